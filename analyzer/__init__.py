@@ -1,0 +1,1 @@
+"""Source bytes, parsing, the project index and the semantic models that rules ask."""

@@ -1,0 +1,116 @@
+"""The files around the one being linted."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from kernlint.analyzer.source import Source, SourceError
+
+MAX_FILE_BYTES = 8 * 1024 * 1024
+
+_T = TypeVar("_T")
+_ROOT_MARKERS = (".git", "kernlint.toml", ".kernlint.toml")
+_SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages"})
+
+
+def find_root(path: Path) -> Path | None:
+    """The nearest folder above `path` that is a repository or holds a kernlint configuration."""
+    return next((p for p in (path, *path.parents) if any((p / marker).exists() for marker in _ROOT_MARKERS)), None)
+
+
+class Project:
+    """A view of a source tree, in which `overlay` (unsaved buffers, candidate rewrites) hides the disk.
+
+    Paths are absolute. A file is read once, so make a new project when files change.
+    """
+
+    def __init__(self, root: Path, overlay: Mapping[Path, bytes] | None = None, cache_dir: Path | None = None) -> None:
+        self.root = root
+        self.overlay = dict(overlay or {})
+        self.cache_dir = cache_dir
+        self._sources: dict[Path, Source] = {}
+        self._derived: dict[Path, dict[Hashable, Any]] = {}
+        self._names: dict[str, list[str]] = {}
+        self._reads: list[set[Path]] = []
+
+    def with_changes(self, changes: Mapping[Path, bytes]) -> Project:
+        """The same tree with some files replaced. What was derived from the other files is shared."""
+        changed = Project(self.root, {**self.overlay, **changes}, self.cache_dir)
+        changed._sources = {path: source for path, source in self._sources.copy().items() if path not in changes}
+        changed._derived = {path: values for path, values in self._derived.copy().items() if path not in changes}
+        changed._names = self._names
+        return changed
+
+    def source(self, path: Path) -> Source:
+        """Raises `SourceError` for a file that is unreadable, binary or too large."""
+        self.depend_on(path)
+        if path not in self._sources:
+            self._sources[path] = Source(path, self.overlay[path] if path in self.overlay else _read(path))
+        return self._sources[path]
+
+    def derived(self, path: Path, key: Hashable, build: Callable[[Source], _T]) -> _T:
+        """`build(source)`, computed once. It must depend on that one file only."""
+        source = self.source(path)
+        values = self._derived.setdefault(path, {})
+        if key not in values:
+            values[key] = build(source)
+        return cast(_T, values[key])
+
+    def forget(self, path: Path) -> None:
+        """Free what is held for a file."""
+        self._sources.pop(path, None)
+        self._derived.pop(path, None)
+
+    def exists(self, path: Path) -> bool:
+        return path in self._sources or path in self.overlay or os.path.isfile(path)  # noqa: PTH113 - never raises
+
+    def files_named(self, name: str) -> list[Path]:
+        return [Path(folder, name) for folder in self._index().get(name, ())]
+
+    def files(self, suffixes: tuple[str, ...]) -> list[Path]:
+        names = (name for name in self._index() if name.endswith(suffixes))
+        return sorted(path for name in names for path in self.files_named(name))
+
+    def depend_on(self, path: Path) -> None:
+        for reads in self._reads:
+            reads.add(path)
+
+    @contextmanager
+    def recording_reads(self) -> Iterator[set[Path]]:
+        """Collects the files that a result depends on, for caches and for the editor."""
+        self._reads.append(set())
+        try:
+            yield self._reads[-1]
+        finally:
+            self._reads.pop()
+
+    def _index(self) -> dict[str, list[str]]:
+        if not self._names:
+            found: dict[str, list[str]] = {}
+            for folder, folders, names in os.walk(self.root):
+                folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS)
+                for name in names:
+                    found.setdefault(name, []).append(folder)
+            self._names.update(found)
+        return self._names
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise SourceError("not a regular file")
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SourceError(f"cannot read the file: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise SourceError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise SourceError("the file is UTF-16; save it as UTF-8")
+    if b"\0" in data:
+        raise SourceError("the file is binary")
+    return data

@@ -1,0 +1,38 @@
+"""Runs rules over one file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.languages import Model, analyze, language_of
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.targets import declared_target
+from kernlint.checks.registry import Rule, rules_of
+
+
+@dataclass(frozen=True)
+class Checked:
+    model: Model | None
+    """None for a file that holds no kernel code."""
+    findings: list[Finding]
+
+
+def check_file(path: Path, project: Project, options: Options, enabled: Callable[[Rule], bool]) -> Checked:
+    """The findings in one file, in order of position and before suppression. Raises `SourceError`."""
+    source = project.source(path)
+    options = replace(options, target=declared_target(source) or options.target)
+    language = language_of(path, options.target)
+    model = analyze(language, source, project, options) if language else None
+    if language is None or model is None:
+        return Checked(None, [])
+    target = model.target.name if model.target else None
+    found: dict[tuple[int, str], Finding] = {}
+    for rule in rules_of(language):
+        if enabled(rule) and (not rule.targets or target in rule.targets):
+            for finding in rule.check(model):
+                # A header's findings come from linting that header, so they do not depend on which files are named.
+                if finding.span.path == path:
+                    found.setdefault((finding.span.start, rule.name), replace(finding, rule=rule.name))
+    return Checked(model, [found[key] for key in sorted(found)])

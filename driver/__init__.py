@@ -1,0 +1,1 @@
+"""A linter and verified auto-rewriter for Ascend C and Triton kernels."""

@@ -1,0 +1,29 @@
+"""What a verifier concluded, and on what grounds."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+class Verdict(StrEnum):
+    VERIFIED = "verified"
+    NO_GAIN = "no-gain"
+    REFUTED = "refuted"
+    UNVERIFIED = "unverified"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    verdict: Verdict
+    reason: str
+    launches: tuple[str, ...] = ()
+    """One line for each launch that was run."""
+    cycles_before: int | None = None
+    cycles_after: int | None = None
+    """Modelled cycles, at the launch where the gain was judged."""
+    notes: tuple[str, ...] = ()
+    """Further lines for the reader: the break-even, that low bits change, the refuting element."""
+    inputs: tuple[Path, ...] = ()
+    """Files that the runs read; a cached verdict holds until one of them changes."""
+    cacheable: bool = True
+    """False when the verdict depends on this machine: a missing compiler, a time limit."""

@@ -1,0 +1,77 @@
+"""Fixers register themselves under a rule's name, and turn its findings into candidates or a refusal."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from threading import Event
+from typing import Any, TypeVar
+
+from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.languages import Language
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.fixers.evidence import Evidence
+
+
+class Refusal(Exception):
+    """A precondition does not hold. The message is the reason that the user reads."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a judge compares: a project, and the new contents of some of its files."""
+
+    before: Project
+    contents: Mapping[Path, bytes]
+    options: Options
+    cancelled: Event = field(default_factory=Event)
+
+
+Judge = Callable[[Change], Evidence]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    title: str
+    """Imperative, with this kernel's facts: "use 4 accumulators for `acc`"."""
+    edits: Sequence[Edit]
+    judge: Judge
+    """Runs in a worker thread, and never under `--no-verify`."""
+    unsafe: bool = False
+    """Applied only under `--unsafe-fixes`, whatever the verdict."""
+    static_evidence: Evidence | None = None
+    """A verdict that needs no run; `judge` is then not called."""
+
+
+Fixer = Callable[[Finding, Any], Sequence[Candidate]]
+"""Takes a finding and its file's model. Returns alternatives, of which the fastest verified one is applied
+(the first, on a tie), or raises `Refusal`. It runs nothing."""
+
+_F = TypeVar("_F", bound=Fixer)
+_fixers: dict[str, Fixer] = {}
+
+
+def fixer(rule_name: str) -> Callable[[_F], _F]:
+    def register(function: _F) -> _F:
+        _fixers[rule_name] = function
+        return function
+
+    return register
+
+
+@cache
+def _load(language: Language) -> None:
+    package = import_module(f"kernlint.fixers.{language}")
+    for module in pkgutil.iter_modules(package.__path__):
+        import_module(f"{package.__name__}.{module.name}")
+
+
+def fixer_for(rule_name: str, language: Language) -> Fixer | None:
+    _load(language)
+    return _fixers.get(rule_name)

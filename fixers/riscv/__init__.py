@@ -1,0 +1,1 @@
+"""Rewrites of RISC-V vector code."""

@@ -1,0 +1,147 @@
+// How the simulated API reports its work to the timing model.
+//
+// Calls are made in program order, by one thread at a time. They only record: time is worked out when the launch
+// ends, so the order in which the host happens to run the cores has no effect. Outside a launch they do nothing.
+#ifndef KERNLINT_TRACE_H
+#define KERNLINT_TRACE_H
+
+#include <stdint.h>
+
+namespace kernlint {
+
+// A line of the user's source. As a default argument, `Site site = Site::Here()` is the caller's line.
+struct Site {
+    const char* file = "";
+    uint32_t line = 0;
+
+    static constexpr Site Here(const char* file = __builtin_FILE(), uint32_t line = __builtin_LINE())
+    {
+        return {file, line};
+    }
+};
+
+namespace trace {
+
+enum class Pipe : uint8_t { Scalar, Vector, Mte2, Mte3 };
+
+// Launches and cores
+
+void BeginLaunch(const char* kernel, uint32_t cores);
+// Later calls belong to this core. Call it whenever another core starts or resumes.
+void SwitchCore(uint32_t core);
+// The running core has allocated this much UB so far. The largest figure is reported.
+void UbAllocated(uint32_t bytes);
+// Times the launch and writes its profile. Call it after a fault too: what was recorded is timed.
+void EndLaunch();
+
+// The scalar unit. Copies, vector work and events charge their own issue cost.
+
+enum class ScalarOp : uint8_t {
+    Arithmetic,  // a cheap API call: setting a mask, a mode or an address
+    UbLoad,      // LocalTensor::GetValue
+    UbStore,     // LocalTensor::SetValue
+    GmLoad,      // GlobalTensor::GetValue
+    GmStore,     // GlobalTensor::SetValue
+    QueueCall,   // AllocTensor, EnQue, DeQue, FreeTensor: the bookkeeping, not the events
+    InitBuffer,  // once per call
+    InitPipe,    // constructing or resetting a TPipe
+};
+
+// `address` is that of a GM access, for the data cache.
+void Scalar(ScalarOp op, Site site, uint64_t address = 0);
+
+// Copies
+
+struct Transfer {
+    uint64_t gmAddress = 0;  // of the first row; allocations must be 512-byte aligned, as on the device
+    uint32_t rowBytes = 0;
+    uint32_t rows = 1;
+    uint64_t gmPitch = 0;  // bytes from the start of one row to the next in GM; 0 means contiguous
+};
+
+// Mte2 is GM to UB and Mte3 is UB to GM. A copy within UB is `Tensor(Op::Move, ...)`.
+void Copy(Pipe pipe, const Transfer& transfer, Site site);
+
+// Events. The caller pairs sets with waits: flags, queue slots and cross-core flags are all tokens here.
+
+using Token = uint32_t;  // 0 is an event that has already happened
+
+// Fires when everything issued so far to `pipe` has finished.
+Token Signal(Pipe pipe, Site site);
+// Holds back everything issued later to `pipe`. The token may come from another core of this launch.
+void Wait(Pipe pipe, Token token, Site site);
+void Barrier(Pipe pipe, Site site);
+void BarrierAll(Site site);
+// The n-th call on each core meets the n-th call on the others.
+void SyncAll(Site site);
+
+// Vector work
+
+// Instructions by cost. An operation that is not named takes the nearest class.
+enum class Op : uint8_t {
+    Load,            // any aligned or broadcast load, mask loads included
+    LoadUnaligned,   // also its `Pre`
+    Gather,          // from UB
+    Store,
+    StoreUnaligned,  // also its `Post`
+    Scatter,
+    Mask,            // CreateMask, UpdateMask, logic on masks
+    Move,
+    Duplicate,       // also Arange
+    Select,
+    Compare,
+    Logic,           // And, Or, Xor, Not, shifts, Abs, Neg, Relu
+    Max,             // also Min, Maxs, Mins
+    Add,             // also Sub
+    AddScalar,
+    Mul,
+    MulScalar,       // also LeakyRelu
+    MulAdd,          // Axpy, MulAddDst, FusedMulAdd
+    Div,
+    Sqrt,            // also Rsqrt, Reciprocal
+    Exp,             // also Ln
+    Cast,            // to a floating type
+    CastToInt,       // also Truncate
+    Shuffle,         // Interleave, Pack, Squeeze, a gather within a register
+    ReduceMax,       // across lanes; also min
+    ReduceSum,
+    BlockReduce,     // within each 32-byte block, or pairwise
+    Sort,            // 32 elements sorted, or 32 merged
+    Count,
+};
+
+struct Element {
+    uint8_t bytes = 4;  // of the widest operand
+    bool integer = false;
+};
+
+// A memory-based call such as `Add(dst, a, b, n)`. A compound API reports one of these for each step.
+// `repeats` counts 256-byte vectors of the widest operand; `sources` counts the tensors read.
+void Tensor(Op op, Element element, uint32_t repeats, uint32_t sources, Site site);
+
+// A register holds the Value of the instruction that last wrote it, and a copy of the register copies that.
+using Value = uint32_t;  // 0 is ready from the start
+
+struct Sources {
+    Value values[4] = {};  // registers and masks read
+};
+
+// `arguments` counts the scalars and pointers passed (0 for a __VEC_SCOPE__). Nested pairs count as one function.
+// Register instructions outside any pair form a function that ends at the next call of another kind.
+void BeginVectorFunction(uint32_t arguments, Site site);
+void EndVectorFunction();
+
+// One register instruction. Give the returned Value to every register and mask that it writes.
+Value Instruction(Op op, Element element, const Sources& sources, Site site);
+// The select that MERGING adds after an operation: store what this returns in the destination.
+inline Value Merge(Value result, Value previous, Value mask, Site site)
+{
+    return Instruction(Op::Select, {}, {{result, previous, mask}}, site);
+}
+// LocalMemBar: later loads and stores wait for the earlier ones.
+void MemoryBarrier(Site site);
+
+}  // namespace trace
+}  // namespace kernlint
+
+#endif

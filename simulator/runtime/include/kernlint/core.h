@@ -1,0 +1,106 @@
+// What every simulated operation needs: its source line, checked access to UB and GM, and faults.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10 };
+
+// The last parameter of every API function: captures the caller's line as `site`.
+#define KL_SITE ::kl::Site site = ::kl::Site::Here()
+
+namespace kl {
+
+struct Site {
+    const char* file;
+    int line;
+
+    static constexpr Site Here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) { return {file, line}; }
+};
+
+constexpr uint32_t kBlockBytes = 32;
+
+// Every byte of UB has a flag byte that says why its value means nothing; 0 is a defined value.
+// An operation gives each result byte the OR of the flags of the bytes it was computed from.
+// Nothing is reported until a flagged byte reaches GM.
+enum Undefined : uint8_t {
+    kNeverWritten = 1,
+    kPadding = 2,       // the filler with which a copy rounds a row up to 32 bytes
+    kBeyondBuffer = 4,  // the part of a register load that lies past its buffer
+    kInFlight = 8,      // the part of a register load that another pipe may still be writing
+};
+
+enum class Fault : uint8_t {
+    OutOfBounds,
+    Misaligned,
+    Uninitialized,
+    UbOverflow,
+    QueueMisuse,
+    Deadlock,
+    UnpairedFlag,
+    Race,
+    CoreOverlap,
+    InvalidArgument,
+    Assertion,
+};
+
+// The untyped part of a LocalTensor. Addresses are byte offsets into the running core's UB.
+struct UbRef {
+    uint32_t address = 0;
+    uint32_t limit = 0;  // the end of the buffer that the tensor was cut from
+    uint32_t bytes = 0;  // what GetSize() describes
+    int16_t buffer = kNoBuffer;
+    uint8_t position = 0;
+    uint8_t nibble = 0;  // 1 if a 4-bit tensor starts in the upper half of its first byte
+
+    static constexpr int16_t kNoBuffer = -1;  // never given memory
+    static constexpr int16_t kUnmanaged = -2;  // placed by address, not by a TPipe
+};
+
+// A run of bytes and their flags. Both pointers are always safe to use for the length asked for, even after a fault.
+struct Bytes {
+    uint8_t* data;
+    uint8_t* undefined;
+};
+
+// Starts an operation: counts a run of its line, and makes it the author of the accesses and faults that follow.
+// `name` must be a literal. Timing is separate: see trace.h.
+void BeginOperation(pipe_t pipe, const char* name, Site site);
+
+// Each checks bounds and ordering against the other pipes for [offset, offset + bytes) of the tensor.
+// Ask only for bytes that the operation really touches (active lanes), in runs as long as possible.
+// After a write, fill both `data` and `undefined`.
+Bytes ReadUb(const UbRef& tensor, size_t offset, size_t bytes);
+Bytes WriteUb(const UbRef& tensor, size_t offset, size_t bytes);
+
+// The same through a `__ubuf__` pointer; the bounds are those of the buffer that it points into.
+Bytes ReadUb(const void* pointer, size_t bytes);
+Bytes WriteUb(const void* pointer, size_t bytes);
+
+// An unmasked register load. What lies past the buffer is no fault: it is copied and flagged.
+void LoadUb(const void* pointer, size_t bytes, uint8_t* data, uint8_t* undefined);
+
+// A pointer's low 32 bits are its UB address, so code that truncates addresses works as on the device.
+inline uint32_t UbAddress(const void* pointer) { return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(pointer)); }
+uint8_t* UbPointer(uint32_t address);
+
+// Reports a Misaligned fault unless `address` is a multiple of `alignment`. `operand` is "dst", "src0", ...
+void RequireAligned(uint32_t address, const char* operand, uint32_t alignment = kBlockBytes);
+
+// Orders earlier vector work before later vector work: between the steps of a composite operation,
+// at LocalMemBar, and when a vector function ends.
+void OrderVectorPipe();
+
+// The UB that no buffer has claimed, which high-level operations use as scratch.
+UbRef SpareUb();
+
+// Records a fault at the current operation, once per kind and line; the run goes on.
+// The message is prefixed with the operation's name, so start with a verb: "reads 64 bytes ...".
+void Report(Fault kind, const char* format, ...) __attribute__((format(printf, 2, 3)));
+
+// Ends the run with the status "not simulated". `what` is a noun phrase: "the cube unit".
+[[noreturn]] void NotSimulated(const char* what, Site site);
+
+// The chip being simulated, as __NPU_ARCH__: 3510 or 2201. The runtime is built once for both.
+int Architecture();
+
+}  // namespace kl

@@ -100,6 +100,14 @@ void Report(Fault kind, const char* format, ...) __attribute__((format(printf, 2
 // Ends the run with the status "not simulated". `what` is a noun phrase: "the cube unit".
 [[noreturn]] void NotSimulated(const char* what, Site site);
 
+// The running core's own T, such as its mask register. Each core of each launch starts with a new one.
+void* PerCore(void* (*create)(), void (*destroy)(void*));
+template <typename T>
+T& PerCore()
+{
+    return *static_cast<T*>(PerCore([]() -> void* { return new T(); }, [](void* state) { delete static_cast<T*>(state); }));
+}
+
 // The chip being simulated, as __NPU_ARCH__: 3510 or 2201. The runtime is built once for both.
 int Architecture();
 

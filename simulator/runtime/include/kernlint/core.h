@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernlint/trace.h"
+
 enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10 };
 
 // The last parameter of every API function: captures the caller's line as `site`.
@@ -10,12 +12,7 @@ enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL,
 
 namespace kl {
 
-struct Site {
-    const char* file;
-    int line;
-
-    static constexpr Site Here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) { return {file, line}; }
-};
+using kernlint::Site;
 
 constexpr uint32_t kBlockBytes = 32;
 

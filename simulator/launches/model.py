@@ -1,0 +1,42 @@
+"""A way to run some kernel code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from kernlint.analyzer.targets import Target
+
+
+class Origin(StrEnum):
+    CONFIGURATION = "configuration"
+    MAIN = "main"
+    UNIT_TEST = "unit-test"
+    HARNESS = "harness"
+
+
+class LaunchError(Exception):
+    """A `[[launch]]` table that cannot be used. The message names the table and the cause."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A whole program and its command line. Launches that differ only in `args` share one build."""
+
+    name: str
+    origin: Origin
+    source: Path
+    """The file to compile, or the place from which `text` looks for its includes."""
+    text: str | None = None
+    """Generated code to compile in place of `source`, which then need not exist."""
+    args: tuple[str, ...] = ()
+    defines: Mapping[str, str] = field(default_factory=dict)
+    include_paths: tuple[Path, ...] = ()
+    extra_sources: tuple[Path, ...] = ()
+    """Compiled separately and linked in."""
+    data_files: Mapping[str, Path] = field(default_factory=dict)
+    """Files and folders to copy beside the program, by their relative path there."""
+    target: Target | None = None
+    """The chip that the launch is for, if it says."""
+    fill_unset_inputs: bool = False
+    """Whether a buffer that holds only zeros gets seeded values when the kernel first reads it."""

@@ -1,0 +1,153 @@
+"""What a simulated run reports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from kernlint.simulator.timing import LaunchTiming
+
+
+class Status(StrEnum):
+    OK = "ok"
+    """The program ran to its end. It may still have faults or a failing exit code."""
+    NO_COMPILER = "no-compiler"
+    UNKNOWN_API = "unknown-api"
+    NOT_SIMULATED = "not-simulated"
+    BUILD_ERROR = "build-error"
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+    MEMORY = "memory"
+    CANCELLED = "cancelled"
+
+
+class SimulationError(Exception):
+    """Why a launch could not be built or run."""
+
+    def __init__(self, status: Status, reason: str, details: str = "") -> None:
+        super().__init__(reason)
+        self.status = status
+        self.details = details
+
+
+class FaultKind(StrEnum):
+    OUT_OF_BOUNDS = "out-of-bounds"
+    MISALIGNED = "misaligned"
+    UNINITIALIZED = "uninitialized"
+    UB_OVERFLOW = "ub-overflow"
+    QUEUE_MISUSE = "queue-misuse"
+    DEADLOCK = "deadlock"
+    UNPAIRED_FLAG = "unpaired-flag"
+    RACE = "race"
+    CORE_OVERLAP = "core-overlap"
+    INVALID_ARGUMENT = "invalid-argument"
+    ASSERTION = "assertion"
+
+
+class Line(NamedTuple):
+    """A 1-based line of a real file, as the overlay had it."""
+
+    path: Path
+    number: int
+
+
+@dataclass(frozen=True)
+class Fault:
+    """The first occurrence of one kind of fault on one line."""
+
+    kind: FaultKind
+    message: str
+    path: Path
+    line: int
+    core: int = 0
+    kernel_index: int = 0
+    """Counts the program's kernel launches from 0."""
+
+
+class Write(NamedTuple):
+    """A range of a GM buffer, end exclusive, and the line that last wrote it."""
+
+    start: int
+    end: int
+    line: Line
+
+
+@dataclass(frozen=True)
+class GmBuffer:
+    """One allocation that was live during a kernel launch."""
+
+    index: int
+    """Counts the program's allocations from 0."""
+    size: int
+    element_type: str
+    """What the kernel first accessed it as, such as "float" or "int32"; empty if it did not."""
+    was_read: bool
+    varied: bool
+    """Whether the simulator filled it with seeded values."""
+    digest_before: str
+    digest_after: str
+    """Of every byte, except that a buffer of over 1 GiB is known by its written bytes and their places."""
+    before: bytes | None
+    after: bytes | None
+    """None for a buffer larger than `RunSettings.capture_bytes`."""
+    writes: tuple[Write, ...]
+    """In address order. Stores through a raw `__gm__` pointer change the bytes but are not listed."""
+
+    def last_writer(self, offset: int) -> Line | None:
+        return next((write.line for write in self.writes if write.start <= offset < write.end), None)
+
+
+class UbBuffer(NamedTuple):
+    """One `InitBuffer` call: `buffers` buffers of `size` bytes each, after rounding."""
+
+    line: Line
+    buffers: int
+    size: int
+
+
+@dataclass(frozen=True)
+class KernelRun:
+    """One kernel launch."""
+
+    name: str
+    cores: int
+    complete: bool
+    """False if a core deadlocked or was stopped early."""
+    line_counts: Mapping[Line, int]
+    """How many API operations each line ran, over all cores."""
+    ub_bytes: int
+    """The most that one core had allocated."""
+    ub_buffers: tuple[UbBuffer, ...]
+    """The calls of the core that allocated most, in order."""
+    buffers: tuple[GmBuffer, ...]
+    """Empty unless `RunSettings.capture_bytes` is set."""
+    timing: LaunchTiming | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    status: Status
+    reason: str = ""
+    """One line; empty when the status is OK."""
+    exit_code: int | None = None
+    stdout: str = ""
+    stderr: str = ""
+    """The program's, or the compiler's if it did not build."""
+    faults: tuple[Fault, ...] = ()
+    kernels: tuple[KernelRun, ...] = ()
+    files_read: frozenset[Path] = field(default_factory=frozenset)
+    """The user's files that the build may have included."""
+    peak_memory_bytes: int = 0
+
+    @property
+    def clean(self) -> bool:
+        """Whether it ran to the end, reported success and had no fault."""
+        return self.status is Status.OK and self.exit_code == 0 and not self.faults
+
+    @property
+    def timings(self) -> list[LaunchTiming]:
+        return [kernel.timing for kernel in self.kernels if kernel.timing is not None]

@@ -1,0 +1,43 @@
+"""How to run a launch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Event
+
+from kernlint.analyzer.targets import Target
+from kernlint.simulator.confine import DEFAULT_LIMITS, Limits
+
+
+@dataclass(frozen=True)
+class VariedInputs:
+    """Replaces each floating-point buffer, when a kernel first reads it, with finite values in [low, high).
+
+    Integer buffers often hold indices, so they keep what the host put there. The program's own check will fail.
+    """
+
+    seed: int = 1
+    low: float = -1.0
+    high: float = 1.0
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    target: Target | None = None
+    """Beats every other source of the target."""
+    capture_bytes: int | None = None
+    """If set, each kernel reports its GM buffers, with the contents of those no larger than this."""
+    inputs: VariedInputs | None = None
+    ub_bytes: int | None = None
+    """A smaller UB than the target's. It is also what the host's platform query answers."""
+    max_stores_per_core: int | None = None
+    """Stops each core after this many copies to GM. The default is no limit, or 256 with a buffer over 1 GiB."""
+    max_kernels: int | None = None
+    """Ends the program, with exit code 0, after this many kernel launches."""
+    timed: bool = True
+    timeline: bool = False
+    limits: Limits = DEFAULT_LIMITS
+    cancel: Event | None = None
+    on_progress: Callable[[str], None] | None = None
+
+
+DEFAULT_SETTINGS = RunSettings()

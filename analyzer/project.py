@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from kernlint.analyzer.source import Source, SourceError
 
 MAX_FILE_BYTES = 8 * 1024 * 1024
+SEARCH = "**"
 
 _T = TypeVar("_T")
 _ROOT_MARKERS = (".git", "kernlint.toml", ".kernlint.toml")
@@ -66,14 +67,18 @@ class Project:
         self._derived.pop(path, None)
 
     def exists(self, path: Path) -> bool:
+        self.depend_on(path)
         return path in self._sources or path in self.overlay or os.path.isfile(path)  # noqa: PTH113 - never raises
 
     def files_named(self, name: str) -> list[Path]:
+        self.depend_on(Path(self.root, SEARCH, name))
         return [Path(folder, name) for folder in self._index().get(name, ())]
 
     def files(self, suffixes: tuple[str, ...]) -> list[Path]:
-        names = (name for name in self._index() if name.endswith(suffixes))
-        return sorted(path for name in names for path in self.files_named(name))
+        for suffix in suffixes:
+            self.depend_on(Path(self.root, SEARCH, f"*{suffix}"))
+        index = self._index()
+        return sorted(Path(folder, name) for name in index if name.endswith(suffixes) for folder in index[name])
 
     def depend_on(self, path: Path) -> None:
         for reads in self._reads:
@@ -81,7 +86,10 @@ class Project:
 
     @contextmanager
     def recording_reads(self) -> Iterator[set[Path]]:
-        """Collects the files that a result depends on, for caches and for the editor."""
+        """Collects what a result depends on, for caches and for the editor.
+
+        That is every file read or looked for, present or not, and `ROOT/**/NAME` for each search of the tree.
+        """
         self._reads.append(set())
         try:
             yield self._reads[-1]

@@ -1,6 +1,6 @@
 """Runs rules over one file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.languages import Model, analyze, language_of
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import declared_target
 from kernlint.checks.registry import Rule, rules_of
 
@@ -17,9 +18,14 @@ class Checked:
     model: Model | None
     """None for a file that holds no kernel code."""
     findings: list[Finding]
+    rules: Sequence[Rule] = ()
+    """The rules that ran to their end."""
+    crashes: Sequence[tuple[Rule, Exception]] = ()
 
 
-def check_file(path: Path, project: Project, options: Options, enabled: Callable[[Rule], bool]) -> Checked:
+def check_file(
+    path: Path, project: Project, options: Options, enabled: Callable[[Rule], bool], *, survive_crashes: bool = False
+) -> Checked:
     """The findings in one file, in order of position and before suppression. Raises `SourceError`."""
     source = project.source(path)
     options = replace(options, target=declared_target(source) or options.target)
@@ -29,10 +35,21 @@ def check_file(path: Path, project: Project, options: Options, enabled: Callable
         return Checked(None, [])
     target = model.target.name if model.target else None
     found: dict[tuple[int, str], Finding] = {}
+    finished: list[Rule] = []
+    crashes: list[tuple[Rule, Exception]] = []
     for rule in rules_of(language):
-        if enabled(rule) and (not rule.targets or target in rule.targets):
-            for finding in rule.check(model):
-                # A header's findings come from linting that header, so they do not depend on which files are named.
-                if finding.span.path == path:
-                    found.setdefault((finding.span.start, rule.name), replace(finding, rule=rule.name))
-    return Checked(model, [found[key] for key in sorted(found)])
+        if not enabled(rule) or (rule.targets and target not in rule.targets):
+            continue
+        try:
+            findings = list(rule.check(model))
+        except Exception as error:
+            if not survive_crashes or isinstance(error, SourceError | RecursionError | MemoryError):
+                raise
+            crashes.append((rule, error))
+            continue
+        finished.append(rule)
+        for finding in findings:
+            # A header's findings come from linting that header, so they do not depend on which files are named.
+            if finding.span.path == path:
+                found.setdefault((finding.span.start, rule.name), replace(finding, rule=rule.name))
+    return Checked(model, [found[key] for key in sorted(found)], finished, crashes)

@@ -1,0 +1,175 @@
+"""From the paths on the command line to the files to lint."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from kernlint.analyzer.languages import SUFFIXES, Language, language_of
+from kernlint.analyzer.project import find_root
+from kernlint.config import Configuration
+from kernlint.errors import UsageError
+from kernlint.globs import IgnoreFile
+from kernlint.settings import Settings, absolute
+from kernlint.terminal import relative, warn
+
+DEFAULT_EXCLUDES = frozenset(
+    {"__pycache__", "__pypackages__", "_build", "buck-out", "dist", "node_modules", "site-packages", "venv"}
+    | {".bzr", ".direnv", ".eggs", ".git", ".hg", ".nox", ".svn", ".tox", ".venv", ".ipynb_checkpoints"}
+    | {".kernlint_cache", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
+_SUFFIXES = tuple({suffix for suffixes in SUFFIXES.values() for suffix in suffixes})
+# After any comment lines: PGP armour, or an AsciiDoc title, attribute, anchor or block. None can open a C++ file.
+_NOT_CODE = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n]*\n)*+"
+    rb"(?:-----BEGIN |=+ \S|:[\w!-]+:\s|\[\[[\w-]+\]\]\s*\n=|\[[#.a-z]|\w[^\n;{(]*\n[=-]{4,}\r?\n)"
+)
+
+
+class Job(NamedTuple):
+    """A file, with the tree that its includes are looked up in and the settings that apply to it."""
+
+    path: Path
+    root: Path
+    settings: Settings
+
+
+def discover(paths: Iterable[Path | str], configuration: Configuration) -> list[Job]:
+    """Each file once, in order of path. Raises `UsageError` for a path that does not exist."""
+    jobs: dict[str, Job] = {}
+    for given in paths:
+        path = absolute(given)
+        try:
+            path.stat()
+        except OSError as error:
+            raise UsageError(f"{given}: {error.strerror}") from None
+        if path.is_dir():
+            found = _Walk(configuration).start(path, _root_for(path, given))
+        else:
+            job = job_for(given, configuration)
+            wanted = not (job.settings.force_exclude and is_excluded(path, job.root, job.settings))
+            found = iter([(os.path.realpath(path), job)] if wanted and path.name.endswith(_SUFFIXES) else [])
+        for real, job in found:
+            # A file that is reached by several names goes by its own.
+            if real not in jobs or real == str(job.path):
+                jobs[real] = job
+    return sorted(jobs.values(), key=lambda job: str(job.path))
+
+
+def job_for(given: Path | str, configuration: Configuration) -> Job:
+    path = absolute(given)
+    return Job(path, _root_for(path.parent, given), configuration.settings_in(path.parent))
+
+
+def is_excluded(path: Path, root: Path, settings: Settings) -> bool:
+    """Whether the settings exclude a file, or a folder between it and `root`."""
+    folders = (folder for folder in path.parents if root in folder.parents)
+    return _excludes(settings, path, False) or any(_excludes(settings, folder, True) for folder in folders)
+
+
+def is_other_asc(path: Path, data: bytes) -> bool:
+    """PGP and AsciiDoc use `.asc` too, and a manual may well quote a kernel."""
+    return path.suffix == ".asc" and _NOT_CODE.match(data) is not None
+
+
+def _root_for(folder: Path, given: Path | str) -> Path:
+    """Outside any repository, a relative path is taken to start at the top of its project."""
+    here = Path.cwd()
+    from_here = not Path(given).is_absolute() and folder.is_relative_to(here) and here not in (Path.home(), here.parent)
+    return find_root(folder) or (here if from_here else folder)
+
+
+def _excludes(settings: Settings, path: Path, is_folder: bool) -> bool:
+    if settings.exclude is None and is_folder and path.name in DEFAULT_EXCLUDES:
+        return True
+    return any(
+        glob.matches(path, is_folder=is_folder) for glob in (*(settings.exclude or ()), *settings.extend_exclude)
+    )
+
+
+class _Walk:
+    """Yields each file with its real path. Links to folders are not followed, so there is no loop to fall into."""
+
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+
+    def start(self, top: Path, root: Path) -> Iterator[tuple[str, Job]]:
+        above: list[IgnoreFile] = []
+        repository = next((folder for folder in (top, *top.parents) if os.path.lexists(folder / ".git")), top)
+        for folder in reversed(top.parents):
+            if folder.is_relative_to(repository):
+                above = _ignore_files(folder) + above
+        if _ignored(above, f"{top}/"):
+            above = []  # Naming an ignored folder asks for its contents.
+        pending = [(top, os.path.realpath(top), root, above)]
+        while pending:
+            folder, real, root, ignores = pending.pop()
+            entries = _entries(folder)
+            names = {entry.name for entry in entries}
+            if not names.isdisjoint((".git", "kernlint.toml", ".kernlint.toml")):
+                root = folder
+            if not names.isdisjoint((".git", ".gitignore")):
+                ignores = _ignore_files(folder) + ([] if ".git" in names else ignores)
+            settings = self._configuration.settings_in(folder)
+            active = ignores if settings.respect_gitignore else []
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    path = folder / entry.name
+                    if not _excludes(settings, path, True) and not _ignored(active, entry.path + "/"):
+                        pending.append((path, f"{real}/{entry.name}", root, ignores))
+                elif entry.name.endswith(_SUFFIXES) and not _ignored(active, entry.path):
+                    path = folder / entry.name
+                    if _is_source(entry, path, settings) and not _excludes(settings, path, False):
+                        own_name = os.path.realpath(path) if entry.is_symlink() else f"{real}/{entry.name}"
+                        yield own_name, Job(path, root, settings)
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except OSError as error:
+        warn(f"{relative(folder)}: cannot read the folder: {error.strerror}")
+        return []
+
+
+def _is_source(entry: os.DirEntry[str], path: Path, settings: Settings) -> bool:
+    try:
+        if not entry.is_file():
+            return False
+    except OSError:  # A link that leads back to itself.
+        return False
+    if entry.name.endswith(SUFFIXES[Language.ASCEND] + SUFFIXES[Language.TRITON]):
+        return True
+    return language_of(path, settings.options_for(path).target) is not None or _names_a_target(path)
+
+
+def _names_a_target(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return b"kernlint:" in file.read(1 << 16)
+    except OSError:
+        return False
+
+
+def _ignore_files(folder: Path) -> list[IgnoreFile]:
+    found = []
+    for file in (folder / ".gitignore", folder / ".git" / "info" / "exclude"):
+        try:
+            lines = file.read_text("utf-8-sig", "surrogateescape").splitlines() if file.is_file() else []
+        except OSError:
+            continue
+        if patterns := [line for line in lines if line.strip() and not line.startswith("#")]:
+            found.append(IgnoreFile(str(folder), patterns))
+    return found
+
+
+def _ignored(ignores: list[IgnoreFile], path: str) -> bool:
+    """`ignores` starts with the nearest file, which has the last word."""
+    for ignore in ignores:
+        if (answer := ignore.ignores(path)) is not None:
+            return answer
+    return False

@@ -1,0 +1,1 @@
+"""What a profile means: diagnoses, comparisons, and what it says about findings in source."""

@@ -1,0 +1,1 @@
+"""Profiles, advice and comparisons as text and as JSON."""

@@ -1,0 +1,71 @@
+"""Advice as `kernlint profile` and `kernlint sim` both show it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from kernlint.checks.profile.conditions import Comparison
+from kernlint.checks.profile.diagnosis import Advice, Diagnosis
+
+
+def print_advice(console: Console, diagnosis: Diagnosis, *, undecided: bool = True) -> None:
+    for line in advice_lines(diagnosis, undecided=undecided):
+        console.print(line, soft_wrap=True)
+
+
+def advice_lines(diagnosis: Diagnosis, *, undecided: bool = True) -> Iterator[Text]:
+    """Numbered advice, then notes, then what the profile could not decide."""
+    if not diagnosis.advice:
+        yield Text("  No advice: no figure crosses a threshold.")
+    for number, advice in enumerate(diagnosis.advice, 1):
+        symptom = advice.symptom
+        heading = Text.assemble(f"  {number}. ", (symptom.title, "bold"))
+        if symptom.rule:
+            heading.append(f" [{symptom.rule}]", "yellow")
+        if advice.provisional:
+            heading.append(" (provisional: mend 1 first)", "dim")
+        yield heading
+        yield from (Text(f"     {test}") for test in advice.evidence)
+        yield Text.assemble(("     help: ", "cyan"), symptom.remedy)
+        if symptom.caution:
+            yield Text.assemble(("     not if: ", "cyan"), symptom.caution)
+    yield from (Text.assemble(("  note: ", "cyan"), note) for note in diagnosis.notes)
+    if undecided and diagnosis.undecided:
+        yield Text("  Could not decide:", "bold")
+        by_reason: dict[str, dict[str, None]] = {}
+        for item in diagnosis.undecided:
+            by_reason.setdefault(item.reason, {})[item.symptom.rule or item.symptom.name] = None
+        yield from (Text(f"     {', '.join(names)}: {reason}", "dim") for reason, names in by_reason.items())
+
+
+def advice_json(diagnosis: Diagnosis) -> list[dict[str, Any]]:
+    return [_advice_json(advice) for advice in diagnosis.advice]
+
+
+def _advice_json(advice: Advice) -> dict[str, Any]:
+    symptom = advice.symptom
+    return {
+        "symptom": symptom.name,
+        "rule": symptom.rule,
+        "message": symptom.title,
+        **_comparison_json(advice.evidence[0]),
+        "evidence": [_comparison_json(test) for test in advice.evidence],
+        "help": symptom.remedy,
+        "not_if": symptom.caution or None,
+        "provisional": advice.provisional,
+    }
+
+
+def _comparison_json(test: Comparison) -> dict[str, Any]:
+    figure = test.figure
+    # Of a figure that is only bounded, the end nearer the threshold is the one that proves the point.
+    value = figure.high if test.relation.startswith("<") else figure.low
+    return {
+        "metric": figure.name,
+        "value": None if value is None else round(value, 6),
+        "exact": figure.low == figure.high,
+        "relation": test.relation,
+        "threshold": round(test.threshold, 6),
+    }

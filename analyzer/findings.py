@@ -17,5 +17,7 @@ class Finding:
     help: str = ""
     subject: Any = field(default=None, compare=False)
     """The model object that the rule's fixer works from. None means that this finding has no fix."""
+    variant: str = ""
+    """Which form of the problem this is, where a rule has several; `--statistics` counts each apart."""
     rule: str = ""
     """Filled in by the runner."""

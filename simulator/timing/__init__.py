@@ -1,24 +1,50 @@
 """Modelled time: hands a machine description to the runtime, and reads back what each launch cost."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from kernlint.analyzer.targets import Target
+from kernlint.simulator.timing.launch import LaunchTiming, Region, read_launch
+from kernlint.simulator.timing.machine import load_machine
+
+__all__ = ["LaunchTiming", "Region", "collect", "prepare", "progress"]
+
+SPAN_LIMIT = 200_000
+"""Spans kept for a launch's trace, over all its cores."""
+EVENT_LIMIT = 4_000_000
+"""Events that the runtime records before it plays them: about 250 MB."""
 
 
-class LaunchTiming:
-    """What one launch cost."""
-
-
-def prepare(scratch: Path, target: Target, *, sources: tuple[Path, ...] = (), timeline: bool = False) -> dict[str, str]:
+def prepare(scratch: Path, target: Target, *, sources: Iterable[Path] = (), timeline: bool = False) -> dict[str, str]:
     """Write the machine description into `scratch`, and return the environment that points the program at it."""
-    return {"KERNLINT_TIMING": str(scratch)}
+    folder = scratch / "timing"
+    folder.mkdir(exist_ok=True)
+    run = {"span_limit": SPAN_LIMIT if timeline else 0, "event_limit": EVENT_LIMIT}
+    (folder / "target").write_text(target.name)
+    (folder / "machine").write_text(load_machine(target.name).describe(run))
+    (folder / "launches").unlink(missing_ok=True)
+    return {"KERNLINT_TIMING": str(folder)}
 
 
 def collect(scratch: Path) -> list[LaunchTiming]:
     """The launches that the program finished, in order."""
-    return []
+    folder = scratch / "timing"
+    launches: list[LaunchTiming] = []
+    try:
+        machine = load_machine((folder / "target").read_text())
+        with (folder / "launches").open(encoding="utf-8", errors="surrogateescape") as records:
+            for record in records:
+                launches.append(read_launch(json.loads(record), machine))
+    except (OSError, ValueError, LookupError, TypeError):
+        pass  # The program launched nothing, or was stopped in the middle of a record.
+    return launches
 
 
 def progress(scratch: Path) -> str:
     """A few words on how far the running program has got."""
-    return ""
+    try:
+        launch, core, cores, operations = map(int, (scratch / "timing" / "progress").read_text().split())
+    except (OSError, ValueError):
+        return "running"
+    return f"launch {launch}, core {core + 1} of {cores}, {operations:,} operations"

@@ -1,20 +1,235 @@
-#include "kernlint/trace.h"
+// Turns the calls of kernlint/trace.h into events on each core's record.
+#include <cstdlib>
+#include <ctime>
+#include <memory>
+
+#include "launch.h"
 
 namespace kernlint::trace {
-void BeginLaunch(const char*, uint32_t) {}
-void SwitchCore(uint32_t) {}
-void UbAllocated(uint32_t) {}
-void EndLaunch() {}
-void Scalar(ScalarOp, Site, uint64_t) {}
-void Copy(Pipe, const Transfer&, Site) {}
-Token Signal(Pipe, Site) { return 0; }
-void Wait(Pipe, Token, Site) {}
-void Barrier(Pipe, Site) {}
-void BarrierAll(Site) {}
-void SyncAll(Site) {}
-void Tensor(Op, Element, uint32_t, uint32_t, Site) {}
-void BeginVectorFunction(uint32_t, Site) {}
-void EndVectorFunction() {}
-Value Instruction(Op, Element, const Sources&, Site) { return 0; }
-void MemoryBarrier(Site) {}
+namespace {
+
+using timing::Cycles;
+using timing::Event;
+using timing::Launch;
+using timing::LineId;
+using timing::Machine;
+using Kind = Event::Kind;
+
+constexpr uint64_t kCallsPerClockCheck = 1 << 12;
+
+// Never destroyed: a program may exit from inside a launch, and the launch is ended on the way out.
+Launch* launch = nullptr;
+uint32_t launchNumber = 0;
+
+std::string InDirectory(const char* name) { return std::string(std::getenv("KERNLINT_TIMING")) + "/" + name; }
+
+const Machine* LoadMachine()
+{
+    if (std::getenv("KERNLINT_TIMING") == nullptr) return nullptr;
+    auto machine = std::make_unique<Machine>();
+    const std::string problem = machine->Read(InDirectory("machine"));
+    if (problem.empty()) return machine.release();
+    std::fprintf(stderr, "kernlint: not timed: machine description: %s\n", problem.c_str());
+    return nullptr;
+}
+
+void NoteProgress()
+{
+    static uint64_t calls = 0;
+    static std::time_t written = 0;
+    if (++calls % kCallsPerClockCheck != 0 || std::time(nullptr) == written) return;
+    written = std::time(nullptr);
+    if (std::FILE* file = std::fopen(InDirectory("progress").c_str(), "w")) {
+        std::fprintf(file, "%u %u %zu %llu\n", launchNumber, launch->core, launch->counts.size(),
+                     static_cast<unsigned long long>(calls));
+        std::fclose(file);
+    }
+}
+
+Event NewEvent(Kind kind, Pipe pipe, LineId line, Cycles issue)
+{
+    NoteProgress();
+    launch->lines[line].busy[timing::Index(Pipe::Scalar)] += issue;
+    Event event;
+    event.kind = kind;
+    event.pipe = pipe;
+    event.line = line;
+    event.issue = issue;
+    return event;
+}
+
+void RecordVector(const timing::VectorUnit::Call& call)
+{
+    std::vector<uint64_t>& counts = launch->counts[launch->core].vector;
+    for (size_t kind = 0; kind < counts.size(); kind++) counts[kind] += (*call.counts)[kind];
+    Event event = NewEvent(Kind::Vector, Pipe::Vector, call.line, call.issue);
+    event.cycles = call.cycles;
+    event.tail = static_cast<float>(call.tail);
+    launch->chip.Record(launch->core, event);
+}
+
+void CloseFunction()
+{
+    if (!launch->vector.InFunction()) return;
+    launch->counts[launch->core].functionCalls++;
+    RecordVector(launch->vector.End());
+}
+
+// Starts an event that is not vector work, which ends any that was being gathered.
+Event Interrupt(Kind kind, Pipe pipe, Site site, Cycles issue)
+{
+    CloseFunction();
+    launch->vector.EndFusion();
+    return NewEvent(kind, pipe, launch->lines.Find(site), issue);
+}
+
+LineId InsideFunction(Site site)
+{
+    const LineId line = launch->lines.Find(site);
+    if (!launch->vector.InFunction()) launch->vector.Begin(line, 0);
+    return line;
+}
+
+void RecordBarrier(Kind kind, Pipe pipe, Site site)
+{
+    const Event event = Interrupt(kind, pipe, site, launch->machine.scalar.event);
+    launch->lines[event.line].calls++;
+    launch->chip.Record(launch->core, event);
+}
+
+}  // namespace
+
+void BeginLaunch(const char* kernel, uint32_t cores)
+{
+    static const Machine* const machine = LoadMachine();
+    EndLaunch();
+    launchNumber++;
+    if (machine != nullptr) launch = new Launch(*machine, kernel, std::max(cores, 1u));
+}
+
+void SwitchCore(uint32_t core)
+{
+    if (launch == nullptr || core >= launch->counts.size()) return;
+    CloseFunction();
+    launch->vector.EndFusion();
+    launch->functionDepth = 0;
+    launch->core = core;
+}
+
+void UbAllocated(uint32_t bytes)
+{
+    if (launch == nullptr) return;
+    uint32_t& most = launch->counts[launch->core].ubBytes;
+    most = std::max(most, bytes);
+}
+
+void EndLaunch()
+{
+    if (launch == nullptr) return;
+    CloseFunction();
+    launch->chip.Finish();
+    if (std::FILE* file = std::fopen(InDirectory("launches").c_str(), "a")) {
+        WriteReport(*launch, file);
+        std::fclose(file);
+    }
+    delete launch;
+    launch = nullptr;
+}
+
+void Scalar(ScalarOp op, Site site, uint64_t address)
+{
+    if (launch == nullptr) return;
+    const timing::ScalarUnit& unit = launch->machine.scalar;
+    timing::CoreCounts& counts = launch->counts[launch->core];
+    Cycles cycles = unit.operation[static_cast<size_t>(op)];
+    counts.scalarLoads += op == ScalarOp::UbLoad || op == ScalarOp::GmLoad;
+    counts.scalarStores += op == ScalarOp::UbStore || op == ScalarOp::GmStore;
+    if ((op == ScalarOp::GmLoad || op == ScalarOp::GmStore) && counts.dataCache.Touch(address, 1) > 0) {
+        counts.cacheMisses++;
+        cycles += unit.cacheMiss;
+    }
+    // Arithmetic neither keeps the compiler from fusing the calls around it, nor ends a function that it is inside.
+    const Event event = op == ScalarOp::Arithmetic
+                            ? NewEvent(Kind::Scalar, Pipe::Scalar, launch->lines.Find(site), cycles)
+                            : Interrupt(Kind::Scalar, Pipe::Scalar, site, cycles);
+    launch->lines[event.line].calls++;
+    launch->chip.Record(launch->core, event);
+}
+
+void Copy(Pipe pipe, const Transfer& transfer, Site site)
+{
+    if (launch == nullptr) return;
+    const Event event = Interrupt(Kind::Copy, pipe, site, launch->machine.scalar.copy);
+    launch->lines[event.line].calls++;
+    launch->chip.RecordCopy(launch->core, event, transfer);
+}
+
+Token Signal(Pipe pipe, Site site)
+{
+    if (launch == nullptr) return 0;
+    Event event = Interrupt(Kind::Signal, pipe, site, launch->machine.scalar.event);
+    event.token = launch->chip.NewToken(launch->core);
+    launch->chip.Record(launch->core, event);
+    return event.token;
+}
+
+void Wait(Pipe pipe, Token token, Site site)
+{
+    if (launch == nullptr || !launch->chip.NoteWaiter(launch->core, token)) return;
+    Event event = Interrupt(Kind::Wait, pipe, site, launch->machine.scalar.event);
+    event.token = token;
+    launch->chip.Record(launch->core, event);
+}
+
+void Barrier(Pipe pipe, Site site)
+{
+    if (launch == nullptr) return;
+    // A chip that runs memory-based calls as vector functions keeps them in order by itself.
+    if (pipe == Pipe::Vector && launch->machine.functionStart > 0) return;
+    RecordBarrier(Kind::Barrier, pipe, site);
+}
+
+void BarrierAll(Site site)
+{
+    if (launch != nullptr) RecordBarrier(Kind::BarrierAll, Pipe::Scalar, site);
+}
+
+void SyncAll(Site site)
+{
+    if (launch != nullptr) RecordBarrier(Kind::SyncAll, Pipe::Scalar, site);
+}
+
+void Tensor(Op op, Element element, uint32_t repeats, uint32_t sources, Site site)
+{
+    if (launch == nullptr) return;
+    CloseFunction();
+    RecordVector(launch->vector.Tensor(op, element, repeats, sources, launch->lines.Find(site)));
+}
+
+void BeginVectorFunction(uint32_t arguments, Site site)
+{
+    if (launch == nullptr || launch->functionDepth++ > 0) return;
+    CloseFunction();
+    launch->vector.Begin(launch->lines.Find(site), arguments);
+}
+
+void EndVectorFunction()
+{
+    if (launch == nullptr) return;
+    if (launch->functionDepth > 0) launch->functionDepth--;
+    if (launch->functionDepth == 0) CloseFunction();
+}
+
+Value Instruction(Op op, Element element, const Sources& sources, Site site)
+{
+    if (launch == nullptr) return 0;
+    NoteProgress();
+    return launch->vector.Instruction(op, element, sources, InsideFunction(site));
+}
+
+void MemoryBarrier(Site site)
+{
+    if (launch != nullptr) launch->vector.MemoryBarrier(InsideFunction(site));
+}
+
 }  // namespace kernlint::trace

@@ -1,0 +1,39 @@
+// Everything that is known about the launch in progress.
+#pragma once
+#include "chip.h"
+#include "vector_unit.h"
+
+namespace kernlint::timing {
+
+// What a core did, as opposed to when.
+struct CoreCounts {
+    explicit CoreCounts(const Machine& machine)
+        : dataCache(machine.scalar.cacheBytes, machine.scalar.cacheLineBytes), vector(machine.vector.kinds.size())
+    {}
+
+    Cache dataCache;
+    std::vector<uint64_t> vector;  // by instruction kind
+    uint64_t scalarLoads = 0, scalarStores = 0, cacheMisses = 0, functionCalls = 0;
+    uint32_t ubBytes = 0;
+};
+
+struct Launch {
+    Launch(const Machine& machine, const char* kernel, uint32_t cores)
+        : machine(machine), kernel(kernel), lines(machine), vector(machine, lines), chip(machine, lines, cores),
+          counts(cores, CoreCounts(machine))
+    {}
+
+    const Machine& machine;
+    std::string kernel;
+    Lines lines;
+    VectorUnit vector;
+    Chip chip;
+    std::vector<CoreCounts> counts;
+    uint32_t core = 0;           // the one that is running
+    uint32_t functionDepth = 0;  // of BeginVectorFunction
+};
+
+// One line of JSON, which timing/launch.py reads.
+void WriteReport(const Launch& launch, std::FILE* file);
+
+}  // namespace kernlint::timing

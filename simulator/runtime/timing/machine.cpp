@@ -1,0 +1,121 @@
+#include "machine.h"
+
+#include <cstring>
+#include <iterator>
+
+namespace kernlint::timing {
+namespace {
+
+// In the order of trace::Op.
+constexpr const char* kOpNames[] = {
+    "load",   "load_unaligned", "gather",     "store",      "store_unaligned", "scatter", "mask",
+    "move",   "duplicate",      "select",     "compare",    "logic",           "max",     "add",
+    "add_scalar", "mul",        "mul_scalar", "mul_add",    "div",             "sqrt",    "exp",
+    "cast",   "cast_to_int",    "shuffle",    "reduce_max", "reduce_sum",      "block_reduce", "sort",
+};
+static_assert(std::size(kOpNames) == kOpCount);
+
+}  // namespace
+
+std::string Machine::Read(const std::string& path)
+{
+    std::FILE* file = std::fopen(path.c_str(), "r");
+    if (file == nullptr) return "cannot open " + path;
+    std::string problem = vector.Read(file) ? ReadParameters(file) : "malformed units";
+    SoftwareLoop loop;
+    char name[4096];
+    while (std::fscanf(file, "%u %u %4095[^\n]", &loop.first, &loop.last, name) == 3) {
+        loop.file = name;
+        softwareLoops.push_back(loop);
+    }
+    std::fclose(file);
+    return problem.empty() ? FindKinds() : problem;
+}
+
+std::string Machine::ReadParameters(std::FILE* file)
+{
+    using trace::ScalarOp;
+    const auto cost = [this](ScalarOp op) { return &scalar.operation[static_cast<size_t>(op)]; };
+    const struct {
+        const char* name;
+        double* value;
+    } parameters[] = {
+        {"chip.cores", &cores},
+        {"chip.launch", &launch},
+        {"chip.sync_all", &syncAll},
+        {"chip.event_latency", &eventLatency},
+        {"chip.queue_depth", &queueDepth},
+        {"scalar.arithmetic", cost(ScalarOp::Arithmetic)},
+        {"scalar.ub_load", cost(ScalarOp::UbLoad)},
+        {"scalar.ub_store", cost(ScalarOp::UbStore)},
+        {"scalar.gm_load", cost(ScalarOp::GmLoad)},
+        {"scalar.gm_store", cost(ScalarOp::GmStore)},
+        {"scalar.queue_call", cost(ScalarOp::QueueCall)},
+        {"scalar.init_buffer", cost(ScalarOp::InitBuffer)},
+        {"scalar.init_pipe", cost(ScalarOp::InitPipe)},
+        {"scalar.copy", &scalar.copy},
+        {"scalar.event", &scalar.event},
+        {"scalar.tensor_call", &scalar.tensorCall},
+        {"scalar.function_call", &scalar.functionCall},
+        {"scalar.argument", &scalar.argument},
+        {"scalar.cache_miss", &scalar.cacheMiss},
+        {"scalar.cache_bytes", &scalar.cacheBytes},
+        {"scalar.cache_line_bytes", &scalar.cacheLineBytes},
+        {"scalar.cycles_per_instruction", &scalar.cyclesPerInstruction},
+        {"load.latency", &load.latency},
+        {"load.latency_per_core", &load.latencyPerCore},
+        {"load.interval", &load.interval},
+        {"load.bytes_per_cycle", &load.bytesPerCycle},
+        {"store.latency", &store.latency},
+        {"store.latency_per_core", &store.latencyPerCore},
+        {"store.interval", &store.interval},
+        {"store.bytes_per_cycle", &store.bytesPerCycle},
+        {"memory.gm_bytes_per_cycle", &memory.gmBytesPerCycle},
+        {"memory.l2_bytes_per_cycle", &memory.l2BytesPerCycle},
+        {"memory.l2_bytes", &memory.l2Bytes},
+        {"memory.l2_line_bytes", &memory.l2LineBytes},
+        {"memory.sector_bytes", &memory.sectorBytes},
+        {"memory.miss_latency", &memory.missLatency},
+        {"call.start", &functionStart},
+        {"call.end", &functionEnd},
+        {"call.minimum", &tensorMinimum},
+        {"run.span_limit", &spanLimit},
+        {"run.event_limit", &eventLimit},
+    };
+    std::vector<std::pair<std::string, double>> given;
+    char name[64];
+    double value = 0;
+    while (std::fscanf(file, "%63s", name) == 1 && std::strcmp(name, "end") != 0) {
+        if (std::fscanf(file, "%lf", &value) != 1) return std::string("no number for ") + name;
+        given.emplace_back(name, value);
+    }
+    for (const auto& parameter : parameters) {
+        auto entry = given.begin();
+        while (entry != given.end() && entry->first != parameter.name) entry++;
+        if (entry == given.end()) return std::string("no parameter ") + parameter.name;
+        *parameter.value = entry->second;
+    }
+    return "";
+}
+
+std::string Machine::FindKinds()
+{
+    std::string problem;
+    const auto require = [&](const std::string& name) {
+        const int kind = vector.FindKind(name);
+        if (kind < 0) problem = "no instruction " + name;
+        return static_cast<uint32_t>(kind);
+    };
+    for (size_t op = 0; op < kOpCount; op++) {
+        const std::string name = kOpNames[op];
+        const int integer = vector.FindKind(name + "_integer"), narrow = vector.FindKind(name + "_narrow");
+        kinds_[op][kPlain] = require(name);
+        kinds_[op][kInteger] = integer < 0 ? kinds_[op][kPlain] : integer;
+        kinds_[op][kNarrow] = narrow < 0 ? kinds_[op][kPlain] : narrow;
+    }
+    memoryBarrierKind = require("memory_barrier");
+    branchKind = require("branch");
+    return problem;
+}
+
+}  // namespace kernlint::timing

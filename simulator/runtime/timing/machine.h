@@ -1,0 +1,75 @@
+// The parameters of one chip. They are documented where they are set, in simulator/machines/.
+#pragma once
+#include <string>
+#include <vector>
+
+#include "kernlint/trace.h"
+#include "scheduler.h"
+
+namespace kernlint::timing {
+
+using Cycles = double;
+using trace::Pipe;
+
+constexpr size_t kPipeCount = 4;
+constexpr size_t kOpCount = static_cast<size_t>(trace::Op::Count);
+constexpr size_t kScalarOpCount = static_cast<size_t>(trace::ScalarOp::InitPipe) + 1;
+
+constexpr size_t Index(Pipe pipe) { return static_cast<size_t>(pipe); }
+
+struct ScalarUnit {
+    Cycles operation[kScalarOpCount];
+    Cycles copy, event, tensorCall, functionCall, argument;
+    Cycles cacheMiss;
+    double cacheBytes, cacheLineBytes;
+    double cyclesPerInstruction;
+};
+
+struct CopyEngine {
+    Cycles latency, latencyPerCore, interval;
+    double bytesPerCycle;
+};
+
+struct Memory {
+    double gmBytesPerCycle, l2BytesPerCycle;
+    double l2Bytes, l2LineBytes, sectorBytes;
+    Cycles missLatency;
+};
+
+// Lines of a loop in a vector function that cannot become a hardware loop.
+struct SoftwareLoop {
+    std::string file;
+    uint32_t first, last;
+};
+
+struct Machine {
+    double cores, queueDepth;
+    Cycles launch, eventLatency, syncAll;
+    Cycles functionStart, functionEnd, tensorMinimum;
+    ScalarUnit scalar;
+    CopyEngine load, store;
+    Memory memory;
+    schedule::Description vector;
+    uint32_t memoryBarrierKind, branchKind;
+
+    // Settings of this run, which travel in the same file.
+    std::vector<SoftwareLoop> softwareLoops;
+    double spanLimit, eventLimit;
+
+    // Returns what is wrong with the file, or an empty string.
+    std::string Read(const std::string& path);
+    uint32_t KindOf(trace::Op op, trace::Element element) const
+    {
+        return kinds_[static_cast<size_t>(op)][element.integer ? kInteger : element.bytes < 4 ? kNarrow : kPlain];
+    }
+
+private:
+    enum Variant { kPlain, kInteger, kNarrow, kVariantCount };
+
+    std::string ReadParameters(std::FILE* file);
+    std::string FindKinds();
+
+    uint32_t kinds_[kOpCount][kVariantCount];
+};
+
+}  // namespace kernlint::timing

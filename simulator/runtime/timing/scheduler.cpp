@@ -1,0 +1,232 @@
+#include "scheduler.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <queue>
+
+namespace kernlint::schedule {
+namespace {
+
+// Which slots are taken in each cycle.
+class Reservations {
+public:
+    explicit Reservations(const Description& machine) : machine_(machine), firstFit_(machine.kinds.size()) {}
+
+    // Takes the first cycle from `ready` in which the kind fits. `horizon` never falls: nothing issues before it.
+    uint32_t Take(uint32_t kindIndex, uint32_t horizon, uint32_t ready)
+    {
+        const Kind& kind = machine_.kinds[kindIndex];
+        uint32_t& firstFit = firstFit_[kindIndex];
+        firstFit = FirstFit(kind, std::max(firstFit, horizon));
+        const uint32_t cycle = ready <= firstFit ? firstFit : FirstFit(kind, ready);
+        for (const Use& use : kind.uses) {
+            for (uint32_t held = 0; held < use.cycles; held++) Taken(use.unit, cycle + held)++;
+        }
+        return cycle;
+    }
+
+private:
+    uint16_t& Taken(uint32_t unit, uint32_t cycle)
+    {
+        const size_t index = size_t{cycle} * machine_.units.size() + unit;
+        if (index >= taken_.size()) taken_.resize(2 * index + 1024);
+        return taken_[index];
+    }
+
+    bool Fits(const Kind& kind, uint32_t cycle)
+    {
+        for (const Use& use : kind.uses) {
+            for (uint32_t held = 0; held < use.cycles; held++) {
+                if (Taken(use.unit, cycle + held) >= machine_.units[use.unit].slots) return false;
+            }
+        }
+        return true;
+    }
+
+    uint32_t FirstFit(const Kind& kind, uint32_t cycle)
+    {
+        while (!Fits(kind, cycle)) cycle++;
+        return cycle;
+    }
+
+    const Description& machine_;
+    std::vector<uint16_t> taken_;
+    std::vector<uint32_t> firstFit_;
+};
+
+// Admits operations in program order, as fast as the dispatch width and the free entries allow.
+class Window {
+public:
+    explicit Window(const Description& machine) : machine_(machine) {}
+
+    uint32_t Admit(const Kind& kind)
+    {
+        if (machine_.window == 0) return 0;
+        if (admitted_ == machine_.dispatchWidth && admitted_ > 0) AdvanceTo(cycle_ + 1);
+        if (kind.queued && releases_.size() == machine_.window) {
+            AdvanceTo(releases_.top());
+            releases_.pop();
+        }
+        admitted_++;
+        return cycle_;
+    }
+
+    void Issued(const Kind& kind, uint32_t cycle)
+    {
+        if (machine_.window > 0 && kind.queued) releases_.push(cycle + machine_.windowRelease);
+    }
+
+private:
+    void AdvanceTo(uint32_t cycle)
+    {
+        if (cycle <= cycle_) return;
+        cycle_ = cycle;
+        admitted_ = 0;
+    }
+
+    const Description& machine_;
+    std::priority_queue<uint32_t, std::vector<uint32_t>, std::greater<>> releases_;
+    uint32_t cycle_ = 0;
+    uint32_t admitted_ = 0;
+};
+
+// An operation is never lower than one that follows it, so a stable sort by height keeps every dependence in order.
+void SortByLongestPath(const Description& machine, const Graph& graph, std::vector<uint32_t>& order)
+{
+    std::vector<uint32_t> height(graph.Size());
+    for (uint32_t operation = graph.Size(); operation-- > 0;) {
+        height[operation] = std::max(height[operation], machine.kinds[graph.KindOf(operation)].duration);
+        for (auto* edge = graph.EdgesBegin(operation); edge != graph.EdgesEnd(operation); edge++) {
+            height[edge->from] = std::max(height[edge->from], height[operation] + edge->lag);
+        }
+    }
+    std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return height[a] > height[b]; });
+}
+
+}  // namespace
+
+Schedule Place(const Description& machine, const Graph& graph)
+{
+    std::vector<uint32_t> order(graph.Size());
+    std::iota(order.begin(), order.end(), 0);
+    if (machine.window == 0) SortByLongestPath(machine, graph, order);
+
+    Schedule schedule;
+    schedule.issue.resize(graph.Size());
+    Reservations reservations(machine);
+    Window window(machine);
+    for (const uint32_t operation : order) {
+        const Kind& kind = machine.kinds[graph.KindOf(operation)];
+        const uint32_t admitted = window.Admit(kind);
+        uint32_t ready = admitted;
+        for (auto* edge = graph.EdgesBegin(operation); edge != graph.EdgesEnd(operation); edge++) {
+            ready = std::max(ready, schedule.issue[edge->from] + edge->lag);
+        }
+        const uint32_t cycle = reservations.Take(graph.KindOf(operation), admitted, ready);
+        window.Issued(kind, cycle);
+        schedule.issue[operation] = cycle;
+        schedule.cycles = std::max(schedule.cycles, cycle + kind.duration);
+    }
+    return schedule;
+}
+
+bool Description::Read(std::FILE* file)
+{
+    char name[64];
+    uint32_t unitCount = 0, kindCount = 0;
+    if (std::fscanf(file, "%u %u %u %u %u", &window, &windowRelease, &dispatchWidth, &unitCount, &kindCount) != 5) {
+        return false;
+    }
+    units.resize(unitCount);
+    for (Unit& unit : units) {
+        if (std::fscanf(file, "%63s %u", name, &unit.slots) != 2 || unit.slots == 0) return false;
+        unit.name = name;
+    }
+    kinds.resize(kindCount);
+    for (Kind& kind : kinds) {
+        uint32_t queued = 0, useCount = 0;
+        if (std::fscanf(file, "%63s %u %u %u %u", name, &kind.latency, &kind.duration, &queued, &useCount) != 5) {
+            return false;
+        }
+        kind.name = name;
+        kind.queued = queued != 0;
+        kind.uses.resize(useCount);
+        for (Use& use : kind.uses) {
+            if (std::fscanf(file, "%u %u", &use.unit, &use.cycles) != 2 || use.unit >= unitCount) return false;
+        }
+    }
+    return true;
+}
+
+int Description::FindKind(const std::string& name) const
+{
+    for (size_t index = 0; index < kinds.size(); index++) {
+        if (kinds[index].name == name) return static_cast<int>(index);
+    }
+    return -1;
+}
+
+uint32_t Graph::Add(uint32_t kind)
+{
+    kinds_.push_back(kind);
+    offsets_.push_back(offsets_.back());
+    return Size() - 1;
+}
+
+void Graph::After(uint32_t earlier, uint32_t lag)
+{
+    edges_.push_back({earlier, lag});
+    offsets_.back()++;
+}
+
+void Graph::Clear()
+{
+    kinds_.clear();
+    offsets_.resize(1);
+    edges_.clear();
+}
+
+RegisterProgram::Register& RegisterProgram::At(uint32_t number)
+{
+    if (number >= registers_.size()) registers_.resize(number + 1);
+    return registers_[number];
+}
+
+void RegisterProgram::Add(uint32_t kind, const std::vector<uint32_t>& reads, const std::vector<uint32_t>& writes)
+{
+    const uint32_t operation = graph_.Add(kind);
+    const auto afterWriter = [&](const Register& used) {
+        if (used.writer < 0) return;
+        const auto writer = static_cast<uint32_t>(used.writer);
+        graph_.After(writer, machine_.kinds[graph_.KindOf(writer)].latency);
+    };
+    for (const uint32_t number : reads) afterWriter(At(number));
+    for (const uint32_t number : writes) {
+        afterWriter(At(number));
+        // Reads come before writes within a cycle, so the two may share one.
+        for (const uint32_t reader : At(number).readers) graph_.After(reader, 0);
+    }
+    for (const uint32_t number : reads) At(number).readers.push_back(operation);
+    for (const uint32_t number : writes) At(number) = {operation, {}};
+}
+
+void Pressure::Add(uint32_t kind, uint64_t count)
+{
+    for (const Use& use : machine_->kinds[kind].uses) demand_[use.unit] += count * use.cycles;
+}
+
+uint64_t Pressure::Floor(uint32_t unit) const
+{
+    const uint32_t slots = machine_->units[unit].slots;
+    return (demand_[unit] + slots - 1) / slots;
+}
+
+uint64_t Pressure::Floor() const
+{
+    uint64_t floor = 0;
+    for (uint32_t unit = 0; unit < demand_.size(); unit++) floor = std::max(floor, Floor(unit));
+    return floor;
+}
+
+}  // namespace kernlint::schedule

@@ -1,0 +1,201 @@
+#include "vector_unit.h"
+
+namespace kernlint::timing {
+namespace {
+
+using trace::Op;
+
+// Limits on memory. A longer function is placed in pieces, which costs one drain of the window for each.
+constexpr uint32_t kLongestGraph = 1 << 18;
+constexpr size_t kMostRemembered = 1 << 14;
+
+bool TouchesUb(Op op) { return op <= Op::Scatter; }
+
+void Mix(uint64_t& hash, uint64_t high, uint64_t low)
+{
+    hash = (hash ^ (high << 32 | low)) * 0x9E3779B97F4A7C15 + 1;
+    hash ^= hash >> 29;
+}
+
+}  // namespace
+
+VectorUnit::VectorUnit(const Machine& machine, Lines& lines) : machine_(machine), lines_(lines) {}
+
+void VectorUnit::Begin(LineId line, uint32_t arguments)
+{
+    EndFusion();
+    open_ = true;
+    callLine_ = line;
+    arguments_ = arguments;
+    cycles_ = 0;
+    totals_ = nullptr;
+    counts_.assign(machine_.vector.kinds.size(), 0);
+}
+
+uint32_t VectorUnit::Add(uint32_t kind, LineId line)
+{
+    const uint32_t operation = graph_.Add(kind);
+    graphLines_.push_back(line);
+    Mix(fingerprint_, kind, line);
+    if (lastBranch_ >= 0) After(lastBranch_, Duration(lastBranch_));
+    return operation;
+}
+
+void VectorUnit::After(uint32_t earlier, uint32_t lag)
+{
+    graph_.After(earlier, lag);
+    Mix(fingerprint_, ~lag, earlier);
+}
+
+// Only a hardware loop overlaps its iterations. The trace does not mark them, but a line number that falls does.
+void VectorUnit::BranchIfLoopRepeats(LineId line)
+{
+    if (lines_[line].softwareLoop < 0) return;
+    const int64_t previous = lastLoopLine_;
+    lastLoopLine_ = line;
+    if (previous < 0 || lines_[previous].number <= lines_[line].number) return;
+    const uint32_t branch = Add(machine_.branchKind, previous);
+    for (uint32_t earlier = lastBranch_ + 1; earlier < branch; earlier++) After(earlier, Duration(earlier));
+    lastBranch_ = branch;
+}
+
+trace::Value VectorUnit::Instruction(Op op, trace::Element element, const trace::Sources& sources, LineId line)
+{
+    if (graph_.Size() >= kLongestGraph) Flush();
+    BranchIfLoopRepeats(line);
+    const uint32_t operation = Add(machine_.KindOf(op, element), line);
+    for (const trace::Value source : sources.values) {
+        const uint32_t producer = source - firstValue_;
+        if (source != 0 && producer < operation) {
+            After(producer, machine_.vector.kinds[graph_.KindOf(producer)].latency);
+        }
+    }
+    if (TouchesUb(op)) {
+        if (lastBarrier_ >= 0) After(lastBarrier_, Duration(lastBarrier_));
+        accessesSinceBarrier_.push_back(operation);
+    }
+    return firstValue_ + operation;
+}
+
+void VectorUnit::MemoryBarrier(LineId line)
+{
+    if (graph_.Size() >= kLongestGraph) Flush();
+    const uint32_t barrier = Add(machine_.memoryBarrierKind, line);
+    if (lastBarrier_ >= 0) After(lastBarrier_, 0);
+    for (const uint32_t access : accessesSinceBarrier_) After(access, Duration(access));
+    accessesSinceBarrier_.clear();
+    lastBarrier_ = barrier;
+}
+
+VectorUnit::Placed VectorUnit::Place() const
+{
+    const schedule::Description& unit = machine_.vector;
+    const schedule::Schedule schedule = schedule::Place(unit, graph_);
+    Placed placed;
+    placed.cycles = schedule.cycles;
+    placed.counts.resize(unit.kinds.size());
+
+    // A line is charged for the cycles in which the oldest unfinished instruction is its own.
+    std::map<LineId, LineShare> shares;
+    std::map<std::pair<LineId, uint32_t>, uint32_t> statements;
+    uint32_t finished = 0;
+    for (uint32_t operation = 0; operation < graph_.Size(); operation++) {
+        const LineId line = graphLines_[operation];
+        const uint32_t kind = graph_.KindOf(operation);
+        const uint32_t end = std::max(finished, schedule.issue[operation] + Duration(operation));
+        LineShare& share = shares.try_emplace(line, LineShare{line, 0, 0}).first->second;
+        share.cycles += end - finished;
+        share.calls = std::max(share.calls, ++statements[{line, kind}]);
+        finished = end;
+        placed.counts[kind]++;
+    }
+    for (const auto& [line, share] : shares) placed.lines.push_back(share);
+
+    schedule::Pressure pressure(unit);
+    for (uint32_t kind = 0; kind < placed.counts.size(); kind++) pressure.Add(kind, placed.counts[kind]);
+    placed.floor = pressure.Floor();
+    Cycles onePass = 0;
+    for (const auto& [statement, count] : statements) onePass += unit.kinds[statement.second].latency;
+    placed.stall = std::max(0.0, placed.cycles - placed.floor - onePass);
+    return placed;
+}
+
+void VectorUnit::Flush()
+{
+    if (totals_ == nullptr) totals_ = &functions_[{callLine_, graphLines_.empty() ? callLine_ : graphLines_[0]}];
+    if (placed_.size() >= kMostRemembered) placed_.clear();
+    const auto [entry, isNew] = placed_.try_emplace(fingerprint_);
+    if (isNew) entry->second = Place();
+    const Placed& placed = entry->second;
+
+    cycles_ += placed.cycles;
+    totals_->floor += placed.floor;
+    totals_->stall += placed.stall;
+    totals_->counts.resize(counts_.size());
+    for (size_t kind = 0; kind < counts_.size(); kind++) {
+        counts_[kind] += placed.counts[kind];
+        totals_->counts[kind] += placed.counts[kind];
+    }
+    for (const LineShare& share : placed.lines) {
+        lines_[share.line].calls += share.calls;
+        lines_[share.line].busy[Index(Pipe::Vector)] += share.cycles;
+        const auto place = std::lower_bound(totals_->body.begin(), totals_->body.end(), share.line);
+        if (place == totals_->body.end() || *place != share.line) totals_->body.insert(place, share.line);
+    }
+
+    firstValue_ += graph_.Size();
+    graph_.Clear();
+    graphLines_.clear();
+    accessesSinceBarrier_.clear();
+    lastBarrier_ = lastBranch_ = lastLoopLine_ = -1;
+    fingerprint_ = 0;
+}
+
+VectorUnit::Call VectorUnit::End()
+{
+    Flush();
+    open_ = false;
+    const Cycles overhead = machine_.functionStart + machine_.functionEnd;
+    const Cycles cycles = cycles_ + overhead;
+    const Cycles issue = machine_.scalar.functionCall + arguments_ * machine_.scalar.argument;
+    Line& line = lines_[callLine_];
+    line.busy[Index(Pipe::Vector)] += overhead;
+    if (!std::binary_search(totals_->body.begin(), totals_->body.end(), callLine_)) line.calls++;
+    totals_->calls++;
+    totals_->cycles += cycles;
+    totals_->issue += issue;
+    totals_->shortest = std::min(totals_->shortest, cycles);
+    totals_->longest = std::max(totals_->longest, cycles);
+    return {callLine_, cycles, 0, issue, &counts_};
+}
+
+// The repeats of a memory-based call are independent, so nothing but its busiest unit holds it back.
+VectorUnit::Call VectorUnit::Tensor(Op op, trace::Element element, uint32_t repeats, uint32_t sources, LineId line)
+{
+    const schedule::Description& unit = machine_.vector;
+    const uint32_t load = machine_.KindOf(Op::Load, element), store = machine_.KindOf(Op::Store, element);
+    const uint32_t kind = machine_.KindOf(op, element);
+    counts_.assign(unit.kinds.size(), 0);
+    counts_[load] += uint64_t{repeats} * sources;
+    counts_[kind] += repeats;
+    counts_[store] += repeats;
+    schedule::Pressure pressure(unit);
+    for (uint32_t each = 0; each < counts_.size(); each++) pressure.Add(each, counts_[each]);
+
+    // Coming back to an earlier line is the next trip of a loop, which is a new function.
+    const bool startsFunction = fused_.empty() || std::find(fused_.begin(), fused_.end(), line) != fused_.end();
+    if (startsFunction) EndFusion();
+    fused_.push_back(line);
+    Cycles cycles = std::max<Cycles>(pressure.Floor(), machine_.tensorMinimum);
+    Cycles issue = machine_.scalar.tensorCall;
+    if (startsFunction) {
+        cycles += machine_.functionStart + unit.kinds[load].duration + unit.kinds[store].duration;
+        cycles += machine_.functionEnd;
+        issue += machine_.scalar.functionCall;
+    }
+    lines_[line].calls++;
+    lines_[line].busy[Index(Pipe::Vector)] += cycles;
+    return {line, cycles, static_cast<Cycles>(unit.kinds[kind].duration), issue, &counts_};
+}
+
+}  // namespace kernlint::timing

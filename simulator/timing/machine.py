@@ -1,0 +1,63 @@
+"""Machine descriptions: the data files in `machines/`, and the form in which the runtime reads them."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+MACHINES = Path(__file__).resolve().parent.parent / "machines"
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    tables: Mapping[str, Mapping[str, Any]]
+
+    @property
+    def frequency_ghz(self) -> float:
+        return float(self.tables["chip"]["frequency_ghz"])
+
+    @property
+    def cores(self) -> int:
+        return int(self.tables["chip"]["cores"])
+
+    @property
+    def instructions(self) -> Sequence[str]:
+        """In the order in which the runtime counts them."""
+        return list(self.tables["vector"]["instructions"])
+
+    def unit_floors(self, counts: Mapping[str, int]) -> dict[str, int]:
+        """The fewest cycles in which each unit of the vector pipe could take these instructions."""
+        vector = self.tables["vector"]
+        demand = dict.fromkeys(vector["units"], 0)
+        for name, count in counts.items():
+            for unit, cycles in vector["instructions"][name].get("uses", {}).items():
+                demand[unit] += count * cycles
+        return {unit: -(-demand[unit] // slots) for unit, slots in vector["units"].items()}
+
+    def describe(self, run: Mapping[str, int]) -> str:
+        """What `Machine::Read` in the runtime expects."""
+        tables = {name: table for name, table in self.tables.items() if name != "vector"} | {"run": run}
+        parameters = [f"{name}.{key} {value}\n" for name, table in tables.items() for key, value in table.items()]
+        return describe_units(self.tables["vector"]) + "".join(parameters) + "end\n"
+
+
+@cache
+def load_machine(name: str) -> Machine:
+    return Machine(name, tomllib.loads((MACHINES / f"{name}.toml").read_text(encoding="utf-8")))
+
+
+def describe_units(table: Mapping[str, Any]) -> str:
+    """The part that the scheduler reads. It fits any machine made of units with slots."""
+    units, instructions = list(table["units"]), table["instructions"]
+    window = (table.get("window", 0), table.get("window_release", 1), table.get("dispatch_width", 0))
+    rows: list[Sequence[object]] = [(*window, len(units), len(instructions)), *table["units"].items()]
+    for name, instruction in instructions.items():
+        duration = instruction["duration"]
+        latency = max(duration - table.get("forwarding", 0), 1)
+        uses = instruction.get("uses", {})
+        held = [number for unit, cycles in uses.items() for number in (units.index(unit), cycles)]
+        rows.append((name, latency, duration, int(instruction.get("queued", True)), len(uses), *held))
+    return "".join(" ".join(map(str, row)) + "\n" for row in rows)

@@ -9,6 +9,9 @@ from functools import cached_property
 from statistics import median
 from typing import TypeVar
 
+UNNAMED = "kernel"
+"""The name of a kernel whose profile gives none."""
+
 _K = TypeVar("_K")
 
 

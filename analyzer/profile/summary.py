@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from kernlint.analyzer.profile.model import KernelProfile, Metric, Origin, Pipe, ProfileError, known, quotient
+from kernlint.analyzer.profile.model import UNNAMED, KernelProfile, Metric, Origin, Pipe, ProfileError, known, quotient
 from kernlint.analyzer.profile.numbers import json_number
 
 SECTIONS = ("kernel_info", "pipe_utilization", "top_level_diagnosis", "aiv_vector_instructions", "simd_vf_metrics")
@@ -42,7 +42,7 @@ class _Section:
         return value
 
 
-def from_summary(tree: Mapping[str, Any], name: str = "kernel") -> KernelProfile:
+def from_summary(tree: Mapping[str, Any], name: str = UNNAMED) -> KernelProfile:
     """One launch. `kernel_info.kernel_name`, where a writer adds it, beats `name`. Raises `ProfileError`."""
     root = _Section(tree)
     info = root["kernel_info"]

@@ -26,6 +26,8 @@ class Advice:
 class Undecided:
     symptom: Symptom
     reason: str
+    grey: bool = False
+    """The figures are there, but lie between two thresholds."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Diagnosis:
         elif guard and not guard.grey:
             self.dismissed.append(Dismissed(symptom, list(guard.condition.grounds()), guard.reason))
         elif guard:
-            self.undecided.append(Undecided(symptom, f"{guard.reason}: {_figures_of(guard.condition)}"))
+            self.undecided.append(Undecided(symptom, f"{guard.reason}: {_figures_of(guard.condition)}", grey=True))
         elif shown.holds is None:
             self.undecided.append(Undecided(symptom, _figures_of(shown)))
         else:

@@ -1,0 +1,88 @@
+"""`op_summary_*.csv` and `kernel_details.csv`: one row for each launch, up to millions of them."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import median
+
+from kernlint.analyzer.profile.counters import RATIO_COLUMNS, utilisation
+from kernlint.analyzer.profile.model import KernelProfile, Origin
+from kernlint.analyzer.profile.numbers import LARGEST
+from kernlint.analyzer.profile.table import Table
+
+MAX_SHAPES_PER_KERNEL = 32
+MAX_KERNELS = 100_000
+OTHER_SHAPES = "other shapes"
+
+_DURATION, _BLOCKS = "duration", "blocks"
+
+
+def is_launch_table(keys: Collection[str]) -> bool:
+    named = "opname" in keys or "name" in keys
+    return named and any(key in keys for key in ("taskdurationus", "acceleratorcore", "tasktype", "aivvecratio"))
+
+
+def read_launch_table(table: Table) -> list[KernelProfile]:
+    """One profile for each kernel and input shapes: a median over different shapes would describe no launch."""
+    name_column, shapes_column = table.required("Op Name", "Name"), table.column("Input Shapes")
+    wanted = {
+        _DURATION: table.required("Task Duration(us)", "Duration(us)"),
+        _BLOCKS: table.column("Block Dim", "Block Num"),
+        **{name: table.column(name) for name in RATIO_COLUMNS},
+    }
+    names = [name for name, column in wanted.items() if column is not None]
+    columns = [column for column in wanted.values() if column is not None]
+    # Each group is one flat array of doubles, row after row: a tenth of the memory of lists of floats.
+    groups: dict[tuple[str, str], array[float]] = {}
+    shape_counts: Counter[str] = Counter()
+    for row in table:
+        name, shapes = table.text(row, name_column) or "unnamed", table.text(row, shapes_column)
+        if (name, shapes) not in groups:
+            shape_counts[name] += 1
+            if shape_counts[name] > MAX_SHAPES_PER_KERNEL:
+                shapes = OTHER_SHAPES
+            if len(groups) >= MAX_KERNELS:
+                raise table.error(f"there are more than {MAX_KERNELS:,} different kernels; split the file")
+            groups.setdefault((name, shapes), array("d"))
+        groups[name, shapes].extend(_numbers(table, row, columns))
+    return [_kernel(name, shapes, names, values) for (name, shapes), values in groups.items()]
+
+
+def _numbers(table: Table, row: Sequence[str], columns: Sequence[int]) -> list[float]:
+    """NaN stands for a missing value."""
+    if table.decimal_mark != ",":
+        try:
+            values = [float(row[column]) for column in columns]
+        except ValueError:
+            pass
+        else:
+            if min(values) >= 0 and sum(values) <= LARGEST:
+                return values
+    numbers = (table.number(row, column) for column in columns)
+    return [math.nan if number is None else number for number in numbers]
+
+
+def _kernel(name: str, shapes: str, names: Sequence[str], values: array[float]) -> KernelProfile:
+    columns = {column: values[index :: len(names)] for index, column in enumerate(names)}
+    durations = columns.pop(_DURATION)
+    blocks = [count for count in columns.pop(_BLOCKS, ()) if count > 0]
+    # A launch whose counters are all zero was not sampled.
+    sampled = [any(ratio > 0 for ratio in ratios) for ratios in zip(*columns.values(), strict=True)]
+    ratios = {}
+    for column, cells in columns.items():
+        if present := [ratio for ratio, kept in zip(cells, sampled, strict=True) if kept and ratio >= 0]:
+            ratios[column] = median(present)
+    vector_core, cube_core = utilisation(ratios)
+    return KernelProfile(
+        name,
+        Origin.LAUNCH_TABLE,
+        shapes,
+        durations_us=array("d", (duration for duration in durations if duration > 0)),
+        launches=len(durations),
+        cores=round(median(blocks)) if blocks else None,
+        vector_core=vector_core,
+        cube_core=cube_core,
+    )

@@ -1,0 +1,161 @@
+"""Which profiled kernels a line of source belongs to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.analyzer.profile.model import KernelProfile, LineTime
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import Source, SourceError
+
+_COMMENT = re.compile(rb"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
+_TOP_LEVEL = re.compile(rb"[{}]|\bnamespace\b[\w\s:]*\{|\bextern\s*\"C\"\s*\{|;")
+_CALLED_NAME = re.compile(rb"\b(?!__)([A-Za-z_]\w*)\s*\(")
+_TYPE_NAME = re.compile(
+    rb"\b(?:class|struct)\s+(\w+)\s*(?:final\s*)?(?::[^{]*)?\{$|\b(\w+)\s*(?:<[^;{}()]*>)?::\w+\s*\("
+)
+_PYTHON_DEFINITION = re.compile(
+    rb"^(?:@[^\r\n]*[\r\n]+(?:[ \t)\]][^\r\n]*[\r\n]+)*)*(?:def|class)[ \t]+(\w+)", re.MULTILINE
+)
+_WORD = re.compile(rb"[A-Za-z_]\w*")
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\r\n]*/)?([^">/\r\n]+)')
+_MANGLED = re.compile(r"_ZN?L?(?=\d)")
+_BUILD_SUFFIX = re.compile(r"(_[0-9a-f]{16,}.*|_\d+|_mix_ai[cv]|_ai[cv]|_kernel\d+)$")
+
+
+def name_key(name: str) -> str:
+    """`AddRmsNorm`, an operator's type, and `add_rms_norm`, its entry point, are one name."""
+    return name.replace("_", "").casefold()
+
+
+def source_names(profiled: str) -> list[str]:
+    """Keys of the names that a profiler's name for a kernel may have in source, the most likely first."""
+    if mangled := _MANGLED.match(profiled):
+        parts = list(_mangled_parts(profiled[mangled.end() :]))
+        return [name_key(parts[-1] if "N" in mangled.group() else parts[0])] if parts else []
+    name = re.split(r"[<(]", profiled)[0].strip().rpartition(" ")[2].rpartition("::")[2].rpartition("/")[2]
+    names = [name]
+    while (shorter := _BUILD_SUFFIX.sub("", names[-1])) != names[-1]:
+        names.append(shorter)
+    if name.startswith("aclnn"):
+        # aclnn<Api>_<launcher>_<OperatorType>
+        names.append(name.rpartition("_")[2])
+    return [name_key(name) for name in names]
+
+
+def _mangled_parts(text: str) -> Iterator[str]:
+    while length := re.match(r"[0-9]{1,4}", text):
+        end = length.end() + int(length.group())
+        yield text[length.end() : end]
+        text = text[end:]
+
+
+def line_times(kernel: KernelProfile, path: Path, project: Project) -> list[LineTime]:
+    """The profile's lines in this file. It was built elsewhere, so paths agree only at their ends."""
+    named = {line.path for line in kernel.lines if PurePosixPath(line.path).name == path.name}
+    rivals = project.files_named(path.name) if named else []
+    ours = {name for name in named if all(_shared_tail(name, rival) <= _shared_tail(name, path) for rival in rivals)}
+    best = max(sorted(ours), key=lambda name: _shared_tail(name, path), default=None)
+    return [line for line in kernel.lines if line.path == best]
+
+
+def _shared_tail(profiled: str, path: Path) -> int:
+    pairs = list(zip(reversed(PurePosixPath(profiled).parts), reversed(path.parts), strict=False))
+    return next((index for index, (left, right) in enumerate(pairs) if left != right), len(pairs))
+
+
+class Outline:
+    """The top-level definitions of one file and the words that each uses. Text is enough to tell who uses whom."""
+
+    def __init__(self, source: Source) -> None:
+        python = source.path.suffix == ".py"
+        text = source.data if python else _COMMENT.sub(lambda match: b" " * len(match.group()), source.data)
+        self.definitions = list(_python_definitions(text) if python else _cpp_definitions(text))
+        self.words = [frozenset(_WORD.findall(text, start, end)) for _, start, end in self.definitions]
+        self.includes = {name.decode("latin-1") for name in _INCLUDE.findall(text)}
+        self.entries = {
+            name
+            for (name, _, _), words in zip(self.definitions, self.words, strict=True)
+            if python or b"__global__" in words
+        }
+
+    def name_at(self, offset: int) -> bytes | None:
+        return next((name for name, start, end in self.definitions if start <= offset < end), None)
+
+    def users_of(self, names: set[bytes]) -> set[bytes]:
+        """These names, and every definition here that reaches one of them."""
+        reached, count = set(names), -1
+        while count != len(reached):
+            count = len(reached)
+            reached.update(
+                name for (name, _, _), words in zip(self.definitions, self.words, strict=True) if words & reached
+            )
+        return reached
+
+
+def _python_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
+    matches = list(_PYTHON_DEFINITION.finditer(text))
+    ends = [*(match.start() for match in matches[1:]), len(text)]
+    return ((match.group(1), match.start(), end) for match, end in zip(matches, ends, strict=False))
+
+
+def _cpp_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """A member function that is defined outside its class counts as part of the class."""
+    depth, start, name = 0, 0, b""
+    for token in _TOP_LEVEL.finditer(text):
+        if token.group() == b"{":
+            if depth == 0:
+                head = text[max(start, token.start() - 4000) : token.end()]
+                head = re.sub(rb"(?m)^[ \t]*#.*", b"", head)
+                match = _TYPE_NAME.search(head) or _CALLED_NAME.search(head)
+                name = match.group(match.lastindex or 0) if match else b""
+            depth += 1
+        elif depth and token.group() == b"}":
+            depth -= 1
+            if depth == 0:
+                yield name, start, token.end()
+        if depth == 0:
+            start = token.end()
+
+
+def entry_names(source: Source, line: int, project: Project) -> set[str]:
+    """Keys of the kernel entry points that reach this line, from its own file or from those that include it."""
+    outline = _outline(source.path, project)
+    text = source.line_span(min(max(line, 1), len(source.line_starts)))
+    name = outline.name_at(max(text.start, text.end - 1)) or outline.name_at(text.start)
+    reached = outline.users_of({name}) if name else set(outline.entries)
+    entries = reached & outline.entries
+    if source.path.suffix in CPP_SUFFIXES and not outline.entries:
+        for includer in _includers(source.path, project):
+            # Macros and aliases hide uses; if none is seen, every entry point that includes the file may use it.
+            reached = includer.users_of(reached)
+            entries |= (reached & includer.entries) or includer.entries
+    return {name_key(entry.decode()) for entry in entries}
+
+
+def _outline(path: Path, project: Project) -> Outline:
+    return project.derived(path, Outline, Outline)
+
+
+def _includers(header: Path, project: Project) -> Sequence[Outline]:
+    """Files near the header that include it, directly or not, nearest first."""
+    folders = [
+        folder for folder in header.parents[:3] if folder == header.parent or folder.is_relative_to(project.root)
+    ]
+    nearby = {}
+    for folder in folders:
+        with suppress(OSError):
+            for path in sorted(folder.iterdir()):
+                if path.suffix in CPP_SUFFIXES:
+                    with suppress(SourceError):
+                        nearby[path] = _outline(path, project)
+    found: list[Outline] = []
+    names = {header.name}
+    while includers := [path for path, outline in nearby.items() if outline.includes & names]:
+        names.update(path.name for path in includers)
+        found += [nearby.pop(path) for path in includers]
+    return found

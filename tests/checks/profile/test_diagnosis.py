@@ -1,0 +1,133 @@
+"""Each symptom on both sides of each of its thresholds and guards, on synthetic profiles."""
+
+import pytest
+from support.profiles import advised, diagnosed
+
+from kernlint.analyzer.profile.model import KernelProfile, Origin, Pipe
+from kernlint.checks.profile.diagnosis import diagnose
+
+LOADS = {"mte2": 0.6, "simd": 0.3}
+STORES = {"mte3": 0.45, "simd": 0.4, "mte2": 0.1}
+SCALAR = {"scalar": 0.8, "simd": 0.3}
+STALLS = {"stall": 0.4}
+ROW_SUM = {"lane_sums": 10, "adds": 40}
+
+# symptom, rule, the figures around it, the figure that varies, a value that shows it, the nearest that does not
+BOUNDARIES = [
+    ("core-imbalance", None, {}, "imbalance", 1.31, 1.3),
+    ("too-little-work", None, {"simd": 0.01, "mte2_overlap": 0, "mte3_overlap": 0}, "mte2", 0.49, 0.5),
+    ("too-little-work", None, {"simd": 0.01, "mte3_overlap": 0}, "mte2_overlap", 0.09, 0.1),
+    ("too-little-work", None, {"mte2_overlap": 0, "mte3_overlap": 0}, "simd", 0.049, 0.05),
+    ("data-cache-refills", None, {}, "dcache_ticks", 13300, 13200),
+    ("ub-traffic", "ub-round-trip", {}, "ub_traffic", 1.0, 0.99),
+    ("ub-traffic", "ub-round-trip", LOADS, "load_store_ipc", 1.12, 1.11),
+    ("ub-traffic", "ub-round-trip", {"ub_traffic": 2}, "simd", 0.05, 0.049),
+    ("serial-streams", "serialized-streams", {}, "execute_ipc", 1.19, 1.2),
+    ("dependent-chain", "ub-round-trip", {}, "execute_ipc", 1.19, 1.2),
+    ("loads-not-overlapped", "single-buffered-queue", LOADS, "mte2_overlap", 0.049, 0.05),
+    ("loads-not-overlapped", "single-buffered-queue", LOADS | {"mte2_overlap": 0}, "simd", 0.6, 0.61),
+    ("loads-not-overlapped", "single-buffered-queue", LOADS | {"mte2_overlap": 0}, "simd", 0.05, 0.049),
+    ("loads-not-overlapped", "single-buffered-queue", {"mte2": 0.6, "simd": 0, "mte2_overlap": 0}, "simt", 0.05, 0.049),
+    ("loads-partly-overlapped", "per-row-load", LOADS, "mte2_overlap", 0.05, 0.049),
+    ("loads-partly-overlapped", "per-row-load", LOADS, "mte2_overlap", 0.6, 0.61),
+    ("loads-partly-overlapped", "per-row-load", LOADS, "mte2", 0.69, 0.7),
+    ("tiny-loads", "per-row-load", {}, "load_bytes", 2047, 2048),
+    ("tiny-loads", "per-row-load", {"load_bytes": 64}, "copies", 8, 7),
+    ("tiny-loads", "per-row-load", {"load_bytes": 64}, "mte2", 0.05, 0.049),
+    ("copy-bound", "shallow-queue", {}, "mte2", 0.85, 0.84),
+    ("copy-bound", "shallow-queue", {}, "mte3", 0.85, 0.84),
+    ("copy-bound", "shallow-queue", LOADS, "imbalance", 1.3, 1.31),
+    ("copy-bound", "shallow-queue", LOADS, "spill", 0.29, 0.3),
+    ("copy-bound", "shallow-queue", LOADS, "load_bytes", 2048, 2047),
+    ("copy-bound", "shallow-queue", STORES, "store_bytes", 2048, 2047),
+    ("stores-not-overlapped", "single-buffered-queue", STORES, "mte3_overlap", 0.29, 0.3),
+    ("stores-not-overlapped", "single-buffered-queue", {"mte3_overlap": 0}, "mte3", 0.05, 0.049),
+    ("stores-not-overlapped", "single-buffered-queue", STORES | {"mte3_overlap": 0}, "simd", 0.05, 0.049),
+    ("store-traffic", "gm-round-trip", {}, "mte3", 0.5, 0.49),
+    ("store-traffic", "gm-round-trip", {"simd": 0.5}, "mte3", 0.4, 0.39),
+    ("frequent-stores", "per-row-store", {}, "mte3", 0.5, 0.49),
+    ("frequent-stores", "per-row-store", {}, "store_bytes", 2047, 2048),
+    ("scalar-spills", "scalar-spill-risk", {}, "spill", 0.3, 0.29),
+    ("scalar-spills", "scalar-spill-risk", {"spill": 0.5}, "scalar", 0.05, 0.049),
+    ("scalar-set-up", "per-row-load", SCALAR, "spill", 0.29, 0.3),
+    ("scalar-set-up", "per-row-load", SCALAR, "scalar_overlap", 0.5, 0.51),
+    ("scalar-addressing", "scalar-gather-loop", {}, "scalar", 0.85, 0.84),
+    ("scalar-addressing", "scalar-gather-loop", SCALAR, "spill", 0.29, 0.3),
+    ("scalar-addressing", "scalar-gather-loop", SCALAR | {"scalar_overlap": 0.6}, "simd", 0.5, 0.51),
+    ("scalar-scan", "serial-scalar-scan", {}, "scalar", 0.85, 0.84),
+    ("scalar-scan", "serial-scalar-scan", SCALAR, "spill", 0.29, 0.3),
+    ("short-vector-calls", "fragmented-vf-call", {}, "call_overhead", 0.151, 0.15),
+    ("short-vector-calls", "fragmented-vf-call", {}, "calls", 9, 8),
+    ("accumulator-stalls", "serial-accumulator", {}, "stall", 0.201, 0.2),
+    ("accumulator-stalls", "serial-accumulator", {}, "stall_runs", 11, 10),
+    ("accumulator-stalls", "serial-accumulator", {"stall_runs": 11}, "stall", 0.09, 0.1),
+    ("accumulator-stalls", "serial-accumulator", STALLS, "calls", 8, 9),
+    ("accumulator-stalls", "serial-accumulator", STALLS, "ub_traffic", 0.99, 1.0),
+    ("accumulator-stalls", "serial-accumulator", STALLS, "stores", 50, 51),
+    ("accumulator-stalls", "serial-accumulator", STALLS | ROW_SUM, "adds", 39, 40),
+    ("sequential-row-sum", "linear-sum-fold", ROW_SUM, "adds", 40, 39),
+    ("sequential-row-sum", "linear-sum-fold", ROW_SUM, "per_call", 5, 4),
+    ("sequential-row-sum", "linear-sum-fold", STALLS, "lane_sums", 1, 0),
+]
+
+
+@pytest.mark.parametrize(("symptom", "rule", "setting", "figure", "inside", "outside"), BOUNDARIES)
+def test_both_sides_of_the_threshold(symptom, rule, setting, figure, inside, outside):
+    [advice] = [item for item in diagnosed(**setting | {figure: inside}).advice if item.symptom.name == symptom]
+    assert advice.symptom.rule == rule
+    assert advice.evidence and all(test.holds for test in advice.evidence)
+    assert symptom not in advised(diagnosed(**setting | {figure: outside}))
+
+
+def test_a_healthy_kernel_gets_no_advice_and_every_symptom_has_a_boundary():
+    diagnosis = diagnosed()
+    assert (diagnosis.bound, diagnosis.advice, diagnosis.undecided) == (Pipe.VECTOR, [], [])
+    assert {item.symptom.name for item in diagnosis.dismissed} == {row[0] for row in BOUNDARIES}
+
+
+@pytest.mark.parametrize(
+    ("figures", "symptom", "grey"),
+    [
+        ({"stall": 0.099}, "accumulator-stalls", False),
+        ({"stall": 0.1}, "accumulator-stalls", True),
+        ({"stall": 0.2}, "accumulator-stalls", True),
+        (LOADS | {"mte2": 0.79}, "loads-partly-overlapped", True),
+        (LOADS | {"mte2": 0.8}, "loads-partly-overlapped", False),
+    ],
+)
+def test_grey_zones_are_reported_without_advice(figures, symptom, grey):
+    diagnosis = diagnosed(**figures)
+    assert symptom not in advised(diagnosis)
+    assert [item.symptom.name for item in diagnosis.undecided if item.grey] == ([symptom] if grey else [])
+
+
+def test_earlier_problems_come_first_and_make_the_rest_provisional():
+    diagnosis = diagnosed(**LOADS, imbalance=2.5, calls=40, dcache_ticks=50000, mte2_overlap=0, ub_traffic=2)
+    assert advised(diagnosis) == [
+        "core-imbalance",
+        "short-vector-calls",
+        "data-cache-refills",
+        "loads-not-overlapped",
+        "ub-traffic",
+    ]
+    assert "severely" in diagnosis.advice[0].symptom.title
+    assert [advice.provisional for advice in diagnosis.advice] == [False, True, True, True, True]
+
+
+def test_scalar_back_pressure_is_vector_bound():
+    assert diagnosed(scalar=0.9, simd=0.6, scalar_overlap=0.6).bound is Pipe.VECTOR
+    assert diagnosed(scalar=0.9, simd=0.6, scalar_overlap=0.5).bound is Pipe.SCALAR
+
+
+def test_constant_zeros_leave_the_row_sum_undecided_and_do_not_block_the_accumulator():
+    diagnosis = diagnosed(adds=0, stores=0, call_overhead=0, stall=0.5)
+    assert advised(diagnosis) == ["accumulator-stalls"]
+    assert {item.symptom.name for item in diagnosis.undecided} == {"short-vector-calls", "sequential-row-sum"}
+
+
+@pytest.mark.parametrize(
+    ("vector", "mte3", "verdict"), [(0.1, 0.7, "advice"), (0.4, 0.4, "undecided"), (0.8, 0.7, "dismissed")]
+)
+def test_utilisations_only_bound_an_overlap(vector, mte3, verdict):
+    diagnosis = diagnose(KernelProfile("k", Origin.LAUNCH_TABLE, vector_core={Pipe.VECTOR: vector, Pipe.MTE3: mte3}))
+    assert "stores-not-overlapped" in [item.symptom.name for item in getattr(diagnosis, verdict)]

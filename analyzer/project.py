@@ -53,6 +53,10 @@ class Project:
             self._sources[path] = Source(path, self.overlay[path] if path in self.overlay else _read(path))
         return self._sources[path]
 
+    def loaded(self, path: Path) -> Source | None:
+        """The file, if it has been read already."""
+        return self._sources.get(path)
+
     def derived(self, path: Path, key: Hashable, build: Callable[[Source], _T]) -> _T:
         """`build(source)`, computed once. It must depend on that one file only."""
         source = self.source(path)

@@ -44,6 +44,7 @@ class Configuration:
         isolated: bool = False,
         flags: Mapping[str, Any] | None = None,
         vendor_judge: bool = False,
+        suggested_rules: Sequence[str] = (),
     ) -> None:
         lines = [item for item in config if isinstance(item, str) and "=" in item and not os.path.isfile(item)]  # noqa: PTH113
         files = [absolute(item) for item in config if item not in lines]
@@ -53,6 +54,7 @@ class Configuration:
             raise UsageError("--isolated cannot be combined with a --config file")
         self._overrides = [*(_parse(line, "--config") for line in lines), flags or {}]
         self._vendor_judge = vendor_judge
+        self._suggested_rules = tuple(suggested_rules)
         self._searches = not files and not isolated
         self._fallback = self._overridden(_load(files[0]) if files else Settings())
         self._by_folder: dict[Path, Settings] = {}
@@ -82,7 +84,7 @@ class Configuration:
                 settings = replace(settings, per_file_targets=())
         if self._vendor_judge:
             settings = replace(settings, options=replace(settings.options, judge_command=settings.judge_command))
-        return settings
+        return replace(settings, suggested_rules=self._suggested_rules)
 
 
 def add_config_arguments(parser: argparse.ArgumentParser, *, vendor_judge: bool = False) -> None:

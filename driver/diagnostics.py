@@ -44,6 +44,7 @@ class Diagnostic(NamedTuple):
     related: tuple[tuple[Location, str], ...] = ()
     fixable: bool = False
     """A fixer will try. It may still refuse, and its rewrite may fail verification."""
+    variant: str = ""
     notes: tuple[str, ...] = ()
     """What a profile measured here."""
 
@@ -51,7 +52,9 @@ class Diagnostic(NamedTuple):
     def of(finding: Finding, group: str, *, fixable: bool) -> Diagnostic:
         related = tuple((Location.of(span), label) for span, label in finding.related)
         location = Location.of(finding.span)
-        return Diagnostic(finding.rule, str(group), finding.message, location, finding.help, related, fixable)
+        return Diagnostic(
+            finding.rule, str(group), finding.message, location, finding.help, related, fixable, finding.variant
+        )
 
     @property
     def is_failure(self) -> bool:

@@ -24,6 +24,8 @@ OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "junit
 class Settings:
     options: Options = field(default_factory=Options)
     rules: tuple[Layer, ...] = ()
+    suggested_rules: tuple[str, ...] = ()
+    """On by default in this run, because a profile shows their symptom."""
     fixes: tuple[Layer, ...] = ()
     per_file_ignores: tuple[tuple[Glob, tuple[str, ...]], ...] = ()
     per_file_targets: tuple[tuple[Glob, Target], ...] = ()
@@ -42,12 +44,18 @@ class Settings:
         return replace(self.options, target=target) if target else self.options
 
     def reports(self, name: str, group: str, path: Path) -> bool:
-        if not is_selected(self.rules, name, group, default=group != Group.PEDANTIC):
+        if not is_selected(self.rules, name, group, default=group != Group.PEDANTIC or name in self.suggested_rules):
             return False
         return not any({ALL, name, group} & {*names} and glob.matches(path) for glob, names in self.per_file_ignores)
 
     def may_fix(self, name: str, group: str) -> bool:
         return is_selected(self.fixes, name, group, default=True)
+
+    def lint_key(self) -> str:
+        """Everything that can change a file's diagnostics."""
+        return repr(
+            (self.options, self.rules, self.suggested_rules, self.fixes, self.per_file_ignores, self.per_file_targets)
+        )
 
     def updated(self, table: Mapping[str, Any], base: Path) -> Settings:
         """These settings overridden by `table`, whose paths are relative to `base`. Raises `UsageError`."""

@@ -1,31 +1,166 @@
-"""`kernlint PATH...`"""
+"""`kernlint PATH...`: lint, and with `--fix` or `--diff` rewrite."""
+
+from __future__ import annotations
 
 import argparse
+import gc
 import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kernlint.analyzer.project import Project
-from kernlint.config import Configuration, add_config_arguments
-from kernlint.discovery import discover
-from kernlint.linting import lint_file
-from kernlint.reports import structured, text
-from kernlint.terminal import Printer
+from kernlint.baseline import Baseline
+from kernlint.batch import available_cores
+from kernlint.commands.lint_flags import configuration_table, parse
+from kernlint.config import Configuration, require_judge_command
+from kernlint.diagnostics import INTERNAL_ERROR, Diagnostic
+from kernlint.discovery import Job, discover, is_excluded, job_for
+from kernlint.errors import UsageError
+from kernlint.reports.console import Reporter
+from kernlint.run import Run
+from kernlint.settings import Settings, absolute
+from kernlint.storage import prepare_cache
+from kernlint.terminal import complain, plural, printable, relative, warn
+from kernlint.version import version
+from kernlint.workspace import Workspace
+
+if TYPE_CHECKING:
+    from kernlint.fixing.outcomes import Fix
+    from kernlint.profiled import Measurements
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="kernlint")
-    parser.add_argument("paths", nargs="*", default=["."])
-    parser.add_argument("--select", type=lambda value: value.split(","))
-    parser.add_argument("--ignore", type=lambda value: value.split(","))
-    parser.add_argument("--output-format", default="full")
-    parser.add_argument("--no-cache", action="store_true")
-    add_config_arguments(parser)
-    arguments = parser.parse_args(argv)
-    flags = {key: getattr(arguments, key) for key in ("select", "ignore", "target") if getattr(arguments, key)}
-    jobs = discover(arguments.paths, Configuration(arguments.config, isolated=arguments.isolated, flags=flags))
-    projects = {job.root: Project(job.root) for job in jobs}
-    found = [diagnostic for job in jobs for diagnostic in lint_file(job, projects[job.root]).diagnostics]
-    if arguments.output_format == "json":
-        sys.stdout.write(structured.as_json(found))
+    arguments = parse(argv)
+    if arguments.version:
+        print(f"kernlint {version()}")
+        return 0
+    # Models are millions of long-lived objects, which the collector would otherwise walk again and again.
+    gc.set_threshold(50_000, 20, 20)
+    measurements = _measurements(arguments.profile)
+    configuration = Configuration(
+        arguments.config,
+        isolated=arguments.isolated,
+        flags=configuration_table(arguments),
+        vendor_judge=arguments.vendor_judge,
+        suggested_rules=sorted(measurements.guide.rules) if measurements else (),
+    )
+    piped = _read_stdin(arguments)
+    jobs = _piped_jobs(piped, configuration) if piped else discover(arguments.paths or ["."], configuration)
+    here = configuration.settings_in(Path.cwd())
+    if arguments.show_files:
+        sys.stdout.writelines(f"{printable(str(job.path))}\n" for job in jobs)
+        return 0
+    if arguments.show_settings:
+        _show_settings(jobs[0].settings if jobs else here)
+        return 0
+    if arguments.vendor_judge and not any(job.settings.judge_command for job in jobs):
+        require_judge_command(here)
+
+    stdout_is_taken = arguments.diff or bool(piped and arguments.fixes)
+    reporter = Reporter(arguments, here.output_format, stdout_is_taken=stdout_is_taken)
+    if not jobs and not piped and not reporter.quiet:
+        warn("no Ascend C, Triton or RISC-V files were found under the given paths")
+    cache_dir = None if arguments.no_cache or not jobs else prepare_cache(configuration.cache_dir())
+    run = Run(jobs, Workspace(cache_dir, piped), arguments.jobs or available_cores(), measurements)
+    if arguments.write_baseline:
+        return _write_baseline(run, arguments.write_baseline, reporter)
+    fixes = _fix(run, arguments, piped, reporter) if arguments.fixes else []
+    diagnostics = run.diagnostics()
+    if arguments.diff or arguments.fix_only:
+        reporter.failures(diagnostics)
     else:
-        (text.write_full if arguments.output_format == "full" else text.write_concise)(found, Printer(sys.stdout))
-    return int(bool(found))
+        reporter.findings(diagnostics)
+    if arguments.verbose:
+        reporter.unparsed(run.results)
+    if not reporter.quiet:
+        _warn_of_stale_entries(run)
+    reporter.summary(diagnostics, fixes)
+    return _exit_code(arguments, diagnostics, fixes)
+
+
+def _measurements(path: Path | None) -> Measurements | None:
+    if path is None:
+        return None
+    from kernlint.profiled import Measurements
+
+    measurements = Measurements(path)
+    for problem in measurements.guide.problems:
+        warn(str(problem))
+    return measurements
+
+
+def _read_stdin(arguments: argparse.Namespace) -> dict[Path, bytes]:
+    """The piped source under the name that it stands for; empty if the run reads files."""
+    if not arguments.stdin_filename and "-" not in arguments.paths:
+        return {}
+    if set(arguments.paths) - {"-"}:
+        raise UsageError("stdin cannot be linted together with files")
+    data = sys.stdin.buffer.read()
+    guessed = "stdin.py" if b"import triton" in data or b"@triton." in data else "stdin.asc"
+    return {absolute(arguments.stdin_filename or guessed): data}
+
+
+def _piped_jobs(piped: dict[Path, bytes], configuration: Configuration) -> list[Job]:
+    jobs = (job_for(relative(path), configuration) for path in piped)
+    return [job for job in jobs if not (job.settings.force_exclude and is_excluded(*job))]
+
+
+def _show_settings(settings: Settings) -> None:
+    for holder in (settings.options, settings):
+        for field in fields(holder):
+            if field.name != "options":
+                print(printable(f"{field.name.replace('_', '-')} = {getattr(holder, field.name)!r}"))
+
+
+def _fix(run: Run, arguments: argparse.Namespace, piped: dict[Path, bytes], reporter: Reporter) -> list[Fix]:
+    from kernlint.fixing.outcomes import FixRequest
+    from kernlint.fixing.writing import write_file
+    from kernlint.reports.fixes import as_markdown
+    from kernlint.reports.progress import progress_bar
+
+    with progress_bar(wanted=not reporter.quiet) as on_progress:
+        unsafe, verify = bool(arguments.unsafe_fixes), not arguments.no_verify
+        fixes = run.fix(FixRequest(unsafe, verify, own_file_only=bool(piped), on_progress=on_progress))
+    if arguments.diff:
+        reporter.diff(fixes)
+    elif piped:
+        sys.stdout.buffer.writelines(run.workspace.overlay[path] for path in piped)
+    else:
+        fixes = run.write(fixes)
+    reporter.evidence(fixes)
+    for problem in dict.fromkeys(fix.refusal for fix in fixes if fix.unwritten):
+        complain(f"{problem}; nothing that depends on it was changed")
+    if arguments.fix_report:
+        write_file(arguments.fix_report, as_markdown(fixes).encode())
+    return fixes
+
+
+def _linted(run: Run) -> list[tuple[Job, Sequence[Diagnostic]]]:
+    return [(job, result.diagnostics) for job, result in zip(run.jobs, run.results, strict=True)]
+
+
+def _write_baseline(run: Run, file: Path, reporter: Reporter) -> int:
+    count = Baseline(absolute(file), must_exist=False).record(_linted(run))
+    failures = [diagnostic for result in run.results for diagnostic in result.diagnostics if diagnostic.is_failure]
+    reporter.failures(failures)
+    if not reporter.quiet:
+        print(printable(f"Recorded {plural(count, 'finding')} in {file}."))
+    return int(bool(failures))
+
+
+def _warn_of_stale_entries(run: Run) -> None:
+    for file, baseline in run.baselines.loaded.items():
+        for path, rule, code in baseline.stale([pair for pair in _linted(run) if pair[0].settings.baseline == file]):
+            warn(f"{relative(file)}: stale entry, {rule} no longer reports `{code}` in {relative(path)}")
+
+
+def _exit_code(arguments: argparse.Namespace, diagnostics: Sequence[Diagnostic], fixes: Sequence[Fix]) -> int:
+    if any(diagnostic.rule == INTERNAL_ERROR for diagnostic in diagnostics) or any(fix.unwritten for fix in fixes):
+        return 2
+    if arguments.exit_zero:
+        return 0
+    changed = any(fix.applied for fix in fixes)
+    if arguments.diff:
+        return int(changed)
+    return int((changed and arguments.exit_non_zero_on_fix) or (bool(diagnostics) and not arguments.fix_only))

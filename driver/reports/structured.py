@@ -24,8 +24,15 @@ def as_json(diagnostics: Sequence[Diagnostic]) -> str:
 def statistics_as_json(diagnostics: Sequence[Diagnostic]) -> str:
     return dump(
         [
-            {"code": rule, "name": rule, "count": count, "fixable": fixable == count, "fixable_count": fixable}
-            for rule, count, fixable in statistics(diagnostics)
+            {
+                "code": rule,
+                "name": rule,
+                "variant": variant or None,
+                "count": count,
+                "fixable": fixable == count,
+                "fixable_count": fixable,
+            }
+            for rule, variant, count, fixable in statistics(diagnostics)
         ]
     )
 
@@ -129,6 +136,7 @@ def _json_entry(diagnostic: Diagnostic) -> dict[str, Any]:
         "code": diagnostic.rule,
         "name": diagnostic.rule,
         "group": diagnostic.group or None,
+        "variant": diagnostic.variant or None,
         "message": diagnostic.message,
         "severity": diagnostic.severity,
         **_json_location(diagnostic.location),
@@ -153,3 +161,6 @@ def _github_data(text: str) -> str:
 
 def _github_property(text: str) -> str:
     return _github_data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+FORMATS = {"json": as_json, "github": as_github, "gitlab": as_gitlab, "junit": as_junit}

@@ -43,15 +43,16 @@ def write_full(diagnostics: Sequence[Diagnostic], out: Printer) -> None:
 
 def write_statistics(diagnostics: Sequence[Diagnostic], out: Printer) -> None:
     rows = statistics(diagnostics)
-    for rule, count, fixable in rows:
-        out.line(f"{count:>{len(str(rows[0][1]))}}  ", ("[*]" if fixable else "[ ]", "cyan"), " ", (rule, "bold"))
+    for rule, variant, count, fixable in rows:
+        mark = ("[*]" if fixable else "[ ]", "cyan")
+        out.line(f"{count:>{len(str(rows[0][2]))}}  ", mark, " ", (rule, "bold"), f"  {variant}" if variant else "")
 
 
-def statistics(diagnostics: Sequence[Diagnostic]) -> list[tuple[str, int, int]]:
-    """Each rule with its findings and its fixable findings, commonest first."""
-    counts = Counter(diagnostic.rule for diagnostic in diagnostics)
-    fixable = Counter(diagnostic.rule for diagnostic in diagnostics if diagnostic.fixable)
-    return sorted(((rule, count, fixable[rule]) for rule, count in counts.items()), key=lambda row: (-row[1], row[0]))
+def statistics(diagnostics: Sequence[Diagnostic]) -> list[tuple[str, str, int, int]]:
+    """Each rule and variant with its findings and its fixable findings, commonest first."""
+    counts = Counter((diagnostic.rule, diagnostic.variant) for diagnostic in diagnostics)
+    fixable = Counter((diagnostic.rule, diagnostic.variant) for diagnostic in diagnostics if diagnostic.fixable)
+    return [(*key, counts[key], fixable[key]) for key in sorted(counts, key=lambda key: (-counts[key], key))]
 
 
 def _heading(diagnostic: Diagnostic) -> list[tuple[str, str]]:

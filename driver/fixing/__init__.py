@@ -1,0 +1,1 @@
+"""From findings to rewritten files: propose, judge, choose, write."""

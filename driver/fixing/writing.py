@@ -1,0 +1,129 @@
+"""Writes accepted fixes. Every file is at all times wholly old or wholly new."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+import stat
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from kernlint.analyzer.project import SEARCH
+from kernlint.fixing.outcomes import Fix, net_changes
+from kernlint.terminal import relative
+from kernlint.workspace import Workspace
+
+
+def write_fixes(fixes: Sequence[Fix], workspace: Workspace) -> list[Fix]:
+    """`fixes`, with those that could not be written marked as such.
+
+    All new contents reach the disk beside their files before the first file is replaced. A file that cannot be
+    written, or that someone has edited, takes with it every fix that was verified on top of it.
+    """
+    changes = net_changes(fixes)
+    problems: dict[Path, str] = {}
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, (_, after) in changes.items():
+            try:
+                drafts[path] = stage(path, after)
+            except OSError as error:
+                problems[path] = f"cannot write {relative(path)}: {error.strerror}"
+        with _signals_held():
+            problems = _edited_meanwhile(fixes, workspace) | problems
+            _spread(problems, fixes)
+            for path, draft in drafts.items():
+                try:
+                    if path not in problems:
+                        draft.replace(os.path.realpath(path))
+                except OSError as error:
+                    problems[path] = f"cannot write {relative(path)}: {error.strerror}"
+                    _spread(problems, fixes)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+    return [_marked(fix, problems) for fix in fixes]
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Create or replace one file in a single step."""
+    if path.exists() and not path.is_file():  # Such as /dev/stdout.
+        path.write_bytes(data)
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        stage(path, data).replace(os.path.realpath(path))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, relative(path)) from error
+
+
+def stage(path: Path, data: bytes) -> Path:
+    """A complete copy of `data` beside the file that `path` leads to, with that file's mode and owner."""
+    real = Path(os.path.realpath(path))
+    status = real.stat() if real.exists() else None
+    if status and not (os.access(real, os.W_OK) and status.st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "the file is read-only")
+    descriptor, name = tempfile.mkstemp(".tmp", ".kernlint-", real.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if status:
+                with suppress(OSError):
+                    os.fchown(descriptor, status.st_uid, status.st_gid)
+            os.fchmod(descriptor, stat.S_IMODE(status.st_mode) if status else 0o666 & ~_umask())
+            os.fsync(descriptor)
+    except BaseException:
+        Path(name).unlink()
+        raise
+    return Path(name)
+
+
+def _edited_meanwhile(fixes: Sequence[Fix], workspace: Workspace) -> dict[Path, str]:
+    changes = net_changes(fixes)
+    as_read = Workspace(overlay={path: before for path, (before, _) in changes.items()})
+    disk = Workspace()
+    problems = {}
+    for path in {path for fix in fixes if fix.applied for path in fix.relies_on if SEARCH not in path.parts}:
+        if (as_read if path in changes else workspace).state(str(path)) != disk.state(str(path)):
+            problems[path] = f"{relative(path)} was edited while the fix was being verified"
+    names: dict[str, Path] = {}
+    for path in changes:
+        if (first := names.setdefault(os.path.realpath(path), path)) != path:
+            problems[path] = f"{relative(path)} is the same file as {relative(first)}, which was rewritten too"
+    return problems
+
+
+def _spread(problems: dict[Path, str], fixes: Sequence[Fix]) -> None:
+    count = 0
+    while count < len(problems):
+        count = len(problems)
+        for fix in fixes:
+            if fix.applied and (causes := fix.relies_on & problems.keys()):
+                for path in fix.changes:
+                    problems.setdefault(path, problems[min(causes)])
+
+
+def _marked(fix: Fix, problems: dict[Path, str]) -> Fix:
+    problem = next((problems[path] for path in fix.changes if path in problems), None)
+    return replace(fix, applied=False, refusal=problem) if fix.applied and problem else fix
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Ctrl-C waits, so that a fix that spans several files lands in all of them."""
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
+def _umask() -> int:
+    mask = os.umask(0o022)
+    os.umask(mask)
+    return mask

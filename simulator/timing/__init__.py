@@ -1,11 +1,14 @@
 """Modelled time: hands a machine description to the runtime, and reads back what each launch cost."""
 
 import json
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import Target
 from kernlint.simulator.timing.launch import LaunchTiming, Region, read_launch
+from kernlint.simulator.timing.loops import vector_loops
 from kernlint.simulator.timing.machine import load_machine
 
 __all__ = ["LaunchTiming", "Region", "collect", "prepare", "progress"]
@@ -16,13 +19,18 @@ EVENT_LIMIT = 4_000_000
 """Events that the runtime records before it plays them: about 250 MB."""
 
 
-def prepare(scratch: Path, target: Target, *, sources: Iterable[Path] = (), timeline: bool = False) -> dict[str, str]:
+def prepare(scratch: Path, target: Target, *, sources: Iterable[Source] = (), timeline: bool = False) -> dict[str, str]:
     """Write the machine description into `scratch`, and return the environment that points the program at it."""
     folder = scratch / "timing"
     folder.mkdir(exist_ok=True)
     run = {"span_limit": SPAN_LIMIT if timeline else 0, "event_limit": EVENT_LIMIT}
     (folder / "target").write_text(target.name)
-    (folder / "machine").write_text(load_machine(target.name).describe(run))
+    loops = [
+        f"{loop.first} {loop.last} {loop.software:d} {source.path}\n"
+        for source in sources
+        for loop in vector_loops(source)
+    ]
+    (folder / "machine").write_bytes(os.fsencode(load_machine(target.name).describe(run) + "".join(loops)))
     (folder / "launches").unlink(missing_ok=True)
     return {"KERNLINT_TIMING": str(folder)}
 

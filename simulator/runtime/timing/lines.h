@@ -13,7 +13,7 @@ using LineId = uint32_t;
 struct Line {
     std::string file;
     uint32_t number = 0;
-    int softwareLoop = -1;  // the innermost that holds it
+    std::vector<const VectorLoop*> loops;  // that hold it, outermost first
     uint64_t calls = 0;
     Cycles busy[kPipeCount] = {};
     // When the first copy or vector work of this line began and the last ended, on any core.
@@ -57,12 +57,8 @@ private:
         Line& line = lines_.emplace_back();
         line.file = site.file;
         line.number = site.line;
-        // Loops are listed outermost first.
-        for (size_t index = 0; index < machine_.softwareLoops.size(); index++) {
-            const SoftwareLoop& loop = machine_.softwareLoops[index];
-            if (loop.first <= site.line && site.line <= loop.last && loop.file == site.file) {
-                line.softwareLoop = static_cast<int>(index);
-            }
+        for (const VectorLoop& loop : machine_.loops) {
+            if (loop.first <= site.line && site.line <= loop.last && loop.file == site.file) line.loops.push_back(&loop);
         }
         return byNumber_.emplace(site.line, static_cast<LineId>(lines_.size() - 1))->second;
     }

@@ -22,11 +22,10 @@ std::string Machine::Read(const std::string& path)
     std::FILE* file = std::fopen(path.c_str(), "r");
     if (file == nullptr) return "cannot open " + path;
     std::string problem = vector.Read(file) ? ReadParameters(file) : "malformed units";
-    SoftwareLoop loop;
+    uint32_t first = 0, last = 0, software = 0;
     char name[4096];
-    while (std::fscanf(file, "%u %u %4095[^\n]", &loop.first, &loop.last, name) == 3) {
-        loop.file = name;
-        softwareLoops.push_back(loop);
+    while (std::fscanf(file, "%u %u %u %4095[^\n]", &first, &last, &software, name) == 4) {
+        loops.push_back({name, first, last, software != 0});
     }
     std::fclose(file);
     return problem.empty() ? FindKinds() : problem;

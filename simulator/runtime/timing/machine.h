@@ -36,10 +36,11 @@ struct Memory {
     Cycles missLatency;
 };
 
-// Lines of a loop in a vector function that cannot become a hardware loop.
-struct SoftwareLoop {
+// The lines of a loop in a vector function.
+struct VectorLoop {
     std::string file;
     uint32_t first, last;
+    bool software;  // it cannot become a hardware loop
 };
 
 struct Machine {
@@ -53,7 +54,7 @@ struct Machine {
     uint32_t memoryBarrierKind, branchKind;
 
     // Settings of this run, which travel in the same file.
-    std::vector<SoftwareLoop> softwareLoops;
+    std::vector<VectorLoop> loops;  // outermost first
     double spanLimit, eventLimit;
 
     // Returns what is wrong with the file, or an empty string.

@@ -91,8 +91,8 @@ private:
     uint32_t admitted_ = 0;
 };
 
-// An operation is never lower than one that follows it, so a stable sort by height keeps every dependence in order.
-void SortByLongestPath(const Description& machine, const Graph& graph, std::vector<uint32_t>& order)
+// The longest path from each operation to a sink.
+std::vector<uint32_t> Heights(const Description& machine, const Graph& graph)
 {
     std::vector<uint32_t> height(graph.Size());
     for (uint32_t operation = graph.Size(); operation-- > 0;) {
@@ -101,17 +101,12 @@ void SortByLongestPath(const Description& machine, const Graph& graph, std::vect
             height[edge->from] = std::max(height[edge->from], height[operation] + edge->lag);
         }
     }
-    std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return height[a] > height[b]; });
+    return height;
 }
 
-}  // namespace
-
-Schedule Place(const Description& machine, const Graph& graph)
+// Gives each operation in turn the first cycle that it can have.
+Schedule PlaceInOrder(const Description& machine, const Graph& graph, const std::vector<uint32_t>& order)
 {
-    std::vector<uint32_t> order(graph.Size());
-    std::iota(order.begin(), order.end(), 0);
-    if (machine.window == 0) SortByLongestPath(machine, graph, order);
-
     Schedule schedule;
     schedule.issue.resize(graph.Size());
     Reservations reservations(machine);
@@ -129,6 +124,30 @@ Schedule Place(const Description& machine, const Graph& graph)
         schedule.cycles = std::max(schedule.cycles, cycle + kind.duration);
     }
     return schedule;
+}
+
+}  // namespace
+
+Schedule Place(const Description& machine, const Graph& graph)
+{
+    std::vector<uint32_t> order(graph.Size());
+    std::iota(order.begin(), order.end(), 0);
+    Schedule best = PlaceInOrder(machine, graph, order);
+    if (machine.window > 0 || order.empty()) return best;
+
+    // By height alone, equal chains run in step and all want the same unit at once. A head start for earlier
+    // operations staggers them. Neither term can put an operation before one that it must follow.
+    const std::vector<uint32_t> height = Heights(machine, graph);
+    const double slope = static_cast<double>(*std::max_element(height.begin(), height.end())) / graph.Size();
+    for (const double headStart : {0.0, 1.0 / 32, 1.0 / 8, 1.0 / 2}) {
+        const auto rank = [&](uint32_t operation) {
+            return std::pair(headStart * slope * operation - height[operation], operation);
+        };
+        std::sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return rank(a) < rank(b); });
+        Schedule schedule = PlaceInOrder(machine, graph, order);
+        if (schedule.cycles < best.cycles) best = std::move(schedule);
+    }
+    return best;
 }
 
 bool Description::Read(std::FILE* file)

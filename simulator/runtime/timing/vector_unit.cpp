@@ -11,6 +11,13 @@ constexpr size_t kMostRemembered = 1 << 14;
 
 bool TouchesUb(Op op) { return op <= Op::Scatter; }
 
+// The trace does not mark a loop's trips, but a line number that falls does.
+bool RepeatsSoftwareLoop(const Line& from, const Line& to)
+{
+    const auto shared = std::mismatch(from.loops.begin(), from.loops.end(), to.loops.begin(), to.loops.end()).first;
+    return to.number < from.number && shared != from.loops.begin() && (*(shared - 1))->software;
+}
+
 void Mix(uint64_t& hash, uint64_t high, uint64_t low)
 {
     hash = (hash ^ (high << 32 | low)) * 0x9E3779B97F4A7C15 + 1;
@@ -47,13 +54,13 @@ void VectorUnit::After(uint32_t earlier, uint32_t lag)
     Mix(fingerprint_, ~lag, earlier);
 }
 
-// Only a hardware loop overlaps its iterations. The trace does not mark them, but a line number that falls does.
+// Only a hardware loop overlaps its trips.
 void VectorUnit::BranchIfLoopRepeats(LineId line)
 {
-    if (lines_[line].softwareLoop < 0) return;
+    if (lines_[line].loops.empty()) return;
     const int64_t previous = lastLoopLine_;
     lastLoopLine_ = line;
-    if (previous < 0 || lines_[previous].number <= lines_[line].number) return;
+    if (previous < 0 || !RepeatsSoftwareLoop(lines_[previous], lines_[line])) return;
     const uint32_t branch = Add(machine_.branchKind, previous);
     for (uint32_t earlier = lastBranch_ + 1; earlier < branch; earlier++) After(earlier, Duration(earlier));
     lastBranch_ = branch;

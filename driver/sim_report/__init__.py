@@ -1,0 +1,1 @@
+"""How `kernlint sim` shows a run."""

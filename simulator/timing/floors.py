@@ -1,0 +1,34 @@
+"""The least time that each unit needs for a launch's work. Once a kernel is near the largest, only less work helps."""
+
+from dataclasses import dataclass
+
+from kernlint.analyzer.profile.model import Pipe
+from kernlint.simulator.timing.launch import CoreUse, LaunchTiming
+
+
+@dataclass(frozen=True)
+class Floor:
+    unit: str
+    cycles: int
+
+
+def floors(launch: LaunchTiming) -> list[Floor]:
+    """Highest first. Each is that of the core which asks most of the unit; idle units are left out."""
+    highest: dict[str, float] = {
+        "GM bandwidth (shared)": launch.gm_bytes / launch.machine.tables["memory"]["gm_bytes_per_cycle"]
+    }
+    for core in launch.cores:
+        for unit, cycles in _core_floors(launch, core).items():
+            highest[unit] = max(highest.get(unit, 0), cycles)
+    found = [Floor(unit, round(cycles)) for unit, cycles in highest.items() if round(cycles)]
+    return sorted(found, key=lambda floor: -floor.cycles)
+
+
+def _core_floors(launch: LaunchTiming, core: CoreUse) -> dict[str, float]:
+    vector = launch.machine.unit_floors(core.instructions)
+    return {
+        "scalar": core.pipes[Pipe.SCALAR].busy,
+        "mte2": core.pipes[Pipe.MTE2].copy_floor,
+        "mte3": core.pipes[Pipe.MTE3].copy_floor,
+        **{f"vector {unit.replace('_', ' ').replace('ub', 'UB')}": cycles for unit, cycles in vector.items()},
+    }

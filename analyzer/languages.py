@@ -28,7 +28,7 @@ class Language(StrEnum):
 SUFFIXES = {
     Language.ASCEND: CPP_SUFFIXES,
     Language.TRITON: (".py",),
-    Language.RISCV: (*CPP_SUFFIXES, ".c", ".s", ".S", ".objdump", ".dis", ".lst"),
+    Language.RISCV: (*CPP_SUFFIXES, ".c", ".s", ".S", ".asm", ".objdump", ".dis", ".disasm", ".dump", ".lst"),
 }
 
 

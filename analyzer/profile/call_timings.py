@@ -30,7 +30,11 @@ class _Call:
 
 
 def is_call_table(keys: Collection[str]) -> bool:
-    return any(key in _TIMES or key in _TIME_WORDS for key in keys)
+    return any(key in _TIMES for key in keys)
+
+
+def lacks_unit(keys: Collection[str]) -> bool:
+    return any(key in _TIME_WORDS for key in keys)
 
 
 def read_call_table(table: Table, default_name: str) -> list[KernelProfile]:
@@ -64,11 +68,11 @@ def _json_calls(tree: Any, name: str, case: str) -> Iterator[_Call]:
         return
     record = {column_key(key): value for key, value in tree.items()}
     name, case = _label(record, _NAMES) or name, _label(record, _CASES) or case
-    if any(key in record for key in _TIMES):
+    if is_call_table(record):
         order = next((json_number(record[key], key) for key in _ORDER if key in record), None) or 0
         yield from (_Call(name, case, order, time, None) for time in _json_times(record, _TIMES))
         yield from (_Call(name, case, order, None, time) for time in _json_times(record, _BASELINES))
-    elif any(key in record for key in _TIME_WORDS):
+    elif lacks_unit(record):
         raise ProfileError(_NO_UNIT)
     else:
         for key, value in tree.items():

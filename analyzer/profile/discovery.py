@@ -111,8 +111,8 @@ class _Reader:
             if start.startswith("{") or re.match(r"\[\s*[\[\]{\"\d]", start) or path.suffix.lower() == ".json":
                 self._add_json(path)
                 return
-            # Call timings have the loosest header, so a title such as "Duration" must not hide a vendor's table.
-            for is_header in (_is_vendor_header, call_timings.is_call_table):
+            # The strictest first, so that a title such as "Duration" does not pass for the header.
+            for is_header in (_is_vendor_header, call_timings.is_call_table, call_timings.lacks_unit):
                 with open_table(path, is_header) as table:
                     if table:
                         self._add_table(path, table)

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.profile.model import KernelProfile, LineTime
 from kernlint.analyzer.project import Project
-from kernlint.analyzer.source import Source, SourceError
+from kernlint.analyzer.source import Source, SourceError, Span
 
 _COMMENT = re.compile(rb"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _TOP_LEVEL = re.compile(rb"[{}]|\bnamespace\b[\w\s:]*\{|\bextern\s*\"C\"\s*\{|;")
@@ -83,8 +83,8 @@ class Outline:
             if python or b"__global__" in words
         }
 
-    def name_at(self, offset: int) -> bytes | None:
-        return next((name for name, start, end in self.definitions if start <= offset < end), None)
+    def name_at(self, line: Span) -> bytes | None:
+        return next((name for name, start, end in self.definitions if start < line.end and line.start < end), None)
 
     def users_of(self, names: set[bytes]) -> set[bytes]:
         """These names, and every definition here that reaches one of them."""
@@ -117,7 +117,7 @@ def _cpp_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
         elif depth and token.group() == b"}":
             depth -= 1
             if depth == 0:
-                yield name, start, token.end()
+                yield name, token.end() - len(text[start : token.end()].lstrip()), token.end()
         if depth == 0:
             start = token.end()
 
@@ -125,8 +125,7 @@ def _cpp_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
 def entry_names(source: Source, line: int, project: Project) -> set[str]:
     """Keys of the kernel entry points that reach this line, from its own file or from those that include it."""
     outline = _outline(source.path, project)
-    text = source.line_span(min(max(line, 1), len(source.line_starts)))
-    name = outline.name_at(max(text.start, text.end - 1)) or outline.name_at(text.start)
+    name = outline.name_at(source.line_span(min(line, len(source.line_starts))))
     reached = outline.users_of({name}) if name else set(outline.entries)
     entries = reached & outline.entries
     if source.path.suffix in CPP_SUFFIXES and not outline.entries:

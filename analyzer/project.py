@@ -36,6 +36,7 @@ class Project:
         self._sources: dict[Path, Source] = {}
         self._derived: dict[Path, dict[Hashable, Any]] = {}
         self._names: dict[str, list[str]] = {}
+        self._shared: dict[Hashable, Any] = {}
         self._reads: list[set[Path]] = []
 
     def with_changes(self, changes: Mapping[Path, bytes]) -> Project:
@@ -43,7 +44,7 @@ class Project:
         changed = Project(self.root, {**self.overlay, **changes}, self.cache_dir)
         changed._sources = {path: source for path, source in self._sources.copy().items() if path not in changes}
         changed._derived = {path: values for path, values in self._derived.copy().items() if path not in changes}
-        changed._names = self._names
+        changed._names, changed._shared = self._names, self._shared
         return changed
 
     def source(self, path: Path) -> Source:
@@ -64,6 +65,12 @@ class Project:
         if key not in values:
             values[key] = build(source)
         return cast(_T, values[key])
+
+    def shared(self, key: Hashable, build: Callable[[], _T]) -> _T:
+        """`build()`, computed once for all views of the tree. No overlay may change it."""
+        if key not in self._shared:
+            self._shared[key] = build()
+        return cast(_T, self._shared[key])
 
     def forget(self, path: Path) -> None:
         """Free what is held for a file."""

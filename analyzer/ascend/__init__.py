@@ -1,0 +1,28 @@
+"""The Ascend C model: kernels as execution trees, with their queues, tensors, registers and symbolic values."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.ascend.unit import Unit
+    from kernlint.analyzer.options import Options
+    from kernlint.analyzer.project import Project
+    from kernlint.analyzer.source import Source
+
+_DEVICE_MARKERS = (
+    b"aicore", b"AICORE", b"__simd_", b"__simt_", b"__gm__", b"__ubuf__", b"kernel_operator", b"LocalTensor",
+    b"GlobalTensor", b"GM_ADDR", b"RegTensor", b"CATLASS_DEVICE",
+)  # fmt: skip
+# Lowering and tracing recurse a few frames for each level of nesting, up to the stated limit.
+_RECURSION_LIMIT = 50_000
+
+
+def analyze(source: Source, project: Project, options: Options) -> Unit | None:
+    if not any(marker in source.data for marker in _DEVICE_MARKERS):
+        return None
+    from kernlint.analyzer.ascend.unit import Unit
+
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    return Unit(source, project, options)

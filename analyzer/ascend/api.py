@@ -1,0 +1,165 @@
+"""The vendor's API, as far as the model needs it. Every spelling lives here."""
+
+from enum import StrEnum
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+class Kind(StrEnum):
+    """What an operation does."""
+
+    INIT_BUFFER = "init-buffer"
+    RESET = "reset"
+    ALLOC = "alloc"
+    ENQUEUE = "enqueue"
+    DEQUEUE = "dequeue"
+    FREE = "free"
+    GET = "get"
+    BIND = "bind"
+    """`SetGlobalBuffer`."""
+    LOAD = "load"
+    STORE = "store"
+    COMPUTE = "compute"
+    """A tensor-level vector call, or a copy within UB."""
+    REGISTER = "register"
+    GET_VALUE = "get-value"
+    SET_VALUE = "set-value"
+    SET_FLAG = "set-flag"
+    WAIT_FLAG = "wait-flag"
+    BARRIER = "barrier"
+    SYNC_CORES = "sync-cores"
+    OTHER = "other"
+    """A vendor call that touches no tensor: event ids, atomic and mask modes."""
+    UNKNOWN = "unknown"
+    """A call or macro that the model could not follow. It may do anything to its arguments."""
+
+
+class Pipe(StrEnum):
+    S = "S"
+    V = "V"
+    MTE2 = "MTE2"
+    MTE3 = "MTE3"
+
+
+VECTOR_BYTES = 256
+BLOCK_BYTES = 32
+MAX_BUFFERS_PER_POSITION = 8
+MAX_BUFFERS = 63
+
+VENDOR_NAMESPACES = _words("AscendC Reg MicroAPI")
+DEVICE_SPECIFIERS = _words(
+    "__aicore__ aicore __global__ __simd_vf__ __simd_callee__ __simt_vf__ __simt_callee__ __host_aicore__ "
+    "AICORE CATLASS_DEVICE CATLASS_GLOBAL ACT_DEVICE"
+)
+FORCE_INLINE_SPECIFIERS = _words("always_inline __always_inline__ __forceinline__ __force_inline__ __forceinline")
+VECTOR_FUNCTION_LAUNCHERS = _words("asc_vf_call VF_CALL")
+
+OBJECT_KINDS = {
+    "TPipe": "pipe",
+    "TBufPool": "pipe",
+    "TQue": "queue",
+    "TQueBind": "queue",
+    "TBuf": "buffer",
+    "RegTensor": "register",
+    "MaskReg": "mask",
+    "AddrReg": "address",
+    "UnalignReg": "unalign",
+    "UnalignRegForLoad": "unalign",
+    "UnalignRegForStore": "unalign",
+    "DataCopyParams": "params",
+    "DataCopyExtParams": "params",
+    "DataCopyPadParams": "params",
+    "DataCopyPadExtParams": "params",
+}
+REGISTER_KINDS = _words("register mask address unalign")
+UB_POSITIONS = _words("VECIN VECOUT VECCALC LCM")
+COPY_FIELDS = ("blockCount", "blockLen", "srcStride", "dstStride", "rsv")
+PAD_FIELDS = ("isPad", "leftPadding", "rightPadding", "paddingValue")
+FIELD_ALIASES = {"srcGap": "srcStride", "dstGap": "dstStride"}
+
+CONSTANTS = {
+    "ONE_BLK_SIZE": 32,
+    "ONE_REPEAT_BYTE_SIZE": 256,
+    "VECTOR_REG_WIDTH": 256,
+    "DEFAULT_BLK_NUM": 8,
+    "DEFAULT_REPEAT_STRIDE": 8,
+    "MAX_REPEAT_TIMES": 255,
+}
+CONSTANT_FUNCTIONS = {"GetVecLen": 256, "GetVRegSize": 256, "GetDataBlockSizeInBytes": 32, "GetUbBlockSize": 32}
+CORE_FUNCTIONS = _words("GetBlockIdx get_block_idx GetSubBlockIdx get_subblockid")
+CORE_COUNT_FUNCTIONS = _words("GetBlockNum get_block_num GetTaskRation GetSubBlockNum")
+SAME_TYPE_TRAITS = _words("is_same is_same_v IsSameType IsSameTypeV")
+# Helpers from toolkit headers, which are never in the project. A visible definition is judged by what it computes.
+ARITHMETIC_HELPERS = {
+    **dict.fromkeys(("CeilDivision", "CeilDiv", "Ceil", "DivCeil", "ceil_div"), "ceildiv"),
+    **dict.fromkeys(("CeilAlign", "AlignUp", "Aligned", "RoundUp"), "alignup"),
+    **dict.fromkeys(("FloorAlign", "AlignDown"), "aligndown"),
+    **dict.fromkeys(("min", "Min"), "min"),
+    **dict.fromkeys(("max", "Max"), "max"),
+    "FloorDiv": "/",
+}
+
+QUEUE_METHODS = {"AllocTensor": Kind.ALLOC, "EnQue": Kind.ENQUEUE, "DeQue": Kind.DEQUEUE, "FreeTensor": Kind.FREE}
+SYNC_FUNCTIONS = {
+    **dict.fromkeys(("SetFlag", "set_flag"), Kind.SET_FLAG),
+    **dict.fromkeys(("WaitFlag", "wait_flag"), Kind.WAIT_FLAG),
+    **dict.fromkeys(("PipeBarrier", "pipe_barrier"), Kind.BARRIER),
+    **dict.fromkeys(("SyncAll", "CrossCoreSetFlag", "CrossCoreWaitFlag", "IBSet", "IBWait"), Kind.SYNC_CORES),
+}
+COPY_FUNCTIONS = _words("DataCopy DataCopyPad")
+OTHER_FUNCTIONS = _words(
+    "FetchEventID AllocEventID ReleaseEventID FreeAllEvent SetAtomicAdd SetAtomicMax SetAtomicMin SetAtomicNone "
+    "SetAtomicType DisableDmaAtomic SetMaskCount SetMaskNorm SetVectorMask ResetMask SetLoopModePara "
+    "ResetLoopModePara SetPadValue SetCtrlSpr GetCtrlSpr ClearSpr GetSpr SetDeqScale DataCacheCleanAndInvalid "
+    "DataSyncBarrier SetSysWorkspace SetSysWorkSpace SetL2CacheHint dsb dcci"
+)
+IGNORED_CALLS = _words(
+    "ASSERT ASCENDC_ASSERT ascendc_assert assert printf PRINTF KERNEL_TASK_TYPE_DEFAULT KERNEL_TASK_TYPE "
+    "REGISTER_TILING_DEFAULT REGISTER_TILING_FOR_TILINGKEY REGISTER_NONE_TILING GET_TILING_DATA "
+    "GET_TILING_DATA_WITH_STRUCT GET_TILING_DATA_MEMBER DumpTensor"
+)
+PURE_FUNCTIONS = _words("TILING_KEY_IS ToFloat ToBfloat16 ScalarCast sqrt abs GetSize GetLength")
+TENSOR_FUNCTIONS = _words(
+    "Abs Add AddRelu Adds And ArithProgression Axpy BlockReduceMax BlockReduceMin BlockReduceSum Brcb BroadCast "
+    "Broadcast Cast CastDeq Ceil ClampMax ClampMin Compare CompareScalar Compares Concat Copy Cos CreateVecIndex "
+    "CumSum Div Divs Duplicate Erf Exp Extract FasterGelu Floor FusedMulAdd Gather GatherMask Gatherb Gelu LeakyRelu "
+    "Ln Log Max Maxs Mean Min Mins MrgSort Mul MulAddDst Muls Neg Not Or PairReduceSum Power Reciprocal ReduceMax "
+    "ReduceMin ReduceSum Relu RepeatReduceSum Round Rsqrt Scatter Select ShiftLeft ShiftRight Sigmoid Sign Silu Sin "
+    "SoftMax Sort Sort32 Sqrt Sub Subs Sum Tanh TransDataTo5HD Transpose WholeReduceMax WholeReduceMin "
+    "WholeReduceSum Xor"
+)
+REGISTER_MAKERS = {"CreateMask": "mask", "UpdateMask": "mask", "MoveMask": "mask", "CreateAddrReg": "address"}
+READS_DESTINATION = _words("MulAddDst MulDstAdd FusedMulAdd Axpy")
+TWO_DESTINATIONS = _words(
+    "Interleave DeInterleave MaskInterleave MaskDeInterleave Mull AddC SubC AddCarryOut SubCarryOut"
+)
+
+# Old register spellings, by the current name that operations are known under. Copies differ by direction.
+REGISTER_RENAMES = {
+    "DataCopyUnAlignPre": "LoadUnAlignPre",
+    "DataCopyUnAlignPost": "StoreUnAlignPost",
+    "DataCopyGather": "Gather",
+    "DataCopyScatter": "Scatter",
+    "GatherMask": "Squeeze",
+    "Copy": "Move",
+    "CompareScalar": "Compares",
+    "Mula": "MulAddDst",
+    "FusedMulDstAdd": "MulDstAdd",
+    "FusedExpSub": "ExpSub",
+    **{f"Mask{name}": name for name in ("And", "Or", "Xor", "Not")},
+    **{f"Reduce{name}": "Reduce" for name in ("Sum", "Max", "Min")},
+    **{f"Reduce{name}WithDataBlock": "ReduceDataBlock" for name in ("Sum", "Max", "Min")},
+}
+REGISTER_COPIES = {"DataCopy": ("LoadAlign", "StoreAlign"), "DataCopyUnAlign": ("LoadUnAlign", "StoreUnAlign")}
+REGISTER_FUNCTIONS = _words(
+    "LoadAlign StoreAlign LoadUnAlign StoreUnAlign Load Store Pack UnPack MaskPack MaskUnPack MaskSel MaskMov Arange "
+    "Truncate ShiftLefts ShiftRights AbsSub MulsCast Prelu Unsqueeze GatherB Histograms LocalMemBar"
+)
+
+KNOWN_FUNCTIONS = frozenset().union(
+    CONSTANT_FUNCTIONS, CORE_FUNCTIONS, CORE_COUNT_FUNCTIONS, ARITHMETIC_HELPERS, SYNC_FUNCTIONS, COPY_FUNCTIONS,
+    OTHER_FUNCTIONS, PURE_FUNCTIONS, TENSOR_FUNCTIONS, REGISTER_FUNCTIONS, REGISTER_MAKERS, REGISTER_RENAMES,
+    REGISTER_RENAMES.values(), REGISTER_COPIES, READS_DESTINATION, TWO_DESTINATIONS, ("GetTPipePtr", "GetUserWorkspace"),
+)  # fmt: skip

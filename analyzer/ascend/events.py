@@ -1,0 +1,258 @@
+"""A kernel's execution tree: its operations inside loops, branches and followed calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.objects import Cell, Held, Object, Ref
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.polynomials import Polynomial
+from kernlint.analyzer.cpp.types import Type
+from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.analyzer.source import Span
+
+
+class Event:
+    """Something that happens at `node`. A function that is called twice gives its events twice."""
+
+    __slots__ = ("node", "order", "parent")
+
+    def __init__(self, node: syntax.Node) -> None:
+        self.node = node
+        self.parent: Region | None = None
+        self.order = 0
+        """Grows in program order."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self.span!r}"
+
+    @property
+    def span(self) -> Span:
+        return self.node.span
+
+    def ancestors(self) -> Iterator[Region]:
+        """Innermost first."""
+        region = self.parent
+        while region is not None:
+            yield region
+            region = region.parent
+
+    def is_inside(self, region: Region) -> bool:
+        return any(ancestor is region for ancestor in self.ancestors())
+
+    @property
+    def loops(self) -> list[Loop]:
+        """The loops around it, through calls, innermost first."""
+        return [region for region in self.ancestors() if isinstance(region, Loop)]
+
+    @property
+    def guards(self) -> list[Arm]:
+        """The undecided branch arms around it, innermost first. Earlier `Jump`s may skip it too."""
+        return [region for region in self.ancestors() if isinstance(region, Arm)]
+
+    @property
+    def call(self) -> Call | None:
+        """The call of the function that it is written in."""
+        return next((region for region in self.ancestors() if isinstance(region, Call)), None)
+
+    @property
+    def vector_region(self) -> Region | None:
+        """The `__VEC_SCOPE__` block or `__simd_vf__` call around it."""
+        return next((region for region in self.ancestors() if region.is_vector), None)
+
+    def span_in(self, path: Path) -> Span | None:
+        """Its own span if it lies in that file, or else the span of the nearest call there that leads to it."""
+        events = (self, *(region for region in self.ancestors() if isinstance(region, Call)))
+        return next((event.span for event in events if event.node.file.source.path == path), None)
+
+
+class Region(Event):
+    """Events in order. Used as it stands for the root, a `__VEC_SCOPE__` block, and `do … while (0)`."""
+
+    __slots__ = ("events", "is_vector")
+
+    def __init__(self, node: syntax.Node, is_vector: bool = False) -> None:
+        super().__init__(node)
+        self.events: list[Event] = []
+        self.is_vector = is_vector
+
+    def walk(self) -> Iterator[Event]:
+        """Everything inside, in program order."""
+        pending = self.events[::-1]
+        while pending:
+            event = pending.pop()
+            yield event
+            if isinstance(event, Region):
+                pending += event.events[::-1]
+
+    def ops(self, *kinds: Kind) -> list[Op]:
+        return [event for event in self.walk() if isinstance(event, Op) and (not kinds or event.kind in kinds)]
+
+
+class Call(Region):
+    """A followed call. `function` is None for a macro or lambda."""
+
+    __slots__ = ("bindings", "certain", "function", "this")
+
+    def __init__(self, node: syntax.Node, function: Function | None, this: Object | None, is_vector: bool) -> None:
+        super().__init__(node, is_vector)
+        self.function = function
+        self.this = this
+        self.bindings: dict[str, Held | Type] = {}
+        """Parameters and template parameters, as they were on entry."""
+        self.certain = True
+        """False if another overload or specialisation fitted as well."""
+
+
+class Arm(Region):
+    """The events that run when `condition` is `taken`."""
+
+    __slots__ = ("condition", "taken")
+
+    def __init__(self, node: syntax.Node, condition: Value, taken: bool) -> None:
+        super().__init__(node)
+        self.condition = condition
+        self.taken = taken
+
+
+class Branch(Region):
+    """A condition that the model cannot decide. Its events are its two arms; a decided one leaves no trace."""
+
+    __slots__ = ("condition",)
+
+    def __init__(self, node: syntax.Node, condition: Value) -> None:
+        super().__init__(node)
+        self.condition = condition
+
+    @property
+    def is_compile_time(self) -> bool:
+        return isinstance(self.node, syntax.If) and self.node.kind in ("constexpr", "directive")
+
+
+class Loop(Region):
+    """A loop, with one symbolic pass as its events."""
+
+    __slots__ = ("carried", "condition", "counter", "iteration", "trips")
+    node: syntax.Loop
+
+    def __init__(self, node: syntax.Loop, iteration: Value) -> None:
+        super().__init__(node)
+        self.iteration = iteration
+        """0 in the first pass, 1 in the second, and so on."""
+        self.condition: Value | None = None
+        self.carried: dict[Cell, Carried] = {}
+        """Scalars, and offsets of pointers, that one pass hands to the next."""
+        self.counter: Carried | None = None
+        self.trips: Value | None = None
+        """Passes if nothing leaves early; None unless a counter steps evenly towards a fixed bound."""
+
+    @property
+    def header(self) -> Span:
+        """`for (…)`, without the body."""
+        file, start = self.node.file, self.node.start
+        return file.span(start, start + len(file.text[start : self.node.body.start].rstrip()))
+
+    @property
+    def may_repeat(self) -> bool:
+        return self.trips is None or self.trips.const is None or self.trips.const > 1
+
+    @property
+    def jumps(self) -> list[Jump]:
+        """The jumps that cut a pass short."""
+        inside = (event for event in self.walk() if isinstance(event, Jump))
+        return [jump for jump in inside if jump.target is None or not jump.target.is_inside(self)]
+
+    def changes(self, value: Value) -> bool:
+        """Whether a value computed inside this loop may differ between passes."""
+        return bool(value.traits & self.iteration.traits)
+
+    def stride(self, value: Value) -> Polynomial | None:
+        """How much a value computed inside this loop grows with each pass; None if not evenly."""
+        return value.polynomial.slope(self.iteration)
+
+
+class Jump(Event):
+    """`return`, `break`, `continue` or `goto`. `target` is the call or loop that it leaves."""
+
+    __slots__ = ("target",)
+    node: syntax.Jump
+
+    def __init__(self, node: syntax.Jump, target: Region | None) -> None:
+        super().__init__(node)
+        self.target = target
+
+
+@dataclass(slots=True)
+class Copy:
+    """The shape of a copy between GM and UB, in bytes. Gaps run from the end of one row to the start of the next."""
+
+    gm: Ref
+    ub: Ref
+    rows: Value
+    row_bytes: Value
+    gm_gap: Value
+    ub_gap: Value
+    count: Value | None = None
+    """The element count of `DataCopy(dst, src, count)`, whose length rounds down to 32 bytes."""
+    padding: dict[str, Value] = field(default_factory=dict)
+
+
+class Op(Event):
+    """One call of the vendor's API, or a scalar access to memory."""
+
+    __slots__ = (
+        "args", "cells", "copy", "kind", "mask", "name", "pipe", "reads", "receiver", "result", "sources", "spelling",
+        "targets", "template_args", "writes",
+    )  # fmt: skip
+
+    def __init__(self, node: syntax.Node, kind: Kind, name: str, args: tuple[Held, ...] = ()) -> None:
+        super().__init__(node)
+        self.kind = kind
+        self.name = name
+        """The current spelling."""
+        self.spelling = name
+        """As written."""
+        self.args = args
+        self.cells: tuple[Cell | None, ...] = ()
+        """For each argument, the variable that it names."""
+        self.template_args: tuple[Type | Value, ...] = ()
+        self.receiver: Held | None = None
+        self.result: Held | None = None
+        self.pipe: Pipe | None = None
+        self.reads: tuple[Ref, ...] = ()
+        self.writes: tuple[Ref, ...] = ()
+        self.sources: tuple[Object, ...] = ()
+        """Registers read, the mask included."""
+        self.targets: tuple[Object, ...] = ()
+        """Registers written."""
+        self.mask: Object | None = None
+        self.copy: Copy | None = None
+        """None for a copy whose form is not modelled."""
+
+    @property
+    def modes(self) -> list[str]:
+        """The names among its template arguments: `MERGING`, `MTE2_V`, `PIPE_ALL`, `SUM`, `float`."""
+        return [arg.bare.name if isinstance(arg, Value) else arg.name for arg in self.template_args]
+
+    @property
+    def event(self) -> tuple[str, str] | None:
+        """A flag's source and destination pipes, such as `("MTE2", "V")`."""
+        names = self.modes[:1] or [arg.bare.name for arg in self.args[:2] if isinstance(arg, Value)]
+        pipes = "_".join(names).replace("PIPE_", "").split("_")
+        return (pipes[0], pipes[1]) if len(pipes) == 2 else None
+
+    @property
+    def barrier_pipe(self) -> str | None:
+        """`ALL`, `V`, `MTE2` and so on."""
+        names = self.modes[:1] or [arg.bare.name for arg in self.args[:1] if isinstance(arg, Value)]
+        return names[0].removeprefix("PIPE_") if names and names[0].startswith("PIPE_") else None
+
+    def argument(self, index: int) -> syntax.Node:
+        """An argument as written; the whole operation if it has none there."""
+        return (
+            self.node.args[index] if isinstance(self.node, syntax.Call) and index < len(self.node.args) else self.node
+        )

@@ -1,0 +1,331 @@
+"""Follows calls into the project's functions, macros and lambdas."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend import api
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.events import Call, Op, Region
+from kernlint.analyzer.ascend.objects import Cell, Held, Instance, Object, Ref
+from kernlint.analyzer.ascend.tracing.operations import arithmetic, finish, vendor_call
+from kernlint.analyzer.ascend.tracing.overloads import best_overloads
+from kernlint.analyzer.ascend.tracing.state import Frame, Landing
+from kernlint.analyzer.ascend.tracing.statements import Statements
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Declared, Function, Record, TypeAlias
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
+from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
+from kernlint.analyzer.cpp.values import Value, constant, converted, unknown
+
+_MAX_CALL_DEPTH = 24
+_MAX_INSTANTIATIONS = 3
+# A two-argument helper is recognised by its answers, whatever it is called.
+_PROBES = ((7, 2), (8, 4), (3, 32), (1000, 64))
+_MEANINGS = {
+    tuple(arithmetic(meaning, constant(a), constant(b), None).const for a, b in _PROBES): meaning
+    for meaning in ("ceildiv", "alignup", "aligndown", "min", "max", "/")
+}
+
+
+@dataclass(slots=True)
+class Argument:
+    value: Held
+    cell: Cell | None = None
+
+
+class Tracer(Statements):
+    def __init__(self, symbols: Symbols) -> None:
+        super().__init__(symbols)
+        self.followed: set[Function] = set()
+        self._active: list[object] = []
+        self._meanings: dict[Function, str | None] = {}
+        self._objects_of: Counter[Record] = Counter()
+        self._unfollowed: set[Object] = set()
+
+    def begin(self, node: syntax.Node, budget: int) -> Region:
+        """Start a new tree."""
+        self.undo(0)
+        self.region, self.frame, self.loop_traits = Region(node), Frame((), {}), 0
+        self.deadline = self.clock + budget
+        self._active.clear()
+        self._carried_by.clear()
+        return self.region
+
+    def _argument(self, node: Expr) -> Argument:
+        place = self.place(node)
+        return Argument(self.read(place, node), place if isinstance(place, Cell) else None)
+
+    def call(self, node: syntax.Call) -> Held:
+        callee, written = node.callee, node.args
+        if isinstance(callee, syntax.Member):
+            return self._call_method(node, self._argument(callee.base), callee.member)
+        if not isinstance(callee, Name):
+            return self._call_value(node, self.evaluate(callee))
+        if callee.name in api.IGNORED_CALLS:
+            self._declare_tiling(node, callee.name)
+            return unknown(node)
+        launched = (
+            callee.template_args[0] if callee.name in api.VECTOR_FUNCTION_LAUNCHERS and callee.template_args else None
+        )
+        name = launched if isinstance(launched, Name) else callee
+        if name.name in self.symbols.macros and name.name not in self._active:
+            return self._expand(node, name.name)
+        found, classes = self.declarations(name)
+        local = None if name.scope else self.frame.names.get(name.name)
+        names_type = name.name in ARITHMETIC or name.name in api.OBJECT_KINDS or name.name.endswith("alTensor")
+        if isinstance(local, Type) or names_type or any(isinstance(item, Record | TypeAlias) for item in found):
+            return self._convert(node, self.resolve_type(name))
+        if local is not None or (found and not isinstance(found[0], Function)):
+            return self._call_value(node, self.evaluate(name))
+        args = [self._argument(arg) for arg in written]
+        this = self.frame.this if classes else None
+        result = self._call_function(node, name, found, args, this, classes, is_vector=launched is not None)
+        if result is not None:
+            return result
+        op = self._operation(node, name, args)
+        if classes or ((this := self.frame.this) is not None and this.has_unseen_base and not _is_vendor_call(name)):
+            op.receiver = this
+        return finish(self, op) if op.receiver or launched else vendor_call(self, op, _is_vendor_call(name))
+
+    def _declare_tiling(self, node: syntax.Call, macro: str) -> None:
+        names = [arg for arg in node.args if isinstance(arg, Name)]
+        if macro == "GET_TILING_DATA_WITH_STRUCT" and len(names) > 1:
+            kind, name = self.resolve_type(names[0]), names[1].name
+            self.frame.names[name] = Cell(name, kind, self.fresh(kind, name, None), self.clock)
+
+    def _operation(self, node: syntax.Call, name: Name, args: list[Argument]) -> Op:
+        op = Op(node, Kind.UNKNOWN, name.name, tuple(arg.value for arg in args))
+        op.cells, op.template_args = tuple(arg.cell for arg in args), self.template_arguments(name)
+        return op
+
+    def _convert(self, node: syntax.Call, kind: Type) -> Held:
+        if len(node.args) == 1 and kind.record is None and kind.name not in api.OBJECT_KINDS:
+            return self.cast(self.evaluate(node.args[0]), kind, node)
+        return self.build(kind, syntax.Braces(node.file, node.start, node.end, None, node.args))
+
+    def _call_method(self, node: syntax.Call, receiver: Argument, name: Name) -> Held:
+        args = [self._argument(arg) for arg in node.args]
+        owner = receiver.value
+        if isinstance(owner, Object) and owner.classes:
+            bases = owner.classes
+            if name.scope:
+                bases = tuple(each for each in bases if each.record.name == name.scope[-1].name) or bases
+            found, classes = self.in_classes(name.name, bases)
+            result = self._call_function(node, name, found, args, owner, classes)
+            if result is not None:
+                return result
+        op = self._operation(node, name, args)
+        op.receiver = owner
+        result = vendor_call(self, op, qualified=False)
+        if op.kind is Kind.BIND and receiver.cell is not None:
+            self.store(receiver.cell, result)
+        return result
+
+    def _call_value(self, node: syntax.Call, callee: Held) -> Held:
+        if isinstance(callee, Object) and callee.closure and callee not in self._active:
+            (function, names), args = callee.closure, [self._argument(arg) for arg in node.args]
+            frame = Frame(self.frame.namespace, dict(names), self.frame.this, self.frame.classes)
+            with self.inside(frame):
+                self._bind_parameters(function.parameters, args)
+                return self._run_body(Call(node, None, frame.this, False), callee, function.body) or unknown(node)
+        return self._call_method(node, Argument(callee), Name(node.file, node.start, node.end, "operator()"))
+
+    def _expand(self, node: syntax.Call, name: str) -> Held:
+        """Run a function-like macro as if it were a function that sees its caller's names."""
+        body, parameters = self.symbols.macro_body(name), self.symbols.macros[name][0].parameters
+        if body is None or parameters is None or len(parameters) != len(node.args):
+            op = self._operation(
+                node, Name(node.file, node.start, node.end, name), list(map(self._argument, node.args))
+            )
+            op.receiver = self.frame.this
+            return finish(self, op)
+        bound: dict[str, Cell | Type] = {}
+        for parameter, arg in zip(parameters, node.args, strict=True):
+            kind = self.resolve_type(arg) if isinstance(arg, Name) else UNKNOWN_TYPE
+            if kind.is_arithmetic or kind.record or (isinstance(arg, Name) and self.frame.names.get(arg.name) is kind):
+                bound[parameter] = kind
+            else:
+                given = self._argument(arg)
+                bound[parameter] = given.cell or Cell(parameter, UNKNOWN_TYPE, given.value, self.clock)
+        frame, names = self.frame, self.frame.names
+        frame.names = {**names, **bound}
+        self._active.append(name)
+        expansion = Call(node, None, frame.this, False)
+        self.enter(expansion)
+        result = self.evaluate(body.expr) if isinstance(body, syntax.ExprStmt) else None
+        if result is None:
+            self.run(body)
+        self.leave(keep=bool(expansion.events))
+        self._active.pop()
+        frame.names = names
+        return result or unknown(node)
+
+    def construct(self, made: Object, node: syntax.Node, args: syntax.Braces | None) -> bool:
+        """Run a constructor, if the class has one."""
+        record = made.classes[0].record if made.classes else None
+        if record is None:
+            return False
+        found = [item for item in self.in_classes(record.name, made.classes[:1])[0] if isinstance(item, Function)]
+        if len(self._active) < 3 and self.frame.this is None and any(self.symbols.methods(record)):
+            # An entry point only picks among kernel classes. Each is traced where it is defined, and not once a key.
+            self._objects_of[record] += 1
+            local = record.file is self.symbols.outline.file
+            if self._objects_of[record] > _MAX_INSTANTIATIONS or (not local and self._is_entry_point()):
+                self._unfollowed.add(made)
+        if not found:
+            return False
+        given = [self._argument(arg) for arg in args.items] if args else []
+        if self._call_function(node, None, found, given, made, made.classes) is None and given:
+            made.constructed = False
+            for arg in given:
+                self.escape(arg.value)
+        return True
+
+    def _is_entry_point(self) -> bool:
+        return not any(isinstance(active, Function) and self.symbols.owner(active) for active in self._active)
+
+    def _call_function(
+        self,
+        node: syntax.Node,
+        name: Name | None,
+        found: Sequence[Declared],
+        args: list[Argument],
+        this: Object | None,
+        classes: tuple[Instance, ...],
+        is_vector: bool = False,
+    ) -> Held | None:
+        """The call's value, or None if it cannot be followed."""
+        if not found or this in self._unfollowed or len(self._active) >= _MAX_CALL_DEPTH:
+            return None
+        overloads = best_overloads(found, [arg.value for arg in args])
+        if not overloads or overloads[0] in self._active or overloads[0].has_error:
+            return None
+        function = overloads[0]
+        specifiers = self.symbols.specifiers(function)
+        if "__simt_vf__" in specifiers:
+            return None
+        if len(args) == 2 and isinstance(a := args[0].value, Value) and isinstance(b := args[1].value, Value):
+            if meaning := self._meaning(function, classes):
+                returned = ARITHMETIC.get(function.return_type.name) if function.return_type else None
+                value = arithmetic(meaning, a, b, node)
+                return converted("cast", value, returned.name, node) if returned else value
+        call = Call(node, function, this, is_vector or "__simd_vf__" in specifiers)
+        call.certain = len(overloads) == 1
+        result = self.follow(call, args, classes, self.template_arguments(name) if name else ())
+        if not call.certain and isinstance(result, Value):
+            return unknown(node, result.type, result.traits)
+        return result
+
+    def _meaning(self, function: Function, classes: tuple[Instance, ...]) -> str | None:
+        if function not in self._meanings:
+            self._meanings[function] = None
+            if function.node.end_byte - function.start < 600 and len(function.parameters) == 2:
+                mark, count = len(self.trail), self.op_count
+                self.enter(Region(function.body.block))
+                answers = tuple(
+                    getattr(
+                        self.follow(Call(self.region.node, function, None, False), pair, classes, ()), "const", None
+                    )
+                    for pair in ([Argument(constant(a)), Argument(constant(b))] for a, b in _PROBES)
+                )
+                self.leave(keep=False)
+                self.undo(mark)
+                self._meanings[function] = _MEANINGS.get(answers) if self.op_count == count else None
+                self.op_count = count
+        return self._meanings[function]
+
+    def follow(
+        self,
+        call: Call,
+        args: list[Argument] | None,
+        classes: tuple[Instance, ...],
+        template_args: Sequence[Type | Value] | None,
+    ) -> Held:
+        """Run a function. Without `args` it is a root, whose parameters are inputs."""
+        function = call.function
+        assert function is not None
+        self.followed.add(function)
+        frame = self.class_frame(classes, call.this) if classes else Frame(function.namespace, {})
+        if classes:
+            own_names = (parameter.name for parameter in classes[0].record.template)
+            renamed = zip(function.owner_args, own_names, strict=False)
+            frame.names.update({new: classes[0].bindings[old] for new, old in renamed})
+        with self.inside(frame):
+            self.bind_template(function.template, template_args)
+            if args is not None:
+                self._deduce(function, args, len(template_args or ()))
+            self._bind_parameters(function.parameters, self._with_defaults(function, args))
+            call.bindings = {name: held.value if isinstance(held, Cell) else held for name, held in frame.names.items()}
+            self._initialise_members(function, call.this)
+            result = self._run_body(call, function, function.body.block)
+            returned = self.resolve_type(function.return_type) if function.return_type and result else UNKNOWN_TYPE
+        if isinstance(result, Value) and returned.is_arithmetic:
+            return converted("cast", result, returned.name, call.node)
+        return result or unknown(call.node)
+
+    def _run_body(self, call: Call, identity: object, body: syntax.Block) -> Held | None:
+        count = self.op_count
+        self._active.append(identity)
+        self.enter(call)
+        landing = self.frame.returns = Landing(call, len(self.trail))
+        result = self.land(landing, self.run(body))
+        self._active.pop()
+        self.leave(keep=self.op_count > count or not self._active)
+        return result
+
+    def _deduce(self, function: Function, args: list[Argument], explicit: int) -> None:
+        open_names = {parameter.name for parameter in function.template[explicit:] if parameter.type is None}
+        for parameter, arg in zip(function.parameters, args, strict=False) if open_names else ():
+            written, value = parameter.type, arg.value
+            inner = written.template_args[0] if written.template_args else None
+            if isinstance(inner, Name) and inner.name in open_names and not isinstance(value, Value):
+                self.frame.names[inner.name] = value.element if isinstance(value, Ref) else value.type.element
+            elif written.name in open_names and isinstance(value, Ref) and written.pointer:
+                self.frame.names[written.name] = value.element
+            elif written.name in open_names and isinstance(value, Value) and value.type:
+                self.frame.names[written.name] = ARITHMETIC[value.type]
+
+    def _with_defaults(self, function: Function, args: list[Argument] | None) -> list[Argument]:
+        if args is None or len(args) >= len(function.parameters):
+            return args or []
+        count = len(function.parameters)
+        twins = [item for item in self.symbols.named(function.name) if isinstance(item, Function)]
+        twins = [twin for twin in twins if twin.namespace == function.namespace and len(twin.parameters) == count]
+        defaults = (
+            next(filter(None, (twin.parameters[i].value for twin in twins)), None) for i in range(len(args), count)
+        )
+        return [*args, *(Argument(self.evaluate(default) if default else unknown()) for default in defaults)]
+
+    def _bind_parameters(self, parameters: Sequence[Variable], args: list[Argument]) -> None:
+        for index, parameter in enumerate(parameters):
+            arg, name = args[index] if index < len(args) else None, parameter.name
+            if arg is not None and arg.cell is not None and parameter.type.reference and not parameter.type.const:
+                self.frame.names[name] = arg.cell
+                continue
+            kind = self.resolve_type(parameter.type)
+            value = self.fresh(kind, name, parameter) if arg is None else self.coerce(arg.value, kind, name, parameter)
+            self.frame.names[name] = Cell(name, kind, value, self.clock, parameter)
+
+    def _initialise_members(self, function: Function, this: Object | None) -> None:
+        if this is None:
+            return
+        for name, braces in function.body.initialisers:
+            args = [self._argument(item) for item in braces.items]
+            base = next((i for i, each in enumerate(this.classes) if i and each.record.name == name.name), None)
+            if base is not None:
+                self._call_function(
+                    name, None, self.in_classes(name.name, this.classes[base:])[0], args, this, this.classes[base:]
+                )
+            elif len(args) == 1:
+                cell, value = self.member(this, name.name), args[0].value
+                self.store(cell, self.coerce(value, cell.type, name.name, name, cell.value))
+
+
+def _is_vendor_call(name: Name) -> bool:
+    if name.scope:
+        return name.scope[-1].name in api.VENDOR_NAMESPACES or name.name in api.KNOWN_FUNCTIONS
+    return name.name in api.KNOWN_FUNCTIONS

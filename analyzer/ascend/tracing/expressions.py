@@ -1,0 +1,308 @@
+"""Evaluates expressions, other than calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from kernlint.analyzer.ascend import api
+from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.events import Op
+from kernlint.analyzer.ascend.objects import Cell, Held, Object, Ref
+from kernlint.analyzer.ascend.tracing.names import Names
+from kernlint.analyzer.ascend.tracing.state import either
+from kernlint.analyzer.cpp import syntax, values
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
+from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
+from kernlint.analyzer.cpp.values import LOADED, ONE, ZERO, Value, binary, converted, size_of, unknown
+
+_ANY_ELEMENT = "[?]"
+
+
+def scalar(held: Held, node: syntax.Node | None = None) -> Value:
+    return held if isinstance(held, Value) else unknown(node)
+
+
+def advanced(ref: Ref, elements: Value, op: str = "+") -> Ref:
+    offset = binary(op, ref.offset, binary("*", elements, size_of(ref.element)))
+    return Ref(ref.memory, offset, ref.element, ref.is_pointer)
+
+
+class Expressions(Names):
+    def __init__(self, symbols: Symbols) -> None:
+        super().__init__(symbols)
+        self._evaluators: dict[type, Callable[[Any], Held]] = {
+            Name: self._read,
+            syntax.TypeName: self._read,
+            syntax.Member: self._read,
+            syntax.Index: self._read,
+            syntax.Number: lambda node: Value("const", (), node.type, node, "", node.value),
+            syntax.Binary: self._binary,
+            syntax.Unary: self._unary,
+            syntax.Assign: self._assign,
+            syntax.Call: self.call,
+            syntax.Cast: lambda node: self.cast(self.evaluate(node.operand), self.resolve_type(node.type), node),
+            syntax.Conditional: self._conditional,
+            syntax.Braces: lambda node: self.build(self.resolve_type(node.type) if node.type else UNKNOWN_TYPE, node),
+            syntax.SizeOf: self._size_of,
+            syntax.Directive: lambda node: Value("symbol", (), "bool", node, f"#if {node.condition}"),
+            syntax.Lambda: self._lambda,
+        }
+
+    def call(self, node: syntax.Call) -> Held:
+        raise NotImplementedError
+
+    def construct(self, made: Object, node: syntax.Node, args: syntax.Braces | None) -> bool:
+        raise NotImplementedError
+
+    def evaluate(self, node: Expr) -> Held:
+        return self._evaluators.get(type(node), unknown)(node)
+
+    def _read(self, node: Expr) -> Held:
+        return self.read(self.place(node), node)
+
+    def read(self, place: Cell | Held, node: Expr) -> Held:
+        if isinstance(place, Cell):
+            place.last_read = self.clock
+            return place.value
+        if isinstance(place, Ref) and self._is_dereference(node, place):
+            return self.access(Kind.GET_VALUE, place, node)
+        return place
+
+    @staticmethod
+    def _is_dereference(node: Expr, place: Ref) -> bool:
+        return place.is_pointer and (type(node) is syntax.Index or (type(node) is syntax.Unary and node.op == "*"))
+
+    def place(self, node: Expr) -> Cell | Held:
+        """The variable that an expression names, the address that it dereferences, or else its value."""
+        if isinstance(node, Name):
+            return (self.frame.this or unknown(node)) if node.name == "this" else self.variable(node)
+        if isinstance(node, syntax.Member):
+            base, name = self.evaluate(node.base), node.member.name
+            if isinstance(base, Object):
+                return self.member(base, name)
+            return Value("field", (scalar(base),), None, node, name)
+        if isinstance(node, syntax.Index):
+            return self._element(self.evaluate(node.base), scalar(self.evaluate(node.index)), node)
+        if isinstance(node, syntax.Unary) and node.op == "*":
+            target = self.evaluate(node.operand)
+            return unknown(node, traits=self.loop_traits) if isinstance(target, Value) else target
+        if isinstance(node, syntax.Cast) and node.type.reference:
+            return self.place(node.operand)
+        return self.evaluate(node)
+
+    def _element(self, base: Held, index: Value, node: syntax.Index) -> Cell | Held:
+        if isinstance(base, Ref):
+            return advanced(base, index)
+        if isinstance(base, Value):
+            return Value("field", (base, index), None, node, f"{base.name}[]")
+        if base.kind != "array":
+            return Object(base.kind, base.name, base.type, base.born, classes=base.classes, memory=base.memory)
+        if index.const is not None and _ANY_ELEMENT not in base.fields:
+            return self.member(base, f"[{index.const}]")
+        # With a run-time index any element may be meant, so from here on none is followed.
+        cell = self.member(base, _ANY_ELEMENT)
+        traits = index.traits | self.loop_traits
+        if isinstance(cell.value, Value):
+            return unknown(node, cell.value.type, traits)
+        return self.fresh(base.type, base.name, base.node, base) if isinstance(cell.value, Ref) else cell
+
+    def access(self, kind: Kind, address: Ref, node: Expr, args: tuple[Held, ...] = ()) -> Value:
+        """A scalar read or write of memory."""
+        op = Op(node, kind, "GetValue" if kind is Kind.GET_VALUE else "SetValue", args)
+        op.pipe, op.receiver = Pipe.S, address
+        op.reads, op.writes = ((address,), ()) if kind is Kind.GET_VALUE else ((), (address,))
+        traits = LOADED | self.loop_traits
+        op.result = result = Value("load", (address.offset,), self.scalar_kind(address.element), node, traits=traits)
+        self.emit(op)
+        return result
+
+    def _binary(self, node: syntax.Binary) -> Held:
+        return self._combine(node.op, self.evaluate(node.left), self.evaluate(node.right), node)
+
+    def _combine(self, op: str, left: Held, right: Held, node: Expr) -> Held:
+        if op == ",":
+            return right
+        if isinstance(left, Value) and isinstance(right, Value):
+            return binary(op, left, right, node)
+        if isinstance(left, Ref) and isinstance(right, Value) and op in ("+", "-"):
+            return advanced(left, right, op)
+        if isinstance(left, Value) and isinstance(right, Ref) and op == "+":
+            return advanced(right, left)
+        if isinstance(left, Ref) and op in values.COMPARISONS:
+            return binary(op, Value("symbol", name=left.memory.name), scalar(right), node)
+        return unknown(node, traits=self.loop_traits)
+
+    def _unary(self, node: syntax.Unary) -> Held:
+        if node.op == "*":
+            return self._read(node)
+        if node.op != "&":
+            return values.unary(node.op, scalar(self.evaluate(node.operand)), node)
+        place = self.place(node.operand)
+        if isinstance(place, Cell) and isinstance(place.value, Value):
+            # Stores through the pointer are not followed.
+            self.store(place, unknown(node, place.value.type, self.loop_traits))
+        return place.value if isinstance(place, Cell) else place
+
+    def _conditional(self, node: syntax.Conditional) -> Held:
+        condition = scalar(self.evaluate(node.condition))
+        then, otherwise = self.evaluate(node.then), self.evaluate(node.otherwise)
+        if isinstance(then, Value) and isinstance(otherwise, Value):
+            return values.select(condition, then, otherwise, node)
+        return (
+            either(condition, then, otherwise, node)
+            if condition.const is None
+            else then
+            if condition.const
+            else otherwise
+        )
+
+    def _size_of(self, node: syntax.SizeOf) -> Held:
+        operand = node.operand
+        if not isinstance(operand, Name):
+            return unknown(node, "uint64_t")
+        local = self.frame.names.get(operand.name)
+        if isinstance(local, Cell):
+            return size_of(local.type) if isinstance(local.value, Value) else unknown(node, "uint64_t")
+        return size_of(self.resolve_type(operand))
+
+    def _lambda(self, node: syntax.Lambda) -> Held:
+        return Object("lambda", "lambda", UNKNOWN_TYPE, self.clock, node, closure=(node, dict(self.frame.names)))
+
+    def cast(self, held: Held, kind: Type, node: Expr) -> Held:
+        if isinstance(held, Object):
+            return held
+        if isinstance(held, Ref) and kind.record is None:
+            element = kind.element if kind.pointer else ARITHMETIC["uint8_t"] if kind.is_arithmetic else held.element
+            return Ref(held.memory, held.offset, element, held.is_pointer)
+        if isinstance(held, Value) and not kind.pointer:
+            return converted("cast", held, self.scalar_kind(kind), node)
+        made = self.fresh(kind, held.memory.name if isinstance(held, Ref) else held.name, node)
+        if isinstance(made, Ref) and isinstance(held, Value):
+            made.offset = held
+        return made
+
+    def _assign(self, node: syntax.Assign) -> Held:
+        value, place = self.evaluate(node.value), self.place(node.target)
+        if isinstance(place, Cell):
+            before = self.read(place, node.target) if node.op else place.value
+            self.assign(place, self._combine(node.op, before, value, node) if node.op else value, node)
+            return before if node.postfix else place.value
+        if isinstance(place, Ref) and (self._is_dereference(node.target, place)):
+            self.access(Kind.SET_VALUE, place, node, (value,))
+        elif (last := self._last_op()) is not None and last.result is place and last.kind is Kind.GET_VALUE:
+            # `tensor(i) = x`
+            last.kind, last.name, last.writes = Kind.SET_VALUE, "SetValue", last.reads
+            last.reads = last.reads if node.op else ()
+        return value
+
+    def _last_op(self) -> Op | None:
+        last = self.region.events[-1] if self.region.events else None
+        return last if isinstance(last, Op) else None
+
+    def assign(self, cell: Cell, value: Held, node: syntax.Node) -> None:
+        current = cell.value
+        if isinstance(current, Object) and current.is_register:
+            self._assign_register(current, value, node)
+        elif isinstance(current, Object) and current.kind == "params":
+            listed = isinstance(value, Object) and value.kind == "array"
+            for index, name in enumerate(_params_fields(current.type)):
+                given = (
+                    self.member(value, f"[{index}]" if listed else name).value
+                    if isinstance(value, Object)
+                    else unknown()
+                )
+                self.store(self.member(current, name), given)
+        else:
+            self.store(cell, self.coerce(value, cell.type, cell.name, node, current))
+
+    def _assign_register(self, register: Object, value: Held, node: syntax.Node) -> None:
+        maker = self._last_op()
+        if maker is not None and maker.result is value:
+            maker.result, maker.targets = register, (register,)
+            return
+        move = Op(node, Kind.REGISTER, "=", (register, value))
+        move.pipe, move.targets, move.sources = Pipe.V, (register,), (value,) if isinstance(value, Object) else ()
+        self.emit(move)
+
+    def coerce(self, value: Held, kind: Type, name: str, node: syntax.Node, like: Held | None = None) -> Held:
+        """`value` as a variable of type `kind` holds it. `like` is what the variable held before."""
+        if isinstance(value, Ref) and kind.is_arithmetic:
+            return Ref(value.memory, value.offset, ARITHMETIC["uint8_t"], True)
+        if not isinstance(value, Value):
+            return value
+        if kind.is_arithmetic or kind.name == "auto":
+            return converted("var", value, self.scalar_kind(kind) or value.type, node, name)
+        if isinstance(like, Value) or isinstance(made := self.fresh(kind, name, node), Value):
+            return converted("var", value, None, node, name)
+        if isinstance(made, Object):
+            made.escaped = True
+        return made
+
+    def initialise(self, variable: Variable, kind: Type, parent: Object | None = None) -> Held:
+        given, name = variable.value, variable.name
+        if given is None or (isinstance(given, syntax.Braces) and given.type is None):
+            return self.build(kind, given, variable, parent)
+        value = self.evaluate(given)
+        if isinstance(value, Object) and not kind.pointer and not variable.type.reference:
+            if value.is_register and isinstance(given, syntax.Call):
+                value.name, value.node = name, variable
+            elif value.is_register or value.kind == "params":
+                cell = Cell(name, value.type, self.fresh(value.type, name, variable), self.clock)
+                self.assign(cell, value, variable)
+                return cell.value
+        return self.coerce(value, kind, name, variable)
+
+    def build(
+        self, kind: Type, args: syntax.Braces | None, variable: Variable | None = None, parent: Object | None = None
+    ) -> Held:
+        """A new value from a braced or parenthesised list, or from nothing."""
+        node, name = variable or args, variable.name if variable else kind.name
+        assert node is not None
+        untyped = kind is UNKNOWN_TYPE and variable is None
+        made = Object("array", "", kind, self.clock) if untyped else self.fresh(kind, name, node, parent)
+        if isinstance(made, Object) and not kind.pointer:
+            made.constructed = True
+            if made.kind == "record" and self.construct(made, node, args):
+                return made
+        items = [self.evaluate(item) for item in args.items] if args else []
+        if isinstance(made, Object):
+            self._fill(made, items, args.designators if args else ())
+        elif len(items) == 1 and (kind.is_arithmetic or isinstance(items[0], Ref) or kind.name == "auto"):
+            return self.coerce(items[0], kind, name, node)
+        elif args is not None and not items and kind.is_arithmetic:
+            return self.coerce(ZERO, kind, name, node)
+        elif isinstance(made, Value):
+            for item in items:
+                self.escape(item)
+            return Value("unknown", (), made.type, node, name, traits=self.loop_traits | values.OPAQUE)
+        elif len(items) > 1:
+            made.offset = scalar(items[1])  # `LocalTensor<T>(position, address, size)`
+        return made
+
+    def _fill(self, made: Object, items: list[Held], designators: tuple[str, ...]) -> None:
+        names: list[str] = []
+        if made.kind == "params":
+            names = list(_params_fields(made.type))
+            made.fields = {name: Cell(name, UNKNOWN_TYPE, ZERO, made.born) for name in names}
+            if names[0] == "blockCount":
+                made.fields["blockCount"].value = ONE
+        elif made.kind == "array":
+            names = [f"[{index}]" for index in range(min(len(items), 64))]
+        elif made.classes:
+            names = [member.name for member in made.classes[0].record.members if not member.variable.static]
+        for name, item in zip(designators or names, items, strict=False):
+            cell = self.member(made, name)
+            cell.value = self.coerce(item, cell.type, name, made.node, cell.value) if made.node else item
+
+    def escape(self, held: Held | None) -> None:
+        """Forget what is known about an object that code beyond the model has been given."""
+        if isinstance(held, Object) and not held.is_register and held.kind != "params":
+            was_escaped, held.escaped = held.escaped, True
+            for cell in () if was_escaped else list(held.fields.values()):
+                self.escape(cell.value)
+
+
+def _params_fields(kind: Type) -> tuple[str, ...]:
+    return api.PAD_FIELDS if "Pad" in kind.name else api.COPY_FIELDS

@@ -1,0 +1,290 @@
+"""What a name means: types, constants, macros and members."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from kernlint.analyzer.ascend import api
+from kernlint.analyzer.ascend.objects import Cell, Held, Instance, Memory, Object, Ref
+from kernlint.analyzer.ascend.tracing.state import Frame, State
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Declared, Global, Record, TemplateParameter, TypeAlias
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
+from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
+from kernlint.analyzer.cpp.values import OPAQUE, ZERO, Value, binary, constant, converted, unknown
+
+_GM_ADDRESS = Type("uint8_t", pointer=1, space="gm")
+_TENSOR_SPACES = {"LocalTensor": "ubuf", "GlobalTensor": "gm"}
+
+
+class Names(State):
+    def __init__(self, symbols: Symbols) -> None:
+        super().__init__(symbols)
+        self._globals: dict[object, Cell] = {}
+        self._resolving: set[object] = set()
+
+    def evaluate(self, node: Expr) -> Held:
+        raise NotImplementedError
+
+    def initialise(self, variable: Variable, kind: Type, parent: Object | None = None) -> Held:
+        raise NotImplementedError
+
+    @contextmanager
+    def inside(self, frame: Frame, resolving: object = None) -> Iterator[None]:
+        """Evaluate in another scope. `resolving` is marked meanwhile, so that a cycle can be noticed."""
+        outer, self.frame = self.frame, frame
+        self._resolving.add(resolving)
+        try:
+            yield
+        finally:
+            self._resolving.discard(resolving)
+            self.frame = outer
+
+    def class_frame(self, classes: tuple[Instance, ...], this: Object | None = None) -> Frame:
+        record = classes[0].record
+        return Frame((*record.namespace, record.name), dict(classes[0].bindings), this, classes)
+
+    def declarations(self, name: Name) -> tuple[list[Declared], tuple[Instance, ...]]:
+        """What a name refers to, and the class that it was found in, followed by that class's bases."""
+        candidates = self.symbols.named(name.name)
+        if not candidates:
+            return [], ()
+        classes = self.classes_of(self.qualifier_type(name))[0] if name.scope else self.frame.classes
+        found, classes = self.in_classes(name.name, classes)
+        qualifiers = tuple(qualifier.name for qualifier in name.scope)
+        return (found, classes) if found else (self.symbols.find(name.name, qualifiers, self.frame.namespace), ())
+
+    def in_classes(self, name: str, classes: tuple[Instance, ...]) -> tuple[list[Declared], tuple[Instance, ...]]:
+        candidates = self.symbols.named(name)
+        for index, instance in enumerate(classes):
+            record = instance.record
+            owned = [item for item in candidates if item.namespace and item.namespace[-1] == record.name]
+            if found := [item for item in owned if self.symbols.owner(item) is record]:
+                return found, classes[index:]
+        return [], ()
+
+    def qualifier_type(self, name: Name) -> Type:
+        last = name.scope[-1]
+        return self.resolve_type(Name(last.file, last.start, last.end, last.name, name.scope[:-1], last.template_args))
+
+    # Types
+
+    def resolve_type(self, name: Name) -> Type:
+        kind = ARITHMETIC.get(name.name) or self._named_type(name)
+        return (
+            replace(kind, pointer=kind.pointer + name.pointer) if isinstance(name, TypeName) and name.pointer else kind
+        )
+
+    def _named_type(self, name: Name) -> Type:
+        bound = None if name.scope else self.frame.names.get(name.name)
+        if isinstance(bound, Type):
+            return bound
+        if name.name == "GM_ADDR":
+            return _GM_ADDRESS
+        args = self.template_arguments(name)
+        if name.name in api.OBJECT_KINDS or name.name in _TENSOR_SPACES:
+            return Type(name.name, args)
+        found, classes = self.declarations(name)
+        records = [item for item in found if isinstance(item, Record)]
+        if records:
+            return Type(name.name, args, record=records[0] if len(records) == 1 else None)
+        aliases = [item for item in found if isinstance(item, TypeAlias)]
+        if len({alias.type.text for alias in aliases}) == 1 and aliases[0] not in self._resolving:
+            alias = aliases[0]
+            frame = self.class_frame(classes) if classes else Frame(alias.namespace, {})
+            with self.inside(frame, alias):
+                self.bind_template(alias.template, args)
+                kind = self.resolve_type(alias.type)
+            return replace(kind, space=alias.type.address_space or kind.space) if kind.pointer else kind
+        # Two dependent types with the same last name, `A<T>::type` and `B<T>::type`, are not the same type.
+        return Type(name.text if name.scope and name.name in ("type", "Type") else name.name, args)
+
+    def template_arguments(self, name: Name) -> tuple[Type | Value, ...]:
+        return tuple(map(self.template_argument, name.template_args)) if name.template_args else ()
+
+    def template_argument(self, node: Expr) -> Type | Value:
+        if isinstance(node, Name) and (node.name in ARITHMETIC or not self._names_a_value(node)):
+            return self.resolve_type(node)
+        value = self.evaluate(node)
+        return value if isinstance(value, Value) else Value("symbol", name=node.text)
+
+    def _names_a_value(self, name: Name) -> bool:
+        if not name.scope and name.name in self.frame.names:
+            return isinstance(self.frame.names[name.name], Cell)
+        if name.name in self.symbols.macros:
+            body = self.symbols.macro_body(name.name)
+            return isinstance(body, syntax.ExprStmt) and not (
+                isinstance(body.expr, Name) and body.expr.name in ARITHMETIC
+            )
+        return name.name == "value" or any(isinstance(item, Global) for item in self.declarations(name)[0])
+
+    def bind_template(self, parameters: Sequence[TemplateParameter], args: Sequence[Type | Value] | None) -> None:
+        """Bind template parameters in the current frame. Without `args`, even those with a default stay unknown."""
+        for index, parameter in enumerate(parameters):
+            arg = args[index] if args is not None and index < len(args) else None
+            if arg is None and args is not None and parameter.default is not None:
+                arg = self.template_argument(parameter.default)
+            name = parameter.name
+            if parameter.type is None:
+                self.frame.names[name] = arg if isinstance(arg, Type) else Type(name)
+            else:
+                kind = self.resolve_type(parameter.type)
+                value = (
+                    arg
+                    if isinstance(arg, Value)
+                    else Value("symbol", (), self.scalar_kind(kind), name=str(arg or name))
+                )
+                self.frame.names[name] = Cell(name, kind, value, 0)
+
+    def classes_of(self, kind: Type, generic: bool = False) -> tuple[tuple[Instance, ...], bool]:
+        """A class and its bases, and whether there is a base that cannot be seen."""
+        record = kind.record
+        if record is None or record in self._resolving:
+            return (), True
+        with self.inside(Frame(record.namespace, {}), record):
+            self.bind_template(record.template, None if generic else kind.args)
+            classes, unseen = [Instance(record, self.frame.names)], False
+            for base in record.bases:
+                inherited, hidden = self.classes_of(self.resolve_type(base))
+                classes, unseen = [*classes, *inherited][:32], unseen or hidden
+        return tuple(classes), unseen
+
+    @staticmethod
+    def scalar_kind(kind: Type) -> str | None:
+        return kind.name if kind.is_arithmetic else None
+
+    # Variables
+
+    def fresh(self, kind: Type, name: str, node: syntax.Node | None, parent: Object | None = None) -> Held:
+        """A value of a type, about which nothing else is known."""
+        born = parent.born if parent else self.clock
+        declared = node.type if isinstance(node, Variable | syntax.Cast) else None
+        if isinstance(node, Variable) and node.dimensions and not (parent and parent.node is node):
+            return Object("array", name, kind, born, node, parent)
+        if kind.name in _TENSOR_SPACES:
+            return Ref(Memory(_TENSOR_SPACES[kind.name], name), ZERO, replace(kind, pointer=0).element)
+        if kind.name in api.OBJECT_KINDS:
+            return Object(api.OBJECT_KINDS[kind.name], name, kind, born, node, parent)
+        space = (kind.space or (declared and declared.address_space)) if kind.pointer else None
+        if kind.record is not None:
+            classes, unseen = self.classes_of(kind)
+            memory = Memory(space, name) if space else None
+            return Object("record", name, kind, born, node, parent, {}, classes, unseen, memory=memory)
+        if space or (kind.pointer and kind.element.is_arithmetic):
+            return Ref(Memory(space, name), ZERO, kind.element, is_pointer=True)
+        return Value("input", (), self.scalar_kind(kind), node, name)
+
+    def variable(self, name: Name) -> Cell:
+        """The cell that a name stands for. An undeclared name gets one whose value is a symbol."""
+        frame = self.frame
+        if not name.scope:
+            local = frame.names.get(name.name)
+            if type(local) is Cell:
+                return local
+            if frame.this is not None and name.name in frame.this.fields:
+                return frame.this.fields[name.name]
+        if (trait := self._type_trait(name)) is not None:
+            return Cell(name.name, UNKNOWN_TYPE, trait, 0)
+        if name.name in self.symbols.macros and name.name not in self._resolving:
+            body = self.symbols.macro_body(name.name)
+            if isinstance(body, syntax.ExprStmt):
+                with self.inside(frame, name.name):
+                    return Cell(name.name, UNKNOWN_TYPE, self.evaluate(body.expr), self.clock)
+        found, classes = self.declarations(name)
+        variables = [item for item in found if isinstance(item, Global)]
+        if variables and classes and not variables[0].variable.static and frame.this is not None:
+            return self.member(frame.this, name.name)
+        if variables:
+            return self._global(variables, classes, name)
+        if frame.this is not None and frame.this.has_unseen_base and not name.scope and name.name.endswith("_"):
+            return self.member(frame.this, name.name)
+        if name.name not in self._globals:
+            value = Value("symbol", (), None, name, name.name, api.CONSTANTS.get(name.name))
+            self._globals[name.name] = Cell(name.name, UNKNOWN_TYPE, value, 0)
+        if name.template_args or (name.scope and name.scope[-1].template_args):
+            return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), 0)
+        return self._globals[name.name]
+
+    def _dependent(self, name: Name) -> Value:
+        owner = f"{self.qualifier_type(name)}::" if name.scope else ""
+        return Value("symbol", (), None, name, owner + str(Type(name.name, self.template_arguments(name))))
+
+    def _type_trait(self, name: Name) -> Value | None:
+        trait = name.scope[-1] if name.scope and name.name == "value" else name
+        if trait.name not in api.SAME_TYPE_TRAITS or len(args := self.template_arguments(trait)) != 2:
+            return None
+        first, second = sorted(map(str, args))
+        decided = first == second or (first in ARITHMETIC and second in ARITHMETIC)
+        return Value(
+            "symbol", (), "bool", name, f"is_same<{first}, {second}>", int(first == second) if decided else None
+        )
+
+    def _global(self, variables: list[Global], classes: tuple[Instance, ...], name: Name) -> Cell:
+        first = variables[0]
+        if first.template or (not classes and name.scope and name.scope[-1].template_args):
+            return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), 0)
+        cell = classes[0].constants.get(first.name) if classes else self._globals.get(first)
+        if cell is None:
+            cell, *others = (self._constant(variable, classes) for variable in variables)
+            # Arms of an `#if`, or headers for different chips, may disagree.
+            if isinstance(value := cell.value, Value) and any(
+                getattr(o.value, "const", None) != value.const for o in others
+            ):
+                cell.value = Value("symbol", (), value.type, name, name.name)
+            if classes:
+                classes[0].constants[first.name] = cell
+            else:
+                self._globals[first] = cell
+        return cell
+
+    def _constant(self, declared: Global, classes: tuple[Instance, ...]) -> Cell:
+        variable = declared.variable
+        if declared in self._resolving:
+            return Cell(variable.name, UNKNOWN_TYPE, unknown(variable), 0)
+        with self.inside(self.class_frame(classes) if classes else Frame(declared.namespace, {}), declared):
+            kind = self.resolve_type(variable.type)
+            value: Held
+            if declared.ordinal is not None:
+                base = self.evaluate(variable.value) if variable.value else ZERO
+                total = binary("+", base, constant(declared.ordinal)) if isinstance(base, Value) else unknown(variable)
+                value = converted("var", total, total.type, variable, variable.name)
+            elif variable.type.const and variable.value is not None:
+                value = self.initialise(variable, kind)
+            else:
+                value = self.fresh(kind, variable.name, variable)
+        return Cell(variable.name, kind, value, 0, variable)
+
+    def member(self, owner: Object, name: str) -> Cell:
+        """A data member or, with a name like `[0]`, an element. It comes into being when first used."""
+        name = api.FIELD_ALIASES.get(name, name) if owner.kind == "params" else name
+        if name in owner.fields:
+            return owner.fields[name]
+        found, classes = self.in_classes(name, owner.classes)
+        variables = [item for item in found if isinstance(item, Global)]
+        if owner.kind == "array":
+            cell = Cell(
+                owner.name + name, owner.type, self.fresh(owner.type, owner.name + name, owner.node, owner), owner.born
+            )
+        elif not variables:
+            cell = Cell(
+                name, UNKNOWN_TYPE, Value("input", name=name, traits=OPAQUE * owner.has_unseen_base), owner.born
+            )
+        elif variables[0].variable.static:
+            return self._global(variables, classes, variables[0].variable.type)
+        else:
+            variable = variables[0].variable
+            with self.inside(self.class_frame(classes, owner)):
+                kind = self.resolve_type(variable.type)
+                cell = owner.fields[name] = Cell(
+                    name, kind, self.fresh(kind, name, variable, owner), owner.born, variable
+                )
+                settled = variable.type.const or (owner.constructed and not owner.escaped)
+                if variable.value is not None and settled and not kind.pointer and len(variables) == 1:
+                    cell.value = self.initialise(variable, kind, owner)
+                elif isinstance(cell.value, Object) and not kind.pointer and not variable.type.reference:
+                    cell.value.constructed = owner.constructed and cell.value.kind != "record"
+        owner.fields[name] = cell
+        return cell

@@ -1,0 +1,124 @@
+"""Variables that can be rolled back, and the tree being built."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from kernlint.analyzer.ascend.events import Event, Op, Region
+from kernlint.analyzer.ascend.objects import Cell, Held, Instance, Memory, Object, Ref
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.syntax import Node
+from kernlint.analyzer.cpp.types import Type
+from kernlint.analyzer.cpp.values import FIRST_LOOP, Value, select, unknown
+
+_MAX_ALTERNATIVES = 16
+
+
+@dataclass(slots=True)
+class Exit:
+    """A jump out of a region, and the variables as they were then."""
+
+    condition: Value
+    changes: dict[Cell, Held]
+    value: Held | None
+
+
+@dataclass(slots=True)
+class Landing:
+    """Where jumps arrive: the end of a call, or of a loop's pass."""
+
+    region: Region
+    mark: int
+    exits: list[Exit] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Frame:
+    """What names mean at one place."""
+
+    namespace: tuple[str, ...]
+    names: dict[str, Cell | Type]
+    this: Object | None = None
+    classes: tuple[Instance, ...] = ()
+    returns: Landing | None = None
+    breaks: Landing | None = None
+
+
+class State:
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols = symbols
+        self.frame = Frame((), {})
+        self.region = Region(Node(symbols.outline.file, 0, 0))
+        self.clock = 1
+        self.op_count = 0
+        self.loop_traits = 0
+        self.trail: list[tuple[Cell, Held, int]] = []
+        """Each store: the cell, its earlier value, and when it had last been read."""
+
+    @property
+    def next_loop_trait(self) -> int:
+        return self.loop_traits + FIRST_LOOP
+
+    def emit(self, event: Event) -> None:
+        self.clock += 1
+        event.parent, event.order = self.region, self.clock
+        self.region.events.append(event)
+        self.op_count += isinstance(event, Op)
+
+    def enter(self, region: Region) -> None:
+        self.emit(region)
+        self.region = region
+
+    def leave(self, keep: bool = True) -> None:
+        assert self.region.parent is not None
+        self.region = self.region.parent
+        if not keep:
+            self.region.events.pop()
+
+    def store(self, cell: Cell, value: Held) -> None:
+        self.trail.append((cell, cell.value, cell.last_read))
+        cell.value = value
+
+    def changes_since(self, mark: int, born_before: int) -> dict[Cell, Held]:
+        return {cell: cell.value for cell, _, _ in self.trail[mark:] if cell.born < born_before}
+
+    def undo(self, mark: int) -> None:
+        for cell, value, _ in reversed(self.trail[mark:]):
+            cell.value = value
+        del self.trail[mark:]
+
+    def join(self, condition: Value, then: dict[Cell, Held], otherwise: dict[Cell, Held]) -> dict[Cell, Held]:
+        """The variables after either of two paths. Call it with both undone."""
+        return {
+            cell: either(condition, then.get(cell, cell.value), otherwise.get(cell, cell.value))
+            for cell in {**then, **otherwise}
+        }
+
+    def store_all(self, changes: dict[Cell, Held]) -> None:
+        for cell, value in changes.items():
+            self.store(cell, value)
+
+
+def either(condition: Value, then: Held, otherwise: Held, node: Node | None = None) -> Held:
+    if then is otherwise:
+        return then
+    if isinstance(then, Value) and isinstance(otherwise, Value):
+        return select(condition, then, otherwise, node)
+    if isinstance(then, Ref) and isinstance(otherwise, Ref):
+        offset = select(condition, then.offset, otherwise.offset)
+        return Ref(either_memory(then.memory, otherwise.memory), offset, then.element, then.is_pointer)
+    for side in (then, otherwise):
+        if isinstance(side, Object):
+            side.escaped = True
+    if isinstance(then, Object) and isinstance(otherwise, Object):
+        return Object(then.kind, then.name, then.type, then.born, then.node, classes=then.classes, escaped=True)
+    return unknown(node, traits=condition.traits)
+
+
+def either_memory(first: Memory, second: Memory) -> Memory:
+    if first is second:
+        return first
+    alternatives = tuple(dict.fromkeys(first.candidates + second.candidates))
+    if len(alternatives) > _MAX_ALTERNATIVES:
+        alternatives = ()
+    return Memory(first.space or second.space, first.name, alternatives=alternatives)

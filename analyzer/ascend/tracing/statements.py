@@ -1,0 +1,263 @@
+"""Runs statements. Both arms of an undecided branch run, and a loop runs one pass that stands for all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from kernlint.analyzer.ascend.events import Arm, Branch, Jump, Loop, Region
+from kernlint.analyzer.ascend.objects import Cell, Held, Memory, Ref
+from kernlint.analyzer.ascend.tracing.expressions import Expressions, scalar
+from kernlint.analyzer.ascend.tracing.state import Exit, Landing, either, either_memory
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.syntax import Stmt
+from kernlint.analyzer.cpp.values import ONE, Carried, Value, binary, unary, unknown
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
+_MAX_EXITS = 32
+
+
+class OutOfBudget(Exception):
+    """The trace has grown far past the size of its source."""
+
+
+class Statements(Expressions):
+    def __init__(self, symbols: Symbols) -> None:
+        super().__init__(symbols)
+        self.deadline = 0
+        self._carried_by: dict[syntax.Loop, dict[Cell, bool]] = {}
+        self._runners: dict[type, Callable[[Any], object]] = {
+            syntax.ExprStmt: lambda node: self.evaluate(node.expr),
+            syntax.Declaration: self._declare,
+            syntax.Block: self._block,
+            syntax.If: self._if,
+            syntax.Loop: self._loop,
+            syntax.Jump: self._jump,
+            syntax.Alias: self._alias,
+            Stmt: lambda _: None,
+        }
+
+    def run(self, node: Stmt) -> bool:
+        """Whether control goes on to the next statement."""
+        self.clock += 1
+        if self.clock > self.deadline:
+            raise OutOfBudget
+        return self._runners[type(node)](node) is not False
+
+    def _alias(self, node: syntax.Alias) -> None:
+        self.frame.names[node.name] = self.resolve_type(node.type)
+
+    def _declare(self, node: syntax.Declaration) -> None:
+        for variable in node.variables:
+            given = variable.value
+            place = self.place(given) if variable.type.reference and given is not None else None
+            if not isinstance(place, Cell):
+                kind = self.resolve_type(variable.type)
+                value = self.initialise(variable, kind) if place is None else place
+                place = Cell(variable.name, kind, value, self.clock, variable)
+            self.frame.names[variable.name] = place
+
+    def _block(self, node: syntax.Block, scoped: bool = True) -> bool:
+        frame, names = self.frame, self.frame.names
+        if scoped:
+            frame.names = names.copy()
+        if node.vector_scope:
+            self.enter(Region(node, is_vector=True))
+        goes_on = all(map(self.run, node.statements))
+        if node.vector_scope:
+            self.leave()
+        frame.names = names
+        return goes_on
+
+    def _if(self, node: syntax.If) -> bool:
+        condition = scalar(self.evaluate(node.condition), node.condition)
+        if condition.const is not None:
+            chosen = node.then if condition.const else node.otherwise
+            return chosen is None or self.run(chosen)
+        branch = Branch(node, condition)
+        self.enter(branch)
+        outer_names = self.frame.names.copy() if node.kind == "directive" else {}
+        then = self._arm(node, node.then, branch, taken=True)
+        then_names = self.frame.names.copy() if node.kind == "directive" else {}
+        otherwise = self._arm(node, node.otherwise, branch, taken=False)
+        self.leave(keep=any(isinstance(arm, Arm) and arm.events for arm in branch.events))
+        if then is not None and otherwise is not None:
+            self.store_all(self.join(condition, then, otherwise))
+        else:
+            self.store_all(then or otherwise or {})
+        for name, first in then_names.items():
+            # What both arms of an `#if` declare is one variable afterwards.
+            second = self.frame.names[name]
+            if isinstance(first, Cell) and isinstance(second, Cell) and outer_names.get(name) is not first:
+                second.value = either(condition, first.value, second.value)
+        return then is not None or otherwise is not None
+
+    def _arm(self, node: syntax.If, body: Stmt | None, branch: Branch, taken: bool) -> dict[Cell, Held] | None:
+        """Run an arm and undo it. Returns what it changed, or None if it jumps away."""
+        mark = len(self.trail)
+        self.enter(Arm(body or node, branch.condition, taken))
+        is_directive = node.kind == "directive"
+        if is_directive and isinstance(body, syntax.Block):
+            goes_on = self._block(body, scoped=False)
+        else:
+            goes_on = body is None or self.run(body)
+        self.leave()
+        changes = self.changes_since(mark, self.clock + 1 if is_directive else branch.order)
+        self.undo(mark)
+        return changes if goes_on else None
+
+    def _jump(self, node: syntax.Jump) -> bool:
+        value = self.evaluate(node.value) if node.value else None
+        landing = self.frame.returns if node.kind == "return" else self.frame.breaks if node.kind != "goto" else None
+        jump = Jump(node, landing.region if landing else None)
+        if landing is None or self.region is not landing.region or node.kind != "return":
+            self.emit(jump)
+        if landing is None:
+            return True
+        condition = ONE
+        for region in jump.ancestors():
+            if region is landing.region:
+                break
+            if isinstance(region, Arm):
+                guard = region.condition if region.taken else unary("!", region.condition)
+                condition = guard if condition is ONE else binary("&&", guard, condition)
+            elif isinstance(region, Loop):
+                condition = unknown(node)
+        landing.exits.append(Exit(condition, self.changes_since(landing.mark, landing.region.order), value))
+        return False
+
+    def land(self, landing: Landing, falls_through: bool) -> Held | None:
+        """Merge the paths that reach the end of a region. Returns the value that they return."""
+        exits = landing.exits
+        if not exits or (len(exits) == 1 and not falls_through and exits[0].condition is ONE):
+            return exits[0].value if exits else None
+        if falls_through:
+            exits.append(Exit(ONE, self.changes_since(landing.mark, landing.region.order), None))
+        self.undo(landing.mark)
+        changes, value = exits[-1].changes, exits[-1].value
+        for count, earlier in enumerate(reversed(exits[:-1])):
+            condition = earlier.condition if count < _MAX_EXITS and earlier.condition is not ONE else unknown()
+            changes = self.join(condition, earlier.changes, changes)
+            if earlier.value is not None:
+                value = earlier.value if value is None else either(condition, earlier.value, value)
+        self.store_all(changes)
+        return value
+
+    def _breakable(self, region: Region, body: Stmt) -> bool:
+        frame, outer = self.frame, self.frame.breaks
+        landing = frame.breaks = Landing(region, len(self.trail))
+        goes_on = self.run(body)
+        frame.breaks = outer
+        self.land(landing, goes_on)
+        return goes_on or bool(landing.exits)
+
+    def _loop(self, node: syntax.Loop) -> bool:
+        if node.kind == "do" and isinstance(node.condition, syntax.Number) and not node.condition.value:
+            self.enter(Region(node))
+            goes_on = self._breakable(self.region, node.body)
+            self.leave()
+            return goes_on
+        frame, names = self.frame, self.frame.names
+        frame.names = names.copy()
+        if node.init is not None:
+            self.run(node.init)
+        # Which variables a pass hands on is partly known only once its callees have run; then it is run again.
+        remembered = self._carried_by.setdefault(node, {})
+        carried = {cell: True for name in sorted(node.assigned) if _is_counter(cell := frame.names.get(name))}
+        while not self._pass(node, {**carried, **remembered}, remembered):  # type: ignore[dict-item]
+            self.region.events.pop()
+        frame.names = names
+        return True
+
+    def _pass(self, node: syntax.Loop, carried: dict[Cell, bool], discovered: dict[Cell, bool]) -> bool:
+        """Run one pass. `carried` maps a variable to whether it stays in the same memory. False if that fell short."""
+        mark, outer_traits, trait = len(self.trail), self.loop_traits, self.next_loop_trait
+        loop = Loop(node, Value("input", (), "int64_t", node, "iteration", traits=trait))
+        self.loop_traits |= trait
+        self.enter(loop)
+        before = {cell: cell.value for cell in carried}
+        for cell, same_memory in carried.items():
+            self._carry(loop, cell, same_memory)
+        if node.kind == "range" and isinstance(node.init, syntax.Declaration):
+            for variable in node.init.variables:
+                kind = self.resolve_type(variable.type)
+                self.frame.names[variable.name] = Cell(variable.name, kind, unknown(variable, traits=trait), self.clock)
+        body_mark = len(self.trail)
+        loop.condition = scalar(self.evaluate(node.condition)) if node.condition else None
+        self._breakable(loop, node.body)
+        if node.update is not None:
+            self.evaluate(node.update)
+        self.leave()
+        self.loop_traits = outer_traits
+
+        missed: dict[Cell, bool] = {}
+        for cell, earlier, last_read in reversed(self.trail[body_mark:]):
+            if cell.born < loop.order:
+                start = before[cell] if cell in carried else earlier
+                moved = isinstance(start, Ref) and not (
+                    isinstance(cell.value, Ref) and cell.value.memory is start.memory
+                )
+                missed.pop(cell, None)
+                if (carried[cell] and moved) if cell in carried else last_read >= loop.order:
+                    missed[cell] = not moved
+        last = self.changes_since(mark, loop.order)
+        self.undo(mark)
+        if missed:
+            discovered.update(missed)
+            return False
+        for cell, value in last.items():
+            if cell in loop.carried:
+                loop.carried[cell].following = value.offset if isinstance(value, Ref) else scalar(value)
+            self.store(cell, _after(cell.value, value, trait, node))
+        _count_trips(loop)
+        return True
+
+    def _carry(self, loop: Loop, cell: Cell, same_memory: bool) -> None:
+        value = cell.value
+        if isinstance(value, Value):
+            loop.carried[cell] = Carried(value, loop.iteration, cell.name)
+            self.store(cell, loop.carried[cell])
+        elif isinstance(value, Ref):
+            loop.carried[cell] = Carried(value.offset, loop.iteration, cell.name)
+            memory = value.memory if same_memory else Memory(value.memory.space, cell.name)
+            self.store(cell, Ref(memory, loop.carried[cell], value.element, value.is_pointer))
+
+
+def _is_counter(cell: object) -> bool:
+    return isinstance(cell, Cell) and (
+        isinstance(cell.value, Value) or (isinstance(cell.value, Ref) and cell.value.is_pointer)
+    )
+
+
+def _after(before: Held, last: Held, trait: int, node: syntax.Loop) -> Held:
+    """What a loop leaves in a variable."""
+    if isinstance(before, Value) and isinstance(last, Value):
+        left = Value("after", (before, last), before.type or last.type, node, last.name)
+        left.traits &= trait - 1
+        return left
+    if isinstance(before, Ref) and isinstance(last, Ref):
+        offset = scalar(_after(before.offset, last.offset, trait, node))
+        return Ref(either_memory(before.memory, last.memory), offset, last.element, last.is_pointer)
+    return either(unknown(node), before, last)
+
+
+def _count_trips(loop: Loop) -> None:
+    test = loop.condition.bare if loop.condition else None
+    if test is None or test.op not in _MIRRORED or loop.node.kind == "do":
+        return
+    for op, (counter, bound) in ((test.op, test.args), (_MIRRORED[test.op], test.args[::-1])):
+        counter = counter.bare
+        if isinstance(counter, Carried) and counter.iteration is loop.iteration and not loop.changes(bound):
+            loop.counter, start, step = counter, counter.args[0], counter.step
+            if step is None or step.const == 0 or (op == "!=" and step.const != 1):
+                return
+            if op[0] == ">":
+                start, bound, step = bound, start, unary("-", step)
+            distance = bound if start.const == 0 else binary("-", bound, start)
+            if start.integer is not None and bound.integer is not None:
+                distance = Value("const", (), "int64_t", bound.node, const=max(-1, bound.integer - start.integer))
+            if op in ("<=", ">="):
+                distance = binary("+", distance, ONE)
+            loop.trips = distance if step.const == 1 else binary("ceildiv", distance, step)
+            return

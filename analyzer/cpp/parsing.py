@@ -1,0 +1,87 @@
+"""One C++ file, parsed."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.cpp.directives import Arm, Lexed, lex, skip_back
+from kernlint.analyzer.cpp.masking import mask_dialect, mask_macro_arguments, mask_macros
+from kernlint.analyzer.source import Source, Span
+
+if TYPE_CHECKING:
+    import tree_sitter
+
+
+@cache
+def _grammar() -> tree_sitter.Language:
+    import tree_sitter
+    import tree_sitter_cpp
+
+    return tree_sitter.Language(tree_sitter_cpp.language())
+
+
+def parse_text(text: bytes) -> tree_sitter.Node:
+    import tree_sitter
+
+    return tree_sitter.Parser(_grammar()).parse(text).root_node
+
+
+def error_ranges(root: tree_sitter.Node) -> list[tuple[int, int]]:
+    """The outermost parts that did not parse, in order."""
+    found = []
+    pending = [root] if root.has_error else []
+    while pending:
+        node = pending.pop()
+        if node.is_error or node.is_missing:
+            found.append((node.start_byte, node.end_byte))
+        else:
+            pending += (child for child in reversed(node.children) if child.has_error)
+    return found
+
+
+class ParsedFile:
+    """`source.data`, `code` (no comments or directives) and `text` (what was parsed) share their offsets."""
+
+    def __init__(self, source: Source, lexed: Lexed | None = None) -> None:
+        self.source = source
+        self.lexed = lexed or lex(source.data)
+        self.code = self.lexed.code
+        self.text = mask_dialect(self.code)
+        self.root = parse_text(self.text)
+        if self.root.has_error:
+            self._retry(mask_macros(self.text))
+        if self.root.has_error:
+            errors = error_ranges(self.root)
+            ends = [end for _, end in errors]
+
+            def has_error(start: int, end: int) -> bool:
+                index = bisect_left(ends, start)
+                return index < len(errors) and errors[index][0] <= end
+
+            self._retry(mask_macro_arguments(self.text, has_error))
+
+    def _retry(self, text: bytes) -> None:
+        if text != self.text:
+            self.text, self.root = text, parse_text(text)
+
+    def span(self, start: int, end: int) -> Span:
+        return Span(self.source, start, end)
+
+    def with_qualifiers(self, start: int, end: int) -> bytes:
+        """The code of a range, with the qualifiers that were masked in it and just before it."""
+        return self.code[skip_back(self.text, start) : end]
+
+    @cached_property
+    def _conditional_starts(self) -> list[int]:
+        return [arms[0].start for arms in self.lexed.conditionals]
+
+    def conditionals_in(self, start: int, end: int) -> list[list[Arm]]:
+        """The `#if` groups that begin inside a range."""
+        starts = self._conditional_starts
+        return self.lexed.conditionals[bisect_left(starts, start) : bisect_left(starts, end)]
+
+    def hides_code_in(self, start: int, end: int) -> bool:
+        """Whether a range holds an `#if` arm that the model has not seen."""
+        return any(arm.start < end and start < arm.end for arm in self.lexed.dropped)

@@ -1,0 +1,125 @@
+"""Name lookup over a file and what it includes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from kernlint.analyzer.cpp.declarations import WORD, Declared, Function, Outline, Record
+from kernlint.analyzer.cpp.directives import Macro
+from kernlint.analyzer.cpp.includes import include_closure, lexed
+from kernlint.analyzer.cpp.lower_statements import lower_fragment
+from kernlint.analyzer.cpp.parsing import ParsedFile
+from kernlint.analyzer.cpp.syntax import Stmt
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
+
+
+def outline(project: Project, path: Path) -> Outline:
+    return project.derived(path, "cpp.outline", lambda source: Outline(ParsedFile(source, lexed(project, path))))
+
+
+class Symbols:
+    """What one file can see."""
+
+    def __init__(self, project: Project, path: Path, include_paths: Sequence[Path] = ()) -> None:
+        self.project = project
+        self.paths = include_closure(project, path, include_paths)
+        self.outline = outline(project, path)
+        self._named: dict[str, list[Declared]] = {}
+        self._found: dict[tuple[str, tuple[str, ...], tuple[str, ...]], list[Declared]] = {}
+        self._specifiers: dict[Function, frozenset[str]] = {}
+        self._macro_bodies: dict[str, Stmt | None] = {}
+
+    @cached_property
+    def outlines(self) -> list[Outline]:
+        found = []
+        for path in self.paths:
+            try:
+                found.append(outline(self.project, path))
+            except SourceError:
+                continue  # Linting that header reports it.
+        return found
+
+    @cached_property
+    def macros(self) -> dict[str, list[Macro]]:
+        merged: dict[str, list[Macro]] = {}
+        for path in self.paths:
+            for name, definitions in lexed(self.project, path).macros.items():
+                merged[name] = merged[name] + definitions if name in merged else definitions
+        return merged
+
+    @cached_property
+    def _used_namespaces(self) -> set[str]:
+        return {name for each in self.outlines for name in each.used_namespaces}
+
+    def named(self, name: str) -> list[Declared]:
+        """Every declaration of a name, in any scope."""
+        if name not in self._named:
+            self._named[name] = [item for each in self.outlines if name in each.by_name for item in each.by_name[name]]
+        return self._named[name]
+
+    def find(self, name: str, qualifiers: tuple[str, ...], namespace: tuple[str, ...]) -> list[Declared]:
+        """What `qualifiers::name` means inside `namespace`: the innermost scope that declares it wins."""
+        candidates = self.named(name)
+        if not candidates:
+            return candidates
+        key = (name, qualifiers, namespace)
+        if key not in self._found:
+            self._found[key] = self._innermost(candidates, qualifiers, namespace)
+        return self._found[key]
+
+    def _innermost(
+        self, candidates: list[Declared], qualifiers: tuple[str, ...], namespace: tuple[str, ...]
+    ) -> list[Declared]:
+        for depth in range(len(namespace), -1, -1):
+            scope = namespace[:depth] + qualifiers
+            if found := [item for item in candidates if item.namespace == scope]:
+                return found
+        if qualifiers:
+            return [item for item in candidates if item.namespace[-len(qualifiers) :] == qualifiers]
+        return [item for item in candidates if item.namespace[-1] in self._used_namespaces and not self.owner(item)]
+
+    def owner(self, member: Declared) -> Record | None:
+        """The class that a function or variable belongs to."""
+        if not member.namespace:
+            return None
+        records = [item for item in self.named(member.namespace[-1]) if isinstance(item, Record)]
+        if len(records) > 1:
+            records = [item for item in records if item.extent.contains(member.span)] or [
+                item for item in records if item.namespace == member.namespace[:-1]
+            ]
+        return records[0] if records else None
+
+    def methods(self, record: Record) -> Iterator[Function]:
+        """A class's own methods, declarations included."""
+        for each in self.outlines:
+            yield from (method for method in each.by_owner.get(record.name, ()) if self.owner(method) is record)
+
+    def specifiers(self, function: Function) -> frozenset[str]:
+        """The words on a function's definition and declarations, with macros expanded."""
+        if function not in self._specifiers:
+            words = set(function.head_words)
+            for other in self.named(function.name):
+                if isinstance(other, Function) and not other.is_definition and other.namespace == function.namespace:
+                    if len(other.parameters) == len(function.parameters):
+                        words |= other.head_words
+            pending = [word for word in words if word in self.macros]
+            while pending:
+                for macro in self.macros[pending.pop()]:
+                    fresh = {word.decode() for word in WORD.findall(macro.body)} - words
+                    words |= fresh
+                    pending += (word for word in fresh if word in self.macros)
+            self._specifiers[function] = frozenset(words)
+        return self._specifiers[function]
+
+    def macro_body(self, name: str) -> Stmt | None:
+        """A macro's body, if it has one meaning in every build and parses."""
+        if name not in self._macro_bodies:
+            first, *others = self.macros[name]
+            self._macro_bodies[name] = None
+            if not first.overridable and all(other.body.split() == first.body.split() for other in others):
+                home = next((each for each in self.outlines if first in each.file.lexed.macros.get(name, ())), None)
+                self._macro_bodies[name] = lower_fragment(home.file, first.body, first.start) if home else None
+        return self._macro_bodies[name]

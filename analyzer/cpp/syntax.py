@@ -1,0 +1,239 @@
+"""The syntax tree that the models work on: smaller than tree-sitter's, and typed. Parentheses leave no node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.cpp.parsing import ParsedFile
+    from kernlint.analyzer.source import Span
+
+_ADDRESS_SPACE = re.compile(rb"__(gm|ubuf|local_mem|ssbuf|cbuf|ca|cb|cc|fbuf)__")
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Node:
+    file: ParsedFile
+    start: int
+    end: int
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{self.span!r}"
+
+    @property
+    def span(self) -> Span:
+        return self.file.span(self.start, self.end)
+
+    @property
+    def text(self) -> str:
+        return self.file.source.decode(self.start, self.end)
+
+    def walk(self) -> Iterator[Node]:
+        """This node and all below it, in source order."""
+        pending: list[Node] = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            for name in _child_fields(node.__class__):
+                child = getattr(node, name)
+                if isinstance(child, Node):
+                    pending.append(child)
+                elif type(child) is tuple:
+                    pending += (item for item in reversed(child) if isinstance(item, Node))
+
+
+@cache
+def _child_fields(kind: type) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind)[:2:-1])
+
+
+class Expr(Node):
+    """Used as it stands for an expression that the models do not understand."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Name(Expr):
+    name: str
+    scope: tuple[Name, ...] = ()
+    template_args: tuple[Expr, ...] | None = None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class TypeName(Name):
+    """A type. In a template argument list it may turn out to name a value."""
+
+    pointer: int = 0
+    reference: bool = False
+    const: bool = False
+
+    @property
+    def address_space(self) -> str | None:
+        """`gm`, `ubuf`, `ssbuf` and so on."""
+        match = _ADDRESS_SPACE.search(self.file.with_qualifiers(self.start, self.end))
+        return match.group(1).decode().replace("local_mem", "ubuf") if match else None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Number(Expr):
+    value: int | float
+    type: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Member(Expr):
+    base: Expr
+    member: Name
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Call(Expr):
+    callee: Expr
+    args: tuple[Expr, ...]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Index(Expr):
+    base: Expr
+    index: Expr
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Unary(Expr):
+    op: str
+    operand: Expr
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Binary(Expr):
+    op: str
+    left: Expr
+    right: Expr
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Assign(Expr):
+    """`op` is empty for `=` and `+` for `+=`. `i++` and `++i` are `i += 1`."""
+
+    op: str
+    target: Expr
+    value: Expr
+    postfix: bool = False
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Conditional(Expr):
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Cast(Expr):
+    type: TypeName
+    operand: Expr
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Braces(Expr):
+    """`{a, b}`, `T{a, b}`, or the `(a, b)` of `T x(a, b)`."""
+
+    type: TypeName | None
+    items: tuple[Expr, ...]
+    designators: tuple[str, ...] = ()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class SizeOf(Expr):
+    operand: Expr
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Directive(Expr):
+    """The condition of an `#if` arm."""
+
+    condition: str
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Lambda(Expr):
+    parameters: tuple[Variable, ...]
+    body: Block
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Variable(Node):
+    """A local, parameter, member or constant. The span is the name; `statement_start` is where its declaration begins."""
+
+    name: str
+    type: TypeName
+    dimensions: tuple[Expr, ...]
+    value: Expr | None
+    statement_start: int
+    static: bool = False
+    alignment: Expr | None = None
+
+    @property
+    def head(self) -> bytes:
+        """The declaration up to the name, with every qualifier."""
+        return self.file.with_qualifiers(self.statement_start, self.start)
+
+
+class Stmt(Node):
+    """Used as it stands for a statement with no effect on the models."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Block(Stmt):
+    statements: tuple[Stmt, ...]
+    vector_scope: bool = False
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Declaration(Stmt):
+    variables: tuple[Variable, ...]
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Alias(Stmt):
+    name: str
+    type: TypeName
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class ExprStmt(Stmt):
+    expr: Expr
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class If(Stmt):
+    """`#if` groups and `switch` statements become chains of these too."""
+
+    kind: Literal["if", "constexpr", "directive", "switch"]
+    condition: Expr
+    then: Stmt
+    otherwise: Stmt | None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Loop(Stmt):
+    kind: Literal["for", "range", "while", "do"]
+    init: Stmt | None
+    condition: Expr | None
+    update: Expr | None
+    body: Stmt
+    assigned: frozenset[str]
+    """Names that the loop itself assigns, not counting its callees."""
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Jump(Stmt):
+    kind: Literal["return", "break", "continue", "goto"]
+    value: Expr | None = None

@@ -1,0 +1,75 @@
+"""Loads, stores and atomics, and the argument that each one addresses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Site, Trace, Value, memoized
+
+_SCALAR_USES = COMPARISONS | {"*", "//", "%", "/", Op.TRIP}
+_BLOCK_POINTERS = frozenset({"make_block_ptr", "advance", "make_tensor_descriptor"})
+_SAME_MEMORY = _BLOCK_POINTERS | {"reshape", "broadcast_to", "expand_dims"}
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    site: Site
+    kind: str
+    """`load`, `store`, or an atomic such as `atomic_add`."""
+    pointer: Value
+    mask: Value | None
+    stored: Value | None
+    other: Value | None
+
+    @property
+    def call(self) -> Value:
+        return self.site.call
+
+    @property
+    def tensors(self) -> frozenset[str]:
+        return tensors_of(self.pointer)
+
+    @property
+    def tensor_label(self) -> str:
+        return min(self.tensors, default=self.pointer.label)
+
+
+def accesses_in(trace: Trace) -> list[Access]:
+    found = []
+    for site in trace.sites:
+        call, kind = site.call, site.call.callee
+        pointer = call.argument(0, "pointer")
+        if pointer is None:
+            continue
+        if kind == "load":
+            found.append(Access(site, kind, pointer, call.argument(1, "mask"), None, call.argument(2, "other")))
+        elif kind == "store" or kind.startswith("atomic_"):
+            mask = None if kind == "atomic_cas" else call.argument(2, "mask")
+            found.append(Access(site, kind, pointer, mask, call.argument(1, "value", "val"), None))
+    return found
+
+
+@memoized
+def tensors_of(pointer: Value) -> frozenset[str]:
+    """The parameters that a pointer may point into; empty if unknown."""
+    op, args = pointer.op, pointer.args
+    if op == Op.PARAM:
+        is_pointer = pointer.origin & From.ARGUMENT and not any(_counts_with(user) for user in pointer.users)
+        return frozenset({pointer.data} if is_pointer else ())
+    if op == "+":
+        return tensors_of(args[0]) or tensors_of(args[1])
+    if op in ("-", Op.VIEW, Op.CAST, Op.CARRIED, Op.RESULT) or (pointer.callee in _SAME_MEMORY and args):
+        return tensors_of(pointer.argument(0, "base") or args[0])
+    if op == Op.CHOICE or (pointer.callee == "where" and len(args) == 3):
+        return tensors_of(args[1]) | tensors_of(args[2])
+    return frozenset()
+
+
+def _counts_with(user: Value) -> bool:
+    return user.op in _SCALAR_USES and not any(argument.is_none for argument in user.args)
+
+
+def is_block_pointer(pointer: Value) -> bool:
+    while pointer.op in (Op.CARRIED, Op.RESULT):
+        pointer = pointer.args[0]
+    return pointer.callee in _BLOCK_POINTERS

@@ -1,0 +1,321 @@
+"""Turns expressions into values. Triton's many spellings of one operation become one kind of value here."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from kernlint.analyzer.triton.imports import Resolver, Symbol
+from kernlint.analyzer.triton.lanes import rank
+from kernlint.analyzer.triton.modules import Located, Module, dotted
+from kernlint.analyzer.triton.values import MAX_DEPTH, Condition, From, Op, Site, Trace, Value
+
+OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
+    ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.MatMult: "@",
+    ast.And: "&", ast.Or: "|", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
+    ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
+    ast.USub: "neg", ast.UAdd: "pos", ast.Not: "not", ast.Invert: "~",
+}  # fmt: skip
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
+    "%": operator.mod, "**": operator.pow, "<<": operator.lshift, ">>": operator.rshift, "&": operator.and_,
+    "|": operator.or_, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq,
+    "!=": operator.ne,
+}  # fmt: skip
+REDUCTIONS = frozenset({"sum", "max", "min", "argmax", "argmin", "dot", "softmax"})
+
+_SITES = REDUCTIONS | {"load", "store", "dsa.copy"}
+_HINTS = frozenset({"multiple_of", "max_contiguous", "max_constancy"})
+_ASSERTIONS = frozenset({"static_assert", "device_assert", "assume"})
+_BUILTINS = {"min": "minimum", "max": "maximum"} | {
+    name: name for name in ("abs", "float", "int", "len", "range", "pow", "tuple", "list")
+}
+_LIBRARIES = ("triton.", "torch.", "math.", "numpy.")
+_INFINITY = {"math.inf", "torch.inf", "numpy.inf"}
+
+
+def fold(op: str, left: float | None, right: float | None) -> float | None:
+    """The result of an operator on numbers, if both are known and it is of a sensible size."""
+    if left is None or right is None or op not in ARITHMETIC or (op in ("**", "<<") and abs(right) > 64):
+        return None
+    try:
+        result = ARITHMETIC[op](left, right)
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+    return None if isinstance(result, complex) or (isinstance(result, int) and abs(result) > 2**128) else result
+
+
+class Evaluator:
+    def __init__(self, resolver: Resolver, module: Module, *, on_device: bool) -> None:
+        self.resolver = resolver
+        self.module = module
+        self.on_device = on_device
+        self.trace = Trace()
+        self.scope: dict[str, Value] = {}
+        self.conditions: tuple[Condition, ...] = ()
+        self.loop_depth = 0
+        self._globals: dict[tuple[Module, str], Value] = {}
+
+    def make(
+        self,
+        op: str,
+        node: Located,
+        args: tuple[Value, ...] = (),
+        data: Any = None,
+        origin: int = 0,
+        keywords: tuple[str, ...] = (),
+    ) -> Value:
+        trace = self.trace
+        depth = 0
+        identity = [op, data, keywords]
+        for argument in args:
+            origin |= argument.origin
+            identity.append(argument.key)
+            if argument.depth > depth:
+                depth = argument.depth
+        if depth >= MAX_DEPTH:
+            op, depth, origin = Op.OPAQUE, 0, origin | From.UNKNOWN
+        if op in (Op.OPAQUE, Op.LOAD, Op.CARRIED):
+            identity.append(len(trace.values))
+        value = Value()
+        value.op, value.args, value.data, value.keywords = op, args, data, keywords
+        value.depth, value.origin, value.name = depth + 1, origin, ""
+        value.node, value.module, value.trace = node, self.module, trace
+        value.key = trace.keys.setdefault(tuple(identity), len(trace.by_key))
+        if value.key == len(trace.by_key):
+            trace.by_key.append(value)
+        trace.values.append(value)
+        return value
+
+    def constant(self, node: Located, data: Any) -> Value:
+        # 0, 0.0 and False are equal in Python, but are different values.
+        return self.make(Op.CONST, node, (), data, 0, (type(data).__name__,))
+
+    def opaque(self, node: Located, *args: Value) -> Value:
+        return self.make(Op.OPAQUE, node, args, None, From.UNKNOWN)
+
+    def binary(self, op: str, node: Located, left: Value, right: Value) -> Value:
+        if left.op == Op.CONST == right.op and (result := fold(op, left.number, right.number)) is not None:
+            return self.constant(node, result)
+        return self.make(op, node, (left, right))
+
+    def choice(self, node: Located, test: Value, first: Value, second: Value) -> Value:
+        return first if first is second else self.make(Op.CHOICE, node, (test, first, second))
+
+    def item(self, node: Located, container: Value, index: Value) -> Value:
+        if container.op == Op.TUPLE and isinstance(index.number, int):
+            if -len(container.args) <= index.number < len(container.args):
+                return container.args[index.number]
+        elif container.op == Op.CHOICE and container.args[1].op == Op.TUPLE:
+            test, first, second = container.args
+            return self.choice(node, test, self.item(node, first, index), self.item(node, second, index))
+        return self.make(Op.ITEM, node, (container, index))
+
+    def evaluate(self, node: ast.expr) -> Value:
+        if type(node) is ast.Name:
+            return self.scope.get(node.id) or self._global(node, node.id)
+        handler = _HANDLERS.get(type(node))
+        if handler:
+            return handler(self, node)
+        names = (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
+        return self.opaque(node, *(self.scope[name] for name in names if name in self.scope))
+
+    def inline(self, call: Value, symbol: Symbol) -> Value | None:
+        """The result of calling a jit function, if it can be followed."""
+        raise NotImplementedError
+
+    def local_function(self, node: ast.Lambda | ast.FunctionDef) -> Value:
+        raise NotImplementedError
+
+    def _global(self, node: ast.expr, name: str) -> Value:
+        key = (self.module, name)
+        if key in self._globals:
+            return self._globals[key]
+        symbol = self.resolver.symbol(self.module, name, follow=self.on_device)
+        value = self._globals[key] = self.make(Op.GLOBAL, node, (), symbol.name)
+        if symbol.name in _INFINITY:
+            value = self.constant(node, float("inf"))
+        elif symbol.module and isinstance(symbol.node, ast.expr):
+            outer = self.module, self.scope
+            self.module, self.scope = symbol.module, {}
+            value = self.evaluate(symbol.node)
+            self.module, self.scope = outer
+        value.name = name
+        self._globals[key] = value
+        return value
+
+    def _literal(self, node: ast.Constant) -> Value:
+        return self.constant(node, node.value)
+
+    def _binary(self, node: ast.BinOp) -> Value:
+        return self.binary(OPERATORS[type(node.op)], node, self.evaluate(node.left), self.evaluate(node.right))
+
+    def _boolean(self, node: ast.BoolOp) -> Value:
+        result = self.evaluate(node.values[0])
+        for operand in node.values[1:]:
+            result = self.binary(OPERATORS[type(node.op)], node, result, self.evaluate(operand))
+        return result
+
+    def _compare(self, node: ast.Compare) -> Value:
+        sides = [self.evaluate(side) for side in (node.left, *node.comparators)]
+        result = self.binary(OPERATORS[type(node.ops[0])], node, sides[0], sides[1])
+        for op, left, right in zip(node.ops[1:], sides[1:], sides[2:], strict=False):
+            result = self.binary("&", node, result, self.binary(OPERATORS[type(op)], node, left, right))
+        return result
+
+    def _unary(self, node: ast.UnaryOp) -> Value:
+        op, operand = OPERATORS[type(node.op)], self.evaluate(node.operand)
+        if operand.number is not None and op in ("neg", "not"):
+            return self.constant(node, -operand.number if op == "neg" else not operand.number)
+        return operand if op == "pos" else self.make(op, node, (operand,))
+
+    def _conditional(self, node: ast.IfExp) -> Value:
+        test, outer = self.evaluate(node.test), self.conditions
+        if test.op == Op.CONST and self.on_device:
+            return self.evaluate(node.body if test.data else node.orelse)
+        self.trace.tests.append(test)
+        self.conditions = (*outer, (test, True))
+        first = self.evaluate(node.body)
+        self.conditions = (*outer, (test, False))
+        second = self.evaluate(node.orelse)
+        self.conditions = outer
+        return self.choice(node, test, first, second)
+
+    def _sequence(self, node: ast.Tuple | ast.List) -> Value:
+        items = tuple([self.evaluate(item) for item in node.elts])
+        if any(type(item) is ast.Starred for item in node.elts):
+            return self.opaque(node, *items)
+        return self.make(Op.TUPLE, node, items)
+
+    def _dictionary(self, node: ast.Dict) -> Value:
+        names = tuple(str(key.value) if isinstance(key, ast.Constant) else "**" for key in node.keys)
+        return self.make(Op.CALL, node, tuple(map(self.evaluate, node.values)), "dict", keywords=names)
+
+    def _attribute(self, node: ast.Attribute) -> Value:
+        name = dotted(node)
+        if name and name.partition(".")[0] not in self.scope:
+            return self._global(node, name)
+        owner = self.evaluate(node.value)
+        if node.attr == "T" and self.on_device:
+            return self.make(Op.VIEW, node, (owner,), ((1, 0), 2))
+        return self.make(Op.ATTRIBUTE, node, (owner,), node.attr)
+
+    def _subscript(self, node: ast.Subscript) -> Value:
+        container = self.evaluate(node.value)
+        parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        kept = [isinstance(part, ast.Slice) for part in parts]
+        added = [isinstance(part, ast.Constant) and part.value is None for part in parts]
+        if self.on_device and container.op != Op.TUPLE and sum(kept) + sum(added) == len(parts):
+            return self._view(node, container, kept)
+        return self.item(node, container, self.evaluate(node.slice))
+
+    def _view(self, node: ast.expr, value: Value, kept: list[bool]) -> Value:
+        kept = kept + [True] * ((rank(value) or 0) - sum(kept))
+        places = tuple(place for place, keep in enumerate(reversed(kept)) if keep)
+        return self.make(Op.VIEW, node, (value,), (places, len(kept)))
+
+    def _call(self, node: ast.Call) -> Value:
+        function, symbol = node.func, None
+        name = dotted(function)
+        args: list[Value] = []
+        if name and name.partition(".")[0] not in self.scope:
+            symbol = self.resolver.symbol(self.module, name, follow=self.on_device and name not in _BUILTINS)
+            op, callee = _classify(symbol)
+        elif isinstance(function, ast.Attribute):
+            op, callee = Op.CALL, function.attr
+            args.append(self.evaluate(function.value))
+        else:
+            op, callee = Op.EXTERN, "()"
+            args.append(self.evaluate(function))
+        args += [self.evaluate(argument) for argument in node.args]
+        keywords: tuple[str, ...] = ()
+        if node.keywords:
+            args += [self.evaluate(keyword.value) for keyword in node.keywords]
+            keywords = tuple([keyword.arg or "**" for keyword in node.keywords])
+        origin = From.UNKNOWN if op == Op.EXTERN else 0
+        if op == Op.CALL and self.on_device and (callee == "load" or callee.startswith("atomic_")):
+            op, origin = Op.LOAD if callee == "load" else op, From.MEMORY
+        call = self.make(op, node, tuple(args), callee, origin, keywords)
+        if call.op == Op.OPAQUE:
+            return call
+        if op == Op.EXTERN and symbol and self.on_device and (result := self.inline(call, symbol)):
+            return result
+        self.trace.calls.append(call)
+        if callee == "()" or (self.on_device and op != Op.EXTERN and (origin or callee in _SITES)):
+            self.trace.sites.append(Site(call, self.conditions, self.scope.copy(), self.loop_depth > 0))
+        return (self._simplify(call, node) if op == Op.CALL and args else None) or call
+
+    def _simplify(self, call: Value, node: ast.Call) -> Value | None:
+        """The canonical form of a call, if it has one."""
+        callee, first = call.data, call.args[0]
+        if callee == "constexpr":
+            return first
+        if callee == "float" and first.op == Op.CONST:
+            try:
+                return self.constant(node, float(first.data))
+            except (TypeError, ValueError, OverflowError):
+                return None
+        if not self.on_device:
+            if callee == "size" and len(call.args) <= 2:
+                shape = self.make(Op.ATTRIBUTE, node, (first,), "shape")
+                return self.item(node, shape, call.args[1]) if len(call.args) == 2 else shape
+            return None
+        if callee == "program_id":
+            return self.make(Op.PROGRAM, node, (), first.number, From.PROGRAM)
+        if callee == "arange" and (start := call.argument(0, "start")) and (end := call.argument(1, "end")):
+            return self.make(Op.LANES, node, (start, end), None, From.LANES)
+        if callee in ("to", "cast") and (dtype := call.argument(1, "dtype")) and "bitcast" not in call.keywords:
+            return self.make(Op.CAST, node, (first, dtype), dtype_name(dtype))
+        if callee in _ASSERTIONS:
+            self.trace.assertions.append(first)
+        return first if callee in _HINTS else self._reshaped(call, node)
+
+    def _reshaped(self, call: Value, node: ast.Call) -> Value | None:
+        callee, first = call.data, call.args[0]
+        if callee not in ("expand_dims", "trans", "broadcast_to") or (axes := rank(first)) is None:
+            return None
+        if callee == "trans":
+            return self.make(Op.VIEW, node, (first,), ((1, 0), 2)) if axes == 2 and len(call.args) == 1 else None
+        second = call.argument(1, "axis", "shape")
+        if second and callee == "expand_dims" and isinstance(second.number, int):
+            return self._view(node, first, [axis != second.number % (axes + 1) for axis in range(axes + 1)])
+        if second and second.op == Op.TUPLE and callee == "broadcast_to":
+            return self.make(Op.VIEW, node, (first,), (tuple(range(axes)), len(second.args)))
+        return None
+
+
+def dtype_name(value: Value) -> str | None:
+    """`int64` for `tl.int64` or `torch.int64`."""
+    known = value.op == Op.GLOBAL and value.data.startswith(_LIBRARIES)
+    return value.data.rpartition(".")[2] if known else None
+
+
+def _classify(symbol: Symbol) -> tuple[str, str]:
+    prefix, _, name = symbol.name.rpartition(".")
+    if symbol.name.startswith("triton.experimental.tle"):
+        return (Op.CALL, f"dsa.{name}") if prefix.endswith(".dsa") else (Op.EXTERN, name)
+    if symbol.name.startswith(_LIBRARIES):
+        return Op.CALL, name
+    if not prefix and symbol.node is None and name in _BUILTINS:
+        return Op.CALL, _BUILTINS[name]
+    return Op.EXTERN, name
+
+
+_HANDLERS: dict[type[ast.AST], Callable[[Evaluator, Any], Value]] = {
+    ast.Constant: Evaluator._literal,
+    ast.BinOp: Evaluator._binary,
+    ast.BoolOp: Evaluator._boolean,
+    ast.Compare: Evaluator._compare,
+    ast.UnaryOp: Evaluator._unary,
+    ast.IfExp: Evaluator._conditional,
+    ast.Tuple: Evaluator._sequence,
+    ast.List: Evaluator._sequence,
+    ast.Dict: Evaluator._dictionary,
+    ast.Attribute: Evaluator._attribute,
+    ast.Subscript: Evaluator._subscript,
+    ast.Call: Evaluator._call,
+    ast.Lambda: lambda evaluator, node: evaluator.local_function(node),
+}

@@ -1,0 +1,154 @@
+"""Upper bounds on a tile's lanes, and what is known about whether a tile can overhang them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.triton import affine
+from kernlint.analyzer.triton.affine import Polynomial, polynomial
+from kernlint.analyzer.triton.lanes import moved
+from kernlint.analyzer.triton.sizes import ceiling_division
+from kernlint.analyzer.triton.values import From, Op, Value, bare, inputs, memoized, parameters_in, reachable
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.triton.kernels import Kernel
+    from kernlint.analyzer.triton.launches import Launch
+
+_MAX_CONJUNCTS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """`start + lanes < limit`."""
+
+    lanes: Value
+    start: Polynomial
+    limit: Polynomial
+    comparison: Value | None = None
+    """None for a bound that only a grid or a loop implies."""
+
+    @property
+    def extent(self) -> Polynomial:
+        return affine.extent(self.lanes)
+
+    def values_in(self, total: Polynomial) -> list[Value]:
+        return list(affine.atoms_of(self.lanes.trace, total))
+
+    def same_as(self, other: Bound) -> bool:
+        return self.lanes.key == other.lanes.key and self.start == other.start and self.limit == other.limit
+
+
+@memoized
+def conjuncts(mask: Value) -> list[tuple[Value, Bound | None, int]]:
+    """The conditions that a mask joins with `&`; for those that bound a tile, the bound and its axis in the mask."""
+    if mask.op == "&":
+        return (conjuncts(mask.args[0]) + conjuncts(mask.args[1]))[:_MAX_CONJUNCTS]
+    if mask.op == Op.CAST:
+        return conjuncts(mask.args[0])
+    if mask.op == Op.VIEW:
+        return [(part, bound, moved(axis, mask)) for part, bound, axis in conjuncts(mask.args[0])]
+    return [(mask, *_as_bound(mask))]
+
+
+def bounds_in(mask: Value | None) -> Iterator[tuple[Bound, int]]:
+    return ((bound, axis) for _, bound, axis in (conjuncts(mask) if mask else ()) if bound)
+
+
+def _as_bound(comparison: Value) -> tuple[Bound | None, int]:
+    if comparison.op not in ("<", "<=", ">", ">=") or not comparison.origin & From.LANES:
+        return None, 0
+    low, high = comparison.args if comparison.op[0] == "<" else comparison.args[::-1]
+    index = polynomial(low)
+    atoms = affine.lane_atoms(index)
+    if len(atoms) != 1 or affine.coefficient(index, atoms[0]) != affine.ONE or high.origin & From.LANES:
+        return None, 0
+    lanes = comparison.trace.by_key[atoms[0][0]]
+    limit = polynomial(_remaining(high, lanes))
+    if comparison.op[-1] == "=":
+        limit = affine.add(limit, affine.ONE)
+    # `lanes < n - start` and `start + lanes < n` are one bound.
+    behind = {term: factor for term, factor in limit.items() if factor < 0 and term}
+    start = affine.add(affine.add(index, {(atoms[0],): 1}, -1), behind, -1)
+    return Bound(lanes, start, affine.add(limit, behind, -1), comparison), atoms[0][1]
+
+
+def _remaining(limit: Value, lanes: Value) -> Value:
+    """`n - start` in `minimum(n - start, TILE)`."""
+    inner = bare(limit)
+    if inner.callee == "minimum" and len(inner.args) == 2:
+        for first, second in (inner.args, inner.args[::-1]):
+            if polynomial(second) == affine.extent(lanes):
+                return first
+    return limit
+
+
+def never_overhangs(kernel: Kernel, bound: Bound) -> bool:
+    """Whether the code, or every launch, shows that the limit is a whole number of tiles."""
+    extent = bound.extent
+    if extent == affine.ONE or (affine.is_multiple(bound.limit, extent) and affine.is_multiple(bound.start, extent)):
+        return True
+    if any(value.op == Op.TRIP and _covers_whole_tiles(value, extent) for value in bound.values_in(bound.start)):
+        return True
+    sizes = parameters_in(*bound.values_in(bound.limit))
+    if any(sizes & parameters_in(check) and tests_divisibility(check) for check in kernel.trace.assertions):
+        return True
+    return bool(kernel.launches) and all(_launch_is_exact(kernel, launch, bound) for launch in kernel.launches)
+
+
+def tests_divisibility(check: Value) -> bool:
+    return any(value.op in ("%", "==") for value in inputs(check))
+
+
+def _covers_whole_tiles(trip: Value, extent: Polynomial) -> bool:
+    _, end, step = trip.args
+    if step.number == 1:
+        return bare(end).op == "//" and ceiling_division(bare(end)) is None
+    return affine.is_multiple(polynomial(end), extent) and not any(
+        ceiling_division(value) for value in affine.atoms_of(trip.trace, polynomial(end))
+    )
+
+
+def _launch_is_exact(kernel: Kernel, launch: Launch, bound: Bound) -> bool:
+    limit, extent = at_launch(kernel, launch, bound.limit), at_launch(kernel, launch, bound.extent)
+    if extent == affine.ONE or (limit is not None and extent and affine.is_multiple(limit, extent)):
+        return True
+    tiles = [value.data for value in bound.values_in(bound.extent) if value.op == Op.PARAM]
+    if (
+        tiles
+        and kernel.configs
+        and all(tiles[0] in config and config[tiles[0]].number == 1 for config in kernel.configs)
+    ):
+        return True
+    passed = [launch.arguments.get(name) for name in parameters_in(*bound.values_in(bound.limit))]
+    sizes = {part.key for value in passed if value for part in _factors(value)}
+    return any(_divides_one_of(value, sizes) for value in inputs(*launch.checks)) or any(
+        axis.op == "//" and axis.args[0].key in sizes for grid in launch.grids for axis in grid
+    )
+
+
+def _factors(value: Value) -> Iterator[Value]:
+    return reachable([value], lambda part: part.args if part.op == "*" else ())
+
+
+def _divides_one_of(test: Value, sizes: set[int]) -> bool:
+    """`n % tile`, `n & (n - 1)`, `n in (64, 128)` or `n == 128`."""
+    if test.op == "==":
+        fixed = [bool(side.number) or side.callee == "next_power_of_2" for side in test.args]
+        return any(side.key in sizes and other for side, other in zip(test.args, fixed[::-1], strict=True))
+    return test.op in ("%", "&", "in", "not in") and test.args[0].key in sizes
+
+
+def at_launch(kernel: Kernel, launch: Launch, total: Polynomial) -> Polynomial | None:
+    """A polynomial over parameters, in terms of what the launcher passes."""
+    result: Polynomial = {}
+    for term, factor in total.items():
+        product: Polynomial = {(): factor}
+        for key, _ in term:
+            value = kernel.trace.by_key[key]
+            if value.op != Op.PARAM or value.data not in launch.arguments:
+                return None
+            product = affine.multiply(product, polynomial(launch.arguments[value.data]))
+        result = affine.add(result, product)
+    return result

@@ -1,0 +1,147 @@
+"""The host side: where kernels are launched, with which grid and arguments."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.triton.imports import Resolver
+from kernlint.analyzer.triton.modules import Module
+from kernlint.analyzer.triton.neighbours import possible_launchers
+from kernlint.analyzer.triton.tracer import bind_arguments, signature, trace_function
+from kernlint.analyzer.triton.values import Op, Site, Trace, Value, alternatives
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.triton.kernels import Kernel
+
+_LAUNCH = re.compile(rb"\]\s*\(")
+_MAX_CALLERS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """`kernel[grid](...)`."""
+
+    site: Site
+    kernel_name: str
+    grid: Value
+    arguments: dict[str, Value]
+    """By parameter name, launch options included. Only keywords if the kernel is unknown."""
+
+    @property
+    def grids(self) -> list[tuple[Value, ...]]:
+        """The grid's axes, on each path where they are known."""
+        results = [grid.args[0] if grid.op == Op.FUNCTION else grid for grid in alternatives(self.grid)]
+        return [grid.args for result in results for grid in alternatives(result) if grid.op == Op.TUPLE]
+
+    @property
+    def checks(self) -> list[Value]:
+        """What the launcher asserts, or tests on the way to this launch."""
+        return [*self.site.call.trace.assertions, *(test for test, _ in self.site.conditions)]
+
+
+class Host:
+    """The host functions of one file, and of the files that launch its kernels."""
+
+    def __init__(self, resolver: Resolver, module: Module) -> None:
+        self._resolver = resolver
+        self._module = module
+        self._traces: dict[tuple[Module, ast.FunctionDef | None], Trace] = {}
+        self._functions: dict[Trace, tuple[Module, ast.FunctionDef | None]] = {}
+        self._sites: dict[Module, dict[str, list[Site]]] = {}
+        self._callers: dict[tuple[Module, str], list[Value]] = {}
+
+    @cached_property
+    def launches(self) -> list[Launch]:
+        """Every launch in this file, of any kernel."""
+        found = []
+        for name, sites in self._sites_in(self._module).items():
+            function = self._module.definitions.get(name)
+            names = [argument.arg for argument, _ in signature(function)] if function else []
+            found += [_launch(site, name, names) for site in sites]
+        return found
+
+    def is_launched_here(self, name: str) -> bool:
+        return name in self._sites_in(self._module)
+
+    def launches_of(self, kernel: Kernel) -> list[Launch]:
+        """Those in the kernel's own file; failing that, those in the nearest file that has any."""
+        sites = self._sites_in(self._module).get(kernel.name) or self._sites_elsewhere(kernel)
+        return [_launch(site, kernel.name, kernel.parameter_names) for site in sites]
+
+    def passed_for(self, parameter: Value) -> list[Value]:
+        """What callers in this file, or in the function's own, pass for a host function's parameter."""
+        module, function = self._functions.get(parameter.trace, (self._module, None))
+        if function is None:
+            return []
+        names = [argument.arg for argument, _ in signature(function) if argument.arg not in ("self", "cls", "ctx")]
+        found = []
+        for caller in dict.fromkeys((module, self._module)):
+            for call in self._calls_of(caller, function.name):
+                bound = bind_arguments(names, call, skip=int(call.op == Op.CALL))
+                found += [bound[parameter.data]] if parameter.data in bound else []
+        return found
+
+    def _calls_of(self, module: Module, name: str) -> list[Value]:
+        if (module, name) not in self._callers:
+            lines = module.call_lines.get(name.encode(), [])[: _MAX_CALLERS + 1]
+            traces = self._host_traces(module, module.functions_at(lines))
+            self._callers[module, name] = [call for trace in traces for call in trace.calls if call.callee == name]
+        return self._callers[module, name]
+
+    def _sites_elsewhere(self, kernel: Kernel) -> list[Site]:
+        if not any(value.op == Op.PROGRAM for value in kernel.trace.by_key):
+            return []
+        for path in possible_launchers(self._resolver.project, self._module.source.path, kernel.name):
+            module = self._resolver.module(path)
+            if module is None or kernel.name in module.definitions:
+                continue
+            for name, sites in self._sites_in(module).items():
+                if name.rpartition(".")[2] == kernel.name and self._defines(module, name, kernel):
+                    return sites
+        return []
+
+    def _defines(self, importer: Module, name: str, kernel: Kernel) -> bool:
+        symbol = self._resolver.imported(importer, name)
+        return bool(symbol and symbol.module and symbol.module.source.path == kernel.module.source.path)
+
+    def _sites_in(self, module: Module) -> dict[str, list[Site]]:
+        if module not in self._sites:
+            sites = self._sites[module] = {}
+            lines = [module.source.line_number(match.start()) for match in _LAUNCH.finditer(module.source.data)]
+            for trace in self._host_traces(module, module.functions_at(lines)):
+                for site in trace.sites:
+                    for name in _launched_names(site.call.args[0]):
+                        sites.setdefault(name, []).append(site)
+        return self._sites[module]
+
+    def _host_traces(self, module: Module, functions: list[ast.FunctionDef | None]) -> Iterator[Trace]:
+        for function in functions:
+            if function and self._resolver.jit_decorator(module, function):
+                continue
+            if (module, function) not in self._traces:
+                try:
+                    trace = trace_function(self._resolver, module, function, on_device=False)
+                except RecursionError:
+                    trace = Trace()
+                self._traces[module, function] = trace
+                self._functions[trace] = module, function
+            yield self._traces[module, function]
+
+
+def _launched_names(target: Value) -> list[str]:
+    if target.op != Op.ITEM:
+        return []
+    kernels = alternatives(target.args[0])
+    # `torch.library.wrap_triton(kernel)[grid]` and the like.
+    kernels = [kernel.args[0] if kernel.callee.endswith("_triton") and kernel.args else kernel for kernel in kernels]
+    return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op == Op.GLOBAL))
+
+
+def _launch(site: Site, name: str, parameter_names: list[str]) -> Launch:
+    grid = site.call.args[0].args[1]
+    return Launch(site, name.rpartition(".")[2], grid, bind_arguments(parameter_names, site.call, skip=1))

@@ -1,0 +1,167 @@
+"""One Python file: its syntax tree, positions, and the names it defines."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import tokenize
+import warnings
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property
+
+from kernlint.analyzer.source import Source, SourceError, Span
+
+Located = ast.expr | ast.stmt | ast.arg | ast.keyword
+
+_STRING_OR_COMMENT = re.compile(
+    rb"""(\#[^\r\n]*)|'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\"|'(?:\\.|[^\\'\n])*'|"(?:\\.|[^\\"\n])*\"""",
+    re.DOTALL,
+)
+_CALL = re.compile(rb"\b(\w+)\(")
+_COMPOUND = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.Match)
+
+
+def blocks_of(statement: ast.stmt) -> list[list[ast.stmt]]:
+    """The blocks directly inside a compound statement, other than a definition."""
+    if isinstance(statement, ast.If | ast.For | ast.While):
+        return [statement.body, statement.orelse]
+    if isinstance(statement, ast.With):
+        return [statement.body]
+    if isinstance(statement, ast.Try):
+        handlers = [handler.body for handler in statement.handlers]
+        return [statement.body, *handlers, statement.orelse, statement.finalbody]
+    return [case.body for case in statement.cases] if isinstance(statement, ast.Match) else []
+
+
+def statements_in(block: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Every statement of one scope, in source order."""
+    pending = block[::-1]
+    while pending:
+        statement = pending.pop()
+        yield statement
+        if isinstance(statement, _COMPOUND):
+            for inner in reversed(blocks_of(statement)):
+                pending += inner[::-1]
+
+
+def dotted(node: ast.expr) -> str | None:
+    """`a.b.c` for a chain of attributes on a name."""
+    suffix = ""
+    while isinstance(node, ast.Attribute):
+        node, suffix = node.value, f".{node.attr}{suffix}"
+    return node.id + suffix if isinstance(node, ast.Name) else None
+
+
+class Module:
+    """Depends on its own file only; `imports.Resolver` joins modules."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.tree = _parse(source)
+        self.imports: dict[str, str] = {}
+        """Local name to dotted name, with leading dots if relative."""
+        self.star_imports: list[str] = []
+        self.assignments: dict[str, list[ast.expr]] = {}
+        """Every value given to a module-level name."""
+        self.functions: list[ast.FunctionDef] = []
+        """At any depth, in source order."""
+        self.outer_functions: list[ast.FunctionDef] = []
+        """Those that are not inside another function."""
+        self.definitions: dict[str, ast.FunctionDef] = {}
+        self._collect(self.tree.body, in_function=False, in_class=False)
+
+    def _collect(self, block: list[ast.stmt], *, in_function: bool, in_class: bool) -> None:
+        for statement in statements_in(block):
+            if isinstance(statement, ast.Assign):
+                if not (in_function or in_class):
+                    self._assign(statement.targets[0], statement.value)
+            elif isinstance(statement, ast.FunctionDef):
+                self.functions.append(statement)
+                if not in_function:
+                    self.outer_functions.append(statement)
+                if not in_class and (not in_function or statement.name not in self.definitions):
+                    self.definitions[statement.name] = statement
+                self._collect(statement.body, in_function=True, in_class=False)
+            elif isinstance(statement, ast.ClassDef):
+                self._collect(statement.body, in_function=in_function, in_class=True)
+            elif isinstance(statement, ast.Import | ast.ImportFrom):
+                self._import(statement)
+            elif not (in_function or in_class) and isinstance(statement, ast.AnnAssign) and statement.value:
+                self._assign(statement.target, statement.value)
+
+    def _assign(self, target: ast.expr, value: ast.expr) -> None:
+        if isinstance(target, ast.Name):
+            self.assignments.setdefault(target.id, []).append(value)
+
+    def _import(self, statement: ast.Import | ast.ImportFrom) -> None:
+        # The first binding wins: later ones are usually fallbacks in an `except ImportError`.
+        for alias in statement.names:
+            if isinstance(statement, ast.Import):
+                top = alias.name.partition(".")[0]
+                self.imports.setdefault(alias.asname or top, alias.name if alias.asname else top)
+                continue
+            origin = "." * statement.level + (f"{statement.module}." if statement.module else "")
+            if alias.name == "*":
+                self.star_imports.append(origin)
+            else:
+                self.imports.setdefault(alias.asname or alias.name, origin + alias.name)
+
+    @cached_property
+    def encoding(self) -> str:
+        """As Python reads the file: its coding cookie, or UTF-8."""
+        first_lines = b"\n".join(self.source.data.splitlines()[:2])
+        return tokenize.detect_encoding(io.BytesIO(first_lines).readline)[0].removesuffix("-sig")
+
+    def span(self, node: Located) -> Span:
+        end = self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
+        return Span(self.source, self._offset(node.lineno, node.col_offset), end)
+
+    def text(self, node: Located) -> str:
+        span = self.span(node)
+        return self.source.data[span.start : span.end].decode(self.encoding, errors="replace")
+
+    def _offset(self, line: int, column: int) -> int:
+        """`ast` counts columns in UTF-8 bytes, whatever the file's encoding."""
+        start = self.source.line_starts[line - 1]
+        if self.encoding == "utf-8":
+            return start + column
+        text = self.source.data[start : self.source.line_span(line).end].decode(self.encoding)
+        return start + len(text.encode()[:column].decode().encode(self.encoding))
+
+    def comments(self) -> list[Span]:
+        matches = _STRING_OR_COMMENT.finditer(self.source.data)
+        return [Span(self.source, *match.span()) for match in matches if match.group(1)]
+
+    @cached_property
+    def call_lines(self) -> dict[bytes, list[int]]:
+        """The lines on which each of the file's words stands before a parenthesis."""
+        lines: dict[bytes, list[int]] = {}
+        for match in _CALL.finditer(self.source.data):
+            lines.setdefault(match.group(1), []).append(self.source.line_number(match.start()))
+        return lines
+
+    def functions_at(self, lines: list[int]) -> list[ast.FunctionDef | None]:
+        """The outer functions that hold these lines; None stands for the code outside every function."""
+        found: dict[ast.FunctionDef | None, None] = {}
+        for line in lines:
+            index = bisect_left(self.outer_functions, line, key=lambda function: function.end_lineno or 0)
+            function = self.outer_functions[index] if index < len(self.outer_functions) else None
+            found[function if function and function.lineno <= line else None] = None
+        return list(found)
+
+
+def _parse(source: Source) -> ast.Module:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source.data)
+    except SyntaxError as error:
+        line = source.line_span(min(max(error.lineno or 1, 1), len(source.line_starts)))
+        offset = min(line.start + max((error.offset or 1) - 1, 0), line.end)
+        raise SourceError(f"invalid Python: {error.msg}", offset) from None
+    except (RecursionError, MemoryError):
+        raise SourceError("the code is nested too deeply to parse") from None
+    except ValueError as error:
+        raise SourceError(f"invalid Python: {error}") from None

@@ -1,0 +1,138 @@
+"""Tensors that a kernel changes in a way that running it twice would compound."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kernlint.analyzer.triton.accesses import Access, tensors_of
+from kernlint.analyzer.triton.affine import polynomial
+from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.sizes import is_allocation
+from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, bare, operands, parameters_in, reachable
+
+_COMPOUNDING = frozenset(
+    {"+", "-", "*", "/", "//", "^", "~", "<<", ">>", "neg", "not", "exp", "exp2", "log", "log2", "sqrt", "rsqrt"}
+    | {"sin", "cos", "tanh", "sigmoid", "erf", "fma", "dot", "cumsum", "cumprod", "softmax", "flip", "pow"}
+)
+_ROUNDING = frozenset({"floor", "ceil", "trunc", "round", "rint", "nearbyint", "fmod", "%"})
+
+
+@dataclass(frozen=True)
+class Mutation:
+    tensor: str
+    access: Access
+    starts_at_zero: bool
+    """An accumulator that every launch passes freshly zeroed."""
+
+
+@dataclass(frozen=True)
+class UnprotectedTuning:
+    kernel: Kernel
+    mutations: list[Mutation]
+
+
+def unprotected_tuning(kernel: Kernel) -> UnprotectedTuning | None:
+    """What the tuner's trial runs leave changed."""
+    tuner = kernel.tuner
+    if tuner is None or not kernel.is_benchmarked:
+        return None
+    restored, zeroed = tuner.names("restore_value", 4), tuner.names("reset_to_zero", 3)
+    if restored is None or zeroed is None:
+        return None
+    found: dict[str, Mutation] = {}
+    written: set[str] = set()
+    stale: set[Value] = set()
+    for access in kernel.accesses:
+        if access.kind == "load":
+            # Scratch that this run has already written does not carry over from the last one.
+            if not access.tensors & written:
+                stale.add(access.call)
+            continue
+        for tensor in sorted(access.tensors):
+            names = _aliases(kernel, tensor)
+            if tensor not in found and not names & (restored | zeroed):
+                if _compounds(kernel, access, names, stale, tensor in written):
+                    found[tensor] = Mutation(tensor, access, access.kind == "atomic_add" and _is_zeroed(kernel, tensor))
+        if access.kind == "store" and not _reads(access, stale):
+            written |= access.tensors
+    if not found or b"pre_hook" in kernel.module.source.data:
+        return None
+    return UnprotectedTuning(kernel, list(found.values()))
+
+
+def _aliases(kernel: Kernel, tensor: str) -> set[str]:
+    """The parameters that some launch gives the same tensor."""
+    names = {tensor}
+    for launch in kernel.launches:
+        passed = launch.arguments.get(tensor)
+        names.update(name for name, value in launch.arguments.items() if value is passed and value.op != Op.CONST)
+    return names
+
+
+def _reads(store: Access, stale: set[Value]) -> bool:
+    sources = reachable([store.stored] if store.stored else [], _data_operands)
+    return any(value in stale and tensors_of(value.args[0]) & store.tensors for value in sources)
+
+
+def _data_operands(value: Value) -> tuple[Value, ...]:
+    if value.op in (Op.LOAD, Op.ATTRIBUTE):
+        return ()
+    parts = operands(value)
+    parts = parts[1:] if value.op == Op.CHOICE or value.callee == "where" else parts
+    return tuple(part for part in parts if part.origin & (From.MEMORY | From.LOOP))
+
+
+def _compounds(kernel: Kernel, access: Access, names: set[str], stale: set[Value], initialised: bool) -> bool:
+    if access.stored is None or _is_off_while_tuning(kernel, access):
+        return False
+    passed = [value for name in access.tensors for value in kernel.arguments(name)]
+    if len(names) == 1 and passed and all(is_allocation(value) and "empty" in value.callee for value in passed):
+        return False
+    if access.kind != "store":
+        return access.kind in ("atomic_add", "atomic_xor") and not initialised
+    sources = list(reachable([access.stored], _data_operands))
+    # Rounding to a grid, such as `floor(x * 100) / 100`, changes nothing the second time.
+    if any((value.callee or value.op) in _ROUNDING for value in sources):
+        return False
+
+    def own_loads(roots: list[Value]) -> bool:
+        return any(value in stale and tensors_of(value.args[0]) & names for value in reachable(roots, _data_operands))
+
+    arithmetic = [value for value in sources if (value.callee or value.op) in _COMPOUNDING]
+    return own_loads(arithmetic) and not _reads_elsewhere(access, sources, names)
+
+
+def _reads_elsewhere(store: Access, sources: list[Value], names: set[str]) -> bool:
+    """Whether the store and the loads it uses are a fixed distance apart, as in two halves of one buffer."""
+    if len(names) > 1:
+        return False
+    target = polynomial(store.pointer)
+    loads = [value for value in sources if value.op == Op.LOAD and tensors_of(value.args[0]) & names]
+    return not any(polynomial(load.args[0]) == target or bare(load.args[0]).key == store.pointer.key for load in loads)
+
+
+def _is_off_while_tuning(kernel: Kernel, access: Access) -> bool:
+    """An atomic behind `SPLIT_K == 1` may never run; only configurations that are written out can tell."""
+    if access.kind == "store":
+        return False
+    for test, _ in access.site.conditions:
+        for name in parameters_in(test) if not test.origin and test.op in COMPARISONS else ():
+            values = [config[name] for config in kernel.configs or () if name in config] + kernel.arguments(name)
+            if not any((value.number or 0) > 1 for value in values):
+                return True
+    return False
+
+
+def _is_zeroed(kernel: Kernel, tensor: str) -> bool:
+    """Only the launch may touch the tensor between its allocation and the launch."""
+    for launch in kernel.launches:
+        value = launch.arguments.get(tensor)
+        if value is None or not (is_allocation(value) and "zeros" in value.callee):
+            return False
+        call = launch.site.call
+        earlier = [user for user in value.users if user is not call and user.node.lineno <= call.node.lineno]
+        if any(user.op != Op.ATTRIBUTE and user.callee not in ("stride", "numel", "size") for user in earlier):
+            return False
+        if launch.site.in_loop:
+            return False
+    return bool(kernel.launches)

@@ -1,0 +1,76 @@
+"""Finds the modules that launch a kernel, nearest first, without reading a whole tree."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
+
+MAX_FILES = 600
+_MAX_FOLDERS = 400
+_SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages", "build"})
+_SUBSCRIPT_CALL = re.compile(rb"\]\s*\(")
+_WORD = re.compile(rb"\w+")
+
+
+class _Index:
+    def __init__(self) -> None:
+        self.listings: dict[Path, tuple[list[Path], list[Path]]] = {}
+        self.words: dict[Path, frozenset[bytes]] = {}
+
+
+_indexes: WeakKeyDictionary[Project, _Index] = WeakKeyDictionary()
+
+
+def possible_launchers(project: Project, path: Path, name: str) -> Iterator[Path]:
+    """Files near `path` that launch something and mention `name`."""
+    index, word = _indexes.setdefault(project, _Index()), name.encode()
+    for count, neighbour in enumerate(_nearest_files(project, index, path.parent)):
+        if count == MAX_FILES:
+            return
+        project.depend_on(neighbour)
+        if neighbour not in index.words:
+            index.words[neighbour] = _launcher_words(project, neighbour)
+        if word in index.words[neighbour] and neighbour != path:
+            yield neighbour
+
+
+def _launcher_words(project: Project, path: Path) -> frozenset[bytes]:
+    try:
+        data = project.source(path).data
+    except SourceError:
+        return frozenset()
+    return frozenset(_WORD.findall(data)) if _SUBSCRIPT_CALL.search(data) else frozenset()
+
+
+def _nearest_files(project: Project, index: _Index, start: Path) -> Iterator[Path]:
+    """Breadth first through the folder tree, up as well as down, within the project or the package."""
+    queue, seen = [start], {start}
+    for folder in queue:
+        if folder not in index.listings:
+            index.listings[folder] = _list(folder)
+        files, folders = index.listings[folder]
+        yield from files
+        if project.root in folder.parents or project.exists(folder.parent / "__init__.py"):
+            folders = [folder.parent, *folders]
+        for following in folders:
+            if following not in seen and len(queue) < _MAX_FOLDERS:
+                seen.add(following)
+                queue.append(following)
+
+
+def _list(folder: Path) -> tuple[list[Path], list[Path]]:
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in scan)
+    except OSError:
+        return [], []
+    files = [folder / name for name, is_folder in entries if name.endswith(".py") and not is_folder]
+    return files, [
+        folder / name for name, is_folder in entries if is_folder and name[0] != "." and name not in _SKIPPED
+    ]

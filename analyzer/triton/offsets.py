@@ -1,0 +1,143 @@
+"""Products that are computed in 32 bits on their way into an address."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from kernlint.analyzer.triton.accesses import Access, is_block_pointer
+from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.sizes import is_stride, words
+from kernlint.analyzer.triton.values import From, Op, Value, bare, operands, reachable
+from kernlint.analyzer.triton.widths import INT32_MAX, Ranges, Widths
+
+_ADDITIVE = frozenset({"+", "-", Op.VIEW, Op.CARRIED, Op.RESULT})
+_LARGE_CONSTANT = 4096
+
+
+class Risk(Enum):
+    KNOWN_LARGE = auto()
+    LATE_CAST = auto()
+    LOADED_INDEX = auto()
+    PROGRAM_INDEX = auto()
+    """Nothing says that the tensor is large."""
+
+
+@dataclass(frozen=True)
+class NarrowProduct:
+    kernel: Kernel
+    product: Value
+    index: Value
+    """The factor that grows."""
+    access: Access
+    risk: Risk
+    cast: Value | None = None
+    largest: int | None = None
+
+
+def narrow_products(kernel: Kernel) -> list[NarrowProduct]:
+    search = _Search(kernel)
+    for access in kernel.accesses:
+        pointer = access.pointer
+        while is_block_pointer(pointer) and pointer.args:
+            pointer = pointer.argument(0, "base") or pointer.args[0]
+        search.visit(pointer, access)
+    return search.found
+
+
+def factors_of(product: Value) -> list[Value]:
+    parts = reachable([product], lambda part: part.args if part.op in ("*", Op.VIEW) else ())
+    return [part for part in parts if part.op not in ("*", Op.VIEW)]
+
+
+class _Search:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.widths = Widths(kernel)
+        self.found: list[NarrowProduct] = []
+        self._seen: set[Value] = set()
+        self._ranges = [Ranges(kernel, launch) for launch in kernel.launches[:4] or [None]]
+
+    def visit(self, address: Value, access: Access) -> None:
+        """`cast` is a widening cast above the value; `scaled` says that a wide product lies above it."""
+        pending: list[tuple[Value, Value | None, bool]] = [(address, None, False)]
+        while pending:
+            value, cast, scaled = pending.pop()
+            if value in self._seen or not value.origin & From.INDEX:
+                continue
+            self._seen.add(value)
+            if value.op in _ADDITIVE or value.op == Op.CHOICE:
+                parts = value.args[1:] if value.op == Op.CHOICE else operands(value)
+                pending += [(part, cast, scaled) for part in parts]
+            elif value.op == Op.CAST and self.widths.of(value) == 64:
+                pending.append((value.args[0], value, scaled))
+            elif value.op == "*" and self.widths.of(value) != 32:
+                pending += [(part, None, True) for part in value.args]
+            elif value.op == "*":
+                self._classify(value, access, cast, scaled)
+
+    def _classify(self, product: Value, access: Access, cast: Value | None, scaled: bool) -> None:
+        factors = factors_of(product)
+        indices = [factor for factor in factors if factor.origin & From.INDEX]
+        scales = [factor for factor in factors if not factor.origin & From.INDEX]
+        growing = [index for index in indices if _grows_with(index, (Op.PROGRAM, Op.COUNTER, Op.LOAD))]
+        if not growing:
+            return
+        largest = max((size for ranges in self._ranges if (size := self._largest(ranges, product, scales))), default=0)
+        loaded = next((index for index in indices if _grows_with(index, (Op.LOAD,))), None)
+        if largest > INT32_MAX:
+            risk = Risk.KNOWN_LARGE
+        elif largest:
+            return
+        elif cast and (any(map(self._is_stride, scales)) or (not scaled and self._spans_a_tensor(growing, scales))):
+            risk = Risk.LATE_CAST
+        elif loaded and not scaled and any(map(self._is_stride, scales)):
+            risk = Risk.LOADED_INDEX
+        elif not scaled and not cast and any(_grows_with(index, (Op.PROGRAM,)) for index in indices):
+            risk = Risk.PROGRAM_INDEX
+        else:
+            return
+        self.found.append(
+            NarrowProduct(self.kernel, product, loaded or growing[0], access, risk, cast, largest or None)
+        )
+
+    def _largest(self, ranges: Ranges, product: Value, scales: list[Value]) -> int | None:
+        # An argument that does not fit in 32 bits arrives in 64, and widens the product.
+        if any((ranges.largest(scale) or 0) > INT32_MAX for scale in scales):
+            return None
+        return ranges.largest(product)
+
+    def _spans_a_tensor(self, indices: list[Value], scales: list[Value]) -> bool:
+        return any(_grows_with(index, (Op.PROGRAM, Op.LOAD)) for index in indices) and any(
+            scale.op != Op.CONST or scale.data >= 64 for scale in scales
+        )
+
+    def _is_stride(self, scale: Value) -> bool:
+        """Whether one step can skip many elements."""
+        scale = bare(scale)
+        if scale.op != Op.PARAM:
+            return (scale.number or 0) >= _LARGE_CONSTANT
+        passed = self.kernel.arguments(scale.data)
+        if passed and all(value.number is not None for value in passed):
+            return any((value.number or 0) >= _LARGE_CONSTANT for value in passed)
+        if passed and all(value.callee == "stride" and value.args[-1].number == -1 for value in passed):
+            return False
+        row_length = not self.kernel.is_constexpr(scale.data) or words(scale.data) & {"hidden", "vocab"}
+        return bool(is_stride(scale) or any(map(is_stride, passed)) or row_length)
+
+
+def _grows_with(index: Value, sources: tuple[str, ...]) -> bool:
+    """Whether the index follows such a source, with nothing like `%` on the way to keep it small."""
+    return any(part.op in sources for part in _unbounded_parts(index))
+
+
+def _unbounded_parts(index: Value) -> Iterator[Value]:
+    def step(value: Value) -> tuple[Value, ...]:
+        if value.op in ("+", "*", Op.VIEW, Op.CARRIED, Op.RESULT) or value.callee == "maximum":
+            return value.args
+        if value.op == Op.CHOICE or value.callee == "where":
+            return value.args[1:]
+        return value.args[:1] if value.op in ("-", "//", Op.CAST) else ()
+
+    return reachable([index], step)

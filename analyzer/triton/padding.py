@@ -1,0 +1,253 @@
+"""Follows what masked-off lanes hold, from the load that fills them to the reductions that read them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from kernlint.analyzer.triton.accesses import tensors_of
+from kernlint.analyzer.triton.expressions import REDUCTIONS, fold
+from kernlint.analyzer.triton.guards import Bound, bounds_in, conjuncts, never_overhangs
+from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.lanes import ANY_AXIS, lanes, reduced_axis, varies_along
+from kernlint.analyzer.triton.sizes import is_allocation, words
+from kernlint.analyzer.triton.values import From, Op, Site, Value, alternatives, bare, memoized
+
+NEUTRAL = {"sum": 0.0, "dot": 0.0, "max": -math.inf, "argmax": -math.inf, "softmax": -math.inf}
+NEUTRAL |= {"min": math.inf, "argmin": math.inf}
+
+_FUNCTIONS: dict[str, Callable[[float], float]] = {
+    "neg": lambda x: -x,
+    "abs": abs,
+    "exp": math.exp,
+    "exp2": math.exp2,
+    "sqrt": math.sqrt,
+    "cos": math.cos,
+    "sin": math.sin,
+    "tanh": math.tanh,
+    "log": lambda x: math.log(x) if x else -math.inf,
+    "log2": lambda x: math.log2(x) if x else -math.inf,
+    "sigmoid": lambda x: (1 + math.tanh(x / 2)) / 2,
+}
+_HUGE = 1e4
+"""A finite fill of at least this size is meant as an infinity."""
+_NEVER_NEGATIVE = frozenset(
+    {"count", "counts", "cnt", "len", "lens", "length", "lengths", "seqlens", "num", "size", "sizes", "flag", "flags"}
+    | {"mask", "norm", "norms", "abs", "amax", "absmax", "idx", "index", "indices", "ids", "id", "offsets", "prob"}
+    | {"probs", "hist", "scale", "scales", "pos", "positions", "tokens", "mid", "partial", "partials", "dist"}
+)
+
+
+@dataclass(frozen=True)
+class Padding:
+    source: Value
+    """The masked load, or the `where`, that fills the lanes."""
+    bound: Bound
+    fill: float | None
+    """What the lanes hold by now; None for a value that depends on the data, such as `0 - mean`."""
+    undefined: bool = False
+    """The load has no `other`; `fill` assumes the zero that most backends give."""
+    changed_by: Value | None = None
+
+
+@dataclass(frozen=True)
+class PaddedReduction:
+    kernel: Kernel
+    site: Site
+    operand: Value
+    axis: int
+    padding: Padding
+
+    @property
+    def kind(self) -> str:
+        return self.site.call.callee
+
+    @property
+    def reads_the_load(self) -> bool:
+        """Nothing but casts and changes of shape lies between the load and the reduction."""
+        return self.padding.source.op == Op.LOAD and bare(self.operand) is self.padding.source
+
+    @property
+    def is_neutral(self) -> bool:
+        fill = self.padding.fill
+        if fill is None:
+            return False
+        if NEUTRAL[self.kind] == 0:
+            return fill == 0
+        if NEUTRAL[self.kind] > 0:
+            return fill > 0
+        return fill < 0 or (fill == 0 and self.kind != "softmax" and self._zero_cannot_win())
+
+    def _zero_cannot_win(self) -> bool:
+        if _is_never_negative(self.operand) or any(map(_clamps_at_zero, self.site.call.users)):
+            return True
+        source = self.padding.source
+        load = source if source.op == Op.LOAD else bare(source.args[1])
+        if load.op != Op.LOAD:
+            return bool(not load.origin & From.MEMORY or load.op not in ("+", "-", "*", "/"))
+        for tensor in tensors_of(load.args[0]):
+            passed = [option for value in self.kernel.arguments(tensor) for option in alternatives(value)]
+            # What an earlier kernel left in a scratch tensor is unknown.
+            if words(tensor) & _NEVER_NEGATIVE or any(is_allocation(v) or v.callee == "abs" for v in passed):
+                return True
+        return False
+
+
+def padded_reductions(kernel: Kernel, fills: Mapping[Value, float] | None = None) -> Iterator[PaddedReduction]:
+    """Reductions along an axis that holds padding. `fills` tries other values for some sources."""
+    flow = _Flow(fills or {})
+    for site in kernel.trace.sites:
+        call = site.call
+        if call.callee not in REDUCTIONS or not call.args:
+            continue
+        for operand, axis, padding in flow.reduced(call):
+            yield PaddedReduction(kernel, site, operand, axis, padding)
+
+
+def spoiled_reductions(kernel: Kernel) -> Iterator[PaddedReduction]:
+    """Those whose result the padding changes."""
+    for reduction in padded_reductions(kernel):
+        if not reduction.is_neutral and not never_overhangs(kernel, reduction.padding.bound):
+            yield reduction
+
+
+class _Flow:
+    def __init__(self, fills: Mapping[Value, float]) -> None:
+        self._fills = fills
+        self._known: dict[tuple[Value, int], Padding | None] = {}
+
+    def reduced(self, call: Value) -> list[tuple[Value, int, Padding]]:
+        operand = call.args[0]
+        if call.callee == "dot":
+            sides = [(side, axis, self.along(side, axis)) for side, axis in zip(call.args, (0, 1), strict=False)]
+            found = [(side, axis, padding) for side, axis, padding in sides if padding]
+            # A product with zero is zero, so one zero side is enough.
+            zeros = [side for side in found if side[2].fill == 0]
+            return zeros or (found if len(found) == 2 else [])
+        axis = reduced_axis(call)
+        axes = sorted({at for _, at in lanes(operand)}) if axis == ANY_AXIS else [] if axis is None else [axis]
+        return [(operand, at, padding) for at in axes if at != ANY_AXIS and (padding := self.along(operand, at))]
+
+    def along(self, value: Value, axis: int) -> Padding | None:
+        """What the lanes past the end of an axis hold; None if there are none, or that is unknown."""
+        if not value.origin & From.LANES:
+            return None
+        if (value, axis) not in self._known:
+            self._known[value, axis] = self._along(value, axis)
+        return self._known[value, axis]
+
+    def _along(self, value: Value, axis: int) -> Padding | None:
+        op, args, callee = value.op, value.args, value.callee
+        if op == Op.LOAD:
+            return self._filled(value, value.argument(1, "mask"), value.argument(2, "other"), axis)
+        if callee == "where" and len(args) == 3:
+            return self._filled(value, args[0], args[2], axis) if args[1].origin & From.MEMORY else None
+        if op in (Op.CAST, Op.RESULT):
+            return self.along(args[op == Op.RESULT], axis)
+        if op == Op.VIEW:
+            return self.along(args[0], value.data[0].index(axis)) if axis in value.data[0] else None
+        if op == Op.CHOICE:
+            first, second = self.along(args[1], axis), self.along(args[2], axis)
+            return first if first and second and first.fill == second.fill else None
+        if (callee or op) in _FUNCTIONS and len(args) == 1:
+            return self._mapped(value, self.along(args[0], axis))
+        if (callee or op) in ("+", "-", "*", "/", "maximum", "minimum") and len(args) == 2:
+            return self._combined(value, axis)
+        if callee == "dot" and len(value.positional) == 2 and "acc" not in value.keywords and axis < 2:
+            padding = self.along(args[1 - axis], axis)
+            return padding if padding and padding.fill == 0 else None
+        if (
+            callee == "sum"
+            and (gone := reduced_axis(value)) not in (None, ANY_AXIS)
+            and "keep_dims" not in value.keywords
+        ):
+            padding = self.along(args[0], axis + (gone is not None and axis >= gone))
+            return padding if padding and padding.fill == 0 else None
+        return None
+
+    def _filled(self, source: Value, mask: Value | None, other: Value | None, axis: int) -> Padding | None:
+        bound = next((bound for bound, at in bounds_in(mask) if at == axis), None)
+        # A mask that also drops lanes inside the tensor means its fill as data: the border of a convolution.
+        if bound is None or mask is None or any(not b and part.origin & From.LANES for part, b, _ in conjuncts(mask)):
+            return None
+        fill = self._fills.get(source, 0.0 if other is None else bare(other).number)
+        if fill is None:
+            return None
+        fill = math.copysign(math.inf, fill) if abs(fill) >= _HUGE else float(fill)
+        return Padding(source, bound, fill, undefined=other is None and source not in self._fills)
+
+    def _mapped(self, value: Value, padding: Padding | None) -> Padding | None:
+        if padding is None or padding.fill is None:
+            return padding
+        try:
+            return _refilled(padding, _FUNCTIONS[value.callee or value.op](padding.fill), value)
+        except (ValueError, OverflowError):
+            return None
+
+    def _combined(self, value: Value, axis: int) -> Padding | None:
+        op, (left, right) = value.callee or value.op, value.args
+        first, second = self.along(left, axis), self.along(right, axis)
+        if first and second:
+            return _both_padded(op, first, second, value) if first.bound.same_as(second.bound) else None
+        padding, other = (first, right) if first else (second, left)
+        if padding is None:
+            return None
+        if other.op == Op.CARRIED and other.trace.updates.get(other) is value:
+            return padding if op in ("+", "maximum", "minimum") else None
+        if op == "*" and padding.fill == 0 and not varies_along(other, axis):
+            return padding
+        if varies_along(other, axis) or other.origin & From.UNKNOWN or (op == "/" and not first):
+            return None
+        if other.number is not None and padding.fill is not None:
+            pair = (padding.fill, other.number) if first else (other.number, padding.fill)
+            return _refilled(padding, _apply(op, *pair), value)
+        if op in ("maximum", "minimum"):
+            return None
+        if padding.fill is not None and (math.isinf(padding.fill) or (op == "/" and padding.fill == 0)):
+            return _refilled(padding, -padding.fill, value) if op == "-" and not first else padding
+        return replace(padding, fill=None, changed_by=padding.changed_by or value)
+
+
+def _apply(op: str, left: float, right: float) -> float | None:
+    return {"maximum": max, "minimum": min}[op](left, right) if op.isalpha() else fold(op, left, right)
+
+
+def _both_padded(op: str, first: Padding, second: Padding, value: Value) -> Padding | None:
+    if op == "*" and 0 in (first.fill, second.fill):
+        zeros = [padding for padding in (first, second) if padding.fill == 0]
+        return min(zeros, key=lambda padding: padding.undefined)
+    if first.fill is not None and second.fill is not None:
+        return _refilled(
+            second if second.fill and not first.fill else first, _apply(op, first.fill, second.fill), value
+        )
+    known = first.fill if second.fill is None else second.fill
+    return None if known and math.isinf(known) else first if first.fill is None else second
+
+
+def _refilled(padding: Padding, fill: float | None, value: Value) -> Padding | None:
+    if fill is None or math.isnan(fill):
+        return None
+    return padding if fill == padding.fill else replace(padding, fill=fill, changed_by=value)
+
+
+@memoized
+def _is_never_negative(value: Value) -> bool:
+    op, args = value.callee or value.op, value.args
+    if op in ("abs", "exp", "exp2", "sqrt", "sigmoid", "zeros") or (op == "*" and args[0].key == args[1].key):
+        return True
+    if op in (Op.CAST, Op.VIEW, Op.CARRIED, "sum", "/"):
+        return str(value.data).startswith("uint") or _is_never_negative(args[0])
+    if op in ("maximum", "*"):
+        parts = [part for part in args if op != "*" or part.origin & From.LANES]
+        return (any if op == "maximum" else all)(map(_is_never_negative, parts))
+    if op in ("+", Op.RESULT, Op.CHOICE, "where"):
+        return all(map(_is_never_negative, args[-2:] if op != Op.RESULT else args[1:]))
+    return value.number is not None and value.number >= 0
+
+
+def _clamps_at_zero(user: Value) -> bool:
+    """`maximum(peak, 0)`, `peak > 0`: a zero among the lanes makes no difference."""
+    if user.op in (">", "!=", "=="):
+        return user.args[1].number in (0, 1)
+    return user.callee == "maximum" and any(map(_is_never_negative, user.args))

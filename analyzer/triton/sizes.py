@@ -1,0 +1,163 @@
+"""Which host values change from call to call. Python has no types to say so: the evidence is shapes and names."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.triton.values import COMPARISONS, Op, Value, alternatives, inputs
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.triton.launches import Host
+
+CEILING_DIVISIONS = frozenset({"cdiv", "ceil_div", "ceildiv", "div_up"})
+ALLOCATIONS = frozenset({"empty", "zeros", "ones", "full", "arange", "pad"})
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_TOKEN_WORDS = frozenset({"token", "tokens", "ntokens", "seqlen", "seqlens"})
+_BATCH_WORDS = frozenset({"batch", "batches", "bs", "bsz", "req", "reqs", "requests", "seqs", "sequences"})
+_FIXED_WORDS = frozenset(
+    {"head", "heads", "dim", "dims", "ndim", "hidden", "vocab", "expert", "experts", "channel", "channels", "rank"}
+    | {"feature", "features", "group", "groups", "weight", "weights", "bias", "gamma", "beta", "cache", "table"}
+    | {"shape", "kernel", "filter", "classes", "topk", "max", "stride", "strides", "speculative", "spec", "pool"}
+    | {"layers", "bins", "embeddings", "block", "tile", "chunk", "page", "normalized", "boundaries", "lut"}
+)
+_FIXED_LETTERS = frozenset("CDEHKVWcdehkvw")
+_MAX_CALLER_DEPTH = 2
+
+
+class Kind(StrEnum):
+    ELEMENTS = "an element count"
+    ROWS = "a leading dimension"
+    TOKENS = "a token count"
+    BATCH = "a batch size"
+
+
+@dataclass(frozen=True)
+class Count:
+    """Where a varying size comes from."""
+
+    kind: Kind
+    value: Value
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in _WORD.findall(name))
+
+
+def names_a_model_constant(name: str) -> bool:
+    return bool(words(name) & _FIXED_WORDS)
+
+
+def kind_named(name: str) -> Kind | None:
+    """The kind of count that a name announces."""
+    parts = words(name)
+    if parts & _FIXED_WORDS or parts & {"id", "idx", "index", "per", "ptr", "is", "has", "use"}:
+        return None
+    if parts & _TOKEN_WORDS or (parts & {"seq", "sequence"} and parts & {"len", "length"}):
+        return Kind.TOKENS
+    return Kind.BATCH if parts & _BATCH_WORDS else None
+
+
+def is_stride(value: Value) -> bool:
+    if value.op == Op.ITEM:
+        value = value.args[0]
+    return value.callee == "stride" or bool(words(value.name) & {"stride", "strides", "pitch"})
+
+
+def is_allocation(value: Value) -> bool:
+    return value.callee.removeprefix("new_").removesuffix("_like") in ALLOCATIONS
+
+
+def dimension(value: Value) -> tuple[Value, int | None] | None:
+    """The tensor and the index in `x.shape[i]` or `x.size(i)`."""
+    if value.op != Op.ITEM or value.args[0].op != Op.ATTRIBUTE or value.args[0].data != "shape":
+        return None
+    index = value.args[1].number
+    return value.args[0].args[0], index if isinstance(index, int) else None
+
+
+def ceiling_division(value: Value) -> tuple[Value, Value] | None:
+    """`a` and `b` in `cdiv(a, b)`, `(a + b - 1) // b`, `-(-a // b)` or `ceil(a / b)`."""
+    if value.callee.lstrip("_") in CEILING_DIVISIONS and len(value.args) == 2:
+        return value.args[0], value.args[1]
+    inner = value.args[0] if value.args else value
+    if value.callee == "ceil" and inner.op == "/":
+        return inner.args[0], inner.args[1]
+    if value.op == "neg" and inner.op == "//" and inner.args[0].op == "neg":
+        return inner.args[0].args[0], inner.args[1]
+    if value.op == "//":
+        divisor = value.args[1]
+        if inner.op == "-" and inner.args[1].number == 1 and inner.args[0].op == "+":
+            first, second = inner.args[0].args
+            return (first, divisor) if second.key == divisor.key else None
+        if inner.op == "+" and divisor.number is not None and inner.args[1].number == divisor.number - 1:
+            return inner.args[0], divisor
+    return None
+
+
+def own_count(value: Value) -> Count | None:
+    """The count that a value is by itself, without arithmetic."""
+    if value.op == Op.CONST or value.name in _FIXED_LETTERS or names_a_model_constant(value.name):
+        return None
+    named = kind_named(value.name)
+    measured: Kind | None = None
+    tensor = value.args[0] if value.args else value
+    if place := dimension(value):
+        tensor = place[0]
+        measured = Kind.ROWS if place[1] == 0 else named
+    elif value.callee in ("numel", "nelement"):
+        measured = Kind.ELEMENTS
+    elif value.callee == "len" or value.op == Op.PARAM:
+        measured = named
+    elif value.op == Op.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
+        measured = kind_named(value.data)
+    if measured is None or (not named and (names_a_model_constant(tensor.name) or tensor.name in ("w", "W"))):
+        return None
+    return Count(named or measured, value)
+
+
+class Sizes:
+    """Follows a launch's arguments back through arithmetic and through callers."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._counts: dict[tuple[Value, int], Count | None] = {}
+
+    def count_in(self, value: Value, depth: int = 0) -> Count | None:
+        """The varying size that a value grows with; None if it is fixed, capped, bucketed or unknown."""
+        if (value, depth) not in self._counts:
+            self._counts[value, depth] = self._count_in(value, depth)
+        return self._counts[value, depth]
+
+    def _count_in(self, value: Value, depth: int) -> Count | None:
+        if value.op == Op.PARAM and depth < _MAX_CALLER_DEPTH and (passed := self._host.passed_for(value)):
+            if all(argument.op == Op.CONST for argument in passed):
+                return None
+            if not names_a_model_constant(value.name) and (count := self._first(passed, depth + 1)):
+                return count
+        if count := own_count(value):
+            return count
+        division = ceiling_division(value) or (value.args if value.op in ("//", "/") else None)
+        if division:
+            return None if self.count_in(division[1], depth) else self.count_in(division[0], depth)
+        if value.op == Op.CHOICE:
+            return None if _is_cap(value) else self._first(alternatives(value), depth)
+        if value.op in ("+", "-", "*") or value.callee in ("int", "maximum"):
+            return self._first(list(value.args), depth)
+        return None
+
+    def _first(self, values: list[Value], depth: int) -> Count | None:
+        counts = [count for value in values if (count := self.count_in(value, depth))]
+        return min(counts, key=lambda count: count.kind == Kind.BATCH, default=None)
+
+
+def _is_cap(choice: Value) -> bool:
+    """`n if n < limit else limit`."""
+    test, *arms = choice.args
+    compared = {side.key for value in inputs(test) if value.op in COMPARISONS - {"==", "!="} for side in value.args}
+    return any(arm.key in compared for arm in arms)

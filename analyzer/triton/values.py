@@ -1,0 +1,229 @@
+"""The value graph: each expression of a function, linked to the definitions that reach it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, wraps
+from typing import Any, Final, TypeVar
+
+from kernlint.analyzer.source import Span
+from kernlint.analyzer.triton.modules import Located, Module
+
+_T = TypeVar("_T")
+MAX_DEPTH = 80
+"""Longer chains of definitions are cut, which bounds the recursion of every analysis."""
+
+
+class Op:
+    """Kinds of value. Operators are their own spelling: `+`, `//`, `<`, `is`, `neg`, `not`."""
+
+    CONST: Final = "const"  # data: the Python value
+    PARAM: Final = "param"  # data: its name
+    GLOBAL: Final = "global"  # data: the dotted name
+    PROGRAM: Final = "program_id"  # data: the grid axis
+    LANES: Final = "arange"  # args: start, end
+    TRIP: Final = "trip"  # 0, 1, 2... through a range; args: start, end, step
+    COUNTER: Final = "counter"  # a loop's variable; args: its trip
+    CARRIED: Final = "carried"  # a variable at the top of a loop; args: its first value, the trip
+    RESULT: Final = "result"  # the same after the loop; args: the carried value, its value at the bottom
+    CHOICE: Final = "choice"  # args: condition, value if true, value if false
+    CAST: Final = "cast"  # args: value, type; data: the type's name, if known
+    VIEW: Final = "view"  # data: (the new place of each axis, the new rank), axes counted from the last
+    LOAD: Final = "load"  # args as for a call
+    CALL: Final = "call"  # of Triton, torch, a builtin or a method; data: the bare name
+    EXTERN: Final = "extern"  # a call of anything else; data: the bare name
+    TUPLE: Final = "tuple"
+    ITEM: Final = "item"  # args: container, index
+    ATTRIBUTE: Final = "attribute"  # data: its name
+    FUNCTION: Final = "function"  # a lambda or local function; args: its result
+    OPAQUE: Final = "opaque"  # args: whatever it may depend on
+
+
+class From:
+    """Bits that say what a value depends on."""
+
+    PROGRAM: Final = 1
+    LANES: Final = 2
+    MEMORY: Final = 4
+    LOOP: Final = 8
+    ARGUMENT: Final = 16
+    UNKNOWN: Final = 32
+    INDEX: Final = PROGRAM | LANES | MEMORY | LOOP
+
+
+COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+CALLS = frozenset({Op.CALL, Op.EXTERN, Op.LOAD})
+
+
+class Value:
+    """One evaluation of one expression. Values with the same `key` are equal whenever both are computed."""
+
+    __slots__ = ("args", "data", "depth", "key", "keywords", "module", "name", "node", "op", "origin", "trace")
+
+    op: str
+    args: tuple[Value, ...]
+    data: Any
+    keywords: tuple[str, ...]
+    """The names of a call's last arguments."""
+    key: int
+    depth: int
+    origin: int
+    name: str
+    """The first variable that it was assigned to, if any."""
+    node: Located
+    module: Module
+    trace: Trace
+
+    def __repr__(self) -> str:
+        return f"<{self.op} {self.label}>"
+
+    @property
+    def span(self) -> Span:
+        return self.module.span(self.node)
+
+    @property
+    def text(self) -> str:
+        """Its source on one line, shortened for a message."""
+        text = ast.unparse(self.node)
+        return text if len(text) <= 48 else f"{text[:45]}..."
+
+    @property
+    def label(self) -> str:
+        """How a message refers to it."""
+        return self.name or self.text
+
+    @property
+    def callee(self) -> str:
+        return self.data if self.op in CALLS else ""
+
+    @property
+    def number(self) -> int | float | None:
+        return self.data if self.op == Op.CONST and isinstance(self.data, int | float) else None
+
+    @property
+    def is_none(self) -> bool:
+        return self.op == Op.CONST and self.data is None
+
+    @property
+    def positional(self) -> tuple[Value, ...]:
+        return self.args[: len(self.args) - len(self.keywords)]
+
+    def argument(self, position: int | None, *names: str) -> Value | None:
+        """A call's argument, however it is passed. An explicit None counts as absent."""
+        count = len(self.args) - len(self.keywords)
+        if position is None or position >= count:
+            position = next((count + at for at, name in enumerate(self.keywords) if name in names), None)
+        return None if position is None or self.args[position].is_none else self.args[position]
+
+    @property
+    def users(self) -> list[Value]:
+        return self.trace.users.get(self, [])
+
+
+Condition = tuple[Value, bool]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Site:
+    """A call whose place in the function matters: a memory access, a reduction, a launch."""
+
+    call: Value
+    conditions: tuple[Condition, ...]
+    scope: dict[str, Value]
+    in_loop: bool
+
+
+@dataclass(eq=False)
+class Trace:
+    """Everything that one function computes, with the jit functions that it calls inlined."""
+
+    values: list[Value] = field(default_factory=list)
+    by_key: list[Value] = field(default_factory=list)
+    parameters: dict[str, Value] = field(default_factory=dict)
+    sites: list[Site] = field(default_factory=list)
+    calls: list[Value] = field(default_factory=list)
+    assertions: list[Value] = field(default_factory=list)
+    tests: list[Value] = field(default_factory=list)
+    """The conditions of `if` statements and expressions."""
+    constants: list[Value] = field(default_factory=list)
+    """Values that an annotation requires to be known at compile time."""
+    updates: dict[Value, Value] = field(default_factory=dict)
+    """For each carried value, what it is at the bottom of its loop."""
+    helpers: dict[ast.FunctionDef, Module] = field(default_factory=dict)
+    facts: dict[object, dict[int, Any]] = field(default_factory=dict)
+    keys: dict[Hashable, int] = field(default_factory=dict)
+
+    @cached_property
+    def users(self) -> dict[Value, list[Value]]:
+        users: dict[Value, list[Value]] = {}
+        for value in self.values:
+            for argument in value.args:
+                users.setdefault(argument, []).append(value)
+        for carried, update in self.updates.items():
+            users.setdefault(update, []).append(carried)
+        return users
+
+
+def memoized(compute: Callable[[Value], _T]) -> Callable[[Value], _T]:
+    """Compute a fact once for all equal values."""
+
+    @wraps(compute)
+    def cached(value: Value) -> _T:
+        known = value.trace.facts.get(compute)
+        if known is None:
+            known = value.trace.facts[compute] = {}
+        if value.key in known:
+            return known[value.key]  # type: ignore[no-any-return]
+        fact = known[value.key] = compute(value)
+        return fact
+
+    return cached
+
+
+def reachable(roots: Iterable[Value], step: Callable[[Value], Iterable[Value]]) -> Iterator[Value]:
+    pending = list(dict.fromkeys(roots))
+    seen = set(pending)
+    while pending:
+        value = pending.pop()
+        yield value
+        for following in step(value):
+            if following not in seen:
+                seen.add(following)
+                pending.append(following)
+
+
+def operands(value: Value) -> tuple[Value, ...]:
+    if value.op == Op.CARRIED and value in value.trace.updates:
+        return (value.args[0], value.trace.updates[value])
+    return value.args
+
+
+def inputs(*roots: Value) -> Iterator[Value]:
+    """The values themselves and all that they are computed from."""
+    return reachable(roots, operands)
+
+
+def arithmetic_inputs(*roots: Value) -> Iterator[Value]:
+    """The same, without looking into the address of a load."""
+    return reachable(roots, lambda value: () if value.op == Op.LOAD else operands(value))
+
+
+def parameters_in(*roots: Value) -> set[str]:
+    return {value.data for value in arithmetic_inputs(*roots) if value.op == Op.PARAM}
+
+
+def bare(value: Value) -> Value:
+    """Without casts and changes of shape."""
+    while value.op in (Op.CAST, Op.VIEW):
+        value = value.args[0]
+    return value
+
+
+def alternatives(value: Value) -> list[Value]:
+    """What a value is on each path."""
+    if value.op != Op.CHOICE:
+        return [value]
+    arms = reachable([value], lambda arm: arm.args[1:] if arm.op == Op.CHOICE else ())
+    return [arm for arm in arms if arm.op != Op.CHOICE]

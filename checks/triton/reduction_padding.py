@@ -1,0 +1,66 @@
+"""The lanes that a mask turns off hold a value that changes a reduction.
+
+## Why it matters
+A masked load still yields a whole tile. Zero in the spare lanes beats every negative number in a `max` and every
+positive one in a `min`. It stops being neutral for a `sum` after `x - mean` or `exp(x)`. The result is wrong only
+for sizes that are not a multiple of the tile.
+
+## Example
+```python
+import triton
+import triton.language as tl
+
+@triton.jit
+def row_max(x, out, n, BLOCK: tl.constexpr):
+    row = tl.program_id(0)
+    i = tl.arange(0, BLOCK)
+    values = tl.load(x + row * n + i, mask=i < n, other=0.0)
+    tl.store(out + row, tl.max(values, axis=0))
+```
+Use instead:
+```python
+import triton
+import triton.language as tl
+
+@triton.jit
+def row_max(x, out, n, BLOCK: tl.constexpr):
+    row = tl.program_id(0)
+    i = tl.arange(0, BLOCK)
+    values = tl.load(x + row * n + i, mask=i < n, other=float("-inf"))
+    tl.store(out + row, tl.max(values, axis=0))
+```
+
+## Not reported
+Padding that a `where` or a product with zero removes; reductions along another axis; zero into the `max` of absolute
+values, squares, or tensors named as counts, indices or norms; sizes known to be whole tiles. A missing `other` where
+zero would be neutral is `undefined-padding`.
+
+## Fix
+Changes `other` when one value suits every reduction that the load reaches, and otherwise wraps the reduction's
+operand in `tl.where`. Verified in Triton's interpreter against a run whose tiles have no padding.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.padding import NEUTRAL, spoiled_reductions
+from kernlint.checks.registry import Group, rule
+
+
+@rule("reduction-padding", Group.CORRECTNESS)
+def check(file: TritonFile) -> Iterator[Finding]:
+    for kernel in file.kernels:
+        for reduction in spoiled_reductions(kernel):
+            padding, kind = reduction.padding, reduction.kind
+            holds = "a value that depends on the data" if padding.fill is None else f"{padding.fill:g}"
+            related = [(reduction.site.call.span, "reduced here")]
+            if padding.changed_by:
+                related.insert(0, (padding.changed_by.span, "the padding changes here"))
+            yield Finding(
+                padding.source.span,
+                f"the masked-off lanes reach `{kind}` holding {holds}, which changes its result",
+                related=related,
+                help=f"make those lanes {NEUTRAL[kind]:g} before the `{kind}`, with `other` or `tl.where`",
+                subject=reduction,
+            )

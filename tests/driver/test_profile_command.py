@@ -1,0 +1,77 @@
+"""`kernlint profile` on synthetic profiles."""
+
+import json
+
+import pytest
+from support.command import kernlint
+from support.profiles import FIXTURES, summary, write_json
+
+from kernlint.commands.profile import main
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_the_installed_command_gives_the_bound_the_bars_and_the_gaps():
+    done = kernlint("profile", FIXTURES / "synthetic-msprof-op")
+    assert done.returncode == 0
+    assert done.stdout.startswith("ScaleKernel: vector-bound at 52.50 us on 4 balanced cores")
+    assert "  vector  ########################......  80.0%" in done.stdout
+    assert "serial-accumulator: the profile has no vf_stall_ratio" in done.stdout
+
+
+def test_json_advice_has_metric_value_threshold_and_rule(run):
+    [kernel] = json.loads(run(FIXTURES / "synthetic_summary.json", "--output-format=json")[1])["kernels"]
+    assert (kernel["name"], kernel["duration_us"], kernel["bound"]) == ("kernel", 20, "mte2")
+    expected = {"rule": "single-buffered-queue", "metric": "MTE2_vs_VEC", "value": 0, "threshold": 0.05}
+    assert expected.items() <= kernel["advice"][0].items()
+
+
+def test_top_limits_the_text(run):
+    _, text = run(FIXTURES / "synthetic_op_summary.csv", "--top=1")
+    assert "Product: cube-bound" in text and "ScaleKernel" not in text and "2 more" in text
+
+
+@pytest.mark.parametrize(
+    ("clocks", "outcome", "status"),
+    [(9500, "faster", 0), (9501, "tie", 0), (10499, "tie", 0), (10500, "regression", 1)],
+)
+def test_changes_under_five_percent_are_ties(run, tmp_path, clocks, outcome, status):
+    before = write_json(tmp_path / "before.json", summary(clocks=10000))
+    after = write_json(tmp_path / "after.json", summary(clocks=clocks, mte2=0.9))
+    exit_code, text = run(before, after, "--output-format=json")
+    [kernel] = json.loads(text)["kernels"]
+    assert (exit_code, kernel["outcome"], kernel["exposed"]) == (status, outcome, outcome != "regression")
+    assert (kernel["before"]["bound"], kernel["bound"]) == ("vector", "mte2")
+
+
+def test_comparison_pairs_by_name_and_shows_absolute_medians(run, tmp_path):
+    header = "Op Name,Task Duration(us)\n"
+    (tmp_path / "a.csv").write_text(header + "k,90.0\nk,10.0\nk,10.0\ngone,1.0\n")
+    (tmp_path / "b.csv").write_text(header + "new,500.0\nk,5.0\nk,5.0\nk,300.0\n")
+    status, text = run(tmp_path / "a.csv", tmp_path / "b.csv")
+    assert status == 0
+    assert text.splitlines()[:3] == [
+        "k: 10.00 us (median of 3) -> 5.00 us (median of 3) (0.50x the time, -50.0%): faster",
+        "new: 500.00 us: added",
+        "gone: 1.00 us: removed",
+    ]
+
+
+def test_a_spill_ratio_that_rose_while_the_counts_fell_is_explained(run, tmp_path):
+    before = write_json(tmp_path / "before.json", summary())
+    assert "not new spilling" in run(before, write_json(tmp_path / "a.json", summary(spill=0.4, scalar_loads=50)))[1]
+    assert "not new spilling" not in run(before, write_json(tmp_path / "b.json", summary(spill=0.4)))[1]
+
+
+def test_what_cannot_be_used_exits_2(run, tmp_path):
+    assert run(tmp_path / "absent") == (2, f"error: {tmp_path / 'absent'}: no such file or folder\n")
+    assert run(tmp_path) == (2, f"error: {tmp_path}: no profile was found in this folder\n")
+    status, text = run(FIXTURES / "synthetic-msprof-simulator", FIXTURES / "synthetic-msprof-op")
+    assert status == 2 and "no kernel has a usable time in both" in text

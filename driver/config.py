@@ -55,8 +55,10 @@ class Configuration:
         self._overrides = [*(_parse(line, "--config") for line in lines), flags or {}]
         self._vendor_judge = vendor_judge
         self._suggested_rules = tuple(suggested_rules)
+        self.files: set[Path] = set()
+        """Those that have been read so far, or tried."""
         self._searches = not files and not isolated
-        self._fallback = self._overridden(_load(files[0]) if files else Settings())
+        self._fallback = self._overridden(_load(files[0], self.files) if files else Settings())
         self._by_folder: dict[Path, Settings] = {}
 
     def settings_in(self, folder: Path) -> Settings:
@@ -65,7 +67,7 @@ class Configuration:
             return self._fallback
         if folder not in self._by_folder:
             if file := _config_file_in(folder):
-                self._by_folder[folder] = self._overridden(_load(file))
+                self._by_folder[folder] = self._overridden(_load(file, self.files))
             else:
                 at_top = folder == folder.parent
                 self._by_folder[folder] = self._fallback if at_top else self.settings_in(folder.parent)
@@ -180,14 +182,15 @@ def _parse(text: str, origin: str) -> dict[str, Any]:
         raise UsageError(f"{origin}: invalid TOML: {error}") from None
 
 
-def _load(file: Path, extenders: tuple[Path, ...] = ()) -> Settings:
+def _load(file: Path, tried: set[Path], extenders: tuple[Path, ...] = ()) -> Settings:
+    tried.add(file)
     if file in extenders:
         raise UsageError(f"{relative(file)}: `extend` goes round in a circle")
     table = _table_of(file) or {}
     parent = table.pop("extend", None)
     if parent is not None and not isinstance(parent, str):
         raise UsageError(f"{relative(file)}: `extend`: expected a path, not {parent!r}")
-    settings = _load(absolute(parent, file.parent), (*extenders, file)) if parent else Settings()
+    settings = _load(absolute(parent, file.parent), tried, (*extenders, file)) if parent else Settings()
     if not settings.options.launches:
         settings = replace(settings, options=replace(settings.options, config_dir=file.parent))
     try:

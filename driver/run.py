@@ -45,8 +45,11 @@ class Run:
         """Rewrites the workspace only."""
         from kernlint.fixing.loop import fix_all
 
-        request = replace(request, workers=self._workers, wanted=self._wanted, objection=self._objection)
-        fixes, self.results = fix_all(self.jobs, self._entries, self.workspace, request)
+        def wanted(job: Job, diagnostics: Sequence[Diagnostic]) -> Sequence[Diagnostic]:
+            return request.wanted(job, self._wanted(job, diagnostics))
+
+        whole = replace(request, workers=self._workers, wanted=wanted, objection=self._objection)
+        fixes, self.results = fix_all(self.jobs, self._entries, self.workspace, whole)
         return fixes
 
     def write(self, fixes: Sequence[Fix]) -> list[Fix]:

@@ -46,6 +46,13 @@ class Workspace:
         self._states.update((str(path), _hash(data)) for path, data in contents.items())
         self._projects = {root: project.with_changes(contents) for root, project in self._projects.items()}
 
+    def reload(self, path: Path) -> None:
+        """Read a file from the disk again."""
+        self.change({path: b""})
+        for overlay in (self.overlay, *(project.overlay for project in self._projects.values())):
+            del overlay[path]
+        del self._states[str(path)]
+
     def hold(self, project: Project, reads: Iterable[Path]) -> None:
         """Note the bytes that were really read, and free the files that were used longest ago."""
         fresh = 0

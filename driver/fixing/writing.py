@@ -34,7 +34,7 @@ def write_fixes(fixes: Sequence[Fix], workspace: Workspace) -> list[Fix]:
             except OSError as error:
                 problems[path] = f"cannot write {relative(path)}: {error.strerror}"
         with _signals_held():
-            problems = _edited_meanwhile(fixes, workspace) | problems
+            problems = edited_meanwhile(fixes, workspace) | problems
             _spread(problems, fixes)
             for path, draft in drafts.items():
                 try:
@@ -83,7 +83,7 @@ def stage(path: Path, data: bytes) -> Path:
     return Path(name)
 
 
-def _edited_meanwhile(fixes: Sequence[Fix], workspace: Workspace) -> dict[Path, str]:
+def edited_meanwhile(fixes: Sequence[Fix], workspace: Workspace) -> dict[Path, str]:
     changes = net_changes(fixes)
     as_read = Workspace(overlay={path: before for path, (before, _) in changes.items()})
     disk = Workspace()

@@ -1,0 +1,194 @@
+"""Keeps the editor's diagnostics current. All analysis runs on one thread, so the protocol loop stays free."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.config import Configuration
+from kernlint.server.actions import Actions
+from kernlint.server.positions import Positions
+from kernlint.server.session import Session
+from kernlint.server.views import View
+from kernlint.settings import absolute
+from kernlint.terminal import printable
+from kernlint.version import version
+
+_T = TypeVar("_T")
+
+_DISK_CHECK_SECONDS = 1.0
+_THREAD_STACK_BYTES = 64 << 20
+_WATCHED = "**/*.{" + ",".join(suffix[1:] for suffix in (*CPP_SUFFIXES, ".py")) + "}"
+
+
+class Document(NamedTuple):
+    uri: str
+    version: int
+    data: bytes
+
+
+class Server:
+    def __init__(self, configure: Callable[[], Configuration]) -> None:
+        # Incremental changes would go through pygls' own lines, which differ from the editor's.
+        self.lsp = LanguageServer("kernlint", version(), text_document_sync_kind=types.TextDocumentSyncKind.Full)
+        self.documents: dict[Path, Document] = {}
+        self.session = Session(configure)
+        self.positions = Positions("utf-16")
+        self._actions = Actions(self)
+        self._analyst = ThreadPoolExecutor(1, "analyst")
+        self._pulls = False
+        self._unpublished: set[Path] = set()
+        self._publisher: asyncio.Task[None] | None = None
+        self._problem = ""
+        self.handle(types.INITIALIZE, self._initialize)
+        self.handle(types.INITIALIZED, self._initialized)
+        self.handle(types.TEXT_DOCUMENT_DID_OPEN, self._opened)
+        self.handle(types.TEXT_DOCUMENT_DID_CHANGE, self._changed)
+        self.handle(types.TEXT_DOCUMENT_DID_CLOSE, self._closed)
+        self.handle(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._files_changed)
+        self.handle(types.TEXT_DOCUMENT_HOVER, self._hover)
+        self.handle(types.TEXT_DOCUMENT_INLAY_HINT, self._inlay_hints)
+        self._actions.register()
+
+    def serve(self) -> None:
+        threading.stack_size(_THREAD_STACK_BYTES)
+        # A full collection must not walk the protocol's thousands of classes in the middle of typing.
+        gc.freeze()
+        gc.set_threshold(20_000, 5, 5)
+        try:
+            self.lsp.start_io()
+        finally:
+            self._actions.cancel_all()
+
+    def handle(self, method: str, handler: Callable[[Any], Any], options: object = None) -> None:
+        """pygls marks its handlers with attributes, which a bound method cannot take."""
+
+        async def awaited(params: Any) -> Any:
+            return await handler(params)
+
+        is_async = asyncio.iscoroutinefunction(handler)
+        self.lsp.feature(method, options)(awaited if is_async else lambda params: handler(params))
+
+    def supports(self, capability: str) -> Any:
+        value: Any = self.lsp.client_capabilities
+        for name in capability.split("."):
+            value = getattr(value, name, None)
+        return value
+
+    def tell(self, message: str, kind: types.MessageType) -> None:
+        self.lsp.window_show_message(types.ShowMessageParams(kind, f"kernlint: {printable(message)}"))
+
+    async def ask(self, question: Callable[..., _T], *arguments: object) -> _T:
+        """Runs on the analysis thread, after every change that has arrived so far."""
+        return await asyncio.wrap_future(self._analyst.submit(question, *arguments))
+
+    async def view(self, uri: str) -> View | None:
+        path = path_of(uri)
+        analysis = await self.ask(self.session.analysis, path) if path else None
+        if analysis and analysis.problem and analysis.problem != self._problem:
+            self._problem = analysis.problem
+            self.tell(analysis.problem, types.MessageType.Error)
+        return View(analysis, self.positions) if analysis else None
+
+    def _initialize(self, _params: types.InitializeParams) -> None:
+        self.positions = Positions(self.lsp.workspace.position_encoding or "utf-16")
+        # Never both: a client that pulls would show each pushed finding a second time.
+        self._pulls = self.supports("text_document.diagnostic") is not None
+        if self._pulls:
+            options = types.DiagnosticOptions(True, False, identifier="kernlint")
+            self.handle(types.TEXT_DOCUMENT_DIAGNOSTIC, self._pulled, options)
+
+    def _initialized(self, _params: types.InitializedParams) -> None:
+        self._watcher = asyncio.create_task(self._watch_disk())
+        if self.supports("workspace.did_change_watched_files.dynamic_registration"):
+            watcher = types.FileSystemWatcher(_WATCHED, types.WatchKind.Create | types.WatchKind.Delete)
+            options = types.DidChangeWatchedFilesRegistrationOptions([watcher])
+            registration = types.Registration("kernlint-files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
+            self.lsp.client_register_capability(types.RegistrationParams([registration]))
+
+    async def _watch_disk(self) -> None:
+        while True:
+            await asyncio.sleep(_DISK_CHECK_SECONDS)
+            self._refresh(await self.ask(self.session.notice_disk_changes))
+
+    def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
+        self._edited(params.text_document.uri, params.text_document.version, params.text_document.text)
+
+    def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
+        if params.content_changes:
+            self._edited(params.text_document.uri, params.text_document.version, params.content_changes[-1].text)
+
+    def _edited(self, uri: str, version: int, text: str) -> None:
+        if path := path_of(uri):
+            self.documents[path] = Document(uri, version, text.encode(errors="replace"))
+            self._actions.document_changed(path)
+            self._update(self.session.edit, path, self.documents[path].data, edited=path)
+
+    def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
+        path = path_of(params.text_document.uri)
+        if path and self.documents.pop(path, None):
+            self._actions.document_changed(path)
+            self._update(self.session.close, path)
+            if not self._pulls:
+                self.lsp.text_document_publish_diagnostics(types.PublishDiagnosticsParams(params.text_document.uri, []))
+
+    def _files_changed(self, params: types.DidChangeWatchedFilesParams) -> None:
+        came_or_went = any(change.type != types.FileChangeType.Changed for change in params.changes)
+        self._update(self.session.reset if came_or_went else self.session.notice_disk_changes)
+
+    def _update(self, change: Callable[..., set[Path]], *arguments: object, edited: Path | None = None) -> None:
+        """Queued at once, so that a request that follows the change sees it."""
+        outdated = asyncio.wrap_future(self._analyst.submit(change, *arguments))
+        outdated.add_done_callback(lambda done: done.cancelled() or self._refresh(done.result(), edited))
+
+    def _refresh(self, outdated: set[Path], edited: Path | None = None) -> None:
+        if not self._pulls:
+            self._unpublished |= outdated
+            if outdated and (self._publisher is None or self._publisher.done()):
+                self._publisher = asyncio.create_task(self._publish(edited))
+        if outdated - {edited}:  # About the file that is being typed in, the client asks by itself.
+            if self._pulls and self.supports("workspace.diagnostics.refresh_support"):
+                self.lsp.workspace_diagnostic_refresh(None)
+            if self.supports("workspace.inlay_hint.refresh_support"):
+                self.lsp.workspace_inlay_hint_refresh(None)
+
+    async def _publish(self, first: Path | None) -> None:
+        """One analysis at a time: the edits that arrive meanwhile are covered by the next one."""
+        while self._unpublished:
+            path = first if first and first in self._unpublished else min(self._unpublished)
+            self._unpublished.remove(path)
+            document = self.documents.get(path)
+            view = await self.view(document.uri) if document else None
+            if document and view and self.documents.get(path) is document:
+                published = types.PublishDiagnosticsParams(document.uri, view.diagnostics(), document.version)
+                self.lsp.text_document_publish_diagnostics(published)
+
+    async def _pulled(self, params: types.DocumentDiagnosticParams) -> types.RelatedFullDocumentDiagnosticReport:
+        view = await self.view(params.text_document.uri)
+        return types.RelatedFullDocumentDiagnosticReport(items=view.diagnostics() if view else [])
+
+    async def _hover(self, params: types.HoverParams) -> types.Hover | None:
+        view = await self.view(params.text_document.uri)
+        return view.hover(params.position) if view else None
+
+    async def _inlay_hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
+        view = await self.view(params.text_document.uri)
+        if view is None or any(diagnostic.is_failure for diagnostic in view.analysis.diagnostics):
+            return []
+        return await self.ask(list, view.inlay_hints(params.range))
+
+
+def path_of(uri: str) -> Path | None:
+    """None for a buffer that is not a file."""
+    name = to_fs_path(uri) if uri.startswith("file:") else None
+    return absolute(name) if name else None

@@ -1,0 +1,135 @@
+"""The open documents, and what is known about each. Nothing here compiles or runs a kernel."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernlint.analyzer.project import SEARCH
+from kernlint.analyzer.source import Source, SourceError
+from kernlint.baseline import Baselines
+from kernlint.config import CONFIG_NAMES, Configuration
+from kernlint.diagnostics import Diagnostic
+from kernlint.discovery import Job, is_excluded, job_for
+from kernlint.errors import UsageError
+from kernlint.linting import Linted
+from kernlint.workspace import Workspace
+
+_Stamp = tuple[int, int, int] | None
+
+
+@dataclass
+class Analysis:
+    source: Source
+    job: Job | None = None
+    """None for a file that is excluded, or whose configuration is broken."""
+    linted: Linted = field(default_factory=Linted)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    """Without those in the baseline."""
+    reads: set[Path] = field(default_factory=set)
+    headers: dict[str, Source] = field(default_factory=dict)
+    """The other files that related spans lie in."""
+    problem: str = ""
+    """What is wrong with the configuration."""
+
+
+class Session:
+    """Each method that changes something returns the open files whose analysis it outdated. Use it from one thread."""
+
+    def __init__(self, configure: Callable[[], Configuration]) -> None:
+        self._configure = configure
+        self._workspace = Workspace()
+        self._analyses: dict[Path, Analysis] = {}
+        self.reset()
+
+    def edit(self, path: Path, data: bytes) -> set[Path]:
+        self._workspace.change({path: data})
+        return self._outdate([path]) | {path}
+
+    def close(self, path: Path) -> set[Path]:
+        self._workspace.reload(path)
+        self._stamps.pop(path, None)
+        return self._outdate([path]) - {path}
+
+    def reset(self) -> set[Path]:
+        """Start afresh, for when files have come or gone, or the configuration has changed."""
+        self._workspace = Workspace(overlay=self._workspace.overlay)
+        self._analyses.clear()
+        self._configuration: Configuration | None = None
+        self._baselines = Baselines()
+        self._stamps: dict[Path, _Stamp] = {}
+        self._settings_files: set[Path] = set()
+        return set(self._workspace.overlay)
+
+    def notice_disk_changes(self) -> set[Path]:
+        """Not every editor watches files, so the server looks for itself."""
+        now = {path: _stamp(path) for path in self._stamps}
+        changed = [path for path, stamp in self._stamps.items() if now[path] != stamp]
+        if any(path in self._settings_files or None in (now[path], self._stamps[path]) for path in changed):
+            return self.reset()
+        self._stamps = now
+        on_disk = [path for path in changed if path not in self._workspace.overlay]
+        for path in on_disk:
+            self._workspace.reload(path)
+        return self._outdate(on_disk)
+
+    def analysis(self, path: Path) -> Analysis | None:
+        """None if the file is not open."""
+        if path not in self._workspace.overlay:
+            return None
+        if path not in self._analyses:
+            analysis = Analysis(Source(path, self._workspace.overlay[path]), reads={path})
+            self._watch_settings(folder / name for folder in path.parents for name in CONFIG_NAMES)
+            try:
+                self._analyse(analysis)
+            except UsageError as error:
+                analysis.job, analysis.problem = None, str(error)
+            if self._configuration:
+                self._watch_settings(self._configuration.files)
+            self._analyses[path] = analysis
+        return self._analyses[path]
+
+    def cache_dir(self, job: Job) -> Path:
+        return (self._configuration or self._configure()).cache_dir(job.root)
+
+    def _analyse(self, analysis: Analysis) -> None:
+        self._configuration = self._configuration or self._configure()
+        job = job_for(analysis.source.path, self._configuration)
+        if is_excluded(*job):
+            return
+        self._watch_settings([job.settings.baseline] if job.settings.baseline else [])
+        analysis.job = job
+        analysis.linted, analysis.reads = self._workspace.lint(job)
+        self._watch(path for path in analysis.reads if path not in self._stamps and SEARCH not in path.parts)
+        analysis.diagnostics = list(self._baselines.new_findings(job, analysis.linted.diagnostics))
+        project = self._workspace.project(job.root)
+        for name in {place.filename for diagnostic in analysis.diagnostics for place, _ in diagnostic.related}:
+            try:
+                analysis.headers[name] = project.source(Path(name))
+            except SourceError:
+                continue
+
+    def _outdate(self, changed: Iterable[Path]) -> set[Path]:
+        paths = set(changed)
+        outdated = {path for path, analysis in self._analyses.items() if not paths.isdisjoint(analysis.reads)}
+        for path in outdated:
+            del self._analyses[path]
+        return outdated
+
+    def _watch_settings(self, paths: Iterable[Path]) -> None:
+        new = set(paths) - self._settings_files
+        self._settings_files |= new
+        self._watch(new)
+
+    def _watch(self, paths: Iterable[Path]) -> None:
+        self._stamps.update({path: _stamp(path) for path in paths})
+
+
+def _stamp(path: Path) -> _Stamp:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino

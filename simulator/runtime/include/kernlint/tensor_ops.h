@@ -1,0 +1,10 @@
+// Computing on LocalTensors, and the scalar helpers that go with it.
+#pragma once
+
+#include "tensor_ops/arithmetic.h"
+#include "tensor_ops/math.h"
+#include "tensor_ops/rearrange.h"
+#include "tensor_ops/reduce.h"
+#include "tensor_ops/scalar.h"
+#include "tensor_ops/select.h"
+#include "tensor_ops/sort.h"

@@ -1,0 +1,153 @@
+// Reductions of a whole tensor, of each repeat, block or pair, and along one axis of a matrix.
+#pragma once
+
+#include "operands.h"
+
+namespace AscendC {
+
+enum class ReduceOrder : uint8_t { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
+
+struct SumParams {
+    uint32_t outter = 1, inner, n;
+};
+using MeanParams = SumParams;
+
+namespace Pattern::Reduce {
+struct AR {};
+struct RA {};
+}  // namespace Pattern::Reduce
+
+}  // namespace AscendC
+
+namespace kl::tensor {
+
+using AscendC::ReduceOrder, AscendC::ReduceType;
+
+enum class Group : uint8_t { Repeat, Block, Pair };
+
+struct Matrix {
+    uint32_t rows, columns, pitch;
+};
+
+void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const Extent& extent, bool with_index, Site site);
+void reduce_groups(const char* name, ReduceType kind, Group group, const Operand& dst, uint32_t dst_stride, const Operand& src,
+                   const Extent& extent, ReduceOrder order, Site site);
+void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, const Operand& dst, const Operand& src, Matrix shape, Site site);
+// The total, or the extreme and its index, of the last reduction.
+void last_reduction(void* value, void* index, size_t size, Site site);
+
+}  // namespace kl::tensor
+
+namespace AscendC {
+
+#define KL_REDUCE_ALL(Name, kind) \
+    template <class T, bool isSetMask = true> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t count, bool withIndex = false, KL_SITE) \
+    { \
+        kl::tensor::reduce_all(#Name, ReduceType::kind, dst, src, kl::tensor::first(count, isSetMask), withIndex, site); \
+    } \
+    template <class T> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, kl::tensor::LaneMask mask, int32_t repeats, \
+              int32_t repeatStride, bool withIndex = false, KL_SITE) \
+    { \
+        kl::tensor::reduce_all(#Name, ReduceType::kind, dst, kl::tensor::Operand(src).strided(1, repeatStride), \
+                               kl::tensor::repeat(mask, repeats), withIndex, site); \
+    }
+KL_REDUCE_ALL(ReduceSum, SUM)
+KL_REDUCE_ALL(ReduceMax, MAX)
+KL_REDUCE_ALL(ReduceMin, MIN)
+#undef KL_REDUCE_ALL
+
+// The last arguments are the leading template parameters.
+#define KL_REDUCE_GROUPS(Name, reduction, group, Source, ...) \
+    template <__VA_ARGS__, bool isSetMask = true> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src, kl::tensor::LaneMask mask, int32_t repeats, int32_t dstStride, \
+              int32_t blockStride, int32_t repeatStride, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, KL_SITE) \
+    { \
+        kl::tensor::reduce_groups(#Name, reduction, kl::tensor::Group::group, dst, dstStride, \
+                                  kl::tensor::Operand(src).strided(blockStride, repeatStride), \
+                                  kl::tensor::repeat(mask, repeats, isSetMask), order, site); \
+    }
+KL_REDUCE_GROUPS(ReduceRepeat, kind, Repeat, U, ReduceType kind, class T, class U)
+KL_REDUCE_GROUPS(ReduceDataBlock, kind, Block, U, ReduceType kind, class T, class U)
+KL_REDUCE_GROUPS(ReducePairElem, kind, Pair, U, ReduceType kind, class T, class U)
+KL_REDUCE_GROUPS(WholeReduceSum, ReduceType::SUM, Repeat, T, class T)
+KL_REDUCE_GROUPS(WholeReduceMax, ReduceType::MAX, Repeat, T, class T)
+KL_REDUCE_GROUPS(WholeReduceMin, ReduceType::MIN, Repeat, T, class T)
+#undef KL_REDUCE_GROUPS
+
+// The older spellings take the repeats before the mask.
+#define KL_OLD_REDUCE(Name, kind, group) \
+    template <class T, bool isSetMask = true> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, kl::tensor::LaneMask mask, int32_t dstStride, \
+              int32_t blockStride, int32_t repeatStride, KL_SITE) \
+    { \
+        kl::tensor::reduce_groups(#Name, ReduceType::kind, kl::tensor::Group::group, dst, dstStride, \
+                                  kl::tensor::Operand(src).strided(blockStride, repeatStride), \
+                                  kl::tensor::repeat(mask, repeats, isSetMask), ReduceOrder::ORDER_ONLY_VALUE, site); \
+    }
+KL_OLD_REDUCE(BlockReduceSum, SUM, Block)
+KL_OLD_REDUCE(BlockReduceMax, MAX, Block)
+KL_OLD_REDUCE(BlockReduceMin, MIN, Block)
+KL_OLD_REDUCE(PairReduceSum, SUM, Pair)
+#undef KL_OLD_REDUCE
+
+template <class T, bool isSetMask = true>
+void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, int32_t mask, int32_t /* unused */,
+                     int32_t blockStride, int32_t dstStride, int32_t repeatStride, KL_SITE)
+{
+    WholeReduceSum<T, isSetMask>(dst, src, mask, repeats, dstStride, blockStride, repeatStride, ReduceOrder::ORDER_ONLY_VALUE, site);
+}
+
+#define KL_LAST_REDUCTION(SumName, ExtremeName) \
+    template <class T> \
+    void ExtremeName(T& value, T& index, KL_SITE) { kl::tensor::last_reduction(&value, &index, sizeof(T), site); } \
+    template <class T> \
+    void ExtremeName(T& value, KL_SITE) { kl::tensor::last_reduction(&value, nullptr, sizeof(T), site); } \
+    template <class T = float> \
+    T SumName(KL_SITE) \
+    { \
+        T value; \
+        ExtremeName(value, site); \
+        return value; \
+    }
+KL_LAST_REDUCTION(GetReduceRepeatSumSpr, GetReduceRepeatMaxMinSpr)
+KL_LAST_REDUCTION(GetAccVal, GetReduceMaxMinCount)
+#undef KL_LAST_REDUCTION
+
+#define KL_REDUCE_AXIS(Name, kind, mean) \
+    template <class T, class Axes, bool isReuseSource = false> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t shape[], bool padded, KL_SITE) \
+    { \
+        constexpr uint32_t block = kl::kBlockBytes / sizeof(T); \
+        const uint32_t pitch = padded ? (shape[1] + block - 1) / block * block : shape[1]; \
+        kl::tensor::reduce_matrix(#Name, ReduceType::kind, mean, std::is_same_v<Axes, Pattern::Reduce::AR>, dst, src, \
+                                  {shape[0], shape[1], pitch}, site); \
+    } \
+    template <class T, class Axes, bool isReuseSource = false> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, const uint32_t shape[], bool padded, KL_SITE) \
+    { \
+        Name<T, Axes>(dst, src, shape, padded, site); \
+    }
+KL_REDUCE_AXIS(ReduceSum, SUM, false)
+KL_REDUCE_AXIS(ReduceMean, SUM, true)
+KL_REDUCE_AXIS(ReduceMax, MAX, false)
+KL_REDUCE_AXIS(ReduceMin, MIN, false)
+#undef KL_REDUCE_AXIS
+
+#define KL_REDUCE_ROWS(Name, mean, ...) \
+    template <class T, __VA_ARGS__> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& shape, KL_SITE) \
+    { \
+        kl::tensor::reduce_matrix(#Name, ReduceType::SUM, mean, true, dst, src, {shape.outter, shape.n, shape.inner}, site); \
+    } \
+    template <class T, __VA_ARGS__> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, const SumParams& shape, KL_SITE) \
+    { \
+        Name(dst, src, shape, site); \
+    }
+KL_REDUCE_ROWS(Sum, false, auto...)
+KL_REDUCE_ROWS(Mean, true, class Accumulator = T, auto...)
+#undef KL_REDUCE_ROWS
+
+}  // namespace AscendC

@@ -1,0 +1,112 @@
+// Scalar helpers and type traits.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <tuple>
+#include <utility>
+
+#include "kernlint/numbers/operation.h"
+
+namespace AscendC {
+
+namespace Std {
+
+using std::add_const, std::add_cv, std::add_pointer, std::bool_constant, std::conditional, std::conditional_t, std::decay,
+    std::decay_t, std::declval, std::enable_if, std::enable_if_t, std::false_type, std::forward, std::index_sequence,
+    std::integer_sequence, std::integral_constant, std::is_array, std::is_base_of, std::is_base_of_v, std::is_class,
+    std::is_const, std::is_convertible, std::is_convertible_v, std::is_integral, std::is_integral_v, std::is_pointer,
+    std::is_pointer_v, std::is_reference, std::is_same, std::is_same_v, std::is_void, std::make_index_sequence, std::move,
+    std::remove_const, std::remove_const_t, std::remove_cv, std::remove_cv_t, std::remove_pointer, std::remove_pointer_t,
+    std::remove_reference, std::remove_reference_t, std::true_type;
+using std::get, std::make_tuple, std::tie, std::tuple, std::tuple_element, std::tuple_size, std::tuple_size_v;
+using std::abs, std::sqrt;
+
+template <class T> using remove_cvref_t = std::remove_cv_t<std::remove_reference_t<T>>;
+template <class T> inline constexpr bool is_floating_point_v = kl::is_float(kl::type_of<T>);
+template <class T> using is_floating_point = bool_constant<is_floating_point_v<T>>;
+template <class T, class... Options> inline constexpr bool is_one_of_v = (is_same_v<T, Options> || ...);
+template <class T, class... Options> using is_one_of = bool_constant<is_one_of_v<T, Options...>>;
+
+template <class T, class U> constexpr T min(T a, U b) { return b < a ? T(b) : a; }
+template <class T, class U> constexpr T max(T a, U b) { return a < b ? T(b) : a; }
+template <class T, class U> constexpr auto ceil_division(T a, U b) { return b ? (a + b - 1) / b : 0; }
+template <class T, class U> constexpr auto ceil_div(T a, U b) { return ceil_division(a, b); }
+template <class T, class U> constexpr auto ceil_align(T a, U b) { return ceil_division(a, b) * b; }
+
+}  // namespace Std
+
+template <class T, class U>
+struct IsSameType : std::is_same<T, U> {};
+template <bool condition, class T, class U>
+struct Conditional : std::conditional<condition, T, U> {};
+template <class T, class... Options>
+constexpr bool SupportType() { return Std::is_one_of_v<T, Options...>; }
+template <class T, int... sizes>
+constexpr bool SupportBytes() { return ((sizeof(T) == sizes) || ...); }
+
+constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
+constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
+constexpr uint32_t ConstCeil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
+constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
+
+template <class From, class To, RoundMode mode>
+To ScalarCast(From value)
+{
+    const kl::Scalar result = kl::convert_scalar(kl::type_of<To>, kl::type_of<From>, kl::Scalar::of(value), mode);
+    To converted;
+    __builtin_memcpy(&converted, &result, sizeof converted);
+    return converted;
+}
+template <class From, class To, RoundMode mode>
+To Cast(From value) { return ScalarCast<From, To, mode>(value); }
+template <class T>
+constexpr float ToFloat(const T& value) { return value; }
+constexpr bfloat16_t ToBfloat16(float value) { return value; }
+constexpr bfloat16_t Cast(float value) { return value; }
+template <class T, class U = float, std::enable_if_t<std::is_class_v<T>, int> = 0>
+constexpr U Cast(const T& value) { return U(ToFloat(value)); }
+
+template <int bit> int64_t GetBitCount(uint64_t value) { return __builtin_popcountll(bit ? value : ~value); }
+template <int bit> int64_t GetSFFValue(uint64_t value) { return __builtin_ffsll(int64_t(bit ? value : ~value)) - 1; }
+template <int bit> int64_t ScalarGetCountOfValue(uint64_t value) { return GetBitCount<bit>(value); }
+template <int bit> int64_t ScalarGetSFFValue(uint64_t value) { return GetSFFValue<bit>(value); }
+inline int64_t CountLeadingZero(uint64_t value) { return value ? __builtin_clzll(value) : 64; }
+inline int64_t ScalarCountLeadingZero(uint64_t value) { return CountLeadingZero(value); }
+inline int64_t CountBitsCntSameAsSignBit(int64_t value) { return value == 0 || value == -1 ? -1 : __builtin_clrsbll(value); }
+
+// Such that n / divisor == (high_half(n * magic) + n) >> shift.
+template <class T>
+void GetUintDivMagicAndShift(T& magic, T& shift, T divisor)
+{
+    shift = T(64 - CountLeadingZero(divisor - 1));
+    const unsigned __int128 excess = (static_cast<unsigned __int128>(1) << shift) - divisor;
+    magic = divisor ? T((excess << 8 * sizeof(T)) / divisor + 1) : 0;
+}
+
+template <class T>
+struct NumericLimits {
+    static constexpr T Max() { return std::numeric_limits<T>::max(); }
+    static constexpr T Lowest() { return std::numeric_limits<T>::lowest(); }
+    static constexpr T Min() { return std::numeric_limits<T>::min(); }
+    static constexpr T Infinity() { return std::numeric_limits<T>::infinity(); }
+    static constexpr T NegativeInfinity() { return -Infinity(); }
+    static constexpr T QuietNaN() { return std::numeric_limits<T>::quiet_NaN(); }
+    static constexpr T DeNormMin() { return std::numeric_limits<T>::denorm_min(); }
+};
+
+}  // namespace AscendC
+
+template <class Format>
+struct std::numeric_limits<kl::Float16<Format>> {
+    using Number = kl::Float16<Format>;
+    static constexpr bool is_specialized = true, is_signed = true, is_integer = false, has_infinity = true;
+
+    static constexpr Number infinity() { return INFINITY; }
+    static constexpr Number quiet_NaN() { return NAN; }
+    static constexpr Number max() { return Number::from_bits(infinity().val - 1); }
+    static constexpr Number lowest() { return -max(); }
+    static constexpr Number min() { return Number::from_bits(infinity().val & -infinity().val); }
+    static constexpr Number denorm_min() { return Number::from_bits(1); }
+};

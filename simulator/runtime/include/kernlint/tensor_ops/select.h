@@ -1,0 +1,106 @@
+// Comparisons, which give one bit for each element, and selection by those bits.
+#pragma once
+
+#include "arithmetic.h"
+
+namespace AscendC {
+enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
+}
+
+namespace kl::tensor {
+
+// An absent `bits`, `a` or `b` is taken from the compare-mask register.
+void compare(const char* name, AscendC::CMPMODE mode, const Operand& bits, const Operand& a, const Operand& b,
+             const Extent& extent, const BinaryRepeatParams& strides, Site site);
+void select(AscendC::SELMODE mode, const Operand& dst, const Operand& bits, const Operand& a, const Operand& b,
+            const Extent& extent, const BinaryRepeatParams* strides, Site site);
+void get_compare_mask(const Operand& dst, Site site);
+void set_compare_mask(const Operand& src, Site site);
+
+template <class A, class B>
+using ElementOf = typename std::conditional_t<kIsTensor<A>, A, B>::PrimType;
+
+}  // namespace kl::tensor
+
+namespace AscendC {
+
+template <class T, class U>
+void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, uint32_t count, KL_SITE)
+{
+    kl::tensor::compare("Compare", mode, dst, a, b, kl::tensor::first(count), {}, site);
+}
+
+template <class T, class U, bool isSetMask = true>
+void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, kl::tensor::LaneMask mask,
+             uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE)
+{
+    kl::tensor::compare("Compare", mode, dst, a, b, kl::tensor::repeat(mask, repeats, isSetMask), strides, site);
+}
+
+template <class T, bool isSetMask = true>
+void Compare(const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, kl::tensor::LaneMask mask,
+             const BinaryRepeatParams& strides, KL_SITE)
+{
+    kl::tensor::compare("Compare", mode, {}, a, b, kl::tensor::repeat(mask, 1, isSetMask), strides, site);
+}
+
+#define KL_COMPARE_SCALAR(Name) \
+    template <class = BinaryDefaultType, class = BinaryDefaultType, bool isSetMask = true, class U, class A, class B> \
+    void Name(const LocalTensor<U>& dst, const A& a, const B& b, CMPMODE mode, uint32_t count, KL_SITE) \
+    { \
+        using T = kl::tensor::ElementOf<A, B>; \
+        const kl::tensor::Operand second = kl::tensor::operand<T>(b); \
+        kl::tensor::compare(#Name, mode, dst, kl::tensor::operand<T>(a), kl::tensor::kIsTensor<A> ? second.first_element() : second, \
+                            kl::tensor::first(count), {}, site); \
+    } \
+    template <class T, class U, bool isSetMask = true> \
+    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, PrimT<T> scalar, CMPMODE mode, kl::tensor::LaneMask mask, \
+              uint8_t repeats, const UnaryRepeatParams& strides, KL_SITE) \
+    { \
+        kl::tensor::compare(#Name, mode, dst, src, kl::tensor::operand<T>(scalar), kl::tensor::repeat(mask, repeats, isSetMask), \
+                            BinaryRepeatParams(1, strides.srcBlkStride, 1, 8, strides.srcRepStride, 8), site); \
+    }
+KL_COMPARE_SCALAR(Compares)
+KL_COMPARE_SCALAR(CompareScalar)
+#undef KL_COMPARE_SCALAR
+
+template <class = BinaryDefaultType, class = BinaryDefaultType, class T, class U, class A, class B>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, const B& b, SELMODE mode, uint32_t count, KL_SITE)
+{
+    kl::tensor::select(mode, dst, bits, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), kl::tensor::first(count), nullptr, site);
+}
+
+template <class = BinaryDefaultType, class = BinaryDefaultType, bool isSetMask = true, class T, class U, class A, class B>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, const B& b, SELMODE mode, kl::tensor::LaneMask mask,
+            uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE)
+{
+    kl::tensor::select(mode, dst, bits, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), kl::tensor::repeat(mask, repeats), &strides, site);
+}
+
+template <class T, SELMODE mode>
+void Select(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, uint8_t repeats,
+            const BinaryRepeatParams& strides, KL_SITE)
+{
+    kl::tensor::select(mode, dst, {}, a, b, kl::tensor::repeat(0, repeats, false), &strides, site);
+}
+
+template <class T, class U>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, uint8_t repeats,
+            const BinaryRepeatParams& strides, KL_SITE)
+{
+    kl::tensor::select(SELMODE::VSEL_TENSOR_SCALAR_MODE, dst, bits, a, {}, kl::tensor::repeat(0, repeats, false), &strides, site);
+}
+
+template <class T>
+void GetCmpMask(const LocalTensor<T>& dst, KL_SITE)
+{
+    kl::tensor::get_compare_mask(dst, site);
+}
+
+template <class T>
+void SetCmpMask(const LocalTensor<T>& src, KL_SITE)
+{
+    kl::tensor::set_compare_mask(src, site);
+}
+
+}  // namespace AscendC

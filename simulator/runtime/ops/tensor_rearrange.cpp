@@ -1,0 +1,202 @@
+// Broadcasts, gathers and transposes on tensors.
+#include <cstring>
+
+#include "kernlint/tensor_ops/rearrange.h"
+#include "ops/tensor_walk.h"
+
+namespace kl::tensor {
+namespace {
+
+constexpr unsigned kBlocks = kVectorBytes / kBlockBytes;
+
+size_t block_offset(const Operand& tensor, size_t block)
+{
+    return (block / kBlocks * size_t(tensor.repeat_stride) + block % kBlocks * tensor.block_stride) * kBlockBytes;
+}
+
+uint32_t word(const Input& words, size_t index)
+{
+    uint32_t value;
+    std::memcpy(&value, words.from(index).data, sizeof value);
+    return value;
+}
+
+// Element `index` of a run of `size`-byte elements of any type.
+Input nth(const Input& elements, size_t index, size_t size) { return Input(Type::U8, elements.data, elements.undefined).from(index * size); }
+
+bool built_in_pattern(uint64_t pattern, size_t lane)
+{
+    if (pattern <= 2) return lane % 2 == pattern - 1;
+    return pattern == 7 || lane % 4 == pattern - 3;
+}
+
+}  // namespace
+
+void fill_blocks(const Operand& dst, const Operand& src, uint32_t repeats, Site site)
+{
+    begin_aligned("Brcb", {&dst, &src}, site);
+    const unsigned size = element_size(src);
+    const Buffer values(src, 0, repeats * kBlocks * size);
+    for (size_t block = 0; block < repeats * kBlocks; block++) {
+        Input value = values.as(src.type).from(block);
+        value.repeated = true;
+        compute(Op::Move, src.type, WriteUb(dst.ub, block_offset(dst, block), kBlockBytes), value, {}, {}, kBlockBytes / size, {});
+    }
+    charge(trace::Op::Move, src.type, repeats * kVectorBytes);
+}
+
+void broadcast(const Operand& dst, const Operand& src, const uint32_t* dst_shape, const uint32_t* src_shape,
+               AscendC::BroadcastTiling layout, Site site)
+{
+    const Composite steps;
+    begin_aligned("Broadcast", {&dst, &src}, site);
+    const size_t size = element_size(src), last = layout.rank - 1;
+    const auto pitch = [&](size_t length) {
+        return layout.padded && length > 1 ? (length * size + kBlockBytes - 1) / kBlockBytes * kBlockBytes : length * size;
+    };
+    size_t rows = 1, src_rows = 1;
+    for (size_t axis = 0; axis < last; axis++) rows *= dst_shape[axis], src_rows *= src_shape[axis];
+    const size_t dst_pitch = pitch(dst_shape[last]), src_pitch = pitch(src_shape[last]);
+    if (rows * dst_pitch == 0 || src_rows * src_pitch == 0) return;
+
+    const Buffer source(src, 0, src_rows * src_pitch);
+    const Bytes out = WriteUb(dst.ub, 0, rows * dst_pitch);
+    for (size_t row = 0; row < rows; row++) {
+        size_t from = 0;
+        for (size_t axis = last, rest = row, stride = src_pitch; axis-- > 0; rest /= dst_shape[axis], stride *= src_shape[axis]) {
+            from += rest % dst_shape[axis] % src_shape[axis] * stride;
+        }
+        for (size_t at = 0; at < dst_pitch; at += src_pitch) {
+            copy_bytes(advanced(out, row * dst_pitch + at), source.as(Type::U8).from(from), std::min(src_pitch, dst_pitch - at));
+        }
+    }
+    charge(trace::Op::Move, src.type, rows * dst_pitch);
+}
+
+void gather(const Operand& dst, const Operand& table, const Operand& offsets, uint32_t base, const Extent& extent, Site site)
+{
+    const Walk walk("Gather", extent, {&dst}, site);
+    const unsigned size = element_size(dst);
+    for (const Run& run : walk.runs()) {
+        const Input where(Type::U32, ReadUb(offsets.ub, 4 * walk.element(run), 4 * run.count));
+        Buffer result(run.count * size);
+        for (size_t i = 0; i < run.count; i++) {
+            const Bytes out = result.at(i * size);
+            if (const uint8_t unknown = where.flags(i)) std::memset(out.undefined, unknown, size);
+            else copy_bytes(out, {Type::U8, ReadUb(table.ub, uint32_t(base + word(where, i)), size)}, size);
+        }
+        result.store(dst, walk.offset(dst, run));
+    }
+    walk.charge(trace::Op::Gather);
+}
+
+void scatter(const Operand& table, const Operand& src, const Operand& offsets, uint32_t base, const Extent& extent, Site site)
+{
+    const Walk walk("Scatter", extent, {&table, &src}, site);
+    const unsigned size = element_size(src);
+    for (const Run& run : walk.runs()) {
+        const Input where(Type::U32, ReadUb(offsets.ub, 4 * walk.element(run), 4 * run.count)), values = walk.read(src, run);
+        for (size_t i = 0; i < run.count; i++) copy_bytes(WriteUb(table.ub, uint32_t(base + word(where, i)), size), nth(values, i, size), size);
+    }
+    walk.charge(trace::Op::Scatter);
+}
+
+void gather_blocks(const Operand& dst, const Operand& table, const Operand& offsets, uint32_t repeats, Site site)
+{
+    begin_aligned("Gatherb", {&dst, &table, &offsets}, site);
+    const Buffer where(offsets, 0, 4 * repeats * kBlocks);
+    for (size_t block = 0; block < repeats * kBlocks; block++) {
+        Buffer(table, word(where.as(Type::U32), block), kBlockBytes).store(dst, block_offset(dst, block));
+    }
+    charge(trace::Op::Gather, dst.type, repeats * kVectorBytes);
+}
+
+uint64_t gather_mask(const Operand& dst, const Operand& src, const Operand& pattern, bool counted, uint32_t count,
+                     const AscendC::GatherMaskParams& params, Site site)
+{
+    begin_aligned("GatherMask", {&dst, &src, &pattern}, site);
+    PerCore<VectorMask>().counts = false;
+    const size_t size = element_size(src), per_block = kBlockBytes / size, lanes = counted ? count : kVectorBytes / size;
+    const bool built_in = pattern.kind == Operand::Kind::Scalar;
+    Buffer kept;
+    for (size_t repeat = 0; repeat < params.repeatTimes; repeat++) {
+        const Buffer bits(pattern, repeat * params.src1RepeatStride * kBlockBytes, built_in ? 0 : (lanes + 7) / 8);
+        for (size_t first = 0; first < lanes; first += per_block) {
+            const size_t block = repeat * params.src0RepeatStride + first / per_block * params.src0BlockStride;
+            Bytes source = {};
+            for (size_t lane = first; lane < std::min(lanes, first + per_block); lane++) {
+                if (!(built_in ? built_in_pattern(pattern.scalar.bits, lane) : bits.data[lane / 8] >> lane % 8 & 1)) continue;
+                if (!source.data) source = ReadUb(src.ub, block * kBlockBytes, kBlockBytes);
+                const Bytes value = advanced(source, (lane - first) * size);
+                kept.data.insert(kept.data.end(), value.data, value.data + size);
+                kept.undefined.insert(kept.undefined.end(), value.undefined, value.undefined + size);
+            }
+        }
+    }
+    kept.store(dst);
+    charge(trace::Op::Shuffle, src.type, params.repeatTimes * lanes * size);
+    return kept.data.size() / size;
+}
+
+void interleave(const char* name, bool inverse, const Operand& dst0, const Operand& dst1, const Operand& src0,
+                const Operand& src1, uint32_t count, Site site)
+{
+    begin_aligned(name, {&dst0, &src0, &src1}, site);
+    const size_t size = element_size(src0), bytes = count * size;
+    const Buffer in[] = {Buffer(src0, 0, bytes), src1.kind == Operand::Kind::Absent ? Buffer(src0, bytes, bytes) : Buffer(src1, 0, bytes)};
+    Buffer out[] = {Buffer(bytes), Buffer(bytes)};
+    for (size_t i = 0; i < 2 * size_t{count}; i++) {
+        if (inverse) copy_bytes(out[i % 2].at(i / 2 * size), nth(in[i / count].as(Type::U8), i % count, size), size);
+        else copy_bytes(out[i / count].at(i % count * size), nth(in[i % 2].as(Type::U8), i / 2, size), size);
+    }
+    out[0].store(dst0);
+    out[1].store(dst1);
+    charge(trace::Op::Shuffle, src0.type, 2 * bytes);
+}
+
+void transpose(const Operand& dst, const Operand& src, const AscendC::TransposeParamsExt& params, Site site)
+{
+    using AscendC::TransposeType;
+    begin_aligned("Transpose", {&dst, &src}, site);
+    const bool square = params.transposeType == TransposeType::TRANSPOSE_ND2ND_B16;
+    size_t rows = square ? 16 : params.cSize, columns = square ? 16 : size_t{params.hSize} * params.wSize;
+    if (params.transposeType == TransposeType::TRANSPOSE_NHWC2NCHW) std::swap(rows, columns);
+    const size_t size = element_size(src), area = rows * columns, count = (square ? 1 : params.nSize) * area;
+    const Buffer source(src, 0, count * size);
+    Buffer result(count * size);
+    for (size_t i = 0; i < count; i++) {
+        copy_bytes(result.at((i / area * area + i % columns * rows + i % area / columns) * size), nth(source.as(Type::U8), i, size), size);
+    }
+    result.store(dst);
+    charge(trace::Op::Shuffle, src.type, count * size);
+}
+
+void transpose_blocks(const uint64_t* dst, const uint64_t* src, unsigned size, const AscendC::TransDataTo5HDParams& params, Site site)
+{
+    constexpr unsigned kRows = 16;
+    begin_vector_operation("TransDataTo5HD", site);
+    // Bytes move half a block at a time.
+    const unsigned bytes = size == 1 ? kBlockBytes / 2 : kBlockBytes, columns = bytes / size;
+    const unsigned src_half = size == 1 && params.srcHighHalf ? bytes : 0, dst_half = size == 1 && params.dstHighHalf ? bytes : 0;
+    Buffer result(kRows * bytes);
+    for (unsigned repeat = 0; repeat < params.repeatTimes; repeat++) {
+        const unsigned step = (params.repeatTimes == 1 ? 1 : repeat) * kBlockBytes;
+        for (unsigned row = 0; row < kRows; row++) {
+            // Lists are often padded with rows that lie past the data, whose results are never used.
+            uint8_t data[kBlockBytes], undefined[kBlockBytes];
+            RequireAligned(uint32_t(src[row]), "src");
+            LoadUb(UbPointer(uint32_t(src[row]) + step * params.srcRepStride + src_half), bytes, data, undefined);
+            for (unsigned column = 0; column < columns; column++) {
+                copy_bytes(result.at((column * kRows + row) * size), nth({Type::U8, data, undefined}, column, size), size);
+            }
+        }
+        for (unsigned row = 0; row < kRows; row++) {
+            RequireAligned(uint32_t(dst[row]), "dst");
+            const Bytes out = WriteUb(UbPointer(uint32_t(dst[row]) + step * params.dstRepStride + dst_half), bytes);
+            copy_bytes(out, result.as(Type::U8).from(row * bytes), bytes);
+        }
+    }
+    charge(trace::Op::Shuffle, Type::F16, params.repeatTimes * kRows * kBlockBytes);
+}
+
+}  // namespace kl::tensor

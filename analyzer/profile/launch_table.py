@@ -22,7 +22,8 @@ _DURATION, _BLOCKS = "duration", "blocks"
 
 def is_launch_table(keys: Collection[str]) -> bool:
     named = "opname" in keys or "name" in keys
-    return named and any(key in keys for key in ("taskdurationus", "acceleratorcore", "tasktype", "aivvecratio"))
+    clues = sum(key in keys for key in ("taskdurationus", "acceleratorcore", "tasktype", "aivvecratio"))
+    return named + clues >= 2
 
 
 def read_launch_table(table: Table) -> list[KernelProfile]:

@@ -6,9 +6,9 @@ import codecs
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -20,6 +20,9 @@ MAX_LINE_CHARACTERS = 1 << 20
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 200
+_LIST_COLUMN = re.compile("shape|case|detail")
+_TOTALS = ("total", "totals", "grand total", "\u5408\u8ba1", "\u603b\u8ba1")
+_UNITS = ("", "ns", "us", "ms", "s", "kb", "gbs", "mhz", "cycles")
 _NOT_A_NAME = re.compile(r"[\W_]+")
 
 
@@ -74,9 +77,17 @@ class Table:
         self.keys = [column_key(name) for name in self.header]
         self._header_line = header_line
         sample = list(islice(lines, _SAMPLE_ROWS))
-        cells = (cell for row in csv.reader(sample, delimiter=delimiter, skipinitialspace=True) for cell in row)
-        self.decimal_mark = decimal_mark(cells) or ("," if delimiter == ";" else None)
+        self.decimal_mark = self._decimal_mark(
+            csv.reader(sample, delimiter=delimiter, skipinitialspace=True), delimiter
+        )
         self._reader = csv.reader(chain(sample, lines), delimiter=delimiter, skipinitialspace=True)
+
+    def _decimal_mark(self, rows: Iterable[Sequence[str]], delimiter: str) -> str | None:
+        # A shape such as `4096,512` is no number.
+        numeric = [not _LIST_COLUMN.search(key) for key in self.keys]
+        cells = [cell for row in rows for cell in compress(row, numeric)]
+        implied = "," if delimiter == ";" and any(re.search(r"\d,\d", cell) for cell in cells) else None
+        return decimal_mark(cells) or implied
 
     def column(self, *names: str) -> int | None:
         """The index of the first of these names that the table has."""
@@ -94,8 +105,23 @@ class Table:
         return column
 
     def __iter__(self) -> Iterator[list[str]]:
-        """Rows of data, each as wide as the header. Blank rows, remarks and repeated headers are skipped."""
-        width, last_name, count = len(self.header), self.header[-1], 0
+        """Rows of data, each as wide as the header, without a row of units above them or a total below."""
+        count, total = 0, None
+        for row in self._rows():
+            if total:
+                yield total
+                total = None
+            if count and row[0].strip().casefold() in _TOTALS:
+                total = row
+            elif count or not all(column_key(cell) in _UNITS for cell in row):
+                count += 1
+                yield row
+        if not count:
+            raise ProfileError("the table has a header but no rows")
+
+    def _rows(self) -> Iterator[list[str]]:
+        """Blank rows, remarks and repeated headers are skipped."""
+        width, last_name = len(self.header), self.header[-1]
         for row in self._reader:
             if len(row) != width or not row[0] or row[0][0] == "#":
                 filled = [index for index, cell in enumerate(row) if cell.strip()]
@@ -106,10 +132,7 @@ class Table:
                 if filled[-1] >= width:
                     raise self.error(f"it has {filled[-1] + 1} cells and the header has {width}; is a comma unquoted?")
             if row[width - 1].strip() != last_name:
-                count += 1
                 yield row
-        if not count:
-            raise ProfileError("the table has a header but no rows")
 
     def text(self, row: Sequence[str], column: int | None) -> str:
         text = "" if column is None else row[column].strip().strip('"').strip()

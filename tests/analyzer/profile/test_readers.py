@@ -157,6 +157,9 @@ SAVED_AS = {
     "blank rows": lambda rows: _written([line for row in rows for line in ([], row, [""] * len(row))]).encode(),
     "gbk title": lambda rows: _written([["\u6027\u80fd\u6570\u636e", "time"], [], *rows]).encode("gbk"),
     "trailing commas and tabs": lambda rows: _written(rows, lineterminator="\t,,\n").encode(),
+    "units and total": lambda rows: _written(
+        [rows[0], ["", "us", *[""] * 20], *rows[1:], ["Total", *["99"] * (len(rows[0]) - 2), ""]]
+    ).encode(),
     "repeated header": lambda rows: _written([*rows, rows[0]]).encode(),
 }
 
@@ -220,6 +223,19 @@ def test_bad_input_names_the_file_and_the_cause(tmp_path, content, cause):
     (tmp_path / "bad.csv").write_bytes(content)
     with pytest.raises(ProfileError, match=rf"bad\.csv: .*{cause}"):
         read_profile(tmp_path / "bad.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Op Name,Task Duration(us),Input Shapes\nk,181.140,"4096,512"',
+        "Op Name;Task Duration(us)\nk;181.140",
+        "Op Name;Task Duration(us)\nk;181,140",
+    ],
+)
+def test_three_decimals_are_not_thousands(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    assert read_profile(tmp_path / "a.csv").kernels[0].duration_us == 181.14
 
 
 def test_one_bad_file_does_not_stop_the_folder(tmp_path):

@@ -118,9 +118,13 @@ OTHER_FUNCTIONS = _words(
 IGNORED_CALLS = _words(
     "ASSERT ASCENDC_ASSERT ascendc_assert assert printf PRINTF KERNEL_TASK_TYPE_DEFAULT KERNEL_TASK_TYPE "
     "REGISTER_TILING_DEFAULT REGISTER_TILING_FOR_TILINGKEY REGISTER_NONE_TILING GET_TILING_DATA "
-    "GET_TILING_DATA_WITH_STRUCT GET_TILING_DATA_MEMBER DumpTensor"
+    "GET_TILING_DATA_WITH_STRUCT GET_TILING_DATA_MEMBER DumpTensor ASC_OP_LOGD"
 )
-PURE_FUNCTIONS = _words("TILING_KEY_IS ToFloat ToBfloat16 ScalarCast sqrt abs GetSize GetLength")
+TRANSPARENT_CALLS = _words("likely unlikely __builtin_expect forward move")
+PURE_FUNCTIONS = _words(
+    "TILING_KEY_IS ToFloat ToBfloat16 ScalarCast sqrt abs fabsf expf ScalarCountLeadingZero ScalarGetCountOfValue "
+    "ScalarGetSFFValue dim3 Dim3"
+)
 TENSOR_FUNCTIONS = _words(
     "Abs Add AddRelu Adds And ArithProgression Axpy BlockReduceMax BlockReduceMin BlockReduceSum Brcb BroadCast "
     "Broadcast Cast CastDeq Ceil ClampMax ClampMin Compare CompareScalar Compares Concat Copy Cos CreateVecIndex "
@@ -138,6 +142,7 @@ TWO_DESTINATIONS = _words(
 
 # Old register spellings, by the current name that operations are known under. Copies differ by direction.
 REGISTER_RENAMES = {
+    "mem_bar": "LocalMemBar",
     "DataCopyUnAlignPre": "LoadUnAlignPre",
     "DataCopyUnAlignPost": "StoreUnAlignPost",
     "DataCopyGather": "Gather",
@@ -155,11 +160,12 @@ REGISTER_RENAMES = {
 REGISTER_COPIES = {"DataCopy": ("LoadAlign", "StoreAlign"), "DataCopyUnAlign": ("LoadUnAlign", "StoreUnAlign")}
 REGISTER_FUNCTIONS = _words(
     "LoadAlign StoreAlign LoadUnAlign StoreUnAlign Load Store Pack UnPack MaskPack MaskUnPack MaskSel MaskMov Arange "
-    "Truncate ShiftLefts ShiftRights AbsSub MulsCast Prelu Unsqueeze GatherB Histograms LocalMemBar"
+    "Truncate ShiftLefts ShiftRights AbsSub MulsCast Prelu Unsqueeze GatherB Histograms LocalMemBar mem_bar"
 )
 
 KNOWN_FUNCTIONS = frozenset().union(
     CONSTANT_FUNCTIONS, CORE_FUNCTIONS, CORE_COUNT_FUNCTIONS, ARITHMETIC_HELPERS, SYNC_FUNCTIONS, COPY_FUNCTIONS,
     OTHER_FUNCTIONS, PURE_FUNCTIONS, TENSOR_FUNCTIONS, REGISTER_FUNCTIONS, REGISTER_MAKERS, REGISTER_RENAMES,
-    REGISTER_RENAMES.values(), REGISTER_COPIES, READS_DESTINATION, TWO_DESTINATIONS, ("GetTPipePtr", "GetUserWorkspace"),
+    REGISTER_RENAMES.values(), REGISTER_COPIES, READS_DESTINATION, TWO_DESTINATIONS,
+    ("GetTPipePtr", "GetUserWorkspace"),
 )  # fmt: skip

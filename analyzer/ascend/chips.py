@@ -33,7 +33,7 @@ def infer_target(source: Source, project: Project) -> Target | None:
 
 
 def ub_range(source: Source, project: Project, chosen: Target | None) -> UbRange:
-    """A target that the user chose decides. Otherwise the folder, the operator's registered chips, or the build file."""
+    """A target that the user chose decides; otherwise the folder, the operator's chips, or the build file."""
     target = chosen or _by_folder(source.path, project)
     sizes = [] if target else _registered_sizes(source.path, project)
     if not sizes and (target := target or _by_build_file(source.path, project)):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False, repr=False)
 class Kernel:
-    """The trace of an entry point, of a class run as an entry point would run it, or of a function that neither reaches."""
+    """The trace of an entry point, of a class run as an entry point would, or of a function that neither reaches."""
 
     unit: Unit
     subject: Function | Record

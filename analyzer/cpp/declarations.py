@@ -73,6 +73,8 @@ class Body:
     locals: list[Variable]
     loops: list[syntax.Loop]
     called: set[str]
+    assigned_outside: set[str]
+    """Names that it assigns but does not declare: members, mostly."""
 
 
 @dataclass(eq=False, repr=False)
@@ -128,7 +130,9 @@ class Function(Declared):
                 if isinstance(value, syntax.Braces):
                     initialisers.append((lowering.name(item.children[0]), value))
         block = lowering.block(part(self.node, "body"))
-        return Body(block, initialisers, lowering.locals, lowering.loops, lowering.called)
+        own = {variable.name for variable in (*lowering.locals, *self.parameters)}
+        outside = set(lowering.assigned) - own
+        return Body(block, initialisers, lowering.locals, lowering.loops, set(lowering.called), outside)
 
 
 class Outline:

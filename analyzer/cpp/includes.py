@@ -41,12 +41,14 @@ def resolve_include(
     if not candidates and name.startswith(".."):
         # Build systems copy sibling operators side by side, without their `op_kernel` folders.
         candidates = [path for path in namesakes if set(parts) <= set(path.parts)] or namesakes[: len(namesakes) == 1]
-    ranked = sorted(
-        (-len(os.path.commonprefix([path.parts, includer.parts])), path) for path in candidates if path != includer
-    )
+    ranked = sorted((-_shared_folders(path, includer), path) for path in candidates if path != includer)
     if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
         return None
     return ranked[0][1]
+
+
+def _shared_folders(first: Path, second: Path) -> int:
+    return next((index for index, (a, b) in enumerate(zip(first.parts, second.parts, strict=False)) if a != b), 0)
 
 
 def direct_includes(project: Project, path: Path, include_paths: Sequence[Path] = ()) -> list[Path]:
@@ -85,10 +87,10 @@ def includers(project: Project, header: Path, include_paths: Sequence[Path] = ()
     while pending:
         target = pending.pop()
         for path in mentions.get(target.name, ()):
-            if path != header and path not in found and _readable(project, path):
-                if target in direct_includes(project, path, include_paths):
-                    found.append(path)
-                    pending.append(path)
+            is_new = path != header and path not in found and _readable(project, path)
+            if is_new and target in direct_includes(project, path, include_paths):
+                found.append(path)
+                pending.append(path)
     return sorted(found)
 
 

@@ -58,7 +58,7 @@ class ExpressionLowering:
         self.shift = shift
         self.depth = 0
         self.assigned: list[str] = []
-        self.called: set[str] = set()
+        self.called: list[str] = []
 
     def at(self, node: Node) -> tuple[ParsedFile, int, int]:
         return self.file, node.start_byte + self.shift, node.end_byte + self.shift
@@ -150,9 +150,9 @@ class ExpressionLowering:
             first = named.template_args[0] if named.template_args else None
             if named.name in _NAMED_CASTS and isinstance(first, TypeName) and len(args) == 1:
                 return syntax.Cast(*self.at(node), first, args[0])
-            self.called.add(named.name)
+            self.called.append(named.name)
             if isinstance(first, Name):
-                self.called.add(first.name)
+                self.called.append(first.name)
             if named.name == "UpdateMask" and args:
                 self._note_assignment(args[0])
         return syntax.Call(*self.at(node), callee, args)
@@ -181,6 +181,8 @@ class ExpressionLowering:
     def _note_assignment(self, target: Expr) -> Expr:
         if isinstance(target, Name):
             self.assigned.append(target.name)
+        elif isinstance(target, syntax.Member) and isinstance(target.base, Name) and target.base.name == "this":
+            self.assigned.append(target.member.name)
         return target
 
     def _assignment_expression(self, node: Node) -> Expr:

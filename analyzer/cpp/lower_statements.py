@@ -109,15 +109,14 @@ class Lowering(ExpressionLowering):
         elif first := node.child_by_field_name("initializer"):
             is_declaration = first.type == "declaration"
             init = self.statement(first) if is_declaration else syntax.ExprStmt(*self.at(first), self.expression(first))
-        assigned_before = len(self.assigned)
+        assigned_before, called_before = len(self.assigned), len(self.called)
         condition, update = (
             self.expression(child) if (child := node.child_by_field_name(field)) else None
             for field in ("condition", "update")
         )
         body = self.statement(part(node, "body"))
-        loop = syntax.Loop(
-            *self.at(node), kind, init, condition, update, body, frozenset(self.assigned[assigned_before:])
-        )
+        assigned, called = frozenset(self.assigned[assigned_before:]), frozenset(self.called[called_before:])
+        loop = syntax.Loop(*self.at(node), kind, init, condition, update, body, assigned, called)
         self.loops.append(loop)
         return loop
 
@@ -144,7 +143,7 @@ class Lowering(ExpressionLowering):
             return Stmt(*self.at(node))
         if any(isinstance(item, syntax.Jump) and item.kind == "break" for item in chain.walk()):
             never = syntax.Number(*self.at(node), 0, "bool")
-            return syntax.Loop(*self.at(node), "do", None, never, None, chain, frozenset())
+            return syntax.Loop(*self.at(node), "do", None, never, None, chain)
         return chain
 
     def _jump(self, node: Node) -> Stmt:

@@ -29,6 +29,7 @@ class Symbols:
         self.outline = outline(project, path)
         self._named: dict[str, list[Declared]] = {}
         self._found: dict[tuple[str, tuple[str, ...], tuple[str, ...]], list[Declared]] = {}
+        self._members: dict[str, dict[Record, list[Declared]]] = {}
         self._specifiers: dict[Function, frozenset[str]] = {}
         self._macro_bodies: dict[str, Stmt | None] = {}
 
@@ -92,19 +93,32 @@ class Symbols:
             ]
         return records[0] if records else None
 
+    def members_named(self, name: str) -> dict[Record, list[Declared]]:
+        """Every class member of a name, by class."""
+        if name not in self._members:
+            self._members[name] = {}
+            for item in self.named(name):
+                if owner := self.owner(item):
+                    self._members[name].setdefault(owner, []).append(item)
+        return self._members[name]
+
     def methods(self, record: Record) -> Iterator[Function]:
         """A class's own methods, declarations included."""
         for each in self.outlines:
             yield from (method for method in each.by_owner.get(record.name, ()) if self.owner(method) is record)
 
+    def twins(self, function: Function) -> list[Function]:
+        """The function's declarations and definitions, as far as scope and number of parameters tell."""
+        others = [item for item in self.named(function.name) if item.namespace == function.namespace]
+        count = len(function.parameters)
+        return [item for item in others if isinstance(item, Function) and len(item.parameters) == count]
+
     def specifiers(self, function: Function) -> frozenset[str]:
         """The words on a function's definition and declarations, with macros expanded."""
         if function not in self._specifiers:
             words = set(function.head_words)
-            for other in self.named(function.name):
-                if isinstance(other, Function) and not other.is_definition and other.namespace == function.namespace:
-                    if len(other.parameters) == len(function.parameters):
-                        words |= other.head_words
+            for twin in self.twins(function):
+                words |= set() if twin.is_definition else twin.head_words
             pending = [word for word in words if word in self.macros]
             while pending:
                 for macro in self.macros[pending.pop()]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ class Node:
         while pending:
             node = pending.pop()
             yield node
-            for name in _child_fields(node.__class__):
+            for name in _child_fields(node):
                 child = getattr(node, name)
                 if isinstance(child, Node):
                     pending.append(child)
@@ -46,9 +45,14 @@ class Node:
                     pending += (item for item in reversed(child) if isinstance(item, Node))
 
 
-@cache
-def _child_fields(kind: type) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind)[:2:-1])
+_CHILD_FIELDS: dict[type, tuple[str, ...]] = {}
+
+
+def _child_fields(node: Node) -> tuple[str, ...]:
+    kind = type(node)
+    if kind not in _CHILD_FIELDS:
+        _CHILD_FIELDS[kind] = tuple(field.name for field in fields(node)[:2:-1])
+    return _CHILD_FIELDS[kind]
 
 
 class Expr(Node):
@@ -168,7 +172,7 @@ class Lambda(Expr):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Variable(Node):
-    """A local, parameter, member or constant. The span is the name; `statement_start` is where its declaration begins."""
+    """A local, parameter, member or constant. The span is the name; the declaration begins at `statement_start`."""
 
     name: str
     type: TypeName
@@ -229,8 +233,9 @@ class Loop(Stmt):
     condition: Expr | None
     update: Expr | None
     body: Stmt
-    assigned: frozenset[str]
+    assigned: frozenset[str] = frozenset()
     """Names that the loop itself assigns, not counting its callees."""
+    called: frozenset[str] = frozenset()
 
 
 @dataclass(slots=True, eq=False, repr=False)

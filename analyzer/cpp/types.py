@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -52,8 +53,10 @@ class Type:
     @property
     def element(self) -> Type:
         """The `T` of `T*` or `Tensor<T>`."""
-        if self.pointer:
-            return Type(self.name, self.args, self.pointer - 1, self.record)
+        return Type(self.name, self.args, self.pointer - 1, self.record) if self.pointer else self.first_argument
+
+    @property
+    def first_argument(self) -> Type:
         return self.args[0] if self.args and isinstance(self.args[0], Type) else UNKNOWN_TYPE
 
 
@@ -66,6 +69,7 @@ def promoted(kind: str | None) -> str | None:
     return "int32_t" if kind == "bool" or (kind in INTEGER_BITS and INTEGER_BITS[kind] < 32) else kind
 
 
+@cache
 def common_type(left: str | None, right: str | None) -> str | None:
     """The type of `left + right`. With one side unknown, only a 64-bit other side says enough."""
     left, right = promoted(left), promoted(right)

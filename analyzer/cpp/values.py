@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from kernlint.analyzer.cpp.types import FLOAT_BYTES, INTEGER_BITS, Type, common_type, convert, promoted
+from kernlint.analyzer.cpp.types import ARITHMETIC, FLOAT_BYTES, INTEGER_BITS, Type, common_type, convert, promoted
 
 if TYPE_CHECKING:
     from kernlint.analyzer.cpp.polynomials import Polynomial
@@ -202,7 +202,14 @@ def unknown(node: Node | None = None, kind: str | None = None, traits: int = 0) 
     return Value("unknown", (), kind, node, traits=traits | OPAQUE)
 
 
+_SIZES = {
+    name: Value("symbol", (), "uint64_t", None, f"sizeof({name})", kind.size) for name, kind in ARITHMETIC.items()
+}
+
+
 def size_of(kind: Type) -> Value:
+    if not kind.pointer and kind.name in _SIZES:
+        return _SIZES[kind.name]
     return Value("symbol", (), "uint64_t", None, f"sizeof({kind})", kind.size)
 
 

@@ -65,6 +65,8 @@ class Tracer(Statements):
             return self._call_method(node, self._argument(callee.base), callee.member)
         if not isinstance(callee, Name):
             return self._call_value(node, self.evaluate(callee))
+        if callee.name in api.TRANSPARENT_CALLS and written:
+            return self.evaluate(written[0])
         if callee.name in api.IGNORED_CALLS:
             self._declare_tiling(node, callee.name)
             return unknown(node)
@@ -208,11 +210,11 @@ class Tracer(Statements):
         specifiers = self.symbols.specifiers(function)
         if "__simt_vf__" in specifiers:
             return None
-        if len(args) == 2 and isinstance(a := args[0].value, Value) and isinstance(b := args[1].value, Value):
-            if meaning := self._meaning(function, classes):
-                returned = ARITHMETIC.get(function.return_type.name) if function.return_type else None
-                value = arithmetic(meaning, a, b, node)
-                return converted("cast", value, returned.name, node) if returned else value
+        scalars = [arg.value for arg in args if isinstance(arg.value, Value)]
+        if len(scalars) == len(args) == 2 and (meaning := self._meaning(function, classes)):
+            returned = ARITHMETIC.get(function.return_type.name) if function.return_type else None
+            value = arithmetic(meaning, scalars[0], scalars[1], node)
+            return converted("cast", value, returned.name, node) if returned else value
         call = Call(node, function, this, is_vector or "__simd_vf__" in specifiers)
         call.certain = len(overloads) == 1
         result = self.follow(call, args, classes, self.template_arguments(name) if name else ())
@@ -292,9 +294,7 @@ class Tracer(Statements):
     def _with_defaults(self, function: Function, args: list[Argument] | None) -> list[Argument]:
         if args is None or len(args) >= len(function.parameters):
             return args or []
-        count = len(function.parameters)
-        twins = [item for item in self.symbols.named(function.name) if isinstance(item, Function)]
-        twins = [twin for twin in twins if twin.namespace == function.namespace and len(twin.parameters) == count]
+        count, twins = len(function.parameters), self.symbols.twins(function)
         defaults = (
             next(filter(None, (twin.parameters[i].value for twin in twins)), None) for i in range(len(args), count)
         )

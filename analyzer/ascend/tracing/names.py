@@ -25,6 +25,7 @@ class Names(State):
         super().__init__(symbols)
         self._globals: dict[object, Cell] = {}
         self._resolving: set[object] = set()
+        self._undeclared: dict[str, Type] = {}
 
     def evaluate(self, node: Expr) -> Held:
         raise NotImplementedError
@@ -58,11 +59,9 @@ class Names(State):
         return (found, classes) if found else (self.symbols.find(name.name, qualifiers, self.frame.namespace), ())
 
     def in_classes(self, name: str, classes: tuple[Instance, ...]) -> tuple[list[Declared], tuple[Instance, ...]]:
-        candidates = self.symbols.named(name)
-        for index, instance in enumerate(classes):
-            record = instance.record
-            owned = [item for item in candidates if item.namespace and item.namespace[-1] == record.name]
-            if found := [item for item in owned if self.symbols.owner(item) is record]:
+        by_owner = self.symbols.members_named(name)
+        for index, instance in enumerate(classes if by_owner else ()):
+            if found := by_owner.get(instance.record):
                 return found, classes[index:]
         return [], ()
 
@@ -74,9 +73,9 @@ class Names(State):
 
     def resolve_type(self, name: Name) -> Type:
         kind = ARITHMETIC.get(name.name) or self._named_type(name)
-        return (
-            replace(kind, pointer=kind.pointer + name.pointer) if isinstance(name, TypeName) and name.pointer else kind
-        )
+        if type(name) is TypeName and name.pointer:
+            return Type(kind.name, kind.args, kind.pointer + name.pointer, kind.record, kind.space)
+        return kind
 
     def _named_type(self, name: Name) -> Type:
         bound = None if name.scope else self.frame.names.get(name.name)
@@ -106,8 +105,15 @@ class Names(State):
         return tuple(map(self.template_argument, name.template_args)) if name.template_args else ()
 
     def template_argument(self, node: Expr) -> Type | Value:
-        if isinstance(node, Name) and (node.name in ARITHMETIC or not self._names_a_value(node)):
-            return self.resolve_type(node)
+        if isinstance(node, Name):
+            if node.name in self._undeclared and (node.scope or node.name not in self.frame.names):
+                return self._undeclared[node.name]
+            if node.name in ARITHMETIC or not self._names_a_value(node):
+                kind = self.resolve_type(node)
+                # Most are the vendor's enumerators, which mean the same everywhere.
+                if node.scope and kind == Type(node.name) and not self.symbols.named(node.name):
+                    self._undeclared[node.name] = kind
+                return kind
         value = self.evaluate(node)
         return value if isinstance(value, Value) else Value("symbol", name=node.text)
 
@@ -165,10 +171,10 @@ class Names(State):
         if isinstance(node, Variable) and node.dimensions and not (parent and parent.node is node):
             return Object("array", name, kind, born, node, parent)
         if kind.name in _TENSOR_SPACES:
-            return Ref(Memory(_TENSOR_SPACES[kind.name], name), ZERO, replace(kind, pointer=0).element)
+            return Ref(Memory(_TENSOR_SPACES[kind.name], name), ZERO, kind.first_argument)
         if kind.name in api.OBJECT_KINDS:
             return Object(api.OBJECT_KINDS[kind.name], name, kind, born, node, parent)
-        space = (kind.space or (declared and declared.address_space)) if kind.pointer else None
+        space = kind.space or (declared.address_space if declared and kind.pointer else None)
         if kind.record is not None:
             classes, unseen = self.classes_of(kind)
             memory = Memory(space, name) if space else None

@@ -30,7 +30,7 @@ def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
         _method(tracer, op)
     elif op.name in api.SYNC_FUNCTIONS:
         op.kind = api.SYNC_FUNCTIONS[op.name]
-    elif op.name in api.REGISTER_MAKERS or op.name == "LocalMemBar" or (qualified and _has_register(op)):
+    elif op.name in api.REGISTER_MAKERS or op.name in ("LocalMemBar", "mem_bar") or (qualified and _has_register(op)):
         _register_operation(tracer, op)
     elif op.name in api.COPY_FUNCTIONS and len(op.args) > 2:
         _copy(tracer, op)

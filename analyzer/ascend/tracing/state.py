@@ -83,12 +83,14 @@ class State:
         return {cell: cell.value for cell, _, _ in self.trail[mark:] if cell.born < born_before}
 
     def undo(self, mark: int) -> None:
-        for cell, value, _ in reversed(self.trail[mark:]):
-            cell.value = value
+        for cell, value, last_read in reversed(self.trail[mark:]):
+            cell.value, cell.last_read = value, last_read
         del self.trail[mark:]
 
     def join(self, condition: Value, then: dict[Cell, Held], otherwise: dict[Cell, Held]) -> dict[Cell, Held]:
         """The variables after either of two paths. Call it with both undone."""
+        for cell in then.keys() ^ otherwise.keys():
+            cell.last_read = self.clock
         return {
             cell: either(condition, then.get(cell, cell.value), otherwise.get(cell, cell.value))
             for cell in {**then, **otherwise}

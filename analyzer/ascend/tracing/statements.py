@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from kernlint.analyzer.ascend.events import Arm, Branch, Jump, Loop, Region
@@ -10,6 +10,7 @@ from kernlint.analyzer.ascend.objects import Cell, Held, Memory, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, scalar
 from kernlint.analyzer.ascend.tracing.state import Exit, Landing, either, either_memory
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Stmt
 from kernlint.analyzer.cpp.values import ONE, Carried, Value, binary, unary, unknown
@@ -26,7 +27,8 @@ class Statements(Expressions):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
         self.deadline = 0
-        self._carried_by: dict[syntax.Loop, dict[Cell, bool]] = {}
+        self._carried_by: dict[syntax.Loop, dict[Cell | str, bool]] = {}
+        self._assignments: dict[Function, frozenset[str]] = {}
         self._runners: dict[type, Callable[[Any], object]] = {
             syntax.ExprStmt: lambda node: self.evaluate(node.expr),
             syntax.Declaration: self._declare,
@@ -163,20 +165,54 @@ class Statements(Expressions):
         if node.init is not None:
             self.run(node.init)
         # Which variables a pass hands on is partly known only once its callees have run; then it is run again.
-        remembered = self._carried_by.setdefault(node, {})
-        carried = {cell: True for name in sorted(node.assigned) if _is_counter(cell := frame.names.get(name))}
-        while not self._pass(node, {**carried, **remembered}, remembered):  # type: ignore[dict-item]
+        carried = self._predict_carried(node)
+        while missed := self._pass(node, carried):
             self.region.events.pop()
+            carried |= missed
+            self._remember_carried(node, missed)
         frame.names = names
         return True
 
-    def _pass(self, node: syntax.Loop, carried: dict[Cell, bool], discovered: dict[Cell, bool]) -> bool:
-        """Run one pass. `carried` maps a variable to whether it stays in the same memory. False if that fell short."""
+    def _predict_carried(self, node: syntax.Loop) -> dict[Cell, bool]:
+        names, this = self.frame.names, self.frame.this
+        cells = [names[name] for name in sorted(node.assigned) if name in names]
+        if this is not None:
+            members = self._assigned_by(node.called) | (node.assigned - names.keys())
+            cells += (self.member(this, name) for name in sorted(members) if self.in_classes(name, this.classes)[0])
+        carried = {cell: True for cell in cells if isinstance(cell, Cell) and _is_counter(cell)}
+        for key, same_memory in self._carried_by.get(node, {}).items():
+            if isinstance(cell := names.get(key) if isinstance(key, str) else key, Cell):
+                carried[cell] = same_memory
+        return carried
+
+    def _remember_carried(self, node: syntax.Loop, cells: dict[Cell, bool]) -> None:
+        """For the next time that this loop runs. Locals go by name, since every call makes them anew."""
+        local_names = {cell: name for name, cell in self.frame.names.items() if isinstance(cell, Cell)}
+        self._carried_by.setdefault(node, {}).update(
+            {local_names.get(cell, cell): same for cell, same in cells.items()}
+        )
+
+    def _assigned_by(self, called: Iterable[str]) -> frozenset[str]:
+        """The members that the current class's methods of these names may assign, their callees included."""
+        assigned: frozenset[str] = frozenset()
+        for name in called:
+            for method in self.in_classes(name, self.frame.classes)[0]:
+                if isinstance(method, Function) and method.is_definition and not method.has_error:
+                    if method not in self._assignments:
+                        self._assignments[method] = frozenset()
+                        self._assignments[method] = self._assigned_by(method.body.called) | method.body.assigned_outside
+                    assigned |= self._assignments[method]
+        return assigned
+
+    def _pass(self, node: syntax.Loop, carried: dict[Cell, bool]) -> dict[Cell, bool]:
+        """Run one pass. `carried` maps a variable to whether it stays in one memory. Returns what it lacked."""
         mark, outer_traits, trait = len(self.trail), self.loop_traits, self.next_loop_trait
         loop = Loop(node, Value("input", (), "int64_t", node, "iteration", traits=trait))
         self.loop_traits |= trait
         self.enter(loop)
         before = {cell: cell.value for cell in carried}
+        for cell in carried:
+            cell.last_read = self.clock
         for cell, same_memory in carried.items():
             self._carry(loop, cell, same_memory)
         if node.kind == "range" and isinstance(node.init, syntax.Declaration):
@@ -204,14 +240,15 @@ class Statements(Expressions):
         last = self.changes_since(mark, loop.order)
         self.undo(mark)
         if missed:
-            discovered.update(missed)
-            return False
+            return missed
         for cell, value in last.items():
             if cell in loop.carried:
-                loop.carried[cell].following = value.offset if isinstance(value, Ref) else scalar(value)
+                following = loop.carried[cell].following = value.offset if isinstance(value, Ref) else scalar(value)
+                if following is loop.carried[cell] and carried[cell]:
+                    continue
             self.store(cell, _after(cell.value, value, trait, node))
         _count_trips(loop)
-        return True
+        return {}
 
     def _carry(self, loop: Loop, cell: Cell, same_memory: bool) -> None:
         value = cell.value
@@ -224,10 +261,8 @@ class Statements(Expressions):
             self.store(cell, Ref(memory, loop.carried[cell], value.element, value.is_pointer))
 
 
-def _is_counter(cell: object) -> bool:
-    return isinstance(cell, Cell) and (
-        isinstance(cell.value, Value) or (isinstance(cell.value, Ref) and cell.value.is_pointer)
-    )
+def _is_counter(cell: Cell) -> bool:
+    return isinstance(cell.value, Value) or (isinstance(cell.value, Ref) and cell.value.is_pointer)
 
 
 def _after(before: Held, last: Held, trait: int, node: syntax.Loop) -> Held:

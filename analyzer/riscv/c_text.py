@@ -23,6 +23,7 @@ _BLANKED = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
 _BRACKET = re.compile(rb"[()\[\]{},;]")
 _CALL = re.compile(rb"(?:\s|\\)*\(")
 _LONGEST_CALL = 1 << 16
+_DEEPEST_CALL = 32
 
 
 def blank(code: bytearray, start: int, end: int) -> None:
@@ -75,6 +76,10 @@ class CText:
             directives.append(Directive(name, match.start(), done, tuple(arm for arm, _ in arms[:64]), depth == 0))
         return directives
 
+    @cached_property
+    def type_aliases(self) -> list[str]:
+        return [alias.decode("latin-1") for alias in re.findall(rb"\b(?:typedef|using)\b[^;{}]{0,300}", self.code)]
+
     def arms_at(self, offset: int) -> tuple[int, ...]:
         return next((directive.arms for directive in reversed(self.directives) if directive.start <= offset), ())
 
@@ -91,7 +96,7 @@ class CText:
                 start = bracket.end()
                 if mark == b")":
                     return arguments
-            elif depth == 0 and mark == b";":
+            elif (depth == 0 and mark == b";") or depth > _DEEPEST_CALL:
                 break
             depth += (mark in b"([{") - (mark in b")]}")
         return None

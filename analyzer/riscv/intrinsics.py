@@ -23,7 +23,7 @@ _FLOAT_SCALAR = re.compile(r"\b(?:float|double|_Float16|__fp16|float(?:16|32|64)
 _SIGNATURE = re.compile(r"__riscv_[a-z]+(?:_vs_f(16|32|64)(mf?\d)_f\d\dm1)?(_rm)?(?:_(m|tu|tum))?")
 _WHOLE_GROUPS = ("m1", "m2", "m4", "m8")
 _GROUPS = {"16": ("mf4", "mf2", *_WHOLE_GROUPS), "32": ("mf2", *_WHOLE_GROUPS), "64": _WHOLE_GROUPS}
-_LOOK_BACK = 20_000
+_LOOK_BACK = 8_000
 _EXPLICIT_ROUNDING = "the call sets a rounding mode, which scalar C cannot express"
 
 
@@ -71,11 +71,9 @@ def _is_float_vector(text: CText, expression: Span) -> bool:
     name = _type_of(text, expression)
     if name is None:
         return False
-    aliases = re.finditer(rb"\b(?:typedef|using)\b[^;{}]{0,300}", text.code)
-    definitions = (alias.group().decode("latin-1") for alias in aliases)
     return bool(re.fullmatch(_FLOAT_VECTOR, name)) or any(
         re.search(rf"\b{name}\b", definition) and (_FLOAT_SCALAR.search(definition) or "vfloat" in definition)
-        for definition in definitions
+        for definition in text.type_aliases
     )
 
 

@@ -12,14 +12,15 @@ from kernlint.analyzer.profile.model import KernelProfile, LineTime
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError, Span
 
-_COMMENT = re.compile(rb"//[^\r\n]*|/\*.*?\*/", re.DOTALL)
-_TOP_LEVEL = re.compile(rb"[{}]|\bnamespace\b[\w\s:]*\{|\bextern\s*\"C\"\s*\{|;")
+_COMMENT = re.compile(rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(?:define[ \t]+(\w+))?(?:\\\r?\n|[^\r\n])*+", re.MULTILINE)
+_TOP_LEVEL = re.compile(rb"[{}]|\bnamespace\b[\w\s:]{0,200}\{|\bextern\s*\"C\"\s*\{|;")
 _CALLED_NAME = re.compile(rb"\b(?!__)([A-Za-z_]\w*)\s*\(")
 _TYPE_NAME = re.compile(
     rb"\b(?:class|struct)\s+(\w+)\s*(?:final\s*)?(?::[^{]*)?\{$|\b(\w+)\s*(?:<[^;{}()]*>)?::\w+\s*\("
 )
 _PYTHON_DEFINITION = re.compile(
-    rb"^(?:@[^\r\n]*[\r\n]+(?:[ \t)\]][^\r\n]*[\r\n]+)*)*(?:def|class)[ \t]+(\w+)", re.MULTILINE
+    rb"^(?:@[^\r\n]*[\r\n]+(?:[ \t)\]][^\r\n]*+[\r\n]++){0,200}+){0,8}+(?:def|class)[ \t]+(\w+)", re.MULTILINE
 )
 _WORD = re.compile(rb"[A-Za-z_]\w*")
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\r\n]*/)?([^">/\r\n]+)')
@@ -73,7 +74,7 @@ class Outline:
 
     def __init__(self, source: Source) -> None:
         python = source.path.suffix == ".py"
-        text = source.data if python else _COMMENT.sub(lambda match: b" " * len(match.group()), source.data)
+        text = source.data if python else _COMMENT.sub(_blanks, source.data)
         self.definitions = list(_python_definitions(text) if python else _cpp_definitions(text))
         self.words = [frozenset(_WORD.findall(text, start, end)) for _, start, end in self.definitions]
         self.includes = {name.decode("latin-1") for name in _INCLUDE.findall(text)}
@@ -97,6 +98,10 @@ class Outline:
         return reached
 
 
+def _blanks(match: re.Match[bytes]) -> bytes:
+    return b" " * len(match.group())
+
+
 def _python_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
     matches = list(_PYTHON_DEFINITION.finditer(text))
     ends = [*(match.start() for match in matches[1:]), len(text)]
@@ -104,13 +109,14 @@ def _python_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
 
 
 def _cpp_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
-    """A member function that is defined outside its class counts as part of the class."""
+    """Macros, functions and classes. A member function that is defined outside its class counts as part of the class."""
+    yield from ((match.group(1), *match.span()) for match in _DIRECTIVE.finditer(text) if match.group(1))
+    text = _DIRECTIVE.sub(_blanks, text)
     depth, start, name = 0, 0, b""
     for token in _TOP_LEVEL.finditer(text):
         if token.group() == b"{":
             if depth == 0:
                 head = text[max(start, token.start() - 4000) : token.end()]
-                head = re.sub(rb"(?m)^[ \t]*#.*", b"", head)
                 match = _TYPE_NAME.search(head) or _CALLED_NAME.search(head)
                 name = match.group(match.lastindex or 0) if match else b""
             depth += 1
@@ -133,7 +139,11 @@ def entry_names(source: Source, line: int, project: Project) -> set[str]:
             # Macros and aliases hide uses; if none is seen, every entry point that includes the file may use it.
             reached = includer.users_of(reached)
             entries |= (reached & includer.entries) or includer.entries
-    return {name_key(entry.decode()) for entry in entries}
+    names = {entry.decode() for entry in entries}
+    if not names and "op_kernel" in source.path.parts[1:]:
+        # An operator's folder is named after it, which helps where macros hide the entry point.
+        names = {source.path.parts[source.path.parts.index("op_kernel") - 1]}
+    return set(map(name_key, names))
 
 
 def _outline(path: Path, project: Project) -> Outline:

@@ -74,6 +74,17 @@ def test_a_header_belongs_to_the_kernels_that_include_it(tmp_path):
     )
 
 
+def test_macros_and_operator_folders_lead_to_the_kernel(tmp_path):
+    files = {
+        "op/impl.h": "class Impl {\n void Run() {}\n};\n",
+        "op/k.cpp": '#include "impl.h"\n#define RUN() \\\n do { Impl().Run(); } while (0)\n'
+        "__global__ void row_norm() { RUN(); }\n__global__ void other() {}\n",
+        "row_norm/op_kernel/lone.h": "class Lone {\n void Run() {}\n};\n",
+    }
+    for name in ("op/impl.h", "row_norm/op_kernel/lone.h"):
+        assert assess(tmp_path, [timed("RowNorm", 4), timed("other", 7)], 2, name=name, files=files).time_us == 4
+
+
 def test_another_kernels_profile_says_nothing(tmp_path):
     assert assess(tmp_path, [from_summary(summary(name="elsewhere"))]) == Assessment()
 

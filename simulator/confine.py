@@ -97,7 +97,7 @@ def run_confined(
     }
     status_read, status_write = os.pipe()
     launcher = [sys.executable, "-I", "-S", _LAUNCHER, str(status_write), scratch, str(limits.file_bytes)]
-    with open(status_read, "rb") as status:
+    with os.fdopen(status_read, "rb") as status:
         try:
             process = subprocess.Popen(
                 [*launcher, *command],

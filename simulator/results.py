@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from kernlint.analyzer.targets import Target
     from kernlint.simulator.timing import LaunchTiming
 
 
@@ -96,6 +97,8 @@ class GmBuffer:
     """None for a buffer larger than `RunSettings.capture_bytes`."""
     writes: tuple[Write, ...]
     """In address order. Stores through a raw `__gm__` pointer change the bytes but are not listed."""
+    internal: bool = False
+    """Known to be a workspace or tiling data, so neither an input nor an output."""
 
     def last_writer(self, offset: int) -> Line | None:
         return next((write.line for write in self.writes if write.start <= offset < write.end), None)
@@ -142,6 +145,8 @@ class Run:
     files_read: frozenset[Path] = field(default_factory=frozenset)
     """The user's files that the build may have included."""
     peak_memory_bytes: int = 0
+    target: Target | None = None
+    """The chip that was simulated; None if nothing ran."""
 
     @property
     def clean(self) -> bool:

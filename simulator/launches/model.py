@@ -36,6 +36,10 @@ class Launch:
     """Compiled separately and linked in."""
     data_files: Mapping[str, Path] = field(default_factory=dict)
     """Files and folders to copy beside the program, by their relative path there."""
+    before: tuple[str, ...] = ()
+    """A Python script among `data_files` that makes the program's input, and its arguments."""
+    after: tuple[str, ...] = ()
+    """One that checks the program's output. Its exit code becomes the run's."""
     target: Target | None = None
     """The chip that the launch is for, if it says."""
     fill_unset_inputs: bool = False

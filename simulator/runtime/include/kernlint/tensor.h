@@ -11,9 +11,9 @@ namespace kl {
 void GetUbValue(const UbRef& tensor, size_t offset, void* value, size_t bytes, Site site);
 void SetUbValue(const UbRef& tensor, size_t offset, const void* value, size_t bytes, Site site);
 void* UbElement(const UbRef& tensor, size_t offset, size_t bytes, Site site);
-void GetGmValue(const void* address, void* value, size_t bytes, Site site);
-void SetGmValue(void* address, const void* value, size_t bytes, Site site);
-void* GmElement(void* address, size_t bytes, Site site);
+void GetGmValue(const void* address, void* value, Type type, size_t bytes, Site site);
+void SetGmValue(void* address, const void* value, Type type, size_t bytes, Site site);
+void* GmElement(void* address, Type type, size_t bytes, Site site);
 
 UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site);
 UbRef Advance(const UbRef& tensor, uint64_t elements, uint32_t elementBits);
@@ -182,16 +182,16 @@ public:
     PrimType GetValue(uint64_t index, KL_SITE) const
     {
         std::remove_const_t<PrimType> value;
-        kl::GetGmValue(GetPhyAddr(index), &value, sizeof value, site);
+        kl::GetGmValue(GetPhyAddr(index), &value, kl::type_of<PrimType>, sizeof value, site);
         return value;
     }
     void SetValue(uint64_t index, PrimType value, KL_SITE) const
     {
-        kl::SetGmValue(GetPhyAddr(index), &value, sizeof value, site);
+        kl::SetGmValue(GetPhyAddr(index), &value, kl::type_of<PrimType>, sizeof value, site);
     }
     PrimType& operator()(uint64_t index, KL_SITE) const
     {
-        return *static_cast<PrimType*>(kl::GmElement(GetPhyAddr(index), sizeof(PrimType), site));
+        return *static_cast<PrimType*>(kl::GmElement(GetPhyAddr(index), kl::type_of<PrimType>, sizeof(PrimType), site));
     }
 
     void SetShapeInfo(const ShapeInfo& info) { shapeInfo_ = info; }

@@ -1,0 +1,1 @@
+"""Turns a launch into an executable, with the host's C++ compiler."""

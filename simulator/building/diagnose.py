@@ -1,0 +1,128 @@
+"""Boils a failed build down to one line: what is not simulated, which API is unknown, or the first error."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernlint.simulator.building.mirror import MISSING_MARK
+from kernlint.simulator.building.runtime import STAND_INS
+from kernlint.simulator.results import SimulationError, Status
+
+_MAX_NAMES = 5
+
+_ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?(?:fatal )?error: (.*)$", re.MULTILINE)
+_USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in instantiation)", re.MULTILINE)
+_UNDEFINED = re.compile(r"undefined reference to [`'](.*)'|^\s+\"(.*)\", referenced from", re.MULTILINE)
+_MISSING = re.compile(rf"{MISSING_MARK}([^\s'\"]+)")
+_MARKED = re.compile(r"not simulated: ([\w ]+)")
+_UNKNOWN_NAME = [
+    re.compile(pattern)
+    for pattern in (
+        r"'(?P<name>\w+)' is not a member of '(?P<scope>[\w:]+)",
+        r"'(?P<name>\w+)' in namespace '(?P<scope>[\w:]+)' does not name",
+        r"'(?:const )?(?:class |struct )?(?P<scope>[\w:]+).* has no member named '(?P<name>\w+)'",
+        r"no (?:member|type|template) named '(?P<name>\w+)' in (?:namespace )?'(?P<scope>[\w:]+)",
+        r"'(?:(?P<scope>[\w:]+)::)?(?P<name>\w+)' (?:was not declared|has not been declared|does not name a|is not a namespace)",
+        r"(?:undeclared identifier|unknown type name|no template named) '(?P<name>\w+)'(?P<scope>)",
+    )
+]
+_NO_OVERLOAD = re.compile(r"no matching (?:member )?function for call to '(?:[\w:]+(?:<.*?>)?::)?(\w+)")
+_API_SCOPE = re.compile(r"AscendC|MicroAPI|Reg\b|platform_ascendc|kl\b")
+_API_NAME = re.compile(r"[A-Z]\w*[a-z]\w*|acl\w+|ACL_\w+|asc_\w+|__\w+")
+_NOT_SIMULATED = (
+    ("SIMT code", re.compile(r"Simt|simt_\w+|dim3|Dim3|threadIdx|blockIdx|blockDim|gridDim|asc_syncthreads")),
+    (
+        "the cube unit",
+        re.compile(
+            r"[Mm]atmul\w*|Mmad\w*|Fixpipe\w*|LoadData\w*|Conv[23]D\w*|Gemm|TSCM|CubeFormat|TCubeTiling|Te|REGIST_MATMUL_OBJ"
+        ),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class _Error:
+    place: str
+    """A prefix such as "kernel.cpp:12: ", or empty."""
+    message: str
+    notes: str
+
+    def unknown_name(self) -> tuple[str, str] | None:
+        """The scope and the name."""
+        match = next(filter(None, (pattern.search(self.message) for pattern in _UNKNOWN_NAME)), None)
+        return (match["scope"] or "", match["name"]) if match else None
+
+
+def explain_failure(output: str) -> SimulationError:
+    errors = _errors(output)
+    status, reason = (
+        _not_simulated(errors) or _unknown_api(errors) or (Status.BUILD_ERROR, _first_error(errors, output))
+    )
+    # Toolkit headers are expected to be missing. Any other may be the cause.
+    missing = [name for name in dict.fromkeys(_MISSING.findall(output)) if not re.search(r"kernel_|_api/|^lib/", name)]
+    if missing and status is not Status.NOT_SIMULATED:
+        reason += f" (not found: {', '.join(missing[:_MAX_NAMES])}; see `include-paths`)"
+    details = "\n".join(line for line in output.splitlines() if MISSING_MARK not in line and not _is_ours(line))
+    return SimulationError(status, reason, details)
+
+
+def _is_ours(line: str) -> bool:
+    return line.startswith("In file included from") or line.lstrip().startswith("from ")
+
+
+def _errors(output: str) -> list[_Error]:
+    matches = list(_ERROR.finditer(output))
+    errors = []
+    for index, match in enumerate(matches):
+        file, line = match[1], match[2]
+        before = output[matches[index - 1].end() if index else 0 : match.start()]
+        notes = output[match.end() : matches[index + 1].start() if index + 1 < len(matches) else None]
+        if file and file.startswith(str(STAND_INS)):
+            callers = (place for place in _USER_LINE.findall(before + notes) if not place[0].startswith(str(STAND_INS)))
+            file, line = next(callers, (file, line))
+        errors.append(_Error(f"{Path(file).name}:{line}: " if file else "", match[3], notes))
+    return errors
+
+
+def _not_simulated(errors: list[_Error]) -> tuple[Status, str] | None:
+    for error in errors:
+        if marked := _MARKED.search(error.message):
+            return Status.NOT_SIMULATED, f"{error.place}{marked[1]} is not simulated"
+        for what, names in _NOT_SIMULATED:
+            if (unknown := error.unknown_name()) and any(map(names.fullmatch, (*unknown[0].split("::"), unknown[1]))):
+                return Status.NOT_SIMULATED, f"{error.place}{what} is not simulated (`{unknown[1]}`)"
+    return None
+
+
+def _api_in(error: _Error) -> str | None:
+    if unknown := error.unknown_name():
+        scope, name = unknown
+        if _API_SCOPE.match(scope) or (not scope and _API_NAME.fullmatch(name)):
+            return f"`{scope}::{name}`" if scope else f"`{name}`"
+    elif (call := _NO_OVERLOAD.search(error.message)) and str(STAND_INS) in error.notes:
+        return f"this form of `{call[1]}`"
+    return None
+
+
+def _unknown_api(errors: list[_Error]) -> tuple[Status, str] | None:
+    # Later errors are often knock-on effects, so the first decides what kind of failure this is.
+    if not errors or _api_in(errors[0]) is None or "KlTilingData" in errors[0].message:
+        return None
+    names = list(dict.fromkeys(filter(None, map(_api_in, errors))))
+    return Status.UNKNOWN_API, f"{errors[0].place}unknown to the simulator: {', '.join(names[:_MAX_NAMES])}"
+
+
+def _first_error(errors: list[_Error], output: str) -> str:
+    if undefined := _UNDEFINED.search(output):
+        return f"does not link: `{undefined[1] or undefined[2]}` is declared but not defined"
+    if not errors:
+        return f"does not build: {output.strip().splitlines()[-1] if output.strip() else 'the compiler said nothing'}"
+    first = errors[0]
+    _, name = first.unknown_name() or ("", "")
+    if name == "KlTilingData":
+        return f"{first.place}GET_TILING_DATA has no tiling structure; name one with `tiling` in a [[launch]]"
+    if name.startswith(("DTYPE_", "ORIG_DTYPE_")):
+        return f"{first.place}`{name}` comes from the vendor's build; give it a value in `defines`"
+    return f"{first.place}does not build: {first.message}"

@@ -1,0 +1,62 @@
+"""Builds one launch's executable, or finds it in the cache."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from threading import Event
+
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.targets import Target
+from kernlint.simulator.building.compiler import CompileError, Compiler, find_compiler
+from kernlint.simulator.building.diagnose import explain_failure
+from kernlint.simulator.building.mirror import Mirror
+from kernlint.simulator.building.runtime import headers_digest, prepare_runtime
+from kernlint.simulator.building.store import cached, digest
+from kernlint.simulator.launches.model import Launch
+
+
+class Program:
+    """Everything that the compiler will read for a launch."""
+
+    def __init__(self, launch: Launch, project: Project, options: Options) -> None:
+        mirror = Mirror(project, (*launch.include_paths, *options.include_paths))
+        main = mirror.add_file(launch.source) if launch.text is None else mirror.add_text(launch.source, launch.text)
+        names = [main, *map(mirror.add_file, launch.extra_sources)]
+        defines = _define_lines({**options.defines, **launch.defines})
+        self._units = {f"unit{i}.cpp": b'%b#include "%b"\n' % (defines, name.encode()) for i, name in enumerate(names)}
+        self._files = {**mirror.files, **self._units}
+        self.sources = mirror.sources
+
+    def build(self, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Path:
+        """Raises `SimulationError`."""
+        compiler = find_compiler()
+        runtime = prepare_runtime(compiler, target, cancel, notify)
+        arguments = [*runtime.flags, *_linker_flags(compiler), "-pipe", *self._units, str(runtime.library)]
+
+        def make(scratch: Path) -> Path:
+            notify("building")
+            for name, data in self._files.items():
+                (scratch / name).write_bytes(data)
+            try:
+                compiler.run([*arguments, "-o", "program"], scratch, cancel)
+            except CompileError as error:
+                raise explain_failure(str(error)) from None
+            return scratch / "program"
+
+        contents = (part for file in self._files.items() for part in file)
+        return cached(f"program-{digest(headers_digest(), *arguments, *contents)}", make, cancel)
+
+
+def _define_lines(defines: Mapping[str, str]) -> bytes:
+    # In the source, not on the command line, so that one precompiled header serves every launch.
+    lines = (f"#undef {name.partition('(')[0]}\n#define {name} {value}\n" for name, value in defines.items())
+    return os.fsencode("".join(lines))
+
+
+def _linker_flags(compiler: Compiler) -> tuple[str, ...]:
+    """The default linker takes as long as compiling a small kernel."""
+    return ("-fuse-ld=gold",) if shutil.which("ld.gold", path=str(Path(compiler.path).parent)) else ()

@@ -1,0 +1,194 @@
+"""Builds a launch and runs it, confined."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from kernlint.analyzer.ascend.chips import infer_target
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import Source, SourceError
+from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, declared_target
+from kernlint.simulator import timing
+from kernlint.simulator.building.program import Program
+from kernlint.simulator.building.runtime import ARCHITECTURES
+from kernlint.simulator.confine import Ending, Outcome, run_confined, scratch_folder
+from kernlint.simulator.launches.model import Launch
+from kernlint.simulator.launches.programs import script_command
+from kernlint.simulator.records import Records
+from kernlint.simulator.results import Line, Run, SimulationError, Status
+from kernlint.simulator.settings import DEFAULT_SETTINGS, RunSettings
+from kernlint.simulator.timing.machine import load_machine
+
+_HOST_UB_BYTES = {ASCEND910B: 192 * KIB - 256}
+"""What the host's platform query answers, where that is more than the safe size."""
+_STATUS_OF = {
+    Ending.EXITED: Status.OK,
+    Ending.TIMEOUT: Status.TIMEOUT,
+    Ending.MEMORY: Status.MEMORY,
+    Ending.CANCELLED: Status.CANCELLED,
+}
+
+
+def run_launch(launch: Launch, project: Project, options: Options, settings: RunSettings = DEFAULT_SETTINGS) -> Run:
+    """Runs the code as `project` sees it, overlay included. Every failure is a `Status`; safe to call from threads."""
+    program = Program(launch, project, options)
+    files_read = frozenset(source.path for source in program.sources)
+    try:
+        target = settings.target or choose_target(launch, program.sources, project, options)
+        if target not in ARCHITECTURES:
+            raise SimulationError(Status.NOT_SIMULATED, f"the target `{target.name}` is not simulated")
+        executable = program.build(target, settings.cancel, settings.on_progress or (lambda _: None))
+        with scratch_folder() as scratch:
+            run = _Execution(launch, options, settings, target, scratch).run(executable, program.sources)
+    except SimulationError as error:
+        run = Run(error.status, str(error), stderr=error.details)
+    except SourceError as error:
+        run = Run(Status.BUILD_ERROR, str(error))
+    except OSError as error:
+        run = Run(Status.BUILD_ERROR, f"{error.filename or 'the build'}: {error.strerror or error}")
+    return replace(run, files_read=files_read)
+
+
+def choose_target(launch: Launch, sources: list[Source], project: Project, options: Options) -> Target:
+    """A comment in the code, the launch's own, the configured one, inference, or else the 950."""
+    chosen = next(filter(None, map(declared_target, sources)), None) or launch.target or options.target
+    inferred = (infer_target(source, project) for source in sources[:1])
+    return chosen or next(inferred, None) or ASCEND950
+
+
+class _Execution:
+    """One run of a built program in its scratch folder."""
+
+    def __init__(self, launch: Launch, options: Options, settings: RunSettings, target: Target, scratch: Path) -> None:
+        self.launch = launch
+        self.options = options
+        self.settings = settings
+        self.target = target
+        self.scratch = scratch
+        # Deep enough that the `../..` of a build tree stays inside the scratch folder.
+        self.folder = scratch / "project" / "build" / "out" / "tests" / "bin"
+        self.report = scratch / "report"
+
+    def run(self, executable: Path, sources: list[Source]) -> Run:
+        self._lay_out()
+        if self.launch.before:
+            prepared = self._confined([sys.executable, *script_command(self.launch)], {})
+            if prepared.exit_code != 0:
+                status = _STATUS_OF.get(prepared.ending, Status.OK)
+                reason = f"{self.launch.before[0]}, which makes the program's data, {prepared.reason}"
+                raise SimulationError(Status.BUILD_ERROR if status is Status.OK else status, reason, prepared.stderr)
+        # A data script writes to where its build would put the program.
+        made = sorted(self.folder.rglob("*.bin")) if self.launch.before else []
+        program = Path(shutil.copy(executable, (made[0].parent if made else self.folder) / "kernlint-program"))
+        environment = self._runtime_environment()
+        if self.settings.timed:
+            environment |= timing.prepare(self.scratch, self.target, sources=sources, timeline=self.settings.timeline)
+        outcome = self._confined([program, *self.launch.args], environment)
+        records = Records(self.report, timing.collect(self.scratch) if self.settings.timed else [])
+        if self.launch.after and outcome.exit_code == 0 and not (self.settings.inputs or self.settings.max_kernels):
+            checked = self._confined([sys.executable, *self.launch.after], {})
+            outcome = replace(
+                checked,
+                stdout=outcome.stdout + checked.stdout,
+                stderr=outcome.stderr + checked.stderr,
+                peak_memory_bytes=outcome.peak_memory_bytes,
+            )
+        status, reason = _status(outcome, records)
+        return Run(
+            status,
+            reason,
+            outcome.exit_code if status is Status.OK else None,
+            outcome.stdout,
+            outcome.stderr,
+            tuple(records.faults),
+            tuple(records.kernels),
+            peak_memory_bytes=outcome.peak_memory_bytes,
+            target=self.target,
+        )
+
+    def _lay_out(self) -> None:
+        for folder in (self.folder, self.report, self.scratch / "tools"):
+            folder.mkdir(parents=True)
+        for name, source in self.launch.data_files.items():
+            copy = Path(os.path.normpath(self.folder / name))
+            if self.scratch not in copy.parents:
+                continue
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, copy, copy_function=shutil.copyfile, dirs_exist_ok=True)
+                for folder, _, _ in os.walk(copy):
+                    Path(folder).chmod(0o700)
+            else:
+                shutil.copyfile(source, copy)
+        # Data scripts need numpy, which this interpreter has.
+        for name in ("python", "python3"):
+            shim = self.scratch / "tools" / name
+            shim.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'))
+            shim.chmod(0o700)
+
+    def _runtime_environment(self) -> dict[str, str]:
+        settings, target, inputs = self.settings, self.target, self.settings.inputs
+        values = {
+            "REPORT": self.report,
+            "ARCHITECTURE": ARCHITECTURES[target],
+            "CORES": load_machine(target.name).cores,
+            "UB_BYTES": settings.ub_bytes or target.ub_bytes,
+            "HOST_UB_BYTES": settings.ub_bytes or _HOST_UB_BYTES.get(target),
+            "AUTO_SYNC": int(self.options.auto_sync is not False),
+            "FILL_UNSET": int(self.launch.fill_unset_inputs),
+            "CAPTURE_BYTES": settings.capture_bytes,
+            "MAX_STORES": settings.max_stores_per_core,
+            "MAX_KERNELS": settings.max_kernels,
+        }
+        if inputs:
+            values |= {"SEED": inputs.seed, "LOW": inputs.low, "HIGH": inputs.high}
+        return {f"KERNLINT_{name}": str(value) for name, value in values.items() if value is not None}
+
+    def _confined(self, command: list[str | Path], environment: dict[str, str]) -> Outcome:
+        show = self.settings.on_progress
+        shared = {
+            "PATH": os.pathsep.join((str(self.scratch / "tools"), os.environ.get("PATH", os.defpath))),
+            "PYTHONUSERBASE": _user_packages(),
+            "OPENBLAS_NUM_THREADS": "1",
+            **{name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+        }
+        return run_confined(
+            command,
+            self.scratch,
+            env=shared | environment,
+            cwd=self.folder,
+            limits=self.settings.limits,
+            cancel=self.settings.cancel,
+            on_tick=(lambda: show(timing.progress(self.scratch))) if show else None,
+        )
+
+
+def _user_packages() -> str:
+    """HOME is the scratch folder, so a script must be told where `pip install --user` put things."""
+    import site
+
+    return site.getuserbase()
+
+
+def _place(line: Line) -> str:
+    return f"{line.path.name}:{line.number}"
+
+
+def _status(outcome: Outcome, records: Records) -> tuple[Status, str]:
+    if records.not_simulated:
+        what, line = records.not_simulated
+        return Status.NOT_SIMULATED, f"{_place(line) + ': ' if line.number else ''}{what} is not simulated"
+    if outcome.ending is Ending.EXITED:
+        return Status.OK, ""
+    if "std::bad_alloc" in outcome.stderr:
+        return Status.MEMORY, "the program asked for more memory than there is"
+    if records.crash:
+        core, line = records.crash
+        return Status.CRASH, f"the kernel {outcome.reason}, on core {core} after {_place(line)}"
+    return _STATUS_OF.get(outcome.ending, Status.CRASH), f"the program {outcome.reason}"

@@ -1,0 +1,79 @@
+// The running launch and its cores. Cores are fibers: one runs until it ends or has to wait for another.
+#pragma once
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "core/ordering.h"
+#include "core/ub.h"
+
+namespace kl {
+
+// Why the latest bytes to get one of the Undefined flags got it. Reported only if such bytes reach an output.
+struct Suspicion {
+    AuthorId author = 0;
+    std::string message;
+};
+
+struct UbRequest {
+    Site site;
+    uint32_t count;
+    uint64_t bytes;
+};
+
+struct Core {
+    uint32_t index = 0;
+    Ordering ordering;
+    Ub ub;
+
+    // The current operation.
+    AuthorId operation = 0;
+    Pipe pipe = Pipe::Scalar;
+    uint32_t stamp = 0;
+
+    Suspicion beyondBuffer;
+    Suspicion inFlight;
+    bool heldUndefinedScalar = false;
+
+    uint64_t visibleStores = 0;  // other cores' GM stores are ordered before this core's work up to this number
+    uint64_t stores = 0;
+    std::vector<UbRequest> ubRequests;
+
+    struct Extra {
+        void* (*create)();
+        std::unique_ptr<void, void (*)(void*)> state;
+    };
+    std::vector<Extra> extras;
+};
+
+struct LaunchState {
+    uint32_t index = 0;
+    uint32_t cores = 0;
+    uint64_t stores = 0;  // numbers every GM store of the program
+    AuthorId author = 0;
+};
+
+extern Core* running;
+extern LaunchState launch;
+
+[[noreturn]] void OutsideKernel();
+inline Core& core()
+{
+    if (running == nullptr) OutsideKernel();
+    return *running;
+}
+
+// Runs other cores until `ready`. If every core is waiting, calls `onDeadlock` and stops this one.
+void WaitUntil(const std::function<bool()>& ready, const std::function<void()>& onDeadlock);
+// Lets the other cores run, for a core that polls GM.
+void Yield();
+// Abandons the running core's kernel; the other cores go on.
+[[noreturn]] void StopCore();
+
+// Hooks of the other parts.
+void ResetCrossCoreState();
+void ReleaseAllEventIds();
+void CheckFlagsAtExit();
+void CheckQueuesAtExit();
+
+}  // namespace kl

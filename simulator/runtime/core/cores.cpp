@@ -1,0 +1,243 @@
+// Runs a launch: one fiber for each core, in a fixed order.
+#ifdef __APPLE__
+#define _XOPEN_SOURCE 700
+#define _DARWIN_C_SOURCE
+#endif
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "core/core_state.h"
+#include "core/gm.h"
+#include "core/mapping.h"
+#include "core/settings.h"
+#include "kernlint/launch.h"
+#include "kernlint/system.h"
+
+namespace kl {
+
+Core* running = nullptr;
+LaunchState launch;
+
+namespace {
+
+namespace trace = kernlint::trace;
+
+constexpr size_t kStackBytes = 8 << 20;
+constexpr size_t kStackGuardBytes = 64 << 10;
+constexpr uint32_t kMaxCores = 65535;
+
+struct Fiber {
+    Core core;
+    Mapping stack{kStackBytes};
+    ucontext_t context;
+    const std::function<bool()>* ready = nullptr;
+    bool deadlocked = false;
+    bool ended = false;
+};
+
+class Scheduler {
+public:
+    Scheduler(void (*body)(void*), void* context) : body_(body), bodyContext_(context) {}
+
+    void Run()
+    {
+        for (uint32_t index = 0; index < launch.cores; index++) Start(index);
+        while (!waiting_.empty()) {
+            if (!ResumeReady()) BreakDeadlock();
+        }
+    }
+
+    // Returns false if nothing can ever make `ready` true.
+    bool Suspend(const std::function<bool()>& ready)
+    {
+        Fiber& fiber = *current_;
+        fiber.ready = &ready;
+        swapcontext(&fiber.context, &home_);
+        return !fiber.deadlocked;
+    }
+
+    [[noreturn]] void End(bool finished)
+    {
+        complete &= finished;
+        current_->ended = true;
+        setcontext(&home_);
+        std::abort();
+    }
+
+    bool complete = true;
+    uint32_t ubBytes = 0;
+    std::vector<UbRequest> ubRequests;
+
+private:
+    static void Enter();
+
+    void Start(uint32_t index)
+    {
+        auto fiber = std::make_unique<Fiber>();
+        fiber->core.index = index;
+        fiber->core.operation = launch.author;
+        fiber->core.visibleStores = storesAtStart_;
+        mprotect(fiber->stack.data(), kStackGuardBytes, PROT_NONE);
+        getcontext(&fiber->context);
+        fiber->context.uc_stack.ss_sp = fiber->stack.data();
+        fiber->context.uc_stack.ss_size = kStackBytes;
+        makecontext(&fiber->context, Enter, 0);
+        Resume(std::move(fiber));
+    }
+
+    void Resume(std::unique_ptr<Fiber> fiber)
+    {
+        current_ = fiber.get();
+        running = &fiber->core;
+        trace::SwitchCore(running->index);
+        swapcontext(&home_, &fiber->context);
+        running = nullptr;
+        if (!fiber->ended) {
+            waiting_.push_back(std::move(fiber));
+        } else if (fiber->core.ub.peak() > ubBytes) {
+            ubBytes = fiber->core.ub.peak();
+            ubRequests = std::move(fiber->core.ubRequests);
+        }
+    }
+
+    bool ResumeReady()
+    {
+        bool resumed = false;
+        for (auto& fiber : std::exchange(waiting_, {})) {
+            if ((*fiber->ready)()) {
+                resumed = true;
+                Resume(std::move(fiber));
+            } else {
+                waiting_.push_back(std::move(fiber));
+            }
+        }
+        return resumed;
+    }
+
+    void BreakDeadlock()
+    {
+        for (auto& fiber : std::exchange(waiting_, {})) {
+            fiber->deadlocked = true;
+            Resume(std::move(fiber));
+        }
+    }
+
+    void (*body_)(void*);
+    void* bodyContext_;
+    uint64_t storesAtStart_ = launch.stores;
+    ucontext_t home_;
+    Fiber* current_ = nullptr;
+    std::vector<std::unique_ptr<Fiber>> waiting_;
+};
+
+Scheduler* scheduler = nullptr;
+
+void Scheduler::Enter()
+{
+    scheduler->body_(scheduler->bodyContext_);
+    CheckFlagsAtExit();
+    CheckQueuesAtExit();
+    scheduler->End(true);
+}
+
+void WriteSummary(const char* name, const Scheduler& finished)
+{
+    WriteLineCounts();
+    for (const UbRequest& request : finished.ubRequests) {
+        Record("ub").At(request.site).Number("count", request.count).Number("size", request.bytes).Write();
+    }
+    Record("kernel")
+        .Text("name", name)
+        .Number("cores", launch.cores)
+        .Number("complete", finished.complete)
+        .Number("ub_bytes", finished.ubBytes)
+        .Write();
+}
+
+}  // namespace
+
+void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* context, Site site)
+{
+    if (running) NotSimulated("a launch from inside a kernel", site);
+    WatchForCrashes();
+    launch.author = InternAuthor("the launch", site);
+    launch.cores = cores;
+    if (cores == 0 || cores > kMaxCores) {
+        const std::string message = Format("asks for %u cores; it must be 1 to %u", cores, kMaxCores);
+        return ReportAt(launch.author, Fault::InvalidArgument, message, 0, launch.index);
+    }
+    ResetCrossCoreState();
+    BeginGmLaunch();
+    trace::BeginLaunch(name, cores);
+    Scheduler fibers(body, context);
+    scheduler = &fibers;
+    fibers.Run();
+    scheduler = nullptr;
+    trace::EndLaunch();
+    EndGmLaunch();
+    WriteSummary(name, fibers);
+    std::fflush(stdout);
+    if (++launch.index == settings().maxKernels) {
+        ReportUnreadOutputs();
+        _exit(0);
+    }
+}
+
+void OutsideKernel()
+{
+    std::fputs("kernlint: a device API was called outside a kernel launch\n", stderr);
+    std::abort();
+}
+
+void WaitUntil(const std::function<bool()>& ready, const std::function<void()>& onDeadlock)
+{
+    if (ready() || scheduler->Suspend(ready)) return;
+    // A core that was stopped never arrives; that is not a second fault.
+    if (scheduler->complete) onDeadlock();
+    StopCore();
+}
+
+void Yield()
+{
+    scheduler->Suspend([] { return true; });
+}
+
+void StopCore() { scheduler->End(false); }
+
+void BeginOperation(pipe_t pipe, const char* name, Site site)
+{
+    Core& self = core();
+    self.operation = InternAuthor(name, site);
+    author(self.operation).runs++;
+    self.pipe = ToPipe(pipe, site);
+    self.stamp = self.ordering.Issue(self.pipe);
+}
+
+void* PerCore(void* (*create)(), void (*destroy)(void*))
+{
+    auto& extras = core().extras;
+    for (const Core::Extra& extra : extras) {
+        if (extra.create == create) return extra.state.get();
+    }
+    void* state = create();
+    extras.push_back({create, {state, destroy}});
+    return state;
+}
+
+void FailAssertion(const char* condition, Site site)
+{
+    BeginOperation(PIPE_S, "the kernel", site);
+    Report(Fault::Assertion, "stops at `%s`", condition);
+    StopCore();
+}
+
+}  // namespace kl
+
+int64_t AscendC::GetBlockIdx() { return kl::core().index; }
+int64_t AscendC::GetBlockNum() { return kl::launch.cores; }
+int64_t AscendC::GetSystemCycle() { return kl::core().ordering.Issue(kl::Pipe::Scalar); }

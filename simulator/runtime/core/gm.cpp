@@ -1,0 +1,290 @@
+#include "core/gm.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/core_state.h"
+#include "core/elements.h"
+#include "core/settings.h"
+
+namespace kl {
+namespace {
+
+// Buffers lie far apart, so that a stray address is still nearest to the buffer that it came from.
+constexpr uint64_t kGapBytes = uint64_t{1} << 32;
+constexpr uintptr_t kFirstAddress = uintptr_t{0x10} << 40;
+constexpr uintptr_t kLastAddress = uintptr_t{0x50} << 40;
+
+constexpr uint64_t kSparseStoresPerCore = 256;
+constexpr uint32_t kReadsBeforeYield = 256;
+// Cores often back up over a neighbour's last block to keep a copy aligned, storing the same values again.
+constexpr uint64_t kHarmlessOverlapBytes = 2 * kBlockBytes;
+
+struct Device {
+    std::map<uintptr_t, GmBuffer> buffers;
+    std::map<std::pair<AuthorId, std::string>, Taint> taints;
+    uintptr_t nextAddress = kFirstAddress;
+    uint32_t allocations = 0;
+    bool copiedToHost = false;
+    std::optional<uint64_t> maxStores;
+};
+Device& device = *new Device;
+
+using ull = unsigned long long;
+
+bool IsOnOwnStack(const void* address)
+{
+    const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    return reinterpret_cast<uintptr_t>(address) - here < (1 << 20);
+}
+
+// The part of an access that lies inside a buffer, as offsets into it.
+struct Place {
+    GmBuffer* buffer = nullptr;
+    uint64_t start = 0;
+    uint64_t end = 0;
+};
+
+Place Locate(const void* address, size_t bytes, bool reading)
+{
+    const char* verb = reading ? "reads" : "writes";
+    GmBuffer* buffer = NearestGm(address);
+    if (buffer == nullptr) {
+        Report(Fault::OutOfBounds, "%s %zu bytes through %s", verb, bytes,
+               reinterpret_cast<uintptr_t>(address) < (1 << 22) ? "a null GM address" : "an address that is in no GM buffer");
+        return {};
+    }
+    const int64_t start = static_cast<const uint8_t*>(address) - buffer->data(), end = start + static_cast<int64_t>(bytes);
+    if (start < 0 || static_cast<uint64_t>(end) > (reading ? buffer->readable() : buffer->size)) {
+        Report(Fault::OutOfBounds, "%s bytes %lld to %lld of GM buffer %u, which has %llu", verb, static_cast<long long>(start),
+               static_cast<long long>(end), buffer->index, ull(buffer->size));
+    }
+    if (start < 0) return {};
+    return {buffer, std::min<uint64_t>(start, buffer->size), std::min<uint64_t>(end, buffer->size)};
+}
+
+// Unit tests hand kernels ordinary host memory, and kernels wrap their own by-value arguments.
+bool IsUnchecked(const void* address)
+{
+    if (IsOnOwnStack(address)) return true;
+    if (!settings().fillUnset || NearestGm(address)) return false;
+    void* page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) & ~uintptr_t{0x3fff});
+    return msync(page, 1, MS_ASYNC) == 0;
+}
+
+bool FromOtherCore(const Core& self, const Store& store)
+{
+    return store.core != self.index && store.number > self.visibleStores;
+}
+
+bool StillInFlight(const Core& self, const Store& store)
+{
+    return store.kernel == launch.index && store.core == self.index && store.pipe == Pipe::Mte3 && self.pipe != Pipe::Scalar &&
+           !self.ordering.IsComplete(store.pipe, store.stamp, self.pipe);
+}
+
+void SuspectRace(Core& self, const GmBuffer& buffer, const Store& store)
+{
+    if (self.inFlight.author == self.operation) return;
+    const std::string writer = Describe(store.author, self.operation);
+    self.inFlight.author = self.operation;
+    self.inFlight.message = store.core == self.index
+        ? Format("reads GM buffer %u while %s may still be writing it: no MTE3_MTE2 event comes between them", buffer.index,
+                 writer.c_str())
+        : Format("reads bytes of GM buffer %u that core %u writes (%s), with no SyncAll between them", buffer.index, store.core,
+                 writer.c_str());
+}
+
+const Taint* TaintOf(const Core& self, uint8_t undefined)
+{
+    if (undefined == 0) return nullptr;
+    Taint taint{Fault::Uninitialized, self.operation, "stores values that come from uninitialised UB to "};
+    const auto blame = [&](Fault kind, const Suspicion& suspicion) {
+        taint = {kind, suspicion.author,
+                 suspicion.message + "; through " + Describe(self.operation, suspicion.author) + " they reach "};
+    };
+    if (undefined & kInFlight && self.inFlight.author) {
+        blame(Fault::Race, self.inFlight);
+    } else if (undefined & kBeyondBuffer && self.beyondBuffer.author) {
+        blame(Fault::OutOfBounds, self.beyondBuffer);
+    } else if (undefined == kPadding) {
+        taint.message = "stores values that come from the undefined padding of a DataCopyPad row to ";
+    }
+    return &device.taints.try_emplace({taint.author, taint.message}, taint).first->second;
+}
+
+void CheckOverlaps(Core& self, const Place& place, const uint8_t* data)
+{
+    place.buffer->ForEachStore(place.start, place.end, [&](uint64_t start, uint64_t end, const Store& earlier) {
+        const bool otherCore = FromOtherCore(self, earlier);
+        if (earlier.atomic || !(otherCore || (StillInFlight(self, earlier) && earlier.stamp != self.stamp))) return;
+        const uint8_t* stored = data + (start - place.start);
+        const bool same = std::memcmp(place.buffer->data() + start, stored, end - start) == 0;
+        if (same && (!otherCore || end - start <= kHarmlessOverlapBytes || CombinedFlags(stored, end - start) == 0)) return;
+        const std::string other = Describe(earlier.author, self.operation);
+        if (otherCore) {
+            Report(Fault::CoreOverlap, "on core %u writes bytes %llu to %llu of GM buffer %u, which core %u also writes (%s)",
+                   self.index, ull(start), ull(end), place.buffer->index, earlier.core, other.c_str());
+        } else {
+            Report(Fault::Race,
+                   "writes bytes %llu to %llu of GM buffer %u while %s may still be writing them: no PipeBarrier<PIPE_MTE3> "
+                   "comes between them",
+                   ull(start), ull(end), place.buffer->index, other.c_str());
+        }
+    });
+}
+
+}  // namespace
+
+GmBuffer& AllocateGm(uint64_t bytes)
+{
+    if (bytes > kLastAddress - kFirstAddress) throw std::bad_alloc();
+    if (device.allocations == 0) std::atexit(ReportUnreadOutputs);
+    if (device.nextAddress > kLastAddress) device.nextAddress = kFirstAddress;
+    const uintptr_t hint = device.nextAddress;
+    device.nextAddress += (bytes / kGapBytes + 2) * kGapBytes;
+    // The key is the address, which is known only once the buffer exists.
+    std::map<uintptr_t, GmBuffer> one;
+    one.try_emplace(0, device.allocations++, bytes, hint);
+    auto node = one.extract(0);
+    node.key() = reinterpret_cast<uintptr_t>(node.mapped().data());
+    return device.buffers.insert(std::move(node)).position->second;
+}
+
+bool FreeGm(const void* address)
+{
+    const auto entry = device.buffers.find(reinterpret_cast<uintptr_t>(address));
+    if (entry == device.buffers.end()) return false;
+    if (!device.copiedToHost && !entry->second.internal) entry->second.ReportTaint(0, entry->second.size);
+    device.buffers.erase(entry);
+    return true;
+}
+
+GmBuffer* NearestGm(const void* pointer)
+{
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    const auto next = device.buffers.upper_bound(address);
+    if (next != device.buffers.begin()) {
+        auto& [start, buffer] = *std::prev(next);
+        if (address - start < buffer.size + kGapBytes / 2) return &buffer;
+    }
+    return next != device.buffers.end() && next->first - address < kGapBytes / 2 ? &next->second : nullptr;
+}
+
+void BeginGmLaunch()
+{
+    device.maxStores = settings().maxStoresPerCore;
+    for (auto& [address, buffer] : device.buffers) {
+        if (buffer.sparse() && buffer.hostSeesDirectly && !buffer.internal && !device.maxStores) {
+            device.maxStores = kSparseStoresPerCore;
+        }
+        buffer.BeginLaunch();
+    }
+}
+
+void EndGmLaunch()
+{
+    for (const auto& [address, buffer] : device.buffers) buffer.EndLaunch();
+}
+
+void NoteCopyToHost(const GmBuffer& buffer, uint64_t start, uint64_t end)
+{
+    device.copiedToHost = true;
+    buffer.ReportTaint(start, end);
+}
+
+void ReportUnreadOutputs()
+{
+    if (device.copiedToHost) return;
+    for (const auto& [address, buffer] : device.buffers) {
+        if (!buffer.internal) buffer.ReportTaint(0, buffer.size);
+    }
+}
+
+bool ReadGm(const void* address, size_t bytes, Type type, Bytes to)
+{
+    std::memset(to.undefined, 0, bytes);
+    if (IsUnchecked(address)) {
+        std::memcpy(to.data, address, bytes);
+        return true;
+    }
+    Core& self = core();
+    const auto [buffer, start, end] = Locate(address, bytes, true);
+    const size_t inside = end - start;
+    std::memset(to.data + inside, 0, bytes - inside);
+    if (buffer == nullptr) return false;
+    buffer->Prepare(start, end, type, true);
+    std::memcpy(to.data, buffer->data() + start, inside);
+    buffer->ForEachStore(start, end, [&, buffer = buffer, start = start](uint64_t from, uint64_t until, const Store& store) {
+        uint8_t flags = store.undefined;
+        if (FromOtherCore(self, store) && self.pipe == Pipe::Scalar) {
+            self.visibleStores = store.number;  // a hand-made flag
+        } else if (FromOtherCore(self, store) || StillInFlight(self, store)) {
+            flags |= kInFlight;
+            SuspectRace(self, *buffer, store);
+        }
+        std::memset(to.undefined + (from - start), flags, until - from);
+    });
+    if (inside == bytes) return true;
+    // Within the allocation's slack this is harmless unless the bytes are used. Beyond it, it has been reported.
+    std::memset(to.undefined + inside, kBeyondBuffer, bytes - inside);
+    self.beyondBuffer = {self.operation, Format("reads %zu bytes past the end of GM buffer %u", bytes - inside, buffer->index)};
+    if (self.pipe == Pipe::Scalar) ReportAt(self.operation, Fault::OutOfBounds, self.beyondBuffer.message);
+    return false;
+}
+
+void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const uint8_t* undefined, AtomicOp atomic)
+{
+    Core& self = core();
+    const bool unchecked = IsUnchecked(address);
+    const Place place = unchecked ? Place{nullptr, 0, bytes} : Locate(address, bytes, false);
+    const size_t inside = place.end - place.start;
+    if (inside == 0) return;
+    if (!unchecked) {
+        place.buffer->Prepare(place.start, place.end, type, false);
+        if (atomic == AtomicOp::None) CheckOverlaps(self, place, data);
+    }
+    if (atomic == AtomicOp::None) {
+        std::memcpy(address, data, inside);
+    } else {
+        ApplyAtomic(atomic, type, static_cast<uint8_t*>(address), data, inside);
+    }
+    if (unchecked) return;
+
+    Store store{0, ++launch.stores, self.operation, self.stamp, launch.index, static_cast<uint16_t>(self.index), self.pipe,
+                atomic != AtomicOp::None, 0, nullptr};
+    const bool allDefined = CombinedFlags(undefined, inside) == 0;
+    for (size_t start = 0, end = 0; start < inside; start = end) {
+        store.undefined = undefined[start];
+        end = allDefined ? inside : std::find_if(undefined + start, undefined + inside, [&](uint8_t flags) {
+            return flags != store.undefined;
+        }) - undefined;
+        store.end = place.start + end;
+        store.taint = TaintOf(self, store.undefined);
+        place.buffer->Remember(place.start + start, store);
+    }
+}
+
+void PollGm(const void* address)
+{
+    struct Polling {
+        const void* recent[4] = {};
+        uint32_t repeats = 0;
+    };
+    Polling& polling = PerCore<Polling>();
+    if (std::count(std::begin(polling.recent), std::end(polling.recent), address) == 0) {
+        std::rotate(std::begin(polling.recent), std::end(polling.recent) - 1, std::end(polling.recent));
+        polling.recent[0] = address;
+        polling.repeats = 0;
+    } else if (++polling.repeats % kReadsBeforeYield == 0) {
+        Yield();
+    }
+}
+
+void CountStore()
+{
+    if (++core().stores == device.maxStores) StopCore();
+}
+
+}  // namespace kl

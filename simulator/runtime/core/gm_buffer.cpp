@@ -1,0 +1,182 @@
+#include "core/gm_buffer.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "core/core_state.h"
+#include "core/elements.h"
+#include "core/settings.h"
+
+namespace kl {
+namespace {
+
+constexpr uint64_t kChunkBytes = 64 * 1024;
+
+uint64_t Mix(uint64_t value)  // the finaliser of SplitMix64
+{
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+    value = (value ^ value >> 27) * 0x94d049bb133111eb;
+    return value ^ value >> 31;
+}
+
+uint64_t Digest(uint64_t digest, const uint8_t* data, uint64_t bytes)
+{
+    for (uint64_t offset = 0; offset < bytes; offset += sizeof digest) {
+        uint64_t word = 0;
+        std::memcpy(&word, data + offset, std::min<uint64_t>(sizeof word, bytes - offset));
+        digest = Mix(digest + word + 0x9e3779b97f4a7c15);
+    }
+    return digest;
+}
+
+}  // namespace
+
+// Unset integers may be indices or counts, so they stay small.
+Range DefaultRange(Type type)
+{
+    if (is_float(type)) return {settings().low, settings().high};
+    return {0, type == Type::Bool || size_of(type) >= 4 ? 2.0 : 8.0};
+}
+
+GmBuffer::GmBuffer(uint32_t number, uint64_t bytes, uintptr_t hint) : index(number), size(bytes), memory_(readable(), 0, hint) {}
+
+void GmBuffer::Randomize(Type type, Range range)
+{
+    type_ = type;
+    seeded_ = range;
+    if (!sparse()) Seed(0, size);
+}
+
+void GmBuffer::Seed(uint64_t start, uint64_t end)
+{
+    const uint64_t stream = Mix(Mix(settings().seed) + index + 1), step = size_of(*type_);
+    for (uint64_t offset = start; offset + step <= end; offset += step) {
+        const double fraction = static_cast<double>(Mix(stream + offset) >> 11) * 0x1p-53;
+        StoreElement(*type_, data() + offset, seeded_->low + fraction * (seeded_->high - seeded_->low));
+    }
+}
+
+// The host's allocation has no type, so the decision waits for the kernel's first read.
+void GmBuffer::DecideOnSeeding(Type type)
+{
+    if (internal || type == Type::Opaque || (seeded_ && sparse())) return;
+    const bool replace = settings().varyInputs && is_float(type) && !seeded_;
+    const bool unset = settings().fillUnset && !seeded_ && (sparse() || CombinedFlags(data(), size) == 0);
+    if (!replace && !unset) return;
+    Randomize(type, DefaultRange(type));
+    if (settings().captureBytes) digestBefore_ = Snapshot("before");
+}
+
+void GmBuffer::Prepare(uint64_t start, uint64_t end, Type type, bool reading)
+{
+    if (!touched_ && reading) DecideOnSeeding(type);
+    touched_ = true;
+    read_ |= reading;
+    if (!type_) type_ = type;
+    if (!seeded_ || !sparse()) return;
+    for (uint64_t chunk = start / kChunkBytes; chunk * kChunkBytes < end; chunk++) {
+        if (seededChunks_.insert(chunk).second) Seed(chunk * kChunkBytes, std::min(size, (chunk + 1) * kChunkBytes));
+    }
+}
+
+void GmBuffer::Forget(uint64_t start, uint64_t end)
+{
+    for (const uint64_t edge : {start, end}) {
+        auto next = stores_.lower_bound(edge);
+        if (next == stores_.begin()) continue;
+        Store& straddling = std::prev(next)->second;
+        if (straddling.end <= edge) continue;
+        stores_.emplace_hint(next, edge, straddling);
+        straddling.end = edge;
+    }
+    stores_.erase(stores_.lower_bound(start), stores_.lower_bound(end));
+}
+
+void GmBuffer::Remember(uint64_t start, const Store& store)
+{
+    Forget(start, store.end);
+    const auto next = stores_.lower_bound(start);
+    if (next != stores_.begin()) {
+        Store& last = std::prev(next)->second;
+        const bool sameWork = store.pipe == Pipe::Scalar ? last.number + 1 == store.number : last.stamp == store.stamp;
+        if (last.end == start && sameWork && last.author == store.author && last.core == store.core &&
+            last.kernel == store.kernel && last.undefined == store.undefined) {
+            last = store;
+            return;
+        }
+    }
+    stores_.emplace_hint(next, start, store);
+}
+
+void GmBuffer::ReportTaint(uint64_t start, uint64_t end) const
+{
+    const Taint* previous = nullptr;
+    ForEachStore(start, end, [&](uint64_t from, uint64_t to, const Store& store) {
+        if (store.taint == nullptr || store.taint == previous) return;
+        previous = store.taint;
+        const std::string where = Format("bytes %llu to %llu of GM buffer %u", static_cast<unsigned long long>(from),
+                                         static_cast<unsigned long long>(to), index);
+        ReportAt(store.taint->author, store.taint->kind, store.taint->message + where, store.core, store.kernel);
+    });
+}
+
+std::string GmBuffer::Snapshot(const char* moment) const
+{
+    uint64_t digest = size;
+    if (sparse()) {
+        // A sum over bytes, so that it does not depend on how the stores were split.
+        ForEachStore(0, size, [&](uint64_t start, uint64_t end, const Store&) {
+            for (uint64_t offset = start; offset < end; offset++) digest += Mix(offset << 8 | data()[offset]);
+        });
+    } else {
+        digest = Digest(digest, data(), size);
+    }
+    if (!sparse() && size <= *settings().captureBytes) {
+        const std::string path = settings().reportFolder + Format("/%u.%u.%s", launch.index, index, moment);
+        if (std::FILE* file = std::fopen(path.c_str(), "wb")) {
+            std::fwrite(data(), 1, size, file);
+            std::fclose(file);
+        }
+    }
+    return Format("%016llx", static_cast<unsigned long long>(digest));
+}
+
+void GmBuffer::BeginLaunch()
+{
+    read_ = false;
+    if (settings().captureBytes) digestBefore_ = Snapshot("before");
+}
+
+void GmBuffer::EndLaunch() const
+{
+    if (hostSeesDirectly && !internal) ReportTaint(0, size);
+    if (!settings().captureBytes) return;
+    uint64_t runStart = 0, runEnd = 0;
+    AuthorId runAuthor = 0;
+    const auto writeRun = [&] {
+        if (runEnd) Record("write").At(author(runAuthor).site).Number("start", runStart).Number("end", runEnd).Write();
+    };
+    ForEachStore(0, size, [&](uint64_t start, uint64_t end, const Store& store) {
+        if (store.kernel != launch.index) return;
+        if (start != runEnd || store.author != runAuthor) {
+            writeRun();
+            runStart = start;
+            runAuthor = store.author;
+        }
+        runEnd = end;
+    });
+    writeRun();
+    Record("buffer")
+        .Number("index", index)
+        .Number("size", size)
+        .Text("type", type_ ? NameOf(*type_) : "")
+        .Number("read", read_)
+        .Number("varied", seeded_.has_value())
+        .Number("internal", internal)
+        .Text("before", digestBefore_)
+        .Text("after", Snapshot("after"))
+        .Write();
+}
+
+}  // namespace kl

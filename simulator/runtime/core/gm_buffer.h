@@ -1,0 +1,93 @@
+// One allocation of device memory, and what is known about its bytes.
+#pragma once
+#include <map>
+#include <optional>
+#include <unordered_set>
+
+#include "core/mapping.h"
+#include "core/ordering.h"
+#include "kernlint/numbers.h"
+
+namespace kl {
+
+// Larger buffers are never scanned, so they cost only the pages that a kernel touches.
+constexpr uint64_t kSparseBytes = uint64_t{1} << 30;
+
+// What to report if some stored bytes turn out to be an output.
+struct Taint {
+    Fault kind;
+    AuthorId author;
+    std::string message;
+};
+
+// The last store to a range.
+struct Store {
+    uint64_t end;
+    uint64_t number;
+    AuthorId author;
+    uint32_t stamp;
+    uint32_t kernel;
+    uint16_t core;
+    Pipe pipe;
+    bool atomic;
+    uint8_t undefined;
+    const Taint* taint;
+};
+
+struct Range {
+    double low;
+    double high;
+};
+
+Range DefaultRange(Type type);
+
+class GmBuffer {
+public:
+    GmBuffer(uint32_t index, uint64_t size, uintptr_t hint);
+
+    uint8_t* data() const { return memory_.data(); }
+    bool sparse() const { return size > kSparseBytes; }
+    // The runtime rounds every allocation up to 32 bytes and adds 32 more.
+    uint64_t readable() const { return (size + kBlockBytes - 1) / kBlockBytes * kBlockBytes + kBlockBytes; }
+
+    void Randomize(Type type, Range range);
+    // Gives the range its seeded values, if it is due any. Call it before a kernel touches the bytes.
+    void Prepare(uint64_t start, uint64_t end, Type type, bool reading);
+
+    template <typename Visit>
+    void ForEachStore(uint64_t start, uint64_t end, Visit visit) const
+    {
+        auto entry = stores_.upper_bound(start);
+        if (entry != stores_.begin() && std::prev(entry)->second.end > start) --entry;
+        for (; entry != stores_.end() && entry->first < end; ++entry) {
+            visit(std::max(entry->first, start), std::min(entry->second.end, end), entry->second);
+        }
+    }
+    void Remember(uint64_t start, const Store& store);
+    void Forget(uint64_t start, uint64_t end);
+    void ReportTaint(uint64_t start, uint64_t end) const;
+
+    void BeginLaunch();
+    void EndLaunch() const;
+
+    const uint32_t index;
+    const uint64_t size;
+    bool hostSeesDirectly = false;  // without a copy, so every byte is an output
+    bool internal = false;          // a workspace or tiling data
+
+private:
+    void DecideOnSeeding(Type type);
+    void Seed(uint64_t start, uint64_t end);
+    std::string Snapshot(const char* moment) const;
+
+    Mapping memory_;
+    std::map<uint64_t, Store> stores_;
+    std::optional<Range> seeded_;
+    std::unordered_set<uint64_t> seededChunks_;  // of a sparse buffer
+    std::optional<Type> type_;
+    bool touched_ = false;
+    bool read_ = false;  // in this launch
+    std::string digestBefore_;
+};
+
+}  // namespace kl

@@ -1,0 +1,182 @@
+// The host's side of the device: memory calls, the platform query, and the buffers of declared launches.
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "acl/acl.h"
+#include "core/elements.h"
+#include "core/gm.h"
+#include "core/settings.h"
+#include "kernlint/declared.h"
+#include "platform/platform_ascendc.h"
+
+namespace kl {
+namespace {
+
+uint8_t* systemWorkspace = nullptr;
+
+GmBuffer& SharedBuffer(uint64_t bytes)
+{
+    GmBuffer& buffer = AllocateGm(bytes);
+    buffer.hostSeesDirectly = true;
+    return buffer;
+}
+
+// The host's access to a range, which may be in host or device memory.
+struct HostAccess {
+    GmBuffer* buffer;
+    uint64_t start;
+    uint64_t end;
+
+    HostAccess(const void* address, size_t bytes)
+        : buffer(NearestGm(address)), start(buffer ? static_cast<const uint8_t*>(address) - buffer->data() : 0), end(start + bytes)
+    {}
+    bool valid() const { return buffer == nullptr || (start <= end && end <= buffer->readable()); }
+};
+
+}  // namespace
+
+void* RandomBuffer(Type type, uint64_t count, double low, double high)
+{
+    GmBuffer& buffer = SharedBuffer(count * size_of(type));
+    buffer.Randomize(type, {low, high});
+    return buffer.data();
+}
+
+void* InputBuffer(Type type, uint64_t count)
+{
+    GmBuffer& buffer = SharedBuffer(count * size_of(type));
+    buffer.Randomize(type, DefaultRange(type));
+    return buffer.data();
+}
+
+void* FilledBuffer(Type type, uint64_t count, std::initializer_list<long double> values)
+{
+    uint8_t* data = SharedBuffer(count * size_of(type)).data();
+    if (values.size() == 1 && *values.begin() == 0) return data;
+    for (uint64_t i = 0; i < count; i++) StoreElement(type, data + i * size_of(type), values.begin()[i % values.size()]);
+    return data;
+}
+
+void* FileBuffer(Type type, uint64_t count, const char* path)
+{
+    uint8_t* data = SharedBuffer(count * size_of(type)).data();
+    std::FILE* file = std::fopen(path, "rb");
+    if (file == nullptr || std::fread(data, size_of(type), count, file) != count) {
+        std::fprintf(stderr, "cannot read %llu elements from %s\n", static_cast<unsigned long long>(count), path);
+        std::exit(1);
+    }
+    std::fclose(file);
+    return data;
+}
+
+void* InternalBuffer(uint64_t bytes, const void* contents)
+{
+    GmBuffer& buffer = SharedBuffer(bytes);
+    buffer.internal = true;
+    if (contents) std::memcpy(buffer.data(), contents, bytes);
+    return buffer.data();
+}
+
+void MarkInternal(const void* address)
+{
+    if (GmBuffer* buffer = NearestGm(address)) buffer->internal = true;
+}
+
+}  // namespace kl
+
+namespace AscendC {
+
+void* GmAlloc(size_t bytes) { return kl::SharedBuffer(bytes).data(); }
+void GmFree(void* address) { kl::FreeGm(address); }
+void SetSysWorkspace(uint8_t* workspace) { kl::systemWorkspace = workspace; }
+
+}  // namespace AscendC
+
+uint8_t* GetSysWorkSpacePtr()
+{
+    if (kl::NearestGm(kl::systemWorkspace) == nullptr) {
+        const uint32_t bytes = platform_ascendc::PlatformAscendC().GetLibApiWorkSpaceSize();
+        kl::systemWorkspace = static_cast<uint8_t*>(kl::InternalBuffer(bytes, nullptr));
+    }
+    return kl::systemWorkspace;
+}
+
+aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy)
+{
+    if (bytes == 0) return ACL_ERROR_INVALID_PARAM;
+    try {
+        return kl::Answer(address, kl::AllocateGm(bytes).data());
+    } catch (const std::bad_alloc&) {
+        return ACL_ERROR_BAD_ALLOC;
+    }
+}
+
+aclError aclrtFree(void* address) { return kl::FreeGm(address) ? ACL_SUCCESS : ACL_ERROR_INVALID_PARAM; }
+
+aclError aclrtMallocHost(void** address, size_t bytes)
+{
+    void* memory = std::calloc(bytes, 1);
+    return memory ? kl::Answer(address, memory) : ACL_ERROR_BAD_ALLOC;
+}
+
+aclError aclrtFreeHost(void* address)
+{
+    std::free(address);
+    return ACL_SUCCESS;
+}
+
+aclError aclrtMemcpy(void* to, size_t capacity, const void* from, size_t bytes, aclrtMemcpyKind)
+{
+    if (bytes == 0) return ACL_SUCCESS;
+    const kl::HostAccess destination(to, bytes), source(from, bytes);
+    if (!to || !from || bytes > capacity || !destination.valid() || !source.valid()) return ACL_ERROR_INVALID_PARAM;
+    if (destination.buffer) {
+        destination.buffer->Forget(destination.start, destination.end);
+    } else if (source.buffer) {
+        kl::NoteCopyToHost(*source.buffer, source.start, source.end);
+    }
+    std::memmove(to, from, bytes);
+    return ACL_SUCCESS;
+}
+
+aclError aclrtMemset(void* to, size_t capacity, int32_t value, size_t bytes)
+{
+    const kl::HostAccess destination(to, bytes);
+    if (!to || bytes > capacity || !destination.valid()) return ACL_ERROR_INVALID_PARAM;
+    if (destination.buffer) destination.buffer->Forget(destination.start, destination.end);
+    std::memset(to, value, bytes);
+    return ACL_SUCCESS;
+}
+
+aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr attribute, int64_t* value)
+{
+    return kl::Answer(value, kl::settings().cores / (attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM ? 1 : 2));
+}
+
+const char* aclrtGetSocName() { return kl::Architecture() == 3510 ? "Ascend950" : "Ascend910B"; }
+float aclFloat16ToFloat(aclFloat16 value) { return half::from_bits(value); }
+aclFloat16 aclFloatToFloat16(float value) { return half(value).val; }
+
+namespace platform_ascendc {
+
+uint32_t PlatformAscendC::GetCoreNumAiv() const { return kl::settings().cores; }
+
+void PlatformAscendC::GetCoreMemSize(CoreMemType memory, uint64_t& bytes) const
+{
+    if (memory != CoreMemType::UB) kl::NotSimulated("the size of a memory other than UB", {});
+    bytes = kl::settings().hostUbBytes;
+}
+
+SocVersion PlatformAscendC::GetSocVersion() const
+{
+    return kl::Architecture() == 3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
+}
+
+PlatformAscendC* PlatformAscendCManager::GetInstance(const char*)
+{
+    static PlatformAscendC platform;
+    return &platform;
+}
+
+}  // namespace platform_ascendc

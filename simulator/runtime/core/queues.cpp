@@ -1,0 +1,376 @@
+// Handing out UB, and the events behind AllocTensor, EnQue, DeQue and FreeTensor.
+#include <algorithm>
+#include <deque>
+
+#include "core/core_state.h"
+#include "core/tensors.h"
+#include "kernlint/pipe.h"
+
+namespace kl {
+namespace {
+
+namespace trace = kernlint::trace;
+using AscendC::TPosition;
+
+constexpr uint32_t kMaxBuffers = 64;
+constexpr int kEventIds = 8;
+constexpr size_t kMaxUbRequests = 4096;
+
+// One buffer of a queue.
+struct Slot {
+    UbRef memory;
+    bool free = true;
+    AuthorId taken = 0;   // by AllocTensor
+    AuthorId pushed = 0;  // by an EnQue that no DeQue has answered
+    Event filled;
+    Pipe consumer = Pipe::Vector;
+    std::optional<Event> released;
+    Route releaseRoute{};
+};
+
+struct QueueState {
+    uint32_t first;
+    uint32_t count;
+    uint32_t cursor = 0;
+    std::deque<int16_t> enqueued;
+    int16_t lastPopped = UbRef::kNoBuffer;
+};
+
+struct Queues {
+    std::vector<Slot> slots;
+    std::vector<QueueState> queues;
+    AscendC::TPipe* pipe = nullptr;
+    const Arena* owner = nullptr;  // the TPipe that holds buffers
+    AuthorId ownerAuthor = 0;
+};
+
+Queues& state() { return PerCore<Queues>(); }
+
+void BeginQueueCall(const char* name, Site site)
+{
+    BeginOperation(PIPE_S, name, site);
+    trace::Scalar(trace::ScalarOp::QueueCall, site);
+}
+
+QueueState* Find(int32_t index)
+{
+    auto& queues = state().queues;
+    return index >= 0 && static_cast<size_t>(index) < queues.size() ? &queues[index] : nullptr;
+}
+
+QueueState& Require(int32_t index)
+{
+    if (QueueState* queue = Find(index)) return *queue;
+    Report(Fault::Uninitialized, "uses a queue that no InitBuffer call has given memory");
+    StopCore();
+}
+
+Slot* SlotOf(const UbRef& tensor)
+{
+    auto& slots = state().slots;
+    if (tensor.buffer >= 0 && static_cast<size_t>(tensor.buffer) < slots.size()) return &slots[tensor.buffer];
+    Report(Fault::QueueMisuse, "is given a tensor that did not come from a queue");
+    return nullptr;
+}
+
+void AwaitFilled(Slot& slot, Site site)
+{
+    core().ordering.Wait(slot.consumer, slot.filled, site);
+    slot.pushed = 0;
+}
+
+// On the 910B a freed buffer holds one of its event's IDs until it is allocated again.
+void CheckEventIds(Route route)
+{
+    if (Architecture() != 2201) return;
+    const auto& slots = state().slots;
+    const auto held = std::count_if(slots.begin(), slots.end(), [&](const Slot& slot) {
+        return slot.released && slot.releaseRoute.producer == route.producer && slot.releaseRoute.consumer == route.consumer;
+    });
+    if (held > kEventIds) Report(Fault::Deadlock, "needs a ninth event ID: queues of one position may hold only 8 freed buffers");
+}
+
+}  // namespace
+
+Queue::Queue(TPosition from, TPosition to, int32_t depth)
+    : route_(RouteOf(from, to)), position_(from == TPosition::GM ? to : from), depth_(depth)
+{
+    if (position_ == TPosition::VECOUT && to != TPosition::GM && to != TPosition::VECIN && to != TPosition::VECOUT) position_ = to;
+}
+
+int32_t Queue::GetTensorCountInQue() const
+{
+    const QueueState* queue = Find(index_);
+    return queue ? static_cast<int32_t>(queue->enqueued.size()) : 0;
+}
+
+bool Queue::HasIdleBuffer() const
+{
+    const QueueState* queue = Find(index_);
+    if (queue == nullptr) return false;
+    const auto first = state().slots.begin() + queue->first;
+    return std::any_of(first, first + queue->count, [](const Slot& slot) { return slot.free; });
+}
+
+void Queue::FreeAllEvent(Site site)
+{
+    BeginQueueCall("FreeAllEvent", site);
+    const QueueState* queue = Find(index_);
+    for (uint32_t i = 0; queue && i < queue->count; i++) {
+        auto& released = state().slots[queue->first + i].released;
+        if (released) core().ordering.Wait(ToPipe(route_.producer, site), *released, site);
+        released.reset();
+    }
+}
+
+UbRef Queue::Allocate(Site site)
+{
+    BeginQueueCall("AllocTensor", site);
+    QueueState& queue = Require(index_);
+    for (uint32_t tried = 0; tried < queue.count; tried++) {
+        Slot& slot = state().slots[queue.first + queue.cursor];
+        queue.cursor = (queue.cursor + 1) % queue.count;
+        if (!slot.free) continue;
+        slot.free = false;
+        slot.taken = core().operation;
+        if (slot.released) core().ordering.Wait(ToPipe(slot.releaseRoute.producer, site), *slot.released, site);
+        slot.released.reset();
+        return slot.memory;
+    }
+    if (queue.count == 0) {
+        Report(Fault::Deadlock, "waits for ever: the queue has no buffers");
+    } else {
+        Report(Fault::Deadlock, "waits for ever: the queue's %s taken, by %s, and not freed",
+               queue.count == 1 ? "only buffer was" : Format("%u buffers were all", queue.count).c_str(),
+               Describe(state().slots[queue.first + queue.cursor].taken, core().operation).c_str());
+    }
+    StopCore();
+}
+
+bool Queue::Push(const UbRef& tensor, Route route, Site site)
+{
+    BeginQueueCall("EnQue", site);
+    QueueState& queue = Require(index_);
+    Slot* slot = SlotOf(tensor);
+    if (slot == nullptr) return true;
+    const bool again = slot->pushed != 0;
+    if (again) {
+        Report(Fault::QueueMisuse, "enqueues a buffer that is still in the queue, since %s",
+               Describe(slot->pushed, core().operation).c_str());
+    } else if (slot->free) {
+        Report(Fault::QueueMisuse, "enqueues a tensor that has been freed");
+    } else if (depth_ > 0 && GetTensorCountInQue() >= depth_) {
+        Report(Fault::QueueMisuse, "puts %d tensors in a queue of depth %d, which loses one", GetTensorCountInQue() + 1, depth_);
+    }
+    slot->pushed = core().operation;
+    slot->filled = core().ordering.Signal(ToPipe(route.producer, site), site);
+    slot->consumer = ToPipe(route.consumer, site);
+    if (!again && depth_ > 0) queue.enqueued.push_back(tensor.buffer);
+    return true;
+}
+
+UbRef Queue::Pop(Site site)
+{
+    BeginQueueCall("DeQue", site);
+    QueueState& queue = Require(index_);
+    if (queue.enqueued.empty()) {
+        Report(Fault::QueueMisuse, "finds the queue empty: no EnQue is paired with it");
+        if (queue.lastPopped == UbRef::kNoBuffer) StopCore();
+        return state().slots[queue.lastPopped].memory;
+    }
+    queue.lastPopped = queue.enqueued.front();
+    queue.enqueued.pop_front();
+    Slot& slot = state().slots[queue.lastPopped];
+    AwaitFilled(slot, site);
+    return slot.memory;
+}
+
+void Queue::PopInPlace(UbRef& tensor, Site site)
+{
+    if (depth_ > 0) {
+        tensor = Pop(site);
+        return;
+    }
+    BeginQueueCall("DeQue", site);
+    Slot* slot = SlotOf(tensor);
+    if (slot == nullptr) return;
+    if (slot->pushed == 0) Report(Fault::QueueMisuse, "is given a tensor that is not in the queue");
+    AwaitFilled(*slot, site);
+}
+
+void Queue::Release(const UbRef& tensor, Site site)
+{
+    BeginQueueCall("FreeTensor", site);
+    Slot* slot = SlotOf(tensor);
+    if (slot == nullptr) return;
+    if (slot->free) Report(Fault::QueueMisuse, "frees a tensor that is already free");
+    slot->free = true;
+    slot->released = core().ordering.Signal(ToPipe(route_.consumer, site), site);
+    slot->releaseRoute = route_;
+    CheckEventIds(route_);
+}
+
+void CheckQueuesAtExit()
+{
+    for (const Slot& slot : state().slots) {
+        if (slot.pushed) ReportAt(slot.pushed, Fault::QueueMisuse, "enqueues a tensor that is never dequeued");
+    }
+}
+
+// Taking a tensor from a TBuf without memory is harmless until the tensor is used, so it only remembers its origin.
+UbRef Buffer::Whole(Site site) const
+{
+    if (whole_.buffer != UbRef::kNoBuffer) return whole_;
+    BeginOperation(PIPE_S, "Get", site);
+    core().ub.unbackedGet = core().operation;
+    return {kNowhere, core().operation, 0, UbRef::kNoBuffer, whole_.position};
+}
+
+UbRef Buffer::Part(uint32_t offset, uint64_t bytes, Site site) const
+{
+    UbRef part = Whole(site);
+    part.address += offset;
+    part.bytes = static_cast<uint32_t>(bytes);
+    return part;
+}
+
+// Returns where the first of `count` buffers starts. `bytes` is already rounded.
+uint32_t Arena::Take(uint32_t count, uint64_t bytes, const char* operation, Site site)
+{
+    BeginOperation(PIPE_S, operation, site);
+    trace::Scalar(trace::ScalarOp::InitBuffer, site);
+    Core& self = core();
+    if (!isPool_) {
+        if (state().owner && state().owner != this) {
+            Report(Fault::QueueMisuse, "allocates from a second TPipe while another holds UB, since %s",
+                   Describe(state().ownerAuthor, self.operation).c_str());
+        }
+        if (state().owner != this) state().ownerAuthor = self.operation;
+        state().owner = this;
+        end_ = AllocatableUbBytes();
+    }
+    const uint64_t end = next_ + count * bytes;
+    if (end > end_ && next_ <= end_) {
+        Report(Fault::UbOverflow, "brings the total to %llu bytes, but %s has %u", static_cast<unsigned long long>(end - start_),
+               isPool_ ? "the pool" : "UB", end_ - start_);
+    }
+    if (end > kNowhere) StopCore();
+    if (!isPool_ && buffers_ <= kMaxBuffers && buffers_ + count > kMaxBuffers) {
+        Report(Fault::QueueMisuse, "brings the TPipe to %u buffers; it can hold %u", buffers_ + count, kMaxBuffers);
+    }
+    buffers_ += count;
+    if (self.ubRequests.size() < kMaxUbRequests) self.ubRequests.push_back({site, count, bytes});
+    self.ub.NoteAllocated(end);
+    const uint32_t start = next_;
+    next_ = static_cast<uint32_t>(end);
+    return start;
+}
+
+bool Arena::InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, Site site)
+{
+    RequireVectorPosition(queue.position_, site);
+    const uint64_t size = AlignToBlock(bytes);
+    uint32_t address = Take(count, size, "InitBuffer", site);
+    auto& slots = state().slots;
+    // A pool that is reset in a loop gives the same queue its buffers again and again.
+    QueueState* existing = Find(queue.index_);
+    const bool reuse = isPool_ && existing && existing->count == count;
+    const auto first = reuse ? existing->first : static_cast<uint32_t>(slots.size());
+    if (!reuse) {
+        if (first + count > INT16_MAX) NotSimulated("a kernel that creates over 32767 queue buffers", site);
+        queue.index_ = static_cast<int32_t>(state().queues.size());
+        state().queues.emplace_back();
+        slots.resize(first + count);
+    }
+    state().queues[queue.index_] = {first, count};
+    for (uint32_t i = first; i < first + count; i++, address += size) {
+        slots[i] = {{address, uint32_t(address + size), uint32_t(size), int16_t(i), static_cast<uint8_t>(queue.position_)}};
+        core().ub.Claim(address, address + size);
+    }
+    return true;
+}
+
+bool Arena::InitBuffer(Buffer& buffer, uint32_t bytes, Site site)
+{
+    RequireVectorPosition(static_cast<TPosition>(buffer.whole_.position), site);
+    const uint64_t size = AlignToBlock(bytes);
+    const uint32_t address = Take(1, size, "InitBuffer", site);
+    buffer.whole_ = {address, next_, uint32_t(size), UbRef::kUnmanaged, buffer.whole_.position};
+    core().ub.Claim(address, next_);
+    return true;
+}
+
+bool Arena::InitBufPool(Arena& pool, uint32_t bytes, Site site)
+{
+    pool.start_ = pool.next_ = Take(1, AlignToBlock(bytes), "InitBufPool", site);
+    pool.end_ = next_;
+    return true;
+}
+
+bool Arena::InitBufPool(Arena& pool, uint32_t bytes, Arena& shared, Site site)
+{
+    BeginOperation(PIPE_S, "InitBufPool", site);
+    if (AlignToBlock(bytes) > shared.end_ - shared.start_) {
+        Report(Fault::UbOverflow, "asks for %u bytes of a pool that has %u", bytes, shared.end_ - shared.start_);
+    }
+    pool.start_ = pool.next_ = shared.start_;
+    pool.end_ = static_cast<uint32_t>(shared.start_ + AlignToBlock(bytes));
+    return true;
+}
+
+void Arena::Reset(Site site)
+{
+    BeginOperation(PIPE_S, "Reset", site);
+    trace::Scalar(isPool_ ? trace::ScalarOp::QueueCall : trace::ScalarOp::InitPipe, site);
+    core().ordering.BarrierAll(site);
+    for (Slot& slot : state().slots) {
+        if (slot.memory.address >= start_ && slot.memory.address < next_) slot.released.reset();
+    }
+    Empty();
+}
+
+void Arena::Empty()
+{
+    next_ = start_;
+    buffers_ = 0;
+    if (isPool_ || running == nullptr || state().owner != this) return;
+    state().owner = nullptr;
+    for (Slot& slot : state().slots) slot.released.reset();
+    core().ub.ReleaseAll();
+    ReleaseAllEventIds();
+}
+
+}  // namespace kl
+
+namespace AscendC {
+
+void TPipe::Init(kl::Site site)
+{
+    Empty();
+    if (kl::running == nullptr) return;
+    site_ = site;
+    kl::BeginOperation(PIPE_S, "TPipe", site);
+    kernlint::trace::Scalar(kernlint::trace::ScalarOp::InitPipe, site);
+    kl::state().pipe = this;
+}
+
+TPipe::~TPipe()
+{
+    if (kl::running && kl::state().owner == this) kl::core().ordering.BarrierAll(site_);
+    Empty();
+}
+
+void TPipe::Destroy(kl::Site site)
+{
+    kl::BeginOperation(PIPE_S, "Destroy", site);
+    kl::core().ordering.BarrierAll(site);
+    Empty();
+}
+
+}  // namespace AscendC
+
+// Kernels without a TPipe of their own still ask it for event IDs.
+AscendC::TPipe* GetTPipePtr()
+{
+    return kl::state().pipe ? kl::state().pipe : &kl::PerCore<AscendC::TPipe>();
+}

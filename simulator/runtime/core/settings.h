@@ -1,0 +1,28 @@
+// How the Python side asked for this run, read once from the environment.
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace kl {
+
+struct Settings {
+    std::string reportFolder;  // empty when the program is run by hand: faults then go to stderr
+    int architecture;
+    uint32_t cores;
+    uint32_t ubBytes;        // what a kernel may allocate
+    uint32_t hostUbBytes;    // what the platform query answers
+    bool autoSync;
+    bool fillUnset;          // give seeded values to buffers that hold only zeros
+    bool varyInputs;         // replace floating-point inputs with seeded values
+    uint64_t seed;
+    double low;
+    double high;
+    std::optional<uint64_t> captureBytes;
+    std::optional<uint64_t> maxStoresPerCore;
+    std::optional<uint64_t> maxKernels;
+};
+
+const Settings& settings();
+
+}  // namespace kl

@@ -1,0 +1,279 @@
+// Bounds checks for tensors and pointers into UB, and scalar access to them.
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "core/core_state.h"
+#include "core/gm.h"
+#include "core/settings.h"
+#include "core/tensors.h"
+#include "kernlint/system.h"
+
+namespace kl {
+namespace {
+
+namespace trace = kernlint::trace;
+
+void ReportUnbacked(Core& self, AuthorId get)
+{
+    if (get == 0) return Report(Fault::Uninitialized, "uses a tensor that was never given memory");
+    ReportAt(get, Fault::Uninitialized,
+             "takes a tensor from a TBuf that no InitBuffer call has given memory, and " + Describe(self.operation, get) +
+                 " uses it");
+}
+
+// Returns whether there is memory behind the range, even if it is another buffer's.
+bool CheckTensor(const UbRef& tensor, size_t offset, size_t bytes, const char* verb)
+{
+    Core& self = core();
+    const uint64_t start = uint64_t{tensor.address} + offset, end = start + bytes;
+    if (tensor.buffer == UbRef::kNoBuffer) {
+        if (bytes) ReportUnbacked(self, tensor.address >= kNowhere ? tensor.limit : 0);
+        return false;
+    }
+    if (end > tensor.limit && bytes) {
+        Report(Fault::OutOfBounds, "%s UB bytes %llu to %llu, but the tensor's buffer ends at %u", verb,
+               static_cast<unsigned long long>(start), static_cast<unsigned long long>(end), tensor.limit);
+    }
+    return start <= kNowhere && end <= kNowhere;
+}
+
+// A pointer may come from a tensor, from a plain UB address, or from an array on the kernel's stack.
+bool IsInUb(const Core& self, const void* pointer)
+{
+    const uintptr_t high = reinterpret_cast<uintptr_t>(pointer) >> 32;
+    const uintptr_t own = reinterpret_cast<uintptr_t>(self.ub.data()) >> 32;
+    return high == 0 || high + 1 - own <= 2;
+}
+
+// Buffers that overflowed UB have been reported already.
+uint32_t EndOfUb(const Core& self) { return std::max(self.ub.peak(), settings().ubBytes + kReservedUbBytes); }
+
+bool CheckPointer(const void* pointer, size_t bytes, const char* verb)
+{
+    Core& self = core();
+    if (!IsInUb(self, pointer)) NotSimulated("vector access to memory that is not from a tensor", author(self.operation).site);
+    const uint32_t start = UbAddress(pointer);
+    const uint64_t end = uint64_t{start} + bytes;
+    if (start >= kNowhere && start < 2 * kNowhere && self.ub.unbackedGet) {
+        ReportUnbacked(self, self.ub.unbackedGet);
+    } else if (end > EndOfUb(self)) {
+        Report(Fault::OutOfBounds, "%s %zu bytes at UB address %d, outside UB", verb, bytes, static_cast<int32_t>(start));
+    } else if (const uint32_t limit = self.ub.LimitAt(start); limit && end > limit) {
+        Report(Fault::OutOfBounds, "%s UB bytes %u to %u, but the buffer ends at %u", verb, start, uint32_t(end), limit);
+    } else if (limit == 0 && self.ub.allocated()) {
+        Report(Fault::OutOfBounds, "%s UB bytes %u to %u, which are in no buffer", verb, start, uint32_t(end));
+    }
+    return end <= kNowhere;
+}
+
+// Taint is not followed through C++ variables, but poison survives both copying and floating-point arithmetic.
+uint8_t FlagsOfScalar(const void* value, size_t bytes)
+{
+    if (!core().heldUndefinedScalar || bytes < sizeof kPoison) return 0;
+    uint16_t top;
+    std::memcpy(&top, static_cast<const uint8_t*>(value) + bytes - sizeof top, sizeof top);
+    uint16_t bottom;
+    std::memcpy(&bottom, value, sizeof bottom);
+    return (top & 0x7fff) == kPoison && (bytes == sizeof top || bottom == kPoison) ? kNeverWritten : 0;
+}
+
+}  // namespace
+
+Bytes ReadUb(const UbRef& tensor, size_t offset, size_t bytes)
+{
+    Ub& ub = core().ub;
+    return CheckTensor(tensor, offset, bytes, "reads") ? ub.Read(tensor.address + offset, bytes, false) : ub.Scratch(bytes);
+}
+
+Bytes WriteUb(const UbRef& tensor, size_t offset, size_t bytes)
+{
+    Ub& ub = core().ub;
+    return CheckTensor(tensor, offset, bytes, "writes") ? ub.Write(tensor.address + offset, bytes, false) : ub.Scratch(bytes);
+}
+
+Bytes ReadUb(const void* pointer, size_t bytes)
+{
+    Ub& ub = core().ub;
+    return bytes && CheckPointer(pointer, bytes, "reads") ? ub.Read(UbAddress(pointer), bytes, true) : ub.Scratch(bytes);
+}
+
+Bytes WriteUb(const void* pointer, size_t bytes)
+{
+    Ub& ub = core().ub;
+    return bytes && CheckPointer(pointer, bytes, "writes") ? ub.Write(UbAddress(pointer), bytes, true) : ub.Scratch(bytes);
+}
+
+void LoadUb(const void* pointer, size_t bytes, uint8_t* data, uint8_t* undefined)
+{
+    Core& self = core();
+    const uint32_t start = UbAddress(pointer);
+    if (!IsInUb(self, pointer) || start >= EndOfUb(self)) {
+        const Bytes source = ReadUb(pointer, bytes);
+        std::memcpy(data, source.data, bytes);
+        std::memcpy(undefined, source.undefined, bytes);
+        return;
+    }
+    // Only the first byte is sure to be wanted: a mask may discard the rest.
+    const uint32_t limit = self.ub.allocated() ? self.ub.LimitAt(start) : EndOfUb(self);
+    if (limit) self.ub.Read(start, 1, true);
+    self.ub.Peek(start, bytes, data, undefined);
+    const size_t inside = limit > start ? limit - start : 0;
+    if (inside >= bytes) return;
+    std::memset(undefined + inside, kBeyondBuffer, bytes - inside);
+    if (self.beyondBuffer.author != self.operation) {
+        self.beyondBuffer = {self.operation, Format("reads %zu bytes past the end of its UB buffer", bytes - inside)};
+    }
+}
+
+uint8_t* UbPointer(uint32_t address) { return core().ub.data() + address; }
+
+void RequireAligned(uint32_t address, const char* operand, uint32_t alignment)
+{
+    if (address % alignment == 0) return;
+    Report(Fault::Misaligned, "needs `%s` on a %u-byte boundary, but its UB address is %u", operand, alignment, address);
+}
+
+void OrderVectorPipe() { core().ordering.Assume(Pipe::Vector, Pipe::Vector); }
+
+uint32_t UbCapacity() { return settings().ubBytes; }
+
+UbRef SpareUb()
+{
+    const uint32_t start = core().ub.allocated(), end = std::max(start, UbCapacity());
+    return {start, end, end - start, UbRef::kUnmanaged, static_cast<uint8_t>(AscendC::TPosition::VECCALC)};
+}
+
+void RequireVectorPosition(AscendC::TPosition position, Site site)
+{
+    using AscendC::TPosition;
+    if (position != TPosition::VECIN && position != TPosition::VECOUT && position != TPosition::VECCALC) {
+        NotSimulated("the cube unit", site);
+    }
+}
+
+UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)
+{
+    RequireVectorPosition(static_cast<AscendC::TPosition>(position), site);
+    BeginOperation(PIPE_S, "LocalTensor", site);
+    const uint64_t end = AlignToBlock(address + bytes);
+    if (end > AllocatableUbBytes()) {
+        Report(Fault::UbOverflow, "ends at byte %llu, but UB has %u", static_cast<unsigned long long>(end), AllocatableUbBytes());
+    }
+    if (end > kNowhere) StopCore();
+    core().ub.Claim(address, end);
+    return {address, uint32_t(end), uint32_t(bytes), UbRef::kUnmanaged, static_cast<uint8_t>(position)};
+}
+
+UbRef Advance(const UbRef& tensor, uint64_t elements, uint32_t elementBits)
+{
+    const uint64_t bits = elements * elementBits + tensor.nibble * 4;
+    UbRef rest = tensor;
+    rest.address += static_cast<uint32_t>(bits / 8);  // wraps as on the device, so a negative index steps back
+    rest.bytes -= static_cast<uint32_t>(std::min<uint64_t>(bits / 8, rest.bytes));
+    rest.nibble = bits % 8 != 0;
+    return rest;
+}
+
+int32_t& UserTag(const UbRef& tensor) { return PerCore<std::map<int16_t, int32_t>>()[tensor.buffer]; }
+
+void GetUbValue(const UbRef& tensor, size_t offset, void* value, size_t bytes, Site site)
+{
+    BeginOperation(PIPE_S, "GetValue", site);
+    const Bytes source = ReadUb(tensor, offset, bytes);
+    trace::Scalar(trace::ScalarOp::UbLoad, site);
+    std::memcpy(value, source.data, bytes);
+    const uint8_t flags = CombinedFlags(source.undefined, bytes);
+    if (flags) core().heldUndefinedScalar = true;
+    // Looking at what another core is writing is how hand-made barriers poll.
+    if (flags & kInFlight) core().visibleStores = launch.stores;
+}
+
+void SetUbValue(const UbRef& tensor, size_t offset, const void* value, size_t bytes, Site site)
+{
+    BeginOperation(PIPE_S, "SetValue", site);
+    const Bytes destination = WriteUb(tensor, offset, bytes);
+    trace::Scalar(trace::ScalarOp::UbStore, site);
+    std::memcpy(destination.data, value, bytes);
+    std::memset(destination.undefined, FlagsOfScalar(value, bytes), bytes);
+}
+
+// The reference may be read or written. Each check assumes whichever of the two is harmless.
+void* UbElement(const UbRef& tensor, size_t offset, size_t bytes, Site site)
+{
+    BeginOperation(PIPE_S, "operator()", site);
+    const Bytes element = ReadUb(tensor, offset, bytes);
+    trace::Scalar(trace::ScalarOp::UbLoad, site);
+    std::memset(element.undefined, 0, bytes);
+    return element.data;
+}
+
+void GetGmValue(const void* address, void* value, Type type, size_t bytes, Site site)
+{
+    BeginOperation(PIPE_S, "GetValue", site);
+    trace::Scalar(trace::ScalarOp::GmLoad, site, reinterpret_cast<uintptr_t>(address));
+    std::vector<uint8_t> undefined(bytes);
+    PollGm(address);
+    ReadGm(address, bytes, type, {static_cast<uint8_t*>(value), undefined.data()});
+    if (CombinedFlags(undefined.data(), bytes)) core().heldUndefinedScalar = true;
+}
+
+void SetGmValue(void* address, const void* value, Type type, size_t bytes, Site site)
+{
+    BeginOperation(PIPE_S, "SetValue", site);
+    trace::Scalar(trace::ScalarOp::GmStore, site, reinterpret_cast<uintptr_t>(address));
+    const std::vector<uint8_t> undefined(bytes, FlagsOfScalar(value, bytes));
+    WriteGm(address, bytes, type, static_cast<const uint8_t*>(value), undefined.data(), AtomicOp::None);
+}
+
+void* GmElement(void* address, Type type, size_t bytes, Site site)
+{
+    BeginOperation(PIPE_S, "operator()", site);
+    trace::Scalar(trace::ScalarOp::GmLoad, site, reinterpret_cast<uintptr_t>(address));
+    PollGm(address);
+    const Bytes scratch = core().ub.Scratch(bytes);
+    return ReadGm(address, bytes, type, scratch) ? address : scratch.data;
+}
+
+void ScalarAtomic(AtomicOp op, Type type, void* address, void* value, Site site)
+{
+    BeginOperation(PIPE_S, "the atomic operation", site);
+    trace::Scalar(trace::ScalarOp::GmLoad, site, reinterpret_cast<uintptr_t>(address));
+    uint8_t old[sizeof(Scalar)], undefined[sizeof(Scalar)], defined[sizeof(Scalar)] = {};
+    PollGm(address);
+    core().visibleStores = launch.stores;
+    ReadGm(address, size_of(type), type, {old, undefined});
+    WriteGm(address, size_of(type), type, static_cast<uint8_t*>(value), defined, op);
+    std::memcpy(value, old, size_of(type));
+}
+
+}  // namespace kl
+
+namespace AscendC {
+
+ShapeInfo::ShapeInfo(uint8_t dims, const uint32_t sizes[], DataFormat format) : ShapeInfo(dims, sizes, dims, sizes, format) {}
+
+ShapeInfo::ShapeInfo(uint8_t dims, const uint32_t sizes[], uint8_t originalDims, const uint32_t originalSizes[],
+                     DataFormat format)
+    : shapeDim(std::min<int>(dims, K_MAX_SHAPE_DIM)), originalShapeDim(std::min<int>(originalDims, K_MAX_SHAPE_DIM)),
+      dataFormat(format)
+{
+    std::copy_n(sizes, shapeDim, shape);
+    std::copy_n(originalSizes, originalShapeDim, originalShape);
+}
+
+uint64_t GetShapeSize(const ShapeInfo& info)
+{
+    uint64_t size = 1;
+    for (int dimension = 0; dimension < info.shapeDim; dimension++) size *= info.shape[dimension];
+    return size;
+}
+
+// Code that places tensors this way often leaves the length out.
+void LocalTensorBase::SetAddr(const TBuffAddr& address, kl::Site site)
+{
+    const uint32_t rest = kl::UbCapacity() - std::min(address.bufferAddr, kl::UbCapacity());
+    ub = kl::PlaceTensor(address.logicPos, address.bufferAddr, address.dataLen ? address.dataLen : rest, site);
+}
+
+}  // namespace AscendC

@@ -1,0 +1,201 @@
+#include "core/ub.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/core_state.h"
+#include "core/settings.h"
+
+namespace kl {
+namespace {
+
+// Calls visit(block index, mask of the bytes touched) over a range.
+template <typename Visit>
+void ForEachBlock(uint32_t address, uint32_t bytes, Visit visit)
+{
+    if (bytes == 0) return;
+    const uint32_t first = address / kBlockBytes, last = (address + bytes - 1) / kBlockBytes;
+    uint32_t mask = ~0u << address % kBlockBytes;
+    for (uint32_t index = first; index < last; index++, mask = ~0u) visit(index, mask);
+    visit(last, mask & ~0u >> (kBlockBytes - 1 - (address + bytes - 1) % kBlockBytes));
+}
+
+// Whether the hardware or the vendor's compiler orders an operation that no event orders.
+bool OrderedImplicitly(Core& self, Pipe earlier)
+{
+    if (earlier == Pipe::Scalar && self.pipe == Pipe::Scalar) return true;
+    if (earlier == Pipe::Vector && self.pipe == Pipe::Vector) return Architecture() == 3510 || settings().autoSync;
+    if (!settings().autoSync || (earlier != Pipe::Scalar && self.pipe != Pipe::Scalar)) return false;
+    const Site site = author(self.operation).site;
+    self.ordering.Wait(self.pipe, self.ordering.Signal(earlier, site), site);
+    return true;
+}
+
+}  // namespace
+
+void Poison(uint8_t* data, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++) data[i] = kPoison >> (reinterpret_cast<uintptr_t>(data + i) % 2 * 8) & 0xff;
+}
+
+uint8_t CombinedFlags(const uint8_t* undefined, size_t bytes)
+{
+    uint64_t all = 0;
+    size_t i = 0;
+    for (uint64_t word; i + sizeof word <= bytes; i += sizeof word) {
+        std::memcpy(&word, undefined + i, sizeof word);
+        all |= word;
+    }
+    for (; i < bytes; i++) all |= undefined[i];
+    for (const int shift : {32, 16, 8}) all |= all >> shift;
+    return static_cast<uint8_t>(all);
+}
+
+void Ub::Reach(uint32_t end)
+{
+    const size_t reached = blocks_.size() * kBlockBytes;
+    if (end <= reached) return;
+    const size_t bytes = AlignToBlock(end) - reached;
+    blocks_.resize((reached + bytes) / kBlockBytes);
+    std::fill_n(reinterpret_cast<uint16_t*>(data() + reached), bytes / 2, kPoison);
+    std::memset(undefined_ + reached, kNeverWritten, bytes);
+}
+
+// A store through a raw pointer is not seen as it happens, but it leaves a trace: the poison is gone.
+void Ub::NoticeRawStores(uint32_t index)
+{
+    const auto* halves = reinterpret_cast<const uint16_t*>(data() + index * kBlockBytes);
+    for (uint32_t half = 0; half < kBlockBytes / 2; half++) {
+        const uint32_t both = 3u << 2 * half;
+        if ((blocks_[index].poisoned & both) != both || halves[half] == kPoison) continue;
+        blocks_[index].poisoned &= ~both;
+        std::memset(undefined_ + index * kBlockBytes + 2 * half, 0, 2);
+    }
+}
+
+inline bool Ub::RacesWithWrite(const Block& block, uint32_t bytes, bool byRegister, bool writing)
+{
+    Core& self = *running;
+    if (!(block.write.bytes & bytes) || self.ordering.IsComplete(block.writer, block.write.stamp, self.pipe)) return false;
+    if (block.writer == self.pipe && block.write.stamp == self.stamp) return false;
+    // A register dependence, which is not tracked here, may order a store after other accesses, but never a load.
+    if (byRegister && block.writtenByRegister) return !writing;
+    return !OrderedImplicitly(self, block.writer);
+}
+
+std::string Ub::DescribeRace(const char* verb, uint32_t index, const Access& other, Pipe pipe, const char* otherVerb) const
+{
+    const Core& self = *running;
+    std::string missing = Format("%s_%s event", NameOf(pipe), NameOf(self.pipe));
+    if (pipe == self.pipe) {
+        const bool inFunction = pipe == Pipe::Vector && Architecture() == 3510;
+        missing = inFunction ? "LocalMemBar" : Format("PipeBarrier<PIPE_%s>", NameOf(pipe));
+    }
+    return Format("%s UB address %u while %s may still be %s it: no %s comes between them", verb, index * kBlockBytes,
+                  Describe(other.author, self.operation).c_str(), otherVerb, missing.c_str());
+}
+
+Bytes Ub::Read(uint32_t address, uint32_t bytes, bool byRegister)
+{
+    Core& self = *running;
+    Reach(address + bytes);
+    bool raced = false;
+    ForEachBlock(address, bytes, [&](uint32_t index, uint32_t mask) {
+        Block& block = blocks_[index];
+        if (block.poisoned & mask) NoticeRawStores(index);
+        if (!raced && (raced = RacesWithWrite(block, mask, byRegister, false))) {
+            ReportAt(self.operation, Fault::Race, DescribeRace("reads", index, block.write, block.writer, "writing"));
+        }
+        block.reads[int(self.pipe)] = {self.stamp, mask, self.operation};
+    });
+    return {data() + address, undefined_ + address};
+}
+
+Bytes Ub::Write(uint32_t address, uint32_t bytes, bool byRegister)
+{
+    Core& self = *running;
+    Reach(address + bytes);
+    bool raced = false;
+    ForEachBlock(address, bytes, [&](uint32_t index, uint32_t mask) {
+        Block& block = blocks_[index];
+        // The scalar unit has its value before it issues anything else, so its reads never race.
+        for (const Pipe reader : {Pipe::Vector, Pipe::Mte3}) {
+            const Access& read = block.reads[int(reader)];
+            if (raced || !(read.bytes & mask) || self.ordering.IsComplete(reader, read.stamp, self.pipe)) continue;
+            if (reader == self.pipe && (read.stamp == self.stamp || Architecture() == 3510)) continue;
+            if ((raced = !OrderedImplicitly(self, reader))) {
+                ReportAt(self.operation, Fault::Race, DescribeRace("overwrites", index, read, reader, "reading"));
+            }
+        }
+        if (!raced && (raced = RacesWithWrite(block, mask, byRegister, true))) {
+            ReportAt(self.operation, Fault::Race, DescribeRace("writes", index, block.write, block.writer, "writing"));
+        }
+        const bool sameOperation = block.writer == self.pipe && block.write.stamp == self.stamp;
+        block.write = {self.stamp, sameOperation ? mask | block.write.bytes : mask, self.operation};
+        block.writer = self.pipe;
+        block.writtenByRegister = byRegister;
+        block.poisoned &= ~mask;
+    });
+    return {data() + address, undefined_ + address};
+}
+
+void Ub::Peek(uint32_t address, uint32_t bytes, uint8_t* to, uint8_t* undefined)
+{
+    Core& self = *running;
+    Reach(address + bytes);
+    std::memcpy(to, data() + address, bytes);
+    bool suspect = false;
+    ForEachBlock(address, bytes, [&](uint32_t index, uint32_t mask) {
+        if (blocks_[index].poisoned & mask) NoticeRawStores(index);
+        suspect |= RacesWithWrite(blocks_[index], mask, true, false);
+    });
+    std::memcpy(undefined, undefined_ + address, bytes);
+    if (!suspect) return;
+    ForEachBlock(address, bytes, [&](uint32_t index, uint32_t mask) {
+        const Block& block = blocks_[index];
+        if (!RacesWithWrite(block, mask, true, false)) return;
+        for (uint32_t byte = 0; byte < kBlockBytes; byte++) {
+            if ((mask & block.write.bytes) >> byte & 1) undefined[index * kBlockBytes + byte - address] |= kInFlight;
+        }
+        if (self.inFlight.author == self.operation) return;
+        self.inFlight = {self.operation, DescribeRace("reads", index, block.write, block.writer, "writing")};
+    });
+}
+
+Bytes Ub::Scratch(size_t bytes)
+{
+    if (bytes > kNowhere) StopCore();
+    std::memset(undefined_ + kNowhere, 0, bytes);
+    return {data() + kNowhere, undefined_ + kNowhere};
+}
+
+// Pools may share memory, so a block keeps the furthest end of any buffer that has covered it.
+void Ub::Claim(uint32_t start, uint32_t end)
+{
+    Reach(end);
+    for (uint32_t index = start / kBlockBytes; index * kBlockBytes < end; index++) {
+        blocks_[index].limit = std::max(blocks_[index].limit, end);
+    }
+    NoteAllocated(end);
+}
+
+void Ub::NoteAllocated(uint32_t end)
+{
+    allocated_ = std::max(allocated_, end);
+    if (end <= peak_) return;
+    peak_ = end;
+    kernlint::trace::UbAllocated(end);
+}
+
+void Ub::ReleaseAll()
+{
+    for (Block& block : blocks_) block.limit = 0;
+    allocated_ = 0;
+}
+
+uint32_t Ub::LimitAt(uint32_t address) const
+{
+    return address / kBlockBytes < blocks_.size() ? blocks_[address / kBlockBytes].limit : 0;
+}
+
+}  // namespace kl

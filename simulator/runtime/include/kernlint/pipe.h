@@ -1,0 +1,275 @@
+// TPipe, queues, buffers and pools: who owns which part of UB.
+#pragma once
+#include "kernlint/sync.h"
+
+namespace AscendC {
+
+struct TQueConfig {
+    bool nd2nz = false;
+    bool nz2nd = false;
+    bool scmBlockGroup = false;
+    uint32_t bufferLen = 0;
+    uint32_t bufferNumber = 0;
+    uint32_t consumerSize = 0;
+    TPosition consumer[8] = {};
+    bool enableStaticEvtId = false;
+    bool enableLoopQueue = false;
+};
+
+}  // namespace AscendC
+
+namespace kl {
+
+// The pipe that fills a queue's buffers, and the one that empties them.
+struct Route {
+    pipe_t producer;
+    pipe_t consumer;
+};
+
+constexpr Route RouteOf(AscendC::TPosition from, AscendC::TPosition to)
+{
+    if (from == AscendC::TPosition::GM) return {PIPE_MTE2, PIPE_V};
+    if (to == AscendC::TPosition::GM) return {PIPE_V, PIPE_MTE3};
+    return {PIPE_MTE2, PIPE_MTE3};
+}
+
+// The untyped part of TQue and TQueBind. Its state lives with the core.
+class Queue {
+public:
+    bool VacantInQue() const { return GetTensorCountInQue() < depth_; }
+    bool HasTensorInQue() const { return GetTensorCountInQue() > 0; }
+    int32_t GetTensorCountInQue() const;
+    bool HasIdleBuffer() const;
+    void FreeAllEvent(KL_SITE);
+
+protected:
+    Queue(AscendC::TPosition from, AscendC::TPosition to, int32_t depth);
+
+    UbRef Allocate(Site site);
+    bool Push(const UbRef& tensor, Route route, Site site);
+    UbRef Pop(Site site);
+    void PopInPlace(UbRef& tensor, Site site);
+    void Release(const UbRef& tensor, Site site);
+
+    Route route_;
+
+private:
+    friend class Arena;
+    AscendC::TPosition position_;
+    int32_t depth_;
+    int32_t index_ = -1;
+};
+
+// The untyped part of TBuf.
+class Buffer {
+protected:
+    explicit Buffer(AscendC::TPosition position) { whole_.position = static_cast<uint8_t>(position); }
+    UbRef Whole(Site site) const;
+    UbRef Part(uint32_t offset, uint64_t bytes, Site site) const;
+
+private:
+    friend class Arena;
+    UbRef whole_;
+};
+
+// A range of UB handed out from the bottom up: all of it for a TPipe, or a TBufPool's part.
+class Arena {
+public:
+    bool InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, KL_SITE);
+    bool InitBuffer(Buffer& buffer, uint32_t bytes, KL_SITE);
+    bool InitBufPool(Arena& pool, uint32_t bytes, KL_SITE);
+    bool InitBufPool(Arena& pool, uint32_t bytes, Arena& shared, KL_SITE);
+    void Reset(KL_SITE);
+
+protected:
+    explicit Arena(bool isPool) : isPool_(isPool) {}
+    uint32_t Take(uint32_t count, uint64_t bytes, const char* operation, Site site);
+    void Empty();
+
+    bool isPool_;
+    uint32_t start_ = 0;
+    uint32_t next_ = 0;
+    uint32_t end_ = 0;
+    uint32_t buffers_ = 0;
+};
+
+int8_t FreeEventId(uint8_t event, bool reserve, Site site);
+void ReleaseEventId(uint8_t event, int8_t id);
+
+}  // namespace kl
+
+namespace AscendC {
+
+template <TPosition from, TPosition to, int32_t depth, auto config = 0>
+class TQueBind : public kl::Queue {
+public:
+    TQueBind() : Queue(from, to, depth) {}
+
+    template <typename T>
+    LocalTensor<T> AllocTensor(KL_SITE)
+    {
+        return LocalTensor<T>(Allocate(site));
+    }
+    template <typename T>
+    void AllocTensor(LocalTensor<T>& tensor, KL_SITE)
+    {
+        tensor.ub = Allocate(site);
+    }
+    template <typename T>
+    bool EnQue(const LocalTensor<T>& tensor, KL_SITE)
+    {
+        return Push(tensor.ub, route_, site);
+    }
+    template <TPosition userFrom, TPosition userTo, typename T>
+    bool EnQue(const LocalTensor<T>& tensor, KL_SITE)
+    {
+        return Push(tensor.ub, kl::RouteOf(userFrom, userTo), site);
+    }
+    template <typename T>
+    LocalTensor<T> DeQue(KL_SITE)
+    {
+        return LocalTensor<T>(Pop(site));
+    }
+    template <TPosition userFrom, TPosition userTo, typename T>
+    LocalTensor<T> DeQue(KL_SITE)
+    {
+        return LocalTensor<T>(Pop(site));
+    }
+    template <typename T>
+    void DeQue(LocalTensor<T>& tensor, KL_SITE)
+    {
+        PopInPlace(tensor.ub, site);
+    }
+    template <typename T>
+    void FreeTensor(const LocalTensor<T>& tensor, KL_SITE)
+    {
+        Release(tensor.ub, site);
+    }
+};
+
+template <TPosition position, int32_t depth, auto config = 0>
+class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
+                             position == TPosition::VECOUT ? TPosition::GM : position, depth, config> {};
+
+template <TPosition position = TPosition::LCM>
+class TBuf : public kl::Buffer {
+public:
+    TBuf() : Buffer(position) {}
+
+    template <typename T>
+    LocalTensor<T> Get(KL_SITE) const
+    {
+        return LocalTensor<T>(Whole(site));
+    }
+    template <typename T>
+    LocalTensor<T> Get(uint32_t count, KL_SITE) const
+    {
+        return GetWithOffset<T>(count, 0, site);
+    }
+    template <typename T>
+    LocalTensor<T> GetWithOffset(uint32_t count, uint32_t offsetBytes, KL_SITE) const
+    {
+        return LocalTensor<T>(Part(offsetBytes, uint64_t{count} * LocalTensor<T>::kBits / 8, site));
+    }
+
+    // A TBuf takes the queue calls too, and synchronises nothing.
+    template <typename T>
+    LocalTensor<T> AllocTensor(KL_SITE) const
+    {
+        return Get<T>(site);
+    }
+    template <typename T>
+    LocalTensor<T> DeQue(KL_SITE) const
+    {
+        return Get<T>(site);
+    }
+    template <typename T>
+    void EnQue(const LocalTensor<T>&) const
+    {}
+    template <typename T>
+    void FreeTensor(const LocalTensor<T>&) const
+    {}
+};
+
+template <TPosition position, uint32_t bufferIds = 4>
+class TBufPool : public kl::Arena {
+public:
+    TBufPool() : Arena(true) {}
+};
+
+class TPipe : public kl::Arena {
+public:
+    TPipe(KL_SITE) : Arena(false) { Init(site); }
+    ~TPipe();
+    void Init(KL_SITE);
+    void Destroy(KL_SITE);
+    void DestroyWithoutPipeAll() { Empty(); }
+
+    TEventID FetchEventID(HardEvent event, KL_SITE) { return kl::FreeEventId(static_cast<uint8_t>(event), false, site); }
+    template <HardEvent event>
+    TEventID FetchEventID(KL_SITE)
+    {
+        return FetchEventID(event, site);
+    }
+    template <HardEvent event>
+    TEventID AllocEventID(KL_SITE)
+    {
+        return kl::FreeEventId(static_cast<uint8_t>(event), true, site);
+    }
+    template <HardEvent event>
+    void ReleaseEventID(TEventID id)
+    {
+        kl::ReleaseEventId(static_cast<uint8_t>(event), id);
+    }
+    template <TPosition position, typename T>
+    LocalTensor<T> GetAbsAddr(int32_t offset, int32_t count, KL_SITE) const
+    {
+        return LocalTensor<T>(position, offset * sizeof(T), count, site);
+    }
+
+private:
+    kl::Site site_;
+};
+
+template <Hardware = Hardware::UB>
+class LocalMemAllocator {
+public:
+    uint32_t GetCurAddr() const { return next_; }
+
+    template <TPosition position, typename T>
+    LocalTensor<T> Alloc(uint32_t count, KL_SITE)
+    {
+        const LocalTensor<T> tensor(position, next_, count, site);
+        next_ = tensor.ub.limit;
+        return tensor;
+    }
+    template <TPosition position, typename T, uint32_t count>
+    LocalTensor<T> Alloc(KL_SITE)
+    {
+        return Alloc<position, T>(count, site);
+    }
+    template <typename T>
+    LocalTensor<T> Alloc(uint32_t count, KL_SITE)
+    {
+        return Alloc<TPosition::VECCALC, T>(count, site);
+    }
+    template <typename T, uint32_t count>
+    LocalTensor<T> Alloc(KL_SITE)
+    {
+        return Alloc<TPosition::VECCALC, T>(count, site);
+    }
+
+private:
+    uint32_t next_ = 0;
+};
+
+template <typename T, TPosition position>
+bool PopStackBuffer(LocalTensor<T>& tensor)
+{
+    tensor.ub = kl::SpareUb();
+    return true;
+}
+
+}  // namespace AscendC
+
+AscendC::TPipe* GetTPipePtr();

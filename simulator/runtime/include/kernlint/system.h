@@ -1,0 +1,92 @@
+// What a kernel can ask about its core and its launch; scalar atomics; debugging aids.
+#pragma once
+#include <cstdio>
+
+#include "kernlint/copy.h"
+
+namespace kl {
+
+uint32_t UbCapacity();
+// Applies `op` at `address`, or stores `*value` if `op` is None, and leaves the old contents in `value`.
+void ScalarAtomic(AtomicOp op, Type type, void* address, void* value, Site site);
+void Dump(const void* data, Type type, uint32_t label, uint32_t count);
+void FailAssertion(const char* condition, Site site);
+
+}  // namespace kl
+
+#define KERNEL_LOG(...)
+#define ASCENDC_ASSERT(condition, ...)  // the device build drops these three
+#define ASCENDC_DEBUG_ASSERT(...)
+#define ASSERT(...)
+#define ascendc_assert(condition, ...) ((condition) ? void() : ::kl::FailAssertion(#condition, ::kl::Site::Here()))
+
+namespace AscendC {
+
+constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
+constexpr int32_t g_coreType = AIV;
+
+int64_t GetBlockIdx();
+int64_t GetBlockNum();
+inline int64_t GetSubBlockIdx() { return 0; }
+inline int64_t GetSubBlockNum() { return 1; }
+inline int64_t GetTaskRatio() { return 1; }
+inline int64_t GetTaskRation() { return 1; }
+constexpr int16_t GetDataBlockSizeInBytes() { return kl::kBlockBytes; }
+inline uint32_t GetRuntimeUBSize() { return kl::UbCapacity(); }
+// Counts the core's operations: time is modelled only after the launch.
+int64_t GetSystemCycle();
+inline void InitSocState() { SetAtomicNone(); }
+
+// The workspace that a launch passes is all the user's: nothing is reserved at its start.
+inline uint8_t* GetUserWorkspace(uint8_t* workspace) { return workspace; }
+void SetSysWorkspace(uint8_t* workspace);
+inline void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(workspace); }
+
+// Caches are not modelled: every store is at once visible to every core.
+enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst : uint8_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+template <typename T, CacheLine, DcciDst = DcciDst::CACHELINE_ALL, typename Tensor>
+void DataCacheCleanAndInvalid(const Tensor&)
+{}
+template <typename T>
+void DataCachePreload(const GlobalTensor<uint64_t>&, T)
+{}
+inline void ICachePreLoad(int64_t) {}
+
+#define KL_SCALAR_ATOMIC(name, op)                                                    \
+    template <typename T>                                                             \
+    T name(T* address, PrimT<T> value, KL_SITE)                                       \
+    {                                                                                 \
+        kl::ScalarAtomic(kl::AtomicOp::op, kl::type_of<T>, address, &value, site);    \
+        return value;                                                                 \
+    }
+KL_SCALAR_ATOMIC(AtomicAdd, Add)
+KL_SCALAR_ATOMIC(AtomicMax, Max)
+KL_SCALAR_ATOMIC(AtomicMin, Min)
+KL_SCALAR_ATOMIC(AtomicExch, None)
+#undef KL_SCALAR_ATOMIC
+template <typename T>
+T AtomicCas(T* address, PrimT<T> expected, PrimT<T> value, KL_SITE)
+{
+    const T old = AtomicAdd(address, T{}, site);
+    return old == expected ? AtomicExch(address, value, site) : old;
+}
+
+using ::printf;
+template <typename... Values>
+void PRINTF(const char* format, Values... values)
+{
+    ::printf(format, values...);
+}
+template <typename Tensor>
+void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t count, const ShapeInfo& = {})
+{
+    kl::Dump(reinterpret_cast<const void*>(tensor.GetPhyAddr()), kl::type_of<typename Tensor::PrimType>, label, count);
+}
+inline void Trap(KL_SITE) { kl::FailAssertion("Trap()", site); }
+
+}  // namespace AscendC
+
+uint8_t* GetSysWorkSpacePtr();
+inline int64_t get_block_idx() { return AscendC::GetBlockIdx(); }
+inline int64_t get_block_num() { return AscendC::GetBlockNum(); }

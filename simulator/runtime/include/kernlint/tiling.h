@@ -1,0 +1,30 @@
+// Tiling keys and tiling data, for which the vendor's build generates code.
+#pragma once
+#include <cstdint>
+
+namespace kl {
+
+inline uint64_t tilingKey = 0;
+
+template <typename Tiling>
+Tiling ReadTiling(const void* address)
+{
+    Tiling tiling;
+    __builtin_memcpy(static_cast<void*>(&tiling), address, sizeof tiling);
+    return tiling;
+}
+
+}  // namespace kl
+
+#define TILING_KEY_VAR ::kl::tilingKey
+#define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
+
+#define REGISTER_TILING_DEFAULT(...) using KlTilingData [[maybe_unused]] = __VA_ARGS__
+#define REGISTER_TILING_FOR_TILINGKEY(...)
+#define REGISTER_NONE_TILING
+
+// KlTilingData comes from REGISTER_TILING_DEFAULT or from the launch.
+#define GET_TILING_DATA(name, address) KlTilingData name = ::kl::ReadTiling<KlTilingData>(address)
+#define GET_TILING_DATA_WITH_STRUCT(Tiling, name, address) Tiling name = ::kl::ReadTiling<Tiling>(address)
+#define GET_TILING_DATA_MEMBER(Tiling, member, name, address) auto name = ::kl::ReadTiling<Tiling>(address).member
+#define GET_TILING_DATA_PTR_WITH_STRUCT(Tiling, name, address) const Tiling* name = reinterpret_cast<const Tiling*>(address)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from kernlint.analyzer.source import Source, Span
 
@@ -20,10 +22,9 @@ _DIRECTIVE = re.compile(
     rb"(?:^|(?<=\r)|(?<=\A\xef\xbb\xbf))[ \t]*#[ \t]*(\w*)((?:\\\r?\n|[^\r\n])*+)(?:\r\n?|\n)?", re.MULTILINE
 )
 _BLANKED = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
-_BRACKET = re.compile(rb"[()\[\]{},;]")
+_BRACKET = re.compile(rb"[()\[\]{},]")
 _CALL = re.compile(rb"(?:\s|\\)*\(")
-_LONGEST_CALL = 1 << 16
-_DEEPEST_CALL = 32
+_DEEPEST_NESTING = 256
 
 
 def blank(code: bytearray, start: int, end: int) -> None:
@@ -86,20 +87,25 @@ class CText:
     def arguments(self, offset: int) -> list[Span] | None:
         """The arguments of the call whose name ends at `offset`; None if it is not a call."""
         call = _CALL.match(self.code, offset)
-        if call is None:
-            return None
-        arguments, start, depth = [], call.end(), 0
-        for bracket in _BRACKET.finditer(self.code, start, start + _LONGEST_CALL):
+        ends = self._argument_ends.get(call.end() - 1) if call else None
+        return [Span(self.source, start + 1, end) for start, end in pairwise(ends)] if ends else None
+
+    @cached_property
+    def _argument_ends(self) -> dict[int, list[int]]:
+        """For each `(` that is closed: its own offset, those of its commas, and that of its `)`."""
+        closed = {}
+        # Bounded, because brackets that `#if` arms leave open are never closed.
+        unclosed: deque[list[int]] = deque(maxlen=_DEEPEST_NESTING)
+        for bracket in _BRACKET.finditer(self.code):
             mark = bracket.group()
-            if depth == 0 and mark in b",)":
-                arguments.append(Span(self.source, start, bracket.start()))
-                start = bracket.end()
-                if mark == b")":
-                    return arguments
-            elif (depth == 0 and mark == b";") or depth > _DEEPEST_CALL:
-                break
-            depth += (mark in b"([{") - (mark in b")]}")
-        return None
+            if mark in b"([{":
+                unclosed.append([bracket.start()])
+            elif unclosed:
+                unclosed[-1].append(bracket.start())
+                if mark != b",":
+                    offsets = unclosed.pop()
+                    closed[offsets[0]] = offsets
+        return closed
 
     def code_of(self, span: Span) -> str:
         return self.code[span.start : span.end].decode("latin-1").strip()

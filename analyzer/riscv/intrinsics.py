@@ -40,7 +40,8 @@ def find_uses(text: CText) -> Iterator[Use]:
 
 def _is_intrinsic(text: CText, match: re.Match[bytes]) -> bool:
     """A bare `vfredusum` is the old overloaded intrinsic only where it is called: it could be anyone's name."""
-    if match.group("prefix") or match.group("typed") not in (None, b"_vs", b"_v", b"_vf"):
+    pasted = text.code[match.end() : match.end() + 8].lstrip().startswith(b"##")
+    if match.group("prefix") or pasted or re.search(rb"_[fiu]\d+mf?\d|_f?$", match.group("typed") or b""):
         return True
     declared = _DECLARED_OR_MEMBER.search(text.code, max(0, match.start() - 80), match.start())
     return not declared and len(text.arguments(match.end()) or ()) >= 2

@@ -109,7 +109,7 @@ def _python_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
 
 
 def _cpp_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
-    """Macros, functions and classes. A member function that is defined outside its class counts as part of the class."""
+    """Macros, functions and classes. A member function counts as part of its class, wherever it is defined."""
     yield from ((match.group(1), *match.span()) for match in _DIRECTIVE.finditer(text) if match.group(1))
     text = _DIRECTIVE.sub(_blanks, text)
     depth, start, name = 0, 0, b""

@@ -27,3 +27,5 @@ class Evidence:
     """Files that the runs read; a cached verdict holds until one of them changes."""
     cacheable: bool = True
     """False when the verdict depends on this machine: a missing compiler, a time limit."""
+    binding: bool = False
+    """True when an `unverified` verdict rests on something seen, which a pass elsewhere does not outweigh."""

@@ -1,0 +1,46 @@
+"""What a rewrite for speed says about itself, for the verifier to test."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from kernlint.analyzer.source import Span
+
+
+class Measure(StrEnum):
+    """Where the gain must show. Each value completes "fewer cycles ..."."""
+
+    VECTOR = "in the rewritten vector code"
+    ELAPSED = "in the rewritten region"
+    KERNEL = "in the kernel"
+
+
+Fallback = Callable[[int], Mapping[Path, bytes]]
+"""For a rewrite under a run-time guard on UB: the rewritten files, had UB only this many bytes."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The run-time values, by name, that set how often the rewritten loop goes round and the size of no buffer."""
+
+    names: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Claim:
+    region: tuple[Span, ...]
+    """Code of the original that is rewritten. Each span must run."""
+    measures: tuple[Measure, ...]
+    """A gain by any of them counts."""
+    repeated: tuple[Span, ...] = ()
+    """Calls in the original that must each run several times on a core."""
+    reorders_sums: bool = False
+    fallback: Fallback | None = None
+    workload: Workload | None = None
+    """Lets the verifier lengthen a unit test that is too short to show a gain."""
+    notes: tuple[str, ...] = ()
+    by_hand: bool = False
+    """No precondition was checked, so more shapes are run and every changed statement must be reached."""

@@ -1,0 +1,165 @@
+"""Whether the rewritten version does on one case what the original does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kernlint.fixers.evidence import Verdict
+from kernlint.fixers.verify.bench import Bench, Case, Concluded
+from kernlint.fixers.verify.outputs import Difference, Numbers, decode, first_difference, is_float, sum_bound
+from kernlint.simulator.results import GmBuffer, Run, Status
+from kernlint.simulator.settings import VariedInputs
+
+REORDERED = "float sums are reordered, so their low bits change; `exact-floats = true` turns such fixes off"
+
+# Quarters between -1 and 1, and their products, add up exactly in any order.
+EXACT_INPUTS = VariedInputs(seed=4, step=0.25)
+# A whole program does not say how long its sums are. Roundings mostly cancel, so these many cover long ones.
+_ROUNDINGS = {2: 4, 4: 128, 8: 128}
+# What a square root, a quotient or a quantisation after an exact sum can make of its last bit.
+_AMPLIFIED_SHARE = 2.0**-6
+
+
+class _Pair(NamedTuple):
+    """One buffer as each version left it after one kernel."""
+
+    kernel: int
+    old: GmBuffer
+    new: GmBuffer
+
+    @property
+    def element_type(self) -> str:
+        return self.old.element_type or self.new.element_type
+
+    def difference(self, allowed: Numbers | None = None) -> Difference | None:
+        return first_difference(self.old.after or b"", self.new.after or b"", self.element_type, allowed)
+
+
+def compare(bench: Bench, case: Case, before: Run, after: Run, *, reorders_sums: bool = False) -> None:
+    """Given that `before` went well. Raises `Concluded` unless `after` is as good."""
+    _check_it_ran(bench, case, after)
+    for pair in _differing(before, after):
+        if pair.old.size != pair.new.size or _given_other_inputs(before, after):
+            _check_own_verdict(case, after)
+            reason = f"on {case.label} the two versions give their kernels different buffers, so cannot be compared"
+            raise Concluded(Verdict.UNVERIFIED, reason, binding=True)
+        if pair.old.after is None or pair.new.after is None:
+            verdict = Verdict.UNVERIFIED if reorders_sums else Verdict.REFUTED
+            raise Concluded(verdict, f"on {case.label}, buffer {pair.old.index} differs; it is too large to say where")
+        difference = pair.difference()
+        if difference and reorders_sums:
+            difference = _beyond_rounding(bench, case, before, pair)
+            bench.notes.append(REORDERED)
+        if difference:
+            raise _refutation(bench, case, pair, difference, after)
+    if after.faults:
+        fault = bench.describe(after.faults[0], rewritten=True)
+        raise Concluded(Verdict.REFUTED, f"on {case.label} there is a new fault: {fault}")
+    _check_own_verdict(case, after)
+
+
+def same_outputs(before: Run, after: Run) -> bool:
+    return next(_differing(before, after), None) is None
+
+
+def _check_it_ran(bench: Bench, case: Case, after: Run) -> None:
+    if after.status is Status.BUILD_ERROR:
+        raise Concluded(Verdict.REFUTED, f"the rewritten code does not compile: {after.reason}")
+    ended = after.status is Status.OK and after.kernels
+    if after.faults and not (ended and all(kernel.complete for kernel in after.kernels)):
+        fault = bench.describe(after.faults[0], rewritten=True)
+        raise Concluded(Verdict.REFUTED, f"on {case.label} there is a new fault: {fault}")
+    if not ended:
+        verdict = Verdict.REFUTED if after.status in (Status.CRASH, Status.OK) else Verdict.UNVERIFIED
+        failure = bench.failure(case, after, rewritten=True)
+        raise Concluded(verdict, f"on {case.label} the rewritten code {failure}", binding=True)
+
+
+def _check_own_verdict(case: Case, after: Run) -> None:
+    if after.exit_code and case.checks_itself:
+        reason = f"on {case.label} the program now fails its own check (exit status {after.exit_code})"
+        raise Concluded(Verdict.REFUTED, reason, *after.stdout.splitlines()[-1:])
+
+
+def _differing(before: Run, after: Run) -> Iterator[_Pair]:
+    """Among the buffers that either version wrote. With other kernel counts, only what is left at the end."""
+    if len(before.kernels) == len(after.kernels):
+        stages = [(index, index + 1, index + 1) for index in range(len(before.kernels))]
+    else:
+        stages = [(0, len(before.kernels), len(after.kernels))]
+    for start, old_end, new_end in stages:
+        sides = (before.kernels[start:old_end], after.kernels[start:new_end])
+        old, new = ({buffer.index: buffer for kernel in side for buffer in kernel.buffers} for side in sides)
+        everything = (buffer for side in sides for kernel in side for buffer in kernel.buffers)
+        for index in sorted({buffer.index for buffer in everything if _was_written(buffer)} & old.keys()):
+            other = new.get(index) or replace(old[index], size=0, digest_after="")
+            if old[index].digest_after != other.digest_after:
+                yield _Pair(old_end - 1, old[index], other)
+
+
+def _was_written(buffer: GmBuffer) -> bool:
+    return bool(buffer.writes) or buffer.digest_before != buffer.digest_after
+
+
+def _given_other_inputs(before: Run, after: Run) -> bool:
+    """Integer buffers are left out: a changed tiling must still give the same outputs."""
+    pairs = zip(before.kernels[0].buffers, after.kernels[0].buffers, strict=False)
+    read = ((old, new) for old, new in pairs if old.was_read and new.was_read and is_float(old.element_type))
+    return any(old.size == new.size and old.digest_before != new.digest_before for old, new in read)
+
+
+def _beyond_rounding(bench: Bench, case: Case, before: Run, pair: _Pair) -> Difference | None:
+    """The first difference that reordering a sum does not explain."""
+    kind = pair.element_type
+    results = decode(pair.old.after or b"", kind)
+    difference = pair.difference()
+    if is_float(kind):
+        roundings = _ROUNDINGS[pair.old.size // len(results)]
+        if pair.difference(sum_bound(results, roundings, kind)) is None:
+            return None
+        magnitudes = np.fmax(np.abs(results), _magnitudes(bench, case, before, pair))
+        difference = pair.difference(sum_bound(np.nan_to_num(magnitudes, posinf=0), roundings, kind))
+    if difference is None:
+        return None
+    # No such bound survives later steps. If exact sums give the same bits, small differences come from rounding.
+    largest = np.abs(results[np.isfinite(results)]).max(initial=0)
+    if pair.difference(np.full(len(results), largest * _AMPLIFIED_SHARE if is_float(kind) else 1)):
+        return difference
+    exact = replace(case, inputs=EXACT_INPUTS)
+    old, new = bench.original(exact), bench.candidate(exact)
+    varied = any(buffer.varied for kernel in old.kernels for buffer in kernel.buffers)
+    rare = is_float(kind) or difference.count <= 1 + difference.total * _AMPLIFIED_SHARE
+    return None if varied and rare and new.kernels and same_outputs(old, new) else difference
+
+
+def _magnitudes(bench: Bench, case: Case, before: Run, pair: _Pair) -> Numbers:
+    """The original's results on inputs that are as large and all positive: each sum is then its sum of magnitudes."""
+    inputs = (each for each in before.kernels[0].buffers if each.was_read and is_float(each.element_type))
+    values = [np.abs(decode(each.before or b"", each.element_type)) for each in inputs]
+    peak = float(max((each[np.isfinite(each)].max(initial=0) for each in values), default=0)) or 1.0
+    run = bench.original(replace(case, inputs=VariedInputs(low=0, high=peak)))
+    buffers = run.kernels[pair.kernel].buffers if pair.kernel < len(run.kernels) else ()
+    same = next((each for each in buffers if (each.index, each.size) == (pair.old.index, pair.old.size)), pair.old)
+    return np.abs(decode(same.after or b"", pair.element_type))
+
+
+def _refutation(bench: Bench, case: Case, pair: _Pair, difference: Difference, after: Run) -> Concluded:
+    new, old = pair.new.last_writer(difference.offset), pair.old.last_writer(difference.offset)
+    if new:
+        writer = f"written at {bench.place(new, rewritten=True)}"
+    elif old:
+        writer = f"only the original writes it, at {bench.place(old, rewritten=False)}"
+    else:
+        writer = "written through a pointer"
+    reason = (
+        f"on {case.label}, element {difference.index} of buffer {pair.old.index} ({pair.element_type or 'bytes'}) "
+        f"is {difference.after} instead of {difference.before}; {writer}"
+    )
+    notes = [f"{difference.count:,} of {difference.total:,} elements differ"]
+    notes += [bench.excerpt(line, rewritten=line is new) for line in (new or old,) if line]
+    notes += [f"new fault: {bench.describe(fault, rewritten=True)}" for fault in after.faults[:3]]
+    return Concluded(Verdict.REFUTED, reason, *notes)

@@ -1,0 +1,82 @@
+"""Relates the lines of a file to those of its rewritten form."""
+
+from __future__ import annotations
+
+import re
+from difflib import SequenceMatcher
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from kernlint.analyzer.source import Span
+
+_TOKEN = re.compile(
+    rb"//(?:[^\r\n\\]|\\\r?\n?)*|/\*.*?\*/|\\\r?\n"
+    rb"""|(R"([^\s()\\"]*)\(.*?\)\2"|"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.){1,8}'"""
+    rb"|[\w.]+|->|\+\+|--|&&|\|\||::|<<|[-+*/%&|^<>=!]=|\r\n?|\S|\n)",
+    re.DOTALL,
+)
+
+
+class Lines(NamedTuple):
+    """1-based and inclusive."""
+
+    path: Path
+    first: int
+    last: int
+
+    @staticmethod
+    def of(span: Span) -> Lines:
+        return Lines(span.path, span.line, span.end_line)
+
+
+def tokens_by_line(data: bytes) -> list[tuple[bytes, ...]]:
+    """Without comments and spacing. A preprocessor line ends in a token, since its end has a meaning."""
+    lines: list[list[bytes]] = [[]]
+    in_directive = False
+    for match in _TOKEN.finditer(data.removeprefix(b"\xef\xbb\xbf")):
+        token = match.group(1)
+        if token and token.isspace():
+            lines[-1] += [b"\n"] * in_directive
+            in_directive = False
+        elif token:
+            in_directive |= token == b"#" and not lines[-1]
+            is_parameter_list = token == b"(" and lines[-1][1:-1] == [b"define"] and data[match.start() - 1] > 32
+            lines[-1].append(b"#(" if is_parameter_list else token)
+        lines += ([] for _ in re.findall(rb"\r\n?|\n", match.group()))
+    lines[-1] += [b"\n"] * in_directive
+    return [tuple(line) for line in lines]
+
+
+class LineMap:
+    def __init__(self, path: Path, before: bytes, after: bytes) -> None:
+        self.path = path
+        self.old, self.new = tokens_by_line(before), tokens_by_line(after)
+
+    @property
+    def same_tokens(self) -> bool:
+        return [token for line in self.old for token in line] == [token for line in self.new for token in line]
+
+    @cached_property
+    def _blocks(self) -> list[tuple[str, int, int, int, int]]:
+        return list(SequenceMatcher(None, self.old, self.new, autojunk=False).get_opcodes())
+
+    @cached_property
+    def hunks(self) -> list[tuple[Lines, Lines]]:
+        """Changed lines, before and after. Where one side has none, its `last` is one less than its `first`."""
+        return [
+            (Lines(self.path, i + 1, i_end), Lines(self.path, j + 1, j_end))
+            for tag, i, i_end, j, j_end in self._blocks
+            if tag != "equal" and any((*self.old[i:i_end], *self.new[j:j_end]))
+        ]
+
+    def forward(self, lines: Lines) -> Lines:
+        """What became of some lines, with whatever was inserted at their edges."""
+        ends: list[int] = []
+        for tag, i, i_end, j, j_end in self._blocks:
+            first, last = max(lines.first, i + 1), min(lines.last, i_end)
+            if tag == "equal" and first <= last:
+                ends += (first + j - i, last + j - i)
+            elif first <= last or (tag == "insert" and lines.first - 1 <= i <= lines.last):
+                ends += (j + 1, j_end)
+        return Lines(self.path, min(ends), max(ends)) if ends else lines

@@ -1,0 +1,206 @@
+"""Judges a rewrite for speed by running whole programs before and after it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from kernlint.fixers.evidence import Evidence, Verdict
+from kernlint.fixers.registry import Change
+from kernlint.fixers.verify.bench import Bench, Case, Concluded
+from kernlint.fixers.verify.claims import Claim, Measure
+from kernlint.fixers.verify.comparison import EXACT_INPUTS, compare
+from kernlint.fixers.verify.dialect import check_dialect
+from kernlint.fixers.verify.gain import MINIMUM_GAIN, Gain, measure_gain
+from kernlint.fixers.verify.lengthen import longer_cases
+from kernlint.fixers.verify.lines import Lines
+from kernlint.fixers.verify.shapes import run_size, swept_cases
+from kernlint.fixers.verify.vendor import vendor_gain
+from kernlint.fixers.verify.witness import ENOUGH_PASSES, fewest_passes, has_run, shows_results
+from kernlint.simulator.launches.model import Origin
+from kernlint.simulator.results import Run, Status
+from kernlint.simulator.settings import VariedInputs
+
+# Both signs; all negative, where a zeroed lane wins a maximum; all positive, where it wins a minimum.
+_INPUT_SETS = (VariedInputs(1), VariedInputs(2, -4.0, -0.25), VariedInputs(3, 0.25, 4.0))
+_MOST_LAUNCHES = 6
+_TOLERATED_LOSS = 0.01
+"""On launches other than the one that shows the gain."""
+
+
+class Trial(NamedTuple):
+    """A case that both versions ran alike."""
+
+    case: Case
+    before: Run
+    after: Run
+
+
+def judge_speed(change: Change, claim: Claim) -> Evidence:
+    bench = Bench(change)
+    try:
+        hearing = Hearing(bench, claim)
+        hearing.compare_versions()
+        return hearing.verdict()
+    except Concluded as end:
+        return bench.concluded(end)
+
+
+class Hearing:
+    """Each step raises `Concluded` when it settles the matter."""
+
+    def __init__(self, bench: Bench, claim: Claim) -> None:
+        self._bench = bench
+        self._claim = claim
+        self._region = [Lines.of(span) for span in claim.region]
+        self._repeated = [Lines.of(span) for span in claim.repeated]
+        self.trials: list[Trial] = []
+        self._timed: list[Trial] = []
+        self._short: list[Trial] = []
+
+    def compare_versions(self) -> None:
+        if self._claim.reorders_sums and self._bench.change.options.exact_floats:
+            raise Concluded(Verdict.UNVERIFIED, "it reorders float sums, which `exact-floats` forbids", binding=True)
+        check_dialect(self._bench)
+        given = self._given()
+        for case, before in given[:_MOST_LAUNCHES]:
+            trial = self._try(case, before)
+            is_long = self._claim.by_hand or fewest_passes([before], self._repeated) >= ENOUGH_PASSES
+            (self._timed if is_long else self._short).append(trial)
+        if not self._timed:
+            self._lengthen()
+        for index, trial in enumerate((*self._timed, *self._short)):
+            self._vary_inputs(trial, thorough=index == 0 or self._claim.by_hand)
+            self._vary_shape(trial)
+
+    def verdict(self) -> Evidence:
+        self._check_not_vacuous()
+        gains = [(self._gain(trial), trial.case) for trial in self._timed]
+        gain, case = max(gains, key=lambda pair: (pair[0].suffices, pair[0].kernel_before))
+        if self._claim.fallback:
+            self._check_fallback(next(trial for trial in self._timed if trial.case is case))
+        same = f"the outputs match and nothing faults in {len(self.trials)} run{'s' * (len(self.trials) > 1)}"
+        if self._bench.change.options.judge_command:
+            return vendor_gain(self._bench, same, self._claim.notes)
+        cycles = (gain.before, gain.after)
+        notes = [f"timed on {case.label}"]
+        if gain.measure is not Measure.KERNEL:
+            notes[0] += f"; the whole kernel goes from {gain.kernel_before:,} to {gain.kernel_after:,} modelled cycles"
+        worst, loser = max(gains, key=lambda pair: pair[0].kernel_loss)
+        if gain.share < MINIMUM_GAIN:
+            shortfall = f"it saves under {MINIMUM_GAIN:.0%} of the cycles {gain.measure}"
+        elif worst.kernel_loss > _TOLERATED_LOSS or not gain.suffices:
+            shortfall = f"the kernel is {worst.kernel_loss:.1%} slower on {loser.label}"
+        else:
+            reason = f"{same}, with {gain.share:.0%} fewer cycles {gain.measure}"
+            return self._bench.evidence(Verdict.VERIFIED, reason, cycles, (*notes, *self._claim.notes))
+        return self._bench.evidence(Verdict.NO_GAIN, f"{same}, but {shortfall}", cycles, notes)
+
+    def _given(self) -> list[tuple[Case, Run]]:
+        """The user's launches on which the original runs cleanly through the region, the most telling first."""
+        usable: list[tuple[Case, Run]] = []
+        obstacles: list[str] = []
+        for case in map(Case, self._bench.launches()):
+            before = self._bench.original(case)
+            reached = self._claim.by_hand or any(has_run([before], lines) for lines in self._region)
+            failure = self._bench.failure(case, before, rewritten=False)
+            if failure and (reached or before.status is not Status.OK or not before.kernels):
+                obstacles.append(f"on {case.label} the original {failure}")
+                # A unit test's own buffers are often at fault, and the other tests are no worse for that.
+                if reached and before.kernels and case.launch.origin is not Origin.UNIT_TEST:
+                    raise Concluded(Verdict.UNVERIFIED, obstacles[-1], binding=True)
+            elif reached:
+                usable.append((case, before))
+        if not usable:
+            raise Concluded(Verdict.UNVERIFIED, obstacles[0] if obstacles else "no launch reaches the rewritten lines")
+        self._bench.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
+        return sorted(usable, key=lambda pair: -self._interest(pair[1]))
+
+    def _interest(self, run: Run) -> float:
+        passes = fewest_passes([run], self._repeated) if self._repeated else 0
+        return sum(has_run([run], lines) for lines in self._region) + passes / (passes + 1)
+
+    def _try(self, case: Case, before: Run) -> Trial:
+        after = self._bench.candidate(case)
+        self._bench.log.append(case.label)
+        compare(self._bench, case, before, after, reorders_sums=self._claim.reorders_sums)
+        self.trials.append(Trial(case, before, after))
+        return self.trials[-1]
+
+    def _try_derived(self, case: Case) -> None:
+        """A case of our own making counts only if the original is right on it."""
+        before = self._bench.original(case)
+        if self._bench.failure(case, before, rewritten=False) is None:
+            self._try(case, before)
+
+    def _lengthen(self) -> None:
+        for short in self._short[:2]:
+            for case in longer_cases(self._bench, short.case, short.before, self._claim.workload):
+                before = self._bench.original(case)
+                is_clean = self._bench.failure(case, before, rewritten=False) is None
+                if is_clean and fewest_passes([before], self._repeated) >= ENOUGH_PASSES:
+                    self._timed.append(self._try(case, before))
+                    self._bench.notes.append(
+                        "the given launches are too short to overlap anything, so one was lengthened with its tile "
+                        "sizes kept; shapes as small as theirs gain little or nothing"
+                    )
+                    return
+
+    def _vary_inputs(self, trial: Trial, thorough: bool) -> None:
+        sets = (*_INPUT_SETS, *[EXACT_INPUTS] * self._claim.reorders_sums)
+        for inputs in sets if thorough and run_size(trial.before) < 1 else sets[:1]:
+            self._try_derived(replace(trial.case, inputs=inputs))
+        if not shows_results([each.before for each in self.trials if each.case.launch is trial.case.launch]):
+            self._try_derived(replace(trial.case, inputs=_INPUT_SETS[-1]))
+
+    def _vary_shape(self, trial: Trial) -> None:
+        for count, case in enumerate(swept_cases(self._bench, trial.case, trial.before, thorough=self._claim.by_hand)):
+            self._try_derived(case)
+            if self._claim.by_hand and count < 3:
+                for inputs in _INPUT_SETS[1:]:
+                    self._try_derived(replace(case, inputs=inputs))
+
+    def _check_not_vacuous(self) -> None:
+        originals = [trial.before for trial in self.trials]
+        for span, lines in zip(self._claim.region, self._region, strict=True):
+            if not self._claim.by_hand and not has_run(originals, lines):
+                raise Concluded(Verdict.UNVERIFIED, f"no launch reaches {span.path.name}:{span.line}")
+        passes = fewest_passes(
+            originals if self._claim.by_hand else [each.before for each in self._short], self._repeated
+        )
+        if not self._timed or (self._claim.by_hand and passes < ENOUGH_PASSES):
+            raise Concluded(
+                Verdict.UNVERIFIED,
+                f"the launches give the loop at most {passes} pass{'es' * (passes != 1)} a core, and it takes "
+                f"{ENOUGH_PASSES} to show anything; add a `[[launch]]` with a larger shape",
+            )
+        if not shows_results(originals):
+            raise Concluded(Verdict.UNVERIFIED, "the launches write no finite and varied output to compare")
+
+    def _check_fallback(self, trial: Trial) -> None:
+        """With one byte less than the rewrite took, its guard must fall back on what the original took."""
+        assert self._claim.fallback is not None
+        pairs = list(zip(trial.before.kernels, trial.after.kernels, strict=False))
+        grown = [new.ub_bytes for old, new in pairs if new.ub_bytes > old.ub_bytes]
+        if not grown:
+            return
+        case = replace(trial.case, derived=", ".join(filter(None, (trial.case.derived, "the guard's other arm"))))
+        fallen = self._bench.candidate(case, self._claim.fallback(min(grown) - 1))
+        self._bench.log.append(case.label)
+        compare(self._bench, case, trial.before, fallen, reorders_sums=self._claim.reorders_sums)
+        self.trials.append(Trial(case, trial.before, fallen))
+        for (old, _), new in zip(pairs, fallen.kernels, strict=False):
+            if new.ub_bytes > max(old.ub_bytes, min(grown) - 1):
+                reason = f"on {trial.case.label} the guard allows {new.ub_bytes:,} bytes in a UB of {min(grown) - 1:,}"
+                raise Concluded(Verdict.REFUTED, reason)
+
+    def _gain(self, trial: Trial) -> Gain:
+        maps = self._bench.maps
+        new = [maps[lines.path].forward(lines) if lines.path in maps else lines for lines in self._region]
+        gains = [measure_gain(each, trial.before, trial.after, self._region, new) for each in self._claim.measures]
+        return _first_sufficient(gains)
+
+
+def _first_sufficient(gains: Sequence[Gain]) -> Gain:
+    return next((gain for gain in gains if gain.suffices), gains[0])

@@ -1,0 +1,52 @@
+"""What runs must show before their agreement means anything."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernlint.fixers.verify.lines import Lines
+from kernlint.fixers.verify.outputs import changed_values
+from kernlint.simulator.results import KernelRun, Run
+
+ENOUGH_PASSES = 3
+"""The third pass is the first to reuse one of two buffers."""
+
+
+def has_run(runs: Sequence[Run], lines: Lines) -> bool:
+    return any(_count(kernel, lines) for run in runs for kernel in run.kernels)
+
+
+def fewest_passes(runs: Sequence[Run], calls: Sequence[Lines]) -> int:
+    """How often the rarest of some calls ran on a working core, each in the launch where it ran most."""
+    kernels = [kernel for run in runs for kernel in run.kernels]
+    passes = (max((-(-_count(each, lines) // _working_cores(each)) for each in kernels), default=0) for lines in calls)
+    return min(passes, default=ENOUGH_PASSES)
+
+
+def shows_results(runs: Sequence[Run]) -> bool:
+    """Whether kernels wrote finite values that are not all the same."""
+    seen: dict[int, set[float]] = {}
+    for buffer in (buffer for run in runs for kernel in run.kernels for buffer in kernel.buffers):
+        if buffer.digest_before == buffer.digest_after:
+            continue
+        if buffer.before is None or buffer.after is None:
+            return True
+        values = changed_values(buffer.before, buffer.after, buffer.element_type)
+        if len(values):
+            seen.setdefault(buffer.index, set()).update((float(values.min()), float(values.max())))
+            if len(seen[buffer.index]) > 1:
+                return True
+    return False
+
+
+def _count(kernel: KernelRun, lines: Lines) -> int:
+    path = lines.path.resolve()
+    counts = kernel.line_counts.items()
+    inside = (
+        count for line, count in counts if lines.first <= line.number <= lines.last and line.path in (path, lines.path)
+    )
+    return max(inside, default=0)
+
+
+def _working_cores(kernel: KernelRun) -> int:
+    return max(1, len(kernel.timing.working_cores) if kernel.timing else kernel.cores)

@@ -148,8 +148,12 @@ class Server:
 
     def _update(self, change: Callable[..., set[Path]], *arguments: object, edited: Path | None = None) -> None:
         """Queued at once, so that a request that follows the change sees it."""
-        outdated = asyncio.wrap_future(self._analyst.submit(change, *arguments))
-        outdated.add_done_callback(lambda done: done.cancelled() or self._refresh(done.result(), edited))
+
+        def refresh(outdated: asyncio.Future[set[Path]]) -> None:
+            if not outdated.cancelled():
+                self._refresh(outdated.result(), edited)
+
+        asyncio.wrap_future(self._analyst.submit(change, *arguments)).add_done_callback(refresh)
 
     def _refresh(self, outdated: set[Path], edited: Path | None = None) -> None:
         if not self._pulls:

@@ -3,9 +3,12 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 FIXTURES = REPOSITORY / "fixtures"
@@ -53,3 +56,11 @@ def marks(path):
         for names in _MARK.findall(line)
         for name in names.decode().split(",")
     }
+
+
+def require_tool(name):
+    """The program's path. Without it the test is skipped, except in CI, which must run everything."""
+    path = shutil.which(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"`{name}` is not installed")
+    return path

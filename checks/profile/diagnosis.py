@@ -99,6 +99,8 @@ def _notes(figures: Figures) -> list[str]:
         notes.append("the scalar pipe is busiest, but it overlaps a busy vector pipe: that is back-pressure")
     if figures.bound and (figures.peak <= SATURATED).holds:
         notes.append(f"no pipe is busy for over {SATURATED:.0%} of the time, so set-up and waiting count too")
+    if figures.dominant(Pipe.MTE2).holds and (few_loads := figures[Metric.LOADS_PER_CORE] < 3).holds:
+        notes.append(f"{few_loads.figure}: more buffers cannot help until the work is cut into 3 or more tiles")
     if figures.vector_work.holds is False:
         notes.append("the vector pipes are idle, so overlap figures are ignored")
     if kernel.cube_core:

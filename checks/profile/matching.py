@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.profile.model import KernelProfile, LineTime
 from kernlint.analyzer.project import Project
-from kernlint.analyzer.source import Source, SourceError, Span
+from kernlint.analyzer.source import Source, Span
 
 _COMMENT = re.compile(rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(?:define[ \t]+(\w+))?(?:\\\r?\n|[^\r\n])*+", re.MULTILINE)
@@ -23,7 +23,6 @@ _PYTHON_DEFINITION = re.compile(
     rb"^(?:@[^\r\n]*[\r\n]+(?:[ \t)\]][^\r\n]*+[\r\n]++){0,200}+){0,8}+(?:def|class)[ \t]+(\w+)", re.MULTILINE
 )
 _WORD = re.compile(rb"[A-Za-z_]\w*")
-_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\r\n]*/)?([^">/\r\n]+)')
 _MANGLED = re.compile(r"_ZN?L?(?=\d)")
 _BUILD_SUFFIX = re.compile(r"(_[0-9a-f]{16,}.*|_\d+|_mix_ai[cv]|_ai[cv]|_kernel\d+)$")
 
@@ -77,7 +76,6 @@ class Outline:
         text = source.data if python else _COMMENT.sub(_blanks, source.data)
         self.definitions = list(_python_definitions(text) if python else _cpp_definitions(text))
         self.words = [frozenset(_WORD.findall(text, start, end)) for _, start, end in self.definitions]
-        self.includes = {name.decode("latin-1") for name in _INCLUDE.findall(text)}
         self.entries = {
             name
             for (name, _, _), words in zip(self.definitions, self.words, strict=True)
@@ -93,7 +91,9 @@ class Outline:
         while count != len(reached):
             count = len(reached)
             reached.update(
-                name for (name, _, _), words in zip(self.definitions, self.words, strict=True) if words & reached
+                name
+                for (name, _, _), words in zip(self.definitions, self.words, strict=True)
+                if name and words & reached
             )
         return reached
 
@@ -135,36 +135,18 @@ def entry_names(source: Source, line: int, project: Project) -> set[str]:
     reached = outline.users_of({name}) if name else set(outline.entries)
     entries = reached & outline.entries
     if source.path.suffix in CPP_SUFFIXES and not outline.entries:
-        for includer in _includers(source.path, project):
-            # Macros and aliases hide uses; if none is seen, every entry point that includes the file may use it.
-            reached = includer.users_of(reached)
-            entries |= (reached & includer.entries) or includer.entries
+        outlines = [_outline(path, project) for path in includers(project, source.path)]
+        while (wider := reached.union(*(other.users_of(reached) for other in outlines))) != reached:
+            reached = wider
+        # Token pasting and aliases hide uses; if none is seen, every entry point that includes the file may use it.
+        candidates = {entry for other in outlines for entry in other.entries}
+        entries = (reached & candidates) or candidates
     names = {entry.decode() for entry in entries}
-    if not names and "op_kernel" in source.path.parts[1:]:
+    if not outline.entries and "op_kernel" in source.path.parts[1:]:
         # An operator's folder is named after it, which helps where macros hide the entry point.
-        names = {source.path.parts[source.path.parts.index("op_kernel") - 1]}
+        names.add(source.path.parts[source.path.parts.index("op_kernel") - 1])
     return set(map(name_key, names))
 
 
 def _outline(path: Path, project: Project) -> Outline:
     return project.derived(path, Outline, Outline)
-
-
-def _includers(header: Path, project: Project) -> Sequence[Outline]:
-    """Files near the header that include it, directly or not, nearest first."""
-    folders = [
-        folder for folder in header.parents[:3] if folder == header.parent or folder.is_relative_to(project.root)
-    ]
-    nearby = {}
-    for folder in folders:
-        with suppress(OSError):
-            for path in sorted(folder.iterdir()):
-                if path.suffix in CPP_SUFFIXES:
-                    with suppress(SourceError):
-                        nearby[path] = _outline(path, project)
-    found: list[Outline] = []
-    names = {header.name}
-    while includers := [path for path, outline in nearby.items() if outline.includes & names]:
-        names.update(path.name for path in includers)
-        found += [nearby.pop(path) for path in includers]
-    return found

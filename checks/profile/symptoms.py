@@ -100,7 +100,7 @@ def whole_kernel(f: Figures) -> list[Symptom]:
 
 def _vector_functions(f: Figures) -> list[Symptom]:
     fragmented = (f[Metric.CALL_OVERHEAD] > 0.15) | (f[Metric.CALLS_PER_CORE] > 8)
-    linear_sum = (f[Metric.LANE_SUMS] > 0) & (f[Metric.ADDS_PER_LANE_SUM] >= 4) & (f[Metric.INSTRUCTIONS_PER_CALL] > 4)
+    linear_sum = (f[Metric.ADDS_PER_LANE_SUM] >= 4) & (f[Metric.LANE_SUMS] > 0) & (f[Metric.INSTRUCTIONS_PER_CALL] > 4)
     stalls = f[Metric.STALL_RATIO]
     return [
         Symptom(

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.command import FIXTURES as ALL_FIXTURES
 from support.command import kernlint
 from support.profiles import FIXTURES, summary, write_json
 
@@ -68,6 +69,14 @@ def test_a_spill_ratio_that_rose_while_the_counts_fell_is_explained(run, tmp_pat
     before = write_json(tmp_path / "before.json", summary())
     assert "not new spilling" in run(before, write_json(tmp_path / "a.json", summary(spill=0.4, scalar_loads=50)))[1]
     assert "not new spilling" not in run(before, write_json(tmp_path / "b.json", summary(spill=0.4)))[1]
+
+
+def test_linting_with_a_profile_puts_the_slowest_kernel_first_with_its_evidence(tmp_path):
+    source = (ALL_FIXTURES / "cases/triton/missing-do-not-specialize.bad.py").read_text()
+    for file, name in (("a.py", "unmeasured"), ("b.py", "fill"), ("c.py", "copy")):
+        (tmp_path / file).write_text(source.replace("pack_rows", name))
+    text = kernlint(".", "--profile", FIXTURES / "synthetic_calls.csv", "--no-cache", "-j1", cwd=tmp_path).stdout
+    assert text.index("c.py:") < text.index("median_us = 20,250") < text.index("b.py:") < text.index("a.py:")
 
 
 def test_what_cannot_be_used_exits_2(run, tmp_path):

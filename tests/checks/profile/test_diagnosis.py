@@ -114,6 +114,11 @@ def test_earlier_problems_come_first_and_make_the_rest_provisional():
     assert [advice.provisional for advice in diagnosis.advice] == [False, True, True, True, True]
 
 
+@pytest.mark.parametrize(("copies", "noted"), [(2, True), (3, False)])
+def test_too_few_loads_to_stream(copies, noted):
+    assert any("3 or more tiles" in note for note in diagnosed(**LOADS, copies=copies).notes) == noted
+
+
 def test_scalar_back_pressure_is_vector_bound():
     assert diagnosed(scalar=0.9, simd=0.6, scalar_overlap=0.6).bound is Pipe.VECTOR
     assert diagnosed(scalar=0.9, simd=0.6, scalar_overlap=0.5).bound is Pipe.SCALAR

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.triton.expressions import fold
-from kernlint.analyzer.triton.launches import Launch
+from kernlint.analyzer.triton.launches import Launch, meta_key
 from kernlint.analyzer.triton.sizes import Count, Kind, ceiling_division, own_count, words
 from kernlint.analyzer.triton.values import Op, Value, inputs
 
@@ -94,7 +94,7 @@ class _Estimate:
             derived = count.value is not value and count.kind == Kind.ELEMENTS
             return _OTHER_SIZE if derived else _LARGE_BUT_ORDINARY[count.kind]
         if division := ceiling_division(value) or (args if op in ("//", "/") else None):
-            size, tile = self.of(division[0]), self._tile(division[1], division[0])
+            size, tile = self.of(division[0]), self._tile(division[1])
             return math.ceil(size / tile) if size and tile else None
         sizes = [self.of(argument) for argument in (args[1:] if op == Op.CHOICE else args)]
         known = [size for size in sizes if size is not None]
@@ -106,10 +106,11 @@ class _Estimate:
             return _VOCABULARY if "vocab" in words(value.name) else _OTHER_SIZE
         return None
 
-    def _tile(self, tile: Value, size: Value) -> float | None:
-        if tile.op == Op.ITEM and isinstance(name := tile.args[1].data, str):
-            if name in self._launch.arguments:
-                return self._tile(self._launch.arguments[name], size)
+    def _tile(self, tile: Value) -> float | None:
+        if name := meta_key(tile):
+            passed = self._launch.arguments.get(name)
+            if passed and not meta_key(passed):
+                return self._tile(passed)
             configs = self._kernel.configs if self._kernel else None
             # Every configuration is launched while tuning, so the smallest tile counts.
             return min(

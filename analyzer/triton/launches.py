@@ -44,6 +44,12 @@ class Launch:
         return [*self.site.call.trace.assertions, *(test for test, _ in self.site.conditions)]
 
 
+def meta_key(value: Value) -> str | None:
+    """`BLOCK`, for `meta["BLOCK"]` in a grid function."""
+    is_meta = value.op == Op.ITEM and isinstance(value.args[0].node, ast.arg) and value.args[0].op == Op.OPAQUE
+    return value.args[1].data if is_meta and isinstance(value.args[1].data, str) else None
+
+
 class Host:
     """The host functions of one file, and of the files that launch its kernels."""
 

@@ -94,9 +94,11 @@ class PaddedReduction:
         return False
 
 
-def padded_reductions(kernel: Kernel, fills: Mapping[Value, float] | None = None) -> Iterator[PaddedReduction]:
-    """Reductions along an axis that holds padding. `fills` tries other values for some sources."""
-    flow = _Flow(fills or {})
+def padded_reductions(
+    kernel: Kernel, trial: Mapping[tuple[Value, int], Padding] | None = None
+) -> Iterator[PaddedReduction]:
+    """Reductions along an axis that holds padding. `trial` overrides the padding of values, by axis."""
+    flow = _Flow(trial or {})
     for site in kernel.trace.sites:
         call = site.call
         if call.callee not in REDUCTIONS or not call.args:
@@ -113,9 +115,8 @@ def spoiled_reductions(kernel: Kernel) -> Iterator[PaddedReduction]:
 
 
 class _Flow:
-    def __init__(self, fills: Mapping[Value, float]) -> None:
-        self._fills = fills
-        self._known: dict[tuple[Value, int], Padding | None] = {}
+    def __init__(self, trial: Mapping[tuple[Value, int], Padding]) -> None:
+        self._known: dict[tuple[Value, int], Padding | None] = dict(trial)
 
     def reduced(self, call: Value) -> list[tuple[Value, int, Padding]]:
         operand = call.args[0]
@@ -171,11 +172,11 @@ class _Flow:
         # A mask that also drops lanes inside the tensor means its fill as data: the border of a convolution.
         if bound is None or mask is None or any(not b and part.origin & From.LANES for part, b, _ in conjuncts(mask)):
             return None
-        fill = self._fills.get(source, 0.0 if other is None else bare(other).number)
+        fill = 0.0 if other is None else bare(other).number
         if fill is None:
             return None
         fill = math.copysign(math.inf, fill) if abs(fill) >= _HUGE else float(fill)
-        return Padding(source, bound, fill, undefined=other is None and source not in self._fills)
+        return Padding(source, bound, fill, undefined=other is None)
 
     def _mapped(self, value: Value, padding: Padding | None) -> Padding | None:
         if padding is None or padding.fill is None:

@@ -12,7 +12,7 @@ from kernlint.analyzer.triton.affine import Atom, Polynomial, polynomial
 from kernlint.analyzer.triton.guards import Bound, at_launch, bounds_in, conjuncts, never_overhangs
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.lanes import ANY_AXIS, varies_along
-from kernlint.analyzer.triton.launches import Launch
+from kernlint.analyzer.triton.launches import Launch, meta_key
 from kernlint.analyzer.triton.sizes import ceiling_division, is_allocation, words
 from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, arithmetic_inputs, inputs, parameters_in
 
@@ -204,8 +204,7 @@ def _grid_limit(kernel: Kernel, launch: Launch, axis: object, extent: Polynomial
     for grid in launch.grids:
         if isinstance(axis, int) and axis < len(grid) and (division := ceiling_division(grid[axis])):
             size, tile = division
-            from_meta = tile.op == Op.ITEM and tile.args[1].data in tiles
-            if from_meta or polynomial(tile) == at_launch(kernel, launch, extent):
+            if meta_key(tile) in tiles or polynomial(tile) == at_launch(kernel, launch, extent):
                 return size
     return None
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from kernlint.analyzer.triton.accesses import tensors_of
 from kernlint.analyzer.triton.expressions import dtype_name, fold
 from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.launches import Launch
+from kernlint.analyzer.triton.launches import Launch, meta_key
 from kernlint.analyzer.triton.sizes import ceiling_division, words
 from kernlint.analyzer.triton.values import COMPARISONS, Op, Value, inputs
 
@@ -116,6 +116,7 @@ class Ranges:
 
     def largest(self, value: Value) -> int | None:
         if value not in self._known:
+            self._known[value] = None
             self._known[value] = self._largest(value)
         return self._known[value]
 
@@ -128,10 +129,8 @@ class Ranges:
         if op == Op.PARAM and value.trace is self._kernel.trace:
             passed = self._launch.arguments.get(value.data) if self._launch else None
             return self.largest(passed) if passed else self._tuned(value.data)
-        if op == Op.ITEM and isinstance(args[1].data, str):
-            return (
-                self.largest(self._kernel.parameters[args[1].data]) if args[1].data in self._kernel.parameters else None
-            )
+        if (name := meta_key(value)) in self._kernel.parameters:
+            return self.largest(self._kernel.parameters[name])
         if op == Op.PROGRAM:
             grids = self._launch.grids if self._launch else []
             axis = next((grid[value.data] for grid in grids if value.data in range(len(grid))), None)

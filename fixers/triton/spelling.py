@@ -1,0 +1,112 @@
+"""Writes a value of the model as source, with the names that hold it at the place where it is wanted."""
+
+from __future__ import annotations
+
+import ast
+
+from kernlint.analyzer.triton import affine
+from kernlint.analyzer.triton.affine import Polynomial
+from kernlint.analyzer.triton.expressions import ARITHMETIC
+from kernlint.analyzer.triton.guards import Bound, conjuncts
+from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.lanes import rank
+from kernlint.analyzer.triton.values import Op, Site, Value, bare
+from kernlint.fixers.registry import Refusal
+
+
+def language_alias(kernel: Kernel) -> str:
+    """What the kernel's file calls `triton.language`."""
+    names = [*kernel.module.imports, *kernel.module.assignments]
+    for candidate in [*names, *(f"{name}.language" for name in names)]:
+        if kernel.file.resolver.symbol(kernel.module, candidate, follow=False).name == "triton.language":
+            if candidate.partition(".")[0] not in kernel.parameters:
+                return candidate
+    raise Refusal("the file has no name for `triton.language`")
+
+
+def require_one_context(kernel: Kernel, value: Value) -> None:
+    """An edit inside a helper must suit every call of it, and only this call has been analysed."""
+    if kernel.node.lineno <= value.node.lineno <= (kernel.node.end_lineno or 0):
+        return
+    traces = [other.trace for other in kernel.file.kernels]
+    if sum(other.node is value.node and other.op == value.op for trace in traces for other in trace.values) > 1:
+        raise Refusal("the code is in a helper with several callers")
+
+
+class Speller:
+    def __init__(self, kernel: Kernel, site: Site) -> None:
+        self.tl = language_alias(kernel)
+        # Triton does not let a name out of the loop or branch that first assigns it; compiling the result checks that.
+        self._scope = site.scope
+        self._names = {value.key: name for name, value in reversed(site.scope.items())}
+
+    def condition(self, bound: Bound, axis: int, axes: int) -> str:
+        """The mask for a bound, shaped for one axis of a tile of rank `axes`."""
+        flat = None
+        for name, value in self._scope.items():
+            parts = conjuncts(value)
+            if len(parts) == 1 and (other := parts[0][1]) and other.same_as(bound):
+                if parts[0][2] == axis and rank(value) == axes:
+                    return name
+                flat = flat or (name if rank(value) == 1 else None)
+        if flat:
+            return flat + _subscript(axis, axes)
+        return f"{self._index(bound, axis, axes)} < {self.total(bound, bound.limit)}"
+
+    def _index(self, bound: Bound, axis: int, axes: int) -> str:
+        for at, wanted, suffix in ((axis, axes, ""), (0, 1, _subscript(axis, axes))):
+            index = affine.add(bound.start, {((bound.lanes.key, at),): 1})
+            for name, value in self._scope.items():
+                if affine.polynomial(value) == index and rank(value) == wanted:
+                    return name + suffix
+        lanes = self.value(bound.lanes) + _subscript(axis, axes)
+        return f"{self.total(bound, bound.start)} + {lanes}" if bound.start else lanes
+
+    def total(self, bound: Bound, total: Polynomial) -> str:
+        """A scalar polynomial."""
+        for name, value in self._scope.items():
+            if affine.polynomial(value) == total and rank(value) == 0 and list(total) != [()]:
+                return name
+        terms = []
+        for term, factor in total.items():
+            atoms = bound.values_in({term: 1})
+            parts = [self._operand(atom) for atom in sorted(atoms, key=lambda atom: not atom.origin)]
+            terms.append(" * ".join(parts if factor == 1 and parts else [*parts, str(factor)]))
+        return " + ".join(terms) or "0"
+
+    def _operand(self, value: Value) -> str:
+        text = self.value(value)
+        return f"({text})" if isinstance(ast.parse(text, mode="eval").body, ast.BinOp | ast.Compare) else text
+
+    def value(self, value: Value) -> str:
+        if value.key in self._names and value.op != Op.CONST:
+            return self._names[value.key]
+        for name, held in self._scope.items():
+            if value.op != Op.CONST and rank(held) == 0 and affine.polynomial(bare(held)) == affine.polynomial(value):
+                return name
+        if value.op == Op.CONST:
+            return repr(value.data)
+        if value.op == Op.PROGRAM:
+            return f"{self.tl}.program_id({value.data})"
+        if value.op in ARITHMETIC:
+            return f" {value.op} ".join(map(self._operand, value.args))
+        if value.op == Op.LANES or value.callee in ("minimum", "maximum", "cdiv"):
+            return f"{self.tl}.{value.callee or value.op}({', '.join(map(self.value, value.args))})"
+        raise Refusal(f"`{value.label}` has no name at this point of the kernel")
+
+
+def _subscript(axis: int, axes: int) -> str:
+    places = [":" if place == axis else "None" for place in reversed(range(axes))]
+    return f"[{', '.join(places)}]" if axes > 1 else ""
+
+
+def joined(conditions: list[str], existing: str | None = None) -> str:
+    """`Speller.condition`s, joined with each other and after an existing operand of `&`."""
+    if len(conditions) == 1 and existing is None:
+        return conditions[0]
+    operands = [f"({text})" if " < " in text else text for text in conditions]
+    return " & ".join([existing, *operands] if existing else operands)
+
+
+def number(value: float, quote: str) -> str:
+    return f"float({quote}{value}{quote})" if abs(value) == float("inf") else repr(value)

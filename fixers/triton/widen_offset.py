@@ -1,0 +1,85 @@
+"""Casts an index to 64 bits before it is multiplied."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+
+from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.triton.accesses import tensors_of
+from kernlint.analyzer.triton.lanes import rank
+from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.offsets import NarrowProduct
+from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, reachable
+from kernlint.analyzer.triton.widths import Widths
+from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.triton.rewriting import parse, rewrite
+from kernlint.fixers.triton.spelling import language_alias, require_one_context
+from kernlint.fixers.verify.triton.overflow import judge_widening
+
+_TAKES_ANY_WIDTH = frozenset(
+    {"+", "-", "*", "//", "%", "neg", Op.VIEW, Op.TRIP, Op.COUNTER, Op.RESULT, "range", "minimum", "maximum", "cdiv"}
+    | {"where", "multiple_of", "max_contiguous", "expand_dims", "broadcast_to"}
+)
+
+
+@fixer("int32-offset-overflow")
+@fixer("int32-program-offset")
+def widen_offset(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
+    import libcst as cst
+
+    found: NarrowProduct = finding.subject
+    require_one_context(found.kernel, found.product)
+    _require_free_to_widen(found)
+    node, operand = _operand_to_widen(found.product)
+    tl = language_alias(found.kernel)
+
+    def change(old: cst.BaseExpression) -> cst.BaseExpression:
+        # Only a tensor has `.to`; a loop counter or an argument of 1 may be a Python integer.
+        is_tensor = operand.origin & (From.PROGRAM | From.LANES | From.MEMORY) and not operand.origin & From.LOOP
+        if is_tensor or rank(operand):
+            return cst.Call(cst.Attribute(_bracketed(old), cst.Name("to")), [cst.Arg(parse(f"{tl}.int64"))])
+        return cst.Call(parse(f"{tl}.cast"), [cst.Arg(old), cst.Arg(parse(f"{tl}.int64"))])
+
+    def _bracketed(old: cst.BaseExpression) -> cst.BaseExpression:
+        tight = isinstance(old, cst.Name | cst.Call | cst.Subscript | cst.Attribute)
+        return old if tight else old.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+
+    title = f"cast `{operand.label}` to 64 bits before multiplying"
+    return [Candidate(title, [rewrite(file.module, node, change)], partial(judge_widening, found))]
+
+
+def _operand_to_widen(product: Value) -> tuple[ast.expr, Value]:
+    """An operand of the innermost product that the index is written in, so that every later step is wide."""
+    node = product.node
+    if isinstance(node, ast.AugAssign):
+        raise Refusal("`*=` would change the variable's type")
+    assert isinstance(node, ast.BinOp)
+    pairs = list(zip((node.left, node.right), product.args, strict=True))
+    written, index = next(pair for pair in pairs if pair[1].origin & From.INDEX)
+    return _operand_to_widen(index) if index.op == "*" and index.node is written else (written, index)
+
+
+def _require_free_to_widen(found: NarrowProduct) -> None:
+    widths = Widths(found.kernel)
+
+    def stays_narrow(value: Value) -> list[Value]:
+        return [user for user in value.users if not _absorbs(user, widths)]
+
+    for value in reachable([found.product], stays_narrow):
+        if value.op in (Op.CARRIED, Op.CHOICE) and (value.op == Op.CARRIED or value.args[0].origin):
+            raise Refusal(f"`{value.label}` would be 32 bits wide on one path and 64 on another")
+        if (value.callee or value.op) not in _TAKES_ANY_WIDTH and value.op != Op.CHOICE:
+            raise Refusal(f"the offset also reaches `{value.text}`, which may depend on its width")
+
+
+def _absorbs(user: Value, widths: Widths) -> bool:
+    """Whether a use has the same type however wide its operand is."""
+    return (
+        user.op in COMPARISONS
+        or user.op == Op.CAST
+        or bool(tensors_of(user))
+        or widths.of(user) == 64
+        or user.callee == "store"
+    )

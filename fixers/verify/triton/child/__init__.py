@@ -1,0 +1,1 @@
+"""What runs inside the confined process. Only these modules import Triton."""

@@ -1,0 +1,82 @@
+"""What each parameter is for, judged from how the kernel uses it. Generated launches start from this."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from kernlint.analyzer.triton import affine
+from kernlint.analyzer.triton.guards import Bound, bounds_in
+from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.sizes import is_allocation
+from kernlint.analyzer.triton.values import COMPARISONS, Condition, Op, Value, arithmetic_inputs, parameters_in
+from kernlint.analyzer.triton.widths import tensor_dtype
+
+_BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
+
+
+class Roles:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        trace, accesses = kernel.trace, kernel.accesses
+        self.bounds: list[Bound] = [bound for access in accesses for bound, _ in bounds_in(access.mask)]
+        self.tensors = {tensor for access in accesses for tensor in access.tensors}
+        self.tensors |= {name for name, value in kernel.parameters.items() if _has_attributes(value)}
+        self.tiles = parameters_in(*(value for value in trace.by_key if value.op == Op.LANES))
+        trips = [value for value in trace.by_key if value.op == Op.TRIP]
+        tests = [value for value in trace.by_key if value.op in COMPARISONS and value.origin]
+        divisions = [value for value in trace.by_key if value.op in ("//", "%") or value.callee == "cdiv"]
+        self.sizes = parameters_in(*trips, *tests, *divisions) - self.tensors
+        self.stepped_over = parameters_in(*(trip.args[1] for trip in trips if trip.args[2].number != 1))
+        addresses = [access.pointer for access in accesses]
+        self.strides = _multipliers(addresses) - self.sizes - self.tiles - self.tensors
+        self.in_addresses = parameters_in(*addresses)
+        self.dtypes = {value.args[1].data for value in trace.by_key if value.op == Op.CAST}
+        self.dtypes |= {dtype.data for call in trace.calls if (dtype := call.argument(None, "dtype"))}
+        self.flags = {name for name in parameters_in(*trace.tests) if kernel.is_constexpr(name)}
+        bits = [part for value in trace.by_key if value.op in _BITWISE for part in value.args if part.op == Op.LOAD]
+        indices = set(
+            arithmetic_inputs(*addresses, *trips, *bits, *(v for b in self.bounds for v in b.values_in(b.limit)))
+        )
+        self._index_tensors = {name for access in accesses if access.call in indices for name in access.tensors}
+
+    def dtype(self, tensor: str) -> str:
+        known = tensor_dtype(self.kernel, tensor)
+        if known in ("int8", "uint8", "int16", "int32", "int64"):
+            return known
+        return "int32" if tensor in self._index_tensors or known == "bool" else "float32"
+
+    def starts_at_zero(self, tensor: str) -> bool:
+        passed = self.kernel.arguments(tensor)
+        return bool(passed) and all(is_allocation(value) and "zeros" in value.callee for value in passed)
+
+
+def _has_attributes(parameter: Value) -> bool:
+    return any(user.op == Op.ATTRIBUTE and user.data in ("dtype", "type") for user in parameter.users)
+
+
+def _multipliers(addresses: list[Value]) -> set[str]:
+    products = [value for value in arithmetic_inputs(*addresses) if value.op == "*"]
+    return {
+        value.data for p in products for value in affine.atoms_of(p.trace, affine.polynomial(p)) if value.op == Op.PARAM
+    }
+
+
+def arguments_to_reach(conditions: tuple[Condition, ...]) -> dict[str, Any]:
+    """Flags that steer a run into a branch."""
+    wanted: dict[str, Any] = {}
+    pending = list(conditions)
+    for test, holds in pending:
+        first = test.args[0] if test.args else test
+        if test.op == Op.PARAM:
+            wanted[test.data] = holds
+        elif test.op == "not":
+            pending.append((first, not holds))
+        elif test.op in ("&", "|"):
+            pending += [(part, holds) for part in test.args]
+        elif first.op == Op.PARAM and test.op in ("==", "!=", "is", "is not") and test.args[1].op == Op.CONST:
+            constant = test.args[1]
+            if holds == (test.op in ("==", "is")):
+                wanted[first.data] = constant.data
+            elif constant.number is not None and not first.origin:
+                wanted.setdefault(first.data, constant.number + 1)
+    return wanted

@@ -58,8 +58,8 @@ def run_launch(launch: Launch, project: Project, options: Options, settings: Run
 def choose_target(launch: Launch, sources: list[Source], project: Project, options: Options) -> Target:
     """A comment in the code, the launch's own, the configured one, inference, or else the 950."""
     chosen = next(filter(None, map(declared_target, sources)), None) or launch.target or options.target
-    inferred = (infer_target(source, project) for source in sources[:1])
-    return chosen or next(inferred, None) or ASCEND950
+    written = (source for source in sources if project.exists(source.path))
+    return chosen or next((infer_target(source, project) for source in written), None) or ASCEND950
 
 
 class _Execution:
@@ -143,11 +143,13 @@ class _Execution:
             "AUTO_SYNC": int(self.options.auto_sync is not False),
             "FILL_UNSET": int(self.launch.fill_unset_inputs),
             "CAPTURE_BYTES": settings.capture_bytes,
+            "MOST_CORES": settings.cores,
+            "GM_SCALE": settings.gm_scale,
             "MAX_STORES": settings.max_stores_per_core,
             "MAX_KERNELS": settings.max_kernels,
         }
         if inputs:
-            values |= {"SEED": inputs.seed, "LOW": inputs.low, "HIGH": inputs.high}
+            values |= {"SEED": inputs.seed, "LOW": inputs.low, "HIGH": inputs.high, "STEP": inputs.step}
         return {f"KERNLINT_{name}": str(value) for name, value in values.items() if value is not None}
 
     def _confined(self, command: list[str | Path], environment: dict[str, str]) -> Outcome:

@@ -18,6 +18,8 @@ class VariedInputs:
     seed: int = 1
     low: float = -1.0
     high: float = 1.0
+    step: float = 0.0
+    """If set, values are rounded to its multiples."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class RunSettings:
     inputs: VariedInputs | None = None
     ub_bytes: int | None = None
     """A smaller UB than the target's. It is also what the host's platform query answers."""
+    cores: int | None = None
+    """Launches each kernel on at most this many cores."""
+    gm_scale: int = 1
+    """Makes every device allocation this many times larger than the program asks."""
     max_stores_per_core: int | None = None
     """Stops each core after this many copies to GM. The default is no limit, or 256 with a buffer over 1 GiB."""
     max_kernels: int | None = None

@@ -24,7 +24,7 @@ _UNKNOWN_NAME = [
         r"'(?P<name>\w+)' in namespace '(?P<scope>[\w:]+)' does not name",
         r"'(?:const )?(?:class |struct )?(?P<scope>[\w:]+).* has no member named '(?P<name>\w+)'",
         r"no (?:member|type|template) named '(?P<name>\w+)' in (?:namespace )?'(?P<scope>[\w:]+)",
-        r"'(?:(?P<scope>[\w:]+)::)?(?P<name>\w+)' (?:was not declared|has not been declared|does not name a|is not a namespace)",
+        r"'(?:(?P<scope>[\w:]+)::)?(?P<name>\w+)' (?:was not declared|has not been decl|does not name|is not a namesp)",
         r"(?:undeclared identifier|unknown type name|no template named) '(?P<name>\w+)'(?P<scope>)",
     )
 ]

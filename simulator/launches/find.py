@@ -4,8 +4,10 @@ from pathlib import Path
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.simulator.launches.declared import declared_launches
 from kernlint.simulator.launches.model import Launch
 from kernlint.simulator.launches.programs import program_launches
+from kernlint.simulator.launches.unit_test import unit_test_launches
 
 
 def find_launches(path: Path, project: Project, options: Options) -> list[Launch]:
@@ -13,4 +15,5 @@ def find_launches(path: Path, project: Project, options: Options) -> list[Launch
 
     Raises `LaunchError` for a `[[launch]]` table that cannot be used.
     """
-    return program_launches(path, project, options)
+    finders = (declared_launches, program_launches, unit_test_launches)
+    return [launch for find in finders for launch in find(path, project, options)]

@@ -7,6 +7,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -166,6 +167,7 @@ void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* cont
     if (running) NotSimulated("a launch from inside a kernel", site);
     WatchForCrashes();
     launch.author = InternAuthor("the launch", site);
+    cores = std::min<uint64_t>(cores, settings().mostCores.value_or(cores));
     launch.cores = cores;
     if (cores == 0 || cores > kMaxCores) {
         const std::string message = Format("asks for %u cores; it must be 1 to %u", cores, kMaxCores);
@@ -173,7 +175,7 @@ void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* cont
     }
     ResetCrossCoreState();
     BeginGmLaunch();
-    trace::BeginLaunch(name, cores);
+    trace::BeginLaunch(name, launch.cores);
     Scheduler fibers(body, context);
     scheduler = &fibers;
     fibers.Run();

@@ -140,6 +140,7 @@ void CheckOverlaps(Core& self, const Place& place, const uint8_t* data)
 GmBuffer& AllocateGm(uint64_t bytes)
 {
     if (bytes > kLastAddress - kFirstAddress) throw std::bad_alloc();
+    bytes *= settings().gmScale;
     if (device.allocations == 0) std::atexit(ReportUnreadOutputs);
     if (device.nextAddress > kLastAddress) device.nextAddress = kFirstAddress;
     const uintptr_t hint = device.nextAddress;

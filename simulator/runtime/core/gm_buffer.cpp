@@ -1,6 +1,7 @@
 #include "core/gm_buffer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstring>
 
@@ -51,9 +52,11 @@ void GmBuffer::Randomize(Type type, Range range)
 void GmBuffer::Seed(uint64_t start, uint64_t end)
 {
     const uint64_t stream = Mix(Mix(settings().seed) + index + 1), step = size_of(*type_);
+    const double grid = is_float(*type_) ? settings().step : 0;
     for (uint64_t offset = start; offset + step <= end; offset += step) {
         const double fraction = static_cast<double>(Mix(stream + offset) >> 11) * 0x1p-53;
-        StoreElement(*type_, data() + offset, seeded_->low + fraction * (seeded_->high - seeded_->low));
+        const double value = seeded_->low + fraction * (seeded_->high - seeded_->low);
+        StoreElement(*type_, data() + offset, grid > 0 ? std::round(value / grid) * grid + 0.0 : value);
     }
 }
 

@@ -1,0 +1,112 @@
+"""Launches declared in the configuration's `[[launch]]` tables."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kernlint.analyzer.cpp.includes import include_closure
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import TARGETS, Target
+from kernlint.simulator.launches.arguments import Arguments
+from kernlint.simulator.launches.model import Launch, Origin
+from kernlint.simulator.launches.programs import has_main, program_launch
+from kernlint.simulator.launches.tables import Table
+
+_KERNEL_KEYS = ("entry", "cores", "tiling-key")
+_KEYS = ("name", "file", "args", "target", "defines", "include-paths", "data", *_KERNEL_KEYS)
+_MACRO_NAME = re.compile(r"[A-Za-z_]\w*(?:\([\w, .]*\))?", re.ASCII)
+
+
+def declared_launches(path: Path, project: Project, options: Options) -> list[Launch]:
+    """Every table is checked, whether or not it reaches `path`."""
+    declared = [_Declaration(values, number, project, options) for number, values in enumerate(options.launches, 1)]
+    return [declaration.launch for declaration in declared if declaration.reaches(path)]
+
+
+class _Declaration:
+    def __init__(self, values: Mapping[str, Any], number: int, project: Project, options: Options) -> None:
+        self.project = project
+        self.options = options
+        self.folder = options.config_dir or project.root
+        self.table = table = Table(values, f"[[launch]] number {number}", _KEYS)
+        self.file = self._path(table.get("file", str))
+        if not project.exists(self.file):
+            raise table.error(f"there is no file {self.file}")
+        launch = self._kernel() if "entry" in values else self._program()
+        self.launch = replace(
+            launch,
+            name=table.get("name", str, f"{launch.name}#{number}"),
+            origin=Origin.CONFIGURATION,
+            target=self._target(),
+            defines={**launch.defines, **self._defines()},
+            include_paths=(*map(self._path, table.strings("include-paths")), *launch.include_paths),
+            data_files={**launch.data_files, **self._data()},
+        )
+
+    def reaches(self, path: Path) -> bool:
+        if path == self.file:
+            return True
+        try:
+            return path in include_closure(
+                self.project, self.file, (*self.launch.include_paths, *self.options.include_paths)
+            )
+        except SourceError:
+            return False
+
+    def _path(self, name: str) -> Path:
+        return Path(os.path.normpath(self.folder / name))
+
+    def _program(self) -> Launch:
+        if not has_main(self.file, self.project):
+            raise self.table.error(f"{self.file.name} has no `main()`, so `entry` must name its kernel")
+        if key := next((key for key in _KERNEL_KEYS if key in self.table.values), None):
+            raise self.table.error(f"`{key}` needs `entry`")
+        return program_launch(self.file, self.project, self.options, self.table.strings("args"))
+
+    def _kernel(self) -> Launch:
+        table, arguments = self.table, Arguments(self.folder)
+        entry = table.cpp_name("entry")
+        for number, value in enumerate(table.get("args", list, []), 1):
+            arguments.add(value, f"{table.place}, argument {number}")
+        lines = [
+            '#include "kernlint/declared.h"',
+            *arguments.before_kernel,
+            "#define main kl_own_main",
+            f'#include "{self.file.name}"',
+            "#undef main",
+            "int main()",
+            "{",
+            *arguments.statements,
+            f"kl::tilingKey = {table.integer('tiling-key', 0, (1 << 64) - 1, 0)}ull;",
+            f"{entry}<<<{table.integer('cores', 1, 65535, 1)}>>>({', '.join(arguments.expressions)});",
+            "}",
+        ]
+        place = self.file.with_name("[[launch]]")
+        return Launch(entry, Origin.CONFIGURATION, place, "\n".join(lines), data_files=arguments.data_files)
+
+    def _target(self) -> Target | None:
+        name = self.table.get("target", str, "")
+        chips = [target.name for target in TARGETS.values() if target.family == "ascend"]
+        if name and name not in chips:
+            raise self.table.error(f"`target` must be {' or '.join(chips)}, not `{name}`")
+        return TARGETS.get(name)
+
+    def _defines(self) -> dict[str, str]:
+        defines = self.table.get("defines", dict, {})
+        for name, value in defines.items():
+            if not _MACRO_NAME.fullmatch(name) or isinstance(value, (list, dict)) or "\n" in str(value):
+                raise self.table.error(f"`defines` must map macro names to one-line values, not {name} = {value!r}")
+        return {name: str(int(value) if isinstance(value, bool) else value) for name, value in defines.items()}
+
+    def _data(self) -> dict[str, Path]:
+        paths = [self._path(name) for name in self.table.strings("data")]
+        if missing := next((path for path in paths if not os.path.exists(path)), None):  # noqa: PTH110 - never raises
+            raise self.table.error(f"there is no file {missing}")
+        return {path.name: path for path in paths}

@@ -152,9 +152,7 @@ class Loop(Region):
 
     @property
     def header(self) -> Span:
-        """`for (…)`, without the body."""
-        file, start = self.node.file, self.node.start
-        return file.span(start, start + len(file.text[start : self.node.body.start].rstrip()))
+        return self.node.header
 
     @property
     def may_repeat(self) -> bool:

@@ -61,7 +61,6 @@ class TypeAlias(Declared):
 class Record(Declared):
     bases: tuple[TypeName, ...]
     extent: Span
-    alignment: Expr | None
     specialised: bool
     members: list[Global] = field(default_factory=list)
 
@@ -71,6 +70,7 @@ class Body:
     block: Block
     initialisers: list[tuple[syntax.Name, syntax.Braces]]
     locals: list[Variable]
+    aliases: list[syntax.Alias]
     loops: list[syntax.Loop]
     called: set[str]
     assigned_outside: set[str]
@@ -97,7 +97,12 @@ class Function(Declared):
 
     @property
     def extent(self) -> Span:
-        return self.file.span(self.start, self.node.end_byte)
+        return self.file.span(self.file.qualifiers_start(self.start), self.node.end_byte)
+
+    @property
+    def specifiers_start(self) -> int:
+        """Where another specifier can go: after any template header."""
+        return self.file.qualifiers_start(self.node.start_byte)
 
     @cached_property
     def head_words(self) -> frozenset[str]:
@@ -132,7 +137,9 @@ class Function(Declared):
         block = lowering.block(part(self.node, "body"))
         own = {variable.name for variable in (*lowering.locals, *self.parameters)}
         outside = set(lowering.assigned) - own
-        return Body(block, initialisers, lowering.locals, lowering.loops, set(lowering.called), outside)
+        return Body(
+            block, initialisers, lowering.locals, lowering.aliases, lowering.loops, set(lowering.called), outside
+        )
 
 
 class Outline:
@@ -263,16 +270,12 @@ class Outline:
             self._enumerators(body, (*namespace, name.name) if scoped else namespace)
             return True
         bases: list[TypeName] = []
-        alignment = None
         for child in node.named_children:
-            alignment = lowering.alignment(child) or alignment
             if child.type == "base_class_clause":
                 bases += (lowering.type_name(base) for base in child.named_children if base.type != "access_specifier")
         extent = self.file.span(node.start_byte, node.end_byte)
         specialised = name.template_args is not None
-        record = Record(
-            name.name, namespace, name.span, self.file, template, tuple(bases), extent, alignment, specialised
-        )
+        record = Record(name.name, namespace, name.span, self.file, template, tuple(bases), extent, specialised)
         self._add(record)
         self.records.append(record)
         self._visit_all(body, (*namespace, name.name), record)

@@ -82,7 +82,7 @@ def lex(data: bytes) -> Lexed:
             lexed.comments.append((start, end))
             code[start:end] = blank(match.group())
         elif match.group(1) is not None:
-            code[start + 1 : end - 1] = blank(data[start + 1 : end - 1])
+            code[start - 1 : end] = b' ""' + blank(data[start + 2 : end]) if end > start + 1 else b"  "
     _blank_directives(code, lexed)
     lexed.conditionals.sort(key=lambda arms: arms[0].start)
     lexed.code = bytes(code)

@@ -231,28 +231,23 @@ class ExpressionLowering:
             return []
         name_parts = self._name_parts(type_node)
         words: list[str] = []
-        alignment = None
         found: list[Variable] = []
         for index, child in enumerate(node.children):
             field = node.field_name_for_child(index)
             if field == "declarator":
                 kind = TypeName(*self.at(type_node), *name_parts, const="const" in words or "constexpr" in words)
                 if variable := self._declarator(child, kind, node, local):
-                    variable.static, variable.alignment = "static" in words or "extern" in words, alignment
+                    variable.static = "static" in words or "extern" in words
                     found.append(variable)
             elif field == "default_value" and found:
                 found[-1].value = self.expression(child)
             elif field is None and child.is_named:
                 words.append(self.spelling(child))
-                alignment = self.alignment(child.children[0] if child.child_count else child) or alignment
         if not found and node.type.endswith("parameter_declaration"):
             found.append(
                 Variable(*self.at(node), "", self.type_name(type_node), (), None, node.start_byte + self.shift)
             )
         return found
-
-    def alignment(self, node: Node) -> Expr | None:
-        return self.expression(node.named_children[0]) if node.type == "alignas_qualifier" else None
 
     def _declarator(self, node: Node, kind: TypeName, statement: Node, local: bool) -> Variable | None:
         value: Expr | None = None

@@ -34,6 +34,7 @@ class Lowering(ExpressionLowering):
     def __init__(self, file: ParsedFile, text: bytes | None = None, shift: int = 0) -> None:
         super().__init__(file, text, shift)
         self.locals: list[Variable] = []
+        self.aliases: list[syntax.Alias] = []
         self.loops: list[syntax.Loop] = []
 
     def statement(self, node: Node) -> Stmt:
@@ -91,7 +92,13 @@ class Lowering(ExpressionLowering):
         declared = self.variables(node)
         return syntax.Alias(*self.at(node), declared[0].name, declared[0].type) if declared else Stmt(*self.at(node))
 
-    _alias_declaration = _type_definition = alias
+    def _alias_declaration(self, node: Node) -> Stmt:
+        statement = self.alias(node)
+        if isinstance(statement, syntax.Alias):
+            self.aliases.append(statement)
+        return statement
+
+    _type_definition = _alias_declaration
 
     def _if_statement(self, node: Node) -> Stmt:
         condition = self.expression(part(node, "condition"))

@@ -42,12 +42,14 @@ _STEPS: list[_Step] = [
         _spaces,
     ),
     (re.compile(rb"\[aicore\]"), _spaces),
+    (re.compile(rb"alignas(?<!\walignas)\s*" + _PARENS), _spaces),
     (re.compile(rb"<<<[^;{}]{1,400}?>>>"), _spaces),
     (re.compile(rb"LAUNCH_BOUND(?<!\wLAUNCH_BOUND)\s*" + _PARENS), _spaces),
     (re.compile(rb"(if(?<!\wif))( +)(%b(?: ?%b)?)(\s*)(?=\{)" % (_UPPER, _PARENS)), _parenthesise_condition),
     (re.compile(rb"template(?<!\wtemplate)(?=\s+\w+\s*\()"), _spaces),
     (re.compile(rb",(?=\s*+\))"), _spaces),
     (re.compile(rb"(using\s+\w+\s*=\s*%b)\s*%b" % (_UPPER, _PARENS)), _keep_first_group),
+    (re.compile(rb"(struct)\s++%b(?: ?%b)?(?=\s++(?!final\b)\w+\s*[{:])" % (_UPPER, _PARENS)), _keep_first_group),
     (re.compile(rb"->\*"), lambda _: b" .*"),
 ]
 
@@ -56,6 +58,13 @@ _SPECIFIER_FOLLOWER = rb"(?:class|struct|template|inline|static|constexpr|void|e
 
 # Guesses about macros. They could damage good code, so they are tried only on a file that has errors.
 _RECOVERY_STEPS: list[_Step] = [
+    (
+        re.compile(
+            rb"(?<![^\r\n])[ \t]*+(?!%b|virtual|unsigned|signed|long|short|return|friend|typedef|volatile)[a-z]\w*+(?= +(?:void\b|(?:bool|float|u?int\w*) +\w+\())"
+            % _SPECIFIER_FOLLOWER
+        ),
+        _spaces,
+    ),
     (re.compile(rb"\b%b(?=\s++%b)" % (_UPPER, _SPECIFIER_FOLLOWER)), _spaces),
     (re.compile(rb"\b%b(?=\s++(?!operator\b)[\w:]++(?:<[^;(){}]*>)?[\s*&]++(?!const\b)[A-Za-z_])" % _UPPER), _spaces),
     (re.compile(rb"%b%b(?=[ \t]*+[\r\n]\s*+[A-Za-z_~{}])" % (_LINE_START, _UPPER)), _spaces),

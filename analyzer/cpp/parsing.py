@@ -69,6 +69,10 @@ class ParsedFile:
     def span(self, start: int, end: int) -> Span:
         return Span(self.source, start, end)
 
+    def qualifiers_start(self, start: int) -> int:
+        """Where a construct really begins, given that its leading qualifiers are masked."""
+        return start - len(self.with_qualifiers(start, start).lstrip())
+
     def with_qualifiers(self, start: int, end: int) -> bytes:
         """The code of a range, with the qualifiers that were masked in it and just before it."""
         return self.code[skip_back(self.text, start) : end]

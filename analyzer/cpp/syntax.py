@@ -180,7 +180,6 @@ class Variable(Node):
     value: Expr | None
     statement_start: int
     static: bool = False
-    alignment: Expr | None = None
 
     @property
     def head(self) -> bytes:
@@ -236,6 +235,11 @@ class Loop(Stmt):
     assigned: frozenset[str] = frozenset()
     """Names that the loop itself assigns, not counting its callees."""
     called: frozenset[str] = frozenset()
+
+    @property
+    def header(self) -> Span:
+        """`for (…)`, without the body."""
+        return self.file.span(self.start, self.start + len(self.file.text[self.start : self.body.start].rstrip()))
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -1,0 +1,179 @@
+"""Loops that run until told to stop, and accesses to memory that other cores share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function, Global, Record, TypeAlias
+from kernlint.analyzer.cpp.syntax import Expr, Name, Node, TypeName, Variable
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.ascend.unit import Unit
+
+_SPACE = re.compile(rb"__(gm|ssbuf)__|\b(GM_ADDR)\b")
+_BARRIERS = frozenset({"dsb", "dmb", "pipe_barrier", "PipeBarrier", "DataSyncBarrier"})
+_ATOMIC_UPDATE = re.compile(r"(?i)atomic(?!.*(?:load|store|fence))|__sync_(?!synchronize)")
+
+
+@dataclass(frozen=True)
+class SharedPlace:
+    """What an expression points at, or names, in GM or SSBUF."""
+
+    space: str
+    volatile: bool
+    type: TypeName
+    is_pointer: bool
+
+
+@dataclass(frozen=True)
+class Poll:
+    """A loop that ends when a shared word changes."""
+
+    loop: syntax.Loop
+    read: Expr
+    place: SharedPlace
+
+    @property
+    def may_be_hoisted(self) -> bool:
+        """Whether nothing obliges the compiler to read the word again: any call or store might."""
+        nodes = list(self.loop.walk())
+        stores = any(isinstance(node, syntax.Assign) and not isinstance(node.target, Name) for node in nodes)
+        return not (self.place.volatile or self.loop.called or stores or re.search(r"asm|[A-Z_]{4,};", self.loop.text))
+
+    @property
+    def barrier_on_miss(self) -> syntax.Call | None:
+        """A barrier that runs even when the word has not changed."""
+        body = self.loop.body
+        for statement in body.statements if isinstance(body, syntax.Block) else (body,):
+            if any(isinstance(node, syntax.Jump) and node.kind == "continue" for node in statement.walk()):
+                break
+            call = statement.expr if isinstance(statement, syntax.ExprStmt) else None
+            if isinstance(call, syntax.Call) and _callee(call) in _BARRIERS:
+                return call
+        return None
+
+
+def unbounded_loops(function: Function) -> list[syntax.Loop]:
+    """`for (;;)`, `while (true)`, `while (!flag)` and their `do` forms."""
+
+    def is_unbounded(loop: syntax.Loop) -> bool:
+        test = loop.condition
+        if isinstance(test, syntax.Unary) and test.op == "!":
+            return loop.update is None and not isinstance(test.operand, syntax.Binary | syntax.Call)
+        return loop.kind != "range" and (test is None or (isinstance(test, syntax.Number) and bool(test.value)))
+
+    return [loop for loop in function.body.loops if is_unbounded(loop)]
+
+
+def polls(unit: Unit) -> Iterator[Poll]:
+    for function in unit.functions:
+        for loop in function.body.loops:
+            if loop.kind != "range" and (loop.update is None or loop.condition is None):
+                yield from _Places(unit, function).polls_in(loop)
+
+
+def ssbuf_atomics(unit: Unit) -> Iterator[syntax.Call]:
+    for function in unit.functions:
+        if any(map(_ATOMIC_UPDATE.search, function.body.called)):
+            places = _Places(unit, function)
+            for node in function.body.block.walk():
+                if isinstance(node, syntax.Call) and _ATOMIC_UPDATE.search(_callee(node)) and node.args:
+                    place = places.of(node.args[0])
+                    if place is not None and place.space == "ssbuf":
+                        yield node
+
+
+def _callee(call: syntax.Call) -> str:
+    return call.callee.name if isinstance(call.callee, Name) else ""
+
+
+def _names(node: Node) -> set[str]:
+    return {each.name for each in node.walk() if isinstance(each, Name)}
+
+
+class _Places:
+    """Answers from declared types, which is what the compiler goes by."""
+
+    def __init__(self, unit: Unit, function: Function) -> None:
+        self._symbols = unit.symbols
+        owner = unit.symbols.owner(function)
+        members = [member.variable for member in owner.members] if owner else []
+        self._variables = [*members, *function.parameters, *function.body.locals]
+
+    def polls_in(self, loop: syntax.Loop) -> Iterator[Poll]:
+        inside = list(loop.body.walk())
+        tests = [loop.condition] if loop.condition else []
+        tests += (node.condition for node in inside if isinstance(node, syntax.If) and _leaves(node.then))
+        tested = {name for test in tests for name in _names(test)}
+        for node in inside:
+            if (isinstance(node, Variable) and node.name in tested and node.value) or (isinstance(node, syntax.Assign) and not node.op and _names(node.target) & tested):
+                tests.append(node.value)
+        if any(isinstance(node, syntax.Assign) and node.op and _names(node.target) & tested for node in inside):
+            return  # A counter ends the loop by itself.
+        changing = loop.assigned | {node.name for node in inside if isinstance(node, Variable)}
+        for node in (node for test in tests for node in test.walk() if isinstance(node, Expr)):
+            place = self.of(node)
+            if place and not place.is_pointer and not self._record(place.type) and not _names(node) & changing:
+                yield Poll(loop, node, place)
+                return
+
+    def of(self, node: Expr) -> SharedPlace | None:
+        if isinstance(node, Name):
+            earlier = (each for each in reversed(self._variables) if each.name == node.name)
+            variable = next((each for each in earlier if each.file is not node.file or each.end <= node.start), None)
+            return self._declared(variable) if variable else None
+        if isinstance(node, syntax.Cast):
+            return self._spelled(node.file.code[node.start : node.operand.start], node.type)
+        if isinstance(node, syntax.Binary) and node.op in ("+", "-"):
+            place = self.of(node.left)
+            return place if place and place.is_pointer else None
+        if isinstance(node, syntax.Unary) and node.op in ("*", "&"):
+            place = self.of(node.operand)
+            return place and replace(place, is_pointer=node.op == "&")
+        if isinstance(node, syntax.Index):
+            place = self.of(node.base)
+            return place and replace(place, is_pointer=False)
+        return self._member(node) if isinstance(node, syntax.Member) else None
+
+    def _declared(self, variable: Variable) -> SharedPlace | None:
+        if variable.type.name == "auto":
+            place = self.of(variable.value) if variable.value and variable.value.start > variable.start else None
+            return place if place and (place.is_pointer or variable.type.reference) else None
+        return self._spelled(variable.head, variable.type)
+
+    def _spelled(self, text: bytes, kind: TypeName) -> SharedPlace | None:
+        pointer = bool(kind.pointer) or kind.name == "GM_ADDR"
+        for alias in self._symbols.named(kind.name):
+            if isinstance(alias, TypeAlias):
+                text, pointer = (
+                    text + b" " + alias.file.code[alias.span.start : alias.span.end],
+                    pointer or bool(alias.type.pointer),
+                )
+        space = _SPACE.search(text)
+        if space is None or not (pointer or kind.reference):
+            return None
+        return SharedPlace((space.group(1) or b"gm").decode(), b"volatile" in text.lower(), kind, pointer)
+
+    def _member(self, node: syntax.Member) -> SharedPlace | None:
+        place = self.of(node.base)
+        record = self._record(place.type) if place else None
+        members: list[Global] = [each for each in record.members if each.name == node.member.name] if record else []
+        if place is None or not members:
+            return None
+        variable = members[0].variable
+        if variable.type.pointer:
+            return self._spelled(variable.head, variable.type)
+        aliases = (each.span.text for each in self._symbols.named(variable.type.name) if isinstance(each, TypeAlias))
+        volatile = place.volatile or b"volatile" in variable.head.lower() or any("volatile" in text for text in aliases)
+        return SharedPlace(place.space, volatile, variable.type, bool(variable.dimensions))
+
+    def _record(self, kind: TypeName) -> Record | None:
+        return next((each for each in self._symbols.named(kind.name) if isinstance(each, Record)), None)
+
+
+def _leaves(statement: syntax.Stmt) -> bool:
+    return any(isinstance(node, syntax.Jump) for node in statement.walk())

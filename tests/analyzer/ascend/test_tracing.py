@@ -1,0 +1,159 @@
+import random
+
+import pytest
+from support.ascend import probes, trace, unit_of
+from support.command import FIXTURES
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.cpp.bounds import upper_bound
+from kernlint.analyzer.source import SourceError
+
+TENSORS = "GlobalTensor<half> gm; gm.SetGlobalBuffer((__gm__ half*)x + 8); LocalTensor<half> ub;"
+
+
+def test_offsets_keep_their_strides_through_calls(tmp_path):
+    before = """
+        template <typename T> __aicore__ void Store(GlobalTensor<T> to, LocalTensor<T> from, uint32_t count) {
+            DataCopyExtParams params;
+            params.blockLen = count * sizeof(T);
+            DataCopyPad(to, from, params);
+        }"""
+    kernel = trace(tmp_path, TENSORS + "for (uint32_t i = 2; i < m; i++) Store(gm[i * n], ub, n);", before)
+    (store,) = kernel.ops(Kind.STORE)
+    (loop,) = store.loops
+    assert loop.stride(store.copy.gm.offset) == store.copy.row_bytes.polynomial
+    assert (repr(store.copy.row_bytes.polynomial), repr(loop.trips.polynomial)) == ("2 * n", "-2 + m")
+    assert store.copy.rows.is_exactly(1)
+
+
+def test_a_member_that_a_callee_advances_is_carried(tmp_path):
+    before = """struct Cursor { int at = 0; };
+        struct Walk {
+            __aicore__ void Next() { Probe(cursor.at); cursor.at += 3; }
+            __aicore__ void Run(int n) { cursor.at = 1; while (n--) Next(); Probe(cursor.at); }
+            Cursor cursor;
+        };"""
+    kernel = trace(tmp_path, "Walk walk; walk.Run(n);", before)
+    inside, after = probes(kernel)
+    assert kernel.loops[0].stride(inside) == 3
+    assert after.const is None
+
+
+def test_a_conditional_write_in_one_pass_reaches_the_next(tmp_path):
+    kernel = trace(
+        tmp_path,
+        "S s; s.v = 0; for (int i = 0; i < n; i++) { if (i == m) s.v = 0; Probe(s.v); if (n) s.v = 1; }",
+        "struct S { int v; };",
+    )
+    assert probes(kernel)[0].const is None
+
+
+def test_branches_and_early_returns_merge(tmp_path):
+    before = "__aicore__ int Pick(int n, int& out) { out = 1; if (n > 4) return 7; out = 2; return 7; }"
+    body = """int out = 0, same = 5; Probe(Pick(n, out)); Probe(out); Probe(Pick(9, out)); Probe(out);
+              if (m) same = 5; Probe(same); switch (2) { case 1: same = 1; break; case 2: case 3: same = 3; break; } Probe(same);"""
+    assert [value.const for value in probes(trace(tmp_path, body, before))] == [7, None, 7, 1, 5, 3]
+
+
+def test_helpers_are_known_by_what_they_compute(tmp_path):
+    before = """__aicore__ int Chunks(int a, int b) { if (b == 0) return a; return a / b + (a % b != 0); }
+                __aicore__ int CeilDiv(int a, int b) { return a / b; }"""
+    chunks, spelled_out, misnamed = probes(
+        trace(tmp_path, "Probe(Chunks(n, m)); Probe((n + m - 1) / m); Probe(CeilDiv(n, m));", before)
+    )
+    assert chunks.equals(spelled_out)
+    assert not misnamed.equals(spelled_out)
+
+
+def test_both_register_spellings_give_the_same_operations(tmp_path):
+    declare = "RegTensor<float> a, b; MaskReg all = CreateMask<float>(); auto p = (__ubuf__ float*)x;"
+    old = "__VEC_SCOPE__ { MicroAPI::DataCopy(a, p); MicroAPI::ReduceSum(b, a, all); DataCopy(p, b, all); }"
+    new = "__VEC_SCOPE__ { Reg::LoadAlign(a, p); Reg::Reduce<Reg::ReduceType::SUM>(b, a, all); StoreAlign(p, b, all); }"
+    for body in (old, new):
+        ops = trace(tmp_path, declare + body).ops()[1:]
+        assert [(op.name, op.modes, [r.name for r in op.targets], [r.name for r in op.sources]) for op in ops] == [
+            ("LoadAlign", [], ["a"], []),
+            ("Reduce", ["SUM"], ["b"], ["a", "all"]),
+            ("StoreAlign", [], [], ["b", "all"]),
+        ]
+        assert all(op.vector_region for op in ops)
+
+
+def test_a_class_in_a_header_is_run_with_its_base(tmp_path):
+    base = """template <typename T, int N> struct Base {
+        __aicore__ void Init(TPipe* pipe) { pipe->InitBuffer(queue, N, 100 * sizeof(T)); }
+        TQue<TPosition::VECIN, 1> queue;
+    };"""
+    derived = """#include "base.h"
+        class Kernel : public Base<float, 2> { __aicore__ void Process(); };
+        __aicore__ void Kernel::Process() { this->queue.template AllocTensor<float>(); }"""
+    (kernel,) = unit_of(tmp_path, derived, {"base.h": base}).kernels
+    (queue,) = kernel.queues
+    assert (queue.allocations[0].bytes, queue.object.positions, len(queue.ops)) == (832, ("VECIN",), 1)
+
+
+def test_opposite_arms_do_not_share_a_budget(tmp_path):
+    text = """__global__ __aicore__ void Entry() {
+        TPipe pipe; TBuf<> a, b;
+        pipe.InitBuffer(a, 64);
+        #if WIDE
+        pipe.InitBuffer(b, 256);
+        #else
+        pipe.InitBuffer(b, 1);
+        #endif
+    }"""
+    assert [(use.bytes, use.total) for use in unit_of(tmp_path, text).ub_allocations()] == [
+        (64, 64),
+        (256, 320),
+        (32, 96),
+    ]
+
+
+def test_a_queue_given_to_unseen_code_is_not_tracked(tmp_path):
+    body = (
+        "TPipe pipe; TQue<TPosition::VECIN, 1> a, b; pipe.InitBuffer(a, 1, 32); pipe.InitBuffer(b, 1, 32); Unseen(b);"
+    )
+    assert [queue.object.is_tracked for queue in trace(tmp_path, body).queues] == [True, False]
+
+
+def test_declared_bounds_reach_a_size(tmp_path):
+    aligned, clamped = probes(trace(tmp_path, "Probe((n + 7) / 8 * 8 * sizeof(float)); Probe(m < 64 ? m : 64);"))
+    assert [upper_bound(aligned, {}), upper_bound(aligned, {"n": 100}), upper_bound(clamped, {})] == [None, 416, 64]
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "kib"),
+    [
+        ("kernel.h", {}, 118),
+        ("op/op_kernel/arch35/kernel.h", {}, 248),
+        (
+            "op/op_kernel/kernel.h",
+            {"op/op_host/op_def.cpp": 'AddConfig("ascend950"); AddConfig("ascend910b", c);'},
+            184,
+        ),
+        ("op/op_kernel/kernel.h", {"op/op_host/op_def.cpp": 'AddConfig("ascend910b"); AddConfig("kirinx90");'}, 118),
+    ],
+)
+def test_the_budget_is_that_of_the_smallest_chip(tmp_path, name, others, kib):
+    assert unit_of(tmp_path, "__aicore__ void f() {}", others, name).ub.smallest == kib * 1024
+
+
+def test_a_call_tree_that_doubles_at_each_level_is_cut_short(tmp_path):
+    levels = "".join(f"__aicore__ void F{n}() {{ F{n - 1}(); F{n - 1}(); }}" for n in range(1, 23))
+    assert not trace(tmp_path, "F22();", "__aicore__ void F0() { SyncAll(); }" + levels).complete
+
+
+def test_nesting_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(SourceError, match="nested deeper"):
+        trace(tmp_path, "{" * 600 + "}" * 600)
+
+
+def test_kernels_with_lines_shuffled_are_traced_without_a_crash(tmp_path):
+    chance = random.Random(4)
+    traced = 0
+    for path in sorted((FIXTURES / "cases").rglob("*.asc")) * 10:
+        lines = path.read_text().splitlines()
+        for _ in range(3):
+            lines.insert(chance.randrange(len(lines)), lines.pop(chance.randrange(len(lines))))
+        traced += sum(len(kernel.ops()) for kernel in unit_of(tmp_path, "\n".join(lines)).kernels)
+    assert traced > 500

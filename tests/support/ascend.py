@@ -1,0 +1,25 @@
+"""Builds the Ascend model of a few lines of source."""
+
+from kernlint.analyzer.ascend import analyze
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+
+
+def unit_of(folder, text, others=None, name="kernel.cpp", options=None):
+    for file_name, content in {name: text, **(others or {})}.items():
+        path = folder / file_name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    project = Project(folder)
+    return analyze(project.source(folder / name), project, options or Options())
+
+
+def trace(folder, body, before="", others=None):
+    """The kernel whose entry point has this body."""
+    entry = f"__global__ __aicore__ void Entry(GM_ADDR x, uint32_t n, uint32_t m) {{\n{body}\n}}"
+    return unit_of(folder, f"{before}\n{entry}", others).kernels[0]
+
+
+def probes(kernel):
+    """The argument of each `Probe(…)` call, which stands for code that the model cannot follow."""
+    return [op.args[0] for op in kernel.ops() if op.name == "Probe"]

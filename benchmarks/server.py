@@ -81,9 +81,7 @@ def main() -> None:
     started = time.perf_counter()
     client.send("textDocument/didOpen", {"textDocument": {"uri": uri, "languageId": "cpp", "version": 0, "text": text}})
     found = client.diagnostics(0)
-    print(
-        f"{len(text.splitlines())} lines, {len(found)} findings, first shown after {time.perf_counter() - started:.2f} s"
-    )
+    print(f"{len(text.splitlines())} lines, {len(found)} findings, shown after {time.perf_counter() - started:.2f} s")
 
     wall, cpu, memory, crashes = [], [], [], 0
     for version, typed in enumerate(islice(keystrokes(text, arguments.kernel.suffix == ".py"), arguments.edits), 1):

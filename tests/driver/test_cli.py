@@ -21,7 +21,7 @@ def tree(tmp_path):
         (["bad.py", "--output-format", "concise", "good.py"], 1, "bad.py:10:9: unmasked-tail "),
         (["--exit-zero"], 0, "1 finding."),
         (["--ignore", "correctness"], 0, "All checks passed!"),
-        (["--statistics"], 1, "1  [ ] unmasked-tail"),
+        (["--statistics"], 1, "1  [*] unmasked-tail"),
         (["--verbose"], 1, "Read 2 files: 2 kernel files, 0 with a function that was skipped."),
         (["--version"], 0, "kernlint 0."),
         (["--exclude", "*.py"], 0, "warning: no Ascend C, Triton or RISC-V files"),

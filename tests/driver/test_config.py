@@ -5,7 +5,7 @@ from dataclasses import fields
 
 import pytest
 from support.command import REPOSITORY
-from support.samples import CLEAN_TRITON, TRITON, write_tree
+from support.samples import FIXABLE_TRITON, TRITON, write_tree
 
 import kernlint
 from kernlint.analyzer.options import Options
@@ -43,7 +43,7 @@ def test_the_nearest_file_wins_and_nothing_is_merged(tmp_path):
 
 def test_a_comment_beats_the_flag_which_beats_the_path_which_beats_the_default(tmp_path):
     config = 'target = "cuda"\n[per-file-targets]\n"xpu/**" = "kl3"'
-    write_tree(tmp_path, {"kernlint.toml": config, "k.py": "# kernlint: target=kl3\n" + CLEAN_TRITON})
+    write_tree(tmp_path, {"kernlint.toml": config, "k.py": FIXABLE_TRITON})
     assert target_of(tmp_path / "k.py") == "cuda"
     assert target_of(tmp_path / "xpu/deep/k.py") == "kl3"
     assert target_of(tmp_path / "xpu/k.py", target="ascend950") == "ascend950"

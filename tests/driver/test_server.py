@@ -75,6 +75,8 @@ async def editing(folder, capabilities, command=(KERNLINT,)):
     def refresh_hints(params):
         pass
 
+    del client.protocol.fm.features[types.WORKSPACE_DIAGNOSTIC_REFRESH]
+
     @client.feature(types.WORKSPACE_DIAGNOSTIC_REFRESH)
     def refresh(params):
         editor.refreshes += 1

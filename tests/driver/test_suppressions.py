@@ -13,7 +13,7 @@ FOUND, UNUSED = "unmasked-tail", "unused-suppression"
     [
         ("CODE  # kernlint: ignore[unmasked-tail]", []),
         ("CODE  # kernlint: ignore", []),
-        ("CODE  # type: ignore  # kernlint:ignore[ grid-limit, unmasked-tail ] padded by the caller", []),
+        ("CODE  # type: ignore  # kernlint:ignore[ masked-dsa-tail, unmasked-tail ] padded by the caller", []),
         ("    # kernlint: ignore[unmasked-tail]\n    # padded by the caller\n\nCODE", []),
         ("CODE\n    # kernlint: file-ignore[unmasked-tail]", []),
         ("    # kernlint: disable[unmasked-tail]\n    pass\nCODE\n    # kernlint: enable[unmasked-tail]", []),

@@ -22,7 +22,21 @@ def add(xs, ys, out):
 
 FLAGGED = "    y = tl.load(ys + at)"
 CLEAN_TRITON = TRITON.replace("ys + at)", "ys + at, mask=live, other=0.0)")
-FIXABLE_TRITON = "# kernlint: target=kl3\n" + CLEAN_TRITON
+FIXABLE_TRITON = """\
+# kernlint: target=kl3
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def first_column_kernel(table, out, pitch):
+    row = tl.program_id(0).to(tl.int64)
+    tl.store(out + row, tl.load(table + row * pitch))
+
+
+def first_column(table, out):
+    first_column_kernel[(table.shape[0],)](table, out, table.stride(0))
+"""
 """`missing-do-not-specialize`, whose fix is verified without a run."""
 
 ASCEND = """\

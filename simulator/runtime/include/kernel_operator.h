@@ -5,6 +5,7 @@
 
 #include "kernlint/constants.h"
 #include "kernlint/copy.h"
+#include "kernlint/data_types.h"
 #include "kernlint/launch.h"
 #include "kernlint/pipe.h"
 #include "kernlint/system.h"

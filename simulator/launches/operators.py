@@ -1,0 +1,118 @@
+"""What an operator's folder says about how its kernel unit tests are built."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target
+
+TESTS = Path("tests/ut/op_kernel")
+
+_COMMENT_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_ADD_TEST = re.compile(r"^[ \t]*AddOpTestCase\s*\(([^)]*)\)", re.MULTILINE)
+_DEFINE = re.compile(r'-D(\w+)(?:=([^\s"]+))?')
+_CHIP_DEFINES = frozenset({"__CCE_AICORE__", "__NPU_ARCH__"})
+_TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)END_TILING_DATA_DEF", re.DOTALL)
+_TILING_FIELD = re.compile(r"TILING_DATA_FIELD_DEF(_ARR)?(?:_STRUCT)?\s*\(([^;]*?)\)\s*(?:;|$)", re.MULTILINE)
+_REGISTERED = re.compile(r"REGISTER_TILING_DATA_CLASS\s*\(\s*[A-Za-z0-9]+\s*,\s*(\w+)\s*\)")
+_CONSTANT = re.compile(r"\b(?:const|constexpr)\s+[\w:]+\s+(\w+)\s*=\s*(\d+)\w*\s*;")
+
+
+def code_of(project: Project, path: Path) -> str:
+    """A C++ file without its comments; empty if it cannot be read."""
+    return _COMMENT_OR_STRING.sub(lambda match: match.group(1) or " ", _text(project, path))
+
+
+def _text(project: Project, path: Path) -> str:
+    try:
+        return project.source(path).data.decode(errors="replace")
+    except SourceError:
+        return ""
+
+
+@dataclass(frozen=True)
+class Build:
+    target: Target
+    defines: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Operator:
+    folder: Path
+
+    @staticmethod
+    def around(path: Path) -> Operator | None:
+        folders = (folder.parent for folder in path.parents if folder.name == "op_kernel")
+        found = next(folders, None)
+        if found is None:
+            return None
+        return Operator(found.parent.parent if found.match(str(TESTS.parent)) else found)
+
+    def tests(self) -> list[Path]:
+        return sorted([*(self.folder / TESTS).glob("test_*.cpp"), *(self.folder / TESTS).glob("arch*/test_*.cpp")])
+
+    def include_paths(self, project: Project) -> tuple[Path, ...]:
+        return self.folder / TESTS, project.root / TESTS, self.folder / "op_kernel"
+
+    def data_folders(self, test: Path) -> dict[str, Path]:
+        """The folders of scripts that make a test's inputs. Tests expect them in the working directory."""
+        scripts = (script for folder in {self.folder / TESTS, test.parent} for script in folder.glob("*/*.py"))
+        return {script.parent.name: script.parent for script in sorted(scripts)}
+
+    def build(self, project: Project, prefer_950: bool) -> Build:
+        scripts = (self.folder / TESTS / "CMakeLists.txt", self.folder / "CMakeLists.txt")
+        builds = [_build(call) for script in scripts for call in _ADD_TEST.findall(_text(project, script))]
+        wanted = ASCEND950 if prefer_950 else ASCEND910B
+        chosen = next((build for build in builds if build.target is wanted), builds[0] if builds else None)
+        return chosen or Build(wanted, {})
+
+    def entry_files(self, project: Project, target: Target) -> list[Path]:
+        """The file that defines the kernel for `target`, if there is one."""
+        name, kernels = self.folder.name, self.folder / "op_kernel"
+        new = [f"{name}_apt.cpp", f"arch35/{name}.cpp", f"arch35/{name}_apt.cpp", f"{name}_arch35.cpp"]
+        old = [f"{name}.cpp", f"arch22/{name}.cpp"]
+        named = (kernels / file for file in (new + old if target is ASCEND950 else old + new))
+        return [file for file in named if project.exists(file)][:1] or sorted(kernels.glob("*.cpp"))[:1]
+
+    def tiling_header(self, project: Project) -> Path | None:
+        """The test's own definition of the tiling data, or the one that a family of operators shares."""
+        own = self.folder / TESTS / f"{self.folder.name}_tiling_def.h"
+        if project.exists(own):
+            return own
+        family = self.folder.parent
+        if family.name != "foreach":
+            return None
+        shared = family / "foreach_abs" / TESTS / "foreach_abs_tiling_def.h"
+        return shared if project.exists(shared) else None
+
+    def tiling_structs(self, project: Project, compiled: list[Path]) -> str:
+        """The structs that the vendor's build generates from the host code, less those that `compiled` defines."""
+        code = "\n".join(code_of(project, header) for header in sorted((self.folder / "op_host").rglob("*.h")))
+        taken = set(re.findall(r"\b(?:struct|class)\s+(\w+)\s*[{:]", "".join(code_of(project, f) for f in compiled)))
+        constants = dict(_CONSTANT.findall(code))
+        structs = {name: " ".join(_fields(body, constants)) for name, body in _TILING_STRUCT.findall(code)}
+        lines = [f"struct {name} {{ {fields} }};" for name, fields in structs.items() if name not in taken]
+        default = next((name for name in _REGISTERED.findall(code) if name in structs), None)
+        if default:
+            lines += [f"struct {default};", f"using KlTilingData = {default};"]
+        return "\n".join(['#include "kernel_tiling/kernel_tiling.h"', *lines])
+
+
+def _build(arguments: str) -> Build:
+    defines = {name: value or "1" for name, value in _DEFINE.findall(arguments) if name not in _CHIP_DEFINES}
+    return Build(ASCEND950 if re.search(r"\bascend950", arguments, re.IGNORECASE) else ASCEND910B, defines)
+
+
+def _fields(body: str, constants: dict[str, str]) -> Iterator[str]:
+    for is_array, arguments in _TILING_FIELD.findall(body):
+        kind, *rest = (argument.strip() for argument in arguments.split(","))
+        if is_array and len(rest) == 2:
+            length = re.sub(r"\w+", lambda word: constants.get(word.group(), word.group()), rest[0])
+            yield f"{kind} {rest[1]}[{length}];"
+        elif rest:
+            yield f"{kind} {rest[0]};"

@@ -1,0 +1,95 @@
+"""Launches taken from an operator's kernel unit tests, one for each test case.
+
+An operator is a folder with `op_kernel/` and `tests/ut/op_kernel/`. Its build script gives the chip and the defines.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernlint.analyzer.cpp.includes import direct_includes, include_closure, includers
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.targets import ASCEND950, Target
+from kernlint.simulator.launches.model import Launch, Origin
+from kernlint.simulator.launches.operators import TESTS, Operator, code_of
+
+_MAX_BORROWED_OPERATORS = 3
+_TEST_CASE = re.compile(r"^[ \t]*TEST(?:_F|_P)?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)", re.MULTILINE)
+_NEW_CHIP = re.compile(r"arch35|_apt\b|regbase|_950")
+_TEST_DEFINES = {"__CCE_KT_TEST__": "1", "KERNELUT": "1"}
+_MAIN = "int main(int argc, char** argv) { return kl::unit_test::run(argc, argv); }"
+
+
+def unit_test_launches(path: Path, project: Project, options: Options) -> list[Launch]:
+    """The test cases that compile `path`: its own operator's, or else those of a few operators that include it."""
+    own = Operator.around(path)
+    if own is None:
+        return []
+    launches = list(_operator_launches(own, path, project, options))
+    if launches or path.suffix == ".cpp":
+        return launches
+    users = dict.fromkeys(Operator.around(user) for user in includers(project, path, options.include_paths))
+    borrowed = [list(_operator_launches(user, path, project, options)) for user in _tested(users, own)]
+    return [launch for launches in borrowed for launch in launches]
+
+
+def _tested(users: dict[Operator | None, None], own: Operator) -> list[Operator]:
+    return [user for user in users if user and user != own and user.tests()][:_MAX_BORROWED_OPERATORS]
+
+
+def _operator_launches(operator: Operator, path: Path, project: Project, options: Options) -> Iterator[Launch]:
+    for test in operator.tests():
+        cases = _TEST_CASE.findall(code_of(project, test))
+        if not cases:
+            continue
+        search = (*operator.include_paths(project), *options.include_paths)
+        included = direct_includes(project, test, search)
+        own_kernels = [file for file in included if file.suffix == ".cpp" and TESTS.as_posix() not in file.as_posix()]
+        names = " ".join(_relative(file, operator) for file in (test, *own_kernels))
+        build = operator.build(project, prefer_950=bool(_NEW_CHIP.search(names)))
+        kernels = [] if own_kernels else operator.entry_files(project, build.target)
+        tiling = operator.tiling_header(project)
+        closure = dict.fromkeys(
+            file for top in (test, *kernels, *filter(None, [tiling])) for file in include_closure(project, top, search)
+        )
+        if path not in closure:
+            continue
+        preamble = [_include(tiling)] if tiling else [operator.tiling_structs(project, list(closure))]
+        text = _program(preamble, [*kernels, test, *_helper_sources(project, list(closure))])
+        for suite, case in dict.fromkeys(cases):
+            yield Launch(
+                f"{suite}.{case}",
+                Origin.UNIT_TEST,
+                source=test.with_name(f"{test.stem}_main.cpp"),
+                text=text,
+                args=(f"{suite}.{case}",),
+                defines={**_TEST_DEFINES, "UT_SOC_VERSION": _soc_version(build.target), **build.defines},
+                include_paths=search,
+                data_files=operator.data_folders(test),
+                target=build.target,
+                fill_unset_inputs=True,
+            )
+
+
+def _relative(file: Path, operator: Operator) -> str:
+    return file.relative_to(operator.folder).as_posix() if file.is_relative_to(operator.folder) else file.name
+
+
+def _soc_version(target: Target) -> str:
+    return '"Ascend950pr_9599"' if target is ASCEND950 else '"Ascend910B1"'
+
+
+def _helper_sources(project: Project, closure: list[Path]) -> list[Path]:
+    """The source files beside the test helpers' headers, which the operator library links into every test."""
+    beside = (file.with_suffix(".cpp") for file in closure if file.suffix == ".h" and file.parent.match(str(TESTS)))
+    return [source for source in beside if source not in closure and project.exists(source)]
+
+
+def _include(file: Path) -> str:
+    return f'#include "{file.as_posix()}"'
+
+
+def _program(preamble: list[str], sources: list[Path]) -> str:
+    lines = ['#include "gtest/gtest.h"', '#include "tikicpulib.h"', *preamble, *map(_include, sources), _MAIN]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,62 @@
+// Runs the tests that gtest/gtest.h registers.
+#include <cstdio>
+#include <cstring>
+
+#include "gtest/gtest.h"
+
+void testing::Test::Run()
+{
+    SetUp();
+    TestBody();
+    TearDown();
+}
+
+namespace kl::unit_test {
+namespace {
+
+constexpr int kFailuresShown = 10;
+
+struct Case {
+    const char* name;
+    void (*run)();
+};
+
+std::vector<Case>& cases()
+{
+    static std::vector<Case> all;
+    return all;
+}
+
+int failures = 0;
+
+}  // namespace
+
+bool add(const char* name, void (*run)())
+{
+    cases().push_back({name, run});
+    return true;
+}
+
+void Report::operator=(const Note& note) const
+{
+    if (!what) {
+        std::printf("%s:%u: skipped %s\n", site.file, site.line, note.text.c_str());
+    } else if (failures++ < kFailuresShown) {
+        std::fprintf(stderr, "%s:%u: failed: %s %s\n", site.file, site.line, what, note.text.c_str());
+    }
+}
+
+int run(int argc, char** argv)
+{
+    int ran = 0;
+    for (const Case& test : cases()) {
+        const auto names_it = [&](const char* name) { return std::strcmp(name, test.name) == 0; };
+        if (argc > 1 && std::none_of(argv + 1, argv + argc, names_it)) continue;
+        test.run();
+        ran++;
+    }
+    if (ran == 0) std::fprintf(stderr, "no such test is built for this chip\n");
+    return ran == 0 || failures > 0;
+}
+
+}  // namespace kl::unit_test

@@ -109,10 +109,10 @@ class _Places:
         tests = [loop.condition] if loop.condition else []
         tests += (node.condition for node in inside if isinstance(node, syntax.If) and _leaves(node.then))
         tested = {name for test in tests for name in _names(test)}
-        for node in inside:
-            if (isinstance(node, Variable) and node.name in tested and node.value) or (isinstance(node, syntax.Assign) and not node.op and _names(node.target) & tested):
-                tests.append(node.value)
-        if any(isinstance(node, syntax.Assign) and node.op and _names(node.target) & tested for node in inside):
+        updates = [node for node in inside if isinstance(node, syntax.Assign) and _names(node.target) & tested]
+        tests += (node.value for node in inside if isinstance(node, Variable) and node.name in tested and node.value)
+        tests += (update.value for update in updates)
+        if any(update.op for update in updates):
             return  # A counter ends the loop by itself.
         changing = loop.assigned | {node.name for node in inside if isinstance(node, Variable)}
         for node in (node for test in tests for node in test.walk() if isinstance(node, Expr)):

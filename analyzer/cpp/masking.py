@@ -55,16 +55,15 @@ _STEPS: list[_Step] = [
 
 _LINE_START = rb"(?<=[\r\n])[ \t]*+"
 _SPECIFIER_FOLLOWER = rb"(?:class|struct|template|inline|static|constexpr|void|extern|explicit|typename|const)\b"
+_LOWER_CASE_SPECIFIER = (
+    _SPECIFIER_FOLLOWER,
+    rb"virtual|unsigned|signed|long|short|return|friend|typedef|volatile",
+    rb"(?:void\b|(?:bool|float|u?int\w*) +\w+\()",
+)
 
 # Guesses about macros. They could damage good code, so they are tried only on a file that has errors.
 _RECOVERY_STEPS: list[_Step] = [
-    (
-        re.compile(
-            rb"(?<![^\r\n])[ \t]*+(?!%b|virtual|unsigned|signed|long|short|return|friend|typedef|volatile)[a-z]\w*+(?= +(?:void\b|(?:bool|float|u?int\w*) +\w+\())"
-            % _SPECIFIER_FOLLOWER
-        ),
-        _spaces,
-    ),
+    (re.compile(rb"(?<![^\r\n])[ \t]*+(?!%b|%b)[a-z]\w*+(?= +%b)" % _LOWER_CASE_SPECIFIER), _spaces),
     (re.compile(rb"\b%b(?=\s++%b)" % (_UPPER, _SPECIFIER_FOLLOWER)), _spaces),
     (re.compile(rb"\b%b(?=\s++(?!operator\b)[\w:]++(?:<[^;(){}]*>)?[\s*&]++(?!const\b)[A-Za-z_])" % _UPPER), _spaces),
     (re.compile(rb"%b%b(?=[ \t]*+[\r\n]\s*+[A-Za-z_~{}])" % (_LINE_START, _UPPER)), _spaces),

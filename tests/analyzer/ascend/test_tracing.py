@@ -51,7 +51,8 @@ def test_a_conditional_write_in_one_pass_reaches_the_next(tmp_path):
 def test_branches_and_early_returns_merge(tmp_path):
     before = "__aicore__ int Pick(int n, int& out) { out = 1; if (n > 4) return 7; out = 2; return 7; }"
     body = """int out = 0, same = 5; Probe(Pick(n, out)); Probe(out); Probe(Pick(9, out)); Probe(out);
-              if (m) same = 5; Probe(same); switch (2) { case 1: same = 1; break; case 2: case 3: same = 3; break; } Probe(same);"""
+              if (m) same = 5; Probe(same);
+              switch (2) { case 1: same = 1; break; case 2: case 3: same = 3; break; } Probe(same);"""
     assert [value.const for value in probes(trace(tmp_path, body, before))] == [7, None, 7, 1, 5, 3]
 
 

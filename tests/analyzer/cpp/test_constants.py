@@ -66,7 +66,8 @@ def test_a_constant_that_depends_on_the_build_is_unknown(tmp_path):
 
 
 def test_cycles_of_includes_macros_constants_and_types_end(tmp_path):
-    header = '#include "a.h"\n#define A B\n#define B A\n#define F(x) F(x)\nconstexpr int C = D, D = C;\nusing P = Q; using Q = P;'
+    header = '#include "a.h"\n#define A B\n#define B A\n#define F(x) F(x)\n'
+    header += "constexpr int C = D, D = C;\nusing P = Q; using Q = P;"
     before = '#include "a.h"\nstruct S : S { S inner; };'
     others = {"a.h": '#include "b.h"', "b.h": header}
     kernel = trace(tmp_path, "P p; S s; Probe(A); Probe(F(1)); Probe(C);", before, others)

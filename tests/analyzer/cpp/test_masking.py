@@ -12,7 +12,8 @@ from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.source import Source
 
 PIECES = [
-    *b"__aicore__ __gm__ __attribute__(( __VEC_SCOPE__ <<< >>> [aicore] LAUNCH_BOUND( alignas( ->* template using".split(),
+    *b"__aicore__ __gm__ __attribute__(( __VEC_SCOPE__ <<< >>> [aicore] LAUNCH_BOUND( alignas(".split(),
+    *b"->* template using".split(),
     *b"( ) { } , ; = < > ' \" \\ /* */ // R\"x( )x\" 1'000 if IS_AIV KEY_IS(1) struct class void x ={} else".split(),
     *(b"\n#if 0\n", b"\n#if A\n", b"\n#else\n", b"\n#elif B\n", b"\n#endif\n", b"\n#define M(a) \\\n", b'\n#include "'),
     *(b" ", b" ", b" ", b"\t", b"\n", b"\r\n", b"\r", b"\xef\xbb\xbf", "中文😀".encode(), b"\xd6\xd0"),

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+# `make test EXTRAS=dev,triton` also runs the Triton verifier's tests; Triton takes about 1 GB.
+EXTRAS ?= dev
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint docs
+
+demo: $(VENV)/has-kernlint
+	@# --diff writes nothing, and exits with 1 when there is something to fix.
+	$(BIN)/kernlint examples/column_max.asc --diff; test $$? -eq 1
+
+test: $(VENV)/has-$(EXTRAS)
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(VENV)/has-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	.ci/typecheck
+
+docs: $(VENV)/has-kernlint
+	$(BIN)/kernlint rule --write-docs docs/rules
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-kernlint: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/has-$(EXTRAS): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$(EXTRAS)]'
+	@touch $@ $(VENV)/has-kernlint

@@ -82,6 +82,7 @@ class _Execution:
             if prepared.exit_code != 0:
                 status = _STATUS_OF.get(prepared.ending, Status.OK)
                 reason = f"{self.launch.before[0]}, which makes the program's data, {prepared.reason}"
+                reason += "".join(f": {line}" for line in prepared.stderr.splitlines()[-1:])
                 raise SimulationError(Status.BUILD_ERROR if status is Status.OK else status, reason, prepared.stderr)
         # A data script writes to where its build would put the program.
         made = sorted(self.folder.rglob("*.bin")) if self.launch.before else []
@@ -158,7 +159,7 @@ class _Execution:
             "PATH": os.pathsep.join((str(self.scratch / "tools"), os.environ.get("PATH", os.defpath))),
             "PYTHONUSERBASE": _user_packages(),
             "OPENBLAS_NUM_THREADS": "1",
-            **{name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+            **{name: os.environ[name] for name in ("LD_LIBRARY_PATH", "PYTHONPATH") if name in os.environ},
         }
         return run_confined(
             command,

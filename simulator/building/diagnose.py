@@ -16,6 +16,7 @@ _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?(?:fatal )?error: (.*)$", re.M
 _USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in instantiation)", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined reference to [`'](.*)'|^\s+\"(.*)\", referenced from", re.MULTILINE)
 _MISSING = re.compile(rf"{MISSING_MARK}([^\s'\"]+)")
+_REDEFINED = re.compile(r"error: (?:redefinition|ambiguating new declaration) of '(?:[^'(]*[ :*&])?(\w+)[(']")
 _MARKED = re.compile(r"not simulated: ([\w ]+)")
 _UNKNOWN_NAME = [
     re.compile(pattern)
@@ -66,6 +67,10 @@ def explain_failure(output: str) -> SimulationError:
         reason += f" (not found: {', '.join(missing[:_MAX_NAMES])}; see `include-paths`)"
     details = "\n".join(line for line in output.splitlines() if MISSING_MARK not in line and not _is_ours(line))
     return SimulationError(status, reason, details)
+
+
+def redefined_functions(output: str) -> set[str]:
+    return set(_REDEFINED.findall(output))
 
 
 def _is_ours(line: str) -> bool:

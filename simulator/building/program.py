@@ -12,10 +12,11 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import Target
 from kernlint.simulator.building.compiler import CompileError, Compiler, find_compiler
-from kernlint.simulator.building.diagnose import explain_failure
+from kernlint.simulator.building.diagnose import explain_failure, redefined_functions
 from kernlint.simulator.building.mirror import Mirror
 from kernlint.simulator.building.runtime import headers_digest, prepare_runtime
 from kernlint.simulator.building.store import cached, digest
+from kernlint.simulator.building.translate import DEVICE_SUFFIX, rename_on_device
 from kernlint.simulator.launches.model import Launch
 
 
@@ -39,16 +40,31 @@ class Program:
 
         def make(scratch: Path) -> Path:
             notify("building")
-            for name, data in self._files.items():
-                (scratch / name).write_bytes(data)
-            try:
-                compiler.run([*arguments, "-o", "program"], scratch, cancel)
-            except CompileError as error:
-                raise explain_failure(str(error)) from None
+            _compile(compiler, [*arguments, "-o", "program"], self._files, scratch, cancel)
             return scratch / "program"
 
         contents = (part for file in self._files.items() for part in file)
         return cached(f"program-{digest(headers_digest(), *arguments, *contents)}", make, cancel)
+
+
+def _compile(
+    compiler: Compiler, arguments: list[str], files: Mapping[str, bytes], scratch: Path, cancel: Event | None
+) -> None:
+    """Clashes between host and device functions are rare, so they are mended only once the compiler has found them."""
+    renamed: set[str] = set()
+    while True:
+        for name, data in files.items():
+            (scratch / name).write_bytes(data)
+        try:
+            return compiler.run(arguments, scratch, cancel)
+        except CompileError as error:
+            output = str(error).replace(DEVICE_SUFFIX, "")
+            clashes = redefined_functions(output) - renamed
+            if not clashes:
+                raise explain_failure(output) from None
+        for function in sorted(clashes):
+            files = {name: rename_on_device(data, function) for name, data in files.items()}
+        renamed |= clashes
 
 
 def _define_lines(defines: Mapping[str, str]) -> bytes:

@@ -1,8 +1,11 @@
-"""Rewrites the one piece of Ascend C that is not C++: `kernel<<<cores, ...>>>(arguments)`."""
+"""Rewrites the pieces of Ascend C that are not C++. Every line stays where it was."""
 
 import re
+from collections.abc import Iterator
 
 from kernlint.analyzer.cpp.directives import blank, skip_back
+
+DEVICE_SUFFIX = "_kl_device"
 
 _NOT_CODE = re.compile(
     rb"""//[^\r\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:[^"\\\r\n]|\\.)*"|(?<![0-9a-fA-F])'(?:[^'\\\r\n]|\\.){1,8}'""",
@@ -12,13 +15,15 @@ _LAUNCH = re.compile(rb"(?<!<)<<<(?!<)([^;{}]*?)>>>(?=[\s\\]*\()")
 _NAME_AT_END = re.compile(rb"(?:::\s*)?(?:\w+\s*(?:::|##)\s*)*\w+\Z")
 _SPACES = b" \t\r\n\\"
 _LONGEST_NAME = 512
+_DEVICE_QUALIFIER = re.compile(rb"\b__(?:aicore|global|simd_vf|simd_callee)__\b")
+_PUNCTUATION = re.compile(rb"[(){};]")
 
 
 def translate_launches(source: bytes) -> bytes:
-    """Keeps every line where it was."""
+    """Turns `kernel<<<cores, ...>>>(arguments)` into a call of the runtime."""
     if b"<<<" not in source:
         return source
-    code = _NOT_CODE.sub(lambda match: blank(match.group()), source)
+    code = _only_code(source)
     pieces, done = [], 0
     for launch in _LAUNCH.finditer(code):
         name = _callee(code, launch.start())
@@ -32,6 +37,38 @@ def translate_launches(source: bytes) -> bytes:
         ]
         done = launch.end()
     return b"".join(pieces) + source[done:]
+
+
+def rename_on_device(source: bytes, name: str) -> bytes:
+    """Gives the device's function `name` a name of its own. Ascend C lets the host have one of the same signature."""
+    code = _only_code(source)
+    call = re.compile(rb"(?<![\w.])(?<!->)%b(?=\s*[(<])" % re.escape(name.encode()))
+    ends = [match.end() for start, end in _device_functions(code) for match in call.finditer(code, start, end)]
+    return DEVICE_SUFFIX.encode().join(
+        source[start:end] for start, end in zip([0, *ends], [*ends, len(source)], strict=True)
+    )
+
+
+def _only_code(source: bytes) -> bytes:
+    return _NOT_CODE.sub(lambda match: blank(match.group()), source)
+
+
+def _device_functions(code: bytes) -> Iterator[tuple[int, int]]:
+    """From each device qualifier to the end of its declaration or body."""
+    end = 0
+    while qualifier := _DEVICE_QUALIFIER.search(code, end):
+        depth, end = 0, len(code)
+        for mark in _PUNCTUATION.finditer(code, qualifier.end()):
+            depth += (mark[0] in b"({") - (mark[0] in b")}")
+            # After a member initialiser in braces, the constructor goes on.
+            if (
+                depth <= 0
+                and mark[0] in b"};"
+                and not code[mark.end() : mark.end() + 80].lstrip().startswith((b",", b"{"))
+            ):
+                end = mark.end()
+                break
+        yield qualifier.start(), end
 
 
 def _callee(code: bytes, end: int) -> re.Match[bytes] | None:

@@ -57,8 +57,8 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
         defines={"SOURCE_DIR": '"."'} if b"SOURCE_DIR" in code and "SOURCE_DIR" not in options.defines else {},
         include_paths=include_paths,
         data_files={**scripts, **data_files},
-        before=(_DATA_SCRIPT, *_documented_arguments(homes)) if makes_data else (),
-        after=(_CHECK_SCRIPT,) if checks else (),
+        before=_documented_command(_DATA_SCRIPT, homes) if makes_data else (),
+        after=_documented_command(_CHECK_SCRIPT, homes) if checks else (),
     )
 
 
@@ -103,13 +103,13 @@ def _named_files(code: bytes, homes: list[Path]) -> dict[str, Path]:
     return {name: home / name for home in reversed(homes) for name in sorted(names) if (home / name).is_file()}
 
 
-def _documented_arguments(homes: list[Path]) -> list[str]:
-    """Those of the first `python ... gen_data.py` line in the README: only options and plain values."""
+def _documented_command(script: str, homes: list[Path]) -> tuple[str, ...]:
+    """The script with the arguments of its first `python ... script` line in the README, if they are plain words."""
     for home in homes:
         try:
-            text = (home / "README.md").read_text(errors="replace")
+            text = (home / "README.md").read_text(encoding="utf-8", errors="replace")
         except OSError:
             continue
-        if line := re.search(rf"^\s*python3? \S*{re.escape(_DATA_SCRIPT)}([ \w=.,-]*)$", text, re.MULTILINE):
-            return line[1].split()
-    return []
+        if line := re.search(rf"^\s*python3? \S*{re.escape(script)}([ \w=.,/-]*)(?:#.*)?$", text, re.MULTILINE):
+            return (script, *line[1].split())
+    return (script,)

@@ -1,0 +1,122 @@
+"""A queue that streams tiles through a loop has only one buffer.
+
+## Why it matters
+The next tile cannot be copied in until the current one is released, and the next result has nowhere to go until the
+last one has been copied out. The copy pipes and the vector unit take turns instead of overlapping.
+
+The number of buffers is the middle argument of `InitBuffer`. The number in `TQue<position, N>` is the queue's depth,
+which does not need to change.
+
+## Example
+```cpp
+__global__ __aicore__ void Negate(GM_ADDR x, GM_ADDR y, uint32_t tiles)
+{
+    TPipe pipe;
+    TQue<TPosition::VECIN, 1> in;
+    TQue<TPosition::VECOUT, 1> out;
+    GlobalTensor<float> xGm, yGm;
+    xGm.SetGlobalBuffer((__gm__ float*)x);
+    yGm.SetGlobalBuffer((__gm__ float*)y);
+    pipe.InitBuffer(in, 1, 2048 * sizeof(float));
+    pipe.InitBuffer(out, 1, 2048 * sizeof(float));
+    for (uint64_t i = 0; i < tiles; i++) {
+        LocalTensor<float> a = in.AllocTensor<float>();
+        DataCopy(a, xGm[i * 2048], 2048);
+        in.EnQue(a);
+        a = in.DeQue<float>();
+        LocalTensor<float> b = out.AllocTensor<float>();
+        Muls(b, a, -1.0f, 2048);
+        in.FreeTensor(a);
+        out.EnQue(b);
+        b = out.DeQue<float>();
+        DataCopy(yGm[i * 2048], b, 2048);
+        out.FreeTensor(b);
+    }
+}
+```
+Use instead:
+```cpp
+__global__ __aicore__ void Negate(GM_ADDR x, GM_ADDR y, uint32_t tiles)
+{
+    TPipe pipe;
+    TQue<TPosition::VECIN, 1> in;
+    TQue<TPosition::VECOUT, 1> out;
+    GlobalTensor<float> xGm, yGm;
+    xGm.SetGlobalBuffer((__gm__ float*)x);
+    yGm.SetGlobalBuffer((__gm__ float*)y);
+    pipe.InitBuffer(in, 2, 2048 * sizeof(float));
+    pipe.InitBuffer(out, 2, 2048 * sizeof(float));
+    for (uint64_t i = 0; i < tiles; i++) {
+        LocalTensor<float> a = in.AllocTensor<float>();
+        DataCopy(a, xGm[i * 2048], 2048);
+        in.EnQue(a);
+        a = in.DeQue<float>();
+        LocalTensor<float> b = out.AllocTensor<float>();
+        Muls(b, a, -1.0f, 2048);
+        in.FreeTensor(a);
+        out.EnQue(b);
+        b = out.DeQue<float>();
+        DataCopy(yGm[i * 2048], b, 2048);
+        out.FreeTensor(b);
+    }
+}
+```
+
+## Not reported
+One finding covers a whole kernel class. It stays silent on:
+
+- queues filled outside loops or fewer than 3 times, scratch queues that no copy touches, and ping-pong pairs;
+- side data: under 256 bytes, the same bytes in every pass, or smaller than a stream beside it that has two buffers;
+- a count that is not known, or that differs between instantiations;
+- kernels whose constant sizes prove that no second buffer fits;
+- loops that would take turns anyway: a `PIPE_ALL` barrier, `SyncAll` or a wait for the store in every pass, or a tile
+  that the scalar unit reads or writes.
+
+## Fix
+Gives all of the kernel's streamed queues a second buffer as one change. It edits the calls, never a constant, since
+the same constant often sets tile sizes, depths and other kernels. The outputs stay the same bit for bit.
+
+1. If the kernel's whole UB use provably fits, from constants or from `bounds` in the configuration, the counts become 2.
+2. If it depends on run-time sizes, a guard takes the second buffers only when everything fits. Both arms are run, and
+   the report says up to which size the guard helps.
+3. Otherwise the fix is refused, with the extra bytes and the line of the host's tiling.
+
+The budget is the smallest UB among the chips that the operator registers, or 118 KiB if nothing says. It must hold in
+every file that includes the kernel, every derived class and every `#if` arm. The fix is also refused when:
+
+- a position would have more than 8 buffers;
+- code expects the same buffer back: padding cleared once, a sum kept across `FreeTensor`, a cached tensor;
+- the single buffer is all that orders something else: overlapping stores, or a `TBuf` that a copy fills;
+- `TQueConfig`, a `TBufPool` or explicit addresses fix the layout, or an API takes its scratch from the UB that is left.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.budget import Budget
+from kernlint.analyzer.ascend.streams import Stream, tile_streams, with_buffers
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("single-buffered-queue", Group.PERF)
+def check(unit: Unit) -> Iterator[Finding]:
+    for streams in tile_streams(unit):
+        starved = [stream for stream in with_buffers(streams, 1) if _may_fit(stream, unit)]
+        span = starved[0].place_in(unit.source.path) if starved else None
+        if span is None:
+            continue
+        queues = list({stream.name: stream for stream in starved}.values())
+        others = len(queues) - 1
+        subject = f"`{queues[0].name}`" + (f" and {others} more queue{'s' * (others > 1)} have" if others else " has")
+        yield Finding(
+            span,
+            f"{subject} one buffer, so copying and computing take turns",
+            related=[(stream.refill.span, f"`{stream.name}` is refilled in every pass") for stream in queues[:4]],
+            help="give each streamed queue two buffers; if the host sizes tiles to fill UB, halve them there",
+            subject=starved,
+        )
+
+
+def _may_fit(stream: Stream, unit: Unit) -> bool:
+    return Budget(stream.kernel, [stream.allocation], {stream.allocation: 2}).least_bytes <= unit.ub.largest

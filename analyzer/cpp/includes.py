@@ -41,6 +41,9 @@ def resolve_include(
     if not candidates and name.startswith(".."):
         # Build systems copy sibling operators side by side, without their `op_kernel` folders.
         candidates = [path for path in namesakes if set(parts) <= set(path.parts)] or namesakes[: len(namesakes) == 1]
+    if "op_kernel" in includer.parts:
+        # An operator's host code often has a header of the same name.
+        candidates = [path for path in candidates if "op_host" not in path.parts] or candidates
     ranked = sorted((-_shared_folders(path, includer), path) for path in candidates if path != includer)
     if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
         return None

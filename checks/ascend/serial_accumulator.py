@@ -1,0 +1,86 @@
+"""Every pass of a vector loop waits for the one before it, through a single accumulator.
+
+## Why it matters
+The vector unit starts two instructions a cycle, but `acc = op(acc, x)` cannot start until the previous pass has
+finished with `acc`. With little else in the body, the unit idles most of the time. `#pragma unroll` does not help,
+since the chain stays as long.
+
+## Example
+```cpp
+__simd_vf__ inline void ColumnSum(__ubuf__ float* src, __ubuf__ float* dst, uint16_t rows, uint32_t pitch)
+{
+    Reg::RegTensor<float> sum, x;
+    Reg::MaskReg all = Reg::CreateMask<float>();
+    Reg::Duplicate(sum, 0.0f);
+    for (uint16_t r = 0; r < rows; r++) {
+        Reg::LoadAlign(x, src + r * pitch);
+        Reg::Add(sum, sum, x, all);
+    }
+    Reg::StoreAlign(dst, sum, all);
+}
+```
+Use instead:
+```cpp
+__simd_vf__ inline void ColumnSum(__ubuf__ float* src, __ubuf__ float* dst, uint16_t rows, uint32_t pitch)
+{
+    Reg::RegTensor<float> sum, sum1, x;
+    Reg::MaskReg all = Reg::CreateMask<float>();
+    Reg::Duplicate(sum, 0.0f);
+    Reg::Duplicate(sum1, 0.0f);
+    const uint16_t groups = rows / 2;
+    const uint16_t leftover = rows % 2;
+    for (uint16_t group = 0; group < groups; group++) {
+        const uint16_t r = group * 2;
+        Reg::LoadAlign(x, src + r * pitch);
+        Reg::Add(sum, sum, x, all);
+        Reg::LoadAlign(x, src + (r + 1) * pitch);
+        Reg::Add(sum1, sum1, x, all);
+    }
+    Reg::Add(sum, sum, sum1, all);
+    for (uint16_t rest = 0; rest < leftover; rest++) {
+        const uint16_t r = groups * 2 + rest;
+        Reg::LoadAlign(x, src + r * pitch);
+        Reg::Add(sum, sum, x, all);
+    }
+    Reg::StoreAlign(dst, sum, all);
+}
+```
+
+## Not reported
+- A register that the loop also reads for something else: a running sum, an online softmax, an argmax, an index.
+- Loops that carry several registers, or combine several terms before each update, and their remainder loops.
+- Bodies with enough other work to fill the wait.
+- Loops known to make fewer than 4 passes, and the merge of a pairwise sum's few cache levels.
+- A sum whose lanes are then added up, which is `linear-sum-fold`.
+
+## Fix
+Offers three rewrites and keeps the fastest one that is verified: 4 accumulators, 2 accumulators, and folding four
+passes pairwise before each update. They take `Add`, `Max`, `Min`, `MulAddDst` and `Axpy`, any start value and any
+trip count. The original loop stays, for the last few passes, and every loop keeps the hardware-loop form.
+
+Maxima, minima and integer sums stay the same bit for bit. A float sum changes in its low bits, so
+`exact-floats = true` refuses it. A sum kept in `half` or `bfloat16_t` is refused, since it can overflow in one order
+and not in another. So are a loop that calls code kernlint cannot see or uses macros, and a rewrite that would need
+more than 32 vector registers.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.accumulators import describe_trips, serial_chains
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("serial-accumulator", Group.PERF)
+def check(unit: Unit) -> Iterator[Finding]:
+    for chain in serial_chains(unit):
+        if not chain.is_row_sum:
+            yield Finding(
+                chain.span,
+                f"{describe_trips(chain.loop.trips)} waits for the previous `{chain.updates[0].spelling}` "
+                f"into `{chain.name}`",
+                related=[(chain.loop.header, "this loop has little else to do meanwhile")],
+                help="spread the passes over several accumulators, and combine them after the loop",
+                subject=chain,
+            )

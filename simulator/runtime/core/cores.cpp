@@ -220,6 +220,8 @@ void BeginOperation(pipe_t pipe, const char* name, Site site)
     self.stamp = self.ordering.Issue(self.pipe);
 }
 
+Site LatestSite() { return author(core().operation).site; }
+
 void* PerCore(void* (*create)(), void (*destroy)(void*))
 {
     auto& extras = core().extras;

@@ -8,7 +8,7 @@ namespace {
 
 enum ControlBit { kKeepInfinities = 48, kSaturateIntegers = 53, kWrapCasts = 59, kCastsFollowControl = 60 };
 
-constexpr uint64_t kDefaultControl = uint64_t{1} << kKeepInfinities;
+constexpr uint64_t kDefaultControl = uint64_t{1} << kKeepInfinities | uint64_t{1} << kCastsFollowControl;
 
 struct SpecialRegisters {
     uint64_t control = kDefaultControl;

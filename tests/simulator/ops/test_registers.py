@@ -203,15 +203,16 @@ def stores():
         yield Case(code, f"{setup} LoadAlign(x, a); LoadAlign(y, a + 64); {code};", (x,), result, types={"out": "uint32_t"})
 
 
-def cast(source, expected, layout="ZERO", saturation="NO_SAT", mode="RINT", types=None):
+def cast(source, expected, layout="ZERO", saturation="NO_SAT", mode="RINT", types=None, by_default=False):
     types = {"a": CPP[source.dtype], "out": CPP[expected.dtype], **(types or {})}
     trait = f"RegLayout::{layout}, SatMode::{saturation}, MaskMergeMode::ZEROING, RoundMode::CAST_{mode}"
     code = (
-        f"static constexpr CastTrait trait{{{trait}}}; RegTensor<{types['a']}> x; RegTensor<{types['out']}> z;"
+        f"{'' if by_default else 'SetCtrlSpr<60, 60>(0);'} static constexpr CastTrait trait{{{trait}}};"
+        f"RegTensor<{types['a']}> x; RegTensor<{types['out']}> z;"
         f"MaskReg all = CreateMask<uint8_t>(); LoadAlign(x, a); Cast<{types['out']}, {types['a']}, trait>(z, x, all);"
         "StoreAlign(out, z, all);"
     )
-    return Case(f"Cast-{types['a']}-{types['out']}-{layout}-{saturation}-{mode}", code, (source,), expected, types=types)
+    return Case(f"Cast-{types['a']}-{types['out']}-{layout}-{saturation}-{mode}-{by_default}", code, (source,), expected, types=types)
 
 
 def spaced(values, slot, slots):
@@ -229,6 +230,7 @@ def casts():
     yield cast(half, whole, "ONE")
     yield cast(whole, spaced(whole.astype(U8), 3, 4), "THREE")
     yield cast(whole, spaced(whole.clip(0, 255).astype(U8), 0, 4), saturation="SAT")
+    yield cast(whole, spaced(whole.clip(0, 255).astype(U8), 0, 4), by_default=True)
     yield cast(half, spaced(np.trunc(half).astype(I32).astype(U8), 0, 2), mode="TRUNC")
     yield cast(single * 999, spaced((single * 999).clip(-65504, 65504).astype(F16), 0, 2), saturation="SAT")
     nibbles = np.rint(half).clip(-8, 7).astype(I32) & 15

@@ -90,6 +90,8 @@ def masks_and_strides():
         "Abs(out, a, 16, 4, {1, 1, 2, 8})": abs(rows[:4, :16]),
         "Duplicate(out, 0, 64); " + V + "Add(out, a, out, 64, 3, {1, 1, 1, 0, 8, 0})": rows[0] + rows[1] + rows[2],
         "Duplicate(out, 2, 5, 3, 1, 8)": only(np.full(192, 2, F32), lane < 5),
+        "void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, const float&, const int32_t&) = Muls;"
+        "f(out, a, 2, 9)": 2 * x[:9],
         "Copy(out, b, 64, 2, {1, 1, 8, 24})": others[0:4:3],
     }
     for code, result in results.items():

@@ -15,6 +15,15 @@ constexpr uint8_t B16_DATA_NUM_PER_BLOCK = 16;
 constexpr uint8_t B32_DATA_NUM_PER_BLOCK = 8;
 constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128;
 constexpr int32_t B32_DATA_NUM_PER_REPEAT = 64;
+constexpr uint32_t ONE_BLOCK_SIZE = 32;
+constexpr uint8_t ONE_BLK_HALF_NUM = 16;
+constexpr uint8_t ONE_BLK_FLOAT_NUM = 8;
+constexpr uint8_t ONE_REPEAT_HALF_SIZE = 128;
+constexpr uint8_t ONE_REPEAT_FLOAT_SIZE = 64;
+constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
+constexpr uint16_t DEFAULT_DATA_COPY_STRIDE = 0;
+constexpr uint32_t F32_INF = 0x7f800000;
+constexpr uint32_t F32_NEG_INF = 0xff800000;
 constexpr uint32_t TOTAL_UB_SIZE = (__NPU_ARCH__ == 3510 ? 248 : 192) * 1024;
 constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = (__NPU_ARCH__ == 3510 ? 248 : 184) * 1024;
 

@@ -62,6 +62,8 @@ struct Bytes {
 // Starts an operation: counts a run of its line, and makes it the author of the accesses and faults that follow.
 // `name` must be a literal. Timing is separate: see trace.h.
 void BeginOperation(pipe_t pipe, const char* name, Site site);
+// The line of the last operation, for a call through a pointer, which has none of its own.
+Site LatestSite();
 
 // Each checks bounds and ordering against the other pipes for [offset, offset + bytes) of the tensor.
 // Ask only for bytes that the operation really touches (active lanes), in runs as long as possible.

@@ -1,6 +1,7 @@
 // Computing on LocalTensors, and the scalar helpers that go with it.
 #pragma once
 
+#include "tensor_ops/addressable.h"
 #include "tensor_ops/arithmetic.h"
 #include "tensor_ops/math.h"
 #include "tensor_ops/rearrange.h"

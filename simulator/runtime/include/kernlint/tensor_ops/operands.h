@@ -140,4 +140,16 @@ void SetVectorMask(int32_t lanes, KL_SITE)
 
 inline void ResetMask(KL_SITE) { SetVectorMask<half>(FULL_MASK, FULL_MASK, site); }
 
+// Internal to the vendor's library, but operators call it.
+struct AscendCUtils {
+    template <class T>
+    static void SetMask(int32_t lanes, KL_SITE) { SetVectorMask<T>(lanes, site); }
+    template <class T>
+    static void SetMask(uint64_t high, uint64_t low, KL_SITE) { SetVectorMask<T>(high, low, site); }
+    static void ResetMask(KL_SITE) { AscendC::ResetMask(site); }
+    static void SetOverflow(uint64_t keepInfinities) { SetCtrlSpr<48, 48>(keepInfinities); }
+    static constexpr int32_t GetC0Count(int32_t elementBytes) { return kl::kBlockBytes / elementBytes; }
+    static constexpr int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }
+};
+
 }  // namespace AscendC

@@ -14,13 +14,13 @@ MAX_FILE_BYTES = 8 * 1024 * 1024
 SEARCH = "**"
 
 _T = TypeVar("_T")
-_ROOT_MARKERS = (".git", "kernlint.toml", ".kernlint.toml")
+ROOT_MARKERS = (".git", "kernlint.toml", ".kernlint.toml")
 _SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages"})
 
 
 def find_root(path: Path) -> Path | None:
     """The nearest folder above `path` that is a repository or holds a kernlint configuration."""
-    return next((p for p in (path, *path.parents) if any((p / marker).exists() for marker in _ROOT_MARKERS)), None)
+    return next((p for p in (path, *path.parents) if any((p / marker).exists() for marker in ROOT_MARKERS)), None)
 
 
 class Project:

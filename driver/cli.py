@@ -23,7 +23,8 @@ def main(argv: list[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = int(import_module(f"kernlint.commands.{name}").main(arguments))
-        sys.stdout.flush()
+        if not sys.stdout.closed:  # The language server closes it.
+            sys.stdout.flush()
     except UsageError as error:
         complain(str(error))
     except KeyboardInterrupt:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from kernlint.analyzer.languages import SUFFIXES, Language, language_of
-from kernlint.analyzer.project import find_root
-from kernlint.config import Configuration
+from kernlint.analyzer.project import ROOT_MARKERS, find_root
+from kernlint.config import CONFIG_NAMES, Configuration
 from kernlint.errors import UsageError
 from kernlint.globs import IgnoreFile
 from kernlint.settings import Settings, absolute
@@ -22,6 +23,8 @@ DEFAULT_EXCLUDES = frozenset(
     | {".kernlint_cache", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 )
 _SUFFIXES = tuple({suffix for suffixes in SUFFIXES.values() for suffix in suffixes})
+_ALWAYS_READ = SUFFIXES[Language.ASCEND] + SUFFIXES[Language.TRITON]
+_MARKERS = frozenset({*ROOT_MARKERS, *CONFIG_NAMES, ".gitignore"})
 # After any comment lines: PGP armour, or an AsciiDoc title, attribute, anchor or block. None can open a C++ file.
 _NOT_CODE = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n]*\n)*+"
@@ -47,7 +50,7 @@ def discover(paths: Iterable[Path | str], configuration: Configuration) -> list[
         except OSError as error:
             raise UsageError(f"{given}: {error.strerror}") from None
         if path.is_dir():
-            found = _Walk(configuration).start(path, _root_for(path, given))
+            found = _walk(path, _root_for(path, given), configuration)
         else:
             job = job_for(given, configuration)
             wanted = not (job.settings.force_exclude and is_excluded(path, job.root, job.settings))
@@ -67,7 +70,7 @@ def job_for(given: Path | str, configuration: Configuration) -> Job:
 def is_excluded(path: Path, root: Path, settings: Settings) -> bool:
     """Whether the settings exclude a file, or a folder between it and `root`."""
     folders = (folder for folder in path.parents if root in folder.parents)
-    return _excludes(settings, path, False) or any(_excludes(settings, folder, True) for folder in folders)
+    return _excludes(settings, str(path), False) or any(_excludes(settings, str(folder), True) for folder in folders)
 
 
 def is_other_asc(path: Path, data: bytes) -> bool:
@@ -82,68 +85,79 @@ def _root_for(folder: Path, given: Path | str) -> Path:
     return find_root(folder) or (here if from_here else folder)
 
 
-def _excludes(settings: Settings, path: Path, is_folder: bool) -> bool:
-    if settings.exclude is None and is_folder and path.name in DEFAULT_EXCLUDES:
+def _excludes(settings: Settings, path: str, is_folder: bool) -> bool:
+    if settings.exclude is None and is_folder and path.rpartition("/")[2] in DEFAULT_EXCLUDES:
         return True
-    return any(
-        glob.matches(path, is_folder=is_folder) for glob in (*(settings.exclude or ()), *settings.extend_exclude)
+    globs = (settings.exclude or ()) + settings.extend_exclude
+    return bool(globs) and any(glob.matches(path, is_folder=is_folder) for glob in globs)
+
+
+class _Folder(NamedTuple):
+    """Paths are strings here: a large tree has tens of thousands of folders, and few hold kernels."""
+
+    path: str
+    real_path: str
+    root: Path
+    settings: Settings
+    ignores: list[IgnoreFile]
+
+
+def _walk(top: Path, root: Path, configuration: Configuration) -> Iterator[tuple[str, Job]]:
+    """Each file with its real path. Links to folders are not followed, so there is no loop to fall into."""
+    pending = [_Folder(str(top), os.path.realpath(top), root, configuration.settings_in(top), _ignores_above(top))]
+    while pending:
+        folder = pending.pop()
+        entries = _entries(folder.path)
+        if markers := _MARKERS.intersection(entry.name for entry in entries):
+            folder = _entered(folder, markers, configuration)
+        settings = folder.settings
+        ignores = folder.ignores if settings.respect_gitignore else []
+        for entry in entries:
+            name, real = entry.name, f"{folder.real_path}/{entry.name}"
+            if entry.is_dir(follow_symlinks=False):
+                if not _excludes(settings, entry.path, True) and not _ignored(ignores, f"{entry.path}/", f"{name}/"):
+                    pending.append(_Folder(entry.path, real, *folder[2:]))
+            elif name.endswith(_SUFFIXES) and not _ignored(ignores, entry.path, name):
+                if not _excludes(settings, entry.path, False) and _is_source(entry, settings):
+                    job = Job(Path(entry.path), folder.root, settings)
+                    yield os.path.realpath(entry.path) if entry.is_symlink() else real, job
+
+
+def _entered(folder: _Folder, markers: frozenset[str], configuration: Configuration) -> _Folder:
+    path = Path(folder.path)
+    return folder._replace(
+        root=folder.root if markers.isdisjoint(ROOT_MARKERS) else path,
+        settings=configuration.settings_in(path),
+        ignores=_ignore_files(path) + ([] if ".git" in markers else folder.ignores),
     )
 
 
-class _Walk:
-    """Yields each file with its real path. Links to folders are not followed, so there is no loop to fall into."""
-
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
-
-    def start(self, top: Path, root: Path) -> Iterator[tuple[str, Job]]:
-        above: list[IgnoreFile] = []
-        repository = next((folder for folder in (top, *top.parents) if os.path.lexists(folder / ".git")), top)
-        for folder in reversed(top.parents):
-            if folder.is_relative_to(repository):
-                above = _ignore_files(folder) + above
-        if _ignored(above, f"{top}/"):
-            above = []  # Naming an ignored folder asks for its contents.
-        pending = [(top, os.path.realpath(top), root, above)]
-        while pending:
-            folder, real, root, ignores = pending.pop()
-            entries = _entries(folder)
-            names = {entry.name for entry in entries}
-            if not names.isdisjoint((".git", "kernlint.toml", ".kernlint.toml")):
-                root = folder
-            if not names.isdisjoint((".git", ".gitignore")):
-                ignores = _ignore_files(folder) + ([] if ".git" in names else ignores)
-            settings = self._configuration.settings_in(folder)
-            active = ignores if settings.respect_gitignore else []
-            for entry in entries:
-                if entry.is_dir(follow_symlinks=False):
-                    path = folder / entry.name
-                    if not _excludes(settings, path, True) and not _ignored(active, entry.path + "/"):
-                        pending.append((path, f"{real}/{entry.name}", root, ignores))
-                elif entry.name.endswith(_SUFFIXES) and not _ignored(active, entry.path):
-                    path = folder / entry.name
-                    if _is_source(entry, path, settings) and not _excludes(settings, path, False):
-                        own_name = os.path.realpath(path) if entry.is_symlink() else f"{real}/{entry.name}"
-                        yield own_name, Job(path, root, settings)
+def _ignores_above(top: Path) -> list[IgnoreFile]:
+    repository = next((folder for folder in (top, *top.parents) if os.path.lexists(folder / ".git")), top)
+    ignores = [file for folder in top.parents if folder.is_relative_to(repository) for file in _ignore_files(folder)]
+    # Naming an ignored folder asks for its contents.
+    between = (folder for folder in (top, *top.parents) if repository in folder.parents)
+    return [] if any(_ignored(ignores, f"{folder}/", f"{folder.name}/") for folder in between) else ignores
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
-            return sorted(entries, key=lambda entry: entry.name)
+            return sorted(entries, key=attrgetter("name"))
     except OSError as error:
         warn(f"{relative(folder)}: cannot read the folder: {error.strerror}")
         return []
 
 
-def _is_source(entry: os.DirEntry[str], path: Path, settings: Settings) -> bool:
+def _is_source(entry: os.DirEntry[str], settings: Settings) -> bool:
     try:
         if not entry.is_file():
             return False
     except OSError:  # A link that leads back to itself.
         return False
-    if entry.name.endswith(SUFFIXES[Language.ASCEND] + SUFFIXES[Language.TRITON]):
+    if entry.name.endswith(_ALWAYS_READ):
         return True
+    path = Path(entry.path)
     return language_of(path, settings.options_for(path).target) is not None or _names_a_target(path)
 
 
@@ -167,9 +181,9 @@ def _ignore_files(folder: Path) -> list[IgnoreFile]:
     return found
 
 
-def _ignored(ignores: list[IgnoreFile], path: str) -> bool:
+def _ignored(ignores: list[IgnoreFile], path: str, name: str) -> bool:
     """`ignores` starts with the nearest file, which has the last word."""
     for ignore in ignores:
-        if (answer := ignore.ignores(path)) is not None:
+        if (answer := ignore.ignores(path, name)) is not None:
             return answer
     return False

@@ -57,7 +57,7 @@ class Actions:
         for cancelled in self._running:
             cancelled.set()
 
-    async def _offered(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+    async def _offered(self, params: types.CodeActionParams) -> Sequence[types.CodeAction | types.Command]:
         view = await self._server.view(params.text_document.uri)
         path = view.analysis.source.path if view else None
         document = self._server.documents.get(path) if path else None
@@ -78,7 +78,10 @@ class Actions:
         if any(diagnostic.fixable for diagnostic in view.analysis.diagnostics):
             actions.append(self._deferred(types.CodeAction("Apply all verified kernlint fixes", FIX_ALL), ticket))
         kinds = tuple(f"{getattr(kind, 'value', kind)}." for kind in params.context.only or ())
-        return [action for action in actions if not kinds or f"{action.kind}.".startswith(kinds)]
+        actions = [action for action in actions if not kinds or f"{action.kind}.".startswith(kinds)]
+        if self._server.supports("text_document.code_action.code_action_literal_support"):
+            return actions
+        return [action.command for action in actions if action.command]
 
     def _deferred(self, action: types.CodeAction, ticket: Mapping[str, object]) -> types.CodeAction:
         if "edit" in (self._server.supports("text_document.code_action.resolve_support.properties") or ()):

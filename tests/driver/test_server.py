@@ -18,7 +18,7 @@ EMOJI = TRITON.replace(FLAGGED, EMOJI_LINE + "y = tl.load(ys + at)")
 class Editor:
     def __init__(self, client, folder):
         self.client, self.folder = client, folder
-        self.version = self.refreshes = 0
+        self.version = 0
         self.applied = []
 
     def uri(self, name):
@@ -57,7 +57,7 @@ class Editor:
 
 
 async def until(condition):
-    async with asyncio.timeout(120):
+    async with asyncio.timeout(60):
         while not condition():
             await asyncio.sleep(0.02)
 
@@ -74,12 +74,6 @@ async def editing(folder, capabilities, command=(KERNLINT,)):
     @client.feature(types.WORKSPACE_INLAY_HINT_REFRESH)
     def refresh_hints(params):
         pass
-
-    del client.protocol.fm.features[types.WORKSPACE_DIAGNOSTIC_REFRESH]
-
-    @client.feature(types.WORKSPACE_DIAGNOSTIC_REFRESH)
-    def refresh(params):
-        editor.refreshes += 1
 
     @client.feature(types.WORKSPACE_APPLY_EDIT)
     def apply_edit(params):
@@ -166,7 +160,7 @@ async def test_a_client_that_pulls(tmp_path):
                 editor.type(name, text[:length])
                 assert "internal-error" not in [entry.code for entry in await editor.pull(name)], text[:length]
         editor.open("depth.h", depth_header(2))
-        await until(lambda: editor.refreshes)
+        await until(lambda: editor.client.diagnostic_refresh_count)
         assert await editor.pull("k.cce") == ()
 
         editor.type("k.py", FIXABLE_TRITON)
@@ -199,7 +193,9 @@ async def test_fixes_are_verified_only_when_asked_and_can_be_stopped(tmp_path):
         async def hanging(number):
             editor.type("k.py", f'{HEADER}slow_a("verified:hangs:{number}")\n')
             [action] = await editor.actions("k.py", ["source"])
-            request = client.protocol.send_request_async(types.CODE_ACTION_RESOLVE, action, msg_id=f"fix{number}")
+            request = asyncio.wrap_future(
+                client.protocol.send_request(types.CODE_ACTION_RESOLVE, action, msg_id=f"fix{number}")
+            )
             await until(lambda: f"verified:hangs:{number}" in judged(tmp_path))
             assert len(await editor.pull("k.py")) == 1, "the server still answers"
             return asyncio.wait_for(request, 60)
@@ -224,7 +220,7 @@ async def test_a_client_that_cannot_resolve_gets_a_command(tmp_path):
     async with editing(tmp_path, types.ClientCapabilities(workspace), COMMAND) as editor:
         text = HEADER + 'slow_a("verified")\n'
         editor.open("k.py", text)
-        command = (await editor.actions("k.py"))[0].command
+        command = (await editor.actions("k.py"))[0]
         await editor.client.workspace_execute_command_async(
             types.ExecuteCommandParams(command.command, command.arguments)
         )

@@ -13,6 +13,8 @@ from kernlint.analyzer.source import Source, SourceError
 MAX_FILE_BYTES = 8 * 1024 * 1024
 SEARCH = "**"
 
+Listing = tuple[list[str], list[str]]
+
 _T = TypeVar("_T")
 ROOT_MARKERS = (".git", "kernlint.toml", ".kernlint.toml")
 _SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages"})
@@ -23,14 +25,39 @@ def find_root(path: Path) -> Path | None:
     return next((p for p in (path, *path.parents) if any((p / marker).exists() for marker in ROOT_MARKERS)), None)
 
 
+def list_folder(folder: str) -> Listing:
+    """The subfolders that may hold sources, and the files."""
+    _, folders, names = next(os.walk(folder), (folder, [], []))
+    wanted = (name for name in sorted(folders) if name[0] != "." and name not in _SKIPPED_FOLDERS)
+    return [name for name in wanted if not os.path.islink(f"{folder}/{name}")], names  # noqa: PTH114
+
+
+def walk_tree(root: Path, listing: Callable[[str], Listing] = list_folder) -> Iterator[tuple[str, list[str]]]:
+    """Each folder with its files, in order of path."""
+    pending = [str(root)]
+    while pending:
+        folder = pending.pop()
+        folders, names = listing(folder)
+        yield folder, names
+        for name in reversed(folders):
+            pending.append(f"{folder.rstrip('/')}/{name}")
+
+
 class Project:
     """A view of a source tree, in which `overlay` (unsaved buffers, candidate rewrites) hides the disk.
 
     Paths are absolute. A file is read once, so make a new project when files change.
     """
 
-    def __init__(self, root: Path, overlay: Mapping[Path, bytes] | None = None, cache_dir: Path | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        overlay: Mapping[Path, bytes] | None = None,
+        cache_dir: Path | None = None,
+        walk: Callable[[Path], Iterator[tuple[str, list[str]]]] = walk_tree,
+    ) -> None:
         self.root = root
+        self._walk = walk
         self.overlay = dict(overlay or {})
         self.cache_dir = cache_dir
         self._sources: dict[Path, Source] = {}
@@ -41,7 +68,7 @@ class Project:
 
     def with_changes(self, changes: Mapping[Path, bytes]) -> Project:
         """The same tree with some files replaced. What was derived from the other files is shared."""
-        changed = Project(self.root, {**self.overlay, **changes}, self.cache_dir)
+        changed = Project(self.root, {**self.overlay, **changes}, self.cache_dir, self._walk)
         changed._sources = {path: source for path, source in self._sources.copy().items() if path not in changes}
         changed._derived = {path: values for path, values in self._derived.copy().items() if path not in changes}
         changed._names, changed._shared = self._names, self._shared
@@ -110,8 +137,7 @@ class Project:
     def _index(self) -> dict[str, list[str]]:
         if not self._names:
             found: dict[str, list[str]] = {}
-            for folder, folders, names in os.walk(self.root):
-                folders[:] = sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS)
+            for folder, names in self._walk(self.root):
                 for name in names:
                     found.setdefault(name, []).append(folder)
             self._names.update(found)

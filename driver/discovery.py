@@ -117,10 +117,9 @@ def _walk(top: Path, root: Path, configuration: Configuration) -> Iterator[tuple
             if entry.is_dir(follow_symlinks=False):
                 if not _excludes(settings, entry.path, True) and not _ignored(ignores, f"{entry.path}/", f"{name}/"):
                     pending.append(_Folder(entry.path, real, *folder[2:]))
-            elif name.endswith(_SUFFIXES) and not _ignored(ignores, entry.path, name):
-                if not _excludes(settings, entry.path, False) and _is_source(entry, settings):
-                    job = Job(Path(entry.path), folder.root, settings)
-                    yield os.path.realpath(entry.path) if entry.is_symlink() else real, job
+            elif name.endswith(_SUFFIXES) and not _ignored(ignores, entry.path, name) and _is_source(entry, settings):
+                job = Job(Path(entry.path), folder.root, settings)
+                yield os.path.realpath(entry.path) if entry.is_symlink() else real, job
 
 
 def _entered(folder: _Folder, markers: frozenset[str], configuration: Configuration) -> _Folder:
@@ -151,7 +150,7 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 
 def _is_source(entry: os.DirEntry[str], settings: Settings) -> bool:
     try:
-        if not entry.is_file():
+        if not entry.is_file() or _excludes(settings, entry.path, False):
             return False
     except OSError:  # A link that leads back to itself.
         return False

@@ -6,11 +6,13 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
 from kernlint.analyzer.project import MAX_FILE_BYTES, SEARCH, Project
 from kernlint.discovery import Job
 from kernlint.linting import Linted, lint_file
+from kernlint.listings import cached_walk
 from kernlint.storage import digest
 
 # Syntax trees and models take some 50 times the size of their source.
@@ -30,7 +32,7 @@ class Workspace:
 
     def project(self, root: Path) -> Project:
         if root not in self._projects:
-            self._projects[root] = Project(root, self.overlay, self.cache_dir)
+            self._projects[root] = Project(root, self.overlay, self.cache_dir, partial(cached_walk, self.cache_dir))
         return self._projects[root]
 
     def lint(self, job: Job) -> tuple[Linted, set[Path]]:

@@ -76,7 +76,7 @@ One finding covers a whole kernel class. It stays silent on:
 Gives all of the kernel's streamed queues a second buffer as one change. It edits the calls, never a constant, since
 the same constant often sets tile sizes, depths and other kernels. The outputs stay the same bit for bit.
 
-1. If the kernel's whole UB use provably fits, from constants or from `bounds` in the configuration, the counts become 2.
+1. If the whole UB use provably fits, from constants or from `bounds` in the configuration, the counts become 2.
 2. If it depends on run-time sizes, a guard takes the second buffers only when everything fits. Both arms are run, and
    the report says up to which size the guard helps.
 3. Otherwise the fix is refused, with the extra bytes and the line of the host's tiling.

@@ -30,13 +30,22 @@ class Workload:
 
 
 @dataclass(frozen=True)
+class Passes:
+    """Calls in the original that count a loop's passes. The one that runs most often speaks for them."""
+
+    calls: tuple[Span, ...]
+    in_each_pass: int = 1
+    """More than 1 for a call in a helper that the loop uses several times."""
+
+
+@dataclass(frozen=True)
 class Claim:
     region: tuple[Span, ...]
     """Code of the original that is rewritten. Each span must run."""
     measures: tuple[Measure, ...]
     """A gain by any of them counts."""
-    repeated: tuple[Span, ...] = ()
-    """Calls in the original that must each run several times on a core."""
+    repeated: tuple[Passes, ...] = ()
+    """Loops that must each go round several times on a core."""
     reorders_sums: bool = False
     fallback: Fallback | None = None
     workload: Workload | None = None

@@ -8,23 +8,24 @@ from dataclasses import replace
 from kernlint.analyzer.source import Span
 from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change, Judge
-from kernlint.fixers.verify.claims import Claim, Fallback, Measure, Workload
+from kernlint.fixers.verify.claims import Claim, Fallback, Measure, Passes, Workload
 
-__all__ = ["Fallback", "Measure", "Workload", "merged", "repair_judge", "speed_judge", "with_region_harness"]
+__all__ = ["Fallback", "Measure", "Passes", "Workload", "merged", "repair_judge", "speed_judge", "with_region_harness"]
 
 
 def speed_judge(
     region: Sequence[Span],
     *,
     measure: Measure,
-    repeated: Sequence[Span] = (),
+    repeated: Sequence[Span | Passes] = (),
     reorders_sums: bool = False,
     fallback: Fallback | None = None,
     workload: Workload | None = None,
     notes: Sequence[str] = (),
 ) -> Judge:
     """Runs whole programs: the same outputs, no new fault, and a gain. `Claim` explains the arguments."""
-    claim = Claim(tuple(region), (measure,), tuple(repeated), reorders_sums, fallback, workload, tuple(notes))
+    loops = tuple(each if isinstance(each, Passes) else Passes((each,)) for each in repeated)
+    claim = Claim(tuple(region), (measure,), loops, reorders_sums, fallback, workload, tuple(notes))
 
     def judge(change: Change) -> Evidence:
         from kernlint.fixers.verify.speed import judge_speed

@@ -73,7 +73,7 @@ def other_shapes(defaults: Sequence[int], sizes: Sequence[int], thorough: bool) 
     shapes = [tuple(number + step for number in defaults) for step in (1, 3)]
     shapes += [tuple(number // 3 + 2 for number in defaults), (1,) * len(defaults)]
     for index, number in enumerate(defaults):
-        shapes += each_alone((2, 7, 3 * number + 2), index)
+        shapes += each_alone((2, 7, 3 * number + 2, *(size + 1 for size in sizes[:1])), index)
     if thorough:
         for index, number in enumerate(defaults):
             near_tiles = [size * times + step for size in sizes for times, step in ((1, 0), (1, 1), (2, -1), (3, 1))]

@@ -54,7 +54,7 @@ class Hearing:
         self._bench = bench
         self._claim = claim
         self._region = [Lines.of(span) for span in claim.region]
-        self._repeated = [Lines.of(span) for span in claim.repeated]
+        self._repeated = claim.repeated
         self.trials: list[Trial] = []
         self._timed: list[Trial] = []
         self._short: list[Trial] = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kernlint.fixers.verify.claims import Passes
 from kernlint.fixers.verify.lines import Lines
 from kernlint.fixers.verify.outputs import changed_values
 from kernlint.simulator.results import KernelRun, Run
@@ -16,11 +17,15 @@ def has_run(runs: Sequence[Run], lines: Lines) -> bool:
     return any(_count(kernel, lines) for run in runs for kernel in run.kernels)
 
 
-def fewest_passes(runs: Sequence[Run], calls: Sequence[Lines]) -> int:
-    """How often the rarest of some calls ran on a working core, each in the launch where it ran most."""
+def fewest_passes(runs: Sequence[Run], loops: Sequence[Passes]) -> int:
+    """How often the shortest of some loops went round on a working core, each in the launch where it was longest."""
+
+    def passes(loop: Passes, kernel: KernelRun) -> int:
+        calls = max(_count(kernel, Lines.of(span)) for span in loop.calls)
+        return -(-calls // (_working_cores(kernel) * loop.in_each_pass))
+
     kernels = [kernel for run in runs for kernel in run.kernels]
-    passes = (max((-(-_count(each, lines) // _working_cores(each)) for each in kernels), default=0) for lines in calls)
-    return min(passes, default=ENOUGH_PASSES)
+    return min((max((passes(loop, each) for each in kernels), default=0) for loop in loops), default=ENOUGH_PASSES)
 
 
 def shows_results(runs: Sequence[Run]) -> bool:

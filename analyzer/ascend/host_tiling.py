@@ -1,0 +1,70 @@
+"""Where the host computes the sizes that a kernel is given, found by name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend.chips import host_folder
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp.includes import lexed
+from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.source import SourceError, Span
+
+_ASSIGNMENT = re.compile(rb"\b(?:set_(\w+)\s*\(|(\w+)\s*[-+*/]?=(?!=))([^;{}]*);")
+_UB_SIZE = re.compile(rb"(?i)ub_?(?:size|bytes|len|limit|platform)|ub_?mem|CoreMemSize|(?:avail|usable|max|total)\w*ub")
+_WORD = re.compile(rb"[A-Za-z_]\w*")
+_PLAIN_WORD = re.compile(rb"(?:set|get)_|_+$")
+
+
+@dataclass(frozen=True)
+class HostSize:
+    span: Span
+    """An assignment that decides the size: the one that divides up UB, if any does."""
+    fills_ub: bool
+
+
+def input_names(values: Iterable[Value]) -> set[str]:
+    """The parameters and tiling fields that some values are computed from."""
+    leaves = (each for value in values for each in value.walk() if each.op in ("input", "field"))
+    return {each.name.rpartition(".")[2] for each in leaves if each.name != "iteration"}
+
+
+def host_size(unit: Unit, names: Collection[str]) -> HostSize | None:
+    """Looks in the operator's `op_host` folder, or else in the file's own host code."""
+    assignments: dict[bytes, list[tuple[Span, bytes]]] = {}
+    for span, name, value in _assignments(unit):
+        assignments.setdefault(_plain(name), []).append((span, value))
+    pending = [_plain(name.encode()) for name in sorted(names)]
+    first = next((assignments[name][0][0] for name in pending if name in assignments), None)
+    seen = set(pending)
+    for name in pending:
+        for span, value in assignments.get(name, ()):
+            if _UB_SIZE.search(value):
+                return HostSize(span, fills_ub=True)
+            fresh = sorted({_plain(word) for word in _WORD.findall(value)} - seen)
+            seen.update(fresh)
+            pending += fresh
+    return HostSize(first, fills_ub=False) if first else None
+
+
+def _plain(name: bytes) -> bytes:
+    return _PLAIN_WORD.sub(b"", name)
+
+
+def _assignments(unit: Unit) -> Iterable[tuple[Span, bytes, bytes]]:
+    host, own = host_folder(unit.source.path), unit.source.path
+    found = [path for path in unit.project.files((".cpp", ".h", ".cc")) if host in path.parents] if host else [own]
+    device = [function.extent for function in unit.functions]
+    # The tiling for the same chip and variant as the kernel comes first.
+    words = set(re.split(r"[\W_]+", "/".join(own.parts[-2:])))
+    for path in sorted(found, key=lambda path: -len(words & set(re.split(r"[\W_]+", "/".join(path.parts[-2:]))))):
+        try:
+            source, code = unit.project.source(path), lexed(unit.project, path).code
+        except SourceError:
+            continue
+        for match in _ASSIGNMENT.finditer(code) if not {"op_api", "tests"} & set(path.parts[-3:]) or not host else ():
+            span = Span(source, *match.span())
+            if path != own or not any(extent.contains(span) for extent in device):
+                yield span, match[1] or match[2], match[3]

@@ -1,0 +1,159 @@
+"""Code that is right only because a queue has a single buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.buffers import exclusive
+from kernlint.analyzer.ascend.events import Arm, Loop, Op
+from kernlint.analyzer.ascend.objects import Memory, Ref
+from kernlint.analyzer.ascend.streams import Stream
+from kernlint.analyzer.cpp.values import Carried, Value
+
+_ATOMIC_MODES = ("SetAtomicAdd", "SetAtomicMax", "SetAtomicMin")
+
+
+def reliance_on_one_buffer(stream: Stream) -> str | None:
+    """Why more buffers could change what the kernel does; None if nothing says so."""
+    reasons = (*_fixed_layout(stream), *_same_buffer_expected(stream), *_borrowed_ordering(stream))
+    return next(iter(reasons), None)
+
+
+def _fixed_layout(stream: Stream) -> Iterator[str]:
+    queue = stream.queue.object
+    configuration = queue.type.args[len(queue.positions) + 1 :]
+    if any(not (isinstance(arg, Value) and arg.is_exactly(0)) for arg in configuration):
+        yield f"`{stream.name}` has a `TQueConfig`, which may fix its number of buffers"
+    if not queue.is_tracked:
+        yield f"`{stream.name}` is used by code that cannot be followed"
+
+
+def _same_buffer_expected(stream: Stream) -> Iterator[str]:
+    queue, name = stream.queue, stream.name
+    for op in queue.ops_of(Kind.ENQUEUE, Kind.FREE):
+        tensor = op.args[0] if op.args else None
+        if not isinstance(tensor, Ref) or any(each.owner is not queue.object for each in tensor.memory.candidates):
+            yield f"line {op.span.line} gives `{name}` a tensor that cannot be traced to it"
+    for free in queue.ops_of(Kind.FREE):
+        handles = _handles(stream, free)
+        for op in queue.ops:
+            if op.order > free.order and set(free.guards) <= set(op.guards) and _touches(op.reads + op.writes, handles):
+                yield f"line {op.span.line} uses a tensor of `{name}` after it was freed, so expects the same one back"
+    for refill in queue.ops_of(Kind.ALLOC):
+        yield from _inherited_contents(stream, refill)
+
+
+def _lifetime(stream: Stream, refill: Op) -> list[Op]:
+    """The queue's operations from one `AllocTensor` to the next."""
+    ops: list[Op] = []
+    for op in stream.queue.ops:
+        if op.order > refill.order and not exclusive(op, refill):
+            if op.kind is Kind.ALLOC:
+                break
+            ops.append(op)
+    return ops
+
+
+def _handles(stream: Stream, free: Op) -> set[Memory]:
+    """The tensor that is freed, and the one that `AllocTensor` gave for the same buffer."""
+    refills = (op for op in stream.queue.ops_of(Kind.ALLOC) if op.order < free.order and not exclusive(op, free))
+    held = (*free.args[:1], *(op.result for op in list(refills)[-1:]))
+    return {each.memory for each in held if isinstance(each, Ref)}
+
+
+def _touches(refs: tuple[Ref, ...], memories: set[Memory]) -> bool:
+    return any(ref.memory in memories for ref in refs)
+
+
+def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
+    def own(refs: tuple[Ref, ...]) -> bool:
+        return any(each.owner is stream.queue.object for ref in refs for each in ref.memory.candidates)
+
+    ops, name = _lifetime(stream, refill), stream.name
+    writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(op.reads)]
+    if writes and not reads and not any(op.kind is Kind.ENQUEUE for op in ops):
+        yield f"line {writes[0].span.line} fills a buffer of `{name}` that is then freed, for later passes to inherit"
+    if reads and not any(write.order < reads[0].order for write in writes):
+        yield f"line {reads[0].span.line} reads what an earlier pass left in `{name}`"
+    for write in writes:
+        for arm in (arm for arm in write.guards if arm not in refill.guards):
+            varies = any(_remembers(arm, loop) for loop in refill.loops)
+            if varies and not any(exclusive(other, write) and arm.parent in other.ancestors() for other in writes):
+                yield f"line {write.span.line} writes `{name}` only in some passes, so the others inherit its contents"
+    if refill.loops and not any(write.kind is not Kind.LOAD for write in writes):
+        yield from _reduces_stale_tail(name, refill.loops[0], writes, reads)
+
+
+def _remembers(arm: Arm, loop: Loop) -> bool:
+    """Whether a condition asks for the first pass, or for a change since the pass before."""
+    if not loop.changes(arm.condition):
+        return False
+    for value in arm.condition.walk():
+        if isinstance(value, Carried) and value.iteration is loop.iteration and value.step is None:
+            return True
+        if value.op in ("==", "!=", "<", "<=", ">", ">=", "!") and loop.changes(value):
+            gap = value.args[0].polynomial - (value.args[1].polynomial if len(value.args) > 1 else 0)
+            slope = gap.slope(loop.iteration)
+            at_start = (gap - slope * loop.iteration.polynomial).constant if slope is not None else None
+            if at_start is not None and abs(at_start) <= 1:
+                return True
+    return False
+
+
+def _reduces_stale_tail(name: str, loop: Loop, loads: list[Op], reads: list[Op]) -> Iterator[str]:
+    """A short last tile keeps the end of the one before it, which a maximum does not mind."""
+    if any(load.copy and loop.changes(load.copy.row_bytes) for load in loads):
+        for op in reads:
+            counts = [arg for arg in op.args if isinstance(arg, Value)]
+            is_extreme = op.kind is Kind.COMPUTE and op.name.endswith(("Max", "Min"))
+            accumulates = "Reduce" in op.name or any(ref.memory is op.writes[0].memory for ref in op.reads if op.writes)
+            if is_extreme and accumulates and not any(map(loop.changes, counts)):
+                yield f"line {op.span.line} reads a whole tile of `{name}` even when the copy fills only part of it"
+
+
+def _borrowed_ordering(stream: Stream) -> Iterator[str]:
+    loop = stream.loop
+    events = {op.event for op in loop.ops(Kind.WAIT_FLAG)}
+    barriers = {op.barrier_pipe for op in loop.ops(Kind.BARRIER)}
+    loads, stores = loop.ops(Kind.LOAD), loop.ops(Kind.STORE)
+    for copy in (*loads, *stores):
+        loading = copy.kind is Kind.LOAD
+        memory = (copy.writes if loading else copy.reads)[0].memory
+        ordered = any(event and event[loading] == ("MTE2" if loading else "MTE3") for event in events)
+        if not ordered and not _is_handed_over(memory, "VECIN" if loading else "VECOUT"):
+            yield f"line {copy.span.line} copies `{memory.name}`, whose reuse only the single buffer of a queue orders"
+    if not barriers & {"MTE3", "ALL"} and not any(op.name in _ATOMIC_MODES for op in stream.kernel.ops(Kind.OTHER)):
+        for store in stores:
+            if store.loops[0] is loop and _overlaps_next_pass(store, loop):
+                yield f"the stores on line {store.span.line} overlap, and only the single buffer keeps them in order"
+    for load in loads if ("MTE3", "MTE2") not in events else ():
+        source = load.reads[0]
+        for store in (store for store in stores if store.writes[0].memory is source.memory):
+            stride = loop.stride(source.offset)
+            if not loop.changes(source.offset) or (
+                stride is not None and (store.writes[0].offset.polynomial - source.offset.polynomial) == stride
+            ):
+                yield f"line {load.span.line} loads what line {store.span.line} stored in the pass before"
+
+
+def _is_handed_over(memory: Memory, position: str) -> bool:
+    owners = [each.owner for each in memory.candidates]
+    return all(owner is not None and owner.kind == "queue" and position in owner.positions for owner in owners)
+
+
+def _overlaps_next_pass(store: Op, loop: Loop) -> bool:
+    offset, copy = store.writes[0].offset, store.copy
+    if not loop.changes(offset):
+        return not offset.is_opaque and not any(loop.changes(arm.condition) for arm in store.guards)
+    if offset.is_loaded and loop.stride(offset) is None:
+        return True  # Indices may repeat, and the last store must win.
+    stride = loop.stride(offset)
+    if stride is None or copy is None or not copy.rows.is_exactly(1):
+        return False
+    length = copy.row_bytes.polynomial
+    excess = (length - stride).terms.values()
+    rounds_up = any(atom.op in ("ceildiv", "/") and atom not in set(stride.atoms())
+                    and set(atom.operands[0].atoms()) & set(stride.atoms()) and not loop.changes(atom.value)
+                    for atom in length.atoms() if atom.operands)  # fmt: skip
+    return rounds_up or (bool(excess) and all(factor > 0 for factor in excess) and not loop.changes(copy.row_bytes))

@@ -1,0 +1,140 @@
+"""Every kernel in a project that runs a piece of code, through includes, bases and members. For fixers: it is slow."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.buffers import Allocation, exclusive
+from kernlint.analyzer.ascend.events import Arm, Call, Jump, Op
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.objects import Object
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp.includes import includers, lexed
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError, Span
+
+_MOST_FILES = 24
+
+Place = tuple[Path, int]
+
+
+@dataclass(frozen=True)
+class Users:
+    units: Sequence[Unit]
+    """The files that name the code, or a class built on it."""
+    kernels: Sequence[Kernel]
+    """Those of their traces that run it."""
+    names: frozenset[str]
+    """The classes and functions through which they do."""
+
+    @property
+    def ub_limit(self) -> int:
+        return min(unit.ub.smallest for unit in self.units)
+
+
+def place(allocation: Allocation) -> Place:
+    """What identifies an `InitBuffer` call across traces."""
+    return allocation.op.span.path, allocation.op.span.start
+
+
+def users_of(unit: Unit, calls: Collection[Span]) -> Users:
+    """Of some `InitBuffer` calls that `unit` runs. Raises `SourceError` if there are too many to check."""
+    project, places = unit.project, {(span.path, span.start) for span in calls}
+    homes = dict.fromkeys(span.path for span in calls)
+    found = (path for home in homes for path in (home, *includers(project, home, unit.options.include_paths)))
+    waiting = [path for path in dict.fromkeys(found) if path != unit.source.path and not _is_test(path, project)]
+    units, kernels, names = [unit], [], set[str]()
+    for each in units:
+        for kernel in each.kernels:
+            if own := [allocation for allocation in kernel.allocations if place(allocation) in places]:
+                kernels.append(kernel)
+                names.update(name for allocation in own for name in _names_around(allocation.op, each))
+        mention = re.compile(rb"\b(?:%b)\b" % "|".join(sorted(names)).encode())
+        fresh = [path for path in waiting if names and mention.search(project.source(path).data)]
+        waiting = [path for path in waiting if path not in fresh]
+        units += (Unit(project.source(path), project, unit.options) for path in fresh)
+        if len(units) > _MOST_FILES:
+            raise SourceError(f"more than {_MOST_FILES} files use this code, which is too many to check")
+    return Users(units, kernels, frozenset(names))
+
+
+def other_tenant(users: Users) -> str | None:
+    """What else takes UB beside the code, in an entry point that does not follow its kernel classes."""
+    for unit in users.units:
+        for kernel in unit.kernels:
+            if kernel not in users.kernels and (reason := next(_tenants(kernel, users.names), None)):
+                return f"{unit.source.path.name} {reason}"
+    return None
+
+
+def _is_test(path: Path, project: Project) -> bool:
+    return b"ICPU_RUN_KF" in lexed(project, path).code and b"InitBuffer" not in lexed(project, path).code
+
+
+def _names_around(op: Op, unit: Unit) -> Iterator[str]:
+    for call in (region for region in op.ancestors() if isinstance(region, Call)):
+        if call.this is not None and call.function is not None and (owner := unit.symbols.owner(call.function)):
+            classes = [each.record for each in call.this.classes]
+            yield from (record.name for record in classes[: classes.index(owner) + 1 if owner in classes else 1])
+        elif call.function is not None and "__global__" not in unit.symbols.specifiers(call.function):
+            yield call.function.name
+
+
+def _tenants(kernel: Kernel, names: frozenset[str]) -> Iterator[str]:
+    takers = [op for op in kernel.ops(Kind.UNKNOWN, Kind.INIT_BUFFER) if _takes_ub(op, kernel)]
+    for own in (op for op in takers if _is_one_of(op, names, kernel)):
+        body = _macro_body(own, kernel)
+        if b"InitBuffer" in body:
+            yield f"allocates more UB in the macro `{own.name}`"
+        for other in takers:
+            is_same = other is own or (isinstance(own.receiver, Object) and other.receiver is own.receiver)
+            if not is_same and _together(own, other, kernel):
+                yield f"allocates more UB from the same pipe on line {other.span.line}"
+
+
+def _macro_body(op: Op, kernel: Kernel) -> bytes:
+    return b"".join(macro.body for macro in kernel.unit.symbols.macros.get(op.name, ()))
+
+
+def _takes_ub(op: Op, kernel: Kernel) -> bool:
+    if op.kind is Kind.INIT_BUFFER or any(isinstance(arg, Object) and arg.kind == "pipe" for arg in op.args):
+        return True
+    return (op.name.startswith("Init") and isinstance(op.receiver, Object)) or b"Init" in _macro_body(op, kernel)
+
+
+def _is_one_of(op: Op, names: frozenset[str], kernel: Kernel) -> bool:
+    if isinstance(op.receiver, Object) and op.receiver.classes:
+        return any(each.record.name in names for each in op.receiver.classes)
+    return not names.isdisjoint(re.findall(r"\w+", op.span.text + " " + _macro_body(op, kernel).decode("latin-1")))
+
+
+def _together(one: Op, other: Op, kernel: Kernel) -> bool:
+    first, second = sorted((one, other), key=lambda op: op.order)
+    if exclusive(first, second) or _for_other_keys(first.guards, second.guards):
+        return False
+    pipes = [{arg for arg in (op.receiver, *op.args) if isinstance(arg, Object) and arg.kind == "pipe"}
+             for op in (first, second)]  # fmt: skip
+    if all(pipes) and pipes[0].isdisjoint(pipes[1]):
+        return False  # Only one `TPipe` may be live.
+    between = (event for event in kernel.events if first.order < event.order < second.order)
+    ends = (each for each in between if isinstance(each, Jump) or (isinstance(each, Op) and each.kind is Kind.RESET))
+    return not any(set(end.guards) <= {*first.guards, *second.guards} for end in ends)
+
+
+def _for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
+    """`if (key == 1) ...` and a later `if (key == 2) ...` exclude each other."""
+
+    def keys(arms: Sequence[Arm]) -> dict[object, object]:
+        tests = [arm.condition.bare for arm in arms if arm.taken]
+        by_macro = {test.name: test.args[0].polynomial for test in tests if test.name == "TILING_KEY_IS"}
+        by_value = {
+            t.args[0].polynomial: t.args[1].const for t in tests if t.op == "==" and t.args[1].const is not None
+        }
+        return {**by_macro, **by_value}  # type: ignore[dict-item]
+
+    mine, theirs = keys(some), keys(others)
+    return any(theirs.get(subject, key) != key for subject, key in mine.items())

@@ -1,0 +1,185 @@
+"""Writes the run-time test that gives queues more buffers only when the kernel's whole UB use fits."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.budget import Budget
+from kernlint.analyzer.ascend.buffers import Allocation
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.users import place
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.targets import KIB
+from kernlint.fixers.ascend.writing import Layout, Names, operand, rewritten, words
+from kernlint.fixers.registry import Refusal
+
+_MOST_TERMS = 16
+_DEEPEST_SUBSTITUTION = 4
+
+
+@dataclass(frozen=True)
+class Guard:
+    """`budget.anchors` get `more` buffers where they had `fewer`."""
+
+    unit: Unit
+    budget: Budget
+    fewer: int
+    more: int
+
+    def edits(self, limit: int) -> list[Edit]:
+        """Raises `Refusal` if the sizes cannot be written down before the first of the calls."""
+        anchors = self.budget.anchors
+        function = self._function()
+        block, statement = _first_statement(function, [each.op.node for each in anchors])
+        source, layout = function.file.source, Layout.of(function.file)
+        start, indent = _above_comments(statement, block), source.indent_at(statement.start)
+        names = Names(self.unit, function.extent if function.file is self.unit.file else None)
+        streams, others = names.fresh("stream", "bytes"), names.fresh("other", "bytes")
+        room, count = names.fresh("ub", "limit"), names.fresh("buffer", "count")
+        guarded = {place(each) for each in anchors}
+        rest = [each for each in self.budget.allocations if place(each) not in guarded]
+        if len(self.budget.allocations) > 2 * _MOST_TERMS:
+            raise Refusal(f"a guard over {len(self.budget.allocations)} buffers would not be readable")
+        what = "A second buffer lets" if self.more == 2 else "More buffers let"
+        size = f"{limit // KIB} * 1024" if limit % KIB == 0 else str(limit)
+        padded = sum(self._most_buffers(each) for each in self.budget.allocations if not _is_whole(each))
+        lines = [
+            f"// {what} copies overlap with compute, but only if everything still fits in UB.",
+            f"constexpr uint64_t {room} = {size}"
+            + (f" - {padded} * {BLOCK_BYTES};  // InitBuffer rounds each buffer up" if padded else ";"),
+            f"const uint64_t {streams} = {self._sum(anchors, function, start, with_counts=False)};",
+            *([f"const uint64_t {others} = {self._sum(rest, function, start, with_counts=True)};"] if rest else []),
+            f"const uint8_t {count} = ({self.more} * {streams}{f' + {others}' if rest else ''} <= {room})"
+            f" ? {self.more} : {self.fewer};",
+        ]
+        on_own_line = not source.decode(source.line_starts[source.line_number(start) - 1], start).strip()
+        text = ("" if on_own_line else f"\n{indent}") + layout.render(lines, indent) + f"\n{indent}"
+        return [Edit.insert(source, start, text), *(Edit.replace(each.op.argument(1).span, count) for each in anchors)]
+
+    def _function(self) -> Function:
+        calls = {each.op.call for each in self.budget.anchors}
+        call = next(iter(calls))
+        if len(calls) > 1 or call is None or call.function is None:
+            raise Refusal("the queues are set up in several functions, so one guard cannot cover them")
+        return call.function
+
+    def _most_buffers(self, allocation: Allocation) -> int:
+        count = allocation.count.bare
+        arms = [arm.integer or 0 for arm in count.args[1:]] if count.op == "select" else [2]
+        return self.more if allocation in self.budget.anchors else allocation.count.integer or max(arms)
+
+    def _sum(self, allocations: Sequence[Allocation], function: Function, start: int, *, with_counts: bool) -> str:
+        terms: Counter[str] = Counter()
+        for each in allocations:
+            _check_safe_to_hoist(each, function, start)
+            arguments = [each.op.argument(index) for index in range(1, len(each.op.args))]
+            size = self._at_guard(arguments[-1], each, function, start)
+            if with_counts and each.count.integer is None:
+                terms[f"{operand(self._at_guard(arguments[0], each, function, start))} * {_factor(size)}"] += 1
+            else:
+                terms[size] += (each.count.integer or 0) if with_counts else 1
+        if len(terms) > _MOST_TERMS:
+            raise Refusal(f"a guard over {len(terms)} different sizes would not be readable")
+        if list(terms.values()) == [1]:
+            return next(iter(terms))
+        return " + ".join(
+            _factor(size) if times == 1 else f"{times} * {_factor(size)}" for size, times in terms.items()
+        )
+
+    def _at_guard(self, node: syntax.Node, each: Allocation, function: Function, start: int, depth: int = 0) -> str:
+        """An expression as it would be written at the guard: locals that come later are spelled out."""
+        call = each.op.call
+        home = call.function if call else None
+        if any(isinstance(part, syntax.Assign) for part in node.walk()) or depth > _DEEPEST_SUBSTITUTION:
+            raise Refusal(f"the size of `{each.buffer.name}` cannot be computed before the queues are set up")
+        renames: dict[str, str] = {}
+        used = {name for name, _, _ in words(node.file, node.start, node.end)}
+        for local in home.body.locals if home else ():
+            is_later = home is not function or local.start > start or not _encloses(function, local, start)
+            if local.name in used and local.start < node.start and is_later and local.value is not None:
+                renames[local.name] = self._at_guard(local.value, each, function, start, depth + 1)
+        if call and home and home is not function and isinstance(call.node, syntax.Call):
+            passed = zip(home.parameters, call.node.args, strict=False)
+            renames |= {parameter.name: argument.text for parameter, argument in passed if parameter.name in used}
+        return " ".join(rewritten(node.file, *_with_parentheses(node), renames, comments=False).split())
+
+
+def _is_whole(allocation: Allocation) -> bool:
+    return allocation.size.polynomial.is_multiple_of(BLOCK_BYTES)
+
+
+def _with_parentheses(node: syntax.Node) -> tuple[int, int]:
+    """A node's range, widened over the parentheses of its first and last operands if it lacks them."""
+    code, start, end = node.file.code, node.start, node.end
+    while code.count(b"(", start, end) < code.count(b")", start, end):
+        start = code.rindex(b"(", 0, start)
+    while code.count(b"(", start, end) > code.count(b")", start, end):
+        end = code.index(b")", end) + 1
+    return start, end
+
+
+def _factor(size: str) -> str:
+    """In parentheses unless it is a plain product."""
+    return size if all(operand(part) == part for part in size.split(" * ")) else operand(size)
+
+
+def _check_safe_to_hoist(allocation: Allocation, function: Function, start: int) -> None:
+    """A size that is computed only under a run-time condition may be negative, or divide by zero, without it."""
+    conditions = [arm for arm in allocation.op.guards if not _contains(arm.node, function, start)]
+    if not any(arm.parent is not None and not getattr(arm.parent, "is_compile_time", False) for arm in conditions):
+        return
+    for value in allocation.size.walk():
+        is_fresh = value.node is not None and not (value.node.file is function.file and value.node.start < start)
+        divides = value.op in ("/", "%", "ceildiv") and value.args[1].const is None
+        if (
+            value.const is None
+            and is_fresh
+            and (value.op == "-" or (divides and not _is_sizeof(value.args[1].bare.name)))
+        ):
+            raise Refusal(f"the size of `{allocation.buffer.name}` means something only under its condition")
+
+
+def _is_sizeof(name: str) -> bool:
+    return name.startswith("sizeof(")
+
+
+def _contains(node: syntax.Node, function: Function, offset: int) -> bool:
+    return node.file is function.file and node.start <= offset < node.end
+
+
+def _blocks(function: Function) -> list[syntax.Block]:
+    """Outermost first."""
+    return [node for node in function.body.block.walk() if isinstance(node, syntax.Block)]
+
+
+def _encloses(function: Function, local: syntax.Variable, offset: int) -> bool:
+    scope = [block for block in _blocks(function) if block.start <= local.start < block.end][-1]
+    return scope.start <= offset < scope.end
+
+
+def _first_statement(function: Function, calls: Sequence[syntax.Node]) -> tuple[syntax.Block, syntax.Stmt]:
+    """The innermost block around all the calls, and its statement that holds the first."""
+    first, last = min(call.start for call in calls), max(call.end for call in calls)
+    block = [each for each in _blocks(function) if each.start <= first and last <= each.end][-1]
+    statement = next(each for each in block.statements if first < each.end)
+    if isinstance(statement, syntax.If) and statement.kind == "directive":
+        raise Refusal("the queues are set up in several `#if` arms, so one guard cannot cover them")
+    return block, statement
+
+
+def _above_comments(statement: syntax.Stmt, block: syntax.Block) -> int:
+    """Where a statement begins, with the comment lines that introduce it."""
+    file, start = statement.file, statement.start
+    for first, last in reversed(file.lexed.comments):
+        if block.start < first and last <= start:
+            between = file.source.data[last:start]
+            line_start = file.source.line_starts[file.source.line_number(first) - 1]
+            if between.strip() or between.count(b"\n") > 1 or file.source.data[line_start:first].strip():
+                break
+            start = first
+    return start

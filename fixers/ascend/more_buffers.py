@@ -1,0 +1,259 @@
+"""Gives streamed queues more buffers: outright where that provably fits, or else under a guard."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from kernlint.analyzer.ascend.api import MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, Kind
+from kernlint.analyzer.ascend.budget import Budget
+from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
+from kernlint.analyzer.ascend.chips import host_folder
+from kernlint.analyzer.ascend.host_tiling import HostSize, host_size, input_names
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.stream_hazards import reliance_on_one_buffer
+from kernlint.analyzer.ascend.streams import Stream, streams_of
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.users import Users, other_tenant, place, users_of
+from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.analyzer.targets import KIB
+from kernlint.fixers.ascend.buffer_guard import Guard
+from kernlint.fixers.registry import Candidate, Refusal
+from kernlint.fixers.verify.judges import Fallback, Measure, Passes, Workload, speed_judge
+
+_NAMES_SHOWN = 4
+
+
+def deepen(unit: Unit, choices: Sequence[tuple[Sequence[Stream], int]], most: int) -> list[Candidate]:
+    """Candidates for the first `most` choices of streams and count that can be had. Raises the first `Refusal`."""
+    calls = {stream.allocation.op.span for streams, _ in choices for stream in streams}
+    users = users_of(unit, calls)
+    if reason := other_tenant(users):
+        raise Refusal(f"the kernel's UB use cannot be added up: {reason}")
+    candidates: list[Candidate] = []
+    refusals: list[Refusal] = []
+    tried = set()
+    for streams, count in choices:
+        key = (frozenset(streams), count)
+        if streams and key not in tried and len(candidates) < most:
+            tried.add(key)
+            try:
+                candidates.append(_Deepening(unit, users, streams, count).candidate())
+            except Refusal as refusal:
+                refusals.append(refusal)
+    if not candidates:
+        raise refusals[0]
+    return candidates
+
+
+def with_side_streams(main: Sequence[Stream]) -> list[Stream]:
+    """Copies on one pipe run in order, so a small queue with too few buffers holds up the tiles behind it."""
+    loops, count = {stream.loop for stream in main}, main[0].count
+    peers = {peer for stream in main for peer in stream.allocation.alongside}
+    beside = [each for each in streams_of(main[0].kernel) if each.loop in loops and each.allocation in peers]
+    known = {stream.allocation for stream in main}
+    extra = [each for each in beside if each.allocation not in known and each.count.equals(count)]
+    return sorted((*main, *extra), key=lambda stream: stream.allocation.op.order)
+
+
+@dataclass
+class _Deepening:
+    unit: Unit
+    users: Users
+    streams: Sequence[Stream]
+    count: int
+
+    def candidate(self) -> Candidate:
+        for budget in self._budgets:
+            self._check(budget)
+        bounds = self.unit.options.bounds
+        totals = [budget.most_bytes(bounds) for budget in self._budgets]
+        if all(total is not None and total <= self._limit for total in totals):
+            note = f"the kernel now takes at most {max(filter(None, totals)):,} of {self._limit:,} bytes of UB"
+            edits = [Edit.replace(stream.allocation.op.argument(1).span, str(self.count)) for stream in self.streams]
+            return self._judged(edits, "", [note], None)
+        least = max(budget.least_bytes for budget in self._budgets)
+        if least > self._limit or (
+            not input_names(each.size for each in self._budgets[0].allocations) and totals[0] == least
+        ):
+            raise self._no_room(f"the kernel would take {least:,} bytes of UB, and may use {self._limit:,}")
+        guard = Guard(self.unit, self._own_budget, self._fewer, self.count)
+        try:
+            edits = guard.edits(self._limit)
+            self._prove(edits)
+        except Refusal as refusal:
+            raise self._no_room(str(refusal)) from None
+
+        def fallback(limit: int) -> Mapping[Path, bytes]:
+            return apply_edits(guard.edits(limit))
+
+        return self._judged(edits, " where they fit", list(self._reach()), fallback)
+
+    @property
+    def _fewer(self) -> int:
+        return self.streams[0].count.integer or 1
+
+    @cached_property
+    def _budgets(self) -> list[Budget]:
+        """One for each time that a kernel sets the queues up."""
+        places = {place(stream.allocation) for stream in self.streams}
+        found = []
+        for kernel in self.users.kernels:
+            for anchors in _by_pipe([each for each in kernel.allocations if place(each) in places]):
+                found.append(Budget(kernel, anchors, dict.fromkeys(anchors, self.count)))
+        return found
+
+    @property
+    def _own_budget(self) -> Budget:
+        return next(budget for budget in self._budgets if self.streams[0].allocation in budget.anchors)
+
+    @cached_property
+    def _limit(self) -> int:
+        return self.users.ub_limit - max(budget.reserved_bytes for budget in self._budgets)
+
+    def _check(self, budget: Budget) -> None:
+        kernel, bounds = budget.kernel, self.unit.options.bounds
+        where = "" if kernel.unit is self.unit else f" (in `{kernel.name}`, {kernel.unit.source.path.name})"
+        streams = {stream.allocation: stream for stream in streams_of(kernel)}
+        names = {stream.name for stream in self.streams}
+        for anchor in budget.anchors:
+            if anchor.op.call is None or anchor.op.call.function is None:
+                raise Refusal(f"`{anchor.buffer.name}` is set up inside a macro or lambda")
+            if not anchor.count.is_exactly(self._fewer) or anchor.buffer.name not in names:
+                raise Refusal(f"the call on line {anchor.op.span.line} also sets up other queues or counts{where}")
+            if not anchor.buffer.is_tracked:
+                raise Refusal(f"`{anchor.buffer.name}` is used by code that cannot be followed{where}")
+            if anchor in streams and (reason := reliance_on_one_buffer(streams[anchor])):
+                raise Refusal(reason + where)
+            if anchor not in streams and _refills(kernel, anchor) > 1:
+                raise Refusal(f"`{anchor.buffer.name}` is also used as something other than a stream{where}")
+        if budget.blind_spot:
+            raise Refusal(f"the kernel's UB use cannot be added up: {budget.blind_spot}{where}")
+        most = MAX_BUFFERS_PER_POSITION // (2 if self._serves_first_generation else 1)
+        position, buffers = budget.buffers_by_position(bounds).most_common(1)[0]
+        if buffers > most:
+            raise Refusal(f"{position} queues would have {buffers} buffers, and more than {most} can hang{where}")
+        if budget.buffer_total(bounds) > MAX_BUFFERS:
+            raise Refusal(f"the pipe would have more than {MAX_BUFFERS} buffers{where}")
+
+    @cached_property
+    def _serves_first_generation(self) -> bool:
+        host, project = host_folder(self.unit.source.path), self.unit.project
+        definitions = [path for path in project.files(("_def.cpp",)) if path.parent == host] if host else []
+        return self.unit.target is None and any(b'"ascend910"' in project.source(path).data for path in definitions)
+
+    def _prove(self, edits: Sequence[Edit]) -> None:
+        """Traces the rewritten code: in every user, the guard must add up at least what is allocated."""
+        project = self.unit.project.with_changes(apply_edits(edits))
+        shift = sum(edit.replacement.count(b"\n") for edit in edits)
+        lines = {(stream.allocation.op.span.path, stream.allocation.op.span.line + shift) for stream in self.streams}
+        proofs = 0
+        for unit in dict.fromkeys(kernel.unit for kernel in self.users.kernels):
+            for kernel in Unit(project.source(unit.source.path), project, unit.options).kernels:
+                own = [each for each in kernel.allocations if (each.op.span.path, each.op.span.line) in lines]
+                for anchors in _by_pipe(own):
+                    proofs += 1
+                    budget = Budget(kernel, anchors)
+                    held_to = budget.guard_limit()
+                    if anchors[0].count.const is not None:
+                        held_to = 0 if anchors[0].count.is_exactly(self._fewer) else budget.most_bytes({})
+                    if held_to is None or held_to > self._limit:
+                        raise Refusal(f"`{kernel.name}` allocates sizes that are not known where the queues are set up")
+        if proofs < len(self._budgets):
+            raise Refusal("the guard could not be checked in every kernel that runs it")
+
+    @cached_property
+    def _size_inputs(self) -> set[str]:
+        return input_names(each.size for budget in self._budgets for each in budget.allocations)
+
+    @cached_property
+    def _host(self) -> HostSize | None:
+        names = input_names(stream.allocation.size for stream in self.streams)
+        return host_size(self.unit, names or self._size_inputs)
+
+    def _host_line(self) -> str:
+        assert self._host is not None
+        path, root = self._host.span.path, self.unit.project.root
+        return f"{path.relative_to(root) if path.is_relative_to(root) else path}:{self._host.span.line}"
+
+    def _no_room(self, reason: str) -> Refusal:
+        times = self.count - self._fewer
+        sizes = [stream.allocation.size.integer for stream in self.streams]
+        if None in sizes:
+            terms = [" ".join(stream.allocation.op.argument(2).text.split()) for stream in self.streams]
+            extra = f"`{' + '.join(terms)}`" if times == 1 else f"{times} times `{' + '.join(terms)}`"
+        else:
+            extra = f"{times * sum(whole_blocks(size or 0) for size in sizes):,}"
+        advice = "make the tiles smaller" + ", or declare `bounds` for the sizes" * bool(self._size_inputs)
+        if self._host:
+            advice = f"leave room for them in the host's tiling, at {self._host_line()}"
+        if self.users.ub_limit < self.unit.ub.largest:
+            advice += (
+                f"; the budget is for the smallest chip ({self.users.ub_limit // KIB} KiB), unless `--target` says"
+            )
+        return Refusal(f"{reason}; the new buffers need {extra} more bytes: {advice}")
+
+    def _reach(self) -> Iterator[str]:
+        """Up to which size the guard helps."""
+        budget = self._own_budget
+        names = input_names(each.size for each in budget.allocations)
+        largest = 0
+        if len(names) == 1:
+            (name,) = names
+            largest = bisect_right(
+                range(1, 1 << 20), self._limit, key=lambda n: budget.most_bytes({name: n}) or 1 << 40
+            )
+        is_generic = any(atom.value.name.startswith("sizeof") for each in budget.allocations
+                         for atom in each.size.polynomial.atoms())  # fmt: skip
+        if largest and not is_generic:
+            yield f"it helps up to about `{next(iter(names))}` = {largest:,}; above that the kernel runs as before"
+        else:
+            share = f"1/{self.count}" if self.count > 2 else "half"
+            yield (
+                f"it helps while one buffer of each streamed queue takes at most {share} of what the other buffers "
+                f"leave of {self._limit:,} bytes; above that the kernel runs as before"
+            )
+        if self._host and self._host.fills_ub:
+            yield f"the host sizes tiles from UB at {self._host_line()}, so shapes that fill UB do not gain"
+
+    def _judged(self, edits: Sequence[Edit], suffix: str, notes: list[str], fallback: Fallback | None) -> Candidate:
+        names = list(dict.fromkeys(f"`{stream.name}`" for stream in self.streams))
+        listed = ", ".join(names[:_NAMES_SHOWN]) + (
+            f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
+        )
+        trips = [loop.trips for stream in self.streams for loop in stream.refill.loops if loop.trips]
+        # Where the host fills UB, more passes mean larger tiles: a longer launch with small ones would flatter a guard.
+        is_fair = fallback is None or not (self._host and self._host.fills_ub)
+        judge = speed_judge(
+            [stream.allocation.op.span for stream in self.streams],
+            measure=Measure.KERNEL,
+            repeated=[_passes(stream) for stream in self.streams if stream.is_main],
+            fallback=fallback,
+            workload=Workload(frozenset(input_names(trips) - self._size_inputs)) if is_fair else None,
+            notes=notes,
+        )
+        return Candidate(f"give {listed} {self.count} buffers{suffix}", edits, judge)
+
+
+def _by_pipe(allocations: Sequence[Allocation]) -> list[list[Allocation]]:
+    """Grouped by the object and the stretch between resets that they belong to."""
+    groups: dict[tuple[int, object], list[Allocation]] = {}
+    for each in allocations:
+        groups.setdefault((id(each.peers), each.op.call and each.op.call.this), []).append(each)
+    return list(groups.values())
+
+
+def _refills(kernel: Kernel, allocation: Allocation) -> int:
+    """How many buffers the queue hands out, counting a loop as two."""
+    ops = (op for queue in kernel.queues if queue.object is allocation.buffer for op in queue.ops_of(Kind.ALLOC))
+    return sum(2 if op.loops else 1 for op in ops)
+
+
+def _passes(stream: Stream) -> Passes:
+    refills = [op for op in stream.queue.ops_of(Kind.ALLOC) if op.loops]
+    alike = [op for op in stream.loop.ops(Kind.ALLOC) if op.node is stream.refill.node]
+    sharers = {op.receiver for op in alike if not exclusive(op, stream.refill)}
+    return Passes(tuple(dict.fromkeys(op.span for op in refills)), len(sharers))

@@ -1,0 +1,21 @@
+"""Deeper queues. Each depth is a candidate, so the simulator picks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kernlint.fixers.registry import Candidate, fixer
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.ascend.unit import Unit
+    from kernlint.analyzer.findings import Finding
+
+_DEPTHS = (3, 4, 6, 8)
+
+
+@fixer("shallow-queue")
+def fix(finding: Finding, unit: Unit) -> list[Candidate]:
+    from kernlint.fixers.ascend.more_buffers import deepen, with_side_streams
+
+    streams = with_side_streams(finding.subject)
+    return deepen(unit, [(streams, depth) for depth in _DEPTHS], most=len(_DEPTHS))

@@ -52,12 +52,12 @@ def load_machine(name: str) -> Machine:
 def describe_units(table: Mapping[str, Any]) -> str:
     """The part that the scheduler reads. It fits any machine made of units with slots."""
     units, instructions = list(table["units"]), table["instructions"]
-    window = (table.get("window", 0), table.get("window_release", 1), table.get("dispatch_width", 0))
+    window = (table.get("window", 0), table.get("dispatch_width", 0))
     rows: list[Sequence[object]] = [(*window, len(units), len(instructions)), *table["units"].items()]
     for name, instruction in instructions.items():
         duration = instruction["duration"]
         latency = max(duration - table.get("forwarding", 0), 1)
         uses = instruction.get("uses", {})
         held = [number for unit, cycles in uses.items() for number in (units.index(unit), cycles)]
-        rows.append((name, latency, duration, int(instruction.get("queued", True)), len(uses), *held))
+        rows.append((name, latency, duration, int(instruction.get("windowed", True)), len(uses), *held))
     return "".join(" ".join(map(str, row)) + "\n" for row in rows)

@@ -1,9 +1,8 @@
 #include "scheduler.h"
 
 #include <algorithm>
-#include <functional>
+#include <deque>
 #include <numeric>
-#include <queue>
 
 namespace kernlint::schedule {
 namespace {
@@ -20,8 +19,14 @@ public:
         uint32_t& firstFit = firstFit_[kindIndex];
         firstFit = FirstFit(kind, std::max(firstFit, horizon));
         const uint32_t cycle = ready <= firstFit ? firstFit : FirstFit(kind, ready);
+        // Older operations, placed first, may have slots in the cycles that follow. Hardware would have made them wait
+        // instead; stepping around them takes the same time and leaves no gaps that nothing fits.
         for (const Use& use : kind.uses) {
-            for (uint32_t held = 0; held < use.cycles; held++) Taken(use.unit, cycle + held)++;
+            for (uint32_t next = cycle, held = 0; held < use.cycles; next++) {
+                if (!Free(use.unit, next)) continue;
+                Taken(use.unit, next)++;
+                held++;
+            }
         }
         return cycle;
     }
@@ -34,14 +39,11 @@ private:
         return taken_[index];
     }
 
+    bool Free(uint32_t unit, uint32_t cycle) { return Taken(unit, cycle) < machine_.units[unit].slots; }
+
     bool Fits(const Kind& kind, uint32_t cycle)
     {
-        for (const Use& use : kind.uses) {
-            for (uint32_t held = 0; held < use.cycles; held++) {
-                if (Taken(use.unit, cycle + held) >= machine_.units[use.unit].slots) return false;
-            }
-        }
-        return true;
+        return std::all_of(kind.uses.begin(), kind.uses.end(), [&](const Use& use) { return Free(use.unit, cycle); });
     }
 
     uint32_t FirstFit(const Kind& kind, uint32_t cycle)
@@ -64,9 +66,9 @@ public:
     {
         if (machine_.window == 0) return 0;
         if (admitted_ == machine_.dispatchWidth && admitted_ > 0) AdvanceTo(cycle_ + 1);
-        if (kind.queued && releases_.size() == machine_.window) {
-            AdvanceTo(releases_.top());
-            releases_.pop();
+        if (kind.windowed && releases_.size() == machine_.window) {
+            AdvanceTo(releases_.front());
+            releases_.pop_front();
         }
         admitted_++;
         return cycle_;
@@ -74,7 +76,7 @@ public:
 
     void Issued(const Kind& kind, uint32_t cycle)
     {
-        if (machine_.window > 0 && kind.queued) releases_.push(cycle + machine_.windowRelease);
+        if (machine_.window > 0 && kind.windowed) releases_.push_back(cycle + kind.duration);
     }
 
 private:
@@ -86,7 +88,7 @@ private:
     }
 
     const Description& machine_;
-    std::priority_queue<uint32_t, std::vector<uint32_t>, std::greater<>> releases_;
+    std::deque<uint32_t> releases_;  // when each operation in the window finishes, oldest first
     uint32_t cycle_ = 0;
     uint32_t admitted_ = 0;
 };
@@ -154,9 +156,7 @@ bool Description::Read(std::FILE* file)
 {
     char name[64];
     uint32_t unitCount = 0, kindCount = 0;
-    if (std::fscanf(file, "%u %u %u %u %u", &window, &windowRelease, &dispatchWidth, &unitCount, &kindCount) != 5) {
-        return false;
-    }
+    if (std::fscanf(file, "%u %u %u %u", &window, &dispatchWidth, &unitCount, &kindCount) != 4) return false;
     units.resize(unitCount);
     for (Unit& unit : units) {
         if (std::fscanf(file, "%63s %u", name, &unit.slots) != 2 || unit.slots == 0) return false;
@@ -164,12 +164,12 @@ bool Description::Read(std::FILE* file)
     }
     kinds.resize(kindCount);
     for (Kind& kind : kinds) {
-        uint32_t queued = 0, useCount = 0;
-        if (std::fscanf(file, "%63s %u %u %u %u", name, &kind.latency, &kind.duration, &queued, &useCount) != 5) {
+        uint32_t windowed = 0, useCount = 0;
+        if (std::fscanf(file, "%63s %u %u %u %u", name, &kind.latency, &kind.duration, &windowed, &useCount) != 5) {
             return false;
         }
         kind.name = name;
-        kind.queued = queued != 0;
+        kind.windowed = windowed != 0;
         kind.uses.resize(useCount);
         for (Use& use : kind.uses) {
             if (std::fscanf(file, "%u %u", &use.unit, &use.cycles) != 2 || use.unit >= unitCount) return false;

@@ -14,24 +14,23 @@ struct Unit {
 
 struct Use {
     uint32_t unit = 0;
-    uint32_t cycles = 1;  // for which one slot is held, from issue
+    uint32_t cycles = 1;  // for which it needs one slot, the first being that of its issue
 };
 
 struct Kind {
     std::string name;
     uint32_t latency = 1;   // from issue until a reader may issue
     uint32_t duration = 1;  // from issue until it is finished
-    bool queued = true;     // takes an entry of the window while it waits
+    bool windowed = true;   // takes an entry of the window
     std::vector<Use> uses;
 };
 
 struct Description {
     std::vector<Unit> units;
     std::vector<Kind> kinds;
-    // Hardware sees `window` waiting operations and takes the oldest first. With no window the order is chosen ahead
-    // of time, as by a compiler: the longest path to a sink goes first.
+    // Hardware has `window` entries, each held until its operation and all older ones have finished, and takes the
+    // oldest first. With no window the order is chosen ahead of time, as by a compiler: longest path to a sink first.
     uint32_t window = 0;
-    uint32_t windowRelease = 1;  // cycles from issue until the entry is free again
     uint32_t dispatchWidth = 0;  // operations that enter the window per cycle; 0 is no limit
 
     // Reads what `describe_units` in timing/machine.py writes.

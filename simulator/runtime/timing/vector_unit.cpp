@@ -18,6 +18,22 @@ bool RepeatsSoftwareLoop(const Line& from, const Line& to)
     return to.number < from.number && shared != from.loops.begin() && (*(shared - 1))->software;
 }
 
+// What to charge each instruction that issues in a cycle. They share that cycle, and the idle ones before it.
+std::vector<Cycles> ChargeByIssueCycle(const schedule::Schedule& schedule)
+{
+    if (schedule.issue.empty()) return {};
+    std::vector<Cycles> charges(*std::max_element(schedule.issue.begin(), schedule.issue.end()) + 1);
+    for (const uint32_t cycle : schedule.issue) charges[cycle]++;
+    Cycles charged = 0;
+    for (size_t cycle = 0; cycle < charges.size(); cycle++) {
+        if (charges[cycle] == 0) continue;
+        const Cycles until = cycle + 1 == charges.size() ? schedule.cycles : cycle + 1;
+        charges[cycle] = (until - charged) / charges[cycle];
+        charged = until;
+    }
+    return charges;
+}
+
 void Mix(uint64_t& hash, uint64_t high, uint64_t low)
 {
     hash = (hash ^ (high << 32 | low)) * 0x9E3779B97F4A7C15 + 1;
@@ -102,18 +118,15 @@ VectorUnit::Placed VectorUnit::Place() const
     placed.cycles = schedule.cycles;
     placed.counts.resize(unit.kinds.size());
 
-    // A line is charged for the cycles in which the oldest unfinished instruction is its own.
+    const std::vector<Cycles> charges = ChargeByIssueCycle(schedule);
     std::map<LineId, LineShare> shares;
     std::map<std::pair<LineId, uint32_t>, uint32_t> statements;
-    uint32_t finished = 0;
     for (uint32_t operation = 0; operation < graph_.Size(); operation++) {
         const LineId line = graphLines_[operation];
         const uint32_t kind = graph_.KindOf(operation);
-        const uint32_t end = std::max(finished, schedule.issue[operation] + Duration(operation));
         LineShare& share = shares.try_emplace(line, LineShare{line, 0, 0}).first->second;
-        share.cycles += end - finished;
+        share.cycles += charges[schedule.issue[operation]];
         share.calls = std::max(share.calls, ++statements[{line, kind}]);
-        finished = end;
         placed.counts[kind]++;
     }
     for (const auto& [line, share] : shares) placed.lines.push_back(share);
@@ -189,10 +202,11 @@ VectorUnit::Call VectorUnit::Tensor(Op op, trace::Element element, uint32_t repe
     schedule::Pressure pressure(unit);
     for (uint32_t each = 0; each < counts_.size(); each++) pressure.Add(each, counts_[each]);
 
-    // Coming back to an earlier line is the next trip of a loop, which is a new function.
-    const bool startsFunction = fused_.empty() || std::find(fused_.begin(), fused_.end(), line) != fused_.end();
+    // Coming back to an earlier step is the next trip of a loop, which is a new function.
+    const std::pair step(line, kind);
+    const bool startsFunction = fused_.empty() || std::find(fused_.begin(), fused_.end(), step) != fused_.end();
     if (startsFunction) EndFusion();
-    fused_.push_back(line);
+    fused_.push_back(step);
     Cycles cycles = std::max<Cycles>(pressure.Floor(), machine_.tensorMinimum);
     Cycles issue = machine_.scalar.tensorCall;
     if (startsFunction) {

@@ -65,7 +65,7 @@ private:
     const Machine& machine_;
     Lines& lines_;
     std::map<std::pair<LineId, LineId>, FunctionTotals> functions_;
-    std::vector<LineId> fused_;
+    std::vector<std::pair<LineId, uint32_t>> fused_;  // the line and kind of each step
     std::vector<uint64_t> counts_;
 
     // The call being recorded.

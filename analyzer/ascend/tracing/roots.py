@@ -45,6 +45,11 @@ def trace_all(tracer: Tracer, functions: Sequence[Function]) -> Iterator[Trace]:
             yield _trace_function(tracer, function, budget())
 
 
+def trace_alone(tracer: Tracer, function: Function) -> Trace:
+    """One function, with nothing known of its callers."""
+    return _trace_function(tracer, function, _BUDGET)
+
+
 def _name_node(declared: Function | Record) -> Node:
     return Node(declared.file, declared.span.start, declared.span.end)
 

@@ -127,13 +127,24 @@ def _expand(value: Value) -> Polynomial | None:
         return add(polynomial(start), multiply(polynomial(args[0]), polynomial(step)))
     if op == Op.CARRIED and (advance := _advance_per_trip(value)) is not None:
         return add(polynomial(args[0]), multiply(polynomial(args[1]), advance))
+    if op == Op.CHOICE and value.origin & From.LANES:
+        # `if HAS_BATCH: pointers += offset` moves a tile and keeps its shape.
+        first, second = polynomial(args[1]), polynomial(args[2])
+        if not lane_atoms(add(first, second, -1)):
+            common = {term: factor for term, factor in first.items() if second.get(term) == factor}
+            return common if first == second else add(common, {((value.key, SCALAR),): 1})
     return None
 
 
 def _advance_per_trip(carried: Value) -> Polynomial | None:
     """What `pointer += step` adds on every trip, if that is the same each time."""
-    value, total = carried.trace.updates.get(carried), dict[Term, int]()
+    value = carried.trace.updates.get(carried)
+    total: Polynomial = {}
     while value is not carried:
+        if value and value.op == Op.CHOICE and not value.args[0].origin and carried in value.args:
+            # Under a compile-time flag the pointer moves on every trip, or it is not used.
+            value = value.args[2 if value.args[1] is carried else 1]
+            continue
         if value is None or value.op not in ("+", "-") or value.args[1].origin & From.LOOP:
             return None
         total = add(total, polynomial(value.args[1]), 1 if value.op == "+" else -1)

@@ -10,7 +10,7 @@ from kernlint.analyzer.triton.accesses import Access, tensors_of
 from kernlint.analyzer.triton.expressions import dtype_name
 from kernlint.analyzer.triton.guards import at_launch
 from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.lanes import lanes, rank
+from kernlint.analyzer.triton.lanes import lanes, rank, varies_along
 from kernlint.analyzer.triton.values import From, Op, Site, Value, alternatives, reachable
 from kernlint.analyzer.triton.widths import tensor_dtype
 
@@ -125,11 +125,12 @@ def innermost_stride(kernel: Kernel, pointer: Value) -> int | str | None:
     """The step between neighbours along the last axis: a number, the name of a run-time stride, or None if unknown."""
     total = affine.polynomial(pointer)
     atoms = affine.lane_atoms(total)
-    if not tensors_of(pointer) or pointer.origin & From.UNKNOWN or set(atoms) != lanes(pointer) or not atoms:
+    is_affine = all(value.op == Op.LANES or not lanes(value) for value in affine.atoms_of(kernel.trace, total))
+    if not tensors_of(pointer) or pointer.origin & From.UNKNOWN or not is_affine:
         return None
     inner = [atom for atom in atoms if atom[1] == 0]
     if len(inner) != 1:
-        return None if inner or not _is_broadcast(pointer) else 0
+        return 0 if not inner and (varies_along(pointer, 0) or _is_broadcast(pointer)) else None
     stride = affine.coefficient(total, inner[0])
     if list(stride) == [()]:
         return stride[()]
@@ -160,5 +161,5 @@ def _may_be_unit(kernel: Kernel, stride: affine.Polynomial) -> bool:
 
 def _is_matrix(tensor: Value) -> bool:
     shapes = [user for user in tensor.users if user.op == Op.ATTRIBUTE and user.data == "shape"]
-    indexed = [user for shape in shapes for user in shape.users] + [u for u in tensor.users if u.callee == "stride"]
-    return any(user.args[-1].number == 1 for user in indexed)
+    strides = [user for user in tensor.users if user.callee == "stride"]
+    return any(user.args[-1].number == 1 for user in [*strides, *(item for shape in shapes for item in shape.users)])

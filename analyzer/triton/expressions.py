@@ -243,10 +243,14 @@ class Evaluator:
             return call
         if op == Op.EXTERN and symbol and self.on_device and (result := self.inline(call, symbol)):
             return result
+        if op == Op.CALL and args and (simple := self._simplify(call, node)):
+            if simple is not args[0]:
+                call.discard()
+            return simple
         self.trace.calls.append(call)
         if callee == "()" or (self.on_device and op != Op.EXTERN and (origin or callee in _SITES)):
             self.trace.sites.append(Site(call, self.conditions, self.scope.copy(), self.loop_depth > 0))
-        return (self._simplify(call, node) if op == Op.CALL and args else None) or call
+        return call
 
     def _simplify(self, call: Value, node: ast.Call) -> Value | None:
         """The canonical form of a call, if it has one."""

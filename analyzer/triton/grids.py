@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kernlint.analyzer.triton.expressions import fold
 from kernlint.analyzer.triton.launches import Launch, meta_key
-from kernlint.analyzer.triton.sizes import Count, Kind, ceiling_division, own_count, words
+from kernlint.analyzer.triton.sizes import Count, Kind, ceiling_division, dimension, is_flat, own_count, words
 from kernlint.analyzer.triton.values import Op, Value, inputs
 
 if TYPE_CHECKING:
@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from kernlint.analyzer.triton.model import TritonFile
 
 LIMIT = 65535
-_LARGE_BUT_ORDINARY = {Kind.ELEMENTS: 2**27, Kind.ROWS: 2**17, Kind.TOKENS: 2**17, Kind.BATCH: 2**10}
+_LARGE_BUT_ORDINARY = {Kind.ELEMENTS: 2**27, Kind.ROWS: 2**17, Kind.TOKENS: 2**17, Kind.BATCH: 1}
+"""The tokens are those of a whole batch, so its size adds nothing."""
+_REQUESTS = frozenset({"req", "reqs", "requests", "seqs", "sequences"})
 _VOCABULARY = 2**18
-_OTHER_SIZE = 64
+_OTHER_SIZE = 16
 _UNKNOWN_TILE = 4096
 
 
@@ -64,19 +66,25 @@ class _Estimate:
         if all(size.op == Op.CONST or size.name in self._file.options.bounds for size in sizes):
             return LargeGrid(self._launch, axis, None, int(programs))
         counts = [count for size in sizes if (count := self._file.sizes.count_in(size))]
-        # Batch times heads along one axis is the usual attention grid, and far from the limit in practice.
-        counts = [count for count in counts if count.kind != Kind.BATCH or axis is None]
-        if not counts or self._is_checked({part.key for part in parts if self._file.sizes.count_in(part)}):
+        growing = {part.key for part in parts if self._file.sizes.count_in(part)}
+        # `min(tiles, LIMIT // rows)` shares the limit out between the axes.
+        is_budgeted = any(p.op == "//" and (p.args[0].number or 0) > 1024 and p.args[1].key in growing for p in parts)
+        if not counts or is_budgeted or self._is_checked(growing):
             return None
         return LargeGrid(self._launch, axis, min(counts, key=lambda count: count.kind == Kind.BATCH), int(programs))
 
     def _is_checked(self, sizes: set[int]) -> bool:
         """Whether the launcher compares one of the sizes with a limit."""
-        for test in inputs(*self._launch.checks):
-            if test.op in ("<", "<=", ">", ">=") and not any(side.number in (0, 1) for side in test.args):
-                if any(part.key in sizes for part in inputs(test)):
-                    return True
-        return False
+        tests = [test for test in inputs(*self._launch.checks) if test.op in ("<", "<=", ">", ">=")]
+        limits = [test for test in tests if not any(side.number in (0, 1) for side in test.args)]
+        return any(part.key in sizes for part in inputs(*limits))
+
+    def _ordinary(self, count: Count) -> int:
+        place = dimension(count.value)
+        # Serving code on Ascend flattens its requests, so the first of two dimensions is tokens whatever its name.
+        if place and self._file.family == "ascend" and is_flat(place[0]) and not words(count.value.name) & _REQUESTS:
+            return _LARGE_BUT_ORDINARY[Kind.TOKENS] if "cu" not in words(place[0].name) else 1
+        return _LARGE_BUT_ORDINARY[count.kind]
 
     def of(self, value: Value) -> float | None:
         """None for a value that is chosen to suit the input, in a way that cannot be followed."""
@@ -92,7 +100,7 @@ class _Estimate:
             return self._file.options.bounds[value.name]
         if count := own_count(value) or (self._file.sizes.count_in(value) if op == Op.PARAM else None):
             derived = count.value is not value and count.kind == Kind.ELEMENTS
-            return _OTHER_SIZE if derived else _LARGE_BUT_ORDINARY[count.kind]
+            return _OTHER_SIZE if derived else self._ordinary(count)
         if division := ceiling_division(value) or (args if op in ("//", "/") else None):
             size, tile = self.of(division[0]), self._tile(division[1])
             return math.ceil(size / tile) if size and tile else None

@@ -94,6 +94,8 @@ def never_overhangs(kernel: Kernel, bound: Bound) -> bool:
     sizes = parameters_in(*bound.values_in(bound.limit))
     if any(sizes & parameters_in(check) and tests_divisibility(check) for check in kernel.trace.assertions):
         return True
+    if kernel.prunes_by_divisibility:
+        return True
     return bool(kernel.launches) and all(_launch_is_exact(kernel, launch, bound) for launch in kernel.launches)
 
 

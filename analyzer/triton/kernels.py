@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.triton.accesses import Access, accesses_in
+from kernlint.analyzer.triton.modules import statements_in
 from kernlint.analyzer.triton.tracer import signature, trace_expression, trace_function
-from kernlint.analyzer.triton.values import From, Op, Trace, Value, inputs
+from kernlint.analyzer.triton.values import From, Op, Trace, Value, arithmetic_inputs, inputs
 
 if TYPE_CHECKING:
     from kernlint.analyzer.triton.launches import Launch
@@ -91,14 +92,19 @@ class Kernel:
         return accesses_in(self.trace)
 
     @cached_property
+    def index_tensors(self) -> set[str]:
+        offsets = set(arithmetic_inputs(*(access.pointer for access in self.accesses)))
+        return {name for access in self.accesses if access.call in offsets for name in access.tensors}
+
+    @cached_property
     def launches(self) -> list[Launch]:
         return self.file.host.launches_of(self)
 
     @cached_property
     def is_entry_point(self) -> bool:
-        """Launched, or written to be: it stores, and asks for its program id."""
-        stores = any(access.stored for access in self.accesses)
-        return bool(self.launches) or (stores and any(value.op == Op.PROGRAM for value in self.trace.by_key))
+        """Launched, or written to be: it stores, and returns nothing."""
+        returns = any(isinstance(node, ast.Return) and node.value for node in statements_in(self.node.body))
+        return (not returns and any(access.stored for access in self.accesses)) or bool(self.launches)
 
     def arguments(self, name: str) -> list[Value]:
         """What the launches pass for a parameter."""
@@ -111,10 +117,6 @@ class Kernel:
     @cached_property
     def tuner(self) -> Decorator | None:
         return self._decorator_named(_TUNERS)
-
-    @cached_property
-    def heuristics(self) -> Decorator | None:
-        return self._decorator_named(("heuristics",))
 
     @cached_property
     def configs(self) -> list[dict[str, Value]] | None:
@@ -131,10 +133,13 @@ class Kernel:
         """A tuner with a single configuration never times the kernel."""
         return self.tuner is not None and (self.configs is None or len(self.configs) > 1)
 
-    def decorators_mention(self, name: str) -> bool:
-        """Whether heuristics or a tuner may read or set a parameter."""
-        decorators = [decorator.value for decorator in (self.tuner, self.heuristics) if decorator]
-        return any(name in value.keywords or value.data == name for value in inputs(*decorators))
+    @cached_property
+    def prunes_by_divisibility(self) -> bool:
+        """Whether the tuner picks its tiles with a function that takes remainders."""
+        pruning = self.tuner.option("prune_configs_by", 2) if self.tuner else None
+        names = [value.data for value in inputs(pruning) if value.op == Op.GLOBAL] if pruning else []
+        functions = [self.module.definitions[name] for name in names if name in self.module.definitions]
+        return any(isinstance(node, ast.Mod) for function in functions for node in ast.walk(function))
 
     def _decorator_named(self, endings: tuple[str, ...]) -> Decorator | None:
         for node in self.node.decorator_list:

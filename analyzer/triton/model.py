@@ -52,6 +52,11 @@ class TritonFile:
         """The jit functions, less those that are analysed as part of a caller in this file."""
         return self._traced[0]
 
+    @cached_property
+    def index_tensors(self) -> set[str]:
+        """The parameters whose elements some kernel uses as offsets."""
+        return {name for kernel in self.kernels for name in kernel.index_tensors}
+
     @property
     def unparsed(self) -> Sequence[Span]:
         return self._traced[1]
@@ -60,7 +65,9 @@ class TritonFile:
     def _traced(self) -> tuple[list[Kernel], list[Span]]:
         kernels, too_deep, inlined = [], [], set()
         # Launched kernels go first, so that their helpers are not traced a second time.
-        for kernel in sorted(self.functions[::-1], key=lambda kernel: not self.host.is_launched_here(kernel.name)):
+        for kernel in sorted(
+            self.functions, key=lambda one: (not self.host.is_launched_here(one.name), -one.node.lineno)
+        ):
             if kernel.node in inlined and not self.host.is_launched_here(kernel.name):
                 continue
             try:

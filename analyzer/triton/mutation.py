@@ -14,7 +14,8 @@ _COMPOUNDING = frozenset(
     {"+", "-", "*", "/", "//", "^", "~", "<<", ">>", "neg", "not", "exp", "exp2", "log", "log2", "sqrt", "rsqrt"}
     | {"sin", "cos", "tanh", "sigmoid", "erf", "fma", "dot", "cumsum", "cumprod", "softmax", "flip", "pow"}
 )
-_ROUNDING = frozenset({"floor", "ceil", "trunc", "round", "rint", "nearbyint", "fmod", "%"})
+_ROUNDING = frozenset({"floor", "ceil", "trunc", "round", "rint", "nearbyint", "fmod"})
+"""Rounding to a grid, as in `floor(x * 100) / 100`, changes nothing the second time."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,14 @@ def unprotected_tuning(kernel: Kernel) -> UnprotectedTuning | None:
             if not access.tensors & written:
                 stale.add(access.call)
             continue
-        for tensor in sorted(access.tensors):
+        for tensor in sorted(access.tensors - set(found)):
             names = _aliases(kernel, tensor)
-            if tensor not in found and not names & (restored | zeroed):
-                if _compounds(kernel, access, names, stale, tensor in written):
-                    found[tensor] = Mutation(tensor, access, access.kind == "atomic_add" and _is_zeroed(kernel, tensor))
-        if access.kind == "store" and not _reads(access, stale):
+            if not names & (restored | zeroed) and _compounds(kernel, access, names, stale, tensor in written):
+                found[tensor] = Mutation(tensor, access, access.kind == "atomic_add" and _is_zeroed(kernel, tensor))
+        if access.kind == "store" and not _updates_in_place(access, stale) and access.tensors - written:
             written |= access.tensors
+            # In a recurrence, the loads above this store read what its earlier trips wrote.
+            stale -= {load for load in stale if access.site.in_loop and tensors_of(load.args[0]) & access.tensors}
     if not found or b"pre_hook" in kernel.module.source.data:
         return None
     return UnprotectedTuning(kernel, list(found.values()))
@@ -69,9 +71,9 @@ def _aliases(kernel: Kernel, tensor: str) -> set[str]:
     return names
 
 
-def _reads(store: Access, stale: set[Value]) -> bool:
+def _updates_in_place(store: Access, stale: set[Value]) -> bool:
     sources = reachable([store.stored] if store.stored else [], _data_operands)
-    return any(value in stale and tensors_of(value.args[0]) & store.tensors for value in sources)
+    return any(value in stale and polynomial(value.args[0]) == polynomial(store.pointer) for value in sources)
 
 
 def _data_operands(value: Value) -> tuple[Value, ...]:
@@ -91,24 +93,19 @@ def _compounds(kernel: Kernel, access: Access, names: set[str], stale: set[Value
     if access.kind != "store":
         return access.kind in ("atomic_add", "atomic_xor") and not initialised
     sources = list(reachable([access.stored], _data_operands))
-    # Rounding to a grid, such as `floor(x * 100) / 100`, changes nothing the second time.
-    if any((value.callee or value.op) in _ROUNDING for value in sources):
+    if any((value.callee or value.op) in _ROUNDING or _is_factor_up_to_one(value) for value in sources):
         return False
-
-    def own_loads(roots: list[Value]) -> bool:
-        return any(value in stale and tensors_of(value.args[0]) & names for value in reachable(roots, _data_operands))
-
     arithmetic = [value for value in sources if (value.callee or value.op) in _COMPOUNDING]
-    return own_loads(arithmetic) and not _reads_elsewhere(access, sources, names)
-
-
-def _reads_elsewhere(store: Access, sources: list[Value], names: set[str]) -> bool:
-    """Whether the store and the loads it uses are a fixed distance apart, as in two halves of one buffer."""
+    own = {value for value in reachable(arithmetic, _data_operands) if value in stale}
     if len(names) > 1:
-        return False
-    target = polynomial(store.pointer)
-    loads = [value for value in sources if value.op == Op.LOAD and tensors_of(value.args[0]) & names]
-    return not any(polynomial(load.args[0]) == target or bare(load.args[0]).key == store.pointer.key for load in loads)
+        return any(tensors_of(load.args[0]) & names for load in own)
+    return _updates_in_place(access, own)
+
+
+def _is_factor_up_to_one(value: Value) -> bool:
+    """`where(norm > limit, limit / norm, 1)` scales a tensor down to a limit, and leaves it there."""
+    is_clamp = value.callee in ("where", "minimum") and any(part.op == "/" for part in value.args)
+    return is_clamp and any(part.number == 1 for part in value.args)
 
 
 def _is_off_while_tuning(kernel: Kernel, access: Access) -> bool:

@@ -8,8 +8,9 @@ from enum import Enum, auto
 
 from kernlint.analyzer.triton.accesses import Access, is_block_pointer
 from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.lanes import lanes
 from kernlint.analyzer.triton.sizes import is_stride, words
-from kernlint.analyzer.triton.values import From, Op, Value, bare, operands, reachable
+from kernlint.analyzer.triton.values import From, Op, Value, bare, inputs, operands, reachable
 from kernlint.analyzer.triton.widths import INT32_MAX, Ranges, Widths
 
 _ADDITIVE = frozenset({"+", "-", Op.VIEW, Op.CARRIED, Op.RESULT})
@@ -37,6 +38,8 @@ class NarrowProduct:
 
 
 def narrow_products(kernel: Kernel) -> list[NarrowProduct]:
+    if _is_kept_small(kernel):
+        return []
     search = _Search(kernel)
     for access in kernel.accesses:
         pointer = access.pointer
@@ -44,6 +47,16 @@ def narrow_products(kernel: Kernel) -> list[NarrowProduct]:
             pointer = pointer.argument(0, "base") or pointer.args[0]
         search.visit(pointer, access)
     return search.found
+
+
+def _is_kept_small(kernel: Kernel) -> bool:
+    """Whether every launch comes after a test against the range of 32 bits."""
+
+    def tests_the_range(value: Value) -> bool:
+        return value.number in (INT32_MAX, INT32_MAX + 1) or (value.op == Op.EXTERN and "int32" in value.data)
+
+    checks = [launch.checks for launch in kernel.launches]
+    return bool(checks) and all(any(map(tests_the_range, inputs(*tests))) for tests in checks)
 
 
 def factors_of(product: Value) -> list[Value]:
@@ -84,7 +97,7 @@ class _Search:
         growing = [index for index in indices if _grows_with(index, (Op.PROGRAM, Op.COUNTER, Op.LOAD))]
         if not growing:
             return
-        largest = max((size for ranges in self._ranges if (size := self._largest(ranges, product, scales))), default=0)
+        largest = max((self._largest(ranges, product, scales) or 0 for ranges in self._ranges), default=0)
         loaded = next((index for index in indices if _grows_with(index, (Op.LOAD,))), None)
         if largest > INT32_MAX:
             risk = Risk.KNOWN_LARGE
@@ -92,9 +105,9 @@ class _Search:
             return
         elif cast and (any(map(self._is_stride, scales)) or (not scaled and self._spans_a_tensor(growing, scales))):
             risk = Risk.LATE_CAST
-        elif loaded and not scaled and any(map(self._is_stride, scales)):
+        elif loaded and not scaled and _selects_rows(loaded, access) and any(map(self._is_stride, scales)):
             risk = Risk.LOADED_INDEX
-        elif not scaled and not cast and any(_grows_with(index, (Op.PROGRAM,)) for index in indices):
+        elif not (scaled or cast) and (_grows_with(product, (Op.PROGRAM,)) or any(map(is_stride, scales))):
             risk = Risk.PROGRAM_INDEX
         else:
             return
@@ -109,22 +122,34 @@ class _Search:
         return ranges.largest(product)
 
     def _spans_a_tensor(self, indices: list[Value], scales: list[Value]) -> bool:
-        return any(_grows_with(index, (Op.PROGRAM, Op.LOAD)) for index in indices) and any(
-            scale.op != Op.CONST or scale.data >= 64 for scale in scales
-        )
+        """Whether this is the flat index of a one-dimensional grid, rather than a row or column number."""
+        axes = {value.data for value in self.kernel.trace.by_key if value.op == Op.PROGRAM}
+        is_flat = len(axes) == 1 and all(bare(index).op in (Op.PROGRAM, Op.LOAD) for index in indices)
+        return is_flat and any(scale.op != Op.CONST or (scale.number or 0) >= 64 for scale in scales)
 
     def _is_stride(self, scale: Value) -> bool:
         """Whether one step can skip many elements."""
-        scale = bare(scale)
         if scale.op != Op.PARAM:
             return (scale.number or 0) >= _LARGE_CONSTANT
         passed = self.kernel.arguments(scale.data)
         if passed and all(value.number is not None for value in passed):
             return any((value.number or 0) >= _LARGE_CONSTANT for value in passed)
-        if passed and all(value.callee == "stride" and value.args[-1].number == -1 for value in passed):
+        if passed and all(map(_is_inner_stride, passed)):
             return False
-        row_length = not self.kernel.is_constexpr(scale.data) or words(scale.data) & {"hidden", "vocab"}
-        return bool(is_stride(scale) or any(map(is_stride, passed)) or row_length)
+        parts = words(scale.data)
+        is_row_length = not self.kernel.is_constexpr(scale.data) and not parts & {"h", "hg", "hv", "heads", "groups"}
+        return bool(is_stride(scale) or any(map(is_stride, passed)) or is_row_length or parts & {"hidden", "vocab"})
+
+
+def _is_inner_stride(passed: Value) -> bool:
+    """`x.stride(1)` or `x.stride(-1)`: an index along that axis stays within one slice of the tensor."""
+    axis = passed.args[-1].number if passed.args else None
+    return is_stride(passed) and axis is not None and (axis == -1 or axis > 0)
+
+
+def _selects_rows(index: Value, access: Access) -> bool:
+    """A page or a row is picked, as opposed to one coordinate of each element in a scatter."""
+    return not lanes(index) or len(lanes(access.pointer)) > len(lanes(index))
 
 
 def _grows_with(index: Value, sources: tuple[str, ...]) -> bool:

@@ -10,7 +10,7 @@ from kernlint.analyzer.triton.accesses import tensors_of
 from kernlint.analyzer.triton.expressions import REDUCTIONS, fold
 from kernlint.analyzer.triton.guards import Bound, bounds_in, conjuncts, never_overhangs
 from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.lanes import ANY_AXIS, lanes, reduced_axis, varies_along
+from kernlint.analyzer.triton.lanes import ANY_AXIS, lanes, rank, reduced_axis, varies_along
 from kernlint.analyzer.triton.sizes import is_allocation, words
 from kernlint.analyzer.triton.values import From, Op, Site, Value, alternatives, bare, memoized
 
@@ -64,13 +64,10 @@ class PaddedReduction:
         return self.site.call.callee
 
     @property
-    def reads_the_load(self) -> bool:
-        """Nothing but casts and changes of shape lies between the load and the reduction."""
-        return self.padding.source.op == Op.LOAD and bare(self.operand) is self.padding.source
-
-    @property
     def is_neutral(self) -> bool:
         fill = self.padding.fill
+        if self._only_fills_padding():
+            return True
         if fill is None:
             return False
         if NEUTRAL[self.kind] == 0:
@@ -78,6 +75,13 @@ class PaddedReduction:
         if NEUTRAL[self.kind] > 0:
             return fill > 0
         return fill < 0 or (fill == 0 and self.kind != "softmax" and self._zero_cannot_win())
+
+    def _only_fills_padding(self) -> bool:
+        """`where(mask, x, min(x))` needs some value that cannot win, and gets one."""
+        call = self.site.call
+        return bool(call.users) and all(
+            user.callee == "where" and user.args[1:] == (self.operand, call) for user in call.users
+        )
 
     def _zero_cannot_win(self) -> bool:
         if _is_never_negative(self.operand) or any(map(_clamps_at_zero, self.site.call.users)):
@@ -90,6 +94,8 @@ class PaddedReduction:
             passed = [option for value in self.kernel.arguments(tensor) for option in alternatives(value)]
             # What an earlier kernel left in a scratch tensor is unknown.
             if words(tensor) & _NEVER_NEGATIVE or any(is_allocation(v) or v.callee == "abs" for v in passed):
+                return True
+            if tensor in self.kernel.file.index_tensors:
                 return True
         return False
 
@@ -112,6 +118,15 @@ def spoiled_reductions(kernel: Kernel) -> Iterator[PaddedReduction]:
     for reduction in padded_reductions(kernel):
         if not reduction.is_neutral and not never_overhangs(kernel, reduction.padding.bound):
             yield reduction
+
+
+def masked_loads_into_dot(kernel: Kernel) -> Iterator[tuple[Value, Value]]:
+    """Each `dot` with each masked load that it reads with nothing but casts and transposes in between."""
+    for call in kernel.trace.calls:
+        for load in map(bare, call.args[:2]) if call.callee == "dot" else ():
+            mask = load.argument(1, "mask") if load.op == Op.LOAD else None
+            if any(not never_overhangs(kernel, bound) for bound, _ in bounds_in(mask)):
+                yield call, load
 
 
 class _Flow:
@@ -194,11 +209,11 @@ class _Flow:
         padding, other = (first, right) if first else (second, left)
         if padding is None:
             return None
-        if other.op == Op.CARRIED and other.trace.updates.get(other) is value:
-            return padding if op in ("+", "maximum", "minimum") else None
         if op == "*" and padding.fill == 0 and not varies_along(other, axis):
             return padding
-        if varies_along(other, axis) or other.origin & From.UNKNOWN or (op == "/" and not first):
+        if _spans(other, axis):
+            return padding if op in ("+", "maximum", "minimum") and _is_accumulator(other) else None
+        if op == "/" and not first:
             return None
         if other.number is not None and padding.fill is not None:
             pair = (padding.fill, other.number) if first else (other.number, padding.fill)
@@ -208,6 +223,29 @@ class _Flow:
         if padding.fill is not None and (math.isinf(padding.fill) or (op == "/" and padding.fill == 0)):
             return _refilled(padding, -padding.fill, value) if op == "-" and not first else padding
         return replace(padding, fill=None, changed_by=padding.changed_by or value)
+
+
+def _is_accumulator(tile: Value) -> bool:
+    return tile.op == Op.CARRIED or tile.callee == "zeros"
+
+
+def _spans(value: Value, axis: int) -> bool:
+    """Whether a value may differ along an axis, rather than being broadcast over it."""
+    if value.op == Op.VIEW:
+        return axis in value.data[0] and _spans(value.args[0], value.data[0].index(axis))
+    if value.callee in REDUCTIONS and "keep_dims" in value.keywords and reduced_axis(value) == axis:
+        return False
+    axes = rank(value)
+    if axes is not None and axes <= axis:
+        return False
+    return varies_along(value, axis) or axes is None or _fills_whole_tiles(value) or bool(value.origin & From.UNKNOWN)
+
+
+@memoized
+def _fills_whole_tiles(value: Value) -> bool:
+    if value.op == Op.VIEW or value.callee in REDUCTIONS - {"dot"}:
+        return False
+    return value.callee in ("zeros", "full", "zeros_like") or any(map(_fills_whole_tiles, value.args))
 
 
 def _apply(op: str, left: float, right: float) -> float | None:

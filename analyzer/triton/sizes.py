@@ -25,7 +25,9 @@ _FIXED_WORDS = frozenset(
     | {"shape", "kernel", "filter", "classes", "topk", "max", "stride", "strides", "speculative", "spec", "pool"}
     | {"layers", "bins", "embeddings", "block", "tile", "chunk", "page", "normalized", "boundaries", "lut"}
 )
+_NOT_A_COUNT = frozenset({"id", "ids", "idx", "index", "indices", "cu", "offset", "per", "ptr", "is", "has", "use"})
 _FIXED_LETTERS = frozenset("CDEHKVWcdehkvw")
+_WEIGHTS = frozenset({"w", "W", "b", "B", "mat2"})
 _MAX_CALLER_DEPTH = 2
 
 
@@ -56,7 +58,7 @@ def names_a_model_constant(name: str) -> bool:
 def kind_named(name: str) -> Kind | None:
     """The kind of count that a name announces."""
     parts = words(name)
-    if parts & _FIXED_WORDS or parts & {"id", "idx", "index", "per", "ptr", "is", "has", "use"}:
+    if parts & _FIXED_WORDS or parts & _NOT_A_COUNT:
         return None
     if parts & _TOKEN_WORDS or (parts & {"seq", "sequence"} and parts & {"len", "length"}):
         return Kind.TOKENS
@@ -100,6 +102,12 @@ def ceiling_division(value: Value) -> tuple[Value, Value] | None:
     return None
 
 
+def is_flat(tensor: Value) -> bool:
+    """No third dimension is ever asked for. Then the first counts rows or tokens, and not sequences in a batch."""
+    shapes = [user for user in tensor.users if user.op == Op.ATTRIBUTE and user.data == "shape"]
+    return not any((user.args[-1].number or 0) >= 2 for shape in shapes for user in shape.users if user.op == Op.ITEM)
+
+
 def own_count(value: Value) -> Count | None:
     """The count that a value is by itself, without arithmetic."""
     if value.op == Op.CONST or value.name in _FIXED_LETTERS or names_a_model_constant(value.name):
@@ -108,17 +116,21 @@ def own_count(value: Value) -> Count | None:
     measured: Kind | None = None
     tensor = value.args[0] if value.args else value
     if place := dimension(value):
-        tensor = place[0]
-        measured = Kind.ROWS if place[1] == 0 else named
+        tensor, axis = place
+        if axis == 0:
+            measured = Kind.ROWS if is_flat(tensor) or "total" in words(value.name) else Kind.BATCH
+        else:
+            measured = Kind.TOKENS if value.name == "T" else named
     elif value.callee in ("numel", "nelement"):
         measured = Kind.ELEMENTS
-    elif value.callee == "len" or value.op == Op.PARAM:
+    elif value.callee == "len" or (value.op == Op.PARAM and not any(user.op == Op.ATTRIBUTE for user in value.users)):
         measured = named
     elif value.op == Op.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
         measured = kind_named(value.data)
-    if measured is None or (not named and (names_a_model_constant(tensor.name) or tensor.name in ("w", "W"))):
+    if measured is None or (not named and (names_a_model_constant(tensor.name) or tensor.name in _WEIGHTS)):
         return None
-    return Count(named or measured, value)
+    # `cu_seqlens` has an entry for each sequence.
+    return Count(Kind.BATCH if "cu" in words(tensor.name) else named or measured, value)
 
 
 class Sizes:

@@ -154,8 +154,11 @@ def _specialized(kernel: Kernel) -> list[str]:
 def unlisted_counts(kernel: Kernel) -> Unlisted | None:
     """Integers that follow the batch, token or sequence count."""
     names = []
+    tensors = {tensor for access in kernel.accesses for tensor in access.tensors}
     for name in _specialized(kernel):
         parameter = kernel.parameters[name]
+        if name in tensors or "ptr" in words(name):
+            continue
         if is_stride(parameter) or names_a_model_constant(name) or not (count := _count_passed(kernel, name)):
             continue
         if (count.kind != Kind.ELEMENTS or kind_named(name)) and not use_as_constant(parameter):

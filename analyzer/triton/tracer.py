@@ -199,8 +199,7 @@ class _Tracer(Evaluator):
         parameters = signature(function)
         passed = bind_arguments([argument.arg for argument, _ in parameters], call)
         self.trace.helpers[function] = module
-        # The body stands for the call, which must not look like a use that cannot be followed.
-        call.args = call.keywords = ()
+        call.discard()
         outer, start, counted = (self.module, self.scope), len(self.trace.values), self._inlined_values
         self.module, self.scope = module, {}
         for argument, default in parameters:

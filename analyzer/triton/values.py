@@ -117,6 +117,10 @@ class Value:
             position = next((count + at for at, name in enumerate(self.keywords) if name in names), None)
         return None if position is None or self.args[position].is_none else self.args[position]
 
+    def discard(self) -> None:
+        """Another value stands for this call, so it no longer counts as a use of its arguments."""
+        self.op, self.args, self.keywords = Op.OPAQUE, (), ()
+
     @property
     def users(self) -> list[Value]:
         return self.trace.users.get(self, [])

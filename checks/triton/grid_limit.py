@@ -2,7 +2,7 @@
 
 ## Why it matters
 On CUDA axes 1 and 2 hold at most 65,535 programs; on Ascend the whole grid does. The launch then fails, but only on
-a long prompt or a large tensor. The rule assumes up to 2**17 tokens or rows, 2**27 elements and a batch of 1,024;
+a long prompt or a large tensor. The rule assumes up to 2**17 tokens or rows and 2**27 elements;
 `bounds` in the configuration replaces these by variable name.
 
 ## Example

@@ -1,4 +1,4 @@
-"""A program id is scaled to an offset in 32 bits.
+"""A program id or loop counter is scaled to an offset in 32 bits.
 
 ## Why it matters
 The kernel cannot address a tensor of more than 2**31 elements. Most tensors are smaller, which is why this broad form

@@ -39,23 +39,26 @@ from collections.abc import Iterator
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.guards import never_overhangs
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.padding import padded_reductions
+from kernlint.analyzer.triton.padding import masked_loads_into_dot, padded_reductions
 from kernlint.checks.registry import Group, rule
 
 
 @rule("undefined-padding", Group.PEDANTIC)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
+        for dot, load in masked_loads_into_dot(kernel) if file.family == "ascend" else ():
+            yield Finding(
+                load.span,
+                "on Ascend the spare lanes of this masked load may not be zero when they reach `dot`",
+                related=[(dot.span, "multiplied here")],
+                help="zero the spare lanes with `tl.where`",
+            )
         for reduction in padded_reductions(kernel):
-            padding, kind = reduction.padding, reduction.kind
-            unreliable = file.family == "ascend" and kind == "dot" and reduction.reads_the_load
-            if not (padding.undefined or unreliable) or not reduction.is_neutral:
-                continue
-            if not never_overhangs(kernel, padding.bound):
-                cause = "has no `other`" if padding.undefined else "may not be zero-filled on Ascend"
+            padding = reduction.padding
+            if padding.undefined and reduction.is_neutral and not never_overhangs(kernel, padding.bound):
                 yield Finding(
                     padding.source.span,
-                    f"this masked load {cause}, and its spare lanes reach `{kind}`",
+                    f"this masked load has no `other`, and its spare lanes reach `{reduction.kind}`",
                     related=[(reduction.site.call.span, "reduced here")],
-                    help="zero the spare lanes with `tl.where`" if unreliable else "pass `other=0`",
+                    help="pass `other=0`",
                 )

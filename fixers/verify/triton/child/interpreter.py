@@ -6,7 +6,7 @@ import inspect
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
-from types import SimpleNamespace
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -49,7 +49,7 @@ class Run:
     def execute(self, arguments: dict[str, Any]) -> Result:
         try:
             with self._patches(), np.errstate(all="ignore"):
-                self._launcher()(grid=self._step.launch.grid, warmup=False, **arguments)
+                self._launchable().run(grid=self._step.launch.grid, warmup=False, **arguments)
         except _OutOfBudget:
             if not self._step.launch.may_stop_early:
                 return Result(error="the launch was too long to interpret")
@@ -64,10 +64,10 @@ class Run:
             farthest=max((max(tensor.touched, default=0) for tensor in tensors.values()), default=0),
         )
 
-    def _launcher(self) -> Callable[..., Any]:
-        run: Callable[..., Any] = interpreter.InterpretedFunction(self._kernel.fn).run
+    def _launchable(self) -> Any:
+        function = interpreter.InterpretedFunction(self._kernel.fn)
         if self._step.tuner_options is None:
-            return run
+            return function
 
         def time_twice(call: Callable[[], None], **_: Any) -> list[float]:
             call()
@@ -75,9 +75,7 @@ class Run:
             return [1.0, 1.0, 1.0]
 
         configs = [triton.Config({}, num_warps=warps) for warps in (2, 4)]
-        tuner = triton.autotune(configs, key=[], do_bench=time_twice, **self._step.tuner_options)
-        run = tuner(SimpleNamespace(fn=self._kernel.fn, arg_names=self._kernel.arg_names, run=run)).run
-        return run
+        return triton.autotune(configs, key=[], do_bench=time_twice, **self._step.tuner_options)(function)
 
     def _patches(self) -> ExitStack:
         stack, builder = ExitStack(), self._builder
@@ -98,6 +96,8 @@ class Run:
             (JITFunction, "__call__", _call_interpreted),
         ):
             stack.enter_context(patch.object(owner, name, replacement))
+        # `x.sum()` is a jit function that the compiler binds by itself.
+        stack.enter_context(patch.object(JITFunction, "__get__", _bind, create=True))
         return stack
 
     def _line(self) -> int:
@@ -164,6 +164,10 @@ def _live(pointers: Any, mask: Any) -> Any:
 
 def _unsupported_cas(*_: Any) -> None:
     raise NotImplementedError("`atomic_cas` cannot be checked one program at a time")
+
+
+def _bind(function: Any, instance: Any, owner: Any = None) -> Any:
+    return function if instance is None else partial(function, instance)
 
 
 def _call_interpreted(function: Any, *args: Any, **kwargs: Any) -> Any:

@@ -92,7 +92,9 @@ class Operator:
 
     def tiling_structs(self, project: Project, compiled: list[Path]) -> str:
         """The structs that the vendor's build generates from the host code, less those that `compiled` defines."""
-        code = "\n".join(code_of(project, header) for header in sorted((self.folder / "op_host").rglob("*.h")))
+        operators = dict.fromkeys([self, *filter(None, map(Operator.around, compiled))])
+        headers = (header for operator in operators for header in sorted((operator.folder / "op_host").rglob("*.h")))
+        code = "\n".join(code_of(project, header) for header in headers)
         taken = set(re.findall(r"\b(?:struct|class)\s+(\w+)\s*[{:]", "".join(code_of(project, f) for f in compiled)))
         constants = dict(_CONSTANT.findall(code))
         structs = {name: " ".join(_fields(body, constants)) for name, body in _TILING_STRUCT.findall(code)}

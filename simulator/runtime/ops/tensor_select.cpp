@@ -97,6 +97,28 @@ void select(SELMODE mode, const Operand& dst, const Operand& bits, const Operand
     }
 }
 
+void select_by_element(const Operand& dst, const Operand& a, const Operand& b, const Operand& choices,
+                       AscendC::SelectWithBytesMaskShapeInfo shape, Site site)
+{
+    const Composite steps;
+    const Walk walk("Select", first(int64_t{shape.firstAxis} * shape.srcLastAxis), {&dst, &a, &b}, site);
+    const unsigned size = element_size(dst), choice_size = element_size(choices);
+    for (const Run& run : walk.runs()) {
+        const Input sources[] = {walk.read(a, run), walk.read(b, run)};
+        const Buffer all(choices, 0, size_t{shape.firstAxis} * shape.maskLastAxis * choice_size);
+        Buffer result(run.count * size);
+        for (size_t i = 0; i < run.count; i++) {
+            const size_t column = std::min<size_t>(i % shape.srcLastAxis, shape.maskLastAxis - 1);
+            const Input choice = all.as(choices.type).from(i / shape.srcLastAxis * shape.maskLastAxis + column);
+            copy_bytes(result.at(i * size), sources[any_set(choice.data, choice_size)].from(i), size);
+            result.undefined[i * size] |= choice.flags(0);
+        }
+        result.store(dst);
+    }
+    walk.charge(trace::Op::Compare);
+    walk.charge(trace::Op::Select);
+}
+
 void get_compare_mask(const Operand& dst, Site site)
 {
     begin_aligned("GetCmpMask", {&dst}, site);

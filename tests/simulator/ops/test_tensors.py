@@ -186,6 +186,32 @@ def sorting():
         yield case(code, (x, index), result)
 
 
+def normalizations():
+    x, gamma, beta = inputs = tuple(noise(F32, 96, seed, 1, 3) for seed in (1, 2, 3))
+    rows = x.reshape(3, 32)[:, :27].astype(np.float64)
+
+    def in_rows(values):
+        return only(np.pad(values, ((0, 0), (0, 5))).astype(F32), np.arange(96) % 32 < 27)
+
+    standard = (rows - rows.mean(1)[:, None]) / np.sqrt(rows.var(1)[:, None] + 0.5)
+    updates = "".join(f"WelfordUpdate(fresh, fresh[32], fresh, fresh[32], a[{32 * i}], {{1, 32, {n}, 1.0f / {i + 1}}});" for i, n in enumerate((32, 32, 8)))
+    results = {
+        "SoftMax(out, a, {}, {3, 32, 3, 27})": in_rows(np.exp(rows) / np.exp(rows).sum(1)[:, None]),
+        "LayerNorm(out, fresh, fresh[8], a, b, c, 0.5f, {3, 27, 32}, {})": in_rows(standard * gamma[:27] / 4 + beta[:27]),
+        "Normalize<float, float, false, NLCFG_NOOPT>(out, fresh, c, c, a, b, c, 0.5f, {3, 27, 32})": in_rows(
+            (rows - beta[:3, None]) / np.sqrt(beta[:3, None].astype(np.float64) + 0.5)
+        ),
+        f"Duplicate(fresh, 0, 64); {updates} WelfordFinalize(out, out[8], fresh, fresh[32], {{3, 32, 3, 8, 2, 24, 1 / 32.0f, 1 / 72.0f}})": only(
+            np.array([x[:72].mean(), *[0] * 7, x[:72].var()], F32), np.arange(9) % 8 == 0
+        ),
+    }
+    for code, result in results.items():
+        yield case(code, (x, gamma / 4, beta), result, ulps=8)
+    choices = noise(U8, 128, 4, 0, 2)
+    chosen = np.where(choices.reshape(2, 64)[:, :48].ravel(), F32.type(9), x)
+    yield case("Select(out, a, 9.0f, c, c, {2, 48, 64})", (*inputs[:2], choices), chosen)
+
+
 def faults():
     x = noise(F32, 512, 1)
     for code, kind in {
@@ -205,6 +231,7 @@ CASES = [
     *masks_and_strides(),
     *selections(),
     *sorting(),
+    *normalizations(),
     *faults(),
 ]
 

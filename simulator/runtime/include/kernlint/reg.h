@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reg/arithmetic.h"
+#include "reg/intrinsics.h"
 #include "reg/load_store.h"
 #include "reg/masks.h"
 #include "reg/rearrange.h"

@@ -90,3 +90,12 @@ inline void Trap(KL_SITE) { kl::FailAssertion("Trap()", site); }
 uint8_t* GetSysWorkSpacePtr();
 inline int64_t get_block_idx() { return AscendC::GetBlockIdx(); }
 inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
+inline void PRELOAD(int) {}  // instruction caches are not modelled
+
+// The compiler's own variables.
+template <int64_t (*read)()>
+struct KlBuiltinVariable {
+    operator int64_t() const { return read(); }
+};
+inline constexpr KlBuiltinVariable<AscendC::GetBlockIdx> block_idx;
+inline constexpr KlBuiltinVariable<AscendC::GetBlockNum> block_num;

@@ -4,6 +4,7 @@
 #include "tensor_ops/addressable.h"
 #include "tensor_ops/arithmetic.h"
 #include "tensor_ops/math.h"
+#include "tensor_ops/normalize.h"
 #include "tensor_ops/rearrange.h"
 #include "tensor_ops/reduce.h"
 #include "tensor_ops/scalar.h"

@@ -193,6 +193,13 @@ void TransDataTo5HD(const LocalTensor<T> (&dst)[16], const LocalTensor<T> (&src)
     TransDataTo5HD<T>(to, from, params, site);
 }
 
+// Internal to the vendor's library, but operators call it.
+template <class T>
+void TransDataTo5HDImpl(T* const (&dst)[16], T* const (&src)[16], const TransDataTo5HDParams& params, KL_SITE)
+{
+    TransDataTo5HD<T>(reinterpret_cast<const uint64_t*>(dst), reinterpret_cast<const uint64_t*>(src), params, site);
+}
+
 template <class T>
 void TransDataTo5HD(const LocalTensor<uint64_t>& dst, const LocalTensor<uint64_t>& src, const TransDataTo5HDParams& params, KL_SITE)
 {

@@ -4,8 +4,14 @@
 #include "arithmetic.h"
 
 namespace AscendC {
+
 enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
-}
+
+struct SelectWithBytesMaskShapeInfo {
+    uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0;
+};
+
+}  // namespace AscendC
 
 namespace kl::tensor {
 
@@ -14,6 +20,9 @@ void compare(const char* name, AscendC::CMPMODE mode, const Operand& bits, const
              const Extent& extent, const BinaryRepeatParams& strides, Site site);
 void select(AscendC::SELMODE mode, const Operand& dst, const Operand& bits, const Operand& a, const Operand& b,
             const Extent& extent, const BinaryRepeatParams* strides, Site site);
+// Takes `a` where an element of `choices` is 0, and `b` elsewhere.
+void select_by_element(const Operand& dst, const Operand& a, const Operand& b, const Operand& choices,
+                       AscendC::SelectWithBytesMaskShapeInfo shape, Site site);
 void get_compare_mask(const Operand& dst, Site site);
 void set_compare_mask(const Operand& src, Site site);
 
@@ -90,6 +99,17 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
 {
     kl::tensor::select(SELMODE::VSEL_TENSOR_SCALAR_MODE, dst, bits, a, {}, kl::tensor::repeat(0, repeats, false), &strides, site);
 }
+
+#define KL_SELECT_BY_ELEMENT(Name) \
+    template <class T, class U, bool isReuseMask = true, class A, class B> \
+    void Name(const LocalTensor<T>& dst, const A& a, const B& b, const LocalTensor<U>& choices, const LocalTensor<uint8_t>&, \
+              const SelectWithBytesMaskShapeInfo& shape, KL_SITE) \
+    { \
+        kl::tensor::select_by_element(dst, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), choices, shape, site); \
+    }
+KL_SELECT_BY_ELEMENT(Select)
+KL_SELECT_BY_ELEMENT(SelectWithBytesMask)
+#undef KL_SELECT_BY_ELEMENT
 
 template <class T>
 void GetCmpMask(const LocalTensor<T>& dst, KL_SITE)

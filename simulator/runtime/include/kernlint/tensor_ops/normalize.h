@@ -1,0 +1,151 @@
+// The high-level softmax and normalisation functions. They work row by row in float, and need no tiling data.
+#pragma once
+
+#include "math.h"
+#include "reduce.h"
+
+struct SoftMaxTiling {
+    uint32_t srcM, srcK, srcSize, outMaxM, outMaxK, outMaxSize, splitM, splitK, splitSize, reduceM, reduceK, reduceSize, rangeM,
+        tailM, tailSplitSize, tailReduceSize;
+};
+
+struct LayerNormSeparateTiling {
+    uint32_t aLength, rLength, halfAddRepeatTimes, rHeadLength;
+    float k2Rec, k2RRec;
+    uint32_t inputXSize, meanVarSize, numberOfTmpBuf, varianceTmpTensorPos, varianceTmpTensorSize, tmpBufSize, oneTmpSize,
+        firstTmpStartPos, secondTmpStartPos, thirdTmpStartPos, loopRound, inputRoundSize, inputTailSize, inputTailPos,
+        meanVarRoundSize, meanVarTailSize, meanVarTailPos, arCurLength, aCurLength;
+    float rValueBack;
+};
+
+namespace AscendC {
+
+namespace tiling {
+using ::LayerNormSeparateTiling, ::SoftMaxTiling;
+}
+
+enum class ReducePattern { AR };
+
+struct SoftMaxShapeInfo {
+    uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0;
+};
+struct NormalizePara {
+    uint32_t aLength, rLength, rLengthWithPadding;
+};
+using LayerNormPara = NormalizePara;
+struct WelfordUpdateParam {
+    uint32_t rnLength, abLength, abComputeLength;
+    float nRec;
+};
+struct WelfordFinalizePara {
+    uint32_t rnLength, abLength, headCount, headCountLength, tailCount, tailCountLength;
+    float abRec, rRec, rRecWithCorrection;
+};
+
+struct NormalizeConfig {
+    ReducePattern reducePattern = ReducePattern::AR;
+    int32_t aLength = -1;
+    bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false;
+};
+struct LayerNormConfig {
+    bool isNoBeta = false, isNoGamma = false, isOnlyOutput = false, isOutputRstd = true;
+};
+struct WelfordUpdateConfig {
+    bool isInplace = false;
+};
+struct WelfordFinalizeConfig {
+    bool isCorrection = false;
+};
+inline constexpr NormalizeConfig NLCFG_NORM{}, NLCFG_NOBETA{{}, -1, true, false}, NLCFG_NOGAMMA{{}, -1, false, true},
+    NLCFG_NOOPT{{}, -1, true, true};
+inline constexpr LayerNormConfig LNCFG_NORM{};
+inline constexpr WelfordUpdateConfig WFUPDATE_DEFAULT_CFG{};
+inline constexpr WelfordFinalizeConfig WFFINALIZE_DEFAULT_CFG{};
+
+}  // namespace AscendC
+
+namespace kl::tensor {
+
+struct Moments {
+    Operand mean, variance;
+};
+
+// An absent tensor is left out of the formula, or is not written.
+struct Normalization {
+    Operand dst, src, gamma, beta;
+    Moments given;  // if absent, they are computed from `src`
+    Moments found;
+    Operand rstd;
+    float epsilon;
+    AscendC::NormalizePara shape;
+};
+
+inline Operand unless(bool absent, const Operand& operand) { return absent ? Operand() : operand; }
+
+// `sums` and `maxima` may be absent. They get one block for each row.
+void softmax(const Operand& dst, const Operand& sums, const Operand& maxima, const Operand& src, AscendC::SoftMaxShapeInfo shape, Site site);
+void normalize(const char* name, const Normalization& job, Site site);
+void welford_update(const Moments& out, const Moments& in, const Operand& src, AscendC::WelfordUpdateParam shape, bool copies_rest, Site site);
+void welford_finalize(const Moments& out, const Moments& in, const Operand& counts, AscendC::WelfordFinalizePara shape, bool corrected, Site site);
+
+}  // namespace kl::tensor
+
+namespace AscendC {
+
+// Declared with and without a scratch tensor, which is the argument.
+#define KL_NORMALIZATIONS(...) \
+    template <class T, bool isReuseSource = false, bool isBasicBlock = false> \
+    void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, __VA_ARGS__ const SoftMaxTiling&, \
+                 const SoftMaxShapeInfo& shape, KL_SITE) \
+    { \
+        kl::tensor::softmax(dst, {}, {}, src, shape, site); \
+    } \
+    template <class T, bool isReuseSource = false, bool isBasicBlock = false, class U> \
+    void SoftMax(const LocalTensor<T>& dst, const LocalTensor<U>& sums, const LocalTensor<U>& maxima, const LocalTensor<T>& src, \
+                 __VA_ARGS__ const SoftMaxTiling&, const SoftMaxShapeInfo& shape, KL_SITE) \
+    { \
+        kl::tensor::softmax(dst, sums, maxima, src, shape, site); \
+    } \
+    template <class U, class T, bool isReuseSource = false, const NormalizeConfig& config = NLCFG_NORM> \
+    void Normalize(const LocalTensor<T>& dst, const LocalTensor<float>& rstd, const LocalTensor<float>& mean, \
+                   const LocalTensor<float>& variance, const LocalTensor<T>& src, const LocalTensor<U>& gamma, \
+                   const LocalTensor<U>& beta, __VA_ARGS__ float epsilon, const NormalizePara& shape, KL_SITE) \
+    { \
+        using kl::tensor::unless; \
+        kl::tensor::normalize("Normalize", {dst, src, unless(config.isNoGamma, gamma), unless(config.isNoBeta, beta), {mean, variance}, \
+                                            {}, unless(config.isOnlyOutput, rstd), epsilon, shape}, site); \
+    } \
+    template <class U, class T, bool isReuseSource = false, const LayerNormConfig& config = LNCFG_NORM> \
+    void LayerNorm(const LocalTensor<T>& dst, const LocalTensor<float>& mean, const LocalTensor<float>& spread, \
+                   const LocalTensor<T>& src, const LocalTensor<U>& gamma, const LocalTensor<U>& beta, float epsilon, \
+                   __VA_ARGS__ const LayerNormPara& shape, const LayerNormSeparateTiling&, KL_SITE) \
+    { \
+        using kl::tensor::unless; \
+        const kl::tensor::Moments found{unless(config.isOnlyOutput, mean), unless(config.isOnlyOutput || config.isOutputRstd, spread)}; \
+        kl::tensor::normalize("LayerNorm", {dst, src, unless(config.isNoGamma, gamma), unless(config.isNoBeta, beta), {}, found, \
+                                            unless(config.isOnlyOutput || !config.isOutputRstd, spread), epsilon, shape}, site); \
+    } \
+    template <class T, class U, bool isReuseSource = false, const WelfordUpdateConfig& config = WFUPDATE_DEFAULT_CFG> \
+    void WelfordUpdate(const LocalTensor<U>& newMean, const LocalTensor<U>& newSquares, const LocalTensor<U>& mean, \
+                       const LocalTensor<U>& squares, const LocalTensor<T>& src, __VA_ARGS__ const WelfordUpdateParam& shape, KL_SITE) \
+    { \
+        kl::tensor::welford_update({newMean, newSquares}, {mean, squares}, src, shape, config.isInplace, site); \
+    } \
+    template <bool isReuseSource = false, const WelfordFinalizeConfig& config = WFFINALIZE_DEFAULT_CFG> \
+    void WelfordFinalize(const LocalTensor<float>& mean, const LocalTensor<float>& variance, const LocalTensor<float>& means, \
+                         const LocalTensor<float>& squares, __VA_ARGS__ const WelfordFinalizePara& shape, KL_SITE) \
+    { \
+        kl::tensor::welford_finalize({mean, variance}, {means, squares}, {}, shape, config.isCorrection, site); \
+    } \
+    template <bool isReuseSource = false, const WelfordFinalizeConfig& config = WFFINALIZE_DEFAULT_CFG> \
+    void WelfordFinalize(const LocalTensor<float>& mean, const LocalTensor<float>& variance, const LocalTensor<float>& means, \
+                         const LocalTensor<float>& squares, const LocalTensor<int32_t>& counts, \
+                         __VA_ARGS__ const WelfordFinalizePara& shape, KL_SITE) \
+    { \
+        kl::tensor::welford_finalize({mean, variance}, {means, squares}, counts, shape, config.isCorrection, site); \
+    }
+KL_NORMALIZATIONS()
+KL_NORMALIZATIONS(const kl::tensor::Scratch&, )
+#undef KL_NORMALIZATIONS
+
+}  // namespace AscendC

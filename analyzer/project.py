@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -54,7 +54,7 @@ class Project:
         root: Path,
         overlay: Mapping[Path, bytes] | None = None,
         cache_dir: Path | None = None,
-        walk: Callable[[Path], Iterator[tuple[str, list[str]]]] = walk_tree,
+        walk: Callable[[Path], Iterable[tuple[str, list[str]]]] = walk_tree,
     ) -> None:
         self.root = root
         self._walk = walk

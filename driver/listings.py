@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from kernlint.analyzer.project import Listing, list_folder, walk_tree
@@ -12,24 +12,35 @@ from kernlint.storage import Store, digest
 _SETTLING_NS = 2_000_000_000
 
 
-def cached_walk(cache_dir: Path | None, root: Path) -> Iterator[tuple[str, list[str]]]:
+def cached_walk(cache_dir: Path | None, root: Path) -> Iterable[tuple[str, list[str]]]:
+    """Names are stored joined by the one character that none holds, because a few long strings load far faster."""
+    if cache_dir is None:
+        return walk_tree(root)
     store, key = Store(cache_dir, "trees"), digest(str(root))
-    known = store.load(key) or {}
-    current = {}
+    stored = store.load(key) or []
+    stamps = {folder: _stamp(folder) for folder, *_ in stored}
+    known = {entry[0]: entry for entry in stored if entry[1] == stamps[entry[0]]}
+    if stored and len(known) == len(stored):
+        return ((folder, files.split("/")) for folder, _, _, files in stored if files)
+
+    current = []
     settled = time.time_ns() - _SETTLING_NS
 
     def listing(folder: str) -> Listing:
-        try:
-            changed = os.stat(folder).st_ctime_ns  # noqa: PTH116 - thousands of these a run
-        except OSError:
-            return [], []
-        entry = known.get(folder)
-        if entry is None or entry[0] != changed:
-            # Joined by the one character that no name holds, because a few long strings load far faster.
-            entry = [changed if changed < settled else None, *map("/".join, list_folder(folder))]
-        current[folder] = entry
-        return entry[1].split("/") if entry[1] else [], entry[2].split("/") if entry[2] else []
+        if folder not in known:
+            stamp = _stamp(folder)
+            known[folder] = [folder, stamp if stamp < settled else None, *map("/".join, list_folder(folder))]
+        current.append(known[folder])
+        folders, files = (names.split("/") if names else [] for names in known[folder][2:])
+        return folders, files
 
-    yield from walk_tree(root, listing)
-    if current != known:
-        store.save(key, current)
+    walked = list(walk_tree(root, listing))
+    store.save(key, current)
+    return walked
+
+
+def _stamp(folder: str) -> int:
+    try:
+        return os.stat(folder).st_ctime_ns  # noqa: PTH116 - thousands of these a run
+    except OSError:
+        return 0

@@ -62,9 +62,9 @@ class Server:
 
     def serve(self) -> None:
         threading.stack_size(_THREAD_STACK_BYTES)
-        # A full collection must not walk the protocol's thousands of classes in the middle of typing.
+        # The session collects garbage between analyses; a collection in the middle of one would double its time.
         gc.freeze()
-        gc.set_threshold(20_000, 5, 5)
+        gc.set_threshold(1_000_000)
         try:
             self.lsp.start_io()
         finally:
@@ -120,6 +120,7 @@ class Server:
         while True:
             await asyncio.sleep(_DISK_CHECK_SECONDS)
             self._refresh(await self.ask(self.session.notice_disk_changes))
+            await self.ask(self.session.tidy)
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         self._edited(params.text_document.uri, params.text_document.version, params.text_document.text)

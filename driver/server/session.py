@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -42,11 +43,23 @@ class Session:
         self._configure = configure
         self._workspace = Workspace()
         self._analyses: dict[Path, Analysis] = {}
+        self._edits = self._edits_when_asked = self._edits_when_tidied = 0
         self.reset()
 
     def edit(self, path: Path, data: bytes) -> set[Path]:
         self._workspace.change({path: data})
-        return self._outdate([path]) | {path}
+        outdated = self._outdate([path]) | {path}
+        # The analysis just dropped is nearly all that is young, so this is the cheapest moment to free it.
+        gc.collect(0)
+        self._edits += 1
+        return outdated
+
+    def tidy(self) -> None:
+        """Call it now and then. A full collection is slow, so it waits for a pause in the typing."""
+        if self._edits == self._edits_when_asked != self._edits_when_tidied:
+            gc.collect()
+            self._edits_when_tidied = self._edits
+        self._edits_when_asked = self._edits
 
     def close(self, path: Path) -> set[Path]:
         self._workspace.reload(path)

@@ -116,7 +116,7 @@ async def test_a_client_that_is_pushed_to(tmp_path):
         assert "## Why it matters" in hover.contents.value
 
         editor.type("k.py", TRITON)
-        [ignore] = await editor.actions("k.py")
+        [ignore] = [action for action in await editor.actions("k.py") if action.title.startswith("Ignore")]
         editor.type("k.py", edited(TRITON, ignore.edit.document_changes[0].edits))
         await editor.pushed("k.py")
 

@@ -50,7 +50,13 @@ def awkward(ladder):
 
 def cast(mode, source, expected, before="", count=None, **types):
     code = f"{before} Cast(out, a, RoundMode::CAST_{mode}, {count or len(source)});"
-    return Case(f"{code}-{types.get('a', source.dtype)}-{types.get('out', expected.dtype)}", code, (source,), expected, types=types)
+    return Case(
+        f"{code}-{types.get('a', source.dtype)}-{types.get('out', expected.dtype)}",
+        code,
+        (source,),
+        expected,
+        types=types,
+    )
 
 
 def between_floats():
@@ -78,7 +84,9 @@ def between_floats():
 def with_integers():
     values = (np.rint(noise(F32, 200, 1, -800, 800)) / 4).astype(F32)
     half_away = np.trunc(values + np.copysign(0.5, values))
-    for mode, whole in zip(MODES, (np.rint(values), np.floor(values), np.ceil(values), half_away, np.trunc(values)), strict=True):
+    for mode, whole in zip(
+        MODES, (np.rint(values), np.floor(values), np.ceil(values), half_away, np.trunc(values)), strict=True
+    ):
         yield cast(mode, values, whole.astype(I32))
         yield cast(mode, values, whole.astype(F32))
         yield cast(mode, values.astype(F16), whole.clip(-128, 127).astype(I8))
@@ -87,7 +95,9 @@ def with_integers():
     large = noise(I64, 200, 2, -(2**31), 2**31)
     nearest = large.astype(F32)
     yield cast("RINT", large, nearest)
-    yield cast("FLOOR", large.astype(I32), np.where(nearest.astype(I64) > large, np.nextafter(nearest, -np.inf), nearest))
+    yield cast(
+        "FLOOR", large.astype(I32), np.where(nearest.astype(I64) > large, np.nextafter(nearest, -np.inf), nearest)
+    )
     yield cast("NONE", large * 2, (large * 2).clip(-(2**31), 2**31 - 1).astype(I32))
     small = (large >> 20).astype(I32)
     yield cast("NONE", small, (small / 4).astype(F16), "SetDeqScale(half(0.25));")

@@ -133,9 +133,9 @@ def masks_and_shuffles(dtype):
         shuffles[f"{less} Unsqueeze(z, m)"] = np.cumsum(x < y) - (x < y)
         shuffles["Abs(y, y, all); Gather(z, x, (RegTensor<uint32_t>&)y)"] = x[abs(y) % 64]
         shuffles["RegTensor<int16_t> h; Pack(h, x); UnPack(z, h)"] = x
-        shuffles["Muls(x, x, 1 << 24, all); Muls(y, y, 999, all); Mull(w, z, x, y, all)"] = (
-            (x.astype(I64) << 24) * (y * 999) >> 32
-        )
+        shuffles["Muls(x, x, 1 << 24, all); Muls(y, y, 999, all); Mull(w, z, x, y, all)"] = (x.astype(I64) << 24) * (
+            y * 999
+        ) >> 32
         shuffles["Add(m, w, x, y, all); Duplicate(w, 0); AddC(k, z, w, w, m, all)"] = (
             x.view(U32).astype(I64) + y.view(U32) >> 32
         )
@@ -168,9 +168,9 @@ def loads():
         "UnalignRegForLoad u; a += 3; LoadUnAlignPre(u, a); LoadUnAlign(z, u, a, 5); LoadUnAlign(z, u, a, 5)": x[8:136],
         "Load(z, a + 7)": x[7:135],
         "Muls(x, x, 3, all); Gather(z, a, x, tail)": padded(x[3 * x[:TAIL]], 128),
-        "RegTensor<uint32_t> at; Arange(at, 0); Muls(at, at, 64, all); GatherB(z, a, at, all)": x[:256].reshape(8, 32)[
-            :, :16
-        ].ravel(),
+        "RegTensor<uint32_t> at; Arange(at, 0); Muls(at, at, 64, all); GatherB(z, a, at, all)": x[:256]
+        .reshape(8, 32)[:, :16]
+        .ravel(),
     }
     for code, result in results.items():
         yield on_registers(code, U16, code, result, (x, x, x))
@@ -198,9 +198,12 @@ def stores():
         "Squeeze<uint32_t, GatherMaskMode::STORE_REG>(*r, *r, tail); StoreUnAlign(out, *r, u); }"
         "StoreUnAlignPost(out, u)": np.concatenate([x[:TAIL], x[64 : 64 + TAIL]]),
     }
-    setup = f"RegTensor<uint32_t> x, y; uint32_t n = {TAIL}; MaskReg tail = UpdateMask<float>(n), all = CreateMask<float>();"
+    setup = f"RegTensor<uint32_t> x, y; uint32_t n = {TAIL}; MaskReg tail = UpdateMask<float>(n);"
+    setup += "MaskReg all = CreateMask<float>();"
     for code, result in results.items():
-        yield Case(code, f"{setup} LoadAlign(x, a); LoadAlign(y, a + 64); {code};", (x,), result, types={"out": "uint32_t"})
+        yield Case(
+            code, f"{setup} LoadAlign(x, a); LoadAlign(y, a + 64); {code};", (x,), result, types={"out": "uint32_t"}
+        )
 
 
 def cast(source, expected, layout="ZERO", saturation="NO_SAT", mode="RINT", types=None, by_default=False):
@@ -212,7 +215,13 @@ def cast(source, expected, layout="ZERO", saturation="NO_SAT", mode="RINT", type
         f"MaskReg all = CreateMask<uint8_t>(); LoadAlign(x, a); Cast<{types['out']}, {types['a']}, trait>(z, x, all);"
         "StoreAlign(out, z, all);"
     )
-    return Case(f"Cast-{types['a']}-{types['out']}-{layout}-{saturation}-{mode}-{by_default}", code, (source,), expected, types=types)
+    return Case(
+        f"Cast-{types['a']}-{types['out']}-{layout}-{saturation}-{mode}-{by_default}",
+        code,
+        (source,),
+        expected,
+        types=types,
+    )
 
 
 def spaced(values, slot, slots):
@@ -241,14 +250,17 @@ def casts():
 
 def others():
     x = noise(I64, 64, 6, -(2**40), 2**40)
-    pair = "RegTensor<int64_t, RegTraitNumTwo> x; MaskReg all = CreateMask<int64_t, MaskPattern::ALL, RegTraitNumTwo>();"
+    pair = (
+        "RegTensor<int64_t, RegTraitNumTwo> x; MaskReg all = CreateMask<int64_t, MaskPattern::ALL, RegTraitNumTwo>();"
+    )
     yield Case("pair", f"{pair} LoadAlign(x, a); Muls(x, x, 5, all); StoreAlign(out, x, all);", (x,), x * 5)
     high = f"{pair} LoadAlign(x, a); StoreAlign(out, (RegTensor<int32_t>&)x.reg[1], all);"
     yield Case("pair-halves", high, (x,), (x >> 32).astype(I32))
     octets = noise(U8, 256, 7, 0, 256)
     histogram = (
-        "RegTensor<uint8_t> x; RegTensor<uint16_t> z; MaskReg all = CreateMask<uint8_t>(); LoadAlign(x, a); Duplicate(z, 1);"
-        "Histograms<uint8_t, uint16_t, HistogramsBinType::BIN1, HistogramsType::ACCUMULATE>(z, x, all); StoreAlign(out, z, all);"
+        "RegTensor<uint8_t> x; RegTensor<uint16_t> z; MaskReg all = CreateMask<uint8_t>(); LoadAlign(x, a);"
+        "Duplicate(z, 1); Histograms<uint8_t, uint16_t, HistogramsBinType::BIN1, HistogramsType::ACCUMULATE>"
+        "(z, x, all); StoreAlign(out, z, all);"
     )
     yield Case("histogram", histogram, (octets,), (np.bincount(octets, minlength=256).cumsum()[128:] + 1).astype(U16))
 

@@ -60,9 +60,10 @@ def arithmetic(dtype):
 def functions():
     inputs = noise(F32, COUNT, 1, 0.1, 0.9), noise(F32, COUNT, 2)
     x, y = (array.astype(np.float64) for array in inputs)
+    in_numpy = ("Exp", "Log", "Log2", "Log10", "Sqrt", "Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh")
     sigmoid = 1 / (1 + np.exp(-x))
     gelu = x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
-    results = {name: getattr(np, name.lower())(x) for name in "Exp Log Log2 Log10 Sqrt Sin Cos Tan Sinh Cosh Tanh".split()}
+    results = {name: getattr(np, name.lower())(x) for name in in_numpy}
     results |= {f"A{name}": getattr(np, f"arc{name}")(x) for name in ("sin", "cos", "tan", "sinh", "tanh")}
     results |= {name: np.vectorize(getattr(math, name.lower()))(x) for name in ("Erf", "Erfc", "Lgamma")}
     results |= {"Ln": np.log(x), "Rsqrt": x**-0.5, "Sigmoid": sigmoid, "Silu": x * sigmoid, "Gelu": gelu}
@@ -96,7 +97,9 @@ def masks_and_strides():
     }
     for code, result in results.items():
         yield case(code, inputs, result)
-    yield case("Cast(out, a, RoundMode::CAST_NONE, 50, 3, {1, 1, 8, 4})", (half,), only(half[:192].astype(F32), lane < 50))
+    yield case(
+        "Cast(out, a, RoundMode::CAST_NONE, 50, 3, {1, 1, 8, 4})", (half,), only(half[:192].astype(F32), lane < 50)
+    )
     yield case("Exp(out, a, 100, 2, {})", (half,), only(np.exp(half[:256]), np.arange(256) % 128 < 100), ulps=1)
 
 
@@ -111,7 +114,9 @@ def selections():
         "Select(out, c, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, 256)": np.where(chosen, x, y),
         "Select(out, c, a, 4, SELMODE::VSEL_TENSOR_SCALAR_MODE, 99)": np.where(chosen, x, 4)[:99],
         "Select(out, c, a, b, SELMODE::VSEL_CMPMASK_SPR, 64, 4, {})": np.where(np.tile(chosen[:64], 4), x, y),
-        "Compare(a, b, CMPMODE::GT, 64, {}); Select<float, SELMODE::VSEL_CMPMASK_SPR>(out, a, b, 1, {})": np.maximum(x, y)[:64],
+        "Compare(a, b, CMPMODE::GT, 64, {});Select<float, SELMODE::VSEL_CMPMASK_SPR>(out, a, b, 1, {})": np.maximum(
+            x, y
+        )[:64],
         "uint64_t n; GatherMask(out, a, 2, false, 0, {1, 4, 8, 0}, n)": x[1::2],
         "uint64_t n; GatherMask(out, a, c, true, 99, {1, 1, 8, 0}, n); PipeBarrier<PIPE_ALL>(); out.SetValue(n, n)": np.append(
             x[:99][chosen[:99]], F32.type(chosen[:99].sum())
@@ -137,7 +142,9 @@ def reductions(dtype):
         f"ReduceSum(out, a, fresh, {lanes}, 5, 8)": tree_sum(tree_sum(rows[:5]))[None],
         "WholeReduceSum(out, a, 41, 8, 1, 1, 8)": tree_sum(rows[:, :41]),
         "WholeReduceMax(out, a, 41, 8, 1, 1, 8)": np.array([with_index(r.max(), r.argmax()) for r in rows[:, :41]]),
-        "WholeReduceMin(out, a, 41, 8, 2, 1, 8, ReduceOrder::ORDER_ONLY_VALUE)": only(rows[:, :41].min(1).repeat(2), [1, 0] * 8),
+        "WholeReduceMin(out, a, 41, 8, 2, 1, 8, ReduceOrder::ORDER_ONLY_VALUE)": only(
+            rows[:, :41].min(1).repeat(2), [1, 0] * 8
+        ),
         f"BlockReduceSum(out, a, 8, {lanes}, 1, 1, 8)": tree_sum(x.reshape(64, -1)),
         f"ReduceDataBlock<ReduceType::MAX>(out, a, {lanes}, 8, 1, 1, 8)": x.reshape(64, -1).max(1),
         f"PairReduceSum(out, a, 2, {lanes}, 1, 1, 8)": x[0 : 2 * lanes : 2] + x[1 : 2 * lanes : 2],
@@ -151,7 +158,8 @@ def rearrangements(dtype):
     x, y = noise(dtype, 256, 1), noise(dtype, 256, 2)
     order, block = np.random.default_rng(3).permutation(256), 32 // dtype.itemsize
     t = "half" if dtype == F16 else "float"
-    lists = f"uint64_t to[16], from[16]; for (int i = 0; i < 16; i++) to[i] = out[i * {block}].GetPhyAddr(), from[i] = a[i * {block}].GetPhyAddr();"
+    lists = f"uint64_t to[16], from[16]; for (int i = 0; i < 16; i++) to[i] = out[i * {block}].GetPhyAddr(),"
+    lists += f"from[i] = a[i * {block}].GetPhyAddr();"
     results = {
         "Brcb(out, a, 3, {})": x[:24].repeat(block),
         f"uint32_t to[] = {{5, 9}}, from[] = {{5, 1}}; Broadcast<{t}, 2, 1>(out, a, to, from)": x[:5].repeat(9),
@@ -161,7 +169,9 @@ def rearrangements(dtype):
         "Interleave(out, out[64], a, b, 64)": np.stack([x[:64], y[:64]], 1),
         "DeInterleave(out, out[64], a, 128)": x[:128].reshape(64, 2).T,
         f"{lists} TransDataTo5HD<{t}>(to, from, {{}})": x[: 16 * block].reshape(16, block).T,
-        "Transpose(out, a, {}, {2, 4, 2, 8, TransposeType::TRANSPOSE_NCHW2NHWC})": x[:128].reshape(2, 4, 16).transpose(0, 2, 1),
+        "Transpose(out, a, {}, {2, 4, 2, 8, TransposeType::TRANSPOSE_NCHW2NHWC})": x[:128]
+        .reshape(2, 4, 16)
+        .transpose(0, 2, 1),
     }
     for code, result in results.items():
         yield case(code, (x, y, (order * dtype.itemsize).astype(U32)), result)
@@ -174,13 +184,16 @@ def sorting():
         order = (np.argsort(-x.reshape(-1, run), kind="stable") + np.arange(0, 128, run)[:, None]).ravel()
         return np.stack([x[order], index[order].view(F32)], 1)
 
-    merge = "uint16_t lengths[] = {32, 32, 32, 32}; MrgSort<float>(out, {fresh, fresh[64], fresh[128], fresh[192]}, {lengths, false, 15, 1})"
+    merge = "uint16_t lengths[] = {32, 32, 32, 32};"
+    merge += "MrgSort<float>(out, {fresh, fresh[64], fresh[128], fresh[192]}, {lengths, false, 15, 1})"
     results = {
         "Sort32(out, a, b, 4)": records(32),
         "Sort<float, true>(out, a, b, fresh, 4)": records(128),
         f"Sort32(fresh, a, b, 4); {V} {merge}": records(128),
         f"Sort32(fresh, a, b, 4); {V} Extract(out, out[128].ReinterpretCast<uint32_t>(), fresh, 4)": records(32).T,
-        "Sort(out, out[128].ReinterpretCast<uint32_t>(), a, 128)": np.append(np.sort(x), x.argsort(kind="stable").astype(U32).view(F32)),
+        "Sort(out, out[128].ReinterpretCast<uint32_t>(), a, 128)": np.append(
+            np.sort(x), x.argsort(kind="stable").astype(U32).view(F32)
+        ),
     }
     for code, result in results.items():
         yield case(code, (x, index), result)
@@ -194,14 +207,20 @@ def normalizations():
         return only(np.pad(values, ((0, 0), (0, 5))).astype(F32), np.arange(96) % 32 < 27)
 
     standard = (rows - rows.mean(1)[:, None]) / np.sqrt(rows.var(1)[:, None] + 0.5)
-    updates = "".join(f"WelfordUpdate(fresh, fresh[32], fresh, fresh[32], a[{32 * i}], {{1, 32, {n}, 1.0f / {i + 1}}});" for i, n in enumerate((32, 32, 8)))
+    updates = "".join(
+        f"WelfordUpdate(fresh, fresh[32], fresh, fresh[32], a[{32 * i}], {{1, 32, {n}, 1.0f / {i + 1}}});"
+        for i, n in enumerate((32, 32, 8))
+    )
     results = {
         "SoftMax(out, a, {}, {3, 32, 3, 27})": in_rows(np.exp(rows) / np.exp(rows).sum(1)[:, None]),
-        "LayerNorm(out, fresh, fresh[8], a, b, c, 0.5f, {3, 27, 32}, {})": in_rows(standard * gamma[:27] / 4 + beta[:27]),
+        "LayerNorm(out, fresh, fresh[8], a, b, c, 0.5f, {3, 27, 32}, {})": in_rows(
+            standard * gamma[:27] / 4 + beta[:27]
+        ),
         "Normalize<float, float, false, NLCFG_NOOPT>(out, fresh, c, c, a, b, c, 0.5f, {3, 27, 32})": in_rows(
             (rows - beta[:3, None]) / np.sqrt(beta[:3, None].astype(np.float64) + 0.5)
         ),
-        f"Duplicate(fresh, 0, 64); {updates} WelfordFinalize(out, out[8], fresh, fresh[32], {{3, 32, 3, 8, 2, 24, 1 / 32.0f, 1 / 72.0f}})": only(
+        f"Duplicate(fresh, 0, 64); {updates}"
+        f"WelfordFinalize(out, out[8], fresh, fresh[32], {{3, 32, 3, 8, 2, 24, 1 / 32.0f, 1 / 72.0f}})": only(
             np.array([x[:72].mean(), *[0] * 7, x[:72].var()], F32), np.arange(9) % 8 == 0
         ),
     }

@@ -59,13 +59,13 @@ class Case:
 
 
 class Bench:
-    def __init__(self, change: Change, renamed: Mapping[Path, Path] | None = None) -> None:
-        """`renamed` gives the names under which the user knows the rewritten files."""
+    def __init__(self, change: Change, names: Mapping[tuple[Path, bool], Path] | None = None) -> None:
+        """`names` says what the user calls a file, before (False) and after (True) the change."""
         self.change = change
         self.rewritten = change.before.with_changes(change.contents)
         self.log: list[str] = []
         self.notes: list[str] = []
-        self._renamed = renamed or {}
+        self._names = names or {}
         self._read: set[Path] = set()
         self._cacheable = True
         self._longest_seconds = 0.0
@@ -109,12 +109,22 @@ class Bench:
             raise Concluded(Verdict.UNVERIFIED, run.reason)
         return run
 
-    def candidate(self, case: Case, contents: Mapping[Path, bytes] | None = None) -> Run:
-        """The rewritten version, or a variant of it."""
-        return self._run(case, self.rewritten.with_changes(contents) if contents else self.rewritten, self._limit())
+    def original_again(self, case: Case) -> Run:
+        """A run of its own, never a remembered one."""
+        return self._run(
+            replace(case, launch=replace(case.launch, name=f"{time.time_ns()}")), self.change.before, self._limit()
+        )
+
+    def candidate(self, case: Case) -> Run:
+        return self._run(case, self.rewritten, self._limit())
+
+    def variant(self, case: Case, contents: Mapping[Path, bytes], *, rewritten: bool) -> Run:
+        """One version, with some files replaced."""
+        project = self.rewritten if rewritten else self.change.before
+        return self._run(case, project.with_changes(contents), self._limit())
 
     def place(self, line: Line, *, rewritten: bool) -> str:
-        path = self._renamed.get(line.path, line.path) if rewritten else line.path
+        path = self._names.get((line.path, rewritten), line.path)
         return f"{path.name}:{line.number}"
 
     def excerpt(self, line: Line, *, rewritten: bool) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from pathlib import Path
 
 from kernlint.analyzer.source import Span
@@ -16,6 +16,15 @@ class Measure(StrEnum):
     VECTOR = "in the rewritten vector code"
     ELAPSED = "in the rewritten region"
     KERNEL = "in the kernel"
+
+
+class Sums(Enum):
+    """What a rewrite does to the order of floating-point additions."""
+
+    EXACT = auto()
+    REORDERED = auto()
+    PERHAPS_REORDERED = auto()
+    """Low bits may change, provided that nothing does on inputs whose sums are exact in any order."""
 
 
 Fallback = Callable[[int], Mapping[Path, bytes]]
@@ -46,7 +55,7 @@ class Claim:
     """A gain by any of them counts."""
     repeated: tuple[Passes, ...] = ()
     """Loops that must each go round several times on a core."""
-    reorders_sums: bool = False
+    sums: Sums = Sums.EXACT
     fallback: Fallback | None = None
     workload: Workload | None = None
     """Lets the verifier lengthen a unit test that is too short to show a gain."""

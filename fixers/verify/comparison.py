@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,18 +11,25 @@ import numpy as np
 
 from kernlint.fixers.evidence import Verdict
 from kernlint.fixers.verify.bench import Bench, Case, Concluded
+from kernlint.fixers.verify.claims import Sums
 from kernlint.fixers.verify.outputs import Difference, Numbers, decode, first_difference, is_float, sum_bound
 from kernlint.simulator.results import GmBuffer, Run, Status
 from kernlint.simulator.settings import VariedInputs
 
+ADDITION = re.compile(rb"\b(?:Add|\w*ReduceSum\w*|Sum|SUM|MulAddDst|Mula|FusedMulAdd|Axpy|SetAtomicAdd|Mean)\b")
 REORDERED = "float sums are reordered, so their low bits change; `exact-floats = true` turns such fixes off"
 
 # Quarters between -1 and 1, and their products, add up exactly in any order.
 EXACT_INPUTS = VariedInputs(seed=4, step=0.25)
 # A whole program does not say how long its sums are. Roundings mostly cancel, so these many cover long ones.
 _ROUNDINGS = {2: 4, 4: 128, 8: 128}
-# What a square root, a quotient or a quantisation after an exact sum can make of its last bit.
-_AMPLIFIED_SHARE = 2.0**-6
+_EXACT_GRID, _EXACT_RANGE = 2.0**-4, 2.0**12
+# The share of quantised values that may land on the other side of a step.
+_FLIPPED_SHARE = 1 / 64
+
+
+class OtherInputs(Concluded):
+    """The host made other data for the second run: it is random, or the edit changed it."""
 
 
 class _Pair(NamedTuple):
@@ -39,27 +47,24 @@ class _Pair(NamedTuple):
         return first_difference(self.old.after or b"", self.new.after or b"", self.element_type, allowed)
 
 
-def compare(bench: Bench, case: Case, before: Run, after: Run, *, reorders_sums: bool = False) -> None:
+def compare(bench: Bench, case: Case, before: Run, after: Run, sums: Sums = Sums.EXACT) -> None:
     """Given that `before` went well. Raises `Concluded` unless `after` is as good."""
     _check_it_ran(bench, case, after)
     for pair in _differing(before, after):
-        if pair.old.size != pair.new.size or _given_other_inputs(before, after):
-            _check_own_verdict(case, after)
-            reason = f"on {case.label} the two versions give their kernels different buffers, so cannot be compared"
-            raise Concluded(Verdict.UNVERIFIED, reason, binding=True)
+        if pair.old.size != pair.new.size or _given_other_inputs(bench, case, before, after):
+            _check_no_failure(bench, case, after)
+            reason = f"on {case.label} the two versions' kernels are given different data, so cannot be compared"
+            raise OtherInputs(Verdict.UNVERIFIED, reason, binding=True)
         if pair.old.after is None or pair.new.after is None:
-            verdict = Verdict.UNVERIFIED if reorders_sums else Verdict.REFUTED
+            verdict = Verdict.UNVERIFIED if sums is Sums.REORDERED else Verdict.REFUTED
             raise Concluded(verdict, f"on {case.label}, buffer {pair.old.index} differs; it is too large to say where")
         difference = pair.difference()
-        if difference and reorders_sums:
-            difference = _beyond_rounding(bench, case, before, pair)
+        if difference and sums is not Sums.EXACT:
+            difference = _beyond_rounding(bench, case, before, pair, sums)
             bench.notes.append(REORDERED)
         if difference:
             raise _refutation(bench, case, pair, difference, after)
-    if after.faults:
-        fault = bench.describe(after.faults[0], rewritten=True)
-        raise Concluded(Verdict.REFUTED, f"on {case.label} there is a new fault: {fault}")
-    _check_own_verdict(case, after)
+    _check_no_failure(bench, case, after)
 
 
 def same_outputs(before: Run, after: Run) -> bool:
@@ -71,15 +76,17 @@ def _check_it_ran(bench: Bench, case: Case, after: Run) -> None:
         raise Concluded(Verdict.REFUTED, f"the rewritten code does not compile: {after.reason}")
     ended = after.status is Status.OK and after.kernels
     if after.faults and not (ended and all(kernel.complete for kernel in after.kernels)):
-        fault = bench.describe(after.faults[0], rewritten=True)
-        raise Concluded(Verdict.REFUTED, f"on {case.label} there is a new fault: {fault}")
+        _check_no_failure(bench, case, after)
     if not ended:
         verdict = Verdict.REFUTED if after.status in (Status.CRASH, Status.OK) else Verdict.UNVERIFIED
         failure = bench.failure(case, after, rewritten=True)
         raise Concluded(verdict, f"on {case.label} the rewritten code {failure}", binding=True)
 
 
-def _check_own_verdict(case: Case, after: Run) -> None:
+def _check_no_failure(bench: Bench, case: Case, after: Run) -> None:
+    if after.faults:
+        fault = bench.describe(after.faults[0], rewritten=True)
+        raise Concluded(Verdict.REFUTED, f"on {case.label} there is a new fault: {fault}")
     if after.exit_code and case.checks_itself:
         reason = f"on {case.label} the program now fails its own check (exit status {after.exit_code})"
         raise Concluded(Verdict.REFUTED, reason, *after.stdout.splitlines()[-1:])
@@ -105,35 +112,57 @@ def _was_written(buffer: GmBuffer) -> bool:
     return bool(buffer.writes) or buffer.digest_before != buffer.digest_after
 
 
-def _given_other_inputs(before: Run, after: Run) -> bool:
-    """Integer buffers are left out: a changed tiling must still give the same outputs."""
-    pairs = zip(before.kernels[0].buffers, after.kernels[0].buffers, strict=False)
-    read = ((old, new) for old, new in pairs if old.was_read and new.was_read and is_float(old.element_type))
-    return any(old.size == new.size and old.digest_before != new.digest_before for old, new in read)
+def _given_other_inputs(bench: Bench, case: Case, before: Run, after: Run) -> bool:
+    """Other integers may be a changed tiling, which must give the same outputs, unless they change on every run."""
+    differing = _other_inputs(before, after)
+    if not differing or any(is_float(buffer.element_type) for buffer in differing):
+        return bool(differing)
+    return bool(_other_inputs(before, bench.original_again(case)))
 
 
-def _beyond_rounding(bench: Bench, case: Case, before: Run, pair: _Pair) -> Difference | None:
+def _other_inputs(one: Run, other: Run) -> list[GmBuffer]:
+    pairs = zip(one.kernels[0].buffers, other.kernels[0].buffers, strict=False) if other.kernels else ()
+    read = ((old, new) for old, new in pairs if old.was_read and new.was_read and old.size == new.size)
+    return [old for old, new in read if old.digest_before != new.digest_before]
+
+
+def _beyond_rounding(bench: Bench, case: Case, before: Run, pair: _Pair, sums: Sums) -> Difference | None:
     """The first difference that reordering a sum does not explain."""
-    kind = pair.element_type
-    results = decode(pair.old.after or b"", kind)
-    difference = pair.difference()
-    if is_float(kind):
-        roundings = _ROUNDINGS[pair.old.size // len(results)]
-        if pair.difference(sum_bound(results, roundings, kind)) is None:
-            return None
-        magnitudes = np.fmax(np.abs(results), _magnitudes(bench, case, before, pair))
-        difference = pair.difference(sum_bound(np.nan_to_num(magnitudes, posinf=0), roundings, kind))
-    if difference is None:
-        return None
-    # No such bound survives later steps. If exact sums give the same bits, small differences come from rounding.
-    largest = np.abs(results[np.isfinite(results)]).max(initial=0)
-    if pair.difference(np.full(len(results), largest * _AMPLIFIED_SHARE if is_float(kind) else 1)):
+    kind, difference = pair.element_type, pair.difference()
+    results = np.nan_to_num(np.abs(decode(pair.old.after or b"", kind)), posinf=0)
+    if difference is None or not len(results) or (sums is Sums.PERHAPS_REORDERED and not _adds_up(bench, before)):
         return difference
+    width = pair.old.size // len(results)
+    if not is_float(kind):
+        is_quantised = width <= 2 and difference.count <= 1 + difference.total * _FLIPPED_SHARE
+        is_close = is_quantised and pair.difference(np.ones(len(results))) is None
+        return None if is_close and _agree_when_exact(bench, case) else difference
+
+    def beyond(magnitudes: Numbers) -> Difference | None:
+        return pair.difference(sum_bound(magnitudes, _ROUNDINGS[width], kind))
+
+    largest = np.full(len(results), results.max())
+    if case.inputs == EXACT_INPUTS:
+        were_exact = width >= 4 and largest[0] < _EXACT_RANGE and not np.fmod(results, _EXACT_GRID).any()
+        return difference if were_exact or sums is not Sums.REORDERED else beyond(largest)
+    excess = beyond(results) and beyond(np.fmax(results, _magnitudes(bench, case, before, pair)))
+    if excess is None and sums is Sums.REORDERED:
+        return None
+    # No bound on a sum survives a later difference or quotient. If exact sums give the same bits, it is rounding.
+    is_close = excess is None or beyond(largest) is None
+    return None if is_close and _agree_when_exact(bench, case) else excess or difference
+
+
+def _adds_up(bench: Bench, run: Run) -> bool:
+    project = bench.change.before
+    return any(ADDITION.search(project.source(path).data) for path in run.files_read if project.exists(path))
+
+
+def _agree_when_exact(bench: Bench, case: Case) -> bool:
     exact = replace(case, inputs=EXACT_INPUTS)
     old, new = bench.original(exact), bench.candidate(exact)
     varied = any(buffer.varied for kernel in old.kernels for buffer in kernel.buffers)
-    rare = is_float(kind) or difference.count <= 1 + difference.total * _AMPLIFIED_SHARE
-    return None if varied and rare and new.kernels and same_outputs(old, new) else difference
+    return varied and bool(new.kernels) and same_outputs(old, new)
 
 
 def _magnitudes(bench: Bench, case: Case, before: Run, pair: _Pair) -> Numbers:
@@ -144,7 +173,7 @@ def _magnitudes(bench: Bench, case: Case, before: Run, pair: _Pair) -> Numbers:
     run = bench.original(replace(case, inputs=VariedInputs(low=0, high=peak)))
     buffers = run.kernels[pair.kernel].buffers if pair.kernel < len(run.kernels) else ()
     same = next((each for each in buffers if (each.index, each.size) == (pair.old.index, pair.old.size)), pair.old)
-    return np.abs(decode(same.after or b"", pair.element_type))
+    return np.nan_to_num(np.abs(decode(same.after or b"", pair.element_type)), posinf=0)
 
 
 def _refutation(bench: Bench, case: Case, pair: _Pair, difference: Difference, after: Run) -> Concluded:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from kernlint.analyzer.source import Span
 from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change, Judge
-from kernlint.fixers.verify.claims import Claim, Fallback, Measure, Passes, Workload
+from kernlint.fixers.verify.claims import Claim, Fallback, Measure, Passes, Sums, Workload
 
 __all__ = ["Fallback", "Measure", "Passes", "Workload", "merged", "repair_judge", "speed_judge", "with_region_harness"]
 
@@ -25,7 +25,8 @@ def speed_judge(
 ) -> Judge:
     """Runs whole programs: the same outputs, no new fault, and a gain. `Claim` explains the arguments."""
     loops = tuple(each if isinstance(each, Passes) else Passes((each,)) for each in repeated)
-    claim = Claim(tuple(region), (measure,), loops, reorders_sums, fallback, workload, tuple(notes))
+    sums = Sums.REORDERED if reorders_sums else Sums.EXACT
+    claim = Claim(tuple(region), (measure,), loops, sums, fallback, workload, tuple(notes))
 
     def judge(change: Change) -> Evidence:
         from kernlint.fixers.verify.speed import judge_speed

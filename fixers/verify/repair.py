@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from kernlint.analyzer.source import Span
 from kernlint.fixers.evidence import Evidence, Verdict
@@ -19,54 +21,72 @@ _RAN = (Status.OK, Status.CRASH)
 def judge_repair(change: Change, region: Sequence[Span], changes_values: bool) -> Evidence:
     bench = Bench(change)
     try:
-        return hear_repair(bench, region, changes_values=changes_values)
+        return Repair(bench, changes_values=changes_values).hear(region)
     except Concluded as end:
         return bench.concluded(end)
 
 
-def hear_repair(bench: Bench, region: Sequence[Span], *, changes_values: bool, thorough: bool = False) -> Evidence:
-    """Raises `Concluded`."""
-    check_dialect(bench)
-    repaired: list[str] = []
-    obstacles: list[str] = []
-    for given in map(Case, bench.launches()):
-        first = bench.original(given)
-        if first.status not in _RAN:
-            obstacles.append(f"on {given.label} the original {bench.failure(given, first, rewritten=False)}")
-            continue
-        if any(span.path not in first.files_read for span in region):
-            continue
-        for case in (given, *swept_cases(bench, given, first, thorough=thorough)):
-            before = bench.original(case)
-            if before.status in _RAN:
-                _try(bench, case, before, changes_values, repaired, obstacles)
-    if not repaired:
-        nothing = "no launch shows the fault that this removes; add a `[[launch]]` with a shape that does"
-        raise Concluded(Verdict.UNVERIFIED, obstacles[0] if obstacles else nothing)
-    reason = f"{repaired[0]}; now it does not, and launches that were right are unchanged"
-    return bench.evidence(Verdict.VERIFIED, reason, notes=obstacles[:2])
+@dataclass
+class Repair:
+    bench: Bench
+    changes_values: bool = False
+    by_hand: bool = False
+    """Then more shapes are run, and the user's launches must end up with no fault at all."""
+    _repaired: list[str] = field(default_factory=list)
+    _obstacles: list[str] = field(default_factory=list)
 
+    def hear(self, region: Sequence[Span] = ()) -> Evidence:
+        """Raises `Concluded`."""
+        bench = self.bench
+        check_dialect(bench)
+        for given in map(Case, bench.launches()):
+            first = bench.original(given)
+            if first.status not in _RAN:
+                self._obstacles.append(f"on {given.label} the original {bench.failure(given, first, rewritten=False)}")
+            elif all(span.path in first.files_read for span in region):
+                for case in (given, *swept_cases(bench, given, first, thorough=self.by_hand)):
+                    self._try(case, bench.original(case))
+        if not self._repaired:
+            nothing = "no launch shows the fault that this removes; add a `[[launch]]` with a shape that does"
+            raise Concluded(Verdict.UNVERIFIED, next(iter(self._obstacles), nothing))
+        reason = f"{self._repaired[0]}; now it does not, and launches that were right are unchanged"
+        return bench.evidence(Verdict.VERIFIED, reason, notes=self._obstacles[:2])
 
-def _try(
-    bench: Bench, case: Case, before: Run, changes_values: bool, repaired: list[str], obstacles: list[str]
-) -> None:
-    after = bench.candidate(case)
-    bench.log.append(case.label)
-    failure = bench.failure(case, before, rewritten=False)
-    remaining = bench.failure(case, after, rewritten=True)
-    if failure is None:
-        if changes_values and not case.checks_itself and remaining is None and not same_outputs(before, after):
-            obstacles.append(f"the outputs change on {case.label}, which does not check which are right")
-        elif before.kernels:
-            compare(bench, case, before, after)
-    elif remaining is None:
-        repaired.append(f"on {case.label} the original {failure}")
-    elif new := {fault.kind for fault in after.faults} - {fault.kind for fault in before.faults}:
-        fault = bench.describe(next(fault for fault in after.faults if fault.kind in new), rewritten=True)
-        is_hidden = before.status is not Status.OK or not all(kernel.complete for kernel in before.kernels)
-        verdict = Verdict.UNVERIFIED if is_hidden else Verdict.REFUTED
-        raise Concluded(verdict, f"on {case.label} there is a new fault: {fault}", binding=True)
-    elif case.checks_itself and before.exit_code == 0 and after.exit_code != 0:
-        raise Concluded(Verdict.REFUTED, f"on {case.label} the program no longer passes its own check")
-    elif not case.derived:
-        obstacles.append(f"on {case.label} the original {failure}, and the rewritten code {remaining}")
+    def _try(self, case: Case, before: Run) -> None:
+        bench = self.bench
+        if before.status not in _RAN or not (before.kernels or before.status is Status.CRASH):
+            return
+        after = bench.candidate(case)
+        bench.log.append(case.label)
+        failure, remaining = bench.failure(case, before, rewritten=False), bench.failure(case, after, rewritten=True)
+        if failure is None:
+            if self.changes_values and not case.checks_itself and not remaining and not same_outputs(before, after):
+                self._obstacles.append(f"the outputs change on {case.label}, which does not check which are right")
+            else:
+                compare(bench, case, before, after)
+        elif remaining is None:
+            self._repaired.append(f"on {case.label} the original {failure}")
+        else:
+            self._weigh_failures(case, before, after, f"on {case.label} the original {failure}")
+
+    def _weigh_failures(self, case: Case, before: Run, after: Run, original: str) -> None:
+        """Both versions fail."""
+        bench = self.bench
+        still = f"{original}, and the rewritten code {bench.failure(case, after, rewritten=True)}"
+        was_complete = before.status is Status.OK and all(kernel.complete for kernel in before.kernels)
+        known = Counter(fault.kind for fault in before.faults)
+        if after.status is Status.BUILD_ERROR:
+            raise Concluded(Verdict.REFUTED, f"the rewritten code does not compile: {after.reason}")
+        if new := [fault for fault in after.faults if fault.kind not in known]:
+            # A run that stopped early may have hidden it.
+            verdict = Verdict.REFUTED if was_complete else Verdict.UNVERIFIED
+            reason = f"on {case.label} there is a new fault: {bench.describe(new[0], rewritten=True)}"
+            raise Concluded(verdict, reason, binding=True)
+        if case.checks_itself and before.exit_code == 0 and after.exit_code != 0:
+            raise Concluded(Verdict.REFUTED, f"on {case.label} the program no longer passes its own check")
+        if self.by_hand and not case.derived:
+            raise Concluded(Verdict.UNVERIFIED, still, binding=True)
+        if after.status is Status.OK and after.faults and len(after.faults) < len(before.faults):
+            self._repaired.append(f"on {case.label} the original has {len(before.faults)} faults")
+        if not case.derived:
+            self._obstacles.append(still)

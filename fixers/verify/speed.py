@@ -9,8 +9,8 @@ from typing import NamedTuple
 from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change
 from kernlint.fixers.verify.bench import Bench, Case, Concluded
-from kernlint.fixers.verify.claims import Claim, Measure
-from kernlint.fixers.verify.comparison import EXACT_INPUTS, compare
+from kernlint.fixers.verify.claims import Claim, Measure, Sums
+from kernlint.fixers.verify.comparison import EXACT_INPUTS, OtherInputs, compare
 from kernlint.fixers.verify.dialect import check_dialect
 from kernlint.fixers.verify.gain import MINIMUM_GAIN, Gain, measure_gain
 from kernlint.fixers.verify.lengthen import longer_cases
@@ -37,6 +37,10 @@ class Trial(NamedTuple):
     after: Run
 
 
+class OriginalFails(Concluded):
+    """A launch that the user gave shows a fault in the original, so there is no right answer to keep."""
+
+
 def judge_speed(change: Change, claim: Claim) -> Evidence:
     bench = Bench(change)
     try:
@@ -60,18 +64,18 @@ class Hearing:
         self._short: list[Trial] = []
 
     def compare_versions(self) -> None:
-        if self._claim.reorders_sums and self._bench.change.options.exact_floats:
+        if self._claim.sums is Sums.REORDERED and self._bench.change.options.exact_floats:
             raise Concluded(Verdict.UNVERIFIED, "it reorders float sums, which `exact-floats` forbids", binding=True)
         check_dialect(self._bench)
         given = self._given()
-        for case, before in given[:_MOST_LAUNCHES]:
+        for case, before in given[: None if self._claim.by_hand else _MOST_LAUNCHES]:
             trial = self._try(case, before)
             is_long = self._claim.by_hand or fewest_passes([before], self._repeated) >= ENOUGH_PASSES
             (self._timed if is_long else self._short).append(trial)
         if not self._timed:
             self._lengthen()
         for index, trial in enumerate((*self._timed, *self._short)):
-            self._vary_inputs(trial, thorough=index == 0 or self._claim.by_hand)
+            self._vary_inputs(trial, thorough=index < (_MOST_LAUNCHES if self._claim.by_hand else 1))
             self._vary_shape(trial)
 
     def verdict(self) -> Evidence:
@@ -109,7 +113,7 @@ class Hearing:
                 obstacles.append(f"on {case.label} the original {failure}")
                 # A unit test's own buffers are often at fault, and the other tests are no worse for that.
                 if reached and before.kernels and case.launch.origin is not Origin.UNIT_TEST:
-                    raise Concluded(Verdict.UNVERIFIED, obstacles[-1], binding=True)
+                    raise OriginalFails(Verdict.UNVERIFIED, obstacles[-1], binding=True)
             elif reached:
                 usable.append((case, before))
         if not usable:
@@ -124,9 +128,17 @@ class Hearing:
     def _try(self, case: Case, before: Run) -> Trial:
         after = self._bench.candidate(case)
         self._bench.log.append(case.label)
-        compare(self._bench, case, before, after, reorders_sums=self._claim.reorders_sums)
-        self.trials.append(Trial(case, before, after))
-        return self.trials[-1]
+        return self._compared(Trial(case, before, after))
+
+    def _compared(self, trial: Trial) -> Trial:
+        try:
+            compare(self._bench, *trial, self._claim.sums)
+            self.trials.append(trial)
+        except OtherInputs:
+            # The program's own data is good for timing, then, and only seeded inputs for comparing.
+            if trial.case.inputs:
+                raise
+        return trial
 
     def _try_derived(self, case: Case) -> None:
         """A case of our own making counts only if the original is right on it."""
@@ -148,7 +160,7 @@ class Hearing:
                     return
 
     def _vary_inputs(self, trial: Trial, thorough: bool) -> None:
-        sets = (*_INPUT_SETS, *[EXACT_INPUTS] * self._claim.reorders_sums)
+        sets = (*_INPUT_SETS, *[EXACT_INPUTS] * (self._claim.sums is Sums.REORDERED))
         for inputs in sets if thorough and run_size(trial.before) < 1 else sets[:1]:
             self._try_derived(replace(trial.case, inputs=inputs))
         if not shows_results([each.before for each in self.trials if each.case.launch is trial.case.launch]):
@@ -186,10 +198,9 @@ class Hearing:
         if not grown:
             return
         case = replace(trial.case, derived=", ".join(filter(None, (trial.case.derived, "the guard's other arm"))))
-        fallen = self._bench.candidate(case, self._claim.fallback(min(grown) - 1))
+        fallen = self._bench.variant(case, self._claim.fallback(min(grown) - 1), rewritten=True)
         self._bench.log.append(case.label)
-        compare(self._bench, case, trial.before, fallen, reorders_sums=self._claim.reorders_sums)
-        self.trials.append(Trial(case, trial.before, fallen))
+        self._compared(Trial(case, trial.before, fallen))
         for (old, _), new in zip(pairs, fallen.kernels, strict=False):
             if new.ub_bytes > max(old.ub_bytes, min(grown) - 1):
                 reason = f"on {trial.case.label} the guard allows {new.ub_bytes:,} bytes in a UB of {min(grown) - 1:,}"

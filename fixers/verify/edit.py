@@ -1,0 +1,133 @@
+"""Judges an edit about which nothing is known: no fixer checked its preconditions or said what it is for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from kernlint.analyzer.ascend import analyze
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp.syntax import Block
+from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.analyzer.source import Span
+from kernlint.fixers.evidence import Evidence, Verdict
+from kernlint.fixers.registry import Change
+from kernlint.fixers.verify.bench import Bench, Concluded
+from kernlint.fixers.verify.claims import Claim, Measure, Passes, Sums
+from kernlint.fixers.verify.comparison import ADDITION
+from kernlint.fixers.verify.growth import unproven_growth
+from kernlint.fixers.verify.judges import merged
+from kernlint.fixers.verify.reach import first_unreached
+from kernlint.fixers.verify.repair import Repair
+from kernlint.fixers.verify.speed import Hearing, OriginalFails
+
+_PASSED = (Verdict.VERIFIED, Verdict.NO_GAIN)
+
+
+def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> Evidence:
+    """`names` says what the user calls a file of the project, before (False) and after (True) the edit."""
+    maps = Bench(change).maps
+    changed = [path for path, lines in maps.items() if path.suffix not in CPP_SUFFIXES or not lines.same_tokens]
+    if not changed:
+        return Evidence(Verdict.NO_GAIN, "the two versions differ in no token")
+    if other := next((path for path in changed if path.suffix not in CPP_SUFFIXES), None):
+        return Evidence(Verdict.UNVERIFIED, f"{other.name} changed, and only edits to Ascend C can be judged")
+    change = replace(change, contents={path: change.contents[path] for path in changed})
+    bench = Bench(change, names)
+    harness = _region_harness(change)
+    try:
+        program = _whole_programs(bench, vector_code_is_covered=harness is not None and harness.verdict in _PASSED)
+    except Concluded as end:
+        program = bench.concluded(end)
+    if harness is None or program.verdict is Verdict.REFUTED:
+        return program
+    return merged(replace(program, binding=program.binding or not _only_vector_code(bench)), harness)
+
+
+def _region_harness(change: Change) -> Evidence | None:
+    try:
+        from kernlint.fixers.verify.region.edits import judge_edit
+    except ImportError:
+        return None
+
+    return judge_edit(change)
+
+
+def _whole_programs(bench: Bench, vector_code_is_covered: bool) -> Evidence:
+    region = tuple(_edited_spans(bench))
+    claim = Claim(region, (Measure.KERNEL, Measure.VECTOR), tuple(_loops_around(bench)), _sums(bench), by_hand=True)
+    hearing = Hearing(bench, claim)
+    try:
+        hearing.compare_versions()
+    except OriginalFails:
+        return Repair(bench, by_hand=True).hear()
+    read = {path for trial in hearing.trials for path in (*trial.before.files_read, *trial.after.files_read)}
+    if unused := sorted(bench.change.contents.keys() - read):
+        raise Concluded(Verdict.UNVERIFIED, f"no launch that could be run includes {unused[0].name}")
+    if doubt := unproven_growth(bench, hearing.trials):
+        raise Concluded(Verdict.UNVERIFIED, doubt, "the outputs matched on every shape that was run", binding=True)
+    if place := first_unreached(bench, hearing.trials, skip_vector_code=vector_code_is_covered):
+        raise Concluded(Verdict.UNVERIFIED, f"no launch reaches {place}", binding=vector_code_is_covered)
+    return hearing.verdict()
+
+
+def _edited_spans(bench: Bench) -> Iterator[Span]:
+    """In the original. An insertion stands for the line before it."""
+    for path, lines in bench.maps.items():
+        for old, _ in lines.hunks if bench.change.before.exists(path) else ():
+            source = bench.change.before.source(path)
+            first, last = max(1, min(old.first, old.last)), max(1, old.last)
+            yield Span(source, source.line_span(first).start, source.line_span(last).end)
+
+
+def _loops_around(bench: Bench) -> Iterator[Passes]:
+    """The loops over tiles that hold an edited call, or use a queue whose set-up was edited."""
+    project, spans = bench.change.before, list(_edited_spans(bench))
+    for path in {span.path for span in spans}:
+        unit = analyze(project.source(path), project, bench.change.options)
+        for kernel in unit.kernels if unit else ():
+            edited = [op for op in kernel.ops() if any(span.contains(op.span) for span in spans)]
+            queues = [queue for queue in kernel.queues if any(each.op in edited for each in queue.allocations)]
+            refills = [op for queue in queues for op in queue.ops_of(Kind.ALLOC)]
+            loops = {op.loops[0] for op in (*edited, *refills) if op.loops and not op.vector_region}
+            for loop in loops:
+                copies = tuple(op.span for op in loop.ops(Kind.LOAD, Kind.STORE))
+                if copies and (loop.trips is None or loop.trips.const is None):
+                    yield Passes(copies)
+
+
+def _sums(bench: Bench) -> Sums:
+    if bench.change.options.exact_floats:
+        return Sums.EXACT
+    for lines in bench.maps.values():
+        for old, new in lines.hunks:
+            edited = (*lines.old[old.first - 1 : old.last], *lines.new[new.first - 1 : new.last])
+            if any(ADDITION.fullmatch(token) for line in edited for token in line):
+                return Sums.REORDERED
+    return Sums.PERHAPS_REORDERED
+
+
+def _only_vector_code(bench: Bench) -> bool:
+    """Whether the region harness has seen all of the edit."""
+    for project, side in ((bench.change.before, 0), (bench.rewritten, 1)):
+        for path, lines in bench.maps.items():
+            unit = analyze(project.source(path), project, bench.change.options) if project.exists(path) else None
+            extents = _vector_extents(unit)
+            tokens = (lines.old, lines.new)[side]
+            for hunk in (pair[side] for pair in lines.hunks):
+                numbers = (number for number in range(hunk.first, hunk.last + 1) if tokens[number - 1])
+                if not all(any(each.line <= number <= each.end_line for each in extents) for number in numbers):
+                    return False
+    return True
+
+
+def _vector_extents(unit: Unit | None) -> list[Span]:
+    extents = []
+    for function in unit.functions if unit else ():
+        takes_registers = any(parameter.type.name == "RegTensor" for parameter in function.parameters)
+        if takes_registers or function.head_words & {"__simd_vf__", "__simd_callee__"}:
+            extents.append(function.extent)
+        extents += (node.span for node in function.body.block.walk() if isinstance(node, Block) and node.vector_scope)
+    return extents

@@ -66,8 +66,11 @@ def _whole_programs(bench: Bench, vector_code_is_covered: bool) -> Evidence:
     read = {path for trial in hearing.trials for path in (*trial.before.files_read, *trial.after.files_read)}
     if unused := sorted(bench.change.contents.keys() - read):
         raise Concluded(Verdict.UNVERIFIED, f"no launch that could be run includes {unused[0].name}")
-    if doubt := unproven_growth(bench, hearing.trials):
-        raise Concluded(Verdict.UNVERIFIED, doubt, "the outputs matched on every shape that was run", binding=True)
+    if doubt := unproven_growth(bench, hearing.trials) or (hearing.overflows and "the edit takes more UB"):
+        notes = [f"it overflows {shape}" for shape in hearing.overflows[:1]] or [
+            "it fitted on every shape that was run"
+        ]
+        raise Concluded(Verdict.UNVERIFIED, doubt, *notes, binding=True)
     if place := first_unreached(bench, hearing.trials, skip_vector_code=vector_code_is_covered):
         raise Concluded(Verdict.UNVERIFIED, f"no launch reaches {place}", binding=vector_code_is_covered)
     return hearing.verdict()

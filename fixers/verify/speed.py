@@ -19,7 +19,7 @@ from kernlint.fixers.verify.shapes import run_size, swept_cases
 from kernlint.fixers.verify.vendor import vendor_gain
 from kernlint.fixers.verify.witness import ENOUGH_PASSES, fewest_passes, has_run, shows_results
 from kernlint.simulator.launches.model import Origin
-from kernlint.simulator.results import Run, Status
+from kernlint.simulator.results import FaultKind, Run, Status
 from kernlint.simulator.settings import VariedInputs
 
 # Both signs; all negative, where a zeroed lane wins a maximum; all positive, where it wins a minimum.
@@ -60,6 +60,8 @@ class Hearing:
         self._region = [Lines.of(span) for span in claim.region]
         self._repeated = claim.repeated
         self.trials: list[Trial] = []
+        self.overflows: list[str] = []
+        """Shapes of our own making that fitted UB before a hand edit. The user's kernel may never be given them."""
         self._timed: list[Trial] = []
         self._short: list[Trial] = []
 
@@ -143,7 +145,12 @@ class Hearing:
     def _try_derived(self, case: Case) -> None:
         """A case of our own making counts only if the original is right on it."""
         before = self._bench.original(case)
-        if self._bench.failure(case, before, rewritten=False) is None:
+        if self._bench.failure(case, before, rewritten=False) is not None:
+            return
+        faults = self._bench.candidate(case).faults if self._claim.by_hand and case.derived else ()
+        if faults and faults[0].kind is FaultKind.UB_OVERFLOW:
+            self.overflows.append(f"on {case.label}: {self._bench.describe(faults[0], rewritten=True)}")
+        else:
             self._try(case, before)
 
     def _lengthen(self) -> None:

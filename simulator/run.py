@@ -132,6 +132,7 @@ class _Execution:
             shim = self.scratch / "tools" / name
             shim.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n'))
             shim.chmod(0o700)
+        shutil.copyfile(Path(__file__).with_name("seed_scripts.py"), self.scratch / "tools" / "sitecustomize.py")
 
     def _runtime_environment(self) -> dict[str, str]:
         settings, target, inputs = self.settings, self.target, self.settings.inputs
@@ -155,11 +156,13 @@ class _Execution:
 
     def _confined(self, command: list[str | Path], environment: dict[str, str]) -> Outcome:
         show = self.settings.on_progress
+        tools = str(self.scratch / "tools")
         shared = {
-            "PATH": os.pathsep.join((str(self.scratch / "tools"), os.environ.get("PATH", os.defpath))),
+            "PATH": os.pathsep.join((tools, os.environ.get("PATH", os.defpath))),
             "PYTHONUSERBASE": _user_packages(),
             "OPENBLAS_NUM_THREADS": "1",
-            **{name: os.environ[name] for name in ("LD_LIBRARY_PATH", "PYTHONPATH") if name in os.environ},
+            "PYTHONPATH": os.pathsep.join(filter(None, (tools, os.environ.get("PYTHONPATH")))),
+            **{name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
         }
         return run_confined(
             command,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ _USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in instanti
 _UNDEFINED = re.compile(r"undefined reference to [`'](.*)'|^\s+\"(.*)\", referenced from", re.MULTILINE)
 _MISSING = re.compile(rf"{MISSING_MARK}([^\s'\"]+)")
 _REDEFINED = re.compile(r"error: (?:redefinition|ambiguating new declaration) of '(?:[^'(]*[ :*&])?(\w+)[(']")
+_CUBE_KERNEL = re.compile(rb"__global__[^;{]*__(?:cube__|mix__\(1)|\bMmad\w*\s*[(<{]")
 _MARKED = re.compile(r"not simulated: ([\w ]+)")
 _UNKNOWN_NAME = [
     re.compile(pattern)
@@ -56,11 +58,13 @@ class _Error:
         return (match["scope"] or "", match["name"]) if match else None
 
 
-def explain_failure(output: str) -> SimulationError:
+def explain_failure(output: str, sources: Iterable[bytes]) -> SimulationError:
     errors = _errors(output)
     status, reason = (
         _not_simulated(errors) or _unknown_api(errors) or (Status.BUILD_ERROR, _first_error(errors, output))
     )
+    if status is Status.UNKNOWN_API and any(map(_CUBE_KERNEL.search, sources)):
+        status, reason = Status.NOT_SIMULATED, f"the cube unit is not simulated ({reason})"
     # Toolkit headers are expected to be missing. Any other may be the cause.
     missing = [name for name in dict.fromkeys(_MISSING.findall(output)) if not re.search(r"kernel_|_api/|^lib/", name)]
     if missing and status is not Status.NOT_SIMULATED:

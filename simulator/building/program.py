@@ -61,7 +61,7 @@ def _compile(
             output = str(error).replace(DEVICE_SUFFIX, "")
             clashes = redefined_functions(output) - renamed
             if not clashes:
-                raise explain_failure(output) from None
+                raise explain_failure(output, files.values()) from None
         for function in sorted(clashes):
             files = {name: rename_on_device(data, function) for name, data in files.items()}
         renamed |= clashes

@@ -27,7 +27,7 @@ def translate_launches(source: bytes) -> bytes:
     pieces, done = [], 0
     for launch in _LAUNCH.finditer(code):
         name = _callee(code, launch.start())
-        if name is None or name.start() < done:
+        if name is None or name.start() < done or name[0].endswith(b"operator"):
             continue
         pieces += [
             source[done : name.start()],

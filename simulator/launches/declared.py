@@ -9,18 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kernlint.analyzer.cpp.includes import include_closure
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import TARGETS, Target
 from kernlint.simulator.launches.arguments import Arguments
+from kernlint.simulator.launches.companions import Unit
 from kernlint.simulator.launches.model import Launch, Origin
-from kernlint.simulator.launches.programs import has_main, program_launch
+from kernlint.simulator.launches.programs import is_program, program_launch
 from kernlint.simulator.launches.tables import Table
 
 _KERNEL_KEYS = ("entry", "cores", "tiling-key")
-_KEYS = ("name", "file", "args", "target", "defines", "include-paths", "data", *_KERNEL_KEYS)
+_KEYS = ("name", "file", "args", "target", "defines", "include-paths", "sources", "data", *_KERNEL_KEYS)
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(?:\([\w, .]*\))?", re.ASCII)
 
 
@@ -47,24 +46,20 @@ class _Declaration:
             target=self._target(),
             defines={**launch.defines, **self._defines()},
             include_paths=(*map(self._path, table.strings("include-paths")), *launch.include_paths),
-            data_files={**launch.data_files, **self._data()},
+            extra_sources=self._existing("sources") or launch.extra_sources,
+            data_files={**launch.data_files, **{path.name: path for path in self._existing("data")}},
         )
 
     def reaches(self, path: Path) -> bool:
-        if path == self.file:
-            return True
-        try:
-            return path in include_closure(
-                self.project, self.file, (*self.launch.include_paths, *self.options.include_paths)
-            )
-        except SourceError:
-            return False
+        roots = (self.file, *self.launch.extra_sources)
+        include_paths = (*self.launch.include_paths, *self.options.include_paths)
+        return path in roots or any(path in Unit(root, self.project, include_paths).files for root in roots)
 
     def _path(self, name: str) -> Path:
         return Path(os.path.normpath(self.folder / name))
 
     def _program(self) -> Launch:
-        if not has_main(self.file, self.project):
+        if not is_program(self.file, self.project, self.options):
             raise self.table.error(f"{self.file.name} has no `main()`, so `entry` must name its kernel")
         if key := next((key for key in _KERNEL_KEYS if key in self.table.values), None):
             raise self.table.error(f"`{key}` needs `entry`")
@@ -105,8 +100,8 @@ class _Declaration:
                 raise self.table.error(f"`defines` must map macro names to one-line values, not {name} = {value!r}")
         return {name: str(int(value) if isinstance(value, bool) else value) for name, value in defines.items()}
 
-    def _data(self) -> dict[str, Path]:
-        paths = [self._path(name) for name in self.table.strings("data")]
+    def _existing(self, key: str) -> tuple[Path, ...]:
+        paths = tuple(map(self._path, self.table.strings(key)))
         if missing := next((path for path in paths if not os.path.exists(path)), None):  # noqa: PTH110 - never raises
             raise self.table.error(f"there is no file {missing}")
-        return {path.name: path for path in paths}
+        return paths

@@ -4,58 +4,61 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
-from kernlint.analyzer.cpp.includes import include_closure, includers, lexed
+from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.analyzer.source import SourceError
+from kernlint.simulator.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, own_code, sources_in
 from kernlint.simulator.launches.model import Launch, Origin
 
-_MAIN = re.compile(rb"\b(?:int|int32_t|auto)\s+main\s*\(")
 _STARTS_KERNEL = re.compile(rb"<<<|ICPU_RUN_KF|ACLRT_LAUNCH_KERNEL")
 _FILE_NAME = re.compile(rb'"(?:\./|/)?([\w./-]+\.(?:bin|npy|txt|csv|json))"')
+_FOLDER_MACRO = re.compile(r'\b(\w+_(?:DIR|PATH))="\$\{\w+\}"')
 _DATA_SCRIPT, _CHECK_SCRIPT = "gen_data.py", "verify_result.py"
 _SOURCE_FOLDERS = ("src", "source")
 
 
-def has_main(path: Path, project: Project) -> bool:
-    try:
-        return _MAIN.search(lexed(project, path).code) is not None
-    except SourceError:
-        return False
+def is_program(path: Path, project: Project, options: Options) -> bool:
+    return defines_main(path, project) or (path.suffix in SOURCE_SUFFIXES and _unit(path, project, options).has_main)
 
 
 def program_launches(path: Path, project: Project, options: Options) -> list[Launch]:
-    """The file itself if it is a program; otherwise the programs that include it and launch a kernel."""
-    if has_main(path, project):
+    """The file itself if it is a program; otherwise the programs that launch a kernel and are built with it."""
+    if is_program(path, project, options):
         return [program_launch(path, project, options)]
-    programs = [file for file in includers(project, path, options.include_paths) if has_main(file, project)]
-    return [
-        program_launch(program, project, options)
-        for program in programs
-        if _STARTS_KERNEL.search(_all_code(program, project, options.include_paths))
-    ]
+    users = [path, *includers(project, path, options.include_paths)]
+    parts = [file for file in users if file.suffix in SOURCE_SUFFIXES]
+    neighbours = (file for part in parts for file in sources_in(part.parent) if defines_main(file, project))
+    launches = []
+    for file in dict.fromkeys((*parts, *neighbours)):
+        unit = _unit(file, project, options)
+        others = (*unit.linked_sources(), *unit.launched_sources()) if unit.has_main else ()
+        if unit.has_main and any(part in parts for part in (file, *others)):
+            code = unit.text + b"".join(own_code(other, project) for other in others)
+            if _STARTS_KERNEL.search(code) and b"gtest/" not in code:
+                launches.append(program_launch(file, project, options))
+    return launches
 
 
 def program_launch(path: Path, project: Project, options: Options, args: tuple[str, ...] = ()) -> Launch:
-    homes = _homes(path)
-    include_paths = tuple(folder / "include" for folder in path.parents[:2] if (folder / "include").is_dir())
-    code = _all_code(path, project, (*include_paths, *options.include_paths))
+    homes, unit = _homes(path), _unit(path, project, options)
+    code, kernels = unit.text, unit.launched_sources()
     data_files = _named_files(code, homes)
     scripts = _scripts(homes) if b".py" in code or b".bin" in code else {}
     # A program that never mentions its scripts expects them to be run around it.
     has_data = any(name.endswith(".bin") for name in data_files)
-    makes_data = _DATA_SCRIPT in scripts and _DATA_SCRIPT.encode() not in code and not has_data
+    makes_data = _DATA_SCRIPT in scripts and _DATA_SCRIPT.encode() not in unit.code and not has_data
     checks = makes_data and _CHECK_SCRIPT in scripts and _CHECK_SCRIPT.encode() not in code
     return Launch(
         path.name,
         Origin.MAIN,
         path,
+        text="".join(f'#include "{file}"\n' for file in (*kernels, path)) if kernels else None,
         args=args,
-        defines={"SOURCE_DIR": '"."'} if b"SOURCE_DIR" in code and "SOURCE_DIR" not in options.defines else {},
-        include_paths=include_paths,
+        defines={name: '"."' for name in _folder_macros(homes) if name not in options.defines},
+        include_paths=_include_folders(path),
+        extra_sources=tuple(file for file in unit.linked_sources() if file not in kernels),
         data_files={**scripts, **data_files},
         before=_documented_command(_DATA_SCRIPT, homes) if makes_data else (),
         after=_documented_command(_CHECK_SCRIPT, homes) if checks else (),
@@ -81,11 +84,24 @@ def _homes(path: Path) -> list[Path]:
     return [path.parent, above] if is_part and (above / "scripts").is_dir() else [path.parent]
 
 
-def _all_code(path: Path, project: Project, include_paths: Sequence[Path]) -> bytes:
+def _include_folders(path: Path) -> tuple[Path, ...]:
+    return tuple(folder / "include" for folder in path.parents[:2] if (folder / "include").is_dir())
+
+
+def _unit(path: Path, project: Project, options: Options) -> Unit:
+    return Unit(path, project, (*_include_folders(path), *options.include_paths))
+
+
+def _folder_macros(homes: list[Path]) -> list[str]:
+    """Those through which CMake tells the program where its files are. Here they are all beside it."""
+    return [name for home in homes for name in _FOLDER_MACRO.findall(_read(home / "CMakeLists.txt"))]
+
+
+def _read(path: Path) -> str:
     try:
-        return b"\n".join(project.source(file).data for file in include_closure(project, path, include_paths))
-    except SourceError:
-        return b""
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+    except OSError:
+        return ""
 
 
 def _scripts(homes: list[Path]) -> dict[str, Path]:
@@ -106,10 +122,7 @@ def _named_files(code: bytes, homes: list[Path]) -> dict[str, Path]:
 def _documented_command(script: str, homes: list[Path]) -> tuple[str, ...]:
     """The script with the arguments of its first `python ... script` line in the README, if they are plain words."""
     for home in homes:
-        try:
-            text = (home / "README.md").read_text(encoding="utf-8", errors="replace")
-        except OSError:
-            continue
+        text = _read(home / "README.md")
         if line := re.search(rf"^\s*python3? \S*{re.escape(script)}([ \w=.,/-]*)(?:#.*)?$", text, re.MULTILINE):
             return (script, *line[1].split())
     return (script,)

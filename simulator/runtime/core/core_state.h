@@ -30,6 +30,7 @@ struct Core {
     AuthorId operation = 0;
     Pipe pipe = Pipe::Scalar;
     uint32_t stamp = 0;
+    Registers registers{};
 
     Suspicion beyondBuffer;
     Suspicion inFlight;

@@ -218,6 +218,7 @@ void BeginOperation(pipe_t pipe, const char* name, Site site)
     author(self.operation).runs++;
     self.pipe = ToPipe(pipe, site);
     self.stamp = self.ordering.Issue(self.pipe);
+    self.registers = {};
 }
 
 Site LatestSite() { return author(core().operation).site; }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/core_state.h"
+#include "core/registers.h"
 #include "core/settings.h"
 
 namespace kl {
@@ -31,7 +32,15 @@ bool OrderedImplicitly(Core& self, Pipe earlier)
     return true;
 }
 
+bool MayShareRegister(const Registers& a, const Registers& b)
+{
+    if (a[0] == 0 || b[0] == 0) return true;
+    return a[0] == b[0] || a[0] == b[1] || a[1] == b[0] || (a[1] && a[1] == b[1]);
+}
+
 }  // namespace
+
+void UseRegisters(const void* first, const void* second) { core().registers = {UbAddress(first), UbAddress(second)}; }
 
 void Poison(uint8_t* data, size_t bytes)
 {
@@ -78,8 +87,8 @@ inline bool Ub::RacesWithWrite(const Block& block, uint32_t bytes, bool byRegist
     Core& self = *running;
     if (!(block.write.bytes & bytes) || self.ordering.IsComplete(block.writer, block.write.stamp, self.pipe)) return false;
     if (block.writer == self.pipe && block.write.stamp == self.stamp) return false;
-    // A register dependence, which is not tracked here, may order a store after other accesses, but never a load.
-    if (byRegister && block.writtenByRegister) return !writing;
+    // A chain of register dependences, which is not followed here, may order a store after other accesses.
+    if (byRegister && block.writtenByRegister) return !writing && !MayShareRegister(block.storedFrom, self.registers);
     return !OrderedImplicitly(self, block.writer);
 }
 
@@ -134,6 +143,7 @@ Bytes Ub::Write(uint32_t address, uint32_t bytes, bool byRegister)
         block.write = {self.stamp, sameOperation ? mask | block.write.bytes : mask, self.operation};
         block.writer = self.pipe;
         block.writtenByRegister = byRegister;
+        block.storedFrom = self.registers;
         block.poisoned &= ~mask;
     });
     return {data() + address, undefined_ + address};

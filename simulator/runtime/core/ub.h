@@ -17,6 +17,9 @@ constexpr uint32_t kNowhere = 4 << 20;
 constexpr uint64_t AlignToBlock(uint64_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes; }
 uint8_t CombinedFlags(const uint8_t* undefined, size_t bytes);
 
+// Known by the low halves of their addresses; 0 is none.
+using Registers = std::array<uint32_t, 2>;
+
 class Ub {
 public:
     uint8_t* data() const { return memory_.data(); }
@@ -52,6 +55,7 @@ private:
         bool writtenByRegister = false;
         uint32_t poisoned = ~0u;  // bytes that no operation has written
         uint32_t limit = 0;
+        Registers storedFrom{};
     };
 
     void Reach(uint32_t end);

@@ -20,5 +20,6 @@
 #include <vector>
 
 #include "kernel_operator.h"
+#include "kernlint/repeatable.h"
 
 #endif

@@ -52,6 +52,9 @@ template <typename T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T)
 {}
 inline void ICachePreLoad(int64_t) {}
+template <int count = 1>
+void Nop()
+{}
 
 #define KL_SCALAR_ATOMIC(name, op)                                                    \
     template <typename T>                                                             \

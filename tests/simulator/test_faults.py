@@ -1,0 +1,40 @@
+import re
+
+import pytest
+from support.simulating import PROGRAMS, simulate
+
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.targets import ASCEND910B, ASCEND950
+from kernlint.simulator.results import Status
+
+MARK = re.compile(r"// fault: ([\w-]+)(?: on (\w+))?( without auto-sync)?$")
+
+
+@pytest.mark.parametrize("auto_sync", [None, False])
+@pytest.mark.parametrize("target", [ASCEND950, ASCEND910B], ids=lambda target: target.name)
+@pytest.mark.parametrize("name", ["faults_memory.asc", "faults_ordering.asc"])
+def test_exactly_the_marked_lines_fault(name, target, auto_sync):
+    path = PROGRAMS / name
+    marks = enumerate(map(MARK.search, path.read_text().splitlines()), 1)
+    expected = {
+        (path, line, mark[1])
+        for line, mark in marks
+        if mark and mark[2] in (None, target.name) and (auto_sync is False or not mark[3])
+    }
+
+    run = simulate(path, Options(auto_sync=auto_sync), target=target)
+
+    assert (run.status, run.exit_code) == (Status.OK, 0), run.reason
+    assert {(fault.path, fault.line, str(fault.kind)) for fault in run.faults} == expected
+    assert all(kernel.timing.cycles > 0 for kernel in run.kernels)
+
+
+def test_a_race_names_both_operations_and_the_missing_event():
+    run = simulate(PROGRAMS / "faults_ordering.asc")
+    assert run.faults[0].message == (
+        "Adds reads UB address 0 while DataCopy at line 16 may still be writing it: no MTE2_V event comes between them"
+    )
+
+
+def test_a_kernel_goes_on_after_overflowing_ub():
+    assert "UbOverflowStillRuns 1 2 3 4 5 6 7 8\n" in simulate(PROGRAMS / "faults_memory.asc").stdout

@@ -1,0 +1,28 @@
+"""Runs files in the simulator through its Python interface."""
+
+import tomllib
+from dataclasses import replace
+
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.simulator.launches.find import find_launches
+from kernlint.simulator.run import run_launch
+from kernlint.simulator.settings import RunSettings
+from support.command import FIXTURES
+
+PROGRAMS = FIXTURES / "simulator"
+
+
+def configured(text, folder):
+    """Options that hold the `[[launch]]` tables of some TOML."""
+    return Options(launches=tuple(tomllib.loads(text)["launch"]), config_dir=folder)
+
+
+def simulate(path, options=None, args=None, overlay=None, root=None, **settings):
+    """The run of the file's first launch."""
+    options = options or Options()
+    project = Project(root or path.parent, overlay)
+    launch = find_launches(path, project, options)[0]
+    if args is not None:
+        launch = replace(launch, args=tuple(map(str, args)))
+    return run_launch(launch, project, options, RunSettings(**settings))

@@ -28,6 +28,7 @@ from kernlint.terminal import Printer, complain, plural, printable, relative, wa
 
 _PROGRAM_FAILED = (Status.TIMEOUT, Status.CRASH, Status.MEMORY)
 _COMPILER_LINES = 20
+_HEADLINES = 20
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -134,8 +135,10 @@ def _print_run(printer: Printer, run: Run, excerpts: Excerpts) -> None:
     slowest = {timing.kernel: timing for timing in sorted(run.timings, key=lambda timing: timing.cycles)}
     if len(slowest) < len(run.timings):
         printer.line()
-        for timing in run.timings:
+        for timing in run.timings[:_HEADLINES]:
             print_headline(printer, timing)
+        if len(run.timings) > _HEADLINES:
+            printer.line((f"and {len(run.timings) - _HEADLINES:,} more; the JSON output has all", "dim"))
     for timing in run.timings:
         if slowest[timing.kernel] is timing:
             printer.line()

@@ -17,9 +17,10 @@ def floors(launch: LaunchTiming) -> list[Floor]:
     highest: dict[str, float] = {
         "GM bandwidth (shared)": launch.gm_bytes / launch.machine.tables["memory"]["gm_bytes_per_cycle"]
     }
-    for core in launch.cores:
-        for unit, cycles in _core_floors(launch, core).items():
-            highest[unit] = max(highest.get(unit, 0), cycles)
+    by_core = [_core_floors(launch, core) for core in launch.cores]
+    for unit in by_core[0]:
+        demands = [core[unit] for core in by_core]
+        highest[unit] = max(*demands, sum(demands) / launch.machine.cores)
     found = [Floor(unit, round(cycles)) for unit, cycles in highest.items() if round(cycles)]
     return sorted(found, key=lambda floor: -floor.cycles)
 

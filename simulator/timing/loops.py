@@ -1,19 +1,25 @@
-"""The loops of vector functions that cannot become hardware loops. Only the source shows which they are."""
+"""The loops of vector functions. A trace shows neither how they nest nor which cannot become hardware loops."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from kernlint.analyzer.source import Source
+from kernlint.analyzer.source import Source, SourceError
 
 if TYPE_CHECKING:
     from kernlint.analyzer.cpp import syntax
 
 _VECTOR_QUALIFIERS = frozenset({"__simd_vf__", "__simd_callee__"})
-# Few vector functions branch, and only those files need parsing.
-_MAY_BRANCH = re.compile(rb"(?:__simd_vf__|__simd_callee__|__VEC_SCOPE__)(?:(?!\n\}).)*?\b(?:if|while)\s*\(", re.DOTALL)
+_WITHIN_FUNCTION = rb"(?:(?!\n\}).)*?"
+_WORTH_PARSING = re.compile(
+    rb"(?:__simd_vf__|__simd_callee__|__VEC_SCOPE__)%b\b(?:while|for\b(?>%b\b(?:for|if|switch)\s*\())"
+    % (_WITHIN_FUNCTION, _WITHIN_FUNCTION),
+    re.DOTALL,
+)
 
 
 class VectorLoop(NamedTuple):
@@ -22,22 +28,24 @@ class VectorLoop(NamedTuple):
     software: bool
 
 
-def vector_loops(source: Source) -> list[VectorLoop]:
-    """The loops of each vector function that has a software loop, outermost first."""
-    if not _MAY_BRANCH.search(source.data):
-        return []
+def vector_loops(source: Source) -> Sequence[VectorLoop]:
+    """Outermost first. Empty if no vector function of the file has more than one plain loop."""
+    return _loops_in(source.path, source.data) if _WORTH_PARSING.search(source.data) else ()
+
+
+@lru_cache(maxsize=256)
+def _loops_in(path: Path, data: bytes) -> Sequence[VectorLoop]:
     from kernlint.analyzer.cpp import syntax
 
-    found = []
-    for body in _vector_bodies(source):
-        loops = [
+    try:
+        return [
             VectorLoop(node.span.line, node.span.end_line, _is_software(node))
+            for body in _vector_bodies(Source(path, data))
             for node in body.walk()
             if isinstance(node, syntax.Loop) and node.kind != "do"
         ]
-        if any(loop.software for loop in loops):
-            found += loops
-    return found
+    except (SourceError, RecursionError):
+        return ()  # The compiler has accepted the file, so it is run and timed without its loops.
 
 
 def _vector_bodies(source: Source) -> Iterator[syntax.Block]:

@@ -59,5 +59,6 @@ def describe_units(table: Mapping[str, Any]) -> str:
         latency = max(duration - table.get("forwarding", 0), 1)
         uses = instruction.get("uses", {})
         held = [number for unit, cycles in uses.items() for number in (units.index(unit), cycles)]
-        rows.append((name, latency, duration, int(instruction.get("windowed", True)), len(uses), *held))
+        dispatch = (int(instruction.get("windowed", True)), instruction.get("bubble", 0))
+        rows.append((name, latency, duration, *dispatch, len(uses), *held))
     return "".join(" ".join(map(str, row)) + "\n" for row in rows)

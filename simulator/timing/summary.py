@@ -14,7 +14,7 @@ _PIPE_NAMES = {Pipe.SCALAR: "SCALAR", Pipe.VECTOR: "SIMD", Pipe.MTE2: "MTE2", Pi
 _PATHS = {Pipe.MTE2: ("MTE2_OUT_TO_UB", "load"), Pipe.MTE3: ("MTE3_UB_TO_OUT", "store")}
 _LOADS = ("load", "load_unaligned", "gather")
 _STORES = ("store", "store_unaligned", "scatter")
-_CONTROL = ("memory_barrier", "branch")
+_CONTROL = ("memory_barrier", "branch", "loop_entry")
 _PATTERN_SIGNALS = {
     "rv_vmax": "max",
     "rv_vcmax": "reduce_max",

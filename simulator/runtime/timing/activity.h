@@ -8,7 +8,7 @@ namespace kernlint::timing {
 
 class Activity {
 public:
-    static constexpr size_t kBins = 512;
+    static constexpr size_t kBins = 256;
     using Timeline = std::array<Cycles, kBins>;
 
     // Intervals of a pipe come in order of their start. Returns the cycles that were not busy already.

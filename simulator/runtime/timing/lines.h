@@ -58,7 +58,8 @@ private:
         line.file = site.file;
         line.number = site.line;
         for (const VectorLoop& loop : machine_.loops) {
-            if (loop.first <= site.line && site.line <= loop.last && loop.file == site.file) line.loops.push_back(&loop);
+            const bool inside = loop.first <= site.line && site.line <= loop.last && loop.file == site.file;
+            if (inside) line.loops.push_back(&loop);
         }
         return byNumber_.emplace(site.line, static_cast<LineId>(lines_.size() - 1))->second;
     }

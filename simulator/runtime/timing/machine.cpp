@@ -75,8 +75,8 @@ std::string Machine::ReadParameters(std::FILE* file)
         {"memory.l2_line_bytes", &memory.l2LineBytes},
         {"memory.sector_bytes", &memory.sectorBytes},
         {"memory.miss_latency", &memory.missLatency},
-        {"call.start", &functionStart},
-        {"call.end", &functionEnd},
+        {"call.overhead", &callOverhead},
+        {"call.wake_up", &wakeUp},
         {"call.minimum", &tensorMinimum},
         {"run.span_limit", &spanLimit},
         {"run.event_limit", &eventLimit},
@@ -114,6 +114,7 @@ std::string Machine::FindKinds()
     }
     memoryBarrierKind = require("memory_barrier");
     branchKind = require("branch");
+    loopEntryKind = require("loop_entry");
     return problem;
 }
 

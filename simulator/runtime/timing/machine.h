@@ -46,12 +46,12 @@ struct VectorLoop {
 struct Machine {
     double cores, queueDepth;
     Cycles launch, eventLatency, syncAll;
-    Cycles functionStart, functionEnd, tensorMinimum;
+    Cycles callOverhead, wakeUp, tensorMinimum;
     ScalarUnit scalar;
     CopyEngine load, store;
     Memory memory;
     schedule::Description vector;
-    uint32_t memoryBarrierKind, branchKind;
+    uint32_t memoryBarrierKind, branchKind, loopEntryKind;
 
     // Settings of this run, which travel in the same file.
     std::vector<VectorLoop> loops;  // outermost first

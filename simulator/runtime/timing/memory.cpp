@@ -57,7 +57,8 @@ CopyTimes MemorySystem::Copy(uint32_t core, Pipe pipe, const trace::Transfer& tr
     gmBytes_ += fromGm;
 
     const double activeCores = std::min<double>(cores_, machine_.cores);
-    const double share = links_.size() == 1 ? 1 : 1 / activeCores;
+    // All blocks are played at once, though only so many can be running: the links are widened to match.
+    const double share = cores_ / activeCores / links_.size();
     Links& links = links_[core % links_.size()];
     const Cycles streaming = moved / engine.bytesPerCycle;
     const Cycles delivered = std::max({start + streaming, links.l2.Carry(start, moved, memory.l2BytesPerCycle * share),

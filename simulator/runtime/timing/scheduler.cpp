@@ -71,7 +71,9 @@ public:
             releases_.pop_front();
         }
         admitted_++;
-        return cycle_;
+        const uint32_t admitted = cycle_;
+        AdvanceTo(cycle_ + kind.bubble);
+        return admitted;
     }
 
     void Issued(const Kind& kind, uint32_t cycle)
@@ -165,9 +167,8 @@ bool Description::Read(std::FILE* file)
     kinds.resize(kindCount);
     for (Kind& kind : kinds) {
         uint32_t windowed = 0, useCount = 0;
-        if (std::fscanf(file, "%63s %u %u %u %u", name, &kind.latency, &kind.duration, &windowed, &useCount) != 5) {
-            return false;
-        }
+        if (std::fscanf(file, "%63s %u %u", name, &kind.latency, &kind.duration) != 3) return false;
+        if (std::fscanf(file, "%u %u %u", &windowed, &kind.bubble, &useCount) != 3) return false;
         kind.name = name;
         kind.windowed = windowed != 0;
         kind.uses.resize(useCount);

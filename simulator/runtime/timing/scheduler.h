@@ -22,6 +22,7 @@ struct Kind {
     uint32_t latency = 1;   // from issue until a reader may issue
     uint32_t duration = 1;  // from issue until it is finished
     bool windowed = true;   // takes an entry of the window
+    uint32_t bubble = 0;    // cycles for which nothing more enters the window
     std::vector<Use> uses;
 };
 

@@ -79,7 +79,7 @@ void CloseFunction()
 Event Interrupt(Kind kind, Pipe pipe, Site site, Cycles issue)
 {
     CloseFunction();
-    launch->vector.EndFusion();
+    launch->vector.Interrupt();
     return NewEvent(kind, pipe, launch->lines.Find(site), issue);
 }
 
@@ -111,7 +111,7 @@ void SwitchCore(uint32_t core)
 {
     if (launch == nullptr || core >= launch->counts.size()) return;
     CloseFunction();
-    launch->vector.EndFusion();
+    launch->vector.Interrupt();
     launch->functionDepth = 0;
     launch->core = core;
 }
@@ -185,7 +185,7 @@ void Barrier(Pipe pipe, Site site)
 {
     if (launch == nullptr) return;
     // A chip that runs memory-based calls as vector functions keeps them in order by itself.
-    if (pipe == Pipe::Vector && launch->machine.functionStart > 0) return;
+    if (pipe == Pipe::Vector && launch->machine.callOverhead > 0) return;
     RecordBarrier(Kind::Barrier, pipe, site);
 }
 

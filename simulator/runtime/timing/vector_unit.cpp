@@ -1,5 +1,7 @@
 #include "vector_unit.h"
 
+#include <utility>
+
 namespace kernlint::timing {
 namespace {
 
@@ -10,13 +12,6 @@ constexpr uint32_t kLongestGraph = 1 << 18;
 constexpr size_t kMostRemembered = 1 << 14;
 
 bool TouchesUb(Op op) { return op <= Op::Scatter; }
-
-// The trace does not mark a loop's trips, but a line number that falls does.
-bool RepeatsSoftwareLoop(const Line& from, const Line& to)
-{
-    const auto shared = std::mismatch(from.loops.begin(), from.loops.end(), to.loops.begin(), to.loops.end()).first;
-    return to.number < from.number && shared != from.loops.begin() && (*(shared - 1))->software;
-}
 
 // What to charge each instruction that issues in a cycle. They share that cycle, and the idle ones before it.
 std::vector<Cycles> ChargeByIssueCycle(const schedule::Schedule& schedule)
@@ -44,9 +39,17 @@ void Mix(uint64_t& hash, uint64_t high, uint64_t low)
 
 VectorUnit::VectorUnit(const Machine& machine, Lines& lines) : machine_(machine), lines_(lines) {}
 
+void VectorUnit::Interrupt()
+{
+    fused_.clear();
+    awake_ = false;
+}
+
+Cycles VectorUnit::Overhead() { return machine_.callOverhead + (std::exchange(awake_, true) ? 0 : machine_.wakeUp); }
+
 void VectorUnit::Begin(LineId line, uint32_t arguments)
 {
-    EndFusion();
+    fused_.clear();
     open_ = true;
     callLine_ = line;
     arguments_ = arguments;
@@ -70,22 +73,28 @@ void VectorUnit::After(uint32_t earlier, uint32_t lag)
     Mix(fingerprint_, ~lag, earlier);
 }
 
-// Only a hardware loop overlaps its trips.
-void VectorUnit::BranchIfLoopRepeats(LineId line)
+// The trace does not mark loops, but the lines of its instructions show them: one that falls begins another trip.
+void VectorUnit::FollowLoops(LineId line)
 {
-    if (lines_[line].loops.empty()) return;
-    const int64_t previous = lastLoopLine_;
-    lastLoopLine_ = line;
-    if (previous < 0 || !RepeatsSoftwareLoop(lines_[previous], lines_[line])) return;
-    const uint32_t branch = Add(machine_.branchKind, previous);
-    for (uint32_t earlier = lastBranch_ + 1; earlier < branch; earlier++) After(earlier, Duration(earlier));
-    lastBranch_ = branch;
+    const Line& to = lines_[line];
+    if (to.loops.empty()) return;
+    const int64_t previous = std::exchange(lastLoopLine_, line);
+    if (previous < 0) return;
+    const Line& from = lines_[previous];
+    const auto entered = std::mismatch(to.loops.begin(), to.loops.end(), from.loops.begin(), from.loops.end()).first;
+    if (to.number < from.number && entered != to.loops.begin() && (*(entered - 1))->software) {
+        // Only a hardware loop overlaps its trips.
+        const uint32_t branch = Add(machine_.branchKind, previous);
+        for (uint32_t earlier = lastBranch_ + 1; earlier < branch; earlier++) After(earlier, Duration(earlier));
+        lastBranch_ = branch;
+    }
+    if (entered != to.loops.end()) Add(machine_.loopEntryKind, line);
 }
 
 trace::Value VectorUnit::Instruction(Op op, trace::Element element, const trace::Sources& sources, LineId line)
 {
     if (graph_.Size() >= kLongestGraph) Flush();
-    BranchIfLoopRepeats(line);
+    FollowLoops(line);
     const uint32_t operation = Add(machine_.KindOf(op, element), line);
     for (const trace::Value source : sources.values) {
         const uint32_t producer = source - firstValue_;
@@ -175,7 +184,7 @@ VectorUnit::Call VectorUnit::End()
 {
     Flush();
     open_ = false;
-    const Cycles overhead = machine_.functionStart + machine_.functionEnd;
+    const Cycles overhead = Overhead();
     const Cycles cycles = cycles_ + overhead;
     const Cycles issue = machine_.scalar.functionCall + arguments_ * machine_.scalar.argument;
     Line& line = lines_[callLine_];
@@ -189,7 +198,8 @@ VectorUnit::Call VectorUnit::End()
     return {callLine_, cycles, 0, issue, &counts_};
 }
 
-// The repeats of a memory-based call are independent, so nothing but its busiest unit holds it back.
+// The repeats of a memory-based call are independent, so nothing but its busiest unit holds it back. The compiler
+// fuses consecutive calls into one function.
 VectorUnit::Call VectorUnit::Tensor(Op op, trace::Element element, uint32_t repeats, uint32_t sources, LineId line)
 {
     const schedule::Description& unit = machine_.vector;
@@ -205,18 +215,23 @@ VectorUnit::Call VectorUnit::Tensor(Op op, trace::Element element, uint32_t repe
     // Coming back to an earlier step is the next trip of a loop, which is a new function.
     const std::pair step(line, kind);
     const bool startsFunction = fused_.empty() || std::find(fused_.begin(), fused_.end(), step) != fused_.end();
-    if (startsFunction) EndFusion();
+    if (startsFunction) fused_.clear();
     fused_.push_back(step);
     Cycles cycles = std::max<Cycles>(pressure.Floor(), machine_.tensorMinimum);
     Cycles issue = machine_.scalar.tensorCall;
     if (startsFunction) {
-        cycles += machine_.functionStart + unit.kinds[load].duration + unit.kinds[store].duration;
-        cycles += machine_.functionEnd;
+        cycles += Overhead() + unit.kinds[load].duration + unit.kinds[store].duration;
         issue += machine_.scalar.functionCall;
+    }
+    Cycles tail = unit.kinds[kind].duration;
+    // What follows a reduction needs all of it, so their loops can be neither merged nor overlapped.
+    if (op == Op::ReduceMax || op == Op::ReduceSum) {
+        cycles += std::exchange(tail, 0);
+        fused_.clear();
     }
     lines_[line].calls++;
     lines_[line].busy[Index(Pipe::Vector)] += cycles;
-    return {line, cycles, static_cast<Cycles>(unit.kinds[kind].duration), issue, &counts_};
+    return {line, cycles, tail, issue, &counts_};
 }
 
 }  // namespace kernlint::timing

@@ -37,8 +37,8 @@ public:
     Call End();
 
     Call Tensor(trace::Op op, trace::Element element, uint32_t repeats, uint32_t sources, LineId line);
-    // The compiler merges consecutive memory-based calls into one function. Anything else between them prevents it.
-    void EndFusion() { fused_.clear(); }
+    // Other work comes before the next call, so that is neither fused with the last nor fetched while it runs.
+    void Interrupt();
 
     // Keyed by the line of the call and the first line of the body.
     const std::map<std::pair<LineId, LineId>, FunctionTotals>& Functions() const { return functions_; }
@@ -58,7 +58,8 @@ private:
     uint32_t Add(uint32_t kind, LineId line);
     void After(uint32_t earlier, uint32_t lag);
     uint32_t Duration(uint32_t operation) const { return machine_.vector.kinds[graph_.KindOf(operation)].duration; }
-    void BranchIfLoopRepeats(LineId line);
+    void FollowLoops(LineId line);
+    Cycles Overhead();
     void Flush();
     Placed Place() const;
 
@@ -66,6 +67,7 @@ private:
     Lines& lines_;
     std::map<std::pair<LineId, LineId>, FunctionTotals> functions_;
     std::vector<std::pair<LineId, uint32_t>> fused_;  // the line and kind of each step
+    bool awake_ = false;
     std::vector<uint64_t> counts_;
 
     // The call being recorded.

@@ -1,7 +1,7 @@
 // Feeds the timing model from standard input, so that one build serves every test.
 #include <cstring>
 
-// One translation unit builds much faster than seven.
+// One translation unit builds much faster than eight.
 #include "timing/activity.cpp"
 #include "timing/chip.cpp"
 #include "timing/machine.cpp"
@@ -71,7 +71,8 @@ int ReplayCalls(const char* file)
         else if (call == "end") EndVectorFunction();
         else if (call == "memory_barrier") MemoryBarrier(site);
         else if (call == "instruction") {
-            values.push_back(Instruction(static_cast<Op>(n[0]), {}, {{values[n[1]], values[n[2]], values[n[3]]}}, site));
+            const Sources sources{{values[n[1]], values[n[2]], values[n[3]]}};
+            values.push_back(Instruction(static_cast<Op>(n[0]), {}, sources, site));
         } else return 1;
     }
     EndLaunch();

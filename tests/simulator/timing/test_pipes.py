@@ -92,6 +92,11 @@ def test_blocks_beyond_the_chips_cores_take_turns(play):
     assert cycles(65) == cycles(128) > 1.9 * cycles(64)
 
 
+def test_blocks_that_take_turns_get_the_whole_bandwidth_in_their_turn(play):
+    few, many = (play(streamed(2, tiles=2048 // blocks, tile=32 * KIB, cores=blocks)) for blocks in (64, 128))
+    assert many.cycles == pytest.approx(few.cycles, rel=0.1)
+
+
 def test_a_second_read_hits_l2_and_short_rows_waste_bandwidth(play):
     trace = Trace()
     for line, rows in enumerate([(0, 64 * KIB), (0, 64 * KIB), (0, 32, 2048, 64)], 1):

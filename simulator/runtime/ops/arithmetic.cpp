@@ -115,7 +115,9 @@ void apply(Op op, Type type, Chunk<int64_t>& lanes)
 {
     const uint64_t bits = 8 * size_of(type);
     const auto wrap = [](int64_t value) { return uint64_t(value); };
-    const auto exact = [type](int64_t value) { return type == Type::U64 ? __int128(uint64_t(value)) : __int128(value); };
+    const auto exact = [type](int64_t value) {
+        return type == Type::U64 ? __int128(uint64_t(value)) : __int128(value);
+    };
     switch (op) {
     case Op::Move: return;
     case Op::Abs: EACH_LANE(exact(a) < 0 ? -wrap(a) : wrap(a));
@@ -142,7 +144,8 @@ void apply(Op op, Type type, Chunk<int64_t>& lanes)
 }
 
 template <class T>
-void compute_as(Op op, Type type, uint8_t* out, const Input& a, const Input& b, const Input& c, size_t count, Rounding rounding)
+void compute_as(Op op, Type type, uint8_t* out, const Input& a, const Input& b, const Input& c, size_t count,
+                Rounding rounding)
 {
     static Chunk<T> lanes;
     for (size_t start = 0; start < count; start += kChunk) {
@@ -254,7 +257,8 @@ Reduction reduce_as(ReduceType kind, Type type, const Input& in, const uint8_t* 
 
 }  // namespace
 
-void compute(Op op, Type type, Bytes out, const Input& a, const Input& b, const Input& c, size_t count, Rounding rounding)
+void compute(Op op, Type type, Bytes out, const Input& a, const Input& b, const Input& c, size_t count,
+             Rounding rounding)
 {
     const unsigned size = size_of(type);
     if (type == Type::Opaque) unsupported("on this element type");
@@ -269,17 +273,22 @@ void compute(Op op, Type type, Bytes out, const Input& a, const Input& b, const 
         compute_bitwise(op, size, out, a, b, count);
     } else {
         spread_flags(out.undefined, size, a, b, c, count);
-        if (is_float(a.type) || is_float(type)) compute_as<float>(op, type, out.data, a, b, c, count, rounding);
-        else compute_as<int64_t>(op, type, out.data, a, b, c, count, rounding);
+        if (is_float(a.type) || is_float(type))
+            compute_as<float>(op, type, out.data, a, b, c, count, rounding);
+        else
+            compute_as<int64_t>(op, type, out.data, a, b, c, count, rounding);
     }
 }
 
 void compare(CMPMODE mode, Bytes out, const Input& a, const Input& b, size_t count)
 {
     spread_flags(out.undefined, 1, a, b, {}, count);
-    if (is_float(a.type)) compare_as<float, float>(mode, out.data, a, b, count);
-    else if (a.type == Type::U64) compare_as<int64_t, uint64_t>(mode, out.data, a, b, count);
-    else compare_as<int64_t, int64_t>(mode, out.data, a, b, count);
+    if (is_float(a.type))
+        compare_as<float, float>(mode, out.data, a, b, count);
+    else if (a.type == Type::U64)
+        compare_as<int64_t, uint64_t>(mode, out.data, a, b, count);
+    else
+        compare_as<int64_t, int64_t>(mode, out.data, a, b, count);
 }
 
 Reduction reduce(ReduceType kind, Type type, const Input& in, const uint8_t* active, size_t count)

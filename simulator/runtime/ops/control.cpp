@@ -25,7 +25,10 @@ bool is_set(ControlBit bit) { return PerCore<SpecialRegisters>().control >> bit 
 
 }  // namespace
 
-int64_t control_bits(int low, int high) { return int64_t((PerCore<SpecialRegisters>().control & field(low, high)) >> low); }
+int64_t control_bits(int low, int high)
+{
+    return int64_t((PerCore<SpecialRegisters>().control & field(low, high)) >> low);
+}
 
 void set_control_bits(int low, int high, int64_t value)
 {
@@ -64,16 +67,40 @@ trace::Op cost_class(Op op, bool scalar_operand)
 {
     switch (op) {
     case Op::Move: return scalar_operand ? trace::Op::Duplicate : trace::Op::Move;
-    case Op::Abs: case Op::Neg: case Op::Relu: case Op::Not: case Op::Sign: case Op::And: case Op::Or: case Op::Xor:
-    case Op::ShiftLeft: case Op::ShiftRight: case Op::ShiftRightRounded: return trace::Op::Logic;
-    case Op::Max: case Op::Min: return trace::Op::Max;
-    case Op::Add: case Op::Sub: case Op::AbsSub: case Op::AddRelu: case Op::SubRelu:
-        return scalar_operand ? trace::Op::AddScalar : trace::Op::Add;
-    case Op::Mul: case Op::MulHigh: case Op::LeakyRelu: return scalar_operand ? trace::Op::MulScalar : trace::Op::Mul;
-    case Op::MulAdd: case Op::MulAddRelu: return trace::Op::MulAdd;
-    case Op::Div: case Op::Fmod: return trace::Op::Div;
-    case Op::Sqrt: case Op::Rsqrt: case Op::Reciprocal: return trace::Op::Sqrt;
-    case Op::Rint: case Op::Floor: case Op::Ceil: case Op::Round: case Op::Trunc: case Op::Frac: return trace::Op::CastToInt;
+    case Op::Abs:
+    case Op::Neg:
+    case Op::Relu:
+    case Op::Not:
+    case Op::Sign:
+    case Op::And:
+    case Op::Or:
+    case Op::Xor:
+    case Op::ShiftLeft:
+    case Op::ShiftRight:
+    case Op::ShiftRightRounded: return trace::Op::Logic;
+    case Op::Max:
+    case Op::Min: return trace::Op::Max;
+    case Op::Add:
+    case Op::Sub:
+    case Op::AbsSub:
+    case Op::AddRelu:
+    case Op::SubRelu: return scalar_operand ? trace::Op::AddScalar : trace::Op::Add;
+    case Op::Mul:
+    case Op::MulHigh:
+    case Op::LeakyRelu: return scalar_operand ? trace::Op::MulScalar : trace::Op::Mul;
+    case Op::MulAdd:
+    case Op::MulAddRelu: return trace::Op::MulAdd;
+    case Op::Div:
+    case Op::Fmod: return trace::Op::Div;
+    case Op::Sqrt:
+    case Op::Rsqrt:
+    case Op::Reciprocal: return trace::Op::Sqrt;
+    case Op::Rint:
+    case Op::Floor:
+    case Op::Ceil:
+    case Op::Round:
+    case Op::Trunc:
+    case Op::Frac: return trace::Op::CastToInt;
     default: return trace::Op::Exp;
     }
 }

@@ -51,7 +51,8 @@ template <class To>
 void widen_integers(To* out, const Input& in, size_t count)
 {
     switch (in.type) {
-    case Type::Bool: case Type::U8: return widen_all<uint8_t>(out, in.data, count);
+    case Type::Bool:
+    case Type::U8: return widen_all<uint8_t>(out, in.data, count);
     case Type::I8: return widen_all<int8_t>(out, in.data, count);
     case Type::I16: return widen_all<int16_t>(out, in.data, count);
     case Type::U16: return widen_all<uint16_t>(out, in.data, count);
@@ -98,10 +99,14 @@ void narrow_to_integers(Type type, uint8_t* out, const Real* in, size_t count, R
     for (size_t i = 0; i < count; i++) {
         const double whole = round_to_integer(in[i], rounding.mode);
         int64_t value;
-        if (whole > double(range.lowest) && whole < double(range.highest)) value = int64_t(whole);
-        else if (std::isnan(whole)) value = 0;
-        else if (rounding.saturate || std::isinf(whole)) value = whole > 0 ? range.highest : range.lowest;
-        else value = int64_t(uint64_t(__int128(std::fmod(whole, 0x1p64))));
+        if (whole > double(range.lowest) && whole < double(range.highest))
+            value = int64_t(whole);
+        else if (std::isnan(whole))
+            value = 0;
+        else if (rounding.saturate || std::isinf(whole))
+            value = whole > 0 ? range.highest : range.lowest;
+        else
+            value = int64_t(uint64_t(__int128(std::fmod(whole, 0x1p64))));
         put_bits(type, out, i, uint64_t(value));
     }
 }
@@ -124,9 +129,12 @@ void convert_wide(Type type, uint8_t* out, const Input& in, size_t count, Roundi
             value = in.type == Type::U64 ? static_cast<long double>(uint64_t(whole)) : whole;
         }
         const double real = double(value);
-        if (type == Type::F64) put(out, i, real);
-        else if (is_float(type)) put_bits(type, out, i, encode_float(type, value, rounding));
-        else narrow_to_integers(type, out + i * size_of(type), &real, 1, rounding);
+        if (type == Type::F64)
+            put(out, i, real);
+        else if (is_float(type))
+            put_bits(type, out, i, encode_float(type, value, rounding));
+        else
+            narrow_to_integers(type, out + i * size_of(type), &real, 1, rounding);
     }
 }
 
@@ -190,10 +198,14 @@ void widen(float* out, const Input& in, size_t count)
     case Type::F32: std::memcpy(out, in.data, distinct * sizeof(float)); break;
     case Type::F16: widen_all<half>(out, in.data, distinct); break;
     case Type::BF16: widen_all<bfloat16_t>(out, in.data, distinct); break;
-    case Type::E4M3: case Type::E5M2: case Type::E8M0: case Type::HiF8:
+    case Type::E4M3:
+    case Type::E5M2:
+    case Type::E8M0:
+    case Type::HiF8:
         for (size_t i = 0; i < distinct; i++) out[i] = widen_byte(in.type, in.data[i]);
         break;
-    case Type::E2M1: case Type::E1M2:
+    case Type::E2M1:
+    case Type::E1M2:
         for (size_t i = 0; i < distinct; i++) out[i] = widen_byte(in.type, nibble(in.data, i));
         break;
     default: widen_integers(out, in, distinct);

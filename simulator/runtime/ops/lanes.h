@@ -39,7 +39,8 @@ bool cast_saturates(Type to);
 bool casts_follow_control_register();
 
 // `out` may be one of the inputs. Inputs that the operation does not take are left empty.
-void compute(Op op, Type type, Bytes out, const Input& a, const Input& b, const Input& c, size_t count, Rounding rounding);
+void compute(Op op, Type type, Bytes out, const Input& a, const Input& b, const Input& c, size_t count,
+             Rounding rounding);
 void convert(Type type, Bytes out, const Input& in, size_t count, Rounding rounding);
 // One byte, 0 or 1, for each element.
 void compare(CMPMODE mode, Bytes out, const Input& a, const Input& b, size_t count);
@@ -63,7 +64,10 @@ bool any_set(const uint8_t* bytes, size_t count);
 void spread_flags(uint8_t* out, unsigned size, const Input& a, const Input& b, const Input& c, size_t count);
 
 trace::Op cost_class(Op op, bool scalar_operand);
-inline trace::Op cost_class(ReduceType kind) { return kind == ReduceType::SUM ? trace::Op::ReduceSum : trace::Op::ReduceMax; }
+inline trace::Op cost_class(ReduceType kind)
+{
+    return kind == ReduceType::SUM ? trace::Op::ReduceSum : trace::Op::ReduceMax;
+}
 inline trace::Element cost_element(Type type) { return {uint8_t(size_of(type)), !is_float(type)}; }
 
 // Starts an operation of the vector pipe.

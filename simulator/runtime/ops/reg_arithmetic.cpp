@@ -47,8 +47,8 @@ struct Slots {
 
 }  // namespace
 
-void lanewise(const char* name, Op op, Ref dst, const Operand& a, const Operand& b, const Operand& c, const Register* mask,
-              bool merging, Site site)
+void lanewise(const char* name, Op op, Ref dst, const Operand& a, const Operand& b, const Operand& c,
+              const Register* mask, bool merging, Site site)
 {
     begin(name, site);
     Lanes joined[3], result;
@@ -86,7 +86,8 @@ void add_with_carry(const char* name, bool subtract, Register& carry, Ref dst, R
     spread_flags(result.undefined, 4, x.as(a.type), y.as(b.type), {}, dst.lanes());
     for (unsigned lane = 0; lane < dst.lanes(); lane++) {
         const uint32_t addend = uint32_t(y.unsigned_lane(lane, 4));
-        const uint64_t sum = x.unsigned_lane(lane, 4) + (subtract ? ~addend : addend) + (carry_in ? carry_in->data[4 * lane] : subtract);
+        const uint64_t sum =
+            x.unsigned_lane(lane, 4) + (subtract ? ~addend : addend) + (carry_in ? carry_in->data[4 * lane] : subtract);
         std::memcpy(result.data + 4 * lane, &sum, 4);
         if (!mask.data[4 * lane]) continue;
         carries.data[4 * lane] = uint8_t(sum >> 32);
@@ -113,11 +114,15 @@ void cast(const char* name, Op op, Ref dst, Ref a, const Operand& b, const Ascen
         convert(dst.type, dense.at(), x.as(a.type), elements, rounding);
     } else {
         const Lanes y = is_scalar(b) ? Lanes() : from.compact(b.ref, slots);
-        compute(op, dst.type, dense.at(), x.as(a.type), is_scalar(b) ? Input(a.type, b.scalar) : y.as(a.type), {}, elements, rounding);
+        compute(op, dst.type, dense.at(), x.as(a.type), is_scalar(b) ? Input(a.type, b.scalar) : y.as(a.type), {},
+                elements, rounding);
     }
 
-    const trace::Op cost = op == Op::ExpSub ? trace::Op::Exp : is_float(dst.type) ? trace::Op::Cast : trace::Op::CastToInt;
-    trace::Value value = trace::Instruction(cost, {std::max(dst.size, a.size), false}, {{producer(a), producer(b.ref), mask.producer}}, site);
+    const trace::Op cost = op == Op::ExpSub     ? trace::Op::Exp
+                           : is_float(dst.type) ? trace::Op::Cast
+                                                : trace::Op::CastToInt;
+    trace::Value value = trace::Instruction(cost, {std::max(dst.size, a.size), false},
+                                            {{producer(a), producer(b.ref), mask.producer}}, site);
     if (merging) value = trace::Merge(value, producer(dst), mask.producer, site);
 
     // The mask selects lanes of the source.
@@ -140,7 +145,8 @@ void compare(const char* name, CMPMODE mode, Register& dst, Ref a, const Operand
         if (mask.data[lane * stride]) result.copy(lane * stride, verdicts, lane, 1);
         result.flag(lane * stride, 1, mask.undefined[lane * stride]);
     }
-    write({&dst, Type::U8, 1, 1}, result, issue(trace::Op::Compare, a.type, {{producer(a), producer(b.ref), mask.producer}}));
+    write({&dst, Type::U8, 1, 1}, result,
+          issue(trace::Op::Compare, a.type, {{producer(a), producer(b.ref), mask.producer}}));
 }
 
 void select(Ref dst, Ref a, Ref b, const Register& mask, Site site)
@@ -168,10 +174,12 @@ void reduce(const char* name, ReduceType kind, unsigned group_bytes, Ref dst, Re
         const Reduction reduced = kl::reduce(kind, dst.type, values.as(src.type).from(first), active, group);
         const bool with_index = !group_bytes && kind != ReduceType::SUM;
         std::memcpy(result.data + at, &reduced.value, dst.size);
-        if (with_index) std::memcpy(result.data + dst.size, &reduced.index, std::min<size_t>(dst.size, sizeof reduced.index));
+        if (with_index)
+            std::memcpy(result.data + dst.size, &reduced.index, std::min<size_t>(dst.size, sizeof reduced.index));
         result.flag(at, dst.size * (1 + with_index), reduced.undefined | unknown);
     }
-    write(dst, result, issue(group_bytes ? trace::Op::BlockReduce : cost_class(kind), src.type, {{producer(src), mask.producer}}));
+    write(dst, result,
+          issue(group_bytes ? trace::Op::BlockReduce : cost_class(kind), src.type, {{producer(src), mask.producer}}));
 }
 
 }  // namespace kl::reg

@@ -55,7 +55,8 @@ Scope::~Scope()
 void begin(const char* name, Site site)
 {
     if (!function.started) {
-        if (Architecture() == 2201) NotSimulated("the register API on ascend910b, which has no vector registers,", site);
+        if (Architecture() == 2201)
+            NotSimulated("the register API on ascend910b, which has no vector registers,", site);
         function.started = true;
         OrderVectorPipe();
         trace::BeginVectorFunction(function.arguments, site);
@@ -143,8 +144,10 @@ void interleave_lanes(bool inverse, unsigned size, unsigned bytes, Lanes (&out)[
 {
     for (unsigned element = 0; element < 2 * bytes / size; element++) {
         const unsigned mixed = element * size, apart = element / 2 * size;
-        if (inverse) out[element % 2].copy(apart, in[mixed / bytes], mixed % bytes, size);
-        else out[mixed / bytes].copy(mixed % bytes, in[element % 2], apart, size);
+        if (inverse)
+            out[element % 2].copy(apart, in[mixed / bytes], mixed % bytes, size);
+        else
+            out[mixed / bytes].copy(mixed % bytes, in[element % 2], apart, size);
     }
 }
 

@@ -1,6 +1,7 @@
 // Loads from UB into registers.
 #include <algorithm>
 
+#include "core/registers.h"
 #include "ops/reg_lanes.h"
 
 namespace kl::reg {
@@ -64,6 +65,7 @@ void load_enabled_blocks(Ref dst, const void* base, const Register& mask, trace:
 void load(const char* name, LoadDist dist, Ref dst, const void* src, Site site)
 {
     begin(name, site);
+    UseRegisters(dst.registers);
     const trace::Value value = issue(trace::Op::Load, dst.type, {});
     if (dist == LoadDist::DIST_NORM) return write(dst, read_aligned(src, kBytes * dst.count), value);
     if (dist == LoadDist::DIST_DS_B8 || dist == LoadDist::DIST_DS_B16) {
@@ -75,7 +77,8 @@ void load(const char* name, LoadDist dist, Ref dst, const void* src, Site site)
     const Lanes source = read_aligned(src, spread.bytes);
     Lanes result = Lanes::zeros();
     for (unsigned from = 0, slot = 0; from < spread.bytes; from += spread.size, slot += spread.pitch) {
-        for (unsigned copy = 0; copy < spread.copies; copy++) result.copy(slot + copy * spread.size, source, from, spread.size);
+        for (unsigned copy = 0; copy < spread.copies; copy++)
+            result.copy(slot + copy * spread.size, source, from, spread.size);
     }
     write(dst, result, value);
 }
@@ -83,9 +86,11 @@ void load(const char* name, LoadDist dist, Ref dst, const void* src, Site site)
 void load_pair(const char* name, LoadDist dist, Ref even, Ref odd, const void* src, Site site)
 {
     begin(name, site);
+    UseRegisters(even.registers, odd.registers);
     if (dist < LoadDist::DIST_DINTLV_B8) unsupported("of two registers with a distribution that fills one");
     Lanes halves[2];
-    load_deinterleaved(halves, src, std::max<unsigned>(1u << (int(dist) - int(LoadDist::DIST_DINTLV_B8)), even.size == 8 ? 8 : 1));
+    load_deinterleaved(halves, src,
+                       std::max<unsigned>(1u << (int(dist) - int(LoadDist::DIST_DINTLV_B8)), even.size == 8 ? 8 : 1));
     write(even, halves[0], issue(trace::Op::Load, even.type, {}));
     write(odd, halves[1], issue(trace::Op::Load, odd.type, {}));
 }
@@ -93,6 +98,7 @@ void load_pair(const char* name, LoadDist dist, Ref even, Ref odd, const void* s
 void load_blocks(const char* name, Ref dst, const void* src, uint32_t block_stride, const Register& mask, Site site)
 {
     begin(name, site);
+    UseRegisters(dst.registers);
     load_enabled_blocks(dst, src, mask, issue(trace::Op::Load, dst.type, {{mask.producer}}),
                         [=](unsigned block) { return int64_t{block} * block_stride * kBlockBytes; });
 }
@@ -100,6 +106,7 @@ void load_blocks(const char* name, Ref dst, const void* src, uint32_t block_stri
 void gather_blocks(const char* name, Ref dst, const void* base, Ref offsets, const Register& mask, Site site)
 {
     begin(name, site);
+    UseRegisters(dst.registers);
     const Lanes bytes(offsets);
     load_enabled_blocks(dst, base, mask, issue(trace::Op::Gather, dst.type, {{producer(offsets), mask.producer}}),
                         [&](unsigned block) { return int64_t(bytes.unsigned_lane(block, offsets.size)); });
@@ -127,6 +134,7 @@ void prime_unaligned(const char* name, Unaligned& carry, Site site)
 void load_unaligned(const char* name, Ref dst, Unaligned& carry, const void* src, Site site)
 {
     begin(name, site);
+    UseRegisters(dst.registers);
     Lanes result;
     LoadUb(src, kBytes * dst.count, result.data, result.undefined);
     write(dst, result, issue(trace::Op::LoadUnaligned, dst.type, {{carry.producer}}));
@@ -135,6 +143,7 @@ void load_unaligned(const char* name, Ref dst, Unaligned& carry, const void* src
 void gather(const char* name, Ref dst, const void* base, unsigned size, Ref index, const Register& mask, Site site)
 {
     begin(name, site);
+    UseRegisters(dst.registers);
     RequireAligned(UbAddress(base), "base", size);
     const Lanes indices(index);
     Lanes result = Lanes::zeros();
@@ -144,7 +153,8 @@ void gather(const char* name, Ref dst, const void* base, unsigned size, Ref inde
         uint8_t unknown = mask.undefined[bit];
         if (mask.data[bit]) unknown |= indices.as(index.type).flags(lane);
         if (mask.data[bit] && !unknown) {
-            LoadUb(offset(base, uint32_t(indices.unsigned_lane(lane, index.size) * size)), size, result.data + at, result.undefined + at);
+            LoadUb(offset(base, uint32_t(indices.unsigned_lane(lane, index.size) * size)), size, result.data + at,
+                   result.undefined + at);
         }
         result.flag(at, size, unknown);
     }

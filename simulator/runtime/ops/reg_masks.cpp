@@ -69,21 +69,28 @@ void mask_from_register(Register& dst, Ref src, unsigned part, Site site)
     write(bits(dst), result, issue_mask({{producer(src)}}));
 }
 
-void mask_logic(const char* name, Op op, Register& dst, const Register& a, const Register& b, const Register* mask, Site site)
+void mask_logic(const char* name, Op op, Register& dst, const Register& a, const Register& b, const Register* mask,
+                Site site)
 {
     begin(name, site);
     Lanes result;
     for (unsigned bit = 0; bit < kBytes; bit++) {
         const uint8_t x = a.data[bit], y = b.data[bit];
         const uint8_t dominant = op == Op::Or;
-        const bool decided = (op == Op::And || op == Op::Or) && ((x == dominant && !a.undefined[bit]) || (y == dominant && !b.undefined[bit]));
-        result.data[bit] = op == Op::And ? x & y : op == Op::Or ? x | y : op == Op::Xor ? x ^ y : op == Op::Not ? !x : x;
+        const bool decided = (op == Op::And || op == Op::Or) &&
+                             ((x == dominant && !a.undefined[bit]) || (y == dominant && !b.undefined[bit]));
+        result.data[bit] = op == Op::And   ? x & y
+                           : op == Op::Or  ? x | y
+                           : op == Op::Xor ? x ^ y
+                           : op == Op::Not ? !x
+                                           : x;
         result.undefined[bit] = decided ? 0 : a.undefined[bit] | b.undefined[bit];
     }
     write_masked(bits(dst), result, mask, false, issue_mask({{a.producer, b.producer, mask ? mask->producer : 0}}));
 }
 
-void select_masks(const char* name, Register& dst, const Register& a, const Register& b, const Register& mask, Site site)
+void select_masks(const char* name, Register& dst, const Register& a, const Register& b, const Register& mask,
+                  Site site)
 {
     begin(name, site);
     Lanes chosen(bits(a));
@@ -92,8 +99,8 @@ void select_masks(const char* name, Register& dst, const Register& a, const Regi
     dst = result;
 }
 
-void interleave_masks(const char* name, bool inverse, unsigned stride, Register& dst0, Register& dst1, const Register& src0,
-                      const Register& src1, Site site)
+void interleave_masks(const char* name, bool inverse, unsigned stride, Register& dst0, Register& dst1,
+                      const Register& src0, const Register& src1, Site site)
 {
     begin(name, site);
     Lanes result[2];

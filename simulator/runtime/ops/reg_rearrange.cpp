@@ -41,7 +41,8 @@ void pack(Ref dst, Ref src, bool upper, Site site)
     const Lanes source(src);
     Lanes result = Lanes::zeros();
     const unsigned half = src.size / 2, lanes = src.lanes();
-    for (unsigned lane = 0; lane < lanes; lane++) result.copy((upper * lanes + lane) * half, source, lane * src.size, half);
+    for (unsigned lane = 0; lane < lanes; lane++)
+        result.copy((upper * lanes + lane) * half, source, lane * src.size, half);
     write(dst, result, issue(trace::Op::Shuffle, src.type, {{producer(src)}}));
 }
 

@@ -1,6 +1,7 @@
 // Stores from registers to UB.
 #include <algorithm>
 
+#include "core/registers.h"
 #include "ops/reg_lanes.h"
 
 namespace kl::reg {
@@ -14,14 +15,19 @@ void put(void* dst, const uint8_t* data, const uint8_t* undefined, size_t bytes)
     std::memcpy(target.undefined, undefined, bytes);
 }
 
-void put(void* dst, const Lanes& source, size_t from, size_t bytes) { put(dst, source.data + from, source.undefined + from, bytes); }
+void put(void* dst, const Lanes& source, size_t from, size_t bytes)
+{
+    put(dst, source.data + from, source.undefined + from, bytes);
+}
 
 // Writes the enabled ones among lanes [first, last), each `size` bytes; `dst` is where lane `first` goes.
-void put_enabled(void* dst, Lanes& source, unsigned size, unsigned first, unsigned last, const Register& mask, unsigned stride)
+void put_enabled(void* dst, Lanes& source, unsigned size, unsigned first, unsigned last, const Register& mask,
+                 unsigned stride)
 {
     if (enables_all(mask, stride)) return put(dst, source, first * size, (last - first) * size);
     for (unsigned start = first, end; start < last; start = end + 1) {
-        for (end = start; end < last && mask.data[end * stride]; end++) source.flag(end * size, size, mask.undefined[end * stride]);
+        for (end = start; end < last && mask.data[end * stride]; end++)
+            source.flag(end * size, size, mask.undefined[end * stride]);
         put(offset(dst, (start - first) * size), source, start * size, (end - start) * size);
     }
 }
@@ -35,8 +41,10 @@ Narrowing narrowing_of(StoreDist dist, Ref src)
 {
     switch (dist) {
     case StoreDist::DIST_NORM: return {src.size, src.size};
-    case StoreDist::DIST_NORM_B8: case StoreDist::DIST_FIRST_ELEMENT_B8: return {1, 1};
-    case StoreDist::DIST_NORM_B16: case StoreDist::DIST_FIRST_ELEMENT_B16: return {2, 2};
+    case StoreDist::DIST_NORM_B8:
+    case StoreDist::DIST_FIRST_ELEMENT_B8: return {1, 1};
+    case StoreDist::DIST_NORM_B16:
+    case StoreDist::DIST_FIRST_ELEMENT_B16: return {2, 2};
     case StoreDist::DIST_NORM_B32: return src.size == 8 ? Narrowing{8, 8} : Narrowing{4, 4};
     case StoreDist::DIST_FIRST_ELEMENT_B32: return {4, 4};
     case StoreDist::DIST_PACK_B16: return {2, 1};
@@ -62,7 +70,8 @@ Lanes pack_bits(const Register& mask, unsigned stride)
     return packed;
 }
 
-// Writes up to the last block boundary and holds the rest back. What is held is lost unless the next store continues it.
+// Writes up to the last block boundary and holds the rest back. What is held is lost unless the next store continues
+// it.
 void put_unaligned(void* dst, const Lanes& source, size_t bytes, Unaligned& carry, trace::Value source_producer)
 {
     carry.producer = issue(trace::Op::StoreUnaligned, Type::F32, {{source_producer}});
@@ -85,6 +94,7 @@ void put_unaligned(void* dst, const Lanes& source, size_t bytes, Unaligned& carr
 void store(const char* name, StoreDist dist, void* dst, Ref src, const Register& mask, Site site)
 {
     begin(name, site);
+    UseRegisters(src.registers);
     issue(trace::Op::Store, src.type, {{producer(src), mask.producer}});
     const auto [lane, kept] = narrowing_of(dist, src);
     Lanes source(src);
@@ -101,6 +111,7 @@ void store(const char* name, StoreDist dist, void* dst, Ref src, const Register&
 void store_pair(const char* name, StoreDist dist, void* dst, Ref even, Ref odd, Site site)
 {
     begin(name, site);
+    UseRegisters(even.registers, odd.registers);
     if (dist < StoreDist::DIST_INTLV_B8) unsupported("of two registers with a distribution that takes one");
     for (Ref src : {even, odd}) issue(trace::Op::Store, src.type, {{producer(even), producer(odd)}});
     RequireAligned(UbAddress(dst), "dst");
@@ -114,6 +125,7 @@ void store_pair(const char* name, StoreDist dist, void* dst, Ref even, Ref odd, 
 void store_blocks(const char* name, void* dst, Ref src, uint32_t block_stride, const Register& mask, Site site)
 {
     begin(name, site);
+    UseRegisters(src.registers);
     issue(trace::Op::Store, src.type, {{producer(src), mask.producer}});
     RequireAligned(UbAddress(dst), "dst");
     Lanes source(src);
@@ -136,6 +148,7 @@ void store_mask(const char* name, MaskDist dist, void* dst, const Register& src,
 void store_unaligned(const char* name, void* dst, Ref src, Unaligned& carry, size_t bytes, Site site)
 {
     begin(name, site);
+    UseRegisters(src.registers);
     const size_t available = kBytes * src.count;
     if (bytes > available) Report(Fault::InvalidArgument, "stores %zu bytes from a register of %zu", bytes, available);
     put_unaligned(dst, Lanes(src), std::min(bytes, available), carry, producer(src));
@@ -147,7 +160,8 @@ void store_squeezed(const char* name, void* dst, Ref src, Unaligned& carry, bool
     if (!advance) squeezed_bytes() -= last_squeeze();
 }
 
-void store_mask_unaligned(const char* name, void* dst, const Register& src, unsigned stride, Unaligned& carry, Site site)
+void store_mask_unaligned(const char* name, void* dst, const Register& src, unsigned stride, Unaligned& carry,
+                          Site site)
 {
     begin(name, site);
     put_unaligned(dst, pack_bits(src, stride), kBlockBytes / stride, carry, src.producer);
@@ -164,6 +178,7 @@ void flush_unaligned(const char* name, Unaligned& carry, Site site)
 void scatter(const char* name, void* base, Ref src, Ref index, const Register& mask, Site site)
 {
     begin(name, site);
+    UseRegisters(src.registers);
     issue(trace::Op::Scatter, src.type, {{producer(src), producer(index), mask.producer}});
     RequireAligned(UbAddress(base), "base", src.size);
     const Lanes indices(index);

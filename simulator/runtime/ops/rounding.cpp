@@ -104,7 +104,9 @@ std::array<Code, 2> neighbours(Type type, long double magnitude, const Specials&
         return Code{type == Type::F16 ? Binary16::widen(uint16_t(bits)) : Brain16::widen(uint16_t(bits)), bits};
     };
     const float near = float(magnitude);
-    uint32_t bits = type == Type::F32 ? bits_of(near) : type == Type::F16 ? Binary16::narrow(near) : Brain16::narrow(near);
+    uint32_t bits = type == Type::F32   ? bits_of(near)
+                    : type == Type::F16 ? Binary16::narrow(near)
+                                        : Brain16::narrow(near);
     if (code(bits).value > magnitude) bits--;
     return {code(bits), code(bits + 1)};
 }
@@ -136,7 +138,8 @@ uint32_t encode_float(Type type, long double value, Rounding rounding)
     if (std::isfinite(magnitude)) {
         const auto [lower, upper] = neighbours(type, magnitude, special);
         const long double up = (std::isinf(upper.value) ? special.past_largest : upper.value) - magnitude;
-        bits = rounds_away(rounding.mode, negative, magnitude - lower.value, up, lower.bits & 1) ? upper.bits : lower.bits;
+        bits =
+            rounds_away(rounding.mode, negative, magnitude - lower.value, up, lower.bits & 1) ? upper.bits : lower.bits;
     }
     if (saturate && bits == special.overflow) bits = special.largest;
     const bool unsigned_zero = type == Type::HiF8 && bits == 0;

@@ -12,7 +12,10 @@ struct DequantScale {
     float value = 1;
 };
 
-bool is_scalar(const Operand& operand) { return operand.kind == Operand::Kind::Scalar || operand.kind == Operand::Kind::FirstElement; }
+bool is_scalar(const Operand& operand)
+{
+    return operand.kind == Operand::Kind::Scalar || operand.kind == Operand::Kind::FirstElement;
+}
 
 void compute_runs(const Walk& walk, Op op, const Operand& dst, const Operand& a, const Operand& b, const Operand& c)
 {
@@ -49,8 +52,10 @@ void binary(const char* name, Op op, Accumulate accumulate, const Operand& dst, 
     const Operand out = strides ? dst.strided(strides->dstBlkStride, strides->dstRepStride) : dst;
     const Operand x = strides ? a.strided(strides->src0BlkStride, strides->src0RepStride) : a;
     const Operand y = strides ? b.strided(strides->src1BlkStride, strides->src1RepStride) : b;
-    if (accumulate == Accumulate::AsFactor) lanewise(name, op, out, out, x, y, extent, site);
-    else lanewise(name, op, out, x, y, accumulate == Accumulate::AsAddend ? out : Operand(), extent, site);
+    if (accumulate == Accumulate::AsFactor)
+        lanewise(name, op, out, out, x, y, extent, site);
+    else
+        lanewise(name, op, out, x, y, accumulate == Accumulate::AsAddend ? out : Operand(), extent, site);
 }
 
 void with_scalar(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, int scalar_index,
@@ -59,11 +64,13 @@ void with_scalar(const char* name, Op op, const Operand& dst, const Operand& a, 
     const Operand out = strides ? dst.strided(strides->dstBlkStride, strides->dstRepStride) : dst;
     Operand sources[] = {a, b};
     if (a.kind == b.kind) sources[scalar_index] = sources[scalar_index].first_element();
-    for (Operand& source : sources) source = strides ? source.strided(strides->srcBlkStride, strides->srcRepStride) : source;
+    for (Operand& source : sources)
+        source = strides ? source.strided(strides->srcBlkStride, strides->srcRepStride) : source;
     lanewise(name, op, out, sources[0], sources[1], op == Op::MulAdd ? out : Operand(), extent, site);
 }
 
-void cast(const Operand& dst, const Operand& src, RoundMode mode, const Extent& extent, const UnaryRepeatParams* strides, Site site)
+void cast(const Operand& dst, const Operand& src, RoundMode mode, const Extent& extent,
+          const UnaryRepeatParams* strides, Site site)
 {
     const Operand out = strides ? dst.strided(strides->dstBlkStride, strides->dstRepStride) : dst;
     const Operand in = strides ? src.strided(strides->srcBlkStride, strides->srcRepStride) : src;
@@ -79,9 +86,13 @@ void cast(const Operand& dst, const Operand& src, RoundMode mode, const Extent& 
             const size_t count = std::min<size_t>(walk.lanes(), run.count - done), at = done * src.bits / 8;
             const Input from(src.type, all.data + at, all.undefined + at);
             const Bytes to = advanced(results, done * dst.bits / 8);
-            if (dequantizes) compute(Op::Mul, dst.type, to, from, {Type::F32, scale}, {}, count, {RoundMode::CAST_RINT, rounding.saturate});
-            else if (dst.type == src.type && mode != RoundMode::CAST_NONE && is_float(dst.type)) compute(rounding_op(mode), dst.type, to, from, {}, {}, count, {});
-            else convert(dst.type, to, from, count, rounding);
+            if (dequantizes)
+                compute(Op::Mul, dst.type, to, from, {Type::F32, scale}, {}, count,
+                        {RoundMode::CAST_RINT, rounding.saturate});
+            else if (dst.type == src.type && mode != RoundMode::CAST_NONE && is_float(dst.type))
+                compute(rounding_op(mode), dst.type, to, from, {}, {}, count, {});
+            else
+                convert(dst.type, to, from, count, rounding);
         }
     }
     walk.charge(is_float(dst.type) ? trace::Op::Cast : trace::Op::CastToInt);
@@ -93,20 +104,24 @@ void set_dequant_scale(float scale, Site site)
     trace::Scalar(trace::ScalarOp::Arithmetic, site);
 }
 
-void count_up(const char* name, const Operand& dst, const Operand& start, const Operand& step, const Extent& extent, Site site)
+void count_up(const char* name, const Operand& dst, const Operand& start, const Operand& step, const Extent& extent,
+              Site site)
 {
     const Composite steps;
     const Walk walk(name, extent, {&dst}, site);
     for (const Run& run : walk.runs()) {
         std::vector<int32_t> positions(run.count), defined(run.count);
         std::iota(positions.begin(), positions.end(), int32_t(walk.element(run)));
-        const Input position(Type::I32, reinterpret_cast<uint8_t*>(positions.data()), reinterpret_cast<uint8_t*>(defined.data()));
-        compute(Op::MulAdd, dst.type, walk.write(dst, run), walk.read(step, run), position, walk.read(start, run), run.count, {});
+        const Input position(Type::I32, reinterpret_cast<uint8_t*>(positions.data()),
+                             reinterpret_cast<uint8_t*>(defined.data()));
+        compute(Op::MulAdd, dst.type, walk.write(dst, run), walk.read(step, run), position, walk.read(start, run),
+                run.count, {});
     }
     walk.charge(trace::Op::AddScalar);
 }
 
-void composite(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, uint32_t count, Site site)
+void composite(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, uint32_t count,
+               Site site)
 {
     const Composite steps;
     const Walk walk(name, first(count), {&dst, &a, &b}, site);
@@ -114,7 +129,8 @@ void composite(const char* name, Op op, const Operand& dst, const Operand& a, co
     charge_composite(walk, op, is_scalar(b));
 }
 
-void gated(const char* name, Op activation, const Operand& dst, const Operand& a, const Operand& b, float beta, uint32_t count, Site site)
+void gated(const char* name, Op activation, const Operand& dst, const Operand& a, const Operand& b, float beta,
+           uint32_t count, Site site)
 {
     const Composite steps;
     const Walk walk(name, first(count), {&dst, &a, &b}, site);

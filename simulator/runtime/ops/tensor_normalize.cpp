@@ -53,7 +53,8 @@ public:
     static Row steps(float head, size_t head_length, float tail, size_t length)
     {
         Row row(length, {});
-        for (size_t i = 0; i < length; i++) std::memcpy(row.values_.at(i * sizeof head).data, i < head_length ? &head : &tail, sizeof head);
+        for (size_t i = 0; i < length; i++)
+            std::memcpy(row.values_.at(i * sizeof head).data, i < head_length ? &head : &tail, sizeof head);
         return row;
     }
 
@@ -74,7 +75,8 @@ private:
 
 }  // namespace
 
-void softmax(const Operand& dst, const Operand& sums, const Operand& maxima, const Operand& src, AscendC::SoftMaxShapeInfo shape, Site site)
+void softmax(const Operand& dst, const Operand& sums, const Operand& maxima, const Operand& src,
+             AscendC::SoftMaxShapeInfo shape, Site site)
 {
     const Composite steps;
     begin_aligned("SoftMax", {&dst, &src}, site);
@@ -98,7 +100,8 @@ void normalize(const char* name, const Normalization& job, Site site)
         const Row x(job.src, first, length);
         const Row mean = present(job.given.mean) ? Row(job.given.mean, row, 1) : x.sum() / float(length);
         const Row centred = x - mean;
-        const Row variance = present(job.given.mean) ? Row(job.given.variance, row, 1) : (centred * centred).sum() / float(length);
+        const Row variance =
+            present(job.given.mean) ? Row(job.given.variance, row, 1) : (centred * centred).sum() / float(length);
         const Row rstd = (variance + job.epsilon).apply(Op::Rsqrt);
         Row result = centred * rstd;
         if (present(job.gamma)) result = result * Row(job.gamma, 0, length);
@@ -110,11 +113,13 @@ void normalize(const char* name, const Normalization& job, Site site)
     }
 }
 
-void welford_update(const Moments& out, const Moments& in, const Operand& src, AscendC::WelfordUpdateParam shape, bool copies_rest, Site site)
+void welford_update(const Moments& out, const Moments& in, const Operand& src, AscendC::WelfordUpdateParam shape,
+                    bool copies_rest, Site site)
 {
     const Composite steps;
     begin_aligned("WelfordUpdate", {&out.mean, &out.variance, &in.mean, &in.variance, &src}, site);
-    const size_t length = shape.abComputeLength, rest = copies_rest && shape.abLength > length ? shape.abLength - length : 0;
+    const size_t length = shape.abComputeLength,
+                 rest = copies_rest && shape.abLength > length ? shape.abLength - length : 0;
     const Row x(src, 0, length), mean(in.mean, 0, length), change = x - mean, updated = mean + change * shape.nRec;
     (Row(in.variance, 0, length) + change * (x - updated)).store(out.variance, 0, length);
     updated.store(out.mean, 0, length);
@@ -122,15 +127,17 @@ void welford_update(const Moments& out, const Moments& in, const Operand& src, A
     Row(in.variance, length, rest).store(out.variance, length, rest);
 }
 
-void welford_finalize(const Moments& out, const Moments& in, const Operand& counts, AscendC::WelfordFinalizePara shape, bool corrected, Site site)
+void welford_finalize(const Moments& out, const Moments& in, const Operand& counts, AscendC::WelfordFinalizePara shape,
+                      bool corrected, Site site)
 {
     const Composite steps;
     begin_aligned("WelfordFinalize", {&out.mean, &out.variance, &in.mean, &in.variance}, site);
     const size_t length = shape.abLength;
     const bool even = !present(counts) && (shape.tailCountLength == 0 || shape.tailCount == 0);
     const Row weights = present(counts) ? Row(counts, 0, length)
-                        : even          ? Row(float(shape.rnLength))
-                                        : Row::steps(float(shape.headCount), shape.headCountLength, float(shape.tailCount), length);
+                        : even
+                            ? Row(float(shape.rnLength))
+                            : Row::steps(float(shape.headCount), shape.headCountLength, float(shape.tailCount), length);
     const Row means(in.mean, 0, length);
     const Row mean = even ? means.sum() * shape.abRec : (means * weights).sum() * shape.rRec;
     const Row apart = means - mean;

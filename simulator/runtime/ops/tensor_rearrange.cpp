@@ -22,7 +22,10 @@ uint32_t word(const Input& words, size_t index)
 }
 
 // Element `index` of a run of `size`-byte elements of any type.
-Input nth(const Input& elements, size_t index, size_t size) { return Input(Type::U8, elements.data, elements.undefined).from(index * size); }
+Input nth(const Input& elements, size_t index, size_t size)
+{
+    return Input(Type::U8, elements.data, elements.undefined).from(index * size);
+}
 
 bool built_in_pattern(uint64_t pattern, size_t lane)
 {
@@ -40,7 +43,8 @@ void fill_blocks(const Operand& dst, const Operand& src, uint32_t repeats, Site 
     for (size_t block = 0; block < repeats * kBlocks; block++) {
         Input value = values.as(src.type).from(block);
         value.repeated = true;
-        compute(Op::Move, src.type, WriteUb(dst.ub, block_offset(dst, block), kBlockBytes), value, {}, {}, kBlockBytes / size, {});
+        compute(Op::Move, src.type, WriteUb(dst.ub, block_offset(dst, block), kBlockBytes), value, {}, {},
+                kBlockBytes / size, {});
     }
     charge(trace::Op::Move, src.type, repeats * kVectorBytes);
 }
@@ -52,7 +56,8 @@ void broadcast(const Operand& dst, const Operand& src, const uint32_t* dst_shape
     begin_aligned("Broadcast", {&dst, &src}, site);
     const size_t size = element_size(src), last = layout.rank - 1;
     const auto pitch = [&](size_t length) {
-        return layout.padded && length > 1 ? (length * size + kBlockBytes - 1) / kBlockBytes * kBlockBytes : length * size;
+        return layout.padded && length > 1 ? (length * size + kBlockBytes - 1) / kBlockBytes * kBlockBytes
+                                           : length * size;
     };
     size_t rows = 1, src_rows = 1;
     for (size_t axis = 0; axis < last; axis++) rows *= dst_shape[axis], src_rows *= src_shape[axis];
@@ -63,17 +68,20 @@ void broadcast(const Operand& dst, const Operand& src, const uint32_t* dst_shape
     const Bytes out = WriteUb(dst.ub, 0, rows * dst_pitch);
     for (size_t row = 0; row < rows; row++) {
         size_t from = 0;
-        for (size_t axis = last, rest = row, stride = src_pitch; axis-- > 0; rest /= dst_shape[axis], stride *= src_shape[axis]) {
+        for (size_t axis = last, rest = row, stride = src_pitch; axis-- > 0;
+             rest /= dst_shape[axis], stride *= src_shape[axis]) {
             from += rest % dst_shape[axis] % src_shape[axis] * stride;
         }
         for (size_t at = 0; at < dst_pitch; at += src_pitch) {
-            copy_bytes(advanced(out, row * dst_pitch + at), source.as(Type::U8).from(from), std::min(src_pitch, dst_pitch - at));
+            copy_bytes(advanced(out, row * dst_pitch + at), source.as(Type::U8).from(from),
+                       std::min(src_pitch, dst_pitch - at));
         }
     }
     charge(trace::Op::Move, src.type, rows * dst_pitch);
 }
 
-void gather(const Operand& dst, const Operand& table, const Operand& offsets, uint32_t base, const Extent& extent, Site site)
+void gather(const Operand& dst, const Operand& table, const Operand& offsets, uint32_t base, const Extent& extent,
+            Site site)
 {
     const Walk walk("Gather", extent, {&dst}, site);
     const unsigned size = element_size(dst);
@@ -82,21 +90,26 @@ void gather(const Operand& dst, const Operand& table, const Operand& offsets, ui
         Buffer result(run.count * size);
         for (size_t i = 0; i < run.count; i++) {
             const Bytes out = result.at(i * size);
-            if (const uint8_t unknown = where.flags(i)) std::memset(out.undefined, unknown, size);
-            else copy_bytes(out, {Type::U8, ReadUb(table.ub, uint32_t(base + word(where, i)), size)}, size);
+            if (const uint8_t unknown = where.flags(i))
+                std::memset(out.undefined, unknown, size);
+            else
+                copy_bytes(out, {Type::U8, ReadUb(table.ub, uint32_t(base + word(where, i)), size)}, size);
         }
         result.store(dst, walk.offset(dst, run));
     }
     walk.charge(trace::Op::Gather);
 }
 
-void scatter(const Operand& table, const Operand& src, const Operand& offsets, uint32_t base, const Extent& extent, Site site)
+void scatter(const Operand& table, const Operand& src, const Operand& offsets, uint32_t base, const Extent& extent,
+             Site site)
 {
     const Walk walk("Scatter", extent, {&table, &src}, site);
     const unsigned size = element_size(src);
     for (const Run& run : walk.runs()) {
-        const Input where(Type::U32, ReadUb(offsets.ub, 4 * walk.element(run), 4 * run.count)), values = walk.read(src, run);
-        for (size_t i = 0; i < run.count; i++) copy_bytes(WriteUb(table.ub, uint32_t(base + word(where, i)), size), nth(values, i, size), size);
+        const Input where(Type::U32, ReadUb(offsets.ub, 4 * walk.element(run), 4 * run.count)),
+            values = walk.read(src, run);
+        for (size_t i = 0; i < run.count; i++)
+            copy_bytes(WriteUb(table.ub, uint32_t(base + word(where, i)), size), nth(values, i, size), size);
     }
     walk.charge(trace::Op::Scatter);
 }
@@ -116,7 +129,8 @@ uint64_t gather_mask(const Operand& dst, const Operand& src, const Operand& patt
 {
     begin_aligned("GatherMask", {&dst, &src, &pattern}, site);
     PerCore<VectorMask>().counts = false;
-    const size_t size = element_size(src), per_block = kBlockBytes / size, lanes = counted ? count : kVectorBytes / size;
+    const size_t size = element_size(src), per_block = kBlockBytes / size,
+                 lanes = counted ? count : kVectorBytes / size;
     const bool built_in = pattern.kind == Operand::Kind::Scalar;
     Buffer kept;
     for (size_t repeat = 0; repeat < params.repeatTimes; repeat++) {
@@ -125,7 +139,8 @@ uint64_t gather_mask(const Operand& dst, const Operand& src, const Operand& patt
             const size_t block = repeat * params.src0RepeatStride + first / per_block * params.src0BlockStride;
             Bytes source = {};
             for (size_t lane = first; lane < std::min(lanes, first + per_block); lane++) {
-                if (!(built_in ? built_in_pattern(pattern.scalar.bits, lane) : bits.data[lane / 8] >> lane % 8 & 1)) continue;
+                if (!(built_in ? built_in_pattern(pattern.scalar.bits, lane) : bits.data[lane / 8] >> lane % 8 & 1))
+                    continue;
                 if (!source.data) source = ReadUb(src.ub, block * kBlockBytes, kBlockBytes);
                 const Bytes value = advanced(source, (lane - first) * size);
                 kept.data.insert(kept.data.end(), value.data, value.data + size);
@@ -143,11 +158,14 @@ void interleave(const char* name, bool inverse, const Operand& dst0, const Opera
 {
     begin_aligned(name, {&dst0, &src0, &src1}, site);
     const size_t size = element_size(src0), bytes = count * size;
-    const Buffer in[] = {Buffer(src0, 0, bytes), src1.kind == Operand::Kind::Absent ? Buffer(src0, bytes, bytes) : Buffer(src1, 0, bytes)};
+    const Buffer in[] = {Buffer(src0, 0, bytes),
+                         src1.kind == Operand::Kind::Absent ? Buffer(src0, bytes, bytes) : Buffer(src1, 0, bytes)};
     Buffer out[] = {Buffer(bytes), Buffer(bytes)};
     for (size_t i = 0; i < 2 * size_t{count}; i++) {
-        if (inverse) copy_bytes(out[i % 2].at(i / 2 * size), nth(in[i / count].as(Type::U8), i % count, size), size);
-        else copy_bytes(out[i / count].at(i % count * size), nth(in[i % 2].as(Type::U8), i / 2, size), size);
+        if (inverse)
+            copy_bytes(out[i % 2].at(i / 2 * size), nth(in[i / count].as(Type::U8), i % count, size), size);
+        else
+            copy_bytes(out[i / count].at(i % count * size), nth(in[i % 2].as(Type::U8), i / 2, size), size);
     }
     out[0].store(dst0);
     out[1].store(dst1);
@@ -165,19 +183,22 @@ void transpose(const Operand& dst, const Operand& src, const AscendC::TransposeP
     const Buffer source(src, 0, count * size);
     Buffer result(count * size);
     for (size_t i = 0; i < count; i++) {
-        copy_bytes(result.at((i / area * area + i % columns * rows + i % area / columns) * size), nth(source.as(Type::U8), i, size), size);
+        copy_bytes(result.at((i / area * area + i % columns * rows + i % area / columns) * size),
+                   nth(source.as(Type::U8), i, size), size);
     }
     result.store(dst);
     charge(trace::Op::Shuffle, src.type, count * size);
 }
 
-void transpose_blocks(const uint64_t* dst, const uint64_t* src, unsigned size, const AscendC::TransDataTo5HDParams& params, Site site)
+void transpose_blocks(const uint64_t* dst, const uint64_t* src, unsigned size,
+                      const AscendC::TransDataTo5HDParams& params, Site site)
 {
     constexpr unsigned kRows = 16;
     begin_vector_operation("TransDataTo5HD", site);
     // Bytes move half a block at a time.
     const unsigned bytes = size == 1 ? kBlockBytes / 2 : kBlockBytes, columns = bytes / size;
-    const unsigned src_half = size == 1 && params.srcHighHalf ? bytes : 0, dst_half = size == 1 && params.dstHighHalf ? bytes : 0;
+    const unsigned src_half = size == 1 && params.srcHighHalf ? bytes : 0,
+                   dst_half = size == 1 && params.dstHighHalf ? bytes : 0;
     Buffer result(kRows * bytes);
     for (unsigned repeat = 0; repeat < params.repeatTimes; repeat++) {
         const unsigned step = (params.repeatTimes == 1 ? 1 : repeat) * kBlockBytes;
@@ -187,7 +208,8 @@ void transpose_blocks(const uint64_t* dst, const uint64_t* src, unsigned size, c
             RequireAligned(uint32_t(src[row]), "src");
             LoadUb(UbPointer(uint32_t(src[row]) + step * params.srcRepStride + src_half), bytes, data, undefined);
             for (unsigned column = 0; column < columns; column++) {
-                copy_bytes(result.at((column * kRows + row) * size), nth({Type::U8, data, undefined}, column, size), size);
+                copy_bytes(result.at((column * kRows + row) * size), nth({Type::U8, data, undefined}, column, size),
+                           size);
             }
         }
         for (unsigned row = 0; row < kRows; row++) {

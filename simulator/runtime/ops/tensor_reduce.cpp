@@ -41,7 +41,8 @@ void put_result(const Operand& dst, size_t offset, const Reduction& result, Redu
     const unsigned size = element_size(dst);
     const uint64_t index = result.index;
     if (order == ReduceOrder::ORDER_ONLY_INDEX) return put(WriteUb(dst.ub, offset, 4), &index, 4, result.undefined);
-    if (order == ReduceOrder::ORDER_ONLY_VALUE) return put(WriteUb(dst.ub, offset, size), &result.value, size, result.undefined);
+    if (order == ReduceOrder::ORDER_ONLY_VALUE)
+        return put(WriteUb(dst.ub, offset, size), &result.value, size, result.undefined);
     const Bytes out = WriteUb(dst.ub, offset, 2 * size);
     const bool index_first = order == ReduceOrder::ORDER_INDEX_VALUE;
     put(advanced(out, index_first * size), &result.value, size, result.undefined);
@@ -62,7 +63,8 @@ public:
     Reduction finish(bool in_sequence)
     {
         for (size_t i = 1; in_sequence && i < indices_.size(); i++) {
-            compute(Op::Add, type_, values_.at(), values_.as(type_), values_.as(type_).from(i), {}, 1, arithmetic_rounding(type_));
+            compute(Op::Add, type_, values_.at(), values_.as(type_), values_.as(type_).from(i), {}, 1,
+                    arithmetic_rounding(type_));
         }
         Reduction total = reduce(kind_, type_, values_.as(type_), nullptr, in_sequence ? 1 : indices_.size());
         total.index = indices_[total.index];
@@ -80,14 +82,16 @@ Reduction sum_lanewise_first(const Walk& walk, const Operand& src)
 {
     Repeat total(walk, src, 0);
     for (size_t repeat = 1; repeat < walk.repeats(); repeat++) {
-        compute(Op::Add, src.type, {total.data, total.undefined}, total.lanes(), Repeat(walk, src, repeat).lanes(), {}, walk.lanes(), {});
+        compute(Op::Add, src.type, {total.data, total.undefined}, total.lanes(), Repeat(walk, src, repeat).lanes(), {},
+                walk.lanes(), {});
     }
     return total.reduce(ReduceType::SUM, src.type, 0, walk.lanes());
 }
 
 }  // namespace
 
-void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const Extent& extent, bool with_index, Site site)
+void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const Extent& extent,
+                bool with_index, Site site)
 {
     const Composite steps;
     const Walk walk(name, extent, {&kNone, &src}, site);
@@ -109,14 +113,16 @@ void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Ope
     put_result(dst, 0, result, with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE);
 }
 
-void reduce_groups(const char* name, ReduceType kind, Group group, const Operand& dst, uint32_t dst_stride, const Operand& src,
-                   const Extent& extent, ReduceOrder order, Site site)
+void reduce_groups(const char* name, ReduceType kind, Group group, const Operand& dst, uint32_t dst_stride,
+                   const Operand& src, const Extent& extent, ReduceOrder order, Site site)
 {
     const Walk walk(name, extent, {&kNone, &src}, site);
     if (kind == ReduceType::SUM || group != Group::Repeat) order = ReduceOrder::ORDER_ONLY_VALUE;
     const unsigned width = group == Group::Repeat ? walk.lanes() : group == Group::Block ? walk.lanes() / 8 : 2;
     const unsigned groups = walk.lanes() / width;
-    const unsigned size = order == ReduceOrder::ORDER_ONLY_INDEX ? 4 : element_size(dst) * (order == ReduceOrder::ORDER_ONLY_VALUE ? 1 : 2);
+    const unsigned size = order == ReduceOrder::ORDER_ONLY_INDEX
+                              ? 4
+                              : element_size(dst) * (order == ReduceOrder::ORDER_ONLY_VALUE ? 1 : 2);
     RequireAligned(dst.ub.address, "dst", std::min(groups * size, kBlockBytes));
 
     Partials partials(kind, dst.type, walk.repeats());
@@ -124,7 +130,8 @@ void reduce_groups(const char* name, ReduceType kind, Group group, const Operand
         const Repeat lanes(walk, src, repeat);
         for (unsigned i = 0; i < groups; i++) {
             // The 910B writes nothing for a block or a repeat without an enabled lane.
-            const bool skipped = Architecture() == 2201 && group != Group::Pair && !any_set(lanes.active + i * width, width);
+            const bool skipped =
+                Architecture() == 2201 && group != Group::Pair && !any_set(lanes.active + i * width, width);
             const Reduction result = lanes.reduce(kind, dst.type, i * width, width);
             if (!skipped) put_result(dst, (repeat * dst_stride * groups + i) * size, result, order);
             if (group == Group::Repeat) partials.add(result, walk.lanes());
@@ -134,7 +141,8 @@ void reduce_groups(const char* name, ReduceType kind, Group group, const Operand
     walk.charge(group == Group::Repeat ? cost_class(kind) : trace::Op::BlockReduce);
 }
 
-void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, const Operand& dst, const Operand& src, Matrix shape, Site site)
+void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, const Operand& dst, const Operand& src,
+                   Matrix shape, Site site)
 {
     const Composite steps;
     begin_aligned(name, {&kNone, &src}, site);
@@ -144,11 +152,14 @@ void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, 
     const size_t results = each_row ? shape.rows : shape.columns, length = each_row ? shape.columns : shape.rows;
     Buffer line(length * size), out(results * size);
     for (size_t i = 0; i < results; i++) {
-        for (size_t j = 0; !each_row && j < length; j++) copy_bytes(line.at(j * size), matrix.from(j * shape.pitch + i), size);
-        const Reduction result = reduce(kind, src.type, each_row ? matrix.from(i * shape.pitch) : line.as(src.type), nullptr, length);
+        for (size_t j = 0; !each_row && j < length; j++)
+            copy_bytes(line.at(j * size), matrix.from(j * shape.pitch + i), size);
+        const Reduction result =
+            reduce(kind, src.type, each_row ? matrix.from(i * shape.pitch) : line.as(src.type), nullptr, length);
         put(out.at(i * size), &result.value, unsigned(size), result.undefined);
     }
-    if (mean) compute(Op::Div, dst.type, out.at(), out.as(dst.type), {Type::F32, Scalar::of(float(length))}, {}, results, {});
+    if (mean)
+        compute(Op::Div, dst.type, out.at(), out.as(dst.type), {Type::F32, Scalar::of(float(length))}, {}, results, {});
     out.store(dst);
     charge(kind == ReduceType::SUM ? trace::Op::Add : trace::Op::Max, src.type, bytes);
     if (each_row) charge(cost_class(kind), src.type, shape.rows * size_t{kVectorBytes});

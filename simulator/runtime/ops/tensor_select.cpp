@@ -42,8 +42,8 @@ Input selection_bits(SELMODE mode, const Operand& bits, size_t bytes)
 
 }  // namespace
 
-void compare(const char* name, CMPMODE mode, const Operand& bits, const Operand& a, const Operand& b, const Extent& extent,
-             const BinaryRepeatParams& strides, Site site)
+void compare(const char* name, CMPMODE mode, const Operand& bits, const Operand& a, const Operand& b,
+             const Extent& extent, const BinaryRepeatParams& strides, Site site)
 {
     // The 910B compares whole repeats only, and ignores the mask.
     Extent whole = extent;
@@ -53,20 +53,24 @@ void compare(const char* name, CMPMODE mode, const Operand& bits, const Operand&
     }
     const VectorMask saved = PerCore<VectorMask>();
     const Operand out = bits.kind == Operand::Kind::Absent ? bits : bits.as(Type::U8);
-    const Operand x = a.strided(strides.src0BlkStride, strides.src0RepStride), y = b.strided(strides.src1BlkStride, strides.src1RepStride);
+    const Operand x = a.strided(strides.src0BlkStride, strides.src0RepStride),
+                  y = b.strided(strides.src1BlkStride, strides.src1RepStride);
     const Walk walk(name, whole, {&out, &x, &y}, site);
     if (whole.counted) PerCore<VectorMask>() = saved;
 
     Buffer verdicts(walk.repeats() * lanes);
-    for (const Run& run : walk.runs()) kl::compare(mode, verdicts.at(walk.element(run)), walk.read(x, run), walk.read(y, run), run.count);
+    for (const Run& run : walk.runs())
+        kl::compare(mode, verdicts.at(walk.element(run)), walk.read(x, run), walk.read(y, run), run.count);
     const Buffer packed = pack_bits(verdicts);
-    if (bits.kind != Operand::Kind::Absent) packed.store(bits);
-    else copy_bytes(PerCore<CompareMask>().at(), packed.as(Type::U8), std::min(packed.data.size(), CompareMask::kBytes));
+    if (bits.kind != Operand::Kind::Absent)
+        packed.store(bits);
+    else
+        copy_bytes(PerCore<CompareMask>().at(), packed.as(Type::U8), std::min(packed.data.size(), CompareMask::kBytes));
     walk.charge(trace::Op::Compare);
 }
 
-void select(SELMODE mode, const Operand& dst, const Operand& bits, const Operand& a, const Operand& b, const Extent& extent,
-            const BinaryRepeatParams* strides, Site site)
+void select(SELMODE mode, const Operand& dst, const Operand& bits, const Operand& a, const Operand& b,
+            const Extent& extent, const BinaryRepeatParams* strides, Site site)
 {
     const Operand out = strides ? dst.strided(strides->dstBlkStride, strides->dstRepStride) : dst;
     const Operand x = strides ? a.strided(strides->src0BlkStride, strides->src0RepStride) : a;

@@ -25,8 +25,9 @@ std::vector<uint32_t> order_by(const Input& values, size_t count, size_t run, bo
     std::vector<uint32_t> order(count);
     std::iota(order.begin(), order.end(), 0);
     for (size_t start = 0; start < count; start += run) {
-        std::stable_sort(&order[start], &order[start] + run,
-                         [&](uint32_t a, uint32_t b) { return descending ? is_above(keys[a], keys[b]) : is_above(keys[b], keys[a]); });
+        std::stable_sort(&order[start], &order[start] + run, [&](uint32_t a, uint32_t b) {
+            return descending ? is_above(keys[a], keys[b]) : is_above(keys[b], keys[a]);
+        });
     }
     return order;
 }
@@ -34,14 +35,16 @@ std::vector<uint32_t> order_by(const Input& values, size_t count, size_t run, bo
 std::vector<uint32_t> sorted_order(const Input& values, size_t count, size_t run, bool descending)
 {
     if (is_float(values.type)) return order_by<float>(values, count, run, descending, above);
-    return order_by<int64_t>(values, count, run, descending,
-                             [&](int64_t a, int64_t b) { return values.type == Type::U64 ? uint64_t(a) > uint64_t(b) : a > b; });
+    return order_by<int64_t>(values, count, run, descending, [&](int64_t a, int64_t b) {
+        return values.type == Type::U64 ? uint64_t(a) > uint64_t(b) : a > b;
+    });
 }
 
 // One pass sorts runs of 32, and each further pass merges four runs.
 void charge_sort(Type type, size_t count, size_t run)
 {
-    for (size_t sorted = 8; sorted < std::max<size_t>(run, 32); sorted *= 4) charge(trace::Op::Sort, type, count * kRecordBytes);
+    for (size_t sorted = 8; sorted < std::max<size_t>(run, 32); sorted *= 4)
+        charge(trace::Op::Sort, type, count * kRecordBytes);
 }
 
 Buffer permuted(const Operand& src, const std::vector<uint32_t>& order)
@@ -82,7 +85,8 @@ size_t merge_once(const Operand& dst, const Operand (&lists)[4], const AscendC::
 
 }  // namespace
 
-void sort_records(const char* name, const Operand& dst, const Operand& scores, const Operand& indices, uint32_t count, uint32_t run, Site site)
+void sort_records(const char* name, const Operand& dst, const Operand& scores, const Operand& indices, uint32_t count,
+                  uint32_t run, Site site)
 {
     const Composite steps;
     begin_aligned(name, {&dst, &scores, &indices}, site);
@@ -124,13 +128,14 @@ void split_records(const Operand& scores, const Operand& indices, const Operand&
     charge(trace::Op::Shuffle, src.type, count * kRecordBytes);
 }
 
-void sort_values(const Operand& dst, const Operand& dst_indices, const Operand& src, const Operand& src_indices, uint32_t count,
-                 bool descending, Site site)
+void sort_values(const Operand& dst, const Operand& dst_indices, const Operand& src, const Operand& src_indices,
+                 uint32_t count, bool descending, Site site)
 {
     const Composite steps;
     begin_aligned("Sort", {&dst, &src}, site);
     if (count == 0) return;
-    const std::vector<uint32_t> order = sorted_order(Buffer(src, 0, count * element_size(src)).as(src.type), count, count, descending);
+    const std::vector<uint32_t> order =
+        sorted_order(Buffer(src, 0, count * element_size(src)).as(src.type), count, count, descending);
     permuted(src, order).store(dst);
     if (src_indices.kind != Operand::Kind::Absent) {
         permuted(src_indices, order).store(dst_indices);

@@ -33,10 +33,24 @@ VectorMask effective_mask(const Extent& extent)
     return {{0, 0}, true};
 }
 
+void require_aligned(std::initializer_list<const Operand*> operands)
+{
+    for (const Operand* const& operand : operands) {
+        if (operand->kind == Operand::Kind::Tensor)
+            RequireAligned(operand->ub.address, &operand == operands.begin() ? "dst" : "src");
+    }
+}
+
 }  // namespace
 
-Operand::Operand(const UbRef& ub, Type type, uint32_t bits) : kind(Kind::Tensor), type(type), bits(uint8_t(bits)), ub(ub) {}
-Operand::Operand(Scalar value, Type type) : kind(Kind::Scalar), type(type), bits(uint8_t(8 * size_of(type))), scalar(value) {}
+Operand::Operand(const UbRef& ub, Type type, uint32_t bits)
+    : kind(Kind::Tensor), type(type), bits(uint8_t(bits)), ub(ub)
+{
+}
+Operand::Operand(Scalar value, Type type)
+    : kind(Kind::Scalar), type(type), bits(uint8_t(8 * size_of(type))), scalar(value)
+{
+}
 
 Operand Operand::strided(uint32_t blocks, int64_t repeats) const
 {
@@ -71,9 +85,7 @@ void set_mask(LaneMask mask, Site site)
 void begin_aligned(const char* name, std::initializer_list<const Operand*> operands, Site site)
 {
     begin_vector_operation(name, site);
-    for (const Operand* const& operand : operands) {
-        if (operand->kind == Operand::Kind::Tensor) RequireAligned(operand->ub.address, &operand == operands.begin() ? "dst" : "src");
-    }
+    require_aligned(operands);
 }
 
 Walk::Walk(const char* name, const Extent& extent, std::initializer_list<const Operand*> operands, Site site)
@@ -102,12 +114,14 @@ Walk::Walk(const char* name, const Extent& extent, std::initializer_list<const O
     constexpr size_t kMostElements = size_t{1} << 20;
     if (mask_.counts && seamless_) mask_.bits[0] = std::min<uint64_t>(mask_.bits[0], kMostElements);
     repeats_ = std::min(repeats_, kMostElements / lanes_);
-    if (repeats_ > 0) begin_aligned(name, operands, site);
+    if (repeats_ > 0) require_aligned(operands);
 }
 
 void Walk::append_runs(std::vector<Run>& runs, size_t repeat) const
 {
-    const auto enabled = [&](unsigned lane) { return mask_.counts ? repeat * lanes_ + lane < mask_.bits[0] : mask_.enables(lane); };
+    const auto enabled = [&](unsigned lane) {
+        return mask_.counts ? repeat * lanes_ + lane < mask_.bits[0] : mask_.enables(lane);
+    };
     for (unsigned lane = 0; lane < lanes_;) {
         unsigned end = lane;
         const unsigned limit = (lane / segment_ + 1) * segment_;
@@ -141,7 +155,8 @@ std::vector<Run> Walk::runs() const
 size_t Walk::offset(const Operand& operand, const Run& run) const
 {
     const size_t within = run.lane * operand.bits / 8;
-    const size_t pitch = operand.repeat_stride < 0 ? lanes_ * operand.bits / 8 : size_t(operand.repeat_stride) * kBlockBytes;
+    const size_t pitch =
+        operand.repeat_stride < 0 ? lanes_ * operand.bits / 8 : size_t(operand.repeat_stride) * kBlockBytes;
     return run.repeat * pitch + within / kBlockBytes * operand.block_stride * kBlockBytes + within % kBlockBytes;
 }
 

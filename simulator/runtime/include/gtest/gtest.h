@@ -40,9 +40,15 @@ public:
 };
 
 template <class Container>
-const Container& ValuesIn(const Container& values) { return values; }
+const Container& ValuesIn(const Container& values)
+{
+    return values;
+}
 template <class T, class... Rest>
-std::vector<T> Values(T first, Rest... rest) { return {first, T(rest)...}; }
+std::vector<T> Values(T first, Rest... rest)
+{
+    return {first, T(rest)...};
+}
 
 }  // namespace testing
 
@@ -59,8 +65,10 @@ struct Note {
     template <class T>
     Note& operator<<(const T& value)
     {
-        if constexpr (std::is_convertible_v<T, std::string>) text += value;
-        else if constexpr (std::is_convertible_v<T, double>) text += std::to_string(value + 0);
+        if constexpr (std::is_convertible_v<T, std::string>)
+            text += value;
+        else if constexpr (std::is_convertible_v<T, double>)
+            text += std::to_string(value + 0);
         return *this;
     }
     Note& operator<<(std::ostream& (*)(std::ostream&)) { return *this; }
@@ -106,13 +114,16 @@ bool add_parameters(const Values& values)
 #define TEST(suite, name) KL_TEST(::testing::Test, suite, name, Case().Run())
 #define TEST_F(suite, name) KL_TEST(suite, suite, name, Case().Run())
 #define TEST_P(suite, name) \
-    KL_TEST(suite, suite, name, for (const auto& value : ::kl::unit_test::parameters<suite>()) (current = &value, Case().Run()))
+    KL_TEST(suite, suite, name, \
+            for (const auto& value : ::kl::unit_test::parameters<suite>())(current = &value, Case().Run()))
 #define INSTANTIATE_TEST_SUITE_P(prefix, suite, values, ...) \
     static const bool prefix##_##suite##_added = ::kl::unit_test::add_parameters<suite>(values)
 #define INSTANTIATE_TEST_CASE_P INSTANTIATE_TEST_SUITE_P
 
 #define KL_CHECK(on_failure, ...) \
-    if (__VA_ARGS__) {} else on_failure ::kl::unit_test::Report{#__VA_ARGS__} = ::kl::unit_test::Note()
+    if (__VA_ARGS__) { \
+    } else \
+        on_failure::kl::unit_test::Report{#__VA_ARGS__} = ::kl::unit_test::Note()
 #define GTEST_SKIP() return ::kl::unit_test::Report{nullptr} = ::kl::unit_test::Note()
 #define FAIL() KL_CHECK(return, false)
 #define SUCCEED() KL_CHECK(, true)

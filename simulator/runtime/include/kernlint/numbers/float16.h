@@ -24,7 +24,8 @@ struct Binary16 {
         if (magnitude > 0x7f800000) return uint16_t(sign | 0x7e00);
         if (magnitude >= bits_of(65520.0f)) return uint16_t(sign | 0x7c00);
         // Next to 0.5 a float's last bit is worth one subnormal half, so the addition does the rounding.
-        if (magnitude < bits_of(0x1p-14f)) return uint16_t(sign | (bits_of(float_from(magnitude) + 0.5f) - bits_of(0.5f)));
+        if (magnitude < bits_of(0x1p-14f))
+            return uint16_t(sign | (bits_of(float_from(magnitude) + 0.5f) - bits_of(0.5f)));
         return uint16_t(sign | (magnitude - (112u << 23) + 0xfff + (magnitude >> 13 & 1)) >> 13);
     }
 };
@@ -46,9 +47,13 @@ struct Float16 {
 
     Float16() = default;
     template <class T, std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>, int> = 0>
-    constexpr Float16(T value) : val(Format::narrow(static_cast<float>(value))) {}
+    constexpr Float16(T value) : val(Format::narrow(static_cast<float>(value)))
+    {
+    }
     template <class Other>
-    constexpr Float16(Float16<Other> value) : val(Format::narrow(value)) {}
+    constexpr Float16(Float16<Other> value) : val(Format::narrow(value))
+    {
+    }
 
     static constexpr Float16 from_bits(uint16_t bits) { return __builtin_bit_cast(Float16, bits); }
     constexpr operator float() const { return Format::widen(val); }

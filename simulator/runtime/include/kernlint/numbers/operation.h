@@ -8,16 +8,66 @@ namespace kl {
 
 // With operands a, b and c.
 enum class Op : uint8_t {
-    Move, Abs, Neg, Relu, Not, Sign, Exp, Ln, Log2, Log10, Sqrt, Rsqrt, Reciprocal,
-    Rint, Floor, Ceil, Round, Trunc, Frac,
-    Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Erf, Erfc, Lgamma,
-    Sigmoid, Gelu, FastGelu,
-    Add, Sub, Mul, Div, Max, Min, And, Or, Xor, ShiftLeft, ShiftRight, ShiftRightRounded,
+    Move,
+    Abs,
+    Neg,
+    Relu,
+    Not,
+    Sign,
+    Exp,
+    Ln,
+    Log2,
+    Log10,
+    Sqrt,
+    Rsqrt,
+    Reciprocal,
+    Rint,
+    Floor,
+    Ceil,
+    Round,
+    Trunc,
+    Frac,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Asinh,
+    Acosh,
+    Atanh,
+    Erf,
+    Erfc,
+    Lgamma,
+    Sigmoid,
+    Gelu,
+    FastGelu,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Max,
+    Min,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightRounded,
     MulHigh,    // the upper half of a * b
     LeakyRelu,  // a < 0 ? a * b : a
     Swish,      // a * sigmoid(a * b)
-    AbsSub, ExpSub, AddRelu, SubRelu, Power, Fmod,
-    MulAdd, MulAddRelu,  // a * b + c, rounded once
+    AbsSub,
+    ExpSub,
+    AddRelu,
+    SubRelu,
+    Power,
+    Fmod,
+    MulAdd,
+    MulAddRelu,  // a * b + c, rounded once
 };
 
 constexpr Op rounding_op(AscendC::RoundMode mode)
@@ -49,17 +99,31 @@ constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 
 // Every algorithm is simulated as the host's correctly rounded, or nearly so, function.
 enum class ExpAlgo {
-    INTRINSIC, DIFF_COMPENSATION, FAST_INVERSE,
-    PRECISION_0ULP_FTZ_TRUE, PRECISION_0ULP_FTZ_FALSE, PRECISION_1ULP_FTZ_TRUE, PRECISION_1ULP_FTZ_FALSE,
+    INTRINSIC,
+    DIFF_COMPENSATION,
+    FAST_INVERSE,
+    PRECISION_0ULP_FTZ_TRUE,
+    PRECISION_0ULP_FTZ_FALSE,
+    PRECISION_1ULP_FTZ_TRUE,
+    PRECISION_1ULP_FTZ_FALSE,
 };
 struct ExpConfig {
     ExpAlgo algo = ExpAlgo::INTRINSIC;
 };
 inline constexpr ExpConfig DEFAULT_EXP_CONFIG{};
-using LnAlgo = ExpAlgo; using LogAlgo = ExpAlgo; using Log2Algo = ExpAlgo; using Log10Algo = ExpAlgo;
-using DivAlgo = ExpAlgo; using SqrtAlgo = ExpAlgo; using RsqrtAlgo = ExpAlgo; using ReciprocalAlgo = ExpAlgo;
-using LnConfig = ExpConfig; using DivConfig = ExpConfig; using SqrtConfig = ExpConfig;
-using RsqrtConfig = ExpConfig; using ReciprocalConfig = ExpConfig;
+using LnAlgo = ExpAlgo;
+using LogAlgo = ExpAlgo;
+using Log2Algo = ExpAlgo;
+using Log10Algo = ExpAlgo;
+using DivAlgo = ExpAlgo;
+using SqrtAlgo = ExpAlgo;
+using RsqrtAlgo = ExpAlgo;
+using ReciprocalAlgo = ExpAlgo;
+using LnConfig = ExpConfig;
+using DivConfig = ExpConfig;
+using SqrtConfig = ExpConfig;
+using RsqrtConfig = ExpConfig;
+using ReciprocalConfig = ExpConfig;
 
 enum class SpecialPurposeReg { AR };
 

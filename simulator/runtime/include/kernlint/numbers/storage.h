@@ -6,9 +6,26 @@
 namespace kl {
 
 enum class Type : uint8_t {
-    Bool, I8, U8, I16, U16, I32, U32, I64, U64,
+    Bool,
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    U32,
+    I64,
+    U64,
     I4,  // The 4-bit types are packed in pairs, low half first.
-    F16, BF16, F32, F64, E4M3, E5M2, E8M0, HiF8, E2M1, E1M2,
+    F16,
+    BF16,
+    F32,
+    F64,
+    E4M3,
+    E5M2,
+    E8M0,
+    HiF8,
+    E2M1,
+    E1M2,
     Opaque,
 };
 
@@ -21,7 +38,9 @@ struct Byte {
 
     Byte() = default;
     template <class T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
-    constexpr Byte(T value) : val(value == 0 ? 0 : narrow_to_byte(format, static_cast<float>(value))) {}
+    constexpr Byte(T value) : val(value == 0 ? 0 : narrow_to_byte(format, static_cast<float>(value)))
+    {
+    }
     operator float() const { return widen_byte(format, val); }
     float ToFloat() const { return *this; }
 };

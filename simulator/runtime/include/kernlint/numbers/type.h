@@ -6,7 +6,15 @@
 namespace AscendC {
 
 enum class RoundMode : uint8_t {
-    CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD, CAST_HYBRID, UNKNOWN = 0xff,
+    CAST_NONE,
+    CAST_RINT,
+    CAST_FLOOR,
+    CAST_CEIL,
+    CAST_ROUND,
+    CAST_TRUNC,
+    CAST_ODD,
+    CAST_HYBRID,
+    UNKNOWN = 0xff,
 };
 enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 enum class ReduceType { SUM, MAX, MIN };
@@ -40,9 +48,16 @@ constexpr bool is_nibble(Type type) { return type == Type::I4 || type == Type::E
 constexpr unsigned size_of(Type type)
 {
     switch (type) {
-    case Type::I16: case Type::U16: case Type::F16: case Type::BF16: return 2;
-    case Type::I32: case Type::U32: case Type::F32: return 4;
-    case Type::I64: case Type::U64: case Type::F64: return 8;
+    case Type::I16:
+    case Type::U16:
+    case Type::F16:
+    case Type::BF16: return 2;
+    case Type::I32:
+    case Type::U32:
+    case Type::F32: return 4;
+    case Type::I64:
+    case Type::U64:
+    case Type::F64: return 8;
     default: return 1;
     }
 }

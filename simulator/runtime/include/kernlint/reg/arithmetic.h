@@ -39,23 +39,28 @@ using AscendC::Reg::MaskMergeMode, AscendC::Reg::RegLayout;
 // A mode is given as a MaskMergeMode or as a pointer to a struct that holds one.
 constexpr bool merges(MaskMergeMode mode) { return mode == MaskMergeMode::MERGING; }
 template <class Mode>
-constexpr bool merges(const Mode* mode) { return merges(mode->mrgMode); }
+constexpr bool merges(const Mode* mode)
+{
+    return merges(mode->mrgMode);
+}
 template <auto mode>
 inline constexpr bool kMerges = merges(mode);
 
 // A null mask enables every lane.
-void lanewise(const char* name, Op op, Ref dst, const Operand& a, const Operand& b, const Operand& c, const Register* mask,
-              bool merging, Site site);
+void lanewise(const char* name, Op op, Ref dst, const Operand& a, const Operand& b, const Operand& c,
+              const Register* mask, bool merging, Site site);
 void multiply_wide(Ref low, Ref high, Ref a, Ref b, const Register& mask, Site site);
 void add_with_carry(const char* name, bool subtract, Register& carry, Ref dst, Ref a, Ref b, const Register* carry_in,
                     const Register& mask, Site site);
 // Applies `op` between registers whose lanes differ in width; with Op::Move it is a cast.
 void cast(const char* name, Op op, Ref dst, Ref a, const Operand& b, const AscendC::Reg::CastTrait& trait,
           const Register& mask, Site site);
-void compare(const char* name, AscendC::CMPMODE mode, Register& dst, Ref a, const Operand& b, const Register& mask, Site site);
+void compare(const char* name, AscendC::CMPMODE mode, Register& dst, Ref a, const Operand& b, const Register& mask,
+             Site site);
 void select(Ref dst, Ref a, Ref b, const Register& mask, Site site);
 // Reduces each group of `group_bytes`, or the whole register if that is 0.
-void reduce(const char* name, AscendC::ReduceType kind, unsigned group_bytes, Ref dst, Ref src, const Register& mask, Site site);
+void reduce(const char* name, AscendC::ReduceType kind, unsigned group_bytes, Ref dst, Ref src, const Register& mask,
+            Site site);
 
 }  // namespace kl::reg
 
@@ -122,7 +127,8 @@ KL_WITH_SCALAR(ShiftRights, ShiftRight, int16_t, {})
 #undef KL_WITH_SCALAR
 
 #define KL_SHIFT(Name) \
-    template <class T = DefaultType, class U = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, class S, class V> \
+    template <class T = DefaultType, class U = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, class S, \
+              class V> \
     void Name(S& dst, S& src, V& places, MaskReg& mask, KL_SITE) \
     { \
         kl::reg::lanewise(#Name, kl::Op::Name, dst, {src}, {places}, {}, &mask, kl::reg::kMerges<mode>, site); \
@@ -149,7 +155,8 @@ KL_MOVE(Copy)
 template <class T = DefaultType, class U, class S>
 void Duplicate(S& dst, U scalar, KL_SITE)
 {
-    kl::reg::lanewise("Duplicate", kl::Op::Move, dst, kl::reg::scalar<typename S::ActualT>(scalar), {}, {}, nullptr, false, site);
+    kl::reg::lanewise("Duplicate", kl::Op::Move, dst, kl::reg::scalar<typename S::ActualT>(scalar), {}, {}, nullptr,
+                      false, site);
 }
 
 template <class T = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, class U, class S>
@@ -159,7 +166,8 @@ void Duplicate(S& dst, U scalar, MaskReg& mask, KL_SITE)
                       kl::reg::kMerges<mode>, site);
 }
 
-template <class T = DefaultType, RoundMode rounding = RoundMode::CAST_NONE, MaskMergeMode mode = MaskMergeMode::ZEROING, class S>
+template <class T = DefaultType, RoundMode rounding = RoundMode::CAST_NONE, MaskMergeMode mode = MaskMergeMode::ZEROING,
+          class S>
 void Truncate(S& dst, S& src, MaskReg& mask, KL_SITE)
 {
     kl::reg::lanewise("Truncate", kl::rounding_op(rounding), dst, {src}, {}, {}, &mask, kl::reg::kMerges<mode>, site);
@@ -207,7 +215,8 @@ void Cast(S& dst, V& src, MaskReg& mask, KL_SITE)
     { \
         kl::reg::cast(#ExpSubName, kl::Op::ExpSub, dst, a, {b}, {layout, SatMode::UNKNOWN, mode}, mask, site); \
     } \
-    template <class T = DefaultType, class U = DefaultType, class Scalar, RegLayout layout = RegLayout::ZERO, class S, class V> \
+    template <class T = DefaultType, class U = DefaultType, class Scalar, RegLayout layout = RegLayout::ZERO, class S, \
+              class V> \
     void MulsCastName(S& dst, V& src, Scalar scalar, MaskReg& mask, KL_SITE) \
     { \
         kl::reg::cast(#MulsCastName, kl::Op::Mul, dst, src, kl::reg::scalar<typename V::ActualT>(scalar), \
@@ -255,7 +264,8 @@ KL_REDUCE(ReduceDataBlock, kind, kl::kBlockBytes, ReduceType kind, class T, clas
 KL_REDUCE(ReduceSumWithDataBlock, ReduceType::SUM, kl::kBlockBytes, class T = DefaultType)
 KL_REDUCE(ReduceMaxWithDataBlock, ReduceType::MAX, kl::kBlockBytes, class T = DefaultType)
 KL_REDUCE(ReduceMinWithDataBlock, ReduceType::MIN, kl::kBlockBytes, class T = DefaultType)
-KL_REDUCE(PairReduceElem, ReduceType::SUM, 2 * sizeof(typename V::ActualT), PairReduce = PairReduce::SUM, class T = DefaultType)
+KL_REDUCE(PairReduceElem, ReduceType::SUM, 2 * sizeof(typename V::ActualT), PairReduce = PairReduce::SUM,
+          class T = DefaultType)
 KL_REDUCE(PairReduceSum, ReduceType::SUM, 2 * sizeof(typename V::ActualT), class T = DefaultType)
 #undef KL_REDUCE
 

@@ -16,10 +16,12 @@ MaskReg create_mask(AscendC::Reg::MaskPattern pattern, unsigned stride, Site sit
 MaskReg update_mask(uint32_t& remaining, unsigned stride, Site site);
 MaskReg mask_from_vector_mask(unsigned stride, Site site);
 void mask_from_register(Register& dst, Ref src, unsigned part, Site site);
-void mask_logic(const char* name, Op op, Register& dst, const Register& a, const Register& b, const Register* mask, Site site);
-void select_masks(const char* name, Register& dst, const Register& a, const Register& b, const Register& mask, Site site);
-void interleave_masks(const char* name, bool inverse, unsigned stride, Register& dst0, Register& dst1, const Register& src0,
-                      const Register& src1, Site site);
+void mask_logic(const char* name, Op op, Register& dst, const Register& a, const Register& b, const Register* mask,
+                Site site);
+void select_masks(const char* name, Register& dst, const Register& a, const Register& b, const Register& mask,
+                  Site site);
+void interleave_masks(const char* name, bool inverse, unsigned stride, Register& dst0, Register& dst1,
+                      const Register& src0, const Register& src1, Site site);
 void pack_mask(const char* name, bool inverse, bool upper, Register& dst, const Register& src, Site site);
 
 }  // namespace kl::reg
@@ -62,7 +64,10 @@ void MaskGenWithRegTensor(MaskReg& dst, U& src, KL_SITE)
     }
 #define KL_MASK_COPY(Name) \
     KL_MASK_UNARY(Name, Move) \
-    inline void Name(MaskReg& dst, MaskReg& src, KL_SITE) { kl::reg::mask_logic(#Name, kl::Op::Move, dst, src, src, nullptr, site); }
+    inline void Name(MaskReg& dst, MaskReg& src, KL_SITE) \
+    { \
+        kl::reg::mask_logic(#Name, kl::Op::Move, dst, src, src, nullptr, site); \
+    }
 #define KL_MASK_SELECT(Name) \
     inline void Name(MaskReg& dst, MaskReg& a, MaskReg& b, MaskReg& mask, KL_SITE) \
     { \
@@ -81,16 +86,26 @@ void MaskGenWithRegTensor(MaskReg& dst, U& src, KL_SITE)
         kl::reg::pack_mask(#Name, inverse, part == HighLowPart::HIGHEST, dst, src, site); \
     }
 
-KL_MASK_BINARY(And, And) KL_MASK_BINARY(MaskAnd, And)
-KL_MASK_BINARY(Or, Or) KL_MASK_BINARY(MaskOr, Or)
-KL_MASK_BINARY(Xor, Xor) KL_MASK_BINARY(MaskXor, Xor)
-KL_MASK_UNARY(Not, Not) KL_MASK_UNARY(MaskNot, Not)
-KL_MASK_COPY(Move) KL_MASK_COPY(MaskMov)
-KL_MASK_SELECT(Select) KL_MASK_SELECT(MaskSel)
-KL_MASK_INTERLEAVE(Interleave, false) KL_MASK_INTERLEAVE(MaskInterleave, false)
-KL_MASK_INTERLEAVE(DeInterleave, true) KL_MASK_INTERLEAVE(MaskDeInterleave, true)
-KL_MASK_PACK(Pack, false) KL_MASK_PACK(MaskPack, false)
-KL_MASK_PACK(UnPack, true) KL_MASK_PACK(MaskUnPack, true)
+KL_MASK_BINARY(And, And)
+KL_MASK_BINARY(MaskAnd, And)
+KL_MASK_BINARY(Or, Or)
+KL_MASK_BINARY(MaskOr, Or)
+KL_MASK_BINARY(Xor, Xor)
+KL_MASK_BINARY(MaskXor, Xor)
+KL_MASK_UNARY(Not, Not)
+KL_MASK_UNARY(MaskNot, Not)
+KL_MASK_COPY(Move)
+KL_MASK_COPY(MaskMov)
+KL_MASK_SELECT(Select)
+KL_MASK_SELECT(MaskSel)
+KL_MASK_INTERLEAVE(Interleave, false)
+KL_MASK_INTERLEAVE(MaskInterleave, false)
+KL_MASK_INTERLEAVE(DeInterleave, true)
+KL_MASK_INTERLEAVE(MaskDeInterleave, true)
+KL_MASK_PACK(Pack, false)
+KL_MASK_PACK(MaskPack, false)
+KL_MASK_PACK(UnPack, true)
+KL_MASK_PACK(MaskUnPack, true)
 
 #undef KL_MASK_BINARY
 #undef KL_MASK_UNARY

@@ -24,7 +24,8 @@ enum class GatherMaskMode { NO_STORE_REG, STORE_REG };
 enum class HistogramsBinType { BIN0, BIN1 };
 enum class HistogramsType { FREQUENCY, ACCUMULATE };
 
-template <class T = DefaultType, HighLowPart lane = HighLowPart::LOWEST, MaskMergeMode mode = MaskMergeMode::ZEROING, class S>
+template <class T = DefaultType, HighLowPart lane = HighLowPart::LOWEST, MaskMergeMode mode = MaskMergeMode::ZEROING,
+          class S>
 void Duplicate(S& dst, S& src, MaskReg& mask, KL_SITE)
 {
     kl::reg::broadcast_lane(dst, src, lane == HighLowPart::HIGHEST, mask, kl::reg::kMerges<mode>, site);

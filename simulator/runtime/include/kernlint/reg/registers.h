@@ -40,8 +40,10 @@ struct Operand {
 template <class T, class S>
 Operand scalar(S value)
 {
-    if constexpr (std::is_same_v<T, S>) return {{nullptr, type_of<T>, sizeof(T), 1}, Scalar::of(value)};
-    else return scalar<T>(static_cast<T>(value));
+    if constexpr (std::is_same_v<T, S>)
+        return {{nullptr, type_of<T>, sizeof(T), 1}, Scalar::of(value)};
+    else
+        return scalar<T>(static_cast<T>(value));
 }
 
 // Holds the part of an unaligned store that has not yet reached UB.

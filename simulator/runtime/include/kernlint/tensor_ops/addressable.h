@@ -13,13 +13,34 @@ namespace AscendC {
     template <class T, bool isSetMask = true, class Void, class... Rest> \
     Void Name(const LocalTensor<T>& dst, Rest... rest) \
     { \
-        if constexpr (isSetMask) Name(dst, rest..., kl::LatestSite()); \
-        else Name<T, false>(dst, rest..., kl::LatestSite()); \
+        if constexpr (isSetMask) \
+            Name(dst, rest..., kl::LatestSite()); \
+        else \
+            Name<T, false>(dst, rest..., kl::LatestSite()); \
     }
-KL_ADDRESSABLE(Add) KL_ADDRESSABLE(Sub) KL_ADDRESSABLE(Mul) KL_ADDRESSABLE(Div) KL_ADDRESSABLE(Max) KL_ADDRESSABLE(Min)
-KL_ADDRESSABLE(Adds) KL_ADDRESSABLE(Muls) KL_ADDRESSABLE(Maxs) KL_ADDRESSABLE(Mins) KL_ADDRESSABLE(And) KL_ADDRESSABLE(Or)
-KL_ADDRESSABLE(Abs) KL_ADDRESSABLE(Relu) KL_ADDRESSABLE(Exp) KL_ADDRESSABLE(Ln) KL_ADDRESSABLE(Sqrt) KL_ADDRESSABLE(Rsqrt)
-KL_ADDRESSABLE(Reciprocal) KL_ADDRESSABLE(Not) KL_ADDRESSABLE(Power) KL_ADDRESSABLE(Sigmoid) KL_ADDRESSABLE(Tanh)
+KL_ADDRESSABLE(Add)
+KL_ADDRESSABLE(Sub)
+KL_ADDRESSABLE(Mul)
+KL_ADDRESSABLE(Div)
+KL_ADDRESSABLE(Max)
+KL_ADDRESSABLE(Min)
+KL_ADDRESSABLE(Adds)
+KL_ADDRESSABLE(Muls)
+KL_ADDRESSABLE(Maxs)
+KL_ADDRESSABLE(Mins)
+KL_ADDRESSABLE(And)
+KL_ADDRESSABLE(Or)
+KL_ADDRESSABLE(Abs)
+KL_ADDRESSABLE(Relu)
+KL_ADDRESSABLE(Exp)
+KL_ADDRESSABLE(Ln)
+KL_ADDRESSABLE(Sqrt)
+KL_ADDRESSABLE(Rsqrt)
+KL_ADDRESSABLE(Reciprocal)
+KL_ADDRESSABLE(Not)
+KL_ADDRESSABLE(Power)
+KL_ADDRESSABLE(Sigmoid)
+KL_ADDRESSABLE(Tanh)
 #undef KL_ADDRESSABLE
 
 }  // namespace AscendC

@@ -8,7 +8,9 @@ namespace AscendC {
 struct CopyRepeatParams {
     CopyRepeatParams() {}
     CopyRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint16_t dstRep, uint16_t srcRep)
-        : dstStride(dstBlk), srcStride(srcBlk), dstRepeatSize(dstRep), srcRepeatSize(srcRep) {}
+        : dstStride(dstBlk), srcStride(srcBlk), dstRepeatSize(dstRep), srcRepeatSize(srcRep)
+    {
+    }
 
     uint16_t dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
 };
@@ -30,7 +32,8 @@ void with_scalar(const char* name, Op op, const Operand& dst, const Operand& a, 
 void cast(const Operand& dst, const Operand& src, AscendC::RoundMode mode, const Extent& extent,
           const UnaryRepeatParams* strides, Site site);
 void set_dequant_scale(float scale, Site site);
-void count_up(const char* name, const Operand& dst, const Operand& start, const Operand& step, const Extent& extent, Site site);
+void count_up(const char* name, const Operand& dst, const Operand& start, const Operand& step, const Extent& extent,
+              Site site);
 
 }  // namespace kl::tensor
 
@@ -46,7 +49,8 @@ namespace AscendC {
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, kl::tensor::LaneMask mask, uint8_t repeats, \
               const UnaryRepeatParams& strides, KL_SITE) \
     { \
-        kl::tensor::with_scalar(#Name, kl::Op::operation, dst, src, {}, 1, kl::tensor::repeat(mask, repeats, isSetMask), &strides, site); \
+        kl::tensor::with_scalar(#Name, kl::Op::operation, dst, src, {}, 1, \
+                                kl::tensor::repeat(mask, repeats, isSetMask), &strides, site); \
     }
 KL_UNARY(Abs, Abs)
 KL_UNARY(Neg, Neg)
@@ -62,13 +66,15 @@ KL_UNARY(Reciprocal, Reciprocal)
 // The last arguments are the leading template parameters.
 #define KL_BINARY(Name, operation, accumulate, Source, ...) \
     template <__VA_ARGS__, const DivConfig& = DEFAULT_EXP_CONFIG> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& a, const LocalTensor<Source>& b, int32_t count, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& a, const LocalTensor<Source>& b, int32_t count, \
+              KL_SITE) \
     { \
-        kl::tensor::binary(#Name, kl::Op::operation, kl::tensor::Accumulate::accumulate, dst, a, b, kl::tensor::first(count), nullptr, site); \
+        kl::tensor::binary(#Name, kl::Op::operation, kl::tensor::Accumulate::accumulate, dst, a, b, \
+                           kl::tensor::first(count), nullptr, site); \
     } \
     template <__VA_ARGS__, bool isSetMask = true, const DivConfig& = DEFAULT_EXP_CONFIG> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& a, const LocalTensor<Source>& b, kl::tensor::LaneMask mask, \
-              uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& a, const LocalTensor<Source>& b, \
+              kl::tensor::LaneMask mask, uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE) \
     { \
         kl::tensor::binary(#Name, kl::Op::operation, kl::tensor::Accumulate::accumulate, dst, a, b, \
                            kl::tensor::repeat(mask, repeats, isSetMask), &strides, site); \
@@ -102,18 +108,21 @@ KL_TWO_TYPES(SubReluCast, SubRelu, No)
 #undef KL_TWO_TYPES
 
 #define KL_WITH_SCALAR(Name, operation) \
-    template <class = BinaryDefaultType, bool isSetMask = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, class T, class A, class B> \
+    template <class = BinaryDefaultType, bool isSetMask = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, \
+              class T, class A, class B> \
     void Name(const LocalTensor<T>& dst, const A& a, const B& b, int32_t count, KL_SITE) \
     { \
         kl::tensor::with_scalar(#Name, kl::Op::operation, dst, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), \
                                 config.scalarTensorIndex, kl::tensor::first(count, isSetMask), nullptr, site); \
     } \
-    template <class = BinaryDefaultType, bool isSetMask = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, class T, class A, class B> \
+    template <class = BinaryDefaultType, bool isSetMask = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, \
+              class T, class A, class B> \
     void Name(const LocalTensor<T>& dst, const A& a, const B& b, kl::tensor::LaneMask mask, uint8_t repeats, \
               const UnaryRepeatParams& strides, KL_SITE) \
     { \
         kl::tensor::with_scalar(#Name, kl::Op::operation, dst, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), \
-                                config.scalarTensorIndex, kl::tensor::repeat(mask, repeats, isSetMask), &strides, site); \
+                                config.scalarTensorIndex, kl::tensor::repeat(mask, repeats, isSetMask), &strides, \
+                                site); \
     }
 KL_WITH_SCALAR(Adds, Add)
 KL_WITH_SCALAR(Subs, Sub)
@@ -131,14 +140,16 @@ KL_WITH_SCALAR(LeakyRelu, LeakyRelu)
     template <class T, bool isSetMask = true, class Places> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Places& places, int32_t count, KL_SITE) \
     { \
-        kl::tensor::lanewise(#Name, kl::Op::Name, dst, src, kl::tensor::operand<T>(places), {}, kl::tensor::first(count, isSetMask), site); \
+        kl::tensor::lanewise(#Name, kl::Op::Name, dst, src, kl::tensor::operand<T>(places), {}, \
+                             kl::tensor::first(count, isSetMask), site); \
     } \
     template <class T, bool isSetMask = true> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, PrimT<T> places, kl::tensor::LaneMask mask, uint8_t repeats, \
-              const UnaryRepeatParams& strides, bool rounds = false, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, PrimT<T> places, kl::tensor::LaneMask mask, \
+              uint8_t repeats, const UnaryRepeatParams& strides, bool rounds = false, KL_SITE) \
     { \
-        kl::tensor::with_scalar(#Name, rounds && std::is_signed_v<T> ? kl::Op::rounding_operation : kl::Op::Name, dst, src, \
-                                kl::tensor::operand<T>(places), 1, kl::tensor::repeat(mask, repeats, isSetMask), &strides, site); \
+        kl::tensor::with_scalar(#Name, rounds && std::is_signed_v<T> ? kl::Op::rounding_operation : kl::Op::Name, dst, \
+                                src, kl::tensor::operand<T>(places), 1, kl::tensor::repeat(mask, repeats, isSetMask), \
+                                &strides, site); \
     }
 KL_SHIFT(ShiftLeft, ShiftLeft)
 KL_SHIFT(ShiftRight, ShiftRightRounded)
@@ -147,12 +158,13 @@ KL_SHIFT(ShiftRight, ShiftRightRounded)
 template <class T, class U>
 void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, PrimT<U> scalar, int32_t count, KL_SITE)
 {
-    kl::tensor::lanewise("Axpy", kl::Op::MulAdd, dst, src, kl::tensor::operand<U>(scalar), dst, kl::tensor::first(count), site);
+    kl::tensor::lanewise("Axpy", kl::Op::MulAdd, dst, src, kl::tensor::operand<U>(scalar), dst,
+                         kl::tensor::first(count), site);
 }
 
 template <class T, class U, bool isSetMask = true>
-void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, PrimT<U> scalar, kl::tensor::LaneMask mask, uint8_t repeats,
-          const UnaryRepeatParams& strides, KL_SITE)
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, PrimT<U> scalar, kl::tensor::LaneMask mask,
+          uint8_t repeats, const UnaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::with_scalar("Axpy", kl::Op::MulAdd, dst, src, kl::tensor::operand<U>(scalar), 1,
                             kl::tensor::repeat(mask, repeats, isSetMask), &strides, site);
@@ -162,12 +174,13 @@ void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, PrimT<U> scalar,
 template <class T, class Value>
 void Duplicate(const LocalTensor<T>& dst, const Value& value, int32_t count, KL_SITE)
 {
-    kl::tensor::lanewise("Duplicate", kl::Op::Move, dst, kl::tensor::operand<T>(value).first_element(), {}, {}, kl::tensor::first(count), site);
+    kl::tensor::lanewise("Duplicate", kl::Op::Move, dst, kl::tensor::operand<T>(value).first_element(), {}, {},
+                         kl::tensor::first(count), site);
 }
 
 template <class T, bool isSetMask = true>
-void Duplicate(const LocalTensor<T>& dst, PrimT<T> value, kl::tensor::LaneMask mask, uint8_t repeats, uint16_t blockStride,
-               uint8_t repeatStride, KL_SITE)
+void Duplicate(const LocalTensor<T>& dst, PrimT<T> value, kl::tensor::LaneMask mask, uint8_t repeats,
+               uint16_t blockStride, uint8_t repeatStride, KL_SITE)
 {
     kl::tensor::lanewise("Duplicate", kl::Op::Move, kl::tensor::Operand(dst).strided(blockStride, repeatStride),
                          kl::tensor::operand<T>(value), {}, {}, kl::tensor::repeat(mask, repeats, isSetMask), site);
@@ -183,7 +196,8 @@ template <class T, bool isSetMask = true>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, kl::tensor::LaneMask mask, uint8_t repeats,
           const CopyRepeatParams& strides, KL_SITE)
 {
-    kl::tensor::lanewise("Copy", kl::Op::Move, kl::tensor::Operand(dst).strided(strides.dstStride, strides.dstRepeatSize),
+    kl::tensor::lanewise("Copy", kl::Op::Move,
+                         kl::tensor::Operand(dst).strided(strides.dstStride, strides.dstRepeatSize),
                          kl::tensor::Operand(src).strided(strides.srcStride, strides.srcRepeatSize), {}, {},
                          kl::tensor::repeat(mask, repeats, isSetMask), site);
 }
@@ -195,8 +209,8 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, 
 }
 
 template <class T, class U, bool isSetMask = true>
-void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, kl::tensor::LaneMask mask, uint8_t repeats,
-          const UnaryRepeatParams& strides, KL_SITE)
+void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, kl::tensor::LaneMask mask,
+          uint8_t repeats, const UnaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::cast(dst, src, mode, kl::tensor::repeat(mask, repeats, isSetMask), &strides, site);
 }
@@ -213,22 +227,25 @@ inline void SetDeqScale(half scale, KL_SITE) { kl::tensor::set_dequant_scale(sca
 template <class T>
 void CreateVecIndex(const LocalTensor<T>& dst, PrimT<T> start, uint32_t count, KL_SITE)
 {
-    kl::tensor::count_up("CreateVecIndex", dst, kl::tensor::operand<T>(start), kl::tensor::operand<T>(1), kl::tensor::first(count), site);
+    kl::tensor::count_up("CreateVecIndex", dst, kl::tensor::operand<T>(start), kl::tensor::operand<T>(1),
+                         kl::tensor::first(count), site);
 }
 
 template <class T>
-void CreateVecIndex(const LocalTensor<T>& dst, PrimT<T> start, kl::tensor::LaneMask mask, uint8_t repeats, uint16_t blockStride,
-                    uint8_t repeatStride, KL_SITE)
+void CreateVecIndex(const LocalTensor<T>& dst, PrimT<T> start, kl::tensor::LaneMask mask, uint8_t repeats,
+                    uint16_t blockStride, uint8_t repeatStride, KL_SITE)
 {
-    kl::tensor::count_up("CreateVecIndex", kl::tensor::Operand(dst).strided(blockStride, repeatStride), kl::tensor::operand<T>(start),
-                         kl::tensor::operand<T>(1), kl::tensor::repeat(mask, repeats), site);
+    kl::tensor::count_up("CreateVecIndex", kl::tensor::Operand(dst).strided(blockStride, repeatStride),
+                         kl::tensor::operand<T>(start), kl::tensor::operand<T>(1), kl::tensor::repeat(mask, repeats),
+                         site);
 }
 
 #define KL_PROGRESSION(Name) \
     template <class T> \
     void Name(const LocalTensor<T>& dst, PrimT<T> start, PrimT<T> step, int32_t count, KL_SITE) \
     { \
-        kl::tensor::count_up(#Name, dst, kl::tensor::operand<T>(start), kl::tensor::operand<T>(step), kl::tensor::first(count), site); \
+        kl::tensor::count_up(#Name, dst, kl::tensor::operand<T>(start), kl::tensor::operand<T>(step), \
+                             kl::tensor::first(count), site); \
     }
 KL_PROGRESSION(Arange)
 KL_PROGRESSION(ArithProgression)

@@ -8,9 +8,11 @@ namespace kl::tensor {
 using Scratch = LocalTensor<uint8_t>;
 
 // A lane-wise operation that the library builds from several instructions, with barriers between them.
-void composite(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, uint32_t count, Site site);
+void composite(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, uint32_t count,
+               Site site);
 // dst = a * activation(b, beta)
-void gated(const char* name, Op activation, const Operand& dst, const Operand& a, const Operand& b, float beta, uint32_t count, Site site);
+void gated(const char* name, Op activation, const Operand& dst, const Operand& a, const Operand& b, float beta,
+           uint32_t count, Site site);
 
 }  // namespace kl::tensor
 
@@ -19,9 +21,15 @@ namespace AscendC {
 // Declares Name with and without a scratch tensor, and with and without a count.
 #define KL_FORMS(Name, Templates, Parameters, body) \
     template <KL_UNPACK Templates> \
-    void Name(KL_UNPACK Parameters, uint32_t count, KL_SITE) { body; } \
+    void Name(KL_UNPACK Parameters, uint32_t count, KL_SITE) \
+    { \
+        body; \
+    } \
     template <KL_UNPACK Templates> \
-    void Name(KL_UNPACK Parameters, const kl::tensor::Scratch&, uint32_t count, KL_SITE) { body; } \
+    void Name(KL_UNPACK Parameters, const kl::tensor::Scratch&, uint32_t count, KL_SITE) \
+    { \
+        body; \
+    } \
     template <KL_UNPACK Templates> \
     void Name(KL_UNPACK Parameters, const kl::tensor::Scratch& = {}, KL_SITE) \
     { \
@@ -35,21 +43,48 @@ enum class ErfAlgo { PADE_APPROXIMATION, SUBSECTION_POLYNOMIAL_APPROXIMATION };
 enum class SinAlgo { POLYNOMIAL_APPROXIMATION, RADIAN_REDUCTION };
 enum class PowerAlgo { INTRINSIC, DOUBLE_FLOAT_TECH };
 using CosAlgo = SinAlgo;
-struct TanhConfig { TanhAlgo algo = {}; };
-struct ErfConfig { ErfAlgo algo = {}; };
-struct SinConfig { SinAlgo algo = {}; };
-struct PowerConfig { PowerAlgo algo = {}; };
+struct TanhConfig {
+    TanhAlgo algo = {};
+};
+struct ErfConfig {
+    ErfAlgo algo = {};
+};
+struct SinConfig {
+    SinAlgo algo = {};
+};
+struct PowerConfig {
+    PowerAlgo algo = {};
+};
 using CosConfig = SinConfig;
 
-#define KL_OPTIONS class T, bool isReuseSource = false, const auto& config = DEFAULT_EXP_CONFIG
+#define KL_OPTIONS class T, bool isReuseSource = false, const auto &config = DEFAULT_EXP_CONFIG
 #define KL_FUNCTION_WITH(Name, operation, ...) \
     KL_FORMS(Name, (__VA_ARGS__), (const LocalTensor<T>& dst, const LocalTensor<T>& src), \
              kl::tensor::composite(#Name, kl::Op::operation, dst, src, {}, count, site))
 #define KL_FUNCTION(Name) KL_FUNCTION_WITH(Name, Name, KL_OPTIONS)
-KL_FUNCTION(Sign) KL_FUNCTION(Log2) KL_FUNCTION(Log10) KL_FUNCTION(Lgamma) KL_FUNCTION(Erf) KL_FUNCTION(Erfc)
-KL_FUNCTION(Rint) KL_FUNCTION(Floor) KL_FUNCTION(Ceil) KL_FUNCTION(Trunc) KL_FUNCTION(Frac)
-KL_FUNCTION(Sin) KL_FUNCTION(Cos) KL_FUNCTION(Tan) KL_FUNCTION(Asin) KL_FUNCTION(Acos) KL_FUNCTION(Atan)
-KL_FUNCTION(Sinh) KL_FUNCTION(Cosh) KL_FUNCTION(Tanh) KL_FUNCTION(Asinh) KL_FUNCTION(Acosh) KL_FUNCTION(Atanh)
+KL_FUNCTION(Sign)
+KL_FUNCTION(Log2)
+KL_FUNCTION(Log10)
+KL_FUNCTION(Lgamma)
+KL_FUNCTION(Erf)
+KL_FUNCTION(Erfc)
+KL_FUNCTION(Rint)
+KL_FUNCTION(Floor)
+KL_FUNCTION(Ceil)
+KL_FUNCTION(Trunc)
+KL_FUNCTION(Frac)
+KL_FUNCTION(Sin)
+KL_FUNCTION(Cos)
+KL_FUNCTION(Tan)
+KL_FUNCTION(Asin)
+KL_FUNCTION(Acos)
+KL_FUNCTION(Atan)
+KL_FUNCTION(Sinh)
+KL_FUNCTION(Cosh)
+KL_FUNCTION(Tanh)
+KL_FUNCTION(Asinh)
+KL_FUNCTION(Acosh)
+KL_FUNCTION(Atanh)
 KL_FUNCTION(Sigmoid)
 KL_FUNCTION_WITH(Log, Ln, KL_OPTIONS)
 KL_FUNCTION_WITH(Round, Rint, KL_OPTIONS)
@@ -66,7 +101,8 @@ KL_FORMS(Power, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& 
          kl::tensor::composite("Power", kl::Op::Power, dst, src, kl::tensor::operand<T>(exponent), count, site))
 KL_FORMS(Power, (KL_OPTIONS), (const LocalTensor<T>& dst, PrimT<T> base, const LocalTensor<T>& src),
          kl::tensor::composite("Power", kl::Op::Power, dst, kl::tensor::operand<T>(base), src, count, site))
-KL_FORMS(SwiGLU, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gate, float beta),
+KL_FORMS(SwiGLU, (KL_OPTIONS),
+         (const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gate, float beta),
          kl::tensor::gated("SwiGLU", kl::Op::Swish, dst, src, gate, beta, count, site))
 KL_FORMS(GeGLU, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gate),
          kl::tensor::gated("GeGLU", kl::Op::Gelu, dst, src, gate, 1, count, site))
@@ -78,7 +114,8 @@ KL_FORMS(GeGLU, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& 
         kl::tensor::composite(#Name, kl::Op::operation, dst, src, kl::tensor::operand<T>(bound), count, site); \
     } \
     template <class T, bool isReuseSource = false> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const kl::tensor::Scratch&, PrimT<T> bound, uint32_t count, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const kl::tensor::Scratch&, PrimT<T> bound, \
+              uint32_t count, KL_SITE) \
     { \
         Name(dst, src, bound, count, site); \
     }

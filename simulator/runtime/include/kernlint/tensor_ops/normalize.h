@@ -5,16 +5,16 @@
 #include "reduce.h"
 
 struct SoftMaxTiling {
-    uint32_t srcM, srcK, srcSize, outMaxM, outMaxK, outMaxSize, splitM, splitK, splitSize, reduceM, reduceK, reduceSize, rangeM,
-        tailM, tailSplitSize, tailReduceSize;
+    uint32_t srcM, srcK, srcSize, outMaxM, outMaxK, outMaxSize, splitM, splitK, splitSize, reduceM, reduceK, reduceSize,
+        rangeM, tailM, tailSplitSize, tailReduceSize;
 };
 
 struct LayerNormSeparateTiling {
     uint32_t aLength, rLength, halfAddRepeatTimes, rHeadLength;
     float k2Rec, k2RRec;
-    uint32_t inputXSize, meanVarSize, numberOfTmpBuf, varianceTmpTensorPos, varianceTmpTensorSize, tmpBufSize, oneTmpSize,
-        firstTmpStartPos, secondTmpStartPos, thirdTmpStartPos, loopRound, inputRoundSize, inputTailSize, inputTailPos,
-        meanVarRoundSize, meanVarTailSize, meanVarTailPos, arCurLength, aCurLength;
+    uint32_t inputXSize, meanVarSize, numberOfTmpBuf, varianceTmpTensorPos, varianceTmpTensorSize, tmpBufSize,
+        oneTmpSize, firstTmpStartPos, secondTmpStartPos, thirdTmpStartPos, loopRound, inputRoundSize, inputTailSize,
+        inputTailPos, meanVarRoundSize, meanVarTailSize, meanVarTailPos, arCurLength, aCurLength;
     float rValueBack;
 };
 
@@ -83,10 +83,13 @@ struct Normalization {
 inline Operand unless(bool absent, const Operand& operand) { return absent ? Operand() : operand; }
 
 // `sums` and `maxima` may be absent. They get one block for each row.
-void softmax(const Operand& dst, const Operand& sums, const Operand& maxima, const Operand& src, AscendC::SoftMaxShapeInfo shape, Site site);
+void softmax(const Operand& dst, const Operand& sums, const Operand& maxima, const Operand& src,
+             AscendC::SoftMaxShapeInfo shape, Site site);
 void normalize(const char* name, const Normalization& job, Site site);
-void welford_update(const Moments& out, const Moments& in, const Operand& src, AscendC::WelfordUpdateParam shape, bool copies_rest, Site site);
-void welford_finalize(const Moments& out, const Moments& in, const Operand& counts, AscendC::WelfordFinalizePara shape, bool corrected, Site site);
+void welford_update(const Moments& out, const Moments& in, const Operand& src, AscendC::WelfordUpdateParam shape,
+                    bool copies_rest, Site site);
+void welford_finalize(const Moments& out, const Moments& in, const Operand& counts, AscendC::WelfordFinalizePara shape,
+                      bool corrected, Site site);
 
 }  // namespace kl::tensor
 
@@ -101,8 +104,8 @@ namespace AscendC {
         kl::tensor::softmax(dst, {}, {}, src, shape, site); \
     } \
     template <class T, bool isReuseSource = false, bool isBasicBlock = false, class U> \
-    void SoftMax(const LocalTensor<T>& dst, const LocalTensor<U>& sums, const LocalTensor<U>& maxima, const LocalTensor<T>& src, \
-                 __VA_ARGS__ const SoftMaxTiling&, const SoftMaxShapeInfo& shape, KL_SITE) \
+    void SoftMax(const LocalTensor<T>& dst, const LocalTensor<U>& sums, const LocalTensor<U>& maxima, \
+                 const LocalTensor<T>& src, __VA_ARGS__ const SoftMaxTiling&, const SoftMaxShapeInfo& shape, KL_SITE) \
     { \
         kl::tensor::softmax(dst, sums, maxima, src, shape, site); \
     } \
@@ -112,8 +115,17 @@ namespace AscendC {
                    const LocalTensor<U>& beta, __VA_ARGS__ float epsilon, const NormalizePara& shape, KL_SITE) \
     { \
         using kl::tensor::unless; \
-        kl::tensor::normalize("Normalize", {dst, src, unless(config.isNoGamma, gamma), unless(config.isNoBeta, beta), {mean, variance}, \
-                                            {}, unless(config.isOnlyOutput, rstd), epsilon, shape}, site); \
+        kl::tensor::normalize("Normalize", \
+                              {dst, \
+                               src, \
+                               unless(config.isNoGamma, gamma), \
+                               unless(config.isNoBeta, beta), \
+                               {mean, variance}, \
+                               {}, \
+                               unless(config.isOnlyOutput, rstd), \
+                               epsilon, \
+                               shape}, \
+                              site); \
     } \
     template <class U, class T, bool isReuseSource = false, const LayerNormConfig& config = LNCFG_NORM> \
     void LayerNorm(const LocalTensor<T>& dst, const LocalTensor<float>& mean, const LocalTensor<float>& spread, \
@@ -121,26 +133,38 @@ namespace AscendC {
                    __VA_ARGS__ const LayerNormPara& shape, const LayerNormSeparateTiling&, KL_SITE) \
     { \
         using kl::tensor::unless; \
-        const kl::tensor::Moments found{unless(config.isOnlyOutput, mean), unless(config.isOnlyOutput || config.isOutputRstd, spread)}; \
-        kl::tensor::normalize("LayerNorm", {dst, src, unless(config.isNoGamma, gamma), unless(config.isNoBeta, beta), {}, found, \
-                                            unless(config.isOnlyOutput || !config.isOutputRstd, spread), epsilon, shape}, site); \
+        const kl::tensor::Moments found{unless(config.isOnlyOutput, mean), \
+                                        unless(config.isOnlyOutput || config.isOutputRstd, spread)}; \
+        kl::tensor::normalize("LayerNorm", \
+                              {dst, \
+                               src, \
+                               unless(config.isNoGamma, gamma), \
+                               unless(config.isNoBeta, beta), \
+                               {}, \
+                               found, \
+                               unless(config.isOnlyOutput || !config.isOutputRstd, spread), \
+                               epsilon, \
+                               shape}, \
+                              site); \
     } \
     template <class T, class U, bool isReuseSource = false, const WelfordUpdateConfig& config = WFUPDATE_DEFAULT_CFG> \
     void WelfordUpdate(const LocalTensor<U>& newMean, const LocalTensor<U>& newSquares, const LocalTensor<U>& mean, \
-                       const LocalTensor<U>& squares, const LocalTensor<T>& src, __VA_ARGS__ const WelfordUpdateParam& shape, KL_SITE) \
+                       const LocalTensor<U>& squares, const LocalTensor<T>& src, \
+                       __VA_ARGS__ const WelfordUpdateParam& shape, KL_SITE) \
     { \
         kl::tensor::welford_update({newMean, newSquares}, {mean, squares}, src, shape, config.isInplace, site); \
     } \
     template <bool isReuseSource = false, const WelfordFinalizeConfig& config = WFFINALIZE_DEFAULT_CFG> \
-    void WelfordFinalize(const LocalTensor<float>& mean, const LocalTensor<float>& variance, const LocalTensor<float>& means, \
-                         const LocalTensor<float>& squares, __VA_ARGS__ const WelfordFinalizePara& shape, KL_SITE) \
+    void WelfordFinalize(const LocalTensor<float>& mean, const LocalTensor<float>& variance, \
+                         const LocalTensor<float>& means, const LocalTensor<float>& squares, \
+                         __VA_ARGS__ const WelfordFinalizePara& shape, KL_SITE) \
     { \
         kl::tensor::welford_finalize({mean, variance}, {means, squares}, {}, shape, config.isCorrection, site); \
     } \
     template <bool isReuseSource = false, const WelfordFinalizeConfig& config = WFFINALIZE_DEFAULT_CFG> \
-    void WelfordFinalize(const LocalTensor<float>& mean, const LocalTensor<float>& variance, const LocalTensor<float>& means, \
-                         const LocalTensor<float>& squares, const LocalTensor<int32_t>& counts, \
-                         __VA_ARGS__ const WelfordFinalizePara& shape, KL_SITE) \
+    void WelfordFinalize(const LocalTensor<float>& mean, const LocalTensor<float>& variance, \
+                         const LocalTensor<float>& means, const LocalTensor<float>& squares, \
+                         const LocalTensor<int32_t>& counts, __VA_ARGS__ const WelfordFinalizePara& shape, KL_SITE) \
     { \
         kl::tensor::welford_finalize({mean, variance}, {means, squares}, counts, shape, config.isCorrection, site); \
     }

@@ -21,7 +21,9 @@ inline constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {};
 struct UnaryRepeatParams {
     UnaryRepeatParams() {}
     UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep, bool half = false)
-        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep), halfBlock(half) {}
+        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep), halfBlock(half)
+    {
+    }
 
     uint32_t blockNumber = DEFAULT_BLK_NUM;
     uint16_t dstBlkStride = 1, srcBlkStride = 1;
@@ -31,9 +33,16 @@ struct UnaryRepeatParams {
 
 struct BinaryRepeatParams {
     BinaryRepeatParams() {}
-    BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep, uint8_t src0Rep, uint8_t src1Rep)
-        : dstBlkStride(dstBlk), src0BlkStride(src0Blk), src1BlkStride(src1Blk),
-          dstRepStride(dstRep), src0RepStride(src0Rep), src1RepStride(src1Rep) {}
+    BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep, uint8_t src0Rep,
+                       uint8_t src1Rep)
+        : dstBlkStride(dstBlk),
+          src0BlkStride(src0Blk),
+          src1BlkStride(src1Blk),
+          dstRepStride(dstRep),
+          src0RepStride(src0Rep),
+          src1RepStride(src1Rep)
+    {
+    }
 
     uint32_t blockNumber = DEFAULT_BLK_NUM;
     uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
@@ -71,7 +80,9 @@ struct Operand {
     Operand(const UbRef& ub, Type type, uint32_t bits);
     Operand(Scalar value, Type type);
     template <class T>
-    Operand(const LocalTensor<T>& tensor) : Operand(tensor.ub, type_of<PrimT<T>>, LocalTensor<T>::kBits) {}
+    Operand(const LocalTensor<T>& tensor) : Operand(tensor.ub, type_of<PrimT<T>>, LocalTensor<T>::kBits)
+    {
+    }
 
     Operand strided(uint32_t blocks, int64_t repeats) const;
     Operand first_element() const;
@@ -85,8 +96,10 @@ inline constexpr bool kIsTensor = std::is_base_of_v<AscendC::LocalTensorBase, T>
 template <class T, class Value>
 Operand operand(const Value& value)
 {
-    if constexpr (kIsTensor<Value>) return value;
-    else return {Scalar::of(static_cast<PrimT<T>>(value)), type_of<PrimT<T>>};
+    if constexpr (kIsTensor<Value>)
+        return value;
+    else
+        return {Scalar::of(static_cast<PrimT<T>>(value)), type_of<PrimT<T>>};
 }
 
 // The `mask` argument: a number of leading lanes, or two words of bits.
@@ -95,9 +108,13 @@ struct LaneMask {
     bool bitwise;
 
     template <class T, std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>, int> = 0>
-    LaneMask(T lanes) : words{uint64_t(lanes), 0}, bitwise(false) {}
+    LaneMask(T lanes) : words{uint64_t(lanes), 0}, bitwise(false)
+    {
+    }
     template <class T>
-    LaneMask(const T* bits) : words{uint64_t(bits[0]), uint64_t(bits[1])}, bitwise(true) {}
+    LaneMask(const T* bits) : words{uint64_t(bits[0]), uint64_t(bits[1])}, bitwise(true)
+    {
+    }
 };
 
 // The elements to work on: the first `count`, or the masked lanes of each repeat.
@@ -134,8 +151,10 @@ void SetVectorMask(uint64_t high, uint64_t low, KL_SITE)
 template <class T, MaskMode mode = MaskMode::NORMAL>
 void SetVectorMask(int32_t lanes, KL_SITE)
 {
-    if constexpr (mode == MaskMode::COUNTER) SetVectorMask<T>(0, lanes, site);
-    else kl::tensor::set_mask(lanes, site);
+    if constexpr (mode == MaskMode::COUNTER)
+        SetVectorMask<T>(0, lanes, site);
+    else
+        kl::tensor::set_mask(lanes, site);
 }
 
 inline void ResetMask(KL_SITE) { SetVectorMask<half>(FULL_MASK, FULL_MASK, site); }
@@ -143,9 +162,15 @@ inline void ResetMask(KL_SITE) { SetVectorMask<half>(FULL_MASK, FULL_MASK, site)
 // Internal to the vendor's library, but operators call it.
 struct AscendCUtils {
     template <class T>
-    static void SetMask(int32_t lanes, KL_SITE) { SetVectorMask<T>(lanes, site); }
+    static void SetMask(int32_t lanes, KL_SITE)
+    {
+        SetVectorMask<T>(lanes, site);
+    }
     template <class T>
-    static void SetMask(uint64_t high, uint64_t low, KL_SITE) { SetVectorMask<T>(high, low, site); }
+    static void SetMask(uint64_t high, uint64_t low, KL_SITE)
+    {
+        SetVectorMask<T>(high, low, site);
+    }
     static void ResetMask(KL_SITE) { AscendC::ResetMask(site); }
     static void SetOverflow(uint64_t keepInfinities) { SetCtrlSpr<48, 48>(keepInfinities); }
     static constexpr int32_t GetC0Count(int32_t elementBytes) { return kl::kBlockBytes / elementBytes; }

@@ -29,10 +29,12 @@ struct Matrix {
     uint32_t rows, columns, pitch;
 };
 
-void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const Extent& extent, bool with_index, Site site);
-void reduce_groups(const char* name, ReduceType kind, Group group, const Operand& dst, uint32_t dst_stride, const Operand& src,
-                   const Extent& extent, ReduceOrder order, Site site);
-void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, const Operand& dst, const Operand& src, Matrix shape, Site site);
+void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const Extent& extent,
+                bool with_index, Site site);
+void reduce_groups(const char* name, ReduceType kind, Group group, const Operand& dst, uint32_t dst_stride,
+                   const Operand& src, const Extent& extent, ReduceOrder order, Site site);
+void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, const Operand& dst, const Operand& src,
+                   Matrix shape, Site site);
 // The total, or the extreme and its index, of the last reduction.
 void last_reduction(void* value, void* index, size_t size, Site site);
 
@@ -42,13 +44,15 @@ namespace AscendC {
 
 #define KL_REDUCE_ALL(Name, kind) \
     template <class T, bool isSetMask = true> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t count, bool withIndex = false, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t count, \
+              bool withIndex = false, KL_SITE) \
     { \
-        kl::tensor::reduce_all(#Name, ReduceType::kind, dst, src, kl::tensor::first(count, isSetMask), withIndex, site); \
+        kl::tensor::reduce_all(#Name, ReduceType::kind, dst, src, kl::tensor::first(count, isSetMask), withIndex, \
+                               site); \
     } \
     template <class T> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, kl::tensor::LaneMask mask, int32_t repeats, \
-              int32_t repeatStride, bool withIndex = false, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, kl::tensor::LaneMask mask, \
+              int32_t repeats, int32_t repeatStride, bool withIndex = false, KL_SITE) \
     { \
         kl::tensor::reduce_all(#Name, ReduceType::kind, dst, kl::tensor::Operand(src).strided(1, repeatStride), \
                                kl::tensor::repeat(mask, repeats), withIndex, site); \
@@ -61,8 +65,9 @@ KL_REDUCE_ALL(ReduceMin, MIN)
 // The last arguments are the leading template parameters.
 #define KL_REDUCE_GROUPS(Name, reduction, group, Source, ...) \
     template <__VA_ARGS__, bool isSetMask = true> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src, kl::tensor::LaneMask mask, int32_t repeats, int32_t dstStride, \
-              int32_t blockStride, int32_t repeatStride, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& src, kl::tensor::LaneMask mask, int32_t repeats, \
+              int32_t dstStride, int32_t blockStride, int32_t repeatStride, \
+              ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, KL_SITE) \
     { \
         kl::tensor::reduce_groups(#Name, reduction, kl::tensor::Group::group, dst, dstStride, \
                                   kl::tensor::Operand(src).strided(blockStride, repeatStride), \
@@ -79,8 +84,8 @@ KL_REDUCE_GROUPS(WholeReduceMin, ReduceType::MIN, Repeat, T, class T)
 // The older spellings take the repeats before the mask.
 #define KL_OLD_REDUCE(Name, kind, group) \
     template <class T, bool isSetMask = true> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, kl::tensor::LaneMask mask, int32_t dstStride, \
-              int32_t blockStride, int32_t repeatStride, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, kl::tensor::LaneMask mask, \
+              int32_t dstStride, int32_t blockStride, int32_t repeatStride, KL_SITE) \
     { \
         kl::tensor::reduce_groups(#Name, ReduceType::kind, kl::tensor::Group::group, dst, dstStride, \
                                   kl::tensor::Operand(src).strided(blockStride, repeatStride), \
@@ -93,17 +98,24 @@ KL_OLD_REDUCE(PairReduceSum, SUM, Pair)
 #undef KL_OLD_REDUCE
 
 template <class T, bool isSetMask = true>
-void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, int32_t mask, int32_t /* unused */,
-                     int32_t blockStride, int32_t dstStride, int32_t repeatStride, KL_SITE)
+void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, int32_t mask,
+                     int32_t /* unused */, int32_t blockStride, int32_t dstStride, int32_t repeatStride, KL_SITE)
 {
-    WholeReduceSum<T, isSetMask>(dst, src, mask, repeats, dstStride, blockStride, repeatStride, ReduceOrder::ORDER_ONLY_VALUE, site);
+    WholeReduceSum<T, isSetMask>(dst, src, mask, repeats, dstStride, blockStride, repeatStride,
+                                 ReduceOrder::ORDER_ONLY_VALUE, site);
 }
 
 #define KL_LAST_REDUCTION(SumName, ExtremeName) \
     template <class T> \
-    void ExtremeName(T& value, T& index, KL_SITE) { kl::tensor::last_reduction(&value, &index, sizeof(T), site); } \
+    void ExtremeName(T& value, T& index, KL_SITE) \
+    { \
+        kl::tensor::last_reduction(&value, &index, sizeof(T), site); \
+    } \
     template <class T> \
-    void ExtremeName(T& value, KL_SITE) { kl::tensor::last_reduction(&value, nullptr, sizeof(T), site); } \
+    void ExtremeName(T& value, KL_SITE) \
+    { \
+        kl::tensor::last_reduction(&value, nullptr, sizeof(T), site); \
+    } \
     template <class T = float> \
     T SumName(KL_SITE) \
     { \
@@ -125,7 +137,8 @@ KL_LAST_REDUCTION(GetAccVal, GetReduceMaxMinCount)
                                   {shape[0], shape[1], pitch}, site); \
     } \
     template <class T, class Axes, bool isReuseSource = false> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, const uint32_t shape[], bool padded, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, \
+              const uint32_t shape[], bool padded, KL_SITE) \
     { \
         Name<T, Axes>(dst, src, shape, padded, site); \
     }
@@ -139,10 +152,12 @@ KL_REDUCE_AXIS(ReduceMin, MIN, false)
     template <class T, __VA_ARGS__> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& shape, KL_SITE) \
     { \
-        kl::tensor::reduce_matrix(#Name, ReduceType::SUM, mean, true, dst, src, {shape.outter, shape.n, shape.inner}, site); \
+        kl::tensor::reduce_matrix(#Name, ReduceType::SUM, mean, true, dst, src, {shape.outter, shape.n, shape.inner}, \
+                                  site); \
     } \
     template <class T, __VA_ARGS__> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, const SumParams& shape, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, \
+              const SumParams& shape, KL_SITE) \
     { \
         Name(dst, src, shape, site); \
     }

@@ -12,13 +12,14 @@ namespace AscendC {
 
 namespace Std {
 
-using std::add_const, std::add_cv, std::add_pointer, std::bool_constant, std::conditional, std::conditional_t, std::decay,
-    std::decay_t, std::declval, std::enable_if, std::enable_if_t, std::false_type, std::forward, std::index_sequence,
-    std::integer_sequence, std::integral_constant, std::is_array, std::is_base_of, std::is_base_of_v, std::is_class,
-    std::is_const, std::is_convertible, std::is_convertible_v, std::is_integral, std::is_integral_v, std::is_pointer,
-    std::is_pointer_v, std::is_reference, std::is_same, std::is_same_v, std::is_void, std::make_index_sequence, std::move,
-    std::remove_const, std::remove_const_t, std::remove_cv, std::remove_cv_t, std::remove_pointer, std::remove_pointer_t,
-    std::remove_reference, std::remove_reference_t, std::true_type;
+using std::add_const, std::add_cv, std::add_pointer, std::bool_constant, std::conditional, std::conditional_t,
+    std::decay, std::decay_t, std::declval, std::enable_if, std::enable_if_t, std::false_type, std::forward,
+    std::index_sequence, std::integer_sequence, std::integral_constant, std::is_array, std::is_base_of,
+    std::is_base_of_v, std::is_class, std::is_const, std::is_convertible, std::is_convertible_v, std::is_integral,
+    std::is_integral_v, std::is_pointer, std::is_pointer_v, std::is_reference, std::is_same, std::is_same_v,
+    std::is_void, std::make_index_sequence, std::move, std::remove_const, std::remove_const_t, std::remove_cv,
+    std::remove_cv_t, std::remove_pointer, std::remove_pointer_t, std::remove_reference, std::remove_reference_t,
+    std::true_type;
 using std::get, std::make_tuple, std::tie, std::tuple, std::tuple_element, std::tuple_size, std::tuple_size_v;
 using std::abs, std::sqrt;
 
@@ -41,9 +42,15 @@ struct IsSameType : std::is_same<T, U> {};
 template <bool condition, class T, class U>
 struct Conditional : std::conditional<condition, T, U> {};
 template <class T, class... Options>
-constexpr bool SupportType() { return Std::is_one_of_v<T, Options...>; }
+constexpr bool SupportType()
+{
+    return Std::is_one_of_v<T, Options...>;
+}
 template <class T, int... sizes>
-constexpr bool SupportBytes() { return ((sizeof(T) == sizes) || ...); }
+constexpr bool SupportBytes()
+{
+    return ((sizeof(T) == sizes) || ...);
+}
 
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b ? (a + b - 1) / b : 0; }
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
@@ -60,13 +67,22 @@ To ScalarCast(From value)
     return converted;
 }
 template <class From, class To, RoundMode mode>
-To Cast(From value) { return ScalarCast<From, To, mode>(value); }
+To Cast(From value)
+{
+    return ScalarCast<From, To, mode>(value);
+}
 template <class T>
-constexpr float ToFloat(const T& value) { return value; }
+constexpr float ToFloat(const T& value)
+{
+    return value;
+}
 constexpr bfloat16_t ToBfloat16(float value) { return value; }
 constexpr bfloat16_t Cast(float value) { return value; }
 template <class T, class U = float, std::enable_if_t<std::is_class_v<T>, int> = 0>
-constexpr U Cast(const T& value) { return U(ToFloat(value)); }
+constexpr U Cast(const T& value)
+{
+    return U(ToFloat(value));
+}
 
 template <int bit> int64_t GetBitCount(uint64_t value) { return __builtin_popcountll(bit ? value : ~value); }
 template <int bit> int64_t GetSFFValue(uint64_t value) { return __builtin_ffsll(int64_t(bit ? value : ~value)) - 1; }
@@ -74,7 +90,10 @@ template <int bit> int64_t ScalarGetCountOfValue(uint64_t value) { return GetBit
 template <int bit> int64_t ScalarGetSFFValue(uint64_t value) { return GetSFFValue<bit>(value); }
 inline int64_t CountLeadingZero(uint64_t value) { return value ? __builtin_clzll(value) : 64; }
 inline int64_t ScalarCountLeadingZero(uint64_t value) { return CountLeadingZero(value); }
-inline int64_t CountBitsCntSameAsSignBit(int64_t value) { return value == 0 || value == -1 ? -1 : __builtin_clrsbll(value); }
+inline int64_t CountBitsCntSameAsSignBit(int64_t value)
+{
+    return value == 0 || value == -1 ? -1 : __builtin_clrsbll(value);
+}
 
 // Such that n / divisor == (high_half(n * magic) + n) >> shift.
 template <class T>

@@ -34,14 +34,15 @@ using ElementOf = typename std::conditional_t<kIsTensor<A>, A, B>::PrimType;
 namespace AscendC {
 
 template <class T, class U>
-void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, uint32_t count, KL_SITE)
+void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, uint32_t count,
+             KL_SITE)
 {
     kl::tensor::compare("Compare", mode, dst, a, b, kl::tensor::first(count), {}, site);
 }
 
 template <class T, class U, bool isSetMask = true>
-void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, kl::tensor::LaneMask mask,
-             uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE)
+void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode,
+             kl::tensor::LaneMask mask, uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::compare("Compare", mode, dst, a, b, kl::tensor::repeat(mask, repeats, isSetMask), strides, site);
 }
@@ -59,14 +60,16 @@ void Compare(const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, kl:
     { \
         using T = kl::tensor::ElementOf<A, B>; \
         const kl::tensor::Operand second = kl::tensor::operand<T>(b); \
-        kl::tensor::compare(#Name, mode, dst, kl::tensor::operand<T>(a), kl::tensor::kIsTensor<A> ? second.first_element() : second, \
-                            kl::tensor::first(count), {}, site); \
+        kl::tensor::compare(#Name, mode, dst, kl::tensor::operand<T>(a), \
+                            kl::tensor::kIsTensor<A> ? second.first_element() : second, kl::tensor::first(count), {}, \
+                            site); \
     } \
     template <class T, class U, bool isSetMask = true> \
-    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, PrimT<T> scalar, CMPMODE mode, kl::tensor::LaneMask mask, \
-              uint8_t repeats, const UnaryRepeatParams& strides, KL_SITE) \
+    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, PrimT<T> scalar, CMPMODE mode, \
+              kl::tensor::LaneMask mask, uint8_t repeats, const UnaryRepeatParams& strides, KL_SITE) \
     { \
-        kl::tensor::compare(#Name, mode, dst, src, kl::tensor::operand<T>(scalar), kl::tensor::repeat(mask, repeats, isSetMask), \
+        kl::tensor::compare(#Name, mode, dst, src, kl::tensor::operand<T>(scalar), \
+                            kl::tensor::repeat(mask, repeats, isSetMask), \
                             BinaryRepeatParams(1, strides.srcBlkStride, 1, 8, strides.srcRepStride, 8), site); \
     }
 KL_COMPARE_SCALAR(Compares)
@@ -74,16 +77,20 @@ KL_COMPARE_SCALAR(CompareScalar)
 #undef KL_COMPARE_SCALAR
 
 template <class = BinaryDefaultType, class = BinaryDefaultType, class T, class U, class A, class B>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, const B& b, SELMODE mode, uint32_t count, KL_SITE)
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, const B& b, SELMODE mode, uint32_t count,
+            KL_SITE)
 {
-    kl::tensor::select(mode, dst, bits, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), kl::tensor::first(count), nullptr, site);
+    kl::tensor::select(mode, dst, bits, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), kl::tensor::first(count),
+                       nullptr, site);
 }
 
-template <class = BinaryDefaultType, class = BinaryDefaultType, bool isSetMask = true, class T, class U, class A, class B>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, const B& b, SELMODE mode, kl::tensor::LaneMask mask,
-            uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE)
+template <class = BinaryDefaultType, class = BinaryDefaultType, bool isSetMask = true, class T, class U, class A,
+          class B>
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, const B& b, SELMODE mode,
+            kl::tensor::LaneMask mask, uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE)
 {
-    kl::tensor::select(mode, dst, bits, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), kl::tensor::repeat(mask, repeats), &strides, site);
+    kl::tensor::select(mode, dst, bits, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b),
+                       kl::tensor::repeat(mask, repeats), &strides, site);
 }
 
 template <class T, SELMODE mode>
@@ -97,15 +104,17 @@ template <class T, class U>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, uint8_t repeats,
             const BinaryRepeatParams& strides, KL_SITE)
 {
-    kl::tensor::select(SELMODE::VSEL_TENSOR_SCALAR_MODE, dst, bits, a, {}, kl::tensor::repeat(0, repeats, false), &strides, site);
+    kl::tensor::select(SELMODE::VSEL_TENSOR_SCALAR_MODE, dst, bits, a, {}, kl::tensor::repeat(0, repeats, false),
+                       &strides, site);
 }
 
 #define KL_SELECT_BY_ELEMENT(Name) \
     template <class T, class U, bool isReuseMask = true, class A, class B> \
-    void Name(const LocalTensor<T>& dst, const A& a, const B& b, const LocalTensor<U>& choices, const LocalTensor<uint8_t>&, \
-              const SelectWithBytesMaskShapeInfo& shape, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const A& a, const B& b, const LocalTensor<U>& choices, \
+              const LocalTensor<uint8_t>&, const SelectWithBytesMaskShapeInfo& shape, KL_SITE) \
     { \
-        kl::tensor::select_by_element(dst, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), choices, shape, site); \
+        kl::tensor::select_by_element(dst, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), choices, shape, \
+                                      site); \
     }
 KL_SELECT_BY_ELEMENT(Select)
 KL_SELECT_BY_ELEMENT(SelectWithBytesMask)

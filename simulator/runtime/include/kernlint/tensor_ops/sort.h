@@ -10,8 +10,12 @@ constexpr int32_t MRG_SORT_ELEMENT_LEN = 4;
 struct MrgSort4Info {
     MrgSort4Info() {}
     MrgSort4Info(const uint16_t lengths[], bool stopsEarly, uint16_t valid, uint16_t repeats)
-        : elementLengths{lengths[0], lengths[1], lengths[2], lengths[3]}, ifExhaustedSuspension(stopsEarly), validBit(valid),
-          repeatTimes(uint8_t(repeats)) {}
+        : elementLengths{lengths[0], lengths[1], lengths[2], lengths[3]},
+          ifExhaustedSuspension(stopsEarly),
+          validBit(valid),
+          repeatTimes(uint8_t(repeats))
+    {
+    }
 
     uint16_t elementLengths[MRG_SORT_ELEMENT_LEN] = {};
     bool ifExhaustedSuspension = false;
@@ -23,7 +27,9 @@ template <class T>
 struct MrgSortSrcList {
     MrgSortSrcList() {}
     MrgSortSrcList(const LocalTensor<T>& a, const LocalTensor<T>& b, const LocalTensor<T>& c, const LocalTensor<T>& d)
-        : src1(a), src2(b), src3(c), src4(d) {}
+        : src1(a), src2(b), src3(c), src4(d)
+    {
+    }
 
     LocalTensor<T> src1, src2, src3, src4;
 };
@@ -41,13 +47,14 @@ inline constexpr SortConfig DEFAULT_SORT_CONFIG{};
 namespace kl::tensor {
 
 // Makes `count` records and sorts each run of `run` of them.
-void sort_records(const char* name, const Operand& dst, const Operand& scores, const Operand& indices, uint32_t count, uint32_t run, Site site);
+void sort_records(const char* name, const Operand& dst, const Operand& scores, const Operand& indices, uint32_t count,
+                  uint32_t run, Site site);
 void merge_records(const Operand& dst, const Operand (&lists)[4], const AscendC::MrgSort4Info& info, Site site);
 const uint16_t* merged_counts();
 void split_records(const Operand& scores, const Operand& indices, const Operand& src, uint32_t count, Site site);
 // A stable sort of plain values. Either index tensor may be absent.
-void sort_values(const Operand& dst, const Operand& dst_indices, const Operand& src, const Operand& src_indices, uint32_t count,
-                 bool descending, Site site);
+void sort_values(const Operand& dst, const Operand& dst_indices, const Operand& src, const Operand& src_indices,
+                 uint32_t count, bool descending, Site site);
 
 }  // namespace kl::tensor
 
@@ -64,14 +71,15 @@ void Concat(LocalTensor<T>& packed, const LocalTensor<T>& src, const LocalTensor
 }
 
 template <class T>
-void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, int32_t repeats, KL_SITE)
+void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
+            int32_t repeats, KL_SITE)
 {
     kl::tensor::sort_records("Sort32", dst, scores, indices, 32 * repeats, 32, site);
 }
 
 template <class T, bool isFullSort>
-void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, const LocalTensor<T>&,
-          int32_t repeats, KL_SITE)
+void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
+          const LocalTensor<T>&, int32_t repeats, KL_SITE)
 {
     kl::tensor::sort_records("Sort", dst, scores, indices, 32 * repeats, isFullSort ? 32 * repeats : 32, site);
 }
@@ -97,7 +105,8 @@ inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third,
 }
 
 template <class T>
-void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& sorted, int32_t repeats, KL_SITE)
+void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& sorted,
+             int32_t repeats, KL_SITE)
 {
     kl::tensor::split_records(scores, indices, sorted, 32 * repeats, site);
 }
@@ -110,13 +119,14 @@ void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
         kl::tensor::sort_values(dst, {}, src, {}, count, config.isDescend, site); \
     } \
     template <class T, bool isReuseSource = false, const SortConfig& config = DEFAULT_SORT_CONFIG> \
-    void Sort(const LocalTensor<T>& dst, const LocalTensor<uint32_t>& order, const LocalTensor<T>& src, __VA_ARGS__, KL_SITE) \
+    void Sort(const LocalTensor<T>& dst, const LocalTensor<uint32_t>& order, const LocalTensor<T>& src, __VA_ARGS__, \
+              KL_SITE) \
     { \
         kl::tensor::sort_values(dst, order, src, {}, count, config.isDescend, site); \
     } \
     template <class T, class U, bool isReuseSource = false, const SortConfig& config = DEFAULT_SORT_CONFIG> \
-    void Sort(const LocalTensor<T>& dst, const LocalTensor<U>& order, const LocalTensor<T>& src, const LocalTensor<U>& indices, \
-              __VA_ARGS__, KL_SITE) \
+    void Sort(const LocalTensor<T>& dst, const LocalTensor<U>& order, const LocalTensor<T>& src, \
+              const LocalTensor<U>& indices, __VA_ARGS__, KL_SITE) \
     { \
         kl::tensor::sort_values(dst, order, src, indices, count, config.isDescend, site); \
     }

@@ -11,14 +11,15 @@ if TYPE_CHECKING:
     from kernlint.analyzer.source import Source
     from kernlint.analyzer.triton.model import TritonFile
 
-_LAUNCH = re.compile(rb"\]\s*\(")
+LAUNCH = re.compile(rb"\][ \t]*\(")
+"""The middle of `kernel[grid](...)`."""
 
 
 def analyze(source: Source, project: Project, options: Options) -> TritonFile | None:
     """None for a file that neither defines nor launches a kernel. Most such files are not even parsed."""
     data = source.data
     may_define = b"triton" in data and b"jit" in data
-    may_launch = (b"triton" in data or b"kernel" in data) and _LAUNCH.search(data)
+    may_launch = (b"triton" in data or b"kernel" in data) and LAUNCH.search(data)
     if not (may_define or may_launch):
         return None
     from kernlint.analyzer.triton.model import TritonFile

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Site, Trace, Value, memoized
+from kernlint.analyzer.triton.values import From, Op, Site, Trace, Value, memoized
 
-_SCALAR_USES = COMPARISONS | {"*", "//", "%", "/", Op.TRIP}
 _BLOCK_POINTERS = frozenset({"make_block_ptr", "advance", "make_tensor_descriptor"})
 _SAME_MEMORY = _BLOCK_POINTERS | {"reshape", "broadcast_to", "expand_dims"}
 
@@ -54,7 +53,7 @@ def tensors_of(pointer: Value) -> frozenset[str]:
     """The parameters that a pointer may point into; empty if unknown."""
     op, args = pointer.op, pointer.args
     if op == Op.PARAM:
-        is_pointer = pointer.origin & From.ARGUMENT and not any(_counts_with(user) for user in pointer.users)
+        is_pointer = pointer.origin & From.ARGUMENT and pointer not in pointer.trace.counted_with
         return frozenset({pointer.data} if is_pointer else ())
     if op == "+":
         return tensors_of(args[0]) or tensors_of(args[1])
@@ -63,10 +62,6 @@ def tensors_of(pointer: Value) -> frozenset[str]:
     if op == Op.CHOICE or (pointer.callee == "where" and len(args) == 3):
         return tensors_of(args[1]) | tensors_of(args[2])
     return frozenset()
-
-
-def _counts_with(user: Value) -> bool:
-    return user.op in _SCALAR_USES and not any(argument.is_none for argument in user.args)
 
 
 def is_block_pointer(pointer: Value) -> bool:

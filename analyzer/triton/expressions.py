@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from kernlint.analyzer.triton.imports import Resolver, Symbol
@@ -28,8 +29,13 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 REDUCTIONS = frozenset({"sum", "max", "min", "argmax", "argmin", "dot", "softmax"})
 
 _SITES = REDUCTIONS | {"load", "store", "dsa.copy"}
+_NEVER_EQUAL = frozenset({Op.OPAQUE, Op.LOAD, Op.CARRIED})
+_TYPE_TAGS: dict[type, tuple[str, ...]] = {float: ("float",), bool: ("bool",)}
+"""0, 0.0 and False are equal in Python, but must get different keys."""
 _HINTS = frozenset({"multiple_of", "max_contiguous", "max_constancy"})
 _ASSERTIONS = frozenset({"static_assert", "device_assert", "assume"})
+_RESHAPES = frozenset({"expand_dims", "trans", "broadcast_to"})
+_SIMPLIFIED = _HINTS | _ASSERTIONS | _RESHAPES | {"constexpr", "float", "size", "program_id", "arange", "to", "cast"}
 _BUILTINS = {"min": "minimum", "max": "maximum"} | {
     name: name for name in ("abs", "float", "int", "len", "range", "pow", "tuple", "list")
 }
@@ -68,31 +74,43 @@ class Evaluator:
         origin: int = 0,
         keywords: tuple[str, ...] = (),
     ) -> Value:
+        """The hottest function of a lint, hence the unrolled case."""
         trace = self.trace
-        depth = 0
-        identity = [op, data, keywords]
-        for argument in args:
-            origin |= argument.origin
-            identity.append(argument.key)
-            if argument.depth > depth:
-                depth = argument.depth
+        identity: tuple[Any, ...]
+        if len(args) == 2:
+            left, right = args
+            origin |= left.origin | right.origin
+            depth = left.depth if left.depth > right.depth else right.depth
+            identity = (op, data, keywords, left.key, right.key)
+        else:
+            depth, identity = 0, (op, data, keywords)
+            for argument in args:
+                origin |= argument.origin
+                identity += (argument.key,)
+                if argument.depth > depth:
+                    depth = argument.depth
         if depth >= MAX_DEPTH:
             op, depth, origin = Op.OPAQUE, 0, origin | From.UNKNOWN
-        if op in (Op.OPAQUE, Op.LOAD, Op.CARRIED):
-            identity.append(len(trace.values))
         value = Value()
-        value.op, value.args, value.data, value.keywords = op, args, data, keywords
-        value.depth, value.origin, value.name = depth + 1, origin, ""
-        value.node, value.module, value.trace = node, self.module, trace
-        value.key = trace.keys.setdefault(tuple(identity), len(trace.by_key))
-        if value.key == len(trace.by_key):
+        value.op = op
+        value.args = args
+        value.data = data
+        value.keywords = keywords
+        value.depth = depth + 1
+        value.origin = origin
+        value.name = ""
+        value.node = node
+        value.module = self.module
+        value.trace = trace
+        fresh = len(trace.by_key)
+        value.key = key = fresh if op in _NEVER_EQUAL else trace.keys.setdefault(identity, fresh)
+        if key == fresh:
             trace.by_key.append(value)
         trace.values.append(value)
         return value
 
     def constant(self, node: Located, data: Any) -> Value:
-        # 0, 0.0 and False are equal in Python, but are different values.
-        return self.make(Op.CONST, node, (), data, 0, (type(data).__name__,))
+        return self.make(Op.CONST, node, (), data, 0, _TYPE_TAGS.get(type(data), ()))
 
     def opaque(self, node: Located, *args: Value) -> Value:
         return self.make(Op.OPAQUE, node, args, None, From.UNKNOWN)
@@ -148,7 +166,7 @@ class Evaluator:
         return value
 
     def _literal(self, node: ast.Constant) -> Value:
-        return self.constant(node, node.value)
+        return self.make(Op.CONST, node, (), node.value, 0, _TYPE_TAGS.get(type(node.value), ()))
 
     def _binary(self, node: ast.BinOp) -> Value:
         return self.binary(OPERATORS[type(node.op)], node, self.evaluate(node.left), self.evaluate(node.right))
@@ -205,15 +223,15 @@ class Evaluator:
 
     def _subscript(self, node: ast.Subscript) -> Value:
         container = self.evaluate(node.value)
-        parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-        kept = [isinstance(part, ast.Slice) for part in parts]
-        added = [isinstance(part, ast.Constant) and part.value is None for part in parts]
-        if self.on_device and container.op != Op.TUPLE and sum(kept) + sum(added) == len(parts):
-            return self._view(node, container, kept)
+        if self.on_device and container.op != Op.TUPLE:
+            parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+            if all(type(part) is ast.Slice or (type(part) is ast.Constant and part.value is None) for part in parts):
+                return self._view(node, container, [type(part) is ast.Slice for part in parts])
         return self.item(node, container, self.evaluate(node.slice))
 
     def _view(self, node: ast.expr, value: Value, kept: list[bool]) -> Value:
-        kept = kept + [True] * ((rank(value) or 0) - sum(kept))
+        if not any(kept):
+            kept = kept + [True] * (rank(value) or 0)
         places = tuple(place for place, keep in enumerate(reversed(kept)) if keep)
         return self.make(Op.VIEW, node, (value,), (places, len(kept)))
 
@@ -223,14 +241,14 @@ class Evaluator:
         args: list[Value] = []
         if name and name.partition(".")[0] not in self.scope:
             symbol = self.resolver.symbol(self.module, name, follow=self.on_device and name not in _BUILTINS)
-            op, callee = _classify(symbol)
+            op, callee = _classify(symbol.name, symbol.node is not None)
         elif isinstance(function, ast.Attribute):
             op, callee = Op.CALL, function.attr
             args.append(self.evaluate(function.value))
         else:
             op, callee = Op.EXTERN, "()"
             args.append(self.evaluate(function))
-        args += [self.evaluate(argument) for argument in node.args]
+        args += map(self.evaluate, node.args)
         keywords: tuple[str, ...] = ()
         if node.keywords:
             args += [self.evaluate(keyword.value) for keyword in node.keywords]
@@ -243,7 +261,7 @@ class Evaluator:
             return call
         if op == Op.EXTERN and symbol and self.on_device and (result := self.inline(call, symbol)):
             return result
-        if op == Op.CALL and args and (simple := self._simplify(call, node)):
+        if op == Op.CALL and callee in _SIMPLIFIED and args and (simple := self._simplify(call, node)):
             if simple is not args[0]:
                 call.discard()
             return simple
@@ -279,7 +297,7 @@ class Evaluator:
 
     def _reshaped(self, call: Value, node: ast.Call) -> Value | None:
         callee, first = call.data, call.args[0]
-        if callee not in ("expand_dims", "trans", "broadcast_to") or (axes := rank(first)) is None:
+        if callee not in _RESHAPES or (axes := rank(first)) is None:
             return None
         if callee == "trans":
             return self.make(Op.VIEW, node, (first,), ((1, 0), 2)) if axes == 2 and len(call.args) == 1 else None
@@ -297,13 +315,14 @@ def dtype_name(value: Value) -> str | None:
     return value.data.rpartition(".")[2] if known else None
 
 
-def _classify(symbol: Symbol) -> tuple[str, str]:
-    prefix, _, name = symbol.name.rpartition(".")
-    if symbol.name.startswith("triton.experimental.tle"):
+@lru_cache(maxsize=4096)
+def _classify(dotted_name: str, is_defined: bool) -> tuple[str, str]:
+    prefix, _, name = dotted_name.rpartition(".")
+    if dotted_name.startswith("triton.experimental.tle"):
         return (Op.CALL, f"dsa.{name}") if prefix.endswith(".dsa") else (Op.EXTERN, name)
-    if symbol.name.startswith(_LIBRARIES):
+    if dotted_name.startswith(_LIBRARIES):
         return Op.CALL, name
-    if not prefix and symbol.node is None and name in _BUILTINS:
+    if not prefix and not is_defined and name in _BUILTINS:
         return Op.CALL, _BUILTINS[name]
     return Op.EXTERN, name
 

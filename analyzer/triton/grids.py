@@ -41,6 +41,8 @@ def large_grids(file: TritonFile) -> Iterator[LargeGrid]:
         return
     kernels = {kernel.name: kernel for kernel in file.functions}
     for launch in file.host.launches:
+        if not on_ascend and all(len(grid) < 2 for grid in launch.grids):
+            continue
         estimate = _Estimate(file, launch, kernels.get(launch.kernel_name))
         for grid in launch.grids:
             limited = [(None, grid)] if on_ascend else [(axis, (grid[axis],)) for axis in range(1, len(grid))]

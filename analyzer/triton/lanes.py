@@ -8,6 +8,7 @@ Lane = tuple[int, int]
 """The key of an `arange`, and its axis."""
 ANY_AXIS = -1
 
+_NO_LANES: frozenset[Lane] = frozenset()
 _FILLED = frozenset({"zeros", "full"})
 _REDUCING = frozenset({"sum", "max", "min", "argmax", "argmin", "xor_sum", "reduce"})
 _REARRANGING = frozenset(
@@ -81,7 +82,7 @@ def lanes(value: Value) -> frozenset[Lane]:
         return frozenset((other.key, ANY_AXIS) for other in value.trace.by_key if other.op == Op.LANES)
     if value.op == Op.VIEW:
         return frozenset((key, moved(axis, value)) for key, axis in lanes(value.args[0]))
-    found = frozenset[Lane]().union(*map(lanes, value.args))
+    found = _NO_LANES.union(*[lanes(part) for part in value.args if part.origin & From.LANES])
     if value.callee in _REDUCING:
         gone = reduced_axis(value)
         if gone == ANY_AXIS:

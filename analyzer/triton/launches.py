@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from kernlint.analyzer.triton import LAUNCH
 from kernlint.analyzer.triton.imports import Resolver
 from kernlint.analyzer.triton.modules import Module
 from kernlint.analyzer.triton.neighbours import possible_launchers
@@ -18,7 +18,6 @@ from kernlint.analyzer.triton.values import Op, Site, Trace, Value, alternatives
 if TYPE_CHECKING:
     from kernlint.analyzer.triton.kernels import Kernel
 
-_LAUNCH = re.compile(rb"\]\s*\(")
 _MAX_CALLERS = 8
 
 
@@ -94,8 +93,8 @@ class Host:
 
     def _calls_of(self, module: Module, name: str) -> list[Value]:
         if (module, name) not in self._callers:
-            lines = module.call_lines.get(name.encode(), [])[: _MAX_CALLERS + 1]
-            traces = self._host_traces(module, module.functions_at(lines))
+            offsets = module.call_offsets.get(name.encode(), [])[: _MAX_CALLERS + 1]
+            traces = self._host_traces(module, module.functions_at(offsets))
             self._callers[module, name] = [call for trace in traces for call in trace.calls if call.callee == name]
         return self._callers[module, name]
 
@@ -118,8 +117,8 @@ class Host:
     def _sites_in(self, module: Module) -> dict[str, list[Site]]:
         if module not in self._sites:
             sites = self._sites[module] = {}
-            lines = [module.source.line_number(match.start()) for match in _LAUNCH.finditer(module.source.data)]
-            for trace in self._host_traces(module, module.functions_at(lines)):
+            offsets = [match.start() for match in LAUNCH.finditer(module.source.data)]
+            for trace in self._host_traces(module, module.functions_at(offsets)):
                 for site in trace.sites:
                     for name in _launched_names(site.call.args[0]):
                         sites.setdefault(name, []).append(site)

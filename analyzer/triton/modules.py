@@ -19,7 +19,7 @@ _STRING_OR_COMMENT = re.compile(
     rb"""(\#[^\r\n]*)|'''(?:\\.|[^\\])*?'''|\"\"\"(?:\\.|[^\\])*?\"\"\"|'(?:\\.|[^\\'\n])*'|"(?:\\.|[^\\"\n])*\"""",
     re.DOTALL,
 )
-_CALL = re.compile(rb"\b(\w+)\(")
+_CALL_BACKWARDS = re.compile(rb"\((\w+)")
 _COMPOUND = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.Match)
 
 
@@ -49,9 +49,9 @@ def statements_in(block: list[ast.stmt]) -> Iterator[ast.stmt]:
 def dotted(node: ast.expr) -> str | None:
     """`a.b.c` for a chain of attributes on a name."""
     suffix = ""
-    while isinstance(node, ast.Attribute):
+    while type(node) is ast.Attribute:
         node, suffix = node.value, f".{node.attr}{suffix}"
-    return node.id + suffix if isinstance(node, ast.Name) else None
+    return node.id + suffix if type(node) is ast.Name else None
 
 
 class Module:
@@ -135,17 +135,21 @@ class Module:
         return [Span(self.source, *match.span()) for match in matches if match.group(1)]
 
     @cached_property
-    def call_lines(self) -> dict[bytes, list[int]]:
-        """The lines on which each of the file's words stands before a parenthesis."""
-        lines: dict[bytes, list[int]] = {}
-        for match in _CALL.finditer(self.source.data):
-            lines.setdefault(match.group(1), []).append(self.source.line_number(match.start()))
-        return lines
+    def call_offsets(self) -> dict[bytes, list[int]]:
+        """Where each name is called."""
+        offsets: dict[bytes, list[int]] = {}
+        # Backwards, since a pattern that starts with a literal is searched for many times faster.
+        for match in _CALL_BACKWARDS.finditer(self.source.data[::-1]):
+            offsets.setdefault(match.group(1)[::-1], []).append(len(self.source.data) - match.end())
+        return offsets
 
-    def functions_at(self, lines: list[int]) -> list[ast.FunctionDef | None]:
-        """The outer functions that hold these lines; None stands for the code outside every function."""
+    def functions_at(self, offsets: list[int]) -> list[ast.FunctionDef | None]:
+        """The outer functions that hold these bytes; None stands for the code outside every function."""
         found: dict[ast.FunctionDef | None, None] = {}
-        for line in lines:
+        count, line, previous = self.source.data.count, 1, 0
+        for offset in sorted(offsets):
+            line += count(b"\n", previous, offset) + count(b"\r", previous, offset) - count(b"\r\n", previous, offset)
+            previous = offset
             index = bisect_left(self.outer_functions, line, key=lambda function: function.end_lineno or 0)
             function = self.outer_functions[index] if index < len(self.outer_functions) else None
             found[function if function and function.lineno <= line else None] = None

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.triton import LAUNCH
 
 MAX_FILES = 600
 _MAX_FOLDERS = 400
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages", "build"})
-_SUBSCRIPT_CALL = re.compile(rb"\]\s*\(")
-_WORD = re.compile(rb"\w+")
 
 
 class _Index:
     def __init__(self) -> None:
         self.listings: dict[Path, tuple[list[Path], list[Path]]] = {}
-        self.words: dict[Path, frozenset[bytes]] = {}
+        self.launchers: dict[Path, bytes] = {}
 
 
 _indexes: WeakKeyDictionary[Project, _Index] = WeakKeyDictionary()
@@ -34,18 +32,18 @@ def possible_launchers(project: Project, path: Path, name: str) -> Iterator[Path
         if count == MAX_FILES:
             return
         project.depend_on(neighbour)
-        if neighbour not in index.words:
-            index.words[neighbour] = _launcher_words(project, neighbour)
-        if word in index.words[neighbour] and neighbour != path:
+        if neighbour not in index.launchers:
+            index.launchers[neighbour] = _text_if_it_launches(project, neighbour)
+        if word in index.launchers[neighbour] and neighbour != path:
             yield neighbour
 
 
-def _launcher_words(project: Project, path: Path) -> frozenset[bytes]:
+def _text_if_it_launches(project: Project, path: Path) -> bytes:
     try:
         data = project.source(path).data
     except SourceError:
-        return frozenset()
-    return frozenset(_WORD.findall(data)) if _SUBSCRIPT_CALL.search(data) else frozenset()
+        return b""
+    return data if LAUNCH.search(data) else b""
 
 
 def _nearest_files(project: Project, index: _Index, start: Path) -> Iterator[Path]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -15,6 +15,7 @@ from kernlint.analyzer.triton.widths import INT32_MAX, Ranges, Widths
 
 _ADDITIVE = frozenset({"+", "-", Op.VIEW, Op.CARRIED, Op.RESULT})
 _LARGE_CONSTANT = 4096
+_MAX_LAUNCHES = 4
 
 
 class Risk(Enum):
@@ -33,20 +34,19 @@ class NarrowProduct:
     """The factor that grows."""
     access: Access
     risk: Risk
-    cast: Value | None = None
-    largest: int | None = None
+    cast: Value | None
+    largest: int
+    """0 if unknown."""
 
 
-def narrow_products(kernel: Kernel) -> list[NarrowProduct]:
-    if _is_kept_small(kernel):
-        return []
-    search = _Search(kernel)
-    for access in kernel.accesses:
+def narrow_products(kernel: Kernel, risks: Container[Risk]) -> list[NarrowProduct]:
+    search = _Search(kernel, risks)
+    for access in filter(search.may_concern, kernel.accesses):
         pointer = access.pointer
         while is_block_pointer(pointer) and pointer.args:
             pointer = pointer.argument(0, "base") or pointer.args[0]
         search.visit(pointer, access)
-    return search.found
+    return [] if search.found and _is_kept_small(kernel) else search.found
 
 
 def _is_kept_small(kernel: Kernel) -> bool:
@@ -59,18 +59,34 @@ def _is_kept_small(kernel: Kernel) -> bool:
     return bool(checks) and all(any(map(tests_the_range, inputs(*tests))) for tests in checks)
 
 
+def _known_ranges(kernel: Kernel) -> list[Ranges]:
+    """One for each launch that may say how large an offset gets: through `bounds`, or through a literal size."""
+    file = kernel.file
+    launches = kernel.launches if file.options.bounds or file.host.is_launched_here(kernel.name) else []
+    if file.options.bounds:
+        return [Ranges(kernel, launch) for launch in launches[:_MAX_LAUNCHES]] or [Ranges(kernel, None)]
+    ranges = [Ranges(kernel, launch) for launch in launches[:_MAX_LAUNCHES]]
+    return [known for known in ranges if known.bounds_the_grid]
+
+
 def factors_of(product: Value) -> list[Value]:
     parts = reachable([product], lambda part: part.args if part.op in ("*", Op.VIEW) else ())
     return [part for part in parts if part.op not in ("*", Op.VIEW)]
 
 
 class _Search:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, risks: Container[Risk]) -> None:
         self.kernel = kernel
+        self._risks = risks
         self.widths = Widths(kernel)
         self.found: list[NarrowProduct] = []
         self._seen: set[Value] = set()
-        self._ranges = [Ranges(kernel, launch) for launch in kernel.launches[:4] or [None]]
+        self._ranges = _known_ranges(kernel)
+        casts = [value for value in kernel.trace.by_key if value.op == Op.CAST and value.data in ("int64", "uint64")]
+        self._widens = any(cast.args[0].op != Op.PROGRAM for cast in casts)
+
+    def may_concern(self, access: Access) -> bool:
+        return self._widens or self._may_be_wanted(access.pointer, None)
 
     def visit(self, address: Value, access: Access) -> None:
         """`cast` is a widening cast above the value; `scaled` says that a wide product lies above it."""
@@ -85,10 +101,14 @@ class _Search:
                 pending += [(part, cast, scaled) for part in parts]
             elif value.op == Op.CAST and self.widths.of(value) == 64:
                 pending.append((value.args[0], value, scaled))
-            elif value.op == "*" and self.widths.of(value) != 32:
-                pending += [(part, None, True) for part in value.args]
-            elif value.op == "*":
+            elif value.op == "*" and self._may_be_wanted(value, cast) and self.widths.of(value) == 32:
                 self._classify(value, access, cast, scaled)
+            elif value.op == "*":
+                pending += [(part, None, True) for part in value.args]
+
+    def _may_be_wanted(self, value: Value, cast: Value | None) -> bool:
+        """A quick screen, which spares most kernels the search for their launches."""
+        return bool(cast or self._ranges or value.origin & From.MEMORY or Risk.PROGRAM_INDEX in self._risks)
 
     def _classify(self, product: Value, access: Access, cast: Value | None, scaled: bool) -> None:
         factors = factors_of(product)
@@ -111,9 +131,8 @@ class _Search:
             risk = Risk.PROGRAM_INDEX
         else:
             return
-        self.found.append(
-            NarrowProduct(self.kernel, product, loaded or growing[0], access, risk, cast, largest or None)
-        )
+        if risk in self._risks:
+            self.found.append(NarrowProduct(self.kernel, product, loaded or growing[0], access, risk, cast, largest))
 
     def _largest(self, ranges: Ranges, product: Value, scales: list[Value]) -> int | None:
         # An argument that does not fit in 32 bits arrives in 64, and widens the product.

@@ -109,6 +109,7 @@ def _is_rounding(product: Value) -> bool:
 def varying_constants(kernel: Kernel) -> Iterator[VaryingConstant]:
     for name, parameter in kernel.parameters.items():
         if kernel.is_constexpr(name) and not names_a_model_constant(name) and name not in ("C", "D", "H", "K"):
+            # Of the two tests, the cheaper goes first: looking for launches in other files is not.
             if not kernel.file.host.is_launched_here(kernel.name) and not works_at_run_time(parameter):
                 continue
             count = _count_passed(kernel, name)

@@ -11,7 +11,7 @@ from kernlint.analyzer.triton.accesses import Access
 from kernlint.analyzer.triton.affine import Atom, Polynomial, polynomial
 from kernlint.analyzer.triton.guards import Bound, at_launch, bounds_in, conjuncts, never_overhangs
 from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.lanes import ANY_AXIS, varies_along
+from kernlint.analyzer.triton.lanes import ANY_AXIS, lanes, varies_along
 from kernlint.analyzer.triton.launches import Launch, meta_key
 from kernlint.analyzer.triton.sizes import ceiling_division, is_allocation, words
 from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, arithmetic_inputs, inputs, parameters_in
@@ -59,6 +59,8 @@ def unmasked_tails(kernel: Kernel) -> Iterator[Tail]:
 def _unbounded_lanes(access: Access) -> list[Atom]:
     pointer, mask = access.pointer, access.mask
     if not pointer.origin & From.LANES or pointer.origin & From.UNKNOWN or not access.tensors:
+        return []
+    if mask and lanes(pointer) <= lanes(mask):
         return []
     if mask and any(part.op not in COMPARISONS and not part.origin & From.LANES for part, _, _ in conjuncts(mask)):
         return []
@@ -165,15 +167,15 @@ def _rounds_up(size: Value) -> bool:
 def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | None:
     """With no masked sibling, a grid or loop that rounds the number of tiles up is the evidence."""
     trace, address = kernel.trace, polynomial(access.pointer)
-    lanes = trace.by_key[atom[0]]
-    extent = affine.extent(lanes)
+    tile = trace.by_key[atom[0]]
+    extent = affine.extent(tile)
     steps = affine.divide(address, affine.multiply(extent, affine.coefficient(address, atom)))
     if len(steps) != 1 or list(steps.values()) != [1] or len(term := next(iter(steps))) != 1:
         return None
     stepper, start = trace.by_key[term[0][0]], affine.multiply(steps, extent)
     if stepper.op == Op.TRIP and (limit := _loop_limit(stepper, extent)) and _is_free(kernel, limit.data):
         explanation = f"this loop rounds `{limit.label}` up to whole tiles"
-        return Overhang(atom[1], Bound(lanes, start, polynomial(limit)), stepper.span, explanation)
+        return Overhang(atom[1], Bound(tile, start, polynomial(limit)), stepper.span, explanation)
     if stepper.op == Op.PROGRAM:
         for launch in kernel.launches:
             size = _grid_limit(kernel, launch, stepper.data, extent)
@@ -182,10 +184,10 @@ def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | 
             if size and name and _is_free(kernel, name):
                 explanation = f"this grid rounds `{size.label}` up to whole tiles"
                 return Overhang(
-                    atom[1], Bound(lanes, start, polynomial(kernel.parameters[name])), launch.grid.span, explanation
+                    atom[1], Bound(tile, start, polynomial(kernel.parameters[name])), launch.grid.span, explanation
                 )
             if size and not name and size.callee == "numel" and not launch.checks:
-                return Overhang(atom[1], Bound(lanes, start, affine.ONE), launch.grid.span, "this grid rounds up", True)
+                return Overhang(atom[1], Bound(tile, start, affine.ONE), launch.grid.span, "this grid rounds up", True)
     return None
 
 

@@ -54,6 +54,7 @@ class From:
 
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+_ON_NUMBERS = frozenset({"<", "<=", ">", ">=", "*", "//", "%", "/", Op.TRIP})
 CALLS = frozenset({Op.CALL, Op.EXTERN, Op.LOAD})
 
 
@@ -158,6 +159,11 @@ class Trace:
     helpers: dict[ast.FunctionDef, Module] = field(default_factory=dict)
     facts: dict[object, dict[int, Any]] = field(default_factory=dict)
     keys: dict[Hashable, int] = field(default_factory=dict)
+
+    @cached_property
+    def counted_with(self) -> set[Value]:
+        """Operands of products, quotients, ranges and orderings: none of them is a pointer."""
+        return {operand for value in self.by_key if value.op in _ON_NUMBERS for operand in value.args}
 
     @cached_property
     def users(self) -> dict[Value, list[Value]]:

@@ -114,6 +114,10 @@ class Ranges:
         self._by_argument = {passed[name]: self._bounds[name] for name in passed if name in self._bounds}
         self._known: dict[Value, int | None] = {}
 
+    @property
+    def bounds_the_grid(self) -> bool:
+        return any(self.largest(axis) for grid in (self._launch.grids if self._launch else ()) for axis in grid[:1])
+
     def largest(self, value: Value) -> int | None:
         if value not in self._known:
             self._known[value] = None

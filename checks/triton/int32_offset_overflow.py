@@ -52,17 +52,15 @@ from kernlint.checks.registry import Group, rule
 @rule("int32-offset-overflow", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        for found in narrow_products(kernel):
+        for found in narrow_products(kernel, (Risk.KNOWN_LARGE, Risk.LATE_CAST, Risk.LOADED_INDEX)):
             related = [(found.access.call.span, f"it addresses `{found.access.tensor_label}` here")]
             if found.risk is Risk.KNOWN_LARGE:
                 problem = f"reaches {found.largest:,}, but is computed in 32 bits"
             elif found.risk is Risk.LATE_CAST and found.cast:
                 problem = "has already wrapped round in 32 bits when it is cast to 64"
                 related.insert(0, (found.cast.span, "the cast comes after the multiplication"))
-            elif found.risk is Risk.LOADED_INDEX:
-                problem = "scales a loaded 32-bit index, and wraps round past 2**31 elements"
             else:
-                continue
+                problem = "scales a loaded 32-bit index, and wraps round past 2**31 elements"
             yield Finding(
                 found.product.span,
                 f"`{found.product.text}` {problem}",

@@ -44,12 +44,11 @@ from kernlint.checks.registry import Group, rule
 @rule("int32-program-offset", Group.PEDANTIC)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        for found in narrow_products(kernel):
-            if found.risk is Risk.PROGRAM_INDEX:
-                yield Finding(
-                    found.product.span,
-                    f"`{found.product.text}` is computed in 32 bits, so `{found.access.tensor_label}` "
-                    "cannot have more than 2**31 elements",
-                    help=f"cast `{found.index.label}` to `tl.int64` before multiplying",
-                    subject=found,
-                )
+        for found in narrow_products(kernel, (Risk.PROGRAM_INDEX,)):
+            yield Finding(
+                found.product.span,
+                f"`{found.product.text}` is computed in 32 bits, so `{found.access.tensor_label}` "
+                "cannot have more than 2**31 elements",
+                help=f"cast `{found.index.label}` to `tl.int64` before multiplying",
+                subject=found,
+            )

@@ -39,7 +39,7 @@ from kernlint.checks.registry import Group, rule
 
 @rule("invalid-do-not-specialize", Group.PERF)
 def check(file: TritonFile) -> Iterator[Finding]:
-    for kernel in file.kernels:
+    for kernel in file.kernels if b"do_not_specialize" in file.source.data else ():
         for option in ("do_not_specialize", "do_not_specialize_on_alignment"):
             for entry in kernel.jit.entries(option) or ():
                 if entry.name is None or entry.name not in kernel.parameters:

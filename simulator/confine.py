@@ -21,7 +21,7 @@ from typing import IO
 MIB = 1024 * 1024
 
 _LAUNCHER = Path(__file__).with_name("sandbox.py")
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 _TICK_SECONDS = 0.5
 
 
@@ -132,7 +132,7 @@ class _Watch:
         self.peak_memory = 0
 
     def until_done(self, cancel: Event | None, on_tick: Callable[[], None] | None) -> Outcome:
-        next_poll, next_tick = self.started, self.started + _TICK_SECONDS
+        next_poll, next_tick = self.started + _POLL_SECONDS, self.started + _TICK_SECONDS
         with selectors.DefaultSelector() as selector:
             for stream, received in self.streams:
                 assert stream is not None

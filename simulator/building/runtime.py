@@ -55,7 +55,8 @@ def prepare_runtime(compiler: Compiler, target: Target, cancel: Event | None, no
 
 @cache
 def headers_digest() -> str:
-    return digest(*(part for path, data in _files().items() if STAND_INS in path.parents for part in (path.name, data)))
+    prefix = f"{STAND_INS}{os.sep}"
+    return digest(*(data for path, data in _files().items() if str(path).startswith(prefix)))
 
 
 def is_stand_in(name: str) -> bool:
@@ -87,26 +88,28 @@ def _files() -> dict[Path, bytes]:
     return {path: path.read_bytes() for path in paths}
 
 
-def _closure_digest(source: Path) -> str:
-    """Of a source and the headers that it includes, so that a change rebuilds only what it touches."""
-    files, closure = _files(), [source]
-    for path in closure:
-        for name in _QUOTED_INCLUDE.findall(files[path]):
-            places = (Path(os.path.normpath(folder / name.decode())) for folder in (path.parent, STAND_INS, SOURCES))
-            header = next((place for place in places if place in files), None)
-            if header and header not in closure:
-                closure.append(header)
-    return digest(*(files[path] for path in closure))
+@cache
+def _runtime_digest() -> str:
+    return digest(*_files().values())
 
 
 @cache
-def _library_sources() -> dict[Path, str]:
-    return {path: _closure_digest(path) for path in _files() if path.suffix == ".cpp"}
+def _included_by(path: Path) -> list[Path]:
+    names = [name.decode() for name in _QUOTED_INCLUDE.findall(_files()[path])]
+    places = (Path(os.path.normpath(folder / name)) for name in names for folder in (path.parent, STAND_INS, SOURCES))
+    return [place for place in places if place in _files()]
+
+
+def _closure_digest(source: Path) -> str:
+    """Of a source and the headers that it includes, so that a change recompiles only what it touches."""
+    closure = [source]
+    for path in closure:
+        closure += [header for header in dict.fromkeys(_included_by(path)) if header not in closure]
+    return digest(*(_files()[path] for path in closure))
 
 
 def _library(compiler: Compiler, cancel: Event | None, notify: Callable[[str], None]) -> Path:
-    sources = _library_sources()
-    name = f"runtime-{digest(compiler.identity, *_LIBRARY_FLAGS, *sources.values())}.so"
+    name = f"runtime-{digest(compiler.identity, *_LIBRARY_FLAGS, _runtime_digest())}.so"
 
     def compile_one(source: Path) -> Path:
         def make(scratch: Path) -> Path:
@@ -114,9 +117,12 @@ def _library(compiler: Compiler, cancel: Event | None, notify: Callable[[str], N
             compiler.run([*flags, "-pipe", "-c", source, "-o", "object"], scratch, cancel)
             return scratch / "object"
 
-        return cached(f"{source.stem}-{digest(compiler.identity, *_LIBRARY_FLAGS, sources[source])}.o", make, cancel)
+        return cached(
+            f"{source.stem}-{digest(compiler.identity, *_LIBRARY_FLAGS, _closure_digest(source))}.o", make, cancel
+        )
 
     def link(scratch: Path) -> Path:
+        sources = [path for path in _files() if path.suffix == ".cpp"]
         objects = []
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_JOBS)) as pool:
             notify("building the runtime, once")
@@ -135,9 +141,4 @@ def _precompiled_header(compiler: Compiler, flags: tuple[str, ...], cancel: Even
         compiler.run([*flags, "-x", "c++-header", _PRELUDE, "-o", "header"], scratch, cancel)
         return scratch / "header"
 
-    return cached(f"prelude-{digest(compiler.identity, *flags, _prelude_digest())}.h.gch", make, cancel)
-
-
-@cache
-def _prelude_digest() -> str:
-    return _closure_digest(_PRELUDE)
+    return cached(f"prelude-{digest(compiler.identity, *flags, headers_digest())}.h.gch", make, cancel)

@@ -22,7 +22,8 @@ extern "C" __global__ __aicore__ void gather(GM_ADDR x, GM_ADDR at, GM_ADDR y, G
     GlobalTensor<DTYPE_X> in, out;
     in.SetGlobalBuffer((__gm__ DTYPE_X*)x);
     out.SetGlobalBuffer((__gm__ DTYPE_X*)y);
-    for (uint32_t i = sizes.starts[GetBlockIdx()]; TILING_KEY_IS(7) && !bias && i < sizes.starts[GetBlockIdx() + 1]; i++) {
+    if (!TILING_KEY_IS(7) || bias) return;
+    for (uint32_t i = sizes.starts[GetBlockIdx()]; i < sizes.starts[GetBlockIdx() + 1]; i++) {
         out.SetValue(i, in.GetValue(((__gm__ int64_t*)at)[i]) * gain + sizes.shift + EXTRA);
     }
 }
@@ -43,7 +44,7 @@ args = [
     "null",
     0.5,
     { workspace = 64 },
-    { tiling = "Sizes", declare = { starts = "uint32[3]", shift = "float" }, fields = { starts = [0, 2, 3], shift = 1 } },
+    { tiling = "Cut", declare = { starts = "uint32[3]", shift = "float" }, fields = { starts = [0, 2, 3], shift = 1 } },
 ]
 """
 PROGRAM = """#include "kernel.h"

@@ -1,0 +1,20 @@
+"""Breaks up a serial chain of updates: into several accumulators, or into a pairwise fold."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.findings import Finding
+from kernlint.fixers.registry import Candidate, fixer
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.ascend.unit import Unit
+
+
+@fixer("serial-accumulator")
+@fixer("linear-sum-fold")
+def fix(finding: Finding, unit: Unit) -> Sequence[Candidate]:
+    from kernlint.fixers.ascend.reduction.candidates import candidates
+
+    return candidates(finding.subject, unit)

@@ -1,0 +1,285 @@
+"""Splits a counted loop into hardware loops that each run some of its passes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.events import Op
+from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.types import Type
+from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.edits import Edit
+from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.writing import LINE_LENGTH, Names, copied, operand, qualifier
+from kernlint.fixers.registry import Refusal
+
+Replacement = tuple[int, int, str]
+
+_MIRRORED = {">": "<", ">=": "<=", "!=": "!="}
+_PRAGMAS = re.compile(rb"(?:#[ \t]*pragma[^\r\n]*\s*)+\Z")
+_MAX_COUNTER = 0xFFFF
+
+
+class Rewrite(NamedTuple):
+    title: str
+    edits: Sequence[Edit]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """`count` times `width` passes of the original loop, after the first `done`. All but `width` are C++."""
+
+    variable: str
+    count: str
+    width: int = 1
+    done: str = ""
+
+
+def plus(*terms: str | int) -> str:
+    return " + ".join(str(term) for term in terms if term not in ("", 0)) or "0"
+
+
+def times(text: str, factor: str | int) -> str:
+    return str(factor) if text == "1" else text if factor == 1 else f"{operand(text)} * {operand(str(factor))}"
+
+
+class Passes:
+    """Writes one rewrite. Each call claims names, so every rewrite needs its own."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.names = Names(site.unit, site.function.extent)
+        self.preamble: list[str] = []
+        """Declarations that go before the new loops."""
+        self._read_header()
+        self._addresses = self._address_makers()
+
+    def _read_header(self) -> None:
+        site, node = self.site, self.site.node
+        variables = node.init.variables if isinstance(node.init, syntax.Declaration) else ()
+        counter, test = site.loop.counter, node.condition
+        if len(variables) != 1 or counter is None or site.loop.trips is None or not isinstance(test, syntax.Binary):
+            raise Refusal("the loop does not count from a start to a fixed bound")
+        self.counter = variables[0]
+        first, name = self.counter.value, self.counter.name
+        first = first.items[0] if isinstance(first, syntax.Braces) and len(first.items) == 1 else first
+        if isinstance(test.right, syntax.Name) and test.right.name == name:
+            test = syntax.Binary(test.file, test.start, test.end, _MIRRORED.get(test.op, ""), test.right, test.left)
+        step = counter.step.integer if counter.step else None
+        stepped = isinstance(node.update, syntax.Assign) and node.update.target.text == name
+        if first is None or test.op not in ("<", "<=", "!=") or counter.name != name or not stepped:
+            raise Refusal("the loop does not count upwards with one counter")
+        assert isinstance(node.update, syntax.Assign) and site.loop.condition is not None
+        reassigned = any(isinstance(n, syntax.Assign) and n.target.text == name for n in node.body.walk())
+        shadowed = any(each.name == name and node.body.span.contains(each.span) for each in site.function.body.locals)
+        if step is None or step < 1 or reassigned or shadowed or node.update.op != "+":
+            raise Refusal(f"`{name}` does not grow by the same step in every pass")
+        if any(isinstance(part, syntax.Assign) for part in (*first.walk(), *test.walk())):
+            raise Refusal("the loop's header has side effects")
+        self._first = "" if first.text in ("0", "0u", "0U") else first.text
+        self._step: str | int = 1 if step == 1 else node.update.value.text
+        bound = next(side for side in site.loop.condition.bare.args if side.bare is not counter)
+        self.count = self._count(test, bound)
+
+    def _count(self, test: syntax.Binary, bound: Value) -> str:
+        """The number of passes, as an operand. It never needs `?:`, which would cost the loops around it."""
+        trips, limit = self.site.loop.trips, operand(test.right.text)
+        narrow = self.counter.type.name == "uint16_t" or bound.type in ("uint8_t", "uint16_t", "int16_t")
+        if not narrow and not (bound.integer is not None and bound.integer <= _MAX_COUNTER):
+            raise Refusal(f"`{self.counter.name}` may count beyond a hardware loop's `uint16_t`")
+        certain = trips is not None and trips.exceeds(0)
+        unsigned = (bound.type or "").startswith("u")
+        if not self._first and self._step == 1 and test.op != "<=" and (certain or unsigned):
+            return limit
+        first = operand(self._first or "0")
+        distance = plus(f"{limit} - {first}" if self._first else limit, int(test.op == "<="))
+        if self._step != 1:
+            distance = f"({distance} + {operand(str(self._step))} - 1) / {operand(str(self._step))}"
+        runs = f"({limit} {'>=' if test.op == '<=' else '>'} {first})"
+        return self.constant(("pass", "count"), distance if certain else f"{runs} * {operand(distance)}")
+
+    def _address_makers(self) -> dict[Op, int]:
+        """Each `CreateAddrReg` that follows the loop, and which of its arguments is the counter."""
+        site, makers = self.site, {}
+        for op in site.loop.ops(Kind.REGISTER):
+            moving = [i for i, arg in enumerate(op.args) if isinstance(arg, Value) and site.loop.changes(arg)]
+            if op.name != "CreateAddrReg" or not moving:
+                continue
+            plain = len(moving) == 1 and moving[0] % 2 == 0 and op.argument(moving[0]).text == self.counter.name
+            if not plain or not site.is_direct(op) or site.is_needed_after(op.targets[0]):
+                raise Refusal("an address register of the loop cannot be rescaled")
+            makers[op] = moving[0]
+        return makers
+
+    def constant(self, name: Sequence[str], value: str, kind: str = "uint16_t") -> str:
+        fresh = self.names.fresh(*name)
+        self.preamble.append(f"const {kind} {fresh} = {value};")
+        return fresh
+
+    def declare_registers(self, like: syntax.Variable, names: Sequence[str]) -> None:
+        self.preamble.append(f"{like.type.text} {', '.join(names)};")
+
+    def full_mask(self, element: Type, spelling: str) -> str:
+        if existing := self.site.full_mask(element):
+            return existing
+        self.site.require_registers(0, masks=1)
+        name, api = self.names.fresh("full", "mask"), self._mask_namespace()
+        self.preamble.append(f"{api}MaskReg {name} = {api}CreateMask<{spelling}, {api}MaskPattern::ALL>();")
+        return name
+
+    def _mask_namespace(self) -> str:
+        """Argument-dependent lookup lets a file leave it off `Add`, but not off `MaskReg`."""
+        declared = (*self.site.function.body.locals, *self.site.function.parameters)
+        masks = [variable.type for variable in declared if variable.type.name == "MaskReg"]
+        return qualifier(masks[0] if masks else self.site.declaration.type)
+
+    def header(self, stretch: Stretch) -> str:
+        update = self.site.node.update
+        variable = stretch.variable
+        step = f"++{variable}" if update is not None and update.text.startswith("++") else f"{variable}++"
+        return f"for (uint16_t {variable} = 0; {variable} < {stretch.count}; {step})"
+
+    def loop(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
+        return self.site.layout.block(self.header(stretch), [*self._counter_line(stretch, body), *body])
+
+    def _counter_line(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
+        name = self.counter.name
+        if not any(re.search(rf"(?<![\w.>]){name}\b", line.partition("//")[0]) for line in body):
+            return []
+        number = plus(stretch.done, times(stretch.variable, stretch.width))
+        return [f"const {self.counter.type.text} {name} = {plus(self._first, times(number, self._step))};"]
+
+    def copies(
+        self,
+        stretch: Stretch,
+        renames: Callable[[int], Mapping[str, str]] = lambda _: {},
+        without: Collection[syntax.Stmt] = (),
+        replacements: Sequence[Replacement] = (),
+    ) -> list[str]:
+        """The body, once for each of the stretch's passes. Later copies number the body's own variables."""
+        site, lines = self.site, []
+        shared = self._shared_address_statements()
+        dropped = [*without, *shared]
+        own = [v.name for v in site.body_locals if not any(each.span.contains(v.span) for each in dropped)]
+        own = [name for name in own if name not in renames(1)] if stretch.width > 1 else []
+        numbered = {name: self.names.series(name, stretch.width - 1) for name in own}
+        for number in range(stretch.width):
+            changed = {name: series[number - 1] for name, series in numbered.items() if number}
+            if number:
+                changed[self.counter.name] = plus(self.counter.name, times(str(number), self._step))
+            changed |= renames(number)
+            edits = [*self._address_edits(stretch, number), *replacements]
+            for statement in site.statements:
+                if statement not in (dropped if number else without) and type(statement) is not syntax.Stmt:
+                    lines += copied(site.file, statement.start, statement.end, changed, edits, comments=False)
+        return lines
+
+    def _shared_address_statements(self) -> list[syntax.Stmt]:
+        """Those that make an address register which can serve all the passes of a group."""
+        site = self.site
+        once = [op for op in self._addresses if len(registers.writers(site.loop, op.targets[0])) == 1]
+        statements = [site.statement_of(op) for op in once if op.parent is site.loop]
+        return [statement for statement in statements if len(site.ops_of(statement)) == 1]
+
+    def _address_edits(self, stretch: Stretch, number: int) -> list[Replacement]:
+        """The index of an address register must be the hardware loop's counter, so the rest moves to the pointer."""
+        edits: list[Replacement] = []
+        for maker, position in self._addresses.items():
+            index, stride = maker.argument(position), maker.argument(position + 1)
+            if any(self.site.mentions(stride, variable.name) for variable in self.site.body_locals):
+                raise Refusal("an address register of the loop cannot be rescaled")
+            edits.append((index.start, index.end, stretch.variable))
+            if stretch.width > 1 or self._step != 1:
+                edits.append((stride.start, stride.end, times(times(stride.text, self._step), stretch.width)))
+            ahead = times(plus(stretch.done, number), self._step) if stretch.done or number else ""
+            skipped = plus(self._first, ahead)
+            for pointer in self._pointers_beside(maker) if skipped != "0" else ():
+                closing = "" if _is_sum(pointer) else ")"
+                edits += [(pointer.start, pointer.start, "(")] if closing else []
+                edits.append((pointer.end, pointer.end, f"{closing} + {times(skipped, stride.text)}"))
+        return edits
+
+    def _pointers_beside(self, maker: Op) -> list[syntax.Node]:
+        address, unit = maker.targets[0], registers.lane_type(maker)
+        pointers = []
+        for op in self.site.loop.ops():
+            if address not in op.sources:
+                continue
+            source = registers.last_writer(op, address)
+            if source is not None and source is not maker:
+                continue
+            found = [(index, arg.element) for index, arg in enumerate(op.args) if isinstance(arg, Ref)]
+            alike = unit and len(found) == 1 and (unit.size or str(unit)) == (found[0][1].size or str(found[0][1]))
+            if source is None or not alike or not self.site.is_direct(op):
+                raise Refusal("an address register of the loop cannot be rescaled")
+            pointers.append(op.argument(found[0][0]))
+        return pointers
+
+    def original(self, stretch: Stretch, replacements: Sequence[Replacement] = ()) -> list[str]:
+        """The loop as written, comments and all, running only the stretch."""
+        site, node, body = self.site, self.site.node, self.site.node.body
+        edits = [*self._address_edits(stretch, 0), *replacements]
+        header_end = site.loop.header.end
+        inside = copied(site.file, body.start, body.end, None, edits, comments=False)
+        if isinstance(body, syntax.Block) and site.statements[0].span.line > body.span.line:
+            opened = site.file.source.line_span(body.span.line).end
+            indent = site.file.source.indent_at(site.statements[0].start)
+            edits += [(opened, opened, f"\n{indent}{line}") for line in self._counter_line(stretch, inside)]
+            lines = copied(
+                site.file, node.start, node.end, None, [(node.start, header_end, self.header(stretch)), *edits]
+            )
+        else:
+            start, end = (body.start + 1, body.end - 1) if isinstance(body, syntax.Block) else (header_end, body.end)
+            inside = [line.strip() for line in copied(site.file, start, end, None, edits) if line.strip()]
+            lines = self.loop(stretch, inside)
+        pragmas = site.file.source.decode(self._start, node.start).splitlines()
+        return [*filter(None, map(str.strip, pragmas)), *lines]
+
+    @property
+    def _start(self) -> int:
+        """A `#pragma` belongs to the loop that follows it."""
+        source, node = self.site.file.source, self.site.node
+        nearby = source.line_starts[max(0, node.span.line - 4)]
+        pragmas = _PRAGMAS.search(source.data, nearby, node.start)
+        return (
+            pragmas.start() if pragmas and not self.site.file.code[pragmas.start() : node.start].strip() else node.start
+        )
+
+    def finish(self, title: str, comment: str, lines: Sequence[str], others: Sequence[Edit] = ()) -> Rewrite:
+        site, source = self.site, self.site.file.source
+        lines = [f"// {comment}", *self.preamble, *lines]
+        indent, start = source.indent_at(site.node.start), self._start
+        if site.block is None:
+            lines = ["{", *site.layout.indented(lines), "}"]
+        widest = max(map(len, site.function.extent.text.splitlines()))
+        text = site.layout.render(lines, indent, min(max(widest, LINE_LENGTH), LINE_LENGTH + 20))
+        if start != site.node.start:
+            start, text = source.line_starts[source.line_number(start) - 1], indent + text
+        return Rewrite(title, [*others, Edit.replace(site.file.span(start, site.node.end), text)])
+
+
+def _is_sum(node: syntax.Node) -> bool:
+    """Whether `+ x` may follow without parentheses."""
+    if isinstance(node, syntax.Binary):
+        return node.op in ("+", "-")
+    return not isinstance(node, syntax.Conditional | syntax.Assign)
+
+
+def without_merging(site: Site, updates: Sequence[Op]) -> list[Replacement]:
+    """Takes the template arguments off `Add<float, MERGING>`, for where the select would be wasted."""
+    callees = (
+        op.node.callee
+        for op in updates
+        if isinstance(op.node, syntax.Call) and registers.merges(op) and site.is_direct(op)
+    )
+    return [
+        (callee.start, callee.end, qualifier(callee) + callee.name)
+        for callee in callees
+        if isinstance(callee, syntax.Name)
+    ]

@@ -1,0 +1,211 @@
+"""The loop to rewrite, and the preconditions that all its rewrites share."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.accumulators import Accumulation, accumulation_in
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.events import Branch, Call, Loop, Op
+from kernlint.analyzer.ascend.instances import function_at, instances, region_of, trace_instance
+from kernlint.analyzer.ascend.objects import Object
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.types import ARITHMETIC, INTEGER_BITS, Type
+from kernlint.fixers.ascend.writing import Layout, qualifier, words
+from kernlint.fixers.registry import Refusal
+
+_NARROW_FLOATS = ("half", "bfloat16_t")
+_DIRECTIVE = re.compile(rb"^[ \t]*#", re.MULTILINE)
+
+
+class Site:
+    """Traced from its own function with no template argument bound, so that what holds here holds for every caller."""
+
+    def __init__(self, reported: Accumulation, unit: Unit) -> None:
+        self.unit = unit
+        self.file = unit.file
+        self.layout = Layout.of(unit.file)
+        self.node = reported.loop.node
+        function = function_at(unit, self.node.start)
+        loop = region_of(trace_instance(unit, function), self.node) if function else None
+        if function is None or not isinstance(loop, Loop):
+            raise Refusal("the loop is written in a macro")
+        chain = accumulation_in(loop)
+        if chain is None:
+            raise Refusal("under other template arguments the loop is not a plain reduction")
+        self.function = function
+        self.loop = loop
+        self.chain = chain
+        self.name = chain.name
+        self.update = chain.updates[0]
+        self.api = qualifier(self.update.node) if self.update.call is loop.call else self._api_in_function()
+        self._check_text()
+        self._check_body()
+        self.declaration = self.plain_variable(chain.register)
+        self.reorders_floats = self._check_number_type()
+
+    def _api_in_function(self) -> str:
+        written = (op for op in registers.function_of(self.loop).ops(Kind.REGISTER) if op.call is self.loop.call)
+        return qualifier(next(written, self.update).node)
+
+    def _check_text(self) -> None:
+        start, end = self.node.start, self.node.end
+        if _DIRECTIVE.search(self.file.source.data, start, end):
+            raise Refusal("the loop holds a preprocessor line")
+        if self.file.hides_code_in(self.function.start, self.function.extent.end):
+            raise Refusal("the function has an `#if` arm that could not be analysed")
+        local = {variable.name for variable in (*self.function.body.locals, *self.function.parameters)}
+        macros = self.unit.symbols.macros
+        for word, _, _ in words(self.file, start, end):
+            for macro in macros.get(word, ()):
+                used = set(re.findall(r"\w+", macro.body.decode("latin-1"))) - set(macro.parameters or ())
+                if used & local or b"##" in macro.body or macro.body.count(b";"):
+                    raise Refusal(f"the macro `{word}` hides part of the loop")
+        inner = [variable for variable in self.function.body.locals if self.node.body.span.contains(variable.span)]
+        for variable in inner:
+            earlier = words(self.file, start, variable.start)
+            if variable.static or (variable in self.body_locals and any(w == variable.name for w, _, _ in earlier)):
+                raise Refusal(f"`{variable.name}` means more than one thing in the loop")
+
+    def _check_body(self) -> None:
+        for event in self.loop.walk():
+            if isinstance(event, Op) and event.kind is Kind.UNKNOWN and registers.registers_of(event)[0]:
+                raise Refusal(f"the loop calls `{event.spelling}`, whose definition kernlint cannot see")
+            if isinstance(event, Op) and event.name == "LocalMemBar":
+                raise Refusal("the loop's passes wait for each other at a `LocalMemBar`")
+            if isinstance(event, Call) and event.function is None and not event.span.text.split("(")[0].isupper():
+                raise Refusal("the loop calls a lambda")
+            if isinstance(event, Call) and not event.certain:
+                raise Refusal(f"the loop calls `{event.span.text.split('(')[0]}`, which has several definitions")
+            if isinstance(event, Branch) and not event.is_compile_time and self.loop.changes(event.condition):
+                raise Refusal("the loop branches at run time, so its passes cannot overlap")
+        calls = (self.chain.written_in_loop(update).node for update in self.chain.updates)
+        if not all(self.mentions(call, self.name) for call in calls):
+            raise Refusal(f"the loop updates `{self.name}` under another name")
+
+    def _check_number_type(self) -> bool:
+        """Whether a float sum is reordered."""
+        if "Add" not in self.chain.operations:
+            return False
+        kinds = {self.chain.element.name}
+        if not self.chain.element.is_arithmetic:
+            versions = instances(self.unit, self.function, self.node)
+            chains = (accumulation_in(each.region) for each in versions if isinstance(each.region, Loop))
+            kinds = {chain.element.name for chain in chains if chain and "Add" in chain.operations}
+            if not versions or any(each.guessed for each in versions):
+                kinds = {"float"}
+        if narrow := sorted(kinds.intersection(_NARROW_FLOATS)):
+            raise Refusal(f"a sum in `{narrow[0]}` can overflow in one order and not in another; add in `float`")
+        reorders = not kinds <= INTEGER_BITS.keys()
+        if reorders and self.unit.options.exact_floats:
+            raise Refusal("it would reorder a float sum, and `exact-floats` is set")
+        return reorders
+
+    def plain_variable(self, register: Object) -> syntax.Variable:
+        variable = register.node
+        own = isinstance(variable, syntax.Variable) and self.function.extent.contains(variable.span)
+        if not isinstance(variable, syntax.Variable) or not own or register.parent or variable.type.name == "auto":
+            raise Refusal(f"`{register.name}` is not a plain register variable of this function")
+        return variable
+
+    def mentions(self, node: syntax.Node, name: str) -> bool:
+        return any(word == name for word, _, _ in words(self.file, node.start, node.end))
+
+    def is_needed_after(self, register: Object) -> bool:
+        return register.node in self.function.parameters or registers.is_read_after(self.loop, register)
+
+    def require_registers(self, extra: int, masks: int = 0) -> None:
+        live = [register.kind for register in registers.live_in(self.loop)]
+        for kind, added in (("register", extra), ("mask", masks)):
+            if added and live.count(kind) + added > (limit := registers.MAX_REGISTERS[kind]):
+                what = "vector" if kind == "register" else kind
+                raise Refusal(f"it would need {live.count(kind) + added} {what} registers, and the chip has {limit}")
+
+    @cached_property
+    def statements(self) -> tuple[syntax.Stmt, ...]:
+        body = self.node.body
+        return body.statements if isinstance(body, syntax.Block) else (body,)
+
+    @cached_property
+    def body_locals(self) -> list[syntax.Variable]:
+        declarations = (statement for statement in self.statements if isinstance(statement, syntax.Declaration))
+        return [variable for declaration in declarations for variable in declaration.variables]
+
+    def statement_of(self, op: Op) -> syntax.Stmt:
+        span = self.chain.written_in_loop(op).span
+        return next(statement for statement in self.statements if statement.span.contains(span))
+
+    def ops_of(self, statement: syntax.Stmt) -> list[Op]:
+        return [op for op in self.loop.ops() if statement.span.contains(self.chain.written_in_loop(op).span)]
+
+    def is_direct(self, op: Op) -> bool:
+        """Whether an operation is written in the loop's function, and not in a helper."""
+        return op.call is self.loop.call
+
+    @cached_property
+    def block(self) -> syntax.Block | None:
+        """The block that the loop is a statement of."""
+        blocks = (node for node in self.function.body.block.walk() if isinstance(node, syntax.Block))
+        return next((block for block in blocks if self.node in block.statements), None)
+
+    @cached_property
+    def start(self) -> tuple[Op, syntax.Stmt] | None:
+        """The `Duplicate` of a scalar that gives the accumulator its start value, in the loop's own block."""
+        op = registers.last_writer(self.loop, self.chain.register)
+        if op is None or op.name != "Duplicate" or not self.is_direct(op) or self.block is None:
+            return None
+        if isinstance(op.args[1], Object) or registers.merges(op):
+            return None
+        found = (each for each in self.block.statements if isinstance(each, syntax.ExprStmt) and each.expr is op.node)
+        return next(((op, statement) for statement in found), None)
+
+    def is_steady(self, mask: Object | None) -> bool:
+        """Whether a mask is the same in every pass."""
+        made = registers.writers(self.loop, mask) if mask else []
+        same = len(made) == 1 and made[0].name == "CreateMask" and mask not in registers.inherited(self.loop.events)
+        return mask is not None and (not made or same)
+
+    def full_mask(self, element: Type) -> str | None:
+        """A mask in scope at the loop that has every lane of `element` on."""
+        for op in reversed(registers.function_of(self.loop).ops(Kind.REGISTER)):
+            mask = op.targets[0] if op.name == "CreateMask" and op.order < self.loop.order else None
+            made_for = registers.lane_type(op)
+            if mask is None or made_for is None or made_for.size != element.size:
+                continue
+            unchanged = not registers.writers(self.loop, mask)
+            if unchanged and self._is_visible(mask) and registers.covers_all_lanes(mask, self.loop, element):
+                return mask.name
+        return None
+
+    def _is_visible(self, register: Object) -> bool:
+        declared = register.node
+        if not isinstance(declared, syntax.Variable) or not self.function.extent.contains(declared.span):
+            return False
+        blocks = [node for node in self.function.body.block.walk() if isinstance(node, syntax.Block)]
+        around = [block for block in blocks if block.span.contains(declared.span)]
+        rivals = [each for each in self.function.body.locals if each.name == declared.name]
+        shadowed = any(declared.start < each.start < self.node.end for each in rivals)
+        return not shadowed and all(block.span.contains(self.node.span) for block in around)
+
+    @cached_property
+    def element_text(self) -> str:
+        """The accumulator's element type, as this function can spell it."""
+        written = self.update.argument(0)
+        kind = written.type if isinstance(written, syntax.Cast) and self.is_direct(self.update) else None
+        kind = kind or self.declaration.type
+        if kind.template_args and len(kind.template_args) > 1 and "One" not in kind.template_args[1].text:
+            raise Refusal(f"`{self.name}` may be a pair of registers")
+        if not kind.template_args and self.chain.element.name not in ARITHMETIC:
+            raise Refusal(f"the element type of `{self.name}` is not known")
+        return kind.template_args[0].text if kind.template_args else self.chain.element.name
+
+    @cached_property
+    def most_trips(self) -> int | None:
+        """The largest trip count among this file's callers, if all are known."""
+        traced = (loop for kernel in self.unit.kernels for loop in kernel.loops if loop.node is self.node)
+        chains = [self.chain, *filter(None, map(accumulation_in, traced))]
+        own, *limits = (chain.most_trips(self.unit.options.bounds) for chain in chains)
+        return own if None in limits or not limits else max(filter(None, limits), default=own)

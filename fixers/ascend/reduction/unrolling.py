@@ -1,0 +1,85 @@
+"""Spreads a loop's passes over several accumulators."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.values import Value
+from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch, times
+from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.writing import copied
+from kernlint.fixers.registry import Refusal
+
+
+def unroll(site: Site, width: int) -> Rewrite:
+    """The accumulators are combined under a full mask, so every lane ends up as the original leaves it."""
+    chain, name = site.chain, site.name
+    if len(chain.operations) > 1:
+        raise Refusal(f"`{name}` is combined in different ways under different template arguments")
+    for update in chain.updates:
+        if not registers.merges(update) and not site.is_steady(update.mask):
+            raise Refusal(f"the mask changes between passes, and `{update.spelling}` zeroes the lanes outside it")
+    if any(site.mentions(statement, name) and not site.ops_of(statement) for statement in site.statements):
+        raise Refusal(f"the loop uses `{name}` for more than the update")
+    site.require_registers(width - 1)
+
+    passes = Passes(site)
+    accumulators = [name, *passes.names.series(name, width - 1)]
+    passes.declare_registers(site.declaration, accumulators[1:])
+    passes.preamble += (line for extra in accumulators[1:] for line in _start(site, extra))
+    full = passes.full_mask(chain.element, site.element_text)
+    groups = passes.constant(("group", "count"), f"{passes.count} / {width}")
+    rest = passes.constant(("rest", "count"), f"{passes.count} % {width}")
+    main = Stretch(passes.names.fresh("group"), groups, width)
+    lines = passes.loop(main, passes.copies(main, lambda number: {name: accumulators[number]}))
+    for into, other in pairs(accumulators):
+        lines += _combine(site, into, other, full)
+    lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=times(groups, width)))
+    comment = f"{width} independent accumulators, so that a pass does not wait for the one before it."
+    return passes.finish(f"use {width} accumulators for `{name}`", comment, lines)
+
+
+def pairs(names: Sequence[str]) -> list[tuple[str, str]]:
+    """The steps of a tree that leaves its result in the first name."""
+    steps = []
+    while len(names) > 1:
+        steps += zip(names[::2], names[1::2], strict=True)
+        names = names[::2]
+    return steps
+
+
+def _start(site: Site, extra: str) -> list[str]:
+    """A sum starts at zero. A maximum or minimum may count the start value twice."""
+    summing = site.chain.operations == {"Add"}
+    if site.start is not None and site.block is not None:
+        op, statement = site.start
+        value = op.args[1]
+        constant = isinstance(value, Value) and value.const is not None
+        adjacent = site.block.statements.index(statement) + 1 == site.block.statements.index(site.node)
+        if (adjacent or (constant and op.mask is None)) and (not summing or (constant and value.const == 0)):
+            return copied(site.file, statement.start, statement.end, {site.name: extra}, comments=False)
+    if not summing:
+        old = any(op.spelling.startswith("DataCopy") for op in site.loop.ops(Kind.REGISTER))
+        return [f"{site.api}{'Copy' if old else 'Move'}({extra}, {site.name});"]
+    stored = site.declaration.type.template_args
+    kind = stored[0].text if stored else site.element_text
+    # Adding -0.0 changes nothing, not even the sign of a zero.
+    zero = "-0.0f" if kind == site.element_text == "float" else f"static_cast<{kind}>(0)"
+    return [f"{site.api}Duplicate({extra}, {zero});"]
+
+
+def _combine(site: Site, into: str, other: str, mask: str) -> list[str]:
+    (operation,) = site.chain.operations
+    update = site.update
+    if not any(isinstance(each.argument(0), syntax.Cast) for each in site.chain.updates):
+        return [f"{site.api}{operation}({into}, {into}, {other}, {mask});"]
+    written = update.argument(0)
+    if len(site.chain.updates) > 1 or not site.is_direct(update) or not isinstance(written, syntax.Cast):
+        raise Refusal(f"`{site.name}` is updated as more than one type")
+    first, second = (
+        "".join(copied(site.file, written.start, written.end, {site.name: each})) for each in (into, other)
+    )
+    return [f"{site.api}{operation}({first}, {first}, {second}, {mask});"]

@@ -1,0 +1,51 @@
+"""Runs vector code on its own, before and after a change, with inputs that it makes up. No launch is needed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.source import Span
+from kernlint.fixers.evidence import Evidence
+from kernlint.fixers.registry import Change
+
+if TYPE_CHECKING:
+    from kernlint.fixers.verify.region.harness import Harness
+
+
+@dataclass(eq=False)
+class LoopTrial:
+    """Judges rewrites of one accumulating loop. They may edit the loop and what precedes it in its function."""
+
+    loop: Span
+    accumulator: str
+    reorders_floats: bool
+    real_trips: int | None
+    """The trip count or its bound, if known."""
+    versions: Sequence[bytes]
+    """The rewritten files, which share one build."""
+    harnesses: dict[int, Harness] = field(default_factory=dict, init=False)
+    """By the other rewrites that the project already had."""
+    lock: Lock = field(default_factory=Lock, init=False)
+
+    def judge(self, change: Change) -> Evidence:
+        from kernlint.fixers.verify.region.loops import judge_loop
+
+        return judge_loop(self, change)
+
+
+def judge_edit(change: Change) -> Evidence | None:
+    """Judges a hand edit by its vector functions alone. None if none of them changed."""
+    from kernlint.fixers.verify.region import edits
+
+    return edits.judge_edit(change)
+
+
+class HarnessError(Exception):
+    """The region cannot be run on its own. The message says why."""
+
+    def __init__(self, reason: str, cacheable: bool = True) -> None:
+        super().__init__(reason)
+        self.cacheable = cacheable

@@ -1,0 +1,106 @@
+"""Judges a fixer's rewrite of an accumulating loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.ascend.instances import function_at, instances, region_of
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.fixers.evidence import Evidence, Verdict
+from kernlint.fixers.registry import Change
+from kernlint.fixers.verify.comparison import REORDERED
+from kernlint.fixers.verify.region import HarnessError, LoopTrial
+from kernlint.fixers.verify.region.excerpt import Replacement
+from kernlint.fixers.verify.region.harness import MAX_INSTANCES, SIGNS, Comparison, Harness
+from kernlint.fixers.verify.region.shapes import TRIPS, Shapes
+from kernlint.fixers.verify.region.verdicts import (
+    SHORTEST_JUDGED,
+    by_gain,
+    launch_lines,
+    refutation,
+    run_all,
+    under,
+)
+from kernlint.fixers.verify.region.version import Version
+
+
+def judge_loop(trial: LoopTrial, change: Change) -> Evidence:
+    comparisons: list[Comparison] = []
+    with change.before.recording_reads() as reads:
+        try:
+            with trial.lock:
+                harness = _harness(trial, change)
+            evidence = _judged(trial, harness, change, comparisons)
+            reads.update(harness.versions[0].unit.symbols.paths)
+        except HarnessError as error:
+            evidence = Evidence(Verdict.UNVERIFIED, str(error), cacheable=error.cacheable)
+    return replace(evidence, launches=launch_lines(comparisons), inputs=tuple(reads))
+
+
+def _harness(trial: LoopTrial, change: Change) -> Harness:
+    key = hash(frozenset(change.before.overlay.items()))
+    if key not in trial.harnesses:
+        path, data = trial.loop.path, trial.loop.source.data
+        projects = [change.before, *(change.before.with_changes({path: version}) for version in trial.versions)]
+        original, *rewritten = (Unit(project.source(path), project, change.options) for project in projects)
+        function = _function(original, trial.loop.start)
+        node = next(loop for loop in function.body.loops if loop.start == trial.loop.start)
+        passing, finish = (f" ::kl::region::{probe}({trial.accumulator}); " for probe in ("Pass", "Finish"))
+        # A loop that is the whole body of an `if` or a `for` needs braces, and its rewrites have them.
+        blocks = (each for each in function.body.block.walk() if isinstance(each, syntax.Block))
+        bare = not any(node in block.statements for block in blocks)
+        probes = [(node.start, "{" * bare), (node.body.start, "{" + passing), (node.end, "}" + finish + "}" * bare)]
+        versions = [_probed(original, function, node.end, [(at, at, text) for at, text in probes])]
+        for unit in rewritten:
+            end = node.end + len(unit.source.data) - len(data) - bare
+            versions.append(_probed(unit, _function(unit, end), end, [(end, end, finish)]))
+        found = instances(original, function, node)[:MAX_INSTANCES]
+        if not found:
+            raise HarnessError("no template arguments were found under which the loop runs")
+        harness = Harness(versions, found, accumulator=trial.accumulator, reorders=trial.reorders_floats)
+        harness.build(change.cancelled)
+        for number in harness.instances:
+            layout = harness.layout(0, number)
+            loop = region_of(layout.traced.kernel, node)
+            shapes = Shapes(layout, loop if isinstance(loop, Loop) else None)
+            harness.shapes[number] = list(shapes.sweep(sorted({*TRIPS, trial.real_trips or 0}), odd_masks=True))
+        trial.harnesses[key] = harness
+    return trial.harnesses[key]
+
+
+def _function(unit: Unit, offset: int) -> Function:
+    function = function_at(unit, offset)
+    if function is None or function.has_error:
+        raise HarnessError("the loop's function does not parse")
+    return function
+
+
+def _probed(unit: Unit, function: Function, end: int, probes: Sequence[Replacement]) -> Version:
+    blocks = (node for node in function.body.block.walk() if isinstance(node, syntax.Block) and node.vector_scope)
+    block = next((block for block in blocks if block.start < end < block.end), function.body.block)
+    return Version(unit, function, block, probes)
+
+
+def _judged(trial: LoopTrial, harness: Harness, change: Change, comparisons: list[Comparison]) -> Evidence:
+    version = 1 + trial.versions.index(change.contents[trial.loop.path])
+    if version in harness.unbuilt:
+        return Evidence(Verdict.REFUTED, f"the rewritten code does not build: {harness.unbuilt[version]}")
+    useful, skipped = run_all(harness, version, SIGNS, change.cancelled, comparisons)
+    for comparison in useful:
+        if refuted := refutation(comparison, [outcome for outcome in comparison.outcomes if outcome.difference]):
+            return refuted
+    for comparison in useful:
+        if extra := next((each for each in comparison.outcomes if each.loads[1] > each.loads[0]), None):
+            reason = f"at {extra.shape.trips} trips{under(comparison)} it loads chunks that the original does not"
+            return Evidence(Verdict.UNVERIFIED, reason, binding=True)
+    useful = [
+        each for each in useful if any(one.informative and one.passes >= SHORTEST_JUDGED for one in each.outcomes)
+    ]
+    if not useful:
+        raise HarnessError("the loop never made several passes over finite data")
+    evidence = by_gain(useful, trial.real_trips)
+    return replace(evidence, notes=(*evidence.notes, *[REORDERED] * trial.reorders_floats, *skipped))

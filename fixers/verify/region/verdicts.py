@@ -1,0 +1,116 @@
+"""Turns the harness's comparisons into a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from threading import Event
+
+from kernlint.fixers.evidence import Evidence, Verdict
+from kernlint.fixers.verify.gain import MINIMUM_GAIN
+from kernlint.fixers.verify.region import HarnessError
+from kernlint.fixers.verify.region.harness import Comparison, Harness, Outcome
+from kernlint.simulator.results import Fault
+
+SHORTEST_JUDGED = 4
+REFERENCE_TRIPS = 32
+"""Where the gain is stated when the real trip count is not known."""
+
+
+def under(comparison: Comparison) -> str:
+    return f" with {comparison.instance.label}" if comparison.instance.label else ""
+
+
+def describe_fault(fault: Fault) -> str:
+    return f"{fault.path.name}:{fault.line}: {fault.message}"
+
+
+def launch_lines(comparisons: Sequence[Comparison]) -> tuple[str, ...]:
+    lines = []
+    for each in comparisons:
+        trips = ", ".join(map(str, sorted({outcome.shape.trips for outcome in each.outcomes})))
+        lines.append(f"region harness{under(each)}: {len(each.outcomes)} cases, at {trips or 'no'} trips")
+    return tuple(lines)
+
+
+def run_all(
+    harness: Harness, version: int, patterns: int, cancel: Event, record: list[Comparison]
+) -> tuple[list[Comparison], list[str]]:
+    """The comparisons in which the original ran cleanly, and a note on each other instance. `record` gets all."""
+    clean, obstacles = [], []
+    for number, instance in harness.instances.items():
+        try:
+            if not harness.shapes[number]:
+                raise HarnessError("no inputs were found that keep the region aligned and inside UB")
+            comparison = harness.compare(version, number, patterns, cancel)
+            record.append(comparison)
+            if comparison.old_faults:
+                raise HarnessError(f"the original faults on made-up inputs: {describe_fault(comparison.old_faults[0])}")
+            clean.append(comparison)
+        except HarnessError as error:
+            if not error.cacheable:
+                raise
+            obstacles.append((instance, str(error)))
+    if not clean:
+        raise HarnessError(obstacles[0][1])
+    return clean, [f"not run with {instance.label}: {why}" for instance, why in obstacles]
+
+
+def refutation(comparison: Comparison, differing: Sequence[Outcome]) -> Evidence | None:
+    """For a comparison whose original ran cleanly."""
+    if differing:
+        first = differing[0]
+        reason = f"at {first.shape.trips} trips{under(comparison)}, {first.difference}"
+        return Evidence(Verdict.REFUTED, reason, notes=(f"input: {first.inputs}",))
+    if comparison.new_faults:
+        return Evidence(Verdict.REFUTED, f"a new fault{under(comparison)}: {describe_fault(comparison.new_faults[0])}")
+    if comparison.failure:
+        return Evidence(Verdict.REFUTED, f"the rewritten code fails{under(comparison)}: {comparison.failure}")
+    return None
+
+
+def by_gain(comparisons: Sequence[Comparison], real_trips: int | None) -> Evidence:
+    """The verdict for versions that agree. Some instance must gain, and none may lose."""
+    timed = [(each, outcome) for each in comparisons for outcome in each.outcomes if outcome.shape.usual]
+    counts = sorted({outcome.shape.trips for _, outcome in timed})
+    at = min(counts, key=lambda count: abs(count - (real_trips or REFERENCE_TRIPS)))
+    lowest = at if real_trips or len(counts) == 1 else SHORTEST_JUDGED
+    judged = [
+        (each, outcome)
+        for each, outcome in timed
+        if outcome.shape.trips == at or (not real_trips and outcome.shape.trips >= lowest)
+    ]
+    losses = [outcome.shape.trips for _, outcome in timed if _loses(outcome)]
+    even = next((count for count in counts if count > max(losses, default=-1)), None)
+    notes = ()
+    if len(counts) > 1:
+        notes = (f"break-even: {f'no loss from {even} trips up' if even else 'no loss at any trip count run'}",)
+    shown, best = min(
+        ((each, _first_at(each, at)) for each in comparisons if _first_at(each, at)),
+        key=lambda pair: pair[1][0].cycles[1] / max(1, pair[1][0].cycles[0]),
+    )
+    before, after = map(round, best[0].cycles)
+    evidence = Evidence(
+        Verdict.NO_GAIN, "", cycles_before=before, cycles_after=after, notes=notes if even is not None else ()
+    )
+    for each, outcome in judged:
+        if _loses(outcome):
+            old, new = map(round, outcome.cycles)
+            reason = f"slower at {outcome.shape.trips} trips{under(each)}: {new} modelled cycles against {old}"
+            return replace(evidence, reason=reason)
+    share = 1 - after / max(1, before)
+    where = f"in the vector function at {at} trips{under(shown)}"
+    if share < MINIMUM_GAIN:
+        return replace(evidence, reason=f"the results match, but it saves {share:.0%} {where}")
+    return replace(
+        evidence, verdict=Verdict.VERIFIED, reason=f"the results match, with {share:.0%} fewer modelled cycles {where}"
+    )
+
+
+def _first_at(comparison: Comparison, trips: int) -> list[Outcome]:
+    return [outcome for outcome in comparison.outcomes if outcome.shape.usual and outcome.shape.trips == trips][:1]
+
+
+def _loses(outcome: Outcome) -> bool:
+    before, after = outcome.cycles
+    return after > before

@@ -171,6 +171,8 @@ class Carried(Value):
     __slots__ = ("following", "iteration")
 
     def __init__(self, initial: Value, iteration: Value, name: str) -> None:
+        if initial.depth > _MAX_DEPTH:
+            initial = unknown(initial.node, initial.type, initial.traits)
         super().__init__("carried", (initial,), initial.type, initial.node, name, traits=iteration.traits)
         self.iteration = iteration
         self.following: Value | None = None

@@ -144,6 +144,7 @@ PURELY_VECTOR_FUNCTIONS = ELEMENTWISE_FUNCTIONS | _words(
     "PairReduceSum RepeatReduceSum Select Sort32 Transpose WholeReduceMax WholeReduceMin WholeReduceSum"
 )
 L1_FILLS = _words("InitConstValue")
+ELEMENTWISE_FUNCTIONS = _words("Abs Add Adds Axpy Cast Div Exp Ln Max Maxs Min Mins Mul Muls Relu Rsqrt Sqrt Sub")
 REGISTER_MAKERS = {"CreateMask": "mask", "UpdateMask": "mask", "MoveMask": "mask", "CreateAddrReg": "address"}
 READS_DESTINATION = _words("MulAddDst MulDstAdd FusedMulAdd Axpy")
 TWO_DESTINATIONS = _words(

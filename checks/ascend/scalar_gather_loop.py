@@ -1,0 +1,48 @@
+"""A scalar loop reads an index and then accesses one element at it.
+
+## Why it matters
+Each element costs two dependent scalar accesses while the vector unit idles. SIMT threads, or `Gather` within UB, do
+many at once. Short lists are fine this way, so the rule is off unless a profile shows a scalar bound.
+
+## Example
+```cpp
+__aicore__ inline void Gather(GlobalTensor<float> table, LocalTensor<int32_t> index, LocalTensor<float> out, uint32_t n)
+{
+    for (uint32_t i = 0; i < n; i++) {
+        out.SetValue(i, table.GetValue(index.GetValue(i)));
+    }
+}
+```
+Use instead:
+```cpp
+__simt_vf__ inline void Gather(__gm__ float* table, __gm__ int32_t* index, __gm__ float* out, uint32_t n)
+{
+    for (uint32_t i = Simt::GetThreadIdx(); i < n; i += Simt::GetThreadNum()) {
+        out[i] = table[index[i]];
+    }
+}
+```
+
+## Not reported
+Loops that copy a whole row for each index, loops of at most 16 passes, and SIMT code.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.scalar_loops import indexed_accesses
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("scalar-gather-loop", Group.PEDANTIC)
+def check(unit: Unit) -> Iterator[Finding]:
+    for kernel in unit.kernels:
+        for loop, index, access in indexed_accesses(kernel):
+            table = access.copy.gm if access.copy else (access.reads or access.writes)[0]
+            yield Finding(
+                access.span,
+                f"`{table.memory.name}` is accessed one index at a time",
+                related=[(index.span, "the index is read here"), (loop.header, "in this loop")],
+                help="let SIMT threads read GM directly, or use `Gather` within UB",
+            )

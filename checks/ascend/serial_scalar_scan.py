@@ -1,0 +1,50 @@
+"""A scalar loop carries the previous element to compare it with the next.
+
+## Why it matters
+The carried variable makes the loop serial, though each comparison needs only two neighbours. The rule is off unless a
+profile shows a scalar bound.
+
+## Example
+```cpp
+__aicore__ inline void Starts(LocalTensor<int32_t> ids, LocalTensor<int32_t> starts, uint32_t n)
+{
+    int32_t previous = -1;
+    for (uint32_t i = 0; i < n; i++) {
+        int32_t id = ids.GetValue(i);
+        if (id != previous) starts.SetValue(id, i);
+        previous = id;
+    }
+}
+```
+Use instead:
+```cpp
+__simt_vf__ inline void Starts(__gm__ int32_t* ids, __gm__ int32_t* starts, uint32_t n)
+{
+    for (uint32_t i = Simt::GetThreadIdx(); i < n; i += Simt::GetThreadNum()) {
+        if (i == 0 || ids[i] != ids[i - 1]) starts[ids[i]] = i;
+    }
+}
+```
+
+## Not reported
+Running sums and maxima, which need more than a neighbour; loops of at most 16 passes; and SIMT code.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.scalar_loops import neighbour_scans
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("serial-scalar-scan", Group.PEDANTIC)
+def check(unit: Unit) -> Iterator[Finding]:
+    for kernel in unit.kernels:
+        for loop, previous, branch in neighbour_scans(kernel):
+            yield Finding(
+                loop.header,
+                f"this scan carries the previous element in `{previous.name}`, so it runs one element at a time",
+                related=[(branch.condition.span or branch.span, "neighbours are compared here")],
+                help="compare each element with its neighbour independently, in SIMT threads",
+            )

@@ -1,0 +1,65 @@
+"""A loop in a vector function misses the hardware-loop form.
+
+## Why it matters
+Only `for (uint16_t i = 0; i < n; ++i)` with a straight body, at most four deep, becomes a hardware loop, whose passes
+overlap. In the vendor's own example a `continue` takes a 20-pass loop from about 149 cycles to about 887.
+
+## Example
+```cpp
+__simd_vf__ inline void Step(__ubuf__ float* x, __ubuf__ float* k, uint16_t n)
+{
+    Reg::RegTensor<float> v;
+    Reg::MaskReg all = Reg::CreateMask<float>();
+    for (uint16_t i = 0; i < n; ++i) {
+        if (i == 3) continue;
+        Reg::LoadAlign(v, x + i * 64);
+        Reg::Exp(v, v, all);
+        Reg::StoreAlign(x + i * 64, v, all);
+    }
+}
+```
+Use instead:
+```cpp
+__simd_vf__ inline void Step(__ubuf__ float* x, __ubuf__ float* k, uint16_t n)
+{
+    Reg::RegTensor<float> v;
+    Reg::MaskReg all = Reg::CreateMask<float>();
+    for (uint16_t i = 0; i < n; ++i) {
+        Reg::LoadAlign(v, x + i * 64);
+        Reg::Exp(v, v, all);
+        Reg::StoreAlign(x + i * 64, v, all);
+    }
+}  // called once for each side of the gap
+```
+
+## Not reported
+`if constexpr`, and conditions on template arguments or constants, which the compiler folds. Loops of at most one pass.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.vector_loops import obstacles
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("software-loop", Group.PERF)
+def check(unit: Unit) -> Iterator[Finding]:
+    for kernel in unit.kernels:
+        for loop in kernel.loops:
+            if loop.node.file is unit.file and loop.vector_region and loop.may_repeat:
+                yield from _report(loop)
+
+
+def _report(loop: Loop) -> Iterator[Finding]:
+    found = list(obstacles(loop))
+    if found:
+        yield Finding(
+            loop.header,
+            f"this loop {found[0].reason}, so it is no hardware loop",
+            related=[(each.span, f"it {each.reason}") for each in found if each.span != loop.header],
+            help="count a `uint16_t` from 0 in steps of 1, and turn branches into masks or loops of 0 or 1 passes",
+            variant=found[0].kind,
+        )

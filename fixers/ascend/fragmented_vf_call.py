@@ -1,0 +1,262 @@
+"""Moves a scalar loop over rows into the vector function that it starts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
+from kernlint.analyzer.ascend.events import Call, Op
+from kernlint.analyzer.ascend.fragments import Fragmented
+from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.ascend.registers import last_writer
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.directives import previous_code
+from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.cpp.syntax import Variable
+from kernlint.analyzer.cpp.values import size_of
+from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.findings import Finding
+from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
+from kernlint.fixers.ascend.row_loop import RowLoop
+from kernlint.fixers.ascend.writing import Layout, Names, copied, operand, qualifier, rewritten
+from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.verify.judges import Measure, speed_judge
+
+# With rows this far apart, UB cannot hold more of them than a `uint16_t` counts.
+_SMALLEST_STRIDE_BYTES = 4
+
+
+@fixer("fragmented-vf-call")
+def fix(finding: Finding, unit: Unit) -> list[Candidate]:
+    found: Fragmented = finding.subject
+    loop, function = found.loop, found.function
+    if function.parent is not loop or loop.node.file is not unit.file:
+        raise Refusal("the loop reaches the vector function through a helper")
+    rows = RowLoop(loop)
+    work = [each for each in rows.statements if not re.match(r"(?:\w+::)?PipeBarrier\b", each.text)]
+    if len(work) != 1 or previous_code(unit.file.text, loop.node.start) not in b";{}":
+        raise Refusal("the loop does more than start the vector function, or is not a statement of a block")
+    _check_strides(found)
+    merger = _Merger(found, unit, rows)
+    edits = merger.into_function(function) if isinstance(function, Call) else merger.into_scope(work[0])
+    calls = [op.span for op in function.ops() if op.writes and op.guards == loop.guards][:1]
+    judge = speed_judge([loop.span], measure=Measure.ELAPSED, repeated=calls)
+    return [Candidate(f"run all rows in one `{found.name}`", edits, judge)]
+
+
+def _check_strides(found: Fragmented) -> None:
+    strides = [stride.constant for ref in found.writes if (stride := found.loop.stride(ref.offset)) is not None]
+    few = found.loop.trips is not None and (found.loop.trips.bare.type == "uint16_t" or found.loop.trips.const)
+    if not few and all(stride is not None and stride < _SMALLEST_STRIDE_BYTES for stride in strides):
+        raise Refusal("there may be more rows than a `uint16_t` counts")
+
+
+def _check_units(found: Fragmented, pointer: Ref) -> None:
+    """A stride is copied as text, so it must count the same elements as the pointer that it is added to."""
+    size = size_of(pointer.element)
+    for value in pointer.offset.walk():
+        scaled = value.op == "*" and value.node is None and found.loop.changes(value.args[0])
+        if scaled and not value.args[1].equals(size):
+            raise Refusal("a row's address is computed in another element type than it is used in")
+
+
+class _Merger:
+    def __init__(self, found: Fragmented, unit: Unit, rows: RowLoop) -> None:
+        self._found, self._unit, self._rows = found, unit, rows
+        self._names, self._layout = Names(unit), Layout.of(unit.file)
+        self._bound = " ".join(rows.bound.text.split())
+        self._count = self._names.fresh("row", "count")
+
+    def _loop_over(self, counter: str, body: list[str]) -> list[str]:
+        head = f"for (uint16_t {counter} = 0; {counter} < {self._count}; {counter}++)"
+        return self._layout.block(head, [*body, *self._barriers()])
+
+    def _barriers(self) -> Iterator[str]:
+        """Separate calls were ordered. Inside one, stores that may reach into the next row need a barrier."""
+        found = self._found
+        for op in found.function.ops():
+            if op.writes and not self._stays_in_row(op):
+                in_place = any(read.memory is op.writes[0].memory for read in found.reads)
+                space = qualifier(op.node)
+                accesses = f"{space}MemType::{'VEC_ALL' if in_place else 'VEC_STORE'}"
+                yield f"{space}LocalMemBar<{accesses}, {accesses}>();"
+                return
+
+    def _stays_in_row(self, store: Op) -> bool:
+        if store.name != "StoreAlign" or any("INTLV" in mode for mode in store.modes):
+            return False
+        maker = last_writer(store, store.mask) if store.mask else None
+        if any("FIRST_ELEMENT" in mode for mode in store.modes) or (
+            maker and (maker.name == "UpdateMask" or "VL1" in maker.modes)
+        ):
+            return True
+        stride = self._found.loop.stride(store.writes[0].offset)
+        one_vector = (
+            store.loops[0] is self._found.loop and sum(bool(op.writes) for op in self._found.function.ops()) == 1
+        )
+        return one_vector and stride is not None and (stride.constant or 0) >= VECTOR_BYTES
+
+    def _replace_loop(self, lines: list[str], kept: syntax.Node | None, *, guard: bool) -> Edit:
+        """`kept` is the part of the loop whose comments are in `lines` already."""
+        node, source = self._rows.node, self._unit.source
+        comments = [each for each in self._unit.comments if node.span.contains(each)]
+        notes = [each.text.rstrip() for each in comments if kept is None or not kept.span.contains(each)]
+        lines = self._layout.block(f"if ({operand(self._bound)} > 0)", lines) if guard else lines
+        return Edit.replace(node.span, self._layout.render([*notes, *lines], source.indent_at(node.start)))
+
+    def into_scope(self, block: syntax.Stmt) -> list[Edit]:
+        if self._found.scalars or not isinstance(block, syntax.Block):
+            raise Refusal("each row reads a scalar from UB outside the vector scope")
+        if self._rows.counter in _assigned(block):
+            raise Refusal(f"the vector scope changes `{self._rows.counter}`")
+        for ref in self._found.reads + self._found.writes:
+            _check_units(self._found, ref)
+        rows, counter = self._rows, self._rows.counter
+        outside = [f"uint16_t {self._count} = static_cast<uint16_t>({self._bound});"]
+        inside = []
+        for variable in rows.locals.values():
+            if variable.value is None or not re.search(r"\w[ >]*\(|\w_\b|[.]|->", variable.value.text):
+                inside.append(f"{_declared(variable)}{f' = {variable.value.text}' if variable.value else ''};")
+                continue
+            if variable.type.name.endswith("Tensor"):
+                if any(isinstance(each, syntax.Name) and each.name == variable.name for each in block.walk()):
+                    raise Refusal(f"the vector scope uses the tensor `{variable.name}`")
+                continue
+            # Calls and members cannot stand in a vector scope.
+            base, stride = rows.split(variable.value)
+            first = self._names.fresh(variable.name, "base")
+            outside.append(f"{_declared(variable, first)} = {base or 0};")
+            if stride:
+                step = self._names.fresh(variable.name, "stride")
+                outside.append(f"uint32_t {step} = {stride};")
+                first += f" + {counter} * {step}"
+            inside.append(f"{_declared(variable)} = {first};")
+        scope = self._layout.block(
+            "__VEC_SCOPE__", self._loop_over(counter, [*inside, *_inner_lines(block, self._layout)])
+        )
+        if self._unit.file.with_qualifiers(block.start, block.start).rstrip(b" ").endswith(b"\n"):
+            scope[:1] = ["__VEC_SCOPE__", "{"] if not self._layout.brace_on_own_line else scope[:1]
+        return [self._replace_loop([*outside, *scope], block, guard=True)]
+
+    def into_function(self, call: Call) -> list[Edit]:
+        function, node = self._callee(call), call.node
+        assert isinstance(node, syntax.Call)
+        row = self._names.fresh("row")
+        args, more_args, more_parameters, prologue = [], [], [], []
+        changes: list[tuple[int, int, str]] = []
+        for parameter, written in zip(function.parameters, node.args, strict=True):
+            broadcast = broadcast_for(self._found, self._rows, parameter, written, self._unit)
+            base, stride = broadcast.address if broadcast else self._rows.split(written)
+            args.append(base or "0")
+            if not (stride or broadcast or parameter.name in _assigned(function.body.block) or _moved(call, parameter)):
+                continue
+            if isinstance(pointer := call.bindings[parameter.name], Ref):
+                _check_units(self._found, pointer)
+            first = value = self._names.fresh(parameter.name, "base")
+            if stride == "1":
+                value += f" + {row}"
+            elif stride:
+                step = self._names.fresh(parameter.name, "stride")
+                more_args.append(stride)
+                more_parameters.append(f"uint32_t {step}")
+                value += f" + {row} * {step}"
+            changes += _parameter_changes(parameter, first, broadcast)
+            prologue += broadcast.load(value) if broadcast else [f"{_declared(parameter)} = {value};"]
+
+        shared = self._has_other_callers(function)
+        name = self._names.fresh(function.name, "Rows") if shared else function.name
+        added = "".join(f", {each}" for each in (f"uint16_t {self._count}", *more_parameters))
+        end = function.parameters[-1].end
+        changes += [(function.span.start, function.span.end, name), (end, end, added)]
+        body = self._loop_over(row, [*prologue, *_inner_lines(function.body.block, self._layout, changes)])
+        definition = self._definition(function, changes, body)
+        extent, indent = function.extent, self._unit.source.indent_at(function.extent.start)
+        defined = (
+            Edit.insert(extent.source, extent.end, f"\n\n{indent}{definition}")
+            if shared
+            else Edit.replace(extent, definition)
+        )
+        callee = rewritten(node.file, node.callee.start, node.callee.end).replace(function.name, name)
+        listed = ", ".join([*args, f"static_cast<uint16_t>({self._bound})", *more_args])
+        trips = self._found.loop.trips
+        may_be_negative = trips is not None and trips.const is None and not (trips.type or "").startswith("u")
+        barriers = [each.text for each in self._rows.statements if not each.span.contains(node.span)]
+        return [defined, self._replace_loop([f"{callee}({listed});", *barriers[:1]], None, guard=may_be_negative)]
+
+    def _callee(self, call: Call) -> Function:
+        function = call.function
+        if function is None or function.file is not self._unit.file or len(self._unit.symbols.named(function.name)) > 1:
+            raise Refusal(f"`{self._found.name}` is defined in another file, overloaded, or declared apart")
+        if (
+            not isinstance(call.node, syntax.Call)
+            or not 0 < len(call.node.args) == len(function.parameters)
+            or any(each.value or not each.name for each in function.parameters)
+        ):
+            raise Refusal(f"`{function.name}` has default or unnamed parameters")
+        extent = function.extent
+        if function.file.conditionals_in(extent.start, extent.end) or any(
+            isinstance(each, syntax.Jump) for each in function.body.block.walk()
+        ):
+            raise Refusal(f"`{function.name}` holds a jump or a preprocessor condition")
+        return function
+
+    def _has_other_callers(self, function: Function) -> bool:
+        unit, mention = self._unit, re.compile(rb"\b%b\b" % function.name.encode())
+        in_macros = any(mention.search(macro.body) for each in unit.symbols.macros.values() for macro in each)
+        if in_macros or len(mention.findall(unit.file.code)) > 2 or unit.file.lexed.dropped:
+            return True
+        others = includers(unit.project, unit.source.path, unit.options.include_paths)
+        return any(mention.search(unit.project.source(path).data) for path in others)
+
+    def _definition(self, function: Function, changes: list[tuple[int, int, str]], body: list[str]) -> str:
+        head = copied(function.file, function.extent.start, function.body.block.start + 1, replacements=changes)
+        lines = [*head, *self._layout.indented(body), "}"]
+        return self._layout.render(lines, self._unit.source.indent_at(function.extent.start))
+
+
+def _parameter_changes(parameter: Variable, name: str, broadcast: Broadcast | None) -> list[tuple[int, int, str]]:
+    if broadcast is None:
+        return [(parameter.start, parameter.end, name)]
+    return [(parameter.statement_start, parameter.end, f"__ubuf__ {broadcast.element}* {name}"), *broadcast.uses]
+
+
+def _declared(variable: Variable, name: str | None = None) -> str:
+    """A variable's type as written, and a name."""
+    file = variable.file
+    if b"," in file.text[variable.type.end : variable.start]:
+        raise Refusal(f"`{variable.name}` shares its declaration")
+    return file.code[file.qualifiers_start(variable.statement_start) : variable.start].decode() + (
+        name or variable.name
+    )
+
+
+def _inner_lines(block: syntax.Block, layout: Layout, changes: list[tuple[int, int, str]] | None = None) -> list[str]:
+    lines = copied(block.file, block.start + 1, block.end - 1, replacements=changes or ())
+    lines = [lines[0].strip(), *(line.removeprefix(layout.step) for line in lines[1:])]
+    return "\n".join(lines).strip("\n").split("\n")
+
+
+def _assigned(block: syntax.Stmt) -> set[str]:
+    targets = (each.target for each in block.walk() if isinstance(each, syntax.Assign))
+    return {target.name for target in targets if isinstance(target, syntax.Name)}
+
+
+def _moved(call: Call, parameter: Variable) -> bool:
+    """Whether the body may change a parameter by passing it on."""
+    for event in call.walk():
+        changes_arguments = isinstance(event, Call) or (
+            isinstance(event, Op)
+            and (
+                event.name == "UpdateMask"
+                or "UnAlign" in event.name
+                or "POST_MODE_UPDATE" in event.modes
+                or event.kind is Kind.UNKNOWN
+            )
+        )
+        args = event.node.args if changes_arguments and isinstance(event.node, syntax.Call) else ()
+        if any(isinstance(arg, syntax.Name) and arg.name == parameter.name for arg in args):
+            return True
+    return False

@@ -1,0 +1,97 @@
+"""Turns a scalar that each row fetches with `GetValue` into a broadcast load inside the vector function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.events import Call, Op
+from kernlint.analyzer.ascend.fragments import Fragmented
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.syntax import Expr, Variable
+from kernlint.fixers.ascend.row_loop import Linear, RowLoop
+from kernlint.fixers.ascend.writing import operand, qualifier
+from kernlint.fixers.registry import Refusal
+
+_VECTOR_FORMS = {"Muls": "Mul", "Adds": "Add", "Maxs": "Max", "Mins": "Min"}
+
+
+@dataclass(frozen=True)
+class Broadcast:
+    register: str
+    element: str
+    bits: int
+    address: Linear
+    uses: list[tuple[int, int, str]]
+    """Replacements that make the parameter's users take a register."""
+    load_call: Op
+    """A load of the same function, whose spelling is followed."""
+
+    def load(self, address: str) -> list[str]:
+        space = qualifier(self.load_call.node)
+        spelling = "DataCopy" if self.load_call.spelling.startswith("DataCopy") else "LoadAlign"
+        mode = f"{space}LoadDist::DIST_BRC_B{self.bits}"
+        return [
+            f"{space}RegTensor<{self.element}> {self.register};",
+            f"{space}{spelling}<{self.element}, {mode}>({self.register}, {address});",
+        ]
+
+
+def broadcast_for(found: Fragmented, rows: RowLoop, parameter: Variable, written: Expr, unit: Unit) -> Broadcast | None:
+    """None if the argument is no `GetValue`."""
+    node = rows.resolved(written)
+    fetch = next((op for op in found.scalars if op.node is node), None)
+    if fetch is None:
+        return None
+    source = fetch.reads[0]
+    if not isinstance(node, syntax.Call) or source.memory.space != "ubuf":
+        raise Refusal(f"`{parameter.name}` is not read from a tensor in UB")
+    element = source.element
+    if element.name != parameter.type.name or element.size not in (2, 4):
+        raise Refusal(f"`{parameter.name}` and its tensor do not have one known element type of 2 or 4 bytes")
+    _check_vector_pipe_may_read(fetch, unit)
+    tensor = rows.split(node.callee.base if isinstance(node.callee, syntax.Member) else node.callee)
+    index = rows.split(node.args[0])
+    if tensor.stride:
+        raise Refusal(f"`{parameter.name}` comes from another tensor for each row")
+    base = f"(__ubuf__ {element}*){operand(tensor.base)}.GetPhyAddr()" + (
+        f" + {operand(index.base)}" if index.base else ""
+    )
+    ops = found.function.ops()
+    model = next((op for op in ops if op.reads), ops[0])
+    uses = _uses(found, parameter, element.name)
+    return Broadcast(parameter.name, element.name, 8 * element.size, Linear(base, index.stride), uses, model)
+
+
+def _check_vector_pipe_may_read(fetch: Op, unit: Unit) -> None:
+    """The scalar unit was ordered after whatever wrote the tensor. Now the vector pipe must be."""
+    memory = fetch.reads[0].memory
+    kernel = next(kernel for kernel in unit.kernels if fetch.is_inside(kernel.root))
+    pipes = {op.pipe for op in kernel.ops() for ref in op.writes if memory in ref.memory.candidates}
+    owner, origin = memory.owner, memory.origin
+    from_queue = (
+        origin is not None and origin.kind is Kind.DEQUEUE and owner is not None and owner.positions == ("VECIN",)
+    )
+    if owner is None or not owner.is_tracked or pipes - {Pipe.V} or not (from_queue or pipes):
+        raise Refusal(f"nothing shows that the vector pipe waits for what is written to `{memory.name}`")
+
+
+def _uses(found: Fragmented, parameter: Variable, element: str) -> list[tuple[int, int, str]]:
+    call = found.function
+    assert isinstance(call, Call) and call.function is not None
+    mentions = {
+        each
+        for each in call.function.body.block.walk()
+        if isinstance(each, syntax.Name) and each.name == parameter.name
+    }
+    changes = []
+    for op in call.ops():
+        callee = op.node.callee if isinstance(op.node, syntax.Call) else None
+        plain = isinstance(callee, syntax.Name) and callee.template_args is None and op.name in _VECTOR_FORMS
+        if callee and plain and op.argument(2) in mentions and op.targets[0].type.element.name == element:
+            mentions.remove(op.argument(2))
+            changes.append((callee.end - len(op.name), callee.end, _VECTOR_FORMS[op.name]))
+    if mentions:
+        raise Refusal(f"`{parameter.name}` is used other than as the scalar of `Muls`, `Adds`, `Maxs` or `Mins`")
+    return changes

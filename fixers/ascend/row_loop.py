@@ -1,0 +1,114 @@
+"""A scalar loop over rows, read as source text: its bound, and expressions split into a base and a stride."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
+from kernlint.fixers.ascend.writing import operand, rewritten
+from kernlint.fixers.registry import Refusal
+
+
+class Linear(NamedTuple):
+    """`base + row * stride`. An empty text is zero."""
+
+    base: str
+    stride: str = ""
+
+
+class RowLoop:
+    """`for (T row = 0; row < bound; row++) { declarations; statements }`, or a refusal."""
+
+    def __init__(self, loop: Loop) -> None:
+        node, counter = loop.node, loop.counter
+        declared = node.init.variables if isinstance(node.init, syntax.Declaration) else ()
+        test = node.condition
+        counts_rows = counter and counter.args[0].is_exactly(0) and counter.step and counter.step.is_exactly(1)
+        if not (counts_rows and len(declared) == 1 and isinstance(test, syntax.Binary) and test.op in ("<", "!=")):
+            raise Refusal("the loop does not count its rows from 0 in steps of 1")
+        if len(loop.carried) > 1 or test.left.text != declared[0].name:
+            raise Refusal("the loop carries more than its counter from row to row")
+        if node.file.conditionals_in(node.start, node.end) or node.file.hides_code_in(node.start, node.end):
+            raise Refusal("the loop holds preprocessor conditions")
+        self.node = node
+        self.counter = declared[0].name
+        self.bound = test.right
+        body = node.body
+        statements = body.statements if isinstance(body, syntax.Block) and not body.vector_scope else (body,)
+        self.declarations = [each for each in statements if isinstance(each, syntax.Declaration)]
+        self.statements = [each for each in statements if not isinstance(each, syntax.Declaration)]
+        self.locals = {variable.name: variable for each in self.declarations for variable in each.variables}
+        if node.assigned & self.locals.keys() - {self.counter} and not any(map(_is_vector_scope, self.statements)):
+            raise Refusal("the loop assigns its own variables again")
+
+    def varies(self, node: syntax.Node) -> bool:
+        names = {each.name for each in node.walk() if isinstance(each, Name)}
+        values = (self.locals[name].value for name in names & self.locals.keys())
+        return self.counter in names or any(
+            value and value.end <= node.start and self.varies(value) for value in values
+        )
+
+    def resolved(self, node: Expr) -> Expr:
+        """The expression that a local of the loop stands for."""
+        while isinstance(node, Name) and node.name in self.locals and (value := self._value(self.locals[node.name])):
+            node = value
+        return node
+
+    def split(self, node: Expr) -> Linear:
+        """In terms that hold before the loop."""
+        node = self.resolved(node)
+        if not self.varies(node):
+            used = {each.name: each for each in node.walk() if isinstance(each, Name) and each.name in self.locals}
+            renames = {name: self.split(each).base for name, each in used.items()}
+            return Linear(" ".join(rewritten(node.file, node.start, node.end, renames, comments=False).split()))
+        if isinstance(node, Name):
+            return Linear("", "1")
+        if isinstance(node, syntax.Binary) and node.op in ("+", "*"):
+            return _combined(node.op, self.split(node.left), self.split(node.right))
+        if isinstance(node, syntax.Cast):
+            inner = self.split(node.operand)
+            space = f"__{node.type.address_space}__ " if node.type.address_space else ""
+            pointer = f"({space}{node.type.text.strip()}){operand(inner.base)}"
+            return Linear(pointer if node.type.pointer else inner.base, inner.stride)
+        if isinstance(node, syntax.Index) and not self.varies(node.base):
+            tensor, index = operand(self.split(node.base).base), self.split(node.index)
+            return Linear(f"{tensor}[{index.base}]" if index.base else tensor, index.stride)
+        callee = node.callee if isinstance(node, syntax.Call) else None
+        if isinstance(node, syntax.Call) and isinstance(callee, syntax.Member) and callee.member.name == "GetPhyAddr":
+            tensor, stride = self.split(callee.base)
+            index = self.split(node.args[0]) if node.args else Linear("")
+            return Linear(f"{tensor}.GetPhyAddr({index.base})", _sum(stride, index.stride))
+        raise Refusal(f"`{' '.join(node.text.split())}` is not written as a base plus a multiple of `{self.counter}`")
+
+    @staticmethod
+    def _value(variable: Variable) -> Expr:
+        if variable.value is None or isinstance(variable.value, syntax.Braces):
+            raise Refusal(f"`{variable.name}` has no plain initial value")
+        return variable.value
+
+
+def _is_vector_scope(statement: syntax.Stmt) -> bool:
+    return isinstance(statement, syntax.Block) and statement.vector_scope
+
+
+def _sum(left: str, right: str) -> str:
+    return f"{left} + {right}" if left and right else left or right
+
+
+def _product(left: str, right: str) -> str:
+    if not (left and right):
+        return ""
+    return right if left == "1" else left if right == "1" else f"{operand(left)} * {operand(right)}"
+
+
+def _combined(op: str, left: Linear, right: Linear) -> Linear:
+    if op == "+":
+        bases = [operand(base) if set(base) & set("?<>&|^") else base for base in (left.base, right.base)]
+        return Linear(_sum(*bases), _sum(left.stride, right.stride))
+    if left.stride and right.stride:
+        raise Refusal("an address does not grow evenly with the row")
+    return Linear(
+        _product(left.base, right.base), _product(left.stride, right.base) or _product(left.base, right.stride)
+    )

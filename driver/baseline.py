@@ -75,7 +75,7 @@ class Baseline:
                 raise UsageError(f"{name}: baseline version {document['version']!r} is not supported, only {VERSION}")
             for entry in document["findings"]:
                 known = self._known.setdefault(absolute(entry["path"], self.file.parent), Counter())
-                known[str(entry["rule"]), str(entry["code"])] += int(entry["count"])
+                known[str(entry["rule"]), " ".join(entry["code"].split())] += int(entry["count"])
         except OSError as error:
             raise UsageError(
                 f"{name}: cannot read the baseline: {error.strerror}; --write-baseline makes one"
@@ -84,7 +84,7 @@ class Baseline:
             raise UsageError(f"{name}: the baseline is not valid JSON: {error}") from None
         except KeyError as error:
             raise UsageError(f"{name}: not a kernlint baseline: {error} is missing") from None
-        except (TypeError, ValueError, OverflowError, RecursionError):
+        except (AttributeError, TypeError, ValueError, OverflowError, RecursionError):
             raise UsageError(f"{name}: not a kernlint baseline") from None
 
 

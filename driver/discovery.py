@@ -52,9 +52,7 @@ def discover(paths: Iterable[Path | str], configuration: Configuration) -> list[
         if path.is_dir():
             found = _walk(path, _root_for(path, given), configuration)
         else:
-            job = job_for(given, configuration)
-            wanted = not (job.settings.force_exclude and is_excluded(path, job.root, job.settings))
-            found = iter([(os.path.realpath(path), job)] if wanted and path.name.endswith(_SUFFIXES) else [])
+            found = _named_file(job_for(given, configuration))
         for real, job in found:
             # A file that is reached by several names goes by its own.
             if real not in jobs or real == str(job.path):
@@ -76,6 +74,17 @@ def is_excluded(path: Path, root: Path, settings: Settings) -> bool:
 def is_other_asc(path: Path, data: bytes) -> bool:
     """PGP and AsciiDoc use `.asc` too, and a manual may well quote a kernel."""
     return path.suffix == ".asc" and _NOT_CODE.match(data) is not None
+
+
+def _named_file(job: Job) -> Iterator[tuple[str, Job]]:
+    if job.settings.force_exclude and is_excluded(*job):
+        return
+    if job.path.name.endswith(_SUFFIXES):
+        yield os.path.realpath(job.path), job
+    else:
+        warn(
+            f"{relative(job.path)}: skipped, because kernel sources do not end in `{job.path.suffix or job.path.name}`"
+        )
 
 
 def _root_for(folder: Path, given: Path | str) -> Path:

@@ -75,7 +75,7 @@ def main(argv: list[str]) -> int:
         reporter.unparsed(run.results)
     if not reporter.quiet:
         _warn_of_stale_entries(run)
-    reporter.summary(diagnostics, fixes)
+    reporter.summary(diagnostics, fixes, sum(len(result.unparsed) for result in run.results))
     return _exit_code(arguments, diagnostics, fixes)
 
 

@@ -72,7 +72,7 @@ class Reporter:
         skipping = sum(bool(result.unparsed) for result in results)
         out.line(f"Read {plural(len(results), 'file')}: {kernels}, {skipping} with a function that was skipped.")
 
-    def summary(self, diagnostics: Sequence[Diagnostic], fixes: Sequence[Fix]) -> None:
+    def summary(self, diagnostics: Sequence[Diagnostic], fixes: Sequence[Fix], skipped: int) -> None:
         flags = self._arguments
         if self.quiet or (self._format not in _FOR_PEOPLE and not fixes):
             return
@@ -81,6 +81,8 @@ class Reporter:
             out.line(_tally(fixes, written=not flags.diff))
         if flags.diff or flags.fix_only:
             return
+        if skipped and not flags.verbose:
+            out.line(f"Skipped {plural(skipped, 'function')} that could not be parsed (-v says which).")
         if diagnostics:
             out.line(f"{plural(len(diagnostics), 'finding')}{' left' if fixes else ''}.")
         else:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support.command import KERNLINT, findings, kernlint
-from support.samples import CLEAN_TRITON, TRITON, write_tree
+from support.samples import ASCEND, CLEAN_TRITON, TRITON, write_tree
 
 
 @pytest.fixture
@@ -53,6 +53,14 @@ def test_stdin_hides_the_file_that_it_stands_for(tree):
     assert finding["filename"] == str(tree / "good.py")
     assert findings("good.py", cwd=tree) == []
     assert len(findings("-", cwd=tree, stdin=TRITON)) == 1
+
+
+def test_what_was_not_checked_is_not_passed_over_in_silence(tmp_path):
+    write_tree(tmp_path, {"k.cpp": ASCEND.replace("TPipe pipe;", "int = ) 3 ( ;"), "k.txt": ASCEND})
+    done = kernlint("k.cpp", "k.txt", cwd=tmp_path)
+    assert "Skipped 1 function that could not be parsed" in done.stdout
+    assert "k.txt: skipped" in done.stderr
+    assert "k.cpp:5:" in kernlint("-v", cwd=tmp_path).stderr
 
 
 def test_output_file(tree):

@@ -25,4 +25,7 @@ def analyze(source: Source, project: Project, options: Options) -> TritonFile | 
     from kernlint.analyzer.triton.model import TritonFile
 
     model = TritonFile(source, project, options)
-    return model if model.functions or model.host.launches else None
+    if model.functions or model.host.launches:
+        return model
+    model.release()
+    return None

@@ -76,6 +76,11 @@ class Kernel:
     def trace(self) -> Trace:
         return trace_function(self.file.resolver, self.module, self.node, on_device=True)
 
+    def release(self) -> None:
+        cached = [vars(self).get(name) for name in ("trace", "jit", "tuner")]
+        for part in filter(None, cached):
+            (part if isinstance(part, Trace) else part.value.trace).release()
+
     @property
     def parameters(self) -> dict[str, Value]:
         return self.trace.parameters

@@ -70,6 +70,10 @@ class Host:
             found += [_launch(site, name, names) for site in sites]
         return found
 
+    def release(self) -> None:
+        for trace in self._traces.values():
+            trace.release()
+
     def is_launched_here(self, name: str) -> bool:
         return name in self._sites_in(self._module)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -32,12 +33,26 @@ class TritonFile:
         self.host = Host(self.resolver, self.module)
         self.sizes = Sizes(self.host)
         self.target = options.target or _inferred_target(source, project)
-        self.functions = [
-            Kernel(self, function, decorator)
-            for function in self.module.functions
-            if (decorator := self.resolver.jit_decorator(self.module, function))
-        ]
+        self._unparsed: list[Span] = []
+
+    @cached_property
+    def functions(self) -> list[Kernel]:
         """Every jit function, helpers included."""
+        decorators = ((node, self.resolver.jit_decorator(self.module, node)) for node in self.module.functions)
+        return [Kernel(self, node, decorator) for node, decorator in decorators if decorator]
+
+    def release(self) -> None:
+        """Drop the traces, which are rebuilt if asked for again.
+
+        They are full of reference cycles, and leaving those to the collector takes a quarter of a lint's time.
+        """
+        for kernel in self.functions:
+            kernel.release()
+        self.host.release()
+        self.host = Host(self.resolver, self.module)
+        self.sizes = Sizes(self.host)
+        for cached in ("functions", "kernels"):
+            vars(self).pop(cached, None)
 
     @property
     def family(self) -> str | None:
@@ -47,11 +62,6 @@ class TritonFile:
     def comments(self) -> Sequence[Span]:
         return self.module.comments()
 
-    @property
-    def kernels(self) -> list[Kernel]:
-        """The jit functions, less those that are analysed as part of a caller in this file."""
-        return self._traced[0]
-
     @cached_property
     def index_tensors(self) -> set[str]:
         """The parameters whose elements some kernel uses as offsets."""
@@ -59,24 +69,26 @@ class TritonFile:
 
     @property
     def unparsed(self) -> Sequence[Span]:
-        return self._traced[1]
+        """Kernels with an expression too deep to follow, among those that a rule has asked for."""
+        return self._unparsed
 
     @cached_property
-    def _traced(self) -> tuple[list[Kernel], list[Span]]:
-        kernels, too_deep, inlined = [], [], set()
-        # Launched kernels go first, so that their helpers are not traced a second time.
-        for kernel in sorted(
-            self.functions, key=lambda one: (not self.host.is_launched_here(one.name), -one.node.lineno)
-        ):
-            if kernel.node in inlined and not self.host.is_launched_here(kernel.name):
-                continue
-            try:
-                inlined.update(kernel.trace.helpers)
-                kernels.append(kernel)
-            except RecursionError:
-                too_deep.append(self.module.span(kernel.node))
-        roots = [kernel for kernel in kernels if kernel.node not in inlined or self.host.is_launched_here(kernel.name)]
-        return sorted(roots, key=lambda kernel: kernel.node.lineno), too_deep
+    def kernels(self) -> list[Kernel]:
+        """The jit functions, less those that are analysed as part of a caller in this file."""
+        launched = {kernel for kernel in self.functions if self.host.is_launched_here(kernel.name)}
+        traced: list[Kernel] = []
+        inlined: set[ast.FunctionDef] = set()
+        self._unparsed = []
+        # Likely callers go first, so that their helpers are not traced a second time.
+        for kernel in sorted(self.functions, key=lambda kernel: (kernel not in launched, -kernel.node.lineno)):
+            if kernel in launched or kernel.node not in inlined:
+                try:
+                    inlined.update(kernel.trace.helpers)
+                    traced.append(kernel)
+                except RecursionError:
+                    self._unparsed.append(self.module.span(kernel.node))
+        roots = [kernel for kernel in traced if kernel in launched or kernel.node not in inlined]
+        return sorted(roots, key=lambda kernel: kernel.node.lineno)
 
 
 def _inferred_target(source: Source, project: Project) -> Target | None:

@@ -49,9 +49,9 @@ def statements_in(block: list[ast.stmt]) -> Iterator[ast.stmt]:
 def dotted(node: ast.expr) -> str | None:
     """`a.b.c` for a chain of attributes on a name."""
     suffix = ""
-    while type(node) is ast.Attribute:
+    while isinstance(node, ast.Attribute):
         node, suffix = node.value, f".{node.attr}{suffix}"
-    return node.id + suffix if type(node) is ast.Name else None
+    return node.id + suffix if isinstance(node, ast.Name) else None
 
 
 class Module:

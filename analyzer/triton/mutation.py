@@ -8,7 +8,7 @@ from kernlint.analyzer.triton.accesses import Access, tensors_of
 from kernlint.analyzer.triton.affine import polynomial
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.sizes import is_allocation
-from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, bare, operands, parameters_in, reachable
+from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, operands, parameters_in, reachable
 
 _COMPOUNDING = frozenset(
     {"+", "-", "*", "/", "//", "^", "~", "<<", ">>", "neg", "not", "exp", "exp2", "log", "log2", "sqrt", "rsqrt"}

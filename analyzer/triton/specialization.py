@@ -88,10 +88,15 @@ def works_at_run_time(parameter: Value) -> bool:
                 extents = (user.argument(1, "shape"), user.argument(3, "offsets"))
                 if user.callee != "make_block_ptr" or value not in extents:
                     return False
-            elif (user.callee or user.op) not in _RUN_TIME_OPS and user.op != Op.TUPLE:
-                if not user.callee.startswith("atomic_") and not (user.op == Op.CHOICE and user.args[0].origin):
-                    return False
+            elif not _takes_run_time_values(user):
+                return False
     return True
+
+
+def _takes_run_time_values(user: Value) -> bool:
+    if user.op == Op.CHOICE:
+        return bool(user.args[0].origin)
+    return (user.callee or user.op) in _RUN_TIME_OPS or user.op == Op.TUPLE or user.callee.startswith("atomic_")
 
 
 def constant_product(parameter: Value) -> Value | None:
@@ -135,9 +140,9 @@ def varying_tuning_keys(kernel: Kernel) -> Iterator[tuple[Entry, Count]]:
     if tuner is None or not kernel.is_benchmarked or tuner.option("strategy"):
         return
     for entry in tuner.entries("key", 1) or ():
-        if entry.name in kernel.parameters and (count := _count_passed(kernel, entry.name)):
-            if count.kind == Kind.TOKENS or kind_named(entry.name) == Kind.TOKENS:
-                yield entry, count
+        count = _count_passed(kernel, entry.name or "")
+        if count and Kind.TOKENS in (count.kind, kind_named(entry.name or "")):
+            yield entry, count
 
 
 def _count_passed(kernel: Kernel, name: str) -> Count | None:

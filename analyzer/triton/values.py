@@ -160,6 +160,10 @@ class Trace:
     facts: dict[object, dict[int, Any]] = field(default_factory=dict)
     keys: dict[Hashable, int] = field(default_factory=dict)
 
+    def release(self) -> None:
+        """Breaks the cycles between a trace and its values. Neither may be used afterwards."""
+        vars(self).clear()
+
     @cached_property
     def counted_with(self) -> set[Value]:
         """Operands of products, quotients, ranges and orderings: none of them is a pointer."""

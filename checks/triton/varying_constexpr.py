@@ -54,9 +54,10 @@ from kernlint.checks.registry import Group, rule
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
         for found in varying_constants(kernel):
+            name = found.parameter.label
             yield Finding(
                 found.parameter.span,
-                f"`{found.parameter.label}` follows {found.count.kind}, so each new value compiles `{kernel.name}` again",
+                f"`{name}` follows {found.count.kind}, so each new value compiles `{kernel.name}` again",
                 related=[(found.count.value.span, "it comes from here")],
                 help="make it an ordinary argument",
                 subject=found,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -35,14 +34,19 @@ def rewrite(module: Module, node: Located, change: Callable[[cst.BaseExpression]
 
 def replacement(module: Module, span: Span, text: str) -> Edit:
     old, new = module.source.data[span.start : span.end].decode(module.encoding), text
-    head = len(os.path.commonprefix([old, new]))
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _shared_length(old, new)
+    tail = _shared_length(old[head:][::-1], new[head:][::-1])
 
     def size(part: str) -> int:
         return len(part.encode(module.encoding))
 
     changed = Span(span.source, span.start + size(old[:head]), span.end - size(old[len(old) - tail :]))
     return Edit(changed, new[head : len(new) - tail].encode(module.encoding))
+
+
+def _shared_length(first: str, second: str) -> int:
+    differing = (index for index, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(first), len(second)))
 
 
 def parse(text: str) -> cst.BaseExpression:
@@ -90,10 +94,13 @@ def with_argument(call: cst.BaseExpression, name: str, position: int | None, val
     between, closing = _separator(gaps[-1], closing)
     nothing = cst.SimpleWhitespace("")
     arguments[-1] = last.with_changes(comma=cst.Comma(whitespace_after=between), whitespace_after_arg=nothing)
-    ending = {"comma": cst.Comma(whitespace_after=closing)} if has_comma else {"whitespace_after_arg": closing}
-    if has_comma and not isinstance(last.whitespace_after_arg, cst.SimpleWhitespace):
-        ending["whitespace_after_arg"] = last.whitespace_after_arg
-    return call.with_changes(args=[*arguments, added.with_changes(**ending)])
+    if has_comma:
+        added = added.with_changes(
+            comma=cst.Comma(whitespace_after=closing), whitespace_after_arg=last.whitespace_after_arg
+        )
+    else:
+        added = added.with_changes(whitespace_after_arg=closing)
+    return call.with_changes(args=[*arguments, added])
 
 
 def _separator(

@@ -18,9 +18,9 @@ def language_alias(kernel: Kernel) -> str:
     """What the kernel's file calls `triton.language`."""
     names = [*kernel.module.imports, *kernel.module.assignments]
     for candidate in [*names, *(f"{name}.language" for name in names)]:
-        if kernel.file.resolver.symbol(kernel.module, candidate, follow=False).name == "triton.language":
-            if candidate.partition(".")[0] not in kernel.parameters:
-                return candidate
+        is_language = kernel.file.resolver.symbol(kernel.module, candidate, follow=False).name == "triton.language"
+        if is_language and candidate.partition(".")[0] not in kernel.parameters:
+            return candidate
     raise Refusal("the file has no name for `triton.language`")
 
 

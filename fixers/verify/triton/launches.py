@@ -143,9 +143,10 @@ class _Generator:
         if value is None:
             return None
         for name, passed in self._passed.items():
-            if passed.key == value.key and type(self._values.get(name)) is int:
-                if passed.op != Op.CONST or passed.name or name in self._roles.tiles:
-                    return self._values[name]
+            # Two bare literals are equal by chance, unless one is a tile.
+            is_linked = passed.op != Op.CONST or passed.name or name in self._roles.tiles
+            if passed.key == value.key and is_linked and type(self._values.get(name)) is int:
+                return self._values[name]
         if value.op == Op.CONST:
             return self._retiled.get(value.data, value.number) if unknown or abs(value.number or 0) <= 256 else None
         if key := meta_key(value):

@@ -57,7 +57,7 @@ class Tensor:
             return (spec.first + spec.step * elements).astype(spec.dtype)
         mixed = (elements.astype(np.uint64) + np.uint64(zlib.crc32(spec.name.encode()))) * np.uint64(0x9E3779B97F4A7C15)
         mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-        return (spec.low + (spec.high - spec.low) * (mixed >> np.uint64(40)) / 2**24).astype(spec.dtype)
+        return np.asarray(spec.low + (spec.high - spec.low) * (mixed >> np.uint64(40)) / 2**24, spec.dtype)
 
 
 class Memory:

@@ -18,8 +18,8 @@ from kernlint.simulator import timing
 from kernlint.simulator.building.program import Program
 from kernlint.simulator.building.runtime import ARCHITECTURES
 from kernlint.simulator.confine import Ending, Outcome, run_confined, scratch_folder
+from kernlint.simulator.launches.build_notes import data_command, with_values
 from kernlint.simulator.launches.model import Launch
-from kernlint.simulator.launches.programs import script_command
 from kernlint.simulator.records import Records
 from kernlint.simulator.results import Line, Run, SimulationError, Status
 from kernlint.simulator.settings import DEFAULT_SETTINGS, RunSettings
@@ -68,6 +68,7 @@ class _Execution:
     def __init__(self, launch: Launch, options: Options, settings: RunSettings, target: Target, scratch: Path) -> None:
         self.launch = launch
         self.options = options
+        self.defines = {**options.defines, **launch.defines}
         self.settings = settings
         self.target = target
         self.scratch = scratch
@@ -78,7 +79,7 @@ class _Execution:
     def run(self, executable: Path, sources: list[Source]) -> Run:
         self._lay_out()
         if self.launch.before:
-            prepared = self._confined([sys.executable, *script_command(self.launch)], {})
+            prepared = self._confined([sys.executable, *data_command(self.launch, self.defines)], {})
             if prepared.exit_code != 0:
                 status = _STATUS_OF.get(prepared.ending, Status.OK)
                 reason = f"{self.launch.before[0]}, which makes the program's data, {prepared.reason}"
@@ -93,7 +94,7 @@ class _Execution:
         outcome = self._confined([program, *self.launch.args], environment)
         records = Records(self.report, timing.collect(self.scratch) if self.settings.timed else [])
         if self.launch.after and outcome.exit_code == 0 and not (self.settings.inputs or self.settings.max_kernels):
-            checked = self._confined([sys.executable, *self.launch.after], {})
+            checked = self._confined([sys.executable, *with_values(self.launch.after, self.defines)], {})
             outcome = replace(
                 checked,
                 stdout=outcome.stdout + checked.stdout,

@@ -9,12 +9,12 @@ from pathlib import Path
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.simulator.launches.build_notes import cmake_defines, documented_command
 from kernlint.simulator.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, own_code, sources_in
 from kernlint.simulator.launches.model import Launch, Origin
 
 _STARTS_KERNEL = re.compile(rb"<<<|ICPU_RUN_KF|ACLRT_LAUNCH_KERNEL")
 _FILE_NAME = re.compile(rb'"(?:\./|/)?([\w./-]+\.(?:bin|npy|txt|csv|json))"')
-_FOLDER_MACRO = re.compile(r'\b(\w+_(?:DIR|PATH))="\$\{\w+\}"')
 _DATA_SCRIPT, _CHECK_SCRIPT = "gen_data.py", "verify_result.py"
 _SOURCE_FOLDERS = ("src", "source")
 
@@ -56,24 +56,12 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
         path,
         text="".join(f'#include "{file}"\n' for file in (*kernels, path)) if kernels else None,
         args=args,
-        defines={name: '"."' for name in _folder_macros(homes) if name not in options.defines},
+        defines={name: value for name, value in cmake_defines(homes).items() if name not in options.defines},
         include_paths=_include_folders(path),
         extra_sources=tuple(file for file in unit.linked_sources() if file not in kernels),
         data_files={**scripts, **data_files},
-        before=_documented_command(_DATA_SCRIPT, homes) if makes_data else (),
-        after=_documented_command(_CHECK_SCRIPT, homes) if checks else (),
-    )
-
-
-def script_command(launch: Launch) -> tuple[str, ...]:
-    """`launch.before`, with the program's arguments in place of its values if it takes as many options."""
-    script, options, values = launch.before[:1], launch.before[1::2], launch.before[2::2]
-    if len(launch.args) != len(values) or not all(option.startswith("-") for option in options):
-        return launch.before
-    return (
-        *script,
-        *(word for pair in zip(options, launch.args, strict=False) for word in pair),
-        *options[len(values) :],
+        before=documented_command(_DATA_SCRIPT, homes) if makes_data else (),
+        after=documented_command(_CHECK_SCRIPT, homes) if checks else (),
     )
 
 
@@ -92,18 +80,6 @@ def _unit(path: Path, project: Project, options: Options) -> Unit:
     return Unit(path, project, (*_include_folders(path), *options.include_paths))
 
 
-def _folder_macros(homes: list[Path]) -> list[str]:
-    """Those through which CMake tells the program where its files are. Here they are all beside it."""
-    return [name for home in homes for name in _FOLDER_MACRO.findall(_read(home / "CMakeLists.txt"))]
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-    except OSError:
-        return ""
-
-
 def _scripts(homes: list[Path]) -> dict[str, Path]:
     """Builds copy scripts beside the program or keep their folder, so both places get them."""
     found: dict[str, Path] = {}
@@ -117,12 +93,3 @@ def _scripts(homes: list[Path]) -> dict[str, Path]:
 def _named_files(code: bytes, homes: list[Path]) -> dict[str, Path]:
     names = {os.fsdecode(name) for name in _FILE_NAME.findall(code)}
     return {name: home / name for home in reversed(homes) for name in sorted(names) if (home / name).is_file()}
-
-
-def _documented_command(script: str, homes: list[Path]) -> tuple[str, ...]:
-    """The script with the arguments of its first `python ... script` line in the README, if they are plain words."""
-    for home in homes:
-        text = _read(home / "README.md")
-        if line := re.search(rf"^\s*python3? \S*{re.escape(script)}([ \w=.,/-]*)(?:#.*)?$", text, re.MULTILINE):
-            return (script, *line[1].split())
-    return (script,)

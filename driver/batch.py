@@ -28,14 +28,16 @@ def lint_all(jobs: Sequence[Job], workspace: Workspace, workers: int = 1) -> lis
     cache = ResultCache(workspace)
     entries = {job.path: cache.get(job) for job in jobs}
     missing = [job for job in jobs if entries[job.path] is None]
+    missing.sort(key=lambda job: str(job.path).rpartition("/")[0].split("/"))  # Each folder's files together.
     if workers > 1 and len(missing) >= _FEWEST_FILES_FOR_WORKERS and hasattr(os, "fork"):
         finished = _lint_in_workers(missing, workspace, workers)
     else:
         finished = ((chunk, _lint_chunk(missing, chunk, workspace)) for chunk in _chunks(missing, 1))
     for chunk, found in finished:
-        done = [(missing[index], entry) for index, entry in zip(chunk, found, strict=True)]
-        cache.put(done)
-        entries.update((job.path, entry) for job, entry in done)
+        for index, entry in zip(chunk, found, strict=True):
+            cache.put(missing[index], entry)
+            entries[missing[index].path] = entry
+    cache.save()
     return [entry for entry in entries.values() if entry]
 
 

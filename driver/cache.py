@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kernlint.analyzer.source import Position
-from kernlint.diagnostics import INTERNAL_ERROR, Diagnostic, FileResult, Location
+from kernlint.diagnostics import Diagnostic, FileResult, Location
 from kernlint.discovery import Job
 from kernlint.storage import Store, digest
 from kernlint.workspace import Workspace
@@ -27,6 +27,8 @@ class ResultCache:
         self._store = Store(workspace.cache_dir, "findings")
         self._settings_keys: dict[int, str] = {}
         self._shards: dict[str, dict[str, Any]] = {}
+        self._unsaved = ""
+        self._numbers: dict[str, int] = {}
 
     def get(self, job: Job) -> Entry | None:
         shard = self._shard(self._key(job))
@@ -38,21 +40,23 @@ class ResultCache:
             return None
         return Entry(_decoded(*result), reads, fingerprint)
 
-    def put(self, entries: Iterable[tuple[Job, Entry]]) -> None:
-        numbering: dict[str, dict[str, int]] = {}
-        for job, entry in entries:
-            if any(diagnostic.rule == INTERNAL_ERROR for diagnostic in entry.result.diagnostics):
-                continue
-            key = self._key(job)
-            shard = self._shard(key)
-            if key not in numbering:
-                numbering[key] = {name: index for index, name in enumerate(shard["reads"])}
-            numbers = numbering[key]
-            indices = [numbers.setdefault(name, len(numbers)) for name in entry.reads]
-            shard["files"][job.path.name] = (entry.fingerprint, indices, entry.result)
-        for key, numbers in numbering.items():
-            self._shards[key]["reads"] = list(numbers)
-            self._store.save(key, self._shards[key])
+    def put(self, job: Job, entry: Entry) -> None:
+        """A folder is saved when the next one begins, so an interrupted run keeps most of its work."""
+        if any(diagnostic.is_failure for diagnostic in entry.result.diagnostics):
+            return  # It may have been the machine's fault.
+        key = self._key(job)
+        shard = self._shard(key)
+        if key != self._unsaved:
+            self.save()
+            self._unsaved, self._numbers = key, {name: index for index, name in enumerate(shard["reads"])}
+        indices = [self._numbers.setdefault(name, len(self._numbers)) for name in entry.reads]
+        shard["files"][job.path.name] = (entry.fingerprint, indices, entry.result)
+
+    def save(self) -> None:
+        if self._unsaved:
+            self._shards[self._unsaved]["reads"] = list(self._numbers)
+            self._store.save(self._unsaved, self._shards[self._unsaved])
+            self._unsaved = ""
 
     def _key(self, job: Job) -> str:
         if id(job.settings) not in self._settings_keys:

@@ -31,8 +31,8 @@ def cached_walk(cache_dir: Path | None, root: Path) -> Iterable[tuple[str, list[
             stamp = _stamp(folder)
             known[folder] = [folder, stamp if stamp < settled else None, *map("/".join, list_folder(folder))]
         current.append(known[folder])
-        folders, files = (names.split("/") if names else [] for names in known[folder][2:])
-        return folders, files
+        _, _, folders, files = known[folder]
+        return folders.split("/") if folders else [], files.split("/") if files else []
 
     walked = list(walk_tree(root, listing))
     store.save(key, current)

@@ -59,6 +59,8 @@ class Settings:
 
     def updated(self, table: Mapping[str, Any], base: Path) -> Settings:
         """These settings overridden by `table`, whose paths are relative to `base`. Raises `UsageError`."""
+        if isinstance(nested := table.get("lint"), dict):  # Where ruff keeps the same keys.
+            table = {key: value for key, value in table.items() if key != "lint"} | nested
         values = {key.replace("-", "_"): _read(key, value, base) for key, value in table.items()}
         take = values.pop
         options = {name: take(name) for name in _OPTION_FIELDS if name in values}
@@ -85,7 +87,7 @@ def absolute(path: Path | str, base: Path | None = None) -> Path:
 
 def _read(key: str, value: object, base: Path) -> Any:
     if key not in READERS:
-        hint = "; its keys belong at the top level" if key in ("lint", "tool") else did_you_mean(key, READERS)
+        hint = "; only pyproject.toml nests the keys" if key == "tool" else did_you_mean(key, [*READERS, "extend"])
         raise UsageError(f"unknown key `{key}`{hint}")
     try:
         return READERS[key](value, base)

@@ -79,6 +79,7 @@ def _add_rules(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag, action="extend", type=_items, metavar="RULE,..", help=text)
     add = group.add_argument
     add("--per-file-ignores", action="extend", type=_items, metavar="PATTERN:RULE,..", help="ignore in some files")
+    add("--preview", action=argparse.BooleanOptionalAction, help="accepted as in ruff; no rule is in preview")
     add("--baseline", metavar="FILE", help="do not report the findings recorded in this file")
     add("--write-baseline", type=Path, metavar="FILE", help="record the present findings in this file")
     add("--profile", type=Path, metavar="PATH", help="order findings by a profile, and hold back fixes by it")

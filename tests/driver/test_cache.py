@@ -2,11 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
+import time
 
 from support.command import KERNLINT, findings, kernlint
 from support.samples import ASCEND, CLEAN_TRITON, TRITON, depth_header, write_tree
 from support.scripted import HEADER, scripted
+
+from kernlint import listings
 
 
 def many_files(folder):
@@ -55,6 +59,23 @@ def test_a_header_that_appears_changes_or_disappears_is_noticed(tmp_path):
         assert reported() == (depth == 1)
     (tmp_path / "op/depth.h").unlink()
     assert not reported()
+
+
+def test_a_cached_listing_of_the_tree_follows_its_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(listings, "_SETTLING_NS", 0)
+    tree = write_tree(tmp_path / "tree", {"a/one.h": "", "a/b/two.h": "", "c/three.h": "", ".git/hidden.h": ""})
+
+    def names():
+        time.sleep(0.02)  # Past the resolution of the file system's clock.
+        return sorted(name for _, files in listings.cached_walk(tmp_path, tree) for name in files)
+
+    assert names() == ["one.h", "three.h", "two.h"]
+    with monkeypatch.context() as patched:
+        patched.delattr(listings, "list_folder")
+        assert names() == ["one.h", "three.h", "two.h"], "no folder is read again"
+    shutil.rmtree(tree / "c")
+    write_tree(tree, {"a/b/new/four.h": ""})
+    assert names() == ["four.h", "one.h", "two.h"]
 
 
 def test_a_crash_stays_with_its_rule_and_a_dead_worker_with_its_file(tmp_path):

@@ -82,7 +82,7 @@ def test_every_option_can_be_configured(tmp_path):
         ('select = "perf"', "`select`: expected a list of strings, not 'perf'"),
         ("bounds = { rows = true }", "expected a whole number for `rows`"),
         ("[launch]", "expected `[[launch]]` tables"),
-        ("[lint]", "its keys belong at the top level"),
+        ("[tool.kernlint]", "only pyproject.toml nests the keys"),
         ("target = kl3", "invalid TOML"),
         ('extend = "kernlint.toml"', "goes round in a circle"),
         ('extend = "gone.toml"', "gone.toml: cannot read the configuration"),
@@ -100,6 +100,7 @@ def test_a_mistake_names_the_file_and_the_cause(tmp_path, config, message):
     ("config", "flags", "on"),
     [
         ("", {}, True),
+        ('[lint]\nignore = ["unmasked-tail"]', {}, False),
         ('select = ["perf"]', {}, False),
         ('select = ["perf"]', {"extend-select": ["unmasked-tail"]}, True),
         ('select = ["unmasked-tail"]\nignore = ["correctness"]', {}, True),

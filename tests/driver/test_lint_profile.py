@@ -29,7 +29,7 @@ def test_a_fix_that_the_profile_argues_against_is_held_back(tmp_path):
 
 def test_a_symptom_turns_its_rule_on_for_that_kernel_only(tmp_path):
     example = all_rules()["ub-round-trip"].page.partition("```cpp\n")[2].partition("```")[0]
-    write_tree(tmp_path, {"k.cpp": example})
+    write_tree(tmp_path, {"k.cpp": example, "kernlint.toml": 'target = "ascend950"'})
 
     def rules(name, *flags):
         write_json(tmp_path / "summary.json", summary(name=name, ub_traffic=3))

@@ -7,7 +7,7 @@ from typing import Any
 
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import Kind, Pipe
-from kernlint.analyzer.ascend.events import Op
+from kernlint.analyzer.ascend.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.names import Names
 from kernlint.analyzer.ascend.tracing.state import either
@@ -147,7 +147,7 @@ class Expressions(Names):
 
     def _conditional(self, node: syntax.Conditional) -> Held:
         condition = scalar(self.evaluate(node.condition))
-        then, otherwise = self.evaluate(node.then), self.evaluate(node.otherwise)
+        then, otherwise = self._alternatives(node, condition)
         if isinstance(then, Value) and isinstance(otherwise, Value):
             return values.select(condition, then, otherwise, node)
         return (
@@ -157,6 +157,21 @@ class Expressions(Names):
             if condition.const
             else otherwise
         )
+
+    def _alternatives(self, node: syntax.Conditional, condition: Value) -> tuple[Held, Held]:
+        """Both sides of `?:`. Where they are calls, their operations go into the arms of a branch."""
+        if type(node.then) is not syntax.Call and type(node.otherwise) is not syntax.Call:
+            return self.evaluate(node.then), self.evaluate(node.otherwise)
+        count, sides = self.op_count, []
+        self.enter(Branch(node, condition))
+        for side, taken in ((node.then, True), (node.otherwise, False)):
+            self.enter(Arm(side, condition, taken))
+            sides.append(self.evaluate(side))
+            if condition.const is not None and bool(condition.const) != taken:
+                self.region.events.clear()
+            self.leave()
+        self.leave(keep=self.op_count > count)
+        return sides[0], sides[1]
 
     def _size_of(self, node: syntax.SizeOf) -> Held:
         operand = node.operand

@@ -88,6 +88,8 @@ class Names(State):
             return Type(name.name, args)
         found, classes = self.declarations(name)
         records = [item for item in found if isinstance(item, Record)]
+        if classes and classes[0].record.name == name.name:
+            records = [classes[0].record]  # Inside a class or its heirs, the name finds the constructors first.
         if records:
             return Type(name.name, args, record=records[0] if len(records) == 1 else None)
         aliases = [item for item in found if isinstance(item, TypeAlias)]

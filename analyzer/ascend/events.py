@@ -69,6 +69,12 @@ class Event:
         events = (self, *(region for region in self.ancestors() if isinstance(region, Call)))
         return next((event.span for event in events if event.node.file.source.path == path), None)
 
+    def span_of_fault(self, path: Path, *context: Event) -> Span | None:
+        """`span_in`, unless all of `context` lies within that same call: the header then shows the fault itself."""
+        span = self.span_in(path)
+        is_self_contained = self.span.path != path and all(other.span_in(path) == span for other in context)
+        return None if is_self_contained else span
+
 
 class Region(Event):
     """Events in order. Used as it stands for the root, a `__VEC_SCOPE__` block, and `do … while (0)`."""

@@ -16,6 +16,7 @@ _NAME_AT_END = re.compile(rb"(?:::\s*)?(?:\w+\s*(?:::|##)\s*)*\w+\Z")
 _SPACES = b" \t\r\n\\"
 _LONGEST_NAME = 512
 _DEVICE_QUALIFIER = re.compile(rb"\b__(?:aicore|global|simd_vf|simd_callee)__\b")
+_STATIC_TRAIT = re.compile(rb"\b(?:static\s+const\w*|constexpr\s+static)\s+[\w:]*CastTrait\s+(\w+)")
 _PUNCTUATION = re.compile(rb"[(){};]")
 
 
@@ -37,6 +38,14 @@ def translate_launches(source: bytes) -> bytes:
         ]
         done = launch.end()
     return b"".join(pieces) + source[done:]
+
+
+def translate_traits(source: bytes) -> bytes:
+    """Spells a static `CastTrait` argument `*&trait`. Inside a template, g++ 12 crashes on the plain name."""
+    names = set(_STATIC_TRAIT.findall(source)) if b"CastTrait" in source else set()
+    if not names:
+        return source
+    return re.sub(rb"(,\s*)(%b)(?=\s*>\s*\()" % b"|".join(sorted(names)), rb"\1*&\2", source)
 
 
 def rename_on_device(source: bytes, name: str) -> bytes:

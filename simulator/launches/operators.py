@@ -20,6 +20,8 @@ _CHIP_DEFINES = frozenset({"__CCE_AICORE__", "__NPU_ARCH__"})
 _TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)END_TILING_DATA_DEF", re.DOTALL)
 _TILING_FIELD = re.compile(r"TILING_DATA_FIELD_DEF(_ARR)?(?:_STRUCT)?\s*\(([^;]*?)\)\s*(?:;|$)", re.MULTILINE)
 _REGISTERED = re.compile(r"REGISTER_TILING_DATA_CLASS\s*\(\s*[A-Za-z0-9]+\s*,\s*(\w+)\s*\)")
+_WORD = re.compile(r"\w+")
+_DEFINED = re.compile(r"\b(?:struct|class|using)\s+(?:alignas\(\d+\)\s*)?(\w+)\s*[{:=]")
 _CONSTANT = re.compile(r"\b(?:const|constexpr)\s+[\w:]+\s+(\w+)\s*=\s*(\d+)\w*\s*;")
 
 
@@ -91,18 +93,23 @@ class Operator:
         return shared if project.exists(shared) else None
 
     def tiling_structs(self, project: Project, compiled: list[Path]) -> str:
-        """The structs that the vendor's build generates from the host code, less those that `compiled` defines."""
+        """The structs that the vendor's build generates from the host code, if `compiled` uses and lacks them."""
         operators = dict.fromkeys([self, *filter(None, map(Operator.around, compiled))])
         headers = (header for operator in operators for header in sorted((operator.folder / "op_host").rglob("*.h")))
         code = "\n".join(code_of(project, header) for header in headers)
-        taken = set(re.findall(r"\b(?:struct|class)\s+(\w+)\s*[{:]", "".join(code_of(project, f) for f in compiled)))
+        user_code = "".join(code_of(project, file) for file in compiled)
         constants = dict(_CONSTANT.findall(code))
         structs = {name: " ".join(_fields(body, constants)) for name, body in _TILING_STRUCT.findall(code)}
-        lines = [f"struct {name} {{ {fields} }};" for name, fields in structs.items() if name not in taken]
         default = next((name for name in _REGISTERED.findall(code) if name in structs), None)
-        if default:
-            lines += [f"struct {default};", f"using KlTilingData = {default};"]
-        return "\n".join(['#include "kernel_tiling/kernel_tiling.h"', *lines])
+        defined, used = set(_DEFINED.findall(user_code)), set(_WORD.findall(user_code))
+        if default and not re.search(r"define\s+GET_TILING_DATA\b", user_code):
+            used.add(default)
+        lines = [f"struct {default};", f"using KlTilingData = {default};"] if default in used else []
+        for name, fields in reversed(structs.items()):
+            if name in used and name not in defined:
+                used.update(_WORD.findall(fields))
+                lines.insert(0, f"struct {name} {{ {fields} }};")
+        return "\n".join(lines)
 
 
 def _build(arguments: str) -> Build:

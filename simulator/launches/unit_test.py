@@ -55,7 +55,7 @@ def _operator_launches(operator: Operator, path: Path, project: Project, options
         )
         if path not in closure:
             continue
-        preamble = [_include(tiling)] if tiling else [operator.tiling_structs(project, list(closure))]
+        preamble = [_include(tiling) if tiling else "", operator.tiling_structs(project, list(closure))]
         text = _program(preamble, [*kernels, test, *_helper_sources(project, list(closure))])
         for suite, case in dict.fromkeys(cases):
             yield Launch(

@@ -249,6 +249,13 @@ def casts():
 
 
 def others():
+    # g++ 12 crashes on this unless the build respells it.
+    in_template = (
+        "[&](auto) { static constexpr CastTrait fixed{RegLayout::UNKNOWN}; RegTensor<int32_t> x; RegTensor<float> z;"
+        "MaskReg all = CreateMask<float>(); LoadAlign(x, a); Cast<float, int32_t, fixed>(z, x, all);"
+        "StoreAlign(out, z, all); }(0);"
+    )
+    yield Case("trait-in-template", in_template, (np.arange(64, dtype=I32),), np.arange(64, dtype=F32))
     x = noise(I64, 64, 6, -(2**40), 2**40)
     pair = (
         "RegTensor<int64_t, RegTraitNumTwo> x; MaskReg all = CreateMask<int64_t, MaskPattern::ALL, RegTraitNumTwo>();"

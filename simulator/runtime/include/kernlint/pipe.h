@@ -130,6 +130,7 @@ public:
     {
         return LocalTensor<T>(Pop(site));
     }
+    void DeQue(KL_SITE) { Pop(site); }  // only waits
     template <TPosition userFrom, TPosition userTo, typename T>
     LocalTensor<T> DeQue(KL_SITE)
     {

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "kernlint/numbers/operation.h"
+#include "arithmetic.h"
 
 namespace AscendC {
 
@@ -104,16 +104,21 @@ void GetUintDivMagicAndShift(T& magic, T& shift, T divisor)
     magic = divisor ? T((excess << 8 * sizeof(T)) / divisor + 1) : 0;
 }
 
+// Each limit is a value, or fills a tensor with it.
+#define KL_LIMIT(Name, value) \
+    static constexpr T Name() { return value; } \
+    static void Name(const LocalTensor<T>& dst, uint32_t count, KL_SITE) { Duplicate(dst, Name(), count, site); }
 template <class T>
 struct NumericLimits {
-    static constexpr T Max() { return std::numeric_limits<T>::max(); }
-    static constexpr T Lowest() { return std::numeric_limits<T>::lowest(); }
-    static constexpr T Min() { return std::numeric_limits<T>::min(); }
-    static constexpr T Infinity() { return std::numeric_limits<T>::infinity(); }
-    static constexpr T NegativeInfinity() { return -Infinity(); }
-    static constexpr T QuietNaN() { return std::numeric_limits<T>::quiet_NaN(); }
-    static constexpr T DeNormMin() { return std::numeric_limits<T>::denorm_min(); }
+    KL_LIMIT(Max, std::numeric_limits<T>::max())
+    KL_LIMIT(Lowest, std::numeric_limits<T>::lowest())
+    KL_LIMIT(Min, std::numeric_limits<T>::min())
+    KL_LIMIT(Infinity, std::numeric_limits<T>::infinity())
+    KL_LIMIT(NegativeInfinity, -std::numeric_limits<T>::infinity())
+    KL_LIMIT(QuietNaN, std::numeric_limits<T>::quiet_NaN())
+    KL_LIMIT(DeNormMin, std::numeric_limits<T>::denorm_min())
 };
+#undef KL_LIMIT
 
 }  // namespace AscendC
 

@@ -57,7 +57,8 @@ class Budget:
         """What the constant sizes alone take, whenever the anchors are allocated."""
         guards = {arm for anchor in self.anchors for arm in anchor.op.guards}
         certain = [each for each in self.allocations if guards.issuperset(each.op.guards)]
-        return _peak(certain, lambda each: self._count(each, {}, 1) * whole_blocks(each.size.integer or 0))
+        counts = {each: self.counts.get(each) or each.count.integer or 1 for each in certain}
+        return _peak(certain, lambda each: counts[each] * whole_blocks(each.size.integer or 0))
 
     def most_bytes(self, bounds: Mapping[str, int]) -> int | None:
         """From constants and declared bounds; None if some size has no bound."""
@@ -140,7 +141,7 @@ class Budget:
     def _count(self, allocation: Allocation, bounds: Mapping[str, int], unknown: int) -> int:
         if allocation in self.counts:
             return self.counts[allocation]
-        return allocation.count.integer or (unknown != 1 and upper_bound(allocation.count, bounds)) or unknown
+        return upper_bound(allocation.count, bounds) or unknown
 
     @cached_property
     def _code(self) -> list[tuple[Call, bytes]]:
@@ -162,8 +163,13 @@ class Budget:
 
 def largest(size: Value, bounds: Mapping[str, int]) -> int | None:
     """The upper bound of a size, whatever type a template is given."""
-    elements = {value.name: _LARGEST_ELEMENT for value in size.walk() if value.name.startswith("sizeof(")}
+    elements = {value.name: _LARGEST_ELEMENT for value in size.walk() if is_element_size(value)}
     return upper_bound(size, {**elements, **bounds})
+
+
+def is_element_size(value: Value) -> bool:
+    """Whether it is `sizeof(T)` for a `T` that is not known."""
+    return value.const is None and value.name.startswith("sizeof(")
 
 
 def position(allocation: Allocation) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from kernlint.analyzer.ascend.chips import host_folder
 from kernlint.analyzer.ascend.unit import Unit
@@ -53,9 +54,13 @@ def _plain(name: bytes) -> bytes:
     return _PLAIN_WORD.sub(b"", name)
 
 
+def _may_tile(path: Path) -> bool:
+    return path.suffix in (".cpp", ".h", ".cc") and "op_api" not in path.parts
+
+
 def _assignments(unit: Unit) -> Iterable[tuple[Span, bytes, bytes]]:
     host, own = host_folder(unit.source.path), unit.source.path
-    found = [path for path in unit.project.files((".cpp", ".h", ".cc")) if host in path.parents] if host else [own]
+    found = [own] if host is None else [path for path in sorted(host.rglob("*")) if _may_tile(path.relative_to(host))]
     device = [function.extent for function in unit.functions]
     # The tiling for the same chip and variant as the kernel comes first.
     words = set(re.split(r"[\W_]+", "/".join(own.parts[-2:])))
@@ -64,7 +69,7 @@ def _assignments(unit: Unit) -> Iterable[tuple[Span, bytes, bytes]]:
             source, code = unit.project.source(path), lexed(unit.project, path).code
         except SourceError:
             continue
-        for match in _ASSIGNMENT.finditer(code) if not {"op_api", "tests"} & set(path.parts[-3:]) or not host else ():
+        for match in _ASSIGNMENT.finditer(code):
             span = Span(source, *match.span())
             if path != own or not any(extent.contains(span) for extent in device):
                 yield span, match[1] or match[2], match[3]

@@ -33,7 +33,9 @@ def _same_buffer_expected(stream: Stream) -> Iterator[str]:
     queue, name = stream.queue, stream.name
     for op in queue.ops_of(Kind.ENQUEUE, Kind.FREE):
         tensor = op.args[0] if op.args else None
-        if not isinstance(tensor, Ref) or any(each.owner is not queue.object for each in tensor.memory.candidates):
+        # A tensor that is allocated under a condition is otherwise unset, and so has no owner.
+        owners = {each.owner for each in tensor.memory.candidates} - {None} if isinstance(tensor, Ref) else set()
+        if owners != {queue.object}:
             yield f"line {op.span.line} gives `{name}` a tensor that cannot be traced to it"
     for free in queue.ops_of(Kind.FREE):
         handles = _handles(stream, free)

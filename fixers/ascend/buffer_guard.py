@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
-from kernlint.analyzer.ascend.budget import Budget
+from kernlint.analyzer.ascend.budget import Budget, is_element_size
 from kernlint.analyzer.ascend.buffers import Allocation
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.users import place
@@ -139,13 +139,9 @@ def _check_safe_to_hoist(allocation: Allocation, function: Function, start: int)
         if (
             value.const is None
             and is_fresh
-            and (value.op == "-" or (divides and not _is_sizeof(value.args[1].bare.name)))
+            and (value.op == "-" or (divides and not is_element_size(value.args[1].bare)))
         ):
             raise Refusal(f"the size of `{allocation.buffer.name}` means something only under its condition")
-
-
-def _is_sizeof(name: str) -> bool:
-    return name.startswith("sizeof(")
 
 
 def _contains(node: syntax.Node, function: Function, offset: int) -> bool:

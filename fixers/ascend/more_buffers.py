@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from kernlint.analyzer.ascend.api import MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, Kind
-from kernlint.analyzer.ascend.budget import Budget
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, Kind
+from kernlint.analyzer.ascend.budget import Budget, is_element_size
 from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
 from kernlint.analyzer.ascend.chips import host_folder
 from kernlint.analyzer.ascend.host_tiling import HostSize, host_size, input_names
@@ -75,11 +75,10 @@ class _Deepening:
             note = f"the kernel now takes at most {max(filter(None, totals)):,} of {self._limit:,} bytes of UB"
             edits = [Edit.replace(stream.allocation.op.argument(1).span, str(self.count)) for stream in self.streams]
             return self._judged(edits, "", [note], None)
-        least = max(budget.least_bytes for budget in self._budgets)
-        if least > self._limit or (
-            not input_names(each.size for each in self._budgets[0].allocations) and totals[0] == least
-        ):
-            raise self._no_room(f"the kernel would take {least:,} bytes of UB, and may use {self._limit:,}")
+        for budget, total in zip(self._budgets, totals, strict=True):
+            is_constant = all(each.bytes is not None for each in budget.allocations)
+            if (needed := (is_constant and total) or budget.least_bytes) > self._limit:
+                raise self._no_room(f"the kernel would take {needed:,} bytes of UB, and may use {self._limit:,}")
         guard = Guard(self.unit, self._own_budget, self._fewer, self.count)
         try:
             edits = guard.edits(self._limit)
@@ -142,7 +141,7 @@ class _Deepening:
     @cached_property
     def _serves_first_generation(self) -> bool:
         host, project = host_folder(self.unit.source.path), self.unit.project
-        definitions = [path for path in project.files(("_def.cpp",)) if path.parent == host] if host else []
+        definitions = sorted(host.glob("*_def.cpp")) if host else []
         return self.unit.target is None and any(b'"ascend910"' in project.source(path).data for path in definitions)
 
     def _prove(self, edits: Sequence[Edit]) -> None:
@@ -199,17 +198,17 @@ class _Deepening:
     def _reach(self) -> Iterator[str]:
         """Up to which size the guard helps."""
         budget = self._own_budget
-        names = input_names(each.size for each in budget.allocations)
-        largest = 0
-        if len(names) == 1:
-            (name,) = names
-            largest = bisect_right(
-                range(1, 1 << 20), self._limit, key=lambda n: budget.most_bytes({name: n}) or 1 << 40
-            )
-        is_generic = any(atom.value.name.startswith("sizeof") for each in budget.allocations
-                         for atom in each.size.polynomial.atoms())  # fmt: skip
-        if largest and not is_generic:
-            yield f"it helps up to about `{next(iter(names))}` = {largest:,}; above that the kernel runs as before"
+        sizes = [each.size for each in budget.allocations]
+        names = input_names(sizes)
+        elements = {part.name: 4 for size in sizes for part in size.walk() if is_element_size(part)}
+        room = self._limit - BLOCK_BYTES * budget.buffer_total({})
+
+        def needed(size: int) -> int:
+            return budget.most_bytes({**elements, **dict.fromkeys(names, size)}) or room + 1
+
+        if len(names) == 1 and (largest := bisect_right(range(1, 1 << 20), room, key=needed)):
+            kind = " with 4-byte elements" * bool(elements)
+            yield f"it helps up to `{names.pop()}` = {largest:,}{kind}; above that the kernel runs as before"
         else:
             share = f"1/{self.count}" if self.count > 2 else "half"
             yield (

@@ -1,0 +1,149 @@
+"""`kernlint verify`, through the installed command."""
+
+import json
+import sys
+
+import pytest
+from support.command import FIXTURES, kernlint
+from support.streams import CASES, DOUBLED, HOST_TILED, ONE_SHAPE, SCALE, after, before, edited, program
+
+SHORT = edited(SCALE, ONE_SHAPE)
+MULS = "Muls(y, x, 4.0f, count);"
+SUMS = edited(
+    (CASES / "row_sum.asc").read_text(), ("Arg(argc, argv, 1, 90), cols = Arg(argc, argv, 2, 200)", "9, cols = 1000")
+)
+
+
+def verify(tmp_path, original, *edits, flags=()):
+    program(tmp_path, original, "old.asc")
+    program(tmp_path, edited(original, *edits), "new.asc")
+    return verdict("old.asc", "new.asc", *flags, cwd=tmp_path)
+
+
+def verdict(*arguments, **options):
+    done = kernlint("verify", "--output-format", "json", *arguments, **options)
+    result = json.loads(done.stdout)
+    assert done.returncode == {"verified": 0, "no-gain": 1, "refuted": 1, "unverified": 2}[result["verdict"]]
+    return result
+
+
+def test_a_header_edited_in_one_of_two_directories(tmp_path):
+    kernel, marker, host = SHORT.partition("int main")
+    for name, text in (("old", kernel), ("new", edited(kernel, DOUBLED))):
+        program(tmp_path / name, f'#include "scale.h"\n{marker}{host}')
+        (tmp_path / name / "scale.h").write_text(text)
+    result = verdict("old", "new", cwd=tmp_path)
+    assert result["verdict"] == "verified"
+    assert result["cycles_after"] < 0.7 * result["cycles_before"]
+    assert verdict("old/kernel.asc", "new/kernel.asc", cwd=tmp_path)["cycles_after"] == result["cycles_after"]
+
+
+def test_a_refutation_names_the_launch_the_element_and_the_line(tmp_path):
+    program(tmp_path, SCALE, "old.asc")
+    program(tmp_path, edited(SCALE, (MULS, "Muls(y, x, count < TILE ? 2.0f : 4.0f, count);")), "new.asc")
+    done = kernlint("verify", "old.asc", "new.asc", cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stdout.startswith("refuted: on old.asc, arguments 65537, element 65536 of buffer 1 (float) is ")
+    assert "new.asc:55: DataCopyPad(yGm_[offset], y, copy);" in done.stdout
+
+
+def test_no_changed_token_is_no_gain_without_a_compiler(tmp_path):
+    program(tmp_path, SCALE, "old.asc")
+    program(tmp_path, edited(SCALE, (MULS, "Muls(y,  x, /* scale */ 4.0f,\n count);")), "new.asc")
+    assert verdict("old.asc", "new.asc", cwd=tmp_path, env={"PATH": ""})["verdict"] == "no-gain"
+
+
+def test_right_but_no_faster(tmp_path):
+    assert verify(tmp_path, SHORT, (MULS, "Muls(y, x, 2.0f + 2.0f, count);"))["verdict"] == "no-gain"
+
+
+def test_growth_needs_a_proven_fit(tmp_path):
+    original = edited(HOST_TILED, ONE_SHAPE)
+    result = verify(tmp_path, original, DOUBLED)
+    assert result["verdict"] == "unverified"
+    assert "takes more UB" in result["reason"]
+    assert verify(tmp_path, original, DOUBLED, flags=("--config", "bounds = { tile = 4096 }"))["verdict"] == "verified"
+
+
+@pytest.mark.parametrize(("needed", "expected"), [("16 * tile_ + 128", "verified"), ("8 * tile_", "unverified")])
+def test_a_guard_written_by_hand_must_cover_every_buffer(needed, expected, tmp_path):
+    guard = after("tile_ = tile;", f"const uint8_t buffers = {needed} > 248 * 1024 ? 1 : 2;")
+    result = verify(tmp_path, edited(HOST_TILED, ONE_SHAPE), guard, ("Queue_, 1,", "Queue_, buffers,"))
+    assert result["verdict"] == expected
+
+
+def test_a_statement_that_never_runs_is_unverified(tmp_path):
+    result = verify(tmp_path, SHORT, DOUBLED, before(MULS, "if (length_ > 5000000) count -= 1;"))
+    assert result["verdict"] == "unverified"
+    assert "no launch reaches new.asc" in result["reason"]
+
+
+def test_a_faulty_original_verifies_only_its_repair(tmp_path):
+    faulty = edited(SHORT, ("1, TILE * sizeof", "1, TILE / 2 * sizeof"))
+    assert verify(tmp_path, faulty, DOUBLED)["verdict"] == "unverified"
+    assert verify(tmp_path, faulty, ("TILE / 2 * sizeof", "TILE * sizeof"))["verdict"] == "verified"
+
+
+BACKWARDS = [
+    ("Reg::MaskReg mask = Reg::UpdateMask<float>(left);", "left = cols - (chunks - 1 - c) * LANES;\n"
+     "Reg::MaskReg mask = Reg::UpdateMask<float>(left);"),
+    ("+ c * LANES", "+ (chunks - 1 - c) * LANES"),
+]  # fmt: skip
+
+
+def test_reordered_sums_pass_within_their_bound_unless_exact_floats_is_set(tmp_path):
+    result = verify(tmp_path, SUMS, *BACKWARDS)
+    assert result["verdict"] == "no-gain"
+    assert any("low bits" in note for note in result["notes"])
+    assert verify(tmp_path, SUMS, *BACKWARDS, flags=("--config", "exact-floats = true"))["verdict"] == "refuted"
+
+
+def test_the_bound_does_not_hide_a_small_start_value(tmp_path):
+    assert verify(tmp_path, SUMS, ("Duplicate(acc, 0.0f)", "Duplicate(acc, 1e-5f)"))["verdict"] == "refuted"
+
+
+def test_code_that_only_the_host_compiler_accepts_is_refuted(tmp_path):
+    result = verify(tmp_path, SUMS, ("for (uint16_t c = 0;", "for (uint32_t c = 0;"))
+    assert result["verdict"] == "refuted"
+    assert "uint16_t" in result["reason"]
+
+
+STAND_IN = """
+import json, pathlib, sys
+kernel, profile, template, doubled_cycles = sys.argv[1:]
+tree = json.loads(pathlib.Path(template).read_text())
+cycles = int(doubled_cycles) if "Queue_, 2," in pathlib.Path(kernel).read_text() else 100000
+tree["kernel_info"] |= {"kernel_total_clocks": cycles}
+pathlib.Path(profile, "summary.json").write_text(json.dumps(tree))
+"""
+
+
+@pytest.mark.parametrize(("cycles", "expected"), [("50000", "verified"), ("99000", "no-gain"), ("oops", "unverified")])
+def test_the_judge_command_decides_the_gain(cycles, expected, tmp_path):
+    (tmp_path / "judge.py").write_text(STAND_IN)
+    template = FIXTURES / "profiles" / "synthetic_summary.json"
+    command = [sys.executable, "judge.py", "{file}", "{profile}", str(template), cycles]
+    (tmp_path / "kernlint.toml").write_text(f"judge-command = {json.dumps(command)}\n")
+    result = verify(tmp_path, SHORT, DOUBLED, flags=["--vendor-judge"])
+    assert result["verdict"] == expected
+    assert "judge command" in result["reason"]
+    assert (tmp_path / "old.asc").read_text() == SHORT
+
+
+def test_the_judge_command_runs_only_when_asked(tmp_path):
+    (tmp_path / "kernlint.toml").write_text(f"judge-command = {json.dumps(['touch', str(tmp_path / 'ran')])}\n")
+    assert verify(tmp_path, SHORT, DOUBLED)["verdict"] == "verified"
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [("absent.asc", "no such file"), (".", "two files or two directories"), ("binary.asc", "binary")],
+)
+def test_bad_input_is_named(other, message, tmp_path):
+    program(tmp_path, SCALE)
+    (tmp_path / "binary.asc").write_bytes(b"\0\1")
+    done = kernlint("verify", "kernel.asc", other, cwd=tmp_path)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert other in done.stderr

@@ -1,0 +1,194 @@
+"""Double buffering and deeper queues: what is written, and each reason to refuse."""
+
+import re
+
+import pytest
+from support.streams import DOUBLED, HOST_TILED, ONE_SHAPE, SCALE, after, before, edited, program
+
+import kernlint
+
+SINGLE = ["single-buffered-queue"]
+OUT_BUFFER = "pipe_.InitBuffer(outQueue_, 1, TILE * sizeof(float));"
+TILED_OUT_BUFFER = "pipe_.InitBuffer(outQueue_, 1, tile_ * sizeof(float));"
+MEMBERS = "TPipe pipe_;"
+SCRATCH = after(MEMBERS, "TBuf<TPosition::VECCALC> scratch_;")
+MULS = "Muls(y, x, 4.0f, count);"
+LOOP = "        for (uint32_t offset = 0;"
+UNKNOWN_CHIP = ("// kernlint: target=ascend950\n", "")
+
+
+def attempt(path, **options):
+    """The first fix and the text that it leaves, without running anything."""
+    result = kernlint.fix(path, select=SINGLE, verify=False, unsafe=True, **options)
+    return result.fixes[0], next(iter(result.contents.values()), b"").decode()
+
+
+def test_edits_the_calls_and_never_the_shared_constant(tmp_path):
+    text = edited(SCALE, ("Queue_, 1,", "Queue_, BUFFERS,"), before("constexpr uint32_t", "constexpr int BUFFERS = 1;"))
+    _, fixed = attempt(program(tmp_path, text))
+    assert fixed == text.replace("Queue_, BUFFERS,", "Queue_, 2,")
+
+
+def test_leaves_a_queue_that_is_filled_once(tmp_path):
+    weights = "auto w = weights_.AllocTensor<float>(); DataCopy(w, xGm_, 64); weights_.EnQue(w);"
+    text = edited(
+        SCALE,
+        after(MEMBERS, "TQue<TPosition::VECIN, 1> weights_;"),
+        after(OUT_BUFFER, "pipe_.InitBuffer(weights_, 1, 4096);"),
+        before(LOOP, weights),
+    )
+    assert attempt(program(tmp_path, text))[1] == edited(text, DOUBLED)
+
+
+def test_doubles_only_the_input_when_both_do_not_fit(tmp_path):
+    _, fixed = attempt(program(tmp_path, edited(SCALE, ("TILE = 2048", "TILE = 18000"))))
+    assert "(inQueue_, 2," in fixed
+    assert "(outQueue_, 1," in fixed
+
+
+def test_declared_bounds_prove_the_fit(tmp_path):
+    (tmp_path / "kernlint.toml").write_text("bounds = { tile = 8192 }\n")
+    assert attempt(program(tmp_path, HOST_TILED))[1] == edited(HOST_TILED, DOUBLED)
+
+
+def test_bounds_that_are_too_large_still_get_a_guard(tmp_path):
+    (tmp_path / "kernlint.toml").write_text("bounds = { tile = 31744 }\n")
+    assert "(inQueue_, bufferCount," in attempt(program(tmp_path, HOST_TILED))[1]
+
+
+def test_guard_counts_later_buffers_and_spells_out_their_locals(tmp_path):
+    later = "const uint32_t words = tile_ + 8;\npipe_.InitBuffer(scratch_, words * sizeof(float));"
+    _, fixed = attempt(program(tmp_path, edited(HOST_TILED, SCRATCH, after(TILED_OUT_BUFFER, later))))
+    assert "otherBytes = (tile_ + 8) * sizeof(float);" in fixed
+    assert "(2 * streamBytes + otherBytes <= ubLimit) ? 2 : 1;" in fixed
+
+
+def test_guard_avoids_names_in_use_and_keeps_line_ends(tmp_path):
+    path = program(tmp_path, "")
+    path.write_bytes(edited(HOST_TILED, after("tile_ = tile;", "int bufferCount = 0;")).replace("\n", "\r\n").encode())
+    _, fixed = attempt(path)
+    assert "(inQueue_, bufferCount2," in fixed
+    assert fixed.count("\n") == fixed.count("\r\n")
+
+
+def test_both_arms_of_a_guard_are_run_and_its_reach_is_given(tmp_path):
+    (fix,) = kernlint.fix(program(tmp_path, edited(HOST_TILED, ONE_SHAPE)), select=SINGLE).fixes
+    assert fix.status == "verified"
+    assert any("other arm" in launch for launch in fix.evidence.launches)
+    assert any("`tile` = 15,864" in note for note in fix.evidence.notes)
+
+
+def test_a_loop_of_one_pass_verifies_nothing(tmp_path):
+    (fix,) = kernlint.fix(program(tmp_path, edited(SCALE, (ONE_SHAPE[0], "100"))), select=SINGLE).fixes
+    assert (fix.status, fix.applied) == ("unverified", False)
+    assert "at most 1 pass" in fix.evidence.reason
+
+
+def test_the_simulator_picks_the_depth(tmp_path):
+    text = edited(SCALE, DOUBLED, ONE_SHAPE, ("TILE = 2048", "TILE = 512"))
+    result = kernlint.fix(program(tmp_path, text), select=["shallow-queue"])
+    (fix,) = result.fixes
+    assert fix.status == "verified"
+    assert len(fix.alternatives) == 3
+    assert all(fix.evidence.cycles_after <= other.cycles_after for _, other in fix.alternatives)
+    assert re.search(rb"\(inQueue_, [3468],", *result.contents.values())
+
+
+SEVEN_MORE = [after(MEMBERS, "TQue<TPosition::VECIN, 1> more_;"), after(OUT_BUFFER, "pipe_.InitBuffer(more_, 7, 32);")]
+REFUSALS = {
+    "too large for the smallest chip": (
+        [UNKNOWN_CHIP, ("TILE = 2048", "TILE = 12288")],
+        r"may use 120,832; the new buffers need 98,304 more bytes",
+    ),
+    "an #if arm fills UB": (
+        [SCRATCH, after(OUT_BUFFER, "#if BIG\npipe_.InitBuffer(scratch_, 232 * 1024);\n#endif")],
+        r"would take .* bytes",
+    ),
+    "ninth buffer at a position": (SEVEN_MORE, r"VECIN queues would have 9 buffers"),
+    "padding cleared once": (
+        [before(LOOP, "auto z = inQueue_.AllocTensor<float>(); Duplicate(z, 0.0f, TILE); inQueue_.FreeTensor(z);")],
+        r"for later passes to inherit",
+    ),
+    "padding cleared in the first pass": (
+        [after("inQueue_.AllocTensor<float>();", "if (offset == 0) { Duplicate(x, 0.0f, TILE); }")],
+        r"only in some passes",
+    ),
+    "sum kept across FreeTensor": ([(MULS, "Add(y, y, x, count); Muls(x, y, 2.0f, count);")], r"an earlier pass left"),
+    "tensor used after FreeTensor": (
+        [after("inQueue_.FreeTensor(x);", "Muls(y, x, 2.0f, count);")],
+        r"after it was freed",
+    ),
+    "maximum over a stale tail": ([(MULS, "ReduceMax(y, x, y, TILE);")], r"fills only part|earlier pass"),
+    "overlapping stores": ([("yGm_[offset], y", "yGm_[0], y")], r"stores on line \d+ overlap"),
+    "load of the last pass's store": ([("xGm_[offset]", "yGm_[offset - TILE]")], r"stored in the pass before"),
+    "TBuf refilled behind the queue": (
+        [
+            SCRATCH,
+            after(OUT_BUFFER, "pipe_.InitBuffer(scratch_, 8192);"),
+            before("        inQueue_.EnQue(x);", "DataCopy(scratch_.Get<float>(), xGm_[offset], 8);"),
+        ],
+        r"copies `scratch_`",
+    ),
+    "TQueConfig": ([("VECIN, 1>", "VECIN, 1, &config>")], r"TQueConfig"),
+    "explicit address": (
+        [after(MULS, "LocalTensor<float> top(TPosition::VECCALC, 16384, 64);")],
+        r"UB that no `InitBuffer` allocates",
+    ),
+    "scratch from what is left": ([(MULS, "SoftMax(y, x, tiling);")], r"`SoftMax` on line \d+ may take its scratch"),
+    "pool": ([(MEMBERS, "TBufPool<TPosition::VECCALC> pipe_;")], r"TBufPool"),
+    "helper that cannot be followed": ([after(OUT_BUFFER, "elsewhere::Prepare(&pipe_);")], r"cannot be followed"),
+}
+
+
+@pytest.mark.parametrize("trap", REFUSALS)
+def test_refuses(trap, tmp_path):
+    edits, reason = REFUSALS[trap]
+    result = kernlint.fix(program(tmp_path, edited(SCALE, *edits)), select=SINGLE, verify=False, unsafe=True)
+    refusals = [fix.refusal for fix in result.fixes if not fix.applied]
+    assert any(re.search(reason, refusal) for refusal in refusals), result.fixes
+
+
+def test_refusal_points_at_the_host_tiling(tmp_path):
+    late = "tile_ += 8;\npipe_.InitBuffer(scratch_, tile_ * sizeof(float));"
+    kernel = edited(HOST_TILED, SCRATCH, after(TILED_OUT_BUFFER, late)).partition("int main")[0]
+    (tmp_path / "op_host").mkdir()
+    (tmp_path / "kernlint.toml").touch()
+    (tmp_path / "op_host" / "tiling.cpp").write_text("void Tile()\n{\n    data.set_tile(ubSize / 12);\n}\n")
+    fix, _ = attempt(program(tmp_path / "op_kernel", kernel))
+    assert "`tile_ * sizeof(float) + tile_ * sizeof(float)` more bytes" in fix.refusal
+    assert "op_host/tiling.cpp:3" in fix.refusal
+
+
+USERS = {
+    "derived class": """
+        class Wide : public Scale {
+        public:
+            __aicore__ inline void Init(GM_ADDR x, GM_ADDR y, uint32_t n, TPipe* pipe)
+            {
+                Scale::Init(x, y, n, pipe);
+                pipe->InitBuffer(table_, 230 * 1024);
+            }
+            TBuf<TPosition::VECCALC> table_;
+        };""",
+    "entry point": """
+        __global__ __aicore__ void Entry(GM_ADDR x, GM_ADDR y, uint32_t n)
+        {
+            TPipe pipe;
+            TBuf<TPosition::VECCALC> table;
+            pipe.InitBuffer(table, 230 * 1024);
+            Scale op;
+            op.Init(x, y, n, &pipe);
+            op.Process();
+        }""",
+}
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_a_shared_header_must_fit_in_every_file_that_uses_it(user, tmp_path):
+    header = edited(SCALE, ("uint32_t length)\n    {", "uint32_t length, TPipe* pipe)\n    {"), ("pipe_.", "pipe->"))
+    path = program(tmp_path, edited(header, (MEMBERS, "")).partition("__global__")[0], "scale.h")
+    assert attempt(path, target="ascend950")[0].applied
+    (tmp_path / "user.cpp").write_text('#include "scale.h"\n' + USERS[user])
+    fix, _ = attempt(path, target="ascend950")
+    assert not fix.applied
+    assert re.search("would take|same pipe", fix.refusal)

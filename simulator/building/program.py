@@ -30,7 +30,7 @@ class Program:
         defines = _define_lines({**options.defines, **launch.defines})
         self._units = {f"unit{i}.cpp": b'%b#include "%b"\n' % (defines, name.encode()) for i, name in enumerate(names)}
         self._files = {**mirror.files, **self._units}
-        self.sources = mirror.sources
+        self.sources = [*mirror.sources, *launch.quoted]
 
     def build(self, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Path:
         """Raises `SimulationError`."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import Target
 
 
@@ -30,6 +31,8 @@ class Launch:
     text: str | None = None
     """Generated code to compile in place of `source`, which then need not exist."""
     args: tuple[str, ...] = ()
+    quoted: tuple[Source, ...] = ()
+    """Files that `text` copies lines from, under `#line`. The timing model finds their loops there."""
     defines: Mapping[str, str] = field(default_factory=dict)
     include_paths: tuple[Path, ...] = ()
     extra_sources: tuple[Path, ...] = ()

@@ -46,9 +46,9 @@ class Stream:
 
     @property
     def owner(self) -> Declared:
-        """The class that has the queue, or the function that declares it."""
-        parent, call = self.queue.object.parent, self.allocation.op.call
-        record = parent.classes[0].record if parent and parent.classes else None
+        """The class or free function that sets the queue up."""
+        call = self.allocation.op.call
+        record = call.this.classes[0].record if call and call.this and call.this.classes else None
         return record or (call and call.function) or self.kernel.subject
 
     @property
@@ -92,9 +92,24 @@ class Stream:
         # The scalar unit issues the next copy only when it has finished with this tile.
         if self.queue.ops_of(Kind.GET_VALUE, Kind.SET_VALUE):
             return True
-        raised = {op.event: op.order for op in reversed(self.in_every_pass(Kind.SET_FLAG))}
-        waits = (op for op in self.in_every_pass(Kind.WAIT_FLAG) if op.event in (("MTE3", "MTE2"), ("MTE3", "S")))
-        return any(raised.get(op.event, op.order) < op.order for op in waits)
+        return self._waits_for_its_stores() or self._waits_for_its_result()
+
+    def _waits_for_its_stores(self) -> bool:
+        stores = self.loop.ops(Kind.STORE)
+        raised = [op for op in self.loop.ops(Kind.SET_FLAG) if op.event in (("MTE3", "MTE2"), ("MTE3", "S"))]
+        waits = [
+            wait
+            for wait in self.loop.ops(Kind.WAIT_FLAG)
+            if any(flag.event == wait.event and flag.order < wait.order for flag in raised)
+        ]
+        return bool(stores) and all(any(set(wait.guards) <= set(op.guards) for wait in waits) for op in stores)
+
+    def _waits_for_its_result(self) -> bool:
+        """A pass that ends with the scalar unit reading what the vector unit computed leaves nothing in flight."""
+        work = self.loop.ops(Kind.COMPUTE, Kind.REGISTER, Kind.STORE)
+        results = {ref.memory for op in work if op.kind is not Kind.STORE for ref in op.writes}
+        return any(op.order > work[-1].order and op.reads[0].memory in results
+                   for op in (self.in_every_pass(Kind.GET_VALUE) if work else ()) if op.reads)  # fmt: skip
 
 
 def streams_of(kernel: Kernel) -> list[Stream]:
@@ -144,7 +159,7 @@ def _streams_through(kernel: Kernel, queue: Queue) -> Iterator[Stream]:
             if not loops or exclusive(refill, allocation.op) or _passes(loops) < _FEWEST_TILES:
                 continue
             copy = next((op for op in copies if op.order > refill.order and _shares(op, refill, loops[0])), None)
-            if copy and any(op.is_inside(loops[0]) for op in frees):
+            if copy and any(op.order > refill.order and op.is_inside(loops[0]) for op in frees):
                 yield Stream(kernel, queue, allocation, refill, copy, loops[0])
                 break
 

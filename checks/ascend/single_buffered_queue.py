@@ -69,8 +69,8 @@ One finding covers a whole kernel class. It stays silent on:
 - side data: under 256 bytes, the same bytes in every pass, or smaller than a stream beside it that has two buffers;
 - a count that is not known, or that differs between instantiations;
 - kernels whose constant sizes prove that no second buffer fits;
-- loops that would take turns anyway: a `PIPE_ALL` barrier, `SyncAll` or a wait for the store in every pass, or a tile
-  that the scalar unit reads or writes.
+- loops that would take turns anyway: a `PIPE_ALL` barrier, `SyncAll` or a wait for the store in every pass, a tile
+  that the scalar unit reads or writes, or a pass that ends with it reading the vector unit's result.
 
 ## Fix
 Gives all of the kernel's streamed queues a second buffer as one change. It edits the calls, never a constant, since

@@ -34,7 +34,7 @@ class Unit:
         self.source = source
         self.project = project
         self.options = options
-        self.symbols = Symbols(project, source.path, options.include_paths)
+        self.symbols = Symbols(project, source.path, options.include_paths, options.defines)
         self.file = self.symbols.outline.file
         self._chosen = options.target if options.target and options.target.family == "ascend" else None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -23,8 +23,11 @@ def outline(project: Project, path: Path) -> Outline:
 class Symbols:
     """What one file can see."""
 
-    def __init__(self, project: Project, path: Path, include_paths: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, project: Project, path: Path, include_paths: Sequence[Path] = (), defines: Mapping[str, str] | None = None
+    ) -> None:
         self.project = project
+        self.defines = defines or {}
         self.paths = include_closure(project, path, include_paths)
         self.outline = outline(project, path)
         self._named: dict[str, list[Declared]] = {}
@@ -49,7 +52,7 @@ class Symbols:
         for path in self.paths:
             for name, definitions in lexed(self.project, path).macros.items():
                 merged[name] = merged[name] + definitions if name in merged else definitions
-        return merged
+        return merged | {name: [Macro(name, None, body.encode(), 0, False)] for name, body in self.defines.items()}
 
     @cached_property
     def _used_namespaces(self) -> set[str]:
@@ -134,6 +137,6 @@ class Symbols:
             first, *others = self.macros[name]
             self._macro_bodies[name] = None
             if not first.overridable and all(other.body.split() == first.body.split() for other in others):
-                home = next((each for each in self.outlines if first in each.file.lexed.macros.get(name, ())), None)
-                self._macro_bodies[name] = lower_fragment(home.file, first.body, first.start) if home else None
+                homes = (each for each in self.outlines if first in each.file.lexed.macros.get(name, ()))
+                self._macro_bodies[name] = lower_fragment(next(homes, self.outline).file, first.body, first.start)
         return self._macro_bodies[name]

@@ -155,6 +155,7 @@ class Tracer(Statements):
                 bound[parameter] = given.cell or Cell(parameter, UNKNOWN_TYPE, given.value, self.clock)
         frame, names = self.frame, self.frame.names
         frame.names = {**names, **bound}
+        self.tick()
         self._active.append(name)
         expansion = Call(node, None, frame.this, False)
         self.enter(expansion)

@@ -16,6 +16,7 @@ from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
 from kernlint.analyzer.cpp.values import OPAQUE, ZERO, Value, binary, constant, converted, unknown
 
+_MAX_EXPANSIONS = 200
 _GM_ADDRESS = Type("uint8_t", pointer=1, space="gm")
 _TENSOR_SPACES = {"LocalTensor": "ubuf", "GlobalTensor": "gm"}
 
@@ -25,6 +26,7 @@ class Names(State):
         super().__init__(symbols)
         self._globals: dict[object, Cell] = {}
         self._resolving: set[object] = set()
+        self._expansions = 0
         self._undeclared: dict[str, Type] = {}
 
     def evaluate(self, node: Expr) -> Held:
@@ -83,6 +85,8 @@ class Names(State):
             return bound
         if name.name == "GM_ADDR":
             return _GM_ADDRESS
+        if name.name in self.symbols.macros and (spelled := self._macro_type(name.name)):
+            return spelled
         args = self.template_arguments(name)
         if name.name in api.OBJECT_KINDS or name.name in _TENSOR_SPACES:
             return Type(name.name, args)
@@ -102,6 +106,10 @@ class Names(State):
             return replace(kind, space=alias.type.address_space or kind.space) if kind.pointer else kind
         # Two dependent types with the same last name, `A<T>::type` and `B<T>::type`, are not the same type.
         return Type(name.text if name.scope and name.name in ("type", "Type") else name.name, args)
+
+    def _macro_type(self, name: str) -> Type | None:
+        first, *others = self.symbols.macros[name]
+        return None if others or first.overridable else ARITHMETIC.get(first.body.strip().decode("latin-1"))
 
     def template_arguments(self, name: Name) -> tuple[Type | Value, ...]:
         return tuple(map(self.template_argument, name.template_args)) if name.template_args else ()
@@ -124,9 +132,7 @@ class Names(State):
             return isinstance(self.frame.names[name.name], Cell)
         if name.name in self.symbols.macros:
             body = self.symbols.macro_body(name.name)
-            return isinstance(body, syntax.ExprStmt) and not (
-                isinstance(body.expr, Name) and body.expr.name in ARITHMETIC
-            )
+            return isinstance(body, syntax.ExprStmt) and self._macro_type(name.name) is None
         return name.name == "value" or any(isinstance(item, Global) for item in self.declarations(name)[0])
 
     def bind_template(self, parameters: Sequence[TemplateParameter], args: Sequence[Type | Value] | None) -> None:
@@ -199,8 +205,7 @@ class Names(State):
         if name.name in self.symbols.macros and name.name not in self._resolving:
             body = self.symbols.macro_body(name.name)
             if isinstance(body, syntax.ExprStmt):
-                with self.inside(frame, name.name):
-                    return Cell(name.name, UNKNOWN_TYPE, self.evaluate(body.expr), self.clock)
+                return Cell(name.name, UNKNOWN_TYPE, self._expand_constant(name, body.expr), self.clock)
         found, classes = self.declarations(name)
         variables = [item for item in found if isinstance(item, Global)]
         if variables and classes and not variables[0].variable.static and frame.this is not None:
@@ -215,6 +220,15 @@ class Names(State):
         if name.template_args or (name.scope and name.scope[-1].template_args):
             return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), 0)
         return self._globals[name.name]
+
+    def _expand_constant(self, name: Name, body: Expr) -> Held:
+        """Macros that each use the next twice would never finish, so one use may expand only so many."""
+        is_nested = any(isinstance(each, str) for each in self._resolving)
+        self._expansions = self._expansions + 1 if is_nested else 0
+        if self._expansions > _MAX_EXPANSIONS:
+            return unknown(name)
+        with self.inside(self.frame, name.name):
+            return self.evaluate(body)
 
     def _dependent(self, name: Name) -> Value:
         owner = f"{self.qualifier_type(name)}::" if name.scope else ""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from kernlint.analyzer.ascend.events import Call, Region
 from kernlint.analyzer.ascend.objects import Object
 from kernlint.analyzer.ascend.tracing.calls import Tracer
-from kernlint.analyzer.ascend.tracing.statements import OutOfBudget
+from kernlint.analyzer.ascend.tracing.state import OutOfBudget
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.syntax import Node
 from kernlint.analyzer.cpp.types import Type

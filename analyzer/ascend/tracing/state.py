@@ -14,6 +14,10 @@ from kernlint.analyzer.cpp.values import FIRST_LOOP, Value, select, unknown
 _MAX_ALTERNATIVES = 16
 
 
+class OutOfBudget(Exception):
+    """The trace has grown far past the size of its source."""
+
+
 @dataclass(slots=True)
 class Exit:
     """A jump out of a region, and the variables as they were then."""
@@ -50,6 +54,7 @@ class State:
         self.frame = Frame((), {})
         self.region = Region(Node(symbols.outline.file, 0, 0))
         self.clock = 1
+        self.deadline = 0
         self.op_count = 0
         self.loop_traits = 0
         self.trail: list[tuple[Cell, Held, int]] = []
@@ -58,6 +63,11 @@ class State:
     @property
     def next_loop_trait(self) -> int:
         return self.loop_traits + FIRST_LOOP
+
+    def tick(self) -> None:
+        self.clock += 1
+        if self.clock > self.deadline:
+            raise OutOfBudget
 
     def emit(self, event: Event) -> None:
         self.clock += 1

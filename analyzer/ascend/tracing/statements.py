@@ -19,14 +19,9 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 _MAX_EXITS = 32
 
 
-class OutOfBudget(Exception):
-    """The trace has grown far past the size of its source."""
-
-
 class Statements(Expressions):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
-        self.deadline = 0
         self._carried_by: dict[syntax.Loop, dict[Cell | str, bool]] = {}
         self._assignments: dict[Function, frozenset[str]] = {}
         self._runners: dict[type, Callable[[Any], object]] = {
@@ -42,9 +37,7 @@ class Statements(Expressions):
 
     def run(self, node: Stmt) -> bool:
         """Whether control goes on to the next statement."""
-        self.clock += 1
-        if self.clock > self.deadline:
-            raise OutOfBudget
+        self.tick()
         return self._runners[type(node)](node) is not False
 
     def _alias(self, node: syntax.Alias) -> None:

@@ -1,7 +1,9 @@
 import random
 import subprocess
 
-from support.ascend import probes, trace
+from support.ascend import probes, trace, unit_of
+
+from kernlint.analyzer.options import Options
 
 TYPES = ["int", "unsigned", "int64_t", "uint64_t", "uint16_t", "int8_t", "size_t", "bool"]
 LITERALS = ["0", "1", "3", "-7", "32", "255", "010", "0x7fffffff", "0xffffffff", "4'096u", "5ull", "3000000000", "9L"]
@@ -63,6 +65,17 @@ def test_a_constant_that_depends_on_the_build_is_unknown(tmp_path):
         #endif
     """
     assert [value.const for value in probes(trace(tmp_path, "Probe(COUNT); Probe(DEPTH);", before))] == [None, None]
+
+
+def test_a_configured_define_settles_it(tmp_path):
+    text = "#ifndef DEPTH\n#define DEPTH 1\n#endif\n__aicore__ void f() { Probe(DEPTH); Probe(sizeof(DTYPE_X)); }"
+    (kernel,) = unit_of(tmp_path, text, options=Options(defines={"DEPTH": "4", "DTYPE_X": "half"})).kernels
+    assert [value.const for value in probes(kernel)] == [4, 2]
+
+
+def test_macros_that_double_at_each_level_end(tmp_path):
+    before = "#define M0 n\n" + "".join(f"#define M{n + 1} (M{n} + M{n})\n" for n in range(60))
+    assert probes(trace(tmp_path, "Probe(M60);", before))[0].is_opaque
 
 
 def test_cycles_of_includes_macros_constants_and_types_end(tmp_path):

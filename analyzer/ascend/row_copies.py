@@ -1,0 +1,98 @@
+"""Copies that move one small row a pass, to or from consecutive addresses in GM."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.budget import largest
+from kernlint.analyzer.ascend.events import Copy, Loop, Op
+from kernlint.analyzer.cpp.polynomials import Polynomial
+from kernlint.analyzer.cpp.values import Value
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.ascend.kernel import Kernel
+
+TILE_BYTES = 4096
+"""From this size on, a copy's fixed cost no longer dominates."""
+
+_FEWEST_ROWS = 8
+_TILE_NAME = re.compile(r"(?i)tile|tiling|chunk|block(?!Len$)|factor|loop|step|^ub")
+
+
+@dataclass(frozen=True)
+class RowCopy:
+    kernel: Kernel
+    op: Op
+    copy: Copy
+    loop: Loop
+    """The loop over rows."""
+
+    @property
+    def row(self) -> str:
+        size = self.copy.row_bytes.integer
+        return "one row" if size is None else f"{size} bytes"
+
+    @property
+    def ub_stride(self) -> Polynomial | None:
+        return self.loop.stride(self.copy.ub.offset)
+
+
+def row_copies(kernel: Kernel, kind: Kind) -> Iterator[RowCopy]:
+    copies = [op for op in kernel.ops(kind) if op.copy and op.copy.rows.is_exactly(1) and op.loops]
+    atomic = kind is Kind.STORE and any(op.name.startswith("SetAtomic") for op in kernel.ops(Kind.OTHER))
+    for op in () if atomic else copies:
+        assert op.copy is not None
+        loop = _row_loop(kernel, op, op.copy)
+        if loop is None or loop.trips is None or (loop.trips.const is not None and loop.trips.const < _FEWEST_ROWS):
+            continue
+        if loop.jumps or any(arm.is_inside(loop) for arm in op.guards) or loop.ops(Kind.SYNC_CORES):
+            continue
+        found = RowCopy(kernel, op, op.copy, loop)
+        if found.ub_stride is not None and (kind is Kind.LOAD or found.ub_stride != 0 or _is_refilled(found)):
+            yield found
+
+
+def _row_loop(kernel: Kernel, op: Op, copy: Copy) -> Loop | None:
+    inner, *outer = op.loops
+    length = copy.row_bytes
+    contiguous = not inner.changes(length) and inner.stride(copy.gm.offset) == length.polynomial
+    size = largest(length, kernel.unit.options.bounds) if contiguous or length.const else None
+    if size is not None:
+        return inner if contiguous and 0 < size < TILE_BYTES else None
+    if contiguous and (_has_an_index(inner, op) or _is_plain_argument(kernel, length)):
+        return inner
+    # A long row may go in pieces, while the loop around still gathers one row for each index.
+    gathers = op.kind is Kind.STORE and outer and _has_an_index(outer[0], op) and not outer[0].changes(length)
+    return (
+        outer[0]
+        if gathers and not copy.gm.offset.is_loaded and outer[0].stride(copy.gm.offset) not in (None, 0)
+        else None
+    )
+
+
+def _has_an_index(loop: Loop, op: Op) -> bool:
+    """Whether the other end of the row's journey is addressed by an index that each pass reads."""
+    others = [each.copy for each in loop.ops(Kind.LOAD if op.kind is Kind.STORE else Kind.STORE) if each.copy]
+    indices = {each.result for each in loop.ops(Kind.GET_VALUE) if each.loops[0] is loop}
+    assert op.copy is not None
+    same_row = [other for other in others if other.row_bytes.equals(op.copy.row_bytes) and other.rows.is_exactly(1)]
+    return any(not indices.isdisjoint(other.gm.offset.walk()) for other in same_row)
+
+
+def _is_plain_argument(kernel: Kernel, length: Value) -> bool:
+    """A dimension that the kernel is launched with, rather than a size that some tiling chose."""
+    atoms = [atom.value for atom in length.polynomial.atoms() if not atom.value.name.startswith("sizeof")]
+    if not kernel.is_entry_point or len(atoms) != 1 or any(_TILE_NAME.search(each.name) for each in length.walk()):
+        return False
+    return atoms[0].node in getattr(kernel.subject, "parameters", ())
+
+
+def _is_refilled(found: RowCopy) -> bool:
+    """A fill stores one unchanging buffer again and again."""
+    source = found.copy.ub.memory
+    written = (ref.memory for op in found.loop.ops() for ref in op.writes)
+    return any(memory is source or (source.owner is not None and memory.owner is source.owner) for memory in written)

@@ -1,0 +1,54 @@
+"""A loop loads one small row a pass from consecutive addresses.
+
+## Why it matters
+A load costs about the same whether it moves 32 bytes or 8 KB, so the load pipe sets the pace while moving almost
+nothing.
+
+## Example
+```cpp
+__aicore__ inline void Read(GlobalTensor<float> gm, LocalTensor<float> ub, uint16_t rows)
+{
+    for (uint16_t r = 0; r < rows; r++) {
+        DataCopy(ub[r * 32], gm[r * 32], 32);
+    }
+}
+```
+Use instead:
+```cpp
+__aicore__ inline void Read(GlobalTensor<float> gm, LocalTensor<float> ub, uint16_t rows)
+{
+    DataCopy(ub, gm, rows * 32);
+}
+```
+
+## Not reported
+Tiles of 4 KB or more, and lengths that a tiling chose, unless each pass scatters one row by an index. Gathers; loops
+that skip rows, wait for other cores or make fewer than 8 passes; and copies that already move several rows.
+
+## Fix
+As for `per-row-store`: the queue's buffers grow to hold a batch that one strided copy fills, or one copy replaces a
+loop that only loads. It is also refused for rows with padding, and where the loop writes to its own input elsewhere
+than in the row at hand.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.row_copies import row_copies
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("per-row-load", Group.PERF)
+def check(unit: Unit) -> Iterator[Finding]:
+    for kernel in unit.kernels:
+        for found in row_copies(kernel, Kind.LOAD):
+            if span := found.op.span_in(unit.source.path):
+                yield Finding(
+                    span,
+                    f"each pass loads {found.row} from `{found.copy.gm.memory.name}`, right after the last",
+                    related=[(found.loop.header, "the loop over rows")],
+                    help="load a batch of rows with one copy",
+                    subject=found,
+                )

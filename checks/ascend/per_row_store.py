@@ -1,0 +1,59 @@
+"""A loop stores one small row a pass to consecutive addresses.
+
+## Why it matters
+A store costs about the same whether it moves 32 bytes or 8 KB. In the vendor's MoE routing example, storing a batch of
+rows at once takes the store pipe from 21 to 2 us.
+
+## Example
+```cpp
+__aicore__ inline void Write(GlobalTensor<float> gm, LocalTensor<float> ub, uint16_t rows)
+{
+    for (uint16_t r = 0; r < rows; r++) {
+        DataCopyPad(gm[r * 20], ub[r * 24], DataCopyExtParams{1, 80, 0, 0, 0});
+    }
+}
+```
+Use instead:
+```cpp
+__aicore__ inline void Write(GlobalTensor<float> gm, LocalTensor<float> ub, uint16_t rows)
+{
+    DataCopyPad(gm, ub, DataCopyExtParams{rows, 80, 0, 0, 0});
+}
+```
+
+## Not reported
+Tiles of 4 KB or more, and lengths that a tiling chose, unless each pass gathers one row by an index. Scatters; loops
+that skip rows, wait for other cores or make fewer than 8 passes; atomic stores; fills from one unchanging buffer; and
+copies that already move several rows.
+
+## Fix
+Where the rows pass through a queue, its buffers grow to hold a batch, each row takes a slot, and one strided copy
+stores the batch, or what the last one holds. This works through helper methods and for any row length. The batch is
+sized from the UB that is left, at run time if need be, down to one row. Where the rows lie in UB already, one copy
+replaces the loop's.
+
+It is refused where the queue has other uses, where a row's buffer is read before it is written, where the output is
+read or written elsewhere in the loop, and where the queue does not order the row's writer before the store.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.row_copies import row_copies
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("per-row-store", Group.PERF)
+def check(unit: Unit) -> Iterator[Finding]:
+    for kernel in unit.kernels:
+        for found in row_copies(kernel, Kind.STORE):
+            if span := found.op.span_in(unit.source.path):
+                yield Finding(
+                    span,
+                    f"each pass stores {found.row} to `{found.copy.gm.memory.name}`, right after the last",
+                    related=[(found.loop.header, "the loop over rows")],
+                    help="collect rows in UB and store them with one copy",
+                    subject=found,
+                )

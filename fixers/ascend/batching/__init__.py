@@ -1,0 +1,1 @@
+"""The parts of store and load batching."""

@@ -1,0 +1,124 @@
+"""The call that copies one row, and the call that copies many."""
+
+from __future__ import annotations
+
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.events import Event
+from kernlint.analyzer.ascend.objects import Object
+from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.directives import previous_code
+from kernlint.analyzer.cpp.polynomials import Polynomial
+from kernlint.analyzer.cpp.values import ONE
+from kernlint.fixers.ascend.writing import operand, qualifier
+from kernlint.fixers.registry import Refusal
+
+MOST_ROWS = 4095
+
+
+def flat(node: syntax.Node) -> str:
+    return " ".join(node.file.code[node.start : node.end].decode(node.file.source.encoding, "replace").split())
+
+
+def statement_of(event: Event, unit: Unit) -> syntax.Stmt:
+    """The statement that is this call, or that only declares or assigns its result."""
+    call, node = event.call, event.node
+    if call is None or call.function is None or node.file is not unit.file:
+        raise Refusal(f"the call on line {event.span.line} of {event.span.path.name} is in another file, or a macro")
+    for each in call.function.body.block.walk():
+        if isinstance(each, syntax.ExprStmt):
+            is_it = node is (each.expr.value if isinstance(each.expr, syntax.Assign) else each.expr)
+        else:
+            is_it = isinstance(each, syntax.Declaration) and [v.value for v in each.variables] == [node]
+        if is_it and isinstance(each, syntax.Stmt) and previous_code(unit.file.text, each.start) in b";{}":
+            return each
+    raise Refusal(f"the call on line {event.span.line} is part of a larger statement")
+
+
+def fills_whole_blocks(pitch: Polynomial, length: Polynomial) -> bool:
+    """Whether `pitch` is `length` rounded up to 32 bytes, as a copy lays rows out in UB."""
+    if pitch.constant is not None and length.constant is not None:
+        return 0 <= pitch.constant - length.constant < BLOCK_BYTES
+    blocks = pitch.divided_by(Polynomial.of(BLOCK_BYTES))
+    atom = blocks.atom if blocks else None
+    return atom is not None and atom.op == "ceildiv" and atom.operands[0] * BLOCK_BYTES == length * atom.operands[1]
+
+
+class CopySite:
+    def __init__(self, found: RowCopy, unit: Unit) -> None:
+        op, copy = found.op, found.copy
+        self.found = found
+        self.statement = statement_of(op, unit)
+        self.space = qualifier(op.node)
+        self.storing = op.kind is Kind.STORE
+        self.gm = flat(op.argument(0 if self.storing else 1))
+        self.ub = flat(op.argument(1 if self.storing else 0))
+        if str(copy.gm.element) != str(copy.ub.element) or "Compact" in op.modes:
+            raise Refusal("the copy changes the element type, or packs its rows")
+        if not all(copy.padding[side].is_exactly(0) for side in ("leftPadding", "rightPadding") if copy.padding):
+            raise Refusal("the copy pads each row")
+        self.in_whole_blocks = copy.row_bytes.polynomial.is_multiple_of(BLOCK_BYTES)
+        if op.name == "DataCopy" and not self.in_whole_blocks and unit.target is None:
+            raise Refusal("rows of this length need `DataCopyPad`, which not every chip has; name one with `--target`")
+
+    def loop_start(self) -> int:
+        """Where statements can go that run just before the loop."""
+        node = self.found.loop.node
+        start = node.file.source.line_starts[node.span.line - 1]
+        pragma = node.file.source.data[:start].rstrip().rpartition(b"\n")[2].lstrip().startswith(b"#pragma")
+        if node.file is not self.statement.file or pragma or previous_code(node.file.text, node.start) not in b";{}":
+            raise Refusal("the loop is in another file, follows a pragma, or is not a statement of a block")
+        return node.start
+
+    def length(self, element: str) -> str:
+        """The row's bytes, as an expression that holds at the call."""
+        op = self.found.op
+        shape = op.argument(2)
+        if self.found.copy.count is not None:
+            return f"{operand(flat(shape))} * sizeof({element})"
+        if isinstance(shape, syntax.Braces) and len(shape.items) > 1 and not shape.designators:
+            written = flat(shape.items[1])
+        elif isinstance(shape, syntax.Name | syntax.Member):
+            written = f"{flat(shape)}.blockLen"
+        else:
+            raise Refusal("the copy's parameters are neither a variable nor a list")
+        return written if op.name == "DataCopyPad" else f"{operand(written)} * {BLOCK_BYTES}"
+
+    def batched(self, gm: str, ub: str, rows: str, element: str, ub_gap: str, params: str) -> list[str]:
+        """Statements that copy `rows` rows. `ub_gap` counts blocks, and `params` is a free name."""
+        op, space = self.found.op, self.space
+        ends = f"{gm}, {ub}" if self.storing else f"{ub}, {gm}"
+        if self.found.copy.count is not None and self.in_whole_blocks and ub_gap == "0":
+            return [f"{space}DataCopy({ends}, {operand(rows)} * {operand(flat(op.argument(2)))});"]
+        length, gm_gap, name, padding = self.length(element), "0", "DataCopyPad", ""
+        kind, width = "DataCopyExtParams", "uint32_t"
+        if op.name == "DataCopy" and self.in_whole_blocks:
+            name, kind, width = "DataCopy", "DataCopyParams", "uint16_t"
+            length = length.removesuffix(" * 32") if self.found.copy.count is None else f"{length} / {BLOCK_BYTES}"
+        elif op.name == "DataCopy":
+            # `DataCopy` rounds each row down to whole blocks, and leaves the rest of it alone.
+            length, gm_gap = f"{length} / {BLOCK_BYTES} * {BLOCK_BYTES}", f"{length} % {BLOCK_BYTES}"
+        if name == "DataCopyPad" and not self.storing:
+            padding = f", {self._padding(element)}"
+        gaps = (ub_gap, gm_gap) if self.storing else (gm_gap, ub_gap)
+        fields = [
+            _cast("uint16_t", rows),
+            *(_cast(width, each) for each in (length, *gaps)),
+            *["0"] * (name != "DataCopy"),
+        ]
+        return [f"{space}{kind} {params}{{{', '.join(fields)}}};", f"{space}{name}({ends}, {params}{padding});"]
+
+    def _padding(self, element: str) -> str:
+        op = self.found.op
+        given = op.args[3] if len(op.args) > 3 else None
+        if isinstance(given, Object) and given.type.name != "DataCopyPadParams":
+            return flat(op.argument(3))
+        if given is not None and not self.found.copy.padding.get("isPad", ONE).is_exactly(0):
+            raise Refusal("the copy pads each row")
+        return f"{self.space}DataCopyPadExtParams<{element}>{{false, 0, 0, 0}}"
+
+
+def _cast(kind: str, text: str) -> str:
+    is_cast = text.startswith(f"static_cast<{kind}>") and operand(text) == text
+    return text if text.isdigit() or is_cast else f"static_cast<{kind}>({text})"

@@ -1,0 +1,50 @@
+"""A loop that only copies rows between their places in GM and in UB becomes one copy."""
+
+from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.edits import Edit
+from kernlint.fixers.ascend.batching.call_site import MOST_ROWS, CopySite, fills_whole_blocks, flat
+from kernlint.fixers.ascend.row_loop import RowLoop
+from kernlint.fixers.ascend.writing import Layout, Names, operand
+from kernlint.fixers.registry import Refusal
+
+
+def collapse(found: RowCopy, unit: Unit) -> list[Edit]:
+    """The loop stays, in steps of the most rows that one copy takes."""
+    loop, element = found.loop, found.copy.ub.element
+    if loop.events != [found.op]:
+        raise Refusal("the loop does more than copy, or copies through a helper")
+    rows, site, gap = RowLoop(loop), CopySite(found, unit), _ub_gap(found)
+    node, counter = loop.node, rows.counter
+    if not isinstance(node.body, syntax.Block) or node.update is None or getattr(node.condition, "op", "") != "<":
+        raise Refusal("the loop is not of the form `for (…; row < rows; …) { … }`")
+    if loop.counter is None or (loop.counter.bits or 0) < 16:
+        raise Refusal(f"`{counter}` may be too narrow to step by {MOST_ROWS}")
+    if not element.is_arithmetic and not (loop.call and element.name in loop.call.bindings):
+        raise Refusal("the rows' element type has no name here")
+    names, layout = Names(unit), Layout.of(unit.file)
+    most, batch = names.constant("max", "copy", "rows"), names.fresh("batch", "rows")
+    left = f"{operand(flat(rows.bound))} - {counter}"
+    lines = [
+        f"uint32_t {batch} = {left} < {most} ? {left} : {most};",
+        *site.batched(site.gm, site.ub, batch, element.name, str(gap), names.fresh("batch", "params")),
+    ]
+    source = unit.source
+    limit = f"constexpr {loop.counter.type} {most} = {MOST_ROWS};\n{source.indent_at(node.start)}"
+    return [
+        Edit.insert(source, site.loop_start(), limit),
+        Edit.replace(node.update.span, f"{counter} += {most}"),
+        Edit.replace(site.statement.span, layout.render(lines, source.indent_at(site.statement.start))),
+    ]
+
+
+def _ub_gap(found: RowCopy) -> int:
+    pitch, length = found.ub_stride, found.copy.row_bytes.polynomial
+    assert pitch is not None
+    if pitch == length or fills_whole_blocks(pitch, length):
+        return 0
+    if pitch.constant is None or length.constant is None or pitch.constant < length.constant:
+        raise Refusal("nothing shows that rows lie a whole number of blocks apart in UB, without overlapping")
+    return (pitch.constant - length.constant) // BLOCK_BYTES

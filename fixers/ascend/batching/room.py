@@ -1,0 +1,99 @@
+"""How many rows a batch may hold, given the UB that is left."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.budget import Budget, largest
+from kernlint.analyzer.ascend.buffers import Allocation, whole_blocks
+from kernlint.analyzer.ascend.users import other_tenant, place
+from kernlint.analyzer.cpp import syntax
+from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.batching.journey import Journey
+from kernlint.fixers.ascend.writing import operand
+from kernlint.fixers.registry import Refusal
+
+BATCH_BYTES = 16 * 1024
+"""Copies of this size reach the pipe's full speed; larger batches only delay the other pipes."""
+
+_ROWS_TO_TRY = (64, 16)
+
+
+@dataclass(frozen=True)
+class BatchSize:
+    rows: int
+    others: str | None = None
+    """If set, `rows` is halved at run time until the batch fits in `limit` beside these many bytes."""
+    limit: int = 0
+
+    def describe(self) -> str:
+        return f"{'up to ' * (self.others is not None)}{self.rows} rows"
+
+
+def batch_sizes(journey: Journey) -> list[BatchSize]:
+    users, bounds = journey.users, journey.unit.options.bounds
+    anchors = [
+        (kernel, each)
+        for kernel in users.kernels
+        for each in kernel.allocations
+        if place(each) == place(journey.allocation)
+    ]
+    budgets = [Budget(kernel, [anchor]) for kernel, anchor in anchors]
+    if reason := next(filter(None, (budget.blind_spot for budget in budgets)), None) or other_tenant(users):
+        raise Refusal(f"the kernel's UB use cannot be added up: {reason}")
+    limit = users.ub_limit - max(budget.reserved_bytes for budget in budgets)
+    fits = [_rows_that_fit(budget, limit, bounds) for budget in budgets]
+    if None not in fits:
+        most = min(fit for fit in fits if fit is not None)
+        if most < 2:
+            raise Refusal(f"no second row fits in the {limit:,} bytes of UB that the kernel may use")
+        return [BatchSize(rows) for rows in sorted({min(most, each) for each in _ROWS_TO_TRY}, reverse=True)]
+    sums = {_other_bytes(budget) for budget in budgets}
+    if len(sums) > 1:
+        raise Refusal("the kernels that share this code allocate different things beside it")
+    return [BatchSize(rows, others, limit) for others in sums for rows in _ROWS_TO_TRY]
+
+
+def _rows_that_fit(budget: Budget, limit: int, bounds: Mapping[str, int]) -> int | None:
+    (own,) = budget.anchors
+    total, row, count = budget.most_bytes(bounds), largest(own.size, bounds), largest(own.count, bounds)
+    if total is None or not row or not count:
+        return None
+    return min(1 + (limit - total) // (count * whole_blocks(row)), max(2, BATCH_BYTES // whole_blocks(row)))
+
+
+def _other_bytes(budget: Budget) -> str:
+    """What the kernel's other buffers take at most, as an expression that holds at the queue's `InitBuffer`."""
+    (own,) = budget.anchors
+    others = [each for each in budget.allocations if each is not own]
+    terms = [_bytes_at(each, own) for each in others if each.bytes is None]
+    fixed = sum(each.bytes or 0 for each in others)
+    return " + ".join([*terms, str(fixed)] if fixed or not terms else terms)
+
+
+def _bytes_at(other: Allocation, own: Allocation) -> str:
+    call, node = own.op.call, other.op.node
+    if call is None or call.function is None or other.op.call is not call or not isinstance(node, syntax.Call):
+        raise Refusal(f"the size of `{other.buffer.name}` is not known where `{own.buffer.name}` is set up")
+    used = {each.name for arg in node.args[1:] for each in arg.walk() if isinstance(each, syntax.Name)}
+    first, last = sorted((node.start, own.op.node.start))
+    for each in call.function.body.block.walk():
+        changed = {each.name} if isinstance(each, syntax.Variable) else set()
+        if isinstance(each, syntax.Assign):
+            changed = {name.name for name in each.target.walk() if isinstance(name, syntax.Name)}
+        between = first < each.start < last
+        out_of_scope = isinstance(each, syntax.Variable) and other.op.guards != own.op.guards
+        calls_out = (
+            between
+            and isinstance(each, syntax.ExprStmt)
+            and isinstance(each.expr, syntax.Call)
+            and not isinstance(each.expr.callee, syntax.Member)
+        )
+        if calls_out or (changed & used and (between or out_of_scope)):
+            raise Refusal(f"the size of `{other.buffer.name}` may differ where `{own.buffer.name}` is set up")
+    size = operand(flat(node.args[-1]))
+    if not other.size.polynomial.is_multiple_of(BLOCK_BYTES):
+        size = f"({size} + {BLOCK_BYTES - 1})"
+    return size if other.count.is_exactly(1) else f"{operand(flat(node.args[1]))} * {size}"

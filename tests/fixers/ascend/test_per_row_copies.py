@@ -1,0 +1,109 @@
+import shutil
+
+import pytest
+from support.ascend import unit_of
+from support.command import FIXTURES, findings, kernlint
+
+from kernlint.analyzer.edits import apply_edits
+from kernlint.checks.ascend import per_row_load, per_row_store
+from kernlint.fixers.ascend.per_row_copies import fix
+from kernlint.fixers.evidence import Verdict
+from kernlint.fixers.registry import Change, Refusal
+
+NEGATE = (FIXTURES / "fixers/negate_rows.asc").read_text()
+GATHER = (FIXTURES / "cases/fixes/gather_rows.asc").read_text()
+COLUMN_MAX = (FIXTURES / "cases/fixes/column_max.asc").read_text()
+ROW_BY_ROW = COLUMN_MAX.replace("load{static_cast<uint16_t>(rows),", "load{1,").replace(
+    "    DataCopyPad(in, xGm, load, DataCopyPadExtParams<float>{false, 0, 0, 0.0f});\n",
+    "    for (uint32_t r = 0; r < rows; r++) {\n"
+    "        DataCopyPad(in[r * pitch], xGm[r * cols], load, DataCopyPadExtParams<float>{false, 0, 0, 0.0f});\n"
+    "    }\n",
+)
+BOTH = ("--select", "per-row-store,per-row-load")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copy(FIXTURES / "cases/fixes/host.h", tmp_path)
+    return tmp_path
+
+
+def candidates(folder, text, rule=per_row_store):
+    unit = unit_of(folder, text, name="rows.asc")
+    return unit, fix(next(rule.check(unit)), unit)
+
+
+@pytest.mark.parametrize(
+    ("text", "shapes"),
+    [(NEGATE, ["1 1", "65 8", "131 333", "9 15000"]), (ROW_BY_ROW, ["1 1", "33 577", "5000 3"])],
+    ids=["through helpers", "rows that lie in UB"],
+)
+def test_rows_are_batched_and_other_shapes_still_pass(folder, text, shapes):
+    (folder / "rows.asc").write_text(text)
+    done = kernlint("rows.asc", "--fix", *BOTH, cwd=folder)
+    assert done.returncode == 0, done.stdout
+    assert findings("rows.asc", *BOTH, cwd=folder) == []
+    for shape in shapes:
+        run = kernlint("sim", "rows.asc", "--", *shape.split(), cwd=folder)
+        assert (run.returncode, "PASSED" in run.stdout) == (0, True), run.stdout
+
+
+def test_the_batch_shrinks_to_the_ub_that_is_left(folder):
+    crowded = GATHER.replace("    TPipe pipe_;", "    TPipe pipe_;\n    TBuf<> big_;").replace(
+        "        rows_ = rows;", "        rows_ = rows;\n        pipe_.InitBuffer(big_, 248 * 1024 - 5 * 256);"
+    )
+    assert [each.title for each in candidates(folder, crowded)[1]] == ["store 5 rows at a time through `queue_`"]
+    with pytest.raises(Refusal, match="no second row fits"):
+        candidates(folder, crowded.replace("5 * 256", "256"))
+
+
+@pytest.mark.parametrize(
+    ("rule", "right", "wrong"),
+    [
+        (per_row_store, "rowsLeft_ < batchRows_ ? rowsLeft_ : batchRows_", "batchRows_"),
+        (per_row_store, "(cols * sizeof(T) + 64 + 31) / 32 * 32", "cols * sizeof(T) + 64"),
+        (per_row_store, "(slotBytes_ - row.blockLen) / 32", "0"),
+        (per_row_store, "outQueue_.EnQue(batch_);\n            batch_ = outQueue_.DeQue<T>();", ""),
+        (per_row_store, "2, batchRows_ * slotBytes_", "2, slotBytes_"),
+        (per_row_store, "2, batchRows_ * slotBytes_", "2, 16 * batchRows_ * slotBytes_"),
+        (per_row_store, "if (batchSlot_ == 0) {\n            batchGm_", "{\n            batchGm_"),
+        (per_row_store, "outQueue_.FreeTensor(batch_);", ""),
+        (per_row_load, "rowsLeft_ -= batchSize_;", ""),
+        (per_row_load, "inQueue_.EnQue(batch_);\n            batch_ = inQueue_.DeQue<T>();", ""),
+        (per_row_load, "batch_[batchSlot_ * slotBytes_ / sizeof(T)]", "batch_"),
+    ],
+)
+def test_a_wrong_rewrite_is_refuted(folder, rule, right, wrong):
+    unit, (candidate, _) = candidates(folder, NEGATE, rule)
+    ((path, data),) = apply_edits(candidate.edits).items()
+    assert right.encode() in data
+    change = Change(unit.project, {path: data.replace(right.encode(), wrong.encode())}, unit.options)
+    assert candidate.judge(change).verdict is Verdict.REFUTED
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "reason"),
+    [
+        (GATHER, "TQueBind<TPosition::VECIN, TPosition::VECOUT, 1>", "TQue<TPosition::VECIN, 1>", "does not order"),
+        (GATHER, "DataCopy(row, xGm_[", "DataCopy(row, yGm_[", "also accesses `y`"),
+        (GATHER, "queue_.EnQue(row);", "queue_.EnQue(row); Trace(i);", "`Trace` on line 29 cannot be followed"),
+        (GATHER, "queue_.FreeTensor(row);", "if (i % 2) queue_.FreeTensor(row);", "just once in each pass"),
+        (NEGATE, "Muls(y, x, T(-1), cols_)", "Sub(y, y, x, cols_)", "read before it is written"),
+        (
+            NEGATE,
+            "        for (uint64_t r",
+            "        outQueue_.AllocTensor<T>();\n        for (uint64_t r",
+            "also used outside",
+        ),
+        (
+            NEGATE,
+            "private:",
+            "    __aicore__ void Again() { if constexpr (false) CopyOut(0); }\nprivate:",
+            "also used outside",
+        ),
+    ],
+)
+def test_refusals(folder, text, old, new, reason):
+    assert old in text
+    with pytest.raises(Refusal, match=reason):
+        candidates(folder, text.replace(old, new, 1))

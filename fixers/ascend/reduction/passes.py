@@ -18,6 +18,7 @@ from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.writing import LINE_LENGTH, Names, copied, operand, qualifier
 from kernlint.fixers.registry import Refusal
+from kernlint.fixers.verify.region import JOIN
 
 Replacement = tuple[int, int, str]
 
@@ -28,7 +29,13 @@ _MAX_COUNTER = 0xFFFF
 
 class Rewrite(NamedTuple):
     title: str
-    edits: Sequence[Edit]
+    marked: Sequence[Edit]
+    """With `JOIN` wherever the code that stands for the loop ends."""
+
+    @property
+    def edits(self) -> list[Edit]:
+        plain = (Edit(edit.span, edit.replacement.replace(JOIN.encode(), b"")) for edit in self.marked)
+        return [edit for edit in plain if edit.replacement or edit.span.start < edit.span.end]
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Stretch:
     """`count` times `width` passes of the original loop, after the first `done`. All but `width` are C++."""
 
     variable: str
+    """Empty for straight-line code, which runs once."""
     count: str
     width: int = 1
     done: str = ""
@@ -57,6 +65,7 @@ class Passes:
         self.names = Names(site.unit, site.function.extent)
         self.preamble: list[str] = []
         """Declarations that go before the new loops."""
+        self._numbered: dict[str, list[str]] = {}
         self._read_header()
         self._addresses = self._address_makers()
 
@@ -146,13 +155,14 @@ class Passes:
         return f"for (uint16_t {variable} = 0; {variable} < {stretch.count}; {step})"
 
     def loop(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
-        return self.site.layout.block(self.header(stretch), [*self._counter_line(stretch, body), *body])
+        lines = [*self._counter_line(stretch, body), *body]
+        return self.site.layout.block(self.header(stretch), lines) if stretch.variable else lines
 
     def _counter_line(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
         name = self.counter.name
         if not any(re.search(rf"(?<![\w.>]){name}\b", line.partition("//")[0]) for line in body):
             return []
-        number = plus(stretch.done, times(stretch.variable, stretch.width))
+        number = plus(stretch.done, times(stretch.variable, stretch.width) if stretch.variable else "")
         return [f"const {self.counter.type.text} {name} = {plus(self._first, times(number, self._step))};"]
 
     def copies(
@@ -161,22 +171,29 @@ class Passes:
         renames: Callable[[int], Mapping[str, str]] = lambda _: {},
         without: Collection[syntax.Stmt] = (),
         replacements: Sequence[Replacement] = (),
+        only_last: syntax.Stmt | None = None,
     ) -> list[str]:
         """The body, once for each of the stretch's passes. Later copies number the body's own variables."""
         site, lines = self.site, []
         shared = self._shared_address_statements()
-        dropped = [*without, *shared]
+        dropped = [*without, *shared, *filter(None, [only_last])]
         own = [v.name for v in site.body_locals if not any(each.span.contains(v.span) for each in dropped)]
         own = [name for name in own if name not in renames(1)] if stretch.width > 1 else []
-        numbered = {name: self.names.series(name, stretch.width - 1) for name in own}
+        for name in sorted(set(own) - self._numbered.keys()):
+            self._numbered[name] = self.names.series(name, stretch.width - 1)
         for number in range(stretch.width):
-            changed = {name: series[number - 1] for name, series in numbered.items() if number}
+            changed = {name: self._numbered[name][number - 1] for name in own if number}
             if number:
                 changed[self.counter.name] = plus(self.counter.name, times(str(number), self._step))
             changed |= renames(number)
             edits = [*self._address_edits(stretch, number), *replacements]
             for statement in site.statements:
-                if statement not in (dropped if number else without) and type(statement) is not syntax.Stmt:
+                kept = (
+                    number == stretch.width - 1
+                    if statement is only_last
+                    else statement not in (dropped if number else without)
+                )
+                if kept and type(statement) is not syntax.Stmt:
                     lines += copied(site.file, statement.start, statement.end, changed, edits, comments=False)
         return lines
 
@@ -194,8 +211,11 @@ class Passes:
             index, stride = maker.argument(position), maker.argument(position + 1)
             if any(self.site.mentions(stride, variable.name) for variable in self.site.body_locals):
                 raise Refusal("an address register of the loop cannot be rescaled")
-            edits.append((index.start, index.end, stretch.variable))
-            if stretch.width > 1 or self._step != 1:
+            if not stretch.variable:
+                edits += self._without_counter(maker, position)
+            else:
+                edits.append((index.start, index.end, stretch.variable))
+            if stretch.variable and (stretch.width > 1 or self._step != 1):
                 edits.append((stride.start, stride.end, times(times(stride.text, self._step), stretch.width)))
             ahead = times(plus(stretch.done, number), self._step) if stretch.done or number else ""
             skipped = plus(self._first, ahead)
@@ -204,6 +224,19 @@ class Passes:
                 edits += [(pointer.start, pointer.start, "(")] if closing else []
                 edits.append((pointer.end, pointer.end, f"{closing} + {times(skipped, stride.text)}"))
         return edits
+
+    def _without_counter(self, maker: Op, position: int) -> list[Replacement]:
+        """Straight-line code takes the loop's index and stride out, or does without the register."""
+        if position + 2 < len(maker.args):
+            raise Refusal("an address register of the loop cannot be rescaled")
+        if position:
+            return [(maker.argument(position - 1).end, maker.argument(position + 1).end, "")]
+        statement, address = self.site.statement_of(maker), maker.targets[0]
+        if statement not in self._shared_address_statements():
+            raise Refusal("an address register of the loop cannot be rescaled")
+        uses = ((op, op.args.index(address)) for op in self.site.loop.ops() if address in op.sources)
+        dropped = [(op.argument(index - 1).end, op.argument(index).end, "") for op, index in uses]
+        return [(statement.start, statement.end, ""), *dropped]
 
     def _pointers_beside(self, maker: Op) -> list[syntax.Node]:
         address, unit = maker.targets[0], registers.lane_type(maker)
@@ -238,30 +271,34 @@ class Passes:
             start, end = (body.start + 1, body.end - 1) if isinstance(body, syntax.Block) else (header_end, body.end)
             inside = [line.strip() for line in copied(site.file, start, end, None, edits) if line.strip()]
             lines = self.loop(stretch, inside)
-        pragmas = site.file.source.decode(self._start, node.start).splitlines()
+        pragmas = site.file.source.decode(with_pragmas(node), node.start).splitlines()
         return [*filter(None, map(str.strip, pragmas)), *lines]
 
-    @property
-    def _start(self) -> int:
-        """A `#pragma` belongs to the loop that follows it."""
-        source, node = self.site.file.source, self.site.node
-        nearby = source.line_starts[max(0, node.span.line - 4)]
-        pragmas = _PRAGMAS.search(source.data, nearby, node.start)
-        return (
-            pragmas.start() if pragmas and not self.site.file.code[pragmas.start() : node.start].strip() else node.start
-        )
-
     def finish(self, title: str, comment: str, lines: Sequence[str], others: Sequence[Edit] = ()) -> Rewrite:
-        site, source = self.site, self.site.file.source
-        lines = [f"// {comment}", *self.preamble, *lines]
-        indent, start = source.indent_at(site.node.start), self._start
+        """The rewrite that puts `lines` in the loop's place."""
+        site = self.site
+        lines = [f"// {comment}", *self.preamble, *lines[:-1], lines[-1] + JOIN]
         if site.block is None:
             lines = ["{", *site.layout.indented(lines), "}"]
-        widest = max(map(len, site.function.extent.text.splitlines()))
-        text = site.layout.render(lines, indent, min(max(widest, LINE_LENGTH), LINE_LENGTH + 20))
-        if start != site.node.start:
-            start, text = source.line_starts[source.line_number(start) - 1], indent + text
-        return Rewrite(title, [*others, Edit.replace(site.file.span(start, site.node.end), text)])
+        return Rewrite(title, [*others, placed(site, lines, site.node, site.node.end)])
+
+
+def with_pragmas(loop: syntax.Loop) -> int:
+    """Where a loop starts, if the `#pragma` lines before it count."""
+    source = loop.file.source
+    pragmas = _PRAGMAS.search(source.data, source.line_starts[max(0, loop.span.line - 4)], loop.start)
+    return pragmas.start() if pragmas and not loop.file.code[pragmas.start() : loop.start].strip() else loop.start
+
+
+def placed(site: Site, lines: Sequence[str], loop: syntax.Loop, end: int) -> Edit:
+    """Replaces the text from a loop's pragmas to `end`."""
+    source = site.file.source
+    indent, start = source.indent_at(loop.start), with_pragmas(loop)
+    widest = max(map(len, site.function.extent.text.splitlines()))
+    text = site.layout.render(lines, indent, min(max(widest, LINE_LENGTH), LINE_LENGTH + 20))
+    if start != loop.start:
+        start, text = source.line_starts[source.line_number(start) - 1], indent + text
+    return Edit.replace(site.file.span(start, end), text)
 
 
 def _is_sum(node: syntax.Node) -> bool:

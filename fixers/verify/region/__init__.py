@@ -14,10 +14,12 @@ from kernlint.fixers.registry import Change
 if TYPE_CHECKING:
     from kernlint.fixers.verify.region.harness import Harness
 
+JOIN = "\0"
+
 
 @dataclass(eq=False)
 class LoopTrial:
-    """Judges rewrites of one accumulating loop. They may edit the loop and what precedes it in its function."""
+    """Judges rewrites of one accumulating loop. They may edit any of its vector function."""
 
     loop: Span
     accumulator: str
@@ -25,7 +27,7 @@ class LoopTrial:
     real_trips: int | None
     """The trip count or its bound, if known."""
     versions: Sequence[bytes]
-    """The rewritten files, which share one build."""
+    """The rewritten files, which share one build. `JOIN` marks where the accumulator is as the loop would leave it."""
     harnesses: dict[int, Harness] = field(default_factory=dict, init=False)
     """By the other rewrites that the project already had."""
     lock: Lock = field(default_factory=Lock, init=False)

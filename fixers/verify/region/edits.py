@@ -151,7 +151,7 @@ def _check_not_vacuous(harness: Harness, useful: Sequence[Comparison]) -> None:
         for op in new.ops:
             lines = range(op.span.line, op.span.end_line + 1)
             counted = op.kind is Kind.REGISTER and op.name not in ("CreateAddrReg", "=")
-            if counted and not any(Line(op.span.path, line) in ran for line in lines):
+            if counted and not any(Line(harness.path_in(1, op.span.source), line) in ran for line in lines):
                 raise HarnessError(f"{op.span.path.name}:{op.span.line} never ran")
         slow_before, slow_after = ([each for loop in side.loops for each in obstacles(loop)] for side in (old, new))
         if len(slow_after) > len(slow_before):

@@ -15,6 +15,7 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.declarations import Declared, Function, Global, Record
 from kernlint.analyzer.cpp.includes import direct_includes
 from kernlint.analyzer.cpp.parsing import ParsedFile
+from kernlint.analyzer.source import Source
 from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.building.runtime import is_stand_in
 
@@ -207,6 +208,10 @@ class Excerpt:
             if name.startswith("DTYPE_"):
                 lines.append(f"#ifndef {name}\n#define {name} float\n#endif")
         return "\n".join(["", *lines, ""])
+
+    @property
+    def sources(self) -> set[Source]:
+        return {self._unit.source, *(item.file.source for item in self._items)}
 
     def toolkit_includes(self) -> set[str]:
         included = (include.name for outline in self._symbols.outlines for include in outline.file.lexed.includes)

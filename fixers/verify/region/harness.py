@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +14,14 @@ from kernlint.analyzer.ascend.instances import Instance
 from kernlint.analyzer.ascend.objects import Held, Ref
 from kernlint.analyzer.cpp.evaluation import Evaluation
 from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.fixers.verify.region import HarnessError
 from kernlint.fixers.verify.region.layout import Layout, Survey, signed_offset, usual
 from kernlint.fixers.verify.region.shapes import Shape
 from kernlint.fixers.verify.region.version import Version
 from kernlint.fixers.verify.runs import MACHINE_DEPENDENT
+from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.launches.model import Launch, Origin
 from kernlint.simulator.results import Fault, KernelRun, Run, Status
 from kernlint.simulator.run import run_launch
@@ -85,6 +88,7 @@ class Harness:
         self._renamed = renamed or {}
         self._layouts: dict[tuple[int, int], Layout] = {}
         self._text = ""
+        self._quoted: dict[Path, Source] = {}
         self._lock = Lock()
 
     def layout(self, version: int, number: int) -> Layout:
@@ -121,7 +125,7 @@ class Harness:
         entries = []
         for index, version in enumerate(self.versions):
             namespace = f"kl_version{index}"
-            parts.append("" if index in self.unbuilt else version.text(namespace, arguments))
+            parts.append("" if index in self.unbuilt else self._relabelled(version.text(namespace, arguments), index))
             entries += ("nullptr" if index in self.unbuilt else version.entry(namespace, n) for n in arguments)
         parts.append(
             f"const kl::region::Version kl_versions[] = {{{', '.join(entries)}}};\n"
@@ -129,10 +133,25 @@ class Harness:
         )
         return "".join(parts)
 
+    def path_in(self, version: int, source: Source) -> Path:
+        """A changed file goes by a path of its own, so that its lines are told from the original's."""
+        original = self.versions[0].unit.project
+        unchanged = original.exists(source.path) and original.source(source.path).data == source.data
+        return source.path if unchanged else source.path.parent / f"version{version}" / source.path.name
+
+    def _relabelled(self, text: str, version: int) -> str:
+        for source in self.versions[version].excerpt.sources:
+            path = self.path_in(version, source)
+            self._quoted[path] = Source(path, source.data)
+            text = text.replace(os.fsdecode(quoted(source.path)), os.fsdecode(quoted(path)))
+        return text
+
     def _run(self, args: Sequence[str], cancel: Event) -> Run:
         unit = self.versions[0].unit
         place = unit.source.path.with_name("region-harness.cpp")
-        launch = Launch("region harness", Origin.HARNESS, place, self._text, tuple(args))
+        launch = Launch(
+            "region harness", Origin.HARNESS, place, self._text, tuple(args), quoted=tuple(self._quoted.values())
+        )
         return run_launch(launch, unit.project, unit.options, RunSettings(target=ASCEND950, cancel=cancel))
 
     def compare(self, version: int, number: int, patterns: int, cancel: Event) -> Comparison:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from kernlint.analyzer.ascend.events import Loop
 from kernlint.analyzer.ascend.instances import function_at, instances, region_of
@@ -13,7 +14,7 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change
 from kernlint.fixers.verify.comparison import REORDERED
-from kernlint.fixers.verify.region import HarnessError, LoopTrial
+from kernlint.fixers.verify.region import JOIN, HarnessError, LoopTrial
 from kernlint.fixers.verify.region.excerpt import Replacement
 from kernlint.fixers.verify.region.harness import MAX_INSTANCES, SIGNS, Comparison, Harness
 from kernlint.fixers.verify.region.shapes import TRIPS, Shapes
@@ -44,20 +45,21 @@ def judge_loop(trial: LoopTrial, change: Change) -> Evidence:
 def _harness(trial: LoopTrial, change: Change) -> Harness:
     key = hash(frozenset(change.before.overlay.items()))
     if key not in trial.harnesses:
-        path, data = trial.loop.path, trial.loop.source.data
-        projects = [change.before, *(change.before.with_changes({path: version}) for version in trial.versions)]
-        original, *rewritten = (Unit(project.source(path), project, change.options) for project in projects)
+        path = trial.loop.path
+        original = Unit(change.before.source(path), change.before, change.options)
         function = _function(original, trial.loop.start)
         node = next(loop for loop in function.body.loops if loop.start == trial.loop.start)
         passing, finish = (f" ::kl::region::{probe}({trial.accumulator}); " for probe in ("Pass", "Finish"))
-        # A loop that is the whole body of an `if` or a `for` needs braces, and its rewrites have them.
+        # A loop that is the whole body of an `if` or a `for` needs braces.
         blocks = (each for each in function.body.block.walk() if isinstance(each, syntax.Block))
         bare = not any(node in block.statements for block in blocks)
         probes = [(node.start, "{" * bare), (node.body.start, "{" + passing), (node.end, "}" + finish + "}" * bare)]
         versions = [_probed(original, function, node.end, [(at, at, text) for at, text in probes])]
-        for unit in rewritten:
-            end = node.end + len(unit.source.data) - len(data) - bare
-            versions.append(_probed(unit, _function(unit, end), end, [(end, end, finish)]))
+        for version in trial.versions:
+            pieces = version.split(JOIN.encode())
+            project = change.before.with_changes({path: b"".join(pieces)})
+            unit, joins = Unit(project.source(path), project, change.options), list(accumulate(map(len, pieces[:-1])))
+            versions.append(_probed(unit, _function(unit, joins[0]), joins[0], [(at, at, finish) for at in joins]))
         found = instances(original, function, node)[:MAX_INSTANCES]
         if not found:
             raise HarnessError("no template arguments were found under which the loop runs")
@@ -86,7 +88,7 @@ def _probed(unit: Unit, function: Function, end: int, probes: Sequence[Replaceme
 
 
 def _judged(trial: LoopTrial, harness: Harness, change: Change, comparisons: list[Comparison]) -> Evidence:
-    version = 1 + trial.versions.index(change.contents[trial.loop.path])
+    version = 1 + [each.replace(JOIN.encode(), b"") for each in trial.versions].index(change.contents[trial.loop.path])
     if version in harness.unbuilt:
         return Evidence(Verdict.REFUTED, f"the rewritten code does not build: {harness.unbuilt[version]}")
     useful, skipped = run_all(harness, version, SIGNS, change.cancelled, comparisons)

@@ -1,0 +1,197 @@
+"""Folds the last four chunks of each row in straight-line code, so that a short row enters no inner loop at all.
+
+Rows of fewer chunks cannot take that form. The loop over rows is therefore written twice, and one of the two runs.
+"""
+
+from __future__ import annotations
+
+import re
+
+from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.edits import Edit
+from kernlint.fixers.ascend.reduction.folding import WIDTH, Folder
+from kernlint.fixers.ascend.reduction.passes import Replacement, Rewrite, Stretch, placed, times, with_pragmas
+from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.writing import copied, operand, qualifier, words
+from kernlint.fixers.registry import Refusal
+from kernlint.fixers.verify.region import JOIN
+
+_MAX_ROW_STATEMENTS = 12
+
+
+def fold_rows(site: Site) -> Rewrite:
+    folder = Folder(site)
+    passes, chunks = folder.passes, folder.chunks
+    rows, bound = _row_loop(site)
+    if not (site.chain.is_row_sum if chunks is None else site.is_steady(site.update.mask) or _merges_chunks(folder)):
+        raise Refusal("the loop does not walk along a row")
+    count = _before_rows(site, rows, passes.count, passes.preamble)
+    fits = f"({count} >= {WIDTH})"
+    if chunks is not None and not chunks.counted:
+        fits += f" * ({_before_rows(site, rows, chunks.left, [])} / {chunks.lanes} + 1 >= {count})"
+    folder.declare_terms()
+    long_rows = passes.constant(("long", "rows"), f"{fits} * {operand(bound.text)}")
+    short_rows = passes.constant(("short", "rows"), f"{operand(bound.text)} - {long_rows}")
+    leading = passes.constant(("leading", "chunks"), f"{count} - {WIDTH}")
+    groups = passes.constant(("group", "count"), f"{leading} / {WIDTH}")
+    rest = passes.constant(("rest", "count"), f"{leading} % {WIDTH}")
+
+    singles = Stretch(passes.names.fresh("rest"), rest, done=times(groups, WIDTH))
+    loops = folder.groups(groups)
+    loops += passes.loop(
+        singles, passes.copies(singles, lambda _: folder.unmasked, folder.mask_statements, folder.plain)
+    )
+    clear = _movable_zero(folder)
+    last = _last_chunks(folder, leading, starts_sum=clear is not None)
+    inner = [*last, *loops] if clear else [*loops, *last]
+    indent = site.file.source.indent_at(site.node.start)
+    edits: list[Replacement] = [
+        (bound.start, bound.end, long_rows),
+        (with_pragmas(site.node), site.node.end, f"\n{indent}".join(inner) + JOIN),
+        *([(clear.start, clear.end, "")] if clear else []),
+    ]
+    lines = [
+        "// Rows of four or more chunks are combined pairwise, and shorter ones by the second loop.",
+        "// Choosing by trip count keeps both hardware loops, which a branch would not.",
+        *passes.preamble,
+        *copied(site.file, rows.start, rows.end, None, edits, comments=False),
+    ]
+    pragmas = site.file.source.decode(with_pragmas(rows), rows.start).splitlines()
+    lines += [*filter(None, map(str.strip, pragmas)), "for"]
+    return Rewrite(
+        f"fold the chunks of each row pairwise into `{site.name}`",
+        [
+            placed(site, lines, rows, rows.start + len("for")),
+            Edit.replace(bound.span, short_rows),
+            Edit.insert(site.file.source, site.node.end, JOIN),
+        ],
+    )
+
+
+def _merges_chunks(folder: Folder) -> bool:
+    return folder.chunks is not None and folder.chunks.covers_update and all(map(registers.merges, folder.updates))
+
+
+def _row_loop(site: Site) -> tuple[syntax.Loop, syntax.Expr]:
+    """The short hardware loop directly around the site, and its bound."""
+    outer = site.loop.parent
+    if (
+        not isinstance(outer, Loop)
+        or outer.node.body is not site.block
+        or not outer.is_inside(registers.function_of(site.loop))
+    ):
+        raise Refusal("the loop is not directly inside a loop over rows")
+    node, counter, test = outer.node, outer.counter, outer.node.condition
+    nested = [each for each in node.body.walk() if isinstance(each, syntax.Loop | syntax.Jump | syntax.Lambda)]
+    size = sum(isinstance(each, syntax.ExprStmt | syntax.Declaration) for each in node.body.walk())
+    text = site.file.source.data[node.start : node.end]
+    if nested != [site.node] or size > _MAX_ROW_STATEMENTS or text.count(b"#") > text.count(b"#pragma"):
+        raise Refusal("the loop over rows is too long to write twice")
+    blocks = (each for each in site.function.body.block.walk() if isinstance(each, syntax.Block))
+    plain = (
+        counter
+        and counter.type == "uint16_t"
+        and counter.args[0].const == 0
+        and counter.step
+        and counter.step.const == 1
+    )
+    declared = isinstance(node.init, syntax.Declaration) and any(node in block.statements for block in blocks)
+    if not (plain and declared and counter and outer.trips and isinstance(test, syntax.Binary)):
+        raise Refusal("the loop over rows is not a hardware loop")
+    if (
+        test.op != "<"
+        or test.left.text != counter.name
+        or not ((outer.trips.type or "").startswith("u") or outer.trips.exceeds(0))
+    ):
+        raise Refusal("the loop over rows is not a hardware loop")
+    values = [site.loop.trips, *(count.args[0] for count in site.loop.carried.values() if _is_mask_count(site, count))]
+    if any(value is None or outer.changes(value) for value in values):
+        raise Refusal("the rows differ in length")
+    if any(variable.type.reference for variable in site.function.body.locals if node.span.contains(variable.span)):
+        raise Refusal("the loop over rows declares a reference")
+    return node, test.right
+
+
+def _is_mask_count(site: Site, value: Value) -> bool:
+    return any(op.name == "UpdateMask" and op.args[0] is value for op in site.loop.ops())
+
+
+def _before_rows(site: Site, rows: syntax.Loop, text: str, declarations: list[str]) -> str:
+    """`text` as it can be written before the loop over rows, where what each row sets does not exist yet."""
+    assert site.block is not None
+    per_row = {variable.name for variable in site.function.body.locals if rows.span.contains(variable.span)}
+    per_row |= rows.assigned
+    for statement in reversed(site.block.statements[: site.block.statements.index(site.node)]):
+        if text in per_row and site.mentions(statement, text):
+            given = _value_given(statement, text)
+            if given is None or any(word in per_row for word, _, _ in words(site.file, given[1].start, given[1].end)):
+                break
+            return f"static_cast<{given[0]}>({given[1].text})"
+    if per_row.intersection(re.findall(r"\w+", " ".join([text, *declarations]))):
+        raise Refusal("the row length is worked out inside the loop over rows")
+    return text
+
+
+def _value_given(statement: syntax.Stmt, name: str) -> tuple[str, syntax.Expr] | None:
+    """The type and the value that a statement gives a variable."""
+    if isinstance(statement, syntax.Declaration):
+        variable = next((each for each in statement.variables if each.name == name), None)
+        if (
+            variable
+            and variable.value
+            and variable.type.name != "auto"
+            and not isinstance(variable.value, syntax.Braces)
+        ):
+            return variable.type.text, variable.value
+    assigned = statement.expr if isinstance(statement, syntax.ExprStmt) else None
+    if isinstance(assigned, syntax.Assign) and not assigned.op and assigned.target.text == name:
+        return "uint32_t", assigned.value
+    return None
+
+
+def _movable_zero(folder: Folder) -> syntax.Stmt | None:
+    """The statement that clears a sum, if the last chunks may go first and take its place."""
+    site, update = folder.site, folder.site.update
+    if site.start is None or site.block is None or folder.updates != [update] or not site.is_direct(update):
+        return None
+    op, statement = site.start
+    statements = site.block.statements
+    between = statements[statements.index(statement) + 1 : statements.index(site.node)]
+    states = [count for count in site.loop.carried.values() if count is not site.loop.counter]
+    ordered = any(not _is_mask_count(site, count) for count in states) or (states and folder.chunks is None)
+    ordered = ordered or any(each.writes or "UnAlign" in each.name for each in site.loop.ops())
+    written = {target for each in site.loop.ops() for target in each.targets} - {site.chain.register}
+    if ordered or any(site.mentions(other, site.name) for other in between) or any(map(site.is_needed_after, written)):
+        return None
+    clears = isinstance(op.args[1], Value) and op.args[1].const == 0
+    casts = any(isinstance(update.argument(index), syntax.Cast) for index in range(3))
+    return statement if clears and update.name == "Add" and update.parent is site.loop and not casts else None
+
+
+def _last_chunks(folder: Folder, leading: str, starts_sum: bool) -> list[str]:
+    """A block of its own, since it declares what the loop did."""
+    site, passes, chunks = folder.site, folder.passes, folder.chunks
+    first, second, third, last = folder.terms
+    stretch = Stretch("", "1", WIDTH, leading)
+    body = passes.copies(
+        stretch,
+        lambda number: {**(folder.unmasked if number < WIDTH - 1 else {}), folder.term.name: folder.terms[number]},
+        [folder.statement],
+        only_last=chunks.statement if chunks else None,
+    )
+    body += folder.combine(first, second)
+    body += folder.combine(third, last, masked=_merges_chunks(folder))
+    if starts_sum:
+        mask = site.update.argument(3).text
+        body.append(
+            f"{qualifier(site.update.node)}Add({site.name}, {first}, {third}, {folder.unmasked.get(mask, mask)});"
+        )
+    else:
+        body += [*folder.combine(first, third), *folder.combine(site.name, first)]
+    lines = passes.loop(stretch, body)
+    if chunks is not None:
+        lines.insert(0, f"{chunks.left} -= ({leading} + {WIDTH - 1}) * {chunks.lanes};")
+    return ["{", *site.layout.indented(lines), "}"]

@@ -27,23 +27,24 @@ class _Rewrite:
         self._members: list[str] = []
         self._locals: list[str] = []
         shared = not journey.is_in_one_function
+        self._verb = verb = "store" if journey.site.storing else "load"
         set_up = journey.allocation.op
         self._config_is_member = set_up.call is not journey.found.loop.call or shared or bool(set_up.guards)
         self._is_constant = size.others is None and _is_constant_expression(set_up, journey)
         self._capacity, self._slot_bytes = (
             self._names.constant(*words) if self._is_constant else self._name(words, self._config_is_member)
-            for words in (("batch", "rows"), ("slot", "bytes"))
+            for words in ((verb, "max", "rows"), (verb, "slot", "bytes"))
         )
         element = journey.element
-        self._batch = self._state(f"{self._space}LocalTensor<{element}>", ("batch",), "", shared)
+        self._batch = self._state(f"{self._space}LocalTensor<{element}>", (verb, "batch"), "", shared)
         self._target = (
-            self._state(f"{self._space}GlobalTensor<{element}>", ("batch", "gm"), "", shared)
+            self._state(f"{self._space}GlobalTensor<{element}>", (verb, "gm"), "", shared)
             if journey.site.storing
             else ""
         )
-        self._slot = self._state("uint32_t", ("batch", "slot"), "0", shared)
-        self._rows = self._state("uint32_t", ("batch", "size"), "0", shared)
-        self._left = self._state("uint64_t", ("rows", "left"), _trips(journey), shared)
+        self._slot = self._state("uint32_t", (verb, "slot"), "0", shared)
+        self._rows = self._state("uint32_t", (verb, "rows"), "0", shared)
+        self._left = self._state("uint64_t", (verb, "rows", "left"), _trips(journey), shared)
 
     def _name(self, words: tuple[str, ...], member: bool) -> str:
         name = self._names.fresh(*words)
@@ -110,7 +111,11 @@ class _Rewrite:
         if size.others is not None:
             taken = f"{capacity} * {slot}"
             total = taken if journey.allocation.count.is_exactly(1) else f"{operand(flat(op.argument(1)))} * {taken}"
-            total += "" if size.others == "0" else f" + {size.others}"
+            others = size.others
+            if not others.isdigit():
+                others = self._names.fresh("other", "bytes")
+                lines.append(f"const uint64_t {others} = {size.others};")
+            total += "" if others == "0" else f" + {others}"
             test = f"while ({capacity} > 1 && ({taken} > {BATCH_BYTES} || {total} > {size.limit}))"
             lines += [
                 "// Take fewer rows where they are long, or UB is short.",
@@ -156,7 +161,7 @@ class _Rewrite:
                 if rounds_down
                 else f"({self._slot_bytes} - {operand(used)}) / 32"
             )
-        return site.batched(gm, self._batch, self._rows, journey.element, gap, self._names.fresh("batch", "params"))
+        return site.batched(gm, self._batch, self._rows, journey.element, gap, self._names.fresh(self._verb, "params"))
 
     def _row_tensor(self, op: Op) -> Edit:
         return Edit.replace(

@@ -60,17 +60,17 @@ def test_the_batch_shrinks_to_the_ub_that_is_left(folder):
 @pytest.mark.parametrize(
     ("rule", "right", "wrong"),
     [
-        (per_row_store, "rowsLeft_ < batchRows_ ? rowsLeft_ : batchRows_", "batchRows_"),
+        (per_row_store, "storeRowsLeft_ < storeMaxRows_ ? storeRowsLeft_ : storeMaxRows_", "storeMaxRows_"),
         (per_row_store, "(cols * sizeof(T) + 64 + 31) / 32 * 32", "cols * sizeof(T) + 64"),
-        (per_row_store, "(slotBytes_ - row.blockLen) / 32", "0"),
-        (per_row_store, "outQueue_.EnQue(batch_);\n            batch_ = outQueue_.DeQue<T>();", ""),
-        (per_row_store, "2, batchRows_ * slotBytes_", "2, slotBytes_"),
-        (per_row_store, "2, batchRows_ * slotBytes_", "2, 16 * batchRows_ * slotBytes_"),
-        (per_row_store, "if (batchSlot_ == 0) {\n            batchGm_", "{\n            batchGm_"),
-        (per_row_store, "outQueue_.FreeTensor(batch_);", ""),
-        (per_row_load, "rowsLeft_ -= batchSize_;", ""),
-        (per_row_load, "inQueue_.EnQue(batch_);\n            batch_ = inQueue_.DeQue<T>();", ""),
-        (per_row_load, "batch_[batchSlot_ * slotBytes_ / sizeof(T)]", "batch_"),
+        (per_row_store, "(storeSlotBytes_ - row.blockLen) / 32", "0"),
+        (per_row_store, "outQueue_.EnQue(storeBatch_);\n            storeBatch_ = outQueue_.DeQue<T>();", ""),
+        (per_row_store, "2, storeMaxRows_ * storeSlotBytes_", "2, storeSlotBytes_"),
+        (per_row_store, "2, storeMaxRows_ * storeSlotBytes_", "2, 16 * storeMaxRows_ * storeSlotBytes_"),
+        (per_row_store, "if (storeSlot_ == 0) {\n            storeGm_", "{\n            storeGm_"),
+        (per_row_store, "outQueue_.FreeTensor(storeBatch_);", ""),
+        (per_row_load, "loadRowsLeft_ -= loadRows_;", ""),
+        (per_row_load, "inQueue_.EnQue(loadBatch_);\n            loadBatch_ = inQueue_.DeQue<T>();", ""),
+        (per_row_load, "loadBatch_[loadSlot_ * loadSlotBytes_ / sizeof(T)]", "loadBatch_"),
     ],
 )
 def test_a_wrong_rewrite_is_refuted(folder, rule, right, wrong):

@@ -108,6 +108,13 @@ def is_flat(tensor: Value) -> bool:
     return not any((user.args[-1].number or 0) >= 2 for shape in shapes for user in shape.users if user.op == Op.ITEM)
 
 
+def _is_whole_or_leading_shape(value: Value) -> bool:
+    """`x.shape` or `x.shape[:-1]`."""
+    if value.op == Op.ITEM and value.args[1].text == ":-1":
+        value = value.args[0]
+    return value.op == Op.ATTRIBUTE and value.data == "shape"
+
+
 def own_count(value: Value) -> Count | None:
     """The count that a value is by itself, without arithmetic."""
     if value.op == Op.CONST or value.name in _FIXED_LETTERS or names_a_model_constant(value.name):
@@ -123,6 +130,10 @@ def own_count(value: Value) -> Count | None:
             measured = Kind.TOKENS if value.name == "T" else named
     elif value.callee in ("numel", "nelement"):
         measured = Kind.ELEMENTS
+    elif value.callee == "prod" and value.args and _is_whole_or_leading_shape(tensor):
+        measured = Kind.ELEMENTS if tensor.op == Op.ATTRIBUTE else Kind.ROWS
+    elif value.callee == "len" and tensor.op == Op.PARAM and any(user.callee == "()" for user in tensor.users):
+        measured = Kind.ROWS if is_flat(tensor) else Kind.BATCH
     elif value.callee == "len" or (value.op == Op.PARAM and not any(user.op == Op.ATTRIBUTE for user in value.users)):
         measured = named
     elif value.op == Op.ATTRIBUTE and "config" not in value.label and tensor.name != "self":

@@ -141,7 +141,9 @@ def varying_tuning_keys(kernel: Kernel) -> Iterator[tuple[Entry, Count]]:
         return
     for entry in tuner.entries("key", 1) or ():
         count = _count_passed(kernel, entry.name or "")
-        if count and Kind.TOKENS in (count.kind, kind_named(entry.name or "")):
+        # `key=["M", "N", "K"]` is how a matrix product is meant to be tuned.
+        is_elements = count and count.kind == Kind.ELEMENTS and count.value in kernel.arguments(entry.name or "")
+        if count and (is_elements or count.kind == Kind.TOKENS or kind_named(entry.name or "")):
             yield entry, count
 
 

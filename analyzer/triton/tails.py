@@ -165,30 +165,46 @@ def _rounds_up(size: Value) -> bool:
 
 
 def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | None:
-    """With no masked sibling, a grid or loop that rounds the number of tiles up is the evidence."""
+    """With no masked sibling, the evidence is a loop, a grid or a tile size that rounds a size up."""
     trace, address = kernel.trace, polynomial(access.pointer)
     tile = trace.by_key[atom[0]]
     extent = affine.extent(tile)
     steps = affine.divide(address, affine.multiply(extent, affine.coefficient(address, atom)))
-    if len(steps) != 1 or list(steps.values()) != [1] or len(term := next(iter(steps))) != 1:
+    steppers = list(affine.atoms_of(trace, steps))
+    if len(steppers) != len(steps) or list(steps.values()) not in ([], [1]):
         return None
-    stepper, start = trace.by_key[term[0][0]], affine.multiply(steps, extent)
-    if stepper.op == Op.TRIP and (limit := _loop_limit(stepper, extent)) and _is_free(kernel, limit.data):
-        explanation = f"this loop rounds `{limit.label}` up to whole tiles"
-        return Overhang(atom[1], Bound(tile, start, polynomial(limit)), stepper.span, explanation)
-    if stepper.op == Op.PROGRAM:
-        for launch in kernel.launches:
-            size = _grid_limit(kernel, launch, stepper.data, extent)
-            passed = (name for name, value in launch.arguments.items() if size and value.key == size.key)
-            name = next((name for name in passed if name in kernel.parameters), None)
-            if size and name and _is_free(kernel, name):
-                explanation = f"this grid rounds `{size.label}` up to whole tiles"
-                return Overhang(
-                    atom[1], Bound(tile, start, polynomial(kernel.parameters[name])), launch.grid.span, explanation
-                )
-            if size and not name and size.callee == "numel" and not launch.checks:
-                return Overhang(atom[1], Bound(tile, start, affine.ONE), launch.grid.span, "this grid rounds up", True)
+
+    def overhang(limit: Polynomial, evidence: Value, explanation: str, *, ambiguous: bool = False) -> Overhang:
+        bound = Bound(tile, affine.multiply(steps, extent), limit)
+        return Overhang(atom[1], bound, evidence.span, explanation, ambiguous)
+
+    if steppers and steppers[0].op == Op.TRIP:
+        limit = _loop_limit(steppers[0], extent)
+        if limit and _is_free(kernel, limit.data, measured=True):
+            return overhang(polynomial(limit), steppers[0], f"this loop rounds `{limit.label}` up to whole tiles")
+        return None
+    for launch in kernel.launches if kernel.file.host.is_launched_here(kernel.name) or steppers else ():
+        if steppers:
+            size, evidence = _grid_limit(kernel, launch, steppers[0], extent), launch.grid
+        else:
+            size, evidence = _rounded_to_tile(launch, tile)
+        if size is None:
+            continue
+        explanation = f"this rounds `{size.label}` up to whole tiles"
+        passed = [
+            name for name in kernel.parameters if name in launch.arguments and launch.arguments[name].key == size.key
+        ]
+        if passed and _is_free(kernel, passed[0], measured=not steppers):
+            return overhang(polynomial(kernel.parameters[passed[0]]), evidence, explanation)
+        if steppers and not passed and size.callee == "numel" and not launch.checks:
+            return overhang(affine.ONE, evidence, explanation, ambiguous=True)
     return None
+
+
+def _rounded_to_tile(launch: Launch, tile: Value) -> tuple[Value | None, Value]:
+    """`n` and the call, where the launch passes `next_power_of_2(n)` for a lone tile."""
+    passed = launch.arguments.get(tile.args[1].data) if tile.args[1].op == Op.PARAM else None
+    return (passed.args[0], passed) if passed and passed.callee == "next_power_of_2" and passed.args else (None, tile)
 
 
 def _loop_limit(trip: Value, extent: Polynomial) -> Value | None:
@@ -200,9 +216,10 @@ def _loop_limit(trip: Value, extent: Polynomial) -> Value | None:
     return end if end.op == Op.PARAM and polynomial(step) == extent else None
 
 
-def _grid_limit(kernel: Kernel, launch: Launch, axis: object, extent: Polynomial) -> Value | None:
+def _grid_limit(kernel: Kernel, launch: Launch, program: Value, extent: Polynomial) -> Value | None:
     """`n`, where the grid has `cdiv(n, tile)` programs along an axis."""
     tiles = {value.data for value in affine.atoms_of(kernel.trace, extent)}
+    axis = program.data if program.op == Op.PROGRAM else None
     for grid in launch.grids:
         if isinstance(axis, int) and axis < len(grid) and (division := ceiling_division(grid[axis])):
             size, tile = division
@@ -211,13 +228,17 @@ def _grid_limit(kernel: Kernel, launch: Launch, axis: object, extent: Polynomial
     return None
 
 
-def _is_free(kernel: Kernel, name: str) -> bool:
-    """Whether every launch takes the size straight from a caller's tensor, and nothing has tested it."""
-    if not kernel.launches or kernel.is_constexpr(name) or kernel.trace.assertions:
+def _is_free(kernel: Kernel, name: str, *, measured: bool) -> bool:
+    """Whether nothing is seen to restrict a size. A `measured` one must also come straight from a tensor."""
+    if not kernel.launches or kernel.trace.assertions or (measured and kernel.is_constexpr(name)):
         return False
     for launch in kernel.launches:
         size = launch.arguments.get(name)
-        if size is None or not (size.callee in ("numel", "len") or size.op == Op.ITEM):
+        if (
+            size is None
+            or size.op == Op.CONST
+            or (measured and not (size.callee in ("numel", "len") or size.op == Op.ITEM))
+        ):
             return False
         if any(value.op == "%" or (value.op == Op.EXTERN and size in value.args) for value in inputs(*launch.checks)):
             return False

@@ -111,7 +111,9 @@ class Ranges:
         self._launch = launch
         self._bounds = kernel.file.options.bounds
         passed = launch.arguments if launch else {}
-        self._by_argument = {passed[name]: self._bounds[name] for name in passed if name in self._bounds}
+        self._by_argument = {
+            (value.trace, value.key): self._bounds[name] for name, value in passed.items() if name in self._bounds
+        }
         self._known: dict[Value, int | None] = {}
 
     @property
@@ -128,7 +130,7 @@ class Ranges:
         op, args = value.op, value.args
         if op == Op.CONST:
             return value.data if isinstance(value.data, int) else None
-        if bound := self._by_argument.get(value) or self._bounds.get(value.name):
+        if bound := self._by_argument.get((value.trace, value.key)) or self._bounds.get(value.name):
             return bound
         if op == Op.PARAM and value.trace is self._kernel.trace:
             passed = self._launch.arguments.get(value.data) if self._launch else None

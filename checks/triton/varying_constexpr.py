@@ -33,8 +33,8 @@ def launch(x):
 
 ## Not reported
 Constants that set a shape or a branch; sizes of the model, such as heads, hidden size or a weight's dimensions; values
-that are capped or rounded to a power of two; kernels with no launch in sight. A key is reported only for a token
-count, and only when the tuner has no `strategy` that buckets it.
+that are capped or rounded to a power of two; kernels with no launch in sight. Keys that are the dimensions of
+a matrix, and those of a tuner with a `strategy` that buckets them.
 
 ## Fix
 Removes the annotation. Refused where the constant is multiplied by another, which at run time could overflow.

@@ -155,14 +155,19 @@ class Value:
 
     def walk(self) -> Iterator[Value]:
         """This value and all that it was computed from, each once."""
-        seen = {self}
-        pending = [self]
-        while pending:
-            value = pending.pop()
-            yield value
-            fresh = [arg for arg in value.args if arg not in seen]
-            seen.update(fresh)
-            pending += fresh
+        return walk_all([self])
+
+
+def walk_all(roots: list[Value]) -> Iterator[Value]:
+    """Some values and all that they were computed from, each once."""
+    pending = list(dict.fromkeys(roots))
+    seen = set(pending)
+    while pending:
+        value = pending.pop()
+        yield value
+        fresh = [arg for arg in value.args if arg not in seen]
+        seen.update(fresh)
+        pending += fresh
 
 
 class Carried(Value):

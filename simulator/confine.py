@@ -27,7 +27,7 @@ _TICK_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float = 600
+    seconds: float = 300
     memory_bytes: int = 4096 * MIB
     """Resident memory, summed over the program and its children."""
     output_bytes: int = 16 * MIB
@@ -96,7 +96,7 @@ def run_confined(
         **(env or {}),
     }
     status_read, status_write = os.pipe()
-    launcher = [sys.executable, "-I", "-S", _LAUNCHER, str(status_write), scratch, str(limits.file_bytes)]
+    launcher = [sys.executable, "-I", "-S", str(_LAUNCHER), str(status_write), str(scratch), str(limits.file_bytes)]
     with os.fdopen(status_read, "rb") as status:
         try:
             process = subprocess.Popen(

@@ -25,6 +25,7 @@ class Records:
         self.kernels: list[KernelRun] = []
         self.not_simulated: tuple[str, Line] | None = None
         self.crash: tuple[int, Line] | None = None
+        self.stuck: tuple[int, Line] | None = None
         """The core, and the last line that it is known to have run."""
         self._folder = folder
         self._timings = timings
@@ -65,6 +66,8 @@ class Records:
                 self._lines, self._ub, self._buffers = Counter(), [], []
             case "not-simulated":
                 self.not_simulated = record["what"], self._line(record)
+            case "stuck":
+                self.stuck = record["core"], self._line(record)
             case "crash":
                 self.crash = record["core"], self._line(record)
 

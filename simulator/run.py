@@ -27,6 +27,8 @@ from kernlint.simulator.timing.machine import load_machine
 
 _HOST_UB_BYTES = {ASCEND910B: 192 * KIB - 256}
 """What the host's platform query answers, where that is more than the safe size."""
+_STUCK_SHARE = 0.05
+"""Of the time limit, that a kernel may spend between two API calls."""
 _STATUS_OF = {
     Ending.EXITED: Status.OK,
     Ending.TIMEOUT: Status.TIMEOUT,
@@ -124,8 +126,8 @@ class _Execution:
             copy.parent.mkdir(parents=True, exist_ok=True)
             if source.is_dir():
                 shutil.copytree(source, copy, copy_function=shutil.copyfile, dirs_exist_ok=True)
-                for folder, _, _ in os.walk(copy):
-                    Path(folder).chmod(0o700)
+                for inner, _, _ in os.walk(copy):
+                    Path(inner).chmod(0o700)
             else:
                 shutil.copyfile(source, copy)
         # Data scripts need numpy, which this interpreter has.
@@ -144,6 +146,7 @@ class _Execution:
             "UB_BYTES": settings.ub_bytes or target.ub_bytes,
             "HOST_UB_BYTES": settings.ub_bytes or _HOST_UB_BYTES.get(target),
             "AUTO_SYNC": int(self.options.auto_sync is not False),
+            "STUCK_SECONDS": max(2, round(settings.limits.seconds * _STUCK_SHARE)),
             "FILL_UNSET": int(self.launch.fill_unset_inputs),
             "CAPTURE_BYTES": settings.capture_bytes,
             "MOST_CORES": settings.cores,
@@ -191,6 +194,9 @@ def _status(outcome: Outcome, records: Records) -> tuple[Status, str]:
     if records.not_simulated:
         what, line = records.not_simulated
         return Status.NOT_SIMULATED, f"{_place(line) + ': ' if line.number else ''}{what} is not simulated"
+    if records.stuck:
+        core, line = records.stuck
+        return Status.TIMEOUT, f"the kernel seems to loop for ever, on core {core} after {_place(line)}"
     if outcome.ending is Ending.EXITED:
         return Status.OK, ""
     if "std::bad_alloc" in outcome.stderr:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.simulator.building.mirror import MISSING_MARK
-from kernlint.simulator.building.runtime import STAND_INS
+from kernlint.simulator.building.runtime import STAND_IN_MARK
 from kernlint.simulator.results import SimulationError, Status
 
 _MAX_NAMES = 5
@@ -88,8 +88,8 @@ def _errors(output: str) -> list[_Error]:
         file, line = match[1], match[2]
         before = output[matches[index - 1].end() if index else 0 : match.start()]
         notes = output[match.end() : matches[index + 1].start() if index + 1 < len(matches) else None]
-        if file and file.startswith(str(STAND_INS)):
-            callers = (place for place in _USER_LINE.findall(before + notes) if not place[0].startswith(str(STAND_INS)))
+        if file and STAND_IN_MARK in file:
+            callers = (place for place in _USER_LINE.findall(before + notes) if STAND_IN_MARK not in place[0])
             file, line = next(callers, (file, line))
         errors.append(_Error(f"{Path(file).name}:{line}: " if file else "", match[3], notes))
     return errors
@@ -110,7 +110,7 @@ def _api_in(error: _Error) -> str | None:
         scope, name = unknown
         if _API_SCOPE.match(scope) or (not scope and _API_NAME.fullmatch(name)):
             return f"`{scope}::{name}`" if scope else f"`{name}`"
-    elif (call := _NO_OVERLOAD.search(error.message)) and str(STAND_INS) in error.notes:
+    elif (call := _NO_OVERLOAD.search(error.message)) and STAND_IN_MARK in error.notes:
         return f"this form of `{call[1]}`"
     return None
 

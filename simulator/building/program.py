@@ -14,7 +14,7 @@ from kernlint.analyzer.targets import Target
 from kernlint.simulator.building.compiler import CompileError, Compiler, find_compiler
 from kernlint.simulator.building.diagnose import explain_failure, redefined_functions
 from kernlint.simulator.building.mirror import Mirror
-from kernlint.simulator.building.runtime import headers_digest, prepare_runtime
+from kernlint.simulator.building.runtime import prepare_runtime
 from kernlint.simulator.building.store import cached, digest
 from kernlint.simulator.building.translate import DEVICE_SUFFIX, rename_on_device
 from kernlint.simulator.launches.model import Launch
@@ -44,7 +44,7 @@ class Program:
             return scratch / "program"
 
         contents = (part for file in self._files.items() for part in file)
-        return cached(f"program-{digest(headers_digest(), *arguments, *contents)}", make, cancel)
+        return cached(f"program-{digest(*arguments, *contents)}", make, cancel)
 
 
 def _compile(

@@ -1,11 +1,16 @@
-"""What is built once and shared by every program: the runtime library and the precompiled header."""
+"""What is built once and shared by every program: the runtime library and the precompiled header.
+
+The compiler reads copies of the runtime's files, named by their contents. So installations share what is built, and
+an upgrade under a running process cannot mix two versions.
+"""
 
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -17,11 +22,11 @@ from kernlint.simulator.building.compiler import CompileError, Compiler
 from kernlint.simulator.building.store import cache_folder, cached, digest
 from kernlint.simulator.results import SimulationError, Status
 
-SOURCES = Path(__file__).resolve().parent.parent / "runtime"
-STAND_INS = SOURCES / "include"
+STAND_IN_MARK = f"{os.sep}stand-ins-"
+"""In the path of every stand-in header that the compiler reads."""
 ARCHITECTURES = {ASCEND950: 3510, ASCEND910B: 2201}
 
-_PRELUDE = STAND_INS / "kernlint" / "prelude.h"
+_SOURCES = Path(__file__).resolve().parent.parent / "runtime"
 _CHIP_MACROS = {
     ASCEND950: ("-D__CCE_AICORE__=310", "-D__DAV_C310__", "-D__DAV_C310_VEC__", "-D__DAV_VEC__"),
     ASCEND910B: ("-D__CCE_AICORE__=220", "-D__DAV_C220_VEC__", "-D__DAV_VEC__"),
@@ -37,14 +42,15 @@ _MAX_JOBS = 8
 class Runtime:
     library: Path
     flags: tuple[str, ...]
-    """For compiling a program against it."""
+    """For compiling a program against it. With `library` they identify it."""
 
 
 def prepare_runtime(compiler: Compiler, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Runtime:
-    flags = _program_flags(compiler, target)
+    stand_ins = _copy_of("stand-ins", _stand_ins(), cancel)
+    flags = (*_program_flags(compiler, target), f"-I{stand_ins}")
     try:
         library = _library(compiler, cancel, notify)
-        header = _precompiled_header(compiler, flags, cancel)
+        header = _precompiled_header(compiler, flags, stand_ins / "kernlint" / "prelude.h", cancel)
     except CompileError as error:
         reason = f"{compiler.path} cannot build the simulator's runtime, which needs g++ 11 or clang++ 14 or later"
         raise SimulationError(Status.BUILD_ERROR, reason, str(error)) from None
@@ -53,14 +59,8 @@ def prepare_runtime(compiler: Compiler, target: Target, cancel: Event | None, no
     return Runtime(library, (*flags, *use_header))
 
 
-@cache
-def headers_digest() -> str:
-    prefix = f"{STAND_INS}{os.sep}"
-    return digest(*(data for path, data in _files().items() if str(path).startswith(prefix)))
-
-
 def is_stand_in(name: str) -> bool:
-    return STAND_INS / name in _files()
+    return name in _stand_ins()
 
 
 def _program_flags(compiler: Compiler, target: Target) -> tuple[str, ...]:
@@ -69,7 +69,6 @@ def _program_flags(compiler: Compiler, target: Target) -> tuple[str, ...]:
         *_COMMON_FLAGS,
         "-O0",
         "-pthread",
-        f"-I{STAND_INS}",
         f"-D__NPU_ARCH__={ARCHITECTURES[target]}",
         *_CHIP_MACROS[target],
     ]
@@ -83,62 +82,79 @@ def _program_flags(compiler: Compiler, target: Target) -> tuple[str, ...]:
 
 
 @cache
-def _files() -> dict[Path, bytes]:
-    paths = sorted(Path(folder, name) for folder, _, names in os.walk(SOURCES) for name in names)
-    return {path: path.read_bytes() for path in paths}
+def _files() -> dict[str, bytes]:
+    """By path within the runtime's folder."""
+    paths = sorted(f"{folder}/{name}" for folder, _, names in os.walk(_SOURCES) for name in names)
+    return {path.removeprefix(f"{_SOURCES}/"): Path(path).read_bytes() for path in paths}
 
 
 @cache
-def _runtime_digest() -> str:
-    return digest(*_files().values())
+def _stand_ins() -> dict[str, bytes]:
+    return {name.removeprefix("include/"): data for name, data in _files().items() if name.startswith("include/")}
+
+
+def _digest_of(files: Mapping[str, bytes]) -> str:
+    return digest(*files, *files.values())
+
+
+def _copy_of(label: str, files: Mapping[str, bytes], cancel: Event | None) -> Path:
+    def make(scratch: Path) -> Path:
+        for name, data in files.items():
+            (scratch / label / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / label / name).write_bytes(data)
+        return scratch / label
+
+    return cached(f"{label}-{_digest_of(files)}", make, cancel)
 
 
 @cache
-def _included_by(path: Path) -> list[Path]:
+def _included_by(path: str) -> list[str]:
     names = [name.decode() for name in _QUOTED_INCLUDE.findall(_files()[path])]
-    places = (Path(os.path.normpath(folder / name)) for name in names for folder in (path.parent, STAND_INS, SOURCES))
-    return [place for place in places if place in _files()]
+    folders = (posixpath.dirname(path), "include", "")
+    places = (posixpath.normpath(posixpath.join(folder, name)) for name in names for folder in folders)
+    return [place for place in dict.fromkeys(places) if place in _files()]
 
 
-def _closure_digest(source: Path) -> str:
+def _closure_digest(source: str) -> str:
     """Of a source and the headers that it includes, so that a change recompiles only what it touches."""
     closure = [source]
     for path in closure:
-        closure += [header for header in dict.fromkeys(_included_by(path)) if header not in closure]
+        closure += [header for header in _included_by(path) if header not in closure]
     return digest(*(_files()[path] for path in closure))
 
 
+def _object(compiler: Compiler, folder: Path, source: str, cancel: Event | None) -> Path:
+    def make(scratch: Path) -> Path:
+        flags = (*_LIBRARY_FLAGS, f"-I{folder / 'include'}", f"-I{folder}")
+        compiler.run([*flags, "-pipe", "-c", folder / source, "-o", "object"], scratch, cancel)
+        return scratch / "object"
+
+    key = digest(compiler.identity, *_LIBRARY_FLAGS, _closure_digest(source))
+    return cached(f"{Path(source).stem}-{key}.o", make, cancel)
+
+
 def _library(compiler: Compiler, cancel: Event | None, notify: Callable[[str], None]) -> Path:
-    name = f"runtime-{digest(compiler.identity, *_LIBRARY_FLAGS, _runtime_digest())}.so"
-
-    def compile_one(source: Path) -> Path:
-        def make(scratch: Path) -> Path:
-            flags = (*_LIBRARY_FLAGS, f"-I{STAND_INS}", f"-I{SOURCES}")
-            compiler.run([*flags, "-pipe", "-c", source, "-o", "object"], scratch, cancel)
-            return scratch / "object"
-
-        return cached(
-            f"{source.stem}-{digest(compiler.identity, *_LIBRARY_FLAGS, _closure_digest(source))}.o", make, cancel
-        )
+    name = f"runtime-{digest(compiler.identity, *_LIBRARY_FLAGS, _digest_of(_files()))}.so"
 
     def link(scratch: Path) -> Path:
-        sources = [path for path in _files() if path.suffix == ".cpp"]
-        objects = []
+        folder = _copy_of("sources", _files(), cancel)
+        sources = [path for path in _files() if path.endswith(".cpp")]
+        objects: list[Path] = []
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_JOBS)) as pool:
             notify("building the runtime, once")
-            for built in pool.map(compile_one, sources):
+            for built in pool.map(lambda source: _object(compiler, folder, source, cancel), sources):
                 objects.append(built)
                 notify(f"building the runtime, once: {len(objects)} of {len(sources)} files")
-        own_name = ["-install_name", cache_folder() / name] if sys.platform == "darwin" else []
+        own_name = ["-install_name", str(cache_folder() / name)] if sys.platform == "darwin" else []
         compiler.run([*_LINK_FLAGS, *own_name, *objects, "-o", "library"], scratch, cancel)
         return scratch / "library"
 
     return cached(name, link, cancel)
 
 
-def _precompiled_header(compiler: Compiler, flags: tuple[str, ...], cancel: Event | None) -> Path:
+def _precompiled_header(compiler: Compiler, flags: tuple[str, ...], prelude: Path, cancel: Event | None) -> Path:
     def make(scratch: Path) -> Path:
-        compiler.run([*flags, "-x", "c++-header", _PRELUDE, "-o", "header"], scratch, cancel)
+        compiler.run([*flags, "-c", "-x", "c++-header", prelude, "-o", "header"], scratch, cancel)
         return scratch / "header"
 
-    return cached(f"prelude-{digest(compiler.identity, *flags, headers_digest())}.h.gch", make, cancel)
+    return cached(f"prelude-{digest(compiler.identity, *flags)}.h.gch", make, cancel)

@@ -43,7 +43,7 @@ def cache_folder() -> Path:
 
 
 def cached(name: str, make: Callable[[Path], Path], cancel: Event | None) -> Path:
-    """The cached file `name`. If there is none, `make(scratch)` builds it while other callers wait."""
+    """The cached file or folder `name`. If there is none, `make(scratch)` builds it while other callers wait."""
     path = cache_folder() / name
     if _mark_used(path):
         return path
@@ -51,6 +51,8 @@ def cached(name: str, make: Callable[[Path], Path], cancel: Event | None) -> Pat
     with _locked(path.with_name(f"{path.name}.lock"), cancel):
         if not _mark_used(path):
             partial = path.with_name(f"{path.name}.partial")
+            if partial.exists():
+                _remove(partial)
             with scratch_folder() as scratch:
                 shutil.move(make(scratch), partial)
             partial.replace(path)
@@ -93,4 +95,10 @@ def _prune(folder: Path) -> None:
         for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
             kept += status.st_size
             if (kept > MAX_BYTES or path.suffix == ".lock") and now - status.st_mtime > _IN_USE_SECONDS:
-                path.unlink(missing_ok=True)
+                _remove(path)
+
+
+def _remove(path: Path) -> None:
+    """Renames it first, so that nobody finds half a folder."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as doomed:
+        path.rename(Path(doomed, path.name))

@@ -23,6 +23,12 @@ def line_of(text):
     ("how", "limits", "status", "reason"),
     [
         ("spin", Limits(seconds=0.5), Status.TIMEOUT, "the program ran for more than 0.5 s"),
+        (
+            "spin",
+            Limits(seconds=45),
+            Status.TIMEOUT,
+            "the kernel seems to loop for ever, on core 0 after limits.asc:29",
+        ),
         ("grow", Limits(memory_bytes=100 * MIB), Status.MEMORY, "the program used more than 100 MiB of memory"),
         ("shout", Limits(output_bytes=MIB), Status.CRASH, "the program printed more than 1 MiB"),
         ("crash", Limits(), Status.CRASH, "the kernel crashed: segmentation fault, on core 0 after limits.asc:15"),

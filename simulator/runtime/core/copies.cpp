@@ -37,8 +37,8 @@ uint8_t* GmAt(const CopyEnds& ends, int64_t offset)
 
 void Begin(const CopyEnds& ends, const char* name)
 {
-    if (!ends.toGm) PollGm(ends.gm);
     BeginOperation(ends.toGm ? PIPE_MTE3 : PIPE_MTE2, name, ends.site);
+    if (!ends.toGm) PollGm(ends.gm);
     RequireAligned(ends.ub.address, ends.toGm ? "src" : "dst");
 }
 
@@ -67,7 +67,8 @@ void FillUb(const CopyEnds& ends, int64_t offset, size_t bytes, std::optional<Sc
     const Bytes filler = WriteUb(ends.ub, offset, bytes);
     std::memset(filler.undefined, flags, bytes);
     if (!value) return Poison(filler.data, bytes);
-    for (size_t i = 0; i < bytes; i++) filler.data[i] = static_cast<uint8_t>(value->bits >> (offset + i) % size_of(ends.type) * 8);
+    for (size_t i = 0; i < bytes; i++)
+        filler.data[i] = static_cast<uint8_t>(value->bits >> (offset + i) % size_of(ends.type) * 8);
 }
 
 // Calls copy(GM offset, UB offset) once, or for each step of the loops that SetLoopModePara added.
@@ -105,7 +106,8 @@ void CopyRows(const CopyEnds& ends, const Rows& rows)
     }
     InOuterLoops(ends, [&](int64_t gm, int64_t ub) {
         Time(ends, rows, gm);
-        for (int64_t row = 0; row < rows.count; row++) MoveRun(ends, gm + row * rows.gmPitch, ub + row * rows.ubPitch, rows.bytes);
+        for (int64_t row = 0; row < rows.count; row++)
+            MoveRun(ends, gm + row * rows.gmPitch, ub + row * rows.ubPitch, rows.bytes);
     });
     End(ends);
 }
@@ -141,7 +143,8 @@ class DimensionCopy {
 public:
     DimensionCopy(const CopyEnds& ends, const Dimensions& dims, const NdDmaConfig& config, Scalar filler)
         : ends_(ends), dims_(dims), config_(config), filler_(filler), size_(size_of(ends.type))
-    {}
+    {
+    }
 
     void Walk(int d, int64_t source, int64_t destination, bool padded) const
     {
@@ -192,7 +195,9 @@ void CopyPadded(const CopyEnds& ends, const DataCopyExtParams& params, PaddingMo
 {
     Begin(ends, "DataCopyPad");
     if (!HasWork(params.blockCount, params.blockLen)) return;
-    const auto gap = [](int64_t value) { return Architecture() == 3510 ? value : int64_t{static_cast<uint32_t>(value)}; };
+    const auto gap = [](int64_t value) {
+        return Architecture() == 3510 ? value : int64_t{static_cast<uint32_t>(value)};
+    };
     const int64_t gmGap = gap(ends.toGm ? params.dstStride : params.srcStride);
     const int64_t ubGap = gap(ends.toGm ? params.srcStride : params.dstStride);
     const bool compact = mode == PaddingMode::Compact;
@@ -201,10 +206,12 @@ void CopyPadded(const CopyEnds& ends, const DataCopyExtParams& params, PaddingMo
         return Report(Fault::InvalidArgument, "has a blockLen of %u; the most is %u", params.blockLen, kMaxRowBytes);
     }
     if (params.blockCount > 1 && !compact && (ubGap < 0 || ubGap > kMaxUbGap)) {
-        return Report(Fault::InvalidArgument, "has a UB gap of %lld blocks; it must be 0 to 65535", static_cast<long long>(ubGap));
+        return Report(Fault::InvalidArgument, "has a UB gap of %lld blocks; it must be 0 to 65535",
+                      static_cast<long long>(ubGap));
     }
     if (std::max(padding.leftBytes, padding.rightBytes) > kBlockBytes) {
-        Report(Fault::InvalidArgument, "pads a side with %u bytes; the most is 32", std::max(padding.leftBytes, padding.rightBytes));
+        Report(Fault::InvalidArgument, "pads a side with %u bytes; the most is 32",
+               std::max(padding.leftBytes, padding.rightBytes));
     }
     const int64_t paddedBytes = AlignToBlock(padding.leftBytes + params.blockLen + padding.rightBytes);
     const Rows rows{params.blockCount, params.blockLen, params.blockLen + gmGap,
@@ -222,14 +229,16 @@ void CopyPadded(const CopyEnds& ends, const DataCopyExtParams& params, PaddingMo
 
 void CopyPadded(const CopyEnds& ends, const DataCopyParams& params, PaddingMode mode, const Padding& padding)
 {
-    CopyPadded(ends, DataCopyExtParams{params.blockCount, params.blockLen, params.srcGap, params.dstGap, 0}, mode, padding);
+    CopyPadded(ends, DataCopyExtParams{params.blockCount, params.blockLen, params.srcGap, params.dstGap, 0}, mode,
+               padding);
 }
 
-void CopySlices(const CopyEnds& ends, const SliceInfo* to, const SliceInfo* from, uint32_t dims, const ShapeInfo& toShape,
-                const ShapeInfo& fromShape)
+void CopySlices(const CopyEnds& ends, const SliceInfo* to, const SliceInfo* from, uint32_t dims,
+                const ShapeInfo& toShape, const ShapeInfo& fromShape)
 {
     Begin(ends, "DataCopy");
-    if (dims == 0 || dims > K_MAX_SHAPE_DIM) return Report(Fault::InvalidArgument, "has %u dimensions; it must be 1 to 8", dims);
+    if (dims == 0 || dims > K_MAX_SHAPE_DIM)
+        return Report(Fault::InvalidArgument, "has %u dimensions; it must be 1 to 8", dims);
     const auto targets = SliceOffsets(to, toShape, dims, size_of(ends.type));
     const auto sources = SliceOffsets(from, fromShape, dims, size_of(ends.type));
     if (targets.size() != sources.size() || to->burstLen != from->burstLen) {
@@ -248,7 +257,8 @@ void CopyToFractal(const CopyEnds& ends, const Nd2NzParams& params)
 {
     Begin(ends, "DataCopy");
     const int64_t size = size_of(ends.type), rowBytes = params.dValue * size;
-    Time(ends, {uint32_t{params.ndNum} * params.nValue, static_cast<uint32_t>(rowBytes), int64_t(params.srcDValue) * size, 0});
+    Time(ends, {uint32_t{params.ndNum} * params.nValue, static_cast<uint32_t>(rowBytes),
+                int64_t(params.srcDValue) * size, 0});
     for (int64_t matrix = 0; matrix < params.ndNum; matrix++) {
         for (int64_t row = 0; row < params.nValue; row++) {
             const int64_t gm = (matrix * params.srcNdMatrixStride + row * params.srcDValue) * size;
@@ -268,12 +278,14 @@ void CopyFromFractal(const CopyEnds& ends, const Nz2NdParamsFull& params)
     Begin(ends, "DataCopy");
     constexpr int64_t width = 16;
     const int64_t size = size_of(ends.type);
-    Time(ends, {uint32_t{params.ndNum} * params.nValue, static_cast<uint32_t>(params.dValue * size), params.dstDStride * size, 0});
+    Time(ends, {uint32_t{params.ndNum} * params.nValue, static_cast<uint32_t>(params.dValue * size),
+                params.dstDStride * size, 0});
     for (int64_t matrix = 0; matrix < params.ndNum; matrix++) {
         for (int64_t row = 0; row < params.nValue; row++) {
             for (int64_t column = 0; column < params.dValue / width; column++) {
                 const int64_t gm = matrix * params.dstNdMatrixStride + row * params.dstDStride + column * width;
-                const int64_t ub = (matrix * params.srcNdMatrixStride * width + column * params.srcNStride + row) * width;
+                const int64_t ub =
+                    (matrix * params.srcNdMatrixStride * width + column * params.srcNStride + row) * width;
                 MoveRun(ends, gm * size, ub * size, width * size);
             }
         }

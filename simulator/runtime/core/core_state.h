@@ -38,6 +38,7 @@ struct Core {
 
     uint64_t visibleStores = 0;  // other cores' GM stores are ordered before this core's work up to this number
     uint64_t stores = 0;
+    bool hasLoaded = false;
     std::vector<UbRequest> ubRequests;
 
     struct Extra {
@@ -51,6 +52,7 @@ struct LaunchState {
     uint32_t index = 0;
     uint32_t cores = 0;
     uint64_t stores = 0;  // numbers every GM store of the program
+    uint64_t operations = 0;  // only so that the watchdog can see progress
     AuthorId author = 0;
 };
 

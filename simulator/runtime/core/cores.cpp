@@ -16,6 +16,7 @@
 #include "core/gm.h"
 #include "core/mapping.h"
 #include "core/settings.h"
+#include "core/watchdog.h"
 #include "kernlint/launch.h"
 #include "kernlint/system.h"
 
@@ -95,6 +96,7 @@ private:
     {
         current_ = fiber.get();
         running = &fiber->core;
+        launch.operations++;
         trace::SwitchCore(running->index);
         swapcontext(&home_, &fiber->context);
         running = nullptr;
@@ -165,7 +167,7 @@ void WriteSummary(const char* name, const Scheduler& finished)
 void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* context, Site site)
 {
     if (running) NotSimulated("a launch from inside a kernel", site);
-    WatchForCrashes();
+    const Watchdog watchdog;
     launch.author = InternAuthor("the launch", site);
     cores = std::min<uint64_t>(cores, settings().mostCores.value_or(cores));
     launch.cores = cores;
@@ -183,9 +185,9 @@ void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* cont
     trace::EndLaunch();
     EndGmLaunch();
     WriteSummary(name, fibers);
-    std::fflush(stdout);
     if (++launch.index == settings().maxKernels) {
         ReportUnreadOutputs();
+        std::fflush(nullptr);
         _exit(0);
     }
 }
@@ -216,6 +218,7 @@ void BeginOperation(pipe_t pipe, const char* name, Site site)
     Core& self = core();
     self.operation = InternAuthor(name, site);
     author(self.operation).runs++;
+    launch.operations++;
     self.pipe = ToPipe(pipe, site);
     self.stamp = self.ordering.Issue(self.pipe);
     self.registers = {};

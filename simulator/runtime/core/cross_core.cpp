@@ -49,14 +49,16 @@ void Attend(const Meeting& meeting, uint32_t expected, Pipe pipe, Site site)
 {
     WaitUntil([&] { return meeting.arrivals.size() >= expected; },
               [&] {
-                  Report(Fault::Deadlock, "waits for ever: only %zu of %u cores reach it", meeting.arrivals.size(), expected);
+                  Report(Fault::Deadlock, "waits for ever: only %zu of %u cores reach it", meeting.arrivals.size(),
+                         expected);
               });
     for (const Handover& arrival : meeting.arrivals) Take(arrival, pipe, site);
 }
 
 void Receive(std::deque<Handover>& mailbox, Site site)
 {
-    WaitUntil([&] { return !mailbox.empty(); }, [] { Report(Fault::Deadlock, "waits for ever: no core sends its signal"); });
+    WaitUntil([&] { return !mailbox.empty(); },
+              [] { Report(Fault::Deadlock, "waits for ever: no core sends its signal"); });
     Take(mailbox.front(), Pipe::Scalar, site);
     mailbox.pop_front();
 }
@@ -89,7 +91,8 @@ void SetCrossCoreFlag(uint8_t mode, pipe_t pipe, uint16_t id, Site site)
     Uses& uses = PerCore<Uses>();
     uses.modes[id] = mode;
     shared.meetings[{ChannelOf(mode), id, uses.sets[id]++}].arrivals.push_back(Hand(ToPipe(pipe, site), site));
-    core().ordering.Assume(ToPipe(pipe, site), Pipe::Scalar);  // this core's own flag is among those that it will wait for
+    core().ordering.Assume(ToPipe(pipe, site),
+                           Pipe::Scalar);  // this core's own flag is among those that it will wait for
 }
 
 void WaitCrossCoreFlag(pipe_t pipe, uint16_t id, Site site)

@@ -58,8 +58,9 @@ T Combine(AtomicOp op, T held, T stored)
 const char* NameOf(Type type)
 {
     constexpr const char* names[] = {
-        "bool", "int8",     "uint8", "int16",  "uint16",   "int32",    "uint32",   "int64",    "uint64",   "int4",     "half",
-        "bfloat16", "float", "double", "fp8_e4m3", "fp8_e5m2", "fp8_e8m0", "hifloat8", "fp4_e2m1", "fp4_e1m2", "",
+        "bool",     "int8",     "uint8",    "int16",    "uint16",   "int32",    "uint32",
+        "int64",    "uint64",   "int4",     "half",     "bfloat16", "float",    "double",
+        "fp8_e4m3", "fp8_e5m2", "fp8_e8m0", "hifloat8", "fp4_e2m1", "fp4_e1m2", "",
     };
     static_assert(std::size(names) == static_cast<size_t>(Type::Opaque) + 1);
     return names[static_cast<int>(type)];
@@ -75,7 +76,8 @@ void StoreElement(Type type, uint8_t* element, long double value)
     WithType(type, [&](auto converted) {
         using T = decltype(converted);
         if constexpr (std::is_integral_v<T>) {
-            converted = value < 0 ? static_cast<T>(static_cast<int64_t>(std::floor(value))) : static_cast<T>(static_cast<uint64_t>(value));
+            converted = value < 0 ? static_cast<T>(static_cast<int64_t>(std::floor(value)))
+                                  : static_cast<T>(static_cast<uint64_t>(value));
         } else {
             converted = T(value);
         }

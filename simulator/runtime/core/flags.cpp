@@ -43,7 +43,8 @@ std::string NameOfFlag(uint8_t event, int32_t id)
 
 Flag& FlagOf(uint8_t event, int32_t id)
 {
-    if (id < 0 || id >= kEventIds) Report(Fault::InvalidArgument, "uses event ID %d; IDs are 0 to %d", id, kEventIds - 1);
+    if (id < 0 || id >= kEventIds)
+        Report(Fault::InvalidArgument, "uses event ID %d; IDs are 0 to %d", id, kEventIds - 1);
     return PerCore<Flags>().flags[{event, id}];
 }
 
@@ -69,11 +70,11 @@ void SetFlag(uint8_t event, int32_t id, Site site)
         flag.waits.pop_front();
         if (to != Pipe::Scalar && signal.complete[int(to)] < wait.stamp) return self.ordering.Wait(to, signal, site);
         ReportAt(wait.author, Fault::Deadlock,
-                 "waits for ever: " + NameOfFlag(event, id) + " is set only by " + Describe(self.operation, wait.author) +
-                     ", which cannot run until this wait ends");
+                 "waits for ever: " + NameOfFlag(event, id) + " is set only by " +
+                     Describe(self.operation, wait.author) + ", which cannot run until this wait ends");
     } else if (!flag.sets.empty()) {
-        Report(Fault::UnpairedFlag, "sets %s again before any WaitFlag has taken the one from %s", NameOfFlag(event, id).c_str(),
-               Describe(flag.sets.back().author, self.operation).c_str());
+        Report(Fault::UnpairedFlag, "sets %s again before any WaitFlag has taken the one from %s",
+               NameOfFlag(event, id).c_str(), Describe(flag.sets.back().author, self.operation).c_str());
         flag.sets.clear();
     }
     flag.sets.push_back({signal, self.operation});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "core/core_state.h"
 #include "core/elements.h"
@@ -18,6 +19,7 @@ constexpr uintptr_t kLastAddress = uintptr_t{0x50} << 40;
 
 constexpr uint64_t kSparseStoresPerCore = 256;
 constexpr uint32_t kReadsBeforeYield = 256;
+constexpr uint32_t kReadsBeforeDeadlock = 1'000'000;
 // Cores often back up over a neighbour's last block to keep a copy aligned, storing the same values again.
 constexpr uint64_t kHarmlessOverlapBytes = 2 * kBlockBytes;
 
@@ -52,13 +54,15 @@ Place Locate(const void* address, size_t bytes, bool reading)
     GmBuffer* buffer = NearestGm(address);
     if (buffer == nullptr) {
         Report(Fault::OutOfBounds, "%s %zu bytes through %s", verb, bytes,
-               reinterpret_cast<uintptr_t>(address) < (1 << 22) ? "a null GM address" : "an address that is in no GM buffer");
+               reinterpret_cast<uintptr_t>(address) < (1 << 22) ? "a null GM address"
+                                                                : "an address that is in no GM buffer");
         return {};
     }
-    const int64_t start = static_cast<const uint8_t*>(address) - buffer->data(), end = start + static_cast<int64_t>(bytes);
+    const int64_t start = static_cast<const uint8_t*>(address) - buffer->data(),
+                  end = start + static_cast<int64_t>(bytes);
     if (start < 0 || static_cast<uint64_t>(end) > (reading ? buffer->readable() : buffer->size)) {
-        Report(Fault::OutOfBounds, "%s bytes %lld to %lld of GM buffer %u, which has %llu", verb, static_cast<long long>(start),
-               static_cast<long long>(end), buffer->index, ull(buffer->size));
+        Report(Fault::OutOfBounds, "%s bytes %lld to %lld of GM buffer %u, which has %llu", verb,
+               static_cast<long long>(start), static_cast<long long>(end), buffer->index, ull(buffer->size));
     }
     if (start < 0) return {};
     return {buffer, std::min<uint64_t>(start, buffer->size), std::min<uint64_t>(end, buffer->size)};
@@ -80,8 +84,8 @@ bool FromOtherCore(const Core& self, const Store& store)
 
 bool StillInFlight(const Core& self, const Store& store)
 {
-    return store.kernel == launch.index && store.core == self.index && store.pipe == Pipe::Mte3 && self.pipe != Pipe::Scalar &&
-           !self.ordering.IsComplete(store.pipe, store.stamp, self.pipe);
+    return store.kernel == launch.index && store.core == self.index && store.pipe == Pipe::Mte3 &&
+           self.pipe != Pipe::Scalar && !self.ordering.IsComplete(store.pipe, store.stamp, self.pipe);
 }
 
 void SuspectRace(Core& self, const GmBuffer& buffer, const Store& store)
@@ -89,11 +93,12 @@ void SuspectRace(Core& self, const GmBuffer& buffer, const Store& store)
     if (self.inFlight.author == self.operation) return;
     const std::string writer = Describe(store.author, self.operation);
     self.inFlight.author = self.operation;
-    self.inFlight.message = store.core == self.index
-        ? Format("reads GM buffer %u while %s may still be writing it: no MTE3_MTE2 event comes between them", buffer.index,
-                 writer.c_str())
-        : Format("reads bytes of GM buffer %u that core %u writes (%s), with no SyncAll between them", buffer.index, store.core,
-                 writer.c_str());
+    self.inFlight.message =
+        store.core == self.index
+            ? Format("reads GM buffer %u while %s may still be writing it: no MTE3_MTE2 event comes between them",
+                     buffer.index, writer.c_str())
+            : Format("reads bytes of GM buffer %u that core %u writes (%s), with no SyncAll between them", buffer.index,
+                     store.core, writer.c_str());
 }
 
 const Taint* TaintOf(const Core& self, uint8_t undefined)
@@ -121,14 +126,18 @@ void CheckOverlaps(Core& self, const Place& place, const uint8_t* data)
         if (earlier.atomic || !(otherCore || (StillInFlight(self, earlier) && earlier.stamp != self.stamp))) return;
         const uint8_t* stored = data + (start - place.start);
         const bool same = std::memcmp(place.buffer->data() + start, stored, end - start) == 0;
-        if (same && (!otherCore || end - start <= kHarmlessOverlapBytes || CombinedFlags(stored, end - start) == 0)) return;
+        // Every core may clear the same workspace before it starts work.
+        const bool clearing = !self.hasLoaded && CombinedFlags(stored, end - start) == 0;
+        if (same && (!otherCore || end - start <= kHarmlessOverlapBytes || clearing)) return;
         const std::string other = Describe(earlier.author, self.operation);
         if (otherCore) {
-            Report(Fault::CoreOverlap, "on core %u writes bytes %llu to %llu of GM buffer %u, which core %u also writes (%s)",
-                   self.index, ull(start), ull(end), place.buffer->index, earlier.core, other.c_str());
+            Report(Fault::CoreOverlap,
+                   "on core %u writes bytes %llu to %llu of GM buffer %u, which core %u also writes (%s)", self.index,
+                   ull(start), ull(end), place.buffer->index, earlier.core, other.c_str());
         } else {
             Report(Fault::Race,
-                   "writes bytes %llu to %llu of GM buffer %u while %s may still be writing them: no PipeBarrier<PIPE_MTE3> "
+                   "writes bytes %llu to %llu of GM buffer %u while %s may still be writing them: no "
+                   "PipeBarrier<PIPE_MTE3> "
                    "comes between them",
                    ull(start), ull(end), place.buffer->index, other.c_str());
         }
@@ -211,26 +220,29 @@ bool ReadGm(const void* address, size_t bytes, Type type, Bytes to)
         return true;
     }
     Core& self = core();
+    self.hasLoaded |= self.pipe == Pipe::Mte2;
     const auto [buffer, start, end] = Locate(address, bytes, true);
     const size_t inside = end - start;
     std::memset(to.data + inside, 0, bytes - inside);
     if (buffer == nullptr) return false;
     buffer->Prepare(start, end, type, true);
     std::memcpy(to.data, buffer->data() + start, inside);
-    buffer->ForEachStore(start, end, [&, buffer = buffer, start = start](uint64_t from, uint64_t until, const Store& store) {
-        uint8_t flags = store.undefined;
-        if (FromOtherCore(self, store) && self.pipe == Pipe::Scalar) {
-            self.visibleStores = store.number;  // a hand-made flag
-        } else if (FromOtherCore(self, store) || StillInFlight(self, store)) {
-            flags |= kInFlight;
-            SuspectRace(self, *buffer, store);
-        }
-        std::memset(to.undefined + (from - start), flags, until - from);
-    });
+    buffer->ForEachStore(start, end,
+                         [&, buffer = buffer, start = start](uint64_t from, uint64_t until, const Store& store) {
+                             uint8_t flags = store.undefined;
+                             if (FromOtherCore(self, store) && self.pipe == Pipe::Scalar) {
+                                 self.visibleStores = store.number;  // a hand-made flag
+                             } else if (FromOtherCore(self, store) || StillInFlight(self, store)) {
+                                 flags |= kInFlight;
+                                 SuspectRace(self, *buffer, store);
+                             }
+                             std::memset(to.undefined + (from - start), flags, until - from);
+                         });
     if (inside == bytes) return true;
     // Within the allocation's slack this is harmless unless the bytes are used. Beyond it, it has been reported.
     std::memset(to.undefined + inside, kBeyondBuffer, bytes - inside);
-    self.beyondBuffer = {self.operation, Format("reads %zu bytes past the end of GM buffer %u", bytes - inside, buffer->index)};
+    self.beyondBuffer = {self.operation,
+                         Format("reads %zu bytes past the end of GM buffer %u", bytes - inside, buffer->index)};
     if (self.pipe == Pipe::Scalar) ReportAt(self.operation, Fault::OutOfBounds, self.beyondBuffer.message);
     return false;
 }
@@ -253,14 +265,22 @@ void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const 
     }
     if (unchecked) return;
 
-    Store store{0, ++launch.stores, self.operation, self.stamp, launch.index, static_cast<uint16_t>(self.index), self.pipe,
-                atomic != AtomicOp::None, 0, nullptr};
+    Store store{0,
+                ++launch.stores,
+                self.operation,
+                self.stamp,
+                launch.index,
+                static_cast<uint16_t>(self.index),
+                self.pipe,
+                atomic != AtomicOp::None,
+                0,
+                nullptr};
     const bool allDefined = CombinedFlags(undefined, inside) == 0;
     for (size_t start = 0, end = 0; start < inside; start = end) {
         store.undefined = undefined[start];
         end = allDefined ? inside : std::find_if(undefined + start, undefined + inside, [&](uint8_t flags) {
-            return flags != store.undefined;
-        }) - undefined;
+                                        return flags != store.undefined;
+                                    }) - undefined;
         store.end = place.start + end;
         store.taint = TaintOf(self, store.undefined);
         place.buffer->Remember(place.start + start, store);
@@ -271,16 +291,22 @@ void PollGm(const void* address)
 {
     struct Polling {
         const void* recent[4] = {};
-        uint32_t repeats = 0;
+        uint64_t repeats = 0;
+        uint64_t stores = 0;
     };
     Polling& polling = PerCore<Polling>();
-    if (std::count(std::begin(polling.recent), std::end(polling.recent), address) == 0) {
-        std::rotate(std::begin(polling.recent), std::end(polling.recent) - 1, std::end(polling.recent));
-        polling.recent[0] = address;
+    const auto first = std::begin(polling.recent), last = std::end(polling.recent);
+    if (std::find(first, last, address) == last) {
+        std::rotate(first, last - 1, last);
+        *first = address;
         polling.repeats = 0;
-    } else if (++polling.repeats % kReadsBeforeYield == 0) {
-        Yield();
     }
+    if (std::exchange(polling.stores, launch.stores) != launch.stores) polling.repeats %= kReadsBeforeYield;
+    if (++polling.repeats == kReadsBeforeDeadlock) {
+        Report(Fault::Deadlock, "reads the same GM a million times while no core stores anything");
+        StopCore();
+    }
+    if (polling.repeats % kReadsBeforeYield == 0) Yield();
 }
 
 void CountStore()

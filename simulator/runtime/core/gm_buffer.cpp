@@ -40,7 +40,10 @@ Range DefaultRange(Type type)
     return {0, type == Type::Bool || size_of(type) >= 4 ? 2.0 : 8.0};
 }
 
-GmBuffer::GmBuffer(uint32_t number, uint64_t bytes, uintptr_t hint) : index(number), size(bytes), memory_(readable(), 0, hint) {}
+GmBuffer::GmBuffer(uint32_t number, uint64_t bytes, uintptr_t hint)
+    : index(number), size(bytes), memory_(readable(), 0, hint)
+{
+}
 
 void GmBuffer::Randomize(Type type, Range range)
 {

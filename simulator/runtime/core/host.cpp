@@ -29,8 +29,11 @@ struct HostAccess {
     uint64_t end;
 
     HostAccess(const void* address, size_t bytes)
-        : buffer(NearestGm(address)), start(buffer ? static_cast<const uint8_t*>(address) - buffer->data() : 0), end(start + bytes)
-    {}
+        : buffer(NearestGm(address)),
+          start(buffer ? static_cast<const uint8_t*>(address) - buffer->data() : 0),
+          end(start + bytes)
+    {
+    }
     bool valid() const { return buffer == nullptr || (start <= end && end <= buffer->readable()); }
 };
 
@@ -54,7 +57,8 @@ void* FilledBuffer(Type type, uint64_t count, std::initializer_list<long double>
 {
     uint8_t* data = SharedBuffer(count * size_of(type)).data();
     if (values.size() == 1 && *values.begin() == 0) return data;
-    for (uint64_t i = 0; i < count; i++) StoreElement(type, data + i * size_of(type), values.begin()[i % values.size()]);
+    for (uint64_t i = 0; i < count; i++)
+        StoreElement(type, data + i * size_of(type), values.begin()[i % values.size()]);
     return data;
 }
 

@@ -85,9 +85,11 @@ void CheckEventIds(Route route)
     if (Architecture() != 2201) return;
     const auto& slots = state().slots;
     const auto held = std::count_if(slots.begin(), slots.end(), [&](const Slot& slot) {
-        return slot.released && slot.releaseRoute.producer == route.producer && slot.releaseRoute.consumer == route.consumer;
+        return slot.released && slot.releaseRoute.producer == route.producer &&
+               slot.releaseRoute.consumer == route.consumer;
     });
-    if (held > kEventIds) Report(Fault::Deadlock, "needs a ninth event ID: queues of one position may hold only 8 freed buffers");
+    if (held > kEventIds)
+        Report(Fault::Deadlock, "needs a ninth event ID: queues of one position may hold only 8 freed buffers");
 }
 
 }  // namespace
@@ -95,7 +97,8 @@ void CheckEventIds(Route route)
 Queue::Queue(TPosition from, TPosition to, int32_t depth)
     : route_(RouteOf(from, to)), position_(from == TPosition::GM ? to : from), depth_(depth)
 {
-    if (position_ == TPosition::VECOUT && to != TPosition::GM && to != TPosition::VECIN && to != TPosition::VECOUT) position_ = to;
+    if (position_ == TPosition::VECOUT && to != TPosition::GM && to != TPosition::VECIN && to != TPosition::VECOUT)
+        position_ = to;
 }
 
 int32_t Queue::GetTensorCountInQue() const
@@ -160,7 +163,8 @@ bool Queue::Push(const UbRef& tensor, Route route, Site site)
     } else if (slot->free) {
         Report(Fault::QueueMisuse, "enqueues a tensor that has been freed");
     } else if (depth_ > 0 && GetTensorCountInQue() >= depth_) {
-        Report(Fault::QueueMisuse, "puts %d tensors in a queue of depth %d, which loses one", GetTensorCountInQue() + 1, depth_);
+        Report(Fault::QueueMisuse, "puts %d tensors in a queue of depth %d, which loses one", GetTensorCountInQue() + 1,
+               depth_);
     }
     slot->pushed = core().operation;
     slot->filled = core().ordering.Signal(ToPipe(route.producer, site), site);
@@ -251,8 +255,8 @@ uint32_t Arena::Take(uint32_t count, uint64_t bytes, const char* operation, Site
     }
     const uint64_t end = next_ + count * bytes;
     if (end > end_ && next_ <= end_) {
-        Report(Fault::UbOverflow, "brings the total to %llu bytes, but %s has %u", static_cast<unsigned long long>(end - start_),
-               isPool_ ? "the pool" : "UB", end_ - start_);
+        Report(Fault::UbOverflow, "brings the total to %llu bytes, but %s has %u",
+               static_cast<unsigned long long>(end - start_), isPool_ ? "the pool" : "UB", end_ - start_);
     }
     if (end > kNowhere) StopCore();
     if (!isPool_ && buffers_ <= kMaxBuffers && buffers_ + count > kMaxBuffers) {
@@ -284,7 +288,8 @@ bool Arena::InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, Site site)
     }
     state().queues[queue.index_] = {first, count};
     for (uint32_t i = first; i < first + count; i++, address += size) {
-        slots[i] = {{address, uint32_t(address + size), uint32_t(size), int16_t(i), static_cast<uint8_t>(queue.position_)}};
+        slots[i] = {
+            {address, uint32_t(address + size), uint32_t(size), int16_t(i), static_cast<uint8_t>(queue.position_)}};
         core().ub.Claim(address, address + size);
     }
     return true;
@@ -370,7 +375,4 @@ void TPipe::Destroy(kl::Site site)
 }  // namespace AscendC
 
 // Kernels without a TPipe of their own still ask it for event IDs.
-AscendC::TPipe* GetTPipePtr()
-{
-    return kl::state().pipe ? kl::state().pipe : &kl::PerCore<AscendC::TPipe>();
-}
+AscendC::TPipe* GetTPipePtr() { return kl::state().pipe ? kl::state().pipe : &kl::PerCore<AscendC::TPipe>(); }

@@ -1,7 +1,6 @@
 #include "core/report.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include <cstdarg>
@@ -48,12 +47,6 @@ int OpenReport()
 {
     if (settings().reportFolder.empty()) return STDERR_FILENO;
     return open((settings().reportFolder + "/records").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-}
-
-void OnCrash(int signal)
-{
-    if (running) Record("crash").At(author(running->operation).site).Number("core", running->index).Write();
-    raise(signal);
 }
 
 }  // namespace
@@ -153,19 +146,6 @@ void NotSimulated(const char* what, Site site)
     Record("not-simulated").Text("what", what).At(site).Write();
     std::fflush(nullptr);
     _exit(2);
-}
-
-void WatchForCrashes()
-{
-    static char stack[256 * 1024];
-    stack_t alternate{};
-    alternate.ss_sp = stack;
-    alternate.ss_size = sizeof stack;
-    sigaltstack(&alternate, nullptr);
-    struct sigaction action{};
-    action.sa_handler = OnCrash;
-    action.sa_flags = SA_ONSTACK | SA_RESETHAND | SA_NODEFER;
-    for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigaction(signal, &action, nullptr);
 }
 
 }  // namespace kl

@@ -36,7 +36,4 @@ std::string Format(const char* format, ...) __attribute__((format(printf, 1, 2))
 void ReportAt(AuthorId id, Fault kind, const std::string& message);
 void ReportAt(AuthorId id, Fault kind, const std::string& message, uint32_t core, uint32_t kernel);
 
-// Makes a crash inside a kernel name the last line that ran.
-void WatchForCrashes();
-
 }  // namespace kl

@@ -12,6 +12,7 @@ struct Settings {
     uint32_t cores;
     uint32_t ubBytes;        // what a kernel may allocate
     uint32_t hostUbBytes;    // what the platform query answers
+    uint64_t stuckSeconds;   // how long a kernel may compute without calling the API
     bool autoSync;
     bool fillUnset;          // give seeded values to buffers that hold only zeros
     bool varyInputs;         // replace floating-point inputs with seeded values

@@ -18,8 +18,8 @@ void ReportUnbacked(Core& self, AuthorId get)
 {
     if (get == 0) return Report(Fault::Uninitialized, "uses a tensor that was never given memory");
     ReportAt(get, Fault::Uninitialized,
-             "takes a tensor from a TBuf that no InitBuffer call has given memory, and " + Describe(self.operation, get) +
-                 " uses it");
+             "takes a tensor from a TBuf that no InitBuffer call has given memory, and " +
+                 Describe(self.operation, get) + " uses it");
 }
 
 // Returns whether there is memory behind the range, even if it is another buffer's.
@@ -52,15 +52,18 @@ uint32_t EndOfUb(const Core& self) { return std::max(self.ub.peak(), settings().
 bool CheckPointer(const void* pointer, size_t bytes, const char* verb)
 {
     Core& self = core();
-    if (!IsInUb(self, pointer)) NotSimulated("vector access to memory that is not from a tensor", author(self.operation).site);
+    if (!IsInUb(self, pointer))
+        NotSimulated("vector access to memory that is not from a tensor", author(self.operation).site);
     const uint32_t start = UbAddress(pointer);
     const uint64_t end = uint64_t{start} + bytes;
     if (start >= kNowhere && start < 2 * kNowhere && self.ub.unbackedGet) {
         ReportUnbacked(self, self.ub.unbackedGet);
     } else if (end > EndOfUb(self)) {
-        Report(Fault::OutOfBounds, "%s %zu bytes at UB address %d, outside UB", verb, bytes, static_cast<int32_t>(start));
+        Report(Fault::OutOfBounds, "%s %zu bytes at UB address %d, outside UB", verb, bytes,
+               static_cast<int32_t>(start));
     } else if (const uint32_t limit = self.ub.LimitAt(start); limit && end > limit) {
-        Report(Fault::OutOfBounds, "%s UB bytes %u to %u, but the buffer ends at %u", verb, start, uint32_t(end), limit);
+        Report(Fault::OutOfBounds, "%s UB bytes %u to %u, but the buffer ends at %u", verb, start, uint32_t(end),
+               limit);
     } else if (limit == 0 && self.ub.allocated()) {
         Report(Fault::OutOfBounds, "%s UB bytes %u to %u, which are in no buffer", verb, start, uint32_t(end));
     }
@@ -83,25 +86,29 @@ uint8_t FlagsOfScalar(const void* value, size_t bytes)
 Bytes ReadUb(const UbRef& tensor, size_t offset, size_t bytes)
 {
     Ub& ub = core().ub;
-    return CheckTensor(tensor, offset, bytes, "reads") ? ub.Read(tensor.address + offset, bytes, false) : ub.Scratch(bytes);
+    return CheckTensor(tensor, offset, bytes, "reads") ? ub.Read(tensor.address + offset, bytes, false)
+                                                       : ub.Scratch(bytes);
 }
 
 Bytes WriteUb(const UbRef& tensor, size_t offset, size_t bytes)
 {
     Ub& ub = core().ub;
-    return CheckTensor(tensor, offset, bytes, "writes") ? ub.Write(tensor.address + offset, bytes, false) : ub.Scratch(bytes);
+    return CheckTensor(tensor, offset, bytes, "writes") ? ub.Write(tensor.address + offset, bytes, false)
+                                                        : ub.Scratch(bytes);
 }
 
 Bytes ReadUb(const void* pointer, size_t bytes)
 {
     Ub& ub = core().ub;
-    return bytes && CheckPointer(pointer, bytes, "reads") ? ub.Read(UbAddress(pointer), bytes, true) : ub.Scratch(bytes);
+    return bytes && CheckPointer(pointer, bytes, "reads") ? ub.Read(UbAddress(pointer), bytes, true)
+                                                          : ub.Scratch(bytes);
 }
 
 Bytes WriteUb(const void* pointer, size_t bytes)
 {
     Ub& ub = core().ub;
-    return bytes && CheckPointer(pointer, bytes, "writes") ? ub.Write(UbAddress(pointer), bytes, true) : ub.Scratch(bytes);
+    return bytes && CheckPointer(pointer, bytes, "writes") ? ub.Write(UbAddress(pointer), bytes, true)
+                                                           : ub.Scratch(bytes);
 }
 
 void LoadUb(const void* pointer, size_t bytes, uint8_t* data, uint8_t* undefined)
@@ -131,7 +138,8 @@ uint8_t* UbPointer(uint32_t address) { return core().ub.data() + address; }
 void RequireAligned(uint32_t address, const char* operand, uint32_t alignment)
 {
     if (address % alignment == 0) return;
-    Report(Fault::Misaligned, "needs `%s` on a %u-byte boundary, but its UB address is %u", operand, alignment, address);
+    Report(Fault::Misaligned, "needs `%s` on a %u-byte boundary, but its UB address is %u", operand, alignment,
+           address);
 }
 
 void OrderVectorPipe() { core().ordering.Assume(Pipe::Vector, Pipe::Vector); }
@@ -158,7 +166,8 @@ UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)
     BeginOperation(PIPE_S, "LocalTensor", site);
     const uint64_t end = AlignToBlock(address + bytes);
     if (end > AllocatableUbBytes()) {
-        Report(Fault::UbOverflow, "ends at byte %llu, but UB has %u", static_cast<unsigned long long>(end), AllocatableUbBytes());
+        Report(Fault::UbOverflow, "ends at byte %llu, but UB has %u", static_cast<unsigned long long>(end),
+               AllocatableUbBytes());
     }
     if (end > kNowhere) StopCore();
     core().ub.Claim(address, end);
@@ -251,11 +260,15 @@ void ScalarAtomic(AtomicOp op, Type type, void* address, void* value, Site site)
 
 namespace AscendC {
 
-ShapeInfo::ShapeInfo(uint8_t dims, const uint32_t sizes[], DataFormat format) : ShapeInfo(dims, sizes, dims, sizes, format) {}
+ShapeInfo::ShapeInfo(uint8_t dims, const uint32_t sizes[], DataFormat format)
+    : ShapeInfo(dims, sizes, dims, sizes, format)
+{
+}
 
 ShapeInfo::ShapeInfo(uint8_t dims, const uint32_t sizes[], uint8_t originalDims, const uint32_t originalSizes[],
                      DataFormat format)
-    : shapeDim(std::min<int>(dims, K_MAX_SHAPE_DIM)), originalShapeDim(std::min<int>(originalDims, K_MAX_SHAPE_DIM)),
+    : shapeDim(std::min<int>(dims, K_MAX_SHAPE_DIM)),
+      originalShapeDim(std::min<int>(originalDims, K_MAX_SHAPE_DIM)),
       dataFormat(format)
 {
     std::copy_n(sizes, shapeDim, shape);

@@ -85,14 +85,16 @@ void Ub::NoticeRawStores(uint32_t index)
 inline bool Ub::RacesWithWrite(const Block& block, uint32_t bytes, bool byRegister, bool writing)
 {
     Core& self = *running;
-    if (!(block.write.bytes & bytes) || self.ordering.IsComplete(block.writer, block.write.stamp, self.pipe)) return false;
+    if (!(block.write.bytes & bytes) || self.ordering.IsComplete(block.writer, block.write.stamp, self.pipe))
+        return false;
     if (block.writer == self.pipe && block.write.stamp == self.stamp) return false;
     // A chain of register dependences, which is not followed here, may order a store after other accesses.
     if (byRegister && block.writtenByRegister) return !writing && !MayShareRegister(block.storedFrom, self.registers);
     return !OrderedImplicitly(self, block.writer);
 }
 
-std::string Ub::DescribeRace(const char* verb, uint32_t index, const Access& other, Pipe pipe, const char* otherVerb) const
+std::string Ub::DescribeRace(const char* verb, uint32_t index, const Access& other, Pipe pipe,
+                             const char* otherVerb) const
 {
     const Core& self = *running;
     std::string missing = Format("%s_%s event", NameOf(pipe), NameOf(self.pipe));

@@ -61,7 +61,8 @@ private:
     void Reach(uint32_t end);
     void NoticeRawStores(uint32_t index);
     bool RacesWithWrite(const Block& block, uint32_t bytes, bool byRegister, bool writing);
-    std::string DescribeRace(const char* verb, uint32_t index, const Access& other, Pipe pipe, const char* otherVerb) const;
+    std::string DescribeRace(const char* verb, uint32_t index, const Access& other, Pipe pipe,
+                             const char* otherVerb) const;
 
     // Aligned so that a pointer's low 32 bits are its UB address. Flags and scratch space follow the data.
     Mapping memory_{4 * size_t{kNowhere}, size_t{1} << 32};

@@ -24,10 +24,26 @@ enum aclrtMemcpyKind {
     ACL_MEMCPY_DEFAULT,
 };
 enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
-enum aclrtDevAttr { ACL_DEV_ATTR_AICORE_CORE_NUM = 101, ACL_DEV_ATTR_CUBE_CORE_NUM, ACL_DEV_ATTR_VECTOR_CORE_NUM = 201 };
+enum aclrtDevAttr {
+    ACL_DEV_ATTR_AICORE_CORE_NUM = 101,
+    ACL_DEV_ATTR_CUBE_CORE_NUM,
+    ACL_DEV_ATTR_VECTOR_CORE_NUM = 201
+};
 enum aclDataType {
-    ACL_DT_UNDEFINED = -1, ACL_FLOAT, ACL_FLOAT16, ACL_INT8, ACL_INT32, ACL_UINT8, ACL_INT16 = 6, ACL_UINT16,
-    ACL_UINT32, ACL_INT64, ACL_UINT64, ACL_DOUBLE, ACL_BOOL, ACL_BF16 = 27,
+    ACL_DT_UNDEFINED = -1,
+    ACL_FLOAT,
+    ACL_FLOAT16,
+    ACL_INT8,
+    ACL_INT32,
+    ACL_UINT8,
+    ACL_INT16 = 6,
+    ACL_UINT16,
+    ACL_UINT32,
+    ACL_INT64,
+    ACL_UINT64,
+    ACL_DOUBLE,
+    ACL_BOOL,
+    ACL_BF16 = 27,
 };
 enum aclFormat { ACL_FORMAT_UNDEFINED = -1, ACL_FORMAT_NCHW, ACL_FORMAT_NHWC, ACL_FORMAT_ND };
 
@@ -60,7 +76,8 @@ inline aclError NewHandle(void** handle)
 
 }  // namespace kl
 
-inline aclError aclrtMemcpyAsync(void* to, size_t capacity, const void* from, size_t bytes, aclrtMemcpyKind kind, aclrtStream)
+inline aclError aclrtMemcpyAsync(void* to, size_t capacity, const void* from, size_t bytes, aclrtMemcpyKind kind,
+                                 aclrtStream)
 {
     return aclrtMemcpy(to, capacity, from, bytes, kind);
 }
@@ -90,5 +107,8 @@ inline aclError aclrtCreateEvent(aclrtEvent* event) { return kl::NewHandle(event
 inline aclError aclrtRecordEvent(aclrtEvent, aclrtStream) { return ACL_SUCCESS; }
 inline aclError aclrtSynchronizeEvent(aclrtEvent) { return ACL_SUCCESS; }
 inline aclError aclrtStreamWaitEvent(aclrtStream, aclrtEvent) { return ACL_SUCCESS; }
-inline aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent, aclrtEvent) { return kl::Answer(milliseconds, 0.0f); }
+inline aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent, aclrtEvent)
+{
+    return kl::Answer(milliseconds, 0.0f);
+}
 inline aclError aclrtDestroyEvent(aclrtEvent) { return ACL_SUCCESS; }

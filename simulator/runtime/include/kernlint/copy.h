@@ -72,28 +72,28 @@ void SetAtomicType(Type type);
 namespace AscendC {
 
 // Most forms are the same in both directions.
-#define KL_COPIES(To, From)                                                                                           \
-    template <typename T>                                                                                             \
-    void DataCopy(const To<T>& dst, const From<T>& src, uint32_t count, KL_SITE)                                      \
-    {                                                                                                                 \
-        kl::CopyCount(kl::Ends(dst, src, site), uint64_t{count} * To<T>::kBits);                                      \
-    }                                                                                                                 \
-    template <typename T>                                                                                             \
-    void DataCopy(const To<T>& dst, const From<T>& src, const DataCopyParams& params, KL_SITE)                        \
-    {                                                                                                                 \
-        kl::CopyBlocks(kl::Ends(dst, src, site), params);                                                             \
-    }                                                                                                                 \
-    template <typename T>                                                                                             \
-    void DataCopy(const To<T>& dst, const From<T>& src, const DataCopyParams& params, const DataCopyEnhancedParams&,  \
-                  KL_SITE)                                                                                            \
-    {                                                                                                                 \
-        kl::CopyBlocks(kl::Ends(dst, src, site), params);                                                             \
-    }                                                                                                                 \
-    template <typename T>                                                                                             \
-    void DataCopy(const To<T>& dst, const From<T>& src, const SliceInfo dstSlices[], const SliceInfo srcSlices[],     \
-                  uint32_t dims = 1, KL_SITE)                                                                         \
-    {                                                                                                                 \
-        kl::CopySlices(kl::Ends(dst, src, site), dstSlices, srcSlices, dims, dst.shapeInfo_, src.shapeInfo_);         \
+#define KL_COPIES(To, From) \
+    template <typename T> \
+    void DataCopy(const To<T>& dst, const From<T>& src, uint32_t count, KL_SITE) \
+    { \
+        kl::CopyCount(kl::Ends(dst, src, site), uint64_t{count} * To<T>::kBits); \
+    } \
+    template <typename T> \
+    void DataCopy(const To<T>& dst, const From<T>& src, const DataCopyParams& params, KL_SITE) \
+    { \
+        kl::CopyBlocks(kl::Ends(dst, src, site), params); \
+    } \
+    template <typename T> \
+    void DataCopy(const To<T>& dst, const From<T>& src, const DataCopyParams& params, const DataCopyEnhancedParams&, \
+                  KL_SITE) \
+    { \
+        kl::CopyBlocks(kl::Ends(dst, src, site), params); \
+    } \
+    template <typename T> \
+    void DataCopy(const To<T>& dst, const From<T>& src, const SliceInfo dstSlices[], const SliceInfo srcSlices[], \
+                  uint32_t dims = 1, KL_SITE) \
+    { \
+        kl::CopySlices(kl::Ends(dst, src, site), dstSlices, srcSlices, dims, dst.shapeInfo_, src.shapeInfo_); \
     }
 KL_COPIES(LocalTensor, GlobalTensor)
 KL_COPIES(GlobalTensor, LocalTensor)
@@ -126,9 +126,10 @@ template <typename T, uint8_t dims, const NdDmaConfig& config = kDefaultNdDmaCon
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const MultiCopyParams<T, dims>& params, KL_SITE)
 {
     const MultiCopyLoopInfo<dims>& loops = params.loopInfo;
-    kl::CopyDimensions(kl::Ends(dst, src, site),
-                       {dims, loops.loopSrcStride, loops.loopDstStride, loops.loopSize, loops.loopLpSize, loops.loopRpSize},
-                       config, kl::Scalar::of(params.constantValue));
+    kl::CopyDimensions(
+        kl::Ends(dst, src, site),
+        {dims, loops.loopSrcStride, loops.loopDstStride, loops.loopSize, loops.loopLpSize, loops.loopRpSize}, config,
+        kl::Scalar::of(params.constantValue));
 }
 inline void NdDmaDci() {}  // caches are not modelled
 
@@ -184,12 +185,12 @@ void SetAtomicType()
 {
     kl::SetAtomicType(kl::type_of<T>);
 }
-#define KL_ATOMIC(op)                         \
-    template <typename T>                     \
-    void SetAtomic##op()                      \
-    {                                         \
-        SetAtomicType<T>();                   \
-        kl::SetAtomicOp(kl::AtomicOp::op);    \
+#define KL_ATOMIC(op) \
+    template <typename T> \
+    void SetAtomic##op() \
+    { \
+        SetAtomicType<T>(); \
+        kl::SetAtomicOp(kl::AtomicOp::op); \
     }
 KL_ATOMIC(Add)
 KL_ATOMIC(Max)

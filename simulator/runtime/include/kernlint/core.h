@@ -49,7 +49,7 @@ struct UbRef {
     uint8_t position = 0;
     uint8_t nibble = 0;  // 1 if a 4-bit tensor starts in the upper half of its first byte
 
-    static constexpr int16_t kNoBuffer = -1;  // never given memory
+    static constexpr int16_t kNoBuffer = -1;   // never given memory
     static constexpr int16_t kUnmanaged = -2;  // placed by address, not by a TPipe
 };
 
@@ -104,7 +104,8 @@ void* PerCore(void* (*create)(), void (*destroy)(void*));
 template <typename T>
 T& PerCore()
 {
-    return *static_cast<T*>(PerCore([]() -> void* { return new T(); }, [](void* state) { delete static_cast<T*>(state); }));
+    return *static_cast<T*>(
+        PerCore([]() -> void* { return new T(); }, [](void* state) { delete static_cast<T*>(state); }));
 }
 
 // The chip being simulated, as __NPU_ARCH__: 3510 or 2201. The runtime is built once for both.

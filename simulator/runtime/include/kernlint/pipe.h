@@ -186,10 +186,12 @@ public:
     }
     template <typename T>
     void EnQue(const LocalTensor<T>&) const
-    {}
+    {
+    }
     template <typename T>
     void FreeTensor(const LocalTensor<T>&) const
-    {}
+    {
+    }
 };
 
 template <TPosition position, uint32_t bufferIds = 4>
@@ -206,7 +208,10 @@ public:
     void Destroy(KL_SITE);
     void DestroyWithoutPipeAll() { Empty(); }
 
-    TEventID FetchEventID(HardEvent event, KL_SITE) { return kl::FreeEventId(static_cast<uint8_t>(event), false, site); }
+    TEventID FetchEventID(HardEvent event, KL_SITE)
+    {
+        return kl::FreeEventId(static_cast<uint8_t>(event), false, site);
+    }
     template <HardEvent event>
     TEventID FetchEventID(KL_SITE)
     {

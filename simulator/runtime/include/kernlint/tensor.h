@@ -57,6 +57,7 @@ template <typename T>
 using PrimT = typename PrimitiveOf<T>::Type;
 
 constexpr int K_MAX_SHAPE_DIM = 8;
+constexpr int K_MAX_DIM = K_MAX_SHAPE_DIM;
 
 struct ShapeInfo {
     ShapeInfo() = default;

@@ -56,7 +56,10 @@ public:
 
 private:
     // A tensor of rank 0 still has one word for an extent.
-    uint64_t WordsPerTensor() const { return static_cast<uint32_t>(words_[1]) ? 1 + static_cast<uint32_t>(words_[1]) : 2; }
+    uint64_t WordsPerTensor() const
+    {
+        return static_cast<uint32_t>(words_[1]) ? 1 + static_cast<uint32_t>(words_[1]) : 2;
+    }
 
     const uint64_t* words_ = nullptr;
 };

@@ -134,12 +134,13 @@ TENSOR_FUNCTIONS = _words(
     "SoftMax Sort Sort32 Sqrt Sub Subs Sum Tanh TransDataTo5HD Transpose WholeReduceMax WholeReduceMin "
     "WholeReduceSum Xor"
 )
-ELEMENTWISE_FUNCTIONS = _words(
+# Those that write one element for each that their last argument counts.
+COUNTED_FUNCTIONS = _words(
     "Abs Add AddRelu Adds And Axpy Cast Div Divs Duplicate Exp FusedMulAdd LeakyRelu Ln Max Maxs Min Mins Mul "
     "MulAddDst Muls Neg Not Or Reciprocal Relu Rsqrt ShiftLeft ShiftRight Sqrt Sub Subs"
 )
 # The other tensor calls are routines that, on some chip, use the scalar pipe and synchronise with it.
-PURELY_VECTOR_FUNCTIONS = ELEMENTWISE_FUNCTIONS | _words(
+PURELY_VECTOR_FUNCTIONS = COUNTED_FUNCTIONS | _words(
     "BlockReduceMax BlockReduceMin BlockReduceSum Brcb Compare CompareScalar Compares Copy DataCopy Gather Gatherb "
     "PairReduceSum RepeatReduceSum Select Sort32 Transpose WholeReduceMax WholeReduceMin WholeReduceSum"
 )

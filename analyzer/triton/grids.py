@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 LIMIT = 65535
 _LARGE_BUT_ORDINARY = {Kind.ELEMENTS: 2**27, Kind.ROWS: 2**17, Kind.TOKENS: 2**17, Kind.BATCH: 1}
 """The tokens are those of a whole batch, so its size adds nothing."""
-_REQUESTS = frozenset({"req", "reqs", "requests", "seqs", "sequences"})
+_FLATTENED_BATCH = 2**13
+_REQUESTS = frozenset({"cu", "req", "reqs", "requests", "seqs", "sequences"})
 _VOCABULARY = 2**18
 _OTHER_SIZE = 16
 _UNKNOWN_TILE = 4096
@@ -83,9 +84,11 @@ class _Estimate:
 
     def _ordinary(self, count: Count) -> int:
         place = dimension(count.value)
-        # Serving code on Ascend flattens its requests, so the first of two dimensions is tokens whatever its name.
-        if place and self._file.family == "ascend" and is_flat(place[0]) and not words(count.value.name) & _REQUESTS:
-            return _LARGE_BUT_ORDINARY[Kind.TOKENS] if "cu" not in words(place[0].name) else 1
+        if count.kind == Kind.ELEMENTS and count.value.args[0].op == Op.ITEM:
+            return _LARGE_BUT_ORDINARY[Kind.ROWS]
+        # Serving code flattens its requests, so the "batch" of a matrix may well be tokens.
+        if count.kind == Kind.BATCH and place and self._file.family == "ascend" and is_flat(place[0]):
+            return 1 if (words(count.value.name) | words(place[0].name)) & _REQUESTS else _FLATTENED_BATCH
         return _LARGE_BUT_ORDINARY[count.kind]
 
     def of(self, value: Value) -> float | None:

@@ -87,7 +87,7 @@ class Value:
     @property
     def text(self) -> str:
         """Its source on one line, shortened for a message."""
-        text = ast.unparse(self.node)
+        text = " ".join(ast.unparse(self.node).split())
         return text if len(text) <= 48 else f"{text[:45]}..."
 
     @property

@@ -57,7 +57,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
             if found.risk is Risk.KNOWN_LARGE:
                 problem = f"reaches {found.largest:,}, but is computed in 32 bits"
             elif found.risk is Risk.LATE_CAST and found.cast:
-                problem = "has already wrapped round in 32 bits when it is cast to 64"
+                problem = "is computed in 32 bits, so the cast to 64 comes too late to stop it wrapping round"
                 related.insert(0, (found.cast.span, "the cast comes after the multiplication"))
             else:
                 problem = "scales a loaded 32-bit index, and wraps round past 2**31 elements"

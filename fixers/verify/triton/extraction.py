@@ -131,21 +131,21 @@ class _Extractor(ast.NodeTransformer):
         name = dotted(node)
         if name is None or name.partition(".")[0] in self._locals:
             return None
-        return self._replacement(
-            self._resolver.symbol(self._module, name), is_import=name.partition(".")[0] in self._module.imports
+        symbol = self._resolver.symbol(self._module, name)
+        module, definition = symbol.module, symbol.node
+        last = name.rpartition(".")[2] if isinstance(definition, ast.expr) else symbol.name.rpartition(".")[2]
+        is_builtin = (
+            "." not in symbol.name and name not in self._module.imports and name not in self._module.assignments
         )
-
-    def _replacement(self, symbol: Symbol, *, is_import: bool) -> ast.expr | None:
-        module, definition, last = symbol.module, symbol.node, symbol.name.rpartition(".")[2]
-        if module and isinstance(definition, ast.FunctionDef) and last not in _STAND_INS:
+        if last in _STAND_INS and not is_builtin and not isinstance(definition, ast.FunctionDef):
+            self.stand_ins.add(last)
+            return ast.Name(f"kernlint_{last}")
+        if module and isinstance(definition, ast.FunctionDef):
             is_jit = self._resolver.jit_decorator(module, definition)
             return ast.Name(self.name_for(module, definition)) if is_jit else None
         if isinstance(definition, ast.expr) and (constant := self._constant(definition, module)):
             return self.visit_Constant(constant) if isinstance(constant, ast.Constant) else constant
-        if last in _STAND_INS and (is_import or "." in symbol.name):
-            self.stand_ins.add(last)
-            return ast.Name(f"kernlint_{last}")
-        if last in _IN_LANGUAGE and "." in symbol.name:
+        if last in _IN_LANGUAGE and not is_builtin and not symbol.name.startswith("math."):
             return _expression(f"tl.{last}")
         if symbol.name.startswith(("triton.", "math.")):
             return _expression(symbol.name.replace("triton.language.", "tl."))

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,6 +28,8 @@ from kernlint.terminal import Printer, complain, plural, printable, relative, wa
 _PROGRAM_FAILED = (Status.TIMEOUT, Status.CRASH, Status.MEMORY)
 _COMPILER_LINES = 20
 _HEADLINES = 20
+_GIB = 1 << 30
+_LARGEST_LIMIT = 1_000_000
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -43,6 +44,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--launch", metavar="NAME", help="run only the launch of this name")
     add("--trace", metavar="FILE", type=Path, help="write a Chrome trace, for Perfetto")
     add("--timeout", metavar="SECONDS", type=float, help=f"limit on each run (default: {DEFAULT_LIMITS.seconds:g})")
+    add(
+        "--memory",
+        metavar="GIB",
+        type=float,
+        help=f"limit on its memory (default: {DEFAULT_LIMITS.memory_bytes / _GIB:g})",
+    )
     add("--output-format", choices=("full", "json"), default="full")
     add("--color", choices=("auto", "always", "never"), default="auto")
     add_config_arguments(parser)
@@ -60,7 +67,11 @@ def main(argv: Sequence[str]) -> int:
     launches = _choose_launches(path, project, options, arguments.launch, tuple(argv[split + 1 :]))
 
     as_json = arguments.output_format == "json"
-    limits = replace(DEFAULT_LIMITS, seconds=arguments.timeout) if arguments.timeout else DEFAULT_LIMITS
+    limits = replace(
+        DEFAULT_LIMITS,
+        seconds=arguments.timeout or DEFAULT_LIMITS.seconds,
+        memory_bytes=round(arguments.memory * _GIB) if arguments.memory else DEFAULT_LIMITS.memory_bytes,
+    )
     printer, excerpts, runs = Printer(sys.stdout, arguments.color), Excerpts(), []
     for launch in launches:
         with progress_display() as show:
@@ -85,8 +96,9 @@ def main(argv: Sequence[str]) -> int:
 def _check(arguments: argparse.Namespace) -> None:
     if not arguments.file.is_file():
         raise UsageError(f"{arguments.file}: {'not a file' if arguments.file.exists() else 'no such file'}")
-    if arguments.timeout is not None and not 0 < arguments.timeout < math.inf:
-        raise UsageError("--timeout must be a positive number of seconds")
+    for flag, limit in (("--timeout", arguments.timeout), ("--memory", arguments.memory)):
+        if limit is not None and not 0 < limit <= _LARGEST_LIMIT:
+            raise UsageError(f"{flag} must be a positive number, at most {_LARGEST_LIMIT:,}")
     trace = arguments.trace
     if trace and (trace.is_dir() or not trace.parent.is_dir()):
         raise UsageError(f"{trace}: cannot write the trace: {'it is a folder' if trace.is_dir() else 'no such folder'}")

@@ -14,12 +14,8 @@ if TYPE_CHECKING:
     from kernlint.analyzer.cpp import syntax
 
 _VECTOR_QUALIFIERS = frozenset({"__simd_vf__", "__simd_callee__"})
-_WITHIN_FUNCTION = rb"(?:(?!\n\}).)*?"
-_WORTH_PARSING = re.compile(
-    rb"(?:__simd_vf__|__simd_callee__|__VEC_SCOPE__)%b\b(?:while|for\b(?>%b\b(?:for|if|switch)\s*\())"
-    % (_WITHIN_FUNCTION, _WITHIN_FUNCTION),
-    re.DOTALL,
-)
+_VECTOR_CODE = re.compile(rb"__simd_vf__|__simd_callee__|__VEC_SCOPE__")
+_CONTROL = re.compile(rb"\b(for|while|if|switch)\s*\(")
 
 
 class VectorLoop(NamedTuple):
@@ -30,7 +26,15 @@ class VectorLoop(NamedTuple):
 
 def vector_loops(source: Source) -> Sequence[VectorLoop]:
     """Outermost first. Empty if no vector function of the file has more than one plain loop."""
-    return _loops_in(source.path, source.data) if _WORTH_PARSING.search(source.data) else ()
+    return _loops_in(source.path, source.data) if _worth_parsing(source.data) else ()
+
+
+def _worth_parsing(data: bytes) -> bool:
+    for definition in data.split(b"\n}"):
+        marker = _VECTOR_CODE.search(definition)
+        if marker and _CONTROL.findall(definition, marker.end()) not in ([], [b"for"]):
+            return True
+    return False
 
 
 @lru_cache(maxsize=256)

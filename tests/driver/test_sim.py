@@ -49,7 +49,7 @@ def test_the_report():
     assert "\x1b" in kernlint("sim", "--color", "always", SCALE).stdout
 
 
-def test_json_is_a_summary_tree_and_arguments_reach_the_program(tmp_path):
+def test_json_is_a_summary_tree_and_arguments_reach_the_program():
     small, large = sim_json(SCALE, "--", "2048"), sim_json(SCALE)
     assert set(large) == {"launches", "faults"}
     assert cycles(large)[0] > 5 * cycles(small)[0]
@@ -113,6 +113,7 @@ def test_a_failing_program_exits_1(arguments, message):
         (["broken.asc", "--target", "cuda"], "not simulated"),
         (["broken.asc", "--launch", "other"], "no launch `other`"),
         (["broken.asc", "--timeout", "0"], "positive"),
+        (["broken.asc", "--memory", "nan"], "positive"),
         (["broken.asc", "--trace", "absent/trace.json"], "no such folder"),
         (["broken.asc", "--trace", "broken.asc"], "would overwrite"),
     ],

@@ -25,8 +25,9 @@ from kernlint.simulator.results import Line, Run, SimulationError, Status
 from kernlint.simulator.settings import DEFAULT_SETTINGS, RunSettings
 from kernlint.simulator.timing.machine import load_machine
 
+# Where they exceed the safe size: what a kernel can allocate, and what the host's platform query answers.
+_WHOLE_UB_BYTES = {ASCEND910B: 192 * KIB}
 _HOST_UB_BYTES = {ASCEND910B: 192 * KIB - 256}
-"""What the host's platform query answers, where that is more than the safe size."""
 _STUCK_SHARE = 0.05
 """Of the time limit, that a kernel may spend between two API calls."""
 _STATUS_OF = {
@@ -144,6 +145,7 @@ class _Execution:
             "ARCHITECTURE": ARCHITECTURES[target],
             "CORES": load_machine(target.name).cores,
             "UB_BYTES": settings.ub_bytes or target.ub_bytes,
+            "WHOLE_UB_BYTES": settings.ub_bytes or _WHOLE_UB_BYTES.get(target),
             "HOST_UB_BYTES": settings.ub_bytes or _HOST_UB_BYTES.get(target),
             "AUTO_SYNC": int(self.options.auto_sync is not False),
             "STUCK_SECONDS": max(2, round(settings.limits.seconds * _STUCK_SHARE)),

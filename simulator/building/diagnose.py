@@ -14,7 +14,7 @@ from kernlint.simulator.results import SimulationError, Status
 _MAX_NAMES = 5
 
 _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?(?:fatal )?error: (.*)$", re.MULTILINE)
-_USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in instantiation)", re.MULTILINE)
+_USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in (?:instantiation|expansion))", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined reference to [`'](.*)'|^\s+\"(.*)\", referenced from", re.MULTILINE)
 _MISSING = re.compile(rf"{MISSING_MARK}([^\s'\"]+)")
 _REDEFINED = re.compile(r"error: (?:redefinition|ambiguating new declaration) of '(?:[^'(]*[ :*&])?(\w+)[(']")

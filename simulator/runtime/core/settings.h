@@ -10,17 +10,18 @@ struct Settings {
     std::string reportFolder;  // empty when the program is run by hand: faults then go to stderr
     int architecture;
     uint32_t cores;
-    uint32_t ubBytes;        // what a kernel may allocate
-    uint32_t hostUbBytes;    // what the platform query answers
-    uint64_t stuckSeconds;   // how long a kernel may compute without calling the API
+    uint32_t ubBytes;       // what is safe to allocate
+    uint32_t wholeUbBytes;  // what can be allocated
+    uint32_t hostUbBytes;   // what the platform query answers
+    uint64_t stuckSeconds;  // how long a kernel may compute without calling the API
     bool autoSync;
-    bool fillUnset;          // give seeded values to buffers that hold only zeros
-    bool varyInputs;         // replace floating-point inputs with seeded values
+    bool fillUnset;   // give seeded values to buffers that hold only zeros
+    bool varyInputs;  // replace floating-point inputs with seeded values
     uint64_t seed;
     double low;
     double high;
-    double step;             // seeded values are multiples of it, unless it is 0
-    uint64_t gmScale;        // every allocation is this many times larger than asked
+    double step;       // seeded values are multiples of it, unless it is 0
+    uint64_t gmScale;  // every allocation is this many times larger than asked
     std::optional<uint64_t> mostCores;
     std::optional<uint64_t> captureBytes;
     std::optional<uint64_t> maxStoresPerCore;

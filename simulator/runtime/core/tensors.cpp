@@ -165,9 +165,9 @@ UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)
     RequireVectorPosition(static_cast<AscendC::TPosition>(position), site);
     BeginOperation(PIPE_S, "LocalTensor", site);
     const uint64_t end = AlignToBlock(address + bytes);
-    if (end > AllocatableUbBytes()) {
+    if (end > settings().wholeUbBytes) {
         Report(Fault::UbOverflow, "ends at byte %llu, but UB has %u", static_cast<unsigned long long>(end),
-               AllocatableUbBytes());
+               settings().wholeUbBytes);
     }
     if (end > kNowhere) StopCore();
     core().ub.Claim(address, end);

@@ -37,6 +37,14 @@ inline uint32_t GetRuntimeUBSize() { return kl::UbCapacity(); }
 int64_t GetSystemCycle();
 inline void InitSocState() { SetAtomicNone(); }
 
+// Launches never overlap, so there is nothing to wait for or to let go.
+template <pipe_t = PIPE_MTE3, pipe_t = PIPE_FIX, bool force = false>
+void SetNextTaskStart()
+{}
+template <bool force = false>
+void WaitPreTaskEnd()
+{}
+
 // The workspace that a launch passes is all the user's: nothing is reserved at its start.
 inline uint8_t* GetUserWorkspace(uint8_t* workspace) { return workspace; }
 void SetSysWorkspace(uint8_t* workspace);
@@ -51,6 +59,18 @@ void DataCacheCleanAndInvalid(const Tensor&)
 template <typename T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T)
 {}
+template <typename T>
+T ReadGmByPassDCache(T* address, KL_SITE)
+{
+    T value;
+    kl::GetGmValue(address, &value, kl::type_of<T>, sizeof value, site);
+    return value;
+}
+template <typename T>
+void WriteGmByPassDCache(T* address, PrimT<T> value, KL_SITE)
+{
+    kl::SetGmValue(address, &value, kl::type_of<T>, sizeof value, site);
+}
 inline void ICachePreLoad(int64_t) {}
 template <int count = 1>
 void Nop()

@@ -1,0 +1,165 @@
+"""Branch conditions in a normal form, so that `a < b` here and `!(a >= b)` there are known to be one fact."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.events import Arm, Branch, Event, Jump, Loop, Region
+from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
+from kernlint.analyzer.cpp.values import COMPARISONS, Value
+
+
+class Fact(NamedTuple):
+    """That `difference < 0`, or that `difference == 0`; or, unless `holds`, the opposite."""
+
+    op: str
+    difference: Polynomial
+    holds: bool
+
+    @property
+    def opposite(self) -> Fact:
+        return Fact(self.op, self.difference, not self.holds)
+
+    @property
+    def is_compile_time(self) -> bool:
+        return all(map(is_compile_time, self.difference.atoms()))
+
+    def varies_in(self, loop: Loop) -> bool:
+        return any(loop.changes(atom.value) for atom in self.difference.atoms())
+
+
+class Edge(NamedTuple):
+    """A fact that singles out a few passes at one end of a loop, or, unless `inside`, all the others."""
+
+    at_start: bool
+    inside: bool
+    outermost: bool
+    """Whether it is exactly the first pass, or exactly the last."""
+
+
+def is_compile_time(atom: Atom) -> bool:
+    """Template arguments, `#if` conditions and constants from unseen headers are all symbols."""
+    if not atom.operands:
+        return atom.op == "symbol"
+    return atom.op != "field" and all(is_compile_time(inner) for each in atom.operands for inner in each.atoms())
+
+
+def fact_of(condition: Value, holds: bool = True) -> Fact:
+    test = condition.bare
+    if test.op == "!":
+        return fact_of(test.args[0], not holds)
+    if test.op not in COMPARISONS:
+        return _is_zero(test.polynomial, not holds)
+    difference = test.args[0].polynomial - test.args[1].polynomial
+    if test.op in ("==", "!="):
+        return _is_zero(difference, holds == (test.op == "=="))
+    if test.op in ("<=", ">"):
+        difference -= 1
+    holds = holds == (test.op[0] == "<")
+    mirrored = difference * -1 - 1
+    return Fact("<", difference, holds) if _is_canonical(difference, mirrored) else Fact("<", mirrored, not holds)
+
+
+def _is_zero(difference: Polynomial, holds: bool) -> Fact:
+    mirrored = difference * -1
+    return Fact("==", difference if _is_canonical(difference, mirrored) else mirrored, holds)
+
+
+def _is_canonical(difference: Polynomial, mirrored: Polynomial) -> bool:
+    # Python hashes -1 as it does -2, so the mirror images can share a hash.
+    return (hash(difference), difference.constant_term) <= (hash(mirrored), mirrored.constant_term)
+
+
+def implied_by(condition: Value, holds: bool) -> Iterator[Fact]:
+    """The condition itself, and each part of it that it settles."""
+    test = condition.bare
+    if test.op == "!":
+        yield from implied_by(test.args[0], not holds)
+        return
+    if test.op in ("&&", "||"):
+        open_parts = [part for part in test.args if part.const is None]
+        if holds == (test.op == "&&") or len(open_parts) == 1:
+            for part in open_parts:
+                yield from implied_by(part, holds)
+    yield fact_of(test, holds)
+
+
+def contradict(first: Iterable[Fact], second: frozenset[Fact]) -> bool:
+    return any(fact.opposite in second for fact in first)
+
+
+def edge_of(fact: Fact, loop: Loop) -> Edge | None:
+    slope = fact.difference.slope(loop.iteration)
+    step = slope.constant if slope is not None else None
+    if step not in (1, -1):
+        return None
+    # As `iteration == bound` or `iteration < bound`.
+    bound, holds = loop.iteration.polynomial - fact.difference * step, fact.holds
+    if fact.op == "<" and step == -1:
+        bound, holds = bound + 1, not holds
+    if bound.constant is not None and (loop.trips is None or bound != loop.trips.polynomial - 1 or bound == 0):
+        return Edge(True, holds, bound.constant == (fact.op == "<"))
+    remaining = (loop.trips.polynomial - bound).constant if loop.trips is not None else None
+    return None if remaining is None else Edge(False, holds == (fact.op == "=="), remaining == 1)
+
+
+def is_unlisted_case(arm: Arm) -> bool:
+    """Whether this is the missing last `else` of a chain. Such a chain lists the cases that the code is for."""
+    branch = arm.parent
+    if arm.taken or arm.events or branch is None:
+        return False
+    outer = branch.parent
+    return isinstance(outer, Arm) and not outer.taken and outer.events == [branch]
+
+
+class Guards:
+    """What must hold for an event to run: the arms around it, and that no earlier jump skipped it."""
+
+    def __init__(self) -> None:
+        self._arms: dict[Arm, frozenset[Fact]] = {}
+        self._entries: dict[Region, frozenset[Fact]] = {}
+        self._escapes: dict[Region, list[tuple[int, frozenset[Fact]]]] = {}
+
+    def of_arm(self, arm: Arm) -> frozenset[Fact]:
+        if arm not in self._arms:
+            self._arms[arm] = frozenset(implied_by(arm.condition, arm.taken))
+        return self._arms[arm]
+
+    def of(self, event: Event) -> frozenset[Fact]:
+        region = event.parent
+        if region is None:
+            return frozenset()
+        if region not in self._entries:
+            own = self.of_arm(region) if isinstance(region, Arm) else frozenset()
+            self._entries[region] = self.of(region) | own
+            self._escapes[region] = list(self._early_exits(region))
+        return self._entries[region].union(*(facts for order, facts in self._escapes[region] if order < event.order))
+
+    def _early_exits(self, region: Region) -> Iterator[tuple[int, frozenset[Fact]]]:
+        for branch in region.events:
+            if isinstance(branch, Branch):
+                for arm in branch.events:
+                    if isinstance(arm, Arm) and arm.events and isinstance(arm.events[-1], Jump):
+                        yield branch.order, frozenset(implied_by(arm.condition, not arm.taken))
+
+    def nested(self, first: Event, second: Event) -> bool:
+        """Whether one runs whenever the other does. Conditions that merely look unrelated often exclude each other."""
+        ours, theirs = self.of(first), self.of(second)
+        return (ours <= theirs or theirs <= ours) and self.is_live(first) and self.is_live(second)
+
+    def is_live(self, event: Event) -> bool:
+        """False if the conditions around an event contradict each other."""
+        facts = self.of(event)
+        return not contradict(facts, facts)
+
+
+def leaves_before(first: Event, second: Event) -> bool:
+    """Whether, after `first`, a jump may skip a later event that lies outside `first`'s own branch."""
+    for arm in first.guards:
+        if second.is_inside(arm):
+            break
+        jumps = (event for event in arm.walk() if isinstance(event, Jump) and event.order > first.order)
+        if any(jump.target is None or second.is_inside(jump.target) for jump in jumps):
+            return True
+    return False

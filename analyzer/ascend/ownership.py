@@ -1,0 +1,87 @@
+"""Whether a trace is all that runs, and which buffers nothing gives any memory."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.conditions import Guards
+from kernlint.analyzer.ascend.events import Call, Op
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.objects import Object, Ref
+from kernlint.analyzer.cpp.declarations import Function, Record
+from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.source import SourceError
+
+
+def is_whole(kernel: Kernel) -> bool:
+    """Whether the trace runs from a kernel's start to its end: an entry point, or a class that only one would use."""
+    calls = [event for event in kernel.events if isinstance(event, Call)]
+    records = {instance.record for call in calls if call.this for instance in call.this.classes}
+    if any(method.name[0] == "~" for record in records for method in kernel.unit.symbols.methods(record)):
+        return False
+    if not isinstance(kernel.subject, Record):
+        return kernel.is_entry_point
+    stages = [call.function.name.lower() for call in calls if call.parent is kernel.root and call.function]
+    return sum(stage.startswith("process") for stage in stages) == 1 and bool(kernel.allocations)
+
+
+def uninitialised_buffers(kernel: Kernel) -> Iterator[tuple[Object, Op]]:
+    """Each queue or `TBuf` whose tensors are used though no `InitBuffer` names it, with a call that gets one."""
+    if not kernel.complete:
+        return
+    given = {allocation.buffer for allocation in kernel.allocations}
+    first_gets: dict[Object, list[Op]] = {}
+    for op in kernel.ops(Kind.GET, Kind.ALLOC):
+        if isinstance(op.receiver, Object) and op.receiver not in given and op.receiver.is_tracked:
+            first_gets.setdefault(op.receiver, []).append(op)
+    if not first_gets:
+        return
+    refs = (arg for op in kernel.ops() for arg in (op.receiver, *op.args) if isinstance(arg, Ref))
+    used = {memory.owner for ref in refs for memory in ref.memory.candidates}
+    guards = Guards()
+    for buffer, calls in first_gets.items():
+        # What only some template arguments reach is often meant for a sibling class.
+        gets = [op for op in calls if not any(fact.is_compile_time for fact in guards.of(op))]
+        if gets and buffer in used and _is_owned(kernel, buffer):
+            path = kernel.unit.source.path
+            yield buffer, next((op for op in gets if op.span.path == path), gets[0])
+
+
+def _is_owned(kernel: Kernel, buffer: Object) -> bool:
+    """Whether every `InitBuffer` that could name a buffer is in the trace."""
+    cell = buffer.parent.fields.get(buffer.name) if buffer.parent else None
+    if cell is not None and (cell.type.pointer or (cell.declaration and cell.declaration.type.reference)):
+        return False
+    if buffer.constructed and (buffer.parent is None or buffer.parent.constructed):
+        return True
+    this = kernel.this
+    if this is None or buffer.parent is not this or this.has_unseen_base or not isinstance(kernel.subject, Record):
+        return False
+    if not kernel.allocations or any(op.receiver is this for op in kernel.ops(Kind.UNKNOWN)):
+        return False
+    return not _initialised_elsewhere(kernel, this, buffer) and not _has_heir(kernel, kernel.subject)
+
+
+def _initialised_elsewhere(kernel: Kernel, this: Object, buffer: Object) -> bool:
+    """Whether a method that the trace did not run, or an overload that it passed over, may initialise a member."""
+    call = re.compile(rb"InitBuf\w*\s*\([^,;]*\b%s\b" % re.escape(buffer.name.encode()))
+    methods = (method for instance in this.classes for method in kernel.unit.symbols.methods(instance.record))
+    return any(_mentions(method, call) for method in methods)
+
+
+def _mentions(method: Function, pattern: re.Pattern[bytes]) -> bool:
+    return pattern.search(method.file.code, method.start, method.node.end_byte) is not None
+
+
+def _has_heir(kernel: Kernel, record: Record) -> bool:
+    unit = kernel.unit
+    base = re.compile(rb"[:,]\s*(?:public|protected|private)\s+(?:\w+::)*%s\b" % re.escape(record.name.encode()))
+    for path in (unit.source.path, *includers(unit.project, unit.source.path, unit.options.include_paths)):
+        try:
+            if base.search(unit.project.source(path).data):
+                return True
+        except SourceError:
+            continue
+    return False

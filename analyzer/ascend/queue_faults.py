@@ -1,0 +1,142 @@
+"""Breaches of the queue protocol: buffers that are kept, returned twice, or taken from an empty queue."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.balance import Balance, JumpsByTarget, Way, jumps_by_target
+from kernlint.analyzer.ascend.buffers import Queue
+from kernlint.analyzer.ascend.conditions import Guards, leaves_before
+from kernlint.analyzer.ascend.events import Event, Jump, Loop, Op
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.objects import Memory, Ref
+from kernlint.analyzer.cpp.bounds import upper_bound
+from kernlint.analyzer.source import Span
+
+_HELD = {Kind.ALLOC: 1, Kind.FREE: -1}
+_QUEUED = {Kind.ENQUEUE: 1, Kind.DEQUEUE: -1}
+
+
+class QueueFault(NamedTuple):
+    kind: Literal["kept", "twice", "every-pass", "empty"]
+    queue: Queue
+    at: Event
+    cause: Event
+    """The allocation of a kept buffer, the first of two returns, or the loop that repeats one."""
+
+    @property
+    def cause_span(self) -> Span:
+        return self.cause.header if isinstance(self.cause, Loop) else self.cause.span
+
+    @property
+    def context(self) -> list[Event]:
+        """What else it takes to see the fault."""
+        return [self.cause, *(self.cause.loops if self.kind == "kept" else ())]
+
+
+def queue_faults(kernel: Kernel) -> Iterator[QueueFault]:
+    queues = [queue for queue in kernel.queues if queue.object.is_tracked and queue.object.in_ub]
+    if not queues or not kernel.complete:
+        return
+    guards, jumps = Guards(), jumps_by_target(kernel.events)
+    for queue in queues:
+        calls = [op for op in queue.ops_of(*_HELD, *_QUEUED) if op.receiver is queue.object]
+        faults = list(_returned_again(queue, calls, guards))
+        # Without its `InitBuffer`, the trace may be that of one stage, whose partner is elsewhere.
+        if not faults and (queue.allocations or {op.kind for op in calls} >= set(_HELD)):
+            faults += _kept(kernel, queue, calls, jumps, guards)
+            faults += () if faults else _never_enqueued(queue, calls)
+        yield from faults
+
+
+def _tensor(op: Op) -> Memory | None:
+    tensor = op.args[0] if op.args else None
+    return tensor.memory if isinstance(tensor, Ref) and tensor.memory.origin is not None else None
+
+
+def _returned_again(queue: Queue, calls: list[Op], guards: Guards) -> Iterator[QueueFault]:
+    takes = [op for op in calls if op.kind in (Kind.ALLOC, Kind.DEQUEUE)]
+    refilling = {loop for op in takes for loop in op.loops}
+    returned: dict[tuple[Kind, Memory], list[Op]] = {}
+    for op in calls:
+        if op.kind in (Kind.ALLOC, Kind.DEQUEUE):
+            returned.clear()
+        elif (tensor := _tensor(op)) is not None:
+            earlier = returned.setdefault((op.kind, tensor), [])
+            loop = next(iter(op.loops), None)
+            first = next((each for each in earlier if _certainly_precedes(each, op, guards)), None)
+            if first is not None:
+                yield QueueFault("twice", queue, op, first)
+            elif loop is not None and loop not in refilling and _runs_in_every_pass(op, loop, guards):
+                yield QueueFault("every-pass", queue, op, loop)
+            earlier.append(op)
+
+
+def _certainly_precedes(first: Op, second: Op, guards: Guards) -> bool:
+    """Two methods at the root of a class's trace may be alternatives."""
+    stages = {list(op.ancestors())[-2] for op in (first, second)}
+    return len(stages) == 1 and guards.nested(first, second) and not leaves_before(first, second)
+
+
+def _runs_in_every_pass(op: Op, loop: Loop, guards: Guards) -> bool:
+    may_stop = any(jump.node.kind != "continue" and jump.order > op.order for jump in loop.jumps)
+    return loop.may_repeat and not may_stop and not any(fact.varies_in(loop) for fact in guards.of(op))
+
+
+def _kept(kernel: Kernel, queue: Queue, calls: list[Op], jumps: JumpsByTarget, guards: Guards) -> Iterator[QueueFault]:
+    weights = {op: _HELD[op.kind] for op in calls if op.kind in _HELD}
+    if not any(op.kind is Kind.ALLOC and op.loops for op in weights):
+        return
+    balance = Balance(kernel.root, weights, jumps, guards)
+    for loop, ways in balance.one_sided(+1):
+        if balance.can_make_up(+1, besides=loop) or _has_a_buffer_for_each_pass(queue, loop):
+            continue
+        if any(
+            op.receiver is not None and not isinstance(op.receiver, Ref) for op in loop.ops(Kind.RESET, Kind.UNKNOWN)
+        ):
+            continue
+        freed_later = any(op.kind is Kind.FREE and not op.is_inside(loop) and op.order > loop.order for op in weights)
+        for way in ways:
+            taken = [step for step in way.steps if isinstance(step, Op) and step.kind is Kind.ALLOC][-1]
+            jump = _skipping_jump(way, taken, weights)
+            is_occasional = jump is None and any(fact.varies_in(loop) for fact in way.facts)
+            if way.is_confined_to_an_end(loop) and (freed_later or jump is None):
+                continue
+            if _may_be_ruled_out(kernel, loop, way, taken, balance.passes[loop]):
+                continue
+            if not (is_occasional and freed_later):
+                yield QueueFault("kept", queue, jump or taken, taken)
+
+
+def _may_be_ruled_out(kernel: Kernel, loop: Loop, way: Way, taken: Op, ways: list[Way]) -> bool:
+    """Whether only some settings keep a buffer, which the host or the choice of template arguments may never make."""
+    sound = [other for other in ways if other.net == 0 and taken in other.steps]
+    deciding = {fact for fact in way.facts for other in sound if fact.opposite in other.facts}
+    if not deciding or any(fact.varies_in(loop) for fact in deciding):
+        return False
+    return not kernel.is_entry_point or any(fact.is_compile_time for fact in deciding)
+
+
+def _has_a_buffer_for_each_pass(queue: Queue, loop: Loop) -> bool:
+    most = upper_bound(loop.trips, {}) if loop.trips is not None else None
+    counts = [allocation.count for allocation in queue.allocations]
+    if loop.trips is not None and any(count.equals(loop.trips) for count in counts):
+        return True
+    return most is not None and not all(count.integer is not None and count.integer < most for count in counts)
+
+
+def _skipping_jump(way: Way, taken: Op, weights: dict[Op, int]) -> Jump | None:
+    """The last jump on a way that goes round a `FreeTensor`."""
+    frees = [op for op in weights if op.kind is Kind.FREE]
+    for jump in (step for step in reversed(way.steps) if isinstance(step, Jump) and step.order > taken.order):
+        if jump.target is not None and any(op.order > jump.order and op.is_inside(jump.target) for op in frees):
+            return jump
+    return None
+
+
+def _never_enqueued(queue: Queue, calls: list[Op]) -> Iterator[QueueFault]:
+    first = {op.kind: op for op in reversed(calls)}
+    if queue.allocations and Kind.ENQUEUE not in first and Kind.DEQUEUE in first and Kind.ALLOC in first:
+        yield QueueFault("empty", queue, first[Kind.DEQUEUE], first[Kind.ALLOC])

@@ -1,0 +1,259 @@
+"""Finds accesses to one buffer that no queue, flag or barrier orders, by replaying a kernel with vector clocks.
+
+Where paths meet, an order that any of them established counts. So a race that is found does not rest on a guess about
+which conditions go together.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.accesses import Access, accesses_of, hand_over, overlap
+from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.auto_sync import is_auto_sync_off
+from kernlint.analyzer.ascend.buffers import exclusive
+from kernlint.analyzer.ascend.conditions import Guards, edge_of, leaves_before
+from kernlint.analyzer.ascend.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.objects import Memory, Object, Ref
+from kernlint.analyzer.ascend.pipe_order import PipeOrder, Slot, joined
+
+_USUAL_BUFFER_COUNT = 2
+_REMEMBERED = 6
+"""Accesses for each buffer and pipe."""
+_PASSES = 3
+"""The third pass is the first to reuse one of two buffers."""
+
+_QUEUE_CALLS = frozenset({Kind.ALLOC, Kind.ENQUEUE, Kind.DEQUEUE, Kind.FREE})
+_WITHOUT_EFFECT = frozenset({Kind.OTHER, Kind.GET, Kind.BIND, Kind.INIT_BUFFER})
+
+
+class Race(NamedTuple):
+    earlier: Access
+    later: Access
+    across: Loop | None
+    """The loop in an earlier pass of which the first access was made."""
+
+
+class _Past(NamedTuple):
+    access: Access
+    time: int
+    passes: tuple[tuple[Loop, int], ...]
+
+
+def races(kernel: Kernel) -> list[Race]:
+    if not kernel.ops(Kind.LOAD, Kind.STORE, Kind.GET_VALUE, Kind.SET_VALUE):
+        return []
+    replay = _Replay(kernel)
+    replay.run_stages()
+    return list(replay.found.values())
+
+
+class _Replay:
+    def __init__(self, kernel: Kernel) -> None:
+        self.found: dict[Hashable, Race] = {}
+        self._kernel = kernel
+        self._guards = Guards()
+        self._now = 1
+        self._passes: tuple[tuple[Loop, int], ...] = ()
+        self._accesses: dict[Event, list[Access] | None] = {}
+        self._slots: dict[Memory, Slot | None] = {}
+        self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
+        self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
+        self._buffer_counts = {allocation.buffer: allocation.count.integer for allocation in kernel.allocations}
+
+    @cached_property
+    def _is_manual(self) -> bool:
+        return is_auto_sync_off(self._kernel.unit)
+
+    @cached_property
+    def _has_atomics(self) -> bool:
+        return any(op.name.startswith("SetAtomic") for op in self._kernel.ops(Kind.OTHER))
+
+    def run_stages(self) -> None:
+        """A class's methods other than `Init` may be alternatives, so nothing carries over from one to the next."""
+        order = PipeOrder()
+        for stage in self._kernel.root.events:
+            if isinstance(stage, Call) and stage.function is not None:
+                order = self._region(stage, order) or PipeOrder()
+                if stage.function.name != "Init":
+                    order.drain(self._now)
+
+    def _run(self, region: Region, order: PipeOrder | None) -> PipeOrder | None:
+        """Returns None if no path reaches the end."""
+        for event in region.events:
+            if order is None:
+                break
+            if isinstance(event, Op):
+                self._operation(event, order)
+            elif isinstance(event, Jump):
+                self._arrivals.setdefault(event.target, []).append((event, order))
+                return None
+            elif isinstance(event, Region):
+                order = self._region(event, order)
+        return order
+
+    def _region(self, region: Region, order: PipeOrder) -> PipeOrder | None:
+        ends: list[PipeOrder | None]
+        if region.is_vector:
+            self._touch(self._vector_accesses(region), order)
+            return order
+        if isinstance(region, Loop):
+            ends = self._loop(region, order)
+        elif isinstance(region, Branch):
+            arms = [arm for arm in region.events if isinstance(arm, Arm) and not self._is_over(arm)]
+            ends = [self._run(arm, order if arm is arms[-1] else order.copy()) for arm in arms]
+        else:
+            if isinstance(region, Call) and not region.certain:
+                order.drain(self._now)
+            ends = [self._run(region, order), *(arrival for _, arrival in self._arrivals.pop(region, ()))]
+        self._now += 1
+        return ends[0] if len(ends) == 1 else joined(ends, self._now)
+
+    def _is_over(self, arm: Arm) -> bool:
+        """Whether an arm is for a loop's first pass, and this is a later one."""
+        for loop, number in self._passes:
+            if number and loop.changes(arm.condition):
+                edges = (edge_of(fact, loop) for fact in self._guards.of_arm(arm))
+                return any(edge and edge.at_start and edge.inside and edge.outermost for edge in edges)
+        return False
+
+    def _loop(self, loop: Loop, start: PipeOrder) -> list[PipeOrder | None]:
+        outer = self._passes
+        passes = _PASSES if loop.trips is None or loop.trips.integer is None else min(_PASSES, loop.trips.integer)
+        # In an outer loop's later passes one is enough, which keeps the replay from growing exponentially.
+        passes = min(passes, 1) if any(number for _, number in outer) else passes
+        order: PipeOrder | None = start
+        stopped: list[PipeOrder | None] = []
+        for number in range(passes):
+            rings = dict(order.rings) if order else {}
+            self._passes = (*outer, (loop, number))
+            end = self._run(loop, order)
+            arrivals = self._arrivals.pop(loop, ())
+            stopped += (arrival for jump, arrival in arrivals if jump.node.kind == "break")
+            order = joined([end, *(each for jump, each in arrivals if jump.node.kind == "continue")], self._now)
+            if order is None or (number and order.rings == rings):
+                break
+        self._passes = outer
+        return [order, *stopped]
+
+    def _vector_accesses(self, function: Region) -> list[Access]:
+        if function not in self._accesses:
+            first: dict[tuple[Memory, bool], Access] = {}
+            for event in function.walk():
+                if isinstance(event, Op) and event.kind is Kind.REGISTER and (event.reads or event.writes):
+                    ref, writes = (event.reads or event.writes)[0], bool(event.writes)
+                    if (ref.memory, writes) not in first:
+                        first[ref.memory, writes] = Access(event, ref, Pipe.V, writes)
+            self._accesses[function] = list(first.values())
+        return self._accesses[function] or []
+
+    def _operation(self, op: Op, order: PipeOrder) -> None:
+        kind = op.kind
+        if kind in _WITHOUT_EFFECT:
+            return
+        if kind in _QUEUE_CALLS:
+            self._queue_call(op, order)
+        elif kind is Kind.SET_FLAG and (event := op.event):
+            order.signal(event[0], event, self._now)
+        elif kind is Kind.WAIT_FLAG and (event := op.event):
+            order.wait(event[1], event)
+        elif kind is Kind.BARRIER and (pipe := op.barrier_pipe) and pipe != "ALL":
+            if pipe != Pipe.V:
+                order.order(pipe, pipe, self._now)
+        else:
+            if op not in self._accesses:
+                self._accesses[op] = accesses_of(op)
+            if (accesses := self._accesses[op]) is None:
+                order.drain(self._now)
+            else:
+                self._touch(accesses, order)
+
+    def _queue_call(self, op: Op, order: PipeOrder) -> None:
+        queue, pipes = op.receiver, hand_over(op)
+        assert isinstance(queue, Object)
+        if pipes is None or not queue.is_tracked:
+            order.drain(self._now)
+        elif op.kind is Kind.ENQUEUE:
+            tensor = next(iter(op.args), None)
+            order.enqueue(queue, self._slots.get(tensor.memory) if isinstance(tensor, Ref) else None)
+            order.signal(pipes[0], (queue, Kind.ENQUEUE), self._now)
+        elif op.kind is Kind.FREE:
+            order.signal(pipes[1], (queue, Kind.FREE), self._now)
+        elif isinstance(op.result, Ref) and op.kind is Kind.DEQUEUE:
+            self._slots[op.result.memory] = order.dequeue(queue)
+            order.wait(pipes[1], (queue, Kind.ENQUEUE))
+        elif isinstance(op.result, Ref):
+            self._slots[op.result.memory] = order.allocate(queue, self._buffer_counts.get(queue) or _USUAL_BUFFER_COUNT)
+            order.wait(pipes[0], (queue, Kind.FREE))
+
+    def _touch(self, accesses: list[Access], order: PipeOrder) -> None:
+        for access in accesses:
+            buffer = self._slots.get(access.ref.memory) or access.ref.memory
+            by_pipe = self._history.setdefault(buffer, {})
+            for pipe, earlier in by_pipe.items():
+                for past in reversed(earlier) if pipe is not access.pipe or pipe in (Pipe.MTE2, Pipe.MTE3) else ():
+                    if order.has_waited(access.pipe, pipe, past.time):
+                        break
+                    if past.access.writes or access.writes:
+                        self._meet(past, access, buffer, order)
+            if access.pipe is not Pipe.S or access.writes:
+                self._now += 1
+                if access.pipe not in by_pipe:
+                    by_pipe[access.pipe] = deque(maxlen=_REMEMBERED)
+                by_pipe[access.pipe].append(_Past(access, self._now, self._passes))
+
+    def _meet(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
+        """Two accesses to a buffer, of which one writes, that nothing in the source orders."""
+        earlier = past.access
+        differing = (then for then, now in zip(past.passes, self._passes, strict=False) if then != now)
+        loop = next(differing, (None, 0))[0]
+        across = loop if any(loop is running for running, _ in self._passes) else None
+        if earlier.pipe is later.pipe:
+            if across is not None or not self._are_rival_copies(earlier, later):
+                return
+        elif Pipe.S in (earlier.pipe, later.pipe) and not self._is_manual:
+            order.order(earlier.pipe, later.pipe, self._now)
+            return
+        if across is not None and not self._meets_next_pass(earlier, later, buffer, across):
+            return
+        first, second = earlier.op, later.op
+        if overlap(earlier, later) and self._guards.nested(first, second) and not leaves_before(first, second):
+            self.found.setdefault((first.node, second.node), Race(earlier, later, across))
+            # One missing event is one finding: go on as if it were there.
+            order.order(earlier.pipe, later.pipe, self._now)
+
+    def _are_rival_copies(self, earlier: Access, later: Access) -> bool:
+        if not (earlier.writes and later.writes) or earlier.op.node is later.op.node:
+            return False
+        if later.pipe is Pipe.MTE3 and self._has_atomics:
+            return False
+        return self._guards.of(earlier.op) == self._guards.of(later.op)
+
+    def _meets_next_pass(self, earlier: Access, later: Access, buffer: Slot | Memory, loop: Loop) -> bool:
+        """Whether an address means the same in both passes, and the first access is made in most passes."""
+        if loop.changes(earlier.ref.offset) or not (isinstance(buffer, Slot) or _is_fixed(buffer)):
+            return False
+        for fact in self._guards.of(earlier.op):
+            if fact.varies_in(loop) and ((edge := edge_of(fact, loop)) is None or edge.inside):
+                return False
+        return not _refills_a_constant(later, loop)
+
+
+def _is_fixed(memory: Memory) -> bool:
+    """Whether a tensor is the same memory in every pass, and not one of several that take turns."""
+    return memory.owner is not None and memory.origin is None
+
+
+def _refills_a_constant(access: Access, loop: Loop) -> bool:
+    """Writing the same value over and over does no harm to a store that is still reading it."""
+    op, memory = access.op, access.ref.memory
+    if op.name != "Duplicate" or any(
+        loop.changes(value) for value in op.args[1:2] if not isinstance(value, Ref | Object)
+    ):
+        return False
+    writers = (other for other in loop.ops() if any(ref.memory is memory for ref in other.writes))
+    return all(other is op or exclusive(other, op) for other in writers)

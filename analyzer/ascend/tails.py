@@ -1,0 +1,123 @@
+"""Last tiles whose length is a remainder although the count of tiles rounds up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.events import Loop, Op
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.cpp.polynomials import Polynomial
+from kernlint.analyzer.cpp.values import COMPARISONS, Value, walk_all
+
+
+class ZeroTail(NamedTuple):
+    remainder: Value
+    last_pass: Value
+    """The test for the last pass, or the count of the passes before it."""
+    use: Op
+
+
+def zero_tails(kernel: Kernel) -> Iterator[ZeroTail]:
+    seen: set[Value] = set()
+    tested: set[object] | None = None
+    for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE):
+        for remainder, choices in _remainders(_lengths(op), seen):
+            tests = [*choices, *(arm.condition for arm in op.guards)]
+            last_pass = _last_pass_test(remainder, tests) or _earlier_passes(remainder, op, kernel.loops)
+            if last_pass is not None:
+                tested = _tested_remainders(kernel) if tested is None else tested
+                if _division_of(remainder) not in tested:
+                    yield ZeroTail(remainder, last_pass, op)
+
+
+def _lengths(op: Op) -> Iterable[Value]:
+    if op.copy is not None:
+        return op.copy.rows, op.copy.row_bytes
+    return [arg for arg in op.args[-1:] if isinstance(arg, Value) and op.kind is Kind.COMPUTE]
+
+
+def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Value, tuple[Value, ...]]]:
+    """The remainders that make a length zero when they are, each with the conditions that chose it."""
+    pending: list[tuple[Value, tuple[Value, ...]]] = [(length, ()) for length in lengths]
+    while pending:
+        value, choices = pending.pop()
+        value = value.bare
+        if value.const is not None:
+            continue
+        if _division_of(value) is not None:
+            yield value, choices
+        elif value not in seen:
+            seen.add(value)
+            if value.op == "select":
+                pending += ((arm, (*choices, value.args[0])) for arm in value.args[1:])
+            elif value.op in ("*", "ceildiv", "after"):
+                pending += ((arg, choices) for arg in value.args[: 1 if value.op == "ceildiv" else 2])
+
+
+def _division_of(remainder: Value) -> tuple[Polynomial, Polynomial] | None:
+    """The `total` and `tile` of `total % tile`, or of `total & (tile - 1)`."""
+    if remainder.op == "%":
+        return remainder.args[0].polynomial, remainder.args[1].polynomial
+    low_bits = remainder.args[1].integer if remainder.op == "&" else None
+    if low_bits and not low_bits & (low_bits + 1):
+        return remainder.args[0].polynomial, Polynomial.of(low_bits + 1)
+    return None
+
+
+def _tiles_in(polynomial: Polynomial, remainder: Value) -> Polynomial | None:
+    """The rounded-up count of tiles that goes with a remainder, if the polynomial is made of it."""
+    total, tile = _division_of(remainder) or (Polynomial.of(0), Polynomial.of(0))
+    for atom in polynomial.atoms():
+        if atom.op == "ceildiv" and atom.operands == (total, tile):
+            return Polynomial.of(atom)
+        if atom.op == "/" and atom.operands == (total - 1, tile):
+            return Polynomial.of(atom) + 1
+    return None
+
+
+def _last_pass_test(remainder: Value, conditions: Iterable[Value]) -> Value | None:
+    for test in (part for condition in conditions for part in _comparisons(condition)):
+        left, right = (arg.polynomial for arg in test.args)
+        for difference in (left - right, right - left):
+            tiles = _tiles_in(difference, remainder)
+            if tiles is not None and (difference - tiles).constant is None:
+                return test
+    return None
+
+
+def _comparisons(condition: Value) -> Iterator[Value]:
+    test = condition.bare
+    if test.op in COMPARISONS:
+        yield test
+    elif test.op in ("!", "&&", "||"):
+        yield from (part for arg in test.args for part in _comparisons(arg))
+
+
+def _earlier_passes(remainder: Value, op: Op, loops: Iterable[Loop]) -> Value | None:
+    for loop in loops:
+        if loop.trips is not None and loop.order < op.order and not op.is_inside(loop):
+            tiles = _tiles_in(loop.trips.polynomial, remainder)
+            if tiles is not None and loop.trips.polynomial == tiles - 1:
+                return loop.trips
+    return None
+
+
+def _tested_remainders(kernel: Kernel) -> set[object]:
+    """Every remainder that some condition looks at."""
+    pending = [branch.condition for branch in kernel.branches]
+    conditions = list(pending)
+    pending += (loop.trips for loop in kernel.loops if loop.trips is not None)
+    pending += (length for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE) for length in _lengths(op))
+    conditions += (value.args[0] for value in walk_all(pending) if value.op == "select")
+    sides = (side for condition in conditions for side in _tested_values(condition))
+    return {_division_of(atom.value) for side in sides for atom in side.polynomial.atoms()}
+
+
+def _tested_values(condition: Value) -> Iterator[Value]:
+    test = condition.bare
+    if test.op in (*COMPARISONS, "!", "&&", "||", "select"):
+        yield from (part for arg in test.args for part in _tested_values(arg))
+    else:
+        yield test

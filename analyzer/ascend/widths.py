@@ -1,0 +1,185 @@
+"""GM offsets that are computed, or kept, in 32 bits although they grow with the size of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.conditions import is_compile_time
+from kernlint.analyzer.ascend.events import Op
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.cpp.bounds import upper_bound
+from kernlint.analyzer.cpp.polynomials import Atom, Monomial, Polynomial
+from kernlint.analyzer.cpp.values import Carried, Value
+
+_LIMIT = 1 << 31
+_MOST_CORES = 128
+_MOST_IN_UB = 1 << 17
+_ADDRESSING = (Kind.BIND, Kind.LOAD, Kind.STORE, Kind.GET_VALUE, Kind.SET_VALUE, Kind.UNKNOWN)
+_QUOTIENTS = ("/", "ceildiv")
+
+
+class NarrowOffset(NamedTuple):
+    value: Value
+    """A 32-bit product, or the 32-bit variable or cast that takes a 64-bit one."""
+    use: Op
+    holders: tuple[Value, ...]
+    """The 32-bit variables and casts that it passes through on its way to the address."""
+
+    @property
+    def is_product(self) -> bool:
+        return self.value.op == "*"
+
+
+def narrow_offsets(kernel: Kernel) -> Iterator[NarrowOffset]:
+    sizes = _Sizes(kernel)
+    seen: set[Value] = set()
+    for op, address in sizes.addresses:
+        pending: list[tuple[Value, tuple[Value, ...]]] = [(address.offset, ())]
+        while pending:
+            value, holders = pending.pop()
+            if value.const is not None or value in seen:
+                continue
+            seen.add(value)
+            if value.node is not None and _is_narrow(value):
+                narrow = tuple(holder for holder in holders if holder.bits != 64)
+                if sizes.can_overflow(value, address, widened=len(narrow) < len(holders)):
+                    yield NarrowOffset(value, op, narrow)
+                    continue
+            holders = (*holders, value) if value.op in ("var", "cast") and value.bits else holders
+            pending += ((part, holders) for part in _summands(value))
+
+
+def _summands(value: Value) -> tuple[Value, ...]:
+    """The values whose size carries over into this one's."""
+    if isinstance(value, Carried) and value.following is not None:
+        return value.args[0], value.following
+    if value.op == "select":
+        return value.args[1:]
+    return value.args if value.op in ("var", "cast", "+", "*", "after") else value.args[: value.op == "-"]
+
+
+def _is_narrow(value: Value) -> bool:
+    if value.bits is None or value.bits > 32:
+        return False
+    return value.op == "*" or (value.op in ("var", "cast") and value.args[0].bits == 64)
+
+
+class _Sizes:
+    """What a kernel's own code says about how large the factors of an offset get."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self.addresses = [(op, ref) for op in kernel.ops(*_ADDRESSING) for ref in _gm_addresses(op)]
+
+    @cached_property
+    def _trips(self) -> dict[Value, Value | None]:
+        return {loop.iteration: loop.trips for loop in self._kernel.loops}
+
+    @cached_property
+    def _fitting_ub(self) -> set[Atom]:
+        lengths = [allocation.size for allocation in self._kernel.allocations]
+        for op in self._kernel.ops(Kind.LOAD, Kind.STORE):
+            lengths += (op.copy.rows, op.copy.row_bytes) if op.copy else ()
+        return {atom for length in lengths for atom in _bounded_by(length.polynomial)}
+
+    @cached_property
+    def _terms(self) -> set[frozenset[Atom]]:
+        terms = (term for _, address in self.addresses for term in address.offset.polynomial.terms)
+        return {frozenset(_run_time_factors(term)) for term in terms}
+
+    def can_overflow(self, value: Value, address: Ref, *, widened: bool) -> bool:
+        """Whether some term of a value is a position within a whole tensor, with nothing to keep it small."""
+        if "workspace" in address.memory.name.lower():
+            return False
+        # Tiling fields are sized by a host that may know them to be small; more factors make that unlikely.
+        least_factors = 2 if widened or self._kernel.is_entry_point or value.op != "*" else 3
+        if address.offset.is_per_core and not value.is_per_core:
+            least_factors = 3  # A place within one core's share.
+        for term, factor in value.polynomial.terms.items():
+            factors = self._without_divisors(_run_time_factors(term))
+            if factor <= 0 or any(atom.value.is_opaque for atom in factors) or not any(map(self._is_position, factors)):
+                continue
+            if factor * prod(map(self._most, factors)) <= _LIMIT or self._counts_rows(term) or _is_minor(term, address):
+                continue
+            if len(factors) + (value.op != "*" and self._steps_in_64_bits(factors, factor)) >= least_factors:
+                return True
+        return False
+
+    def _is_position(self, atom: Atom) -> bool:
+        """Whether a factor picks a place (a core, a pass, an index from data) rather than gives an extent."""
+        if atom.op in ("select", "min", "max", "%"):
+            return False
+        if atom.op == "/":
+            return any(map(self._is_position, atom.operands[0].atoms()))
+        return atom.op in ("core", "load") or atom.value in self._trips
+
+    def _steps_in_64_bits(self, factors: list[Atom], factor: int) -> bool:
+        """Whether a term is a constant multiple of a count that its author declared with 64 bits."""
+        extents = (self._trips.get(atom.value, atom.value) for atom in factors)
+        return len(factors) == 1 and factor > 1 and any(extent is not None and extent.bits == 64 for extent in extents)
+
+    def _counts_rows(self, term: Monomial) -> bool:
+        """An index that another address multiplies by a row's length is not where the range runs out."""
+        factors = frozenset(_run_time_factors(term))
+        return any(factors < other for other in self._terms)
+
+    def _without_divisors(self, factors: list[Atom]) -> list[Atom]:
+        """`total / tile` passes of `tile` elements, like `total / cores` on each core, come to no more than `total`."""
+        for atom in list(factors):
+            extent = self._trips.get(atom.value)
+            for quotient in extent.polynomial.atoms() if extent is not None else [atom]:
+                if quotient.op in _QUOTIENTS and len(quotient.operands) == 2:
+                    divisors = set(quotient.operands[1].atoms())
+                    is_shared_out = extent is None and bool(divisors)
+                    factors = [
+                        other
+                        for other in factors
+                        if other not in divisors and not (is_shared_out and other.op == "core")
+                    ]
+        return factors
+
+    def _most(self, atom: Atom) -> int:
+        value = atom.value
+        if value in self._trips:
+            trips = self._trips[value]
+            single = trips.polynomial.atom if trips is not None else None
+            return self._most(single) if single else (trips is not None and upper_bound(trips, {})) or _LIMIT
+        if atom.op == "core" or value.name.startswith("GetBlockNum"):
+            return _MOST_CORES
+        if atom.op in (*_QUOTIENTS, "%") and atom.operands and (dividend := atom.operands[0].atom) is not None:
+            return self._most(dividend)
+        if atom in self._fitting_ub:
+            return _MOST_IN_UB
+        return upper_bound(value, {}) or 1 << min(value.bits or 32, 31)
+
+
+def _gm_addresses(op: Op) -> Iterator[Ref]:
+    held = (op.result,) if op.kind is Kind.BIND else op.args if op.kind is Kind.UNKNOWN else op.reads + op.writes
+    return (ref for ref in held if isinstance(ref, Ref) and ref.memory.space == "gm")
+
+
+def _is_minor(term: Monomial, address: Ref) -> bool:
+    """Whether another term of the address has more factors, so that this one is a place along an inner axis."""
+    degree = len(_run_time_factors(term))
+    return any(len(_run_time_factors(other)) > degree for other in address.offset.polynomial.terms)
+
+
+def _run_time_factors(term: Monomial) -> list[Atom]:
+    return [atom for atom, power in term for _ in range(power) if not is_compile_time(atom)]
+
+
+def _bounded_by(length: Polynomial) -> Iterator[Atom]:
+    """The atoms that cannot be much larger than a length is."""
+    if all(factor > 0 for term, factor in length.terms.items() if term):
+        for atom in length.atoms():
+            yield atom
+            parts = atom.operands[1:] if atom.op == "select" else atom.operands if atom.op == "max" else ()
+            if atom.op in _QUOTIENTS and all(map(is_compile_time, atom.operands[1].atoms())):
+                parts = atom.operands[:1]
+            for part in parts:
+                yield from _bounded_by(part)

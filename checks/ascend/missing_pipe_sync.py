@@ -1,0 +1,81 @@
+"""Two pipes use one buffer, and no queue, flag or barrier orders them.
+
+## Why it matters
+The copy pipes (MTE2 in, MTE3 out), the vector pipe (V) and the scalar pipe (S) run side by side. Unless one waits for
+the other, a store can read a result before it is computed, or a load can overwrite data that is still in use. The
+kernel then gives wrong numbers now and then, depending on timing. `PipeBarrier<PIPE_V>` orders only vector work, and a
+queue orders only the two pipes of its position, whatever touches the tensor. Two copies on one pipe may overlap too.
+
+## Example
+```cpp
+__global__ __aicore__ void fill(GM_ADDR dst)
+{
+    TPipe pipe;
+    TBuf<TPosition::VECCALC> buffer;
+    pipe.InitBuffer(buffer, 1024);
+    GlobalTensor<float> dstGm;
+    dstGm.SetGlobalBuffer((__gm__ float*)dst);
+    LocalTensor<float> ones = buffer.Get<float>();
+    Duplicate(ones, 1.0f, 256);
+    DataCopy(dstGm, ones, 256);
+}
+```
+Use instead:
+```cpp
+__global__ __aicore__ void fill(GM_ADDR dst)
+{
+    TPipe pipe;
+    TBuf<TPosition::VECCALC> buffer;
+    pipe.InitBuffer(buffer, 1024);
+    GlobalTensor<float> dstGm;
+    dstGm.SetGlobalBuffer((__gm__ float*)dst);
+    LocalTensor<float> ones = buffer.Get<float>();
+    Duplicate(ones, 1.0f, 256);
+    SetFlag<HardEvent::V_MTE3>(EVENT_ID0);
+    WaitFlag<HardEvent::V_MTE3>(EVENT_ID0);
+    DataCopy(dstGm, ones, 256);
+}
+```
+
+## Not reported
+- Accesses that some path orders: in a helper, through a third pipe, by `PIPE_ALL`, or by a flag set a pass ahead.
+- Accesses whose addresses are not known to meet, or that lie under unrelated conditions.
+- Anything across a call that cannot be followed, or a library routine such as `ReduceSum` that may synchronise inside.
+- `GetValue` and `SetValue`, for which the compiler adds the events, unless the build turns that off: with
+  `--cce-auto-sync=off` in a nearby `CMakeLists.txt`, or `"auto_sync": false` for the operator in
+  `scripts/kernel/binary_config/ascendc_config.json`.
+- Vector calls among themselves, and a load from GM after a store to it.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.races import Race, races
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("missing-pipe-sync", Group.CORRECTNESS)
+def check(unit: Unit) -> Iterator[Finding]:
+    for race in (race for kernel in unit.kernels for race in races(kernel)):
+        earlier, later = race.earlier, race.later
+        span = later.op.span_of_fault(unit.source.path, earlier.op, *filter(None, [race.across]))
+        if span is None:
+            continue
+        when = " in an earlier pass" if race.across else ""
+        yield Finding(
+            span,
+            f"`{later.op.spelling}` on {later.pipe} may {'overwrite' if later.writes else 'read'} "
+            f"`{later.ref.memory.name}` while `{earlier.op.spelling}` on {earlier.pipe}{when} is still "
+            f"{'writing' if earlier.writes else 'reading'} it",
+            related=[(earlier.op.span, f"{later.pipe} does not wait for this")],
+            help=_remedy(race),
+        )
+
+
+def _remedy(race: Race) -> str:
+    source, destination = race.earlier.pipe, race.later.pipe
+    if source is destination:
+        return f"put `PipeBarrier<PIPE_{source}>()` between the two"
+    event = f"HardEvent::{source}_{destination}"
+    return f"put `SetFlag<{event}>` and `WaitFlag<{event}>` between the two, or a queue that orders these pipes"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Call, Event, Jump, Loop, Op
-from kernlint.analyzer.ascend.objects import Object
+from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.bounds import upper_bound
 from kernlint.analyzer.cpp.polynomials import Polynomial
@@ -30,6 +30,7 @@ _COMBINES = {"Add": "Add", "Max": "Max", "Min": "Min", "MulAddDst": "Add", "Axpy
 # Cycles until a dependent instruction can start.
 _LATENCY = {"Add": 3, "Max": 2, "Min": 2, "MulAddDst": 4, "Axpy": 4}
 _SELECT_LATENCY = 2
+_WORTH_REPORTING = 1.2
 _FOLD = re.compile(r"binary|fold|pairwise|dichotom", re.IGNORECASE)
 _TRUE_UP_TO = {"<": -1, "<=": 0, "==": 0}
 _FALSE_UP_TO = {">": 0, ">=": -1, "!=": 0}
@@ -95,7 +96,7 @@ class Accumulation:
         """Whether the chain, and not the rest of the body, sets the pace."""
         for path in registers.paths(self.loop.events):
             chain = sum(_LATENCY[op.name] + _SELECT_LATENCY * registers.merges(op) for op in path if op in self.updates)
-            if chain > registers.issue_cycles(path):
+            if chain >= _WORTH_REPORTING * registers.issue_cycles(path) > 0:
                 return True
         return False
 
@@ -157,7 +158,8 @@ class Accumulation:
         stored = next((op.writes for op in self._after if self.register in op.sources), ())
         earlier = registers.writers(registers.function_of(self.loop), self.register)
         loaded = next((op.reads for op in reversed(earlier) if op.order < self.loop.order), ())
-        if any(ref.memory in memories for ref in stored) and any(ref.memory not in memories for ref in loaded):
+        is_new_level = any(ref.memory not in memories for ref in loaded) or any(map(self._follows_terms, stored))
+        if loaded and is_new_level and any(ref.memory in memories for ref in stored):
             return True
         reduced: set[Object] = set()
         for op in kernel.ops(Kind.REGISTER):
@@ -169,6 +171,15 @@ class Accumulation:
                 return True
             else:
                 reduced.difference_update(op.targets)
+        return False
+
+    def _follows_terms(self, place: Ref) -> bool:
+        """Whether a place is where one more pass would read."""
+        loop = self.loop
+        for read in (ref for op in loop.ops(Kind.REGISTER) for ref in op.reads):
+            if loop.trips is not None and (stride := loop.stride(read.offset)) is not None:
+                to_go = loop.trips.polynomial - loop.iteration.polynomial
+                return place.offset.polynomial == read.offset.polynomial + stride * to_go
         return False
 
     def most_trips(self, declared: Mapping[str, int]) -> int | None:

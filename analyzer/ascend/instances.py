@@ -162,7 +162,9 @@ def _values_to_try(parameter: TemplateParameter, region: Region, calls: Sequence
                 values += (
                     number + step for side in test.args if (number := side.integer) is not None for step in (0, 1)
                 )
-    return [value for value in dict.fromkeys(values) if value is not None] or [_USUAL_SIZE]
+    return [value for value in dict.fromkeys(values) if value is not None] or [
+        _USUAL_SIZE if parameter.type.name in ARITHMETIC else 1
+    ]
 
 
 def _types_in_use(unit: Unit, function: Function, parameter: TemplateParameter, calls: Sequence[Call]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
 from kernlint.analyzer.ascend.events import Arm, Branch, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.objects import Object
-from kernlint.analyzer.cpp.types import Type
+from kernlint.analyzer.cpp.types import INTEGER_BITS, Type
 from kernlint.analyzer.cpp.values import Carried, Value
 
 MAX_REGISTERS = {"register": 32, "mask": 8, "address": 8}
@@ -17,6 +17,8 @@ MAX_REGISTERS = {"register": 32, "mask": 8, "address": 8}
 # The vendor's rates: two execute slots and two register writes a cycle.
 _SLOTS = 2
 _SLOW_INSTRUCTIONS = {"Div": 4, "Sqrt": 4, "Exp": 4, "ExpSub": 4, "Ln": 4, "Log": 4, "Gather": 8, "Scatter": 8}
+_HALF_RATE_ON_INTEGERS = ("Add", "Adds", "Sub", "Mul", "Muls")
+_SINGLE_ISSUE = ("Pack", "UnPack", "Interleave", "DeInterleave", "Squeeze", "Reduce", "ReduceDataBlock")
 
 
 def registers_of(op: Op) -> tuple[Sequence[Object], Sequence[Object]]:
@@ -151,13 +153,17 @@ def merges(op: Op) -> bool:
 
 def issue_cycles(ops: Sequence[Op]) -> float:
     """The least time that these instructions take if none waits for another."""
-    executed = written = 0
+    executed = written = single = 0
     for op in ops:
         if op.kind is Kind.REGISTER and op.name != "CreateAddrReg":
+            results = [target for target in op.targets if target.kind == "register"]
+            whole_numbers = any(result.type.element.name in INTEGER_BITS for result in results)
+            slots = 2 if whole_numbers and op.name in _HALF_RATE_ON_INTEGERS else _SLOW_INSTRUCTIONS.get(op.name, 1)
             moves_data = (op.reads or op.writes) and op.name not in _SLOW_INSTRUCTIONS
-            executed += 0 if moves_data else _SLOW_INSTRUCTIONS.get(op.name, 1) + merges(op)
-            written += any(target.kind == "register" for target in op.targets) + merges(op)
-    return max(executed, written) / _SLOTS
+            executed += 0 if moves_data else slots + merges(op)
+            written += bool(results) + merges(op)
+            single += op.name in _SINGLE_ISSUE
+    return max(executed / _SLOTS, written / _SLOTS, single)
 
 
 def live_in(loop: Loop) -> Iterator[Object]:

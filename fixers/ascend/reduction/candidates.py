@@ -14,7 +14,7 @@ from kernlint.fixers.ascend.reduction.rows import fold_rows
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import unroll
 from kernlint.fixers.registry import Candidate, Refusal
-from kernlint.fixers.verify.judges import Measure, speed_judge, with_region_harness
+from kernlint.fixers.verify.judges import Measure, speed_judge
 from kernlint.fixers.verify.region import LoopTrial
 
 Rewriter = Callable[[Site], Rewrite]
@@ -37,5 +37,4 @@ def candidates(chain: Accumulation, unit: Unit) -> Sequence[Candidate]:
     versions = [apply_edits(rewrite.marked)[path] for rewrite in rewrites]
     trial = LoopTrial(site.node.span, site.name, site.reorders_floats, site.most_trips, versions)
     program = speed_judge([site.node.span], measure=Measure.VECTOR, reorders_sums=site.reorders_floats)
-    judge = with_region_harness(program, trial.judge)
-    return [Candidate(rewrite.title, rewrite.edits, judge) for rewrite in rewrites]
+    return [Candidate(rewrite.title, rewrite.edits, trial.alongside(program)) for rewrite in rewrites]

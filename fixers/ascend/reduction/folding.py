@@ -40,12 +40,13 @@ def fold(site: Site) -> Rewrite:
         smaller = f"({filled} < {count}) * {filled} + ({filled} >= {count}) * {count}"
         groups = f"{passes.constant(('whole', 'chunks'), smaller)} / {WIDTH}"
     folder.declare_terms()
-    groups = passes.constant(
-        ("group", "count"), groups if unguarded else f"({count} >= {_WORTH_A_LOOP}) * ({groups})"
-    )
+    groups = passes.constant(("group", "count"), groups if unguarded else f"({count} >= {_WORTH_A_LOOP}) * ({groups})")
     done = times(groups, WIDTH)
     rest = passes.constant(("rest", "count"), f"{count} - {done}")
-    lines = folder.groups(groups)
+    # A mask that only the groups need is made in their loop, so that it costs a short row nothing.
+    masks = [line for line in passes.preamble if "CreateMask<" in line]
+    passes.preamble = [line for line in passes.preamble if line not in masks]
+    lines = folder.groups(groups, masks)
     if chunks is not None:
         lines.append(f"{chunks.left} -= {done} * {chunks.lanes};")
     lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))
@@ -175,11 +176,11 @@ class Folder:
         edits = [] if masked else self.plain if into == self.site.name else self.zeroing
         return copied(self.site.file, self.statement.start, self.statement.end, renames, edits, comments=False)
 
-    def groups(self, count: str) -> list[str]:
+    def groups(self, count: str, opening: Sequence[str] = ()) -> list[str]:
         """The loop over groups of four passes. Any chunks among them must be whole."""
         main = Stretch(self.passes.names.fresh("group"), count, WIDTH)
         without: Sequence[syntax.Stmt] = [self.statement, *self.mask_statements]
         body = self.passes.copies(main, lambda number: {**self.unmasked, self.term.name: self.terms[number]}, without)
         for into, other in (*pairs(self.terms), (self.site.name, self.terms[0])):
             body += self.combine(into, other)
-        return self.passes.loop(main, body)
+        return self.passes.loop(main, [*opening, *body])

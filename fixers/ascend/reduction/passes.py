@@ -138,15 +138,19 @@ class Passes:
         if existing := self.site.full_mask(element):
             return existing
         self.site.require_registers(0, masks=1)
-        name, api = self.names.fresh("full", "mask"), self._mask_namespace()
-        self.preamble.append(f"{api}MaskReg {name} = {api}CreateMask<{spelling}, {api}MaskPattern::ALL>();")
+        name = self.names.fresh("full", "mask")
+        self.preamble.append(f"{self._spelled('MaskReg')} {name} = {self._spelled('CreateMask')}<{spelling}>();")
         return name
 
-    def _mask_namespace(self) -> str:
-        """Argument-dependent lookup lets a file leave it off `Add`, but not off `MaskReg`."""
-        declared = (*self.site.function.body.locals, *self.site.function.parameters)
-        masks = [variable.type for variable in declared if variable.type.name == "MaskReg"]
-        return qualifier(masks[0] if masks else self.site.declaration.type)
+    def _spelled(self, name: str) -> str:
+        """A name of the register API as the file writes it. Unlike `Add`, these are not found by their arguments."""
+        site = self.site
+        for start, end in ((site.function.start, site.function.extent.end), (0, len(site.file.code))):
+            uses = re.finditer(rb"(using\s+)?\b((?:\w+::)*%b)\b" % name.encode(), site.file.code[start:end])
+            if written := next((use[2] for use in uses if not use[1]), None):
+                return written.decode()
+        old = b"MicroAPI" in site.file.code
+        return (qualifier(site.declaration.type) or f"AscendC::{'MicroAPI' if old else 'Reg'}::") + name
 
     def header(self, stretch: Stretch) -> str:
         update = self.site.node.update

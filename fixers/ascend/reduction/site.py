@@ -171,7 +171,7 @@ class Site:
     def full_mask(self, element: Type) -> str | None:
         """A mask in scope at the loop that has every lane of `element` on."""
         for op in reversed(registers.function_of(self.loop).ops(Kind.REGISTER)):
-            mask = op.targets[0] if op.name == "CreateMask" and op.order < self.loop.order else None
+            mask = op.targets[0] if op.name in ("CreateMask", "UpdateMask") and op.order < self.loop.order else None
             made_for = registers.lane_type(op)
             if mask is None or made_for is None or made_for.size != element.size:
                 continue

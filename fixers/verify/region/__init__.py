@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kernlint.analyzer.source import Span
 from kernlint.fixers.evidence import Evidence
-from kernlint.fixers.registry import Change
+from kernlint.fixers.registry import Change, Judge
 
 if TYPE_CHECKING:
     from kernlint.fixers.verify.region.harness import Harness
@@ -36,6 +36,16 @@ class LoopTrial:
         from kernlint.fixers.verify.region.loops import judge_loop
 
         return judge_loop(self, change)
+
+    def alongside(self, program: Judge) -> Judge:
+        """The harness, and whole programs where there are any."""
+
+        def judge(change: Change) -> Evidence:
+            from kernlint.fixers.verify.region.loops import with_programs
+
+            return with_programs(self.judge(change), program, change, self.loop.path)
+
+        return judge
 
 
 def judge_edit(change: Change) -> Evidence | None:

@@ -2,6 +2,13 @@
 // The arguments are cases; each gives one line of output.
 #include "kernel_operator.h"
 
+// The vendor's compiler finds `StoreAlign<T>(...)` by its arguments alone. C++17 wants some template of that name in sight.
+#define KL_IN_SIGHT(Name) template <class T> void Name(typename T::KlNever);
+KL_IN_SIGHT(LoadAlign) KL_IN_SIGHT(StoreAlign) KL_IN_SIGHT(LoadUnAlign) KL_IN_SIGHT(StoreUnAlign)
+KL_IN_SIGHT(StoreUnAlignPost) KL_IN_SIGHT(DataCopyUnAlign) KL_IN_SIGHT(DataCopyGather) KL_IN_SIGHT(Reduce)
+KL_IN_SIGHT(ReduceDataBlock) KL_IN_SIGHT(Move) KL_IN_SIGHT(Pack) KL_IN_SIGHT(UnPack) KL_IN_SIGHT(Squeeze)
+#undef KL_IN_SIGHT
+
 namespace kl::region {
 
 using AscendC::Reg::MaskReg, AscendC::Reg::RegTensor;

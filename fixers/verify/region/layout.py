@@ -99,6 +99,11 @@ class Layout:
                 loose = any(word in mode for mode in op.modes for word in _ANY_ALIGNMENT)
                 aligned = op.name in ("LoadAlign", "StoreAlign", "Gather", "Scatter") and not loose
                 yield Access(op, self.buffer(ref), offset, self.around(op), aligned)
+                # A pointer that moves through several loops is not followed, but each step must keep it aligned.
+                for step in op.args if aligned and "POST_MODE_UPDATE" in op.modes else ():
+                    if isinstance(step, Value):
+                        moved = binary("*", step, size_of(ref.element))
+                        yield Access(op, self.buffer(ref), moved, self.around(op), aligned)
 
     def name_of(self, leaf: Value) -> str | None:
         """None for what the harness cannot choose: constants that the model does not know, and floats."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
+from pathlib import Path
 
 from kernlint.analyzer.ascend.events import Loop
 from kernlint.analyzer.ascend.instances import function_at, instances, region_of
@@ -12,8 +13,9 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.fixers.evidence import Evidence, Verdict
-from kernlint.fixers.registry import Change
+from kernlint.fixers.registry import Change, Judge
 from kernlint.fixers.verify.comparison import REORDERED
+from kernlint.fixers.verify.judges import merged
 from kernlint.fixers.verify.region import JOIN, HarnessError, LoopTrial
 from kernlint.fixers.verify.region.excerpt import Replacement
 from kernlint.fixers.verify.region.harness import MAX_INSTANCES, SIGNS, Comparison, Harness
@@ -27,6 +29,8 @@ from kernlint.fixers.verify.region.verdicts import (
     under,
 )
 from kernlint.fixers.verify.region.version import Version
+from kernlint.simulator.launches.find import find_launches
+from kernlint.simulator.launches.model import LaunchError, Origin
 
 
 def judge_loop(trial: LoopTrial, change: Change) -> Evidence:
@@ -40,6 +44,32 @@ def judge_loop(trial: LoopTrial, change: Change) -> Evidence:
         except HarnessError as error:
             evidence = Evidence(Verdict.UNVERIFIED, str(error), cacheable=error.cacheable)
     return replace(evidence, launches=launch_lines(comparisons), inputs=tuple(reads))
+
+
+def with_programs(alone: Evidence, program: Judge, change: Change, path: Path) -> Evidence:
+    """A unit test's shape is no real trip count, so it can refute a rewrite but leaves the gain to the harness."""
+    if alone.verdict is Verdict.REFUTED or alone.binding:
+        return alone
+    with change.before.recording_reads() as reads:
+        try:
+            origins = {launch.origin for launch in find_launches(path, change.before, change.options)}
+        except LaunchError:
+            origins = set()
+    if origins != {Origin.UNIT_TEST} or change.options.judge_command or alone.verdict is Verdict.UNVERIFIED:
+        return merged(program(change), alone)
+    alone = replace(alone, inputs=(*alone.inputs, *reads))
+    if alone.verdict is Verdict.NO_GAIN:
+        return alone
+    tests = program(change)
+    if tests.verdict not in (Verdict.VERIFIED, Verdict.NO_GAIN):
+        return merged(tests, alone)
+    return replace(
+        alone,
+        launches=(*alone.launches, *tests.launches),
+        notes=(*alone.notes, "the operator's unit tests give the same outputs"),
+        inputs=(*alone.inputs, *tests.inputs),
+        cacheable=tests.cacheable,
+    )
 
 
 def _harness(trial: LoopTrial, change: Change) -> Harness:

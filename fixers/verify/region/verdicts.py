@@ -16,6 +16,8 @@ SHORTEST_JUDGED = 4
 REFERENCE_TRIPS = 32
 """Where the gain is stated when the real trip count is not known."""
 
+_TIE = 0.01
+
 
 def under(comparison: Comparison) -> str:
     return f" with {comparison.instance.label}" if comparison.instance.label else ""
@@ -113,4 +115,4 @@ def _first_at(comparison: Comparison, trips: int) -> list[Outcome]:
 
 def _loses(outcome: Outcome) -> bool:
     before, after = outcome.cycles
-    return after > before
+    return after > before * (1 + _TIE)

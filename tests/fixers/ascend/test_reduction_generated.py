@@ -1,0 +1,138 @@
+"""Generated reductions are rewritten, then compared with their originals on shapes that no verifier ran."""
+
+import random
+
+from support.reductions import HEAD, RULES, Reduction, rewrites, unit_of
+
+import kernlint
+from kernlint.analyzer.ascend.accumulators import serial_chains
+from kernlint.analyzer.ascend.vector_loops import obstacles
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.fixers.verify.dialect import violations
+from kernlint.simulator.launches.model import Launch, Origin
+from kernlint.simulator.run import run_launch
+from kernlint.simulator.settings import RunSettings
+
+# The data are small integers, so every order of a sum gives the same bits.
+DRIVER = """
+#include "acl/acl.h"
+constexpr uint32_t SOURCE = 160 * 1024, RESULT = 40 * 1024;
+
+template <typename T, typename R>
+using Version = void (*)(T*, R*, uint16_t, uint32_t, uint32_t, uint16_t);
+
+template <typename T, typename R>
+__global__ __aicore__ void Run(Version<T, R> version, GM_ADDR x, GM_ADDR y, uint16_t rows, uint32_t cols)
+{
+    TPipe pipe;
+    TBuf<TPosition::VECCALC> in, out;
+    pipe.InitBuffer(in, SOURCE);
+    pipe.InitBuffer(out, RESULT);
+    const uint32_t lanes = 256 / sizeof(R), pitch = (cols + 15) / 16 * 16;
+    GlobalTensor<T> xGm;
+    GlobalTensor<R> yGm;
+    xGm.SetGlobalBuffer((T*)x);
+    yGm.SetGlobalBuffer((R*)y);
+    DataCopy(in.Get<T>(), xGm, rows * pitch + 256);
+    DataCopy(out.Get<R>(), yGm, RESULT / sizeof(R));
+    PipeBarrier<PIPE_ALL>();
+    version((T*)in.Get<T>().GetPhyAddr(), (R*)out.Get<R>().GetPhyAddr(), rows, cols, pitch, (cols + lanes - 1) / lanes);
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(yGm, out.Get<R>(), RESULT / sizeof(R));
+}
+
+template <typename T>
+const std::vector<T>& Numbers()
+{
+    static std::vector<T> numbers;
+    static uint32_t state = 7;
+    while (numbers.size() < SOURCE / sizeof(T)) {
+        state = state * 1664525 + 1013904223;
+        numbers.push_back(static_cast<T>(static_cast<float>(int(state >> 20) % 401 - 200)));
+    }
+    return numbers;
+}
+
+template <typename T, typename R>
+void Compare(int number, std::vector<Version<T, R>> versions)
+{
+    uint8_t *x, *y;
+    aclrtMalloc((void**)&x, SOURCE, ACL_MEM_MALLOC_HUGE_FIRST);
+    aclrtMalloc((void**)&y, RESULT, ACL_MEM_MALLOC_HUGE_FIRST);
+    aclrtMemcpy(x, SOURCE, Numbers<T>().data(), SOURCE, ACL_MEMCPY_HOST_TO_DEVICE);
+    for (auto [rows, cols] : std::vector<std::pair<int, int>>{SHAPES}) {
+        std::string expected, got(RESULT, 0);
+        for (size_t index = 0; index < versions.size(); index++) {
+            aclrtMemcpy(y, RESULT, Numbers<R>().data(), RESULT, ACL_MEMCPY_HOST_TO_DEVICE);
+            Run<T, R><<<1, nullptr, nullptr>>>(versions[index], x, y, rows, cols);
+            aclrtMemcpy(got.data(), RESULT, y, RESULT, ACL_MEMCPY_DEVICE_TO_HOST);
+            if (index == 0) expected = got;
+            else std::printf("%s %d %zu %d %d\\n", got == expected ? "same" : "DIFFERENT", number, index, rows, cols);
+        }
+    }
+}
+"""
+# Neither 10, 13, 18, 19 nor 41 rows, nor these widths' chunk counts from 10 up, are in the harness's sweep.
+SHAPES = [
+    (0, 70),
+    (3, 0),
+    (1, 1),
+    (10, 193),
+    (13, 256),
+    (18, 385),
+    (19, 601),
+    (41, 130),
+    (2, 1153),
+    (3, 2431),
+    (2, 2304),
+]
+
+
+def differences(folder, families):
+    """`families` pairs each kernel with its rewritten texts."""
+    parts, calls = [HEAD], []
+    for number, (kernel, texts) in enumerate(families):
+        names = [f"k{number}_{index}" for index in range(len(texts) + 1)]
+        for name, text in zip(names, [kernel.text, *texts], strict=True):
+            parts.append(f"namespace {name} {{\n{text.removeprefix(HEAD)}}}\n")
+        listed = ", ".join(f"{name}::Reduce" for name in names)
+        calls.append(f"Compare<{kernel.stored}, {kernel.result}>({number}, {{{listed}}});")
+    driver = DRIVER.replace("SHAPES", ", ".join(f"{{{rows}, {cols}}}" for rows, cols in SHAPES))
+    path = folder / "all.asc"
+    path.write_text("".join([*parts, driver, "int main() {\n", *calls, "}\n"]))
+    run = run_launch(Launch("all", Origin.MAIN, path), Project(folder), Options(), RunSettings(timed=False))
+    assert run.clean, (run.reason, run.faults, run.stderr[:3000])
+    lines = run.stdout.splitlines()
+    assert len(lines) == len(SHAPES) * sum(len(texts) for _, texts in families)
+    return [(families[int(line.split()[1])][0], line) for line in lines if not line.startswith("same")]
+
+
+def test_every_candidate_is_right_stays_a_hardware_loop_and_is_not_reported_again(tmp_path):
+    draw = random.Random(4)
+    families = []
+    for kernel in (Reduction.draw(draw) for _ in range(30)):
+        texts = rewrites(unit_of(tmp_path, HEAD + kernel.text))
+        assert len(texts) >= 2, kernel
+        for text in texts.values():
+            unit = unit_of(tmp_path, text)
+            assert "// one term a pass" in text
+            assert not serial_chains(unit), text
+            assert not violations(unit.project, unit.source.path), text
+            assert not [each for traced in unit.kernels for loop in traced.loops for each in obstacles(loop)], text
+        families.append((kernel, list(texts.values())))
+    assert differences(tmp_path, families) == []
+
+
+def test_what_fix_writes_is_right_on_other_shapes(tmp_path):
+    draw = random.Random(11)
+    families = []
+    for number in range(6):
+        kernel, path = Reduction.draw(draw), tmp_path / f"kernel{number}.h"
+        path.write_text(HEAD + kernel.text)
+        result = kernlint.fix(path, select=RULES, isolated=True)
+        verdicts = [fix.evidence.verdict for fix in result.fixes]
+        assert verdicts in (["verified"], ["no-gain"]), (kernel, result.fixes[0].evidence)
+        families += ((kernel, [text.decode()]) for text in result.contents.values())
+    assert len(families) >= 5
+    assert differences(tmp_path, families) == []

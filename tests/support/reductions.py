@@ -34,7 +34,7 @@ def rewrites(unit):
 
 @dataclass(frozen=True)
 class Reduction:
-    """Reduces a matrix: `Reduce(src, dst, rows, cols, pitch, chunks)`, where `chunks` covers `cols`."""
+    """Reduces a matrix: `Collapse(src, dst, rows, cols, pitch, chunks)`, where `chunks` covers `cols`."""
 
     operation: str = "Add"
     stored: str = "float"
@@ -96,7 +96,7 @@ class Reduction:
                 f"constexpr uint32_t LANES = 256 / sizeof({self.result});",
                 self._helper(),
                 "template <typename T>" if self.helper == "load" else "",
-                f"{'__aicore__' if self.old_spelling else '__simd_vf__'} inline void Reduce(",
+                f"{'__aicore__' if self.old_spelling else '__simd_vf__'} inline void Collapse(",
                 f"    __ubuf__ {self._source}* src, __ubuf__ {self.result}* dst, uint16_t rows, uint32_t cols,",
                 f"    uint32_t pitch, uint16_t{'' if self.own_chunk_count else ' chunks'})",
                 "{",

@@ -29,18 +29,18 @@ def fold(site: Site) -> Rewrite:
     """Whole groups are folded, and the loop as written takes the passes that are left."""
     folder = Folder(site)
     passes, chunks = folder.passes, folder.chunks
-    count = passes.count
-    trips, most = site.loop.trips, site.most_trips
+    count, trips, most = passes.count, site.loop.trips, site.most_trips
     unguarded = (trips is not None and trips.const is not None) or (most is not None and most < 2 * _WORTH_A_LOOP)
+    tests = [] if unguarded else [f"({count} >= {_WORTH_A_LOOP})"]
     groups = f"{count} / {WIDTH}"
     if chunks is not None and chunks.counted:
         groups = f"{chunks.left} / {chunks.lanes} / {WIDTH}"
     elif chunks is not None:
-        filled = passes.constant(("filled", "chunks"), f"{chunks.left} / {chunks.lanes}", "uint32_t")
-        smaller = f"({filled} < {count}) * {filled} + ({filled} >= {count}) * {count}"
-        groups = f"{passes.constant(('whole', 'chunks'), smaller)} / {WIDTH}"
+        # Nothing here ties the trip count to the mask's, so the code checks that all chunks but the last are whole.
+        tests = [*(tests or [f"({count} > 0)"]), f"({chunks.left} / {chunks.lanes} + 1 >= {count})"]
+        groups = f"({count} - 1) / {WIDTH}"
     folder.declare_terms()
-    groups = passes.constant(("group", "count"), groups if unguarded else f"({count} >= {_WORTH_A_LOOP}) * ({groups})")
+    groups = passes.constant(("group", "count"), " * ".join([*tests, f"({groups})"]) if tests else groups)
     done = times(groups, WIDTH)
     rest = passes.constant(("rest", "count"), f"{count} - {done}")
     # A mask that only the groups need is made in their loop, so that it costs a short row nothing.

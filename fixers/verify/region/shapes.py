@@ -12,7 +12,7 @@ from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.cpp.values import Carried, Value
 from kernlint.fixers.verify.region.layout import Layout, Setting, usual
 
-TRIPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 16, 32, 67)
+TRIPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 16, 17, 18, 32, 67)
 """Around each multiple of the unroll widths, and long."""
 
 _OUTER_TRIPS = 4
@@ -87,7 +87,7 @@ class Shapes:
             name = self._own_name(count) if count.loop is self._loop else None
             wanted = [
                 trips * count.lanes,
-                *([0, 2 * count.lanes + 5, 70 * count.lanes] if odd and trips in (5, 9) else []),
+                *([0, 2 * count.lanes + 5, 70 * count.lanes] if odd and trips in (5, 9, 32) else []),
             ]
             for index, lanes in enumerate(wanted if name else ()):
                 for size in self._sizes(setting, name or "", count.value, lanes)[:1]:

@@ -73,14 +73,14 @@ void Compare(int number, std::vector<Version<T, R>> versions)
     }
 }
 """
-# Neither 10, 13, 18, 19 nor 41 rows, nor these widths' chunk counts from 10 up, are in the harness's sweep.
+# Neither 10, 13, 19, 22 nor 41 rows nor these widths are in the harness's sweep.
 SHAPES = [
     (0, 70),
     (3, 0),
     (1, 1),
     (10, 193),
     (13, 256),
-    (18, 385),
+    (22, 385),
     (19, 601),
     (41, 130),
     (2, 1153),
@@ -96,7 +96,7 @@ def differences(folder, families):
         names = [f"k{number}_{index}" for index in range(len(texts) + 1)]
         for name, text in zip(names, [kernel.text, *texts], strict=True):
             parts.append(f"namespace {name} {{\n{text.removeprefix(HEAD)}}}\n")
-        listed = ", ".join(f"{name}::Reduce" for name in names)
+        listed = ", ".join(f"{name}::Collapse" for name in names)
         calls.append(f"Compare<{kernel.stored}, {kernel.result}>({number}, {{{listed}}});")
     driver = DRIVER.replace("SHAPES", ", ".join(f"{{{rows}, {cols}}}" for rows, cols in SHAPES))
     path = folder / "all.asc"

@@ -9,11 +9,11 @@ from kernlint.analyzer.options import Options
 from kernlint.fixers.registry import Change
 from kernlint.fixers.verify.region import judge_edit
 
-OPERATOR = FIXTURES / "region" / "column_peak"
+OPERATOR = FIXTURES / "region" / "column_total"
 
 
 def test_a_header_only_template_is_verified_for_each_type_in_use():
-    (fix,) = api.fix(OPERATOR / "op_kernel" / "column_peak.h", select=RULES, isolated=True).fixes
+    (fix,) = api.fix(OPERATOR / "op_kernel" / "column_total.h", select=RULES, isolated=True).fixes
     evidence = fix.evidence
     assert fix.applied and evidence.verdict == "verified", evidence
     assert evidence.cycles_after < 0.95 * evidence.cycles_before

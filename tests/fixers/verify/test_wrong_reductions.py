@@ -46,7 +46,7 @@ WRONG = {
         (fold, "a minimum among the maxima", "Max(x2, x2, x3, mask)", "Min(x2, x2, x3, mask)"),
     ],
     Reduction(direction="rows"): [
-        (four, "a zeroing mask", f"Add{MERGING}(acc1,", "Add(acc1,"),
+        (four, "a zeroing mask", f"Add{MERGING}(acc3,", "Add(acc3,"),
         (four, "one mask for two chunks", "x, mask1)", "x, mask)"),
         (four, "a merge of zeroed lanes", "Add(acc, acc, acc1, all)", "Adds(acc, acc1, 0.0f, all)"),
         (fold, "a partial chunk taken for whole", "left / LANES / 4", "chunks / 4"),
@@ -60,7 +60,7 @@ WRONG = {
     ],
     Reduction(direction="rows", stored="int32_t", addressing="moving", own_chunk_count=False, start="-2"): [
         (four, "a pointer moved too far", "(x, next, LANES)", "(x, next, 2 * LANES)"),
-        (fold, "a count that is trusted to match", "(wholeChunks / 4)", "(filledChunks / 4)"),
+        (fold, "a count that is trusted to match", " * (left / LANES + 1 >= chunks)", ""),
         (fold_rows, "an integer sum off by one", "static_cast<int32_t>(-2)", "static_cast<int32_t>(-1)"),
     ],
 }

@@ -57,12 +57,14 @@ def _chunks(jobs: Sequence[Job], workers: int) -> list[range]:
 
 
 def _lint_chunk(jobs: Sequence[Job], chunk: range, workspace: Workspace) -> list[Entry]:
-    entries = []
-    for index in chunk:
-        linted, reads = workspace.lint(jobs[index])
-        names = sorted(map(str, reads))
-        entries.append(Entry(linted.result(), names, workspace.fingerprint(names) if workspace.cache_dir else ""))
-    return entries
+    return [_lint_one(jobs[index], workspace) for index in chunk]
+
+
+def _lint_one(job: Job, workspace: Workspace) -> Entry:
+    workspace.collect_garbage()
+    linted, reads = workspace.lint(job)
+    names = sorted(map(str, reads))
+    return Entry(linted.result(), names, workspace.fingerprint(names) if workspace.cache_dir else "")
 
 
 def _lint_in_workers(jobs: Sequence[Job], workspace: Workspace, workers: int) -> Iterator[tuple[range, list[Entry]]]:

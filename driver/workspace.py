@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import os
 import stat
@@ -16,7 +17,8 @@ from kernlint.listings import cached_walk
 from kernlint.storage import digest
 
 # Syntax trees and models take some 50 times the size of their source.
-_SOURCE_BYTES_HELD = 4 << 20
+_SOURCE_BYTES_HELD = 2 << 20
+_YOUNG_OBJECTS = 50_000
 
 
 class Workspace:
@@ -29,6 +31,7 @@ class Workspace:
         self._states = {str(path): _hash(data) for path, data in self.overlay.items()}
         self._held: dict[Path, int] = {}
         self._held_bytes = 0
+        self._dropped_bytes = 0
 
     def project(self, root: Path) -> Project:
         if root not in self._projects:
@@ -67,9 +70,18 @@ class Workspace:
                     self._states[str(path)] = _hash(source.data)
         while self._held_bytes > _SOURCE_BYTES_HELD and len(self._held) > fresh:
             oldest = next(iter(self._held))
+            self._dropped_bytes += self._held[oldest]
             self._held_bytes -= self._held.pop(oldest)
             for other in self._projects.values():
                 other.forget(oldest)
+
+    def collect_garbage(self) -> None:
+        """Call it between files, when the last model is dead: left to itself, the collector walks live ones."""
+        if self._dropped_bytes > 2 * _SOURCE_BYTES_HELD:
+            self._dropped_bytes = 0
+            gc.collect()
+        elif gc.get_count()[0] > _YOUNG_OBJECTS:
+            gc.collect(0)
 
     def state(self, name: str) -> str:
         """Stands for a file's contents, or for the result of a search, as this run first saw it."""

@@ -35,8 +35,7 @@ def main(argv: list[str]) -> int:
     if arguments.version:
         print(f"kernlint {version()}")
         return 0
-    # Models are millions of long-lived objects, which the collector would otherwise walk again and again.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(1_000_000)  # The workspace collects between files.
     measurements = _measurements(arguments.profile)
     configuration = Configuration(
         arguments.config,

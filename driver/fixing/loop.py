@@ -118,6 +118,7 @@ class _Loop:
     def _plan(self, file: _File) -> _Plan:
         if self._request.cancelled.is_set():
             raise Cancelled
+        self._workspace.collect_garbage()
         linted, reads = self._workspace.lint(file.job)
         plan = _Plan(linted.result(), reads, len(self._applied))
         wanted = set(self._request.wanted(file.job, linted.diagnostics))

@@ -17,7 +17,7 @@ class Origin(StrEnum):
 
 
 class LaunchError(Exception):
-    """A `[[launch]]` table that cannot be used. The message names the table and the cause."""
+    """A file or a `[[launch]]` table that cannot be used. The message names it and the cause."""
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,13 @@ def test_bad_tables_name_the_cause(operator, old, new, problem):
     assert problem in str(error.value)
 
 
+def test_an_unreadable_file_is_not_mistaken_for_one_without_launches(tmp_path):
+    (tmp_path / "k.asc").write_text("int main() {}", encoding="utf-16")
+    done = kernlint("sim", tmp_path / "k.asc")
+    assert done.returncode == 2
+    assert "k.asc: the file is UTF-16" in done.stderr
+
+
 @pytest.fixture
 def sample(tmp_path):
     files = {

@@ -14,8 +14,9 @@ from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import SourceError, Span
 
 _ASSIGNMENT = re.compile(rb"\b(?:set_(\w+)\s*\(|(\w+)\s*[-+*/]?=(?!=))([^;{}]*);")
-_UB_SIZE = re.compile(rb"(?i)ub_?(?:size|bytes|len|limit|platform)|ub_?mem|CoreMemSize|(?:avail|usable|max|total)\w*ub")
-_WORD = re.compile(rb"[A-Za-z_]\w*")
+_UB_SIZE = re.compile(rb"(?i)ub_?(?:size|bytes|limit|platform|mem)|CoreMemSize|(?:avail|usable)\w*ub")
+# Not the objects and functions through which a value is reached: nearly everything comes from the same few.
+_WORD = re.compile(rb"\b(get_\w+|[A-Za-z_]\w*+(?!\s*(?:[.(<]|->|::)))")
 _PLAIN_WORD = re.compile(rb"(?:set|get)_|_+$")
 
 

@@ -87,7 +87,11 @@ class Stream:
     @property
     def is_held_up(self) -> bool:
         """Whether something else already makes copies and compute take turns, so that more buffers cannot help."""
-        if self.full_barriers or self.in_every_pass(Kind.SYNC_CORES):
+        return bool(self.full_barriers) or self.is_held_up_without_barriers
+
+    @property
+    def is_held_up_without_barriers(self) -> bool:
+        if self.in_every_pass(Kind.SYNC_CORES):
             return True
         # The scalar unit issues the next copy only when it has finished with this tile.
         if self.queue.ops_of(Kind.GET_VALUE, Kind.SET_VALUE):

@@ -62,13 +62,15 @@ __global__ __aicore__ void Negate(GM_ADDR x, GM_ADDR y, uint32_t tiles)
 ```
 
 ## Not reported
-Barriers outside the innermost streaming loop, barriers under a condition, barriers on one pipe, and loops whose
-queues have one buffer or an unknown number. A loop gives one finding, at its first barrier.
+Barriers outside the innermost streaming loop, barriers under a condition, barriers on one pipe, loops whose
+queues have one buffer or an unknown number, and loops in which the scalar unit waits for each pass anyway.
+A loop gives one finding, at its first barrier.
 """
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.streams import tile_streams
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.streams import Stream, tile_streams
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
@@ -82,7 +84,7 @@ def check(unit: Unit) -> Iterator[Finding]:
         span = barriers[0].span_in(unit.source.path) if barriers else None
         # A loop that lies wholly in a header is reported there.
         is_ours = any(event.span.path == unit.source.path for event in (stream.loop, *barriers[:1]))
-        if span is None or not is_ours or span.start in reported:
+        if span is None or not is_ours or span.start in reported or _stalls_anyway(stream):
             continue
         reported.add(span.start)
         others = dict.fromkeys(barrier.span for barrier in barriers if barrier.span != span)
@@ -95,3 +97,8 @@ def check(unit: Unit) -> Iterator[Finding]:
             ],
             help="remove it if the queues already order the accesses, or use an event between the two pipes concerned",
         )
+
+
+def _stalls_anyway(stream: Stream) -> bool:
+    waits_for_vector = any(op.event == ("V", "S") for op in stream.in_every_pass(Kind.WAIT_FLAG))
+    return waits_for_vector or stream.is_held_up_without_barriers

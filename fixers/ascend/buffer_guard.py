@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.ascend.budget import Budget, is_element_size
 from kernlint.analyzer.ascend.buffers import Allocation
+from kernlint.analyzer.ascend.events import Jump
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.users import place
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.writing import Layout, Names, operand, rewritten, words
 from kernlint.fixers.registry import Refusal
 
 _MOST_TERMS = 16
-_DEEPEST_SUBSTITUTION = 4
+_DEEPEST_SUBSTITUTION = 1
 
 
 @dataclass(frozen=True)
@@ -30,36 +32,67 @@ class Guard:
     budget: Budget
     fewer: int
     more: int
+    moves_calls: bool = False
+    """Whether the guard and its calls go after the function's other allocations, whose sizes are known by then."""
 
     def edits(self, limit: int) -> list[Edit]:
-        """Raises `Refusal` if the sizes cannot be written down before the first of the calls."""
-        anchors = self.budget.anchors
-        function = self._function()
+        """The first holds the guard. Raises `Refusal` if the sizes cannot be written down at its place."""
+        anchors, function = self.budget.anchors, self._function()
         block, statement = _first_statement(function, [each.op.node for each in anchors])
-        source, layout = function.file.source, Layout.of(function.file)
-        start, indent = _above_comments(statement, block), source.indent_at(statement.start)
+        source, indent = function.file.source, function.file.source.indent_at(statement.start)
+        start = self._end_of_allocations(block) if self.moves_calls else _above_comments(statement, block)
+        *lines, count = self._test(function, start, limit)
+        text = Layout.of(function.file).render(lines, indent)
+        counts = [Edit.replace(each.op.argument(1).span, count) for each in anchors]
+        if self.moves_calls:
+            calls = [_whole_lines(each.op.node, block) for each in anchors]
+            moved = (_with_edit(span, edit).rstrip() for span, edit in zip(calls, counts, strict=True))
+            return [
+                Edit.insert(source, start, "\n".join((indent + text, *moved, ""))),
+                *(Edit(span, b"") for span in calls),
+            ]
+        on_own_line = not source.decode(source.line_starts[source.line_number(start) - 1], start).strip()
+        return [Edit.insert(source, start, f"\n{indent}" * (not on_own_line) + f"{text}\n{indent}"), *counts]
+
+    def _test(self, function: Function, start: int, limit: int) -> list[str]:
+        """The guard's lines, then the name of the count that it leaves."""
+        anchors, allocations = self.budget.anchors, self.budget.allocations
+        if len(allocations) > 2 * _MOST_TERMS:
+            raise Refusal(f"a guard over {len(allocations)} buffers would not be readable")
         names = Names(self.unit, function.extent if function.file is self.unit.file else None)
         streams, others = names.fresh("stream", "bytes"), names.fresh("other", "bytes")
         room, count = names.fresh("ub", "limit"), names.fresh("buffer", "count")
         guarded = {place(each) for each in anchors}
-        rest = [each for each in self.budget.allocations if place(each) not in guarded]
-        if len(self.budget.allocations) > 2 * _MOST_TERMS:
-            raise Refusal(f"a guard over {len(self.budget.allocations)} buffers would not be readable")
+        rest = [each for each in allocations if place(each) not in guarded]
         what = "A second buffer lets" if self.more == 2 else "More buffers let"
         size = f"{limit // KIB} * 1024" if limit % KIB == 0 else str(limit)
-        padded = sum(self._most_buffers(each) for each in self.budget.allocations if not _is_whole(each))
-        lines = [
+        padded = sum(self._most_buffers(each) for each in allocations if not _is_whole(each))
+        needed = f"{self.more} * {streams}" + f" + {others}" * bool(rest)
+        return [
             f"// {what} copies overlap with compute, but only if everything still fits in UB.",
             f"constexpr uint64_t {room} = {size}"
             + (f" - {padded} * {BLOCK_BYTES};  // InitBuffer rounds each buffer up" if padded else ";"),
             f"const uint64_t {streams} = {self._sum(anchors, function, start, with_counts=False)};",
             *([f"const uint64_t {others} = {self._sum(rest, function, start, with_counts=True)};"] if rest else []),
-            f"const uint8_t {count} = ({self.more} * {streams}{f' + {others}' if rest else ''} <= {room})"
-            f" ? {self.more} : {self.fewer};",
+            f"const uint8_t {count} = ({needed} <= {room}) ? {self.more} : {self.fewer};",
+            count,
         ]
-        on_own_line = not source.decode(source.line_starts[source.line_number(start) - 1], start).strip()
-        text = ("" if on_own_line else f"\n{indent}") + layout.render(lines, indent) + f"\n{indent}"
-        return [Edit.insert(source, start, text), *(Edit.replace(each.op.argument(1).span, count) for each in anchors)]
+
+    def _end_of_allocations(self, block: syntax.Block) -> int:
+        """The start of the line after the block's last statement that allocates."""
+        anchors = self.budget.anchors
+        around = anchors[0].op.parent
+        last = [each.op for each in self.budget.allocations if around and each.op.is_inside(around)][-1]
+        nodes = (event.node for event in (last, *last.ancestors()))
+        written = [node for node in nodes if node.file is block.file and block.start < node.start < block.end]
+        statement = next((each for each in block.statements if written and each.end > written[0].start), None)
+        queues = {each.buffer for each in anchors}
+        between = (each for each in self.budget.kernel.events if anchors[0].op.order < each.order < last.order)
+        if statement is None or any(
+            isinstance(each, Jump) or getattr(each, "receiver", None) in queues for each in between
+        ):
+            raise Refusal("the queues are used before the other buffers are set up")
+        return _whole_lines(statement, block).end
 
     def _function(self) -> Function:
         calls = {each.op.call for each in self.budget.anchors}
@@ -107,6 +140,29 @@ class Guard:
             passed = zip(home.parameters, call.node.args, strict=False)
             renames |= {parameter.name: argument.text for parameter, argument in passed if parameter.name in used}
         return " ".join(rewritten(node.file, *_with_parentheses(node), renames, comments=False).split())
+
+
+def _whole_lines(node: syntax.Node, block: syntax.Block) -> Span:
+    """The lines of the block's statement that is `node`, with their line end. Nothing else may share them."""
+    statement = next((each for each in block.statements if each.start == node.start), None)
+    source, code = block.file.source, block.file.code
+    if (
+        statement is None
+        or statement.span.end_line >= len(source.line_starts)
+        or getattr(node, "kind", "") == "directive"
+    ):
+        raise Refusal("the queues are set up under conditions")
+    lines = Span(source, source.line_starts[statement.span.line - 1], source.line_starts[statement.span.end_line])
+    if code[lines.start : statement.start].strip() or code[statement.end : lines.end].strip():
+        raise Refusal("the queues are set up on lines that hold other code")
+    return lines
+
+
+def _with_edit(span: Span, edit: Edit) -> str:
+    source = span.source
+    return (
+        source.decode(span.start, edit.span.start) + edit.replacement.decode() + source.decode(edit.span.end, span.end)
+    )
 
 
 def _is_whole(allocation: Allocation) -> bool:

@@ -79,17 +79,24 @@ class _Deepening:
             is_constant = all(each.bytes is not None for each in budget.allocations)
             if (needed := (is_constant and total) or budget.least_bytes) > self._limit:
                 raise self._no_room(f"the kernel would take {needed:,} bytes of UB, and may use {self._limit:,}")
-        guard = Guard(self.unit, self._own_budget, self._fewer, self.count)
-        try:
-            edits = guard.edits(self._limit)
-            self._prove(edits)
-        except Refusal as refusal:
-            raise self._no_room(str(refusal)) from None
+        guard = self._guard()
 
         def fallback(limit: int) -> Mapping[Path, bytes]:
             return apply_edits(guard.edits(limit))
 
-        return self._judged(edits, " where they fit", list(self._reach()), fallback)
+        return self._judged(guard.edits(self._limit), " where they fit", list(self._reach()), fallback)
+
+    def _guard(self) -> Guard:
+        refusals = []
+        for moves_calls in (False, True):
+            guard = Guard(self.unit, self._own_budget, self._fewer, self.count, moves_calls)
+            try:
+                self._prove(guard.edits(self._limit))
+            except Refusal as refusal:
+                refusals.append(str(refusal))
+            else:
+                return guard
+        raise self._no_room(refusals[0])
 
     @property
     def _fewer(self) -> int:
@@ -147,22 +154,18 @@ class _Deepening:
     def _prove(self, edits: Sequence[Edit]) -> None:
         """Traces the rewritten code: in every user, the guard must add up at least what is allocated."""
         project = self.unit.project.with_changes(apply_edits(edits))
-        shift = sum(edit.replacement.count(b"\n") for edit in edits)
-        lines = {(stream.allocation.op.span.path, stream.allocation.op.span.line + shift) for stream in self.streams}
-        proofs = 0
-        for unit in dict.fromkeys(kernel.unit for kernel in self.users.kernels):
-            for kernel in Unit(project.source(unit.source.path), project, unit.options).kernels:
-                own = [each for each in kernel.allocations if (each.op.span.path, each.op.span.line) in lines]
-                for anchors in _by_pipe(own):
-                    proofs += 1
-                    budget = Budget(kernel, anchors)
-                    held_to = budget.guard_limit()
-                    if anchors[0].count.const is not None:
-                        held_to = 0 if anchors[0].count.is_exactly(self._fewer) else budget.most_bytes({})
-                    if held_to is None or held_to > self._limit:
-                        raise Refusal(f"`{kernel.name}` allocates sizes that are not known where the queues are set up")
-        if proofs < len(self._budgets):
-            raise Refusal("the guard could not be checked in every kernel that runs it")
+        units = {kernel.unit for kernel in self.users.kernels}
+        rewritten = {unit: Unit(project.source(unit.source.path), project, unit.options) for unit in units}
+        for budget in self._budgets:
+            kernel = rewritten[budget.kernel.unit].kernels[budget.kernel.unit.kernels.index(budget.kernel)]
+            anchors = [_counterpart(each, budget.kernel, kernel) for each in budget.anchors]
+            guarded = Budget(kernel, anchors)
+            held_to = guarded.guard_limit()
+            if anchors[0].count.const is not None:
+                held_to = 0 if anchors[0].count.is_exactly(self._fewer) else guarded.most_bytes({})
+            old, new = ([repr(each.size.polynomial) for each in side] for side in (budget.anchors, anchors))
+            if held_to is None or held_to > self._limit or old != new:
+                raise Refusal(f"`{kernel.name}` allocates sizes that are not known where the queues are set up")
 
     @cached_property
     def _size_inputs(self) -> set[str]:
@@ -243,6 +246,17 @@ def _by_pipe(allocations: Sequence[Allocation]) -> list[list[Allocation]]:
     for each in allocations:
         groups.setdefault((id(each.peers), each.op.call and each.op.call.this), []).append(each)
     return list(groups.values())
+
+
+def _counterpart(allocation: Allocation, kernel: Kernel, rewritten: Kernel) -> Allocation:
+    """The same set-up of the same queue, in a trace of the rewritten code."""
+    old, new = (
+        [each for each in side.allocations if each.buffer.name == allocation.buffer.name]
+        for side in (kernel, rewritten)
+    )
+    if len(old) != len(new):
+        raise Refusal("the guard could not be checked in every kernel that runs it")
+    return new[old.index(allocation)]
 
 
 def _refills(kernel: Kernel, allocation: Allocation) -> int:

@@ -176,7 +176,7 @@ class Bench:
         project = project.with_changes(case.overlay) if case.overlay else project
         run = run_once(case.launch, project, self.change.options, settings)
         self._read |= run.files_read
-        self._cacheable &= run.status not in MACHINE_DEPENDENT
+        self._cacheable &= run.status not in (*MACHINE_DEPENDENT, Status.BUILD_ERROR)
         if run.status is Status.CANCELLED:
             raise Concluded(Verdict.UNVERIFIED, "the run was cancelled", binding=True)
         return run

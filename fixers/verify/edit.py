@@ -20,6 +20,7 @@ from kernlint.fixers.verify.comparison import ADDITION
 from kernlint.fixers.verify.growth import unproven_growth
 from kernlint.fixers.verify.judges import merged
 from kernlint.fixers.verify.reach import first_unreached
+from kernlint.fixers.verify.region import judge_edit
 from kernlint.fixers.verify.repair import Repair
 from kernlint.fixers.verify.speed import Hearing, OriginalFails
 
@@ -36,7 +37,7 @@ def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> 
         return Evidence(Verdict.UNVERIFIED, f"{other.name} changed, and only edits to Ascend C can be judged")
     change = replace(change, contents={path: change.contents[path] for path in changed})
     bench = Bench(change, names)
-    harness = _region_harness(change)
+    harness = judge_edit(change)
     try:
         program = _whole_programs(bench, vector_code_is_covered=harness is not None and harness.verdict in _PASSED)
     except Concluded as end:
@@ -44,15 +45,6 @@ def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> 
     if harness is None or program.verdict is Verdict.REFUTED:
         return program
     return merged(replace(program, binding=program.binding or not _only_vector_code(bench)), harness)
-
-
-def _region_harness(change: Change) -> Evidence | None:
-    try:
-        from kernlint.fixers.verify.region.edits import judge_edit
-    except ImportError:
-        return None
-
-    return judge_edit(change)
 
 
 def _whole_programs(bench: Bench, vector_code_is_covered: bool) -> Evidence:

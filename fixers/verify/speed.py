@@ -69,13 +69,13 @@ class Hearing:
         if self._claim.sums is Sums.REORDERED and self._bench.change.options.exact_floats:
             raise Concluded(Verdict.UNVERIFIED, "it reorders float sums, which `exact-floats` forbids", binding=True)
         check_dialect(self._bench)
-        given = self._given()
-        for case, before in given[: None if self._claim.by_hand else _MOST_LAUNCHES]:
-            trial = self._try(case, before)
-            is_long = self._claim.by_hand or fewest_passes([before], self._repeated) >= ENOUGH_PASSES
-            (self._timed if is_long else self._short).append(trial)
-        if not self._timed:
-            self._lengthen()
+        given = self._given()[: None if self._claim.by_hand else _MOST_LAUNCHES]
+        long = [pair for pair in given if self._claim.by_hand or self._is_long(pair[1])]
+        short = [pair for pair in given if not self._claim.by_hand and not self._is_long(pair[1])]
+        long = long or self._lengthened(short)
+        if not long and all(case.launch.origin is Origin.UNIT_TEST for case, _ in short):
+            raise self._too_short([before for _, before in short])  # Before the cost of a second build.
+        self._timed, self._short = ([self._try(*pair) for pair in side] for side in (long, short))
         for index, trial in enumerate((*self._timed, *self._short)):
             self._vary_inputs(trial, thorough=index < (_MOST_LAUNCHES if self._claim.by_hand else 1))
             self._vary_shape(trial)
@@ -153,18 +153,29 @@ class Hearing:
         else:
             self._try(case, before)
 
-    def _lengthen(self) -> None:
-        for short in self._short[:2]:
-            for case in longer_cases(self._bench, short.case, short.before, self._claim.workload):
+    def _is_long(self, run: Run) -> bool:
+        return fewest_passes([run], self._repeated) >= ENOUGH_PASSES
+
+    def _lengthened(self, short: Sequence[tuple[Case, Run]]) -> list[tuple[Case, Run]]:
+        for given in short[:2]:
+            for case in longer_cases(self._bench, *given, self._claim.workload):
                 before = self._bench.original(case)
-                is_clean = self._bench.failure(case, before, rewritten=False) is None
-                if is_clean and fewest_passes([before], self._repeated) >= ENOUGH_PASSES:
-                    self._timed.append(self._try(case, before))
+                if self._bench.failure(case, before, rewritten=False) is None and self._is_long(before):
                     self._bench.notes.append(
                         "the given launches are too short to overlap anything, so one was lengthened with its tile "
                         "sizes kept; shapes as small as theirs gain little or nothing"
                     )
-                    return
+                    return [(case, before)]
+        return []
+
+    def _too_short(self, runs: Sequence[Run]) -> Concluded:
+        passes = fewest_passes(runs, self._repeated)
+        return Concluded(
+            Verdict.UNVERIFIED,
+            f"the launches give a rewritten loop at most {passes} pass{'es' * (passes != 1)} a core, and it takes "
+            f"{ENOUGH_PASSES} to show anything; add a `[[launch]]` with a larger shape",
+            *self._claim.notes,
+        )
 
     def _vary_inputs(self, trial: Trial, thorough: bool) -> None:
         sets = (*_INPUT_SETS, *[EXACT_INPUTS] * (self._claim.sums is Sums.REORDERED))
@@ -185,15 +196,10 @@ class Hearing:
         for span, lines in zip(self._claim.region, self._region, strict=True):
             if not self._claim.by_hand and not has_run(originals, lines):
                 raise Concluded(Verdict.UNVERIFIED, f"no launch reaches {span.path.name}:{span.line}")
-        passes = fewest_passes(
-            originals if self._claim.by_hand else [each.before for each in self._short], self._repeated
-        )
-        if not self._timed or (self._claim.by_hand and passes < ENOUGH_PASSES):
-            raise Concluded(
-                Verdict.UNVERIFIED,
-                f"the launches give the loop at most {passes} pass{'es' * (passes != 1)} a core, and it takes "
-                f"{ENOUGH_PASSES} to show anything; add a `[[launch]]` with a larger shape",
-            )
+        if not self._timed:
+            raise self._too_short([trial.before for trial in self._short])
+        if fewest_passes(originals, self._repeated) < ENOUGH_PASSES:
+            raise self._too_short(originals)
         if not shows_results(originals):
             raise Concluded(Verdict.UNVERIFIED, "the launches write no finite and varied output to compare")
 

@@ -5,6 +5,8 @@ from support.ascend import unit_of
 from support.command import FIXTURES, findings, kernlint
 
 from kernlint.analyzer.edits import apply_edits
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.targets import ASCEND950
 from kernlint.checks.ascend import per_row_load, per_row_store
 from kernlint.fixers.ascend.per_row_copies import fix
 from kernlint.fixers.evidence import Verdict
@@ -29,7 +31,7 @@ def folder(tmp_path):
 
 
 def candidates(folder, text, rule=per_row_store):
-    unit = unit_of(folder, text, name="rows.asc")
+    unit = unit_of(folder, text, name="rows.asc", options=Options(target=ASCEND950))
     return unit, fix(next(rule.check(unit)), unit)
 
 

@@ -49,9 +49,12 @@ __simd_vf__ inline void Total(__ubuf__ float* src, __ubuf__ float* dst, uint16_t
 - Rows known to have fewer than 4 chunks, and bodies with enough other work to fill the wait.
 
 ## Fix
-Adds whole chunks pairwise, four at a time, and merges the partial chunk under its mask, for any run-time row length.
-No chunk is loaded that the original did not load. Two and four accumulators are tried as well, and the fastest
-verified rewrite is kept.
+Adds whole chunks pairwise, four at a time and without their masks, and merges the partial chunk under its own. It
+holds for any run-time row length, and loads no chunk that the original did not load.
+
+Entering an inner loop costs as much as adding a short row. So where a short loop over rows surrounds the sum, the last
+four chunks are folded in straight-line code, and a second copy of that loop takes rows of fewer than four chunks. The
+rewrites of `serial-accumulator` are tried as well, and the fastest verified one is kept.
 
 An integer sum stays the same bit for bit. A float sum changes in its low bits, so `exact-floats = true` refuses it.
 The other refusals are those of `serial-accumulator`.

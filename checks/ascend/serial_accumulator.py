@@ -54,14 +54,24 @@ __simd_vf__ inline void ColumnSum(__ubuf__ float* src, __ubuf__ float* dst, uint
 - A sum whose lanes are then added up, which is `linear-sum-fold`.
 
 ## Fix
-Offers three rewrites and keeps the fastest one that is verified: 4 accumulators, 2 accumulators, and folding four
-passes pairwise before each update. They take `Add`, `Max`, `Min`, `MulAddDst` and `Axpy`, any start value and any
-trip count. The original loop stays, for the last few passes, and every loop keeps the hardware-loop form.
+Offers several rewrites and keeps the fastest one that is verified:
+
+- 4 or 2 accumulators, combined after the loop;
+- folding four passes pairwise before each update, always or only from 16 passes up;
+- for a loop along a row, the row fold of `linear-sum-fold`.
+
+They take `Add`, `Max`, `Min`, `MulAddDst` and `Axpy`, any start value and any trip count, with casts, load helpers,
+`if constexpr`, moving pointers, address registers and tail masks in the body. The loop as written stays, for the last
+few passes, and every loop has the hardware-loop form. No launch is needed: a generated harness runs it.
 
 Maxima, minima and integer sums stay the same bit for bit. A float sum changes in its low bits, so
-`exact-floats = true` refuses it. A sum kept in `half` or `bfloat16_t` is refused, since it can overflow in one order
-and not in another. So are a loop that calls code kernlint cannot see or uses macros, and a rewrite that would need
-more than 32 vector registers.
+`exact-floats = true` refuses it. These are refused too:
+
+- a sum kept in `half` or `bfloat16_t`, or in a template type that is used with one: it can overflow in one order and
+  not in another;
+- a changing mask that zeroes the accumulator's other lanes, unless it is a plain `UpdateMask`;
+- a body with a call that kernlint cannot follow, a lambda, a run-time branch or a preprocessor line;
+- a rewrite that would need more than 32 vector or 8 mask registers.
 """
 
 from collections.abc import Iterator

@@ -20,7 +20,7 @@ from kernlint.fixers.verify.region import LoopTrial
 Rewriter = Callable[[Site], Rewrite]
 
 _UNROLLS: tuple[Rewriter, ...] = (partial(unroll, width=4), partial(unroll, width=2))
-_FOLDS: tuple[Rewriter, ...] = (fold, fold_rows)
+_FOLDS: tuple[Rewriter, ...] = (fold, partial(fold, guarded=True), fold_rows)
 
 
 def candidates(chain: Accumulation, unit: Unit) -> Sequence[Candidate]:

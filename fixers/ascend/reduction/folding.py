@@ -25,13 +25,14 @@ WIDTH = 4
 _WORTH_A_LOOP = 16
 
 
-def fold(site: Site) -> Rewrite:
-    """Whole groups are folded, and the loop as written takes the passes that are left."""
+def fold(site: Site, *, guarded: bool = False) -> Rewrite:
+    """Whole groups are folded, and the loop as written takes the passes that are left; all, if `guarded` and few."""
     folder = Folder(site)
     passes, chunks = folder.passes, folder.chunks
-    count, trips, most = passes.count, site.loop.trips, site.most_trips
-    unguarded = (trips is not None and trips.const is not None) or (most is not None and most < 2 * _WORTH_A_LOOP)
-    tests = [] if unguarded else [f"({count} >= {_WORTH_A_LOOP})"]
+    count = passes.count
+    if guarded and site.most_trips is not None:
+        raise Refusal("the trip count is known, so nothing needs guarding")
+    tests = [f"({count} >= {_WORTH_A_LOOP})"] if guarded else []
     groups = f"{count} / {WIDTH}"
     if chunks is not None and chunks.counted:
         groups = f"{chunks.left} / {chunks.lanes} / {WIDTH}"
@@ -52,9 +53,10 @@ def fold(site: Site) -> Rewrite:
     lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))
     what = "whole chunks pairwise, without their masks" if chunks else "passes pairwise"
     comment = f"Combine four {what}, so that only one step in four waits for {site.name}."
-    if not unguarded:
+    if guarded:
         passes.preamble.insert(0, f"// Fewer than {_WORTH_A_LOOP} passes do not pay for the extra loop.")
-    return passes.finish(f"fold four passes pairwise before each update of `{site.name}`", comment, lines)
+    title = f"fold four passes pairwise before each update of `{site.name}`"
+    return passes.finish(f"{title}, from {_WORTH_A_LOOP} passes up" if guarded else title, comment, lines)
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,8 @@ class Folder:
         maker, mask, statement = found.maker, found.maker.targets[0], site.statement_of(found.maker)
         others = [each for each in site.statements if each is not statement]
         simple = not isinstance(statement, syntax.Declaration) or len(statement.variables) == 1
-        if not simple or site.ops_of(statement) != [maker] or site.is_needed_after(mask):
+        apart = mask.node in site.body_locals and not isinstance(statement, syntax.Declaration)
+        if not simple or apart or site.ops_of(statement) != [maker] or site.is_needed_after(mask):
             return None
         if any(site.mentions(other, maker.argument(0).text) for other in others):
             return None

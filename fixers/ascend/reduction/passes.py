@@ -91,6 +91,8 @@ class Passes:
             raise Refusal(f"`{name}` does not grow by the same step in every pass")
         if any(isinstance(part, syntax.Assign) for part in (*first.walk(), *test.walk())):
             raise Refusal("the loop's header has side effects")
+        if any(site.mentions(first, cell.name) for cell in site.loop.carried):
+            raise Refusal("the loop changes what its start was computed from")
         self._first = "" if first.text in ("0", "0u", "0U") else first.text
         self._step: str | int = 1 if step == 1 else node.update.value.text
         bound = next(side for side in site.loop.condition.bare.args if side.bare is not counter)

@@ -19,7 +19,7 @@ from kernlint.fixers.ascend.writing import copied, operand, qualifier, words
 from kernlint.fixers.registry import Refusal
 from kernlint.fixers.verify.region import JOIN
 
-_MAX_ROW_STATEMENTS = 12
+_MAX_ROW_STATEMENTS = 16
 
 
 def fold_rows(site: Site) -> Rewrite:
@@ -85,10 +85,10 @@ def _row_loop(site: Site) -> tuple[syntax.Loop, syntax.Expr]:
     ):
         raise Refusal("the loop is not directly inside a loop over rows")
     node, counter, test = outer.node, outer.counter, outer.node.condition
-    nested = [each for each in node.body.walk() if isinstance(each, syntax.Loop | syntax.Jump | syntax.Lambda)]
+    irregular = any(isinstance(each, syntax.Jump | syntax.Lambda) for each in node.body.walk())
     size = sum(isinstance(each, syntax.ExprStmt | syntax.Declaration) for each in node.body.walk())
     text = site.file.source.data[node.start : node.end]
-    if nested != [site.node] or size > _MAX_ROW_STATEMENTS or text.count(b"#") > text.count(b"#pragma"):
+    if irregular or size > _MAX_ROW_STATEMENTS or text.count(b"#") > text.count(b"#pragma"):
         raise Refusal("the loop over rows is too long to write twice")
     blocks = (each for each in site.function.body.block.walk() if isinstance(each, syntax.Block))
     plain = (

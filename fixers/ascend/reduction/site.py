@@ -82,7 +82,11 @@ class Site:
                 raise Refusal(f"the loop calls `{event.span.text.split('(')[0]}`, which has several definitions")
             if isinstance(event, Branch) and not event.is_compile_time and self.loop.changes(event.condition):
                 raise Refusal("the loop branches at run time, so its passes cannot overlap")
-        calls = (self.chain.written_in_loop(update).node for update in self.chain.updates)
+        calls = [self.chain.written_in_loop(update).node for update in self.chain.updates]
+        passed = (arg for call in calls if isinstance(call, syntax.Call) for arg in call.args)
+        recast = any(isinstance(arg, syntax.Cast) and self.mentions(arg, self.name) for arg in passed)
+        if recast and not all(map(self.is_direct, self.chain.updates)):
+            raise Refusal(f"a helper updates `{self.name}` as another type")
         if not all(self.mentions(call, self.name) for call in calls):
             raise Refusal(f"the loop updates `{self.name}` under another name")
 

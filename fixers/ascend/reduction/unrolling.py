@@ -22,6 +22,10 @@ def unroll(site: Site, width: int) -> Rewrite:
     for update in chain.updates:
         if not registers.merges(update) and not site.is_steady(update.mask):
             raise Refusal(f"the mask changes between passes, and `{update.spelling}` zeroes the lanes outside it")
+    for path in registers.paths(site.loop.events):
+        updates = [op for op in path if op in chain.updates]
+        if len({update.mask for update in updates}) > 1 and not all(map(registers.merges, updates)):
+            raise Refusal(f"one update of `{name}` zeroes lanes that another uses")
     if any(site.mentions(statement, name) and not site.ops_of(statement) for statement in site.statements):
         raise Refusal(f"the loop uses `{name}` for more than the update")
     site.require_registers(width - 1)

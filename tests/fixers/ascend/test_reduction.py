@@ -39,6 +39,16 @@ REFUSED = {
     "a sum in `half` can overflow": kernel(kind="half"),
     "a sum in `bfloat16_t` can overflow": kernel(kind="bfloat16_t"),
     "zeroes the lanes outside it": kernel(f"{LOAD} MaskReg some; Compares(some, x, 0, all); Add(acc, acc, x, some);"),
+    "zeroes lanes that another uses": kernel(
+        f"{LOAD} Add(acc, acc, x, few); {ADD}", before="MaskReg few = UpdateMask<float>(left);"
+    ),
+    "as another type": kernel(
+        f"{LOAD} Keep((RegTensor<int32_t>&)acc, (RegTensor<int32_t>&)x, all);",
+        top="__simd_callee__ void Keep(RegTensor<int32_t>& a, RegTensor<int32_t>& b, MaskReg& m) { Max(a, a, b, m); }",
+    ),
+    "what its start was computed from": kernel(
+        f"{LOAD} {ADD} first++;", header="for (uint16_t r = first; r < n; r++)", before="uint16_t first = left;"
+    ),
     "whose definition kernlint cannot see": kernel(f"Elsewhere(x, src, r); {ADD}"),
     "holds a preprocessor line": kernel(f"{LOAD}\n#ifdef SCALE\n Abs(x, x, all);\n#endif\n {ADD}"),
     "the macro `ROW` hides": kernel(f"LoadAlign(x, src + ROW); {ADD}", top="#define ROW (r * 64)"),
@@ -91,7 +101,7 @@ def test_a_zeroing_tail_mask_is_folded_but_not_unrolled(tmp_path):
     texts = rewrites(
         unit_of(tmp_path, kernel(f"MaskReg tail = UpdateMask<float>(left); {LOAD} Add(acc, acc, x, tail);"))
     )
-    assert list(texts) == ["fold four passes pairwise before each update of `acc`"]
+    assert {title.split()[0] for title in texts} == {"fold"}
 
 
 def test_what_one_caller_passes_is_not_relied_on(tmp_path):

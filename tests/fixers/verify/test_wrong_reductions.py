@@ -21,6 +21,10 @@ def four(site):
     return unroll(site, 4)
 
 
+def guarded(site):
+    return fold(site, guarded=True)
+
+
 # For each kernel: the rewrite, the fault, and the text that is replaced to make it.
 WRONG = {
     Reduction(start="3"): [
@@ -36,7 +40,7 @@ WRONG = {
         (four, "a maximum for a sum", "Add(acc, acc, acc1, all)", "Max(acc, acc, acc1, all)"),
         (fold, "a term added twice", "Add(x, x, x1, mask)", "Add(x, x1, x1, mask)"),
         (fold, "a start value overwritten", "Add(acc, acc, x, mask);\n        }", "Move(acc, x);\n        }"),
-        (fold, "a tail that ignores the threshold", "restCount = rows - groupCount * 4", "restCount = rows % 4"),
+        (guarded, "a tail that ignores the threshold", "restCount = rows - groupCount * 4", "restCount = rows % 4"),
         (fold, "a result that is not stored", "StoreAlign(dst + c * LANES, acc, mask)", "StoreAlign(dst, acc, mask)"),
     ],
     Reduction(operation="Max", start="loaded", addressing="register"): [
@@ -47,7 +51,7 @@ WRONG = {
     ],
     Reduction(direction="rows"): [
         (four, "a zeroing mask", f"Add{MERGING}(acc3,", "Add(acc3,"),
-        (four, "one mask for two chunks", "x, mask1)", "x, mask)"),
+        (four, "one mask for two chunks", "x, mask3)", "x, mask2)"),
         (four, "a merge of zeroed lanes", "Add(acc, acc, acc1, all)", "Adds(acc, acc1, 0.0f, all)"),
         (fold, "a partial chunk taken for whole", "left / LANES / 4", "chunks / 4"),
         (fold, "a mask count not advanced", "left -= groupCount * 4 * LANES;", ""),

@@ -14,6 +14,7 @@ from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.includes import includers, lexed
+from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError, Span
 
@@ -128,13 +129,18 @@ def _together(one: Op, other: Op, kernel: Kernel) -> bool:
 def _for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
     """`if (key == 1) ...` and a later `if (key == 2) ...` exclude each other."""
 
-    def keys(arms: Sequence[Arm]) -> dict[object, object]:
-        tests = [arm.condition.bare for arm in arms if arm.taken]
-        by_macro = {test.name: test.args[0].polynomial for test in tests if test.name == "TILING_KEY_IS"}
-        by_value = {
-            t.args[0].polynomial: t.args[1].const for t in tests if t.op == "==" and t.args[1].const is not None
-        }
-        return {**by_macro, **by_value}  # type: ignore[dict-item]
+    mine, theirs = ([_choices(arm.condition) for arm in arms if arm.taken] for arms in (some, others))
+    return any(a and b and len({subject for subject, _ in a | b}) == 1 and not a & b for a in mine for b in theirs)
 
-    mine, theirs = keys(some), keys(others)
-    return any(theirs.get(subject, key) != key for subject, key in mine.items())
+
+def _choices(condition: Value) -> set[tuple[object, object]]:
+    """What is compared and with which key, for each way in which a condition holds. Empty if it is of another form."""
+    test = condition.bare
+    if test.op == "||":
+        sides = [_choices(side) for side in test.args]
+        return sides[0] | sides[1] if all(sides) else set()
+    if test.name == "TILING_KEY_IS" and test.args:
+        return {(test.name, test.args[0].polynomial)}
+    return (
+        {(test.args[0].polynomial, test.args[1].const)} if test.op == "==" and test.args[1].const is not None else set()
+    )

@@ -228,7 +228,7 @@ class _Deepening:
         )
         trips = [loop.trips for stream in self.streams for loop in stream.refill.loops if loop.trips]
         # Where the host fills UB, more passes mean larger tiles: a longer launch with small ones would flatter a guard.
-        is_fair = fallback is None or not (self._host and self._host.fills_ub)
+        is_fair = fallback is None or not (self._host and self._host.always_fills_ub)
         judge = speed_judge(
             [stream.allocation.op.span for stream in self.streams],
             measure=Measure.KERNEL,

@@ -77,8 +77,10 @@ class Polynomial:
         return self + other * -1
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
+        if isinstance(other, int):
+            return Polynomial({monomial: factor * other for monomial, factor in self.terms.items()})
         terms: dict[Monomial, int] = {}
-        for right, b in _polynomial(other).terms.items():
+        for right, b in other.terms.items():
             for left, a in self.terms.items():
                 product = (
                     frozenset((Counter(dict(left)) + Counter(dict(right))).items()) if left and right else left | right

@@ -92,13 +92,18 @@ class Accumulation:
         return [op for op in function.ops() if op.order > self.loop.order and not op.is_inside(self.loop)]
 
     @cached_property
-    def waits(self) -> bool:
-        """Whether the chain, and not the rest of the body, sets the pace."""
+    def paces(self) -> list[tuple[int, float]]:
+        """For each way through the body that updates: the cycles of the chain, and of issuing the whole body."""
+        found = []
         for path in registers.paths(self.loop.events):
             chain = sum(_LATENCY[op.name] + _SELECT_LATENCY * registers.merges(op) for op in path if op in self.updates)
-            if chain >= _WORTH_REPORTING * registers.issue_cycles(path) > 0:
-                return True
-        return False
+            found += [(chain, registers.issue_cycles(path))] if chain else []
+        return found
+
+    @property
+    def waits(self) -> bool:
+        """Whether the chain, and not the rest of the body, sets the pace."""
+        return any(chain >= _WORTH_REPORTING * issue for chain, issue in self.paces)
 
     @cached_property
     def is_folded(self) -> bool:

@@ -108,7 +108,7 @@ def instances(unit: Unit, function: Function, node: syntax.Node) -> list[Instanc
     calls = [event for kernel in unit.kernels for event in kernel.events if isinstance(event, Call)]
     calls = [call for call in calls if call.function is function]
     known = {each.name: _types_in_use(unit, function, each, calls) for each in parameters if each.type is None}
-    choices = [
+    choices: list[Sequence[str | int]] = [
         _values_to_try(each, generic, calls) if each.type else known[each.name] or _USUAL_TYPES for each in parameters
     ]
     found: dict[object, Instance] = {}

@@ -115,10 +115,10 @@ def covers_all_lanes(mask: Object, at: Event, element: Type) -> bool:
 
 
 class ShrinkingMask(NamedTuple):
-    """`mask = UpdateMask<T>(count)`, once a pass: each mask lies within the one before."""
+    """`mask = UpdateMask<T>(left)`, once a pass: each mask lies within the one before."""
 
     maker: Op
-    count: Carried
+    left: Carried
 
 
 def shrinking_mask(loop: Loop, mask: Object) -> ShrinkingMask | None:

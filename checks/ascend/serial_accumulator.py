@@ -57,8 +57,9 @@ __simd_vf__ inline void ColumnSum(__ubuf__ float* src, __ubuf__ float* dst, uint
 Offers several rewrites and keeps the fastest one that is verified:
 
 - 4 or 2 accumulators, combined after the loop;
-- folding four passes pairwise before each update, always or only from 16 passes up;
-- for a loop along a row, the row fold of `linear-sum-fold`.
+- folding four passes pairwise before each update;
+- for a loop along a row, the row fold of `linear-sum-fold`;
+- where the trip count is unknown, one of these from 16 or 32 passes up only, so that short loops lose nothing.
 
 They take `Add`, `Max`, `Min`, `MulAddDst` and `Axpy`, any start value and any trip count, with casts, load helpers,
 `if constexpr`, moving pointers, address registers and tail masks in the body. The loop as written stays, for the last

@@ -159,7 +159,8 @@ def rewritten(
             before, after = file.code[start:first].rstrip()[-2:], file.code[last:end].lstrip()[:1]
             alone = before.endswith((b"(", b",", b"[", b" =")) and after in (b")", b",", b"]", b";")
             changes.append((first, last, renames[name] if alone else operand(renames[name])))
-    pieces, done = [], start
+    pieces: list[str] = []
+    done = start
     for first, last, text in sorted(changes, key=lambda change: (change[0], change[0] < change[1], -change[1])):
         if first >= done:
             pieces += (file.source.decode(done, first), text)

@@ -21,18 +21,13 @@ from kernlint.fixers.registry import Refusal
 
 WIDTH = 4
 
-# Entering a second hardware loop costs about as much as folding saves on fewer passes than this.
-_WORTH_A_LOOP = 16
-
 
 def fold(site: Site, *, guarded: bool = False) -> Rewrite:
     """Whole groups are folded, and the loop as written takes the passes that are left; all, if `guarded` and few."""
     folder = Folder(site)
     passes, chunks = folder.passes, folder.chunks
     count = passes.count
-    if guarded and site.most_trips is not None:
-        raise Refusal("the trip count is known, so nothing needs guarding")
-    tests = [f"({count} >= {_WORTH_A_LOOP})"] if guarded else []
+    tests = [f"({count} >= {site.worthwhile_trips})"] if guarded else []
     groups = f"{count} / {WIDTH}"
     if chunks is not None and chunks.counted:
         groups = f"{chunks.left} / {chunks.lanes} / {WIDTH}"
@@ -44,26 +39,22 @@ def fold(site: Site, *, guarded: bool = False) -> Rewrite:
     groups = passes.constant(("group", "count"), " * ".join([*tests, f"({groups})"]) if tests else groups)
     done = times(groups, WIDTH)
     rest = passes.constant(("rest", "count"), f"{count} - {done}")
-    # A mask that only the groups need is made in their loop, so that it costs a short row nothing.
-    masks = [line for line in passes.preamble if "CreateMask<" in line]
-    passes.preamble = [line for line in passes.preamble if line not in masks]
-    lines = folder.groups(groups, masks)
+    lines = folder.groups(groups, passes.take_vector_declarations())
     if chunks is not None:
         lines.append(f"{chunks.left} -= {done} * {chunks.lanes};")
     lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))
     what = "whole chunks pairwise, without their masks" if chunks else "passes pairwise"
     comment = f"Combine four {what}, so that only one step in four waits for {site.name}."
     if guarded:
-        passes.preamble.insert(0, f"// Fewer than {_WORTH_A_LOOP} passes do not pay for the extra loop.")
+        passes.preamble.insert(0, f"// Fewer than {site.worthwhile_trips} passes do not pay for the extra loop.")
     title = f"fold four passes pairwise before each update of `{site.name}`"
-    return passes.finish(f"{title}, from {_WORTH_A_LOOP} passes up" if guarded else title, comment, lines)
+    return passes.finish(f"{title}, from {site.worthwhile_trips} passes up" if guarded else title, comment, lines)
 
 
 @dataclass(frozen=True)
 class Chunks:
     """A loop that walks along a row under `mask = UpdateMask(left)`. The strings are C++."""
 
-    shrinking: ShrinkingMask
     statement: syntax.Stmt
     mask: str
     full_mask: str
@@ -138,10 +129,9 @@ class Folder:
         element, mask, own = registers.lane_type(maker), maker.targets[0], site.chain.element
         assert element and isinstance(maker.node, syntax.Call) and isinstance(maker.node.callee, syntax.Name)
         spelling = (maker.node.callee.template_args or ())[0].text
-        chunk_count = binary("ceildiv", shrinking.count.args[0], binary("/", constant(VECTOR_BYTES), size_of(element)))
+        chunk_count = binary("ceildiv", shrinking.left.args[0], binary("/", constant(VECTOR_BYTES), size_of(element)))
         same_lanes = (element.size or str(element)) == (own.size or str(own))
         return Chunks(
-            shrinking,
             site.statement_of(maker),
             mask.name,
             self.passes.full_mask(element, spelling),

@@ -11,6 +11,7 @@ from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.ascend.vector_loops import MAX_DEPTH
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.cpp.values import Value
@@ -65,6 +66,7 @@ class Passes:
         self.names = Names(site.unit, site.function.extent)
         self.preamble: list[str] = []
         """Declarations that go before the new loops."""
+        self._constants: list[str] = []
         self._numbered: dict[str, list[str]] = {}
         self._read_header()
         self._addresses = self._address_makers()
@@ -128,13 +130,26 @@ class Passes:
             makers[op] = moving[0]
         return makers
 
-    def constant(self, name: Sequence[str], value: str, kind: str = "uint16_t") -> str:
+    def constant(self, name: Sequence[str], value: str) -> str:
         fresh = self.names.fresh(*name)
-        self.preamble.append(f"const {kind} {fresh} = {value};")
+        self._constants.append(f"const uint16_t {fresh} = {value};")
+        self.preamble.append(self._constants[-1])
         return fresh
 
     def declare_registers(self, like: syntax.Variable, names: Sequence[str]) -> None:
         self.preamble.append(f"{like.type.text} {', '.join(names)};")
+
+    def take_vector_declarations(self) -> list[str]:
+        """Takes them out of the preamble, for a place where they cost a short loop nothing."""
+        taken = [line for line in self.preamble if line not in self._constants]
+        self.preamble = list(self._constants)
+        return taken
+
+    def require_room_for_a_loop(self) -> None:
+        """One more loop is to go around the new ones."""
+        depth = sum(node.span.contains(self.site.node.span) for node in self.site.function.body.loops)
+        if depth >= MAX_DEPTH or any(self._addresses.values()):
+            raise Refusal("another loop around this one would not be a hardware loop")
 
     def full_mask(self, element: Type, spelling: str) -> str:
         if existing := self.site.full_mask(element):

@@ -206,6 +206,11 @@ class Site:
             raise Refusal(f"the element type of `{self.name}` is not known")
         return kind.template_args[0].text if kind.template_args else self.chain.element.name
 
+    @property
+    def worthwhile_trips(self) -> int:
+        """Enough passes to pay for entering a second hardware loop, given what each can save."""
+        return 16 if all(chain - issue >= 1 for chain, issue in self.chain.paces) else 32
+
     @cached_property
     def most_trips(self) -> int | None:
         """The largest trip count among this file's callers, if all are known."""

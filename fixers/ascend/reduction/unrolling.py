@@ -14,7 +14,7 @@ from kernlint.fixers.ascend.writing import copied
 from kernlint.fixers.registry import Refusal
 
 
-def unroll(site: Site, width: int) -> Rewrite:
+def unroll(site: Site, width: int, *, guarded: bool = False) -> Rewrite:
     """The accumulators are combined under a full mask, so every lane ends up as the original leaves it."""
     chain, name = site.chain, site.name
     if len(chain.operations) > 1:
@@ -31,24 +31,37 @@ def unroll(site: Site, width: int) -> Rewrite:
     site.require_registers(width - 1)
 
     passes = Passes(site)
+    count = passes.count
     accumulators = [name, *passes.names.series(name, width - 1)]
     passes.declare_registers(site.declaration, accumulators[1:])
     passes.preamble += (line for extra in accumulators[1:] for line in _start(site, extra))
     full = passes.full_mask(chain.element, site.element_text)
-    groups = passes.constant(("group", "count"), f"{passes.count} / {width}")
-    rest = passes.constant(("rest", "count"), f"{passes.count} % {width}")
+    opening = passes.take_vector_declarations() if guarded else []
+    if guarded:
+        passes.require_room_for_a_loop()
+        is_long = passes.constant(("is", "long"), f"{count} >= {site.worthwhile_trips}")
+        groups = passes.constant(("group", "count"), f"{is_long} * ({count} / {width})")
+    else:
+        groups = passes.constant(("group", "count"), f"{count} / {width}")
+    done = times(groups, width)
+    rest = passes.constant(("rest", "count"), f"{count} - {done}" if guarded else f"{count} % {width}")
     main = Stretch(passes.names.fresh("group"), groups, width)
     lines = passes.loop(main, passes.copies(main, lambda number: {name: accumulators[number]}))
     for into, other in pairs(accumulators):
         lines += _combine(site, into, other, full)
-    lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=times(groups, width)))
+    title = f"use {width} accumulators for `{name}`"
+    if guarded:
+        once = site.layout.block(passes.header(Stretch(passes.names.fresh("once"), is_long)), [*opening, *lines])
+        lines = ["// Short loops skip this. A branch would cost any hardware loop around it.", *once]
+        title += f", from {site.worthwhile_trips} passes up"
+    lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))
     comment = f"{width} independent accumulators, so that a pass does not wait for the one before it."
-    return passes.finish(f"use {width} accumulators for `{name}`", comment, lines)
+    return passes.finish(title, comment, lines)
 
 
 def pairs(names: Sequence[str]) -> list[tuple[str, str]]:
     """The steps of a tree that leaves its result in the first name."""
-    steps = []
+    steps: list[tuple[str, str]] = []
     while len(names) > 1:
         steps += zip(names[::2], names[1::2], strict=True)
         names = names[::2]
@@ -60,10 +73,9 @@ def _start(site: Site, extra: str) -> list[str]:
     summing = site.chain.operations == {"Add"}
     if site.start is not None and site.block is not None:
         op, statement = site.start
-        value = op.args[1]
-        constant = isinstance(value, Value) and value.const is not None
+        value = op.args[1].const if isinstance(op.args[1], Value) else None
         adjacent = site.block.statements.index(statement) + 1 == site.block.statements.index(site.node)
-        if (adjacent or (constant and op.mask is None)) and (not summing or (constant and value.const == 0)):
+        if (adjacent or (value is not None and op.mask is None)) and (not summing or value == 0):
             return copied(site.file, statement.start, statement.end, {site.name: extra}, comments=False)
     if not summing:
         old = any(op.spelling.startswith("DataCopy") for op in site.loop.ops(Kind.REGISTER))

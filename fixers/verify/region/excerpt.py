@@ -45,7 +45,8 @@ class Item:
 
 def located(file: ParsedFile, start: int, end: int, replacements: Sequence[Replacement] = ()) -> str:
     """A range's text under its own file name and line numbers."""
-    data, pieces, done = file.source.data, [], start
+    data, done = file.source.data, start
+    pieces: list[bytes] = []
     for first, last, text in sorted(each for each in replacements if start <= each[0] and each[1] <= end):
         pieces += (data[done:first], text.encode(), b"\n" * data.count(b"\n", first, last))
         done = last

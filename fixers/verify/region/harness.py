@@ -122,7 +122,7 @@ class Harness:
         arguments = {number: instance.arguments for number, instance in self.instances.items()}
         includes = sorted(self.versions[0].excerpt.toolkit_includes())
         parts = [_RUNTIME.read_text(), *(f'#include "{name}"\n' for name in includes)]
-        entries = []
+        entries: list[str] = []
         for index, version in enumerate(self.versions):
             namespace = f"kl_version{index}"
             parts.append("" if index in self.unbuilt else self._relabelled(version.text(namespace, arguments), index))

@@ -100,9 +100,9 @@ class Layout:
                 aligned = op.name in ("LoadAlign", "StoreAlign", "Gather", "Scatter") and not loose
                 yield Access(op, self.buffer(ref), offset, self.around(op), aligned)
                 # A pointer that moves through several loops is not followed, but each step must keep it aligned.
-                for step in op.args if aligned and "POST_MODE_UPDATE" in op.modes else ():
-                    if isinstance(step, Value):
-                        moved = binary("*", step, size_of(ref.element))
+                for arg in op.args if aligned and "POST_MODE_UPDATE" in op.modes else ():
+                    if isinstance(arg, Value):
+                        moved = binary("*", arg, size_of(ref.element))
                         yield Access(op, self.buffer(ref), moved, self.around(op), aligned)
 
     def name_of(self, leaf: Value) -> str | None:

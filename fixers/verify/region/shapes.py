@@ -12,7 +12,7 @@ from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.cpp.values import Carried, Value
 from kernlint.fixers.verify.region.layout import Layout, Setting, usual
 
-TRIPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 16, 17, 18, 32, 67)
+TRIPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 16, 17, 18, 32, 34, 67)
 """Around each multiple of the unroll widths, and long."""
 
 _OUTER_TRIPS = 4

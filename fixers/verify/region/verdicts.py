@@ -76,41 +76,30 @@ def by_gain(comparisons: Sequence[Comparison], real_trips: int | None) -> Eviden
     timed = [(each, outcome) for each in comparisons for outcome in each.outcomes if outcome.shape.usual]
     counts = sorted({outcome.shape.trips for _, outcome in timed})
     at = min(counts, key=lambda count: abs(count - (real_trips or REFERENCE_TRIPS)))
-    lowest = at if real_trips or len(counts) == 1 else SHORTEST_JUDGED
-    judged = [
-        (each, outcome)
-        for each, outcome in timed
-        if outcome.shape.trips == at or (not real_trips and outcome.shape.trips >= lowest)
-    ]
-    losses = [outcome.shape.trips for _, outcome in timed if _loses(outcome)]
-    even = next((count for count in counts if count > max(losses, default=-1)), None)
-    notes = ()
-    if len(counts) > 1:
-        notes = (f"break-even: {f'no loss from {even} trips up' if even else 'no loss at any trip count run'}",)
-    shown, best = min(
-        ((each, _first_at(each, at)) for each in comparisons if _first_at(each, at)),
-        key=lambda pair: pair[1][0].cycles[1] / max(1, pair[1][0].cycles[0]),
-    )
-    before, after = map(round, best[0].cycles)
-    evidence = Evidence(
-        Verdict.NO_GAIN, "", cycles_before=before, cycles_after=after, notes=notes if even is not None else ()
-    )
-    for each, outcome in judged:
-        if _loses(outcome):
-            old, new = map(round, outcome.cycles)
-            reason = f"slower at {outcome.shape.trips} trips{under(each)}: {new} modelled cycles against {old}"
-            return replace(evidence, reason=reason)
-    share = 1 - after / max(1, before)
-    where = f"in the vector function at {at} trips{under(shown)}"
+    # Each instance is represented by its first case at that count.
+    firsts = {id(each): (each, outcome) for each, outcome in reversed(timed) if outcome.shape.trips == at}
+    shown, best = min(reversed(firsts.values()), key=lambda pair: pair[1].cycles[1] / max(1, pair[1].cycles[0]))
+    before, after = map(round, best.cycles)
+    losses = [(each, outcome) for each, outcome in timed if _loses(outcome)]
+    notes = _break_even(counts, max((outcome.shape.trips for _, outcome in losses), default=None))
+    evidence = Evidence(Verdict.NO_GAIN, "", cycles_before=before, cycles_after=after, notes=notes)
+    for each, outcome in losses:
+        trips, (old, new) = outcome.shape.trips, map(round, outcome.cycles)
+        if trips == at or (not real_trips and trips >= SHORTEST_JUDGED):
+            return replace(
+                evidence, reason=f"slower at {trips} trips{under(each)}: {new} modelled cycles against {old}"
+            )
+    share, where = 1 - after / max(1, before), f"in the vector function at {at} trips{under(shown)}"
     if share < MINIMUM_GAIN:
         return replace(evidence, reason=f"the results match, but it saves {share:.0%} {where}")
-    return replace(
-        evidence, verdict=Verdict.VERIFIED, reason=f"the results match, with {share:.0%} fewer modelled cycles {where}"
-    )
+    reason = f"the results match, with {share:.0%} fewer modelled cycles {where}"
+    return replace(evidence, verdict=Verdict.VERIFIED, reason=reason)
 
 
-def _first_at(comparison: Comparison, trips: int) -> list[Outcome]:
-    return [outcome for outcome in comparison.outcomes if outcome.shape.usual and outcome.shape.trips == trips][:1]
+def _break_even(counts: Sequence[int], last_loss: int | None) -> tuple[str, ...]:
+    if last_loss is None:
+        return ("break-even: no loss at any trip count that was run",) if len(counts) > 1 else ()
+    return tuple(f"break-even: no loss at {count} trips or more" for count in counts if count > last_loss)[:1]
 
 
 def _loses(outcome: Outcome) -> bool:

@@ -45,7 +45,7 @@ class Version:
         self._trace({}, self._discover)
         if self._excerpt is None:
             raise HarnessError("no path through the function reaches the vector code")
-        self.excerpt = self._excerpt
+        self.excerpt: Excerpt = self._excerpt
         self.excerpt.replacements.setdefault(function.file, []).extend(probes)
 
     def _trace(self, arguments: Arguments, on_entry: Callable[[InstanceTracer], None]) -> Kernel:

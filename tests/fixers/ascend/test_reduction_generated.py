@@ -127,12 +127,11 @@ def test_every_candidate_is_right_stays_a_hardware_loop_and_is_not_reported_agai
 def test_what_fix_writes_is_right_on_other_shapes(tmp_path):
     draw = random.Random(11)
     families = []
-    for number in range(6):
-        kernel, path = Reduction.draw(draw), tmp_path / f"kernel{number}.h"
+    for number, kernel in enumerate([Reduction(operation="MulAddDst"), *(Reduction.draw(draw) for _ in range(5))]):
+        path = tmp_path / f"kernel{number}.h"
         path.write_text(HEAD + kernel.text)
         result = kernlint.fix(path, select=RULES, isolated=True)
         verdicts = [fix.evidence.verdict for fix in result.fixes]
-        assert verdicts in (["verified"], ["no-gain"]), (kernel, result.fixes[0].evidence)
+        assert verdicts == ["verified"], (kernel, result.fixes[0].evidence)
         families += ((kernel, [text.decode()]) for text in result.contents.values())
-    assert len(families) >= 5
     assert differences(tmp_path, families) == []

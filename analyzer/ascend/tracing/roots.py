@@ -24,7 +24,7 @@ def trace_all(tracer: Tracer, functions: Sequence[Function]) -> Iterator[Trace]:
     """Entry points first, then the classes and free functions that no trace so far has reached."""
     symbols = tracer.symbols
     called = {name for function in functions for name in function.body.called if name != function.name}
-    allowance = tracer.clock + 4 * _BUDGET + len(symbols.outline.file.code)
+    allowance = tracer.clock + _BUDGET + len(symbols.outline.file.code) // 6
 
     def budget() -> int:
         return _BUDGET if tracer.clock < allowance else _BUDGET // 200

@@ -79,7 +79,7 @@ def lanes(value: Value) -> frozenset[Lane]:
     if value.op == Op.LANES:
         return frozenset({(value.key, 0)})
     if value.op == Op.OPAQUE:
-        return frozenset((other.key, ANY_AXIS) for other in value.trace.by_key if other.op == Op.LANES)
+        return frozenset((key, ANY_AXIS) for key in value.trace.lane_keys)
     if value.op == Op.VIEW:
         return frozenset((key, moved(axis, value)) for key, axis in lanes(value.args[0]))
     found = _NO_LANES.union(*[lanes(part) for part in value.args if part.origin & From.LANES])

@@ -165,6 +165,10 @@ class Trace:
         vars(self).clear()
 
     @cached_property
+    def lane_keys(self) -> list[int]:
+        return [value.key for value in self.by_key if value.op == Op.LANES]
+
+    @cached_property
     def counted_with(self) -> set[Value]:
         """Operands of products, quotients, ranges and orderings: none of them is a pointer."""
         return {operand for value in self.by_key if value.op in _ON_NUMBERS for operand in value.args}

@@ -7,7 +7,7 @@ import copy
 from dataclasses import dataclass
 
 from kernlint.analyzer.triton.expressions import dtype_name
-from kernlint.analyzer.triton.imports import Resolver, Symbol
+from kernlint.analyzer.triton.imports import Resolver
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.modules import Module, dotted
 from kernlint.analyzer.triton.tracer import is_constexpr, signature, trace_expression

@@ -21,6 +21,7 @@ _HALF_RANGE = 2**30
 def judge_widening(found: NarrowProduct, change: Change) -> Evidence:
     def argue(hearing: Hearing) -> Evidence:
         small = generate(Roles(found.kernel), arguments_to_reach(found.access.site.conditions))
+        small = replace(small, may_stop_early=True)
         trials = [(Interpret("before", launch), Interpret("after", launch)) for launch in _huge_launches(found, small)]
         hearing.run([step for trial in trials for step in trial], [small])
         line = hearing.before.line_of(found.product)
@@ -47,11 +48,13 @@ def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:
     integers = {name for name, value in small.arguments.items() if type(value) is int} - roles.tiles
     scales = parameters_in(*(factor for factor in factors_of(found.product) if not factor.origin & From.INDEX))
     divisors = parameters_in(*(value.args[1] for value in found.kernel.trace.by_key if value.op in ("//", "%")))
-    limits = (roles.sizes & integers) - scales - divisors
+    masked_by = parameters_in(*(value for bound in roles.bounds for value in bound.values_in(bound.limit)))
+    sizes = {name for name in roles.sizes & integers if name in masked_by or not found.kernel.is_constexpr(name)}
+    limits = sizes - scales - (divisors - masked_by)
 
     def launch(changes: dict[str, Any], limit: int, first_program: int) -> LaunchSpec:
         arguments = small.arguments | dict.fromkeys(limits, limit) | changes
-        return replace(small, arguments=arguments, first_program=first_program, may_stop_early=True)
+        return replace(small, arguments=arguments, first_program=first_program)
 
     launches = []
     for name in sorted(scales & integers)[:1]:

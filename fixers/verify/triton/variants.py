@@ -22,7 +22,7 @@ _ALIGNED = 4096
 def judge_fewer_variants(kernel: Kernel, names: Sequence[str], change: Change) -> Evidence:
     def argue(hearing: Hearing) -> Evidence:
         roles = Roles(kernel)
-        launches = [generate(roles, dict.fromkeys(names, size)) for size in (37, 64, 1)]
+        launches = [replace(generate(roles, dict.fromkeys(names, size)), may_stop_early=True) for size in (37, 64, 1)]
         first = launches[0]
         swept = tuple(replace(first, arguments=first.arguments | dict.fromkeys(names, size)) for size in _SIZES)
         keys = CountKeys("before", swept), CountKeys("after", swept)
@@ -30,11 +30,11 @@ def judge_fewer_variants(kernel: Kernel, names: Sequence[str], change: Change) -
         on_gpu = kernel.file.family in (None, "cuda")
         widths = (Compile("before", aligned, to_ptx=True), Compile("after", aligned, to_ptx=True)) if on_gpu else None
         # Triton makes a run-time 1 a constant again, which some code does not survive.
-        at_one = Compile("before", launches[-1]), Compile("after", launches[-1])
-        hearing.run([*keys, *at_one, *(widths or ())], launches[:2])
+        at_one = Compile("after", launches[-1])
+        hearing.run([*keys, at_one, *(widths or ())], launches[:2])
         hearing.require_both(*keys, "launch")
-        if not hearing[at_one[0]].error:
-            hearing.require_both(*at_one, "compile at size 1")
+        if error := hearing[at_one].error:
+            return Evidence(Verdict.UNVERIFIED, f"the rewritten kernel does not compile at size 1: {error}")
         before, after = (hearing[step].keys for step in keys)
         ran = tuple(f"{describe(launch)}: identical" for launch in launches[:2])
         if after >= before:
@@ -69,5 +69,5 @@ def _aligned(roles: Roles, launch: LaunchSpec, names: Sequence[str]) -> LaunchSp
             strides = affine.atoms_of(kernel.trace, affine.coefficient(address, atom)) if atom[1] == 0 else ()
             arguments |= {value.data: 1 for value in strides if value.op == Op.PARAM and value.data in roles.strides}
     tiles = sorted(roles.tiles - limits)
-    arguments |= dict.fromkeys(tiles, 1024 if len(tiles) == 1 else 64 if len(tiles) == 2 else 32)
+    arguments |= dict.fromkeys(tiles, 1024 if len(tiles) == 1 else 32)
     return replace(launch, arguments=arguments)

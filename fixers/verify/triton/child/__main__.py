@@ -66,7 +66,9 @@ def main() -> None:
     session = _Session(name)
     # The interpreter replaces parts of `triton.language` for good, so it goes last.
     order = sorted(range(len(steps)), key=lambda index: isinstance(steps[index], Interpret))
-    results = {index: vars(session.perform(steps[index])) for index in order}
+    first = session.perform(steps[0])
+    # The first step compiles the original; if that fails, the rest can show nothing.
+    results = {index: vars(first if first.error or index == 0 else session.perform(steps[index])) for index in order}
     Path(protocol.ANSWER_FILE).write_text(json.dumps([results[index] for index in range(len(steps))]))
 
 

@@ -18,8 +18,9 @@ from triton.runtime.jit import JITFunction
 from kernlint.fixers.verify.triton.child.memory import Memory, Tensor
 from kernlint.fixers.verify.triton.protocol import Interpret, Place, Result
 
-_MAX_OPERATIONS = 200_000
-_OPERATIONS_IF_CUT_SHORT = 3_000
+_MAX_OPERATIONS = 30_000
+_ENOUGH_ACCESSES = 150
+"""Both versions make the same accesses, so stopping after so many leaves their results comparable."""
 _WRAPPING = (np.add, np.subtract, np.multiply)
 _ATOMICS: dict[str, Callable[[Any, Any], Any]] = {
     "ADD": np.add, "FADD": np.add, "MAX": np.maximum, "MIN": np.minimum, "UMAX": np.maximum, "UMIN": np.minimum,
@@ -29,6 +30,10 @@ _ATOMICS: dict[str, Callable[[Any, Any], Any]] = {
 
 class _OutOfBudget(BaseException):
     """Not an `Exception`, which the interpreter would wrap."""
+
+
+class _SeenEnough(BaseException):
+    """Ends a launch that may stop early."""
 
 
 class Run:
@@ -42,7 +47,8 @@ class Run:
         self._outside: Counter[Place] = Counter()
         self._wrapped: Counter[str] = Counter()
         self._lines: set[int] = set()
-        self._budget = _OPERATIONS_IF_CUT_SHORT if step.launch.may_stop_early else _MAX_OPERATIONS
+        self._budget = _MAX_OPERATIONS
+        self._accesses = 0
         self._builder = interpreter.interpreter_builder
         self._binary_op = self._builder.binary_op
 
@@ -51,8 +57,9 @@ class Run:
             with self._patches(), np.errstate(all="ignore"):
                 self._launchable().run(grid=self._step.launch.grid, warmup=False, **arguments)
         except _OutOfBudget:
-            if not self._step.launch.may_stop_early:
-                return Result(error="the launch was too long to interpret")
+            return Result(error="the launch was too long to interpret")
+        except _SeenEnough:
+            pass
         tensors = self._memory.tensors
         return Result(
             written={
@@ -119,6 +126,15 @@ class Run:
             self._wrapped[str(line)] += bool((exact != result.data).any())
         return result
 
+    def _begin_access(self, pointers: Any, mask: Any) -> Any:
+        """Which lanes are live."""
+        self._accesses += 1
+        if self._step.launch.may_stop_early and self._accesses > _ENOUGH_ACCESSES:
+            has_written = any(tensor.written for tensor in self._memory.tensors.values())
+            if has_written or self._accesses > 4 * _ENOUGH_ACCESSES:
+                raise _SeenEnough
+        return np.broadcast_to(mask.data, pointers.data.shape).astype(bool)
+
     def _touch(self, pointers: Any, live: Any, kind: str) -> tuple[Tensor, Any]:
         size = max(1, pointers.get_element_ty().primitive_bitwidth // 8)
         tensor, elements = self._memory.locate(pointers.data[live], size)
@@ -129,7 +145,7 @@ class Run:
         return tensor, elements
 
     def _load(self, pointers: Any, mask: Any, other: Any, *_: Any) -> Any:
-        dtype, live = pointers.get_element_ty(), _live(pointers, mask)
+        dtype, live = pointers.get_element_ty(), self._begin_access(pointers, mask)
         values = np.zeros(live.shape, interpreter._get_np_dtype(dtype))
         if other is not None:
             values[...] = other.data
@@ -139,12 +155,12 @@ class Run:
         return interpreter.TensorHandle(values, dtype)
 
     def _store(self, pointers: Any, values: Any, mask: Any, *_: Any) -> None:
-        if (live := _live(pointers, mask)).any():
+        if (live := self._begin_access(pointers, mask)).any():
             tensor, elements = self._touch(pointers, live, "store")
             tensor.write(elements, np.broadcast_to(values.data, live.shape)[live].view(tensor.dtype))
 
     def _atomic(self, operation: Any, pointers: Any, values: Any, mask: Any, *_: Any) -> Any:
-        live = _live(pointers, mask)
+        live = self._begin_access(pointers, mask)
         previous = np.zeros(live.shape, values.data.dtype)
         if live.any():
             tensor, elements = self._touch(pointers, live, "store")
@@ -156,10 +172,6 @@ class Run:
                 tensor.write(element, new.view(tensor.dtype))
             previous[live] = np.concatenate(old)
         return interpreter.TensorHandle(previous, values.dtype.scalar)
-
-
-def _live(pointers: Any, mask: Any) -> Any:
-    return np.broadcast_to(mask.data, pointers.data.shape).astype(bool)
 
 
 def _unsupported_cas(*_: Any) -> None:

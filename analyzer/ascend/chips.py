@@ -67,8 +67,12 @@ def _by_build_file(path: Path, project: Project) -> Target | None:
     return None
 
 
-def _registered_sizes(path: Path, project: Project) -> list[int]:
+def registered_chips(path: Path, project: Project) -> list[str]:
+    """The chips that a kernel file's operator is defined for."""
     host = host_folder(path)
     text = b"".join(_text(definition, project) for definition in sorted(host.glob("*_def.cpp"))) if host else b""
-    chips = re.findall(r'AddConfig\s*\(\s*"(\w+)"', text.decode("latin-1"))
-    return [_UB_KIB[chip] * KIB if chip in _UB_KIB else SMALLEST_UB for chip in chips]
+    return re.findall(r'AddConfig\s*\(\s*"(\w+)"', text.decode("latin-1"))
+
+
+def _registered_sizes(path: Path, project: Project) -> list[int]:
+    return [_UB_KIB[chip] * KIB if chip in _UB_KIB else SMALLEST_UB for chip in registered_chips(path, project)]

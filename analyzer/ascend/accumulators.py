@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.ascend import registers
@@ -248,7 +248,6 @@ def _takes_data(ops: list[Op], updates: list[Op]) -> bool:
     return all(any(arg in fresh for arg in update.args[1:3] if isinstance(arg, Object)) for update in updates)
 
 
-@lru_cache(maxsize=1)
 def serial_chains(unit: Unit) -> list[Accumulation]:
     """The accumulations in a file that are worth breaking up, one for each loop as written."""
     if not any(word in unit.source.data for word in (b"RegTensor", b"MaskReg", b"__VEC_SCOPE__", b"__simd_")):

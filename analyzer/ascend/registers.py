@@ -161,7 +161,7 @@ def issue_cycles(ops: Sequence[Op]) -> float:
             slots = 2 if whole_numbers and op.name in _HALF_RATE_ON_INTEGERS else _SLOW_INSTRUCTIONS.get(op.name, 1)
             moves_data = (op.reads or op.writes) and op.name not in _SLOW_INSTRUCTIONS
             executed += 0 if moves_data else slots + merges(op)
-            written += bool(results) + merges(op)
+            written += bool(results or op.name == "LoadUnAlignPre") + merges(op)
             single += op.name in _SINGLE_ISSUE
     return max(executed / _SLOTS, written / _SLOTS, single)
 

@@ -20,6 +20,8 @@ _CHIP_DEFINES = frozenset({"__CCE_AICORE__", "__NPU_ARCH__"})
 _TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)END_TILING_DATA_DEF", re.DOTALL)
 _TILING_FIELD = re.compile(r"TILING_DATA_FIELD_DEF(_ARR)?(?:_STRUCT)?\s*\(([^;]*?)\)\s*(?:;|$)", re.MULTILINE)
 _REGISTERED = re.compile(r"REGISTER_TILING_DATA_CLASS\s*\(\s*[A-Za-z0-9]+\s*,\s*(\w+)\s*\)")
+_TENSOR = re.compile(r'\b(?:Input|Output)\("(\w+)"\)[^;]*?\.DataType(?:List)?\(\{([^}]*)\}')
+_CPP_TYPES = {"FLOAT": "float", "FLOAT16": "half", "BF16": "bfloat16_t", "BOOL": "bool"}
 _WORD = re.compile(r"\w+")
 _DEFINED = re.compile(r"\b(?:struct|class|using)\s+(?:alignas\(\d+\)\s*)?(\w+)\s*[{:=]")
 _CONSTANT = re.compile(r"\b(?:const|constexpr)\s+[\w:]+\s+(\w+)\s*=\s*(\d+)\w*\s*;")
@@ -91,6 +93,20 @@ class Operator:
             return None
         shared = family / "foreach_abs" / TESTS / "foreach_abs_tiling_def.h"
         return shared if project.exists(shared) else None
+
+    def default_types(self, project: Project, compiled: list[Path]) -> dict[str, str]:
+        """The `DTYPE_*` that `compiled` uses and lacks: float where the operator takes it, else its first type."""
+        user_code = "".join(code_of(project, file) for file in compiled)
+        lacking = set(re.findall(r"\bDTYPE_\w+", user_code))
+        lacking -= set(re.findall(r"\b(?:define|typename|class|using)\s+(DTYPE_\w+)", user_code))
+        definitions = "".join(code_of(project, file) for file in sorted((self.folder / "op_host").glob("*_def.cpp")))
+        types: dict[str, str] = {}
+        for tensor, listed in _TENSOR.findall(definitions):
+            name, choices = f"DTYPE_{tensor.upper()}", re.findall(r"\bDT_(\w+)", listed)
+            if name in lacking and choices:
+                choice = "FLOAT" if "FLOAT" in choices else choices[0]
+                types.setdefault(name, _CPP_TYPES.get(choice, f"{choice.lower()}_t"))
+        return types
 
     def tiling_structs(self, project: Project, compiled: list[Path]) -> str:
         """The structs that the vendor's build generates from the host code, if `compiled` uses and lacks them."""

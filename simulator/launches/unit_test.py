@@ -18,7 +18,7 @@ _MAX_BORROWED_OPERATORS = 3
 _TEST_CASE = re.compile(r"^[ \t]*TEST(?:_F|_P)?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)", re.MULTILINE)
 _NEW_CHIP = re.compile(r"arch35|_apt\b|regbase|_950")
 _TEST_DEFINES = {"__CCE_KT_TEST__": "1", "KERNELUT": "1"}
-_MAIN = "int main(int argc, char** argv) { return kl::unit_test::run(argc, argv); }"
+_TILING_KEY = re.compile(r"\btilingKey\s*=\s*(\d+)")
 
 
 def unit_test_launches(path: Path, project: Project, options: Options) -> list[Launch]:
@@ -40,7 +40,7 @@ def _tested(users: dict[Operator | None, None], own: Operator) -> list[Operator]
 
 def _operator_launches(operator: Operator, path: Path, project: Project, options: Options) -> Iterator[Launch]:
     for test in operator.tests():
-        cases = _TEST_CASE.findall(code_of(project, test))
+        cases = _cases(code_of(project, test))
         if not cases:
             continue
         search = (*operator.include_paths(project), *options.include_paths)
@@ -50,26 +50,33 @@ def _operator_launches(operator: Operator, path: Path, project: Project, options
         build = operator.build(project, prefer_950=bool(_NEW_CHIP.search(names)))
         kernels = [] if own_kernels else operator.entry_files(project, build.target)
         tiling = operator.tiling_header(project)
-        closure = dict.fromkeys(
-            file for top in (test, *kernels, *filter(None, [tiling])) for file in include_closure(project, top, search)
-        )
+        tops = (test, *kernels, *filter(None, [tiling]))
+        closure = list(dict.fromkeys(file for top in tops for file in include_closure(project, top, search)))
         if path not in closure:
             continue
-        preamble = [_include(tiling) if tiling else "", operator.tiling_structs(project, list(closure))]
-        text = _program(preamble, [*kernels, test, *_helper_sources(project, list(closure))])
-        for suite, case in dict.fromkeys(cases):
+        preamble = [_include(tiling) if tiling else "", operator.tiling_structs(project, closure)]
+        text = _program(preamble, [*kernels, test, *_helper_sources(project, closure)], cases)
+        defines = {**_TEST_DEFINES, **operator.default_types(project, closure), **build.defines}
+        for case in cases:
             yield Launch(
-                f"{suite}.{case}",
+                case,
                 Origin.UNIT_TEST,
                 source=test.with_name(f"{test.stem}_main.cpp"),
                 text=text,
-                args=(f"{suite}.{case}",),
-                defines={**_TEST_DEFINES, "UT_SOC_VERSION": _soc_version(build.target), **build.defines},
+                args=(case,),
+                defines={"UT_SOC_VERSION": _soc_version(build.target), **defines},
                 include_paths=search,
                 data_files=operator.data_folders(test),
                 target=build.target,
                 fill_unset_inputs=True,
             )
+
+
+def _cases(code: str) -> dict[str, str | None]:
+    """Each case's name, and the tiling key that it mentions: some never pass theirs to `ICPU_SET_TILING_KEY`."""
+    _, *pieces = _TEST_CASE.split(code)
+    cases = zip(pieces[0::3], pieces[1::3], map(_TILING_KEY.search, pieces[2::3]), strict=True)
+    return {f"{suite}.{case}": key[1] if key else None for suite, case, key in cases}
 
 
 def _relative(file: Path, operator: Operator) -> str:
@@ -90,6 +97,11 @@ def _include(file: Path) -> str:
     return f'#include "{file.as_posix()}"'
 
 
-def _program(preamble: list[str], sources: list[Path]) -> str:
-    lines = ['#include "gtest/gtest.h"', '#include "tikicpulib.h"', *preamble, *map(_include, sources), _MAIN]
+def _program(preamble: list[str], sources: list[Path], cases: dict[str, str | None]) -> str:
+    lines = ['#include "gtest/gtest.h"', '#include "tikicpulib.h"', *preamble, *map(_include, sources)]
+    lines.append("int main(int argc, char** argv) {")
+    lines += (
+        f'if (argc == 2 && !strcmp(argv[1], "{case}")) kl::tilingKey = {key};' for case, key in cases.items() if key
+    )
+    lines.append("return kl::unit_test::run(argc, argv); }")
     return "\n".join(lines) + "\n"

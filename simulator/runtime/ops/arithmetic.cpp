@@ -78,6 +78,9 @@ void apply(Op op, Type, Chunk<float>& lanes)
     case Op::Erf: EACH_LANE(std::erf(a));
     case Op::Erfc: EACH_LANE(std::erfc(a));
     case Op::Lgamma: EACH_LANE(std::lgamma(a));
+    case Op::IsNan: EACH_LANE(std::isnan(a));
+    case Op::IsInf: EACH_LANE(std::isinf(a));
+    case Op::IsFinite: EACH_LANE(std::isfinite(a));
     case Op::Sigmoid: EACH_LANE(times_sigmoid(1, a));
     case Op::Gelu: EACH_LANE(times_sigmoid(a, 1.5957691f * (a + 0.044715f * a * a * a)));
     case Op::FastGelu: EACH_LANE(times_sigmoid(a, 1.702f * a));

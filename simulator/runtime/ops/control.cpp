@@ -78,6 +78,9 @@ trace::Op cost_class(Op op, bool scalar_operand)
     case Op::ShiftLeft:
     case Op::ShiftRight:
     case Op::ShiftRightRounded: return trace::Op::Logic;
+    case Op::IsNan:
+    case Op::IsInf:
+    case Op::IsFinite: return trace::Op::Compare;
     case Op::Max:
     case Op::Min: return trace::Op::Max;
     case Op::Add:

@@ -74,20 +74,20 @@ FILES = {
             float Last(float factor)
             {
                 *(ScaleByTiling*)tiling = {64, {0, factor}};
-                ICPU_SET_TILING_KEY(7);
+                if (factor != 2) ICPU_SET_TILING_KEY(7);
                 ICPU_RUN_KF(scale_by, 1, x, y, (uint8_t*)AscendC::GmAlloc(32), tiling);
                 return ((float*)y)[63];
             }
             uint8_t *x, *y, *tiling;
         };
-        TEST_F(Scaling, unset_input) { Last(2); }
+        TEST_F(Scaling, unset_input) { uint64_t tilingKey = 7; Last(2); }
         TEST_P(Scaling, scripted_input)
         {
             system("cd scale_data && python3 gen_data.py");
             ASSERT_TRUE(Read("scale_data/x.bin", x, 256));
             EXPECT_FLOAT_EQ(Last(GetParam()), 63 * GetParam());
         }
-        INSTANTIATE_TEST_CASE_P(Factors, Scaling, testing::Values(2.0f, -0.5f));
+        INSTANTIATE_TEST_CASE_P(Factors, Scaling, testing::Values(3.0f, -0.5f));
         // TEST_F(Scaling, retired) {}
         TEST_F(Scaling, wrong) { ASSERT_EQ(Last(0), 1) << "factor " << 0; Last(1); }
     """,
@@ -111,6 +111,13 @@ def test_each_case_is_a_launch_of_every_file_that_it_compiles(tree, name):
     found = launches(tree, name)
     assert [launch.name for launch in found] == ["Scaling.unset_input", "Scaling.scripted_input", "Scaling.wrong"]
     assert (found[0].target, found[0].defines["DTYPE_X"]) == (ASCEND910B, "float")
+
+
+def test_a_type_that_the_build_omits_comes_from_the_operator(tree):
+    (tree / TESTS / "CMakeLists.txt").unlink()
+    definition = 'this->Input("x").ParamType(REQUIRED).DataType({ge::DT_BF16, ge::DT_INT8});'
+    (tree / OPERATOR / "op_host/scale_by_def.cpp").write_text(definition)
+    assert launches(tree, KERNEL)[0].defines["DTYPE_X"] == "bfloat16_t"
 
 
 def test_a_file_that_no_test_compiles_has_none(tree):

@@ -35,6 +35,8 @@ def arithmetic(dtype):
         "Maxs(out, a, 3": np.maximum(x, 3),
         "Mins(out, a, 3": np.minimum(x, 3),
         "ClampMax(out, a, 3": np.minimum(x, 3),
+        "Clamp(out, a, -2, b": np.minimum(np.maximum(x, -2), y),
+        "Fma(out, a, b, c": exact * y + z,
         "Abs(out, a": abs(x),
         "Relu(out, a": np.maximum(x, 0),
         "Sign(out, a": np.sign(x),
@@ -230,6 +232,10 @@ def normalizations():
     choices = noise(U8, 128, 4, 0, 2)
     chosen = np.where(choices.reshape(2, 64)[:, :48].ravel(), F32.type(9), x)
     yield case("Select(out, a, 9.0f, c, c, {2, 48, 64})", (*inputs[:2], choices), chosen)
+    yield case("Where(out, a, b, c, 90)", (x, gamma, choices), np.where(choices[:90], x[:90], gamma[:90]))
+    special = np.array([1, np.nan, np.inf, -np.inf, 0], F32)
+    for name in ("IsNan", "IsInf", "IsFinite"):
+        yield case(f"{name}(out, a, 5)", (special,), getattr(np, name.lower())(special).astype(U8))
 
 
 def faults():

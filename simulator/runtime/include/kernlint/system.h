@@ -122,3 +122,4 @@ struct KlBuiltinVariable {
 };
 inline constexpr KlBuiltinVariable<AscendC::GetBlockIdx> block_idx;
 inline constexpr KlBuiltinVariable<AscendC::GetBlockNum> block_num;
+using AscendC::g_coreType;

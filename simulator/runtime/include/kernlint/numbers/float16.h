@@ -78,3 +78,4 @@ using half = kl::Float16<kl::Binary16>;
 using bfloat16_t = kl::Float16<kl::Brain16>;
 using float16_t = half;
 using float32_t = float;
+#define __bf16 bfloat16_t

@@ -134,6 +134,33 @@ void Silu(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, 
     kl::tensor::composite("Silu", kl::Op::Swish, dst, src, kl::tensor::operand<T>(1), count, site);
 }
 
+// Each bound is a scalar or a tensor.
+template <class T, class Low, class High>
+void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Low& low, const High& high, uint32_t count,
+           KL_SITE)
+{
+    kl::tensor::composite("Clamp", kl::Op::Max, dst, src, kl::tensor::operand<T>(low), count, site);
+    kl::tensor::composite("Clamp", kl::Op::Min, dst, dst, kl::tensor::operand<T>(high), count, site);
+}
+
+template <class T>
+void Fma(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, const LocalTensor<T>& c,
+         uint32_t count, KL_SITE)
+{
+    kl::tensor::lanewise("Fma", kl::Op::MulAdd, dst, a, b, c, kl::tensor::first(count), site);
+}
+
+#define KL_CLASSIFY(Name) \
+    template <class T, class U> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, uint32_t count, KL_SITE) \
+    { \
+        kl::tensor::composite(#Name, kl::Op::Name, dst, src, {}, count, site); \
+    }
+KL_CLASSIFY(IsNan)
+KL_CLASSIFY(IsInf)
+KL_CLASSIFY(IsFinite)
+
+#undef KL_CLASSIFY
 #undef KL_CLAMP
 #undef KL_TWO_OPERANDS
 #undef KL_FUNCTION

@@ -120,6 +120,14 @@ KL_SELECT_BY_ELEMENT(Select)
 KL_SELECT_BY_ELEMENT(SelectWithBytesMask)
 #undef KL_SELECT_BY_ELEMENT
 
+template <class T, class A, class B, class U>
+void Where(const LocalTensor<T>& dst, const A& ifTrue, const B& ifFalse, const LocalTensor<U>& condition,
+           uint32_t count, KL_SITE)
+{
+    kl::tensor::select_by_element(dst, kl::tensor::operand<T>(ifFalse), kl::tensor::operand<T>(ifTrue), condition,
+                                  {1, count, count}, site);
+}
+
 template <class T>
 void GetCmpMask(const LocalTensor<T>& dst, KL_SITE)
 {

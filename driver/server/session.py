@@ -18,6 +18,8 @@ from kernlint.errors import UsageError
 from kernlint.linting import Linted
 from kernlint.workspace import Workspace
 
+_EDITS_BETWEEN_FULL_COLLECTIONS = 50
+
 _Stamp = tuple[int, int, int] | None
 
 
@@ -50,8 +52,8 @@ class Session:
         self._workspace.change({path: data})
         outdated = self._outdate([path]) | {path}
         # The analysis just dropped is nearly all that is young, so this is the cheapest moment to free it.
-        gc.collect(0)
         self._edits += 1
+        gc.collect(0 if self._edits % _EDITS_BETWEEN_FULL_COLLECTIONS else 2)
         return outdated
 
     def tidy(self) -> None:

@@ -1,13 +1,18 @@
 """The language server, driven by pytest-lsp. Starting it is slow, so each test plays one whole editing session."""
 
 import asyncio
+import gc
+import weakref
 from contextlib import asynccontextmanager
 
 from lsprotocol import types
 from pytest_lsp import ClientServerConfig, client_capabilities, make_test_lsp_client
-from support.command import KERNLINT
+from support.command import FIXTURES, KERNLINT
 from support.samples import ASCEND, FIXABLE_TRITON, FLAGGED, TRITON, depth_header, write_tree
 from support.scripted import COMMAND, HEADER, judged
+
+from kernlint.config import Configuration
+from kernlint.server.session import Session
 
 EVERYWHERE = types.Range(types.Position(0, 0), types.Position(999, 0))
 # A form feed and U+2028 end a line for pygls, but for no editor.
@@ -143,6 +148,20 @@ async def test_a_client_that_is_pushed_to(tmp_path):
         await editor.pushed("k.asc", "single-buffered-queue")
         editor.client.text_document_did_close(types.DidCloseTextDocumentParams(editor.document("depth.h")))
         await editor.pushed("k.asc")
+
+
+def test_an_edit_frees_the_analysis_before_it(tmp_path):
+    """Otherwise memory grows with every key that is pressed."""
+    path, text = tmp_path / "k.asc", (FIXTURES / "cases/fixes/row_sum.asc").read_bytes()
+    session = Session(Configuration)
+    gc.disable()
+    try:
+        session.edit(path, text)
+        model = weakref.ref(session.analysis(path).linted.model)
+        session.edit(path, text + b" ")
+        assert model() is None
+    finally:
+        gc.enable()
 
 
 async def test_a_client_that_pulls(tmp_path):

@@ -60,8 +60,11 @@ def overlap(first: Access, second: Access) -> bool:
     """Whether two accesses to one buffer meet, at least in the first pass of the loops that move them."""
     if first.ref.offset is second.ref.offset:
         return True
+    if first.ref.memory.space == "gm":
+        # Stores to GM that start at different places all but always follow on from each other.
+        return first.ref.offset.traits == second.ref.offset.traits and first.ref.offset.equals(second.ref.offset)
     gap = second.ref.offset.polynomial - first.ref.offset.polynomial
-    if first.ref.memory.space != "gm":
+    if first.ref.offset.traits or second.ref.offset.traits:
         shared = set(first.op.loops) & set(second.op.loops)
         for access in (first, second):
             gap = _at_its_start(gap, access, {loop.iteration for loop in access.op.loops if loop not in shared})

@@ -6,7 +6,7 @@ import json
 import re
 from pathlib import Path
 
-from kernlint.analyzer.ascend.chips import host_folder
+from kernlint.analyzer.ascend.chips import host_folder, registered_chips
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
@@ -26,12 +26,16 @@ def is_auto_sync_off(unit: Unit) -> bool:
             return settings <= {b"off", b"false"}
     if host is None or _read(project, project.root / _OPERATOR_TABLE) is None:
         return False
-    table = project.derived(project.root / _OPERATOR_TABLE, "ascend.auto-sync", _settings_by_operator)
-    settings = [
-        setting.get(unit.target.name, True) if isinstance(setting, dict) and unit.target else setting
-        for setting in table.get(_plain(host.parent.name), ())
-    ]
-    return bool(settings) and all(setting is False for setting in settings)
+    table = project.derived(project.root / _OPERATOR_TABLE, "ascend.auto-sync", _entries_by_operator)
+    chips = [unit.target.name] if unit.target else registered_chips(path, project)
+    entries = table.get(_plain(host.parent.name), ())
+    return bool(chips) and all(any(_turns_it_off(entry, chip) for entry in entries) for chip in chips)
+
+
+def _turns_it_off(entry: dict[str, object], chip: str) -> bool:
+    chips, setting = entry.get("compute_units"), entry.get("auto_sync")
+    is_for_chip = not isinstance(chips, list) or chip in chips
+    return is_for_chip and (setting.get(chip) if isinstance(setting, dict) else setting) is False
 
 
 def _read(project: Project, path: Path) -> Source | None:
@@ -46,13 +50,13 @@ def _plain(name: str) -> str:
     return name.replace("_", "").lower()
 
 
-def _settings_by_operator(source: Source) -> dict[str, list[object]]:
+def _entries_by_operator(source: Source) -> dict[str, list[dict[str, object]]]:
     try:
         entries = json.loads(source.data)
     except (ValueError, RecursionError):
         return {}
-    table: dict[str, list[object]] = {}
+    table: dict[str, list[dict[str, object]]] = {}
     for entry in entries if isinstance(entries, list) else ():
         if isinstance(entry, dict):
-            table.setdefault(_plain(str(entry.get("name"))), []).append(entry.get("auto_sync"))
+            table.setdefault(_plain(str(entry.get("name"))), []).append(entry)
     return table

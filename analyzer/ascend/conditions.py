@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.events import Arm, Branch, Event, Jump, Loop, Region
 from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
-from kernlint.analyzer.cpp.values import COMPARISONS, Value
+from kernlint.analyzer.cpp.values import COMPARISONS, Carried, Value
 
 
 class Fact(NamedTuple):
@@ -24,6 +24,11 @@ class Fact(NamedTuple):
     @property
     def is_compile_time(self) -> bool:
         return all(map(is_compile_time, self.difference.atoms()))
+
+    @property
+    def is_about_state(self) -> bool:
+        """Whether it tests what earlier passes left in a variable other than a counter, such as `pending`."""
+        return any(isinstance(atom.value, Carried) for atom in self.difference.atoms())
 
     def varies_in(self, loop: Loop) -> bool:
         return any(loop.changes(atom.value) for atom in self.difference.atoms())

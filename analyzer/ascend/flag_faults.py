@@ -12,7 +12,7 @@ from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.ascend.ownership import is_whole
-from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.analyzer.cpp.values import Value
 
 _RAISED = {Kind.SET_FLAG: 1, Kind.WAIT_FLAG: -1}
 
@@ -110,13 +110,8 @@ def _in_loops(balance: Balance) -> Iterator[FlagFault]:
 
 def _counts_passes(way: Way, loop: Loop) -> bool:
     """State that the passes hand on, such as `first` or `issued < 2`, can confine a way to a few of them."""
-    atoms = (atom for fact in way.facts if fact.varies_in(loop) for atom in fact.difference.atoms())
     has_jump = not all(isinstance(step, Op) for step in way.steps)
-    return any(not has_jump or any(map(_is_state, atom.value.walk())) for atom in atoms)
-
-
-def _is_state(value: Value) -> bool:
-    return isinstance(value, Carried) and value.step is None
+    return any(fact.varies_in(loop) and (fact.is_about_state or not has_jump) for fact in way.facts)
 
 
 def _left_over(balance: Balance) -> Iterator[FlagFault]:

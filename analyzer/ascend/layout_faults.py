@@ -60,10 +60,12 @@ def _takes_new_ub(op: Op) -> bool:
 def misalignments(kernel: Kernel) -> Iterator[Misalignment]:
     guards = Guards()
     for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE, Kind.REGISTER):
-        for ref in op.writes + op.reads if _needs_whole_blocks(op) else ():
+        for ref in op.writes + op.reads:
             if ref.offset.const == 0 or ref.memory.space != "ubuf" or ref.memory.owner is None:
                 continue
-            found = _misalignment(op, ref)
+            if (ref.element.size is None and ref.offset.const is None) or ref.offset.is_loaded:
+                continue
+            found = _misalignment(op, ref) if _needs_whole_blocks(op) else None
             if found and not any(
                 fact.varies_in(loop) for fact in guards.of(op) for loop in op.loops if found.second_pass
             ):

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.balance import Balance, JumpsByTarget, Way, jumps_by_target
 from kernlint.analyzer.ascend.buffers import Queue
-from kernlint.analyzer.ascend.conditions import Guards, leaves_before
+from kernlint.analyzer.ascend.conditions import Fact, Guards, leaves_before
 from kernlint.analyzer.ascend.events import Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Memory, Ref
@@ -111,12 +111,23 @@ def _kept(kernel: Kernel, queue: Queue, calls: list[Op], jumps: JumpsByTarget, g
 
 
 def _may_be_ruled_out(kernel: Kernel, loop: Loop, way: Way, taken: Op, ways: list[Way]) -> bool:
-    """Whether only some settings keep a buffer, which the host or the choice of template arguments may never make."""
-    sound = [other for other in ways if other.net == 0 and taken in other.steps]
-    deciding = {fact for fact in way.facts for other in sound if fact.opposite in other.facts}
-    if not deciding or any(fact.varies_in(loop) for fact in deciding):
-        return False
-    return not kernel.is_entry_point or any(fact.is_compile_time for fact in deciding)
+    """Whether a buffer is kept only under settings, or in a state, that the kernel may never be in."""
+    if any(fact.is_compile_time or _is_empty_tile(fact) for fact in way.facts):
+        return True
+    for sound in (other for other in ways if other.net == 0 and taken in other.steps):
+        deciding = [fact for fact in way.facts if fact.opposite in sound.facts]
+        if any(fact.is_about_state for fact in deciding):
+            return True
+        if deciding and not kernel.is_entry_point and not any(fact.varies_in(loop) for fact in deciding):
+            return True
+    return False
+
+
+def _is_empty_tile(fact: Fact) -> bool:
+    """A defensive test for a tile of no length, which a count of tiles that rounds up never gives."""
+    atoms = list(fact.difference.atoms())
+    is_length = len(atoms) == 1 and atoms[0].op in ("select", "min") and not atoms[0].value.is_loaded
+    return is_length and fact.op == "==" and fact.holds and fact.difference.constant_term == 0
 
 
 def _has_a_buffer_for_each_pass(queue: Queue, loop: Loop) -> bool:

@@ -15,7 +15,7 @@ from kernlint.analyzer.ascend.accesses import Access, accesses_of, hand_over, ov
 from kernlint.analyzer.ascend.api import Kind, Pipe
 from kernlint.analyzer.ascend.auto_sync import is_auto_sync_off
 from kernlint.analyzer.ascend.buffers import exclusive
-from kernlint.analyzer.ascend.conditions import Guards, edge_of, leaves_before
+from kernlint.analyzer.ascend.conditions import Edge, Guards, edge_of, leaves_before
 from kernlint.analyzer.ascend.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Memory, Object, Ref
@@ -27,6 +27,7 @@ _REMEMBERED = 6
 _PASSES = 3
 """The third pass is the first to reuse one of two buffers."""
 
+_FIRST_PASS = Edge(at_start=True, inside=True, outermost=True)
 _QUEUE_CALLS = frozenset({Kind.ALLOC, Kind.ENQUEUE, Kind.DEQUEUE, Kind.FREE})
 _WITHOUT_EFFECT = frozenset({Kind.OTHER, Kind.GET, Kind.BIND, Kind.INIT_BUFFER})
 
@@ -47,6 +48,8 @@ class _Past(NamedTuple):
 def races(kernel: Kernel) -> list[Race]:
     if not kernel.ops(Kind.LOAD, Kind.STORE, Kind.GET_VALUE, Kind.SET_VALUE):
         return []
+    if kernel.this is None and not any(op.pipe and op.node.file is kernel.unit.file for op in kernel.ops()):
+        return []  # It only calls into headers, whose races are found there.
     replay = _Replay(kernel)
     replay.run_stages()
     return list(replay.found.values())
@@ -60,6 +63,8 @@ class _Replay:
         self._now = 1
         self._passes: tuple[tuple[Loop, int], ...] = ()
         self._accesses: dict[Event, list[Access] | None] = {}
+        self._apart: set[tuple[Op, Op, Hashable, Loop | None]] = set()
+        self._first_pass_of: dict[Arm, Loop | None] = {}
         self._slots: dict[Memory, Slot | None] = {}
         self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
         self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
@@ -115,10 +120,14 @@ class _Replay:
 
     def _is_over(self, arm: Arm) -> bool:
         """Whether an arm is for a loop's first pass, and this is a later one."""
+        if not arm.events or arm.condition.is_loaded:
+            return False
         for loop, number in self._passes:
             if number and loop.changes(arm.condition):
-                edges = (edge_of(fact, loop) for fact in self._guards.of_arm(arm))
-                return any(edge and edge.at_start and edge.inside and edge.outermost for edge in edges)
+                if arm not in self._first_pass_of:
+                    edges = (edge_of(fact, loop) for fact in self._guards.of_arm(arm))
+                    self._first_pass_of[arm] = loop if _FIRST_PASS in edges else None
+                return self._first_pass_of[arm] is loop
         return False
 
     def _loop(self, loop: Loop, start: PipeOrder) -> list[PipeOrder | None]:
@@ -208,30 +217,38 @@ class _Replay:
 
     def _meet(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
         """Two accesses to a buffer, of which one writes, that nothing in the source orders."""
-        earlier = past.access
-        differing = (then for then, now in zip(past.passes, self._passes, strict=False) if then != now)
-        loop = next(differing, (None, 0))[0]
-        across = loop if any(loop is running for running, _ in self._passes) else None
-        if earlier.pipe is later.pipe:
-            if across is not None or not self._are_rival_copies(earlier, later):
-                return
-        elif Pipe.S in (earlier.pipe, later.pipe) and not self._is_manual:
+        earlier, across = past.access, self._loop_between(past)
+        pair = (earlier.op, later.op, buffer, across)
+        if pair in self._apart:
+            return
+        if Pipe.S in (earlier.pipe, later.pipe) and not self._is_manual:
             order.order(earlier.pipe, later.pipe, self._now)
-            return
-        if across is not None and not self._meets_next_pass(earlier, later, buffer, across):
-            return
-        first, second = earlier.op, later.op
-        if overlap(earlier, later) and self._guards.nested(first, second) and not leaves_before(first, second):
-            self.found.setdefault((first.node, second.node), Race(earlier, later, across))
+        elif self._is_race(earlier, later, buffer, across):
+            self.found.setdefault((earlier.op.node, later.op.node), Race(earlier, later, across))
             # One missing event is one finding: go on as if it were there.
             order.order(earlier.pipe, later.pipe, self._now)
+        else:
+            self._apart.add(pair)
+
+    def _loop_between(self, past: _Past) -> Loop | None:
+        """The running loop that has begun another pass since an access."""
+        for (then, earlier), (now, later) in zip(past.passes, self._passes, strict=False):
+            if then is not now or earlier != later:
+                return now if then is now else None
+        return None
+
+    def _is_race(self, earlier: Access, later: Access, buffer: Slot | Memory, across: Loop | None) -> bool:
+        if earlier.pipe is later.pipe and (across is not None or not self._are_rival_copies(earlier, later)):
+            return False
+        if across is not None and not self._meets_next_pass(earlier, later, buffer, across):
+            return False
+        first, second = earlier.op, later.op
+        return overlap(earlier, later) and self._guards.nested(first, second) and not leaves_before(first, second)
 
     def _are_rival_copies(self, earlier: Access, later: Access) -> bool:
-        if not (earlier.writes and later.writes) or earlier.op.node is later.op.node:
+        if earlier.op.node is later.op.node or (later.pipe is Pipe.MTE3 and self._has_atomics):
             return False
-        if later.pipe is Pipe.MTE3 and self._has_atomics:
-            return False
-        return self._guards.of(earlier.op) == self._guards.of(later.op)
+        return earlier.writes and later.writes and earlier.op.guards == later.op.guards
 
     def _meets_next_pass(self, earlier: Access, later: Access, buffer: Slot | Memory, loop: Loop) -> bool:
         """Whether an address means the same in both passes, and the first access is made in most passes."""
@@ -250,10 +267,12 @@ def _is_fixed(memory: Memory) -> bool:
 
 def _refills_a_constant(access: Access, loop: Loop) -> bool:
     """Writing the same value over and over does no harm to a store that is still reading it."""
-    op, memory = access.op, access.ref.memory
+    op, memory, offset = access.op, access.ref.memory, access.ref.offset
     if op.name != "Duplicate" or any(
         loop.changes(value) for value in op.args[1:2] if not isinstance(value, Ref | Object)
     ):
         return False
-    writers = (other for other in loop.ops() if any(ref.memory is memory for ref in other.writes))
+    writers = (
+        other for other in loop.ops() if any(ref.memory is memory and ref.offset.equals(offset) for ref in other.writes)
+    )
     return all(other is op or exclusive(other, op) for other in writers)

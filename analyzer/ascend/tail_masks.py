@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object
-from kernlint.analyzer.ascend.registers import function_of, inherited, is_read_after, last_writer, writers
+from kernlint.analyzer.ascend.registers import function_of, inherited, is_read_after, last_writer, registers_of, writers
 from kernlint.analyzer.cpp.bounds import upper_bound
 from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
 from kernlint.analyzer.cpp.values import Carried, Value
@@ -213,8 +213,13 @@ def zeroed_accumulators(kernel: Kernel) -> Iterator[LastMaskUse]:
                 in_place = all(
                     each.name in _ACCUMULATING and register in each.sources for each in writers(loop, register)
                 )
-                if in_place and is_read_after(loop, register):
+                if in_place and _is_used_later(register, loop):
                     yield LastMaskUse(op, register, countdown)
+
+
+def _is_used_later(register: Object, loop: Loop) -> bool:
+    later = (op for op in function_of(loop).ops() if op.order > loop.order and not op.is_inside(loop))
+    return any(register in registers_of(op)[0] for op in later) and is_read_after(loop, register)
 
 
 def _zeroes(op: Op) -> bool:

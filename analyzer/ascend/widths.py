@@ -11,7 +11,8 @@ from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.conditions import is_compile_time
 from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.kernel import Kernel
-from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.ascend.objects import Memory, Ref
+from kernlint.analyzer.ascend.tiling_fields import Widths
 from kernlint.analyzer.cpp.bounds import upper_bound
 from kernlint.analyzer.cpp.polynomials import Atom, Monomial, Polynomial
 from kernlint.analyzer.cpp.values import Carried, Value
@@ -45,12 +46,10 @@ def narrow_offsets(kernel: Kernel) -> Iterator[NarrowOffset]:
             if value.const is not None or value in seen:
                 continue
             seen.add(value)
-            if value.node is not None and _is_narrow(value):
-                narrow = tuple(holder for holder in holders if holder.bits != 64)
-                if sizes.can_overflow(value, address, widened=len(narrow) < len(holders)):
-                    yield NarrowOffset(value, op, narrow)
-                    continue
-            holders = (*holders, value) if value.op in ("var", "cast") and value.bits else holders
+            if value.node is not None and _is_narrow(value, sizes.widths) and sizes.can_overflow(value, address):
+                yield NarrowOffset(value, op, holders)
+                continue
+            holders = (*holders, value) if value.op in ("var", "cast") and value.bits not in (None, 64) else holders
             pending += ((part, holders) for part in _summands(value))
 
 
@@ -63,10 +62,10 @@ def _summands(value: Value) -> tuple[Value, ...]:
     return value.args if value.op in ("var", "cast", "+", "*", "after") else value.args[: value.op == "-"]
 
 
-def _is_narrow(value: Value) -> bool:
-    if value.bits is None or value.bits > 32:
-        return False
-    return value.op == "*" or (value.op in ("var", "cast") and value.args[0].bits == 64)
+def _is_narrow(value: Value, widths: Widths) -> bool:
+    if value.op == "*":
+        return widths.of(value) == 32
+    return value.op in ("var", "cast") and value.bits not in (None, 64) and widths.of(value.args[0]) == 64
 
 
 class _Sizes:
@@ -74,6 +73,7 @@ class _Sizes:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
+        self.widths = Widths(kernel.unit)
         self.addresses = [(op, ref) for op in kernel.ops(*_ADDRESSING) for ref in _gm_addresses(op)]
 
     @cached_property
@@ -92,12 +92,12 @@ class _Sizes:
         terms = (term for _, address in self.addresses for term in address.offset.polynomial.terms)
         return {frozenset(_run_time_factors(term)) for term in terms}
 
-    def can_overflow(self, value: Value, address: Ref, *, widened: bool) -> bool:
+    def can_overflow(self, value: Value, address: Ref) -> bool:
         """Whether some term of a value is a position within a whole tensor, with nothing to keep it small."""
-        if "workspace" in address.memory.name.lower():
+        if "workspace" in address.memory.name.lower() or not self._sees_whole_address(address):
             return False
         # Tiling fields are sized by a host that may know them to be small; more factors make that unlikely.
-        least_factors = 2 if widened or self._kernel.is_entry_point or value.op != "*" else 3
+        least_factors = 2 if self._kernel.is_entry_point else 3
         if address.offset.is_per_core and not value.is_per_core:
             least_factors = 3  # A place within one core's share.
         for term, factor in value.polynomial.terms.items():
@@ -106,22 +106,30 @@ class _Sizes:
                 continue
             if factor * prod(map(self._most, factors)) <= _LIMIT or self._counts_rows(term) or _is_minor(term, address):
                 continue
-            if len(factors) + (value.op != "*" and self._steps_in_64_bits(factors, factor)) >= least_factors:
+            if len(factors) + (value.op != "*" and self._has_64_bit_extent(factors, factor)) >= least_factors:
                 return True
         return False
+
+    def _sees_whole_address(self, address: Ref) -> bool:
+        """A helper on its own may be handed a small tensor, or a part of one."""
+        return self._kernel.is_entry_point or address.memory in self._bound
+
+    @cached_property
+    def _bound(self) -> set[Memory]:
+        return {address.memory for op, address in self.addresses if op.kind is Kind.BIND}
 
     def _is_position(self, atom: Atom) -> bool:
         """Whether a factor picks a place (a core, a pass, an index from data) rather than gives an extent."""
         if atom.op in ("select", "min", "max", "%"):
             return False
         if atom.op == "/":
-            return any(map(self._is_position, atom.operands[0].atoms()))
+            return atom.value.is_per_core
         return atom.op in ("core", "load") or atom.value in self._trips
 
-    def _steps_in_64_bits(self, factors: list[Atom], factor: int) -> bool:
-        """Whether a term is a constant multiple of a count that its author declared with 64 bits."""
-        extents = (self._trips.get(atom.value, atom.value) for atom in factors)
-        return len(factors) == 1 and factor > 1 and any(extent is not None and extent.bits == 64 for extent in extents)
+    def _has_64_bit_extent(self, factors: list[Atom], factor: int) -> bool:
+        """Whether a term is a multiple of a size that its author declared with 64 bits."""
+        extents = (self._trips.get(atom.value, atom.value) for atom in factors if atom.op not in ("core", "load"))
+        return (len(factors) > 1 or factor > 1) and any(extent is not None and extent.bits == 64 for extent in extents)
 
     def _counts_rows(self, term: Monomial) -> bool:
         """An index that another address multiplies by a row's length is not where the range runs out."""

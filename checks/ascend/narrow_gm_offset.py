@@ -27,12 +27,13 @@ __global__ __aicore__ void scale(GM_ADDR x, uint32_t rowsPerCore, uint32_t cols)
 ```
 
 ## Not reported
-- UB offsets, products with a leading 64-bit factor (`GetBlockIdx()` is one), and types that a template or an unseen
-  tiling struct chooses.
+- UB offsets, products with a leading 64-bit factor (`GetBlockIdx()` is one), and types that a template chooses or that
+  neither the kernel nor the operator's `TILING_DATA_FIELD_DEF` lines give.
 - Products that the kernel itself bounds: a core's index times a length that fits UB, `total / tile` passes of `tile`
   elements, or one run-time value times a constant.
 - A tile's place within one core's share, and a row's index where another address multiplies it by the row's length.
-- Offsets along an inner axis or into the workspace, and a product of just two tiling fields that stays in 32 bits.
+- Offsets along an inner axis or into the workspace. In a class that is seen without its entry point, products of just
+  two factors, and tensors that the class does not bind itself.
 
 ## Fix
 Casts the first factor to 64 bits, and widens the local variables and parameters that carry the offset. It is verified

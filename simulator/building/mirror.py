@@ -17,13 +17,14 @@ from kernlint.analyzer.cpp.includes import resolve_include
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.simulator.building.runtime import is_stand_in
-from kernlint.simulator.building.translate import translate_launches, translate_traits
+from kernlint.simulator.building.translate import translate_launches, translate_traits, translate_ub_arrays
 
 MISSING_MARK = "kernlint: no header "
 
 _INCLUDE = re.compile(
     rb'((?:^|(?<=\r))[ \t]*#[ \t]*include[ \t]*|__has_include[ \t]*\([ \t]*)(["<])([^">\r\n]+)[">]', re.M
 )
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\r": r"\r", "\n": r"\n"})
 _ALIASES = (
     (re.compile(r"(?:.*/)?acl(?:_\w+)?\.h"), "acl/acl.h"),
     (re.compile(r"(?:.*/)?platform_ascendc\.h"), "platform/platform_ascendc.h"),
@@ -32,7 +33,7 @@ _ALIASES = (
 
 def quoted(path: Path) -> bytes:
     """As a C string literal."""
-    return b'"%b"' % re.sub(rb'[\\"\r\n]', lambda match: b"\\%03o" % ord(match[0]), os.fsencode(path))
+    return b'"%b"' % os.fsencode(str(path).translate(_ESCAPES))
 
 
 class Mirror:
@@ -88,7 +89,9 @@ class Mirror:
             name = self._resolve(path, include, only_asking=match[1].startswith(b"__"))
             return match[0] if name is None else b'%b"%b"' % (match[1], os.fsencode(name))
 
-        text = _INCLUDE.sub(redirect, translate_traits(translate_launches(data.removeprefix(codecs.BOM_UTF8))))
+        text = _INCLUDE.sub(
+            redirect, translate_traits(translate_ub_arrays(translate_launches(data.removeprefix(codecs.BOM_UTF8))))
+        )
         return b"#line 1 %b\n%b\n" % (quoted(path), text)
 
     def _resolve(self, includer: Path, include: Include, only_asking: bool) -> str | None:

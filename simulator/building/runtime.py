@@ -31,8 +31,8 @@ _CHIP_MACROS = {
     ASCEND950: ("-D__CCE_AICORE__=310", "-D__DAV_C310__", "-D__DAV_C310_VEC__", "-D__DAV_VEC__"),
     ASCEND910B: ("-D__CCE_AICORE__=220", "-D__DAV_C220_VEC__", "-D__DAV_VEC__"),
 }
-_COMMON_FLAGS = ("-std=gnu++17", "-w", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-fsigned-char")
-_LIBRARY_FLAGS = (*_COMMON_FLAGS, "-O2", "-fPIC", "-fno-semantic-interposition", "-fvisibility-inlines-hidden")
+_COMMON_FLAGS = ("-std=gnu++17", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-fsigned-char")
+_LIBRARY_FLAGS = (*_COMMON_FLAGS, "-w", "-O2", "-fPIC", "-fno-semantic-interposition", "-fvisibility-inlines-hidden")
 _LINK_FLAGS = ("-shared",) if sys.platform == "darwin" else ("-shared", "-Wl,-Bsymbolic-functions")
 _QUOTED_INCLUDE = re.compile(rb'^#\s*include "([^"]+)"', re.MULTILINE)
 _MAX_JOBS = 8
@@ -73,9 +73,9 @@ def _program_flags(compiler: Compiler, target: Target) -> tuple[str, ...]:
         *_CHIP_MACROS[target],
     ]
     if compiler.is_clang:
-        flags += ["-Wno-everything", "-fms-extensions", "-Xclang", "-fno-pch-timestamp"]
+        flags += ["-Wno-everything", "-W#pragma-messages", "-fms-extensions", "-Xclang", "-fno-pch-timestamp"]
     else:
-        flags += ["-fpermissive", "-Wno-narrowing", "-fmax-errors=20", "-fno-diagnostics-show-caret"]
+        flags += ["-w", "-fpermissive", "-Wno-narrowing", "-fmax-errors=20", "-fno-diagnostics-show-caret"]
     if compiler.major_version >= (16 if compiler.is_clang else 12):
         flags.append("-ftrivial-auto-var-init=zero")  # the same run every time, even if the kernel forgets
     return tuple(flags)

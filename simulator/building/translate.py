@@ -13,6 +13,7 @@ _NOT_CODE = re.compile(
 )
 _LAUNCH = re.compile(rb"(?<!<)<<<(?!<)([^;{}]*?)>>>(?=[\s\\]*\()")
 _NAME_AT_END = re.compile(rb"(?:::\s*)?(?:\w+\s*(?:::|##)\s*)*\w+\Z")
+_UB_ARRAY = re.compile(rb"__ubuf__ +(?P<type>[\w:]+) +(?P<name>\w+) *(?P<extents>(?:\[[^\]\r\n]+\])+) *;")
 _SPACES = b" \t\r\n\\"
 _LONGEST_NAME = 512
 _DEVICE_QUALIFIER = re.compile(rb"\b__(?:aicore|global|simd_vf|simd_callee)__\b")
@@ -46,6 +47,16 @@ def translate_traits(source: bytes) -> bytes:
     if not names:
         return source
     return re.sub(rb"(,\s*)(%b)(?=\s*>\s*\()" % b"|".join(sorted(names)), rb"\1*&\2", source)
+
+
+def translate_ub_arrays(source: bytes) -> bytes:
+    """Moves each local `__ubuf__ T name[N];` from the stack to UB."""
+    if not _UB_ARRAY.search(source):
+        return source
+    for array in reversed(list(_UB_ARRAY.finditer(_only_code(source)))):
+        placed = b"auto& %b = ::kl::UbArray<%b%b>([] {});" % (array["name"], array["type"], array["extents"])
+        source = source[: array.start()] + placed + source[array.end() :]
+    return source
 
 
 def rename_on_device(source: bytes, name: str) -> bytes:

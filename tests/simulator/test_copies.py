@@ -41,6 +41,7 @@ EXPECTED = {
     "AcrossSignals": [2, 3, 4, 1],
     "AcrossPolledMemory": [2, 3, 4, 1],
     "FilledThenTakenInTurn": [1012, np.ones(4)],
+    "ArraysInUb": [X[3], X[32] + 100, X[5]],
     "PlacedByAddress": [X[8:13]],
 }
 

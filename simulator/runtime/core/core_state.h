@@ -21,8 +21,11 @@ struct UbRequest {
     uint64_t bytes;
 };
 
+constexpr size_t kStackBytes = 8 << 20;
+
 struct Core {
     uint32_t index = 0;
+    const void* stack = nullptr;
     Ordering ordering;
     Ub ub;
 
@@ -64,6 +67,12 @@ inline Core& core()
 {
     if (running == nullptr) OutsideKernel();
     return *running;
+}
+
+// By-value kernel arguments and local arrays live there.
+inline bool IsOnOwnStack(const void* address)
+{
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(running->stack) < kStackBytes;
 }
 
 // Runs other cores until `ready`. If every core is waiting, calls `onDeadlock` and stops this one.

@@ -29,7 +29,6 @@ namespace {
 
 namespace trace = kernlint::trace;
 
-constexpr size_t kStackBytes = 8 << 20;
 constexpr size_t kStackGuardBytes = 64 << 10;
 constexpr uint32_t kMaxCores = 65535;
 
@@ -82,6 +81,7 @@ private:
     {
         auto fiber = std::make_unique<Fiber>();
         fiber->core.index = index;
+        fiber->core.stack = fiber->stack.data();
         fiber->core.operation = launch.author;
         fiber->core.visibleStores = storesAtStart_;
         mprotect(fiber->stack.data(), kStackGuardBytes, PROT_NONE);

@@ -35,12 +35,6 @@ Device& device = *new Device;
 
 using ull = unsigned long long;
 
-bool IsOnOwnStack(const void* address)
-{
-    const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-    return reinterpret_cast<uintptr_t>(address) - here < (1 << 20);
-}
-
 // The part of an access that lies inside a buffer, as offsets into it.
 struct Place {
     GmBuffer* buffer = nullptr;

@@ -251,6 +251,7 @@ uint32_t Arena::Take(uint32_t count, uint64_t bytes, const char* operation, Site
         }
         if (state().owner != this) state().ownerAuthor = self.operation;
         state().owner = this;
+        next_ = std::max(next_, self.ub.arraysEnd);
         end_ = settings().wholeUbBytes;
     }
     const uint64_t end = next_ + count * bytes;

@@ -43,7 +43,7 @@ bool IsInUb(const Core& self, const void* pointer)
 {
     const uintptr_t high = reinterpret_cast<uintptr_t>(pointer) >> 32;
     const uintptr_t own = reinterpret_cast<uintptr_t>(self.ub.data()) >> 32;
-    return high == 0 || high + 1 - own <= 2;
+    return high == 0 || (high + 1 - own <= 2 && !IsOnOwnStack(pointer));
 }
 
 // Buffers that overflowed UB have been reported already.
@@ -172,6 +172,15 @@ UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)
     if (end > kNowhere) StopCore();
     core().ub.Claim(address, end);
     return {address, uint32_t(end), uint32_t(bytes), UbRef::kUnmanaged, static_cast<uint8_t>(position)};
+}
+
+void* PlaceArray(const void* declaration, uint32_t bytes, Site site)
+{
+    auto& placed = PerCore<std::map<const void*, uint32_t>>();
+    Ub& ub = core().ub;
+    const auto [entry, isNew] = placed.try_emplace(declaration, std::max(ub.allocated(), ub.arraysEnd));
+    if (isNew) ub.arraysEnd = PlaceTensor(int(AscendC::TPosition::VECCALC), entry->second, bytes, site).limit;
+    return UbPointer(entry->second);
 }
 
 UbRef Advance(const UbRef& tensor, uint64_t elements, uint32_t elementBits)

@@ -40,6 +40,7 @@ public:
     uint32_t allocated() const { return allocated_; }
     uint32_t peak() const { return peak_; }
 
+    uint32_t arraysEnd = 0;    // a TPipe's buffers come after the kernel's `__ubuf__` arrays
     AuthorId unbackedGet = 0;  // the latest Get on a TBuf that has no memory
 
 private:

@@ -16,8 +16,18 @@ void SetGmValue(void* address, const void* value, Type type, size_t bytes, Site 
 void* GmElement(void* address, Type type, size_t bytes, Site site);
 
 UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site);
+void* PlaceArray(const void* declaration, uint32_t bytes, Site site);
 UbRef Advance(const UbRef& tensor, uint64_t elements, uint32_t elementBits);
 int32_t& UserTag(const UbRef& tensor);
+
+// The build turns `__ubuf__ float x[8];` into `auto& x = kl::UbArray<float[8]>([] {});`.
+// Each lambda has a type of its own, so each declaration gets its memory once, however often it is reached.
+template <typename Array, typename Unique>
+Array& UbArray(Unique, KL_SITE)
+{
+    static char declaration;
+    return *static_cast<Array*>(PlaceArray(&declaration, sizeof(Array), site));
+}
 
 // Specialised for types narrower than their C++ object, such as int4b_t.
 template <typename T>

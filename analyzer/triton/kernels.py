@@ -85,6 +85,10 @@ class Kernel:
     def parameters(self) -> dict[str, Value]:
         return self.trace.parameters
 
+    def holds(self, value: Value) -> bool:
+        """Whether a value is written in this function, and not in a helper."""
+        return value.module is self.module and self.node.lineno <= value.node.lineno <= (self.node.end_lineno or 0)
+
     def is_constexpr(self, name: str) -> bool:
         return not self.parameters[name].origin & From.ARGUMENT
 

@@ -50,7 +50,7 @@ def dotted(node: ast.expr) -> str | None:
     """`a.b.c` for a chain of attributes on a name."""
     suffix = ""
     while isinstance(node, ast.Attribute):
-        node, suffix = node.value, f".{node.attr}{suffix}"
+        suffix, node = f".{node.attr}{suffix}", node.value
     return node.id + suffix if isinstance(node, ast.Name) else None
 
 

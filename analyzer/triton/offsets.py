@@ -79,6 +79,8 @@ class _Search:
         self.kernel = kernel
         self._risks = risks
         self.widths = Widths(kernel)
+        # Whoever casts a product to 64 bits believes that its factors are narrower.
+        self._widths_under_a_cast = Widths(kernel, unknown_load=32)
         self.found: list[NarrowProduct] = []
         self._seen: set[Value] = set()
         self._ranges = _known_ranges(kernel)
@@ -101,10 +103,14 @@ class _Search:
                 pending += [(part, cast, scaled) for part in parts]
             elif value.op == Op.CAST and self.widths.of(value) == 64:
                 pending.append((value.args[0], value, scaled))
-            elif value.op == "*" and self._may_be_wanted(value, cast) and self.widths.of(value) == 32:
+            elif value.op == "*" and self._may_be_wanted(value, cast) and self._is_narrow(value, cast):
                 self._classify(value, access, cast, scaled)
             elif value.op == "*":
                 pending += [(part, None, True) for part in value.args]
+
+    def _is_narrow(self, product: Value, cast: Value | None) -> bool:
+        is_cast_at_once = cast is not None and cast.args[0] is product
+        return (self._widths_under_a_cast if is_cast_at_once else self.widths).of(product) == 32
 
     def _may_be_wanted(self, value: Value, cast: Value | None) -> bool:
         """A quick screen, which spares most kernels the search for their launches."""

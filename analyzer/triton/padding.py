@@ -49,6 +49,8 @@ class Padding:
     undefined: bool = False
     """The load has no `other`; `fill` assumes the zero that most backends give."""
     changed_by: Value | None = None
+    assumes_sign: bool = False
+    """An infinity was scaled by a factor that is taken to be positive."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,11 @@ class PaddedReduction:
             user.callee == "where" and user.args[1:] == (self.operand, call) for user in call.users
         )
 
+    def _looks_integral(self) -> bool:
+        source = self.padding.source
+        other = source.argument(2, "other")
+        return self.operand is source and not (other and isinstance(other.data, float))
+
     def _zero_cannot_win(self) -> bool:
         if _is_never_negative(self.operand) or any(map(_clamps_at_zero, self.site.call.users)):
             return True
@@ -95,7 +102,7 @@ class PaddedReduction:
             # What an earlier kernel left in a scratch tensor is unknown.
             if words(tensor) & _NEVER_NEGATIVE or any(is_allocation(v) or v.callee == "abs" for v in passed):
                 return True
-            if tensor in self.kernel.file.index_tensors:
+            if self._looks_integral() and tensor in self.kernel.file.index_tensors:
                 return True
         return False
 
@@ -221,6 +228,8 @@ class _Flow:
         if op in ("maximum", "minimum"):
             return None
         if padding.fill is not None and (math.isinf(padding.fill) or (op == "/" and padding.fill == 0)):
+            if op in ("*", "/") and padding.fill:
+                return replace(padding, assumes_sign=True)
             return _refilled(padding, -padding.fill, value) if op == "-" and not first else padding
         return replace(padding, fill=None, changed_by=padding.changed_by or value)
 

@@ -96,7 +96,7 @@ def _overhang(kernel: Kernel, access: Access, atom: Atom, siblings: list[tuple[A
         explanation = f"this {sibling.kind} masks the same index"
         found: Overhang | None = Overhang(atom[1], bound, sibling.call.span, explanation, ambiguous)
     else:
-        found = _implied_overhang(kernel, access, atom)
+        found = _overhang_hidden_by_where(access, atom) or _implied_overhang(kernel, access, atom)
     if found is None or _depends_on_evenness(access, found.bound) or never_overhangs(kernel, found.bound):
         return None
     return None if _is_padded(kernel, access, found.bound) else found
@@ -162,6 +162,16 @@ def _is_padded(kernel: Kernel, access: Access, bound: Bound) -> bool:
 def _rounds_up(size: Value) -> bool:
     rounded = size.op == "*" and any(map(ceiling_division, size.args))
     return rounded or size.callee in ("pad", "next_power_of_2") or bool(words(size.name) & {"padded", "pad", "aligned"})
+
+
+def _overhang_hidden_by_where(access: Access, atom: Atom) -> Overhang | None:
+    """`where(i < n, load(p + i), 0)` discards the lanes, but only after reading them."""
+    for user in access.call.users if access.kind == "load" and access.mask is None else ():
+        for where in [user, *user.users] if user.op == Op.CAST else [user]:
+            for bound, _ in bounds_in(where.args[0]) if where.callee == "where" else ():
+                if bound.lanes.key == atom[0] and bound.start and _indexes(access, atom, bound):
+                    return Overhang(atom[1], bound, where.span, "this discards the lanes only after they are read")
+    return None
 
 
 def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | None:

@@ -49,8 +49,10 @@ def _host_dtype(tensor: Value, launch: Launch) -> str | None:
 
 
 class Widths:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, unknown_load: int | None = None) -> None:
+        """`unknown_load` is the width to assume for a tensor whose type is not seen."""
         self._kernel = kernel
+        self._unknown_load = unknown_load
         self._known: dict[int, int | None] = {}
 
     def of(self, value: Value) -> int | None:
@@ -100,7 +102,7 @@ class Widths:
             return _BITS.get(dtype)
         # Serving frameworks keep their page tables in int32.
         parts = words(tensor)
-        return 32 if parts & {"block", "page"} and parts & {"table", "tables"} else None
+        return 32 if parts & {"block", "page"} and parts & {"table", "tables"} else self._unknown_load
 
 
 class Ranges:

@@ -77,7 +77,7 @@ def _other(tail: Tail, file: TritonFile) -> str | None:
     for fill in (0.0, -math.inf, math.inf):
         trial = {(access.call, found.axis): Padding(access.call, found.bound, fill) for found in tail.overhangs}
         reached = [found for found in padded_reductions(kernel, trial) if found.padding.source is access.call]
-        if all(found.is_neutral for found in reached):
+        if all(found.is_neutral and not found.padding.assumes_sign for found in reached):
             break
     else:
         raise Refusal("no single `other` is neutral for the reductions that this load reaches")

@@ -46,13 +46,13 @@ def _fill_for_all(first: PaddedReduction) -> float | None:
     kernel, source = first.kernel, first.padding.source
     mask = source.argument(1, "mask") if source.op == Op.LOAD else source.args[0]
     before = [found for found in padded_reductions(kernel) if found.padding.source is source]
-    for fill in (0.0, NEUTRAL["max"], NEUTRAL["min"]):
+    for fill in dict.fromkeys((NEUTRAL[first.kind], NEUTRAL["max"])):
         if fill and not _holds_floats(first):
             return None
         filled = replace(first.padding, fill=fill, undefined=False, changed_by=None)
         trial = {(source, axis): replace(filled, bound=bound) for bound, axis in bounds_in(mask)}
         after = [found for found in padded_reductions(kernel, trial) if found.padding.source is source]
-        if len(after) == len(before) and all(found.is_neutral for found in after):
+        if len(after) == len(before) and all(found.is_neutral and not found.padding.assumes_sign for found in after):
             return None if _padding_escapes(first, {found.site.call for found in after}) else fill
     return None
 
@@ -96,23 +96,26 @@ def _is_float(value: Value) -> bool:
 
 
 def _guarded(reduction: PaddedReduction, file: TritonFile) -> Edit:
-    call, operand = reduction.site.call, reduction.operand
-    require_one_context(reduction.kernel, call)
-    if call.module is not file.module:
-        raise Refusal("the reduction is in another file")
+    kernel, call, operand = reduction.kernel, reduction.site.call, reduction.operand
+    at_load = next((site for site in kernel.trace.sites if site.call is reduction.padding.source), None)
     if bare(operand).op == Op.RESULT:
-        return _guarded_in_loop(reduction, file)
-    return _wrapped(reduction, Speller(reduction.kernel, reduction.site), _operand_node(call, operand), operand, file)
-
-
-def _guarded_in_loop(reduction: PaddedReduction, file: TritonFile) -> Edit:
-    """For `total += f(x)` that is reduced after its loop, guard `f(x)`: the mask differs on every trip."""
-    carried, update = bare(reduction.operand).args
-    term = next((part for part in update.args if part is not carried), None)
-    site = next((site for site in reduction.kernel.trace.sites if site.call is reduction.padding.source), None)
-    if carried not in update.args or term is None or site is None:
-        raise Refusal("the padding is accumulated over a loop in a way that cannot be guarded")
-    return _wrapped(reduction, Speller(reduction.kernel, site), _operand_node(update, term), term, file)
+        # The mask of `total += f(x)` differs on every trip, so `f(x)` is guarded and not the total.
+        carried, update = bare(operand).args
+        term = next((part for part in update.args if part is not carried), None)
+        if carried not in update.args or term is None or at_load is None:
+            raise Refusal("the padding is accumulated over a loop in a way that cannot be guarded")
+        user, site, node, value = update, at_load, _operand_node(update, term), term
+    elif at_load and not kernel.holds(call) and kernel.holds(operand) and operand.users == [call]:
+        # A helper does the reduction, and knows nothing of the mask.
+        if not isinstance(operand.node, ast.expr):
+            raise Refusal("the reduction is in a helper that has no mask")
+        user, site, node, value = operand, at_load, operand.node, operand
+    else:
+        user, site, node, value = call, reduction.site, _operand_node(call, operand), operand
+    if user.module is not file.module:
+        raise Refusal("the reduction is in another file")
+    require_one_context(kernel, user)
+    return _wrapped(reduction, Speller(kernel, site), node, value, file)
 
 
 def _operand_node(user: Value, operand: Value) -> ast.expr:

@@ -26,7 +26,7 @@ def language_alias(kernel: Kernel) -> str:
 
 def require_one_context(kernel: Kernel, value: Value) -> None:
     """An edit inside a helper must suit every call of it, and only this call has been analysed."""
-    if kernel.node.lineno <= value.node.lineno <= (kernel.node.end_lineno or 0):
+    if kernel.holds(value):
         return
     traces = [other.trace for other in kernel.file.kernels]
     if sum(other.node is value.node and other.op == value.op for trace in traces for other in trace.values) > 1:

@@ -117,7 +117,9 @@ def judge_mask(tail: Tail, change: Change) -> Evidence:
         if len({sizing.literal for sizing in sizings}) > 1:
             sizings = sizings[:1]
         trials = [_Trial.of(*pair) for sizing in sizings for pair in sizing.ragged()]
-        line, shown, notes = hearing.before.line_of(access.call), [], []
+        line, shown = hearing.before.line_of(access.call), []
+        # While another access is still unmasked, the results cannot be expected to be right.
+        results_hold = bool(others)
         shares_its_line = any(
             other.call.module is kernel.module
             and hearing.before.line_of(other.call) == line
@@ -131,21 +133,17 @@ def judge_mask(tail: Tail, change: Change) -> Evidence:
                 return Evidence(Verdict.REFUTED, f"with {launch}, {wrong}")
             if before and (not after or (shares_its_line and after < before)):
                 shown.append(f"{launch}: {before} elements out of bounds before, {after} after")
-                notes.append(bool(others) or _is_right(hearing, trial))
+                results_hold |= not differences(hearing[trial.reference], hearing[trial.after])
             elif after:
                 return Evidence(Verdict.UNVERIFIED, f"with {launch}, the {access.kind} still leaves its tensor")
         if not shown:
             return Evidence(Verdict.UNVERIFIED, f"no generated launch took the {access.kind} out of bounds")
-        if not any(notes):
+        if not results_hold:
             return Evidence(Verdict.UNVERIFIED, "the results on a ragged size differ from a run without a tail")
         reason = f"in Triton's interpreter the {access.kind} now stays in bounds, and whole tiles give the same results"
         return Evidence(Verdict.VERIFIED, reason, (*shown, f"{describe(sizings[0].whole())}: identical"))
 
     return hear(change, kernel, argue, literal_tile(tail.overhangs[0].bound))
-
-
-def _is_right(hearing: Hearing, trial: _Trial) -> bool:
-    return not differences(hearing[trial.reference], hearing[trial.after])
 
 
 def judge_padding(reduction: PaddedReduction, change: Change) -> Evidence:

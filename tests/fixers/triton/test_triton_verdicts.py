@@ -42,9 +42,9 @@ def test_fix_turns_each_faulty_case_into_the_repaired_one(tmp_path):
 @pytest.mark.parametrize(
     ("rule", "count"),
     [
-        ("unmasked-tail", 10),
-        ("reduction-padding", 9),
-        ("int32-offset-overflow", 5),
+        ("unmasked-tail", 11),
+        ("reduction-padding", 10),
+        ("int32-offset-overflow", 6),
         ("varying-constexpr", 3),
         ("autotune-mutates-input", 3),
         ("specialized-count", 1),

@@ -17,7 +17,7 @@ from kernlint.analyzer.cpp.includes import resolve_include
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.simulator.building.runtime import is_stand_in
-from kernlint.simulator.building.translate import translate_launches, translate_traits, translate_ub_arrays
+from kernlint.simulator.building.translate import translate
 
 MISSING_MARK = "kernlint: no header "
 
@@ -89,9 +89,7 @@ class Mirror:
             name = self._resolve(path, include, only_asking=match[1].startswith(b"__"))
             return match[0] if name is None else b'%b"%b"' % (match[1], os.fsencode(name))
 
-        text = _INCLUDE.sub(
-            redirect, translate_traits(translate_ub_arrays(translate_launches(data.removeprefix(codecs.BOM_UTF8))))
-        )
+        text = _INCLUDE.sub(redirect, translate(data.removeprefix(codecs.BOM_UTF8)))
         return b"#line 1 %b\n%b\n" % (quoted(path), text)
 
     def _resolve(self, includer: Path, include: Include, only_asking: bool) -> str | None:

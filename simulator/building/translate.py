@@ -21,6 +21,10 @@ _STATIC_TRAIT = re.compile(rb"\b(?:static\s+const\w*|constexpr\s+static)\s+[\w:]
 _PUNCTUATION = re.compile(rb"[(){};]")
 
 
+def translate(source: bytes) -> bytes:
+    return translate_traits(translate_ub_arrays(translate_launches(source)))
+
+
 def translate_launches(source: bytes) -> bytes:
     """Turns `kernel<<<cores, ...>>>(arguments)` into a call of the runtime."""
     if b"<<<" not in source:

@@ -41,6 +41,8 @@ class Tracer(Statements):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
         self.followed: set[Function] = set()
+        self.most_objects = _MAX_INSTANTIATIONS
+        """Of one class. The methods of later ones are not followed."""
         self._active: list[object] = []
         self._meanings: dict[Function, str | None] = {}
         self._objects_of: Counter[Record] = Counter()
@@ -177,7 +179,7 @@ class Tracer(Statements):
             # An entry point only picks among kernel classes. Each is traced where it is defined, and not once a key.
             self._objects_of[record] += 1
             local = record.file is self.symbols.outline.file
-            if self._objects_of[record] > _MAX_INSTANTIATIONS or (not local and self._is_entry_point()):
+            if self._objects_of[record] > self.most_objects or (not local and self._is_entry_point()):
                 self._unfollowed.add(made)
         if not found:
             return False

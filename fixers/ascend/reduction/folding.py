@@ -38,7 +38,7 @@ def fold(site: Site, *, guarded: bool = False) -> Rewrite:
     folder.declare_terms()
     groups = passes.constant(("group", "count"), " * ".join([*tests, f"({groups})"]) if tests else groups)
     done = times(groups, WIDTH)
-    rest = passes.constant(("rest", "count"), f"{count} - {done}")
+    rest = passes.constant(("rest", "count"), f"{count} - {done}" if tests or chunks else f"{count} % {WIDTH}")
     lines = folder.groups(groups, passes.take_vector_declarations())
     if chunks is not None:
         lines.append(f"{chunks.left} -= {done} * {chunks.lanes};")

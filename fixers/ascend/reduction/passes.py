@@ -25,6 +25,7 @@ Replacement = tuple[int, int, str]
 
 _MIRRORED = {">": "<", ">=": "<=", "!=": "!="}
 _PRAGMAS = re.compile(rb"(?:#[ \t]*pragma[^\r\n]*\s*)+\Z")
+_PRODUCT = re.compile(r"\w+(?: \* \w+)*")
 _MAX_COUNTER = 0xFFFF
 
 
@@ -55,7 +56,9 @@ def plus(*terms: str | int) -> str:
 
 
 def times(text: str, factor: str | int) -> str:
-    return str(factor) if text == "1" else text if factor == 1 else f"{operand(text)} * {operand(str(factor))}"
+    if text == "1" or factor == 1:
+        return str(factor) if text == "1" else text
+    return f"{text if _PRODUCT.fullmatch(text) else operand(text)} * {operand(str(factor))}"
 
 
 class Passes:
@@ -160,12 +163,11 @@ class Passes:
         return name
 
     def _spelled(self, name: str) -> str:
-        """A name of the register API as the file writes it. Unlike `Add`, these are not found by their arguments."""
+        """A name of the register API as the function writes it. Unlike `Add`, these are not found by their arguments."""
         site = self.site
-        for start, end in ((site.function.start, site.function.extent.end), (0, len(site.file.code))):
-            uses = re.finditer(rb"(using\s+)?\b((?:\w+::)*%b)\b" % name.encode(), site.file.code[start:end])
-            if written := next((use[2] for use in uses if not use[1]), None):
-                return written.decode()
+        function = site.file.code[site.function.start : site.function.extent.end]
+        if written := re.search(rb"\b(?:\w+::)*%b\b" % name.encode(), function):
+            return written.group().decode()
         old = b"MicroAPI" in site.file.code
         return (qualifier(site.declaration.type) or f"AscendC::{'MicroAPI' if old else 'Reg'}::") + name
 

@@ -107,16 +107,14 @@ class Harness:
                 return
             if run.status in MACHINE_DEPENDENT:
                 raise HarnessError(run.reason, cacheable=False)
-            blamed = {(int(a), int(b)) for a, b in re.findall(r"/kl_version(\d+)-(\d+)", run.stderr)}
-            wrong = {number for version, number in blamed if version == 0}
-            built = [index for index in range(1, len(self.versions)) if index not in self.unbuilt]
+            wrong = {int(number) for number in re.findall(r"/kl_version0-(\d+)", run.stderr)}
+            blamed = {int(number) for number in re.findall(r"(?:kl_|/)version(\d+)", run.stderr)} - self.unbuilt.keys()
             if wrong and wrong < self.instances.keys():
                 self.instances = {number: each for number, each in self.instances.items() if number not in wrong}
-            elif wrong or not built:
-                raise HarnessError(f"the region does not build on its own: {run.reason}")
+            elif blamed and 0 not in blamed and max(blamed) < len(self.versions):
+                self.unbuilt |= dict.fromkeys(blamed, run.reason)
             else:
-                broken = {version for version, _ in blamed} or built[-1:]
-                self.unbuilt |= dict.fromkeys(broken, run.reason)
+                raise HarnessError(f"the region does not build on its own: {run.reason}")
 
     def _program(self) -> str:
         arguments = {number: instance.arguments for number, instance in self.instances.items()}

@@ -37,6 +37,7 @@ WRONG = {
         (four, "a row read twice", "(r + 3) * pitch", "(r + 2) * pitch"),
         (four, "a group too many", "groupCount = rows / 4", "groupCount = (rows + 3) / 4"),
         (four, "a misaligned pitch", "(r + 1) * pitch", "(r + 1) * pitch + 1"),
+        (four, "a name that does not exist", "Add(acc, acc, acc1, all)", "Add(acc, acc, acc9, all)"),
         (four, "a maximum for a sum", "Add(acc, acc, acc1, all)", "Max(acc, acc, acc1, all)"),
         (fold, "a term added twice", "Add(x, x, x1, mask)", "Add(x, x1, x1, mask)"),
         (fold, "a start value overwritten", "Add(acc, acc, x, mask);\n        }", "Move(acc, x);\n        }"),
@@ -46,7 +47,7 @@ WRONG = {
     Reduction(operation="Max", start="loaded", addressing="register"): [
         (four, "zero as the start of a maximum", "Move(acc1, acc)", "Duplicate(acc1, 0.0f)"),
         (four, "an address register not rescaled", "(group, pitch * 4)", "(group, pitch)"),
-        (four, "a tail without its offset", " + (groupCount * 4) * pitch", ""),
+        (four, "a tail without its offset", " + groupCount * 4 * pitch", ""),
         (fold, "a minimum among the maxima", "Max(x2, x2, x3, mask)", "Min(x2, x2, x3, mask)"),
     ],
     Reduction(direction="rows"): [
@@ -91,4 +92,4 @@ def test_no_wrong_rewrite_passes(tmp_path, kernel):
     for _, fault, _, _ in WRONG[kernel]:
         evidence = judged(fault)
         assert evidence.verdict == ("unverified" if fault == "a chunk that is absent" else "refuted"), (fault, evidence)
-        assert "build" not in evidence.reason, (fault, evidence)
+        assert ("does not build" in evidence.reason) == (fault == "a name that does not exist"), (fault, evidence)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from kernlint.analyzer.ascend.api import Kind
@@ -12,6 +14,7 @@ from kernlint.analyzer.ascend.buffers import Allocation, exclusive
 from kernlint.analyzer.ascend.events import Arm, Call, Jump, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object
+from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.includes import includers, lexed
 from kernlint.analyzer.cpp.values import Value
@@ -37,6 +40,16 @@ class Users:
         return min(unit.ub.smallest for unit in self.units)
 
 
+class _WholeUnit(Unit):
+    """Follows every instantiation of the file's own classes, where linting stops after a few."""
+
+    @cached_property
+    def tracer(self) -> Tracer:
+        tracer = Tracer(self.symbols)
+        tracer.most_objects = sys.maxsize
+        return tracer
+
+
 def place(allocation: Allocation) -> Place:
     """What identifies an `InitBuffer` call across traces."""
     return allocation.op.span.path, allocation.op.span.start
@@ -57,6 +70,8 @@ def users_of(unit: Unit, calls: Collection[Span]) -> Users:
         mention = re.compile(rb"\b(?:%b)\b" % "|".join(sorted(names)).encode())
         fresh = [path for path in waiting if names and mention.search(project.source(path).data)]
         waiting = [path for path in waiting if path not in fresh]
+        if type(each) is Unit and _skips_own_objects(each, names):
+            units.append(_WholeUnit(each.source, project, unit.options))
         units += (Unit(project.source(path), project, unit.options) for path in fresh)
         if len(units) > _MOST_FILES:
             raise SourceError(f"more than {_MOST_FILES} files use this code, which is too many to check")
@@ -70,6 +85,12 @@ def other_tenant(users: Users) -> str | None:
             if kernel not in users.kernels and (reason := next(_tenants(kernel, users.names), None)):
                 return f"{unit.source.path.name} {reason}"
     return None
+
+
+def _skips_own_objects(unit: Unit, names: Collection[str]) -> bool:
+    receivers = (op.receiver for kernel in unit.kernels for op in kernel.ops(Kind.UNKNOWN))
+    records = (each.classes[0].record for each in receivers if isinstance(each, Object) and each.classes)
+    return any(record.name in names and record.file is unit.file for record in records)
 
 
 def _is_test(path: Path, project: Project) -> bool:

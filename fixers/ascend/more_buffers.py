@@ -155,7 +155,7 @@ class _Deepening:
         """Traces the rewritten code: in every user, the guard must add up at least what is allocated."""
         project = self.unit.project.with_changes(apply_edits(edits))
         units = {kernel.unit for kernel in self.users.kernels}
-        rewritten = {unit: Unit(project.source(unit.source.path), project, unit.options) for unit in units}
+        rewritten = {unit: type(unit)(project.source(unit.source.path), project, unit.options) for unit in units}
         for budget in self._budgets:
             kernel = rewritten[budget.kernel.unit].kernels[budget.kernel.unit.kernels.index(budget.kernel)]
             anchors = [_counterpart(each, budget.kernel, kernel) for each in budget.anchors]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -42,7 +42,8 @@ class Case:
     """How it differs from the launch that the user gave; empty if it is that launch."""
     cores: int | None = None
     gm_scale: int = 1
-    overlay: Mapping[Path, bytes] = field(default_factory=dict)
+    rewrite: Callable[[Project], Mapping[Path, bytes]] | None = None
+    """Changes the host code of either version."""
 
     @property
     def label(self) -> str:
@@ -173,7 +174,7 @@ class Bench:
             limits=replace(DEFAULT_LIMITS, seconds=seconds),
             cancel=self.change.cancelled,
         )
-        project = project.with_changes(case.overlay) if case.overlay else project
+        project = project.with_changes(case.rewrite(project)) if case.rewrite else project
         run = run_once(case.launch, project, self.change.options, settings)
         self._read |= run.files_read
         self._cacheable &= run.status not in (*MACHINE_DEPENDENT, Status.BUILD_ERROR)

@@ -109,11 +109,15 @@ def _differing(before: Run, after: Run) -> Iterator[_Pair]:
 
 
 def _was_written(buffer: GmBuffer) -> bool:
-    return bool(buffer.writes) or buffer.digest_before != buffer.digest_after
+    """A workspace is no output."""
+    return not buffer.internal and (bool(buffer.writes) or buffer.digest_before != buffer.digest_after)
 
 
 def _given_other_inputs(bench: Bench, case: Case, before: Run, after: Run) -> bool:
     """Other integers may be a changed tiling, which must give the same outputs, unless they change on every run."""
+    old, new = ([buffer.was_read for buffer in run.kernels[0].buffers] for run in (before, after))
+    if len(old) != len(new) and old[: len(new)] != new[: len(old)]:
+        return True  # The edit added or removed an allocation, so the numbers no longer name the same buffers.
     differing = _other_inputs(before, after)
     if not differing or any(is_float(buffer.element_type) for buffer in differing):
         return bool(differing)

@@ -30,13 +30,15 @@ _PASSED = (Verdict.VERIFIED, Verdict.NO_GAIN)
 def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> Evidence:
     """`names` says what the user calls a file of the project, before (False) and after (True) the edit."""
     maps = Bench(change).maps
-    changed = [path for path, lines in maps.items() if path.suffix not in CPP_SUFFIXES or not lines.same_tokens]
+    changed = [path for path, lines in maps.items() if path.suffix in CPP_SUFFIXES and not lines.same_tokens]
+    others = [path for path in maps if path.suffix not in CPP_SUFFIXES]
+    if others and not changed:
+        return Evidence(Verdict.UNVERIFIED, f"only edits to Ascend C can be judged, and {others[0].name} is not that")
     if not changed:
         return Evidence(Verdict.NO_GAIN, "the two versions differ in no token")
-    if other := next((path for path in changed if path.suffix not in CPP_SUFFIXES), None):
-        return Evidence(Verdict.UNVERIFIED, f"{other.name} changed, and only edits to Ascend C can be judged")
     change = replace(change, contents={path: change.contents[path] for path in changed})
     bench = Bench(change, names)
+    bench.notes += [f"the change to {path.name} was left out: it is not Ascend C" for path in others[:3]]
     harness = judge_edit(change)
     try:
         program = _whole_programs(bench, vector_code_is_covered=harness is not None and harness.verdict in _PASSED)

@@ -10,7 +10,7 @@ from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change, Judge
 from kernlint.fixers.verify.claims import Claim, Fallback, Measure, Passes, Sums, Workload
 
-__all__ = ["Fallback", "Measure", "Passes", "Workload", "merged", "repair_judge", "speed_judge", "with_region_harness"]
+__all__ = ["Fallback", "Measure", "Passes", "Workload", "merged", "repair_judge", "speed_judge"]
 
 
 def speed_judge(
@@ -46,14 +46,6 @@ def repair_judge(region: Sequence[Span], *, changes_values: bool = False) -> Jud
         from kernlint.fixers.verify.repair import judge_repair
 
         return judge_repair(change, region, changes_values)
-
-    return judge
-
-
-def with_region_harness(program: Judge, harness: Judge) -> Judge:
-    def judge(change: Change) -> Evidence:
-        alone = harness(change)
-        return alone if alone.verdict is Verdict.REFUTED else merged(program(change), alone)
 
     return judge
 

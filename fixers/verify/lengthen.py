@@ -24,7 +24,7 @@ def longer_cases(bench: Bench, case: Case, run: Run, workload: Workload | None) 
     overlay, fields = _with_more_work(bench, run, workload)
     if overlay:
         # Every buffer grows too. Two of the fields may multiply each other.
-        longer = replace(case, overlay=overlay, derived=f"{_FACTOR} times its {', '.join(sorted(fields))}")
+        longer = replace(case, rewrite=lambda _: overlay, derived=f"{_FACTOR} times its {', '.join(sorted(fields))}")
         for scale in (_FACTOR, _FACTOR**2)[: len(fields)]:
             yield replace(longer, gm_scale=scale)
         if many_cores:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
+from pathlib import Path
 
+from kernlint.analyzer.cpp.includes import lexed
+from kernlint.analyzer.project import Project
 from kernlint.fixers.verify.bench import Bench, Case
 from kernlint.simulator.confine import MIB
 from kernlint.simulator.launches.model import Origin
@@ -14,6 +17,8 @@ from kernlint.simulator.results import Run
 
 _NUMBER = rb"(\d+(?:\s*(?:\*|<<)\s*\d+)*)[uUlL]*"
 _CONVERSION = rb"(?:ato(?:i|l|ll)|sto(?:i|l|ll|ul|ull)|strto(?:l|ll|ul|ull))"
+_SIZE = re.compile(rb"(?:\b(?:u?int\d*(?:_t)?|size_t|long|unsigned)\s|,)\s*(\w+)\s*=\s*%b\s*(?=[;,])" % _NUMBER)
+_NOT_A_SHAPE = re.compile(rb"(?i)core|block|tile|byte|ub|seed|align|space")
 _GUESSED_DEFAULT = 64
 _MOST_ARGUMENTS = 6
 _LARGE_RUN_OPERATIONS, _LARGE_RUN_BYTES = 3_000_000, 96 * MIB
@@ -26,6 +31,8 @@ def swept_cases(bench: Bench, given: Case, run: Run, *, thorough: bool) -> Itera
         return
     code = change.before.source(launch.source).data
     defaults = numeric_defaults(code)
+    if not defaults and thorough and run_size(run) < 1:
+        yield from _with_other_constants(given, change.before)
     for index, argument in enumerate(launch.args[: len(defaults)]):
         if not argument.isdecimal():
             return
@@ -37,6 +44,32 @@ def swept_cases(bench: Bench, given: Case, run: Run, *, thorough: bool) -> Itera
             allowance -= cost
             arguments = (*map(str, shape), *launch.args[len(shape) :])
             yield Case(replace(launch, args=arguments), derived=f"arguments {' '.join(arguments)}")
+
+
+def _with_other_constants(given: Case, project: Project) -> Iterator[Case]:
+    """For a program whose shape is written into `main()`. Each case costs two builds, so there are few."""
+    path = given.launch.source
+    sizes = {match[1]: _evaluate(match[2]) for match in _sizes_in_main(project, path)}
+    for vary in (lambda size: size + 3, lambda size: size // 3 + 2) if sizes else ():
+        values = {name: vary(size) for name, size in sizes.items()}
+
+        def rewrite(version: Project, values: Mapping[bytes, int] = values) -> dict[Path, bytes]:
+            data = bytearray(version.source(path).data)
+            for match in reversed(_sizes_in_main(version, path)):
+                # One that the edit itself changed stays as it is.
+                if sizes.get(match[1]) == _evaluate(match[2]):
+                    data[match.start(2) : match.end(2)] = b"%d" % values[match[1]]
+            return {path: bytes(data)}
+
+        derived = ", ".join(f"{name.decode()} = {value}" for name, value in values.items())
+        yield replace(given, rewrite=rewrite, derived=derived)
+
+
+def _sizes_in_main(project: Project, path: Path) -> list[re.Match[bytes]]:
+    code = lexed(project, path).code
+    main = re.search(rb"\bmain\s*\(", code)
+    found = _SIZE.finditer(code, main.end()) if main else ()
+    return [match for match in found if _evaluate(match[2]) > 8 and not _NOT_A_SHAPE.search(match[1])]
 
 
 def run_size(run: Run) -> float:

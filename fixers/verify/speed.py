@@ -24,6 +24,7 @@ from kernlint.simulator.settings import VariedInputs
 
 # Both signs; all negative, where a zeroed lane wins a maximum; all positive, where it wins a minimum.
 _INPUT_SETS = (VariedInputs(1), VariedInputs(2, -4.0, -0.25), VariedInputs(3, 0.25, 4.0))
+_WIDE_INPUTS = VariedInputs(5, -1000.0, 1000.0)
 _MOST_LAUNCHES = 6
 _TOLERATED_LOSS = 0.01
 """On launches other than the one that shows the gain."""
@@ -84,8 +85,8 @@ class Hearing:
         self._check_not_vacuous()
         gains = [(self._gain(trial), trial.case) for trial in self._timed]
         gain, case = max(gains, key=lambda pair: (pair[0].suffices, pair[0].kernel_before))
-        if self._claim.fallback:
-            self._check_fallback(next(trial for trial in self._timed if trial.case is case))
+        timed = next(trial for trial in self._timed if trial.case is case)
+        fell_back = self._claim.fallback is not None and not self._check_fallback(timed)
         same = f"the outputs match and nothing faults in {len(self.trials)} run{'s' * (len(self.trials) > 1)}"
         if self._bench.change.options.judge_command:
             return vendor_gain(self._bench, same, self._claim.notes)
@@ -94,7 +95,10 @@ class Hearing:
         if gain.measure is not Measure.KERNEL:
             notes[0] += f"; the whole kernel goes from {gain.kernel_before:,} to {gain.kernel_after:,} modelled cycles"
         worst, loser = max(gains, key=lambda pair: pair[0].kernel_loss)
-        if gain.share < MINIMUM_GAIN:
+        if fell_back:
+            shortfall = "the guard finds no room in UB at this tiling"
+            notes += self._claim.notes
+        elif gain.share < MINIMUM_GAIN:
             shortfall = f"it saves under {MINIMUM_GAIN:.0%} of the cycles {gain.measure}"
         elif worst.kernel_loss > _TOLERATED_LOSS or not gain.suffices:
             shortfall = f"the kernel is {worst.kernel_loss:.1%} slower on {loser.label}"
@@ -178,7 +182,9 @@ class Hearing:
         )
 
     def _vary_inputs(self, trial: Trial, thorough: bool) -> None:
-        sets = (*_INPUT_SETS, *[EXACT_INPUTS] * (self._claim.sums is Sums.REORDERED))
+        # Large terms can overflow in one order of a sum and not in another.
+        reordered = self._claim.sums is Sums.REORDERED
+        sets = (*_INPUT_SETS, *([EXACT_INPUTS] if reordered else [_WIDE_INPUTS] * self._claim.by_hand))
         for inputs in sets if thorough and run_size(trial.before) < 1 else sets[:1]:
             self._try_derived(replace(trial.case, inputs=inputs))
         if not shows_results([each.before for each in self.trials if each.case.launch is trial.case.launch]):
@@ -203,13 +209,13 @@ class Hearing:
         if not shows_results(originals):
             raise Concluded(Verdict.UNVERIFIED, "the launches write no finite and varied output to compare")
 
-    def _check_fallback(self, trial: Trial) -> None:
-        """With one byte less than the rewrite took, its guard must fall back on what the original took."""
+    def _check_fallback(self, trial: Trial) -> bool:
+        """Whether the guard let the rewrite take more UB. With one byte less than that, it must not."""
         assert self._claim.fallback is not None
         pairs = list(zip(trial.before.kernels, trial.after.kernels, strict=False))
         grown = [new.ub_bytes for old, new in pairs if new.ub_bytes > old.ub_bytes]
         if not grown:
-            return
+            return False
         case = replace(trial.case, derived=", ".join(filter(None, (trial.case.derived, "the guard's other arm"))))
         fallen = self._bench.variant(case, self._claim.fallback(min(grown) - 1), rewritten=True)
         self._bench.log.append(case.label)
@@ -218,6 +224,7 @@ class Hearing:
             if new.ub_bytes > max(old.ub_bytes, min(grown) - 1):
                 reason = f"on {trial.case.label} the guard allows {new.ub_bytes:,} bytes in a UB of {min(grown) - 1:,}"
                 raise Concluded(Verdict.REFUTED, reason)
+        return True
 
     def _gain(self, trial: Trial) -> Gain:
         maps = self._bench.maps

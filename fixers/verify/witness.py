@@ -32,7 +32,7 @@ def shows_results(runs: Sequence[Run]) -> bool:
     """Whether kernels wrote finite values that are not all the same."""
     seen: dict[int, set[float]] = {}
     for buffer in (buffer for run in runs for kernel in run.kernels for buffer in kernel.buffers):
-        if buffer.digest_before == buffer.digest_after:
+        if buffer.internal or buffer.digest_before == buffer.digest_after:
             continue
         if buffer.before is None or buffer.after is None:
             return True

@@ -10,7 +10,7 @@ from support.streams import CASES, DOUBLED, HOST_TILED, ONE_SHAPE, SCALE, after,
 SHORT = edited(SCALE, ONE_SHAPE)
 MULS = "Muls(y, x, 4.0f, count);"
 SUMS = edited(
-    (CASES / "row_sum.asc").read_text(), ("Arg(argc, argv, 1, 90), cols = Arg(argc, argv, 2, 200)", "9, cols = 1000")
+    (CASES / "row_sum.asc").read_text(), ("Arg(argc, argv, 1, 90), cols = Arg(argc, argv, 2, 200)", "4, cols = 999 + 1")
 )
 
 
@@ -45,6 +45,13 @@ def test_a_refutation_names_the_launch_the_element_and_the_line(tmp_path):
     assert done.returncode == 1
     assert done.stdout.startswith("refuted: on old.asc, arguments 65537, element 65536 of buffer 1 (float) is ")
     assert "new.asc:55: DataCopyPad(yGm_[offset], y, copy);" in done.stdout
+
+
+def test_a_shape_written_into_main_is_varied_too(tmp_path):
+    dropped_tail = ("offset < length_;", "offset + TILE <= length_;")
+    result = verify(tmp_path, edited(SCALE, (ONE_SHAPE[0], "8192")), DOUBLED, dropped_tail)
+    assert result["verdict"] == "refuted"
+    assert "length = 8195, element 8192" in result["reason"]
 
 
 def test_no_changed_token_is_no_gain_without_a_compiler(tmp_path):

@@ -8,8 +8,8 @@ CASES = FIXTURES / "cases" / "fixes"
 SCALE = (CASES / "scale.asc").read_text()
 HOST_TILED = (CASES / "scale_host_tiled.asc").read_text()
 DOUBLED = ("Queue_, 1,", "Queue_, 2,")
-# Without arguments there are no shapes to sweep, which makes a verification quick. The last tile is short.
-ONE_SHAPE = ("Arg(argc, argv, 1, 65536)", "40003")
+# With a computed length there are no shapes to sweep, which makes a verification quick. The last tile is short.
+ONE_SHAPE = ("Arg(argc, argv, 1, 65536)", "40000 + 3")
 
 
 def edited(text, *replacements):

@@ -63,6 +63,14 @@ def test_guard_counts_later_buffers_and_spells_out_their_locals(tmp_path):
     assert "(2 * streamBytes + otherBytes <= ubLimit) ? 2 : 1;" in fixed
 
 
+def test_calls_move_below_a_size_that_is_computed_after_them(tmp_path):
+    later = "uint32_t words = tile_;\nif (words < 64) { words = 64; }\npipe_.InitBuffer(scratch_, words * 4);"
+    _, fixed = attempt(program(tmp_path, edited(HOST_TILED, SCRATCH, after(TILED_OUT_BUFFER, later))))
+    assert re.search(
+        r"scratch_, words.*otherBytes = words \* 4;.*inQueue_, bufferCount[^\n]*// expect", fixed, re.DOTALL
+    )
+
+
 def test_guard_avoids_names_in_use_and_keeps_line_ends(tmp_path):
     path = program(tmp_path, "")
     path.write_bytes(edited(HOST_TILED, after("tile_ = tile;", "int bufferCount = 0;")).replace("\n", "\r\n").encode())
@@ -157,6 +165,16 @@ def test_refusal_points_at_the_host_tiling(tmp_path):
     fix, _ = attempt(program(tmp_path / "op_kernel", kernel))
     assert "`tile_ * sizeof(float) + tile_ * sizeof(float)` more bytes" in fix.refusal
     assert "op_host/tiling.cpp:3" in fix.refusal
+
+
+def test_the_last_of_many_instantiations_must_fit_too(tmp_path):
+    kernel = edited(SCALE, ("constexpr uint32_t TILE = 2048;", "template <uint32_t TILE>")).partition("__global__")[0]
+    entry = (
+        "__global__ __aicore__ void K{0}(GM_ADDR x, uint32_t n) {{ Scale<{0}> op; op.Init(x, x, n); op.Process(); }}\n"
+    )
+    small = kernel + "".join(map(entry.format, (256, 512, 1024, 2048)))
+    assert attempt(program(tmp_path, small))[1] == edited(small, DOUBLED)
+    assert "(inQueue_, 2," not in attempt(program(tmp_path, small + entry.format(30000)))[1]
 
 
 USERS = {

@@ -34,7 +34,7 @@ def code_of(project: Project, path: Path) -> str:
 
 def _text(project: Project, path: Path) -> str:
     try:
-        return project.source(path).data.decode(errors="replace")
+        return "\n".join(project.source(path).data.decode("utf-8-sig", errors="replace").splitlines())
     except SourceError:
         return ""
 

@@ -120,6 +120,15 @@ def test_a_type_that_the_build_omits_comes_from_the_operator(tree):
     assert launches(tree, KERNEL)[0].defines["DTYPE_X"] == "bfloat16_t"
 
 
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_line_endings_and_byte_order_marks_change_nothing(tree, newline):
+    (tree / TESTS / "CMakeLists.txt").write_text('AddOpTestCase(scale_by "ascend910B1" "-DDTYPE_X=float")')
+    expected = launches(tree, KERNEL)
+    for name in FILES:
+        (tree / name).write_text((tree / name).read_text(), encoding="utf-8-sig", newline=newline)
+    assert launches(tree, KERNEL) == expected
+
+
 def test_a_file_that_no_test_compiles_has_none(tree):
     unused = f"{OPERATOR}/op_kernel/unused.h"
     (tree / unused).write_text("int unused;")

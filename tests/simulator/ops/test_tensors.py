@@ -121,9 +121,7 @@ def selections():
         )[:64],
         "uint64_t n; GatherMask(out, a, 2, false, 0, {1, 4, 8, 0}, n)": x[1::2],
         "uint64_t n; GatherMask(out, a, c, true, 99, {1, 1, 8, 0}, n);"
-        "PipeBarrier<PIPE_ALL>(); out.SetValue(n, n)": np.append(
-            x[:99][chosen[:99]], F32.type(chosen[:99].sum())
-        ),
+        "PipeBarrier<PIPE_ALL>(); out.SetValue(n, n)": np.append(x[:99][chosen[:99]], F32.type(chosen[:99].sum())),
     }
     for code, result in results.items():
         yield case(code, (*inputs, bits), result)

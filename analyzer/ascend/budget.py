@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, TENSOR_FUNCTIONS, Kind
-from kernlint.analyzer.ascend.buffers import Allocation, whole_blocks
+from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
 from kernlint.analyzer.ascend.events import Arm, Call, Op
 from kernlint.analyzer.ascend.objects import Held, Object, Ref
 from kernlint.analyzer.cpp.bounds import upper_bound
@@ -152,8 +152,7 @@ class Budget:
     def _may_allocate(self, op: Op) -> bool:
         if op.name in ("VF_CALL", "asc_vf_call", *(name.decode() for name in _FILLS)):
             return False
-        if all(any(arm.parent is own.parent and arm is not own for arm in op.guards for own in anchor.op.guards)
-               for anchor in self.anchors):  # fmt: skip
+        if all(exclusive(op, anchor.op) for anchor in self.anchors):
             return False
         resets = [reset.order for reset in self.kernel.ops(Kind.RESET) if set(reset.guards) <= set(op.guards)]
         if all(any((op.order < at) != (anchor.op.order < at) for at in resets) for anchor in self.anchors):
@@ -198,8 +197,6 @@ def _reaches_ub(held: Held | None) -> bool:
         return held.memory.space == "ubuf"
     if not isinstance(held, Object):
         return False
-    is_kernel = held.kind == "record" and (
-        held.has_unseen_base or any(member.variable.type.name.startswith(("TQue", "TBuf", "TPipe"))
-                                    for each in held.classes for member in each.record.members)
-    )  # fmt: skip
-    return is_kernel or held.kind in ("pipe", "queue", "buffer")
+    members = (member.variable.type.name for each in held.classes for member in each.record.members)
+    holds_buffers = held.has_unseen_base or any(name.startswith(("TQue", "TBuf", "TPipe")) for name in members)
+    return holds_buffers or held.kind in ("pipe", "queue", "buffer")

@@ -73,7 +73,7 @@ def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
         return any(each.owner is stream.queue.object for ref in refs for each in ref.memory.candidates)
 
     ops, name = _lifetime(stream, refill), stream.name
-    writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(op.reads)]
+    writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(_inputs(op))]
     if writes and not reads and not any(op.kind is Kind.ENQUEUE for op in ops):
         yield f"line {writes[0].span.line} fills a buffer of `{name}` that is then freed, for later passes to inherit"
     if reads and not any(write.order < reads[0].order for write in writes):
@@ -81,10 +81,17 @@ def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
     for write in writes:
         for arm in (arm for arm in write.guards if arm not in refill.guards):
             varies = any(_remembers(arm, loop) for loop in refill.loops)
-            if varies and not any(exclusive(other, write) and arm.parent in other.ancestors() for other in writes):
+            if varies and not any(
+                each.parent is arm.parent and each is not arm for other in writes for each in other.guards
+            ):
                 yield f"line {write.span.line} writes `{name}` only in some passes, so the others inherit its contents"
     if refill.loops and not any(write.kind is not Kind.LOAD for write in writes):
         yield from _reduces_stale_tail(name, refill.loops[0], writes, reads)
+
+
+def _inputs(op: Op) -> tuple[Ref, ...]:
+    """What an operation reads, without the scratch tensor of a reduction."""
+    return op.reads[:1] if op.kind is Kind.COMPUTE and op.name.startswith("Reduce") else op.reads
 
 
 def _remembers(arm: Arm, loop: Loop) -> bool:
@@ -155,7 +162,8 @@ def _overlaps_next_pass(store: Op, loop: Loop) -> bool:
         return False
     length = copy.row_bytes.polynomial
     excess = (length - stride).terms.values()
-    rounds_up = any(atom.op in ("ceildiv", "/") and atom not in set(stride.atoms())
-                    and set(atom.operands[0].atoms()) & set(stride.atoms()) and not loop.changes(atom.value)
-                    for atom in length.atoms() if atom.operands)  # fmt: skip
+    quotients = (atom for atom in set(length.atoms()) - set(stride.atoms()) if atom.op in ("ceildiv", "/"))
+    rounds_up = any(
+        set(each.operands[0].atoms()) & set(stride.atoms()) for each in quotients if not loop.changes(each.value)
+    )
     return rounds_up or (bool(excess) and all(factor > 0 for factor in excess) and not loop.changes(copy.row_bytes))

@@ -112,8 +112,8 @@ class Stream:
         """A pass that ends with the scalar unit reading what the vector unit computed leaves nothing in flight."""
         work = self.loop.ops(Kind.COMPUTE, Kind.REGISTER, Kind.STORE)
         results = {ref.memory for op in work if op.kind is not Kind.STORE for ref in op.writes}
-        return any(op.order > work[-1].order and op.reads[0].memory in results
-                   for op in (self.in_every_pass(Kind.GET_VALUE) if work else ()) if op.reads)  # fmt: skip
+        last_reads = (op for op in self.in_every_pass(Kind.GET_VALUE) if work and op.order > work[-1].order)
+        return any(ref.memory in results for op in last_reads for ref in op.reads)
 
 
 def streams_of(kernel: Kernel) -> list[Stream]:

@@ -134,12 +134,15 @@ def _is_one_of(op: Op, names: frozenset[str], kernel: Kernel) -> bool:
     return not names.isdisjoint(re.findall(r"\w+", op.span.text + " " + _macro_body(op, kernel).decode("latin-1")))
 
 
+def _pipes(op: Op) -> set[Object]:
+    return {held for held in (op.receiver, *op.args) if isinstance(held, Object) and held.kind == "pipe"}
+
+
 def _together(one: Op, other: Op, kernel: Kernel) -> bool:
     first, second = sorted((one, other), key=lambda op: op.order)
     if exclusive(first, second) or _for_other_keys(first.guards, second.guards):
         return False
-    pipes = [{arg for arg in (op.receiver, *op.args) if isinstance(arg, Object) and arg.kind == "pipe"}
-             for op in (first, second)]  # fmt: skip
+    pipes = _pipes(first), _pipes(second)
     if all(pipes) and pipes[0].isdisjoint(pipes[1]):
         return False  # Only one `TPipe` may be live.
     between = (event for event in kernel.events if first.order < event.order < second.order)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.ascend.budget import Budget, is_element_size
 from kernlint.analyzer.ascend.buffers import Allocation
-from kernlint.analyzer.ascend.events import Jump
+from kernlint.analyzer.ascend.events import Branch, Jump, Op
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.users import place
 from kernlint.analyzer.cpp import syntax
@@ -88,9 +88,8 @@ class Guard:
         statement = next((each for each in block.statements if written and each.end > written[0].start), None)
         queues = {each.buffer for each in anchors}
         between = (each for each in self.budget.kernel.events if anchors[0].op.order < each.order < last.order)
-        if statement is None or any(
-            isinstance(each, Jump) or getattr(each, "receiver", None) in queues for each in between
-        ):
+        in_the_way = (isinstance(each, Jump) or (isinstance(each, Op) and each.receiver in queues) for each in between)
+        if statement is None or any(in_the_way):
             raise Refusal("the queues are used before the other buffers are set up")
         return _whole_lines(statement, block).end
 
@@ -146,11 +145,8 @@ def _whole_lines(node: syntax.Node, block: syntax.Block) -> Span:
     """The lines of the block's statement that is `node`, with their line end. Nothing else may share them."""
     statement = next((each for each in block.statements if each.start == node.start), None)
     source, code = block.file.source, block.file.code
-    if (
-        statement is None
-        or statement.span.end_line >= len(source.line_starts)
-        or getattr(node, "kind", "") == "directive"
-    ):
+    is_directive = isinstance(node, syntax.If) and node.kind == "directive"
+    if statement is None or is_directive or statement.span.end_line >= len(source.line_starts):
         raise Refusal("the queues are set up under conditions")
     lines = Span(source, source.line_starts[statement.span.line - 1], source.line_starts[statement.span.end_line])
     if code[lines.start : statement.start].strip() or code[statement.end : lines.end].strip():
@@ -187,7 +183,7 @@ def _factor(size: str) -> str:
 def _check_safe_to_hoist(allocation: Allocation, function: Function, start: int) -> None:
     """A size that is computed only under a run-time condition may be negative, or divide by zero, without it."""
     conditions = [arm for arm in allocation.op.guards if not _contains(arm.node, function, start)]
-    if not any(arm.parent is not None and not getattr(arm.parent, "is_compile_time", False) for arm in conditions):
+    if not any(isinstance(arm.parent, Branch) and not arm.parent.is_compile_time for arm in conditions):
         return
     for value in allocation.size.walk():
         is_fresh = value.node is not None and not (value.node.file is function.file and value.node.start < start)

@@ -47,11 +47,12 @@ class Case:
 
     @property
     def label(self) -> str:
-        inputs = self.inputs
-        values = inputs and f"inputs in [{inputs.low:g}, {inputs.high:g})" + f" in steps of {inputs.step:g}" * (
-            inputs.step > 0
-        )
-        return ", ".join(filter(None, (self.launch.name, self.derived, values)))
+        parts = [self.launch.name, self.derived]
+        if inputs := self.inputs:
+            parts.append(
+                f"inputs in [{inputs.low:g}, {inputs.high:g})" + f" in steps of {inputs.step:g}" * (inputs.step > 0)
+            )
+        return ", ".join(filter(None, parts))
 
     @property
     def checks_itself(self) -> bool:
@@ -83,7 +84,8 @@ class Bench:
         """Of every program that holds a changed file. Raises `Concluded` if there is none."""
         from kernlint.simulator.launches.find import find_launches
 
-        project, found = self.change.before, {}
+        project = self.change.before
+        found: dict[str, Launch] = {}
         paths = [path for path in self.change.contents if project.exists(path)]
         with project.recording_reads() as reads:
             try:

@@ -50,8 +50,9 @@ def _with_other_constants(given: Case, project: Project) -> Iterator[Case]:
     """For a program whose shape is written into `main()`. Each case costs two builds, so there are few."""
     path = given.launch.source
     sizes = {match[1]: _evaluate(match[2]) for match in _sizes_in_main(project, path)}
-    for vary in (lambda size: size + 3, lambda size: size // 3 + 2) if sizes else ():
-        values = {name: vary(size) for name, size in sizes.items()}
+    larger = {name: size + 3 for name, size in sizes.items()}
+    smaller = {name: size // 3 + 2 for name, size in sizes.items()}
+    for values in (larger, smaller) if sizes else ():
 
         def rewrite(version: Project, values: Mapping[bytes, int] = values) -> dict[Path, bytes]:
             data = bytearray(version.source(path).data)

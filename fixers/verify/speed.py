@@ -25,7 +25,7 @@ from kernlint.simulator.settings import VariedInputs
 # Both signs; all negative, where a zeroed lane wins a maximum; all positive, where it wins a minimum.
 _INPUT_SETS = (VariedInputs(1), VariedInputs(2, -4.0, -0.25), VariedInputs(3, 0.25, 4.0))
 _WIDE_INPUTS = VariedInputs(5, -1000.0, 1000.0)
-_MOST_LAUNCHES = 6
+_MOST_LAUNCHES = 4
 _TOLERATED_LOSS = 0.01
 """On launches other than the one that shows the gain."""
 
@@ -122,10 +122,18 @@ class Hearing:
                     raise OriginalFails(Verdict.UNVERIFIED, obstacles[-1], binding=True)
             elif reached:
                 usable.append((case, before))
+                if self._is_enough([run for _, run in usable]):
+                    break
         if not usable:
             raise Concluded(Verdict.UNVERIFIED, obstacles[0] if obstacles else "no launch reaches the rewritten lines")
         self._bench.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
         return sorted(usable, key=lambda pair: -self._interest(pair[1]))
+
+    def _is_enough(self, runs: Sequence[Run]) -> bool:
+        """An operator may have dozens of unit tests, each with a slow data script."""
+        long = [run for run in runs if self._is_long(run)]
+        covered = all(has_run(long, lines) for lines in self._region)
+        return covered and len(long) >= _MOST_LAUNCHES and not self._claim.by_hand
 
     def _interest(self, run: Run) -> float:
         passes = fewest_passes([run], self._repeated) if self._repeated else 0

@@ -126,7 +126,7 @@ REFUSALS = {
         [after("inQueue_.FreeTensor(x);", "Muls(y, x, 2.0f, count);")],
         r"after it was freed",
     ),
-    "maximum over a stale tail": ([(MULS, "ReduceMax(y, x, y, TILE);")], r"fills only part|earlier pass"),
+    "maximum over a stale tail": ([(MULS, "ReduceMax(y, x, y, TILE);")], r"fills only part"),
     "overlapping stores": ([("yGm_[offset], y", "yGm_[0], y")], r"stores on line \d+ overlap"),
     "load of the last pass's store": ([("xGm_[offset]", "yGm_[offset - TILE]")], r"stored in the pass before"),
     "TBuf refilled behind the queue": (

@@ -20,11 +20,28 @@ _HAND_OVERS: dict[tuple[str, ...], tuple[str, str]] = {
 }
 
 
+_VECTOR_CALLS = api.TENSOR_FUNCTIONS | api.PURELY_VECTOR_FUNCTIONS
+
+
 class Access(NamedTuple):
     op: Op
     ref: Ref
     pipe: Pipe
     writes: bool
+
+
+def may_wait_for_itself(op: Op) -> bool:
+    """Whether a call is a routine that, on some chip, makes the scalar pipe wait for its vector work."""
+    return op.kind is Kind.COMPUTE and op.name not in api.PURELY_VECTOR_FUNCTIONS
+
+
+def settled(ref: Ref) -> Ref:
+    """A tensor that one path takes from a buffer and the others leave unset is that buffer wherever it is used."""
+    owned = [each for each in ref.memory.alternatives if each.owner is not None]
+    if len(owned) != 1:
+        return ref
+    arms = ref.offset.args[1:] if ref.offset.op == "select" else ()
+    return Ref(owned[0], next((arm for arm in arms if arm.const == 0), ref.offset), ref.element)
 
 
 def hand_over(op: Op) -> tuple[str, str] | None:
@@ -35,17 +52,17 @@ def hand_over(op: Op) -> tuple[str, str] | None:
 
 
 def accesses_of(op: Op) -> list[Access] | None:
-    """None for a call that may do anything, such as a library routine that synchronises inside."""
+    """None for a call that may do anything."""
     if op.name in api.L1_FILLS and op.args and isinstance(op.args[0], Ref):
         return [Access(op, op.args[0], Pipe.MTE2, True)]
-    if op.pipe is None or (op.kind is Kind.COMPUTE and op.name not in api.PURELY_VECTOR_FUNCTIONS):
+    if op.pipe is None or (op.kind is Kind.COMPUTE and op.name not in _VECTOR_CALLS):
         return None
     is_local_copy = op.kind is Kind.COMPUTE and op.name == "DataCopy"
     if is_local_copy and any(ref.memory.owner is None for ref in op.reads + op.writes):
         return None  # Tensors of unknown position may lie in L1, which other pipes serve.
     touched = [(ref, False) for ref in op.reads] + [(ref, True) for ref in op.writes]
     return [
-        Access(op, ref, op.pipe, writes)
+        Access(op, settled(ref) if ref.memory.alternatives else ref, op.pipe, writes)
         for ref, writes in touched
         if _is_one_buffer(ref.memory) and (ref.memory.space == "ubuf" or (writes and op.kind is Kind.STORE))
     ]

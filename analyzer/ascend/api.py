@@ -142,7 +142,8 @@ COUNTED_FUNCTIONS = _words(
 # The other tensor calls are routines that, on some chip, use the scalar pipe and synchronise with it.
 PURELY_VECTOR_FUNCTIONS = COUNTED_FUNCTIONS | _words(
     "BlockReduceMax BlockReduceMin BlockReduceSum Brcb Compare CompareScalar Compares Copy DataCopy Gather Gatherb "
-    "PairReduceSum RepeatReduceSum Select Sort32 Transpose WholeReduceMax WholeReduceMin WholeReduceSum"
+    "PairReduceSum RepeatReduceSum Select Sort32 Transpose WholeReduceMax WholeReduceMin WholeReduceSum "
+    "Ceil Cos Erf FasterGelu Floor Gelu Log Round Sigmoid Sign Silu Sin Tanh Xor"
 )
 L1_FILLS = _words("InitConstValue")
 ELEMENTWISE_FUNCTIONS = _words("Abs Add Adds Axpy Cast Div Exp Ln Max Maxs Min Mins Mul Muls Relu Rsqrt Sqrt Sub")

@@ -54,6 +54,8 @@ def fact_of(condition: Value, holds: bool = True) -> Fact:
     test = condition.bare
     if test.op == "!":
         return fact_of(test.args[0], not holds)
+    if (returned := _returned_test(test)) is not None:
+        return fact_of(test.args[0], holds == returned)
     if test.op not in COMPARISONS:
         return _is_zero(test.polynomial, not holds)
     difference = test.args[0].polynomial - test.args[1].polynomial
@@ -64,6 +66,12 @@ def fact_of(condition: Value, holds: bool = True) -> Fact:
     holds = holds == (test.op[0] == "<")
     mirrored = difference * -1 - 1
     return Fact("<", difference, holds) if _is_canonical(difference, mirrored) else Fact("<", mirrored, not holds)
+
+
+def _returned_test(value: Value) -> bool | None:
+    """For the result of `if (c) return false; … return true;`, whether it is `c` rather than its opposite."""
+    truths = [None if arm.const is None else bool(arm.const) for arm in value.args[1:]] if value.op == "select" else []
+    return truths[0] if truths in ([True, False], [False, True]) else None
 
 
 def _is_zero(difference: Polynomial, holds: bool) -> Fact:

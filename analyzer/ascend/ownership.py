@@ -12,6 +12,7 @@ from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.source import SourceError
 
 
@@ -43,7 +44,7 @@ def uninitialised_buffers(kernel: Kernel) -> Iterator[tuple[Object, Op]]:
     guards = Guards()
     for buffer, calls in first_gets.items():
         # What only some template arguments reach is often meant for a sibling class.
-        gets = [op for op in calls if not any(fact.is_compile_time for fact in guards.of(op))]
+        gets = [op for op in calls if kernel.is_entry_point or not any(fact.is_compile_time for fact in guards.of(op))]
         if gets and buffer in used and _is_owned(kernel, buffer):
             path = kernel.unit.source.path
             yield buffer, next((op for op in gets if op.span.path == path), gets[0])
@@ -51,17 +52,26 @@ def uninitialised_buffers(kernel: Kernel) -> Iterator[tuple[Object, Op]]:
 
 def _is_owned(kernel: Kernel, buffer: Object) -> bool:
     """Whether every `InitBuffer` that could name a buffer is in the trace."""
-    cell = buffer.parent.fields.get(buffer.name) if buffer.parent else None
-    if cell is not None and (cell.type.pointer or (cell.declaration and cell.declaration.type.reference)):
-        return False
-    if buffer.constructed and (buffer.parent is None or buffer.parent.constructed):
-        return True
+    outermost = buffer
+    while outermost.parent is not None:
+        declared = outermost.node
+        if not isinstance(declared, Variable) or declared.type.pointer or declared.type.reference:
+            return False
+        outermost = outermost.parent
+    if outermost.constructed:
+        return not buffer.parent or buffer.parent is outermost or not _has_constructor(kernel, buffer.parent)
     this = kernel.this
     if this is None or buffer.parent is not this or this.has_unseen_base or not isinstance(kernel.subject, Record):
         return False
     if not kernel.allocations or any(op.receiver is this for op in kernel.ops(Kind.UNKNOWN)):
         return False
     return not _initialised_elsewhere(kernel, this, buffer) and not _has_heir(kernel, kernel.subject)
+
+
+def _has_constructor(kernel: Kernel, member: Object) -> bool:
+    """The constructors of member objects are not traced."""
+    records = [instance.record for instance in member.classes]
+    return any(method.name == record.name for record in records for method in kernel.unit.symbols.methods(record))
 
 
 def _initialised_elsewhere(kernel: Kernel, this: Object, buffer: Object) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.accesses import Access, accesses_of, hand_over, overlap
+from kernlint.analyzer.ascend.accesses import Access, accesses_of, hand_over, may_wait_for_itself, overlap, settled
 from kernlint.analyzer.ascend.api import Kind, Pipe
 from kernlint.analyzer.ascend.auto_sync import is_auto_sync_off
 from kernlint.analyzer.ascend.buffers import exclusive
@@ -180,6 +180,8 @@ class _Replay:
                 order.drain(self._now)
             else:
                 self._touch(accesses, order)
+                if may_wait_for_itself(op):
+                    order.order(Pipe.V, Pipe.S, self._now)
 
     def _queue_call(self, op: Op, order: PipeOrder) -> None:
         queue, pipes = op.receiver, hand_over(op)
@@ -188,7 +190,7 @@ class _Replay:
             order.drain(self._now)
         elif op.kind is Kind.ENQUEUE:
             tensor = next(iter(op.args), None)
-            order.enqueue(queue, self._slots.get(tensor.memory) if isinstance(tensor, Ref) else None)
+            order.enqueue(queue, self._slots.get(settled(tensor).memory) if isinstance(tensor, Ref) else None)
             order.signal(pipes[0], (queue, Kind.ENQUEUE), self._now)
         elif op.kind is Kind.FREE:
             order.signal(pipes[1], (queue, Kind.FREE), self._now)

@@ -16,6 +16,7 @@ from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
 from kernlint.analyzer.cpp.values import Carried, Value
 
 _ACCUMULATING = ("Add", "Sub", "Mul", "Max", "Min", "MulAddDst", "And", "Or", "Xor")
+_UPDATING = (*_ACCUMULATING, "Select", "Move", "=")
 _NAMES_ALL_ROWS = re.compile(r"total|^all|elements|numel|whole", re.IGNORECASE)
 
 
@@ -42,9 +43,9 @@ class Countdown(NamedTuple):
         spare = (start - passes * lanes).constant
         if spare is not None:
             return spare < 0
-        rounds_down = any(atom.op == "/" and atom.operands[0] == start for atom in passes.atoms())
+        rounds_down = passes.atom is not None and passes.atom.op == "/" and passes.atom.operands[0] == start
         peels_last = passes.constant_term < 0 or _is_guarded_decrement(passes.atom)
-        return not (peels_last or (rounds_down and passes.constant_term == 0) or start.divided_by(lanes) is not None)
+        return not (peels_last or rounds_down or start.divided_by(lanes) is not None)
 
 
 class StaleCounter(NamedTuple):
@@ -161,7 +162,7 @@ def _is_whole_tile(kernel: Kernel, count: Value) -> bool:
 
 
 def _accumulators(loop: Loop) -> set[Object]:
-    written = {target for op in loop.ops(Kind.REGISTER) if op.name in _ACCUMULATING for target in op.targets}
+    written = {target for op in loop.ops(Kind.REGISTER) if op.name in _UPDATING for target in op.targets}
     return {register for register in written & inherited(loop.events) if register.kind == "register"}
 
 

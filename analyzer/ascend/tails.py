@@ -6,10 +6,16 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.conditions import fact_of
 from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.values import COMPARISONS, Value, walk_all
+
+
+class _Division(NamedTuple):
+    total: Polynomial
+    tile: Polynomial
 
 
 class ZeroTail(NamedTuple):
@@ -21,14 +27,14 @@ class ZeroTail(NamedTuple):
 
 def zero_tails(kernel: Kernel) -> Iterator[ZeroTail]:
     seen: set[Value] = set()
-    tested: set[object] | None = None
+    tested: set[_Division | None] | None = None
     for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE):
-        for remainder, choices in _remainders(_lengths(op), seen):
+        for remainder, division, choices in _remainders(_lengths(op), seen):
             tests = [*choices, *(arm.condition for arm in op.guards)]
-            last_pass = _last_pass_test(remainder, tests) or _earlier_passes(remainder, op, kernel.loops)
+            last_pass = _last_pass_test(division, tests, op) or _earlier_passes(division, op, kernel.loops)
             if last_pass is not None:
                 tested = _tested_remainders(kernel) if tested is None else tested
-                if _division_of(remainder) not in tested:
+                if division not in tested:
                     yield ZeroTail(remainder, last_pass, op)
 
 
@@ -38,7 +44,7 @@ def _lengths(op: Op) -> Iterable[Value]:
     return [arg for arg in op.args[-1:] if isinstance(arg, Value) and op.kind is Kind.COMPUTE]
 
 
-def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Value, tuple[Value, ...]]]:
+def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Value, _Division, tuple[Value, ...]]]:
     """The remainders that make a length zero when they are, each with the conditions that chose it."""
     pending: list[tuple[Value, tuple[Value, ...]]] = [(length, ()) for length in lengths]
     while pending:
@@ -46,8 +52,8 @@ def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Va
         value = value.bare
         if value.const is not None:
             continue
-        if _division_of(value) is not None:
-            yield value, choices
+        if (division := _division_of(value)) is not None:
+            yield value, division, choices
         elif value not in seen:
             seen.add(value)
             if value.op == "select":
@@ -56,19 +62,24 @@ def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Va
                 pending += ((arg, choices) for arg in value.args[: 1 if value.op == "ceildiv" else 2])
 
 
-def _division_of(remainder: Value) -> tuple[Polynomial, Polynomial] | None:
-    """The `total` and `tile` of `total % tile`, or of `total & (tile - 1)`."""
+def _division_of(remainder: Value) -> _Division | None:
+    """The `total` and `tile` of `total % tile`, `total - total / tile * tile` or `total & (tile - 1)`."""
     if remainder.op == "%":
-        return remainder.args[0].polynomial, remainder.args[1].polynomial
+        return _Division(remainder.args[0].polynomial, remainder.args[1].polynomial)
+    if remainder.op == "-" and remainder.args[1].bare.op == "*":
+        total, whole = (arg.polynomial for arg in remainder.args)
+        quotient = next((atom for atom in whole.atoms() if atom.op == "/" and atom.operands[0] == total), None)
+        if quotient is not None and whole == Polynomial.of(quotient) * quotient.operands[1]:
+            return _Division(*quotient.operands)
     low_bits = remainder.args[1].integer if remainder.op == "&" else None
     if low_bits and not low_bits & (low_bits + 1):
-        return remainder.args[0].polynomial, Polynomial.of(low_bits + 1)
+        return _Division(remainder.args[0].polynomial, Polynomial.of(low_bits + 1))
     return None
 
 
-def _tiles_in(polynomial: Polynomial, remainder: Value) -> Polynomial | None:
+def _tiles_in(polynomial: Polynomial, division: _Division) -> Polynomial | None:
     """The rounded-up count of tiles that goes with a remainder, if the polynomial is made of it."""
-    total, tile = _division_of(remainder) or (Polynomial.of(0), Polynomial.of(0))
+    total, tile = division
     for atom in polynomial.atoms():
         if atom.op == "ceildiv" and atom.operands == (total, tile):
             return Polynomial.of(atom)
@@ -77,11 +88,17 @@ def _tiles_in(polynomial: Polynomial, remainder: Value) -> Polynomial | None:
     return None
 
 
-def _last_pass_test(remainder: Value, conditions: Iterable[Value]) -> Value | None:
+def _last_pass_test(division: _Division, conditions: Iterable[Value], op: Op) -> Value | None:
+    total, tile = division
+    overhangs = [(loop.iteration.polynomial + 1) * tile - total for loop in op.loops]
     for test in (part for condition in conditions for part in _comparisons(condition)):
+        fact = fact_of(test)
+        # `offset + tile >= total` takes a whole last tile for the tail too, where `>` would not.
+        if fact.op == "<" and any(fact.difference in (overhang, overhang * -1 - 1) for overhang in overhangs):
+            return test
         left, right = (arg.polynomial for arg in test.args)
         for difference in (left - right, right - left):
-            tiles = _tiles_in(difference, remainder)
+            tiles = _tiles_in(difference, division)
             if tiles is not None and (difference - tiles).constant is None:
                 return test
     return None
@@ -95,16 +112,16 @@ def _comparisons(condition: Value) -> Iterator[Value]:
         yield from (part for arg in test.args for part in _comparisons(arg))
 
 
-def _earlier_passes(remainder: Value, op: Op, loops: Iterable[Loop]) -> Value | None:
+def _earlier_passes(division: _Division, op: Op, loops: Iterable[Loop]) -> Value | None:
     for loop in loops:
         if loop.trips is not None and loop.order < op.order and not op.is_inside(loop):
-            tiles = _tiles_in(loop.trips.polynomial, remainder)
+            tiles = _tiles_in(loop.trips.polynomial, division)
             if tiles is not None and loop.trips.polynomial == tiles - 1:
                 return loop.trips
     return None
 
 
-def _tested_remainders(kernel: Kernel) -> set[object]:
+def _tested_remainders(kernel: Kernel) -> set[_Division | None]:
     """Every remainder that some condition looks at."""
     pending = [branch.condition for branch in kernel.branches]
     conditions = list(pending)
@@ -112,7 +129,8 @@ def _tested_remainders(kernel: Kernel) -> set[object]:
     pending += (length for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE) for length in _lengths(op))
     conditions += (value.args[0] for value in walk_all(pending) if value.op == "select")
     sides = (side for condition in conditions for side in _tested_values(condition))
-    return {_division_of(atom.value) for side in sides for atom in side.polynomial.atoms()}
+    parts = (part for side in sides for part in (side, *(atom.value for atom in side.polynomial.atoms())))
+    return set(map(_division_of, parts))
 
 
 def _tested_values(condition: Value) -> Iterator[Value]:

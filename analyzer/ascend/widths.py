@@ -141,7 +141,7 @@ class _Sizes:
         for atom in list(factors):
             extent = self._trips.get(atom.value)
             for quotient in extent.polynomial.atoms() if extent is not None else [atom]:
-                if quotient.op in _QUOTIENTS and len(quotient.operands) == 2:
+                if quotient.op in _QUOTIENTS and all(part.value.bits != 64 for part in quotient.operands[0].atoms()):
                     divisors = set(quotient.operands[1].atoms())
                     is_shared_out = extent is None and bool(divisors)
                     factors = [

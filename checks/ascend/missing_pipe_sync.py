@@ -40,7 +40,8 @@ __global__ __aicore__ void fill(GM_ADDR dst)
 ## Not reported
 - Accesses that some path orders: in a helper, through a third pipe, by `PIPE_ALL`, or by a flag set a pass ahead.
 - Accesses whose addresses are not known to meet, or that lie under unrelated conditions.
-- Anything across a call that cannot be followed, or a library routine such as `ReduceSum` that may synchronise inside.
+- Anything across a call that cannot be followed, and the results of routines such as `ReduceSum`, which wait for their
+  own vector work on some chips.
 - `GetValue` and `SetValue`, for which the compiler adds the events, unless the build turns that off: with
   `--cce-auto-sync=off` in a nearby `CMakeLists.txt`, or `"auto_sync": false` for the operator in
   `scripts/kernel/binary_config/ascendc_config.json`.

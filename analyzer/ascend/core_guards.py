@@ -24,8 +24,8 @@ _COUNT_WORDS = frozenset(
 
 class LooseGuard(NamedTuple):
     node: syntax.Binary
-    """The comparison that lets core number `count` through."""
-    count: syntax.Expr
+    """The comparison that lets core number `limit` through."""
+    limit: syntax.Expr
 
     @property
     def strict_operator(self) -> str:

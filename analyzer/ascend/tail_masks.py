@@ -25,13 +25,13 @@ class Countdown(NamedTuple):
 
     maker: Op
     loop: Loop
-    count: Carried
+    counter: Carried
     lanes: Polynomial
     """What one pass takes off the count."""
 
     @property
     def start(self) -> Value:
-        return self.count.args[0]
+        return self.counter.args[0]
 
     @property
     def may_end_short(self) -> bool:
@@ -186,7 +186,7 @@ def _ending_short(maker: Op, kernel: Kernel) -> Countdown | None:
     count = maker.args[0] if maker.name == "UpdateMask" and maker.args else None
     if isinstance(count, Value) and count.op == "after":
         for earlier in countdowns(kernel):
-            if earlier.count.following is count.args[1] and earlier.loop.trips is not None:
+            if earlier.counter.following is count.args[1] and earlier.loop.trips is not None:
                 return earlier._replace(maker=maker)
     countdown = _countdown(maker)
     return countdown if countdown is not None and countdown.may_end_short else None

@@ -48,7 +48,7 @@ def check(unit: Unit) -> Iterator[Finding]:
     for guard in (guard for kernel in unit.kernels for guard in loose_guards(kernel)):
         yield Finding(
             guard.node.span,
-            f"core number `{guard.count.text}` passes this guard, though indices start at 0",
+            f"core number `{guard.limit.text}` passes this guard, though indices start at 0",
             help=f"compare with `{guard.strict_operator}`",
             subject=guard,
         )

@@ -53,7 +53,7 @@ from kernlint.checks.registry import Group, rule
 @rule("stale-mask-counter", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
     for countdown, outer in (found for kernel in unit.kernels for found in stale_counters(kernel)):
-        name = countdown.count.name
+        name = countdown.counter.name
         if span := countdown.maker.span_of_fault(unit.source.path, outer):
             yield Finding(
                 span,

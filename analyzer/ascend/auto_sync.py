@@ -27,7 +27,9 @@ def is_auto_sync_off(unit: Unit) -> bool:
     if host is None or _read(project, project.root / _OPERATOR_TABLE) is None:
         return False
     table = project.derived(project.root / _OPERATOR_TABLE, "ascend.auto-sync", _entries_by_operator)
-    chips = [unit.target.name] if unit.target else registered_chips(path, project)
+    chips = registered_chips(path, project)
+    if unit.target is not None and (unit.target.name in chips or not chips):
+        chips = [unit.target.name]
     entries = table.get(_plain(host.parent.name), ())
     return bool(chips) and all(any(_turns_it_off(entry, chip) for entry in entries) for chip in chips)
 

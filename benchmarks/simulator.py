@@ -4,6 +4,7 @@ python benchmarks/simulator.py [--rounds 7] [--large PROGRAM]
 
 Builds and runs a small kernel that is not in the cache, in turn with a plain C++ file that includes <iostream> and
 <vector>. `--large` also runs a big program once, for its time and memory. Exits 1 if a limit is missed.
+Limits apply to CPU time: each step uses one core, and wall time grows with whatever else the machine is doing.
 """
 
 import argparse
@@ -93,7 +94,7 @@ def large_program(path: Path) -> bool:
     cost = measure(lambda: runs.append(simulate(path)))
     peak, cores = runs[0].peak_memory_bytes, max(kernel.cores for kernel in runs[0].kernels)
     print(f"{path.name} on {cores} cores: {cost.wall:.1f} s wall, {cost.cpu:.1f} s CPU, {peak / 1e9:.2f} GB")
-    return cost.wall < LARGE_SECONDS_LIMIT and peak < LARGE_BYTES_LIMIT
+    return cost.cpu < LARGE_SECONDS_LIMIT and peak < LARGE_BYTES_LIMIT
 
 
 def main() -> int:

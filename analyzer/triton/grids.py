@@ -20,7 +20,7 @@ LIMIT = 65535
 _LARGE_BUT_ORDINARY = {Kind.ELEMENTS: 2**27, Kind.ROWS: 2**17, Kind.TOKENS: 2**17, Kind.BATCH: 1}
 """The tokens are those of a whole batch, so its size adds nothing."""
 _FLATTENED_BATCH = 2**13
-_REQUESTS = frozenset({"cu", "req", "reqs", "requests", "seqs", "sequences"})
+_REQUESTS = frozenset({"cu", "lens", "seqlens", "req", "reqs", "requests", "seqs", "sequences"})
 _VOCABULARY = 2**18
 _OTHER_SIZE = 16
 _UNKNOWN_TILE = 4096
@@ -84,6 +84,12 @@ class _Estimate:
 
     def _ordinary(self, count: Count) -> int:
         place = dimension(count.value)
+        if place and count.kind == Kind.ROWS and words(place[0].name) & {"ssm", "conv"}:
+            # Recurrent state has a row for each request.
+            return 1
+        # By PyTorch's convention a leading `N` is the batch.
+        if count.kind == Kind.ROWS and place and (count.value.name == "N" or not is_flat(place[0])):
+            return 1
         if count.kind == Kind.ELEMENTS and count.value.args[0].op == Op.ITEM:
             return _LARGE_BUT_ORDINARY[Kind.ROWS]
         # Serving code flattens its requests, so the "batch" of a matrix may well be tokens.
@@ -111,6 +117,11 @@ class _Estimate:
             return math.ceil(size / tile) if size and tile else None
         sizes = [self.of(argument) for argument in (args[1:] if op == Op.CHOICE else args)]
         known = [size for size in sizes if size is not None]
+        if op == "-" and args[1].number == 1 and own_count(args[0]):
+            # One less than the length of a table of offsets: the number of requests.
+            return 1
+        if op == Op.ITEM and args[0].op == Op.EXTERN:
+            return sizes[0]
         if op in ("+", "-", "*"):
             return fold(op, *sizes)
         if op in ("minimum", "maximum", Op.CHOICE, "int", "ceil", "next_power_of_2"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import io
 import re
+import sys
 import tokenize
 import warnings
 from bisect import bisect_left
@@ -20,6 +21,7 @@ _STRING_OR_COMMENT = re.compile(
     re.DOTALL,
 )
 _CALL_BACKWARDS = re.compile(rb"\((\w+)")
+_PARSER_RECURSION_LIMIT = 4000
 _COMPOUND = (ast.If, ast.For, ast.While, ast.With, ast.Try, ast.Match)
 
 
@@ -157,6 +159,9 @@ class Module:
 
 
 def _parse(source: Source) -> ast.Module:
+    # The parser recurses in C as far as this limit allows, and the C++ model raises it past what the stack holds.
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(min(limit, _PARSER_RECURSION_LIMIT))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -169,3 +174,5 @@ def _parse(source: Source) -> ast.Module:
         raise SourceError("the code is nested too deeply to parse") from None
     except ValueError as error:
         raise SourceError(f"invalid Python: {error}") from None
+    finally:
+        sys.setrecursionlimit(max(limit, sys.getrecursionlimit()))

@@ -10,7 +10,7 @@ from kernlint.analyzer.triton.accesses import Access, is_block_pointer
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.lanes import lanes
 from kernlint.analyzer.triton.sizes import is_stride, words
-from kernlint.analyzer.triton.values import From, Op, Value, bare, inputs, operands, reachable
+from kernlint.analyzer.triton.values import From, Op, Value, arithmetic_inputs, bare, operands, reachable
 from kernlint.analyzer.triton.widths import INT32_MAX, Ranges, Widths
 
 _ADDITIVE = frozenset({"+", "-", Op.VIEW, Op.CARRIED, Op.RESULT})
@@ -42,6 +42,8 @@ class NarrowProduct:
 def narrow_products(kernel: Kernel, risks: Container[Risk]) -> list[NarrowProduct]:
     search = _Search(kernel, risks)
     for access in filter(search.may_concern, kernel.accesses):
+        if _tests_the_range([test for test, _ in access.site.conditions]):
+            continue
         pointer = access.pointer
         while is_block_pointer(pointer) and pointer.args:
             pointer = pointer.argument(0, "base") or pointer.args[0]
@@ -51,12 +53,14 @@ def narrow_products(kernel: Kernel, risks: Container[Risk]) -> list[NarrowProduc
 
 def _is_kept_small(kernel: Kernel) -> bool:
     """Whether every launch comes after a test against the range of 32 bits."""
+    return bool(kernel.launches) and all(_tests_the_range(launch.checks) for launch in kernel.launches)
 
-    def tests_the_range(value: Value) -> bool:
-        return value.number in (INT32_MAX, INT32_MAX + 1) or (value.op == Op.EXTERN and "int32" in value.data)
 
-    checks = [launch.checks for launch in kernel.launches]
-    return bool(checks) and all(any(map(tests_the_range, inputs(*tests))) for tests in checks)
+def _tests_the_range(tests: list[Value]) -> bool:
+    return any(
+        value.number in (INT32_MAX, INT32_MAX + 1) or (value.op == Op.EXTERN and "int32" in value.data)
+        for value in arithmetic_inputs(*tests)
+    )
 
 
 def _known_ranges(kernel: Kernel) -> list[Ranges]:
@@ -127,7 +131,7 @@ class _Search:
         loaded = next((index for index in indices if _grows_with(index, (Op.LOAD,))), None)
         if largest > INT32_MAX:
             risk = Risk.KNOWN_LARGE
-        elif largest:
+        elif largest or (cast and not loaded and self._counts_rows(scales)):
             return
         elif cast and (any(map(self._is_stride, scales)) or (not scaled and self._spans_a_tensor(growing, scales))):
             risk = Risk.LATE_CAST
@@ -145,6 +149,11 @@ class _Search:
         if any((ranges.largest(scale) or 0) > INT32_MAX for scale in scales):
             return None
         return ranges.largest(product)
+
+    def _counts_rows(self, scales: list[Value]) -> bool:
+        """In a kernel that is given strides, one plain size steps through a small tensor of per-row statistics."""
+        is_size = len(scales) == 1 and scales[0].origin == From.ARGUMENT and not is_stride(scales[0])
+        return is_size and any(map(is_stride, self.kernel.parameters.values()))
 
     def _spans_a_tensor(self, indices: list[Value], scales: list[Value]) -> bool:
         """Whether this is the flat index of a one-dimensional grid, rather than a row or column number."""

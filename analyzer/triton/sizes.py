@@ -27,6 +27,7 @@ _FIXED_WORDS = frozenset(
 )
 _NOT_A_COUNT = frozenset({"id", "ids", "idx", "index", "indices", "cu", "offset", "per", "ptr", "is", "has", "use"})
 _FIXED_LETTERS = frozenset("CDEHKVWcdehkvw")
+_PER_SEQUENCE = frozenset({"cu", "lens", "seqlens"})
 _WEIGHTS = frozenset({"w", "W", "b", "B", "mat2"})
 _MAX_CALLER_DEPTH = 2
 
@@ -104,6 +105,9 @@ def ceiling_division(value: Value) -> tuple[Value, Value] | None:
 
 def is_flat(tensor: Value) -> bool:
     """No third dimension is ever asked for. Then the first counts rows or tokens, and not sequences in a batch."""
+    made = tensor.args[0] if tensor.callee == "contiguous" and tensor.args else tensor
+    if made.callee in ("reshape", "view") and len(made.args) > 3:
+        return False
     shapes = [user for user in tensor.users if user.op == Op.ATTRIBUTE and user.data == "shape"]
     return not any((user.args[-1].number or 0) >= 2 for shape in shapes for user in shape.users if user.op == Op.ITEM)
 
@@ -140,8 +144,7 @@ def own_count(value: Value) -> Count | None:
         measured = kind_named(value.data)
     if measured is None or (not named and (names_a_model_constant(tensor.name) or tensor.name in _WEIGHTS)):
         return None
-    # `cu_seqlens` has an entry for each sequence.
-    return Count(Kind.BATCH if "cu" in words(tensor.name) else named or measured, value)
+    return Count(Kind.BATCH if words(tensor.name) & _PER_SEQUENCE else named or measured, value)
 
 
 class Sizes:

@@ -15,12 +15,17 @@ from kernlint.fixers.registry import Refusal
 if TYPE_CHECKING:
     import libcst as cst
 
+_LONGEST_EXPRESSION = 8000
+"""In bytes. libcst's parser crashes on a sum of about 10,000 terms."""
+
 
 def rewrite(module: Module, node: Located, change: Callable[[cst.BaseExpression], cst.BaseExpression]) -> Edit:
     """Only the expression is parsed: a whole file takes libcst a thousand times as long."""
     import libcst as cst
 
     span = module.span(node)
+    if span.end - span.start > _LONGEST_EXPRESSION:
+        raise Refusal("the expression is too long to rewrite")
     newline = module.source.newline_at(span.start)
     config = cst.PartialParserConfig(default_newline=newline)
     try:

@@ -14,6 +14,15 @@ from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.triton import analyze, neighbours
 
 
+@pytest.fixture(autouse=True)
+def default_recursion_limit():
+    """Analysing C++ raises the limit, and what counts as too deep moves with it."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(1000)
+    yield
+    sys.setrecursionlimit(limit)
+
+
 def model_of(root, text, name="kernel.py"):
     write_tree(root, {name: text})
     project = Project(root)
@@ -127,6 +136,13 @@ def test_a_kernel_too_deep_to_follow_is_skipped_alone(tmp_path):
     model = model_of(tmp_path, IMPORTS + UNMASKED + deep)
     assert [kernel.name for kernel in model.kernels] == ["add"]
     assert [span.line for span in model.unparsed] == [10]
+
+
+def test_a_raised_recursion_limit_does_not_let_the_parser_overflow_the_stack(tmp_path):
+    sys.setrecursionlimit(50_000)
+    with pytest.raises(SourceError, match="nested too deeply"):
+        model_of(tmp_path, IMPORTS + UNMASKED + "x = 1" + "+1" * 300_000)
+    assert sys.getrecursionlimit() == 50_000
 
 
 def test_long_chains_and_recursion_are_cut(tmp_path):

@@ -17,6 +17,7 @@ _ASSIGNMENT = re.compile(rb"\b(?:set_(\w+)\s*\(|(\w+)\s*[-+*/]?=(?!=))([^;{}]*);
 _UB_SIZE = re.compile(rb"(?i)ub_?(?:size|bytes|limit|platform|mem)|CoreMemSize|(?:avail|usable)\w*ub")
 # Not the objects and functions through which a value is reached: nearly everything comes from the same few.
 _WORD = re.compile(rb"\b(get_\w+|[A-Za-z_]\w*+(?!\s*(?:[.(<]|->|::)))")
+_NEW_CHIP = re.compile(r"arch35|regbase")
 _PLAIN_WORD = re.compile(rb"(?:set|get)_|_+$")
 
 _Assignments = dict[bytes, list[tuple[Span, bytes]]]
@@ -80,8 +81,11 @@ def _may_tile(path: Path) -> bool:
 def _assignments(unit: Unit) -> Iterable[tuple[Span, bytes, bytes]]:
     host, own = host_folder(unit.source.path), unit.source.path
     found = [own] if host is None else [path for path in sorted(host.rglob("*")) if _may_tile(path.relative_to(host))]
+    # An operator's tiling for the 950 is apart from that for earlier chips, and reuses its names.
+    is_new = bool(_NEW_CHIP.search("/".join(own.parts[-2:])))
+    found = [path for path in found if bool(_NEW_CHIP.search("/".join(path.parts[-2:]))) == is_new] or found
     device = [function.extent for function in unit.functions]
-    # The tiling for the same chip and variant as the kernel comes first.
+    # The tiling for the same variant as the kernel comes first.
     words = set(re.split(r"[\W_]+", "/".join(own.parts[-2:])))
     for path in sorted(found, key=lambda path: -len(words & set(re.split(r"[\W_]+", "/".join(path.parts[-2:]))))):
         try:

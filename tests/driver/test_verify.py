@@ -14,10 +14,16 @@ SUMS = edited(
 )
 
 
-def verify(tmp_path, original, *edits, flags=()):
-    program(tmp_path, original, "old.asc")
-    program(tmp_path, edited(original, *edits), "new.asc")
-    return verdict("old.asc", "new.asc", *flags, cwd=tmp_path)
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Builds are cached by path and content, so tests that share a folder share them."""
+    return tmp_path_factory.mktemp("verify")
+
+
+def verify(folder, original, *edits, flags=()):
+    program(folder, original, "old.asc")
+    program(folder, edited(original, *edits), "new.asc")
+    return verdict("old.asc", "new.asc", *flags, cwd=folder)
 
 
 def verdict(*arguments, **options):
@@ -60,35 +66,35 @@ def test_no_changed_token_is_no_gain_without_a_compiler(tmp_path):
     assert verdict("old.asc", "new.asc", cwd=tmp_path, env={"PATH": ""})["verdict"] == "no-gain"
 
 
-def test_right_but_no_faster(tmp_path):
-    assert verify(tmp_path, SHORT, (MULS, "Muls(y, x, 2.0f + 2.0f, count);"))["verdict"] == "no-gain"
+def test_right_but_no_faster(folder):
+    assert verify(folder, SHORT, (MULS, "Muls(y, x, 2.0f + 2.0f, count);"))["verdict"] == "no-gain"
 
 
-def test_growth_needs_a_proven_fit(tmp_path):
+def test_growth_needs_a_proven_fit(folder):
     original = edited(HOST_TILED, ONE_SHAPE)
-    result = verify(tmp_path, original, DOUBLED)
+    result = verify(folder, original, DOUBLED)
     assert result["verdict"] == "unverified"
     assert "takes more UB" in result["reason"]
-    assert verify(tmp_path, original, DOUBLED, flags=("--config", "bounds = { tile = 4096 }"))["verdict"] == "verified"
+    assert verify(folder, original, DOUBLED, flags=("--config", "bounds = { tile = 4096 }"))["verdict"] == "verified"
 
 
 @pytest.mark.parametrize(("needed", "expected"), [("16 * tile_ + 128", "verified"), ("8 * tile_", "unverified")])
-def test_a_guard_written_by_hand_must_cover_every_buffer(needed, expected, tmp_path):
+def test_a_guard_written_by_hand_must_cover_every_buffer(needed, expected, folder):
     guard = after("tile_ = tile;", f"const uint8_t buffers = {needed} > 248 * 1024 ? 1 : 2;")
-    result = verify(tmp_path, edited(HOST_TILED, ONE_SHAPE), guard, ("Queue_, 1,", "Queue_, buffers,"))
+    result = verify(folder, edited(HOST_TILED, ONE_SHAPE), guard, ("Queue_, 1,", "Queue_, buffers,"))
     assert result["verdict"] == expected
 
 
-def test_a_statement_that_never_runs_is_unverified(tmp_path):
-    result = verify(tmp_path, SHORT, DOUBLED, before(MULS, "if (length_ > 5000000) count -= 1;"))
+def test_a_statement_that_never_runs_is_unverified(folder):
+    result = verify(folder, SHORT, DOUBLED, before(MULS, "if (length_ > 5000000) count -= 1;"))
     assert result["verdict"] == "unverified"
     assert "no launch reaches new.asc" in result["reason"]
 
 
-def test_a_faulty_original_verifies_only_its_repair(tmp_path):
+def test_a_faulty_original_verifies_only_its_repair(folder):
     faulty = edited(SHORT, ("1, TILE * sizeof", "1, TILE / 2 * sizeof"))
-    assert verify(tmp_path, faulty, DOUBLED)["verdict"] == "unverified"
-    assert verify(tmp_path, faulty, ("TILE / 2 * sizeof", "TILE * sizeof"))["verdict"] == "verified"
+    assert verify(folder, faulty, DOUBLED)["verdict"] == "unverified"
+    assert verify(folder, faulty, ("TILE / 2 * sizeof", "TILE * sizeof"))["verdict"] == "verified"
 
 
 BACKWARDS = [
@@ -98,19 +104,19 @@ BACKWARDS = [
 ]  # fmt: skip
 
 
-def test_reordered_sums_pass_within_their_bound_unless_exact_floats_is_set(tmp_path):
-    result = verify(tmp_path, SUMS, *BACKWARDS)
+def test_reordered_sums_pass_within_their_bound_unless_exact_floats_is_set(folder):
+    result = verify(folder, SUMS, *BACKWARDS)
     assert result["verdict"] == "no-gain"
     assert any("low bits" in note for note in result["notes"])
-    assert verify(tmp_path, SUMS, *BACKWARDS, flags=("--config", "exact-floats = true"))["verdict"] == "refuted"
+    assert verify(folder, SUMS, *BACKWARDS, flags=("--config", "exact-floats = true"))["verdict"] == "refuted"
 
 
-def test_the_bound_does_not_hide_a_small_start_value(tmp_path):
-    assert verify(tmp_path, SUMS, ("Duplicate(acc, 0.0f)", "Duplicate(acc, 1e-5f)"))["verdict"] == "refuted"
+def test_the_bound_does_not_hide_a_small_start_value(folder):
+    assert verify(folder, SUMS, ("Duplicate(acc, 0.0f)", "Duplicate(acc, 1e-5f)"))["verdict"] == "refuted"
 
 
-def test_code_that_only_the_host_compiler_accepts_is_refuted(tmp_path):
-    result = verify(tmp_path, SUMS, ("for (uint16_t c = 0;", "for (uint32_t c = 0;"))
+def test_code_that_only_the_host_compiler_accepts_is_refuted(folder):
+    result = verify(folder, SUMS, ("for (uint16_t c = 0;", "for (uint32_t c = 0;"))
     assert result["verdict"] == "refuted"
     assert "uint16_t" in result["reason"]
 
@@ -126,21 +132,22 @@ pathlib.Path(profile, "summary.json").write_text(json.dumps(tree))
 
 
 @pytest.mark.parametrize(("cycles", "expected"), [("50000", "verified"), ("99000", "no-gain"), ("oops", "unverified")])
-def test_the_judge_command_decides_the_gain(cycles, expected, tmp_path):
-    (tmp_path / "judge.py").write_text(STAND_IN)
+def test_the_judge_command_decides_the_gain(cycles, expected, folder):
+    (folder / "judge.py").write_text(STAND_IN)
     template = FIXTURES / "profiles" / "synthetic_summary.json"
     command = [sys.executable, "judge.py", "{file}", "{profile}", str(template), cycles]
-    (tmp_path / "kernlint.toml").write_text(f"judge-command = {json.dumps(command)}\n")
-    result = verify(tmp_path, SHORT, DOUBLED, flags=["--vendor-judge"])
+    result = verify(
+        folder, SHORT, DOUBLED, flags=("--vendor-judge", "--config", f"judge-command = {json.dumps(command)}")
+    )
     assert result["verdict"] == expected
     assert "judge command" in result["reason"]
-    assert (tmp_path / "old.asc").read_text() == SHORT
+    assert (folder / "old.asc").read_text() == SHORT
 
 
-def test_the_judge_command_runs_only_when_asked(tmp_path):
-    (tmp_path / "kernlint.toml").write_text(f"judge-command = {json.dumps(['touch', str(tmp_path / 'ran')])}\n")
-    assert verify(tmp_path, SHORT, DOUBLED)["verdict"] == "verified"
-    assert not (tmp_path / "ran").exists()
+def test_the_judge_command_runs_only_when_asked(folder):
+    flags = ("--config", f"judge-command = {json.dumps(['touch', str(folder / 'ran')])}")
+    assert verify(folder, SHORT, DOUBLED, flags=flags)["verdict"] == "verified"
+    assert not (folder / "ran").exists()
 
 
 @pytest.mark.parametrize(

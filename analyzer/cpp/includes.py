@@ -40,7 +40,11 @@ def resolve_include(
     candidates = [path for path in namesakes if path.parts[-len(parts) :] == parts]
     if not candidates and name.startswith(".."):
         # Build systems copy sibling operators side by side, without their `op_kernel` folders.
-        candidates = [path for path in namesakes if set(parts) <= set(path.parts)] or namesakes[: len(namesakes) == 1]
+        candidates = (
+            [path for path in namesakes if path.parts[-len(parts) - 1 :] == (parts[0], "op_kernel", *parts[1:])]
+            or [path for path in namesakes if set(parts) <= set(path.parts)]
+            or namesakes[: len(namesakes) == 1]
+        )
     if "op_kernel" in includer.parts:
         # An operator's host code often has a header of the same name.
         candidates = [path for path in candidates if "op_host" not in path.parts] or candidates

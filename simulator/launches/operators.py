@@ -85,9 +85,9 @@ class Operator:
 
     def tiling_header(self, project: Project) -> Path | None:
         """The test's own definition of the tiling data, or the one that a family of operators shares."""
-        own = self.folder / TESTS / f"{self.folder.name}_tiling_def.h"
-        if project.exists(own):
-            return own
+        for prefix in ("", "test_"):
+            if project.exists(own := self.folder / TESTS / f"{prefix}{self.folder.name}_tiling_def.h"):
+                return own
         family = self.folder.parent
         if family.name != "foreach":
             return None

@@ -163,7 +163,7 @@ class Passes:
         return name
 
     def _spelled(self, name: str) -> str:
-        """A name of the register API as the function writes it. Unlike `Add`, these are not found by their arguments."""
+        """A name of the register API as the function writes it. Unlike `Add`, its arguments do not find it."""
         site = self.site
         function = site.file.code[site.function.start : site.function.extent.end]
         if written := re.search(rb"\b(?:\w+::)*%b\b" % name.encode(), function):

@@ -56,7 +56,9 @@ def with_programs(alone: Evidence, program: Judge, change: Change, path: Path) -
         except LaunchError:
             origins = set()
     if origins != {Origin.UNIT_TEST} or change.options.judge_command or alone.verdict is Verdict.UNVERIFIED:
-        return merged(program(change), alone)
+        whole = program(change)
+        nothing_ran = not origins and whole.verdict is Verdict.UNVERIFIED and not whole.binding
+        return replace(alone, inputs=(*alone.inputs, *whole.inputs)) if nothing_ran else merged(whole, alone)
     alone = replace(alone, inputs=(*alone.inputs, *reads))
     if alone.verdict is Verdict.NO_GAIN:
         return alone

@@ -109,11 +109,14 @@ class Stream:
         return bool(stores) and all(any(set(wait.guards) <= set(op.guards) for wait in waits) for op in stores)
 
     def _waits_for_its_result(self) -> bool:
-        """A pass that ends with the scalar unit reading what the vector unit computed leaves nothing in flight."""
-        work = self.loop.ops(Kind.COMPUTE, Kind.REGISTER, Kind.STORE)
-        results = {ref.memory for op in work if op.kind is not Kind.STORE for ref in op.writes}
-        last_reads = (op for op in self.in_every_pass(Kind.GET_VALUE) if work and op.order > work[-1].order)
-        return any(ref.memory in results for op in last_reads for ref in op.reads)
+        """If the scalar unit waits for the last of a pass's vector work, it issues the next load too late."""
+        work = self.loop.ops(Kind.COMPUTE, Kind.REGISTER)
+        if not work or self.copy.kind is Kind.STORE:
+            return False
+        results = {ref.memory for op in work for ref in op.writes}
+        reads = [op for op in self.in_every_pass(Kind.GET_VALUE) if any(ref.memory in results for ref in op.reads)]
+        waits = [op for op in self.in_every_pass(Kind.WAIT_FLAG) if op.event == ("V", "S")]
+        return any(op.order > work[-1].order for op in (*reads, *waits))
 
 
 def streams_of(kernel: Kernel) -> list[Stream]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import Kind, Pipe
 from kernlint.analyzer.ascend.objects import Cell, Held, Object, Ref
@@ -14,6 +15,19 @@ from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.cpp.values import Carried, Value
 from kernlint.analyzer.source import Span
+
+
+class _Surroundings(NamedTuple):
+    """Worked out once for a region, and shared by all its events."""
+
+    regions: tuple[Region, ...]
+    loops: list[Loop]
+    guards: list[Arm]
+    call: Call | None
+    vector_region: Region | None
+
+
+_NOWHERE = _Surroundings((), [], [], None, None)
 
 
 class Event:
@@ -34,35 +48,37 @@ class Event:
     def span(self) -> Span:
         return self.node.span
 
+    @property
+    def _around(self) -> _Surroundings:
+        parent = self.parent
+        return _NOWHERE if parent is None else parent.inside or parent.describe_inside()
+
     def ancestors(self) -> Iterator[Region]:
         """Innermost first."""
-        region = self.parent
-        while region is not None:
-            yield region
-            region = region.parent
+        return iter(self._around.regions)
 
     def is_inside(self, region: Region) -> bool:
-        return any(ancestor is region for ancestor in self.ancestors())
+        return region in self._around.regions
 
     @property
     def loops(self) -> list[Loop]:
         """The loops around it, through calls, innermost first."""
-        return [region for region in self.ancestors() if isinstance(region, Loop)]
+        return self._around.loops
 
     @property
     def guards(self) -> list[Arm]:
         """The undecided branch arms around it, innermost first. Earlier `Jump`s may skip it too."""
-        return [region for region in self.ancestors() if isinstance(region, Arm)]
+        return self._around.guards
 
     @property
     def call(self) -> Call | None:
         """The call of the function that it is written in."""
-        return next((region for region in self.ancestors() if isinstance(region, Call)), None)
+        return self._around.call
 
     @property
     def vector_region(self) -> Region | None:
         """The `__VEC_SCOPE__` block or `__simd_vf__` call around it."""
-        return next((region for region in self.ancestors() if region.is_vector), None)
+        return self._around.vector_region
 
     def span_in(self, path: Path) -> Span | None:
         """Its own span if it lies in that file, or else the span of the nearest call there that leads to it."""
@@ -79,24 +95,41 @@ class Event:
 class Region(Event):
     """Events in order. Used as it stands for the root, a `__VEC_SCOPE__` block, and `do … while (0)`."""
 
-    __slots__ = ("events", "is_vector")
+    __slots__ = ("_all", "_ops", "events", "inside", "is_vector")
 
     def __init__(self, node: syntax.Node, is_vector: bool = False) -> None:
         super().__init__(node)
         self.events: list[Event] = []
         self.is_vector = is_vector
+        self.inside: _Surroundings | None = None
+        self._all: list[Event] | None = None
+        self._ops: list[Op] | None = None
+
+    def describe_inside(self) -> _Surroundings:
+        around = self._around
+        self.inside = _Surroundings(
+            (self, *around.regions),
+            [self, *around.loops] if isinstance(self, Loop) else around.loops,
+            [self, *around.guards] if isinstance(self, Arm) else around.guards,
+            self if isinstance(self, Call) else around.call,
+            self if self.is_vector else around.vector_region,
+        )
+        return self.inside
 
     def walk(self) -> Iterator[Event]:
-        """Everything inside, in program order."""
-        pending = self.events[::-1]
-        while pending:
-            event = pending.pop()
-            yield event
-            if isinstance(event, Region):
-                pending += event.events[::-1]
+        """Everything inside, in program order. The answer is kept, so ask only once the region is traced."""
+        if self._all is None:
+            self._all = []
+            for event in self.events:
+                self._all.append(event)
+                if isinstance(event, Region):
+                    self._all += event.walk()
+        return iter(self._all)
 
     def ops(self, *kinds: Kind) -> list[Op]:
-        return [event for event in self.walk() if isinstance(event, Op) and (not kinds or event.kind in kinds)]
+        if self._ops is None:
+            self._ops = [event for event in self.walk() if isinstance(event, Op)]
+        return [op for op in self._ops if op.kind in kinds] if kinds else self._ops.copy()
 
 
 class Call(Region):
@@ -240,7 +273,8 @@ class Op(Event):
     @property
     def modes(self) -> list[str]:
         """The names among its template arguments: `MERGING`, `MTE2_V`, `PIPE_ALL`, `SUM`, `float`."""
-        return [arg.bare.name if isinstance(arg, Value) else arg.name for arg in self.template_args]
+        args = self.template_args
+        return [arg.bare.name if isinstance(arg, Value) else arg.name for arg in args] if args else []
 
     @property
     def event(self) -> tuple[str, str] | None:

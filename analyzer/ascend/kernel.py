@@ -52,12 +52,14 @@ class Kernel:
         return [event for event in self.events if isinstance(event, Branch)]
 
     @cached_property
-    def _ops(self) -> list[Op]:
-        return [event for event in self.events if isinstance(event, Op)]
+    def _by_kinds(self) -> dict[tuple[Kind, ...], list[Op]]:
+        return {}
 
     def ops(self, *kinds: Kind) -> list[Op]:
         """Operations of these kinds, or all, in program order."""
-        return [op for op in self._ops if op.kind in kinds] if kinds else self._ops
+        if kinds not in self._by_kinds:
+            self._by_kinds[kinds] = self.root.ops(*kinds)
+        return self._by_kinds[kinds]
 
     @cached_property
     def allocations(self) -> list[Allocation]:
@@ -65,4 +67,4 @@ class Kernel:
 
     @cached_property
     def queues(self) -> list[Queue]:
-        return queues_of(self._ops, self.allocations)
+        return queues_of(self.ops(), self.allocations)

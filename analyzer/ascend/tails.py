@@ -31,7 +31,9 @@ def zero_tails(kernel: Kernel) -> Iterator[ZeroTail]:
     for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE):
         for remainder, division, choices in _remainders(_lengths(op), seen):
             tests = [*choices, *(arm.condition for arm in op.guards)]
-            last_pass = _last_pass_test(division, tests, op) or _earlier_passes(division, op, kernel.loops)
+            last_pass = _last_pass_test(division, tests, op)
+            if last_pass is None and not choices:
+                last_pass = _earlier_passes(division, op, kernel.loops)
             if last_pass is not None:
                 tested = _tested_remainders(kernel) if tested is None else tested
                 if division not in tested:
@@ -128,7 +130,7 @@ def _tested_remainders(kernel: Kernel) -> set[_Division | None]:
     pending += (loop.trips for loop in kernel.loops if loop.trips is not None)
     pending += (length for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE) for length in _lengths(op))
     conditions += (value.args[0] for value in walk_all(pending) if value.op == "select")
-    sides = (side for condition in conditions for side in _tested_values(condition))
+    sides = (side for condition in dict.fromkeys(conditions) for side in _tested_values(condition))
     parts = (part for side in sides for part in (side, *(atom.value for atom in side.polynomial.atoms())))
     return set(map(_division_of, parts))
 

@@ -58,6 +58,9 @@ class Tracer(Statements):
         return self.region
 
     def _argument(self, node: Expr) -> Argument:
+        if type(node) is Name and not node.scope and type(local := self.frame.names.get(node.name)) is Cell:
+            local.last_read = self.clock
+            return Argument(local.value, local)
         place = self.place(node)
         return Argument(self.read(place, node), place if isinstance(place, Cell) else None)
 
@@ -67,6 +70,8 @@ class Tracer(Statements):
             return self._call_method(node, self._argument(callee.base), callee.member)
         if not isinstance(callee, Name):
             return self._call_value(node, self.evaluate(callee))
+        if self._is_plain_vendor_call(callee):
+            return vendor_call(self, self._operation(node, callee, list(map(self._argument, written))), qualified=True)
         if callee.name in api.TRANSPARENT_CALLS and written:
             return self.evaluate(written[0])
         if callee.name in api.IGNORED_CALLS:
@@ -95,6 +100,12 @@ class Tracer(Statements):
             op.receiver = this
         return finish(self, op) if op.receiver or launched else vendor_call(self, op, _is_vendor_call(name))
 
+    def _is_plain_vendor_call(self, callee: Name) -> bool:
+        """A shortcut for most calls: a vendor's function whose name the project gives no other meaning."""
+        name = callee.name
+        is_free = name in api.KNOWN_FUNCTIONS and name not in self.frame.names and name not in self.symbols.macros
+        return is_free and not self.symbols.named(name)
+
     def _declare_tiling(self, node: syntax.Call, macro: str) -> None:
         names = [arg for arg in node.args if isinstance(arg, Name)]
         if macro == "GET_TILING_DATA_WITH_STRUCT" and len(names) > 1:
@@ -102,8 +113,8 @@ class Tracer(Statements):
             self.frame.names[name] = Cell(name, kind, self.fresh(kind, name, None), self.clock)
 
     def _operation(self, node: syntax.Call, name: Name, args: list[Argument]) -> Op:
-        op = Op(node, Kind.UNKNOWN, name.name, tuple(arg.value for arg in args))
-        op.cells, op.template_args = tuple(arg.cell for arg in args), self.template_arguments(name)
+        op = Op(node, Kind.UNKNOWN, name.name, tuple([arg.value for arg in args]))
+        op.cells, op.template_args = tuple([arg.cell for arg in args]), self.template_arguments(name)
         return op
 
     def _convert(self, node: syntax.Call, kind: Type) -> Held:

@@ -57,6 +57,9 @@ class Expressions(Names):
         raise NotImplementedError
 
     def evaluate(self, node: Expr) -> Held:
+        if type(node) is Name and not node.scope and type(local := self.frame.names.get(node.name)) is Cell:
+            local.last_read = self.clock  # By far the commonest case.
+            return local.value
         return self._evaluators.get(type(node), unknown)(node)
 
     def _read(self, node: Expr) -> Held:

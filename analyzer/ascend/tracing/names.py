@@ -116,6 +116,12 @@ class Names(State):
 
     def template_argument(self, node: Expr) -> Type | Value:
         if isinstance(node, Name):
+            if (
+                not node.scope
+                and type(bound := self.frame.names.get(node.name)) is Type
+                and not getattr(node, "pointer", 0)
+            ):
+                return bound
             if node.name in self._undeclared and (node.scope or node.name not in self.frame.names):
                 return self._undeclared[node.name]
             if node.name in ARITHMETIC or not self._names_a_value(node):

@@ -12,6 +12,7 @@ from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
 from kernlint.analyzer.cpp.values import CORE, ONE, OPAQUE, ZERO, Value, binary, constant, size_of, unknown
 
 _BLOCK = constant(api.BLOCK_BYTES)
+_NOTHING = unknown()
 _REGISTER_TYPES = {"mask": Type("MaskReg"), "address": Type("AddrReg")}
 
 
@@ -23,6 +24,9 @@ def arithmetic(meaning: str, left: Value, right: Value, node: syntax.Node | None
 
 def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
     """Complete and emit an operation that names no function of the project. Returns the call's value."""
+    if op.receiver is None and qualified and _has_register(op):
+        _register_operation(tracer, op)
+        return finish(tracer, op)
     result = _without_effect(tracer, op)
     if result is not None:
         return result
@@ -30,7 +34,7 @@ def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
         _method(tracer, op)
     elif op.name in api.SYNC_FUNCTIONS:
         op.kind = api.SYNC_FUNCTIONS[op.name]
-    elif op.name in api.REGISTER_MAKERS or op.name in ("LocalMemBar", "mem_bar") or (qualified and _has_register(op)):
+    elif op.name in api.REGISTER_MAKERS or op.name in ("LocalMemBar", "mem_bar"):
         _register_operation(tracer, op)
     elif op.name in api.COPY_FUNCTIONS and len(op.args) > 2:
         _copy(tracer, op)
@@ -45,7 +49,9 @@ def finish(tracer: Expressions, op: Op) -> Held:
     if op.kind is Kind.UNKNOWN:
         for held in (op.receiver, *op.args):
             tracer.escape(held)
-    if op.result is None:
+    if op.result is None and op.pipe is not None:
+        op.result = _NOTHING
+    elif op.result is None:
         scalars = tuple(arg for arg in op.args if isinstance(arg, Value))
         # Two fetches of one event give the same id; anything else may differ from call to call.
         if op.name == "FetchEventID":
@@ -57,7 +63,7 @@ def finish(tracer: Expressions, op: Op) -> Held:
 
 
 def _has_register(op: Op) -> bool:
-    return any(isinstance(arg, Object) and arg.is_register for arg in op.args)
+    return any(type(arg) is Object and arg.kind in api.REGISTER_KINDS for arg in op.args)
 
 
 def _element(op: Op, default: Type = UNKNOWN_TYPE) -> Type:
@@ -174,7 +180,7 @@ def _fields(tracer: Expressions, params: Object, names: tuple[str, ...]) -> dict
 def _register_operation(tracer: Expressions, op: Op) -> None:
     op.kind, op.pipe = Kind.REGISTER, Pipe.V
     args, spelling = op.args, op.spelling
-    registers = [arg for arg in args if isinstance(arg, Object) and arg.is_register]
+    registers = [arg for arg in args if type(arg) is Object and arg.kind in api.REGISTER_KINDS]
     pointers = [index for index, arg in enumerate(args) if isinstance(arg, Ref)]
     storing = bool(args) and not isinstance(args[0], Object)
     op.name = (

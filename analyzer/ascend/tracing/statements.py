@@ -25,7 +25,6 @@ class Statements(Expressions):
         self._carried_by: dict[syntax.Loop, dict[Cell | str, bool]] = {}
         self._assignments: dict[Function, frozenset[str]] = {}
         self._runners: dict[type, Callable[[Any], object]] = {
-            syntax.ExprStmt: lambda node: self.evaluate(node.expr),
             syntax.Declaration: self._declare,
             syntax.Block: self._block,
             syntax.If: self._if,
@@ -38,6 +37,9 @@ class Statements(Expressions):
     def run(self, node: Stmt) -> bool:
         """Whether control goes on to the next statement."""
         self.tick()
+        if type(node) is syntax.ExprStmt:
+            self.evaluate(node.expr)
+            return True
         return self._runners[type(node)](node) is not False
 
     def _alias(self, node: syntax.Alias) -> None:

@@ -40,8 +40,10 @@ def settled(ref: Ref) -> Ref:
     owned = [each for each in ref.memory.alternatives if each.owner is not None]
     if len(owned) != 1:
         return ref
-    arms = ref.offset.args[1:] if ref.offset.op == "select" else ()
-    return Ref(owned[0], next((arm for arm in arms if arm.const == 0), ref.offset), ref.element)
+    offset, alternatives = ref.offset, ref.memory.alternatives
+    if offset.op == "select" and len(alternatives) == 2:
+        offset = offset.args[1 + alternatives.index(owned[0])]
+    return Ref(owned[0], offset, ref.element)
 
 
 def hand_over(op: Op) -> tuple[str, str] | None:

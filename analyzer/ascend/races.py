@@ -68,7 +68,10 @@ class _Replay:
         self._slots: dict[Memory, Slot | None] = {}
         self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
         self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
-        self._buffer_counts = {allocation.buffer: allocation.count.integer for allocation in kernel.allocations}
+        self._buffer_counts: dict[Object, int] = {}
+        for allocation in kernel.allocations:
+            count = allocation.count.integer or _USUAL_BUFFER_COUNT
+            self._buffer_counts[allocation.buffer] = max(count, self._buffer_counts.get(allocation.buffer, 1))
 
     @cached_property
     def _is_manual(self) -> bool:
@@ -198,7 +201,7 @@ class _Replay:
             self._slots[op.result.memory] = order.dequeue(queue)
             order.wait(pipes[1], (queue, Kind.ENQUEUE))
         elif isinstance(op.result, Ref):
-            self._slots[op.result.memory] = order.allocate(queue, self._buffer_counts.get(queue) or _USUAL_BUFFER_COUNT)
+            self._slots[op.result.memory] = order.allocate(queue, self._buffer_counts.get(queue, _USUAL_BUFFER_COUNT))
             order.wait(pipes[0], (queue, Kind.FREE))
 
     def _touch(self, accesses: list[Access], order: PipeOrder) -> None:

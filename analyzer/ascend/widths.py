@@ -97,16 +97,16 @@ class _Sizes:
         if "workspace" in address.memory.name.lower() or not self._sees_whole_address(address):
             return False
         # Tiling fields are sized by a host that may know them to be small; more factors make that unlikely.
-        least_factors = 2 if self._kernel.is_entry_point else 3
-        if address.offset.is_per_core and not value.is_per_core:
-            least_factors = 3  # A place within one core's share.
+        is_within_a_share = address.offset.is_per_core and not value.is_per_core
+        least_factors = 2 if self._kernel.is_entry_point and not is_within_a_share else 3
         for term, factor in value.polynomial.terms.items():
             factors = self._without_divisors(_run_time_factors(term))
             if factor <= 0 or any(atom.value.is_opaque for atom in factors) or not any(map(self._is_position, factors)):
                 continue
             if factor * prod(map(self._most, factors)) <= _LIMIT or self._counts_rows(term) or _is_minor(term, address):
                 continue
-            if len(factors) + (value.op != "*" and self._has_64_bit_extent(factors, factor)) >= least_factors:
+            was_wide = value.op != "*" and not is_within_a_share and self._has_64_bit_extent(factors, factor)
+            if len(factors) + was_wide >= least_factors:
                 return True
         return False
 
@@ -141,7 +141,7 @@ class _Sizes:
         for atom in list(factors):
             extent = self._trips.get(atom.value)
             for quotient in extent.polynomial.atoms() if extent is not None else [atom]:
-                if quotient.op in _QUOTIENTS and all(part.value.bits != 64 for part in quotient.operands[0].atoms()):
+                if quotient.op in _QUOTIENTS and not any(map(_is_64_bit_size, quotient.operands[0].atoms())):
                     divisors = set(quotient.operands[1].atoms())
                     is_shared_out = extent is None and bool(divisors)
                     factors = [
@@ -169,6 +169,10 @@ class _Sizes:
 def _gm_addresses(op: Op) -> Iterator[Ref]:
     held = (op.result,) if op.kind is Kind.BIND else op.args if op.kind is Kind.UNKNOWN else op.reads + op.writes
     return (ref for ref in held if isinstance(ref, Ref) and ref.memory.space == "gm")
+
+
+def _is_64_bit_size(atom: Atom) -> bool:
+    return atom.value.bits == 64 and atom.op != "core"
 
 
 def _is_minor(term: Monomial, address: Ref) -> bool:

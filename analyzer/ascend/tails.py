@@ -30,7 +30,7 @@ def zero_tails(kernel: Kernel) -> Iterator[ZeroTail]:
     tested: set[_Division | None] | None = None
     for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE):
         for remainder, division, choices in _remainders(_lengths(op), seen):
-            tests = [*choices, *(arm.condition for arm in op.guards)]
+            tests = choices or [arm.condition for arm in op.guards]
             last_pass = _last_pass_test(division, tests, op)
             if last_pass is None and not choices:
                 last_pass = _earlier_passes(division, op, kernel.loops)

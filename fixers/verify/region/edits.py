@@ -132,7 +132,7 @@ def _judge_site(old: _Site, new: _Site, change: Change, comparisons: list[Compar
         return Evidence(Verdict.REFUTED, "the low bits of its float results change, and `exact-floats` is set")
     _check_not_vacuous(harness, useful)
     evidence = by_gain(useful, None)
-    return replace(evidence, notes=(*evidence.notes, *[REORDERED] * reordered, *skipped))
+    return replace(evidence, notes=(*evidence.notes, *[REORDERED] * reordered, *skipped, *_new_obstacles(harness)))
 
 
 def _loops_to_sweep(layout: Layout) -> Sequence[Loop | None]:
@@ -147,12 +147,16 @@ def _check_not_vacuous(harness: Harness, useful: Sequence[Comparison]) -> None:
         raise HarnessError("the original wrote nothing finite")
     ran = {line for each in useful if each.rewritten for line in each.rewritten.line_counts}
     for number in harness.instances:
-        old, new = (harness.layout(version, number) for version in (0, 1))
-        for op in new.ops:
+        for op in harness.layout(1, number).ops:
             lines = range(op.span.line, op.span.end_line + 1)
             counted = op.kind is Kind.REGISTER and op.name not in ("CreateAddrReg", "=")
             if counted and not any(Line(harness.path_in(1, op.span.source), line) in ran for line in lines):
                 raise HarnessError(f"{op.span.path.name}:{op.span.line} never ran")
-        slow_before, slow_after = ([each for loop in side.loops for each in obstacles(loop)] for side in (old, new))
-        if len(slow_after) > len(slow_before):
-            raise HarnessError(f"a loop {slow_after[-1].reason}, and the harness does not time software loops")
+
+
+def _new_obstacles(harness: Harness) -> list[str]:
+    """The timing model charges only for branches, so the rest of the hardware-loop form is left to the reader."""
+    layouts = (harness.layout(version, next(iter(harness.instances))) for version in (0, 1))
+    old, new = ([each for loop in layout.loops for each in obstacles(loop)] for layout in layouts)
+    fresh = [each for each in new if all(each.kind != other.kind for other in old)]
+    return [f"the loop on line {each.span.line} {each.reason}, so it may not be a hardware loop" for each in fresh[:1]]

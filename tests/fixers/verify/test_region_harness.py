@@ -6,8 +6,11 @@ from support.reductions import HEAD, RULES, Reduction, unit_of
 
 import kernlint as api
 from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change
-from kernlint.fixers.verify.region import judge_edit
+from kernlint.fixers.verify.region import judge_edit, loops
+from kernlint.simulator.launches.model import Launch, Origin
 
 OPERATOR = FIXTURES / "region" / "column_total"
 
@@ -82,3 +85,19 @@ def test_a_wrong_hand_edit_does_not_pass(tmp_path, old, new, verdict):
 
 def test_an_edit_outside_vector_code_is_not_its_business(tmp_path):
     assert edited(tmp_path, BEFORE + "// A comment.\ninline int Unrelated() { return 1; }\n") is None
+
+
+@pytest.mark.parametrize(
+    ("origin", "program", "verdict"),
+    [
+        (Origin.UNIT_TEST, Verdict.NO_GAIN, Verdict.VERIFIED),
+        (Origin.UNIT_TEST, Verdict.REFUTED, Verdict.REFUTED),
+        (Origin.MAIN, Verdict.NO_GAIN, Verdict.NO_GAIN),
+    ],
+)
+def test_a_unit_test_may_refute_but_only_a_real_shape_decides_the_gain(tmp_path, monkeypatch, origin, program, verdict):
+    monkeypatch.setattr(loops, "find_launches", lambda path, *_: [Launch("test", origin, path)])
+    change = Change(Project(tmp_path), {}, Options())
+    alone = Evidence(Verdict.VERIFIED, "the harness")
+    evidence = loops.with_programs(alone, lambda _: Evidence(program, "the program"), change, tmp_path / "kernel.h")
+    assert evidence.verdict is verdict

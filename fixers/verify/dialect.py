@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import QUEUE_METHODS, SYNC_FUNCTIONS
+from kernlint.analyzer.ascend.api import KNOWN_FUNCTIONS, QUEUE_METHODS, SYNC_FUNCTIONS, VENDOR_NAMESPACES
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
@@ -30,16 +29,15 @@ class Violation(NamedTuple):
 
 
 def check_dialect(bench: Bench) -> None:
-    """Raises `Concluded` if the rewritten code breaks a restriction more often than the original does."""
+    """Raises `Concluded` if the rewritten code breaks a restriction that the original keeps."""
     for path, data in bench.change.contents.items():
         if path.suffix in CPP_SUFFIXES and _VECTOR_CODE.search(data):
             found = violations(bench.rewritten, path)
-            known = Counter(each.what for each in violations(bench.change.before, path))
-            new = Counter(each.what for each in found) - known
+            known = {each.what for each in violations(bench.change.before, path)}
             changed = [lines for _, lines in bench.maps[path].hunks]
             for what, line in sorted(found, key=lambda each: not any(a <= each.line <= b for _, a, b in changed)):
                 # A rewrite may copy what the original had: the user's toolkit evidently accepts that.
-                if what in new and what not in known:
+                if what not in known:
                     place = bench.place(Line(path, line), rewritten=True)
                     raise Concluded(Verdict.REFUTED, f"the vendor's compiler rejects {what}, as at {place}")
 
@@ -60,7 +58,9 @@ def _in_function(function: Function, symbols: Symbols) -> Iterator[Violation]:
     if specifiers & {"__simd_vf__", "__simd_callee__"}:
         yield from _in_body(function.body.block)
         for call in (node for node in function.body.block.walk() if isinstance(node, syntax.Call)):
-            declared = symbols.named(call.callee.name) if isinstance(call.callee, syntax.Name) else []
+            name = call.callee if isinstance(call.callee, syntax.Name) else None
+            is_own = name is not None and VENDOR_NAMESPACES.isdisjoint(scope.name for scope in name.scope)
+            declared = symbols.named(name.name) if name and is_own and name.name not in KNOWN_FUNCTIONS else []
             words = [symbols.specifiers(each) for each in declared if isinstance(each, Function)]
             if words and not any(each & {"__simd_callee__", "constexpr"} for each in words):
                 yield Violation("a call from a vector function to one that is not `__simd_callee__`", call.span.line)

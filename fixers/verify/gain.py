@@ -43,8 +43,12 @@ def measure_gain(measure: Measure, before: Run, after: Run, old: Sequence[Lines]
         region = [_elapsed(before, old), _elapsed(after, new)]
     else:
         # Work that merely left the region saves nothing, so the saving is counted over the whole kernel.
-        saved = _vector_cycles(before, None) - _vector_cycles(after, None)
-        cycles = max(_vector_cycles(before, old), saved)
+        total = _vector_cycles(before, None)
+        saved = total - _vector_cycles(after, None)
+        grown = _vector_cycles(after, new)
+        # An insertion has no cycles before it, and an edit to a loop's bound has none at all.
+        cycles = max(_vector_cycles(before, old), grown + saved if grown else 0)
+        cycles = cycles if cycles > 0 and cycles >= saved - 1 else total
         region = [cycles, max(cycles - saved, 0)]
     return Gain(measure, round(region[0]), round(region[1]), *kernel)
 

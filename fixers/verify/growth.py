@@ -59,8 +59,11 @@ def unproven_growth(bench: Bench, trials: Iterable[Trial]) -> str | None:
     paths = {path for trial in trials for run in (trial.before, trial.after) for path in run.files_read}
     headers = [path for path in change.contents if path.suffix not in (".asc", ".cpp", ".cc")]
     paths |= {user for path in headers for user in includers(bench.rewritten, path, change.options.include_paths)}
-    old = list(_layouts(change.before, paths, change.options))
-    new = list(_layouts(bench.rewritten, paths, change.options))
+    # A program's comment names the chip for its headers too.
+    programs = {trial.case.launch.source for trial in trials if trial.case.launch.text is None}
+    declared = {declared_target(change.before.source(path)) for path in programs}
+    options = replace(change.options, target=(len(declared) == 1 and declared.pop()) or change.options.target)
+    old, new = (list(_layouts(project, paths, options)) for project in (change.before, bench.rewritten))
     suspects = [layout for layout in new if not _within(layout, layout.terms(), old)]
     if grown and not suspects:
         # The kernel is the same, so the host asks it for more.

@@ -70,6 +70,11 @@ def test_right_but_no_faster(folder):
     assert verify(folder, SHORT, (MULS, "Muls(y, x, 2.0f + 2.0f, count);"))["verdict"] == "no-gain"
 
 
+def test_a_small_saving_in_lines_that_compute_nothing_is_no_gain(folder):
+    wasteful = edited(SHORT, (MULS, "uint32_t lanes = TILE;\nMuls(y, x, 4.0f, lanes);"), ("40000 + 3", "40000 + 800"))
+    assert verify(folder, wasteful, ("lanes = TILE", "lanes = count"))["verdict"] == "no-gain"
+
+
 def test_growth_needs_a_proven_fit(folder):
     original = edited(HOST_TILED, ONE_SHAPE)
     result = verify(folder, original, DOUBLED)

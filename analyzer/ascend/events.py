@@ -195,7 +195,15 @@ class Loop(Region):
 
     @property
     def may_repeat(self) -> bool:
-        return self.trips is None or self.trips.const is None or self.trips.const > 1
+        if self.trips is None:
+            return True
+        if (count := self.trips.polynomial.constant) is not None:
+            return count > 1
+        # `ceildiv(n, k) - n / k` is the usual way to run a tail once or not at all.
+        parts = {atom.op: atom for atom in self.trips.polynomial.atoms()}
+        if parts.keys() != {"ceildiv", "/"} or parts["ceildiv"].operands != parts["/"].operands:
+            return self.trips.bare.type != "bool"
+        return self.trips.polynomial != Polynomial.of(parts["ceildiv"]) - Polynomial.of(parts["/"])
 
     @property
     def jumps(self) -> list[Jump]:

@@ -66,9 +66,11 @@ def _scan(events: Sequence[Event], register: Object, found: list[Op]) -> bool:
 
 def is_dead(op: Op) -> bool:
     """Whether an instruction's result is unread in every instantiation and build of its function."""
-    if op.writes or len(op.targets) != 1 or op.name in _NOT_WORK or "POST_MODE_UPDATE" in op.modes:
+    if op.writes or len(op.targets) != 1 or op.name in _NOT_WORK or {"POST_MODE_UPDATE", "STORE_REG"} & set(op.modes):
         return False
     (register,) = op.targets
+    if register.parent is not None or register.escaped:
+        return False
     return register.kind == "register" and later_readers(op, register) == [] and _sees_every_use(op, register)
 
 
@@ -138,7 +140,7 @@ def reloading_loop(load: Op) -> Loop | None:
 
 def _runs_at_most_once(loop: Loop) -> bool:
     """Vector functions spell `if` as a loop of 0 or 1 passes, which then has no use for its counter."""
-    moving = (ref.offset for op in loop.ops() for ref in op.reads + op.writes)
+    moving = (ref.offset for op in loop.ops() for ref in op.reads + op.writes if "UnAlign" not in op.name)
     addressed = any(op.name == "CreateAddrReg" for op in loop.ops())
     return not addressed and not any(map(loop.changes, moving))
 

@@ -52,6 +52,8 @@ def row_copies(kernel: Kernel, kind: Kind) -> Iterator[RowCopy]:
         if loop.jumps or any(arm.is_inside(loop) for arm in op.guards) or loop.ops(Kind.SYNC_CORES):
             continue
         found = RowCopy(kernel, op, op.copy, loop)
+        if _is_dwarfed(found):
+            continue
         if found.ub_stride is not None and (kind is Kind.LOAD or found.ub_stride != 0 or _is_refilled(found)):
             yield found
 
@@ -67,11 +69,7 @@ def _row_loop(kernel: Kernel, op: Op, copy: Copy) -> Loop | None:
         return inner
     # A long row may go in pieces, while the loop around still gathers one row for each index.
     gathers = op.kind is Kind.STORE and outer and _has_an_index(outer[0], op) and not outer[0].changes(length)
-    return (
-        outer[0]
-        if gathers and not copy.gm.offset.is_loaded and outer[0].stride(copy.gm.offset) not in (None, 0)
-        else None
-    )
+    return outer[0] if gathers and outer[0].stride(copy.gm.offset) not in (None, 0) else None
 
 
 def _has_an_index(loop: Loop, op: Op) -> bool:
@@ -89,6 +87,21 @@ def _is_plain_argument(kernel: Kernel, length: Value) -> bool:
     if not kernel.is_entry_point or len(atoms) != 1 or any(_TILE_NAME.search(each.name) for each in length.walk()):
         return False
     return atoms[0].node in getattr(kernel.subject, "parameters", ())
+
+
+def _is_dwarfed(found: RowCopy) -> bool:
+    """Whether each pass moves so much else, in an inner loop or on the same pipe, that one small copy is no matter."""
+    op, own = found.op, found.copy.row_bytes
+    for other in found.loop.ops(Kind.LOAD, Kind.STORE):
+        if other.loops[0] not in op.loops:
+            return True
+        if other.kind is op.kind and not (other.copy and other.copy.rows.is_exactly(1)):
+            return True
+        if other.kind is op.kind and other.copy and not other.copy.row_bytes.equals(own):
+            size = largest(other.copy.row_bytes, found.kernel.unit.options.bounds)
+            if size >= TILE_BYTES if size is not None else not _is_plain_argument(found.kernel, other.copy.row_bytes):
+                return True
+    return False
 
 
 def _is_refilled(found: RowCopy) -> bool:

@@ -83,6 +83,9 @@ class Expressions(Names):
             return (self.frame.this or unknown(node)) if node.name == "this" else self.variable(node)
         if isinstance(node, syntax.Member):
             base, name = self.evaluate(node.base), node.member.name
+            if isinstance(base, Object) and base.is_register:
+                base.escaped = True  # `pair.reg[0]` stands for the whole pair.
+                return base
             if isinstance(base, Object):
                 return self.member(base, name)
             return Value("field", (scalar(base),), None, node, name)
@@ -100,6 +103,8 @@ class Expressions(Names):
             return advanced(base, index)
         if isinstance(base, Value):
             return Value("field", (base, index), None, node, f"{base.name}[]")
+        if base.is_register:
+            return base
         if base.kind != "array":
             return Object(base.kind, base.name, base.type, base.born, classes=base.classes, memory=base.memory)
         if index.const is not None and _ANY_ELEMENT not in base.fields:

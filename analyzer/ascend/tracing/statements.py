@@ -121,6 +121,8 @@ class Statements(Expressions):
                 condition = guard if condition is ONE else binary("&&", guard, condition)
             elif isinstance(region, Loop):
                 condition = unknown(node)
+                if isinstance(value, Value):
+                    value = scalar(_after(value, value, region.iteration.traits, region.node))
         landing.exits.append(Exit(condition, self.changes_since(landing.mark, landing.region.order), value))
         return False
 

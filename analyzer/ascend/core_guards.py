@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import CORE_COUNT_FUNCTIONS
 from kernlint.analyzer.ascend.conditions import fact_of
 from kernlint.analyzer.ascend.events import Arm, Branch, Call, Jump
 from kernlint.analyzer.ascend.kernel import Kernel
@@ -89,7 +88,7 @@ def _is_count(value: Value) -> bool:
     atom = value.polynomial.atom
     if value.op in ("select", "min"):
         return any(map(_is_count, value.args[-2:]))
-    return value.name in CORE_COUNT_FUNCTIONS or (atom is not None and atom.op == "ceildiv")
+    return atom is not None and atom.op == "ceildiv"
 
 
 def _is_index(value: Value) -> bool:

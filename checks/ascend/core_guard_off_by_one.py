@@ -26,9 +26,9 @@ __global__ __aicore__ void clear(__gm__ float* flags, uint32_t usedCoreNum)
 ```
 
 ## Not reported
-`>` against a last index, such as `n - 1` or `lastCore`, and against a value that is not known to be a count. A count is
-`GetBlockNum()`, a quotient that rounds up, or a value from the host that is named like one or used like one
-(`index == n - 1`). Nor is a guard reported if core `n` has a job of its own.
+`>` against a last index, such as `n - 1` or `lastCore`; against `GetBlockNum()`, which no core's index reaches; and
+against a value that is not known to be a count. A count is a quotient that rounds up, or a value from the host that is
+named like one or used like one (`index == n - 1`). Nor is a guard reported if core `n` has a job of its own.
 
 ## Fix
 Turns `>` into `>=`. It is verified only by a launch with more cores than the kernel uses, and is refused in a file

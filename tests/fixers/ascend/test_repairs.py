@@ -148,7 +148,7 @@ def test_merging_keeps_the_spelling(update, expected, tmp_path):
     [("(core) /* > */ > (cores)", "(core) /* > */ >= (cores)"), ("cores<core", "cores<=core")],
 )
 def test_only_the_guards_operator_changes(test, expected, tmp_path):
-    body = f"uint32_t cores = GetBlockNum(); if ({test}) return; x[0] = 0;"
+    body = f"uint32_t cores = rows; if ({test}) return; x[0] = 0;"
     assert f"if ({expected})" in rewritten(GUARD, tmp_path, addressing(body))
 
 
@@ -160,7 +160,7 @@ def test_only_the_guards_operator_changes(test, expected, tmp_path):
         (NARROW, addressing("Index at = core * cols; x[at] = 0;", "using Index = uint32_t;"), "plain integer type"),
         (NARROW, addressing("Read(x, core * cols);", READ.partition("{")[0] + ";\n" + READ), "has a twin"),
         (ZEROED, accumulating("Reg::Mul"), "no merging mode"),
-        (GUARD, addressing("if (core > GetBlockNum()) return; SyncAll();"), "may wait for this one"),
+        (GUARD, addressing("if (core > (rows + 7) / 8) return; SyncAll();"), "may wait for this one"),
     ],
 )
 def test_refusal_gives_its_reason(rule, text, reason, tmp_path):

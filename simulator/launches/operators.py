@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target
 
 TESTS = Path("tests/ut/op_kernel")
 
+_ROOT_FROM_BUILD = "../../../.."
 _COMMENT_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _ADD_TEST = re.compile(r"^[ \t]*AddOpTestCase\s*\(([^)]*)\)", re.MULTILINE)
 _DEFINE = re.compile(r'-D(\w+)(?:=([^\s"]+))?')
@@ -63,10 +65,12 @@ class Operator:
     def include_paths(self, project: Project) -> tuple[Path, ...]:
         return self.folder / TESTS, project.root / TESTS, self.folder / "op_kernel"
 
-    def data_folders(self, test: Path) -> dict[str, Path]:
-        """The folders of scripts that make a test's inputs. Tests expect them in the working directory."""
+    def data_folders(self, project: Project, test: Path) -> dict[str, Path]:
+        """The folders of scripts that make a test's inputs. Tests use them in place or copy them from the source tree."""
         scripts = (script for folder in {self.folder / TESTS, test.parent} for script in folder.glob("*/*.py"))
-        return {script.parent.name: script.parent for script in sorted(scripts)}
+        folders = sorted({script.parent for script in scripts})
+        in_tree = {f"{_ROOT_FROM_BUILD}/{os.path.relpath(folder, project.root)}": folder for folder in folders}
+        return {folder.name: folder for folder in folders} | in_tree
 
     def build(self, project: Project, prefer_950: bool) -> Build:
         scripts = (self.folder / TESTS / "CMakeLists.txt", self.folder / "CMakeLists.txt")

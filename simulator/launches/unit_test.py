@@ -18,6 +18,7 @@ _MAX_BORROWED_OPERATORS = 3
 _TEST_CASE = re.compile(r"^[ \t]*TEST(?:_F|_P)?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)", re.MULTILINE)
 _NEW_CHIP = re.compile(r"arch35|_apt\b|regbase|_950")
 _TEST_DEFINES = {"__CCE_KT_TEST__": "1", "KERNELUT": "1"}
+_CHECKS_VALUES = re.compile(r"\b(?:EXPECT|ASSERT)_NEAR\b|\b(?:EXPECT|ASSERT)_FLOAT_EQ\s*\(\s*\w+\[")
 _TILING_KEY = re.compile(r"\btilingKey\s*=\s*(\d+)")
 
 
@@ -57,6 +58,8 @@ def _operator_launches(operator: Operator, path: Path, project: Project, options
         preamble = [_include(tiling) if tiling else "", operator.tiling_structs(project, closure)]
         text = _program(preamble, [*kernels, test, *_helper_sources(project, closure)], cases)
         defines = {**_TEST_DEFINES, **operator.default_types(project, closure), **build.defines}
+        # Such a test has chosen its inputs, even if they are zeros.
+        checks_values = bool(_CHECKS_VALUES.search(code_of(project, test)))
         for case in cases:
             yield Launch(
                 case,
@@ -66,9 +69,9 @@ def _operator_launches(operator: Operator, path: Path, project: Project, options
                 args=(case,),
                 defines={"UT_SOC_VERSION": _soc_version(build.target), **defines},
                 include_paths=search,
-                data_files=operator.data_folders(test),
+                data_files=operator.data_folders(project, test),
                 target=build.target,
-                fill_unset_inputs=True,
+                fill_unset_inputs=not checks_values,
             )
 
 

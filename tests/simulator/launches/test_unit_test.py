@@ -83,6 +83,7 @@ FILES = {
         TEST_F(Scaling, unset_input) { uint64_t tilingKey = 7; Last(2); }
         TEST_P(Scaling, scripted_input)
         {
+            ASSERT_EQ(system("cp -r ../../../../math/scale_by/tests/ut/op_kernel/scale_data ."), 0);
             system("cd scale_data && python3 gen_data.py");
             ASSERT_TRUE(Read("scale_data/x.bin", x, 256));
             EXPECT_FLOAT_EQ(Last(GetParam()), 63 * GetParam());
@@ -129,6 +130,12 @@ def test_line_endings_and_byte_order_marks_change_nothing(tree, newline):
     assert launches(tree, KERNEL) == expected
 
 
+def test_inputs_are_not_filled_for_a_test_that_checks_its_outputs(tree):
+    assert launches(tree, KERNEL)[0].fill_unset_inputs
+    (tree / TESTS / "test_scale_by.cpp").write_text("TEST(Scaling, zeros) { EXPECT_FLOAT_EQ(y[0], 0); }")
+    assert not launches(tree, KERNEL)[0].fill_unset_inputs
+
+
 def test_a_file_that_no_test_compiles_has_none(tree):
     unused = f"{OPERATOR}/op_kernel/unused.h"
     (tree / unused).write_text("int unused;")
@@ -166,4 +173,4 @@ def test_the_cases_run(tree):
     assert len(scripted.kernels) == 2
 
     assert (wrong.exit_code, len(wrong.kernels)) == (1, 1)
-    assert "test_scale_by.cpp:27: failed: (Last(0)) == (1) factor 0" in wrong.stderr
+    assert "test_scale_by.cpp:28: failed: (Last(0)) == (1) factor 0" in wrong.stderr

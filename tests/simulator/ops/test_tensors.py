@@ -114,6 +114,10 @@ def selections():
     yield case("CompareScalar(out, a, 1, CMPMODE::LE, 128)", inputs, np.packbits(x[:128] <= 1, bitorder="little"))
     results = {
         "Select(out, c, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, 256)": np.where(chosen, x, y),
+        "static constexpr BinaryConfig scalar_first{0};"
+        "Select<float, uint8_t, scalar_first>(out, c, a, b, SELMODE::VSEL_TENSOR_SCALAR_MODE, 256)": np.where(
+            chosen, x[0], y
+        ),
         "Select(out, c, a, 4, SELMODE::VSEL_TENSOR_SCALAR_MODE, 99)": np.where(chosen, x, 4)[:99],
         "Select(out, c, a, b, SELMODE::VSEL_CMPMASK_SPR, 64, 4, {})": np.where(np.tile(chosen[:64], 4), x, y),
         "Compare(a, b, CMPMODE::GT, 64, {});Select<float, SELMODE::VSEL_CMPMASK_SPR>(out, a, b, 1, {})": np.maximum(

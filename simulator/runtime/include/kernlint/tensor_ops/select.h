@@ -76,12 +76,14 @@ KL_COMPARE_SCALAR(Compares)
 KL_COMPARE_SCALAR(CompareScalar)
 #undef KL_COMPARE_SCALAR
 
-template <class = BinaryDefaultType, class = BinaryDefaultType, class T, class U, class A, class B>
+template <class = BinaryDefaultType, class = BinaryDefaultType, const BinaryConfig& config = DEFAULT_BINARY_CONFIG,
+          class T, class U, class A, class B>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, const B& b, SELMODE mode, uint32_t count,
             KL_SITE)
 {
-    kl::tensor::select(mode, dst, bits, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), kl::tensor::first(count),
-                       nullptr, site);
+    const kl::tensor::Operand first = kl::tensor::operand<T>(a);
+    kl::tensor::select(mode, dst, bits, config.scalarTensorIndex == 0 ? first.first_element() : first,
+                       kl::tensor::operand<T>(b), kl::tensor::first(count), nullptr, site);
 }
 
 template <class = BinaryDefaultType, class = BinaryDefaultType, bool isSetMask = true, class T, class U, class A,

@@ -16,7 +16,7 @@ _DEVICE_MARKERS = (
     b"GlobalTensor", b"GM_ADDR", b"RegTensor", b"CATLASS_DEVICE",
 )  # fmt: skip
 # Lowering and tracing recurse a few frames for each level of nesting, up to the stated limit.
-_RECURSION_LIMIT = 50_000
+_RECURSION_LIMIT = 10_000
 
 
 def analyze(source: Source, project: Project, options: Options) -> Unit | None:

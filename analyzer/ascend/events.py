@@ -194,16 +194,24 @@ class Loop(Region):
         return self.node.header
 
     @property
+    def most_trips(self) -> int | None:
+        """A constant count, or the limit of a remainder: `n % k`, `n - n / k * k`, or `ceildiv(n, k) - n / k`."""
+        if self.trips is None or self.trips.bare.type == "bool":
+            return self.trips and 1
+        trips = self.trips.polynomial
+        for atom in trips.atoms():
+            if atom.op in ("/", "%") and len(atom.operands) == 2:
+                (total, unit), whole = atom.operands, Polynomial.of(atom)
+                if unit.constant and trips == (whole if atom.op == "%" else total - whole * unit):
+                    return unit.constant - 1
+                rounded_up = (trips + whole).atom
+                if rounded_up and rounded_up.op == "ceildiv" and rounded_up.operands == atom.operands:
+                    return 1
+        return trips.constant
+
+    @property
     def may_repeat(self) -> bool:
-        if self.trips is None:
-            return True
-        if (count := self.trips.polynomial.constant) is not None:
-            return count > 1
-        # `ceildiv(n, k) - n / k` is the usual way to run a tail once or not at all.
-        parts = {atom.op: atom for atom in self.trips.polynomial.atoms()}
-        if parts.keys() != {"ceildiv", "/"} or parts["ceildiv"].operands != parts["/"].operands:
-            return self.trips.bare.type != "bool"
-        return self.trips.polynomial != Polynomial.of(parts["ceildiv"]) - Polynomial.of(parts["/"])
+        return self.most_trips is None or self.most_trips > 1
 
     @property
     def jumps(self) -> list[Jump]:

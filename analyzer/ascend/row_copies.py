@@ -20,6 +20,7 @@ TILE_BYTES = 4096
 """From this size on, a copy's fixed cost no longer dominates."""
 
 _FEWEST_ROWS = 8
+_ATOMICS_OFF = ("SetAtomicNone", "DisableDmaAtomic")
 _TILE_NAME = re.compile(r"(?i)tile|tiling|chunk|block(?!Len$)|factor|loop|step|^ub")
 
 
@@ -43,8 +44,7 @@ class RowCopy:
 
 def row_copies(kernel: Kernel, kind: Kind) -> Iterator[RowCopy]:
     copies = [op for op in kernel.ops(kind) if op.copy and op.copy.rows.is_exactly(1) and op.loops]
-    atomic = kind is Kind.STORE and any(op.name.startswith("SetAtomic") for op in kernel.ops(Kind.OTHER))
-    for op in () if atomic else copies:
+    for op in copies:
         assert op.copy is not None
         loop = _row_loop(kernel, op, op.copy)
         if loop is None or loop.trips is None or (loop.trips.const is not None and loop.trips.const < _FEWEST_ROWS):
@@ -52,7 +52,10 @@ def row_copies(kernel: Kernel, kind: Kind) -> Iterator[RowCopy]:
         if loop.jumps or any(arm.is_inside(loop) for arm in op.guards) or loop.ops(Kind.SYNC_CORES):
             continue
         found = RowCopy(kernel, op, op.copy, loop)
-        if _is_dwarfed(found):
+        if _is_dwarfed(found) or (kind is Kind.STORE and _is_atomic(found)):
+            continue
+        # Rows that pile up in UB already are copied back to back, which is slow only if they are known to be short.
+        if found.ub_stride != 0 and largest(op.copy.row_bytes, kernel.unit.options.bounds) is None:
             continue
         if found.ub_stride is not None and (kind is Kind.LOAD or found.ub_stride != 0 or _is_refilled(found)):
             yield found
@@ -87,6 +90,13 @@ def _is_plain_argument(kernel: Kernel, length: Value) -> bool:
     if not kernel.is_entry_point or len(atoms) != 1 or any(_TILE_NAME.search(each.name) for each in length.walk()):
         return False
     return atoms[0].node in getattr(kernel.subject, "parameters", ())
+
+
+def _is_atomic(found: RowCopy) -> bool:
+    modes = [op for op in found.kernel.ops(Kind.OTHER) if "Atomic" in op.name]
+    last = next((op for op in reversed(modes) if op.order < found.op.order), None)
+    is_off = last is None or last.name in _ATOMICS_OFF
+    return not is_off or any(op.is_inside(found.loop) for op in modes)
 
 
 def _is_dwarfed(found: RowCopy) -> bool:

@@ -22,6 +22,7 @@ __aicore__ inline void Read(GlobalTensor<float> gm, LocalTensor<float> ub, uint1
 ```
 
 ## Not reported
+Rows of unknown length that lie together in UB already; declare `bounds` if they are short.
 Tiles of 4 KB or more, and lengths that a tiling chose, unless each pass scatters one row by an index. Gathers; loops
 that skip rows, wait for other cores or make fewer than 8 passes; and copies that already move several rows.
 Nor a small load beside a tile-sized one, or in a pass that streams a long row in an inner loop.

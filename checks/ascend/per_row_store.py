@@ -22,6 +22,7 @@ __aicore__ inline void Write(GlobalTensor<float> gm, LocalTensor<float> ub, uint
 ```
 
 ## Not reported
+Rows of unknown length that lie together in UB already; declare `bounds` if they are short.
 Tiles of 4 KB or more, and lengths that a tiling chose, unless each pass gathers one row by an index. Scatters; loops
 that skip rows, wait for other cores or make fewer than 8 passes; atomic stores; fills from one unchanging buffer; and
 copies that already move several rows. Nor a small store beside a tile-sized one, or in a pass that streams a long row

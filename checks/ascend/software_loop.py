@@ -33,7 +33,8 @@ __simd_vf__ inline void Step(__ubuf__ float* x, __ubuf__ float* k, uint16_t n)
 ```
 
 ## Not reported
-`if constexpr`, and conditions on template arguments or constants, which the compiler folds. Loops of at most one pass.
+`if constexpr`, and conditions on template arguments or constants, which the compiler folds. Loops of under four
+passes, such as the remainder of an unrolled one.
 """
 
 from collections.abc import Iterator
@@ -49,8 +50,12 @@ from kernlint.checks.registry import Group, rule
 def check(unit: Unit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for loop in kernel.loops:
-            if loop.node.file is unit.file and loop.vector_region and loop.may_repeat:
+            if loop.node.file is unit.file and loop.vector_region and not _is_short(loop):
                 yield from _report(loop)
+
+
+def _is_short(loop: Loop) -> bool:
+    return loop.most_trips is not None and loop.most_trips < 4
 
 
 def _report(loop: Loop) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from kernlint.fixers.ascend.batching.slots import in_slots
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.verify.judges import Measure, speed_judge
 
-_MODES_OF_COPIES = ("SetAtomic", "SetLoopModePara", "SetPadValue")
+_MODES_OF_COPIES = ("SetLoopModePara", "SetPadValue")
 
 
 @fixer("per-row-store")

@@ -42,6 +42,7 @@ def candidates(folder, text, rule=per_row_store):
 )
 def test_rows_are_batched_and_other_shapes_still_pass(folder, text, shapes):
     (folder / "rows.asc").write_text(text)
+    (folder / "kernlint.toml").write_text("bounds = { cols = 1000 }" if text is ROW_BY_ROW else "")
     done = kernlint("rows.asc", "--fix", *BOTH, cwd=folder)
     assert done.returncode == 0, done.stdout
     assert findings("rows.asc", *BOTH, cwd=folder) == []

@@ -43,8 +43,8 @@ def fold(site: Site, *, guarded: bool = False) -> Rewrite:
     if chunks is not None:
         lines.append(f"{chunks.left} -= {done} * {chunks.lanes};")
     lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))
-    what = "whole chunks pairwise, without their masks" if chunks else "passes pairwise"
-    comment = f"Combine four {what}, so that only one step in four waits for {site.name}."
+    what = "whole chunks pairwise and unmasked" if chunks else "passes pairwise"
+    comment = f"Combine four {what}, so that only one step in four waits for the last."
     if guarded:
         passes.preamble.insert(0, f"// Fewer than {site.worthwhile_trips} passes do not pay for the extra loop.")
     title = f"fold four passes pairwise before each update of `{site.name}`"
@@ -130,6 +130,8 @@ class Folder:
         assert element and isinstance(maker.node, syntax.Call) and isinstance(maker.node.callee, syntax.Name)
         spelling = (maker.node.callee.template_args or ())[0].text
         chunk_count = binary("ceildiv", shrinking.left.args[0], binary("/", constant(VECTOR_BYTES), size_of(element)))
+        # `n - 64` is huge, not negative, when `n` is small.
+        may_wrap = any(factor < 0 for factor in shrinking.left.args[0].polynomial.terms.values())
         same_lanes = (element.size or str(element)) == (own.size or str(own))
         return Chunks(
             site.statement_of(maker),
@@ -137,7 +139,7 @@ class Folder:
             self.passes.full_mask(element, spelling),
             maker.argument(0).text,
             self._lanes(element, spelling),
-            site.loop.trips is not None and site.loop.trips.equals(chunk_count),
+            site.loop.trips is not None and site.loop.trips.equals(chunk_count) and not may_wrap,
             same_lanes and all(update.mask is mask for update in self.updates),
         )
 

@@ -26,6 +26,7 @@ Replacement = tuple[int, int, str]
 _MIRRORED = {">": "<", ">=": "<=", "!=": "!="}
 _PRAGMAS = re.compile(rb"(?:#[ \t]*pragma[^\r\n]*\s*)+\Z")
 _PRODUCT = re.compile(r"\w+(?: \* \w+)*")
+_MAX_COPIED_LINES = 100
 _MAX_COUNTER = 0xFFFF
 
 
@@ -198,6 +199,8 @@ class Passes:
     ) -> list[str]:
         """The body, once for each of the stretch's passes. Later copies number the body's own variables."""
         site, lines = self.site, []
+        if (site.node.span.end_line - site.node.span.line) * stretch.width > _MAX_COPIED_LINES:
+            raise Refusal("the loop's body is too long to write several times")
         shared = self._shared_address_statements()
         dropped = [*without, *shared, *filter(None, [only_last])]
         own = [v.name for v in site.body_locals if not any(each.span.contains(v.span) for each in dropped)]

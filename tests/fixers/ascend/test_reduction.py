@@ -49,6 +49,7 @@ REFUSED = {
     "what its start was computed from": kernel(
         f"{LOAD} {ADD} first++;", header="for (uint16_t r = first; r < n; r++)", before="uint16_t first = left;"
     ),
+    "too long to write several times": kernel(LOAD + "\n" * 60 + ADD),
     "whose definition kernlint cannot see": kernel(f"Elsewhere(x, src, r); {ADD}"),
     "holds a preprocessor line": kernel(f"{LOAD}\n#ifdef SCALE\n Abs(x, x, all);\n#endif\n {ADD}"),
     "the macro `ROW` hides": kernel(f"LoadAlign(x, src + ROW); {ADD}", top="#define ROW (r * 64)"),
@@ -136,3 +137,13 @@ def test_a_loop_without_braces_around_it_gets_them(tmp_path):
     for text in rewrites(unit_of(tmp_path, kernel(header="if (left) for (uint16_t r = 0; r < n; r++)"))).values():
         assert "if (left) {\n" in text
         assert not serial_chains(unit_of(tmp_path, text))
+
+
+@pytest.mark.parametrize(("count", "checked"), [("left", False), ("left - 64", True)])
+def test_a_mask_count_that_may_wrap_is_checked_against_the_trip_count(tmp_path, count, checked):
+    text = kernel(
+        f"MaskReg tail = UpdateMask<float>(lanes); {LOAD} Add<float, MaskMergeMode::MERGING>(acc, acc, x, tail);",
+        header="for (uint16_t r = 0; r < chunks; r++)",
+        before=f"uint32_t lanes = {count}; uint16_t chunks = CeilDivision({count}, 64);",
+    )
+    assert ("(lanes / 64 + 1 >= chunks)" in titled(rewrites(unit_of(tmp_path, text)), "fold four")) == checked

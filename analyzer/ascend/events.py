@@ -197,7 +197,7 @@ class Loop(Region):
     def most_trips(self) -> int | None:
         """A constant count, or the limit of a remainder: `n % k`, `n - n / k * k`, or `ceildiv(n, k) - n / k`."""
         if self.trips is None or self.trips.bare.type == "bool":
-            return self.trips and 1
+            return None if self.trips is None else 1
         trips = self.trips.polynomial
         for atom in trips.atoms():
             if atom.op in ("/", "%") and len(atom.operands) == 2:

@@ -80,7 +80,7 @@ def _check_vector_pipe_may_read(fetch: Op, unit: Unit) -> None:
 def _uses(found: Fragmented, parameter: Variable, element: str) -> list[tuple[int, int, str]]:
     call = found.function
     assert isinstance(call, Call) and call.function is not None
-    mentions = {
+    mentions: set[syntax.Node] = {
         each
         for each in call.function.body.block.walk()
         if isinstance(each, syntax.Name) and each.name == parameter.name

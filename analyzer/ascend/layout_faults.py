@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
 from kernlint.analyzer.ascend.buffers import Allocation
+from kernlint.analyzer.ascend.chips import SMALLEST_UB
 from kernlint.analyzer.ascend.conditions import Guards
 from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.kernel import Kernel
@@ -37,11 +38,11 @@ class Misalignment(NamedTuple):
 
 
 def overflows(kernel: Kernel) -> Iterator[Overflow]:
+    sized = [each for each in kernel.allocations if each.bytes and each.buffer.in_ub and _takes_new_ub(each.op)]
+    if sum(each.bytes or 0 for each in sized) <= SMALLEST_UB:
+        return
     unit, guards = kernel.unit, Guards()
     limit = unit.ub.largest + (0 if unit.target is ASCEND950 else _SCRATCH_BYTES)
-    sized = [each for each in kernel.allocations if each.bytes and each.buffer.in_ub and _takes_new_ub(each.op)]
-    if sum(each.bytes or 0 for each in sized) <= limit:
-        return
     for last in sized:
         facts = guards.of(last.op)
         earlier = (each for each in sized if each.peers is last.peers and each.op.order <= last.op.order)

@@ -116,7 +116,14 @@ class Stream:
         results = {ref.memory for op in work for ref in op.writes}
         reads = [op for op in self.in_every_pass(Kind.GET_VALUE) if any(ref.memory in results for ref in op.reads)]
         waits = [op for op in self.in_every_pass(Kind.WAIT_FLAG) if op.event == ("V", "S")]
-        return any(op.order > work[-1].order for op in (*reads, *waits))
+        certain = [op for op in work if set(op.guards) <= set(self.refill.guards)]
+
+        def distance(op: Op) -> tuple[bool, int]:
+            """From this pass's load, on into the next pass."""
+            return op.order < self.copy.order, op.order
+
+        last_work = max(map(distance, certain or work[:1]))
+        return any(distance(op) > last_work for op in (*reads, *waits))
 
 
 def streams_of(kernel: Kernel) -> list[Stream]:

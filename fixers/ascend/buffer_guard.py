@@ -67,9 +67,11 @@ class Guard:
         what = "A second buffer lets" if self.more == 2 else "More buffers let"
         size = f"{limit // KIB} * 1024" if limit % KIB == 0 else str(limit)
         padded = sum(self._most_buffers(each) for each in allocations if not _is_whole(each))
+        reserved = self.budget.reserved_bytes // KIB
         needed = f"{self.more} * {streams}" + f" + {others}" * bool(rest)
         return [
             f"// {what} copies overlap with compute, but only if everything still fits in UB.",
+            *[f"// The limit leaves {reserved} KiB for API scratch space and the SIMT cache."] * (reserved > 0),
             f"constexpr uint64_t {room} = {size}"
             + (f" - {padded} * {BLOCK_BYTES};  // InitBuffer rounds each buffer up" if padded else ";"),
             f"const uint64_t {streams} = {self._sum(anchors, function, start, with_counts=False)};",

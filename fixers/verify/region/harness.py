@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event, Lock
 from zlib import crc32
@@ -177,6 +177,8 @@ class Harness:
         ):
             (before, loaded), (after, loads) = costs[0][index], costs[1][index]
             difference = self._described(text, survey)
+            # What the probe counted beats what the model expected.
+            shape = replace(shape, trips=int(passes)) if self._accumulator else shape
             outcomes.append(
                 Outcome(
                     shape,

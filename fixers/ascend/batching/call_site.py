@@ -11,6 +11,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.directives import previous_code
 from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.values import ONE
+from kernlint.fixers.ascend.batching.wrappers import wrapper_of
 from kernlint.fixers.ascend.writing import operand, qualifier
 from kernlint.fixers.registry import Refusal
 
@@ -49,11 +50,16 @@ class CopySite:
     def __init__(self, found: RowCopy, unit: Unit) -> None:
         op, copy = found.op, found.copy
         self.found = found
-        self.statement = statement_of(op, unit)
-        self.space = qualifier(op.node)
         self.storing = op.kind is Kind.STORE
-        self.gm = flat(op.argument(0 if self.storing else 1))
-        self.ub = flat(op.argument(1 if self.storing else 0))
+        self._wrapped = wrapped = wrapper_of(found)
+        self.event: Event = wrapped.call if wrapped else op
+        self.statement = statement_of(self.event, unit)
+        self.space = qualifier(op.node)
+        self.ub_argument = wrapped.ub if wrapped else op.argument(1 if self.storing else 0)
+        self.ub = flat(self.ub_argument)
+        self.gm = flat(wrapped.gm if wrapped else op.argument(0 if self.storing else 1))
+        if wrapped and wrapped.offset:
+            self.gm = f"{operand(self.gm)}[{flat(wrapped.offset)}]"
         if str(copy.gm.element) != str(copy.ub.element) or "Compact" in op.modes:
             raise Refusal("the copy changes the element type, or packs its rows")
         if not all(copy.padding[side].is_exactly(0) for side in ("leftPadding", "rightPadding") if copy.padding):
@@ -75,6 +81,9 @@ class CopySite:
         """The row's bytes, as an expression that holds at the call."""
         op = self.found.op
         shape = op.argument(2)
+        if self._wrapped:
+            count = flat(self._wrapped.count)
+            return count if self._wrapped.counts_bytes else f"{operand(count)} * sizeof({element})"
         if self.found.copy.count is not None:
             return f"{operand(flat(shape))} * sizeof({element})"
         if isinstance(shape, syntax.Braces) and len(shape.items) > 1 and not shape.designators:
@@ -89,16 +98,16 @@ class CopySite:
         """Statements that copy `rows` rows. `ub_gap` counts blocks, and `params` is a free name."""
         op, space = self.found.op, self.space
         ends = f"{gm}, {ub}" if self.storing else f"{ub}, {gm}"
-        if self.found.copy.count is not None and self.in_whole_blocks and ub_gap == "0":
+        if self.found.copy.count is not None and self.in_whole_blocks and ub_gap == "0" and not self._wrapped:
             return [f"{space}DataCopy({ends}, {operand(rows)} * {operand(flat(op.argument(2)))});"]
         length, gm_gap, name, padding = self.length(element), "0", "DataCopyPad", ""
         kind, width = "DataCopyExtParams", "uint32_t"
         if op.name == "DataCopy" and self.in_whole_blocks:
             name, kind, width = "DataCopy", "DataCopyParams", "uint16_t"
-            length = length.removesuffix(" * 32") if self.found.copy.count is None else f"{length} / {BLOCK_BYTES}"
+            length = f"{operand(length)} / {BLOCK_BYTES}"
         elif op.name == "DataCopy":
             # `DataCopy` rounds each row down to whole blocks, and leaves the rest of it alone.
-            length, gm_gap = f"{length} / {BLOCK_BYTES} * {BLOCK_BYTES}", f"{length} % {BLOCK_BYTES}"
+            length, gm_gap = f"{operand(length)} / {BLOCK_BYTES} * {BLOCK_BYTES}", f"{operand(length)} % {BLOCK_BYTES}"
         if name == "DataCopyPad" and not self.storing:
             padding = f", {self._padding(element)}"
         gaps = (ub_gap, gm_gap) if self.storing else (gm_gap, ub_gap)
@@ -112,7 +121,7 @@ class CopySite:
     def _padding(self, element: str) -> str:
         op = self.found.op
         given = op.args[3] if len(op.args) > 3 else None
-        if isinstance(given, Object) and given.type.name != "DataCopyPadParams":
+        if isinstance(given, Object) and given.type.name != "DataCopyPadParams" and not self._wrapped:
             return flat(op.argument(3))
         if given is not None and not self.found.copy.padding.get("isPad", ONE).is_exactly(0):
             raise Refusal("the copy pads each row")

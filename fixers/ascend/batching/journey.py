@@ -48,7 +48,7 @@ class Journey:
 
     @property
     def is_in_one_function(self) -> bool:
-        return all(op.call is self.found.loop.call for op in (*self.calls, self.found.op))
+        return all(op.call is self.found.loop.call for op in (*self.calls, self.site.event))
 
     def _in_every_pass(self, op: Op) -> bool:
         loop = self.found.loop
@@ -91,7 +91,7 @@ class Journey:
 
     def _check_sole_use(self) -> None:
         """By text, since a trace leaves out what its template arguments or its entry point do not reach."""
-        ops = (*self.calls, self.found.op)
+        ops = (*self.calls, self.site.event)
         helpers = {region for op in ops for region in op.ancestors() if region.is_inside(self.found.loop)}
         expected = {self.queue.name: len(self.calls) + 2}
         for helper in helpers:

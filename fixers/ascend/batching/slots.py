@@ -116,9 +116,14 @@ class _Rewrite:
                 others = self._names.fresh("other", "bytes")
                 lines.append(f"const uint64_t {others} = {size.others};")
             total += "" if others == "0" else f" + {others}"
-            test = f"while ({capacity} > 1 && ({taken} > {BATCH_BYTES} || {total} > {size.limit}))"
+            count = journey.allocation.count.integer
+            always_fits = count and others.isdigit() and count * BATCH_BYTES + int(others) <= size.limit
+            too_large = (
+                f"{taken} > {BATCH_BYTES}" if always_fits else f"({taken} > {BATCH_BYTES} || {total} > {size.limit})"
+            )
+            test = f"while ({capacity} > 1 && {too_large})"
             lines += [
-                "// Take fewer rows where they are long, or UB is short.",
+                f"// Take fewer rows where they are long{'' if always_fits else ', or UB is short'}.",
                 *self._layout.block(test, [f"{capacity} /= 2;"]),
             ]
         return [
@@ -157,7 +162,7 @@ class _Rewrite:
         if rounds_down or not (size == length or fills_whole_blocks(size, length)):
             used = site.length(journey.element)
             gap = (
-                f"{self._slot_bytes} / 32 - {used} / 32"
+                f"{self._slot_bytes} / 32 - {operand(used)} / 32"
                 if rounds_down
                 else f"({self._slot_bytes} - {operand(used)}) / 32"
             )
@@ -172,10 +177,10 @@ class _Rewrite:
         """The side of the queue that only the copy used needs no tensor of its own any more."""
         journey, statement = self._journey, self._journey.statements[op]
         if not isinstance(statement, syntax.Declaration):
-            return self._remove(statement) if op.call is journey.found.op.call else self._row_tensor(op)
+            return self._remove(statement) if op.call is journey.site.event.call else self._row_tensor(op)
         assert op.call is not None and op.call.function is not None
         rewritten = [
-            journey.found.op.argument(1 if journey.site.storing else 0),
+            journey.site.ub_argument,
             journey.enqueue.node,
             journey.free.node,
         ]

@@ -21,6 +21,16 @@ ROW_BY_ROW = COLUMN_MAX.replace("load{static_cast<uint16_t>(rows),", "load{1,").
     "        DataCopyPad(in[r * pitch], xGm[r * cols], load, DataCopyPadExtParams<float>{false, 0, 0, 0.0f});\n"
     "    }\n",
 )
+WRAPPED = GATHER.replace("DataCopy(yGm_[i * COLS], row, COLS);", "Write(yGm_, i * COLS, row, COLS);").replace(
+    "class MoveRows",
+    """template <typename T>
+__aicore__ inline void Write(GlobalTensor<T>& to, uint64_t at, const LocalTensor<T>& from, uint32_t count)
+{
+    DataCopyPad(to[at], from, {1, static_cast<uint32_t>(count * sizeof(T)), 0, 0, 0});
+}
+
+class MoveRows""",
+)
 BOTH = ("--select", "per-row-store,per-row-load")
 
 
@@ -37,8 +47,8 @@ def candidates(folder, text, rule=per_row_store):
 
 @pytest.mark.parametrize(
     ("text", "shapes"),
-    [(NEGATE, ["1 1", "65 8", "131 333", "9 15000"]), (ROW_BY_ROW, ["1 1", "33 577", "5000 3"])],
-    ids=["through helpers", "rows that lie in UB"],
+    [(NEGATE, ["1 1", "65 8", "131 333", "9 15000"]), (ROW_BY_ROW, ["1 1", "33 577", "5000 3"]), (WRAPPED, ["65"])],
+    ids=["through helpers", "rows that lie in UB", "through a shared wrapper"],
 )
 def test_rows_are_batched_and_other_shapes_still_pass(folder, text, shapes):
     (folder / "rows.asc").write_text(text)

@@ -1,0 +1,48 @@
+"""Helpers that only wrap a copy. Other code may share them, so their call is rewritten and they stay as they are."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.events import Call
+from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.values import Value, size_of
+
+
+class Wrapped(NamedTuple):
+    """A helper's call, and its arguments that say what is copied."""
+
+    call: Call
+    gm: syntax.Expr
+    offset: syntax.Expr | None
+    """In elements, where it is passed apart from the tensor."""
+    ub: syntax.Expr
+    count: syntax.Expr
+    counts_bytes: bool
+
+
+def wrapper_of(found: RowCopy) -> Wrapped | None:
+    call, copy = found.op.parent, found.copy
+    if not (isinstance(call, Call) and call.function and call.certain and isinstance(call.node, syntax.Call)):
+        return None
+    branches = any(isinstance(node, syntax.If) for node in call.function.body.block.walk())
+    if call.events != [found.op] or branches or not call.is_inside(found.loop):
+        return None
+    given = [
+        (node, call.bindings.get(p.name)) for node, p in zip(call.node.args, call.function.parameters, strict=False)
+    ]
+    tensors = [(node, held) for node, held in given if isinstance(held, Ref) and not held.is_pointer]
+    scalars = [(node, held.polynomial) for node, held in given if isinstance(held, Value)]
+    size, length = size_of(copy.gm.element).polynomial, copy.row_bytes.polynomial
+    ub = next(
+        (node for node, held in tensors if held.memory is copy.ub.memory and held.offset.equals(copy.ub.offset)), None
+    )
+    gm = next(((node, held) for node, held in tensors if held.memory is copy.gm.memory), None)
+    count = next(((node, value != length) for node, value in scalars if length in (value * size, value)), None)
+    if ub is None or gm is None or count is None or str(gm[1].element) != str(copy.gm.element):
+        return None
+    distance = copy.gm.offset.polynomial - gm[1].offset.polynomial
+    offset = next((node for node, value in scalars if value * size == distance), None) if distance != 0 else None
+    return Wrapped(call, gm[0], offset, ub, count[0], not count[1]) if distance == 0 or offset else None

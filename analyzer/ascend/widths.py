@@ -20,6 +20,7 @@ from kernlint.analyzer.cpp.values import Carried, Value
 _LIMIT = 1 << 31
 _MOST_CORES = 128
 _MOST_IN_UB = 1 << 17
+_MOST_BLOCKS_IN_UB = 1 << 13
 _ADDRESSING = (Kind.BIND, Kind.LOAD, Kind.STORE, Kind.GET_VALUE, Kind.SET_VALUE, Kind.UNKNOWN)
 _QUOTIENTS = ("/", "ceildiv")
 
@@ -88,6 +89,15 @@ class _Sizes:
         return {atom for length in lengths for atom in _bounded_by(length.polynomial)}
 
     @cached_property
+    def _filling_ub(self) -> set[Value]:
+        """The iterations of loops that copy each pass to or from another place in UB."""
+        copies = ((op, op.copy) for op in self._kernel.ops(Kind.LOAD, Kind.STORE) if op.copy)
+        strides = (
+            (loop, loop.stride(each.ub.offset)) for op, each in copies if each.ub.offset.traits for loop in op.loops
+        )
+        return {loop.iteration for loop, stride in strides if stride is not None and stride != 0}
+
+    @cached_property
     def _terms(self) -> set[frozenset[Atom]]:
         terms = (term for _, address in self.addresses for term in address.offset.polynomial.terms)
         return {frozenset(_run_time_factors(term)) for term in terms}
@@ -153,6 +163,8 @@ class _Sizes:
 
     def _most(self, atom: Atom) -> int:
         value = atom.value
+        if value in self._filling_ub:
+            return _MOST_BLOCKS_IN_UB
         if value in self._trips:
             trips = self._trips[value]
             single = trips.polynomial.atom if trips is not None else None

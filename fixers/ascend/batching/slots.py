@@ -231,18 +231,15 @@ def _trips(journey: Journey) -> str:
     """How often the loop will go round, as an expression that holds before it. Unused if it does not go round."""
     node, counter = journey.found.loop.node, journey.found.loop.counter
     declared = node.init.variables if isinstance(node.init, syntax.Declaration) else ()
-    test, update = node.condition, node.update
+    test = node.condition
     if not (len(declared) == 1 and declared[0].value and counter and counter.name == declared[0].name):
         raise Refusal("the loop does not declare its one counter")
     if not (isinstance(test, syntax.Binary) and test.op in ("<", "!=") and flat(test.left) == counter.name):
         raise Refusal(f"the loop's test is not `{counter.name} < bound`")
-    if not (isinstance(update, syntax.Assign) and update.op == "+" and flat(update.target) == counter.name):
-        raise Refusal(f"the loop's step is not `{counter.name} += step`")
-    assignments = [
-        each for each in node.body.walk() if isinstance(each, syntax.Assign) and flat(each.target) == counter.name
-    ]
-    if assignments:
-        raise Refusal(f"the loop's body changes `{counter.name}`")
+    changes = [each for each in node.walk() if isinstance(each, syntax.Assign) and flat(each.target) == counter.name]
+    update = changes[0] if len(changes) == 1 else None
+    if update is None or update.op != "+" or update.start >= node.body.start:
+        raise Refusal(f"`{counter.name}` does not change just once, by `+=` in the loop's header")
     distance = (
         flat(test.right)
         if counter.args[0].is_exactly(0)

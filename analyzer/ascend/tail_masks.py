@@ -130,7 +130,7 @@ def _spans(kernel: Kernel, start: Value, countdown: Countdown, outer: Loop) -> b
     return (
         not _inputs(total) & _inputs(inner.polynomial)
         and _is_flat(countdown, outer)
-        and (inner.const is None or _is_whole_tile(kernel, start))
+        and (inner.const is None or _is_whole_tile(kernel, start) or _is_split_index(countdown, outer))
     )
 
 
@@ -149,6 +149,12 @@ def _is_flat(countdown: Countdown, outer: Loop) -> bool:
         if along is not None and along != 0 and across is not None and across != along * inner.trips.polynomial:
             return False
     return True
+
+
+def _is_split_index(countdown: Countdown, outer: Loop) -> bool:
+    """Whether a third loop of fixed length hands the counter on as well, as when one index is split up."""
+    third, cell = next(iter(outer.loops), None), countdown.maker.cells[0]
+    return third is not None and cell in third.carried and third.trips is not None and third.trips.const is not None
 
 
 def _is_whole_tile(kernel: Kernel, count: Value) -> bool:

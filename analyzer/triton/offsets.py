@@ -9,7 +9,7 @@ from enum import Enum, auto
 from kernlint.analyzer.triton.accesses import Access, is_block_pointer
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.lanes import lanes
-from kernlint.analyzer.triton.sizes import is_stride, words
+from kernlint.analyzer.triton.sizes import is_stride, merges_dimensions, words
 from kernlint.analyzer.triton.values import From, Op, Value, arithmetic_inputs, bare, operands, reachable
 from kernlint.analyzer.triton.widths import INT32_MAX, Ranges, Widths
 
@@ -22,6 +22,10 @@ class Risk(Enum):
     KNOWN_LARGE = auto()
     LATE_CAST = auto()
     LOADED_INDEX = auto()
+    HALF_WIDENED = auto()
+    """The address is 64 bits wide along another axis, but not along the tensor's first."""
+    ANY_SHAPE = auto()
+    """The launcher folds a tensor of any rank into a few extents, and the product spans them all."""
     PROGRAM_INDEX = auto()
     """Nothing says that the tensor is large."""
 
@@ -90,6 +94,10 @@ class _Search:
         self._ranges = _known_ranges(kernel)
         casts = [value for value in kernel.trace.by_key if value.op == Op.CAST and value.data in ("int64", "uint64")]
         self._widens = any(cast.args[0].op != Op.PROGRAM for cast in casts)
+        is_launched_here = kernel.file.host.is_launched_here(kernel.name)
+        passed = [item for launch in kernel.launches for item in launch.arguments.items()] if is_launched_here else []
+        self._merged_extents = {name for name, value in passed if merges_dimensions(value)}
+        self._may_be_large = bool(self._ranges or self._merged_extents or (casts and is_launched_here))
 
     def may_concern(self, access: Access) -> bool:
         return self._widens or self._may_be_wanted(access.pointer, None)
@@ -102,8 +110,7 @@ class _Search:
             if value in self._seen or not value.origin & From.INDEX:
                 continue
             self._seen.add(value)
-            if value.op in _ADDITIVE or value.op == Op.CHOICE:
-                parts = value.args[1:] if value.op == Op.CHOICE else operands(value)
+            if parts := _summands(value):
                 pending += [(part, cast, scaled) for part in parts]
             elif value.op == Op.CAST and self.widths.of(value) == 64:
                 pending.append((value.args[0], value, scaled))
@@ -118,7 +125,7 @@ class _Search:
 
     def _may_be_wanted(self, value: Value, cast: Value | None) -> bool:
         """A quick screen, which spares most kernels the search for their launches."""
-        return bool(cast or self._ranges or value.origin & From.MEMORY or Risk.PROGRAM_INDEX in self._risks)
+        return bool(cast or self._may_be_large or value.origin & From.MEMORY or Risk.PROGRAM_INDEX in self._risks)
 
     def _classify(self, product: Value, access: Access, cast: Value | None, scaled: bool) -> None:
         factors = factors_of(product)
@@ -129,6 +136,8 @@ class _Search:
             return
         largest = max((self._largest(ranges, product, scales) or 0 for ranges in self._ranges), default=0)
         loaded = next((index for index in indices if _grows_with(index, (Op.LOAD,))), None)
+        # A quotient, such as a group or batch number, tends to index something much smaller than the data.
+        is_plain = not (scaled or cast or loaded or any(bare(index).op == "//" for index in growing))
         if largest > INT32_MAX:
             risk = Risk.KNOWN_LARGE
         elif largest or (cast and not loaded and self._counts_rows(scales)):
@@ -137,6 +146,10 @@ class _Search:
             risk = Risk.LATE_CAST
         elif loaded and not scaled and _selects_rows(loaded, access) and any(map(self._is_stride, scales)):
             risk = Risk.LOADED_INDEX
+        elif is_plain and self._is_half_widened(access, scales):
+            risk = Risk.HALF_WIDENED
+        elif is_plain and self._spans_any_shape(scales):
+            risk = Risk.ANY_SHAPE
         elif not (scaled or cast) and (_grows_with(product, (Op.PROGRAM,)) or any(map(is_stride, scales))):
             risk = Risk.PROGRAM_INDEX
         else:
@@ -149,6 +162,20 @@ class _Search:
         if any((ranges.largest(scale) or 0) > INT32_MAX for scale in scales):
             return None
         return ranges.largest(product)
+
+    def _is_half_widened(self, access: Access, scales: list[Value]) -> bool:
+        if not self._may_be_large or not any(map(self._is_first_stride, scales)):
+            return False
+        products = (term for term in reachable([access.pointer], _summands) if term.op == "*")
+        return any(self.widths.of(term) == 64 and any(map(is_stride, factors_of(term))) for term in products)
+
+    def _is_first_stride(self, scale: Value) -> bool:
+        passed = self.kernel.arguments(scale.data) if scale.op == Op.PARAM else []
+        return bool(passed) and all(is_stride(value) and value.args and value.args[-1].number == 0 for value in passed)
+
+    def _spans_any_shape(self, scales: list[Value]) -> bool:
+        extents = [scale.data for scale in scales if scale.op == Op.PARAM and scale.origin & From.ARGUMENT]
+        return len(extents) > 1 and not self._merged_extents.isdisjoint(extents)
 
     def _counts_rows(self, scales: list[Value]) -> bool:
         """In a kernel that is given strides, one plain size steps through a small tensor of per-row statistics."""
@@ -173,6 +200,12 @@ class _Search:
         parts = words(scale.data)
         is_row_length = not self.kernel.is_constexpr(scale.data) and not parts & {"h", "hg", "hv", "heads", "groups"}
         return bool(is_stride(scale) or any(map(is_stride, passed)) or is_row_length or parts & {"hidden", "vocab"})
+
+
+def _summands(value: Value) -> tuple[Value, ...]:
+    if value.op == Op.CHOICE:
+        return value.args[1:]
+    return operands(value) if value.op in _ADDITIVE else ()
 
 
 def _is_inner_stride(passed: Value) -> bool:

@@ -119,6 +119,14 @@ def _is_whole_or_leading_shape(value: Value) -> bool:
     return value.op == Op.ATTRIBUTE and value.data == "shape"
 
 
+def merges_dimensions(value: Value) -> bool:
+    """`prod(x.shape[i:])` or `x.numel() // n`: the extent of any number of axes, taken as one."""
+    if value.op == "//":
+        return value.args[0].callee in ("numel", "nelement") or merges_dimensions(value.args[0])
+    shape = value.args[0] if value.callee == "prod" and value.args else value
+    return shape is not value and any(part.op == Op.ATTRIBUTE and part.data == "shape" for part in inputs(shape))
+
+
 def own_count(value: Value) -> Count | None:
     """The count that a value is by itself, without arithmetic."""
     if value.op == Op.CONST or value.name in _FIXED_LETTERS or names_a_model_constant(value.name):

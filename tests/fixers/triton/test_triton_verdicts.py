@@ -44,7 +44,7 @@ def test_fix_turns_each_faulty_case_into_the_repaired_one(tmp_path):
     [
         ("unmasked-tail", 11),
         ("reduction-padding", 10),
-        ("int32-offset-overflow", 6),
+        ("int32-offset-overflow", 9),
         ("varying-constexpr", 3),
         ("autotune-mutates-input", 3),
         ("specialized-count", 1),

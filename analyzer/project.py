@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from kernlint.analyzer.source import Source, SourceError
 
-MAX_FILE_BYTES = 8 * 1024 * 1024
+MAX_FILE_BYTES = 4 * 1024 * 1024
 SEARCH = "**"
 
 Listing = tuple[list[str], list[str]]

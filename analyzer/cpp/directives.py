@@ -5,6 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from kernlint.analyzer.source import SourceError
+
+MAX_NESTING = 500
+
 _BLANKS = bytes(byte if byte in b"\r\n" else 0x20 for byte in range(256))
 
 _COMMENT = rb"//(?:[^\r\n\\]++|\\\r?\n?)*+|/\*.*?(?:\*/|\Z)"
@@ -100,6 +104,8 @@ def _blank_directives(code: bytearray, lexed: Lexed) -> None:
         keyword, rest = match.groups()
         if keyword in (b"if", b"ifdef", b"ifndef"):
             open_groups.append([Arm(_condition(keyword, rest), end, len(text))])
+            if len(open_groups) > MAX_NESTING:
+                raise SourceError(f"`#if` is nested deeper than the limit of {MAX_NESTING} levels", start)
         elif keyword in (b"elif", b"else", b"endif") and open_groups:
             open_groups[-1][-1].end = start
             if keyword == b"endif":

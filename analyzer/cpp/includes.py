@@ -80,7 +80,7 @@ def include_closure(project: Project, path: Path, include_paths: Sequence[Path] 
 
 def _readable(project: Project, path: Path) -> bool:
     try:
-        project.source(path)
+        lexed(project, path)
     except SourceError:
         return False
     return True

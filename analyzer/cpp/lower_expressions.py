@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.directives import MAX_NESTING
 from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
 from kernlint.analyzer.source import SourceError
 
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kernlint.analyzer.cpp.parsing import ParsedFile
-
-MAX_NESTING = 500
 
 _NAMED_CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dynamic_cast"})
 _INTEGER = re.compile(r"(-?)(0x[0-9a-f]+|0b[01]+|\d+)([ulz]*)")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from kernlint.analyzer.cpp import syntax
@@ -60,7 +62,8 @@ class Lowering(ExpressionLowering):
         """Turn each `#if` group that holds whole statements of this block into an `If`."""
         for arms in reversed(groups):
             start, end = arms[0].start, arms[-1].end
-            inside = [index for index, item in enumerate(statements) if start <= item.start and item.end <= end]
+            first, last = (bisect_left(statements, offset, key=attrgetter("start")) for offset in (start, end))
+            inside = [index for index in range(first, last) if statements[index].end <= end]
             if not inside:
                 continue
             chain: Stmt | None = None

@@ -17,6 +17,7 @@ from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
 from kernlint.analyzer.cpp.values import OPAQUE, ZERO, Value, binary, constant, converted, unknown
 
 _MAX_EXPANSIONS = 200
+_MAX_BASES = 32
 _GM_ADDRESS = Type("uint8_t", pointer=1, space="gm")
 _TENSOR_SPACES = {"LocalTensor": "ubuf", "GlobalTensor": "gm"}
 
@@ -27,6 +28,7 @@ class Names(State):
         self._globals: dict[object, Cell] = {}
         self._resolving: set[object] = set()
         self._expansions = 0
+        self._aliases: dict[TypeAlias, Type] = {}
         self._undeclared: dict[str, Type] = {}
 
     def evaluate(self, node: Expr) -> Held:
@@ -99,11 +101,16 @@ class Names(State):
         aliases = [item for item in found if isinstance(item, TypeAlias)]
         if len({alias.type.text for alias in aliases}) == 1 and aliases[0] not in self._resolving:
             alias = aliases[0]
+            if alias in self._aliases:
+                return self._aliases[alias]
             frame = self.class_frame(classes) if classes else Frame(alias.namespace, {})
             with self.inside(frame, alias):
                 self.bind_template(alias.template, args)
                 kind = self.resolve_type(alias.type)
-            return replace(kind, space=alias.type.address_space or kind.space) if kind.pointer else kind
+            kind = replace(kind, space=alias.type.address_space or kind.space) if kind.pointer else kind
+            if not (classes or alias.template):
+                self._aliases[alias] = kind
+            return kind
         # Two dependent types with the same last name, `A<T>::type` and `B<T>::type`, are not the same type.
         return Type(name.text if name.scope and name.name in ("type", "Type") else name.name, args)
 
@@ -168,8 +175,10 @@ class Names(State):
             self.bind_template(record.template, None if generic else kind.args)
             classes, unseen = [Instance(record, self.frame.names)], False
             for base in record.bases:
-                inherited, hidden = self.classes_of(self.resolve_type(base))
-                classes, unseen = [*classes, *inherited][:32], unseen or hidden
+                inherited, hidden = (
+                    self.classes_of(self.resolve_type(base)) if len(classes) < _MAX_BASES else ((), True)
+                )
+                classes, unseen = [*classes, *inherited], unseen or hidden
         return tuple(classes), unseen
 
     @staticmethod

@@ -144,6 +144,17 @@ def test_a_call_tree_that_doubles_at_each_level_is_cut_short(tmp_path):
     assert not trace(tmp_path, "F22();", "__aicore__ void F0() { SyncAll(); }" + levels).complete
 
 
+def test_types_that_double_at_each_level_end(tmp_path):
+    before = "struct S0 { int x; }; template <class A, class B> struct Pair {}; using T0 = int;"
+    before += "".join(f"struct S{n + 1} : S{n}, S{n} {{}}; using T{n + 1} = Pair<T{n}, T{n}>;" for n in range(60))
+    assert trace(tmp_path, "S60 s; T60 t;", before).complete
+
+
+def test_conditionals_nested_past_the_limit_are_refused(tmp_path):
+    with pytest.raises(SourceError, match="`#if` is nested deeper"):
+        trace(tmp_path, "#if A\n" * 600 + "#endif\n" * 600)
+
+
 def test_nesting_past_the_limit_is_refused(tmp_path):
     with pytest.raises(SourceError, match="nested deeper"):
         trace(tmp_path, "{" * 600 + "}" * 600)

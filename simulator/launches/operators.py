@@ -24,6 +24,7 @@ _TILING_FIELD = re.compile(r"TILING_DATA_FIELD_DEF(_ARR)?(?:_STRUCT)?\s*\(([^;]*
 _REGISTERED = re.compile(r"REGISTER_TILING_DATA_CLASS\s*\(\s*[A-Za-z0-9]+\s*,\s*(\w+)\s*\)")
 _TENSOR = re.compile(r'\b(?:Input|Output)\("(\w+)"\)[^;]*?\.DataType(?:List)?\(\{([^}]*)\}')
 _CPP_TYPES = {"FLOAT": "float", "FLOAT16": "half", "BF16": "bfloat16_t", "BOOL": "bool"}
+_OWN_TILING = re.compile(r"define\s+GET_TILING_DATA\b|^REGISTER_TILING_DEFAULT", re.MULTILINE)
 _WORD = re.compile(r"\w+")
 _DEFINED = re.compile(r"\b(?:struct|class|using)\s+(?:alignas\(\d+\)\s*)?(\w+)\s*[{:=]")
 _CONSTANT = re.compile(r"\b(?:const|constexpr)\s+[\w:]+\s+(\w+)\s*=\s*(\d+)\w*\s*;")
@@ -66,7 +67,7 @@ class Operator:
         return self.folder / TESTS, project.root / TESTS, self.folder / "op_kernel"
 
     def data_folders(self, project: Project, test: Path) -> dict[str, Path]:
-        """The folders of scripts that make a test's inputs. Tests use them in place or copy them from the source tree."""
+        """The scripts that make the inputs, which tests use in place or copy from the source tree."""
         scripts = (script for folder in {self.folder / TESTS, test.parent} for script in folder.glob("*/*.py"))
         folders = sorted({script.parent for script in scripts})
         in_tree = {f"{_ROOT_FROM_BUILD}/{os.path.relpath(folder, project.root)}": folder for folder in folders}
@@ -122,7 +123,7 @@ class Operator:
         structs = {name: " ".join(_fields(body, constants)) for name, body in _TILING_STRUCT.findall(code)}
         default = next((name for name in _REGISTERED.findall(code) if name in structs), None)
         defined, used = set(_DEFINED.findall(user_code)), set(_WORD.findall(user_code))
-        if default and not re.search(r"define\s+GET_TILING_DATA\b", user_code):
+        if default and not _OWN_TILING.search(user_code):
             used.add(default)
         lines = [f"struct {default};", f"using KlTilingData = {default};"] if default in used else []
         for name, fields in reversed(structs.items()):

@@ -82,7 +82,7 @@ def test_bad_files_are_named_and_do_not_stop_the_rest(tmp_path):
     write_tree(tmp_path, files)
     os.mkfifo(tmp_path / "pipe.h")
     results = {entry["filename"].removeprefix(f"{tmp_path}/"): entry for entry in findings(".", "pipe.h", cwd=tmp_path)}
-    causes = {"binary.h": "binary", "utf16.cpp": "UTF-16", "huge.h": "8 MiB", "pipe.h": "not a regular file"}
+    causes = {"binary.h": "binary", "utf16.cpp": "UTF-16", "huge.h": "4 MiB", "pipe.h": "not a regular file"}
     for name, cause in (causes | {"syntax.py": "syntax", "deep.py": "deep", "target.py": "`kl4`"}).items():
         entry = results.pop(name)
         assert (entry["code"], cause in entry["message"]) == ("invalid-source", True), entry

@@ -1,5 +1,7 @@
 """The `kernlint` command: picks a subcommand, and turns every way of failing into a message."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -18,6 +20,7 @@ def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # Collecting every model one last time would only delay the exit.
     if name != "server":
         # Unwinding stops child processes and removes scratch files; dying on the spot would not.
         signal.signal(signal.SIGTERM, signal.default_int_handler)

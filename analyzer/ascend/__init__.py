@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from kernlint.analyzer.source import Source
 
 _DEVICE_MARKERS = (
-    b"aicore", b"AICORE", b"__simd_", b"__simt_", b"__gm__", b"__ubuf__", b"kernel_operator", b"LocalTensor",
-    b"GlobalTensor", b"GM_ADDR", b"RegTensor", b"CATLASS_DEVICE",
+    b"aicore__", b"[aicore]", b"AICORE ", b"__simd_", b"__simt_", b"__gm__", b"__ubuf__", b"kernel_operator",
+    b"LocalTensor", b"GlobalTensor", b"GM_ADDR", b"RegTensor", b"CATLASS_DEVICE",
 )  # fmt: skip
 # Lowering and tracing recurse a few frames for each level of nesting, up to the stated limit.
 _RECURSION_LIMIT = 10_000

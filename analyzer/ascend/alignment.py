@@ -48,7 +48,7 @@ def aligned_locals(unit: Unit) -> Iterator[tuple[Variable, Alignment]]:
 
 
 def _asks_for_alignment(source: Source) -> bool:
-    return re.search(rb"lign(?:as|ed|ed__)\s*\(", source.data) is not None
+    return re.search(rb"(?:alignas|_Alignas|aligned(?<![a-zA-Z]aligned)(?:__)?)\s*\(", source.data) is not None
 
 
 def _strictest(found: list[Alignment | None]) -> Alignment | None:

@@ -51,7 +51,7 @@ from kernlint.checks.registry import Group, rule
 def check(unit: Unit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for found in row_copies(kernel, Kind.STORE):
-            if span := found.op.span_in(unit.source.path):
+            if span := found.op.span_of_fault(unit.source.path, found.loop):
                 yield Finding(
                     span,
                     f"each pass stores {found.row} to `{found.copy.gm.memory.name}`, right after the last",

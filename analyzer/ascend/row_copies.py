@@ -79,10 +79,15 @@ def _has_an_index(loop: Loop, op: Op) -> bool:
     """Whether the other end of the row's journey is addressed by an index that each pass reads."""
     others = [each.copy for each in loop.ops(Kind.LOAD if op.kind is Kind.STORE else Kind.STORE) if each.copy]
     reads = (each for each in loop.ops(Kind.GET_VALUE) if each.loops[0] is loop)
-    indices = {each.result for each in reads if loop.changes(each.reads[0].offset)}
+    indices = {each.result for each in reads if _walks_along(loop, each.reads[0].offset)}
     assert op.copy is not None
     same_row = [other for other in others if other.row_bytes.equals(op.copy.row_bytes) and other.rows.is_exactly(1)]
     return any(not indices.isdisjoint(other.gm.offset.walk()) for other in same_row)
+
+
+def _walks_along(loop: Loop, offset: Value) -> bool:
+    """Anything loaded in a loop may change with it, so an address made from a load must be seen to advance."""
+    return loop.stride(offset) not in (None, 0) if offset.is_loaded else loop.changes(offset)
 
 
 def _is_plain_argument(kernel: Kernel, length: Value) -> bool:

@@ -82,7 +82,7 @@ class CopySite:
         op = self.found.op
         shape = op.argument(2)
         if self._wrapped:
-            count = flat(self._wrapped.count)
+            count = flat(self._wrapped.length)
             return count if self._wrapped.counts_bytes else f"{operand(count)} * sizeof({element})"
         if self.found.copy.count is not None:
             return f"{operand(flat(shape))} * sizeof({element})"

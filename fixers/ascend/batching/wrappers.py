@@ -19,7 +19,7 @@ class Wrapped(NamedTuple):
     offset: syntax.Expr | None
     """In elements, where it is passed apart from the tensor."""
     ub: syntax.Expr
-    count: syntax.Expr
+    length: syntax.Expr
     counts_bytes: bool
 
 

@@ -9,6 +9,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from kernlint.analyzer.ascend.auto_sync import is_auto_sync_off
 from kernlint.analyzer.ascend.chips import infer_target
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
@@ -47,6 +48,7 @@ def run_launch(launch: Launch, project: Project, options: Options, settings: Run
         if target not in ARCHITECTURES:
             raise SimulationError(Status.NOT_SIMULATED, f"the target `{target.name}` is not simulated")
         executable = program.build(target, settings.cancel, settings.on_progress or (lambda _: None))
+        options = replace(options, auto_sync=not is_auto_sync_off(launch.source, project, options, target))
         with scratch_folder() as scratch:
             run = _Execution(launch, options, settings, target, scratch).run(executable, program.sources)
     except SimulationError as error:
@@ -147,7 +149,7 @@ class _Execution:
             "UB_BYTES": settings.ub_bytes or target.ub_bytes,
             "WHOLE_UB_BYTES": settings.ub_bytes or _WHOLE_UB_BYTES.get(target),
             "HOST_UB_BYTES": settings.ub_bytes or _HOST_UB_BYTES.get(target),
-            "AUTO_SYNC": int(self.options.auto_sync is not False),
+            "AUTO_SYNC": int(bool(self.options.auto_sync)),
             "STUCK_SECONDS": max(2, round(settings.limits.seconds * _STUCK_SHARE)),
             "FILL_UNSET": int(self.launch.fill_unset_inputs),
             "CAPTURE_BYTES": settings.capture_bytes,

@@ -11,6 +11,7 @@ from kernlint.analyzer.ascend.objects import Instance
 from kernlint.analyzer.ascend.tracing.state import Frame
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, TypeAlias
+from kernlint.analyzer.cpp.directives import Macro
 from kernlint.analyzer.cpp.lower_statements import lower_fragment
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.syntax import Expr, Variable
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from kernlint.analyzer.ascend.unit import Unit
 
 _ALIGNMENT = re.compile(rb"\b(?:alignas|_Alignas|aligned|__aligned__)\s*\(((?:[^()]|\([^()]*\))+)\)")
+_MACRO_USE = re.compile(rb"\b([A-Z_]\w+)(?=(?:\s*\(([^()]*)\))?)")
 _STD_WRAPPERS = frozenset({"array", "pair", "tuple", "optional"})
 
 
@@ -49,6 +51,11 @@ def aligned_locals(unit: Unit) -> Iterator[tuple[Variable, Alignment]]:
 
 def _asks_for_alignment(source: Source) -> bool:
     return re.search(rb"(?:alignas|_Alignas|aligned(?<![a-zA-Z]aligned)(?:__)?)\s*\(", source.data) is not None
+
+
+def _expanded(macro: Macro, arguments: bytes) -> bytes:
+    given = dict(zip((name.encode() for name in macro.parameters or ()), arguments.split(b","), strict=False))
+    return re.sub(rb"\w+", lambda word: given.get(word[0], word[0]), macro.body)
 
 
 def _strictest(found: list[Alignment | None]) -> Alignment | None:
@@ -109,18 +116,22 @@ class _Search:
     def _written(self, file: ParsedFile, start: int, end: int) -> Alignment | None:
         """The alignment that a stretch of a declaration asks for, directly or through a macro."""
         texts = [(file, start, file.code[start:end])]
-        for word in re.findall(rb"\b[A-Z_]\w+", texts[0][2]):
-            texts += ((file, start, macro.body) for macro in self._symbols.macros.get(word.decode(), ())[:1])
+        for use in _MACRO_USE.finditer(file.code, start, end):
+            macros = self._symbols.macros.get(use[1].decode(), ())[:1]
+            texts += ((file, start, _expanded(macro, use[2] or b"")) for macro in macros)
         found: list[Alignment | None] = []
         for home, offset, text in texts:
             for match in _ALIGNMENT.finditer(text):
                 statement = lower_fragment(home, match.group(1), offset)
-                size = self._constant(statement.expr) if isinstance(statement, syntax.ExprStmt) else None
+                size = self._requested(statement.expr) if isinstance(statement, syntax.ExprStmt) else None
                 origin = (offset + match.start(), offset + match.end()) if text is texts[0][2] else (start, end)
                 found.append(Alignment(size, file.span(*origin)) if size else None)
         return _strictest(found)
 
-    def _constant(self, node: Expr) -> int | None:
+    def _requested(self, node: Expr) -> int | None:
+        """The operand of `alignas` is a number or a type."""
+        if isinstance(node, syntax.Name) and (alike := self._of_type(self._tracer.resolve_type(node))):
+            return alike.bytes
         value = self._tracer.evaluate(node)
         return value.integer if isinstance(value, Value) else None
 

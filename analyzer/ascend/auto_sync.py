@@ -4,34 +4,52 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from kernlint.analyzer.ascend.chips import host_folder, registered_chips
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
+from kernlint.analyzer.targets import Target
 
 _OPERATOR_TABLE = Path("scripts/kernel/binary_config/ascendc_config.json")
-_BUILD_FLAG = re.compile(rb"^[^#\n]*--cce-auto-sync(?:=(\w+))?", re.MULTILINE)
+_OFF = frozenset({"off", "false"})
+_COMMENT = re.compile(r"#.*")
+_BUILD_FLAG = re.compile(r"--cce-auto-sync(?:=(\w+))?")
+_KERNEL_SOURCES = re.compile(r"\badd_kernel_sources\s*\(([^)]*)\)")
+_CHIPS = re.compile(r"\bCOMPUTE_UNITS((?:\s+[a-z]\w*)+)")
+_SETTING = re.compile(r"\bAUTO_SYNC\s+(\w+)")
 
 
-def is_auto_sync_off(unit: Unit) -> bool:
-    """Provably, for every chip that the file serves. It is on by default."""
-    project, path = unit.project, unit.source.path
+def is_auto_sync_off(path: Path, project: Project, options: Options, target: Target | None) -> bool:
+    """As configured, or else provably, for every chip that the file serves. It is on by default."""
+    if options.auto_sync is not None:
+        return not options.auto_sync
     host = host_folder(path)
     folders = [folder for folder in path.parents[:3] if folder.is_relative_to(project.root)]
-    for folder in ([host] if host else []) + folders:
-        source = _read(project, folder / "CMakeLists.txt")
-        if source is not None and (settings := set(_BUILD_FLAG.findall(source.data))):
-            return settings <= {b"off", b"false"}
-    if host is None or _read(project, project.root / _OPERATOR_TABLE) is None:
+    sources = (_read(project, folder / "CMakeLists.txt") for folder in ([host] if host else []) + folders)
+    scripts = [_COMMENT.sub("", source.data.decode("latin-1")) for source in sources if source is not None]
+    for script in scripts:
+        if settings := set(_BUILD_FLAG.findall(script)):
+            return settings <= _OFF
+    if host is None:
         return False
-    table = project.derived(project.root / _OPERATOR_TABLE, "ascend.auto-sync", _entries_by_operator)
     chips = registered_chips(path, project)
-    if unit.target is not None and (unit.target.name in chips or not chips):
-        chips = [unit.target.name]
-    entries = table.get(_plain(host.parent.name), ())
+    if target is not None and (target.name in chips or not chips):
+        chips = [target.name]
+    entries = [entry for script in scripts for entry in _entries_in_cmake(script)]
+    if _read(project, project.root / _OPERATOR_TABLE) is not None:
+        table = project.derived(project.root / _OPERATOR_TABLE, "ascend.auto-sync", _entries_by_operator)
+        entries += table.get(_plain(host.parent.name), ())
     return bool(chips) and all(any(_turns_it_off(entry, chip) for entry in entries) for chip in chips)
+
+
+def _entries_in_cmake(script: str) -> Iterator[dict[str, object]]:
+    """Each `add_kernel_sources(COMPUTE_UNITS ... AUTO_SYNC false)`, in the form of the table's entries."""
+    for arguments in _KERNEL_SOURCES.findall(script):
+        chips, setting = _CHIPS.search(arguments), _SETTING.search(arguments)
+        yield {"compute_units": chips and chips[1].split(), "auto_sync": not setting or setting[1].lower() not in _OFF}
 
 
 def _turns_it_off(entry: dict[str, object], chip: str) -> bool:

@@ -16,9 +16,9 @@ from kernlint.analyzer.cpp.values import Value, walk_all
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _INDEX_WORDS = frozenset({"last", "idx", "index", "id", "end", "final", "highest", "top", "start", "begin", "first"})
 _PART_WORDS = frozenset({"former", "tail", "head", "front", "full", "big", "remain", "rem"})
-_COUNT_WORDS = frozenset(
-    {"num", "nums", "number", "count", "cnt", "cores", "ncores", "blocks", "dim", "used", "active", "workers", "total"}
-)
+_COUNT_WORDS = frozenset({"n", "num", "number", "count", "cnt", "dim", "total"})
+_WORKING_WORDS = frozenset({"used", "active", "busy", "working", "needed", "live"})
+_PLURAL = re.compile(r"[a-z]{2,}[^aiosu]s")
 
 
 class LooseGuard(NamedTuple):
@@ -53,7 +53,10 @@ def _singles_out(kernel: Kernel, gap: Polynomial) -> bool:
 def _is_idle(arm: Arm, branch: Branch) -> bool:
     """Whether a core that takes this arm does no more in its function."""
     if arm.events:
-        return isinstance(last := arm.events[-1], Jump) and last.node.kind == "return" and last.node.value is None
+        last = arm.events[-1]
+        if not isinstance(last, Jump) or last.node.kind != "return":
+            return False
+        return last.node.value is None or last.node.value.text == "false"
     function = branch.parent
     return isinstance(function, Call) and function.events[-1] is branch and bool(branch.ops())
 
@@ -81,14 +84,19 @@ def _is_count(value: Value) -> bool:
         return False
     if value.op in ("var", "cast"):
         inner = value.args[0]
-        is_named_only = inner.bare.op in ("input", "field", "const") and bool(words & _COUNT_WORDS)
+        is_named_only = inner.bare.op in ("input", "field", "const") and _name_a_count(words)
         return _is_count(inner) or (is_named_only and not _is_index(inner))
     if value.op in ("input", "field", "symbol"):
-        return bool(words & _COUNT_WORDS)
+        return _name_a_count(words)
     atom = value.polynomial.atom
     if value.op in ("select", "min"):
         return any(map(_is_count, value.args[-2:]))
     return atom is not None and atom.op == "ceildiv"
+
+
+def _name_a_count(words: set[str]) -> bool:
+    """`coreNum`, `busyCores`, or how many `parts` there are."""
+    return bool(words & (_COUNT_WORDS | _WORKING_WORDS)) or any(map(_PLURAL.fullmatch, words))
 
 
 def _is_index(value: Value) -> bool:

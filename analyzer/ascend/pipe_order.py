@@ -52,6 +52,10 @@ class PipeOrder:
         position = _POSITION[source]
         return self.finished[position] >= time or self.clocks.get(pipe, _START)[position] >= time
 
+    def signalled(self, pipe: Pipe) -> int:
+        """The time up to which some event, whether waited for yet or not, covers a pipe's work."""
+        return max(clock[_POSITION[pipe]] for clock in (self.finished, *self.clocks.values()))
+
     def signal(self, pipe: str, signal: Hashable, now: int) -> None:
         clock = list(self.clocks.get(pipe, _START))
         if pipe in _POSITION:

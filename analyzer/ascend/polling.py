@@ -58,10 +58,13 @@ class Poll:
 
 
 def unbounded_loops(function: Function) -> list[syntax.Loop]:
-    """`for (;;)`, `while (true)`, `while (!flag)` and their `do` forms."""
+    """`for (;;)`, `while (true)`, `while (flag)`, `while (!flag)` and their `do` forms."""
+    flags = {each.name for each in (*function.parameters, *function.body.locals) if each.type.name == "bool"}
 
     def is_unbounded(loop: syntax.Loop) -> bool:
         test = loop.condition
+        if isinstance(test, Name):
+            return loop.update is None and test.name in flags
         if isinstance(test, syntax.Unary) and test.op == "!":
             return loop.update is None and not isinstance(test.operand, syntax.Binary | syntax.Call)
         return loop.kind != "range" and (test is None or (isinstance(test, syntax.Number) and bool(test.value)))

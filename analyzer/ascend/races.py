@@ -6,6 +6,7 @@ which conditions go together.
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Hashable
 from functools import cached_property
@@ -68,6 +69,7 @@ class _Replay:
         self._slots: dict[Memory, Slot | None] = {}
         self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
         self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
+        self._recycled = {op.receiver for op in kernel.ops(Kind.FREE)}
         self._buffer_counts: dict[Object, int] = {}
         for allocation in kernel.allocations:
             count = allocation.count.integer or _USUAL_BUFFER_COUNT
@@ -75,7 +77,8 @@ class _Replay:
 
     @cached_property
     def _is_manual(self) -> bool:
-        return is_auto_sync_off(self._kernel.unit)
+        unit = self._kernel.unit
+        return is_auto_sync_off(unit.source.path, unit.project, unit.options, unit.target)
 
     @cached_property
     def _has_atomics(self) -> bool:
@@ -112,14 +115,32 @@ class _Replay:
         if isinstance(region, Loop):
             ends = self._loop(region, order)
         elif isinstance(region, Branch):
-            arms = [arm for arm in region.events if isinstance(arm, Arm) and not self._is_over(arm)]
-            ends = [self._run(arm, order if arm is arms[-1] else order.copy()) for arm in arms]
+            ends = self._branch(region, order)
         else:
             if isinstance(region, Call) and not region.certain:
                 order.drain(self._now)
             ends = [self._run(region, order), *(arrival for _, arrival in self._arrivals.pop(region, ()))]
         self._now += 1
         return ends[0] if len(ends) == 1 else joined(ends, self._now)
+
+    def _branch(self, branch: Branch, order: PipeOrder) -> list[PipeOrder | None]:
+        arms = [arm for arm in branch.events if isinstance(arm, Arm) and not self._is_over(arm)]
+        if len(arms) != 2 or not all(arm.events for arm in arms):
+            return [self._run(arm, order if arm is arms[-1] else order.copy()) for arm in arms]
+        start = self._now
+        first = self._run(arms[0], order.copy())
+        unordered = self._unordered_since(start, first) if first else []
+        second = self._run(arms[1], order)
+        # The second arm is replayed later, but its events do not order what the first arm left running.
+        self._now += 1
+        for history, past in unordered:
+            history.append(past._replace(time=self._now))
+        return [first, second]
+
+    def _unordered_since(self, start: int, order: PipeOrder) -> list[tuple[deque[_Past], _Past]]:
+        histories = (history for by_pipe in self._history.values() for history in by_pipe.values())
+        recent = ((history, past) for history in histories if history[-1].time > start for past in history)
+        return [(each, past) for each, past in recent if past.time > max(start, order.signalled(past.access.pipe))]
 
     def _is_over(self, arm: Arm) -> bool:
         """Whether an arm is for a loop's first pass, and this is a later one."""
@@ -201,7 +222,9 @@ class _Replay:
             self._slots[op.result.memory] = order.dequeue(queue)
             order.wait(pipes[1], (queue, Kind.ENQUEUE))
         elif isinstance(op.result, Ref):
-            self._slots[op.result.memory] = order.allocate(queue, self._buffer_counts.get(queue, _USUAL_BUFFER_COUNT))
+            # A buffer that is never freed is never handed out again.
+            count = self._buffer_counts.get(queue, _USUAL_BUFFER_COUNT) if queue in self._recycled else sys.maxsize
+            self._slots[op.result.memory] = order.allocate(queue, count)
             order.wait(pipes[0], (queue, Kind.FREE))
 
     def _touch(self, accesses: list[Access], order: PipeOrder) -> None:

@@ -10,7 +10,15 @@ from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object
-from kernlint.analyzer.ascend.registers import function_of, inherited, is_read_after, last_writer, registers_of, writers
+from kernlint.analyzer.ascend.registers import (
+    covers_all_lanes,
+    function_of,
+    inherited,
+    is_read_after,
+    last_writer,
+    registers_of,
+    writers,
+)
 from kernlint.analyzer.cpp.bounds import upper_bound
 from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
 from kernlint.analyzer.cpp.values import Carried, Value
@@ -18,6 +26,7 @@ from kernlint.analyzer.cpp.values import Carried, Value
 _ACCUMULATING = ("Add", "Sub", "Mul", "Max", "Min", "MulAddDst", "And", "Or", "Xor")
 _UPDATING = (*_ACCUMULATING, "Select", "Move", "=")
 _NAMES_ALL_ROWS = re.compile(r"total|^all|elements|numel|whole", re.IGNORECASE)
+_NAMES_ONE_ROW = re.compile(r"^(?:n|num)?_?(?:cols?|columns|width|row_?(?:len|length|size))_?$", re.IGNORECASE)
 
 
 class Countdown(NamedTuple):
@@ -56,7 +65,10 @@ class StaleCounter(NamedTuple):
 class LastMaskUse(NamedTuple):
     op: Op
     accumulator: Object
-    countdown: Countdown
+    loop: Loop
+    """The loop that fills the accumulator."""
+    maker: Op
+    """The `UpdateMask` that gives the partial mask."""
 
 
 def _is_at_most_one(trips: Value) -> bool:
@@ -129,6 +141,7 @@ def _spans(kernel: Kernel, start: Value, countdown: Countdown, outer: Loop) -> b
         return True
     return (
         not _inputs(total) & _inputs(inner.polynomial)
+        and not _NAMES_ONE_ROW.search(start.bare.name)
         and _is_flat(countdown, outer)
         and (inner.const is None or _is_whole_tile(kernel, start) or _is_split_index(countdown, outer))
     )
@@ -159,12 +172,12 @@ def _is_split_index(countdown: Countdown, outer: Loop) -> bool:
 
 def _is_whole_tile(kernel: Kernel, count: Value) -> bool:
     """Whether a count is the length of a whole copy, or is named as a total."""
-    copies = [op.copy for op in kernel.ops(Kind.LOAD) if op.copy and op.copy.rows.const == 1]
+    copies = [op.copy for op in kernel.ops(Kind.LOAD, Kind.STORE) if op.copy and op.copy.rows.const == 1]
     if any(
         each.ub.offset.const == 0 and _inputs(each.row_bytes.polynomial) & _inputs(count.polynomial) for each in copies
     ):
         return True
-    return any(_NAMES_ALL_ROWS.search(part.name) for part in count.walk())
+    return count.bare.name == "count" or any(_NAMES_ALL_ROWS.search(part.name) for part in count.walk())
 
 
 def _accumulators(loop: Loop) -> set[Object]:
@@ -184,7 +197,7 @@ def reductions_under_last_mask(kernel: Kernel) -> Iterator[LastMaskUse]:
             accumulators = _accumulators(countdown.loop)
             source = next((each for each in _origins(op, countdown.loop) if each in accumulators), None)
             if source is not None:
-                yield LastMaskUse(op, source, countdown)
+                yield LastMaskUse(op, source, countdown.loop, countdown.maker)
 
 
 def _ending_short(maker: Op, kernel: Kernel) -> Countdown | None:
@@ -209,6 +222,11 @@ def _origins(op: Op, loop: Loop) -> list[Object]:
 
 
 def zeroed_accumulators(kernel: Kernel) -> Iterator[LastMaskUse]:
+    yield from _zeroed_by_a_last_pass(kernel)
+    yield from _zeroed_by_a_peeled_tail(kernel)
+
+
+def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
     for countdown in countdowns(kernel):
         loop, mask = countdown.loop, countdown.maker.targets[0]
         updates = [op for op in loop.ops(Kind.REGISTER) if op.name in _ACCUMULATING and op.mask is mask and op.targets]
@@ -221,7 +239,29 @@ def zeroed_accumulators(kernel: Kernel) -> Iterator[LastMaskUse]:
                     each.name in _ACCUMULATING and register in each.sources for each in writers(loop, register)
                 )
                 if in_place and _is_used_later(register, loop):
-                    yield LastMaskUse(op, register, countdown)
+                    yield LastMaskUse(op, register, loop, countdown.maker)
+
+
+def _zeroed_by_a_peeled_tail(kernel: Kernel) -> Iterator[LastMaskUse]:
+    """A loop fills all lanes, one more update takes the tail, and then all lanes are reduced."""
+    for reduction in (op for op in kernel.ops(Kind.REGISTER) if op.name == "Reduce" and len(op.sources) == 2):
+        register = reduction.sources[0]
+        updates = [each for each in writers(function_of(reduction), register) if each.order < reduction.order]
+        if len(updates) < 2:
+            continue
+        filling, op = updates[-2:]
+        if op.mask is None or not filling.loops or op.is_inside(filling.loops[0]):
+            continue
+        if not all(each.name in _ACCUMULATING and register in each.sources for each in (filling, op)):
+            continue
+        maker = last_writer(op, op.mask)
+        is_partial = maker is not None and maker.name == "UpdateMask" and not _covers_all(op, register)
+        if maker and is_partial and _zeroes(op) and _covers_all(filling, register) and _covers_all(reduction, register):
+            yield LastMaskUse(op, register, filling.loops[0], maker)
+
+
+def _covers_all(op: Op, register: Object) -> bool:
+    return op.mask is not None and covers_all_lanes(op.mask, op, register.type.element)
 
 
 def _is_used_later(register: Object, loop: Loop) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.conditions import fact_of
-from kernlint.analyzer.ascend.events import Loop, Op
+from kernlint.analyzer.ascend.events import Jump, Loop, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.values import COMPARISONS, Value, walk_all
@@ -29,7 +29,7 @@ def zero_tails(kernel: Kernel) -> Iterator[ZeroTail]:
     seen: set[Value] = set()
     tested: set[_Division | None] | None = None
     for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE):
-        for remainder, division, choices in _remainders(_lengths(op), seen):
+        for remainder, division, choices in _remainders([*_lengths(op), *_trips_around(op)], seen):
             tests = choices or [arm.condition for arm in op.guards]
             last_pass = _last_pass_test(division, tests, op)
             if last_pass is None and not choices:
@@ -44,6 +44,11 @@ def _lengths(op: Op) -> Iterable[Value]:
     if op.copy is not None:
         return op.copy.rows, op.copy.row_bytes
     return [arg for arg in op.args[-1:] if isinstance(arg, Value) and op.kind is Kind.COMPUTE]
+
+
+def _trips_around(op: Op) -> Iterator[Value]:
+    """A tile of rows may be worked through row by row."""
+    return (loop.trips for loop in op.loops if loop.trips is not None)
 
 
 def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Value, _Division, tuple[Value, ...]]]:
@@ -62,6 +67,10 @@ def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Va
                 pending += ((arm, (*choices, value.args[0])) for arm in value.args[1:])
             elif value.op in ("*", "ceildiv", "after"):
                 pending += ((arg, choices) for arg in value.args[: 1 if value.op == "ceildiv" else 2])
+            elif value.op in ("/", "-") and (atom := value.polynomial.atom) is not None:
+                # Rounded up by hand, or the trips of a loop from 0.
+                inner = atom.operands[0].atom if atom.op == "ceildiv" else atom
+                pending += [(inner.value, choices)] if inner is not None else []
 
 
 def _division_of(remainder: Value) -> _Division | None:
@@ -87,7 +96,20 @@ def _tiles_in(polynomial: Polynomial, division: _Division) -> Polynomial | None:
             return Polynomial.of(atom)
         if atom.op == "/" and atom.operands == (total - 1, tile):
             return Polynomial.of(atom) + 1
+        if _rounded_up_by(atom.value) == division:
+            quotients = (each for each in polynomial.atoms() if each.op == "/" and each.operands == (total, tile))
+            return sum(map(Polynomial.of, quotients), Polynomial.of(atom))
     return None
+
+
+def _rounded_up_by(value: Value) -> _Division | None:
+    """The division whose remainder adds one to a count: `rest != 0`, `rest ? 1 : 0` or `rest ? whole + 1 : whole`."""
+    if value.op == "select" and (value.args[1].polynomial - value.args[2].polynomial).constant in (1, -1):
+        value = value.args[0]
+    elif value.op not in ("!=", ">"):
+        return None
+    tested = [side for side in _tested_values(value) if not side.is_exactly(0)]
+    return _division_of(tested[0]) if len(tested) == 1 else None
 
 
 def _last_pass_test(division: _Division, conditions: Iterable[Value], op: Op) -> Value | None:
@@ -124,12 +146,13 @@ def _earlier_passes(division: _Division, op: Op, loops: Iterable[Loop]) -> Value
 
 
 def _tested_remainders(kernel: Kernel) -> set[_Division | None]:
-    """Every remainder that some condition looks at."""
+    """Every remainder that some condition looks at, other than to round a count up."""
     pending = [branch.condition for branch in kernel.branches]
-    conditions = list(pending)
+    acting = (branch for branch in kernel.branches if any(isinstance(each, Op | Jump) for each in branch.walk()))
+    conditions = [branch.condition for branch in acting]
     pending += (loop.trips for loop in kernel.loops if loop.trips is not None)
     pending += (length for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE) for length in _lengths(op))
-    conditions += (value.args[0] for value in walk_all(pending) if value.op == "select")
+    conditions += (value.args[0] for value in walk_all(pending) if value.op == "select" and not _rounded_up_by(value))
     sides = (side for condition in dict.fromkeys(conditions) for side in _tested_values(condition))
     parts = (part for side in sides for part in (side, *(atom.value for atom in side.polynomial.atoms())))
     return set(map(_division_of, parts))

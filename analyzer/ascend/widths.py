@@ -14,7 +14,9 @@ from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Memory, Ref
 from kernlint.analyzer.ascend.tiling_fields import Widths
 from kernlint.analyzer.cpp.bounds import upper_bound
+from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.polynomials import Atom, Monomial, Polynomial
+from kernlint.analyzer.cpp.syntax import Node
 from kernlint.analyzer.cpp.values import Carried, Value
 
 _LIMIT = 1 << 31
@@ -111,7 +113,11 @@ class _Sizes:
         least_factors = 2 if self._kernel.is_entry_point and not is_within_a_share else 3
         for term, factor in value.polynomial.terms.items():
             factors = self._without_divisors(_run_time_factors(term))
-            if factor <= 0 or any(atom.value.is_opaque for atom in factors) or not any(map(self._is_position, factors)):
+            if factor <= 0 or any(atom.value.is_opaque for atom in factors):
+                continue
+            if self._multiplies_arguments(factors):
+                return True
+            if not any(map(self._is_position, factors)):
                 continue
             if factor * prod(map(self._most, factors)) <= _LIMIT or self._counts_rows(term) or _is_minor(term, address):
                 continue
@@ -119,6 +125,15 @@ class _Sizes:
             if len(factors) + was_wide >= least_factors:
                 return True
         return False
+
+    def _multiplies_arguments(self, factors: list[Atom]) -> bool:
+        """Whether two factors are scalars that any caller may pass to the entry point, and that nothing bounds."""
+        return sum(atom.value.node in self._arguments and self._most(atom) >= _LIMIT for atom in factors) > 1
+
+    @cached_property
+    def _arguments(self) -> set[Node]:
+        subject = self._kernel.subject
+        return set(subject.parameters) if isinstance(subject, Function) and self._kernel.is_entry_point else set()
 
     def _sees_whole_address(self, address: Ref) -> bool:
         """A helper on its own may be handed a small tensor, or a part of one."""

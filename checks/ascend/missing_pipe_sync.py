@@ -42,9 +42,9 @@ __global__ __aicore__ void fill(GM_ADDR dst)
 - Accesses whose addresses are not known to meet, or that lie under unrelated conditions.
 - Anything across a call that cannot be followed, and the results of routines such as `ReduceSum`, which wait for their
   own vector work on some chips.
-- `GetValue` and `SetValue`, for which the compiler adds the events, unless the build turns that off: with
-  `--cce-auto-sync=off` in a nearby `CMakeLists.txt`, or `"auto_sync": false` for the operator in
-  `scripts/kernel/binary_config/ascendc_config.json`.
+- `GetValue` and `SetValue`, for which the compiler adds the events, unless that is turned off: by `auto-sync = false`
+  in kernlint's configuration, by `--cce-auto-sync=off` or `add_kernel_sources(AUTO_SYNC false)` in a nearby
+  `CMakeLists.txt`, or by `"auto_sync": false` for the operator in `scripts/kernel/binary_config/ascendc_config.json`.
 - Vector calls among themselves, and a load from GM after a store to it.
 """
 

@@ -54,11 +54,11 @@ from kernlint.checks.registry import Group, rule
 
 @rule("tail-mask-reduce", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
-    for op, accumulator, countdown in (use for kernel in unit.kernels for use in reductions_under_last_mask(kernel)):
-        if span := op.span_of_fault(unit.source.path, countdown.loop):
+    for op, accumulator, loop, maker in (use for kernel in unit.kernels for use in reductions_under_last_mask(kernel)):
+        if span := op.span_of_fault(unit.source.path, loop):
             yield Finding(
                 span,
                 f"`{accumulator.name}` is reduced under the last pass's mask, which leaves out lanes of earlier passes",
-                related=[(countdown.maker.span, "the mask shrinks to the tail here")],
+                related=[(maker.span, "the mask shrinks to the tail here")],
                 help="reduce under a mask of all lanes, and keep the tail's other lanes out of the accumulator",
             )

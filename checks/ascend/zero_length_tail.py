@@ -28,8 +28,8 @@ __aicore__ inline void Fill(GlobalTensor<float> dst, LocalTensor<float> ones, ui
 ```
 
 ## Not reported
-A remainder that any condition tests, which includes those that share work among cores, and a count that rounds down
-and is followed by a step for the tail.
+A remainder that a condition tests, other than to round the count up; those that share work among cores; and a count
+that rounds down and is followed by a step for the tail.
 """
 
 from collections.abc import Iterator

@@ -57,11 +57,11 @@ from kernlint.checks.registry import Group, rule
 @rule("zeroed-accumulator", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
     for use in (use for kernel in unit.kernels for use in zeroed_accumulators(kernel)):
-        if span := use.op.span_of_fault(unit.source.path, use.countdown.loop):
+        if span := use.op.span_of_fault(unit.source.path, use.loop):
             yield Finding(
                 span,
                 f"`{use.op.spelling}` zeroes the lanes of `{use.accumulator.name}` that a partial last mask leaves out",
-                related=[(use.countdown.maker.span, "the mask shrinks to the tail here")],
+                related=[(use.maker.span, "the mask shrinks to the tail here")],
                 help="use `MaskMergeMode::MERGING`, or neutralise the tail's other lanes and update under a full mask",
                 subject=use,
             )

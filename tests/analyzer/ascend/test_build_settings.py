@@ -5,9 +5,11 @@ import json
 import pytest
 from support.ascend import unit_of
 
+from kernlint.analyzer.options import Options
 from kernlint.checks.registry import all_rules
 
 KERNEL = "pool/max_pool/op_kernel/kernel.h"
+CMAKE = "pool/max_pool/op_kernel/CMakeLists.txt"
 TABLE = "scripts/kernel/binary_config/ascendc_config.json"
 DEFINITION = {"pool/max_pool/op_host/max_pool_def.cpp": 'AddConfig("ascend910b"); AddConfig("ascend950");'}
 READS_A_SCALAR = """
@@ -33,6 +35,10 @@ def table(**entry):
         ({"pool/max_pool/op_host/CMakeLists.txt": "OPTIONS --cce-auto-sync=off"}, True),
         ({"pool/max_pool/op_kernel/CMakeLists.txt": "add_compile_options(--cce-auto-sync=false)"}, True),
         ({"pool/max_pool/op_host/CMakeLists.txt": "OPTIONS --cce-auto-sync=on\n# --cce-auto-sync=off"}, False),
+        ({CMAKE: "add_kernel_sources(AUTO_SYNC false)"}, True),
+        ({CMAKE: "add_kernel_sources(COMPUTE_UNITS ascend950\nAUTO_SYNC false)"}, False),
+        ({CMAKE: "add_kernel_sources(COMPUTE_UNITS ascend950 ascend910b\nAUTO_SYNC false)"}, True),
+        ({CMAKE: "add_kernel_sources(\n# AUTO_SYNC false\n)"}, False),
         (table(auto_sync=False), True),
         (table(auto_sync=True), False),
         (table(auto_sync={"ascend910b": True, "ascend950": False}), False),
@@ -44,6 +50,13 @@ def table(**entry):
 )
 def test_scalar_races_need_auto_sync_off_on_every_chip(files, is_reported, tmp_path):
     assert lines("missing-pipe-sync", tmp_path, READS_A_SCALAR, DEFINITION | files) == [4] * is_reported
+
+
+@pytest.mark.parametrize(("configured", "flag", "expected"), [(False, "on", [4]), (True, "off", [])])
+def test_the_configuration_beats_the_build_files(configured, flag, expected, tmp_path):
+    files = {CMAKE: f"add_compile_options(--cce-auto-sync={flag})"}
+    unit = unit_of(tmp_path, READS_A_SCALAR, files, name=KERNEL, options=Options(auto_sync=configured))
+    assert [finding.span.line for finding in all_rules()["missing-pipe-sync"].check(unit)] == expected
 
 
 def test_a_race_inside_a_header_is_not_repeated_at_its_callers(tmp_path):

@@ -93,6 +93,10 @@ class Project:
             values[key] = build(source)
         return cast(_T, values[key])
 
+    def derived_already(self, path: Path, key: Hashable) -> Any:
+        """What `derived` has built, or None."""
+        return self._derived.get(path, {}).get(key)
+
     def shared(self, key: Hashable, build: Callable[[], _T]) -> _T:
         """`build()`, computed once for all views of the tree. No overlay may change it."""
         if key not in self._shared:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.cpp import syntax
@@ -140,6 +141,17 @@ class Function(Declared):
         return Body(
             block, initialisers, lowering.locals, lowering.aliases, lowering.loops, set(lowering.called), outside
         )
+
+    @cached_property
+    def syntax_nodes(self) -> list[syntax.Node]:
+        """Every node of `parameters` and `body`, once."""
+        body = self.body
+        roots = [*self.parameters, *body.locals, *body.aliases, *body.loops, body.block, *chain(*body.initialisers)]
+        found: dict[syntax.Node, None] = {}
+        for root in reversed(roots):
+            if root not in found:
+                found.update(dict.fromkeys(root.walk()))
+        return list(found)
 
 
 class Outline:

@@ -171,7 +171,7 @@ class Lowering(ExpressionLowering):
     def parameters(self, declarator: Node | None) -> tuple[Variable, ...]:
         listed = declarator.child_by_field_name("parameters") if declarator else None
         found = [variable for child in (listed.named_children if listed else ()) for variable in self.variables(child)]
-        return tuple(variable for variable in found if variable.type.name != "void" or variable.type.pointer)
+        return () if len(found) == 1 and found[0].text == "void" else tuple(found)
 
     def _lambda_expression(self, node: Node) -> Expr:
         parameters = self.parameters(node.child_by_field_name("declarator"))

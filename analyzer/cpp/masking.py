@@ -53,7 +53,9 @@ _STEPS: list[_Step] = [
     (re.compile(rb"->\*"), lambda _: b" .*"),
 ]
 
-_LINE_START = rb"(?<=[\r\n])[ \t]*+"
+# These start with a set of characters, which is found several times faster than `\b` or a look-behind.
+_LINE_START = rb"[\r\n][ \t]*+"
+_UPPER_WORD = rb"[A-Z](?<!\w[A-Z])[A-Z0-9_]{2,}+"
 _SPECIFIER_FOLLOWER = rb"(?:class|struct|template|inline|static|constexpr|void|extern|explicit|typename|const)\b"
 _LOWER_CASE_SPECIFIER = (
     _SPECIFIER_FOLLOWER,
@@ -63,9 +65,9 @@ _LOWER_CASE_SPECIFIER = (
 
 # Guesses about macros. They could damage good code, so they are tried only on a file that has errors.
 _RECOVERY_STEPS: list[_Step] = [
-    (re.compile(rb"(?<![^\r\n])[ \t]*+(?!%b|%b)[a-z]\w*+(?= +%b)" % _LOWER_CASE_SPECIFIER), _spaces),
-    (re.compile(rb"\b%b(?=\s++%b)" % (_UPPER, _SPECIFIER_FOLLOWER)), _spaces),
-    (re.compile(rb"\b%b(?=\s++(?!operator\b)[\w:]++(?:<[^;(){}]*>)?[\s*&]++(?!const\b)[A-Za-z_])" % _UPPER), _spaces),
+    (re.compile(_LINE_START + rb"(?!%b|%b)[a-z]\w*+(?= +%b)" % _LOWER_CASE_SPECIFIER), _spaces),
+    (re.compile(rb"%b(?=\s++%b)" % (_UPPER_WORD, _SPECIFIER_FOLLOWER)), _spaces),
+    (re.compile(_UPPER_WORD + rb"(?=\s++(?!operator\b)[\w:]++(?:<[^;(){}]*>)?[\s*&]++(?!const\b)[A-Za-z_])"), _spaces),
     (re.compile(rb"%b%b(?=[ \t]*+[\r\n]\s*+[A-Za-z_~{}])" % (_LINE_START, _UPPER)), _spaces),
     (re.compile(rb"%b%b ?%b(?=\s*+[\w}])" % (_LINE_START, _UPPER, _PARENS)), _spaces),
     (
@@ -73,7 +75,7 @@ _RECOVERY_STEPS: list[_Step] = [
         lambda m: b"= 0" + blank(m[0][3:]) if m[0][1:3].strip(b" {}") == b"" else m[0],
     ),
     (re.compile(rb"template\s*<\s*>"), _spaces),
-    (re.compile(rb'(?<=")\s*+%b(?=\s*+")' % _UPPER), _spaces),
+    (re.compile(rb'(")\s*+%b(?=\s*+")' % _UPPER), _keep_first_group),
 ]
 _MACRO_STATEMENT = re.compile(rb"%b%b ?(%b)" % (_LINE_START, _UPPER, _PARENS))
 
@@ -91,14 +93,14 @@ def mask_dialect(code: bytes) -> bytes:
 
 def mask_macros(text: bytes) -> bytes:
     """Blank what look like macros that stand for specifiers, template headers or whole statements."""
-    return _apply(_RECOVERY_STEPS, text)
+    return _apply(_RECOVERY_STEPS, b"\n" + text)[1:]
 
 
 def mask_macro_arguments(text: bytes, has_error: Callable[[int, int], bool]) -> bytes:
     """Blank the arguments of line-leading macro calls where they do not parse."""
 
     def without_arguments(match: re.Match[bytes]) -> bytes:
-        if not has_error(*match.span()):
+        if not has_error(match.start() + 1, match.end()):
             return match.group()
         return text[match.start() : match.start(1) + 1] + blank(match.group(1)[1:-1]) + b")"
 

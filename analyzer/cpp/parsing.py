@@ -41,6 +41,18 @@ def error_ranges(root: tree_sitter.Node) -> list[tuple[int, int]]:
     return found
 
 
+def _suspect_range(root: tree_sitter.Node, length: int) -> tuple[int, int]:
+    """The one function body that holds every error, as while a statement is being typed, or else the whole file."""
+    node = root
+    while not node.is_error and len(faulty := [child for child in node.children if child.has_error]) == 1:
+        if node.type == "function_definition" and faulty[0].type == "compound_statement":
+            # A class behind a macro is misread as a function with a bare name.
+            declarator = node.child_by_field_name("declarator")
+            return faulty[0].byte_range if declarator and declarator.child_count else (0, length)
+        node = faulty[0]
+    return 0, length
+
+
 class ParsedFile:
     """`source.data`, `code` (no comments or directives) and `text` (what was parsed) share their offsets."""
 
@@ -51,20 +63,23 @@ class ParsedFile:
         self.text = mask_dialect(self.code)
         self.root = parse_text(self.text)
         if self.root.has_error:
-            self._retry(mask_macros(self.text))
+            start, end = _suspect_range(self.root, len(self.text))
+            self._retry(start, mask_macros(self.text[start:end]))
         if self.root.has_error:
+            start, end = _suspect_range(self.root, len(self.text))
             errors = error_ranges(self.root)
-            ends = [end for _, end in errors]
+            ends = [last for _, last in errors]
 
-            def has_error(start: int, end: int) -> bool:
-                index = bisect_left(ends, start)
-                return index < len(errors) and errors[index][0] <= end
+            def has_error(first: int, last: int) -> bool:
+                index = bisect_left(ends, start + first)
+                return index < len(errors) and errors[index][0] <= start + last
 
-            self._retry(mask_macro_arguments(self.text, has_error))
+            self._retry(start, mask_macro_arguments(self.text[start:end], has_error))
 
-    def _retry(self, text: bytes) -> None:
-        if text != self.text:
-            self.text, self.root = text, parse_text(text)
+    def _retry(self, start: int, masked: bytes) -> None:
+        if not self.text.startswith(masked, start):
+            self.text = self.text[:start] + masked + self.text[start + len(masked) :]
+            self.root = parse_text(self.text)
 
     def span(self, start: int, end: int) -> Span:
         return Span(self.source, start, end)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
 from math import gcd
 
 from kernlint.analyzer.cpp.values import Carried, Value, is_float
@@ -42,23 +42,23 @@ _UNIT: Monomial = frozenset()
 class Polynomial:
     __slots__ = ("_hash", "terms")
 
-    def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
-        self._hash = hash(frozenset(self.terms.items()))
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        self.terms = terms if all(terms.values()) else {term: factor for term, factor in terms.items() if factor}
+        self._hash: int | None = None
 
     @staticmethod
     def of(term: int | Atom) -> Polynomial:
-        return Polynomial({_UNIT: term} if isinstance(term, int) else {frozenset({(term, 1)}): 1})
+        return _number(term) if isinstance(term, int) else Polynomial({frozenset({(term, 1)}): 1})
 
     def __hash__(self) -> int:
+        if self._hash is None:
+            self._hash = hash(frozenset(self.terms.items()))
         return self._hash
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, int):
             return self.constant == other
-        return self is other or (
-            isinstance(other, Polynomial) and self._hash == other._hash and self.terms == other.terms
-        )
+        return self is other or (isinstance(other, Polynomial) and self.terms == other.terms)
 
     def __repr__(self) -> str:
         def spelled(monomial: Monomial, factor: int) -> str:
@@ -82,15 +82,14 @@ class Polynomial:
         terms: dict[Monomial, int] = {}
         for right, b in other.terms.items():
             for left, a in self.terms.items():
-                product = (
-                    frozenset((Counter(dict(left)) + Counter(dict(right))).items()) if left and right else left | right
-                )
+                product = _product(left, right) if left and right else left or right
                 terms[product] = terms.get(product, 0) + a * b
         return Polynomial(terms)
 
     @property
     def constant(self) -> int | None:
-        return self.constant_term if all(not monomial for monomial in self.terms) else None
+        terms = self.terms
+        return terms.get(_UNIT) if len(terms) == 1 else None if terms else 0
 
     @property
     def constant_term(self) -> int:
@@ -116,11 +115,12 @@ class Polynomial:
         ((shared, by),) = divisor.terms.items()
         terms: dict[Monomial, int] = {}
         for monomial, factor in self.terms.items():
-            powers = Counter(dict(monomial))
-            powers.subtract(dict(shared))
-            if factor % by or any(power < 0 for power in powers.values()):
+            if factor % by:
                 return None
-            terms[frozenset((+powers).items())] = factor // by
+            quotient = _product(monomial, shared, sign=-1) if shared else monomial
+            if any(power < 0 for _, power in quotient):
+                return None
+            terms[quotient] = factor // by
         return Polynomial(terms)
 
     def slope(self, variable: Value) -> Polynomial | None:
@@ -136,6 +136,18 @@ class Polynomial:
         return Polynomial(terms)
 
 
+@lru_cache(maxsize=1024)
+def _number(number: int) -> Polynomial:
+    return Polynomial({_UNIT: number})
+
+
+def _product(left: Monomial, right: Monomial, sign: int = 1) -> Monomial:
+    powers = dict(left)
+    for atom, power in right:
+        powers[atom] = powers.get(atom, 0) + sign * power
+    return frozenset([item for item in powers.items() if item[1]])
+
+
 def _polynomial(term: Polynomial | int) -> Polynomial:
     return Polynomial.of(term) if isinstance(term, int) else term
 
@@ -148,9 +160,9 @@ def normalise(value: Value) -> Polynomial:
         return value.args[0].polynomial + step.polynomial * value.iteration.polynomial
     if op in _UNIQUE or op == "const":
         return Polynomial.of(Atom(value))
-    operands = tuple(arg.polynomial for arg in value.args)
     if op in ("var", "cast") and is_float(value) == is_float(value.args[0]):
-        return operands[0]
+        return value.args[0].polynomial
+    operands = tuple([arg.polynomial for arg in value.args])
     result = None if is_float(value) else _simplified(value, operands)
     if result is not None and len(result.terms) <= _MAX_TERMS:
         return result

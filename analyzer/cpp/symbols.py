@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from kernlint.analyzer.cpp.declarations import WORD, Declared, Function, Outline, Record
 from kernlint.analyzer.cpp.directives import Macro
@@ -15,9 +16,15 @@ from kernlint.analyzer.cpp.syntax import Stmt
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 
+_OUTLINE = "cpp.outline"
+
 
 def outline(project: Project, path: Path) -> Outline:
-    return project.derived(path, "cpp.outline", lambda source: Outline(ParsedFile(source, lexed(project, path))))
+    return project.derived(path, _OUTLINE, lambda source: Outline(ParsedFile(source, lexed(project, path))))
+
+
+def outline_if_parsed(project: Project, path: Path) -> Outline | None:
+    return cast(Outline | None, project.derived_already(path, _OUTLINE))
 
 
 class Symbols:

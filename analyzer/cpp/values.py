@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from kernlint.analyzer.cpp.types import ARITHMETIC, FLOAT_BYTES, INTEGER_BITS, Type, common_type, convert, promoted
@@ -144,9 +145,7 @@ class Value:
     def polynomial(self) -> Polynomial:
         """The normal form, in which overflow is ignored. Ask only once tracing is over."""
         if self._polynomial is None:
-            from kernlint.analyzer.cpp.polynomials import normalise
-
-            self._polynomial = normalise(self)
+            self._polynomial = _normaliser()(self)
         return self._polynomial
 
     def equals(self, other: Value) -> bool:
@@ -156,6 +155,13 @@ class Value:
     def walk(self) -> Iterator[Value]:
         """This value and all that it was computed from, each once."""
         return walk_all([self])
+
+
+@cache
+def _normaliser() -> Callable[[Value], Polynomial]:
+    from kernlint.analyzer.cpp.polynomials import normalise  # It imports this module.
+
+    return normalise
 
 
 def walk_all(roots: list[Value]) -> Iterator[Value]:

@@ -5,9 +5,13 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kernlint.analyzer.cpp.declarations import Outline
+from kernlint.analyzer.cpp.recycling import recycle
+from kernlint.analyzer.cpp.symbols import outline, outline_if_parsed
 from kernlint.analyzer.project import SEARCH
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.baseline import Baselines
@@ -49,6 +53,7 @@ class Session:
         self.reset()
 
     def edit(self, path: Path, data: bytes) -> set[Path]:
+        self._keep_outline(path)
         self._workspace.change({path: data})
         outdated = self._outdate([path]) | {path}
         # The analysis just dropped is nearly all that is young, so this is the cheapest moment to free it.
@@ -66,12 +71,14 @@ class Session:
     def close(self, path: Path) -> set[Path]:
         self._workspace.reload(path)
         self._stamps.pop(path, None)
+        self._earlier_outlines.pop(path, None)
         return self._outdate([path]) - {path}
 
     def reset(self) -> set[Path]:
         """Start afresh, for when files have come or gone, or the configuration has changed."""
         self._workspace = Workspace(overlay=self._workspace.overlay)
         self._analyses.clear()
+        self._earlier_outlines: dict[Path, Outline] = {}
         self._configuration: Configuration | None = None
         self._baselines = Baselines()
         self._stamps: dict[Path, _Stamp] = {}
@@ -116,6 +123,7 @@ class Session:
             return
         self._watch_settings([job.settings.baseline] if job.settings.baseline else [])
         analysis.job = job
+        self._recycle_outline(job)
         analysis.linted, analysis.reads = self._workspace.lint(job)
         self._watch(path for path in analysis.reads if path not in self._stamps and SEARCH not in path.parts)
         analysis.diagnostics = list(self._baselines.new_findings(job, analysis.linted.diagnostics))
@@ -125,6 +133,17 @@ class Session:
                 analysis.headers[name] = project.source(Path(name))
             except SourceError:
                 continue
+
+    def _keep_outline(self, path: Path) -> None:
+        job = self._analyses[path].job if path in self._analyses else None
+        if job and (parsed := outline_if_parsed(self._workspace.project(job.root), path)):
+            self._earlier_outlines[path] = parsed
+
+    def _recycle_outline(self, job: Job) -> None:
+        """Every analysis that knew the earlier version was dropped with the edit."""
+        if earlier := self._earlier_outlines.pop(job.path, None):
+            with suppress(SourceError, RecursionError):  # The linting that follows reports it.
+                recycle(earlier, outline(self._workspace.project(job.root), job.path))
 
     def _outdate(self, changed: Iterable[Path]) -> set[Path]:
         paths = set(changed)

@@ -7,6 +7,7 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +54,8 @@ class Source:
     @cached_property
     def line_starts(self) -> list[int]:
         first = len(codecs.BOM_UTF8) if self.data.startswith(codecs.BOM_UTF8) else 0
-        return [first, *(match.end() for match in _LINE_END.finditer(self.data))]
+        ends = list(accumulate(map(len, self.data.splitlines(keepends=True))))
+        return [first, *(ends if self.data.endswith((b"\r", b"\n")) else ends[:-1])]
 
     def decode(self, start: int = 0, end: int | None = None) -> str:
         return self.data[start:end].decode(self.encoding, errors="replace")

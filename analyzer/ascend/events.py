@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -175,7 +176,6 @@ class Branch(Region):
 class Loop(Region):
     """A loop, with one symbolic pass as its events."""
 
-    __slots__ = ("carried", "condition", "counter", "iteration", "trips")
     node: syntax.Loop
 
     def __init__(self, node: syntax.Loop, iteration: Value) -> None:
@@ -193,7 +193,7 @@ class Loop(Region):
     def header(self) -> Span:
         return self.node.header
 
-    @property
+    @cached_property
     def most_trips(self) -> int | None:
         """A constant count, or the limit of a remainder: `n % k`, `n - n / k * k`, or `ceildiv(n, k) - n / k`."""
         if self.trips is None or self.trips.bare.type == "bool":

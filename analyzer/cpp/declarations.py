@@ -73,9 +73,14 @@ class Body:
     locals: list[Variable]
     aliases: list[syntax.Alias]
     loops: list[syntax.Loop]
-    called: set[str]
+    calls: syntax.Calls
+    assigned: set[str]
     assigned_outside: set[str]
     """Names that it assigns but does not declare: members, mostly."""
+
+    @property
+    def called(self) -> set[str]:
+        return {name for name, _ in self.calls}
 
 
 @dataclass(eq=False, repr=False)
@@ -137,10 +142,9 @@ class Function(Declared):
                     initialisers.append((lowering.name(item.children[0]), value))
         block = lowering.block(part(self.node, "body"))
         own = {variable.name for variable in (*lowering.locals, *self.parameters)}
-        outside = set(lowering.assigned) - own
-        return Body(
-            block, initialisers, lowering.locals, lowering.aliases, lowering.loops, set(lowering.called), outside
-        )
+        assigned = set(lowering.assigned)
+        listed = lowering.locals, lowering.aliases, lowering.loops, lowering.calls
+        return Body(block, initialisers, *listed, assigned, assigned - own)
 
     @cached_property
     def syntax_nodes(self) -> list[syntax.Node]:

@@ -57,7 +57,7 @@ class ExpressionLowering:
         self.shift = shift
         self.depth = 0
         self.assigned: list[str] = []
-        self.called: list[str] = []
+        self.calls: syntax.Calls = []
 
     def at(self, node: Node) -> tuple[ParsedFile, int, int]:
         return self.file, node.start_byte + self.shift, node.end_byte + self.shift
@@ -149,9 +149,9 @@ class ExpressionLowering:
             first = named.template_args[0] if named.template_args else None
             if named.name in _NAMED_CASTS and isinstance(first, TypeName) and len(args) == 1:
                 return syntax.Cast(*self.at(node), first, args[0])
-            self.called.append(named.name)
+            self.calls.append((named.name, args))
             if isinstance(first, Name):
-                self.called.append(first.name)
+                self.calls.append((first.name, args))
             if named.name == "UpdateMask" and args:
                 self._note_assignment(args[0])
         return syntax.Call(*self.at(node), callee, args)

@@ -119,14 +119,14 @@ class Lowering(ExpressionLowering):
         elif first := node.child_by_field_name("initializer"):
             is_declaration = first.type == "declaration"
             init = self.statement(first) if is_declaration else syntax.ExprStmt(*self.at(first), self.expression(first))
-        assigned_before, called_before = len(self.assigned), len(self.called)
+        assigned_before, calls_before = len(self.assigned), len(self.calls)
         condition, update = (
             self.expression(child) if (child := node.child_by_field_name(field)) else None
             for field in ("condition", "update")
         )
         body = self.statement(part(node, "body"))
-        assigned, called = frozenset(self.assigned[assigned_before:]), frozenset(self.called[called_before:])
-        loop = syntax.Loop(*self.at(node), kind, init, condition, update, body, assigned, called)
+        assigned, calls = frozenset(self.assigned[assigned_before:]), self.calls[calls_before:]
+        loop = syntax.Loop(*self.at(node), kind, init, condition, update, body, assigned, calls)
         self.loops.append(loop)
         return loop
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ _CHILD_FIELDS: dict[type, tuple[str, ...]] = {}
 def _child_fields(node: Node) -> tuple[str, ...]:
     kind = type(node)
     if kind not in _CHILD_FIELDS:
-        _CHILD_FIELDS[kind] = tuple(field.name for field in fields(node)[:2:-1])
+        _CHILD_FIELDS[kind] = tuple(each.name for each in fields(node)[:2:-1])
     return _CHILD_FIELDS[kind]
 
 
@@ -225,6 +225,10 @@ class If(Stmt):
     otherwise: Stmt | None
 
 
+Calls = list[tuple[str, tuple[Expr, ...]]]
+"""Each callee's name, with its arguments."""
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Loop(Stmt):
     kind: Literal["for", "range", "while", "do"]
@@ -234,7 +238,11 @@ class Loop(Stmt):
     body: Stmt
     assigned: frozenset[str] = frozenset()
     """Names that the loop itself assigns, not counting its callees."""
-    called: frozenset[str] = frozenset()
+    calls: Calls = field(default_factory=list)
+
+    @property
+    def called(self) -> set[str]:
+        return {name for name, _ in self.calls}
 
     @property
     def header(self) -> Span:

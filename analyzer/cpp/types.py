@@ -28,7 +28,7 @@ _SPELLINGS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # Never changed; `frozen` would make each one four times as dear to build.
 class Type:
     """A template parameter that nothing binds, or a name from an absent header, is just its name."""
 

@@ -55,6 +55,7 @@ class Tracer(Statements):
         self.deadline = self.clock + budget
         self._active.clear()
         self._carried_by.clear()
+        self._passes.clear()
         return self.region
 
     def _argument(self, node: Expr) -> Argument:

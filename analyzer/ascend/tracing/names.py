@@ -59,12 +59,16 @@ class Names(State):
             return [], ()
         classes = self.classes_of(self.qualifier_type(name))[0] if name.scope else self.frame.classes
         found, classes = self.in_classes(name.name, classes)
-        qualifiers = tuple(qualifier.name for qualifier in name.scope)
-        return (found, classes) if found else (self.symbols.find(name.name, qualifiers, self.frame.namespace), ())
+        if found:
+            return found, classes
+        qualifiers = tuple([qualifier.name for qualifier in name.scope]) if name.scope else ()
+        return self.symbols.find(name.name, qualifiers, self.frame.namespace), ()
 
     def in_classes(self, name: str, classes: tuple[Instance, ...]) -> tuple[list[Declared], tuple[Instance, ...]]:
         by_owner = self.symbols.members_named(name)
-        for index, instance in enumerate(classes if by_owner else ()):
+        if not by_owner:
+            return [], ()
+        for index, instance in enumerate(classes):
             if found := by_owner.get(instance.record):
                 return found, classes[index:]
         return [], ()
@@ -215,7 +219,7 @@ class Names(State):
                 return local
             if frame.this is not None and name.name in frame.this.fields:
                 return frame.this.fields[name.name]
-        if (trait := self._type_trait(name)) is not None:
+        if (name.scope or name.template_args) and (trait := self._type_trait(name)) is not None:
             return Cell(name.name, UNKNOWN_TYPE, trait, 0)
         if name.name in self.symbols.macros and name.name not in self._resolving:
             body = self.symbols.macro_body(name.name)

@@ -24,8 +24,9 @@ def arithmetic(meaning: str, left: Value, right: Value, node: syntax.Node | None
 
 def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
     """Complete and emit an operation that names no function of the project. Returns the call's value."""
-    if op.receiver is None and qualified and _has_register(op):
-        _register_operation(tracer, op)
+    registers = [arg for arg in op.args if type(arg) is Object and arg.kind in api.REGISTER_KINDS]
+    if registers and qualified and op.receiver is None:
+        _register_operation(tracer, op, registers)
         return finish(tracer, op)
     result = _without_effect(tracer, op)
     if result is not None:
@@ -35,7 +36,7 @@ def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
     elif op.name in api.SYNC_FUNCTIONS:
         op.kind = api.SYNC_FUNCTIONS[op.name]
     elif op.name in api.REGISTER_MAKERS or op.name in ("LocalMemBar", "mem_bar"):
-        _register_operation(tracer, op)
+        _register_operation(tracer, op, registers)
     elif op.name in api.COPY_FUNCTIONS and len(op.args) > 2:
         _copy(tracer, op)
     elif qualified:
@@ -60,10 +61,6 @@ def finish(tracer: Expressions, op: Op) -> Held:
             op.result = Value("unknown", scalars, None, op.node, op.name, traits=OPAQUE | tracer.loop_traits)
     tracer.emit(op)
     return op.result
-
-
-def _has_register(op: Op) -> bool:
-    return any(type(arg) is Object and arg.kind in api.REGISTER_KINDS for arg in op.args)
 
 
 def _element(op: Op, default: Type = UNKNOWN_TYPE) -> Type:
@@ -95,10 +92,12 @@ def _without_effect(tracer: Expressions, op: Op) -> Held | None:
         return Object("pipe", "GetTPipePtr()", Type("TPipe"), 0)
     if name == "GetUserWorkspace":
         return Ref(Memory("gm", "workspace"), ZERO, ARITHMETIC["uint8_t"], is_pointer=True)
+    if receiver is not None or not (name in api.ARITHMETIC_HELPERS or name in api.PURE_FUNCTIONS):
+        return None
     scalars = tuple(arg for arg in args if isinstance(arg, Value))
-    if receiver is None and name in api.ARITHMETIC_HELPERS and len(scalars) == len(args) == 2:
+    if name in api.ARITHMETIC_HELPERS and len(scalars) == len(args) == 2:
         return arithmetic(api.ARITHMETIC_HELPERS[name], scalars[0], scalars[1], node)
-    if receiver is None and name in api.PURE_FUNCTIONS and len(scalars) == len(args):
+    if name in api.PURE_FUNCTIONS and len(scalars) == len(args):
         return Value("call", scalars, None, node, name)
     return None
 
@@ -177,10 +176,9 @@ def _fields(tracer: Expressions, params: Object, names: tuple[str, ...]) -> dict
     return found
 
 
-def _register_operation(tracer: Expressions, op: Op) -> None:
+def _register_operation(tracer: Expressions, op: Op, registers: list[Object]) -> None:
     op.kind, op.pipe = Kind.REGISTER, Pipe.V
     args, spelling = op.args, op.spelling
-    registers = [arg for arg in args if type(arg) is Object and arg.kind in api.REGISTER_KINDS]
     pointers = [index for index, arg in enumerate(args) if isinstance(arg, Ref)]
     storing = bool(args) and not isinstance(args[0], Object)
     op.name = (
@@ -200,7 +198,9 @@ def _register_operation(tracer: Expressions, op: Op) -> None:
     leading = pointers[0] if pointers else 2 if op.name in api.TWO_DESTINATIONS else 1
     written = 0 if storing else min(leading, len(registers))
     op.targets, sources = tuple(registers[:written]), registers[written:]
-    op.mask = next((register for register in reversed(sources) if register.kind == "mask"), None)
+    for register in sources:
+        if register.kind == "mask":
+            op.mask = register
     keeps_lanes = "MERGING" in op.modes or (op.name == "Move" and op.mask is not None)
     if op.name in api.READS_DESTINATION or keeps_lanes:
         sources += op.targets

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 from kernlint.analyzer.ascend.events import Arm, Branch, Jump, Loop, Region
-from kernlint.analyzer.ascend.objects import Cell, Held, Memory, Ref
+from kernlint.analyzer.ascend.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, scalar
 from kernlint.analyzer.ascend.tracing.state import Exit, Landing, either, either_memory
 from kernlint.analyzer.cpp import syntax
@@ -19,10 +20,22 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 _MAX_EXITS = 32
 
 
+@dataclass(slots=True)
+class _Pass:
+    """A loop's pass that is under way."""
+
+    loop: Loop
+    mark: int
+    lacking: dict[Cell, bool] = field(default_factory=dict)
+    """Variables that its inner loops have shown it to hand on."""
+
+
 class Statements(Expressions):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
         self._carried_by: dict[syntax.Loop, dict[Cell | str, bool]] = {}
+        self._passes: list[_Pass] = []
+        self._outputs: dict[str, set[int]] = {}
         self._assignments: dict[Function, frozenset[str]] = {}
         self._runners: dict[type, Callable[[Any], object]] = {
             syntax.Declaration: self._declare,
@@ -166,13 +179,12 @@ class Statements(Expressions):
         while missed := self._pass(node, carried):
             self.region.events.pop()
             carried |= missed
-            self._remember_carried(node, missed)
         frame.names = names
         return True
 
     def _predict_carried(self, node: syntax.Loop) -> dict[Cell, bool]:
         names, this = self.frame.names, self.frame.this
-        cells = [names[name] for name in sorted(node.assigned) if name in names]
+        cells = [names[name] for name in sorted(node.assigned | self._assigned_through(node.calls)) if name in names]
         if this is not None:
             members = self._assigned_by(node.called) | (node.assigned - names.keys())
             cells += (self.member(this, name) for name in sorted(members) if self.in_classes(name, this.classes)[0])
@@ -201,6 +213,27 @@ class Statements(Expressions):
                     assigned |= self._assignments[method]
         return assigned
 
+    def _assigned_through(self, calls: syntax.Calls) -> set[str]:
+        """The variables that callees take by reference and assign."""
+        given = (args[index] for name, args in calls for index in self._out_parameters(name) if index < len(args))
+        return {arg.name for arg in given if isinstance(arg, syntax.Name)}
+
+    def _out_parameters(self, name: str) -> set[int]:
+        """The positions of the references that every function of this name assigns."""
+        if name not in self._outputs:
+            self._outputs[name] = set()
+            functions = [item for item in self.symbols.named(name) if isinstance(item, Function) and item.is_definition]
+            if functions and not any(function.has_error for function in functions):
+                self._outputs[name] = set.intersection(*map(self._assigned_references, functions))
+        return self._outputs[name]
+
+    def _assigned_references(self, function: Function) -> set[int]:
+        references = {each.name: index for index, each in enumerate(function.parameters) if each.type.reference}
+        if not references:
+            return set()
+        assigned = function.body.assigned | self._assigned_through(function.body.calls)
+        return {index for name, index in references.items() if name in assigned}
+
     def _pass(self, node: syntax.Loop, carried: dict[Cell, bool]) -> dict[Cell, bool]:
         """Run one pass. `carried` maps a variable to whether it stays in one memory. Returns what it lacked."""
         mark, outer_traits, trait = len(self.trail), self.loop_traits, self.next_loop_trait
@@ -216,16 +249,18 @@ class Statements(Expressions):
             for variable in node.init.variables:
                 kind = self.resolve_type(variable.type)
                 self.frame.names[variable.name] = Cell(variable.name, kind, unknown(variable, traits=trait), self.clock)
-        body_mark = len(self.trail)
+        current = _Pass(loop, len(self.trail))
+        self._passes.append(current)
         loop.condition = scalar(self.evaluate(node.condition)) if node.condition else None
         self._breakable(loop, node.body)
         if node.update is not None:
             self.evaluate(node.update)
         self.leave()
         self.loop_traits = outer_traits
+        self._passes.pop()
 
         missed: dict[Cell, bool] = {}
-        for cell, earlier, last_read in reversed(self.trail[body_mark:]):
+        for cell, earlier, last_read in reversed(self.trail[current.mark :]):
             if cell.born < loop.order:
                 start = before[cell] if cell in carried else earlier
                 moved = isinstance(start, Ref) and not (
@@ -236,8 +271,10 @@ class Statements(Expressions):
                     missed[cell] = not moved
         last = self.changes_since(mark, loop.order)
         self.undo(mark)
-        if missed:
-            return missed
+        if missed := current.lacking | missed:
+            self._remember_carried(node, missed)
+            if not self._outer_pass_repeats(missed):
+                return missed
         for cell, value in last.items():
             if cell in loop.carried:
                 following = loop.carried[cell].following = value.offset if isinstance(value, Ref) else scalar(value)
@@ -246,6 +283,19 @@ class Statements(Expressions):
             self.store(cell, _after(cell.value, value, trait, node))
         _count_trips(loop)
         return {}
+
+    def _outer_pass_repeats(self, missed: dict[Cell, bool]) -> bool:
+        """Whether the loop around this one lacks one of these variables too. Its next pass then runs this one again."""
+        if not self._passes:
+            return False
+        outer = self._passes[-1]
+        settled = {cell for cell, _, _ in self.trail[outer.mark :]} | outer.loop.carried.keys()
+        outer.lacking |= {
+            cell: same_memory
+            for cell, same_memory in missed.items()
+            if cell.born < outer.loop.order and cell not in settled and not isinstance(cell.value, Object)
+        }
+        return bool(outer.lacking)
 
     def _carry(self, loop: Loop, cell: Cell, same_memory: bool) -> None:
         value = cell.value

@@ -39,6 +39,28 @@ def test_a_member_that_a_callee_advances_is_carried(tmp_path):
     assert after.const is None
 
 
+def test_a_field_that_the_innermost_loop_advances_is_carried_by_every_loop_around_it(tmp_path):
+    loops = "for (int i = 0; i < n; i++) { Probe(s.v); for (int j = 0; j < n; j++) for (int k = 0; k < m; k++)"
+    kernel = trace(tmp_path, f"S s; s.v = 0; {loops} {{ Probe(s.v); s.v += 2; }} }}", "struct S { int v; };")
+    outer, inner = probes(kernel)
+    assert kernel.loops[0].changes(outer)
+    assert kernel.loops[2].stride(inner) == 2
+
+
+def test_only_the_references_that_a_callee_assigns_are_carried(tmp_path):
+    before = """__aicore__ void Bump(int& at, int& step) { at += step; }
+        __aicore__ void Next(int& at, int& step) { Bump(at, step); }"""
+    body = "int at = 0, step = 4; for (int i = 0; i < n; i++) { Probe(at); Probe(step); Next(at, step); }"
+    kernel = trace(tmp_path, body, before)
+    at, step = probes(kernel)
+    assert (kernel.loops[0].stride(at), step.const) == (4, 4)
+
+
+def test_a_function_pointer_counts_as_a_parameter(tmp_path):
+    before = "__aicore__ void Take(void (*callback)(int, int), int count) { Probe(count); }"
+    assert probes(trace(tmp_path, "Take(nullptr, 7);", before))[0].const == 7
+
+
 def test_a_conditional_write_in_one_pass_reaches_the_next(tmp_path):
     kernel = trace(
         tmp_path,

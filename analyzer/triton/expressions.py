@@ -26,7 +26,7 @@ ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "|": operator.or_, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq,
     "!=": operator.ne,
 }  # fmt: skip
-REDUCTIONS = frozenset({"sum", "max", "min", "argmax", "argmin", "dot", "softmax"})
+REDUCTIONS = frozenset({"sum", "max", "min", "argmax", "argmin", "dot", "softmax", "prod"})
 
 _SITES = REDUCTIONS | {"load", "store", "dsa.copy"}
 _NEVER_EQUAL = frozenset({Op.OPAQUE, Op.LOAD, Op.CARRIED})
@@ -253,6 +253,8 @@ class Evaluator:
         if node.keywords:
             args += [self.evaluate(keyword.value) for keyword in node.keywords]
             keywords = tuple([keyword.arg or "**" for keyword in node.keywords])
+        if callee == "reduce" and op == Op.CALL and self.on_device:
+            callee = self._reduction_named(node, args) or callee
         origin = From.UNKNOWN if op == Op.EXTERN else 0
         if op == Op.CALL and self.on_device and (callee == "load" or callee.startswith("atomic_")):
             op, origin = Op.LOAD if callee == "load" else op, From.MEMORY
@@ -269,6 +271,18 @@ class Evaluator:
         if callee == "()" or (self.on_device and op != Op.EXTERN and (origin or callee in _SITES)):
             self.trace.sites.append(Site(call, self.conditions, self.scope.copy(), self.loop_depth > 0))
         return call
+
+    def _reduction_named(self, node: ast.Call, args: list[Value]) -> str | None:
+        """`prod` for a `reduce` whose function only multiplies its two parameters, and so on."""
+        names = [dotted(argument) for argument in (*node.args, *(keyword.value for keyword in node.keywords))]
+        for name in filter(None, names[1:]):
+            function = self.resolver.symbol(self.module, name).node
+            result = function.body[0] if isinstance(function, ast.FunctionDef) and len(function.body) == 1 else None
+            if isinstance(result, ast.Return) and isinstance(result.value, ast.BinOp) and args[0].op != Op.TUPLE:
+                sides = (result.value.left, result.value.right)
+                if all(isinstance(side, ast.Name) for side in sides):
+                    return {"*": "prod", "+": "sum"}.get(OPERATORS[type(result.value.op)])
+        return None
 
     def _simplify(self, call: Value, node: ast.Call) -> Value | None:
         """The canonical form of a call, if it has one."""

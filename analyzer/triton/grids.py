@@ -87,15 +87,16 @@ class _Estimate:
         if place and count.kind == Kind.ROWS and words(place[0].name) & {"ssm", "conv"}:
             # Recurrent state has a row for each request.
             return 1
-        # By PyTorch's convention a leading `N` is the batch.
-        if count.kind == Kind.ROWS and place and (count.value.name == "N" or not is_flat(place[0])):
+        if count.kind == Kind.ROWS and place and not is_flat(place[0]) and count.value.name != "T":
             return 1
+        # By PyTorch's convention a leading `N` is the batch.
+        is_batch = count.kind == Kind.BATCH or (count.kind == Kind.ROWS and place and count.value.name == "N")
         if count.kind == Kind.ELEMENTS and count.value.args[0].op == Op.ITEM:
             return _LARGE_BUT_ORDINARY[Kind.ROWS]
         # Serving code flattens its requests, so the "batch" of a matrix may well be tokens.
-        if count.kind == Kind.BATCH and place and self._file.family == "ascend" and is_flat(place[0]):
+        if is_batch and place and self._file.family == "ascend" and is_flat(place[0]):
             return 1 if (words(count.value.name) | words(place[0].name)) & _REQUESTS else _FLATTENED_BATCH
-        return _LARGE_BUT_ORDINARY[count.kind]
+        return 1 if is_batch else _LARGE_BUT_ORDINARY[count.kind]
 
     def of(self, value: Value) -> float | None:
         """None for a value that is chosen to suit the input, in a way that cannot be followed."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kernlint.analyzer.triton.launches import Launch
 
 _MAX_CONJUNCTS = 32
+_NEGATIONS = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,6 @@ class Bound:
     lanes: Value
     start: Polynomial
     limit: Polynomial
-    comparison: Value | None = None
-    """None for a bound that only a grid or a loop implies."""
 
     @property
     def extent(self) -> Polynomial:
@@ -43,7 +42,7 @@ class Bound:
 @memoized
 def conjuncts(mask: Value) -> list[tuple[Value, Bound | None, int]]:
     """The conditions that a mask joins with `&`; for those that bound a tile, the bound and its axis in the mask."""
-    if mask.op == "&":
+    if mask.op == "&" or (mask.callee == "logical_and" and len(mask.args) == 2):
         return (conjuncts(mask.args[0]) + conjuncts(mask.args[1]))[:_MAX_CONJUNCTS]
     if mask.op == Op.CAST:
         return conjuncts(mask.args[0])
@@ -57,21 +56,24 @@ def bounds_in(mask: Value | None) -> Iterator[tuple[Bound, int]]:
 
 
 def _as_bound(comparison: Value) -> tuple[Bound | None, int]:
-    if comparison.op not in ("<", "<=", ">", ">=") or not comparison.origin & From.LANES:
+    is_negated = comparison.op == "~"
+    ordering = comparison.args[0] if is_negated else comparison
+    if ordering.op not in _NEGATIONS or not ordering.origin & From.LANES:
         return None, 0
-    low, high = comparison.args if comparison.op[0] == "<" else comparison.args[::-1]
+    op = _NEGATIONS[ordering.op] if is_negated else ordering.op
+    low, high = ordering.args if op[0] == "<" else ordering.args[::-1]
     index = polynomial(low)
     atoms = affine.lane_atoms(index)
     if len(atoms) != 1 or affine.coefficient(index, atoms[0]) != affine.ONE or high.origin & From.LANES:
         return None, 0
     lanes = comparison.trace.by_key[atoms[0][0]]
     limit = polynomial(_remaining(high, lanes))
-    if comparison.op[-1] == "=":
+    if op[-1] == "=":
         limit = affine.add(limit, affine.ONE)
     # `lanes < n - start` and `start + lanes < n` are one bound.
     behind = {term: factor for term, factor in limit.items() if factor < 0 and term}
     start = affine.add(affine.add(index, {(atoms[0],): 1}, -1), behind, -1)
-    return Bound(lanes, start, affine.add(limit, behind, -1), comparison), atoms[0][1]
+    return Bound(lanes, start, affine.add(limit, behind, -1)), atoms[0][1]
 
 
 def _remaining(limit: Value, lanes: Value) -> Value:
@@ -89,7 +91,7 @@ def never_overhangs(kernel: Kernel, bound: Bound) -> bool:
     extent = bound.extent
     if extent == affine.ONE or (affine.is_multiple(bound.limit, extent) and affine.is_multiple(bound.start, extent)):
         return True
-    if any(value.op == Op.TRIP and _covers_whole_tiles(value, extent) for value in bound.values_in(bound.start)):
+    if any(_stops_at_a_whole_tile(value, bound) for value in bound.values_in(bound.start)):
         return True
     sizes = parameters_in(*bound.values_in(bound.limit))
     if any(sizes & parameters_in(check) and tests_divisibility(check) for check in kernel.trace.assertions):
@@ -103,13 +105,20 @@ def tests_divisibility(check: Value) -> bool:
     return any(value.op in ("%", "==") for value in inputs(check))
 
 
-def _covers_whole_tiles(trip: Value, extent: Polynomial) -> bool:
-    _, end, step = trip.args
+def _stops_at_a_whole_tile(start: Value, bound: Bound) -> bool:
+    """Whether a loop leaves the tail to other code, or a clamp slides the last tile back inside."""
+    last_start = affine.add(bound.limit, bound.extent, -1)
+    if start.callee == "minimum":
+        return last_start in map(polynomial, start.args)
+    if start.op != Op.TRIP:
+        return False
+    end, step = bare(start.args[1]), start.args[2]
     if step.number == 1:
-        return bare(end).op == "//" and ceiling_division(bare(end)) is None
-    return affine.is_multiple(polynomial(end), extent) and not any(
-        ceiling_division(value) for value in affine.atoms_of(trip.trace, polynomial(end))
-    )
+        return end.op == "//" and ceiling_division(end) is None
+    total = polynomial(end)
+    if affine.add(total, last_start, -1) in ({}, affine.ONE) or (end.op == "-" and end.args[1].op == "%"):
+        return True
+    return affine.is_multiple(total, bound.extent) and not any(map(ceiling_division, bound.values_in(total)))
 
 
 def _launch_is_exact(kernel: Kernel, launch: Launch, bound: Bound) -> bool:
@@ -125,7 +134,10 @@ def _launch_is_exact(kernel: Kernel, launch: Launch, bound: Bound) -> bool:
         return True
     passed = [launch.arguments.get(name) for name in parameters_in(*bound.values_in(bound.limit))]
     sizes = {part.key for value in passed if value for part in _factors(value)}
-    return any(_divides_one_of(value, sizes) for value in inputs(*launch.checks)) or any(
+    special_cases = {test for test in launch.ruled_out if test.op == "==" and test.args[0].key in sizes}
+    checks = inputs(*(check for check in launch.checks if check not in special_cases))
+    tile = extent.get((), 1) if extent and len(extent) == 1 else 1
+    return any(_divides_one_of(value, sizes, tile) for value in checks) or any(
         axis.op == "//" and axis.args[0].key in sizes for grid in launch.grids for axis in grid
     )
 
@@ -134,8 +146,10 @@ def _factors(value: Value) -> Iterator[Value]:
     return reachable([value], lambda part: part.args if part.op == "*" else ())
 
 
-def _divides_one_of(test: Value, sizes: set[int]) -> bool:
-    """`n % tile`, `n & (n - 1)`, `n in (64, 128)` or `n == 128`."""
+def _divides_one_of(test: Value, sizes: set[int], tile: int) -> bool:
+    """`n % tile`, `n & (n - 1)`, `n in (64, 128)` or `n == 128`. `tile` is 1 if its size is not known."""
+    if test.op == "%" and (test.args[1].number or 0) % tile:
+        return False
     if test.op == "==":
         fixed = [bool(side.number) or side.callee == "next_power_of_2" for side in test.args]
         return any(side.key in sizes and other for side, other in zip(test.args, fixed[::-1], strict=True))

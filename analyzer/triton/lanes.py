@@ -10,7 +10,7 @@ ANY_AXIS = -1
 
 _NO_LANES: frozenset[Lane] = frozenset()
 _FILLED = frozenset({"zeros", "full"})
-_REDUCING = frozenset({"sum", "max", "min", "argmax", "argmin", "xor_sum", "reduce"})
+_REDUCING = frozenset({"sum", "max", "min", "argmax", "argmin", "xor_sum", "prod", "reduce"})
 _REARRANGING = frozenset(
     {"reshape", "view", "ravel", "permute", "trans", "join", "split", "cat", "interleave", "expand_dims", "gather"}
     | {"broadcast_to", "extract_slice", "insert_slice", "make_block_ptr", "advance", "dsa.to_tensor", "histogram"}

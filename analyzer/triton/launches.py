@@ -42,6 +42,11 @@ class Launch:
         """What the launcher asserts, or tests on the way to this launch."""
         return [*self.site.call.trace.assertions, *(test for test, _ in self.site.conditions)]
 
+    @property
+    def ruled_out(self) -> list[Value]:
+        """The tests that fail on the way to this launch, as in `if n == 1: return`."""
+        return [test for test, holds in self.site.conditions if not holds]
+
 
 def meta_key(value: Value) -> str | None:
     """`BLOCK`, for `meta["BLOCK"]` in a grid function."""
@@ -124,7 +129,7 @@ class Host:
             offsets = [match.start() for match in LAUNCH.finditer(module.source.data)]
             for trace in self._host_traces(module, module.functions_at(offsets)):
                 for site in trace.sites:
-                    for name in _launched_names(site.call.args[0]):
+                    for name in self._launched_names(site.call.args[0]):
                         sites.setdefault(name, []).append(site)
         return self._sites[module]
 
@@ -141,14 +146,17 @@ class Host:
                 self._functions[trace] = module, function
             yield self._traces[module, function]
 
-
-def _launched_names(target: Value) -> list[str]:
-    if target.op != Op.ITEM:
-        return []
-    kernels = alternatives(target.args[0])
-    # `torch.library.wrap_triton(kernel)[grid]` and the like.
-    kernels = [kernel.args[0] if kernel.callee.endswith("_triton") and kernel.args else kernel for kernel in kernels]
-    return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op == Op.GLOBAL))
+    def _launched_names(self, target: Value) -> list[str]:
+        if target.op != Op.ITEM:
+            return []
+        kernels = []
+        for kernel in alternatives(target.args[0]):
+            if kernel.op == Op.PARAM:
+                kernels += self.passed_for(kernel)
+            else:
+                # `torch.library.wrap_triton(kernel)[grid]` and the like.
+                kernels.append(kernel.args[0] if kernel.callee.endswith("_triton") and kernel.args else kernel)
+        return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op == Op.GLOBAL))
 
 
 def _launch(site: Site, name: str, parameter_names: list[str]) -> Launch:

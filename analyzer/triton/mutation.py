@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass
 
 from kernlint.analyzer.triton.accesses import Access, tensors_of
 from kernlint.analyzer.triton.affine import polynomial
-from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.kernels import Decorator, Kernel
 from kernlint.analyzer.triton.sizes import is_allocation
-from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, operands, parameters_in, reachable
+from kernlint.analyzer.triton.values import (
+    COMPARISONS,
+    From,
+    Op,
+    Value,
+    bare,
+   
+    operands,
+    parameters_in,
+    reachable,
+)
 
 _COMPOUNDING = frozenset(
     {"+", "-", "*", "/", "//", "^", "~", "<<", ">>", "neg", "not", "exp", "exp2", "log", "log2", "sqrt", "rsqrt"}
@@ -57,9 +68,24 @@ def unprotected_tuning(kernel: Kernel) -> UnprotectedTuning | None:
             written |= access.tensors
             # In a recurrence, the loads above this store read what its earlier trips wrote.
             stale -= {load for load in stale if access.site.in_loop and tensors_of(load.args[0]) & access.tensors}
-    if not found or b"pre_hook" in kernel.module.source.data:
+    if not found or _may_have_a_hook(kernel, tuner):
         return None
     return UnprotectedTuning(kernel, list(found.values()))
+
+
+def _may_have_a_hook(kernel: Kernel, tuner: Decorator) -> bool:
+    """A `pre_hook` can reset the tensors. It may be in the decorator, or in what that names."""
+    module = kernel.module
+    pending: list[ast.AST] = [tuner.node]
+    followed: set[str] = set()
+    for root in pending:
+        for node in ast.walk(root):
+            if isinstance(node, ast.keyword) and node.arg == "pre_hook":
+                return True
+            if isinstance(node, ast.Name) and node.id not in followed:
+                followed.add(node.id)
+                pending += filter(None, [module.definitions.get(node.id), *module.assignments.get(node.id, ())])
+    return False
 
 
 def _aliases(kernel: Kernel, tensor: str) -> set[str]:
@@ -93,13 +119,26 @@ def _compounds(kernel: Kernel, access: Access, names: set[str], stale: set[Value
     if access.kind != "store":
         return access.kind in ("atomic_add", "atomic_xor") and not initialised
     sources = list(reachable([access.stored], _data_operands))
-    if any((value.callee or value.op) in _ROUNDING or _is_factor_up_to_one(value) for value in sources):
+    rounded = reachable([value for value in sources if value.callee in _ROUNDING], _data_operands)
+    if any(value in stale and tensors_of(value.args[0]) & names for value in rounded):
         return False
-    arithmetic = [value for value in sources if (value.callee or value.op) in _COMPOUNDING]
+    if any(map(_is_factor_up_to_one, sources)):
+        return False
+    arithmetic = [value for value in sources if (value.callee or value.op) in _COMPOUNDING and not _only_selects(value)]
     own = {value for value in reachable(arithmetic, _data_operands) if value in stale}
     if len(names) > 1:
         return any(tensors_of(load.args[0]) & names for load in own)
     return _updates_in_place(access, own)
+
+
+def _only_selects(value: Value) -> bool:
+    """`x * (x > 0)`, and the negation in `where(x < 0, -x, x)`."""
+    if value.op == "*":
+        return any(bare(part).op in COMPARISONS for part in value.args)
+    return value.op == "neg" and all(
+        user.callee == "where" and value.args[0] in user.args[0].args and value.args[0] in user.args
+        for user in value.users
+    )
 
 
 def _is_factor_up_to_one(value: Value) -> bool:

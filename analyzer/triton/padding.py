@@ -12,10 +12,20 @@ from kernlint.analyzer.triton.guards import Bound, bounds_in, conjuncts, never_o
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.lanes import ANY_AXIS, lanes, rank, reduced_axis, varies_along
 from kernlint.analyzer.triton.sizes import is_allocation, words
-from kernlint.analyzer.triton.values import From, Op, Site, Value, alternatives, bare, memoized
+from kernlint.analyzer.triton.values import (
+    COMPARISONS,
+    From,
+    Op,
+    Site,
+    Value,
+    alternatives,
+    bare,
+    memoized,
+    parameters_in,
+)
 
 NEUTRAL = {"sum": 0.0, "dot": 0.0, "max": -math.inf, "argmax": -math.inf, "softmax": -math.inf}
-NEUTRAL |= {"min": math.inf, "argmin": math.inf}
+NEUTRAL |= {"min": math.inf, "argmin": math.inf, "prod": 1.0}
 
 _FUNCTIONS: dict[str, Callable[[float], float]] = {
     "neg": lambda x: -x,
@@ -68,15 +78,30 @@ class PaddedReduction:
     @property
     def is_neutral(self) -> bool:
         fill = self.padding.fill
-        if self._only_fills_padding():
+        if self._only_fills_padding() or self._is_compensated():
             return True
         if fill is None:
             return False
-        if NEUTRAL[self.kind] == 0:
-            return fill == 0
-        if NEUTRAL[self.kind] > 0:
-            return fill > 0
-        return fill < 0 or (fill == 0 and self.kind != "softmax" and self._zero_cannot_win())
+        neutral = NEUTRAL[self.kind]
+        if math.isfinite(neutral):
+            return fill == neutral
+        if neutral > 0:
+            return (fill > 0 and not self._is_unit_float()) or (fill == 0 and _is_capped_at_zero(self.site.call))
+        if fill < 0 and not self._is_unit_float():
+            return True
+        return fill <= 0 and self.kind != "softmax" and self._zero_cannot_win()
+
+    def _is_unit_float(self) -> bool:
+        """`other=-1` marks a missing index, but `other=-1.0` is no bound on floats."""
+        other = self.padding.source.argument(2, "other")
+        return bare(self.operand) is self.padding.source and other is not None and repr(other.data) in ("1.0", "-1.0")
+
+    def _is_compensated(self) -> bool:
+        """`sum(x) - (TILE - n) * fill` takes the padding out again."""
+        bound, call = self.padding.bound, self.site.call
+        sizes = parameters_in(*bound.values_in(bound.extent), *bound.values_in(bound.limit))
+        corrections = [user.args[1] for user in call.users if user.op == "-" and user.args[0] is call]
+        return self.kind == "sum" and any(sizes <= parameters_in(term) for term in corrections)
 
     def _only_fills_padding(self) -> bool:
         """`where(mask, x, min(x))` needs some value that cannot win, and gets one."""
@@ -177,6 +202,10 @@ class _Flow:
             return self._mapped(value, self.along(args[0], axis))
         if (callee or op) in ("+", "-", "*", "/", "maximum", "minimum") and len(args) == 2:
             return self._combined(value, axis)
+        if op in COMPARISONS and args[1].number is not None:
+            padding = self.along(args[0], axis)
+            outcome = fold(op, padding.fill, args[1].number) if padding else None
+            return _refilled(padding, float(outcome), value) if padding and outcome is not None else None
         if callee == "dot" and len(value.positional) == 2 and "acc" not in value.keywords and axis < 2:
             padding = self.along(args[1 - axis], axis)
             return padding if padding and padding.fill == 0 else None
@@ -284,6 +313,8 @@ def _is_never_negative(value: Value) -> bool:
     op, args = value.callee or value.op, value.args
     if op in ("abs", "exp", "exp2", "sqrt", "sigmoid", "zeros") or (op == "*" and args[0].key == args[1].key):
         return True
+    if op in COMPARISONS:
+        return True
     if op in (Op.CAST, Op.VIEW, Op.CARRIED, "sum", "/"):
         return str(value.data).startswith("uint") or _is_never_negative(args[0])
     if op in ("maximum", "*"):
@@ -298,4 +329,16 @@ def _clamps_at_zero(user: Value) -> bool:
     """`maximum(peak, 0)`, `peak > 0`: a zero among the lanes makes no difference."""
     if user.op in (">", "!=", "=="):
         return user.args[1].number in (0, 1)
-    return user.callee == "maximum" and any(map(_is_never_negative, user.args))
+    return user.callee == "maximum" and any(_is_never_negative(part) or _is_negated_min(part) for part in user.args)
+
+
+def _is_negated_min(value: Value) -> bool:
+    return value.op == "neg" and value.args[0].callee == "min"
+
+
+def _is_capped_at_zero(lowest: Value) -> bool:
+    """`minimum(min(x), 0)`, or the largest magnitude as `maximum(max(x), -min(x))`."""
+    negated = [following for user in lowest.users if user.op == "neg" for following in user.users]
+    return any(user.callee == "minimum" and 0 in [part.number for part in user.args] for user in lowest.users) or any(
+        user.callee == "maximum" and any(part.callee == "max" for part in user.args) for user in negated
+    )

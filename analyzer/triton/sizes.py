@@ -8,7 +8,8 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from kernlint.analyzer.triton.values import COMPARISONS, Op, Value, alternatives, inputs
+from kernlint.analyzer.triton import affine
+from kernlint.analyzer.triton.values import COMPARISONS, Op, Value, alternatives, inputs, reachable
 
 if TYPE_CHECKING:
     from kernlint.analyzer.triton.launches import Host
@@ -29,6 +30,10 @@ _NOT_A_COUNT = frozenset({"id", "ids", "idx", "index", "indices", "cu", "offset"
 _FIXED_LETTERS = frozenset("CDEHKVWcdehkvw")
 _PER_SEQUENCE = frozenset({"cu", "lens", "seqlens"})
 _WEIGHTS = frozenset({"w", "W", "b", "B", "mat2"})
+_ACTIVATIONS = frozenset({"hidden", "feature", "features"})
+"""As a size each of these is fixed, but a tensor of that name has a row for each token."""
+_SEQUENCE_AXES = frozenset({"T", "s", "seq"})
+_RESHAPES = frozenset({"flatten", "ravel", "view", "reshape", "contiguous"})
 _MAX_CALLER_DEPTH = 2
 
 
@@ -85,22 +90,38 @@ def dimension(value: Value) -> tuple[Value, int | None] | None:
 
 
 def ceiling_division(value: Value) -> tuple[Value, Value] | None:
-    """`a` and `b` in `cdiv(a, b)`, `(a + b - 1) // b`, `-(-a // b)` or `ceil(a / b)`."""
+    """`a` and `b` in `cdiv(a, b)`, `ceil(a / b)`, `(a + b - 1) // b`, `(a - 1) // b + 1` or `-(-a // b)`."""
     if value.callee.lstrip("_") in CEILING_DIVISIONS and len(value.args) == 2:
         return value.args[0], value.args[1]
     inner = value.args[0] if value.args else value
+    if value.callee == "int" and value.args:
+        return ceiling_division(inner)
     if value.callee == "ceil" and inner.op == "/":
         return inner.args[0], inner.args[1]
-    if value.op == "neg" and inner.op == "//" and inner.args[0].op == "neg":
-        return inner.args[0].args[0], inner.args[1]
+    if value.op == "neg" and inner.op == "//":
+        size, tile = inner.args
+        return (size.args[0], tile) if size.op == "neg" else (size, tile.args[0]) if tile.op == "neg" else None
     if value.op == "//":
-        divisor = value.args[1]
-        if inner.op == "-" and inner.args[1].number == 1 and inner.args[0].op == "+":
-            first, second = inner.args[0].args
-            return (first, divisor) if second.key == divisor.key else None
-        if inner.op == "+" and divisor.number is not None and inner.args[1].number == divisor.number - 1:
-            return inner.args[0], divisor
+        return _dividend(value, affine.add(affine.polynomial(value.args[1]), affine.ONE, -1))
+    if value.op == "+" and (quotient := beside_one(value)) and quotient.op == "//":
+        return _dividend(quotient, {(): -1})
     return None
+
+
+def beside_one(value: Value) -> Value | None:
+    """`a` in `a + 1` or `max(1, a)`."""
+    others = [part for part in value.args if part.number != 1]
+    return others[0] if len(value.args) == 2 and len(others) == 1 else None
+
+
+def _dividend(quotient: Value, excess: affine.Polynomial) -> tuple[Value, Value] | None:
+    """`a` and `b` in `(a + excess) // b`, however the sum is ordered."""
+    total, divisor = quotient.args
+    if total.op not in ("+", "-"):
+        return None
+    wanted = affine.add(affine.polynomial(total), excess, -1)
+    terms = reachable([total], lambda term: term.args if term.op in ("+", "-") else ())
+    return next(((term, divisor) for term in terms if affine.polynomial(term) == wanted), None)
 
 
 def is_flat(tensor: Value) -> bool:
@@ -137,22 +158,38 @@ def own_count(value: Value) -> Count | None:
     if place := dimension(value):
         tensor, axis = place
         if axis == 0:
-            measured = Kind.ROWS if is_flat(tensor) or "total" in words(value.name) else Kind.BATCH
+            has_rows = is_flat(tensor) or "total" in words(value.name) or value.name == "T"
+            measured = Kind.ROWS if has_rows else Kind.BATCH
         else:
-            measured = Kind.TOKENS if value.name == "T" else named
+            measured = Kind.TOKENS if value.name in _SEQUENCE_AXES else named
     elif value.callee in ("numel", "nelement"):
         measured = Kind.ELEMENTS
     elif value.callee == "prod" and value.args and _is_whole_or_leading_shape(tensor):
         measured = Kind.ELEMENTS if tensor.op == Op.ATTRIBUTE else Kind.ROWS
-    elif value.callee == "len" and tensor.op == Op.PARAM and any(user.callee == "()" for user in tensor.users):
+    elif value.op == "//" and tensor.callee == "numel" and (width := dimension(value.args[1])) and width[1] == -1:
+        tensor, measured = width[0], Kind.ROWS
+    elif value.callee == "len" and _is_tensor(tensor):
         measured = Kind.ROWS if is_flat(tensor) else Kind.BATCH
     elif value.callee == "len" or (value.op == Op.PARAM and not any(user.op == Op.ATTRIBUTE for user in value.users)):
         measured = named
     elif value.op == Op.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
         measured = kind_named(value.data)
-    if measured is None or (not named and (names_a_model_constant(tensor.name) or tensor.name in _WEIGHTS)):
+    if measured is None or (not named and _belongs_to_the_model(tensor, measured)):
         return None
     return Count(Kind.BATCH if words(tensor.name) & _PER_SEQUENCE else named or measured, value)
+
+
+def _is_tensor(value: Value) -> bool:
+    """As opposed to a list or a shape, which have a `len` too."""
+    if value.callee in _RESHAPES and value.args:
+        return not names_a_model_constant(value.args[0].name)
+    uses = (user.callee or user.data for user in value.users)
+    return value.op == Op.PARAM and any(use in ("()", "dtype", "device", "stride", "empty_like") for use in uses)
+
+
+def _belongs_to_the_model(tensor: Value, measured: Kind) -> bool:
+    is_matrix_operand = tensor.name in _WEIGHTS and (measured != Kind.ELEMENTS or tensor.name.lower() != "b")
+    return is_matrix_operand or bool((words(tensor.name) - _ACTIVATIONS) & _FIXED_WORDS)
 
 
 class Sizes:

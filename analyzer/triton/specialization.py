@@ -203,7 +203,8 @@ def unlisted_in_data_mover(kernel: Kernel) -> Unlisted | None:
         for name in _specialized(kernel)
         if name not in inner_strides
         and (name in indexing or not (kernel.parameters[name].users or words(name) & _FLOAT_WORDS))
-        and not all(value.op == Op.CONST for value in kernel.arguments(name))
+        and {value.op for value in kernel.arguments(name)} != {Op.CONST}
+        and (kernel.arguments(name) or not kernel.default(name))
         and not use_as_constant(kernel.parameters[name])
     ]
     return Unlisted(kernel, names) if names else None

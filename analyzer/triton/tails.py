@@ -13,7 +13,7 @@ from kernlint.analyzer.triton.guards import Bound, at_launch, bounds_in, conjunc
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.lanes import ANY_AXIS, lanes, varies_along
 from kernlint.analyzer.triton.launches import Launch, meta_key
-from kernlint.analyzer.triton.sizes import ceiling_division, is_allocation, words
+from kernlint.analyzer.triton.sizes import beside_one, ceiling_division, is_allocation, words
 from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, arithmetic_inputs, inputs, parameters_in
 
 _EVENNESS = frozenset(
@@ -70,7 +70,14 @@ def _unbounded_lanes(access: Access) -> list[Atom]:
         (key, axis)
         for key, axis in atoms
         if axis != ANY_AXIS and axes.count(axis) == 1 and not (mask and varies_along(mask, axis))
+        if not _is_scaled_by_a_mask(pointer, (key, axis))
     ]
+
+
+def _is_scaled_by_a_mask(pointer: Value, atom: Atom) -> bool:
+    """`index * inside` sends the spare lanes to element 0."""
+    stride = affine.coefficient(polynomial(pointer), atom)
+    return any(map(lanes, affine.atoms_of(pointer.trace, stride)))
 
 
 def _siblings_by_lanes(kernel: Kernel) -> dict[int, list[tuple[Access, Bound]]]:
@@ -142,9 +149,9 @@ def _depends_on_evenness(access: Access, bound: Bound) -> bool:
 
 
 def _only_checks_the_start(test: Value, bound: Bound) -> bool:
-    """`if start >= n: return` and `while start < n` leave the last tile as ragged as it was."""
+    """`if start >= n: return`, `if n == 0: return` and `while start < n` leave the last tile as ragged as it was."""
     sides = [polynomial(side) for side in test.args]
-    return test.op in COMPARISONS and sides in ([bound.start, bound.limit], [bound.limit, bound.start])
+    return test.op in COMPARISONS and bound.limit in sides and (bound.start in sides or {} in sides)
 
 
 def _is_padded(kernel: Kernel, access: Access, bound: Bound) -> bool:
@@ -231,11 +238,21 @@ def _grid_limit(kernel: Kernel, launch: Launch, program: Value, extent: Polynomi
     tiles = {value.data for value in affine.atoms_of(kernel.trace, extent)}
     axis = program.data if program.op == Op.PROGRAM else None
     for grid in launch.grids:
-        if isinstance(axis, int) and axis < len(grid) and (division := ceiling_division(grid[axis])):
+        if isinstance(axis, int) and axis < len(grid) and (division := _tile_count(grid[axis])):
             size, tile = division
             if meta_key(tile) in tiles or polynomial(tile) == at_launch(kernel, launch, extent):
                 return size
     return None
+
+
+def _tile_count(programs: Value) -> tuple[Value, ...] | None:
+    """The size and the tile in a ceiling division, in `max(1, cdiv(n, tile))` or in `n // tile + 1`."""
+    if division := ceiling_division(programs):
+        return division
+    inner = beside_one(programs)
+    if inner and programs.callee == "maximum":
+        return ceiling_division(inner)
+    return inner.args if inner and programs.op == "+" and inner.op == "//" else None
 
 
 def _is_free(kernel: Kernel, name: str, *, measured: bool) -> bool:

@@ -20,6 +20,8 @@ LITERAL = 0
 _BITS = {f"{sign}int{bits}": max(bits, 32) for sign in ("", "u") for bits in (8, 16, 32, 64)} | {"long": 64, "int": 32}
 _INTEGER_OPS = frozenset({"+", "-", "*", "//", "%", "<<", ">>", "&", "|", "neg", "minimum", "maximum", "cdiv"})
 _KEEPS_DTYPE = frozenset({"contiguous", "view", "reshape", "flatten", "clone", "cuda", "npu", "squeeze", "unsqueeze"})
+_PAGES = frozenset({"block", "page"})
+_TABLES = frozenset({"table", "tables", "ids", "indices", "idx", "map"})
 
 
 def tensor_dtype(kernel: Kernel, name: str) -> str | None:
@@ -102,7 +104,7 @@ class Widths:
             return _BITS.get(dtype)
         # Serving frameworks keep their page tables in int32.
         parts = words(tensor)
-        return 32 if parts & {"block", "page"} and parts & {"table", "tables"} else self._unknown_load
+        return 32 if parts & _PAGES and parts & _TABLES else self._unknown_load
 
 
 class Ranges:

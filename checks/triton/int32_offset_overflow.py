@@ -5,7 +5,7 @@ Program ids, `tl.arange` and integer arguments that fit are all 32 bits wide, so
 access lands far outside the tensor. These forms are reported:
 
 - A 32-bit index loaded from memory, times a stride. It counts as 32-bit when it is cast so, when the launcher gives
-  its tensor that type, or when the tensor is named as a block or page table.
+  its tensor that type, or when the tensor is named as a table of blocks or pages (`block_table`, `page_ids`).
 - A cast to 64 bits that comes after the multiplication.
 - Sizes that the launch or the configured `bounds` show to be too large.
 - An address that is 64 bits wide along one axis, but not along the axis whose stride is `x.stride(0)`.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ from functools import partial
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.accesses import tensors_of
+from kernlint.analyzer.triton.expressions import REDUCTIONS
 from kernlint.analyzer.triton.guards import bounds_in
 from kernlint.analyzer.triton.lanes import rank
 from kernlint.analyzer.triton.model import TritonFile
@@ -22,6 +24,7 @@ from kernlint.fixers.triton.spelling import Speller, number, require_one_context
 from kernlint.fixers.verify.triton.ragged import judge_padding
 
 _ON_FLOATS = frozenset({"exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sigmoid", "softmax", "dot", "/"})
+_ACROSS_LANES = REDUCTIONS | {"cumsum", "cumprod", "sort", "reduce", "associative_scan", "flip", "load"}
 
 
 @fixer("reduction-padding")
@@ -31,7 +34,7 @@ def neutral_padding(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
     require_one_context(kernel, source)
     judge = partial(judge_padding, first)
     if (fill := _fill_for_all(first)) is not None:
-        text = number(fill, quote_in(file.module))
+        text = number(fill if _holds_floats(first) else int(fill), quote_in(file.module))
         name = "other" if source.op == Op.LOAD else "y"
         assert isinstance(source.node, ast.Call)
         edit = rewrite(file.module, source.node, lambda call: with_argument(call, name, 2, parse(text)))
@@ -47,7 +50,7 @@ def _fill_for_all(first: PaddedReduction) -> float | None:
     mask = source.argument(1, "mask") if source.op == Op.LOAD else source.args[0]
     before = [found for found in padded_reductions(kernel) if found.padding.source is source]
     for fill in dict.fromkeys((NEUTRAL[first.kind], NEUTRAL["max"])):
-        if fill and not _holds_floats(first):
+        if math.isinf(fill) and not _holds_floats(first):
             return None
         filled = replace(first.padding, fill=fill, undefined=False, changed_by=None)
         trial = {(source, axis): replace(filled, bound=bound) for bound, axis in bounds_in(mask)}
@@ -67,7 +70,7 @@ def _padding_escapes(first: PaddedReduction, followed: set[Value]) -> bool:
             if user in stores:
                 if not any(bound.same_as(other) for other, _ in bounds_in(stores[user].mask)):
                     return True
-            elif user.callee in ("sum", "max", "min", "dot", "cumsum", "cumprod", "sort", "reduce", "load"):
+            elif user.callee in _ACROSS_LANES:
                 if user not in followed:
                     return True
             elif user not in seen and user.op != Op.ATTRIBUTE:
@@ -84,7 +87,11 @@ def _holds_floats(reduction: PaddedReduction) -> bool:
     dtypes = [tensor_dtype(reduction.kernel, name) for name in (tensors_of(load.args[0]) if load.op == Op.LOAD else ())]
     if any(dtypes):
         return all("float" in (dtype or "") for dtype in dtypes)
-    return (other is not None and isinstance(other.data, float)) or any(u.callee in _ON_FLOATS for u in source.users)
+    # `x - max(x)` has the type of `x`.
+    peaks = [user for user in source.users if user.callee == "max"]
+    shifted = [user for user in source.users if user.op == "-" and user.args[1] in peaks]
+    uses = (user for value in (source, *shifted) for user in value.users)
+    return (other is not None and isinstance(other.data, float)) or any(use.callee in _ON_FLOATS for use in uses)
 
 
 def _is_float(value: Value) -> bool:
@@ -135,8 +142,8 @@ def _wrapped(reduction: PaddedReduction, speller: Speller, node: ast.expr, value
     axes, neutral, text = rank(value), NEUTRAL[reduction.kind], file.module.text(node)
     if axes is None:
         raise Refusal("the shape of the reduced tile is not known")
-    if not neutral:
-        fill = "0.0" if _is_float(value) else "0"
+    if math.isfinite(neutral):
+        fill = repr(neutral if _is_float(value) else int(neutral))
     elif _is_float(value) or _holds_floats(reduction):
         fill = number(neutral, quote_in(file.module))
     elif isinstance(node, ast.Name):

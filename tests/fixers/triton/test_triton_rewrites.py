@@ -103,3 +103,8 @@ def test_a_mask_is_not_guessed_between_two_limits(tmp_path):
     write_tree(tmp_path, {"k.py": IMPORTS + kernel})
     [fix] = kernlint.fix(tmp_path, unsafe=True).fixes
     assert "does not show which size" in fix.refusal
+
+
+def test_the_spare_lanes_of_a_divisor_are_one(tmp_path):
+    kernel = UNMASKED.replace(") + tl.load", ") // tl.load")
+    assert b"// tl.load(y + i, mask=live, other=1)" in rewritten(tmp_path, IMPORTS + kernel)

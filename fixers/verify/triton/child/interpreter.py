@@ -76,13 +76,13 @@ class Run:
         if self._step.tuner_options is None:
             return function
 
-        def time_twice(call: Callable[[], None], **_: Any) -> list[float]:
-            call()
+        def time_once(call: Callable[[], None], **_: Any) -> list[float]:
             call()
             return [1.0, 1.0, 1.0]
 
-        configs = [triton.Config({}, num_warps=warps) for warps in (2, 4)]
-        return triton.autotune(configs, key=[], do_bench=time_twice, **self._step.tuner_options)(function)
+        # An odd number of trial runs, since two negations would cancel.
+        configs = [triton.Config({}, num_warps=warps) for warps in (2, 4, 8)]
+        return triton.autotune(configs, key=[], do_bench=time_once, **self._step.tuner_options)(function)
 
     def _patches(self) -> ExitStack:
         stack, builder = ExitStack(), self._builder

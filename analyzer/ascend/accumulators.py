@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.ascend import registers
@@ -44,6 +45,20 @@ class Accumulation:
     register: Object
     updates: list[Op]
     """One, unless a pass has several or `if constexpr` chooses."""
+    commits: Mapping[Op, Op]
+    """For an update that computes into a temporary, the `Move` or `Select` that puts the result in the register."""
+
+    @property
+    def steps(self) -> list[Op]:
+        """The updates and their commits, in order."""
+        return sorted((*self.updates, *self.commits.values()), key=lambda op: op.order)
+
+    def merges(self, update: Op) -> bool:
+        """Whether the register's lanes outside the update's mask keep their contents."""
+        return self.commits[update].mask is not None if update in self.commits else registers.merges(update)
+
+    def mask_of(self, update: Op) -> Object | None:
+        return self.commits.get(update, update).mask or update.mask
 
     @property
     def span(self) -> Span:
@@ -96,7 +111,7 @@ class Accumulation:
         """For each way through the body that updates: the cycles of the chain, and of issuing the whole body."""
         found = []
         for path in registers.paths(self.loop.events):
-            chain = sum(_LATENCY[op.name] + _SELECT_LATENCY * registers.merges(op) for op in path if op in self.updates)
+            chain = sum(_LATENCY[op.name] + _SELECT_LATENCY * self.merges(op) for op in path if op in self.updates)
             found += [(chain, registers.issue_cycles(path))] if chain else []
         return found
 
@@ -141,7 +156,7 @@ class Accumulation:
             for event in loop.parent.events if loop.parent else ():
                 if isinstance(event, Loop) and event.order < loop.order:
                     combining = [op for op in event.ops(Kind.REGISTER) if op.name == name]
-                    if len(combining) > own and any(self.register in op.targets for op in combining):
+                    if len(combining) > own and any(self.register in op.args for op in combining):
                         return True
         return False
 
@@ -227,9 +242,11 @@ def accumulation_in(loop: Loop) -> Accumulation | None:
         return None
     register = chains[0]
     uses = [op for op in ops if register in op.args]
-    if not all(_is_update(op, register) for op in uses) or not _takes_data(ops, uses):
+    commits = {update: commit for update, commit in pairwise(uses) if _commits(commit, update, register, ops)}
+    updates = [op for op in uses if op not in commits.values()]
+    if not all(op in commits or _is_update(op, register) for op in updates):
         return None
-    return Accumulation(loop, register, uses)
+    return Accumulation(loop, register, updates, commits) if _takes_data(ops, uses, updates) else None
 
 
 def _is_filled_by_unseen_code(ops: list[Op], register: Object) -> bool:
@@ -242,9 +259,29 @@ def _is_update(op: Op, register: Object) -> bool:
     return sum(arg is register for arg in op.args[1:3]) == (_COMBINES[op.name] == op.name)
 
 
-def _takes_data(ops: list[Op], updates: list[Op]) -> bool:
+def _commits(commit: Op, update: Op, register: Object, ops: list[Op]) -> bool:
+    """`Add(sum, register, term, mask)` and then `Move(register, sum, mask)`, with no other use of `sum`."""
+    if update.kind is not Kind.REGISTER or _COMBINES.get(update.name) != update.name or len(update.args) != 4:
+        return False
+    result = update.args[0]
+    if not isinstance(result, Object) or result is register or sum(arg is register for arg in update.args[1:3]) != 1:
+        return False
+    moved = {"Move": (register, result), "=": (register, result), "Select": (register, result, register)}
+    operands = tuple(arg for arg in commit.args if arg is not commit.mask)
+    if operands != moved.get(commit.name) or commit.parent is not update.parent or registers.merges(update):
+        return False
+    if any(isinstance(op.argument(index), syntax.Cast) for op in (update, commit) for index in range(3)):
+        return False
+    between = (op for op in ops if update.order < op.order < commit.order)
+    if any(result in op.args or update.mask in op.targets for op in between):
+        return False
+    is_full = update.mask is not None and registers.covers_all_lanes(update.mask, update, register.type.element)
+    return (commit.mask in (None, update.mask) or is_full) and not registers.is_read_after(commit, result)
+
+
+def _takes_data(ops: list[Op], uses: list[Op], updates: list[Op]) -> bool:
     """An index register grows by the same step in every pass."""
-    fresh = {target for op in ops if op not in updates for target in registers.registers_of(op)[1]}
+    fresh = {target for op in ops if op not in uses for target in registers.registers_of(op)[1]}
     return all(any(arg in fresh for arg in update.args[1:3] if isinstance(arg, Object)) for update in updates)
 
 

@@ -57,11 +57,11 @@ def _possible_arms(branch: Branch) -> list[Arm]:
     return [arm for arm in arms if arm.events] if tests_type and ends_chain else arms
 
 
-def is_read_after(loop: Loop, register: Object) -> bool:
-    """Whether what `loop` leaves in a register may be read outside it."""
+def is_read_after(event: Event, register: Object) -> bool:
+    """Whether what a loop or an operation leaves in a register may be read outside it."""
     written: set[Object] = set()
-    inner: Event = loop
-    for region in loop.ancestors():
+    inner = event
+    for region in event.ancestors():
         if not isinstance(region, Branch):
             if register in inherited(region.events[region.events.index(inner) + 1 :], written):
                 return True

@@ -58,12 +58,15 @@ Offers several rewrites and keeps the fastest one that is verified:
 
 - 4 or 2 accumulators, combined after the loop;
 - folding four passes pairwise before each update;
+- for a maximum or minimum, taking a term from each half of the loop in one pass, which needs no second loop;
 - for a loop along a row, the row fold of `linear-sum-fold`;
-- where the trip count is unknown, one of these from 16 or 32 passes up only, so that short loops lose nothing.
+- where the trip count is unknown, an unroll or a fold from 16 or 32 passes up only, so that short loops lose nothing.
 
 They take `Add`, `Max`, `Min`, `MulAddDst` and `Axpy`, any start value and any trip count, with casts, load helpers,
-`if constexpr`, moving pointers, address registers and tail masks in the body. The loop as written stays, for the last
-few passes, and every loop has the hardware-loop form. No launch is needed: a generated harness runs it.
+`if constexpr`, moving pointers, address registers and tail masks in the body. The update may go through a temporary
+and a merging `Move` or `Select`. The loop as written stays, for the last few passes, and every loop has the
+hardware-loop form. No launch is needed: a generated harness runs it. A rewrite that adds more than 60 lines must save
+1% for every 4 of them.
 
 Maxima, minima and integer sums stay the same bit for bit. A float sum changes in its low bits, so
 `exact-floats = true` refuses it. These are refused too:

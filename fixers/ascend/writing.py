@@ -23,6 +23,7 @@ _SNAKE_CASE = re.compile(rb"\b(?:u?int\d+_t|auto|float) [a-z]+_[a-z]")
 _BRACE = re.compile(rb"\b(?:for|if) ?\([^\n]*\)(\s*)\{")
 _NESTING = re.compile(rb"^([ \t]*)(?:\S[^\n]*)?\{[ \t]*\r?\n\1([ \t]+)\S", re.MULTILINE)
 _PRIMARY = re.compile(r"[\w.:]+(?:->\w+)*(?:<[\w:, ]+>)?(\(.*\))?|(\(.*\))", re.DOTALL)
+_QUALIFIERS = re.compile(rb"(?:\b__\w+__\s+)+\Z")
 _SEPARATOR = re.compile(r", |\((?!\))| [=+] ")
 
 
@@ -168,6 +169,12 @@ def rewritten(
     return "".join([*pieces, file.source.decode(done, end)])
 
 
+def _with_qualifiers(file: ParsedFile, start: int) -> int:
+    """The parser never sees the `__ubuf__` that opens a declaration, so its statement starts after it."""
+    found = _QUALIFIERS.search(file.code, max(0, start - 80), start)
+    return found.start() if found else start
+
+
 def copied(
     file: ParsedFile,
     start: int,
@@ -179,6 +186,6 @@ def copied(
 ) -> list[str]:
     """`rewritten`, as lines that can be placed at another depth. Without comments, empty lines go too."""
     indent = file.source.indent_at(start)
-    text = rewritten(file, start, end, renames, replacements, comments=comments)
+    text = rewritten(file, _with_qualifiers(file, start), end, renames, replacements, comments=comments)
     lines = [line.rstrip().removeprefix(indent) for line in re.split(r"\r\n?|\n", text)]
     return lines if comments else [line for line in lines if line]

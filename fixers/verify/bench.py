@@ -142,6 +142,14 @@ class Bench:
     def describe(self, fault: Fault, *, rewritten: bool) -> str:
         return f"{fault.kind} at {self.place(Line(fault.path, fault.line), rewritten=rewritten)}: {fault.message}"
 
+    def require_built(self, after: Run) -> None:
+        """Raises `Concluded` if the rewritten code does not compile."""
+        if after.status is Status.BUILD_ERROR:
+            reason = after.reason
+            for (path, rewritten), name in self._names.items():
+                reason = reason.replace(f"{path.name}:", f"{name.name}:") if rewritten else reason
+            raise Concluded(Verdict.REFUTED, f"the rewritten code does not compile: {reason}")
+
     def failure(self, case: Case, run: Run, *, rewritten: bool) -> str | None:
         """What went wrong in a run, to follow "the original"."""
         if run.faults:

@@ -72,8 +72,7 @@ def same_outputs(before: Run, after: Run) -> bool:
 
 
 def _check_it_ran(bench: Bench, case: Case, after: Run) -> None:
-    if after.status is Status.BUILD_ERROR:
-        raise Concluded(Verdict.REFUTED, f"the rewritten code does not compile: {after.reason}")
+    bench.require_built(after)
     ended = after.status is Status.OK and after.kernels
     if after.faults and not (ended and all(kernel.complete for kernel in after.kernels)):
         _check_no_failure(bench, case, after)

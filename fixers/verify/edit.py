@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -31,9 +32,9 @@ def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> 
     """`names` says what the user calls a file of the project, before (False) and after (True) the edit."""
     maps = Bench(change).maps
     changed = [path for path, lines in maps.items() if path.suffix in CPP_SUFFIXES and not lines.same_tokens]
-    others = [path for path in maps if path.suffix not in CPP_SUFFIXES]
+    others = [path for path in maps if path.suffix not in CPP_SUFFIXES and not _is_same_python(change, path)]
     if others and not changed:
-        return Evidence(Verdict.UNVERIFIED, f"only edits to Ascend C can be judged, and {others[0].name} is not that")
+        return _not_judged(names.get((others[0], True), others[0]))
     if not changed:
         return Evidence(Verdict.NO_GAIN, "the two versions differ in no token")
     change = replace(change, contents={path: change.contents[path] for path in changed})
@@ -47,6 +48,25 @@ def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> 
     if harness is None or program.verdict is Verdict.REFUTED:
         return program
     return merged(replace(program, binding=program.binding or not _only_vector_code(bench)), harness)
+
+
+def _is_same_python(change: Change, path: Path) -> bool:
+    if path.suffix != ".py" or not change.before.exists(path):
+        return False
+    try:
+        return ast.dump(ast.parse(change.before.source(path).data)) == ast.dump(ast.parse(change.contents[path]))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+
+
+def _not_judged(path: Path) -> Evidence:
+    if path.suffix != ".py":
+        return Evidence(Verdict.UNVERIFIED, f"nothing was run: {path.name} is not Ascend C, which `verify` simulates")
+    reason = f"nothing was run: {path.name} is Python, and `verify` has no launches or timing model for Triton kernels"
+    instead = (
+        "`kernlint --fix` verifies its own Triton rewrites; test this one under TRITON_INTERPRET=1, or on a device"
+    )
+    return Evidence(Verdict.UNVERIFIED, reason, notes=(instead,))
 
 
 def _whole_programs(bench: Bench, vector_code_is_covered: bool) -> Evidence:

@@ -75,8 +75,7 @@ class Repair:
         still = f"{original}, and the rewritten code {bench.failure(case, after, rewritten=True)}"
         was_complete = before.status is Status.OK and all(kernel.complete for kernel in before.kernels)
         known = Counter(fault.kind for fault in before.faults)
-        if after.status is Status.BUILD_ERROR:
-            raise Concluded(Verdict.REFUTED, f"the rewritten code does not compile: {after.reason}")
+        bench.require_built(after)
         if new := [fault for fault in after.faults if fault.kind not in known]:
             # A run that stopped early may have hidden it.
             verdict = Verdict.REFUTED if was_complete else Verdict.UNVERIFIED

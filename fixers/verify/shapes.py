@@ -21,6 +21,7 @@ _SIZE = re.compile(rb"(?:\b(?:u?int\d*(?:_t)?|size_t|long|unsigned)\s|,)\s*(\w+)
 _NOT_A_SHAPE = re.compile(rb"(?i)core|block|tile|byte|ub|seed|align|space")
 _GUESSED_DEFAULT = 64
 _MOST_ARGUMENTS = 6
+_MOST_NUMBERS = 4
 _LARGE_RUN_OPERATIONS, _LARGE_RUN_BYTES = 3_000_000, 96 * MIB
 
 
@@ -38,12 +39,24 @@ def swept_cases(bench: Bench, given: Case, run: Run, *, thorough: bool) -> Itera
             return
         defaults[index] = int(argument)
     allowance = 6.0 if thorough else 2.0
-    for shape in other_shapes(defaults, tile_sizes(b"\n".join((*change.contents.values(), code))), thorough):
+    sizes = tile_sizes(b"\n".join((*change.contents.values(), code)))
+    for shape in other_shapes(defaults, sizes, thorough, _numbers_added(bench)):
         cost = run_size(run) * prod(shape) / max(1, prod(defaults))
         if cost <= min(allowance, 2):
             allowance -= cost
             arguments = (*map(str, shape), *launch.args[len(shape) :])
             yield Case(replace(launch, args=arguments), derived=f"arguments {' '.join(arguments)}")
+
+
+def _numbers_added(bench: Bench) -> list[int]:
+    """Integers that the change brings in. Code that compares a size with one acts differently around it."""
+    added: list[bytes] = []
+    for lines in bench.maps.values():
+        for old, new in lines.hunks:
+            known = {token for line in lines.old[old.first - 1 : old.last] for token in line}
+            added += (token for line in lines.new[new.first - 1 : new.last] for token in line if token not in known)
+    numbers = (_evaluate(token) for token in dict.fromkeys(added) if re.fullmatch(_NUMBER, token))
+    return [number for number in numbers if number > 5][:_MOST_NUMBERS]
 
 
 def _with_other_constants(given: Case, project: Project) -> Iterator[Case]:
@@ -98,8 +111,13 @@ def numeric_defaults(code: bytes) -> list[int]:
     return [found[index] for index in range(1, min(leading, _MOST_ARGUMENTS + 1))]
 
 
-def other_shapes(defaults: Sequence[int], sizes: Sequence[int], thorough: bool) -> Iterator[tuple[int, ...]]:
-    """Awkward shapes near `defaults`, the likeliest to show a fault first. `sizes` are tile sizes in the code."""
+def other_shapes(
+    defaults: Sequence[int], sizes: Sequence[int], thorough: bool, thresholds: Sequence[int] = ()
+) -> Iterator[tuple[int, ...]]:
+    """Awkward shapes near `defaults`, the likeliest to show a fault first.
+
+    `sizes` are tile sizes in the code, and `thresholds` other numbers that it may compare a size with.
+    """
 
     def each_alone(values: Sequence[int], index: int) -> Iterator[tuple[int, ...]]:
         return ((*defaults[:index], value, *defaults[index + 1 :]) for value in values)
@@ -112,6 +130,7 @@ def other_shapes(defaults: Sequence[int], sizes: Sequence[int], thorough: bool) 
         for index, number in enumerate(defaults):
             near_tiles = [size * times + step for size in sizes for times, step in ((1, 0), (1, 1), (2, -1), (3, 1))]
             shapes += each_alone((number - 1, number + 2, number + 8, 1, 3, 4, 5, 2 * number, *near_tiles), index)
+            shapes += each_alone([each + step for each in thresholds for step in (0, 1, -1)], index)
         shapes += [(number,) * len(defaults) for number in (3, 9, 33, 65, 130)]
         for times in (8, 16, 64):
             for index, number in enumerate(defaults):

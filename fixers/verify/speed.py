@@ -98,6 +98,8 @@ class Hearing:
         if fell_back:
             shortfall = "the guard finds no room in UB at this tiling"
             notes += self._claim.notes
+        elif gain.share < -_TOLERATED_LOSS:
+            shortfall = f"it takes {-gain.share:.0%} more cycles {gain.measure}"
         elif gain.share < MINIMUM_GAIN:
             shortfall = f"it saves under {MINIMUM_GAIN:.0%} of the cycles {gain.measure}"
         elif worst.kernel_loss > _TOLERATED_LOSS or not gain.suffices:

@@ -66,6 +66,25 @@ def test_no_changed_token_is_no_gain_without_a_compiler(tmp_path):
     assert verdict("old.asc", "new.asc", cwd=tmp_path, env={"PATH": ""})["verdict"] == "no-gain"
 
 
+@pytest.mark.parametrize(("ending", "expected"), [("  # the same\n", "no-gain"), (" + 1\n", "unverified")])
+def test_python_is_compared_but_never_run(ending, expected, tmp_path):
+    (tmp_path / "old.py").write_text("BLOCK = 64\n")
+    (tmp_path / "new.py").write_text("BLOCK = 64" + ending)
+    result = verdict("old.py", "new.py", cwd=tmp_path)
+    assert result["verdict"] == expected
+    assert ("nothing was run: new.py is Python" in result["reason"]) == (expected == "unverified")
+
+
+def test_a_number_that_the_edit_brings_in_is_tried_as_a_size(folder):
+    result = verify(folder, SCALE, DOUBLED, (MULS, "Muls(y, x, count == 777 ? 2.0f : 4.0f, count);"))
+    assert result["verdict"] == "refuted"
+    assert "arguments 777," in result["reason"]
+
+
+def test_a_compile_error_is_placed_in_the_edited_file(folder):
+    assert "does not compile: new.asc:" in verify(folder, SHORT, (MULS, "Muls(y, x, 4.0f, count;"))["reason"]
+
+
 def test_right_but_no_faster(folder):
     assert verify(folder, SHORT, (MULS, "Muls(y, x, 2.0f + 2.0f, count);"))["verdict"] == "no-gain"
 

@@ -48,6 +48,8 @@ class Reduction:
     swapped: bool = False
     own_chunk_count: bool = True
     first_row: int = 0
+    commit: str = ""
+    """`Move` or `Select`: the update goes through a temporary, which for a `Move` is the term's own register."""
 
     @staticmethod
     def draw(random):
@@ -124,6 +126,10 @@ class Reduction:
     def _operation(self, into, term, mask):
         mode = f"<{self.result}, R::MaskMergeMode::MERGING>" if self.direction == "rows" else ""
         sources = f"{term}, {into}" if self.swapped else f"{into}, {term}"
+        if self.commit == "Move":
+            return f"R::{self.operation}({term}, {sources}, {mask}); R::Move({into}, {term}, {mask});"
+        if self.commit == "Select":
+            return f"R::{self.operation}(y, {sources}, all); R::Select({into}, y, {into}, {mask});"
         return f"R::{self.operation}{mode}({into}, {sources}, {mask});"
 
     def _inner_loop(self, base, counter, stride, header, masks):
@@ -137,6 +143,10 @@ class Reduction:
         if self.addressing == "moving":
             before = [f"__ubuf__ {self.stored}* next = src + {base};"]
             load = [f"R::LoadAlign<{self.stored}, R::PostLiteral::POST_MODE_UPDATE>(x, next, {stride});"]
+        elif self.addressing == "byte-register":
+            bytes_apart = f"{stride} * sizeof({self.stored})"
+            before = [f"__ubuf__ {self.stored}* first = src + {base};"]
+            load = [f"auto at = R::CreateAddrReg<uint8_t>({counter}, {bytes_apart});", "R::LoadAlign(x, first, at);"]
         elif self.addressing == "register":
             levels = f"r, pitch, {counter}, {stride}" if self.swapped and counter == "c" else f"{counter}, {stride}"
             pointer = "src" if levels.startswith("r, pitch, ") else f"src + {base}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -10,11 +11,13 @@ from kernlint.analyzer.ascend.accumulators import Accumulation
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.edits import apply_edits
 from kernlint.fixers.ascend.reduction.folding import fold
+from kernlint.fixers.ascend.reduction.halving import halve
 from kernlint.fixers.ascend.reduction.passes import Rewrite
 from kernlint.fixers.ascend.reduction.rows import fold_rows
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import unroll
-from kernlint.fixers.registry import Candidate, Refusal
+from kernlint.fixers.evidence import Evidence, Verdict
+from kernlint.fixers.registry import Candidate, Change, Refusal
 from kernlint.fixers.verify.judges import Measure, speed_judge
 from kernlint.fixers.verify.region import LoopTrial
 
@@ -23,6 +26,8 @@ Rewriter = Callable[[Site], Rewrite]
 _UNROLLS: tuple[Rewriter, ...] = (partial(unroll, width=4), partial(unroll, width=2))
 _FOLDS: tuple[Rewriter, ...] = (fold, fold_rows)
 _GUARDED: tuple[Rewriter, ...] = (partial(fold, guarded=True), partial(unroll, width=4, guarded=True))
+_LONG_REWRITE = 60
+_GAIN_PER_LINE = 0.0025
 
 
 def _rewrites(site: Site, rewriters: Sequence[Rewriter], refusals: list[Refusal]) -> Iterator[Rewrite]:
@@ -36,7 +41,9 @@ def _rewrites(site: Site, rewriters: Sequence[Rewriter], refusals: list[Refusal]
 def candidates(chain: Accumulation, unit: Unit) -> Sequence[Candidate]:
     site = Site(chain, unit)
     refusals: list[Refusal] = []
-    rewrites = list(_rewrites(site, (*_FOLDS, *_UNROLLS) if chain.is_row_sum else (*_UNROLLS, *_FOLDS), refusals))
+    rewrites = list(
+        _rewrites(site, (*_FOLDS, *_UNROLLS) if chain.is_row_sum else (*_UNROLLS, *_FOLDS, halve), refusals)
+    )
     if not rewrites:
         raise refusals[0]
     if site.most_trips is None:
@@ -44,6 +51,25 @@ def candidates(chain: Accumulation, unit: Unit) -> Sequence[Candidate]:
         rewrites += islice(_rewrites(site, _GUARDED, refusals), 1)
     path = unit.source.path
     versions = [apply_edits(rewrite.marked)[path] for rewrite in rewrites]
-    trial = LoopTrial(site.node.span, site.name, site.reorders_floats, site.most_trips, versions)
+    rereading = [version for version, rewrite in zip(versions, rewrites, strict=True) if rewrite.repeats_a_pass]
+    trial = LoopTrial(site.node.span, site.name, site.reorders_floats, site.most_trips, versions, rereading)
     program = speed_judge([site.node.span], measure=Measure.VECTOR, reorders_sums=site.reorders_floats)
-    return [Candidate(rewrite.title, rewrite.edits, trial.alongside(program)) for rewrite in rewrites]
+
+    def judge(rewrite: Rewrite, change: Change) -> Evidence:
+        return worth_its_length(trial.alongside(program)(change), rewrite)
+
+    return [Candidate(rewrite.title, rewrite.edits, partial(judge, rewrite)) for rewrite in rewrites]
+
+
+def worth_its_length(evidence: Evidence, rewrite: Rewrite) -> Evidence:
+    """Someone has to maintain the copies of a long body, so they must save more than a short one's."""
+    lines = rewrite.added_lines
+    if evidence.verdict is not Verdict.VERIFIED or lines <= _LONG_REWRITE or not evidence.cycles_before:
+        return evidence
+    saved, needed = 1 - (evidence.cycles_after or 0) / evidence.cycles_before, lines * _GAIN_PER_LINE
+    if saved >= needed:
+        return evidence
+    reason = (
+        f"the results match, but it saves {saved:.0%}, and a rewrite that adds {lines} lines must save {needed:.0%}"
+    )
+    return replace(evidence, verdict=Verdict.NO_GAIN, reason=reason)

@@ -13,7 +13,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Global
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.cpp.values import Value, binary, constant, size_of
-from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch, times, without_merging
+from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch, times, without_merging, written_type
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import pairs
 from kernlint.fixers.ascend.writing import copied
@@ -67,16 +67,20 @@ class Chunks:
 
 
 class Folder:
-    def __init__(self, site: Site) -> None:
+    """Writes the passes of a group into `width` registers, and combines those with the update's own statements."""
+
+    def __init__(self, site: Site, width: int = WIDTH) -> None:
         self.site = site
         self.updates = site.chain.updates
-        self.statement = site.statement_of(site.update)
+        self.statements = list(dict.fromkeys(map(site.statement_of, site.chain.steps)))
+        """The update's, and its commit's if that is written apart."""
         self.term = self._term()
+        site.require_registers(width - 1)
         self.passes = Passes(site)
-        self.terms = [self.term.name, *self.passes.names.series(self.term.name, WIDTH - 1)]
+        self.terms = [self.term.name, *self.passes.names.series(self.term.name, width - 1)]
         shrinking = self._shrinking_mask()
         self.chunks = self._chunks(shrinking) if shrinking else None
-        if self.chunks is None and not all(site.is_steady(update.mask) for update in self.updates):
+        if self.chunks is None and not all(map(site.has_steady_mask, self.updates)):
             raise Refusal("the mask changes between passes in a way that cannot be followed")
         self.unmasked = {self.chunks.mask: self.chunks.full_mask} if self.chunks else {}
         self.mask_statements = [self.chunks.statement] if self.chunks else []
@@ -90,20 +94,28 @@ class Folder:
             raise Refusal(f"`{site.update.spelling}` has no separate term to fold")
         terms = {arg for update in self.updates for arg in update.args[1:3] if arg is not register}
         term = terms.pop()
-        alone = all(sum(op in self.updates for op in path) <= 1 for path in registers.paths(site.loop.events))
-        if terms or not isinstance(term, Object) or not alone or site.ops_of(self.statement) != self.updates:
+        if terms or not isinstance(term, Object) or not self._stands_alone(term):
             raise Refusal(f"the update of `{site.name}` is not a statement of its own")
         site.plain_variable(term)
-        if not site.mentions(self.statement, term.name) or isinstance(self.statement, syntax.Declaration):
-            raise Refusal(f"the update of `{site.name}` is not a statement of its own")
-        if any(isinstance(node, syntax.Assign) for node in self.statement.walk()):
-            raise Refusal(f"the update of `{site.name}` is not a statement of its own")
         later = [op for op in registers.writers(site.loop, term) if op.order > site.update.order]
         aliased = any(v.type.reference and v.value and v.value.text == term.name for v in site.function.body.locals)
         if later or aliased or site.is_needed_after(term) or term in registers.inherited(site.loop.events):
             raise Refusal(f"`{term.name}` is also used outside its pass")
-        site.require_registers(WIDTH - 1)
         return term
+
+    def _stands_alone(self, term: Object) -> bool:
+        site, (first, *others) = self.site, self.statements
+        if any(sum(op in self.updates for op in path) > 1 for path in registers.paths(site.loop.events)):
+            return False
+        if others and not (len(self.updates) == 1 and site.is_direct(site.update)):
+            return False
+        nodes = (node for statement in self.statements for node in statement.walk())
+        return (
+            [op for statement in self.statements for op in site.ops_of(statement)] == site.chain.steps
+            and site.mentions(first, term.name)
+            and not isinstance(first, syntax.Declaration)
+            and not any(isinstance(node, syntax.Assign) for node in nodes)
+        )
 
     def _shrinking_mask(self) -> ShrinkingMask | None:
         """The loop's one `UpdateMask`, if whole chunks can do without it."""
@@ -122,13 +134,14 @@ class Folder:
             return None
         if registers.lane_type(maker) is None or any("One" not in mode for mode in maker.modes[1:]):
             return None
-        return found if all(each.mask is mask or site.is_steady(each.mask) for each in self.updates) else None
+        followed = all(site.chain.mask_of(each) is mask or site.has_steady_mask(each) for each in self.updates)
+        return found if followed else None
 
     def _chunks(self, shrinking: ShrinkingMask) -> Chunks:
         site, maker = self.site, shrinking.maker
         element, mask, own = registers.lane_type(maker), maker.targets[0], site.chain.element
-        assert element and isinstance(maker.node, syntax.Call) and isinstance(maker.node.callee, syntax.Name)
-        spelling = (maker.node.callee.template_args or ())[0].text
+        assert element is not None
+        spelling = written_type(maker)
         chunk_count = binary("ceildiv", shrinking.left.args[0], binary("/", constant(VECTOR_BYTES), size_of(element)))
         # `n - 64` is huge, not negative, when `n` is small.
         may_wrap = any(factor < 0 for factor in shrinking.left.args[0].polynomial.terms.values())
@@ -140,7 +153,7 @@ class Folder:
             maker.argument(0).text,
             self._lanes(element, spelling),
             site.loop.trips is not None and site.loop.trips.equals(chunk_count) and not may_wrap,
-            same_lanes and all(update.mask is mask for update in self.updates),
+            same_lanes and all(site.chain.mask_of(update) is mask for update in self.updates),
         )
 
     def _lanes(self, element: Type, spelling: str) -> str:
@@ -166,15 +179,23 @@ class Folder:
             self.passes.declare_registers(self.site.plain_variable(self.term), self.terms[1:])
 
     def combine(self, into: str, other: str, *, masked: bool = False) -> list[str]:
-        """The update's own statement, on two other registers."""
-        renames = {self.site.name: into, self.term.name: other, **({} if masked else self.unmasked)}
-        edits = [] if masked else self.plain if into == self.site.name else self.zeroing
-        return copied(self.site.file, self.statement.start, self.statement.end, renames, edits, comments=False)
+        """The update as written, on two other registers. It merges only where lanes outside its mask matter."""
+        site, statements, edits = self.site, self.statements, []
+        renames = {site.name: into, self.term.name: other, **({} if masked else self.unmasked)}
+        if not masked and (into != site.name or (self.chunks and self.chunks.covers_update)):
+            temporary = site.update.argument(0)
+            edits = [(temporary.start, temporary.end, into)] if len(statements) > 1 else self.zeroing
+            statements = statements[:1]
+        return [
+            line
+            for statement in statements
+            for line in copied(site.file, statement.start, statement.end, renames, edits, comments=False)
+        ]
 
     def groups(self, count: str, opening: Sequence[str] = ()) -> list[str]:
         """The loop over groups of four passes. Any chunks among them must be whole."""
         main = Stretch(self.passes.names.fresh("group"), count, WIDTH)
-        without: Sequence[syntax.Stmt] = [self.statement, *self.mask_statements]
+        without: Sequence[syntax.Stmt] = [*self.statements, *self.mask_statements]
         body = self.passes.copies(main, lambda number: {**self.unmasked, self.term.name: self.terms[number]}, without)
         for into, other in (*pairs(self.terms), (self.site.name, self.terms[0])):
             body += self.combine(into, other)

@@ -28,12 +28,18 @@ _PRAGMAS = re.compile(rb"(?:#[ \t]*pragma[^\r\n]*\s*)+\Z")
 _PRODUCT = re.compile(r"\w+(?: \* \w+)*")
 _MAX_COPIED_LINES = 100
 _MAX_COUNTER = 0xFFFF
+_NOT_RESCALED = "an address register of the loop cannot be rescaled"
 
 
 class Rewrite(NamedTuple):
     title: str
     marked: Sequence[Edit]
     """With `JOIN` wherever the code that stands for the loop ends."""
+    repeats_a_pass: bool = False
+
+    @property
+    def added_lines(self) -> int:
+        return sum(edit.replacement.count(b"\n") - (edit.span.end_line - edit.span.line) for edit in self.marked)
 
     @property
     def edits(self) -> list[Edit]:
@@ -50,6 +56,16 @@ class Stretch:
     count: str
     width: int = 1
     done: str = ""
+    apart: str = ""
+    """How many passes lie between those of a group. Empty for neighbours; otherwise the loop moves on by one pass."""
+
+    @property
+    def advance(self) -> int:
+        return 1 if self.apart else self.width
+
+    def ahead(self, number: int) -> str:
+        """The passes between a group's first and its `number`th."""
+        return times(str(number), self.apart or 1) if number else ""
 
 
 def plus(*terms: str | int) -> str:
@@ -130,7 +146,7 @@ class Passes:
                 continue
             plain = len(moving) == 1 and moving[0] % 2 == 0 and op.argument(moving[0]).text == self.counter.name
             if not plain or not site.is_direct(op) or site.is_needed_after(op.targets[0]):
-                raise Refusal("an address register of the loop cannot be rescaled")
+                raise Refusal(_NOT_RESCALED)
             makers[op] = moving[0]
         return makers
 
@@ -172,6 +188,11 @@ class Passes:
         old = b"MicroAPI" in site.file.code
         return (qualifier(site.declaration.type) or f"AscendC::{'MicroAPI' if old else 'Reg'}::") + name
 
+    def variable(self, name: str) -> str:
+        """For a loop that moves on by one pass: the original's counter, if that counts a hardware loop's passes."""
+        is_plain = not self._first and self._step == 1 and self.counter.type.name == "uint16_t"
+        return self.counter.name if is_plain else self.names.fresh(name)
+
     def header(self, stretch: Stretch) -> str:
         update = self.site.node.update
         variable = stretch.variable
@@ -184,9 +205,10 @@ class Passes:
 
     def _counter_line(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
         name = self.counter.name
-        if not any(re.search(rf"(?<![\w.>]){name}\b", line.partition("//")[0]) for line in body):
+        is_used = any(re.search(rf"(?<![\w.>]){name}\b", line.partition("//")[0]) for line in body)
+        if not is_used or stretch.variable == name:
             return []
-        number = plus(stretch.done, times(stretch.variable, stretch.width) if stretch.variable else "")
+        number = plus(stretch.done, times(stretch.variable, stretch.advance) if stretch.variable else "")
         return [f"const {self.counter.type.text} {name} = {plus(self._first, times(number, self._step))};"]
 
     def copies(
@@ -196,8 +218,9 @@ class Passes:
         without: Collection[syntax.Stmt] = (),
         replacements: Sequence[Replacement] = (),
         only_last: syntax.Stmt | None = None,
+        first: int = 0,
     ) -> list[str]:
-        """The body, once for each of the stretch's passes. Later copies number the body's own variables."""
+        """The body, once for each of a group's passes from `first` on. Later copies number the body's own variables."""
         site, lines = self.site, []
         if (site.node.span.end_line - site.node.span.line) * stretch.width > _MAX_COPIED_LINES:
             raise Refusal("the loop's body is too long to write several times")
@@ -207,10 +230,10 @@ class Passes:
         own = [name for name in own if name not in renames(1)] if stretch.width > 1 else []
         for name in sorted(set(own) - self._numbered.keys()):
             self._numbered[name] = self.names.series(name, stretch.width - 1)
-        for number in range(stretch.width):
+        for number in range(first, stretch.width):
             changed = {name: self._numbered[name][number - 1] for name in own if number}
             if number:
-                changed[self.counter.name] = plus(self.counter.name, times(str(number), self._step))
+                changed[self.counter.name] = plus(self.counter.name, times(stretch.ahead(number), self._step))
             changed |= renames(number)
             edits = [*self._address_edits(stretch, number), *replacements]
             for statement in site.statements:
@@ -236,35 +259,36 @@ class Passes:
         for maker, position in self._addresses.items():
             index, stride = maker.argument(position), maker.argument(position + 1)
             if any(self.site.mentions(stride, variable.name) for variable in self.site.body_locals):
-                raise Refusal("an address register of the loop cannot be rescaled")
+                raise Refusal(_NOT_RESCALED)
             if not stretch.variable:
                 edits += self._without_counter(maker, position)
             else:
                 edits.append((index.start, index.end, stretch.variable))
-            if stretch.variable and (stretch.width > 1 or self._step != 1):
-                edits.append((stride.start, stride.end, times(times(stride.text, self._step), stretch.width)))
-            ahead = times(plus(stretch.done, number), self._step) if stretch.done or number else ""
+            if stretch.variable and (stretch.advance > 1 or self._step != 1):
+                edits.append((stride.start, stride.end, times(times(stride.text, self._step), stretch.advance)))
+            ahead = times(plus(stretch.done, stretch.ahead(number)), self._step) if stretch.done or number else ""
             skipped = plus(self._first, ahead)
-            for pointer in self._pointers_beside(maker) if skipped != "0" else ():
+            for pointer, scale in self._pointers_beside(maker) if skipped != "0" else ():
                 closing = "" if _is_sum(pointer) else ")"
                 edits += [(pointer.start, pointer.start, "(")] if closing else []
-                edits.append((pointer.end, pointer.end, f"{closing} + {times(skipped, stride.text)}"))
+                edits.append((pointer.end, pointer.end, f"{closing} + {times(skipped, stride.text)}{scale}"))
         return edits
 
     def _without_counter(self, maker: Op, position: int) -> list[Replacement]:
         """Straight-line code takes the loop's index and stride out, or does without the register."""
         if position + 2 < len(maker.args):
-            raise Refusal("an address register of the loop cannot be rescaled")
+            raise Refusal(_NOT_RESCALED)
         if position:
             return [(maker.argument(position - 1).end, maker.argument(position + 1).end, "")]
         statement, address = self.site.statement_of(maker), maker.targets[0]
         if statement not in self._shared_address_statements():
-            raise Refusal("an address register of the loop cannot be rescaled")
+            raise Refusal(_NOT_RESCALED)
         uses = ((op, op.args.index(address)) for op in self.site.loop.ops() if address in op.sources)
         dropped = [(op.argument(index - 1).end, op.argument(index).end, "") for op, index in uses]
         return [(statement.start, statement.end, ""), *dropped]
 
-    def _pointers_beside(self, maker: Op) -> list[syntax.Node]:
+    def _pointers_beside(self, maker: Op) -> list[tuple[syntax.Node, str]]:
+        """The pointers that an address register is added to, each with the factor that turns its unit into theirs."""
         address, unit = maker.targets[0], registers.lane_type(maker)
         pointers = []
         for op in self.site.loop.ops():
@@ -274,10 +298,16 @@ class Passes:
             if source is not None and source is not maker:
                 continue
             found = [(index, arg.element) for index, arg in enumerate(op.args) if isinstance(arg, Ref)]
-            alike = unit and len(found) == 1 and (unit.size or str(unit)) == (found[0][1].size or str(found[0][1]))
-            if source is None or not alike or not self.site.is_direct(op):
-                raise Refusal("an address register of the loop cannot be rescaled")
-            pointers.append(op.argument(found[0][0]))
+            if source is None or unit is None or len(found) != 1 or not self.site.is_direct(op):
+                raise Refusal(_NOT_RESCALED)
+            pointer, element = op.argument(found[0][0]), found[0][1]
+            if (unit.size or str(unit)) == (element.size or str(element)):
+                pointers.append((pointer, ""))
+            elif isinstance(pointer, syntax.Name):
+                # Accesses are aligned to their element, so the division leaves nothing over.
+                pointers.append((pointer, f" * sizeof({written_type(maker)}) / sizeof(*{pointer.text})"))
+            else:
+                raise Refusal(_NOT_RESCALED)
         return pointers
 
     def original(self, stretch: Stretch, replacements: Sequence[Replacement] = ()) -> list[str]:
@@ -325,6 +355,12 @@ def placed(site: Site, lines: Sequence[str], loop: syntax.Loop, end: int) -> Edi
     if start != loop.start:
         start, text = source.line_starts[source.line_number(start) - 1], indent + text
     return Edit.replace(site.file.span(start, end), text)
+
+
+def written_type(maker: Op) -> str:
+    """The `T` of `UpdateMask<T>` or `CreateAddrReg<T>`, as it is spelled there."""
+    assert isinstance(maker.node, syntax.Call) and isinstance(maker.node.callee, syntax.Name)
+    return (maker.node.callee.template_args or ())[0].text
 
 
 def _is_sum(node: syntax.Node) -> bool:

@@ -26,7 +26,7 @@ def fold_rows(site: Site) -> Rewrite:
     folder = Folder(site)
     passes, chunks = folder.passes, folder.chunks
     rows, bound = _row_loop(site)
-    if not (site.chain.is_row_sum if chunks is None else site.is_steady(site.update.mask) or _merges_chunks(folder)):
+    if not (site.chain.is_row_sum if chunks is None else site.has_steady_mask(site.update) or _merges_chunks(folder)):
         raise Refusal("the loop does not walk along a row")
     count = _before_rows(site, rows, passes.count, passes.preamble)
     fits = f"({count} >= {WIDTH})"
@@ -72,7 +72,8 @@ def fold_rows(site: Site) -> Rewrite:
 
 
 def _merges_chunks(folder: Folder) -> bool:
-    return folder.chunks is not None and folder.chunks.covers_update and all(map(registers.merges, folder.updates))
+    chain = folder.site.chain
+    return folder.chunks is not None and folder.chunks.covers_update and all(map(chain.merges, chain.updates))
 
 
 def _row_loop(site: Site) -> tuple[syntax.Loop, syntax.Expr]:
@@ -157,6 +158,8 @@ def _movable_zero(folder: Folder) -> syntax.Stmt | None:
     site, update = folder.site, folder.site.update
     if site.start is None or site.block is None or folder.updates != [update] or not site.is_direct(update):
         return None
+    if site.chain.mask_of(update) is not update.mask:
+        return None
     op, statement = site.start
     statements = site.block.statements
     between = statements[statements.index(statement) + 1 : statements.index(site.node)]
@@ -179,7 +182,7 @@ def _last_chunks(folder: Folder, leading: str, starts_sum: bool) -> list[str]:
     body = passes.copies(
         stretch,
         lambda number: {**(folder.unmasked if number < WIDTH - 1 else {}), folder.term.name: folder.terms[number]},
-        [folder.statement],
+        folder.statements,
         only_last=chunks.statement if chunks else None,
     )
     body += folder.combine(first, second)

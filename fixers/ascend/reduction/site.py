@@ -82,7 +82,7 @@ class Site:
                 raise Refusal(f"the loop calls `{event.span.text.split('(')[0]}`, which has several definitions")
             if isinstance(event, Branch) and not event.is_compile_time and self.loop.changes(event.condition):
                 raise Refusal("the loop branches at run time, so its passes cannot overlap")
-        calls = [self.chain.written_in_loop(update).node for update in self.chain.updates]
+        calls = [self.chain.written_in_loop(step).node for step in self.chain.steps]
         passed = (arg for call in calls if isinstance(call, syntax.Call) for arg in call.args)
         recast = any(isinstance(arg, syntax.Cast) and self.mentions(arg, self.name) for arg in passed)
         if recast and not all(map(self.is_direct, self.chain.updates)):
@@ -166,8 +166,9 @@ class Site:
         found = (each for each in self.block.statements if isinstance(each, syntax.ExprStmt) and each.expr is op.node)
         return next(((op, statement) for statement in found), None)
 
-    def is_steady(self, mask: Object | None) -> bool:
-        """Whether a mask is the same in every pass."""
+    def has_steady_mask(self, update: Op) -> bool:
+        """Whether an update's mask is the same in every pass."""
+        mask = self.chain.mask_of(update)
         made = registers.writers(self.loop, mask) if mask else []
         same = len(made) == 1 and made[0].name == "CreateMask" and mask not in registers.inherited(self.loop.events)
         return mask is not None and (not made or same)

@@ -20,11 +20,11 @@ def unroll(site: Site, width: int, *, guarded: bool = False) -> Rewrite:
     if len(chain.operations) > 1:
         raise Refusal(f"`{name}` is combined in different ways under different template arguments")
     for update in chain.updates:
-        if not registers.merges(update) and not site.is_steady(update.mask):
+        if not chain.merges(update) and not site.has_steady_mask(update):
             raise Refusal(f"the mask changes between passes, and `{update.spelling}` zeroes the lanes outside it")
     for path in registers.paths(site.loop.events):
         updates = [op for op in path if op in chain.updates]
-        if len({update.mask for update in updates}) > 1 and not all(map(registers.merges, updates)):
+        if len(set(map(chain.mask_of, updates))) > 1 and not all(map(chain.merges, updates)):
             raise Refusal(f"one update of `{name}` zeroes lanes that another uses")
     if any(site.mentions(statement, name) and not site.ops_of(statement) for statement in site.statements):
         raise Refusal(f"the loop uses `{name}` for more than the update")

@@ -28,6 +28,8 @@ class LoopTrial:
     """The trip count or its bound, if known."""
     versions: Sequence[bytes]
     """The rewritten files, which share one build. `JOIN` marks where the accumulator is as the loop would leave it."""
+    rereading: Sequence[bytes] = ()
+    """The versions that load a term twice on purpose. The others may load no more than the original."""
     harnesses: dict[int, Harness] = field(default_factory=dict, init=False)
     """By the other rewrites that the project already had."""
     lock: Lock = field(default_factory=Lock, init=False)

@@ -127,7 +127,7 @@ def _judged(trial: LoopTrial, harness: Harness, change: Change, comparisons: lis
     for comparison in useful:
         if refuted := refutation(comparison, [outcome for outcome in comparison.outcomes if outcome.difference]):
             return refuted
-    for comparison in useful:
+    for comparison in useful if trial.versions[version - 1] not in trial.rereading else ():
         if extra := next((each for each in comparison.outcomes if each.loads[1] > each.loads[0]), None):
             reason = f"at {extra.shape.trips} trips{under(comparison)} it loads chunks that the original does not"
             return Evidence(Verdict.UNVERIFIED, reason, binding=True)

@@ -4,6 +4,10 @@ import pytest
 from support.reductions import HEAD, rewrites, unit_of
 
 from kernlint.analyzer.ascend.accumulators import serial_chains
+from kernlint.analyzer.edits import Edit
+from kernlint.fixers.ascend.reduction.candidates import worth_its_length
+from kernlint.fixers.ascend.reduction.passes import Rewrite
+from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Refusal
 
 LOAD = "LoadAlign(x, src + r * 64);"
@@ -124,6 +128,45 @@ def test_names_indentation_braces_and_line_ends_follow_the_file(tmp_path):
     assert "\tRegTensor<float> acc_1;\r\n" in written
     assert "\tfor (uint16_t group2 = 0; group2 < group_count; group2++)\r\n\t{\r\n\t\tconst uint16_t r = " in written
     assert written.count("\n") == written.count("\r\n")
+
+
+def test_a_copied_pointer_keeps_its_address_space(tmp_path):
+    body = "__ubuf__ float* row = src + r * 64;\n        LoadAlign(x, row);\n        Max(acc, acc, x, all);"
+    for text in rewrites(unit_of(tmp_path, kernel(body))).values():
+        assert text.count("__ubuf__ float* row") == text.count("float* row") > 1
+
+
+MAX = "Max(acc, acc, x, all);"
+
+
+def test_a_maximum_is_halved_in_one_loop(tmp_path):
+    text = titled(rewrites(unit_of(tmp_path, kernel(f"{LOAD}  // a row\n        {MAX}"))), "each half")
+    assert text.count("for (") == text.count("// a row") == 1
+    assert "LoadAlign(x1, src + (r + secondHalf) * 64);" in text
+
+
+NOT_REPEATABLE = {
+    "a sum": f"{LOAD} {ADD}",
+    "a moving pointer": f"LoadAlign<float, PostLiteral::POST_MODE_UPDATE>(x, src, 64); {MAX}",
+    "a store": f"{LOAD} StoreAlign(src + (r + 1) * 64, x, all); {MAX}",
+    "a tail mask": f"MaskReg m = UpdateMask<float>(left); {LOAD} Max<float, MaskMergeMode::MERGING>(acc, acc, x, m);",
+    "an unaligned stream": f"LoadUnAlign(x, stream, src + r * 64); {MAX}",
+}
+
+
+@pytest.mark.parametrize("what", NOT_REPEATABLE)
+def test_a_pass_that_cannot_run_twice_or_early_is_not_halved(tmp_path, what):
+    text = kernel(NOT_REPEATABLE[what], before="UnalignRegForLoad stream; LoadUnAlignPre(stream, src);")
+    assert not [title for title in rewrites(unit_of(tmp_path, text)) if "each half" in title]
+
+
+@pytest.mark.parametrize(
+    ("lines", "left", "verdict"), [(20, 92, "verified"), (80, 92, "no-gain"), (80, 75, "verified")]
+)
+def test_a_long_rewrite_needs_a_gain_to_match(tmp_path, lines, left, verdict):
+    rewrite = Rewrite("", [Edit.insert(unit_of(tmp_path, kernel()).source, 0, "\n" * lines)])
+    measured = Evidence(Verdict.VERIFIED, "", cycles_before=100, cycles_after=left)
+    assert worth_its_length(measured, rewrite).verdict == verdict
 
 
 def test_a_pragma_stays_with_the_loop_as_written(tmp_path):

@@ -88,6 +88,14 @@ SHAPES = [
     (2, 2304),
 ]
 
+RARER = [
+    Reduction(direction="rows", commit="Move"),
+    Reduction(start="3", commit="Select"),
+    Reduction("Max", direction="rows", swapped=True, commit="Select"),
+    Reduction("Min", start="loaded", helper="update", first_row=1, commit="Move"),
+    Reduction("Max", addressing="byte-register"),
+]
+
 
 def differences(folder, families):
     """`families` pairs each kernel with its rewritten texts."""
@@ -111,7 +119,7 @@ def differences(folder, families):
 def test_every_candidate_is_right_stays_a_hardware_loop_and_is_not_reported_again(tmp_path):
     draw = random.Random(4)
     families = []
-    for kernel in (Reduction.draw(draw) for _ in range(30)):
+    for kernel in (*(Reduction.draw(draw) for _ in range(26)), *RARER):
         texts = rewrites(unit_of(tmp_path, HEAD + kernel.text))
         assert len(texts) >= 2, kernel
         for text in texts.values():

@@ -7,6 +7,7 @@ from kernlint.analyzer.ascend.accumulators import serial_chains
 from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.options import Options
 from kernlint.fixers.ascend.reduction.folding import fold
+from kernlint.fixers.ascend.reduction.halving import halve
 from kernlint.fixers.ascend.reduction.rows import fold_rows
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import unroll
@@ -48,6 +49,8 @@ WRONG = {
         (four, "zero as the start of a maximum", "Move(acc1, acc)", "Duplicate(acc1, 0.0f)"),
         (four, "an address register not rescaled", "(group, pitch * 4)", "(group, pitch)"),
         (four, "a tail without its offset", " + groupCount * 4 * pitch", ""),
+        (halve, "the middle term dropped", "pairCount = rows - secondHalf", "pairCount = secondHalf"),
+        (halve, "a term past the end", "secondHalf * pitch", "pairCount * pitch"),
         (fold, "a minimum among the maxima", "Max(x2, x2, x3, mask)", "Min(x2, x2, x3, mask)"),
     ],
     Reduction(direction="rows"): [
@@ -80,9 +83,9 @@ def test_no_wrong_rewrite_passes(tmp_path, kernel):
     for rewriter, fault, old, new in WRONG[kernel]:
         assert old in right[rewriter], fault
         versions[fault] = right[rewriter].replace(old, new, 1)
-    trial = LoopTrial(
-        site.node.span, site.name, site.reorders_floats, None, [text.encode() for text in versions.values()]
-    )
+    encoded = [text.encode() for text in versions.values()]
+    rereading = [text for text in encoded if b"secondHalf" in text]
+    trial = LoopTrial(site.node.span, site.name, site.reorders_floats, None, encoded, rereading)
 
     def judged(name):
         return trial.judge(Change(unit.project, {path: versions[name].replace(JOIN, "").encode()}, Options()))

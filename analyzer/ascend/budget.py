@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, TENSOR_FUNCTIONS, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, TENSOR_FUNCTIONS, Kind
 from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
+from kernlint.analyzer.ascend.chips import serves_first_generation
 from kernlint.analyzer.ascend.events import Arm, Call, Op
 from kernlint.analyzer.ascend.objects import Held, Object, Ref
 from kernlint.analyzer.cpp.bounds import upper_bound
@@ -79,6 +80,18 @@ class Budget:
 
     def buffer_total(self, bounds: Mapping[str, int]) -> int:
         return _peak(self.allocations, lambda each: self._count(each, bounds, 2))
+
+    def excess_buffers(self, bounds: Mapping[str, int]) -> str | None:
+        """Which limit on the number of buffers is passed, if any."""
+        unit = self.kernel.unit
+        has_fewer_events = unit.target is None and serves_first_generation(unit.source, unit.project)
+        most = MAX_BUFFERS_PER_POSITION // (2 if has_fewer_events else 1)
+        for name, buffers in self.buffers_by_position(bounds).most_common(1):
+            if buffers > most:
+                return f"{name} queues would have {buffers} buffers, and more than {most} can hang"
+        return (
+            f"the pipe would have more than {MAX_BUFFERS} buffers" if self.buffer_total(bounds) > MAX_BUFFERS else None
+        )
 
     @cached_property
     def reserved_bytes(self) -> int:

@@ -76,3 +76,10 @@ def registered_chips(path: Path, project: Project) -> list[str]:
 
 def _registered_sizes(path: Path, project: Project) -> list[int]:
     return [_UB_KIB[chip] * KIB if chip in _UB_KIB else SMALLEST_UB for chip in registered_chips(path, project)]
+
+
+def serves_first_generation(source: Source, project: Project) -> bool:
+    """Whether the operator registers the Ascend 910, which has half as many event IDs as its successors."""
+    host = host_folder(source.path)
+    definitions = sorted(host.glob("*_def.cpp")) if host else []
+    return any(b'"ascend910"' in project.source(path).data for path in definitions)

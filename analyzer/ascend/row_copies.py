@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.budget import largest
-from kernlint.analyzer.ascend.events import Copy, Loop, Op
+from kernlint.analyzer.ascend.events import Copy, Event, Jump, Loop, Op
 from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.values import Value
 
@@ -38,6 +38,11 @@ class RowCopy:
         return "one row" if size is None else f"{size} bytes"
 
     @property
+    def in_pieces(self) -> bool:
+        """Whether an inner loop may split a long row into several copies."""
+        return self.op.loops[0] is not self.loop
+
+    @property
     def ub_stride(self) -> Polynomial | None:
         return self.loop.stride(self.copy.ub.offset)
 
@@ -49,7 +54,7 @@ def row_copies(kernel: Kernel, kind: Kind) -> Iterator[RowCopy]:
         loop = _row_loop(kernel, op, op.copy)
         if loop is None or loop.trips is None or (loop.trips.const is not None and loop.trips.const < _FEWEST_ROWS):
             continue
-        if loop.jumps or any(arm.is_inside(loop) for arm in op.guards) or loop.ops(Kind.SYNC_CORES):
+        if loop.jumps or may_be_skipped(op, loop) or loop.ops(Kind.SYNC_CORES):
             continue
         found = RowCopy(kernel, op, op.copy, loop)
         if _is_dwarfed(found) or (kind is Kind.STORE and _is_atomic(found)):
@@ -59,6 +64,18 @@ def row_copies(kernel: Kernel, kind: Kind) -> Iterator[RowCopy]:
             continue
         if found.ub_stride is not None and (kind is Kind.LOAD or found.ub_stride != 0 or _is_refilled(found)):
             yield found
+
+
+def may_be_skipped(event: Event, loop: Loop) -> bool:
+    """Whether some pass may miss an event: it is under a condition, or after an early `return` of its helper."""
+    if any(arm.is_inside(loop) for arm in event.guards):
+        return True
+    jumps = (each for each in loop.walk() if isinstance(each, Jump))
+    return any(
+        jump.target is None
+        or (event.is_inside(jump.target) and (jump.order < event.order or jump.node.kind != "return"))
+        for jump in jumps
+    )
 
 
 def _row_loop(kernel: Kernel, op: Op, copy: Copy) -> Loop | None:

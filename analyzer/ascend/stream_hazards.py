@@ -5,25 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.borrowed_order import borrowed_ordering
 from kernlint.analyzer.ascend.buffers import exclusive
 from kernlint.analyzer.ascend.events import Arm, Loop, Op
-from kernlint.analyzer.ascend.objects import Memory, Ref
+from kernlint.analyzer.ascend.objects import Memory, Object, Ref
 from kernlint.analyzer.ascend.streams import Stream
 from kernlint.analyzer.cpp.values import Carried, Value
-
-_ATOMIC_MODES = ("SetAtomicAdd", "SetAtomicMax", "SetAtomicMin")
 
 
 def reliance_on_one_buffer(stream: Stream) -> str | None:
     """Why more buffers could change what the kernel does; None if nothing says so."""
-    reasons = (*_fixed_layout(stream), *_same_buffer_expected(stream), *_borrowed_ordering(stream))
+    reasons = (*_fixed_layout(stream), *_same_buffer_expected(stream), *borrowed_ordering(stream.kernel, stream.loop))
     return next(iter(reasons), None)
+
+
+def has_configuration(queue: Object) -> bool:
+    """Whether a queue's type ends in a `TQueConfig`."""
+    configuration = queue.type.args[len(queue.positions) + 1 :]
+    return any(not (isinstance(arg, Value) and arg.is_exactly(0)) for arg in configuration)
 
 
 def _fixed_layout(stream: Stream) -> Iterator[str]:
     queue = stream.queue.object
-    configuration = queue.type.args[len(queue.positions) + 1 :]
-    if any(not (isinstance(arg, Value) and arg.is_exactly(0)) for arg in configuration):
+    if has_configuration(queue):
         yield f"`{stream.name}` has a `TQueConfig`, which may fix its number of buffers"
     if not queue.is_tracked:
         yield f"`{stream.name}` is used by code that cannot be followed"
@@ -44,6 +48,24 @@ def _same_buffer_expected(stream: Stream) -> Iterator[str]:
                 yield f"line {op.span.line} uses a tensor of `{name}` after it was freed, so expects the same one back"
     for refill in queue.ops_of(Kind.ALLOC):
         yield from _inherited_contents(stream, refill)
+    for op in stream.loop.ops():
+        if any(_is_kept_from_earlier(ref, stream) for ref in op.reads + op.writes):
+            yield f"line {op.span.line} uses a tensor of `{name}` from an earlier pass, so expects the same one back"
+
+
+def _is_kept_from_earlier(ref: Ref, stream: Stream) -> bool:
+    loop = stream.loop
+    kept = {
+        carried
+        for cell, carried in loop.carried.items()
+        if isinstance(cell.value, Ref)
+        and any(each.owner is stream.queue.object for each in cell.value.memory.candidates)
+        and any(each.owner is None and each.name == cell.name for each in ref.memory.candidates)
+    }
+    parts = list(ref.offset.walk()) if kept else []
+    # What is assigned under a condition that never changes is assigned in every pass, or never used.
+    settled = {arm for each in parts if each.op == "select" and not loop.changes(each.args[0]) for arm in each.args}
+    return not (kept - settled).isdisjoint(parts)
 
 
 def _lifetime(stream: Stream, refill: Op) -> list[Op]:
@@ -119,51 +141,3 @@ def _reduces_stale_tail(name: str, loop: Loop, loads: list[Op], reads: list[Op])
             accumulates = "Reduce" in op.name or any(ref.memory is op.writes[0].memory for ref in op.reads if op.writes)
             if is_extreme and accumulates and not any(map(loop.changes, counts)):
                 yield f"line {op.span.line} reads a whole tile of `{name}` even when the copy fills only part of it"
-
-
-def _borrowed_ordering(stream: Stream) -> Iterator[str]:
-    loop = stream.loop
-    events = {op.event for op in loop.ops(Kind.WAIT_FLAG)}
-    barriers = {op.barrier_pipe for op in loop.ops(Kind.BARRIER)}
-    loads, stores = loop.ops(Kind.LOAD), loop.ops(Kind.STORE)
-    for copy in (*loads, *stores):
-        loading = copy.kind is Kind.LOAD
-        memory = (copy.writes if loading else copy.reads)[0].memory
-        ordered = any(event and event[loading] == ("MTE2" if loading else "MTE3") for event in events)
-        if not ordered and not _is_handed_over(memory, "VECIN" if loading else "VECOUT"):
-            yield f"line {copy.span.line} copies `{memory.name}`, whose reuse only the single buffer of a queue orders"
-    if not barriers & {"MTE3", "ALL"} and not any(op.name in _ATOMIC_MODES for op in stream.kernel.ops(Kind.OTHER)):
-        for store in stores:
-            if store.loops[0] is loop and _overlaps_next_pass(store, loop):
-                yield f"the stores on line {store.span.line} overlap, and only the single buffer keeps them in order"
-    for load in loads if ("MTE3", "MTE2") not in events else ():
-        source = load.reads[0]
-        for store in (store for store in stores if store.writes[0].memory is source.memory):
-            stride = loop.stride(source.offset)
-            if not loop.changes(source.offset) or (
-                stride is not None and (store.writes[0].offset.polynomial - source.offset.polynomial) == stride
-            ):
-                yield f"line {load.span.line} loads what line {store.span.line} stored in the pass before"
-
-
-def _is_handed_over(memory: Memory, position: str) -> bool:
-    owners = [each.owner for each in memory.candidates]
-    return all(owner is not None and owner.kind == "queue" and position in owner.positions for owner in owners)
-
-
-def _overlaps_next_pass(store: Op, loop: Loop) -> bool:
-    offset, copy = store.writes[0].offset, store.copy
-    if not loop.changes(offset):
-        return not offset.is_opaque and not any(loop.changes(arm.condition) for arm in store.guards)
-    if offset.is_loaded and loop.stride(offset) is None:
-        return True  # Indices may repeat, and the last store must win.
-    stride = loop.stride(offset)
-    if stride is None or copy is None or not copy.rows.is_exactly(1):
-        return False
-    length = copy.row_bytes.polynomial
-    excess = (length - stride).terms.values()
-    quotients = (atom for atom in set(length.atoms()) - set(stride.atoms()) if atom.op in ("ceildiv", "/"))
-    rounds_up = any(
-        set(each.operands[0].atoms()) & set(stride.atoms()) for each in quotients if not loop.changes(each.value)
-    )
-    return rounds_up or (bool(excess) and all(factor > 0 for factor in excess) and not loop.changes(copy.row_bytes))

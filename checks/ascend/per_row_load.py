@@ -28,9 +28,9 @@ that skip rows, wait for other cores or make fewer than 8 passes; and copies tha
 Nor a small load beside a tile-sized one, or in a pass that streams a long row in an inner loop.
 
 ## Fix
-As for `per-row-store`: the queue's buffers grow to hold a batch that one strided copy fills, or one copy replaces a
-loop that only loads. It is also refused for rows with padding, and where the loop writes to its own input elsewhere
-than in the row at hand.
+As for `per-row-store`: the queue or `TBuf` grows to hold a batch that one strided copy fills, or one copy replaces a
+loop that only loads. It is also refused for rows with padding, where the loop writes to its own input elsewhere than
+in the row at hand, and where a queue's rows are scattered by indices, which may repeat.
 """
 
 from collections.abc import Iterator

@@ -29,13 +29,17 @@ copies that already move several rows. Nor a small store beside a tile-sized one
 in an inner loop: batching it would not show.
 
 ## Fix
-Where the rows pass through a queue, its buffers grow to hold a batch, each row takes a slot, and one strided copy
-stores the batch, or what the last one holds. This works through helper methods and for any row length. The batch is
-sized from the UB that is left, at run time if need be, down to one row. Where the rows lie in UB already, one copy
-replaces the loop's.
+The row's queue or `TBuf` grows to hold a batch, each row takes a slot, and one strided copy stores the batch, or what
+the last one holds. This works through helper methods, for any row length, and in any loop that steps evenly towards a
+bound. Where the rows lie in UB already, one copy replaces the loop's.
 
-It is refused where the queue has other uses, where a row's buffer is read before it is written, where the output is
-read or written elsewhere in the loop, and where the queue does not order the row's writer before the store.
+- The batch is sized from the UB that is left, at run time if need be, down to one row. A queue with one buffer gets a
+  second where that fits.
+- The hand-over, flags and barriers that only the store needs run once a batch. All others stay in every pass.
+- Where an inner loop splits long rows, whole rows are batched and pieces still go one at a time.
+
+It is refused where the buffer has other uses, where a row may keep bytes of an earlier one, where the output is read
+or written elsewhere in the loop, and where the wait for the row's buffer is all that orders another copy.
 """
 
 from collections.abc import Iterator

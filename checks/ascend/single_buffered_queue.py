@@ -86,7 +86,8 @@ every file that includes the kernel, every derived class and every `#if` arm. Th
 
 - a position would have more than 8 buffers;
 - code expects the same buffer back: padding cleared once, a sum kept across `FreeTensor`, a cached tensor;
-- the single buffer is all that orders something else: overlapping stores, or a `TBuf` that a copy fills;
+- the single buffer is all that orders something else: stores that may overlap, a load of what an earlier pass stored,
+  or a `TBuf` that a copy fills. Sizes from a tiling structure are taken to keep the tiles apart;
 - `TQueConfig`, a `TBufPool` or explicit addresses fix the layout, or an API takes its scratch from the UB that is left.
 """
 

@@ -17,7 +17,7 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.targets import KIB
-from kernlint.fixers.ascend.writing import Layout, Names, operand, rewritten, words
+from kernlint.fixers.ascend.writing import Layout, Names, factor, operand, rewritten, words
 from kernlint.fixers.registry import Refusal
 
 _MOST_TERMS = 16
@@ -110,20 +110,18 @@ class Guard:
     def _sum(self, allocations: Sequence[Allocation], function: Function, start: int, *, with_counts: bool) -> str:
         terms: Counter[str] = Counter()
         for each in allocations:
-            _check_safe_to_hoist(each, function, start)
+            check_safe_to_hoist(each, function, start)
             arguments = [each.op.argument(index) for index in range(1, len(each.op.args))]
             size = self._at_guard(arguments[-1], each, function, start)
             if with_counts and each.count.integer is None:
-                terms[f"{operand(self._at_guard(arguments[0], each, function, start))} * {_factor(size)}"] += 1
+                terms[f"{operand(self._at_guard(arguments[0], each, function, start))} * {factor(size)}"] += 1
             else:
                 terms[size] += (each.count.integer or 0) if with_counts else 1
         if len(terms) > _MOST_TERMS:
             raise Refusal(f"a guard over {len(terms)} different sizes would not be readable")
         if list(terms.values()) == [1]:
             return next(iter(terms))
-        return " + ".join(
-            _factor(size) if times == 1 else f"{times} * {_factor(size)}" for size, times in terms.items()
-        )
+        return " + ".join(factor(size) if times == 1 else f"{times} * {factor(size)}" for size, times in terms.items())
 
     def _at_guard(self, node: syntax.Node, each: Allocation, function: Function, start: int, depth: int = 0) -> str:
         """An expression as it would be written at the guard: locals that come later are spelled out."""
@@ -177,12 +175,7 @@ def _with_parentheses(node: syntax.Node) -> tuple[int, int]:
     return start, end
 
 
-def _factor(size: str) -> str:
-    """In parentheses unless it is a plain product."""
-    return size if all(operand(part) == part for part in size.split(" * ")) else operand(size)
-
-
-def _check_safe_to_hoist(allocation: Allocation, function: Function, start: int) -> None:
+def check_safe_to_hoist(allocation: Allocation, function: Function, start: int) -> None:
     """A size that is computed only under a run-time condition may be negative, or divide by zero, without it."""
     conditions = [arm for arm in allocation.op.guards if not _contains(arm.node, function, start)]
     if not any(isinstance(arm.parent, Branch) and not arm.parent.is_compile_time for arm in conditions):

@@ -16,7 +16,7 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.directives import previous_code
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.syntax import Variable
-from kernlint.analyzer.cpp.values import size_of
+from kernlint.analyzer.cpp.values import Value, is_float, size_of
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
@@ -153,8 +153,10 @@ class _Merger:
             args.append(base or "0")
             if not (stride or broadcast or parameter.name in _assigned(function.body.block) or _moved(call, parameter)):
                 continue
-            if isinstance(pointer := call.bindings[parameter.name], Ref):
-                _check_units(self._found, pointer)
+            if isinstance(given := call.bindings[parameter.name], Ref):
+                _check_units(self._found, given)
+            elif stride and not broadcast and isinstance(given, Value) and any(map(is_float, given.walk())):
+                raise Refusal(f"`{parameter.name}` is a floating-point function of the row")
             first = value = self._names.fresh(parameter.name, "base")
             if stride == "1":
                 value += f" + {row}"

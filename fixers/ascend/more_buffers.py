@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
 from kernlint.analyzer.ascend.budget import Budget, is_element_size
 from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
-from kernlint.analyzer.ascend.chips import host_folder
 from kernlint.analyzer.ascend.host_tiling import HostSize, host_size, input_names
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.stream_hazards import reliance_on_one_buffer
@@ -138,18 +137,8 @@ class _Deepening:
                 raise Refusal(f"`{anchor.buffer.name}` is also used as something other than a stream{where}")
         if budget.blind_spot:
             raise Refusal(f"the kernel's UB use cannot be added up: {budget.blind_spot}{where}")
-        most = MAX_BUFFERS_PER_POSITION // (2 if self._serves_first_generation else 1)
-        position, buffers = budget.buffers_by_position(bounds).most_common(1)[0]
-        if buffers > most:
-            raise Refusal(f"{position} queues would have {buffers} buffers, and more than {most} can hang{where}")
-        if budget.buffer_total(bounds) > MAX_BUFFERS:
-            raise Refusal(f"the pipe would have more than {MAX_BUFFERS} buffers{where}")
-
-    @cached_property
-    def _serves_first_generation(self) -> bool:
-        host, project = host_folder(self.unit.source.path), self.unit.project
-        definitions = sorted(host.glob("*_def.cpp")) if host else []
-        return self.unit.target is None and any(b'"ascend910"' in project.source(path).data for path in definitions)
+        if reason := budget.excess_buffers(bounds):
+            raise Refusal(reason + where)
 
     def _prove(self, edits: Sequence[Edit]) -> None:
         """Traces the rewritten code: in every user, the guard must add up at least what is allocated."""

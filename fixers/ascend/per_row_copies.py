@@ -26,7 +26,7 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
         return [Candidate(f"{verb} the rows with one copy", collapse(found, unit), judge)]
     journey = Journey(found, unit)
     return [
-        Candidate(f"{verb} {size.describe()} at a time through `{journey.queue.name}`", in_slots(journey, size), judge)
+        Candidate(f"{verb} {size.describe()} at a time through `{journey.buffer.name}`", in_slots(journey, size), judge)
         for size in batch_sizes(journey)
     ]
 
@@ -34,8 +34,8 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
 def _check_nothing_observes(found: RowCopy) -> None:
     """A batch moves each row's copy in time, past the work on other rows."""
     op, loop = found.op, found.loop
-    if op.loops[0] is not loop:
-        raise Refusal("each row is copied in pieces, by an inner loop")
+    if found.in_pieces and found.ub_stride != 0:
+        raise Refusal("each row is copied from its place in UB in pieces, by an inner loop")
     if not found.kernel.complete:
         raise Refusal("the kernel is too large to follow to its end")
     for other in found.kernel.ops(Kind.OTHER):

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.source import Span
+from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.source import Source, Span
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.unit import Unit
@@ -24,7 +25,8 @@ _BRACE = re.compile(rb"\b(?:for|if) ?\([^\n]*\)(\s*)\{")
 _NESTING = re.compile(rb"^([ \t]*)(?:\S[^\n]*)?\{[ \t]*\r?\n\1([ \t]+)\S", re.MULTILINE)
 _PRIMARY = re.compile(r"[\w.:]+(?:->\w+)*(?:<[\w:, ]+>)?(\(.*\))?|(\(.*\))", re.DOTALL)
 _QUALIFIERS = re.compile(rb"(?:\b__\w+__\s+)+\Z")
-_SEPARATOR = re.compile(r", |\((?!\))| [=+] ")
+_SEPARATOR = re.compile(r", |\((?![()])|(?<=\w)\{(?!\})| (?:[=+]|&&|\|\|) ")
+_OPENER, _CLOSER = re.compile(r"[({]|(?<=\w)<"), re.compile(r"[)}]|(?<=[^ -])>")
 
 
 class Names:
@@ -96,6 +98,11 @@ class Layout:
         placed = (self._wrapped(indent + line, width) if line else [""] for line in lines)
         return "\n".join(part for parts in placed for part in parts).removeprefix(indent)
 
+    def insertion(self, source: Source, offset: int, lines: Sequence[str]) -> Edit:
+        """Puts lines in front of the statement at `offset`."""
+        indent = source.indent_at(offset)
+        return Edit.insert(source, offset, f"{self.render(lines, indent)}\n{indent}" if lines else "")
+
     def _wrapped(self, line: str, width: int) -> list[str]:
         if len(line) <= width or any(mark in line for mark in ("//", "/*", '"', "#")):
             return [line]
@@ -104,7 +111,8 @@ class Layout:
 
         def cost(end: int) -> tuple[bool, int, int]:
             head = line[:end]
-            depth = head.count("(") - head.count(")") + 2 * (head.count("<") - head.count(">") + head.count("->"))
+            opened, closed = _OPENER.findall(head), _CLOSER.findall(head)
+            depth = len(opened) - len(closed) + opened.count("<") - closed.count(">") - head.endswith("{")
             return len(indent + self.step + line[end:]) > width, depth + line[:end].endswith("+ "), -end
 
         useful = [end for end in breaks if end > len(indent + self.step) + 8]
@@ -130,6 +138,11 @@ def operand(text: str) -> str:
         if depth < 0:
             break
     return text if match and depth == 0 else f"({text})"
+
+
+def factor(text: str) -> str:
+    """An expression, in parentheses unless it is a plain product."""
+    return text if all(operand(part) == part for part in text.split(" * ")) else operand(text)
 
 
 def words(file: ParsedFile, start: int, end: int) -> list[tuple[str, int, int]]:

@@ -69,7 +69,7 @@ class CopySite:
             raise Refusal("rows of this length need `DataCopyPad`, which not every chip has; name one with `--target`")
 
     def loop_start(self) -> int:
-        """Where statements can go that run just before the loop."""
+        """Where statements can go that run just before the loop over rows."""
         node = self.found.loop.node
         start = node.file.source.line_starts[node.span.line - 1]
         pragma = node.file.source.data[:start].rstrip().rpartition(b"\n")[2].lstrip().startswith(b"#pragma")
@@ -130,4 +130,5 @@ class CopySite:
 
 def _cast(kind: str, text: str) -> str:
     is_cast = text.startswith(f"static_cast<{kind}>") and operand(text) == text
-    return text if text.isdigit() or is_cast else f"static_cast<{kind}>({text})"
+    is_narrow_field = kind == "uint32_t" and text.endswith(".blockLen") and operand(text) == text
+    return text if text.isdigit() or is_cast or is_narrow_field else f"static_cast<{kind}>({text})"

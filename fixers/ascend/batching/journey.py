@@ -1,133 +1,160 @@
-"""The way that each row takes through its queue, checked to be the queue's only use."""
+"""The way that each row takes through its buffer, checked to be the buffer's only use."""
 
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
+from kernlint.analyzer.ascend.accesses import hand_over
 from kernlint.analyzer.ascend.api import QUEUE_METHODS, Kind, Pipe
-from kernlint.analyzer.ascend.events import Call, Op
-from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.ascend.borrowed_order import borrowed_ordering
+from kernlint.analyzer.ascend.events import Op
+from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.ascend.row_copies import RowCopy, may_be_skipped
+from kernlint.analyzer.ascend.stream_hazards import has_configuration
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.users import users_of
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.source import SourceError
 from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
+from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
+from kernlint.fixers.ascend.batching.sole_use import SoleUse
 from kernlint.fixers.registry import Refusal
 
-# The pipes that a queue orders, by its positions: the writer, then the reader.
-_ORDERED = {
-    ("VECIN",): (Pipe.MTE2, Pipe.V),
-    ("VECOUT",): (Pipe.V, Pipe.MTE3),
-    ("VECIN", "VECOUT"): (Pipe.MTE2, Pipe.MTE3),
-}
+
+class HandOver(NamedTuple):
+    enqueue: Op
+    dequeue: Op
 
 
 class Journey:
-    """`AllocTensor`, `EnQue`, `DeQue` and `FreeTensor`, once each in every pass, or a refusal."""
+    """A row's buffer, which is one of three things, or a refusal:
+
+    - a queue's, from `alloc` to `free` in each pass, with any number of `hand_overs` between;
+    - a `TBuf`'s, from the `gets` of each pass;
+    - either kind, taken before the loop and kept in the variable `held`.
+    """
 
     def __init__(self, found: RowCopy, unit: Unit) -> None:
-        self.found, self.unit = found, unit
-        owner = found.copy.ub.memory.owner
-        queue = next((each for each in found.kernel.queues if each.object is owner), None)
-        if queue is None or len(queue.allocations) != 1 or not queue.object.is_tracked:
-            raise Refusal("the row does not pass through one queue whose every use can be followed")
-        self.queue, self.allocation = queue, queue.allocations[0]
-        calls = [op for op in queue.ops_of(*QUEUE_METHODS.values()) if op.is_inside(found.loop)]
-        if [op.kind for op in calls] != list(QUEUE_METHODS.values()) or not all(map(self._in_every_pass, calls)):
-            raise Refusal(f"`{queue.name}` is not allocated, enqueued, dequeued and freed just once in each pass")
-        self.alloc, self.enqueue, self.dequeue, self.free = self.calls = calls
+        self.found, self.unit, self.loop = found, unit, found.op.loops[0]
+        buffer = found.copy.ub.memory.owner
+        allocations = [each for each in found.kernel.allocations if each.buffer is buffer]
+        if buffer is None or len(allocations) != 1 or not buffer.is_tracked:
+            raise Refusal("the row does not lie in one queue or `TBuf` whose every use can be followed")
+        if has_configuration(buffer):
+            raise Refusal(f"`{buffer.name}` has a `TQueConfig`, which may fix the size of its buffers")
+        self.buffer, self.allocation = buffer, allocations[0]
         self.site = CopySite(found, unit)
-        self.statements = {op: statement_of(op, unit) for op in (*calls, self.allocation.op)}
-        self.element = self._element()
+        self.accesses = [op for op in found.loop.ops() if any(map(self.owns, op.reads + op.writes))]
+        self.alloc: Op | None = None
+        self.free: Op | None = None
+        self.hand_overs: list[HandOver] = []
+        self.gets: list[Op] = []
+        self.held = ""
+        everywhere = [op for op in found.kernel.ops(Kind.GET, *QUEUE_METHODS.values()) if op.receiver is buffer]
+        self.calls = [op for op in everywhere if op.is_inside(found.loop)]
+        if not self.calls:
+            self.held = self._variable_of(everywhere)
+        elif buffer.kind == "queue":
+            self._follow_queue()
+        else:
+            self.gets = self.calls
+        if any(op.node.file is not unit.file or not (op.call and op.call.function) for op in self.calls):
+            raise Refusal(f"`{buffer.name}` is used in another file, a macro or a lambda")
+        self.element = self._element(self.calls or everywhere)
         try:
             self.users = users_of(unit, [self.allocation.op.span])
         except SourceError as error:
             raise Refusal(str(error)) from None
         self._check_accesses()
-        self._check_sole_use()
+        self._check_ordering()
+        SoleUse(self).check(self.calls or everywhere)
 
     @property
     def is_in_one_function(self) -> bool:
-        return all(op.call is self.found.loop.call for op in (*self.calls, self.site.event))
+        return all(event.call is self.found.loop.call for event in (*self.calls, self.site.event))
 
-    def _in_every_pass(self, op: Op) -> bool:
-        loop = self.found.loop
-        return op.loops[0] is loop and not any(arm.is_inside(loop) for arm in op.guards)
+    @property
+    def batched_hand_over(self) -> HandOver | None:
+        """The one next to the copy, which a batch needs just once. Any other orders the work on one row."""
+        if not self.hand_overs:
+            return None
+        nearest = self.hand_overs[-1 if self.site.storing else 0]
+        first, last = sorted((self.found.op.order, nearest.enqueue.order))
+        return None if any(first < op.order < last for op in self.accesses) else nearest
 
-    def _element(self) -> str:
-        callees = [op.node.callee for op in (self.alloc, self.dequeue) if isinstance(op.node, syntax.Call)]
+    def owns(self, ref: Ref) -> bool:
+        return any(memory.owner is self.buffer for memory in ref.memory.candidates)
+
+    def statement(self, op: Op) -> syntax.Stmt:
+        return statement_of(op, self.unit)
+
+    def _follow_queue(self) -> None:
+        kinds = [op.kind for op in self.calls]
+        expected = [Kind.ALLOC, *[Kind.ENQUEUE, Kind.DEQUEUE] * (len(kinds) // 2 - 1), Kind.FREE]
+        if kinds != expected or any(op.loops[0] is not self.loop or may_be_skipped(op, self.loop) for op in self.calls):
+            raise Refusal(f"`{self.buffer.name}` is not allocated, handed over and freed just once in each pass")
+        self.alloc, *between, self.free = self.calls
+        self.hand_overs = list(map(HandOver, between[::2], between[1::2]))
+
+    def _variable_of(self, calls: list[Op]) -> str:
+        """The variable that keeps a tensor from before the loop."""
+        kinds = [op.kind for op in calls]
+        if kinds in ([Kind.GET], [Kind.ALLOC], [Kind.ALLOC, Kind.FREE]):
+            statement = self.statement(calls[0])
+            if isinstance(statement, syntax.Declaration) and not statement.variables[0].type.const:
+                return statement.variables[0].name
+            if isinstance(statement, syntax.ExprStmt) and isinstance(statement.expr, syntax.Assign):
+                return flat(statement.expr.target).removeprefix("this->")
+        raise Refusal(f"`{self.buffer.name}` is also used outside this loop, or its tensor is `const`")
+
+    def _element(self, calls: list[Op]) -> str:
+        takers = [op for op in calls if op.kind in (Kind.ALLOC, Kind.DEQUEUE, Kind.GET)]
+        callees = [op.node.callee for op in takers if isinstance(op.node, syntax.Call)]
         written = [each.member.template_args or () for each in callees if isinstance(each, syntax.Member)]
-        names = {flat(args[0]) if len(args) == 1 else "" for args in written}
-        if len(names) != 1 or "" in names or self.alloc.args or self.dequeue.args:
-            raise Refusal(f"`{self.queue.name}` is used in place, or with differing types or positions")
-        return names.pop()
+        names = {flat(args[-1]) if args else "" for args in written}
+        same_as_copied = all(
+            isinstance(op.result, Ref) and str(op.result.element) == str(self.found.copy.ub.element) for op in takers
+        )
+        if len(names) != 1 or "" in names or not same_as_copied or any(op.args and op.name != "Get" for op in takers):
+            raise Refusal(f"`{self.buffer.name}` is used in place, at an offset, or with differing types")
+        name, holder = names.pop(), self.buffer.parent
+        of_the_class = {each.name for each in holder.classes[0].record.template} if holder and holder.classes else set()
+        for function in (op.call.function for op in takers if op.call and op.call is not self.found.loop.call):
+            own = (*function.template, *function.body.aliases) if function else ()
+            if name in {each.name for each in own} - of_the_class:
+                raise Refusal(f"the type `{name}` has that name only inside a helper")
+        return name
 
     def _check_accesses(self) -> None:
-        found, name = self.found, self.queue.name
-        accesses = [op for op in self.queue.ops if op.pipe and op.is_inside(found.loop)]
-        before = [op for op in accesses if op.order < self.enqueue.order]
-        after = [op for op in accesses if op.order > self.dequeue.order]
-        own_side, other_side = (after, before) if self.site.storing else (before, after)
-        if own_side != [found.op] or len(before) + len(after) < len(accesses) or not found.copy.ub.offset.is_exactly(0):
+        found, name = self.found, self.buffer.name
+        at_the_end = self.accesses[-1 if self.site.storing else 0]
+        if at_the_end is not found.op or not found.copy.ub.offset.is_exactly(0):
             raise Refusal(f"the tensor from `{name}` is not copied whole, by that one call")
-        writer, reader = _ORDERED.get(self.queue.object.positions, (None, None))
-        ordered = (Pipe.S, writer if self.site.storing else reader)
-        if found.op.pipe is not (reader if self.site.storing else writer) or any(
-            op.pipe not in ordered for op in other_side
-        ):
-            raise Refusal(f"`{name}` does not order the pipes that use its tensor")
-        if not self.site.storing and any(op.pipe is Pipe.S for op in other_side):
-            self._check_scalar_reads_wait()
-        if self.site.storing and (not before or any(ref.memory.owner is self.queue.object for ref in before[0].reads)):
-            raise Refusal(f"the tensor from `{name}` is read before it is written, so it may rely on its old contents")
-        if any(op.order > self.free.order for op in accesses):
-            raise Refusal(f"the tensor from `{name}` is used after it is freed")
+        for op in self.accesses:
+            in_the_queue = any(each.enqueue.order < op.order < each.dequeue.order for each in self.hand_overs)
+            is_unowned = self.alloc and self.free and not self.alloc.order < op.order < self.free.order
+            if in_the_queue or is_unowned or not op.is_inside(self.loop):
+                raise Refusal(f"line {op.span.line} uses the tensor from `{name}` while the pass does not hold it")
+            if any(ref.memory.alternatives for ref in op.reads + op.writes if self.owns(ref)):
+                raise Refusal(f"line {op.span.line} may use `{name}` or another buffer")
+        code = found.loop.node.file.code
+        spans = [found.loop.span, *(op.call.function.extent for op in self.accesses if op.call and op.call.function)]
+        if any(re.search(rb"\bGet(?:Size|Length)\b", code[span.start : span.end]) for span in spans):
+            raise Refusal("the loop asks a tensor for its size, which a batch changes")
+        check_no_row_inherits(self)
 
-    def _check_scalar_reads_wait(self) -> None:
-        """The batch is loaded where the row was, so a wait that followed the load still does."""
-        waits = self.found.loop.ops(Kind.WAIT_FLAG, Kind.BARRIER)
-        if self.unit.options.auto_sync is False and not any(op.order > self.found.op.order for op in waits):
-            raise Refusal("the scalar unit reads the row without waiting for it")
-
-    def _check_sole_use(self) -> None:
-        """By text, since a trace leaves out what its template arguments or its entry point do not reach."""
-        ops = (*self.calls, self.site.event)
-        helpers = {region for op in ops for region in op.ancestors() if region.is_inside(self.found.loop)}
-        expected = {self.queue.name: len(self.calls) + 2}
-        for helper in helpers:
-            if not isinstance(helper, Call) or helper.function is None or helper.this is not self.queue.object.parent:
-                raise Refusal("the rows pass through a helper that is no method of the kernel's class")
-            if helper.this is None or not helper.certain or helper.function.template:
-                raise Refusal(f"`{helper.function.name}` is overloaded, a template, or no method")
-            expected[helper.function.name] = len(self.unit.symbols.twins(helper.function)) + 1
-        for name, count in expected.items():
-            if self._mentions(name) != count:
-                raise Refusal(f"`{name}` is also used outside this loop")
-
-    def _mentions(self, name: str) -> int:
-        """Within the class or function that the queue belongs to, and in every other file that builds on it."""
-        unit, holder = self.unit, self.queue.object.parent
-        word = re.compile(rb"\b%b\b" % re.escape(name.encode()))
-        others = sum(len(word.findall(each.file.code)) for each in self.users.units if each is not unit)
-        if holder is None:
-            call = self.allocation.op.call
-            extents = [call.function.extent] if call and call.function else []
-        else:
-            record = holder.classes[0].record
-            extents = [
-                record.extent,
-                *(each.extent for each in unit.symbols.methods(record) if not record.extent.contains(each.span)),
-            ]
-            derived = [
-                each for each in unit.symbols.outline.records if record.name in (base.name for base in each.bases)
-            ]
-            if derived or any(extent.path != unit.source.path for extent in extents):
-                return -1
-            outside = re.compile(rb"(?:\.|->)\s*%b\b" % re.escape(name.encode()))
-            others += sum(
-                not any(each.start <= match.start() < each.end for each in extents)
-                for match in outside.finditer(unit.file.code)
-            )
-        if any(unit.file.hides_code_in(extent.start, extent.end) for extent in extents):
-            return -1
-        return others + sum(len(word.findall(unit.file.code, extent.start, extent.end)) for extent in extents)
+    def _check_ordering(self) -> None:
+        """A batch keeps the order that a row had, so there must be one."""
+        copy, storing = self.found.op, self.site.storing
+        ordered = {hand_over(each.enqueue) for each in self.hand_overs}
+        ordered |= {op.event for op in self.loop.ops(Kind.WAIT_FLAG)}
+        drains = any(op.barrier_pipe == "ALL" for op in self.loop.ops(Kind.BARRIER))
+        others = [op for op in self.accesses if op is not copy]
+        nearest = [op for op in others if op.writes and self.owns(op.writes[0])][-1:] if storing else others[:1]
+        for op in nearest:
+            is_automatic = op.pipe is Pipe.S and self.unit.options.auto_sync is not False
+            if not (drains or is_automatic or ((op.pipe, copy.pipe) if storing else (copy.pipe, op.pipe)) in ordered):
+                raise Refusal(f"`{self.buffer.name}` does not order the pipes that use its tensor, nor does a flag")
+        if self.alloc and (reason := next(borrowed_ordering(self.found.kernel, self.loop, self.buffer), None)):
+            raise Refusal(reason)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
 from kernlint.analyzer.ascend.budget import Budget, largest
 from kernlint.analyzer.ascend.buffers import Allocation, whole_blocks
+from kernlint.analyzer.ascend.events import Call
 from kernlint.analyzer.ascend.users import other_tenant, place
 from kernlint.analyzer.cpp import syntax
 from kernlint.fixers.ascend.batching.call_site import flat
 from kernlint.fixers.ascend.batching.journey import Journey
-from kernlint.fixers.ascend.writing import operand
+from kernlint.fixers.ascend.buffer_guard import check_safe_to_hoist
+from kernlint.fixers.ascend.writing import factor, operand
 from kernlint.fixers.registry import Refusal
 
 BATCH_BYTES = 16 * 1024
@@ -24,6 +26,8 @@ _ROWS_TO_TRY = (64, 16)
 @dataclass(frozen=True)
 class BatchSize:
     rows: int
+    doubles: bool
+    """Whether a queue with one buffer gets a second, so that one batch is copied while the next is worked on."""
     others: str | None = None
     """If set, `rows` is halved at run time until the batch fits in `limit` beside these many bytes."""
     limit: int = 0
@@ -44,23 +48,43 @@ def batch_sizes(journey: Journey) -> list[BatchSize]:
     if reason := next(filter(None, (budget.blind_spot for budget in budgets)), None) or other_tenant(users):
         raise Refusal(f"the kernel's UB use cannot be added up: {reason}")
     limit = users.ub_limit - max(budget.reserved_bytes for budget in budgets)
-    fits = [_rows_that_fit(budget, limit, bounds) for budget in budgets]
-    if None not in fits:
-        most = min(fit for fit in fits if fit is not None)
+    doubled = [replace(budget, counts=dict.fromkeys(budget.anchors, 2)) for budget in budgets]
+    may_double = journey.alloc is not None and all(
+        budget.anchors[0].count.is_exactly(1) and budget.excess_buffers(bounds) is None for budget in doubled
+    )
+    for choice in [doubled] * may_double + [budgets]:
+        if (most := min(_rows_that_fit(budget, limit, bounds) for budget in choice)) > 1:
+            break
+    fixed = [BatchSize(rows, choice is doubled) for rows in sorted({min(most, each) for each in _ROWS_TO_TRY})[::-1]]
+    is_constant = all(each.bytes is not None for budget in budgets for each in budget.allocations)
+    if is_constant and most < 2:
+        raise Refusal(f"no second row fits in the {limit:,} bytes of UB that the kernel may use")
+    if is_constant or most >= min(_ROWS_TO_TRY):
+        return fixed
+    # A bound may lie far above the sizes that are launched, so the real ones decide wherever they can be written.
+    try:
+        others = _shared_other_bytes(budgets)
+    except Refusal:
         if most < 2:
-            raise Refusal(f"no second row fits in the {limit:,} bytes of UB that the kernel may use")
-        return [BatchSize(rows) for rows in sorted({min(most, each) for each in _ROWS_TO_TRY}, reverse=True)]
+            raise
+        return fixed
+    return [BatchSize(rows, may_double, others, limit) for rows in _ROWS_TO_TRY]
+
+
+def _shared_other_bytes(budgets: Sequence[Budget]) -> str:
     sums = {_other_bytes(budget) for budget in budgets}
     if len(sums) > 1:
         raise Refusal("the kernels that share this code allocate different things beside it")
-    return [BatchSize(rows, others, limit) for others in sums for rows in _ROWS_TO_TRY]
+    return sums.pop()
 
 
-def _rows_that_fit(budget: Budget, limit: int, bounds: Mapping[str, int]) -> int | None:
+def _rows_that_fit(budget: Budget, limit: int, bounds: Mapping[str, int]) -> int:
+    """0 if some size has no bound."""
     (own,) = budget.anchors
-    total, row, count = budget.most_bytes(bounds), largest(own.size, bounds), largest(own.count, bounds)
+    total, row = budget.most_bytes(bounds), largest(own.size, bounds)
+    count = budget.counts.get(own) or largest(own.count, bounds)
     if total is None or not row or not count:
-        return None
+        return 0
     return min(1 + (limit - total) // (count * whole_blocks(row)), max(2, BATCH_BYTES // whole_blocks(row)))
 
 
@@ -77,23 +101,22 @@ def _bytes_at(other: Allocation, own: Allocation) -> str:
     call, node = own.op.call, other.op.node
     if call is None or call.function is None or other.op.call is not call or not isinstance(node, syntax.Call):
         raise Refusal(f"the size of `{other.buffer.name}` is not known where `{own.buffer.name}` is set up")
+    check_safe_to_hoist(other, call.function, own.op.node.start)
     used = {each.name for arg in node.args[1:] for each in arg.walk() if isinstance(each, syntax.Name)}
     first, last = sorted((node.start, own.op.node.start))
+    helpers = {event.node for event in call.walk() if isinstance(event, Call)} | {
+        op.node for op in call.ops(Kind.UNKNOWN)
+    }
     for each in call.function.body.block.walk():
         changed = {each.name} if isinstance(each, syntax.Variable) else set()
         if isinstance(each, syntax.Assign):
             changed = {name.name for name in each.target.walk() if isinstance(name, syntax.Name)}
         between = first < each.start < last
         out_of_scope = isinstance(each, syntax.Variable) and other.op.guards != own.op.guards
-        calls_out = (
-            between
-            and isinstance(each, syntax.ExprStmt)
-            and isinstance(each.expr, syntax.Call)
-            and not isinstance(each.expr.callee, syntax.Member)
-        )
+        calls_out = between and isinstance(each, syntax.ExprStmt) and each.expr in helpers
         if calls_out or (changed & used and (between or out_of_scope)):
             raise Refusal(f"the size of `{other.buffer.name}` may differ where `{own.buffer.name}` is set up")
-    size = operand(flat(node.args[-1]))
+    size = factor(flat(node.args[-1]))
     if not other.size.polynomial.is_multiple_of(BLOCK_BYTES):
         size = f"({size} + {BLOCK_BYTES - 1})"
     return size if other.count.is_exactly(1) else f"{operand(flat(node.args[1]))} * {size}"

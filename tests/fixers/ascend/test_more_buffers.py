@@ -46,6 +46,11 @@ def test_doubles_only_the_input_when_both_do_not_fit(tmp_path):
     assert "(outQueue_, 1," in fixed
 
 
+def test_one_round_in_place_is_doubled(tmp_path):
+    text = edited(SCALE, ("xGm_[offset]", "yGm_[offset]"))
+    assert attempt(program(tmp_path, text))[1] == edited(text, DOUBLED)
+
+
 def test_declared_bounds_prove_the_fit(tmp_path):
     (tmp_path / "kernlint.toml").write_text("bounds = { tile = 8192 }\n")
     assert attempt(program(tmp_path, HOST_TILED))[1] == edited(HOST_TILED, DOUBLED)
@@ -102,6 +107,7 @@ def test_the_simulator_picks_the_depth(tmp_path):
     assert re.search(rb"\(inQueue_, [3468],", *result.contents.values())
 
 
+OVERLAP, READS_BACK = r"stores on line \d+ may overlap", r"stored in an earlier pass"
 SEVEN_MORE = [after(MEMBERS, "TQue<TPosition::VECIN, 1> more_;"), after(OUT_BUFFER, "pipe_.InitBuffer(more_, 7, 32);")]
 REFUSALS = {
     "too large for the smallest chip": (
@@ -127,8 +133,27 @@ REFUSALS = {
         r"after it was freed",
     ),
     "maximum over a stale tail": ([(MULS, "ReduceMax(y, x, y, TILE);")], r"fills only part"),
-    "overlapping stores": ([("yGm_[offset], y", "yGm_[0], y")], r"stores on line \d+ overlap"),
-    "load of the last pass's store": ([("xGm_[offset]", "yGm_[offset - TILE]")], r"stored in the pass before"),
+    "overlapping stores": ([("yGm_[offset], y", "yGm_[0], y")], OVERLAP),
+    "stores that overlap on some shapes": ([("yGm_[offset], y", "yGm_[length_ % 2 ? 0 : offset], y")], OVERLAP),
+    "several passes store to one place": ([("yGm_[offset], y", "yGm_[offset / length_ * TILE], y")], OVERLAP),
+    "windows whose step is an argument": (
+        [("yGm_[offset], y, copy", "yGm_[offset / TILE * length_], y, {1, 4096, 0, 0, 0}")],
+        OVERLAP,
+    ),
+    "load of an earlier pass's store": ([("xGm_[offset]", "yGm_[offset - 2 * TILE]")], READS_BACK),
+    "load of the output on some shapes": ([("xGm_[offset]", "length_ % 2 ? yGm_[0] : xGm_[offset]")], READS_BACK),
+    "several rounds in place": (
+        [("xGm_[offset]", "yGm_[offset]"), before(LOOP, "for (int round = 0; round < 4; round++)")],
+        READS_BACK,
+    ),
+    "tensor kept from the first pass": (
+        [
+            after(MEMBERS, "LocalTensor<float> first_;"),
+            (MULS, "if (count == TILE) first_ = x; Muls(y, first_, 4.0f, count);"),
+        ],
+        r"from an earlier pass",
+    ),
+    "load of the last pass's store": ([("xGm_[offset]", "yGm_[offset - TILE]")], READS_BACK),
     "TBuf refilled behind the queue": (
         [
             SCRATCH,

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from support.ascend import unit_of
 from support.command import FIXTURES, findings, kernlint
+from support.streams import after, edited
 
 from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.options import Options
@@ -31,6 +32,17 @@ __aicore__ inline void Write(GlobalTensor<T>& to, uint64_t at, const LocalTensor
 
 class MoveRows""",
 )
+IN_A_TBUF = edited(
+    GATHER,
+    ("TQueBind<TPosition::VECIN, TPosition::VECOUT, 1> queue_", "TBuf<> buffer_"),
+    ("queue_, 2,", "buffer_,"),
+    ("queue_.AllocTensor<float>()", "buffer_.Get<float>()"),
+    ("queue_.EnQue(row);", "SetFlag<HardEvent::MTE2_MTE3>(0);"),
+    ("row = queue_.DeQue<float>();", "WaitFlag<HardEvent::MTE2_MTE3>(0);"),
+    ("queue_.FreeTensor(row);", "PipeBarrier<PIPE_ALL>();"),
+)
+GET = "LocalTensor<float> row = buffer_.Get<float>();"
+HELD = edited(IN_A_TBUF, (GET, ""), ("for (uint64_t i", f"{GET}\n        for (uint64_t i"))
 BOTH = ("--select", "per-row-store,per-row-load")
 
 
@@ -70,6 +82,40 @@ def test_the_batch_shrinks_to_the_ub_that_is_left(folder):
         candidates(folder, crowded.replace("5 * 256", "256"))
 
 
+def rewritten(folder, text):
+    (data,) = apply_edits(candidates(folder, text)[1][0].edits).values()
+    return " ".join(data.decode().split())
+
+
+def test_a_queue_with_one_buffer_gets_a_second_where_that_fits(folder):
+    single = edited(GATHER, ("queue_, 2,", "queue_, 1,"))
+    assert "(queue_, 2, STORE_MAX_ROWS" in rewritten(folder, single)
+    crowded = edited(
+        single, after("TPipe pipe_;", "TBuf<> big_;"), after("rows_ = rows;", "pipe_.InitBuffer(big_, 253952 - 384);")
+    )
+    assert "(queue_, 1, STORE_MAX_ROWS" in rewritten(folder, crowded)
+    at_run_time = rewritten(folder, edited(NEGATE, ("outQueue_, 2,", "outQueue_, 1,")))
+    assert "storeBuffers = (2 * storeMaxRows_ * storeSlotBytes_ + otherBytes <= 253952) ? 2 : 1;" in at_run_time
+
+
+def test_waits_move_into_the_flush_unless_they_may_order_another_buffer(folder):
+    flush = "if (++storeSlot == storeRows) { SetFlag<HardEvent::MTE2_MTE3>(0);"
+    assert flush in rewritten(folder, IN_A_TBUF)
+    with_scratch = edited(
+        IN_A_TBUF,
+        after("TPipe pipe_;", "TBuf<> other_;"),
+        after("rows_ = rows;", "pipe_.InitBuffer(other_, 32);"),
+        after(GET, "DataCopy(other_.Get<float>(), xGm_, 8);"),
+    )
+    assert "WaitFlag<HardEvent::MTE2_MTE3>(0); if (storeSlot == 0)" in rewritten(folder, with_scratch)
+
+
+def test_a_row_that_either_arm_fills_is_batched(folder):
+    work = "AscendC::Muls(y, x, T(-1), cols_);"
+    either = f"if (x.GetValue(0) > 0) {{ {work} }} else {{ AscendC::Duplicate(y, T(0), cols_); }}"
+    assert "storeBatch_" in rewritten(folder, edited(NEGATE, (work, either)))
+
+
 @pytest.mark.parametrize(
     ("rule", "right", "wrong"),
     [
@@ -101,7 +147,15 @@ def test_a_wrong_rewrite_is_refuted(folder, rule, right, wrong):
         (GATHER, "DataCopy(row, xGm_[", "DataCopy(row, yGm_[", "also accesses `y`"),
         (GATHER, "queue_.EnQue(row);", "queue_.EnQue(row); Trace(i);", "`Trace` on line 29 cannot be followed"),
         (GATHER, "queue_.FreeTensor(row);", "if (i % 2) queue_.FreeTensor(row);", "just once in each pass"),
-        (NEGATE, "Muls(y, x, T(-1), cols_)", "Sub(y, y, x, cols_)", "read before it is written"),
+        (GATHER, "index * COLS], COLS", "index * COLS], row.GetSize()", "asks a tensor for its size"),
+        (GATHER, "VECOUT, 1>", "VECOUT, 1, &config>", "TQueConfig"),
+        (IN_A_TBUF, "DataCopy(row, xGm_[", "if (index > 0) DataCopy(row, xGm_[", "in some passes; the rest is kept"),
+        (IN_A_TBUF, "index * COLS], COLS", "index * COLS], i == 0 ? COLS : 8", "in some passes; the rest is kept"),
+        (IN_A_TBUF, "rows_ = rows;", "Duplicate(buffer_.Get<float>(), 0.0f, COLS);", "also used outside"),
+        (HELD, GET, f"{GET} auto same = row;", "`row` is also used outside"),
+        (HELD, GET, f"const {GET}", "its tensor is `const`"),
+        (NEGATE, "AscendC::Muls(", "if (x.GetValue(0) < 0) return; AscendC::Muls(", "just once in each pass"),
+        (NEGATE, "Muls(y, x, T(-1), cols_)", "Sub(y, y, x, cols_)", "before it is written"),
         (
             NEGATE,
             "        for (uint64_t r",

@@ -1,0 +1,90 @@
+"""Rows that share a buffer see what earlier ones left in it. In a batch each has a slot of its own, and would not."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.ascend.api import COUNTED_FUNCTIONS, Kind
+from kernlint.analyzer.ascend.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
+from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.cpp.polynomials import Polynomial
+from kernlint.analyzer.cpp.values import Value, size_of
+from kernlint.fixers.registry import Refusal
+
+if TYPE_CHECKING:
+    from kernlint.fixers.ascend.batching.journey import Journey
+
+
+def check_no_row_inherits(journey: Journey) -> None:
+    name, loop = journey.buffer.name, journey.loop
+    writes = [(op, ref) for op in journey.accesses for ref in op.writes if journey.owns(ref)]
+    for op in journey.accesses:
+        before = [(write, ref) for write, ref in writes if write.order < op.order]
+        for read in filter(journey.owns, op.reads):
+            is_fresh = any(_starts_within(read, op, ref, write) for write, ref in before)
+            if not is_fresh and (not before or len(before) < len(writes)):
+                raise Refusal(f"line {op.span.line} reads `{name}` before it is written, so relies on its old contents")
+    first_read = next((op for op in journey.accesses if any(map(journey.owns, op.reads))), None)
+    if first_read is not None and not _fills_the_row(loop, journey, first_read):
+        for op, ref in writes:
+            if _varies(op, ref, loop):
+                raise Refusal(f"line {op.span.line} writes other parts of `{name}` in some passes; the rest is kept")
+
+
+def _start(ref: Ref, op: Op) -> Polynomial:
+    """An offset in the first pass of every loop."""
+    iterations = {loop.iteration for loop in op.loops}
+    terms = ref.offset.polynomial.terms.items()
+    return Polynomial({term: factor for term, factor in terms if not any(atom.value in iterations for atom, _ in term)})
+
+
+def _extent(op: Op, ref: Ref) -> Polynomial | None:
+    """The bytes that an operation surely writes."""
+    if op.copy is not None:
+        return op.copy.row_bytes.polynomial
+    size, count = size_of(ref.element).polynomial, op.args[-1] if op.args else None
+    if op.kind is Kind.SET_VALUE:
+        return size
+    is_counted = op.name in COUNTED_FUNCTIONS and op.kind is Kind.COMPUTE and len(op.args) <= 4
+    return count.polynomial * size if is_counted and isinstance(count, Value) else None
+
+
+def _starts_within(read: Ref, reader: Op, written: Ref, writer: Op) -> bool:
+    distance, extent = (_start(read, reader) - _start(written, writer)).constant, _extent(writer, written)
+    return distance == 0 or (distance is not None and extent is not None and 0 < distance < (extent.constant or 0))
+
+
+def _fills_the_row(event: Event, journey: Journey, before: Op) -> bool:
+    """Whether every path through an event writes a whole row first."""
+    if isinstance(event, Op):
+        ref = next(filter(journey.owns, event.writes), None)
+        extent = _extent(event, ref) if ref and ref.offset.is_exactly(0) and event.order < before.order else None
+        spare = None if extent is None else (extent - journey.found.copy.row_bytes.polynomial).constant
+        return spare is not None and spare >= 0
+    if isinstance(event, Branch):
+        return all(_fills_the_row(arm, journey, before) for arm in event.events)
+    if event is journey.loop or isinstance(event, Arm | Call):
+        assert isinstance(event, Region)
+        for inner in event.events:
+            if _fills_the_row(inner, journey, before):
+                return True
+            inside = (inner, *(inner.walk() if isinstance(inner, Region) else ()))
+            if any(isinstance(each, Jump) and (each.target is None or inner.is_inside(each.target)) for each in inside):
+                return False
+    return False
+
+
+def _varies(op: Op, ref: Ref, loop: Loop) -> bool:
+    """Whether a write may reach other bytes from one pass to the next."""
+    skips = (each for each in loop.walk() if isinstance(each, Jump) and each.target and op.is_inside(each.target))
+    controls = [arm.condition for event in (op, *skips) for arm in event.guards if arm.is_inside(loop)]
+    controls += [inner.trips or loop.iteration for inner in op.loops if inner.is_inside(loop)]
+    if op.kind is Kind.REGISTER:
+        masks = (each for each in loop.ops(Kind.REGISTER) if each.name == "UpdateMask")
+        controls += [each.args[0] for each in masks if each.args and isinstance(each.args[0], Value)]
+    elif op.copy is not None:
+        controls += [op.copy.rows, op.copy.row_bytes]
+    elif op.kind is Kind.COMPUTE:
+        shape = op.args[-1:] if _extent(op, ref) is not None else op.args
+        controls += [arg for arg in shape if isinstance(arg, Value)]
+    return any(map(loop.changes, (ref.offset, *controls)))

@@ -1,0 +1,93 @@
+"""What a loop will do, written as expressions that hold just before it."""
+
+from __future__ import annotations
+
+from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.values import Carried, size_of
+from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.writing import operand
+from kernlint.fixers.registry import Refusal
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
+
+
+def trips(loop: Loop, before: Loop) -> str:
+    """How often `loop` goes round, as known in front of `before`. It means nothing if the loop is not entered."""
+    node, counter, test = loop.node, loop.counter, loop.node.condition
+    if loop.trips is None or counter is None or counter.step is None or not isinstance(test, syntax.Binary):
+        raise Refusal(f"the loop on line {loop.span.line} does not step evenly towards a bound")
+    if counter.name not in (flat(test.left), flat(test.right)):
+        raise Refusal(f"the test on line {loop.span.line} does not compare `{counter.name}` with a bound")
+    op, bound = (test.op, test.right) if flat(test.left) == counter.name else (_MIRRORED[test.op], test.left)
+    first = _assigned(node.init, counter.name, "") if node.init else None
+    step = None if counter.step.integer else _step(counter, node, "-" if op[0] == ">" else "+")
+    is_from_zero = counter.args[0].is_exactly(0)
+    if (step is None and not counter.step.integer) or (first is None and not is_from_zero and loop is not before):
+        raise Refusal(f"the start or step of `{counter.name}` is not written in one place")
+    if loop.call is not before.call or not all(holds_before(each, before) for each in (bound, first, step) if each):
+        raise Refusal(f"the passes of the loop on line {loop.span.line} are not known before the first row")
+    ends = [flat(bound), "0" if is_from_zero else flat(first) if first else counter.name]
+    high, low = ends[::-1] if op[0] == ">" else ends
+    distance = high if low == "0" else f"{operand(high)} - {operand(low)}"
+    stride = operand(flat(step)) if step else str(abs(counter.step.integer or 1))
+    if op in ("<=", ">="):
+        return f"{operand(distance)}{f' / {stride}' * (stride != '1')} + 1"
+    return distance if stride == "1" else f"({operand(distance)} + {stride} - 1) / {stride}"
+
+
+def row_stride(found: RowCopy, element: str) -> str:
+    """The bytes from one row in GM to the next, as a factor of the row's address that the source spells out."""
+    loop, stride = found.loop, found.loop.stride(found.copy.gm.offset)
+    if stride is not None and stride.constant:
+        return str(stride.constant)
+    size = size_of(found.copy.gm.element).polynomial
+    for value in found.copy.gm.offset.walk():
+        if value.op == "*" and isinstance(value.node, syntax.Binary) and value.node.op == "*":
+            for factor, node in zip(value.args, (value.node.left, value.node.right), strict=True):
+                if factor.polynomial * size == stride and _is_visible(node, found) and holds_before(node, loop):
+                    return f"{operand(flat(node))} * sizeof({element})"
+    raise Refusal("each row is copied in pieces, and the distance between rows is not written as a factor")
+
+
+def holds_before(node: syntax.Node, loop: Loop) -> bool:
+    """Whether an expression names nothing that the loop declares or assigns."""
+    own = {each.name for each in loop.node.walk() if isinstance(each, syntax.Variable)}
+    own |= loop.node.assigned | {cell.name for cell in loop.carried}
+    return not any(isinstance(each, syntax.Assign) or _name(each) in own for each in node.walk())
+
+
+def _is_visible(node: syntax.Node, found: RowCopy) -> bool:
+    """From the loop: it is written there, or in a method of the same object and with no name of a local."""
+    if found.loop.span.contains(node.span):
+        return True
+    home, call = found.loop.call, found.op.call
+    if not (home and home.function and call and call.function and call.this is home.this):
+        return False
+    local = {each.name for function in (home.function, call.function) for each in function.parameters}
+    local |= {each.name for function in (home.function, call.function) for each in function.body.locals}
+    return call.function.extent.contains(node.span) and not any(_name(each) in local for each in node.walk())
+
+
+def _name(node: syntax.Node) -> str | None:
+    return node.name if isinstance(node, syntax.Name) else None
+
+
+def _step(counter: Carried, node: syntax.Loop, op: str) -> syntax.Expr | None:
+    following = counter.following.bare if counter.following else None
+    changes_once = following is not None and following.op == op and following.args[0].bare is counter
+    return _assigned(node, counter.name, op) if changes_once else None
+
+
+def _assigned(node: syntax.Node, name: str, op: str) -> syntax.Expr | None:
+    """The value of the one `name op= value` or declaration in some code."""
+    found = [each.value for each in node.walk() if isinstance(each, syntax.Variable) and each.name == name and not op]
+    found += [
+        each.value
+        for each in node.walk()
+        if isinstance(each, syntax.Assign) and (flat(each.target), each.op) == (name, op)
+    ]
+    if not op and (len(found) > 1 or isinstance(next(iter(found), None), syntax.Braces)):
+        raise Refusal(f"`{name}` has no plain first value")
+    return found[0] if len(found) == 1 else None

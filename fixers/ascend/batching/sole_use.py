@@ -1,0 +1,103 @@
+"""That only one loop uses a buffer, shown by text: a trace leaves out what its arguments do not reach."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.ascend.events import Call, Event, Op
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.source import Span
+from kernlint.fixers.registry import Refusal
+
+if TYPE_CHECKING:
+    from kernlint.fixers.ascend.batching.journey import Journey
+
+
+class SoleUse:
+    def __init__(self, journey: Journey) -> None:
+        self._journey, self._unit, self._holder = journey, journey.unit, journey.buffer.parent
+
+    def check(self, calls: Sequence[Op]) -> None:
+        """`calls` are the buffer's own, which the rewrite knows of. It is also declared and set up, once each."""
+        journey = self._journey
+        self._expect(journey.buffer.name, self._mentions(journey.buffer.name), len({op.node for op in calls}) + 2)
+        self._check_helpers([*journey.calls, journey.site.event])
+        if journey.held:
+            self._check_held(calls)
+
+    def _expect(self, name: str, mentions: Sequence[int], count: int) -> None:
+        if len(mentions) != count:
+            raise Refusal(f"`{name}` is also used outside this loop")
+
+    def _check_helpers(self, events: Sequence[Event]) -> list[Function]:
+        """The methods through which the loop reaches some events. No other code may call them."""
+        regions = {each for event in events for each in event.ancestors() if each.is_inside(self._journey.found.loop)}
+        helpers = [each for each in regions if isinstance(each, Call)]
+        functions = []
+        for helper in helpers:
+            if helper.function is None or helper.this is None or helper.this is not self._holder:
+                raise Refusal("the rows pass through a helper that is no method of the kernel's class")
+            if not helper.certain:
+                raise Refusal(f"`{helper.function.name}` is overloaded")
+            sites = {each.node for each in helpers if each.function is helper.function}
+            name, declared = helper.function.name, len(self._unit.symbols.twins(helper.function))
+            self._expect(name, self._mentions(name), declared + len(sites))
+            functions.append(helper.function)
+        return functions
+
+    def _check_held(self, calls: Sequence[Op]) -> None:
+        """The variable moves from slot to slot, so nothing may keep a copy of it from before the loop."""
+        journey, name = self._journey, self._journey.held
+        loop, taken = journey.found.loop, calls[0]
+        home = loop.call.function if loop.call else None
+        if home is None or not name.isidentifier():
+            raise Refusal(f"`{name}` is no plain variable")
+        own = [each for each in (*home.parameters, *home.body.locals) if each.name == name]
+        allowed = [loop.span, *(journey.statement(op).span for op in calls)]
+        if own:
+            if len(own) > 1 or taken.call is not loop.call or own[0] in home.parameters:
+                raise Refusal(f"`{name}` may not be the tensor from `{journey.buffer.name}`")
+            mentions, allowed = _offsets(name, home.extent, self._unit.file.code), [*allowed, own[0].span]
+        else:
+            classes = self._holder.classes[:1] if self._holder else ()
+            members = [each.span for instance in classes for each in instance.record.members if each.name == name]
+            if not members or (loop.call and loop.call.this is not self._holder):
+                raise Refusal(f"`{name}` is neither a local of the loop's function nor a member of its class")
+            users = [op for op in journey.accesses if op.call and op.call.this is self._holder]
+            mentions = self._mentions(name)
+            allowed += [*members, *(each.extent for each in self._check_helpers(users))]
+        self._expect(name, [at for at in mentions if not any(span.start <= at < span.end for span in allowed)], 0)
+
+    def _mentions(self, name: str) -> list[int]:
+        """Offsets in the class or function that the buffer belongs to. Any use from elsewhere is refused."""
+        unit, extents = self._unit, self._extents()
+        word = re.escape(name.encode())
+        others = (each for each in self._journey.users.units if each.source.path != unit.source.path)
+        through_objects = (match.start() for match in re.finditer(rb"(?:\.|->)\s*%b\b" % word, unit.file.code))
+        bodies = (macro.body for macros in unit.file.lexed.macros.values() for macro in macros)
+        if (
+            any(re.search(rb"\b%b\b" % word, code) for code in (*(each.file.code for each in others), *bodies))
+            or any(self._holder and not any(each.start <= at < each.end for each in extents) for at in through_objects)
+            or any(unit.file.hides_code_in(each.start, each.end) for each in extents)
+        ):
+            raise Refusal(f"`{name}` may be used by code outside its class, in a macro or under `#if`")
+        return [at for extent in extents for at in _offsets(name, extent, unit.file.code)]
+
+    def _extents(self) -> list[Span]:
+        unit, call = self._unit, self._journey.allocation.op.call
+        if self._holder is None:
+            return [call.function.extent] if call and call.function else []
+        record = self._holder.classes[0].record
+        apart = (each.extent for each in unit.symbols.methods(record) if not record.extent.contains(each.span))
+        extents = [record.extent, *apart]
+        has_heir = any(record.name == base.name for each in unit.symbols.outline.records for base in each.bases)
+        if has_heir or any(extent.path != unit.source.path for extent in extents):
+            raise Refusal(f"`{record.name}` has a derived class, or methods in another file")
+        return extents
+
+
+def _offsets(name: str, extent: Span, code: bytes) -> list[int]:
+    word = re.compile(rb"\b%b\b" % re.escape(name.encode()))
+    return [match.start() for match in word.finditer(code, extent.start, extent.end)]

@@ -1,0 +1,126 @@
+"""The variables that keep track of a batch, and the larger `InitBuffer` that makes room for it."""
+
+from __future__ import annotations
+
+from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.directives import previous_code
+from kernlint.analyzer.edits import Edit
+from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.batching.journey import Journey
+from kernlint.fixers.ascend.batching.room import BATCH_BYTES, BatchSize
+from kernlint.fixers.ascend.writing import Layout, Names, operand
+from kernlint.fixers.registry import Refusal
+
+
+class BatchVariables:
+    """Locals of the loop's function where that does all the work, and otherwise members beside the buffer."""
+
+    def __init__(self, journey: Journey, size: BatchSize) -> None:
+        self._journey, self._size = journey, size
+        self._source, self._layout, self._names = journey.unit.source, Layout.of(journey.unit.file), Names(journey.unit)
+        self._verb = "store" if journey.site.storing else "load"
+        self._members: list[str] = []
+        self._before_loop: list[str] = []
+        set_up, loop = journey.allocation.op, journey.found.loop
+        is_in_scope = set_up.call is loop.call and set(set_up.guards) <= set(loop.guards)
+        self._sizes_are_members = not (is_in_scope and journey.is_in_one_function)
+        self._sizes_are_constant = size.others is None and _is_written_in_constants(journey)
+        self.capacity, self.slot_bytes = (
+            self._names.constant(self._verb, *words)
+            if self._sizes_are_constant
+            else self._name(words, member=self._sizes_are_members)
+            for words in (("max", "rows"), ("slot", "bytes"))
+        )
+
+    def local_name(self, *words: str) -> str:
+        return self._name(words, member=False)
+
+    def declare(self, kind: str, *words: str, first: str = "") -> str:
+        """A variable that holds `first` when the loop starts. One that starts at 0 is 0 again when the loop ends."""
+        name = self._name(words, member=not self._journey.is_in_one_function)
+        if self._journey.is_in_one_function:
+            self._before_loop.append(f"{kind} {name}{f' = {first}' if first else ''};")
+        else:
+            self._members.append(f"{kind} {name}{' = 0' * kind.startswith('uint')};")
+            self._before_loop += [f"{name} = {first};"] * (first not in ("", "0"))
+        return name
+
+    def edits(self) -> list[Edit]:
+        """Ask last, once every variable is declared."""
+        start = self._journey.site.loop_start()
+        edits = [*self._set_up(), self._layout.insertion(self._source, start, self._before_loop)]
+        return [*edits, self._declare_members()] if self._members else edits
+
+    def _name(self, words: tuple[str, ...], *, member: bool) -> str:
+        name = self._names.fresh(self._verb, *words)
+        suffixed = member and self._journey.buffer.name.endswith("_")
+        while suffixed and self._journey.unit.symbols.named(f"{name}_"):
+            name = self._names.fresh(self._verb, *words)
+        return name + "_" * suffixed
+
+    def _declare_members(self) -> Edit:
+        buffer = self._journey.buffer
+        declared, file = buffer.node, self._journey.unit.file
+        if buffer.parent is None or declared is None or declared.file is not file:
+            raise Refusal(f"`{buffer.name}` is no member of a class in this file, so helpers cannot share a batch")
+        end = self._source.line_span(self._source.line_number(file.text.index(b";", declared.end))).end
+        if previous_code(file.text, end) != b";" or b"}" in file.text[declared.end : end]:
+            raise Refusal(f"`{buffer.name}` shares its line with the end of its class")
+        indent = self._source.indent_at(declared.start)
+        return Edit.insert(self._source, end, f"\n{indent}{self._layout.render(self._members, indent)}")
+
+    def _set_up(self) -> list[Edit]:
+        allocation, size = self._journey.allocation, self._size
+        op, taken = allocation.op, f"{self.capacity} * {self.slot_bytes}"
+        length = op.argument(len(op.args) - 1)
+        written = flat(length)
+        if not allocation.size.polynomial.is_multiple_of(BLOCK_BYTES):
+            written = f"({operand(written) if set(written) & set('?<>&|^') else written} + 31) / 32 * 32"
+        lines = [f"{self.slot_bytes} = {written};", f"{self.capacity} = {size.rows};"]
+        if not self._sizes_are_members:
+            lines = [f"{'constexpr ' * self._sizes_are_constant}uint32_t {line}" for line in lines]
+        elif self._sizes_are_constant:
+            self._members[:0], lines = [f"static constexpr uint32_t {line}" for line in lines], []
+        else:
+            self._members[:0] = [f"uint32_t {name} = 0;" for name in (self.slot_bytes, self.capacity)]
+        fitting, doubled = ([], "2") if size.others is None else self._fit_at_run_time(taken, size.others)
+        return [
+            self._layout.insertion(self._source, self._journey.statement(op).start, lines + fitting),
+            *[Edit.replace(op.argument(1).span, doubled)] * size.doubles,
+            Edit.replace(length.span, taken),
+        ]
+
+    def _fit_at_run_time(self, taken: str, others: str) -> tuple[list[str], str]:
+        """Statements that shrink the batch, and the count for a queue that is doubled only where UB allows."""
+        allocation, size, lines = self._journey.allocation, self._size, []
+        count = 2 if size.doubles else allocation.count.integer
+        always_fits = count and others.isdigit() and count * BATCH_BYTES + int(others) <= size.limit
+        if not others.isdigit():
+            name = self._names.fresh("other", "bytes")
+            lines, others = [f"const uint64_t {name} = {others};"], name
+        total = taken if count == 1 else f"{2 if size.doubles else operand(flat(allocation.op.argument(1)))} * {taken}"
+        total += "" if others == "0" else f" + {others}"
+        too_large = f"{taken} > {BATCH_BYTES}"
+        if not always_fits:
+            too_large = f"({too_large} || {total} > {size.limit})"
+        lines += [
+            f"// Take fewer rows where they are long{'' if always_fits else ', or UB is short'}.",
+            *self._layout.block(f"while ({self.capacity} > 1 && {too_large})", [f"{self.capacity} /= 2;"]),
+        ]
+        buffers = self.local_name("buffers")
+        return lines + [f"const uint8_t {buffers} = ({total} <= {size.limit}) ? 2 : 1;"] * size.doubles, buffers
+
+
+def _is_written_in_constants(journey: Journey) -> bool:
+    """Whether the buffer's size is written in constants that hold outside the function too."""
+    set_up = journey.allocation.op
+    function = set_up.call.function if set_up.call else None
+    if function is None or function.template or journey.allocation.size.const is None:
+        return False
+    local = {each.name for each in (*function.parameters, *function.body.locals)}
+    holder = journey.buffer.parent
+    members = {each.name for instance in (holder.classes if holder else ()) for each in instance.record.members}
+    nodes = list(set_up.argument(len(set_up.args) - 1).walk())
+    names = {each.name for each in nodes if isinstance(each, syntax.Name)}
+    return not names & (local | members) and not any(isinstance(each, syntax.Call | syntax.Member) for each in nodes)

@@ -1,0 +1,76 @@
+"""The flags and barriers around a row's store that only the store needs, and that a batch therefore needs once."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.events import Call, Op
+from kernlint.analyzer.cpp import syntax
+from kernlint.fixers.ascend.batching.journey import Journey
+
+
+def waits_around(journey: Journey) -> tuple[list[syntax.Stmt], list[syntax.Stmt]]:
+    """The statements before the store, and those after it. Waits that stay in every pass are slow, but never wrong."""
+    site = journey.site
+    function = site.event.call.function if site.event.call else None
+    blocks = (each for each in (function.body.block.walk() if function else ()) if isinstance(each, syntax.Block))
+    statements = next((each.statements for each in blocks if site.statement in each.statements), ())
+    if not statements or _may_order_other_buffers(journey):
+        return [], []
+    at = statements.index(site.statement)
+    earlier = [each for each in statements[:at] if not isinstance(each, syntax.Declaration) or _ops(journey, each)]
+    return _pairs(journey, reversed(earlier), before=True)[::-1], _pairs(journey, statements[at + 1 :], before=False)
+
+
+def _may_order_other_buffers(journey: Journey) -> bool:
+    """Waits chain: vector before store before load also keeps a load off what the vector unit still reads."""
+    store = journey.found.op
+    for op in journey.found.loop.ops():
+        writes_elsewhere = not all(map(journey.owns, op.writes))
+        if op is not store and (writes_elsewhere or (op.pipe is not None and op.order > store.order)):
+            return True
+    return False
+
+
+def _ops(journey: Journey, statement: syntax.Stmt) -> list[Op]:
+    """What a statement beside the store does, apart from fetching event IDs."""
+    around = journey.site.event.parent
+    events = [each for each in (around.events if around else ()) if statement.span.contains(each.span)]
+    inner = (each for event in events if not isinstance(event, Op) for each in getattr(event, "ops", list)())
+    return [op for op in (*events, *inner) if isinstance(op, Op) and op.name != "FetchEventID"]
+
+
+def _pairs(journey: Journey, statements: Iterable[syntax.Stmt], *, before: bool) -> list[syntax.Stmt]:
+    """The longest run of the first statements in which each flag is both set and waited for."""
+    run: list[syntax.Stmt] = []
+    complete = 0
+    raised: Counter[object] = Counter()
+    for statement in statements:
+        ops = _ops(journey, statement)
+        is_call = isinstance(statement, syntax.ExprStmt) and isinstance(statement.expr, syntax.Call)
+        if not (is_call and ops and all(_serves_the_store(op, journey, before=before) for op in ops)):
+            break
+        for op in ops:
+            if op.kind is not Kind.BARRIER:
+                ids = tuple(getattr(arg, "polynomial", arg) for arg in op.args)
+                raised[op.event, ids] += 1 if op.kind is Kind.SET_FLAG else -1
+        run.append(statement)
+        # Walking away from the store, a pair begins with its wait on one side and with its set on the other.
+        if any(count > 0 if before else count < 0 for count in raised.values()):
+            break
+        complete = complete if any(raised.values()) else len(run)
+    return run[:complete]
+
+
+def _serves_the_store(op: Op, journey: Journey, *, before: bool) -> bool:
+    if op.guards != journey.found.op.guards or any(
+        isinstance(each, Call) and each.function and each.function.body.assigned_outside
+        for each in op.ancestors()
+        if not journey.found.op.is_inside(each)
+    ):
+        return False
+    if op.kind is Kind.BARRIER:
+        return op.barrier_pipe in ("ALL", "MTE3")
+    return op.kind in (Kind.SET_FLAG, Kind.WAIT_FLAG) and op.event is not None and op.event[before] == Pipe.MTE3

@@ -11,7 +11,7 @@ from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.budget import largest
 from kernlint.analyzer.ascend.events import Copy, Event, Jump, Loop, Op
 from kernlint.analyzer.cpp.polynomials import Polynomial
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.cpp.values import Carried, Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -128,6 +128,8 @@ def _is_dwarfed(found: RowCopy) -> bool:
     for other in found.loop.ops(Kind.LOAD, Kind.STORE):
         if other.loops[0] not in op.loops:
             return True
+        if _is_a_flush(other, found.loop):
+            continue
         if other.kind is op.kind and not (other.copy and other.copy.rows.is_exactly(1)):
             return True
         if other.kind is op.kind and other.copy and not other.copy.row_bytes.equals(own):
@@ -135,6 +137,12 @@ def _is_dwarfed(found: RowCopy) -> bool:
             if size >= TILE_BYTES if size is not None else not _is_plain_argument(found.kernel, other.copy.row_bytes):
                 return True
     return False
+
+
+def _is_a_flush(op: Op, loop: Loop) -> bool:
+    """Whether a copy runs only when a count that starts again and again says so, as that of a batch does."""
+    tests = (value for arm in op.guards if arm.is_inside(loop) for value in arm.condition.walk())
+    return any(isinstance(each, Carried) and each.iteration is loop.iteration and each.step is None for each in tests)
 
 
 def _is_refilled(found: RowCopy) -> bool:

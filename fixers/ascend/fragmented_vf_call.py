@@ -110,6 +110,8 @@ class _Merger:
     def into_scope(self, block: syntax.Stmt) -> list[Edit]:
         if self._found.scalars or not isinstance(block, syntax.Block):
             raise Refusal("each row reads a scalar from UB outside the vector scope")
+        if self._rows.steps:
+            raise Refusal("the loop moves a cursor outside the vector scope")
         if self._rows.counter in _assigned(block):
             raise Refusal(f"the vector scope changes `{self._rows.counter}`")
         for ref in self._found.reads + self._found.writes:
@@ -186,7 +188,12 @@ class _Merger:
         trips = self._found.loop.trips
         may_be_negative = trips is not None and trips.const is None and not (trips.type or "").startswith("u")
         barriers = [each.text for each in self._rows.statements if not each.span.contains(node.span)]
-        return [defined, self._replace_loop([f"{callee}({listed});", *barriers[:1]], None, guard=may_be_negative)]
+        moves = [
+            f"{cursor} += {operand(self._bound)} * {operand(self._rows.split(step).base)};"
+            for cursor, step in self._rows.steps.items()
+        ]
+        lines = [f"{callee}({listed});", *barriers[:1], *moves]
+        return [defined, self._replace_loop(lines, None, guard=may_be_negative)]
 
     def _callee(self, call: Call) -> Function:
         function = call.function

@@ -48,7 +48,9 @@ def broadcast_for(found: Fragmented, rows: RowLoop, parameter: Variable, written
     if not isinstance(node, syntax.Call) or source.memory.space != "ubuf":
         raise Refusal(f"`{parameter.name}` is not read from a tensor in UB")
     element = source.element
-    if element.name != parameter.type.name or element.size not in (2, 4):
+    call = found.function
+    declared = call.bindings.get(parameter.type.name, parameter.type) if isinstance(call, Call) else parameter.type
+    if element.name != getattr(declared, "name", None) or element.size not in (2, 4):
         raise Refusal(f"`{parameter.name}` and its tensor do not have one known element type of 2 or 4 bytes")
     _check_vector_pipe_may_read(fetch, unit)
     tensor = rows.split(node.callee.base if isinstance(node.callee, syntax.Member) else node.callee)
@@ -61,7 +63,7 @@ def broadcast_for(found: Fragmented, rows: RowLoop, parameter: Variable, written
     ops = found.function.ops()
     model = next((op for op in ops if op.reads), ops[0])
     uses = _uses(found, parameter, element.name)
-    return Broadcast(parameter.name, element.name, 8 * element.size, Linear(base, index.stride), uses, model)
+    return Broadcast(parameter.name, parameter.type.name, 8 * element.size, Linear(base, index.stride), uses, model)
 
 
 def _check_vector_pipe_may_read(fetch: Op, unit: Unit) -> None:

@@ -19,7 +19,7 @@ class Linear(NamedTuple):
 
 
 class RowLoop:
-    """`for (T row = 0; row < bound; row++) { declarations; statements }`, or a refusal."""
+    """`for (T row = 0; row < bound; row++) { declarations; statements; cursor += step; }`, or a refusal."""
 
     def __init__(self, loop: Loop) -> None:
         node, counter = loop.node, loop.counter
@@ -28,8 +28,8 @@ class RowLoop:
         counts_rows = counter and counter.args[0].is_exactly(0) and counter.step and counter.step.is_exactly(1)
         if not (counts_rows and len(declared) == 1 and isinstance(test, syntax.Binary) and test.op in ("<", "!=")):
             raise Refusal("the loop does not count its rows from 0 in steps of 1")
-        if len(loop.carried) > 1 or test.left.text != declared[0].name:
-            raise Refusal("the loop carries more than its counter from row to row")
+        if test.left.text != declared[0].name:
+            raise Refusal("the loop's test is not `row < bound`")
         if node.file.conditionals_in(node.start, node.end) or node.file.hides_code_in(node.start, node.end):
             raise Refusal("the loop holds preprocessor conditions")
         self.node = node
@@ -40,13 +40,22 @@ class RowLoop:
         self.declarations = [each for each in statements if isinstance(each, syntax.Declaration)]
         self.statements = [each for each in statements if not isinstance(each, syntax.Declaration)]
         self.locals = {variable.name: variable for each in self.declarations for variable in each.variables}
+        self.steps: dict[str, Expr] = {}
+        """The offsets and pointers that the loop's last statements move on, and by how much."""
+        while statements and (move := _move_in(statements[-1])) and move[0] not in self.steps:
+            self.steps[move[0]], statements = move[1], statements[:-1]
+            self.statements.pop()
+        changed = [each.target.text for each in node.walk() if isinstance(each, syntax.Assign)]
+        evenly = {cell.name for cell, value in loop.carried.items() if value.step and changed.count(cell.name) == 1}
+        if len(loop.carried) != len(self.steps) + 1 or not self.steps.keys() <= evenly - {self.counter}:
+            raise Refusal("the loop carries more from row to row than its counter and cursors that move at its end")
         if node.assigned & self.locals.keys() - {self.counter} and not any(map(_is_vector_scope, self.statements)):
             raise Refusal("the loop assigns its own variables again")
 
     def varies(self, node: syntax.Node) -> bool:
         names = {each.name for each in node.walk() if isinstance(each, Name)}
         values = (self.locals[name].value for name in names & self.locals.keys())
-        return self.counter in names or any(
+        return not names.isdisjoint((self.counter, *self.steps)) or any(
             value and value.end <= node.start and self.varies(value) for value in values
         )
 
@@ -64,7 +73,11 @@ class RowLoop:
             renames = {name: self.split(each).base for name, each in used.items()}
             return Linear(" ".join(rewritten(node.file, node.start, node.end, renames, comments=False).split()))
         if isinstance(node, Name):
-            return Linear("", "1")
+            return (
+                Linear(node.name, self.split(self.steps[node.name]).base)
+                if node.name in self.steps
+                else Linear("", "1")
+            )
         if isinstance(node, syntax.Binary) and node.op in ("+", "*"):
             return _combined(node.op, self.split(node.left), self.split(node.right))
         if isinstance(node, syntax.Cast):
@@ -87,6 +100,13 @@ class RowLoop:
         if variable.value is None or isinstance(variable.value, syntax.Braces):
             raise Refusal(f"`{variable.name}` has no plain initial value")
         return variable.value
+
+
+def _move_in(statement: syntax.Stmt) -> tuple[str, Expr] | None:
+    move = statement.expr if isinstance(statement, syntax.ExprStmt) else None
+    if isinstance(move, syntax.Assign) and move.op == "+" and isinstance(move.target, Name):
+        return (move.target.name, move.value) if "+=" in move.text else None
+    return None
 
 
 def _is_vector_scope(statement: syntax.Stmt) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
 from kernlint.analyzer.ascend.events import Event
 from kernlint.analyzer.ascend.objects import Object
@@ -11,19 +13,29 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.directives import previous_code
 from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.values import ONE
+from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.batching.wrappers import wrapper_of
-from kernlint.fixers.ascend.writing import operand, qualifier
+from kernlint.fixers.ascend.writing import Layout, operand, qualifier
 from kernlint.fixers.registry import Refusal
 
 MOST_ROWS = 4095
 
 
 def flat(node: syntax.Node) -> str:
+    """On one line, and without comments."""
     return " ".join(node.file.code[node.start : node.end].decode(node.file.source.encoding, "replace").split())
 
 
-def statement_of(event: Event, unit: Unit) -> syntax.Stmt:
-    """The statement that is this call, or that only declares or assigns its result."""
+def comments_in(*nodes: syntax.Node) -> list[str]:
+    """As lines that can stand in front of what replaces the nodes."""
+    inside = (
+        node.file.span(*each) for node in nodes for each in node.file.lexed.comments if node.start <= each[0] < node.end
+    )
+    return [span.text.rstrip() for span in inside]
+
+
+def statement_of(event: Event, unit: Unit, alone: syntax.Stmt | None = None) -> syntax.Stmt:
+    """The statement that is this call, or that only declares or assigns its result. Only `alone` may lack a block."""
     call, node = event.call, event.node
     if call is None or call.function is None or node.file is not unit.file:
         raise Refusal(f"the call on line {event.span.line} of {event.span.path.name} is in another file, or a macro")
@@ -32,7 +44,11 @@ def statement_of(event: Event, unit: Unit) -> syntax.Stmt:
             is_it = node is (each.expr.value if isinstance(each.expr, syntax.Assign) else each.expr)
         else:
             is_it = isinstance(each, syntax.Declaration) and [v.value for v in each.variables] == [node]
-        if is_it and isinstance(each, syntax.Stmt) and previous_code(unit.file.text, each.start) in b";{}":
+        if (
+            is_it
+            and isinstance(each, syntax.Stmt)
+            and (each is alone or previous_code(unit.file.text, each.start) in b";{}")
+        ):
             return each
     raise Refusal(f"the call on line {event.span.line} is part of a larger statement")
 
@@ -53,7 +69,7 @@ class CopySite:
         self.storing = op.kind is Kind.STORE
         self._wrapped = wrapped = wrapper_of(found)
         self.event: Event = wrapped.call if wrapped else op
-        self.statement = statement_of(self.event, unit)
+        self.statement = statement_of(self.event, unit, found.loop.node.body)
         self.space = qualifier(op.node)
         self.ub_argument = wrapped.ub if wrapped else op.argument(1 if self.storing else 0)
         self.ub = flat(self.ub_argument)
@@ -68,14 +84,18 @@ class CopySite:
         if op.name == "DataCopy" and not self.in_whole_blocks and unit.target is None:
             raise Refusal("rows of this length need `DataCopyPad`, which not every chip has; name one with `--target`")
 
-    def loop_start(self) -> int:
-        """Where statements can go that run just before the loop over rows."""
+    def before_loop(self, lines: Sequence[str]) -> Edit:
+        """Puts statements in front of the loop over rows, and of the pragmas that belong to it."""
         node = self.found.loop.node
-        start = node.file.source.line_starts[node.span.line - 1]
-        pragma = node.file.source.data[:start].rstrip().rpartition(b"\n")[2].lstrip().startswith(b"#pragma")
-        if node.file is not self.statement.file or pragma or previous_code(node.file.text, node.start) not in b";{}":
-            raise Refusal("the loop is in another file, follows a pragma, or is not a statement of a block")
-        return node.start
+        if node.file is not self.statement.file or previous_code(node.file.text, node.start) not in b";{}":
+            raise Refusal("the loop is in another file, or is not a statement of a block")
+        source, layout, line = node.file.source, Layout.of(node.file), node.span.line
+        while line > 1 and source.line_span(line - 1).text.lstrip().startswith("#pragma"):
+            line -= 1
+        if line == node.span.line or not lines:
+            return layout.insertion(source, node.start, lines)
+        indent = source.indent_at(node.start)
+        return Edit.insert(source, source.line_starts[line - 1], f"{indent}{layout.render(lines, indent)}\n")
 
     def length(self, element: str) -> str:
         """The row's bytes, as an expression that holds at the call."""

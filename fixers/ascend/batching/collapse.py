@@ -5,7 +5,8 @@ from kernlint.analyzer.ascend.row_copies import RowCopy
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.edits import Edit
-from kernlint.fixers.ascend.batching.call_site import MOST_ROWS, CopySite, fills_whole_blocks, flat
+from kernlint.analyzer.source import Span
+from kernlint.fixers.ascend.batching.call_site import MOST_ROWS, CopySite, comments_in, fills_whole_blocks, flat
 from kernlint.fixers.ascend.row_loop import RowLoop
 from kernlint.fixers.ascend.writing import Layout, Names, operand
 from kernlint.fixers.registry import Refusal
@@ -18,8 +19,8 @@ def collapse(found: RowCopy, unit: Unit) -> list[Edit]:
         raise Refusal("the loop does more than copy, or copies through a helper")
     rows, site, gap = RowLoop(loop), CopySite(found, unit), _ub_gap(found)
     node, counter = loop.node, rows.counter
-    if not isinstance(node.body, syntax.Block) or node.update is None or getattr(node.condition, "op", "") != "<":
-        raise Refusal("the loop is not of the form `for (…; row < rows; …) { … }`")
+    if node.update is None or getattr(node.condition, "op", "") != "<":
+        raise Refusal("the loop is not of the form `for (…; row < rows; …)`")
     if loop.counter is None or (loop.counter.bits or 0) < 16:
         raise Refusal(f"`{counter}` may be too narrow to step by {MOST_ROWS}")
     if not element.is_arithmetic and not (loop.call and element.name in loop.call.bindings):
@@ -31,12 +32,19 @@ def collapse(found: RowCopy, unit: Unit) -> list[Edit]:
         f"uint32_t {batch} = {left} < {most} ? {left} : {most};",
         *site.batched(site.gm, site.ub, batch, element.name, str(gap), names.fresh("batch", "params")),
     ]
+    lines[:0] = comments_in(site.statement)
     source = unit.source
-    limit = f"constexpr {loop.counter.type} {most} = {MOST_ROWS};\n{source.indent_at(node.start)}"
+    if isinstance(node.body, syntax.Block):
+        body = Edit.replace(site.statement.span, layout.render(lines, source.indent_at(site.statement.start)))
+    else:
+        opening, *rest = layout.block("", lines)
+        text = "\n".join((opening, source.indent_at(node.start) + layout.render(rest, source.indent_at(node.start))))
+        body = Edit.replace(Span(source, node.header.end, node.end), text)
     return [
-        Edit.insert(source, site.loop_start(), limit),
+        site.before_loop([f"constexpr {loop.counter.type} {most} = {MOST_ROWS};"]),
         Edit.replace(node.update.span, f"{counter} += {most}"),
-        Edit.replace(site.statement.span, layout.render(lines, source.indent_at(site.statement.start))),
+        body,
+        *(Edit.replace(step.span, f"{batch} * {operand(flat(step))}") for step in rows.steps.values()),
     ]
 
 

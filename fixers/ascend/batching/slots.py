@@ -6,7 +6,7 @@ from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
-from kernlint.fixers.ascend.batching.call_site import fills_whole_blocks, flat
+from kernlint.fixers.ascend.batching.call_site import comments_in, fills_whole_blocks, flat
 from kernlint.fixers.ascend.batching.journey import Journey
 from kernlint.fixers.ascend.batching.passes import row_stride, trips
 from kernlint.fixers.ascend.batching.room import BatchSize
@@ -157,11 +157,14 @@ class _Rewrite:
         return Edit.insert(source, line_start, f"{indent}{self._layout.render(lines, indent)}\n")
 
     def _replace(self, statement: syntax.Stmt, lines: list[str]) -> Edit:
-        return Edit.replace(statement.span, self._layout.render(lines, self._source.indent_at(statement.start)))
+        indent = self._source.indent_at(statement.start)
+        return Edit.replace(statement.span, self._layout.render([*comments_in(statement), *lines], indent))
 
     def _remove(self, statement: syntax.Stmt) -> Edit:
         """With its line, unless something else stands on that."""
         source, span = self._source, statement.span
+        if comments_in(statement):
+            return self._replace(statement, [""])
         first, last = source.line_span(span.line), source.line_span(span.end_line)
         if source.data[first.start : span.start].strip() or source.data[span.end : last.end].strip():
             spaces = len(source.data[span.end : last.end]) - len(source.data[span.end : last.end].lstrip())

@@ -22,8 +22,8 @@ class SoleUse:
     def check(self, calls: Sequence[Op]) -> None:
         """`calls` are the buffer's own, which the rewrite knows of. It is also declared and set up, once each."""
         journey = self._journey
-        self._expect(journey.buffer.name, self._mentions(journey.buffer.name), len({op.node for op in calls}) + 2)
         self._check_helpers([*journey.calls, journey.site.event])
+        self._expect(journey.buffer.name, self._mentions(journey.buffer.name), len({op.node for op in calls}) + 2)
         if journey.held:
             self._check_held(calls)
 
@@ -89,12 +89,18 @@ class SoleUse:
         unit, call = self._unit, self._journey.allocation.op.call
         if self._holder is None:
             return [call.function.extent] if call and call.function else []
-        record = self._holder.classes[0].record
-        apart = (each.extent for each in unit.symbols.methods(record) if not record.extent.contains(each.span))
-        extents = [record.extent, *apart]
-        has_heir = any(record.name == base.name for each in unit.symbols.outline.records for base in each.bases)
-        if has_heir or any(extent.path != unit.source.path for extent in extents):
-            raise Refusal(f"`{record.name}` has a derived class, or methods in another file")
+        # The class, and its bases as far as the one that declares the buffer.
+        records = [each.record for each in self._holder.classes]
+        name = self._journey.buffer.name
+        records = records[
+            : next((at for at, each in enumerate(records) if any(m.name == name for m in each.members)), 0) + 1
+        ]
+        methods = ((record, method) for record in records for method in unit.symbols.methods(record))
+        extents = [each.extent for each in records]
+        extents += (method.extent for record, method in methods if not record.extent.contains(method.span))
+        bases = {base.name for each in unit.symbols.outline.records if each not in records for base in each.bases}
+        if any(each.name in bases for each in records) or any(each.path != unit.source.path for each in extents):
+            raise Refusal(f"`{name}` is shared with other derived classes, or with code in another file")
         return extents
 
 

@@ -41,15 +41,14 @@ class BatchVariables:
         name = self._name(words, member=not self._journey.is_in_one_function)
         if self._journey.is_in_one_function:
             self._before_loop.append(f"{kind} {name}{f' = {first}' if first else ''};")
-        else:
-            self._members.append(f"{kind} {name}{' = 0' * kind.startswith('uint')};")
-            self._before_loop += [f"{name} = {first};"] * (first not in ("", "0"))
+            return name
+        self._members.append(f"{kind} {name}{' = 0' * kind.startswith('uint')};")
+        self._before_loop += [f"{name} = {first};"] * (first not in ("", "0"))
         return name
 
     def edits(self) -> list[Edit]:
         """Ask last, once every variable is declared."""
-        start = self._journey.site.loop_start()
-        edits = [*self._set_up(), self._layout.insertion(self._source, start, self._before_loop)]
+        edits = [*self._set_up(), self._journey.site.before_loop(self._before_loop)]
         return [*edits, self._declare_members()] if self._members else edits
 
     def _name(self, words: tuple[str, ...], *, member: bool) -> str:
@@ -59,11 +58,17 @@ class BatchVariables:
             name = self._names.fresh(self._verb, *words)
         return name + "_" * suffixed
 
+    def _anchor(self) -> syntax.Node | None:
+        """The member after which the new ones go: the buffer, or one of the class that inherits it."""
+        buffer = self._journey.buffer
+        own = buffer.parent.classes[0].record.members if buffer.parent and buffer.parent.classes else []
+        return buffer.node if any(each.name == buffer.name for each in own) else own[-1].variable if own else None
+
     def _declare_members(self) -> Edit:
         buffer = self._journey.buffer
-        declared, file = buffer.node, self._journey.unit.file
+        declared, file = self._anchor(), self._journey.unit.file
         if buffer.parent is None or declared is None or declared.file is not file:
-            raise Refusal(f"`{buffer.name}` is no member of a class in this file, so helpers cannot share a batch")
+            raise Refusal(f"`{buffer.name}` belongs to no class in this file that could keep the batch")
         end = self._source.line_span(self._source.line_number(file.text.index(b";", declared.end))).end
         if previous_code(file.text, end) != b";" or b"}" in file.text[declared.end : end]:
             raise Refusal(f"`{buffer.name}` shares its line with the end of its class")

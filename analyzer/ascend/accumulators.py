@@ -31,6 +31,7 @@ _COMBINES = {"Add": "Add", "Max": "Max", "Min": "Min", "MulAddDst": "Add", "Axpy
 # Cycles until a dependent instruction can start.
 _LATENCY = {"Add": 3, "Max": 2, "Min": 2, "MulAddDst": 4, "Axpy": 4}
 _SELECT_LATENCY = 2
+_COMMITS = ("Move", "Select", "=")
 _WORTH_REPORTING = 1.2
 _FOLD = re.compile(r"binary|fold|pairwise|dichotom", re.IGNORECASE)
 _TRUE_UP_TO = {"<": -1, "<=": 0, "==": 0}
@@ -128,7 +129,9 @@ class Accumulation:
             if op in self.updates:
                 if not results.isdisjoint(op.sources):
                     return True
-            elif op.name == self.updates[0].name and self._combines_like_terms(op):
+            elif (op.name == self.updates[0].name and self._combines_like_terms(op)) or (
+                op.name in _COMMITS and not results.isdisjoint(op.args[1:2])
+            ):
                 results.update(op.targets)
             else:
                 results.difference_update(op.targets)
@@ -149,12 +152,12 @@ class Accumulation:
 
     @cached_property
     def is_remainder(self) -> bool:
-        """Whether it finishes what an unrolled or folded loop before it, or before a loop around it, began."""
+        """Whether it takes the odd passes of an unrolled or folded loop that comes earlier, or directly after it."""
         name, function = self.updates[0].name, registers.function_of(self.loop)
         own = sum(op.name == name for op in self.loop.ops())
         for loop in (self.loop, *(outer for outer in self.loop.loops if outer.is_inside(function))):
-            for event in loop.parent.events if loop.parent else ():
-                if isinstance(event, Loop) and event.order < loop.order:
+            for previous, event in pairwise([None, *(loop.parent.events if loop.parent else ())]):
+                if isinstance(event, Loop) and (event.order < loop.order or previous is self.loop):
                     combining = [op for op in event.ops(Kind.REGISTER) if op.name == name]
                     if len(combining) > own and any(self.register in op.args for op in combining):
                         return True
@@ -266,9 +269,10 @@ def _commits(commit: Op, update: Op, register: Object, ops: list[Op]) -> bool:
     result = update.args[0]
     if not isinstance(result, Object) or result is register or sum(arg is register for arg in update.args[1:3]) != 1:
         return False
-    moved = {"Move": (register, result), "=": (register, result), "Select": (register, result, register)}
-    operands = tuple(arg for arg in commit.args if arg is not commit.mask)
-    if operands != moved.get(commit.name) or commit.parent is not update.parent or registers.merges(update):
+    expected = (register, result, register) if commit.name == "Select" else (register, result)
+    if commit.name not in _COMMITS or tuple(arg for arg in commit.args if arg is not commit.mask) != expected:
+        return False
+    if commit.parent is not update.parent or registers.merges(update):
         return False
     if any(isinstance(op.argument(index), syntax.Cast) for op in (update, commit) for index in range(3)):
         return False

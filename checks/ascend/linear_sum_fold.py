@@ -53,8 +53,9 @@ Adds whole chunks pairwise, four at a time and without their masks, and merges t
 holds for any run-time row length, and loads no chunk that the original did not load.
 
 Entering an inner loop costs as much as adding a short row. So where a short loop over rows surrounds the sum, the last
-four chunks are folded in straight-line code, and a second copy of that loop takes rows of fewer than four chunks. The
-rewrites of `serial-accumulator` are tried as well, and the fastest verified one is kept.
+four chunks are folded in straight-line code, and a second copy of that loop takes rows of fewer than four chunks.
+Elsewhere the odd chunks go first, so that the partial one ends a group of four. The rewrites of `serial-accumulator`
+are tried as well, and the fastest verified one is kept.
 
 An integer sum stays the same bit for bit. A float sum changes in its low bits, so `exact-floats = true` refuses it.
 The other refusals are those of `serial-accumulator`.

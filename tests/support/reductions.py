@@ -48,6 +48,8 @@ class Reduction:
     swapped: bool = False
     own_chunk_count: bool = True
     first_row: int = 0
+    skips_rows: bool = False
+    """Then the loop over rows cannot be written twice."""
     commit: str = ""
     """`Move` or `Select`: the update goes through a temporary, which for a `Move` is the term's own register."""
 
@@ -137,6 +139,8 @@ class Reduction:
         before, address, after = [], f"src + {base} + {counter} * {stride}", []
         if self.addressing == "local":
             masks, address = [*masks, f"uint32_t at = {base} + {counter} * {stride};"], "src + at"
+        elif self.addressing == "header":
+            before, address, header = [f"uint32_t at = {base};"], "src + at", f"{header[:-1]}, at += {stride})"
         elif self.addressing == "running":
             before, address, after = [f"uint32_t at = {base};"], "src + at", [f"at += {stride};"]
         load = [f"Fetch(x, {address}, mask);" if self.helper == "load" else f"R::LoadAlign(x, {address});"]
@@ -175,7 +179,12 @@ class Reduction:
         loop = self._inner_loop("r * pitch", "c", "LANES", "for (uint16_t c = 0; c < chunks; c++)", [mask])
         kind = {"Add": "SUM"}.get(self.operation, self.operation.upper())
         finish = [f"R::Reduce<R::ReduceType::{kind}>(y, acc, all);", "R::StoreAlign(dst + r * LANES, y, all);"]
-        return ["for (uint16_t r = 0; r < rows; r++) {", *_indented(["uint32_t left = cols;", *loop, *finish]), "}"]
+        step = "r += 2" if self.skips_rows else "r++"
+        return [
+            f"for (uint16_t r = 0; r < rows; {step}) {{",
+            *_indented(["uint32_t left = cols;", *loop, *finish]),
+            "}",
+        ]
 
 
 def _indented(lines):

@@ -10,7 +10,7 @@ from itertools import islice
 from kernlint.analyzer.ascend.accumulators import Accumulation
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.edits import apply_edits
-from kernlint.fixers.ascend.reduction.folding import fold
+from kernlint.fixers.ascend.reduction.folding import fold, fold_to_the_end
 from kernlint.fixers.ascend.reduction.halving import halve
 from kernlint.fixers.ascend.reduction.passes import Rewrite
 from kernlint.fixers.ascend.reduction.rows import fold_rows
@@ -23,8 +23,16 @@ from kernlint.fixers.verify.region import LoopTrial
 
 Rewriter = Callable[[Site], Rewrite]
 
+
+def _fold_with_partial_chunk(site: Site) -> Rewrite:
+    try:
+        return fold_rows(site)
+    except Refusal:
+        return fold_to_the_end(site)
+
+
 _UNROLLS: tuple[Rewriter, ...] = (partial(unroll, width=4), partial(unroll, width=2))
-_FOLDS: tuple[Rewriter, ...] = (fold, fold_rows)
+_FOLDS: tuple[Rewriter, ...] = (fold, _fold_with_partial_chunk)
 _GUARDED: tuple[Rewriter, ...] = (partial(fold, guarded=True), partial(unroll, width=4, guarded=True))
 _LONG_REWRITE = 60
 _GAIN_PER_LINE = 0.0025

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend import registers
@@ -16,7 +16,7 @@ from kernlint.analyzer.cpp.values import Value, binary, constant, size_of
 from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch, times, without_merging, written_type
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import pairs
-from kernlint.fixers.ascend.writing import copied
+from kernlint.fixers.ascend.writing import copied, words
 from kernlint.fixers.registry import Refusal
 
 WIDTH = 4
@@ -32,8 +32,7 @@ def fold(site: Site, *, guarded: bool = False) -> Rewrite:
     if chunks is not None and chunks.counted:
         groups = f"{chunks.left} / {chunks.lanes} / {WIDTH}"
     elif chunks is not None:
-        # Nothing here ties the trip count to the mask's, so the code checks that all chunks but the last are whole.
-        tests = [*(tests or [f"({count} > 0)"]), f"({chunks.left} / {chunks.lanes} + 1 >= {count})"]
+        tests = [*(tests or [f"({count} > 0)"]), chunks.only_last_is_partial(count)]
         groups = f"({count} - 1) / {WIDTH}"
     folder.declare_terms()
     groups = passes.constant(("group", "count"), " * ".join([*tests, f"({groups})"]) if tests else groups)
@@ -51,6 +50,27 @@ def fold(site: Site, *, guarded: bool = False) -> Rewrite:
     return passes.finish(f"{title}, from {site.worthwhile_trips} passes up" if guarded else title, comment, lines)
 
 
+def fold_to_the_end(site: Site) -> Rewrite:
+    """The odd chunks go first, so that the partial one ends a group: a row of four chunks enters one loop only."""
+    folder = Folder(site)
+    passes, chunks = folder.passes, folder.chunks
+    if chunks is None or not folder.walks_a_row or chunks.is_count_reused:
+        raise Refusal("the loop does not walk along one row")
+    folder.declare_terms()
+    count = passes.count
+    whole = f"{count} / {WIDTH}" if chunks.counted else f"{chunks.only_last_is_partial(count)} * ({count} / {WIDTH})"
+    groups = passes.constant(("group", "count"), whole)
+    rest = passes.constant(("rest", "count"), f"{count} - {times(groups, WIDTH)}")
+    lines = passes.original(Stretch(passes.names.fresh("rest"), rest))
+    main, left = Stretch(passes.names.fresh("group"), groups, WIDTH, rest), passes.names.fresh("last", "lanes")
+    body = [f"uint32_t {left} = {chunks.left} - ({main.variable} * {WIDTH} + {WIDTH - 1}) * {chunks.lanes};"]
+    body += folder.ending_masked(main, {chunks.left: left})
+    body += [*folder.combine(*folder.terms[::2]), *folder.combine(site.name, folder.terms[0])]
+    lines += passes.loop(main, body)
+    comment = "The odd chunks go first. The others are combined in fours, of which only the last needs its mask."
+    return passes.finish(f"fold the chunks of the row in fours into `{site.name}`", comment, lines)
+
+
 @dataclass(frozen=True)
 class Chunks:
     """A loop that walks along a row under `mask = UpdateMask(left)`. The strings are C++."""
@@ -64,6 +84,12 @@ class Chunks:
     """Whether the loop provably makes one pass for each chunk of `left`."""
     covers_update: bool
     """Whether the updates use that mask, and a whole chunk's covers all their lanes."""
+    is_count_reused: bool
+    """Whether what the loop leaves in `left` may be read again."""
+
+    def only_last_is_partial(self, count: str, left: str = "") -> str:
+        """The run-time test for a loop that is not `counted`."""
+        return f"({left or self.left} / {self.lanes} + 1 >= {count})"
 
 
 class Folder:
@@ -154,7 +180,30 @@ class Folder:
             self._lanes(element, spelling),
             site.loop.trips is not None and site.loop.trips.equals(chunk_count) and not may_wrap,
             same_lanes and all(site.chain.mask_of(update) is mask for update in self.updates),
+            self._is_count_reused(shrinking),
         )
+
+    def _is_count_reused(self, shrinking: ShrinkingMask) -> bool:
+        site, name = self.site, shrinking.maker.argument(0).text
+        variables = [each for each in (*site.function.body.locals, *site.function.parameters) if each.name == name]
+        if not variables or any(each.type.reference or each.static for each in variables):
+            return True
+        # Within the loops around it, any earlier line may run again.
+        around = [loop for loop in site.function.body.loops if loop.span.contains(site.node.span)]
+        declared_outside = any(not loop.span.contains(variables[0].span) for loop in around if loop is not site.node)
+        later = words(site.file, site.node.end, site.function.extent.end)
+        return len(variables) > 1 or declared_outside or any(word == name for word, _, _ in later)
+
+    @property
+    def merges_chunks(self) -> bool:
+        return self.chunks is not None and self.chunks.covers_update and all(map(self.site.chain.merges, self.updates))
+
+    @property
+    def walks_a_row(self) -> bool:
+        """Whether a partial chunk, if there is one, leaves the other lanes of the accumulator as they were."""
+        if self.chunks is None:
+            return self.site.chain.is_row_sum
+        return self.merges_chunks or all(map(self.site.has_steady_mask, self.updates))
 
     def _lanes(self, element: Type, spelling: str) -> str:
         """The lanes in a register, by a constant that the loop already uses if there is one."""
@@ -191,6 +240,17 @@ class Folder:
             for statement in statements
             for line in copied(site.file, statement.start, statement.end, renames, edits, comments=False)
         ]
+
+    def ending_masked(self, stretch: Stretch, renames: Mapping[str, str]) -> list[str]:
+        """Four passes of which the last may be a partial chunk, combined as far as the first and third terms."""
+        first, second, third, last = self.terms
+        body = self.passes.copies(
+            stretch,
+            lambda number: {**(self.unmasked if number < WIDTH - 1 else renames), self.term.name: self.terms[number]},
+            self.statements,
+            only_last=self.chunks.statement if self.chunks else None,
+        )
+        return [*body, *self.combine(first, second), *self.combine(third, last, masked=self.merges_chunks)]
 
     def groups(self, count: str, opening: Sequence[str] = ()) -> list[str]:
         """The loop over groups of four passes. Any chunks among them must be whole."""

@@ -103,20 +103,26 @@ class Passes:
         if isinstance(test.right, syntax.Name) and test.right.name == name:
             test = syntax.Binary(test.file, test.start, test.end, _MIRRORED.get(test.op, ""), test.right, test.left)
         step = counter.step.integer if counter.step else None
-        stepped = isinstance(node.update, syntax.Assign) and node.update.target.text == name
-        if first is None or test.op not in ("<", "<=", "!=") or counter.name != name or not stepped:
+        updates = _comma_separated(node.update)
+        own = [each for each in updates if isinstance(each, syntax.Assign) and each.target.text == name]
+        if first is None or test.op not in ("<", "<=", "!=") or counter.name != name or len(own) != 1:
             raise Refusal("the loop does not count upwards with one counter")
-        assert isinstance(node.update, syntax.Assign) and site.loop.condition is not None
+        assert site.loop.condition is not None
+        self._update = own[0]
+        self._other_updates = [each.text for each in updates if each is not self._update]
+        """As in `r++, row += pitch`."""
         reassigned = any(isinstance(n, syntax.Assign) and n.target.text == name for n in node.body.walk())
         shadowed = any(each.name == name and node.body.span.contains(each.span) for each in site.function.body.locals)
-        if step is None or step < 1 or reassigned or shadowed or node.update.op != "+":
+        if step is None or step < 1 or reassigned or shadowed:
             raise Refusal(f"`{name}` does not grow by the same step in every pass")
-        if any(isinstance(part, syntax.Assign) for part in (*first.walk(), *test.walk())):
+        inner = [name, *(variable.name for variable in site.body_locals)]
+        entangled = any(site.mentions(each, word) for each in updates if each is not self._update for word in inner)
+        if entangled or any(isinstance(part, syntax.Assign) for part in (*first.walk(), *test.walk())):
             raise Refusal("the loop's header has side effects")
         if any(site.mentions(first, cell.name) for cell in site.loop.carried):
             raise Refusal("the loop changes what its start was computed from")
         self._first = "" if first.text in ("0", "0u", "0U") else first.text
-        self._step: str | int = 1 if step == 1 else node.update.value.text
+        self._step: str | int = self._update.value.text if step > 1 and self._update.op == "+" else step
         bound = next(side for side in site.loop.condition.bare.args if side.bare is not counter)
         self.count = self._count(test, bound)
 
@@ -193,15 +199,14 @@ class Passes:
         is_plain = not self._first and self._step == 1 and self.counter.type.name == "uint16_t"
         return self.counter.name if is_plain else self.names.fresh(name)
 
-    def header(self, stretch: Stretch) -> str:
-        update = self.site.node.update
+    def header(self, stretch: Stretch, other_updates: Sequence[str] = ()) -> str:
         variable = stretch.variable
-        step = f"++{variable}" if update is not None and update.text.startswith("++") else f"{variable}++"
-        return f"for (uint16_t {variable} = 0; {variable} < {stretch.count}; {step})"
+        step = f"++{variable}" if self._update.text.startswith("++") else f"{variable}++"
+        return f"for (uint16_t {variable} = 0; {variable} < {stretch.count}; {', '.join([step, *other_updates])})"
 
-    def loop(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
+    def loop(self, stretch: Stretch, body: Sequence[str], other_updates: Sequence[str] = ()) -> list[str]:
         lines = [*self._counter_line(stretch, body), *body]
-        return self.site.layout.block(self.header(stretch), lines) if stretch.variable else lines
+        return self.site.layout.block(self.header(stretch, other_updates), lines) if stretch.variable else lines
 
     def _counter_line(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
         name = self.counter.name
@@ -244,6 +249,7 @@ class Passes:
                 )
                 if kept and type(statement) is not syntax.Stmt:
                     lines += copied(site.file, statement.start, statement.end, changed, edits, comments=False)
+            lines += (f"{update};" for update in self._other_updates)
         return lines
 
     def _shared_address_statements(self) -> list[syntax.Stmt]:
@@ -320,13 +326,12 @@ class Passes:
             opened = site.file.source.line_span(body.span.line).end
             indent = site.file.source.indent_at(site.statements[0].start)
             edits += [(opened, opened, f"\n{indent}{line}") for line in self._counter_line(stretch, inside)]
-            lines = copied(
-                site.file, node.start, node.end, None, [(node.start, header_end, self.header(stretch)), *edits]
-            )
+            edits.append((node.start, header_end, self.header(stretch, self._other_updates)))
+            lines = copied(site.file, node.start, node.end, None, edits)
         else:
             start, end = (body.start + 1, body.end - 1) if isinstance(body, syntax.Block) else (header_end, body.end)
             inside = [line.strip() for line in copied(site.file, start, end, None, edits) if line.strip()]
-            lines = self.loop(stretch, inside)
+            lines = self.loop(stretch, inside, self._other_updates)
         pragmas = site.file.source.decode(with_pragmas(node), node.start).splitlines()
         return [*filter(None, map(str.strip, pragmas)), *lines]
 
@@ -355,6 +360,12 @@ def placed(site: Site, lines: Sequence[str], loop: syntax.Loop, end: int) -> Edi
     if start != loop.start:
         start, text = source.line_starts[source.line_number(start) - 1], indent + text
     return Edit.replace(site.file.span(start, end), text)
+
+
+def _comma_separated(expression: syntax.Expr | None) -> list[syntax.Expr]:
+    if isinstance(expression, syntax.Binary) and expression.op == ",":
+        return [*_comma_separated(expression.left), *_comma_separated(expression.right)]
+    return [expression] if expression else []
 
 
 def written_type(maker: Op) -> str:

@@ -26,12 +26,12 @@ def fold_rows(site: Site) -> Rewrite:
     folder = Folder(site)
     passes, chunks = folder.passes, folder.chunks
     rows, bound = _row_loop(site)
-    if not (site.chain.is_row_sum if chunks is None else site.has_steady_mask(site.update) or _merges_chunks(folder)):
+    if not folder.walks_a_row:
         raise Refusal("the loop does not walk along a row")
     count = _before_rows(site, rows, passes.count, passes.preamble)
     fits = f"({count} >= {WIDTH})"
     if chunks is not None and not chunks.counted:
-        fits += f" * ({_before_rows(site, rows, chunks.left, [])} / {chunks.lanes} + 1 >= {count})"
+        fits += f" * {chunks.only_last_is_partial(count, _before_rows(site, rows, chunks.left, []))}"
     folder.declare_terms()
     long_rows = passes.constant(("long", "rows"), f"{fits} * {operand(bound.text)}")
     short_rows = passes.constant(("short", "rows"), f"{operand(bound.text)} - {long_rows}")
@@ -69,11 +69,6 @@ def fold_rows(site: Site) -> Rewrite:
             Edit.insert(site.file.source, site.node.end, JOIN),
         ],
     )
-
-
-def _merges_chunks(folder: Folder) -> bool:
-    chain = folder.site.chain
-    return folder.chunks is not None and folder.chunks.covers_update and all(map(chain.merges, chain.updates))
 
 
 def _row_loop(site: Site) -> tuple[syntax.Loop, syntax.Expr]:
@@ -177,16 +172,9 @@ def _movable_zero(folder: Folder) -> syntax.Stmt | None:
 def _last_chunks(folder: Folder, leading: str, starts_sum: bool) -> list[str]:
     """A block of its own, since it declares what the loop did."""
     site, passes, chunks = folder.site, folder.passes, folder.chunks
-    first, second, third, last = folder.terms
+    first, third = folder.terms[::2]
     stretch = Stretch("", "1", WIDTH, leading)
-    body = passes.copies(
-        stretch,
-        lambda number: {**(folder.unmasked if number < WIDTH - 1 else {}), folder.term.name: folder.terms[number]},
-        folder.statements,
-        only_last=chunks.statement if chunks else None,
-    )
-    body += folder.combine(first, second)
-    body += folder.combine(third, last, masked=_merges_chunks(folder))
+    body = folder.ending_masked(stretch, {})
     if starts_sum:
         mask = site.update.argument(3).text
         body.append(

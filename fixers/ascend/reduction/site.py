@@ -82,6 +82,9 @@ class Site:
                 raise Refusal(f"the loop calls `{event.span.text.split('(')[0]}`, which has several definitions")
             if isinstance(event, Branch) and not event.is_compile_time and self.loop.changes(event.condition):
                 raise Refusal("the loop branches at run time, so its passes cannot overlap")
+        written = (self.chain.written_in_loop(op).span for op in self.loop.ops(Kind.REGISTER))
+        if not all(map(self.node.body.span.contains, written)):
+            raise Refusal("the loop's header has side effects")
         calls = [self.chain.written_in_loop(step).node for step in self.chain.steps]
         passed = (arg for call in calls if isinstance(call, syntax.Call) for arg in call.args)
         recast = any(isinstance(arg, syntax.Cast) and self.mentions(arg, self.name) for arg in passed)

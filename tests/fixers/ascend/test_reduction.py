@@ -136,6 +136,12 @@ def test_a_copied_pointer_keeps_its_address_space(tmp_path):
         assert text.count("__ubuf__ float* row") == text.count("float* row") > 1
 
 
+@pytest.mark.parametrize(("after", "offered"), [("", True), ("all = UpdateMask<float>(left);", False)])
+def test_a_fold_that_leaves_the_mask_count_behind_needs_it_unused(tmp_path, after, offered):
+    body = f"MaskReg tail = UpdateMask<float>(left); {LOAD} Add<float, MaskMergeMode::MERGING>(acc, acc, x, tail);"
+    assert any("in fours" in title for title in rewrites(unit_of(tmp_path, kernel(body, after=after)))) == offered
+
+
 MAX = "Max(acc, acc, x, all);"
 
 

@@ -94,6 +94,9 @@ RARER = [
     Reduction("Max", direction="rows", swapped=True, commit="Select"),
     Reduction("Min", start="loaded", helper="update", first_row=1, commit="Move"),
     Reduction("Max", addressing="byte-register"),
+    Reduction(direction="rows", addressing="header"),
+    Reduction(direction="rows", addressing="moving", start="3", skips_rows=True),
+    Reduction(direction="zeroed-terms", addressing="register", own_chunk_count=False, skips_rows=True),
 ]
 
 
@@ -119,7 +122,7 @@ def differences(folder, families):
 def test_every_candidate_is_right_stays_a_hardware_loop_and_is_not_reported_again(tmp_path):
     draw = random.Random(4)
     families = []
-    for kernel in (*(Reduction.draw(draw) for _ in range(26)), *RARER):
+    for kernel in (*(Reduction.draw(draw) for _ in range(24)), *RARER):
         texts = rewrites(unit_of(tmp_path, HEAD + kernel.text))
         assert len(texts) >= 2, kernel
         for text in texts.values():
@@ -127,7 +130,8 @@ def test_every_candidate_is_right_stays_a_hardware_loop_and_is_not_reported_agai
             assert "// one term a pass" in text
             assert not serial_chains(unit), text
             assert not violations(unit.project, unit.source.path), text
-            assert not [each for traced in unit.kernels for loop in traced.loops for each in obstacles(loop)], text
+            found = [each for traced in unit.kernels for loop in traced.loops for each in obstacles(loop)]
+            assert len(found) == kernel.skips_rows, text
         families.append((kernel, list(texts.values())))
     assert differences(tmp_path, families) == []
 

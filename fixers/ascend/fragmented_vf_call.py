@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
 from kernlint.analyzer.ascend.events import Call, Op
-from kernlint.analyzer.ascend.fragments import Fragmented
+from kernlint.analyzer.ascend.fragments import Fragmented, fragmented_calls
 from kernlint.analyzer.ascend.objects import Ref
 from kernlint.analyzer.ascend.registers import last_writer
 from kernlint.analyzer.ascend.unit import Unit
@@ -19,6 +19,7 @@ from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.values import Value, is_float, size_of
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
 from kernlint.fixers.ascend.writing import Layout, Names, copied, operand, qualifier, rewritten
@@ -32,6 +33,14 @@ _SMALLEST_STRIDE_BYTES = 4
 @fixer("fragmented-vf-call")
 def fix(finding: Finding, unit: Unit) -> list[Candidate]:
     found: Fragmented = finding.subject
+    runs = every_run(found.loop, unit.kernels, lambda kernel: {each.loop: each for each in fragmented_calls(kernel)})
+    edits = agreed(_merged(each, unit) for each in runs)
+    calls = [op.span for op in found.function.ops() if op.writes and op.guards == found.loop.guards][:1]
+    judge = speed_judge([found.loop.span], measure=Measure.ELAPSED, repeated=calls)
+    return [Candidate(f"run all rows in one `{found.name}`", edits, judge)]
+
+
+def _merged(found: Fragmented, unit: Unit) -> list[Edit]:
     loop, function = found.loop, found.function
     if function.parent is not loop or loop.node.file is not unit.file:
         raise Refusal("the loop reaches the vector function through a helper")
@@ -41,10 +50,7 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
         raise Refusal("the loop does more than start the vector function, or is not a statement of a block")
     _check_strides(found)
     merger = _Merger(found, unit, rows)
-    edits = merger.into_function(function) if isinstance(function, Call) else merger.into_scope(work[0])
-    calls = [op.span for op in function.ops() if op.writes and op.guards == loop.guards][:1]
-    judge = speed_judge([loop.span], measure=Measure.ELAPSED, repeated=calls)
-    return [Candidate(f"run all rows in one `{found.name}`", edits, judge)]
+    return merger.into_function(function) if isinstance(function, Call) else merger.into_scope(work[0])
 
 
 def _check_strides(found: Fragmented) -> None:

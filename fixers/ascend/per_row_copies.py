@@ -1,14 +1,20 @@
 """Batches the rows that a loop stores or loads one at a time."""
 
+from collections.abc import Iterable
+
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.events import Op
-from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.ascend.events import Loop, Op
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.row_copies import RowCopy, row_copies
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.users import users_of
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import SourceError, Span
 from kernlint.fixers.ascend.batching.collapse import collapse
-from kernlint.fixers.ascend.batching.journey import Journey
+from kernlint.fixers.ascend.batching.journey import Journey, buffer_of
 from kernlint.fixers.ascend.batching.room import batch_sizes
 from kernlint.fixers.ascend.batching.slots import in_slots
+from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.verify.judges import Measure, speed_judge
 
@@ -19,16 +25,47 @@ _MODES_OF_COPIES = ("SetLoopModePara", "SetPadValue")
 @fixer("per-row-load")
 def fix(finding: Finding, unit: Unit) -> list[Candidate]:
     found: RowCopy = finding.subject
-    _check_nothing_observes(found)
     verb = "store" if found.op.kind is Kind.STORE else "load"
     judge = speed_judge([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span])
     if found.ub_stride != 0:
-        return [Candidate(f"{verb} the rows with one copy", collapse(found, unit), judge)]
-    journey = Journey(found, unit)
+        edits = agreed(collapse(each, unit) for each in _every_run(found, unit.kernels))
+        return [Candidate(f"{verb} the rows with one copy", edits, judge)]
+    _, allocation = buffer_of(found)
+    try:
+        users = users_of(unit, [allocation.op.span])
+    except SourceError as error:
+        raise Refusal(str(error)) from None
+    runs = _every_run(found, users.kernels)
+    # What is known of the sizes makes shorter code, but only where it is the same for every run.
+    is_general = (
+        len({(repr(each.copy.row_bytes.polynomial), repr(buffer_of(each)[1].size.polynomial)) for each in runs}) > 1
+    )
+    journeys = [Journey(each, unit, users, is_general=is_general) for each in runs]
     return [
-        Candidate(f"{verb} {size.describe()} at a time through `{journey.buffer.name}`", in_slots(journey, size), judge)
-        for size in batch_sizes(journey)
+        Candidate(
+            f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",
+            agreed(in_slots(journey, size) for journey in journeys),
+            judge,
+        )
+        for size in batch_sizes(journeys[0])
     ]
+
+
+def _every_run(found: RowCopy, kernels: Iterable[Kernel]) -> list[RowCopy]:
+    def cases(kernel: Kernel) -> dict[Loop, RowCopy]:
+        return {each.loop: each for each in row_copies(kernel, found.op.kind) if _path(each) == _path(found)}
+
+    runs = every_run(found.loop, kernels, cases)
+    for each in runs:
+        _check_nothing_observes(each)
+        if (each.ub_stride == 0) != (found.ub_stride == 0):
+            raise Refusal("the rows pile up in UB for some arguments, and share a buffer for others")
+    return runs
+
+
+def _path(found: RowCopy) -> list[Span]:
+    """Which copy it is: a helper may make several in one pass."""
+    return [each.span for each in (found.op, *found.op.ancestors()) if each.is_inside(found.loop)]
 
 
 def _check_nothing_observes(found: RowCopy) -> None:

@@ -10,6 +10,7 @@ from kernlint.analyzer.ascend.fragments import Fragmented
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Variable
+from kernlint.analyzer.cpp.types import Type
 from kernlint.fixers.ascend.row_loop import Linear, RowLoop
 from kernlint.fixers.ascend.writing import operand, qualifier
 from kernlint.fixers.registry import Refusal
@@ -48,9 +49,7 @@ def broadcast_for(found: Fragmented, rows: RowLoop, parameter: Variable, written
     if not isinstance(node, syntax.Call) or source.memory.space != "ubuf":
         raise Refusal(f"`{parameter.name}` is not read from a tensor in UB")
     element = source.element
-    call = found.function
-    declared = call.bindings.get(parameter.type.name, parameter.type) if isinstance(call, Call) else parameter.type
-    if element.name != getattr(declared, "name", None) or element.size not in (2, 4):
+    if element.name != _type_of(parameter, found) or element.size not in (2, 4):
         raise Refusal(f"`{parameter.name}` and its tensor do not have one known element type of 2 or 4 bytes")
     _check_vector_pipe_may_read(fetch, unit)
     tensor = rows.split(node.callee.base if isinstance(node.callee, syntax.Member) else node.callee)
@@ -64,6 +63,15 @@ def broadcast_for(found: Fragmented, rows: RowLoop, parameter: Variable, written
     model = next((op for op in ops if op.reads), ops[0])
     uses = _uses(found, parameter, element.name)
     return Broadcast(parameter.name, parameter.type.name, 8 * element.size, Linear(base, index.stride), uses, model)
+
+
+def _type_of(parameter: Variable, found: Fragmented) -> str:
+    """A template's `T` counts as the type that it is given only if the caller is no template itself."""
+    call, caller = found.function, found.loop.call
+    is_settled = caller and caller.function and not caller.function.template
+    is_settled = is_settled and not (caller and caller.this and any(each.bindings for each in caller.this.classes))
+    given = call.bindings.get(parameter.type.name) if is_settled and isinstance(call, Call) else None
+    return given.name if isinstance(given, Type) else parameter.type.name
 
 
 def _check_vector_pipe_may_read(fetch: Op, unit: Unit) -> None:

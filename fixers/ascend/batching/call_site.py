@@ -63,7 +63,7 @@ def fills_whole_blocks(pitch: Polynomial, length: Polynomial) -> bool:
 
 
 class CopySite:
-    def __init__(self, found: RowCopy, unit: Unit) -> None:
+    def __init__(self, found: RowCopy, unit: Unit, *, is_general: bool = False) -> None:
         op, copy = found.op, found.copy
         self.found = found
         self.storing = op.kind is Kind.STORE
@@ -80,7 +80,7 @@ class CopySite:
             raise Refusal("the copy changes the element type, or packs its rows")
         if not all(copy.padding[side].is_exactly(0) for side in ("leftPadding", "rightPadding") if copy.padding):
             raise Refusal("the copy pads each row")
-        self.in_whole_blocks = copy.row_bytes.polynomial.is_multiple_of(BLOCK_BYTES)
+        self.in_whole_blocks = not is_general and copy.row_bytes.polynomial.is_multiple_of(BLOCK_BYTES)
         if op.name == "DataCopy" and not self.in_whole_blocks and unit.target is None:
             raise Refusal("rows of this length need `DataCopyPad`, which not every chip has; name one with `--target`")
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.accesses import hand_over
 from kernlint.analyzer.ascend.api import QUEUE_METHODS, Kind, Pipe
 from kernlint.analyzer.ascend.borrowed_order import borrowed_ordering
+from kernlint.analyzer.ascend.buffers import Allocation
 from kernlint.analyzer.ascend.events import Op
-from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.ascend.row_copies import RowCopy, may_be_skipped
 from kernlint.analyzer.ascend.stream_hazards import has_configuration
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.ascend.users import users_of
+from kernlint.analyzer.ascend.users import Users
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.source import SourceError
 from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
 from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
 from kernlint.fixers.ascend.batching.sole_use import SoleUse
@@ -27,6 +27,16 @@ class HandOver(NamedTuple):
     dequeue: Op
 
 
+def buffer_of(found: RowCopy) -> tuple[Object, Allocation]:
+    buffer = found.copy.ub.memory.owner
+    allocations = [each for each in found.kernel.allocations if each.buffer is buffer]
+    if buffer is None or len(allocations) != 1 or not buffer.is_tracked:
+        raise Refusal("the row does not lie in one queue or `TBuf` whose every use can be followed")
+    if has_configuration(buffer):
+        raise Refusal(f"`{buffer.name}` has a `TQueConfig`, which may fix the size of its buffers")
+    return buffer, allocations[0]
+
+
 class Journey:
     """A row's buffer, which is one of three things, or a refusal:
 
@@ -35,16 +45,12 @@ class Journey:
     - either kind, taken before the loop and kept in the variable `held`.
     """
 
-    def __init__(self, found: RowCopy, unit: Unit) -> None:
-        self.found, self.unit, self.loop = found, unit, found.op.loops[0]
-        buffer = found.copy.ub.memory.owner
-        allocations = [each for each in found.kernel.allocations if each.buffer is buffer]
-        if buffer is None or len(allocations) != 1 or not buffer.is_tracked:
-            raise Refusal("the row does not lie in one queue or `TBuf` whose every use can be followed")
-        if has_configuration(buffer):
-            raise Refusal(f"`{buffer.name}` has a `TQueConfig`, which may fix the size of its buffers")
-        self.buffer, self.allocation = buffer, allocations[0]
-        self.site = CopySite(found, unit)
+    def __init__(self, found: RowCopy, unit: Unit, users: Users, *, is_general: bool) -> None:
+        self.found, self.unit, self.users, self.loop = found, unit, users, found.op.loops[0]
+        self.is_general = is_general
+        """Whether the code also runs with other sizes, so that nothing may be assumed of them."""
+        buffer, self.allocation = buffer_of(found)
+        self.buffer, self.site = buffer, CopySite(found, unit, is_general=is_general)
         self.accesses = [op for op in found.loop.ops() if any(map(self.owns, op.reads + op.writes))]
         self.alloc: Op | None = None
         self.free: Op | None = None
@@ -62,10 +68,6 @@ class Journey:
         if any(op.node.file is not unit.file or not (op.call and op.call.function) for op in self.calls):
             raise Refusal(f"`{buffer.name}` is used in another file, a macro or a lambda")
         self.element = self._element(self.calls or everywhere)
-        try:
-            self.users = users_of(unit, [self.allocation.op.span])
-        except SourceError as error:
-            raise Refusal(str(error)) from None
         self._check_accesses()
         self._check_ordering()
         SoleUse(self).check(self.calls or everywhere)

@@ -119,7 +119,7 @@ class _Rewrite:
         size, length = journey.allocation.size.polynomial, journey.found.copy.row_bytes.polynomial
         rounds_down = journey.found.op.name == "DataCopy" and not site.in_whole_blocks
         gap = "0"
-        if rounds_down or not (size == length or fills_whole_blocks(size, length)):
+        if rounds_down or journey.is_general or not (size == length or fills_whole_blocks(size, length)):
             used = operand(site.length(journey.element))
             gap = f"{slot_bytes} / 32 - {used} / 32" if rounds_down else f"({slot_bytes} - {used}) / 32"
         return site.batched(gm, self._batch, self._rows, journey.element, gap, self._variables.local_name("params"))

@@ -80,7 +80,7 @@ class BatchVariables:
         op, taken = allocation.op, f"{self.capacity} * {self.slot_bytes}"
         length = op.argument(len(op.args) - 1)
         written = flat(length)
-        if not allocation.size.polynomial.is_multiple_of(BLOCK_BYTES):
+        if self._journey.is_general or not allocation.size.polynomial.is_multiple_of(BLOCK_BYTES):
             written = f"({operand(written) if set(written) & set('?<>&|^') else written} + 31) / 32 * 32"
         lines = [f"{self.slot_bytes} = {written};", f"{self.capacity} = {size.rows};"]
         if not self._sizes_are_members:

@@ -73,6 +73,13 @@ def test_a_wrong_rewrite_is_refuted(tmp_path, right, wrong):
     assert candidate.judge(change).verdict is Verdict.REFUTED
 
 
+def test_a_cursor_becomes_a_stride_and_still_ends_where_it_did(tmp_path):
+    text = PROGRAM.replace("in[r * pitch]", "in[at]").replace(CALL, f"{CALL}at += pitch;\n")
+    _, candidate = candidate_for(tmp_path, text.replace("    TPipe pipe;", "    TPipe pipe;\nuint32_t at = 0;"))
+    (fixed,) = apply_edits(candidate.edits).values()
+    assert b"static_cast<uint16_t>(rows), pitch, pitch); at += rows * pitch;" in b" ".join(fixed.split())
+
+
 @pytest.mark.parametrize(
     ("old", "new", "reason"),
     [
@@ -83,6 +90,7 @@ def test_a_wrong_rewrite_is_refuted(tmp_path, right, wrong):
             "in.ReinterpretCast<half>()[r * pitch * 2].GetPhyAddr()",
             "another element type",
         ),
+        ("factors.GetValue(r)", "r * 0.5f", "floating-point function of the row"),
         ("factors = factorQueue.DeQue<float>();", "", "nothing shows that the vector pipe waits"),
     ],
 )

@@ -110,6 +110,44 @@ def test_waits_move_into_the_flush_unless_they_may_order_another_buffer(folder):
     assert "WaitFlag<HardEvent::MTE2_MTE3>(0); if (storeSlot == 0)" in rewritten(folder, with_scratch)
 
 
+def test_instantiations_with_other_sizes_share_one_general_rewrite(folder):
+    eight = edited(NEGATE, ("cols_ = cols;", "cols_ = cols = 8;"), (" + 64);", ");"))
+    assert "storeSlotBytes_ = cols * sizeof(T);" in rewritten(folder, eight)
+    entry = "__global__ __aicore__ void Half(GM_ADDR x, GM_ADDR y, uint32_t n)"
+    both = f"{eight}\n{entry} {{ NegateRows<half> op; op.Init(x, y, 8); op.Process(n); }}"
+    assert "storeSlotBytes_ = (cols * sizeof(T) + 31) / 32 * 32;" in rewritten(folder, both)
+    with pytest.raises(Refusal, match="`Half` also runs the loop"):
+        candidates(folder, edited(both, ("CopyOut(r);", "CopyOut(r); if constexpr (sizeof(T) == 2) r += r % 3;")))
+
+
+def test_comments_and_pragmas_stay_with_their_code(folder):
+    text = edited(
+        GATHER, ("row, COLS);", "row, /* floats */ COLS);"), ("        for (uint64_t", "#pragma unroll\nfor (uint64_t")
+    )
+    fixed = rewritten(folder, text)
+    assert "storeRowsLeft = rows_; #pragma unroll for (" in fixed
+    assert "/* floats */ if (storeSlot == 0)" in fixed
+
+
+def test_a_queue_of_a_base_class_is_batched_unless_a_sibling_shares_it(folder):
+    queue = "TQueBind<TPosition::VECIN, TPosition::VECOUT, 1> queue_;"
+    text = edited(GATHER, (queue, ""), ("class MoveRows {", f"struct Base {{\n{queue}\n}};\nclass MoveRows : Base {{"))
+    assert "rows_; static constexpr uint32_t STORE_SLOT_BYTES" in rewritten(folder, text)
+    with pytest.raises(Refusal, match="other derived classes"):
+        candidates(folder, f"{text}\nstruct Sibling : Base {{}};")
+
+
+def test_a_loop_that_only_copies_moves_its_cursor_by_the_batch(folder):
+    text = """__aicore__ void Write(GlobalTensor<float> gm, LocalTensor<float> ub, uint32_t rows, uint64_t at)
+    {
+        for (uint32_t r = 0; r < rows; r++) {
+            DataCopy(gm[at], ub[r * 8], 8);
+            at += 8;
+        }
+    }"""
+    assert "DataCopy(gm[at], ub[r * 8], batchRows * 8); at += batchRows * 8;" in rewritten(folder, text)
+
+
 def test_a_row_that_either_arm_fills_is_batched(folder):
     work = "AscendC::Muls(y, x, T(-1), cols_);"
     either = f"if (x.GetValue(0) > 0) {{ {work} }} else {{ AscendC::Duplicate(y, T(0), cols_); }}"

@@ -1,0 +1,33 @@
+"""A loop is written once and may run several times, with other template arguments or sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.fixers.registry import Refusal
+
+Case = TypeVar("Case")
+
+
+def every_run(loop: Loop, kernels: Iterable[Kernel], cases: Callable[[Kernel], dict[Loop, Case]]) -> list[Case]:
+    """The rule's case for each time that the loop runs. It must have one for all, since all will run the rewrite."""
+    found = []
+    for kernel in kernels:
+        runs = [each for each in kernel.loops if each.span == loop.span]
+        by_loop = cases(kernel) if runs else {}
+        if any(each not in by_loop for each in runs):
+            raise Refusal(f"`{kernel.name}` also runs the loop with arguments for which the rewrite may not hold")
+        found += (by_loop[each] for each in runs)
+    return found
+
+
+def agreed(rewrites: Iterable[list[Edit]]) -> list[Edit]:
+    """The one rewrite that all runs of a loop ask for."""
+    first, *others = rewrites
+    if any(apply_edits(other) != apply_edits(first) for other in others):
+        raise Refusal("the loop runs with several types or sizes, which would each need another rewrite")
+    return first

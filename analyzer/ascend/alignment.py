@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from kernlint.analyzer.ascend.unit import Unit
 
 _ALIGNMENT = re.compile(rb"\b(?:alignas|_Alignas|aligned|__aligned__)\s*\(((?:[^()]|\([^()]*\))+)\)")
+# Apart, each starts with a literal, which the regex engine finds at memory speed.
+_REQUESTS = (re.compile(rb"lignas\s*\("), re.compile(rb"aligned(?<![a-zA-Z]aligned)(?:__)?\s*\("))
 _MACRO_USE = re.compile(rb"\b([A-Z_]\w+)(?=(?:\s*\(([^()]*)\))?)")
 _STD_WRAPPERS = frozenset({"array", "pair", "tuple", "optional"})
 
@@ -50,7 +52,7 @@ def aligned_locals(unit: Unit) -> Iterator[tuple[Variable, Alignment]]:
 
 
 def _asks_for_alignment(source: Source) -> bool:
-    return re.search(rb"(?:alignas|_Alignas|aligned(?<![a-zA-Z]aligned)(?:__)?)\s*\(", source.data) is not None
+    return any(pattern.search(source.data) for pattern in _REQUESTS)
 
 
 def _expanded(macro: Macro, arguments: bytes) -> bytes:

@@ -15,7 +15,6 @@ from kernlint.analyzer.triton.values import (
     Op,
     Value,
     bare,
-   
     operands,
     parameters_in,
     reachable,

@@ -15,7 +15,7 @@ Case = TypeVar("Case")
 
 def every_run(loop: Loop, kernels: Iterable[Kernel], cases: Callable[[Kernel], dict[Loop, Case]]) -> list[Case]:
     """The rule's case for each time that the loop runs. It must have one for all, since all will run the rewrite."""
-    found = []
+    found: list[Case] = []
     for kernel in kernels:
         runs = [each for each in kernel.loops if each.span == loop.span]
         by_loop = cases(kernel) if runs else {}

@@ -122,9 +122,10 @@ class Journey:
             raise Refusal(f"`{self.buffer.name}` is used in place, at an offset, or with differing types")
         name, holder = names.pop(), self.buffer.parent
         of_the_class = {each.name for each in holder.classes[0].record.template} if holder and holder.classes else set()
-        for function in (op.call.function for op in takers if op.call and op.call is not self.found.loop.call):
-            own = (*function.template, *function.body.aliases) if function else ()
-            if name in {each.name for each in own} - of_the_class:
+        helpers = (op.call.function for op in takers if op.call and op.call is not self.found.loop.call)
+        for function in filter(None, helpers):
+            own = {each.name for each in function.template} | {each.name for each in function.body.aliases}
+            if name in own - of_the_class:
                 raise Refusal(f"the type `{name}` has that name only inside a helper")
         return name
 

@@ -42,8 +42,8 @@ def test_fix_turns_each_faulty_case_into_the_repaired_one(tmp_path):
 @pytest.mark.parametrize(
     ("rule", "count"),
     [
-        ("unmasked-tail", 11),
-        ("reduction-padding", 10),
+        ("unmasked-tail", 14),
+        ("reduction-padding", 13),
         ("int32-offset-overflow", 9),
         ("varying-constexpr", 3),
         ("autotune-mutates-input", 3),

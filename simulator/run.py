@@ -95,7 +95,13 @@ class _Execution:
         program = Path(shutil.copy(executable, (made[0].parent if made else self.folder) / "kernlint-program"))
         environment = self._runtime_environment()
         if self.settings.timed:
-            environment |= timing.prepare(self.scratch, self.target, sources=sources, timeline=self.settings.timeline)
+            environment |= timing.prepare(
+                self.scratch,
+                self.target,
+                sources=sources,
+                timeline=self.settings.timeline,
+                fuses_calls=self.launch.fuses_calls,
+            )
         outcome = self._confined([program, *self.launch.args], environment)
         records = Records(self.report, timing.collect(self.scratch) if self.settings.timed else [])
         if self.launch.after and outcome.exit_code == 0 and not (self.settings.inputs or self.settings.max_kernels):

@@ -47,3 +47,5 @@ class Launch:
     """The chip that the launch is for, if it says."""
     fill_unset_inputs: bool = False
     """Whether a buffer that holds only zeros gets seeded values when the kernel first reads it."""
+    fuses_calls: bool = True
+    """Whether the vendor's compiler would fuse consecutive memory-based calls."""

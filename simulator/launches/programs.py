@@ -9,7 +9,7 @@ from pathlib import Path
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.simulator.launches.build_notes import cmake_defines, documented_command
+from kernlint.simulator.launches.build_notes import cmake_defines, cmake_fuses_calls, documented_command
 from kernlint.simulator.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, own_code, sources_in
 from kernlint.simulator.launches.model import Launch, Origin
 
@@ -62,6 +62,7 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
         data_files={**scripts, **data_files},
         before=documented_command(_DATA_SCRIPT, homes) if makes_data else (),
         after=documented_command(_CHECK_SCRIPT, homes) if checks else (),
+        fuses_calls=cmake_fuses_calls(homes),
     )
 
 

@@ -19,11 +19,13 @@ EVENT_LIMIT = 4_000_000
 """Events that the runtime records before it plays them: about 250 MB."""
 
 
-def prepare(scratch: Path, target: Target, *, sources: Iterable[Source] = (), timeline: bool = False) -> dict[str, str]:
+def prepare(
+    scratch: Path, target: Target, *, sources: Iterable[Source] = (), timeline: bool = False, fuses_calls: bool = True
+) -> dict[str, str]:
     """Write the machine description into `scratch`, and return the environment that points the program at it."""
     folder = scratch / "timing"
     folder.mkdir(exist_ok=True)
-    run = {"span_limit": SPAN_LIMIT if timeline else 0, "event_limit": EVENT_LIMIT}
+    run = {"span_limit": SPAN_LIMIT if timeline else 0, "event_limit": EVENT_LIMIT, "fuses_calls": int(fuses_calls)}
     (folder / "target").write_text(target.name)
     loops = [
         f"{loop.first} {loop.last} {loop.software:d} {source.path}\n"

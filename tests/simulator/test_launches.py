@@ -171,6 +171,21 @@ def test_cmake_defaults_reach_the_program_and_its_scripts(sample):
     assert simulate(path).stdout == "6\n"
 
 
+@pytest.mark.parametrize(
+    ("cmake", "fuses"),
+    [
+        ("add_compile_options(-O3)  # --cce-simd-vf-fusion=false", True),
+        ("add_compile_options(--cce-simd-vf-fusion=true)", True),
+        ("add_compile_options(--cce-simd-vf-fusion=false)", False),
+        ("set(FUSE false)\nadd_compile_options(--cce-simd-vf-fusion=${FUSE})", False),
+        ("add_compile_options(-O0)", False),
+    ],
+)
+def test_cmake_says_whether_calls_are_fused(sample, cmake, fuses):
+    write(sample, {"CMakeLists.txt": cmake})
+    assert find_launches(sample / "src/main.asc", Project(sample), Options())[0].fuses_calls == fuses
+
+
 def test_unseeded_data_is_the_same_every_time(sample):
     script = "import random, numpy as np\nprint(random.random(), np.random.rand(), np.random.default_rng().random())"
     program = """int main() {

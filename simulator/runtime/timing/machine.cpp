@@ -78,6 +78,7 @@ std::string Machine::ReadParameters(std::FILE* file)
         {"call.overhead", &callOverhead},
         {"call.wake_up", &wakeUp},
         {"call.minimum", &tensorMinimum},
+        {"run.fuses_calls", &fusesCalls},
         {"run.span_limit", &spanLimit},
         {"run.event_limit", &eventLimit},
     };

@@ -56,6 +56,7 @@ struct Machine {
     // Settings of this run, which travel in the same file.
     std::vector<VectorLoop> loops;  // outermost first
     double spanLimit, eventLimit;
+    double fusesCalls;  // 0 if the build keeps the compiler from fusing memory-based calls
 
     // Returns what is wrong with the file, or an empty string.
     std::string Read(const std::string& path);

@@ -139,6 +139,11 @@ void EndLaunch()
 void Scalar(ScalarOp op, Site site, uint64_t address)
 {
     if (launch == nullptr) return;
+    // A vector function reads and writes single values by itself, without the main scalar unit.
+    if (launch->functionDepth > 0 && (op == ScalarOp::UbLoad || op == ScalarOp::UbStore)) {
+        Instruction(op == ScalarOp::UbLoad ? Op::Load : Op::Store, {}, {}, site);
+        return;
+    }
     const timing::ScalarUnit& unit = launch->machine.scalar;
     timing::CoreCounts& counts = launch->counts[launch->core];
     Cycles cycles = unit.operation[static_cast<size_t>(op)];

@@ -225,7 +225,8 @@ VectorUnit::Call VectorUnit::Tensor(Op op, trace::Element element, uint32_t repe
     }
     Cycles tail = unit.kinds[kind].duration;
     // What follows a reduction needs all of it, so their loops can be neither merged nor overlapped.
-    if (op == Op::ReduceMax || op == Op::ReduceSum) {
+    const bool isReduction = op == Op::ReduceMax || op == Op::ReduceSum;
+    if (isReduction || (machine_.callOverhead > 0 && machine_.fusesCalls == 0)) {
         cycles += std::exchange(tail, 0);
         fused_.clear();
     }

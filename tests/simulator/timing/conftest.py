@@ -29,9 +29,9 @@ def kernel_path(tmp_path):
 def play(timing_driver, tmp_path, kernel_path):
     """Times a trace through the real runtime and reader."""
 
-    def run(trace, target=ASCEND950, source="", timeline=False):
+    def run(trace, target=ASCEND950, source="", timeline=False, **settings):
         sources = [Source(kernel_path, source.encode())]
-        environment = timing.prepare(tmp_path, target, sources=sources, timeline=timeline)
+        environment = timing.prepare(tmp_path, target, sources=sources, timeline=timeline, **settings)
         script = "\n".join(trace.calls)
         subprocess.run([timing_driver, "replay", kernel_path], input=script, text=True, env=environment, check=True)
         (launch,) = timing.collect(tmp_path)

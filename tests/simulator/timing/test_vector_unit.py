@@ -225,13 +225,22 @@ def test_a_scalar_loop_around_a_vector_scope_is_not_a_software_loop(kernel_path)
 
 
 def test_consecutive_memory_based_calls_are_fused_but_the_trips_of_a_loop_are_not(play):
-    def busy(lines):
+    def busy(lines, fuses_calls=True):
         trace = Trace()
         for line in lines:
             trace.tensor("MulScalar", 16, line=line)
-        return play(trace).cores[0].pipes[Pipe.VECTOR].busy
+        return play(trace, fuses_calls=fuses_calls).cores[0].pipes[Pipe.VECTOR].busy
 
     assert busy([1, 2, 3, 4]) < 0.6 * busy([1, 1, 1, 1])
+    assert busy([1, 2, 3, 4], fuses_calls=False) >= busy([1, 1, 1, 1])
+
+
+def test_single_values_inside_a_function_are_its_own_loads_and_stores(timed):
+    def body(trace):
+        trace.scalar("UbLoad")
+        trace.scalar("UbStore")
+
+    assert timed(body).instructions == {"load": 1, "store": 1}
 
 
 def test_910b_add_between_barriers_takes_the_traced_54_cycles(play):

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -43,16 +45,20 @@ class Job(NamedTuple):
 def discover(paths: Iterable[Path | str], configuration: Configuration) -> list[Job]:
     """Each file once, in order of path. Raises `UsageError` for a path that does not exist."""
     jobs: dict[str, Job] = {}
+    # A hook names thousands of files, which lie in few folders.
+    here, root_for, real_folder = Path.cwd(), cache(_root_for), cache(os.path.realpath)
     for given in paths:
-        path = absolute(given)
+        path, is_relative = absolute(given, here), not os.path.isabs(given)  # noqa: PTH117
         try:
-            path.stat()
+            mode = path.stat().st_mode
         except OSError as error:
             raise UsageError(f"{given}: {error.strerror}") from None
-        if path.is_dir():
-            found = _walk(path, _root_for(path, given), configuration)
+        if stat.S_ISDIR(mode):
+            found = _walk(path, root_for(path, is_relative), configuration)
         else:
-            found = _named_file(job_for(given, configuration))
+            folder = path.parent
+            job = Job(path, root_for(folder, is_relative), configuration.settings_in(folder))
+            found = _named_file(job, real_folder(str(folder)))
         for real, job in found:
             # A file that is reached by several names goes by its own.
             if real not in jobs or real == str(job.path):
@@ -62,7 +68,7 @@ def discover(paths: Iterable[Path | str], configuration: Configuration) -> list[
 
 def job_for(given: Path | str, configuration: Configuration) -> Job:
     path = absolute(given)
-    return Job(path, _root_for(path.parent, given), configuration.settings_in(path.parent))
+    return Job(path, _root_for(path.parent, not Path(given).is_absolute()), configuration.settings_in(path.parent))
 
 
 def is_excluded(path: Path, root: Path, settings: Settings) -> bool:
@@ -76,21 +82,21 @@ def is_other_asc(path: Path, data: bytes) -> bool:
     return path.suffix == ".asc" and _NOT_CODE.match(data) is not None
 
 
-def _named_file(job: Job) -> Iterator[tuple[str, Job]]:
+def _named_file(job: Job, real_folder: str) -> Iterator[tuple[str, Job]]:
     if job.settings.force_exclude and is_excluded(*job):
         return
     if job.path.name.endswith(_SUFFIXES):
-        yield os.path.realpath(job.path), job
+        yield os.path.realpath(job.path) if job.path.is_symlink() else f"{real_folder}/{job.path.name}", job
     else:
         warn(
             f"{relative(job.path)}: skipped, because kernel sources do not end in `{job.path.suffix or job.path.name}`"
         )
 
 
-def _root_for(folder: Path, given: Path | str) -> Path:
+def _root_for(folder: Path, is_relative: bool) -> Path:
     """Outside any repository, a relative path is taken to start at the top of its project."""
     here = Path.cwd()
-    from_here = not Path(given).is_absolute() and folder.is_relative_to(here) and here not in (Path.home(), here.parent)
+    from_here = is_relative and folder.is_relative_to(here) and here not in (Path.home(), here.parent)
     return find_root(folder) or (here if from_here else folder)
 
 

@@ -100,11 +100,10 @@ def cores_and_cache(files: list[Path], one: Path | None, folder: str) -> None:
         f"  two cores   {cold.wall:6.1f} s, {single.wall / cold.wall:.2f} times the speed, {cold.peak_mb:.0f} MB each"
     )
     print(f"  rerun       {warm.wall:6.1f} s, 1/{cold.wall / warm.wall:.0f} of the cold time on two cores")
-    tenth = sample(files, 0.1)
-    part = measure([*KERNLINT, "--no-cache", "-j", "1"], tenth, folder)
-    print(
-        f"  {megabytes(files) / megabytes(tenth):.1f} times the input takes {single.cpu / part.cpu:.1f} times the CPU"
-    )
+    # Every tenth is timed, since one sample may hold cheaper code than the rest.
+    tenths = [files[len(files) * part // 10 : len(files) * (part + 1) // 10] for part in range(10)]
+    mean = statistics.fmean(measure([*KERNLINT, "--no-cache", "-j", "1"], part, folder).cpu for part in tenths if part)
+    print(f"  the whole takes {single.cpu / mean:.1f} times the CPU of the mean tenth")
     if one in files:
         start = statistics.median(measure([sys.executable, "-c", "pass"], [], folder).wall for _ in range(21))
         for label, flags in (("unchanged", []), ("not cached", ["--no-cache"])):

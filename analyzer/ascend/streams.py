@@ -149,8 +149,7 @@ def with_buffers(streams: Sequence[Stream], count: int) -> list[Stream]:
     """Those that have `count` buffers in every instantiation, and that more buffers could help."""
 
     def always(stream: Stream) -> bool:
-        traced = (each for kernel in stream.kernel.unit.kernels for each in kernel.allocations)
-        return all(each.count.is_exactly(count) for each in traced if each.op.node is stream.allocation.op.node)
+        return all(each.count.is_exactly(count) for each in stream.kernel.unit.instances_of(stream.allocation))
 
     chosen = [stream for stream in streams if stream.count.is_exactly(count) and always(stream)]
     deeper = [stream for stream in streams if stream not in chosen]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
 from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS
+from kernlint.analyzer.ascend.buffers import Allocation
 from kernlint.analyzer.ascend.chips import UbRange, infer_target, ub_range
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.tracing.calls import Tracer
@@ -73,6 +75,18 @@ class Unit:
     def kernels(self) -> list[Kernel]:
         """Traces that together cover every device function. They run on into headers, and may overlap."""
         return [Kernel(self, *trace) for trace in trace_all(self.tracer, self.functions)]
+
+    def instances_of(self, allocation: Allocation) -> list[Allocation]:
+        """What the same call allocates in each trace."""
+        return self._allocations_by_call[id(allocation.op.node)]
+
+    @cached_property
+    def _allocations_by_call(self) -> dict[int, list[Allocation]]:
+        found: dict[int, list[Allocation]] = defaultdict(list)
+        for kernel in self.kernels:
+            for allocation in kernel.allocations:
+                found[id(allocation.op.node)].append(allocation)
+        return found
 
     def ub_allocations(self) -> list[UbUse]:
         uses: dict[int, UbUse] = {}

@@ -148,10 +148,7 @@ class Module:
     def functions_at(self, offsets: list[int]) -> list[ast.FunctionDef | None]:
         """The outer functions that hold these bytes; None stands for the code outside every function."""
         found: dict[ast.FunctionDef | None, None] = {}
-        count, line, previous = self.source.data.count, 1, 0
-        for offset in sorted(offsets):
-            line += count(b"\n", previous, offset) + count(b"\r", previous, offset) - count(b"\r\n", previous, offset)
-            previous = offset
+        for line in map(self.source.line_number, sorted(offsets)):
             index = bisect_left(self.outer_functions, line, key=lambda function: function.end_lineno or 0)
             function = self.outer_functions[index] if index < len(self.outer_functions) else None
             found[function if function and function.lineno <= line else None] = None

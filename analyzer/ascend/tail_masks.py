@@ -27,6 +27,7 @@ _ACCUMULATING = ("Add", "Sub", "Mul", "Max", "Min", "MulAddDst", "And", "Or", "X
 _UPDATING = (*_ACCUMULATING, "Select", "Move", "=")
 _NAMES_ALL_ROWS = re.compile(r"total|^all|elements|numel|whole", re.IGNORECASE)
 _NAMES_ONE_ROW = re.compile(r"^(?:n|num)?_?(?:cols?|columns|width|row_?(?:len|length|size))_?$", re.IGNORECASE)
+_NAMES_ROW_COUNT = re.compile(r"row|line|height|batch|token|^m$", re.IGNORECASE)
 
 
 class Countdown(NamedTuple):
@@ -141,9 +142,16 @@ def _spans(kernel: Kernel, start: Value, countdown: Countdown, outer: Loop) -> b
         return True
     return (
         not _inputs(total) & _inputs(inner.polynomial)
-        and not _NAMES_ONE_ROW.search(start.bare.name)
+        and not _is_named_as_one_of_the_rows(start, outer.trips)
         and _is_flat(countdown, outer)
         and (inner.const is None or _is_whole_tile(kernel, start) or _is_split_index(countdown, outer))
+    )
+
+
+def _is_named_as_one_of_the_rows(count: Value, passes: Value) -> bool:
+    """A row's length alone says too little: the outer loop may walk the blocks of that one row."""
+    return bool(_NAMES_ONE_ROW.search(count.bare.name)) and any(
+        _NAMES_ROW_COUNT.search(part.name) for part in passes.walk()
     )
 
 

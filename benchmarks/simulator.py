@@ -22,8 +22,8 @@ from typing import NamedTuple
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project, find_root
+from kernlint.launches.find import find_launches
 from kernlint.simulator.building.compiler import find_compiler
-from kernlint.simulator.launches.find import find_launches
 from kernlint.simulator.results import Run
 from kernlint.simulator.run import run_launch
 

@@ -49,8 +49,8 @@ class _Version:
 
     def completeness(self) -> tuple[int, int, int]:
         """A copy in a scratch folder lacks the launches and headers that the file in its own place has."""
-        from kernlint.simulator.launches.find import find_launches
-        from kernlint.simulator.launches.model import LaunchError
+        from kernlint.launches.find import find_launches
+        from kernlint.launches.model import LaunchError
 
         if self.path.is_dir():
             return len(self.options.launches), 0, self.project.root != self.path

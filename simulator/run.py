@@ -15,12 +15,12 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, declared_target
+from kernlint.launches.build_notes import data_command, with_values
+from kernlint.launches.model import Launch
 from kernlint.simulator import timing
 from kernlint.simulator.building.program import Program
 from kernlint.simulator.building.runtime import ARCHITECTURES
 from kernlint.simulator.confine import Ending, Outcome, run_confined, scratch_folder
-from kernlint.simulator.launches.build_notes import data_command, with_values
-from kernlint.simulator.launches.model import Launch
 from kernlint.simulator.records import Records
 from kernlint.simulator.results import Line, Run, SimulationError, Status
 from kernlint.simulator.settings import DEFAULT_SETTINGS, RunSettings

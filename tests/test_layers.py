@@ -8,8 +8,9 @@ from support.command import REPOSITORY
 MAY_IMPORT = {
     "analyzer": {"analyzer"},
     "checks": {"analyzer", "checks"},
-    "simulator": {"analyzer", "simulator"},
-    "fixers": {"analyzer", "checks", "simulator", "fixers"},
+    "launches": {"analyzer", "launches"},
+    "simulator": {"analyzer", "launches", "simulator"},
+    "fixers": {"analyzer", "checks", "launches", "simulator", "fixers"},
 }
 
 

@@ -12,13 +12,13 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.config import add_config_arguments, options_from, project_for
 from kernlint.errors import UsageError
+from kernlint.launches.find import find_launches
+from kernlint.launches.model import Launch, LaunchError, Origin
 from kernlint.sim_report.chrome_trace import chrome_trace
 from kernlint.sim_report.excerpts import Excerpts
 from kernlint.sim_report.faults import fault_json, print_fault
 from kernlint.sim_report.progress import progress_display
 from kernlint.simulator.confine import DEFAULT_LIMITS
-from kernlint.simulator.launches.find import find_launches
-from kernlint.simulator.launches.model import Launch, LaunchError, Origin
 from kernlint.simulator.results import Run, Status
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings

@@ -13,8 +13,8 @@ from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change
 from kernlint.fixers.verify.lines import LineMap
 from kernlint.fixers.verify.runs import CAPTURE_BYTES, MACHINE_DEPENDENT, run_once
+from kernlint.launches.model import Launch, LaunchError, Origin
 from kernlint.simulator.confine import DEFAULT_LIMITS
-from kernlint.simulator.launches.model import Launch, LaunchError, Origin
 from kernlint.simulator.results import Fault, Line, Run, Status
 from kernlint.simulator.settings import RunSettings, VariedInputs
 
@@ -82,7 +82,7 @@ class Bench:
 
     def launches(self) -> list[Launch]:
         """Of every program that holds a changed file. Raises `Concluded` if there is none."""
-        from kernlint.simulator.launches.find import find_launches
+        from kernlint.launches.find import find_launches
 
         project = self.change.before
         found: dict[str, Launch] = {}

@@ -10,7 +10,7 @@ from pathlib import Path
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.fixers.verify.bench import Bench, Case
 from kernlint.fixers.verify.claims import Workload
-from kernlint.simulator.launches.model import Origin
+from kernlint.launches.model import Origin
 from kernlint.simulator.results import Run
 
 _FACTOR = 8

@@ -11,8 +11,8 @@ from threading import Lock
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
+from kernlint.launches.model import Launch
 from kernlint.simulator.confine import DEFAULT_LIMITS, MIB
-from kernlint.simulator.launches.model import Launch
 from kernlint.simulator.results import Run, Status
 from kernlint.simulator.settings import RunSettings
 

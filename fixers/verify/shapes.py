@@ -11,8 +11,8 @@ from pathlib import Path
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.project import Project
 from kernlint.fixers.verify.bench import Bench, Case
+from kernlint.launches.model import Origin
 from kernlint.simulator.confine import MIB
-from kernlint.simulator.launches.model import Origin
 from kernlint.simulator.results import Run
 
 _NUMBER = rb"(\d+(?:\s*(?:\*|<<)\s*\d+)*)[uUlL]*"

@@ -18,7 +18,7 @@ from kernlint.fixers.verify.lines import Lines
 from kernlint.fixers.verify.shapes import run_size, swept_cases
 from kernlint.fixers.verify.vendor import vendor_gain
 from kernlint.fixers.verify.witness import ENOUGH_PASSES, fewest_passes, has_run, shows_results
-from kernlint.simulator.launches.model import Origin
+from kernlint.launches.model import Origin
 from kernlint.simulator.results import FaultKind, Run, Status
 from kernlint.simulator.settings import VariedInputs
 

@@ -11,13 +11,13 @@ from threading import Event
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import Target
+from kernlint.launches.model import Launch
 from kernlint.simulator.building.compiler import CompileError, Compiler, find_compiler
 from kernlint.simulator.building.diagnose import explain_failure, redefined_functions
 from kernlint.simulator.building.mirror import Mirror
 from kernlint.simulator.building.runtime import prepare_runtime
 from kernlint.simulator.building.store import cached, digest
 from kernlint.simulator.building.translate import DEVICE_SUFFIX, rename_on_device
-from kernlint.simulator.launches.model import Launch
 
 
 class Program:

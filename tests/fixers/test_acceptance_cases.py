@@ -9,7 +9,7 @@ from support.streams import CASES, program
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.simulator.launches.find import find_launches
+from kernlint.launches.find import find_launches
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
 

@@ -8,8 +8,8 @@ from support.simulating import configured, simulate
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import ASCEND910B
-from kernlint.simulator.launches.find import find_launches
-from kernlint.simulator.launches.model import LaunchError, Origin
+from kernlint.launches.find import find_launches
+from kernlint.launches.model import LaunchError, Origin
 from kernlint.simulator.results import Status
 
 OPERATOR = """#include "kernel_operator.h"

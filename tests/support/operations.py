@@ -7,7 +7,7 @@ import numpy as np
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.simulator.launches.model import Launch, Origin
+from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.results import Status
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings

@@ -7,7 +7,7 @@ from support.command import FIXTURES
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.simulator.launches.find import find_launches
+from kernlint.launches.find import find_launches
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
 

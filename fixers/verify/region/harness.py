@@ -21,8 +21,8 @@ from kernlint.fixers.verify.region.layout import Layout, Survey, signed_offset, 
 from kernlint.fixers.verify.region.shapes import Shape
 from kernlint.fixers.verify.region.version import Version
 from kernlint.fixers.verify.runs import MACHINE_DEPENDENT
+from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.building.mirror import quoted
-from kernlint.simulator.launches.model import Launch, Origin
 from kernlint.simulator.results import Fault, KernelRun, Run, Status
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings

@@ -29,8 +29,8 @@ from kernlint.fixers.verify.region.verdicts import (
     under,
 )
 from kernlint.fixers.verify.region.version import Version
-from kernlint.simulator.launches.find import find_launches
-from kernlint.simulator.launches.model import LaunchError, Origin
+from kernlint.launches.find import find_launches
+from kernlint.launches.model import LaunchError, Origin
 
 
 def judge_loop(trial: LoopTrial, change: Change) -> Evidence:

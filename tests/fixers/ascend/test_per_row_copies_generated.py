@@ -13,7 +13,7 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.checks.ascend import per_row_load, per_row_store
 from kernlint.fixers.ascend.per_row_copies import fix
-from kernlint.simulator.launches.find import find_launches
+from kernlint.launches.find import find_launches
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
 

@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend.vector_loops import obstacles
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.fixers.verify.dialect import violations
-from kernlint.simulator.launches.model import Launch, Origin
+from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
 

@@ -10,7 +10,7 @@ from kernlint.analyzer.project import Project
 from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change
 from kernlint.fixers.verify.region import judge_edit, loops
-from kernlint.simulator.launches.model import Launch, Origin
+from kernlint.launches.model import Launch, Origin
 
 OPERATOR = FIXTURES / "region" / "column_total"
 

@@ -6,7 +6,7 @@ import pytest
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950
-from kernlint.simulator.launches.find import find_launches
+from kernlint.launches.find import find_launches
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
 

@@ -12,11 +12,11 @@ from typing import Any
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import TARGETS, Target
-from kernlint.simulator.launches.arguments import Arguments
-from kernlint.simulator.launches.companions import Unit
-from kernlint.simulator.launches.model import Launch, Origin
-from kernlint.simulator.launches.programs import is_program, program_launch
-from kernlint.simulator.launches.tables import Table
+from kernlint.launches.arguments import Arguments
+from kernlint.launches.companions import Unit
+from kernlint.launches.model import Launch, Origin
+from kernlint.launches.programs import is_program, program_launch
+from kernlint.launches.tables import Table
 
 _KERNEL_KEYS = ("entry", "cores", "tiling-key")
 _KEYS = ("name", "file", "args", "target", "defines", "include-paths", "sources", "data", *_KERNEL_KEYS)

@@ -11,8 +11,8 @@ from kernlint.analyzer.cpp.includes import direct_includes, include_closure, inc
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import ASCEND950, Target
-from kernlint.simulator.launches.model import Launch, Origin
-from kernlint.simulator.launches.operators import TESTS, Operator, code_of
+from kernlint.launches.model import Launch, Origin
+from kernlint.launches.operators import TESTS, Operator, code_of
 
 _MAX_BORROWED_OPERATORS = 3
 _TEST_CASE = re.compile(r"^[ \t]*TEST(?:_F|_P)?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)", re.MULTILINE)

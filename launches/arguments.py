@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernlint.simulator.launches.model import LaunchError
-from kernlint.simulator.launches.tables import Table
+from kernlint.launches.model import LaunchError
+from kernlint.launches.tables import Table
 
 _MAX_COUNT = 1 << 42
 _FIELD = re.compile(r"[A-Za-z_]\w*", re.ASCII)

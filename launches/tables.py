@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
-from kernlint.simulator.launches.model import LaunchError
+from kernlint.launches.model import LaunchError
 
 _T = TypeVar("_T")
 _KINDS = {str: "a string", int: "an integer", list: "an array", dict: "a table"}

@@ -5,10 +5,10 @@ from pathlib import Path
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
-from kernlint.simulator.launches.declared import declared_launches
-from kernlint.simulator.launches.model import Launch, LaunchError
-from kernlint.simulator.launches.programs import program_launches
-from kernlint.simulator.launches.unit_test import unit_test_launches
+from kernlint.launches.declared import declared_launches
+from kernlint.launches.model import Launch, LaunchError
+from kernlint.launches.programs import program_launches
+from kernlint.launches.unit_test import unit_test_launches
 
 
 def find_launches(path: Path, project: Project, options: Options) -> list[Launch]:

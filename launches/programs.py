@@ -9,9 +9,9 @@ from pathlib import Path
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.simulator.launches.build_notes import cmake_defines, cmake_fuses_calls, documented_command
-from kernlint.simulator.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, own_code, sources_in
-from kernlint.simulator.launches.model import Launch, Origin
+from kernlint.launches.build_notes import cmake_defines, cmake_fuses_calls, documented_command
+from kernlint.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, own_code, sources_in
+from kernlint.launches.model import Launch, Origin
 
 _STARTS_KERNEL = re.compile(rb"<<<|ICPU_RUN_KF|ACLRT_LAUNCH_KERNEL")
 _FILE_NAME = re.compile(rb'"(?:\./|/)?([\w./-]+\.(?:bin|npy|txt|csv|json))"')

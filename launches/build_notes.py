@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kernlint.simulator.launches.model import Launch
+from kernlint.launches.model import Launch
 
 _COMMENT = re.compile(r"#.*")
 _SETTING = re.compile(r'\bset\(\s*(\w+)\s+"?([\w.-]+)"?[\s)]')

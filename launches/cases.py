@@ -1,0 +1,48 @@
+"""What an operator is called with: tensors and attributes, by the names in its definition."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import TypeAlias
+
+from kernlint.launches.dtypes import DType
+
+Shape: TypeAlias = tuple[int, ...]
+AttributeValue: TypeAlias = "bool | int | float | str | tuple[AttributeValue, ...]"
+
+
+@dataclass(frozen=True)
+class Tensor:
+    dtype: DType
+    shape: Shape
+    format: str = "ND"
+    """The name of a `ge::Format`, without `FORMAT_`."""
+    range: tuple[float, float] | None = None
+    """Seeded values lie in [low, high)."""
+    values: tuple[float, ...] = ()
+    """If given, they repeat to fill the tensor, and the host can read them too."""
+
+    @property
+    def count(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.dtype.bytes_for(self.count)
+
+
+Tensors: TypeAlias = Mapping[str, tuple[Tensor, ...]]
+"""A name has one tensor, several if it is a list, or none if it is optional and left out."""
+
+
+@dataclass(frozen=True)
+class Case:
+    inputs: Tensors = field(default_factory=dict)
+    outputs: Tensors = field(default_factory=dict)
+    attributes: Mapping[str, AttributeValue] = field(default_factory=dict)
+    """Those that are not given have the definition's defaults."""
+    name: str = ""
+    """What the project's own table or test calls it."""

@@ -1,5 +1,7 @@
 """The machines that kernels are written for."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass
 
@@ -13,18 +15,63 @@ class Target:
     name: str
     family: str
     ub_bytes: int = 0
-    """The part of the unified buffer that a kernel may allocate."""
+    """The part of the unified buffer that a kernel can count on."""
+    whole_ub_bytes: int = 0
+    """With the scratch space of the vendor's APIs, which a kernel that calls none of them can allocate."""
+    cores: int = 0
+    """Vector cores."""
+    architecture: int = 0
+    """`__NPU_ARCH__`."""
+    borrows: Target | None = None
+
+    @property
+    def model(self) -> Target:
+        """The chip whose timing, API set and ordering rules the simulator uses for this one."""
+        return self.borrows or self
+
+    @property
+    def host_ub_bytes(self) -> int:
+        """What the host's platform query answers."""
+        return self.whole_ub_bytes - (256 if self.architecture == 2201 else 0)
+
+    @property
+    def caveat(self) -> str:
+        """What a report must say about a run for this chip; empty if it has a model of its own."""
+        if self.borrows is None:
+            return ""
+        return (
+            f"{self.name} (dav-{self.architecture}) is not simulated itself: it runs on the {self.borrows.name} model, "
+            "with its own core count and UB size"
+        )
 
 
-ASCEND950 = Target("ascend950", "ascend", 248 * KIB)
-ASCEND910B = Target("ascend910b", "ascend", 184 * KIB)
+ASCEND950 = Target("ascend950", "ascend", 248 * KIB, 248 * KIB, cores=64, architecture=3510)
+ASCEND910B = Target("ascend910b", "ascend", 184 * KIB, 192 * KIB, cores=48, architecture=2201)
+ASCEND910_93 = Target("ascend910_93", "ascend", 184 * KIB, 192 * KIB, cores=48, architecture=2201, borrows=ASCEND910B)
+ASCEND310B = Target("ascend310b", "ascend", 184 * KIB, 248 * KIB, cores=1, architecture=3002, borrows=ASCEND910B)
+ASCEND310P = Target("ascend310p", "ascend", 248 * KIB, 256 * KIB, cores=8, architecture=2002, borrows=ASCEND910B)
 KL3 = Target("kl3", "kl3")
 CUDA = Target("cuda", "cuda")
 SATURN_OPU = Target("saturn-opu", "riscv")
 
-TARGETS = {target.name: target for target in (ASCEND950, ASCEND910B, KL3, CUDA, SATURN_OPU)}
+CHIPS = (ASCEND950, ASCEND910B, ASCEND910_93, ASCEND310B, ASCEND310P)
+"""The targets that the simulator runs."""
+CHIP_NAMES = ", ".join(chip.name for chip in CHIPS)
+TARGETS = {target.name: target for target in (*CHIPS, KL3, CUDA, SATURN_OPU)}
 
 _COMMENT = re.compile(rb"kernlint:[ \t]*target[ \t]*=[ \t]*([\w-]+)")
+_SPELLINGS = {
+    ASCEND950: r"ascend(950|910_95)\w*|dav[-_](3510|c310)([-_]\w+)?",
+    ASCEND910B: r"ascend910b([\dx][\w-]*)?|dav[-_](2201|c220)([-_]\w+)?",
+    ASCEND910_93: r"ascend910(_93\w*|c)",
+    ASCEND310B: r"ascend310b\w*|dav[-_](3002|m300)([-_]\w+)?",
+    ASCEND310P: r"ascend310p\w*|dav[-_](2002|m200)([-_]\w+)?",
+}
+
+
+def chip_named(name: str) -> Target | None:
+    """The chip that a build's spelling means: `Ascend910B1`, `ascend910_95`, `dav-2201`. None if we do not know it."""
+    return next((chip for chip, pattern in _SPELLINGS.items() if re.fullmatch(pattern, name, re.IGNORECASE)), None)
 
 
 def declared_target(source: Source) -> Target | None:

@@ -13,6 +13,7 @@ from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import CHIP_NAMES
 from kernlint.config import options_from, project_for
 from kernlint.errors import UsageError
 from kernlint.fixers.registry import Change
@@ -70,7 +71,7 @@ def as_change(before: Path, after: Path, flags: argparse.Namespace) -> tuple[Cha
     home, guest = (new, old) if new.completeness() > old.completeness() else (old, new)
     options = options_from(flags, home.path)
     if options.target and options.target.family != "ascend":
-        raise UsageError(f"`{options.target.name}` is not simulated; choose ascend950 or ascend910b")
+        raise UsageError(f"`{options.target.name}` is not simulated; choose from {CHIP_NAMES}")
     if not home.files() or not guest.files():
         raise UsageError(f"{relative((guest if home.files() else home).path)}: holds no source file")
 

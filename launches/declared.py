@@ -90,7 +90,7 @@ class _Declaration:
         name = self.table.get("target", str, "")
         chips = [target.name for target in TARGETS.values() if target.family == "ascend"]
         if name and name not in chips:
-            raise self.table.error(f"`target` must be {' or '.join(chips)}, not `{name}`")
+            raise self.table.error(f"`target` must be one of {', '.join(chips)}, not `{name}`")
         return TARGETS.get(name)
 
     def _defines(self) -> dict[str, str]:

@@ -45,6 +45,8 @@ class Launch:
     """One that checks the program's output. Its exit code becomes the run's."""
     target: Target | None = None
     """The chip that the launch is for, if it says."""
+    notes: tuple[str, ...] = ()
+    """What a report must say beside the result, such as that the project declares a chip that we do not know."""
     fill_unset_inputs: bool = False
     """Whether a buffer that holds only zeros gets seeded values when the kernel first reads it."""
     fuses_calls: bool = True

@@ -14,21 +14,16 @@ from kernlint.analyzer.ascend.chips import infer_target
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
-from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, declared_target
+from kernlint.analyzer.targets import ASCEND950, CHIPS, Target, declared_target
 from kernlint.launches.build_notes import data_command, with_values
 from kernlint.launches.model import Launch
 from kernlint.simulator import timing
 from kernlint.simulator.building.program import Program
-from kernlint.simulator.building.runtime import ARCHITECTURES
 from kernlint.simulator.confine import Ending, Outcome, run_confined, scratch_folder
 from kernlint.simulator.records import Records
 from kernlint.simulator.results import Line, Run, SimulationError, Status
 from kernlint.simulator.settings import DEFAULT_SETTINGS, RunSettings
-from kernlint.simulator.timing.machine import load_machine
 
-# Where they exceed the safe size: what a kernel can allocate, and what the host's platform query answers.
-_WHOLE_UB_BYTES = {ASCEND910B: 192 * KIB}
-_HOST_UB_BYTES = {ASCEND910B: 192 * KIB - 256}
 _STUCK_SHARE = 0.05
 """Of the time limit, that a kernel may spend between two API calls."""
 _STATUS_OF = {
@@ -45,7 +40,7 @@ def run_launch(launch: Launch, project: Project, options: Options, settings: Run
     files_read = frozenset(source.path for source in program.sources)
     try:
         target = settings.target or choose_target(launch, program.sources, project, options)
-        if target not in ARCHITECTURES:
+        if target not in CHIPS:
             raise SimulationError(Status.NOT_SIMULATED, f"the target `{target.name}` is not simulated")
         executable = program.build(target, settings.cancel, settings.on_progress or (lambda _: None))
         options = replace(options, auto_sync=not is_auto_sync_off(launch.source, project, options, target))
@@ -150,11 +145,11 @@ class _Execution:
         settings, target, inputs = self.settings, self.target, self.settings.inputs
         values = {
             "REPORT": self.report,
-            "ARCHITECTURE": ARCHITECTURES[target],
-            "CORES": load_machine(target.name).cores,
+            "ARCHITECTURE": target.model.architecture,
+            "CORES": target.cores,
             "UB_BYTES": settings.ub_bytes or target.ub_bytes,
-            "WHOLE_UB_BYTES": settings.ub_bytes or _WHOLE_UB_BYTES.get(target),
-            "HOST_UB_BYTES": settings.ub_bytes or _HOST_UB_BYTES.get(target),
+            "WHOLE_UB_BYTES": settings.ub_bytes or target.whole_ub_bytes,
+            "HOST_UB_BYTES": settings.ub_bytes or target.host_ub_bytes,
             "AUTO_SYNC": int(bool(self.options.auto_sync)),
             "STUCK_SECONDS": max(2, round(settings.limits.seconds * _STUCK_SHARE)),
             "FILL_UNSET": int(self.launch.fill_unset_inputs),

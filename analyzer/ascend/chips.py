@@ -8,14 +8,12 @@ from pathlib import Path
 
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
-from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target
+from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_named
 
 SMALLEST_UB, LARGEST_UB = 118 * KIB, 248 * KIB
 
 _BY_FOLDER = {"arch35": ASCEND950, "a5": ASCEND950, "arch22": ASCEND910B, "arch32": ASCEND910B, "a2a3": ASCEND910B}
-_BY_BUILD_FLAG = {b"3510": ASCEND950, b"2201": ASCEND910B}
-_UB_KIB = {"ascend950": 248, "ascend910_95": 248, "ascend910": 248, "ascend310p": 248, "ascend910b": 184,
-           "ascend910_93": 184, "ascend310b": 184}  # fmt: skip
+_FIRST_GENERATION = "ascend910"
 _REGISTER_API = re.compile(rb"MicroAPI::|Reg::|__simd_vf__|__VEC_SCOPE__|__simt_vf__")
 
 
@@ -60,8 +58,8 @@ def _text(path: Path, project: Project) -> bytes:
 
 def _by_build_file(path: Path, project: Project) -> Target | None:
     for folder in path.parents[:3]:
-        if flags := set(re.findall(rb"dav[-_](\d{4})", _text(folder / "CMakeLists.txt", project))):
-            return _BY_BUILD_FLAG.get(flags.pop()) if len(flags) == 1 else None
+        if flags := set(re.findall(rb"dav[-_]\d{4}", _text(folder / "CMakeLists.txt", project))):
+            return chip_named(flags.pop().decode()) if len(flags) == 1 else None
         if folder == project.root:
             break
     return None
@@ -75,7 +73,13 @@ def registered_chips(path: Path, project: Project) -> list[str]:
 
 
 def _registered_sizes(path: Path, project: Project) -> list[int]:
-    return [_UB_KIB[chip] * KIB if chip in _UB_KIB else SMALLEST_UB for chip in registered_chips(path, project)]
+    return [_ub_bytes(name) for name in registered_chips(path, project)]
+
+
+def _ub_bytes(name: str) -> int:
+    if chip := chip_named(name):
+        return chip.ub_bytes
+    return LARGEST_UB if name == _FIRST_GENERATION else SMALLEST_UB
 
 
 def serves_first_generation(source: Source, project: Project) -> bool:

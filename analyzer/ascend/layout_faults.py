@@ -14,7 +14,7 @@ from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.cpp.polynomials import Polynomial
-from kernlint.analyzer.targets import ASCEND950, KIB
+from kernlint.analyzer.targets import KIB
 
 # Chips before the 950 let a kernel allocate the 8 KiB that a few calls use as scratch.
 _SCRATCH_BYTES = 8 * KIB
@@ -42,7 +42,8 @@ def overflows(kernel: Kernel) -> Iterator[Overflow]:
     if sum(each.bytes or 0 for each in sized) <= SMALLEST_UB:
         return
     unit, guards = kernel.unit, Guards()
-    limit = unit.ub.largest + (0 if unit.target is ASCEND950 else _SCRATCH_BYTES)
+    scratch = unit.target.whole_ub_bytes - unit.target.ub_bytes if unit.target else _SCRATCH_BYTES
+    limit = unit.ub.largest + scratch
     for last in sized:
         facts = guards.of(last.op)
         earlier = (each for each in sized if each.peers is last.peers and each.op.order <= last.op.order)

@@ -44,12 +44,13 @@ Adds the names to `do_not_specialize`. This cannot change a value, so it is veri
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.targets import CHIPS
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.specialization import unlisted_counts, unlisted_in_data_mover
 from kernlint.checks.registry import Group, rule
 
 
-@rule("missing-do-not-specialize", Group.PERF, targets=("kl3", "ascend910b", "ascend950"))
+@rule("missing-do-not-specialize", Group.PERF, targets=("kl3", *(chip.name for chip in CHIPS)))
 def check(file: TritonFile) -> Iterator[Finding]:
     on_kl3 = file.family == "kl3"
     for kernel in file.kernels:

@@ -10,6 +10,7 @@ from typing import TextIO
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.analyzer.targets import CHIP_NAMES
 from kernlint.config import add_config_arguments, options_from, project_for
 from kernlint.errors import UsageError
 from kernlint.launches.find import find_launches
@@ -63,7 +64,7 @@ def main(argv: Sequence[str]) -> int:
     path = arguments.file.resolve()
     options, project = options_from(arguments, arguments.file), project_for(arguments.file)
     if options.target and options.target.family != "ascend":
-        raise UsageError(f"`{options.target.name}` is not simulated; choose ascend950 or ascend910b")
+        raise UsageError(f"`{options.target.name}` is not simulated; choose from {CHIP_NAMES}")
     launches = _choose_launches(path, project, options, arguments.launch, tuple(argv[split + 1 :]))
 
     as_json = arguments.output_format == "json"

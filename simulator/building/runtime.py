@@ -17,19 +17,20 @@ from functools import cache
 from pathlib import Path
 from threading import Event
 
-from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target
+from kernlint.analyzer.targets import Target
 from kernlint.simulator.building.compiler import CompileError, Compiler
 from kernlint.simulator.building.store import cache_folder, cached, digest
 from kernlint.simulator.results import SimulationError, Status
 
 STAND_IN_MARK = f"{os.sep}stand-ins-"
 """In the path of every stand-in header that the compiler reads."""
-ARCHITECTURES = {ASCEND950: 3510, ASCEND910B: 2201}
 
 _SOURCES = Path(__file__).resolve().parent.parent / "runtime"
 _CHIP_MACROS = {
-    ASCEND950: ("-D__CCE_AICORE__=310", "-D__DAV_C310__", "-D__DAV_C310_VEC__", "-D__DAV_VEC__"),
-    ASCEND910B: ("-D__CCE_AICORE__=220", "-D__DAV_C220_VEC__", "-D__DAV_VEC__"),
+    3510: ("-D__CCE_AICORE__=310", "-D__DAV_C310__", "-D__DAV_C310_VEC__", "-D__DAV_VEC__"),
+    2201: ("-D__CCE_AICORE__=220", "-D__DAV_C220_VEC__", "-D__DAV_VEC__"),
+    3002: ("-D__CCE_AICORE__=300", "-D__DAV_M300__"),
+    2002: ("-D__CCE_AICORE__=200", "-D__DAV_M200__"),
 }
 _COMMON_FLAGS = ("-std=gnu++17", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-fsigned-char")
 _LIBRARY_FLAGS = (*_COMMON_FLAGS, "-w", "-O2", "-fPIC", "-fno-semantic-interposition", "-fvisibility-inlines-hidden")
@@ -69,8 +70,8 @@ def _program_flags(compiler: Compiler, target: Target) -> tuple[str, ...]:
         *_COMMON_FLAGS,
         "-O0",
         "-pthread",
-        f"-D__NPU_ARCH__={ARCHITECTURES[target]}",
-        *_CHIP_MACROS[target],
+        f"-D__NPU_ARCH__={target.architecture}",
+        *_CHIP_MACROS[target.architecture],
     ]
     if compiler.is_clang:
         flags += ["-Wno-everything", "-W#pragma-messages", "-fms-extensions", "-Xclang", "-fno-pch-timestamp"]

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from kernlint.analyzer.targets import TARGETS
+
 MACHINES = Path(__file__).resolve().parent.parent / "machines"
 
 
@@ -46,7 +48,12 @@ class Machine:
 
 @cache
 def load_machine(name: str) -> Machine:
-    return Machine(name, tomllib.loads((MACHINES / f"{name}.toml").read_text(encoding="utf-8")))
+    """A chip that borrows another's description keeps its own name and core count."""
+    target = TARGETS.get(name)
+    tables = tomllib.loads((MACHINES / f"{target.model.name if target else name}.toml").read_text(encoding="utf-8"))
+    if target and target.borrows:
+        tables["chip"]["cores"] = target.cores
+    return Machine(name, tables)
 
 
 def describe_units(table: Mapping[str, Any]) -> str:

@@ -104,7 +104,7 @@ def test_tiling_passed_by_value_and_a_template_entry(tmp_path):
         ("gather.cpp", "gone.cpp", "there is no file"),
         ('entry = "gather"', "", "gather.cpp has no `main()`, so `entry` must name its kernel"),
         ('entry = "gather"', 'entry = "gather();"', "`entry` must be a C++ name"),
-        ("ascend910b", "cuda", "`target` must be ascend950 or ascend910b"),
+        ("ascend910b", "cuda", "`target` must be one of ascend950, ascend910b, ascend910_93"),
         ('"int64"', '"long"', "argument 2: unknown type `long`"),
         ("count = 4, ", "", "argument 3: `count` is missing"),
         ("fill = -inf", "range = [2, 1]", "`range` must have its low end first"),

@@ -17,7 +17,6 @@ _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?(?:fatal )?error: (.*)$", re.M
 _USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in (?:instantiation|expansion))", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined reference to [`'](.*)'|^\s+\"(.*)\", referenced from", re.MULTILINE)
 _MISSING = re.compile(rf"{MISSING_MARK}([^\s'\"]+)")
-_REDEFINED = re.compile(r"error: (?:redefinition|ambiguating new declaration) of '(?:[^'(]*[ :*&])?(\w+)[(']")
 _CUBE_KERNEL = re.compile(rb"__global__[^;{]*__(?:cube__|mix__\(1)|\bMmad\w*\s*[(<{]")
 _MARKED = re.compile(r"not simulated: ([\w ]+)")
 _UNKNOWN_NAME = [
@@ -46,11 +45,16 @@ _NOT_SIMULATED = (
 
 
 @dataclass(frozen=True)
-class _Error:
-    place: str
-    """A prefix such as "kernel.cpp:12: ", or empty."""
+class Complaint:
+    file: str
+    line: int
     message: str
     notes: str
+
+    @property
+    def place(self) -> str:
+        """A prefix such as "kernel.cpp:12: ", or empty."""
+        return f"{Path(self.file).name}:{self.line}: " if self.file else ""
 
     def unknown_name(self) -> tuple[str, str] | None:
         """The scope and the name."""
@@ -59,7 +63,7 @@ class _Error:
 
 
 def explain_failure(output: str, sources: Iterable[bytes]) -> SimulationError:
-    errors = _errors(output)
+    errors = errors_in(output)
     status, reason = (
         _not_simulated(errors) or _unknown_api(errors) or (Status.BUILD_ERROR, _first_error(errors, output))
     )
@@ -73,15 +77,11 @@ def explain_failure(output: str, sources: Iterable[bytes]) -> SimulationError:
     return SimulationError(status, reason, details)
 
 
-def redefined_functions(output: str) -> set[str]:
-    return set(_REDEFINED.findall(output))
-
-
 def _is_ours(line: str) -> bool:
     return line.startswith("In file included from") or line.lstrip().startswith("from ")
 
 
-def _errors(output: str) -> list[_Error]:
+def errors_in(output: str) -> list[Complaint]:
     matches = list(_ERROR.finditer(output))
     errors = []
     for index, match in enumerate(matches):
@@ -91,11 +91,11 @@ def _errors(output: str) -> list[_Error]:
         if file and STAND_IN_MARK in file:
             callers = (place for place in _USER_LINE.findall(before + notes) if STAND_IN_MARK not in place[0])
             file, line = next(callers, (file, line))
-        errors.append(_Error(f"{Path(file).name}:{line}: " if file else "", match[3], notes))
+        errors.append(Complaint(file or "", int(line or 0), match[3], notes))
     return errors
 
 
-def _not_simulated(errors: list[_Error]) -> tuple[Status, str] | None:
+def _not_simulated(errors: list[Complaint]) -> tuple[Status, str] | None:
     for error in errors:
         if marked := _MARKED.search(error.message):
             return Status.NOT_SIMULATED, f"{error.place}{marked[1]} is not simulated"
@@ -105,7 +105,7 @@ def _not_simulated(errors: list[_Error]) -> tuple[Status, str] | None:
     return None
 
 
-def _api_in(error: _Error) -> str | None:
+def _api_in(error: Complaint) -> str | None:
     if unknown := error.unknown_name():
         scope, name = unknown
         if _API_SCOPE.match(scope) or (not scope and _API_NAME.fullmatch(name)):
@@ -115,7 +115,7 @@ def _api_in(error: _Error) -> str | None:
     return None
 
 
-def _unknown_api(errors: list[_Error]) -> tuple[Status, str] | None:
+def _unknown_api(errors: list[Complaint]) -> tuple[Status, str] | None:
     # Later errors are often knock-on effects, so the first decides what kind of failure this is.
     if not errors or _api_in(errors[0]) is None or "KlTilingData" in errors[0].message:
         return None
@@ -123,7 +123,7 @@ def _unknown_api(errors: list[_Error]) -> tuple[Status, str] | None:
     return Status.UNKNOWN_API, f"{errors[0].place}unknown to the simulator: {', '.join(names[:_MAX_NAMES])}"
 
 
-def _first_error(errors: list[_Error], output: str) -> str:
+def _first_error(errors: list[Complaint], output: str) -> str:
     if undefined := _UNDEFINED.search(output):
         return f"does not link: `{undefined[1] or undefined[2]}` is declared but not defined"
     if not errors:

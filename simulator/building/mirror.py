@@ -17,7 +17,7 @@ from kernlint.analyzer.cpp.includes import resolve_include
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.simulator.building.runtime import is_stand_in
-from kernlint.simulator.building.translate import translate
+from kernlint.simulator.building.translate import preamble, translate
 
 MISSING_MARK = "kernlint: no header "
 
@@ -90,7 +90,7 @@ class Mirror:
             return match[0] if name is None else b'%b"%b"' % (match[1], os.fsencode(name))
 
         text = _INCLUDE.sub(redirect, translate(data.removeprefix(codecs.BOM_UTF8)))
-        return b"#line 1 %b\n%b\n" % (quoted(path), text)
+        return b"%b#line 1 %b\n%b\n" % (preamble(data), quoted(path), text)
 
     def _resolve(self, includer: Path, include: Include, only_asking: bool) -> str | None:
         """The name to include in its place; None leaves it to the compiler."""

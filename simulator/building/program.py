@@ -13,11 +13,13 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import Target
 from kernlint.launches.model import Launch
 from kernlint.simulator.building.compiler import CompileError, Compiler, find_compiler
-from kernlint.simulator.building.diagnose import explain_failure, redefined_functions
+from kernlint.simulator.building.diagnose import explain_failure
+from kernlint.simulator.building.launchers import with_launchers
+from kernlint.simulator.building.mend import mended
 from kernlint.simulator.building.mirror import Mirror
 from kernlint.simulator.building.runtime import prepare_runtime
 from kernlint.simulator.building.store import cached, digest
-from kernlint.simulator.building.translate import DEVICE_SUFFIX, rename_on_device
+from kernlint.simulator.building.translate import DEVICE_SUFFIX
 
 
 class Program:
@@ -29,7 +31,7 @@ class Program:
         names = [main, *map(mirror.add_file, launch.extra_sources)]
         defines = _define_lines({**options.defines, **launch.defines})
         self._units = {f"unit{i}.cpp": b'%b#include "%b"\n' % (defines, name.encode()) for i, name in enumerate(names)}
-        self._files = {**mirror.files, **self._units}
+        self._files = {**with_launchers(mirror.files), **self._units}
         self.sources = [*mirror.sources, *launch.quoted]
 
     def build(self, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Path:
@@ -50,8 +52,6 @@ class Program:
 def _compile(
     compiler: Compiler, arguments: list[str], files: Mapping[str, bytes], scratch: Path, cancel: Event | None
 ) -> None:
-    """Clashes between host and device functions are rare, so they are mended only once the compiler has found them."""
-    renamed: set[str] = set()
     while True:
         for name, data in files.items():
             (scratch / name).write_bytes(data)
@@ -59,12 +59,9 @@ def _compile(
             return compiler.run(arguments, scratch, cancel)
         except CompileError as error:
             output = str(error).replace(DEVICE_SUFFIX, "")
-            clashes = redefined_functions(output) - renamed
-            if not clashes:
-                raise explain_failure(output, files.values()) from None
-        for function in sorted(clashes):
-            files = {name: rename_on_device(data, function) for name, data in files.items()}
-        renamed |= clashes
+        before, files = files, mended(files, output)
+        if files == before:
+            raise explain_failure(output, files.values())
 
 
 def _define_lines(defines: Mapping[str, str]) -> bytes:

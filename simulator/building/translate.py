@@ -1,9 +1,11 @@
 """Rewrites the pieces of Ascend C that are not C++. Every line stays where it was."""
 
+import ctypes
 import re
 from collections.abc import Iterator
+from functools import cache
 
-from kernlint.analyzer.cpp.directives import blank, skip_back
+from kernlint.analyzer.cpp.directives import blank, lex, skip_back
 
 DEVICE_SUFFIX = "_kl_device"
 
@@ -19,17 +21,50 @@ _LONGEST_NAME = 512
 _DEVICE_QUALIFIER = re.compile(rb"\b__(?:aicore|global|simd_vf|simd_callee)__\b")
 _STATIC_TRAIT = re.compile(rb"\b(?:static\s+const\w*|constexpr\s+static)\s+[\w:]*CastTrait\s+(\w+)")
 _PUNCTUATION = re.compile(rb"[(){};]")
+_C_ENTRY = re.compile(
+    rb"""(?P<linkage>extern\s*"C"\s*)?(?P<head>(?:\b__\w+__\s+)*\bvoid\s+(?:__\w+__\s+)*(?P<name>\w+)\s*\()"""
+    rb"""(?=\s*(?:GM_ADDR|(?:__gm__\s+)?uint8_t\s*\*))"""
+)
+_ENUMERATION = re.compile(rb"\benum\b[\w\s:]*\{([^}]*)\}")
+_TYPE_MACRO = re.compile(rb"(?:\A|,)\s*(DT_\w+)")
 
 
 def translate(source: bytes) -> bytes:
-    return translate_traits(translate_ub_arrays(translate_launches(source)))
+    return translate_entries(translate_traits(translate_ub_arrays(translate_launches(source))))
+
+
+def preamble(source: bytes) -> bytes:
+    """Lines to put before a file: host code may have enumerators named like the device's `DT_*` macros."""
+    enumerations = _ENUMERATION.findall(only_code(source)) if b"DT_" in source and b"enum" in source else []
+    return b"".join(b"#undef %b\n" % name for body in enumerations for name in _TYPE_MACRO.findall(body))
+
+
+def translate_entries(source: bytes) -> bytes:
+    """Makes a kernel named like a function of the C library, such as `div`, an overload of it."""
+
+    def overload(entry: re.Match[bytes]) -> bytes:
+        if not _is_in_c_library(entry["name"].decode()):
+            return entry[0]
+        if entry["linkage"]:
+            return entry[0].replace(b'"C"', b'"C++"', 1)
+        # It may be in an `extern "C"` block.
+        before = lex(source).code[: entry.start()].rstrip()
+        starts_declaration = before.endswith((b";", b"{", b"}")) and b"__global__" in entry["head"]
+        return b'extern "C++" ' + entry[0] if starts_declaration else entry[0]
+
+    return _C_ENTRY.sub(overload, source) if b'"C"' in source else source
+
+
+@cache
+def _is_in_c_library(name: str) -> bool:
+    return hasattr(ctypes.CDLL(None), name)
 
 
 def translate_launches(source: bytes) -> bytes:
     """Turns `kernel<<<cores, ...>>>(arguments)` into a call of the runtime."""
     if b"<<<" not in source:
         return source
-    code = _only_code(source)
+    code = only_code(source)
     pieces, done = [], 0
     for launch in _LAUNCH.finditer(code):
         name = _callee(code, launch.start())
@@ -57,7 +92,7 @@ def translate_ub_arrays(source: bytes) -> bytes:
     """Moves each local `__ubuf__ T name[N];` from the stack to UB."""
     if not _UB_ARRAY.search(source):
         return source
-    for array in reversed(list(_UB_ARRAY.finditer(_only_code(source)))):
+    for array in reversed(list(_UB_ARRAY.finditer(only_code(source)))):
         placed = b"auto& %b = ::kl::UbArray<%b%b>([] {});" % (array["name"], array["type"], array["extents"])
         source = source[: array.start()] + placed + source[array.end() :]
     return source
@@ -65,34 +100,35 @@ def translate_ub_arrays(source: bytes) -> bytes:
 
 def rename_on_device(source: bytes, name: str) -> bytes:
     """Gives the device's function `name` a name of its own. Ascend C lets the host have one of the same signature."""
-    code = _only_code(source)
+    code = only_code(source)
     call = re.compile(rb"(?<![\w.])(?<!->)%b(?=\s*[(<])" % re.escape(name.encode()))
-    ends = [match.end() for start, end in _device_functions(code) for match in call.finditer(code, start, end)]
+    ends = [match.end() for start, end in device_functions(code) for match in call.finditer(code, start, end)]
     return DEVICE_SUFFIX.encode().join(
         source[start:end] for start, end in zip([0, *ends], [*ends, len(source)], strict=True)
     )
 
 
-def _only_code(source: bytes) -> bytes:
+def only_code(source: bytes) -> bytes:
     return _NOT_CODE.sub(lambda match: blank(match.group()), source)
 
 
-def _device_functions(code: bytes) -> Iterator[tuple[int, int]]:
+def device_functions(code: bytes) -> Iterator[tuple[int, int]]:
     """From each device qualifier to the end of its declaration or body."""
     end = 0
     while qualifier := _DEVICE_QUALIFIER.search(code, end):
-        depth, end = 0, len(code)
-        for mark in _PUNCTUATION.finditer(code, qualifier.end()):
-            depth += (mark[0] in b"({") - (mark[0] in b")}")
-            # After a member initialiser in braces, the constructor goes on.
-            if (
-                depth <= 0
-                and mark[0] in b"};"
-                and not code[mark.end() : mark.end() + 80].lstrip().startswith((b",", b"{"))
-            ):
-                end = mark.end()
-                break
+        end = end_of_declaration(code, qualifier.end())
         yield qualifier.start(), end
+
+
+def end_of_declaration(code: bytes, start: int) -> int:
+    depth = 0
+    for mark in _PUNCTUATION.finditer(code, start):
+        depth += (mark[0] in b"({") - (mark[0] in b")}")
+        # After a member initialiser in braces, the constructor goes on.
+        goes_on = code[mark.end() : mark.end() + 80].lstrip().startswith((b",", b"{"))
+        if depth <= 0 and mark[0] in b"};" and not goes_on:
+            return mark.end()
+    return len(code)
 
 
 def _callee(code: bytes, end: int) -> re.Match[bytes] | None:

@@ -3,6 +3,7 @@
 
 #include "kernlint/qualifiers.h"
 
+#include "kernlint/builtins.h"
 #include "kernlint/constants.h"
 #include "kernlint/copy.h"
 #include "kernlint/data_types.h"

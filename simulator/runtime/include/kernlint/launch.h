@@ -1,5 +1,7 @@
 // Starting kernels. The build turns `f<<<cores, ...>>>(a, b)` into `kl::Launch("f", call, cores, ...)(a, b)`.
 #pragma once
+#include <type_traits>
+
 #include "kernlint/core.h"
 
 namespace kl {
@@ -14,6 +16,26 @@ struct AnyPointer {
     operator T*() const
     {
         return static_cast<T*>(address);
+    }
+};
+
+// They take a structure by its address, and the kernel gets a copy.
+struct ByAddress {
+    const void* address;
+
+    template <typename T>
+    ByAddress(const T& given)
+    {
+        if constexpr (std::is_pointer_v<T>) {
+            address = given;
+        } else {
+            address = &given;
+        }
+    }
+    template <typename T>
+    operator T() const
+    {
+        return *static_cast<const T*>(address);
     }
 };
 
@@ -53,5 +75,5 @@ Launcher<Call> Launch(Site site, const char* name, Call call, uint32_t cores, co
 #define KL_LAUNCH(kernel, cores) \
     ::kl::Launch(::kl::Site::Here(), #kernel, [&](auto&&... kl_arguments) { kernel(kl_arguments...); }, cores)
 
-#define ACLRT_LAUNCH_KERNEL(kernel)                                                     \
-    [&](uint32_t kl_cores, void*, auto&&... kl_values) { return KL_LAUNCH(kernel, kl_cores)(kl_values...); }
+// The build writes these functions.
+#define ACLRT_LAUNCH_KERNEL(kernel) aclrtlaunch_##kernel

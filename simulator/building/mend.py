@@ -1,0 +1,113 @@
+"""Mends what the vendor's compiler accepts and the host's does not. Each is rare, so it waits for the error."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from kernlint.analyzer.cpp.directives import blank, lex
+from kernlint.simulator.building.diagnose import errors_in
+from kernlint.simulator.building.mirror import quoted
+from kernlint.simulator.building.runtime import STAND_IN_MARK
+from kernlint.simulator.building.translate import device_functions, end_of_declaration, only_code, rename_on_device
+
+_REDEFINED = re.compile(r"(?:redefinition|ambiguating new declaration) of '(?:[^'(]*[ :*&])?(\w+)[(']")
+_CLASH = re.compile(r"conflicting declaration|redefinition|redeclared as different|reference to .* is ambiguous")
+_DECLARED_NAME = re.compile(r"'(?:using (\w+) =|(?:[^'(]*[ *&])?(\w+)['(])")
+_COPY_INCLUDED = re.compile(rb'#[ \t]*include[ \t]*"([^"]+)"')
+_DEVICE_CODE = re.compile(rb"__aicore__|__global__|\bAscendC\b|kernel_operator|tikicpulib")
+_FUNCTION_OR_BLOCK = re.compile(rb"\s*(?:(?P<opener>(?:namespace\b[\w:\s]*|extern\s*)\{|\})|(?P<head>[^;{}]*)[;{])")
+_FUNCTION_NAME = re.compile(rb"(\w+)\s*\(")
+
+
+def mended(files: Mapping[str, bytes], output: str) -> dict[str, bytes]:
+    """The files after every mend that the compiler's output calls for; equal to them if there is none."""
+    changed = dict(files)
+    for mend in (_drop_host_wrappers, _separate_host_twins, _hide_device_names, _announce_templates):
+        mend(changed, output)
+    return changed
+
+
+def _separate_host_twins(files: dict[str, bytes], output: str) -> None:
+    """Ascend C lets the host have a function of the same signature as one of the device's."""
+    clashes = (_REDEFINED.search(error.message) for error in errors_in(output))
+    for function in sorted({clash[1] for clash in clashes if clash}):
+        files |= {name: rename_on_device(data, function) for name, data in files.items()}
+
+
+def _hide_device_names(files: dict[str, bytes], output: str) -> None:
+    """A file of plain C++ may have a `half` or a `block_num` of its own, since it never sees the device's."""
+    clashes = (error for error in errors_in(output) if _CLASH.search(error.message) and STAND_IN_MARK in error.notes)
+    names = {match[1] or match[2] for error in clashes if (match := _DECLARED_NAME.search(error.message))}
+    for unit in [name for name in files if name.endswith(".cpp")]:
+        if not any(_DEVICE_CODE.search(only_code(data)) or b'"kernel_' in data for data in _closure(files, unit)):
+            _prepend(files, unit, [f"#define {name} {name}_kl_host\n" for name in sorted(names)])
+
+
+def _announce_templates(files: dict[str, bytes], output: str) -> None:
+    """Clang finds `Muls<float>(a, b)` in its arguments' namespace. g++ must first see a template of that name."""
+    for error in errors_in(output):
+        scope, name = error.unknown_name() or ("", "")
+        if name and not scope and f"::{name}'" in error.message + error.notes:
+            call = re.compile(rb"(?<![\w.:>])%b\s*<[^;]*>\s*\(" % name.encode())
+            for copy in [copy for copy in _copies(files, error.file) if call.search(files[copy])]:
+                _prepend(files, copy, [f"template <class Never> void {name}(typename Never::kl_never);\n"])
+
+
+def _drop_host_wrappers(files: dict[str, bytes], output: str) -> None:
+    """Functions after a file's last kernel, such as PyTorch's bindings, need not build if nothing calls them."""
+    for error in errors_in(output):
+        for copy in _copies(files, error.file) if error.unknown_name() else ():
+            data = files[copy]
+            wrappers = list(_host_functions(data))
+            start = data.index(b"#line 1 ")
+            lines = (range(data.count(b"\n", start, a), data.count(b"\n", start, b) + 1) for _, a, b in wrappers)
+            if any(error.line in span for span in lines):
+                kept = _without(data, wrappers)
+                rest = b"\n".join(map(only_code, (files | {copy: kept}).values()))
+                # A declared launch renames the file's own `main`.
+                names = [name for name, _, _ in wrappers if name != b"main" or b"#define main " not in rest]
+                if b"main" not in names and not any(re.search(rb"\b%b\s*[(<]" % name, rest) for name in names):
+                    files[copy] = kept
+
+
+def _host_functions(source: bytes) -> Iterator[tuple[bytes, int, int]]:
+    """The name, start and end of each function that is defined after the last of the device's."""
+    code = only_code(lex(source).code)
+    if b"__global__" not in only_code(source):
+        return
+    at = max((end for _, end in device_functions(code)), default=0)
+    while found := _FUNCTION_OR_BLOCK.match(code, at):
+        at = found.end() if found["opener"] else max(found.end(), end_of_declaration(code, found.start()))
+        if found["head"] and found[0].endswith(b"{") and (names := list(_FUNCTION_NAME.finditer(found["head"]))):
+            # Macros that declare kernels end in no semicolon, so they may precede the function's own lines.
+            start = found.start("head") + found["head"].rfind(b")", 0, names[-1].start()) + 1
+            yield names[-1][1], start, at
+
+
+def _without(source: bytes, functions: list[tuple[bytes, int, int]]) -> bytes:
+    """Keeps their directives, since an `#if` may end inside one."""
+    for _, start, end in functions:
+        lines = source[start:end].splitlines(keepends=True)
+        kept = b"".join(line if line.lstrip().startswith(b"#") else blank(line) for line in lines)
+        source = source[:start] + kept + source[end:]
+    return source
+
+
+def _copies(files: Mapping[str, bytes], path: str) -> list[str]:
+    mark = b"#line 1 %b\n" % quoted(Path(path))
+    return [name for name, data in files.items() if mark in data]
+
+
+def _closure(files: Mapping[str, bytes], unit: str) -> list[bytes]:
+    names = [unit]
+    for name in names:
+        included = dict.fromkeys(map(os.fsdecode, _COPY_INCLUDED.findall(files[name])))
+        names += [header for header in included if header in files and header not in names]
+    return [files[name] for name in names]
+
+
+def _prepend(files: dict[str, bytes], name: str, lines: list[str]) -> None:
+    files[name] = b"".join(line for line in map(str.encode, lines) if line not in files[name]) + files[name]

@@ -12,7 +12,8 @@ from typing import Any
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import TARGETS, Target
-from kernlint.launches.arguments import Arguments
+from kernlint.launches.arguments import ArgumentReader
+from kernlint.launches.calls import KernelCall
 from kernlint.launches.companions import Unit
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.programs import is_program, program_launch
@@ -66,25 +67,18 @@ class _Declaration:
         return program_launch(self.file, self.project, self.options, self.table.strings("args"))
 
     def _kernel(self) -> Launch:
-        table, arguments = self.table, Arguments(self.folder)
+        table, reader = self.table, ArgumentReader(self.folder)
         entry = table.cpp_name("entry")
-        for number, value in enumerate(table.get("args", list, []), 1):
-            arguments.add(value, f"{table.place}, argument {number}")
-        lines = [
-            '#include "kernlint/declared.h"',
-            *arguments.before_kernel,
-            "#define main kl_own_main",
-            f'#include "{self.file.name}"',
-            "#undef main",
-            "int main()",
-            "{",
-            *arguments.statements,
-            f"kl::tilingKey = {table.integer('tiling-key', 0, (1 << 64) - 1, 0)}ull;",
-            f"{entry}<<<{table.integer('cores', 1, 65535, 1)}>>>({', '.join(arguments.expressions)});",
-            "}",
-        ]
-        place = self.file.with_name("[[launch]]")
-        return Launch(entry, Origin.CONFIGURATION, place, "\n".join(lines), data_files=arguments.data_files)
+        listed = enumerate(table.get("args", list, []), 1)
+        call = KernelCall(
+            self.file,
+            entry,
+            tuple(reader.read(value, f"{table.place}, argument {number}") for number, value in listed),
+            cores=table.integer("cores", 1, 65535, 1),
+            tiling_key=table.integer("tiling-key", 0, (1 << 64) - 1, 0),
+            structs=reader.structs,
+        )
+        return Launch(entry, Origin.CONFIGURATION, self.file.with_name("[[launch]]"), call=call)
 
     def _target(self) -> Target | None:
         name = self.table.get("target", str, "")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import Target
+from kernlint.launches.calls import KernelCall
 
 
 class Origin(StrEnum):
@@ -30,6 +31,8 @@ class Launch:
     """The file to compile, or the place from which `text` looks for its includes."""
     text: str | None = None
     """Generated code to compile in place of `source`, which then need not exist."""
+    call: KernelCall | None = None
+    """A kernel to call from a generated `main()`, in place of `text`."""
     args: tuple[str, ...] = ()
     quoted: tuple[Source, ...] = ()
     """Files that `text` copies lines from, under `#line`. The timing model finds their loops there."""
@@ -51,3 +54,8 @@ class Launch:
     """Whether a buffer that holds only zeros gets seeded values when the kernel first reads it."""
     fuses_calls: bool = True
     """Whether the vendor's compiler would fuse consecutive memory-based calls."""
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether what is compiled is our code around the user's, rather than `source` itself."""
+        return self.text is not None or self.call is not None

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kernlint.simulator.results import Fault, FaultKind, GmBuffer, KernelRun, Line, UbBuffer, Write
+from kernlint.simulator.results import Fault, FaultKind, GmBuffer, KernelRun, Line, TensorUse, UbBuffer, Write
 
 if TYPE_CHECKING:
     from kernlint.simulator.timing import LaunchTiming
@@ -23,6 +23,7 @@ class Records:
     def __init__(self, folder: Path, timings: Sequence[LaunchTiming]) -> None:
         self.faults: list[Fault] = []
         self.kernels: list[KernelRun] = []
+        self.tensors: dict[str, TensorUse] = {}
         self.not_simulated: tuple[str, Line] | None = None
         self.crash: tuple[int, Line] | None = None
         self.stuck: tuple[int, Line] | None = None
@@ -64,6 +65,10 @@ class Records:
             case "kernel":
                 self.kernels.append(self._kernel(record))
                 self._lines, self._ub, self._buffers = Counter(), [], []
+            case "tensor":
+                unwritten = record.get("unwritten", 0), record.get("first_unwritten", 0)
+                store = self._line(record) if "file" in record else None
+                self.tensors[record["name"]] = TensorUse(record["index"], record["reach"], *unwritten, store)
             case "not-simulated":
                 self.not_simulated = record["what"], self._line(record)
             case "stuck":

@@ -47,6 +47,10 @@ class FaultKind(StrEnum):
     CORE_OVERLAP = "core-overlap"
     INVALID_ARGUMENT = "invalid-argument"
     ASSERTION = "assertion"
+    UNWRITTEN_OUTPUT = "unwritten-output"
+    WRONG_RESULT = "wrong-result"
+    HOST_FAILURE = "host-failure"
+    CRASH = "crash"
 
 
 class Line(NamedTuple):
@@ -104,6 +108,19 @@ class GmBuffer:
         return next((write.line for write in self.writes if write.start <= offset < write.end), None)
 
 
+class TensorUse(NamedTuple):
+    """What a launch did with one of an operator's tensors."""
+
+    buffer: int
+    """Its `GmBuffer.index`."""
+    reach: int
+    """The end of the furthest access, in bytes. Accesses through a raw pointer are not seen."""
+    unwritten: int = 0
+    """How many elements of an output were never stored to."""
+    first_unwritten: int = 0
+    nearest_store: Line | None = None
+
+
 class UbBuffer(NamedTuple):
     """One `InitBuffer` call: `buffers` buffers of `size` bytes each, after rounding."""
 
@@ -147,6 +164,8 @@ class Run:
     peak_memory_bytes: int = 0
     target: Target | None = None
     """The chip that was simulated; None if nothing ran."""
+    tensors: Mapping[str, TensorUse] = field(default_factory=dict)
+    """An operator's, by name."""
 
     @property
     def clean(self) -> bool:

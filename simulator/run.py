@@ -18,6 +18,7 @@ from kernlint.analyzer.targets import ASCEND950, CHIPS, Target, declared_target
 from kernlint.launches.build_notes import data_command, with_values
 from kernlint.launches.model import Launch
 from kernlint.simulator import timing
+from kernlint.simulator.building import calls
 from kernlint.simulator.building.program import Program
 from kernlint.simulator.confine import Ending, Outcome, run_confined, scratch_folder
 from kernlint.simulator.records import Records
@@ -118,12 +119,16 @@ class _Execution:
             tuple(records.kernels),
             peak_memory_bytes=outcome.peak_memory_bytes,
             target=self.target,
+            tensors=records.tensors,
         )
 
     def _lay_out(self) -> None:
         for folder in (self.folder, self.report, self.scratch / "tools"):
             folder.mkdir(parents=True)
-        for name, source in self.launch.data_files.items():
+        call = self.launch.call
+        if call:
+            (self.folder / calls.ARGUMENTS_FILE).write_text(calls.arguments_text(call), encoding="utf-8")
+        for name, source in {**self.launch.data_files, **(calls.data_files(call) if call else {})}.items():
             copy = Path(os.path.normpath(self.folder / name))
             if self.scratch not in copy.parents:
                 continue
@@ -154,8 +159,7 @@ class _Execution:
             "STUCK_SECONDS": max(2, round(settings.limits.seconds * _STUCK_SHARE)),
             "FILL_UNSET": int(self.launch.fill_unset_inputs),
             "CAPTURE_BYTES": settings.capture_bytes,
-            "MOST_CORES": settings.cores,
-            "GM_SCALE": settings.gm_scale,
+            "MAX_OPERATIONS": settings.max_operations,
             "MAX_STORES": settings.max_stores_per_core,
             "MAX_KERNELS": settings.max_kernels,
         }

@@ -31,10 +31,8 @@ class RunSettings:
     inputs: VariedInputs | None = None
     ub_bytes: int | None = None
     """A smaller UB than the target's. It is also what the host's platform query answers."""
-    cores: int | None = None
-    """Launches each kernel on at most this many cores."""
-    gm_scale: int = 1
-    """Makes every device allocation this many times larger than the program asks."""
+    max_operations: int | None = None
+    """Stops each core after its share of this many API operations. Buffers over 64 MiB then cost only what is used."""
     max_stores_per_core: int | None = None
     """Stops each core after this many copies to GM. The default is no limit, or 256 with a buffer over 1 GiB."""
     max_kernels: int | None = None

@@ -29,7 +29,6 @@ class HostSize:
     """An assignment that decides the size: the one that divides up UB, if any does."""
     fills_ub: bool
     """In some case of the tiling."""
-    always_fills_ub: bool = False
 
 
 def input_names(values: Iterable[Value]) -> set[str]:
@@ -44,30 +43,16 @@ def host_size(unit: Unit, names: Collection[str]) -> HostSize | None:
     for span, name, value in _assignments(unit):
         assignments.setdefault(_plain(name), []).append((span, value))
     pending = [_plain(name.encode()) for name in sorted(names)]
-    always = any(_always_from_ub(name, assignments, {}) for name in pending)
     first = next((assignments[name][0][0] for name in pending if name in assignments), None)
     seen = set(pending)
     for name in pending:
         for span, value in assignments.get(name, ()):
             if _UB_SIZE.search(value):
-                return HostSize(span, fills_ub=True, always_fills_ub=always)
+                return HostSize(span, fills_ub=True)
             fresh = sorted({_plain(word) for word in _WORD.findall(value)} - seen)
             seen.update(fresh)
             pending += fresh
     return HostSize(first, fills_ub=False) if first else None
-
-
-def _always_from_ub(name: bytes, assignments: _Assignments, known: dict[bytes, bool]) -> bool:
-    """Leaving out start values, and adjustments of the name's own value."""
-    if name not in known:
-        known[name] = False
-        values = [(value, {_plain(word) for word in _WORD.findall(value)}) for _, value in assignments.get(name, ())]
-        sources = [(value, words) for value, words in values if words and name not in words]
-        known[name] = bool(sources) and all(
-            _UB_SIZE.search(value) or any(_always_from_ub(word, assignments, known) for word in sorted(words))
-            for value, words in sources
-        )
-    return known[name]
 
 
 def _plain(name: bytes) -> bytes:

@@ -21,7 +21,7 @@ from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.buffer_guard import Guard
 from kernlint.fixers.registry import Candidate, Refusal
-from kernlint.fixers.verify.judges import Fallback, Measure, Passes, Workload, speed_judge
+from kernlint.fixers.verify.judges import Fallback, Measure, Passes, speed_judge
 
 _NAMES_SHOWN = 4
 
@@ -215,15 +215,11 @@ class _Deepening:
         listed = ", ".join(names[:_NAMES_SHOWN]) + (
             f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
         )
-        trips = [loop.trips for stream in self.streams for loop in stream.refill.loops if loop.trips]
-        # Where the host fills UB, more passes mean larger tiles: a longer launch with small ones would flatter a guard.
-        is_fair = fallback is None or not (self._host and self._host.always_fills_ub)
         judge = speed_judge(
             [stream.allocation.op.span for stream in self.streams],
             measure=Measure.KERNEL,
             repeated=[_passes(stream) for stream in self.streams if stream.is_main],
             fallback=fallback,
-            workload=Workload(frozenset(input_names(trips) - self._size_inputs)) if is_fair else None,
             notes=notes,
         )
         return Candidate(f"give {listed} {self.count} buffers{suffix}", edits, judge)

@@ -40,8 +40,6 @@ class Case:
     inputs: VariedInputs | None = None
     derived: str = ""
     """How it differs from the launch that the user gave; empty if it is that launch."""
-    cores: int | None = None
-    gm_scale: int = 1
     rewrite: Callable[[Project], Mapping[Path, bytes]] | None = None
     """Changes the host code of either version."""
 
@@ -178,8 +176,6 @@ class Bench:
         settings = RunSettings(
             capture_bytes=CAPTURE_BYTES,
             inputs=case.inputs,
-            cores=case.cores,
-            gm_scale=case.gm_scale,
             timed=case.inputs is None,
             limits=replace(DEFAULT_LIMITS, seconds=seconds),
             cancel=self.change.cancelled,

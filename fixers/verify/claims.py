@@ -32,13 +32,6 @@ Fallback = Callable[[int], Mapping[Path, bytes]]
 
 
 @dataclass(frozen=True)
-class Workload:
-    """The run-time values, by name, that set how often the rewritten loop goes round and the size of no buffer."""
-
-    names: frozenset[str]
-
-
-@dataclass(frozen=True)
 class Passes:
     """Calls in the original that count a loop's passes. The one that runs most often speaks for them."""
 
@@ -57,8 +50,6 @@ class Claim:
     """Loops that must each go round several times on a core."""
     sums: Sums = Sums.EXACT
     fallback: Fallback | None = None
-    workload: Workload | None = None
-    """Lets the verifier lengthen a unit test that is too short to show a gain."""
     notes: tuple[str, ...] = ()
     by_hand: bool = False
     """No precondition was checked, so more shapes are run and every changed statement must be reached."""

@@ -60,7 +60,7 @@ def unproven_growth(bench: Bench, trials: Iterable[Trial]) -> str | None:
     headers = [path for path in change.contents if path.suffix not in (".asc", ".cpp", ".cc")]
     paths |= {user for path in headers for user in includers(bench.rewritten, path, change.options.include_paths)}
     # A program's comment names the chip for its headers too.
-    programs = {trial.case.launch.source for trial in trials if trial.case.launch.text is None}
+    programs = {trial.case.launch.source for trial in trials if not trial.case.launch.is_generated}
     declared = {declared_target(change.before.source(path)) for path in programs}
     options = replace(change.options, target=(len(declared) == 1 and declared.pop()) or change.options.target)
     old, new = (list(_layouts(project, paths, options)) for project in (change.before, bench.rewritten))

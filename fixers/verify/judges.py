@@ -8,9 +8,9 @@ from dataclasses import replace
 from kernlint.analyzer.source import Span
 from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change, Judge
-from kernlint.fixers.verify.claims import Claim, Fallback, Measure, Passes, Sums, Workload
+from kernlint.fixers.verify.claims import Claim, Fallback, Measure, Passes, Sums
 
-__all__ = ["Fallback", "Measure", "Passes", "Workload", "merged", "repair_judge", "speed_judge"]
+__all__ = ["Fallback", "Measure", "Passes", "merged", "repair_judge", "speed_judge"]
 
 
 def speed_judge(
@@ -20,13 +20,12 @@ def speed_judge(
     repeated: Sequence[Span | Passes] = (),
     reorders_sums: bool = False,
     fallback: Fallback | None = None,
-    workload: Workload | None = None,
     notes: Sequence[str] = (),
 ) -> Judge:
     """Runs whole programs: the same outputs, no new fault, and a gain. `Claim` explains the arguments."""
     loops = tuple(each if isinstance(each, Passes) else Passes((each,)) for each in repeated)
     sums = Sums.REORDERED if reorders_sums else Sums.EXACT
-    claim = Claim(tuple(region), (measure,), loops, sums, fallback, workload, tuple(notes))
+    claim = Claim(tuple(region), (measure,), loops, sums, fallback, tuple(notes))
 
     def judge(change: Change) -> Evidence:
         from kernlint.fixers.verify.speed import judge_speed

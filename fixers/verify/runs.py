@@ -49,13 +49,17 @@ def run_once(launch: Launch, project: Project, options: Options, settings: RunSe
         if entry.run is not None and all(_read(project, path) == data for path, data in entry.contents.items()):
             return entry.run
         run = run_launch(launch, project, options, settings)
-        if run.status not in MACHINE_DEPENDENT and run.files_read and not launch.data_files:
+        if run.status not in MACHINE_DEPENDENT and run.files_read and not _reads_data_files(launch):
             entry.run, entry.contents = run, {path: _read(project, path) for path in run.files_read}
             entry.size = sum(2 * len(buffer.after or b"") for kernel in run.kernels for buffer in kernel.buffers)
     with _entries_lock:
         while len(_entries) > _KEPT_RUNS or sum(each.size for each in _entries.values()) > _KEPT_BYTES:
             _entries.popitem(last=False)
     return run
+
+
+def _reads_data_files(launch: Launch) -> bool:
+    return bool(launch.data_files) or any(buffer.file for buffer in (launch.call.buffers if launch.call else ()))
 
 
 def _read(project: Project, path: Path) -> bytes | None:

@@ -11,7 +11,6 @@ from pathlib import Path
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.project import Project
 from kernlint.fixers.verify.bench import Bench, Case
-from kernlint.launches.model import Origin
 from kernlint.simulator.confine import MIB
 from kernlint.simulator.results import Run
 
@@ -28,7 +27,7 @@ _LARGE_RUN_OPERATIONS, _LARGE_RUN_BYTES = 3_000_000, 96 * MIB
 def swept_cases(bench: Bench, given: Case, run: Run, *, thorough: bool) -> Iterator[Case]:
     """The given launch at other shapes, as many as a few large runs would cost. `run` is the original's on it."""
     launch, change = given.launch, bench.change
-    if launch.origin is Origin.UNIT_TEST or launch.text is not None or given.derived:
+    if launch.is_generated or given.derived:
         return
     code = change.before.source(launch.source).data
     defaults = numeric_defaults(code)

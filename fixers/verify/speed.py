@@ -13,7 +13,6 @@ from kernlint.fixers.verify.claims import Claim, Measure, Sums
 from kernlint.fixers.verify.comparison import EXACT_INPUTS, OtherInputs, compare
 from kernlint.fixers.verify.dialect import check_dialect
 from kernlint.fixers.verify.gain import MINIMUM_GAIN, Gain, measure_gain
-from kernlint.fixers.verify.lengthen import longer_cases
 from kernlint.fixers.verify.lines import Lines
 from kernlint.fixers.verify.shapes import run_size, swept_cases
 from kernlint.fixers.verify.vendor import vendor_gain
@@ -73,7 +72,6 @@ class Hearing:
         given = self._given()[: None if self._claim.by_hand else _MOST_LAUNCHES]
         long = [pair for pair in given if self._claim.by_hand or self._is_long(pair[1])]
         short = [pair for pair in given if not self._claim.by_hand and not self._is_long(pair[1])]
-        long = long or self._lengthened(short)
         if not long and all(case.launch.origin is Origin.UNIT_TEST for case, _ in short):
             raise self._too_short([before for _, before in short])  # Before the cost of a second build.
         self._timed, self._short = ([self._try(*pair) for pair in side] for side in (long, short))
@@ -169,18 +167,6 @@ class Hearing:
 
     def _is_long(self, run: Run) -> bool:
         return fewest_passes([run], self._repeated) >= ENOUGH_PASSES
-
-    def _lengthened(self, short: Sequence[tuple[Case, Run]]) -> list[tuple[Case, Run]]:
-        for given in short[:2]:
-            for case in longer_cases(self._bench, *given, self._claim.workload):
-                before = self._bench.original(case)
-                if self._bench.failure(case, before, rewritten=False) is None and self._is_long(before):
-                    self._bench.notes.append(
-                        "the given launches are too short to overlap anything, so one was lengthened with its tile "
-                        "sizes kept; shapes as small as theirs gain little or nothing"
-                    )
-                    return [(case, before)]
-        return []
 
     def _too_short(self, runs: Sequence[Run]) -> Concluded:
         passes = fewest_passes(runs, self._repeated)

@@ -12,6 +12,7 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import Target
 from kernlint.launches.model import Launch
+from kernlint.simulator.building.calls import main_text
 from kernlint.simulator.building.compiler import CompileError, Compiler, find_compiler
 from kernlint.simulator.building.diagnose import explain_failure
 from kernlint.simulator.building.launchers import with_launchers
@@ -27,7 +28,8 @@ class Program:
 
     def __init__(self, launch: Launch, project: Project, options: Options) -> None:
         mirror = Mirror(project, (*launch.include_paths, *options.include_paths))
-        main = mirror.add_file(launch.source) if launch.text is None else mirror.add_text(launch.source, launch.text)
+        text = main_text(launch.call) if launch.call else launch.text
+        main = mirror.add_file(launch.source) if text is None else mirror.add_text(launch.source, text)
         names = [main, *map(mirror.add_file, launch.extra_sources)]
         defines = _define_lines({**options.defines, **launch.defines})
         self._units = {f"unit{i}.cpp": b'%b#include "%b"\n' % (defines, name.encode()) for i, name in enumerate(names)}

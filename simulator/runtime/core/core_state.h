@@ -41,6 +41,7 @@ struct Core {
 
     uint64_t visibleStores = 0;  // other cores' GM stores are ordered before this core's work up to this number
     uint64_t stores = 0;
+    uint64_t operationsLeft = 0;
     bool hasLoaded = false;
     std::vector<UbRequest> ubRequests;
 

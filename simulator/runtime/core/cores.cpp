@@ -81,6 +81,7 @@ private:
     {
         auto fiber = std::make_unique<Fiber>();
         fiber->core.index = index;
+        fiber->core.operationsLeft = settings().maxOperations.value_or(UINT64_MAX) / launch.cores;
         fiber->core.stack = fiber->stack.data();
         fiber->core.operation = launch.author;
         fiber->core.visibleStores = storesAtStart_;
@@ -169,7 +170,6 @@ void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* cont
     if (running) NotSimulated("a launch from inside a kernel", site);
     const Watchdog watchdog;
     launch.author = InternAuthor("the launch", site);
-    cores = std::min<uint64_t>(cores, settings().mostCores.value_or(cores));
     launch.cores = cores;
     if (cores == 0 || cores > kMaxCores) {
         const std::string message = Format("asks for %u cores; it must be 1 to %u", cores, kMaxCores);
@@ -216,6 +216,7 @@ void StopCore() { scheduler->End(false); }
 void BeginOperation(pipe_t pipe, const char* name, Site site)
 {
     Core& self = core();
+    if (self.operationsLeft-- == 0) StopCore();
     self.operation = InternAuthor(name, site);
     author(self.operation).runs++;
     launch.operations++;

@@ -55,8 +55,8 @@ Place Locate(const void* address, size_t bytes, bool reading)
     const int64_t start = static_cast<const uint8_t*>(address) - buffer->data(),
                   end = start + static_cast<int64_t>(bytes);
     if (start < 0 || static_cast<uint64_t>(end) > (reading ? buffer->readable() : buffer->size)) {
-        Report(Fault::OutOfBounds, "%s bytes %lld to %lld of GM buffer %u, which has %llu", verb,
-               static_cast<long long>(start), static_cast<long long>(end), buffer->index, ull(buffer->size));
+        Report(Fault::OutOfBounds, "%s bytes %lld to %lld of %s, which has %llu", verb,
+               static_cast<long long>(start), static_cast<long long>(end), buffer->label.c_str(), ull(buffer->size));
     }
     if (start < 0) return {};
     return {buffer, std::min<uint64_t>(start, buffer->size), std::min<uint64_t>(end, buffer->size)};
@@ -89,9 +89,9 @@ void SuspectRace(Core& self, const GmBuffer& buffer, const Store& store)
     self.inFlight.author = self.operation;
     self.inFlight.message =
         store.core == self.index
-            ? Format("reads GM buffer %u while %s may still be writing it: no MTE3_MTE2 event comes between them",
-                     buffer.index, writer.c_str())
-            : Format("reads bytes of GM buffer %u that core %u writes (%s), with no SyncAll between them", buffer.index,
+            ? Format("reads %s while %s may still be writing it: no MTE3_MTE2 event comes between them",
+                     buffer.label.c_str(), writer.c_str())
+            : Format("reads bytes of %s that core %u writes (%s), with no SyncAll between them", buffer.label.c_str(),
                      store.core, writer.c_str());
 }
 
@@ -126,14 +126,14 @@ void CheckOverlaps(Core& self, const Place& place, const uint8_t* data)
         const std::string other = Describe(earlier.author, self.operation);
         if (otherCore) {
             Report(Fault::CoreOverlap,
-                   "on core %u writes bytes %llu to %llu of GM buffer %u, which core %u also writes (%s)", self.index,
-                   ull(start), ull(end), place.buffer->index, earlier.core, other.c_str());
+                   "on core %u writes bytes %llu to %llu of %s, which core %u also writes (%s)", self.index,
+                   ull(start), ull(end), place.buffer->label.c_str(), earlier.core, other.c_str());
         } else {
             Report(Fault::Race,
-                   "writes bytes %llu to %llu of GM buffer %u while %s may still be writing them: no "
+                   "writes bytes %llu to %llu of %s while %s may still be writing them: no "
                    "PipeBarrier<PIPE_MTE3> "
                    "comes between them",
-                   ull(start), ull(end), place.buffer->index, other.c_str());
+                   ull(start), ull(end), place.buffer->label.c_str(), other.c_str());
         }
     });
 }
@@ -143,7 +143,6 @@ void CheckOverlaps(Core& self, const Place& place, const uint8_t* data)
 GmBuffer& AllocateGm(uint64_t bytes)
 {
     if (bytes > kLastAddress - kFirstAddress) throw std::bad_alloc();
-    bytes *= settings().gmScale;
     if (device.allocations == 0) std::atexit(ReportUnreadOutputs);
     if (device.nextAddress > kLastAddress) device.nextAddress = kFirstAddress;
     const uintptr_t hint = device.nextAddress;
@@ -236,7 +235,7 @@ bool ReadGm(const void* address, size_t bytes, Type type, Bytes to)
     // Within the allocation's slack this is harmless unless the bytes are used. Beyond it, it has been reported.
     std::memset(to.undefined + inside, kBeyondBuffer, bytes - inside);
     self.beyondBuffer = {self.operation,
-                         Format("reads %zu bytes past the end of GM buffer %u", bytes - inside, buffer->index)};
+                         Format("reads %zu bytes past the end of %s", bytes - inside, buffer->label.c_str())};
     if (self.pipe == Pipe::Scalar) ReportAt(self.operation, Fault::OutOfBounds, self.beyondBuffer.message);
     return false;
 }

@@ -7,6 +7,8 @@ namespace kl {
 
 // Throws std::bad_alloc.
 GmBuffer& AllocateGm(uint64_t bytes);
+// One that the host reads and writes without a copy.
+GmBuffer& SharedBuffer(uint64_t bytes);
 bool FreeGm(const void* address);
 // The buffer that holds `address`, or that it lies just outside.
 GmBuffer* NearestGm(const void* address);

@@ -41,9 +41,11 @@ Range DefaultRange(Type type)
 }
 
 GmBuffer::GmBuffer(uint32_t number, uint64_t bytes, uintptr_t hint)
-    : index(number), size(bytes), memory_(readable(), 0, hint)
+    : index(number), size(bytes), label(Format("GM buffer %u", number)), memory_(readable(), 0, hint)
 {
 }
+
+bool GmBuffer::sparse() const { return size > (settings().maxOperations ? kBoundedSparseBytes : kSparseBytes); }
 
 void GmBuffer::Randomize(Type type, Range range)
 {
@@ -66,7 +68,7 @@ void GmBuffer::Seed(uint64_t start, uint64_t end)
 // The host's allocation has no type, so the decision waits for the kernel's first read.
 void GmBuffer::DecideOnSeeding(Type type)
 {
-    if (internal || type == Type::Opaque || (seeded_ && sparse())) return;
+    if (internal || keepsValues || type == Type::Opaque || (seeded_ && sparse())) return;
     const bool replace = settings().varyInputs && is_float(type) && !seeded_;
     const bool unset = settings().fillUnset && !seeded_ && (sparse() || CombinedFlags(data(), size) == 0);
     if (!replace && !unset) return;
@@ -78,6 +80,7 @@ void GmBuffer::Prepare(uint64_t start, uint64_t end, Type type, bool reading)
 {
     if (!touched_ && reading) DecideOnSeeding(type);
     touched_ = true;
+    reach = std::max(reach, end);
     read_ |= reading;
     if (!type_) type_ = type;
     if (!seeded_ || !sparse()) return;
@@ -121,14 +124,15 @@ void GmBuffer::ReportTaint(uint64_t start, uint64_t end) const
     ForEachStore(start, end, [&](uint64_t from, uint64_t to, const Store& store) {
         if (store.taint == nullptr || store.taint == previous) return;
         previous = store.taint;
-        const std::string where = Format("bytes %llu to %llu of GM buffer %u", static_cast<unsigned long long>(from),
-                                         static_cast<unsigned long long>(to), index);
+        const std::string where = Format("bytes %llu to %llu of %s", static_cast<unsigned long long>(from),
+                                         static_cast<unsigned long long>(to), label.c_str());
         ReportAt(store.taint->author, store.taint->kind, store.taint->message + where, store.core, store.kernel);
     });
 }
 
 std::string GmBuffer::Snapshot(const char* moment) const
 {
+    if (internal) return "";
     uint64_t digest = size;
     if (sparse()) {
         // A sum over bytes, so that it does not depend on how the stores were split.

@@ -12,6 +12,7 @@ namespace kl {
 
 // Larger buffers are never scanned, so they cost only the pages that a kernel touches.
 constexpr uint64_t kSparseBytes = uint64_t{1} << 30;
+constexpr uint64_t kBoundedSparseBytes = 64 << 20;  // in a run whose operations are limited
 
 // What to report if some stored bytes turn out to be an output.
 struct Taint {
@@ -46,7 +47,7 @@ public:
     GmBuffer(uint32_t index, uint64_t size, uintptr_t hint);
 
     uint8_t* data() const { return memory_.data(); }
-    bool sparse() const { return size > kSparseBytes; }
+    bool sparse() const;
     // The runtime rounds every allocation up to 32 bytes and adds 32 more.
     uint64_t readable() const { return (size + kBlockBytes - 1) / kBlockBytes * kBlockBytes + kBlockBytes; }
 
@@ -72,6 +73,9 @@ public:
 
     const uint32_t index;
     const uint64_t size;
+    std::string label;              // what faults call it
+    uint64_t reach = 0;             // the end of the furthest access
+    bool keepsValues = false;       // even in a run that varies its inputs
     bool hostSeesDirectly = false;  // without a copy, so every byte is an output
     bool internal = false;          // a workspace or tiling data
 

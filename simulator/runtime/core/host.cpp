@@ -1,4 +1,4 @@
-// The host's side of the device: memory calls, the platform query, and the buffers of declared launches.
+// The host's side of the device: memory calls and the platform query.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -14,13 +14,6 @@ namespace kl {
 namespace {
 
 uint8_t* systemWorkspace = nullptr;
-
-GmBuffer& SharedBuffer(uint64_t bytes)
-{
-    GmBuffer& buffer = AllocateGm(bytes);
-    buffer.hostSeesDirectly = true;
-    return buffer;
-}
 
 // The host's access to a range, which may be in host or device memory.
 struct HostAccess {
@@ -39,39 +32,11 @@ struct HostAccess {
 
 }  // namespace
 
-void* RandomBuffer(Type type, uint64_t count, double low, double high)
+GmBuffer& SharedBuffer(uint64_t bytes)
 {
-    GmBuffer& buffer = SharedBuffer(count * size_of(type));
-    buffer.Randomize(type, {low, high});
-    return buffer.data();
-}
-
-void* InputBuffer(Type type, uint64_t count)
-{
-    GmBuffer& buffer = SharedBuffer(count * size_of(type));
-    buffer.Randomize(type, DefaultRange(type));
-    return buffer.data();
-}
-
-void* FilledBuffer(Type type, uint64_t count, std::initializer_list<long double> values)
-{
-    uint8_t* data = SharedBuffer(count * size_of(type)).data();
-    if (values.size() == 1 && *values.begin() == 0) return data;
-    for (uint64_t i = 0; i < count; i++)
-        StoreElement(type, data + i * size_of(type), values.begin()[i % values.size()]);
-    return data;
-}
-
-void* FileBuffer(Type type, uint64_t count, const char* path)
-{
-    uint8_t* data = SharedBuffer(count * size_of(type)).data();
-    std::FILE* file = std::fopen(path, "rb");
-    if (file == nullptr || std::fread(data, size_of(type), count, file) != count) {
-        std::fprintf(stderr, "cannot read %llu elements from %s\n", static_cast<unsigned long long>(count), path);
-        std::exit(1);
-    }
-    std::fclose(file);
-    return data;
+    GmBuffer& buffer = AllocateGm(bytes);
+    buffer.hostSeesDirectly = true;
+    return buffer;
 }
 
 void* InternalBuffer(uint64_t bytes, const void* contents)

@@ -37,8 +37,7 @@ Settings Read()
     read.low = Real("KERNLINT_LOW", -1);
     read.high = Real("KERNLINT_HIGH", 1);
     read.step = Real("KERNLINT_STEP", 0);
-    read.gmScale = Count("KERNLINT_GM_SCALE").value_or(1);
-    read.mostCores = Count("KERNLINT_MOST_CORES");
+    read.maxOperations = Count("KERNLINT_MAX_OPERATIONS");
     read.captureBytes = Count("KERNLINT_CAPTURE_BYTES");
     read.maxStoresPerCore = Count("KERNLINT_MAX_STORES");
     read.maxKernels = Count("KERNLINT_MAX_KERNELS");

@@ -21,8 +21,7 @@ struct Settings {
     double low;
     double high;
     double step;       // seeded values are multiples of it, unless it is 0
-    uint64_t gmScale;  // every allocation is this many times larger than asked
-    std::optional<uint64_t> mostCores;
+    std::optional<uint64_t> maxOperations;  // of a launch, shared evenly among its cores
     std::optional<uint64_t> captureBytes;
     std::optional<uint64_t> maxStoresPerCore;
     std::optional<uint64_t> maxKernels;

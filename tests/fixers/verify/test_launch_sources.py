@@ -39,21 +39,19 @@ TEST(scale, one_tile)
 """
 
 
-@pytest.mark.parametrize(("host_tile", "verdict"), [("columns", "verified"), ("ubSize / 8", "unverified")])
-def test_a_one_pass_unit_test_is_lengthened_unless_the_host_fills_ub(host_tile, verdict, tmp_path):
+def test_a_one_pass_unit_test_is_too_short_to_show_a_gain(tmp_path):
     kernel = edited(HOST_TILED, ('#include "host.h"\n', "")).partition("__global__")[0] + ENTRY
     files = {
         "kernlint.toml": "",
         "scale/op_kernel/scale.cpp": kernel,
-        "scale/op_host/scale_tiling.cpp": f"void Tile() {{ data->tile = {host_tile}; }}\n",
         "scale/tests/ut/op_kernel/test_scale.cpp": ONE_PASS_TEST,
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     (fix,) = kernlint.fix(tmp_path / "scale" / "op_kernel", select=["single-buffered-queue"]).fixes
-    assert fix.status == verdict
-    assert any("8 times its length" in launch for launch in fix.evidence.launches) == (verdict == "verified")
+    assert fix.status == "unverified"
+    assert "at most 1 pass a core" in fix.evidence.reason
 
 
 @pytest.mark.parametrize(

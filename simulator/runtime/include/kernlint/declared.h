@@ -1,19 +1,14 @@
-// The arguments of a launch that is declared in configuration, for the main() generated from it.
+// What a generated main() needs to call a kernel.
 #pragma once
-#include <initializer_list>
-
 #include "kernlint/launch.h"
-#include "kernlint/numbers.h"
 
 namespace kl {
 
-// Seeded values in [low, high), made when first read, so that a huge buffer costs only what is touched.
-void* RandomBuffer(Type type, uint64_t count, double low, double high);
-// The same, in the range that the run asks for.
-void* InputBuffer(Type type, uint64_t count);
-// `values` repeat to fill the buffer.
-void* FilledBuffer(Type type, uint64_t count, std::initializer_list<long double> values);
-void* FileBuffer(Type type, uint64_t count, const char* path);
+// Allocates and fills the buffers that the file describes. Returns the core count.
+uint32_t LoadArguments(const char* path);
+void* Argument(size_t index);
+// After the launch: how far each named tensor was used, and what was left unwritten.
+void ReportArguments();
 // Neither an input nor an output. `contents` may be null.
 void* InternalBuffer(uint64_t bytes, const void* contents);
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from kernlint.analyzer.cpp.directives import blank, lex, skip_back
+from kernlint.simulator.building.simt import empty_simt_functions
 
 DEVICE_SUFFIX = "_kl_device"
 
@@ -30,7 +31,7 @@ _TYPE_MACRO = re.compile(rb"(?:\A|,)\s*(DT_\w+)")
 
 
 def translate(source: bytes) -> bytes:
-    return translate_entries(translate_traits(translate_ub_arrays(translate_launches(source))))
+    return translate_entries(translate_traits(translate_ub_arrays(translate_launches(empty_simt_functions(source)))))
 
 
 def preamble(source: bytes) -> bytes:

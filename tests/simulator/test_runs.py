@@ -104,3 +104,11 @@ def test_overlays_build_side_by_side_and_leave_the_file_alone():
     assert twins[0].faults == twins[1].faults
     assert [(fault.path, fault.line) for fault in twins[0].faults] == [(SCALE, line_of("Muls(").number + 1)]
     assert SCALE.read_bytes() == original
+
+
+def test_simt_code_stops_the_run_only_when_reached():
+    vector, *threaded = (simulate(PROGRAMS / "simt_variant.asc", args=[variant]) for variant in range(3))
+    assert (vector.status, vector.stdout) == (Status.OK, "7\n")
+    assert [(run.status, run.reason) for run in threaded] == [
+        (Status.NOT_SIMULATED, f"simt_variant.asc:{line}: SIMT code is not simulated") for line in (26, 28)
+    ]

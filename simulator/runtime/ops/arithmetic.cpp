@@ -35,12 +35,42 @@ float minimum(float a, float b) { return -maximum(-a, -b); }
 float relu(float a) { return a <= 0 ? 0.0f : a; }
 float times_sigmoid(float a, float of) { return a / (1 + std::exp(-of)); }
 
+// The vendor's quadratic approximation.
+float fast_gelu_v2(float a)
+{
+    const float below_limit = std::min(std::fabs(0.7071f * a), 1.769f) - 1.769f;
+    return a * (std::copysign(0.5f - 0.1444f * below_limit * below_limit, a) + 0.5f);
+}
+
+// Reflects to the right half-plane, climbs to where the asymptotic series is accurate, and sums that.
+double digamma(double a)
+{
+    if (a == 0) return -1 / a;
+    if (a < 0) return a == std::floor(a) ? NAN : digamma(1 - a) - M_PI / std::tan(M_PI * (a - std::floor(a)));
+    double climbed = 0;
+    for (; a < 10; a++) climbed += 1 / a;
+    const double small = 1 / (a * a);
+    return std::log(a) - 0.5 / a - small * (1.0 / 12 - small * (1.0 / 120 - small / 252)) - climbed;
+}
+
 #define EACH_LANE(result) \
     for (size_t i = 0; i < kChunk; i++) { \
         [[maybe_unused]] const auto a = lanes.a[i], b = lanes.b[i], c = lanes.c[i]; \
         lanes.a[i] = result; \
     } \
     return
+
+template <class T>
+void apply_logic(Op op, Chunk<T>& lanes, const char* elements)
+{
+    switch (op) {
+    case Op::LogicalNot: EACH_LANE(!a);
+    case Op::LogicalAnd: EACH_LANE(a && b);
+    case Op::LogicalOr: EACH_LANE(a || b);
+    case Op::LogicalXor: EACH_LANE(!a != !b);
+    default: unsupported(elements);
+    }
+}
 
 void apply(Op op, Type, Chunk<float>& lanes)
 {
@@ -78,12 +108,14 @@ void apply(Op op, Type, Chunk<float>& lanes)
     case Op::Erf: EACH_LANE(std::erf(a));
     case Op::Erfc: EACH_LANE(std::erfc(a));
     case Op::Lgamma: EACH_LANE(std::lgamma(a));
+    case Op::Digamma: EACH_LANE(float(digamma(a)));
     case Op::IsNan: EACH_LANE(std::isnan(a));
     case Op::IsInf: EACH_LANE(std::isinf(a));
     case Op::IsFinite: EACH_LANE(std::isfinite(a));
     case Op::Sigmoid: EACH_LANE(times_sigmoid(1, a));
     case Op::Gelu: EACH_LANE(times_sigmoid(a, 1.5957691f * (a + 0.044715f * a * a * a)));
     case Op::FastGelu: EACH_LANE(times_sigmoid(a, 1.702f * a));
+    case Op::FastGeluV2: EACH_LANE(fast_gelu_v2(a));
     case Op::Swish: EACH_LANE(times_sigmoid(a, a * b));
     case Op::Add: EACH_LANE(a + b);
     case Op::Sub: EACH_LANE(a - b);
@@ -98,9 +130,10 @@ void apply(Op op, Type, Chunk<float>& lanes)
     case Op::SubRelu: EACH_LANE(relu(a - b));
     case Op::Power: EACH_LANE(std::pow(a, b));
     case Op::Fmod: EACH_LANE(std::fmod(a, b));
+    case Op::Hypot: EACH_LANE(std::hypot(a, b));
     case Op::MulAdd: EACH_LANE(std::fma(a, b, c));
     case Op::MulAddRelu: EACH_LANE(relu(std::fma(a, b, c)));
-    default: unsupported("on floating-point elements");
+    default: apply_logic(op, lanes, "on floating-point elements");
     }
 }
 
@@ -142,7 +175,7 @@ void apply(Op op, Type type, Chunk<int64_t>& lanes)
     case Op::SubRelu: EACH_LANE(std::max<int64_t>(wrap(a) - wrap(b), 0));
     case Op::Power: EACH_LANE(power(a, b));
     case Op::MulAdd: EACH_LANE(wrap(a) * wrap(b) + wrap(c));
-    default: unsupported("on integer elements");
+    default: apply_logic(op, lanes, "on integer elements");
     }
 }
 

@@ -78,6 +78,10 @@ trace::Op cost_class(Op op, bool scalar_operand)
     case Op::ShiftLeft:
     case Op::ShiftRight:
     case Op::ShiftRightRounded: return trace::Op::Logic;
+    case Op::LogicalNot:
+    case Op::LogicalAnd:
+    case Op::LogicalOr:
+    case Op::LogicalXor:
     case Op::IsNan:
     case Op::IsInf:
     case Op::IsFinite: return trace::Op::Compare;

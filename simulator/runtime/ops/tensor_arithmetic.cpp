@@ -98,6 +98,20 @@ void cast(const Operand& dst, const Operand& src, RoundMode mode, const Extent& 
     walk.charge(is_float(dst.type) ? trace::Op::Cast : trace::Op::CastToInt);
 }
 
+void multiply_wide(const Operand& low, const Operand& high, const Operand& a, const Operand& b, uint32_t count,
+                   Site site)
+{
+    const Walk walk("Mull", first(count), {&low, &a, &b}, site);
+    for (const Run& run : walk.runs()) {
+        const Input x = walk.read(a, run), y = walk.read(b, run);
+        Buffer upper(run.count * element_size(high));
+        compute(Op::MulHigh, high.type, upper.at(), x, y, {}, run.count, {});
+        compute(Op::Mul, low.type, walk.write(low, run), x, y, {}, run.count, {});
+        upper.store(high, walk.offset(high, run));
+    }
+    walk.charge(trace::Op::Mul);
+}
+
 void set_dequant_scale(float scale, Site site)
 {
     PerCore<DequantScale>().value = scale;
@@ -125,7 +139,7 @@ void composite(const char* name, Op op, const Operand& dst, const Operand& a, co
 {
     const Composite steps;
     const Walk walk(name, first(count), {&dst, &a, &b}, site);
-    compute_runs(walk, op, dst, a, b, {});
+    compute_runs(walk, op, dst, a, b, op == Op::MulAdd ? dst : Operand());
     charge_composite(walk, op, is_scalar(b));
 }
 

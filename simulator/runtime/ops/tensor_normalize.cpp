@@ -1,94 +1,8 @@
-// Softmax and normalisation, each written as the vector steps that its formula takes and charged for those.
-#include <cstring>
-
+// Normalisation.
 #include "kernlint/tensor_ops/normalize.h"
-#include "ops/tensor_walk.h"
+#include "ops/row.h"
 
 namespace kl::tensor {
-namespace {
-
-bool present(const Operand& operand) { return operand.kind != Operand::Kind::Absent; }
-
-// Floats with their flags. One of length 1 stands for any length.
-class Row {
-public:
-    Row(float value) : Row(1, {}) { std::memcpy(values_.data.data(), &value, sizeof value); }
-    Row(const Operand& tensor, size_t first, size_t length) : Row(length, {})
-    {
-        const size_t size = element_size(tensor);
-        convert(Type::F32, values_.at(), Buffer(tensor, first * size, length * size).as(tensor.type), length, {});
-    }
-
-    void store(const Operand& tensor, size_t first, size_t length) const
-    {
-        if (!present(tensor) || length == 0) return;
-        const size_t size = element_size(tensor);
-        compute(Op::Move, tensor.type, WriteUb(tensor.ub, first * size, length * size), input(), {}, {}, length, {});
-    }
-
-    Row apply(Op op, const Row& other = 0) const
-    {
-        Row result(length_ == 1 ? other.length_ : length_, {});
-        compute(op, Type::F32, result.values_.at(), input(), other.input(), {}, result.length_, {});
-        if (result.length_ > 1) charge(cost_class(op, other.length_ == 1), Type::F32, result.values_.data.size());
-        return result;
-    }
-
-    Row reduced(ReduceType kind) const
-    {
-        const Reduction total = reduce(kind, Type::F32, input(), nullptr, length_);
-        charge(cost_class(kind), Type::F32, values_.data.size());
-        Row result = float_from(uint32_t(total.value.bits));
-        result.values_.undefined.assign(sizeof(float), total.undefined);
-        return result;
-    }
-
-    Row sum() const { return reduced(ReduceType::SUM); }
-    Row operator+(const Row& other) const { return apply(Op::Add, other); }
-    Row operator-(const Row& other) const { return apply(Op::Sub, other); }
-    Row operator*(const Row& other) const { return apply(Op::Mul, other); }
-    Row operator/(const Row& other) const { return apply(Op::Div, other); }
-
-    // `head` for the first `head_length` elements, then `tail`.
-    static Row steps(float head, size_t head_length, float tail, size_t length)
-    {
-        Row row(length, {});
-        for (size_t i = 0; i < length; i++)
-            std::memcpy(row.values_.at(i * sizeof head).data, i < head_length ? &head : &tail, sizeof head);
-        return row;
-    }
-
-private:
-    struct Zeros {};
-    Row(size_t length, Zeros) : values_(length * sizeof(float)), length_(length) {}
-
-    Input input() const
-    {
-        Input in = values_.as(Type::F32);
-        in.repeated = length_ == 1;
-        return in;
-    }
-
-    Buffer values_;
-    size_t length_;
-};
-
-}  // namespace
-
-void softmax(const Operand& dst, const Operand& sums, const Operand& maxima, const Operand& src,
-             AscendC::SoftMaxShapeInfo shape, Site site)
-{
-    const Composite steps;
-    begin_aligned("SoftMax", {&dst, &src}, site);
-    const size_t length = shape.oriSrcK, block = present(sums) ? kBlockBytes / element_size(sums) : 0;
-    for (size_t row = 0; row < shape.srcM; row++) {
-        const Row x(src, row * shape.srcK, length), largest = x.reduced(ReduceType::MAX);
-        const Row powers = (x - largest).apply(Op::Exp), total = powers.sum();
-        (powers / total).store(dst, row * shape.srcK, length);
-        total.store(sums, row * block, block);
-        largest.store(maxima, row * block, block);
-    }
-}
 
 void normalize(const char* name, const Normalization& job, Site site)
 {
@@ -98,8 +12,10 @@ void normalize(const char* name, const Normalization& job, Site site)
     for (size_t row = 0; row < job.shape.aLength; row++) {
         const size_t first = row * job.shape.rLengthWithPadding;
         const Row x(job.src, first, length);
-        const Row mean = present(job.given.mean) ? Row(job.given.mean, row, 1) : x.sum() / float(length);
-        const Row centred = x - mean;
+        const Row mean = present(job.given.mean) ? Row(job.given.mean, row, 1)
+                         : job.centres           ? x.sum() / float(length)
+                                                 : 0;
+        const Row centred = job.centres ? x - mean : x;
         const Row variance =
             present(job.given.mean) ? Row(job.given.variance, row, 1) : (centred * centred).sum() / float(length);
         const Row rstd = (variance + job.epsilon).apply(Op::Rsqrt);
@@ -110,6 +26,32 @@ void normalize(const char* name, const Normalization& job, Site site)
         mean.store(job.found.mean, row, 1);
         variance.store(job.found.variance, row, 1);
         rstd.store(job.rstd, row, 1);
+    }
+}
+
+void normalize_groups(const Normalization& job, const GroupNormTiling& shape, Site site)
+{
+    const Composite steps;
+    begin_aligned("GroupNorm", {&job.dst, &job.src, &job.gamma, &job.beta}, site);
+    const float count = float(shape.d) * float(shape.hw);
+    for (size_t group = 0; group < size_t{shape.n} * shape.g; group++) {
+        const auto start = [&](size_t channel) { return (group * shape.d + channel) * shape.hwAlignSize; };
+        std::vector<Row> channels;
+        Row total = 0, squares = 0;
+        for (size_t i = 0; i < shape.d; i++) total = total + channels.emplace_back(job.src, start(i), shape.hw).sum();
+        const Row mean = total / count;
+        for (Row& channel : channels) {
+            channel = channel - mean;
+            squares = squares + (channel * channel).sum();
+        }
+        const Row variance = squares / count, rstd = (variance + job.epsilon).apply(Op::Rsqrt);
+        for (size_t i = 0; i < shape.d; i++) {
+            const size_t weight = group % shape.g * shape.d + i;
+            (channels[i] * (rstd * Row(job.gamma, weight, 1)) + Row(job.beta, weight, 1))
+                .store(job.dst, start(i), shape.hw);
+        }
+        mean.store(job.found.mean, group, 1);
+        variance.store(job.found.variance, group, 1);
     }
 }
 

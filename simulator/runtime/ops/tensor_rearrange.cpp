@@ -9,6 +9,10 @@ namespace {
 
 constexpr unsigned kBlocks = kVectorBytes / kBlockBytes;
 
+struct KeptCount {
+    uint64_t elements = 0;
+};
+
 size_t block_offset(const Operand& tensor, size_t block)
 {
     return (block / kBlocks * size_t(tensor.repeat_stride) + block % kBlocks * tensor.block_stride) * kBlockBytes;
@@ -150,8 +154,10 @@ uint64_t gather_mask(const Operand& dst, const Operand& src, const Operand& patt
     }
     kept.store(dst);
     charge(trace::Op::Shuffle, src.type, params.repeatTimes * lanes * size);
-    return kept.data.size() / size;
+    return kept_count() = kept.data.size() / size;
 }
+
+uint64_t& kept_count() { return PerCore<KeptCount>().elements; }
 
 void interleave(const char* name, bool inverse, const Operand& dst0, const Operand& dst1, const Operand& src0,
                 const Operand& src1, uint32_t count, Site site)

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "kernlint/tensor_ops/reduce.h"
-#include "ops/tensor_walk.h"
+#include "ops/row.h"
 
 namespace kl::tensor {
 namespace {
@@ -163,6 +163,39 @@ void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, 
     out.store(dst);
     charge(kind == ReduceType::SUM ? trace::Op::Add : trace::Op::Max, src.type, bytes);
     if (each_row) charge(cost_class(kind), src.type, shape.rows * size_t{kVectorBytes});
+}
+
+void multiply_matrix(bool each_row, const Operand& dst, const Operand& src, Matrix shape, Site site)
+{
+    const Composite steps;
+    begin_aligned("ReduceProd", {&kNone, &src}, site);
+    if (shape.rows == 0 || shape.columns == 0) return;
+    Row products = 1;
+    for (size_t row = 0; row < shape.rows; row++) {
+        const Row x(src, row * shape.pitch, shape.columns);
+        if (each_row)
+            x.scanned(Op::Mul).last().store(dst, row, 1);
+        else
+            products = products * x;
+    }
+    if (!each_row) products.store(dst, 0, shape.columns);
+}
+
+void running_sums(bool each_row, const Operand& dst, const Operand& last_row, const Operand& src, Matrix shape,
+                  Site site)
+{
+    const Composite steps;
+    begin_aligned("CumSum", {&dst, &last_row, &src}, site);
+    if (shape.columns * element_size(src) % kBlockBytes)
+        Report(Fault::InvalidArgument, "is given rows of %u elements, which are not whole 32-byte blocks",
+               shape.columns);
+    Row sums = 0;
+    for (size_t row = 0; row < shape.rows; row++) {
+        const Row x(src, row * shape.pitch, shape.columns);
+        sums = each_row ? x.scanned(Op::Add) : sums + x;
+        sums.store(dst, row * shape.pitch, shape.columns);
+    }
+    sums.store(last_row, 0, shape.columns);
 }
 
 void last_reduction(void* value, void* index, size_t size, Site site)

@@ -1,5 +1,6 @@
 // Sorting and merging.
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "kernlint/tensor_ops/sort.h"
@@ -145,6 +146,42 @@ void sort_values(const Operand& dst, const Operand& dst_indices, const Operand& 
         positions.store(dst_indices);
     }
     charge_sort(src.type, count, count);
+}
+
+void top_k(const Ranking& job, Site site)
+{
+    const Composite steps;
+    begin_aligned("TopK", {&job.values, &job.indices, &job.src, &job.src_indices}, site);
+    const auto [rows, pitch, length] = job.shape;
+    if (job.k < 1 || job.k > length || length > pitch || pitch % 32)
+        return Report(Fault::InvalidArgument,
+                      "needs 1 <= k <= n <= inner, and inner a multiple of 32, but is given %d, %d and %d", job.k,
+                      length, pitch);
+    const size_t size = element_size(job.src), k = size_t(job.k);
+    const auto padded = [&](size_t bytes) {
+        return job.packed ? bytes : (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+    };
+    for (size_t row = 0; row < size_t(rows); row++) {
+        const Buffer source(job.src, row * pitch * size, length * size);
+        const std::vector<uint32_t> order = sorted_order(source.as(job.src.type), length, length, job.largest);
+        const bool finished = job.finished.kind != Operand::Kind::Absent && *ReadUb(job.finished.ub, row, 1).data;
+        Buffer values(k * size), indices(k * kIndexBytes);
+        for (size_t i = 0; i < k; i++) {
+            copy_bytes(values.at(i * size), source.as(job.src.type).from(order[i]), size);
+            const Bytes index = indices.at(i * kIndexBytes);
+            const uint32_t position = finished ? uint32_t(length) : order[i];
+            if (finished || job.src_indices.kind == Operand::Kind::Absent) {
+                std::memcpy(index.data, &position, kIndexBytes);
+            } else {
+                const size_t given = (job.packed ? row * pitch : 0) + position;
+                copy_bytes(index, {Type::U8, ReadUb(job.src_indices.ub, given * kIndexBytes, kIndexBytes)},
+                           kIndexBytes);
+            }
+        }
+        values.store(job.values, row * padded(k * size));
+        indices.store(job.indices, row * padded(k * kIndexBytes));
+    }
+    charge_sort(job.src.type, size_t(rows) * pitch, pitch);
 }
 
 }  // namespace kl::tensor

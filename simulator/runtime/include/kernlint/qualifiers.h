@@ -32,7 +32,7 @@
 // Calling such a function stops the build, with a message that the Python side recognises.
 #define KL_NOT_SIMULATED(what) __attribute__((error("not simulated: " what)))
 #define __cube__ KL_NOT_SIMULATED("the cube unit")
-#define __simt_vf__ KL_NOT_SIMULATED("SIMT code")
+#define __simt_vf__
 #define __simt_callee__
 #define __mix__(cube, vector) KL_MIX_##cube
 #define KL_MIX_0

@@ -15,9 +15,10 @@ void FailAssertion(const char* condition, Site site);
 }  // namespace kl
 
 #define KERNEL_LOG(...)
-#define ASCENDC_ASSERT(condition, ...)  // the device build drops these three
+#define ASCENDC_ASSERT(condition, ...)  // the device build drops these four
 #define ASCENDC_DEBUG_ASSERT(...)
 #define ASSERT(...)
+#define ASSERT_MSG(...)
 #define ascendc_assert(condition, ...) ((condition) ? void() : ::kl::FailAssertion(#condition, ::kl::Site::Here()))
 
 namespace AscendC {

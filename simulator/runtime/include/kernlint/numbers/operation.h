@@ -42,12 +42,15 @@ enum class Op : uint8_t {
     Erf,
     Erfc,
     Lgamma,
+    Digamma,
+    LogicalNot,
     IsNan,
     IsInf,
     IsFinite,
     Sigmoid,
     Gelu,
     FastGelu,
+    FastGeluV2,
     Add,
     Sub,
     Mul,
@@ -69,6 +72,10 @@ enum class Op : uint8_t {
     SubRelu,
     Power,
     Fmod,
+    Hypot,
+    LogicalAnd,
+    LogicalOr,
+    LogicalXor,
     MulAdd,
     MulAddRelu,  // a * b + c, rounded once
 };
@@ -127,6 +134,11 @@ using DivConfig = ExpConfig;
 using SqrtConfig = ExpConfig;
 using RsqrtConfig = ExpConfig;
 using ReciprocalConfig = ExpConfig;
+using LogConfig = ExpConfig;
+using Log2Config = ExpConfig;
+using Log10Config = ExpConfig;
+inline constexpr ExpConfig DEFAULT_LN_CONFIG{}, DEFAULT_DIV_CONFIG{}, DEFAULT_SQRT_CONFIG{}, DEFAULT_RSQRT_CONFIG{},
+    DEFAULT_RECIPROCAL_CONFIG{};
 
 enum class SpecialPurposeReg { AR };
 
@@ -137,3 +149,8 @@ template <int8_t low, int8_t high> void SetCtrlSpr(int64_t value) { kl::set_cont
 template <int8_t low, int8_t high> void ResetCtrlSpr() { kl::reset_control_bits(low, high); }
 
 }  // namespace AscendC
+
+inline int64_t get_ctrl() { return kl::control_bits(0, 63); }
+inline void set_ctrl(int64_t value) { kl::set_control_bits(0, 63, value); }
+constexpr uint64_t sbitset0(uint64_t value, int64_t bit) { return value & ~(uint64_t{1} << bit); }
+constexpr uint64_t sbitset1(uint64_t value, int64_t bit) { return value | uint64_t{1} << bit; }

@@ -31,6 +31,8 @@ void with_scalar(const char* name, Op op, const Operand& dst, const Operand& a, 
                  const Extent& extent, const UnaryRepeatParams* strides, Site site);
 void cast(const Operand& dst, const Operand& src, AscendC::RoundMode mode, const Extent& extent,
           const UnaryRepeatParams* strides, Site site);
+void multiply_wide(const Operand& low, const Operand& high, const Operand& a, const Operand& b, uint32_t count,
+                   Site site);
 void set_dequant_scale(float scale, Site site);
 void count_up(const char* name, const Operand& dst, const Operand& start, const Operand& step, const Extent& extent,
               Site site);
@@ -250,5 +252,12 @@ void CreateVecIndex(const LocalTensor<T>& dst, PrimT<T> start, kl::tensor::LaneM
 KL_PROGRESSION(Arange)
 KL_PROGRESSION(ArithProgression)
 #undef KL_PROGRESSION
+
+template <class T>
+void Mull(const LocalTensor<T>& low, const LocalTensor<T>& high, const LocalTensor<T>& a, const LocalTensor<T>& b,
+          uint32_t count, KL_SITE)
+{
+    kl::tensor::multiply_wide(low, high, a, b, count, site);
+}
 
 }  // namespace AscendC

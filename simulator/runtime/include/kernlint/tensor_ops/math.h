@@ -8,6 +8,7 @@ namespace kl::tensor {
 using Scratch = LocalTensor<uint8_t>;
 
 // A lane-wise operation that the library builds from several instructions, with barriers between them.
+// A multiply-add adds to `dst`.
 void composite(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, uint32_t count,
                Site site);
 // dst = a * activation(b, beta)
@@ -56,6 +57,16 @@ struct PowerConfig {
     PowerAlgo algo = {};
 };
 using CosConfig = SinConfig;
+enum class AtanAlgo { TAYLOR_EXPANSION, POLYNOMIAL_APPROXIMATION };
+enum class FmodAlgo { NORMAL, ITERATION_COMPENSATION };
+constexpr uint32_t FMOD_ITERATION_NUM_MAX = 11;
+struct AtanConfig {
+    AtanAlgo algo = {};
+};
+struct FmodConfig {
+    FmodAlgo algo = {};
+    uint32_t iterationNum = FMOD_ITERATION_NUM_MAX;
+};
 
 #define KL_OPTIONS class T, bool isReuseSource = false, const auto &config = DEFAULT_EXP_CONFIG
 #define KL_FUNCTION_WITH(Name, operation, ...) \
@@ -66,9 +77,11 @@ KL_FUNCTION(Sign)
 KL_FUNCTION(Log2)
 KL_FUNCTION(Log10)
 KL_FUNCTION(Lgamma)
+KL_FUNCTION(Digamma)
 KL_FUNCTION(Erf)
 KL_FUNCTION(Erfc)
 KL_FUNCTION(Rint)
+KL_FUNCTION_WITH(Rint, Rint, const auto& config, class T)
 KL_FUNCTION(Floor)
 KL_FUNCTION(Ceil)
 KL_FUNCTION(Trunc)
@@ -90,12 +103,15 @@ KL_FUNCTION_WITH(Log, Ln, KL_OPTIONS)
 KL_FUNCTION_WITH(Round, Rint, KL_OPTIONS)
 KL_FUNCTION_WITH(Gelu, Gelu, class T, bool highPrecision = false, bool highPerformance = false)
 KL_FUNCTION_WITH(FasterGelu, FastGelu, class T, bool highPrecision = false, bool highPerformance = false)
+KL_FUNCTION_WITH(FasterGeluV2, FastGeluV2, class T, bool highPrecision = false, bool highPerformance = false)
+KL_FUNCTION_WITH(Exp, Exp, class T, uint8_t taylorExpandLevel, bool isReuseSource = false)
 
 #define KL_TWO_OPERANDS(Name) \
     KL_FORMS(Name, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& other), \
              kl::tensor::composite(#Name, kl::Op::Name, dst, src, other, count, site))
 KL_TWO_OPERANDS(Xor)
 KL_TWO_OPERANDS(Fmod)
+KL_TWO_OPERANDS(Hypot)
 KL_TWO_OPERANDS(Power)
 KL_FORMS(Power, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& src, PrimT<T> exponent),
          kl::tensor::composite("Power", kl::Op::Power, dst, src, kl::tensor::operand<T>(exponent), count, site))
@@ -106,6 +122,8 @@ KL_FORMS(SwiGLU, (KL_OPTIONS),
          kl::tensor::gated("SwiGLU", kl::Op::Swish, dst, src, gate, beta, count, site))
 KL_FORMS(GeGLU, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gate),
          kl::tensor::gated("GeGLU", kl::Op::Gelu, dst, src, gate, 1, count, site))
+KL_FORMS(ReGlu, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gate),
+         kl::tensor::gated("ReGlu", kl::Op::Relu, dst, src, gate, 1, count, site))
 
 #define KL_CLAMP(Name, operation) \
     template <class T, bool isReuseSource = false> \
@@ -134,33 +152,19 @@ void Silu(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, 
     kl::tensor::composite("Silu", kl::Op::Swish, dst, src, kl::tensor::operand<T>(1), count, site);
 }
 
-// Each bound is a scalar or a tensor.
-template <class T, class Low, class High>
-void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Low& low, const High& high, uint32_t count,
-           KL_SITE)
+template <class T, class U, bool isReuseSource = false>
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, PrimT<U> scalar, const kl::tensor::Scratch&,
+          uint32_t count, KL_SITE)
 {
-    kl::tensor::composite("Clamp", kl::Op::Max, dst, src, kl::tensor::operand<T>(low), count, site);
-    kl::tensor::composite("Clamp", kl::Op::Min, dst, dst, kl::tensor::operand<T>(high), count, site);
+    kl::tensor::composite("Axpy", kl::Op::MulAdd, dst, src, kl::tensor::operand<U>(scalar), count, site);
 }
 
-template <class T>
-void Fma(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, const LocalTensor<T>& c,
-         uint32_t count, KL_SITE)
+template <class T, class U>
+void IsFinite(const LocalTensor<U>& dst, const LocalTensor<T>& src, uint32_t count, KL_SITE)
 {
-    kl::tensor::lanewise("Fma", kl::Op::MulAdd, dst, a, b, c, kl::tensor::first(count), site);
+    kl::tensor::composite("IsFinite", kl::Op::IsFinite, dst, src, {}, count, site);
 }
 
-#define KL_CLASSIFY(Name) \
-    template <class T, class U> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, uint32_t count, KL_SITE) \
-    { \
-        kl::tensor::composite(#Name, kl::Op::Name, dst, src, {}, count, site); \
-    }
-KL_CLASSIFY(IsNan)
-KL_CLASSIFY(IsInf)
-KL_CLASSIFY(IsFinite)
-
-#undef KL_CLASSIFY
 #undef KL_CLAMP
 #undef KL_TWO_OPERANDS
 #undef KL_FUNCTION

@@ -1,34 +1,14 @@
-// The high-level softmax and normalisation functions. They work row by row in float, and need no tiling data.
+// The high-level normalisation functions. They work row by row in float, and leave their scratch tensor alone.
 #pragma once
 
+#include "kernlint/api_tiling.h"
 #include "math.h"
 #include "reduce.h"
 
-struct SoftMaxTiling {
-    uint32_t srcM, srcK, srcSize, outMaxM, outMaxK, outMaxSize, splitM, splitK, splitSize, reduceM, reduceK, reduceSize,
-        rangeM, tailM, tailSplitSize, tailReduceSize;
-};
-
-struct LayerNormSeparateTiling {
-    uint32_t aLength, rLength, halfAddRepeatTimes, rHeadLength;
-    float k2Rec, k2RRec;
-    uint32_t inputXSize, meanVarSize, numberOfTmpBuf, varianceTmpTensorPos, varianceTmpTensorSize, tmpBufSize,
-        oneTmpSize, firstTmpStartPos, secondTmpStartPos, thirdTmpStartPos, loopRound, inputRoundSize, inputTailSize,
-        inputTailPos, meanVarRoundSize, meanVarTailSize, meanVarTailPos, arCurLength, aCurLength;
-    float rValueBack;
-};
-
 namespace AscendC {
 
-namespace tiling {
-using ::LayerNormSeparateTiling, ::SoftMaxTiling;
-}
+enum class ReducePattern { AR, RA };
 
-enum class ReducePattern { AR };
-
-struct SoftMaxShapeInfo {
-    uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0;
-};
 struct NormalizePara {
     uint32_t aLength, rLength, rLengthWithPadding;
 };
@@ -78,14 +58,13 @@ struct Normalization {
     Operand rstd;
     float epsilon;
     AscendC::NormalizePara shape;
+    bool centres = true;
 };
 
 inline Operand unless(bool absent, const Operand& operand) { return absent ? Operand() : operand; }
 
-// `sums` and `maxima` may be absent. They get one block for each row.
-void softmax(const Operand& dst, const Operand& sums, const Operand& maxima, const Operand& src,
-             AscendC::SoftMaxShapeInfo shape, Site site);
 void normalize(const char* name, const Normalization& job, Site site);
+void normalize_groups(const Normalization& job, const GroupNormTiling& shape, Site site);
 void welford_update(const Moments& out, const Moments& in, const Operand& src, AscendC::WelfordUpdateParam shape,
                     bool copies_rest, Site site);
 void welford_finalize(const Moments& out, const Moments& in, const Operand& counts, AscendC::WelfordFinalizePara shape,
@@ -97,17 +76,27 @@ namespace AscendC {
 
 // Declared with and without a scratch tensor, which is the argument.
 #define KL_NORMALIZATIONS(...) \
-    template <class T, bool isReuseSource = false, bool isBasicBlock = false> \
-    void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, __VA_ARGS__ const SoftMaxTiling&, \
-                 const SoftMaxShapeInfo& shape, KL_SITE) \
+    template <class T, bool isBasicBlock = false> \
+    void RmsNorm(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gamma, \
+                 __VA_ARGS__ PrimT<T> epsilon, const RmsNormTiling& tiling, KL_SITE) \
     { \
-        kl::tensor::softmax(dst, {}, {}, src, shape, site); \
+        const NormalizePara shape{tiling.bLength * tiling.sLength, tiling.originalHLength, tiling.hLength}; \
+        kl::tensor::normalize("RmsNorm", {dst, src, gamma, {}, {}, {}, {}, epsilon, shape, false}, site); \
     } \
-    template <class T, bool isReuseSource = false, bool isBasicBlock = false, class U> \
-    void SoftMax(const LocalTensor<T>& dst, const LocalTensor<U>& sums, const LocalTensor<U>& maxima, \
-                 const LocalTensor<T>& src, __VA_ARGS__ const SoftMaxTiling&, const SoftMaxShapeInfo& shape, KL_SITE) \
+    template <class T, bool isReuseSource = false, class Tiling, class = decltype(Tiling::hLength)> \
+    void LayerNorm(const LocalTensor<T>& dst, const LocalTensor<T>& mean, const LocalTensor<T>& variance, \
+                   const LocalTensor<T>& src, const LocalTensor<T>& gamma, const LocalTensor<T>& beta, \
+                   __VA_ARGS__ PrimT<T> epsilon, const Tiling& tiling, KL_SITE) \
     { \
-        kl::tensor::softmax(dst, sums, maxima, src, shape, site); \
+        const NormalizePara shape{tiling.bLength * tiling.sLength, tiling.originalHLength, tiling.hLength}; \
+        kl::tensor::normalize("LayerNorm", {dst, src, gamma, beta, {}, {mean, variance}, {}, epsilon, shape}, site); \
+    } \
+    template <class T, bool isReuseSource = false> \
+    void GroupNorm(const LocalTensor<T>& dst, const LocalTensor<T>& mean, const LocalTensor<T>& variance, \
+                   const LocalTensor<T>& src, const LocalTensor<T>& gamma, const LocalTensor<T>& beta, \
+                   __VA_ARGS__ PrimT<T> epsilon, const GroupNormTiling& tiling, KL_SITE) \
+    { \
+        kl::tensor::normalize_groups({dst, src, gamma, beta, {}, {mean, variance}, {}, epsilon}, tiling, site); \
     } \
     template <class U, class T, bool isReuseSource = false, const NormalizeConfig& config = NLCFG_NORM> \
     void Normalize(const LocalTensor<T>& dst, const LocalTensor<float>& rstd, const LocalTensor<float>& mean, \

@@ -131,6 +131,9 @@ Extent repeat(LaneMask mask, int64_t repeats, bool sets_mask = true);
 void set_mask_mode(bool counts, Site site);
 void set_mask(LaneMask mask, Site site);
 
+// How many elements the last GatherMask kept.
+uint64_t& kept_count();
+
 void lanewise(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, const Operand& c,
               const Extent& extent, Site site);
 
@@ -172,6 +175,7 @@ struct AscendCUtils {
         SetVectorMask<T>(high, low, site);
     }
     static void ResetMask(KL_SITE) { AscendC::ResetMask(site); }
+    static int64_t GetRsvdCnt() { return kl::tensor::kept_count(); }
     static void SetOverflow(uint64_t keepInfinities) { SetCtrlSpr<48, 48>(keepInfinities); }
     static constexpr int32_t GetC0Count(int32_t elementBytes) { return kl::kBlockBytes / elementBytes; }
     static constexpr int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }

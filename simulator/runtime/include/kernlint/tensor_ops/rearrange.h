@@ -105,13 +105,14 @@ KL_BROADCAST(Broadcast)
 KL_BROADCAST(BroadCast)
 #undef KL_BROADCAST
 
-template <class T, int constRank = -1>
+template <class T, int constRank = -1, uint32_t* constDstShape = nullptr, uint32_t* constSrcShape = nullptr>
 void GetBroadcastTilingInfo(uint32_t rank, const uint32_t*, const uint32_t*, bool padded, BroadcastTiling& tiling)
 {
     tiling = {rank, padded};
 }
 
-template <class T, int constRank = -1>
+template <class T, int constRank = -1, uint32_t* constDstShape = nullptr, uint32_t* constSrcShape = nullptr,
+          bool constSrcInnerPad = false>
 void Broadcast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape, const uint32_t* srcShape,
                BroadcastTiling* tiling, KL_SITE)
 {

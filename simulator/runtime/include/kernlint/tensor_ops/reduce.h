@@ -12,6 +12,16 @@ struct SumParams {
 };
 using MeanParams = SumParams;
 
+enum class CumSumAlgorithm { CUMSUM_ALGORITHM_LINEBYLINE, CUMSUM_ALGORITHM_SKLANSKY };
+struct CumSumConfig {
+    bool isLastAxis = true, isReuseSource = false, outputLastRow = false;
+    CumSumAlgorithm algorithm = {};
+};
+inline constexpr CumSumConfig defaultCumSumConfig{true, false, true};
+struct CumSumInfo {
+    uint32_t outter = 0, inner = 0;
+};
+
 namespace Pattern::Reduce {
 struct AR {};
 struct RA {};
@@ -35,6 +45,10 @@ void reduce_groups(const char* name, ReduceType kind, Group group, const Operand
                    const Operand& src, const Extent& extent, ReduceOrder order, Site site);
 void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, const Operand& dst, const Operand& src,
                    Matrix shape, Site site);
+void multiply_matrix(bool each_row, const Operand& dst, const Operand& src, Matrix shape, Site site);
+// `last_row` may be absent.
+void running_sums(bool each_row, const Operand& dst, const Operand& last_row, const Operand& src, Matrix shape,
+                  Site site);
 // The total, or the extreme and its index, of the last reduction.
 void last_reduction(void* value, void* index, size_t size, Site site);
 
@@ -127,14 +141,15 @@ KL_LAST_REDUCTION(GetReduceRepeatSumSpr, GetReduceRepeatMaxMinSpr)
 KL_LAST_REDUCTION(GetAccVal, GetReduceMaxMinCount)
 #undef KL_LAST_REDUCTION
 
-#define KL_REDUCE_AXIS(Name, kind, mean) \
+// The last arguments are the function's first.
+#define KL_REDUCE_AXIS(Name, function, ...) \
     template <class T, class Axes, bool isReuseSource = false> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t shape[], bool padded, KL_SITE) \
     { \
         constexpr uint32_t block = kl::kBlockBytes / sizeof(T); \
         const uint32_t pitch = padded ? (shape[1] + block - 1) / block * block : shape[1]; \
-        kl::tensor::reduce_matrix(#Name, ReduceType::kind, mean, std::is_same_v<Axes, Pattern::Reduce::AR>, dst, src, \
-                                  {shape[0], shape[1], pitch}, site); \
+        kl::tensor::function(__VA_ARGS__ std::is_same_v<Axes, Pattern::Reduce::AR>, dst, src, \
+                             {shape[0], shape[1], pitch}, site); \
     } \
     template <class T, class Axes, bool isReuseSource = false> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, \
@@ -142,10 +157,13 @@ KL_LAST_REDUCTION(GetAccVal, GetReduceMaxMinCount)
     { \
         Name<T, Axes>(dst, src, shape, padded, site); \
     }
-KL_REDUCE_AXIS(ReduceSum, SUM, false)
-KL_REDUCE_AXIS(ReduceMean, SUM, true)
-KL_REDUCE_AXIS(ReduceMax, MAX, false)
-KL_REDUCE_AXIS(ReduceMin, MIN, false)
+KL_REDUCE_AXIS(ReduceSum, reduce_matrix, "ReduceSum", ReduceType::SUM, false, )
+KL_REDUCE_AXIS(ReduceMean, reduce_matrix, "ReduceMean", ReduceType::SUM, true, )
+KL_REDUCE_AXIS(ReduceMax, reduce_matrix, "ReduceMax", ReduceType::MAX, false, )
+KL_REDUCE_AXIS(ReduceMin, reduce_matrix, "ReduceMin", ReduceType::MIN, false, )
+KL_REDUCE_AXIS(ReduceAny, reduce_matrix, "ReduceAny", ReduceType::MAX, false, )
+KL_REDUCE_AXIS(ReduceAll, reduce_matrix, "ReduceAll", ReduceType::MIN, false, )
+KL_REDUCE_AXIS(ReduceProd, multiply_matrix, )
 #undef KL_REDUCE_AXIS
 
 #define KL_REDUCE_ROWS(Name, mean, ...) \
@@ -164,5 +182,17 @@ KL_REDUCE_AXIS(ReduceMin, MIN, false)
 KL_REDUCE_ROWS(Sum, false, auto...)
 KL_REDUCE_ROWS(Mean, true, class Accumulator = T, auto...)
 #undef KL_REDUCE_ROWS
+
+#define KL_CUM_SUM(...) \
+    template <class T, const CumSumConfig& config = defaultCumSumConfig> \
+    void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src, \
+                __VA_ARGS__ const CumSumInfo& shape, KL_SITE) \
+    { \
+        kl::tensor::running_sums(config.isLastAxis, dst, config.outputLastRow ? lastRow : kl::tensor::Operand(), src, \
+                                 {shape.outter, shape.inner, shape.inner}, site); \
+    }
+KL_CUM_SUM()
+KL_CUM_SUM(const LocalTensor<uint8_t>&, )
+#undef KL_CUM_SUM
 
 }  // namespace AscendC

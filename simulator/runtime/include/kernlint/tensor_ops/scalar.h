@@ -20,7 +20,14 @@ using std::add_const, std::add_cv, std::add_pointer, std::bool_constant, std::co
     std::is_void, std::make_index_sequence, std::move, std::remove_const, std::remove_const_t, std::remove_cv,
     std::remove_cv_t, std::remove_pointer, std::remove_pointer_t, std::remove_reference, std::remove_reference_t,
     std::true_type;
-using std::get, std::make_tuple, std::tie, std::tuple, std::tuple_element, std::tuple_size, std::tuple_size_v;
+using std::add_const_t, std::add_cv_t, std::add_lvalue_reference, std::add_lvalue_reference_t, std::add_pointer_t,
+    std::add_rvalue_reference, std::add_rvalue_reference_t, std::add_volatile, std::add_volatile_t, std::is_array_v,
+    std::is_class_v, std::is_const_v, std::is_function, std::is_function_v, std::is_lvalue_reference,
+    std::is_lvalue_reference_v, std::is_reference_v, std::is_rvalue_reference, std::is_rvalue_reference_v,
+    std::is_union, std::is_union_v, std::is_void_v, std::remove_extent, std::remove_extent_t, std::remove_volatile,
+    std::remove_volatile_t;
+using std::forward_as_tuple, std::get, std::make_tuple, std::tie, std::tuple, std::tuple_element, std::tuple_size,
+    std::tuple_size_v;
 using std::abs, std::sqrt;
 
 template <class T> using remove_cvref_t = std::remove_cv_t<std::remove_reference_t<T>>;
@@ -28,6 +35,10 @@ template <class T> inline constexpr bool is_floating_point_v = kl::is_float(kl::
 template <class T> using is_floating_point = bool_constant<is_floating_point_v<T>>;
 template <class T, class... Options> inline constexpr bool is_one_of_v = (is_same_v<T, Options> || ...);
 template <class T, class... Options> using is_one_of = bool_constant<is_one_of_v<T, Options...>>;
+
+template <class T> inline constexpr bool is_tuple_v = false;
+template <class... T> inline constexpr bool is_tuple_v<tuple<T...>> = true;
+template <class T> using is_tuple = bool_constant<is_tuple_v<T>>;
 
 template <class T, class U> constexpr T min(T a, U b) { return b < a ? T(b) : a; }
 template <class T, class U> constexpr T max(T a, U b) { return a < b ? T(b) : a; }
@@ -84,6 +95,7 @@ constexpr U Cast(const T& value)
     return U(ToFloat(value));
 }
 
+template <class T> uint64_t GetScalarBitcodeValue(T value) { return kl::Scalar::of(value).bits; }
 template <int bit> int64_t GetBitCount(uint64_t value) { return __builtin_popcountll(bit ? value : ~value); }
 template <int bit> int64_t GetSFFValue(uint64_t value) { return __builtin_ffsll(int64_t(bit ? value : ~value)) - 1; }
 template <int bit> int64_t ScalarGetCountOfValue(uint64_t value) { return GetBitCount<bit>(value); }

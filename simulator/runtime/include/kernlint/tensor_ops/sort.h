@@ -1,6 +1,7 @@
 // Sorting. The hardware sorts 8-byte records, a score and its index, into descending order.
 #pragma once
 
+#include "kernlint/api_tiling.h"
 #include "operands.h"
 
 namespace AscendC {
@@ -42,6 +43,19 @@ struct SortConfig {
 };
 inline constexpr SortConfig DEFAULT_SORT_CONFIG{};
 
+enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
+enum class TopKAlgo { RADIX_SELECT, MERGE_SORT };
+enum class TopKOrder { UNSET, LARGEST, SMALLEST };
+struct TopKConfig {
+    TopKAlgo algo = TopKAlgo::MERGE_SORT;
+    TopKOrder order = TopKOrder::UNSET;
+    bool sorted = true;
+};
+inline constexpr TopKConfig defaultTopKConfig{};
+struct TopKInfo {
+    int32_t outter = 1, inner, n;
+};
+
 }  // namespace AscendC
 
 namespace kl::tensor {
@@ -55,6 +69,16 @@ void split_records(const Operand& scores, const Operand& indices, const Operand&
 // A stable sort of plain values. Either index tensor may be absent.
 void sort_values(const Operand& dst, const Operand& dst_indices, const Operand& src, const Operand& src_indices,
                  uint32_t count, bool descending, Site site);
+
+struct Ranking {
+    Operand values, indices, src;
+    Operand src_indices, finished;  // may be absent
+    int32_t k;
+    AscendC::TopKInfo shape;
+    bool largest;
+    bool packed;  // each row has its own source indices, and its results are not padded to whole blocks
+};
+void top_k(const Ranking& job, Site site);
 
 }  // namespace kl::tensor
 
@@ -133,5 +157,22 @@ void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
 KL_SORT_VALUES(uint32_t count)
 KL_SORT_VALUES(const LocalTensor<uint8_t>&, uint32_t count)
 #undef KL_SORT_VALUES
+
+#define KL_TOP_K(...) \
+    template <class T, bool isInitIndex = false, bool isHasfinish = false, bool isReuseSrc = false, \
+              TopKMode mode = TopKMode::TOPK_NORMAL, const TopKConfig& config = defaultTopKConfig> \
+    void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices, const LocalTensor<T>& src, \
+              const LocalTensor<int32_t>& srcIndices, const LocalTensor<bool>& finished, __VA_ARGS__ int32_t k, \
+              const TopkTiling&, const TopKInfo& shape, bool isLargest = true, KL_SITE) \
+    { \
+        const kl::tensor::Operand none; \
+        const bool largest = config.order == TopKOrder::UNSET ? isLargest : config.order == TopKOrder::LARGEST; \
+        kl::tensor::top_k({values, indices, src, isInitIndex ? srcIndices : none, isHasfinish ? finished : none, k, \
+                           shape, largest, mode == TopKMode::TOPK_NSMALL}, \
+                          site); \
+    }
+KL_TOP_K()
+KL_TOP_K(const LocalTensor<uint8_t>&, )
+#undef KL_TOP_K
 
 }  // namespace AscendC

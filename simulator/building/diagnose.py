@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.simulator.building.mirror import MISSING_MARK
-from kernlint.simulator.building.runtime import STAND_IN_MARK
+from kernlint.simulator.building.runtime_tree import STAND_IN_MARK
 from kernlint.simulator.results import SimulationError, Status
 
 _MAX_NAMES = 5

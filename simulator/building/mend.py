@@ -10,7 +10,7 @@ from pathlib import Path
 from kernlint.analyzer.cpp.directives import blank, lex
 from kernlint.simulator.building.diagnose import errors_in
 from kernlint.simulator.building.mirror import quoted
-from kernlint.simulator.building.runtime import STAND_IN_MARK
+from kernlint.simulator.building.runtime_tree import STAND_IN_MARK
 from kernlint.simulator.building.translate import device_functions, end_of_declaration, only_code, rename_on_device
 
 _REDEFINED = re.compile(r"(?:redefinition|ambiguating new declaration) of '(?:[^'(]*[ :*&])?(\w+)[(']")

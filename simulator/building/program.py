@@ -31,7 +31,7 @@ class Program:
         text = main_text(launch.call) if launch.call else launch.text
         main = mirror.add_file(launch.source) if text is None else mirror.add_text(launch.source, text)
         names = [main, *map(mirror.add_file, launch.extra_sources)]
-        defines = _define_lines({**options.defines, **launch.defines})
+        defines = define_lines({**options.defines, **launch.defines})
         self._units = {f"unit{i}.cpp": b'%b#include "%b"\n' % (defines, name.encode()) for i, name in enumerate(names)}
         self._files = {**with_launchers(mirror.files), **self._units}
         self.sources = [*mirror.sources, *launch.quoted]
@@ -40,7 +40,7 @@ class Program:
         """Raises `SimulationError`."""
         compiler = find_compiler()
         runtime = prepare_runtime(compiler, target, cancel, notify)
-        arguments = [*runtime.flags, *_linker_flags(compiler), "-pipe", *self._units, str(runtime.library)]
+        arguments = [*runtime.flags, *linker_flags(compiler), "-pipe", *self._units, str(runtime.library)]
 
         def make(scratch: Path) -> Path:
             notify("building")
@@ -66,12 +66,12 @@ def _compile(
             raise explain_failure(output, files.values())
 
 
-def _define_lines(defines: Mapping[str, str]) -> bytes:
+def define_lines(defines: Mapping[str, str]) -> bytes:
     # In the source, not on the command line, so that one precompiled header serves every launch.
     lines = (f"#undef {name.partition('(')[0]}\n#define {name} {value}\n" for name, value in defines.items())
     return os.fsencode("".join(lines))
 
 
-def _linker_flags(compiler: Compiler) -> tuple[str, ...]:
+def linker_flags(compiler: Compiler) -> tuple[str, ...]:
     """The default linker takes as long as compiling a small kernel."""
     return ("-fuse-ld=gold",) if shutil.which("ld.gold", path=str(Path(compiler.path).parent)) else ()

@@ -1,0 +1,36 @@
+"""Boils a host file's failed build down to one line."""
+
+from __future__ import annotations
+
+import re
+
+from kernlint.simulator.building.diagnose import Complaint, errors_in, explain_failure
+from kernlint.simulator.building.mirror import MISSING_MARK
+from kernlint.simulator.results import SimulationError, Status
+
+_MAX_NAMES = 5
+_API_SCOPE = re.compile(r"(?:ge|gert|fe|ops|optiling|Ops|AscendC|platform_ascendc|matmul_tiling|nlohmann)\b")
+_API_NAME = re.compile(r"[A-Z]\w+|\w+_s|acl\w+|rt[A-Z]\w+")
+_ATVOSS = re.compile(rf"{MISSING_MARK}(?:op_common/)?(atvoss/[\w/.]+)")
+
+
+def explain_host_failure(output: str) -> SimulationError:
+    """As for a kernel, but for the names that belong to the toolkit's host side."""
+    general = explain_failure(output, ())
+    errors = errors_in(output)
+    if errors and (header := _ATVOSS.search(output)):
+        reason = f"{errors[0].place}the atvoss templates are not simulated ({header[1]})"
+        return SimulationError(Status.NOT_SIMULATED, reason, general.details)
+    if general.status is not Status.BUILD_ERROR or not errors or _api_in(errors[0]) is None:
+        return general
+    names = list(dict.fromkeys(filter(None, map(_api_in, errors))))[:_MAX_NAMES]
+    _, opening, missing = str(general).partition(" (not found: ")
+    reason = f"{errors[0].place}unknown to the simulator: {', '.join(names)}{opening}{missing}"
+    return SimulationError(Status.UNKNOWN_API, reason, general.details)
+
+
+def _api_in(error: Complaint) -> str | None:
+    scope, name = error.unknown_name() or ("", "")
+    if scope:
+        return f"`{scope}::{name}`" if _API_SCOPE.match(scope) else None
+    return f"`{name}`" if _API_NAME.fullmatch(name) else None

@@ -1,0 +1,1 @@
+"""Operators, run from their own host code."""

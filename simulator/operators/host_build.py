@@ -1,0 +1,68 @@
+"""Compiles an operator's host files, and then whichever files define what those call."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernlint.simulator.building.host_diagnose import explain_host_failure
+from kernlint.simulator.building.host_link import Linked, link_host
+from kernlint.simulator.building.host_objects import HostCompiler, Unit
+from kernlint.simulator.operators.host_sources import HostSources
+from kernlint.simulator.results import SimulationError, Status
+
+_OURS = re.compile(r"(?:\S+ for )?(?:ge|gert|fe|matmul_tiling|AscendC)::")
+
+
+class HostBuild:
+    """Its methods raise `SimulationError`."""
+
+    def __init__(self, compiler: HostCompiler, sources: HostSources) -> None:
+        self.compiler = compiler
+        self.sources = sources
+        self.units: dict[Path, Unit] = {}
+
+    def add(self, path: Path) -> None:
+        self.units[path] = unit = self.compiler.compile(path)
+        if unit.object is None and self.sources.is_needed(path):
+            raise explain_host_failure(unit.errors)
+
+    @property
+    def left_out(self) -> dict[Path, SimulationError]:
+        return {path: explain_host_failure(unit.errors) for path, unit in self.units.items() if unit.object is None}
+
+    def link(self, runtime: Sequence[str]) -> Linked:
+        while (linked := self._link(runtime, {})).undefined:
+            headers = {source.path for unit in self.units.values() for source in unit.sources}
+            names = [name for name in linked.undefined.values() if not _OURS.match(name)]
+            definers = self.sources.definers(names, sorted(headers))
+            untried = ([path for path in paths if path not in self.units] for paths in definers.values())
+            wanted = dict.fromkeys(paths[0] for paths in untried if paths)
+            if not wanted:
+                reasons = {key: self._why(name, definers.get(name, ())) for key, name in linked.undefined.items()}
+                return self._link(runtime, reasons)
+            for path in wanted:
+                # Another operator's file registers that operator, so it is never needed for its own sake.
+                self.units[path] = self.compiler.compile(path)
+        return linked
+
+    def _link(self, runtime: Sequence[str], unresolved: dict[str, str]) -> Linked:
+        objects = [unit.object for unit in self.units.values() if unit.object]
+        return link_host(self.compiler, objects, runtime, unresolved)
+
+    def _why(self, name: str, definers: Sequence[Path]) -> str:
+        """What to say if the symbol is called. A variable is read unnoticed, so it must be defined."""
+        plain = re.sub(r"\[abi:\w+\]|\(.*", "", name)
+        broken = next((self.units[path] for path in definers if self.units[path].object is None), None)
+        if "(" not in name and " for " not in name and not self._is_called(name):
+            if broken:
+                raise explain_host_failure(broken.errors)
+            raise SimulationError(Status.BUILD_ERROR, f"does not link: `{plain}` is declared but not defined")
+        if broken:
+            return f"`{plain}`, whose file was left out: {explain_host_failure(broken.errors)}"
+        return f"`{plain}`, which is not simulated"
+
+    def _is_called(self, name: str) -> bool:
+        call = re.compile(rb"\b%b\s*\(" % re.escape(name).encode())
+        return any(call.search(source.data) for unit in self.units.values() for source in unit.sources)

@@ -1,0 +1,155 @@
+"""Which files make up an operator's host code for a chip, and where the rest of its repository defines a symbol."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from kernlint.analyzer.project import SEARCH, Project, walk_tree
+from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import Target
+
+_SUFFIXES = (".cpp", ".cc", ".cxx")
+_FOLDERS_OF = {3510: ("arch35",), 2201: ("arch22", "arch32"), 2002: ("arch20",), 3002: ("arch30", "arch31")}
+_ARCHITECTURE = re.compile(r"(?:^|_)(arch\d\d)(?:$|[_.])")
+_NOT_HOST_CODE = re.compile(r"(?:^|/)(?:op_api|config|build|build_out|tests?|framework|op_graph|op_kernel\w*)/|aclnn_")
+_COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_CALLBACKS = re.compile(rb"\bIMPL_OP\w*\s*\(")
+_DECIDES_TILING = re.compile(rb"^[ \t]*(?:OP_ADD|\w*REG\w*)\s*\(|\.\s*Tiling\s*\(", re.MULTILINE)
+_DEFINITION = re.compile(rb"\bOP_ADD\s*\(\s*(\w+)")
+_CMAKE_LIST = r'\b{}\s+((?:(?:"[^"]*"|\$\{{\w+\}}|[a-z][\w/]*)\s*)+)'
+
+
+class HostSources:
+    def __init__(self, folder: Path, project: Project, chip: Target) -> None:
+        self.folder = folder
+        self._project = project
+        self._chip = chip
+        self._listings: dict[Path, list[Path]] = {}
+        self._texts: dict[Path, bytes] = {}
+
+    @cached_property
+    def library(self) -> Path | None:
+        """The root of the operator library that holds this operator, and shares its `common` folder with it."""
+        for above in self.folder.parents:
+            if (above / "common" / "inc").is_dir():
+                return above
+            if (above / ".git").exists():
+                break
+        return None
+
+    @property
+    def include_paths(self) -> list[Path]:
+        """Those that the vendor's build scripts give."""
+        own = [self.folder / "op_host", self.folder, self.folder.parent]
+        if self.library is None:
+            return own
+        common = self.library / "common" / "inc"
+        return [*own, self.library, common, common / "op_host"]
+
+    def own(self) -> list[Path]:
+        """The operator's files that register something, tiling first. The others are built if they are called."""
+        found = [path for path in self._under(self.folder / "op_host") if self._registers(path)]
+        names = {name for path in found for name in _DEFINITION.findall(self.text(path))}
+        if names:
+            # One file may register the tiling of a family of operators.
+            mention = re.compile(rb'\(\s*"?(?:%b)"?\s*[,)]' % b"|".join(sorted(names)))
+            others = (path for folder in self._dependencies for path in self._under(folder / "op_host"))
+            found += [path for path in others if self._registers(path) and mention.search(self.text(path))]
+        return sorted(dict.fromkeys(found), key=lambda path: "tiling" not in path.name)
+
+    def is_needed(self, path: Path) -> bool:
+        """Whether the tiling could be silently different without the file. What it merely defines is missed aloud."""
+        return bool(_DECIDES_TILING.search(self.text(path))) and not self._names_another_chip(path.name)
+
+    def definers(self, names: Iterable[str], headers: Iterable[Path]) -> dict[str, list[Path]]:
+        """For each symbol, as C++ spells it, the nearest files that seem to define it. `headers` are those in use."""
+        folders = [self.folder / "op_host"]
+        folders += sorted({folder for header in headers for folder in header.parents if folder.name == "op_host"})
+        folders += [folder / "op_host" for folder in self._dependencies]
+        folders += [self.library / "common" / "src"] if self.library else []
+        beside = [twin for header in headers for twin in self._beside(header)]
+        candidates = list(dict.fromkeys([*beside, *(path for folder in folders for path in self._under(folder))]))
+        return {name: list(self._defining(name, candidates)) for name in names}
+
+    def text(self, path: Path) -> bytes:
+        """Without comments."""
+        if path not in self._texts:
+            try:
+                self._texts[path] = _COMMENT.sub(b"", self._project.source(path).data)
+            except SourceError:
+                self._texts[path] = b"OP_ADD("  # it may matter, and compiling it says what is wrong
+        return self._texts[path]
+
+    def _registers(self, path: Path) -> bool:
+        text = self.text(path)
+        by_name = re.search(r"tiling|infer|_def\b", path.name) and path.is_relative_to(self.folder)
+        return bool(by_name or _DECIDES_TILING.search(text) or _CALLBACKS.search(text))
+
+    def _beside(self, header: Path) -> list[Path]:
+        twins = (header.with_suffix(suffix) for suffix in _SUFFIXES if header.suffix not in _SUFFIXES)
+        return [twin for twin in twins if self._is_for_chip(twin, twin.parent.parent) and self._project.exists(twin)]
+
+    def _defining(self, symbol: str, candidates: list[Path]) -> Iterator[Path]:
+        plain = re.sub(r"\[abi:\w+\]|\(.*", "", symbol)
+        while plain != (simpler := re.sub(r"<[^<>]*>", "", plain)):
+            plain = simpler
+        scope, name = (re.escape(word).encode() for word in ["", *re.split(r"::| ", plain)][-2:])
+        if symbol.startswith(("vtable for", "typeinfo for", "VTT for")):
+            pattern = rb"^[^\n(=;]*\b%b::~?\w+\s*\([^;{}]*\{" % name
+        elif "(" in symbol:
+            pattern = rb"^[\w \t:<>,*&\"]*?(?:\b%b(?:<[^()]*>)?::|(?<![\w:]))%b\s*\([^;{}]*\{" % (scope, name)
+        else:
+            pattern = rb"^[\w \t:<>,*&\"]+\b%b\s*(?:\[[^;=]*)?(?:[=;{]|\([^;{}]*\{)" % name
+        definition, word = re.compile(pattern, re.MULTILINE), name.replace(b"\\", b"")
+        for path in candidates:
+            text = self.text(path)
+            if word in text and scope.replace(b"for", b"") in text and definition.search(text):
+                yield path
+
+    def _under(self, folder: Path) -> list[Path]:
+        if folder not in self._listings:
+            for suffix in _SUFFIXES:
+                self._project.depend_on(Path(self._project.root, SEARCH, f"*{suffix}"))
+            paths = {Path(place, name) for place, names in walk_tree(folder) for name in names}
+            paths |= {path for path in self._project.overlay if path.is_relative_to(folder)}
+            sources = (path for path in sorted(paths) if path.suffix in _SUFFIXES)
+            self._listings[folder] = [path for path in sources if self._is_for_chip(path, folder)]
+        return self._listings[folder]
+
+    def _is_for_chip(self, path: Path, top: Path) -> bool:
+        inner = path.relative_to(top)
+        return not _NOT_HOST_CODE.search(inner.as_posix()) and not any(
+            map(self._names_another_chip, inner.parent.parts)
+        )
+
+    def _names_another_chip(self, name: str) -> bool:
+        match = _ARCHITECTURE.search(name)
+        return match is not None and match[1] not in self._architectures
+
+    @cached_property
+    def _architectures(self) -> tuple[str, ...]:
+        folders = dict(zip(self._cmake_list("COMPUTE_UNITS?"), self._cmake_list("TILING_DIR"), strict=False))
+        chosen = folders.get(self._chip.name, "")
+        return (chosen,) if _ARCHITECTURE.fullmatch(chosen) else _FOLDERS_OF[self._chip.architecture]
+
+    @cached_property
+    def _dependencies(self) -> list[Path]:
+        """The folders of the operators that its CMake names."""
+        groups = [self.folder.parent, *(sorted(self.library.iterdir()) if self.library else ())]
+        found = []
+        for name in self._cmake_list("DEPENDENCIES"):
+            found += [group / name for group in groups if (group / name / "op_host").is_dir()][:1]
+        return found
+
+    def _cmake_list(self, keyword: str) -> list[str]:
+        for path in (self.folder / "CMakeLists.txt", self.folder / "op_host" / "CMakeLists.txt"):
+            if self._project.exists(path):
+                text = re.sub(r"#.*", "", self._project.source(path).data.decode(errors="replace"))
+                variables = dict(re.findall(r"set\((\w+)\s([^)]*)\)", text))
+                if match := re.search(_CMAKE_LIST.format(keyword), text):
+                    words = re.sub(r"\$\{(\w+)\}", lambda name, known=variables: known.get(name[1], ""), match[1])
+                    return [word.strip('"') for word in words.split()]
+        return []

@@ -1,0 +1,31 @@
+// The program that an operator's host code is linked into. It writes lines of JSON to the file `results`.
+//
+//   host describe
+//   host answer OPERATOR FUNCTIONS CASES INFER
+#include <cstdlib>
+
+#include "host/api/definition.h"
+#include "host/api/observer.h"
+#include "host/runner/answer.h"
+#include "host/runner/isolate.h"
+#include "platform/platform_infos_def.h"
+
+// From the environment, because static constructors may ask.
+fe::PlatFormInfos& kl::host::ThisChip()
+{
+    static fe::PlatFormInfos chip = DescribeChip(std::getenv("KERNLINT_CHIP"), std::atoi(std::getenv("KERNLINT_CORES")),
+                                                 std::atoll(std::getenv("KERNLINT_HOST_UB_BYTES")));
+    return chip;
+}
+
+int main(int, char** argv)
+{
+    using namespace kl::host;
+    const std::string command = argv[1], description = DescribeOperators();
+    if (command == "describe") Emit({{"description", description}});
+    if (command == "answer") {
+        WatchFunctions(argv[3], reinterpret_cast<const void*>(main));
+        AnswerCases(argv[2], argv[4], std::atoi(argv[5]));
+    }
+    std::_Exit(0);
+}

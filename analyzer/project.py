@@ -17,7 +17,7 @@ Listing = tuple[list[str], list[str]]
 
 _T = TypeVar("_T")
 ROOT_MARKERS = (".git", "kernlint.toml", ".kernlint.toml")
-_SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages"})
+_SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "build_out"})
 
 
 def find_root(path: Path) -> Path | None:
@@ -121,6 +121,10 @@ class Project:
             self.depend_on(Path(self.root, SEARCH, f"*{suffix}"))
         index = self._index()
         return sorted(Path(folder, name) for name in index if name.endswith(suffixes) for folder in index[name])
+
+    def listing(self, folder: Path) -> Listing:
+        self.depend_on(folder)
+        return list_folder(str(folder))
 
     def depend_on(self, path: Path) -> None:
         for reads in self._reads:

@@ -22,6 +22,8 @@ class Target:
     """Vector cores."""
     architecture: int = 0
     """`__NPU_ARCH__`."""
+    soc_version: str = ""
+    """One of its products, as builds and the runtime spell it."""
     borrows: Target | None = None
 
     @property
@@ -45,11 +47,11 @@ class Target:
         )
 
 
-ASCEND950 = Target("ascend950", "ascend", 248 * KIB, 248 * KIB, cores=64, architecture=3510)
-ASCEND910B = Target("ascend910b", "ascend", 184 * KIB, 192 * KIB, cores=48, architecture=2201)
-ASCEND910_93 = Target("ascend910_93", "ascend", 184 * KIB, 192 * KIB, cores=48, architecture=2201, borrows=ASCEND910B)
-ASCEND310B = Target("ascend310b", "ascend", 184 * KIB, 248 * KIB, cores=1, architecture=3002, borrows=ASCEND910B)
-ASCEND310P = Target("ascend310p", "ascend", 248 * KIB, 256 * KIB, cores=8, architecture=2002, borrows=ASCEND910B)
+ASCEND950 = Target("ascend950", "ascend", 248 * KIB, 248 * KIB, 64, 3510, "Ascend950PR_9599")
+ASCEND910B = Target("ascend910b", "ascend", 184 * KIB, 192 * KIB, 48, 2201, "Ascend910B1")
+ASCEND910_93 = Target("ascend910_93", "ascend", 184 * KIB, 192 * KIB, 48, 2201, "Ascend910_9391", borrows=ASCEND910B)
+ASCEND310B = Target("ascend310b", "ascend", 184 * KIB, 248 * KIB, 1, 3002, "Ascend310B1", borrows=ASCEND910B)
+ASCEND310P = Target("ascend310p", "ascend", 248 * KIB, 256 * KIB, 8, 2002, "Ascend310P3", borrows=ASCEND910B)
 KL3 = Target("kl3", "kl3")
 CUDA = Target("cuda", "cuda")
 SATURN_OPU = Target("saturn-opu", "riscv")

@@ -23,6 +23,7 @@ DEFAULT_EXCLUDES = frozenset(
     {"__pycache__", "__pypackages__", "_build", "buck-out", "dist", "node_modules", "site-packages", "venv"}
     | {".bzr", ".direnv", ".eggs", ".git", ".hg", ".nox", ".svn", ".tox", ".venv", ".ipynb_checkpoints"}
     | {".kernlint_cache", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+    | {"build_out"}  # The vendor's build copies each kernel there.
 )
 _SUFFIXES = tuple({suffix for suffixes in SUFFIXES.values() for suffix in suffixes})
 _ALWAYS_READ = SUFFIXES[Language.ASCEND] + SUFFIXES[Language.TRITON]

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
-from kernlint.analyzer.project import MAX_FILE_BYTES, SEARCH, Project
+from kernlint.analyzer.project import MAX_FILE_BYTES, SEARCH, Project, list_folder
 from kernlint.discovery import Job
 from kernlint.linting import Linted, lint_file
 from kernlint.listings import cached_walk
@@ -102,6 +102,8 @@ class Workspace:
 def _file_state(name: str) -> str:
     try:
         status = os.stat(name)  # noqa: PTH116 - thousands of these a run
+        if stat.S_ISDIR(status.st_mode):
+            return digest(*sorted(entry for part in list_folder(name) for entry in part if entry[0] != "."))
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
             return f"unread {status.st_mode} {status.st_size}"
         with open(name, "rb", buffering=0) as file:  # noqa: PTH123

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernlint.analyzer.build.builds import configured
+from kernlint.analyzer.build.compilation import defines_in
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target
@@ -16,8 +18,7 @@ TESTS = Path("tests/ut/op_kernel")
 
 _ROOT_FROM_BUILD = "../../../.."
 _COMMENT_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_ADD_TEST = re.compile(r"^[ \t]*AddOpTestCase\s*\(([^)]*)\)", re.MULTILINE)
-_DEFINE = re.compile(r'-D(\w+)(?:=([^\s"]+))?')
+_BUILDING_TESTS = {"UT_TEST_ALL": "ON", "OP_KERNEL_UT": "ON", "UT_DONE": "OFF"}
 _CHIP_DEFINES = frozenset({"__CCE_AICORE__", "__NPU_ARCH__"})
 _TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)END_TILING_DATA_DEF", re.DOTALL)
 _TILING_FIELD = re.compile(r"TILING_DATA_FIELD_DEF(_ARR)?(?:_STRUCT)?\s*\(([^;]*?)\)\s*(?:;|$)", re.MULTILINE)
@@ -74,8 +75,9 @@ class Operator:
         return {folder.name: folder for folder in folders} | in_tree
 
     def build(self, project: Project, prefer_950: bool) -> Build:
-        scripts = (self.folder / TESTS / "CMakeLists.txt", self.folder / "CMakeLists.txt")
-        builds = [_build(call) for script in scripts for call in _ADD_TEST.findall(_text(project, script))]
+        folders = (self.folder / TESTS, self.folder)
+        calls = (call for top in folders for call in configured(top, project, _BUILDING_TESTS, (), False).calls)
+        builds = [_build(" ".join(call.arguments)) for call in calls if call.name == "addoptestcase"]
         wanted = ASCEND950 if prefer_950 else ASCEND910B
         chosen = next((build for build in builds if build.target is wanted), builds[0] if builds else None)
         return chosen or Build(wanted, {})
@@ -134,7 +136,7 @@ class Operator:
 
 
 def _build(arguments: str) -> Build:
-    defines = {name: value or "1" for name, value in _DEFINE.findall(arguments) if name not in _CHIP_DEFINES}
+    defines = {name: value for name, value in defines_in(arguments.split()).items() if name not in _CHIP_DEFINES}
     return Build(ASCEND950 if re.search(r"\bascend950", arguments, re.IGNORECASE) else ASCEND910B, defines)
 
 

@@ -9,8 +9,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from kernlint.analyzer.ascend.auto_sync import is_auto_sync_off
-from kernlint.analyzer.ascend.chips import infer_target
+from kernlint.analyzer.build.auto_sync import is_auto_sync_off
+from kernlint.analyzer.build.chips import infer_target
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError

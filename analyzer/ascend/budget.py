@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, TENSOR_FUNCTIONS, Kind
 from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
-from kernlint.analyzer.ascend.chips import serves_first_generation
 from kernlint.analyzer.ascend.events import Arm, Call, Op
 from kernlint.analyzer.ascend.objects import Held, Object, Ref
+from kernlint.analyzer.build.chips import serves_first_generation
 from kernlint.analyzer.cpp.bounds import upper_bound
 from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.values import Value

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
 from kernlint.analyzer.ascend.buffers import Allocation
-from kernlint.analyzer.ascend.chips import SMALLEST_UB
 from kernlint.analyzer.ascend.conditions import Guards
 from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object, Ref
+from kernlint.analyzer.build.chips import SMALLEST_UB
 from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.targets import KIB
 

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.accesses import Access, accesses_of, hand_over, may_wait_for_itself, overlap, settled
 from kernlint.analyzer.ascend.api import Kind, Pipe
-from kernlint.analyzer.ascend.auto_sync import is_auto_sync_off
 from kernlint.analyzer.ascend.buffers import exclusive
 from kernlint.analyzer.ascend.conditions import Edge, Guards, edge_of, leaves_before
 from kernlint.analyzer.ascend.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Memory, Object, Ref
 from kernlint.analyzer.ascend.pipe_order import PipeOrder, Slot, joined
+from kernlint.analyzer.build.auto_sync import is_auto_sync_off
 
 _USUAL_BUFFER_COUNT = 2
 _REMEMBERED = 6

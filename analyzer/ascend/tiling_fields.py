@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from kernlint.analyzer.ascend.chips import host_folder
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.build.builds import host_folder
 from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import SourceError
 

@@ -8,10 +8,10 @@ from functools import cached_property
 
 from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS
 from kernlint.analyzer.ascend.buffers import Allocation
-from kernlint.analyzer.ascend.chips import UbRange, infer_target, ub_range
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_all
+from kernlint.analyzer.build.chips import UbRange, infer_target, ub_range
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.options import Options

@@ -10,6 +10,7 @@ from kernlint.checks.registry import all_rules
 
 KERNEL = "pool/max_pool/op_kernel/kernel.h"
 CMAKE = "pool/max_pool/op_kernel/CMakeLists.txt"
+HOST_CMAKE = "pool/max_pool/op_host/CMakeLists.txt"
 TABLE = "scripts/kernel/binary_config/ascendc_config.json"
 DEFINITION = {"pool/max_pool/op_host/max_pool_def.cpp": 'AddConfig("ascend910b"); AddConfig("ascend950");'}
 READS_A_SCALAR = """
@@ -32,9 +33,9 @@ def table(**entry):
     ("files", "is_reported"),
     [
         ({}, False),
-        ({"pool/max_pool/op_host/CMakeLists.txt": "OPTIONS --cce-auto-sync=off"}, True),
+        ({HOST_CMAKE: "add_ops_compile_options(OP_NAME MaxPool OPTIONS --cce-auto-sync=off)"}, True),
         ({"pool/max_pool/op_kernel/CMakeLists.txt": "add_compile_options(--cce-auto-sync=false)"}, True),
-        ({"pool/max_pool/op_host/CMakeLists.txt": "OPTIONS --cce-auto-sync=on\n# --cce-auto-sync=off"}, False),
+        ({HOST_CMAKE: "add_ops_compile_options(ALL OPTIONS # --cce-auto-sync=off\n)"}, False),
         ({CMAKE: "add_kernel_sources(AUTO_SYNC false)"}, True),
         ({CMAKE: "add_kernel_sources(COMPUTE_UNITS ascend950\nAUTO_SYNC false)"}, False),
         ({CMAKE: "add_kernel_sources(COMPUTE_UNITS ascend950 ascend910b\nAUTO_SYNC false)"}, True),

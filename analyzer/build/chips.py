@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
+from kernlint.analyzer.build.builds import build_of, host_folder
+from kernlint.analyzer.build.cmake_targets import Folder
+from kernlint.analyzer.build.cmake_values import UNKNOWN, items
+from kernlint.analyzer.build.compilation import compilations, option_values, usage_of
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_named
@@ -13,6 +19,11 @@ from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_n
 SMALLEST_UB, LARGEST_UB = 118 * KIB, 248 * KIB
 
 _BY_FOLDER = {"arch35": ASCEND950, "a5": ASCEND950, "arch22": ASCEND910B, "arch32": ASCEND910B, "a2a3": ASCEND910B}
+_CHIP_OPTIONS = ("--npu-soc", "--cce-soc-version", "--npu-arch", "--cce-aicore-arch")
+_CHIP_VARIABLES = (
+    *("CMAKE_ASC_ARCHITECTURES", "ASCEND_COMPUTE_UNIT", "SOC_VERSION", "soc_version"),
+    *("ASCEND_PRODUCT_TYPE", "NPU_ARCH"),
+)
 _FIRST_GENERATION = "ascend910"
 _REGISTER_API = re.compile(rb"MicroAPI::|Reg::|__simd_vf__|__VEC_SCOPE__|__simt_vf__")
 
@@ -34,14 +45,9 @@ def ub_range(source: Source, project: Project, chosen: Target | None) -> UbRange
     """A target that the user chose decides; otherwise the folder, the operator's chips, or the build file."""
     target = chosen or _by_folder(source.path, project)
     sizes = [] if target else _registered_sizes(source.path, project)
-    if not sizes and (target := target or _by_build_file(source.path, project)):
-        sizes = [target.ub_bytes]
+    if not sizes:
+        sizes = [target.ub_bytes] if target else list(map(_ub_bytes, declared_chips(source.path, project)))
     return UbRange(min(sizes), max(sizes)) if sizes else UbRange(SMALLEST_UB, LARGEST_UB)
-
-
-def host_folder(path: Path) -> Path | None:
-    """The `op_host` folder of the operator that a kernel file belongs to."""
-    return next((folder.parent / "op_host" for folder in path.parents if folder.name == "op_kernel"), None)
 
 
 def _by_folder(path: Path, project: Project) -> Target | None:
@@ -57,12 +63,28 @@ def _text(path: Path, project: Project) -> bytes:
 
 
 def _by_build_file(path: Path, project: Project) -> Target | None:
-    for folder in path.parents[:3]:
-        if flags := set(re.findall(rb"dav[-_]\d{4}", _text(folder / "CMakeLists.txt", project))):
-            return chip_named(flags.pop().decode()) if len(flags) == 1 else None
-        if folder == project.root:
-            break
-    return None
+    chips = set(map(chip_named, declared_chips(path, project)))
+    return chips.pop() if len(chips) == 1 else None
+
+
+def declared_chips(path: Path, project: Project, settings: Mapping[str, str] = {}) -> list[str]:
+    """The chips that CMake builds a file for, as it spells them. `chip_named` may not know them."""
+    build = build_of(path, project, settings)
+    everywhere = [_chips_in(usage_of(target, build).flags, target.folder) for target in build.targets.by_name.values()]
+    if everywhere and everywhere[0] and all(chips == everywhere[0] for chips in everywhere):
+        return everywhere[0]
+    if not any(everywhere):
+        folder = next((build.folders[parent] for parent in path.parents if parent in build.folders), None)
+        return _chips_in(folder.flags, folder) if folder else []
+    own = (_chips_in(each.usage.flags, each.folder) for each in compilations(path, build, project))
+    return list(dict.fromkeys(chip for chips in own for chip in chips))
+
+
+def _chips_in(flags: list[str], folder: Folder) -> list[str]:
+    by_flag = ([value for value in option_values(flags, option) if value][-1:] for option in _CHIP_OPTIONS)
+    by_variable = (items(folder.variables.get(name) or "") for name in _CHIP_VARIABLES)
+    names = next(filter(None, chain(by_flag, by_variable)), [])
+    return [] if UNKNOWN in "".join(names) else names
 
 
 def registered_chips(path: Path, project: Project) -> list[str]:

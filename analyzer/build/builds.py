@@ -1,0 +1,83 @@
+"""Finds the CMake build that a file belongs to, and configures it once."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+
+from kernlint.analyzer.build.cmake import LISTS, Build, configure
+from kernlint.analyzer.build.cmake_syntax import parsed
+from kernlint.analyzer.build.presets import preset_variables
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import Target
+
+_LEVELS = 4
+"""How far above a file its CMakeLists.txt may be."""
+_BUILDS_KEPT = 32
+
+_Stamps = dict[Path, bytes | None]
+
+
+def host_folder(path: Path) -> Path | None:
+    """The `op_host` folder of the operator that a kernel file belongs to."""
+    return next((folder.parent / "op_host" for folder in path.parents if folder.name == "op_kernel"), None)
+
+
+def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}) -> Build:
+    """`settings` are the `-D` options given to CMake."""
+    folders = [folder for folder in path.parents if folder.is_relative_to(project.root)]
+    if (host := host_folder(path)) and host.parent in folders:
+        # An operator library's build is far too large to follow, and says nothing about one kernel.
+        operator = host.parent
+        is_whole = _is_project(operator, project)
+        return configured(operator, project, settings, (host, operator / "op_kernel"), is_whole)
+    listed = []
+    for folder in folders[:_LEVELS]:
+        if project.exists(folder / LISTS):
+            listed.append(folder)
+            if _is_project(folder, project):
+                break
+    return configured(listed[-1], project, settings, tuple(reversed(listed)), True) if listed else Build()
+
+
+def chip_settings(chip: Target) -> dict[str, str]:
+    """What a user would pass to CMake to build for this chip, under each name that builds give the setting."""
+    architecture = f"dav-{chip.architecture}"
+    return {
+        "CMAKE_ASC_ARCHITECTURES": architecture,
+        "NPU_ARCH": architecture,
+        "SOC_VERSION": chip.soc_version,
+        "ASCEND_COMPUTE_UNIT": chip.name,
+    }
+
+
+def configured(
+    top: Path, project: Project, settings: Mapping[str, str], parts: tuple[Path, ...], is_whole: bool
+) -> Build:
+    """Shared by the files of one build, for as long as what it was read from stays the same."""
+    kept: dict[Hashable, tuple[Build, _Stamps]] = project.shared("cmake.builds", dict)
+    key = (top, *sorted(settings.items()), parts, is_whole)
+    if (earlier := kept.get(key)) and all(_stamp(path, project) == stamp for path, stamp in earlier[1].items()):
+        return earlier[0]
+    with project.recording_reads() as reads:
+        build = configure(project, top, {**preset_variables(top, project), **settings}, parts, is_whole)
+    if len(kept) >= _BUILDS_KEPT:
+        kept.clear()
+    kept[key] = build, {path: _stamp(path, project) for path in list(reads)}
+    return build
+
+
+def _stamp(path: Path, project: Project) -> bytes | None:
+    try:
+        return project.source(path).data if project.exists(path) else repr(project.listing(path)).encode()
+    except SourceError:
+        return None
+
+
+def _is_project(folder: Path, project: Project) -> bool:
+    try:
+        commands = parsed(project, folder / LISTS) if project.exists(folder / LISTS) else ()
+    except SourceError:
+        return False
+    return any(command.name == "project" for command in commands)

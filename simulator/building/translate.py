@@ -20,7 +20,13 @@ _UB_ARRAY = re.compile(rb"__ubuf__ +(?P<type>[\w:]+) +(?P<name>\w+) *(?P<extents
 _SPACES = b" \t\r\n\\"
 _LONGEST_NAME = 512
 _DEVICE_QUALIFIER = re.compile(rb"\b__(?:aicore|global|simd_vf|simd_callee)__\b")
-_STATIC_TRAIT = re.compile(rb"\b(?:static\s+const\w*|constexpr\s+static)\s+[\w:]*CastTrait\s+(\w+)")
+_STATIC_TRAIT = re.compile(rb"\b(?:static\s+const\w*|constexpr\s+static)\s+[\w:]*(?:Trait|Config)\s+(\w+)")
+_REGISTER_ONLY = (
+    rb"(?:Load|Store|DataCopy)(?:Align|UnAlign|Gather|Scatter)\w*|Load|Store|Move|GatherB|(?:Mask)?(?:Un)?Pack"
+    rb"|Reduce|Reduce\w+WithDataBlock|PairReduceElem|Squeeze|Unsqueeze|Mula|(?:Fused)?(?:MulDstAdd|MulsCast)|AddC|SubC"
+    rb"|Shift(?:Lefts|Rights)|Mask(?:De)?Interleave|Histograms|MaskGenWithRegTensor"
+)
+_BARE_REGISTER_CALL = re.compile(rb"^[ \t]*(%b)<[^;(){}]*>\(" % _REGISTER_ONLY, re.MULTILINE)
 _PUNCTUATION = re.compile(rb"[(){};]")
 _C_ENTRY = re.compile(
     rb"""(?P<linkage>extern\s*"C"\s*)?(?P<head>(?:\b__\w+__\s+)*\bvoid\s+(?:__\w+__\s+)*(?P<name>\w+)\s*\()"""
@@ -35,7 +41,18 @@ def translate(source: bytes) -> bytes:
 
 
 def preamble(source: bytes) -> bytes:
-    """Lines to put before a file: host code may have enumerators named like the device's `DT_*` macros."""
+    """Lines to put before a file."""
+    return _freed_type_macros(source) + _register_templates(source)
+
+
+def _register_templates(source: bytes) -> bytes:
+    """g++ finds `Name<T>(register)` by its arguments only if some template called `Name` is already in sight."""
+    names = sorted(set(_BARE_REGISTER_CALL.findall(source))) if b"Reg" in source else []
+    return b"".join(b'extern "C++" template <int> void %b(::kl::Site*);\n' % name for name in names)
+
+
+def _freed_type_macros(source: bytes) -> bytes:
+    """Host code may have enumerators named like the device's `DT_*` macros."""
     enumerations = _ENUMERATION.findall(only_code(source)) if b"DT_" in source and b"enum" in source else []
     return b"".join(b"#undef %b\n" % name for body in enumerations for name in _TYPE_MACRO.findall(body))
 
@@ -82,11 +99,11 @@ def translate_launches(source: bytes) -> bytes:
 
 
 def translate_traits(source: bytes) -> bytes:
-    """Spells a static `CastTrait` argument `*&trait`. Inside a template, g++ 12 crashes on the plain name."""
-    names = set(_STATIC_TRAIT.findall(source)) if b"CastTrait" in source else set()
+    """Spells a static trait or configuration `*&name`. As a template's argument, g++ 12 crashes on the plain name."""
+    names = set(_STATIC_TRAIT.findall(source)) if b"Trait" in source or b"Config" in source else set()
     if not names:
         return source
-    return re.sub(rb"(,\s*)(%b)(?=\s*>\s*\()" % b"|".join(sorted(names)), rb"\1*&\2", source)
+    return re.sub(rb"([<,]\s*)(%b)(?=\s*(?:,[^;(){}<>]*)?>\s*\()" % b"|".join(sorted(names)), rb"\1*&\2", source)
 
 
 def translate_ub_arrays(source: bytes) -> bytes:

@@ -112,3 +112,11 @@ def test_simt_code_stops_the_run_only_when_reached():
     assert [(run.status, run.reason) for run in threaded] == [
         (Status.NOT_SIMULATED, f"simt_variant.asc:{line}: SIMT code is not simulated") for line in (26, 28)
     ]
+
+
+def test_spellings_of_the_operator_libraries():
+    good, too_many, none = (simulate(PROGRAMS / "library_forms.asc", args=[count]) for count in (64, 65, 0))
+    assert (good.clean, good.stdout) == (True, "4 193\n")
+    assert [str(fault.kind) for fault in too_many.faults] == ["assertion"]
+    assert none.status is Status.CRASH
+    assert "library_forms.asc:44: Assertion" in none.stderr

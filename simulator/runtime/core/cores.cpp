@@ -240,6 +240,10 @@ void* PerCore(void* (*create)(), void (*destroy)(void*))
 
 void FailAssertion(const char* condition, Site site)
 {
+    if (running == nullptr) {
+        std::fprintf(stderr, "%s:%u: Assertion `%s' failed.\n", site.file, site.line, condition);
+        std::abort();
+    }
     BeginOperation(PIPE_S, "the kernel", site);
     Report(Fault::Assertion, "stops at `%s`", condition);
     StopCore();

@@ -174,6 +174,14 @@ UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)
     return {address, uint32_t(end), uint32_t(bytes), UbRef::kUnmanaged, static_cast<uint8_t>(position)};
 }
 
+UbRef TensorAt(const void* pointer)
+{
+    const Core& self = core();
+    const uint32_t address = UbAddress(pointer), claimed = self.ub.LimitAt(address);
+    const uint32_t limit = claimed ? claimed : EndOfUb(self);
+    return {address, limit, limit - std::min(address, limit), UbRef::kUnmanaged};
+}
+
 void* PlaceArray(const void* declaration, uint32_t bytes, Site site)
 {
     auto& placed = PerCore<std::map<const void*, uint32_t>>();

@@ -157,6 +157,14 @@ uint64_t gather_mask(const Operand& dst, const Operand& src, const Operand& patt
     return kept_count() = kept.data.size() / size;
 }
 
+void gather_under_mask(const Operand& dst, const Operand& src, const Operand& pattern,
+                       const AscendC::GatherMaskParams& params, Site site)
+{
+    const VectorMask mask = PerCore<VectorMask>();
+    gather_mask(dst, src, pattern, mask.counts, uint32_t(mask.bits[0]), params, site);
+    PerCore<VectorMask>() = mask;
+}
+
 uint64_t& kept_count() { return PerCore<KeptCount>().elements; }
 
 void interleave(const char* name, bool inverse, const Operand& dst0, const Operand& dst1, const Operand& src0,

@@ -95,6 +95,7 @@ def masks_and_strides():
         "Duplicate(out, 2, 5, 3, 1, 8)": only(np.full(192, 2, F32), lane < 5),
         "void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, const float&, const int32_t&) = Muls;"
         "f(out, a, 2, 9)": 2 * x[:9],
+        "out.SetSize(99); out = a * b": (x * y)[:99],
         "Copy(out, b, 64, 2, {1, 1, 8, 24})": others[0:4:3],
     }
     for code, result in results.items():
@@ -111,6 +112,7 @@ def selections():
     chosen = np.unpackbits(bits, bitorder="little").astype(bool)
     for mode, holds in {"LT": x < y, "GE": x >= y, "NE": x != y}.items():
         yield case(f"Compare(out, a, b, CMPMODE::{mode}, 256)", inputs, np.packbits(holds, bitorder="little"))
+    yield case("a.SetSize(128); out = a >= b", inputs, np.packbits(x[:128] >= y[:128], bitorder="little"))
     yield case("CompareScalar(out, a, 1, CMPMODE::LE, 128)", inputs, np.packbits(x[:128] <= 1, bitorder="little"))
     results = {
         "Select(out, c, a, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, 256)": np.where(chosen, x, y),
@@ -274,7 +276,29 @@ def differences(old_chip):
     yield case("BlockReduceMax(out, a, 1, 16, 1, 1, 8)", (x,), blocks)
 
 
-BY_TARGET = {target: [*CASES, *differences(target is ASCEND910B)] for target in (ASCEND950, ASCEND910B)}
+def instructions():
+    x, y = inputs = noise(F32, 128, 1), noise(F32, 128, 2)
+    pointers = "auto *o = (float*)out.GetPhyAddr(), *p = (float*)a.GetPhyAddr(), *q = (float*)b.GetPhyAddr();"
+    first_ten, whole = np.arange(128) % 64 < 10, "(int32_t*)fresh.GetPhyAddr()"
+    results = {
+        "vsub(o, p, q, 2, 1, 1, 1, 8, 8, 0)": x - np.tile(y[:64], 2),
+        "set_vector_mask(0, 0x3ff); vmuls(o, p, 3, 2, 1, 1, 8, 8)": only(3 * x, first_ten),
+        "set_mask_count(); set_vector_mask(0, 70); vabs(o, p, 1, 1, 1, 8, 8)": abs(x[:70]),
+        "vector_dup(o, 2, 1, 1, 1, 8, 0)": np.full(64, 2, F32),
+        f"vconv_f322s32f({whole}, p, 2, 1, 1, 8, 8); vconv_s322f32(o, {whole}, 2, 1, 1, 8, 8)": np.floor(x),
+        "vcmp_lt(p, q, 1, 1, 1, 1, 8, 8, 8); vsel(o, p, q, 1, 1, 1, 1, 8, 8, 8)": np.minimum(x, y)[:64],
+        "vcmax(o, p, 2, 1, 1, 8, ONLY_VALUE)": x.reshape(2, 64).max(1),
+        "vcgadd(o, p, 2, 1, 1, 8)": tree_sum(x.reshape(16, 8)),
+        "vbrcb(o, p, 1, 8, 1)": x[:8].repeat(8),
+        "vreducev2(o, p, p, 2, 1, 2, 8, 0)": x[1::2],
+        "copy_ubuf_to_ubuf(o, p, 0, 2, 1, 7, 0)": x.reshape(2, 64)[:, :8],
+    }
+    for code, result in results.items():
+        yield case(pointers + code, inputs, result)
+    yield case(pointers + "vexp(o, p + 480, 1, 1, 1, 8, 8)", inputs, x, faults=("out-of-bounds",))
+
+
+BY_TARGET = {ASCEND950: [*CASES, *differences(False)], ASCEND910B: [*CASES, *differences(True), *instructions()]}
 
 
 @pytest.fixture(scope="module")

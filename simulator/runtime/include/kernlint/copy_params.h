@@ -54,7 +54,9 @@ struct DataCopyPadExtParams {
 };
 
 // Its value is a bit pattern.
-using DataCopyPadParams = DataCopyPadExtParams<uint64_t>;
+struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
+    using DataCopyPadExtParams::DataCopyPadExtParams;
+};
 
 // Only the cube unit's copies read these.
 struct DataCopyEnhancedParams {
@@ -74,7 +76,22 @@ struct SliceInfo {
     uint32_t shapeValue = 0;
 };
 
+// These two have constructors so that four values in braces can only be DataCopyParams.
 struct Nd2NzParams {
+    Nd2NzParams() {}
+    Nd2NzParams(uint16_t matrices, uint16_t rows, uint32_t columns, uint64_t srcMatrixStride, uint64_t srcRowStride,
+                uint16_t dstBlockStride, uint16_t dstRowStride, uint32_t dstMatrixStride)
+        : ndNum(matrices),
+          nValue(rows),
+          dValue(columns),
+          srcNdMatrixStride(srcMatrixStride),
+          srcDValue(srcRowStride),
+          dstNzC0Stride(dstBlockStride),
+          dstNzNStride(dstRowStride),
+          dstNzMatrixStride(dstMatrixStride)
+    {
+    }
+
     uint16_t ndNum = 0;
     uint16_t nValue = 0;
     uint32_t dValue = 0;
@@ -86,6 +103,19 @@ struct Nd2NzParams {
 };
 
 struct Nz2NdParamsFull {
+    Nz2NdParamsFull() {}
+    Nz2NdParamsFull(uint16_t matrices, uint16_t rows, uint16_t columns, uint16_t srcMatrixStride,
+                    uint16_t srcBlockStride, uint16_t dstRowStride, uint16_t dstMatrixStride)
+        : ndNum(matrices),
+          nValue(rows),
+          dValue(columns),
+          srcNdMatrixStride(srcMatrixStride),
+          srcNStride(srcBlockStride),
+          dstDStride(dstRowStride),
+          dstNdMatrixStride(dstMatrixStride)
+    {
+    }
+
     uint16_t ndNum = 1;
     uint16_t nValue = 0;
     uint16_t dValue = 0;

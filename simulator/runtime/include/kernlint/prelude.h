@@ -22,4 +22,8 @@
 #include "kernel_operator.h"
 #include "kernlint/repeatable.h"
 
+// On the device it may take a message.
+#undef assert
+#define assert ascendc_assert
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "reg/arithmetic.h"
 #include "reg/intrinsics.h"
+#include "reg/library.h"
 #include "reg/load_store.h"
 #include "reg/masks.h"
 #include "reg/rearrange.h"

@@ -15,6 +15,7 @@ void FailAssertion(const char* condition, Site site);
 }  // namespace kl
 
 #define KERNEL_LOG(...)
+#define ENABLE_PRINTF()
 #define ASCENDC_ASSERT(condition, ...)  // the device build drops these four
 #define ASCENDC_DEBUG_ASSERT(...)
 #define ASSERT(...)
@@ -114,7 +115,12 @@ inline void Trap(KL_SITE) { kl::FailAssertion("Trap()", site); }
 uint8_t* GetSysWorkSpacePtr();
 inline int64_t get_block_idx() { return AscendC::GetBlockIdx(); }
 inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
-inline void PRELOAD(int) {}  // instruction caches are not modelled
+
+// Caches are not modelled.
+inline void PRELOAD(int) {}
+inline void asc_dcci_entire_out() {}
+inline void __builtin_cce_dcci(const void*, uint64_t, uint64_t = 0) {}
+inline void dcci(const void*, uint64_t, uint64_t = 0) {}
 
 // The compiler's own variables.
 template <int64_t (*read)()>

@@ -16,6 +16,8 @@ void SetGmValue(void* address, const void* value, Type type, size_t bytes, Site 
 void* GmElement(void* address, Type type, size_t bytes, Site site);
 
 UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site);
+// From a `__ubuf__` pointer to the end of the buffer that it points into.
+UbRef TensorAt(const void* pointer);
 void* PlaceArray(const void* declaration, uint32_t bytes, Site site);
 UbRef Advance(const UbRef& tensor, uint64_t elements, uint32_t elementBits);
 int32_t& UserTag(const UbRef& tensor);
@@ -32,6 +34,11 @@ Array& UbArray(Unique, KL_SITE)
 // Specialised for types narrower than their C++ object, such as int4b_t.
 template <typename T>
 inline constexpr uint32_t kElementBits = sizeof(T) * 8;
+
+namespace operators {
+struct Operand {};  // as a base class, it lets argument-dependent lookup find the operators
+struct Expression {};
+}  // namespace operators
 
 }  // namespace kl
 
@@ -91,7 +98,7 @@ struct TBuffAddr {
 };
 
 // Methods that do not depend on the element type, so that they are compiled once.
-class LocalTensorBase {
+class LocalTensorBase : public kl::operators::Operand {
 public:
     int32_t GetPosition() const { return ub.position; }
     uint32_t GetLength() const { return ub.bytes; }
@@ -117,6 +124,12 @@ public:
     LocalTensor(TPosition position, uint32_t address, uint32_t count, KL_SITE)
     {
         ub = kl::PlaceTensor(static_cast<int>(position), address, uint64_t{count} * kBits / 8, site);
+    }
+
+    template <typename E, std::enable_if_t<std::is_base_of_v<kl::operators::Expression, E>, int> = 0>
+    void operator=(const E& expression)
+    {
+        expression.AssignTo(*this);
     }
 
     uint64_t GetPhyAddr(uint32_t offset = 0) const

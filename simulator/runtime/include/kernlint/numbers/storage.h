@@ -52,6 +52,7 @@ struct Complex {
 
     Complex() = default;
     constexpr Complex(Part re, Part im = 0) : real(re), imag(im) {}
+    constexpr bool operator==(const Complex& other) const { return real == other.real && imag == other.imag; }
 };
 
 }  // namespace kl
@@ -68,8 +69,10 @@ using float8_e5m2_t = fp8_e5m2_t;
 using float8_e8m0_t = fp8_e8m0_t;
 using float4_e2m1x2_t = fp4x2_e2m1_t;
 using float4_e1m2x2_t = fp4x2_e1m2_t;
+#if __NPU_ARCH__ == 3510  // for other chips, kernels choose types of their own for these names
 using complex32 = kl::Complex<half>;
 using complex64 = kl::Complex<float>;
+#endif
 
 namespace AscendC {
 
@@ -78,8 +81,11 @@ struct int4b_t : kl::Byte<kl::Type::I4> {
     using Byte::Byte;
 };
 
-using ::bfloat16_t, ::complex32, ::complex64, ::half, ::hifloat8_t, ::int4x2_t;
+using ::bfloat16_t, ::half, ::hifloat8_t, ::int4x2_t;
 using ::fp4x2_e1m2_t, ::fp4x2_e2m1_t, ::fp8_e4m3fn_t, ::fp8_e5m2_t, ::fp8_e8m0_t;
+#if __NPU_ARCH__ == 3510
+using ::complex32, ::complex64, kl::Complex;
+#endif
 
 }  // namespace AscendC
 

@@ -76,6 +76,9 @@ void gather_blocks(const Operand& dst, const Operand& table, const Operand& offs
 // `pattern` is a tensor of bits, or the number of a built-in pattern. Returns how many elements were kept.
 uint64_t gather_mask(const Operand& dst, const Operand& src, const Operand& pattern, bool counted, uint32_t count,
                      const AscendC::GatherMaskParams& params, Site site);
+// The same, counted as the mask register says.
+void gather_under_mask(const Operand& dst, const Operand& src, const Operand& pattern,
+                       const AscendC::GatherMaskParams& params, Site site);
 void interleave(const char* name, bool inverse, const Operand& dst0, const Operand& dst1, const Operand& src0,
                 const Operand& src1, uint32_t count, Site site);
 void transpose(const Operand& dst, const Operand& src, const AscendC::TransposeParamsExt& params, Site site);

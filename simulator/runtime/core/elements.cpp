@@ -58,9 +58,9 @@ T Combine(AtomicOp op, T held, T stored)
 const char* NameOf(Type type)
 {
     constexpr const char* names[] = {
-        "bool",     "int8",     "uint8",    "int16",    "uint16",   "int32",    "uint32",
-        "int64",    "uint64",   "int4",     "half",     "bfloat16", "float",    "double",
-        "fp8_e4m3", "fp8_e5m2", "fp8_e8m0", "hifloat8", "fp4_e2m1", "fp4_e1m2", "",
+        "bool",     "int8",     "uint8",    "int16",    "uint16",    "int32",     "uint32",   "int64",
+        "uint64",   "int4",     "half",     "bfloat16", "float",     "double",    "fp8_e4m3", "fp8_e5m2",
+        "fp8_e8m0", "hifloat8", "fp4_e2m1", "fp4_e1m2", "complex32", "complex64", "",
     };
     static_assert(std::size(names) == static_cast<size_t>(Type::Opaque) + 1);
     return names[static_cast<int>(type)];

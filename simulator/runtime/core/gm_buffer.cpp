@@ -68,7 +68,7 @@ void GmBuffer::Seed(uint64_t start, uint64_t end)
 // The host's allocation has no type, so the decision waits for the kernel's first read.
 void GmBuffer::DecideOnSeeding(Type type)
 {
-    if (internal || keepsValues || type == Type::Opaque || (seeded_ && sparse())) return;
+    if (internal || keepsValues || type == Type::Opaque || is_complex(type) || (seeded_ && sparse())) return;
     const bool replace = settings().varyInputs && is_float(type) && !seeded_;
     const bool unset = settings().fillUnset && !seeded_ && (sparse() || CombinedFlags(data(), size) == 0);
     if (!replace && !unset) return;

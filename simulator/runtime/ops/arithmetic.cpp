@@ -309,7 +309,9 @@ void compute(Op op, Type type, Bytes out, const Input& a, const Input& b, const 
         compute_bitwise(op, size, out, a, b, count);
     } else {
         spread_flags(out.undefined, size, a, b, c, count);
-        if (is_float(a.type) || is_float(type))
+        if (is_complex(a.type) || is_complex(type))
+            compute_complex(op, type, out.data, a, b, count, rounding);
+        else if (is_float(a.type) || is_float(type))
             compute_as<float>(op, type, out.data, a, b, c, count, rounding);
         else
             compute_as<int64_t>(op, type, out.data, a, b, c, count, rounding);

@@ -259,6 +259,8 @@ void convert(Type type, Bytes out, const Input& in, size_t count, Rounding round
     } else {
         spread_flags(out.undefined, size_of(type), in, {}, {}, count);
     }
+    if (is_complex(type) || is_complex(in.type))
+        return compute_complex(Op::Move, type, out.data, in, {}, count, rounding);
     const bool fits_float = size_of(in.type) < 4 || in.type == Type::F32;
     const bool rounds_once = rounds_to_nearest_even(rounding.mode) && (type == Type::F32 || type == Type::F16);
     if (!is_float(type) && !is_float(in.type)) {

@@ -41,6 +41,8 @@ bool casts_follow_control_register();
 // `out` may be one of the inputs. Inputs that the operation does not take are left empty.
 void compute(Op op, Type type, Bytes out, const Input& a, const Input& b, const Input& c, size_t count,
              Rounding rounding);
+// Either side may be real. Leaves the flags to the caller.
+void compute_complex(Op op, Type type, uint8_t* out, const Input& a, const Input& b, size_t count, Rounding rounding);
 void convert(Type type, Bytes out, const Input& in, size_t count, Rounding rounding);
 // One byte, 0 or 1, for each element.
 void compare(CMPMODE mode, Bytes out, const Input& a, const Input& b, size_t count);

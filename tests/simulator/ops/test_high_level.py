@@ -169,7 +169,23 @@ def randomness():
     yield case("DropOut(out, a, b, 0.5f, {2, 64, 8})", (x, bits), np.where(mask, 2 * x, 0))
 
 
-CASES = [*elementwise(), *along_axes(), *layers(), *quantization(), *randomness()]
+def complex_numbers():
+    x, y = inputs = tuple(noise(F32, 140, seed, 1, 4).view("c8") for seed in (1, 2))
+    types = dict.fromkeys(("out", "fresh", "a", "b"), "complex64")
+    results = {"Add(out, a, b": x + y, "Mul(out, a, b": x * y, "Div(out, a, b": x / y, "Muls(out, a, 2": 2 * x}
+    results |= {"Duplicate(out, complex64(1, 2)": np.full_like(x, 1 + 2j)}
+    for call, result in results.items():
+        yield case(f"{call}, 70)", inputs, result, types=types, ulps=2)
+    yield case("Abs(out, a, 70)", (x,), abs(x), types={"a": "complex64"}, ulps=2)
+
+
+def saturation():
+    x = noise(F16, 99, 1, 100, 900)
+    limited = np.minimum(x.astype(F32) ** 2, 65504).astype(F16)
+    yield case("SetSaturationFlag<SaturationMode::FLOAT>(true); Mul(out, a, a, 99)", (x,), limited)
+
+
+CASES = [*elementwise(), *complex_numbers(), *saturation(), *along_axes(), *layers(), *quantization(), *randomness()]
 
 
 @pytest.fixture(scope="module")

@@ -148,6 +148,23 @@ template <int8_t low, int8_t high> int64_t GetCtrlSpr() { return kl::control_bit
 template <int8_t low, int8_t high> void SetCtrlSpr(int64_t value) { kl::set_control_bits(low, high, value); }
 template <int8_t low, int8_t high> void ResetCtrlSpr() { kl::reset_control_bits(low, high); }
 
+// Each mode's value is its bit. Only for integers does a set bit mean saturation.
+enum class SaturationMode : uint8_t { FLOAT = 48, FLOAT8 = 50, INT = 53, CAST = 59 };
+enum class OverrideStrategy : uint8_t { USE_API, USE_GLOBAL };
+
+template <SaturationMode mode>
+void SetSaturationFlag(bool saturates)
+{
+    SetCtrlSpr<int8_t(mode), int8_t(mode)>(saturates == (mode == SaturationMode::INT));
+}
+template <SaturationMode mode>
+bool GetSaturationFlag()
+{
+    return GetCtrlSpr<int8_t(mode), int8_t(mode)>() == (mode == SaturationMode::INT);
+}
+template <OverrideStrategy strategy> void SetSaturationStrategy() { SetCtrlSpr<60, 60>(int64_t(strategy)); }
+inline OverrideStrategy GetSaturationStrategy() { return OverrideStrategy(GetCtrlSpr<60, 60>()); }
+
 }  // namespace AscendC
 
 inline int64_t get_ctrl() { return kl::control_bits(0, 63); }

@@ -1,4 +1,4 @@
-// Types that kernels store, move and cast but never compute with.
+// Types that kernels store, move and cast, but do not compute with as scalars.
 #pragma once
 
 #include "float16.h"
@@ -26,6 +26,8 @@ enum class Type : uint8_t {
     HiF8,
     E2M1,
     E1M2,
+    C32,  // A complex number is its real part, then its imaginary one.
+    C64,
     Opaque,
 };
 

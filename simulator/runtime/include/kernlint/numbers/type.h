@@ -40,8 +40,11 @@ template <> inline constexpr Type type_of<half> = Type::F16;
 template <> inline constexpr Type type_of<bfloat16_t> = Type::BF16;
 template <> inline constexpr Type type_of<float> = Type::F32;
 template <> inline constexpr Type type_of<double> = Type::F64;
+template <> inline constexpr Type type_of<Complex<half>> = Type::C32;
+template <> inline constexpr Type type_of<Complex<float>> = Type::C64;
 
-constexpr bool is_float(Type type) { return type >= Type::F16 && type < Type::Opaque; }
+constexpr bool is_float(Type type) { return type >= Type::F16 && type < Type::C32; }
+constexpr bool is_complex(Type type) { return type == Type::C32 || type == Type::C64; }
 constexpr bool is_nibble(Type type) { return type == Type::I4 || type == Type::E2M1 || type == Type::E1M2; }
 
 // Bytes in an element, or in a pair of 4-bit elements.
@@ -54,9 +57,11 @@ constexpr unsigned size_of(Type type)
     case Type::BF16: return 2;
     case Type::I32:
     case Type::U32:
+    case Type::C32:
     case Type::F32: return 4;
     case Type::I64:
     case Type::U64:
+    case Type::C64:
     case Type::F64: return 8;
     default: return 1;
     }

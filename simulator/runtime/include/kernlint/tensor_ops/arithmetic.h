@@ -260,4 +260,10 @@ void Mull(const LocalTensor<T>& low, const LocalTensor<T>& high, const LocalTens
     kl::tensor::multiply_wide(low, high, a, b, count, site);
 }
 
+template <class T>
+void Abs(const LocalTensor<T>& dst, const LocalTensor<kl::Complex<T>>& src, int32_t count, KL_SITE)
+{
+    kl::tensor::lanewise("Abs", kl::Op::Abs, dst, src, {}, {}, kl::tensor::first(count), site);
+}
+
 }  // namespace AscendC

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kernlint.analyzer.targets import Target
 
 CPP_SUFFIXES = (".asc", ".cce", ".cpp", ".cc", ".cxx", ".h", ".hpp", ".hh", ".inl", ".inc")
+BUILD_FILES = ("CMakeLists.txt", ".cmake", "CMakePresets.json")
 
 
 class Language(StrEnum):

@@ -1,7 +1,9 @@
 """The part of the configuration that changes what analysis, simulation and rewriting conclude."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,5 +25,16 @@ class Options:
     """The `[[launch]]` tables as written; the simulator validates them."""
     config_dir: Path | None = None
     """What paths in `launches` are relative to."""
+    inputs: tuple[str, ...] = ()
+    """From `--input`, as written; likewise the next four from `--attr`, `--reference`, `--rtol` and `--atol`."""
+    attributes: tuple[str, ...] = ()
+    reference: str = ""
+    rtol: float | None = None
+    atol: float | None = None
     judge_command: tuple[str, ...] = ()
     """The configured command whose profile decides a gain. Empty unless a flag asked for it."""
+
+    def extended(self, defines: Mapping[str, str], include_paths: Iterable[Path]) -> Options:
+        """With those of one launch, which come first."""
+        paths = tuple(dict.fromkeys((*include_paths, *self.include_paths)))
+        return replace(self, defines={**self.defines, **defines}, include_paths=paths)

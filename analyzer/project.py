@@ -64,6 +64,7 @@ class Project:
         self._derived: dict[Path, dict[Hashable, Any]] = {}
         self._names: dict[str, list[str]] = {}
         self._shared: dict[Hashable, Any] = {}
+        self._remembered: dict[Hashable, Any] = {}
         self._reads: list[set[Path]] = []
 
     def with_changes(self, changes: Mapping[Path, bytes]) -> Project:
@@ -102,6 +103,12 @@ class Project:
         if key not in self._shared:
             self._shared[key] = build()
         return cast(_T, self._shared[key])
+
+    def remembered(self, key: Hashable, build: Callable[[], _T]) -> _T:
+        """`build()`, computed once for this view of the tree. What it reads is recorded only that once."""
+        if key not in self._remembered:
+            self._remembered[key] = build()
+        return cast(_T, self._remembered[key])
 
     def forget(self, path: Path) -> None:
         """Free what is held for a file."""

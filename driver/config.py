@@ -12,6 +12,7 @@ from typing import Any
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project, find_root
 from kernlint.analyzer.targets import TARGETS
+from kernlint.case_flags import case_options
 from kernlint.errors import UsageError
 from kernlint.settings import Settings, absolute
 from kernlint.terminal import relative
@@ -34,7 +35,8 @@ class Configuration:
     """The settings of every file in one run.
 
     `config` holds what `--config` was given: one file, and any number of `KEY = VALUE` lines. `flags` is a table
-    of configuration keys that beats them all.
+    of configuration keys that beats them all. `case` holds the fields of `Options` that only flags set. `overlay` hides
+    configuration files on the disk.
     """
 
     def __init__(
@@ -45,6 +47,8 @@ class Configuration:
         flags: Mapping[str, Any] | None = None,
         vendor_judge: bool = False,
         suggested_rules: Sequence[str] = (),
+        case: Mapping[str, Any] | None = None,
+        overlay: Mapping[Path, bytes] | None = None,
     ) -> None:
         lines = [item for item in config if isinstance(item, str) and "=" in item and not os.path.isfile(item)]  # noqa: PTH113
         files = [absolute(item) for item in config if item not in lines]
@@ -54,11 +58,13 @@ class Configuration:
             raise UsageError("--isolated cannot be combined with a --config file")
         self._overrides = [*(_parse(line, "--config") for line in lines), flags or {}]
         self._vendor_judge = vendor_judge
+        self._overlay = overlay or {}
+        self._case = case or {}
         self._suggested_rules = tuple(suggested_rules)
         self.files: set[Path] = set()
         """Those that have been read so far, or tried."""
         self._searches = not files and not isolated
-        self._fallback = self._overridden(_load(files[0], self.files) if files else Settings())
+        self._fallback = self._overridden(_load(files[0], self.files, self._overlay) if files else Settings())
         self._by_folder: dict[Path, Settings] = {}
 
     def settings_in(self, folder: Path) -> Settings:
@@ -67,7 +73,7 @@ class Configuration:
             return self._fallback
         if folder not in self._by_folder:
             if file := _config_file_in(folder):
-                self._by_folder[folder] = self._overridden(_load(file, self.files))
+                self._by_folder[folder] = self._overridden(_load(file, self.files, self._overlay))
             else:
                 at_top = folder == folder.parent
                 self._by_folder[folder] = self._fallback if at_top else self.settings_in(folder.parent)
@@ -86,7 +92,7 @@ class Configuration:
                 settings = replace(settings, per_file_targets=())
         if self._vendor_judge:
             settings = replace(settings, options=replace(settings.options, judge_command=settings.judge_command))
-        return replace(settings, suggested_rules=self._suggested_rules)
+        return replace(settings, options=replace(settings.options, **self._case), suggested_rules=self._suggested_rules)
 
 
 def add_config_arguments(parser: argparse.ArgumentParser, *, vendor_judge: bool = False) -> None:
@@ -100,7 +106,7 @@ def add_config_arguments(parser: argparse.ArgumentParser, *, vendor_judge: bool 
         add("--vendor-judge", action="store_true", help="run the configured `judge-command` to decide gains")
 
 
-def options_from(arguments: argparse.Namespace, path: Path) -> Options:
+def options_from(arguments: argparse.Namespace, path: Path, overlay: Mapping[Path, bytes] | None = None) -> Options:
     """The options for `path` under the flags of `add_config_arguments`."""
     return options_for(
         path,
@@ -108,6 +114,8 @@ def options_from(arguments: argparse.Namespace, path: Path) -> Options:
         isolated=arguments.isolated,
         target=arguments.target,
         vendor_judge=getattr(arguments, "vendor_judge", False),
+        case=case_options(arguments),
+        overlay=overlay,
     )
 
 
@@ -118,12 +126,16 @@ def options_for(
     isolated: bool = False,
     target: str | None = None,
     vendor_judge: bool = False,
+    case: Mapping[str, Any] | None = None,
+    overlay: Mapping[Path, bytes] | None = None,
 ) -> Options:
     """The options for a file or folder. Raises `UsageError`."""
     path = absolute(path)
     items = [config] if isinstance(config, str | Path) else config or ()
     flags = {"target": target} if target else {}
-    configuration = Configuration(items, isolated=isolated, flags=flags, vendor_judge=vendor_judge)
+    configuration = Configuration(
+        items, isolated=isolated, flags=flags, vendor_judge=vendor_judge, case=case, overlay=overlay
+    )
     settings = configuration.settings_in(path if path.is_dir() else path.parent)
     if vendor_judge:
         require_judge_command(settings)
@@ -159,9 +171,9 @@ def _speaks_to_us(file: Path) -> bool:
     return mentioned and _table_of(file) is not None
 
 
-def _table_of(file: Path) -> dict[str, Any] | None:
+def _table_of(file: Path, data: bytes | None = None) -> dict[str, Any] | None:
     try:
-        table = _parse(file.read_bytes().decode("utf-8-sig"), relative(file))
+        table = _parse((file.read_bytes() if data is None else data).decode("utf-8-sig"), relative(file))
     except OSError as error:
         raise UsageError(f"{relative(file)}: cannot read the configuration: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -182,15 +194,15 @@ def _parse(text: str, origin: str) -> dict[str, Any]:
         raise UsageError(f"{origin}: invalid TOML: {error}") from None
 
 
-def _load(file: Path, tried: set[Path], extenders: tuple[Path, ...] = ()) -> Settings:
+def _load(file: Path, tried: set[Path], overlay: Mapping[Path, bytes], extenders: tuple[Path, ...] = ()) -> Settings:
     tried.add(file)
     if file in extenders:
         raise UsageError(f"{relative(file)}: `extend` goes round in a circle")
-    table = _table_of(file) or {}
+    table = _table_of(file, overlay.get(file)) or {}
     parent = table.pop("extend", None)
     if parent is not None and not isinstance(parent, str):
         raise UsageError(f"{relative(file)}: `extend`: expected a path, not {parent!r}")
-    settings = _load(absolute(parent, file.parent), tried, (*extenders, file)) if parent else Settings()
+    settings = _load(absolute(parent, file.parent), tried, overlay, (*extenders, file)) if parent else Settings()
     if not settings.options.launches:
         settings = replace(settings, options=replace(settings.options, config_dir=file.parent))
     try:

@@ -31,6 +31,8 @@ class Change:
     contents: Mapping[Path, bytes]
     options: Options
     cancelled: Event = field(default_factory=Event)
+    options_after: Options | None = None
+    """If the edit changes the configuration too."""
 
 
 Judge = Callable[[Change], Evidence]

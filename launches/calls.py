@@ -79,3 +79,8 @@ class KernelCall:
     def buffers(self) -> list[Buffer]:
         listed = (each.buffers if isinstance(each, TensorList) else (each,) for each in self.arguments)
         return [buffer for group in listed for buffer in group if isinstance(buffer, Buffer)]
+
+    @property
+    def values(self) -> list[Argument]:
+        """The arguments that are not memory."""
+        return [each for each in self.arguments if isinstance(each, Scalar | StructValue)]

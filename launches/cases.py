@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import TypeAlias
 
@@ -46,3 +46,31 @@ class Case:
     """Those that are not given have the definition's defaults."""
     name: str = ""
     """What the project's own table or test calls it."""
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [tensor for side in (self.inputs, self.outputs) for group in side.values() for tensor in group]
+
+    @property
+    def count(self) -> int:
+        """Of the elements in all its tensors."""
+        return sum(tensor.count for tensor in self.tensors)
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for two cases that differ in name only."""
+        return tuple(self.inputs.items()), tuple(self.outputs.items()), tuple(self.attributes.items())
+
+    def mapped(self, change: Callable[[str, Tensor], Tensor]) -> Case:
+        """With each tensor changed, given its name."""
+        inputs, outputs = (
+            {name: tuple(change(name, tensor) for tensor in group) for name, group in side.items()}
+            for side in (self.inputs, self.outputs)
+        )
+        return Case(inputs, outputs, self.attributes, self.name)
+
+    def reshaped(self, shapes: Mapping[str, Shape]) -> Case:
+        return self.mapped(lambda name, tensor: replace(tensor, shape=shapes[name]) if name in shapes else tensor)
+
+    def with_attribute(self, name: str, value: AttributeValue) -> Case:
+        return replace(self, attributes={**self.attributes, name: value})

@@ -16,42 +16,99 @@ from kernlint.launches.arguments import ArgumentReader
 from kernlint.launches.calls import KernelCall
 from kernlint.launches.companions import Unit
 from kernlint.launches.model import Launch, Origin
+from kernlint.launches.notation import value_text
+from kernlint.launches.operators import Operator
 from kernlint.launches.programs import is_program, program_launch
+from kernlint.launches.requests import Request
 from kernlint.launches.tables import Table
 
 _KERNEL_KEYS = ("entry", "cores", "tiling-key")
-_KEYS = ("name", "file", "args", "target", "defines", "include-paths", "sources", "data", *_KERNEL_KEYS)
+_CASE_KEYS = ("input", "attr", "reference")
+_KEYS = ("name", "file", "args", "target", "defines", "include-paths", "sources", "data", *_KERNEL_KEYS, *_CASE_KEYS)
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(?:\([\w, .]*\))?", re.ASCII)
 
 
 def declared_launches(path: Path, project: Project, options: Options) -> list[Launch]:
-    """Every table is checked, whether or not it reaches `path`."""
-    declared = [_Declaration(values, number, project, options) for number, values in enumerate(options.launches, 1)]
-    return [declaration.launch for declaration in declared if declaration.reaches(path)]
+    """The tables that launch a program or a kernel. Every table is checked, whether or not it reaches `path`."""
+    return [each.launch for each in _declarations(project, options) if each.launch and each.reaches(path)]
+
+
+def requests_for(operator: Operator, project: Project, options: Options) -> list[Request]:
+    """What the operator is asked to run on: the flags, or else the tables that give it a case. Raises `LaunchError`."""
+    flagged = Request.from_flags(options)
+    declared = [each.request for each in _declarations(project, options) if each.request and each.operator == operator]
+    if flagged.names_a_case or not declared:
+        return [flagged]
+    return [replace(request, reference=flagged.reference or request.reference) for request in declared]
+
+
+def _declarations(project: Project, options: Options) -> list[_Declaration]:
+    return [_Declaration(values, number, project, options) for number, values in enumerate(options.launches, 1)]
 
 
 class _Declaration:
     def __init__(self, values: Mapping[str, Any], number: int, project: Project, options: Options) -> None:
         self.project = project
         self.options = options
+        self.number = number
         self.folder = options.config_dir or project.root
         self.table = table = Table(values, f"[[launch]] number {number}", _KEYS)
-        self.file = self._path(table.get("file", str))
-        if not project.exists(self.file):
+        gives_case = any(key in values for key in _CASE_KEYS)
+        self.file = self._path(table.get("file", str, "." if gives_case else None))
+        if not project.exists(self.file) and not (gives_case and self.file.is_dir()):
             raise table.error(f"there is no file {self.file}")
-        launch = self._kernel() if "entry" in values else self._program()
-        self.launch = replace(
+        self.operator = Operator.at(self.file)
+        self.request = self._request() if gives_case else None
+        self.launch = None if gives_case else self._launch()
+
+    def _launch(self) -> Launch:
+        launch = self._kernel() if "entry" in self.table.values else self._program()
+        return replace(
             launch,
-            name=table.get("name", str, f"{launch.name}#{number}"),
+            name=self.table.get("name", str, f"{launch.name}#{self.number}"),
             origin=Origin.CONFIGURATION,
             target=self._target(),
             defines={**launch.defines, **self._defines()},
-            include_paths=(*map(self._path, table.strings("include-paths")), *launch.include_paths),
+            include_paths=(*self._include_paths(), *launch.include_paths),
             extra_sources=self._existing("sources") or launch.extra_sources,
             data_files={**launch.data_files, **{path.name: path for path in self._existing("data")}},
         )
 
+    def _request(self) -> Request:
+        table = self.table
+        if key := next((key for key in ("args", "sources", "data", *_KERNEL_KEYS) if key in table.values), None):
+            raise table.error(
+                f"`{key}` cannot stand beside `input`, `attr` or `reference`, with which the host decides"
+            )
+        if self.operator is None:
+            raise table.error("`file` must be an operator's folder, with op_host and op_kernel, or a file in those")
+        reference = table.get("reference", str, "")
+        return Request(
+            Origin.CONFIGURATION,
+            self._assignments("input"),
+            self._assignments("attr"),
+            reference and str(self._path(reference)),
+            table.get("name", str, f"{self.operator.folder.name}#{self.number}"),
+            self._target(),
+            self._defines(),
+            self._include_paths(),
+        )
+
+    def _assignments(self, key: str) -> tuple[str, ...]:
+        """From a table of values by name, or from strings as the flag takes them."""
+        given = self.table.values.get(key, {})
+        if not isinstance(given, dict):
+            return (given,) if isinstance(given, str) else self.table.strings(key)
+        listed = {
+            name: value if key == "input" and isinstance(value, list) else [value] for name, value in given.items()
+        }
+        return tuple(f"{name}={value_text(value)}" for name, values in listed.items() for value in values)
+
+    def _include_paths(self) -> tuple[Path, ...]:
+        return tuple(map(self._path, self.table.strings("include-paths")))
+
     def reaches(self, path: Path) -> bool:
+        assert self.launch is not None
         roots = (self.file, *self.launch.extra_sources)
         include_paths = (*self.launch.include_paths, *self.options.include_paths)
         return path in roots or any(path in Unit(root, self.project, include_paths).files for root in roots)

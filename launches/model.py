@@ -8,13 +8,23 @@ from pathlib import Path
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import Target
 from kernlint.launches.calls import KernelCall
+from kernlint.launches.cases import Case
 
 
 class Origin(StrEnum):
     CONFIGURATION = "configuration"
+    COMMAND_LINE = "command line"
+    CASE_TABLE = "case table"
+    TILING_TEST = "tiling test"
+    TRIED = "tried"
     MAIN = "main"
     UNIT_TEST = "unit-test"
     HARNESS = "harness"
+
+    @property
+    def is_stated(self) -> bool:
+        """Whether the user means this very launch, rather than one of many tests or a shape that we tried."""
+        return self in (Origin.CONFIGURATION, Origin.COMMAND_LINE, Origin.MAIN)
 
 
 class LaunchError(Exception):
@@ -31,8 +41,6 @@ class Launch:
     """The file to compile, or the place from which `text` looks for its includes."""
     text: str | None = None
     """Generated code to compile in place of `source`, which then need not exist."""
-    call: KernelCall | None = None
-    """A kernel to call from a generated `main()`, in place of `text`."""
     args: tuple[str, ...] = ()
     quoted: tuple[Source, ...] = ()
     """Files that `text` copies lines from, under `#line`. The timing model finds their loops there."""
@@ -54,8 +62,16 @@ class Launch:
     """Whether a buffer that holds only zeros gets seeded values when the kernel first reads it."""
     fuses_calls: bool = True
     """Whether the vendor's compiler would fuse consecutive memory-based calls."""
+    call: KernelCall | None = None
+    """A kernel to call from a generated `main()`, in place of `text`."""
+    case: Case | None = None
+    """What the operator that `source` belongs to is called with. Its host code then decides `call`."""
+    unsized: frozenset[str] = frozenset()
+    """The case's tensors whose sizes nothing states, and that are therefore not checked."""
+    reference: str = ""
+    """`FILE[:FUNCTION]`, which computes the case's right outputs."""
 
     @property
     def is_generated(self) -> bool:
         """Whether what is compiled is our code around the user's, rather than `source` itself."""
-        return self.text is not None or self.call is not None
+        return self.text is not None or self.call is not None or self.case is not None

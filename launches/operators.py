@@ -1,4 +1,4 @@
-"""What an operator's folder says about how its kernel unit tests are built."""
+"""An operator's folder, and what it says about how its kernel and its kernel unit tests are built."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from pathlib import Path
 
 from kernlint.analyzer.build.builds import configured
 from kernlint.analyzer.build.compilation import defines_in
-from kernlint.analyzer.project import Project
+from kernlint.analyzer.build.operator_flags import plain_name
+from kernlint.analyzer.project import Project, walk_tree
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target
 
 TESTS = Path("tests/ut/op_kernel")
 
+_HALVES = ("op_host", "op_kernel")
 _ROOT_FROM_BUILD = "../../../.."
 _COMMENT_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _BUILDING_TESTS = {"UT_TEST_ALL": "ON", "OP_KERNEL_UT": "ON", "UT_DONE": "OFF"}
@@ -52,6 +54,8 @@ class Build:
 @dataclass(frozen=True)
 class Operator:
     folder: Path
+    member: str = ""
+    """The stem of its files, in a generated project that holds several operators."""
 
     @staticmethod
     def around(path: Path) -> Operator | None:
@@ -60,6 +64,36 @@ class Operator:
         if found is None:
             return None
         return Operator(found.parent.parent if found.match(str(TESTS.parent)) else found)
+
+    @staticmethod
+    def at(path: Path) -> Operator | None:
+        """The operator with host code whose folder is `path`, or whose `op_host` or `op_kernel` holds it."""
+        parts = (folder.parent for folder in (path, *path.parents) if folder.name in _HALVES)
+        folder = next(parts, path)
+        has_both = all((folder / half).is_dir() for half in _HALVES)
+        if not has_both or folder.match(str(TESTS.parent)):
+            return None
+        members = _members(folder)
+        return Operator(folder, max(filter(path.stem.startswith, members), key=len, default=next(iter(members), "")))
+
+    @staticmethod
+    def under(folder: Path) -> list[Operator]:
+        halves = (Path(each) for each, _ in walk_tree(folder) if each.endswith("/op_kernel"))
+        found = (each.folder for each in map(Operator.at, halves) if each and each.kernel_files())
+        inside = (each for each in dict.fromkeys(found) if each.is_relative_to(folder))
+        return [Operator(each, member) for each in inside for member in _members(each) or [""]]
+
+    @property
+    def path(self) -> Path:
+        """What a user names to mean this operator."""
+        return self.folder / "op_kernel" / f"{self.member}.cpp" if self.member else self.folder
+
+    def kernel_files(self) -> list[Path]:
+        return sorted((self.folder / "op_kernel").rglob("*.cpp"))
+
+    def golden_file(self) -> str:
+        """The reference for the vendor's test kit; empty if there is none."""
+        return str(next(iter(sorted((self.folder / "tests" / "assets").glob("golden*.py"))), ""))
 
     def tests(self) -> list[Path]:
         return sorted([*(self.folder / TESTS).glob("test_*.cpp"), *(self.folder / TESTS).glob("arch*/test_*.cpp")])
@@ -82,13 +116,15 @@ class Operator:
         chosen = next((build for build in builds if build.target is wanted), builds[0] if builds else None)
         return chosen or Build(wanted, {})
 
-    def entry_files(self, project: Project, target: Target) -> list[Path]:
-        """The file that defines the kernel for `target`, if there is one."""
-        name, kernels = self.folder.name, self.folder / "op_kernel"
+    def entry_files(self, project: Project, target: Target, stem: str = "") -> list[Path]:
+        """The file that defines the kernel for `target`, if there is one. `stem` is its name, if that is known."""
+        name, kernels = stem or self.member or self.folder.name, self.folder / "op_kernel"
         new = [f"{name}_apt.cpp", f"arch35/{name}.cpp", f"arch35/{name}_apt.cpp", f"{name}_arch35.cpp"]
         old = [f"{name}.cpp", f"arch22/{name}.cpp"]
         named = (kernels / file for file in (new + old if target is ASCEND950 else old + new))
-        return [file for file in named if project.exists(file)][:1] or sorted(kernels.glob("*.cpp"))[:1]
+        alike = (file for file in self.kernel_files() if plain_name(file.stem) == plain_name(name))
+        found = [file for file in (*named, *alike) if project.exists(file)]
+        return found[:1] or sorted(kernels.glob("*.cpp"))[:1] or self.kernel_files()[:1]
 
     def tiling_header(self, project: Project) -> Path | None:
         """The test's own definition of the tiling data, or the one that a family of operators shares."""
@@ -148,3 +184,8 @@ def _fields(body: str, constants: dict[str, str]) -> Iterator[str]:
             yield f"{kind} {rest[1]}[{length}];"
         elif rest:
             yield f"{kind} {rest[0]};"
+
+
+def _members(folder: Path) -> list[str]:
+    stems = [file.stem for file in sorted(folder.glob("op_kernel/*.cpp")) if (folder / "op_host" / file.name).is_file()]
+    return stems if len(stems) > 1 else []

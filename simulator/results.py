@@ -24,6 +24,13 @@ class Status(StrEnum):
     CRASH = "crash"
     MEMORY = "memory"
     CANCELLED = "cancelled"
+    REJECTED = "rejected"
+    """The operator's host refused the case."""
+
+    @property
+    def has_run(self) -> bool:
+        """Whether the user's code started, so that what went wrong, if anything, is its own doing."""
+        return self in (Status.OK, Status.TIMEOUT, Status.CRASH, Status.MEMORY)
 
 
 class SimulationError(Exception):
@@ -33,6 +40,10 @@ class SimulationError(Exception):
         super().__init__(reason)
         self.status = status
         self.details = details
+
+
+class UnusableReference(Exception):
+    """A Python reference cannot be loaded. The message names its file and the cause."""
 
 
 class FaultKind(StrEnum):
@@ -166,6 +177,17 @@ class Run:
     """The chip that was simulated; None if nothing ran."""
     tensors: Mapping[str, TensorUse] = field(default_factory=dict)
     """An operator's, by name."""
+    stopped_at: Line | None = None
+    """The last line that a kernel is known to have run before it crashed or hung."""
+
+    @property
+    def caveats(self) -> list[str]:
+        return [self.target.caveat] if self.target and self.target.caveat else []
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether the simulator stopped a core that had done nothing wrong."""
+        return not self.faults and any(not kernel.complete for kernel in self.kernels)
 
     @property
     def clean(self) -> bool:

@@ -23,6 +23,7 @@ from kernlint.simulator.building.program import Program
 from kernlint.simulator.confine import Ending, Outcome, run_confined, scratch_folder
 from kernlint.simulator.records import Records
 from kernlint.simulator.results import Line, Run, SimulationError, Status
+from kernlint.simulator.scripts import script_environment
 from kernlint.simulator.settings import DEFAULT_SETTINGS, RunSettings
 
 _STUCK_SHARE = 0.05
@@ -37,23 +38,49 @@ _STATUS_OF = {
 
 def run_launch(launch: Launch, project: Project, options: Options, settings: RunSettings = DEFAULT_SETTINGS) -> Run:
     """Runs the code as `project` sees it, overlay included. Every failure is a `Status`; safe to call from threads."""
-    program = Program(launch, project, options)
-    files_read = frozenset(source.path for source in program.sources)
+    files_read: set[Path] = set()
     try:
-        target = settings.target or choose_target(launch, program.sources, project, options)
-        if target not in CHIPS:
-            raise SimulationError(Status.NOT_SIMULATED, f"the target `{target.name}` is not simulated")
-        executable = program.build(target, settings.cancel, settings.on_progress or (lambda _: None))
-        options = replace(options, auto_sync=not is_auto_sync_off(launch.source, project, options, target))
-        with scratch_folder() as scratch:
-            run = _Execution(launch, options, settings, target, scratch).run(executable, program.sources)
+        if launch.case is None:
+            run = _run(launch, project, options, settings, files_read)
+        else:
+            run = _run_operator(launch, project, options, settings, files_read)
     except SimulationError as error:
         run = Run(error.status, str(error), stderr=error.details)
     except SourceError as error:
         run = Run(Status.BUILD_ERROR, str(error))
     except OSError as error:
         run = Run(Status.BUILD_ERROR, f"{error.filename or 'the build'}: {error.strerror or error}")
-    return replace(run, files_read=files_read)
+    return replace(run, files_read=frozenset(files_read))
+
+
+def _run(launch: Launch, project: Project, options: Options, settings: RunSettings, files_read: set[Path]) -> Run:
+    program = Program(launch, project, options)
+    files_read.update(source.path for source in program.sources)
+    target = settings.target or choose_target(launch, program.sources, project, options)
+    if target not in CHIPS:
+        raise SimulationError(Status.NOT_SIMULATED, f"the target `{target.name}` is not simulated")
+    executable = program.build(target, settings.cancel, settings.on_progress or (lambda _: None))
+    options = replace(options, auto_sync=not is_auto_sync_off(launch.source, project, options, target))
+    with scratch_folder() as scratch:
+        return _Execution(launch, options, settings, target, scratch).run(executable, program.sources)
+
+
+def _run_operator(
+    launch: Launch, project: Project, options: Options, settings: RunSettings, files_read: set[Path]
+) -> Run:
+    """The host code that `project` holds tiles the case, so each version of an operator runs with its own."""
+    from kernlint.simulator.operators.hosted import HostedOperator
+    from kernlint.simulator.operators.unwritten import unwritten_outputs
+
+    hosted = HostedOperator.for_launch(launch, project, options, settings)
+    files_read.update(hosted.files)
+    tiled = hosted.tiled(launch)
+    assert tiled.call is not None
+    run = _run(tiled, project, options, settings, files_read)
+    unwritten = (
+        () if run.faults else unwritten_outputs(tiled.call, run, Line(hosted.entry.file, hosted.entry.place.line))
+    )
+    return replace(run, faults=(*run.faults, *unwritten))
 
 
 def choose_target(launch: Launch, sources: list[Source], project: Project, options: Options) -> Target:
@@ -120,6 +147,7 @@ class _Execution:
             peak_memory_bytes=outcome.peak_memory_bytes,
             target=self.target,
             tensors=records.tensors,
+            stopped_at=(records.crash or records.stuck or (0, None))[1],
         )
 
     def _lay_out(self) -> None:
@@ -171,11 +199,9 @@ class _Execution:
         show = self.settings.on_progress
         tools = str(self.scratch / "tools")
         shared = {
+            **script_environment(),
             "PATH": os.pathsep.join((tools, os.environ.get("PATH", os.defpath))),
-            "PYTHONUSERBASE": _user_packages(),
-            "OPENBLAS_NUM_THREADS": "1",
             "PYTHONPATH": os.pathsep.join(filter(None, (tools, os.environ.get("PYTHONPATH")))),
-            **{name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
         }
         return run_confined(
             command,
@@ -186,13 +212,6 @@ class _Execution:
             cancel=self.settings.cancel,
             on_tick=(lambda: show(timing.progress(self.scratch))) if show else None,
         )
-
-
-def _user_packages() -> str:
-    """HOME is the scratch folder, so a script must be told where `pip install --user` put things."""
-    import site
-
-    return site.getuserbase()
 
 
 def _place(line: Line) -> str:

@@ -12,6 +12,7 @@ from kernlint.analyzer.build.builds import build_of, host_folder
 from kernlint.analyzer.build.cmake_targets import Folder
 from kernlint.analyzer.build.cmake_values import UNKNOWN, items
 from kernlint.analyzer.build.compilation import compilations, option_values, usage_of
+from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_named
@@ -55,9 +56,9 @@ def _by_folder(path: Path, project: Project) -> Target | None:
     return next((_BY_FOLDER[name] for name in reversed(folders) if name in _BY_FOLDER), None)
 
 
-def _text(path: Path, project: Project) -> bytes:
+def _code(path: Path, project: Project) -> bytes:
     try:
-        return project.source(path).data if project.exists(path) else b""
+        return lexed(project, path).code if project.exists(path) else b""
     except SourceError:
         return b""
 
@@ -90,8 +91,12 @@ def _chips_in(flags: list[str], folder: Folder) -> list[str]:
 def registered_chips(path: Path, project: Project) -> list[str]:
     """The chips that a kernel file's operator is defined for."""
     host = host_folder(path)
-    text = b"".join(_text(definition, project) for definition in sorted(host.glob("*_def.cpp"))) if host else b""
-    return re.findall(r'AddConfig\s*\(\s*"(\w+)"', text.decode("latin-1"))
+    if host is None:
+        return []
+    # A generated project keeps each definition with its tiling, in a file named as its kernel is.
+    generated = [host / f"{path.stem}.cpp"] if project.exists(host / f"{path.stem}.cpp") else sorted(host.glob("*.cpp"))
+    code = b"".join(_code(definition, project) for definition in sorted(host.glob("*_def.cpp")) or generated)
+    return list(dict.fromkeys(re.findall(r'AddConfig\s*\(\s*"(\w+)"', code.decode("latin-1"))))
 
 
 def _registered_sizes(path: Path, project: Project) -> list[int]:
@@ -106,6 +111,4 @@ def _ub_bytes(name: str) -> int:
 
 def serves_first_generation(source: Source, project: Project) -> bool:
     """Whether the operator registers the Ascend 910, which has half as many event IDs as its successors."""
-    host = host_folder(source.path)
-    definitions = sorted(host.glob("*_def.cpp")) if host else []
-    return any(b'"ascend910"' in project.source(path).data for path in definitions)
+    return _FIRST_GENERATION in registered_chips(source.path, project)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from kernlint.baseline import Baseline
 from kernlint.batch import available_cores
+from kernlint.case_flags import case_options
 from kernlint.commands.lint_flags import configuration_table, parse
 from kernlint.config import Configuration, require_judge_command
 from kernlint.diagnostics import INTERNAL_ERROR, Diagnostic
@@ -42,6 +43,7 @@ def main(argv: list[str]) -> int:
         isolated=arguments.isolated,
         flags=configuration_table(arguments),
         vendor_judge=arguments.vendor_judge,
+        case=case_options(arguments),
         suggested_rules=sorted(measurements.guide.rules) if measurements else (),
     )
     piped = _read_stdin(arguments)

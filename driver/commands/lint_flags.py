@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
+from kernlint.case_flags import add_case_arguments
 from kernlint.config import add_config_arguments
 from kernlint.errors import UsageError, did_you_mean
 from kernlint.settings import OUTPUT_FORMATS, READERS
@@ -11,7 +12,7 @@ from kernlint.settings import OUTPUT_FORMATS, READERS
 _USAGE = """\
 kernlint [PATH...] [--fix | --diff] [OPTION...]
        kernlint rule [NAME]            list the rules, or explain one
-       kernlint sim FILE [-- ARG...]   run a kernel: faults, cycles, bottleneck
+       kernlint sim PATH [--sweep]     run an operator: faults, cycles, bottleneck
        kernlint verify BEFORE AFTER    judge any edit
        kernlint profile PATH [PATH]    diagnose a profile, or compare two
        kernlint server                 language server on stdio"""
@@ -28,7 +29,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser = _Parser("kernlint", _USAGE, "Lint and rewrite Ascend C and Triton kernels.", allow_abbrev=False)
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files and folders (default: .), or - for stdin")
     parser.add_argument("-V", "--version", action="store_true", help="print the version")
-    for add_group in (_add_fixing, _add_rules, _add_files, _add_output, add_config_arguments, _add_running):
+    for add_group in (_add_fixing, _add_case, _add_rules, _add_files, _add_output, add_config_arguments, _add_running):
         add_group(parser)
     arguments = parser.parse_args(argv) if "--" in argv else parser.parse_intermixed_args(argv)
     arguments.fixes = arguments.fix or arguments.fix_only or arguments.diff
@@ -65,6 +66,10 @@ def _add_fixing(parser: argparse.ArgumentParser) -> None:
     add("--vendor-judge", action="store_true", help="run the configured `judge-command` to decide gains")
     add("--show-fixes", action="store_true", help="print each applied rewrite's diff under its evidence")
     add("--fix-report", type=Path, metavar="FILE", help="write the evidence and diffs as Markdown")
+
+
+def _add_case(parser: argparse.ArgumentParser) -> None:
+    add_case_arguments(parser, tolerances=False)
 
 
 def _add_rules(parser: argparse.ArgumentParser) -> None:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernlint.analyzer.source import SourceError
+from kernlint.case_flags import add_case_arguments
 from kernlint.config import add_config_arguments
 from kernlint.errors import UsageError
 from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.reports.fixes import cycles_of
 from kernlint.terminal import Printer
-from kernlint.versions import as_change
+from kernlint.versions import as_change, since_revision
 
 _LAUNCHES_SHOWN = 6
 _EXIT_CODES = {Verdict.VERIFIED: 0, Verdict.NO_GAIN: 1, Verdict.REFUTED: 1, Verdict.UNVERIFIED: 2}
@@ -22,28 +23,37 @@ _STYLES = {Verdict.VERIFIED: "bold green", Verdict.REFUTED: "bold red"}
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kernlint verify",
+        usage="kernlint verify [OPTIONS] BEFORE AFTER\n       kernlint verify [OPTIONS] --base REV [PATH]",
         description="Compile and run two versions of Ascend C code, and say whether the second gives the same answer "
         "in fewer modelled cycles. Exits 0 on `verified`, 1 on `refuted` or `no-gain`, and 2 on `unverified`.",
     )
     add = parser.add_argument
-    add("before", metavar="BEFORE", type=Path, help="the original file or directory")
-    add("after", metavar="AFTER", type=Path, help="the edited file or directory")
+    add("paths", metavar="PATH", type=Path, nargs="*", help="the original file or directory, then the edited one")
+    add("--base", metavar="REV", help="judge the working tree, or one PATH in it, against this git revision")
     add("--output-format", choices=("full", "json"), default="full")
     add("--color", choices=("auto", "always", "never"), default="auto")
     add("-v", "--verbose", action="store_true", help="list every launch that was run")
+    add_case_arguments(parser)
     add_config_arguments(parser, vendor_judge=True)
     return parser
 
 
 def main(argv: Sequence[str]) -> int:
-    arguments = _parser().parse_args(argv)
-    change, names = as_change(arguments.before, arguments.after, arguments)
+    parser = _parser()
+    arguments = parser.parse_args(argv) if "--" in argv else parser.parse_intermixed_args(argv)
+    paths = arguments.paths
+    if arguments.base is None and len(paths) == 2:
+        change, names = as_change(paths[0], paths[1], arguments)
+    elif arguments.base is not None and len(paths) <= 1:
+        change, names = since_revision(arguments.base, paths[0] if paths else Path(), arguments), {}
+    else:
+        parser.error("give BEFORE and AFTER, or --base REV and at most one PATH")
     from kernlint.fixers.verify.edit import judge_hand_edit
 
     try:
         evidence = judge_hand_edit(change, names)
     except SourceError as error:
-        raise UsageError(f"{arguments.before} or {arguments.after}: {error}") from None
+        raise UsageError(f"{' or '.join(map(str, paths)) or '.'}: {error}") from None
     if arguments.output_format == "json":
         print(json.dumps(_as_json(evidence), indent=2))
     else:

@@ -14,10 +14,11 @@ def print_fault(printer: Printer, fault: Fault, excerpts: Excerpts) -> None:
         printer.line((f"  {fault.line:>4} | ", "blue"), text)
 
 
-def fault_json(fault: Fault) -> dict[str, Any]:
+def fault_json(fault: Fault, case: str | None) -> dict[str, Any]:
     return {
         "kind": fault.kind.value,
         "message": fault.message,
         "filename": str(fault.path),
         "location": {"row": fault.line, "column": 1},
+        "case": case,
     }

@@ -59,7 +59,13 @@ def compare(bench: Bench, case: Case, before: Run, after: Run, sums: Sums = Sums
             verdict = Verdict.UNVERIFIED if sums is Sums.REORDERED else Verdict.REFUTED
             raise Concluded(verdict, f"on {case.label}, buffer {pair.old.index} differs; it is too large to say where")
         difference = pair.difference()
-        if difference and sums is not Sums.EXACT:
+        options = bench.change.options
+        if difference and (options.rtol is not None or options.atol is not None):
+            rtol, atol = options.rtol or 0, options.atol or 0
+            magnitudes = np.nan_to_num(np.abs(decode(pair.old.after, pair.element_type)), posinf=0)
+            difference = pair.difference(atol + rtol * magnitudes)
+            bench.notes.append(f"outputs differ, and are compared with a tolerance: rtol {rtol:g}, atol {atol:g}")
+        elif difference and sums is not Sums.EXACT:
             difference = _beyond_rounding(bench, case, before, pair, sums)
             bench.notes.append(REORDERED)
         if difference:
@@ -77,7 +83,7 @@ def _check_it_ran(bench: Bench, case: Case, after: Run) -> None:
     if after.faults and not (ended and all(kernel.complete for kernel in after.kernels)):
         _check_no_failure(bench, case, after)
     if not ended:
-        verdict = Verdict.REFUTED if after.status in (Status.CRASH, Status.OK) else Verdict.UNVERIFIED
+        verdict = Verdict.REFUTED if after.status in (Status.CRASH, Status.OK, Status.REJECTED) else Verdict.UNVERIFIED
         failure = bench.failure(case, after, rewritten=True)
         raise Concluded(verdict, f"on {case.label} the rewritten code {failure}", binding=True)
 
@@ -187,8 +193,10 @@ def _refutation(bench: Bench, case: Case, pair: _Pair, difference: Difference, a
         writer = f"only the original writes it, at {bench.place(old, rewritten=False)}"
     else:
         writer = "written through a pointer"
+    named = (f"`{name}`" for name, use in after.tensors.items() if use.buffer == pair.old.index)
+    name = next(named, f"buffer {pair.old.index}")
     reason = (
-        f"on {case.label}, element {difference.index} of buffer {pair.old.index} ({pair.element_type or 'bytes'}) "
+        f"on {case.label}, element {difference.index} of {name} ({pair.element_type or 'bytes'}) "
         f"is {difference.after} instead of {difference.before}; {writer}"
     )
     notes = [f"{difference.count:,} of {difference.total:,} elements differ"]

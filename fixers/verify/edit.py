@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from kernlint.analyzer.ascend import analyze
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.syntax import Block
-from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.analyzer.languages import BUILD_FILES, CPP_SUFFIXES
 from kernlint.analyzer.source import Span
 from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Change
@@ -24,23 +25,35 @@ from kernlint.fixers.verify.reach import first_unreached
 from kernlint.fixers.verify.region import judge_edit
 from kernlint.fixers.verify.repair import Repair
 from kernlint.fixers.verify.speed import Hearing, OriginalFails
+from kernlint.launches.model import Origin
 
+_FLOAT = re.compile(rb"(\d*\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+)f?", re.IGNORECASE)
 _PASSED = (Verdict.VERIFIED, Verdict.NO_GAIN)
 
 
 def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> Evidence:
     """`names` says what the user calls a file of the project, before (False) and after (True) the edit."""
-    maps = Bench(change).maps
+    maps, options = Bench(change).maps, change.options
     changed = [path for path, lines in maps.items() if path.suffix in CPP_SUFFIXES and not lines.same_tokens]
-    others = [path for path in maps if path.suffix not in CPP_SUFFIXES and not _is_same_python(change, path)]
-    if others and not changed:
+    builds = [path for path in maps if path.name.endswith(BUILD_FILES)]
+    others = [path for path in maps if path.suffix not in CPP_SUFFIXES and path not in builds]
+    others = [path for path in others if not _is_same_python(change, path)]
+    is_rebuilt = bool(builds or change.options_after)
+    if others and not changed and not is_rebuilt:
         return _not_judged(names.get((others[0], True), others[0]))
-    if not changed:
+    if not changed and not is_rebuilt:
         return Evidence(Verdict.NO_GAIN, "the two versions differ in no token")
-    change = replace(change, contents={path: change.contents[path] for path in changed})
+    # Where only the way of launching differs, the files that are the same say what to launch.
+    kept = changed or [path for path in maps if path.suffix in CPP_SUFFIXES]
+    change = replace(change, contents={path: change.contents[path] for path in (*kept, *builds)})
     bench = Bench(change, names)
     bench.notes += [f"the change to {path.name} was left out: it is not Ascend C" for path in others[:3]]
-    harness = judge_edit(change)
+    is_exact = options.rtol is None and options.atol is None
+    harness = (
+        judge_edit(replace(change, contents={path: change.contents[path] for path in changed}))
+        if changed and is_exact
+        else None
+    )
     try:
         program = _whole_programs(bench, vector_code_is_covered=harness is not None and harness.verdict in _PASSED)
     except Concluded as end:
@@ -78,9 +91,15 @@ def _whole_programs(bench: Bench, vector_code_is_covered: bool) -> Evidence:
     except OriginalFails:
         return Repair(bench, by_hand=True).hear()
     read = {path for trial in hearing.trials for path in (*trial.before.files_read, *trial.after.files_read)}
-    if unused := sorted(bench.change.contents.keys() - read):
+    if unused := sorted(
+        path for path in bench.maps.keys() - read if path.suffix in CPP_SUFFIXES and not bench.maps[path].same_tokens
+    ):
         raise Concluded(Verdict.UNVERIFIED, f"no launch that could be run includes {unused[0].name}")
-    if doubt := unproven_growth(bench, hearing.trials) or (hearing.overflows and "the edit takes more UB"):
+    doubt = unproven_growth(bench, hearing.trials)
+    launches = [trial.case.launch for trial in hearing.trials if trial.case.launch.origin is not Origin.UNIT_TEST]
+    if doubt and launches and all(map(bench.sets_its_own_sizes, launches)):
+        bench.notes.append("that the edit fits UB was seen on these launches, with their own sizes; it is not proved")
+    elif doubt := doubt or ("the edit takes more UB" if hearing.overflows else None):
         notes = [f"it overflows {shape}" for shape in hearing.overflows[:1]] or [
             "it fitted on every shape that was run"
         ]
@@ -93,7 +112,7 @@ def _whole_programs(bench: Bench, vector_code_is_covered: bool) -> Evidence:
 def _edited_spans(bench: Bench) -> Iterator[Span]:
     """In the original. An insertion stands for the line before it."""
     for path, lines in bench.maps.items():
-        for old, _ in lines.hunks if bench.change.before.exists(path) else ():
+        for old, _ in lines.hunks if path.suffix in CPP_SUFFIXES and bench.change.before.exists(path) else ():
             source = bench.change.before.source(path)
             first, last = max(1, min(old.first, old.last)), max(1, old.last)
             yield Span(source, source.line_span(first).start, source.line_span(last).end)
@@ -118,12 +137,17 @@ def _loops_around(bench: Bench) -> Iterator[Passes]:
 def _sums(bench: Bench) -> Sums:
     if bench.change.options.exact_floats:
         return Sums.EXACT
-    for lines in bench.maps.values():
-        for old, new in lines.hunks:
-            edited = (*lines.old[old.first - 1 : old.last], *lines.new[new.first - 1 : new.last])
-            if any(ADDITION.fullmatch(token) for line in edited for token in line):
-                return Sums.REORDERED
-    return Sums.PERHAPS_REORDERED
+    hunks = [(lines, *pair) for lines in bench.maps.values() for pair in lines.hunks]
+    old = [token for lines, hunk, _ in hunks for line in lines.old[hunk.first - 1 : hunk.last] for token in line]
+    new = [token for lines, _, hunk in hunks for line in lines.new[hunk.first - 1 : hunk.last] for token in line]
+    # No order of a sum brings in another constant.
+    is_about_sums = any(map(ADDITION.fullmatch, (*old, *new))) and _constants(old) == _constants(new)
+    return Sums.REORDERED if is_about_sums else Sums.PERHAPS_REORDERED
+
+
+def _constants(tokens: Iterable[bytes]) -> set[float]:
+    literals = (match[1] for match in map(_FLOAT.fullmatch, tokens) if match and match[1] != b".")
+    return set(map(float, literals)) - {0, 1}
 
 
 def _only_vector_code(bench: Bench) -> bool:

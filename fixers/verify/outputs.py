@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kernlint.simulator.results import Write
 
 Numbers = NDArray[np.float64]
 
@@ -70,10 +73,14 @@ def first_difference(
     return Difference(index, index * width, shown[0], shown[1], count, len(differs))
 
 
-def changed_values(initial: bytes, final: bytes, element_type: str) -> Numbers:
+def changed_values(initial: bytes, final: bytes, element_type: str, writes: Iterable[Write] = ()) -> Numbers:
     """The finite values that a kernel put in a buffer; none if most that it put there are not finite."""
     old, new = decode(initial, element_type), decode(final, element_type)
-    changed = new[(old != new) & ~(np.isnan(old) & np.isnan(new))]
+    stored = (old != new) & ~(np.isnan(old) & np.isnan(new))
+    width = _stored(b"", element_type).itemsize
+    for write in writes:
+        stored[write.start // width : write.end // width] = True
+    changed = new[stored]
     finite: Numbers = changed[np.isfinite(changed)]
     return finite if 2 * len(finite) > len(changed) else finite[:0]
 

@@ -39,7 +39,7 @@ class Repair:
         """Raises `Concluded`."""
         bench = self.bench
         check_dialect(bench)
-        for given in map(Case, bench.launches()):
+        for given in map(Case, bench.launches):
             first = bench.original(given)
             if first.status not in _RAN:
                 self._obstacles.append(f"on {given.label} the original {bench.failure(given, first, rewritten=False)}")

@@ -18,6 +18,7 @@ _NUMBER = rb"(\d+(?:\s*(?:\*|<<)\s*\d+)*)[uUlL]*"
 _CONVERSION = rb"(?:ato(?:i|l|ll)|sto(?:i|l|ll|ul|ull)|strto(?:l|ll|ul|ull))"
 _SIZE = re.compile(rb"(?:\b(?:u?int\d*(?:_t)?|size_t|long|unsigned)\s|,)\s*(\w+)\s*=\s*%b\s*(?=[;,])" % _NUMBER)
 _NOT_A_SHAPE = re.compile(rb"(?i)core|block|tile|byte|ub|seed|align|space")
+_OURS = "a shape of the sweep"
 _GUESSED_DEFAULT = 64
 _MOST_ARGUMENTS = 6
 _MOST_NUMBERS = 4
@@ -27,6 +28,8 @@ _LARGE_RUN_OPERATIONS, _LARGE_RUN_BYTES = 3_000_000, 96 * MIB
 def swept_cases(bench: Bench, given: Case, run: Run, *, thorough: bool) -> Iterator[Case]:
     """The given launch at other shapes, as many as a few large runs would cost. `run` is the original's on it."""
     launch, change = given.launch, bench.change
+    if launch.case is not None and not given.derived:
+        yield from (Case(other, derived=_OURS) for other in bench.operators.swept(launch, thorough=thorough))
     if launch.is_generated or given.derived:
         return
     code = change.before.source(launch.source).data
@@ -88,7 +91,7 @@ def _sizes_in_main(project: Project, path: Path) -> list[re.Match[bytes]]:
 def run_size(run: Run) -> float:
     """1 for a run that is just large, by its API operations or its bytes of GM."""
     operations = sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
-    memory = sum(buffer.size for kernel in run.kernels for buffer in kernel.buffers)
+    memory = sum(buffer.size for kernel in run.kernels for buffer in kernel.buffers if not buffer.internal)
     return max(operations / _LARGE_RUN_OPERATIONS, memory / _LARGE_RUN_BYTES)
 
 

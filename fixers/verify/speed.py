@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from kernlint.fixers.verify.lines import Lines
 from kernlint.fixers.verify.shapes import run_size, swept_cases
 from kernlint.fixers.verify.vendor import vendor_gain
 from kernlint.fixers.verify.witness import ENOUGH_PASSES, fewest_passes, has_run, shows_results
-from kernlint.launches.model import Origin
+from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.results import FaultKind, Run, Status
 from kernlint.simulator.settings import VariedInputs
 
@@ -25,6 +25,8 @@ from kernlint.simulator.settings import VariedInputs
 _INPUT_SETS = (VariedInputs(1), VariedInputs(2, -4.0, -0.25), VariedInputs(3, 0.25, 4.0))
 _WIDE_INPUTS = VariedInputs(5, -1000.0, 1000.0)
 _MOST_LAUNCHES = 4
+_MOST_OPERATIONS = 40_000_000
+_FULL_ELEMENTS = 1 << 22
 _TOLERATED_LOSS = 0.01
 """On launches other than the one that shows the gain."""
 
@@ -58,10 +60,12 @@ class Hearing:
         self._bench = bench
         self._claim = claim
         self._region = [Lines.of(span) for span in claim.region]
+        self._kernel_region = [lines for lines in self._region if "op_kernel" in lines.path.parts]
         self._repeated = claim.repeated
         self.trials: list[Trial] = []
         self.overflows: list[str] = []
         """Shapes of our own making that fitted UB before a hand edit. The user's kernel may never be given them."""
+        self._repaired: list[str] = []
         self._timed: list[Trial] = []
         self._short: list[Trial] = []
 
@@ -72,12 +76,15 @@ class Hearing:
         given = self._given()[: None if self._claim.by_hand else _MOST_LAUNCHES]
         long = [pair for pair in given if self._claim.by_hand or self._is_long(pair[1])]
         short = [pair for pair in given if not self._claim.by_hand and not self._is_long(pair[1])]
-        if not long and all(case.launch.origin is Origin.UNIT_TEST for case, _ in short):
+        if self._claim.by_hand or not long:
+            long += self._lengthened(given)
+        if not long and not any(case.launch.origin.is_stated for case, _ in short):
             raise self._too_short([before for _, before in short])  # Before the cost of a second build.
         self._timed, self._short = ([self._try(*pair) for pair in side] for side in (long, short))
         for index, trial in enumerate((*self._timed, *self._short)):
             self._vary_inputs(trial, thorough=index < (_MOST_LAUNCHES if self._claim.by_hand else 1))
-            self._vary_shape(trial)
+            if trial.case.launch.case is None or index == 0:
+                self._vary_shape(trial)
 
     def verdict(self) -> Evidence:
         self._check_not_vacuous()
@@ -93,6 +100,9 @@ class Hearing:
         if gain.measure is not Measure.KERNEL:
             notes[0] += f"; the whole kernel goes from {gain.kernel_before:,} to {gain.kernel_after:,} modelled cycles"
         worst, loser = max(gains, key=lambda pair: pair[0].kernel_loss)
+        if self._repaired:
+            reason = f"{self._repaired[0]}; now it does not, and elsewhere {same}"
+            return self._bench.evidence(Verdict.VERIFIED, reason, cycles, notes)
         if fell_back:
             shortfall = "the guard finds no room in UB at this tiling"
             notes += self._claim.notes
@@ -111,14 +121,16 @@ class Hearing:
         """The user's launches on which the original runs cleanly through the region, the most telling first."""
         usable: list[tuple[Case, Run]] = []
         obstacles: list[str] = []
-        for case in map(Case, self._bench.launches()):
+        for case in map(Case, self._launches(usable)):
             before = self._bench.original(case)
             reached = self._claim.by_hand or any(has_run([before], lines) for lines in self._region)
             failure = self._bench.failure(case, before, rewritten=False)
             if failure and (reached or before.status is not Status.OK or not before.kernels):
                 obstacles.append(f"on {case.label} the original {failure}")
-                # A unit test's own buffers are often at fault, and the other tests are no worse for that.
-                if reached and before.kernels and case.launch.origin is not Origin.UNIT_TEST:
+                # A test's own buffers or shapes are often at fault, and the other tests are no worse for that.
+                origin = case.launch.origin
+                is_meant = origin.is_stated or (self._claim.by_hand and origin is not Origin.UNIT_TEST and not usable)
+                if reached and before.kernels and is_meant:
                     raise OriginalFails(Verdict.UNVERIFIED, obstacles[-1], binding=True)
             elif reached:
                 usable.append((case, before))
@@ -128,6 +140,34 @@ class Hearing:
             raise Concluded(Verdict.UNVERIFIED, obstacles[0] if obstacles else "no launch reaches the rewritten lines")
         self._bench.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
         return sorted(usable, key=lambda pair: -self._interest(pair[1]))
+
+    def _launches(self, usable: Sequence[tuple[Case, Run]]) -> Iterator[Launch]:
+        """An operator's other tiling keys are tried only while part of the region has not been reached."""
+        yield from self._bench.launches
+        others = self._bench.operators.with_other_keys()
+        while not all(has_run([run for _, run in usable], lines) for lines in self._kernel_region):
+            if (launch := next(others, None)) is None:
+                return
+            yield launch
+
+    def _lengthened(self, given: Sequence[tuple[Case, Run]]) -> list[tuple[Case, Run]]:
+        """A larger case of an operator, as its host tiles it. For a hand edit, one that fills the chip."""
+        for case, run in given[:2]:
+            operations = sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
+            small, found = case.launch.case, []
+            for launch in self._bench.operators.longer(case.launch):
+                assert small is not None
+                assert launch.case is not None
+                if operations * launch.case.count > _MOST_OPERATIONS * small.count:
+                    break
+                before = self._bench.original(longer := Case(launch))
+                if self._bench.failure(longer, before, rewritten=False) is None and self._is_long(before):
+                    found = [(longer, before)]
+                    if not self._claim.by_hand or launch.case.count >= _FULL_ELEMENTS:
+                        break
+            if found:
+                return found
+        return []
 
     def _is_enough(self, runs: Sequence[Run]) -> bool:
         """An operator may have dozens of unit tests, each with a slow data script."""
@@ -157,9 +197,13 @@ class Hearing:
     def _try_derived(self, case: Case) -> None:
         """A case of our own making counts only if the original is right on it."""
         before = self._bench.original(case)
-        if self._bench.failure(case, before, rewritten=False) is not None:
+        if (failure := self._bench.failure(case, before, rewritten=False)) is not None:
+            is_judged = self._claim.by_hand and case.launch.case is not None and before.faults
+            if is_judged and self._bench.candidate(case).clean:
+                self._repaired.append(f"on {case.label} the original {failure}")
             return
-        faults = self._bench.candidate(case).faults if self._claim.by_hand and case.derived else ()
+        may_never_occur = self._claim.by_hand and case.derived and case.launch.case is None
+        faults = self._bench.candidate(case).faults if may_never_occur else ()
         if faults and faults[0].kind is FaultKind.UB_OVERFLOW:
             self.overflows.append(f"on {case.label}: {self._bench.describe(faults[0], rewritten=True)}")
         else:
@@ -173,7 +217,7 @@ class Hearing:
         return Concluded(
             Verdict.UNVERIFIED,
             f"the launches give a rewritten loop at most {passes} pass{'es' * (passes != 1)} a core, and it takes "
-            f"{ENOUGH_PASSES} to show anything; add a `[[launch]]` with a larger shape",
+            f"{ENOUGH_PASSES} to show anything; give a larger shape with --input or a `[[launch]]`",
             *self._claim.notes,
         )
 

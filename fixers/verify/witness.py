@@ -36,7 +36,7 @@ def shows_results(runs: Sequence[Run]) -> bool:
             continue
         if buffer.before is None or buffer.after is None:
             return True
-        values = changed_values(buffer.before, buffer.after, buffer.element_type)
+        values = changed_values(buffer.before, buffer.after, buffer.element_type, buffer.writes)
         if len(values):
             seen.setdefault(buffer.index, set()).update((float(values.min()), float(values.max())))
             if len(seen[buffer.index]) > 1:

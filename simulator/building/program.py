@@ -27,10 +27,16 @@ class Program:
     """Everything that the compiler will read for a launch."""
 
     def __init__(self, launch: Launch, project: Project, options: Options) -> None:
-        mirror = Mirror(project, (*launch.include_paths, *options.include_paths))
         text = main_text(launch.call) if launch.call else launch.text
-        main = mirror.add_file(launch.source) if text is None else mirror.add_text(launch.source, text)
-        names = [main, *map(mirror.add_file, launch.extra_sources)]
+        paths = (*launch.include_paths, *options.include_paths)
+
+        def copy() -> tuple[Mirror, list[str]]:
+            mirror = Mirror(project, paths)
+            main = mirror.add_file(launch.source) if text is None else mirror.add_text(launch.source, text)
+            return mirror, [main, *map(mirror.add_file, launch.extra_sources)]
+
+        # An operator runs on many cases, and copying its files takes longer than most of those runs.
+        mirror, names = project.remembered((Mirror, launch.source, text, paths), copy) if launch.case else copy()
         defines = define_lines({**options.defines, **launch.defines})
         self._units = {f"unit{i}.cpp": b'%b#include "%b"\n' % (defines, name.encode()) for i, name in enumerate(names)}
         self._files = {**with_launchers(mirror.files), **self._units}

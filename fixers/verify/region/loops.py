@@ -29,8 +29,10 @@ from kernlint.fixers.verify.region.verdicts import (
     under,
 )
 from kernlint.fixers.verify.region.version import Version
+from kernlint.launches.declared import requests_for
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import LaunchError, Origin
+from kernlint.launches.operators import Operator
 
 
 def judge_loop(trial: LoopTrial, change: Change) -> Evidence:
@@ -47,15 +49,20 @@ def judge_loop(trial: LoopTrial, change: Change) -> Evidence:
 
 
 def with_programs(alone: Evidence, program: Judge, change: Change, path: Path) -> Evidence:
-    """A unit test's shape is no real trip count, so it can refute a rewrite but leaves the gain to the harness."""
+    """A test's shape, or one that we tried, is no real trip count: it can refute, but the harness decides the gain."""
     if alone.verdict is Verdict.REFUTED or alone.binding:
         return alone
+    options = change.options
     with change.before.recording_reads() as reads:
         try:
-            origins = {launch.origin for launch in find_launches(path, change.before, change.options)}
+            origins = {launch.origin for launch in find_launches(path, change.before, options)}
+            if operator := Operator.at(path):
+                requests = requests_for(operator, change.before, options)
+                origins |= {request.origin if request.names_a_case else Origin.TRIED for request in requests}
         except LaunchError:
             origins = set()
-    if origins != {Origin.UNIT_TEST} or change.options.judge_command or alone.verdict is Verdict.UNVERIFIED:
+    is_stated = not origins or any(origin.is_stated for origin in origins)
+    if is_stated or options.judge_command or alone.verdict is Verdict.UNVERIFIED:
         whole = program(change)
         nothing_ran = not origins and whole.verdict is Verdict.UNVERIFIED and not whole.binding
         return replace(alone, inputs=(*alone.inputs, *whole.inputs)) if nothing_ran else merged(whole, alone)
@@ -68,7 +75,7 @@ def with_programs(alone: Evidence, program: Judge, change: Change, path: Path) -
     return replace(
         alone,
         launches=(*alone.launches, *tests.launches),
-        notes=(*alone.notes, "the operator's unit tests give the same outputs"),
+        notes=(*alone.notes, "the whole operator gives the same outputs"),
         inputs=(*alone.inputs, *tests.inputs),
         cacheable=tests.cacheable,
     )

@@ -1,0 +1,1 @@
+"""What `kernlint sim` does with a program, and with an operator."""

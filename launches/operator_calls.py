@@ -1,0 +1,145 @@
+"""The call that the vendor's framework would make of an operator's kernel, given a case and the host's tiling."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernlint.analyzer.build.operator_flags import plain_name
+from kernlint.analyzer.cpp.declarations import Function, Record, TypeAlias
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.source import Span
+from kernlint.launches.calls import Argument, Buffer, Internal, KernelCall, SameAs, TensorList
+from kernlint.launches.cases import Case, Tensor
+from kernlint.launches.hosts import Definition, Field, Port, Presence, Tiling
+from kernlint.launches.model import LaunchError
+from kernlint.launches.signatures import signatures
+
+_UNSIZED_BYTES = 1 << 32
+_TILING_BYTES = 1 << 16
+"""At least: a kernel may read a larger structure than the host wrote."""
+_SHAPE_BYTES = 9 * 8
+"""Of a shape that the kernel computes: its rank and 8 extents."""
+_FORMAT_NUMBERS = {
+    "NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "FRACTAL_Z": 4, "HWCN": 16, "NDHWC": 27, "FRACTAL_NZ": 29,
+    "NCDHW": 30, "DHWCN": 31, "NDC1HWC0": 32, "FRACTAL_Z_3D": 33, "NCL": 47,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An operator's kernel function."""
+
+    file: Path
+    name: str
+    place: Span
+    key_parameters: tuple[str | None, ...]
+    parameter_count: int
+    own_types: frozenset[str]
+    """The generated structures that the kernel's files define themselves."""
+
+
+def find_entry(symbols: Symbols, definition: Definition) -> Entry:
+    """Among the kernels that a file defines or includes, the one named after the operator. Raises `LaunchError`."""
+    functions = (function for outline in symbols.outlines for function in outline.functions)
+    kernels = [function for function in functions if "__global__" in symbols.specifiers(function)]
+    wanted = plain_name(definition.kernel_entry or definition.name)
+    named = [function for function in kernels if plain_name(function.name) == wanted]
+    if not named and len({function.name for function in kernels}) != 1:
+        raise LaunchError(f"{symbols.paths[0].name} defines no kernel named after {definition.name}")
+    # `#if` arms may define it several times. Template parameters count only if something declares their key.
+    has_key = any(b"ASCENDC_TPL_ARGS_DECL" in outline.file.code for outline in symbols.outlines)
+    function = max(named or kernels, key=lambda each: bool(each.template) == has_key)
+    defined = (
+        name for name in definition.structs if any(isinstance(d, Record | TypeAlias) for d in symbols.named(name))
+    )
+    return Entry(
+        symbols.paths[0],
+        "::".join((*function.namespace, function.name)),
+        function.span,
+        _key_parameters(function) if has_key else (),
+        len(function.parameters),
+        frozenset(defined),
+    )
+
+
+def operator_call(
+    entry: Entry, definition: Definition, case: Case, tiling: Tiling, unsized: Collection[str] = ()
+) -> KernelCall:
+    """The tensors named in `unsized` get more room than any kernel uses. Raises `LaunchError`."""
+    positions = {port.name: index for index, port in enumerate(definition.inputs)}
+    arguments = [_argument(port, case.inputs[port.name], port.name in unsized) for port in definition.inputs]
+    for port in definition.outputs:
+        initial = 0 if tiling.clears_outputs or port.shape_is_computed else port.initial_value
+        tensors = [
+            replace(each, range=None, values=() if initial is None else (initial,)) for each in case.outputs[port.name]
+        ]
+        output = _argument(port, tensors, port.name in unsized, blank=initial is None)
+        arguments.append(SameAs(positions[port.name]) if port.name in positions else output)
+    if computed := sum(port.shape_is_computed for port in definition.outputs):
+        arguments += [Internal(computed * _SHAPE_BYTES)] * (entry.parameter_count > len(arguments) + 2)
+    arguments += [Internal(tiling.workspace_bytes)] * (entry.parameter_count > len(arguments) + 1)
+    arguments.append(Internal(max(len(tiling.data), _TILING_BYTES), tiling.data))
+    if entry.parameter_count != len(arguments):
+        raise LaunchError(
+            f"the kernel `{entry.name}` takes {entry.parameter_count} arguments, but {definition.name} has "
+            f"{len(definition.inputs)} inputs and {len(definition.outputs)} outputs, besides workspace and tiling"
+        )
+    registered = definition.registered_structs
+    default = registered.get(f"{definition.name}_{tiling.key}") or registered.get(definition.name, "")
+    structs = dict(
+        each for name in (*registered.values(), *definition.structs) for each in _with_parts(definition, name)
+    )
+    return KernelCall(
+        entry.file,
+        entry.name,
+        tuple(arguments),
+        tiling.cores,
+        tiling.key,
+        entry.key_parameters,
+        {name: fields for name, fields in structs.items() if name not in entry.own_types},
+        default,
+    )
+
+
+def type_defines(definition: Definition, case: Case) -> dict[str, str]:
+    """The macros by which the vendor's build tells a kernel its types and formats."""
+    row = next(iter(signatures(definition, case)), 0)
+    defines: dict[str, str] = {}
+    for ports, tensors in ((definition.outputs, case.outputs), (definition.inputs, case.inputs)):
+        for port in ports:
+            given = tensors[port.name]
+            dtype, name = given[0].dtype if given else port.dtypes[row], port.name.upper()
+            if dtype is not None:
+                defines |= {f"DTYPE_{name}": dtype.cpp, f"ORIG_DTYPE_{name}": str(dtype.number)}
+            defines[f"FORMAT_{name}"] = str(_FORMAT_NUMBERS.get(given[0].format if given else "ND", 2))
+    return defines
+
+
+def buffer_names(port: Port, count: int) -> list[str]:
+    return (
+        [f"{port.name}[{index}]" for index in range(count)] if port.presence is Presence.LIST else [port.name] * count
+    )
+
+
+def _argument(port: Port, tensors: Collection[Tensor], is_unsized: bool, blank: bool = False) -> Argument:
+    if is_unsized and port.presence is not Presence.LIST:
+        tensors = [replace(each, shape=(_UNSIZED_BYTES * 8 // each.dtype.bits,), values=()) for each in tensors]
+    names = buffer_names(port, len(tensors))
+    buffers = tuple(Buffer(tensor, name, blank=blank) for tensor, name in zip(tensors, names, strict=True))
+    if port.presence is Presence.LIST:
+        return TensorList(buffers)
+    return buffers[0] if buffers else None
+
+
+def _with_parts(definition: Definition, name: str) -> Iterator[tuple[str, tuple[Field, ...]]]:
+    """A structure, after those that it holds."""
+    if name in definition.structs:
+        for field in definition.structs[name]:
+            yield from _with_parts(definition, field.type)
+        yield name, definition.structs[name]
+
+
+def _key_parameters(function: Function) -> tuple[str | None, ...]:
+    return tuple(each.type.span.text if each.type else None for each in function.template)

@@ -1,0 +1,61 @@
+"""Chooses the values of integer inputs, which a kernel may use as indices. Floats are seeded by the runtime."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kernlint.launches.cases import Case, Tensor
+from kernlint.launches.hosts import Definition, Port
+
+_DATA_RANGE = (1, 12)
+"""Never a divisor of 0, and products of two still fit a byte."""
+_LONGEST_SEQUENCE = 1 << 16
+
+
+def index_inputs(definition: Definition, case: Case) -> list[str]:
+    """The integer inputs that look like indices, counts or masks, and whose values the case leaves open."""
+    return [port.name for port in definition.inputs if _is_open(case, port) and not _is_data(definition, port)]
+
+
+def with_integer_ranges(definition: Definition, case: Case) -> Case:
+    """An index is below every extent of the tensors that it may point into, so it is valid along any axis."""
+    indices = index_inputs(definition, case)
+    data = [port.name for port in definition.inputs if _is_open(case, port) and port.name not in indices]
+    others = [group for name, group in case.inputs.items() if group and name not in indices and not group[0].values]
+    indexed = max((group[0] for group in others), key=lambda tensor: tensor.count, default=None)
+    extents = [*(indexed.shape if indexed else ())]
+    extents += (extent for group in case.outputs.values() for tensor in group for extent in tensor.shape if extent > 1)
+    bound = max(1, min(extents, default=2))
+
+    def ranged(name: str, tensor: Tensor) -> Tensor:
+        if name in indices:
+            return replace(tensor, range=(0, 2 if tensor.dtype.bits == 8 else bound))
+        return replace(tensor, range=_DATA_RANGE) if name in data else tensor
+
+    return case.mapped(ranged)
+
+
+def other_index_values(definition: Definition, case: Case) -> Iterator[Case]:
+    """For a kernel that needs more of its indices than a range: that they ascend, differ, or are not 0."""
+    names = index_inputs(definition, case)
+
+    def holding(first: int, step: int) -> Case:
+        def filled(name: str, tensor: Tensor) -> Tensor:
+            length = max(1, min(tensor.count, _LONGEST_SEQUENCE)) if step else 1
+            return replace(tensor, values=tuple(first + step * i for i in range(length))) if name in names else tensor
+
+        return case.mapped(filled)
+
+    yield from (holding(first, step) for first, step in ((0, 0), (1, 0), (0, 1)) if names)
+
+
+def _is_open(case: Case, port: Port) -> bool:
+    return any(tensor.dtype.is_integer and not tensor.values and not tensor.range for tensor in case.inputs[port.name])
+
+
+def _is_data(definition: Definition, port: Port) -> bool:
+    """It could as well hold floats, or it is of the result's type in an operator on integers alone."""
+    if any(dtype and not dtype.is_integer for dtype in port.dtypes):
+        return True
+    return all(each.dtypes == port.dtypes for each in (definition.inputs[0], *definition.outputs[:1]))

@@ -1,0 +1,59 @@
+"""Picks a few of an operator's own cases: they are many, and most are too large to simulate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kernlint.launches.cases import Case
+from kernlint.launches.hosts import Answer
+from kernlint.launches.model import Origin
+from kernlint.launches.search import Search
+from kernlint.launches.signatures import signatures
+from kernlint.simulator.operators.planning import Plan, Planner
+
+_MOST_PLANS = 3
+_MOST_ASKED = 120
+_MOST_ELEMENTS = 1 << 21
+_TOO_FEW_ELEMENTS = 256
+
+
+def own_plans(planner: Planner, cases: Sequence[Case], origin: Origin, as_they_are: bool) -> list[Plan]:
+    """Small ones with different tiling keys or types. If all are large, one of them is scaled down."""
+    host, definition = planner.operator.host, planner.definition
+    declared = sorted((case for case in cases if signatures(definition, case)), key=_preference)[:_MOST_ASKED]
+    whole = [Search(host, case).plainest() for case in declared]
+    answers = zip(whole, host.answer(whole), host.answer(whole, infer=False), strict=True) if whole else ()
+    chosen: dict[object, Plan] = {}
+    for case, inferring, plain in answers:
+        plan, tiling = _plan(planner, case, inferring, origin), inferring.tiling or plain.tiling
+        if plan and tiling and (plan.inferred or plain.tiling):
+            chosen.setdefault((tiling.key, case.tensors[0].dtype), plan)
+    plans = list(chosen.values())
+    if not as_they_are:
+        plans = [plan for plan in plans if plan.case.count <= _MOST_ELEMENTS] or [
+            _scaled(planner, p) for p in plans[:1]
+        ]
+    return [planner.settled(plan) for plan in plans[:_MOST_PLANS] if as_they_are or plan.case.count <= _MOST_ELEMENTS]
+
+
+def _preference(case: Case) -> tuple[bool, int]:
+    return not _TOO_FEW_ELEMENTS <= case.count <= _MOST_ELEMENTS or 0 in (
+        each.count for each in case.tensors
+    ), case.count
+
+
+def _plan(planner: Planner, case: Case, answer: Answer, origin: Origin) -> Plan:
+    """A table's output shapes are trusted. A tiling test's often mean nothing, so the inference beats them."""
+    if answer.tiling is None:
+        return Plan(case, origin)
+    inferred = planner.plan(case, answer, Case(), origin)
+    return inferred if origin is Origin.TILING_TEST or inferred.case.key == case.key else Plan(case, origin)
+
+
+def _scaled(planner: Planner, plan: Plan) -> Plan:
+    smaller = planner.scaled_down(planner.variable(plan), _MOST_ELEMENTS // 4)
+    if smaller.case.count > _MOST_ELEMENTS:
+        return plan
+    smaller = planner.remeasured(smaller)
+    return replace(smaller, case=replace(smaller.case, name=f"{plan.case.name}, scaled down"))

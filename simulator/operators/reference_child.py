@@ -1,0 +1,112 @@
+"""Runs a user's reference on the cases in a folder. It is a script of its own, started in the confined child.
+
+Usage: reference_child.py FILE FUNCTION FOLDER. For each `N.json` there it writes `N.npz`, or `N.error` with the cause.
+"""
+
+import inspect
+import json
+import runpy
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes  # noqa: F401 - gives numpy the names of bfloat16 and the 8-bit floats
+import numpy as np
+
+
+def _find(path: Path, name: str, operator: str) -> tuple[Callable[..., Any], bool]:
+    """The function, and whether the file is a `golden.py` of the vendor's test kit."""
+    sys.path.insert(0, str(path.parent))
+    names = runpy.run_path(str(path))
+    if name or "reference" in names:
+        if not callable(names.get(name or "reference")):
+            raise LookupError(f"it has no function `{name or 'reference'}`")
+        return names[name or "reference"], "__golden__" in names
+    listed = dict(names["__spec__"]) if isinstance(names.get("__spec__"), dict) else {}
+    listed |= names.get("__golden__", {}).get("kernel", {})
+    own = [value for key, value in listed.items() if key.replace("_", "") == operator.lower()]
+    found = names.get(next(iter(own or listed.values()), ""))
+    if found is None:
+        raise LookupError("it has no function `reference`")
+    if "__input__" in names or hasattr(found, "customize_inputs") or path.with_name("input.py").exists():
+        raise LookupError("it expects inputs that its test kit has prepared")
+    return getattr(found, "golden", found), True
+
+
+def _array(folder: Path, tensor: dict[str, Any]) -> Any:
+    return np.fromfile(folder / tensor["file"], np.dtype(tensor["dtype"])).reshape(tensor["shape"])
+
+
+def _call(function: Callable[..., Any], is_golden: bool, folder: Path, case: dict[str, Any]) -> Any:
+    inputs = {}
+    for name, tensors in case["inputs"].items():
+        arrays = [_array(folder, tensor) for tensor in tensors]
+        inputs[name] = arrays if name in case["lists"] else next(iter(arrays), None)
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    named = {**case["attributes"], **(case["context"] if is_golden else {})}
+    named = {name: value for name, value in named.items() if takes_any or name in parameters}
+    present = {name: value for name, value in inputs.items() if value is not None or name in parameters}
+    if present.keys() <= parameters.keys() or (takes_any and not is_golden):
+        return function(**present, **named)
+    # The kit passes inputs in the definition's order, whatever they are called.
+    places = [
+        name for name, each in parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD and name not in named
+    ]
+    is_open = any(each.kind is each.VAR_POSITIONAL for each in parameters.values())
+    return function(*list(inputs.values())[: None if is_open else len(places)], **named)
+
+
+def _flattened(result: Any) -> Iterator[Any]:
+    if isinstance(result, list | tuple):
+        for each in result:
+            yield from _flattened(each)
+    else:
+        yield result
+
+
+def _widened(value: Any) -> Any:
+    """In a type that plain numpy stores."""
+    if hasattr(value, "detach"):  # A torch tensor.
+        value = (value.double() if value.is_floating_point() else value).detach().numpy()
+    array = np.asarray(value)
+    return array if array.dtype.kind in "biuc" else array.astype(np.float64)
+
+
+def _outputs(result: Any, case: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(result, dict):
+        if unknown := result.keys() - case["outputs"].keys():
+            raise LookupError(f"it returns `{min(unknown)}`, which is no output of the operator")
+        pairs = [pair for name in result for pair in zip(case["outputs"][name], _flattened(result[name]), strict=False)]
+    else:
+        names = [name for names in case["outputs"].values() for name in names or [""]]
+        pairs = list(zip(names, _flattened(result), strict=False))
+    outputs = {name: _widened(value) for name, value in pairs if name and value is not None}
+    if not outputs:
+        raise LookupError("it returns nothing")
+    return outputs
+
+
+def _cause(error: BaseException) -> str:
+    text = str(error).strip().partition("\n")[0]
+    return text if type(error) is LookupError else f"{type(error).__name__}: {text}"
+
+
+def main() -> None:
+    path, name, folder = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
+    cases = {file: json.loads(file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.json"))}
+    try:
+        function, is_golden = _find(path, name, next(iter(cases.values()))["operator"])
+    except Exception as error:
+        sys.exit(_cause(error))
+    for file, case in cases.items():
+        try:
+            with np.errstate(all="ignore"):
+                np.savez(file.with_suffix(".npz"), **_outputs(_call(function, is_golden, folder, case), case))
+        except Exception as error:
+            file.with_suffix(".error").write_text(_cause(error), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

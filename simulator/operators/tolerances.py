@@ -1,0 +1,59 @@
+"""How far a kernel's result may lie from a reference's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernlint.launches.dtypes import DType
+
+_RELATIVE = {
+    "float64": 1e-9,
+    "complex128": 1e-9,
+    "float32": 1e-4,
+    "complex64": 1e-4,
+    "float16": 2.0**-7,
+    "bfloat16": 2.0**-5,
+    "float8_e4m3fn": 2.0**-3,
+    "float8_e5m2": 2.0**-2,
+}
+_FEW_ELEMENTS = 64
+
+
+def mismatches(
+    actual: NDArray[Any],
+    expected: NDArray[Any],
+    dtype: DType,
+    input_types: Sequence[DType],
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> NDArray[np.bool_]:
+    """Where |actual - expected| exceeds `atol + rtol * |expected|`. NaN matches NaN."""
+    has_float_input = any(each.is_float for each in input_types)
+    if dtype.name not in _RELATIVE and rtol is None and atol is None:
+        # A quantised value may land on the other side of a step.
+        if dtype.is_integer and dtype.bits <= 8 and has_float_input:
+            steps = np.abs(actual.astype(np.float64) - expected)
+            return np.asarray(steps > (1 if np.count_nonzero(steps) <= 1 + actual.size // 16 else 0))
+        return np.asarray(actual != expected.astype(actual.dtype))
+    wide = np.complex128 if dtype.name.startswith("complex") else np.float64
+    with np.errstate(all="ignore"):
+        # Rounded as the output is, so that an overflow is one on both sides.
+        is_inexact = dtype.name in _RELATIVE
+        actual, expected = actual.astype(wide), (expected.astype(actual.dtype) if is_inexact else expected).astype(wide)
+        if rtol is None:
+            computed = (each.name for each in input_types if each.bits >= 16)
+            rtol = max(_RELATIVE.get(name, 0) for name in (dtype.name, *computed)) if is_inexact else 0
+        if atol is None:
+            atol = rtol * _magnitude(expected)
+        return np.asarray(~np.isclose(actual, expected, rtol, atol, equal_nan=True))
+
+
+def _magnitude(expected: NDArray[Any]) -> float:
+    """A result near 0 keeps the rounding of the terms that cancelled in it. A few results say little of those."""
+    finite = np.abs(expected[np.isfinite(expected) & (expected != 0)])
+    typical = float(np.quantile(finite, 0.75)) if finite.size else 0.0
+    return typical if finite.size >= _FEW_ELEMENTS else max(typical, 1.0)

@@ -1,0 +1,92 @@
+"""Runs an operator's cases, and says how each came out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from kernlint.launches.hosts import Answer
+from kernlint.launches.values import index_inputs
+from kernlint.simulator.operators.planning import Plan, Planner
+from kernlint.simulator.results import Fault, FaultKind, Run, Status
+from kernlint.simulator.settings import RunSettings
+
+
+class Outcome(StrEnum):
+    MATCHED = "matched"
+    """Without a fault, and the reference agrees."""
+    CLEAN = "clean"
+    FAULT = "fault"
+    REJECTED = "rejected"
+    NEEDS_RANGE = "needs a range"
+    """It faults on the indices that we chose, and not on others."""
+    CUT_SHORT = "cut short"
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    outcome: Outcome
+    run: Run
+    detail: str = ""
+    """Why it was not run, or not compared with the reference."""
+
+    @property
+    def faults(self) -> tuple[Fault, ...]:
+        return self.run.faults if self.outcome is Outcome.FAULT else ()
+
+
+class Runner:
+    """Its methods raise `UnusableReference`."""
+
+    def __init__(self, planner: Planner, reference: str) -> None:
+        self.planner = planner
+        self.reference = reference
+
+    def run(self, plan: Plan, settings: RunSettings) -> Trial:
+        if self.reference:
+            from kernlint.simulator.operators.references import CAPTURE_BYTES
+
+            settings = replace(settings, capture_bytes=CAPTURE_BYTES)
+        run = self.planner.run(plan, settings)
+        if run.status is Status.REJECTED:
+            return Trial(plan, Outcome.REJECTED, run, run.reason)
+        if not run.status.has_run or (run.status is not Status.OK and not run.stopped_at):
+            return Trial(plan, Outcome.NOT_RUN, run, run.reason)
+        if run.stopped_at:
+            run = replace(run, faults=(*run.faults, Fault(FaultKind.CRASH, run.reason, *run.stopped_at)))
+        if not run.faults:
+            return Trial(plan, Outcome.CUT_SHORT if run.was_cut_short else Outcome.CLEAN, run)
+        if self.planner.with_valid_indices(plan):
+            return Trial(plan, Outcome.NEEDS_RANGE, run, ", ".join(index_inputs(self.planner.definition, plan.case)))
+        return Trial(plan, Outcome.FAULT, run)
+
+    def refused(self, plan: Plan, answer: Answer) -> Trial:
+        """For a case that has no tiling."""
+        reason = f"the host {answer.reason}"
+        if not answer.failed:
+            return Trial(plan, Outcome.REJECTED, Run(Status.REJECTED, reason), reason)
+        fault = Fault(FaultKind.HOST_FAILURE, reason, *self.planner.operator.host_place)
+        return Trial(plan, Outcome.FAULT, Run(Status.CRASH, reason, faults=(fault,)))
+
+    def compared(self, trials: Sequence[Trial]) -> list[Trial]:
+        """With the reference's word on those that ran without a fault. The captured bytes are dropped."""
+        if not self.reference:
+            return list(trials)
+        from kernlint.simulator.operators.references import check_reference
+
+        planner = self.planner
+        clean = [trial for trial in trials if trial.outcome is Outcome.CLEAN]
+        pairs = [(planner.launch(trial.plan), trial.run) for trial in clean]
+        checks = iter(check_reference(planner.operator, self.reference, pairs, planner.settings))
+        results = []
+        for trial in trials:
+            if trial.outcome is Outcome.CLEAN:
+                check = next(checks)
+                outcome = Outcome.FAULT if check.run.faults else Outcome.CLEAN if check.obstacle else Outcome.MATCHED
+                trial = Trial(trial.plan, outcome, check.run, check.obstacle)
+            kernels = tuple(replace(kernel, buffers=()) for kernel in trial.run.kernels)
+            results.append(replace(trial, run=replace(trial.run, kernels=kernels)))
+        return results

@@ -107,7 +107,7 @@ def test_a_failing_program_exits_1(arguments, message):
     ("arguments", "message"),
     [
         (["absent.asc"], "absent.asc: no such file"),
-        (["."], "not a file"),
+        (["/dev/null"], "not a file"),
         (["kernel.cpp"], "nothing launches this file"),
         (["broken.asc"], "broken.asc"),
         (["broken.asc", "--target", "cuda"], "not simulated"),

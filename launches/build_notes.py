@@ -1,71 +1,93 @@
-"""What a program's CMakeLists.txt and README say about building and running it. They are read, never run."""
+"""What a program's run.sh and README say about building and running it. They are read, never run."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from kernlint.launches.model import Launch
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
+from kernlint.launches.shell import UNKNOWN, Command, Shell
 
-_COMMENT = re.compile(r"#.*")
-_SETTING = re.compile(r'\bset\(\s*(\w+)\s+"?([\w.-]+)"?[\s)]')
-_DEFINITIONS = re.compile(r"\b(?:target_compile_definitions|add_compile_definitions|add_definitions)\s*\(([^)]*)\)")
-_DEFINITION = re.compile(r'(?<!\S)(?:-D)?([A-Za-z]\w*)=("?)(?:\$\{(\w+)\}|([\w.-]+))\2(?!\S)')
-_FUSION = re.compile(r"--cce-simd-vf-fusion=(?:\$\{(\w+)\}|(\w+))")
-_OPTIMISATION = re.compile(r"(?<![\w-])-O(\d)\b")
-_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
-
-
-def cmake_defines(homes: Sequence[Path]) -> dict[str, str]:
-    """The macros that have one clear value. A folder becomes `"."`, since the program's files are all beside it."""
-    text = _cmake(homes)
-    defaults = dict(reversed(_SETTING.findall(text)))
-    values: dict[str, set[str | None]] = {}
-    for name, quote, variable, literal in _DEFINITION.findall(" ".join(_DEFINITIONS.findall(text))):
-        is_folder = quote and variable and name.endswith(("_DIR", "_PATH"))
-        value = "." if is_folder else literal or defaults.get(variable)
-        values.setdefault(name, set()).add(value and f"{quote}{value}{quote}")
-    return {name: value for name, (value, *others) in values.items() if value and not others}
+_SHELL_SCRIPTS = ("run.sh", "scripts/run.sh", "build_and_run.sh", "build.sh")
+_FENCED = re.compile(r"^[ \t]*(?:```|~~~)[ \t]*(\w*).*\n((?s:.*?))^[ \t]*(?:```|~~~)", re.MULTILINE)
+_SHELLS = frozenset({"", "bash", "sh", "shell", "console", "zsh"})
+_PROMPT = re.compile(r"^[ \t]*\$ ", re.MULTILINE)
+_PYTHON = re.compile(r"(.*/)?python[\d.]*|.*\$\{?PYTHON\w*\}?.*")
+_SETTING = re.compile(r"-D(\w+)(?::\w+)?=(.+)")
+_PLAIN = re.compile(r"[\w./=,:+-]+")
 
 
-def cmake_fuses_calls(homes: Sequence[Path]) -> bool:
-    """False if the build may turn fusion off, or optimises too little for it."""
-    text = _cmake(homes)
-    flags = _FUSION.findall(text)
-    values = {literal for _, literal in flags}
-    values |= {value for name, value in _SETTING.findall(text) if any(name == variable for variable, _ in flags)}
-    levels = set(_OPTIMISATION.findall(text))
-    return "false" not in values and not (levels and levels <= {"0", "1"})
+class BuildNotes:
+    """The commands of the shell scripts in a program's folders, and then those of the README."""
+
+    def __init__(self, homes: Sequence[Path], project: Project) -> None:
+        self._project = project
+        readme = [command for home in homes for command in self._readme(home)]
+        scripts = (command for home in homes for name in _SHELL_SCRIPTS for command in self._script(home, name, readme))
+        self._commands = [*sorted(scripts, key=lambda command: not command.is_reached), *readme]
+
+    def cmake_settings(self) -> dict[str, str]:
+        """The `-D` options of the first CMake command that has any."""
+        for _, arguments in self._calls("cmake"):
+            settings = (_SETTING.fullmatch(word) for word in "\n".join(arguments).replace("-D\n", "-D").split("\n"))
+            if found := {setting[1]: setting[2] for setting in settings if setting and _PLAIN.fullmatch(setting[2])}:
+                return found
+        return {}
+
+    def start_of(self, names: Collection[str]) -> Command | None:
+        """The command that starts the program: one that uses a name of its own, or else any that starts a program."""
+        starts = [command for command in self._commands if _starts_a_program(command.values[0])]
+        named = (command for command in starts if Path(command.values[0]).name in names)
+        return next(named, None) or next((command._replace(words=command.words[:1]) for command in starts), None)
+
+    def python_scripts(self) -> Iterator[Command]:
+        """The commands that run one, from the script's name on."""
+        for command in self._commands:
+            words = command.words[bool(_PYTHON.fullmatch(command.words[0])) :]
+            words = words[words[:1] == ("-u",) :]
+            values = command._replace(words=words).values
+            if values and values[0].endswith(".py") and UNKNOWN not in "".join(values):
+                yield command._replace(words=words)
+
+    def folders(self, tool: str) -> list[Path]:
+        """Those that `mkdir` or `rm` is given."""
+        named = ((command.folder, word) for command, words in self._calls(tool) for word in words)
+        return [
+            Path(os.path.normpath(folder / word)) for folder, word in named if word[:1] != "-" and UNKNOWN not in word
+        ]
+
+    def _calls(self, tool: str) -> Iterator[tuple[Command, list[str]]]:
+        return ((command, command.values[1:]) for command in self._commands if command.values[0] == tool)
+
+    def _readme(self, home: Path) -> list[Command]:
+        names = [name for name in self._project.listing(home)[1] if re.fullmatch(r"(?i)readme.*\.md", name)]
+        text = text_of(self._project, home / min(sorted(names), key=len)) if names else ""
+        shell, blocks = Shell(home, home), _FENCED.findall(text)
+        for block in [block for kind, block in blocks if kind.lower() in _SHELLS] if blocks else text.splitlines():
+            shell.read(_PROMPT.sub("", block))
+        return shell.commands
+
+    def _script(self, home: Path, name: str, readme: list[Command]) -> list[Command]:
+        """With the plain arguments that the README first gives it."""
+        calls = (command.values[command.values[0] in ("bash", "sh") :] for command in readme)
+        arguments = next((call[1:] for call in calls if call and os.path.normpath(call[0]) == name), [])
+        is_plain = all(_PLAIN.fullmatch(word) and word[0] != "-" for word in arguments)
+        shell = Shell(home, (home / name).parent, arguments if is_plain else ())
+        shell.read(text_of(self._project, home / name))
+        return shell.commands
 
 
-def documented_command(script: str, homes: Sequence[Path]) -> tuple[str, ...]:
-    """The script with the arguments of its first `python ... script` line in the README, if they are plain words."""
-    pattern = re.compile(rf"^\s*python3? \S*{re.escape(script)}([ \w=.,/${{}}-]*);?\s*(?:#.*)?$", re.MULTILINE)
-    line = next(filter(None, (pattern.search(_read(home / "README.md")) for home in homes)), None)
-    return (script, *(line[1].split() if line else ()))
+def _starts_a_program(word: str) -> bool:
+    return re.fullmatch(r"[\w./\0-]*/[\w\0-]+(\.(out|bin|exe))?", word) is not None and not word.startswith("/usr/")
 
 
-def data_command(launch: Launch, defines: Mapping[str, str]) -> list[str]:
-    """`launch.before`, with the program's arguments in place of its values if it has as many options."""
-    command = with_values(launch.before, defines)
-    options, values = command[1::2], command[2::2]
-    if len(launch.args) == len(values) and all(option.startswith("-") for option in options):
-        command[2::2] = launch.args
-    return command
-
-
-def with_values(command: Sequence[str], defines: Mapping[str, str]) -> list[str]:
-    """A README passes its scripts the build's settings as `$NAME`."""
-    return [_VARIABLE.sub(lambda name: defines.get(name[1], name[0]), word) for word in command]
-
-
-def _cmake(homes: Sequence[Path]) -> str:
-    return _COMMENT.sub("", "\n".join(_read(home / "CMakeLists.txt") for home in homes))
-
-
-def _read(path: Path) -> str:
+def text_of(project: Project, path: Path) -> str:
+    """Empty if it cannot be read."""
     try:
-        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
-    except OSError:
+        data = project.source(path).data if project.exists(path) else b""
+    except SourceError:
         return ""
+    return "\n".join(data.decode("utf-8-sig", errors="replace").splitlines())

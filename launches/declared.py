@@ -67,7 +67,7 @@ class _Declaration:
             launch,
             name=self.table.get("name", str, f"{launch.name}#{self.number}"),
             origin=Origin.CONFIGURATION,
-            target=self._target(),
+            target=self._target() or launch.target,
             defines={**launch.defines, **self._defines()},
             include_paths=(*self._include_paths(), *launch.include_paths),
             extra_sources=self._existing("sources") or launch.extra_sources,

@@ -9,6 +9,7 @@ from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import Target
 from kernlint.launches.calls import KernelCall
 from kernlint.launches.cases import Case
+from kernlint.launches.scripts import Script
 
 
 class Origin(StrEnum):
@@ -48,12 +49,16 @@ class Launch:
     include_paths: tuple[Path, ...] = ()
     extra_sources: tuple[Path, ...] = ()
     """Compiled separately and linked in."""
+    folder: str = "."
+    """Where in its project the program runs, such as `build`."""
     data_files: Mapping[str, Path] = field(default_factory=dict)
     """Files and folders to copy beside the program, by their relative path there."""
-    before: tuple[str, ...] = ()
-    """A Python script among `data_files` that makes the program's input, and its arguments."""
-    after: tuple[str, ...] = ()
-    """One that checks the program's output. Its exit code becomes the run's."""
+    folders: tuple[str, ...] = ()
+    """Empty ones to make there."""
+    before: tuple[Script, ...] = ()
+    """They make the program's input."""
+    after: tuple[Script, ...] = ()
+    """They check its output. A failure of theirs becomes the run's."""
     target: Target | None = None
     """The chip that the launch is for, if it says."""
     notes: tuple[str, ...] = ()

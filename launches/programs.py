@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import os
 import re
 from pathlib import Path
 
-from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.build.cmake import LISTS
+from kernlint.analyzer.cpp.includes import includers, lexed
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.launches.build_notes import cmake_defines, cmake_fuses_calls, documented_command
+from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import Target, declared_target
+from kernlint.launches.build_notes import BuildNotes
 from kernlint.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, own_code, sources_in
 from kernlint.launches.model import Launch, Origin
+from kernlint.launches.program_build import program_build, sources_built_with
+from kernlint.launches.program_data import ProgramData, running_folder
+from kernlint.launches.shell import UNKNOWN
 
 _STARTS_KERNEL = re.compile(rb"<<<|ICPU_RUN_KF|ACLRT_LAUNCH_KERNEL")
-_FILE_NAME = re.compile(rb'"(?:\./|/)?([\w./-]+\.(?:bin|npy|txt|csv|json))"')
-_DATA_SCRIPT, _CHECK_SCRIPT = "gen_data.py", "verify_result.py"
 _SOURCE_FOLDERS = ("src", "source")
 
 
@@ -30,46 +33,82 @@ def program_launches(path: Path, project: Project, options: Options) -> list[Lau
     users = [path, *includers(project, path, options.include_paths)]
     parts = [file for file in users if file.suffix in SOURCE_SUFFIXES]
     neighbours = (file for part in parts for file in sources_in(part.parent) if defines_main(file, project))
+    listed = [file for part in parts for file in sources_built_with(part, project) if defines_main(file, project)]
     launches = []
-    for file in dict.fromkeys((*parts, *neighbours)):
+    for file in dict.fromkeys((*parts, *listed, *neighbours)):
         unit = _unit(file, project, options)
         others = (*unit.linked_sources(), *unit.launched_sources()) if unit.has_main else ()
-        if unit.has_main and any(part in parts for part in (file, *others)):
-            code = unit.text + b"".join(own_code(other, project) for other in others)
+        if unit.has_main and (file in listed or any(part in parts for part in (file, *others))):
+            code = unit.text + b"".join(own_code(other, project) for other in (*others, *parts))
             if _STARTS_KERNEL.search(code) and b"gtest/" not in code:
                 launches.append(program_launch(file, project, options))
     return launches
 
 
 def program_launch(path: Path, project: Project, options: Options, args: tuple[str, ...] = ()) -> Launch:
-    homes, unit = _homes(path), _unit(path, project, options)
-    code, kernels = unit.text, unit.launched_sources()
-    data_files = _named_files(code, homes)
-    scripts = _scripts(homes) if b".py" in code or b".bin" in code else {}
-    # A program that never mentions its scripts expects them to be run around it.
-    has_data = any(name.endswith(".bin") for name in data_files)
-    makes_data = _DATA_SCRIPT in scripts and _DATA_SCRIPT.encode() not in unit.code and not has_data
-    checks = makes_data and _CHECK_SCRIPT in scripts and _CHECK_SCRIPT.encode() not in code
+    homes = _homes(path, project)
+    notes = BuildNotes(homes, project)
+    chosen = _commented_chip(path, project) or options.target
+    build = program_build(
+        path,
+        homes[-1],
+        running_folder(notes.start_of(()), homes[-1]),
+        project,
+        {**notes.cmake_settings(), **options.defines},
+        chosen,
+    )
+    include_paths = (*build.include_paths, *_include_folders(path))
+    units = [Unit(path, project, (*include_paths, *options.include_paths))]
+    for source in _other_sources(units[0], build.sources, project):
+        units.append(Unit(source, project, (*include_paths, *options.include_paths)))
+    included = {file for unit in units for file in unit.files[1:]}
+    start = notes.start_of({path.stem, *build.names})
+    data = ProgramData("\n".join(_without_comments(unit, project) for unit in units), homes, notes, start, project)
+    documented = start.values[1:] if start and UNKNOWN not in "".join(start.values[1:]) else []
     return Launch(
         path.name,
         Origin.MAIN,
         path,
-        args=args,
-        defines={name: value for name, value in cmake_defines(homes).items() if name not in options.defines},
-        include_paths=_include_folders(path),
-        extra_sources=tuple(dict.fromkeys((*unit.linked_sources(), *kernels))),
-        data_files={**scripts, **data_files},
-        before=documented_command(_DATA_SCRIPT, homes) if makes_data else (),
-        after=documented_command(_CHECK_SCRIPT, homes) if checks else (),
-        fuses_calls=cmake_fuses_calls(homes),
+        args=args or tuple(map(data.relocated, documented)),
+        defines={name: data.relocated(value) for name, value in build.defines.items() if name not in options.defines},
+        include_paths=include_paths,
+        extra_sources=tuple(unit.path for unit in units[1:] if unit.path not in included),
+        folder=str(data.folder.relative_to(homes[-1])),
+        data_files=data.files,
+        folders=data.folders,
+        before=data.before,
+        after=data.after,
+        target=build.chip,
+        notes=(*build.notes, *data.notes),
+        fuses_calls=build.fuses_calls,
     )
 
 
-def _homes(path: Path) -> list[Path]:
-    """The program's folder, and the one above if that holds the build files."""
-    above = path.parent.parent
-    is_part = path.parent.name in _SOURCE_FOLDERS or not (path.parent / "scripts").is_dir()
-    return [path.parent, above] if is_part and (above / "scripts").is_dir() else [path.parent]
+def _other_sources(unit: Unit, listed: tuple[Path, ...], project: Project) -> list[Path]:
+    """Those that the build lists, or else the neighbours that define what it only declares."""
+    others = [source for source in listed if source != unit.path and not defines_main(source, project)]
+    return others or list(dict.fromkeys((*unit.linked_sources(), *unit.launched_sources())))
+
+
+def _without_comments(unit: Unit, project: Project) -> str:
+    macros = (each for file in unit.files for listed in lexed(project, file).macros.values() for each in listed)
+    return b"\n".join((unit.code, *(macro.body for macro in macros))).decode(errors="replace")
+
+
+def _commented_chip(path: Path, project: Project) -> Target | None:
+    try:
+        return declared_target(project.source(path))
+    except SourceError:
+        return None  # Running it reports the cause.
+
+
+def _homes(path: Path, project: Project) -> list[Path]:
+    """The program's folder, and the one above if that holds the scripts or the build files."""
+    own, above = (project.listing(folder) for folder in (path.parent, path.parent.parent))
+    is_complete = "scripts" in own[0] or "run.sh" in own[1]
+    is_part = path.parent.name in _SOURCE_FOLDERS or not is_complete
+    has_build = "scripts" in above[0] or "run.sh" in above[1] or (LISTS in above[1] and LISTS not in own[1])
+    return [path.parent, path.parent.parent] if is_part and has_build else [path.parent]
 
 
 def _include_folders(path: Path) -> tuple[Path, ...]:
@@ -78,18 +117,3 @@ def _include_folders(path: Path) -> tuple[Path, ...]:
 
 def _unit(path: Path, project: Project, options: Options) -> Unit:
     return Unit(path, project, (*_include_folders(path), *options.include_paths))
-
-
-def _scripts(homes: list[Path]) -> dict[str, Path]:
-    """Builds copy scripts beside the program or keep their folder, so both places get them."""
-    found: dict[str, Path] = {}
-    for home in reversed(homes):
-        for script in sorted((home / "scripts").glob("*.py")):
-            found |= dict.fromkeys((script.name, f"scripts/{script.name}", f"../scripts/{script.name}"), script)
-        found |= {script.name: script for script in sorted(home.glob("*.py"))}
-    return {name: script for name, script in found.items() if script.is_file()}
-
-
-def _named_files(code: bytes, homes: list[Path]) -> dict[str, Path]:
-    names = {os.fsdecode(name) for name in _FILE_NAME.findall(code)}
-    return {name: home / name for home in reversed(homes) for name in sorted(names) if (home / name).is_file()}

@@ -163,7 +163,7 @@ class KernelRun:
 class Run:
     status: Status
     reason: str = ""
-    """One line; empty when the status is OK."""
+    """One line; empty when the status is OK, unless the program or its checker reports a failure."""
     exit_code: int | None = None
     stdout: str = ""
     stderr: str = ""

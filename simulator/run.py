@@ -15,12 +15,13 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.analyzer.targets import ASCEND950, CHIPS, Target, declared_target
-from kernlint.launches.build_notes import data_command, with_values
 from kernlint.launches.model import Launch
+from kernlint.launches.scripts import Script
 from kernlint.simulator import timing
 from kernlint.simulator.building import calls
 from kernlint.simulator.building.program import Program
 from kernlint.simulator.confine import Ending, Outcome, run_confined, scratch_folder
+from kernlint.simulator.printed_failures import printed_failure
 from kernlint.simulator.records import Records
 from kernlint.simulator.results import Line, Run, SimulationError, Status
 from kernlint.simulator.scripts import script_environment
@@ -60,7 +61,8 @@ def _run(launch: Launch, project: Project, options: Options, settings: RunSettin
     if target not in CHIPS:
         raise SimulationError(Status.NOT_SIMULATED, f"the target `{target.name}` is not simulated")
     executable = program.build(target, settings.cancel, settings.on_progress or (lambda _: None))
-    options = replace(options, auto_sync=not is_auto_sync_off(launch.source, project, options, target))
+    kernels = [source.path for source in program.sources if b"__global__" in source.data] or [launch.source]
+    options = replace(options, auto_sync=not all(is_auto_sync_off(file, project, options, target) for file in kernels))
     with scratch_folder() as scratch:
         return _Execution(launch, options, settings, target, scratch).run(executable, program.sources)
 
@@ -101,18 +103,14 @@ class _Execution:
         self.target = target
         self.scratch = scratch
         # Deep enough that the `../..` of a build tree stays inside the scratch folder.
-        self.folder = scratch / "project" / "build" / "out" / "tests" / "bin"
+        self.folder = scratch / "project" / "build" / "out" / "tests" / "bin" / launch.folder
         self.report = scratch / "report"
 
     def run(self, executable: Path, sources: list[Source]) -> Run:
         self._lay_out()
-        if self.launch.before:
-            prepared = self._confined([sys.executable, *data_command(self.launch, self.defines)], {})
-            if prepared.exit_code != 0:
-                status = _STATUS_OF.get(prepared.ending, Status.OK)
-                reason = f"{self.launch.before[0]}, which makes the program's data, {prepared.reason}"
-                reason += "".join(f": {line}" for line in prepared.stderr.splitlines()[-1:])
-                raise SimulationError(Status.BUILD_ERROR if status is Status.OK else status, reason, prepared.stderr)
+        for script in self.launch.before:
+            if (prepared := self._script(script)).exit_code != 0:
+                raise _script_error(script, "makes the program's data", prepared)
         # A data script writes to where its build would put the program.
         made = sorted(self.folder.rglob("*.bin")) if self.launch.before else []
         program = Path(shutil.copy(executable, (made[0].parent if made else self.folder) / "kernlint-program"))
@@ -127,15 +125,12 @@ class _Execution:
             )
         outcome = self._confined([program, *self.launch.args], environment)
         records = Records(self.report, timing.collect(self.scratch) if self.settings.timed else [])
-        if self.launch.after and outcome.exit_code == 0 and not (self.settings.inputs or self.settings.max_kernels):
-            checked = self._confined([sys.executable, *with_values(self.launch.after, self.defines)], {})
-            outcome = replace(
-                checked,
-                stdout=outcome.stdout + checked.stdout,
-                stderr=outcome.stderr + checked.stderr,
-                peak_memory_bytes=outcome.peak_memory_bytes,
-            )
         status, reason = _status(outcome, records)
+        if outcome.exit_code == 0 and status is Status.OK and not (self.settings.inputs or self.settings.max_kernels):
+            try:
+                outcome, reason = self._checked(outcome)
+            except SimulationError as error:
+                status, reason = error.status, str(error)
         return Run(
             status,
             reason,
@@ -150,9 +145,31 @@ class _Execution:
             stopped_at=(records.crash or records.stuck or (0, None))[1],
         )
 
+    def _checked(self, outcome: Outcome) -> tuple[Outcome, str]:
+        """With the checkers' output. A failure that is only printed fails the run too, and is the reason."""
+        if self.launch.call is None and (line := printed_failure(f"{outcome.stdout}\n{outcome.stderr}", False)):
+            return replace(outcome, exit_code=1), f"the program reports a failure: {line}"
+        for script in self.launch.after:
+            checked = self._script(script)
+            if checked.exit_code is None or "ModuleNotFoundError" in checked.stderr:
+                raise _script_error(script, "checks the program's output", checked)
+            outcome = replace(outcome, stdout=outcome.stdout + checked.stdout, stderr=outcome.stderr + checked.stderr)
+            line = printed_failure(f"{checked.stdout}\n{checked.stderr}", True)
+            if line or checked.exit_code:
+                verdict = f"reports a failure: {line}" if line else checked.reason
+                return replace(outcome, exit_code=checked.exit_code or 1), f"{Path(script.file).name} {verdict}"
+        return outcome, ""
+
+    def _script(self, script: Script) -> Outcome:
+        file, *arguments = script.command(self.launch.args, self.defines)
+        return self._confined([sys.executable, os.path.normpath(self.folder / file), *arguments], {}, script.folder)
+
     def _lay_out(self) -> None:
-        for folder in (self.folder, self.report, self.scratch / "tools"):
-            folder.mkdir(parents=True)
+        scripts = (script.folder for script in (*self.launch.before, *self.launch.after))
+        wanted = (Path(os.path.normpath(self.folder / name)) for name in (*self.launch.folders, *scripts))
+        for folder in (self.folder, self.report, self.scratch / "tools", *wanted):
+            if self.scratch in folder.parents:
+                folder.mkdir(parents=True, exist_ok=True)
         call = self.launch.call
         if call:
             (self.folder / calls.ARGUMENTS_FILE).write_text(calls.arguments_text(call), encoding="utf-8")
@@ -195,7 +212,7 @@ class _Execution:
             values |= {"SEED": inputs.seed, "LOW": inputs.low, "HIGH": inputs.high, "STEP": inputs.step}
         return {f"KERNLINT_{name}": str(value) for name, value in values.items() if value is not None}
 
-    def _confined(self, command: list[str | Path], environment: dict[str, str]) -> Outcome:
+    def _confined(self, command: list[str | Path], environment: dict[str, str], folder: str = ".") -> Outcome:
         show = self.settings.on_progress
         tools = str(self.scratch / "tools")
         shared = {
@@ -207,11 +224,18 @@ class _Execution:
             command,
             self.scratch,
             env=shared | environment,
-            cwd=self.folder,
+            cwd=self.folder / folder,
             limits=self.settings.limits,
             cancel=self.settings.cancel,
             on_tick=(lambda: show(timing.progress(self.scratch))) if show else None,
         )
+
+
+def _script_error(script: Script, job: str, outcome: Outcome) -> SimulationError:
+    status = _STATUS_OF.get(outcome.ending, Status.OK)
+    reason = f"{Path(script.file).name}, which {job}, {outcome.reason}"
+    reason += "".join(f": {line}" for line in outcome.stderr.splitlines()[-1:])
+    return SimulationError(Status.BUILD_ERROR if status is Status.OK else status, reason, outcome.stderr)
 
 
 def _place(line: Line) -> str:

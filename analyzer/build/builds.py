@@ -26,7 +26,10 @@ def host_folder(path: Path) -> Path | None:
 
 def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}) -> Build:
     """`settings` are the `-D` options given to CMake."""
-    folders = [folder for folder in path.parents if folder.is_relative_to(project.root)]
+    # Outside a repository the root is only the file's own folder, and its build is often the one above.
+    folders = [
+        folder for folder in path.parents if folder.is_relative_to(project.root) or folder == project.root.parent
+    ]
     if (host := host_folder(path)) and host.parent in folders:
         # An operator library's build is far too large to follow, and says nothing about one kernel.
         operator = host.parent

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, host_folder
+from kernlint.analyzer.build.cmake import Build
 from kernlint.analyzer.build.cmake_targets import Folder
 from kernlint.analyzer.build.cmake_values import UNKNOWN, items
 from kernlint.analyzer.build.compilation import compilations, option_values, usage_of
@@ -68,9 +68,12 @@ def _by_build_file(path: Path, project: Project) -> Target | None:
     return chips.pop() if len(chips) == 1 else None
 
 
-def declared_chips(path: Path, project: Project, settings: Mapping[str, str] = {}) -> list[str]:
+def declared_chips(path: Path, project: Project) -> list[str]:
     """The chips that CMake builds a file for, as it spells them. `chip_named` may not know them."""
-    build = build_of(path, project, settings)
+    return chips_of(path, build_of(path, project), project)
+
+
+def chips_of(path: Path, build: Build, project: Project) -> list[str]:
     everywhere = [_chips_in(usage_of(target, build).flags, target.folder) for target in build.targets.by_name.values()]
     if everywhere and everywhere[0] and all(chips == everywhere[0] for chips in everywhere):
         return everywhere[0]

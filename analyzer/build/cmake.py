@@ -72,6 +72,7 @@ def configure(project: Project, top: Path, cache: Mapping[str, str], parts: Sequ
 class _Reader:
     def __init__(self, project: Project, top: Path, cache: Mapping[str, str], is_whole: bool) -> None:
         self.project = project
+        self.roots = (project.root, top)
         self.build = Build(is_whole)
         self.cache = dict(cache)
         self.folder = Folder(top, Usage())
@@ -184,7 +185,7 @@ class _Reader:
             target = self.build.targets.by_name.get(operand)
             return True if target and target.is_declared and target.is_certain else None
         path = self._path(operand)
-        if test not in ("EXISTS", "IS_DIRECTORY") or not path.is_relative_to(self.project.root):
+        if test not in ("EXISTS", "IS_DIRECTORY") or not any(map(path.is_relative_to, self.roots)):
             return None
         is_file = self.project.exists(path)
         return test == "EXISTS" if is_file else path.is_dir()

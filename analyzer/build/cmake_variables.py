@@ -112,7 +112,7 @@ def _glob(folder: Path, patterns: list[str], is_recursive: bool, project: Projec
     found = []
     for pattern in patterns:
         path = Path(os.path.normpath(folder / pattern))
-        if UNKNOWN in pattern or "*" in str(path.parent) or not path.is_relative_to(project.root):
+        if UNKNOWN in pattern or "*" in str(path.parent):
             found.append(UNKNOWN)
             continue
         folders = [path.parent]

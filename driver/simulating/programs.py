@@ -44,6 +44,6 @@ def run_programs(session: Session, launches: Sequence[Launch], path: Path, proje
         if run.status is not Status.OK:
             session.fail(1 if run.status.has_run else 2, f"{relative(path)}: {run.reason}")
         elif run.exit_code:
-            session.fail(1, f"{relative(path)}: the program exited with status {run.exit_code}")
+            session.fail(1, f"{relative(path)}: {run.reason or f'the program exited with status {run.exit_code}'}")
         elif not run.kernels:
             warn(f"{relative(path)}: the program launched no kernel")

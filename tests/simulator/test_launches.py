@@ -163,8 +163,10 @@ def test_scripts_run_around_the_program_in_the_scratch_folder(sample):
 def test_cmake_defaults_reach_the_program_and_its_scripts(sample):
     cmake = """set(MODE "5" CACHE STRING "1 to 9")
         add_definitions(-DMODE=${MODE})  # add_definitions(-DMODE=7)
-        target_compile_definitions(a PRIVATE NAME="first" EITHER=1)
-        target_compile_definitions(b PRIVATE EITHER=2)"""
+        add_executable(a src/main.asc)
+        add_executable(b src/unrelated.cpp)
+        target_compile_definitions(a PRIVATE NAME="first")
+        target_compile_definitions(b PRIVATE OTHER=2)"""
     write(sample, {"CMakeLists.txt": cmake, "README.md": "python3 ../scripts/gen_data.py -n $MODE;"})
     path = sample / "src/main.asc"
     assert find_launches(path, Project(sample), Options())[0].defines == {"MODE": "5", "NAME": '"first"'}

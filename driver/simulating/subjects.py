@@ -9,6 +9,7 @@ from kernlint.analyzer.project import Project
 from kernlint.errors import UsageError
 from kernlint.launches.companions import defines_main, sources_in
 from kernlint.launches.declared import requests_for
+from kernlint.launches.drafts import draft_launch
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import Launch, LaunchError, Origin
 from kernlint.launches.operators import Operator
@@ -116,5 +117,5 @@ def _nothing_to_run(session: Session, path: Path, programs: list[Launch], projec
 
 
 def _draft(path: Path, project: Project, options: Options) -> str:
-    draft = None
+    draft = draft_launch(path, project, options) if path.is_file() else None
     return f"\nTo run the kernel by itself, complete this in kernlint.toml:\n\n{draft}" if draft else ""

@@ -43,6 +43,8 @@ class Tracer(Statements):
         self.followed: set[Function] = set()
         self.most_objects = _MAX_INSTANTIATIONS
         """Of one class. The methods of later ones are not followed."""
+        self.enters_other_files = False
+        """Whether an entry point is followed into kernel classes that other files define."""
         self._active: list[object] = []
         self._meanings: dict[Function, str | None] = {}
         self._objects_of: Counter[Record] = Counter()
@@ -190,7 +192,7 @@ class Tracer(Statements):
         if len(self._active) < 3 and self.frame.this is None and any(self.symbols.methods(record)):
             # An entry point only picks among kernel classes. Each is traced where it is defined, and not once a key.
             self._objects_of[record] += 1
-            local = record.file is self.symbols.outline.file
+            local = self.enters_other_files or record.file is self.symbols.outline.file
             if self._objects_of[record] > self.most_objects or (not local and self._is_entry_point()):
                 self._unfollowed.add(made)
         if not found:

@@ -16,7 +16,7 @@ MAX_INCLUDE_DEPTH = 200
 
 _TOOLKIT_HEADER = re.compile(
     r"(?:acl|lib|adv_api|basic_api|simt_api|c_api|kernel_tiling|tiling|platform|register|graph|exe_graph|ascendc)/"
-    r"|kernel_(?:operator|tpipe|tensor|basic_intf|type|utils|common|log)\w*\.h$"
+    r"|utils/(?:debug/asc_|std/)|kernel_(?:operator|tpipe|tensor|basic_intf|type|utils|common|log)\w*\.h$"
 )
 
 

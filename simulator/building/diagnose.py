@@ -126,6 +126,8 @@ def _unknown_api(errors: list[Complaint]) -> tuple[Status, str] | None:
 def _first_error(errors: list[Complaint], output: str) -> str:
     if undefined := _UNDEFINED.search(output):
         return f"does not link: `{undefined[1] or undefined[2]}` is declared but not defined"
+    if "internal compiler error" in output:
+        return "does not build: the compiler crashed; try another, such as CXX=clang++"
     if not errors:
         return f"does not build: {output.strip().splitlines()[-1] if output.strip() else 'the compiler said nothing'}"
     first = errors[0]

@@ -11,9 +11,18 @@ from kernlint.analyzer.cpp.directives import blank, lex
 from kernlint.simulator.building.diagnose import errors_in
 from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.building.runtime_tree import STAND_IN_MARK
-from kernlint.simulator.building.translate import device_functions, end_of_declaration, only_code, rename_on_device
+from kernlint.simulator.building.translate import (
+    HOST_SUFFIX,
+    device_functions,
+    end_of_declaration,
+    only_code,
+    rename_on_one_side,
+    translate_traits,
+)
 
 _REDEFINED = re.compile(r"(?:redefinition|ambiguating new declaration) of '(?:[^'(]*[ :*&])?(\w+)[(']")
+_AMBIGUOUS = re.compile(r"call (?:of overloaded|to) '(\w+)[('].* ambiguous")
+_CANDIDATE = re.compile(r"^(.*?):(\d+):\d+: note: candidate", re.MULTILINE)
 _CLASH = re.compile(r"conflicting declaration|redefinition|redeclared as different|reference to .* is ambiguous")
 _DECLARED_NAME = re.compile(r"'(?:using (\w+) =|(?:[^'(]*[ *&])?(\w+)['(])")
 _COPY_INCLUDED = re.compile(rb'#[ \t]*include[ \t]*"([^"]+)"')
@@ -25,7 +34,7 @@ _FUNCTION_NAME = re.compile(rb"(\w+)\s*\(")
 def mended(files: Mapping[str, bytes], output: str) -> dict[str, bytes]:
     """The files after every mend that the compiler's output calls for; equal to them if there is none."""
     changed = dict(files)
-    for mend in (_drop_host_wrappers, _separate_host_twins, _hide_device_names, _announce_templates):
+    for mend in _MENDS:
         mend(changed, output)
     return changed
 
@@ -34,7 +43,26 @@ def _separate_host_twins(files: dict[str, bytes], output: str) -> None:
     """Ascend C lets the host have a function of the same signature as one of the device's."""
     clashes = (_REDEFINED.search(error.message) for error in errors_in(output))
     for function in sorted({clash[1] for clash in clashes if clash}):
-        files |= {name: rename_on_device(data, function) for name, data in files.items()}
+        files |= {name: rename_on_one_side(data, function, True) for name, data in files.items()}
+
+
+def _separate_library_twins(files: dict[str, bytes], output: str) -> None:
+    """The host's `AlignUp` never competes with the vendor's on the device, nor the device's `abs` with the host's."""
+    for error in errors_in(output):
+        call = _AMBIGUOUS.search(error.message)
+        places = _CANDIDATE.findall(error.notes) if call else []
+        own = [(copy, int(line)) for file, line in places for copy in _copies(files, file)]
+        if call and len(own) == 1 < len(places):
+            data, line = files[own[0][0]], own[0][1]
+            on_device = any(line in _lines(data, *function) for function in device_functions(only_code(data)))
+            files |= {name: rename_on_one_side(data, call[1], on_device) for name, data in files.items()}
+
+
+def _share_traits(files: dict[str, bytes], output: str) -> None:
+    """A trait that crashes the compiler may be declared in another file than the one that uses it."""
+    if "internal compiler error" in output:
+        declarations = b"".join(files.values())
+        files |= {name: translate_traits(data, declarations) for name, data in files.items()}
 
 
 def _hide_device_names(files: dict[str, bytes], output: str) -> None:
@@ -43,7 +71,7 @@ def _hide_device_names(files: dict[str, bytes], output: str) -> None:
     names = {match[1] or match[2] for error in clashes if (match := _DECLARED_NAME.search(error.message))}
     for unit in [name for name in files if name.endswith(".cpp")]:
         if not any(_DEVICE_CODE.search(only_code(data)) or b'"kernel_' in data for data in _closure(files, unit)):
-            _prepend(files, unit, [f"#define {name} {name}_kl_host\n" for name in sorted(names)])
+            _prepend(files, unit, [f"#define {name} {name}{HOST_SUFFIX}\n" for name in sorted(names)])
 
 
 def _announce_templates(files: dict[str, bytes], output: str) -> None:
@@ -62,15 +90,29 @@ def _drop_host_wrappers(files: dict[str, bytes], output: str) -> None:
         for copy in _copies(files, error.file) if error.unknown_name() else ():
             data = files[copy]
             wrappers = list(_host_functions(data))
-            start = data.index(b"#line 1 ")
-            lines = (range(data.count(b"\n", start, a), data.count(b"\n", start, b) + 1) for _, a, b in wrappers)
-            if any(error.line in span for span in lines):
+            if any(error.line in _lines(data, start, end) for _, start, end in wrappers):
                 kept = _without(data, wrappers)
                 rest = b"\n".join(map(only_code, (files | {copy: kept}).values()))
                 # A declared launch renames the file's own `main`.
                 names = [name for name, _, _ in wrappers if name != b"main" or b"#define main " not in rest]
                 if b"main" not in names and not any(re.search(rb"\b%b\s*[(<]" % name, rest) for name in names):
                     files[copy] = kept
+
+
+_MENDS = (
+    _drop_host_wrappers,
+    _separate_host_twins,
+    _separate_library_twins,
+    _hide_device_names,
+    _announce_templates,
+    _share_traits,
+)
+
+
+def _lines(copy: bytes, start: int, end: int) -> range:
+    """As the original numbers them."""
+    top = copy.index(b"#line 1 ")
+    return range(copy.count(b"\n", top, start), copy.count(b"\n", top, end) + 1)
 
 
 def _host_functions(source: bytes) -> Iterator[tuple[bytes, int, int]]:

@@ -20,7 +20,7 @@ from kernlint.simulator.building.mend import mended
 from kernlint.simulator.building.mirror import Mirror
 from kernlint.simulator.building.runtime import prepare_runtime
 from kernlint.simulator.building.store import cached, digest
-from kernlint.simulator.building.translate import DEVICE_SUFFIX
+from kernlint.simulator.building.translate import DEVICE_SUFFIX, HOST_SUFFIX
 
 
 class Program:
@@ -66,7 +66,7 @@ def _compile(
         try:
             return compiler.run(arguments, scratch, cancel)
         except CompileError as error:
-            output = str(error).replace(DEVICE_SUFFIX, "")
+            output = str(error).replace(DEVICE_SUFFIX, "").replace(HOST_SUFFIX, "")
         before, files = files, mended(files, output)
         if files == before:
             raise explain_failure(output, files.values())

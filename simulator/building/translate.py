@@ -8,7 +8,7 @@ from functools import cache
 from kernlint.analyzer.cpp.directives import blank, lex, skip_back
 from kernlint.simulator.building.simt import empty_simt_functions
 
-DEVICE_SUFFIX = "_kl_device"
+DEVICE_SUFFIX, HOST_SUFFIX = "_kl_device", "_kl_host"
 
 _NOT_CODE = re.compile(
     rb"""//[^\r\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:[^"\\\r\n]|\\.)*"|(?<![0-9a-fA-F])'(?:[^'\\\r\n]|\\.){1,8}'""",
@@ -98,9 +98,10 @@ def translate_launches(source: bytes) -> bytes:
     return b"".join(pieces) + source[done:]
 
 
-def translate_traits(source: bytes) -> bytes:
+def translate_traits(source: bytes, declarations: bytes = b"") -> bytes:
     """Spells a static trait or configuration `*&name`. As a template's argument, g++ 12 crashes on the plain name."""
-    names = set(_STATIC_TRAIT.findall(source)) if b"Trait" in source or b"Config" in source else set()
+    declarations += source
+    names = set(_STATIC_TRAIT.findall(declarations)) if b"Trait" in declarations or b"Config" in declarations else set()
     if not names:
         return source
     return re.sub(rb"([<,]\s*)(%b)(?=\s*(?:,[^;(){}<>]*)?>\s*\()" % b"|".join(sorted(names)), rb"\1*&\2", source)
@@ -116,14 +117,14 @@ def translate_ub_arrays(source: bytes) -> bytes:
     return source
 
 
-def rename_on_device(source: bytes, name: str) -> bytes:
-    """Gives the device's function `name` a name of its own. Ascend C lets the host have one of the same signature."""
+def rename_on_one_side(source: bytes, name: str, on_device: bool) -> bytes:
+    """Gives the device's function `name`, or the host's, a name of its own. Ascend C tells them apart by side."""
     code = only_code(source)
-    call = re.compile(rb"(?<![\w.])(?<!->)%b(?=\s*[(<])" % re.escape(name.encode()))
-    ends = [match.end() for start, end in device_functions(code) for match in call.finditer(code, start, end)]
-    return DEVICE_SUFFIX.encode().join(
-        source[start:end] for start, end in zip([0, *ends], [*ends, len(source)], strict=True)
-    )
+    call = re.compile(rb"(?<![\w.])(?<!->)(?<!AscendC::)(?<![Ss]td::)%b(?=\s*[(<])" % re.escape(name.encode()))
+    device = list(device_functions(code)) if name.encode() in code else []
+    ends = [use.end() for use in call.finditer(code) if any(a <= use.start() < b for a, b in device) == on_device]
+    pieces = (source[start:end] for start, end in zip([0, *ends], [*ends, len(source)], strict=True))
+    return (DEVICE_SUFFIX if on_device else HOST_SUFFIX).encode().join(pieces)
 
 
 def only_code(source: bytes) -> bytes:

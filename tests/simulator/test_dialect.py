@@ -58,6 +58,36 @@ def test_a_kernel_runs_as_it_is(tmp_path, entry, changes):
     assert struct.pack("f", 1.5) * 64 in [buffer.after for buffer in run.kernels[0].buffers]
 
 
+def test_each_side_calls_its_own_function_of_a_name_that_the_library_has(tmp_path):
+    program = """using namespace AscendC;
+        static uint32_t AlignUp(uint32_t value, uint32_t) { return 100 + value; }
+        __global__ __aicore__ void Show() { printf("%u ", AlignUp(3u, 8u)); }
+        int main() { Show<<<1>>>(); printf("%u", AlignUp(3u, 8u)); }"""
+    (tmp_path / "k.asc").write_text(program)
+    run = simulate(tmp_path / "k.asc")
+    assert (run.reason, run.stdout) == ("", "8 103")
+
+
+def test_a_cast_trait_that_another_file_declares(tmp_path):
+    (tmp_path / "class.h").write_text("""using namespace AscendC::Reg;
+        template <typename T> struct Widen {
+            static constexpr CastTrait trait = {
+                RegLayout::ZERO, SatMode::UNKNOWN, MaskMergeMode::ZEROING, AscendC::RoundMode::UNKNOWN};
+            __aicore__ void Run();
+        };""")
+    (tmp_path / "k.asc").write_text("""#include "class.h"
+        template <typename T> __aicore__ void Widen<T>::Run()
+        {
+            RegTensor<half> narrow;
+            RegTensor<float> wide;
+            MaskReg all = CreateMask<float>();
+            Cast<float, half, trait>(wide, narrow, all);
+        }
+        template struct Widen<half>;
+        int main() {}""")
+    assert simulate(tmp_path / "k.asc").reason == ""
+
+
 def test_a_broken_function_that_is_called_is_not_dropped(tmp_path):
     (tmp_path / "k.asc").write_text(KERNEL + "void check() { Frobnicate(); }\nint main() { check(); }")
     run = simulate(tmp_path / "k.asc")

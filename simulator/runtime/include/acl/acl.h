@@ -15,7 +15,23 @@ constexpr aclError ACL_ERROR_INVALID_PARAM = 100000;
 constexpr aclError ACL_ERROR_BAD_ALLOC = 200000;
 constexpr aclError ACL_ERROR_FAILURE = 500000;
 
-enum aclrtMemMallocPolicy { ACL_MEM_MALLOC_HUGE_FIRST, ACL_MEM_MALLOC_HUGE_ONLY, ACL_MEM_MALLOC_NORMAL_ONLY };
+constexpr uint32_t ACL_EVENT_SYNC = 1;
+constexpr uint32_t ACL_EVENT_CAPTURE_STREAM_PROGRESS = 2;
+constexpr uint32_t ACL_EVENT_TIME_LINE = 8;
+constexpr uint32_t ACL_STREAM_FAST_LAUNCH = 1;
+constexpr uint32_t ACL_STREAM_FAST_SYNC = 2;
+
+enum aclrtMemMallocPolicy {
+    ACL_MEM_MALLOC_HUGE_FIRST,
+    ACL_MEM_MALLOC_HUGE_ONLY,
+    ACL_MEM_MALLOC_NORMAL_ONLY,
+    ACL_MEM_MALLOC_HUGE_FIRST_P2P,
+    ACL_MEM_MALLOC_HUGE_ONLY_P2P,
+    ACL_MEM_MALLOC_NORMAL_ONLY_P2P,
+    ACL_MEM_TYPE_LOW_BAND_WIDTH = 0x100,
+    ACL_MEM_TYPE_HIGH_BAND_WIDTH = 0x1000,
+};
+enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
 enum aclrtMemcpyKind {
     ACL_MEMCPY_HOST_TO_HOST,
     ACL_MEMCPY_HOST_TO_DEVICE,
@@ -86,9 +102,16 @@ inline aclError aclrtMemsetAsync(void* to, size_t capacity, int32_t value, size_
     return aclrtMemset(to, capacity, value, bytes);
 }
 
+inline aclError aclrtMallocAlign32(void** address, size_t bytes, aclrtMemMallocPolicy policy)
+{
+    return aclrtMalloc(address, (bytes + 31) / 32 * 32, policy);
+}
+
 inline aclError aclInit(const char*) { return ACL_SUCCESS; }
 inline aclError aclFinalize() { return ACL_SUCCESS; }
 inline const char* aclGetRecentErrMsg() { return ""; }
+inline aclError aclrtGetLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
+inline aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
 inline aclError aclrtSetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtResetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtResetDeviceForce(int32_t) { return ACL_SUCCESS; }
@@ -98,12 +121,17 @@ inline aclError aclrtGetRunMode(aclrtRunMode* mode) { return kl::Answer(mode, AC
 inline aclError aclrtSynchronizeDevice() { return ACL_SUCCESS; }
 inline aclError aclrtCreateContext(aclrtContext* context, int32_t) { return kl::NewHandle(context); }
 inline aclError aclrtSetCurrentContext(aclrtContext) { return ACL_SUCCESS; }
+inline aclError aclrtGetCurrentContext(aclrtContext* context) { return kl::NewHandle(context); }
 inline aclError aclrtDestroyContext(aclrtContext) { return ACL_SUCCESS; }
 inline aclError aclrtCreateStream(aclrtStream* stream) { return kl::NewHandle(stream); }
+inline aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) { return kl::NewHandle(stream); }
 inline aclError aclrtSynchronizeStream(aclrtStream) { return ACL_SUCCESS; }
 inline aclError aclrtSynchronizeStreamWithTimeout(aclrtStream, int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtDestroyStream(aclrtStream) { return ACL_SUCCESS; }
 inline aclError aclrtCreateEvent(aclrtEvent* event) { return kl::NewHandle(event); }
+inline aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return kl::NewHandle(event); }
+inline aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return kl::NewHandle(event); }
+inline aclError aclrtResetEvent(aclrtEvent, aclrtStream) { return ACL_SUCCESS; }
 inline aclError aclrtRecordEvent(aclrtEvent, aclrtStream) { return ACL_SUCCESS; }
 inline aclError aclrtSynchronizeEvent(aclrtEvent) { return ACL_SUCCESS; }
 inline aclError aclrtStreamWaitEvent(aclrtStream, aclrtEvent) { return ACL_SUCCESS; }

@@ -38,9 +38,9 @@ class BuildNotes:
         return {}
 
     def start_of(self, names: Collection[str]) -> Command | None:
-        """The command that starts the program: one that uses a name of its own, or else any that starts a program."""
+        """The command that starts the program of one of these names. Another program's gives only the folder."""
         starts = [command for command in self._commands if _starts_a_program(command.values[0])]
-        named = (command for command in starts if Path(command.values[0]).name in names)
+        named = (command for command in starts if not names or Path(command.values[0]).name in names)
         return next(named, None) or next((command._replace(words=command.words[:1]) for command in starts), None)
 
     def python_scripts(self) -> Iterator[Command]:

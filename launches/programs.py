@@ -62,7 +62,7 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
     for source in _other_sources(units[0], build.sources, project):
         units.append(Unit(source, project, (*include_paths, *options.include_paths)))
     included = {file for unit in units for file in unit.files[1:]}
-    start = notes.start_of({path.stem, *build.names})
+    start = notes.start_of([*build.names, path.stem] if build.names else [])
     data = ProgramData("\n".join(_without_comments(unit, project) for unit in units), homes, notes, start, project)
     documented = start.values[1:] if start and UNKNOWN not in "".join(start.values[1:]) else []
     return Launch(

@@ -26,6 +26,7 @@ _CHIP_VARIABLES = (
     *("ASCEND_PRODUCT_TYPE", "NPU_ARCH"),
 )
 _FIRST_GENERATION = "ascend910"
+_CHIP_MACRO = re.compile(rb"NPU_ARCH|__CCE_AICORE__|__DAV_")
 _REGISTER_API = re.compile(rb"MicroAPI::|Reg::|__simd_vf__|__VEC_SCOPE__|__simt_vf__")
 
 
@@ -45,9 +46,10 @@ def infer_target(source: Source, project: Project) -> Target | None:
 def ub_range(source: Source, project: Project, chosen: Target | None) -> UbRange:
     """A target that the user chose decides; otherwise the folder, the operator's chips, or the build file."""
     target = chosen or _by_folder(source.path, project)
-    sizes = [] if target else _registered_sizes(source.path, project)
-    if not sizes:
-        sizes = [target.ub_bytes] if target else list(map(_ub_bytes, declared_chips(source.path, project)))
+    sizes = [target.ub_bytes] if target else _registered_sizes(source.path, project)
+    if not sizes and (sizes := list(map(_ub_bytes, declared_chips(source.path, project)))):
+        # The build names only a default, and this file has code for other chips too.
+        sizes += [LARGEST_UB] if _REGISTER_API.search(source.data) or _CHIP_MACRO.search(source.data) else []
     return UbRange(min(sizes), max(sizes)) if sizes else UbRange(SMALLEST_UB, LARGEST_UB)
 
 

@@ -188,7 +188,7 @@ class _Reader:
         if test not in ("EXISTS", "IS_DIRECTORY") or not any(map(path.is_relative_to, self.roots)):
             return None
         is_file = self.project.exists(path)
-        return test == "EXISTS" if is_file else path.is_dir()
+        return test == "EXISTS" if is_file else os.path.isdir(path)  # noqa: PTH112 - never raises
 
     def _path(self, name: str) -> Path:
         return Path(os.path.normpath(self.folder.path / name))

@@ -43,8 +43,8 @@ __global__ __aicore__ void fill(GM_ADDR dst)
 - Anything across a call that cannot be followed, and the results of routines such as `ReduceSum`, which wait for their
   own vector work on some chips.
 - `GetValue` and `SetValue`, for which the compiler adds the events, unless that is turned off: by `auto-sync = false`
-  in kernlint's configuration, by `--cce-auto-sync=off` or `add_kernel_sources(AUTO_SYNC false)` in a nearby
-  `CMakeLists.txt`, or by `"auto_sync": false` for the operator in `scripts/kernel/binary_config/ascendc_config.json`.
+  in kernlint's configuration, by `--cce-auto-sync=off` or `add_kernel_sources(AUTO_SYNC false)` for the file's
+  CMake target, or by `"auto_sync": false` for the operator in `scripts/kernel/binary_config/ascendc_config.json`.
 - Vector calls among themselves, and a load from GM after a store to it.
 """
 

@@ -105,3 +105,11 @@ class Base {
 };"""
     others = {"heir.h": f'#include "base.h"\n{heir}'}
     assert lines("uninitialized-buffer", tmp_path, text, others, name="base.h") == expected
+
+
+@pytest.mark.parametrize(("guard", "is_reported"), [("1", True), ("__NPU_ARCH__ == 3510", False)])
+def test_a_default_chip_limits_ub_unless_the_file_serves_others(guard, is_reported, tmp_path):
+    body = "TPipe pipe; TBuf<> all; pipe.InitBuffer(all, 200 * 1024);"
+    text = f"#if {guard}\n__global__ __aicore__ void k() {{ {body} }}\n#endif"
+    build = {"CMakeLists.txt": 'set(CMAKE_ASC_ARCHITECTURES dav-2201 CACHE STRING "")'}
+    assert lines("ub-overflow", tmp_path, text, build, name="k.asc") == [2] * is_reported

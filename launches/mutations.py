@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import combinations
 from typing import TypeVar
 
-from kernlint.launches.cases import AttributeValue, Case, Shape, Tensor
-from kernlint.launches.hosts import Answer, Definition, Presence
+from kernlint.launches.cases import AttributeValue, Case, Shape, Tensor, Tensors
+from kernlint.launches.hosts import Answer, Definition, Port, Presence
 from kernlint.launches.signatures import with_signature
 
 USUAL_SHAPES: dict[int, Shape] = {
@@ -22,6 +22,7 @@ USUAL_SHAPES: dict[int, Shape] = {
 
 _MOST_DIMENSIONS = 8
 _LARGEST_EXTENT = 1 << 31
+_LONGEST_LIST = 16
 _NEAR_COMPARISONS = 4
 _SMALL_NUMBERS = (1, 0, -1, 2, 3, 4, 8, 16, 32, 64)
 _FORMATS = {3: ("NCL",), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
@@ -71,6 +72,7 @@ class Mutations:
             yield from (case.with_attribute(attribute.name, value) for value in self._guesses(attribute.kind, lead))
         for name in free:
             yield from (case.reshaped({name: shape}) for shape in (*related_shapes(lead), ()))
+        yield from (other for length in (1, 2, 3, 4) for other in self._with_list_lengths(case, length))
         for port in self._definition.inputs:
             if port.presence is Presence.OPTIONAL and port.name in free:
                 yield replace(case, inputs={**case.inputs, port.name: ()})
@@ -79,6 +81,17 @@ class Mutations:
         yield from (with_signature(self._definition, case, row) for row in self._signatures)
         for extent in dict.fromkeys(extent for tensor in free.values() for extent in tensor.shape):
             yield from (_with_extent(case, _slots(free, extent), new) for new in (1, 2, 3, 4, 2 * extent))
+
+    def _with_list_lengths(self, case: Case, length: int) -> Iterator[Case]:
+        """The outputs' lists alone, then all of them."""
+
+        def changed(ports: Sequence[Port], tensors: Tensors, given: Tensors) -> Tensors:
+            lists = (port.name for port in ports if port.presence is Presence.LIST and port.name not in given)
+            return {**tensors, **{name: tensors[name][:1] * length for name in lists}}
+
+        case = replace(case, outputs=changed(self._definition.outputs, case.outputs, self._given.outputs))
+        yield case
+        yield replace(case, inputs=changed(self._definition.inputs, case.inputs, self._given.inputs))
 
     def _free(self, case: Case, answer: Answer) -> dict[str, Tensor]:
         """One tensor stands for a list. An inferred output follows the inputs."""
@@ -95,6 +108,8 @@ class Mutations:
             groups += ([other for other in slots if other != slot] for slot in slots[:6])
             yield from (_with_extent(case, group, new) for group in groups)
             yield from (_with_extent(case, slots, near) for near in (new + 1, new - 1) if near > 0)
+        if 0 < new <= _LONGEST_LIST and old in map(len, (*case.inputs.values(), *case.outputs.values())):
+            yield from self._with_list_lengths(case, new)
         ranked = [name for name, tensor in free.items() if len(tensor.shape) == old]
         if ranked and 0 <= new <= _MOST_DIMENSIONS:
             for shape in _of_rank(_lead(case), new):

@@ -106,7 +106,8 @@ def operator_call(
 def type_defines(definition: Definition, case: Case) -> dict[str, str]:
     """The macros by which the vendor's build tells a kernel its types and formats."""
     row = next(iter(signatures(definition, case)), 0)
-    defines: dict[str, str] = {}
+    defines = {f"FORMAT_{name}": str(number) for name, number in _FORMAT_NUMBERS.items()}
+    defines |= {f"C_{name}": number for name, number in defines.items()}
     for ports, tensors in ((definition.outputs, case.outputs), (definition.inputs, case.inputs)):
         for port in ports:
             given = tensors[port.name]

@@ -185,9 +185,13 @@ class Run:
         return [self.target.caveat] if self.target and self.target.caveat else []
 
     @property
+    def is_complete(self) -> bool:
+        return all(kernel.complete for kernel in self.kernels)
+
+    @property
     def was_cut_short(self) -> bool:
         """Whether the simulator stopped a core that had done nothing wrong."""
-        return not self.faults and any(not kernel.complete for kernel in self.kernels)
+        return not self.faults and not self.is_complete
 
     @property
     def clean(self) -> bool:

@@ -11,7 +11,7 @@ from kernlint.launches.values import index_inputs
 from kernlint.sim_report.sweep import print_outcomes
 from kernlint.simulating.session import Session
 from kernlint.simulator.operators.choosing import Choice
-from kernlint.simulator.operators.planning import TRIAL_OPERATIONS, Plan
+from kernlint.simulator.operators.planning import Plan
 from kernlint.simulator.operators.sweeping import sweep
 from kernlint.simulator.operators.trials import Outcome, Runner, Trial
 from kernlint.simulator.results import UnusableReference
@@ -57,8 +57,9 @@ class _Report:
     def single(self) -> None:
         session = self._session
         with session.working() as settings:
-            limited = replace(settings, max_operations=TRIAL_OPERATIONS, timed=False)
-            trials = [self._runner.run(plan, limited if plan.is_too_long else settings) for plan in self._choice.plans]
+            trials = [
+                self._runner.run(plan, replace(settings, timed=not plan.is_too_long)) for plan in self._choice.plans
+            ]
             trials = self._runner.compared(trials)
         slowest = max(trials, key=lambda trial: sum(timing.cycles for timing in trial.run.timings))
         for trial in sorted(trials, key=lambda trial: trial is slowest):
@@ -109,6 +110,9 @@ class _Report:
         if plan.measured:
             names = ", ".join(f"`{name}`" for name in sorted(plan.measured))
             session.note(f"nothing states the size of {names}, so it is what the kernel accesses; see --input")
+        if plan.unsized:
+            names = ", ".join(f"`{name}`" for name in sorted(plan.unsized))
+            session.note(f"nothing states the size of {names}, so accesses there are not checked; see --input")
 
     def _conclude(self, trial: Trial) -> None:
         session, printer = self._session, self._printer

@@ -14,6 +14,7 @@ from kernlint.simulator.building.store import digest
 
 ARGUMENTS_FILE = "kernlint-arguments"
 
+_KEY_HEADER = "ascendc/host_api/tiling/template_argument.h"
 _SEEDED_AS = {
     "float32": "float",
     "float16": "half",
@@ -34,7 +35,7 @@ def main_text(call: KernelCall) -> str:
         '#include "kernlint/declared.h"',
         "#undef TILING_KEY_VAR",
         f"#define TILING_KEY_VAR {call.tiling_key}ULL",
-        *(["#define KL_DECODES_TILING_KEY"] if call.key_parameters else []),
+        *(["#define KL_DECODES_TILING_KEY", f'#include "{_KEY_HEADER}"'] if call.key_parameters else []),
         *(_declaration(name, fields, aligned=not values) for name, fields in call.structs.items()),
     ]
     if values:
@@ -52,7 +53,9 @@ def main_text(call: KernelCall) -> str:
             lines += (f"kl_fields{index}.{path} = {_literal(value)};" for path, value in argument.fields.items())
             lines.append(f"kl::TilingArgument<{argument.struct}> kl_struct{index}{{kl_fields{index}}};")
     arguments = ", ".join(_expression(index, argument) for index, argument in enumerate(call.arguments))
-    lines += [f"{call.entry}{_template_arguments(call)}<<<kl_cores>>>({arguments});", "kl::ReportArguments();", "}"]
+    keys = ", ".join(f"kl_key{index}" for index in range(len(call.key_parameters)))
+    entry = f"{call.entry}<{keys}>" if keys else call.entry
+    lines += [*_key_arguments(call), f"{entry}<<<kl_cores>>>({arguments});", "kl::ReportArguments();", "}"]
     return "\n".join(lines)
 
 
@@ -75,12 +78,13 @@ def _declaration(name: str, fields: tuple[Field, ...], aligned: bool) -> str:
     return f"struct {'alignas(8) ' * aligned}{name} {{ {' '.join(members)} }};"
 
 
-def _template_arguments(call: KernelCall) -> str:
-    decoded = (
-        f"TypeFromId<KL_KEY_FIELD({index})>::type" if kind is None else f"static_cast<{kind}>(KL_KEY_FIELD({index}))"
-        for index, kind in enumerate(call.key_parameters)
-    )
-    return f"<{', '.join(decoded)}>" if call.key_parameters else ""
+def _key_arguments(call: KernelCall) -> Iterator[str]:
+    """Declares `kl_key0`, `kl_key1` and so on."""
+    for index, kind in enumerate(call.key_parameters):
+        if kind is None:
+            yield f"using kl_key{index} = TypeFromId<KL_KEY_FIELD({index})>::type;"
+        else:
+            yield f"constexpr auto kl_key{index} = static_cast<{kind}>(KL_KEY_FIELD({index}));"
 
 
 def _expression(index: int, argument: Argument) -> str:

@@ -16,6 +16,7 @@ from kernlint.launches.notation import read_case
 from kernlint.launches.operator_chips import operator_chips
 from kernlint.launches.operators import Operator
 from kernlint.launches.requests import Request
+from kernlint.simulator.operators.completing import complete
 from kernlint.simulator.operators.hosted import HostedOperator
 from kernlint.simulator.operators.own_cases import own_plans
 from kernlint.simulator.operators.planning import Plan, Planner
@@ -83,14 +84,14 @@ def _cases(planner: Planner, request: Request, name: str | None, tries_shapes: b
     if request.names_a_case:
         given = replace(read_case(planner.definition, request.inputs, request.attributes), name=request.name)
         source = "the configuration" if request.origin is Origin.CONFIGURATION else "the command line"
-        return Choice(planner, [planner.complete(given, request.origin)], source, request.reference)
+        return Choice(planner, [complete(planner, given, request.origin)], source, request.reference)
     notes: list[str] = []
     for origin, source, cases in _own_cases(planner, notes):
         if plans := own_plans(planner, [case for case in cases if name in (None, case.name)], origin, name is not None):
             return Choice(
                 planner, plans, f"{len(plans)} of the {len(cases)} in {source}", request.reference, tuple(notes)
             )
-    plans = [planner.complete(Case(), Origin.TRIED)] if tries_shapes and name is None else []
+    plans = [complete(planner, Case(), Origin.TRIED)] if tries_shapes and name is None else []
     return Choice(planner, plans, "a small one that its host accepts", request.reference, tuple(notes))
 
 

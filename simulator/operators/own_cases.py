@@ -10,7 +10,8 @@ from kernlint.launches.hosts import Answer
 from kernlint.launches.model import Origin
 from kernlint.launches.search import Search
 from kernlint.launches.signatures import signatures
-from kernlint.simulator.operators.planning import Plan, Planner
+from kernlint.simulator.operators.completing import settled
+from kernlint.simulator.operators.planning import Plan, Planner, plan_from
 
 _MOST_PLANS = 3
 _MOST_ASKED = 120
@@ -26,15 +27,15 @@ def own_plans(planner: Planner, cases: Sequence[Case], origin: Origin, as_they_a
     answers = zip(whole, host.answer(whole), host.answer(whole, infer=False), strict=True) if whole else ()
     chosen: dict[object, Plan] = {}
     for case, inferring, plain in answers:
-        plan, tiling = _plan(planner, case, inferring, origin), inferring.tiling or plain.tiling
-        if plan and tiling and (plan.inferred or plain.tiling):
+        plan, tiling = _plan(case, inferring, origin), inferring.tiling or plain.tiling
+        if tiling and (plan.inferred or plain.tiling):
             chosen.setdefault((tiling.key, case.tensors[0].dtype), plan)
     plans = list(chosen.values())
     if not as_they_are:
         plans = [plan for plan in plans if plan.case.count <= _MOST_ELEMENTS] or [
             _scaled(planner, p) for p in plans[:1]
         ]
-    return [planner.settled(plan) for plan in plans[:_MOST_PLANS] if as_they_are or plan.case.count <= _MOST_ELEMENTS]
+    return [settled(planner, plan) for plan in plans[:_MOST_PLANS] if as_they_are or plan.case.count <= _MOST_ELEMENTS]
 
 
 def _preference(case: Case) -> tuple[bool, int]:
@@ -43,11 +44,11 @@ def _preference(case: Case) -> tuple[bool, int]:
     ), case.count
 
 
-def _plan(planner: Planner, case: Case, answer: Answer, origin: Origin) -> Plan:
+def _plan(case: Case, answer: Answer, origin: Origin) -> Plan:
     """A table's output shapes are trusted. A tiling test's often mean nothing, so the inference beats them."""
     if answer.tiling is None:
         return Plan(case, origin)
-    inferred = planner.plan(case, answer, Case(), origin)
+    inferred = plan_from(case, answer, origin)
     return inferred if origin is Origin.TILING_TEST or inferred.case.key == case.key else Plan(case, origin)
 
 

@@ -18,6 +18,7 @@ constexpr uintptr_t kFirstAddress = uintptr_t{0x10} << 40;
 constexpr uintptr_t kLastAddress = uintptr_t{0x50} << 40;
 
 constexpr uint64_t kSparseStoresPerCore = 256;
+constexpr uint64_t kBytesAnOperation = 128;  // so that a limit on operations also bounds a run of long copies
 constexpr uint32_t kReadsBeforeYield = 256;
 constexpr uint32_t kReadsBeforeDeadlock = 1'000'000;
 // Cores often back up over a neighbour's last block to keep a copy aligned, storing the same values again.
@@ -45,6 +46,8 @@ struct Place {
 Place Locate(const void* address, size_t bytes, bool reading)
 {
     const char* verb = reading ? "reads" : "writes";
+    uint64_t& budget = core().operationsLeft;
+    budget -= std::min(budget, bytes / kBytesAnOperation);
     GmBuffer* buffer = NearestGm(address);
     if (buffer == nullptr) {
         Report(Fault::OutOfBounds, "%s %zu bytes through %s", verb, bytes,

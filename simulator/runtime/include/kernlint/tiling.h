@@ -28,3 +28,12 @@ Tiling ReadTiling(const void* address)
 #define GET_TILING_DATA_WITH_STRUCT(Tiling, name, address) Tiling name = ::kl::ReadTiling<Tiling>(address)
 #define GET_TILING_DATA_MEMBER(Tiling, member, name, address) auto name = ::kl::ReadTiling<Tiling>(address).member
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Tiling, name, address) const Tiling* name = reinterpret_cast<const Tiling*>(address)
+
+#define __tiling_data_ptr__ const
+#define COPY_TILING_WITH_STRUCT(Tiling, source, name)                 \
+    const Tiling kl_##name##_copy = ::kl::ReadTiling<Tiling>(source); \
+    const Tiling* name = &kl_##name##_copy
+#define COPY_TILING_WITH_ARRAY(Element, count, source, name)             \
+    Element kl_##name##_copy[count];                                     \
+    __builtin_memcpy(kl_##name##_copy, source, sizeof kl_##name##_copy); \
+    const Element(*name)[count] = &kl_##name##_copy

@@ -117,5 +117,5 @@ def _nothing_to_run(session: Session, path: Path, programs: list[Launch], projec
 
 
 def _draft(path: Path, project: Project, options: Options) -> str:
-    draft = draft_launch(path, project, options) if path.is_file() else None
+    draft = None if path.is_dir() else draft_launch(path, project, options)
     return f"\nTo run the kernel by itself, complete this in kernlint.toml:\n\n{draft}" if draft else ""

@@ -98,6 +98,8 @@ class _Completion:
         given, case = self._given, search.plainest()
         states_outputs = bool(given.outputs.keys() - given.inputs.keys())
         (answer,) = self._host.answer([case], infer=not states_outputs)
+        if answer.failed and not answer.inferred:
+            (answer,) = self._host.answer([case], infer=False)
         if answer.tiling is None and not answer.inferred and not states_outputs:
             # The host may be checking the shapes that we guessed for the outputs.
             fixed = Search(self._host, replace(case, outputs={}))
@@ -137,12 +139,16 @@ class _Completion:
                 return self._chosen(tried[-1] if run.status.has_run else None, tried)
         if not tried:
             raise self._rejection(search)
-        if resized := next(filter(None, map(self._resized, tried[:3])), None):
+        # Unequal inputs that the host does not compare would be "mended" by an output of the wrong size.
+        plain = (each for each in tried if each is tried[0] or _has_equal_inputs(each.plan.case))
+        if resized := next(filter(None, map(self._resized, islice(plain, 3))), None):
             return resized
         for case, answer in islice(_distinct(search.neighbours(tried[0].plan.case)), _MOST_NEIGHBOURS):
             other = self.tried(plan_from(case, answer, self._origin, self._given.outputs), answer)
             if other.run.clean or not other.run.status.has_run:
                 return self._chosen(other if other.run.clean else None, tried)
+            if other.plan.case.attributes != tried[0].plan.case.attributes and (resized := self._resized(other)):
+                return resized
         return self._chosen(None, tried)
 
     def _chosen(self, best: _Tried | None, tried: list[_Tried]) -> Plan:
@@ -155,18 +161,22 @@ class _Completion:
     def _accepted(self, search: Search) -> Iterator[tuple[Case, Answer]]:
         accepted = search.accepted()
         first = next(accepted, None)
-        if first is None and search.furthest and search.furthest[1].inferred:
-            # The inference may be the project template's, and at odds with the tiling.
+        if first is None and search.furthest and self._depends_on_inference(*search.furthest):
             accepted = Search(self._host, self._given, self._words(), infer=False).accepted()
             first = next(accepted, None)
         return islice(_distinct(chain([first], accepted)), _MOST_TRIALS) if first else iter(())
 
+    def _depends_on_inference(self, case: Case, answer: Answer) -> bool:
+        """The inference may be the project template's, and at odds with the operator."""
+        return bool(answer.inferred) or self._host.answer([case], infer=False)[0].reason != answer.reason
+
     def _resized(self, tried: _Tried) -> Plan | None:
         """For a host that checks no shape, or that keeps the project template's inference, which a call never runs."""
         planner, plan = self._planner, tried.plan
-        if not any(fault.kind in _SIZE_FAULTS for fault in tried.run.faults):
-            return None
         tensors = self._guessed(plan)
+        about_sizes = (fault.message for fault in tried.run.faults if fault.kind in _SIZE_FAULTS)
+        if not any(f"`{name}`" in message for message in about_sizes for name in tensors):
+            return None
         probe = planner.probed(plan, tensors)
         reach = {
             name: probe.tensors[name].reach * 8 // tensors[name].dtype.bits for name in tensors if name in probe.tensors
@@ -235,3 +245,7 @@ def _distinct(pairs: Iterator[tuple[Case, Answer]]) -> Iterator[tuple[Case, Answ
 
 def _shapes(tensors: tuple[Tensor, ...]) -> list[Shape]:
     return [tensor.shape for tensor in tensors]
+
+
+def _has_equal_inputs(case: Case) -> bool:
+    return len({tensor.shape for group in case.inputs.values() for tensor in group if not tensor.values}) <= 1

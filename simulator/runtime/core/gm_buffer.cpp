@@ -12,7 +12,7 @@
 namespace kl {
 namespace {
 
-constexpr uint64_t kChunkBytes = 64 * 1024;
+constexpr uint64_t kChunkBytes = 4096;
 
 uint64_t Mix(uint64_t value)  // the finaliser of SplitMix64
 {

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.analyzer.build.builds import configured
+from kernlint.analyzer.build.cmake import Extent
 from kernlint.analyzer.build.compilation import defines_in
 from kernlint.analyzer.build.operator_flags import plain_name
 from kernlint.analyzer.project import Project, walk_tree
@@ -109,8 +110,8 @@ class Operator:
         return {folder.name: folder for folder in folders} | in_tree
 
     def build(self, project: Project, prefer_950: bool) -> Build:
-        folders = (self.folder / TESTS, self.folder)
-        calls = (call for top in folders for call in configured(top, project, _BUILDING_TESTS, (), False).calls)
+        tops = (Extent(folder, is_whole=False) for folder in (self.folder / TESTS, self.folder))
+        calls = (call for top in tops for call in configured(top, project, _BUILDING_TESTS).calls)
         builds = [_build(" ".join(call.arguments)) for call in calls if call.name == "addoptestcase"]
         wanted = ASCEND950 if prefer_950 else ASCEND910B
         chosen = next((build for build in builds if build.target is wanted), builds[0] if builds else None)

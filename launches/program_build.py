@@ -8,11 +8,12 @@ from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, chip_settings
 from kernlint.analyzer.build.chips import chips_of
+from kernlint.analyzer.build.cmake import Build
 from kernlint.analyzer.build.cmake_targets import Usage
 from kernlint.analyzer.build.cmake_values import UNKNOWN
 from kernlint.analyzer.build.compilation import Compilation, compilations, defines_in, linked, option_values, usage_of
 from kernlint.analyzer.project import Project
-from kernlint.analyzer.targets import ASCEND950, Target, chip_named
+from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target, chip_named
 from kernlint.launches.companions import SOURCE_SUFFIXES
 
 # The simulator stands in for the device, not for the vendor's CPU debugging.
@@ -40,15 +41,7 @@ def program_build(
     """Read for the chip that will be simulated. CMake is given `settings` with `-D`, and builds in `folder`."""
     settings = {**settings, **_ON_THE_DEVICE}
     settings |= dict.fromkeys(("CMAKE_BINARY_DIR", "CMAKE_CURRENT_BINARY_DIR"), str(folder))
-    build = build_of(path, project, settings)
-    declared = chips_of(path, build, project)
-    known = [chip for chip in map(chip_named, declared) if chip]
-    chip = chosen or next(iter(known), ASCEND950)
-    if chip not in known or len(declared) > 1:
-        build = build_of(path, project, {**settings, **chip_settings(chip)})
-    notes = []
-    if declared and not known and not chosen:
-        notes.append(f"the project is built for {', '.join(declared)}, which is not simulated; `--target` picks a chip")
+    build, chip, notes = _for_a_chip(path, project, settings, chosen)
     own = sorted(compilations(path, build, project), key=_is_for_the_cpu)
     # Where no target is known to hold the file, only what all that might agree on applies.
     own = own[:1] if own and own[0].target and own[0].target.is_declared else own
@@ -61,14 +54,39 @@ def program_build(
         tuple(dict.fromkeys(each for usage in usages for each in usage.include_paths if _is_ours(each, home, project))),
         _agreed_defines([each.usage for each in own] + usages[len(own) + 1 :]),
         all(map(_fuses_calls, usages)),
-        known[0] if known and not chosen else None,
-        tuple(notes),
+        None if chosen else chip,
+        notes,
     )
+
+
+def _for_a_chip(
+    path: Path, project: Project, settings: dict[str, str], chosen: Target | None
+) -> tuple[Build, Target | None, tuple[str, ...]]:
+    """The build, the chip if the project decides it, and a note if that is a chip that we do not know."""
+    declared = chips_of(path, build_of(path, project, settings), project)
+    known = [chip for chip in map(chip_named, declared) if chip]
+    notes: tuple[str, ...] = ()
+    if declared and not known and not chosen:
+        notes = (f"the project is built for {', '.join(declared)}, which is not simulated; `--target` picks a chip",)
+
+    def given(chip: Target) -> dict[str, str]:
+        return settings if known == [chip] and len(declared) == 1 else {**settings, **chip_settings(chip)}
+
+    # A collection of samples may skip a program on some chips.
+    chips = list(dict.fromkeys(filter(None, (chosen, *known, ASCEND950, ASCEND910B))))
+    holding = (chip for chip in chips if _lists(build_of(path, project, given(chip)), path))
+    chip = next(holding, chips[0])
+    is_decided = bool(known) or chip is not chips[0]
+    return build_of(path, project, given(chip), has_siblings=True), chip if is_decided else None, notes
+
+
+def _lists(build: Build, path: Path) -> bool:
+    return any(path in target.sources for target in build.targets.by_name.values())
 
 
 def sources_built_with(path: Path, project: Project) -> list[Path]:
     """The sources of each executable that holds or links the file."""
-    build = build_of(path, project, _ON_THE_DEVICE)
+    build = build_of(path, project, _ON_THE_DEVICE, has_siblings=True)
     executables = (target for target in build.targets.by_name.values() if target.is_executable)
     users = (each for each in executables if any(path in part.sources for part in (each, *linked(each, build))))
     return [source for user in users for source in user.sources]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 
-from kernlint.analyzer.build.cmake import LISTS, Build, configure
+from kernlint.analyzer.build.cmake import LISTS, Build, Extent, configure
 from kernlint.analyzer.build.cmake_syntax import parsed
 from kernlint.analyzer.build.presets import preset_variables
 from kernlint.analyzer.project import Project
@@ -13,7 +13,7 @@ from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import Target
 
 _LEVELS = 4
-"""How far above a file its CMakeLists.txt may be."""
+"""How far above a file, or above another CMakeLists.txt, the next one may be."""
 _BUILDS_KEPT = 32
 
 _Stamps = dict[Path, bytes | None]
@@ -24,7 +24,7 @@ def host_folder(path: Path) -> Path | None:
     return next((folder.parent / "op_host" for folder in path.parents if folder.name == "op_kernel"), None)
 
 
-def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}) -> Build:
+def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}, has_siblings: bool = False) -> Build:
     """`settings` are the `-D` options given to CMake."""
     # Outside a repository the root is only the file's own folder, and its build is often the one above.
     folders = [
@@ -34,14 +34,18 @@ def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}) -> 
         # An operator library's build is far too large to follow, and says nothing about one kernel.
         operator = host.parent
         is_whole = _is_project(operator, project)
-        return configured(operator, project, settings, (host, operator / "op_kernel"), is_whole)
-    listed = []
-    for folder in folders[:_LEVELS]:
+        return configured(Extent(operator, (host, operator / "op_kernel"), is_whole, has_siblings), project, settings)
+    listed, gap = [], 0
+    for folder in folders:
+        gap += 1
         if project.exists(folder / LISTS):
             listed.append(folder)
-            if _is_project(folder, project):
-                break
-    return configured(listed[-1], project, settings, tuple(reversed(listed)), True) if listed else Build()
+            gap = 0
+        if gap == _LEVELS or (gap == 0 and _is_project(folder, project)):
+            break
+    if not listed:
+        return Build()
+    return configured(Extent(listed[-1], tuple(reversed(listed)), True, has_siblings), project, settings)
 
 
 def chip_settings(chip: Target) -> dict[str, str]:
@@ -55,16 +59,14 @@ def chip_settings(chip: Target) -> dict[str, str]:
     }
 
 
-def configured(
-    top: Path, project: Project, settings: Mapping[str, str], parts: tuple[Path, ...], is_whole: bool
-) -> Build:
+def configured(extent: Extent, project: Project, settings: Mapping[str, str]) -> Build:
     """Shared by the files of one build, for as long as what it was read from stays the same."""
     kept: dict[Hashable, tuple[Build, _Stamps]] = project.shared("cmake.builds", dict)
-    key = (top, *sorted(settings.items()), parts, is_whole)
+    key = (extent, *sorted(settings.items()))
     if (earlier := kept.get(key)) and all(_stamp(path, project) == stamp for path, stamp in earlier[1].items()):
         return earlier[0]
     with project.recording_reads() as reads:
-        build = configure(project, top, {**preset_variables(top, project), **settings}, parts, is_whole)
+        build = configure(project, extent, {**preset_variables(extent.top, project), **settings})
     if len(kept) >= _BUILDS_KEPT:
         kept.clear()
     kept[key] = build, {path: _stamp(path, project) for path in list(reads)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -26,7 +26,8 @@ _OF_THE_MACHINE = re.compile(
     r"CMAKE_(\w*_(DIR|VERSION|PREFIX|FLAGS)|(SYSTEM|HOST|SIZEOF|\w+_COMPILER)\w*|VERSION|GENERATOR)|PROJECT_\w+"
     r"|UNIX|LINUX|APPLE|WIN32|MSVC"
 )
-_MOST_COMMANDS = 20_000
+_MOST_COMMANDS, _MOST_FOLDERS = 20_000, 24
+"""From each of the folders that must be read. A collection of samples has hundreds that do not matter."""
 _DEEPEST = 60
 
 Variables = dict[str, str | None]
@@ -54,23 +55,33 @@ class _Leave(Enum):
     CONTINUE = auto()
 
 
-def configure(project: Project, top: Path, cache: Mapping[str, str], parts: Sequence[Path], is_whole: bool) -> Build:
-    """The build of `top`, given `-D` settings. `parts` are folders to read even if nothing adds them.
+class Extent(NamedTuple):
+    """How much of a build to read."""
 
-    Unless `is_whole`, `top` belongs to a larger build: the variables that it does not set are unknown, and only
-    `parts` are entered.
-    """
-    reader = _Reader(project, top, cache, is_whole)
-    reader.enter(top)
-    reader.variables = dict(reader.build.folders[top].variables)
-    reader.folder = reader.build.folders[top]
-    for part in parts:
+    top: Path
+    parts: tuple[Path, ...] = ()
+    """Folders to read even if nothing adds them, outermost first. What the last one adds is read too."""
+    is_whole: bool = True
+    """False if `top` belongs to a larger build, so that the variables that it does not set are unknown."""
+    has_siblings: bool = False
+    """Whether to read the other folders that are added on the way, which may hold libraries."""
+
+
+def configure(project: Project, extent: Extent, cache: Mapping[str, str]) -> Build:
+    """`cache` holds the `-D` settings."""
+    reader = _Reader(project, extent, cache)
+    reader.enter(extent.top)
+    reader.folder = reader.build.folders[extent.top]
+    reader.variables = dict(reader.folder.variables)
+    for part in extent.parts:
         reader.enter(part)
     return reader.build
 
 
 class _Reader:
-    def __init__(self, project: Project, top: Path, cache: Mapping[str, str], is_whole: bool) -> None:
+    def __init__(self, project: Project, extent: Extent, cache: Mapping[str, str]) -> None:
+        top, is_whole = extent.top, extent.is_whole
+        self.extent = extent
         self.project = project
         self.roots = (project.root, top)
         self.build = Build(is_whole)
@@ -82,6 +93,7 @@ class _Reader:
         self.is_certain = True
         self.may_have_left: set[_Leave] = set()
         self.commands_left = _MOST_COMMANDS
+        self.folders_left = _MOST_FOLDERS
         self.depth = 0
 
     def lookup(self, name: str) -> str | None:
@@ -92,6 +104,14 @@ class _Reader:
 
     def enter(self, path: Path) -> None:
         if path in self.build.folders:
+            return
+        top, parts, is_whole, has_siblings = self.extent
+        if path == top or path in parts:
+            self.commands_left, self.folders_left = _MOST_COMMANDS, _MOST_FOLDERS
+        elif not (is_whole and (has_siblings or (top, *parts)[-1] in path.parents)):
+            return
+        self.folders_left -= 1
+        if self.folders_left < 0:
             return
         outer, self.folder = self.folder, Folder(path, self.folder.usage + Usage())
         self.build.folders[path] = self.folder
@@ -217,12 +237,12 @@ class _Reader:
                 self.variables |= {"PROJECT_NAME": title, "PROJECT_SOURCE_DIR": str(self.folder.path)}
             case "include", [file, *_] if UNKNOWN not in file:
                 self._include(self._path(file))
-            case "add_subdirectory", [folder, *_] if UNKNOWN not in folder and self.build.is_whole:
+            case "add_subdirectory", [folder, *_] if UNKNOWN not in folder:
                 self.enter(self._path(folder))
             case _ if name in _VENDOR_CALLS:
                 self.build.calls.append(Call(name, arguments, self.is_certain))
             case _ if name in self.definitions and not name.startswith("ascendc_"):
-                self._call(self.definitions[name], arguments)
+                return self._call(self.definitions[name], arguments)
             case _:
                 self.variables |= assignments(name, arguments, self.lookup, self.folder.path, self.project)
                 self.build.targets.apply(name, arguments, self.folder, self.lookup, self.is_certain)
@@ -265,7 +285,7 @@ class _Reader:
         self.is_certain = was_certain
         return leave if leave is _Leave.RETURN else None
 
-    def _call(self, definition: Command, arguments: list[str]) -> None:
+    def _call(self, definition: Command, arguments: list[str]) -> _Leave | None:
         parameters = definition.arguments[1:]
         own = {f"ARGV{number}": argument for number, argument in enumerate(arguments)}
         own |= {
@@ -274,8 +294,12 @@ class _Reader:
             "ARGC": str(len(arguments)),
         }
         own |= zip(parameters, arguments, strict=False)
-        with self._scope(own) if definition.name == "function" else self._borrowing(own):
+        if definition.name == "macro":
+            with self._borrowing(own):
+                return self._run(definition.body)
+        with self._scope(own):
             self._run_to_return(definition.body)
+        return None
 
 
 def _is_fatal(command: Command) -> bool:

@@ -177,6 +177,30 @@ def test_the_declared_chip_is_simulated(project, script, chip):
     assert f"on 1 core of {chip}" in done.stdout
 
 
+def test_a_sample_deep_in_a_collection_runs_on_the_chip_that_builds_it(tmp_path):
+    top = """project(samples)
+        macro(only_on)
+            if(NOT "${NPU_ARCH}" STREQUAL ${ARGV0})
+                return()
+            endif()
+        endmacro()
+        add_subdirectory(common)
+        add_subdirectory(a/b)"""
+    sample = "only_on(dav-2201)\nadd_executable(demo src/k.cpp)\ntarget_link_libraries(demo common)"
+    files = {
+        LISTS: top,
+        "common/CMakeLists.txt": "add_library(common util.cpp)\ntarget_compile_definitions(common PUBLIC SHARED=1)",
+        "common/util.cpp": "",
+        "a/b/CMakeLists.txt": "".join(f"add_subdirectory(c/{number})\n" for number in range(100)),
+        "a/b/c/99/CMakeLists.txt": sample,
+        "a/b/c/99/src/k.cpp": "int main() {}",
+    }
+    write(tmp_path, files)
+    (launch,) = find_launches(tmp_path / "a/b/c/99/src/k.cpp", Project(tmp_path), Options())
+    assert (launch.target.name, launch.defines) == ("ascend910b", {"SHARED": "1"})
+    assert launch.extra_sources == (tmp_path / "common/util.cpp",)
+
+
 def test_a_chip_that_is_not_known_is_not_replaced_silently(project):
     write(project, {LISTS: "set(SOC_VERSION Kirin9030)"})
     assert "built for Kirin9030, which is not simulated" in launch_of(project).notes[0]

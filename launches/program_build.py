@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, chip_settings
-from kernlint.analyzer.build.chips import chips_of
 from kernlint.analyzer.build.cmake import Build
+from kernlint.analyzer.build.cmake_chips import chips_of
 from kernlint.analyzer.build.cmake_targets import Usage
 from kernlint.analyzer.build.cmake_values import UNKNOWN
 from kernlint.analyzer.build.compilation import Compilation, compilations, defines_in, linked, option_values, usage_of

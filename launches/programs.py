@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from kernlint.analyzer.build.cmake import LISTS
+from kernlint.analyzer.build.folders import LISTS
 from kernlint.analyzer.cpp.includes import includers, lexed
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.build.builds import host_folder
+from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import SourceError, Span

@@ -14,7 +14,7 @@ from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
-from kernlint.analyzer.build.builds import host_folder
+from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, TemplateParameter
 from kernlint.analyzer.cpp.evaluation import Evaluation

@@ -20,7 +20,6 @@ from kernlint.analyzer.ascend.events import Arm, Branch, Call, Event, Jump, Loop
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Memory, Object, Ref
 from kernlint.analyzer.ascend.pipe_order import PipeOrder, Slot, joined
-from kernlint.analyzer.build.auto_sync import is_auto_sync_off
 
 _USUAL_BUFFER_COUNT = 2
 _REMEMBERED = 6
@@ -77,6 +76,8 @@ class _Replay:
 
     @cached_property
     def _is_manual(self) -> bool:
+        from kernlint.analyzer.build.auto_sync import is_auto_sync_off
+
         unit = self._kernel.unit
         return is_auto_sync_off(unit.source.path, unit.project, unit.options, unit.target)
 

@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.build.builds import host_folder
+from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import SourceError
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from kernlint.analyzer.build.builds import build_of, chip_settings, host_folder
+from kernlint.analyzer.build.builds import build_of, chip_settings
 from kernlint.analyzer.build.chips import declared_chips, registered_chips
 from kernlint.analyzer.build.cmake_values import UNKNOWN
 from kernlint.analyzer.build.compilation import compilations, option_values
+from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.operator_flags import is_same_chip, operator_flags, plain_name
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project

@@ -5,43 +5,30 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 
-from kernlint.analyzer.build.cmake import LISTS, Build, Extent, configure
+from kernlint.analyzer.build.cmake import Build, Extent, configure
 from kernlint.analyzer.build.cmake_syntax import parsed
+from kernlint.analyzer.build.folders import LISTS, cmake_folders, host_folder, is_in_reach
 from kernlint.analyzer.build.presets import preset_variables
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import Target
 
-_LEVELS = 4
-"""How far above a file, or above another CMakeLists.txt, the next one may be."""
 _BUILDS_KEPT = 32
 
 _Stamps = dict[Path, bytes | None]
 
 
-def host_folder(path: Path) -> Path | None:
-    """The `op_host` folder of the operator that a kernel file belongs to."""
-    return next((folder.parent / "op_host" for folder in path.parents if folder.name == "op_kernel"), None)
-
-
 def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}, has_siblings: bool = False) -> Build:
     """`settings` are the `-D` options given to CMake."""
-    # Outside a repository the root is only the file's own folder, and its build is often the one above.
-    folders = [
-        folder for folder in path.parents if folder.is_relative_to(project.root) or folder == project.root.parent
-    ]
-    if (host := host_folder(path)) and host.parent in folders:
+    if (host := host_folder(path)) and is_in_reach(host.parent, project):
         # An operator library's build is far too large to follow, and says nothing about one kernel.
         operator = host.parent
         is_whole = _is_project(operator, project)
         return configured(Extent(operator, (host, operator / "op_kernel"), is_whole, has_siblings), project, settings)
-    listed, gap = [], 0
-    for folder in folders:
-        gap += 1
-        if project.exists(folder / LISTS):
-            listed.append(folder)
-            gap = 0
-        if gap == _LEVELS or (gap == 0 and _is_project(folder, project)):
+    listed = []
+    for folder in cmake_folders(path, project):
+        listed.append(folder)
+        if _is_project(folder, project):
             break
     if not listed:
         return Build()

@@ -4,14 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
-from kernlint.analyzer.build.builds import build_of, host_folder
-from kernlint.analyzer.build.cmake import Build
-from kernlint.analyzer.build.cmake_targets import Folder
-from kernlint.analyzer.build.cmake_values import UNKNOWN, items
-from kernlint.analyzer.build.compilation import compilations, option_values, usage_of
+from kernlint.analyzer.build.folders import cmake_folders, host_folder
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
@@ -20,11 +15,6 @@ from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_n
 SMALLEST_UB, LARGEST_UB = 118 * KIB, 248 * KIB
 
 _BY_FOLDER = {"arch35": ASCEND950, "a5": ASCEND950, "arch22": ASCEND910B, "arch32": ASCEND910B, "a2a3": ASCEND910B}
-_CHIP_OPTIONS = ("--npu-soc", "--cce-soc-version", "--npu-arch", "--cce-aicore-arch")
-_CHIP_VARIABLES = (
-    *("CMAKE_ASC_ARCHITECTURES", "ASCEND_COMPUTE_UNIT", "SOC_VERSION", "soc_version"),
-    *("ASCEND_PRODUCT_TYPE", "NPU_ARCH"),
-)
 _FIRST_GENERATION = "ascend910"
 _CHIP_MACRO = re.compile(rb"NPU_ARCH|__CCE_AICORE__|__DAV_")
 _REGISTER_API = re.compile(rb"MicroAPI::|Reg::|__simd_vf__|__VEC_SCOPE__|__simt_vf__")
@@ -72,25 +62,12 @@ def _by_build_file(path: Path, project: Project) -> Target | None:
 
 def declared_chips(path: Path, project: Project) -> list[str]:
     """The chips that CMake builds a file for, as it spells them. `chip_named` may not know them."""
+    if not any(cmake_folders(path, project)):
+        return []
+    from kernlint.analyzer.build.builds import build_of
+    from kernlint.analyzer.build.cmake_chips import chips_of
+
     return chips_of(path, build_of(path, project), project)
-
-
-def chips_of(path: Path, build: Build, project: Project) -> list[str]:
-    everywhere = [_chips_in(usage_of(target, build).flags, target.folder) for target in build.targets.by_name.values()]
-    if everywhere and everywhere[0] and all(chips == everywhere[0] for chips in everywhere):
-        return everywhere[0]
-    if not any(everywhere):
-        folder = next((build.folders[parent] for parent in path.parents if parent in build.folders), None)
-        return _chips_in(folder.flags, folder) if folder else []
-    own = (_chips_in(each.usage.flags, each.folder) for each in compilations(path, build, project))
-    return list(dict.fromkeys(chip for chips in own for chip in chips))
-
-
-def _chips_in(flags: list[str], folder: Folder) -> list[str]:
-    by_flag = ([value for value in option_values(flags, option) if value][-1:] for option in _CHIP_OPTIONS)
-    by_variable = (items(folder.variables.get(name) or "") for name in _CHIP_VARIABLES)
-    names = next(filter(None, chain(by_flag, by_variable)), [])
-    return [] if UNKNOWN in "".join(names) else names
 
 
 def registered_chips(path: Path, project: Project) -> list[str]:

@@ -16,10 +16,9 @@ from kernlint.analyzer.build.cmake_syntax import Command, parsed
 from kernlint.analyzer.build.cmake_targets import Folder, Targets, Usage
 from kernlint.analyzer.build.cmake_values import UNKNOWN, Word, doubted, items, merged, words
 from kernlint.analyzer.build.cmake_variables import assignments, keyword_values
+from kernlint.analyzer.build.folders import LISTS
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
-
-LISTS = "CMakeLists.txt"
 
 _VENDOR_CALLS = frozenset({"add_ops_compile_options", "npu_op_kernel_options", "add_kernel_sources", "addoptestcase"})
 _OF_THE_MACHINE = re.compile(

@@ -196,6 +196,7 @@ class _Execution:
         values = {
             "REPORT": self.report,
             "ARCHITECTURE": target.model.architecture,
+            "CHIP": target.name,
             "CORES": target.cores,
             "UB_BYTES": settings.ub_bytes or target.ub_bytes,
             "WHOLE_UB_BYTES": settings.ub_bytes or target.whole_ub_bytes,

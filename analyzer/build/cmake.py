@@ -20,7 +20,10 @@ from kernlint.analyzer.build.folders import LISTS
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 
-_VENDOR_CALLS = frozenset({"add_ops_compile_options", "npu_op_kernel_options", "add_kernel_sources", "addoptestcase"})
+_VENDOR_CALLS = frozenset(
+    {"add_ops_compile_options", "npu_op_kernel_options", "add_kernel_sources", "addoptestcase"}
+    | {"add_modules_sources", "add_all_modules_sources"}
+)
 _OF_THE_MACHINE = re.compile(
     r"CMAKE_(\w*_(DIR|VERSION|PREFIX|FLAGS)|(SYSTEM|HOST|SIZEOF|\w+_COMPILER)\w*|VERSION|GENERATOR)|PROJECT_\w+"
     r"|UNIX|LINUX|APPLE|WIN32|MSVC"

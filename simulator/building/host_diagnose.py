@@ -5,22 +5,23 @@ from __future__ import annotations
 import re
 
 from kernlint.simulator.building.diagnose import Complaint, errors_in, explain_failure
-from kernlint.simulator.building.mirror import MISSING_MARK
 from kernlint.simulator.results import SimulationError, Status
 
 _MAX_NAMES = 5
 _API_SCOPE = re.compile(r"(?:ge|gert|fe|ops|optiling|Ops|AscendC|platform_ascendc|matmul_tiling|nlohmann)\b")
 _API_NAME = re.compile(r"[A-Z]\w+|\w+_s|acl\w+|rt[A-Z]\w+")
-_ATVOSS = re.compile(rf"{MISSING_MARK}(?:op_common/)?(atvoss/[\w/.]+)")
+_ATVOSS = re.compile(r"(?:Ele(?:wise|Base)|Broadcast|Reduce(?:Op|Tiling))\w*|Vec|Placeholder|Bind|DAGSch|MemOptCfg|ComputeParams")
 
 
 def explain_host_failure(output: str) -> SimulationError:
     """As for a kernel, but for the names that belong to the toolkit's host side."""
     general = explain_failure(output, ())
     errors = errors_in(output)
-    if errors and (header := _ATVOSS.search(output)):
-        reason = f"{errors[0].place}the atvoss templates are not simulated ({header[1]})"
-        return SimulationError(Status.NOT_SIMULATED, reason, general.details)
+    for error in errors:
+        _, name = error.unknown_name() or ("", "")
+        if _ATVOSS.fullmatch(name):
+            reason = f"{error.place}the atvoss templates are not simulated (`{name}`)"
+            return SimulationError(Status.NOT_SIMULATED, reason, general.details)
     if general.status is not Status.BUILD_ERROR or not errors or _api_in(errors[0]) is None:
         return general
     names = list(dict.fromkeys(filter(None, map(_api_in, errors))))[:_MAX_NAMES]

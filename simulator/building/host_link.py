@@ -24,7 +24,7 @@ _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)|^\s+
 # The toolkit builds definitions, inference and tiling as separate libraries, so they may define the same name.
 _FLAGS = ("-Wl,--no-demangle",) if sys.platform == "darwin" else ("-Wl,--no-demangle", "-Wl,-z,muldefs")
 _NOT_THE_OPERATORS = re.compile(
-    r"_?_ZZ?N?K?(?:St|S[absiod]|9__gnu_cxx|2kl|2fe|16platform_ascendc|8nlohmann|3Ops4Base"
+    r"_?_ZZ?N?K?(?:St|S[absiod]|9__gnu_cxx|2kl|2fe|7AscendC|16platform_ascendc|8nlohmann|3Ops4Base"
     r"|2ge(?:9TypeUtils|5Shape|12AscendString)|4gert)"
 )
 
@@ -46,15 +46,15 @@ class Linked:
 
 
 def link_host(
-    host: HostCompiler, objects: Sequence[Path], runtime: Sequence[str], unresolved: Mapping[str, str]
+    host: HostCompiler, objects: Sequence[Path], main: str, unresolved: Mapping[str, str]
 ) -> Linked:
-    """`runtime` names folders of the host's runtime. Each `unresolved` symbol reports its text when it is called."""
+    """`main` names a folder of the host's runtime. Each `unresolved` symbol reports its text when it is called."""
     stubs = _stubs(unresolved)
 
     def make(scratch: Path) -> Path:
         (product := scratch / "product").mkdir()
         (scratch / "stubs.cpp").write_text(stubs, encoding="utf-8")
-        inputs = [*host.runtime_objects(*runtime), *objects, *(["stubs.cpp"] if unresolved else [])]
+        inputs = [*host.runtime_objects("shared", "api", main), *objects, *(["stubs.cpp"] if unresolved else [])]
         undefined: dict[str, str] = {}
         try:
             arguments = [*linker_flags(host.compiler), *_FLAGS, "-pthread", *inputs, "-o", "product/program"]
@@ -69,7 +69,7 @@ def link_host(
         (product / "undefined").write_text(json.dumps(undefined))
         return product
 
-    key = digest(host.runtime_identity, *runtime, stubs, *map(str, objects))
+    key = digest(host.runtime_identity, main, stubs, *map(str, objects))
     folder = cached(f"host-program-{key}", make, host.cancel)
     return Linked(folder, json.loads((folder / "undefined").read_text()))
 

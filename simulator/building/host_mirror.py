@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 from kernlint.analyzer.cpp.directives import Include
@@ -13,9 +14,20 @@ from kernlint.simulator.building.mirror import Mirror
 _IN_PRELUDE = "kernlint/host_prelude.h"
 _UTIL = r"(?:op_common/)?(?:op_host/)?(?:util/)"
 _HELPER = r"(?:op_common/)?(?:op_host/)?"
-_TOOLKIT = [
-    (re.compile(pattern), stand_in)
-    for pattern, stand_in in (
+_Aliases = tuple[tuple[str, str], ...]
+_TEST_HELPERS: _Aliases = (
+    (r"(?:.*/)?gtest/gtest\.h", "gtest/gtest.h"),
+    (r"(?:.*/)?tiling_(?:case_executor|context_faker)\.h", "testing/executor.h"),
+    (r"(?:.*/)?(?:kernel_run_context_\w+|tiling_parse_context_faker|any_value)\.h", "testing/fakers.h"),
+    (r"(?:.*/)?(?:ut_op_util|ut_op_common|test_cube_util|array_ops)\.h", "testing/graph_helpers.h"),
+)
+"""A repository has its own copies of these, which rest on the toolkit's internals."""
+_TOOLKIT: _Aliases = (
+        (r"(?:.*/)?(?:tiling_api|\w+_tiling_intf)\.h|(?:lib|adv_api|tiling)/\w+/\w+_tiling(?:data)?\.h", "tiling/tiling_api.h"),
+        (r"kernel_tiling/kernel_tiling\.h|graph/operator_reg\.h|nlohmann/json\.hpp", r"\g<0>"),
+        (rf"{_UTIL}(?:fp16|bfloat16)\.h", "op_common/half_floats.h"),
+        (r"(?:op_common/)?atvoss/.*", "atvoss/tiling.h"),
+        (r"(?:base/registry/)?op_impl_space_registry_v2\.h", "testing/fakers.h"),
         (r"(?:.*/)?register/op_(?:def|def_registry|def_factory|config_registry)\.h", "register/op_def_registry.h"),
         (r"(?:.*/)?template_argument\.h", "ascendc/template_argument.h"),
         (r"(?:op_common/)?log/(?:log|error_code)\.h|base/err_msg\.h", "log/log.h"),
@@ -25,8 +37,7 @@ _TOOLKIT = [
         (rf"{_HELPER}(infershape_reduce_util|tiling_base_util|tiling_base_class)\.h", r"op_common/\1.h"),
         (r"(?:.*/)?(?:platform_ascendc|platform_infos_def|soc_spec|securec|opbase_export)\.h", _IN_PRELUDE),
         (r"(?:external/)?(?:exe_graph|graph|runtime)/.*|register/(?:op_impl_\w+|tilingdata_base)\.h", _IN_PRELUDE),
-    )
-]
+)
 
 
 class HostMirror(Mirror):
@@ -36,13 +47,20 @@ class HostMirror(Mirror):
         if "." not in include.name:
             return None
         name = include.name.replace("\\", "/")
+        if stand_in := _alias(name, _TEST_HELPERS):
+            return stand_in
         for folder in (includer.parent, *self._include_paths) if include.quoted else self._include_paths:
             path = Path(os.path.normpath(folder / name))
             if self._project.exists(path):
                 return self._name_for(path)
-        for pattern, stand_in in _TOOLKIT:
-            if match := pattern.fullmatch(name):
-                return match.expand(stand_in)
+        if stand_in := _alias(name, _TOOLKIT):
+            return stand_in
         if header := resolve_include(self._project, includer, include):
             return self._name_for(header)
         return None if only_asking else self._optional(name)
+
+
+@cache
+def _alias(name: str, aliases: _Aliases) -> str | None:
+    matches = ((re.fullmatch(pattern, name), stand_in) for pattern, stand_in in aliases)
+    return next((match.expand(stand_in) for match, stand_in in matches if match), None)

@@ -21,6 +21,7 @@ from kernlint.simulator.building.store import cached, digest
 
 _TREE = RuntimeTree("the host's runtime", lambda path: path.startswith("host/"), ("-O1", "-fPIC"))
 _COVERAGE = "-fsanitize-coverage=trace-pc,trace-cmp"
+_TEST_FLAGS = ("-fno-sanitize-coverage=trace-pc,trace-cmp", "-fno-access-control")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class HostCompiler:
         with blaming(self.compiler):
             return _TREE.program_flags(self.compiler, "kernlint/host_prelude.h", (_COVERAGE,), self.cancel)
 
-    def compile(self, path: Path) -> Unit:
+    def compile(self, path: Path, *, is_test: bool = False) -> Unit:
+        flags = (*self._flags, *(_TEST_FLAGS if is_test else ()))
         mirror = HostMirror(self._project, self._include_paths)
         unit = b'%b#include "%b"\n' % (self._defines, os.fsencode(mirror.add_file(path)))
         files = {**mirror.files, "unit.cpp": unit}
@@ -77,7 +79,7 @@ class HostCompiler:
             (product := scratch / "product").mkdir()
             try:
                 self.compiler.run(
-                    [*self._flags, "-pipe", "-c", "unit.cpp", "-o", "product/unit.o"], scratch, self.cancel
+                    [*flags, "-pipe", "-c", "unit.cpp", "-o", "product/unit.o"], scratch, self.cancel
                 )
             except CompileError as error:
                 # A full disk is no fact about the file, so it is not kept.
@@ -87,7 +89,7 @@ class HostCompiler:
             return product
 
         try:
-            product = cached(f"host-unit-{digest(*self._flags, *files, *files.values())}", make, self.cancel)
+            product = cached(f"host-unit-{digest(*flags, *files, *files.values())}", make, self.cancel)
         except CompileError as error:
             return Unit(path, mirror.sources, None, str(error))
         if (product / "errors").exists():

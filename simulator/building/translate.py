@@ -33,6 +33,7 @@ _C_ENTRY = re.compile(
     rb"""(?=\s*(?:GM_ADDR|(?:__gm__\s+)?uint8_t\s*\*))"""
 )
 _ENUMERATION = re.compile(rb"\benum\b[\w\s:]*\{([^}]*)\}")
+_QUALIFIED_TYPE = re.compile(rb"::(DT_\w+)")
 _TYPE_MACRO = re.compile(rb"(?:\A|,)\s*(DT_\w+)")
 
 
@@ -54,7 +55,9 @@ def _register_templates(source: bytes) -> bytes:
 def _freed_type_macros(source: bytes) -> bytes:
     """Host code may have enumerators named like the device's `DT_*` macros."""
     enumerations = _ENUMERATION.findall(only_code(source)) if b"DT_" in source and b"enum" in source else []
-    return b"".join(b"#undef %b\n" % name for body in enumerations for name in _TYPE_MACRO.findall(body))
+    names = [name for body in enumerations for name in _TYPE_MACRO.findall(body)]
+    names += _QUALIFIED_TYPE.findall(only_code(source)) if b"::DT_" in source else []
+    return b"".join(b"#undef %b\n" % name for name in dict.fromkeys(names))
 
 
 def translate_entries(source: bytes) -> bytes:

@@ -23,9 +23,6 @@ from kernlint.simulator.operators.host_definition import Json, read_definition
 from kernlint.simulator.operators.host_sources import HostSources
 from kernlint.simulator.results import SimulationError, Status
 
-RUNTIME = ("shared", "api", "runner")
-"""The folders of the host's runtime that its program is linked with."""
-
 _LIMITS = Limits(file_bytes=256 * MIB)
 _DESCRIBING_LIMITS = replace(_LIMITS, seconds=30)
 _STATUS_OF = {Ending.TIMEOUT: Status.TIMEOUT, Ending.MEMORY: Status.MEMORY, Ending.CANCELLED: Status.CANCELLED}
@@ -60,7 +57,7 @@ class BuiltHost:
     def __init__(self, build: HostBuild, chip: Target, name: str) -> None:
         self.build = build
         self.chip = chip
-        self._linked = build.link(RUNTIME)
+        self._linked = build.link("answering")
         self.identity = digest(self._linked.folder.name, repr(chip), name)
         """Changes whenever an answer could."""
         self.sources = list({each.path: each for unit in build.units.values() for each in unit.sources}.values())

@@ -32,8 +32,9 @@ class HostBuild:
     def left_out(self) -> dict[Path, SimulationError]:
         return {path: explain_host_failure(unit.errors) for path, unit in self.units.items() if unit.object is None}
 
-    def link(self, runtime: Sequence[str]) -> Linked:
-        while (linked := self._link(runtime, {})).undefined:
+    def link(self, main: str) -> Linked:
+        """`main` is the folder of the host's runtime that has the program's `main`."""
+        while (linked := self._link(main, {})).undefined:
             headers = {source.path for unit in self.units.values() for source in unit.sources}
             names = [name for name in linked.undefined.values() if not _OURS.match(name)]
             definers = self.sources.definers(names, sorted(headers))
@@ -41,15 +42,15 @@ class HostBuild:
             wanted = dict.fromkeys(paths[0] for paths in untried if paths)
             if not wanted:
                 reasons = {key: self._why(name, definers.get(name, ())) for key, name in linked.undefined.items()}
-                return self._link(runtime, reasons)
+                return self._link(main, reasons)
             for path in wanted:
                 # Another operator's file registers that operator, so it is never needed for its own sake.
                 self.units[path] = self.compiler.compile(path)
         return linked
 
-    def _link(self, runtime: Sequence[str], unresolved: dict[str, str]) -> Linked:
+    def _link(self, main: str, unresolved: dict[str, str]) -> Linked:
         objects = [unit.object for unit in self.units.values() if unit.object]
-        return link_host(self.compiler, objects, runtime, unresolved)
+        return link_host(self.compiler, objects, main, unresolved)
 
     def _why(self, name: str, definers: Sequence[Path]) -> str:
         """What to say if the symbol is called. A variable is read unnoticed, so it must be defined."""

@@ -1,4 +1,4 @@
-"""Cases and answers in the form that the host program reads and writes (runtime/host/runner/answer.cpp)."""
+"""Cases and answers in the form that the host program reads and writes (runtime/host/answering/answer.cpp)."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kernlint.launches.cases import Case, Shape, Tensor, Tensors
+from kernlint.launches.dtypes import DType
 from kernlint.launches.hosts import Answer, Comparison, Definition, Port, Tiling
 from kernlint.simulator.operators.host_definition import Json
 from kernlint.simulator.results import SimulationError, Status
@@ -70,15 +71,27 @@ def _tensors(tensors: Tensors, ports: Sequence[Port]) -> Iterator[str]:
 
 
 def _values(tensor: Tensor) -> bytes:
-    if not tensor.values or tensor.dtype.bits < 8:
+    if not tensor.values or not _is_in_numpy(tensor.dtype):
         return b""
+    import numpy as np
+
+    with np.errstate(all="ignore"):
+        return np.array(tensor.values).astype(tensor.dtype.name).tobytes()
+
+
+def values_in(data: bytes, dtype: DType) -> tuple[float, ...]:
+    if not data or not _is_in_numpy(dtype) or "complex" in dtype.name:
+        return ()
+    import numpy as np
+
+    return tuple(np.frombuffer(data, dtype.name).tolist())
+
+
+def _is_in_numpy(dtype: DType) -> bool:
     import ml_dtypes  # noqa: F401 - it gives numpy the narrow floats
     import numpy as np
 
-    if tensor.dtype.name not in np.sctypeDict:
-        return b""
-    with np.errstate(all="ignore"):
-        return np.array(tensor.values).astype(tensor.dtype.name).tobytes()
+    return dtype.bits >= 8 and dtype.name in np.sctypeDict
 
 
 def _value(kind: str, value: Any) -> str:

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from kernlint.analyzer.project import SEARCH, Project, walk_tree
+from kernlint.analyzer.build.builds import chip_settings, configured
+from kernlint.analyzer.build.cmake_variables import keyword_values
+from kernlint.analyzer.project import Project, walk_tree
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import Target
 
@@ -19,7 +21,7 @@ _COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _CALLBACKS = re.compile(rb"\bIMPL_OP\w*\s*\(")
 _DECIDES_TILING = re.compile(rb"^[ \t]*(?:OP_ADD|\w*REG\w*)\s*\(|\.\s*Tiling\s*\(", re.MULTILINE)
 _DEFINITION = re.compile(rb"\bOP_ADD\s*\(\s*(\w+)")
-_CMAKE_LIST = r'\b{}\s+((?:(?:"[^"]*"|\$\{{\w+\}}|[a-z][\w/]*)\s*)+)'
+_KEYWORDS = ("OPTYPE", "ACLNNTYPE", "DEPENDENCIES", "COMPUTE_UNIT", "TILING_DIR", "DIR", "DISABLE_IN_OPP", "HOSTCPU")
 
 
 class HostSources:
@@ -59,6 +61,10 @@ class HostSources:
             others = (path for folder in self._dependencies for path in self._under(folder / "op_host"))
             found += [path for path in others if self._registers(path) and mention.search(self.text(path))]
         return sorted(dict.fromkeys(found), key=lambda path: "tiling" not in path.name)
+
+    def tests(self) -> list[Path]:
+        found = self._under(self.folder / "tests" / "ut" / "op_host")
+        return [path for path in found if "tiling" in path.name and not self._names_another_chip(path.name)]
 
     def is_needed(self, path: Path) -> bool:
         """Whether the tiling could be silently different without the file. What it merely defines is missed aloud."""
@@ -111,9 +117,8 @@ class HostSources:
 
     def _under(self, folder: Path) -> list[Path]:
         if folder not in self._listings:
-            for suffix in _SUFFIXES:
-                self._project.depend_on(Path(self._project.root, SEARCH, f"*{suffix}"))
-            paths = {Path(place, name) for place, names in walk_tree(folder) for name in names}
+            tree = walk_tree(folder, lambda place: self._project.listing(Path(place)))
+            paths = {Path(place, name) for place, names in tree for name in names}
             paths |= {path for path in self._project.overlay if path.is_relative_to(folder)}
             sources = (path for path in sorted(paths) if path.suffix in _SUFFIXES)
             self._listings[folder] = [path for path in sources if self._is_for_chip(path, folder)]
@@ -131,25 +136,26 @@ class HostSources:
 
     @cached_property
     def _architectures(self) -> tuple[str, ...]:
-        folders = dict(zip(self._cmake_list("COMPUTE_UNITS?"), self._cmake_list("TILING_DIR"), strict=False))
+        folders = dict(zip(self._cmake.get("COMPUTE_UNIT", ()), self._cmake.get("TILING_DIR", ()), strict=False))
         chosen = folders.get(self._chip.name, "")
         return (chosen,) if _ARCHITECTURE.fullmatch(chosen) else _FOLDERS_OF[self._chip.architecture]
 
     @cached_property
     def _dependencies(self) -> list[Path]:
         """The folders of the operators that its CMake names."""
-        groups = [self.folder.parent, *(sorted(self.library.iterdir()) if self.library else ())]
+        groups = [self.folder.parent, *self._groups()]
         found = []
-        for name in self._cmake_list("DEPENDENCIES"):
+        for name in self._cmake.get("DEPENDENCIES", ()):
             found += [group / name for group in groups if (group / name / "op_host").is_dir()][:1]
         return found
 
-    def _cmake_list(self, keyword: str) -> list[str]:
-        for path in (self.folder / "CMakeLists.txt", self.folder / "op_host" / "CMakeLists.txt"):
-            if self._project.exists(path):
-                text = re.sub(r"#.*", "", self._project.source(path).data.decode(errors="replace"))
-                variables = dict(re.findall(r"set\((\w+)\s([^)]*)\)", text))
-                if match := re.search(_CMAKE_LIST.format(keyword), text):
-                    words = re.sub(r"\$\{(\w+)\}", lambda name, known=variables: known.get(name[1], ""), match[1])
-                    return [word.strip('"') for word in words.split()]
-        return []
+    def _groups(self) -> list[Path]:
+        return [self.library / name for name in self._project.listing(self.library)[0]] if self.library else []
+
+    @cached_property
+    def _cmake(self) -> dict[str, list[str]]:
+        """The arguments with which the operator's CMake adds its host code, by keyword."""
+        parts = (self.folder / "op_host", self.folder / "op_kernel")
+        calls = configured(self.folder, self._project, chip_settings(self._chip), parts, False).calls
+        given = (argument for call in calls if call.name.endswith("modules_sources") for argument in call.arguments)
+        return keyword_values(given, _KEYWORDS)

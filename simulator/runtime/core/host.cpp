@@ -65,7 +65,7 @@ void SetSysWorkspace(uint8_t* workspace) { kl::systemWorkspace = workspace; }
 uint8_t* GetSysWorkSpacePtr()
 {
     if (kl::NearestGm(kl::systemWorkspace) == nullptr) {
-        const uint32_t bytes = platform_ascendc::PlatformAscendC().GetLibApiWorkSpaceSize();
+        const uint32_t bytes = platform_ascendc::PlatformAscendCManager::GetInstance()->GetLibApiWorkSpaceSize();
         kl::systemWorkspace = static_cast<uint8_t*>(kl::InternalBuffer(bytes, nullptr));
     }
     return kl::systemWorkspace;
@@ -126,26 +126,3 @@ aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr attribute, int64_t* value)
 const char* aclrtGetSocName() { return kl::Architecture() == 3510 ? "Ascend950" : "Ascend910B"; }
 float aclFloat16ToFloat(aclFloat16 value) { return half::from_bits(value); }
 aclFloat16 aclFloatToFloat16(float value) { return half(value).val; }
-
-namespace platform_ascendc {
-
-uint32_t PlatformAscendC::GetCoreNumAiv() const { return kl::settings().cores; }
-
-void PlatformAscendC::GetCoreMemSize(CoreMemType memory, uint64_t& bytes) const
-{
-    if (memory != CoreMemType::UB) kl::NotSimulated("the size of a memory other than UB", {});
-    bytes = kl::settings().hostUbBytes;
-}
-
-SocVersion PlatformAscendC::GetSocVersion() const
-{
-    return kl::Architecture() == 3510 ? SocVersion::ASCEND950 : SocVersion::ASCEND910B;
-}
-
-PlatformAscendC* PlatformAscendCManager::GetInstance(const char*)
-{
-    static PlatformAscendC platform;
-    return &platform;
-}
-
-}  // namespace platform_ascendc

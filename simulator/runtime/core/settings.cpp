@@ -28,7 +28,6 @@ Settings Read()
     read.cores = Count("KERNLINT_CORES").value_or(64);
     read.ubBytes = Count("KERNLINT_UB_BYTES").value_or(248 * 1024);
     read.wholeUbBytes = Count("KERNLINT_WHOLE_UB_BYTES").value_or(read.ubBytes);
-    read.hostUbBytes = Count("KERNLINT_HOST_UB_BYTES").value_or(read.ubBytes);
     read.stuckSeconds = Count("KERNLINT_STUCK_SECONDS").value_or(UINT64_MAX);
     read.autoSync = Count("KERNLINT_AUTO_SYNC").value_or(1);
     read.fillUnset = Count("KERNLINT_FILL_UNSET").value_or(0);

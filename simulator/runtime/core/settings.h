@@ -12,7 +12,6 @@ struct Settings {
     uint32_t cores;
     uint32_t ubBytes;       // what is safe to allocate
     uint32_t wholeUbBytes;  // what can be allocated
-    uint32_t hostUbBytes;   // what the platform query answers
     uint64_t stuckSeconds;  // how long a kernel may compute without calling the API
     bool autoSync;
     bool fillUnset;   // give seeded values to buffers that hold only zeros

@@ -1,7 +1,7 @@
 // Keeps what a definition says, as it says it. Merging and multiplying out the ports is left to the reader.
 #include "host/api/definition.h"
 
-#include "host/api/json.h"
+#include "host/api/json_writer.h"
 #include "host/api/node.h"
 #include "register/op_def_registry.h"
 
@@ -169,15 +169,13 @@ Object Describe(const Registered& entry)
     return described;
 }
 
-// Those that it holds come first.
-void AddStructs(const optiling::TilingDef& tiling, std::vector<Object>& structs)
+Object Describe(const optiling::TilingDef& tiling)
 {
     std::vector<Object> fields;
     for (const auto& field : tiling.Fields()) {
-        if (field.nested) AddStructs(*tiling.Nested(field), structs);
         fields.push_back({{"type", Json(field.type)}, {"name", Json(field.name)}, {"length", Json(field.length)}});
     }
-    structs.push_back({{"name", Json(tiling.GetTilingClassName())}, {"fields", Json(fields)}});
+    return {{"name", Json(tiling.GetTilingClassName())}, {"fields", Json(fields)}};
 }
 
 }  // namespace
@@ -199,8 +197,8 @@ std::string DescribeOperators()
     }
     for (const auto& [key, make] : TilingClasses()) {
         const optiling::TilingDef& tiling = *make();
-        AddStructs(tiling, structs);
         if (key) registered[key] = Json(tiling.GetTilingClassName());
+        if (!key) structs.push_back(Describe(tiling));
     }
     return Json(Object{{"operators", Json(operators)}, {"structs", Json(structs)}, {"registered", Json(registered)}});
 }

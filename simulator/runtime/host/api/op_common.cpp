@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ascendc/template_argument.h"
+#include "op_common/half_floats.h"
 #include "op_common/math_util.h"
 #include "op_common/shape_util.h"
 #include "op_common/tiling_base_class.h"
@@ -197,6 +198,25 @@ bool ReadIntegers(const gert::Tensor* tensor, std::vector<int64_t>& values)
         case ge::DT_INT64: case ge::DT_UINT64: return read(tensor->GetData<int64_t>());
         default: OP_LOGE("", "a constant input must hold 32-bit or 64-bit integers"); return false;
     }
+}
+
+uint16_t ToHalfFloat(double value, int exponentBits)
+{
+    const int fractionBits = 15 - exponentBits, lowest = 2 - (1 << (exponentBits - 1));
+    const int sign = std::signbit(value) << 15, infinity = ((1 << exponentBits) - 1) << fractionBits;
+    if (!std::isfinite(value)) return sign | infinity | std::isnan(value) << (fractionBits - 1);
+    const int exponent = value == 0 ? lowest : std::max(std::ilogb(value), lowest);
+    // The leading bit of the significand adds one to the exponent's field.
+    const int significand = std::nearbyint(std::ldexp(std::fabs(value), fractionBits - exponent));
+    return sign | std::min(((exponent - lowest) << fractionBits) + significand, infinity);
+}
+
+float FromHalfFloat(uint16_t bits, int exponentBits)
+{
+    const int fractionBits = 15 - exponentBits, bias = (1 << (exponentBits - 1)) - 1;
+    const int field = (bits & 0x7fff) >> fractionBits, fraction = bits & ((1 << fractionBits) - 1);
+    const float finite = std::ldexp(fraction + ((field > 0) << fractionBits), std::max(field, 1) - bias - fractionBits);
+    return (field <= 2 * bias ? finite : fraction ? NAN : INFINITY) * (bits >> 15 ? -1 : 1);
 }
 
 TemplateParameter::TemplateParameter(const char* name, int bits) : name(name), bits(bits) {}

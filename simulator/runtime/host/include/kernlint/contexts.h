@@ -49,6 +49,12 @@ protected:
 class KernelContext : protected ComputeNodeInfo {
 public:
     using ComputeNodeInfo::ComputeNodeInfo;
+
+    // The graph runtime's own view of the inputs, which is not simulated.
+    template <class T>
+    const T* GetInputPointer(size_t index) const;
+    template <class T>
+    T GetInputValue(size_t index) const;
 };
 
 class ExtendedKernelContext : public KernelContext {

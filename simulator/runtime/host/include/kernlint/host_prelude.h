@@ -38,4 +38,7 @@
 #include "register/tilingdata_base.h"
 #include "securec.h"
 
+// As the toolkit's headers do.
+using std::map, std::string, std::vector;
+
 #endif

@@ -40,6 +40,7 @@ enum class SortType { RADIX_SORT, MERGE_SORT };
 struct SortConfig {
     SortType type = SortType::RADIX_SORT;
     bool isDescend = false;
+    bool hasSrcIndex = false, hasDstIndex = false;  // for the host's tiling API
 };
 inline constexpr SortConfig DEFAULT_SORT_CONFIG{};
 

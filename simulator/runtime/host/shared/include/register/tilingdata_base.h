@@ -22,7 +22,6 @@ public:
     void SetDataPtr(void* buffer);
     const char* GetTilingClassName() const { return name_; }
     const std::vector<Field>& Fields() const { return fields_; }
-    TilingDef* Nested(const Field& field) const;
 
 protected:
     explicit TilingDef(const char* name);
@@ -36,6 +35,7 @@ protected:
     void* FieldAt(size_t offset) const;
 
 private:
+    TilingDef* Nested(const Field& field) const;
     size_t Reserve(size_t bytes, size_t alignment);
 
     const char* name_;
@@ -50,7 +50,7 @@ private:
 namespace kl::host {
 
 struct TilingClass {
-    const char* key;  // the operator's name, or NAME_KEY; null for a class that is only declared
+    const char* key;  // the operator's name, or NAME_KEY; null for the class's declaration
     const optiling::TilingDef* (*make)();
 };
 std::vector<TilingClass>& TilingClasses();
@@ -70,10 +70,12 @@ const optiling::TilingDef* MakeTilingDef()
 #define BEGIN_TILING_DATA_DEF(Class) \
     class Class : public ::optiling::TilingDef { \
         static inline const bool klAdded = ::kl::host::AddTilingClass(nullptr, ::kl::host::MakeTilingDef<Class>); \
-\
-    public: \
-        Class() : TilingDef(#Class) {} \
-        explicit Class(void* buffer) : Class() { SetDataPtr(buffer); }
+        KL_TILING_CONSTRUCTORS(Class)
+
+#define KL_TILING_CONSTRUCTORS(Class) \
+public: \
+    Class() : TilingDef(#Class) {} \
+    explicit Class(void* buffer) : Class() { SetDataPtr(buffer); }
 
 #define TILING_DATA_FIELD_DEF(Type, name) \
     size_t name##_klOffset = AddField(#Type, #name, sizeof(Type), 0); \

@@ -1,5 +1,5 @@
 // Reads a case, and runs an operator's shape inference and tiling on it. operators/host_cases.py writes the cases.
-#include "host/runner/answer.h"
+#include "host/answering/answer.h"
 
 #include <fstream>
 #include <numeric>
@@ -7,7 +7,7 @@
 
 #include "ascendc/template_argument.h"
 #include "host/api/observer.h"
-#include "host/runner/isolate.h"
+#include "host/api/isolate.h"
 #include "platform/platform_infos_def.h"
 
 namespace kl::host {

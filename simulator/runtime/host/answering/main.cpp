@@ -6,17 +6,8 @@
 
 #include "host/api/definition.h"
 #include "host/api/observer.h"
-#include "host/runner/answer.h"
-#include "host/runner/isolate.h"
-#include "platform/platform_infos_def.h"
-
-// From the environment, because static constructors may ask.
-fe::PlatFormInfos& kl::host::ThisChip()
-{
-    static fe::PlatFormInfos chip = DescribeChip(std::getenv("KERNLINT_CHIP"), std::atoi(std::getenv("KERNLINT_CORES")),
-                                                 std::atoll(std::getenv("KERNLINT_HOST_UB_BYTES")));
-    return chip;
-}
+#include "host/answering/answer.h"
+#include "host/api/isolate.h"
 
 int main(int, char** argv)
 {

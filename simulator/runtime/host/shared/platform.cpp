@@ -76,6 +76,15 @@ fe::PlatFormInfos kl::host::DescribeChip(const std::string& name, uint32_t cores
     return tables;
 }
 
+// From the environment, because static constructors may ask.
+fe::PlatFormInfos& kl::host::ThisChip()
+{
+    const auto setting = [](const char* name, const char* usual) { return getenv(name) ? getenv(name) : usual; };
+    static fe::PlatFormInfos chip = DescribeChip(setting("KERNLINT_CHIP", "ascend950"), atoi(setting("KERNLINT_CORES", "64")),
+                                                 atoll(setting("KERNLINT_HOST_UB_BYTES", "253952")));
+    return chip;
+}
+
 namespace fe {
 
 bool PlatFormInfos::GetPlatformRes(const std::string& label, const std::string& key, std::string& value)

@@ -1,16 +1,16 @@
-// Stands in for the part of GoogleTest that kernel unit tests use, so that they build quickly and need no library.
+// Stands in for the part of GoogleTest that unit tests use, so that they build quickly and need no library.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <functional>
 #include <iomanip>
 #include <iostream>
 #include <map>
+#include <sstream>
 #include <string>
 #include <vector>
-
-#include "kernlint/core.h"
 
 namespace testing {
 
@@ -39,6 +39,12 @@ public:
     static inline const T* current = nullptr;
 };
 
+template <class T>
+struct TestParamInfo {
+    T param;
+    size_t index;
+};
+
 template <class Container>
 const Container& ValuesIn(const Container& values)
 {
@@ -54,7 +60,16 @@ std::vector<T> Values(T first, Rest... rest)
 
 namespace kl::unit_test {
 
+struct Case {
+    const char* name;
+    void (*run)();
+};
+std::vector<Case>& cases();
+// The text of each check that has been made, and whether it always held.
+std::map<const char*, bool>& checks();
+
 bool add(const char* name, void (*run)());
+bool check(const char* what, bool holds);
 // Runs the tests that the arguments name, or all of them, and returns the exit code.
 int run(int argc, char** argv);
 
@@ -76,7 +91,8 @@ struct Note {
 
 struct Report {
     const char* what;  // null for a skipped test
-    Site site = Site::Here();
+    const char* file = __builtin_FILE();
+    unsigned line = __builtin_LINE();
 
     void operator=(const Note& note) const;
 };
@@ -96,6 +112,10 @@ bool add_parameters(const Values& values)
 }
 
 }  // namespace kl::unit_test
+
+namespace testing {
+using Message = kl::unit_test::Note;
+}
 
 #define KL_TEST(Base, suite, name, run_body) \
     struct suite##_##name##_Test : Base { \
@@ -121,11 +141,13 @@ bool add_parameters(const Values& values)
 #define INSTANTIATE_TEST_CASE_P INSTANTIATE_TEST_SUITE_P
 
 #define KL_CHECK(on_failure, ...) \
-    if (__VA_ARGS__) { \
+    if (::kl::unit_test::check(#__VA_ARGS__, bool(__VA_ARGS__))) { \
     } else \
         on_failure::kl::unit_test::Report{#__VA_ARGS__} = ::kl::unit_test::Note()
 #define GTEST_SKIP() return ::kl::unit_test::Report{nullptr} = ::kl::unit_test::Note()
 #define FAIL() KL_CHECK(return, false)
+#define ADD_FAILURE() KL_CHECK(, false)
+#define SCOPED_TRACE(...) ((void)0)
 #define SUCCEED() KL_CHECK(, true)
 
 #define EXPECT_TRUE(...) KL_CHECK(, __VA_ARGS__)
@@ -136,8 +158,10 @@ bool add_parameters(const Values& values)
 #define EXPECT_LE(a, b) KL_CHECK(, (a) <= (b))
 #define EXPECT_GT(a, b) KL_CHECK(, (a) > (b))
 #define EXPECT_GE(a, b) KL_CHECK(, (a) >= (b))
+#define EXPECT_STREQ(a, b) KL_CHECK(, std::strcmp(a, b) == 0)
 #define EXPECT_NEAR(a, b, tolerance) KL_CHECK(, (a) == (b) || std::fabs(double(a) - double(b)) <= (tolerance))
 #define EXPECT_FLOAT_EQ(a, b) EXPECT_NEAR(a, b, 0x1p-21 * std::fabs(double(b)))
+#define EXPECT_DOUBLE_EQ(a, b) EXPECT_NEAR(a, b, 0x1p-50 * std::fabs(double(b)))
 
 #define ASSERT_TRUE(...) KL_CHECK(return, __VA_ARGS__)
 #define ASSERT_FALSE(...) KL_CHECK(return, !(__VA_ARGS__))
@@ -147,5 +171,6 @@ bool add_parameters(const Values& values)
 #define ASSERT_LE(a, b) KL_CHECK(return, (a) <= (b))
 #define ASSERT_GT(a, b) KL_CHECK(return, (a) > (b))
 #define ASSERT_GE(a, b) KL_CHECK(return, (a) >= (b))
+#define ASSERT_STREQ(a, b) KL_CHECK(return, std::strcmp(a, b) == 0)
 #define ASSERT_NEAR(a, b, tolerance) KL_CHECK(return, (a) == (b) || std::fabs(double(a) - double(b)) <= (tolerance))
 #define ASSERT_FLOAT_EQ(a, b) ASSERT_NEAR(a, b, 0x1p-21 * std::fabs(double(b)))

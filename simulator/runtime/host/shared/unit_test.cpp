@@ -16,10 +16,9 @@ namespace {
 
 constexpr int kFailuresShown = 10;
 
-struct Case {
-    const char* name;
-    void (*run)();
-};
+int failures = 0;
+
+}  // namespace
 
 std::vector<Case>& cases()
 {
@@ -27,9 +26,17 @@ std::vector<Case>& cases()
     return all;
 }
 
-int failures = 0;
+std::map<const char*, bool>& checks()
+{
+    static std::map<const char*, bool> all;
+    return all;
+}
 
-}  // namespace
+bool check(const char* what, bool holds)
+{
+    checks().try_emplace(what, true).first->second &= holds;
+    return holds;
+}
 
 bool add(const char* name, void (*run)())
 {
@@ -40,9 +47,9 @@ bool add(const char* name, void (*run)())
 void Report::operator=(const Note& note) const
 {
     if (!what) {
-        std::printf("%s:%u: skipped %s\n", site.file, site.line, note.text.c_str());
+        std::printf("%s:%u: skipped %s\n", file, line, note.text.c_str());
     } else if (failures++ < kFailuresShown) {
-        std::fprintf(stderr, "%s:%u: failed: %s %s\n", site.file, site.line, what, note.text.c_str());
+        std::fprintf(stderr, "%s:%u: failed: %s %s\n", file, line, what, note.text.c_str());
     }
 }
 

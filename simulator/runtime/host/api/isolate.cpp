@@ -1,4 +1,4 @@
-#include "host/runner/isolate.h"
+#include "host/api/isolate.h"
 
 #include <fcntl.h>
 #include <signal.h>

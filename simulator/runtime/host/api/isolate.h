@@ -2,7 +2,7 @@
 #pragma once
 #include <functional>
 
-#include "host/api/json.h"
+#include "host/api/json_writer.h"
 
 namespace kl::host {
 

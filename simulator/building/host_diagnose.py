@@ -10,7 +10,9 @@ from kernlint.simulator.results import SimulationError, Status
 _MAX_NAMES = 5
 _API_SCOPE = re.compile(r"(?:ge|gert|fe|ops|optiling|Ops|AscendC|platform_ascendc|matmul_tiling|nlohmann)\b")
 _API_NAME = re.compile(r"[A-Z]\w+|\w+_s|acl\w+|rt[A-Z]\w+")
-_ATVOSS = re.compile(r"(?:Ele(?:wise|Base)|Broadcast|Reduce(?:Op|Tiling))\w*|Vec|Placeholder|Bind|DAGSch|MemOptCfg|ComputeParams")
+_ATVOSS = re.compile(
+    r"(?:Ele(?:wise|Base)|Broadcast|Reduce(?:Op|Tiling))\w*|Vec|Placeholder|Bind|DAGSch|MemOptCfg|ComputeParams"
+)
 
 
 def explain_host_failure(output: str) -> SimulationError:

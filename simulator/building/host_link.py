@@ -45,9 +45,7 @@ class Linked:
         return self.folder / "functions"
 
 
-def link_host(
-    host: HostCompiler, objects: Sequence[Path], main: str, unresolved: Mapping[str, str]
-) -> Linked:
+def link_host(host: HostCompiler, objects: Sequence[Path], main: str, unresolved: Mapping[str, str]) -> Linked:
     """`main` names a folder of the host's runtime. Each `unresolved` symbol reports its text when it is called."""
     stubs = _stubs(unresolved)
 

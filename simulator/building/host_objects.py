@@ -78,9 +78,7 @@ class HostCompiler:
                 (scratch / name).write_bytes(data)
             (product := scratch / "product").mkdir()
             try:
-                self.compiler.run(
-                    [*flags, "-pipe", "-c", "unit.cpp", "-o", "product/unit.o"], scratch, self.cancel
-                )
+                self.compiler.run([*flags, "-pipe", "-c", "unit.cpp", "-o", "product/unit.o"], scratch, self.cancel)
             except CompileError as error:
                 # A full disk is no fact about the file, so it is not kept.
                 if not any(complaint.line for complaint in errors_in(str(error))):

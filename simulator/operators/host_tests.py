@@ -31,6 +31,8 @@ class TilingTest:
     """The text of each check that held."""
     failed: tuple[str, ...]
     """Of each that did not, and how the test ended if it crashed."""
+    said: str
+    """The host's first error, or else the last line that the test printed."""
 
 
 def tested_cases(host: BuiltHost) -> list[Case]:
@@ -68,9 +70,8 @@ def _test(result: Json, definition: Definition) -> TilingTest:
     calls = (call for call in result.get("calls", ()) if call["operator"] == definition.name)
     cases = (_case(call, definition, name.partition(".")[2]) for call in calls)
     ending = [result[key] for key in ("failure", "unresolved") if key in result]
-    return TilingTest(
-        name, tuple(filter(None, cases)), tuple(result.get("held", ())), (*result.get("failed", ()), *ending)
-    )
+    held, failed = tuple(result.get("held", ())), (*result.get("failed", ()), *ending)
+    return TilingTest(name, tuple(filter(None, cases)), held, failed, result.get("said", ""))
 
 
 def _case(call: Json, definition: Definition, name: str) -> Case | None:

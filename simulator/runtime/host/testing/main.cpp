@@ -19,7 +19,7 @@ int main()
                            {"calls", Json(AcceptedCalls())},
                            {"held", Json(held)},
                            {"failed", Json(failed)},
-                           {"error", Json(observed().firstError)}});
+                           {"said", Json(observed().firstError.empty() ? LastPrinted() : observed().firstError)}});
             Emit(result);
         });
     }

@@ -3,6 +3,7 @@
 #include "ascendc/template_argument.h"
 #include "op_common/math_util.h"
 #include "op_common/platform_util.h"
+#include "op_common/tiling_base_util.h"
 
 namespace AscendC {}
 

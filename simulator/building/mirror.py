@@ -28,6 +28,7 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\r": r"\r", "\n": r"\n"})
 _ALIASES = (
     (re.compile(r"(?:.*/)?acl(?:_\w+)?\.h"), "acl/acl.h"),
     (re.compile(r"(?:.*/)?platform_ascendc\.h"), "platform/platform_ascendc.h"),
+    (re.compile(r"(?:.*/)?tiling_api\.h|graph/tensor\.h"), "tiling/tiling_api.h"),
 )
 
 

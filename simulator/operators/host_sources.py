@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from kernlint.analyzer.build.builds import chip_settings, configured
+from kernlint.analyzer.build.builds import build_of, chip_settings
 from kernlint.analyzer.build.cmake_variables import keyword_values
 from kernlint.analyzer.project import Project, walk_tree
 from kernlint.analyzer.source import SourceError
@@ -155,7 +155,7 @@ class HostSources:
     @cached_property
     def _cmake(self) -> dict[str, list[str]]:
         """The arguments with which the operator's CMake adds its host code, by keyword."""
-        parts = (self.folder / "op_host", self.folder / "op_kernel")
-        calls = configured(self.folder, self._project, chip_settings(self._chip), parts, False).calls
+        kernel = self.folder / "op_kernel" / f"{self.folder.name}.cpp"
+        calls = build_of(kernel, self._project, chip_settings(self._chip)).calls
         given = (argument for call in calls if call.name.endswith("modules_sources") for argument in call.arguments)
         return keyword_values(given, _KEYWORDS)

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <vector>
 
+#include "securec.h"
+
 namespace optiling {
 
 class TilingDef {

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import chip_named
 from kernlint.launches.shell import UNKNOWN, Command, Shell
 
 _SHELL_SCRIPTS = ("run.sh", "scripts/run.sh", "build_and_run.sh", "build.sh")
@@ -26,16 +27,19 @@ class BuildNotes:
     def __init__(self, homes: Sequence[Path], project: Project) -> None:
         self._project = project
         readme = [command for home in homes for command in self._readme(home)]
-        scripts = (command for home in homes for name in _SHELL_SCRIPTS for command in self._script(home, name, readme))
+        self._readme_calls = [command.values[command.values[0] in ("bash", "sh") :] for command in readme]
+        scripts = (command for home in homes for name in _SHELL_SCRIPTS for command in self._script(home, name))
         self._commands = [*sorted(scripts, key=lambda command: not command.is_reached), *readme]
 
     def cmake_settings(self) -> dict[str, str]:
-        """The `-D` options of the first CMake command that has any."""
+        """The `-D` options of the first CMake command that has any, and the chip that the README asks a script for."""
+        chips = [word for name in _SHELL_SCRIPTS for word in self._arguments_of(name) if chip_named(word)]
+        chip = {name: word for word in chips[:1] for name in ("SOC_VERSION", "ASCEND_PRODUCT_TYPE")}
         for _, arguments in self._calls("cmake"):
             settings = (_SETTING.fullmatch(word) for word in "\n".join(arguments).replace("-D\n", "-D").split("\n"))
             if found := {setting[1]: setting[2] for setting in settings if setting and _PLAIN.fullmatch(setting[2])}:
-                return found
-        return {}
+                return found | chip
+        return chip
 
     def start_of(self, names: Collection[str]) -> Command | None:
         """The command that starts the program of one of these names. Another program's gives only the folder."""
@@ -70,10 +74,12 @@ class BuildNotes:
             shell.read(_PROMPT.sub("", block))
         return shell.commands
 
-    def _script(self, home: Path, name: str, readme: list[Command]) -> list[Command]:
-        """With the plain arguments that the README first gives it."""
-        calls = (command.values[command.values[0] in ("bash", "sh") :] for command in readme)
-        arguments = next((call[1:] for call in calls if call and os.path.normpath(call[0]) == name), [])
+    def _arguments_of(self, script: str) -> list[str]:
+        """As the README first gives them."""
+        return next((call[1:] for call in self._readme_calls if call and os.path.normpath(call[0]) == script), [])
+
+    def _script(self, home: Path, name: str) -> list[Command]:
+        arguments = self._arguments_of(name)
         is_plain = all(_PLAIN.fullmatch(word) and word[0] != "-" for word in arguments)
         shell = Shell(home, (home / name).parent, arguments if is_plain else ())
         shell.read(text_of(self._project, home / name))

@@ -70,7 +70,7 @@ class Shell:
 
     def __init__(self, folder: Path, script_folder: Path, arguments: Sequence[str] = ()) -> None:
         self.commands: list[Command] = []
-        self._home = self._folder = folder
+        self._home = self._folder = self._previous_folder = folder
         self._variables = {"KL_HERE": str(script_folder), "KL_UNKNOWN": UNKNOWN, **_positional(arguments)}
         self._functions: dict[str, list[list[str]]] = {}
         self._left = _MOST_STATEMENTS
@@ -135,6 +135,8 @@ class Shell:
         match expanded(words, self._variables):
             case ["cd" | "pushd", name, *_] if is_reached is not False:
                 self._change_folder(name)
+            case ["popd", *_] if is_reached is not False:
+                self._change_folder("-")
             case [name, *arguments] if name in self._functions:
                 outer = {key: self._variables.get(key, "") for key in _positional([])}
                 self._variables |= _positional(arguments)
@@ -148,7 +150,10 @@ class Shell:
     def _change_folder(self, name: str) -> None:
         # Instructions often enter the folder that they are in, as if from the top of the repository.
         parts = Path(name).parts
-        if name == "-" or UNKNOWN in name or self._home.parts[-len(parts) :] == parts:
+        previous, self._previous_folder = self._previous_folder, self._folder
+        if name == "-":
+            self._folder = previous
+        elif UNKNOWN in name or parts[-1:] == (self._home.name,):
             self._folder = self._home
         elif self._folder.parts[-len(parts) :] != parts:
             self._folder = Path(os.path.normpath(self._folder / name))

@@ -201,6 +201,11 @@ def test_a_sample_deep_in_a_collection_runs_on_the_chip_that_builds_it(tmp_path)
     assert launch.extra_sources == (tmp_path / "common/util.cpp",)
 
 
+def test_the_chip_that_the_readme_gives_run_sh_beats_the_default(project):
+    write(project, {LISTS: CLASSIC_LISTS, "README.md": "```\nbash run.sh -r npu -v Ascend310B4\n```"})
+    assert launch_of(project).target.name == "ascend310b"
+
+
 def test_a_chip_that_is_not_known_is_not_replaced_silently(project):
     write(project, {LISTS: "set(SOC_VERSION Kirin9030)"})
     assert "built for Kirin9030, which is not simulated" in launch_of(project).notes[0]

@@ -39,12 +39,10 @@ class Unit:
     def has_main(self) -> bool:
         return _MAIN.search(self.code) is not None
 
-    def linked_sources(self) -> tuple[Path, ...]:
-        return self._definers(_PROTOTYPE.findall(self.code))
-
-    def launched_sources(self) -> tuple[Path, ...]:
-        """The kernels that it starts through a launcher that the vendor's build would generate."""
-        return self._definers(_GENERATED_LAUNCHER.findall(self.code))
+    def missing_sources(self, listed: Iterable[Path] = ()) -> tuple[Path, ...]:
+        """Those that define what it declares or launches, and the listed files do not."""
+        defined = {name for file in listed for name in _DEFINITION.findall(own_code(file, self._project))}
+        return self._definers({*_PROTOTYPE.findall(self.code), *_GENERATED_LAUNCHER.findall(self.code)} - defined)
 
     def _definers(self, names: Iterable[bytes]) -> tuple[Path, ...]:
         """Among its files' neighbours. A name that several of them define is left for the linker to report."""

@@ -53,6 +53,10 @@ class ProgramData:
         named = self._named_files(code + checks).items()
         self.files |= {name: file for name, file in named if not (self.before and name.endswith(".bin"))}
         self.files |= self._named_files(generators)
+        if not self.before:
+            # The program may put the names of its inputs together.
+            inputs = {name: self.folder / name for name in _DATA_FOLDER.findall(code) if "output" not in name}
+            self.files |= {name: folder for name, folder in inputs.items() if any(project.listing(folder))}
         self.folders = self._folders(code + generators, notes)
 
     def relative(self, path: Path) -> str:

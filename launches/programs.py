@@ -37,7 +37,7 @@ def program_launches(path: Path, project: Project, options: Options) -> list[Lau
     launches = []
     for file in dict.fromkeys((*parts, *listed, *neighbours)):
         unit = _unit(file, project, options)
-        others = (*unit.linked_sources(), *unit.launched_sources()) if unit.has_main else ()
+        others = unit.missing_sources() if unit.has_main else ()
         if unit.has_main and (file in listed or any(part in parts for part in (file, *others))):
             code = unit.text + b"".join(own_code(other, project) for other in (*others, *parts))
             if _STARTS_KERNEL.search(code) and b"gtest/" not in code:
@@ -85,9 +85,9 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
 
 
 def _other_sources(unit: Unit, listed: tuple[Path, ...], project: Project) -> list[Path]:
-    """Those that the build lists, or else the neighbours that define what it only declares."""
+    """Those that the build lists, and the neighbours that define what is still missing."""
     others = [source for source in listed if source != unit.path and not defines_main(source, project)]
-    return others or list(dict.fromkeys((*unit.linked_sources(), *unit.launched_sources())))
+    return list(dict.fromkeys((*others, *unit.missing_sources(others))))
 
 
 def _without_comments(unit: Unit, project: Project) -> str:

@@ -147,7 +147,7 @@ class _Execution:
 
     def _checked(self, outcome: Outcome) -> tuple[Outcome, str]:
         """With the checkers' output. A failure that is only printed fails the run too, and is the reason."""
-        if self.launch.call is None and (line := printed_failure(f"{outcome.stdout}\n{outcome.stderr}", False)):
+        if not self.launch.is_generated and (line := printed_failure(f"{outcome.stdout}\n{outcome.stderr}", False)):
             return replace(outcome, exit_code=1), f"the program reports a failure: {line}"
         for script in self.launch.after:
             checked = self._script(script)

@@ -151,6 +151,12 @@ def test_each_step_runs_in_its_folder_and_follows_the_programs_arguments(tmp_pat
     assert sim(tmp_path, "--", "5", "fp16", file="host/demo.asc").stdout == "5fp16 fp16\n"
 
 
+def test_inputs_that_are_checked_in_and_named_piece_by_piece(tmp_path):
+    program = 'int main() { std::cout << std::ifstream(std::string("./input/x") + "0.bin").rdbuf(); }'
+    write(tmp_path, {"k.cpp": program, "input/x0.bin": "seven"})
+    assert sim(tmp_path).stdout == "seven\n"
+
+
 def launch_of(folder, **options):
     return find_launches(folder / "k.cpp", Project(folder), Options(**options))[0]
 
@@ -164,17 +170,30 @@ def test_the_readme_gives_cmake_its_settings(project):
 
 
 @pytest.mark.parametrize(
-    ("script", "chip"),
+    ("script", "chip", "answer"),
     [
-        pytest.param('set(CMAKE_ASC_ARCHITECTURES "dav-2201" CACHE STRING "")', "ascend910b", id="chip_from_cmake"),
-        pytest.param("target_compile_options(demo PRIVATE --npu-arch=dav-2002)", "ascend310p", id="chip_310p"),
+        pytest.param(
+            'set(CMAKE_ASC_ARCHITECTURES "dav-2201" CACHE STRING "")',
+            "ascend910b",
+            "Ascend910B 48",
+            id="chip_from_cmake",
+        ),
+        pytest.param(
+            "target_compile_options(demo PRIVATE --npu-arch=dav-2002)", "ascend310p", "Ascend310P 8", id="chip_310p"
+        ),
     ],
 )
-def test_the_declared_chip_is_simulated(project, script, chip):
+def test_the_declared_chip_is_simulated(project, script, chip, answer):
     write(project, {LISTS: script})
+    query = """int64_t cores;
+        aclrtGetDeviceInfo(0, ACL_DEV_ATTR_VECTOR_CORE_NUM, &cores);
+        printf("%s %ld", aclrtGetSocName(), cores);"""
+    edit(project / "main.cpp", "aclInit(nullptr);", query)
     done = sim(project)
     assert done.returncode == 0
+    assert done.stdout.startswith(answer)
     assert f"on 1 core of {chip}" in done.stdout
+    assert ("(dav-2002) is not simulated itself" in done.stdout + done.stderr) == (chip == "ascend310p")
 
 
 def test_a_sample_deep_in_a_collection_runs_on_the_chip_that_builds_it(tmp_path):

@@ -9,6 +9,7 @@
 #include "core/settings.h"
 #include "kernlint/declared.h"
 #include "platform/platform_ascendc.h"
+#include "platform/platform_infos_def.h"
 
 namespace kl {
 namespace {
@@ -120,9 +121,17 @@ aclError aclrtMemset(void* to, size_t capacity, int32_t value, size_t bytes)
 
 aclError aclrtGetDeviceInfo(uint32_t, aclrtDevAttr attribute, int64_t* value)
 {
-    return kl::Answer(value, kl::settings().cores / (attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM ? 1 : 2));
+    const auto& platform = *platform_ascendc::PlatformAscendCManager::GetInstance();
+    return kl::Answer(value,
+                      attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM ? platform.GetCoreNumAiv() : platform.GetCoreNumAic());
 }
 
-const char* aclrtGetSocName() { return kl::Architecture() == 3510 ? "Ascend950" : "Ascend910B"; }
+const char* aclrtGetSocName()
+{
+    static std::string name;
+    if (name.empty()) kl::host::ThisChip().GetPlatformRes("version", "SoC_version", name);
+    return name.c_str();
+}
+
 float aclFloat16ToFloat(aclFloat16 value) { return half::from_bits(value); }
 aclFloat16 aclFloatToFloat16(float value) { return half(value).val; }

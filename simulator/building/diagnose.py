@@ -63,7 +63,8 @@ class Complaint:
 
 
 def explain_failure(output: str, sources: Iterable[bytes]) -> SimulationError:
-    errors = errors_in(output)
+    # g++ says this of a function whose parameter has an unknown type, and only then names the type.
+    errors = [error for error in errors_in(output) if not error.message.endswith("declared void")] or errors_in(output)
     status, reason = (
         _not_simulated(errors) or _unknown_api(errors) or (Status.BUILD_ERROR, _first_error(errors, output))
     )

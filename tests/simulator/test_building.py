@@ -22,6 +22,7 @@ HEADER = '#include "kernel_operator.h"\nusing namespace AscendC;\n'
             "k.asc:3: unknown to the simulator: `AscendC::Frobnicate`, `Quux`, `AscendC::LocalTensor::Twiddle`",
         ),
         ("void f(LocalTensor<float> x) { DataCopy(x, 1); }", Status.UNKNOWN_API, "this form of `DataCopy`"),
+        ("void f(aclmdlRI model) {}", Status.UNKNOWN_API, "unknown to the simulator: `aclmdlRI`"),
         ("void f() { MmadParams p; }", Status.NOT_SIMULATED, "k.asc:3: the cube unit is not simulated"),
         ("__global__ __cube__ void f() {} void g() { f<<<1>>>(); }", Status.NOT_SIMULATED, "the cube unit is not"),
         ("void f() { Simt::GetThreadIdx(); }", Status.NOT_SIMULATED, "k.asc:3: SIMT code is not simulated"),

@@ -30,7 +30,7 @@ def read_answer(result: Json, case: Case, definition: Definition) -> Answer:
     inputs, outputs = _names(case.inputs, definition.inputs), _names(case.outputs, definition.outputs)
     tiling, reason = None, ""
     if "failure" in result:
-        reason = result["failure"]
+        reason = result["failure"] + (", in its shape inference" if result.get("inferring") else "")
     elif "unresolved" in result:
         reason = f"calls {result['unresolved']}"
     elif "error" in result:

@@ -19,6 +19,7 @@ _Column: TypeAlias = tuple[int, str]
 
 _PRESENCE = {1: Presence.OPTIONAL, 3: Presence.LIST}
 _UNSTATED = {"types": 0, "formats": "ND"}
+_ZERO = {"bool": False, "int": 0, "float": 0.0, "string": ""}
 _MAX_COMBINATIONS = 4096
 
 
@@ -36,10 +37,7 @@ def read_definition(description: Json, operator: Json, chip: Target) -> Definiti
         name=operator["name"],
         inputs=tuple(ports[: len(inputs)]),
         outputs=tuple(ports[len(inputs) :]),
-        attributes=tuple(
-            Attribute(each["name"], each.get("kind", "int"), frozen(each["default"]) if "default" in each else None)
-            for each in operator["attributes"]
-        ),
+        attributes=tuple(map(_attribute, operator["attributes"])),
         chips=tuple(dict.fromkeys(each["name"] for each in operator["chips"])),
         kernel_file=info.get("opFile.value", ""),
         kernel_entry=info.get("opInterface.value", ""),
@@ -55,6 +53,15 @@ def read_definition(description: Json, operator: Json, chip: Target) -> Definiti
 
 def frozen(value: Any) -> AttributeValue:
     return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+
+def _attribute(settings: Json) -> Attribute:
+    """An optional one that states no default is zero or empty."""
+    kind = settings.get("kind", "int")
+    is_optional = _PRESENCE.get(settings.get("presence", 0)) is Presence.OPTIONAL
+    return Attribute(
+        settings["name"], kind, frozen(settings.get("default", _ZERO.get(kind, ()) if is_optional else None))
+    )
 
 
 def _merged(ports: Sequence[Json], overrides: Sequence[Json]) -> list[Json]:

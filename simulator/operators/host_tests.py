@@ -32,7 +32,7 @@ class TilingTest:
     failed: tuple[str, ...]
     """Of each that did not, and how the test ended if it crashed."""
     said: str
-    """The host's first error, or else the last line that the test printed."""
+    """Where the first check failed, and the host's first error."""
 
 
 def tested_cases(host: BuiltHost) -> list[Case]:
@@ -71,7 +71,7 @@ def _test(result: Json, definition: Definition) -> TilingTest:
     cases = (_case(call, definition, name.partition(".")[2]) for call in calls)
     ending = [result[key] for key in ("failure", "unresolved") if key in result]
     held, failed = tuple(result.get("held", ())), (*result.get("failed", ()), *ending)
-    return TilingTest(name, tuple(filter(None, cases)), held, failed, result.get("said", ""))
+    return TilingTest(name, tuple(filter(None, cases)), held, failed, result.get("said", "").strip())
 
 
 def _case(call: Json, definition: Definition, name: str) -> Case | None:

@@ -105,6 +105,7 @@ public:
                        {"outputShapesRead", Json(seen.outputShapesRead)},
                        {"valuesRead", Json(seen.valuesRead)},
                        {"inferred", Json(inferred_)},
+                       {"inferring", Json(seen.inferring)},
                        {"progress", Json(seen.blocks)}});
         answer.merge(accepted_ ? Tiling() : Rejection());
         Emit(answer);

@@ -76,6 +76,8 @@ OpParamDef& OpParamDef::Follow(const char* port, FollowType what)
     return *this;
 }
 
+OpAttrDef& OpAttrDef::AttrType(Option presence) { return Set(this, "presence", presence); }
+
 #define KL_ATTRIBUTE(Kind, Type, spelling) \
     OpAttrDef& OpAttrDef::Kind() { return Set(this, "kind", spelling); } \
     OpAttrDef& OpAttrDef::Kind(Type value) { return Set(&Kind(), "default", value); }

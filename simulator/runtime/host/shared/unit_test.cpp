@@ -32,6 +32,12 @@ std::map<const char*, bool>& checks()
     return all;
 }
 
+std::string& first_failure()
+{
+    static std::string text;
+    return text;
+}
+
 bool check(const char* what, bool holds)
 {
     checks().try_emplace(what, true).first->second &= holds;
@@ -46,6 +52,7 @@ bool add(const char* name, void (*run)())
 
 void Report::operator=(const Note& note) const
 {
+    if (what && !failures) first_failure() = std::string(file) + ":" + std::to_string(line) + ": " + note.text;
     if (!what) {
         std::printf("%s:%u: skipped %s\n", file, line, note.text.c_str());
     } else if (failures++ < kFailuresShown) {

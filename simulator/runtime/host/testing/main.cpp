@@ -19,7 +19,7 @@ int main()
                            {"calls", Json(AcceptedCalls())},
                            {"held", Json(held)},
                            {"failed", Json(failed)},
-                           {"said", Json(observed().firstError.empty() ? LastPrinted() : observed().firstError)}});
+                           {"said", Json(kl::unit_test::first_failure() + " " + observed().firstError)}});
             Emit(result);
         });
     }

@@ -73,6 +73,8 @@ public:
     template <class T, class = std::enable_if_t<std::is_arithmetic_v<T> && !std::is_same_v<T, char>>>
     operator T() const { return get<T>(); }
     operator std::string() const { return get<std::string>(); }
+    bool operator==(const char* text) const { return is_string() && text_ == text; }
+    bool operator!=(const char* text) const { return !(*this == text); }
 
 private:
     static json Read(const char*& next);

@@ -75,7 +75,7 @@ public:
 
 class OpAttrDef {
 public:
-    OpAttrDef& AttrType(Option) { return *this; }  // whether it has a default says as much
+    OpAttrDef& AttrType(Option presence);
     OpAttrDef& Bool();
     OpAttrDef& Bool(bool value);
     OpAttrDef& Int();

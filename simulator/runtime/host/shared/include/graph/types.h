@@ -40,7 +40,15 @@ constexpr graphStatus GRAPH_SUCCESS = 0;
 constexpr graphStatus GRAPH_FAILED = 0xffffffff;
 constexpr graphStatus GRAPH_NOT_CHANGED = 1343242304;
 constexpr graphStatus GRAPH_PARAM_INVALID = 50331649;
-constexpr graphStatus GRAPH_PARAM_OUT_OF_RANGE = 50331652;
+constexpr graphStatus GRAPH_NODE_WITHOUT_CONST_INPUT = 50331648;
+constexpr graphStatus GRAPH_PARAM_OUT_OF_RANGE = 50331644;
+constexpr graphStatus GRAPH_MEM_OPERATE_FAILED = 50331539;
+constexpr graphStatus GRAPH_NULL_PTR = 50331538;
+constexpr graphStatus GRAPH_MEMCPY_FAILED = 50331537;
+constexpr graphStatus GRAPH_MEMSET_FAILED = 50331536;
+constexpr graphStatus GRAPH_MATH_CAL_FAILED = 50331429;
+constexpr graphStatus GRAPH_ADD_OVERFLOW = 50331428;
+constexpr graphStatus GRAPH_MUL_OVERFLOW = 50331427;
 constexpr Status SUCCESS = 0;
 constexpr Status FAILED = 0xffffffff;
 
@@ -57,6 +65,9 @@ int64_t GetSizeInBytes(int64_t count, DataType type);
 constexpr int32_t GetPrimaryFormat(int32_t format) { return format & 0xff; }
 constexpr int32_t GetSubFormat(int32_t format) { return format >> 8 & 0xffff; }
 constexpr bool HasSubFormat(int32_t format) { return GetSubFormat(format) > 0; }
+constexpr int32_t GetC0Format(int32_t format) { return format >> 24 & 0xf; }
+constexpr bool HasC0Format(int32_t format) { return GetC0Format(format) > 0; }
+constexpr int64_t GetC0Value(int32_t format) { return HasC0Format(format) ? 1 << (GetC0Format(format) - 1) : -1; }
 const char* GetFormatName(Format format);
 
 template <class A, class B, class Result>

@@ -67,6 +67,8 @@ struct Case {
 std::vector<Case>& cases();
 // The text of each check that has been made, and whether it always held.
 std::map<const char*, bool>& checks();
+// What was printed of the first that failed.
+std::string& first_failure();
 
 bool add(const char* name, void (*run)());
 bool check(const char* what, bool holds);

@@ -17,6 +17,7 @@ from kernlint.launches.operator_chips import operator_chips
 from kernlint.launches.operators import Operator
 from kernlint.launches.requests import Request
 from kernlint.simulator.operators.completing import complete
+from kernlint.simulator.operators.host_tests import tested_cases
 from kernlint.simulator.operators.hosted import HostedOperator
 from kernlint.simulator.operators.own_cases import own_plans
 from kernlint.simulator.operators.planning import Plan, Planner
@@ -96,7 +97,6 @@ def _cases(planner: Planner, request: Request, name: str | None, tries_shapes: b
 
 
 def _own_cases(planner: Planner, notes: list[str]) -> Iterator[tuple[Origin, str, list[Case]]]:
-
     hosted = planner.operator
     cases, files = [], table_files(hosted.operator.folder)
     for path in files:
@@ -108,3 +108,4 @@ def _own_cases(planner: Planner, notes: list[str]) -> Iterator[tuple[Origin, str
             cases += read
             notes += [f"{unread} rows of {path.name} are left out: they do not fit the definition"] * bool(unread)
     yield Origin.CASE_TABLE, " and ".join(dict.fromkeys(path.name for path in files)), cases
+    yield Origin.TILING_TEST, "its tiling tests", tested_cases(hosted.host)

@@ -17,12 +17,19 @@ Listing = tuple[list[str], list[str]]
 
 _T = TypeVar("_T")
 ROOT_MARKERS = (".git", "kernlint.toml", ".kernlint.toml")
+_LIBRARY_PARTS = ("CMakeLists.txt", "common/inc")
 _SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages", "build_out"})
 
 
 def find_root(path: Path) -> Path | None:
-    """The nearest folder above `path` that is a repository or holds a kernlint configuration."""
-    return next((p for p in (path, *path.parents) if any((p / marker).exists() for marker in ROOT_MARKERS)), None)
+    """The nearest folder above `path` that is a repository or holds a kernlint configuration.
+
+    Failing that, the top of an operator library that was unpacked from an archive.
+    """
+    folders = (path, *path.parents)
+    marked = (folder for folder in folders if any((folder / marker).exists() for marker in ROOT_MARKERS))
+    libraries = (folder for folder in folders if all((folder / part).exists() for part in _LIBRARY_PARTS))
+    return next(marked, None) or next(libraries, None)
 
 
 def list_folder(folder: str) -> Listing:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kernlint.api import FixResult, fix, lint
-    from kernlint.diagnostics import Diagnostic
     from kernlint.errors import UsageError
     from kernlint.fixing.outcomes import Fix
+    from kernlint.linting.diagnostics import Diagnostic
 
 __all__ = ["Diagnostic", "Fix", "FixResult", "UsageError", "fix", "lint"]
 

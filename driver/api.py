@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernlint.config import Configuration
-from kernlint.diagnostics import Diagnostic
-from kernlint.discovery import discover, job_for
 from kernlint.fixing.outcomes import Fix, FixRequest, net_changes
+from kernlint.linting.diagnostics import Diagnostic
+from kernlint.linting.discovery import discover, job_for
+from kernlint.linting.workspace import Workspace
 from kernlint.run import Run
-from kernlint.workspace import Workspace
+from kernlint.settings.config import Configuration
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from kernlint.baseline import Baselines
-from kernlint.batch import lint_all
-from kernlint.diagnostics import Diagnostic
-from kernlint.discovery import Job
-from kernlint.workspace import Workspace
+from kernlint.linting.baseline import Baselines
+from kernlint.linting.batch import lint_all
+from kernlint.linting.diagnostics import Diagnostic
+from kernlint.linting.discovery import Job
+from kernlint.linting.workspace import Workspace
 
 if TYPE_CHECKING:
     from kernlint.fixing.outcomes import Fix, FixRequest
-    from kernlint.profiled import Measurements
+    from kernlint.linting.measurements import Measurements
 
 
 class Run:

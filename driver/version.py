@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 
-_PACKAGES = ("kernlint", "kernlint.analyzer", "kernlint.checks", "kernlint.simulator", "kernlint.fixers")
+_LAYERS = ("analyzer", "checks", "launches", "simulator", "verifier", "fixers")
+_PACKAGES = ("kernlint", *(f"kernlint.{layer}" for layer in _LAYERS))
 
 
 def version() -> str:

@@ -3,39 +3,21 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from pathlib import Path
-from threading import Event
 from typing import Any, TypeVar
 
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.languages import Language
-from kernlint.analyzer.options import Options
-from kernlint.analyzer.project import Project
-from kernlint.fixers.evidence import Evidence
+from kernlint.verifier.change import Judge
+from kernlint.verifier.evidence import Evidence
 
 
 class Refusal(Exception):
     """A precondition does not hold. The message is the reason that the user reads."""
-
-
-@dataclass(frozen=True)
-class Change:
-    """What a judge compares: a project, and the new contents of some of its files."""
-
-    before: Project
-    contents: Mapping[Path, bytes]
-    options: Options
-    cancelled: Event = field(default_factory=Event)
-    options_after: Options | None = None
-    """If the edit changes the configuration too."""
-
-
-Judge = Callable[[Change], Evidence]
 
 
 @dataclass(frozen=True)

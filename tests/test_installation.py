@@ -7,7 +7,7 @@ import zipfile
 
 from support.command import REPOSITORY
 
-SOURCE_FOLDERS = ("analyzer", "checks", "driver", "fixers", "launches", "simulator")
+SOURCE_FOLDERS = ("analyzer", "checks", "driver", "fixers", "launches", "simulator", "verifier")
 
 
 def test_the_wheel_holds_every_source_file_and_verifies_a_fix(tmp_path):

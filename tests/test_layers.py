@@ -10,7 +10,8 @@ MAY_IMPORT = {
     "checks": {"analyzer", "checks"},
     "launches": {"analyzer", "launches"},
     "simulator": {"analyzer", "launches", "simulator"},
-    "fixers": {"analyzer", "checks", "launches", "simulator", "fixers"},
+    "verifier": {"analyzer", "checks", "launches", "simulator", "verifier"},
+    "fixers": {"analyzer", "checks", "launches", "simulator", "verifier", "fixers"},
 }
 
 

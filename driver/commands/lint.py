@@ -10,25 +10,25 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernlint.baseline import Baseline
-from kernlint.batch import available_cores
-from kernlint.case_flags import case_options
 from kernlint.commands.lint_flags import configuration_table, parse
-from kernlint.config import Configuration, require_judge_command
-from kernlint.diagnostics import INTERNAL_ERROR, Diagnostic
-from kernlint.discovery import Job, discover, is_excluded, job_for
 from kernlint.errors import UsageError
+from kernlint.linting.baseline import Baseline
+from kernlint.linting.batch import available_cores
+from kernlint.linting.diagnostics import INTERNAL_ERROR, Diagnostic
+from kernlint.linting.discovery import Job, discover, is_excluded, job_for
+from kernlint.linting.workspace import Workspace
 from kernlint.reports.console import Reporter
 from kernlint.run import Run
-from kernlint.settings import Settings, absolute
+from kernlint.settings.case_flags import case_options
+from kernlint.settings.config import Configuration, require_judge_command
+from kernlint.settings.model import Settings, absolute
 from kernlint.storage import prepare_cache
 from kernlint.terminal import complain, plural, printable, relative, warn
 from kernlint.version import version
-from kernlint.workspace import Workspace
 
 if TYPE_CHECKING:
     from kernlint.fixing.outcomes import Fix
-    from kernlint.profiled import Measurements
+    from kernlint.linting.measurements import Measurements
 
 
 def main(argv: list[str]) -> int:
@@ -83,7 +83,7 @@ def main(argv: list[str]) -> int:
 def _measurements(path: Path | None) -> Measurements | None:
     if path is None:
         return None
-    from kernlint.profiled import Measurements
+    from kernlint.linting.measurements import Measurements
 
     measurements = Measurements(path)
     for problem in measurements.guide.problems:

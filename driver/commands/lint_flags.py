@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
-from kernlint.case_flags import add_case_arguments
-from kernlint.config import add_config_arguments
 from kernlint.errors import UsageError, did_you_mean
-from kernlint.settings import OUTPUT_FORMATS, READERS
+from kernlint.settings.case_flags import add_case_arguments
+from kernlint.settings.config import add_config_arguments
+from kernlint.settings.model import OUTPUT_FORMATS, READERS
 
 _USAGE = """\
 kernlint [PATH...] [--fix | --diff] [OPTION...]

@@ -15,8 +15,8 @@ from kernlint.analyzer.profile.model import Profile, ProfileError
 from kernlint.checks.profile.calls import diagnose_profile
 from kernlint.checks.profile.comparison import Outcome, compare
 from kernlint.checks.profile.diagnosis import Diagnosis
-from kernlint.profile_report.changes import change_json, change_lines
-from kernlint.profile_report.kernels import kernel_json, kernel_lines
+from kernlint.reports.profile.changes import change_json, change_lines
+from kernlint.reports.profile.kernels import kernel_json, kernel_lines
 
 DEFAULT_TOP = 20
 

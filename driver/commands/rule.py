@@ -6,11 +6,11 @@ from pathlib import Path
 
 from kernlint.checks.registry import Group, Rule, all_rules
 from kernlint.errors import UsageError, did_you_mean
-from kernlint.linting import has_fix
+from kernlint.linting.file import has_fix
+from kernlint.linting.suppressions import UNUSED_SUPPRESSION_PAGE
 from kernlint.reports.pages import page_of, write_pages
 from kernlint.reports.structured import dump
-from kernlint.selection import UNUSED_SUPPRESSION
-from kernlint.suppressions import UNUSED_SUPPRESSION_PAGE
+from kernlint.settings.selection import UNUSED_SUPPRESSION
 from kernlint.terminal import Printer
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from kernlint.config import add_config_arguments
+from kernlint.settings.config import add_config_arguments
 
 
 def main(argv: list[str]) -> int:
@@ -11,8 +11,8 @@ def main(argv: list[str]) -> int:
     add_config_arguments(parser)
     arguments = parser.parse_args(argv)
 
-    from kernlint.config import Configuration
     from kernlint.server.app import Server
+    from kernlint.settings.config import Configuration
 
     def configure() -> Configuration:
         flags = {"target": arguments.target} if arguments.target else {}

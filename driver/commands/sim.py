@@ -10,13 +10,13 @@ from pathlib import Path
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.targets import CHIP_NAMES
-from kernlint.case_flags import add_case_arguments
-from kernlint.config import add_config_arguments, options_from, project_for
 from kernlint.errors import UsageError
 from kernlint.launches.operators import Operator
-from kernlint.sim_report.chrome_trace import chrome_trace
-from kernlint.sim_report.excerpts import Excerpts
-from kernlint.sim_report.faults import fault_json
+from kernlint.reports.sim.chrome_trace import chrome_trace
+from kernlint.reports.sim.excerpts import Excerpts
+from kernlint.reports.sim.faults import fault_json
+from kernlint.settings.case_flags import add_case_arguments
+from kernlint.settings.config import add_config_arguments, options_from, project_for
 from kernlint.simulating.session import Session
 from kernlint.simulating.subjects import simulate
 from kernlint.simulator.confine import DEFAULT_LIMITS

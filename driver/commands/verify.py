@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernlint.analyzer.source import SourceError
-from kernlint.case_flags import add_case_arguments
-from kernlint.config import add_config_arguments
 from kernlint.errors import UsageError
-from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.reports.fixes import cycles_of
+from kernlint.settings.case_flags import add_case_arguments
+from kernlint.settings.config import add_config_arguments
 from kernlint.terminal import Printer
-from kernlint.versions import as_change, since_revision
+from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifying.changes import as_change, since_revision
 
 _LAUNCHES_SHOWN = 6
 _EXIT_CODES = {Verdict.VERIFIED: 0, Verdict.NO_GAIN: 1, Verdict.REFUTED: 1, Verdict.UNVERIFIED: 2}
@@ -48,7 +48,7 @@ def main(argv: Sequence[str]) -> int:
         change, names = since_revision(arguments.base, paths[0] if paths else Path(), arguments), {}
     else:
         parser.error("give BEFORE and AFTER, or --base REV and at most one PATH")
-    from kernlint.fixers.verify.edit import judge_hand_edit
+    from kernlint.verifier.hand_edit import judge_hand_edit
 
     try:
         evidence = judge_hand_edit(change, names)

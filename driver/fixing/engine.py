@@ -14,10 +14,10 @@ from kernlint.analyzer.languages import Model
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.checks.registry import Group
-from kernlint.diagnostics import Diagnostic
-from kernlint.discovery import Job, is_excluded
 from kernlint.fixers.registry import Candidate, Refusal, fixer_for
-from kernlint.linting import Linted, describe_crash, lint_file
+from kernlint.linting.diagnostics import Diagnostic
+from kernlint.linting.discovery import Job, is_excluded
+from kernlint.linting.file import Linted, describe_crash, lint_file
 from kernlint.terminal import relative
 
 

@@ -9,14 +9,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kernlint.fixers.evidence import Evidence, Verdict
-from kernlint.fixers.registry import Change, Refusal
+from kernlint.fixers.registry import Refusal
 from kernlint.fixing.engine import Proposal
 from kernlint.fixing.outcomes import Cancelled, FixRequest
-from kernlint.linting import describe_crash
-from kernlint.settings import absolute
+from kernlint.linting.file import describe_crash
+from kernlint.linting.workspace import Workspace
+from kernlint.settings.model import absolute
 from kernlint.storage import Store, digest
-from kernlint.workspace import Workspace
+from kernlint.verifier.change import Change
+from kernlint.verifier.evidence import Evidence, Verdict
 
 _NOT_RUN = Evidence(Verdict.UNVERIFIED, "nothing is run under --no-verify")
 

@@ -13,17 +13,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernlint.cache import Entry
 from kernlint.checks.registry import Group
-from kernlint.diagnostics import Diagnostic, FileResult
-from kernlint.discovery import Job
-from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.fixing.engine import Engine, Proposal, compete
 from kernlint.fixing.judges import Judges
 from kernlint.fixing.outcomes import Cancelled, Fix, FixRequest
+from kernlint.linting.cache import Entry
+from kernlint.linting.diagnostics import Diagnostic, FileResult
+from kernlint.linting.discovery import Job
+from kernlint.linting.workspace import Workspace
 from kernlint.terminal import relative
-from kernlint.workspace import Workspace
+from kernlint.verifier.evidence import Evidence, Verdict
 
 MOST_FIXES_IN_A_FILE = 200
 _BEST_FIRST = (Verdict.VERIFIED, Verdict.NO_GAIN, Verdict.REFUTED, Verdict.UNVERIFIED)

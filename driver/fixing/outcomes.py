@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
-from kernlint.diagnostics import Diagnostic
-from kernlint.discovery import Job
-from kernlint.fixers.evidence import Evidence
+from kernlint.linting.diagnostics import Diagnostic
+from kernlint.linting.discovery import Job
+from kernlint.verifier.evidence import Evidence
 
 
 class Cancelled(Exception):

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from kernlint.analyzer.project import SEARCH
 from kernlint.fixing.outcomes import Fix, net_changes
+from kernlint.linting.workspace import Workspace
 from kernlint.terminal import relative
-from kernlint.workspace import Workspace
 
 
 def write_fixes(fixes: Sequence[Fix], workspace: Workspace) -> list[Fix]:

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from kernlint.diagnostics import Diagnostic, FileResult
 from kernlint.errors import UsageError
+from kernlint.linting.diagnostics import Diagnostic, FileResult
 from kernlint.reports import structured, text
 from kernlint.terminal import Printer, plural
 

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kernlint.analyzer.source import Source
-from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixing.outcomes import Fix
 from kernlint.reports.text import place
 from kernlint.terminal import Printer, plural, printable, relative
+from kernlint.verifier.evidence import Evidence, Verdict
 
 Changes = Mapping[Path, tuple[bytes, bytes]]
 

@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import quote
 
 from kernlint.checks.registry import all_rules
-from kernlint.diagnostics import INTERNAL_ERROR, INVALID_SOURCE, Diagnostic, Location
+from kernlint.linting.diagnostics import INTERNAL_ERROR, INVALID_SOURCE, Diagnostic, Location
 from kernlint.reports.structured import dump, fingerprints, full_text, repository_path
-from kernlint.selection import UNUSED_SUPPRESSION
+from kernlint.settings.selection import UNUSED_SUPPRESSION
 from kernlint.terminal import printable
 from kernlint.version import version
 

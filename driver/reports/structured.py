@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kernlint.analyzer.source import Position
-from kernlint.diagnostics import Diagnostic, Location
+from kernlint.linting.diagnostics import Diagnostic, Location
 from kernlint.reports.text import place, statistics
 from kernlint.terminal import printable, relative
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from unicodedata import combining, east_asian_width
 
-from kernlint.diagnostics import Diagnostic, Location
+from kernlint.linting.diagnostics import Diagnostic, Location
 from kernlint.terminal import Printer, printable, relative
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}

@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any
 from lsprotocol import types
 
 from kernlint.analyzer.source import Source
-from kernlint.batch import available_cores
-from kernlint.diagnostics import Diagnostic
-from kernlint.discovery import Job
 from kernlint.fixing.outcomes import Cancelled, Fix, FixRequest, net_changes
 from kernlint.fixing.writing import edited_meanwhile
+from kernlint.linting.batch import available_cores
+from kernlint.linting.diagnostics import Diagnostic
+from kernlint.linting.discovery import Job
+from kernlint.linting.workspace import Workspace
 from kernlint.reports.fixes import cycles_of
 from kernlint.run import Run
 from kernlint.server.views import FIX_ALL, View
 from kernlint.storage import prepare_cache
-from kernlint.workspace import Workspace
 
 if TYPE_CHECKING:
     from kernlint.server.app import Server

@@ -15,12 +15,12 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from kernlint.analyzer.languages import CPP_SUFFIXES
-from kernlint.config import Configuration
 from kernlint.server.actions import Actions
 from kernlint.server.positions import Positions
 from kernlint.server.session import Session
 from kernlint.server.views import View
-from kernlint.settings import absolute
+from kernlint.settings.config import Configuration
+from kernlint.settings.model import absolute
 from kernlint.terminal import printable
 from kernlint.version import version
 

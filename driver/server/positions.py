@@ -5,7 +5,7 @@ import difflib
 from lsprotocol import types
 
 from kernlint.analyzer.source import Position, Source
-from kernlint.diagnostics import Location
+from kernlint.linting.diagnostics import Location
 
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 

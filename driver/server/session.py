@@ -14,13 +14,13 @@ from kernlint.analyzer.cpp.recycling import recycle
 from kernlint.analyzer.cpp.symbols import outline, outline_if_parsed
 from kernlint.analyzer.project import SEARCH
 from kernlint.analyzer.source import Source, SourceError
-from kernlint.baseline import Baselines
-from kernlint.config import CONFIG_NAMES, Configuration
-from kernlint.diagnostics import Diagnostic
-from kernlint.discovery import Job, is_excluded, job_for
 from kernlint.errors import UsageError
-from kernlint.linting import Linted
-from kernlint.workspace import Workspace
+from kernlint.linting.baseline import Baselines
+from kernlint.linting.diagnostics import Diagnostic
+from kernlint.linting.discovery import Job, is_excluded, job_for
+from kernlint.linting.file import Linted
+from kernlint.linting.workspace import Workspace
+from kernlint.settings.config import CONFIG_NAMES, Configuration
 
 _EDITS_BETWEEN_FULL_COLLECTIONS = 50
 

@@ -10,11 +10,11 @@ from lsprotocol import types
 
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.checks.registry import all_rules
-from kernlint.diagnostics import Diagnostic
+from kernlint.linting.diagnostics import Diagnostic
 from kernlint.reports.pages import page_of
-from kernlint.selection import UNUSED_SUPPRESSION
 from kernlint.server.positions import Positions
 from kernlint.server.session import Analysis
+from kernlint.settings.selection import UNUSED_SUPPRESSION
 
 FIX_ALL = "source.fixAll.kernlint"
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from kernlint.launches.model import Origin
 from kernlint.launches.values import index_inputs
-from kernlint.sim_report.sweep import print_outcomes
+from kernlint.reports.sim.sweep import print_outcomes
 from kernlint.simulating.session import Session
 from kernlint.simulator.operators.choosing import Choice
 from kernlint.simulator.operators.planning import Plan

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from kernlint.sim_report.excerpts import Excerpts
-from kernlint.sim_report.faults import print_fault
-from kernlint.sim_report.progress import progress_display
+from kernlint.reports.sim.excerpts import Excerpts
+from kernlint.reports.sim.faults import print_fault
+from kernlint.reports.sim.progress import progress_display
 from kernlint.simulator.results import Fault, Run, Status
 from kernlint.simulator.settings import RunSettings
 from kernlint.simulator.timing import LaunchTiming
@@ -71,7 +71,7 @@ class Session:
         self.timings += run.timings
         if self.as_json:
             return
-        from kernlint.sim_report.launch import print_headline, print_launch
+        from kernlint.reports.sim.launch import print_headline, print_launch
 
         # A program may launch one kernel many times. The slowest launch of each gets the full report.
         in_full = in_full and not self.is_brief

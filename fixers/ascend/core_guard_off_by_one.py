@@ -6,7 +6,7 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.fixers.verify.judges import repair_judge
+from kernlint.verifier.judges import repair_judge
 
 
 @fixer("core-guard-off-by-one")

@@ -5,8 +5,8 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
-from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.verifier.evidence import Evidence, Verdict
 
 _NEEDS_A_DEVICE = Evidence(
     Verdict.UNVERIFIED, "no host run shows this fault, so only a device can show that it is gone"

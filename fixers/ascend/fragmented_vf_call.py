@@ -24,7 +24,7 @@ from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
 from kernlint.fixers.ascend.writing import Layout, Names, copied, operand, qualifier, rewritten
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.fixers.verify.judges import Measure, speed_judge
+from kernlint.verifier.judges import Measure, speed_judge
 
 # With rows this far apart, UB cannot hold more of them than a `uint16_t` counts.
 _SMALLEST_STRIDE_BYTES = 4

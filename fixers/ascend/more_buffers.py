@@ -21,7 +21,7 @@ from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.buffer_guard import Guard
 from kernlint.fixers.registry import Candidate, Refusal
-from kernlint.fixers.verify.judges import Fallback, Measure, Passes, speed_judge
+from kernlint.verifier.judges import Fallback, Measure, Passes, speed_judge
 
 _NAMES_SHOWN = 4
 

@@ -10,7 +10,7 @@ from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.fixers.verify.judges import repair_judge
+from kernlint.verifier.judges import repair_judge
 
 
 @fixer("narrow-gm-offset")

@@ -16,7 +16,7 @@ from kernlint.fixers.ascend.batching.room import batch_sizes
 from kernlint.fixers.ascend.batching.slots import in_slots
 from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.fixers.verify.judges import Measure, speed_judge
+from kernlint.verifier.judges import Measure, speed_judge
 
 _MODES_OF_COPIES = ("SetLoopModePara", "SetPadValue")
 

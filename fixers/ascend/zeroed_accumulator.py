@@ -7,7 +7,7 @@ from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.ascend.writing import qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.fixers.verify.judges import repair_judge
+from kernlint.verifier.judges import repair_judge
 
 _CAN_MERGE = ("Add", "Max", "Min")
 

@@ -8,9 +8,9 @@ from kernlint.analyzer.riscv import VectorCode
 from kernlint.analyzer.riscv.c_text import CText
 from kernlint.analyzer.riscv.intrinsics import SignatureError, signature_of
 from kernlint.analyzer.riscv.opcodes import Use
-from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.riscv.scalar_helper import ScalarHelper
+from kernlint.verifier.evidence import Evidence, Verdict
 
 _VECTORS_PER_FUNCTION = re.compile(rb'target(?:_clones|_version)?\s*\(\s*"arch=[^"]*(?:\+v|\+zve|gcv)')
 _NO_EMULATOR = "no emulator reproduces the hang, so only a run on the device can show that it is gone"

@@ -18,7 +18,7 @@ from kernlint.analyzer.triton.values import Op, arithmetic_inputs
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import as_operand, parse, quote_in, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, joined, number, require_one_context
-from kernlint.fixers.verify.triton.ragged import judge_mask
+from kernlint.verifier.triton.ragged import judge_mask
 
 if TYPE_CHECKING:
     import libcst as cst

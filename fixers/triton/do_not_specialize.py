@@ -9,10 +9,10 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.specialization import Unlisted
 from kernlint.analyzer.triton.values import From, Op, parameters_in
-from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Candidate, fixer
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
-from kernlint.fixers.verify.triton.variants import judge_fewer_variants
+from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.triton.variants import judge_fewer_variants
 
 _CANNOT_CHANGE_VALUES = Evidence(
     Verdict.VERIFIED,

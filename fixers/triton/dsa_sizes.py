@@ -16,10 +16,10 @@ from kernlint.analyzer.triton.guards import Bound, conjuncts
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.modules import statements_in
 from kernlint.analyzer.triton.values import Value, bare
-from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import argument_index, parse, replacement, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, require_one_context
+from kernlint.verifier.evidence import Evidence, Verdict
 
 if TYPE_CHECKING:
     import libcst as cst

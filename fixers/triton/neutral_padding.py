@@ -21,7 +21,7 @@ from kernlint.analyzer.triton.widths import tensor_dtype
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import parse, quote_in, replacement, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, number, require_one_context
-from kernlint.fixers.verify.triton.ragged import judge_padding
+from kernlint.verifier.triton.ragged import judge_padding
 
 _ON_FLOATS = frozenset({"exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sigmoid", "softmax", "dot", "/"})
 _ACROSS_LANES = REDUCTIONS | {"cumsum", "cumprod", "sort", "reduce", "associative_scan", "flip", "load"}

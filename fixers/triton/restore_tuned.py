@@ -12,7 +12,7 @@ from kernlint.analyzer.triton.mutation import UnprotectedTuning
 from kernlint.analyzer.triton.values import alternatives
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
-from kernlint.fixers.verify.triton.tuning import judge_tuning
+from kernlint.verifier.triton.tuning import judge_tuning
 
 if TYPE_CHECKING:
     import libcst as cst

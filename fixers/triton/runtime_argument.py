@@ -11,7 +11,7 @@ from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.specialization import VaryingConstant, constant_product
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import without_annotation
-from kernlint.fixers.verify.triton.variants import judge_fewer_variants
+from kernlint.verifier.triton.variants import judge_fewer_variants
 
 
 @fixer("varying-constexpr")

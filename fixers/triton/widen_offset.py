@@ -16,7 +16,7 @@ from kernlint.analyzer.triton.widths import Widths
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import parse, rewrite
 from kernlint.fixers.triton.spelling import language_alias, require_one_context
-from kernlint.fixers.verify.triton.overflow import judge_widening
+from kernlint.verifier.triton.overflow import judge_widening
 
 _TAKES_ANY_WIDTH = frozenset(
     {"+", "-", "*", "//", "%", "neg", Op.VIEW, Op.TRIP, Op.COUNTER, Op.RESULT, "range", "minimum", "maximum", "cdiv"}

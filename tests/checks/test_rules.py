@@ -11,11 +11,11 @@ from support.command import FIXTURES, findings, marks, reported
 
 from kernlint.analyzer.project import Project
 from kernlint.checks.registry import Group, all_rules
-from kernlint.config import Configuration
-from kernlint.discovery import discover
 from kernlint.fixers.registry import fixer_for
-from kernlint.linting import has_fix, lint_file
-from kernlint.selection import rule_names
+from kernlint.linting.discovery import discover
+from kernlint.linting.file import has_fix, lint_file
+from kernlint.settings.config import Configuration
+from kernlint.settings.selection import rule_names
 
 RULES = all_rules()
 SUFFIXES = {"cpp": ".cpp", "c++": ".cpp", "c": ".c", "python": ".py", "py": ".py", "asm": ".s"}

@@ -43,8 +43,8 @@ def _check(call, model):
 def _fix(finding, model):
     from kernlint.analyzer.edits import Edit
     from kernlint.analyzer.source import Span
-    from kernlint.fixers.evidence import Evidence, Verdict
     from kernlint.fixers.registry import Candidate, Refusal
+    from kernlint.verifier.evidence import Evidence, Verdict
 
     line = model.source.line_span(finding.span.line)
     code = Span(model.source, line.start, model.source.data.rindex(b")", line.start, line.end) + 1)
@@ -61,7 +61,7 @@ def _fix(finding, model):
 
 
 def _judge(script, path, change):
-    from kernlint.fixers.evidence import Evidence, Verdict
+    from kernlint.verifier.evidence import Evidence, Verdict
 
     with path.with_name("judged.log").open("a") as log:
         log.write(script + "\n")

@@ -16,10 +16,11 @@ from kernlint.fixers.ascend.reduction.passes import Rewrite
 from kernlint.fixers.ascend.reduction.rows import fold_rows
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import unroll
-from kernlint.fixers.evidence import Evidence, Verdict
-from kernlint.fixers.registry import Candidate, Change, Refusal
-from kernlint.fixers.verify.judges import Measure, speed_judge
-from kernlint.fixers.verify.region import LoopTrial
+from kernlint.fixers.registry import Candidate, Refusal
+from kernlint.verifier.change import Change
+from kernlint.verifier.claims import LoopRewrites
+from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.judges import Measure, loop_judge, speed_judge
 
 Rewriter = Callable[[Site], Rewrite]
 
@@ -60,11 +61,11 @@ def candidates(chain: Accumulation, unit: Unit) -> Sequence[Candidate]:
     path = unit.source.path
     versions = [apply_edits(rewrite.marked)[path] for rewrite in rewrites]
     rereading = [version for version, rewrite in zip(versions, rewrites, strict=True) if rewrite.repeats_a_pass]
-    trial = LoopTrial(site.node.span, site.name, site.reorders_floats, site.most_trips, versions, rereading)
+    trial = LoopRewrites(site.node.span, site.name, site.reorders_floats, site.most_trips, versions, rereading)
     program = speed_judge([site.node.span], measure=Measure.VECTOR, reorders_sums=site.reorders_floats)
 
     def judge(rewrite: Rewrite, change: Change) -> Evidence:
-        return worth_its_length(trial.alongside(program)(change), rewrite)
+        return worth_its_length(loop_judge(trial, program)(change), rewrite)
 
     return [Candidate(rewrite.title, rewrite.edits, partial(judge, rewrite)) for rewrite in rewrites]
 

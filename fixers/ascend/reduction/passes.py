@@ -19,7 +19,7 @@ from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.writing import LINE_LENGTH, Names, copied, operand, qualifier
 from kernlint.fixers.registry import Refusal
-from kernlint.fixers.verify.region import JOIN
+from kernlint.verifier.claims import JOIN
 
 Replacement = tuple[int, int, str]
 

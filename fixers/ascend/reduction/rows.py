@@ -17,7 +17,7 @@ from kernlint.fixers.ascend.reduction.passes import Replacement, Rewrite, Stretc
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.writing import copied, operand, qualifier, words
 from kernlint.fixers.registry import Refusal
-from kernlint.fixers.verify.region import JOIN
+from kernlint.verifier.claims import JOIN
 
 _MAX_ROW_STATEMENTS = 16
 

@@ -16,8 +16,8 @@ from kernlint.analyzer.profile.model import LineTime, Metric, Pipe, ProfileError
 from kernlint.analyzer.profile.numbers import parse_number
 from kernlint.checks.profile.calls import diagnose_profile
 from kernlint.checks.profile.comparison import compare
-from kernlint.profile_report.changes import change_lines
-from kernlint.profile_report.kernels import kernel_json, kernel_lines
+from kernlint.reports.profile.changes import change_lines
+from kernlint.reports.profile.kernels import kernel_json, kernel_lines
 
 LAUNCHES = "Op Name,Task Duration(us),aiv_vec_ratio\n"
 

@@ -7,8 +7,9 @@ from support.command import FIXTURES, kernlint
 from kernlint.analyzer.edits import apply_edits
 from kernlint.checks.ascend.fragmented_vf_call import check
 from kernlint.fixers.ascend.fragmented_vf_call import fix
-from kernlint.fixers.evidence import Verdict
-from kernlint.fixers.registry import Change, Refusal
+from kernlint.fixers.registry import Refusal
+from kernlint.verifier.change import Change
+from kernlint.verifier.evidence import Verdict
 
 PROGRAM = (FIXTURES / "fixers/scale_rows.asc").read_text()
 CALL = "        asc_vf_call<ScaleRow>(dst, src, factors.GetValue(r), cols, chunks);\n"

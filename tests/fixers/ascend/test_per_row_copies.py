@@ -10,8 +10,9 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.checks.ascend import per_row_load, per_row_store
 from kernlint.fixers.ascend.per_row_copies import fix
-from kernlint.fixers.evidence import Verdict
-from kernlint.fixers.registry import Change, Refusal
+from kernlint.fixers.registry import Refusal
+from kernlint.verifier.change import Change
+from kernlint.verifier.evidence import Verdict
 
 NEGATE = (FIXTURES / "fixers/negate_rows.asc").read_text()
 GATHER = (FIXTURES / "cases/fixes/gather_rows.asc").read_text()

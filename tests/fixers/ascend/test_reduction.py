@@ -7,8 +7,8 @@ from kernlint.analyzer.ascend.accumulators import serial_chains
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.reduction.candidates import worth_its_length
 from kernlint.fixers.ascend.reduction.passes import Rewrite
-from kernlint.fixers.evidence import Evidence, Verdict
 from kernlint.fixers.registry import Refusal
+from kernlint.verifier.evidence import Evidence, Verdict
 
 LOAD = "LoadAlign(x, src + r * 64);"
 ADD = "Add(acc, acc, x, all);"

@@ -9,10 +9,10 @@ from kernlint.analyzer.ascend.accumulators import serial_chains
 from kernlint.analyzer.ascend.vector_loops import obstacles
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
-from kernlint.fixers.verify.dialect import violations
 from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
+from kernlint.verifier.program.dialect import violations
 
 # The data are small integers, so every order of a sum gives the same bits.
 DRIVER = """

@@ -8,8 +8,9 @@ from support.streams import CASES, edited, program
 from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.languages import Language
 from kernlint.checks.registry import all_rules
-from kernlint.config import options_for
-from kernlint.fixers.registry import Change, Refusal, fixer_for
+from kernlint.fixers.registry import Refusal, fixer_for
+from kernlint.settings.config import options_for
+from kernlint.verifier.change import Change
 
 NARROW, GUARD, ZEROED = "narrow-gm-offset", "core-guard-off-by-one", "zeroed-accumulator"
 MERGING = "<float, Reg::MaskMergeMode::MERGING>"

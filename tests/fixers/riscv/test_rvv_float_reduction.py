@@ -7,7 +7,7 @@ from support.command import FIXTURES
 from support.command import kernlint as command
 
 import kernlint
-from kernlint.fixers.evidence import Verdict
+from kernlint.verifier.evidence import Verdict
 
 INCLUDE = "#include <riscv_vector.h>\n"
 SUM = "__riscv_vfredusum_vs_f32m2_f32m1(x, s, vl)"

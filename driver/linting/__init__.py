@@ -1,0 +1,1 @@
+"""From paths to diagnostics: discovery, checks, suppressions, baselines and the cache."""

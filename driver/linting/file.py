@@ -1,0 +1,98 @@
+"""Lints one file: rules, then suppressions. Whatever goes wrong stays with that file."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.languages import Model
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError, Span
+from kernlint.checks.registry import Rule
+from kernlint.checks.runner import check_file
+from kernlint.linting.diagnostics import INTERNAL_ERROR, INVALID_SOURCE, Diagnostic, FileResult, Location
+from kernlint.linting.discovery import Job, is_other_asc
+from kernlint.linting.suppressions import Suppressions
+from kernlint.settings.selection import UNUSED_SUPPRESSION
+
+
+@dataclass
+class Linted:
+    """A file's diagnostics, with the live objects that fixers and the editor need."""
+
+    model: Model | None = None
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    findings: dict[Diagnostic, Finding] = field(default_factory=dict)
+    rules: dict[str, Rule] = field(default_factory=dict)
+    """The rules that ran."""
+
+    def result(self) -> FileResult:
+        unparsed = tuple(map(Location.of, self.model.unparsed)) if self.model else ()
+        return FileResult(tuple(self.diagnostics), unparsed, self.model is not None)
+
+
+def lint_file(job: Job, project: Project) -> Linted:
+    try:
+        return _lint(job, project)
+    except SourceError as error:
+        location = Location.top_of(job.path)
+        with suppress(SourceError):
+            location = Location.of(Span(project.source(job.path), error.offset, error.offset))
+        failure = Diagnostic(INVALID_SOURCE, "", str(error), location)
+    except (RecursionError, MemoryError) as error:
+        cause = "nested too deeply" if isinstance(error, RecursionError) else "too large for the memory available"
+        failure = Diagnostic(INVALID_SOURCE, "", f"the code is {cause}", Location.top_of(job.path))
+    except Exception as error:
+        failure = crash(job, "the analysis", error)
+    return Linted(diagnostics=[failure])
+
+
+def crash(job: Job, culprit: str, error: Exception) -> Diagnostic:
+    message = f"{culprit} crashed: {describe_crash(error)}"
+    advice = "this is a fault in kernlint; KERNLINT_DEBUG=1 shows where"
+    return Diagnostic(INTERNAL_ERROR, "", message, Location.top_of(job.path), advice)
+
+
+def describe_crash(error: Exception) -> str:
+    if os.environ.get("KERNLINT_DEBUG"):
+        import traceback
+
+        traceback.print_exception(error)
+    return f"{type(error).__name__}: {error}"
+
+
+def _lint(job: Job, project: Project) -> Linted:
+    path, settings = job.path, job.settings
+    if is_other_asc(path, project.source(path).data):
+        return Linted()
+    checked = check_file(
+        path,
+        project,
+        settings.options_for(path),
+        lambda rule: settings.reports(rule.name, rule.group, path),
+        survive_crashes=True,
+    )
+    if checked.model is None:
+        return Linted()
+    linted = Linted(checked.model, rules={rule.name: rule for rule in checked.rules})
+    suppressions = Suppressions(checked.model)
+    for finding in checked.findings:
+        if not suppressions.silence(finding):
+            rule = linted.rules[finding.rule]
+            fixable = finding.subject is not None and has_fix(rule) and settings.may_fix(rule.name, rule.group)
+            linted.findings[Diagnostic.of(finding, rule.group, fixable=fixable)] = finding
+    linted.diagnostics += linted.findings
+    if settings.reports(UNUSED_SUPPRESSION, "", path):
+        everything_ran = not any(layer.select is not None or layer.ignore for layer in settings.rules)
+        unused = suppressions.unused(lambda name: name in linted.rules if name else everything_ran)
+        linted.diagnostics += (Diagnostic.of(finding, "", fixable=False) for finding in unused)
+    linted.diagnostics += (crash(job, f"`{rule.name}`", error) for rule, error in checked.crashes)
+    linted.diagnostics.sort(key=lambda diagnostic: (diagnostic.location.start, diagnostic.rule))
+    return linted
+
+
+def has_fix(rule: Rule) -> bool:
+    """Asks the rule's page, because loading the fixers would slow down every plain run."""
+    return "\n## Fix\n" in rule.page

@@ -1,0 +1,118 @@
+"""The files of one run: a project for each root, what has been changed in them, and their fingerprints."""
+
+from __future__ import annotations
+
+import gc
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+
+from kernlint.analyzer.project import MAX_FILE_BYTES, SEARCH, Project, list_folder
+from kernlint.linting.discovery import Job
+from kernlint.linting.file import Linted, lint_file
+from kernlint.linting.listings import cached_walk
+from kernlint.storage import digest
+
+# Syntax trees and models take some 50 times the size of their source.
+_SOURCE_BYTES_HELD = 2 << 20
+_YOUNG_OBJECTS = 50_000
+
+
+class Workspace:
+    """`overlay` hides the disk. Headers stay parsed for as long as the files being linted keep using them."""
+
+    def __init__(self, cache_dir: Path | None = None, overlay: Mapping[Path, bytes] | None = None) -> None:
+        self.cache_dir = cache_dir
+        self.overlay = dict(overlay or {})
+        self._projects: dict[Path, Project] = {}
+        self._states = {str(path): _hash(data) for path, data in self.overlay.items()}
+        self._held: dict[Path, int] = {}
+        self._held_bytes = 0
+        self._dropped_bytes = 0
+
+    def project(self, root: Path) -> Project:
+        if root not in self._projects:
+            self._projects[root] = Project(root, self.overlay, self.cache_dir, partial(cached_walk, self.cache_dir))
+        return self._projects[root]
+
+    def lint(self, job: Job) -> tuple[Linted, set[Path]]:
+        """The file's diagnostics, and what they depend on."""
+        project = self.project(job.root)
+        with project.recording_reads() as reads:
+            linted = lint_file(job, project)
+        self.hold(project, reads)
+        return linted, reads
+
+    def change(self, contents: Mapping[Path, bytes]) -> None:
+        self.overlay.update(contents)
+        self._states.update((str(path), _hash(data)) for path, data in contents.items())
+        self._projects = {root: project.with_changes(contents) for root, project in self._projects.items()}
+
+    def reload(self, path: Path) -> None:
+        """Read a file from the disk again."""
+        self.change({path: b""})
+        for overlay in (self.overlay, *(project.overlay for project in self._projects.values())):
+            del overlay[path]
+        del self._states[str(path)]
+
+    def hold(self, project: Project, reads: Iterable[Path]) -> None:
+        """Note the bytes that were really read, and free the files that were used longest ago."""
+        fresh = 0
+        for path in reads:
+            if source := project.loaded(path):
+                self._held_bytes += len(source.data) - self._held.pop(path, 0)
+                self._held[path] = len(source.data)
+                fresh += 1
+                if str(path) not in self._states:
+                    self._states[str(path)] = _hash(source.data)
+        while self._held_bytes > _SOURCE_BYTES_HELD and len(self._held) > fresh:
+            oldest = next(iter(self._held))
+            self._dropped_bytes += self._held[oldest]
+            self._held_bytes -= self._held.pop(oldest)
+            for other in self._projects.values():
+                other.forget(oldest)
+
+    def collect_garbage(self) -> None:
+        """Call it between files, when the last model is dead: left to itself, the collector walks live ones."""
+        if self._dropped_bytes > 2 * _SOURCE_BYTES_HELD:
+            self._dropped_bytes = 0
+            gc.collect()
+        elif gc.get_count()[0] > _YOUNG_OBJECTS:
+            gc.collect(0)
+
+    def state(self, name: str) -> str:
+        """Stands for a file's contents, or for the result of a search, as this run first saw it."""
+        if name not in self._states:
+            root, is_search, pattern = name.rpartition(f"/{SEARCH}/")
+            self._states[name] = self._search_state(Path(root or "/"), pattern) if is_search else _file_state(name)
+        return self._states[name]
+
+    def fingerprint(self, names: Iterable[str]) -> str:
+        return digest(*map(self.state, names))
+
+    def _search_state(self, root: Path, pattern: str) -> str:
+        project = self.project(root)
+        found = project.files((pattern[1:],)) if pattern.startswith("*") else project.files_named(pattern)
+        return digest(*map(str, found))
+
+
+def _file_state(name: str) -> str:
+    try:
+        status = os.stat(name)  # noqa: PTH116 - thousands of these a run
+        if stat.S_ISDIR(status.st_mode):
+            return digest(*sorted(entry for part in list_folder(name) for entry in part if entry[0] != "."))
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+            return f"unread {status.st_mode} {status.st_size}"
+        with open(name, "rb", buffering=0) as file:  # noqa: PTH123
+            return _hash(file.read())
+    except OSError as error:
+        return f"error {error.errno}"
+    except ValueError:  # A name that no file can have.
+        return "invalid"
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""Configuration files and flags, and the settings that they give each file."""

@@ -1,0 +1,1 @@
+"""Finds the change that `kernlint verify` is asked to judge."""

@@ -1,0 +1,73 @@
+"""What a rewrite for speed says about itself, for the verifier to test."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from pathlib import Path
+
+from kernlint.analyzer.source import Span
+
+JOIN = "\0"
+"""In a rewritten loop's text, marks where the accumulator holds the value that the original loop ends with."""
+
+
+class Measure(StrEnum):
+    """Where the gain must show. Each value completes "fewer cycles ..."."""
+
+    VECTOR = "in the rewritten vector code"
+    ELAPSED = "in the rewritten region"
+    KERNEL = "in the kernel"
+
+
+class Sums(Enum):
+    """What a rewrite does to the order of floating-point additions."""
+
+    EXACT = auto()
+    REORDERED = auto()
+    PERHAPS_REORDERED = auto()
+    """Low bits may change, provided that nothing does on inputs whose sums are exact in any order."""
+
+
+Fallback = Callable[[int], Mapping[Path, bytes]]
+"""For a rewrite under a run-time guard on UB: the rewritten files, had UB only this many bytes."""
+
+
+@dataclass(frozen=True)
+class Passes:
+    """Calls in the original that count a loop's passes. The one that runs most often speaks for them."""
+
+    calls: tuple[Span, ...]
+    in_each_pass: int = 1
+    """More than 1 for a call in a helper that the loop uses several times."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    region: tuple[Span, ...]
+    """Code of the original that is rewritten. Each span must run."""
+    measures: tuple[Measure, ...]
+    """A gain by any of them counts."""
+    repeated: tuple[Passes, ...] = ()
+    """Loops that must each go round several times on a core."""
+    sums: Sums = Sums.EXACT
+    fallback: Fallback | None = None
+    notes: tuple[str, ...] = ()
+    by_hand: bool = False
+    """No precondition was checked, so more shapes are run and every changed statement must be reached."""
+
+
+@dataclass(frozen=True, eq=False)
+class LoopRewrites:
+    """The alternative rewrites of one accumulating loop. They may edit any of its vector function."""
+
+    loop: Span
+    accumulator: str
+    reorders_floats: bool
+    real_trips: int | None
+    """The trip count or its bound, if known."""
+    versions: Sequence[bytes]
+    """The rewritten files, with `JOIN` marks. They share one build."""
+    rereading: Sequence[bytes] = ()
+    """The versions that load a term twice on purpose. The others may load no more than the original."""

@@ -1,0 +1,1 @@
+"""Judges a change by running whole programs and operators."""

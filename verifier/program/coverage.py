@@ -1,0 +1,57 @@
+"""What runs must show before their agreement means anything."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernlint.simulator.results import KernelRun, Run
+from kernlint.verifier.claims import Passes
+from kernlint.verifier.lines import Lines
+from kernlint.verifier.outputs import changed_values
+
+ENOUGH_PASSES = 3
+"""The third pass is the first to reuse one of two buffers."""
+
+
+def has_run(runs: Sequence[Run], lines: Lines) -> bool:
+    return any(_count(kernel, lines) for run in runs for kernel in run.kernels)
+
+
+def fewest_passes(runs: Sequence[Run], loops: Sequence[Passes]) -> int:
+    """How often the shortest of some loops went round on a working core, each in the launch where it was longest."""
+
+    def passes(loop: Passes, kernel: KernelRun) -> int:
+        calls = max(_count(kernel, Lines.of(span)) for span in loop.calls)
+        return -(-calls // (_working_cores(kernel) * loop.in_each_pass))
+
+    kernels = [kernel for run in runs for kernel in run.kernels]
+    return min((max((passes(loop, each) for each in kernels), default=0) for loop in loops), default=ENOUGH_PASSES)
+
+
+def shows_results(runs: Sequence[Run]) -> bool:
+    """Whether kernels wrote finite values that are not all the same."""
+    seen: dict[int, set[float]] = {}
+    for buffer in (buffer for run in runs for kernel in run.kernels for buffer in kernel.buffers):
+        if buffer.internal or buffer.digest_before == buffer.digest_after:
+            continue
+        if buffer.before is None or buffer.after is None:
+            return True
+        values = changed_values(buffer.before, buffer.after, buffer.element_type, buffer.writes)
+        if len(values):
+            seen.setdefault(buffer.index, set()).update((float(values.min()), float(values.max())))
+            if len(seen[buffer.index]) > 1:
+                return True
+    return False
+
+
+def _count(kernel: KernelRun, lines: Lines) -> int:
+    path = lines.path.resolve()
+    counts = kernel.line_counts.items()
+    inside = (
+        count for line, count in counts if lines.first <= line.number <= lines.last and line.path in (path, lines.path)
+    )
+    return max(inside, default=0)
+
+
+def _working_cores(kernel: KernelRun) -> int:
+    return max(1, len(kernel.timing.working_cores) if kernel.timing else kernel.cores)

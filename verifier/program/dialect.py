@@ -1,0 +1,102 @@
+"""What the vendor's compiler rejects inside a vector function, though the host's compiler accepts it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.api import KNOWN_FUNCTIONS, QUEUE_METHODS, SYNC_FUNCTIONS, VENDOR_NAMESPACES
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.types import ARITHMETIC
+from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
+from kernlint.simulator.results import Line
+from kernlint.verifier.evidence import Verdict
+from kernlint.verifier.program.pair import Bench, Concluded
+
+_VECTOR_CODE = re.compile(rb"__simd_vf__|__simd_callee__|__VEC_SCOPE__")
+_SCALAR_SIDE_CALLS = frozenset({*QUEUE_METHODS, *SYNC_FUNCTIONS, "DataCopyPad", "InitBuffer"})
+
+
+class Violation(NamedTuple):
+    what: str
+    line: int
+
+
+def check_dialect(bench: Bench) -> None:
+    """Raises `Concluded` if the rewritten code breaks a restriction that the original keeps."""
+    for path, data in bench.change.contents.items():
+        if path.suffix in CPP_SUFFIXES and _VECTOR_CODE.search(data):
+            found = violations(bench.rewritten, path)
+            known = {each.what for each in violations(bench.change.before, path)}
+            changed = [lines for _, lines in bench.maps[path].hunks]
+            for what, line in sorted(found, key=lambda each: not any(a <= each.line <= b for _, a, b in changed)):
+                # A rewrite may copy what the original had: the user's toolkit evidently accepts that.
+                if what not in known:
+                    place = bench.place(Line(path, line), rewritten=True)
+                    raise Concluded(Verdict.REFUTED, f"the vendor's compiler rejects {what}, as at {place}")
+
+
+def violations(project: Project, path: Path) -> list[Violation]:
+    try:
+        symbols = Symbols(project, path)
+    except SourceError:
+        return []
+    functions = (each for each in symbols.outline.functions if each.is_definition and not each.has_error)
+    return [violation for function in functions for violation in _in_function(function, symbols)]
+
+
+def _in_function(function: Function, symbols: Symbols) -> Iterator[Violation]:
+    specifiers = symbols.specifiers(function)
+    if "__simd_vf__" in specifiers:
+        yield from (Violation(what, function.span.line) for what in _in_signature(function, symbols))
+    if specifiers & {"__simd_vf__", "__simd_callee__"}:
+        yield from _in_body(function.body.block)
+        for call in (node for node in function.body.block.walk() if isinstance(node, syntax.Call)):
+            name = call.callee if isinstance(call.callee, syntax.Name) else None
+            is_own = name is not None and VENDOR_NAMESPACES.isdisjoint(scope.name for scope in name.scope)
+            declared = symbols.named(name.name) if name and is_own and name.name not in KNOWN_FUNCTIONS else []
+            words = [symbols.specifiers(each) for each in declared if isinstance(each, Function)]
+            if words and not any(each & {"__simd_callee__", "constexpr"} for each in words):
+                yield Violation("a call from a vector function to one that is not `__simd_callee__`", call.span.line)
+    elif "__VEC_SCOPE__" in function.extent.text:
+        for node in function.body.block.walk():
+            if isinstance(node, syntax.Block) and node.vector_scope:
+                yield from _in_body(node)
+
+
+def _in_signature(function: Function, symbols: Symbols) -> Iterator[str]:
+    returned = function.return_type
+    if returned is not None and (returned.name != "void" or returned.pointer):
+        yield "a vector function that returns a value"
+    if any(parameter.type.reference or parameter.dimensions for parameter in function.parameters):
+        yield "a reference or array parameter of a vector function"
+    if symbols.owner(function) is not None and "static" not in symbols.specifiers(function):
+        yield "a vector function that is a non-static member"
+
+
+def _in_body(body: syntax.Block) -> Iterator[Violation]:
+    for node in body.walk():
+        if what := _objection(node):
+            yield Violation(f"{what} in a vector function", node.span.line)
+
+
+def _objection(node: syntax.Node) -> str | None:
+    if isinstance(node, syntax.Loop):
+        if node.kind in ("while", "do"):
+            return f"a `{node.kind}` loop"
+        counters = node.init.variables[:1] if isinstance(node.init, syntax.Declaration) else ()
+        kind = ARITHMETIC.get(counters[0].type.name) if counters else None
+        return "a loop counter that is not `uint16_t`" if kind and kind.name != "uint16_t" else None
+    if isinstance(node, syntax.If) and node.kind == "switch":
+        return "a `switch`"
+    if isinstance(node, syntax.Call):
+        callee = node.callee.member if isinstance(node.callee, syntax.Member) else node.callee
+        if isinstance(callee, syntax.Name) and callee.name in _SCALAR_SIDE_CALLS:
+            return f"a call of `{callee.name}`"
+    return None

@@ -1,0 +1,116 @@
+"""The launches that an operator's own host code gives the verifier."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from kernlint.analyzer.cpp.includes import includers
+from kernlint.launches.declared import requests_for
+from kernlint.launches.model import Launch, Origin
+from kernlint.launches.operators import Operator
+from kernlint.launches.sweep import Kind, grown_cases
+from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
+from kernlint.simulator.operators.planning import Plan
+from kernlint.simulator.operators.sweeping import swept_plans
+from kernlint.simulator.results import SimulationError, Status
+from kernlint.simulator.settings import RunSettings
+from kernlint.verifier.change import Change
+
+_MOST_BORROWED_OPERATORS = 2
+_MOST_OTHER_KEYS = 8
+_MOST_SHAPES = {False: 12, True: 80}
+"""For a fixer's rewrite, and for a hand edit."""
+
+
+class OperatorLaunches:
+    """Cases are chosen with the original's host. Each version then tiles them with its own."""
+
+    def __init__(self, change: Change) -> None:
+        self._change = change
+        self._choices: dict[tuple[Operator, str, str], Choice] = {}
+        self._plans: dict[tuple[Path, str], tuple[Choice, Plan]] = {}
+        self.obstacles: list[str] = []
+        self.is_cacheable = True
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for choice in self._choices.values() for note in choice.notes]
+
+    @property
+    def files_read(self) -> set[Path]:
+        return {path for choice in self._choices.values() for path in choice.planner.operator.files}
+
+    def of(self, path: Path) -> list[Launch]:
+        """Of the file's own operator, or else of a few that include it. Raises `LaunchError`."""
+        project, options = self._change.before, self._change.options
+        own = Operator.at(path)
+        launches = self._of_operator(own, path) if own else []
+        if launches or path.suffix == ".cpp" or "op_kernel" not in path.parts:
+            return launches
+        users = dict.fromkeys(filter(None, map(Operator.at, includers(project, path, options.include_paths))))
+        borrowed = islice((user for user in users if user != own), _MOST_BORROWED_OPERATORS)
+        return [launch for user in borrowed for launch in self._of_operator(user, path)]
+
+    def with_other_keys(self) -> Iterator[Launch]:
+        """One for each further tiling key that some shape or type leads to."""
+        for choice in list(self._choices.values()):
+            answers = choice.planner.operator.answers([plan.case for plan in choice.plans])
+            known = {answer.tiling.key for answer in answers if answer.tiling}
+            by_key: dict[int, Plan] = {}
+            swept = swept_plans(choice.planner, choice.plans) if not choice.plans[0].origin.is_stated else ()
+            for kind, plan, answer in swept:
+                if answer.tiling and answer.tiling.key not in known and kind not in (Kind.EMPTY, Kind.TINY):
+                    by_key.setdefault(answer.tiling.key, plan)
+            yield from (self._launch(choice, plan) for plan in islice(by_key.values(), _MOST_OTHER_KEYS))
+
+    def longer(self, launch: Launch) -> Iterator[Launch]:
+        """Ever larger cases with the same tiling key. A shape that the user gave is not enlarged."""
+        if launch.case is None or launch.origin.is_stated:
+            return
+        choice, plan = self._plans[launch.source, launch.name]
+        planner = choice.planner
+        (original,) = planner.operator.answers([plan.case])
+        for other, answer in planner.varied(planner.variable(plan), grown_cases(plan.case)):
+            if answer.tiling and original.tiling and answer.tiling.key == original.tiling.key:
+                yield self._launch(choice, other)
+
+    def swept(self, launch: Launch, *, thorough: bool) -> Iterator[Launch]:
+        """Other shapes and types. The shapes of a choice's first case stand for all of its cases."""
+        choice, plan = self._plans[launch.source, launch.name]
+        swept = swept_plans(choice.planner, [plan], thorough=thorough)
+        accepted = [(kind, each) for kind, each, answer in swept if answer.tiling and each.case.key != plan.case.key]
+        # Each further type is two more builds, so a fixer's rewrite gets one such type.
+        types = list(dict.fromkeys(each.case.tensors[0].dtype for _, each in accepted))[: None if thorough else 2]
+        chosen = [each for _, each in accepted if each.case.tensors[0].dtype in types]
+        yield from (self._launch(choice, each) for each in chosen[: _MOST_SHAPES[thorough]])
+
+    def _of_operator(self, operator: Operator, path: Path) -> list[Launch]:
+        project, options = self._change.before, self._change.options
+        settings = RunSettings(cancel=self._change.cancelled)
+        launches = []
+        for request in requests_for(operator, project, options):
+            try:
+                choice = choose(operator, request, project, options, settings, file=path)
+            except NotInKernel:
+                continue
+            except SimulationError as error:
+                self.obstacles.append(f"{operator.folder.name} cannot be run through its host: {error}")
+                self.is_cacheable &= error.status in (Status.REJECTED, Status.NOT_SIMULATED, Status.UNKNOWN_API)
+                continue
+            if plans := [plan for plan in choice.plans if not plan.is_too_long and not plan.unsized]:
+                choice = replace(choice, plans=plans)
+                self._choices[operator, choice.planner.operator.chip.name, request.name] = choice
+                launches += [self._launch(choice, plan, is_derived=False) for plan in plans]
+            else:
+                self.obstacles.append(f"every case that {operator.folder.name} accepts is too long to simulate")
+        return launches
+
+    def _launch(self, choice: Choice, plan: Plan, is_derived: bool = True) -> Launch:
+        if is_derived:
+            plan = replace(choice.planner.remeasured(plan), origin=Origin.TRIED, measured=plan.measured)
+        launch = replace(choice.planner.launch(plan), reference=choice.reference)
+        self._plans[launch.source, launch.name] = choice, plan
+        return launch

@@ -1,0 +1,259 @@
+"""The two versions of a project side by side, and the record of what was run on them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.launches.find import find_launches
+from kernlint.launches.model import Launch, LaunchError, Origin
+from kernlint.simulator.confine import DEFAULT_LIMITS
+from kernlint.simulator.operators.hosted import HostedOperator
+from kernlint.simulator.operators.references import check_reference, reference_file
+from kernlint.simulator.results import Fault, Line, Run, Status, UnusableReference
+from kernlint.simulator.settings import RunSettings, VariedInputs
+from kernlint.verifier.change import Change
+from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.lines import LineMap
+from kernlint.verifier.program.operators import OperatorLaunches
+from kernlint.verifier.program.runs import CAPTURE_BYTES, MACHINE_DEPENDENT, run_once
+
+_SHORTEST_LIMIT_SECONDS = 60
+_SLOWDOWN_TAKEN_FOR_A_HANG = 20
+
+
+class Concluded(Exception):
+    """Ends a verification early."""
+
+    def __init__(self, verdict: Verdict, reason: str, *notes: str, binding: bool = False) -> None:
+        super().__init__(reason)
+        self.verdict = verdict
+        self.notes = notes
+        self.binding = binding
+
+
+@dataclass(frozen=True)
+class Case:
+    """A launch, with the inputs and adjustments that both versions get."""
+
+    launch: Launch
+    inputs: VariedInputs | None = None
+    derived: str = ""
+    """How it differs from the launch that the user gave; empty if it is that launch."""
+    rewrite: Callable[[Project], Mapping[Path, bytes]] | None = None
+    """Changes the host code of either version."""
+
+    @property
+    def label(self) -> str:
+        parts = [self.launch.name, self.derived]
+        if inputs := self.inputs:
+            parts.append(
+                f"inputs in [{inputs.low:g}, {inputs.high:g})" + f" in steps of {inputs.step:g}" * (inputs.step > 0)
+            )
+        return ", ".join(filter(None, parts))
+
+    @property
+    def checks_itself(self) -> bool:
+        """Whether its exit status says that the outputs are right."""
+        return self.inputs is None and self.launch.origin is not Origin.UNIT_TEST and not self.launch.case
+
+
+class Bench:
+    def __init__(self, change: Change, names: Mapping[tuple[Path, bool], Path] | None = None) -> None:
+        """`names` says what the user calls a file, before (False) and after (True) the change."""
+        self.change = change
+        self.rewritten = change.before.with_changes(change.contents)
+        self.log: list[str] = []
+        self.notes: list[str] = []
+        self._names = names or {}
+        self._read: set[Path] = set()
+        self._cacheable = True
+        self._longest_seconds = 0.0
+
+    @cached_property
+    def maps(self) -> dict[Path, LineMap]:
+        project = self.change.before
+        return {
+            path: LineMap(path, project.source(path).data if project.exists(path) else b"", data)
+            for path, data in self.change.contents.items()
+        }
+
+    @cached_property
+    def operators(self) -> OperatorLaunches:
+        return OperatorLaunches(self.change)
+
+    @cached_property
+    def launches(self) -> list[Launch]:
+        """Of every program and operator that holds a changed file. Raises `Concluded` if there is none."""
+        project, options = self.change.before, self.change.options
+        with project.recording_reads() as reads:
+            try:
+                programs = self._programs(project, options)
+                hosted = [launch for path in self._paths for launch in self.operators.of(path)]
+            except LaunchError as error:
+                raise Concluded(Verdict.UNVERIFIED, str(error), binding=True) from None
+            finally:
+                self._read |= reads | self.operators.files_read
+                self._cacheable &= self.operators.is_cacheable
+        hosted = list({(launch.source, launch.name): launch for launch in hosted}.values())
+        self.notes += self.operators.notes
+        if (options.inputs or options.attributes or options.reference) and not hosted:
+            reason = next(
+                iter(self.operators.obstacles), "--input, --attr and --reference need an operator's host code"
+            )
+            raise Concluded(Verdict.UNVERIFIED, reason, binding=True)
+        found = hosted if options.inputs or options.attributes else [*programs, *hosted]
+        if not found:
+            nothing = (
+                "nothing launches this code: it has no `main()`, no host code and no kernel unit test; "
+                "add a `[[launch]]` to the configuration"
+            )
+            raise Concluded(Verdict.UNVERIFIED, next(iter(self.operators.obstacles), nothing))
+        return sorted(found, key=lambda launch: (not launch.origin.is_stated, launch.origin is Origin.UNIT_TEST))
+
+    @cached_property
+    def _paths(self) -> list[Path]:
+        return [
+            path for path in self.change.contents if path.suffix in CPP_SUFFIXES and self.change.before.exists(path)
+        ]
+
+    def _programs(self, project: Project, options: Options) -> list[Launch]:
+        found = (launch for path in self._paths for launch in find_launches(path, project, options))
+        return list({repr(launch): launch for launch in found}.values())
+
+    @cached_property
+    def _counterparts(self) -> dict[tuple[Origin, str], Launch]:
+        """Each program as the edited configuration and build files have it, by the original's name for it."""
+        change = self.change
+        if change.options_after is None and all(path.suffix in CPP_SUFFIXES for path in change.contents):
+            return {}
+        try:
+            old, new = (
+                self._programs(change.before, change.options),
+                self._programs(self.rewritten, self._options_after),
+            )
+        except LaunchError as error:
+            raise Concluded(Verdict.UNVERIFIED, f"after the edit, {error}", binding=True) from None
+        paired = zip(old, new, strict=True) if len(old) == len(new) else ()
+        return {(one.origin, one.name): other for one, other in (*zip(new, new, strict=True), *paired)}
+
+    @property
+    def _options_after(self) -> Options:
+        return self.change.options_after or self.change.options
+
+    def sets_its_own_sizes(self, launch: Launch) -> bool:
+        """Whether the edited version says what sizes its kernel gets: by its host code, or by other arguments."""
+        own = self._counterparts.get((launch.origin, launch.name), launch)
+        return launch.case is not None or bool(launch.call and own.call and launch.call.values != own.call.values)
+
+    def original(self, case: Case) -> Run:
+        started = time.monotonic()
+        seconds = self._limit() if case.derived or case.inputs else DEFAULT_LIMITS.seconds
+        run = self._run(case, self.change.before, self.change.options, seconds)
+        self._longest_seconds = max(self._longest_seconds, time.monotonic() - started)
+        if run.status is Status.NO_COMPILER:
+            raise Concluded(Verdict.UNVERIFIED, run.reason)
+        self.notes += [*case.launch.notes, *run.caveats]
+        return run
+
+    def original_again(self, case: Case) -> Run:
+        """A run of its own, never a remembered one."""
+        return self.variant(replace(case, launch=replace(case.launch, name=f"{time.time_ns()}")), {}, rewritten=False)
+
+    def candidate(self, case: Case) -> Run:
+        return self.variant(case, {}, rewritten=True)
+
+    def variant(self, case: Case, contents: Mapping[Path, bytes], *, rewritten: bool) -> Run:
+        """One version, with some files replaced."""
+        project, options = (
+            (self.rewritten, self._options_after) if rewritten else (self.change.before, self.change.options)
+        )
+        if rewritten and (own := self._counterparts.get((case.launch.origin, case.launch.name))):
+            case = replace(case, launch=replace(own, args=case.launch.args) if case.derived else own)
+        return self._run(case, project.with_changes(contents) if contents else project, options, self._limit())
+
+    def place(self, line: Line, *, rewritten: bool) -> str:
+        path = self._names.get((line.path, rewritten), line.path)
+        return f"{path.name}:{line.number}"
+
+    def excerpt(self, line: Line, *, rewritten: bool) -> str:
+        """The place, and the code there if it can be had."""
+        project = self.rewritten if rewritten else self.change.before
+        source = project.source(line.path) if line.path in self._read and project.exists(line.path) else None
+        place = self.place(line, rewritten=rewritten)
+        if source is None or not 0 < line.number <= len(source.line_starts):
+            return place
+        return f"{place}: {source.line_span(line.number).text.strip()[:160]}"
+
+    def describe(self, fault: Fault, *, rewritten: bool) -> str:
+        return f"{fault.kind} at {self.place(Line(fault.path, fault.line), rewritten=rewritten)}: {fault.message}"
+
+    def require_built(self, after: Run) -> None:
+        """Raises `Concluded` if the rewritten code does not compile."""
+        if after.status is Status.BUILD_ERROR:
+            reason = after.reason
+            for (path, rewritten), name in self._names.items():
+                reason = reason.replace(f"{path.name}:", f"{name.name}:") if rewritten else reason
+            raise Concluded(Verdict.REFUTED, f"the rewritten code does not compile: {reason}")
+
+    def failure(self, case: Case, run: Run, *, rewritten: bool) -> str | None:
+        """What went wrong in a run, to follow "the original"."""
+        if run.faults:
+            return f"faults: {self.describe(run.faults[0], rewritten=rewritten)}"
+        if run.status is not Status.OK:
+            return f"could not be run: {run.reason}"
+        if run.exit_code and case.checks_itself:
+            return f"fails its own check (exit status {run.exit_code})"
+        return None if run.kernels else "launches no kernel"
+
+    def evidence(
+        self, verdict: Verdict, reason: str, cycles: tuple[int, int] | None = None, notes: Sequence[str] = ()
+    ) -> Evidence:
+        before, after = cycles or (None, None)
+        lines = tuple(dict.fromkeys((*notes, *self.notes)))
+        return Evidence(verdict, reason, tuple(self.log), before, after, lines, tuple(self._read), self._cacheable)
+
+    def concluded(self, end: Concluded) -> Evidence:
+        self.notes.clear()
+        return replace(self.evidence(end.verdict, str(end), notes=end.notes), binding=end.binding)
+
+    def _limit(self) -> float:
+        return max(_SHORTEST_LIMIT_SECONDS, round(_SLOWDOWN_TAKEN_FOR_A_HANG * self._longest_seconds))
+
+    def _run(self, case: Case, project: Project, options: Options, seconds: float) -> Run:
+        settings = RunSettings(
+            capture_bytes=CAPTURE_BYTES,
+            inputs=case.inputs,
+            timed=case.inputs is None,
+            limits=replace(DEFAULT_LIMITS, seconds=seconds),
+            cancel=self.change.cancelled,
+        )
+        project = project.with_changes(case.rewrite(project)) if case.rewrite else project
+        run = run_once(case.launch, project, options, settings)
+        if case.launch.reference and run.clean:
+            run = self._against_reference(case.launch, run, project, options, settings)
+        self._read |= run.files_read
+        self._cacheable &= run.status not in (*MACHINE_DEPENDENT, Status.BUILD_ERROR)
+        if run.status is Status.CANCELLED:
+            raise Concluded(Verdict.UNVERIFIED, "the run was cancelled", binding=True)
+        return run
+
+    def _against_reference(
+        self, launch: Launch, run: Run, project: Project, options: Options, settings: RunSettings
+    ) -> Run:
+        operator = HostedOperator.for_launch(launch, project, options, settings)
+        self._read.add(reference_file(launch.reference, operator.operator.folder)[0])
+        try:
+            (checked,) = check_reference(operator, launch.reference, [(launch, run)], settings)
+        except UnusableReference as error:
+            self._cacheable = False
+            raise Concluded(Verdict.UNVERIFIED, str(error), binding=True) from None
+        if checked.obstacle and launch.origin.is_stated:
+            self.notes.append(f"{launch.name} is not compared with the reference: {checked.obstacle}")
+        return checked.run

@@ -1,0 +1,193 @@
+"""What a region does under given inputs, as far as the model can tell: its trip counts, and the UB that it touches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, Kind
+from kernlint.analyzer.ascend.events import Loop, Op
+from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.cpp.evaluation import Evaluation, Number, is_leaf
+from kernlint.analyzer.cpp.values import Carried, Value, binary, is_float, size_of
+from kernlint.verifier.region.standalone import Traced
+
+Setting = Mapping[str, int]
+"""The run-time sizes, by name."""
+
+ARENA_BYTES = 224 * 1024
+USUAL_SIZE = 128
+
+_MARGIN = 4 * VECTOR_BYTES
+_GATHER_REACH = 16 * 1024
+_MAX_INSTRUCTIONS = 20_000
+_USUAL_INDEX = 3
+_ANY_ALIGNMENT = ("BRC_B", "FIRST_ELEMENT")
+
+
+@dataclass(frozen=True)
+class Access:
+    op: Op
+    buffer: str
+    offset: Value
+    loops: tuple[Loop, ...]
+    aligned: bool
+
+
+@dataclass
+class Extent:
+    low: int = 0
+    high: int = 0
+
+
+@dataclass
+class Survey:
+    """`faults` counts what makes a setting unusable."""
+
+    faults: int = 0
+    extents: dict[str, Extent] = field(default_factory=dict)
+
+    def place(self) -> dict[str, tuple[int, int, int]]:
+        """For each buffer: where it starts in UB, its size, and where its offset 0 is."""
+        placed, start = {}, 0
+        for name, extent in sorted(self.extents.items()):
+            before, after = (-(-size // VECTOR_BYTES) * VECTOR_BYTES for size in (-extent.low, extent.high + _MARGIN))
+            placed[name] = (start, before + after, start + before)
+            start += before + after
+        return placed
+
+    @property
+    def bytes(self) -> int:
+        return sum(size for _, size, _ in self.place().values())
+
+
+class Layout:
+    def __init__(self, traced: Traced, names: Mapping[str, str]) -> None:
+        """`names` translates parameters that an edit renamed."""
+        self.traced = traced
+        self._names = names
+        events = list(traced.region.walk())
+        self.loops = [event for event in events if isinstance(event, Loop)]
+        self.ops = [event for event in events if isinstance(event, Op)]
+        reads = (op for op in self.ops if op.kind is Kind.GET_VALUE)
+        self._read_from = {op.result: self.buffer(op.reads[0]) for op in reads}
+        self._iterations = {loop.iteration for loop in traced.kernel.loops}
+        self.accesses = list(self._accesses())
+        self._loops_of = {op: self.around(op) for op in self.ops}
+
+    def around(self, event: Op | Loop) -> tuple[Loop, ...]:
+        return tuple(loop for loop in event.loops if loop in self.loops)
+
+    def original_name(self, name: str) -> str:
+        return self._names.get(name, name)
+
+    def buffer(self, ref: Ref) -> str:
+        return self.original_name(ref.memory.name)
+
+    def _accesses(self) -> Iterator[Access]:
+        for op in self.ops:
+            for ref in (*op.reads, *op.writes):
+                offset = ref.offset
+                for source in op.sources:
+                    maker = registers.last_writer(op, source) if source.kind == "address" else None
+                    unit = registers.lane_type(maker) if maker else None
+                    numbers = [arg for arg in maker.args if isinstance(arg, Value)] if maker else []
+                    for index, stride in zip(numbers[::2], numbers[1::2], strict=False):
+                        step = binary("*", stride, size_of(unit or ref.element))
+                        offset = binary("+", offset, binary("*", index, step))
+                loose = any(word in mode for mode in op.modes for word in _ANY_ALIGNMENT)
+                aligned = op.name in ("LoadAlign", "StoreAlign", "Gather", "Scatter") and not loose
+                yield Access(op, self.buffer(ref), offset, self.around(op), aligned)
+                # A pointer that moves through several loops is not followed, but each step must keep it aligned.
+                for arg in op.args if aligned and "POST_MODE_UPDATE" in op.modes else ():
+                    if isinstance(arg, Value):
+                        moved = binary("*", arg, size_of(ref.element))
+                        yield Access(op, self.buffer(ref), moved, self.around(op), aligned)
+
+    def name_of(self, leaf: Value) -> str | None:
+        """None for what the harness cannot choose: constants that the model does not know, and floats."""
+        if leaf in self._iterations or leaf.op == "symbol" or is_float(leaf):
+            return None
+        if leaf in self._read_from:
+            return f"{self._read_from[leaf]}[]"
+        name = leaf.name if leaf.op != "unknown" and leaf.name else leaf.node.text if leaf.node else leaf.op
+        return self.original_name(name)
+
+    def names_in(self, *values: Value | None) -> list[str]:
+        found: list[str | None] = []
+        pending, seen = [value for value in values if value is not None], set()
+        while pending:
+            value = pending.pop(0)
+            if value in seen or value.const is not None:
+                continue
+            seen.add(value)
+            if is_leaf(value):
+                found.append(self.name_of(value))
+            else:
+                step = value.step if isinstance(value, Carried) else None
+                pending += (*value.args, *([step] if step else []))
+        return [name for name in dict.fromkeys(found) if name]
+
+    def evaluation(self, setting: Setting, passes: Mapping[Value, int] | None = None) -> Evaluation:
+        def given(leaf: Value) -> Number:
+            if leaf in self._iterations:
+                return (passes or {}).get(leaf, 0)
+            if name := self.name_of(leaf):
+                return setting.get(name, usual(name))
+            return 0.5 if is_float(leaf) else 4 if leaf.name.startswith("sizeof") else 64
+
+        return Evaluation(given)
+
+    def trips(self, setting: Setting) -> dict[Loop, int | None]:
+        evaluate = self.evaluation(setting)
+        counts = {loop: evaluate(loop.trips) if loop.trips else None for loop in self.loops}
+        return {loop: None if count is None else max(0, int(count)) for loop, count in counts.items()}
+
+    def survey(self, setting: Setting) -> Survey:
+        survey = Survey()
+        known = self.trips(setting)
+        survey.faults += sum(count is None and loop.trips is not None for loop, count in known.items())
+        trips = {loop: 2 if count is None else count for loop, count in known.items()}
+        work = 0
+        for loops in self._loops_of.values():
+            count = 1
+            for loop in loops:
+                count *= trips[loop]
+            work += count
+        survey.faults += (work // _MAX_INSTRUCTIONS).bit_length()
+
+        first = self.evaluation(setting)
+        last = self.evaluation(setting, {loop.iteration: max(0, count - 1) for loop, count in trips.items()})
+        seconds = {loop: self.evaluation(setting, {loop.iteration: 1}) for loop in self.loops if trips[loop] > 1}
+        for held in self.traced.inputs:
+            if isinstance(held, Ref):
+                self._reach(survey, self.buffer(held), first(held.offset) or 0, 0)
+        for access in self.accesses:
+            if all(trips[loop] for loop in access.loops):
+                points = [first, last, *(seconds[loop] for loop in access.loops if loop in seconds)]
+                offsets = [point(access.offset) for point in points]
+                survey.faults += None in offsets or (
+                    access.aligned and any((each or 0) % BLOCK_BYTES for each in offsets)
+                )
+                for offset in offsets:
+                    self._reach(
+                        survey, access.buffer, offset or 0, _GATHER_REACH * (access.op.name in ("Gather", "Scatter"))
+                    )
+        survey.faults += (survey.bytes // ARENA_BYTES).bit_length()
+        return survey
+
+    @staticmethod
+    def _reach(survey: Survey, buffer: str, offset: Number, beyond: int) -> None:
+        extent = survey.extents.setdefault(buffer, Extent())
+        signed = signed_offset(offset)
+        extent.low, extent.high = min(extent.low, signed), max(extent.high, signed + beyond)
+
+
+def usual(name: str) -> int:
+    return _USUAL_INDEX if name.endswith("[]") else USUAL_SIZE
+
+
+def signed_offset(offset: Number) -> int:
+    """Offsets are computed in `size_t`."""
+    return int(offset) - (1 << 64) if offset >= 1 << 63 else int(offset)

@@ -1,0 +1,153 @@
+"""Judges a fixer's rewrite of an accumulating loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+from threading import Lock
+from weakref import WeakKeyDictionary
+
+from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.ascend.instances import function_at, instances, region_of
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.launches.declared import requests_for
+from kernlint.launches.find import find_launches
+from kernlint.launches.model import LaunchError, Origin
+from kernlint.launches.operators import Operator
+from kernlint.verifier.change import Change, Judge
+from kernlint.verifier.claims import JOIN, LoopRewrites
+from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.merging import merged
+from kernlint.verifier.program.comparison import REORDERED
+from kernlint.verifier.region.errors import HarnessError
+from kernlint.verifier.region.excerpt import Replacement
+from kernlint.verifier.region.harness import MAX_INSTANCES, SIGNS, Comparison, Harness
+from kernlint.verifier.region.shapes import TRIPS, Shapes
+from kernlint.verifier.region.standalone import Version
+from kernlint.verifier.region.verdicts import SHORTEST_JUDGED, by_gain, launch_lines, refutation, run_all, under
+
+_built: WeakKeyDictionary[LoopRewrites, tuple[Lock, dict[int, Harness]]] = WeakKeyDictionary()
+"""Each loop's harnesses, by the other rewrites that the project already had."""
+
+
+def judge_loop(rewrites: LoopRewrites, change: Change) -> Evidence:
+    comparisons: list[Comparison] = []
+    with change.before.recording_reads() as reads:
+        try:
+            harness = _harness(rewrites, change)
+            evidence = _judged(rewrites, harness, change, comparisons)
+            reads.update(harness.versions[0].unit.symbols.paths)
+        except HarnessError as error:
+            evidence = Evidence(Verdict.UNVERIFIED, str(error), cacheable=error.cacheable)
+    return replace(evidence, launches=launch_lines(comparisons), inputs=tuple(reads))
+
+
+def with_programs(alone: Evidence, program: Judge, change: Change, path: Path) -> Evidence:
+    """A test's shape, or one that we tried, is no real trip count: it can refute, but the harness decides the gain."""
+    if alone.verdict is Verdict.REFUTED or alone.binding:
+        return alone
+    options = change.options
+    with change.before.recording_reads() as reads:
+        try:
+            origins = {launch.origin for launch in find_launches(path, change.before, options)}
+            if operator := Operator.at(path):
+                requests = requests_for(operator, change.before, options)
+                origins |= {request.origin if request.names_a_case else Origin.TRIED for request in requests}
+        except LaunchError:
+            origins = set()
+    is_stated = not origins or any(origin.is_stated for origin in origins)
+    if is_stated or options.judge_command or alone.verdict is Verdict.UNVERIFIED:
+        whole = program(change)
+        nothing_ran = not origins and whole.verdict is Verdict.UNVERIFIED and not whole.binding
+        return replace(alone, inputs=(*alone.inputs, *whole.inputs)) if nothing_ran else merged(whole, alone)
+    alone = replace(alone, inputs=(*alone.inputs, *reads))
+    if alone.verdict is Verdict.NO_GAIN:
+        return alone
+    tests = program(change)
+    if tests.verdict not in (Verdict.VERIFIED, Verdict.NO_GAIN):
+        return merged(tests, alone)
+    return replace(
+        alone,
+        launches=(*alone.launches, *tests.launches),
+        notes=(*alone.notes, "the whole operator gives the same outputs"),
+        inputs=(*alone.inputs, *tests.inputs),
+        cacheable=tests.cacheable,
+    )
+
+
+def _harness(rewrites: LoopRewrites, change: Change) -> Harness:
+    lock, harnesses = _built.setdefault(rewrites, (Lock(), {}))
+    key = hash(frozenset(change.before.overlay.items()))
+    with lock:
+        if key not in harnesses:
+            harnesses[key] = _build(rewrites, change)
+        return harnesses[key]
+
+
+def _build(rewrites: LoopRewrites, change: Change) -> Harness:
+    path = rewrites.loop.path
+    original = Unit(change.before.source(path), change.before, change.options)
+    function = _function(original, rewrites.loop.start)
+    node = next(loop for loop in function.body.loops if loop.start == rewrites.loop.start)
+    passing, finish = (f" ::kl::region::{probe}({rewrites.accumulator}); " for probe in ("Pass", "Finish"))
+    # A loop that is the whole body of an `if` or a `for` needs braces.
+    blocks = (each for each in function.body.block.walk() if isinstance(each, syntax.Block))
+    bare = not any(node in block.statements for block in blocks)
+    probes = [(node.start, "{" * bare), (node.body.start, "{" + passing), (node.end, "}" + finish + "}" * bare)]
+    versions = [_probed(original, function, node.end, [(at, at, text) for at, text in probes])]
+    for version in rewrites.versions:
+        pieces = version.split(JOIN.encode())
+        project = change.before.with_changes({path: b"".join(pieces)})
+        unit, joins = Unit(project.source(path), project, change.options), list(accumulate(map(len, pieces[:-1])))
+        versions.append(_probed(unit, _function(unit, joins[0]), joins[0], [(at, at, finish) for at in joins]))
+    found = instances(original, function, node)[:MAX_INSTANCES]
+    if not found:
+        raise HarnessError("no template arguments were found under which the loop runs")
+    harness = Harness(versions, found, accumulator=rewrites.accumulator, reorders=rewrites.reorders_floats)
+    harness.build(change.cancelled)
+    for number in harness.instances:
+        layout = harness.layout(0, number)
+        loop = region_of(layout.traced.kernel, node)
+        shapes = Shapes(layout, loop if isinstance(loop, Loop) else None)
+        harness.shapes[number] = list(shapes.sweep(sorted({*TRIPS, rewrites.real_trips or 0}), odd_masks=True))
+    return harness
+
+
+def _function(unit: Unit, offset: int) -> Function:
+    function = function_at(unit, offset)
+    if function is None or function.has_error:
+        raise HarnessError("the loop's function does not parse")
+    return function
+
+
+def _probed(unit: Unit, function: Function, end: int, probes: Sequence[Replacement]) -> Version:
+    blocks = (node for node in function.body.block.walk() if isinstance(node, syntax.Block) and node.vector_scope)
+    block = next((block for block in blocks if block.start < end < block.end), function.body.block)
+    return Version(unit, function, block, probes)
+
+
+def _judged(rewrites: LoopRewrites, harness: Harness, change: Change, comparisons: list[Comparison]) -> Evidence:
+    version = 1 + [each.replace(JOIN.encode(), b"") for each in rewrites.versions].index(
+        change.contents[rewrites.loop.path]
+    )
+    if version in harness.unbuilt:
+        return Evidence(Verdict.REFUTED, f"the rewritten code does not build: {harness.unbuilt[version]}")
+    useful, skipped = run_all(harness, version, SIGNS, change.cancelled, comparisons)
+    for comparison in useful:
+        if refuted := refutation(comparison, [outcome for outcome in comparison.outcomes if outcome.difference]):
+            return refuted
+    for comparison in useful if rewrites.versions[version - 1] not in rewrites.rereading else ():
+        if extra := next((each for each in comparison.outcomes if each.loads[1] > each.loads[0]), None):
+            reason = f"at {extra.shape.trips} trips{under(comparison)} it loads chunks that the original does not"
+            return Evidence(Verdict.UNVERIFIED, reason, binding=True)
+    useful = [
+        each for each in useful if any(one.informative and one.passes >= SHORTEST_JUDGED for one in each.outcomes)
+    ]
+    if not useful:
+        raise HarnessError("the loop never made several passes over finite data")
+    evidence = by_gain(useful, rewrites.real_trips)
+    return replace(evidence, notes=(*evidence.notes, *[REORDERED] * rewrites.reorders_floats, *skipped))

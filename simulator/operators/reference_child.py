@@ -1,6 +1,7 @@
 """Runs a user's reference on the cases in a folder. It is a script of its own, started in the confined child.
 
 Usage: reference_child.py FILE FUNCTION FOLDER. For each `N.json` there it writes `N.npz`, or `N.error` with the cause.
+It adds the file `prepared` if the reference expects inputs that a test kit has prepared.
 """
 
 import inspect
@@ -9,39 +10,55 @@ import runpy
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ml_dtypes  # noqa: F401 - gives numpy the names of bfloat16 and the 8-bit floats
 import numpy as np
 
 
-def _find(path: Path, name: str, operator: str) -> tuple[Callable[..., Any], bool]:
-    """The function, and whether the file is a `golden.py` of the vendor's test kit."""
+class _Reference(NamedTuple):
+    function: Callable[..., Any]
+    is_golden: bool
+    """The file is a `golden.py` of the vendor's test kit."""
+    expects_prepared_inputs: bool = False
+
+
+def _find(path: Path, name: str, operator: str) -> _Reference:
     sys.path.insert(0, str(path.parent))
     names = runpy.run_path(str(path))
     if name or "reference" in names:
         if not callable(names.get(name or "reference")):
             raise LookupError(f"it has no function `{name or 'reference'}`")
-        return names[name or "reference"], "__golden__" in names
+        return _Reference(names[name or "reference"], "__golden__" in names)
     listed = dict(names["__spec__"]) if isinstance(names.get("__spec__"), dict) else {}
     listed |= names.get("__golden__", {}).get("kernel", {})
     own = [value for key, value in listed.items() if key.replace("_", "") == operator.lower()]
-    found = names.get(next(iter(own or listed.values()), ""))
+    unlisted = [key for key, value in names.items() if key.endswith("golden") and inspect.isfunction(value)]
+    found = names.get(next(iter(own or listed.values() or unlisted), ""))
     if found is None:
         raise LookupError("it has no function `reference`")
-    if "__input__" in names or hasattr(found, "customize_inputs") or path.with_name("input.py").exists():
-        raise LookupError("it expects inputs that its test kit has prepared")
-    return getattr(found, "golden", found), True
+    is_prepared = "__input__" in names or hasattr(found, "customize_inputs") or path.with_name("input.py").exists()
+    return _Reference(getattr(found, "golden", found), True, is_prepared)
 
 
-def _array(folder: Path, tensor: dict[str, Any]) -> Any:
-    return np.fromfile(folder / tensor["file"], np.dtype(tensor["dtype"])).reshape(tensor["shape"])
+def _array(folder: Path, tensor: dict[str, Any], widens: bool) -> Any:
+    array = np.fromfile(folder / tensor["file"], np.dtype(tensor["dtype"])).reshape(tensor["shape"])
+    return array.astype(np.float32) if widens and tensor["dtype"] == "bfloat16" else array
 
 
-def _call(function: Callable[..., Any], is_golden: bool, folder: Path, case: dict[str, Any]) -> Any:
+def _result(reference: _Reference, folder: Path, case: dict[str, Any]) -> Any:
+    try:
+        return _call(reference, folder, case, widens=False)
+    except TypeError:
+        # torch takes no bfloat16 array from numpy, and float32 holds each such value exactly.
+        return _call(reference, folder, case, widens=True)
+
+
+def _call(reference: _Reference, folder: Path, case: dict[str, Any], widens: bool) -> Any:
+    function, is_golden, _ = reference
     inputs = {}
     for name, tensors in case["inputs"].items():
-        arrays = [_array(folder, tensor) for tensor in tensors]
+        arrays = [_array(folder, tensor, widens) for tensor in tensors]
         inputs[name] = arrays if name in case["lists"] else next(iter(arrays), None)
     parameters = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
@@ -97,13 +114,15 @@ def main() -> None:
     path, name, folder = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
     cases = {file: json.loads(file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.json"))}
     try:
-        function, is_golden = _find(path, name, next(iter(cases.values()))["operator"])
+        reference = _find(path, name, next(iter(cases.values()))["operator"])
     except Exception as error:
         sys.exit(_cause(error))
+    if reference.expects_prepared_inputs:
+        (folder / "prepared").touch()
     for file, case in cases.items():
         try:
             with np.errstate(all="ignore"):
-                np.savez(file.with_suffix(".npz"), **_outputs(_call(function, is_golden, folder, case), case))
+                np.savez(file.with_suffix(".npz"), **_outputs(_result(reference, folder, case), case))
         except Exception as error:
             file.with_suffix(".error").write_text(_cause(error), encoding="utf-8")
 

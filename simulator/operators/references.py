@@ -151,6 +151,8 @@ def _compared(operator: HostedOperator, launch: Launch, run: Run, stem: Path, fi
                 )
                 writer = buffer.last_writer(tensor.dtype.bytes_for(first)) or entry
                 faults.append(Fault(FaultKind.WRONG_RESULT, message, *writer))
+    if faults and stem.with_name("prepared").exists():
+        return Checked(run, f"{file_name} gives another result, but it expects inputs that its test kit has prepared")
     return Checked(replace(run, faults=(*run.faults, *faults)))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from kernlint.analyzer.cpp.directives import blank
+from kernlint.analyzer.cpp.lexer import blank
 
 _QUALIFIERS = (
     "aicore host_aicore aicpu global host device gm ubuf cbuf ca cb cc fbuf ssbuf biasbuf local_mem simd_vf simt_vf "

@@ -6,8 +6,10 @@ from bisect import bisect_left
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from kernlint.analyzer.cpp.directives import Arm, Lexed, lex, skip_back
+from kernlint.analyzer.cpp.directives import Arm, Lexed, lex
+from kernlint.analyzer.cpp.lexer import DirectiveLine, skip_back
 from kernlint.analyzer.cpp.masking import mask_dialect, mask_macro_arguments, mask_macros
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Source, Span
 
 if TYPE_CHECKING:
@@ -83,6 +85,22 @@ class ParsedFile:
 
     def span(self, start: int, end: int) -> Span:
         return Span(self.source, start, end)
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        """Those of `code`. A plain lint should not need them for every file."""
+        return Tokens(self.code)
+
+    def directives_in(self, start: int, end: int) -> list[DirectiveLine]:
+        return [directive for directive in self.lexed.directives if start <= directive.start < end]
+
+    def pragmas_start(self, start: int) -> int:
+        """Where a statement begins, if the `#pragma` lines just before it count."""
+        for directive in reversed(self.directives_in(skip_back(self.code, start), start)):
+            if directive.keyword != "pragma":
+                break
+            start = directive.start
+        return start
 
     def qualifiers_start(self, start: int) -> int:
         """Where a construct really begins, given that its leading qualifiers are masked."""

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.cpp.lexer import Scanned, blank, scan
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.profile.model import KernelProfile, LineTime
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, Span
 
-_COMMENT = re.compile(rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(?:define[ \t]+(\w+))?(?:\\\r?\n|[^\r\n])*+", re.MULTILINE)
+_MACRO_NAME = re.compile(rb"[ \t]+(\w+)")
 _TOP_LEVEL = re.compile(rb"[{}]|\bnamespace\b[\w\s:]{0,200}\{|\bextern\s*\"C\"\s*\{|;")
 _CALLED_NAME = re.compile(rb"\b(?!__)([A-Za-z_]\w*)\s*\(")
 _TYPE_NAME = re.compile(
@@ -73,8 +73,9 @@ class Outline:
 
     def __init__(self, source: Source) -> None:
         python = source.path.suffix == ".py"
-        text = source.data if python else _COMMENT.sub(_blanks, source.data)
-        self.definitions = list(_python_definitions(text) if python else _cpp_definitions(text))
+        scanned = None if python else scan(source.data)
+        text = scanned.code if scanned else source.data
+        self.definitions = list(_cpp_definitions(scanned) if scanned else _python_definitions(text))
         self.words = [frozenset(_WORD.findall(text, start, end)) for _, start, end in self.definitions]
         self.entries = {
             name
@@ -98,20 +99,20 @@ class Outline:
         return reached
 
 
-def _blanks(match: re.Match[bytes]) -> bytes:
-    return b" " * len(match.group())
-
-
 def _python_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
     matches = list(_PYTHON_DEFINITION.finditer(text))
     ends = [*(match.start() for match in matches[1:]), len(text)]
     return ((match.group(1), match.start(), end) for match, end in zip(matches, ends, strict=False))
 
 
-def _cpp_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
+def _cpp_definitions(scanned: Scanned) -> Iterator[tuple[bytes, int, int]]:
     """Macros, functions and classes. A member function counts as part of its class, wherever it is defined."""
-    yield from ((match.group(1), *match.span()) for match in _DIRECTIVE.finditer(text) if match.group(1))
-    text = _DIRECTIVE.sub(_blanks, text)
+    code = bytearray(scanned.code)
+    for keyword, start, keyword_end, end in scanned.directives:
+        if keyword == "define" and (macro := _MACRO_NAME.match(scanned.code, keyword_end)):
+            yield macro[1], start, end
+        code[start:end] = blank(code[start:end])
+    text = bytes(code)
     depth, start, name = 0, 0, b""
     for token in _TOP_LEVEL.finditer(text):
         if token.group() == b"{":

@@ -11,6 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from kernlint.analyzer.cpp.lexer import scan
 from kernlint.analyzer.languages import SUFFIXES, Language, language_of
 from kernlint.analyzer.project import ROOT_MARKERS, find_root
 from kernlint.errors import UsageError
@@ -28,11 +29,8 @@ DEFAULT_EXCLUDES = frozenset(
 _SUFFIXES = tuple({suffix for suffixes in SUFFIXES.values() for suffix in suffixes})
 _ALWAYS_READ = SUFFIXES[Language.ASCEND] + SUFFIXES[Language.TRITON]
 _MARKERS = frozenset({*ROOT_MARKERS, *CONFIG_NAMES, ".gitignore"})
-# After any comment lines: PGP armour, or an AsciiDoc title, attribute, anchor or block. None can open a C++ file.
-_NOT_CODE = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n]*\n)*+"
-    rb"(?:-----BEGIN |=+ \S|:[\w!-]+:\s|\[\[[\w-]+\]\]\s*\n=|\[[#.a-z]|\w[^\n;{(]*\n[=-]{4,}\r?\n)"
-)
+# After any comments: PGP armour, or an AsciiDoc title, attribute, anchor or block. None can open a C++ file.
+_NOT_CODE = re.compile(rb"(?:-----BEGIN |=+ \S|:[\w!-]+:\s|\[\[[\w-]+\]\]\s*\n=|\[[#.a-z]|\w[^\n;{(]*\n[=-]{4,}\r?\n)")
 
 
 class Job(NamedTuple):
@@ -80,7 +78,7 @@ def is_excluded(path: Path, root: Path, settings: Settings) -> bool:
 
 def is_other_asc(path: Path, data: bytes) -> bool:
     """PGP and AsciiDoc use `.asc` too, and a manual may well quote a kernel."""
-    return path.suffix == ".asc" and _NOT_CODE.match(data) is not None
+    return path.suffix == ".asc" and _NOT_CODE.match(scan(data).code.lstrip()) is not None
 
 
 def _named_file(job: Job, real_folder: str) -> Iterator[tuple[str, Job]]:

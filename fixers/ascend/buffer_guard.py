@@ -14,10 +14,11 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.users import place
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.targets import KIB
-from kernlint.fixers.ascend.writing import Layout, Names, factor, operand, rewritten, words
+from kernlint.fixers.ascend.writing import Names, factor, operand, rewritten, words
 from kernlint.fixers.registry import Refusal
 
 _MOST_TERMS = 16
@@ -42,7 +43,7 @@ class Guard:
         source, indent = function.file.source, function.file.source.indent_at(statement.start)
         start = self._end_of_allocations(block) if self.moves_calls else _above_comments(statement, block)
         *lines, count = self._test(function, start, limit)
-        text = Layout.of(function.file).render(lines, indent)
+        text = Printer.following(function.file.code).render(lines, indent)
         counts = [Edit.replace(each.op.argument(1).span, count) for each in anchors]
         if self.moves_calls:
             calls = [_whole_lines(each.op.node, block) for each in anchors]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
@@ -13,16 +12,18 @@ from kernlint.analyzer.ascend.registers import last_writer
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
-from kernlint.analyzer.cpp.directives import previous_code
 from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.cpp.lexer import previous_code
+from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.syntax import Variable
+from kernlint.analyzer.cpp.tokens import Tokens, mentions
 from kernlint.analyzer.cpp.values import Value, is_float, size_of
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
-from kernlint.fixers.ascend.writing import Layout, Names, copied, operand, qualifier, rewritten
+from kernlint.fixers.ascend.writing import Names, copied, operand, qualifier, rewritten
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.judges import Measure, speed_judge
 
@@ -45,12 +46,28 @@ def _merged(found: Fragmented, unit: Unit) -> list[Edit]:
     if function.parent is not loop or loop.node.file is not unit.file:
         raise Refusal("the loop reaches the vector function through a helper")
     rows = RowLoop(loop)
-    work = [each for each in rows.statements if not re.match(r"(?:\w+::)?PipeBarrier\b", each.text)]
+    work = [each for each in rows.statements if not _is_barrier(each)]
     if len(work) != 1 or previous_code(unit.file.text, loop.node.start) not in b";{}":
         raise Refusal("the loop does more than start the vector function, or is not a statement of a block")
     _check_strides(found)
     merger = _Merger(found, unit, rows)
     return merger.into_function(function) if isinstance(function, Call) else merger.into_scope(work[0])
+
+
+def _is_barrier(statement: syntax.Stmt) -> bool:
+    tokens = Tokens(statement.text)
+    return any(tokens.qualified(index).start == 0 for index in tokens.find("PipeBarrier"))
+
+
+def _has_call_or_member(expression: syntax.Expr) -> bool:
+    """A name that ends in `_` is taken for a member."""
+    tokens = Tokens(expression.text)
+    return any(
+        text in (".", "->")
+        or (text.isidentifier() and text.endswith("_"))
+        or (text == "(" and (tokens[index - 1].isidentifier() or tokens[index - 1] == ">"))
+        for index, text in enumerate(tokens)
+    )
 
 
 def _check_strides(found: Fragmented) -> None:
@@ -72,13 +89,13 @@ def _check_units(found: Fragmented, pointer: Ref) -> None:
 class _Merger:
     def __init__(self, found: Fragmented, unit: Unit, rows: RowLoop) -> None:
         self._found, self._unit, self._rows = found, unit, rows
-        self._names, self._layout = Names(unit), Layout.of(unit.file)
+        self._names, self._printer = Names(unit), Printer.following(unit.file.code)
         self._bound = " ".join(rows.bound.text.split())
         self._count = self._names.fresh("row", "count")
 
     def _loop_over(self, counter: str, body: list[str]) -> list[str]:
         head = f"for (uint16_t {counter} = 0; {counter} < {self._count}; {counter}++)"
-        return self._layout.block(head, [*body, *self._barriers()])
+        return self._printer.block(head, [*body, *self._barriers()])
 
     def _barriers(self) -> Iterator[str]:
         """Separate calls were ordered. Inside one, stores that may reach into the next row need a barrier."""
@@ -110,8 +127,8 @@ class _Merger:
         node, source = self._rows.node, self._unit.source
         comments = [each for each in self._unit.comments if node.span.contains(each)]
         notes = [each.text.rstrip() for each in comments if kept is None or not kept.span.contains(each)]
-        lines = self._layout.block(f"if ({operand(self._bound)} > 0)", lines) if guard else lines
-        return Edit.replace(node.span, self._layout.render([*notes, *lines], source.indent_at(node.start)))
+        lines = self._printer.block(f"if ({operand(self._bound)} > 0)", lines) if guard else lines
+        return Edit.replace(node.span, self._printer.render([*notes, *lines], source.indent_at(node.start)))
 
     def into_scope(self, block: syntax.Stmt) -> list[Edit]:
         if self._found.scalars or not isinstance(block, syntax.Block):
@@ -126,7 +143,7 @@ class _Merger:
         outside = [f"uint16_t {self._count} = static_cast<uint16_t>({self._bound});"]
         inside = []
         for variable in rows.locals.values():
-            if variable.value is None or not re.search(r"\w[ >]*\(|\w_\b|[.]|->", variable.value.text):
+            if variable.value is None or not _has_call_or_member(variable.value):
                 inside.append(f"{_declared(variable)}{f' = {variable.value.text}' if variable.value else ''};")
                 continue
             if variable.type.name.endswith("Tensor"):
@@ -142,11 +159,11 @@ class _Merger:
                 outside.append(f"uint32_t {step} = {stride};")
                 first += f" + {counter} * {step}"
             inside.append(f"{_declared(variable)} = {first};")
-        scope = self._layout.block(
-            "__VEC_SCOPE__", self._loop_over(counter, [*inside, *_inner_lines(block, self._layout)])
+        scope = self._printer.block(
+            "__VEC_SCOPE__", self._loop_over(counter, [*inside, *_inner_lines(block, self._printer)])
         )
         if self._unit.file.with_qualifiers(block.start, block.start).rstrip(b" ").endswith(b"\n"):
-            scope[:1] = ["__VEC_SCOPE__", "{"] if not self._layout.brace_on_own_line else scope[:1]
+            scope[:1] = ["__VEC_SCOPE__", "{"] if not self._printer.brace_on_own_line else scope[:1]
         return [self._replace_loop([*outside, *scope], block, guard=True)]
 
     def into_function(self, call: Call) -> list[Edit]:
@@ -181,7 +198,7 @@ class _Merger:
         added = "".join(f", {each}" for each in (f"uint16_t {self._count}", *more_parameters))
         end = function.parameters[-1].end
         changes += [(function.span.start, function.span.end, name), (end, end, added)]
-        body = self._loop_over(row, [*prologue, *_inner_lines(function.body.block, self._layout, changes)])
+        body = self._loop_over(row, [*prologue, *_inner_lines(function.body.block, self._printer, changes)])
         definition = self._definition(function, changes, body)
         extent, indent = function.extent, self._unit.source.indent_at(function.extent.start)
         defined = (
@@ -219,17 +236,17 @@ class _Merger:
         return function
 
     def _has_other_callers(self, function: Function) -> bool:
-        unit, mention = self._unit, re.compile(rb"\b%b\b" % function.name.encode())
-        in_macros = any(mention.search(macro.body) for each in unit.symbols.macros.values() for macro in each)
-        if in_macros or len(mention.findall(unit.file.code)) > 2 or unit.file.lexed.dropped:
+        unit, name = self._unit, function.name
+        in_macros = any(mentions(macro.body, name) for each in unit.symbols.macros.values() for macro in each)
+        if in_macros or len(unit.file.tokens.find(name)) > 2 or unit.file.lexed.dropped:
             return True
         others = includers(unit.project, unit.source.path, unit.options.include_paths)
-        return any(mention.search(unit.project.source(path).data) for path in others)
+        return any(mentions(unit.project.source(path).data, name) for path in others)
 
     def _definition(self, function: Function, changes: list[tuple[int, int, str]], body: list[str]) -> str:
         head = copied(function.file, function.extent.start, function.body.block.start + 1, replacements=changes)
-        lines = [*head, *self._layout.indented(body), "}"]
-        return self._layout.render(lines, self._unit.source.indent_at(function.extent.start))
+        lines = [*head, *self._printer.indented(body), "}"]
+        return self._printer.render(lines, self._unit.source.indent_at(function.extent.start))
 
 
 def _parameter_changes(parameter: Variable, name: str, broadcast: Broadcast | None) -> list[tuple[int, int, str]]:
@@ -248,9 +265,9 @@ def _declared(variable: Variable, name: str | None = None) -> str:
     )
 
 
-def _inner_lines(block: syntax.Block, layout: Layout, changes: list[tuple[int, int, str]] | None = None) -> list[str]:
+def _inner_lines(block: syntax.Block, printer: Printer, changes: list[tuple[int, int, str]] | None = None) -> list[str]:
     lines = copied(block.file, block.start + 1, block.end - 1, replacements=changes or ())
-    lines = [lines[0].strip(), *(line.removeprefix(layout.step) for line in lines[1:])]
+    lines = [lines[0].strip(), *(line.removeprefix(printer.step) for line in lines[1:])]
     return "\n".join(lines).strip("\n").split("\n")
 
 

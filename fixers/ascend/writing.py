@@ -1,42 +1,32 @@
-"""Writes C++ that reads as if the file's author had: their names, indentation, braces and API spelling."""
+"""Names and expressions for generated C++ that read as if the file's author had written them."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
+from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.edits import Edit
-from kernlint.analyzer.source import Source, Span
+from kernlint.analyzer.cpp.parsing import ParsedFile
+from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.source import Span
 
-if TYPE_CHECKING:
-    from kernlint.analyzer.ascend.unit import Unit
-    from kernlint.analyzer.cpp.parsing import ParsedFile
-
-LINE_LENGTH = 120
-
-_WORD = re.compile(rb"\b[A-Za-z_]\w*")
-_CAMEL_CASE = re.compile(rb"\b(?:u?int\d+_t|auto|float) [a-z]+[A-Z]")
-_SNAKE_CASE = re.compile(rb"\b(?:u?int\d+_t|auto|float) [a-z]+_[a-z]")
-_BRACE = re.compile(rb"\b(?:for|if) ?\([^\n]*\)(\s*)\{")
-_NESTING = re.compile(rb"^([ \t]*)(?:\S[^\n]*)?\{[ \t]*\r?\n\1([ \t]+)\S", re.MULTILINE)
-_PRIMARY = re.compile(r"[\w.:]+(?:->\w+)*(?:<[\w:, ]+>)?(\(.*\))?|(\(.*\))", re.DOTALL)
-_QUALIFIERS = re.compile(rb"(?:\b__\w+__\s+)+\Z")
-_SEPARATOR = re.compile(r", |\((?![()])|(?<=\w)\{(?!\})| (?:[=+]|&&|\|\|) ")
-_OPENER, _CLOSER = re.compile(r"[({]|(?<=\w)<"), re.compile(r"[)}]|(?<=[^ -])>")
+_COMMON_TYPES = frozenset({"auto", "float", *(f"{u}int{bits}_t" for u in ("", "u") for bits in (8, 16, 32, 64))})
+_CAMEL_CASE, _SNAKE_CASE = re.compile(r"[a-z]+[A-Z]"), re.compile(r"[a-z]+_[a-z]")
+_ACCESSORS = (".", "->", "::")
 
 
 class Names:
     """Hands out names that the file does not use. With `scope`, only that code and non-local names count."""
 
     def __init__(self, unit: Unit, scope: Span | None = None) -> None:
-        code = unit.file.code
+        tokens = unit.file.tokens
         self._symbols = unit.symbols
-        self._taken = {word.decode() for word in _WORD.findall(code[scope.start : scope.end] if scope else code)}
-        self._snake_case = len(_SNAKE_CASE.findall(code)) > len(_CAMEL_CASE.findall(code))
+        self._taken = set(tokens.within(tokens.between(scope.start, scope.end)) if scope else tokens)
+        declared = [name for kind, name in pairwise(tokens) if kind in _COMMON_TYPES]
+        snake, camel = (sum(1 for name in declared if style.match(name)) for style in (_SNAKE_CASE, _CAMEL_CASE))
+        self._snake_case = snake > camel
 
     def fresh(self, *words: str) -> str:
         """`fresh("batch", "rows")` is `batchRows` or `batch_rows`. A word may be a name from the file."""
@@ -72,56 +62,6 @@ class Names:
         return name
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Generated code is a list of lines without their common indentation, until `render` places it."""
-
-    step: str
-    brace_on_own_line: bool
-
-    @staticmethod
-    def of(file: ParsedFile) -> Layout:
-        steps = Counter(step for _, step in _NESTING.findall(file.code))
-        gaps = [b"\n" in gap for gap in _BRACE.findall(file.code)]
-        return Layout(steps.most_common(1)[0][0].decode() if steps else "    ", 2 * sum(gaps) > len(gaps))
-
-    def indented(self, lines: Iterable[str]) -> list[str]:
-        return [self.step + line if line else line for line in lines]
-
-    def block(self, head: str, body: Iterable[str]) -> list[str]:
-        """`head { body }`."""
-        opening = [head, "{"] if self.brace_on_own_line else [f"{head} {{"]
-        return [*opening, *self.indented(body), "}"]
-
-    def render(self, lines: Iterable[str], indent: str, width: int = LINE_LENGTH) -> str:
-        """The text for a place that follows `indent` on its line. Long lines of code are broken."""
-        placed = (self._wrapped(indent + line, width) if line else [""] for line in lines)
-        return "\n".join(part for parts in placed for part in parts).removeprefix(indent)
-
-    def insertion(self, source: Source, offset: int, lines: Sequence[str]) -> Edit:
-        """Puts lines in front of the statement at `offset`."""
-        indent = source.indent_at(offset)
-        return Edit.insert(source, offset, f"{self.render(lines, indent)}\n{indent}" if lines else "")
-
-    def _wrapped(self, line: str, width: int) -> list[str]:
-        if len(line) <= width or any(mark in line for mark in ("//", "/*", '"', "#")):
-            return [line]
-        indent = line[: len(line) - len(line.lstrip())]
-        breaks = [match.end() for match in _SEPARATOR.finditer(line, len(indent)) if match.end() <= width + 1]
-
-        def cost(end: int) -> tuple[bool, int, int]:
-            head = line[:end]
-            opened, closed = _OPENER.findall(head), _CLOSER.findall(head)
-            depth = len(opened) - len(closed) + opened.count("<") - closed.count(">") - head.endswith("{")
-            return len(indent + self.step + line[end:]) > width, depth + line[:end].endswith("+ "), -end
-
-        useful = [end for end in breaks if end > len(indent + self.step) + 8]
-        if not useful:
-            return [line]
-        end = min(useful, key=cost)
-        return [line[:end].rstrip(), *self._wrapped(indent + self.step + line[end:], width)]
-
-
 def qualifier(call: syntax.Node) -> str:
     """The namespaces in front of a call as written, such as `AscendC::Reg::`."""
     callee = call.callee if isinstance(call, syntax.Call) else call
@@ -130,14 +70,28 @@ def qualifier(call: syntax.Node) -> str:
 
 def operand(text: str) -> str:
     """An expression, in parentheses unless it can stand beside any operator without them."""
-    match = _PRIMARY.fullmatch(text)
-    inner = (match.group(1) or match.group(2) or "()")[1:-1] if match else ""
-    depth = 0
-    for character in inner:
-        depth += (character == "(") - (character == ")")
-        if depth < 0:
-            break
-    return text if match and depth == 0 else f"({text})"
+    return text if _is_postfix_expression(Tokens(text)) else f"({text})"
+
+
+def _is_postfix_expression(tokens: Tokens) -> bool:
+    """A name, a number or something in parentheses, followed only by calls and member accesses."""
+    index = 0
+    if tokens[0] == "(":
+        # What follows the parentheses would make them a cast.
+        return tokens.partner(0) == len(tokens) - 1
+    while tokens[index := index + (tokens[index] == "::")].replace("_", "a")[:1].isalnum():
+        index += 1
+        if tokens[index] == "<":
+            closer = tokens.template_partner(index) if tokens.touches_next(index - 1) else None
+            if closer is None or tokens[closer + 1] not in ("(", "::", ""):
+                return False
+            index = closer + 1
+        while tokens[index] == "(" and (closer := tokens.partner(index)):
+            index = closer + 1
+        if tokens[index] not in _ACCESSORS:
+            return index == len(tokens)
+        index += 1
+    return False
 
 
 def factor(text: str) -> str:
@@ -145,13 +99,19 @@ def factor(text: str) -> str:
     return text if all(operand(part) == part for part in text.split(" * ")) else operand(text)
 
 
+def uses_name(code: str, name: str) -> bool:
+    """Whether generated code names a variable, other than as a member."""
+    tokens = Tokens(code)
+    return any(tokens[index - 1] not in _ACCESSORS for index in tokens.find(name))
+
+
 def words(file: ParsedFile, start: int, end: int) -> list[tuple[str, int, int]]:
     """The unqualified names in a range, with their offsets. Members and comments are left out."""
-    code = file.code
+    tokens = file.tokens
     return [
-        (match.group().decode(), *match.span())
-        for match in _WORD.finditer(code, start, end)
-        if not code[max(0, match.start() - 40) : match.start()].rstrip().endswith((b".", b"->", b"::"))
+        (tokens[index], tokens.start(index), tokens.end(index))
+        for index in tokens.between(start, end)
+        if tokens[index].isidentifier() and tokens[index - 1] not in _ACCESSORS
     ]
 
 
@@ -184,8 +144,12 @@ def rewritten(
 
 def _with_qualifiers(file: ParsedFile, start: int) -> int:
     """The parser never sees the `__ubuf__` that opens a declaration, so its statement starts after it."""
-    found = _QUALIFIERS.search(file.code, max(0, start - 80), start)
-    return found.start() if found else start
+    tokens = file.tokens
+    for index in reversed(tokens.between(file.qualifiers_start(start), start)):
+        if not (tokens[index].startswith("__") and tokens[index].endswith("__")):
+            break
+        start = tokens.start(index)
+    return start
 
 
 def copied(

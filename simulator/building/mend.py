@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from kernlint.analyzer.cpp.directives import blank, lex
+from kernlint.analyzer.cpp.directives import lex
+from kernlint.analyzer.cpp.lexer import blank
 from kernlint.simulator.building.diagnose import errors_in
 from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.building.runtime_tree import STAND_IN_MARK

@@ -86,7 +86,7 @@ class Mirror:
 
     def _copy(self, path: Path, data: bytes) -> bytes:
         def redirect(match: re.Match[bytes]) -> bytes:
-            include = Include(os.fsdecode(match[3]), match[2] == b'"')
+            include = Include(os.fsdecode(match[3]), match[2] == b'"', match.start(2), match.end())
             name = self._resolve(path, include, only_asking=match[1].startswith(b"__"))
             return match[0] if name is None else b'%b"%b"' % (match[1], os.fsencode(name))
 

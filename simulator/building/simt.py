@@ -2,7 +2,8 @@
 
 import re
 
-from kernlint.analyzer.cpp.directives import blank, lex
+from kernlint.analyzer.cpp.directives import lex
+from kernlint.analyzer.cpp.lexer import blank
 
 _HEAD = re.compile(rb"\b__simt_(?:vf|callee)__\b[^{};]*\{")
 _BRACE = re.compile(rb"[{}]")

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from kernlint.analyzer.cpp.directives import blank, lex, skip_back
+from kernlint.analyzer.cpp.directives import lex
+from kernlint.analyzer.cpp.lexer import blank, skip_back
 from kernlint.simulator.building.simt import empty_simt_functions
 
 DEVICE_SUFFIX, HOST_SUFFIX = "_kl_device", "_kl_host"

@@ -10,12 +10,13 @@ from kernlint.analyzer.ascend.objects import Object
 from kernlint.analyzer.ascend.row_copies import RowCopy
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.directives import previous_code
+from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.polynomials import Polynomial
+from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.values import ONE
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.batching.wrappers import wrapper_of
-from kernlint.fixers.ascend.writing import Layout, operand, qualifier
+from kernlint.fixers.ascend.writing import operand, qualifier
 from kernlint.fixers.registry import Refusal
 
 MOST_ROWS = 4095
@@ -89,13 +90,12 @@ class CopySite:
         node = self.found.loop.node
         if node.file is not self.statement.file or previous_code(node.file.text, node.start) not in b";{}":
             raise Refusal("the loop is in another file, or is not a statement of a block")
-        source, layout, line = node.file.source, Layout.of(node.file), node.span.line
-        while line > 1 and source.line_span(line - 1).text.lstrip().startswith("#pragma"):
-            line -= 1
+        source, printer = node.file.source, Printer.following(node.file.code)
+        line = source.line_number(node.file.pragmas_start(node.start))
         if line == node.span.line or not lines:
-            return layout.insertion(source, node.start, lines)
+            return printer.insertion(source, node.start, lines)
         indent = source.indent_at(node.start)
-        return Edit.insert(source, source.line_starts[line - 1], f"{indent}{layout.render(lines, indent)}\n")
+        return Edit.insert(source, source.line_starts[line - 1], f"{indent}{printer.render(lines, indent)}\n")
 
     def length(self, element: str) -> str:
         """The row's bytes, as an expression that holds at the call."""

@@ -4,11 +4,12 @@ from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.ascend.row_copies import RowCopy
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.batching.call_site import MOST_ROWS, CopySite, comments_in, fills_whole_blocks, flat
 from kernlint.fixers.ascend.row_loop import RowLoop
-from kernlint.fixers.ascend.writing import Layout, Names, operand
+from kernlint.fixers.ascend.writing import Names, operand
 from kernlint.fixers.registry import Refusal
 
 
@@ -25,7 +26,7 @@ def collapse(found: RowCopy, unit: Unit) -> list[Edit]:
         raise Refusal(f"`{counter}` may be too narrow to step by {MOST_ROWS}")
     if not element.is_arithmetic and not (loop.call and element.name in loop.call.bindings):
         raise Refusal("the rows' element type has no name here")
-    names, layout = Names(unit), Layout.of(unit.file)
+    names, printer = Names(unit), Printer.following(unit.file.code)
     most, batch = names.constant("max", "copy", "rows"), names.fresh("batch", "rows")
     left = f"{operand(flat(rows.bound))} - {counter}"
     lines = [
@@ -35,10 +36,10 @@ def collapse(found: RowCopy, unit: Unit) -> list[Edit]:
     lines[:0] = comments_in(site.statement)
     source = unit.source
     if isinstance(node.body, syntax.Block):
-        body = Edit.replace(site.statement.span, layout.render(lines, source.indent_at(site.statement.start)))
+        body = Edit.replace(site.statement.span, printer.render(lines, source.indent_at(site.statement.start)))
     else:
-        opening, *rest = layout.block("", lines)
-        text = "\n".join((opening, source.indent_at(node.start) + layout.render(rest, source.indent_at(node.start))))
+        opening, *rest = printer.block("", lines)
+        text = "\n".join((opening, source.indent_at(node.start) + printer.render(rest, source.indent_at(node.start))))
         body = Edit.replace(Span(source, node.header.end, node.end), text)
     return [
         site.before_loop([f"constexpr {loop.counter.type} {most} = {MOST_ROWS};"]),

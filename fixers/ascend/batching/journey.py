@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.accesses import hand_over
@@ -16,6 +15,7 @@ from kernlint.analyzer.ascend.stream_hazards import has_configuration
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.users import Users
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
 from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
 from kernlint.fixers.ascend.batching.sole_use import SoleUse
@@ -143,7 +143,7 @@ class Journey:
                 raise Refusal(f"line {op.span.line} may use `{name}` or another buffer")
         code = found.loop.node.file.code
         spans = [found.loop.span, *(op.call.function.extent for op in self.accesses if op.call and op.call.function)]
-        if any(re.search(rb"\bGet(?:Size|Length)\b", code[span.start : span.end]) for span in spans):
+        if any(mentions(code[span.start : span.end], "GetSize", "GetLength") for span in spans):
             raise Refusal("the loop asks a tensor for its size, which a batch changes")
         check_no_row_inherits(self)
 

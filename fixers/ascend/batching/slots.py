@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.batching.call_site import comments_in, fills_whole_blocks, flat
@@ -12,7 +13,7 @@ from kernlint.fixers.ascend.batching.passes import row_stride, trips
 from kernlint.fixers.ascend.batching.room import BatchSize
 from kernlint.fixers.ascend.batching.variables import BatchVariables
 from kernlint.fixers.ascend.batching.waits import waits_around
-from kernlint.fixers.ascend.writing import Layout, operand
+from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
 
@@ -22,7 +23,8 @@ def in_slots(journey: Journey, size: BatchSize) -> list[Edit]:
 
 class _Rewrite:
     def __init__(self, journey: Journey, size: BatchSize) -> None:
-        self._journey, self._source, self._layout = journey, journey.unit.source, Layout.of(journey.unit.file)
+        self._journey, self._source = journey, journey.unit.source
+        self._printer = Printer.following(journey.unit.file.code)
         self._variables = variables = BatchVariables(journey, size)
         found, space, element = journey.found, journey.site.space, journey.element
         whole = self._buffer_call(journey.gets[0]) if journey.gets else journey.held
@@ -49,7 +51,7 @@ class _Rewrite:
         return [*self._variables.edits(), *edits]
 
     def _storing(self) -> list[Edit]:
-        journey, site, block = self._journey, self._journey.site, self._layout.block
+        journey, site, block = self._journey, self._journey.site, self._printer.block
         before, after = waits_around(journey)
         flush = [*self._hand_over(), *map(flat, before), *self._copy(self._gm), *map(flat, after)]
         begin = block(f"if ({self._slot} == 0)", [f"{self._gm} = {site.gm};", *self._count_rows()])
@@ -73,7 +75,7 @@ class _Rewrite:
             edits.append(self._remove(journey.statement(journey.alloc)))
         elif journey.alloc:
             edits += (self._allocate_first(journey.alloc), self._slot_of(journey.alloc, self._batch))
-        edits.append(self._replace(site.statement, self._layout.block(f"if ({self._slot} == 0)", fill)))
+        edits.append(self._replace(site.statement, self._printer.block(f"if ({self._slot} == 0)", fill)))
         if pair := journey.batched_hand_over:
             edits += (self._remove(journey.statement(pair.enqueue)), self._slot_of(pair.dequeue, self._batch))
         if journey.free:
@@ -88,8 +90,8 @@ class _Rewrite:
         return f"{self._batch} = {self._buffer_call(alloc)};"
 
     def _allocate_first(self, alloc: Op) -> Edit:
-        lines = self._layout.block(f"if ({self._slot} == 0)", [self._allocation(alloc)])
-        return self._layout.insertion(self._source, self._journey.statement(alloc).start, lines)
+        lines = self._printer.block(f"if ({self._slot} == 0)", [self._allocation(alloc)])
+        return self._printer.insertion(self._source, self._journey.statement(alloc).start, lines)
 
     def _count_rows(self) -> list[str]:
         """How many the batch that begins will hold."""
@@ -99,7 +101,7 @@ class _Rewrite:
             return lines
         stride = self._variables.declare("uint64_t", "row", "bytes", first=row_stride(journey.found, journey.element))
         is_whole = f"if ({left} > 0 && {journey.site.length(journey.element)} == {stride})"
-        return ["// The pieces of a long row go one at a time.", f"{rows} = 1;", *self._layout.block(is_whole, lines)]
+        return ["// The pieces of a long row go one at a time.", f"{rows} = 1;", *self._printer.block(is_whole, lines)]
 
     def _hand_over(self) -> list[str]:
         if not (pair := self._journey.batched_hand_over):
@@ -112,7 +114,7 @@ class _Rewrite:
     def _next_slot(self, flush: list[str]) -> list[str]:
         free = self._journey.free
         release = [f"{self._buffer_call(free, self._batch)};"] if free else []
-        return self._layout.block(f"if (++{self._slot} == {self._rows})", [*flush, *release, f"{self._slot} = 0;"])
+        return self._printer.block(f"if (++{self._slot} == {self._rows})", [*flush, *release, f"{self._slot} = 0;"])
 
     def _copy(self, gm: str) -> list[str]:
         journey, site, slot_bytes = self._journey, self._journey.site, self._variables.slot_bytes
@@ -154,11 +156,11 @@ class _Rewrite:
         if source.data[line_start : body.end - 1].strip():
             return Edit.insert(source, body.end - 1, f"{' '.join(line.strip() for line in lines)} ")
         indent = source.indent_at(body.statements[-1].start)
-        return Edit.insert(source, line_start, f"{indent}{self._layout.render(lines, indent)}\n")
+        return Edit.insert(source, line_start, f"{indent}{self._printer.render(lines, indent)}\n")
 
     def _replace(self, statement: syntax.Stmt, lines: list[str]) -> Edit:
         indent = self._source.indent_at(statement.start)
-        return Edit.replace(statement.span, self._layout.render([*comments_in(statement), *lines], indent))
+        return Edit.replace(statement.span, self._printer.render([*comments_in(statement), *lines], indent))
 
     def _remove(self, statement: syntax.Stmt) -> Edit:
         """With its line, unless something else stands on that."""

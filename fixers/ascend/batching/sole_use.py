@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.ascend.events import Call, Event, Op
 from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.tokens import Tokens, mentions
 from kernlint.analyzer.source import Span
 from kernlint.fixers.registry import Refusal
 
@@ -59,31 +59,31 @@ class SoleUse:
         if own:
             if len(own) > 1 or taken.call is not loop.call or own[0] in home.parameters:
                 raise Refusal(f"`{name}` may not be the tensor from `{journey.buffer.name}`")
-            mentions, allowed = _offsets(name, home.extent, self._unit.file.code), [*allowed, own[0].span]
+            offsets, allowed = _offsets(name, home.extent, self._unit.file.tokens), [*allowed, own[0].span]
         else:
             classes = self._holder.classes[:1] if self._holder else ()
             members = [each.span for instance in classes for each in instance.record.members if each.name == name]
             if not members or (loop.call and loop.call.this is not self._holder):
                 raise Refusal(f"`{name}` is neither a local of the loop's function nor a member of its class")
             users = [op for op in journey.accesses if op.call and op.call.this is self._holder]
-            mentions = self._mentions(name)
+            offsets = self._mentions(name)
             allowed += [*members, *(each.extent for each in self._check_helpers(users))]
-        self._expect(name, [at for at in mentions if not any(span.start <= at < span.end for span in allowed)], 0)
+        self._expect(name, [at for at in offsets if not any(span.start <= at < span.end for span in allowed)], 0)
 
     def _mentions(self, name: str) -> list[int]:
         """Offsets in the class or function that the buffer belongs to. Any use from elsewhere is refused."""
         unit, extents = self._unit, self._extents()
-        word = re.escape(name.encode())
+        tokens = unit.file.tokens
         others = (each for each in self._journey.users.units if each.source.path != unit.source.path)
-        through_objects = (match.start() for match in re.finditer(rb"(?:\.|->)\s*%b\b" % word, unit.file.code))
+        through_objects = (tokens.start(index) for index in tokens.find(name) if tokens[index - 1] in (".", "->"))
         bodies = (macro.body for macros in unit.file.lexed.macros.values() for macro in macros)
         if (
-            any(re.search(rb"\b%b\b" % word, code) for code in (*(each.file.code for each in others), *bodies))
+            any(mentions(code, name) for code in (*(each.file.code for each in others), *bodies))
             or any(self._holder and not any(each.start <= at < each.end for each in extents) for at in through_objects)
             or any(unit.file.hides_code_in(each.start, each.end) for each in extents)
         ):
             raise Refusal(f"`{name}` may be used by code outside its class, in a macro or under `#if`")
-        return [at for extent in extents for at in _offsets(name, extent, unit.file.code)]
+        return [at for extent in extents for at in _offsets(name, extent, tokens)]
 
     def _extents(self) -> list[Span]:
         unit, call = self._unit, self._journey.allocation.op.call
@@ -104,6 +104,5 @@ class SoleUse:
         return extents
 
 
-def _offsets(name: str, extent: Span, code: bytes) -> list[int]:
-    word = re.compile(rb"\b%b\b" % re.escape(name.encode()))
-    return [match.start() for match in word.finditer(code, extent.start, extent.end)]
+def _offsets(name: str, extent: Span, tokens: Tokens) -> list[int]:
+    return [tokens.start(index) for index in tokens.between(extent.start, extent.end) if tokens[index] == name]

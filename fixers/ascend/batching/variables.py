@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.directives import previous_code
+from kernlint.analyzer.cpp.lexer import previous_code
+from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.batching.call_site import flat
 from kernlint.fixers.ascend.batching.journey import Journey
 from kernlint.fixers.ascend.batching.room import BATCH_BYTES, BatchSize
-from kernlint.fixers.ascend.writing import Layout, Names, operand
+from kernlint.fixers.ascend.writing import Names, operand
 from kernlint.fixers.registry import Refusal
 
 
@@ -18,7 +19,8 @@ class BatchVariables:
 
     def __init__(self, journey: Journey, size: BatchSize) -> None:
         self._journey, self._size = journey, size
-        self._source, self._layout, self._names = journey.unit.source, Layout.of(journey.unit.file), Names(journey.unit)
+        self._source, self._names = journey.unit.source, Names(journey.unit)
+        self._printer = Printer.following(journey.unit.file.code)
         self._verb = "store" if journey.site.storing else "load"
         self._members: list[str] = []
         self._before_loop: list[str] = []
@@ -73,7 +75,7 @@ class BatchVariables:
         if previous_code(file.text, end) != b";" or b"}" in file.text[declared.end : end]:
             raise Refusal(f"`{buffer.name}` shares its line with the end of its class")
         indent = self._source.indent_at(declared.start)
-        return Edit.insert(self._source, end, f"\n{indent}{self._layout.render(self._members, indent)}")
+        return Edit.insert(self._source, end, f"\n{indent}{self._printer.render(self._members, indent)}")
 
     def _set_up(self) -> list[Edit]:
         allocation, size = self._journey.allocation, self._size
@@ -91,7 +93,7 @@ class BatchVariables:
             self._members[:0] = [f"uint32_t {name} = 0;" for name in (self.slot_bytes, self.capacity)]
         fitting, doubled = ([], "2") if size.others is None else self._fit_at_run_time(taken, size.others)
         return [
-            self._layout.insertion(self._source, self._journey.statement(op).start, lines + fitting),
+            self._printer.insertion(self._source, self._journey.statement(op).start, lines + fitting),
             *[Edit.replace(op.argument(1).span, doubled)] * size.doubles,
             Edit.replace(length.span, taken),
         ]
@@ -111,7 +113,7 @@ class BatchVariables:
             too_large = f"({too_large} || {total} > {size.limit})"
         lines += [
             f"// Take fewer rows where they are long{'' if always_fits else ', or UB is short'}.",
-            *self._layout.block(f"while ({self.capacity} > 1 && {too_large})", [f"{self.capacity} /= 2;"]),
+            *self._printer.block(f"while ({self.capacity} > 1 && {too_large})", [f"{self.capacity} /= 2;"]),
         ]
         buffers = self.local_name("buffers")
         return lines + [f"const uint8_t {buffers} = ({total} <= {size.limit}) ? 2 : 1;"] * size.doubles, buffers

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,19 +12,18 @@ from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.objects import Ref
 from kernlint.analyzer.ascend.vector_loops import MAX_DEPTH
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.reduction.site import Site
-from kernlint.fixers.ascend.writing import LINE_LENGTH, Names, copied, operand, qualifier
+from kernlint.fixers.ascend.writing import Names, copied, factor, operand, qualifier, uses_name
 from kernlint.fixers.registry import Refusal
 from kernlint.verifier.claims import JOIN
 
 Replacement = tuple[int, int, str]
 
 _MIRRORED = {">": "<", ">=": "<=", "!=": "!="}
-_PRAGMAS = re.compile(rb"(?:#[ \t]*pragma[^\r\n]*\s*)+\Z")
-_PRODUCT = re.compile(r"\w+(?: \* \w+)*")
 _MAX_COPIED_LINES = 100
 _MAX_COUNTER = 0xFFFF
 _NOT_RESCALED = "an address register of the loop cannot be rescaled"
@@ -72,10 +70,10 @@ def plus(*terms: str | int) -> str:
     return " + ".join(str(term) for term in terms if term not in ("", 0)) or "0"
 
 
-def times(text: str, factor: str | int) -> str:
-    if text == "1" or factor == 1:
-        return str(factor) if text == "1" else text
-    return f"{text if _PRODUCT.fullmatch(text) else operand(text)} * {operand(str(factor))}"
+def times(text: str, multiplier: str | int) -> str:
+    if text == "1" or multiplier == 1:
+        return str(multiplier) if text == "1" else text
+    return f"{factor(text)} * {operand(str(multiplier))}"
 
 
 class Passes:
@@ -187,11 +185,11 @@ class Passes:
 
     def _spelled(self, name: str) -> str:
         """A name of the register API as the function writes it. Unlike `Add`, its arguments do not find it."""
-        site = self.site
-        function = site.file.code[site.function.start : site.function.extent.end]
-        if written := re.search(rb"\b(?:\w+::)*%b\b" % name.encode(), function):
-            return written.group().decode()
-        old = b"MicroAPI" in site.file.code
+        site, tokens = self.site, self.site.file.tokens
+        for index in tokens.between(site.function.start, site.function.extent.end):
+            if tokens[index] == name:
+                return tokens.spelling(tokens.qualified(index))
+        old = "MicroAPI" in tokens.distinct
         return (qualifier(site.declaration.type) or f"AscendC::{'MicroAPI' if old else 'Reg'}::") + name
 
     def variable(self, name: str) -> str:
@@ -206,12 +204,11 @@ class Passes:
 
     def loop(self, stretch: Stretch, body: Sequence[str], other_updates: Sequence[str] = ()) -> list[str]:
         lines = [*self._counter_line(stretch, body), *body]
-        return self.site.layout.block(self.header(stretch, other_updates), lines) if stretch.variable else lines
+        return self.site.printer.block(self.header(stretch, other_updates), lines) if stretch.variable else lines
 
     def _counter_line(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
         name = self.counter.name
-        is_used = any(re.search(rf"(?<![\w.>]){name}\b", line.partition("//")[0]) for line in body)
-        if not is_used or stretch.variable == name:
+        if stretch.variable == name or not uses_name("\n".join(body), name):
             return []
         number = plus(stretch.done, times(stretch.variable, stretch.advance) if stretch.variable else "")
         return [f"const {self.counter.type.text} {name} = {plus(self._first, times(number, self._step))};"]
@@ -332,31 +329,29 @@ class Passes:
             start, end = (body.start + 1, body.end - 1) if isinstance(body, syntax.Block) else (header_end, body.end)
             inside = [line.strip() for line in copied(site.file, start, end, None, edits) if line.strip()]
             lines = self.loop(stretch, inside, self._other_updates)
-        pragmas = site.file.source.decode(with_pragmas(node), node.start).splitlines()
-        return [*filter(None, map(str.strip, pragmas)), *lines]
+        return [*pragma_lines(node), *lines]
 
     def finish(self, title: str, comment: str, lines: Sequence[str], others: Sequence[Edit] = ()) -> Rewrite:
         """The rewrite that puts `lines` in the loop's place."""
         site = self.site
         lines = [f"// {comment}", *self.preamble, *lines[:-1], lines[-1] + JOIN]
         if site.block is None:
-            lines = ["{", *site.layout.indented(lines), "}"]
+            lines = ["{", *site.printer.indented(lines), "}"]
         return Rewrite(title, [*others, placed(site, lines, site.node, site.node.end)])
 
 
-def with_pragmas(loop: syntax.Loop) -> int:
-    """Where a loop starts, if the `#pragma` lines before it count."""
-    source = loop.file.source
-    pragmas = _PRAGMAS.search(source.data, source.line_starts[max(0, loop.span.line - 4)], loop.start)
-    return pragmas.start() if pragmas and not loop.file.code[pragmas.start() : loop.start].strip() else loop.start
+def pragma_lines(loop: syntax.Loop) -> list[str]:
+    """The `#pragma` lines before a loop, with any comments among them."""
+    text = loop.file.source.decode(loop.file.pragmas_start(loop.start), loop.start)
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 def placed(site: Site, lines: Sequence[str], loop: syntax.Loop, end: int) -> Edit:
     """Replaces the text from a loop's pragmas to `end`."""
     source = site.file.source
-    indent, start = source.indent_at(loop.start), with_pragmas(loop)
+    indent, start = source.indent_at(loop.start), site.file.pragmas_start(loop.start)
     widest = max(map(len, site.function.extent.text.splitlines()))
-    text = site.layout.render(lines, indent, min(max(widest, LINE_LENGTH), LINE_LENGTH + 20))
+    text = site.printer.render(lines, indent, min(max(widest, LINE_LENGTH), LINE_LENGTH + 20))
     if start != loop.start:
         start, text = source.line_starts[source.line_number(start) - 1], indent + text
     return Edit.replace(site.file.span(start, end), text)

@@ -5,15 +5,14 @@ Rows of fewer chunks cannot take that form. The loop over rows is therefore writ
 
 from __future__ import annotations
 
-import re
-
 from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.events import Loop
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.reduction.folding import WIDTH, Folder
-from kernlint.fixers.ascend.reduction.passes import Replacement, Rewrite, Stretch, placed, times, with_pragmas
+from kernlint.fixers.ascend.reduction.passes import Replacement, Rewrite, Stretch, placed, pragma_lines, times
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.writing import copied, operand, qualifier, words
 from kernlint.fixers.registry import Refusal
@@ -50,7 +49,7 @@ def fold_rows(site: Site) -> Rewrite:
     indent = site.file.source.indent_at(site.node.start)
     edits: list[Replacement] = [
         (bound.start, bound.end, long_rows),
-        (with_pragmas(site.node), site.node.end, f"\n{indent}".join(inner) + JOIN),
+        (site.file.pragmas_start(site.node.start), site.node.end, f"\n{indent}".join(inner) + JOIN),
         *([(clear.start, clear.end, "")] if clear else []),
     ]
     lines = [
@@ -59,8 +58,7 @@ def fold_rows(site: Site) -> Rewrite:
         *passes.preamble,
         *copied(site.file, rows.start, rows.end, None, edits, comments=False),
     ]
-    pragmas = site.file.source.decode(with_pragmas(rows), rows.start).splitlines()
-    lines += [*filter(None, map(str.strip, pragmas)), "for"]
+    lines += [*pragma_lines(rows), "for"]
     return Rewrite(
         f"fold the chunks of each row pairwise into `{site.name}`",
         [
@@ -83,8 +81,8 @@ def _row_loop(site: Site) -> tuple[syntax.Loop, syntax.Expr]:
     node, counter, test = outer.node, outer.counter, outer.node.condition
     irregular = any(isinstance(each, syntax.Jump | syntax.Lambda) for each in node.body.walk())
     size = sum(isinstance(each, syntax.ExprStmt | syntax.Declaration) for each in node.body.walk())
-    text = site.file.source.data[node.start : node.end]
-    if irregular or size > _MAX_ROW_STATEMENTS or text.count(b"#") > text.count(b"#pragma"):
+    has_directives = any(each.keyword != "pragma" for each in site.file.directives_in(node.start, node.end))
+    if irregular or size > _MAX_ROW_STATEMENTS or has_directives:
         raise Refusal("the loop over rows is too long to write twice")
     blocks = (each for each in site.function.body.block.walk() if isinstance(each, syntax.Block))
     plain = (
@@ -126,7 +124,7 @@ def _before_rows(site: Site, rows: syntax.Loop, text: str, declarations: list[st
             if given is None or any(word in per_row for word, _, _ in words(site.file, given[1].start, given[1].end)):
                 break
             return f"static_cast<{given[0]}>({given[1].text})"
-    if per_row.intersection(re.findall(r"\w+", " ".join([text, *declarations]))):
+    if per_row.intersection(Tokens("\n".join([text, *declarations]))):
         raise Refusal("the row length is worked out inside the loop over rows")
     return text
 
@@ -185,4 +183,4 @@ def _last_chunks(folder: Folder, leading: str, starts_sum: bool) -> list[str]:
     lines = passes.loop(stretch, body)
     if chunks is not None:
         lines.insert(0, f"{chunks.left} -= ({leading} + {WIDTH - 1}) * {chunks.lanes};")
-    return ["{", *site.layout.indented(lines), "}"]
+    return ["{", *site.printer.indented(lines), "}"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 
 from kernlint.analyzer.ascend import registers
@@ -13,12 +12,13 @@ from kernlint.analyzer.ascend.instances import function_at, instances, region_of
 from kernlint.analyzer.ascend.objects import Object
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.printer import Printer
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC, INTEGER_BITS, Type
-from kernlint.fixers.ascend.writing import Layout, qualifier, words
+from kernlint.fixers.ascend.writing import qualifier, words
 from kernlint.fixers.registry import Refusal
 
 _NARROW_FLOATS = ("half", "bfloat16_t")
-_DIRECTIVE = re.compile(rb"^[ \t]*#", re.MULTILINE)
 
 
 class Site:
@@ -27,7 +27,7 @@ class Site:
     def __init__(self, reported: Accumulation, unit: Unit) -> None:
         self.unit = unit
         self.file = unit.file
-        self.layout = Layout.of(unit.file)
+        self.printer = Printer.following(unit.file.code)
         self.node = reported.loop.node
         function = function_at(unit, self.node.start)
         loop = region_of(trace_instance(unit, function), self.node) if function else None
@@ -53,7 +53,7 @@ class Site:
 
     def _check_text(self) -> None:
         start, end = self.node.start, self.node.end
-        if _DIRECTIVE.search(self.file.source.data, start, end):
+        if self.file.directives_in(start, end):
             raise Refusal("the loop holds a preprocessor line")
         if self.file.hides_code_in(self.function.start, self.function.extent.end):
             raise Refusal("the function has an `#if` arm that could not be analysed")
@@ -61,8 +61,8 @@ class Site:
         macros = self.unit.symbols.macros
         for word, _, _ in words(self.file, start, end):
             for macro in macros.get(word, ()):
-                used = set(re.findall(r"\w+", macro.body.decode("latin-1"))) - set(macro.parameters or ())
-                if used & local or b"##" in macro.body or macro.body.count(b";"):
+                used = Tokens(macro.body).distinct.difference(macro.parameters or ())
+                if used & {*local, "##", ";"}:
                     raise Refusal(f"the macro `{word}` hides part of the loop")
         inner = [variable for variable in self.function.body.locals if self.node.body.span.contains(variable.span)]
         for variable in inner:

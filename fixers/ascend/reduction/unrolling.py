@@ -51,7 +51,7 @@ def unroll(site: Site, width: int, *, guarded: bool = False) -> Rewrite:
         lines += _combine(site, into, other, full)
     title = f"use {width} accumulators for `{name}`"
     if guarded:
-        once = site.layout.block(passes.header(Stretch(passes.names.fresh("once"), is_long)), [*opening, *lines])
+        once = site.printer.block(passes.header(Stretch(passes.names.fresh("once"), is_long)), [*opening, *lines])
         lines = ["// Short loops skip this. A branch would cost any hardware loop around it.", *once]
         title += f", from {site.worthwhile_trips} passes up"
     lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))

@@ -11,7 +11,7 @@ from kernlint.fixing.outcomes import Fix, FixRequest, net_changes
 from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import discover, job_for
 from kernlint.linting.workspace import Workspace
-from kernlint.run import Run
+from kernlint.run import LintRun
 from kernlint.settings.config import Configuration
 
 
@@ -61,12 +61,12 @@ def fix(
 
 def _run(
     paths: Sequence[str | Path], source: str | bytes | None, config: str | Path | None, isolated: bool, **flags: Any
-) -> Run:
+) -> LintRun:
     table = {key: value if isinstance(value, str) else list(value) for key, value in flags.items() if value is not None}
     configuration = Configuration([config] if config else (), isolated=isolated, flags=table)
     if source is None:
-        return Run(discover(paths or ["."], configuration), Workspace())
+        return LintRun(discover(paths or ["."], configuration), Workspace())
     if len(paths) != 1:
         raise ValueError("`source` stands in for exactly one path")
     job = job_for(paths[0], configuration)
-    return Run([job], Workspace(overlay={job.path: source.encode() if isinstance(source, str) else source}))
+    return LintRun([job], Workspace(overlay={job.path: source.encode() if isinstance(source, str) else source}))

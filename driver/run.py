@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from kernlint.linting.measurements import Measurements
 
 
-class Run:
+class LintRun:
     """Lints on construction. `results` always describes the files as `workspace` has them."""
 
     def __init__(

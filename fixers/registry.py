@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.languages import Language
-from kernlint.verifier.change import Judge
+from kernlint.verifier.change import Verifier
 from kernlint.verifier.evidence import Evidence
 
 
@@ -25,7 +25,7 @@ class Candidate:
     title: str
     """Imperative, with this kernel's facts: "use 4 accumulators for `acc`"."""
     edits: Sequence[Edit]
-    judge: Judge
+    verify: Verifier
     """Runs in a worker thread, and never under `--no-verify`."""
     unsafe: bool = False
     """Applied only under `--unsafe-fixes`, whatever the verdict."""

@@ -50,7 +50,7 @@ class Ending(StrEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProcessResult:
     ending: Ending
     exit_code: int | None
     """None unless the program exited by itself."""
@@ -79,13 +79,13 @@ def run_confined(
     limits: Limits = DEFAULT_LIMITS,
     cancel: Event | None = None,
     on_tick: Callable[[], None] | None = None,
-) -> Outcome:
+) -> ProcessResult:
     """Runs `command` with no network and with `scratch` as the only place to write. Safe to call from threads.
 
     The environment holds `env`, PATH, and HOME and TMPDIR set to `scratch`. `on_tick` is called twice a second.
     """
     if os.name != "posix":
-        return Outcome(Ending.NOT_STARTED, None, "", "", "needs Linux or macOS to run; on Windows use WSL")
+        return ProcessResult(Ending.NOT_STARTED, None, "", "", "needs Linux or macOS to run; on Windows use WSL")
     environment = {
         "PATH": os.environ.get("PATH", os.defpath),
         "HOME": str(scratch),
@@ -110,7 +110,7 @@ def run_confined(
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            return Outcome(Ending.NOT_STARTED, None, "", "", f"could not be started: {error}")
+            return ProcessResult(Ending.NOT_STARTED, None, "", "", f"could not be started: {error}")
         finally:
             os.close(status_write)
         with process:
@@ -131,7 +131,7 @@ class _Watch:
         self.started = time.monotonic()
         self.peak_memory = 0
 
-    def until_done(self, cancel: Event | None, on_tick: Callable[[], None] | None) -> Outcome:
+    def until_done(self, cancel: Event | None, on_tick: Callable[[], None] | None) -> ProcessResult:
         next_poll, next_tick = self.started + _POLL_SECONDS, self.started + _TICK_SECONDS
         with selectors.DefaultSelector() as selector:
             for stream, received in self.streams:
@@ -187,14 +187,14 @@ class _Watch:
                 facts.update(json.loads(line))
         return facts
 
-    def _outcome(self, ending: Ending, reason: str) -> Outcome:
+    def _outcome(self, ending: Ending, reason: str) -> ProcessResult:
         facts = self._facts()
         stdout, stderr = (
             text[: self.limits.output_bytes].decode(errors="replace") for text in (self.stdout, self.stderr)
         )
         exit_code = int(str(facts["code"])) if ending is Ending.EXITED else None
         protections = tuple(str(facts.get("protections", "")).split())
-        return Outcome(ending, exit_code, stdout, stderr, reason, protections, self.peak_memory)
+        return ProcessResult(ending, exit_code, stdout, stderr, reason, protections, self.peak_memory)
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:

@@ -20,7 +20,7 @@ from kernlint.launches.scripts import Script
 from kernlint.simulator import timing
 from kernlint.simulator.building import calls
 from kernlint.simulator.building.program import Program
-from kernlint.simulator.confine import Ending, Outcome, run_confined, scratch_folder
+from kernlint.simulator.confine import Ending, ProcessResult, run_confined, scratch_folder
 from kernlint.simulator.printed_failures import printed_failure
 from kernlint.simulator.records import Records
 from kernlint.simulator.results import Line, Run, SimulationError, Status
@@ -145,7 +145,7 @@ class _Execution:
             stopped_at=(records.crash or records.stuck or (0, None))[1],
         )
 
-    def _checked(self, outcome: Outcome) -> tuple[Outcome, str]:
+    def _checked(self, outcome: ProcessResult) -> tuple[ProcessResult, str]:
         """With the checkers' output. A failure that is only printed fails the run too, and is the reason."""
         if not self.launch.is_generated and (line := printed_failure(f"{outcome.stdout}\n{outcome.stderr}", False)):
             return replace(outcome, exit_code=1), f"the program reports a failure: {line}"
@@ -160,7 +160,7 @@ class _Execution:
                 return replace(outcome, exit_code=checked.exit_code or 1), f"{Path(script.file).name} {verdict}"
         return outcome, ""
 
-    def _script(self, script: Script) -> Outcome:
+    def _script(self, script: Script) -> ProcessResult:
         file, *arguments = script.command(self.launch.args, self.defines)
         return self._confined([sys.executable, os.path.normpath(self.folder / file), *arguments], {}, script.folder)
 
@@ -213,7 +213,7 @@ class _Execution:
             values |= {"SEED": inputs.seed, "LOW": inputs.low, "HIGH": inputs.high, "STEP": inputs.step}
         return {f"KERNLINT_{name}": str(value) for name, value in values.items() if value is not None}
 
-    def _confined(self, command: list[str | Path], environment: dict[str, str], folder: str = ".") -> Outcome:
+    def _confined(self, command: list[str | Path], environment: dict[str, str], folder: str = ".") -> ProcessResult:
         show = self.settings.on_progress
         tools = str(self.scratch / "tools")
         shared = {
@@ -232,7 +232,7 @@ class _Execution:
         )
 
 
-def _script_error(script: Script, job: str, outcome: Outcome) -> SimulationError:
+def _script_error(script: Script, job: str, outcome: ProcessResult) -> SimulationError:
     status = _STATUS_OF.get(outcome.ending, Status.OK)
     reason = f"{Path(script.file).name}, which {job}, {outcome.reason}"
     reason += "".join(f": {line}" for line in outcome.stderr.splitlines()[-1:])
@@ -243,7 +243,7 @@ def _place(line: Line) -> str:
     return f"{line.path.name}:{line.number}"
 
 
-def _status(outcome: Outcome, records: Records) -> tuple[Status, str]:
+def _status(outcome: ProcessResult, records: Records) -> tuple[Status, str]:
     if records.not_simulated:
         what, line = records.not_simulated
         return Status.NOT_SIMULATED, f"{_place(line) + ': ' if line.number else ''}{what} is not simulated"

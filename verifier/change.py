@@ -22,5 +22,5 @@ class Change:
     """If the edit changes the configuration too."""
 
 
-Judge = Callable[[Change], Evidence]
+Verifier = Callable[[Change], Evidence]
 """Runs the code before and after a change, and gives the verdict."""

@@ -35,7 +35,7 @@ Fallback = Callable[[int], Mapping[Path, bytes]]
 
 
 @dataclass(frozen=True)
-class Passes:
+class CountedLoop:
     """Calls in the original that count a loop's passes. The one that runs most often speaks for them."""
 
     calls: tuple[Span, ...]
@@ -49,7 +49,7 @@ class Claim:
     """Code of the original that is rewritten. Each span must run."""
     measures: tuple[Measure, ...]
     """A gain by any of them counts."""
-    repeated: tuple[Passes, ...] = ()
+    repeated: tuple[CountedLoop, ...] = ()
     """Loops that must each go round several times on a core."""
     sums: Sums = Sums.EXACT
     fallback: Fallback | None = None

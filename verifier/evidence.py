@@ -27,5 +27,19 @@ class Evidence:
     """Files that the runs read; a cached verdict holds until one of them changes."""
     cacheable: bool = True
     """False when the verdict depends on this machine: a missing compiler, a time limit."""
-    binding: bool = False
-    """True when an `unverified` verdict rests on something seen, which a pass elsewhere does not outweigh."""
+    vetoes: bool = False
+    """For `unverified`: a run showed a reason for doubt, so a pass by another method cannot override it."""
+
+    @property
+    def outputs_match(self) -> bool:
+        return self.verdict in (Verdict.VERIFIED, Verdict.NO_GAIN)
+
+
+class EarlyVerdict(Exception):
+    """Ends a verification as soon as its verdict is known."""
+
+    def __init__(
+        self, verdict: Verdict, reason: str, *notes: str, vetoes: bool = False, cacheable: bool = True
+    ) -> None:
+        super().__init__(reason)
+        self.evidence = Evidence(verdict, reason, notes=notes, cacheable=cacheable, vetoes=vetoes)

@@ -16,24 +16,24 @@ from kernlint.analyzer.languages import BUILD_FILES, CPP_SUFFIXES
 from kernlint.analyzer.source import Span
 from kernlint.launches.model import Origin
 from kernlint.verifier.change import Change
-from kernlint.verifier.claims import Claim, Measure, Passes, Sums
-from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.claims import Claim, CountedLoop, Measure, Sums
+from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.merging import merged
 from kernlint.verifier.program.comparison import ADDITION
-from kernlint.verifier.program.pair import Bench, Concluded
-from kernlint.verifier.program.repair import Repair
-from kernlint.verifier.program.speed import Hearing, OriginalFails
+from kernlint.verifier.program.pair import VersionPair
+from kernlint.verifier.program.repair import RepairVerification
+from kernlint.verifier.program.speed import OriginalFails, SpeedVerification
 from kernlint.verifier.program.ub_growth import unproven_growth
 from kernlint.verifier.program.unreached import first_unreached
-from kernlint.verifier.region.edits import judge_edit
+from kernlint.verifier.region.edits import verify_edit
 
 _FLOAT = re.compile(rb"(\d*\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+)f?", re.IGNORECASE)
 _PASSED = (Verdict.VERIFIED, Verdict.NO_GAIN)
 
 
-def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> Evidence:
+def verify_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> Evidence:
     """`names` says what the user calls a file of the project, before (False) and after (True) the edit."""
-    maps, options = Bench(change).maps, change.options
+    maps, options = VersionPair(change).maps, change.options
     changed = [path for path, lines in maps.items() if path.suffix in CPP_SUFFIXES and not lines.same_tokens]
     builds = [path for path in maps if path.name.endswith(BUILD_FILES)]
     others = [path for path in maps if path.suffix not in CPP_SUFFIXES and path not in builds]
@@ -46,21 +46,21 @@ def judge_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> 
     # Where only the way of launching differs, the files that are the same say what to launch.
     kept = changed or [path for path in maps if path.suffix in CPP_SUFFIXES]
     change = replace(change, contents={path: change.contents[path] for path in (*kept, *builds)})
-    bench = Bench(change, names)
-    bench.notes += [f"the change to {path.name} was left out: it is not Ascend C" for path in others[:3]]
+    versions = VersionPair(change, names)
+    versions.notes += [f"the change to {path.name} was left out: it is not Ascend C" for path in others[:3]]
     is_exact = options.rtol is None and options.atol is None
     harness = (
-        judge_edit(replace(change, contents={path: change.contents[path] for path in changed}))
+        verify_edit(replace(change, contents={path: change.contents[path] for path in changed}))
         if changed and is_exact
         else None
     )
     try:
-        program = _whole_programs(bench, vector_code_is_covered=harness is not None and harness.verdict in _PASSED)
-    except Concluded as end:
-        program = bench.concluded(end)
+        program = _whole_programs(versions, vector_code_is_covered=harness is not None and harness.verdict in _PASSED)
+    except EarlyVerdict as early:
+        program = versions.early_evidence(early)
     if harness is None or program.verdict is Verdict.REFUTED:
         return program
-    return merged(replace(program, binding=program.binding or not _only_vector_code(bench)), harness)
+    return merged(replace(program, vetoes=program.vetoes or not _only_vector_code(versions)), harness)
 
 
 def _is_same_python(change: Change, path: Path) -> bool:
@@ -82,47 +82,55 @@ def _not_judged(path: Path) -> Evidence:
     return Evidence(Verdict.UNVERIFIED, reason, notes=(instead,))
 
 
-def _whole_programs(bench: Bench, vector_code_is_covered: bool) -> Evidence:
-    region = tuple(_edited_spans(bench))
-    claim = Claim(region, (Measure.KERNEL, Measure.VECTOR), tuple(_loops_around(bench)), _sums(bench), by_hand=True)
-    hearing = Hearing(bench, claim)
+def _whole_programs(versions: VersionPair, vector_code_is_covered: bool) -> Evidence:
+    region = tuple(_edited_spans(versions))
+    claim = Claim(
+        region, (Measure.KERNEL, Measure.VECTOR), tuple(_loops_around(versions)), _sums(versions), by_hand=True
+    )
+    verification = SpeedVerification(versions, claim)
     try:
-        hearing.compare_versions()
+        verification.compare_versions()
     except OriginalFails:
-        return Repair(bench, by_hand=True).hear()
-    read = {path for trial in hearing.trials for path in (*trial.before.files_read, *trial.after.files_read)}
+        return RepairVerification(versions, by_hand=True).verdict()
+    read = {path for trial in verification.trials for path in (*trial.before.files_read, *trial.after.files_read)}
     if unused := sorted(
-        path for path in bench.maps.keys() - read if path.suffix in CPP_SUFFIXES and not bench.maps[path].same_tokens
+        path
+        for path in versions.maps.keys() - read
+        if path.suffix in CPP_SUFFIXES and not versions.maps[path].same_tokens
     ):
-        raise Concluded(Verdict.UNVERIFIED, f"no launch that could be run includes {unused[0].name}")
-    doubt = unproven_growth(bench, hearing.trials)
-    launches = [trial.case.launch for trial in hearing.trials if trial.case.launch.origin is not Origin.UNIT_TEST]
-    if doubt and launches and all(map(bench.sets_its_own_sizes, launches)):
-        bench.notes.append("that the edit fits UB was seen on these launches, with their own sizes; it is not proved")
-    elif doubt := doubt or ("the edit takes more UB" if hearing.overflows else None):
-        notes = [f"it overflows {shape}" for shape in hearing.overflows[:1]] or [
+        raise EarlyVerdict(Verdict.UNVERIFIED, f"no launch that could be run includes {unused[0].name}")
+    doubt = unproven_growth(versions, verification.trials)
+    launches = [
+        trial.scenario.launch for trial in verification.trials if trial.scenario.launch.origin is not Origin.UNIT_TEST
+    ]
+    if doubt and launches and all(map(versions.sets_its_own_sizes, launches)):
+        versions.notes.append(
+            "that the edit fits UB was seen on these launches, with their own sizes; it is not proved"
+        )
+    elif doubt := doubt or ("the edit takes more UB" if verification.overflows else None):
+        notes = [f"it overflows {shape}" for shape in verification.overflows[:1]] or [
             "it fitted on every shape that was run"
         ]
-        raise Concluded(Verdict.UNVERIFIED, doubt, *notes, binding=True)
-    if place := first_unreached(bench, hearing.trials, skip_vector_code=vector_code_is_covered):
-        raise Concluded(Verdict.UNVERIFIED, f"no launch reaches {place}", binding=vector_code_is_covered)
-    return hearing.verdict()
+        raise EarlyVerdict(Verdict.UNVERIFIED, doubt, *notes, vetoes=True)
+    if place := first_unreached(versions, verification.trials, skip_vector_code=vector_code_is_covered):
+        raise EarlyVerdict(Verdict.UNVERIFIED, f"no launch reaches {place}", vetoes=vector_code_is_covered)
+    return verification.verdict()
 
 
-def _edited_spans(bench: Bench) -> Iterator[Span]:
+def _edited_spans(versions: VersionPair) -> Iterator[Span]:
     """In the original. An insertion stands for the line before it."""
-    for path, lines in bench.maps.items():
-        for old, _ in lines.hunks if path.suffix in CPP_SUFFIXES and bench.change.before.exists(path) else ():
-            source = bench.change.before.source(path)
+    for path, lines in versions.maps.items():
+        for old, _ in lines.hunks if path.suffix in CPP_SUFFIXES and versions.change.before.exists(path) else ():
+            source = versions.change.before.source(path)
             first, last = max(1, min(old.first, old.last)), max(1, old.last)
             yield Span(source, source.line_span(first).start, source.line_span(last).end)
 
 
-def _loops_around(bench: Bench) -> Iterator[Passes]:
+def _loops_around(versions: VersionPair) -> Iterator[CountedLoop]:
     """The loops over tiles that hold an edited call, or use a queue whose set-up was edited."""
-    project, spans = bench.change.before, list(_edited_spans(bench))
+    project, spans = versions.change.before, list(_edited_spans(versions))
     for path in {span.path for span in spans}:
-        unit = analyze(project.source(path), project, bench.change.options)
+        unit = analyze(project.source(path), project, versions.change.options)
         for kernel in unit.kernels if unit else ():
             edited = [op for op in kernel.ops() if any(span.contains(op.span) for span in spans)]
             queues = [queue for queue in kernel.queues if any(each.op in edited for each in queue.allocations)]
@@ -131,13 +139,13 @@ def _loops_around(bench: Bench) -> Iterator[Passes]:
             for loop in loops:
                 copies = tuple(op.span for op in loop.ops(Kind.LOAD, Kind.STORE))
                 if copies and (loop.trips is None or loop.trips.const is None):
-                    yield Passes(copies)
+                    yield CountedLoop(copies)
 
 
-def _sums(bench: Bench) -> Sums:
-    if bench.change.options.exact_floats:
+def _sums(versions: VersionPair) -> Sums:
+    if versions.change.options.exact_floats:
         return Sums.EXACT
-    hunks = [(lines, *pair) for lines in bench.maps.values() for pair in lines.hunks]
+    hunks = [(lines, *pair) for lines in versions.maps.values() for pair in lines.hunks]
     old = [token for lines, hunk, _ in hunks for line in lines.old[hunk.first - 1 : hunk.last] for token in line]
     new = [token for lines, _, hunk in hunks for line in lines.new[hunk.first - 1 : hunk.last] for token in line]
     # No order of a sum brings in another constant.
@@ -150,11 +158,11 @@ def _constants(tokens: Iterable[bytes]) -> set[float]:
     return set(map(float, literals)) - {0, 1}
 
 
-def _only_vector_code(bench: Bench) -> bool:
+def _only_vector_code(versions: VersionPair) -> bool:
     """Whether the region harness has seen all of the edit."""
-    for project, side in ((bench.change.before, 0), (bench.rewritten, 1)):
-        for path, lines in bench.maps.items():
-            unit = analyze(project.source(path), project, bench.change.options) if project.exists(path) else None
+    for project, side in ((versions.change.before, 0), (versions.rewritten, 1)):
+        for path, lines in versions.maps.items():
+            unit = analyze(project.source(path), project, versions.change.options) if project.exists(path) else None
             extents = _vector_extents(unit)
             tokens = (lines.old, lines.new)[side]
             for hunk in (pair[side] for pair in lines.hunks):

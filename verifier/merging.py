@@ -8,7 +8,7 @@ from kernlint.verifier.evidence import Evidence, Verdict
 def merged(program: Evidence, harness: Evidence) -> Evidence:
     """A refutation from either stands. Otherwise a real launch decides, if one showed anything."""
     if harness.verdict is Verdict.REFUTED or (
-        program.verdict is Verdict.UNVERIFIED and harness.verdict is not Verdict.UNVERIFIED and not program.binding
+        program.verdict is Verdict.UNVERIFIED and harness.verdict is not Verdict.UNVERIFIED and not program.vetoes
     ):
         decides, other, label = harness, program, "whole program"
     else:

@@ -18,7 +18,7 @@ from kernlint.linting.diagnostics import INTERNAL_ERROR, Diagnostic
 from kernlint.linting.discovery import Job, discover, is_excluded, job_for
 from kernlint.linting.workspace import Workspace
 from kernlint.reports.console import Reporter
-from kernlint.run import Run
+from kernlint.run import LintRun
 from kernlint.settings.case_flags import case_options
 from kernlint.settings.config import Configuration, require_judge_command
 from kernlint.settings.model import Settings, absolute
@@ -63,7 +63,7 @@ def main(argv: list[str]) -> int:
     if not jobs and not piped and not reporter.quiet:
         warn("no Ascend C, Triton or RISC-V files were found under the given paths")
     cache_dir = None if arguments.no_cache or not jobs else prepare_cache(configuration.cache_dir())
-    run = Run(jobs, Workspace(cache_dir, piped), arguments.jobs or available_cores(), measurements)
+    run = LintRun(jobs, Workspace(cache_dir, piped), arguments.jobs or available_cores(), measurements)
     if arguments.write_baseline:
         return _write_baseline(run, arguments.write_baseline, reporter)
     fixes = _fix(run, arguments, piped, reporter) if arguments.fixes else []
@@ -114,9 +114,9 @@ def _show_settings(settings: Settings) -> None:
                 print(printable(f"{field.name.replace('_', '-')} = {getattr(holder, field.name)!r}"))
 
 
-def _fix(run: Run, arguments: argparse.Namespace, piped: dict[Path, bytes], reporter: Reporter) -> list[Fix]:
+def _fix(run: LintRun, arguments: argparse.Namespace, piped: dict[Path, bytes], reporter: Reporter) -> list[Fix]:
+    from kernlint.atomic_files import write_file
     from kernlint.fixing.outcomes import FixRequest
-    from kernlint.fixing.writing import write_file
     from kernlint.reports.fixes import as_markdown
     from kernlint.reports.progress import progress_bar
 
@@ -137,11 +137,11 @@ def _fix(run: Run, arguments: argparse.Namespace, piped: dict[Path, bytes], repo
     return fixes
 
 
-def _linted(run: Run) -> list[tuple[Job, Sequence[Diagnostic]]]:
+def _linted(run: LintRun) -> list[tuple[Job, Sequence[Diagnostic]]]:
     return [(job, result.diagnostics) for job, result in zip(run.jobs, run.results, strict=True)]
 
 
-def _write_baseline(run: Run, file: Path, reporter: Reporter) -> int:
+def _write_baseline(run: LintRun, file: Path, reporter: Reporter) -> int:
     count = Baseline(absolute(file), must_exist=False).record(_linted(run))
     failures = [diagnostic for result in run.results for diagnostic in result.diagnostics if diagnostic.is_failure]
     reporter.failures(failures)
@@ -150,7 +150,7 @@ def _write_baseline(run: Run, file: Path, reporter: Reporter) -> int:
     return int(bool(failures))
 
 
-def _warn_of_stale_entries(run: Run) -> None:
+def _warn_of_stale_entries(run: LintRun) -> None:
     for file, baseline in run.baselines.loaded.items():
         for path, rule, code in baseline.stale([pair for pair in _linted(run) if pair[0].settings.baseline == file]):
             warn(f"{relative(file)}: stale entry, {rule} no longer reports `{code}` in {relative(path)}")

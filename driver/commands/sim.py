@@ -22,6 +22,7 @@ from kernlint.simulating.subjects import simulate
 from kernlint.simulator.confine import DEFAULT_LIMITS
 from kernlint.simulator.settings import RunSettings
 from kernlint.simulator.timing import LaunchTiming
+from kernlint.simulator.timing.summary import summarise
 from kernlint.terminal import Printer, plural, relative, warn
 
 _GIB = 1 << 30
@@ -81,7 +82,7 @@ def main(argv: Sequence[str]) -> int:
         simulate(session, path, project_for(path), _options(arguments, path))
     if as_json:
         faults = [fault_json(*pair) for pair in session.faults]
-        print(json.dumps({"launches": [timing.summary for timing in session.timings], "faults": faults}, indent=2))
+        print(json.dumps({"launches": [summarise(timing) for timing in session.timings], "faults": faults}, indent=2))
     if arguments.trace and session.timings:
         _write_trace(arguments.trace, session.timings, session.excerpts)
     return session.exit_code

@@ -48,10 +48,10 @@ def main(argv: Sequence[str]) -> int:
         change, names = since_revision(arguments.base, paths[0] if paths else Path(), arguments), {}
     else:
         parser.error("give BEFORE and AFTER, or --base REV and at most one PATH")
-    from kernlint.verifier.hand_edit import judge_hand_edit
+    from kernlint.verifier.hand_edit import verify_hand_edit
 
     try:
-        evidence = judge_hand_edit(change, names)
+        evidence = verify_hand_edit(change, names)
     except SourceError as error:
         raise UsageError(f"{' or '.join(map(str, paths)) or '.'}: {error}") from None
     if arguments.output_format == "json":

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from kernlint.checks.registry import Group
 from kernlint.fixers.registry import Candidate, Refusal
-from kernlint.fixing.engine import Engine, Proposal, compete
-from kernlint.fixing.judges import Judges
 from kernlint.fixing.outcomes import Cancelled, Fix, FixRequest
-from kernlint.linting.cache import Entry
+from kernlint.fixing.proposals import Proposal, Proposer, compete
+from kernlint.fixing.verdicts import Verdicts
+from kernlint.linting.cache import CacheEntry
 from kernlint.linting.diagnostics import Diagnostic, FileResult
 from kernlint.linting.discovery import Job
 from kernlint.linting.workspace import Workspace
@@ -58,27 +58,27 @@ class _Plan:
 
 
 def fix_all(
-    jobs: Sequence[Job], entries: Sequence[Entry], workspace: Workspace, request: FixRequest
+    jobs: Sequence[Job], entries: Sequence[CacheEntry], workspace: Workspace, request: FixRequest
 ) -> tuple[list[Fix], list[FileResult]]:
     """The applied fixes in the order they were made, then the others; and what is left in each file."""
     files = [_File(job, entry.result, entry.reads) for job, entry in zip(jobs, entries, strict=True)]
-    judges = Judges(workspace, request)
+    verdicts = Verdicts(workspace, request)
     try:
-        applied = _Loop(workspace, request, judges).run(files)
+        applied = _Loop(workspace, request, verdicts).run(files)
     except BaseException:
         request.cancelled.set()
         raise
     finally:
-        judges.close()
+        verdicts.close()
     left = [file.settled[key] for file in files for key in _identities(file.result.diagnostics) if key in file.settled]
     return [*applied, *left], [file.result for file in files]
 
 
 class _Loop:
-    def __init__(self, workspace: Workspace, request: FixRequest, judges: Judges) -> None:
+    def __init__(self, workspace: Workspace, request: FixRequest, verdicts: Verdicts) -> None:
         self._workspace = workspace
         self._request = request
-        self._judges = judges
+        self._verdicts = verdicts
         self._applied: list[Fix] = []
         self._visits = 0
 
@@ -128,30 +128,30 @@ class _Loop:
             if diagnostic.fixable and diagnostic in wanted and key not in file.settled
         }
         project = self._workspace.project(file.job.root)
-        engine = Engine(file.job, linted, project, own_file_only=self._request.own_file_only)
+        proposer = Proposer(file.job, linted, project, own_file_only=self._request.own_file_only)
         with project.recording_reads() as fixer_reads:
             for key, diagnostic in unsettled.items():
                 try:
                     if file.accepted >= MOST_FIXES_IN_A_FILE:
                         raise Refusal(f"one run makes at most {MOST_FIXES_IN_A_FILE} fixes in a file")
-                    candidates = self._candidates(engine, diagnostic)
-                    plan.contest[key] = engine.proposals(diagnostic, candidates)
+                    candidates = self._candidates(proposer, diagnostic)
+                    plan.contest[key] = proposer.proposals(diagnostic, candidates)
                 except Refusal as refusal:
                     plan.refused[key] = Fix(diagnostic, applied=False, refusal=str(refusal))
                 else:
-                    self._add_rivals(plan, engine, diagnostic, candidates, unsettled)
+                    self._add_rivals(plan, proposer, diagnostic, candidates, unsettled)
                     break
         plan.reads = reads | fixer_reads
         for proposals in plan.contest.values():
             for proposal in proposals:
-                self._judges.start(proposal, reads)
+                self._verdicts.start(proposal, reads)
         self._workspace.hold(project, fixer_reads)
         return plan
 
-    def _candidates(self, engine: Engine, diagnostic: Diagnostic) -> list[Candidate]:
-        if objection := self._request.objection(engine.job, diagnostic):
+    def _candidates(self, proposer: Proposer, diagnostic: Diagnostic) -> list[Candidate]:
+        if objection := self._request.objection(proposer.job, diagnostic):
             raise Refusal(objection)
-        candidates = engine.candidates(diagnostic)
+        candidates = proposer.candidates(diagnostic)
         if allowed := [candidate for candidate in candidates if self._request.unsafe or not candidate.unsafe]:
             return allowed
         raise Refusal(f"the rewrite ({candidates[0].title}) is unsafe; --unsafe-fixes allows it")
@@ -159,7 +159,7 @@ class _Loop:
     def _add_rivals(
         self,
         plan: _Plan,
-        engine: Engine,
+        proposer: Proposer,
         first: Diagnostic,
         candidates: Sequence[Candidate],
         unsettled: dict[_Identity, Diagnostic],
@@ -168,15 +168,15 @@ class _Loop:
         for key, other in unsettled.items():
             if first.group == other.group == Group.PERF and other.rule != first.rule and key not in plan.refused:
                 with suppress(Refusal):
-                    rivals = self._candidates(engine, other)
+                    rivals = self._candidates(proposer, other)
                     if compete(candidates, rivals):
-                        plan.contest[key] = engine.proposals(other, rivals)
+                        plan.contest[key] = proposer.proposals(other, rivals)
 
     def _decide(self, file: _File, plan: _Plan) -> None:
         everything: list[tuple[Proposal, Evidence]] = []
         for key, proposals in plan.contest.items():
             try:
-                judged = [(proposal, self._judges.evidence(proposal, plan.lint_reads)) for proposal in proposals]
+                judged = [(proposal, self._verdicts.evidence(proposal, plan.lint_reads)) for proposal in proposals]
             except Refusal as refusal:
                 file.settled[key] = Fix(proposals[0].diagnostic, applied=False, refusal=str(refusal))
                 continue

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import signal
-import stat
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from kernlint.analyzer.project import SEARCH
+from kernlint.atomic_files import stage
 from kernlint.fixing.outcomes import Fix, net_changes
 from kernlint.linting.workspace import Workspace
 from kernlint.terminal import relative
@@ -47,40 +45,6 @@ def write_fixes(fixes: Sequence[Fix], workspace: Workspace) -> list[Fix]:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
     return [_marked(fix, problems) for fix in fixes]
-
-
-def write_file(path: Path, data: bytes) -> None:
-    """Create or replace one file in a single step."""
-    if path.exists() and not path.is_file():  # Such as /dev/stdout.
-        path.write_bytes(data)
-        return
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        stage(path, data).replace(os.path.realpath(path))
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, relative(path)) from error
-
-
-def stage(path: Path, data: bytes) -> Path:
-    """A complete copy of `data` beside the file that `path` leads to, with that file's mode and owner."""
-    real = Path(os.path.realpath(path))
-    status = real.stat() if real.exists() else None
-    if status and not (os.access(real, os.W_OK) and status.st_mode & 0o222):
-        raise PermissionError(errno.EACCES, "the file is read-only")
-    descriptor, name = tempfile.mkstemp(".tmp", ".kernlint-", real.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            if status:
-                with suppress(OSError):
-                    os.fchown(descriptor, status.st_uid, status.st_gid)
-            os.fchmod(descriptor, stat.S_IMODE(status.st_mode) if status else 0o666 & ~_umask())
-            os.fsync(descriptor)
-    except BaseException:
-        Path(name).unlink()
-        raise
-    return Path(name)
 
 
 def edited_meanwhile(fixes: Sequence[Fix], workspace: Workspace) -> dict[Path, str]:
@@ -121,9 +85,3 @@ def _signals_held() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous)
-
-
-def _umask() -> int:
-    mask = os.umask(0o022)
-    os.umask(mask)
-    return mask

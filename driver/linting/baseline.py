@@ -50,7 +50,7 @@ class Baseline:
 
     def record(self, linted: Sequence[tuple[Job, Sequence[Diagnostic]]]) -> int:
         """Write the file, and return its number of findings. What this run did not check is kept."""
-        from kernlint.fixing.writing import write_file
+        from kernlint.atomic_files import write_file
 
         for job, diagnostics in linted:
             failed = any(diagnostic.is_failure for diagnostic in diagnostics)

@@ -6,7 +6,7 @@ import os
 import signal
 from collections.abc import Iterator, Sequence
 
-from kernlint.linting.cache import Entry, ResultCache
+from kernlint.linting.cache import CacheEntry, ResultCache
 from kernlint.linting.diagnostics import FileResult
 from kernlint.linting.discovery import Job
 from kernlint.linting.file import crash
@@ -23,7 +23,7 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def lint_all(jobs: Sequence[Job], workspace: Workspace, workers: int = 1) -> list[Entry]:
+def lint_all(jobs: Sequence[Job], workspace: Workspace, workers: int = 1) -> list[CacheEntry]:
     """One entry for each job, in their order."""
     cache = ResultCache(workspace)
     entries = {job.path: cache.get(job) for job in jobs}
@@ -56,18 +56,20 @@ def _chunks(jobs: Sequence[Job], workers: int) -> list[range]:
     return chunks
 
 
-def _lint_chunk(jobs: Sequence[Job], chunk: range, workspace: Workspace) -> list[Entry]:
+def _lint_chunk(jobs: Sequence[Job], chunk: range, workspace: Workspace) -> list[CacheEntry]:
     return [_lint_one(jobs[index], workspace) for index in chunk]
 
 
-def _lint_one(job: Job, workspace: Workspace) -> Entry:
+def _lint_one(job: Job, workspace: Workspace) -> CacheEntry:
     workspace.collect_garbage()
     linted, reads = workspace.lint(job)
     names = sorted(map(str, reads))
-    return Entry(linted.result(), names, workspace.fingerprint(names) if workspace.cache_dir else "")
+    return CacheEntry(linted.result(), names, workspace.fingerprint(names) if workspace.cache_dir else "")
 
 
-def _lint_in_workers(jobs: Sequence[Job], workspace: Workspace, workers: int) -> Iterator[tuple[range, list[Entry]]]:
+def _lint_in_workers(
+    jobs: Sequence[Job], workspace: Workspace, workers: int
+) -> Iterator[tuple[range, list[CacheEntry]]]:
     """A worker that dies takes its pool with it. The files that were in hand are then retried one by one."""
     global _inherited
     _inherited = (jobs, workspace)
@@ -81,10 +83,10 @@ def _lint_in_workers(jobs: Sequence[Job], workspace: Workspace, workers: int) ->
             if suspects:
                 culprit = suspects.pop(0)
                 failure = crash(jobs[culprit.start], "the analysis", ChildProcessError("its process was killed"))
-                yield culprit, [Entry(FileResult((failure,)), (), "")]
+                yield culprit, [CacheEntry(FileResult((failure,)), (), "")]
 
 
-def _drain(pending: list[range], workers: int) -> Iterator[tuple[range, list[Entry]]]:
+def _drain(pending: list[range], workers: int) -> Iterator[tuple[range, list[CacheEntry]]]:
     """Takes the chunks that finish off `pending`."""
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from contextlib import suppress
@@ -118,6 +120,6 @@ def _start_worker() -> None:
     Thread(target=leave_with_parent, daemon=True).start()
 
 
-def _work(chunk: range) -> list[Entry]:
+def _work(chunk: range) -> list[CacheEntry]:
     jobs, workspace = _inherited
     return _lint_chunk(jobs, chunk, workspace)

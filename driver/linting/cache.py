@@ -12,7 +12,7 @@ from kernlint.linting.workspace import Workspace
 from kernlint.storage import Store, digest
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     result: FileResult
     reads: Sequence[str]
     """The file itself, its headers, and the places where headers were looked for."""
@@ -30,7 +30,7 @@ class ResultCache:
         self._unsaved = ""
         self._numbers: dict[str, int] = {}
 
-    def get(self, job: Job) -> Entry | None:
+    def get(self, job: Job) -> CacheEntry | None:
         shard = self._shard(self._key(job))
         if (stored := shard["files"].get(job.path.name)) is None:
             return None
@@ -38,9 +38,9 @@ class ResultCache:
         reads = [shard["reads"][index] for index in indices]
         if self._workspace.fingerprint(reads) != fingerprint:
             return None
-        return Entry(_decoded(*result), reads, fingerprint)
+        return CacheEntry(_decoded(*result), reads, fingerprint)
 
-    def put(self, job: Job, entry: Entry) -> None:
+    def put(self, job: Job, entry: CacheEntry) -> None:
         """A folder is saved when the next one begins, so an interrupted run keeps most of its work."""
         if any(diagnostic.is_failure for diagnostic in entry.result.diagnostics):
             return  # It may have been the machine's fault.

@@ -34,7 +34,7 @@ class Reporter:
 
     def findings(self, diagnostics: Sequence[Diagnostic]) -> None:
         if self._arguments.output_file:
-            from kernlint.fixing.writing import write_file
+            from kernlint.atomic_files import write_file
 
             buffer = io.StringIO()
             self._render(diagnostics, buffer)

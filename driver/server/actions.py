@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lsprotocol import types
 
@@ -20,12 +20,10 @@ from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import Job
 from kernlint.linting.workspace import Workspace
 from kernlint.reports.fixes import cycles_of
-from kernlint.run import Run
+from kernlint.run import LintRun
+from kernlint.server.connection import Connection
 from kernlint.server.views import FIX_ALL, View
 from kernlint.storage import prepare_cache
-
-if TYPE_CHECKING:
-    from kernlint.server.app import Server
 
 FIX_COMMAND = "kernlint.fix"
 
@@ -34,7 +32,7 @@ _DROPPED = "the fix was dropped, because the code changed while it was being ver
 
 
 class Actions:
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Connection) -> None:
         self._server = server
         self._running: dict[Event, Path] = {}
 
@@ -110,7 +108,7 @@ class Actions:
         try:
             async with self._cancellable(job.path) as cancelled:
                 request = FixRequest(wanted=_picker(view, ticket.get("finding")), cancelled=cancelled)
-                fixes = await asyncio.to_thread(lambda: Run([job], workspace, available_cores()).fix(request))
+                fixes = await asyncio.to_thread(lambda: LintRun([job], workspace, available_cores()).fix(request))
         except Cancelled:
             if self._is_outdated(documents, [job.path]):
                 server.tell(_DROPPED, types.MessageType.Warning)

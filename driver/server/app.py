@@ -6,50 +6,28 @@ import asyncio
 import gc
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
 
 from lsprotocol import types
-from pygls.lsp.server import LanguageServer
-from pygls.uris import to_fs_path
 
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.server.actions import Actions
+from kernlint.server.connection import Connection, Document, path_of
 from kernlint.server.positions import Positions
-from kernlint.server.session import Session
-from kernlint.server.views import View
 from kernlint.settings.config import Configuration
-from kernlint.settings.model import absolute
-from kernlint.terminal import printable
-from kernlint.version import version
-
-_T = TypeVar("_T")
 
 _DISK_CHECK_SECONDS = 1.0
 _THREAD_STACK_BYTES = 64 << 20
 _WATCHED = "**/*.{" + ",".join(suffix[1:] for suffix in (*CPP_SUFFIXES, ".py")) + "}"
 
 
-class Document(NamedTuple):
-    uri: str
-    version: int
-    data: bytes
-
-
-class Server:
+class Server(Connection):
     def __init__(self, configure: Callable[[], Configuration]) -> None:
-        # Incremental changes would go through pygls' own lines, which differ from the editor's.
-        self.lsp = LanguageServer("kernlint", version(), text_document_sync_kind=types.TextDocumentSyncKind.Full)
-        self.documents: dict[Path, Document] = {}
-        self.session = Session(configure)
-        self.positions = Positions("utf-16")
+        super().__init__(configure)
         self._actions = Actions(self)
-        self._analyst = ThreadPoolExecutor(1, "analyst")
         self._pulls = False
         self._unpublished: set[Path] = set()
         self._publisher: asyncio.Task[None] | None = None
-        self._problem = ""
         self.handle(types.INITIALIZE, self._initialize)
         self.handle(types.INITIALIZED, self._initialized)
         self.handle(types.TEXT_DOCUMENT_DID_OPEN, self._opened)
@@ -69,36 +47,6 @@ class Server:
             self.lsp.start_io()
         finally:
             self._actions.cancel_all()
-
-    def handle(self, method: str, handler: Callable[[Any], Any], options: object = None) -> None:
-        """pygls marks its handlers with attributes, which a bound method cannot take."""
-
-        async def awaited(params: Any) -> Any:
-            return await handler(params)
-
-        is_async = asyncio.iscoroutinefunction(handler)
-        self.lsp.feature(method, options)(awaited if is_async else lambda params: handler(params))
-
-    def supports(self, capability: str) -> Any:
-        value: Any = self.lsp.client_capabilities
-        for name in capability.split("."):
-            value = getattr(value, name, None)
-        return value
-
-    def tell(self, message: str, kind: types.MessageType) -> None:
-        self.lsp.window_show_message(types.ShowMessageParams(kind, f"kernlint: {printable(message)}"))
-
-    async def ask(self, question: Callable[..., _T], *arguments: object) -> _T:
-        """Runs on the analysis thread, after every change that has arrived so far."""
-        return await asyncio.wrap_future(self._analyst.submit(question, *arguments))
-
-    async def view(self, uri: str) -> View | None:
-        path = path_of(uri)
-        analysis = await self.ask(self.session.analysis, path) if path else None
-        if analysis and analysis.problem and analysis.problem != self._problem:
-            self._problem = analysis.problem
-            self.tell(analysis.problem, types.MessageType.Error)
-        return View(analysis, self.positions) if analysis else None
 
     def _initialize(self, _params: types.InitializeParams) -> None:
         self.positions = Positions(self.lsp.workspace.position_encoding or "utf-16")
@@ -154,7 +102,7 @@ class Server:
             if not outdated.cancelled():
                 self._refresh(outdated.result(), edited)
 
-        asyncio.wrap_future(self._analyst.submit(change, *arguments)).add_done_callback(refresh)
+        asyncio.wrap_future(self._analysis_thread.submit(change, *arguments)).add_done_callback(refresh)
 
     def _refresh(self, outdated: set[Path], edited: Path | None = None) -> None:
         if not self._pulls:
@@ -191,9 +139,3 @@ class Server:
         if view is None or any(diagnostic.is_failure for diagnostic in view.analysis.diagnostics):
             return []
         return await self.ask(list, view.inlay_hints(params.range))
-
-
-def path_of(uri: str) -> Path | None:
-    """None for a buffer that is not a file."""
-    name = to_fs_path(uri) if uri.startswith("file:") else None
-    return absolute(name) if name else None

@@ -42,7 +42,7 @@ class Analysis:
     """What is wrong with the configuration."""
 
 
-class Session:
+class EditorSession:
     """Each method that changes something returns the open files whose analysis it outdated. Use it from one thread."""
 
     def __init__(self, configure: Callable[[], Configuration]) -> None:

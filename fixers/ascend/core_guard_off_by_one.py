@@ -6,7 +6,7 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.verifier.judges import repair_judge
+from kernlint.verifier.ascend import repair_verifier
 
 
 @fixer("core-guard-off-by-one")
@@ -18,4 +18,4 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
     # Comments are blank in `code`, so this is the operator itself.
     start = node.file.code.index(node.op.encode(), node.left.end, node.right.start)
     edit = Edit.replace(node.file.span(start, start + len(node.op)), guard.strict_operator)
-    return [Candidate(f"compare with `{guard.strict_operator}`", [edit], repair_judge([node.span]))]
+    return [Candidate(f"compare with `{guard.strict_operator}`", [edit], repair_verifier([node.span]))]

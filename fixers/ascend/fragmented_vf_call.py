@@ -25,7 +25,7 @@ from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
 from kernlint.fixers.ascend.writing import Names, copied, operand, qualifier, rewritten
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.verifier.judges import Measure, speed_judge
+from kernlint.verifier.ascend import Measure, speed_verifier
 
 # With rows this far apart, UB cannot hold more of them than a `uint16_t` counts.
 _SMALLEST_STRIDE_BYTES = 4
@@ -37,8 +37,8 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
     runs = every_run(found.loop, unit.kernels, lambda kernel: {each.loop: each for each in fragmented_calls(kernel)})
     edits = agreed(_merged(each, unit) for each in runs)
     calls = [op.span for op in found.function.ops() if op.writes and op.guards == found.loop.guards][:1]
-    judge = speed_judge([found.loop.span], measure=Measure.ELAPSED, repeated=calls)
-    return [Candidate(f"run all rows in one `{found.name}`", edits, judge)]
+    verify = speed_verifier([found.loop.span], measure=Measure.ELAPSED, repeated=calls)
+    return [Candidate(f"run all rows in one `{found.name}`", edits, verify)]
 
 
 def _merged(found: Fragmented, unit: Unit) -> list[Edit]:

@@ -21,7 +21,7 @@ from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.buffer_guard import Guard
 from kernlint.fixers.registry import Candidate, Refusal
-from kernlint.verifier.judges import Fallback, Measure, Passes, speed_judge
+from kernlint.verifier.ascend import CountedLoop, Fallback, Measure, speed_verifier
 
 _NAMES_SHOWN = 4
 
@@ -215,14 +215,14 @@ class _Deepening:
         listed = ", ".join(names[:_NAMES_SHOWN]) + (
             f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
         )
-        judge = speed_judge(
+        verify = speed_verifier(
             [stream.allocation.op.span for stream in self.streams],
             measure=Measure.KERNEL,
             repeated=[_passes(stream) for stream in self.streams if stream.is_main],
             fallback=fallback,
             notes=notes,
         )
-        return Candidate(f"give {listed} {self.count} buffers{suffix}", edits, judge)
+        return Candidate(f"give {listed} {self.count} buffers{suffix}", edits, verify)
 
 
 def _by_pipe(allocations: Sequence[Allocation]) -> list[list[Allocation]]:
@@ -250,8 +250,8 @@ def _refills(kernel: Kernel, allocation: Allocation) -> int:
     return sum(2 if op.loops else 1 for op in ops)
 
 
-def _passes(stream: Stream) -> Passes:
+def _passes(stream: Stream) -> CountedLoop:
     refills = [op for op in stream.queue.ops_of(Kind.ALLOC) if op.loops]
     alike = [op for op in stream.loop.ops(Kind.ALLOC) if op.node is stream.refill.node]
     sharers = {op.receiver for op in alike if not exclusive(op, stream.refill)}
-    return Passes(tuple(dict.fromkeys(op.span for op in refills)), len(sharers))
+    return CountedLoop(tuple(dict.fromkeys(op.span for op in refills)), len(sharers))

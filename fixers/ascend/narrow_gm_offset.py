@@ -10,7 +10,7 @@ from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.verifier.judges import repair_judge
+from kernlint.verifier.ascend import repair_verifier
 
 
 @fixer("narrow-gm-offset")
@@ -26,7 +26,7 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
         edits += _widened_factors(node, _wide_type(value))
     else:
         raise Refusal("the product is not written as one expression")
-    return [Candidate(title, edits, repair_judge([finding.span]))]
+    return [Candidate(title, edits, repair_verifier([finding.span]))]
 
 
 def _wide_type(value: Value) -> str:

@@ -16,7 +16,7 @@ from kernlint.fixers.ascend.batching.room import batch_sizes
 from kernlint.fixers.ascend.batching.slots import in_slots
 from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.verifier.judges import Measure, speed_judge
+from kernlint.verifier.ascend import Measure, speed_verifier
 
 _MODES_OF_COPIES = ("SetLoopModePara", "SetPadValue")
 
@@ -26,10 +26,10 @@ _MODES_OF_COPIES = ("SetLoopModePara", "SetPadValue")
 def fix(finding: Finding, unit: Unit) -> list[Candidate]:
     found: RowCopy = finding.subject
     verb = "store" if found.op.kind is Kind.STORE else "load"
-    judge = speed_judge([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span])
+    verify = speed_verifier([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span])
     if found.ub_stride != 0:
         edits = agreed(collapse(each, unit) for each in _every_run(found, unit.kernels))
-        return [Candidate(f"{verb} the rows with one copy", edits, judge)]
+        return [Candidate(f"{verb} the rows with one copy", edits, verify)]
     _, allocation = buffer_of(found)
     try:
         users = users_of(unit, [allocation.op.span])
@@ -45,7 +45,7 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
         Candidate(
             f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",
             agreed(in_slots(journey, size) for journey in journeys),
-            judge,
+            verify,
         )
         for size in batch_sizes(journeys[0])
     ]

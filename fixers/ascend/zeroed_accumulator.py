@@ -7,7 +7,7 @@ from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.ascend.writing import qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.verifier.judges import repair_judge
+from kernlint.verifier.ascend import repair_verifier
 
 _CAN_MERGE = ("Add", "Max", "Min")
 
@@ -32,8 +32,8 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
         edit = Edit.insert(unit.source, given[0].end, f", {merging}")
     else:
         edit = Edit.insert(unit.source, call.callee.end, f"<{given[0].text}, {merging}>")
-    judge = repair_judge([call.span], changes_values=True)
-    return [Candidate(f"keep the other lanes of `{declaration.name}`", [edit], judge)]
+    verify = repair_verifier([call.span], changes_values=True)
+    return [Candidate(f"keep the other lanes of `{declaration.name}`", [edit], verify)]
 
 
 def _declaration(written: syntax.Expr, use: LastMaskUse, unit: Unit) -> syntax.Variable:

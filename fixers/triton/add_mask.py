@@ -18,7 +18,7 @@ from kernlint.analyzer.triton.values import Op, arithmetic_inputs
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import as_operand, parse, quote_in, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, joined, number, require_one_context
-from kernlint.verifier.triton.ragged import judge_mask
+from kernlint.verifier.triton.ragged import verify_mask
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -44,7 +44,7 @@ def add_mask(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
         return with_argument(new, "other", position + 1, parse(other)) if other else new
 
     title = f"mask the {access.kind} of `{access.tensor_label}` with `{' '.join(mask.split())}`"
-    return [Candidate(title, [rewrite(file.module, call, change)], partial(judge_mask, tail))]
+    return [Candidate(title, [rewrite(file.module, call, change)], partial(verify_mask, tail))]
 
 
 def _written_mask(call: ast.Call, position: int) -> ast.expr | None:

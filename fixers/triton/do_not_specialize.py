@@ -12,7 +12,7 @@ from kernlint.analyzer.triton.values import From, Op, parameters_in
 from kernlint.fixers.registry import Candidate, fixer
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
 from kernlint.verifier.evidence import Evidence, Verdict
-from kernlint.verifier.triton.variants import judge_fewer_variants
+from kernlint.verifier.triton.variants import verify_fewer_variants
 
 _CANNOT_CHANGE_VALUES = Evidence(
     Verdict.VERIFIED,
@@ -34,6 +34,6 @@ def do_not_specialize(finding: Finding, file: TritonFile) -> Sequence[Candidate]
     )
     needs_a_run = file.family in (None, "cuda") or bool(escapes & set(names))
     counts = [name for name in names if not any(name in access.tensors for access in kernel.accesses)]
-    judge = partial(judge_fewer_variants, kernel, counts)
+    verify = partial(verify_fewer_variants, kernel, counts)
     title = f"list {unlisted.label.replace(' or ', ' and ')} in `do_not_specialize`"
-    return [Candidate(title, [edit], judge, static_evidence=None if needs_a_run else _CANNOT_CHANGE_VALUES)]
+    return [Candidate(title, [edit], verify, static_evidence=None if needs_a_run else _CANNOT_CHANGE_VALUES)]

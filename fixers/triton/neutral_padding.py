@@ -21,7 +21,7 @@ from kernlint.analyzer.triton.widths import tensor_dtype
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import parse, quote_in, replacement, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, number, require_one_context
-from kernlint.verifier.triton.ragged import judge_padding
+from kernlint.verifier.triton.ragged import verify_padding
 
 _ON_FLOATS = frozenset({"exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sigmoid", "softmax", "dot", "/"})
 _ACROSS_LANES = REDUCTIONS | {"cumsum", "cumprod", "sort", "reduce", "associative_scan", "flip", "load"}
@@ -32,16 +32,16 @@ def neutral_padding(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
     first: PaddedReduction = finding.subject
     kernel, source = first.kernel, first.padding.source
     require_one_context(kernel, source)
-    judge = partial(judge_padding, first)
+    verify = partial(verify_padding, first)
     if (fill := _fill_for_all(first)) is not None:
         text = number(fill if _holds_floats(first) else int(fill), quote_in(file.module))
         name = "other" if source.op == Op.LOAD else "y"
         assert isinstance(source.node, ast.Call)
         edit = rewrite(file.module, source.node, lambda call: with_argument(call, name, 2, parse(text)))
-        return [Candidate(f"fill the masked-off lanes with `{text}`", [edit], judge)]
+        return [Candidate(f"fill the masked-off lanes with `{text}`", [edit], verify)]
     spoiled = [found for found in spoiled_reductions(kernel) if found.padding.source is source]
     edits = [_guarded(found, file) for found in {found.site.call: found for found in spoiled}.values()]
-    return [Candidate(f"reset the masked-off lanes with `where` before `{first.kind}`", edits, judge)]
+    return [Candidate(f"reset the masked-off lanes with `where` before `{first.kind}`", edits, verify)]
 
 
 def _fill_for_all(first: PaddedReduction) -> float | None:

@@ -12,7 +12,7 @@ from kernlint.analyzer.triton.mutation import UnprotectedTuning
 from kernlint.analyzer.triton.values import alternatives
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
-from kernlint.verifier.triton.tuning import judge_tuning
+from kernlint.verifier.triton.tuning import verify_tuning
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -36,4 +36,4 @@ def restore_tuned(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
         return decorator
 
     title = ", and ".join(f"list `{'`, `'.join(names)}` in `{option}`" for (option, _), names in options.items())
-    return [Candidate(title, [rewrite(file.module, tuner.node, change)], partial(judge_tuning, tuning))]
+    return [Candidate(title, [rewrite(file.module, tuner.node, change)], partial(verify_tuning, tuning))]

@@ -11,7 +11,7 @@ from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.specialization import VaryingConstant, constant_product
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import without_annotation
-from kernlint.verifier.triton.variants import judge_fewer_variants
+from kernlint.verifier.triton.variants import verify_fewer_variants
 
 
 @fixer("varying-constexpr")
@@ -24,5 +24,5 @@ def runtime_argument(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
     if any(kernel.node in other.trace.helpers for other in file.kernels):
         raise Refusal(f"`{kernel.name}` is also called by another kernel")
     edit = without_annotation(file.module, kernel.node, node)
-    judge = partial(judge_fewer_variants, kernel, [node.arg])
-    return [Candidate(f"make `{node.arg}` a run-time argument", [edit], judge)]
+    verify = partial(verify_fewer_variants, kernel, [node.arg])
+    return [Candidate(f"make `{node.arg}` a run-time argument", [edit], verify)]

@@ -16,7 +16,7 @@ from kernlint.analyzer.triton.widths import Widths
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import parse, rewrite
 from kernlint.fixers.triton.spelling import language_alias, require_one_context
-from kernlint.verifier.triton.overflow import judge_widening
+from kernlint.verifier.triton.overflow import verify_widening
 
 _TAKES_ANY_WIDTH = frozenset(
     {"+", "-", "*", "//", "%", "neg", Op.VIEW, Op.TRIP, Op.COUNTER, Op.RESULT, "range", "minimum", "maximum", "cdiv"}
@@ -47,7 +47,7 @@ def widen_offset(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
         return old if tight else old.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
 
     title = f"cast `{operand.label}` to 64 bits before multiplying"
-    return [Candidate(title, [rewrite(file.module, node, change)], partial(judge_widening, found))]
+    return [Candidate(title, [rewrite(file.module, node, change)], partial(verify_widening, found))]
 
 
 def _operand_to_widen(product: Value) -> tuple[ast.expr, Value]:

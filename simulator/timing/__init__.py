@@ -7,11 +7,11 @@ from pathlib import Path
 
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import Target
-from kernlint.simulator.timing.launch import LaunchTiming, Region, read_launch
+from kernlint.simulator.timing.launch import LaunchTiming, RegionCost, read_launch
 from kernlint.simulator.timing.loops import vector_loops
 from kernlint.simulator.timing.machine import load_machine
 
-__all__ = ["LaunchTiming", "Region", "collect", "prepare", "progress"]
+__all__ = ["LaunchTiming", "RegionCost", "collect", "prepare", "progress"]
 
 SPAN_LIMIT = 200_000
 """Spans kept for a launch's trace, over all its cores."""

@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kernlint.analyzer.profile.model import KernelProfile, Pipe, slowest_lines
-from kernlint.analyzer.profile.summary import from_summary
+from kernlint.analyzer.profile.model import Pipe
 from kernlint.simulator.timing.machine import Machine
 
 PIPES = (Pipe.SCALAR, Pipe.VECTOR, Pipe.MTE2, Pipe.MTE3)
@@ -68,7 +67,7 @@ class PipeUse:
 
 
 @dataclass(frozen=True)
-class Span:
+class PipeSpan:
     pipe: Pipe
     line: LineCost
     start: float
@@ -90,7 +89,7 @@ class CoreUse:
     function_calls: int
     instructions: Mapping[str, int]
     pipes: Mapping[Pipe, PipeUse]
-    spans: Sequence[Span]
+    spans: Sequence[PipeSpan]
     """Empty unless the run was asked for a timeline."""
     spans_dropped: bool
 
@@ -111,7 +110,7 @@ class Timeline:
 
 
 @dataclass(frozen=True)
-class Region:
+class RegionCost:
     """The cost of a range of lines. A vector function counts whole if its call or any of its body lies inside."""
 
     calls: int
@@ -147,20 +146,7 @@ class LaunchTiming:
     def working_cores(self) -> Sequence[CoreUse]:
         return [core for core in self.cores if core.worked] or self.cores
 
-    @cached_property
-    def summary(self) -> dict[str, Any]:
-        """The tree of the vendor's `summary.json`."""
-        from kernlint.simulator.timing.summary import summarise
-
-        return summarise(self)
-
-    @cached_property
-    def profile(self) -> KernelProfile:
-        to_us = self.duration_us / self.cycles / len(self.working_cores)
-        times = {(str(line.path), line.line): line.cycles * to_us for line in self.lines if line.cycles}
-        return replace(from_summary(self.summary, self.kernel), lines=slowest_lines(times))
-
-    def region(self, path: Path, first: int, last: int) -> Region:
+    def region(self, path: Path, first: int, last: int) -> RegionCost:
         """Lines `first` to `last` of a file, counted from 1."""
         path = _real(str(path))
         inside = {id(line): line for line in self.lines if line.within(path, first, last)}
@@ -173,7 +159,7 @@ class LaunchTiming:
         busy = {pipe: sum(line.busy[pipe] for line in lines.values()) for pipe in PIPES}
         active = [line.active for line in lines.values() if line.active]
         elapsed = max(end for _, end in active) - min(start for start, _ in active) if active else 0.0
-        return Region(
+        return RegionCost(
             calls=max((line.calls for line in inside.values()), default=0),
             function_calls=sum(function.calls for function in functions),
             busy=busy,
@@ -237,7 +223,9 @@ def _read_core(number: int, record: Mapping[str, Any], lines: Sequence[LineCost]
     converted = {
         "instructions": _by_name(record["instructions"], machine),
         "pipes": {pipe: PipeUse(**use) for pipe, use in zip(PIPES, record["pipes"], strict=True)},
-        "spans": [Span(PIPES[pipe], lines[line], start, end, size) for pipe, line, start, end, size in record["spans"]],
+        "spans": [
+            PipeSpan(PIPES[pipe], lines[line], start, end, size) for pipe, line, start, end, size in record["spans"]
+        ],
         "spans_dropped": bool(record["spans_dropped"]),
     }
     return CoreUse(number, **{**record, **converted})

@@ -1,10 +1,12 @@
 """A launch as the tree of the vendor's `summary.json`. What the model cannot know is left out."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from kernlint.analyzer.profile.model import Pipe
+from kernlint.analyzer.profile.model import KernelProfile, Pipe, slowest_lines
+from kernlint.analyzer.profile.summary import from_summary
 from kernlint.simulator.timing.launch import CoreUse, LaunchTiming, total_instructions
 
 Tree = dict[str, Any]
@@ -72,6 +74,13 @@ def summarise(launch: LaunchTiming) -> Tree:
         },
         "simd_vf_metrics": _function_metrics(launch),
     }
+
+
+def as_profile(launch: LaunchTiming) -> KernelProfile:
+    """In the model that profiles from a device are read into."""
+    to_us = launch.duration_us / launch.cycles / len(launch.working_cores)
+    times = {(str(line.path), line.line): line.cycles * to_us for line in launch.lines if line.cycles}
+    return replace(from_summary(summarise(launch), launch.kernel), lines=slowest_lines(times))
 
 
 def utilisation_of(launch: LaunchTiming, core: CoreUse, pipe: Pipe) -> float:

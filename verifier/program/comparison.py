@@ -12,9 +12,9 @@ import numpy as np
 from kernlint.simulator.results import GmBuffer, Run, Status
 from kernlint.simulator.settings import VariedInputs
 from kernlint.verifier.claims import Sums
-from kernlint.verifier.evidence import Verdict
+from kernlint.verifier.evidence import EarlyVerdict, Verdict
 from kernlint.verifier.outputs import Difference, Numbers, decode, first_difference, is_float, sum_bound
-from kernlint.verifier.program.pair import Bench, Case, Concluded
+from kernlint.verifier.program.pair import Scenario, VersionPair
 
 ADDITION = re.compile(rb"\b(?:Add|\w*ReduceSum\w*|Sum|SUM|MulAddDst|Mula|FusedMulAdd|Axpy|SetAtomicAdd|Mean)\b")
 REORDERED = "float sums are reordered, so their low bits change; `exact-floats = true` turns such fixes off"
@@ -28,11 +28,11 @@ _EXACT_GRID, _EXACT_RANGE = 2.0**-4, 2.0**12
 _FLIPPED_SHARE = 1 / 64
 
 
-class OtherInputs(Concluded):
+class OtherInputs(EarlyVerdict):
     """The host made other data for the second run: it is random, or the edit changed it."""
 
 
-class _Pair(NamedTuple):
+class _BufferPair(NamedTuple):
     """One buffer as each version left it after one kernel."""
 
     kernel: int
@@ -47,57 +47,59 @@ class _Pair(NamedTuple):
         return first_difference(self.old.after or b"", self.new.after or b"", self.element_type, allowed)
 
 
-def compare(bench: Bench, case: Case, before: Run, after: Run, sums: Sums = Sums.EXACT) -> None:
-    """Given that `before` went well. Raises `Concluded` unless `after` is as good."""
-    _check_it_ran(bench, case, after)
+def compare(versions: VersionPair, scenario: Scenario, before: Run, after: Run, sums: Sums = Sums.EXACT) -> None:
+    """Given that `before` went well. Raises `EarlyVerdict` unless `after` is as good."""
+    _check_it_ran(versions, scenario, after)
     for pair in _differing(before, after):
-        if pair.old.size != pair.new.size or _given_other_inputs(bench, case, before, after):
-            _check_no_failure(bench, case, after)
-            reason = f"on {case.label} the two versions' kernels are given different data, so cannot be compared"
-            raise OtherInputs(Verdict.UNVERIFIED, reason, binding=True)
+        if pair.old.size != pair.new.size or _given_other_inputs(versions, scenario, before, after):
+            _check_no_failure(versions, scenario, after)
+            reason = f"on {scenario.label} the two versions' kernels are given different data, so cannot be compared"
+            raise OtherInputs(Verdict.UNVERIFIED, reason, vetoes=True)
         if pair.old.after is None or pair.new.after is None:
             verdict = Verdict.UNVERIFIED if sums is Sums.REORDERED else Verdict.REFUTED
-            raise Concluded(verdict, f"on {case.label}, buffer {pair.old.index} differs; it is too large to say where")
+            raise EarlyVerdict(
+                verdict, f"on {scenario.label}, buffer {pair.old.index} differs; it is too large to say where"
+            )
         difference = pair.difference()
-        options = bench.change.options
+        options = versions.change.options
         if difference and (options.rtol is not None or options.atol is not None):
             rtol, atol = options.rtol or 0, options.atol or 0
             magnitudes = np.nan_to_num(np.abs(decode(pair.old.after, pair.element_type)), posinf=0)
             difference = pair.difference(atol + rtol * magnitudes)
-            bench.notes.append(f"outputs differ, and are compared with a tolerance: rtol {rtol:g}, atol {atol:g}")
+            versions.notes.append(f"outputs differ, and are compared with a tolerance: rtol {rtol:g}, atol {atol:g}")
         elif difference and sums is not Sums.EXACT:
-            difference = _beyond_rounding(bench, case, before, pair, sums)
-            bench.notes.append(REORDERED)
+            difference = _beyond_rounding(versions, scenario, before, pair, sums)
+            versions.notes.append(REORDERED)
         if difference:
-            raise _refutation(bench, case, pair, difference, after)
-    _check_no_failure(bench, case, after)
+            raise _refutation(versions, scenario, pair, difference, after)
+    _check_no_failure(versions, scenario, after)
 
 
 def same_outputs(before: Run, after: Run) -> bool:
     return next(_differing(before, after), None) is None
 
 
-def _check_it_ran(bench: Bench, case: Case, after: Run) -> None:
-    bench.require_built(after)
+def _check_it_ran(versions: VersionPair, scenario: Scenario, after: Run) -> None:
+    versions.require_built(after)
     ended = after.status is Status.OK and after.kernels
     if after.faults and not (ended and all(kernel.complete for kernel in after.kernels)):
-        _check_no_failure(bench, case, after)
+        _check_no_failure(versions, scenario, after)
     if not ended:
         verdict = Verdict.REFUTED if after.status in (Status.CRASH, Status.OK, Status.REJECTED) else Verdict.UNVERIFIED
-        failure = bench.failure(case, after, rewritten=True)
-        raise Concluded(verdict, f"on {case.label} the rewritten code {failure}", binding=True)
+        failure = versions.failure(scenario, after, rewritten=True)
+        raise EarlyVerdict(verdict, f"on {scenario.label} the rewritten code {failure}", vetoes=True)
 
 
-def _check_no_failure(bench: Bench, case: Case, after: Run) -> None:
+def _check_no_failure(versions: VersionPair, scenario: Scenario, after: Run) -> None:
     if after.faults:
-        fault = bench.describe(after.faults[0], rewritten=True)
-        raise Concluded(Verdict.REFUTED, f"on {case.label} there is a new fault: {fault}")
-    if after.exit_code and case.checks_itself:
-        reason = f"on {case.label} the program now fails its own check (exit status {after.exit_code})"
-        raise Concluded(Verdict.REFUTED, reason, *after.stdout.splitlines()[-1:])
+        fault = versions.describe(after.faults[0], rewritten=True)
+        raise EarlyVerdict(Verdict.REFUTED, f"on {scenario.label} there is a new fault: {fault}")
+    if after.exit_code and scenario.checks_itself:
+        reason = f"on {scenario.label} the program now fails its own check (exit status {after.exit_code})"
+        raise EarlyVerdict(Verdict.REFUTED, reason, *after.stdout.splitlines()[-1:])
 
 
-def _differing(before: Run, after: Run) -> Iterator[_Pair]:
+def _differing(before: Run, after: Run) -> Iterator[_BufferPair]:
     """Among the buffers that either version wrote. With other kernel counts, only what is left at the end."""
     if len(before.kernels) == len(after.kernels):
         stages = [(index, index + 1, index + 1) for index in range(len(before.kernels))]
@@ -110,7 +112,7 @@ def _differing(before: Run, after: Run) -> Iterator[_Pair]:
         for index in sorted({buffer.index for buffer in everything if _was_written(buffer)} & old.keys()):
             other = new.get(index) or replace(old[index], size=0, digest_after="")
             if old[index].digest_after != other.digest_after:
-                yield _Pair(old_end - 1, old[index], other)
+                yield _BufferPair(old_end - 1, old[index], other)
 
 
 def _was_written(buffer: GmBuffer) -> bool:
@@ -118,7 +120,7 @@ def _was_written(buffer: GmBuffer) -> bool:
     return not buffer.internal and (bool(buffer.writes) or buffer.digest_before != buffer.digest_after)
 
 
-def _given_other_inputs(bench: Bench, case: Case, before: Run, after: Run) -> bool:
+def _given_other_inputs(versions: VersionPair, scenario: Scenario, before: Run, after: Run) -> bool:
     """Other integers may be a changed tiling, which must give the same outputs, unless they change on every run."""
     old, new = ([buffer.was_read for buffer in run.kernels[0].buffers] for run in (before, after))
     if len(old) != len(new) and old[: len(new)] != new[: len(old)]:
@@ -126,7 +128,7 @@ def _given_other_inputs(bench: Bench, case: Case, before: Run, after: Run) -> bo
     differing = _other_inputs(before, after)
     if not differing or any(is_float(buffer.element_type) for buffer in differing):
         return bool(differing)
-    return bool(_other_inputs(before, bench.original_again(case)))
+    return bool(_other_inputs(before, versions.original_again(scenario)))
 
 
 def _other_inputs(one: Run, other: Run) -> list[GmBuffer]:
@@ -135,71 +137,75 @@ def _other_inputs(one: Run, other: Run) -> list[GmBuffer]:
     return [old for old, new in read if old.digest_before != new.digest_before]
 
 
-def _beyond_rounding(bench: Bench, case: Case, before: Run, pair: _Pair, sums: Sums) -> Difference | None:
+def _beyond_rounding(
+    versions: VersionPair, scenario: Scenario, before: Run, pair: _BufferPair, sums: Sums
+) -> Difference | None:
     """The first difference that reordering a sum does not explain."""
     kind, difference = pair.element_type, pair.difference()
     results = np.nan_to_num(np.abs(decode(pair.old.after or b"", kind)), posinf=0)
-    if difference is None or not len(results) or (sums is Sums.PERHAPS_REORDERED and not _adds_up(bench, before)):
+    if difference is None or not len(results) or (sums is Sums.PERHAPS_REORDERED and not _adds_up(versions, before)):
         return difference
     width = pair.old.size // len(results)
     if not is_float(kind):
         is_quantised = width <= 2 and difference.count <= 1 + difference.total * _FLIPPED_SHARE
         is_close = is_quantised and pair.difference(np.ones(len(results))) is None
-        return None if is_close and _agree_when_exact(bench, case) else difference
+        return None if is_close and _agree_when_exact(versions, scenario) else difference
 
     def beyond(magnitudes: Numbers) -> Difference | None:
         return pair.difference(sum_bound(magnitudes, _ROUNDINGS[width], kind))
 
     largest = np.full(len(results), results.max())
-    if case.inputs == EXACT_INPUTS:
+    if scenario.inputs == EXACT_INPUTS:
         were_exact = width >= 4 and largest[0] < _EXACT_RANGE and not np.fmod(results, _EXACT_GRID).any()
         return difference if were_exact or sums is not Sums.REORDERED else beyond(largest)
-    excess = beyond(results) and beyond(np.fmax(results, _magnitudes(bench, case, before, pair)))
+    excess = beyond(results) and beyond(np.fmax(results, _magnitudes(versions, scenario, before, pair)))
     if excess is None and sums is Sums.REORDERED:
         return None
     # No bound on a sum survives a later difference or quotient. If exact sums give the same bits, it is rounding.
     is_close = excess is None or beyond(largest) is None
-    return None if is_close and _agree_when_exact(bench, case) else excess or difference
+    return None if is_close and _agree_when_exact(versions, scenario) else excess or difference
 
 
-def _adds_up(bench: Bench, run: Run) -> bool:
-    project = bench.change.before
+def _adds_up(versions: VersionPair, run: Run) -> bool:
+    project = versions.change.before
     return any(ADDITION.search(project.source(path).data) for path in run.files_read if project.exists(path))
 
 
-def _agree_when_exact(bench: Bench, case: Case) -> bool:
-    exact = replace(case, inputs=EXACT_INPUTS)
-    old, new = bench.original(exact), bench.candidate(exact)
+def _agree_when_exact(versions: VersionPair, scenario: Scenario) -> bool:
+    exact = replace(scenario, inputs=EXACT_INPUTS)
+    old, new = versions.original(exact), versions.candidate(exact)
     varied = any(buffer.varied for kernel in old.kernels for buffer in kernel.buffers)
     return varied and bool(new.kernels) and same_outputs(old, new)
 
 
-def _magnitudes(bench: Bench, case: Case, before: Run, pair: _Pair) -> Numbers:
+def _magnitudes(versions: VersionPair, scenario: Scenario, before: Run, pair: _BufferPair) -> Numbers:
     """The original's results on inputs that are as large and all positive: each sum is then its sum of magnitudes."""
     inputs = (each for each in before.kernels[0].buffers if each.was_read and is_float(each.element_type))
     values = [np.abs(decode(each.before or b"", each.element_type)) for each in inputs]
     peak = float(max((each[np.isfinite(each)].max(initial=0) for each in values), default=0)) or 1.0
-    run = bench.original(replace(case, inputs=VariedInputs(low=0, high=peak)))
+    run = versions.original(replace(scenario, inputs=VariedInputs(low=0, high=peak)))
     buffers = run.kernels[pair.kernel].buffers if pair.kernel < len(run.kernels) else ()
     same = next((each for each in buffers if (each.index, each.size) == (pair.old.index, pair.old.size)), pair.old)
     return np.nan_to_num(np.abs(decode(same.after or b"", pair.element_type)), posinf=0)
 
 
-def _refutation(bench: Bench, case: Case, pair: _Pair, difference: Difference, after: Run) -> Concluded:
+def _refutation(
+    versions: VersionPair, scenario: Scenario, pair: _BufferPair, difference: Difference, after: Run
+) -> EarlyVerdict:
     new, old = pair.new.last_writer(difference.offset), pair.old.last_writer(difference.offset)
     if new:
-        writer = f"written at {bench.place(new, rewritten=True)}"
+        writer = f"written at {versions.place(new, rewritten=True)}"
     elif old:
-        writer = f"only the original writes it, at {bench.place(old, rewritten=False)}"
+        writer = f"only the original writes it, at {versions.place(old, rewritten=False)}"
     else:
         writer = "written through a pointer"
     named = (f"`{name}`" for name, use in after.tensors.items() if use.buffer == pair.old.index)
     name = next(named, f"buffer {pair.old.index}")
     reason = (
-        f"on {case.label}, element {difference.index} of {name} ({pair.element_type or 'bytes'}) "
+        f"on {scenario.label}, element {difference.index} of {name} ({pair.element_type or 'bytes'}) "
         f"is {difference.after} instead of {difference.before}; {writer}"
     )
     notes = [f"{difference.count:,} of {difference.total:,} elements differ"]
-    notes += [bench.excerpt(line, rewritten=line is new) for line in (new or old,) if line]
-    notes += [f"new fault: {bench.describe(fault, rewritten=True)}" for fault in after.faults[:3]]
-    return Concluded(Verdict.REFUTED, reason, *notes)
+    notes += [versions.excerpt(line, rewritten=line is new) for line in (new or old,) if line]
+    notes += [f"new fault: {versions.describe(fault, rewritten=True)}" for fault in after.faults[:3]]
+    return EarlyVerdict(Verdict.REFUTED, reason, *notes)

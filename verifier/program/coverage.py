@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernlint.simulator.results import KernelRun, Run
-from kernlint.verifier.claims import Passes
+from kernlint.verifier.claims import CountedLoop
 from kernlint.verifier.lines import Lines
 from kernlint.verifier.outputs import changed_values
 
@@ -17,10 +17,10 @@ def has_run(runs: Sequence[Run], lines: Lines) -> bool:
     return any(_count(kernel, lines) for run in runs for kernel in run.kernels)
 
 
-def fewest_passes(runs: Sequence[Run], loops: Sequence[Passes]) -> int:
+def fewest_passes(runs: Sequence[Run], loops: Sequence[CountedLoop]) -> int:
     """How often the shortest of some loops went round on a working core, each in the launch where it was longest."""
 
-    def passes(loop: Passes, kernel: KernelRun) -> int:
+    def passes(loop: CountedLoop, kernel: KernelRun) -> int:
         calls = max(_count(kernel, Lines.of(span)) for span in loop.calls)
         return -(-calls // (_working_cores(kernel) * loop.in_each_pass))
 

@@ -16,8 +16,8 @@ from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.simulator.results import Line
-from kernlint.verifier.evidence import Verdict
-from kernlint.verifier.program.pair import Bench, Concluded
+from kernlint.verifier.evidence import EarlyVerdict, Verdict
+from kernlint.verifier.program.pair import VersionPair
 
 _VECTOR_CODE = re.compile(rb"__simd_vf__|__simd_callee__|__VEC_SCOPE__")
 _SCALAR_SIDE_CALLS = frozenset({*QUEUE_METHODS, *SYNC_FUNCTIONS, "DataCopyPad", "InitBuffer"})
@@ -28,18 +28,18 @@ class Violation(NamedTuple):
     line: int
 
 
-def check_dialect(bench: Bench) -> None:
-    """Raises `Concluded` if the rewritten code breaks a restriction that the original keeps."""
-    for path, data in bench.change.contents.items():
+def check_dialect(versions: VersionPair) -> None:
+    """Raises `EarlyVerdict` if the rewritten code breaks a restriction that the original keeps."""
+    for path, data in versions.change.contents.items():
         if path.suffix in CPP_SUFFIXES and _VECTOR_CODE.search(data):
-            found = violations(bench.rewritten, path)
-            known = {each.what for each in violations(bench.change.before, path)}
-            changed = [lines for _, lines in bench.maps[path].hunks]
+            found = violations(versions.rewritten, path)
+            known = {each.what for each in violations(versions.change.before, path)}
+            changed = [lines for _, lines in versions.maps[path].hunks]
             for what, line in sorted(found, key=lambda each: not any(a <= each.line <= b for _, a, b in changed)):
                 # A rewrite may copy what the original had: the user's toolkit evidently accepts that.
                 if what not in known:
-                    place = bench.place(Line(path, line), rewritten=True)
-                    raise Concluded(Verdict.REFUTED, f"the vendor's compiler rejects {what}, as at {place}")
+                    place = versions.place(Line(path, line), rewritten=True)
+                    raise EarlyVerdict(Verdict.REFUTED, f"the vendor's compiler rejects {what}, as at {place}")
 
 
 def violations(project: Project, path: Path) -> list[Violation]:

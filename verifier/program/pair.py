@@ -19,7 +19,7 @@ from kernlint.simulator.operators.references import check_reference, reference_f
 from kernlint.simulator.results import Fault, Line, Run, Status, UnusableReference
 from kernlint.simulator.settings import RunSettings, VariedInputs
 from kernlint.verifier.change import Change
-from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.lines import LineMap
 from kernlint.verifier.program.operators import OperatorLaunches
 from kernlint.verifier.program.runs import CAPTURE_BYTES, MACHINE_DEPENDENT, run_once
@@ -28,18 +28,8 @@ _SHORTEST_LIMIT_SECONDS = 60
 _SLOWDOWN_TAKEN_FOR_A_HANG = 20
 
 
-class Concluded(Exception):
-    """Ends a verification early."""
-
-    def __init__(self, verdict: Verdict, reason: str, *notes: str, binding: bool = False) -> None:
-        super().__init__(reason)
-        self.verdict = verdict
-        self.notes = notes
-        self.binding = binding
-
-
 @dataclass(frozen=True)
-class Case:
+class Scenario:
     """A launch, with the inputs and adjustments that both versions get."""
 
     launch: Launch
@@ -64,7 +54,7 @@ class Case:
         return self.inputs is None and self.launch.origin is not Origin.UNIT_TEST and not self.launch.case
 
 
-class Bench:
+class VersionPair:
     def __init__(self, change: Change, names: Mapping[tuple[Path, bool], Path] | None = None) -> None:
         """`names` says what the user calls a file, before (False) and after (True) the change."""
         self.change = change
@@ -90,14 +80,14 @@ class Bench:
 
     @cached_property
     def launches(self) -> list[Launch]:
-        """Of every program and operator that holds a changed file. Raises `Concluded` if there is none."""
+        """Of every program and operator that holds a changed file. Raises `EarlyVerdict` if there is none."""
         project, options = self.change.before, self.change.options
         with project.recording_reads() as reads:
             try:
                 programs = self._programs(project, options)
                 hosted = [launch for path in self._paths for launch in self.operators.of(path)]
             except LaunchError as error:
-                raise Concluded(Verdict.UNVERIFIED, str(error), binding=True) from None
+                raise EarlyVerdict(Verdict.UNVERIFIED, str(error), vetoes=True) from None
             finally:
                 self._read |= reads | self.operators.files_read
                 self._cacheable &= self.operators.is_cacheable
@@ -107,14 +97,14 @@ class Bench:
             reason = next(
                 iter(self.operators.obstacles), "--input, --attr and --reference need an operator's host code"
             )
-            raise Concluded(Verdict.UNVERIFIED, reason, binding=True)
+            raise EarlyVerdict(Verdict.UNVERIFIED, reason, vetoes=True)
         found = hosted if options.inputs or options.attributes else [*programs, *hosted]
         if not found:
             nothing = (
                 "nothing launches this code: it has no `main()`, no host code and no kernel unit test; "
                 "add a `[[launch]]` to the configuration"
             )
-            raise Concluded(Verdict.UNVERIFIED, next(iter(self.operators.obstacles), nothing))
+            raise EarlyVerdict(Verdict.UNVERIFIED, next(iter(self.operators.obstacles), nothing))
         return sorted(found, key=lambda launch: (not launch.origin.is_stated, launch.origin is Origin.UNIT_TEST))
 
     @cached_property
@@ -139,7 +129,7 @@ class Bench:
                 self._programs(self.rewritten, self._options_after),
             )
         except LaunchError as error:
-            raise Concluded(Verdict.UNVERIFIED, f"after the edit, {error}", binding=True) from None
+            raise EarlyVerdict(Verdict.UNVERIFIED, f"after the edit, {error}", vetoes=True) from None
         paired = zip(old, new, strict=True) if len(old) == len(new) else ()
         return {(one.origin, one.name): other for one, other in (*zip(new, new, strict=True), *paired)}
 
@@ -152,31 +142,33 @@ class Bench:
         own = self._counterparts.get((launch.origin, launch.name), launch)
         return launch.case is not None or bool(launch.call and own.call and launch.call.values != own.call.values)
 
-    def original(self, case: Case) -> Run:
+    def original(self, scenario: Scenario) -> Run:
         started = time.monotonic()
-        seconds = self._limit() if case.derived or case.inputs else DEFAULT_LIMITS.seconds
-        run = self._run(case, self.change.before, self.change.options, seconds)
+        seconds = self._limit() if scenario.derived or scenario.inputs else DEFAULT_LIMITS.seconds
+        run = self._run(scenario, self.change.before, self.change.options, seconds)
         self._longest_seconds = max(self._longest_seconds, time.monotonic() - started)
         if run.status is Status.NO_COMPILER:
-            raise Concluded(Verdict.UNVERIFIED, run.reason)
-        self.notes += [*case.launch.notes, *run.caveats]
+            raise EarlyVerdict(Verdict.UNVERIFIED, run.reason)
+        self.notes += [*scenario.launch.notes, *run.caveats]
         return run
 
-    def original_again(self, case: Case) -> Run:
+    def original_again(self, scenario: Scenario) -> Run:
         """A run of its own, never a remembered one."""
-        return self.variant(replace(case, launch=replace(case.launch, name=f"{time.time_ns()}")), {}, rewritten=False)
+        return self.variant(
+            replace(scenario, launch=replace(scenario.launch, name=f"{time.time_ns()}")), {}, rewritten=False
+        )
 
-    def candidate(self, case: Case) -> Run:
-        return self.variant(case, {}, rewritten=True)
+    def candidate(self, scenario: Scenario) -> Run:
+        return self.variant(scenario, {}, rewritten=True)
 
-    def variant(self, case: Case, contents: Mapping[Path, bytes], *, rewritten: bool) -> Run:
+    def variant(self, scenario: Scenario, contents: Mapping[Path, bytes], *, rewritten: bool) -> Run:
         """One version, with some files replaced."""
         project, options = (
             (self.rewritten, self._options_after) if rewritten else (self.change.before, self.change.options)
         )
-        if rewritten and (own := self._counterparts.get((case.launch.origin, case.launch.name))):
-            case = replace(case, launch=replace(own, args=case.launch.args) if case.derived else own)
-        return self._run(case, project.with_changes(contents) if contents else project, options, self._limit())
+        if rewritten and (own := self._counterparts.get((scenario.launch.origin, scenario.launch.name))):
+            scenario = replace(scenario, launch=replace(own, args=scenario.launch.args) if scenario.derived else own)
+        return self._run(scenario, project.with_changes(contents) if contents else project, options, self._limit())
 
     def place(self, line: Line, *, rewritten: bool) -> str:
         path = self._names.get((line.path, rewritten), line.path)
@@ -195,20 +187,20 @@ class Bench:
         return f"{fault.kind} at {self.place(Line(fault.path, fault.line), rewritten=rewritten)}: {fault.message}"
 
     def require_built(self, after: Run) -> None:
-        """Raises `Concluded` if the rewritten code does not compile."""
+        """Raises `EarlyVerdict` if the rewritten code does not compile."""
         if after.status is Status.BUILD_ERROR:
             reason = after.reason
             for (path, rewritten), name in self._names.items():
                 reason = reason.replace(f"{path.name}:", f"{name.name}:") if rewritten else reason
-            raise Concluded(Verdict.REFUTED, f"the rewritten code does not compile: {reason}")
+            raise EarlyVerdict(Verdict.REFUTED, f"the rewritten code does not compile: {reason}")
 
-    def failure(self, case: Case, run: Run, *, rewritten: bool) -> str | None:
+    def failure(self, scenario: Scenario, run: Run, *, rewritten: bool) -> str | None:
         """What went wrong in a run, to follow "the original"."""
         if run.faults:
             return f"faults: {self.describe(run.faults[0], rewritten=rewritten)}"
         if run.status is not Status.OK:
             return f"could not be run: {run.reason}"
-        if run.exit_code and case.checks_itself:
+        if run.exit_code and scenario.checks_itself:
             return f"fails its own check (exit status {run.exit_code})"
         return None if run.kernels else "launches no kernel"
 
@@ -219,29 +211,30 @@ class Bench:
         lines = tuple(dict.fromkeys((*notes, *self.notes)))
         return Evidence(verdict, reason, tuple(self.log), before, after, lines, tuple(self._read), self._cacheable)
 
-    def concluded(self, end: Concluded) -> Evidence:
-        self.notes.clear()
-        return replace(self.evidence(end.verdict, str(end), notes=end.notes), binding=end.binding)
+    def early_evidence(self, early: EarlyVerdict) -> Evidence:
+        """The early verdict, with the runs made and the files read so far."""
+        cacheable = early.evidence.cacheable and self._cacheable
+        return replace(early.evidence, launches=tuple(self.log), inputs=tuple(self._read), cacheable=cacheable)
 
     def _limit(self) -> float:
         return max(_SHORTEST_LIMIT_SECONDS, round(_SLOWDOWN_TAKEN_FOR_A_HANG * self._longest_seconds))
 
-    def _run(self, case: Case, project: Project, options: Options, seconds: float) -> Run:
+    def _run(self, scenario: Scenario, project: Project, options: Options, seconds: float) -> Run:
         settings = RunSettings(
             capture_bytes=CAPTURE_BYTES,
-            inputs=case.inputs,
-            timed=case.inputs is None,
+            inputs=scenario.inputs,
+            timed=scenario.inputs is None,
             limits=replace(DEFAULT_LIMITS, seconds=seconds),
             cancel=self.change.cancelled,
         )
-        project = project.with_changes(case.rewrite(project)) if case.rewrite else project
-        run = run_once(case.launch, project, options, settings)
-        if case.launch.reference and run.clean:
-            run = self._against_reference(case.launch, run, project, options, settings)
+        project = project.with_changes(scenario.rewrite(project)) if scenario.rewrite else project
+        run = run_once(scenario.launch, project, options, settings)
+        if scenario.launch.reference and run.clean:
+            run = self._against_reference(scenario.launch, run, project, options, settings)
         self._read |= run.files_read
         self._cacheable &= run.status not in (*MACHINE_DEPENDENT, Status.BUILD_ERROR)
         if run.status is Status.CANCELLED:
-            raise Concluded(Verdict.UNVERIFIED, "the run was cancelled", binding=True)
+            raise EarlyVerdict(Verdict.UNVERIFIED, "the run was cancelled", vetoes=True)
         return run
 
     def _against_reference(
@@ -253,7 +246,7 @@ class Bench:
             (checked,) = check_reference(operator, launch.reference, [(launch, run)], settings)
         except UnusableReference as error:
             self._cacheable = False
-            raise Concluded(Verdict.UNVERIFIED, str(error), binding=True) from None
+            raise EarlyVerdict(Verdict.UNVERIFIED, str(error), vetoes=True) from None
         if checked.obstacle and launch.origin.is_stated:
             self.notes.append(f"{launch.name} is not compared with the reference: {checked.obstacle}")
         return checked.run

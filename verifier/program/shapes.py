@@ -12,7 +12,7 @@ from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.project import Project
 from kernlint.simulator.confine import MIB
 from kernlint.simulator.results import Run
-from kernlint.verifier.program.pair import Bench, Case
+from kernlint.verifier.program.pair import Scenario, VersionPair
 
 _NUMBER = rb"(\d+(?:\s*(?:\*|<<)\s*\d+)*)[uUlL]*"
 _CONVERSION = rb"(?:ato(?:i|l|ll)|sto(?:i|l|ll|ul|ull)|strto(?:l|ll|ul|ull))"
@@ -25,11 +25,11 @@ _MOST_NUMBERS = 4
 _LARGE_RUN_OPERATIONS, _LARGE_RUN_BYTES = 3_000_000, 96 * MIB
 
 
-def swept_cases(bench: Bench, given: Case, run: Run, *, thorough: bool) -> Iterator[Case]:
+def swept_scenarios(versions: VersionPair, given: Scenario, run: Run, *, thorough: bool) -> Iterator[Scenario]:
     """The given launch at other shapes, as many as a few large runs would cost. `run` is the original's on it."""
-    launch, change = given.launch, bench.change
+    launch, change = given.launch, versions.change
     if launch.case is not None and not given.derived:
-        yield from (Case(other, derived=_OURS) for other in bench.operators.swept(launch, thorough=thorough))
+        yield from (Scenario(other, derived=_OURS) for other in versions.operators.swept(launch, thorough=thorough))
     if launch.is_generated or given.derived:
         return
     code = change.before.source(launch.source).data
@@ -42,18 +42,18 @@ def swept_cases(bench: Bench, given: Case, run: Run, *, thorough: bool) -> Itera
         defaults[index] = int(argument)
     allowance = 6.0 if thorough else 2.0
     sizes = tile_sizes(b"\n".join((*change.contents.values(), code)))
-    for shape in other_shapes(defaults, sizes, thorough, _numbers_added(bench)):
+    for shape in other_shapes(defaults, sizes, thorough, _numbers_added(versions)):
         cost = run_size(run) * prod(shape) / max(1, prod(defaults))
         if cost <= min(allowance, 2):
             allowance -= cost
             arguments = (*map(str, shape), *launch.args[len(shape) :])
-            yield Case(replace(launch, args=arguments), derived=f"arguments {' '.join(arguments)}")
+            yield Scenario(replace(launch, args=arguments), derived=f"arguments {' '.join(arguments)}")
 
 
-def _numbers_added(bench: Bench) -> list[int]:
+def _numbers_added(versions: VersionPair) -> list[int]:
     """Integers that the change brings in. Code that compares a size with one acts differently around it."""
     added: list[bytes] = []
-    for lines in bench.maps.values():
+    for lines in versions.maps.values():
         for old, new in lines.hunks:
             known = {token for line in lines.old[old.first - 1 : old.last] for token in line}
             added += (token for line in lines.new[new.first - 1 : new.last] for token in line if token not in known)
@@ -61,7 +61,7 @@ def _numbers_added(bench: Bench) -> list[int]:
     return [number for number in numbers if number > 5][:_MOST_NUMBERS]
 
 
-def _with_other_constants(given: Case, project: Project) -> Iterator[Case]:
+def _with_other_constants(given: Scenario, project: Project) -> Iterator[Scenario]:
     """For a program whose shape is written into `main()`. Each case costs two builds, so there are few."""
     path = given.launch.source
     sizes = {match[1]: _evaluate(match[2]) for match in _sizes_in_main(project, path)}

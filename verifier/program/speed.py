@@ -11,14 +11,14 @@ from kernlint.simulator.results import FaultKind, Run, Status
 from kernlint.simulator.settings import VariedInputs
 from kernlint.verifier.change import Change
 from kernlint.verifier.claims import Claim, Measure, Sums
-from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.gain import MINIMUM_GAIN, Gain, measure_gain
 from kernlint.verifier.lines import Lines
 from kernlint.verifier.program.comparison import EXACT_INPUTS, OtherInputs, compare
 from kernlint.verifier.program.coverage import ENOUGH_PASSES, fewest_passes, has_run, shows_results
 from kernlint.verifier.program.dialect import check_dialect
-from kernlint.verifier.program.pair import Bench, Case, Concluded
-from kernlint.verifier.program.shapes import run_size, swept_cases
+from kernlint.verifier.program.pair import Scenario, VersionPair
+from kernlint.verifier.program.shapes import run_size, swept_scenarios
 from kernlint.verifier.program.vendor import vendor_gain
 
 # Both signs; all negative, where a zeroed lane wins a maximum; all positive, where it wins a minimum.
@@ -31,78 +31,78 @@ _TOLERATED_LOSS = 0.01
 """On launches other than the one that shows the gain."""
 
 
-class Trial(NamedTuple):
+class PairedTrial(NamedTuple):
     """A case that both versions ran alike."""
 
-    case: Case
+    scenario: Scenario
     before: Run
     after: Run
 
 
-class OriginalFails(Concluded):
+class OriginalFails(EarlyVerdict):
     """A launch that the user gave shows a fault in the original, so there is no right answer to keep."""
 
 
-def judge_speed(change: Change, claim: Claim) -> Evidence:
-    bench = Bench(change)
+def verify_speed(change: Change, claim: Claim) -> Evidence:
+    versions = VersionPair(change)
     try:
-        hearing = Hearing(bench, claim)
-        hearing.compare_versions()
-        return hearing.verdict()
-    except Concluded as end:
-        return bench.concluded(end)
+        verification = SpeedVerification(versions, claim)
+        verification.compare_versions()
+        return verification.verdict()
+    except EarlyVerdict as early:
+        return versions.early_evidence(early)
 
 
-class Hearing:
-    """Each step raises `Concluded` when it settles the matter."""
+class SpeedVerification:
+    """Each step raises `EarlyVerdict` when it settles the matter."""
 
-    def __init__(self, bench: Bench, claim: Claim) -> None:
-        self._bench = bench
+    def __init__(self, versions: VersionPair, claim: Claim) -> None:
+        self._versions = versions
         self._claim = claim
         self._region = [Lines.of(span) for span in claim.region]
         self._kernel_region = [lines for lines in self._region if "op_kernel" in lines.path.parts]
         self._repeated = claim.repeated
-        self.trials: list[Trial] = []
+        self.trials: list[PairedTrial] = []
         self.overflows: list[str] = []
         """Shapes of our own making that fitted UB before a hand edit. The user's kernel may never be given them."""
         self._repaired: list[str] = []
-        self._timed: list[Trial] = []
-        self._short: list[Trial] = []
+        self._timed: list[PairedTrial] = []
+        self._short: list[PairedTrial] = []
 
     def compare_versions(self) -> None:
-        if self._claim.sums is Sums.REORDERED and self._bench.change.options.exact_floats:
-            raise Concluded(Verdict.UNVERIFIED, "it reorders float sums, which `exact-floats` forbids", binding=True)
-        check_dialect(self._bench)
+        if self._claim.sums is Sums.REORDERED and self._versions.change.options.exact_floats:
+            raise EarlyVerdict(Verdict.UNVERIFIED, "it reorders float sums, which `exact-floats` forbids", vetoes=True)
+        check_dialect(self._versions)
         given = self._given()[: None if self._claim.by_hand else _MOST_LAUNCHES]
         long = [pair for pair in given if self._claim.by_hand or self._is_long(pair[1])]
         short = [pair for pair in given if not self._claim.by_hand and not self._is_long(pair[1])]
         if self._claim.by_hand or not long:
             long += self._lengthened(given)
-        if not long and not any(case.launch.origin.is_stated for case, _ in short):
+        if not long and not any(scenario.launch.origin.is_stated for scenario, _ in short):
             raise self._too_short([before for _, before in short])  # Before the cost of a second build.
         self._timed, self._short = ([self._try(*pair) for pair in side] for side in (long, short))
         for index, trial in enumerate((*self._timed, *self._short)):
             self._vary_inputs(trial, thorough=index < (_MOST_LAUNCHES if self._claim.by_hand else 1))
-            if trial.case.launch.case is None or index == 0:
+            if trial.scenario.launch.case is None or index == 0:
                 self._vary_shape(trial)
 
     def verdict(self) -> Evidence:
         self._check_not_vacuous()
-        gains = [(self._gain(trial), trial.case) for trial in self._timed]
-        gain, case = max(gains, key=lambda pair: (pair[0].suffices, pair[0].kernel_before))
-        timed = next(trial for trial in self._timed if trial.case is case)
+        gains = [(self._gain(trial), trial.scenario) for trial in self._timed]
+        gain, scenario = max(gains, key=lambda pair: (pair[0].suffices, pair[0].kernel_before))
+        timed = next(trial for trial in self._timed if trial.scenario is scenario)
         fell_back = self._claim.fallback is not None and not self._check_fallback(timed)
         same = f"the outputs match and nothing faults in {len(self.trials)} run{'s' * (len(self.trials) > 1)}"
-        if self._bench.change.options.judge_command:
-            return vendor_gain(self._bench, same, self._claim.notes)
+        if self._versions.change.options.judge_command:
+            return vendor_gain(self._versions, same, self._claim.notes)
         cycles = (gain.before, gain.after)
-        notes = [f"timed on {case.label}"]
+        notes = [f"timed on {scenario.label}"]
         if gain.measure is not Measure.KERNEL:
             notes[0] += f"; the whole kernel goes from {gain.kernel_before:,} to {gain.kernel_after:,} modelled cycles"
         worst, loser = max(gains, key=lambda pair: pair[0].kernel_loss)
         if self._repaired:
             reason = f"{self._repaired[0]}; now it does not, and elsewhere {same}"
-            return self._bench.evidence(Verdict.VERIFIED, reason, cycles, notes)
+            return self._versions.evidence(Verdict.VERIFIED, reason, cycles, notes)
         if fell_back:
             shortfall = "the guard finds no room in UB at this tiling"
             notes += self._claim.notes
@@ -114,54 +114,56 @@ class Hearing:
             shortfall = f"the kernel is {worst.kernel_loss:.1%} slower on {loser.label}"
         else:
             reason = f"{same}, with {gain.share:.0%} fewer cycles {gain.measure}"
-            return self._bench.evidence(Verdict.VERIFIED, reason, cycles, (*notes, *self._claim.notes))
-        return self._bench.evidence(Verdict.NO_GAIN, f"{same}, but {shortfall}", cycles, notes)
+            return self._versions.evidence(Verdict.VERIFIED, reason, cycles, (*notes, *self._claim.notes))
+        return self._versions.evidence(Verdict.NO_GAIN, f"{same}, but {shortfall}", cycles, notes)
 
-    def _given(self) -> list[tuple[Case, Run]]:
+    def _given(self) -> list[tuple[Scenario, Run]]:
         """The user's launches on which the original runs cleanly through the region, the most telling first."""
-        usable: list[tuple[Case, Run]] = []
+        usable: list[tuple[Scenario, Run]] = []
         obstacles: list[str] = []
-        for case in map(Case, self._launches(usable)):
-            before = self._bench.original(case)
+        for scenario in map(Scenario, self._launches(usable)):
+            before = self._versions.original(scenario)
             reached = self._claim.by_hand or any(has_run([before], lines) for lines in self._region)
-            failure = self._bench.failure(case, before, rewritten=False)
+            failure = self._versions.failure(scenario, before, rewritten=False)
             if failure and (reached or before.status is not Status.OK or not before.kernels):
-                obstacles.append(f"on {case.label} the original {failure}")
+                obstacles.append(f"on {scenario.label} the original {failure}")
                 # A test's own buffers or shapes are often at fault, and the other tests are no worse for that.
-                origin = case.launch.origin
+                origin = scenario.launch.origin
                 is_meant = origin.is_stated or (self._claim.by_hand and origin is not Origin.UNIT_TEST and not usable)
                 if reached and before.kernels and is_meant:
-                    raise OriginalFails(Verdict.UNVERIFIED, obstacles[-1], binding=True)
+                    raise OriginalFails(Verdict.UNVERIFIED, obstacles[-1], vetoes=True)
             elif reached:
-                usable.append((case, before))
+                usable.append((scenario, before))
                 if self._is_enough([run for _, run in usable]):
                     break
         if not usable:
-            raise Concluded(Verdict.UNVERIFIED, obstacles[0] if obstacles else "no launch reaches the rewritten lines")
-        self._bench.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
+            raise EarlyVerdict(
+                Verdict.UNVERIFIED, obstacles[0] if obstacles else "no launch reaches the rewritten lines"
+            )
+        self._versions.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
         return sorted(usable, key=lambda pair: -self._interest(pair[1]))
 
-    def _launches(self, usable: Sequence[tuple[Case, Run]]) -> Iterator[Launch]:
+    def _launches(self, usable: Sequence[tuple[Scenario, Run]]) -> Iterator[Launch]:
         """An operator's other tiling keys are tried only while part of the region has not been reached."""
-        yield from self._bench.launches
-        others = self._bench.operators.with_other_keys()
+        yield from self._versions.launches
+        others = self._versions.operators.with_other_keys()
         while not all(has_run([run for _, run in usable], lines) for lines in self._kernel_region):
             if (launch := next(others, None)) is None:
                 return
             yield launch
 
-    def _lengthened(self, given: Sequence[tuple[Case, Run]]) -> list[tuple[Case, Run]]:
+    def _lengthened(self, given: Sequence[tuple[Scenario, Run]]) -> list[tuple[Scenario, Run]]:
         """A larger case of an operator, as its host tiles it. For a hand edit, one that fills the chip."""
-        for case, run in given[:2]:
+        for scenario, run in given[:2]:
             operations = sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
-            small, found = case.launch.case, []
-            for launch in self._bench.operators.longer(case.launch):
+            small, found = scenario.launch.case, []
+            for launch in self._versions.operators.longer(scenario.launch):
                 assert small is not None
                 assert launch.case is not None
                 if operations * launch.case.count > _MOST_OPERATIONS * small.count:
                     break
-                before = self._bench.original(longer := Case(launch))
-                if self._bench.failure(longer, before, rewritten=False) is None and self._is_long(before):
+                before = self._versions.original(longer := Scenario(launch))
+                if self._versions.failure(longer, before, rewritten=False) is None and self._is_long(before):
                     found = [(longer, before)]
                     if not self._claim.by_hand or launch.case.count >= _FULL_ELEMENTS:
                         break
@@ -179,95 +181,101 @@ class Hearing:
         passes = fewest_passes([run], self._repeated) if self._repeated else 0
         return sum(has_run([run], lines) for lines in self._region) + passes / (passes + 1)
 
-    def _try(self, case: Case, before: Run) -> Trial:
-        after = self._bench.candidate(case)
-        self._bench.log.append(case.label)
-        return self._compared(Trial(case, before, after))
+    def _try(self, scenario: Scenario, before: Run) -> PairedTrial:
+        after = self._versions.candidate(scenario)
+        self._versions.log.append(scenario.label)
+        return self._compared(PairedTrial(scenario, before, after))
 
-    def _compared(self, trial: Trial) -> Trial:
+    def _compared(self, trial: PairedTrial) -> PairedTrial:
         try:
-            compare(self._bench, *trial, self._claim.sums)
+            compare(self._versions, *trial, self._claim.sums)
             self.trials.append(trial)
         except OtherInputs:
             # The program's own data is good for timing, then, and only seeded inputs for comparing.
-            if trial.case.inputs:
+            if trial.scenario.inputs:
                 raise
         return trial
 
-    def _try_derived(self, case: Case) -> None:
+    def _try_derived(self, scenario: Scenario) -> None:
         """A case of our own making counts only if the original is right on it."""
-        before = self._bench.original(case)
-        if (failure := self._bench.failure(case, before, rewritten=False)) is not None:
-            is_judged = self._claim.by_hand and case.launch.case is not None and before.faults
-            if is_judged and self._bench.candidate(case).clean:
-                self._repaired.append(f"on {case.label} the original {failure}")
+        before = self._versions.original(scenario)
+        if (failure := self._versions.failure(scenario, before, rewritten=False)) is not None:
+            is_judged = self._claim.by_hand and scenario.launch.case is not None and before.faults
+            if is_judged and self._versions.candidate(scenario).clean:
+                self._repaired.append(f"on {scenario.label} the original {failure}")
             return
-        may_never_occur = self._claim.by_hand and case.derived and case.launch.case is None
-        faults = self._bench.candidate(case).faults if may_never_occur else ()
+        may_never_occur = self._claim.by_hand and scenario.derived and scenario.launch.case is None
+        faults = self._versions.candidate(scenario).faults if may_never_occur else ()
         if faults and faults[0].kind is FaultKind.UB_OVERFLOW:
-            self.overflows.append(f"on {case.label}: {self._bench.describe(faults[0], rewritten=True)}")
+            self.overflows.append(f"on {scenario.label}: {self._versions.describe(faults[0], rewritten=True)}")
         else:
-            self._try(case, before)
+            self._try(scenario, before)
 
     def _is_long(self, run: Run) -> bool:
         return fewest_passes([run], self._repeated) >= ENOUGH_PASSES
 
-    def _too_short(self, runs: Sequence[Run]) -> Concluded:
+    def _too_short(self, runs: Sequence[Run]) -> EarlyVerdict:
         passes = fewest_passes(runs, self._repeated)
-        return Concluded(
+        return EarlyVerdict(
             Verdict.UNVERIFIED,
             f"the launches give a rewritten loop at most {passes} pass{'es' * (passes != 1)} a core, and it takes "
             f"{ENOUGH_PASSES} to show anything; give a larger shape with --input or a `[[launch]]`",
             *self._claim.notes,
         )
 
-    def _vary_inputs(self, trial: Trial, thorough: bool) -> None:
+    def _vary_inputs(self, trial: PairedTrial, thorough: bool) -> None:
         # Large terms can overflow in one order of a sum and not in another.
         reordered = self._claim.sums is Sums.REORDERED
         sets = (*_INPUT_SETS, *([EXACT_INPUTS] if reordered else [_WIDE_INPUTS] * self._claim.by_hand))
         for inputs in sets if thorough and run_size(trial.before) < 1 else sets[:1]:
-            self._try_derived(replace(trial.case, inputs=inputs))
-        if not shows_results([each.before for each in self.trials if each.case.launch is trial.case.launch]):
-            self._try_derived(replace(trial.case, inputs=_INPUT_SETS[-1]))
+            self._try_derived(replace(trial.scenario, inputs=inputs))
+        if not shows_results([each.before for each in self.trials if each.scenario.launch is trial.scenario.launch]):
+            self._try_derived(replace(trial.scenario, inputs=_INPUT_SETS[-1]))
 
-    def _vary_shape(self, trial: Trial) -> None:
-        for count, case in enumerate(swept_cases(self._bench, trial.case, trial.before, thorough=self._claim.by_hand)):
-            self._try_derived(case)
+    def _vary_shape(self, trial: PairedTrial) -> None:
+        for count, scenario in enumerate(
+            swept_scenarios(self._versions, trial.scenario, trial.before, thorough=self._claim.by_hand)
+        ):
+            self._try_derived(scenario)
             if self._claim.by_hand and count < 3:
                 for inputs in _INPUT_SETS[1:]:
-                    self._try_derived(replace(case, inputs=inputs))
+                    self._try_derived(replace(scenario, inputs=inputs))
 
     def _check_not_vacuous(self) -> None:
         originals = [trial.before for trial in self.trials]
         for span, lines in zip(self._claim.region, self._region, strict=True):
             if not self._claim.by_hand and not has_run(originals, lines):
-                raise Concluded(Verdict.UNVERIFIED, f"no launch reaches {span.path.name}:{span.line}")
+                raise EarlyVerdict(Verdict.UNVERIFIED, f"no launch reaches {span.path.name}:{span.line}")
         if not self._timed:
             raise self._too_short([trial.before for trial in self._short])
         if fewest_passes(originals, self._repeated) < ENOUGH_PASSES:
             raise self._too_short(originals)
         if not shows_results(originals):
-            raise Concluded(Verdict.UNVERIFIED, "the launches write no finite and varied output to compare")
+            raise EarlyVerdict(Verdict.UNVERIFIED, "the launches write no finite and varied output to compare")
 
-    def _check_fallback(self, trial: Trial) -> bool:
+    def _check_fallback(self, trial: PairedTrial) -> bool:
         """Whether the guard let the rewrite take more UB. With one byte less than that, it must not."""
         assert self._claim.fallback is not None
         pairs = list(zip(trial.before.kernels, trial.after.kernels, strict=False))
         grown = [new.ub_bytes for old, new in pairs if new.ub_bytes > old.ub_bytes]
         if not grown:
             return False
-        case = replace(trial.case, derived=", ".join(filter(None, (trial.case.derived, "the guard's other arm"))))
-        fallen = self._bench.variant(case, self._claim.fallback(min(grown) - 1), rewritten=True)
-        self._bench.log.append(case.label)
-        self._compared(Trial(case, trial.before, fallen))
+        scenario = replace(
+            trial.scenario, derived=", ".join(filter(None, (trial.scenario.derived, "the guard's other arm")))
+        )
+        fallen = self._versions.variant(scenario, self._claim.fallback(min(grown) - 1), rewritten=True)
+        self._versions.log.append(scenario.label)
+        self._compared(PairedTrial(scenario, trial.before, fallen))
         for (old, _), new in zip(pairs, fallen.kernels, strict=False):
             if new.ub_bytes > max(old.ub_bytes, min(grown) - 1):
-                reason = f"on {trial.case.label} the guard allows {new.ub_bytes:,} bytes in a UB of {min(grown) - 1:,}"
-                raise Concluded(Verdict.REFUTED, reason)
+                reason = (
+                    f"on {trial.scenario.label} the guard allows {new.ub_bytes:,} bytes in a UB of {min(grown) - 1:,}"
+                )
+                raise EarlyVerdict(Verdict.REFUTED, reason)
         return True
 
-    def _gain(self, trial: Trial) -> Gain:
-        maps = self._bench.maps
+    def _gain(self, trial: PairedTrial) -> Gain:
+        maps = self._versions.maps
         new = [maps[lines.path].forward(lines) if lines.path in maps else lines for lines in self._region]
         gains = [measure_gain(each, trial.before, trial.after, self._region, new) for each in self._claim.measures]
         return _first_sufficient(gains)

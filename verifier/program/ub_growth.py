@@ -18,8 +18,8 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import ASCEND950, declared_target
 from kernlint.simulator.results import Line
-from kernlint.verifier.program.pair import Bench
-from kernlint.verifier.program.speed import Trial
+from kernlint.verifier.program.pair import VersionPair
+from kernlint.verifier.program.speed import PairedTrial
 
 _Terms = Counter[tuple[str, ...]]
 """A polynomial whose factors go by name, so that those of two traces compare."""
@@ -51,19 +51,19 @@ class _Layout:
         return total
 
 
-def unproven_growth(bench: Bench, trials: Iterable[Trial]) -> str | None:
+def unproven_growth(versions: VersionPair, trials: Iterable[PairedTrial]) -> str | None:
     """Why the rewritten code may overflow UB where the original did not; None if it cannot."""
-    change, trials = bench.change, list(trials)
+    change, trials = versions.change, list(trials)
     pairs = [pair for trial in trials for pair in zip(trial.before.kernels, trial.after.kernels, strict=False)]
     grown = {each.line.path for old, new in pairs if new.ub_bytes > old.ub_bytes for each in new.ub_buffers}
     paths = {path for trial in trials for run in (trial.before, trial.after) for path in run.files_read}
     headers = [path for path in change.contents if path.suffix not in (".asc", ".cpp", ".cc")]
-    paths |= {user for path in headers for user in includers(bench.rewritten, path, change.options.include_paths)}
+    paths |= {user for path in headers for user in includers(versions.rewritten, path, change.options.include_paths)}
     # A program's comment names the chip for its headers too.
-    programs = {trial.case.launch.source for trial in trials if not trial.case.launch.is_generated}
+    programs = {trial.scenario.launch.source for trial in trials if not trial.scenario.launch.is_generated}
     declared = {declared_target(change.before.source(path)) for path in programs}
     options = replace(change.options, target=(len(declared) == 1 and declared.pop()) or change.options.target)
-    old, new = (list(_layouts(project, paths, options)) for project in (change.before, bench.rewritten))
+    old, new = (list(_layouts(project, paths, options)) for project in (change.before, versions.rewritten))
     suspects = [layout for layout in new if not _within(layout, layout.terms(), old)]
     if grown and not suspects:
         # The kernel is the same, so the host asks it for more.
@@ -73,7 +73,9 @@ def unproven_growth(bench: Bench, trials: Iterable[Trial]) -> str | None:
     for layout in suspects:
         if doubt := _doubt(layout, old, change.options.bounds):
             anchor = layout.allocations[0].op.span
-            return f"the edit takes more UB at {bench.place(Line(anchor.path, anchor.line), rewritten=True)}, {doubt}"
+            return (
+                f"the edit takes more UB at {versions.place(Line(anchor.path, anchor.line), rewritten=True)}, {doubt}"
+            )
     return None
 
 

@@ -15,8 +15,8 @@ from kernlint.analyzer.source import Source, Span
 from kernlint.simulator.results import Line, Run
 from kernlint.verifier.lines import LineMap, Lines
 from kernlint.verifier.program.coverage import has_run
-from kernlint.verifier.program.pair import Bench
-from kernlint.verifier.program.speed import Trial
+from kernlint.verifier.program.pair import VersionPair
+from kernlint.verifier.program.speed import PairedTrial
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -29,20 +29,20 @@ _VECTOR_QUALIFIERS = frozenset({"__simd_vf__", "__simd_callee__"})
 _NOTHING_TO_DO = re.compile(rb"if\s*\([^()]*(?:==\s*0|<=\s*0|<\s*1)\w*\s*\)\s*\{?\s*return;\s*\}?")
 
 
-def first_unreached(bench: Bench, trials: Sequence[Trial], *, skip_vector_code: bool) -> str | None:
+def first_unreached(versions: VersionPair, trials: Sequence[PairedTrial], *, skip_vector_code: bool) -> str | None:
     """The place of a statement that the edit adds or removes, and that never ran."""
     for rewritten in (True, False):
-        project = bench.rewritten if rewritten else bench.change.before
+        project = versions.rewritten if rewritten else versions.change.before
         runs = [trial.after if rewritten else trial.before for trial in trials]
         doubtful = [
             (project.source(path), node)
-            for path, lines in bench.maps.items()
+            for path, lines in versions.maps.items()
             if project.exists(path)
             for node in _statements(project, path, _changed(lines, rewritten), skip_vector_code)
             if not _evidently_ran(node, project.source(path), runs)
         ]
-        if doubtful and (missed := _probe(bench, trials, doubtful, rewritten)):
-            return bench.excerpt(missed, rewritten=rewritten)
+        if doubtful and (missed := _probe(versions, trials, doubtful, rewritten)):
+            return versions.excerpt(missed, rewritten=rewritten)
     return None
 
 
@@ -94,7 +94,9 @@ def _evidently_ran(node: Node, source: Source, runs: Sequence[Run]) -> bool:
     return not shares_line and has_run(runs, lines)
 
 
-def _probe(bench: Bench, trials: Sequence[Trial], doubtful: list[tuple[Source, Node]], rewritten: bool) -> Line | None:
+def _probe(
+    versions: VersionPair, trials: Sequence[PairedTrial], doubtful: list[tuple[Source, Node]], rewritten: bool
+) -> Line | None:
     """Runs a copy that reports each doubtful statement. No line moves."""
     edits = []
     for number, (source, node) in enumerate(doubtful):
@@ -105,7 +107,7 @@ def _probe(bench: Bench, trials: Sequence[Trial], doubtful: list[tuple[Source, N
     edits = [Edit(edit.span, edit.replacement + b" " * index) for index, edit in enumerate(edits)]
     probed, missing = apply_edits(edits), set(range(len(doubtful)))
     for trial in trials:
-        run = bench.variant(trial.case, probed, rewritten=rewritten)
+        run = versions.variant(trial.scenario, probed, rewritten=rewritten)
         missing -= set(map(int, _REACHED.findall(run.stderr)))
         if not missing:
             return None

@@ -18,9 +18,9 @@ from kernlint.analyzer.profile.model import Profile, ProfileError
 from kernlint.analyzer.project import Project
 from kernlint.simulator.confine import scratch_folder
 from kernlint.verifier.change import Change
-from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.gain import MINIMUM_GAIN
-from kernlint.verifier.program.pair import Bench, Concluded
+from kernlint.verifier.program.pair import VersionPair
 
 _LIMIT_SECONDS = 3600
 _NOT_COPIED = shutil.ignore_patterns(".git", ".kernlint_cache", "__pycache__")
@@ -28,18 +28,18 @@ _NOT_COPIED = shutil.ignore_patterns(".git", ".kernlint_cache", "__pycache__")
 _one_at_a_time = Lock()
 
 
-def vendor_gain(bench: Bench, agreement: str, notes: Sequence[str]) -> Evidence:
-    """The verdict on a rewrite that our own runs found right. Raises `Concluded`."""
+def vendor_gain(versions: VersionPair, agreement: str, notes: Sequence[str]) -> Evidence:
+    """The verdict on a rewrite that our own runs found right. Raises `EarlyVerdict`."""
     with _one_at_a_time:
-        before = _profile(bench.change, bench.change.before, "the original")
-        after = _profile(bench.change, bench.rewritten, "the rewritten code")
+        before = _profile(versions.change, versions.change.before, "the original")
+        after = _profile(versions.change, versions.rewritten, "the rewritten code")
     (old, new), unit = _totals(before, after)
     share = 1 - new / old
     figures = f"the judge command's profile goes from {old:,.6g} to {new:,.6g} {unit} ({-share:+.1%})"
     if share < MINIMUM_GAIN:
-        evidence = bench.evidence(Verdict.NO_GAIN, f"{agreement}, but {figures}")
+        evidence = versions.evidence(Verdict.NO_GAIN, f"{agreement}, but {figures}")
     else:
-        evidence = bench.evidence(Verdict.VERIFIED, f"{agreement}, and {figures}", notes=notes)
+        evidence = versions.evidence(Verdict.VERIFIED, f"{agreement}, and {figures}", notes=notes)
     return replace(evidence, cacheable=False)
 
 
@@ -124,5 +124,5 @@ def _execute(command: list[str], folder: Path, environment: dict[str, str], log:
             process.wait()
 
 
-def _failed(what: str, *notes: str) -> Concluded:
-    return Concluded(Verdict.UNVERIFIED, f"the judge command {what}", *notes, binding=True)
+def _failed(what: str, *notes: str) -> EarlyVerdict:
+    return EarlyVerdict(Verdict.UNVERIFIED, f"the judge command {what}", *notes, vetoes=True)

@@ -21,10 +21,10 @@ from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.program.comparison import REORDERED
 from kernlint.verifier.region.errors import HarnessError
-from kernlint.verifier.region.harness import MAX_INSTANCES, SIGNS, Comparison, Harness
-from kernlint.verifier.region.layout import Layout
-from kernlint.verifier.region.shapes import TRIPS, Shapes
-from kernlint.verifier.region.standalone import Version
+from kernlint.verifier.region.harness import MAX_INSTANCES, SIGNS, Harness, HarnessComparison
+from kernlint.verifier.region.layout import RegionLayout
+from kernlint.verifier.region.shapes import TRIPS, ShapeSearch
+from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import by_gain, launch_lines, refutation, run_all, under
 
 _MAX_LOOPS = 3
@@ -38,7 +38,7 @@ class _Site:
     block: syntax.Block
 
 
-def judge_edit(change: Change) -> Evidence | None:
+def verify_edit(change: Change) -> Evidence | None:
     """None if no vector function changed."""
     rewritten = change.before.with_changes(change.contents)
     found: list[Evidence] = []
@@ -72,7 +72,7 @@ def _judge_file(old: Unit, new: Unit, change: Change, path: Path) -> Iterator[Ev
         yield Evidence(Verdict.UNVERIFIED, f"vector functions were added to {path.name} or removed from it")
         return
     for first, second in changed:
-        comparisons: list[Comparison] = []
+        comparisons: list[HarnessComparison] = []
         try:
             evidence = _judge_site(first, second, change, comparisons)
         except HarnessError as error:
@@ -102,7 +102,7 @@ def _tokens(site: _Site) -> list[bytes]:
     return [b"".join(block.file.code[block.start : block.end].split()) for block in blocks]
 
 
-def _judge_site(old: _Site, new: _Site, change: Change, comparisons: list[Comparison]) -> Evidence:
+def _judge_site(old: _Site, new: _Site, change: Change, comparisons: list[HarnessComparison]) -> Evidence:
     first, second = ([each.name for each in site.function.parameters] for site in (new, old))
     if len(first) != len(second):
         raise HarnessError("its parameters changed, so the two versions cannot be given the same inputs")
@@ -110,13 +110,15 @@ def _judge_site(old: _Site, new: _Site, change: Change, comparisons: list[Compar
     if not found:
         raise HarnessError("no template arguments were found under which it runs")
     renamed = {} if sorted(first) == sorted(second) else dict(zip(first, second, strict=True))
-    harness = Harness([Version(site.unit, site.function, site.block) for site in (old, new)], found, renamed=renamed)
+    harness = Harness(
+        [RegionVersion(site.unit, site.function, site.block) for site in (old, new)], found, renamed=renamed
+    )
     harness.build(change.cancelled)
     if harness.unbuilt:
         raise HarnessError(f"the changed code does not build on its own: {harness.unbuilt[1]}")
     for number in harness.instances:
         layout = harness.layout(0, number)
-        sweeps = [list(Shapes(layout, loop).sweep(TRIPS, odd_masks=False)) for loop in _loops_to_sweep(layout)]
+        sweeps = [list(ShapeSearch(layout, loop).sweep(TRIPS, odd_masks=False)) for loop in _loops_to_sweep(layout)]
         # Speed is judged along the first loop only.
         others = (replace(shape, usual=False) for sweep in sweeps[1:] for shape in sweep)
         harness.shapes[number] = [*sweeps[0], *others]
@@ -136,14 +138,14 @@ def _judge_site(old: _Site, new: _Site, change: Change, comparisons: list[Compar
     return replace(evidence, notes=(*evidence.notes, *[REORDERED] * reordered, *skipped, *_new_obstacles(harness)))
 
 
-def _loops_to_sweep(layout: Layout) -> Sequence[Loop | None]:
+def _loops_to_sweep(layout: RegionLayout) -> Sequence[Loop | None]:
     """One for each trip count, innermost first."""
     loops = sorted((loop for loop in layout.loops if loop.trips), key=lambda loop: -len(layout.around(loop)))
     distinct = {loop.trips.polynomial: loop for loop in reversed(loops) if loop.trips and loop.trips.const is None}
     return sorted(distinct.values(), key=loops.index)[:_MAX_LOOPS] or [None]
 
 
-def _check_not_vacuous(harness: Harness, useful: Sequence[Comparison]) -> None:
+def _check_not_vacuous(harness: Harness, useful: Sequence[HarnessComparison]) -> None:
     if not any(outcome.informative for each in useful for outcome in each.outcomes):
         raise HarnessError("the original wrote nothing finite")
     ran = {line for each in useful if each.rewritten for line in each.rewritten.line_counts}

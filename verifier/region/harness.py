@@ -23,9 +23,9 @@ from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
 from kernlint.verifier.program.runs import MACHINE_DEPENDENT
 from kernlint.verifier.region.errors import HarnessError
-from kernlint.verifier.region.layout import Layout, Survey, signed_offset, usual
-from kernlint.verifier.region.shapes import Shape
-from kernlint.verifier.region.standalone import Version
+from kernlint.verifier.region.layout import Footprint, RegionLayout, signed_offset, usual
+from kernlint.verifier.region.shapes import RegionShape
+from kernlint.verifier.region.standalone import RegionVersion
 
 MAX_INSTANCES = 8
 SIGNS = 3
@@ -36,10 +36,10 @@ _RUNTIME = Path(__file__).with_name("harness.h")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResult:
     """One shape with one data pattern, in both versions."""
 
-    shape: Shape
+    shape: RegionShape
     pattern: int
     passes: int
     informative: bool
@@ -56,9 +56,9 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class HarnessComparison:
     instance: Instance
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[CaseResult]
     old_faults: Sequence[Fault]
     new_faults: Sequence[Fault]
     rewritten: KernelRun | None
@@ -71,7 +71,7 @@ class Harness:
 
     def __init__(
         self,
-        versions: Sequence[Version],
+        versions: Sequence[RegionVersion],
         instances: Sequence[Instance],
         *,
         accumulator: str = "",
@@ -80,22 +80,22 @@ class Harness:
     ) -> None:
         self.versions = versions
         self.instances = dict(enumerate(instances))
-        self.shapes: dict[int, list[Shape]] = {}
+        self.shapes: dict[int, list[RegionShape]] = {}
         self.unbuilt: dict[int, str] = {}
         """The versions that do not compile, though the original does."""
         self._accumulator = accumulator
         self._reorders = reorders
         self._renamed = renamed or {}
-        self._layouts: dict[tuple[int, int], Layout] = {}
+        self._layouts: dict[tuple[int, int], RegionLayout] = {}
         self._text = ""
         self._quoted: dict[Path, Source] = {}
         self._lock = Lock()
 
-    def layout(self, version: int, number: int) -> Layout:
+    def layout(self, version: int, number: int) -> RegionLayout:
         with self._lock:
             if (version, number) not in self._layouts:
                 traced = self.versions[version].traced(self.instances[number].arguments)
-                self._layouts[version, number] = Layout(traced, self._renamed if version else {})
+                self._layouts[version, number] = RegionLayout(traced, self._renamed if version else {})
             return self._layouts[version, number]
 
     def build(self, cancel: Event) -> None:
@@ -152,12 +152,12 @@ class Harness:
         )
         return run_launch(launch, unit.project, unit.options, RunSettings(target=ASCEND950, cancel=cancel))
 
-    def compare(self, version: int, number: int, patterns: int, cancel: Event) -> Comparison:
+    def compare(self, version: int, number: int, patterns: int, cancel: Event) -> HarnessComparison:
         layouts = (self.layout(0, number), self.layout(version, number))
-        cases: list[tuple[Shape, int, Survey]] = []
+        cases: list[tuple[RegionShape, int, Footprint]] = []
         for shape in self.shapes[number]:
-            survey = layouts[0].survey(shape.setting)
-            cases += ((shape, pattern, survey) for pattern in range(patterns))
+            footprint = layouts[0].footprint(shape.setting)
+            cases += ((shape, pattern, footprint) for pattern in range(patterns))
         column = list(self.instances).index(number)
         chosen = (column, version * len(self.instances) + column, int(bool(self._accumulator)), int(self._reorders))
         run = self._run([*map(str, chosen), *(_encoded(layouts, *case) for case in cases)], cancel)
@@ -169,18 +169,18 @@ class Harness:
         if run.status is not Status.OK or len(lines) != len(cases):
             if not run.kernels or not run.kernels[0].complete or run.status is Status.NOT_SIMULATED:
                 raise HarnessError(run.reason or "the original did not run to its end")
-            return Comparison(instance, (), old, new, None, run.reason or "it did not run to its end")
+            return HarnessComparison(instance, (), old, new, None, run.reason or "it did not run to its end")
         costs = [_costs(kernel, len(cases)) for kernel in run.kernels]
         outcomes = []
-        for index, ((shape, pattern, survey), (_, passes, informative, small, text)) in enumerate(
+        for index, ((shape, pattern, footprint), (_, passes, informative, small, text)) in enumerate(
             zip(cases, lines, strict=True)
         ):
             (before, loaded), (after, loads) = costs[0][index], costs[1][index]
-            difference = self._described(text, survey)
+            difference = self._described(text, footprint)
             # What the probe counted beats what the model expected.
             shape = replace(shape, trips=int(passes)) if self._accumulator else shape
             outcomes.append(
-                Outcome(
+                CaseResult(
                     shape,
                     pattern,
                     int(passes),
@@ -191,9 +191,9 @@ class Harness:
                     (loaded, loads),
                 )
             )
-        return Comparison(instance, outcomes, old, new, run.kernels[1])
+        return HarnessComparison(instance, outcomes, old, new, run.kernels[1])
 
-    def _described(self, text: str, survey: Survey) -> str:
+    def _described(self, text: str, footprint: Footprint) -> str:
         if not text.strip():
             return ""
         what, index, before, after = text.split()
@@ -202,7 +202,7 @@ class Harness:
         if what == "lane":
             register = f"`{self._accumulator}`" if self._accumulator else "a register that is handed back"
             return f"lane {index} of {register} is {after}, not {before}"
-        name, (start, _, origin) = list(survey.place().items())[int(what.removeprefix("buffer"))]
+        name, (start, _, origin) = list(footprint.place().items())[int(what.removeprefix("buffer"))]
         return f"the element at byte {int(index) + start - origin} of `{name}` is {after}, not {before}"
 
 
@@ -216,12 +216,12 @@ def _costs(kernel: KernelRun, count: int) -> list[tuple[float, int]]:
     return costs
 
 
-def _encoded(layouts: Sequence[Layout], shape: Shape, pattern: int, survey: Survey) -> str:
+def _encoded(layouts: Sequence[RegionLayout], shape: RegionShape, pattern: int, footprint: Footprint) -> str:
     """A case, as `Parse` in harness.h reads it."""
-    placed, setting = survey.place(), shape.setting
+    placed, setting = footprint.place(), shape.setting
     counted = layouts[0].names_in(*(loop.trips for loop in layouts[0].loops))
     indexed = layouts[0].names_in(*(access.offset for access in layouts[0].accesses))
-    numbers: list[float] = [pattern, max(survey.bytes, 32), len(placed)]
+    numbers: list[float] = [pattern, max(footprint.bytes, 32), len(placed)]
     for name, (start, size, _) in placed.items():
         key = f"{name}[]"
         high = setting.get(key, usual(key)) if key in (*counted, *indexed) else -1
@@ -233,7 +233,7 @@ def _encoded(layouts: Sequence[Layout], shape: Shape, pattern: int, survey: Surv
 
 
 def _input(
-    held: Held, layout: Layout, evaluate: Evaluation, placed: Mapping[str, tuple[int, int, int]]
+    held: Held, layout: RegionLayout, evaluate: Evaluation, placed: Mapping[str, tuple[int, int, int]]
 ) -> tuple[float, int]:
     """A scalar, a pointer with its buffer's number, or the seed of a register."""
     if isinstance(held, Value):

@@ -27,7 +27,7 @@ _ANY_ALIGNMENT = ("BRC_B", "FIRST_ELEMENT")
 
 
 @dataclass(frozen=True)
-class Access:
+class BufferAccess:
     op: Op
     buffer: str
     offset: Value
@@ -36,17 +36,17 @@ class Access:
 
 
 @dataclass
-class Extent:
+class ByteRange:
     low: int = 0
     high: int = 0
 
 
 @dataclass
-class Survey:
+class Footprint:
     """`faults` counts what makes a setting unusable."""
 
     faults: int = 0
-    extents: dict[str, Extent] = field(default_factory=dict)
+    extents: dict[str, ByteRange] = field(default_factory=dict)
 
     def place(self) -> dict[str, tuple[int, int, int]]:
         """For each buffer: where it starts in UB, its size, and where its offset 0 is."""
@@ -62,7 +62,7 @@ class Survey:
         return sum(size for _, size, _ in self.place().values())
 
 
-class Layout:
+class RegionLayout:
     def __init__(self, traced: Traced, names: Mapping[str, str]) -> None:
         """`names` translates parameters that an edit renamed."""
         self.traced = traced
@@ -85,7 +85,7 @@ class Layout:
     def buffer(self, ref: Ref) -> str:
         return self.original_name(ref.memory.name)
 
-    def _accesses(self) -> Iterator[Access]:
+    def _accesses(self) -> Iterator[BufferAccess]:
         for op in self.ops:
             for ref in (*op.reads, *op.writes):
                 offset = ref.offset
@@ -98,12 +98,12 @@ class Layout:
                         offset = binary("+", offset, binary("*", index, step))
                 loose = any(word in mode for mode in op.modes for word in _ANY_ALIGNMENT)
                 aligned = op.name in ("LoadAlign", "StoreAlign", "Gather", "Scatter") and not loose
-                yield Access(op, self.buffer(ref), offset, self.around(op), aligned)
+                yield BufferAccess(op, self.buffer(ref), offset, self.around(op), aligned)
                 # A pointer that moves through several loops is not followed, but each step must keep it aligned.
                 for arg in op.args if aligned and "POST_MODE_UPDATE" in op.modes else ():
                     if isinstance(arg, Value):
                         moved = binary("*", arg, size_of(ref.element))
-                        yield Access(op, self.buffer(ref), moved, self.around(op), aligned)
+                        yield BufferAccess(op, self.buffer(ref), moved, self.around(op), aligned)
 
     def name_of(self, leaf: Value) -> str | None:
         """None for what the harness cannot choose: constants that the model does not know, and floats."""
@@ -144,10 +144,10 @@ class Layout:
         counts = {loop: evaluate(loop.trips) if loop.trips else None for loop in self.loops}
         return {loop: None if count is None else max(0, int(count)) for loop, count in counts.items()}
 
-    def survey(self, setting: Setting) -> Survey:
-        survey = Survey()
+    def footprint(self, setting: Setting) -> Footprint:
+        footprint = Footprint()
         known = self.trips(setting)
-        survey.faults += sum(count is None and loop.trips is not None for loop, count in known.items())
+        footprint.faults += sum(count is None and loop.trips is not None for loop, count in known.items())
         trips = {loop: 2 if count is None else count for loop, count in known.items()}
         work = 0
         for loops in self._loops_of.values():
@@ -155,31 +155,31 @@ class Layout:
             for loop in loops:
                 count *= trips[loop]
             work += count
-        survey.faults += (work // _MAX_INSTRUCTIONS).bit_length()
+        footprint.faults += (work // _MAX_INSTRUCTIONS).bit_length()
 
         first = self.evaluation(setting)
         last = self.evaluation(setting, {loop.iteration: max(0, count - 1) for loop, count in trips.items()})
         seconds = {loop: self.evaluation(setting, {loop.iteration: 1}) for loop in self.loops if trips[loop] > 1}
         for held in self.traced.inputs:
             if isinstance(held, Ref):
-                self._reach(survey, self.buffer(held), first(held.offset) or 0, 0)
+                self._reach(footprint, self.buffer(held), first(held.offset) or 0, 0)
         for access in self.accesses:
             if all(trips[loop] for loop in access.loops):
                 points = [first, last, *(seconds[loop] for loop in access.loops if loop in seconds)]
                 offsets = [point(access.offset) for point in points]
-                survey.faults += None in offsets or (
+                footprint.faults += None in offsets or (
                     access.aligned and any((each or 0) % BLOCK_BYTES for each in offsets)
                 )
                 for offset in offsets:
                     self._reach(
-                        survey, access.buffer, offset or 0, _GATHER_REACH * (access.op.name in ("Gather", "Scatter"))
+                        footprint, access.buffer, offset or 0, _GATHER_REACH * (access.op.name in ("Gather", "Scatter"))
                     )
-        survey.faults += (survey.bytes // ARENA_BYTES).bit_length()
-        return survey
+        footprint.faults += (footprint.bytes // ARENA_BYTES).bit_length()
+        return footprint
 
     @staticmethod
-    def _reach(survey: Survey, buffer: str, offset: Number, beyond: int) -> None:
-        extent = survey.extents.setdefault(buffer, Extent())
+    def _reach(footprint: Footprint, buffer: str, offset: Number, beyond: int) -> None:
+        extent = footprint.extents.setdefault(buffer, ByteRange())
         signed = signed_offset(offset)
         extent.low, extent.high = min(extent.low, signed), max(extent.high, signed + beyond)
 

@@ -18,24 +18,24 @@ from kernlint.launches.declared import requests_for
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import LaunchError, Origin
 from kernlint.launches.operators import Operator
-from kernlint.verifier.change import Change, Judge
+from kernlint.verifier.change import Change, Verifier
 from kernlint.verifier.claims import JOIN, LoopRewrites
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.merging import merged
 from kernlint.verifier.program.comparison import REORDERED
 from kernlint.verifier.region.errors import HarnessError
 from kernlint.verifier.region.excerpt import Replacement
-from kernlint.verifier.region.harness import MAX_INSTANCES, SIGNS, Comparison, Harness
-from kernlint.verifier.region.shapes import TRIPS, Shapes
-from kernlint.verifier.region.standalone import Version
+from kernlint.verifier.region.harness import MAX_INSTANCES, SIGNS, Harness, HarnessComparison
+from kernlint.verifier.region.shapes import TRIPS, ShapeSearch
+from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import SHORTEST_JUDGED, by_gain, launch_lines, refutation, run_all, under
 
 _built: WeakKeyDictionary[LoopRewrites, tuple[Lock, dict[int, Harness]]] = WeakKeyDictionary()
 """Each loop's harnesses, by the other rewrites that the project already had."""
 
 
-def judge_loop(rewrites: LoopRewrites, change: Change) -> Evidence:
-    comparisons: list[Comparison] = []
+def verify_loop(rewrites: LoopRewrites, change: Change) -> Evidence:
+    comparisons: list[HarnessComparison] = []
     with change.before.recording_reads() as reads:
         try:
             harness = _harness(rewrites, change)
@@ -46,9 +46,9 @@ def judge_loop(rewrites: LoopRewrites, change: Change) -> Evidence:
     return replace(evidence, launches=launch_lines(comparisons), inputs=tuple(reads))
 
 
-def with_programs(alone: Evidence, program: Judge, change: Change, path: Path) -> Evidence:
+def with_programs(alone: Evidence, program: Verifier, change: Change, path: Path) -> Evidence:
     """A test's shape, or one that we tried, is no real trip count: it can refute, but the harness decides the gain."""
-    if alone.verdict is Verdict.REFUTED or alone.binding:
+    if alone.verdict is Verdict.REFUTED or alone.vetoes:
         return alone
     options = change.options
     with change.before.recording_reads() as reads:
@@ -62,7 +62,7 @@ def with_programs(alone: Evidence, program: Judge, change: Change, path: Path) -
     is_stated = not origins or any(origin.is_stated for origin in origins)
     if is_stated or options.judge_command or alone.verdict is Verdict.UNVERIFIED:
         whole = program(change)
-        nothing_ran = not origins and whole.verdict is Verdict.UNVERIFIED and not whole.binding
+        nothing_ran = not origins and whole.verdict is Verdict.UNVERIFIED and not whole.vetoes
         return replace(alone, inputs=(*alone.inputs, *whole.inputs)) if nothing_ran else merged(whole, alone)
     alone = replace(alone, inputs=(*alone.inputs, *reads))
     if alone.verdict is Verdict.NO_GAIN:
@@ -112,7 +112,7 @@ def _build(rewrites: LoopRewrites, change: Change) -> Harness:
     for number in harness.instances:
         layout = harness.layout(0, number)
         loop = region_of(layout.traced.kernel, node)
-        shapes = Shapes(layout, loop if isinstance(loop, Loop) else None)
+        shapes = ShapeSearch(layout, loop if isinstance(loop, Loop) else None)
         harness.shapes[number] = list(shapes.sweep(sorted({*TRIPS, rewrites.real_trips or 0}), odd_masks=True))
     return harness
 
@@ -124,13 +124,13 @@ def _function(unit: Unit, offset: int) -> Function:
     return function
 
 
-def _probed(unit: Unit, function: Function, end: int, probes: Sequence[Replacement]) -> Version:
+def _probed(unit: Unit, function: Function, end: int, probes: Sequence[Replacement]) -> RegionVersion:
     blocks = (node for node in function.body.block.walk() if isinstance(node, syntax.Block) and node.vector_scope)
     block = next((block for block in blocks if block.start < end < block.end), function.body.block)
-    return Version(unit, function, block, probes)
+    return RegionVersion(unit, function, block, probes)
 
 
-def _judged(rewrites: LoopRewrites, harness: Harness, change: Change, comparisons: list[Comparison]) -> Evidence:
+def _judged(rewrites: LoopRewrites, harness: Harness, change: Change, comparisons: list[HarnessComparison]) -> Evidence:
     version = 1 + [each.replace(JOIN.encode(), b"") for each in rewrites.versions].index(
         change.contents[rewrites.loop.path]
     )
@@ -143,7 +143,7 @@ def _judged(rewrites: LoopRewrites, harness: Harness, change: Change, comparison
     for comparison in useful if rewrites.versions[version - 1] not in rewrites.rereading else ():
         if extra := next((each for each in comparison.outcomes if each.loads[1] > each.loads[0]), None):
             reason = f"at {extra.shape.trips} trips{under(comparison)} it loads chunks that the original does not"
-            return Evidence(Verdict.UNVERIFIED, reason, binding=True)
+            return Evidence(Verdict.UNVERIFIED, reason, vetoes=True)
     useful = [
         each for each in useful if any(one.informative and one.passes >= SHORTEST_JUDGED for one in each.outcomes)
     ]

@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.api import VECTOR_BYTES
 from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.cpp.values import Carried, Value
-from kernlint.verifier.region.layout import Layout, Setting, usual
+from kernlint.verifier.region.layout import RegionLayout, Setting, usual
 
 TRIPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 16, 17, 18, 32, 34, 67)
 """Around each multiple of the unroll widths, and long."""
@@ -23,7 +23,7 @@ _FAULT = 1000
 
 
 @dataclass(frozen=True)
-class Shape:
+class RegionShape:
     trips: int
     setting: Setting
     usual: bool = True
@@ -39,8 +39,8 @@ class _MaskCount:
     lanes: int
 
 
-class Shapes:
-    def __init__(self, layout: Layout, loop: Loop | None) -> None:
+class ShapeSearch:
+    def __init__(self, layout: RegionLayout, loop: Loop | None) -> None:
         self._layout = layout
         self._loop = loop
         self._outer = layout.around(loop) if loop else ()
@@ -61,12 +61,12 @@ class Shapes:
         ]
         self._names = layout.names_in(*values)
 
-    def sweep(self, trips: Sequence[int], odd_masks: bool) -> Iterator[Shape]:
+    def sweep(self, trips: Sequence[int], odd_masks: bool) -> Iterator[RegionShape]:
         """With `odd_masks`, also mask counts that do not match the trip count."""
         base, driver = self._base
         if driver is None or self._loop is None or self._loop.trips is None:
-            if not self._layout.survey(base).faults:
-                yield Shape((self._layout.trips(base)[self._loop] if self._loop else 0) or 0, base)
+            if not self._layout.footprint(base).faults:
+                yield RegionShape((self._layout.trips(base)[self._loop] if self._loop else 0) or 0, base)
             return
         for count in trips:
             sizes = self._sizes(base, driver, self._loop.trips, count)
@@ -78,11 +78,11 @@ class Shapes:
                 )
                 if setting is not None and setting not in found:
                     found.append(setting)
-                    yield Shape(count, setting)
+                    yield RegionShape(count, setting)
             if found:
                 yield from self._other_mask_counts(found[0], count, odd_masks)
 
-    def _other_mask_counts(self, setting: Setting, trips: int, odd: bool) -> Iterator[Shape]:
+    def _other_mask_counts(self, setting: Setting, trips: int, odd: bool) -> Iterator[RegionShape]:
         for count in self._counts:
             name = self._own_name(count) if count.loop is self._loop else None
             wanted = [
@@ -92,8 +92,8 @@ class Shapes:
             for index, lanes in enumerate(wanted if name else ()):
                 for size in self._sizes(setting, name or "", count.value, lanes)[:1]:
                     changed = {**setting, name or "": size}
-                    if not self._layout.survey(changed).faults:
-                        yield Shape(trips, changed, usual=index == 0)
+                    if not self._layout.footprint(changed).faults:
+                        yield RegionShape(trips, changed, usual=index == 0)
 
     @cached_property
     def _base(self) -> tuple[Setting, str | None]:
@@ -153,7 +153,7 @@ class Shapes:
                 whole = (trips[count.loop] or 0) * count.lanes
                 for lanes in (max(0, whole - _MISSING_LANES), max(0, whole - 32), whole):
                     sizes = self._sizes(setting, name, count.value, lanes)
-                    if sizes and not self._layout.survey({**setting, name: sizes[0]}).faults:
+                    if sizes and not self._layout.footprint({**setting, name: sizes[0]}).faults:
                         setting = {**setting, name: sizes[0]}
                         break
         return setting
@@ -196,7 +196,7 @@ class Shapes:
                 number = evaluate(lanes_on) or 0
                 cost += 10 if number == 0 else number >= lanes
         cost += _FAULT * faults
-        return cost if cost >= to_beat else cost + _FAULT * layout.survey(setting).faults
+        return cost if cost >= to_beat else cost + _FAULT * layout.footprint(setting).faults
 
 
 def _lanes(op: Op) -> int:

@@ -29,7 +29,7 @@ class Traced:
     inputs: Sequence[Held]
 
 
-class Version:
+class RegionVersion:
     """`block` is a `__VEC_SCOPE__` block or the function's body. `probes` are inserted into its text."""
 
     def __init__(self, unit: Unit, function: Function, block: syntax.Block, probes: Sequence[Replacement] = ()) -> None:

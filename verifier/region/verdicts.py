@@ -10,7 +10,7 @@ from kernlint.simulator.results import Fault
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.gain import MINIMUM_GAIN
 from kernlint.verifier.region.errors import HarnessError
-from kernlint.verifier.region.harness import Comparison, Harness, Outcome
+from kernlint.verifier.region.harness import CaseResult, Harness, HarnessComparison
 
 SHORTEST_JUDGED = 4
 REFERENCE_TRIPS = 32
@@ -19,7 +19,7 @@ REFERENCE_TRIPS = 32
 _TIE = 0.01
 
 
-def under(comparison: Comparison) -> str:
+def under(comparison: HarnessComparison) -> str:
     return f" with {comparison.instance.label}" if comparison.instance.label else ""
 
 
@@ -27,7 +27,7 @@ def describe_fault(fault: Fault) -> str:
     return f"{fault.path.name}:{fault.line}: {fault.message}"
 
 
-def launch_lines(comparisons: Sequence[Comparison]) -> tuple[str, ...]:
+def launch_lines(comparisons: Sequence[HarnessComparison]) -> tuple[str, ...]:
     lines = []
     for each in comparisons:
         trips = ", ".join(map(str, sorted({outcome.shape.trips for outcome in each.outcomes})))
@@ -36,8 +36,8 @@ def launch_lines(comparisons: Sequence[Comparison]) -> tuple[str, ...]:
 
 
 def run_all(
-    harness: Harness, version: int, patterns: int, cancel: Event, record: list[Comparison]
-) -> tuple[list[Comparison], list[str]]:
+    harness: Harness, version: int, patterns: int, cancel: Event, record: list[HarnessComparison]
+) -> tuple[list[HarnessComparison], list[str]]:
     """The comparisons in which the original ran cleanly, and a note on each other instance. `record` gets all."""
     clean, obstacles = [], []
     for number, instance in harness.instances.items():
@@ -58,7 +58,7 @@ def run_all(
     return clean, [f"not run with {instance.label}: {why}" for instance, why in obstacles]
 
 
-def refutation(comparison: Comparison, differing: Sequence[Outcome]) -> Evidence | None:
+def refutation(comparison: HarnessComparison, differing: Sequence[CaseResult]) -> Evidence | None:
     """For a comparison whose original ran cleanly."""
     if differing:
         first = differing[0]
@@ -71,7 +71,7 @@ def refutation(comparison: Comparison, differing: Sequence[Outcome]) -> Evidence
     return None
 
 
-def by_gain(comparisons: Sequence[Comparison], real_trips: int | None) -> Evidence:
+def by_gain(comparisons: Sequence[HarnessComparison], real_trips: int | None) -> Evidence:
     """The verdict for versions that agree. Some instance must gain, and none may lose."""
     timed = [(each, outcome) for each in comparisons for outcome in each.outcomes if outcome.shape.usual]
     counts = sorted({outcome.shape.trips for _, outcome in timed})
@@ -102,6 +102,6 @@ def _break_even(counts: Sequence[int], last_loss: int | None) -> tuple[str, ...]
     return tuple(f"break-even: no loss at {count} trips or more" for count in counts if count > last_loss)[:1]
 
 
-def _loses(outcome: Outcome) -> bool:
+def _loses(outcome: CaseResult) -> bool:
     before, after = outcome.cycles
     return after > before * (1 + _TIE)

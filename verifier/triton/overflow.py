@@ -12,34 +12,34 @@ from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, TensorSpec
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.triton.launches import generate
-from kernlint.verifier.triton.pair import Hearing, describe, hear
+from kernlint.verifier.triton.pair import KernelPair, describe, verify_in_triton
 from kernlint.verifier.triton.roles import Roles, arguments_to_reach
 
 _HALF_RANGE = 2**30
 
 
-def judge_widening(found: NarrowProduct, change: Change) -> Evidence:
-    def argue(hearing: Hearing) -> Evidence:
+def verify_widening(found: NarrowProduct, change: Change) -> Evidence:
+    def verify(runs: KernelPair) -> Evidence:
         small = generate(Roles(found.kernel), arguments_to_reach(found.access.site.conditions))
         small = replace(small, may_stop_early=True)
         trials = [(Interpret("before", launch), Interpret("after", launch)) for launch in _huge_launches(found, small)]
-        hearing.run([step for trial in trials for step in trial], [small])
-        line = hearing.before.line_of(found.product)
-        if line not in hearing[Interpret("after", small)].lines:
+        runs.run([step for trial in trials for step in trial], [small])
+        line = runs.before.line_of(found.product)
+        if line not in runs[Interpret("after", small)].lines:
             return Evidence(Verdict.UNVERIFIED, "no generated launch reached the product")
         shown = []
         for before, after in trials:
-            old, new = (hearing[step].wrapped.get(str(line), 0) for step in (before, after))
+            old, new = (runs[step].wrapped.get(str(line), 0) for step in (before, after))
             # Another product on the line may still overflow; it has a finding of its own.
-            if not hearing[after].error and new < old * 0.9 and hearing[after].farthest >= 2**31:
-                reach = f"reaching element {hearing[after].farthest:,}"
+            if not runs[after].error and new < old * 0.9 and runs[after].farthest >= 2**31:
+                reach = f"reaching element {runs[after].farthest:,}"
                 shown.append(f"{describe(after.launch)}: {old} overflows before, {new} after, {reach}")
         if not shown:
             return Evidence(Verdict.UNVERIFIED, "no generated launch took the offset past 2**31")
         reason = "in Triton's interpreter the product no longer overflows, and small offsets give the same results"
         return Evidence(Verdict.VERIFIED, reason, (*shown, f"{describe(small)}: identical"))
 
-    return hear(change, found.kernel, argue)
+    return verify_in_triton(change, found.kernel, verify)
 
 
 def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:

@@ -18,7 +18,7 @@ from kernlint.simulator.triton import protocol
 from kernlint.simulator.triton.extraction import extract
 from kernlint.simulator.triton.protocol import Compile, Interpret, LaunchSpec, Result, Step
 from kernlint.verifier.change import Change
-from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 
 OLDEST, NEWEST = (3, 4), (3, 9)
 """The child uses private hooks, so releases outside this range are not trusted."""
@@ -26,20 +26,14 @@ _LIMITS = Limits(seconds=300)
 _TOLERANCE = 2e-3
 
 
-class Decided(Exception):
-    """Ends a hearing early."""
-
-    def __init__(self, verdict: Verdict, reason: str, *, cacheable: bool = True) -> None:
-        super().__init__(reason)
-        self.evidence = Evidence(verdict, reason, cacheable=cacheable)
-
-
-def hear(change: Change, kernel: Kernel, argue: Callable[[Hearing], Evidence], tile: int | None = None) -> Evidence:
+def verify_in_triton(
+    change: Change, kernel: Kernel, verify: Callable[[KernelPair], Evidence], tile: int | None = None
+) -> Evidence:
     try:
         _require_triton()
-        return argue(Hearing(change, kernel, tile))
-    except Decided as decided:
-        return decided.evidence
+        return verify(KernelPair(change, kernel, tile))
+    except EarlyVerdict as early:
+        return early.evidence
 
 
 def _require_triton() -> None:
@@ -47,13 +41,13 @@ def _require_triton() -> None:
         version = metadata.version("triton")
     except metadata.PackageNotFoundError:
         reason = "Triton is not installed; `pip install 'kernlint[triton]'` lets this fix be run, with no GPU"
-        raise Decided(Verdict.UNVERIFIED, reason, cacheable=False) from None
+        raise EarlyVerdict(Verdict.UNVERIFIED, reason, cacheable=False) from None
     if not OLDEST <= tuple(map(int, re.findall(r"\d+", version)[:2])) <= NEWEST:
         supported = " to ".join(".".join(map(str, release)) for release in (OLDEST, NEWEST))
-        raise Decided(Verdict.UNVERIFIED, f"Triton {version} is not supported; {supported} are", cacheable=False)
+        raise EarlyVerdict(Verdict.UNVERIFIED, f"Triton {version} is not supported; {supported} are", cacheable=False)
 
 
-class Hearing:
+class KernelPair:
     def __init__(self, change: Change, kernel: Kernel, literal_tile: int | None) -> None:
         path, project = kernel.module.source.path, change.before.with_changes(change.contents)
         index = kernel.file.functions.index(kernel)
@@ -76,15 +70,17 @@ class Hearing:
         for before, after in pairs:
             self.require_both(before, after, "run")
             if not any(math.isfinite(value) for values in self[before].written.values() for value in values.values()):
-                raise Decided(Verdict.UNVERIFIED, f"the kernel wrote no finite value with {describe(before.launch)}")
+                raise EarlyVerdict(
+                    Verdict.UNVERIFIED, f"the kernel wrote no finite value with {describe(before.launch)}"
+                )
             if difference := first_difference(self[before], self[after], exact=True):
-                raise Decided(Verdict.REFUTED, f"with {describe(before.launch)}, {difference}")
+                raise EarlyVerdict(Verdict.REFUTED, f"with {describe(before.launch)}, {difference}")
 
     def require_both(self, before: Step, after: Step, verb: str) -> None:
         if error := self[before].error:
-            raise Decided(Verdict.UNVERIFIED, f"the original does not {verb} on generated arguments: {error}")
+            raise EarlyVerdict(Verdict.UNVERIFIED, f"the original does not {verb} on generated arguments: {error}")
         if error := self[after].error:
-            raise Decided(Verdict.REFUTED, f"the rewritten kernel does not {verb}: {error}")
+            raise EarlyVerdict(Verdict.REFUTED, f"the rewritten kernel does not {verb}: {error}")
 
     def _in_child(self, steps: list[Step]) -> list[Result]:
         with scratch_folder() as scratch:
@@ -99,7 +95,7 @@ class Hearing:
                 return [Result(**fields) for fields in json.loads((scratch / protocol.ANSWER_FILE).read_bytes())]
             except (OSError, ValueError, TypeError):
                 detail = "".join(f": {line}" for line in outcome.stderr.strip().splitlines()[-1:])
-                raise Decided(Verdict.UNVERIFIED, f"Triton {outcome.reason}{detail}", cacheable=False) from None
+                raise EarlyVerdict(Verdict.UNVERIFIED, f"Triton {outcome.reason}{detail}", cacheable=False) from None
 
 
 def differences(expected: Result, actual: Result, *, exact: bool = False) -> dict[str, str]:

@@ -18,9 +18,9 @@ from kernlint.analyzer.triton.tails import Tail, unmasked_tails
 from kernlint.analyzer.triton.values import Op, Site, arithmetic_inputs
 from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, Result, TensorSpec
 from kernlint.verifier.change import Change
-from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.triton.launches import SMALL_TILE, generate, with_floats_between
-from kernlint.verifier.triton.pair import Decided, Hearing, describe, differences, hear
+from kernlint.verifier.triton.pair import KernelPair, describe, differences, verify_in_triton
 from kernlint.verifier.triton.roles import Roles, arguments_to_reach
 
 _FLOAT_RANGES = {"max": (-3.0, -1.0), "argmax": (-3.0, -1.0), "min": (1.0, 3.0), "argmin": (1.0, 3.0)}
@@ -50,7 +50,7 @@ class _Sizing:
         self.tile = self.literal or 2 * SMALL_TILE
         tiles = bound.values_in(bound.extent)
         if not self.literal and (len(tiles) != 1 or tiles[0].op != Op.PARAM):
-            raise Decided(Verdict.UNVERIFIED, "the tile size is computed, so no run without a tail can be set up")
+            raise EarlyVerdict(Verdict.UNVERIFIED, "the tile size is computed, so no run without a tail can be set up")
 
     def launch(self, size: int, tile: int) -> LaunchSpec:
         bound = self._bound
@@ -84,18 +84,18 @@ def literal_tile(bound: Bound) -> int | None:
     return bound.extent[()] if list(bound.extent) == [()] else None
 
 
-def _run(hearing: Hearing, trials: Sequence[_Trial], whole: Sequence[LaunchSpec]) -> list[_Trial]:
+def _run(runs: KernelPair, trials: Sequence[_Trial], whole: Sequence[LaunchSpec]) -> list[_Trial]:
     """The trials that the original could run."""
-    hearing.run([step for trial in trials for step in (trial.reference, trial.before, trial.after)], whole)
-    usable = [trial for trial in trials if not (hearing[trial.reference].error or hearing[trial.before].error)]
+    runs.run([step for trial in trials for step in (trial.reference, trial.before, trial.after)], whole)
+    usable = [trial for trial in trials if not (runs[trial.reference].error or runs[trial.before].error)]
     for trial in usable:
-        hearing.require_both(trial.before, trial.after, "run")
+        runs.require_both(trial.before, trial.after, "run")
     return usable
 
 
-def _newly_wrong(hearing: Hearing, trial: _Trial) -> str | None:
-    reference = hearing[trial.reference]
-    before, after = (differences(reference, hearing[step]) for step in (trial.before, trial.after))
+def _newly_wrong(runs: KernelPair, trial: _Trial) -> str | None:
+    reference = runs[trial.reference]
+    before, after = (differences(reference, runs[step]) for step in (trial.before, trial.after))
     return next((difference for tensor, difference in after.items() if tensor not in before), None)
 
 
@@ -108,32 +108,32 @@ def _outside(result: Result, line: int, tail: Tail) -> int:
     return sum(count for (at, tensor, did), count in result.outside if (at, did) == (line, kind) and tensor in names)
 
 
-def judge_mask(tail: Tail, change: Change) -> Evidence:
+def verify_mask(tail: Tail, change: Change) -> Evidence:
     kernel, access = tail.kernel, tail.access
     others = [other.access for other in unmasked_tails(kernel) if other.access is not access]
 
-    def argue(hearing: Hearing) -> Evidence:
+    def verify(runs: KernelPair) -> Evidence:
         sizings = [_Sizing(kernel, access.site, overhang.bound) for overhang in tail.overhangs]
         if len({sizing.literal for sizing in sizings}) > 1:
             sizings = sizings[:1]
         trials = [_Trial.of(*pair) for sizing in sizings for pair in sizing.ragged()]
-        line, shown = hearing.before.line_of(access.call), []
+        line, shown = runs.before.line_of(access.call), []
         # While another access is still unmasked, the results cannot be expected to be right.
         results_hold = bool(others)
         shares_its_line = any(
             other.call.module is kernel.module
-            and hearing.before.line_of(other.call) == line
+            and runs.before.line_of(other.call) == line
             and other.tensors == access.tensors
             for other in others
         )
-        for trial in _run(hearing, trials, [sizings[0].whole()]):
+        for trial in _run(runs, trials, [sizings[0].whole()]):
             launch = describe(trial.before.launch)
-            before, after = (_outside(hearing[step], line, tail) for step in (trial.before, trial.after))
-            if wrong := _newly_wrong(hearing, trial):
+            before, after = (_outside(runs[step], line, tail) for step in (trial.before, trial.after))
+            if wrong := _newly_wrong(runs, trial):
                 return Evidence(Verdict.REFUTED, f"with {launch}, {wrong}")
             if before and (not after or (shares_its_line and after < before)):
                 shown.append(f"{launch}: {before} elements out of bounds before, {after} after")
-                results_hold |= not differences(hearing[trial.reference], hearing[trial.after])
+                results_hold |= not differences(runs[trial.reference], runs[trial.after])
             elif after:
                 return Evidence(Verdict.UNVERIFIED, f"with {launch}, the {access.kind} still leaves its tensor")
         if not shown:
@@ -143,13 +143,13 @@ def judge_mask(tail: Tail, change: Change) -> Evidence:
         reason = f"in Triton's interpreter the {access.kind} now stays in bounds, and whole tiles give the same results"
         return Evidence(Verdict.VERIFIED, reason, (*shown, f"{describe(sizings[0].whole())}: identical"))
 
-    return hear(change, kernel, argue, literal_tile(tail.overhangs[0].bound))
+    return verify_in_triton(change, kernel, verify, literal_tile(tail.overhangs[0].bound))
 
 
-def judge_padding(reduction: PaddedReduction, change: Change) -> Evidence:
+def verify_padding(reduction: PaddedReduction, change: Change) -> Evidence:
     bound = reduction.padding.bound
 
-    def argue(hearing: Hearing) -> Evidence:
+    def verify(runs: KernelPair) -> Evidence:
         sizing = _Sizing(reduction.kernel, reduction.site, bound)
         ranges = dict.fromkeys([_FLOAT_RANGES.get(reduction.kind, (1.0, 3.0)), (-3.0, -1.0), (-1.0, 2.0)])
         trials = [
@@ -158,11 +158,11 @@ def judge_padding(reduction: PaddedReduction, change: Change) -> Evidence:
             for pair in sizing.ragged()[::2]
         ]
         shown = []
-        for trial in _run(hearing, trials, [sizing.whole()]):
-            launch, reference = describe(trial.before.launch), hearing[trial.reference]
-            if wrong := _newly_wrong(hearing, trial):
+        for trial in _run(runs, trials, [sizing.whole()]):
+            launch, reference = describe(trial.before.launch), runs[trial.reference]
+            if wrong := _newly_wrong(runs, trial):
                 return Evidence(Verdict.REFUTED, f"with {launch}, {wrong}")
-            before, after = (differences(reference, hearing[step]) for step in (trial.before, trial.after))
+            before, after = (differences(reference, runs[step]) for step in (trial.before, trial.after))
             shown += [
                 f"{launch}: {wrong} before, and right after" for name, wrong in before.items() if name not in after
             ][:1]
@@ -171,4 +171,4 @@ def judge_padding(reduction: PaddedReduction, change: Change) -> Evidence:
         reason = "in Triton's interpreter ragged sizes now match a run without padding, and whole tiles are unchanged"
         return Evidence(Verdict.VERIFIED, reason, (*shown, f"{describe(sizing.whole())}: identical"))
 
-    return hear(change, reduction.kernel, argue, literal_tile(bound))
+    return verify_in_triton(change, reduction.kernel, verify, literal_tile(bound))

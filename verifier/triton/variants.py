@@ -12,15 +12,15 @@ from kernlint.simulator.triton.protocol import Compile, CountKeys, LaunchSpec
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.triton.launches import generate
-from kernlint.verifier.triton.pair import Hearing, describe, hear
+from kernlint.verifier.triton.pair import KernelPair, describe, verify_in_triton
 from kernlint.verifier.triton.roles import Roles
 
 _SIZES = range(1, 101)
 _ALIGNED = 4096
 
 
-def judge_fewer_variants(kernel: Kernel, names: Sequence[str], change: Change) -> Evidence:
-    def argue(hearing: Hearing) -> Evidence:
+def verify_fewer_variants(kernel: Kernel, names: Sequence[str], change: Change) -> Evidence:
+    def verify(runs: KernelPair) -> Evidence:
         roles = Roles(kernel)
         launches = [replace(generate(roles, dict.fromkeys(names, size)), may_stop_early=True) for size in (37, 64, 1)]
         first = launches[0]
@@ -31,18 +31,18 @@ def judge_fewer_variants(kernel: Kernel, names: Sequence[str], change: Change) -
         widths = (Compile("before", aligned, to_ptx=True), Compile("after", aligned, to_ptx=True)) if on_gpu else None
         # Triton makes a run-time 1 a constant again, which some code does not survive.
         at_one = Compile("after", launches[-1])
-        hearing.run([*keys, at_one, *(widths or ())], launches[:2])
-        hearing.require_both(*keys, "launch")
-        if error := hearing[at_one].error:
+        runs.run([*keys, at_one, *(widths or ())], launches[:2])
+        runs.require_both(*keys, "launch")
+        if error := runs[at_one].error:
             return Evidence(Verdict.UNVERIFIED, f"the rewritten kernel does not compile at size 1: {error}")
-        before, after = (hearing[step].keys for step in keys)
+        before, after = (runs[step].keys for step in keys)
         ran = tuple(f"{describe(launch)}: identical" for launch in launches[:2])
         if after >= before:
             return Evidence(Verdict.NO_GAIN, f"Triton keeps {after} variants either way", ran)
         notes = []
         if widths:
-            hearing.require_both(*widths, "compile to PTX")
-            old, new = (hearing[step].access_bits or [0] for step in widths)
+            runs.require_both(*widths, "compile to PTX")
+            old, new = (runs[step].access_bits or [0] for step in widths)
             if new[-1] < old[-1] or new[0] < old[0]:
                 reason = f"loads and stores narrow from {_bits(old)} to {_bits(new)} at size {_ALIGNED}"
                 return Evidence(Verdict.NO_GAIN, reason, ran)
@@ -50,7 +50,7 @@ def judge_fewer_variants(kernel: Kernel, names: Sequence[str], change: Change) -
         reason = f"Triton's cache keys for sizes 1 to {_SIZES[-1]} fall from {before} to {after}, with the same results"
         return Evidence(Verdict.VERIFIED, reason, ran, notes=tuple(notes))
 
-    return hear(change, kernel, argue)
+    return verify_in_triton(change, kernel, verify)
 
 
 def _bits(widths: list[int]) -> str:

@@ -14,7 +14,7 @@ from kernlint.reports.profile.kernels import bar
 from kernlint.reports.sim.excerpts import Excerpts
 from kernlint.simulator.timing.floors import floors
 from kernlint.simulator.timing.launch import PIPES, LaunchTiming, LineCost
-from kernlint.simulator.timing.summary import overlap_with_vector, utilisation_of
+from kernlint.simulator.timing.summary import as_profile, overlap_with_vector, utilisation_of
 from kernlint.terminal import Printer, plural
 
 _TOP_LINES = 8
@@ -32,7 +32,7 @@ def print_headline(printer: Printer, launch: LaunchTiming) -> None:
 
 
 def print_launch(printer: Printer, launch: LaunchTiming, excerpts: Excerpts) -> None:
-    diagnosis = diagnose(launch.profile)
+    diagnosis = diagnose(as_profile(launch))
     print_headline(printer, launch)
     if diagnosis.bound:
         printer.line("Bound: ", (diagnosis.bound.value, "bold yellow"))

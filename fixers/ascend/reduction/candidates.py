@@ -17,10 +17,10 @@ from kernlint.fixers.ascend.reduction.rows import fold_rows
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import unroll
 from kernlint.fixers.registry import Candidate, Refusal
+from kernlint.verifier.ascend import Measure, loop_verifier, speed_verifier
 from kernlint.verifier.change import Change
 from kernlint.verifier.claims import LoopRewrites
 from kernlint.verifier.evidence import Evidence, Verdict
-from kernlint.verifier.judges import Measure, loop_judge, speed_judge
 
 Rewriter = Callable[[Site], Rewrite]
 
@@ -62,12 +62,12 @@ def candidates(chain: Accumulation, unit: Unit) -> Sequence[Candidate]:
     versions = [apply_edits(rewrite.marked)[path] for rewrite in rewrites]
     rereading = [version for version, rewrite in zip(versions, rewrites, strict=True) if rewrite.repeats_a_pass]
     trial = LoopRewrites(site.node.span, site.name, site.reorders_floats, site.most_trips, versions, rereading)
-    program = speed_judge([site.node.span], measure=Measure.VECTOR, reorders_sums=site.reorders_floats)
+    program = speed_verifier([site.node.span], measure=Measure.VECTOR, reorders_sums=site.reorders_floats)
 
-    def judge(rewrite: Rewrite, change: Change) -> Evidence:
-        return worth_its_length(loop_judge(trial, program)(change), rewrite)
+    def verify(rewrite: Rewrite, change: Change) -> Evidence:
+        return worth_its_length(loop_verifier(trial, program)(change), rewrite)
 
-    return [Candidate(rewrite.title, rewrite.edits, partial(judge, rewrite)) for rewrite in rewrites]
+    return [Candidate(rewrite.title, rewrite.edits, partial(verify, rewrite)) for rewrite in rewrites]
 
 
 def worth_its_length(evidence: Evidence, rewrite: Rewrite) -> Evidence:

@@ -12,8 +12,8 @@ import triton.language as tl
 
 from kernlint.simulator.triton import protocol
 from kernlint.simulator.triton.child import compiler
-from kernlint.simulator.triton.child.interpreter import Run
-from kernlint.simulator.triton.child.memory import Memory
+from kernlint.simulator.triton.child.interpreter import InterpreterRun
+from kernlint.simulator.triton.child.memory import VirtualMemory
 from kernlint.simulator.triton.protocol import Compile, CountKeys, Interpret, LaunchSpec, Result, Step
 
 
@@ -22,7 +22,7 @@ class _Session:
         self._kernels = {
             version: runpy.run_path(str(Path(f"{version}.py").resolve()))[name] for version in ("before", "after")
         }
-        self._memories: dict[str, Memory] = {}
+        self._memories: dict[str, VirtualMemory] = {}
 
     def perform(self, step: Step) -> Result:
         try:
@@ -31,7 +31,7 @@ class _Session:
             return Result(error=_root_cause(error))
 
     def _perform(self, step: Step) -> Result:
-        kernel, memory = self._kernels[step.version], Memory()
+        kernel, memory = self._kernels[step.version], VirtualMemory()
         if isinstance(step, CountKeys):
             return compiler.count_keys(kernel, [_arguments(launch, memory) for launch in step.launches])
         if step.launch.literal_tile:
@@ -41,10 +41,10 @@ class _Session:
             return compiler.compile_kernel(kernel, arguments, to_ptx=step.to_ptx)
         self._memories[repr(step)] = memory
         bounds = self._memories[repr(step.bounds_from)] if step.bounds_from else None
-        return Run(kernel, step, memory, bounds).execute(arguments)
+        return InterpreterRun(kernel, step, memory, bounds).execute(arguments)
 
 
-def _arguments(launch: LaunchSpec, memory: Memory) -> dict[str, Any]:
+def _arguments(launch: LaunchSpec, memory: VirtualMemory) -> dict[str, Any]:
     def realised(value: Any) -> Any:
         if isinstance(value, protocol.TensorSpec):
             return memory.tensor(value)

@@ -15,7 +15,7 @@ import triton
 from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
-from kernlint.simulator.triton.child.memory import Memory, Tensor
+from kernlint.simulator.triton.child.memory import VirtualMemory, VirtualTensor
 from kernlint.simulator.triton.protocol import Interpret, Place, Result
 
 _MAX_OPERATIONS = 30_000
@@ -36,10 +36,10 @@ class _SeenEnough(BaseException):
     """Ends a launch that may stop early."""
 
 
-class Run:
+class InterpreterRun:
     """One launch. Its methods stand in for those of the interpreter's builder."""
 
-    def __init__(self, kernel: Any, step: Interpret, memory: Memory, bounds: Memory | None) -> None:
+    def __init__(self, kernel: Any, step: Interpret, memory: VirtualMemory, bounds: VirtualMemory | None) -> None:
         self._kernel = kernel
         self._step = step
         self._memory = memory
@@ -135,7 +135,7 @@ class Run:
                 raise _SeenEnough
         return np.broadcast_to(mask.data, pointers.data.shape).astype(bool)
 
-    def _touch(self, pointers: Any, live: Any, kind: str) -> tuple[Tensor, Any]:
+    def _touch(self, pointers: Any, live: Any, kind: str) -> tuple[VirtualTensor, Any]:
         size = max(1, pointers.get_element_ty().primitive_bitwidth // 8)
         tensor, elements = self._memory.locate(pointers.data[live], size)
         name, line, touched = tensor.spec.name, self._line(), elements.tolist()

@@ -13,7 +13,7 @@ from kernlint.simulator.triton.protocol import TensorSpec
 _SPACING_BITS = 52
 
 
-class Tensor:
+class VirtualTensor:
     """Has the few methods of torch's tensor that Triton and its tuner call."""
 
     def __init__(self, spec: TensorSpec, slot: int) -> None:
@@ -38,12 +38,12 @@ class Tensor:
     def write(self, elements: NDArray[np.int64], values: NDArray[Any]) -> None:
         self.written.update(zip(elements.tolist(), values.tolist(), strict=True))
 
-    def clone(self) -> Tensor:
-        copy = Tensor(self.spec, self._slot)
+    def clone(self) -> VirtualTensor:
+        copy = VirtualTensor(self.spec, self._slot)
         copy.copy_(self)
         return copy
 
-    def copy_(self, other: Tensor) -> None:
+    def copy_(self, other: VirtualTensor) -> None:
         self.written, self._zeroed = other.written.copy(), other._zeroed
 
     def zero_(self) -> None:
@@ -60,14 +60,14 @@ class Tensor:
         return np.asarray(spec.low + (spec.high - spec.low) * (mixed >> np.uint64(40)) / 2**24, spec.dtype)
 
 
-class Memory:
+class VirtualMemory:
     def __init__(self) -> None:
-        self.tensors: dict[str, Tensor] = {}
+        self.tensors: dict[str, VirtualTensor] = {}
 
-    def tensor(self, spec: TensorSpec) -> Tensor:
-        return self.tensors.setdefault(spec.name, Tensor(spec, len(self.tensors) + 1))
+    def tensor(self, spec: TensorSpec) -> VirtualTensor:
+        return self.tensors.setdefault(spec.name, VirtualTensor(spec, len(self.tensors) + 1))
 
-    def locate(self, addresses: NDArray[np.uint64], element_bytes: int) -> tuple[Tensor, NDArray[np.int64]]:
+    def locate(self, addresses: NDArray[np.uint64], element_bytes: int) -> tuple[VirtualTensor, NDArray[np.int64]]:
         slots = np.unique(addresses >> np.uint64(_SPACING_BITS)).tolist()
         if len(slots) != 1 or not 1 <= slots[0] <= len(self.tensors):
             raise ValueError("an access does not point into one of the kernel's arguments")

@@ -11,7 +11,7 @@ from support.command import FIXTURES, KERNLINT
 from support.samples import ASCEND, FIXABLE_TRITON, FLAGGED, TRITON, depth_header, write_tree
 from support.scripted import COMMAND, HEADER, judged
 
-from kernlint.server.session import Session
+from kernlint.server.session import EditorSession
 from kernlint.settings.config import Configuration
 
 EVERYWHERE = types.Range(types.Position(0, 0), types.Position(999, 0))
@@ -153,7 +153,7 @@ async def test_a_client_that_is_pushed_to(tmp_path):
 def test_an_edit_frees_the_analysis_before_it(tmp_path):
     """Otherwise memory grows with every key that is pressed."""
     path, text = tmp_path / "k.asc", (FIXTURES / "cases/fixes/row_sum.asc").read_bytes()
-    session = Session(Configuration)
+    session = EditorSession(Configuration)
     gc.disable()
     try:
         session.edit(path, text)

@@ -5,7 +5,7 @@ import random
 import pytest
 from support.command import FIXTURES
 
-from kernlint.server.session import Session
+from kernlint.server.session import EditorSession
 from kernlint.settings.config import Configuration
 
 KERNELS = sorted([*(FIXTURES / "cases/ascend").glob("*.bad.cpp"), *(FIXTURES / "cases/fixes").glob("*.asc")])
@@ -20,18 +20,18 @@ def answers(session, path, data):
 @pytest.mark.parametrize("path", KERNELS, ids=lambda path: path.name)
 def test_an_edited_document_has_the_findings_of_a_fresh_one(path):
     chance = random.Random(path.name)
-    session, original = Session(Configuration), path.read_bytes()
+    session, original = EditorSession(Configuration), path.read_bytes()
     first = answers(session, path, original)
     for _ in range(4):
         lines = original.splitlines(keepends=True)
         lines.insert(chance.randrange(len(lines)), chance.choice(INSERTIONS))
         edited = b"".join(lines)
-        assert answers(session, path, edited) == answers(Session(Configuration), path, edited)
+        assert answers(session, path, edited) == answers(EditorSession(Configuration), path, edited)
     assert answers(session, path, original) == first
 
 
 def test_functions_that_an_edit_left_alone_are_not_lowered_again():
-    path, session = FIXTURES / "cases/fixes/scale.asc", Session(Configuration)
+    path, session = FIXTURES / "cases/fixes/scale.asc", EditorSession(Configuration)
 
     def bodies(data):
         session.edit(path, data)

@@ -71,7 +71,7 @@ def test_a_wrong_rewrite_is_refuted(tmp_path, right, wrong):
     ((path, data),) = apply_edits(candidate.edits).items()
     assert right.encode() in data
     change = Change(unit.project, {path: data.replace(right.encode(), wrong.encode())}, unit.options)
-    assert candidate.judge(change).verdict is Verdict.REFUTED
+    assert candidate.verify(change).verdict is Verdict.REFUTED
 
 
 def test_a_cursor_becomes_a_stride_and_still_ends_where_it_did(tmp_path):

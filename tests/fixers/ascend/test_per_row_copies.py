@@ -176,7 +176,7 @@ def test_a_wrong_rewrite_is_refuted(folder, rule, right, wrong):
     ((path, data),) = apply_edits(candidate.edits).items()
     assert right.encode() in data
     change = Change(unit.project, {path: data.replace(right.encode(), wrong.encode())}, unit.options)
-    assert candidate.judge(change).verdict is Verdict.REFUTED
+    assert candidate.verify(change).verdict is Verdict.REFUTED
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def judged(rule, folder, *mistakes, launches=None):
     unit = unit_of(folder, text, options=options_for(path))
     candidate = candidate_for(rule, unit)
     contents = edited(apply_edits(candidate.edits)[path].decode(), *mistakes).encode()
-    return candidate.judge(Change(unit.project, {path: contents}, unit.options))
+    return candidate.verify(Change(unit.project, {path: contents}, unit.options))
 
 
 @pytest.mark.parametrize("rule", ORIGINALS)

@@ -6,6 +6,7 @@ from kernlint.analyzer.targets import ASCEND910B, ASCEND950
 from kernlint.simulator import timing
 from kernlint.simulator.timing.floors import floors
 from kernlint.simulator.timing.launch import PIPES
+from kernlint.simulator.timing.summary import as_profile, summarise
 
 OUTPUT = 1 << 31
 KIB = 1024
@@ -43,8 +44,8 @@ def gathered(buffers, batch=1):
 def test_a_second_buffer_overlaps_copies_with_work(play, target):
     single, double = play(streamed(1), target), play(streamed(2), target)
     assert double.cycles < 0.7 * single.cycles
-    assert single.profile.overlaps[Pipe.MTE2] == 0
-    assert double.profile.overlaps[Pipe.MTE2] > 0.1
+    assert as_profile(single).overlaps[Pipe.MTE2] == 0
+    assert as_profile(double).overlaps[Pipe.MTE2] > 0.1
 
 
 def test_a_second_buffer_gains_nothing_for_one_tile(play):
@@ -77,7 +78,7 @@ def test_cores_share_the_bandwidth_to_gm(play):
 
 def test_the_order_in_which_the_host_runs_cores_has_no_effect(play):
     forward, backward = (play(streamed(2, cores=16, order=order)) for order in (range(16), range(15, -1, -1)))
-    assert forward.summary == backward.summary
+    assert summarise(forward) == summarise(backward)
 
 
 def test_blocks_beyond_the_chips_cores_take_turns(play):
@@ -115,7 +116,7 @@ def test_sync_all_waits_for_the_slowest_core(play):
             trace.call("sync_all")
     launch = play(trace)
     assert 100_000 < launch.cycles < 110_000
-    assert launch.summary["kernel_info"]["ai_core_active"] == 2
+    assert summarise(launch)["kernel_info"]["ai_core_active"] == 2
 
 
 def test_a_flag_can_cross_cores(play):
@@ -147,7 +148,7 @@ def test_scalar_reads_of_gm_go_through_a_cache(play):
         trace = Trace()
         for index in range(160):
             trace.scalar("GmLoad", index * step)
-        return play(trace).summary["cache"]["dcache_refill_count"]
+        return summarise(play(trace))["cache"]["dcache_refill_count"]
 
     assert (misses(4), misses(4096)) == (10, 160)
 
@@ -174,7 +175,7 @@ def test_lines_spans_and_timeline_all_add_up_to_the_busy_time(play):
 
 def test_the_summary_reads_back_as_a_profile(play):
     launch = play(streamed(1, cores=3))
-    profile = launch.profile
+    profile = as_profile(launch)
     assert (profile.name, profile.cycles, profile.cores) == ("Kernel", launch.cycles, 3)
     assert max(profile.vector_core, key=profile.vector_core.get) is Pipe.MTE2
     assert profile.lines[0].line == 10
@@ -183,7 +184,7 @@ def test_the_summary_reads_back_as_a_profile(play):
 
 def test_an_empty_launch(play):
     launch = play(Trace())
-    assert launch.profile.cycles == launch.cycles > 0
+    assert as_profile(launch).cycles == launch.cycles > 0
     assert floors(launch) == []
 
 

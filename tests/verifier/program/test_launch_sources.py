@@ -6,8 +6,8 @@ from support.streams import HOST_TILED, ONE_SHAPE, SCALE, edited, program
 import kernlint
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.verifier.ascend import repair_verifier
 from kernlint.verifier.change import Change
-from kernlint.verifier.judges import repair_judge
 from kernlint.verifier.lines import LineMap, Lines
 from kernlint.verifier.program.shapes import numeric_defaults
 
@@ -66,8 +66,8 @@ def test_a_one_pass_unit_test_is_too_short_to_show_a_gain(tmp_path):
 def test_a_correctness_fix(size, repair, verdict, tmp_path):
     text = edited(SCALE, ONE_SHAPE, ("TILE * sizeof(float)", size))
     path, project = program(tmp_path, text), Project(tmp_path)
-    judge = repair_judge([project.source(path).line_span(19)])
-    assert judge(Change(project, {path: edited(text, *repair).encode()}, Options())).verdict == verdict
+    verify = repair_verifier([project.source(path).line_span(19)])
+    assert verify(Change(project, {path: edited(text, *repair).encode()}, Options())).verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -68,13 +68,13 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("wrong")
 
 
-def judge(folder, kind, mistakes):
+def verify(folder, kind, mistakes):
     text, rule, fixer = ORIGINALS[kind]
     path, project = program(folder, text, f"{kind}.asc"), Project(folder)
     unit = analyze(project.source(path), project, Options(target=None))
     candidate = fixer.fix(next(rule.check(unit)), unit)[0]
     contents = {path: edited(apply_edits(candidate.edits)[path].decode(), *mistakes).encode()}
-    return candidate.judge(Change(project, contents, Options()))
+    return candidate.verify(Change(project, contents, Options()))
 
 
 @pytest.mark.parametrize("name", WRONG)
@@ -90,10 +90,10 @@ def test_wrong_rewrite_is_refuted(name, folder, monkeypatch):
 
         monkeypatch.setattr(Guard, "edits", write_wrongly)
         monkeypatch.setattr("kernlint.fixers.ascend.more_buffers._Deepening._prove", lambda *_: None)
-    evidence = judge(folder, kind, mistakes)
+    evidence = verify(folder, kind, mistakes)
     assert evidence.verdict == "refuted", evidence
     assert symptom in " ".join((evidence.reason, *evidence.notes))
 
 
 def test_the_unspoiled_rewrite_is_verified(folder):
-    assert judge(folder, "double", []).verdict == "verified"
+    assert verify(folder, "double", []).verdict == "verified"

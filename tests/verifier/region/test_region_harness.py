@@ -11,7 +11,7 @@ from kernlint.launches.model import Launch, Origin
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.region import loops
-from kernlint.verifier.region.edits import judge_edit
+from kernlint.verifier.region.edits import verify_edit
 
 OPERATOR = FIXTURES / "region" / "column_total"
 
@@ -60,7 +60,7 @@ BY_HAND = """
 
 def edited(folder, text, **options):
     unit = unit_of(folder, HEAD + BEFORE)
-    return judge_edit(Change(unit.project, {unit.source.path: (HEAD + text).encode()}, Options(**options)))
+    return verify_edit(Change(unit.project, {unit.source.path: (HEAD + text).encode()}, Options(**options)))
 
 
 def test_a_right_hand_edit_agrees_but_for_low_bits(tmp_path):

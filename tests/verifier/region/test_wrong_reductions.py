@@ -13,7 +13,7 @@ from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import unroll
 from kernlint.verifier.change import Change
 from kernlint.verifier.claims import JOIN, LoopRewrites
-from kernlint.verifier.region.loops import judge_loop
+from kernlint.verifier.region.loops import verify_loop
 
 R = "AscendC::Reg::"
 MERGING = f"<float, {R}MaskMergeMode::MERGING>"
@@ -89,7 +89,7 @@ def test_no_wrong_rewrite_passes(tmp_path, kernel):
     trial = LoopRewrites(site.node.span, site.name, site.reorders_floats, None, encoded, rereading)
 
     def judged(name):
-        return judge_loop(trial, Change(unit.project, {path: versions[name].replace(JOIN, "").encode()}, Options()))
+        return verify_loop(trial, Change(unit.project, {path: versions[name].replace(JOIN, "").encode()}, Options()))
 
     for rewriter in right:
         assert judged(rewriter.__name__).verdict in ("verified", "no-gain")

@@ -66,7 +66,7 @@ def verdict_on(path, old, new):
     [finding] = checked.findings
     [candidate] = fixer_for(finding.rule, Language.TRITON)(finding, checked.model)
     assert old in path.read_text()
-    return candidate.judge(Change(project, {path: path.read_text().replace(old, new).encode()}, Options()))
+    return candidate.verify(Change(project, {path: path.read_text().replace(old, new).encode()}, Options()))
 
 
 @needs_triton

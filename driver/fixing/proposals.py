@@ -35,7 +35,7 @@ class Proposal:
         return {path: after for path, (_, after) in self.changes.items()}
 
 
-class Engine:
+class Proposer:
     """Works on one linted file, as `project` has it."""
 
     def __init__(self, job: Job, linted: Linted, project: Project, *, own_file_only: bool = False) -> None:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kernlint.analyzer.edits import Edit, OverlappingEditsError, apply_edits
 from kernlint.analyzer.source import Source, Span
-from kernlint.fixing.engine import original_offset
+from kernlint.fixing.proposals import original_offset
 from kernlint.server.positions import Positions
 
 PATH = Path("/kernel.cpp")

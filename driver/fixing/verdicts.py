@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernlint.fixers.registry import Refusal
-from kernlint.fixing.engine import Proposal
 from kernlint.fixing.outcomes import Cancelled, FixRequest
+from kernlint.fixing.proposals import Proposal
 from kernlint.linting.file import describe_crash
 from kernlint.linting.workspace import Workspace
 from kernlint.settings.model import absolute
@@ -22,19 +22,19 @@ from kernlint.verifier.evidence import Evidence, Verdict
 _NOT_RUN = Evidence(Verdict.UNVERIFIED, "nothing is run under --no-verify")
 
 
-class _Hearing(NamedTuple):
+class _Verification(NamedTuple):
     evidence: Future[Evidence]
     overlay: dict[Path, bytes]
     """The accepted rewrites that it was judged on top of."""
 
 
-class Judges:
+class Verdicts:
     def __init__(self, workspace: Workspace, request: FixRequest) -> None:
         self._workspace = workspace
         self._request = request
         self._store = Store(workspace.cache_dir, "verdicts")
         self._threads = ThreadPoolExecutor(request.workers, "judge")
-        self._hearings: dict[str, _Hearing] = {}
+        self._verifications: dict[str, _Verification] = {}
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -44,7 +44,7 @@ class Judges:
         if proposal.candidate.static_evidence or not self._request.verify:
             return
         key = _key(proposal)
-        if key in self._hearings:
+        if key in self._verifications:
             return
         future: Future[Evidence] = Future()
         if cached := self._cached(key):
@@ -53,8 +53,8 @@ class Judges:
             job = proposal.job
             view = self._workspace.project(job.root).with_changes({})
             change = Change(view, proposal.contents, job.settings.options_for(job.path), self._request.cancelled)
-            future = self._threads.submit(self._judge, proposal, change, reads, key)
-        self._hearings[key] = _Hearing(future, dict(self._workspace.overlay))
+            future = self._threads.submit(self._verify, proposal, change, reads, key)
+        self._verifications[key] = _Verification(future, dict(self._workspace.overlay))
 
     def evidence(self, proposal: Proposal, reads: Collection[Path]) -> Evidence:
         """The verdict on top of everything accepted so far. Raises `Refusal` if the judge breaks down."""
@@ -63,22 +63,22 @@ class Judges:
         key, overlay = _key(proposal), self._workspace.overlay
         while True:
             self.start(proposal, reads)
-            hearing = self._hearings[key]
-            error = hearing.evidence.exception()
+            verification = self._verifications[key]
+            error = verification.evidence.exception()
             if self._request.cancelled.is_set():
                 raise Cancelled
             if isinstance(error, Exception) and not isinstance(error, Refusal):
                 raise Refusal(f"the verifier crashed: {describe_crash(error)}")
-            evidence = hearing.evidence.result()
-            if all(hearing.overlay.get(path) == overlay.get(path) for path in evidence.inputs):
+            evidence = verification.evidence.result()
+            if all(verification.overlay.get(path) == overlay.get(path) for path in evidence.inputs):
                 return evidence
-            del self._hearings[key]
+            del self._verifications[key]
 
-    def _judge(self, proposal: Proposal, change: Change, reads: Collection[Path], key: str) -> Evidence:
+    def _verify(self, proposal: Proposal, change: Change, reads: Collection[Path], key: str) -> Evidence:
         """Runs in a worker thread, so it leaves the shared workspace alone."""
         as_linted = Workspace(overlay=change.before.overlay)
         as_linted.hold(change.before, [*reads, *change.contents])
-        evidence = proposal.candidate.judge(change)
+        evidence = proposal.candidate.verify(change)
         inputs = sorted({*map(absolute, evidence.inputs), *reads, *change.contents})
         evidence = replace(evidence, inputs=tuple(inputs))
         if self._workspace.cache_dir and evidence.cacheable and not change.options.judge_command:

@@ -59,7 +59,7 @@ def find_entry(symbols: Symbols, definition: Definition) -> Entry:
         "::".join((*function.namespace, function.name)),
         function.span,
         _key_parameters(function) if has_key else (),
-        len(function.parameters),
+        _parameter_count(function, symbols),
         frozenset(defined),
     )
 
@@ -140,6 +140,12 @@ def _with_parts(definition: Definition, name: str) -> Iterator[tuple[str, tuple[
         for field in definition.structs[name]:
             yield from _with_parts(definition, field.type)
         yield name, definition.structs[name]
+
+
+def _parameter_count(function: Function, symbols: Symbols) -> int:
+    """A macro may stand for several."""
+    macros = (symbols.macros.get(each.type.name) for each in function.parameters if not each.name)
+    return len(function.parameters) + sum(found[0].body.count(b",") for found in macros if found)
 
 
 def _key_parameters(function: Function) -> tuple[str | None, ...]:

@@ -41,24 +41,26 @@ def _find(path: Path, name: str, operator: str) -> _Reference:
     return _Reference(getattr(found, "golden", found), True, is_prepared)
 
 
-def _array(folder: Path, tensor: dict[str, Any], widens: bool) -> Any:
+def _array(folder: Path, tensor: dict[str, Any], is_plain: bool) -> Any:
     array = np.fromfile(folder / tensor["file"], np.dtype(tensor["dtype"])).reshape(tensor["shape"])
-    return array.astype(np.float32) if widens and tensor["dtype"] == "bfloat16" else array
+    if is_plain and tensor["is_number"]:
+        return array.item()
+    return array.astype(np.float32) if is_plain and tensor["dtype"] == "bfloat16" else array
 
 
 def _result(reference: _Reference, folder: Path, case: dict[str, Any]) -> Any:
     try:
-        return _call(reference, folder, case, widens=False)
+        return _call(reference, folder, case, is_plain=False)
     except TypeError:
-        # torch takes no bfloat16 array from numpy, and float32 holds each such value exactly.
-        return _call(reference, folder, case, widens=True)
+        # torch takes no bfloat16 array from numpy, and numpy no array for an axis. The values stay the same.
+        return _call(reference, folder, case, is_plain=True)
 
 
-def _call(reference: _Reference, folder: Path, case: dict[str, Any], widens: bool) -> Any:
+def _call(reference: _Reference, folder: Path, case: dict[str, Any], is_plain: bool) -> Any:
     function, is_golden, _ = reference
     inputs = {}
     for name, tensors in case["inputs"].items():
-        arrays = [_array(folder, tensor, widens) for tensor in tensors]
+        arrays = [_array(folder, tensor, is_plain) for tensor in tensors]
         inputs[name] = arrays if name in case["lists"] else next(iter(arrays), None)
     parameters = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())

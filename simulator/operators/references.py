@@ -95,7 +95,10 @@ def _lay_out(operator: HostedOperator, launch: Launch, run: Run, stem: Path) -> 
     for number, (port, name, tensor) in enumerate(_named(definition.inputs, case.inputs)):
         file = stem.with_name(f"{stem.name}.{number}.bin")
         file.write_bytes(_buffer(run, name).before or b"")
-        inputs[port.name].append({"file": file.name, "dtype": tensor.dtype.name, "shape": tensor.shape})
+        is_number = port.host_reads_values and tensor.count == 1
+        inputs[port.name].append(
+            {"file": file.name, "dtype": tensor.dtype.name, "shape": tensor.shape, "is_number": is_number}
+        )
     description = {
         "operator": definition.name,
         "inputs": inputs,
@@ -129,12 +132,14 @@ def _compared(operator: HostedOperator, launch: Launch, run: Run, stem: Path, fi
     entry = Line(operator.entry.file, operator.entry.place.line)
     faults = []
     with np.load(stem.with_suffix(".npz")) as results:
-        for _, name, tensor in _named(operator.definition.outputs, case.outputs):
+        for port, name, tensor in _named(operator.definition.outputs, case.outputs):
             buffer = _buffer(run, name)
             # An output that the kernel leaves alone has been judged already.
             if name not in results or (run.tensors[name].unwritten and not buffer.writes):
                 continue
             actual, expected = np.frombuffer(buffer.after or b"", np.dtype(tensor.dtype.name)), results[name]
+            if port.shape_is_computed:
+                actual = actual[: expected.size]
             if expected.size != actual.size:
                 message = (
                     f"`{name}` has {actual.size:,} elements, but {file_name} gives the shape {list(expected.shape)}"

@@ -1,0 +1,168 @@
+"""`kernlint sim` on operators that run through their own host code."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+from support.command import kernlint
+from support.operators import PICK_ROWS, SHIFT, SOFTSIGN, copied
+
+HOST, KERNEL = "op_host/softsign.cpp", "op_kernel/softsign.cpp"
+ROWS = ("--input", "table=float32[20,100]", "--input")
+
+
+def sim(*arguments, **options):
+    return kernlint("sim", *arguments, **options)
+
+
+def results(*arguments, **options):
+    done = sim("--output-format", "json", *arguments, **options)
+    found = json.loads(done.stdout)
+    assert done.returncode == bool(found["faults"]), done.stderr
+    return found
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Builds are cached by path and content, so tests that share a folder share them."""
+    return tmp_path_factory.mktemp("operator")
+
+
+@pytest.fixture
+def softsign(folder):
+    shutil.rmtree(folder)
+    return lambda *edits: copied(SOFTSIGN, folder, *edits)
+
+
+def test_with_no_configuration_it_picks_a_shape_and_says_so():
+    done = sim(SOFTSIGN)
+    assert done.returncode == 0, done.stderr
+    assert "Softsign on ascend910b" in done.stdout
+    assert "case: --input 'x=float32[" in done.stdout
+    assert "give your own with --input" in done.stdout
+
+
+@pytest.mark.parametrize(("shape", "cores"), [("half[3,5]", 1), ("float[5,2048]", 5)])
+def test_the_host_decides_the_cores(shape, cores):
+    (launch,) = results(SOFTSIGN, "--input", f"x={shape}", "--reference")["launches"]
+    assert launch["kernel_info"]["ai_core_active"] == cores
+
+
+def test_a_sweep_covers_every_kind_and_type():
+    done = sim(SOFTSIGN, "--sweep", "--reference")
+    assert done.returncode == 0, done.stdout + done.stderr
+    for row in ("empty", "tiny", "ragged", "one off a tile", "fewer elements", "wider than UB", "ranks", "float16"):
+        assert row in done.stdout
+    assert "matched" in done.stdout
+
+
+def test_a_sweep_shrinks_a_lost_remainder_to_flags_that_show_it():
+    (fault,) = results(SHIFT, "--sweep")["faults"]
+    assert (fault["kind"], fault["case"]) == ("unwritten-output", "--input 'x=float32[1,4097]'")
+    (again,) = results(SHIFT, *shlex.split(fault["case"]))["faults"]
+    assert "1 of the 4,097 elements of `y`" in again["message"]
+
+
+def test_a_wrong_result_is_a_fault_at_the_store_unless_the_tolerance_allows_it(tmp_path):
+    (tmp_path / "other.py").write_text("def off(x):\n    return {'y': x / (1 + abs(x)) + 0.01}\n")
+    flags = (SOFTSIGN, "--input", "x=float32[100]", "--reference", f"{tmp_path}/other.py:off")
+    (fault,) = results(*flags)["faults"]
+    assert fault["kind"] == "wrong-result"
+    assert "100 of 100 elements" in fault["message"]
+    assert "DataCopyPad(yGm_" in (SOFTSIGN / KERNEL).read_text().splitlines()[fault["location"]["row"] - 1]
+    assert results(*flags, "--atol", "0.02")["faults"] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("def other(x): ...", "has no function `reference`"),
+        ("import absent_library", "No module named 'absent_library'"),
+        ("def reference(x): return 1 // 0", "ZeroDivisionError"),
+        ("def reference(x): return {'z': x}", "`z`, which is no output"),
+    ],
+)
+def test_a_reference_that_cannot_be_used_is_no_pass(text, cause, tmp_path):
+    (tmp_path / "mine.py").write_text(text)
+    done = sim(SOFTSIGN, "--input", "x=float32[100]", "--reference", tmp_path / "mine.py")
+    assert done.returncode == 2
+    assert "mine.py" in done.stderr
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--input", "z=float32[4]"], "Softsign has no input `z`; it has x"),
+        (["--input", "x=int8[4]"], "does not declare these types"),
+        (["--input", "x=float32[-4]"], "whole number"),
+        (["--attr", "axis=1"], "has no attribute `axis`"),
+    ],
+)
+def test_a_bad_case_is_named(flags, message):
+    done = sim(SOFTSIGN, *flags)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def test_the_operators_own_table_and_golden_file_are_used():
+    done = sim(PICK_ROWS)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "2 of the 2 in ttk_kernel_pick_rows.csv" in done.stdout
+    assert "1 rows of ttk_kernel_pick_rows.csv are left out" in done.stdout
+    assert done.stdout.count("The outputs match the reference.") == 2
+
+
+def test_indices_get_valid_values():
+    done = sim(PICK_ROWS, *ROWS, "index=int32[300]", "--attr", "scale=3")
+    assert "The outputs match the reference." in done.stdout
+
+
+def test_indices_that_the_user_gives_are_kept():
+    faults = results(PICK_ROWS, *ROWS, "index=int32[2]:3,20")["faults"]
+    assert [fault["kind"] for fault in faults] == ["out-of-bounds"]
+
+
+def test_a_rejected_case_gives_the_hosts_reason_and_is_no_fault():
+    done = sim(PICK_ROWS, *ROWS, "index=int32[2,2]")
+    assert done.returncode == 2
+    assert "expected a matrix and a vector" in done.stderr
+
+
+def test_cases_from_the_configuration(softsign):
+    folder = softsign()
+    (folder / "kernlint.toml").write_text(
+        '[[launch]]\nname = "wide"\ninput = { x = "float32[3,2048]" }\nreference = "reference.py"\n'
+        '[[launch]]\ninput = ["x=float32[7]"]\n'
+    )
+    assert [each["kernel_info"]["ai_core_active"] for each in results(folder)["launches"]] == [3, 1]
+    done = sim(folder, "--launch", "wide")
+    assert done.stdout.count("case wide: ") == done.stdout.count("match the reference") == 1
+    assert "float32[7]" not in done.stdout
+
+
+def test_a_host_that_crashes_on_an_empty_tensor_is_a_fault_of_the_sweep(softsign):
+    folder = softsign(
+        (HOST, "std::clamp<uint64_t>(tiles, 1, chip.GetCoreNumAiv())", "tiles"),
+        (HOST, "ge::DT_FLOAT16", "ge::DT_FLOAT"),
+        (HOST, "    SoftsignTiling tiling;", "    if (total > 20000) return ge::GRAPH_FAILED;\nSoftsignTiling tiling;"),
+    )
+    (fault,) = results(folder, "--sweep")["faults"]
+    assert (fault["kind"], fault["filename"]) == ("host-failure", str(folder / HOST))
+    assert "[0," in fault["case"] or ",0]" in fault["case"]
+
+
+def test_one_operators_trouble_does_not_stop_the_others(tmp_path):
+    copied(SOFTSIGN, tmp_path / "a", (HOST, "chip.GetCoreNumAiv()", "chip.GetMoonPhase()"))
+    copied(
+        SOFTSIGN,
+        tmp_path / "b",
+        (HOST, "    SoftsignTiling tiling;", "return ge::GRAPH_FAILED; SoftsignTiling tiling;"),
+    )
+    copied(SOFTSIGN, tmp_path / "c")
+    copied(SOFTSIGN, tmp_path / "c" / "build_out")
+    done = sim(tmp_path)
+    assert "GetMoonPhase" in done.stderr
+    assert "the host accepts none of the" in done.stderr
+    assert "3 operators: 1 without a fault, 0 with one, 2 not run." in done.stdout

@@ -1,0 +1,72 @@
+"""`--fix` and `kernlint verify` on an operator: each version runs with its own host code."""
+
+import json
+import subprocess
+
+import pytest
+from support.command import kernlint, require_tool
+from support.operators import SOFTSIGN, copied, edit
+
+HOST, KERNEL = "op_host/softsign.cpp", "op_kernel/softsign.cpp"
+LONG = ("--input", "x=float32[1000000]")
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """One type only, since each is another build."""
+    folder = copied(SOFTSIGN, tmp_path_factory.mktemp("softsign"), (HOST, "ge::DT_FLOAT16", "ge::DT_FLOAT"))
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for command in (("init", "-q"), ("add", "."), (*identity, "commit", "-qm", "First")):
+        subprocess.run([require_tool("git"), *command], cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def folder(repository):
+    subprocess.run(["git", "checkout", "-q", "."], cwd=repository, check=True)
+    return repository
+
+
+def verify(folder, *edits, flags=LONG):
+    edit(folder, *edits)
+    return json.loads(kernlint("verify", "--base", "HEAD", "--output-format", "json", *flags, cwd=folder).stdout)
+
+
+def test_a_plain_fix_is_verified_on_the_hosts_own_tiling(folder):
+    done = kernlint(".", "--fix", cwd=folder)
+    assert "verified: " in done.stdout + done.stderr
+    assert "launch: --input 'x=float32[" in done.stdout + done.stderr
+    assert "InitBuffer(inQueue_, 1," not in (folder / KERNEL).read_text()
+    assert kernlint("sim", ".", *LONG, "--reference", cwd=folder).returncode == 0
+
+
+def test_an_edit_of_the_host_alone_is_timed_with_its_own_tiles(folder):
+    result = verify(folder, (HOST, "TILE = 2048", "TILE = 4096"))
+    assert result["verdict"] == "verified", result
+    assert result["cycles_after"] < result["cycles_before"]
+
+
+def test_a_host_edit_that_is_right_only_on_the_given_shape_is_refuted(folder):
+    result = verify(
+        folder, (HOST, "(total + TILE - 1) / TILE", "total / TILE"), flags=("--input", "x=float32[96,2048]")
+    )
+    assert result["verdict"] == "refuted", result
+
+
+def test_a_host_edit_that_rejects_a_shape_that_worked_is_refuted(folder):
+    picky = "if (total % 8) return ge::GRAPH_FAILED;\n    SoftsignTiling tiling;"
+    result = verify(folder, (HOST, "SoftsignTiling tiling;", picky), (HOST, "TILE = 2048", "TILE = 4096"))
+    assert result["verdict"] == "refuted", result
+
+
+def test_low_bits_may_change_only_within_a_given_tolerance(folder):
+    nudged = (KERNEL, "static_cast<T>(1)", "static_cast<T>(1.000001)")
+    assert verify(folder, nudged)["verdict"] == "refuted"
+    assert verify(folder, flags=(*LONG, "--rtol", "1e-5"))["verdict"] == "no-gain"
+
+
+@pytest.mark.parametrize(("revision", "message"), [("absent", "`absent` is not a revision"), ("--all", "expected one")])
+def test_a_bad_revision_is_named(revision, message, folder):
+    done = kernlint("verify", "--base", revision, cwd=folder)
+    assert done.returncode == 2
+    assert message in done.stderr

@@ -32,7 +32,7 @@ LARGE_SECONDS_LIMIT = 60
 LARGE_BYTES_LIMIT = 2e9
 
 _CASES = Path(__file__).resolve().parents[1] / "fixtures" / "cases" / "fixes"
-_PLAIN = "#include <iostream>\n#include <vector>\nint main() { std::vector<int> v(3); std::cout << v.size(); }\n"
+PLAIN_PROGRAM = "#include <iostream>\n#include <vector>\nint main() { std::vector<int> v(3); std::cout << v.size(); }\n"
 
 
 class Cost(NamedTuple):
@@ -67,7 +67,7 @@ def small_kernel(rounds: int) -> bool:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
         kernel, plain = folder / "scale.asc", folder / "plain.cpp"
-        plain.write_text(_PLAIN)
+        plain.write_text(PLAIN_PROGRAM)
         (folder / "host.h").write_bytes((_CASES / "host.h").read_bytes())
         works = {
             "compiler, plain file": command(find_compiler().path, plain, "-o", folder / "plain"),

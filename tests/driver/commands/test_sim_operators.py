@@ -153,6 +153,15 @@ def test_a_host_that_crashes_on_an_empty_tensor_is_a_fault_of_the_sweep(softsign
     assert "[0," in fault["case"] or ",0]" in fault["case"]
 
 
+def test_an_unpacked_library_is_one_project(tmp_path):
+    (tmp_path / "common" / "inc").mkdir(parents=True)
+    (tmp_path / "CMakeLists.txt").touch()
+    (tmp_path / "math" / "ones" / "op_kernel").mkdir(parents=True)
+    (tmp_path / "math" / "ones" / "op_kernel" / "one.h").write_text("constexpr int ONE = 1;\n")
+    edits = ((KERNEL, "using namespace", '#include "../ones/one.h"\nusing namespace'), (KERNEL, "<T>(1)", "<T>(ONE)"))
+    assert results(copied(SOFTSIGN, tmp_path / "math" / "softsign", *edits), "--reference")["faults"] == []
+
+
 def test_one_operators_trouble_does_not_stop_the_others(tmp_path):
     copied(SOFTSIGN, tmp_path / "a", (HOST, "chip.GetCoreNumAiv()", "chip.GetMoonPhase()"))
     copied(

@@ -1,10 +1,10 @@
-"""`--fix` and `kernlint verify` on an operator: each version runs with its own host code."""
+"""`--fix` and `kernlint verify` on an operator: each version runs with its own host code or launches."""
 
 import json
 import subprocess
 
 import pytest
-from support.command import kernlint, require_tool
+from support.command import FIXTURES, kernlint, require_tool
 from support.operators import SOFTSIGN, copied, edit
 
 HOST, KERNEL = "op_host/softsign.cpp", "op_kernel/softsign.cpp"
@@ -63,6 +63,21 @@ def test_low_bits_may_change_only_within_a_given_tolerance(folder):
     nudged = (KERNEL, "static_cast<T>(1)", "static_cast<T>(1.000001)")
     assert verify(folder, nudged)["verdict"] == "refuted"
     assert verify(folder, flags=(*LONG, "--rtol", "1e-5"))["verdict"] == "no-gain"
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        ([("kernlint.toml", "20480, 8", "10240, 16")], "verified"),
+        ([], "refuted"),
+        ([("kernlint.toml", "20480, 8", "10240, 16"), ("halve.cpp", "0.5f", "0.500003f")], "refuted"),
+    ],
+)
+def test_each_version_has_its_own_configuration(edits, expected, tmp_path_factory):
+    top, original = tmp_path_factory.getbasetemp() / "coupled", FIXTURES / "projects" / "coupled"
+    doubled = ("halve.cpp", ", 1, tile *", ", 2, tile *")
+    done = kernlint("verify", copied(original, top / "old"), copied(original, top / "new", doubled, *edits))
+    assert done.stdout.startswith(f"{expected}: ")
 
 
 @pytest.mark.parametrize(("revision", "message"), [("absent", "`absent` is not a revision"), ("--all", "expected one")])

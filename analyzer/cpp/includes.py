@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernlint.analyzer.cpp.directives import Include, Lexed, lex
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
@@ -22,6 +23,14 @@ _TOOLKIT_HEADER = re.compile(
 
 def lexed(project: Project, path: Path) -> Lexed:
     return project.derived(path, "cpp.lexed", lambda source: lex(source.data))
+
+
+def tokenized(project: Project, path: Path) -> Tokens:
+    """With the directives and every `#if` arm. Empty if the file cannot be read."""
+    try:
+        return project.derived(path, "cpp.tokens", lambda source: Tokens(source.data))
+    except SourceError:
+        return Tokens(b"")
 
 
 def resolve_include(
@@ -102,6 +111,7 @@ def includers(project: Project, header: Path, include_paths: Sequence[Path] = ()
 
 
 def _files_by_included_name(project: Project) -> dict[str, list[Path]]:
+    """Only narrows down which files to lex, so it may list too many."""
     pattern = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\r\n]*[/\\])?([^">/\\\r\n]+)')
     mentions: dict[str, list[Path]] = {}
     for path in project.files(CPP_SUFFIXES):

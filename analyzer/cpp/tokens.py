@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +14,9 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _BRACKETS = frozenset("()[]{}")
 _ENDS_TEMPLATE_SEARCH = frozenset({"", ";", *_BRACKETS})
 _LONGEST_TEMPLATE_LIST = 1000
+
+Splice = tuple[int, int, bytes]
+"""A range of offsets, and what takes its place."""
 
 
 class Invocation(NamedTuple):
@@ -92,6 +95,13 @@ class Tokens:
             first -= 2
         return range(first, name + 1)
 
+    def qualified_from(self, first: int) -> range:
+        """The name, with any namespaces, that starts at a token. Empty if none does."""
+        last = first + (self[first] == "::")
+        while self[last + 1] == "::" and self[last + 2].isidentifier():
+            last += 2
+        return range(first, last + 1 if self[last].isidentifier() else first)
+
     def partner(self, index: int) -> int | None:
         """The bracket that matches a `(`, `[` or `{`, or one of their closers. None if it has no match."""
         return self._partners.get(index)
@@ -159,6 +169,16 @@ class Tokens:
 def mentions(data: bytes, *names: str) -> bool:
     """Whether one of these names is a token of the text. Quick where none of them occurs at all."""
     return any(name.encode() in data for name in names) and not Tokens(data).distinct.isdisjoint(names)
+
+
+def spliced(data: bytes, splices: Iterable[Splice]) -> bytes:
+    """A splice that starts inside an earlier one is dropped."""
+    pieces, done = [], 0
+    for start, end, text in sorted(splices, key=lambda splice: splice[:2]):
+        if start >= done:
+            pieces += [data[done:start], text]
+            done = end
+    return b"".join(pieces) + data[done:]
 
 
 def string_contents(token: str) -> str | None:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from kernlint.analyzer.cpp.skimming import skim
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.mirror import MISSING_MARK
 from kernlint.simulator.building.runtime_tree import STAND_IN_MARK
 from kernlint.simulator.results import SimulationError, Status
@@ -17,7 +20,6 @@ _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?(?:fatal )?error: (.*)$", re.M
 _USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in (?:instantiation|expansion))", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined reference to [`'](.*)'|^\s+\"(.*)\", referenced from", re.MULTILINE)
 _MISSING = re.compile(rf"{MISSING_MARK}([^\s'\"]+)")
-_CUBE_KERNEL = re.compile(rb"__global__[^;{]*__(?:cube__|mix__\(1)|\bMmad\w*\s*[(<{]")
 _MARKED = re.compile(r"not simulated: ([\w ]+)")
 _UNKNOWN_NAME = [
     re.compile(pattern)
@@ -68,7 +70,7 @@ def explain_failure(output: str, sources: Iterable[bytes]) -> SimulationError:
     status, reason = (
         _not_simulated(errors) or _unknown_api(errors) or (Status.BUILD_ERROR, _first_error(errors, output))
     )
-    if status is Status.UNKNOWN_API and any(map(_CUBE_KERNEL.search, sources)):
+    if status is Status.UNKNOWN_API and any(map(_uses_cube_unit, sources)):
         status, reason = Status.NOT_SIMULATED, f"the cube unit is not simulated ({reason})"
     # Toolkit headers are expected to be missing. Any other may be the cause.
     missing = [name for name in dict.fromkeys(_MISSING.findall(output)) if not re.search(r"kernel_|_api/|^lib/", name)]
@@ -94,6 +96,15 @@ def errors_in(output: str) -> list[Complaint]:
             file, line = next(callers, (file, line))
         errors.append(Complaint(file or "", int(line or 0), match[3], notes))
     return errors
+
+
+def _uses_cube_unit(source: bytes) -> bool:
+    tokens = Tokens(source)
+    multiplies = tokens.find(*(text for text in tokens.distinct if text.startswith("Mmad")))
+    if any(tokens[index + 1] in ("(", "<", "{") for index in multiplies):
+        return True
+    heads = (entry.head for index in tokens.find("__global__") for entry in islice(skim(tokens, index), 1))
+    return any(tokens[at] == "__cube__" or tokens.reads(at, "__mix__", "(", "1") for head in heads for at in head)
 
 
 def _not_simulated(errors: list[Complaint]) -> tuple[Status, str] | None:

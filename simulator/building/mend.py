@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from kernlint.analyzer.cpp.directives import lex
 from kernlint.analyzer.cpp.lexer import blank
+from kernlint.analyzer.cpp.skimming import skim
+from kernlint.analyzer.cpp.tokens import Tokens, mentions, spliced
 from kernlint.simulator.building.diagnose import errors_in
 from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.building.runtime_tree import STAND_IN_MARK
 from kernlint.simulator.building.translate import (
     HOST_SUFFIX,
     device_functions,
-    end_of_declaration,
-    only_code,
+    is_template_call,
     rename_on_one_side,
-    translate_traits,
+    static_traits,
+    trait_uses,
 )
 
 _REDEFINED = re.compile(r"(?:redefinition|ambiguating new declaration) of '(?:[^'(]*[ :*&])?(\w+)[(']")
@@ -26,10 +27,8 @@ _AMBIGUOUS = re.compile(r"call (?:of overloaded|to) '(\w+)[('].* ambiguous")
 _CANDIDATE = re.compile(r"^(.*?):(\d+):\d+: note: candidate", re.MULTILINE)
 _CLASH = re.compile(r"conflicting declaration|redefinition|redeclared as different|reference to .* is ambiguous")
 _DECLARED_NAME = re.compile(r"'(?:using (\w+) =|(?:[^'(]*[ *&])?(\w+)['(])")
-_COPY_INCLUDED = re.compile(rb'#[ \t]*include[ \t]*"([^"]+)"')
-_DEVICE_CODE = re.compile(rb"__aicore__|__global__|\bAscendC\b|kernel_operator|tikicpulib")
-_FUNCTION_OR_BLOCK = re.compile(rb"\s*(?:(?P<opener>(?:namespace\b[\w:\s]*|extern\s*)\{|\})|(?P<head>[^;{}]*)[;{])")
-_FUNCTION_NAME = re.compile(rb"(\w+)\s*\(")
+_DEVICE_NAMES = ("__aicore__", "__global__", "AscendC")
+_DEVICE_HEADERS = ("kernel_operator", "tikicpulib")
 
 
 def mended(files: Mapping[str, bytes], output: str) -> dict[str, bytes]:
@@ -54,25 +53,34 @@ def _separate_library_twins(files: dict[str, bytes], output: str) -> None:
         places = _CANDIDATE.findall(error.notes) if call else []
         own = [(copy, int(line)) for file, line in places for copy in _copies(files, file)]
         if call and len(own) == 1 < len(places):
-            data, line = files[own[0][0]], own[0][1]
-            on_device = any(line in _lines(data, *function) for function in device_functions(only_code(data)))
+            tokens, line = Tokens(files[own[0][0]]), own[0][1]
+            extents = ((tokens.start(each[0]), tokens.end(each[-1])) for each in device_functions(tokens))
+            on_device = any(line in _lines(tokens.data, *extent) for extent in extents)
             files |= {name: rename_on_one_side(data, call[1], on_device) for name, data in files.items()}
 
 
 def _share_traits(files: dict[str, bytes], output: str) -> None:
     """A trait that crashes the compiler may be declared in another file than the one that uses it."""
     if "internal compiler error" in output:
-        declarations = b"".join(files.values())
-        files |= {name: translate_traits(data, declarations) for name, data in files.items()}
+        tokenized = {name: Tokens(data) for name, data in files.items()}
+        traits = {trait for tokens in tokenized.values() for trait in static_traits(tokens)}
+        files |= {name: spliced(tokens.data, trait_uses(tokens, traits)) for name, tokens in tokenized.items()}
 
 
 def _hide_device_names(files: dict[str, bytes], output: str) -> None:
     """A file of plain C++ may have a `half` or a `block_num` of its own, since it never sees the device's."""
     clashes = (error for error in errors_in(output) if _CLASH.search(error.message) and STAND_IN_MARK in error.notes)
     names = {match[1] or match[2] for error in clashes if (match := _DECLARED_NAME.search(error.message))}
-    for unit in [name for name in files if name.endswith(".cpp")]:
-        if not any(_DEVICE_CODE.search(only_code(data)) or b'"kernel_' in data for data in _closure(files, unit)):
+    for unit in [name for name in files if name.endswith(".cpp")] if names else ():
+        if not any(map(_is_device_code, _closure(files, unit))):
             _prepend(files, unit, [f"#define {name} {name}{HOST_SUFFIX}\n" for name in sorted(names)])
+
+
+def _is_device_code(data: bytes) -> bool:
+    headers = (include.name for include in lex(data).includes)
+    return mentions(data, *_DEVICE_NAMES) or any(
+        header.startswith("kernel_") or any(mark in header for mark in _DEVICE_HEADERS) for header in headers
+    )
 
 
 def _announce_templates(files: dict[str, bytes], output: str) -> None:
@@ -80,9 +88,10 @@ def _announce_templates(files: dict[str, bytes], output: str) -> None:
     for error in errors_in(output):
         scope, name = error.unknown_name() or ("", "")
         if name and not scope and f"::{name}'" in error.message + error.notes:
-            call = re.compile(rb"(?<![\w.:>])%b\s*<[^;]*>\s*\(" % name.encode())
-            for copy in [copy for copy in _copies(files, error.file) if call.search(files[copy])]:
-                _prepend(files, copy, [f"template <class Never> void {name}(typename Never::kl_never);\n"])
+            for copy in _copies(files, error.file):
+                tokens = Tokens(files[copy])
+                if any(is_template_call(tokens, index) for index in tokens.find(name)):
+                    _prepend(files, copy, [f"template <class Never> void {name}(typename Never::kl_never);\n"])
 
 
 def _drop_host_wrappers(files: dict[str, bytes], output: str) -> None:
@@ -93,10 +102,11 @@ def _drop_host_wrappers(files: dict[str, bytes], output: str) -> None:
             wrappers = list(_host_functions(data))
             if any(error.line in _lines(data, start, end) for _, start, end in wrappers):
                 kept = _without(data, wrappers)
-                rest = b"\n".join(map(only_code, (files | {copy: kept}).values()))
+                rest = Tokens(b"\n".join((files | {copy: kept}).values()))
                 # A declared launch renames the file's own `main`.
-                names = [name for name, _, _ in wrappers if name != b"main" or b"#define main " not in rest]
-                if b"main" not in names and not any(re.search(rb"\b%b\s*[(<]" % name, rest) for name in names):
+                is_main_renamed = any(rest[index - 1] == "define" for index in rest.find("main"))
+                names = [name for name, _, _ in wrappers if name != "main" or not is_main_renamed]
+                if "main" not in names and not any(rest[index + 1] in ("(", "<", "<<<") for index in rest.find(*names)):
                     files[copy] = kept
 
 
@@ -116,27 +126,28 @@ def _lines(copy: bytes, start: int, end: int) -> range:
     return range(copy.count(b"\n", top, start), copy.count(b"\n", top, end) + 1)
 
 
-def _host_functions(source: bytes) -> Iterator[tuple[bytes, int, int]]:
+def _host_functions(source: bytes) -> Iterator[tuple[str, int, int]]:
     """The name, start and end of each function that is defined after the last of the device's."""
-    code = only_code(lex(source).code)
-    if b"__global__" not in only_code(source):
+    if not mentions(source, "__global__"):
         return
-    at = max((end for _, end in device_functions(code)), default=0)
-    while found := _FUNCTION_OR_BLOCK.match(code, at):
-        at = found.end() if found["opener"] else max(found.end(), end_of_declaration(code, found.start()))
-        if found["head"] and found[0].endswith(b"{") and (names := list(_FUNCTION_NAME.finditer(found["head"]))):
+    tokens = Tokens(lex(source).code)
+    for declared in skim(tokens, max((function.stop for function in device_functions(tokens)), default=0)):
+        if declared.function and declared.has_body:
+            name = declared.function.name
             # Macros that declare kernels end in no semicolon, so they may precede the function's own lines.
-            start = found.start("head") + found["head"].rfind(b")", 0, names[-1].start()) + 1
-            yield names[-1][1], start, at
+            macro_ends = (index + 1 for index in range(declared.head.start, name) if tokens[index] == ")")
+            first = max(macro_ends, default=declared.head.start)
+            yield tokens[name], tokens.start(first), tokens.end(declared.extent[-1])
 
 
-def _without(source: bytes, functions: list[tuple[bytes, int, int]]) -> bytes:
+def _without(source: bytes, functions: list[tuple[str, int, int]]) -> bytes:
     """Keeps their directives, since an `#if` may end inside one."""
+    kept = bytearray(source)
     for _, start, end in functions:
-        lines = source[start:end].splitlines(keepends=True)
-        kept = b"".join(line if line.lstrip().startswith(b"#") else blank(line) for line in lines)
-        source = source[:start] + kept + source[end:]
-    return source
+        kept[start:end] = blank(source[start:end])
+    for directive in lex(source).directives:
+        kept[directive.start : directive.end] = source[directive.start : directive.end]
+    return bytes(kept)
 
 
 def _copies(files: Mapping[str, bytes], path: str) -> list[str]:
@@ -147,7 +158,7 @@ def _copies(files: Mapping[str, bytes], path: str) -> list[str]:
 def _closure(files: Mapping[str, bytes], unit: str) -> list[bytes]:
     names = [unit]
     for name in names:
-        included = dict.fromkeys(map(os.fsdecode, _COPY_INCLUDED.findall(files[name])))
+        included = dict.fromkeys(include.name for include in lex(files[name]).includes)
         names += [header for header in included if header in files and header not in names]
     return [files[name] for name in names]
 

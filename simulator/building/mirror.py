@@ -9,21 +9,20 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernlint.analyzer.cpp.directives import Include
+from kernlint.analyzer.cpp.directives import Include, header_name
 from kernlint.analyzer.cpp.includes import resolve_include
+from kernlint.analyzer.cpp.lexer import scan
+from kernlint.analyzer.cpp.tokens import Tokens, spliced
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.simulator.building.runtime import is_stand_in
-from kernlint.simulator.building.translate import preamble, translate
+from kernlint.simulator.building.translate import translate
 
 MISSING_MARK = "kernlint: no header "
 
-_INCLUDE = re.compile(
-    rb'((?:^|(?<=\r))[ \t]*#[ \t]*include[ \t]*|__has_include[ \t]*\([ \t]*)(["<])([^">\r\n]+)[">]', re.M
-)
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\r": r"\r", "\n": r"\n"})
 _ALIASES = (
     (re.compile(r"(?:.*/)?acl(?:_\w+)?\.h"), "acl/acl.h"),
@@ -35,6 +34,19 @@ _ALIASES = (
 def quoted(path: Path) -> bytes:
     """As a C string literal."""
     return b'"%b"' % os.fsencode(str(path).translate(_ESCAPES))
+
+
+def _named_headers(data: bytes) -> Iterator[tuple[Include, bool]]:
+    """Those of every `#if` arm, each with whether `__has_include` only asks for it."""
+    code, _, directives = scan(data)
+    for keyword, _, start, end in directives:
+        if keyword == "include" and (header := header_name(code, start, end)):
+            yield header, False
+        elif b"__has_include" in code[start:end]:
+            tokens = Tokens(code[start:end])
+            for question in tokens.invocations("__has_include"):
+                if header := header_name(code, start + tokens.end(question.name + 1), end):
+                    yield header, True
 
 
 class Mirror:
@@ -85,13 +97,13 @@ class Mirror:
                 self.files[self._names[path]] = self._copy(path, source.data)
 
     def _copy(self, path: Path, data: bytes) -> bytes:
-        def redirect(match: re.Match[bytes]) -> bytes:
-            include = Include(os.fsdecode(match[3]), match[2] == b'"', match.start(2), match.end())
-            name = self._resolve(path, include, only_asking=match[1].startswith(b"__"))
-            return match[0] if name is None else b'%b"%b"' % (match[1], os.fsencode(name))
-
-        text = _INCLUDE.sub(redirect, translate(data.removeprefix(codecs.BOM_UTF8)))
-        return b"%b#line 1 %b\n%b\n" % (preamble(data), quoted(path), text)
+        preamble, text = translate(data.removeprefix(codecs.BOM_UTF8))
+        redirected = [
+            (include.start, include.end, b'"%b"' % os.fsencode(name))
+            for include, only_asking in _named_headers(text)
+            if (name := self._resolve(path, include, only_asking)) is not None
+        ]
+        return b"%b#line 1 %b\n%b\n" % (preamble, quoted(path), spliced(text, redirected))
 
     def _resolve(self, includer: Path, include: Include, only_asking: bool) -> str | None:
         """The name to include in its place; None leaves it to the compiler."""

@@ -12,10 +12,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from threading import Event
 
+from kernlint.analyzer.cpp.directives import lex
 from kernlint.simulator.building.compiler import CompileError, Compiler
 from kernlint.simulator.building.store import cached, digest
 from kernlint.simulator.results import SimulationError, Status
@@ -25,7 +26,6 @@ STAND_IN_MARK = f"{os.sep}stand-ins-"
 COMMON_FLAGS = ("-std=gnu++17", "-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off", "-fsigned-char")
 
 _SOURCES = Path(__file__).resolve().parent.parent / "runtime"
-_QUOTED_INCLUDE = re.compile(rb'^#\s*include "([^"]+)"', re.MULTILINE)
 _MAX_JOBS = 8
 
 
@@ -98,10 +98,15 @@ class RuntimeTree:
         return digest(*(self._files[path] for path in closure))
 
     def _included_by(self, path: str) -> list[str]:
-        names = [name.decode() for name in _QUOTED_INCLUDE.findall(self._files[path])]
+        names = _quoted_includes(self._files[path])
         folders = (posixpath.dirname(path), "include", "")
         places = (posixpath.normpath(posixpath.join(folder, name)) for name in names for folder in folders)
         return [place for place in dict.fromkeys(places) if place in self._files]
+
+
+@cache
+def _quoted_includes(data: bytes) -> list[str]:
+    return [include.name for include in lex(data).includes if include.quoted]
 
 
 @contextmanager

@@ -2,79 +2,91 @@
 
 import ctypes
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Collection, Iterator
+from functools import cache, lru_cache
 
 from kernlint.analyzer.cpp.directives import lex
-from kernlint.analyzer.cpp.lexer import blank, skip_back
-from kernlint.simulator.building.simt import empty_simt_functions
+from kernlint.analyzer.cpp.lexer import previous_code
+from kernlint.analyzer.cpp.skimming import end_of_declaration
+from kernlint.analyzer.cpp.tokens import Splice, Tokens, spliced
+from kernlint.simulator.building.simt import emptied_simt_functions
 
 DEVICE_SUFFIX, HOST_SUFFIX = "_kl_device", "_kl_host"
 
-_NOT_CODE = re.compile(
-    rb"""//[^\r\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:[^"\\\r\n]|\\.)*"|(?<![0-9a-fA-F])'(?:[^'\\\r\n]|\\.){1,8}'""",
-    re.DOTALL,
+_DEVICE_QUALIFIERS = ("__aicore__", "__global__", "__simd_vf__", "__simd_callee__")
+_TRAIT_SUFFIXES = ("Trait", "Config")
+_TRAIT_SPECIFIERS = (["static", "const"], ["static", "constexpr"], ["constexpr", "static"])
+_REGISTER_ONLY = re.compile(
+    r"(?:Load|Store|DataCopy)(?:Align|UnAlign|Gather|Scatter)\w*|Load|Store|Move|GatherB|(?:Mask)?(?:Un)?Pack"
+    r"|Reduce|Reduce\w+WithDataBlock|PairReduceElem|Squeeze|Unsqueeze|Mula|(?:Fused)?(?:MulDstAdd|MulsCast)|AddC|SubC"
+    r"|Shift(?:Lefts|Rights)|Mask(?:De)?Interleave|Histograms|MaskGenWithRegTensor"
 )
-_LAUNCH = re.compile(rb"(?<!<)<<<(?!<)([^;{}]*?)>>>(?=[\s\\]*\()")
-_NAME_AT_END = re.compile(rb"(?:::\s*)?(?:\w+\s*(?:::|##)\s*)*\w+\Z")
-_UB_ARRAY = re.compile(rb"__ubuf__ +(?P<type>[\w:]+) +(?P<name>\w+) *(?P<extents>(?:\[[^\]\r\n]+\])+) *;")
-_SPACES = b" \t\r\n\\"
-_LONGEST_NAME = 512
-_DEVICE_QUALIFIER = re.compile(rb"\b__(?:aicore|global|simd_vf|simd_callee)__\b")
-_STATIC_TRAIT = re.compile(rb"\b(?:static\s+const\w*|constexpr\s+static)\s+[\w:]*(?:Trait|Config)\s+(\w+)")
-_REGISTER_ONLY = (
-    rb"(?:Load|Store|DataCopy)(?:Align|UnAlign|Gather|Scatter)\w*|Load|Store|Move|GatherB|(?:Mask)?(?:Un)?Pack"
-    rb"|Reduce|Reduce\w+WithDataBlock|PairReduceElem|Squeeze|Unsqueeze|Mula|(?:Fused)?(?:MulDstAdd|MulsCast)|AddC|SubC"
-    rb"|Shift(?:Lefts|Rights)|Mask(?:De)?Interleave|Histograms|MaskGenWithRegTensor"
-)
-_BARE_REGISTER_CALL = re.compile(rb"^[ \t]*(%b)<[^;(){}]*>\(" % _REGISTER_ONLY, re.MULTILINE)
-_PUNCTUATION = re.compile(rb"[(){};]")
-_C_ENTRY = re.compile(
-    rb"""(?P<linkage>extern\s*"C"\s*)?(?P<head>(?:\b__\w+__\s+)*\bvoid\s+(?:__\w+__\s+)*(?P<name>\w+)\s*\()"""
-    rb"""(?=\s*(?:GM_ADDR|(?:__gm__\s+)?uint8_t\s*\*))"""
-)
-_ENUMERATION = re.compile(rb"\benum\b[\w\s:]*\{([^}]*)\}")
-_QUALIFIED_TYPE = re.compile(rb"::(DT_\w+)")
-_TYPE_MACRO = re.compile(rb"(?:\A|,)\s*(DT_\w+)")
+_LAUNCH_HEAD = b"::kl::Launch(::kl::Site::Here(), KL_NAME(%b), [&](auto&&... kl_arguments) { "
 
 
-def translate(source: bytes) -> bytes:
-    return translate_entries(translate_traits(translate_ub_arrays(translate_launches(empty_simt_functions(source)))))
+@lru_cache(maxsize=1024)
+def translate(source: bytes) -> tuple[bytes, bytes]:
+    """Lines to put before a file, and its text as C++."""
+    tokens = Tokens(source)
+    splices = [
+        *emptied_simt_functions(source),
+        *_launches(tokens),
+        *_ub_arrays(tokens),
+        *trait_uses(tokens, static_traits(tokens)),
+        *_entries(tokens),
+    ]
+    return _freed_type_macros(tokens) + _register_templates(tokens), spliced(source, splices)
 
 
-def preamble(source: bytes) -> bytes:
-    """Lines to put before a file."""
-    return _freed_type_macros(source) + _register_templates(source)
-
-
-def _register_templates(source: bytes) -> bytes:
+def _register_templates(tokens: Tokens) -> bytes:
     """g++ finds `Name<T>(register)` by its arguments only if some template called `Name` is already in sight."""
-    names = sorted(set(_BARE_REGISTER_CALL.findall(source))) if b"Reg" in source else []
-    return b"".join(b'extern "C++" template <int> void %b(::kl::Site*);\n' % name for name in names)
+    uses = tokens.find(*filter(_REGISTER_ONLY.fullmatch, tokens.distinct)) if b"Reg" in tokens.data else []
+    names = {tokens[index] for index in uses if tokens.starts_line(index) and is_template_call(tokens, index)}
+    return "".join(f'extern "C++" template <int> void {name}(::kl::Site*);\n' for name in sorted(names)).encode()
 
 
-def _freed_type_macros(source: bytes) -> bytes:
+def is_template_call(tokens: Tokens, name: int) -> bool:
+    """Whether `name<...>(` stands here, with no namespace or object in front."""
+    closer = tokens.template_partner(name + 1) if tokens[name + 1] == "<" else None
+    return closer is not None and tokens[closer + 1] == "(" and tokens[name - 1] not in (".", "->", "::")
+
+
+def _freed_type_macros(tokens: Tokens) -> bytes:
     """Host code may have enumerators named like the device's `DT_*` macros."""
-    enumerations = _ENUMERATION.findall(only_code(source)) if b"DT_" in source and b"enum" in source else []
-    names = [name for body in enumerations for name in _TYPE_MACRO.findall(body)]
-    names += _QUALIFIED_TYPE.findall(only_code(source)) if b"::DT_" in source else []
-    return b"".join(b"#undef %b\n" % name for name in dict.fromkeys(names))
+    uses = tokens.find(*(text for text in tokens.distinct if text.startswith("DT_")))
+    bodies = [range(start, end_of_declaration(tokens, start)) for start in tokens.find("enum")] if uses else []
+    declared = [index for index in uses if tokens[index - 1] in ("{", ",") and any(index in body for body in bodies)]
+    qualified = [index for index in uses if tokens[index - 1] == "::"]
+    names = dict.fromkeys(tokens[index] for index in declared + qualified)
+    return "".join(f"#undef {name}\n" for name in names).encode("latin-1")
 
 
-def translate_entries(source: bytes) -> bytes:
+def _entries(tokens: Tokens) -> Iterator[Splice]:
     """Makes a kernel named like a function of the C library, such as `div`, an overload of it."""
+    for void in tokens.find("void") if '"C"' in tokens.distinct else ():
+        first, name = void, void + 1
+        while _is_qualifier(tokens[first - 1]):
+            first -= 1
+        while _is_qualifier(tokens[name]):
+            name += 1
+        takes_memory = tokens[name + 1] == "(" and (
+            tokens[name + 2] == "GM_ADDR" or tokens.reads(name + 2 + (tokens[name + 2] == "__gm__"), "uint8_t", "*")
+        )
+        if not takes_memory or not _is_in_c_library(tokens[name]):
+            continue
+        if tokens.reads(first - 2, "extern", '"C"'):
+            yield tokens.start(first - 1), tokens.end(first - 1), b'"C++"'
+        elif "__global__" in tokens.within(range(first, name)) and _starts_declaration(tokens, first):
+            # It may be in an `extern "C"` block.
+            yield tokens.start(first), tokens.start(first), b'extern "C++" '
 
-    def overload(entry: re.Match[bytes]) -> bytes:
-        if not _is_in_c_library(entry["name"].decode()):
-            return entry[0]
-        if entry["linkage"]:
-            return entry[0].replace(b'"C"', b'"C++"', 1)
-        # It may be in an `extern "C"` block.
-        before = lex(source).code[: entry.start()].rstrip()
-        starts_declaration = before.endswith((b";", b"{", b"}")) and b"__global__" in entry["head"]
-        return b'extern "C++" ' + entry[0] if starts_declaration else entry[0]
 
-    return _C_ENTRY.sub(overload, source) if b'"C"' in source else source
+def _is_qualifier(text: str) -> bool:
+    return text.startswith("__") and text.endswith("__")
+
+
+def _starts_declaration(tokens: Tokens, index: int) -> bool:
+    return previous_code(lex(tokens.data).code, tokens.start(index)) in (b";", b"{", b"}")
 
 
 @cache
@@ -82,90 +94,94 @@ def _is_in_c_library(name: str) -> bool:
     return hasattr(ctypes.CDLL(None), name)
 
 
-def translate_launches(source: bytes) -> bytes:
+def _launches(tokens: Tokens) -> Iterator[Splice]:
     """Turns `kernel<<<cores, ...>>>(arguments)` into a call of the runtime."""
-    if b"<<<" not in source:
-        return source
-    code = only_code(source)
-    pieces, done = [], 0
-    for launch in _LAUNCH.finditer(code):
-        name = _callee(code, launch.start())
-        if name is None or name.start() < done or name[0].endswith(b"operator"):
-            continue
-        pieces += [
-            source[done : name.start()],
-            b"::kl::Launch(::kl::Site::Here(), KL_NAME(%b), [&](auto&&... kl_arguments) { " % b"".join(name[0].split()),
-            source[name.start() : launch.start()],
-            b"(kl_arguments...); }, %b)" % source[launch.start(1) : launch.end(1)],
-        ]
-        done = launch.end()
-    return b"".join(pieces) + source[done:]
+    for opener in tokens.find("<<<"):
+        name, closer = _kernel_before(tokens, opener), _launch_closer(tokens, opener)
+        if name and closer:
+            start = tokens.start(name.start)
+            yield start, start, _LAUNCH_HEAD % "".join(tokens.within(name)).encode("latin-1")
+            yield tokens.start(opener), tokens.end(opener), b"(kl_arguments...); }, "
+            yield tokens.start(closer), tokens.end(closer + 2), b")"
 
 
-def translate_traits(source: bytes, declarations: bytes = b"") -> bytes:
-    """Spells a static trait or configuration `*&name`. As a template's argument, g++ 12 crashes on the plain name."""
-    declarations += source
-    names = set(_STATIC_TRAIT.findall(declarations)) if b"Trait" in declarations or b"Config" in declarations else set()
-    if not names:
-        return source
-    return re.sub(rb"([<,]\s*)(%b)(?=\s*(?:,[^;(){}<>]*)?>\s*\()" % b"|".join(sorted(names)), rb"\1*&\2", source)
+def _kernel_before(tokens: Tokens, opener: int) -> range | None:
+    """The name before `<<<`, without its template arguments. A macro may paste it together."""
+    last = (tokens.template_partner(opener - 1) or opener) - 1 if tokens[opener - 1] == ">" else opener - 1
+    if not tokens[last][:1].replace("_", "a").isalnum() or tokens[last] == "operator":
+        return None
+    first = last
+    while tokens[first - 1] in ("::", "##") and tokens[first - 2].isidentifier():
+        first -= 2
+    return range(first - (tokens[first - 1] == "::"), last + 1)
 
 
-def translate_ub_arrays(source: bytes) -> bytes:
+def _launch_closer(tokens: Tokens, opener: int) -> int | None:
+    for index in tokens.outermost(range(opener + 1, len(tokens))):
+        if tokens[index] in (";", "}", ")", "<<<"):
+            break
+        if tokens.reads(index, ">", ">", ">", "(") and tokens.end(index + 2) == tokens.start(index) + 3:
+            return index
+    return None
+
+
+def static_traits(tokens: Tokens) -> set[str]:
+    """The names of the static constants whose type is a trait or a configuration."""
+    names = set()
+    for kind in tokens.find(*(text for text in tokens.distinct if text.endswith(_TRAIT_SUFFIXES))):
+        first = tokens.qualified(kind).start
+        first -= tokens[first - 1] == "::"
+        if [tokens[first - 2], tokens[first - 1]] in _TRAIT_SPECIFIERS and tokens[kind + 1].isidentifier():
+            names.add(tokens[kind + 1])
+    return names
+
+
+def trait_uses(tokens: Tokens, traits: Collection[str]) -> Iterator[Splice]:
+    """Spells a trait `*&name` as a call's template argument, where g++ 12 crashes on the plain name."""
+    for use in tokens.find(*traits):
+        if tokens[use - 1] in ("<", ",") and tokens[use + 1] in (",", ">"):
+            closer = use + 1
+            while tokens[closer] not in ("", ";", "(", ")", "{", "}", "<", ">"):
+                closer += 1
+            if tokens.reads(closer, ">", "("):
+                yield tokens.start(use), tokens.start(use), b"*&"
+
+
+def _ub_arrays(tokens: Tokens) -> Iterator[Splice]:
     """Moves each local `__ubuf__ T name[N];` from the stack to UB."""
-    if not _UB_ARRAY.search(source):
-        return source
-    for array in reversed(list(_UB_ARRAY.finditer(only_code(source)))):
-        placed = b"auto& %b = ::kl::UbArray<%b%b>([] {});" % (array["name"], array["type"], array["extents"])
-        source = source[: array.start()] + placed + source[array.end() :]
-    return source
+    for qualifier in tokens.find("__ubuf__"):
+        name = tokens.qualified_from(qualifier + 1).stop
+        end = name + 1
+        while tokens[end] == "[" and (closer := tokens.partner(end)) and closer > end + 1:
+            end = closer + 1
+        is_array = tokens[name].isidentifier() and end > name + 1 and tokens[end] == ";"
+        if is_array and not any(map(tokens.starts_line, range(qualifier + 1, end + 1))):
+            kind = tokens.spelling(range(qualifier + 1, name)) + tokens.spelling(range(name + 1, end))
+            placed = f"auto& {tokens[name]} = ::kl::UbArray<{kind}>([] {{}});"
+            yield tokens.start(qualifier), tokens.end(end), placed.encode("latin-1")
 
 
 def rename_on_one_side(source: bytes, name: str, on_device: bool) -> bytes:
     """Gives the device's function `name`, or the host's, a name of its own. Ascend C tells them apart by side."""
-    code = only_code(source)
-    call = re.compile(rb"(?<![\w.])(?<!->)(?<!AscendC::)(?<![Ss]td::)%b(?=\s*[(<])" % re.escape(name.encode()))
-    device = list(device_functions(code)) if name.encode() in code else []
-    ends = [use.end() for use in call.finditer(code) if any(a <= use.start() < b for a, b in device) == on_device]
-    pieces = (source[start:end] for start, end in zip([0, *ends], [*ends, len(source)], strict=True))
-    return (DEVICE_SUFFIX if on_device else HOST_SUFFIX).encode().join(pieces)
+    if name.encode() not in source:
+        return source
+    tokens, suffix = Tokens(source), (DEVICE_SUFFIX if on_device else HOST_SUFFIX).encode()
+    device = list(device_functions(tokens))
+    uses = (
+        index
+        for index in tokens.find(name)
+        if tokens[index + 1] in ("(", "<", "<<<")
+        and tokens[index - 1] not in (".", "->")
+        and not (tokens[index - 1] == "::" and tokens[index - 2] in ("AscendC", "std", "Std"))
+        and any(index in function for function in device) == on_device
+    )
+    return spliced(source, ((tokens.end(index), tokens.end(index), suffix) for index in uses))
 
 
-def only_code(source: bytes) -> bytes:
-    return _NOT_CODE.sub(lambda match: blank(match.group()), source)
-
-
-def device_functions(code: bytes) -> Iterator[tuple[int, int]]:
+def device_functions(tokens: Tokens) -> Iterator[range]:
     """From each device qualifier to the end of its declaration or body."""
-    end = 0
-    while qualifier := _DEVICE_QUALIFIER.search(code, end):
-        end = end_of_declaration(code, qualifier.end())
-        yield qualifier.start(), end
-
-
-def end_of_declaration(code: bytes, start: int) -> int:
-    depth = 0
-    for mark in _PUNCTUATION.finditer(code, start):
-        depth += (mark[0] in b"({") - (mark[0] in b")}")
-        # After a member initialiser in braces, the constructor goes on.
-        goes_on = code[mark.end() : mark.end() + 80].lstrip().startswith((b",", b"{"))
-        if depth <= 0 and mark[0] in b"};" and not goes_on:
-            return mark.end()
-    return len(code)
-
-
-def _callee(code: bytes, end: int) -> re.Match[bytes] | None:
-    """The kernel's name before `end`, skipping its template arguments."""
-    end = skip_back(code, end, _SPACES)
-    if code[end - 1 : end] == b">":
-        angles = parentheses = 0
-        while end > 0:
-            end -= 1
-            character = code[end : end + 1]
-            parentheses += (character == b")") - (character == b"(")
-            if parentheses == 0:
-                angles += (character == b">") - (character == b"<")
-            if angles == 0:
-                break
-        end = skip_back(code, end, _SPACES)
-    return _NAME_AT_END.search(code, max(0, end - _LONGEST_NAME), end)
+    stop = 0
+    for qualifier in tokens.find(*_DEVICE_QUALIFIERS):
+        if qualifier >= stop:
+            stop = end_of_declaration(tokens, qualifier) + 1
+            yield range(qualifier, stop)

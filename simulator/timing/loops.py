@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Outline
+from kernlint.analyzer.cpp.parsing import ParsedFile
+from kernlint.analyzer.cpp.skimming import end_of_declaration
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Source, SourceError
 
-if TYPE_CHECKING:
-    from kernlint.analyzer.cpp import syntax
-
 _VECTOR_QUALIFIERS = frozenset({"__simd_vf__", "__simd_callee__"})
-_VECTOR_CODE = re.compile(rb"__simd_vf__|__simd_callee__|__VEC_SCOPE__")
-_CONTROL = re.compile(rb"\b(for|while|if|switch)\s*\(")
+_VECTOR_MARKS = (*_VECTOR_QUALIFIERS, "__VEC_SCOPE__")
 
 
 class VectorLoop(NamedTuple):
@@ -26,21 +26,23 @@ class VectorLoop(NamedTuple):
 
 def vector_loops(source: Source) -> Sequence[VectorLoop]:
     """Outermost first. Empty if no vector function of the file has more than one plain loop."""
-    return _loops_in(source.path, source.data) if _worth_parsing(source.data) else ()
+    return _loops_in(source.path, source.data)
 
 
 def _worth_parsing(data: bytes) -> bool:
-    for definition in data.split(b"\n}"):
-        marker = _VECTOR_CODE.search(definition)
-        if marker and _CONTROL.findall(definition, marker.end()) not in ([], [b"for"]):
+    tokens = Tokens(data if any(mark.encode() in data for mark in _VECTOR_MARKS) else b"")
+    controls = [index for index in tokens.find("for", "while", "if", "switch") if tokens[index + 1] == "("]
+    for mark in tokens.find(*_VECTOR_MARKS):
+        end = end_of_declaration(tokens, mark)
+        if [tokens[index] for index in controls if mark < index < end] not in ([], ["for"]):
             return True
     return False
 
 
 @lru_cache(maxsize=256)
 def _loops_in(path: Path, data: bytes) -> Sequence[VectorLoop]:
-    from kernlint.analyzer.cpp import syntax
-
+    if not _worth_parsing(data):
+        return ()
     try:
         return [
             VectorLoop(node.span.line, node.span.end_line, _is_software(node))
@@ -53,10 +55,6 @@ def _loops_in(path: Path, data: bytes) -> Sequence[VectorLoop]:
 
 
 def _vector_bodies(source: Source) -> Iterator[syntax.Block]:
-    from kernlint.analyzer.cpp import syntax
-    from kernlint.analyzer.cpp.declarations import Outline
-    from kernlint.analyzer.cpp.parsing import ParsedFile
-
     for function in Outline(ParsedFile(source)).functions:
         if function.head_words & _VECTOR_QUALIFIERS:
             yield function.body.block
@@ -67,8 +65,6 @@ def _vector_bodies(source: Source) -> Iterator[syntax.Block]:
 
 def _is_software(loop: syntax.Loop) -> bool:
     """Only where it is certain: the compiler can lift a branch that no trip changes out of the loop."""
-    from kernlint.analyzer.cpp import syntax
-
     return loop.kind == "while" or any(
         isinstance(name, syntax.Name) and name.name in loop.assigned
         for node in loop.body.walk()

@@ -7,7 +7,7 @@ from support.command import FIXTURES, kernlint
 from support.simulating import simulate
 
 from kernlint.simulator.building import store
-from kernlint.simulator.building.translate import translate_launches
+from kernlint.simulator.building.translate import translate
 from kernlint.simulator.results import Status
 
 HEADER = '#include "kernel_operator.h"\nusing namespace AscendC;\n'
@@ -77,7 +77,7 @@ def test_launch_spellings_headers_and_host_twins(tmp_path):
 
 @pytest.mark.parametrize("code", [b"operator<<<T>(s, v<w<x>>>(1));", b"// f<<<1>>>(x)", b"<<<<<<< HEAD", b"<<<1>>>()"])
 def test_look_alikes_are_not_launches(code):
-    assert translate_launches(code) == code
+    assert translate(code) == (b"", code)
 
 
 def test_without_a_compiler_it_says_what_to_install(tmp_path):

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from kernlint.analyzer.cpp.includes import include_closure, lexed
+from kernlint.analyzer.cpp.skimming import skim
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.project import Project
-from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.source import Source, SourceError
 
 SOURCE_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx")
-
-_MAIN = re.compile(rb"\b(?:int|int32_t|auto)\s+main\s*\(")
-_PROTOTYPE = re.compile(rb'^\w[\w:<>*&" \t]*[ \t*&](\w+)\s*\([^;{}]*\)\s*;', re.MULTILINE)
-_DEFINITION = re.compile(rb"\b(\w+)\s*\([^;{}()]*(?:\([^;{}()]*\)[^;{}()]*)*\)\s*(?:noexcept\s*)?\{")
-_GENERATED_LAUNCHER = re.compile(rb"\bACLRT_LAUNCH_KERNEL\s*\(\s*(\w+)")
 
 
 class Unit:
@@ -28,32 +25,27 @@ class Unit:
             self.files = include_closure(project, path, include_paths)
         except SourceError:
             self.files = []
-        self.code = b"\n".join(lexed(project, file).code for file in self.files)
-        """Without comments and directives."""
-
-    @property
-    def text(self) -> bytes:
-        return b"\n".join(self._project.source(file).data for file in self.files)
 
     @property
     def has_main(self) -> bool:
-        return _MAIN.search(self.code) is not None
+        return any(defines_main(file, self._project) for file in self.files)
 
     def missing_sources(self, listed: Iterable[Path] = ()) -> tuple[Path, ...]:
         """Those that define what it declares or launches, and the listed files do not."""
-        defined = {name for file in listed for name in _DEFINITION.findall(own_code(file, self._project))}
-        return self._definers({*_PROTOTYPE.findall(self.code), *_GENERATED_LAUNCHER.findall(self.code)} - defined)
+        needed = {name for file in self.files for name in _functions(file, self._project).needed}
+        return self._definers(
+            needed.difference(*(_functions(file, self._project).defined for file in (*self.files, *listed)))
+        )
 
-    def _definers(self, names: Iterable[bytes]) -> tuple[Path, ...]:
+    def _definers(self, wanted: set[str]) -> tuple[Path, ...]:
         """Among its files' neighbours. A name that several of them define is left for the linker to report."""
-        wanted = set(names)
-        if not wanted or not (wanted := wanted - set(_DEFINITION.findall(self.code))):
+        if not wanted:
             return ()
         folders = dict.fromkeys(file.parent for file in self.files)
         neighbours = [file for folder in folders for file in sources_in(folder) if file not in self.files]
-        defined = {file: set(_DEFINITION.findall(own_code(file, self._project))) for file in neighbours}
+        defined = {file: _functions(file, self._project).defined for file in neighbours}
         found = (
-            [file for file in neighbours if name in defined[file] and b"main" not in defined[file]]
+            [file for file in neighbours if name in defined[file] and "main" not in defined[file]]
             for name in sorted(wanted)
         )
         return tuple(dict.fromkeys(files[0] for files in found if len(files) == 1))
@@ -63,7 +55,7 @@ def sources_in(folder: Path) -> list[Path]:
     return sorted(file for file in folder.glob("*") if file.suffix in SOURCE_SUFFIXES)
 
 
-def own_code(path: Path, project: Project) -> bytes:
+def _own_code(path: Path, project: Project) -> bytes:
     try:
         return lexed(project, path).code
     except SourceError:
@@ -71,4 +63,27 @@ def own_code(path: Path, project: Project) -> bytes:
 
 
 def defines_main(path: Path, project: Project) -> bool:
-    return _MAIN.search(own_code(path, project)) is not None
+    return b"main" in _own_code(path, project) and "main" in _functions(path, project).defined
+
+
+class _Functions(NamedTuple):
+    defined: frozenset[str] = frozenset()
+    needed: frozenset[str] = frozenset()
+    """Those that are declared without a body, or launched through the vendor's generated function."""
+
+
+def _functions(path: Path, project: Project) -> _Functions:
+    def read(_: Source) -> _Functions:
+        tokens = Tokens(lexed(project, path).code)
+        defined, needed = set(), set(tokens.first_arguments("ACLRT_LAUNCH_KERNEL"))
+        for each in skim(tokens):
+            if each.function and each.has_body:
+                defined.add(tokens[each.function.name])
+            elif each.function and each.function.name > each.head.start:
+                needed.add(tokens[each.function.name])
+        return _Functions(frozenset(defined), frozenset(needed))
+
+    try:
+        return project.derived(path, _Functions, read)
+    except SourceError:
+        return _Functions()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator
+from itertools import pairwise
 
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.declarations import Record, TypeAlias
 from kernlint.analyzer.cpp.syntax import Variable
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC, FLOAT_BYTES
 
 _DEEPEST = 4
@@ -20,32 +22,49 @@ def placeholder(kind: str) -> str:
 class TilingDraft:
     """`code` is the kernel's, with its headers. `generated` defines the structures that the vendor's build would."""
 
-    def __init__(self, unit: Unit, code: str, generated: str) -> None:
+    def __init__(self, unit: Unit, code: Tokens, generated: str) -> None:
         self._symbols = unit.symbols
-        self._code = code + "".join(each[0].body.decode(errors="replace") for each in unit.symbols.macros.values())
-        self._generated = set(re.findall(r"\bstruct (\w+) \{", generated))
+        self._code = Tokens(b"\n".join((code.data, *(each[0].body for each in unit.symbols.macros.values()))))
+        self._generated = {name for keyword, name in pairwise(Tokens(generated)) if keyword == "struct"}
 
     def table(self, parameter: Variable, record: Record | None) -> str | None:
         """None if the parameter is no structure. `record` is the one that its type names."""
-        name = re.escape(parameter.name)
-        read = re.search(rf"\bGET_TILING_DATA\s*\(\s*(\w+)\s*,\s*{name}\s*\)", self._code)
-        patterns = [
-            rf"\bGET_TILING_DATA\w*_WITH_STRUCT\s*\(\s*([\w:]+)\s*,\s*\w+\s*,\s*{name}\s*\)",
-            rf"[(<][\w\s]*?([\w:]+)\s*\*\s*[)>]\s*\(?\s*{name}\b",
-        ]
-        if read:
-            patterns[:0] = [r"\bREGISTER_TILING_DEFAULT\s*\(\s*([\w:]+)", r"\busing KlTilingData = (\w+)"]
-        named = (self._record(each) for pattern in patterns for each in re.findall(pattern, self._code))
+        code = self._code
+        reads = (each for each in code.invocations("GET_TILING_DATA") if code[each.close - 1] == parameter.name)
+        variable = next((code[each.name + 2] for each in reads), None)
+        names = [*(self._default_structs() if variable else ()), *self._structs_of(parameter.name)]
+        named = map(self._record, names)
         if record := record or next(filter(None, named), None):
             declared = self._declared(record) if record.name in self._generated else ""
             return _table("::".join((*record.namespace, record.name)), self._fields(record, 0), declared)
-        if read is None:
+        if variable is None:
             return None
         # Nothing here defines it, so its fields are those that the kernel reads.
-        fields = dict.fromkeys(re.findall(rf"\b{read[1]}\s*(?:\.|->)\s*(\w+)", self._code))
-        struct = re.search(rf"\b(\w+)\s*[&*]\s*(?:__restrict\w*\s+)?{read[1]}\b", self._code)
+        uses = code.find(variable)
+        fields = dict.fromkeys(code[index + 2] for index in uses if code[index + 1] in (".", "->"))
+        marks = (index - 1 - code[index - 1].startswith("__restrict") for index in uses)
+        structs = (code[mark - 1] for mark in marks if code[mark] in ("&", "*") and code[mark - 1].isidentifier())
         declared = ", ".join(f'{field} = "uint32"' for field in fields or ["unused"])
-        return _table(struct[1] if struct else "Tiling", ", ".join(f"{field} = 1" for field in fields), declared)
+        return _table(next(structs, "Tiling"), ", ".join(f"{field} = 1" for field in fields), declared)
+
+    def _default_structs(self) -> Iterator[str]:
+        code = self._code
+        yield from code.first_arguments("REGISTER_TILING_DEFAULT")
+        yield from (code[index + 2] for index in code.find("KlTilingData") if code[index + 1] == "=")
+
+    def _structs_of(self, parameter: str) -> Iterator[str]:
+        """Those that a macro reads the parameter as, and then those that it is cast to."""
+        code = self._code
+        macros = (
+            text for text in code.distinct if text.startswith("GET_TILING_DATA") and text.endswith("_WITH_STRUCT")
+        )
+        for read in code.invocations(*macros):
+            if len(read.arguments) == 3 and code.spelling(read.arguments[2]) == parameter:
+                yield code.spelling(read.arguments[0])
+        for use in code.find(parameter):
+            closer = use - 1 - (code[use - 1] == "(")
+            if code[closer] in (")", ">") and code[closer - 1] == "*":
+                yield code[closer - 2]
 
     def _record(self, name: str, depth: int = 0) -> Record | None:
         for declared in self._symbols.named(name.rpartition("::")[2]):

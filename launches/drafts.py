@@ -18,7 +18,10 @@ from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.expansion import with_macros_expanded
+from kernlint.analyzer.cpp.includes import tokenized
+from kernlint.analyzer.cpp.skimming import integer_value
 from kernlint.analyzer.cpp.syntax import Variable
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.options import Options
@@ -31,8 +34,7 @@ from kernlint.launches.operators import Operator
 _ELEMENTS = 65536
 _WORKSPACE_BYTES = 1 << 25
 _OTHERS_NAMED = 4
-_TYPE_MACRO = re.compile(r"\b(?:ORIG_)?DTYPE_[A-Z0-9_]+\b")
-_TILING_KEY = re.compile(r"\bTILING_KEY_IS\s*\(\s*(\w+)")
+_TYPE_MACRO = re.compile(r"(?:ORIG_)?DTYPE_[A-Z0-9_]+")
 
 
 def draft_launch(path: Path, project: Project, options: Options) -> str | None:
@@ -59,10 +61,14 @@ def _type_defines(unit: Unit, operator: Operator | None) -> dict[str, str]:
     """The macros by which the vendor's build would give the kernel its types."""
     symbols = unit.symbols
     declared = operator.default_types(unit.project, symbols.paths) if operator else {}
-    code = "\n".join(unit.project.source(path).data.decode(errors="replace") for path in symbols.paths)
-    own = {*re.findall(r"\b(?:typename|class|u?int\w*|bool)\s+(\w+)\s*[,=>]", code), *symbols.macros}
+    used, own = set(), set(symbols.macros)
+    for tokens in (tokenized(unit.project, path) for path in symbols.paths):
+        for index in tokens.find(*filter(_TYPE_MACRO.fullmatch, tokens.distinct)):
+            used.add(tokens[index])
+            if tokens[index - 1] in ("typename", "class", *ARITHMETIC) and tokens[index + 1] in (",", "=", ">"):
+                own.add(tokens[index])
     defines = {}
-    for name in sorted(set(_TYPE_MACRO.findall(code)) - own):
+    for name in sorted(used - own):
         kind = declared.get(name.removeprefix("ORIG_"), "float")
         if not symbols.named(name) and (dtype := dtype_named(kind)):
             defines[name] = str(dtype.number) if name.startswith("ORIG_") else kind
@@ -76,7 +82,7 @@ class _Draft:
         unit.tracer.enters_other_files = True
         self.kernel = Kernel(unit, *trace_alone(unit.tracer, self.entry))
         self.bindings = next(event for event in self.kernel.events if isinstance(event, Call)).bindings
-        self.code = "\n".join(outline.file.code.decode(errors="replace") for outline in unit.symbols.outlines)
+        self.code = Tokens(b"\n".join(outline.file.code for outline in unit.symbols.outlines))
         self.template = self._template_arguments()
         self.tiling = TilingDraft(unit, self.code, generated)
 
@@ -101,8 +107,7 @@ class _Draft:
 
     def _template_arguments(self) -> dict[str, str]:
         """As the file's own first launch gives them, where that is plain."""
-        launch = re.search(rf"\b{self.entry.name}\s*<([\w\s,:]+)>\s*<<<", self.code)
-        given = [word.strip() for word in launch[1].split(",")] if launch else []
+        given = next(self._launched_templates(), [])
         arguments = {}
         for index, parameter in enumerate(self.entry.template):
             word = given[index] if index < len(given) else ""
@@ -118,12 +123,22 @@ class _Draft:
                 arguments[parameter.name] = number if is_number else f"static_cast<{parameter.type.text}>(0)"
         return arguments
 
+    def _launched_templates(self) -> Iterator[list[str]]:
+        code = self.code
+        for name in code.find(self.entry.name):
+            closer = code.template_partner(name + 1)
+            if closer and closer > name and code[closer + 1] == "<<<":
+                inner = range(name + 2, closer)
+                if all(text in (",", "::") or text.replace("_", "").isalnum() for text in code.within(inner)):
+                    yield [word.strip() for word in code.spelling(inner).split(",")]
+
     def _tiling_keys(self) -> list[str]:
-        keys = []
-        for name in _TILING_KEY.findall(self.code):
+        keys: list[int | None] = []
+        for name in self.code.first_arguments("TILING_KEY_IS"):
             macros = self.unit.symbols.macros.get(name)
-            keys += re.findall(r"^\W*(\d+)[uUlL]*\W*$", macros[0].body.decode(errors="replace") if macros else name)
-        return list(dict.fromkeys(str(int(key)) for key in keys))
+            texts = [text for text in Tokens(macros[0].body if macros else name) if text not in ("(", ")")]
+            keys += map(integer_value, texts if len(texts) == 1 else ())
+        return list(dict.fromkeys(str(key) for key in keys if key is not None))
 
     def _argument(self, parameter: Variable) -> tuple[str, str]:
         """Its value, and what follows its name in the comment."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,38 +12,18 @@ from kernlint.analyzer.build.builds import configured
 from kernlint.analyzer.build.cmake import Extent
 from kernlint.analyzer.build.compilation import defines_in
 from kernlint.analyzer.build.operator_flags import plain_name
+from kernlint.analyzer.cpp.includes import tokenized
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.project import Project, walk_tree
-from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target
+from kernlint.launches.generated_code import default_types, tiling_structs
 
 TESTS = Path("tests/ut/op_kernel")
 
 _HALVES = ("op_host", "op_kernel")
 _ROOT_FROM_BUILD = "../../../.."
-_COMMENT_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _BUILDING_TESTS = {"UT_TEST_ALL": "ON", "OP_KERNEL_UT": "ON", "UT_DONE": "OFF"}
 _CHIP_DEFINES = frozenset({"__CCE_AICORE__", "__NPU_ARCH__"})
-_TILING_STRUCT = re.compile(r"BEGIN_TILING_DATA_DEF\s*\(\s*(\w+)\s*\)(.*?)END_TILING_DATA_DEF", re.DOTALL)
-_TILING_FIELD = re.compile(r"TILING_DATA_FIELD_DEF(_ARR)?(?:_STRUCT)?\s*\(([^;]*?)\)\s*(?:;|$)", re.MULTILINE)
-_REGISTERED = re.compile(r"REGISTER_TILING_DATA_CLASS\s*\(\s*[A-Za-z0-9]+\s*,\s*(\w+)\s*\)")
-_TENSOR = re.compile(r'\b(?:Input|Output)\("(\w+)"\)[^;]*?\.DataType(?:List)?\(\{([^}]*)\}')
-_CPP_TYPES = {"FLOAT": "float", "FLOAT16": "half", "BF16": "bfloat16_t", "BOOL": "bool"}
-_OWN_TILING = re.compile(r"define\s+GET_TILING_DATA\b|^REGISTER_TILING_DEFAULT", re.MULTILINE)
-_WORD = re.compile(r"\w+")
-_DEFINED = re.compile(r"\b(?:struct|class|using)\s+(?:alignas\(\d+\)\s*)?(\w+)\s*[{:=]")
-_CONSTANT = re.compile(r"\b(?:const|constexpr)\s+[\w:]+\s+(\w+)\s*=\s*(\d+)\w*\s*;")
-
-
-def code_of(project: Project, path: Path) -> str:
-    """A C++ file without its comments; empty if it cannot be read."""
-    return _COMMENT_OR_STRING.sub(lambda match: match.group(1) or " ", _text(project, path))
-
-
-def _text(project: Project, path: Path) -> str:
-    try:
-        return "\n".join(project.source(path).data.decode("utf-8-sig", errors="replace").splitlines())
-    except SourceError:
-        return ""
 
 
 @dataclass(frozen=True)
@@ -140,51 +120,23 @@ class Operator:
 
     def default_types(self, project: Project, compiled: list[Path]) -> dict[str, str]:
         """The `DTYPE_*` that `compiled` uses and lacks: float where the operator takes it, else its first type."""
-        user_code = "".join(code_of(project, file) for file in compiled)
-        lacking = set(re.findall(r"\bDTYPE_\w+", user_code))
-        lacking -= set(re.findall(r"\b(?:define|typename|class|using)\s+(DTYPE_\w+)", user_code))
-        definitions = "".join(code_of(project, file) for file in sorted((self.folder / "op_host").glob("*_def.cpp")))
-        types: dict[str, str] = {}
-        for tensor, listed in _TENSOR.findall(definitions):
-            name, choices = f"DTYPE_{tensor.upper()}", re.findall(r"\bDT_(\w+)", listed)
-            if name in lacking and choices:
-                choice = "FLOAT" if "FLOAT" in choices else choices[0]
-                types.setdefault(name, _CPP_TYPES.get(choice, f"{choice.lower()}_t"))
-        return types
+        definitions = sorted((self.folder / "op_host").glob("*_def.cpp"))
+        return default_types(_tokenized(project, definitions), _tokenized(project, compiled))
 
     def tiling_structs(self, project: Project, compiled: list[Path]) -> str:
         """The structs that the vendor's build generates from the host code, if `compiled` uses and lacks them."""
         operators = dict.fromkeys([self, *filter(None, map(Operator.around, compiled))])
         headers = (header for operator in operators for header in sorted((operator.folder / "op_host").rglob("*.h")))
-        code = "\n".join(code_of(project, header) for header in headers)
-        user_code = "".join(code_of(project, file) for file in compiled)
-        constants = dict(_CONSTANT.findall(code))
-        structs = {name: " ".join(_fields(body, constants)) for name, body in _TILING_STRUCT.findall(code)}
-        default = next((name for name in _REGISTERED.findall(code) if name in structs), None)
-        defined, used = set(_DEFINED.findall(user_code)), set(_WORD.findall(user_code))
-        if default and not _OWN_TILING.search(user_code):
-            used.add(default)
-        lines = [f"struct {default};", f"using KlTilingData = {default};"] if default in used else []
-        for name, fields in reversed(structs.items()):
-            if name in used and name not in defined:
-                used.update(_WORD.findall(fields))
-                lines.insert(0, f"struct {name} {{ {fields} }};")
-        return "\n".join(lines)
+        return tiling_structs(_tokenized(project, headers), _tokenized(project, compiled))
+
+
+def _tokenized(project: Project, files: Iterable[Path]) -> list[Tokens]:
+    return [tokenized(project, file) for file in files]
 
 
 def _build(arguments: str) -> Build:
     defines = {name: value for name, value in defines_in(arguments.split()).items() if name not in _CHIP_DEFINES}
     return Build(ASCEND950 if re.search(r"\bascend950", arguments, re.IGNORECASE) else ASCEND910B, defines)
-
-
-def _fields(body: str, constants: dict[str, str]) -> Iterator[str]:
-    for is_array, arguments in _TILING_FIELD.findall(body):
-        kind, *rest = (argument.strip() for argument in arguments.split(","))
-        if is_array and len(rest) == 2:
-            length = re.sub(r"\w+", lambda word: constants.get(word.group(), word.group()), rest[0])
-            yield f"{kind} {rest[1]}[{length}];"
-        elif rest:
-            yield f"{kind} {rest[0]};"
 
 
 def _members(folder: Path) -> list[str]:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 from kernlint.analyzer.project import Project
 from kernlint.launches.build_notes import BuildNotes, text_of
 from kernlint.launches.scripts import Script
@@ -29,19 +30,21 @@ class ProgramData:
     """Paths are relative to the folder that the program runs in. `homes` are its own folder and the project's."""
 
     def __init__(
-        self, code: str, homes: Sequence[Path], notes: BuildNotes, start: Command | None, project: Project
+        self, code: Tokens, homes: Sequence[Path], notes: BuildNotes, start: Command | None, project: Project
     ) -> None:
         self._homes, self._project, self._start = homes, project, start
         self.folder = running_folder(start, homes[-1])
         self.files = self._python_files()
         self.notes: list[str] = []
 
+        strings = os.fsdecode(" ".join(filter(string_contents, code)).encode("latin-1"))
         commands: dict[str, Command] = {}
         for command in notes.python_scripts():
             commands.setdefault(Path(command.values[0]).name, command)
-        has_data = any(name.endswith(".bin") for name in self._named_files(code))
-        names = [*commands, *(_USUAL_SCRIPTS if ".bin" in code and not has_data else ())]
-        names = [name for name in dict.fromkeys(names) if name in self.files and not _starts(code, name)]
+        has_data = any(name.endswith(".bin") for name in self._named_files(strings))
+        names = [*commands, *(_USUAL_SCRIPTS if ".bin" in strings and not has_data else ())]
+        run_by_program = {name for name in names if name in strings} if _starts_commands(code) else set()
+        names = [name for name in dict.fromkeys(names) if name in self.files and name not in run_by_program]
         self.before = tuple(
             self._script(name, commands) for name in names if _GENERATOR.search(name) and not _CHECKER.search(name)
         )
@@ -50,14 +53,17 @@ class ProgramData:
 
         generators, checks = ("\n".join(map(self._text, scripts)) for scripts in (self.before, self.after))
         # A result that an earlier run left behind must not pass for this run's.
-        named = self._named_files(code + checks).items()
+        named = self._named_files(strings + checks).items()
         self.files |= {name: file for name, file in named if not (self.before and name.endswith(".bin"))}
         self.files |= self._named_files(generators)
         if not self.before:
             # The program may put the names of its inputs together.
-            inputs = {name: self.folder / name for name in _DATA_FOLDER.findall(code) if "output" not in name}
+            inputs = {name: self.folder / name for name in _DATA_FOLDER.findall(strings) if "output" not in name}
             self.files |= {name: folder for name, folder in inputs.items() if any(project.listing(folder))}
-        self.folders = self._folders(code + generators, notes)
+        makes_folders = any(map(_MAKES_FOLDERS.search, (*code.distinct, generators)))
+        # Version control drops empty folders.
+        named_folders = [] if makes_folders else _DATA_FOLDER.findall(strings + generators)
+        self.folders = tuple(dict.fromkeys(self._project_folders(notes) + named_folders))
 
     def relative(self, path: Path) -> str:
         return os.path.relpath(path, self.folder)
@@ -112,15 +118,14 @@ class ProgramData:
         arguments = "".join(f'"{word}"' for word in script.command((), {})[1:])
         return text_of(self._project, self.files[script.file]) + arguments
 
-    def _folders(self, text: str, notes: BuildNotes) -> tuple[str, ...]:
+    def _project_folders(self, notes: BuildNotes) -> list[str]:
         home, removed = self._homes[-1], notes.folders("rm")
         present = (home / name for name in self._project.listing(home)[0])
         folders = [folder for folder in present if folder not in removed] + notes.folders("mkdir")
-        names = [self.relative(folder) for folder in folders if folder.is_relative_to(home)]
-        # Version control drops empty folders.
-        return tuple(dict.fromkeys(names + ([] if _MAKES_FOLDERS.search(text) else _DATA_FOLDER.findall(text))))
+        return [self.relative(folder) for folder in folders if folder.is_relative_to(home)]
 
 
-def _starts(code: str, script: str) -> bool:
-    """Whether the program runs the script itself."""
-    return script in code and re.search(r"\b(?:system|popen|exec[lv]\w*)\s*\(", code) is not None
+def _starts_commands(code: Tokens) -> bool:
+    return bool(
+        code.invocations("system", "popen", "execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe")
+    )

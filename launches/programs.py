@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 from kernlint.analyzer.build.folders import LISTS
-from kernlint.analyzer.cpp.includes import includers, lexed
+from kernlint.analyzer.cpp.includes import includers, lexed, tokenized
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import Target, declared_target
 from kernlint.launches.build_notes import BuildNotes
-from kernlint.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, own_code, sources_in
+from kernlint.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, sources_in
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.program_build import program_build, sources_built_with
 from kernlint.launches.program_data import ProgramData, running_folder
 from kernlint.launches.shell import UNKNOWN
 
-_STARTS_KERNEL = re.compile(rb"<<<|ICPU_RUN_KF|ACLRT_LAUNCH_KERNEL")
+_STARTS_KERNEL = ("<<<", "ICPU_RUN_KF", "ACLRT_LAUNCH_KERNEL")
 _SOURCE_FOLDERS = ("src", "source")
 
 
@@ -39,8 +39,9 @@ def program_launches(path: Path, project: Project, options: Options) -> list[Lau
         unit = _unit(file, project, options)
         others = unit.missing_sources() if unit.has_main else ()
         if unit.has_main and (file in listed or any(part in parts for part in (file, *others))):
-            code = unit.text + b"".join(own_code(other, project) for other in (*others, *parts))
-            if _STARTS_KERNEL.search(code) and b"gtest/" not in code:
+            is_test = any("gtest/" in each.name for own in unit.files for each in lexed(project, own).includes)
+            texts = (text for own in (*unit.files, *others, *parts) for text in tokenized(project, own).distinct)
+            if not is_test and any(text.startswith(_STARTS_KERNEL) for text in texts):
                 launches.append(program_launch(file, project, options))
     return launches
 
@@ -63,7 +64,7 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
         units.append(Unit(source, project, (*include_paths, *options.include_paths)))
     included = {file for unit in units for file in unit.files[1:]}
     start = notes.start_of([*build.names, path.stem] if build.names else [])
-    data = ProgramData("\n".join(_without_comments(unit, project) for unit in units), homes, notes, start, project)
+    data = ProgramData(Tokens(b"\n".join(_live_code(unit, project) for unit in units)), homes, notes, start, project)
     documented = start.values[1:] if start and UNKNOWN not in "".join(start.values[1:]) else []
     return Launch(
         path.name,
@@ -90,9 +91,11 @@ def _other_sources(unit: Unit, listed: tuple[Path, ...], project: Project) -> li
     return list(dict.fromkeys((*others, *unit.missing_sources(others))))
 
 
-def _without_comments(unit: Unit, project: Project) -> str:
-    macros = (each for file in unit.files for listed in lexed(project, file).macros.values() for each in listed)
-    return b"\n".join((unit.code, *(macro.body for macro in macros))).decode(errors="replace")
+def _live_code(unit: Unit, project: Project) -> bytes:
+    """With the bodies of its macros, and without `#if 0` arms."""
+    files = [lexed(project, file) for file in unit.files]
+    bodies = (macro.body for file in files for macros in file.macros.values() for macro in macros)
+    return b"\n".join((*(file.code for file in files), *bodies))
 
 
 def _commented_chip(path: Path, project: Project) -> Target | None:

@@ -7,19 +7,18 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernlint.analyzer.cpp.includes import direct_includes, include_closure, includers
+from kernlint.analyzer.cpp.includes import direct_includes, include_closure, includers, tokenized
+from kernlint.analyzer.cpp.skimming import integer_value
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import ASCEND950, Target
 from kernlint.launches.model import Launch, Origin
-from kernlint.launches.operators import TESTS, Operator, code_of
+from kernlint.launches.operators import TESTS, Operator
 
 _MAX_BORROWED_OPERATORS = 3
-_TEST_CASE = re.compile(r"^[ \t]*TEST(?:_F|_P)?\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)", re.MULTILINE)
 _NEW_CHIP = re.compile(r"arch35|_apt\b|regbase|_950")
 _TEST_DEFINES = {"__CCE_KT_TEST__": "1", "KERNELUT": "1"}
-_CHECKS_VALUES = re.compile(r"\b(?:EXPECT|ASSERT)_NEAR\b|\b(?:EXPECT|ASSERT)_FLOAT_EQ\s*\(\s*\w+\[")
-_TILING_KEY = re.compile(r"\btilingKey\s*=\s*(\d+)")
 
 
 def unit_test_launches(path: Path, project: Project, options: Options) -> list[Launch]:
@@ -41,7 +40,7 @@ def _tested(users: dict[Operator | None, None], own: Operator) -> list[Operator]
 
 def _operator_launches(operator: Operator, path: Path, project: Project, options: Options) -> Iterator[Launch]:
     for test in operator.tests():
-        cases = _cases(code_of(project, test))
+        cases = _cases(tokenized(project, test))
         if not cases:
             continue
         search = (*operator.include_paths(project), *options.include_paths)
@@ -59,7 +58,7 @@ def _operator_launches(operator: Operator, path: Path, project: Project, options
         text = _program(preamble, [*kernels, test, *_helper_sources(project, closure)], cases)
         defines = {**_TEST_DEFINES, **operator.default_types(project, closure), **build.defines}
         # Such a test has chosen its inputs, even if they are zeros.
-        checks_values = bool(_CHECKS_VALUES.search(code_of(project, test)))
+        checks_values = _checks_values(tokenized(project, test))
         for case in cases:
             yield Launch(
                 case,
@@ -75,11 +74,23 @@ def _operator_launches(operator: Operator, path: Path, project: Project, options
             )
 
 
-def _cases(code: str) -> dict[str, str | None]:
+def _cases(tokens: Tokens) -> dict[str, int | None]:
     """Each case's name, and the tiling key that it mentions: some never pass theirs to `ICPU_SET_TILING_KEY`."""
-    _, *pieces = _TEST_CASE.split(code)
-    cases = zip(pieces[0::3], pieces[1::3], map(_TILING_KEY.search, pieces[2::3]), strict=True)
-    return {f"{suite}.{case}": key[1] if key else None for suite, case, key in cases}
+    cases: dict[str, int | None] = {}
+    name = ""
+    for index in tokens.find("TEST", "TEST_F", "TEST_P", "tilingKey"):
+        if tokens[index] == "tilingKey":
+            if name and cases[name] is None and tokens[index + 1] == "=":
+                cases[name] = integer_value(tokens[index + 2])
+        elif tokens.starts_line(index) and [len(each) for each in tokens.items(index + 1)] == [1, 1]:
+            name = f"{tokens[index + 2]}.{tokens[index + 4]}"
+            cases[name] = None
+    return cases
+
+
+def _checks_values(tokens: Tokens) -> bool:
+    compares_elements = (tokens[index + 3] == "[" for index in tokens.find("EXPECT_FLOAT_EQ", "ASSERT_FLOAT_EQ"))
+    return bool(tokens.find("EXPECT_NEAR", "ASSERT_NEAR")) or any(compares_elements)
 
 
 def _relative(file: Path, operator: Operator) -> str:
@@ -100,11 +111,13 @@ def _include(file: Path) -> str:
     return f'#include "{file.as_posix()}"'
 
 
-def _program(preamble: list[str], sources: list[Path], cases: dict[str, str | None]) -> str:
+def _program(preamble: list[str], sources: list[Path], cases: dict[str, int | None]) -> str:
     lines = ['#include "gtest/gtest.h"', '#include "tikicpulib.h"', *preamble, *map(_include, sources)]
     lines.append("int main(int argc, char** argv) {")
     lines += (
-        f'if (argc == 2 && !strcmp(argv[1], "{case}")) kl::tilingKey = {key};' for case, key in cases.items() if key
+        f'if (argc == 2 && !strcmp(argv[1], "{case}")) kl::tilingKey = {key};'
+        for case, key in cases.items()
+        if key is not None
     )
     lines.append("return kl::unit_test::run(argc, argv); }")
     return "\n".join(lines) + "\n"

@@ -27,7 +27,7 @@ from kernlint.verifier.program.ub_growth import unproven_growth
 from kernlint.verifier.program.unreached import first_unreached
 from kernlint.verifier.region.edits import verify_edit
 
-_FLOAT = re.compile(rb"(\d*\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+)f?", re.IGNORECASE)
+_FLOAT = re.compile(r"(\d*\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+)f?", re.IGNORECASE)
 _PASSED = (Verdict.VERIFIED, Verdict.NO_GAIN)
 
 
@@ -153,8 +153,8 @@ def _sums(versions: VersionPair) -> Sums:
     return Sums.REORDERED if is_about_sums else Sums.PERHAPS_REORDERED
 
 
-def _constants(tokens: Iterable[bytes]) -> set[float]:
-    literals = (match[1] for match in map(_FLOAT.fullmatch, tokens) if match and match[1] != b".")
+def _constants(tokens: Iterable[str]) -> set[float]:
+    literals = (match[1] for match in map(_FLOAT.fullmatch, tokens) if match and match[1] != ".")
     return set(map(float, literals)) - {0, 1}
 
 

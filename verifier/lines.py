@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import re
+from bisect import bisect_right
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from kernlint.analyzer.cpp.lexer import scan
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Span
-
-_TOKEN = re.compile(
-    rb"//(?:[^\r\n\\]|\\\r?\n?)*|/\*.*?\*/|\\\r?\n"
-    rb"""|(R"([^\s()\\"]*)\(.*?\)\2"|"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\\\r\n]|\\.){1,8}'"""
-    rb"|[\w.]+|->|\+\+|--|&&|\|\||::|<<|[-+*/%&|^<>=!]=|\r\n?|\S|\n)",
-    re.DOTALL,
-)
 
 
 class Lines(NamedTuple):
@@ -30,21 +26,17 @@ class Lines(NamedTuple):
         return Lines(span.path, span.line, span.end_line)
 
 
-def tokens_by_line(data: bytes) -> list[tuple[bytes, ...]]:
+def tokens_by_line(data: bytes) -> list[tuple[str, ...]]:
     """Without comments and spacing. A preprocessor line ends in a token, since its end has a meaning."""
-    lines: list[list[bytes]] = [[]]
-    in_directive = False
-    for match in _TOKEN.finditer(data.removeprefix(b"\xef\xbb\xbf")):
-        token = match.group(1)
-        if token and token.isspace():
-            lines[-1] += [b"\n"] * in_directive
-            in_directive = False
-        elif token:
-            in_directive |= token == b"#" and not lines[-1]
-            is_parameter_list = token == b"(" and lines[-1][1:-1] == [b"define"] and data[match.start() - 1] > 32
-            lines[-1].append(b"#(" if is_parameter_list else token)
-        lines += ([] for _ in re.findall(rb"\r\n?|\n", match.group()))
-    lines[-1] += [b"\n"] * in_directive
+    tokens = Tokens(data)
+    line_ends = list(accumulate(map(len, (data + b" ").splitlines(keepends=True))))
+    lines: list[list[str]] = [[] for _ in line_ends]
+    for index, text in enumerate(tokens):
+        # A space before it would make a macro's parameter list the start of its body.
+        is_parameter_list = text == "(" and tokens.reads(index - 3, "#", "define") and tokens.touches_next(index - 1)
+        lines[bisect_right(line_ends, tokens.start(index))].append("#(" if is_parameter_list else text)
+    for directive in scan(data).directives:
+        lines[bisect_right(line_ends, directive.end)].append("\n")
     return [tuple(line) for line in lines]
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.analyzer.build.folders import cmake_folders, host_folder
 from kernlint.analyzer.cpp.includes import lexed
+from kernlint.analyzer.cpp.lexer import scan
+from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_named
@@ -16,8 +17,8 @@ SMALLEST_UB, LARGEST_UB = 118 * KIB, 248 * KIB
 
 _BY_FOLDER = {"arch35": ASCEND950, "a5": ASCEND950, "arch22": ASCEND910B, "arch32": ASCEND910B, "a2a3": ASCEND910B}
 _FIRST_GENERATION = "ascend910"
-_CHIP_MACRO = re.compile(rb"NPU_ARCH|__CCE_AICORE__|__DAV_")
-_REGISTER_API = re.compile(rb"MicroAPI::|Reg::|__simd_vf__|__VEC_SCOPE__|__simt_vf__")
+_CHIP_MACROS = (b"NPU_ARCH", b"__CCE_AICORE__", b"__DAV_")
+_REGISTER_API = (b"MicroAPI::", b"Reg::", b"__simd_vf__", b"__VEC_SCOPE__", b"__simt_vf__")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class UbRange:
 
 def infer_target(source: Source, project: Project) -> Target | None:
     by_folder = _by_folder(source.path, project)
-    return by_folder or (ASCEND950 if _REGISTER_API.search(source.data) else _by_build_file(source.path, project))
+    return by_folder or (ASCEND950 if _has_mark(source, _REGISTER_API) else _by_build_file(source.path, project))
 
 
 def ub_range(source: Source, project: Project, chosen: Target | None) -> UbRange:
@@ -39,20 +40,20 @@ def ub_range(source: Source, project: Project, chosen: Target | None) -> UbRange
     sizes = [target.ub_bytes] if target else _registered_sizes(source.path, project)
     if not sizes and (sizes := list(map(_ub_bytes, declared_chips(source.path, project)))):
         # The build names only a default, and this file has code for other chips too.
-        sizes += [LARGEST_UB] if _REGISTER_API.search(source.data) or _CHIP_MACRO.search(source.data) else []
+        sizes += [LARGEST_UB] if _has_mark(source, _REGISTER_API + _CHIP_MACROS) else []
     return UbRange(min(sizes), max(sizes)) if sizes else UbRange(SMALLEST_UB, LARGEST_UB)
+
+
+def _has_mark(source: Source, marks: tuple[bytes, ...]) -> bool:
+    """Outside comments. Every lint asks, so the file is not split into tokens."""
+    present = [mark for mark in marks if mark in source.data]
+    code = scan(source.data).code if present else b""
+    return any(mark in code for mark in present)
 
 
 def _by_folder(path: Path, project: Project) -> Target | None:
     folders = path.parts[len(project.root.parts) - 1 : -1]
     return next((_BY_FOLDER[name] for name in reversed(folders) if name in _BY_FOLDER), None)
-
-
-def _code(path: Path, project: Project) -> bytes:
-    try:
-        return lexed(project, path).code if project.exists(path) else b""
-    except SourceError:
-        return b""
 
 
 def _by_build_file(path: Path, project: Project) -> Target | None:
@@ -77,8 +78,22 @@ def registered_chips(path: Path, project: Project) -> list[str]:
         return []
     # A generated project keeps each definition with its tiling, in a file named as its kernel is.
     generated = [host / f"{path.stem}.cpp"] if project.exists(host / f"{path.stem}.cpp") else sorted(host.glob("*.cpp"))
-    code = b"".join(_code(definition, project) for definition in sorted(host.glob("*_def.cpp")) or generated)
-    return list(dict.fromkeys(re.findall(r'AddConfig\s*\(\s*"(\w+)"', code.decode("latin-1"))))
+    definitions = sorted(host.glob("*_def.cpp")) or generated
+    return list(dict.fromkeys(chip for definition in definitions for chip in _added_configs(definition, project)))
+
+
+def _added_configs(path: Path, project: Project) -> list[str]:
+    def read(_: Source) -> list[str]:
+        code = lexed(project, path).code
+        arguments = (
+            Tokens(code[code.index(b"AddConfig") :]).first_arguments("AddConfig") if b"AddConfig" in code else []
+        )
+        return list(filter(None, map(string_contents, arguments)))
+
+    try:
+        return project.derived(path, "build.added-configs", read) if project.exists(path) else []
+    except SourceError:
+        return []
 
 
 def _registered_sizes(path: Path, project: Project) -> list[int]:

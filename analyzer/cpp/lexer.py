@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Iterator
 from itertools import accumulate
 from operator import add, sub
 from typing import NamedTuple
@@ -79,6 +80,18 @@ def scan(data: bytes) -> Scanned:
 
 def _opens_line(code: bytearray, offset: int) -> bool:
     return code[offset - 1 : offset] == b"\n" or previous_code(code, offset, b" \t\f") in b"\r\n"
+
+
+def literal_contents(data: bytes) -> Iterator[tuple[str, int, int]]:
+    """For each string or character literal: its quote mark, and the range of what it encloses."""
+    for match in _SCANNED.finditer(data):
+        start, end = match.span()
+        if match[0][0] in (_SLASH, _HASH):
+            continue
+        delimiter = match["delimiter"]
+        closer = match[0][:1] if delimiter is None else b')%b"' % delimiter
+        inner = start + len(closer)
+        yield chr(data[start]), inner, max(inner, end - len(closer) * match[0].endswith(closer))
 
 
 def split(data: bytes) -> tuple[list[str], list[int]]:

@@ -71,6 +71,12 @@ def end_of_declaration(tokens: Tokens, inside: int) -> int:
     return len(tokens) - 1
 
 
+def owner_of(tokens: Tokens, name: int) -> str:
+    """The `A` of `A::name`, `A<T>::name` or `A::~name`. Empty if the name is not qualified."""
+    colons = name - 1 - (tokens[name - 1] == "~")
+    return tokens[(tokens.template_partner(colons - 1) or colons) - 1] if tokens[colons] == "::" else ""
+
+
 def constants(tokens: Tokens) -> Iterator[tuple[str, int]]:
     """The name of each `const T NAME = ...` or `constexpr T NAME = ...`, and the index of its value's first token."""
     for keyword in tokens.find("const", "constexpr"):

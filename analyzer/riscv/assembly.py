@@ -6,7 +6,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from kernlint.analyzer.riscv.c_text import CText, blank
+from kernlint.analyzer.cpp.lexer import blank
+from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.riscv.c_text import CText
 from kernlint.analyzer.riscv.opcodes import BY_MNEMONIC, OP_V, Opcode, Spelling, Use, decode
 from kernlint.analyzer.source import Source, Span
 
@@ -34,7 +36,7 @@ _LISTED = re.compile(
     rb"|[ \t]*[0-9a-f]+:[ \t]+(?:(?P<raw>[0-9a-f]{8}|[0-9a-f]{2}(?: [0-9a-f]{2}){3})(?!\S))?(?P<text>[^\r\n]*))",
     re.MULTILINE | re.IGNORECASE,
 )
-_ASM_KEYWORD = re.compile(rb"\b(?:__)?asm(?:__)?\b(?:\s|\\|(?:__)?(?:volatile|inline|goto)(?:__)?)*+")
+_ASM_KEYWORDS, _ASM_QUALIFIERS = ("asm", "__asm", "__asm__"), ("volatile", "inline", "goto")
 _INSTRUCTION_START = re.compile(
     rb"\s*(?:\w+:\s*)?(?:\.(?:insn|word|long|4byte)\s|v[\w.]+(?:\s+[v%]|\s*$))", re.IGNORECASE
 )
@@ -50,7 +52,8 @@ def _strip(text: bytes) -> tuple[bytes, list[tuple[int, int]]]:
     code, comments = bytearray(text), []
     for match in _COMMENT.finditer(text):
         if match.lastgroup:
-            blank(code, *match.span(match.lastgroup))
+            start, end = match.span(match.lastgroup)
+            code[start:end] = blank(code[start:end])
         if match.lastgroup == "comment":
             comments.append(match.span())
     return bytes(code), comments
@@ -113,14 +116,21 @@ def listing_uses(source: Source, code: bytes) -> Iterator[Use]:
 
 def inline_uses(text: CText) -> Iterator[Use]:
     """Strings in an `asm` statement, and strings in macros that read like an instruction."""
-    calls = (text.arguments(keyword.end()) for keyword in _ASM_KEYWORD.finditer(text.code))
-    statements = [(arguments[0].start, arguments[-1].end) for arguments in calls if arguments]
+    statements = list(_asm_statements(text.tokens)) if b"asm" in text.code else []
     macros = [(directive.start, directive.end) for directive in text.directives if directive.name == "define"]
     for string in text.strings:
         # Escapes become blanks of the same length, so that offsets hold.
         data = re.sub(rb"\\[tr\r\n]", b"  ", text.source.data[string.start : string.end].replace(b"\\n", b"\n "))
         if _within(statements, string.start) or (_within(macros, string.start) and _INSTRUCTION_START.match(data)):
             yield from statement_uses(text.source, _strip(data)[0], string.start)
+
+
+def _asm_statements(tokens: Tokens) -> Iterator[tuple[int, int]]:
+    for index in tokens.find(*_ASM_KEYWORDS):
+        while tokens[index + 1].strip("_") in _ASM_QUALIFIERS:
+            index += 1
+        if statement := tokens.invocation(index):
+            yield tokens.end(index + 1), tokens.start(statement.close)
 
 
 def _within(ranges: list[tuple[int, int]], offset: int) -> bool:

@@ -2,33 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
+from kernlint.analyzer.cpp.lexer import DirectiveLine, blank, literal_contents, scan
+from kernlint.analyzer.cpp.skimming import end_of_declaration
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Source, Span
-
-_LITERAL = re.compile(
-    rb"(?P<comment>//(?:\\\r?\n|[^\r\n])*|/\*.*?(?:\*/|\Z))"
-    rb'|R"(?P<tag>[^\s()\\]{0,16})\((?P<raw>.*?)(?:\)(?P=tag)"|\Z)'
-    rb'|"(?P<string>(?:\\.|[^"\\\r\n])*+)"?'
-    rb"|\b\d[\w']*+|'(?P<character>(?:\\.|[^'\\\r\n]){1,8})'",
-    re.DOTALL,
-)
-_DIRECTIVE = re.compile(
-    rb"(?:^|(?<=\r)|(?<=\A\xef\xbb\xbf))[ \t]*#[ \t]*(\w*)((?:\\\r?\n|[^\r\n])*+)(?:\r\n?|\n)?", re.MULTILINE
-)
-_BLANKED = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
-_BRACKET = re.compile(rb"[()\[\]{},]")
-_CALL = re.compile(rb"(?:\s|\\)*\(")
-_DEEPEST_NESTING = 256
-
-
-def blank(code: bytearray, start: int, end: int) -> None:
-    code[start:end] = code[start:end].translate(_BLANKED)
 
 
 @dataclass(frozen=True)
@@ -44,17 +25,18 @@ class Directive:
 class CText:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.comments: list[Span] = []
         self.strings: list[Span] = []
+        _, comments, lines = scan(source.data)
+        self.comments = [Span(source, *comment) for comment in comments]
         code = bytearray(source.data)
-        for match in _LITERAL.finditer(source.data):
-            if match.lastgroup:
-                span = Span(source, *match.span(match.lastgroup))
-                blank(code, span.start, span.end)
-                if match.lastgroup != "character":
-                    (self.comments if match.lastgroup == "comment" else self.strings).append(span)
-        for start, end in list(_dead_arms(bytes(code))):
-            blank(code, start, end)
+        for start, end in comments:
+            code[start:end] = blank(code[start:end])
+        for quote, start, end in literal_contents(source.data):
+            code[start:end] = blank(code[start:end])
+            self.strings += [Span(source, start, end)] * (quote == '"')
+        for start, end in list(_dead_arms(bytes(code), lines)):
+            code[start:end] = blank(code[start:end])
+        self._lines = [line for line in lines if code[line.start] == ord("#")]
         self.code = bytes(code)
         """The source with comments, the insides of literals and `#if 0` arms blanked."""
 
@@ -63,63 +45,53 @@ class CText:
         directives = []
         arms: list[tuple[int, int]] = []
         depth = done = 0
-        for match in _DIRECTIVE.finditer(self.code):
-            depth += self.code.count(b"{", done, match.start()) - self.code.count(b"}", done, match.start())
-            name, done = match.group(1).decode(), match.end()
+        for name, start, _, end in self._lines:
+            depth += self.code.count(b"{", done, start) - self.code.count(b"}", done, start)
+            done = min(len(self.code), end + 1 + self.code.startswith(b"\r\n", end))
             if name.startswith("if"):
-                arms.append((match.start(), depth))
+                arms.append((start, depth))
             elif arms and name.startswith("el"):
                 # Each arm may open the same brace.
                 depth = arms[-1][1]
-                arms[-1] = (match.start(), depth)
+                arms[-1] = (start, depth)
             elif arms and name == "endif":
                 arms.pop()
-            directives.append(Directive(name, match.start(), done, tuple(arm for arm, _ in arms[:64]), depth == 0))
+            directives.append(Directive(name, start, done, tuple(arm for arm, _ in arms[:64]), depth == 0))
         return directives
 
     @cached_property
-    def type_aliases(self) -> list[str]:
-        return [alias.decode("latin-1") for alias in re.findall(rb"\b(?:typedef|using)\b[^;{}]{0,300}", self.code)]
+    def tokens(self) -> Tokens:
+        return Tokens(self.code)
+
+    @cached_property
+    def type_aliases(self) -> list[list[str]]:
+        """The tokens of each `typedef` or `using`."""
+        tokens = self.tokens
+        return [tokens.within(range(at, end_of_declaration(tokens, at))) for at in tokens.find("typedef", "using")]
 
     def arms_at(self, offset: int) -> tuple[int, ...]:
         return next((directive.arms for directive in reversed(self.directives) if directive.start <= offset), ())
 
     def arguments(self, offset: int) -> list[Span] | None:
         """The arguments of the call whose name ends at `offset`; None if it is not a call."""
-        call = _CALL.match(self.code, offset)
-        ends = self._argument_ends.get(call.end() - 1) if call else None
-        return [Span(self.source, start + 1, end) for start, end in pairwise(ends)] if ends else None
-
-    @cached_property
-    def _argument_ends(self) -> dict[int, list[int]]:
-        """For each `(` that is closed: its own offset, those of its commas, and that of its `)`."""
-        closed = {}
-        # Bounded, because brackets that `#if` arms leave open are never closed.
-        unclosed: deque[list[int]] = deque(maxlen=_DEEPEST_NESTING)
-        for bracket in _BRACKET.finditer(self.code):
-            mark = bracket.group()
-            if mark in b"([{":
-                unclosed.append([bracket.start()])
-            elif unclosed:
-                unclosed[-1].append(bracket.start())
-                if mark != b",":
-                    offsets = unclosed.pop()
-                    closed[offsets[0]] = offsets
-        return closed
+        tokens = self.tokens
+        opener = tokens.index_at(offset)
+        if tokens[opener] != "(" or tokens.partner(opener) is None:
+            return None
+        return [Span(self.source, tokens.end(each.start - 1), tokens.start(each.stop)) for each in tokens.items(opener)]
 
     def code_of(self, span: Span) -> str:
         return self.code[span.start : span.end].decode("latin-1").strip()
 
 
-def _dead_arms(code: bytes) -> Iterator[tuple[int, int]]:
-    depth = start = 0
-    for match in _DIRECTIVE.finditer(code):
-        name = match.group(1)
-        if depth and name.startswith(b"if"):
+def _dead_arms(code: bytes, lines: list[DirectiveLine]) -> Iterator[tuple[int, int]]:
+    depth = dead_from = 0
+    for name, start, name_end, end in lines:
+        if depth and name.startswith("if"):
             depth += 1
-        elif depth and (name == b"endif" or (depth == 1 and name.startswith(b"el"))):
+        elif depth and (name == "endif" or (depth == 1 and name.startswith("el"))):
             depth -= 1
             if depth == 0:
-                yield start, match.start()
-        elif name == b"if" and match.group(2).strip() == b"0":
-            depth, start = 1, match.end()
+                yield dead_from, start
+        elif name == "if" and code[name_end:end].strip() == b"0":
+            depth, dead_from = 1, end

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.riscv.c_text import CText
 from kernlint.analyzer.riscv.opcodes import BY_MNEMONIC, Spelling, Use
 from kernlint.analyzer.source import Span
@@ -17,9 +18,8 @@ _INTRINSIC = re.compile(
     rb"(?:(?P<typed>_v[sfx]?(?:_[fiu]\d*(?:mf?\d)?\w*|_?(?=\s*##)|_\b|\b))|" + _POLICY + rb"\b|_(?=\s*##))"
 )
 _BUILTIN = re.compile(rb"\b__builtin_reduce_(max|min)(?:imum)?\b")
-_DECLARED_OR_MEMBER = re.compile(rb"(?:\.|->|::|\b(?!return\b|else\b)\w+[ \t]+)\Z")
 _FLOAT_VECTOR = r"vfloat(16|32|64)(mf?\d)_t"
-_FLOAT_SCALAR = re.compile(r"\b(?:float|double|_Float16|__fp16|float(?:16|32|64)_t)\b")
+_FLOAT_TYPE = re.compile(r"float|double|_Float16|__fp16|float(?:16|32|64)_t|vfloat\w+")
 _SIGNATURE = re.compile(r"__riscv_[a-z]+(?:_vs_f(16|32|64)(mf?\d)_f\d\dm1)?(_rm)?(?:_(m|tu|tum))?")
 _WHOLE_GROUPS = ("m1", "m2", "m4", "m8")
 _GROUPS = {"16": ("mf4", "mf2", *_WHOLE_GROUPS), "32": ("mf2", *_WHOLE_GROUPS), "64": _WHOLE_GROUPS}
@@ -43,8 +43,10 @@ def _is_intrinsic(text: CText, match: re.Match[bytes]) -> bool:
     pasted = text.code[match.end() : match.end() + 8].lstrip().startswith(b"##")
     if match.group("prefix") or pasted or re.search(rb"_[fiu]\d+mf?\d|_f?$", match.group("typed") or b""):
         return True
-    declared = _DECLARED_OR_MEMBER.search(text.code, max(0, match.start() - 80), match.start())
-    return not declared and len(text.arguments(match.end()) or ()) >= 2
+    name = text.tokens.index_at(match.start())
+    before = text.tokens[name - 1]
+    is_declared = before.isidentifier() and before not in ("return", "else") and not text.tokens.starts_line(name)
+    return not is_declared and before not in (".", "->", "::") and len(text.arguments(match.end()) or ()) >= 2
 
 
 def _has_immediate_index(text: CText, match: re.Match[bytes]) -> bool:
@@ -60,12 +62,21 @@ def _type_of(text: CText, expression: Span) -> str | None:
         return f"vfloat{result.group(1)}{result.group(2)}_t"
     if not code.isidentifier():
         return None
-    before = text.code[max(0, expression.start - _LOOK_BACK) : expression.start].decode("latin-1")
-    declaration = (
-        rf"\b(?!(?:return|else|const)\b)([A-Za-z_]\w*+)(?:\s+const)?[\s&]+(?:\w+\s*,\s*)*{re.escape(code)}\s*[=;,){{]"
-    )
-    types = [match.group(1) for match in re.finditer(declaration, before)]
-    return types[-1] if types else None
+    tokens = text.tokens
+    earlier = tokens.between(max(0, expression.start - _LOOK_BACK), expression.start)
+    return next(filter(None, (_declared_type(tokens, at) for at in reversed(earlier) if tokens[at] == code)), None)
+
+
+def _declared_type(tokens: Tokens, name: int) -> str | None:
+    """The `T` of `T name`, `T const& name` or `T other, name`, if the token is declared so."""
+    if tokens[name + 1] not in ("=", ";", ",", ")", "{"):
+        return None
+    index = name - 1
+    while tokens[index] == "," and tokens[index - 1].isidentifier():
+        index -= 2
+    while tokens[index] in ("&", "&&", "const"):
+        index -= 1
+    return tokens[index] if tokens[index].isidentifier() and tokens[index] not in ("return", "else") else None
 
 
 def _is_float_vector(text: CText, expression: Span) -> bool:
@@ -73,8 +84,7 @@ def _is_float_vector(text: CText, expression: Span) -> bool:
     if name is None:
         return False
     return bool(re.fullmatch(_FLOAT_VECTOR, name)) or any(
-        re.search(rf"\b{name}\b", definition) and (_FLOAT_SCALAR.search(definition) or "vfloat" in definition)
-        for definition in text.type_aliases
+        name in definition and any(map(_FLOAT_TYPE.fullmatch, definition)) for definition in text.type_aliases
     )
 
 

@@ -5,24 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from kernlint.analyzer.cpp.includes import includers
-from kernlint.analyzer.cpp.lexer import Scanned, blank, scan
+from kernlint.analyzer.cpp.lexer import blank, scan
+from kernlint.analyzer.cpp.skimming import Skimmed, owner_of, skim
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.profile.model import KernelProfile, LineTime
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, Span
 
-_MACRO_NAME = re.compile(rb"[ \t]+(\w+)")
-_TOP_LEVEL = re.compile(rb"[{}]|\bnamespace\b[\w\s:]{0,200}\{|\bextern\s*\"C\"\s*\{|;")
-_CALLED_NAME = re.compile(rb"\b(?!__)([A-Za-z_]\w*)\s*\(")
-_TYPE_NAME = re.compile(
-    rb"\b(?:class|struct)\s+(\w+)\s*(?:final\s*)?(?::[^{]*)?\{$|\b(\w+)\s*(?:<[^;{}()]*>)?::\w+\s*\("
-)
 _PYTHON_DEFINITION = re.compile(
     rb"^(?:@[^\r\n]*[\r\n]+(?:[ \t)\]][^\r\n]*+[\r\n]++){0,200}+){0,8}+(?:def|class)[ \t]+(\w+)", re.MULTILINE
 )
-_WORD = re.compile(rb"[A-Za-z_]\w*")
+_PYTHON_WORD = re.compile(rb"[A-Za-z_]\w*")
 _MANGLED = re.compile(r"_ZN?L?(?=\d)")
 _BUILD_SUFFIX = re.compile(r"(_[0-9a-f]{16,}.*|_\d+|_mix_ai[cv]|_ai[cv]|_kernel\d+)$")
 
@@ -68,65 +65,65 @@ def _shared_tail(profiled: str, path: Path) -> int:
     return next((index for index, (left, right) in enumerate(pairs) if left != right), len(pairs))
 
 
+class _Definition(NamedTuple):
+    name: str
+    start: int
+    end: int
+    words: frozenset[str]
+
+
 class Outline:
-    """The top-level definitions of one file and the words that each uses. Text is enough to tell who uses whom."""
+    """The top-level definitions of one file and the words that each uses. Names are enough to tell who uses whom."""
 
     def __init__(self, source: Source) -> None:
         python = source.path.suffix == ".py"
-        scanned = None if python else scan(source.data)
-        text = scanned.code if scanned else source.data
-        self.definitions = list(_cpp_definitions(scanned) if scanned else _python_definitions(text))
-        self.words = [frozenset(_WORD.findall(text, start, end)) for _, start, end in self.definitions]
-        self.entries = {
-            name
-            for (name, _, _), words in zip(self.definitions, self.words, strict=True)
-            if python or b"__global__" in words
-        }
+        self.definitions = list(_python_definitions(source.data) if python else _cpp_definitions(source.data))
+        self.entries = {each.name for each in self.definitions if python or "__global__" in each.words}
 
-    def name_at(self, line: Span) -> bytes | None:
-        return next((name for name, start, end in self.definitions if start < line.end and line.start < end), None)
+    def name_at(self, line: Span) -> str | None:
+        return next((each.name for each in self.definitions if each.start < line.end and line.start < each.end), None)
 
-    def users_of(self, names: set[bytes]) -> set[bytes]:
+    def users_of(self, names: set[str]) -> set[str]:
         """These names, and every definition here that reaches one of them."""
         reached, count = set(names), -1
         while count != len(reached):
             count = len(reached)
-            reached.update(
-                name
-                for (name, _, _), words in zip(self.definitions, self.words, strict=True)
-                if name and words & reached
-            )
+            reached.update(each.name for each in self.definitions if each.name and each.words & reached)
         return reached
 
 
-def _python_definitions(text: bytes) -> Iterator[tuple[bytes, int, int]]:
+def _python_definitions(text: bytes) -> Iterator[_Definition]:
     matches = list(_PYTHON_DEFINITION.finditer(text))
     ends = [*(match.start() for match in matches[1:]), len(text)]
-    return ((match.group(1), match.start(), end) for match, end in zip(matches, ends, strict=False))
+    for match, end in zip(matches, ends, strict=False):
+        words = frozenset(word.decode() for word in _PYTHON_WORD.findall(text, match.start(), end))
+        yield _Definition(match[1].decode(), match.start(), end, words)
 
 
-def _cpp_definitions(scanned: Scanned) -> Iterator[tuple[bytes, int, int]]:
+def _cpp_definitions(data: bytes) -> Iterator[_Definition]:
     """Macros, functions and classes. A member function counts as part of its class, wherever it is defined."""
+    scanned = scan(data)
     code = bytearray(scanned.code)
     for keyword, start, keyword_end, end in scanned.directives:
-        if keyword == "define" and (macro := _MACRO_NAME.match(scanned.code, keyword_end)):
-            yield macro[1], start, end
+        if keyword == "define":
+            macro = Tokens(scanned.code[keyword_end:end])
+            yield _Definition(macro[0], start, end, macro.distinct)
         code[start:end] = blank(code[start:end])
-    text = bytes(code)
-    depth, start, name = 0, 0, b""
-    for token in _TOP_LEVEL.finditer(text):
-        if token.group() == b"{":
-            if depth == 0:
-                head = text[max(start, token.start() - 4000) : token.end()]
-                match = _TYPE_NAME.search(head) or _CALLED_NAME.search(head)
-                name = match.group(match.lastindex or 0) if match else b""
-            depth += 1
-        elif depth and token.group() == b"}":
-            depth -= 1
-            if depth == 0:
-                yield name, token.end() - len(text[start : token.end()].lstrip()), token.end()
-        if depth == 0:
-            start = token.end()
+    tokens = Tokens(bytes(code))
+    for each in skim(tokens):
+        if tokens[each.extent[-1]] == "}":
+            start, end = tokens.start(each.extent[0]), tokens.end(each.extent[-1])
+            yield _Definition(_outer_name(tokens, each), start, end, frozenset(tokens.within(each.extent)))
+
+
+def _outer_name(tokens: Tokens, definition: Skimmed) -> str:
+    if definition.function:
+        return owner_of(tokens, definition.function.name) or tokens[definition.function.name]
+    keywords = [index for index in definition.head if tokens[index] in ("class", "struct")]
+    if not keywords:
+        return ""
+    attribute = tokens.invocation(keywords[-1] + 1)
+    return tokens[attribute.close + 1 if attribute else keywords[-1] + 1]
 
 
 def entry_names(source: Source, line: int, project: Project) -> set[str]:
@@ -142,7 +139,7 @@ def entry_names(source: Source, line: int, project: Project) -> set[str]:
         # Token pasting and aliases hide uses; if none is seen, every entry point that includes the file may use it.
         candidates = {entry for other in outlines for entry in other.entries}
         entries = (reached & candidates) or candidates
-    names = {entry.decode() for entry in entries}
+    names = set(entries)
     if not outline.entries and "op_kernel" in source.path.parts[1:]:
         # An operator's folder is named after it, which helps where macros hide the entry point.
         names.add(source.path.parts[source.path.parts.index("op_kernel") - 1])

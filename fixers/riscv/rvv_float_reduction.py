@@ -2,6 +2,7 @@
 
 import re
 
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.riscv import VectorCode
@@ -12,7 +13,7 @@ from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.riscv.scalar_helper import ScalarHelper
 from kernlint.verifier.evidence import Evidence, Verdict
 
-_VECTORS_PER_FUNCTION = re.compile(rb'target(?:_clones|_version)?\s*\(\s*"arch=[^"]*(?:\+v|\+zve|gcv)')
+_VECTOR_ARCHITECTURE = re.compile(r'"arch=.*(?:\+v|\+zve|gcv)')
 _NO_EMULATOR = "no emulator reproduces the hang, so only a run on the device can show that it is gone"
 
 
@@ -21,7 +22,8 @@ def fix(finding: Finding, code: VectorCode) -> list[Candidate]:
     use: Use = finding.subject
     text = code.c_text
     assert text is not None, "only intrinsics have a fix"
-    if _VECTORS_PER_FUNCTION.search(code.source.data):
+    targets = Tokens(code.source.data).first_arguments("target", "target_clones", "target_version")
+    if any(map(_VECTOR_ARCHITECTURE.match, targets)):
         raise Refusal("this file turns the vector extension on per function, so a helper would not have it")
     try:
         helper = ScalarHelper(use.opcode, signature_of(use, text))
@@ -49,7 +51,7 @@ def _define(helper: ScalarHelper, text: CText, use: int) -> list[Edit]:
         words = text.code[directive.start : directive.end].split()
         if words == [b"#define", helper.guard.encode()] and seen_by_use(directive.arms[:-1]):
             return []
-    if re.search(rb"\b%s(?:_lanes)?\b" % helper.name.encode(), text.code) and helper.guard.encode() not in text.code:
+    if text.tokens.find(helper.name, f"{helper.name}_lanes") and not text.tokens.find(helper.guard):
         raise Refusal(f"the name `{helper.name}` is taken")
     last_include = max((directive.start for directive in earlier if directive.name == "include"), default=use)
     anchor = next((item for item in earlier if item.start >= last_include and seen_by_use(item.arms)), None)

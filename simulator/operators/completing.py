@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
+from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 from kernlint.launches.cases import Case, Shape, Tensor
 from kernlint.launches.hosts import Answer, Presence
 from kernlint.launches.model import LaunchError, Origin
@@ -22,7 +23,7 @@ _MOST_TRIALS = 10
 _MOST_NEIGHBOURS = 8
 _MOST_FAILED_BUILDS = 2
 _MOST_WORDS = 40
-_WORD = re.compile(rb'"(\w{1,20})"')
+_WORD = re.compile(r"\w{1,20}", re.ASCII)
 _ORDERING_FAULTS = (FaultKind.RACE, FaultKind.QUEUE_MISUSE, FaultKind.UNPAIRED_FLAG)
 _SIZE_FAULTS = (FaultKind.UNWRITTEN_OUTPUT, FaultKind.OUT_OF_BOUNDS)
 
@@ -225,11 +226,19 @@ class _Completion:
         """The short strings in the host's own files, which an attribute may have to equal."""
         definition, folder = self._definition, self._planner.operator.operator.folder
         own = (source.data for source in self._host.sources if source.path.is_relative_to(folder))
-        lines = (line for data in own for line in data.splitlines() if b"_LOG" not in line)
         names = {port.name for port in (*definition.inputs, *definition.outputs)}
         names |= {attribute.name for attribute in definition.attributes}
-        words = dict.fromkeys(word.decode() for line in lines for word in _WORD.findall(line))
+        words = dict.fromkeys(word for data in own for word in _quoted_words(Tokens(data)))
         return [word for word in words if word not in names and not word.startswith("ascend")][:_MOST_WORDS]
+
+
+def _quoted_words(tokens: Tokens) -> Iterator[str]:
+    """The string literals of one word, other than in log messages."""
+    logs = tokens.invocations(*(text for text in tokens.distinct if "_LOG" in text))
+    logged = {index for log in logs for index in range(log.name, log.close)}
+    for index in tokens.find(*filter(string_contents, tokens.distinct)):
+        if index not in logged and _WORD.fullmatch(word := tokens[index][1:-1]):
+            yield word
 
 
 def _distinct(pairs: Iterator[tuple[Case, Answer]]) -> Iterator[tuple[Case, Answer]]:

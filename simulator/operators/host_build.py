@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.host_diagnose import explain_host_failure
 from kernlint.simulator.building.host_link import Linked, link_host
 from kernlint.simulator.building.host_objects import HostCompiler, Unit
@@ -65,5 +66,5 @@ class HostBuild:
         return f"`{plain}`, which is not simulated"
 
     def _is_called(self, name: str) -> bool:
-        call = re.compile(rb"\b%b\s*\(" % re.escape(name).encode())
-        return any(call.search(source.data) for unit in self.units.values() for source in unit.sources)
+        sources = (source for unit in self.units.values() for source in unit.sources if name.encode() in source.data)
+        return any(Tokens(source.data).invocations(name) for source in sources)

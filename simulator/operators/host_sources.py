@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, chip_settings
 from kernlint.analyzer.build.cmake_variables import keyword_values
+from kernlint.analyzer.cpp.includes import lexed, tokenized
+from kernlint.analyzer.cpp.skimming import owner_of, skim
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.project import Project, walk_tree
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import Target
@@ -17,11 +20,29 @@ _SUFFIXES = (".cpp", ".cc", ".cxx")
 _FOLDERS_OF = {3510: ("arch35",), 2201: ("arch22", "arch32"), 2002: ("arch20",), 3002: ("arch30", "arch31")}
 _ARCHITECTURE = re.compile(r"(?:^|_)(arch\d\d)(?:$|[_.])")
 _NOT_HOST_CODE = re.compile(r"(?:^|/)(?:op_api|config|build|build_out|tests?|framework|op_graph|op_kernel\w*)/|aclnn_")
-_COMMENT = re.compile(rb"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_CALLBACKS = re.compile(rb"\bIMPL_OP\w*\s*\(")
-_DECIDES_TILING = re.compile(rb"^[ \t]*(?:OP_ADD|\w*REG\w*)\s*\(|\.\s*Tiling\s*\(", re.MULTILINE)
-_DEFINITION = re.compile(rb"\bOP_ADD\s*\(\s*(\w+)")
 _KEYWORDS = ("OPTYPE", "ACLNNTYPE", "DEPENDENCIES", "COMPUTE_UNIT", "TILING_DIR", "DIR", "DISABLE_IN_OPP", "HOSTCPU")
+
+
+def _passes_on(tokens: Tokens, names: set[str]) -> bool:
+    """Whether one of the names, bare or quoted, is the first argument of something."""
+    uses = tokens.find(*names, *(f'"{name}"' for name in names))
+    return any(tokens[index - 1] == "(" and tokens[index + 1] in (",", ")") for index in uses)
+
+
+@lru_cache(maxsize=1024)
+def _defined_names(code: bytes) -> set[tuple[str, str]]:
+    """The functions and variables that a file defines, each after the class or namespace that qualifies it, if any."""
+    tokens, names = Tokens(code), set()
+    for declared in skim(tokens):
+        if declared.function:
+            name = declared.function.name
+            # Without a body it may be a variable with arguments, but is more likely a prototype.
+            if not declared.has_body and tokens[declared.head.stop] != "=":
+                continue
+        else:
+            name = next((at for at in declared.head if tokens[at + 1] == "["), declared.head[-1])
+        names.add((owner_of(tokens, name), "~" * (tokens[name - 1] == "~") + tokens[name]))
+    return names
 
 
 class HostSources:
@@ -30,7 +51,6 @@ class HostSources:
         self._project = project
         self._chip = chip
         self._listings: dict[Path, list[Path]] = {}
-        self._texts: dict[Path, bytes] = {}
 
     @cached_property
     def library(self) -> Path | None:
@@ -54,12 +74,11 @@ class HostSources:
     def own(self) -> list[Path]:
         """The operator's files that register something, tiling first. The others are built if they are called."""
         found = [path for path in self._under(self.folder / "op_host") if self._registers(path)]
-        names = {name for path in found for name in _DEFINITION.findall(self.text(path))}
+        names = {name for path in found for name in self._tokens(path).first_arguments("OP_ADD")}
         if names:
             # One file may register the tiling of a family of operators.
-            mention = re.compile(rb'\(\s*"?(?:%b)"?\s*[,)]' % b"|".join(sorted(names)))
             others = (path for folder in self._dependencies for path in self._under(folder / "op_host"))
-            found += [path for path in others if self._registers(path) and mention.search(self.text(path))]
+            found += [path for path in others if _passes_on(self._tokens(path), names) and self._registers(path)]
         return sorted(dict.fromkeys(found), key=lambda path: "tiling" not in path.name)
 
     def tests(self) -> list[Path]:
@@ -68,7 +87,7 @@ class HostSources:
 
     def is_needed(self, path: Path) -> bool:
         """Whether the tiling could be silently different without the file. What it merely defines is missed aloud."""
-        return bool(_DECIDES_TILING.search(self.text(path))) and not self._names_another_chip(path.name)
+        return self._decides_tiling(path) and not self._names_another_chip(path.name)
 
     def definers(self, names: Iterable[str], headers: Iterable[Path]) -> dict[str, list[Path]]:
         """For each symbol, as C++ spells it, the nearest files that seem to define it. `headers` are those in use."""
@@ -80,19 +99,26 @@ class HostSources:
         candidates = list(dict.fromkeys([*beside, *(path for folder in folders for path in self._under(folder))]))
         return {name: list(self._defining(name, candidates)) for name in names}
 
-    def text(self, path: Path) -> bytes:
-        """Without comments."""
-        if path not in self._texts:
-            try:
-                self._texts[path] = _COMMENT.sub(b"", self._project.source(path).data)
-            except SourceError:
-                self._texts[path] = b"OP_ADD("  # it may matter, and compiling it says what is wrong
-        return self._texts[path]
+    def _tokens(self, path: Path) -> Tokens:
+        return tokenized(self._project, path)
 
     def _registers(self, path: Path) -> bool:
-        text = self.text(path)
-        by_name = re.search(r"tiling|infer|_def\b", path.name) and path.is_relative_to(self.folder)
-        return bool(by_name or _DECIDES_TILING.search(text) or _CALLBACKS.search(text))
+        if re.search(r"tiling|infer|_def\b", path.name) and path.is_relative_to(self.folder):
+            return True
+        tokens = self._tokens(path)
+        callbacks = tokens.invocations(*(text for text in tokens.distinct if text.startswith("IMPL_OP")))
+        return bool(callbacks) or self._decides_tiling(path)
+
+    def _decides_tiling(self, path: Path) -> bool:
+        try:
+            self._project.source(path)
+        except SourceError:
+            return True  # It may matter, and compiling it says what is wrong.
+        tokens = self._tokens(path)
+        macros = tokens.invocations("OP_ADD", *(text for text in tokens.distinct if "REG" in text))
+        return any(tokens.starts_line(each.name) for each in macros) or any(
+            tokens[each.name - 1] == "." for each in tokens.invocations("Tiling")
+        )
 
     def _beside(self, header: Path) -> list[Path]:
         twins = (header.with_suffix(suffix) for suffix in _SUFFIXES if header.suffix not in _SUFFIXES)
@@ -102,18 +128,18 @@ class HostSources:
         plain = re.sub(r"\[abi:\w+\]|\(.*", "", symbol)
         while plain != (simpler := re.sub(r"<[^<>]*>", "", plain)):
             plain = simpler
-        scope, name = (re.escape(word).encode() for word in ["", *re.split(r"::| ", plain)][-2:])
-        if symbol.startswith(("vtable for", "typeinfo for", "VTT for")):
-            pattern = rb"^[^\n(=;]*\b%b::~?\w+\s*\([^;{}]*\{" % name
-        elif "(" in symbol:
-            pattern = rb"^[\w \t:<>,*&\"]*?(?:\b%b(?:<[^()]*>)?::|(?<![\w:]))%b\s*\([^;{}]*\{" % (scope, name)
-        else:
-            pattern = rb"^[\w \t:<>,*&\"]+\b%b\s*(?:\[[^;=]*)?(?:[=;{]|\([^;{}]*\{)" % name
-        definition, word = re.compile(pattern, re.MULTILINE), name.replace(b"\\", b"")
+        scope, name = ["", *re.split(r"::| ", plain)][-2:]
+        is_class = symbol.startswith(("vtable for", "typeinfo for", "VTT for"))
+        scope = "" if is_class else scope
         for path in candidates:
-            text = self.text(path)
-            if word in text and scope.replace(b"for", b"") in text and definition.search(text):
-                yield path
+            try:
+                code = lexed(self._project, path).code
+            except SourceError:
+                continue
+            if name.encode() in code and scope.encode() in code:
+                defined = _defined_names(code)
+                if any(owner == name if is_class else own == name and owner in ("", scope) for owner, own in defined):
+                    yield path
 
     def _under(self, folder: Path) -> list[Path]:
         if folder not in self._listings:

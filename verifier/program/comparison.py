@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernlint.analyzer.cpp.includes import tokenized
 from kernlint.simulator.results import GmBuffer, Run, Status
 from kernlint.simulator.settings import VariedInputs
 from kernlint.verifier.claims import Sums
@@ -16,7 +17,7 @@ from kernlint.verifier.evidence import EarlyVerdict, Verdict
 from kernlint.verifier.outputs import Difference, Numbers, decode, first_difference, is_float, sum_bound
 from kernlint.verifier.program.pair import Scenario, VersionPair
 
-ADDITION = re.compile(rb"\b(?:Add|\w*ReduceSum\w*|Sum|SUM|MulAddDst|Mula|FusedMulAdd|Axpy|SetAtomicAdd|Mean)\b")
+ADDITION = re.compile(r"Add|\w*ReduceSum\w*|Sum|SUM|MulAddDst|Mula|FusedMulAdd|Axpy|SetAtomicAdd|Mean")
 REORDERED = "float sums are reordered, so their low bits change; `exact-floats = true` turns such fixes off"
 
 # Quarters between -1 and 1, and their products, add up exactly in any order.
@@ -168,7 +169,7 @@ def _beyond_rounding(
 
 def _adds_up(versions: VersionPair, run: Run) -> bool:
     project = versions.change.before
-    return any(ADDITION.search(project.source(path).data) for path in run.files_read if project.exists(path))
+    return any(ADDITION.fullmatch(text) for path in run.files_read for text in tokenized(project, path).distinct)
 
 
 def _agree_when_exact(versions: VersionPair, scenario: Scenario) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from kernlint.analyzer.ascend.api import KNOWN_FUNCTIONS, QUEUE_METHODS, SYNC_FU
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.project import Project
@@ -19,7 +19,7 @@ from kernlint.simulator.results import Line
 from kernlint.verifier.evidence import EarlyVerdict, Verdict
 from kernlint.verifier.program.pair import VersionPair
 
-_VECTOR_CODE = re.compile(rb"__simd_vf__|__simd_callee__|__VEC_SCOPE__")
+_VECTOR_CODE = ("__simd_vf__", "__simd_callee__", "__VEC_SCOPE__")
 _SCALAR_SIDE_CALLS = frozenset({*QUEUE_METHODS, *SYNC_FUNCTIONS, "DataCopyPad", "InitBuffer"})
 
 
@@ -31,7 +31,7 @@ class Violation(NamedTuple):
 def check_dialect(versions: VersionPair) -> None:
     """Raises `EarlyVerdict` if the rewritten code breaks a restriction that the original keeps."""
     for path, data in versions.change.contents.items():
-        if path.suffix in CPP_SUFFIXES and _VECTOR_CODE.search(data):
+        if path.suffix in CPP_SUFFIXES and mentions(data, *_VECTOR_CODE):
             found = violations(versions.rewritten, path)
             known = {each.what for each in violations(versions.change.before, path)}
             changed = [lines for _, lines in versions.maps[path].hunks]

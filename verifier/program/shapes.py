@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from pathlib import Path
 
 from kernlint.analyzer.cpp.includes import lexed
+from kernlint.analyzer.cpp.skimming import integer_value
+from kernlint.analyzer.cpp.tokens import spliced
 from kernlint.analyzer.project import Project
 from kernlint.simulator.confine import MIB
 from kernlint.simulator.results import Run
 from kernlint.verifier.program.pair import Scenario, VersionPair
+from kernlint.verifier.program.program_sizes import numeric_defaults, sizes_in_main, tile_sizes
 
-_NUMBER = rb"(\d+(?:\s*(?:\*|<<)\s*\d+)*)[uUlL]*"
-_CONVERSION = rb"(?:ato(?:i|l|ll)|sto(?:i|l|ll|ul|ull)|strto(?:l|ll|ul|ull))"
-_SIZE = re.compile(rb"(?:\b(?:u?int\d*(?:_t)?|size_t|long|unsigned)\s|,)\s*(\w+)\s*=\s*%b\s*(?=[;,])" % _NUMBER)
-_NOT_A_SHAPE = re.compile(rb"(?i)core|block|tile|byte|ub|seed|align|space")
 _OURS = "a shape of the sweep"
-_GUESSED_DEFAULT = 64
-_MOST_ARGUMENTS = 6
 _MOST_NUMBERS = 4
 _LARGE_RUN_OPERATIONS, _LARGE_RUN_BYTES = 3_000_000, 96 * MIB
 
@@ -52,40 +48,31 @@ def swept_scenarios(versions: VersionPair, given: Scenario, run: Run, *, thoroug
 
 def _numbers_added(versions: VersionPair) -> list[int]:
     """Integers that the change brings in. Code that compares a size with one acts differently around it."""
-    added: list[bytes] = []
+    added: list[str] = []
     for lines in versions.maps.values():
         for old, new in lines.hunks:
             known = {token for line in lines.old[old.first - 1 : old.last] for token in line}
             added += (token for line in lines.new[new.first - 1 : new.last] for token in line if token not in known)
-    numbers = (_evaluate(token) for token in dict.fromkeys(added) if re.fullmatch(_NUMBER, token))
+    numbers = filter(None, map(integer_value, dict.fromkeys(added)))
     return [number for number in numbers if number > 5][:_MOST_NUMBERS]
 
 
 def _with_other_constants(given: Scenario, project: Project) -> Iterator[Scenario]:
     """For a program whose shape is written into `main()`. Each case costs two builds, so there are few."""
     path = given.launch.source
-    sizes = {match[1]: _evaluate(match[2]) for match in _sizes_in_main(project, path)}
+    sizes = {size.name: size.value for size in sizes_in_main(lexed(project, path).code)}
     larger = {name: size + 3 for name, size in sizes.items()}
     smaller = {name: size // 3 + 2 for name, size in sizes.items()}
     for values in (larger, smaller) if sizes else ():
 
-        def rewrite(version: Project, values: Mapping[bytes, int] = values) -> dict[Path, bytes]:
-            data = bytearray(version.source(path).data)
-            for match in reversed(_sizes_in_main(version, path)):
-                # One that the edit itself changed stays as it is.
-                if sizes.get(match[1]) == _evaluate(match[2]):
-                    data[match.start(2) : match.end(2)] = b"%d" % values[match[1]]
-            return {path: bytes(data)}
+        def rewrite(version: Project, values: Mapping[str, int] = values) -> dict[Path, bytes]:
+            # One that the edit itself changed stays as it is.
+            kept = (size for size in sizes_in_main(lexed(version, path).code) if sizes.get(size.name) == size.value)
+            splices = ((size.start, size.end, b"%d" % values[size.name]) for size in kept)
+            return {path: spliced(version.source(path).data, splices)}
 
-        derived = ", ".join(f"{name.decode()} = {value}" for name, value in values.items())
+        derived = ", ".join(f"{name} = {value}" for name, value in values.items())
         yield replace(given, rewrite=rewrite, derived=derived)
-
-
-def _sizes_in_main(project: Project, path: Path) -> list[re.Match[bytes]]:
-    code = lexed(project, path).code
-    main = re.search(rb"\bmain\s*\(", code)
-    found = _SIZE.finditer(code, main.end()) if main else ()
-    return [match for match in found if _evaluate(match[2]) > 8 and not _NOT_A_SHAPE.search(match[1])]
 
 
 def run_size(run: Run) -> float:
@@ -93,24 +80,6 @@ def run_size(run: Run) -> float:
     operations = sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
     memory = sum(buffer.size for kernel in run.kernels for buffer in kernel.buffers if not buffer.internal)
     return max(operations / _LARGE_RUN_OPERATIONS, memory / _LARGE_RUN_BYTES)
-
-
-def numeric_defaults(code: bytes) -> list[int]:
-    """The default of each leading argument that the program reads as an integer."""
-    main = re.search(rb"\bmain\s*\([^,()]*?(\w+)\s*,[^()]*?(\w+)\s*(?:\[\s*\])?\s*\)", code)
-    if main is None:
-        return []
-    count, vector = main.groups()
-    found: dict[int, int] = {}
-    for match in re.finditer(rb"\(\s*%b\s*,\s*%b\s*,\s*(\d+)\s*,\s*([^(),]+)\)" % (count, vector), code):
-        found.setdefault(int(match[1]), _value(match[2], code))
-    for match in re.finditer(rb"%b\s*\(\s*%b\s*\[\s*(\d+)\s*\]([^;]*)" % (_CONVERSION, vector), code):
-        otherwise = re.search(rb"(?<!:):(?!:)([^,;()]+)", match[2])
-        statement = re.split(rb"[;{}]", code[max(0, match.start() - 200) : match.start()])[-1]
-        assigned = re.findall(rb"(\w+)\s*=(?!=)", statement)
-        found.setdefault(int(match[1]), _value(otherwise[1] if otherwise else b"".join(assigned[-1:]), code))
-    leading = next(index for index in range(1, len(found) + 2) if index not in found)
-    return [found[index] for index in range(1, min(leading, _MOST_ARGUMENTS + 1))]
 
 
 def other_shapes(
@@ -138,25 +107,3 @@ def other_shapes(
             for index, number in enumerate(defaults):
                 shapes += each_alone((times * number + 1,), index)
     return (shape for shape in dict.fromkeys(shapes) if min(shape, default=0) > 0 and list(shape) != list(defaults))
-
-
-def tile_sizes(code: bytes) -> list[int]:
-    """The first few named constants that could be the length of a tile or batch."""
-    values = (_evaluate(text) for text in re.findall(rb"\bconst(?:expr)?\s[\w:\s]+=\s*%b\s*;" % _NUMBER, code))
-    return list(dict.fromkeys(value for value in values if 4 <= value <= 1 << 16))[:3]
-
-
-def _value(text: bytes, code: bytes) -> int:
-    """A literal, or a variable that starts as one."""
-    text = text.strip()
-    match = re.fullmatch(_NUMBER, text)
-    if match is None and re.fullmatch(rb"\w+", text):
-        match = re.search(rb"\b%b\s*[={ ]\s*%b\s*[;,}\r\n]" % (text, _NUMBER), code)
-    return _evaluate(match[1]) if match else _GUESSED_DEFAULT
-
-
-def _evaluate(text: bytes) -> int:
-    value = 1
-    for operator, digits in re.findall(rb"(<<|)\s*(\d+)", text):
-        value = value << min(int(digits[:20]), 40) if operator else value * int(digits[:20])
-    return value

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS
+from kernlint.analyzer.cpp.skimming import integer_value
 from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, Span
@@ -26,7 +28,6 @@ _REACHED = re.compile(r"^kernlint reached (\d+)$", re.MULTILINE)
 _LISTS = ("compound_statement", "case_statement")
 _CONTROLS = ("if_statement", "else_clause", "for_statement", "while_statement", "do_statement", "for_range_loop")
 _VECTOR_QUALIFIERS = frozenset({"__simd_vf__", "__simd_callee__"})
-_NOTHING_TO_DO = re.compile(rb"if\s*\([^()]*(?:==\s*0|<=\s*0|<\s*1)\w*\s*\)\s*\{?\s*return;\s*\}?")
 
 
 def first_unreached(versions: VersionPair, trials: Sequence[PairedTrial], *, skip_vector_code: bool) -> str | None:
@@ -74,8 +75,18 @@ def _statements(project: Project, path: Path, numbers: set[int], skip_vector_cod
                 continue
             if _is_statement(node) and (first in numbers or node.type in ("declaration", "expression_statement")):
                 yield node
-            if not _NOTHING_TO_DO.fullmatch(node.text or b""):
+            if not _returns_if_empty(node):
                 pending += reversed(node.named_children)
+
+
+def _returns_if_empty(node: Node) -> bool:
+    """Whether it is like `if (count == 0) return;`. A launch with nothing to do need not run."""
+    tokens = Tokens(node.text or b"" if node.type == "if_statement" else b"")
+    if (test := tokens.invocation(0)) is None or "(" in tokens.within(range(2, test.close)):
+        return False
+    comparison = tokens[test.close - 2], integer_value(tokens[test.close - 1])
+    body = tokens.within(range(test.close + 1, len(tokens)))
+    return comparison in (("==", 0), ("<=", 0), ("<", 1)) and body in (["return", ";"], ["{", "return", ";", "}"])
 
 
 def _is_statement(node: Node) -> bool:

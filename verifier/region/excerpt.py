@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,8 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.declarations import Declared, Function, Global, Record
 from kernlint.analyzer.cpp.includes import direct_includes
 from kernlint.analyzer.cpp.parsing import ParsedFile
+from kernlint.analyzer.cpp.skimming import end_of_declaration
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Source
 from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.building.runtime import is_stand_in
@@ -24,10 +25,6 @@ if TYPE_CHECKING:
 
 Replacement = tuple[int, int, str]
 
-_WORD = re.compile(rb"[A-Za-z_]\w*")
-_QUALIFIER = re.compile(rb"(\w+)\s*::\s*(?:template\s+)?\Z")
-_ENUM = re.compile(rb"\benum\s+(?:class\s+|struct\s+)?(\w+)[^;{]*\{")
-_USING = re.compile(rb"\busing\s+(namespace\s+)?([\w:\s]+);|\bnamespace\s+\w+\s*=\s*([\w:\s]+);")
 _LISTS = ("translation_unit", "declaration_list", "field_declaration_list")
 _TOOLKIT_NAMESPACES = (("AscendC",), ("Ops",), ("Ops", "Base"))
 _TOOLKIT_NAMES = frozenset({*VENDOR_NAMESPACES, "std", "Std", "Ops", "Base"})
@@ -80,22 +77,23 @@ class Excerpt:
     def need(self, file: ParsedFile, start: int, end: int, scope: tuple[str, ...], local: Collection[str] = ()) -> None:
         """Keep what a range of code names."""
         replaced = self.replacements.get(file, ())
-        for match in _WORD.finditer(file.code, start, end):
-            before = (
-                file.code[max(start, match.start() - 60) : match.start()].rstrip().removesuffix(b"template").rstrip()
-            )
-            if any(first <= match.start() < last for first, last, _ in replaced):
+        tokens = file.tokens
+        for index in tokens.between(start, end):
+            name = tokens[index]
+            if not name.isidentifier() or any(first <= tokens.start(index) < last for first, last, _ in replaced):
                 continue
-            name, qualifier = match.group().decode(), _QUALIFIER.search(before)
-            if before.endswith((b"this->", b"::")) or not (before.endswith((b".", b"->")) or name in local):
-                self._need_name(name, (qualifier[1].decode(),) if qualifier else (), scope)
+            before = index - 1 - (tokens[index - 1] == "template")
+            if tokens[before] == "::":
+                self._need_name(name, (tokens[before - 1],) if tokens[before - 1].isidentifier() else (), scope)
+            elif tokens.reads(before - 1, "this", "->") or not (tokens[before] in (".", "->") or name in local):
+                self._need_name(name, (), scope)
 
     def _need_name(self, name: str, qualifiers: tuple[str, ...], scope: tuple[str, ...]) -> None:
         symbols, fresh = self._symbols, name not in self._words
         self._words.add(name)
         for macro in symbols.macros.get(name, ())[:1] if fresh else ():
-            for word in _WORD.findall(macro.body):
-                self._need_name(word.decode(), (), scope)
+            for word in filter(str.isidentifier, Tokens(macro.body)):
+                self._need_name(word, (), scope)
         members = [each for each in symbols.named(name) if symbols.owner(each) in self._classes]
         if not members or (qualifiers and qualifiers[0] in VENDOR_NAMESPACES):
             members = [each for each in symbols.find(name, qualifiers, scope) if symbols.owner(each) is None]
@@ -129,7 +127,7 @@ class Excerpt:
     @cached_property
     def _enums(self) -> dict[str, tuple[ParsedFile, int]]:
         files = (outline.file for outline in self._symbols.outlines)
-        return {match[1].decode(): (file, match.start(1)) for file in files for match in _ENUM.finditer(file.code)}
+        return {name: (file, offset) for file in files for name, offset in _defined_enums(file.tokens)}
 
     def _item_at(self, file: ParsedFile, offset: int) -> Item:
         node = file.root.descendant_for_byte_range(offset, offset + 1) or file.root
@@ -139,7 +137,7 @@ class Excerpt:
         outer = node.parent
         while outer is not None:
             name = outer.child_by_field_name("name") if outer.type == "namespace_definition" else None
-            names[:0] = re.findall(r"\w+", file.source.decode(name.start_byte, name.end_byte)) if name else []
+            names[:0] = filter(str.isidentifier, Tokens(name.text or b"")) if name else []
             outer = outer.parent
         return Item(file, node.start_byte, node.end_byte, tuple(names))
 
@@ -185,12 +183,10 @@ class Excerpt:
         present = {name for item in self._items for name in item.namespace} | {r.name for r in self._classes}
         present |= _TOOLKIT_NAMES.union(*(record.namespace for record in self._classes))
         for outline in self._symbols.outlines:
-            for match in _USING.finditer(outline.file.code):
-                *path, last = re.findall(r"\w+", (match[2] or match[3]).decode()) or [""]
-                is_namespace = bool(match[1] or match[3])
+            for start, is_namespace, (*path, last) in _using_lines(outline.file.tokens):
                 wanted = last in present if is_namespace else last in self._words
-                item = self._item_at(outline.file, match.start())
-                if wanted and present.issuperset(path) and item.start == match.start() and self._is_in_reach(item):
+                item = self._item_at(outline.file, start)
+                if wanted and present.issuperset(path) and item.start == start and self._is_in_reach(item):
                     yield item
 
     def _is_in_reach(self, item: Item) -> bool:
@@ -232,6 +228,30 @@ class Excerpt:
 
         visit(self._unit.source.path)
         return order
+
+
+def _defined_enums(tokens: Tokens) -> Iterator[tuple[str, int]]:
+    """Each one's name, and the name's offset."""
+    for keyword in tokens.find("enum"):
+        name = keyword + 1 + (tokens[keyword + 1] in ("class", "struct"))
+        if tokens[name].isidentifier() and tokens[end_of_declaration(tokens, name)] == "}":
+            yield tokens[name], tokens.start(name)
+
+
+def _using_lines(tokens: Tokens) -> Iterator[tuple[int, bool, list[str]]]:
+    """For each `using` line or namespace alias: its offset, whether it names a namespace, and the name's parts."""
+    for keyword in tokens.find("using", "namespace"):
+        is_alias = tokens[keyword] == "namespace"
+        if is_alias and tokens[keyword + 2] != "=":
+            continue
+        is_directive = tokens[keyword + 1] == "namespace"
+        name = tokens.qualified_from(keyword + (3 if is_alias else 1 + is_directive))
+        if name and tokens[name.stop] == ";":
+            yield (
+                tokens.start(keyword),
+                is_alias or is_directive,
+                [text for text in tokens.within(name) if text != "::"],
+            )
 
 
 def _is_within(item: Item, other: Item) -> bool:

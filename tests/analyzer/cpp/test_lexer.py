@@ -4,6 +4,7 @@ import pytest
 
 from kernlint.analyzer.cpp.directives import lex
 from kernlint.analyzer.cpp.lexer import scan
+from kernlint.analyzer.cpp.skimming import owner_of, skim
 from kernlint.analyzer.cpp.tokens import Tokens
 
 
@@ -66,3 +67,24 @@ def test_template_brackets_pair_up_in_both_directions():
     closer = tokens.find("x")[0] - 2
     assert (tokens.template_partner(1), tokens.template_partner(closer)) == (closer, 1)
     assert tokens.template_partner(tokens.find("i")[0] + 1) is None
+
+
+def test_skimming_finds_functions_behind_macros_templates_and_initialisers():
+    tokens = Tokens("""
+        namespace a::b { extern "C" {
+        DECLARE(x)
+        template <class T = int> __aicore__ LAUNCH_BOUND(8) void Kernel(T t) noexcept(true) { if (t) { Inner(); } }
+        } }
+        struct alignas(8) Box : Base<int> { void Inside() {} };
+        template <class T> Box<T>::Box(int n) : size(n), data{} {}
+        Box::~Box() = default;
+        int Declared(int);
+        int value = Called(1);
+    """)
+    named = [(each.function.name, each.has_body) for each in skim(tokens) if each.function]
+    assert [(owner_of(tokens, name), tokens[name], has_body) for name, has_body in named] == [
+        ("", "Kernel", True),
+        ("Box", "Box", True),
+        ("Box", "Box", False),
+        ("", "Declared", False),
+    ]

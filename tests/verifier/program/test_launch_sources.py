@@ -9,7 +9,7 @@ from kernlint.analyzer.project import Project
 from kernlint.verifier.ascend import repair_verifier
 from kernlint.verifier.change import Change
 from kernlint.verifier.lines import LineMap, Lines
-from kernlint.verifier.program.shapes import numeric_defaults
+from kernlint.verifier.program.program_sizes import numeric_defaults
 
 ENTRY = """
 struct ScaleTiling {

@@ -42,6 +42,8 @@ DEFAULT_LIMITS = Limits()
 class Ending(StrEnum):
     EXITED = "exited"
     CRASHED = "crashed"
+    KILLED = "killed"
+    """By another process, or by the operating system when memory ran out."""
     TIMEOUT = "timeout"
     MEMORY = "memory"
     OUTPUT = "output"
@@ -57,7 +59,7 @@ class ProcessResult:
     stdout: str
     stderr: str
     reason: str
-    """What happened, to follow a subject: "ran for more than 60 s"."""
+    """What happened, as the rest of a sentence about the program: "ran for more than 60 s"."""
     protections: tuple[str, ...] = ()
     """What the operating system enforced, among "writes", "network" and "processes"."""
     peak_memory_bytes: int = 0
@@ -172,8 +174,8 @@ class _Watch:
         code = facts.get("code")
         if "error" in facts:
             return Ending.NOT_STARTED, f"could not be started: {facts['error']}"
-        if not isinstance(code, int):
-            return Ending.CRASHED, "was killed from outside"
+        if not isinstance(code, int) or code == -signal.SIGKILL:
+            return Ending.KILLED, "was killed from outside"
         if code == -signal.SIGXFSZ:
             return Ending.OUTPUT, f"wrote a file of more than {self.limits.file_bytes // MIB} MiB"
         if code < 0:

@@ -32,6 +32,11 @@ class Status(StrEnum):
         """Whether the user's code started, so that what went wrong, if anything, is its own doing."""
         return self in (Status.OK, Status.TIMEOUT, Status.CRASH, Status.MEMORY)
 
+    @property
+    def is_machine_failure(self) -> bool:
+        """Whether the same launch might succeed on another machine, or at another time."""
+        return self in (Status.NO_COMPILER, Status.TIMEOUT, Status.MEMORY, Status.CANCELLED)
+
 
 class SimulationError(Exception):
     """Why a launch could not be built or run."""
@@ -40,6 +45,8 @@ class SimulationError(Exception):
         super().__init__(reason)
         self.status = status
         self.details = details
+        self.depends_on_machine = status.is_machine_failure or status is Status.BUILD_ERROR
+        """A failed build counts as the machine's fault unless the compiler's output shows otherwise."""
 
 
 class UnusableReference(Exception):
@@ -179,6 +186,10 @@ class Run:
     """An operator's, by name."""
     stopped_at: Line | None = None
     """The last line that a kernel is known to have run before it crashed or hung."""
+    depends_on_machine: bool = False
+    """Another attempt might end differently, so neither the run nor a verdict that rests on it may be cached."""
+    seconds: float = field(default=0.0, compare=False)
+    """The wall time of the program and its scripts, without the build."""
 
     @property
     def caveats(self) -> list[str]:

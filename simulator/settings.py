@@ -6,6 +6,8 @@ from threading import Event
 
 from kernlint.analyzer.targets import Target
 from kernlint.simulator.confine import DEFAULT_LIMITS, Limits
+from kernlint.simulator.results import Run
+from kernlint.simulator.run_cache import RunCache
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class RunSettings:
     limits: Limits = DEFAULT_LIMITS
     cancel: Event | None = None
     on_progress: Callable[[str], None] | None = None
+    cache: RunCache | None = None
+    """If set, a run that was made before is read from it."""
+    needs_details: Callable[[Run], bool] | None = None
+    """Is shown a cached run without its buffers and timings. If it returns False, that is all the caller gets."""
 
 
 DEFAULT_SETTINGS = RunSettings()

@@ -1,1 +1,1 @@
-"""Judges a change by running the code before and after it."""
+"""Verifies a change by running the code before and after it."""

@@ -7,12 +7,14 @@ from threading import Event
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.simulator.run_cache import RunCache
+from kernlint.simulator.settings import RunSettings
 from kernlint.verifier.evidence import Evidence
 
 
 @dataclass(frozen=True)
 class Change:
-    """What a judge compares: a project, and the new contents of some of its files."""
+    """What a verifier compares: a project, and the new contents of some of its files."""
 
     before: Project
     contents: Mapping[Path, bytes]
@@ -20,6 +22,12 @@ class Change:
     cancelled: Event = field(default_factory=Event)
     options_after: Options | None = None
     """If the edit changes the configuration too."""
+    runs: RunCache = field(default_factory=RunCache)
+
+    @property
+    def run_settings(self) -> RunSettings:
+        """What every run for this change starts from."""
+        return RunSettings(cancel=self.cancelled, cache=self.runs)
 
 
 Verifier = Callable[[Change], Evidence]

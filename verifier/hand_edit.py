@@ -1,4 +1,4 @@
-"""Judges an edit about which nothing is known: no fixer checked its preconditions or said what it is for."""
+"""Verifies an edit about which nothing is known: no fixer checked its preconditions or said what it is for."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from kernlint.launches.model import Origin
 from kernlint.verifier.change import Change
 from kernlint.verifier.claims import Claim, CountedLoop, Measure, Sums
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
-from kernlint.verifier.merging import merged
+from kernlint.verifier.merging import merge
 from kernlint.verifier.program.comparison import ADDITION
 from kernlint.verifier.program.pair import VersionPair
 from kernlint.verifier.program.repair import RepairVerification
@@ -28,7 +28,6 @@ from kernlint.verifier.program.unreached import first_unreached
 from kernlint.verifier.region.edits import verify_edit
 
 _FLOAT = re.compile(r"(\d*\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+)f?", re.IGNORECASE)
-_PASSED = (Verdict.VERIFIED, Verdict.NO_GAIN)
 
 
 def verify_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> Evidence:
@@ -40,7 +39,7 @@ def verify_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) ->
     others = [path for path in others if not _is_same_python(change, path)]
     is_rebuilt = bool(builds or change.options_after)
     if others and not changed and not is_rebuilt:
-        return _not_judged(names.get((others[0], True), others[0]))
+        return _not_run(names.get((others[0], True), others[0]))
     if not changed and not is_rebuilt:
         return Evidence(Verdict.NO_GAIN, "the two versions differ in no token")
     # Where only the way of launching differs, the files that are the same say what to launch.
@@ -55,12 +54,14 @@ def verify_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) ->
         else None
     )
     try:
-        program = _whole_programs(versions, vector_code_is_covered=harness is not None and harness.verdict in _PASSED)
+        program = _whole_programs(versions, vector_code_is_covered=harness is not None and harness.outputs_match)
     except EarlyVerdict as early:
         program = versions.early_evidence(early)
     if harness is None or program.verdict is Verdict.REFUTED:
         return program
-    return merged(replace(program, vetoes=program.vetoes or not _only_vector_code(versions)), harness)
+    # The harness can stand in for whole programs only if it has seen all of the edit.
+    program = replace(program, vetoes=program.vetoes or not _only_vector_code(versions))
+    return merge([("whole program", program), ("region harness", harness)])
 
 
 def _is_same_python(change: Change, path: Path) -> bool:
@@ -72,7 +73,7 @@ def _is_same_python(change: Change, path: Path) -> bool:
         return False
 
 
-def _not_judged(path: Path) -> Evidence:
+def _not_run(path: Path) -> Evidence:
     if path.suffix != ".py":
         return Evidence(Verdict.UNVERIFIED, f"nothing was run: {path.name} is not Ascend C, which `verify` simulates")
     reason = f"nothing was run: {path.name} is Python, and `verify` has no launches or timing model for Triton kernels"

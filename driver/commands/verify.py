@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kernlint.analyzer.source import SourceError
@@ -11,6 +12,7 @@ from kernlint.errors import UsageError
 from kernlint.reports.fixes import cycles_of
 from kernlint.settings.case_flags import add_case_arguments
 from kernlint.settings.config import add_config_arguments
+from kernlint.simulator.run_cache import run_cache
 from kernlint.terminal import Printer
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifying.changes import as_change, since_revision
@@ -33,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--output-format", choices=("full", "json"), default="full")
     add("--color", choices=("auto", "always", "never"), default="auto")
     add("-v", "--verbose", action="store_true", help="list every launch that was run")
+    add("-n", "--no-cache", action="store_true", help="run everything again, and keep no run")
     add_case_arguments(parser)
     add_config_arguments(parser, vendor_judge=True)
     return parser
@@ -51,7 +54,8 @@ def main(argv: Sequence[str]) -> int:
     from kernlint.verifier.hand_edit import verify_hand_edit
 
     try:
-        evidence = verify_hand_edit(change, names)
+        with run_cache(persistent=not arguments.no_cache) as runs:
+            evidence = verify_hand_edit(replace(change, runs=runs), names)
     except SourceError as error:
         raise UsageError(f"{' or '.join(map(str, paths)) or '.'}: {error}") from None
     if arguments.output_format == "json":

@@ -1,1 +1,1 @@
-"""From findings to rewritten files: propose, judge, choose, write."""
+"""From findings to rewritten files: propose, verify, choose, write."""

@@ -1,228 +1,162 @@
-"""The fix loop. It changes a workspace's overlay and writes nothing.
+"""The fix loop: decides which file's round comes next. It changes a workspace's overlay and writes nothing.
 
-A round visits each file once and settles one finding there, on top of all that was accepted before. The next few
-files are judged ahead of their turn, which changes how long a run takes but never its result. When no finding is
-open, the files that depend on something rewritten get another pass, so that a second run has nothing to add.
+Files take turns, one finding each, and every rewrite is verified on top of all that were accepted before it. While a
+file waits for a verdict, later turns go ahead, unless they share an edited file with a turn that is waiting. When no
+finding is open, the files that depend on a rewritten one get another pass, so that a second run has nothing to add.
 """
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from bisect import insort
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernlint.checks.registry import Group
-from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.fixing.outcomes import Cancelled, Fix, FixRequest
-from kernlint.fixing.proposals import Proposal, Proposer, compete
+from kernlint.fixing.rounds import FileState, Plan, Rounds
 from kernlint.fixing.verdicts import Verdicts
 from kernlint.linting.cache import CacheEntry
-from kernlint.linting.diagnostics import Diagnostic, FileResult
+from kernlint.linting.diagnostics import FileResult
 from kernlint.linting.discovery import Job
 from kernlint.linting.workspace import Workspace
 from kernlint.terminal import relative
-from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.evidence import Evidence
 
-MOST_FIXES_IN_A_FILE = 200
-_BEST_FIRST = (Verdict.VERIFIED, Verdict.NO_GAIN, Verdict.REFUTED, Verdict.UNVERIFIED)
+_HEADER_SUFFIXES = (".h", ".hpp")
 
-_Identity = tuple[str, str, str, int]
-"""A finding's rule, message, line of code, and rank among those that share all three: it survives moved lines."""
-
-
-@dataclass
-class _File:
-    job: Job
-    result: FileResult
-    reads: Collection[str]
-    settled: dict[_Identity, Fix] = field(default_factory=dict)
-    """The findings that this pass could not fix."""
-    accepted: int = 0
-
-    def depend_on(self, paths: Iterable[Path]) -> None:
-        self.reads = {*self.reads, *map(str, paths)}
-
-
-@dataclass
-class _Plan:
-    """The next finding of a file, with those that compete with it. Making a plan changes nothing."""
-
-    result: FileResult
-    lint_reads: set[Path]
-    version: int
-    reads: set[Path] = field(default_factory=set)
-    refused: dict[_Identity, Fix] = field(default_factory=dict)
-    contest: dict[_Identity, list[Proposal]] = field(default_factory=dict)
+_Place = tuple[int, int, int]
+"""Where a turn stands in the order: its pass, its round, and its file's position."""
 
 
 def fix_all(
     jobs: Sequence[Job], entries: Sequence[CacheEntry], workspace: Workspace, request: FixRequest
 ) -> tuple[list[Fix], list[FileResult]]:
-    """The applied fixes in the order they were made, then the others; and what is left in each file."""
-    files = [_File(job, entry.result, entry.reads) for job, entry in zip(jobs, entries, strict=True)]
+    """The applied fixes in order, then the others; and the findings left in each file."""
+    files = [FileState(job, entry.result, entry.reads) for job, entry in zip(jobs, entries, strict=True)]
     verdicts = Verdicts(workspace, request)
     try:
-        applied = _Loop(workspace, request, verdicts).run(files)
+        applied = _Loop(request, verdicts, Rounds(workspace, request, verdicts)).run(files)
     except BaseException:
         request.cancelled.set()
         raise
     finally:
         verdicts.close()
-    left = [file.settled[key] for file in files for key in _identities(file.result.diagnostics) if key in file.settled]
-    return [*applied, *left], [file.result for file in files]
+    return [*applied, *(fix for file in files for fix in file.remaining())], [file.result for file in files]
+
+
+@dataclass
+class _Dependencies:
+    """The files that some turns read, and those that they may edit."""
+
+    reads: set[str] = field(default_factory=set)
+    edits: set[str] = field(default_factory=set)
+
+    def add(self, reads: Iterable[Path | str], edits: Collection[Path] = ()) -> None:
+        self.reads.update(map(str, (*reads, *edits)))
+        self.edits.update(map(str, edits))
+        # Headers in one folder are mostly built together, which only a finished verdict would show.
+        siblings = {f"{path.parent}/*" for path in edits if path.suffix in _HEADER_SUFFIXES}
+        self.reads |= siblings
+        self.edits |= siblings
+
+    def include(self, other: _Dependencies) -> None:
+        self.reads |= other.reads
+        self.edits |= other.edits
+
+    def conflict_with(self, other: _Dependencies) -> bool:
+        return not (self.edits.isdisjoint(other.reads) and self.reads.isdisjoint(other.edits))
+
+
+@dataclass
+class _Turn:
+    place: _Place
+    file: FileState
+    dependencies: _Dependencies
+    """As far as they are known. They grow with each plan and verdict of the file."""
+    plan: Plan | None = None
+    planned_after: int = 0
+    """How many fixes had been applied when the plan was made."""
 
 
 class _Loop:
-    def __init__(self, workspace: Workspace, request: FixRequest, verdicts: Verdicts) -> None:
-        self._workspace = workspace
+    def __init__(self, request: FixRequest, verdicts: Verdicts, rounds: Rounds) -> None:
         self._request = request
         self._verdicts = verdicts
-        self._applied: list[Fix] = []
-        self._visits = 0
+        self._rounds = rounds
+        self._lookahead = 2 * request.workers - 1
+        self._turns: list[_Turn] = []
+        self._turns_taken = 0
+        self._applied: list[tuple[_Place, Fix]] = []
 
-    def run(self, files: list[_File]) -> list[Fix]:
+    def run(self, files: list[FileState]) -> list[Fix]:
         due = [file for file in files if any(diagnostic.fixable for diagnostic in file.result.diagnostics)]
+        pass_number = 0
         while due:
-            version = len(self._applied)
-            for file in due:
-                file.settled, file.reads = {}, ()
-            self._make_pass(deque(due))
-            changed = {str(path) for path in self._changed_since(version)}
+            count = len(self._applied)
+            for position, file in enumerate(due):
+                dependencies = _Dependencies()
+                dependencies.add(file.reads, [file.job.path])
+                self._turns.append(_Turn((pass_number, 0, position), file, dependencies))
+                file.unfixed, file.reads = {}, ()
+            while self._turns:
+                total = self._turns_taken + len(self._turns)
+                self._request.on_progress(self._turns_taken, total, relative(self._turns[0].file.job.path))
+                wait(self._advance(), return_when=FIRST_COMPLETED)
+            changed = {str(path) for path in self._changed_since(count)}
             due = [file for file in files if changed and not changed.isdisjoint(file.reads)]
-        return self._applied
+            pass_number += 1
+        return [fix for _, fix in sorted(self._applied, key=lambda applied: applied[0])]
 
-    def _make_pass(self, waiting: deque[_File]) -> None:
-        planned: deque[tuple[_File, _Plan]] = deque()
-        while waiting or planned:
-            while waiting and len(planned) < 2 * self._request.workers - 1:
-                file = waiting.popleft()
-                planned.append((file, self._plan(file)))
-            file, plan = planned.popleft()
-            total = self._visits + 1 + len(planned) + len(waiting)
-            self._request.on_progress(self._visits, total, relative(file.job.path))
-            if not plan.reads.isdisjoint(self._changed_since(plan.version)):
-                plan = self._plan(file)
-            file.result = plan.result
-            file.depend_on(plan.reads)
-            file.settled |= plan.refused
-            if plan.contest:
-                self._decide(file, plan)
-                waiting.append(file)
-            self._visits += 1
-
-    def _changed_since(self, version: int) -> set[Path]:
-        return {path for fix in self._applied[version:] for path in fix.changes}
-
-    def _plan(self, file: _File) -> _Plan:
+    def _advance(self) -> list[Future[Evidence]]:
+        """Takes one step for the first turn that can take one. If none can, returns the verdicts to wait for."""
         if self._request.cancelled.is_set():
             raise Cancelled
-        self._workspace.collect_garbage()
-        linted, reads = self._workspace.lint(file.job)
-        plan = _Plan(linted.result(), reads, len(self._applied))
-        wanted = set(self._request.wanted(file.job, linted.diagnostics))
-        unsettled = {
-            key: diagnostic
-            for key, diagnostic in _identities(linted.diagnostics).items()
-            if diagnostic.fixable and diagnostic in wanted and key not in file.settled
-        }
-        project = self._workspace.project(file.job.root)
-        proposer = Proposer(file.job, linted, project, own_file_only=self._request.own_file_only)
-        with project.recording_reads() as fixer_reads:
-            for key, diagnostic in unsettled.items():
-                try:
-                    if file.accepted >= MOST_FIXES_IN_A_FILE:
-                        raise Refusal(f"one run makes at most {MOST_FIXES_IN_A_FILE} fixes in a file")
-                    candidates = self._candidates(proposer, diagnostic)
-                    plan.contest[key] = proposer.proposals(diagnostic, candidates)
-                except Refusal as refusal:
-                    plan.refused[key] = Fix(diagnostic, applied=False, refusal=str(refusal))
-                else:
-                    self._add_rivals(plan, proposer, diagnostic, candidates, unsettled)
+        earlier = _Dependencies()
+        awaited: list[Future[Evidence]] = []
+        verifying = held_back = 0
+        for turn in self._turns:
+            must_wait = turn.dependencies.conflict_with(earlier)
+            if turn.plan is None:
+                if verifying >= self._lookahead:
                     break
-        plan.reads = reads | fixer_reads
-        for proposals in plan.contest.values():
-            for proposal in proposals:
-                self._verdicts.start(proposal, reads)
-        self._workspace.hold(project, fixer_reads)
-        return plan
+                # A few turns that must wait are verified ahead, in case the earlier ones change nothing.
+                if not must_wait or held_back < self._lookahead:
+                    self._plan(turn)
+                    return []
+            elif not must_wait and not turn.plan.reads.isdisjoint(self._changed_since(turn.planned_after)):
+                self._plan(turn)
+                return []
+            elif running := self._verdicts.running(turn.plan.proposals):
+                awaited += running
+                verifying += 1
+            else:
+                turn.dependencies.add(self._verdicts.inputs(turn.plan.proposals))
+                if not turn.dependencies.conflict_with(earlier):
+                    if not self._verdicts.restart_outdated(turn.plan.proposals, turn.plan.lint_reads):
+                        self._take(turn, turn.plan)
+                    return []
+                held_back += 1
+            earlier.include(turn.dependencies)
+        return awaited
 
-    def _candidates(self, proposer: Proposer, diagnostic: Diagnostic) -> list[Candidate]:
-        if objection := self._request.objection(proposer.job, diagnostic):
-            raise Refusal(objection)
-        candidates = proposer.candidates(diagnostic)
-        if allowed := [candidate for candidate in candidates if self._request.unsafe or not candidate.unsafe]:
-            return allowed
-        raise Refusal(f"the rewrite ({candidates[0].title}) is unsafe; --unsafe-fixes allows it")
+    def _plan(self, turn: _Turn) -> None:
+        turn.plan, turn.planned_after = self._rounds.plan(turn.file), len(self._applied)
+        turn.dependencies.add(turn.plan.reads, {path for each in turn.plan.proposals for path in each.changes})
 
-    def _add_rivals(
-        self,
-        plan: _Plan,
-        proposer: Proposer,
-        first: Diagnostic,
-        candidates: Sequence[Candidate],
-        unsettled: dict[_Identity, Diagnostic],
-    ) -> None:
-        """Other ways to speed up the same code. They are judged together, and only the fastest is applied."""
-        for key, other in unsettled.items():
-            if first.group == other.group == Group.PERF and other.rule != first.rule and key not in plan.refused:
-                with suppress(Refusal):
-                    rivals = self._candidates(proposer, other)
-                    if compete(candidates, rivals):
-                        plan.contest[key] = proposer.proposals(other, rivals)
+    def _take(self, turn: _Turn, plan: Plan) -> None:
+        if self._request.cancelled.is_set():  # A cancelled run decides nothing.
+            raise Cancelled
+        self._turns = [other for other in self._turns if other is not turn]
+        self._turns_taken += 1
+        if fix := self._rounds.settle(turn.file, plan):
+            # It is listed at its own place, whenever its verdict came, but never before a fix that it builds on.
+            builds_on = (place for place, other in self._applied if not fix.relies_on.isdisjoint(other.changes))
+            self._applied.append((max((turn.place, *builds_on)), fix))
+        if plan.proposals:
+            pass_number, round_number, position = turn.place
+            following = _Turn((pass_number, round_number + 1, position), turn.file, turn.dependencies)
+            insort(self._turns, following, key=lambda each: each.place)
 
-    def _decide(self, file: _File, plan: _Plan) -> None:
-        everything: list[tuple[Proposal, Evidence]] = []
-        for key, proposals in plan.contest.items():
-            try:
-                judged = [(proposal, self._verdicts.evidence(proposal, plan.lint_reads)) for proposal in proposals]
-            except Refusal as refusal:
-                file.settled[key] = Fix(proposals[0].diagnostic, applied=False, refusal=str(refusal))
-                continue
-            everything += judged
-            file.depend_on(path for _, evidence in judged for path in evidence.inputs)
-            if not any(self._accepts(evidence) for _, evidence in judged):
-                file.settled[key] = _fix(min(judged, key=_rank), judged, plan, applied=False)
-        if acceptable := [pair for pair in everything if self._accepts(pair[1])]:
-            best = min(acceptable, key=_rank)
-            self._applied.append(_fix(best, everything, plan, applied=True))
-            # Noted now, so that an edit to one of them before the fix is written is noticed.
-            self._workspace.fingerprint(map(str, self._applied[-1].relies_on))
-            self._workspace.change(best[0].contents)
-            file.accepted += 1
-
-    def _accepts(self, evidence: Evidence) -> bool:
-        return evidence.verdict is Verdict.VERIFIED or (evidence.verdict is Verdict.UNVERIFIED and self._request.unsafe)
-
-
-def _rank(judged: tuple[Proposal, Evidence]) -> tuple[int, float]:
-    """By verdict, then by the share of cycles left: two rules' judges need not time the same launch."""
-    evidence = judged[1]
-    before, after = evidence.cycles_before, evidence.cycles_after
-    return _BEST_FIRST.index(evidence.verdict), after / before if before and after is not None else 1.0
-
-
-def _fix(
-    chosen: tuple[Proposal, Evidence], judged: Iterable[tuple[Proposal, Evidence]], plan: _Plan, *, applied: bool
-) -> Fix:
-    proposal, evidence = chosen
-    return Fix(
-        proposal.diagnostic,
-        applied,
-        proposal.candidate.title,
-        evidence,
-        changes=proposal.changes,
-        alternatives=tuple((other.candidate.title, verdict) for other, verdict in judged if other is not proposal),
-        relies_on=frozenset({*plan.lint_reads, *evidence.inputs, *proposal.changes}),
-    )
-
-
-def _identities(diagnostics: Iterable[Diagnostic]) -> dict[_Identity, Diagnostic]:
-    seen: Counter[tuple[str, str, str]] = Counter()
-    identities = {}
-    for diagnostic in diagnostics:
-        key = (diagnostic.rule, diagnostic.message, diagnostic.code)
-        seen[key] += 1
-        identities[*key, seen[key]] = diagnostic
-    return identities
+    def _changed_since(self, count: int) -> set[Path]:
+        return {path for _, fix in self._applied[count:] for path in fix.changes}

@@ -44,7 +44,7 @@ class Fix:
     changes: Mapping[Path, tuple[bytes, bytes]] = field(default_factory=dict)
     """Each file that the rewrite edits, before and after."""
     alternatives: tuple[tuple[str, Evidence], ...] = ()
-    """The other rewrites that were judged, by title."""
+    """The other rewrites that were tried, by title."""
     relies_on: frozenset[Path] = frozenset()
     """The files that must be as they were for the verdict to hold."""
 

@@ -6,6 +6,8 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 
 from kernlint.analyzer.edits import Edit, OverlappingEditsError, apply_edits
@@ -18,12 +20,13 @@ from kernlint.fixers.registry import Candidate, Refusal, fixer_for
 from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import Job, is_excluded
 from kernlint.linting.file import Linted, describe_crash, lint_file
+from kernlint.storage import digest
 from kernlint.terminal import relative
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """A candidate that passed the engine's checks."""
+    """A candidate that passed the checks that need no run."""
 
     job: Job
     diagnostic: Diagnostic
@@ -34,9 +37,17 @@ class Proposal:
     def contents(self) -> dict[Path, bytes]:
         return {path: after for path, (_, after) in self.changes.items()}
 
+    @cached_property
+    def key(self) -> str:
+        """The same for the same rewrite of the same text under the same settings."""
+        job = self.job
+        texts = (f"{path} {sha256(data).hexdigest()}" for path, pair in self.changes.items() for data in pair)
+        options = repr(job.settings.options_for(job.path))
+        return digest(str(job.path), str(job.root), self.diagnostic.rule, self.candidate.title, options, *texts)
+
 
 class Proposer:
-    """Works on one linted file, as `project` has it."""
+    """Makes the proposals for one linted file, as `project` has it."""
 
     def __init__(self, job: Job, linted: Linted, project: Project, *, own_file_only: bool = False) -> None:
         self.job = job
@@ -142,7 +153,7 @@ def _check_nothing_broke(before: Linted, after: Linted) -> None:
 
 
 def _check_is_gone(finding: Finding, before: Linted, after: Linted, edits: Sequence[Edit]) -> None:
-    """The rule may move on to other code, as one that reports once a kernel does, but not into the new code."""
+    """The rule may now report other code, if it reports only once per kernel, but it must not report the new code."""
     own_edits = [edit for edit in edits if edit.span.path == finding.span.path]
     remaining = [other for other in after.findings.values() if other.rule == finding.rule]
     places = {original_offset(other.span.start, own_edits) for other in remaining}

@@ -1,21 +1,22 @@
-"""Runs judges in threads, and remembers each verdict until something that it rests on changes."""
+"""Runs verifiers in threads, and remembers each verdict until something that it rests on changes."""
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernlint.fixers.registry import Refusal
-from kernlint.fixing.outcomes import Cancelled, FixRequest
+from kernlint.fixing.outcomes import FixRequest
 from kernlint.fixing.proposals import Proposal
 from kernlint.linting.file import describe_crash
 from kernlint.linting.workspace import Workspace
 from kernlint.settings.model import absolute
-from kernlint.storage import Store, digest
+from kernlint.simulator.run_cache import run_cache
+from kernlint.storage import Store
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
 
@@ -25,7 +26,11 @@ _NOT_RUN = Evidence(Verdict.UNVERIFIED, "nothing is run under --no-verify")
 class _Verification(NamedTuple):
     evidence: Future[Evidence]
     overlay: dict[Path, bytes]
-    """The accepted rewrites that it was judged on top of."""
+    """The accepted rewrites that it was verified on top of."""
+
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return () if self.evidence.exception() else self.evidence.result().inputs
 
 
 class Verdicts:
@@ -33,17 +38,20 @@ class Verdicts:
         self._workspace = workspace
         self._request = request
         self._store = Store(workspace.cache_dir, "verdicts")
-        self._threads = ThreadPoolExecutor(request.workers, "judge")
+        self._threads = ThreadPoolExecutor(request.workers, "verifier")
+        self._cleanup = ExitStack()
+        self._runs = self._cleanup.enter_context(run_cache(persistent=bool(workspace.cache_dir) or not request.verify))
         self._verifications: dict[str, _Verification] = {}
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+        self._cleanup.close()
 
     def start(self, proposal: Proposal, reads: Collection[Path]) -> None:
-        """Begin judging, unless that has been done. `reads` is what linting the file read."""
-        if proposal.candidate.static_evidence or not self._request.verify:
+        """Starts verifying, unless that has been done. `reads` is what linting the file read."""
+        if not self._needs_runs(proposal):
             return
-        key = _key(proposal)
+        key = proposal.key
         if key in self._verifications:
             return
         future: Future[Evidence] = Future()
@@ -52,27 +60,46 @@ class Verdicts:
         else:
             job = proposal.job
             view = self._workspace.project(job.root).with_changes({})
-            change = Change(view, proposal.contents, job.settings.options_for(job.path), self._request.cancelled)
+            options = job.settings.options_for(job.path)
+            change = Change(view, proposal.contents, options, self._request.cancelled, runs=self._runs)
             future = self._threads.submit(self._verify, proposal, change, reads, key)
         self._verifications[key] = _Verification(future, dict(self._workspace.overlay))
 
-    def evidence(self, proposal: Proposal, reads: Collection[Path]) -> Evidence:
-        """The verdict on top of everything accepted so far. Raises `Refusal` if the judge breaks down."""
-        if proposal.candidate.static_evidence or not self._request.verify:
-            return proposal.candidate.static_evidence or _NOT_RUN
-        key, overlay = _key(proposal), self._workspace.overlay
-        while True:
+    def running(self, proposals: Sequence[Proposal]) -> list[Future[Evidence]]:
+        return [each.evidence for each in self._started(proposals).values() if not each.evidence.done()]
+
+    def inputs(self, proposals: Sequence[Proposal]) -> set[Path]:
+        """The files that their verdicts rest on. The verdicts must be in, as for the next two methods."""
+        return {path for each in self._started(proposals).values() for path in each.inputs}
+
+    def restart_outdated(self, proposals: Sequence[Proposal], reads: Collection[Path]) -> bool:
+        """Verifies again those whose inputs have been rewritten since. Returns whether there were any."""
+        overlay = self._workspace.overlay
+        outdated = [
+            proposal
+            for proposal, each in self._started(proposals).items()
+            if any(each.overlay.get(path) != overlay.get(path) for path in each.inputs)
+        ]
+        for proposal in outdated:
+            del self._verifications[proposal.key]
             self.start(proposal, reads)
-            verification = self._verifications[key]
-            error = verification.evidence.exception()
-            if self._request.cancelled.is_set():
-                raise Cancelled
-            if isinstance(error, Exception) and not isinstance(error, Refusal):
-                raise Refusal(f"the verifier crashed: {describe_crash(error)}")
-            evidence = verification.evidence.result()
-            if all(verification.overlay.get(path) == overlay.get(path) for path in evidence.inputs):
-                return evidence
-            del self._verifications[key]
+        return bool(outdated)
+
+    def evidence(self, proposal: Proposal) -> Evidence:
+        """Raises `Refusal` if the verifier crashed."""
+        if not self._needs_runs(proposal):
+            return proposal.candidate.static_evidence or _NOT_RUN
+        future = self._verifications[proposal.key].evidence
+        error = future.exception()
+        if isinstance(error, Exception) and not isinstance(error, Refusal):
+            raise Refusal(f"the verifier crashed: {describe_crash(error)}")
+        return future.result()
+
+    def _needs_runs(self, proposal: Proposal) -> bool:
+        return self._request.verify and not proposal.candidate.static_evidence
+
+    def _started(self, proposals: Sequence[Proposal]) -> dict[Proposal, _Verification]:
+        return {each: self._verifications[each.key] for each in proposals if self._needs_runs(each)}
 
     def _verify(self, proposal: Proposal, change: Change, reads: Collection[Path], key: str) -> Evidence:
         """Runs in a worker thread, so it leaves the shared workspace alone."""
@@ -98,10 +125,3 @@ class Verdicts:
         }
         fields |= {"verdict": Verdict(fields["verdict"]), "inputs": tuple(map(Path, fields["inputs"]))}
         return Evidence(**fields)
-
-
-def _key(proposal: Proposal) -> str:
-    job = proposal.job
-    files = (f"{path} {hashlib.sha256(data).hexdigest()}" for path, pair in proposal.changes.items() for data in pair)
-    options = repr(job.settings.options_for(job.path))
-    return digest(str(job.path), str(job.root), proposal.diagnostic.rule, proposal.candidate.title, options, *files)

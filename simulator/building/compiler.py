@@ -35,6 +35,8 @@ class Compiler:
     """Changes when the compiler does."""
     is_clang: bool
     major_version: int
+    header_folders: tuple[str, ...] = ()
+    """Where it looks for system headers."""
 
     def run(self, arguments: Sequence[str | Path], scratch: Path, cancel: Event | None) -> None:
         command = [self.path, *arguments]
@@ -66,10 +68,12 @@ def find_compiler() -> Compiler:
 @cache
 def _probe(path: str) -> Compiler | None:
     with scratch_folder() as scratch:
-        outcome = run_confined([path, "-x", "c++", "-dM", "-E", os.devnull], scratch, env=_environment())
+        outcome = run_confined([path, "-x", "c++", "-dM", "-E", "-v", os.devnull], scratch, env=_environment())
     macros = dict(line.split(maxsplit=2)[1:] for line in outcome.stdout.splitlines() if len(line.split()) > 2)
     version = macros.get("__clang_major__") or macros.get("__GNUC__")
     if outcome.exit_code != 0 or version is None:
         return None
     identity = f"{os.path.realpath(path)} {macros.get('__VERSION__')} {os.uname().machine}"
-    return Compiler(path, identity, "__clang__" in macros, int(version))
+    searched = outcome.stderr.partition("<...> search starts here:")[2].partition("End of search list")[0]
+    folders = tuple(line.strip() for line in searched.strip().splitlines())
+    return Compiler(path, identity, "__clang__" in macros, int(version), folders)

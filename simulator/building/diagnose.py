@@ -20,6 +20,10 @@ _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?(?:fatal )?error: (.*)$", re.M
 _USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in (?:instantiation|expansion))", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined reference to [`'](.*)'|^\s+\"(.*)\", referenced from", re.MULTILINE)
 _MISSING = re.compile(rf"{MISSING_MARK}([^\s'\"]+)")
+_MACHINE_TROUBLE = re.compile(
+    r"internal compiler error|PLEASE submit a bug report|terminated program|out of memory|memory exhausted"
+    r"|No space left|Disk quota|File too large|Permission denied|No such file|file not found|Input/output error"
+)
 _MARKED = re.compile(r"not simulated: ([\w ]+)")
 _UNKNOWN_NAME = [
     re.compile(pattern)
@@ -77,7 +81,10 @@ def explain_failure(output: str, sources: Iterable[bytes]) -> SimulationError:
     if missing and status is not Status.NOT_SIMULATED:
         reason += f" (not found: {', '.join(missing[:_MAX_NAMES])}; see `include-paths`)"
     details = "\n".join(line for line in output.splitlines() if MISSING_MARK not in line and not _is_ours(line))
-    return SimulationError(status, reason, details)
+    failure = SimulationError(status, reason, details)
+    blames_the_code = any(error.file for error in errors) or _UNDEFINED.search(output)
+    failure.depends_on_machine = not blames_the_code or bool(_MACHINE_TROUBLE.search(output))
+    return failure
 
 
 def _is_ours(line: str) -> bool:

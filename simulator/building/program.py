@@ -19,7 +19,7 @@ from kernlint.simulator.building.launchers import with_launchers
 from kernlint.simulator.building.mend import mended
 from kernlint.simulator.building.mirror import Mirror
 from kernlint.simulator.building.runtime import prepare_runtime
-from kernlint.simulator.building.store import cached, digest
+from kernlint.simulator.building.store import cached, digest, folder_stamps
 from kernlint.simulator.building.translate import DEVICE_SUFFIX, HOST_SUFFIX
 
 
@@ -35,12 +35,19 @@ class Program:
             main = mirror.add_file(launch.source) if text is None else mirror.add_text(launch.source, text)
             return mirror, [main, *map(mirror.add_file, launch.extra_sources)]
 
-        # An operator runs on many cases, and copying its files takes longer than most of those runs.
-        mirror, names = project.remembered((Mirror, launch.source, text, paths), copy) if launch.case else copy()
+        # A program runs on many cases, and copying its files takes longer than most of those runs.
+        mirror, names = project.remembered((Mirror, launch.source, launch.extra_sources, text, paths), copy)
         defines = define_lines({**options.defines, **launch.defines})
         self._units = {f"unit{i}.cpp": b'%b#include "%b"\n' % (defines, name.encode()) for i, name in enumerate(names)}
         self._files = {**with_launchers(mirror.files), **self._units}
         self.sources = [*mirror.sources, *launch.quoted]
+
+    def key(self, target: Target) -> str:
+        """A digest of the code and of the compiler that would build it. Raises `SimulationError`."""
+        compiler = find_compiler()
+        toolchain = (compiler.path, compiler.identity, folder_stamps(compiler.header_folders), target)
+        files = (*self._files.items(), *((str(source.path), source.data) for source in self.sources))
+        return digest(repr(toolchain), *(part for file in files for part in file))
 
     def build(self, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Path:
         """Raises `SimulationError`."""

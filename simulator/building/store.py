@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
@@ -17,6 +17,7 @@ from kernlint.simulator.results import SimulationError, Status
 
 MAX_BYTES = 1024 * MIB
 
+_BLOCK_BYTES = 4096
 _IN_USE_SECONDS = 900
 _PRUNE_EVERY_SECONDS = 300
 
@@ -25,8 +26,14 @@ def digest(*parts: str | bytes) -> str:
     hashed = hashlib.sha256()
     for part in parts:
         data = part if isinstance(part, bytes) else os.fsencode(part)
-        hashed.update(b"%d:%b" % (len(data), data))
+        hashed.update(b"%d:" % len(data))
+        hashed.update(data)
     return hashed.hexdigest()[:24]
+
+
+def folder_stamps(folders: Iterable[str]) -> list[tuple[str, int]]:
+    """Modification times, which change when a package is installed into one of the folders or removed from it."""
+    return [(folder, Path(folder).stat().st_mtime_ns) for folder in folders if Path(folder).is_dir()]
 
 
 def cache_folder() -> Path:
@@ -45,22 +52,23 @@ def cache_folder() -> Path:
 def cached(name: str, make: Callable[[Path], Path], cancel: Event | None) -> Path:
     """The cached file or folder `name`. If there is none, `make(scratch)` builds it while other callers wait."""
     path = cache_folder() / name
-    if _mark_used(path):
+    if mark_used(path):
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _locked(path.with_name(f"{path.name}.lock"), cancel):
-        if not _mark_used(path):
+    with locked(path.with_name(f"{path.name}.lock"), cancel):
+        if not mark_used(path):
             partial = path.with_name(f"{path.name}.partial")
             if partial.exists():
                 _remove(partial)
             with scratch_folder() as scratch:
                 shutil.move(make(scratch), partial)
             partial.replace(path)
-    _prune(path.parent)
+    prune(path.parent, MAX_BYTES)
     return path
 
 
-def _mark_used(path: Path) -> bool:
+def mark_used(path: Path) -> bool:
+    """Protects it from the next pruning. False if it does not exist."""
     try:
         os.utime(path)
     except FileNotFoundError:
@@ -69,7 +77,7 @@ def _mark_used(path: Path) -> bool:
 
 
 @contextmanager
-def _locked(path: Path, cancel: Event | None) -> Iterator[None]:
+def locked(path: Path, cancel: Event | None) -> Iterator[None]:
     import fcntl
 
     cancel = cancel or Event()
@@ -83,19 +91,29 @@ def _locked(path: Path, cancel: Event | None) -> Iterator[None]:
         yield
 
 
-def _prune(folder: Path) -> None:
-    """Removes what was used longest ago, until the rest fits."""
+def prune(folder: Path, max_bytes: int, *, spares_recent: bool = True, at_once: bool = False) -> None:
+    """Removes what was used longest ago, until the rest fits. Unless `at_once`, it looks only every few minutes.
+
+    `spares_recent` is for files that a running process may still need.
+    """
     marker, now = folder / "pruned", time.time()
     with suppress(OSError):
-        if marker.exists() and now - marker.stat().st_mtime < _PRUNE_EVERY_SECONDS:
+        if not at_once and marker.exists() and now - marker.stat().st_mtime < _PRUNE_EVERY_SECONDS:
             return
         marker.touch()
         kept = 0
-        files = ((path.stat(), path) for path in folder.iterdir())
-        for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
-            kept += status.st_size
-            if (kept > MAX_BYTES or path.suffix == ".lock") and now - status.st_mtime > _IN_USE_SECONDS:
+        for status, path in sorted(_entries(folder), key=lambda entry: -entry[0].st_mtime):
+            kept += max(status.st_size, _BLOCK_BYTES)
+            is_old = now - status.st_mtime > _IN_USE_SECONDS
+            is_lock = path.suffix == ".lock"
+            if (is_lock and is_old) or (not is_lock and kept > max_bytes and (is_old or not spares_recent)):
                 _remove(path)
+
+
+def _entries(folder: Path) -> Iterator[tuple[os.stat_result, Path]]:
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):  # Another process has just renamed or removed it.
+            yield path.stat(), path
 
 
 def _remove(path: Path) -> None:

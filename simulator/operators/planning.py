@@ -15,8 +15,8 @@ from kernlint.launches.requests import Request
 from kernlint.launches.sweep import extents, resized
 from kernlint.launches.values import other_index_values, with_integer_ranges
 from kernlint.simulator.operators.hosted import HostedOperator
+from kernlint.simulator.operators.running import run_operator
 from kernlint.simulator.results import Run, SimulationError, Status
-from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
 
 TRIAL_OPERATIONS = 1_500_000
@@ -74,7 +74,7 @@ class Planner:
         operator, settings = self.operator, settings or self.settings
         if plan.unsized or plan.is_too_long or settings.max_operations:
             settings = replace(settings, max_operations=TRIAL_OPERATIONS, max_stores_per_core=_NO_STORE_LIMIT)
-        run = run_launch(self.launch(plan), operator.project, operator.options, settings)
+        run = run_operator(self.launch(plan), operator.project, operator.options, settings)
         if run.status in (Status.CANCELLED, Status.NO_COMPILER):
             raise SimulationError(run.status, run.reason)
         return run

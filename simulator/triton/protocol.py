@@ -1,4 +1,4 @@
-"""What the judges ask of the confined process, and what it answers."""
+"""What the verifier asks of the confined process, and what it answers."""
 
 from __future__ import annotations
 

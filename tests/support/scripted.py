@@ -9,6 +9,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from functools import partial
 
 HEADER = "import triton\n\n\n@triton.jit\ndef kernel():\n    pass\n\n\n"
@@ -69,6 +70,11 @@ def _judge(script, path, change):
     shared = path.with_name("shared.py")
     if "hangs" in words:
         change.cancelled.wait(120)
+    if "outlasts-the-last" in words:
+        deadline = time.monotonic() + 60
+        while not any(":last" in each for each in judged(path.parent)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        verdict = verdict if time.monotonic() < deadline else "refuted"
     if "crashes" in words:
         raise KeyError("as scripted")
     if "meddles" in words or "meddles-with-input" in words:

@@ -1,1 +1,1 @@
-"""Judges a change by running whole programs and operators."""
+"""Verifies a change by running whole programs and operators."""

@@ -16,7 +16,6 @@ from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
 from kernlint.simulator.operators.planning import Plan
 from kernlint.simulator.operators.sweeping import swept_plans
 from kernlint.simulator.results import SimulationError, Status
-from kernlint.simulator.settings import RunSettings
 from kernlint.verifier.change import Change
 
 _MOST_BORROWED_OPERATORS = 2
@@ -89,7 +88,7 @@ class OperatorLaunches:
 
     def _of_operator(self, operator: Operator, path: Path) -> list[Launch]:
         project, options = self._change.before, self._change.options
-        settings = RunSettings(cancel=self._change.cancelled)
+        settings = self._change.run_settings
         launches = []
         for request in requests_for(operator, project, options):
             try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,17 +12,19 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import Launch, LaunchError, Origin
-from kernlint.simulator.confine import DEFAULT_LIMITS
+from kernlint.simulator.confine import DEFAULT_LIMITS, MIB
 from kernlint.simulator.operators.hosted import HostedOperator
 from kernlint.simulator.operators.references import check_reference, reference_file
 from kernlint.simulator.results import Fault, Line, Run, Status, UnusableReference
+from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings, VariedInputs
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.lines import LineMap
 from kernlint.verifier.program.operators import OperatorLaunches
-from kernlint.verifier.program.runs import CAPTURE_BYTES, MACHINE_DEPENDENT, run_once
 
+_CAPTURE_BYTES = 64 * MIB
+"""Larger buffers are compared by digest."""
 _SHORTEST_LIMIT_SECONDS = 60
 _SLOWDOWN_TAKEN_FOR_A_HANG = 20
 
@@ -142,21 +143,21 @@ class VersionPair:
         own = self._counterparts.get((launch.origin, launch.name), launch)
         return launch.case is not None or bool(launch.call and own.call and launch.call.values != own.call.values)
 
-    def original(self, scenario: Scenario) -> Run:
-        started = time.monotonic()
+    def original(self, scenario: Scenario, needs_details: Callable[[Run], bool] | None = None) -> Run:
+        """A run that `needs_details` turns down may come without buffers and timings."""
         seconds = self._limit() if scenario.derived or scenario.inputs else DEFAULT_LIMITS.seconds
-        run = self._run(scenario, self.change.before, self.change.options, seconds)
-        self._longest_seconds = max(self._longest_seconds, time.monotonic() - started)
+        settings = replace(self._settings(scenario, seconds), needs_details=needs_details)
+        run = self._run(scenario, self.change.before, self.change.options, settings)
+        self._longest_seconds = max(self._longest_seconds, run.seconds)
         if run.status is Status.NO_COMPILER:
             raise EarlyVerdict(Verdict.UNVERIFIED, run.reason)
         self.notes += [*scenario.launch.notes, *run.caveats]
         return run
 
     def original_again(self, scenario: Scenario) -> Run:
-        """A run of its own, never a remembered one."""
-        return self.variant(
-            replace(scenario, launch=replace(scenario.launch, name=f"{time.time_ns()}")), {}, rewritten=False
-        )
+        """Bypasses the cache, to find out whether the program's data is random."""
+        settings = replace(self._settings(scenario, self._limit()), cache=None)
+        return self._run(scenario, self.change.before, self.change.options, settings)
 
     def candidate(self, scenario: Scenario) -> Run:
         return self.variant(scenario, {}, rewritten=True)
@@ -168,7 +169,8 @@ class VersionPair:
         )
         if rewritten and (own := self._counterparts.get((scenario.launch.origin, scenario.launch.name))):
             scenario = replace(scenario, launch=replace(own, args=scenario.launch.args) if scenario.derived else own)
-        return self._run(scenario, project.with_changes(contents) if contents else project, options, self._limit())
+        project = project.with_changes(contents) if contents else project
+        return self._run(scenario, project, options, self._settings(scenario, self._limit()))
 
     def place(self, line: Line, *, rewritten: bool) -> str:
         path = self._names.get((line.path, rewritten), line.path)
@@ -219,20 +221,23 @@ class VersionPair:
     def _limit(self) -> float:
         return max(_SHORTEST_LIMIT_SECONDS, round(_SLOWDOWN_TAKEN_FOR_A_HANG * self._longest_seconds))
 
-    def _run(self, scenario: Scenario, project: Project, options: Options, seconds: float) -> Run:
-        settings = RunSettings(
-            capture_bytes=CAPTURE_BYTES,
+    def _settings(self, scenario: Scenario, seconds: float) -> RunSettings:
+        return replace(
+            self.change.run_settings,
+            capture_bytes=_CAPTURE_BYTES,
             inputs=scenario.inputs,
             timed=scenario.inputs is None,
             limits=replace(DEFAULT_LIMITS, seconds=seconds),
-            cancel=self.change.cancelled,
         )
+
+    def _run(self, scenario: Scenario, project: Project, options: Options, settings: RunSettings) -> Run:
         project = project.with_changes(scenario.rewrite(project)) if scenario.rewrite else project
-        run = run_once(scenario.launch, project, options, settings)
-        if scenario.launch.reference and run.clean:
+        run = run_launch(scenario.launch, project, options, settings)
+        if scenario.launch.reference and run.clean and (settings.needs_details is None or settings.needs_details(run)):
             run = self._against_reference(scenario.launch, run, project, options, settings)
         self._read |= run.files_read
-        self._cacheable &= run.status not in (*MACHINE_DEPENDENT, Status.BUILD_ERROR)
+        # A failed build may be mended by a new file, which is not among the files read.
+        self._cacheable &= not run.depends_on_machine and run.status is not Status.BUILD_ERROR
         if run.status is Status.CANCELLED:
             raise EarlyVerdict(Verdict.UNVERIFIED, "the run was cancelled", vetoes=True)
         return run

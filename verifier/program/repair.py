@@ -1,4 +1,4 @@
-"""Judges a correctness fix: a failure goes away on a launch that shows it, and the other launches stay the same."""
+"""Verifies a correctness fix: a failure goes away on a launch that shows it, and the other launches stay the same."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Judges a rewrite for speed by running whole programs before and after it."""
+"""Verifies a rewrite for speed by running whole programs before and after it."""
 
 from __future__ import annotations
 
@@ -122,8 +122,8 @@ class SpeedVerification:
         usable: list[tuple[Scenario, Run]] = []
         obstacles: list[str] = []
         for scenario in map(Scenario, self._launches(usable)):
-            before = self._versions.original(scenario)
-            reached = self._claim.by_hand or any(has_run([before], lines) for lines in self._region)
+            before = self._versions.original(scenario, needs_details=self._reaches_region)
+            reached = self._reaches_region(before)
             failure = self._versions.failure(scenario, before, rewritten=False)
             if failure and (reached or before.status is not Status.OK or not before.kernels):
                 obstacles.append(f"on {scenario.label} the original {failure}")
@@ -142,6 +142,9 @@ class SpeedVerification:
             )
         self._versions.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
         return sorted(usable, key=lambda pair: -self._interest(pair[1]))
+
+    def _reaches_region(self, run: Run) -> bool:
+        return self._claim.by_hand or any(has_run([run], lines) for lines in self._region)
 
     def _launches(self, usable: Sequence[tuple[Scenario, Run]]) -> Iterator[Launch]:
         """An operator's other tiling keys are tried only while part of the region has not been reached."""

@@ -1,1 +1,1 @@
-"""Judges vector code on its own, on generated inputs. No launch is needed."""
+"""Verifies vector code on its own, on generated inputs. No launch is needed."""

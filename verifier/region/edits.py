@@ -1,4 +1,4 @@
-"""Judges a hand edit by the vector code that it changes."""
+"""Verifies a hand edit by the vector code that it changes."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from kernlint.analyzer.source import SourceError
 from kernlint.simulator.results import Line
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.merging import merge
 from kernlint.verifier.program.comparison import REORDERED
 from kernlint.verifier.region.errors import HarnessError
 from kernlint.verifier.region.harness import MAX_INSTANCES, SIGNS, Harness, HarnessComparison
@@ -28,7 +29,6 @@ from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import by_gain, launch_lines, refutation, run_all, under
 
 _MAX_LOOPS = 3
-_SEVERITY = (Verdict.REFUTED, Verdict.UNVERIFIED, Verdict.VERIFIED, Verdict.NO_GAIN)
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,14 @@ def verify_edit(change: Change) -> Evidence | None:
             except SourceError:
                 continue
             if old is not None and new is not None:
-                found += _judge_file(old, new, change, path)
+                found += _verify_file(old, new, change, path)
     if not found:
         return None
-    worst = min(found, key=lambda evidence: _SEVERITY.index(evidence.verdict))
-    return replace(
-        worst,
-        launches=tuple(line for evidence in found for line in evidence.launches),
-        inputs=tuple(reads),
-        cacheable=all(evidence.cacheable for evidence in found),
-    )
+    merged = merge([("also", evidence) for evidence in found], disjoint=True)
+    return replace(merged, inputs=tuple(reads))
 
 
-def _judge_file(old: Unit, new: Unit, change: Change, path: Path) -> Iterator[Evidence]:
+def _verify_file(old: Unit, new: Unit, change: Change, path: Path) -> Iterator[Evidence]:
     before, after = _sites(old), _sites(new)
     # A function that was only renamed is still the same one.
     gone, added = ([key for key in one if key not in other] for one, other in ((before, after), (after, before)))
@@ -74,7 +69,7 @@ def _judge_file(old: Unit, new: Unit, change: Change, path: Path) -> Iterator[Ev
     for first, second in changed:
         comparisons: list[HarnessComparison] = []
         try:
-            evidence = _judge_site(first, second, change, comparisons)
+            evidence = _verify_site(first, second, change, comparisons)
         except HarnessError as error:
             evidence = Evidence(Verdict.UNVERIFIED, str(error), cacheable=error.cacheable)
         yield replace(
@@ -102,7 +97,7 @@ def _tokens(site: _Site) -> list[bytes]:
     return [b"".join(block.file.code[block.start : block.end].split()) for block in blocks]
 
 
-def _judge_site(old: _Site, new: _Site, change: Change, comparisons: list[HarnessComparison]) -> Evidence:
+def _verify_site(old: _Site, new: _Site, change: Change, comparisons: list[HarnessComparison]) -> Evidence:
     first, second = ([each.name for each in site.function.parameters] for site in (new, old))
     if len(first) != len(second):
         raise HarnessError("its parameters changed, so the two versions cannot be given the same inputs")
@@ -113,7 +108,7 @@ def _judge_site(old: _Site, new: _Site, change: Change, comparisons: list[Harnes
     harness = Harness(
         [RegionVersion(site.unit, site.function, site.block) for site in (old, new)], found, renamed=renamed
     )
-    harness.build(change.cancelled)
+    harness.build(change.run_settings)
     if harness.unbuilt:
         raise HarnessError(f"the changed code does not build on its own: {harness.unbuilt[1]}")
     for number in harness.instances:
@@ -122,7 +117,7 @@ def _judge_site(old: _Site, new: _Site, change: Change, comparisons: list[Harnes
         # Speed is judged along the first loop only.
         others = (replace(shape, usual=False) for sweep in sweeps[1:] for shape in sweep)
         harness.shapes[number] = [*sweeps[0], *others]
-    useful, skipped = run_all(harness, 1, 2 * SIGNS, change.cancelled, comparisons)
+    useful, skipped = run_all(harness, 1, 2 * SIGNS, change.run_settings, comparisons)
     reordered = False
     for comparison in useful:
         differing = [outcome for outcome in comparison.outcomes if outcome.difference]

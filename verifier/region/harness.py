@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import Event, Lock
+from threading import Lock
 from zlib import crc32
 
 from kernlint.analyzer.ascend.instances import Instance
@@ -21,7 +21,6 @@ from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.results import Fault, KernelRun, Run, Status
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
-from kernlint.verifier.program.runs import MACHINE_DEPENDENT
 from kernlint.verifier.region.errors import HarnessError
 from kernlint.verifier.region.layout import Footprint, RegionLayout, signed_offset, usual
 from kernlint.verifier.region.shapes import RegionShape
@@ -98,14 +97,14 @@ class Harness:
                 self._layouts[version, number] = RegionLayout(traced, self._renamed if version else {})
             return self._layouts[version, number]
 
-    def build(self, cancel: Event) -> None:
+    def build(self, settings: RunSettings) -> None:
         """Leaves out the template arguments that the original does not compile with, and then broken versions."""
         while True:
             self._text = self._program()
-            run = self._run((), cancel)
+            run = self._run((), settings)
             if run.status is Status.OK:
                 return
-            if run.status in MACHINE_DEPENDENT:
+            if run.depends_on_machine:
                 raise HarnessError(run.reason, cacheable=False)
             wrong = {int(number) for number in re.findall(r"/kl_version0-(\d+)", run.stderr)}
             blamed = {int(number) for number in re.findall(r"(?:kl_|/)version(\d+)", run.stderr)} - self.unbuilt.keys()
@@ -144,15 +143,15 @@ class Harness:
             text = text.replace(os.fsdecode(quoted(source.path)), os.fsdecode(quoted(path)))
         return text
 
-    def _run(self, args: Sequence[str], cancel: Event) -> Run:
+    def _run(self, args: Sequence[str], settings: RunSettings) -> Run:
         unit = self.versions[0].unit
         place = unit.source.path.with_name("region-harness.cpp")
         launch = Launch(
             "region harness", Origin.HARNESS, place, self._text, tuple(args), quoted=tuple(self._quoted.values())
         )
-        return run_launch(launch, unit.project, unit.options, RunSettings(target=ASCEND950, cancel=cancel))
+        return run_launch(launch, unit.project, unit.options, replace(settings, target=ASCEND950))
 
-    def compare(self, version: int, number: int, patterns: int, cancel: Event) -> HarnessComparison:
+    def compare(self, version: int, number: int, patterns: int, settings: RunSettings) -> HarnessComparison:
         layouts = (self.layout(0, number), self.layout(version, number))
         cases: list[tuple[RegionShape, int, Footprint]] = []
         for shape in self.shapes[number]:
@@ -160,8 +159,8 @@ class Harness:
             cases += ((shape, pattern, footprint) for pattern in range(patterns))
         column = list(self.instances).index(number)
         chosen = (column, version * len(self.instances) + column, int(bool(self._accumulator)), int(self._reorders))
-        run = self._run([*map(str, chosen), *(_encoded(layouts, *case) for case in cases)], cancel)
-        if run.status in MACHINE_DEPENDENT:
+        run = self._run([*map(str, chosen), *(_encoded(layouts, *case) for case in cases)], settings)
+        if run.depends_on_machine:
             raise HarnessError(run.reason, cacheable=False)
         instance = self.instances[number]
         old, new = ([fault for fault in run.faults if fault.kernel_index == side] for side in (0, 1))

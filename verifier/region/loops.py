@@ -1,4 +1,4 @@
-"""Judges a fixer's rewrite of an accumulating loop."""
+"""Verifies a fixer's rewrite of an accumulating loop."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from kernlint.launches.operators import Operator
 from kernlint.verifier.change import Change, Verifier
 from kernlint.verifier.claims import JOIN, LoopRewrites
 from kernlint.verifier.evidence import Evidence, Verdict
-from kernlint.verifier.merging import merged
+from kernlint.verifier.merging import merge
 from kernlint.verifier.program.comparison import REORDERED
 from kernlint.verifier.region.errors import HarnessError
 from kernlint.verifier.region.excerpt import Replacement
@@ -31,7 +31,7 @@ from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import SHORTEST_JUDGED, by_gain, launch_lines, refutation, run_all, under
 
 _built: WeakKeyDictionary[LoopRewrites, tuple[Lock, dict[int, Harness]]] = WeakKeyDictionary()
-"""Each loop's harnesses, by the other rewrites that the project already had."""
+"""Each loop's harness, built once for each state of the project's overlay."""
 
 
 def verify_loop(rewrites: LoopRewrites, change: Change) -> Evidence:
@@ -39,44 +39,44 @@ def verify_loop(rewrites: LoopRewrites, change: Change) -> Evidence:
     with change.before.recording_reads() as reads:
         try:
             harness = _harness(rewrites, change)
-            evidence = _judged(rewrites, harness, change, comparisons)
+            evidence = _verdict(rewrites, harness, change, comparisons)
             reads.update(harness.versions[0].unit.symbols.paths)
         except HarnessError as error:
             evidence = Evidence(Verdict.UNVERIFIED, str(error), cacheable=error.cacheable)
     return replace(evidence, launches=launch_lines(comparisons), inputs=tuple(reads))
 
 
-def with_programs(alone: Evidence, program: Verifier, change: Change, path: Path) -> Evidence:
-    """A test's shape, or one that we tried, is no real trip count: it can refute, but the harness decides the gain."""
-    if alone.verdict is Verdict.REFUTED or alone.vetoes:
-        return alone
-    options = change.options
+def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, path: Path) -> Evidence:
+    """Adds whole-program runs to the harness's verdict.
+
+    Any launch can refute. Only one that the user gave has real trip counts, so only such a launch decides the gain.
+    """
+    if harness.verdict is Verdict.REFUTED or harness.vetoes:
+        return harness
     with change.before.recording_reads() as reads:
-        try:
-            origins = {launch.origin for launch in find_launches(path, change.before, options)}
-            if operator := Operator.at(path):
-                requests = requests_for(operator, change.before, options)
-                origins |= {request.origin if request.names_a_case else Origin.TRIED for request in requests}
-        except LaunchError:
-            origins = set()
+        origins = _launch_origins(change, path)
+    harness = replace(harness, inputs=(*harness.inputs, *reads))
     is_stated = not origins or any(origin.is_stated for origin in origins)
-    if is_stated or options.judge_command or alone.verdict is Verdict.UNVERIFIED:
-        whole = program(change)
-        nothing_ran = not origins and whole.verdict is Verdict.UNVERIFIED and not whole.vetoes
-        return replace(alone, inputs=(*alone.inputs, *whole.inputs)) if nothing_ran else merged(whole, alone)
-    alone = replace(alone, inputs=(*alone.inputs, *reads))
-    if alone.verdict is Verdict.NO_GAIN:
-        return alone
-    tests = program(change)
-    if tests.verdict not in (Verdict.VERIFIED, Verdict.NO_GAIN):
-        return merged(tests, alone)
-    return replace(
-        alone,
-        launches=(*alone.launches, *tests.launches),
-        notes=(*alone.notes, "the whole operator gives the same outputs"),
-        inputs=(*alone.inputs, *tests.inputs),
-        cacheable=tests.cacheable,
-    )
+    programs_decide = is_stated or change.options.judge_command or harness.verdict is Verdict.UNVERIFIED
+    if harness.verdict is Verdict.NO_GAIN and not programs_decide:
+        return harness
+    programs = verify_programs(change)
+    if not origins and programs.verdict is Verdict.UNVERIFIED and not programs.vetoes:
+        return merge([("", harness), ("", programs)])  # That nothing launches the code is not worth a note.
+    if programs_decide:
+        return merge([("whole program", programs), ("region harness", harness)])
+    return merge([("region harness", harness), ("whole program", programs)])
+
+
+def _launch_origins(change: Change, path: Path) -> set[Origin]:
+    try:
+        origins = {launch.origin for launch in find_launches(path, change.before, change.options)}
+        if operator := Operator.at(path):
+            requests = requests_for(operator, change.before, change.options)
+            origins |= {request.origin if request.names_a_case else Origin.TRIED for request in requests}
+    except LaunchError:
+        return set()
+    return origins
 
 
 def _harness(rewrites: LoopRewrites, change: Change) -> Harness:
@@ -108,7 +108,7 @@ def _build(rewrites: LoopRewrites, change: Change) -> Harness:
     if not found:
         raise HarnessError("no template arguments were found under which the loop runs")
     harness = Harness(versions, found, accumulator=rewrites.accumulator, reorders=rewrites.reorders_floats)
-    harness.build(change.cancelled)
+    harness.build(change.run_settings)
     for number in harness.instances:
         layout = harness.layout(0, number)
         loop = region_of(layout.traced.kernel, node)
@@ -130,13 +130,15 @@ def _probed(unit: Unit, function: Function, end: int, probes: Sequence[Replaceme
     return RegionVersion(unit, function, block, probes)
 
 
-def _judged(rewrites: LoopRewrites, harness: Harness, change: Change, comparisons: list[HarnessComparison]) -> Evidence:
+def _verdict(
+    rewrites: LoopRewrites, harness: Harness, change: Change, comparisons: list[HarnessComparison]
+) -> Evidence:
     version = 1 + [each.replace(JOIN.encode(), b"") for each in rewrites.versions].index(
         change.contents[rewrites.loop.path]
     )
     if version in harness.unbuilt:
         return Evidence(Verdict.REFUTED, f"the rewritten code does not build: {harness.unbuilt[version]}")
-    useful, skipped = run_all(harness, version, SIGNS, change.cancelled, comparisons)
+    useful, skipped = run_all(harness, version, SIGNS, change.run_settings, comparisons)
     for comparison in useful:
         if refuted := refutation(comparison, [outcome for outcome in comparison.outcomes if outcome.difference]):
             return refuted

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from threading import Event
 
 from kernlint.simulator.results import Fault
+from kernlint.simulator.settings import RunSettings
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.gain import MINIMUM_GAIN
 from kernlint.verifier.region.errors import HarnessError
@@ -36,7 +36,7 @@ def launch_lines(comparisons: Sequence[HarnessComparison]) -> tuple[str, ...]:
 
 
 def run_all(
-    harness: Harness, version: int, patterns: int, cancel: Event, record: list[HarnessComparison]
+    harness: Harness, version: int, patterns: int, settings: RunSettings, record: list[HarnessComparison]
 ) -> tuple[list[HarnessComparison], list[str]]:
     """The comparisons in which the original ran cleanly, and a note on each other instance. `record` gets all."""
     clean, obstacles = [], []
@@ -44,7 +44,7 @@ def run_all(
         try:
             if not harness.shapes[number]:
                 raise HarnessError("no inputs were found that keep the region aligned and inside UB")
-            comparison = harness.compare(version, number, patterns, cancel)
+            comparison = harness.compare(version, number, patterns, settings)
             record.append(comparison)
             if comparison.old_faults:
                 raise HarnessError(f"the original faults on made-up inputs: {describe_fault(comparison.old_faults[0])}")

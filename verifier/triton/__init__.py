@@ -1,1 +1,1 @@
-"""Judges rewrites of Triton kernels with Triton itself, and with no GPU and no torch."""
+"""Verifies rewrites of Triton kernels with Triton itself, and with no GPU and no torch."""

@@ -1,4 +1,4 @@
-"""Judges a widened offset on launches that reach past 2**31 elements. Virtual tensors make that cheap."""
+"""Verifies a widened offset on launches that reach past 2**31 elements. Virtual tensors make that cheap."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Runs a judge's steps on a kernel before and after a rewrite, in a confined process."""
+"""Runs a Triton kernel before and after a rewrite, in a confined process."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ from importlib import metadata
 
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.model import TritonFile
+from kernlint.simulator.building.store import digest
 from kernlint.simulator.confine import Limits, run_confined, scratch_folder
+from kernlint.simulator.results import SimulationError
 from kernlint.simulator.triton import protocol
 from kernlint.simulator.triton.extraction import extract
 from kernlint.simulator.triton.protocol import Compile, Interpret, LaunchSpec, Result, Step
@@ -65,7 +67,7 @@ class KernelPair:
         compiles = Compile("before", unchanged[0]), Compile("after", unchanged[0])
         pairs = [(Interpret("before", launch), Interpret("after", launch)) for launch in unchanged]
         unique = {repr(step): step for step in (*compiles, *(step for pair in pairs for step in pair), *steps)}
-        self._results = dict(zip(unique, self._in_child(list(unique.values())), strict=True))
+        self._results = dict(zip(unique, self._cached(list(unique.values())), strict=True))
         self.require_both(*compiles, "compile")
         for before, after in pairs:
             self.require_both(before, after, "run")
@@ -81,6 +83,20 @@ class KernelPair:
             raise EarlyVerdict(Verdict.UNVERIFIED, f"the original does not {verb} on generated arguments: {error}")
         if error := self[after].error:
             raise EarlyVerdict(Verdict.REFUTED, f"the rewritten kernel does not {verb}: {error}")
+
+    def _cached(self, steps: list[Step]) -> list[Result]:
+        """An error may be the machine's, such as a missing `ptxas`, so results that hold one are not kept."""
+        installed = [metadata.version(name) for name in ("triton", "numpy")]
+        key = digest(self.before.text, self.after.text, repr((self.before.name, steps, sys.executable, installed)))
+        try:
+            return self._change.runs.fetch(
+                f"triton-{key}",
+                lambda: self._in_child(steps),
+                lambda results: not any(result.error for result in results),
+                self._change.cancelled,
+            )
+        except SimulationError as error:
+            raise EarlyVerdict(Verdict.UNVERIFIED, str(error), cacheable=False) from None
 
     def _in_child(self, steps: list[Step]) -> list[Result]:
         with scratch_folder() as scratch:

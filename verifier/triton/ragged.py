@@ -1,4 +1,4 @@
-"""Judges masks and padding on sizes that do not fill their last tile.
+"""Verifies masks and padding on sizes that do not fill their last tile.
 
 The right answer comes from the original kernel, run with a smaller tile that divides the size. That run has no tail,
 so its results are correct and the elements that it touches are the tensors' bounds.

@@ -1,4 +1,4 @@
-"""Judges `restore_value` and `reset_to_zero` by running Triton's own tuner, with the interpreter as the device."""
+"""Verifies `restore_value` and `reset_to_zero` by running Triton's own tuner, with the interpreter as the device."""
 
 from __future__ import annotations
 

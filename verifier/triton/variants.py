@@ -1,4 +1,4 @@
-"""Judges a rewrite that is meant to make Triton compile fewer variants of a kernel."""
+"""Verifies a rewrite that is meant to make Triton compile fewer variants of a kernel."""
 
 from __future__ import annotations
 

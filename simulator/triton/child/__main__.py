@@ -1,4 +1,4 @@
-"""Carries out a judge's steps on the two versions of a kernel, which lie in the working folder."""
+"""Carries out the verifier's steps on the two versions of a kernel, which lie in the working folder."""
 
 from __future__ import annotations
 

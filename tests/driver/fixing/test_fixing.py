@@ -135,6 +135,16 @@ def test_a_shared_file_is_edited_once_and_later_fixes_are_judged_on_top_of_it(tm
     assert rewritten(tmp_path) == {"a", "b"}
 
 
+def test_a_slow_verdict_holds_up_only_the_files_that_depend_on_it(tmp_path):
+    others = {f"c{number}": 'slow_a("verified")\nslow_a("verified:40")' for number in range(6)}
+    last = 'slow_a("verified")\nslow_a("verified:40")\nslow_a("verified:last")'
+    kernels(tmp_path, a='slow_a("verified:outlasts-the-last")', d=last, **others)
+    done = scripted("--fix", "--jobs", 2, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout
+    fixed = [line.split()[1].partition(".")[0] for line in done.stdout.splitlines() if line.startswith("fixed ")]
+    assert fixed == ["a", *others, "d", *others, "d", "d"], "in the order of turns, not of verdicts"
+
+
 def test_a_fix_does_not_reach_into_an_excluded_file(tmp_path):
     write_tree(kernels(tmp_path, k='slow_a("verified:shared")'), {"shared.py": "OLD = 1\n"})
     assert "shared.py, which is excluded" in scripted("--fix", "--exclude", "shared.py", cwd=tmp_path).stdout

@@ -1,0 +1,183 @@
+"""One round in one file: picks the next finding, has its rewrites verified, and accepts the best."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernlint.checks.registry import Group
+from kernlint.fixers.registry import Candidate, Refusal
+from kernlint.fixing.outcomes import Fix, FixRequest
+from kernlint.fixing.proposals import Proposal, Proposer, compete
+from kernlint.fixing.verdicts import Verdicts
+from kernlint.linting.diagnostics import Diagnostic, FileResult
+from kernlint.linting.discovery import Job
+from kernlint.linting.workspace import Workspace
+from kernlint.verifier.evidence import Evidence, Verdict
+
+MOST_FIXES_IN_A_FILE = 200
+_BEST_FIRST = (Verdict.VERIFIED, Verdict.NO_GAIN, Verdict.REFUTED, Verdict.UNVERIFIED)
+
+_Identity = tuple[str, str, str, int]
+"""Identifies a finding when lines move: its rule, message, line of code, and rank among those that share these."""
+
+
+@dataclass
+class FileState:
+    job: Job
+    result: FileResult
+    reads: Collection[str]
+    """The files that its findings and their verdicts depend on."""
+    unfixed: dict[_Identity, Fix] = field(default_factory=dict)
+    """The findings that this pass could not fix."""
+    accepted: int = 0
+
+    def depend_on(self, paths: Iterable[Path]) -> None:
+        self.reads = {*self.reads, *map(str, paths)}
+
+    def remaining(self) -> list[Fix]:
+        """Why each finding that is still there was not fixed."""
+        return [self.unfixed[key] for key in _identities(self.result.diagnostics) if key in self.unfixed]
+
+
+@dataclass
+class Plan:
+    """The rewrites for a file's next finding, and for other findings in the same code. Planning changes nothing."""
+
+    result: FileResult
+    lint_reads: set[Path]
+    reads: set[Path] = field(default_factory=set)
+    """By the linter and the fixers together."""
+    refused: dict[_Identity, Fix] = field(default_factory=dict)
+    alternatives: dict[_Identity, list[Proposal]] = field(default_factory=dict)
+
+    @property
+    def proposals(self) -> list[Proposal]:
+        return [proposal for proposals in self.alternatives.values() for proposal in proposals]
+
+
+class Rounds:
+    def __init__(self, workspace: Workspace, request: FixRequest, verdicts: Verdicts) -> None:
+        self._workspace = workspace
+        self._request = request
+        self._verdicts = verdicts
+
+    def plan(self, file: FileState) -> Plan:
+        """Also starts the verification of the plan's rewrites."""
+        self._workspace.collect_garbage()
+        linted, reads = self._workspace.lint(file.job)
+        plan = Plan(linted.result(), reads)
+        wanted = set(self._request.wanted(file.job, linted.diagnostics))
+        open_findings = {
+            key: diagnostic
+            for key, diagnostic in _identities(linted.diagnostics).items()
+            if diagnostic.fixable and diagnostic in wanted and key not in file.unfixed
+        }
+        project = self._workspace.project(file.job.root)
+        proposer = Proposer(file.job, linted, project, own_file_only=self._request.own_file_only)
+        with project.recording_reads() as fixer_reads:
+            for key, diagnostic in open_findings.items():
+                try:
+                    if file.accepted >= MOST_FIXES_IN_A_FILE:
+                        raise Refusal(f"one run makes at most {MOST_FIXES_IN_A_FILE} fixes in a file")
+                    candidates = self._candidates(proposer, diagnostic)
+                    plan.alternatives[key] = proposer.proposals(diagnostic, candidates)
+                except Refusal as refusal:
+                    plan.refused[key] = Fix(diagnostic, applied=False, refusal=str(refusal))
+                else:
+                    self._add_rivals(plan, proposer, diagnostic, candidates, open_findings)
+                    break
+        plan.reads = reads | fixer_reads
+        for proposal in plan.proposals:
+            self._verdicts.start(proposal, reads)
+        self._workspace.hold(project, fixer_reads)
+        return plan
+
+    def _candidates(self, proposer: Proposer, diagnostic: Diagnostic) -> list[Candidate]:
+        if objection := self._request.objection(proposer.job, diagnostic):
+            raise Refusal(objection)
+        candidates = proposer.candidates(diagnostic)
+        if allowed := [candidate for candidate in candidates if self._request.unsafe or not candidate.unsafe]:
+            return allowed
+        raise Refusal(f"the rewrite ({candidates[0].title}) is unsafe; --unsafe-fixes allows it")
+
+    def _add_rivals(
+        self,
+        plan: Plan,
+        proposer: Proposer,
+        first: Diagnostic,
+        candidates: Sequence[Candidate],
+        open_findings: dict[_Identity, Diagnostic],
+    ) -> None:
+        """Other ways to speed up the same code. They are verified together, and only the fastest is applied."""
+        for key, other in open_findings.items():
+            if first.group == other.group == Group.PERF and other.rule != first.rule and key not in plan.refused:
+                with suppress(Refusal):
+                    rivals = self._candidates(proposer, other)
+                    if compete(candidates, rivals):
+                        plan.alternatives[key] = proposer.proposals(other, rivals)
+
+    def settle(self, file: FileState, plan: Plan) -> Fix | None:
+        """Applies the best acceptable rewrite to the workspace, and returns it. The plan's verdicts must be in."""
+        file.result = plan.result
+        file.depend_on(plan.reads)
+        file.unfixed |= plan.refused
+        everything: list[tuple[Proposal, Evidence]] = []
+        for key, proposals in plan.alternatives.items():
+            try:
+                judged = [(proposal, self._verdicts.evidence(proposal)) for proposal in proposals]
+            except Refusal as refusal:
+                file.unfixed[key] = Fix(proposals[0].diagnostic, applied=False, refusal=str(refusal))
+                continue
+            everything += judged
+            file.depend_on(path for _, evidence in judged for path in evidence.inputs)
+            if not any(self._accepts(evidence) for _, evidence in judged):
+                file.unfixed[key] = _fix(min(judged, key=_rank), judged, plan, applied=False)
+        acceptable = [pair for pair in everything if self._accepts(pair[1])]
+        if not acceptable:
+            return None
+        best = min(acceptable, key=_rank)
+        fix = _fix(best, everything, plan, applied=True)
+        # Fingerprinted now, so that an edit made before the fix is written is noticed.
+        self._workspace.fingerprint(map(str, fix.relies_on))
+        self._workspace.change(best[0].contents)
+        file.accepted += 1
+        return fix
+
+    def _accepts(self, evidence: Evidence) -> bool:
+        return evidence.verdict is Verdict.VERIFIED or (evidence.verdict is Verdict.UNVERIFIED and self._request.unsafe)
+
+
+def _rank(judged: tuple[Proposal, Evidence]) -> tuple[int, float]:
+    """By verdict, then by the share of cycles left: two rules' verifiers need not time the same launch."""
+    evidence = judged[1]
+    before, after = evidence.cycles_before, evidence.cycles_after
+    return _BEST_FIRST.index(evidence.verdict), after / before if before and after is not None else 1.0
+
+
+def _fix(
+    chosen: tuple[Proposal, Evidence], judged: Iterable[tuple[Proposal, Evidence]], plan: Plan, *, applied: bool
+) -> Fix:
+    proposal, evidence = chosen
+    return Fix(
+        proposal.diagnostic,
+        applied,
+        proposal.candidate.title,
+        evidence,
+        changes=proposal.changes,
+        alternatives=tuple((other.candidate.title, verdict) for other, verdict in judged if other is not proposal),
+        relies_on=frozenset({*plan.lint_reads, *evidence.inputs, *proposal.changes}),
+    )
+
+
+def _identities(diagnostics: Iterable[Diagnostic]) -> dict[_Identity, Diagnostic]:
+    seen: Counter[tuple[str, str, str]] = Counter()
+    identities = {}
+    for diagnostic in diagnostics:
+        key = (diagnostic.rule, diagnostic.message, diagnostic.code)
+        seen[key] += 1
+        identities[*key, seen[key]] = diagnostic
+    return identities

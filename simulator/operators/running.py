@@ -1,0 +1,29 @@
+"""Runs one case of an operator: first its host code, then the kernel call that the host asks for."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.launches.model import Launch
+from kernlint.simulator.operators.hosted import HostedOperator
+from kernlint.simulator.operators.unwritten import unwritten_outputs
+from kernlint.simulator.program_run import FAILURES, failed_run, run_program
+from kernlint.simulator.results import Line, Run
+from kernlint.simulator.settings import RunSettings
+
+
+def run_operator(launch: Launch, project: Project, options: Options, settings: RunSettings) -> Run:
+    """`run_launch` for a launch with a case. The host code comes from `project`, so each version has its own tiling."""
+    files: set[Path] = set()
+    try:
+        hosted = HostedOperator.for_launch(launch, project, options, settings)
+        files = hosted.files
+        tiled = hosted.tiled(launch)
+    except FAILURES as error:
+        return replace(failed_run(error), files_read=frozenset(files))
+    assert tiled.call is not None
+    run = run_program(tiled, project, options, settings)
+    entry = Line(hosted.entry.file, hosted.entry.place.line)
+    faults = run.faults or tuple(unwritten_outputs(tiled.call, run, entry))
+    return replace(run, faults=faults, files_read=run.files_read | files)

@@ -15,6 +15,7 @@ from typing import TypeVar
 from kernlint.analyzer.targets import Target
 from kernlint.launches.cases import AttributeValue, Case, Shape, Tensor
 from kernlint.launches.hosts import Tiling
+from kernlint.launches.sizes import RAGGED_EXTENTS, around_tile
 
 _T = TypeVar("_T")
 Tilings = Callable[[Sequence[Case]], list[Tiling | None]]
@@ -137,7 +138,7 @@ class _Sweep:
             edges = self._some(self._edges(along, answers), 1)
             yield from ((Kind.TILING_CHANGE, along(edge + step)) for edge in edges for step in (0, 1))
             for tile in self._some(_tile_sizes(answers), 1):
-                sizes = (tile + 1, tile - 1, tile, 2 * tile + 1, self._chip.cores * tile + 1)
+                sizes = (*around_tile(tile), self._chip.cores * tile + 1)
                 yield from ((Kind.TILE_EDGE, along(size)) for size in self._some(sizes, 1))
 
     def _some(self, items: Sequence[_T], few: int) -> Sequence[_T]:
@@ -154,7 +155,7 @@ class _Sweep:
         return [resized(self._base, self._ones), self._row(2), self._row(9), *each_alone]
 
     def _ragged(self) -> list[Case]:
-        odd = dict(zip(self._extents[::-1], (37, 5, 3, 7, 2, 11, 13, 9), strict=False))
+        odd = dict(zip(self._extents[::-1], RAGGED_EXTENTS, strict=False))
         steps = [odd, {self._inner: self._inner + 1}, {each: each - 1 for each in self._extents}]
         steps += ({extent: extent + 1} for extent in self._extents[:-1])
         steps.append({**self._ones, self._outer: 2 * self._chip.cores + 1, self._inner: 13})

@@ -1,9 +1,9 @@
-"""Chooses the values of integer inputs, which a kernel may use as indices. Floats are seeded by the runtime."""
+"""The values that generated inputs hold: the sets of floats that every verifier uses, and valid integers."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kernlint.launches.cases import Case, Tensor
 from kernlint.launches.hosts import Definition, Port
@@ -11,6 +11,34 @@ from kernlint.launches.hosts import Definition, Port
 _DATA_RANGE = (1, 12)
 """Never a divisor of 0, and products of two still fit a byte."""
 _LONGEST_SEQUENCE = 1 << 16
+
+
+@dataclass(frozen=True)
+class VariedInputs:
+    """Seeded floats, spread evenly over [low, high)."""
+
+    seed: int = 1
+    low: float = -1.0
+    high: float = 1.0
+    step: float = 0.0
+    """If set, values are rounded to its multiples."""
+
+    def __str__(self) -> str:
+        return f"inputs in [{self.low:g}, {self.high:g})" + (f" in steps of {self.step:g}" if self.step else "")
+
+
+MIXED_SIGNS = VariedInputs(1)
+NEGATIVE = VariedInputs(2, -4.0, -0.25)
+POSITIVE = VariedInputs(3, 0.25, 4.0)
+WIDE = VariedInputs(5, -1000.0, 1000.0)
+EXACT = VariedInputs(4, step=0.25)
+"""Small multiples of 1/4, and their products, add up exactly in any order."""
+
+SIGN_SETS = (MIXED_SIGNS, NEGATIVE, POSITIVE)
+"""A lane that is wrongly zero wins a maximum only among negative values, and a minimum only among positive ones."""
+BEYOND_ONE_SETS = (VariedInputs(8, -3.0, -1.0), VariedInputs(9, 1.0, 3.0))
+"""The same for a lane that wrongly holds -1 or 1, as padding often does."""
+EXACT_SIGN_SETS = (EXACT, VariedInputs(6, -1.75, -0.25, 0.25), VariedInputs(7, 0.25, 1.75, 0.25))
 
 
 def index_inputs(definition: Definition, case: Case) -> list[str]:

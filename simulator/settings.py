@@ -5,32 +5,23 @@ from dataclasses import dataclass
 from threading import Event
 
 from kernlint.analyzer.targets import Target
+from kernlint.launches.values import VariedInputs
 from kernlint.simulator.confine import DEFAULT_LIMITS, Limits
 from kernlint.simulator.results import Run
 from kernlint.simulator.run_cache import RunCache
 
 
 @dataclass(frozen=True)
-class VariedInputs:
-    """Replaces each floating-point buffer, when a kernel first reads it, with finite values in [low, high).
-
-    Integer buffers often hold indices, so they keep what the host put there. The program's own check will fail.
-    """
-
-    seed: int = 1
-    low: float = -1.0
-    high: float = 1.0
-    step: float = 0.0
-    """If set, values are rounded to its multiples."""
-
-
-@dataclass(frozen=True)
 class RunSettings:
     target: Target | None = None
-    """Beats every other source of the target."""
+    """Overrides every other source of the target."""
     capture_bytes: int | None = None
     """If set, each kernel reports its GM buffers, with the contents of those no larger than this."""
     inputs: VariedInputs | None = None
+    """Replaces each floating-point buffer when a kernel first reads it, so the program's own check will fail.
+
+    Integer buffers often hold indices, so they keep what the host put there.
+    """
     ub_bytes: int | None = None
     """A smaller UB than the target's. It is also what the host's platform query answers."""
     max_operations: int | None = None

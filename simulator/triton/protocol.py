@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from kernlint.launches.values import MIXED_SIGNS, VariedInputs
+
 Version = Literal["before", "after"]
 Place = tuple[int, str, str]
 """A line of the extracted kernel, a tensor, and `load` or `store`."""
@@ -17,14 +19,14 @@ ANSWER_FILE = "answer.json"
 
 @dataclass(frozen=True)
 class TensorSpec:
-    """An endless tensor. Integers are `first + step * index`; floats are scattered between `low` and `high`."""
+    """An endless tensor. If it holds integers, they are `first + step * index`."""
 
     name: str
     dtype: str = "float32"
     first: int = 1
     step: int = 1
-    low: float = -1.0
-    high: float = 2.0
+    floats: VariedInputs | None = MIXED_SIGNS
+    """None for zeros."""
 
 
 @dataclass(frozen=True)

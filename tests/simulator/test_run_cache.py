@@ -12,12 +12,13 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import ASCEND910B
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.scripts import Script
+from kernlint.launches.values import VariedInputs
 from kernlint.simulator import run_cache
 from kernlint.simulator.confine import MIB, Limits
 from kernlint.simulator.results import Status
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.run_cache import RunCache
-from kernlint.simulator.settings import RunSettings, VariedInputs
+from kernlint.simulator.settings import RunSettings
 
 ECHO = """#include <cstdio>
 #include <csignal>

@@ -8,9 +8,9 @@ import pytest
 from support.command import FIXTURES
 from support.simulating import PROGRAMS, simulate
 
+from kernlint.launches.values import VariedInputs
 from kernlint.simulator.confine import MIB, Limits
 from kernlint.simulator.results import Line, Status
-from kernlint.simulator.settings import VariedInputs
 
 SCALE = FIXTURES / "cases" / "fixes" / "scale.asc"
 

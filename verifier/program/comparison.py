@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kernlint.analyzer.cpp.includes import tokenized
+from kernlint.launches.values import EXACT, VariedInputs
 from kernlint.simulator.results import GmBuffer, Run, Status
-from kernlint.simulator.settings import VariedInputs
 from kernlint.verifier.claims import Sums
 from kernlint.verifier.evidence import EarlyVerdict, Verdict
 from kernlint.verifier.outputs import Difference, Numbers, decode, first_difference, is_float, sum_bound
@@ -20,8 +20,6 @@ from kernlint.verifier.program.pair import Scenario, VersionPair
 ADDITION = re.compile(r"Add|\w*ReduceSum\w*|Sum|SUM|MulAddDst|Mula|FusedMulAdd|Axpy|SetAtomicAdd|Mean")
 REORDERED = "float sums are reordered, so their low bits change; `exact-floats = true` turns such fixes off"
 
-# Quarters between -1 and 1, and their products, add up exactly in any order.
-EXACT_INPUTS = VariedInputs(seed=4, step=0.25)
 # A whole program does not say how long its sums are. Roundings mostly cancel, so these many cover long ones.
 _ROUNDINGS = {2: 4, 4: 128, 8: 128}
 _EXACT_GRID, _EXACT_RANGE = 2.0**-4, 2.0**12
@@ -156,7 +154,7 @@ def _beyond_rounding(
         return pair.difference(sum_bound(magnitudes, _ROUNDINGS[width], kind))
 
     largest = np.full(len(results), results.max())
-    if scenario.inputs == EXACT_INPUTS:
+    if scenario.inputs == EXACT:
         were_exact = width >= 4 and largest[0] < _EXACT_RANGE and not np.fmod(results, _EXACT_GRID).any()
         return difference if were_exact or sums is not Sums.REORDERED else beyond(largest)
     excess = beyond(results) and beyond(np.fmax(results, _magnitudes(versions, scenario, before, pair)))
@@ -173,7 +171,7 @@ def _adds_up(versions: VersionPair, run: Run) -> bool:
 
 
 def _agree_when_exact(versions: VersionPair, scenario: Scenario) -> bool:
-    exact = replace(scenario, inputs=EXACT_INPUTS)
+    exact = replace(scenario, inputs=EXACT)
     old, new = versions.original(exact), versions.candidate(exact)
     varied = any(buffer.varied for kernel in old.kernels for buffer in kernel.buffers)
     return varied and bool(new.kernels) and same_outputs(old, new)

@@ -12,12 +12,13 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import Launch, LaunchError, Origin
+from kernlint.launches.values import VariedInputs
 from kernlint.simulator.confine import DEFAULT_LIMITS, MIB
 from kernlint.simulator.operators.hosted import HostedOperator
 from kernlint.simulator.operators.references import check_reference, reference_file
 from kernlint.simulator.results import Fault, Line, Run, Status, UnusableReference
 from kernlint.simulator.run import run_launch
-from kernlint.simulator.settings import RunSettings, VariedInputs
+from kernlint.simulator.settings import RunSettings
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.lines import LineMap
@@ -42,12 +43,7 @@ class Scenario:
 
     @property
     def label(self) -> str:
-        parts = [self.launch.name, self.derived]
-        if inputs := self.inputs:
-            parts.append(
-                f"inputs in [{inputs.low:g}, {inputs.high:g})" + f" in steps of {inputs.step:g}" * (inputs.step > 0)
-            )
-        return ", ".join(filter(None, parts))
+        return ", ".join(filter(None, (self.launch.name, self.derived, str(self.inputs or ""))))
 
     @property
     def checks_itself(self) -> bool:

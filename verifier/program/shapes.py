@@ -1,8 +1,8 @@
-"""Other command lines for a program whose `main()` takes its sizes as numeric arguments."""
+"""Finds where a launch takes its sizes from, and derives launches at other shapes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -11,6 +11,7 @@ from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.cpp.skimming import integer_value
 from kernlint.analyzer.cpp.tokens import spliced
 from kernlint.analyzer.project import Project
+from kernlint.launches.sizes import much_smaller, other_shapes, slightly_larger
 from kernlint.simulator.confine import MIB
 from kernlint.simulator.results import Run
 from kernlint.verifier.program.pair import Scenario, VersionPair
@@ -61,8 +62,8 @@ def _with_other_constants(given: Scenario, project: Project) -> Iterator[Scenari
     """For a program whose shape is written into `main()`. Each case costs two builds, so there are few."""
     path = given.launch.source
     sizes = {size.name: size.value for size in sizes_in_main(lexed(project, path).code)}
-    larger = {name: size + 3 for name, size in sizes.items()}
-    smaller = {name: size // 3 + 2 for name, size in sizes.items()}
+    larger = {name: slightly_larger(size) for name, size in sizes.items()}
+    smaller = {name: much_smaller(size) for name, size in sizes.items()}
     for values in (larger, smaller) if sizes else ():
 
         def rewrite(version: Project, values: Mapping[str, int] = values) -> dict[Path, bytes]:
@@ -80,30 +81,3 @@ def run_size(run: Run) -> float:
     operations = sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
     memory = sum(buffer.size for kernel in run.kernels for buffer in kernel.buffers if not buffer.internal)
     return max(operations / _LARGE_RUN_OPERATIONS, memory / _LARGE_RUN_BYTES)
-
-
-def other_shapes(
-    defaults: Sequence[int], sizes: Sequence[int], thorough: bool, thresholds: Sequence[int] = ()
-) -> Iterator[tuple[int, ...]]:
-    """Awkward shapes near `defaults`, the likeliest to show a fault first.
-
-    `sizes` are tile sizes in the code, and `thresholds` other numbers that it may compare a size with.
-    """
-
-    def each_alone(values: Sequence[int], index: int) -> Iterator[tuple[int, ...]]:
-        return ((*defaults[:index], value, *defaults[index + 1 :]) for value in values)
-
-    shapes = [tuple(number + step for number in defaults) for step in (1, 3)]
-    shapes += [tuple(number // 3 + 2 for number in defaults), (1,) * len(defaults)]
-    for index, number in enumerate(defaults):
-        shapes += each_alone((2, 7, 3 * number + 2, *(size + 1 for size in sizes[:1])), index)
-    if thorough:
-        for index, number in enumerate(defaults):
-            near_tiles = [size * times + step for size in sizes for times, step in ((1, 0), (1, 1), (2, -1), (3, 1))]
-            shapes += each_alone((number - 1, number + 2, number + 8, 1, 3, 4, 5, 2 * number, *near_tiles), index)
-            shapes += each_alone([each + step for each in thresholds for step in (0, 1, -1)], index)
-        shapes += [(number,) * len(defaults) for number in (3, 9, 33, 65, 130)]
-        for times in (8, 16, 64):
-            for index, number in enumerate(defaults):
-                shapes += each_alone((times * number + 1,), index)
-    return (shape for shape in dict.fromkeys(shapes) if min(shape, default=0) > 0 and list(shape) != list(defaults))

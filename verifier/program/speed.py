@@ -7,23 +7,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kernlint.launches.model import Launch, Origin
+from kernlint.launches.values import EXACT, POSITIVE, SIGN_SETS, WIDE
 from kernlint.simulator.results import FaultKind, Run, Status
-from kernlint.simulator.settings import VariedInputs
 from kernlint.verifier.change import Change
 from kernlint.verifier.claims import Claim, Measure, Sums
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.gain import MINIMUM_GAIN, Gain, measure_gain
 from kernlint.verifier.lines import Lines
-from kernlint.verifier.program.comparison import EXACT_INPUTS, OtherInputs, compare
+from kernlint.verifier.program.comparison import OtherInputs, compare
 from kernlint.verifier.program.coverage import ENOUGH_PASSES, fewest_passes, has_run, shows_results
 from kernlint.verifier.program.dialect import check_dialect
 from kernlint.verifier.program.pair import Scenario, VersionPair
 from kernlint.verifier.program.shapes import run_size, swept_scenarios
 from kernlint.verifier.program.vendor import vendor_gain
 
-# Both signs; all negative, where a zeroed lane wins a maximum; all positive, where it wins a minimum.
-_INPUT_SETS = (VariedInputs(1), VariedInputs(2, -4.0, -0.25), VariedInputs(3, 0.25, 4.0))
-_WIDE_INPUTS = VariedInputs(5, -1000.0, 1000.0)
 _MOST_LAUNCHES = 4
 _MOST_OPERATIONS = 40_000_000
 _FULL_ELEMENTS = 1 << 22
@@ -229,11 +226,11 @@ class SpeedVerification:
     def _vary_inputs(self, trial: PairedTrial, thorough: bool) -> None:
         # Large terms can overflow in one order of a sum and not in another.
         reordered = self._claim.sums is Sums.REORDERED
-        sets = (*_INPUT_SETS, *([EXACT_INPUTS] if reordered else [_WIDE_INPUTS] * self._claim.by_hand))
+        sets = (*SIGN_SETS, *([EXACT] if reordered else [WIDE] * self._claim.by_hand))
         for inputs in sets if thorough and run_size(trial.before) < 1 else sets[:1]:
             self._try_derived(replace(trial.scenario, inputs=inputs))
         if not shows_results([each.before for each in self.trials if each.scenario.launch is trial.scenario.launch]):
-            self._try_derived(replace(trial.scenario, inputs=_INPUT_SETS[-1]))
+            self._try_derived(replace(trial.scenario, inputs=POSITIVE))
 
     def _vary_shape(self, trial: PairedTrial) -> None:
         for count, scenario in enumerate(
@@ -241,7 +238,7 @@ class SpeedVerification:
         ):
             self._try_derived(scenario)
             if self._claim.by_hand and count < 3:
-                for inputs in _INPUT_SETS[1:]:
+                for inputs in SIGN_SETS[1:]:
                     self._try_derived(replace(scenario, inputs=inputs))
 
     def _check_not_vacuous(self) -> None:

@@ -16,15 +16,17 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.source import SourceError
+from kernlint.launches.sizes import TRIP_COUNTS
+from kernlint.launches.values import EXACT_SIGN_SETS, SIGN_SETS
 from kernlint.simulator.results import Line
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.merging import merge
 from kernlint.verifier.program.comparison import REORDERED
 from kernlint.verifier.region.errors import HarnessError
-from kernlint.verifier.region.harness import MAX_INSTANCES, SIGNS, Harness, HarnessComparison
+from kernlint.verifier.region.harness import MAX_INSTANCES, Harness, HarnessComparison
 from kernlint.verifier.region.layout import RegionLayout
-from kernlint.verifier.region.shapes import TRIPS, ShapeSearch
+from kernlint.verifier.region.shapes import ShapeSearch
 from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import by_gain, launch_lines, refutation, run_all, under
 
@@ -113,17 +115,19 @@ def _verify_site(old: _Site, new: _Site, change: Change, comparisons: list[Harne
         raise HarnessError(f"the changed code does not build on its own: {harness.unbuilt[1]}")
     for number in harness.instances:
         layout = harness.layout(0, number)
-        sweeps = [list(ShapeSearch(layout, loop).sweep(TRIPS, odd_masks=False)) for loop in _loops_to_sweep(layout)]
+        sweeps = [
+            list(ShapeSearch(layout, loop).sweep(TRIP_COUNTS, odd_masks=False)) for loop in _loops_to_sweep(layout)
+        ]
         # Speed is judged along the first loop only.
         others = (replace(shape, usual=False) for sweep in sweeps[1:] for shape in sweep)
         harness.shapes[number] = [*sweeps[0], *others]
-    useful, skipped = run_all(harness, 1, 2 * SIGNS, change.run_settings, comparisons)
+    useful, skipped = run_all(harness, 1, (*SIGN_SETS, *EXACT_SIGN_SETS), change.run_settings, comparisons)
     reordered = False
     for comparison in useful:
         differing = [outcome for outcome in comparison.outcomes if outcome.difference]
         if refuted := refutation(comparison, [outcome for outcome in differing if not outcome.small]):
             return refuted
-        if exact := next((outcome for outcome in differing if outcome.pattern >= SIGNS), None):
+        if exact := next((outcome for outcome in differing if outcome.values in EXACT_SIGN_SETS), None):
             raise HarnessError(f"even where sums are exact{under(comparison)}, {exact.difference}")
         reordered |= bool(differing)
     if reordered and change.options.exact_floats:

@@ -15,7 +15,12 @@ using AscendC::Reg::MaskReg, AscendC::Reg::RegTensor;
 
 constexpr uint32_t kArenaBytes = 224 * 1024;
 constexpr uint32_t kLanes = reg::kBytes;
-constexpr int kMixed = 0, kNegative = 1, kSigns = 3;  // patterns from kSigns up hold only multiples of 1/4
+
+// A `VariedInputs` of launches/values.py.
+struct Values {
+    double seed, low, high, step;
+    bool mixed() const { return low < 0 && high > 0; }
+};
 
 struct Buffer {
     uint32_t start, bytes;
@@ -37,7 +42,7 @@ struct Result {
 };
 
 struct Case {
-    int pattern;
+    Values values;
     uint32_t bytes;
     std::vector<Buffer> buffers;
     std::vector<Input> inputs[2];
@@ -83,17 +88,17 @@ inline double Roundoff(Type type)
 inline void Generate(uint8_t* to, uint32_t bytes, Type type, uint32_t seed, int64_t low, int64_t high)
 {
     const unsigned size = size_of(type);
-    const int sign = current->pattern % kSigns;
+    const Values& values = current->values;
     const bool is_unsigned = type == Type::U8 || type == Type::U16 || type == Type::U32 || type == Type::U64;
-    uint64_t state = 0x9E3779B97F4A7C15 * (seed * 8 + current->pattern + 1);
+    uint64_t state = 0x9E3779B97F4A7C15 * (seed * 8 + uint64_t(values.seed));
     for (uint32_t offset = 0; offset + size <= bytes; offset += size) {
         state = state * 6364136223846793005 + 1442695040888963407;
         const uint32_t bits = state >> 40;
-        const bool negative = !is_unsigned && (sign == kNegative || (sign == kMixed && state >> 39 & 1));
-        float real = current->pattern < kSigns ? 0.25f + bits * 0x1.cp-24f : 0.25f * (1 + bits % 7);
-        real = negative ? -real : real;
+        const double drawn = values.low + bits * 0x1p-24 * (values.high - values.low);
+        const float real = values.step > 0 ? std::round(drawn / values.step) * values.step + 0.0 : drawn;
+        const bool negative = !is_unsigned && drawn < 0;
         // Some integers are zero, for code that counts them.
-        int64_t whole = sign == kMixed && bits % 5 == 0 ? 0 : (negative ? -1 : 1) * int64_t(1 + bits % 119);
+        int64_t whole = values.mixed() && bits % 5 == 0 ? 0 : (negative ? -1 : 1) * int64_t(1 + bits % 119);
         whole = high < 0 ? whole : low + bits % (high - low + 1);
         Scalar scalar = Scalar::of(whole);
         if (type == Type::F32) scalar = Scalar::of(real);
@@ -155,7 +160,7 @@ void Set(RegTensor<T, trait>& tensor, int slot)
 
 inline void Set(MaskReg& mask, int)
 {
-    for (uint32_t bit = 0; bit < kLanes; bit++) mask.data[bit] = current->pattern % kSigns == kMixed || bit < 152;
+    for (uint32_t bit = 0; bit < kLanes; bit++) mask.data[bit] = current->values.mixed() || bit < 152;
     std::memset(mask.undefined, 0, kLanes);
 }
 
@@ -330,12 +335,12 @@ inline void RunAll(Version version, bool probed)
     }
 }
 
-// "pattern bytes buffers (start bytes low high)... then for each side: inputs (value buffer)..."
+// "seed low high step bytes buffers (start bytes low high)... then for each side: inputs (value buffer)..."
 inline Case Parse(char* text)
 {
     auto next = [&] { return std::strtod(text, &text); };
     Case parsed;
-    parsed.pattern = next();
+    parsed.values = {next(), next(), next(), next()};
     parsed.bytes = next();
     parsed.buffers.resize(next());
     for (Buffer& buffer : parsed.buffers) {

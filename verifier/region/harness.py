@@ -17,6 +17,7 @@ from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.launches.model import Launch, Origin
+from kernlint.launches.values import VariedInputs
 from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.results import Fault, KernelRun, Run, Status
 from kernlint.simulator.run import run_launch
@@ -27,19 +28,16 @@ from kernlint.verifier.region.shapes import RegionShape
 from kernlint.verifier.region.standalone import RegionVersion
 
 MAX_INSTANCES = 8
-SIGNS = 3
-"""The data patterns: mixed, negative and positive. Three more repeat them with values whose sums are exact."""
 
-_PATTERN_NAMES = ("mixed-sign", "negative", "positive")
 _RUNTIME = Path(__file__).with_name("harness.h")
 
 
 @dataclass(frozen=True)
 class CaseResult:
-    """One shape with one data pattern, in both versions."""
+    """One shape with one set of values, in both versions."""
 
     shape: RegionShape
-    pattern: int
+    values: VariedInputs
     passes: int
     informative: bool
     difference: str
@@ -51,7 +49,7 @@ class CaseResult:
     @property
     def inputs(self) -> str:
         sizes = ", ".join(f"{name} = {size}" for name, size in sorted(self.shape.setting.items()))
-        return f"{_PATTERN_NAMES[self.pattern % SIGNS]} data{' and ' if sizes else ''}{sizes}"
+        return f"{self.values}{' and ' if sizes else ''}{sizes}"
 
 
 @dataclass(frozen=True)
@@ -151,12 +149,14 @@ class Harness:
         )
         return run_launch(launch, unit.project, unit.options, replace(settings, target=ASCEND950))
 
-    def compare(self, version: int, number: int, patterns: int, settings: RunSettings) -> HarnessComparison:
+    def compare(
+        self, version: int, number: int, value_sets: Sequence[VariedInputs], settings: RunSettings
+    ) -> HarnessComparison:
         layouts = (self.layout(0, number), self.layout(version, number))
-        cases: list[tuple[RegionShape, int, Footprint]] = []
+        cases: list[tuple[RegionShape, VariedInputs, Footprint]] = []
         for shape in self.shapes[number]:
             footprint = layouts[0].footprint(shape.setting)
-            cases += ((shape, pattern, footprint) for pattern in range(patterns))
+            cases += ((shape, values, footprint) for values in value_sets)
         column = list(self.instances).index(number)
         chosen = (column, version * len(self.instances) + column, int(bool(self._accumulator)), int(self._reorders))
         run = self._run([*map(str, chosen), *(_encoded(layouts, *case) for case in cases)], settings)
@@ -171,7 +171,7 @@ class Harness:
             return HarnessComparison(instance, (), old, new, None, run.reason or "it did not run to its end")
         costs = [_costs(kernel, len(cases)) for kernel in run.kernels]
         outcomes = []
-        for index, ((shape, pattern, footprint), (_, passes, informative, small, text)) in enumerate(
+        for index, ((shape, values, footprint), (_, passes, informative, small, text)) in enumerate(
             zip(cases, lines, strict=True)
         ):
             (before, loaded), (after, loads) = costs[0][index], costs[1][index]
@@ -181,7 +181,7 @@ class Harness:
             outcomes.append(
                 CaseResult(
                     shape,
-                    pattern,
+                    values,
                     int(passes),
                     informative == "1",
                     difference,
@@ -215,12 +215,12 @@ def _costs(kernel: KernelRun, count: int) -> list[tuple[float, int]]:
     return costs
 
 
-def _encoded(layouts: Sequence[RegionLayout], shape: RegionShape, pattern: int, footprint: Footprint) -> str:
+def _encoded(layouts: Sequence[RegionLayout], shape: RegionShape, values: VariedInputs, footprint: Footprint) -> str:
     """A case, as `Parse` in harness.h reads it."""
     placed, setting = footprint.place(), shape.setting
     counted = layouts[0].names_in(*(loop.trips for loop in layouts[0].loops))
     indexed = layouts[0].names_in(*(access.offset for access in layouts[0].accesses))
-    numbers: list[float] = [pattern, max(footprint.bytes, 32), len(placed)]
+    numbers: list[float] = [values.seed, values.low, values.high, values.step, max(footprint.bytes, 32), len(placed)]
     for name, (start, size, _) in placed.items():
         key = f"{name}[]"
         high = setting.get(key, usual(key)) if key in (*counted, *indexed) else -1

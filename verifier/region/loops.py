@@ -18,6 +18,8 @@ from kernlint.launches.declared import requests_for
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import LaunchError, Origin
 from kernlint.launches.operators import Operator
+from kernlint.launches.sizes import TRIP_COUNTS
+from kernlint.launches.values import SIGN_SETS
 from kernlint.verifier.change import Change, Verifier
 from kernlint.verifier.claims import JOIN, LoopRewrites
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -25,8 +27,8 @@ from kernlint.verifier.merging import merge
 from kernlint.verifier.program.comparison import REORDERED
 from kernlint.verifier.region.errors import HarnessError
 from kernlint.verifier.region.excerpt import Replacement
-from kernlint.verifier.region.harness import MAX_INSTANCES, SIGNS, Harness, HarnessComparison
-from kernlint.verifier.region.shapes import TRIPS, ShapeSearch
+from kernlint.verifier.region.harness import MAX_INSTANCES, Harness, HarnessComparison
+from kernlint.verifier.region.shapes import ShapeSearch
 from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import SHORTEST_JUDGED, by_gain, launch_lines, refutation, run_all, under
 
@@ -113,7 +115,7 @@ def _build(rewrites: LoopRewrites, change: Change) -> Harness:
         layout = harness.layout(0, number)
         loop = region_of(layout.traced.kernel, node)
         shapes = ShapeSearch(layout, loop if isinstance(loop, Loop) else None)
-        harness.shapes[number] = list(shapes.sweep(sorted({*TRIPS, rewrites.real_trips or 0}), odd_masks=True))
+        harness.shapes[number] = list(shapes.sweep(sorted({*TRIP_COUNTS, rewrites.real_trips or 0}), odd_masks=True))
     return harness
 
 
@@ -138,7 +140,7 @@ def _verdict(
     )
     if version in harness.unbuilt:
         return Evidence(Verdict.REFUTED, f"the rewritten code does not build: {harness.unbuilt[version]}")
-    useful, skipped = run_all(harness, version, SIGNS, change.run_settings, comparisons)
+    useful, skipped = run_all(harness, version, SIGN_SETS, change.run_settings, comparisons)
     for comparison in useful:
         if refuted := refutation(comparison, [outcome for outcome in comparison.outcomes if outcome.difference]):
             return refuted

@@ -10,15 +10,13 @@ from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.api import VECTOR_BYTES
 from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.launches.sizes import RAGGED_SIZE
 from kernlint.verifier.region.layout import RegionLayout, Setting, usual
-
-TRIPS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 16, 17, 18, 32, 34, 67)
-"""Around each multiple of the unroll widths, and long."""
 
 _OUTER_TRIPS = 4
 _LARGEST = 1 << 16
 _CHOICES = (256, 64, 32, 40, 8, 4, 3, 2, 1, 0)
-_MISSING_LANES = 27
+_MISSING_LANES = 64 - RAGGED_SIZE
 _FAULT = 1000
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kernlint.launches.values import VariedInputs
 from kernlint.simulator.results import Fault
 from kernlint.simulator.settings import RunSettings
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -36,7 +37,11 @@ def launch_lines(comparisons: Sequence[HarnessComparison]) -> tuple[str, ...]:
 
 
 def run_all(
-    harness: Harness, version: int, patterns: int, settings: RunSettings, record: list[HarnessComparison]
+    harness: Harness,
+    version: int,
+    value_sets: Sequence[VariedInputs],
+    settings: RunSettings,
+    record: list[HarnessComparison],
 ) -> tuple[list[HarnessComparison], list[str]]:
     """The comparisons in which the original ran cleanly, and a note on each other instance. `record` gets all."""
     clean, obstacles = [], []
@@ -44,7 +49,7 @@ def run_all(
         try:
             if not harness.shapes[number]:
                 raise HarnessError("no inputs were found that keep the region aligned and inside UB")
-            comparison = harness.compare(version, number, patterns, settings)
+            comparison = harness.compare(version, number, value_sets, settings)
             record.append(comparison)
             if comparison.old_faults:
                 raise HarnessError(f"the original faults on made-up inputs: {describe_fault(comparison.old_faults[0])}")
@@ -63,7 +68,7 @@ def refutation(comparison: HarnessComparison, differing: Sequence[CaseResult]) -
     if differing:
         first = differing[0]
         reason = f"at {first.shape.trips} trips{under(comparison)}, {first.difference}"
-        return Evidence(Verdict.REFUTED, reason, notes=(f"input: {first.inputs}",))
+        return Evidence(Verdict.REFUTED, reason, notes=(f"on {first.inputs}",))
     if comparison.new_faults:
         return Evidence(Verdict.REFUTED, f"a new fault{under(comparison)}: {describe_fault(comparison.new_faults[0])}")
     if comparison.failure:

@@ -14,6 +14,7 @@ from kernlint.analyzer.triton.expressions import ARITHMETIC, dtype_name, fold
 from kernlint.analyzer.triton.launches import meta_key
 from kernlint.analyzer.triton.sizes import ceiling_division, words
 from kernlint.analyzer.triton.values import Op, Value, alternatives
+from kernlint.launches.values import VariedInputs
 from kernlint.simulator.triton.protocol import DtypeSpec, LaunchSpec, TensorSpec
 from kernlint.verifier.triton.roles import Roles
 
@@ -34,9 +35,9 @@ def generate(roles: Roles, chosen: Mapping[str, Any], literal_tile: tuple[int, i
     return LaunchSpec(generator.arguments(), generator.grid(), literal_tile and literal_tile[1])
 
 
-def with_floats_between(launch: LaunchSpec, low: float, high: float) -> LaunchSpec:
+def with_floats(launch: LaunchSpec, floats: VariedInputs) -> LaunchSpec:
     def shifted(value: Any) -> Any:
-        return replace(value, low=low, high=high) if isinstance(value, TensorSpec) and value.high else value
+        return replace(value, floats=floats) if isinstance(value, TensorSpec) and value.floats else value
 
     return replace(launch, arguments={name: shifted(value) for name, value in launch.arguments.items()})
 
@@ -73,7 +74,7 @@ class _Generator:
         passed = self._passed.get(name)
         twins = (other for other, value in self._passed.items() if value is passed and other in self._roles.tensors)
         spec = TensorSpec(next(twins, name), self._roles.dtype(name))
-        return replace(spec, first=0, step=0, low=0, high=0) if self._roles.starts_at_zero(name) else spec
+        return replace(spec, first=0, step=0, floats=None) if self._roles.starts_at_zero(name) else spec
 
     def _declared(self, name: str) -> Value | None:
         configs = self._kernel.configs or [{}]

@@ -16,14 +16,14 @@ from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.padding import PaddedReduction
 from kernlint.analyzer.triton.tails import Tail, unmasked_tails
 from kernlint.analyzer.triton.values import Op, Site, arithmetic_inputs
+from kernlint.launches.sizes import partial_tiles
+from kernlint.launches.values import BEYOND_ONE_SETS, MIXED_SIGNS
 from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, Result, TensorSpec
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
-from kernlint.verifier.triton.launches import SMALL_TILE, generate, with_floats_between
+from kernlint.verifier.triton.launches import SMALL_TILE, generate, with_floats
 from kernlint.verifier.triton.pair import KernelPair, describe, differences, verify_in_triton
 from kernlint.verifier.triton.roles import Roles, arguments_to_reach
-
-_FLOAT_RANGES = {"max": (-3.0, -1.0), "argmax": (-3.0, -1.0), "min": (1.0, 3.0), "argmin": (1.0, 3.0)}
 
 
 @dataclass(frozen=True)
@@ -70,14 +70,9 @@ class _Sizing:
         return self.launch(self.tile * (3 if self._bound.start else 1), self.tile)
 
     def ragged(self) -> list[tuple[LaunchSpec, LaunchSpec]]:
-        """Pairs of a launch without a tail, and one of the same size with."""
-        tile, half = self.tile, self.tile // 2
-        sizes = [(half, half)]
-        if self._bound.start:
-            sizes = [(5 * half, half), (tile + tile // 16 * 3, max(tile // 32, 1)), *sizes]
-        else:
-            sizes.append((tile // 8, tile // 8))
-        return [(self.launch(size, small), self.launch(size, tile)) for size, small in sizes if small]
+        """For each size, a launch whose tile divides it and a launch whose tile does not."""
+        sizes = partial_tiles(self.tile, several=bool(self._bound.start))
+        return [(self.launch(size, divisor), self.launch(size, self.tile)) for size, divisor in sizes]
 
 
 def literal_tile(bound: Bound) -> int | None:
@@ -151,10 +146,9 @@ def verify_padding(reduction: PaddedReduction, change: Change) -> Evidence:
 
     def verify(runs: KernelPair) -> Evidence:
         sizing = _Sizing(reduction.kernel, reduction.site, bound)
-        ranges = dict.fromkeys([_FLOAT_RANGES.get(reduction.kind, (1.0, 3.0)), (-3.0, -1.0), (-1.0, 2.0)])
         trials = [
-            _Trial.of(*(with_floats_between(launch, *floats) for launch in pair))
-            for floats in ranges
+            _Trial.of(*(with_floats(launch, floats) for launch in pair))
+            for floats in (*BEYOND_ONE_SETS, MIXED_SIGNS)
             for pair in sizing.ragged()[::2]
         ]
         shown = []

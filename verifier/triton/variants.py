@@ -8,6 +8,7 @@ from dataclasses import replace
 from kernlint.analyzer.triton import affine
 from kernlint.analyzer.triton.kernels import Kernel
 from kernlint.analyzer.triton.values import Op, parameters_in
+from kernlint.launches.sizes import RAGGED_SIZE
 from kernlint.simulator.triton.protocol import Compile, CountKeys, LaunchSpec
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -22,7 +23,8 @@ _ALIGNED = 4096
 def verify_fewer_variants(kernel: Kernel, names: Sequence[str], change: Change) -> Evidence:
     def verify(runs: KernelPair) -> Evidence:
         roles = Roles(kernel)
-        launches = [replace(generate(roles, dict.fromkeys(names, size)), may_stop_early=True) for size in (37, 64, 1)]
+        sizes = (RAGGED_SIZE, 64, 1)
+        launches = [replace(generate(roles, dict.fromkeys(names, size)), may_stop_early=True) for size in sizes]
         first = launches[0]
         swept = tuple(replace(first, arguments=first.arguments | dict.fromkeys(names, size)) for size in _SIZES)
         keys = CountKeys("before", swept), CountKeys("after", swept)

@@ -55,9 +55,13 @@ class VirtualTensor:
             return np.zeros(elements.shape, spec.dtype)
         if "float" not in spec.dtype:
             return (spec.first + spec.step * elements).astype(spec.dtype)
-        mixed = (elements.astype(np.uint64) + np.uint64(zlib.crc32(spec.name.encode()))) * np.uint64(0x9E3779B97F4A7C15)
+        if (floats := spec.floats) is None:
+            return np.zeros(elements.shape, spec.dtype)
+        seed = zlib.crc32(spec.name.encode(), floats.seed)
+        mixed = (elements.astype(np.uint64) + np.uint64(seed)) * np.uint64(0x9E3779B97F4A7C15)
         mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-        return np.asarray(spec.low + (spec.high - spec.low) * (mixed >> np.uint64(40)) / 2**24, spec.dtype)
+        drawn = floats.low + (floats.high - floats.low) * (mixed >> np.uint64(40)) / 2**24
+        return np.asarray(np.round(drawn / floats.step) * floats.step if floats.step else drawn, spec.dtype)
 
 
 class VirtualMemory:

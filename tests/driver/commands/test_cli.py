@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support.command import KERNLINT, findings, kernlint
+from support.command import FIXTURES, KERNLINT, findings, kernlint
 from support.samples import ASCEND, CLEAN_TRITON, TRITON, write_tree
 
 
@@ -79,3 +79,14 @@ def test_a_cached_run_loads_no_parser_and_no_large_library(tree):
     program = "import sys, kernlint.cli; kernlint.cli.main(['-s']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=tree, text=True).split()
     assert not {"rich", "numpy", "libcst", "pygls", "tree_sitter", "kernlint.analyzer.triton.model"} & set(loaded)
+
+
+def test_linting_cpp_loads_no_heavy_library(tmp_path):
+    """Every rule runs and finds something, in this one process."""
+    sources = [path for path in (FIXTURES / "rules").iterdir() if path.suffix in (".c", ".cpp")]
+    program = "import sys, kernlint.cli; status = kernlint.cli.main(sys.argv[1:]); print(status, *sys.modules)"
+    command = [sys.executable, "-c", program, "-s", "--no-cache", "--jobs", "1", "--select", "ALL", *sources]
+    status, *loaded = subprocess.check_output(command, cwd=tmp_path, text=True).split()
+    assert status == "1"
+    assert "tree_sitter" in loaded
+    assert not {"libcst", "numpy", "triton", "torch", "ml_dtypes", "z3", "kernlint.simulator.run"} & set(loaded)

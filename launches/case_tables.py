@@ -87,11 +87,13 @@ def _in_range(tensor: Tensor, span: Any) -> Tensor:
     if not span or len(span) < 2 or not all(end is not None and math.isfinite(end) for end in span[:2]):
         return tensor
     low, high = sorted(span[:2])
-    if not tensor.dtype.is_float:
-        low, high = (max(int(low), 0), min(int(high), 1)) if tensor.dtype.name == "bool" else (int(low), int(high))
+    is_whole = tensor.dtype.is_integer or tensor.dtype.name == "bool"
+    if is_whole:
+        least, most = tensor.dtype.limits
+        low, high = (min(max(int(end), least), most) for end in (low, high))
     if low == high:
         return replace(tensor, values=(low,))
-    return replace(tensor, range=(low, high if tensor.dtype.is_float else high + 1))
+    return replace(tensor, range=(low, high + 1 if is_whole else high))
 
 
 def _item(values: Any, index: int, depth: int = 1) -> Any:

@@ -23,6 +23,13 @@ class DType:
     def is_integer(self) -> bool:
         return "int" in self.name
 
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and the greatest value of an integer type, or of `bool`."""
+        if self.name.startswith("int"):
+            return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
+        return 0, 1 if self.name == "bool" else (1 << self.bits) - 1
+
     def bytes_for(self, count: int) -> int:
         return (count * self.bits + 7) // 8
 

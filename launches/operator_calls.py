@@ -21,6 +21,7 @@ _TILING_BYTES = 1 << 16
 """At least: a kernel may read a larger structure than the host wrote."""
 _SHAPE_BYTES = 9 * 8
 """Of a shape that the kernel computes: its rank and 8 extents."""
+_ONLY_IN_TESTS = ("defined(__CCE_KT_TEST__)", "defined(ASCENDC_CPU_DEBUG)")
 _FORMAT_NUMBERS = {
     "NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "FRACTAL_Z": 4, "HWCN": 16, "NDHWC": 27, "FRACTAL_NZ": 29,
     "NCDHW": 30, "DHWCN": 31, "NDC1HWC0": 32, "FRACTAL_Z_3D": 33, "NCL": 47,
@@ -43,7 +44,7 @@ class Entry:
 def find_entry(symbols: Symbols, definition: Definition) -> Entry:
     """Among the kernels that a file defines or includes, the one named after the operator. Raises `LaunchError`."""
     functions = (function for outline in symbols.outlines for function in outline.functions)
-    kernels = [function for function in functions if "__global__" in symbols.specifiers(function)]
+    kernels = [each for each in functions if "__global__" in symbols.specifiers(each) and not _is_for_tests(each)]
     wanted = plain_name(definition.kernel_entry or definition.name)
     named = [function for function in kernels if plain_name(function.name) == wanted]
     if not named and len({function.name for function in kernels}) != 1:
@@ -140,6 +141,13 @@ def _with_parts(definition: Definition, name: str) -> Iterator[tuple[str, tuple[
         for field in definition.structs[name]:
             yield from _with_parts(definition, field.type)
         yield name, definition.structs[name]
+
+
+def _is_for_tests(function: Function) -> bool:
+    """Whether only the vendor's CPU build has it, and the device's build another."""
+    groups = (arms for arms in function.file.lexed.conditionals if len(arms) > 1)
+    arms = (arm for arms in groups for arm in arms if arm.start <= function.span.start < arm.end)
+    return any(arm.condition in _ONLY_IN_TESTS for arm in arms)
 
 
 def _parameter_count(function: Function, symbols: Symbols) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from kernlint.launches.cases import Case, Tensor
@@ -51,7 +51,7 @@ def with_integer_ranges(definition: Definition, case: Case) -> Case:
     indices = index_inputs(definition, case)
     data = [port.name for port in definition.inputs if _is_open(case, port) and port.name not in indices]
     others = [group for name, group in case.inputs.items() if group and name not in indices and not group[0].values]
-    indexed = max((group[0] for group in others), key=lambda tensor: tensor.count, default=None)
+    indexed = max((group[0] for group in others), key=_count, default=None)
     extents = [*(indexed.shape if indexed else ())]
     extents += (extent for group in case.outputs.values() for tensor in group for extent in tensor.shape if extent > 1)
     bound = max(1, min(extents, default=2))
@@ -65,17 +65,26 @@ def with_integer_ranges(definition: Definition, case: Case) -> Case:
 
 
 def other_index_values(definition: Definition, case: Case) -> Iterator[Case]:
-    """For a kernel that needs more of its indices than a range: that they ascend, differ, or are not 0."""
+    """For a kernel that needs more of its indices than a range: that they are not 0, ascend, or split its rows."""
     names = index_inputs(definition, case)
+    largest = max((tensor for group in case.inputs.values() for tensor in group), key=_count, default=None)
+    rows = largest.shape[0] if largest and largest.shape else 1
 
-    def holding(first: int, step: int) -> Case:
+    def holding(values: Callable[[int], Iterable[int]]) -> Case:
         def filled(name: str, tensor: Tensor) -> Tensor:
-            length = max(1, min(tensor.count, _LONGEST_SEQUENCE)) if step else 1
-            return replace(tensor, values=tuple(first + step * i for i in range(length))) if name in names else tensor
+            length = max(1, min(tensor.count, _LONGEST_SEQUENCE))
+            return replace(tensor, values=tuple(values(length))) if name in names else tensor
 
         return case.mapped(filled)
 
-    yield from (holding(first, step) for first, step in ((0, 0), (1, 0), (0, 1)) if names)
+    def group_ends(groups: int) -> Iterable[int]:
+        return (rows * number // groups for number in range(1, groups + 1))
+
+    yield from map(holding, (lambda _: [0], lambda _: [1], range, group_ends) if names else ())
+
+
+def _count(tensor: Tensor) -> int:
+    return tensor.count
 
 
 def _is_open(case: Case, port: Port) -> bool:
@@ -84,6 +93,6 @@ def _is_open(case: Case, port: Port) -> bool:
 
 def _is_data(definition: Definition, port: Port) -> bool:
     """It could as well hold floats, or it is of the result's type in an operator on integers alone."""
-    if any(dtype and not dtype.is_integer for dtype in port.dtypes):
+    if any(dtype and dtype.is_float for dtype in port.dtypes):
         return True
     return all(each.dtypes == port.dtypes for each in (definition.inputs[0], *definition.outputs[:1]))

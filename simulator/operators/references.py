@@ -11,9 +11,10 @@ from typing import Any
 
 import ml_dtypes  # noqa: F401 - gives numpy the names of bfloat16 and the 8-bit floats
 import numpy as np
+from numpy.typing import NDArray
 
 from kernlint.launches.cases import Case, Tensor, Tensors
-from kernlint.launches.hosts import Port, Presence
+from kernlint.launches.hosts import Definition, Port, Presence
 from kernlint.launches.model import Launch
 from kernlint.launches.operator_calls import buffer_names
 from kernlint.simulator.confine import MIB, run_confined, scratch_folder
@@ -75,6 +76,22 @@ def _named(ports: Sequence[Port], tensors: Tensors) -> Iterator[tuple[Port, str,
         yield from ((port, *pair) for pair in zip(buffer_names(port, len(group)), group, strict=True))
 
 
+def _elements(data: bytes | None, tensor: Tensor) -> NDArray[Any]:
+    """numpy keeps a 4-bit element in a byte of its own."""
+    raw = np.frombuffer(data or b"", np.uint8)
+    if tensor.dtype.bits == 4:
+        raw = np.stack((raw & 15, raw >> 4), axis=1).ravel()[: tensor.count]
+    return raw.view(tensor.dtype.name)
+
+
+def _results(definition: Definition, case: Case, run: Run) -> tuple[Sequence[Port], Tensors]:
+    """The outputs. An operator that declares none leaves its results in the inputs that it writes."""
+    if definition.outputs:
+        return definition.outputs, case.outputs
+    written = (port for port, name, _ in _named(definition.inputs, case.inputs) if _buffer(run, name).writes)
+    return list(dict.fromkeys(written)), case.inputs
+
+
 def _buffer(run: Run, name: str) -> GmBuffer:
     return next(each for each in run.kernels[0].buffers if each.index == run.tensors[name].buffer)
 
@@ -85,25 +102,24 @@ def _lay_out(operator: HostedOperator, launch: Launch, run: Run, stem: Path) -> 
     assert case is not None
     if run.status is not Status.OK or not run.kernels or not run.kernels[0].complete or launch.unsized:
         return "the kernel did not run to its end"
-    if odd := next(
-        (each.dtype for each in case.tensors if each.dtype.bits < 8 or each.dtype.name not in np.sctypeDict), None
-    ):
+    if odd := next((each.dtype for each in case.tensors if each.dtype.name not in np.sctypeDict), None):
         return f"numpy has no {odd.name} arrays"
     if any(_buffer(run, name).after is None for name in run.tensors):
         return "its tensors are too large"
     inputs: dict[str, list[dict[str, Any]]] = {port.name: [] for port in definition.inputs}
     for number, (port, name, tensor) in enumerate(_named(definition.inputs, case.inputs)):
         file = stem.with_name(f"{stem.name}.{number}.bin")
-        file.write_bytes(_buffer(run, name).before or b"")
+        file.write_bytes(_elements(_buffer(run, name).before, tensor).tobytes())
         is_number = port.host_reads_values and tensor.count == 1
         inputs[port.name].append(
             {"file": file.name, "dtype": tensor.dtype.name, "shape": tensor.shape, "is_number": is_number}
         )
+    ports, tensors = _results(definition, case, run)
     description = {
         "operator": definition.name,
         "inputs": inputs,
         "lists": [port.name for port in definition.inputs if port.presence is Presence.LIST],
-        "outputs": {port.name: buffer_names(port, len(case.outputs[port.name])) for port in definition.outputs},
+        "outputs": {port.name: buffer_names(port, len(tensors[port.name])) for port in ports},
         "attributes": dict(case.attributes),
         "context": _context(operator, case),
     }
@@ -132,12 +148,12 @@ def _compared(operator: HostedOperator, launch: Launch, run: Run, stem: Path, fi
     entry = Line(operator.entry.file, operator.entry.place.line)
     faults = []
     with np.load(stem.with_suffix(".npz")) as results:
-        for port, name, tensor in _named(operator.definition.outputs, case.outputs):
+        for port, name, tensor in _named(*_results(operator.definition, case, run)):
             buffer = _buffer(run, name)
             # An output that the kernel leaves alone has been judged already.
             if name not in results or (run.tensors[name].unwritten and not buffer.writes):
                 continue
-            actual, expected = np.frombuffer(buffer.after or b"", np.dtype(tensor.dtype.name)), results[name]
+            actual, expected = _elements(buffer.after, tensor), results[name]
             if port.shape_is_computed:
                 actual = actual[: expected.size]
             if expected.size != actual.size:

@@ -17,8 +17,6 @@ _RELATIVE = {
     "complex64": 1e-4,
     "float16": 2.0**-7,
     "bfloat16": 2.0**-5,
-    "float8_e4m3fn": 2.0**-3,
-    "float8_e5m2": 2.0**-2,
 }
 _FEW_ELEMENTS = 64
 
@@ -32,24 +30,33 @@ def mismatches(
     atol: float | None = None,
 ) -> NDArray[np.bool_]:
     """Where |actual - expected| exceeds `atol + rtol * |expected|`. NaN matches NaN."""
-    has_float_input = any(each.is_float for each in input_types)
     if dtype.name not in _RELATIVE and rtol is None and atol is None:
-        # A quantised value may land on the other side of a step.
-        if dtype.is_integer and dtype.bits <= 8 and has_float_input:
-            steps = np.abs(actual.astype(np.float64) - expected)
-            return np.asarray(steps > (1 if np.count_nonzero(steps) <= 1 + actual.size // 16 else 0))
-        return np.asarray(actual != expected.astype(actual.dtype))
+        differs = np.asarray(actual != expected.astype(actual.dtype))
+        if dtype.is_float:
+            differs &= ~(np.isnan(actual) & np.isnan(expected))
+        is_quantised = dtype.bits <= 8 and dtype.name != "bool" and any(each.is_float for each in input_types)
+        # A few quantised values may land on the other side of a step.
+        if is_quantised and np.count_nonzero(differs) <= 1 + actual.size // 16:
+            differs &= _steps_apart(actual, expected.astype(actual.dtype), dtype) > 1
+        return differs
     wide = np.complex128 if dtype.name.startswith("complex") else np.float64
     with np.errstate(all="ignore"):
         # Rounded as the output is, so that an overflow is one on both sides.
         is_inexact = dtype.name in _RELATIVE
         actual, expected = actual.astype(wide), (expected.astype(actual.dtype) if is_inexact else expected).astype(wide)
         if rtol is None:
-            computed = (each.name for each in input_types if each.bits >= 16)
-            rtol = max(_RELATIVE.get(name, 0) for name in (dtype.name, *computed)) if is_inexact else 0
+            rtol = max(_RELATIVE.get(each.name, 0) for each in (dtype, *input_types)) if is_inexact else 0
         if atol is None:
             atol = rtol * _magnitude(expected)
         return np.asarray(~np.isclose(actual, expected, rtol, atol, equal_nan=True))
+
+
+def _steps_apart(left: NDArray[Any], right: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    """How many of the type's values lie from one to the other."""
+    with np.errstate(invalid="ignore"):
+        values = np.unique(np.arange(1 << dtype.bits, dtype=np.uint8).view(dtype.name).astype(np.float64))
+    first, second = (np.searchsorted(values, each.astype(np.float64)) for each in (left, right))
+    return np.where(np.isfinite(values[first] + values[second]), np.abs(first - second), values.size)
 
 
 def _magnitude(expected: NDArray[Any]) -> float:

@@ -6,6 +6,8 @@ namespace kl::tensor {
 namespace {
 
 constexpr unsigned kBlockBits = 8 * kBlockBytes;
+// No tensor in UB has this many elements; the accesses that are left still report where it ends.
+constexpr size_t kMostElements = size_t{1} << 20;
 
 uint64_t low_bits(int64_t count) { return count <= 0 ? 0 : count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1; }
 
@@ -102,6 +104,12 @@ Walk::Walk(const char* name, const Extent& extent, std::initializer_list<const O
     }
     element_.bytes = uint8_t(widest / 8);
     segment_ = lanes_ = 8 * kVectorBytes / widest;
+    if (mask_.counts && extent.counts_each_repeat && mask_.bits[0] > 0) {
+        const unsigned count = unsigned(std::min<uint64_t>(mask_.bits[0], kMostElements));
+        vectors_a_repeat_ = (count + lanes_ - 1) / lanes_;
+        segment_ = lanes_ = count;
+        mask_.bits[0] = count * extent.repeats;
+    }
     for (const Operand* operand : operands) {
         if (operand->kind != Operand::Kind::Tensor) continue;
         if (operand->block_stride != 1) segment_ = std::min(segment_, kBlockBits / operand->bits);
@@ -110,8 +118,6 @@ Walk::Walk(const char* name, const Extent& extent, std::initializer_list<const O
     seamless_ &= segment_ == lanes_;
     repeats_ = mask_.counts ? (mask_.bits[0] + lanes_ - 1) / lanes_ : size_t(std::max<int64_t>(extent.repeats, 0));
 
-    // No tensor in UB has this many elements; the accesses that are left still report where it ends.
-    constexpr size_t kMostElements = size_t{1} << 20;
     if (mask_.counts && seamless_) mask_.bits[0] = std::min<uint64_t>(mask_.bits[0], kMostElements);
     repeats_ = std::min(repeats_, kMostElements / lanes_);
     if (repeats_ > 0) require_aligned(operands);
@@ -177,7 +183,10 @@ Bytes Walk::write(const Operand& operand, const Run& run) const
     return WriteUb(operand.ub, offset(operand, run), (run.count * operand.bits + 7) / 8);
 }
 
-void Walk::charge(trace::Op op) const { trace::Tensor(op, element_, uint32_t(repeats_), sources_, current_site()); }
+void Walk::charge(trace::Op op) const
+{
+    trace::Tensor(op, element_, uint32_t(repeats_ * vectors_a_repeat_), sources_, current_site());
+}
 
 void charge(trace::Op op, Type type, size_t bytes, unsigned sources)
 {

@@ -45,6 +45,7 @@ private:
     unsigned segment_ = 0;  // lanes that are contiguous in every operand
     bool seamless_ = true;  // each repeat starts where the last one ended
     size_t repeats_ = 0;
+    size_t vectors_a_repeat_ = 1;
     unsigned sources_ = 0;
     trace::Element element_;
 };

@@ -153,6 +153,18 @@ def test_a_host_that_crashes_on_an_empty_tensor_is_a_fault_of_the_sweep(softsign
     assert "[0," in fault["case"] or ",0]" in fault["case"]
 
 
+def test_an_operator_with_no_output_is_compared_on_the_input_that_it_writes(softsign):
+    folder = softsign(
+        (HOST, 'Output("y")', '// Output("y")'),
+        (HOST, "SetInferShape(InferShape);", ""),
+        (KERNEL, "GM_ADDR y, GM_ADDR workspace", "GM_ADDR workspace"),
+        (KERNEL, "op.Init(x, y,", "op.Init(x, x,"),
+        ("reference.py", "(1 +", "(2 +"),
+    )
+    (fault,) = results(folder, "--input", "x=float32[100]", "--reference")["faults"]
+    assert "`x` differs from reference.py in 100 of 100" in fault["message"]
+
+
 def test_an_unpacked_library_is_one_project(tmp_path):
     (tmp_path / "common" / "inc").mkdir(parents=True)
     (tmp_path / "CMakeLists.txt").touch()

@@ -38,3 +38,14 @@ def test_integers_are_exact_but_for_a_few_quantised_bytes():
     assert wrong(expected + (expected == 7), expected, "int8") == 1
     assert wrong(expected + (expected == 7), expected, "int8", "float32") == 0
     assert wrong(expected + 1, expected, "int8", "float32") == 100
+
+
+@pytest.mark.parametrize(
+    ("name", "near", "far"), [("float8_e4m3fn", 2.25, 2.5), ("float4_e2m1fn", 3, 4), ("int4", 3, 4)]
+)
+def test_a_few_narrow_values_may_be_one_step_off(name, near, far):
+    expected = np.full(32, 2.0)
+    assert wrong([near, *expected[1:]], expected, name, "float16") == 0
+    assert wrong([far, *expected[1:]], expected, name, "float16") == 1
+    assert wrong(np.full(32, near), expected, name, "float16") == 32
+    assert wrong([np.nan], [np.nan], "float8_e4m3fn", "float16") == 0

@@ -97,6 +97,8 @@ def masks_and_strides():
         "f(out, a, 2, 9)": 2 * x[:9],
         "out.SetSize(99); out = a * b": (x * y)[:99],
         "Copy(out, b, 64, 2, {1, 1, 8, 24})": others[0:4:3],
+        f"{counter} Copy<float, false>(out, b, MASK_PLACEHOLDER, 1, {{1, 1, 0, 0}})": y[:150],
+        "SetMaskCount(); Copy(out, b, 80, 2, {1, 2, 10, 24})": y[:384].reshape(2, 12, 2, 8)[:, :10, 0],
     }
     for code, result in results.items():
         yield case(code, inputs, result)

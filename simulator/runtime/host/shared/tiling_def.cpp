@@ -9,7 +9,7 @@ size_t RoundUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * u
 
 }  // namespace
 
-TilingDef::TilingDef(const char* name) : name_(name) {}
+TilingDef::TilingDef(const char* name) : name_(name), bytes_(std::make_shared<std::vector<uint8_t>>()) {}
 TilingDef::TilingDef(const TilingDef& other) = default;
 TilingDef& TilingDef::operator=(const TilingDef& other) = default;
 TilingDef::~TilingDef() = default;
@@ -17,7 +17,7 @@ TilingDef::~TilingDef() = default;
 size_t TilingDef::Reserve(size_t bytes, size_t alignment)
 {
     end_ = RoundUp(end_, alignment) + bytes;
-    bytes_.resize(RoundUp(end_, kStructAlignment));
+    bytes_->resize(RoundUp(end_, kStructAlignment));
     return end_ - bytes;
 }
 
@@ -41,13 +41,13 @@ TilingDef* TilingDef::Nested(const Field& field) const
 
 void* TilingDef::FieldAt(size_t offset) const
 {
-    return (external_ ? external_ : const_cast<uint8_t*>(bytes_.data())) + offset;
+    return (external_ ? external_ : bytes_->data()) + offset;
 }
 
 void TilingDef::SaveToBuffer(void* buffer, size_t capacity) const
 {
-    if (bytes_.empty() || capacity < bytes_.size()) return;
-    std::memmove(buffer, FieldAt(0), bytes_.size());
+    if (bytes_->empty() || capacity < bytes_->size()) return;
+    std::memmove(buffer, FieldAt(0), bytes_->size());
     for (const Field& field : fields_) {
         if (field.nested) Nested(field)->SaveToBuffer(static_cast<uint8_t*>(buffer) + field.offset, capacity - field.offset);
     }

@@ -201,7 +201,7 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, kl::tensor::Lane
     kl::tensor::lanewise("Copy", kl::Op::Move,
                          kl::tensor::Operand(dst).strided(strides.dstStride, strides.dstRepeatSize),
                          kl::tensor::Operand(src).strided(strides.srcStride, strides.srcRepeatSize), {}, {},
-                         kl::tensor::repeat(mask, repeats, isSetMask), site);
+                         kl::tensor::Extent{mask, repeats, false, isSetMask, true}, site);
 }
 
 template <class T, class U>

@@ -124,6 +124,7 @@ struct Extent {
     int64_t repeats;
     bool counted;
     bool sets_mask;
+    bool counts_each_repeat = false;  // in counter mode, as `Copy` does
 };
 Extent first(int64_t count, bool sets_mask = true);
 Extent repeat(LaneMask mask, int64_t repeats, bool sets_mask = true);

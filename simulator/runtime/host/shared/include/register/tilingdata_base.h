@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <vector>
 
 #include "securec.h"
@@ -18,7 +19,7 @@ public:
         ptrdiff_t nested;  // from this object to the member that is itself a TilingDef, else 0
     };
 
-    size_t GetDataSize() const { return bytes_.size(); }
+    size_t GetDataSize() const { return bytes_->size(); }
     void SaveToBuffer(void* buffer, size_t capacity) const;
     // From now on the fields are kept there.
     void SetDataPtr(void* buffer);
@@ -42,7 +43,8 @@ private:
 
     const char* name_;
     std::vector<Field> fields_;
-    std::vector<uint8_t> bytes_;
+    // Copies share it: library hosts fill a structure through a copy of it.
+    std::shared_ptr<std::vector<uint8_t>> bytes_;
     size_t end_ = 0;
     uint8_t* external_ = nullptr;
 };

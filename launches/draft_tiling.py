@@ -9,14 +9,14 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.declarations import Record, TypeAlias
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.tokens import Tokens
-from kernlint.analyzer.cpp.types import ARITHMETIC, FLOAT_BYTES
+from kernlint.analyzer.cpp.types import ARITHMETIC, SCALARS
 
 _DEEPEST = 4
 
 
 def placeholder(kind: str) -> str:
     """Not 0, which kernels divide by."""
-    return "false" if kind == "bool" else "1.0" if kind in FLOAT_BYTES else "1"
+    return "false" if kind == "bool" else "1.0" if kind in SCALARS and SCALARS[kind].is_float else "1"
 
 
 class TilingDraft:

@@ -23,10 +23,10 @@ from kernlint.analyzer.cpp.skimming import integer_value
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.launches.draft_tiling import TilingDraft, placeholder
 from kernlint.launches.dtypes import dtype_named
 from kernlint.launches.operators import Operator
@@ -146,7 +146,7 @@ class _Draft:
         if table := self.tiling.table(parameter, held.type.record if isinstance(held, Object) else None):
             return table, ": fill in the fields"
         if isinstance(held, Value) and not parameter.type.pointer:
-            kind = held.type or self.template.get(parameter.type.name, parameter.type.name)
+            kind = held.type.name if held.type else self.template.get(parameter.type.name, parameter.type.name)
             return placeholder(kind), f" ({kind}): fill in"
         if "workspace" in parameter.name.lower():
             return f"{{ workspace = {_WORKSPACE_BYTES} }}", ""

@@ -8,8 +8,11 @@ from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import Kind, Pipe
 from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.objects import Memory, Object, Ref
-from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Value
 
 _HAND_OVERS: dict[tuple[str, ...], tuple[str, str]] = {
     ("VECIN",): ("MTE2", "V"),
@@ -41,7 +44,7 @@ def settled(ref: Ref) -> Ref:
     if len(owned) != 1:
         return ref
     offset, alternatives = ref.offset, ref.memory.alternatives
-    if offset.op == "select" and len(alternatives) == 2:
+    if offset.op is Opcode.SELECT and len(alternatives) == 2:
         offset = offset.args[1 + alternatives.index(owned[0])]
     return Ref(owned[0], offset, ref.element)
 
@@ -81,8 +84,8 @@ def overlap(first: Access, second: Access) -> bool:
         return True
     if first.ref.memory.space == "gm":
         # Stores to GM that start at different places all but always follow on from each other.
-        return first.ref.offset.traits == second.ref.offset.traits and first.ref.offset.equals(second.ref.offset)
-    gap = second.ref.offset.polynomial - first.ref.offset.polynomial
+        return first.ref.offset.traits == second.ref.offset.traits and equal(first.ref.offset, second.ref.offset)
+    gap = polynomial_of(second.ref.offset) - polynomial_of(first.ref.offset)
     if first.ref.offset.traits or second.ref.offset.traits:
         shared = set(first.op.loops) & set(second.op.loops)
         for access in (first, second):
@@ -91,14 +94,13 @@ def overlap(first: Access, second: Access) -> bool:
     return distance is not None and abs(distance) < _least_bytes(first if distance >= 0 else second)
 
 
-def _at_its_start(offset: Polynomial, access: Access, iterations: set[Value]) -> Polynomial:
+def _at_its_start(offset: Polynomial[Atom], access: Access, iterations: set[Value]) -> Polynomial[Atom]:
     """An offset without the terms that start from zero: counts of passes, and a scalar's index from data."""
 
     def starts_from_zero(atom: Atom) -> bool:
         return atom.value in iterations or (access.pipe is Pipe.S and atom.value.is_loaded)
 
-    terms = offset.terms.items()
-    return Polynomial({term: factor for term, factor in terms if not any(starts_from_zero(atom) for atom, _ in term)})
+    return offset.without(starts_from_zero)
 
 
 def _least_bytes(access: Access) -> int:

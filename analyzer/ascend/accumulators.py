@@ -14,11 +14,14 @@ from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Call, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.bounds import upper_bound
-from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.types import Type
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.facts import proved
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.ranges import upper_bound
+from kernlint.analyzer.symbolic.values import Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -34,8 +37,8 @@ _SELECT_LATENCY = 2
 _COMMITS = ("Move", "Select", "=")
 _WORTH_REPORTING = 1.2
 _FOLD = re.compile(r"binary|fold|pairwise|dichotom", re.IGNORECASE)
-_TRUE_UP_TO = {"<": -1, "<=": 0, "==": 0}
-_FALSE_UP_TO = {">": 0, ">=": -1, "!=": 0}
+_TRUE_UP_TO = {Opcode.LT: -1, Opcode.LE: 0, Opcode.EQ: 0}
+_FALSE_UP_TO = {Opcode.GT: 0, Opcode.GE: -1, Opcode.NE: 0}
 
 
 @dataclass(eq=False, repr=False)
@@ -201,8 +204,8 @@ class Accumulation:
         loop = self.loop
         for read in (ref for op in loop.ops(Kind.REGISTER) for ref in op.reads):
             if loop.trips is not None and (stride := loop.stride(read.offset)) is not None:
-                to_go = loop.trips.polynomial - loop.iteration.polynomial
-                return place.offset.polynomial == read.offset.polynomial + stride * to_go
+                to_go = polynomial_of(loop.trips) - polynomial_of(loop.iteration)
+                return polynomial_of(place.offset) == polynomial_of(read.offset) + stride * to_go
         return False
 
     def most_trips(self, declared: Mapping[str, int]) -> int | None:
@@ -210,20 +213,20 @@ class Accumulation:
         trips = self.loop.trips
         if trips is None:
             return None
-        limits = [upper_bound(trips, declared), _remainder_bound(trips.polynomial)]
+        limits = [proved(upper_bound(trips, declared)), _remainder_bound(polynomial_of(trips))]
         for guard in self.loop.guards:
             test = guard.condition.bare
             slack = (_TRUE_UP_TO if guard.taken else _FALSE_UP_TO).get(test.op)
             if slack is not None and (limit := test.args[1].integer) is not None:
-                gap = (trips.polynomial - test.args[0].polynomial).constant
+                gap = (polynomial_of(trips) - polynomial_of(test.args[0])).constant
                 limits.append(None if gap is None else limit + slack + gap)
         return min((limit for limit in limits if limit is not None), default=None)
 
 
-def _remainder_bound(trips: Polynomial) -> int | None:
+def _remainder_bound(trips: Polynomial[Atom]) -> int | None:
     """`n - n / k * k` is less than `k`."""
     for atom in trips.atoms():
-        divisor = atom.operands[1].constant if atom.op == "/" else None
+        divisor = atom.operands[1].constant if atom.op is Opcode.DIV else None
         if divisor is not None and trips == atom.operands[0] - Polynomial.of(atom) * divisor:
             return divisor - 1
     return None

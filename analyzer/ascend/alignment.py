@@ -16,8 +16,8 @@ from kernlint.analyzer.cpp.lower_statements import lower_fragment
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.syntax import Expr, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, Type
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import Source, Span
+from kernlint.analyzer.symbolic.values import Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.unit import Unit

@@ -1,6 +1,10 @@
 """The vendor's API, as far as the model needs it. Every spelling lives here."""
 
 from enum import StrEnum
+from typing import NamedTuple
+
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.scalars import INT32, UINT32, ScalarType
 
 
 def _words(text: str) -> frozenset[str]:
@@ -41,6 +45,16 @@ class Pipe(StrEnum):
     V = "V"
     MTE2 = "MTE2"
     MTE3 = "MTE3"
+
+
+class Helper(NamedTuple):
+    """What a function of two integers computes."""
+
+    op: Opcode
+    aligns: bool = False
+    """Whether it multiplies the quotient by the divisor again."""
+    type: ScalarType | None = None
+    """That of its parameters. None for a template."""
 
 
 VECTOR_BYTES = 256
@@ -91,14 +105,17 @@ CONSTANT_FUNCTIONS = {"GetVecLen": 256, "GetVRegSize": 256, "GetDataBlockSizeInB
 CORE_FUNCTIONS = _words("GetBlockIdx get_block_idx GetSubBlockIdx get_subblockid")
 CORE_COUNT_FUNCTIONS = _words("GetBlockNum get_block_num GetTaskRation GetSubBlockNum")
 SAME_TYPE_TRAITS = _words("is_same is_same_v IsSameType IsSameTypeV")
-# Helpers from toolkit headers, which are never in the project. A visible definition is judged by what it computes.
+# The toolkit's own, whose headers are never in a project. Where a project defines the name, its body is followed.
 ARITHMETIC_HELPERS = {
-    **dict.fromkeys(("CeilDivision", "CeilDiv", "Ceil", "DivCeil", "ceil_div"), "ceildiv"),
-    **dict.fromkeys(("CeilAlign", "AlignUp", "Aligned", "RoundUp"), "alignup"),
-    **dict.fromkeys(("FloorAlign", "AlignDown"), "aligndown"),
-    **dict.fromkeys(("min", "Min"), "min"),
-    **dict.fromkeys(("max", "Max"), "max"),
-    "FloorDiv": "/",
+    "CeilDivision": Helper(Opcode.CEIL_DIV, type=INT32),
+    "DivCeil": Helper(Opcode.CEIL_DIV, type=UINT32),
+    "AlignUp": Helper(Opcode.CEIL_DIV, aligns=True, type=UINT32),
+    **dict.fromkeys(("CeilDiv", "Ceil"), Helper(Opcode.CEIL_DIV)),
+    **dict.fromkeys(("CeilAlign", "Aligned"), Helper(Opcode.CEIL_DIV, aligns=True)),
+    "FloorDiv": Helper(Opcode.DIV),
+    "FloorAlign": Helper(Opcode.DIV, aligns=True),
+    **dict.fromkeys(("min", "Min"), Helper(Opcode.MIN)),
+    **dict.fromkeys(("max", "Max"), Helper(Opcode.MAX)),
 }
 
 QUEUE_METHODS = {"AllocTensor": Kind.ALLOC, "EnQue": Kind.ENQUEUE, "DeQue": Kind.DEQUEUE, "FreeTensor": Kind.FREE}

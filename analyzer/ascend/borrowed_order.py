@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Copy, Loop, Op
 from kernlint.analyzer.ascend.objects import Memory, Object
-from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 _ATOMIC_MODES = ("SetAtomicAdd", "SetAtomicMax", "SetAtomicMin")
 _MOST_CASES = 16
 # Functions of the pass that give one result for several passes.
-_REPEATING = ("/", "%", "&", ">>", "min", "max")
+_REPEATING = (Opcode.DIV, Opcode.MOD, Opcode.BIT_AND, Opcode.SHR, Opcode.MIN, Opcode.MAX)
 
 
 def borrowed_ordering(kernel: Kernel, loop: Loop, apart_from: Object | None = None) -> Iterator[str]:
@@ -54,7 +56,7 @@ def _may_read_back(load: Op, store: Op, loop: Loop) -> bool:
         return False
     if not loop.changes(source.offset) or source.memory is not target.memory:
         return True
-    distance, stride = target.offset.polynomial - source.offset.polynomial, loop.stride(source.offset)
+    distance, stride = polynomial_of(target.offset) - polynomial_of(source.offset), loop.stride(source.offset)
     if distance == 0:
         # In place, which is safe unless an outer loop goes over the same tiles again without waiting for the stores.
         return any(not outer.changes(source.offset) and not _waits_for_stores(outer) for outer in loop.loops)
@@ -76,12 +78,12 @@ def _may_overlap_later_passes(store: Op, loop: Loop, kernel: Kernel) -> bool:
     offset = store.writes[0].offset
     if offset.is_loaded and loop.changes(offset) and loop.stride(offset) is None:
         return True  # Indices may repeat, and the last store must win.
-    for case in _cases(offset.polynomial, loop):
+    for case in _cases(polynomial_of(offset), loop):
         varying = {atom for atom in case.atoms() if loop.changes(atom.value)}
         if not varying:
             if not offset.is_opaque and not any(loop.changes(arm.condition) for arm in store.guards):
                 return True
-        elif (stride := case.slope(loop.iteration)) is None:
+        elif (stride := slope(case, loop.iteration)) is None:
             if len(varying) == 1 and varying.pop().op in _REPEATING:
                 return True
         elif store.copy and store.copy.rows.is_exactly(1) and _may_exceed(store.copy, stride, loop, kernel):
@@ -89,13 +91,13 @@ def _may_overlap_later_passes(store: Op, loop: Loop, kernel: Kernel) -> bool:
     return False
 
 
-def _cases(offset: Polynomial, loop: Loop) -> list[Polynomial]:
+def _cases(offset: Polynomial[Atom], loop: Loop) -> list[Polynomial[Atom]]:
     """What an offset comes to for each outcome of the `?:` and `if` that are settled before the loop."""
-    done: list[Polynomial] = []
+    done: list[Polynomial[Atom]] = []
     pending = [offset]
     while pending and len(done) + len(pending) <= _MOST_CASES:
         case = pending.pop()
-        choices = (atom for atom in case.atoms() if atom.op == "select" and not loop.changes(atom.value.args[0]))
+        choices = (atom for atom in case.atoms() if atom.op is Opcode.SELECT and not loop.changes(atom.value.args[0]))
         if (choice := next(choices, None)) is None:
             done.append(case)
         else:
@@ -103,20 +105,14 @@ def _cases(offset: Polynomial, loop: Loop) -> list[Polynomial]:
     return done + pending
 
 
-def _substituted(polynomial: Polynomial, old: Atom, new: Polynomial) -> Polynomial:
-    total = Polynomial.of(0)
-    for monomial, factor in polynomial.terms.items():
-        term = Polynomial({frozenset(each for each in monomial if each[0] != old): factor})
-        for _ in range(dict(monomial).get(old, 0)):
-            term *= new
-        total += term
-    return total
+def _substituted(polynomial: Polynomial[Atom], old: Atom, new: Polynomial[Atom]) -> Polynomial[Atom]:
+    return polynomial.substituted(lambda atom: new if atom == old else Polynomial.of(atom))
 
 
-def _may_exceed(copy: Copy, stride: Polynomial, loop: Loop, kernel: Kernel) -> bool:
+def _may_exceed(copy: Copy, stride: Polynomial[Atom], loop: Loop, kernel: Kernel) -> bool:
     """Whether a store may be longer than the step to the next. Sizes from a tiling are taken to agree."""
-    length = copy.row_bytes.polynomial
-    quotients = (atom for atom in set(length.atoms()) - set(stride.atoms()) if atom.op in ("ceildiv", "/"))
+    length = polynomial_of(copy.row_bytes)
+    quotients = (atom for atom in set(length.atoms()) - set(stride.atoms()) if atom.op in (Opcode.CEIL_DIV, Opcode.DIV))
     if any(set(each.operands[0].atoms()) & set(stride.atoms()) for each in quotients if not loop.changes(each.value)):
         return True  # The length is the step, rounded up.
     if loop.changes(copy.row_bytes):

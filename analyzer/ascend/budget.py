@@ -14,9 +14,14 @@ from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
 from kernlint.analyzer.ascend.events import Arm, Call, Op
 from kernlint.analyzer.ascend.objects import Held, Object, Ref
 from kernlint.analyzer.build.chips import serves_first_generation
-from kernlint.analyzer.cpp.bounds import upper_bound
-from kernlint.analyzer.cpp.polynomials import Polynomial
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.cpp.types import is_element_size
+from kernlint.analyzer.symbolic.facts import proved
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.ranges import upper_bound
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import KIB
 
 if TYPE_CHECKING:
@@ -131,22 +136,22 @@ class Budget:
     def guard_limit(self) -> int | None:
         """The bytes that a run-time test `needed <= limit ? more : fewer` on the anchors' count holds the kernel to."""
         choice = self.anchors[0].count.bare
-        test = choice.args[0].bare if choice.op == "select" else None
-        if test is None or test.op not in ("<", "<=", ">", ">="):
+        test = choice.args[0].bare if choice.op is Opcode.SELECT else None
+        if test is None or test.op not in ORDERINGS:
             return None
         taken, other = (arg.integer for arg in choice.args[1:])
         if taken is None or other is None:
             return None
-        needed, limit = test.args if (test.op[0] == "<") == (taken > other) else test.args[::-1]
-        total = Polynomial.of(0)
+        needed, limit = test.args if (test.op in (Opcode.LT, Opcode.LE)) == (taken > other) else test.args[::-1]
+        total: Polynomial[Atom] = Polynomial({})
         for each in self.allocations:
-            is_guarded = each.count.equals(self.anchors[0].count)
-            count = Polynomial.of(max(taken, other)) if is_guarded else each.count.polynomial
-            size = each.size.polynomial
+            is_guarded = equal(each.count, self.anchors[0].count)
+            count = Polynomial.number(max(taken, other)) if is_guarded else polynomial_of(each.count)
+            size = polynomial_of(each.size)
             if size.constant is not None:
-                size = Polynomial.of(whole_blocks(size.constant))
+                size = Polynomial.number(whole_blocks(size.constant))
             total += count * (size if size.is_multiple_of(BLOCK_BYTES) else size + (BLOCK_BYTES - 1))
-        spare = needed.polynomial - total
+        spare = polynomial_of(needed) - total
         if limit.integer is None or any(factor < 0 for monomial, factor in spare.terms.items() if monomial):
             return None
         return limit.integer - spare.constant_term
@@ -154,7 +159,7 @@ class Budget:
     def _count(self, allocation: Allocation, bounds: Mapping[str, int], unknown: int) -> int:
         if allocation in self.counts:
             return self.counts[allocation]
-        return upper_bound(allocation.count, bounds) or unknown
+        return proved(upper_bound(allocation.count, bounds)) or unknown
 
     @cached_property
     def _code(self) -> list[tuple[Call, bytes]]:
@@ -174,14 +179,9 @@ class Budget:
 
 
 def largest(size: Value, bounds: Mapping[str, int]) -> int | None:
-    """The upper bound of a size, whatever type a template is given."""
+    """The proved upper bound of a size, whatever type a template is given."""
     elements = {value.name: _LARGEST_ELEMENT for value in size.walk() if is_element_size(value)}
-    return upper_bound(size, {**elements, **bounds})
-
-
-def is_element_size(value: Value) -> bool:
-    """Whether it is `sizeof(T)` for a `T` that is not known."""
-    return value.const is None and value.name.startswith("sizeof(")
+    return proved(upper_bound(size, {**elements, **bounds}))
 
 
 def position(allocation: Allocation) -> str:

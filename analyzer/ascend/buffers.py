@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
 from kernlint.analyzer.ascend.events import Event, Op
 from kernlint.analyzer.ascend.objects import Object
-from kernlint.analyzer.cpp.values import ONE, Value, unknown
+from kernlint.analyzer.symbolic.values import ONE, Value, unknown
 
 
 @dataclass(eq=False)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Event, Loop, Op, Region
 from kernlint.analyzer.ascend.registers import inherited
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -24,7 +25,12 @@ def serialized_streams(kernel: Kernel) -> Iterator[tuple[Event, Event]]:
             continue
         for first, second in pairwise(event for event in region.events if isinstance(event, Loop)):
             between = region.events[region.events.index(first) : region.events.index(second) + 1]
-            same_trips = first.trips and second.trips and first.may_repeat and first.trips.equals(second.trips)
+            same_trips = (
+                first.trips
+                and second.trips
+                and first.may_repeat
+                and polynomial_of(first.trips) == polynomial_of(second.trips)
+            )
             if (
                 same_trips
                 and _waits_on_itself(first)

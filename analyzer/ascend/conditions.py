@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.events import Arm, Branch, Event, Jump, Loop, Region
-from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
-from kernlint.analyzer.cpp.values import COMPARISONS, Carried, Value
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
+from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Carried, Value
 
 
 class Fact(NamedTuple):
     """That `difference < 0`, or that `difference == 0`; or, unless `holds`, the opposite."""
 
-    op: str
-    difference: Polynomial
+    op: Opcode
+    difference: Polynomial[Atom]
     holds: bool
 
     @property
@@ -46,40 +48,48 @@ class Edge(NamedTuple):
 def is_compile_time(atom: Atom) -> bool:
     """Template arguments, `#if` conditions and constants from unseen headers are all symbols."""
     if not atom.operands:
-        return atom.op == "symbol"
-    return atom.op != "field" and all(is_compile_time(inner) for each in atom.operands for inner in each.atoms())
+        return atom.op is Opcode.SYMBOL
+    return atom.op is not Opcode.FIELD and all(
+        is_compile_time(inner) for each in atom.operands for inner in each.atoms()
+    )
 
 
 def fact_of(condition: Value, holds: bool = True) -> Fact:
     test = condition.bare
-    if test.op == "!":
+    if test.op is Opcode.NOT:
         return fact_of(test.args[0], not holds)
     if (returned := _returned_test(test)) is not None:
         return fact_of(test.args[0], holds == returned)
     if test.op not in COMPARISONS:
-        return _is_zero(test.polynomial, not holds)
-    difference = test.args[0].polynomial - test.args[1].polynomial
-    if test.op in ("==", "!="):
-        return _is_zero(difference, holds == (test.op == "=="))
-    if test.op in ("<=", ">"):
+        return _is_zero(polynomial_of(test), not holds)
+    difference = polynomial_of(test.args[0]) - polynomial_of(test.args[1])
+    if test.op in (Opcode.EQ, Opcode.NE):
+        return _is_zero(difference, holds == (test.op is Opcode.EQ))
+    if test.op in (Opcode.LE, Opcode.GT):
         difference -= 1
-    holds = holds == (test.op[0] == "<")
+    holds = holds == (test.op in (Opcode.LT, Opcode.LE))
     mirrored = difference * -1 - 1
-    return Fact("<", difference, holds) if _is_canonical(difference, mirrored) else Fact("<", mirrored, not holds)
+    return (
+        Fact(Opcode.LT, difference, holds)
+        if _is_canonical(difference, mirrored)
+        else Fact(Opcode.LT, mirrored, not holds)
+    )
 
 
 def _returned_test(value: Value) -> bool | None:
     """For the result of `if (c) return false; … return true;`, whether it is `c` rather than its opposite."""
-    truths = [None if arm.const is None else bool(arm.const) for arm in value.args[1:]] if value.op == "select" else []
+    truths = (
+        [None if arm.const is None else bool(arm.const) for arm in value.args[1:]] if value.op is Opcode.SELECT else []
+    )
     return truths[0] if truths in ([True, False], [False, True]) else None
 
 
-def _is_zero(difference: Polynomial, holds: bool) -> Fact:
+def _is_zero(difference: Polynomial[Atom], holds: bool) -> Fact:
     mirrored = difference * -1
-    return Fact("==", difference if _is_canonical(difference, mirrored) else mirrored, holds)
+    return Fact(Opcode.EQ, difference if _is_canonical(difference, mirrored) else mirrored, holds)
 
 
-def _is_canonical(difference: Polynomial, mirrored: Polynomial) -> bool:
+def _is_canonical(difference: Polynomial[Atom], mirrored: Polynomial[Atom]) -> bool:
     # Python hashes -1 as it does -2, so the mirror images can share a hash.
     return (hash(difference), difference.constant_term) <= (hash(mirrored), mirrored.constant_term)
 
@@ -87,12 +97,12 @@ def _is_canonical(difference: Polynomial, mirrored: Polynomial) -> bool:
 def implied_by(condition: Value, holds: bool) -> Iterator[Fact]:
     """The condition itself, and each part of it that it settles."""
     test = condition.bare
-    if test.op == "!":
+    if test.op is Opcode.NOT:
         yield from implied_by(test.args[0], not holds)
         return
-    if test.op in ("&&", "||"):
+    if test.op in (Opcode.AND, Opcode.OR):
         open_parts = [part for part in test.args if part.const is None]
-        if holds == (test.op == "&&") or len(open_parts) == 1:
+        if holds == (test.op is Opcode.AND) or len(open_parts) == 1:
             for part in open_parts:
                 yield from implied_by(part, holds)
     yield fact_of(test, holds)
@@ -103,18 +113,18 @@ def contradict(first: Iterable[Fact], second: frozenset[Fact]) -> bool:
 
 
 def edge_of(fact: Fact, loop: Loop) -> Edge | None:
-    slope = fact.difference.slope(loop.iteration)
-    step = slope.constant if slope is not None else None
+    growth = slope(fact.difference, loop.iteration)
+    step = growth.constant if growth is not None else None
     if step not in (1, -1):
         return None
     # As `iteration == bound` or `iteration < bound`.
-    bound, holds = loop.iteration.polynomial - fact.difference * step, fact.holds
-    if fact.op == "<" and step == -1:
+    bound, holds = polynomial_of(loop.iteration) - fact.difference * step, fact.holds
+    if fact.op is Opcode.LT and step == -1:
         bound, holds = bound + 1, not holds
-    if bound.constant is not None and (loop.trips is None or bound != loop.trips.polynomial - 1 or bound == 0):
-        return Edge(True, holds, bound.constant == (fact.op == "<"))
-    remaining = (loop.trips.polynomial - bound).constant if loop.trips is not None else None
-    return None if remaining is None else Edge(False, holds == (fact.op == "=="), remaining == 1)
+    if bound.constant is not None and (loop.trips is None or bound != polynomial_of(loop.trips) - 1 or bound == 0):
+        return Edge(True, holds, bound.constant == (fact.op is Opcode.LT))
+    remaining = (polynomial_of(loop.trips) - bound).constant if loop.trips is not None else None
+    return None if remaining is None else Edge(False, holds == (fact.op is Opcode.EQ), remaining == 1)
 
 
 def is_unlisted_case(arm: Arm) -> bool:

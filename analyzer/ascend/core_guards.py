@@ -10,8 +10,10 @@ from kernlint.analyzer.ascend.conditions import fact_of
 from kernlint.analyzer.ascend.events import Arm, Branch, Call, Jump
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.polynomials import Polynomial
-from kernlint.analyzer.cpp.values import Value, walk_all
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Value, walk_all
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _INDEX_WORDS = frozenset({"last", "idx", "index", "id", "end", "final", "highest", "top", "start", "begin", "first"})
@@ -41,13 +43,13 @@ def loose_guards(kernel: Kernel) -> Iterator[LooseGuard]:
                             yield guard
 
 
-def _singles_out(kernel: Kernel, gap: Polynomial) -> bool:
+def _singles_out(kernel: Kernel, gap: Polynomial[Atom]) -> bool:
     """Whether the core for which `gap` is 0 gets a job of its own, as the last working core often does."""
     roots = [branch.condition for branch in kernel.branches]
     roots += (loop.trips for loop in kernel.loops if loop.trips is not None)
     roots += (op.copy.row_bytes for op in kernel.ops() if op.copy)
-    facts = (fact_of(part) for part in walk_all(roots) if part.op in ("==", "!=") and part.is_per_core)
-    return any(fact.op == "==" and fact.difference in (gap, gap * -1) for fact in facts)
+    facts = (fact_of(part) for part in walk_all(roots) if part.op in (Opcode.EQ, Opcode.NE) and part.is_per_core)
+    return any(fact.op is Opcode.EQ and fact.difference in (gap, gap * -1) for fact in facts)
 
 
 def _is_idle(arm: Arm, branch: Branch) -> bool:
@@ -61,19 +63,21 @@ def _is_idle(arm: Arm, branch: Branch) -> bool:
     return isinstance(function, Call) and function.events[-1] is branch and bool(branch.ops())
 
 
-def _inclusive_tests(condition: Value, holds: bool) -> Iterator[tuple[LooseGuard, Value, Polynomial]]:
+def _inclusive_tests(condition: Value, holds: bool) -> Iterator[tuple[LooseGuard, Value, Polynomial[Atom]]]:
     test = condition.bare
-    if test.op == "!":
+    if test.op is Opcode.NOT:
         yield from _inclusive_tests(test.args[0], not holds)
-    elif test.op == ("||" if holds else "&&"):
+    elif test.op is (Opcode.OR if holds else Opcode.AND):
         yield from (found for part in test.args for found in _inclusive_tests(part, holds))
-    elif test.op in ((">", "<") if holds else ("<=", ">=")) and isinstance(node := test.node, syntax.Binary):
-        core, count = test.args if test.op in (">", "<=") else test.args[::-1]
-        if core.bare.op == "core" and not count.is_per_core:
+    elif test.op in ((Opcode.GT, Opcode.LT) if holds else (Opcode.LE, Opcode.GE)) and isinstance(
+        node := test.node, syntax.Binary
+    ):
+        core, count = test.args if test.op in (Opcode.GT, Opcode.LE) else test.args[::-1]
+        if core.bare.op is Opcode.CORE and not count.is_per_core:
             yield (
                 LooseGuard(node, node.right if count is test.args[1] else node.left),
                 count,
-                core.polynomial - count.polynomial,
+                polynomial_of(core) - polynomial_of(count),
             )
 
 
@@ -82,16 +86,16 @@ def _is_count(value: Value) -> bool:
     words = {word.lower() for word in _WORD.findall(value.name)}
     if words & (_INDEX_WORDS | _PART_WORDS):
         return False
-    if value.op in ("var", "cast"):
+    if value.op in (Opcode.VAR, Opcode.CAST):
         inner = value.args[0]
-        is_named_only = inner.bare.op in ("input", "field", "const") and _name_a_count(words)
+        is_named_only = inner.bare.op in (Opcode.INPUT, Opcode.FIELD, Opcode.CONST) and _name_a_count(words)
         return _is_count(inner) or (is_named_only and not _is_index(inner))
-    if value.op in ("input", "field", "symbol"):
+    if value.op in (Opcode.INPUT, Opcode.FIELD, Opcode.SYMBOL):
         return _name_a_count(words)
-    atom = value.polynomial.atom
-    if value.op in ("select", "min"):
+    atom = polynomial_of(value).atom
+    if value.op in (Opcode.SELECT, Opcode.MIN):
         return any(map(_is_count, value.args[-2:]))
-    return atom is not None and atom.op == "ceildiv"
+    return atom is not None and atom.op is Opcode.CEIL_DIV
 
 
 def _name_a_count(words: set[str]) -> bool:

@@ -7,15 +7,16 @@ from pathlib import Path
 from kernlint.analyzer.ascend import analyze
 from kernlint.analyzer.ascend.events import Arm, Call, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.objects import Held, Ref
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project, find_root
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.values import Value
 
 
 def _held(held: Held) -> str:
     if isinstance(held, Ref):
-        return f"{held.memory.space}:{held.memory.name}[{held.offset.polynomial}]"
-    return repr(held.polynomial) if isinstance(held, Value) and not isinstance(held.const, float) else repr(held)
+        return f"{held.memory.space}:{held.memory.name}[{polynomial_of(held.offset)}]"
+    return repr(polynomial_of(held)) if isinstance(held, Value) and not isinstance(held.const, float) else repr(held)
 
 
 def _describe(event: Event) -> str:

@@ -12,10 +12,13 @@ from kernlint.analyzer.ascend.api import Kind, Pipe
 from kernlint.analyzer.ascend.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
-from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.types import Type
-from kernlint.analyzer.cpp.values import Carried, Value
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.scalars import BOOL
+from kernlint.analyzer.symbolic.values import Carried, Value
 
 
 class _Surroundings(NamedTuple):
@@ -185,6 +188,8 @@ class Loop(Region):
         self.condition: Value | None = None
         self.carried: dict[Cell, Carried] = {}
         """Scalars, and offsets of pointers, that one pass hands to the next."""
+        self.following: dict[Carried, Value] = {}
+        """What each of those is at the end of a pass."""
         self.counter: Carried | None = None
         self.trips: Value | None = None
         """Passes if nothing leaves early; None unless a counter steps evenly towards a fixed bound."""
@@ -196,16 +201,16 @@ class Loop(Region):
     @cached_property
     def most_trips(self) -> int | None:
         """A constant count, or the limit of a remainder: `n % k`, `n - n / k * k`, or `ceildiv(n, k) - n / k`."""
-        if self.trips is None or self.trips.bare.type == "bool":
+        if self.trips is None or self.trips.bare.type is BOOL:
             return None if self.trips is None else 1
-        trips = self.trips.polynomial
+        trips = polynomial_of(self.trips)
         for atom in trips.atoms():
-            if atom.op in ("/", "%") and len(atom.operands) == 2:
+            if atom.op in (Opcode.DIV, Opcode.MOD) and len(atom.operands) == 2:
                 (total, unit), whole = atom.operands, Polynomial.of(atom)
-                if unit.constant and trips == (whole if atom.op == "%" else total - whole * unit):
+                if unit.constant and trips == (whole if atom.op is Opcode.MOD else total - whole * unit):
                     return unit.constant - 1
                 rounded_up = (trips + whole).atom
-                if rounded_up and rounded_up.op == "ceildiv" and rounded_up.operands == atom.operands:
+                if rounded_up and rounded_up.op is Opcode.CEIL_DIV and rounded_up.operands == atom.operands:
                     return 1
         return trips.constant
 
@@ -223,9 +228,9 @@ class Loop(Region):
         """Whether a value computed inside this loop may differ between passes."""
         return bool(value.traits & self.iteration.traits)
 
-    def stride(self, value: Value) -> Polynomial | None:
+    def stride(self, value: Value) -> Polynomial[Atom] | None:
         """How much a value computed inside this loop grows with each pass; None if not evenly."""
-        return value.polynomial.slope(self.iteration)
+        return slope(polynomial_of(value), self.iteration)
 
 
 class Jump(Event):

@@ -12,7 +12,7 @@ from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.ascend.ownership import is_whole
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.symbolic.values import Value
 
 _RAISED = {Kind.SET_FLAG: 1, Kind.WAIT_FLAG: -1}
 

@@ -11,8 +11,9 @@ from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Call, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.objects import Ref
 from kernlint.analyzer.ascend.vector_loops import MAX_DEPTH
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -95,7 +96,7 @@ def _rows_are_independent(found: Fragmented) -> bool:
     ):
         return False
     # In place is fine. Anything else in one buffer may be one row's result and another's input.
-    return all(read.offset.equals(write.offset) for read in reads for write in writes if _may_share(read, write))
+    return all(equal(read.offset, write.offset) for read in reads for write in writes if _may_share(read, write))
 
 
 def _may_share(first: Ref, second: Ref) -> bool:

@@ -10,8 +10,9 @@ from pathlib import Path
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.includes import lexed
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import SourceError, Span
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Value
 
 _ASSIGNMENT = re.compile(rb"\b(?:set_(\w+)\s*\(|(\w+)\s*[-+*/]?=(?!=))([^;{}]*);")
 _UB_SIZE = re.compile(rb"(?i)ub_?(?:size|bytes|limit|platform|mem)|CoreMemSize|(?:avail|usable)\w*ub")
@@ -33,8 +34,8 @@ class HostSize:
 
 def input_names(values: Iterable[Value]) -> set[str]:
     """The parameters and tiling fields that some values are computed from."""
-    leaves = (each for value in values for each in value.walk() if each.op in ("input", "field"))
-    return {each.name.rpartition(".")[2] for each in leaves if each.name != "iteration"}
+    leaves = (each for value in values for each in value.walk() if each.op in (Opcode.INPUT, Opcode.FIELD))
+    return {each.name.rpartition(".")[2] for each in leaves}
 
 
 def host_size(unit: Unit, names: Collection[str]) -> HostSize | None:

@@ -17,11 +17,12 @@ from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, TemplateParameter
-from kernlint.analyzer.cpp.evaluation import Evaluation
 from kernlint.analyzer.cpp.types import ARITHMETIC, Type
-from kernlint.analyzer.cpp.values import Value, constant
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.symbolic.evaluation import Evaluation
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Value, constant
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.unit import Unit
@@ -133,7 +134,9 @@ def _mentioned(events: Sequence[object]) -> set[str]:
             values = [*event.template_args, *(arg.offset if isinstance(arg, Ref) else arg for arg in event.args)]
             texts += (*map(_element, event.args), *(str(arg) for arg in event.template_args if isinstance(arg, Type)))
         for value in values:
-            texts += (part.name for part in value.walk() if part.op == "symbol") if isinstance(value, Value) else ()
+            texts += (
+                (part.name for part in value.walk() if part.op is Opcode.SYMBOL) if isinstance(value, Value) else ()
+            )
     return set(_WORD.findall(" ".join(texts)))
 
 
@@ -158,7 +161,7 @@ def _values_to_try(parameter: TemplateParameter, region: Region, calls: Sequence
     values = [held.integer for held in bound if isinstance(held, Value)]
     for event in (*(region.vector_region or region).walk(), *region.guards):
         for test in event.condition.walk() if isinstance(event, Arm) else ():
-            if test.op in ("==", "!=") and any(side.bare.name == parameter.name for side in test.args):
+            if test.op in (Opcode.EQ, Opcode.NE) and any(side.bare.name == parameter.name for side in test.args):
                 values += (
                     number + step for side in test.args if (number := side.integer) is not None for step in (0, 1)
                 )

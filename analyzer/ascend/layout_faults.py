@@ -13,7 +13,8 @@ from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.build.chips import SMALLEST_UB
-from kernlint.analyzer.cpp.polynomials import Polynomial
+from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
+from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.targets import KIB
 
 # Chips before the 950 let a kernel allocate the 8 KiB that a few calls use as scratch.
@@ -84,14 +85,14 @@ def _needs_whole_blocks(op: Op) -> bool:
 
 
 def _misalignment(op: Op, ref: Ref) -> Misalignment | None:
-    offset = ref.offset.polynomial
+    offset = polynomial_of(ref.offset)
     ragged = Polynomial({term: factor for term, factor in offset.terms.items() if factor % BLOCK_BYTES})
     if ragged.constant:
         return Misalignment(op, ref, offset.constant_term, False)
     for loop in op.loops if ragged.terms else ():
-        stride = ragged.slope(loop.iteration)
+        stride = slope(ragged, loop.iteration)
         if stride is not None and stride.constant and loop.may_repeat:
-            start = (ragged - stride * loop.iteration.polynomial).constant
+            start = (ragged - stride * polynomial_of(loop.iteration)).constant
             if start is not None and loop.trips is not None:
                 return Misalignment(op, ref, start or stride.constant, start == 0)
     return None
@@ -103,7 +104,7 @@ def truncated_copies(kernel: Kernel) -> Iterator[Op]:
         count = op.copy.count if op.copy else None
         if op.copy is not None and count is not None:
             # For an unbound `T`, only a count that is wrong for every type.
-            length = count.polynomial * (op.copy.ub.element.size or _LARGEST_ELEMENT)
+            length = polynomial_of(count) * (op.copy.ub.element.size or _LARGEST_ELEMENT)
             rest = length - length.constant_term
             if length.constant_term % BLOCK_BYTES and rest.is_multiple_of(BLOCK_BYTES):
                 yield op

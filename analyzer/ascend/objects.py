@@ -9,7 +9,7 @@ from kernlint.analyzer.ascend.api import REGISTER_KINDS, UB_POSITIONS
 from kernlint.analyzer.cpp.declarations import Record
 from kernlint.analyzer.cpp.syntax import Lambda, Node, Variable
 from kernlint.analyzer.cpp.types import Type
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.symbolic.values import Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.events import Op

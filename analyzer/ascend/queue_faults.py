@@ -12,8 +12,11 @@ from kernlint.analyzer.ascend.conditions import Fact, Guards, leaves_before
 from kernlint.analyzer.ascend.events import Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Memory, Ref
-from kernlint.analyzer.cpp.bounds import upper_bound
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.ranges import upper_bound
 
 _HELD = {Kind.ALLOC: 1, Kind.FREE: -1}
 _QUEUED = {Kind.ENQUEUE: 1, Kind.DEQUEUE: -1}
@@ -126,14 +129,14 @@ def _may_be_ruled_out(kernel: Kernel, loop: Loop, way: Way, taken: Op, ways: lis
 def _is_empty_tile(fact: Fact) -> bool:
     """A defensive test for a tile of no length, which a count of tiles that rounds up never gives."""
     atoms = list(fact.difference.atoms())
-    is_length = len(atoms) == 1 and atoms[0].op in ("select", "min") and not atoms[0].value.is_loaded
-    return is_length and fact.op == "==" and fact.holds and fact.difference.constant_term == 0
+    is_length = len(atoms) == 1 and atoms[0].op in (Opcode.SELECT, Opcode.MIN) and not atoms[0].value.is_loaded
+    return is_length and fact.op is Opcode.EQ and fact.holds and fact.difference.constant_term == 0
 
 
 def _has_a_buffer_for_each_pass(queue: Queue, loop: Loop) -> bool:
-    most = upper_bound(loop.trips, {}) if loop.trips is not None else None
+    most = assume(upper_bound(loop.trips)) if loop.trips is not None else None
     counts = [allocation.count for allocation in queue.allocations]
-    if loop.trips is not None and any(count.equals(loop.trips) for count in counts):
+    if loop.trips is not None and any(polynomial_of(count) == polynomial_of(loop.trips) for count in counts):
         return True
     return most is not None and not all(count.integer is not None and count.integer < most for count in counts)
 

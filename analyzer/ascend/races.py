@@ -20,6 +20,7 @@ from kernlint.analyzer.ascend.events import Arm, Branch, Call, Event, Jump, Loop
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Memory, Object, Ref
 from kernlint.analyzer.ascend.pipe_order import PipeOrder, Slot, joined
+from kernlint.analyzer.symbolic.overflow import equal
 
 _USUAL_BUFFER_COUNT = 2
 _REMEMBERED = 6
@@ -302,6 +303,6 @@ def _refills_a_constant(access: Access, loop: Loop) -> bool:
     ):
         return False
     writers = (
-        other for other in loop.ops() if any(ref.memory is memory and ref.offset.equals(offset) for ref in other.writes)
+        other for other in loop.ops() if any(ref.memory is memory and equal(ref.offset, offset) for ref in other.writes)
     )
     return all(other is op or exclusive(other, op) for other in writers)

@@ -11,7 +11,9 @@ from kernlint.analyzer.ascend.events import Branch, Call, Event, Loop, Op, Regio
 from kernlint.analyzer.ascend.objects import Object, Ref
 from kernlint.analyzer.ascend.registers import registers_of
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -171,8 +173,8 @@ def _copies_back(store: Op, load: Op) -> bool:
     if store.loops != load.loops or store.guards != load.guards:
         return False
     stored, loaded = ((copy.gm.offset, copy.rows, copy.row_bytes, copy.gm_gap) for copy in (store.copy, load.copy))
-    same_layout = store.copy.ub_gap.equals(load.copy.ub_gap) and store.copy.ub.element == load.copy.ub.element
-    return same_layout and all(a.equals(b) for a, b in zip(stored, loaded, strict=True))
+    same_layout = equal(store.copy.ub_gap, load.copy.ub_gap) and store.copy.ub.element == load.copy.ub.element
+    return same_layout and list(map(polynomial_of, stored)) == list(map(polynomial_of, loaded))
 
 
 def scratch_chains(kernel: Kernel) -> Iterator[list[Op]]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
 from kernlint.analyzer.ascend.events import Arm, Branch, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.objects import Object
-from kernlint.analyzer.cpp.types import INTEGER_BITS, Type
-from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.analyzer.cpp.types import Type
+from kernlint.analyzer.symbolic.values import Carried, Value
 
 MAX_REGISTERS = {"register": 32, "mask": 8, "address": 8}
 """Live at once; more are spilled."""
@@ -127,9 +127,9 @@ def shrinking_mask(loop: Loop, mask: Object) -> ShrinkingMask | None:
         return None
     maker = made[0]
     count = loop.carried.get(maker.cells[0]) if maker.cells[0] else None
-    if count is None or maker.args[0] is not count or count.following is None:
+    if count is None or maker.args[0] is not count:
         return None
-    return ShrinkingMask(maker, count) if count.following.node is maker.node else None
+    return ShrinkingMask(maker, count) if loop.following[count].node is maker.node else None
 
 
 def paths(events: Sequence[Event], limit: int = 32) -> list[list[Op]]:
@@ -157,7 +157,7 @@ def issue_cycles(ops: Sequence[Op]) -> float:
     for op in ops:
         if op.kind is Kind.REGISTER and op.name != "CreateAddrReg":
             results = [target for target in op.targets if target.kind == "register"]
-            whole_numbers = any(result.type.element.name in INTEGER_BITS for result in results)
+            whole_numbers = any(result.type.element.is_integer for result in results)
             slots = 2 if whole_numbers and op.name in _HALF_RATE_ON_INTEGERS else _SLOW_INSTRUCTIONS.get(op.name, 1)
             moves_data = (op.reads or op.writes) and op.name not in _SLOW_INSTRUCTIONS
             executed += 0 if moves_data else slots + merges(op)

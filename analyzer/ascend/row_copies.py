@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.budget import largest
 from kernlint.analyzer.ascend.events import Copy, Event, Jump, Loop, Op
-from kernlint.analyzer.cpp.polynomials import Polynomial
-from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.analyzer.cpp.types import is_element_size
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Carried, Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -43,7 +45,7 @@ class RowCopy:
         return self.op.loops[0] is not self.loop
 
     @property
-    def ub_stride(self) -> Polynomial | None:
+    def ub_stride(self) -> Polynomial[Atom] | None:
         return self.loop.stride(self.copy.ub.offset)
 
 
@@ -81,7 +83,7 @@ def may_be_skipped(event: Event, loop: Loop) -> bool:
 def _row_loop(kernel: Kernel, op: Op, copy: Copy) -> Loop | None:
     inner, *outer = op.loops
     length = copy.row_bytes
-    contiguous = not inner.changes(length) and inner.stride(copy.gm.offset) == length.polynomial
+    contiguous = not inner.changes(length) and inner.stride(copy.gm.offset) == polynomial_of(length)
     size = largest(length, kernel.unit.options.bounds) if contiguous or length.const else None
     if size is not None:
         return inner if contiguous and 0 < size < TILE_BYTES else None
@@ -98,7 +100,8 @@ def _has_an_index(loop: Loop, op: Op) -> bool:
     reads = (each for each in loop.ops(Kind.GET_VALUE) if each.loops[0] is loop)
     indices = {each.result for each in reads if _walks_along(loop, each.reads[0].offset)}
     assert op.copy is not None
-    same_row = [other for other in others if other.row_bytes.equals(op.copy.row_bytes) and other.rows.is_exactly(1)]
+    length = polynomial_of(op.copy.row_bytes)
+    same_row = [other for other in others if polynomial_of(other.row_bytes) == length and other.rows.is_exactly(1)]
     return any(not indices.isdisjoint(other.gm.offset.walk()) for other in same_row)
 
 
@@ -109,7 +112,7 @@ def _walks_along(loop: Loop, offset: Value) -> bool:
 
 def _is_plain_argument(kernel: Kernel, length: Value) -> bool:
     """A dimension that the kernel is launched with, rather than a size that some tiling chose."""
-    atoms = [atom.value for atom in length.polynomial.atoms() if not atom.value.name.startswith("sizeof")]
+    atoms = [atom.value for atom in polynomial_of(length).atoms() if not is_element_size(atom.value)]
     if not kernel.is_entry_point or len(atoms) != 1 or any(_TILE_NAME.search(each.name) for each in length.walk()):
         return False
     return atoms[0].node in getattr(kernel.subject, "parameters", ())
@@ -132,7 +135,7 @@ def _is_dwarfed(found: RowCopy) -> bool:
             continue
         if other.kind is op.kind and not (other.copy and other.copy.rows.is_exactly(1)):
             return True
-        if other.kind is op.kind and other.copy and not other.copy.row_bytes.equals(own):
+        if other.kind is op.kind and other.copy and polynomial_of(other.copy.row_bytes) != polynomial_of(own):
             size = largest(other.copy.row_bytes, found.kernel.unit.options.bounds)
             if size >= TILE_BYTES if size is not None else not _is_plain_argument(found.kernel, other.copy.row_bytes):
                 return True

@@ -11,7 +11,8 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.analyzer.cpp.values import Carried
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Carried
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -49,9 +50,9 @@ def neighbour_scans(kernel: Kernel) -> Iterator[tuple[Loop, Carried, Branch]]:
         elements = {op.result for op in loop.ops(Kind.GET_VALUE) if loop.stride(op.reads[0].offset) not in (None, 0)}
         for branch in (event for event in loop.walk() if isinstance(event, Branch)) if elements else ():
             test = branch.condition.bare
-            sides = [side.bare for side in test.args] if test.op in ("==", "!=") else []
-            previous = next((side for side in sides if isinstance(side, Carried) and side.following), None)
-            if previous and previous.following and elements & set(sides) & set(previous.following.walk()):
+            sides = [side.bare for side in test.args] if test.op in (Opcode.EQ, Opcode.NE) else []
+            previous = next((side for side in sides if isinstance(side, Carried) and side in loop.following), None)
+            if previous and elements & set(sides) & set(loop.following[previous].walk()):
                 yield loop, previous, branch
                 break
 

@@ -10,7 +10,9 @@ from kernlint.analyzer.ascend.buffers import exclusive
 from kernlint.analyzer.ascend.events import Arm, Loop, Op
 from kernlint.analyzer.ascend.objects import Memory, Object, Ref
 from kernlint.analyzer.ascend.streams import Stream
-from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Carried, Value
 
 
 def reliance_on_one_buffer(stream: Stream) -> str | None:
@@ -64,7 +66,9 @@ def _is_kept_from_earlier(ref: Ref, stream: Stream) -> bool:
     }
     parts = list(ref.offset.walk()) if kept else []
     # What is assigned under a condition that never changes is assigned in every pass, or never used.
-    settled = {arm for each in parts if each.op == "select" and not loop.changes(each.args[0]) for arm in each.args}
+    settled = {
+        arm for each in parts if each.op is Opcode.SELECT and not loop.changes(each.args[0]) for arm in each.args
+    }
     return not (kept - settled).isdisjoint(parts)
 
 
@@ -123,10 +127,12 @@ def _remembers(arm: Arm, loop: Loop) -> bool:
     for value in arm.condition.walk():
         if isinstance(value, Carried) and value.iteration is loop.iteration and value.step is None:
             return True
-        if value.op in ("==", "!=", "<", "<=", ">", ">=", "!") and loop.changes(value):
-            gap = value.args[0].polynomial - (value.args[1].polynomial if len(value.args) > 1 else 0)
-            slope = gap.slope(loop.iteration)
-            at_start = (gap - slope * loop.iteration.polynomial).constant if slope is not None else None
+        if value.op in (Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.LE, Opcode.GT, Opcode.GE, Opcode.NOT) and loop.changes(
+            value
+        ):
+            gap = polynomial_of(value.args[0]) - (polynomial_of(value.args[1]) if len(value.args) > 1 else 0)
+            growth = slope(gap, loop.iteration)
+            at_start = (gap - growth * polynomial_of(loop.iteration)).constant if growth is not None else None
             if at_start is not None and abs(at_start) <= 1:
                 return True
     return False

@@ -11,8 +11,10 @@ from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
 from kernlint.analyzer.ascend.buffers import Allocation, Queue, exclusive
 from kernlint.analyzer.ascend.events import Event, Loop, Op
 from kernlint.analyzer.ascend.objects import Ref
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.values import Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.kernel import Kernel
@@ -72,7 +74,7 @@ class Stream:
 
     def is_as_large_as(self, other: Stream) -> bool:
         """Provably at least half the size, as the same tile in a narrower type is."""
-        mine, theirs = self.allocation.size.polynomial, other.allocation.size.polynomial
+        mine, theirs = polynomial_of(self.allocation.size), polynomial_of(other.allocation.size)
         return all(factor >= 0 for factor in (mine * 2 - theirs).terms.values())
 
     def in_every_pass(self, kind: Kind) -> list[Op]:
@@ -191,8 +193,8 @@ def _passes(loops: Sequence[Loop]) -> int:
 
 def _is_small(size: Value) -> bool:
     """Even if each `sizeof(T)` in it is 4."""
-    terms = size.polynomial.terms.items()
-    if any(not atom.value.name.startswith("sizeof") for monomial, _ in terms for atom, _ in monomial):
+    terms = polynomial_of(size).terms.items()
+    if any(not is_element_size(atom.value) for monomial, _ in terms for atom, _ in monomial):
         return False
     return sum(factor * 4 ** len(monomial) for monomial, factor in terms) < _SMALLEST_TILE
 

@@ -19,9 +19,12 @@ from kernlint.analyzer.ascend.registers import (
     registers_of,
     writers,
 )
-from kernlint.analyzer.cpp.bounds import upper_bound
-from kernlint.analyzer.cpp.polynomials import Atom, Polynomial
-from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.ranges import upper_bound
+from kernlint.analyzer.symbolic.values import Carried, Value
 
 _ACCUMULATING = ("Add", "Sub", "Mul", "Max", "Min", "MulAddDst", "And", "Or", "Xor")
 _UPDATING = (*_ACCUMULATING, "Select", "Move", "=")
@@ -36,7 +39,7 @@ class Countdown(NamedTuple):
     maker: Op
     loop: Loop
     counter: Carried
-    lanes: Polynomial
+    lanes: Polynomial[Atom]
     """What one pass takes off the count."""
 
     @property
@@ -49,11 +52,11 @@ class Countdown(NamedTuple):
         trips, lanes = self.loop.trips, self.lanes
         if trips is None or _is_at_most_one(trips):
             return False
-        start, passes = self.start.polynomial, trips.polynomial
+        start, passes = polynomial_of(self.start), polynomial_of(trips)
         spare = (start - passes * lanes).constant
         if spare is not None:
             return spare < 0
-        rounds_down = passes.atom is not None and passes.atom.op == "/" and passes.atom.operands[0] == start
+        rounds_down = passes.atom is not None and passes.atom.op is Opcode.DIV and passes.atom.operands[0] == start
         peels_last = passes.constant_term < 0 or _is_guarded_decrement(passes.atom)
         return not (peels_last or rounds_down or start.divided_by(lanes) is not None)
 
@@ -73,12 +76,16 @@ class LastMaskUse(NamedTuple):
 
 
 def _is_at_most_one(trips: Value) -> bool:
-    return any(most is not None and most <= 1 for most in (trips.polynomial.constant, upper_bound(trips, {})))
+    return any(most is not None and most <= 1 for most in (polynomial_of(trips).constant, assume(upper_bound(trips))))
 
 
 def _is_guarded_decrement(atom: Atom | None) -> bool:
     """`n > 0 ? n - 1 : 0`."""
-    return atom is not None and atom.op in ("select", "max") and any(part.constant_term < 0 for part in atom.operands)
+    return (
+        atom is not None
+        and atom.op in (Opcode.SELECT, Opcode.MAX)
+        and any(part.constant_term < 0 for part in atom.operands)
+    )
 
 
 def countdowns(kernel: Kernel) -> Iterator[Countdown]:
@@ -91,25 +98,30 @@ def _countdown(maker: Op) -> Countdown | None:
     cell = maker.cells[0] if maker.name == "UpdateMask" and maker.cells else None
     loop = next(iter(maker.loops), None)
     count = loop.carried.get(cell) if loop and cell else None
-    if loop is None or count is None or not _only_counts_down(count.following, count) or count.step is None:
+    if loop is None or count is None or not _only_counts_down(loop.following[count], count) or count.step is None:
         return None
-    return Countdown(maker, loop, count, count.step.polynomial * -1)
+    return Countdown(maker, loop, count, polynomial_of(count.step) * -1)
 
 
-def _only_counts_down(value: Value | None, count: Carried) -> bool:
+def _only_counts_down(value: Value, count: Carried) -> bool:
     """Whether nothing but `UpdateMask` lies between a counter and a later value of it."""
-    while value is not None and value is not count:
-        if value.op == "var" and value.node is not None and value.args[0].op == "-" and value.args[0].node is None:
+    while value is not count:
+        if (
+            value.op is Opcode.VAR
+            and value.node is not None
+            and value.args[0].op is Opcode.SUB
+            and value.args[0].node is None
+        ):
             value = value.args[0].args[0]
-        elif value.op == "after":
+        elif value.op is Opcode.AFTER:
             value = value.args[1]
         elif isinstance(value, Carried):
             value = value.args[0]
-        elif value.op == "select":
+        elif value.op is Opcode.SELECT:
             return all(_only_counts_down(arm, count) for arm in value.args[1:])
         else:
             return False
-    return value is count
+    return True
 
 
 def stale_counters(kernel: Kernel) -> Iterator[StaleCounter]:
@@ -117,7 +129,7 @@ def stale_counters(kernel: Kernel) -> Iterator[StaleCounter]:
         cell = countdown.maker.cells[0]
         for outer in countdown.loop.loops:
             count = outer.carried.get(cell) if cell else None
-            if count is None or not _only_counts_down(count.following, count):
+            if count is None or not _only_counts_down(outer.following[count], count):
                 break
             if not _only_counts_down(countdown.start, count) or _spans(kernel, count.args[0], countdown, outer):
                 break
@@ -128,20 +140,20 @@ def stale_counters(kernel: Kernel) -> Iterator[StaleCounter]:
 
 def _spans(kernel: Kernel, start: Value, countdown: Countdown, outer: Loop) -> bool:
     """Whether a counter is meant for all passes of an outer loop together."""
-    inner, total = countdown.loop.trips, start.polynomial
+    inner, total = countdown.loop.trips, polynomial_of(start)
     if inner is None or outer.trips is None or not countdown.loop.may_repeat:
         return True
-    if any(atom.op == "ceildiv" and atom.operands[0] == total for atom in inner.polynomial.atoms()):
+    if any(atom.op is Opcode.CEIL_DIV and atom.operands[0] == total for atom in polynomial_of(inner).atoms()):
         return False
-    row = inner.polynomial * countdown.lanes
+    row = polynomial_of(inner) * countdown.lanes
     if total.constant is not None:
         return row.constant is None or total.constant > row.constant
-    if _inputs(total) & _inputs(outer.trips.polynomial):
+    if _inputs(total) & _inputs(polynomial_of(outer.trips)):
         return True
     if outer.trips.integer and total.is_multiple_of(outer.trips.integer):
         return True
     return (
-        not _inputs(total) & _inputs(inner.polynomial)
+        not _inputs(total) & _inputs(polynomial_of(inner))
         and not _is_named_as_one_of_the_rows(start, outer.trips)
         and _is_flat(countdown, outer)
         and (inner.const is None or _is_whole_tile(kernel, start) or _is_split_index(countdown, outer))
@@ -155,8 +167,12 @@ def _is_named_as_one_of_the_rows(count: Value, passes: Value) -> bool:
     )
 
 
-def _inputs(polynomial: Polynomial) -> set[Atom]:
-    found = {atom for atom in polynomial.atoms() if atom.op != "symbol" and (not atom.operands or atom.op == "field")}
+def _inputs(polynomial: Polynomial[Atom]) -> set[Atom]:
+    found = {
+        atom
+        for atom in polynomial.atoms()
+        if atom.op is not Opcode.SYMBOL and (not atom.operands or atom.op is Opcode.FIELD)
+    }
     nested = (part for atom in polynomial.atoms() if atom not in found for part in atom.operands)
     return found.union(*map(_inputs, nested))
 
@@ -167,7 +183,7 @@ def _is_flat(countdown: Countdown, outer: Loop) -> bool:
     assert inner.trips is not None
     for ref in (ref for op in inner.ops(Kind.REGISTER) for ref in op.reads + op.writes):
         along, across = inner.stride(ref.offset), outer.stride(ref.offset)
-        if along is not None and along != 0 and across is not None and across != along * inner.trips.polynomial:
+        if along is not None and along != 0 and across is not None and across != along * polynomial_of(inner.trips):
             return False
     return True
 
@@ -182,7 +198,8 @@ def _is_whole_tile(kernel: Kernel, count: Value) -> bool:
     """Whether a count is the length of a whole copy, or is named as a total."""
     copies = [op.copy for op in kernel.ops(Kind.LOAD, Kind.STORE) if op.copy and op.copy.rows.const == 1]
     if any(
-        each.ub.offset.const == 0 and _inputs(each.row_bytes.polynomial) & _inputs(count.polynomial) for each in copies
+        each.ub.offset.const == 0 and _inputs(polynomial_of(each.row_bytes)) & _inputs(polynomial_of(count))
+        for each in copies
     ):
         return True
     return count.bare.name == "count" or any(_NAMES_ALL_ROWS.search(part.name) for part in count.walk())
@@ -211,9 +228,9 @@ def reductions_under_last_mask(kernel: Kernel) -> Iterator[LastMaskUse]:
 def _ending_short(maker: Op, kernel: Kernel) -> Countdown | None:
     """The countdown of which a mask is the tail: made by the loop's last pass, or from what the loop left."""
     count = maker.args[0] if maker.name == "UpdateMask" and maker.args else None
-    if isinstance(count, Value) and count.op == "after":
+    if isinstance(count, Value) and count.op is Opcode.AFTER:
         for earlier in countdowns(kernel):
-            if earlier.counter.following is count.args[1] and earlier.loop.trips is not None:
+            if earlier.loop.following[earlier.counter] is count.args[1] and earlier.loop.trips is not None:
                 return earlier._replace(maker=maker)
     countdown = _countdown(maker)
     return countdown if countdown is not None and countdown.may_end_short else None

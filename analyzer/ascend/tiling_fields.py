@@ -7,8 +7,9 @@ from functools import cached_property
 
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.build.folders import host_folder
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Value
 
 _FIELD = re.compile(rb"TILING_DATA_FIELD_DEF\s*\(\s*u?int(\d+)_t\s*,\s*(\w+)\s*\)")
 
@@ -27,10 +28,14 @@ class Widths:
         return self._known[value]
 
     def _derived(self, value: Value) -> int | None:
-        if value.op == "field":
+        if value.op is Opcode.FIELD:
             return self._declared.get(value.name)
-        widths = [self.of(arg) for arg in value.args] if value.op in ("+", "-", "*", "/", "%") else [None]
-        return None if None in widths else max(32, *filter(None, widths))
+        widths = (
+            [self.of(arg) for arg in value.args]
+            if value.op in (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.DIV, Opcode.MOD)
+            else [None]
+        )
+        return 64 if 64 in widths else None if None in widths else max(32, *filter(None, widths))
 
     @cached_property
     def _declared(self) -> dict[str, int]:

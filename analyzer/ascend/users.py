@@ -17,9 +17,11 @@ from kernlint.analyzer.ascend.objects import Object
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.includes import includers, lexed
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError, Span
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Value
 
 _MOST_FILES = 24
 
@@ -160,11 +162,13 @@ def _for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
 def _choices(condition: Value) -> set[tuple[object, object]]:
     """What is compared and with which key, for each way in which a condition holds. Empty if it is of another form."""
     test = condition.bare
-    if test.op == "||":
+    if test.op is Opcode.OR:
         sides = [_choices(side) for side in test.args]
         return sides[0] | sides[1] if all(sides) else set()
     if test.name == "TILING_KEY_IS" and test.args:
-        return {(test.name, test.args[0].polynomial)}
+        return {(test.name, polynomial_of(test.args[0]))}
     return (
-        {(test.args[0].polynomial, test.args[1].const)} if test.op == "==" and test.args[1].const is not None else set()
+        {(polynomial_of(test.args[0]), test.args[1].const)}
+        if test.op is Opcode.EQ and test.args[1].const is not None
+        else set()
     )

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.events import Branch, Loop
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.scalars import UINT16
+from kernlint.analyzer.symbolic.values import Value
 
 MAX_DEPTH = 4
 
@@ -42,7 +44,7 @@ def _in_header(loop: Loop) -> Iterator[Obstacle]:
         if test is not None and len(test.bare.args) == 2 and all(map(loop.changes, test.bare.args)):
             yield Obstacle(loop.header, "bound", "has a bound that changes as it runs")
         return
-    if counter.type not in (None, "uint16_t"):
+    if counter.type not in (None, UINT16):
         yield Obstacle(loop.header, "counter-type", f"counts in `{counter.type}`, not `uint16_t`")
     start, step = counter.args[0], counter.step
     if start.const != 0 and (start.const is not None or _is_run_time(start)):
@@ -53,4 +55,6 @@ def _in_header(loop: Loop) -> Iterator[Obstacle]:
 
 def _is_run_time(value: Value) -> bool:
     """Template arguments and constants from unseen headers are symbols, which the compiler folds."""
-    return value.const is None and any(part.op in ("input", "load", "carried", "core") for part in value.walk())
+    return value.const is None and any(
+        part.op in (Opcode.INPUT, Opcode.LOAD, Opcode.CARRIED, Opcode.CORE) for part in value.walk()
+    )

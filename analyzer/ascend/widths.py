@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -13,18 +13,21 @@ from kernlint.analyzer.ascend.events import Op
 from kernlint.analyzer.ascend.kernel import Kernel
 from kernlint.analyzer.ascend.objects import Memory, Ref
 from kernlint.analyzer.ascend.tiling_fields import Widths
-from kernlint.analyzer.cpp.bounds import upper_bound
 from kernlint.analyzer.cpp.declarations import Function
-from kernlint.analyzer.cpp.polynomials import Atom, Monomial, Polynomial
 from kernlint.analyzer.cpp.syntax import Node
-from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Monomial, Polynomial, factors_of
+from kernlint.analyzer.symbolic.ranges import upper_bound
+from kernlint.analyzer.symbolic.values import Carried, Value
 
 _LIMIT = 1 << 31
 _MOST_CORES = 128
 _MOST_IN_UB = 1 << 17
 _MOST_BLOCKS_IN_UB = 1 << 13
 _ADDRESSING = (Kind.BIND, Kind.LOAD, Kind.STORE, Kind.GET_VALUE, Kind.SET_VALUE, Kind.UNKNOWN)
-_QUOTIENTS = ("/", "ceildiv")
+_QUOTIENTS = (Opcode.DIV, Opcode.CEIL_DIV)
 
 
 class NarrowOffset(NamedTuple):
@@ -36,11 +39,12 @@ class NarrowOffset(NamedTuple):
 
     @property
     def is_product(self) -> bool:
-        return self.value.op == "*"
+        return self.value.op is Opcode.MUL
 
 
 def narrow_offsets(kernel: Kernel) -> Iterator[NarrowOffset]:
     sizes = _Sizes(kernel)
+    following = {carried: value for loop in kernel.loops for carried, value in loop.following.items()}
     seen: set[Value] = set()
     for op, address in sizes.addresses:
         pending: list[tuple[Value, tuple[Value, ...]]] = [(address.offset, ())]
@@ -52,23 +56,29 @@ def narrow_offsets(kernel: Kernel) -> Iterator[NarrowOffset]:
             if value.node is not None and _is_narrow(value, sizes.widths) and sizes.can_overflow(value, address):
                 yield NarrowOffset(value, op, holders)
                 continue
-            holders = (*holders, value) if value.op in ("var", "cast") and value.bits not in (None, 64) else holders
-            pending += ((part, holders) for part in _summands(value))
+            holders = (
+                (*holders, value) if value.op in (Opcode.VAR, Opcode.CAST) and value.bits not in (None, 64) else holders
+            )
+            pending += ((part, holders) for part in _summands(value, following))
 
 
-def _summands(value: Value) -> tuple[Value, ...]:
+def _summands(value: Value, following: Mapping[Carried, Value]) -> tuple[Value, ...]:
     """The values whose size carries over into this one's."""
-    if isinstance(value, Carried) and value.following is not None:
-        return value.args[0], value.following
-    if value.op == "select":
+    if isinstance(value, Carried) and value in following:
+        return value.args[0], following[value]
+    if value.op is Opcode.SELECT:
         return value.args[1:]
-    return value.args if value.op in ("var", "cast", "+", "*", "after") else value.args[: value.op == "-"]
+    return (
+        value.args
+        if value.op in (Opcode.VAR, Opcode.CAST, Opcode.ADD, Opcode.MUL, Opcode.AFTER)
+        else value.args[: value.op is Opcode.SUB]
+    )
 
 
 def _is_narrow(value: Value, widths: Widths) -> bool:
-    if value.op == "*":
+    if value.op is Opcode.MUL:
         return widths.of(value) == 32
-    return value.op in ("var", "cast") and value.bits not in (None, 64) and widths.of(value.args[0]) == 64
+    return value.op in (Opcode.VAR, Opcode.CAST) and value.bits not in (None, 64) and widths.of(value.args[0]) == 64
 
 
 class _Sizes:
@@ -88,7 +98,7 @@ class _Sizes:
         lengths = [allocation.size for allocation in self._kernel.allocations]
         for op in self._kernel.ops(Kind.LOAD, Kind.STORE):
             lengths += (op.copy.rows, op.copy.row_bytes) if op.copy else ()
-        return {atom for length in lengths for atom in _bounded_by(length.polynomial)}
+        return {atom for length in lengths for atom in _bounded_by(polynomial_of(length))}
 
     @cached_property
     def _filling_ub(self) -> set[Value]:
@@ -101,7 +111,7 @@ class _Sizes:
 
     @cached_property
     def _terms(self) -> set[frozenset[Atom]]:
-        terms = (term for _, address in self.addresses for term in address.offset.polynomial.terms)
+        terms = (term for _, address in self.addresses for term in polynomial_of(address.offset).terms)
         return {frozenset(_run_time_factors(term)) for term in terms}
 
     def can_overflow(self, value: Value, address: Ref) -> bool:
@@ -111,7 +121,7 @@ class _Sizes:
         # Tiling fields are sized by a host that may know them to be small; more factors make that unlikely.
         is_within_a_share = address.offset.is_per_core and not value.is_per_core
         least_factors = 2 if self._kernel.is_entry_point and not is_within_a_share else 3
-        for term, factor in value.polynomial.terms.items():
+        for term, factor in polynomial_of(value).terms.items():
             factors = self._without_divisors(_run_time_factors(term))
             if factor <= 0 or any(atom.value.is_opaque for atom in factors):
                 continue
@@ -121,7 +131,7 @@ class _Sizes:
                 continue
             if factor * prod(map(self._most, factors)) <= _LIMIT or self._counts_rows(term) or _is_minor(term, address):
                 continue
-            was_wide = value.op != "*" and not is_within_a_share and self._has_64_bit_extent(factors, factor)
+            was_wide = value.op is not Opcode.MUL and not is_within_a_share and self._has_64_bit_extent(factors, factor)
             if len(factors) + was_wide >= least_factors:
                 return True
         return False
@@ -145,18 +155,20 @@ class _Sizes:
 
     def _is_position(self, atom: Atom) -> bool:
         """Whether a factor picks a place (a core, a pass, an index from data) rather than gives an extent."""
-        if atom.op in ("select", "min", "max", "%"):
+        if atom.op in (Opcode.SELECT, Opcode.MIN, Opcode.MAX, Opcode.MOD):
             return False
-        if atom.op == "/":
+        if atom.op is Opcode.DIV:
             return atom.value.is_per_core
-        return atom.op in ("core", "load") or atom.value in self._trips
+        return atom.op in (Opcode.CORE, Opcode.LOAD) or atom.value in self._trips
 
     def _has_64_bit_extent(self, factors: list[Atom], factor: int) -> bool:
         """Whether a term is a multiple of a size that its author declared with 64 bits."""
-        extents = (self._trips.get(atom.value, atom.value) for atom in factors if atom.op not in ("core", "load"))
+        extents = (
+            self._trips.get(atom.value, atom.value) for atom in factors if atom.op not in (Opcode.CORE, Opcode.LOAD)
+        )
         return (len(factors) > 1 or factor > 1) and any(extent is not None and extent.bits == 64 for extent in extents)
 
-    def _counts_rows(self, term: Monomial) -> bool:
+    def _counts_rows(self, term: Monomial[Atom]) -> bool:
         """An index that another address multiplies by a row's length is not where the range runs out."""
         factors = frozenset(_run_time_factors(term))
         return any(factors < other for other in self._terms)
@@ -165,14 +177,14 @@ class _Sizes:
         """`total / tile` passes of `tile` elements, like `total / cores` on each core, come to no more than `total`."""
         for atom in list(factors):
             extent = self._trips.get(atom.value)
-            for quotient in extent.polynomial.atoms() if extent is not None else [atom]:
+            for quotient in polynomial_of(extent).atoms() if extent is not None else [atom]:
                 if quotient.op in _QUOTIENTS and not any(map(_is_64_bit_size, quotient.operands[0].atoms())):
                     divisors = set(quotient.operands[1].atoms())
                     is_shared_out = extent is None and bool(divisors)
                     factors = [
                         other
                         for other in factors
-                        if other not in divisors and not (is_shared_out and other.op == "core")
+                        if other not in divisors and not (is_shared_out and other.op is Opcode.CORE)
                     ]
         return factors
 
@@ -182,15 +194,15 @@ class _Sizes:
             return _MOST_BLOCKS_IN_UB
         if value in self._trips:
             trips = self._trips[value]
-            single = trips.polynomial.atom if trips is not None else None
-            return self._most(single) if single else (trips is not None and upper_bound(trips, {})) or _LIMIT
-        if atom.op == "core" or value.name.startswith("GetBlockNum"):
+            single = polynomial_of(trips).atom if trips is not None else None
+            return self._most(single) if single else (trips is not None and assume(upper_bound(trips))) or _LIMIT
+        if atom.op is Opcode.CORE or value.name.startswith("GetBlockNum"):
             return _MOST_CORES
-        if atom.op in (*_QUOTIENTS, "%") and atom.operands and (dividend := atom.operands[0].atom) is not None:
+        if atom.op in (*_QUOTIENTS, Opcode.MOD) and atom.operands and (dividend := atom.operands[0].atom) is not None:
             return self._most(dividend)
         if atom in self._fitting_ub:
             return _MOST_IN_UB
-        return upper_bound(value, {}) or 1 << min(value.bits or 32, 31)
+        return assume(upper_bound(value)) or 1 << min(value.bits or 32, 31)
 
 
 def _gm_addresses(op: Op) -> Iterator[Ref]:
@@ -199,25 +211,25 @@ def _gm_addresses(op: Op) -> Iterator[Ref]:
 
 
 def _is_64_bit_size(atom: Atom) -> bool:
-    return atom.value.bits == 64 and atom.op != "core"
+    return atom.value.bits == 64 and atom.op is not Opcode.CORE
 
 
-def _is_minor(term: Monomial, address: Ref) -> bool:
+def _is_minor(term: Monomial[Atom], address: Ref) -> bool:
     """Whether another term of the address has more factors, so that this one is a place along an inner axis."""
     degree = len(_run_time_factors(term))
-    return any(len(_run_time_factors(other)) > degree for other in address.offset.polynomial.terms)
+    return any(len(_run_time_factors(other)) > degree for other in polynomial_of(address.offset).terms)
 
 
-def _run_time_factors(term: Monomial) -> list[Atom]:
-    return [atom for atom, power in term for _ in range(power) if not is_compile_time(atom)]
+def _run_time_factors(term: Monomial[Atom]) -> list[Atom]:
+    return [atom for atom in factors_of(term) if not is_compile_time(atom)]
 
 
-def _bounded_by(length: Polynomial) -> Iterator[Atom]:
+def _bounded_by(length: Polynomial[Atom]) -> Iterator[Atom]:
     """The atoms that cannot be much larger than a length is."""
     if all(factor > 0 for term, factor in length.terms.items() if term):
         for atom in length.atoms():
             yield atom
-            parts = atom.operands[1:] if atom.op == "select" else atom.operands if atom.op == "max" else ()
+            parts = atom.operands[1:] if atom.op is Opcode.SELECT else atom.operands if atom.op is Opcode.MAX else ()
             if atom.op in _QUOTIENTS and all(map(is_compile_time, atom.operands[1].atoms())):
                 parts = atom.operands[:1]
             for part in parts:

@@ -1,19 +1,21 @@
-"""Types after aliases and template arguments are resolved, and the rules of C++ arithmetic."""
+"""Types after aliases and template arguments are resolved."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING
+
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.scalars import BFLOAT16, BOOL, DOUBLE, FLOAT, HALF, INTEGERS, UINT64, ScalarType
+from kernlint.analyzer.symbolic.values import Value
 
 if TYPE_CHECKING:
     from kernlint.analyzer.cpp.declarations import Record
-    from kernlint.analyzer.cpp.values import Value
 
-INTEGER_BITS = {f"{sign}int{bits}_t": bits for sign in ("", "u") for bits in (8, 16, 32, 64)}
-FLOAT_BYTES = {"half": 2, "bfloat16_t": 2, "float": 4, "double": 8}
-_OTHER_BYTES = {"bool": 1, "hifloat8_t": 1, "fp8_e4m3fn_t": 1, "fp8_e5m2_t": 1, "fp8_e8m0_t": 1}
-_SIZES = {**{name: bits // 8 for name, bits in INTEGER_BITS.items()}, **FLOAT_BYTES, **_OTHER_BYTES}
+_SMALL_FLOATS = ("hifloat8_t", "fp8_e4m3fn_t", "fp8_e5m2_t", "fp8_e8m0_t")
+SCALARS = {kind.name: kind for kind in (BOOL, *INTEGERS, HALF, BFLOAT16, FLOAT, DOUBLE)}
+SCALARS |= {name: ScalarType(name, 8, is_float=True) for name in _SMALL_FLOATS}
+_SIZES = {name: max(1, kind.bits // 8) for name, kind in SCALARS.items()}
 _SPELLINGS = {
     "int8_t": ("char", "signed char"),
     "uint8_t": ("unsigned char",),
@@ -51,6 +53,14 @@ class Type:
         return not self.pointer and self.name in _SIZES
 
     @property
+    def scalar(self) -> ScalarType | None:
+        return None if self.pointer else SCALARS.get(self.name)
+
+    @property
+    def is_integer(self) -> bool:
+        return self.scalar is not None and self.scalar.wraps
+
+    @property
     def element(self) -> Type:
         """The `T` of `T*` or `Tensor<T>`."""
         return Type(self.name, self.args, self.pointer - 1, self.record) if self.pointer else self.first_argument
@@ -65,32 +75,15 @@ ARITHMETIC = {name: Type(name) for name in _SIZES}
 ARITHMETIC |= {spelling: ARITHMETIC[name] for name, spellings in _SPELLINGS.items() for spelling in spellings}
 
 
-def promoted(kind: str | None) -> str | None:
-    return "int32_t" if kind == "bool" or (kind in INTEGER_BITS and INTEGER_BITS[kind] < 32) else kind
+_KNOWN_SIZES = {name: Value(Opcode.SYMBOL, (), UINT64, None, f"sizeof({name})", size) for name, size in _SIZES.items()}
 
 
-@cache
-def common_type(left: str | None, right: str | None) -> str | None:
-    """The type of `left + right`. With one side unknown, only a 64-bit other side says enough."""
-    left, right = promoted(left), promoted(right)
-    if left == right:
-        return left
-    for kind in ("double", "float", "uint64_t", "int64_t"):
-        if kind in (left, right):
-            return kind
-    return "uint32_t" if left in INTEGER_BITS and right in INTEGER_BITS else None
+def size_of(kind: Type) -> Value:
+    if not kind.pointer and kind.name in _KNOWN_SIZES:
+        return _KNOWN_SIZES[kind.name]
+    return Value(Opcode.SYMBOL, (), UINT64, None, f"sizeof({kind})", kind.size)
 
 
-def convert(number: int | float, kind: str | None) -> int | float | None:
-    """A constant as a value of type `kind`; None where C++ gives it no value."""
-    if kind == "bool":
-        return int(bool(number))
-    if kind in FLOAT_BYTES:
-        return float(number)
-    if kind not in INTEGER_BITS:
-        return number if abs(number) < 1 << 64 or isinstance(number, float) else None
-    if isinstance(number, float) and not abs(number) < 1 << 64:
-        return None
-    bits = INTEGER_BITS[kind]
-    wrapped = int(number) & ((1 << bits) - 1)
-    return wrapped - (1 << bits) if kind[0] == "i" and wrapped >> (bits - 1) else wrapped
+def is_element_size(value: Value) -> bool:
+    """Whether it is `sizeof(T)` for a `T` that is not known."""
+    return value.const is None and value.name.startswith("sizeof(")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
-from kernlint.analyzer.ascend.budget import Budget, is_element_size
+from kernlint.analyzer.ascend.budget import Budget
 from kernlint.analyzer.ascend.buffers import Allocation
 from kernlint.analyzer.ascend.events import Branch, Jump, Op
 from kernlint.analyzer.ascend.unit import Unit
@@ -15,8 +15,11 @@ from kernlint.analyzer.ascend.users import place
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.printer import Printer
+from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.writing import Names, factor, operand, rewritten, words
 from kernlint.fixers.registry import Refusal
@@ -105,7 +108,7 @@ class Guard:
 
     def _most_buffers(self, allocation: Allocation) -> int:
         count = allocation.count.bare
-        arms = [arm.integer or 0 for arm in count.args[1:]] if count.op == "select" else [2]
+        arms = [arm.integer or 0 for arm in count.args[1:]] if count.op is Opcode.SELECT else [2]
         return self.more if allocation in self.budget.anchors else allocation.count.integer or max(arms)
 
     def _sum(self, allocations: Sequence[Allocation], function: Function, start: int, *, with_counts: bool) -> str:
@@ -163,7 +166,7 @@ def _with_edit(span: Span, edit: Edit) -> str:
 
 
 def _is_whole(allocation: Allocation) -> bool:
-    return allocation.size.polynomial.is_multiple_of(BLOCK_BYTES)
+    return polynomial_of(allocation.size).is_multiple_of(BLOCK_BYTES)
 
 
 def _with_parentheses(node: syntax.Node) -> tuple[int, int]:
@@ -182,13 +185,10 @@ def check_safe_to_hoist(allocation: Allocation, function: Function, start: int) 
     if not any(isinstance(arm.parent, Branch) and not arm.parent.is_compile_time for arm in conditions):
         return
     for value in allocation.size.walk():
-        is_fresh = value.node is not None and not (value.node.file is function.file and value.node.start < start)
-        divides = value.op in ("/", "%", "ceildiv") and value.args[1].const is None
-        if (
-            value.const is None
-            and is_fresh
-            and (value.op == "-" or (divides and not is_element_size(value.args[1].bare)))
-        ):
+        is_fresh = (span := value.span) is not None and not (span.source is function.file.source and span.start < start)
+        divides = value.op in (Opcode.DIV, Opcode.MOD, Opcode.CEIL_DIV) and value.args[1].const is None
+        subtracts = value.op is Opcode.SUB and any(factor < 0 for factor in polynomial_of(value).terms.values())
+        if value.const is None and is_fresh and (subtracts or (divides and not is_element_size(value.args[1].bare))):
             raise Refusal(f"the size of `{allocation.buffer.name}` means something only under its condition")
 
 

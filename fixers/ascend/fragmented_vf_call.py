@@ -17,9 +17,13 @@ from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.tokens import Tokens, mentions
-from kernlint.analyzer.cpp.values import Value, is_float, size_of
+from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.scalars import UINT16
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
@@ -72,7 +76,7 @@ def _has_call_or_member(expression: syntax.Expr) -> bool:
 
 def _check_strides(found: Fragmented) -> None:
     strides = [stride.constant for ref in found.writes if (stride := found.loop.stride(ref.offset)) is not None]
-    few = found.loop.trips is not None and (found.loop.trips.bare.type == "uint16_t" or found.loop.trips.const)
+    few = found.loop.trips is not None and (found.loop.trips.bare.type is UINT16 or found.loop.trips.const)
     if not few and all(stride is not None and stride < _SMALLEST_STRIDE_BYTES for stride in strides):
         raise Refusal("there may be more rows than a `uint16_t` counts")
 
@@ -81,8 +85,8 @@ def _check_units(found: Fragmented, pointer: Ref) -> None:
     """A stride is copied as text, so it must count the same elements as the pointer that it is added to."""
     size = size_of(pointer.element)
     for value in pointer.offset.walk():
-        scaled = value.op == "*" and value.node is None and found.loop.changes(value.args[0])
-        if scaled and not value.args[1].equals(size):
+        scaled = value.op is Opcode.MUL and value.node is None and found.loop.changes(value.args[0])
+        if scaled and not equal(value.args[1], size):
             raise Refusal("a row's address is computed in another element type than it is used in")
 
 
@@ -180,7 +184,7 @@ class _Merger:
                 continue
             if isinstance(given := call.bindings[parameter.name], Ref):
                 _check_units(self._found, given)
-            elif stride and not broadcast and isinstance(given, Value) and any(map(is_float, given.walk())):
+            elif stride and not broadcast and isinstance(given, Value) and any(each.is_float for each in given.walk()):
                 raise Refusal(f"`{parameter.name}` is a floating-point function of the row")
             first = value = self._names.fresh(parameter.name, "base")
             if stride == "1":
@@ -209,7 +213,7 @@ class _Merger:
         callee = rewritten(node.file, node.callee.start, node.callee.end).replace(function.name, name)
         listed = ", ".join([*args, f"static_cast<uint16_t>({self._bound})", *more_args])
         trips = self._found.loop.trips
-        may_be_negative = trips is not None and trips.const is None and not (trips.type or "").startswith("u")
+        may_be_negative = trips is not None and trips.const is None and not trips.is_unsigned
         barriers = [each.text for each in self._rows.statements if not each.span.contains(node.span)]
         moves = [
             f"{cursor} += {operand(self._bound)} * {operand(self._rows.split(step).base)};"

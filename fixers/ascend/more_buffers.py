@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
-from kernlint.analyzer.ascend.budget import Budget, is_element_size
+from kernlint.analyzer.ascend.budget import Budget
 from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
 from kernlint.analyzer.ascend.host_tiling import HostSize, host_size, input_names
 from kernlint.analyzer.ascend.kernel import Kernel
@@ -17,7 +17,10 @@ from kernlint.analyzer.ascend.stream_hazards import reliance_on_one_buffer
 from kernlint.analyzer.ascend.streams import Stream, streams_of
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.users import Users, other_tenant, place, users_of
+from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.buffer_guard import Guard
 from kernlint.fixers.registry import Candidate, Refusal
@@ -54,7 +57,7 @@ def with_side_streams(main: Sequence[Stream]) -> list[Stream]:
     peers = {peer for stream in main for peer in stream.allocation.alongside}
     beside = [each for each in streams_of(main[0].kernel) if each.loop in loops and each.allocation in peers]
     known = {stream.allocation for stream in main}
-    extra = [each for each in beside if each.allocation not in known and each.count.equals(count)]
+    extra = [each for each in beside if each.allocation not in known and equal(each.count, count)]
     return sorted((*main, *extra), key=lambda stream: stream.allocation.op.order)
 
 
@@ -152,7 +155,7 @@ class _Deepening:
             held_to = guarded.guard_limit()
             if anchors[0].count.const is not None:
                 held_to = 0 if anchors[0].count.is_exactly(self._fewer) else guarded.most_bytes({})
-            old, new = ([repr(each.size.polynomial) for each in side] for side in (budget.anchors, anchors))
+            old, new = ([repr(polynomial_of(each.size)) for each in side] for side in (budget.anchors, anchors))
             if held_to is None or held_to > self._limit or old != new:
                 raise Refusal(f"`{kernel.name}` allocates sizes that are not known where the queues are set up")
 

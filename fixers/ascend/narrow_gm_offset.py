@@ -6,9 +6,10 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.widths import NarrowOffset
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
 
@@ -30,7 +31,7 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
 
 
 def _wide_type(value: Value) -> str:
-    return "uint64_t" if (value.type or "").startswith("u") else "int64_t"
+    return "uint64_t" if value.is_unsigned else "int64_t"
 
 
 def _is_arithmetic(node: syntax.Expr) -> bool:
@@ -51,7 +52,7 @@ def _widened_factors(node: syntax.Expr, wide: str) -> Iterator[Edit]:
 
 def _widened_declaration(holder: Value, unit: Unit) -> list[Edit]:
     variable = holder.node
-    if holder.op != "var" or not isinstance(variable, syntax.Variable):
+    if holder.op is not Opcode.VAR or not isinstance(variable, syntax.Variable):
         place = f" on line {holder.span.line}" if holder.span else ""
         raise Refusal(f"a cast or assignment{place} cuts the offset to 32 bits again")
     if variable.type.name == "auto":

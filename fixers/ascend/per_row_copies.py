@@ -10,6 +10,8 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.ascend.users import users_of
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import SourceError, Span
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.fixers.ascend.batching.collapse import collapse
 from kernlint.fixers.ascend.batching.journey import Journey, buffer_of
 from kernlint.fixers.ascend.batching.room import batch_sizes
@@ -38,7 +40,8 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
     runs = _every_run(found, users.kernels)
     # What is known of the sizes makes shorter code, but only where it is the same for every run.
     is_general = (
-        len({(repr(each.copy.row_bytes.polynomial), repr(buffer_of(each)[1].size.polynomial)) for each in runs}) > 1
+        len({(repr(polynomial_of(each.copy.row_bytes)), repr(polynomial_of(buffer_of(each)[1].size))) for each in runs})
+        > 1
     )
     journeys = [Journey(each, unit, users, is_general=is_general) for each in runs]
     return [
@@ -92,6 +95,6 @@ def _conflicts(found: RowCopy, other: Op) -> bool:
     if not any(memory in own.gm.memory.candidates for ref in touched for memory in ref.memory.candidates):
         return False
     # In place is fine: a row is loaded and then stored back where it was.
-    same_row = other.copy is not None and other.copy.rows.is_exactly(1) and other.copy.gm.offset.equals(own.gm.offset)
+    same_row = other.copy is not None and other.copy.rows.is_exactly(1) and equal(other.copy.gm.offset, own.gm.offset)
     load_first = other.kind is not found.op.kind and (other.order < found.op.order) == storing
-    return not (same_row and load_first and other.copy and other.copy.row_bytes.equals(own.row_bytes))
+    return not (same_row and load_first and other.copy and equal(other.copy.row_bytes, own.row_bytes))

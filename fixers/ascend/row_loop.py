@@ -7,8 +7,12 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.fixers.ascend.formulas import Code, Formula, formula, spelled
 from kernlint.fixers.ascend.writing import operand, rewritten
 from kernlint.fixers.registry import Refusal
+
+_ROW = Code("<row>")
 
 
 class Linear(NamedTuple):
@@ -66,33 +70,43 @@ class RowLoop:
         return node
 
     def split(self, node: Expr) -> Linear:
-        """In terms that hold before the loop."""
-        node = self.resolved(node)
+        """An expression of the loop, in terms that hold before the loop."""
+        base, stride = self._base_and_stride(node)
+        return Linear(*("" if part == 0 else spelled(part) for part in (base, stride)))
+
+    def _base_and_stride(self, node: Expr) -> tuple[Formula, Formula]:
+        total = self._formula(node)
+        if (stride := total.coefficient(_ROW)) is None:
+            raise Refusal("an address does not grow evenly with the row")
+        return total.without(lambda atom: atom is _ROW), stride
+
+    def _formula(self, node: Expr) -> Formula:
+        """Only what depends on the row is taken apart."""
+        node, row = self.resolved(node), Polynomial.of(_ROW)
         if not self.varies(node):
             used = {each.name: each for each in node.walk() if isinstance(each, Name) and each.name in self.locals}
-            renames = {name: self.split(each).base for name, each in used.items()}
-            return Linear(" ".join(rewritten(node.file, node.start, node.end, renames, comments=False).split()))
+            renames = {name: spelled(self._formula(each)) for name, each in used.items()}
+            return formula(" ".join(rewritten(node.file, node.start, node.end, renames, comments=False).split()))
         if isinstance(node, Name):
-            return (
-                Linear(node.name, self.split(self.steps[node.name]).base)
-                if node.name in self.steps
-                else Linear("", "1")
-            )
+            return formula(node.name) + row * self._formula(self.steps[node.name]) if node.name in self.steps else row
         if isinstance(node, syntax.Binary) and node.op in ("+", "*"):
-            return _combined(node.op, self.split(node.left), self.split(node.right))
+            left, right = self._formula(node.left), self._formula(node.right)
+            return left + right if node.op == "+" else left * right
+        if isinstance(node, syntax.Cast) and not node.type.pointer:
+            return self._formula(node.operand)
         if isinstance(node, syntax.Cast):
-            inner = self.split(node.operand)
+            base, stride = self._base_and_stride(node.operand)
             space = f"__{node.type.address_space}__ " if node.type.address_space else ""
-            pointer = f"({space}{node.type.text.strip()}){operand(inner.base)}"
-            return Linear(pointer if node.type.pointer else inner.base, inner.stride)
+            return formula(f"({space}{node.type.text.strip()}){operand(spelled(base))}") + row * stride
         if isinstance(node, syntax.Index) and not self.varies(node.base):
-            tensor, index = operand(self.split(node.base).base), self.split(node.index)
-            return Linear(f"{tensor}[{index.base}]" if index.base else tensor, index.stride)
+            tensor, (base, stride) = operand(self.split(node.base).base), self._base_and_stride(node.index)
+            return formula(tensor if base == 0 else f"{tensor}[{spelled(base)}]") + row * stride
         callee = node.callee if isinstance(node, syntax.Call) else None
         if isinstance(node, syntax.Call) and isinstance(callee, syntax.Member) and callee.member.name == "GetPhyAddr":
-            tensor, stride = self.split(callee.base)
-            index = self.split(node.args[0]) if node.args else Linear("")
-            return Linear(f"{tensor}.GetPhyAddr({index.base})", _sum(stride, index.stride))
+            owner, stride = self._base_and_stride(callee.base)
+            base, further = self._base_and_stride(node.args[0]) if node.args else (formula(0), formula(0))
+            address = f"{spelled(owner)}.GetPhyAddr({'' if base == 0 else spelled(base)})"
+            return formula(address) + row * (stride + further)
         raise Refusal(f"`{' '.join(node.text.split())}` is not written as a base plus a multiple of `{self.counter}`")
 
     @staticmethod
@@ -111,24 +125,3 @@ def _move_in(statement: syntax.Stmt) -> tuple[str, Expr] | None:
 
 def _is_vector_scope(statement: syntax.Stmt) -> bool:
     return isinstance(statement, syntax.Block) and statement.vector_scope
-
-
-def _sum(left: str, right: str) -> str:
-    return f"{left} + {right}" if left and right else left or right
-
-
-def _product(left: str, right: str) -> str:
-    if not (left and right):
-        return ""
-    return right if left == "1" else left if right == "1" else f"{operand(left)} * {operand(right)}"
-
-
-def _combined(op: str, left: Linear, right: Linear) -> Linear:
-    if op == "+":
-        bases = [operand(base) if set(base) & set("?<>&|^") else base for base in (left.base, right.base)]
-        return Linear(_sum(*bases), _sum(left.stride, right.stride))
-    if left.stride and right.stride:
-        raise Refusal("an address does not grow evenly with the row")
-    return Linear(
-        _product(left.base, right.base), _product(left.stride, right.base) or _product(left.base, right.stride)
-    )

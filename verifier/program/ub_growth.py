@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,13 +15,13 @@ from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.targets import ASCEND950, declared_target
 from kernlint.simulator.results import Line
 from kernlint.verifier.program.pair import VersionPair
 from kernlint.verifier.program.speed import PairedTrial
-
-_Terms = Counter[tuple[str, ...]]
-"""A polynomial whose factors go by name, so that those of two traces compare."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +36,16 @@ class _Layout:
     def name(self) -> str:
         return self.budget.kernel.name
 
-    def terms(self, *, guards_fail: bool = False) -> _Terms:
-        total: _Terms = Counter()
+    def terms(self, *, guards_fail: bool = False) -> Polynomial[str]:
+        """The bytes that it takes. Atoms go by name, so that the polynomials of two traces compare."""
+        total: Polynomial[Atom] = Polynomial({})
         for each in self.allocations:
-            count = each.count.polynomial
+            count = polynomial_of(each.count)
             if guards_fail and _is_choice(each):
-                count = count * 0 + min(arm.integer or 0 for arm in each.count.bare.args[1:])
-            size = each.size.polynomial
-            for monomial, factor in (
-                count * (size if size.constant is None else whole_blocks(size.constant))
-            ).terms.items():
-                total[tuple(sorted(repr(atom) for atom, power in monomial for _ in range(power)))] += factor
-        return total
+                count = Polynomial.number(min(arm.integer or 0 for arm in each.count.bare.args[1:]))
+            size = polynomial_of(each.size)
+            total += count * (size if size.constant is None else whole_blocks(size.constant))
+        return total.substituted(lambda atom: Polynomial.of(repr(atom)))
 
 
 def unproven_growth(versions: VersionPair, trials: Iterable[PairedTrial]) -> str | None:
@@ -96,16 +93,16 @@ def _layouts(project: Project, paths: Iterable[Path], options: Options) -> Itera
 
 def _is_choice(allocation: Allocation) -> bool:
     count = allocation.count.bare
-    return count.op == "select" and all(arm.integer is not None for arm in count.args[1:])
+    return count.op is Opcode.SELECT and all(arm.integer is not None for arm in count.args[1:])
 
 
-def _within(layout: _Layout, terms: _Terms, originals: list[_Layout]) -> bool:
+def _within(layout: _Layout, terms: Polynomial[str], originals: list[_Layout]) -> bool:
     """Whether it takes no more than the same kernel did, whatever the sizes."""
     same = [each for each in originals if each.name == layout.name] or originals
     queues = {each.buffer.name for each in layout.allocations}
     shared = [len(queues & {other.buffer.name for other in each.allocations}) for each in same]
     closest = (each.terms() for each, count in zip(same, shared, strict=True) if count == max(shared))
-    return any(all(terms[key] <= was[key] for key in {*terms, *was}) for was in closest)
+    return any(all(factor >= 0 for factor in (was - terms).terms.values()) for was in closest)
 
 
 def _doubt(layout: _Layout, originals: list[_Layout], bounds: Mapping[str, int]) -> str | None:

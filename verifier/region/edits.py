@@ -16,6 +16,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.launches.sizes import TRIP_COUNTS
 from kernlint.launches.values import EXACT_SIGN_SETS, SIGN_SETS
 from kernlint.simulator.results import Line
@@ -140,7 +141,7 @@ def _verify_site(old: _Site, new: _Site, change: Change, comparisons: list[Harne
 def _loops_to_sweep(layout: RegionLayout) -> Sequence[Loop | None]:
     """One for each trip count, innermost first."""
     loops = sorted((loop for loop in layout.loops if loop.trips), key=lambda loop: -len(layout.around(loop)))
-    distinct = {loop.trips.polynomial: loop for loop in reversed(loops) if loop.trips and loop.trips.const is None}
+    distinct = {polynomial_of(loop.trips): loop for loop in reversed(loops) if loop.trips and loop.trips.const is None}
     return sorted(distinct.values(), key=loops.index)[:_MAX_LOOPS] or [None]
 
 

@@ -12,9 +12,9 @@ from zlib import crc32
 
 from kernlint.analyzer.ascend.instances import Instance
 from kernlint.analyzer.ascend.objects import Held, Ref
-from kernlint.analyzer.cpp.evaluation import Evaluation
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.source import Source
+from kernlint.analyzer.symbolic.evaluation import Evaluation
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.values import VariedInputs

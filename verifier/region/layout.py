@@ -9,8 +9,12 @@ from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, Kind
 from kernlint.analyzer.ascend.events import Loop, Op
 from kernlint.analyzer.ascend.objects import Ref
-from kernlint.analyzer.cpp.evaluation import Evaluation, Number, is_leaf
-from kernlint.analyzer.cpp.values import Carried, Value, binary, is_float, size_of
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.evaluation import Evaluation, is_leaf
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.scalars import Number
+from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.verifier.region.standalone import Traced
 
 Setting = Mapping[str, int]
@@ -94,24 +98,26 @@ class RegionLayout:
                     unit = registers.lane_type(maker) if maker else None
                     numbers = [arg for arg in maker.args if isinstance(arg, Value)] if maker else []
                     for index, stride in zip(numbers[::2], numbers[1::2], strict=False):
-                        step = binary("*", stride, size_of(unit or ref.element))
-                        offset = binary("+", offset, binary("*", index, step))
+                        step = CPP.binary(Opcode.MUL, stride, size_of(unit or ref.element))
+                        offset = CPP.binary(Opcode.ADD, offset, CPP.binary(Opcode.MUL, index, step))
                 loose = any(word in mode for mode in op.modes for word in _ANY_ALIGNMENT)
                 aligned = op.name in ("LoadAlign", "StoreAlign", "Gather", "Scatter") and not loose
                 yield BufferAccess(op, self.buffer(ref), offset, self.around(op), aligned)
                 # A pointer that moves through several loops is not followed, but each step must keep it aligned.
                 for arg in op.args if aligned and "POST_MODE_UPDATE" in op.modes else ():
                     if isinstance(arg, Value):
-                        moved = binary("*", arg, size_of(ref.element))
+                        moved = CPP.binary(Opcode.MUL, arg, size_of(ref.element))
                         yield BufferAccess(op, self.buffer(ref), moved, self.around(op), aligned)
 
     def name_of(self, leaf: Value) -> str | None:
         """None for what the harness cannot choose: constants that the model does not know, and floats."""
-        if leaf in self._iterations or leaf.op == "symbol" or is_float(leaf):
+        if leaf in self._iterations or leaf.op is Opcode.SYMBOL or leaf.is_float:
             return None
         if leaf in self._read_from:
             return f"{self._read_from[leaf]}[]"
-        name = leaf.name if leaf.op != "unknown" and leaf.name else leaf.node.text if leaf.node else leaf.op
+        name = (
+            leaf.name if leaf.op is not Opcode.UNKNOWN and leaf.name else leaf.span.text if leaf.span else leaf.op.value
+        )
         return self.original_name(name)
 
     def names_in(self, *values: Value | None) -> list[str]:
@@ -135,7 +141,7 @@ class RegionLayout:
                 return (passes or {}).get(leaf, 0)
             if name := self.name_of(leaf):
                 return setting.get(name, usual(name))
-            return 0.5 if is_float(leaf) else 4 if leaf.name.startswith("sizeof") else 64
+            return 0.5 if leaf.is_float else 4 if leaf.name.startswith("sizeof") else 64
 
         return Evaluation(given)
 

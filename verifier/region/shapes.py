@@ -9,7 +9,7 @@ from functools import cached_property
 from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.api import VECTOR_BYTES
 from kernlint.analyzer.ascend.events import Loop, Op
-from kernlint.analyzer.cpp.values import Carried, Value
+from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.launches.sizes import RAGGED_SIZE
 from kernlint.verifier.region.layout import RegionLayout, Setting, usual
 

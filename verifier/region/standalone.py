@@ -13,7 +13,7 @@ from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import WORD, Function, Record, TemplateParameter
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.verifier.region.errors import HarnessError
 from kernlint.verifier.region.excerpt import Excerpt, Replacement, in_namespace, located, template_header
 
@@ -200,7 +200,7 @@ def _is_supported(held: Held) -> bool:
 def _type_of(held: Held) -> str:
     if isinstance(held, Ref):
         return f"{held.element}*" if held.is_pointer else f"::AscendC::LocalTensor<{held.element}>"
-    return (held.type or "int64_t") if isinstance(held, Value) else f"::AscendC::Reg::{held.type}"
+    return str(held.type or "int64_t") if isinstance(held, Value) else f"::AscendC::Reg::{held.type}"
 
 
 def _listed(parameters: Sequence[TemplateParameter], arguments: Arguments) -> str:

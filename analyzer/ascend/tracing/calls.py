@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.events import Call, Op, Region
 from kernlint.analyzer.ascend.objects import Cell, Held, Instance, Object, Ref
-from kernlint.analyzer.ascend.tracing.operations import arithmetic, finish, vendor_call
+from kernlint.analyzer.ascend.tracing.operations import finish, vendor_call
 from kernlint.analyzer.ascend.tracing.overloads import best_overloads
 from kernlint.analyzer.ascend.tracing.state import Frame, Landing
 from kernlint.analyzer.ascend.tracing.statements import Statements
@@ -19,16 +19,10 @@ from kernlint.analyzer.cpp.declarations import Declared, Function, Record, TypeA
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
-from kernlint.analyzer.cpp.values import Value, constant, converted, unknown
+from kernlint.analyzer.symbolic.values import Value, cast, unknown
 
 _MAX_CALL_DEPTH = 24
 _MAX_INSTANTIATIONS = 3
-# A two-argument helper is recognised by its answers, whatever it is called.
-_PROBES = ((7, 2), (8, 4), (3, 32), (1000, 64))
-_MEANINGS = {
-    tuple(arithmetic(meaning, constant(a), constant(b), None).const for a, b in _PROBES): meaning
-    for meaning in ("ceildiv", "alignup", "aligndown", "min", "max", "/")
-}
 
 
 @dataclass(slots=True)
@@ -46,7 +40,6 @@ class Tracer(Statements):
         self.enters_other_files = False
         """Whether an entry point is followed into kernel classes that other files define."""
         self._active: list[object] = []
-        self._meanings: dict[Function, str | None] = {}
         self._objects_of: Counter[Record] = Counter()
         self._unfollowed: set[Object] = set()
 
@@ -227,35 +220,12 @@ class Tracer(Statements):
         specifiers = self.symbols.specifiers(function)
         if "__simt_vf__" in specifiers:
             return None
-        scalars = [arg.value for arg in args if isinstance(arg.value, Value)]
-        if len(scalars) == len(args) == 2 and (meaning := self._meaning(function, classes)):
-            returned = ARITHMETIC.get(function.return_type.name) if function.return_type else None
-            value = arithmetic(meaning, scalars[0], scalars[1], node)
-            return converted("cast", value, returned.name, node) if returned else value
         call = Call(node, function, this, is_vector or "__simd_vf__" in specifiers)
         call.certain = len(overloads) == 1
         result = self.follow(call, args, classes, self.template_arguments(name) if name else ())
         if not call.certain and isinstance(result, Value):
             return unknown(node, result.type, result.traits)
         return result
-
-    def _meaning(self, function: Function, classes: tuple[Instance, ...]) -> str | None:
-        if function not in self._meanings:
-            self._meanings[function] = None
-            if function.node.end_byte - function.start < 600 and len(function.parameters) == 2:
-                mark, count = len(self.trail), self.op_count
-                self.enter(Region(function.body.block))
-                answers = tuple(
-                    getattr(
-                        self.follow(Call(self.region.node, function, None, False), pair, classes, ()), "const", None
-                    )
-                    for pair in ([Argument(constant(a)), Argument(constant(b))] for a, b in _PROBES)
-                )
-                self.leave(keep=False)
-                self.undo(mark)
-                self._meanings[function] = _MEANINGS.get(answers) if self.op_count == count else None
-                self.op_count = count
-        return self._meanings[function]
 
     def follow(
         self,
@@ -283,7 +253,7 @@ class Tracer(Statements):
             result = self._run_body(call, function, function.body.block)
             returned = self.resolve_type(function.return_type) if function.return_type and result else UNKNOWN_TYPE
         if isinstance(result, Value) and returned.is_arithmetic:
-            return converted("cast", result, returned.name, call.node)
+            return cast(result, returned.scalar, call.node)
         return result or unknown(call.node)
 
     def _run_body(self, call: Call, identity: object, body: syntax.Block) -> Held | None:
@@ -306,7 +276,7 @@ class Tracer(Statements):
             elif written.name in open_names and isinstance(value, Ref) and written.pointer:
                 self.frame.names[written.name] = value.element
             elif written.name in open_names and isinstance(value, Value) and value.type:
-                self.frame.names[written.name] = ARITHMETIC[value.type]
+                self.frame.names[written.name] = ARITHMETIC[value.type.name]
 
     def _with_defaults(self, function: Function, args: list[Argument] | None) -> list[Argument]:
         if args is None or len(args) >= len(function.parameters):

@@ -11,21 +11,28 @@ from kernlint.analyzer.ascend.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.names import Names
 from kernlint.analyzer.ascend.tracing.state import either
-from kernlint.analyzer.cpp import syntax, values
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
-from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
-from kernlint.analyzer.cpp.values import LOADED, ONE, ZERO, Value, binary, converted, size_of, unknown
+from kernlint.analyzer.cpp.types import ARITHMETIC, SCALARS, UNKNOWN_TYPE, Type, size_of
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.opcodes import COMPARISONS, LOGICAL, SHIFTS, Opcode
+from kernlint.analyzer.symbolic.scalars import BOOL, UINT64
+from kernlint.analyzer.symbolic.values import LOADED, ONE, OPAQUE, ZERO, Value, cast, stored, unknown
 
 _ANY_ELEMENT = "[?]"
+_UNARY = {"-": Opcode.NEG, "!": Opcode.NOT, "~": Opcode.INVERT}
+_ARITHMETIC = {Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.DIV, Opcode.MOD}
+_BITWISE = {Opcode.BIT_AND, Opcode.BIT_OR, Opcode.BIT_XOR, *SHIFTS}
+_BINARY = {op.value: op for op in _ARITHMETIC | _BITWISE | LOGICAL | COMPARISONS}
 
 
 def scalar(held: Held, node: syntax.Node | None = None) -> Value:
     return held if isinstance(held, Value) else unknown(node)
 
 
-def advanced(ref: Ref, elements: Value, op: str = "+") -> Ref:
-    offset = binary(op, ref.offset, binary("*", elements, size_of(ref.element)))
+def advanced(ref: Ref, elements: Value, op: Opcode = Opcode.ADD) -> Ref:
+    offset = CPP.binary(op, ref.offset, CPP.binary(Opcode.MUL, elements, size_of(ref.element)))
     return Ref(ref.memory, offset, ref.element, ref.is_pointer)
 
 
@@ -37,7 +44,7 @@ class Expressions(Names):
             syntax.TypeName: self._read,
             syntax.Member: self._read,
             syntax.Index: self._read,
-            syntax.Number: lambda node: Value("const", (), node.type, node, "", node.value),
+            syntax.Number: lambda node: Value(Opcode.CONST, (), SCALARS[node.type], node, "", node.value),
             syntax.Binary: self._binary,
             syntax.Unary: self._unary,
             syntax.Assign: self._assign,
@@ -46,7 +53,7 @@ class Expressions(Names):
             syntax.Conditional: self._conditional,
             syntax.Braces: lambda node: self.build(self.resolve_type(node.type) if node.type else UNKNOWN_TYPE, node),
             syntax.SizeOf: self._size_of,
-            syntax.Directive: lambda node: Value("symbol", (), "bool", node, f"#if {node.condition}"),
+            syntax.Directive: lambda node: Value(Opcode.SYMBOL, (), BOOL, node, f"#if {node.condition}"),
             syntax.Lambda: self._lambda,
         }
 
@@ -88,7 +95,7 @@ class Expressions(Names):
                 return base
             if isinstance(base, Object):
                 return self.member(base, name)
-            return Value("field", (scalar(base),), None, node, name)
+            return Value(Opcode.FIELD, (scalar(base),), None, node, name)
         if isinstance(node, syntax.Index):
             return self._element(self.evaluate(node.base), scalar(self.evaluate(node.index)), node)
         if isinstance(node, syntax.Unary) and node.op == "*":
@@ -102,7 +109,7 @@ class Expressions(Names):
         if isinstance(base, Ref):
             return advanced(base, index)
         if isinstance(base, Value):
-            return Value("field", (base, index), None, node, f"{base.name}[]")
+            return Value(Opcode.FIELD, (base, index), None, node, f"{base.name}[]")
         if base.is_register:
             return base
         if base.kind != "array":
@@ -122,31 +129,34 @@ class Expressions(Names):
         op.pipe, op.receiver = Pipe.S, address
         op.reads, op.writes = ((address,), ()) if kind is Kind.GET_VALUE else ((), (address,))
         traits = LOADED | self.loop_traits
-        op.result = result = Value("load", (address.offset,), self.scalar_kind(address.element), node, traits=traits)
+        op.result = result = Value(Opcode.LOAD, (address.offset,), address.element.scalar, node, traits=traits)
         self.emit(op)
         return result
 
     def _binary(self, node: syntax.Binary) -> Held:
         return self._combine(node.op, self.evaluate(node.left), self.evaluate(node.right), node)
 
-    def _combine(self, op: str, left: Held, right: Held, node: Expr) -> Held:
-        if op == ",":
-            return right
+    def _combine(self, spelling: str, left: Held, right: Held, node: Expr) -> Held:
+        if (op := _BINARY.get(spelling)) is None:
+            return right if spelling == "," else unknown(node, traits=self.loop_traits)
         if isinstance(left, Value) and isinstance(right, Value):
-            return binary(op, left, right, node)
-        if isinstance(left, Ref) and isinstance(right, Value) and op in ("+", "-"):
+            return CPP.binary(op, left, right, node)
+        if isinstance(left, Ref) and isinstance(right, Value) and op in (Opcode.ADD, Opcode.SUB):
             return advanced(left, right, op)
-        if isinstance(left, Value) and isinstance(right, Ref) and op == "+":
+        if isinstance(left, Value) and isinstance(right, Ref) and op is Opcode.ADD:
             return advanced(right, left)
-        if isinstance(left, Ref) and op in values.COMPARISONS:
-            return binary(op, Value("symbol", name=left.memory.name), scalar(right), node)
+        if isinstance(left, Ref) and op in COMPARISONS:
+            return CPP.binary(op, Value(Opcode.SYMBOL, name=left.memory.name), scalar(right), node)
         return unknown(node, traits=self.loop_traits)
 
     def _unary(self, node: syntax.Unary) -> Held:
         if node.op == "*":
             return self._read(node)
         if node.op != "&":
-            return values.unary(node.op, scalar(self.evaluate(node.operand)), node)
+            operand = scalar(self.evaluate(node.operand))
+            if node.op in _UNARY:
+                return CPP.unary(_UNARY[node.op], operand, node)
+            return cast(operand, CPP.promoted(operand.type), node)
         place = self.place(node.operand)
         if isinstance(place, Cell) and isinstance(place.value, Value):
             # Stores through the pointer are not followed.
@@ -157,7 +167,7 @@ class Expressions(Names):
         condition = scalar(self.evaluate(node.condition))
         then, otherwise = self._alternatives(node, condition)
         if isinstance(then, Value) and isinstance(otherwise, Value):
-            return values.select(condition, then, otherwise, node)
+            return CPP.select(condition, then, otherwise, node)
         return (
             either(condition, then, otherwise, node)
             if condition.const is None
@@ -184,10 +194,10 @@ class Expressions(Names):
     def _size_of(self, node: syntax.SizeOf) -> Held:
         operand = node.operand
         if not isinstance(operand, Name):
-            return unknown(node, "uint64_t")
+            return unknown(node, UINT64)
         local = self.frame.names.get(operand.name)
         if isinstance(local, Cell):
-            return size_of(local.type) if isinstance(local.value, Value) else unknown(node, "uint64_t")
+            return size_of(local.type) if isinstance(local.value, Value) else unknown(node, UINT64)
         return size_of(self.resolve_type(operand))
 
     def _lambda(self, node: syntax.Lambda) -> Held:
@@ -200,7 +210,7 @@ class Expressions(Names):
             element = kind.element if kind.pointer else ARITHMETIC["uint8_t"] if kind.is_arithmetic else held.element
             return Ref(held.memory, held.offset, element, held.is_pointer)
         if isinstance(held, Value) and not kind.pointer:
-            return converted("cast", held, self.scalar_kind(kind), node)
+            return cast(held, kind.scalar, node, "" if kind.is_arithmetic else str(kind))
         made = self.fresh(kind, held.memory.name if isinstance(held, Ref) else held.name, node)
         if isinstance(made, Ref) and isinstance(held, Value):
             made.offset = held
@@ -256,9 +266,10 @@ class Expressions(Names):
         if not isinstance(value, Value):
             return value
         if kind.is_arithmetic or kind.name == "auto":
-            return converted("var", value, self.scalar_kind(kind) or value.type, node, name)
+            return stored(value, kind.scalar, node, name)
         if isinstance(like, Value) or isinstance(made := self.fresh(kind, name, node), Value):
-            return converted("var", value, None, node, name)
+            is_converted = value.const is None and (value.type is not None or kind is not UNKNOWN_TYPE)
+            return stored(cast(value, None, node, str(kind)) if is_converted else value, None, node, name)
         if isinstance(made, Object):
             made.escaped = True
         return made
@@ -299,7 +310,7 @@ class Expressions(Names):
         elif isinstance(made, Value):
             for item in items:
                 self.escape(item)
-            return Value("unknown", (), made.type, node, name, traits=self.loop_traits | values.OPAQUE)
+            return Value(Opcode.UNKNOWN, (), made.type, node, name, traits=self.loop_traits | OPAQUE)
         elif len(items) > 1:
             made.offset = scalar(items[1])  # `LocalTensor<T>(position, address, size)`
         return made

@@ -14,7 +14,10 @@ from kernlint.analyzer.cpp.declarations import Declared, Global, Record, Templat
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
-from kernlint.analyzer.cpp.values import OPAQUE, ZERO, Value, binary, constant, converted, unknown
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.scalars import BOOL
+from kernlint.analyzer.symbolic.values import OPAQUE, ZERO, Value, constant, stored, unknown
 
 _MAX_EXPANSIONS = 200
 _MAX_BASES = 32
@@ -142,7 +145,7 @@ class Names(State):
                     self._undeclared[node.name] = kind
                 return kind
         value = self.evaluate(node)
-        return value if isinstance(value, Value) else Value("symbol", name=node.text)
+        return value if isinstance(value, Value) else Value(Opcode.SYMBOL, name=node.text)
 
     def _names_a_value(self, name: Name) -> bool:
         if not name.scope and name.name in self.frame.names:
@@ -163,12 +166,8 @@ class Names(State):
                 self.frame.names[name] = arg if isinstance(arg, Type) else Type(name)
             else:
                 kind = self.resolve_type(parameter.type)
-                value = (
-                    arg
-                    if isinstance(arg, Value)
-                    else Value("symbol", (), self.scalar_kind(kind), name=str(arg or name))
-                )
-                self.frame.names[name] = Cell(name, kind, value, 0)
+                value = arg if isinstance(arg, Value) else Value(Opcode.SYMBOL, (), kind.scalar, name=str(arg or name))
+                self.frame.names[name] = Cell(name, kind, value, self.clock)
 
     def classes_of(self, kind: Type, generic: bool = False) -> tuple[tuple[Instance, ...], bool]:
         """A class and its bases, and whether there is a base that cannot be seen."""
@@ -184,10 +183,6 @@ class Names(State):
                 )
                 classes, unseen = [*classes, *inherited], unseen or hidden
         return tuple(classes), unseen
-
-    @staticmethod
-    def scalar_kind(kind: Type) -> str | None:
-        return kind.name if kind.is_arithmetic else None
 
     # Variables
 
@@ -208,7 +203,7 @@ class Names(State):
             return Object("record", name, kind, born, node, parent, {}, classes, unseen, memory=memory)
         if space or (kind.pointer and kind.element.is_arithmetic):
             return Ref(Memory(space, name), ZERO, kind.element, is_pointer=True)
-        return Value("input", (), self.scalar_kind(kind), node, name)
+        return Value(Opcode.INPUT, (), kind.scalar, node, name)
 
     def variable(self, name: Name) -> Cell:
         """The cell that a name stands for. An undeclared name gets one whose value is a symbol."""
@@ -220,7 +215,7 @@ class Names(State):
             if frame.this is not None and name.name in frame.this.fields:
                 return frame.this.fields[name.name]
         if (name.scope or name.template_args) and (trait := self._type_trait(name)) is not None:
-            return Cell(name.name, UNKNOWN_TYPE, trait, 0)
+            return Cell(name.name, UNKNOWN_TYPE, trait, self.clock)
         if name.name in self.symbols.macros and name.name not in self._resolving:
             body = self.symbols.macro_body(name.name)
             if isinstance(body, syntax.ExprStmt):
@@ -234,10 +229,10 @@ class Names(State):
         if frame.this is not None and frame.this.has_unseen_base and not name.scope and name.name.endswith("_"):
             return self.member(frame.this, name.name)
         if name.name not in self._globals:
-            value = Value("symbol", (), None, name, name.name, api.CONSTANTS.get(name.name))
+            value = Value(Opcode.SYMBOL, (), None, name, name.name, api.CONSTANTS.get(name.name))
             self._globals[name.name] = Cell(name.name, UNKNOWN_TYPE, value, 0)
         if name.template_args or (name.scope and name.scope[-1].template_args):
-            return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), 0)
+            return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), self.clock)
         return self._globals[name.name]
 
     def _expand_constant(self, name: Name, body: Expr) -> Held:
@@ -251,7 +246,7 @@ class Names(State):
 
     def _dependent(self, name: Name) -> Value:
         owner = f"{self.qualifier_type(name)}::" if name.scope else ""
-        return Value("symbol", (), None, name, owner + str(Type(name.name, self.template_arguments(name))))
+        return Value(Opcode.SYMBOL, (), None, name, owner + str(Type(name.name, self.template_arguments(name))))
 
     def _type_trait(self, name: Name) -> Value | None:
         trait = name.scope[-1] if name.scope and name.name == "value" else name
@@ -260,13 +255,13 @@ class Names(State):
         first, second = sorted(map(str, args))
         decided = first == second or (first in ARITHMETIC and second in ARITHMETIC)
         return Value(
-            "symbol", (), "bool", name, f"is_same<{first}, {second}>", int(first == second) if decided else None
+            Opcode.SYMBOL, (), BOOL, name, f"is_same<{first}, {second}>", int(first == second) if decided else None
         )
 
     def _global(self, variables: list[Global], classes: tuple[Instance, ...], name: Name) -> Cell:
         first = variables[0]
         if first.template or (not classes and name.scope and name.scope[-1].template_args):
-            return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), 0)
+            return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), self.clock)
         cell = classes[0].constants.get(first.name) if classes else self._globals.get(first)
         if cell is None:
             cell, *others = (self._constant(variable, classes) for variable in variables)
@@ -274,7 +269,7 @@ class Names(State):
             if isinstance(value := cell.value, Value) and any(
                 getattr(o.value, "const", None) != value.const for o in others
             ):
-                cell.value = Value("symbol", (), value.type, name, name.name)
+                cell.value = Value(Opcode.SYMBOL, (), value.type, name, name.name)
             if classes:
                 classes[0].constants[first.name] = cell
             else:
@@ -290,8 +285,12 @@ class Names(State):
             value: Held
             if declared.ordinal is not None:
                 base = self.evaluate(variable.value) if variable.value else ZERO
-                total = binary("+", base, constant(declared.ordinal)) if isinstance(base, Value) else unknown(variable)
-                value = converted("var", total, total.type, variable, variable.name)
+                total = (
+                    CPP.binary(Opcode.ADD, base, constant(declared.ordinal))
+                    if isinstance(base, Value)
+                    else unknown(variable)
+                )
+                value = stored(total, None, variable, variable.name)
             elif variable.type.const and variable.value is not None:
                 value = self.initialise(variable, kind)
             else:
@@ -311,7 +310,7 @@ class Names(State):
             )
         elif not variables:
             cell = Cell(
-                name, UNKNOWN_TYPE, Value("input", name=name, traits=OPAQUE * owner.has_unseen_base), owner.born
+                name, UNKNOWN_TYPE, Value(Opcode.INPUT, name=name, traits=OPAQUE * owner.has_unseen_base), owner.born
             )
         elif variables[0].variable.static:
             return self._global(variables, classes, variables[0].variable.type)

@@ -8,18 +8,22 @@ from kernlint.analyzer.ascend.events import Copy, Op
 from kernlint.analyzer.ascend.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, advanced, scalar
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
-from kernlint.analyzer.cpp.values import CORE, ONE, OPAQUE, ZERO, Value, binary, constant, size_of, unknown
+from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type, size_of
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.scalars import INT64, UINT32
+from kernlint.analyzer.symbolic.values import CORE, ONE, OPAQUE, ZERO, Value, cast, constant, unknown
 
 _BLOCK = constant(api.BLOCK_BYTES)
 _NOTHING = unknown()
 _REGISTER_TYPES = {"mask": Type("MaskReg"), "address": Type("AddrReg")}
 
 
-def arithmetic(meaning: str, left: Value, right: Value, node: syntax.Node | None) -> Value:
-    if meaning in ("alignup", "aligndown"):
-        return binary("*", binary("ceildiv" if meaning == "alignup" else "/", left, right, node), right, node)
-    return binary(meaning, left, right, node)
+def _arithmetic(helper: api.Helper, left: Value, right: Value, node: syntax.Node) -> Value:
+    if helper.type is not None:
+        left, right = cast(left, helper.type, node), cast(right, helper.type, node)
+    result = CPP.binary(helper.op, left, right, node)
+    return CPP.binary(Opcode.MUL, result, right, node) if helper.aligns else result
 
 
 def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
@@ -56,9 +60,9 @@ def finish(tracer: Expressions, op: Op) -> Held:
         scalars = tuple(arg for arg in op.args if isinstance(arg, Value))
         # Two fetches of one event give the same id; anything else may differ from call to call.
         if op.name == "FetchEventID":
-            op.result = Value("call", scalars, None, op.node, " ".join([op.name, *op.modes]))
+            op.result = Value(Opcode.CALL, scalars, None, op.node, " ".join([op.name, *op.modes]))
         else:
-            op.result = Value("unknown", scalars, None, op.node, op.name, traits=OPAQUE | tracer.loop_traits)
+            op.result = Value(Opcode.UNKNOWN, scalars, None, op.node, op.name, traits=OPAQUE | tracer.loop_traits)
     tracer.emit(op)
     return op.result
 
@@ -84,10 +88,10 @@ def _without_effect(tracer: Expressions, op: Op) -> Held | None:
         if name in ("SetSize", "SetShapeInfo", "SetBufferLen", "SetUserTag", "GetSize", "GetLength"):
             return unknown(node)
     if name in api.CONSTANT_FUNCTIONS:
-        return constant(api.CONSTANT_FUNCTIONS[name], "uint32_t", node)
+        return constant(api.CONSTANT_FUNCTIONS[name], UINT32, node)
     if name in api.CORE_FUNCTIONS or name in api.CORE_COUNT_FUNCTIONS:
         per_core = name in api.CORE_FUNCTIONS
-        return Value("core" if per_core else "call", (), "int64_t", node, name, traits=CORE * per_core)
+        return Value(Opcode.CORE if per_core else Opcode.CALL, (), INT64, node, name, traits=CORE * per_core)
     if name == "GetTPipePtr":
         return Object("pipe", "GetTPipePtr()", Type("TPipe"), 0)
     if name == "GetUserWorkspace":
@@ -96,9 +100,9 @@ def _without_effect(tracer: Expressions, op: Op) -> Held | None:
         return None
     scalars = tuple(arg for arg in args if isinstance(arg, Value))
     if name in api.ARITHMETIC_HELPERS and len(scalars) == len(args) == 2:
-        return arithmetic(api.ARITHMETIC_HELPERS[name], scalars[0], scalars[1], node)
+        return _arithmetic(api.ARITHMETIC_HELPERS[name], scalars[0], scalars[1], node)
     if name in api.PURE_FUNCTIONS and len(scalars) == len(args):
-        return Value("call", scalars, None, node, name)
+        return Value(Opcode.CALL, scalars, None, node, name)
     return None
 
 
@@ -156,13 +160,13 @@ def _copy(tracer: Expressions, op: Op) -> None:
     if isinstance(shape, Value) and op.name == "DataCopy" and len(op.args) == 3:
         declared = op.cells[2].type if op.cells[2] else written.type if isinstance(written, syntax.Braces) else None
         if declared is None or not declared.name.endswith(("Params", "Full", "Info")):
-            op.copy = Copy(gm, ub, ONE, binary("*", shape, size_of(target.element)), ZERO, ZERO, count=shape)
+            op.copy = Copy(gm, ub, ONE, CPP.binary(Opcode.MUL, shape, size_of(target.element)), ZERO, ZERO, count=shape)
     elif isinstance(shape, Object) and (shape.kind == "params" or (shape.kind == "array" and len(shape.fields) < 6)):
         rows, length, source_gap, target_gap = _fields(tracer, shape, api.COPY_FIELDS[:4]).values()
         ub_gap, gm_gap = (target_gap, source_gap) if loading else (source_gap, target_gap)
         if op.name == "DataCopy":
-            length, gm_gap = binary("*", length, _BLOCK), binary("*", gm_gap, _BLOCK)
-        op.copy = Copy(gm, ub, rows, length, gm_gap, binary("*", ub_gap, _BLOCK))
+            length, gm_gap = CPP.binary(Opcode.MUL, length, _BLOCK), CPP.binary(Opcode.MUL, gm_gap, _BLOCK)
+        op.copy = Copy(gm, ub, rows, length, gm_gap, CPP.binary(Opcode.MUL, ub_gap, _BLOCK))
         if len(op.args) > 3 and isinstance(op.args[3], Object):
             op.copy.padding = _fields(tracer, op.args[3], api.PAD_FIELDS)
 
@@ -215,9 +219,11 @@ def _register_operation(tracer: Expressions, op: Op, registers: list[Object]) ->
 def _count_down(tracer: Expressions, op: Op, counter: Cell) -> None:
     """`UpdateMask(n)` takes a register's worth of lanes off `n`. That it stops at zero is not modelled."""
     first = op.template_args[0] if op.template_args else None
-    lanes = binary("/", constant(api.VECTOR_BYTES), size_of(first if isinstance(first, Type) else UNKNOWN_TYPE))
-    left = binary("-", scalar(counter.value), lanes)
-    tracer.store(counter, Value("var", (left,), "uint32_t", op.node, counter.name))
+    lanes = CPP.binary(
+        Opcode.DIV, constant(api.VECTOR_BYTES), size_of(first if isinstance(first, Type) else UNKNOWN_TYPE)
+    )
+    left = CPP.binary(Opcode.SUB, scalar(counter.value), lanes)
+    tracer.store(counter, Value(Opcode.VAR, (left,), UINT32, op.node, counter.name))
 
 
 def _access_memory(tracer: Expressions, op: Op, index: int, storing: bool) -> None:

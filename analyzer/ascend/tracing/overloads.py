@@ -9,7 +9,7 @@ from kernlint.analyzer.ascend.objects import Held, Object, Ref
 from kernlint.analyzer.cpp.declarations import Declared, Function
 from kernlint.analyzer.cpp.syntax import TypeName
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.analyzer.cpp.values import Value
+from kernlint.analyzer.symbolic.values import Value
 
 _TENSOR_SPACES = {"LocalTensor": ("ubuf", "cube"), "GlobalTensor": ("gm",)}
 _MISMATCH = -1000
@@ -40,7 +40,7 @@ def _fit(written: TypeName, arg: Held) -> int:
         wants_scalar = name in ARITHMETIC and not written.pointer
         if arg.type is not None and (name in _TENSOR_SPACES or name in OBJECT_KINDS):
             return _MISMATCH
-        return 1 + (ARITHMETIC[name].name == arg.type) if wants_scalar else 0
+        return 1 + (ARITHMETIC[name].scalar is arg.type) if wants_scalar else 0
     if isinstance(arg, Object):
         if name in OBJECT_KINDS and arg.kind != "array":
             return 1 + (name == arg.type.name) if OBJECT_KINDS[name] == arg.kind else _MISMATCH

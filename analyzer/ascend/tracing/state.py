@@ -9,7 +9,8 @@ from kernlint.analyzer.ascend.objects import Cell, Held, Instance, Memory, Objec
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Node
 from kernlint.analyzer.cpp.types import Type
-from kernlint.analyzer.cpp.values import FIRST_LOOP, Value, select, unknown
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.values import FIRST_LOOP, Value, unknown
 
 _MAX_ALTERNATIVES = 16
 
@@ -115,9 +116,9 @@ def either(condition: Value, then: Held, otherwise: Held, node: Node | None = No
     if then is otherwise:
         return then
     if isinstance(then, Value) and isinstance(otherwise, Value):
-        return select(condition, then, otherwise, node)
+        return CPP.select(condition, then, otherwise, node)
     if isinstance(then, Ref) and isinstance(otherwise, Ref):
-        offset = select(condition, then.offset, otherwise.offset)
+        offset = CPP.select(condition, then.offset, otherwise.offset)
         return Ref(either_memory(then.memory, otherwise.memory), offset, then.element, then.is_pointer)
     for side in (then, otherwise):
         if isinstance(side, Object):

@@ -14,9 +14,12 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Stmt
-from kernlint.analyzer.cpp.values import ONE, Carried, Value, binary, unary, unknown
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.opcodes import MIRRORED, Opcode
+from kernlint.analyzer.symbolic.scalars import INT64
+from kernlint.analyzer.symbolic.values import ONE, Carried, Value, unknown
 
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
+_MIRRORED = MIRRORED | {Opcode.NE: Opcode.NE}
 _MAX_EXITS = 32
 
 
@@ -130,8 +133,8 @@ class Statements(Expressions):
             if region is landing.region:
                 break
             if isinstance(region, Arm):
-                guard = region.condition if region.taken else unary("!", region.condition)
-                condition = guard if condition is ONE else binary("&&", guard, condition)
+                guard = region.condition if region.taken else CPP.unary(Opcode.NOT, region.condition)
+                condition = guard if condition is ONE else CPP.binary(Opcode.AND, guard, condition)
             elif isinstance(region, Loop):
                 condition = unknown(node)
                 if isinstance(value, Value):
@@ -237,7 +240,7 @@ class Statements(Expressions):
     def _pass(self, node: syntax.Loop, carried: dict[Cell, bool]) -> dict[Cell, bool]:
         """Run one pass. `carried` maps a variable to whether it stays in one memory. Returns what it lacked."""
         mark, outer_traits, trait = len(self.trail), self.loop_traits, self.next_loop_trait
-        loop = Loop(node, Value("input", (), "int64_t", node, "iteration", traits=trait))
+        loop = Loop(node, Value(Opcode.ITERATION, (), INT64, node, "iteration", traits=trait))
         self.loop_traits |= trait
         self.enter(loop)
         before = {cell: cell.value for cell in carried}
@@ -249,6 +252,7 @@ class Statements(Expressions):
             for variable in node.init.variables:
                 kind = self.resolve_type(variable.type)
                 self.frame.names[variable.name] = Cell(variable.name, kind, unknown(variable, traits=trait), self.clock)
+        loop.following = dict.fromkeys(loop.carried.values(), unknown(node))  # In case the trace stops in this pass.
         current = _Pass(loop, len(self.trail))
         self._passes.append(current)
         loop.condition = scalar(self.evaluate(node.condition)) if node.condition else None
@@ -276,9 +280,10 @@ class Statements(Expressions):
             if not self._outer_pass_repeats(missed):
                 return missed
         for cell, value in last.items():
-            if cell in loop.carried:
-                following = loop.carried[cell].following = value.offset if isinstance(value, Ref) else scalar(value)
-                if following is loop.carried[cell] and carried[cell]:
+            if (at_top := loop.carried.get(cell)) is not None:
+                following = loop.following[at_top] = value.offset if isinstance(value, Ref) else scalar(value)
+                at_top.step = CPP.step_of(at_top, following)
+                if following is at_top and carried[cell]:
                     continue
             self.store(cell, _after(cell.value, value, trait, node))
         _count_trips(loop)
@@ -315,7 +320,7 @@ def _is_counter(cell: Cell) -> bool:
 def _after(before: Held, last: Held, trait: int, node: syntax.Loop) -> Held:
     """What a loop leaves in a variable."""
     if isinstance(before, Value) and isinstance(last, Value):
-        left = Value("after", (before, last), before.type or last.type, node, last.name)
+        left = Value(Opcode.AFTER, (before, last), before.type or last.type, node, last.name)
         left.traits &= trait - 1
         return left
     if isinstance(before, Ref) and isinstance(last, Ref):
@@ -332,14 +337,14 @@ def _count_trips(loop: Loop) -> None:
         counter = counter.bare
         if isinstance(counter, Carried) and counter.iteration is loop.iteration and not loop.changes(bound):
             loop.counter, start, step = counter, counter.args[0], counter.step
-            if step is None or step.const == 0 or (op == "!=" and step.const != 1):
+            if step is None or step.const == 0 or (op is Opcode.NE and step.const != 1):
                 return
-            if op[0] == ">":
-                start, bound, step = bound, start, unary("-", step)
-            distance = bound if start.const == 0 else binary("-", bound, start)
+            if op in (Opcode.GT, Opcode.GE):
+                start, bound, step = bound, start, CPP.unary(Opcode.NEG, step)
+            distance = bound if start.const == 0 else CPP.binary(Opcode.SUB, bound, start)
             if start.integer is not None and bound.integer is not None:
-                distance = Value("const", (), "int64_t", bound.node, const=max(-1, bound.integer - start.integer))
-            if op in ("<=", ">="):
-                distance = binary("+", distance, ONE)
-            loop.trips = distance if step.const == 1 else binary("ceildiv", distance, step)
+                distance = Value(Opcode.CONST, (), INT64, bound.node, const=max(-1, bound.integer - start.integer))
+            if op in (Opcode.LE, Opcode.GE):
+                distance = CPP.binary(Opcode.ADD, distance, ONE)
+            loop.trips = distance if step.const == 1 else CPP.binary(Opcode.CEIL_DIV, distance, step)
             return

@@ -11,10 +11,12 @@ from kernlint.analyzer.ascend.row_copies import RowCopy
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.lexer import previous_code
-from kernlint.analyzer.cpp.polynomials import Polynomial
 from kernlint.analyzer.cpp.printer import Printer
-from kernlint.analyzer.cpp.values import ONE
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import ONE
 from kernlint.fixers.ascend.batching.wrappers import wrapper_of
 from kernlint.fixers.ascend.writing import operand, qualifier
 from kernlint.fixers.registry import Refusal
@@ -54,13 +56,15 @@ def statement_of(event: Event, unit: Unit, alone: syntax.Stmt | None = None) -> 
     raise Refusal(f"the call on line {event.span.line} is part of a larger statement")
 
 
-def fills_whole_blocks(pitch: Polynomial, length: Polynomial) -> bool:
+def fills_whole_blocks(pitch: Polynomial[Atom], length: Polynomial[Atom]) -> bool:
     """Whether `pitch` is `length` rounded up to 32 bytes, as a copy lays rows out in UB."""
     if pitch.constant is not None and length.constant is not None:
         return 0 <= pitch.constant - length.constant < BLOCK_BYTES
-    blocks = pitch.divided_by(Polynomial.of(BLOCK_BYTES))
+    blocks = pitch.divided_by(Polynomial.number(BLOCK_BYTES))
     atom = blocks.atom if blocks else None
-    return atom is not None and atom.op == "ceildiv" and atom.operands[0] * BLOCK_BYTES == length * atom.operands[1]
+    return (
+        atom is not None and atom.op is Opcode.CEIL_DIV and atom.operands[0] * BLOCK_BYTES == length * atom.operands[1]
+    )
 
 
 class CopySite:
@@ -81,7 +85,7 @@ class CopySite:
             raise Refusal("the copy changes the element type, or packs its rows")
         if not all(copy.padding[side].is_exactly(0) for side in ("leftPadding", "rightPadding") if copy.padding):
             raise Refusal("the copy pads each row")
-        self.in_whole_blocks = not is_general and copy.row_bytes.polynomial.is_multiple_of(BLOCK_BYTES)
+        self.in_whole_blocks = not is_general and polynomial_of(copy.row_bytes).is_multiple_of(BLOCK_BYTES)
         if op.name == "DataCopy" and not self.in_whole_blocks and unit.target is None:
             raise Refusal("rows of this length need `DataCopyPad`, which not every chip has; name one with `--target`")
 

@@ -7,6 +7,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.fixers.ascend.batching.call_site import MOST_ROWS, CopySite, comments_in, fills_whole_blocks, flat
 from kernlint.fixers.ascend.row_loop import RowLoop
 from kernlint.fixers.ascend.writing import Names, operand
@@ -50,7 +51,7 @@ def collapse(found: RowCopy, unit: Unit) -> list[Edit]:
 
 
 def _ub_gap(found: RowCopy) -> int:
-    pitch, length = found.ub_stride, found.copy.row_bytes.polynomial
+    pitch, length = found.ub_stride, polynomial_of(found.copy.row_bytes)
     assert pitch is not None
     if pitch == length or fills_whole_blocks(pitch, length):
         return 0

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.ascend.api import COUNTED_FUNCTIONS, Kind
 from kernlint.analyzer.ascend.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.objects import Ref
-from kernlint.analyzer.cpp.polynomials import Polynomial
-from kernlint.analyzer.cpp.values import Value, size_of
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.registry import Refusal
 
 if TYPE_CHECKING:
@@ -31,22 +33,21 @@ def check_no_row_inherits(journey: Journey) -> None:
                 raise Refusal(f"line {op.span.line} writes other parts of `{name}` in some passes; the rest is kept")
 
 
-def _start(ref: Ref, op: Op) -> Polynomial:
+def _start(ref: Ref, op: Op) -> Polynomial[Atom]:
     """An offset in the first pass of every loop."""
     iterations = {loop.iteration for loop in op.loops}
-    terms = ref.offset.polynomial.terms.items()
-    return Polynomial({term: factor for term, factor in terms if not any(atom.value in iterations for atom, _ in term)})
+    return polynomial_of(ref.offset).without(lambda atom: atom.value in iterations)
 
 
-def _extent(op: Op, ref: Ref) -> Polynomial | None:
+def _extent(op: Op, ref: Ref) -> Polynomial[Atom] | None:
     """The bytes that an operation surely writes."""
     if op.copy is not None:
-        return op.copy.row_bytes.polynomial
-    size, count = size_of(ref.element).polynomial, op.args[-1] if op.args else None
+        return polynomial_of(op.copy.row_bytes)
+    size, count = polynomial_of(size_of(ref.element)), op.args[-1] if op.args else None
     if op.kind is Kind.SET_VALUE:
         return size
     is_counted = op.name in COUNTED_FUNCTIONS and op.kind is Kind.COMPUTE and len(op.args) <= 4
-    return count.polynomial * size if is_counted and isinstance(count, Value) else None
+    return polynomial_of(count) * size if is_counted and isinstance(count, Value) else None
 
 
 def _starts_within(read: Ref, reader: Op, written: Ref, writer: Op) -> bool:
@@ -59,7 +60,7 @@ def _fills_the_row(event: Event, journey: Journey, before: Op) -> bool:
     if isinstance(event, Op):
         ref = next(filter(journey.owns, event.writes), None)
         extent = _extent(event, ref) if ref and ref.offset.is_exactly(0) and event.order < before.order else None
-        spare = None if extent is None else (extent - journey.found.copy.row_bytes.polynomial).constant
+        spare = None if extent is None else (extent - polynomial_of(journey.found.copy.row_bytes)).constant
         return spare is not None and spare >= 0
     if isinstance(event, Branch):
         return all(_fills_the_row(arm, journey, before) for arm in event.events)

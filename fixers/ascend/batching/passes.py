@@ -5,8 +5,12 @@ from __future__ import annotations
 from kernlint.analyzer.ascend.events import Loop
 from kernlint.analyzer.ascend.row_copies import RowCopy
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.values import Carried, size_of
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Carried
 from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.formulas import formula, spelled
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
@@ -22,7 +26,7 @@ def trips(loop: Loop, before: Loop) -> str:
         raise Refusal(f"the test on line {loop.span.line} does not compare `{counter.name}` with a bound")
     op, bound = (test.op, test.right) if flat(test.left) == counter.name else (_MIRRORED[test.op], test.left)
     first = _assigned(node.init, counter.name, "") if node.init else None
-    step = None if counter.step.integer else _step(counter, node, "-" if op[0] == ">" else "+")
+    step = None if counter.step.integer else _step(counter, loop, "-" if op[0] == ">" else "+")
     is_from_zero = counter.args[0].is_exactly(0)
     if (step is None and not counter.step.integer) or (first is None and not is_from_zero and loop is not before):
         raise Refusal(f"the start or step of `{counter.name}` is not written in one place")
@@ -30,7 +34,7 @@ def trips(loop: Loop, before: Loop) -> str:
         raise Refusal(f"the passes of the loop on line {loop.span.line} are not known before the first row")
     ends = [flat(bound), "0" if is_from_zero else flat(first) if first else counter.name]
     high, low = ends[::-1] if op[0] == ">" else ends
-    distance = high if low == "0" else f"{operand(high)} - {operand(low)}"
+    distance = spelled(formula(high) - formula(low))
     stride = operand(flat(step)) if step else str(abs(counter.step.integer or 1))
     if op in ("<=", ">="):
         return f"{operand(distance)}{f' / {stride}' * (stride != '1')} + 1"
@@ -42,11 +46,11 @@ def row_stride(found: RowCopy, element: str) -> str:
     loop, stride = found.loop, found.loop.stride(found.copy.gm.offset)
     if stride is not None and stride.constant:
         return str(stride.constant)
-    size = size_of(found.copy.gm.element).polynomial
+    size = polynomial_of(size_of(found.copy.gm.element))
     for value in found.copy.gm.offset.walk():
-        if value.op == "*" and isinstance(value.node, syntax.Binary) and value.node.op == "*":
+        if value.op is Opcode.MUL and isinstance(value.node, syntax.Binary) and value.node.op == "*":
             for factor, node in zip(value.args, (value.node.left, value.node.right), strict=True):
-                if factor.polynomial * size == stride and _is_visible(node, found) and holds_before(node, loop):
+                if polynomial_of(factor) * size == stride and _is_visible(node, found) and holds_before(node, loop):
                     return f"{operand(flat(node))} * sizeof({element})"
     raise Refusal("each row is copied in pieces, and the distance between rows is not written as a factor")
 
@@ -74,10 +78,10 @@ def _name(node: syntax.Node) -> str | None:
     return node.name if isinstance(node, syntax.Name) else None
 
 
-def _step(counter: Carried, node: syntax.Loop, op: str) -> syntax.Expr | None:
-    following = counter.following.bare if counter.following else None
-    changes_once = following is not None and following.op == op and following.args[0].bare is counter
-    return _assigned(node, counter.name, op) if changes_once else None
+def _step(counter: Carried, loop: Loop, op: str) -> syntax.Expr | None:
+    following = loop.following[counter].bare
+    changes_once = following.op is Opcode(op) and following.args[0].bare is counter
+    return _assigned(loop.node, counter.name, op) if changes_once else None
 
 
 def _assigned(node: syntax.Node, name: str, op: str) -> syntax.Expr | None:

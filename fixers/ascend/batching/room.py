@@ -11,6 +11,7 @@ from kernlint.analyzer.ascend.buffers import Allocation, whole_blocks
 from kernlint.analyzer.ascend.events import Call
 from kernlint.analyzer.ascend.users import other_tenant, place
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.fixers.ascend.batching.call_site import flat
 from kernlint.fixers.ascend.batching.journey import Journey
 from kernlint.fixers.ascend.buffer_guard import check_safe_to_hoist
@@ -117,6 +118,6 @@ def _bytes_at(other: Allocation, own: Allocation) -> str:
         if calls_out or (changed & used and (between or out_of_scope)):
             raise Refusal(f"the size of `{other.buffer.name}` may differ where `{own.buffer.name}` is set up")
     size = factor(flat(node.args[-1]))
-    if not other.size.polynomial.is_multiple_of(BLOCK_BYTES):
+    if not polynomial_of(other.size).is_multiple_of(BLOCK_BYTES):
         size = f"({size} + {BLOCK_BYTES - 1})"
     return size if other.count.is_exactly(1) else f"{operand(flat(node.args[1]))} * {size}"

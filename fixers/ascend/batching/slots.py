@@ -7,6 +7,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.fixers.ascend.batching.call_site import comments_in, fills_whole_blocks, flat
 from kernlint.fixers.ascend.batching.journey import Journey
 from kernlint.fixers.ascend.batching.passes import row_stride, trips
@@ -118,7 +119,7 @@ class _Rewrite:
 
     def _copy(self, gm: str) -> list[str]:
         journey, site, slot_bytes = self._journey, self._journey.site, self._variables.slot_bytes
-        size, length = journey.allocation.size.polynomial, journey.found.copy.row_bytes.polynomial
+        size, length = polynomial_of(journey.allocation.size), polynomial_of(journey.found.copy.row_bytes)
         rounds_down = journey.found.op.name == "DataCopy" and not site.in_whole_blocks
         gap = "0"
         if rounds_down or journey.is_general or not (size == length or fills_whole_blocks(size, length)):

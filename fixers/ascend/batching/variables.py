@@ -7,6 +7,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.fixers.ascend.batching.call_site import flat
 from kernlint.fixers.ascend.batching.journey import Journey
 from kernlint.fixers.ascend.batching.room import BATCH_BYTES, BatchSize
@@ -82,7 +83,7 @@ class BatchVariables:
         op, taken = allocation.op, f"{self.capacity} * {self.slot_bytes}"
         length = op.argument(len(op.args) - 1)
         written = flat(length)
-        if self._journey.is_general or not allocation.size.polynomial.is_multiple_of(BLOCK_BYTES):
+        if self._journey.is_general or not polynomial_of(allocation.size).is_multiple_of(BLOCK_BYTES):
             written = f"({operand(written) if set(written) & set('?<>&|^') else written} + 31) / 32 * 32"
         lines = [f"{self.slot_bytes} = {written};", f"{self.capacity} = {size.rows};"]
         if not self._sizes_are_members:

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from kernlint.analyzer.ascend.api import Kind, Pipe
 from kernlint.analyzer.ascend.events import Call, Op
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.batching.journey import Journey
 
 
@@ -54,7 +56,7 @@ def _pairs(journey: Journey, statements: Iterable[syntax.Stmt], *, before: bool)
             break
         for op in ops:
             if op.kind is not Kind.BARRIER:
-                ids = tuple(getattr(arg, "polynomial", arg) for arg in op.args)
+                ids = tuple(polynomial_of(arg) if isinstance(arg, Value) else arg for arg in op.args)
                 raised[op.event, ids] += 1 if op.kind is Kind.SET_FLAG else -1
         run.append(statement)
         # Walking away from the store, a pair begins with its wait on one side and with its set on the other.

@@ -8,7 +8,10 @@ from kernlint.analyzer.ascend.events import Call
 from kernlint.analyzer.ascend.objects import Ref
 from kernlint.analyzer.ascend.row_copies import RowCopy
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.values import Value, size_of
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Value
 
 
 class Wrapped(NamedTuple):
@@ -34,15 +37,15 @@ def wrapper_of(found: RowCopy) -> Wrapped | None:
         (node, call.bindings.get(p.name)) for node, p in zip(call.node.args, call.function.parameters, strict=False)
     ]
     tensors = [(node, held) for node, held in given if isinstance(held, Ref) and not held.is_pointer]
-    scalars = [(node, held.polynomial) for node, held in given if isinstance(held, Value)]
-    size, length = size_of(copy.gm.element).polynomial, copy.row_bytes.polynomial
+    scalars = [(node, polynomial_of(held)) for node, held in given if isinstance(held, Value)]
+    size, length = polynomial_of(size_of(copy.gm.element)), polynomial_of(copy.row_bytes)
     ub = next(
-        (node for node, held in tensors if held.memory is copy.ub.memory and held.offset.equals(copy.ub.offset)), None
+        (node for node, held in tensors if held.memory is copy.ub.memory and equal(held.offset, copy.ub.offset)), None
     )
     gm = next(((node, held) for node, held in tensors if held.memory is copy.gm.memory), None)
     count = next(((node, value != length) for node, value in scalars if length in (value * size, value)), None)
     if ub is None or gm is None or count is None or str(gm[1].element) != str(copy.gm.element):
         return None
-    distance = copy.gm.offset.polynomial - gm[1].offset.polynomial
+    distance = polynomial_of(copy.gm.offset) - polynomial_of(gm[1].offset)
     offset = next((node for node, value in scalars if value * size == distance), None) if distance != 0 else None
     return Wrapped(call, gm[0], offset, ub, count[0], not count[1]) if distance == 0 or offset else None

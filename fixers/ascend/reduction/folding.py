@@ -11,9 +11,15 @@ from kernlint.analyzer.ascend.objects import Object
 from kernlint.analyzer.ascend.registers import ShrinkingMask
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Global
-from kernlint.analyzer.cpp.types import Type
-from kernlint.analyzer.cpp.values import Value, binary, constant, size_of
-from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch, times, without_merging, written_type
+from kernlint.analyzer.cpp.types import Type, size_of
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.overflow import obligations
+from kernlint.analyzer.symbolic.ranges import Bounds
+from kernlint.analyzer.symbolic.values import Value, constant
+from kernlint.fixers.ascend.formulas import formula, spelled
+from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch, without_merging, written_type
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.reduction.unrolling import pairs
 from kernlint.fixers.ascend.writing import copied, words
@@ -36,11 +42,11 @@ def fold(site: Site, *, guarded: bool = False) -> Rewrite:
         groups = f"({count} - 1) / {WIDTH}"
     folder.declare_terms()
     groups = passes.constant(("group", "count"), " * ".join([*tests, f"({groups})"]) if tests else groups)
-    done = times(groups, WIDTH)
-    rest = passes.constant(("rest", "count"), f"{count} - {done}" if tests or chunks else f"{count} % {WIDTH}")
+    done = formula(groups) * WIDTH
+    rest = passes.constant(("rest", "count"), f"{count} - {spelled(done)}" if tests or chunks else f"{count} % {WIDTH}")
     lines = folder.groups(groups, passes.take_vector_declarations())
     if chunks is not None:
-        lines.append(f"{chunks.left} -= {done} * {chunks.lanes};")
+        lines.append(f"{chunks.left} -= {spelled(done)} * {chunks.lanes};")
     lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))
     what = "whole chunks pairwise and unmasked" if chunks else "passes pairwise"
     comment = f"Combine four {what}, so that only one step in four waits for the last."
@@ -60,9 +66,9 @@ def fold_to_the_end(site: Site) -> Rewrite:
     count = passes.count
     whole = f"{count} / {WIDTH}" if chunks.counted else f"{chunks.only_last_is_partial(count)} * ({count} / {WIDTH})"
     groups = passes.constant(("group", "count"), whole)
-    rest = passes.constant(("rest", "count"), f"{count} - {times(groups, WIDTH)}")
+    rest = passes.constant(("rest", "count"), f"{count} - {groups} * {WIDTH}")
     lines = passes.original(Stretch(passes.names.fresh("rest"), rest))
-    main, left = Stretch(passes.names.fresh("group"), groups, WIDTH, rest), passes.names.fresh("last", "lanes")
+    main, left = Stretch(passes.names.fresh("group"), groups, WIDTH, formula(rest)), passes.names.fresh("last", "lanes")
     body = [f"uint32_t {left} = {chunks.left} - ({main.variable} * {WIDTH} + {WIDTH - 1}) * {chunks.lanes};"]
     body += folder.ending_masked(main, {chunks.left: left})
     body += [*folder.combine(*folder.terms[::2]), *folder.combine(site.name, folder.terms[0])]
@@ -168,9 +174,9 @@ class Folder:
         element, mask, own = registers.lane_type(maker), maker.targets[0], site.chain.element
         assert element is not None
         spelling = written_type(maker)
-        chunk_count = binary("ceildiv", shrinking.left.args[0], binary("/", constant(VECTOR_BYTES), size_of(element)))
-        # `n - 64` is huge, not negative, when `n` is small.
-        may_wrap = any(factor < 0 for factor in shrinking.left.args[0].polynomial.terms.values())
+        chunk_count = CPP.binary(
+            Opcode.CEIL_DIV, shrinking.left.args[0], CPP.binary(Opcode.DIV, constant(VECTOR_BYTES), size_of(element))
+        )
         same_lanes = (element.size or str(element)) == (own.size or str(own))
         return Chunks(
             site.statement_of(maker),
@@ -178,7 +184,7 @@ class Folder:
             self.passes.full_mask(element, spelling),
             maker.argument(0).text,
             self._lanes(element, spelling),
-            site.loop.trips is not None and site.loop.trips.equals(chunk_count) and not may_wrap,
+            _is_always(site.loop.trips, chunk_count, site.unit.options.bounds),
             same_lanes and all(site.chain.mask_of(update) is mask for update in self.updates),
             self._is_count_reused(shrinking),
         )
@@ -214,7 +220,7 @@ class Folder:
             arg if isinstance(arg, Value) else getattr(arg, "offset", None) for op in site.loop.ops() for arg in op.args
         ]
         for part in (part for value in values if value for part in value.walk()):
-            named = part.op == "var" and count and part.const == count and part.name not in local
+            named = part.op is Opcode.VAR and count and part.const == count and part.name not in local
             if (
                 named
                 and site.mentions(site.node, part.name)
@@ -260,3 +266,10 @@ class Folder:
         for into, other in (*pairs(self.terms), (self.site.name, self.terms[0])):
             body += self.combine(into, other)
         return self.passes.loop(main, [*opening, *body])
+
+
+def _is_always(trips: Value | None, count: Value, bounds: Bounds) -> bool:
+    """Whether the two are one formula, and neither can overflow or be cut short by a conversion."""
+    if trips is None or polynomial_of(trips) != polynomial_of(count):
+        return False
+    return not obligations(trips, bounds) and not obligations(count, bounds)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend import registers
@@ -14,8 +14,10 @@ from kernlint.analyzer.ascend.vector_loops import MAX_DEPTH
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.cpp.types import Type
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.symbolic.scalars import INT16, UINT8, UINT16
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.formulas import Formula, formula, spelled
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.writing import Names, copied, factor, operand, qualifier, uses_name
 from kernlint.fixers.registry import Refusal
@@ -47,13 +49,13 @@ class Rewrite(NamedTuple):
 
 @dataclass(frozen=True)
 class Stretch:
-    """`count` times `width` passes of the original loop, after the first `done`. All but `width` are C++."""
+    """`count` times `width` passes of the original loop, after the first `done`. The strings are C++."""
 
     variable: str
     """Empty for straight-line code, which runs once."""
     count: str
     width: int = 1
-    done: str = ""
+    done: Formula = field(default_factory=lambda: formula(0))
     apart: str = ""
     """How many passes lie between those of a group. Empty for neighbours; otherwise the loop moves on by one pass."""
 
@@ -61,19 +63,9 @@ class Stretch:
     def advance(self) -> int:
         return 1 if self.apart else self.width
 
-    def ahead(self, number: int) -> str:
+    def ahead(self, number: int) -> Formula:
         """The passes between a group's first and its `number`th."""
-        return times(str(number), self.apart or 1) if number else ""
-
-
-def plus(*terms: str | int) -> str:
-    return " + ".join(str(term) for term in terms if term not in ("", 0)) or "0"
-
-
-def times(text: str, multiplier: str | int) -> str:
-    if text == "1" or multiplier == 1:
-        return str(multiplier) if text == "1" else text
-    return f"{factor(text)} * {operand(str(multiplier))}"
+        return formula(self.apart or 1) * number
 
 
 class Passes:
@@ -127,15 +119,15 @@ class Passes:
     def _count(self, test: syntax.Binary, bound: Value) -> str:
         """The number of passes, as an operand. It never needs `?:`, which would cost the loops around it."""
         trips, limit = self.site.loop.trips, operand(test.right.text)
-        narrow = self.counter.type.name == "uint16_t" or bound.type in ("uint8_t", "uint16_t", "int16_t")
+        narrow = self.counter.type.name == "uint16_t" or bound.type in (UINT8, UINT16, INT16)
         if not narrow and not (bound.integer is not None and bound.integer <= _MAX_COUNTER):
             raise Refusal(f"`{self.counter.name}` may count beyond a hardware loop's `uint16_t`")
         certain = trips is not None and trips.exceeds(0)
-        unsigned = (bound.type or "").startswith("u")
+        unsigned = bound.is_unsigned
         if not self._first and self._step == 1 and test.op != "<=" and (certain or unsigned):
             return limit
         first = operand(self._first or "0")
-        distance = plus(f"{limit} - {first}" if self._first else limit, int(test.op == "<="))
+        distance = spelled(formula(limit) - formula(self._first) + int(test.op == "<="))
         if self._step != 1:
             distance = f"({distance} + {operand(str(self._step))} - 1) / {operand(str(self._step))}"
         runs = f"({limit} {'>=' if test.op == '<=' else '>'} {first})"
@@ -210,8 +202,10 @@ class Passes:
         name = self.counter.name
         if stretch.variable == name or not uses_name("\n".join(body), name):
             return []
-        number = plus(stretch.done, times(stretch.variable, stretch.advance) if stretch.variable else "")
-        return [f"const {self.counter.type.text} {name} = {plus(self._first, times(number, self._step))};"]
+        number = stretch.done + formula(stretch.variable) * stretch.advance
+        return [
+            f"const {self.counter.type.text} {name} = {spelled(formula(self._first) + number * formula(self._step))};"
+        ]
 
     def copies(
         self,
@@ -235,7 +229,8 @@ class Passes:
         for number in range(first, stretch.width):
             changed = {name: self._numbered[name][number - 1] for name in own if number}
             if number:
-                changed[self.counter.name] = plus(self.counter.name, times(stretch.ahead(number), self._step))
+                ahead = stretch.ahead(number) * formula(self._step)
+                changed[self.counter.name] = spelled(formula(self.counter.name) + ahead)
             changed |= renames(number)
             edits = [*self._address_edits(stretch, number), *replacements]
             for statement in site.statements:
@@ -268,13 +263,14 @@ class Passes:
             else:
                 edits.append((index.start, index.end, stretch.variable))
             if stretch.variable and (stretch.advance > 1 or self._step != 1):
-                edits.append((stride.start, stride.end, times(times(stride.text, self._step), stretch.advance)))
-            ahead = times(plus(stretch.done, stretch.ahead(number)), self._step) if stretch.done or number else ""
-            skipped = plus(self._first, ahead)
-            for pointer, scale in self._pointers_beside(maker) if skipped != "0" else ():
+                scaled = formula(stride.text) * formula(self._step) * stretch.advance
+                edits.append((stride.start, stride.end, spelled(scaled)))
+            skipped = formula(self._first) + (stretch.done + stretch.ahead(number)) * formula(self._step)
+            elements = spelled(formula(spelled(skipped)) * formula(stride.text))
+            for pointer, scale in self._pointers_beside(maker) if skipped != 0 else ():
                 closing = "" if _is_sum(pointer) else ")"
                 edits += [(pointer.start, pointer.start, "(")] if closing else []
-                edits.append((pointer.end, pointer.end, f"{closing} + {times(skipped, stride.text)}{scale}"))
+                edits.append((pointer.end, pointer.end, f"{closing} + {factor(elements)}{scale}"))
         return edits
 
     def _without_counter(self, maker: Op, position: int) -> list[Replacement]:

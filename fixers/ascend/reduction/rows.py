@@ -9,10 +9,12 @@ from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
-from kernlint.analyzer.cpp.values import Value
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.symbolic.scalars import UINT16
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.formulas import formula
 from kernlint.fixers.ascend.reduction.folding import WIDTH, Folder
-from kernlint.fixers.ascend.reduction.passes import Replacement, Rewrite, Stretch, placed, pragma_lines, times
+from kernlint.fixers.ascend.reduction.passes import Replacement, Rewrite, Stretch, placed, pragma_lines
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.writing import copied, operand, qualifier, words
 from kernlint.fixers.registry import Refusal
@@ -38,7 +40,7 @@ def fold_rows(site: Site) -> Rewrite:
     groups = passes.constant(("group", "count"), f"{leading} / {WIDTH}")
     rest = passes.constant(("rest", "count"), f"{leading} % {WIDTH}")
 
-    singles = Stretch(passes.names.fresh("rest"), rest, done=times(groups, WIDTH))
+    singles = Stretch(passes.names.fresh("rest"), rest, done=formula(groups) * WIDTH)
     loops = folder.groups(groups)
     loops += passes.loop(
         singles, passes.copies(singles, lambda _: folder.unmasked, folder.mask_statements, folder.plain)
@@ -86,20 +88,12 @@ def _row_loop(site: Site) -> tuple[syntax.Loop, syntax.Expr]:
         raise Refusal("the loop over rows is too long to write twice")
     blocks = (each for each in site.function.body.block.walk() if isinstance(each, syntax.Block))
     plain = (
-        counter
-        and counter.type == "uint16_t"
-        and counter.args[0].const == 0
-        and counter.step
-        and counter.step.const == 1
+        counter and counter.type is UINT16 and counter.args[0].const == 0 and counter.step and counter.step.const == 1
     )
     declared = isinstance(node.init, syntax.Declaration) and any(node in block.statements for block in blocks)
     if not (plain and declared and counter and outer.trips and isinstance(test, syntax.Binary)):
         raise Refusal("the loop over rows is not a hardware loop")
-    if (
-        test.op != "<"
-        or test.left.text != counter.name
-        or not ((outer.trips.type or "").startswith("u") or outer.trips.exceeds(0))
-    ):
+    if test.op != "<" or test.left.text != counter.name or not (outer.trips.is_unsigned or outer.trips.exceeds(0)):
         raise Refusal("the loop over rows is not a hardware loop")
     values = [site.loop.trips, *(count.args[0] for count in site.loop.carried.values() if _is_mask_count(site, count))]
     if any(value is None or outer.changes(value) for value in values):
@@ -171,7 +165,7 @@ def _last_chunks(folder: Folder, leading: str, starts_sum: bool) -> list[str]:
     """A block of its own, since it declares what the loop did."""
     site, passes, chunks = folder.site, folder.passes, folder.chunks
     first, third = folder.terms[::2]
-    stretch = Stretch("", "1", WIDTH, leading)
+    stretch = Stretch("", "1", WIDTH, formula(leading))
     body = folder.ending_masked(stretch, {})
     if starts_sum:
         mask = site.update.argument(3).text

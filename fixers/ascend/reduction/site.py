@@ -14,7 +14,7 @@ from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.tokens import Tokens
-from kernlint.analyzer.cpp.types import ARITHMETIC, INTEGER_BITS, Type
+from kernlint.analyzer.cpp.types import ARITHMETIC, Type
 from kernlint.fixers.ascend.writing import qualifier, words
 from kernlint.fixers.registry import Refusal
 
@@ -106,7 +106,7 @@ class Site:
                 kinds = {"float"}
         if narrow := sorted(kinds.intersection(_NARROW_FLOATS)):
             raise Refusal(f"a sum in `{narrow[0]}` can overflow in one order and not in another; add in `float`")
-        reorders = not kinds <= INTEGER_BITS.keys()
+        reorders = not all(Type(kind).is_integer for kind in kinds)
         if reorders and self.unit.options.exact_floats:
             raise Refusal("it would reorder a float sum, and `exact-floats` is set")
         return reorders

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from kernlint.analyzer.ascend import registers
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.values import Value
-from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch, times
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.formulas import formula, spelled
+from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch
 from kernlint.fixers.ascend.reduction.site import Site
 from kernlint.fixers.ascend.writing import copied
 from kernlint.fixers.registry import Refusal
@@ -43,8 +44,8 @@ def unroll(site: Site, width: int, *, guarded: bool = False) -> Rewrite:
         groups = passes.constant(("group", "count"), f"{is_long} * ({count} / {width})")
     else:
         groups = passes.constant(("group", "count"), f"{count} / {width}")
-    done = times(groups, width)
-    rest = passes.constant(("rest", "count"), f"{count} - {done}" if guarded else f"{count} % {width}")
+    done = formula(groups) * width
+    rest = passes.constant(("rest", "count"), f"{count} - {spelled(done)}" if guarded else f"{count} % {width}")
     main = Stretch(passes.names.fresh("group"), groups, width)
     lines = passes.loop(main, passes.copies(main, lambda number: {name: accumulators[number]}))
     for into, other in pairs(accumulators):

@@ -5,8 +5,10 @@ from support.ascend import probes, trace, unit_of
 from support.command import FIXTURES
 
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.cpp.bounds import upper_bound
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.symbolic.facts import Proved
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.ranges import upper_bound
 
 TENSORS = "GlobalTensor<half> gm; gm.SetGlobalBuffer((__gm__ half*)x + 8); LocalTensor<half> ub;"
 
@@ -21,8 +23,8 @@ def test_offsets_keep_their_strides_through_calls(tmp_path):
     kernel = trace(tmp_path, TENSORS + "for (uint32_t i = 2; i < m; i++) Store(gm[i * n], ub, n);", before)
     (store,) = kernel.ops(Kind.STORE)
     (loop,) = store.loops
-    assert loop.stride(store.copy.gm.offset) == store.copy.row_bytes.polynomial
-    assert (repr(store.copy.row_bytes.polynomial), repr(loop.trips.polynomial)) == ("2 * n", "-2 + m")
+    assert loop.stride(store.copy.gm.offset) == polynomial_of(store.copy.row_bytes)
+    assert (repr(polynomial_of(store.copy.row_bytes)), repr(polynomial_of(loop.trips))) == ("2 * n", "-2 + m")
     assert store.copy.rows.is_exactly(1)
 
 
@@ -78,14 +80,26 @@ def test_branches_and_early_returns_merge(tmp_path):
     assert [value.const for value in probes(trace(tmp_path, body, before))] == [7, None, 7, 1, 5, 3]
 
 
-def test_helpers_are_known_by_what_they_compute(tmp_path):
-    before = """__aicore__ int Chunks(int a, int b) { if (b == 0) return a; return a / b + (a % b != 0); }
-                __aicore__ int CeilDiv(int a, int b) { return a / b; }"""
-    chunks, spelled_out, misnamed = probes(
-        trace(tmp_path, "Probe(Chunks(n, m)); Probe((n + m - 1) / m); Probe(CeilDiv(n, m));", before)
-    )
-    assert chunks.equals(spelled_out)
-    assert not misnamed.equals(spelled_out)
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (b == 0) return a; return a / b + (a % b != 0);",
+        "return b == 0 ? 0 : (a + b - 1) / b;",
+        "if (!b) return 0; return a % b == 0 ? a / b : a / b + 1;",
+        "int whole = a / b; if (a % b > 0) whole++; return whole;",
+    ],
+)
+def test_a_helper_is_known_by_its_body(tmp_path, body):
+    before = f"__aicore__ int Chunks(int a, int b) {{ {body} }}"
+    chunks, spelled_out = probes(trace(tmp_path, "Probe(Chunks(n, m)); Probe((n + m - 1) / m);", before))
+    assert polynomial_of(chunks) == polynomial_of(spelled_out)
+
+
+def test_a_helper_is_not_known_by_its_name_or_by_its_answers_to_small_numbers(tmp_path):
+    before = """__aicore__ int CeilDiv(int a, int b) { return a / b; }
+        __aicore__ int Capped(int a, int b) { int share = (a + b - 1) / b; return share < 900 ? share : 900; }"""
+    body = "Probe(CeilDiv(7, 2)); Probe(Capped(7, 2)); Probe(Capped(1 << 20, 8));"
+    assert [value.const for value in probes(trace(tmp_path, body, before))] == [3, 4, 900]
 
 
 def test_both_register_spellings_give_the_same_operations(tmp_path):
@@ -141,7 +155,8 @@ def test_a_queue_given_to_unseen_code_is_not_tracked(tmp_path):
 
 def test_declared_bounds_reach_a_size(tmp_path):
     aligned, clamped = probes(trace(tmp_path, "Probe((n + 7) / 8 * 8 * sizeof(float)); Probe(m < 64 ? m : 64);"))
-    assert [upper_bound(aligned, {}), upper_bound(aligned, {"n": 100}), upper_bound(clamped, {})] == [None, 416, 64]
+    assert [upper_bound(aligned), upper_bound(aligned, {"n": 100})] == [None, Proved(416)]
+    assert upper_bound(clamped) == Proved(64)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from support.reductions import HEAD, rewrites, unit_of
 
 from kernlint.analyzer.ascend.accumulators import serial_chains
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.options import Options
 from kernlint.fixers.ascend.reduction.candidates import worth_its_length
 from kernlint.fixers.ascend.reduction.passes import Rewrite
 from kernlint.fixers.registry import Refusal
@@ -188,11 +189,15 @@ def test_a_loop_without_braces_around_it_gets_them(tmp_path):
         assert not serial_chains(unit_of(tmp_path, text))
 
 
-@pytest.mark.parametrize(("count", "checked"), [("left", False), ("left - 64", True)])
-def test_a_mask_count_that_may_wrap_is_checked_against_the_trip_count(tmp_path, count, checked):
+@pytest.mark.parametrize(
+    ("count", "bounds", "checked"),
+    [("left", {"left": 4096}, False), ("left", {}, True), ("left - 64", {"left": 4096}, True)],
+)
+def test_a_mask_count_that_may_wrap_is_checked_against_the_trip_count(tmp_path, count, bounds, checked):
     text = kernel(
         f"MaskReg tail = UpdateMask<float>(lanes); {LOAD} Add<float, MaskMergeMode::MERGING>(acc, acc, x, tail);",
         header="for (uint16_t r = 0; r < chunks; r++)",
         before=f"uint32_t lanes = {count}; uint16_t chunks = CeilDivision({count}, 64);",
     )
-    assert ("(lanes / 64 + 1 >= chunks)" in titled(rewrites(unit_of(tmp_path, text)), "fold four")) == checked
+    unit = unit_of(tmp_path, text, options=Options(bounds=bounds))
+    assert ("(lanes / 64 + 1 >= chunks)" in titled(rewrites(unit), "fold four")) == checked

@@ -5,7 +5,6 @@ from support.reductions import HEAD, rewrites, unit_of
 
 from kernlint.analyzer.ascend.accumulators import serial_chains
 from kernlint.analyzer.edits import Edit
-from kernlint.analyzer.options import Options
 from kernlint.fixers.ascend.reduction.candidates import worth_its_length
 from kernlint.fixers.ascend.reduction.passes import Rewrite
 from kernlint.fixers.registry import Refusal
@@ -199,5 +198,5 @@ def test_a_mask_count_that_may_wrap_is_checked_against_the_trip_count(tmp_path, 
         header="for (uint16_t r = 0; r < chunks; r++)",
         before=f"uint32_t lanes = {count}; uint16_t chunks = CeilDivision({count}, 64);",
     )
-    unit = unit_of(tmp_path, text, options=Options(bounds=bounds))
+    unit = unit_of(tmp_path, text, bounds=bounds)
     assert ("(lanes / 64 + 1 >= chunks)" in titled(rewrites(unit), "fold four")) == checked

@@ -77,7 +77,7 @@ WRONG = {
 
 @pytest.mark.parametrize("kernel", WRONG, ids=lambda kernel: f"{kernel.operation}-{kernel.direction}-{kernel.stored}")
 def test_no_wrong_rewrite_passes(tmp_path, kernel):
-    unit = unit_of(tmp_path, HEAD + kernel.text)
+    unit = unit_of(tmp_path, HEAD + kernel.text, bounds={"cols": 1 << 16})
     site, path = Site(serial_chains(unit)[0], unit), unit.source.path
     right = {rewriter: apply_edits(rewriter(site).marked)[path].decode() for rewriter, *_ in WRONG[kernel]}
     versions = {rewriter.__name__: text for rewriter, text in right.items()}

@@ -32,7 +32,7 @@ def warn(message: str) -> None:
     complain(message, "warning")
 
 
-class Printer:
+class LineWriter:
     """Writes lines made of plain strings and (text, rich style) pairs. Without colour, rich is never loaded."""
 
     def __init__(self, stream: TextIO, color: str = "auto") -> None:

@@ -1,1 +1,1 @@
-"""One file per rewrite; `verify` judges them."""
+"""One file per rewrite, with its preconditions."""

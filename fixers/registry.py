@@ -30,12 +30,14 @@ class Candidate:
     unsafe: bool = False
     """Applied only under `--unsafe-fixes`, whatever the verdict."""
     static_evidence: Evidence | None = None
-    """A verdict that needs no run; `judge` is then not called."""
+    """A verdict that needs no run; `verify` is then not called."""
 
 
 Fixer = Callable[[Finding, Any], Sequence[Candidate]]
-"""Takes a finding and its file's model. Returns alternatives, of which the fastest verified one is applied
-(the first, on a tie), or raises `Refusal`. It runs nothing."""
+"""Takes a finding and its file's model, and returns alternative rewrites or raises `Refusal`. It runs nothing.
+
+The fastest verified alternative is applied; on a tie, the first.
+"""
 
 _F = TypeVar("_F", bound=Fixer)
 _fixers: dict[str, Fixer] = {}

@@ -107,11 +107,16 @@ def _commented_chip(path: Path, project: Project) -> Target | None:
 
 def _homes(path: Path, project: Project) -> list[Path]:
     """The program's folder, and the one above if that holds the scripts or the build files."""
-    own, above = (project.listing(folder) for folder in (path.parent, path.parent.parent))
-    is_complete = "scripts" in own[0] or "run.sh" in own[1]
-    is_part = path.parent.name in _SOURCE_FOLDERS or not is_complete
-    has_build = "scripts" in above[0] or "run.sh" in above[1] or (LISTS in above[1] and LISTS not in own[1])
-    return [path.parent, path.parent.parent] if is_part and has_build else [path.parent]
+    own, above = path.parent, path.parent.parent
+
+    def has_scripts(folder: Path) -> bool:
+        # Not from a listing, which would make a verdict depend on every file in the folder above the project.
+        project.depend_on(folder / "scripts")
+        return (folder / "scripts").is_dir() or project.exists(folder / "run.sh")
+
+    is_part = own.name in _SOURCE_FOLDERS or not has_scripts(own)
+    has_build = has_scripts(above) or (project.exists(above / LISTS) and not project.exists(own / LISTS))
+    return [own, above] if is_part and has_build else [own]
 
 
 def _include_folders(path: Path) -> tuple[Path, ...]:

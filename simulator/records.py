@@ -18,7 +18,7 @@ _Record = dict[str, Any]
 
 
 class Records:
-    """A kernel's details come before the record that closes it, and a buffer's writes before the buffer."""
+    """The parsed records. A kernel's details precede its own record, and a buffer's writes precede the buffer's."""
 
     def __init__(self, folder: Path, timings: Sequence[LaunchTiming]) -> None:
         self.faults: list[Fault] = []

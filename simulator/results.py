@@ -29,7 +29,7 @@ class Status(StrEnum):
 
     @property
     def has_run(self) -> bool:
-        """Whether the user's code started, so that what went wrong, if anything, is its own doing."""
+        """Whether the user's code started, so that any failure is the code's and not the build's."""
         return self in (Status.OK, Status.TIMEOUT, Status.CRASH, Status.MEMORY)
 
     @property
@@ -160,7 +160,7 @@ class KernelRun:
     ub_bytes: int
     """The most that one core had allocated."""
     ub_buffers: tuple[UbBuffer, ...]
-    """The calls of the core that allocated most, in order."""
+    """The `InitBuffer` calls of the core that allocated most, in order."""
     buffers: tuple[GmBuffer, ...]
     """Empty unless `RunSettings.capture_bytes` is set."""
     timing: LaunchTiming | None = None
@@ -183,7 +183,7 @@ class Run:
     target: Target | None = None
     """The chip that was simulated; None if nothing ran."""
     tensors: Mapping[str, TensorUse] = field(default_factory=dict)
-    """An operator's, by name."""
+    """What the launch did with each of an operator's tensors, by name."""
     stopped_at: Line | None = None
     """The last line that a kernel is known to have run before it crashed or hung."""
     depends_on_machine: bool = False

@@ -1,4 +1,4 @@
-"""The judges that Ascend fixers attach to their candidates. The simulator is loaded only when one is called."""
+"""The verifiers that Ascend fixers attach to their candidates. The simulator loads only when one is called."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The question that the verifier answers."""
+"""A change to verify."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Change:
     options: Options
     cancelled: Event = field(default_factory=Event)
     options_after: Options | None = None
-    """If the edit changes the configuration too."""
+    """The new options, if the edit changes the configuration too."""
     runs: RunCache = field(default_factory=RunCache)
 
     @property

@@ -1,4 +1,4 @@
-"""What a rewrite for speed says about itself, for the verifier to test."""
+"""What a fixer claims about a rewrite for speed. The verifier tests these claims."""
 
 from __future__ import annotations
 
@@ -27,20 +27,20 @@ class Sums(Enum):
     EXACT = auto()
     REORDERED = auto()
     PERHAPS_REORDERED = auto()
-    """Low bits may change, provided that nothing does on inputs whose sums are exact in any order."""
+    """Low bits may change, but only if the results are identical on inputs whose sums are exact in any order."""
 
 
 Fallback = Callable[[int], Mapping[Path, bytes]]
-"""For a rewrite under a run-time guard on UB: the rewritten files, had UB only this many bytes."""
+"""For a rewrite with a run-time guard on UB: given a smaller UB size, returns the files with the guard set to it."""
 
 
 @dataclass(frozen=True)
 class CountedLoop:
-    """Calls in the original that count a loop's passes. The one that runs most often speaks for them."""
+    """Calls in the original by which a loop's passes are counted. The one that runs most often gives the count."""
 
     calls: tuple[Span, ...]
     in_each_pass: int = 1
-    """More than 1 for a call in a helper that the loop uses several times."""
+    """How often one pass makes the call: more than once if it is in a helper that the loop uses several times."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Claim:
     region: tuple[Span, ...]
     """Code of the original that is rewritten. Each span must run."""
     measures: tuple[Measure, ...]
-    """A gain by any of them counts."""
+    """A gain in any one of these counts."""
     repeated: tuple[CountedLoop, ...] = ()
     """Loops that must each go round several times on a core."""
     sums: Sums = Sums.EXACT
@@ -60,7 +60,7 @@ class Claim:
 
 @dataclass(frozen=True, eq=False)
 class LoopRewrites:
-    """The alternative rewrites of one accumulating loop. They may edit any of its vector function."""
+    """The alternative rewrites of one accumulating loop. They may edit any part of its vector function."""
 
     loop: Span
     accumulator: str

@@ -58,7 +58,7 @@ def _elapsed(run: Run, region: Sequence[Lines]) -> float:
 
 
 def _vector_cycles(run: Run, region: Sequence[Lines] | None) -> float:
-    """Of an average working core. A vector function counts whole, and once."""
+    """The vector pipe's cycles on an average working core. A vector function that the region touches counts whole."""
     total = 0.0
     for timing in run.timings:
         lines = {

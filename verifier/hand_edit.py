@@ -1,4 +1,4 @@
-"""Verifies an edit about which nothing is known: no fixer checked its preconditions or said what it is for."""
+"""Verifies an edit made by hand, for which no fixer has checked preconditions or stated a purpose."""
 
 from __future__ import annotations
 
@@ -119,7 +119,7 @@ def _whole_programs(versions: VersionPair, vector_code_is_covered: bool) -> Evid
 
 
 def _edited_spans(versions: VersionPair) -> Iterator[Span]:
-    """In the original. An insertion stands for the line before it."""
+    """The edited lines of the original. An insertion is represented by the line before it."""
     for path, lines in versions.maps.items():
         for old, _ in lines.hunks if path.suffix in CPP_SUFFIXES and versions.change.before.exists(path) else ():
             source = versions.change.before.source(path)

@@ -51,7 +51,7 @@ def sum_bound(magnitudes: Numbers, terms: int, element_type: str) -> Numbers:
 def first_difference(
     before: bytes, after: bytes, element_type: str, allowed: Numbers | None = None
 ) -> Difference | None:
-    """Bit for bit over the common length, or within `allowed` for each element."""
+    """Compares the common length, bit for bit or within each element's `allowed` error."""
     length = min(len(before), len(after))
     before, after = before[:length], after[:length]
     if before == after:
@@ -74,7 +74,7 @@ def first_difference(
 
 
 def changed_values(initial: bytes, final: bytes, element_type: str, writes: Iterable[Write] = ()) -> Numbers:
-    """The finite values that a kernel put in a buffer; none if most that it put there are not finite."""
+    """The finite values that a kernel put in a buffer. Empty unless most of what it put there is finite."""
     old, new = decode(initial, element_type), decode(final, element_type)
     stored = (old != new) & ~(np.isnan(old) & np.isnan(new))
     width = _stored(b"", element_type).itemsize

@@ -14,7 +14,7 @@ _FIXED_BITS = 0xFC00707F
 _VS1_BITS = 0x000F8000
 
 
-class Status(StrEnum):
+class OpcodeStatus(StrEnum):
     CONFIRMED = "confirmed"
     SUSPECTED = "suspected"
     NOT_PROBED = "not probed"
@@ -23,7 +23,7 @@ class Status(StrEnum):
 @dataclass(frozen=True)
 class Opcode:
     mnemonic: str
-    status: Status
+    status: OpcodeStatus
     bits: int
     mask: int = _FIXED_BITS
 
@@ -41,15 +41,15 @@ class Opcode:
 
 
 _OPCODES = (
-    Opcode("vfredusum.vs", Status.CONFIRMED, 0x04001057),
-    Opcode("vfredmin.vs", Status.SUSPECTED, 0x14001057),
-    Opcode("vfredmax.vs", Status.SUSPECTED, 0x1C001057),
-    Opcode("vfwredusum.vs", Status.SUSPECTED, 0xC4001057),
-    Opcode("vfredosum.vs", Status.NOT_PROBED, 0x0C001057),
-    Opcode("vfwredosum.vs", Status.NOT_PROBED, 0xCC001057),
-    Opcode("vrgather.vi", Status.SUSPECTED, 0x30003057),
-    Opcode("vfslide1down.vf", Status.SUSPECTED, 0x3C005057),
-    Opcode("vfsqrt.v", Status.SUSPECTED, 0x4C001057, _FIXED_BITS | _VS1_BITS),
+    Opcode("vfredusum.vs", OpcodeStatus.CONFIRMED, 0x04001057),
+    Opcode("vfredmin.vs", OpcodeStatus.SUSPECTED, 0x14001057),
+    Opcode("vfredmax.vs", OpcodeStatus.SUSPECTED, 0x1C001057),
+    Opcode("vfwredusum.vs", OpcodeStatus.SUSPECTED, 0xC4001057),
+    Opcode("vfredosum.vs", OpcodeStatus.NOT_PROBED, 0x0C001057),
+    Opcode("vfwredosum.vs", OpcodeStatus.NOT_PROBED, 0xCC001057),
+    Opcode("vrgather.vi", OpcodeStatus.SUSPECTED, 0x30003057),
+    Opcode("vfslide1down.vf", OpcodeStatus.SUSPECTED, 0x3C005057),
+    Opcode("vfsqrt.v", OpcodeStatus.SUSPECTED, 0x4C001057, _FIXED_BITS | _VS1_BITS),
 )
 
 BY_MNEMONIC = {opcode.mnemonic: opcode for opcode in _OPCODES}

@@ -50,13 +50,13 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.riscv import VectorCode
-from kernlint.analyzer.riscv.opcodes import Spelling, Status
+from kernlint.analyzer.riscv.opcodes import OpcodeStatus, Spelling
 from kernlint.checks.registry import Group, rule
 
 _RISK = {
-    Status.CONFIRMED: "is confirmed to hang the Saturn vector unit",
-    Status.SUSPECTED: "is suspected of hanging the Saturn vector unit",
-    Status.NOT_PROBED: "was not probed on the Saturn vector unit, but is suspected with the rest of its family",
+    OpcodeStatus.CONFIRMED: "is confirmed to hang the Saturn vector unit",
+    OpcodeStatus.SUSPECTED: "is suspected of hanging the Saturn vector unit",
+    OpcodeStatus.NOT_PROBED: "was not probed on the Saturn vector unit, but is suspected with the rest of its family",
 }
 
 

@@ -11,7 +11,7 @@ from kernlint.linting.suppressions import UNUSED_SUPPRESSION_PAGE
 from kernlint.reports.pages import page_of, write_pages
 from kernlint.reports.structured import dump
 from kernlint.settings.selection import UNUSED_SUPPRESSION
-from kernlint.terminal import Printer
+from kernlint.terminal import LineWriter
 
 
 def main(argv: list[str]) -> int:
@@ -56,7 +56,7 @@ def _described(rule: Rule) -> dict[str, object]:
 
 
 def _list(rules: list[Rule]) -> None:
-    out = Printer(sys.stdout)
+    out = LineWriter(sys.stdout)
     width = max((len(rule.name) for rule in rules), default=0)
     for rule in rules:
         fix = ("[*] " if has_fix(rule) else "    ", "cyan")

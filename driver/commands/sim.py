@@ -23,7 +23,7 @@ from kernlint.simulator.confine import DEFAULT_LIMITS
 from kernlint.simulator.settings import RunSettings
 from kernlint.simulator.timing import LaunchTiming
 from kernlint.simulator.timing.summary import summarise
-from kernlint.terminal import Printer, plural, relative, warn
+from kernlint.terminal import LineWriter, plural, relative, warn
 
 _GIB = 1 << 30
 _LARGEST_LIMIT = 1_000_000
@@ -67,7 +67,7 @@ def main(argv: Sequence[str]) -> int:
     )
     session = Session(
         RunSettings(timeline=arguments.trace is not None, limits=limits),
-        Printer(io.StringIO() if as_json else sys.stdout, arguments.color),
+        LineWriter(io.StringIO() if as_json else sys.stdout, arguments.color),
         as_json,
         arguments.launch,
         tuple(argv[split + 1 :]),

@@ -13,7 +13,7 @@ from kernlint.reports.fixes import cycles_of
 from kernlint.settings.case_flags import add_case_arguments
 from kernlint.settings.config import add_config_arguments
 from kernlint.simulator.run_cache import run_cache
-from kernlint.terminal import Printer
+from kernlint.terminal import LineWriter
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifying.changes import as_change, since_revision
 
@@ -61,7 +61,7 @@ def main(argv: Sequence[str]) -> int:
     if arguments.output_format == "json":
         print(json.dumps(_as_json(evidence), indent=2))
     else:
-        _print(evidence, Printer(sys.stdout, arguments.color), None if arguments.verbose else _LAUNCHES_SHOWN)
+        _print(evidence, LineWriter(sys.stdout, arguments.color), None if arguments.verbose else _LAUNCHES_SHOWN)
     return _EXIT_CODES[evidence.verdict]
 
 
@@ -70,7 +70,7 @@ def _as_json(evidence: Evidence) -> dict[str, object]:
     return {name: getattr(evidence, name) for name in fields}
 
 
-def _print(evidence: Evidence, out: Printer, most_launches: int | None) -> None:
+def _print(evidence: Evidence, out: LineWriter, most_launches: int | None) -> None:
     out.line((f"{evidence.verdict}:", _STYLES.get(evidence.verdict, "bold yellow")), " ", evidence.reason)
     shown = evidence.launches[:most_launches]
     hidden = len(evidence.launches) - len(shown)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernlint.fixing.outcomes import Cancelled, Fix, FixRequest
-from kernlint.fixing.rounds import FileState, Plan, Rounds
+from kernlint.fixing.rounds import FileState, RoundPlan, Rounds
 from kernlint.fixing.verdicts import Verdicts
 from kernlint.linting.cache import CacheEntry
 from kernlint.linting.diagnostics import FileResult
@@ -74,7 +74,7 @@ class _Turn:
     file: FileState
     dependencies: _Dependencies
     """As far as they are known. They grow with each plan and verdict of the file."""
-    plan: Plan | None = None
+    plan: RoundPlan | None = None
     planned_after: int = 0
     """How many fixes had been applied when the plan was made."""
 
@@ -144,7 +144,7 @@ class _Loop:
         turn.plan, turn.planned_after = self._rounds.plan(turn.file), len(self._applied)
         turn.dependencies.add(turn.plan.reads, {path for each in turn.plan.proposals for path in each.changes})
 
-    def _take(self, turn: _Turn, plan: Plan) -> None:
+    def _take(self, turn: _Turn, plan: RoundPlan) -> None:
         if self._request.cancelled.is_set():  # A cancelled run decides nothing.
             raise Cancelled
         self._turns = [other for other in self._turns if other is not turn]

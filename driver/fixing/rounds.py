@@ -44,7 +44,7 @@ class FileState:
 
 
 @dataclass
-class Plan:
+class RoundPlan:
     """The rewrites for a file's next finding, and for other findings in the same code. Planning changes nothing."""
 
     result: FileResult
@@ -65,11 +65,11 @@ class Rounds:
         self._request = request
         self._verdicts = verdicts
 
-    def plan(self, file: FileState) -> Plan:
+    def plan(self, file: FileState) -> RoundPlan:
         """Also starts the verification of the plan's rewrites."""
         self._workspace.collect_garbage()
         linted, reads = self._workspace.lint(file.job)
-        plan = Plan(linted.result(), reads)
+        plan = RoundPlan(linted.result(), reads)
         wanted = set(self._request.wanted(file.job, linted.diagnostics))
         open_findings = {
             key: diagnostic
@@ -106,7 +106,7 @@ class Rounds:
 
     def _add_rivals(
         self,
-        plan: Plan,
+        plan: RoundPlan,
         proposer: Proposer,
         first: Diagnostic,
         candidates: Sequence[Candidate],
@@ -120,7 +120,7 @@ class Rounds:
                     if compete(candidates, rivals):
                         plan.alternatives[key] = proposer.proposals(other, rivals)
 
-    def settle(self, file: FileState, plan: Plan) -> Fix | None:
+    def settle(self, file: FileState, plan: RoundPlan) -> Fix | None:
         """Applies the best acceptable rewrite to the workspace, and returns it. The plan's verdicts must be in."""
         file.result = plan.result
         file.depend_on(plan.reads)
@@ -159,7 +159,7 @@ def _rank(judged: tuple[Proposal, Evidence]) -> tuple[int, float]:
 
 
 def _fix(
-    chosen: tuple[Proposal, Evidence], judged: Iterable[tuple[Proposal, Evidence]], plan: Plan, *, applied: bool
+    chosen: tuple[Proposal, Evidence], judged: Iterable[tuple[Proposal, Evidence]], plan: RoundPlan, *, applied: bool
 ) -> Fix:
     proposal, evidence = chosen
     return Fix(

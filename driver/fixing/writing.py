@@ -48,11 +48,14 @@ def write_fixes(fixes: Sequence[Fix], workspace: Workspace) -> list[Fix]:
 
 
 def edited_meanwhile(fixes: Sequence[Fix], workspace: Workspace) -> dict[Path, str]:
+    """The files that are no longer as the fixes were verified with, each with a message."""
     changes = net_changes(fixes)
     as_read = Workspace(overlay={path: before for path, (before, _) in changes.items()})
     disk = Workspace()
     problems = {}
-    for path in {path for fix in fixes if fix.applied for path in fix.relies_on if SEARCH not in path.parts}:
+    relied_on = {path for fix in fixes if fix.applied for path in fix.relies_on}
+    # A new file beside a kernel, such as a log, is no edit.
+    for path in (path for path in relied_on if SEARCH not in path.parts and not os.path.isdir(path)):  # noqa: PTH112
         if (as_read if path in changes else workspace).state(str(path)) != disk.state(str(path)):
             problems[path] = f"{relative(path)} was edited while the fix was being verified"
     names: dict[str, Path] = {}
@@ -63,6 +66,7 @@ def edited_meanwhile(fixes: Sequence[Fix], workspace: Workspace) -> dict[Path, s
 
 
 def _spread(problems: dict[Path, str], fixes: Sequence[Fix]) -> None:
+    """Extends `problems` to the files of every fix that relies on a file with a problem."""
     count = 0
     while count < len(problems):
         count = len(problems)

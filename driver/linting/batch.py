@@ -42,7 +42,7 @@ def lint_all(jobs: Sequence[Job], workspace: Workspace, workers: int = 1) -> lis
 
 
 def _chunks(jobs: Sequence[Job], workers: int) -> list[range]:
-    """Runs of neighbouring files, which share their headers. They shrink so that the workers finish together."""
+    """Groups of neighbouring files, which share headers. Later groups are smaller, so workers finish together."""
     chunks = []
     start = 0
     while start < len(jobs):
@@ -70,7 +70,7 @@ def _lint_one(job: Job, workspace: Workspace) -> CacheEntry:
 def _lint_in_workers(
     jobs: Sequence[Job], workspace: Workspace, workers: int
 ) -> Iterator[tuple[range, list[CacheEntry]]]:
-    """A worker that dies takes its pool with it. The files that were in hand are then retried one by one."""
+    """If a worker dies, its pool is lost, and the files that were in progress are retried one by one."""
     global _inherited
     _inherited = (jobs, workspace)
     pending = _chunks(jobs, workers)

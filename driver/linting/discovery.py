@@ -107,7 +107,7 @@ def _excludes(settings: Settings, path: str, is_folder: bool) -> bool:
 
 
 class _Folder(NamedTuple):
-    """Paths are strings here: a large tree has tens of thousands of folders, and few hold kernels."""
+    """A folder in the walk. Paths are plain strings for speed: a large tree has tens of thousands of folders."""
 
     path: str
     real_path: str
@@ -195,7 +195,7 @@ def _ignore_files(folder: Path) -> list[IgnoreFile]:
 
 
 def _ignored(ignores: list[IgnoreFile], path: str, name: str) -> bool:
-    """`ignores` starts with the nearest file, which has the last word."""
+    """`ignores` starts with the nearest file, which takes precedence."""
     for ignore in ignores:
         if (answer := ignore.ignores(path, name)) is not None:
             return answer

@@ -94,5 +94,5 @@ def _lint(job: Job, project: Project) -> Linted:
 
 
 def has_fix(rule: Rule) -> bool:
-    """Asks the rule's page, because loading the fixers would slow down every plain run."""
+    """Whether the rule's page describes a fix. Loading the fixers to find out would slow down every plain run."""
     return "\n## Fix\n" in rule.page

@@ -13,7 +13,7 @@ _SETTLING_NS = 2_000_000_000
 
 
 def cached_walk(cache_dir: Path | None, root: Path) -> Iterable[tuple[str, list[str]]]:
-    """Names are stored joined by the one character that none holds, because a few long strings load far faster."""
+    """Walks a tree. Each folder's names are stored as one string, since a few long strings load far faster."""
     if cache_dir is None:
         return walk_tree(root)
     store, key = Store(cache_dir, "trees"), digest(str(root))

@@ -32,7 +32,7 @@ class Measurements:
             return Assessment()
 
     def relevant(self, job: Job, diagnostics: Sequence[Diagnostic], workspace: Workspace) -> Iterator[Diagnostic]:
-        """A rule that only the profile turned on speaks only about the kernels that show its symptom."""
+        """Drops findings of rules that only the profile turned on, except in kernels that show their symptom."""
         for diagnostic in diagnostics:
             asked_for = replace(job.settings, suggested_rules=()).reports(diagnostic.rule, diagnostic.group, job.path)
             if asked_for or not diagnostic.group or self.assess(job, diagnostic, workspace).shown:

@@ -58,7 +58,7 @@ class Suppressions:
         return bool(covering)
 
     def unused(self, has_run: Callable[[str], bool]) -> Iterator[Finding]:
-        """What silenced nothing, among the rules that had the chance to report. Call it after `silence`."""
+        """The suppressions that silenced nothing although their rule ran. Call it after `silence`."""
         for suppression in self._all:
             name = suppression.rule
             if suppression.used or name == UNUSED_SUPPRESSION:

@@ -76,7 +76,7 @@ class Workspace:
                 other.forget(oldest)
 
     def collect_garbage(self) -> None:
-        """Call it between files, when the last model is dead: left to itself, the collector walks live ones."""
+        """Call it between files, when the last model is garbage. Automatic collection would walk live models."""
         if self._dropped_bytes > 2 * _SOURCE_BYTES_HELD:
             self._dropped_bytes = 0
             gc.collect()
@@ -84,7 +84,7 @@ class Workspace:
             gc.collect(0)
 
     def state(self, name: str) -> str:
-        """Stands for a file's contents, or for the result of a search, as this run first saw it."""
+        """A digest of a file's contents or of a search's result, as this run first saw it."""
         if name not in self._states:
             root, is_search, pattern = name.rpartition(f"/{SEARCH}/")
             self._states[name] = self._search_state(Path(root or "/"), pattern) if is_search else _file_state(name)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TextIO
 from kernlint.errors import UsageError
 from kernlint.linting.diagnostics import Diagnostic, FileResult
 from kernlint.reports import structured, text
-from kernlint.terminal import Printer, plural
+from kernlint.terminal import LineWriter, plural
 
 if TYPE_CHECKING:
     from kernlint.fixing.outcomes import Fix
@@ -21,7 +21,7 @@ _FOR_PEOPLE = ("full", "concise")
 
 
 class Reporter:
-    """Whatever a program might read from stdout (a diff, fixed source, a structured format) has it to itself."""
+    """Keeps other output off stdout when that holds a diff, fixed source or a structured format."""
 
     def __init__(self, arguments: argparse.Namespace, output_format: str, *, stdout_is_taken: bool) -> None:
         if arguments.statistics and output_format not in (*_FOR_PEOPLE, "json"):
@@ -43,7 +43,7 @@ class Reporter:
             self._render(diagnostics, self._stream)
 
     def failures(self, diagnostics: Sequence[Diagnostic]) -> None:
-        """For runs that print no findings: a file that was not checked must still be heard of."""
+        """Reports the files that could not be checked, in runs that print no findings."""
         text.write_concise([entry for entry in diagnostics if entry.is_failure], self._printer(sys.stderr))
 
     def evidence(self, fixes: Sequence[Fix]) -> None:
@@ -90,8 +90,8 @@ class Reporter:
         if not flags.fixes and (fixable := sum(diagnostic.fixable for diagnostic in diagnostics)):
             out.line(("[*] ", "cyan"), f"`--fix` tries to rewrite {fixable}, and applies what it can verify.")
 
-    def _printer(self, stream: TextIO) -> Printer:
-        return Printer(stream, self._arguments.color)
+    def _printer(self, stream: TextIO) -> LineWriter:
+        return LineWriter(stream, self._arguments.color)
 
     def _render(self, diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
         if self._format in _FOR_PEOPLE:

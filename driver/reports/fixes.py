@@ -10,7 +10,7 @@ from pathlib import Path
 from kernlint.analyzer.source import Source
 from kernlint.fixing.outcomes import Fix
 from kernlint.reports.text import place
-from kernlint.terminal import Printer, plural, printable, relative
+from kernlint.terminal import LineWriter, plural, printable, relative
 from kernlint.verifier.evidence import Evidence, Verdict
 
 Changes = Mapping[Path, tuple[bytes, bytes]]
@@ -21,7 +21,7 @@ _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~#@$!]|(?<=\w):(?=//)|(?<=www)\.")
 
 
-def write_evidence(fixes: Sequence[Fix], out: Printer, *, written: bool, verbose: bool, with_diffs: bool) -> None:
+def write_evidence(fixes: Sequence[Fix], out: LineWriter, *, written: bool, verbose: bool, with_diffs: bool) -> None:
     for fix in fixes:
         verb = ("fixed" if written else "would fix", "bold green") if fix.applied else ("not fixed", "bold yellow")
         title = f": {fix.title}" if fix.title else ""
@@ -67,7 +67,7 @@ def unified_diff(changes: Changes) -> bytes:
     return b"".join(line for path, (before, after) in changes.items() for line in _diff_lines(path, before, after))
 
 
-def write_diff(changes: Changes, out: Printer) -> None:
+def write_diff(changes: Changes, out: LineWriter) -> None:
     for line in _readable_diff(changes):
         out.line((line, _DIFF_STYLES.get(line[:1], "")))
 

@@ -107,7 +107,7 @@ def full_text(diagnostic: Diagnostic) -> str:
 
 
 def fingerprints(diagnostics: Sequence[Diagnostic]) -> list[str]:
-    """One for each, unique in the run and the same when lines move."""
+    """An identifier for each diagnostic, unique in the run and stable when lines move."""
     seen: Counter[tuple[str, str, str]] = Counter()
     found = []
     for diagnostic in diagnostics:

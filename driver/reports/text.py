@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from unicodedata import combining, east_asian_width
 
 from kernlint.linting.diagnostics import Diagnostic, Location
-from kernlint.terminal import Printer, printable, relative
+from kernlint.terminal import LineWriter, printable, relative
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold cyan"}
 _MARGIN = "bold blue"
@@ -16,13 +16,13 @@ def place(location: Location) -> str:
     return f"{relative(location.filename)}:{location.start.line}:{location.start.column}"
 
 
-def write_concise(diagnostics: Sequence[Diagnostic], out: Printer) -> None:
+def write_concise(diagnostics: Sequence[Diagnostic], out: LineWriter) -> None:
     for diagnostic in diagnostics:
         notes = "".join(f" ({note})" for note in diagnostic.notes)
         out.line((place(diagnostic.location), "bold"), ": ", *_heading(diagnostic), diagnostic.message, notes)
 
 
-def write_full(diagnostics: Sequence[Diagnostic], out: Printer) -> None:
+def write_full(diagnostics: Sequence[Diagnostic], out: LineWriter) -> None:
     for diagnostic in diagnostics:
         location = diagnostic.location
         marks = [(location, ""), *diagnostic.related]
@@ -41,7 +41,7 @@ def write_full(diagnostics: Sequence[Diagnostic], out: Printer) -> None:
         out.line()
 
 
-def write_statistics(diagnostics: Sequence[Diagnostic], out: Printer) -> None:
+def write_statistics(diagnostics: Sequence[Diagnostic], out: LineWriter) -> None:
     rows = statistics(diagnostics)
     for rule, variant, count, fixable in rows:
         mark = ("[*]" if fixable else "[ ]", "cyan")
@@ -59,7 +59,7 @@ def _heading(diagnostic: Diagnostic) -> list[tuple[str, str]]:
     return [(f"{diagnostic.rule} ", _STYLES[diagnostic.severity]), ("[*] " if diagnostic.fixable else "", "cyan")]
 
 
-def _write_excerpt(marks: list[tuple[Location, str]], diagnostic: Diagnostic, gutter: str, out: Printer) -> None:
+def _write_excerpt(marks: list[tuple[Location, str]], diagnostic: Diagnostic, gutter: str, out: LineWriter) -> None:
     bar = (f"{gutter} | ", _MARGIN)
     out.line(bar)
     shown = (0, "")

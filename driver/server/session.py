@@ -43,7 +43,7 @@ class Analysis:
 
 
 class EditorSession:
-    """Each method that changes something returns the open files whose analysis it outdated. Use it from one thread."""
+    """Use it from one thread. A method that changes something returns the open files that need a new analysis."""
 
     def __init__(self, configure: Callable[[], Configuration]) -> None:
         self._configure = configure

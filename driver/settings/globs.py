@@ -48,7 +48,7 @@ class IgnoreFile:
         self._any_path = _union(regex for regex, _, by_path in self._patterns if by_path)
 
     def ignores(self, path: str, name: str) -> bool | None:
-        """None if no pattern speaks of the entry. A folder's path and name end in a slash."""
+        """None if no pattern matches the entry. A folder's path and name end in a slash."""
         path = path.removeprefix(self._prefix)
         if not self._any_name.match(name) and not self._any_path.search(path):
             return None

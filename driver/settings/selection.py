@@ -18,7 +18,7 @@ UNUSED_SUPPRESSION = "unused-suppression"
 
 @cache
 def rule_names() -> frozenset[str]:
-    """Read from the rules' file names, because importing the rules loads every parser."""
+    """The names, taken from the rules' files, because importing the rules would load every parser."""
     folders = [folder for language in Language for folder in import_module(f"kernlint.checks.{language}").__path__]
     return frozenset(module.name.replace("_", "-") for module in pkgutil.iter_modules(folders))
 

@@ -13,7 +13,7 @@ from kernlint.reports.sim.progress import progress_display
 from kernlint.simulator.results import Fault, Run, Status
 from kernlint.simulator.settings import RunSettings
 from kernlint.simulator.timing import LaunchTiming
-from kernlint.terminal import Printer, complain, printable
+from kernlint.terminal import LineWriter, complain, printable
 
 _COMPILER_LINES = 20
 _HEADLINES = 20
@@ -22,7 +22,7 @@ _HEADLINES = 20
 @dataclass
 class Session:
     settings: RunSettings
-    printer: Printer
+    printer: LineWriter
     """For the report. Under JSON output it writes nowhere."""
     as_json: bool = False
     launch_name: str | None = None

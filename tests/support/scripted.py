@@ -1,4 +1,4 @@
-"""The real command, plus two rules whose fixers and judges do what the linted file tells them to.
+"""The real command, plus two rules whose fixers and verifiers do what the linted file tells them to.
 
 `slow_a("verified:40", "refuted")` is a finding with two alternative rewrites, each of which replaces the line's code
 by `fast(...)`. A script is a verdict, then optionally the cycles after (of 100 before) and the words below.
@@ -23,7 +23,7 @@ def scripted(*arguments, cwd, **options):
 
 
 def judged(folder):
-    """The scripts whose judge has run."""
+    """The scripts whose verifier has run."""
     log = folder / "judged.log"
     return log.read_text().split() if log.exists() else []
 
@@ -58,10 +58,10 @@ def _fix(finding, model):
             shared = model.resolver.project.source(model.source.path.with_name("shared.py"))
             edits += [Edit.replace(Span(shared, *old.span()), "NEW") for old in re.finditer(b"OLD", shared.data)]
         static = Evidence(Verdict.VERIFIED, "no value changes") if "static" in script else None
-        yield Candidate(f"use {script}", edits, partial(_judge, script, line.path), "unsafe" in script, static)
+        yield Candidate(f"use {script}", edits, partial(_verify, script, line.path), "unsafe" in script, static)
 
 
-def _judge(script, path, change):
+def _verify(script, path, change):
     from kernlint.verifier.evidence import Evidence, Verdict
 
     with path.with_name("judged.log").open("a") as log:
@@ -80,12 +80,15 @@ def _judge(script, path, change):
     if "meddles" in words or "meddles-with-input" in words:
         with (path if "meddles" in words else shared).open("a") as file:
             file.write("# typed meanwhile\n")
+    if "adds-a-file" in words:
+        path.with_name("new.txt").touch()
     if "second" in words and b"fast(" not in change.before.source(path).data:
         verdict = "no-gain"
     if "needs-old" in words and b"OLD" not in change.before.source(shared).data:
         verdict = "refuted"
     cycles = next((int(word) for word in words if word.isdigit()), 50)
-    return Evidence(Verdict(verdict), "as scripted", ("launch one",), 100, cycles, inputs=(path, shared))
+    inputs = (path, shared, *[path.parent] * ("adds-a-file" in words))
+    return Evidence(Verdict(verdict), "as scripted", ("launch one",), 100, cycles, inputs=inputs)
 
 
 def _main():

@@ -1,4 +1,4 @@
-"""Whether the rewritten version does on one case what the original does."""
+"""Compares what the two versions did in one scenario."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class _BufferPair(NamedTuple):
 
 
 def compare(versions: VersionPair, scenario: Scenario, before: Run, after: Run, sums: Sums = Sums.EXACT) -> None:
-    """Given that `before` went well. Raises `EarlyVerdict` unless `after` is as good."""
+    """Raises `EarlyVerdict` if `after` fails or gives other outputs. `before` must be a clean run."""
     _check_it_ran(versions, scenario, after)
     for pair in _differing(before, after):
         if pair.old.size != pair.new.size or _given_other_inputs(versions, scenario, before, after):
@@ -99,7 +99,7 @@ def _check_no_failure(versions: VersionPair, scenario: Scenario, after: Run) -> 
 
 
 def _differing(before: Run, after: Run) -> Iterator[_BufferPair]:
-    """Among the buffers that either version wrote. With other kernel counts, only what is left at the end."""
+    """The written buffers that differ after each kernel, or at the end if the versions launch different numbers."""
     if len(before.kernels) == len(after.kernels):
         stages = [(index, index + 1, index + 1) for index in range(len(before.kernels))]
     else:
@@ -120,7 +120,10 @@ def _was_written(buffer: GmBuffer) -> bool:
 
 
 def _given_other_inputs(versions: VersionPair, scenario: Scenario, before: Run, after: Run) -> bool:
-    """Other integers may be a changed tiling, which must give the same outputs, unless they change on every run."""
+    """Whether the hosts gave the two versions different data.
+
+    Different integers may just be a new tiling, so they count only if two runs of the original differ too.
+    """
     old, new = ([buffer.was_read for buffer in run.kernels[0].buffers] for run in (before, after))
     if len(old) != len(new) and old[: len(new)] != new[: len(old)]:
         return True  # The edit added or removed an allocation, so the numbers no longer name the same buffers.
@@ -178,7 +181,7 @@ def _agree_when_exact(versions: VersionPair, scenario: Scenario) -> bool:
 
 
 def _magnitudes(versions: VersionPair, scenario: Scenario, before: Run, pair: _BufferPair) -> Numbers:
-    """The original's results on inputs that are as large and all positive: each sum is then its sum of magnitudes."""
+    """Each output's sum of magnitudes, measured by running the original on positive inputs of the same size."""
     inputs = (each for each in before.kernels[0].buffers if each.was_read and is_float(each.element_type))
     values = [np.abs(decode(each.before or b"", each.element_type)) for each in inputs]
     peak = float(max((each[np.isfinite(each)].max(initial=0) for each in values), default=0)) or 1.0

@@ -18,7 +18,7 @@ def has_run(runs: Sequence[Run], lines: Lines) -> bool:
 
 
 def fewest_passes(runs: Sequence[Run], loops: Sequence[CountedLoop]) -> int:
-    """How often the shortest of some loops went round on a working core, each in the launch where it was longest."""
+    """The passes per working core of the shortest loop, taking each loop from the launch where it ran longest."""
 
     def passes(loop: CountedLoop, kernel: KernelRun) -> int:
         calls = max(_count(kernel, Lines.of(span)) for span in loop.calls)

@@ -25,7 +25,7 @@ _MOST_SHAPES = {False: 12, True: 80}
 
 
 class OperatorLaunches:
-    """Cases are chosen with the original's host. Each version then tiles them with its own."""
+    """Chooses cases with the original's host code. Each version then tiles them with its own."""
 
     def __init__(self, change: Change) -> None:
         self._change = change
@@ -43,7 +43,7 @@ class OperatorLaunches:
         return {path for choice in self._choices.values() for path in choice.planner.operator.files}
 
     def of(self, path: Path) -> list[Launch]:
-        """Of the file's own operator, or else of a few that include it. Raises `LaunchError`."""
+        """The launches of the file's operator, or else of a few operators that include it. Raises `LaunchError`."""
         project, options = self._change.before, self._change.options
         own = Operator.at(path)
         launches = self._of_operator(own, path) if own else []
@@ -54,7 +54,7 @@ class OperatorLaunches:
         return [launch for user in borrowed for launch in self._of_operator(user, path)]
 
     def with_other_keys(self) -> Iterator[Launch]:
-        """One for each further tiling key that some shape or type leads to."""
+        """A launch for each further tiling key that some shape or type leads to."""
         for choice in list(self._choices.values()):
             answers = choice.planner.operator.answers([plan.case for plan in choice.plans])
             known = {answer.tiling.key for answer in answers if answer.tiling}

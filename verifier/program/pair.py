@@ -77,7 +77,7 @@ class VersionPair:
 
     @cached_property
     def launches(self) -> list[Launch]:
-        """Of every program and operator that holds a changed file. Raises `EarlyVerdict` if there is none."""
+        """The launches of every program and operator that holds a changed file. Raises `EarlyVerdict` if none."""
         project, options = self.change.before, self.change.options
         with project.recording_reads() as reads:
             try:
@@ -116,7 +116,7 @@ class VersionPair:
 
     @cached_property
     def _counterparts(self) -> dict[tuple[Origin, str], Launch]:
-        """Each program as the edited configuration and build files have it, by the original's name for it."""
+        """Maps each launch of the original to the same launch under the edited configuration and build files."""
         change = self.change
         if change.options_after is None and all(path.suffix in CPP_SUFFIXES for path in change.contents):
             return {}
@@ -159,7 +159,7 @@ class VersionPair:
         return self.variant(scenario, {}, rewritten=True)
 
     def variant(self, scenario: Scenario, contents: Mapping[Path, bytes], *, rewritten: bool) -> Run:
-        """One version, with some files replaced."""
+        """Runs one version with some files replaced."""
         project, options = (
             (self.rewritten, self._options_after) if rewritten else (self.change.before, self.change.options)
         )
@@ -193,7 +193,7 @@ class VersionPair:
             raise EarlyVerdict(Verdict.REFUTED, f"the rewritten code does not compile: {reason}")
 
     def failure(self, scenario: Scenario, run: Run, *, rewritten: bool) -> str | None:
-        """What went wrong in a run, to follow "the original"."""
+        """What went wrong in a run, as the rest of a sentence that starts "the original". None if nothing did."""
         if run.faults:
             return f"faults: {self.describe(run.faults[0], rewritten=rewritten)}"
         if run.status is not Status.OK:

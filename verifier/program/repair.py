@@ -31,7 +31,7 @@ class RepairVerification:
     versions: VersionPair
     changes_values: bool = False
     by_hand: bool = False
-    """Then more shapes are run, and the user's launches must end up with no fault at all."""
+    """For a hand edit, more shapes are run, and the user's launches must end up with no fault at all."""
     _repaired: list[str] = field(default_factory=list)
     _obstacles: list[str] = field(default_factory=list)
 
@@ -75,7 +75,7 @@ class RepairVerification:
             self._weigh_failures(scenario, before, after, f"on {scenario.label} the original {failure}")
 
     def _weigh_failures(self, scenario: Scenario, before: Run, after: Run, original: str) -> None:
-        """Both versions fail."""
+        """For a scenario in which both versions fail: checks that the rewrite made nothing worse."""
         versions = self.versions
         still = f"{original}, and the rewritten code {versions.failure(scenario, after, rewritten=True)}"
         was_complete = before.status is Status.OK and all(kernel.complete for kernel in before.kernels)

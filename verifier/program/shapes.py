@@ -23,7 +23,7 @@ _LARGE_RUN_OPERATIONS, _LARGE_RUN_BYTES = 3_000_000, 96 * MIB
 
 
 def swept_scenarios(versions: VersionPair, given: Scenario, run: Run, *, thorough: bool) -> Iterator[Scenario]:
-    """The given launch at other shapes, as many as a few large runs would cost. `run` is the original's on it."""
+    """The given launch at other shapes, within the cost of a few large runs. `run` is the original's run of it."""
     launch, change = given.launch, versions.change
     if launch.case is not None and not given.derived:
         yield from (Scenario(other, derived=_OURS) for other in versions.operators.swept(launch, thorough=thorough))
@@ -77,7 +77,7 @@ def _with_other_constants(given: Scenario, project: Project) -> Iterator[Scenari
 
 
 def run_size(run: Run) -> float:
-    """1 for a run that is just large, by its API operations or its bytes of GM."""
+    """The cost of a run, by its API operations or its bytes of GM. From 1 upwards it counts as large."""
     operations = sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
     memory = sum(buffer.size for kernel in run.kernels for buffer in kernel.buffers if not buffer.internal)
     return max(operations / _LARGE_RUN_OPERATIONS, memory / _LARGE_RUN_BYTES)

@@ -25,11 +25,11 @@ _MOST_LAUNCHES = 4
 _MOST_OPERATIONS = 40_000_000
 _FULL_ELEMENTS = 1 << 22
 _TOLERATED_LOSS = 0.01
-"""On launches other than the one that shows the gain."""
+"""How much slower the kernel may get on launches other than the one that shows the gain."""
 
 
 class PairedTrial(NamedTuple):
-    """A case that both versions ran alike."""
+    """A scenario, and each version's run of it."""
 
     scenario: Scenario
     before: Run
@@ -51,7 +51,7 @@ def verify_speed(change: Change, claim: Claim) -> Evidence:
 
 
 class SpeedVerification:
-    """Each step raises `EarlyVerdict` when it settles the matter."""
+    """Call `compare_versions`, then `verdict`. Either raises `EarlyVerdict` as soon as the verdict is known."""
 
     def __init__(self, versions: VersionPair, claim: Claim) -> None:
         self._versions = versions
@@ -61,7 +61,7 @@ class SpeedVerification:
         self._repeated = claim.repeated
         self.trials: list[PairedTrial] = []
         self.overflows: list[str] = []
-        """Shapes of our own making that fitted UB before a hand edit. The user's kernel may never be given them."""
+        """Generated shapes on which a hand edit overflows UB. They do not refute it, since they may never occur."""
         self._repaired: list[str] = []
         self._timed: list[PairedTrial] = []
         self._short: list[PairedTrial] = []
@@ -172,7 +172,7 @@ class SpeedVerification:
         return []
 
     def _is_enough(self, runs: Sequence[Run]) -> bool:
-        """An operator may have dozens of unit tests, each with a slow data script."""
+        """Whether to stop looking for launches. An operator may have dozens of unit tests, each with a slow script."""
         long = [run for run in runs if self._is_long(run)]
         covered = all(has_run(long, lines) for lines in self._region)
         return covered and len(long) >= _MOST_LAUNCHES and not self._claim.by_hand
@@ -197,7 +197,7 @@ class SpeedVerification:
         return trial
 
     def _try_derived(self, scenario: Scenario) -> None:
-        """A case of our own making counts only if the original is right on it."""
+        """Compares the versions on a generated scenario, provided that the original is right on it."""
         before = self._versions.original(scenario)
         if (failure := self._versions.failure(scenario, before, rewritten=False)) is not None:
             is_judged = self._claim.by_hand and scenario.launch.case is not None and before.faults
@@ -254,7 +254,7 @@ class SpeedVerification:
             raise EarlyVerdict(Verdict.UNVERIFIED, "the launches write no finite and varied output to compare")
 
     def _check_fallback(self, trial: PairedTrial) -> bool:
-        """Whether the guard let the rewrite take more UB. With one byte less than that, it must not."""
+        """Whether the guard let the rewrite take more UB. If so, checks that it falls back with a byte less."""
         assert self._claim.fallback is not None
         pairs = list(zip(trial.before.kernels, trial.after.kernels, strict=False))
         grown = [new.ub_bytes for old, new in pairs if new.ub_bytes > old.ub_bytes]

@@ -59,7 +59,7 @@ def _changed(lines: LineMap, rewritten: bool) -> set[int]:
 
 
 def _statements(project: Project, path: Path, numbers: set[int], skip_vector_code: bool) -> Iterator[Node]:
-    """In device functions, those that begin on the lines or are simple and cover one."""
+    """The statements of device functions that begin on one of the lines, and simple statements that span one."""
     symbols = Symbols(project, path)
     source = project.source(path)
     for function in symbols.outline.functions if numbers else ():
@@ -97,7 +97,7 @@ def _is_statement(node: Node) -> bool:
 
 
 def _evidently_ran(node: Node, source: Source, runs: Sequence[Run]) -> bool:
-    """The runs count API calls by line: one that it holds, or a later one in its block, shows that it was reached."""
+    """Whether an API call ran in the statement or later in its block. Runs count only those calls, by line."""
     assert node.parent is not None
     end = node.parent.end_byte if node.parent.type in _LISTS else node.end_byte
     lines = Lines.of(Span(source, node.start_byte, end))
@@ -108,7 +108,7 @@ def _evidently_ran(node: Node, source: Source, runs: Sequence[Run]) -> bool:
 def _probe(
     versions: VersionPair, trials: Sequence[PairedTrial], doubtful: list[tuple[Source, Node]], rewritten: bool
 ) -> Line | None:
-    """Runs a copy that reports each doubtful statement. No line moves."""
+    """Runs a copy in which each doubtful statement prints a mark, and returns the first that never did."""
     edits = []
     for number, (source, node) in enumerate(doubtful):
         is_bare = node.parent is not None and node.parent.type not in _LISTS

@@ -93,7 +93,7 @@ def _sites(unit: Unit) -> dict[tuple[object, ...], _Site]:
 
 
 def _tokens(site: _Site) -> list[bytes]:
-    """Of the vector code and the helpers that it calls."""
+    """The code of the vector region and of the helpers that it calls, without spacing."""
     region = region_of(trace_instance(site.unit, site.function), site.block)
     calls = (event for event in region.walk() if isinstance(event, Call)) if region else ()
     blocks = [site.block, *(call.function.body.block for call in calls if call.function)]
@@ -139,7 +139,7 @@ def _verify_site(old: _Site, new: _Site, change: Change, comparisons: list[Harne
 
 
 def _loops_to_sweep(layout: RegionLayout) -> Sequence[Loop | None]:
-    """One for each trip count, innermost first."""
+    """One loop for each distinct trip count, innermost first."""
     loops = sorted((loop for loop in layout.loops if loop.trips), key=lambda loop: -len(layout.around(loop)))
     distinct = {polynomial_of(loop.trips): loop for loop in reversed(loops) if loop.trips and loop.trips.const is None}
     return sorted(distinct.values(), key=loops.index)[:_MAX_LOOPS] or [None]
@@ -158,7 +158,7 @@ def _check_not_vacuous(harness: Harness, useful: Sequence[HarnessComparison]) ->
 
 
 def _new_obstacles(harness: Harness) -> list[str]:
-    """The timing model charges only for branches, so the rest of the hardware-loop form is left to the reader."""
+    """Notes on what may stop a new loop from being a hardware loop, since the timing model sees only branches."""
     layouts = (harness.layout(version, next(iter(harness.instances))) for version in (0, 1))
     old, new = ([each for loop in layout.loops for each in obstacles(loop)] for layout in layouts)
     fresh = [each for each in new if all(each.kind != other.kind for other in old)]

@@ -47,7 +47,7 @@ class ByteRange:
 
 @dataclass
 class Footprint:
-    """`faults` counts what makes a setting unusable."""
+    """The UB that the region touches under one setting. `faults` counts the reasons why the setting is unusable."""
 
     faults: int = 0
     extents: dict[str, ByteRange] = field(default_factory=dict)
@@ -110,7 +110,7 @@ class RegionLayout:
                         yield BufferAccess(op, self.buffer(ref), moved, self.around(op), aligned)
 
     def name_of(self, leaf: Value) -> str | None:
-        """None for what the harness cannot choose: constants that the model does not know, and floats."""
+        """The name under which the harness sets a value. None for floats and for constants that the model lacks."""
         if leaf in self._iterations or leaf.op is Opcode.SYMBOL or leaf.is_float:
             return None
         if leaf in self._read_from:

@@ -25,7 +25,7 @@ class RegionShape:
     trips: int
     setting: Setting
     usual: bool = True
-    """False if it may not be one that any caller makes, so that it says nothing about speed."""
+    """False if real callers may never pass it, so that its timing does not count."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class ShapeSearch:
 
     @cached_property
     def _base(self) -> tuple[Setting, str | None]:
-        """A good setting, and the size that then steers the loop's trip count."""
+        """A usable setting of all sizes, and the name of the size that controls the loop's trip count."""
         layout, loop = self._layout, self._loop
         setting: dict[str, int] = {}
         drivers = layout.names_in(loop.trips) if loop else []
@@ -120,7 +120,7 @@ class ShapeSearch:
         return self._improved(setting, None, None, good_enough=0)[1], None
 
     def _sizes(self, setting: Setting, name: str, value: Value, wanted: int) -> range:
-        """The sizes for `name` that make a value, which is taken to grow with it, come out as wanted."""
+        """The sizes of `name` for which `value` equals `wanted`, assuming that it grows with the size."""
 
         def at(size: int) -> float:
             result = self._layout.evaluation({**setting, name: size})(value)

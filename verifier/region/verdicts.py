@@ -64,7 +64,7 @@ def run_all(
 
 
 def refutation(comparison: HarnessComparison, differing: Sequence[CaseResult]) -> Evidence | None:
-    """For a comparison whose original ran cleanly."""
+    """The evidence against the rewrite, if there is any. The original must have run cleanly."""
     if differing:
         first = differing[0]
         reason = f"at {first.shape.trips} trips{under(comparison)}, {first.difference}"

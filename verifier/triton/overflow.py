@@ -43,7 +43,7 @@ def verify_widening(found: NarrowProduct, change: Change) -> Evidence:
 
 
 def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:
-    """A huge stride, huge loaded indices, or huge program ids: whichever the product has."""
+    """Launches with a huge stride, huge loaded indices or huge program ids, whichever the product depends on."""
     roles = Roles(found.kernel)
     integers = {name for name, value in small.arguments.items() if type(value) is int} - roles.tiles
     scales = parameters_in(*(factor for factor in factors_of(found.product) if not factor.origin & From.INDEX))

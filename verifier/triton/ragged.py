@@ -80,7 +80,7 @@ def literal_tile(bound: Bound) -> int | None:
 
 
 def _run(runs: KernelPair, trials: Sequence[_Trial], whole: Sequence[LaunchSpec]) -> list[_Trial]:
-    """The trials that the original could run."""
+    """Runs the trials, and returns those that the original could run."""
     runs.run([step for trial in trials for step in (trial.reference, trial.before, trial.after)], whole)
     usable = [trial for trial in trials if not (runs[trial.reference].error or runs[trial.before].error)]
     for trial in usable:

@@ -3,16 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rich.console import Console
 from rich.text import Text
 
 from kernlint.checks.profile.conditions import Comparison
 from kernlint.checks.profile.diagnosis import Advice, Diagnosis
-
-
-def print_advice(console: Console, diagnosis: Diagnosis, *, undecided: bool = True) -> None:
-    for line in advice_lines(diagnosis, undecided=undecided):
-        console.print(line, soft_wrap=True)
 
 
 def advice_lines(diagnosis: Diagnosis, *, undecided: bool = True) -> Iterator[Text]:

@@ -4,10 +4,10 @@ from typing import Any
 
 from kernlint.reports.sim.excerpts import Excerpts
 from kernlint.simulator.results import Fault
-from kernlint.terminal import Printer, relative
+from kernlint.terminal import LineWriter, relative
 
 
-def print_fault(printer: Printer, fault: Fault, excerpts: Excerpts) -> None:
+def print_fault(printer: LineWriter, fault: Fault, excerpts: Excerpts) -> None:
     place = f"{relative(fault.path)}:{fault.line}:"
     printer.line((place, "bold"), " ", (fault.kind.value, "bold red"), f" {fault.message}")
     if text := excerpts.line(fault.path, fault.line):

@@ -15,7 +15,7 @@ from kernlint.reports.sim.excerpts import Excerpts
 from kernlint.simulator.timing.floors import floors
 from kernlint.simulator.timing.launch import PIPES, LaunchTiming, LineCost
 from kernlint.simulator.timing.summary import as_profile, overlap_with_vector, utilisation_of
-from kernlint.terminal import Printer, plural
+from kernlint.terminal import LineWriter, plural
 
 _TOP_LINES = 8
 _TOP_FUNCTIONS = 5
@@ -25,13 +25,13 @@ _SHADES = " .:+#"
 _COLOURS = {Pipe.SCALAR: "magenta", Pipe.VECTOR: "green", Pipe.MTE2: "cyan", Pipe.MTE3: "blue"}
 
 
-def print_headline(printer: Printer, launch: LaunchTiming) -> None:
+def print_headline(printer: LineWriter, launch: LaunchTiming) -> None:
     time = f"{launch.cycles:,} modelled cycles ({launch.duration_us:,.2f} us)"
     cores = plural(len(launch.working_cores), "core")
     printer.line((launch.kernel, "bold"), f": {time} on {cores} of {launch.machine.name}")
 
 
-def print_launch(printer: Printer, launch: LaunchTiming, excerpts: Excerpts) -> None:
+def print_launch(printer: LineWriter, launch: LaunchTiming, excerpts: Excerpts) -> None:
     diagnosis = diagnose(as_profile(launch))
     print_headline(printer, launch)
     if diagnosis.bound:
@@ -57,17 +57,17 @@ def _styled_parts(text: Text) -> list[tuple[str, str]]:
     ]
 
 
-def _heading(printer: Printer, title: str, columns: str = "") -> None:
+def _heading(printer: LineWriter, title: str, columns: str = "") -> None:
     printer.line()
     printer.line((title, "bold"), (columns, "dim"))
 
 
-def _print_ub(printer: Printer, launch: LaunchTiming) -> None:
+def _print_ub(printer: LineWriter, launch: LaunchTiming) -> None:
     used, capacity = max(core.ub_bytes for core in launch.cores), TARGETS[launch.machine.name].ub_bytes
     printer.line(f"UB: {used / KIB:,.1f} of {capacity // KIB} KiB allocated ({used / capacity:.0%})")
 
 
-def _print_pipes(printer: Printer, launch: LaunchTiming) -> None:
+def _print_pipes(printer: LineWriter, launch: LaunchTiming) -> None:
     cores = launch.working_cores
     _heading(printer, "Pipes", f"{'utilisation':>{len(bar(0)) + 10}}  overlap with vector")
     for pipe in PIPES:
@@ -83,14 +83,14 @@ def _print_pipes(printer: Printer, launch: LaunchTiming) -> None:
         )
 
 
-def _print_floors(printer: Printer, launch: LaunchTiming) -> None:
+def _print_floors(printer: LineWriter, launch: LaunchTiming) -> None:
     _heading(printer, "Floors", f"{'cycles':>31}  distance")
     for floor in floors(launch):
         distance = f"{launch.cycles / floor.cycles:,.2f}x"
         printer.line(f"  {floor.unit:<23}{floor.cycles:>12,}{distance:>10}")
 
 
-def _print_functions(printer: Printer, launch: LaunchTiming) -> None:
+def _print_functions(printer: LineWriter, launch: LaunchTiming) -> None:
     if not launch.vector_functions:
         return
     _heading(printer, "Vector functions", "  calls  cycles a call   floor  stalled")
@@ -102,7 +102,7 @@ def _print_functions(printer: Printer, launch: LaunchTiming) -> None:
         )
 
 
-def _print_lines(printer: Printer, launch: LaunchTiming, excerpts: Excerpts) -> None:
+def _print_lines(printer: LineWriter, launch: LaunchTiming, excerpts: Excerpts) -> None:
     _heading(printer, "Costliest lines", " (busy cycles a core; pipes overlap, so they do not add up)")
     lines = [line for line in launch.lines[:_TOP_LINES] if line.cycles]
     width = max((len(_place(line)) for line in lines), default=0)
@@ -121,7 +121,7 @@ def _place(line: LineCost) -> str:
     return f"{line.path.name}:{line.line}"
 
 
-def _print_timeline(printer: Printer, launch: LaunchTiming) -> None:
+def _print_timeline(printer: LineWriter, launch: LaunchTiming) -> None:
     timeline = launch.timeline
     cycles = launch.cores[timeline.core].cycles
     if not cycles:

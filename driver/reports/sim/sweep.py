@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from kernlint.launches.sweep import Kind
 from kernlint.simulator.operators.trials import Outcome, Trial
-from kernlint.terminal import Printer
+from kernlint.terminal import LineWriter
 
 
-def print_outcomes(printer: Printer, trials: Sequence[tuple[Kind, Trial]]) -> None:
+def print_outcomes(printer: LineWriter, trials: Sequence[tuple[Kind, Trial]]) -> None:
     """By kind of shape, then by the type of the first tensor."""
     columns = [outcome for outcome in Outcome if any(trial.outcome is outcome for _, trial in trials)]
     by_kind = {str(kind): [trial for each, trial in trials if each is kind] for kind in Kind}

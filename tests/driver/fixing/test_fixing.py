@@ -1,4 +1,4 @@
-"""The fix loop, through the command, with scripted fixers and judges."""
+"""The fix loop, through the command, with scripted fixers and verifiers."""
 
 import json
 import os
@@ -43,7 +43,7 @@ def test_the_verdict_decides_what_is_applied(tmp_path, flags, applied):
     assert bool(judged(tmp_path)) == (flags in ([], ["--unsafe-fixes"]))
 
 
-def test_plain_linting_runs_no_judge(tmp_path):
+def test_plain_linting_runs_no_verifier(tmp_path):
     done = scripted(cwd=kernels(tmp_path, k='slow_a("verified")'))
     assert "slow-a [*] this is slow" in done.stdout
     assert judged(tmp_path) == []
@@ -197,6 +197,12 @@ def test_an_edit_made_during_verification_is_kept(tmp_path, script, edited):
     assert (tmp_path / edited).read_text().endswith("# typed meanwhile\n")
     assert rewritten(tmp_path) == {"other"}
     assert done.returncode == 2
+
+
+def test_a_new_file_in_a_folder_that_was_listed_does_not_stop_a_fix(tmp_path):
+    kernels(tmp_path, k='slow_a("verified:adds-a-file")')
+    assert scripted("--fix", cwd=tmp_path).returncode == 0
+    assert rewritten(tmp_path) == {"k"}
 
 
 def test_a_fix_of_two_files_lands_in_neither_when_the_disk_is_full(tmp_path):

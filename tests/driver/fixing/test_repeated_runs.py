@@ -5,6 +5,8 @@ import shutil
 from support.command import REPOSITORY
 from support.counting import counted
 
+import kernlint
+
 
 def copy_of_examples(tmp_path):
     folder = shutil.copytree(REPOSITORY / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns(".*"))
@@ -25,6 +27,13 @@ def test_no_run_is_repeated_unless_the_cache_is_turned_off(tmp_path):
     _, fresh = counted("--diff", "--no-cache", "scale.asc", cwd=folder)
     assert len(fresh) == len(set(fresh)) > 0
     assert set(fresh) < set(runs)
+
+
+def test_a_verdict_does_not_depend_on_the_folder_above_the_project(tmp_path):
+    folder = copy_of_examples(tmp_path)
+    [fix] = kernlint.fix(folder / "scale.asc").fixes
+    assert fix.status == "verified"
+    assert tmp_path not in fix.relies_on
 
 
 def test_an_operators_runs_are_cached_too(tmp_path):

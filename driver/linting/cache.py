@@ -74,9 +74,11 @@ def _decoded(diagnostics: list[Any], unparsed: list[Any], is_kernel: bool) -> Fi
 
 
 def _diagnostic(fields: list[Any]) -> Diagnostic:
-    rule, group, message, location, advice, related, fixable, variant, notes = fields
+    rule, group, message, location, advice, related, fixable, variant, notes, guessed = fields
     labelled = tuple((_location(place), label) for place, label in related)
-    return Diagnostic(rule, group, message, _location(location), advice, labelled, fixable, variant, tuple(notes))
+    return Diagnostic(
+        rule, group, message, _location(location), advice, labelled, fixable, variant, tuple(notes), guessed
+    )
 
 
 def _location(fields: list[Any]) -> Location:

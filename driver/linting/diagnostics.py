@@ -47,13 +47,23 @@ class Diagnostic(NamedTuple):
     variant: str = ""
     notes: tuple[str, ...] = ()
     """What a profile measured here."""
+    rests_on_guess: bool = False
 
     @staticmethod
     def of(finding: Finding, group: str, *, fixable: bool) -> Diagnostic:
         related = tuple((Location.of(span), label) for span, label in finding.related)
         location = Location.of(finding.span)
+        assumed = " and ".join(finding.assumptions)
         return Diagnostic(
-            finding.rule, str(group), finding.message, location, finding.help, related, fixable, finding.variant
+            finding.rule,
+            str(group),
+            f"{finding.message}, assuming that {assumed}" if assumed else finding.message,
+            location,
+            finding.help,
+            related,
+            fixable,
+            finding.variant,
+            rests_on_guess=bool(assumed),
         )
 
     @property
@@ -63,7 +73,7 @@ class Diagnostic(NamedTuple):
 
     @property
     def severity(self) -> str:
-        if self.is_failure or self.group == Group.CORRECTNESS:
+        if self.is_failure or (self.group == Group.CORRECTNESS and not self.rests_on_guess):
             return "error"
         return "info" if self.group == Group.PEDANTIC else "warning"
 

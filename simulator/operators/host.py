@@ -22,6 +22,7 @@ from kernlint.simulator.operators.host_cases import read_answer, write_case
 from kernlint.simulator.operators.host_definition import Json, read_definition
 from kernlint.simulator.operators.host_sources import HostSources
 from kernlint.simulator.results import SimulationError, Status
+from kernlint.simulator.run_cache import RunCache
 
 _LIMITS = Limits(file_bytes=256 * MIB)
 _DESCRIBING_LIMITS = replace(_LIMITS, seconds=30)
@@ -36,6 +37,7 @@ def build_host(
     cancel: Event | None = None,
     notify: Callable[[str], None] = lambda _: None,
     name: str = "",
+    cache: RunCache | None = None,
 ) -> BuiltHost:
     """`folder` holds `op_host`. If that defines several operators, `name` or else the folder's own name picks one.
 
@@ -48,13 +50,14 @@ def build_host(
     build = HostBuild(HostCompiler(project, options, sources.include_paths, cancel, notify), sources)
     for path in sources.own():
         build.add(path)
-    return BuiltHost(build, target, name or folder.name)
+    return BuiltHost(build, target, name or folder.name, cache)
 
 
 class BuiltHost:
     """A `Host`."""
 
-    def __init__(self, build: HostBuild, chip: Target, name: str) -> None:
+    def __init__(self, build: HostBuild, chip: Target, name: str, cache: RunCache | None = None) -> None:
+        self._cache = cache
         self.build = build
         self.chip = chip
         self._linked = build.link("answering")
@@ -72,11 +75,24 @@ class BuiltHost:
         cases = [_with_followed_shapes(case, leaders) for case in cases]
         lines = "".join(write_case(case, self.definition) for case in cases)
         arguments = ["answer", self.definition.name, str(self._linked.functions), "input", str(int(infer))]
-        results = self.run(self._linked, arguments, lines) if cases else []
+        results = self._results(arguments, lines) if cases else []
         if len(results) != len(cases):
             raise SimulationError(Status.CRASH, f"the host code gave {len(results)} answers to {len(cases)} cases")
         answers = [read_answer(result, case, self.definition) for result, case in zip(results, cases, strict=True)]
         return [_with_inferred(answer, case, leaders) for answer, case in zip(answers, cases, strict=True)]
+
+    def _results(self, arguments: Sequence[str], lines: str) -> list[Json]:
+        def run() -> list[Json]:
+            return self.run(self._linked, arguments, lines)
+
+        def is_repeatable(results: list[Json]) -> bool:
+            # A failure may be a time-out, and a full disk cuts the results short.
+            return len(results) == lines.count("\n") and not any("failure" in result for result in results)
+
+        if self._cache is None:
+            return run()
+        name = f"answers-{digest(self.identity, *arguments, lines)}"
+        return self._cache.fetch(name, run, is_repeatable, self.build.compiler.cancel)
 
     def run(self, linked: Linked, arguments: Sequence[str], text: str = "", limits: Limits = _LIMITS) -> list[Json]:
         """The lines of JSON that a host program writes, given `text` in the file `input`."""
@@ -88,7 +104,7 @@ class BuiltHost:
         with scratch_folder() as scratch:
             (scratch / "input").write_text(text, encoding="utf-8")
             (scratch / "results").touch()
-            command = [linked.program, *arguments]
+            command: list[str | Path] = [linked.program, *arguments]
             outcome = run_confined(command, scratch, env=environment, limits=limits, cancel=self.build.compiler.cancel)
             if outcome.exit_code != 0:
                 said = "".join(f": {line}" for line in outcome.stderr.strip().splitlines()[-1:])

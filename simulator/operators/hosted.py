@@ -46,6 +46,7 @@ class HostedOperator:
             settings.cancel,
             settings.on_progress or (lambda _: None),
             operator.member,
+            settings.cache,
         )
         self.definition = self.host.definition
         self._answers: dict[Hashable, Answer] = {}

@@ -9,7 +9,7 @@ from kernlint.launches.model import Launch
 from kernlint.simulator.operators.hosted import HostedOperator
 from kernlint.simulator.operators.unwritten import unwritten_outputs
 from kernlint.simulator.program_run import FAILURES, failed_run, run_program
-from kernlint.simulator.results import Line, Run
+from kernlint.simulator.results import Line, Run, Status
 from kernlint.simulator.settings import RunSettings
 
 
@@ -21,7 +21,10 @@ def run_operator(launch: Launch, project: Project, options: Options, settings: R
         files = hosted.files
         tiled = hosted.tiled(launch)
     except FAILURES as error:
-        return replace(failed_run(error), files_read=frozenset(files))
+        run = failed_run(error)
+        # The host's "crash" may be a time-out.
+        depends_on_machine = run.depends_on_machine or run.status is Status.CRASH
+        return replace(run, files_read=frozenset(files), depends_on_machine=depends_on_machine)
     assert tiled.call is not None
     run = run_program(tiled, project, options, settings)
     entry = Line(hosted.entry.file, hosted.entry.place.line)

@@ -9,13 +9,14 @@ from unittest.mock import patch
 
 from kernlint.simulator.building import program
 from kernlint.simulator.execution import Execution
+from kernlint.simulator.operators.host import BuiltHost
 
 
 @contextmanager
 def counting():
     """`runs` describes each execution, so that two which repeat each other are equal."""
     seen = SimpleNamespace(runs=[], builds=[])
-    execute, build = Execution.run, program._compile
+    execute, ask, build = Execution.run, BuiltHost.run, program._compile
 
     def counted_run(self, executable, sources):
         launch, settings = self.launch, self.settings
@@ -23,11 +24,20 @@ def counting():
         seen.runs.append(repr((executable.name, launch.args, launch.call, inputs)))
         return execute(self, executable, sources)
 
+    def counted_host(self, linked, arguments, text="", **limits):
+        if arguments[0] == "answer":
+            seen.runs.append(repr((linked.folder.name, arguments, text)))
+        return ask(self, linked, arguments, text, **limits)
+
     def counted_build(compiler, arguments, files, *rest):
         seen.builds.append(sorted(files))
         return build(compiler, arguments, files, *rest)
 
-    with patch.object(Execution, "run", counted_run), patch.object(program, "_compile", counted_build):
+    with (
+        patch.object(Execution, "run", counted_run),
+        patch.object(BuiltHost, "run", counted_host),
+        patch.object(program, "_compile", counted_build),
+    ):
         yield seen
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.facts import Fact, Guessed
@@ -24,10 +24,17 @@ class Finding:
     """Which form of the problem this is, where a rule has several; `--statistics` counts each apart."""
     rule: str = ""
     """Filled in by the runner."""
-    assumptions: tuple[str, ...] = ()
-    """The guesses that it rests on. With any, it is a warning at most, and its message lists them."""
+    assumption: str = ""
+    """Set by `assuming`."""
 
-    def assuming(self, *facts: Fact[object] | None) -> Finding:
-        """This finding, resting on those of the facts that are guessed."""
-        guessed = (fact.assumption for fact in facts if isinstance(fact, Guessed))
-        return replace(self, assumptions=tuple(dict.fromkeys((*self.assumptions, *guessed))))
+    def assuming(self, guess: Guessed[object]) -> Finding:
+        """This finding as one that rests on a guess: it is at most a warning, says what it assumes, and has no fix."""
+        message = f"{self.message}, assuming that {guess.assumption}"
+        return replace(self, message=message, subject=None, assumption=guess.assumption)
+
+    def relevant_if(self, *facts: Fact[object] | None) -> Self:
+        """Like `assuming`, but the guesses only say whether the problem occurs: the fix is right either way."""
+        assumed = " and ".join(dict.fromkeys(fact.assumption for fact in facts if isinstance(fact, Guessed)))
+        return (
+            replace(self, message=f"{self.message}, assuming that {assumed}", assumption=assumed) if assumed else self
+        )

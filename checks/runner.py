@@ -49,7 +49,7 @@ def check_file(
             continue
         finished.append(rule)
         # Of several findings at one place, one that rests on no guess is kept.
-        for finding in sorted(findings, key=lambda finding: bool(finding.assumptions)):
+        for finding in sorted(findings, key=lambda finding: bool(finding.assumption)):
             # A header's findings come from linting that header, so they do not depend on which files are named.
             if finding.span.path == path:
                 found.setdefault((finding.span.start, rule.name), replace(finding, rule=rule.name))

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
+
+from kernlint.analyzer.triton.api import LAUNCH
 
 if TYPE_CHECKING:
     from kernlint.analyzer.options import Options
     from kernlint.analyzer.project import Project
     from kernlint.analyzer.source import Source
     from kernlint.analyzer.triton.model import TritonFile
-
-LAUNCH = re.compile(rb"\][ \t]*\(")
-"""The middle of `kernel[grid](...)`."""
 
 
 def analyze(source: Source, project: Project, options: Options) -> TritonFile | None:

@@ -6,26 +6,22 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from kernlint.analyzer.triton import LAUNCH
+from kernlint.analyzer.triton.api import LAUNCH
 from kernlint.analyzer.triton.imports import Resolver
+from kernlint.analyzer.triton.ir.values import CallSite, Op, Trace, Value, alternatives
 from kernlint.analyzer.triton.modules import Module
 from kernlint.analyzer.triton.neighbours import possible_launchers
-from kernlint.analyzer.triton.tracer import bind_arguments, signature, trace_function
-from kernlint.analyzer.triton.values import Op, Site, Trace, Value, alternatives
-
-if TYPE_CHECKING:
-    from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.tracing.statements import bind_arguments, signature, trace_function
 
 _MAX_CALLERS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Launch:
+class KernelLaunch:
     """`kernel[grid](...)`."""
 
-    site: Site
+    site: CallSite
     kernel_name: str
     grid: Value
     arguments: dict[str, Value]
@@ -54,7 +50,7 @@ def meta_key(value: Value) -> str | None:
     return value.args[1].data if is_meta and isinstance(value.args[1].data, str) else None
 
 
-class Host:
+class HostCode:
     """The host functions of one file, and of the files that launch its kernels."""
 
     def __init__(self, resolver: Resolver, module: Module) -> None:
@@ -62,11 +58,11 @@ class Host:
         self._module = module
         self._traces: dict[tuple[Module, ast.FunctionDef | None], Trace] = {}
         self._functions: dict[Trace, tuple[Module, ast.FunctionDef | None]] = {}
-        self._sites: dict[Module, dict[str, list[Site]]] = {}
+        self._sites: dict[Module, dict[str, list[CallSite]]] = {}
         self._callers: dict[tuple[Module, str], list[Value]] = {}
 
     @cached_property
-    def launches(self) -> list[Launch]:
+    def launches(self) -> list[KernelLaunch]:
         """Every launch in this file, of any kernel."""
         found = []
         for name, sites in self._sites_in(self._module).items():
@@ -82,10 +78,10 @@ class Host:
     def is_launched_here(self, name: str) -> bool:
         return name in self._sites_in(self._module)
 
-    def launches_of(self, kernel: Kernel) -> list[Launch]:
-        """Those in the kernel's own file; failing that, those in the nearest file that has any."""
-        sites = self._sites_in(self._module).get(kernel.name) or self._sites_elsewhere(kernel)
-        return [_launch(site, kernel.name, kernel.parameter_names) for site in sites]
+    def launches_of(self, name: str, parameter_names: list[str], body: Trace) -> list[KernelLaunch]:
+        """A kernel's launches in its own file, which is this one, or else those in the nearest file that has any."""
+        sites = self._sites_in(self._module).get(name) or self._sites_elsewhere(name, body)
+        return [_launch(site, name, parameter_names) for site in sites]
 
     def passed_for(self, parameter: Value) -> list[Value]:
         """What callers in this file, or in the function's own, pass for a host function's parameter."""
@@ -107,23 +103,23 @@ class Host:
             self._callers[module, name] = [call for trace in traces for call in trace.calls if call.callee == name]
         return self._callers[module, name]
 
-    def _sites_elsewhere(self, kernel: Kernel) -> list[Site]:
-        if not any(value.op == Op.PROGRAM for value in kernel.trace.by_key):
+    def _sites_elsewhere(self, kernel: str, body: Trace) -> list[CallSite]:
+        if not any(value.op == Op.PROGRAM for value in body.by_key):
             return []
-        for path in possible_launchers(self._resolver.project, self._module.source.path, kernel.name):
+        for path in possible_launchers(self._resolver.project, self._module.source.path, kernel):
             module = self._resolver.module(path)
-            if module is None or kernel.name in module.definitions:
+            if module is None or kernel in module.definitions:
                 continue
             for name, sites in self._sites_in(module).items():
-                if name.rpartition(".")[2] == kernel.name and self._defines(module, name, kernel):
+                if name.rpartition(".")[2] == kernel and self._is_imported_from_here(module, name):
                     return sites
         return []
 
-    def _defines(self, importer: Module, name: str, kernel: Kernel) -> bool:
+    def _is_imported_from_here(self, importer: Module, name: str) -> bool:
         symbol = self._resolver.imported(importer, name)
-        return bool(symbol and symbol.module and symbol.module.source.path == kernel.module.source.path)
+        return bool(symbol and symbol.module and symbol.module.source.path == self._module.source.path)
 
-    def _sites_in(self, module: Module) -> dict[str, list[Site]]:
+    def _sites_in(self, module: Module) -> dict[str, list[CallSite]]:
         if module not in self._sites:
             sites = self._sites[module] = {}
             offsets = [match.start() for match in LAUNCH.finditer(module.source.data)]
@@ -141,7 +137,7 @@ class Host:
                 try:
                     trace = trace_function(self._resolver, module, function, on_device=False)
                 except RecursionError:
-                    trace = Trace()
+                    trace = Trace(self._resolver)
                 self._traces[module, function] = trace
                 self._functions[trace] = module, function
             yield self._traces[module, function]
@@ -159,6 +155,6 @@ class Host:
         return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op == Op.GLOBAL))
 
 
-def _launch(site: Site, name: str, parameter_names: list[str]) -> Launch:
+def _launch(site: CallSite, name: str, parameter_names: list[str]) -> KernelLaunch:
     grid = site.call.args[0].args[1]
-    return Launch(site, name.rpartition(".")[2], grid, bind_arguments(parameter_names, site.call, skip=1))
+    return KernelLaunch(site, name.rpartition(".")[2], grid, bind_arguments(parameter_names, site.call, skip=1))

@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, Span
-from kernlint.analyzer.targets import ASCEND910B, CUDA, KL3, Target
+from kernlint.analyzer.triton.api import TUNERS
+from kernlint.analyzer.triton.decorators import Decorator
 from kernlint.analyzer.triton.imports import Resolver
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.launches import Host
-from kernlint.analyzer.triton.modules import Module
-from kernlint.analyzer.triton.sizes import Sizes
-
-_CONTENT_HINTS = (
-    (KL3, (b"is_sdnn", b"UNI_SRAM", b"isClose"), re.compile(rb"\bis_sdnn\s*=|\.UNI_SRAM\b|\bisClose[A-Z]\w*\s*=")),
-    (ASCEND910B, (b"torch_npu", b"ascend"), re.compile(rb"(?m)^\s*(import|from) torch_npu\b|\bdsa\.ascend\b")),
-)
-_FOLDER_HINTS = {"kunlunxin": KL3, "ascend": ASCEND910B, "nvidia": CUDA}
+from kernlint.analyzer.triton.ir.accesses import Access, accesses_in
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, Trace, Value, arithmetic_inputs, inputs
+from kernlint.analyzer.triton.launches import HostCode, KernelLaunch
+from kernlint.analyzer.triton.modules import Module, statements_in
+from kernlint.analyzer.triton.targets import inferred_target
+from kernlint.analyzer.triton.tracing.statements import signature, trace_expression, trace_function
 
 
 class TritonFile:
@@ -30,9 +26,8 @@ class TritonFile:
         self.options = options
         self.module = Module(source)
         self.resolver = Resolver(project)
-        self.host = Host(self.resolver, self.module)
-        self.sizes = Sizes(self.host)
-        self.target = options.target or _inferred_target(source, project)
+        self.host = HostCode(self.resolver, self.module)
+        self.target = options.target or inferred_target(source, project)
         self._unparsed: list[Span] = []
 
     @cached_property
@@ -42,15 +37,14 @@ class TritonFile:
         return [Kernel(self, node, decorator) for node, decorator in decorators if decorator]
 
     def release(self) -> None:
-        """Drop the traces, which are rebuilt if asked for again.
+        """Drops the traces, which are rebuilt if asked for again.
 
         They are full of reference cycles, and leaving those to the collector takes a quarter of a lint's time.
         """
         for kernel in self.functions:
             kernel.release()
         self.host.release()
-        self.host = Host(self.resolver, self.module)
-        self.sizes = Sizes(self.host)
+        self.host = HostCode(self.resolver, self.module)
         for cached in ("functions", "kernels"):
             vars(self).pop(cached, None)
 
@@ -91,14 +85,109 @@ class TritonFile:
         return sorted(roots, key=lambda kernel: kernel.node.lineno)
 
 
-def _inferred_target(source: Source, project: Project) -> Target | None:
-    for target, words, pattern in _CONTENT_HINTS:
-        if any(word in source.data for word in words) and pattern.search(source.data):
-            return target
-    for folder in source.path.parents:
-        # Folders above the project say nothing about it, unless they are packages.
-        if project.root not in folder.parents and folder.name[:1] != "_" and not project.exists(folder / "__init__.py"):
-            break
-        if "_" in folder.name and (hinted := _FOLDER_HINTS.get(folder.name.rpartition("_")[2])):
-            return hinted
-    return None
+class Kernel:
+    """A jit function: its parameters, decorators, body and launches."""
+
+    def __init__(self, file: TritonFile, node: ast.FunctionDef, jit: ast.expr) -> None:
+        self.file = file
+        self.module = file.module
+        self.node = node
+        self.name = node.name
+        self.parameter_names = [argument.arg for argument, _ in signature(node)]
+        self._jit = jit
+
+    def __repr__(self) -> str:
+        return f"Kernel({self.name})"
+
+    @cached_property
+    def trace(self) -> Trace:
+        return trace_function(self.file.resolver, self.module, self.node, on_device=True)
+
+    def release(self) -> None:
+        cached = [vars(self).get(name) for name in ("trace", "jit", "tuner")]
+        for part in filter(None, cached):
+            (part if isinstance(part, Trace) else part.value.trace).release()
+
+    @property
+    def parameters(self) -> dict[str, Value]:
+        return self.trace.parameters
+
+    def contains(self, value: Value) -> bool:
+        """Whether a value is written in this function, and not in a helper."""
+        return value.module is self.module and self.node.lineno <= value.node.lineno <= (self.node.end_lineno or 0)
+
+    def is_constexpr(self, name: str) -> bool:
+        return not self.parameters[name].origin & DependsOn.ARGUMENT
+
+    def default(self, name: str) -> Value | None:
+        node = next(default for argument, default in signature(self.node) if argument.arg == name)
+        return trace_expression(self.file.resolver, self.module, node) if node else None
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        return accesses_in(self.trace)
+
+    @cached_property
+    def index_tensors(self) -> set[str]:
+        offsets = set(arithmetic_inputs(*(access.pointer for access in self.accesses)))
+        return {name for access in self.accesses if access.call in offsets for name in access.tensors}
+
+    @cached_property
+    def launches(self) -> list[KernelLaunch]:
+        return self.file.host.launches_of(self.name, self.parameter_names, self.trace)
+
+    @property
+    def is_launched_here(self) -> bool:
+        """In its own file. If not, `launches` has to search other files, which is slow."""
+        return self.file.host.is_launched_here(self.name)
+
+    @cached_property
+    def is_entry_point(self) -> bool:
+        """Whether it is launched, or looks meant to be: it stores something and returns nothing."""
+        returns = any(isinstance(node, ast.Return) and node.value for node in statements_in(self.node.body))
+        return (not returns and any(access.stored for access in self.accesses)) or bool(self.launches)
+
+    def arguments(self, name: str) -> list[Value]:
+        """What the launches pass for a parameter."""
+        return [launch.arguments[name] for launch in self.launches if name in launch.arguments]
+
+    @cached_property
+    def jit(self) -> Decorator:
+        return self._decorator(self._jit)
+
+    @cached_property
+    def tuner(self) -> Decorator | None:
+        return self._decorator_named(TUNERS)
+
+    @cached_property
+    def configs(self) -> list[dict[str, Value]] | None:
+        """The constants that each autotuning configuration sets; None unless they are written out."""
+        configs = self.tuner.option("configs", 0) if self.tuner else None
+        if configs is None or configs.op != Op.TUPLE:
+            return None
+        tables = [config.argument(0, "kwargs") if config.callee == "Config" else None for config in configs.args]
+        found = [dict(zip(table.keywords, table.args, strict=False)) for table in tables if table and table.callee]
+        return found if len(found) == len(tables) else None
+
+    @property
+    def is_benchmarked(self) -> bool:
+        """A tuner with a single configuration never times the kernel."""
+        return self.tuner is not None and (self.configs is None or len(self.configs) > 1)
+
+    @cached_property
+    def prunes_by_divisibility(self) -> bool:
+        """Whether the tuner picks its tiles with a function that takes remainders."""
+        pruning = self.tuner.option("prune_configs_by", 2) if self.tuner else None
+        names = [value.data for value in inputs(pruning) if value.op == Op.GLOBAL] if pruning else []
+        functions = [self.module.definitions[name] for name in names if name in self.module.definitions]
+        return any(isinstance(node, ast.Mod) for function in functions for node in ast.walk(function))
+
+    def _decorator_named(self, endings: tuple[str, ...]) -> Decorator | None:
+        for node in self.node.decorator_list:
+            if isinstance(node, ast.Call) and self.file.resolver.decorator_name(self.module, node).endswith(endings):
+                return self._decorator(node)
+        return None
+
+    def _decorator(self, node: ast.expr) -> Decorator:
+        value = trace_expression(self.file.resolver, self.module, node)
+        return Decorator(self.module.span(node), node, value, self.parameter_names)

@@ -114,7 +114,9 @@ class Module:
     def encoding(self) -> str:
         """As Python reads the file: its coding cookie, or UTF-8."""
         first_lines = b"\n".join(self.source.data.splitlines()[:2])
-        return tokenize.detect_encoding(io.BytesIO(first_lines).readline)[0].removesuffix("-sig")
+        # `tokenize` wants these lines in UTF-8, whatever the cookie says.
+        plain = first_lines.decode("ascii", errors="replace").encode("ascii", errors="replace")
+        return tokenize.detect_encoding(io.BytesIO(plain).readline)[0]
 
     def span(self, node: Located) -> Span:
         end = self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)

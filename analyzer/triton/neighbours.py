@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
-from kernlint.analyzer.triton import LAUNCH
+from kernlint.analyzer.triton.api import LAUNCH
 
 MAX_FILES = 600
 _MAX_FOLDERS = 400

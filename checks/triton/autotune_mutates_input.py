@@ -38,18 +38,54 @@ Adds the tensor to `reset_to_zero` if every launch passes it freshly zeroed, and
 Verified by running Triton's own tuner over the interpreter and comparing with a single run.
 """
 
+import ast
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.mutation import unprotected_tuning
+from kernlint.analyzer.triton.analyses.shapes import is_allocation
+from kernlint.analyzer.triton.decorators import Decorator
+from kernlint.analyzer.triton.ir.accesses import Access, tensors_of
+from kernlint.analyzer.triton.ir.affine import polynomial
+from kernlint.analyzer.triton.ir.values import (
+    COMPARISONS,
+    DependsOn,
+    Op,
+    Value,
+    bare,
+    operands,
+    parameters_in,
+    reachable,
+)
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
+
+_COMPOUNDING = frozenset(
+    {"+", "-", "*", "/", "//", "^", "~", "<<", ">>", "neg", "not", "exp", "exp2", "log", "log2", "sqrt", "rsqrt"}
+    | {"sin", "cos", "tanh", "sigmoid", "erf", "fma", "dot", "cumsum", "cumprod", "softmax", "flip", "pow"}
+)
+_ROUNDING = frozenset({"floor", "ceil", "trunc", "round", "rint", "nearbyint", "fmod"})
+"""Rounding to a grid, as in `floor(x * 100) / 100`, changes nothing the second time."""
+
+
+@dataclass(frozen=True)
+class Mutation:
+    tensor: str
+    access: Access
+    starts_at_zero: bool
+    """An accumulator that every launch passes freshly zeroed."""
+
+
+@dataclass(frozen=True)
+class UnprotectedTuning:
+    kernel: Kernel
+    mutations: list[Mutation]
 
 
 @rule("autotune-mutates-input", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        if kernel.tuner and (tuning := unprotected_tuning(kernel)):
+        if kernel.tuner and (tuning := _unprotected_tuning(kernel)):
             names = ", ".join(f"`{mutation.tensor}`" for mutation in tuning.mutations)
             yield Finding(
                 kernel.tuner.span,
@@ -58,3 +94,134 @@ def check(file: TritonFile) -> Iterator[Finding]:
                 help="list it in `restore_value`, or in `reset_to_zero` if it starts at zero",
                 subject=tuning,
             )
+
+
+def _unprotected_tuning(kernel: Kernel) -> UnprotectedTuning | None:
+    """The tensors that each of the tuner's trial runs changes again, and that nothing restores."""
+    tuner = kernel.tuner
+    if tuner is None or not kernel.is_benchmarked:
+        return None
+    restored, zeroed = tuner.names("restore_value", 4), tuner.names("reset_to_zero", 3)
+    if restored is None or zeroed is None:
+        return None
+    found: dict[str, Mutation] = {}
+    written: set[str] = set()
+    stale: set[Value] = set()
+    for access in kernel.accesses:
+        if access.kind == "load":
+            # Scratch that this run has already written does not carry over from the last one.
+            if not access.tensors & written:
+                stale.add(access.call)
+            continue
+        for tensor in sorted(access.tensors - set(found)):
+            names = _aliases(kernel, tensor)
+            if not names & (restored | zeroed) and _compounds(kernel, access, names, stale, tensor in written):
+                found[tensor] = Mutation(tensor, access, access.kind == "atomic_add" and _is_zeroed(kernel, tensor))
+        if access.kind == "store" and not _updates_in_place(access, stale) and access.tensors - written:
+            written |= access.tensors
+            # In a recurrence, the loads above this store read what its earlier trips wrote.
+            stale -= {load for load in stale if access.site.in_loop and tensors_of(load.args[0]) & access.tensors}
+    if not found or _may_have_a_hook(kernel, tuner):
+        return None
+    return UnprotectedTuning(kernel, list(found.values()))
+
+
+def _may_have_a_hook(kernel: Kernel, tuner: Decorator) -> bool:
+    """A `pre_hook` can reset the tensors. It may be in the decorator, or in what that names."""
+    module = kernel.module
+    pending: list[ast.AST] = [tuner.node]
+    followed: set[str] = set()
+    for root in pending:
+        for node in ast.walk(root):
+            if isinstance(node, ast.keyword) and node.arg == "pre_hook":
+                return True
+            if isinstance(node, ast.Name) and node.id not in followed:
+                followed.add(node.id)
+                pending += filter(None, [module.definitions.get(node.id), *module.assignments.get(node.id, ())])
+    return False
+
+
+def _aliases(kernel: Kernel, tensor: str) -> set[str]:
+    """The parameters that some launch gives the same tensor."""
+    names = {tensor}
+    for launch in kernel.launches:
+        passed = launch.arguments.get(tensor)
+        names.update(name for name, value in launch.arguments.items() if value is passed and value.op != Op.CONST)
+    return names
+
+
+def _updates_in_place(store: Access, stale: set[Value]) -> bool:
+    sources = reachable([store.stored] if store.stored else [], _data_operands)
+    return any(value in stale and polynomial(value.args[0]) == polynomial(store.pointer) for value in sources)
+
+
+def _data_operands(value: Value) -> tuple[Value, ...]:
+    if value.op in (Op.LOAD, Op.ATTRIBUTE):
+        return ()
+    parts = operands(value)
+    parts = parts[1:] if value.op == Op.CHOICE or value.callee == "where" else parts
+    return tuple(part for part in parts if part.origin & (DependsOn.MEMORY | DependsOn.LOOP))
+
+
+def _compounds(kernel: Kernel, access: Access, names: set[str], stale: set[Value], initialised: bool) -> bool:
+    if access.stored is None or _is_off_while_tuning(kernel, access):
+        return False
+    passed = [value for name in access.tensors for value in kernel.arguments(name)]
+    if len(names) == 1 and passed and all(is_allocation(value) and "empty" in value.callee for value in passed):
+        return False
+    if access.kind != "store":
+        return access.kind in ("atomic_add", "atomic_xor") and not initialised
+    sources = list(reachable([access.stored], _data_operands))
+    rounded = reachable([value for value in sources if value.callee in _ROUNDING], _data_operands)
+    if any(value in stale and tensors_of(value.args[0]) & names for value in rounded):
+        return False
+    if any(map(_is_factor_up_to_one, sources)):
+        return False
+    arithmetic = [value for value in sources if (value.callee or value.op) in _COMPOUNDING and not _only_selects(value)]
+    own = {value for value in reachable(arithmetic, _data_operands) if value in stale}
+    if len(names) > 1:
+        return any(tensors_of(load.args[0]) & names for load in own)
+    return _updates_in_place(access, own)
+
+
+def _only_selects(value: Value) -> bool:
+    """`x * (x > 0)`, and the negation in `where(x < 0, -x, x)`."""
+    if value.op == "*":
+        return any(bare(part).op in COMPARISONS for part in value.args)
+    return value.op == "neg" and all(
+        user.callee == "where" and value.args[0] in user.args[0].args and value.args[0] in user.args
+        for user in value.users
+    )
+
+
+def _is_factor_up_to_one(value: Value) -> bool:
+    """`where(norm > limit, limit / norm, 1)` scales a tensor down to a limit, and leaves it there."""
+    is_clamp = value.callee in ("where", "minimum") and any(part.op == "/" for part in value.args)
+    return is_clamp and any(part.number == 1 for part in value.args)
+
+
+def _is_off_while_tuning(kernel: Kernel, access: Access) -> bool:
+    """An atomic behind `SPLIT_K == 1` may never run; only configurations that are written out can tell."""
+    if access.kind == "store":
+        return False
+    for test, _ in access.site.conditions:
+        for name in parameters_in(test) if not test.origin and test.op in COMPARISONS else ():
+            values = [config[name] for config in kernel.configs or () if name in config] + kernel.arguments(name)
+            if not any((value.number or 0) > 1 for value in values):
+                return True
+    return False
+
+
+def _is_zeroed(kernel: Kernel, tensor: str) -> bool:
+    """Only the launch may touch the tensor between its allocation and the launch."""
+    for launch in kernel.launches:
+        value = launch.arguments.get(tensor)
+        if value is None or not (is_allocation(value) and "zeros" in value.callee):
+            return False
+        call = launch.site.call
+        earlier = [user for user in value.users if user is not call and user.node.lineno <= call.node.lineno]
+        if any(user.op != Op.ATTRIBUTE and user.callee not in ("stride", "numel", "size") for user in earlier):
+            return False
+        if launch.site.in_loop:
+            return False
+    return bool(kernel.launches)

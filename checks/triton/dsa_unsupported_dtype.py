@@ -42,8 +42,9 @@ Types that are chosen at run time, and the Ascend API of the same name.
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.dsa import buffer_dtypes
-from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.analyses.dtypes import named_dtypes
+from kernlint.analyzer.triton.ir.values import Value
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
 
 _UNSUPPORTED = {
@@ -56,7 +57,7 @@ _UNSUPPORTED = {
 @rule("dsa-unsupported-dtype", Group.CORRECTNESS, targets=("kl3",))
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        for allocation, dtype in buffer_dtypes(kernel):
+        for allocation, dtype in _buffer_dtypes(kernel):
             if dtype in _UNSUPPORTED:
                 effect, substitute = _UNSUPPORTED[dtype]
                 yield Finding(
@@ -64,3 +65,10 @@ def check(file: TritonFile) -> Iterator[Finding]:
                     f"a dsa buffer of `{dtype}` {effect} on KL3",
                     help=f"view the tensor as {substitute} on the host, and move those",
                 )
+
+
+def _buffer_dtypes(kernel: Kernel) -> Iterator[tuple[Value, str]]:
+    """Each `alloc` with each element type that it is seen to get."""
+    for call in kernel.trace.calls:
+        if call.callee == "dsa.alloc":
+            yield from ((call, name) for name in sorted(named_dtypes(kernel, call.argument(1, "dtype"))))

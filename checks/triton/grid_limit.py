@@ -39,24 +39,153 @@ Grids that are capped with `min`, or whose size the launcher checks; tiles that 
 set `TRITON_ALL_BLOCKS_PARALLEL`; KL3, whose limit is not established. An unknown target gets CUDA's limits.
 """
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.grids import LIMIT, large_grids
-from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.triton.analyses.divisions import ceiling_division
+from kernlint.analyzer.triton.heuristics import (
+    Count,
+    CountKind,
+    VaryingCounts,
+    can_be_large,
+    fixed_size,
+    large_size,
+    own_count,
+    small_size,
+)
+from kernlint.analyzer.triton.ir.constants import fold
+from kernlint.analyzer.triton.ir.values import Op, Value, inputs
+from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
+
+_LIMIT = 65535
+_UNKNOWN_TILE = 4096
+
+
+@dataclass(frozen=True)
+class _LargeGrid:
+    launch: KernelLaunch
+    axis: int | None
+    """None where the limit is on the whole grid."""
+    count: Count | None
+    """What the grid grows with; None if its size is known outright."""
+    programs: int
 
 
 @rule("grid-limit", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
-    for grid in large_grids(file) if file.family != "kl3" else ():
+    for grid in _large_grids(file) if file.family != "kl3" else ():
         where = "the grid" if grid.axis is None else f"grid axis {grid.axis}"
         count = grid.count
         size = f"grows with `{count.value.label}`" if count else f"has {grid.programs:,} programs"
         remedy = "cap the grid" if grid.axis is None else "move the count to axis 0, or cap the grid"
         yield Finding(
             grid.launch.site.call.args[0].span,
-            f"{where} of `{grid.launch.kernel_name}` {size}, and the launch fails past {LIMIT:,}",
+            f"{where} of `{grid.launch.kernel_name}` {size}, and the launch fails past {_LIMIT:,}",
             related=[(count.value.span, f"{count.kind}, with no cap")] if count else (),
             help=f"{remedy} and loop over the rest in the kernel",
+        ).relevant_if(can_be_large(count) if count else None)
+
+
+def _large_grids(file: TritonFile) -> Iterator[_LargeGrid]:
+    on_ascend = file.family == "ascend"
+    if on_ascend and b"TRITON_ALL_BLOCKS_PARALLEL" in file.source.data:
+        return
+    counts = VaryingCounts(file.host)
+    kernels = {kernel.name: kernel for kernel in file.functions}
+    for launch in file.host.launches:
+        if not on_ascend and all(len(grid) < 2 for grid in launch.grids):
+            continue
+        estimate = _Estimate(file, counts, launch, kernels.get(launch.kernel_name))
+        for grid in launch.grids:
+            limited = [(None, grid)] if on_ascend else [(axis, (grid[axis],)) for axis in range(1, len(grid))]
+            for axis, sizes in limited:
+                if found := estimate.too_large(axis, sizes):
+                    yield found
+
+
+class _Estimate:
+    """The size of a grid on a large input. Sizes are guessed, unless they are constants or `bounds` gives them."""
+
+    def __init__(self, file: TritonFile, counts: VaryingCounts, launch: KernelLaunch, kernel: Kernel | None) -> None:
+        self._file = file
+        self._counts = counts
+        self._launch = launch
+        self._kernel = kernel
+        self._known: dict[Value, float | None] = {}
+
+    def _count_in(self, value: Value) -> Count | None:
+        return assume(self._counts.count_in(value))
+
+    def too_large(self, axis: int | None, sizes: tuple[Value, ...]) -> _LargeGrid | None:
+        programs = math.prod(self.of(size) or 1 for size in sizes)
+        if programs <= _LIMIT:
+            return None
+        parts = list(inputs(*sizes))
+        if all(size.op == Op.CONST or size.name in self._file.options.bounds for size in sizes):
+            return _LargeGrid(self._launch, axis, None, int(programs))
+        counts = [count for size in sizes if (count := self._count_in(size))]
+        growing = {part.key for part in parts if self._count_in(part)}
+        # `min(tiles, LIMIT // rows)` shares the limit out between the axes.
+        is_budgeted = any(p.op == "//" and (p.args[0].number or 0) > 1024 and p.args[1].key in growing for p in parts)
+        if not counts or is_budgeted or self._is_checked(growing):
+            return None
+        return _LargeGrid(
+            self._launch, axis, min(counts, key=lambda count: count.kind == CountKind.BATCH), int(programs)
         )
+
+    def _is_checked(self, sizes: set[int]) -> bool:
+        """Whether the launcher compares one of the sizes with a limit."""
+        tests = [test for test in inputs(*self._launch.checks) if test.op in ("<", "<=", ">", ">=")]
+        limits = [test for test in tests if not any(side.number in (0, 1) for side in test.args)]
+        return any(part.key in sizes for part in inputs(*limits))
+
+    def of(self, value: Value) -> float | None:
+        """None for a value that is chosen to suit the input, in a way that cannot be followed."""
+        if value not in self._known:
+            self._known[value] = self._estimate(value)
+        return self._known[value]
+
+    def _estimate(self, value: Value) -> float | None:
+        op, args = value.callee or value.op, value.args
+        if value.number is not None:
+            return value.number if abs(value.number) < 2**64 else None
+        if value.name in self._file.options.bounds:
+            return self._file.options.bounds[value.name]
+        if count := assume(own_count(value)) or (self._count_in(value) if op == Op.PARAM else None):
+            derived = count.value is not value and count.kind == CountKind.ELEMENTS
+            return assume(small_size(count.value) if derived else large_size(count, self._file.family == "ascend"))
+        if division := ceiling_division(value) or (args if op in ("//", "/") else None):
+            size, tile = self.of(division[0]), self._tile(division[1])
+            return math.ceil(size / tile) if size and tile else None
+        sizes = [self.of(argument) for argument in (args[1:] if op == Op.CHOICE else args)]
+        known = [size for size in sizes if size is not None]
+        if op == "-" and args[1].number == 1 and own_count(args[0]) is not None:
+            # One less than the length of a table of offsets: the number of requests.
+            return 1
+        if op == Op.ITEM and args[0].op == Op.EXTERN:
+            return sizes[0]
+        if op in ("+", "-", "*"):
+            return fold(op, *sizes)
+        if op in ("minimum", "maximum", Op.CHOICE, "int", "ceil", "next_power_of_2"):
+            return (min if op == "minimum" else max)(known) if known and len(known) == len(sizes) else None
+        if op in (Op.PARAM, Op.ITEM, Op.ATTRIBUTE, Op.GLOBAL) or not any(map(self._count_in, args)):
+            return assume(fixed_size(value))
+        return None
+
+    def _tile(self, tile: Value) -> float | None:
+        if name := meta_key(tile):
+            passed = self._launch.arguments.get(name)
+            if passed and not meta_key(passed):
+                return self._tile(passed)
+            configs = self._kernel.configs if self._kernel else None
+            # Every configuration is launched while tuning, so the smallest tile counts.
+            return min(
+                (config[name].number or _UNKNOWN_TILE for config in configs or () if name in config), default=None
+            )
+        known = tile.number is not None or tile.callee == "minimum" or any(map(self._count_in, inputs(tile)))
+        return self.of(tile) if known else None

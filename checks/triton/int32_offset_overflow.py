@@ -47,34 +47,183 @@ Casts the index to `tl.int64` before the multiplication. Refused where the wider
 variable, a block pointer's offsets or a bit cast. Verified in Triton's interpreter on offsets past 2**31.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from enum import Enum, auto
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.facts import Fact, proved
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.symbolic.scalars import INT32
+from kernlint.analyzer.triton.analyses.integers import IntegerTypes
+from kernlint.analyzer.triton.analyses.offsets import (
+    NarrowProduct,
+    factors_in,
+    grows_with,
+    merged_extents,
+    narrow_products,
+    summands,
+    tests_the_range,
+)
+from kernlint.analyzer.triton.heuristics import allows_large_tensors, holds_int32, is_long_step, is_stride, reaches_far
+from kernlint.analyzer.triton.ir.accesses import Access
+from kernlint.analyzer.triton.ir.lanes import lanes
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, arithmetic_inputs, bare, reachable
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.offsets import Risk, narrow_products
 from kernlint.checks.registry import Group, rule
+
+_SMALLEST_TILE = 64
+
+
+class Risk(Enum):
+    KNOWN_LARGE = auto()
+    LATE_CAST = auto()
+    LOADED_INDEX = auto()
+    HALF_WIDENED = auto()
+    """The address is 64 bits wide along another axis, but not along the tensor's first."""
+    ANY_SHAPE = auto()
+    """The launcher folds a tensor of any rank into a few extents, and the product spans them all."""
+    PROGRAM_INDEX = auto()
+    """Nothing says that the tensor is large."""
+
+
+_LIKELY = frozenset(Risk) - {Risk.PROGRAM_INDEX}
 
 
 @rule("int32-offset-overflow", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        for found in narrow_products(kernel, set(Risk) - {Risk.PROGRAM_INDEX}):
-            related = [(found.access.call.span, f"it addresses `{found.access.tensor_label}` here")]
-            if found.risk is Risk.KNOWN_LARGE:
-                problem = f"reaches {found.largest:,}, but is computed in 32 bits"
-            elif found.risk is Risk.LATE_CAST and found.cast:
-                problem = "is computed in 32 bits, so the cast to 64 comes too late to stop it wrapping round"
-                related.insert(0, (found.cast.span, "the cast comes after the multiplication"))
-            elif found.risk is Risk.HALF_WIDENED:
-                problem = "steps along the first axis in 32 bits, though another axis of the address uses 64"
-            elif found.risk is Risk.ANY_SHAPE:
-                problem = "spans a whole tensor of any shape in 32 bits, and wraps round past 2**31 elements"
-            else:
-                problem = "scales a loaded 32-bit index, and wraps round past 2**31 elements"
-            yield Finding(
-                found.product.span,
-                f"`{found.product.text}` {problem}",
-                related=related,
-                help=f"cast `{found.index.label}` to `tl.int64` before multiplying",
-                subject=found,
-            )
+        for found in narrow_products(kernel, skip_small=True):
+            risk, guesses = assess(found, _LIKELY)
+            if risk:
+                yield _finding(found, risk).relevant_if(*guesses)
+
+
+def _finding(found: NarrowProduct, risk: Risk) -> Finding:
+    related = [(found.access.call.span, f"it addresses `{found.access.tensor_label}` here")]
+    if risk is Risk.KNOWN_LARGE:
+        problem = f"reaches {found.largest:,}, but is computed in 32 bits"
+    elif risk is Risk.LATE_CAST and found.cast:
+        problem = "is computed in 32 bits, so the cast to 64 comes too late to stop it wrapping round"
+        related.insert(0, (found.cast.span, "the cast comes after the multiplication"))
+    elif risk is Risk.HALF_WIDENED:
+        problem = "steps along the first axis in 32 bits, though another axis of the address uses 64"
+    elif risk is Risk.ANY_SHAPE:
+        problem = "spans a whole tensor of any shape in 32 bits, and wraps round past 2**31 elements"
+    else:
+        problem = "scales a loaded 32-bit index, and wraps round past 2**31 elements"
+    return Finding(
+        found.product.span,
+        f"`{found.product.text}` {problem}",
+        related=related,
+        help=f"cast `{found.index.label}` to `tl.int64` before multiplying",
+        subject=found,
+    )
+
+
+def assess(found: NarrowProduct, wanted: Container[Risk]) -> tuple[Risk | None, list[Fact[bool]]]:
+    """Why a product may overflow, if for a wanted reason, and the facts that say so. Guesses are the last resort."""
+    certain = _Assessment(found, accepts_guesses=False).risk(_LIKELY)
+    if certain:
+        return certain if certain in wanted else None, []
+    guessing = _Assessment(found, accepts_guesses=True)
+    return guessing.risk(wanted), guessing.relied_on
+
+
+class _Assessment:
+    def __init__(self, found: NarrowProduct, *, accepts_guesses: bool) -> None:
+        self.relied_on: list[Fact[bool]] = []
+        self._found = found
+        self._kernel = found.kernel
+        self._accepts_guesses = accepts_guesses
+
+    def _holds(self, fact: Fact[bool]) -> bool:
+        holds = bool(assume(fact) if self._accepts_guesses else proved(fact))
+        if holds:
+            self.relied_on.append(fact)
+        return holds
+
+    def risk(self, wanted: Container[Risk]) -> Risk | None:
+        found = self._found
+        is_cast_at_once = found.cast is not None and found.cast.args[0] is found.product
+        if not all(self._holds(holds_int32(name, is_cast_at_once)) for name in found.untyped_tensors):
+            return None
+        risk = self._cause()
+        return risk if risk and risk in wanted and self._is_unchecked() else None
+
+    def _cause(self) -> Risk | None:
+        found = self._found
+        cast, scaled, loaded = found.cast, found.is_scaled_again, found.loaded_index
+        if found.largest:
+            return Risk.KNOWN_LARGE if found.largest > INT32.high else None
+        if cast and not loaded and not self._holds(reaches_far(self._kernel, found.scales)):
+            return None
+        if cast and ((not scaled and self._is_flat_index()) or self._has_long_step()):
+            return Risk.LATE_CAST
+        if loaded and not scaled and _selects_rows(loaded, found.access) and self._has_long_step():
+            return Risk.LOADED_INDEX
+        if scaled or cast:
+            return None
+        # A quotient, such as a group or batch number, tends to index something much smaller than the data.
+        is_plain = not loaded and not any(bare(index).op == "//" for index in found.growing)
+        if is_plain and self._is_half_widened():
+            return Risk.HALF_WIDENED
+        if is_plain and self._spans_any_shape():
+            return Risk.ANY_SHAPE
+        is_offset = grows_with(found.product, (Op.PROGRAM,)) or any(
+            self._holds(is_stride(each)) for each in found.scales
+        )
+        return Risk.PROGRAM_INDEX if is_offset else None
+
+    def _is_unchecked(self) -> bool:
+        """Whether the access can run with no test against the range of 32 bits before it."""
+
+        def lacks_a_check(tests: list[Value]) -> bool:
+            calls = (value for value in arithmetic_inputs(*tests) if value.op == Op.EXTERN)
+            return not tests_the_range(tests) and all(self._holds(allows_large_tensors(call)) for call in calls)
+
+        launches = self._kernel.launches
+        in_kernel = lacks_a_check([test for test, _ in self._found.access.site.conditions])
+        return in_kernel and (not launches or any(lacks_a_check(launch.checks) for launch in launches))
+
+    def _has_long_step(self) -> bool:
+        return any(self._holds(is_long_step(self._kernel, scale)) for scale in self._found.scales)
+
+    def _is_flat_index(self) -> bool:
+        """Whether this is the element index of a one-dimensional grid, rather than a row or column number."""
+        axes = {value.data for value in self._kernel.trace.by_key if value.op == Op.PROGRAM}
+        is_flat = len(axes) == 1 and all(bare(index).op in (Op.PROGRAM, Op.LOAD) for index in self._found.growing)
+        return is_flat and any(
+            each.op != Op.CONST or (each.number or 0) >= _SMALLEST_TILE for each in self._found.scales
+        )
+
+    def _is_half_widened(self) -> bool:
+        types = IntegerTypes(self._kernel)
+        products = (term for term in reachable([self._found.access.pointer], summands) if term.op == "*")
+        wide_factors = [factor for term in products if types.is_wide(term) for factor in factors_in(term)]
+        if (
+            not wide_factors
+            or not self._kernel.is_launched_here
+            or not any(map(self._is_first_stride, self._found.scales))
+        ):
+            return False
+        return any(self._holds(is_stride(factor, self._passed(factor))) for factor in wide_factors)
+
+    def _is_first_stride(self, scale: Value) -> bool:
+        passed = self._passed(scale)
+        return bool(passed) and all(
+            each.args and each.args[-1].number == 0 and self._holds(is_stride(each)) for each in passed
+        )
+
+    def _passed(self, value: Value) -> list[Value]:
+        return self._kernel.arguments(value.data) if value.op == Op.PARAM else []
+
+    def _spans_any_shape(self) -> bool:
+        extents = [
+            scale.data for scale in self._found.scales if scale.op == Op.PARAM and scale.origin & DependsOn.ARGUMENT
+        ]
+        return len(extents) > 1 and not merged_extents(self._kernel).isdisjoint(extents)
+
+
+def _selects_rows(index: Value, access: Access) -> bool:
+    """Whether the index picks pages or rows. In a scatter it gives one coordinate of each element instead."""
+    return not lanes(index) or len(lanes(access.pointer)) > len(lanes(index))

@@ -36,19 +36,23 @@ variable, a block pointer's offsets or a bit cast. Verified in Triton's interpre
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.triton.analyses.offsets import narrow_products
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.offsets import Risk, narrow_products
 from kernlint.checks.registry import Group, rule
+from kernlint.checks.triton.int32_offset_overflow import Risk, assess
 
 
 @rule("int32-program-offset", Group.PEDANTIC)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        for found in narrow_products(kernel, (Risk.PROGRAM_INDEX,)):
+        for found in narrow_products(kernel, skip_small=False):
+            risk, guesses = assess(found, {Risk.PROGRAM_INDEX})
+            if risk is None:
+                continue
             yield Finding(
                 found.product.span,
                 f"`{found.product.text}` is computed in 32 bits, so `{found.access.tensor_label}` "
                 "cannot have more than 2**31 elements",
                 help=f"cast `{found.index.label}` to `tl.int64` before multiplying",
                 subject=found,
-            )
+            ).relevant_if(*guesses)

@@ -44,17 +44,30 @@ so the rewrite stays unverified and needs `--unsafe-fixes`.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.dsa import masked_feeds
-from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.analyses.dsa import copies_in
+from kernlint.analyzer.triton.ir.accesses import Access, tensors_of
+from kernlint.analyzer.triton.ir.values import Op, Value, reachable
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
+
+
+@dataclass(frozen=True)
+class MaskedFeed:
+    """A masked load whose result goes into a buffer, or a copy that is given a mask."""
+
+    kernel: Kernel
+    mask: Value
+    consumer: Value
+    load: Access | None
 
 
 @rule("masked-dsa-tail", Group.CORRECTNESS, targets=("kl3",))
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        for feed in masked_feeds(kernel):
+        for feed in _masked_feeds(kernel):
             load = feed.load
             what = (
                 f"a masked load of `{load.tensor_label}` feeds a dsa buffer" if load else "a dsa copy is given a mask"
@@ -66,3 +79,22 @@ def check(file: TritonFile) -> Iterator[Finding]:
                 help="copy from the pointers, and pass the tail as `sizes=[...]`",
                 subject=feed,
             )
+
+
+def _masked_feeds(kernel: Kernel) -> Iterator[MaskedFeed]:
+    feeds = [(copy.call, copy.source) for copy in copies_in(kernel) if not tensors_of(copy.destination)]
+    feeds += [(call, call.args[0]) for call in kernel.trace.calls if call.callee == "dsa.to_buffer" and call.args]
+    loads = {access.call: access for access in kernel.accesses if access.kind == "load"} if feeds else {}
+    for consumer, source in feeds:
+        for value in reachable([source], _moved_from):
+            if value in loads and (mask := loads[value].mask):
+                yield MaskedFeed(kernel, mask, consumer, loads[value])
+    for copy in copies_in(kernel):
+        if mask := copy.call.argument(None, "mask"):
+            yield MaskedFeed(kernel, mask, copy.call, None)
+
+
+def _moved_from(value: Value) -> tuple[Value, ...]:
+    if value.op == Op.CHOICE:
+        return value.args[1:]
+    return value.args[:1] if value.op in (Op.CAST, Op.VIEW) or value.callee in ("reshape", "trans", "to") else ()

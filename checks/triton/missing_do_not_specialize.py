@@ -42,19 +42,30 @@ Adds the names to `do_not_specialize`. This cannot change a value, so it is veri
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.targets import CHIPS
-from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.specialization import unlisted_counts, unlisted_in_data_mover
+from kernlint.analyzer.triton.analyses.specialization import SpecializedArguments, specialized_arguments
+from kernlint.analyzer.triton.heuristics import CountKind, VaryingCounts, is_float, is_serving_count, may_be_a_count
+from kernlint.analyzer.triton.ir import affine
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, alternatives, bare, inputs, parameters_in
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
 @rule("missing-do-not-specialize", Group.PERF, targets=("kl3", *(chip.name for chip in CHIPS)))
 def check(file: TritonFile) -> Iterator[Finding]:
     on_kl3 = file.family == "kl3"
+    counts = VaryingCounts(file.host)
     for kernel in file.kernels:
-        if unlisted := unlisted_in_data_mover(kernel) if on_kl3 else unlisted_counts(kernel):
+        unlisted = (
+            _in_data_mover(kernel) if on_kl3 else specialized_arguments(kernel, partial(is_count, kernel, counts))
+        )
+        if unlisted:
+            guess = None if on_kl3 else counts.passed_for(kernel, unlisted.names[0])
             cost = "loaded" if on_kl3 else "compiled"
             yield Finding(
                 kernel.jit.span,
@@ -62,4 +73,58 @@ def check(file: TritonFile) -> Iterator[Finding]:
                 related=[(kernel.launches[0].site.call.span, "launched here")],
                 help="list these arguments in `do_not_specialize`",
                 subject=unlisted,
-            )
+            ).relevant_if(guess)
+
+
+def is_count(kernel: Kernel, counts: VaryingCounts, name: str) -> bool:
+    """Whether a parameter seems to be an integer that follows the number of sequences, tokens or rows."""
+    if any(name in access.tensors for access in kernel.accesses) or not assume(may_be_a_count(name)):
+        return False
+    count = assume(counts.passed_for(kernel, name))
+    return count is not None and (count.kind != CountKind.ELEMENTS or bool(assume(is_serving_count(name))))
+
+
+def _in_data_mover(kernel: Kernel) -> SpecializedArguments | None:
+    """The pointers and integers of a launched kernel that only moves data or uses `tle.dsa`."""
+    copies = [call for call in kernel.trace.calls if call.callee == "dsa.copy"]
+    if not (copies or _only_moves_data(kernel)) or not kernel.launches:
+        return None
+    addresses = [access.pointer for access in kernel.accesses]
+    addresses += [side for copy in copies for side in copy.args[:2] if tensors_of(side)]
+    masks = [access.mask for access in kernel.accesses if access.mask]
+    extents = [extent for copy in copies for extent in copy.args[2:]]
+    used = inputs(*addresses, *masks, *extents, *kernel.trace.tests)
+    indexing = {value.data for value in used if value.op == Op.PARAM}
+    inner_strides = {name for address in addresses for name in _innermost_strides(address)}
+
+    def is_wanted(name: str) -> bool:
+        passed = kernel.arguments(name)
+        is_unused_integer = not kernel.parameters[name].users and not assume(is_float(name))
+        varies = any(value.op != Op.CONST for value in passed) if passed else not kernel.default(name)
+        return name not in inner_strides and (name in indexing or is_unused_integer) and varies
+
+    return specialized_arguments(kernel, is_wanted)
+
+
+def _only_moves_data(kernel: Kernel) -> bool:
+    stored = [access.stored for access in kernel.accesses if access.stored]
+    atomic = any(access.kind.startswith("atomic") for access in kernel.accesses)
+    return bool(stored) and not atomic and all(map(_is_moved, stored))
+
+
+def _is_moved(value: Value) -> bool:
+    for option in alternatives(bare(value)):
+        option = bare(option)
+        if option.callee in ("trans", "reshape", "permute", "where"):
+            if not any(map(_is_moved, option.args[option.callee == "where" :])):
+                return False
+        elif option.op != Op.LOAD:
+            return False
+    return True
+
+
+def _innermost_strides(address: Value) -> set[str]:
+    total = affine.polynomial(address)
+    strides = [affine.stride_along(total, atom) for atom in affine.lane_atoms(total) if atom[1] == 0]
+    values = [value for stride in strides for value in affine.atoms_of(address.trace, stride)]
+    return parameters_in(*(value for value in values if value.origin == DependsOn.ARGUMENT))

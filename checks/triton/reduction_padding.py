@@ -43,8 +43,10 @@ operand in `tl.where`. Verified in Triton's interpreter against a run whose tile
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.triton.analyses.padding import NEUTRAL, spoiled_reductions
+from kernlint.analyzer.triton.heuristics import may_be_negative
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.padding import NEUTRAL, spoiled_reductions
 from kernlint.checks.registry import Group, rule
 
 
@@ -52,6 +54,9 @@ from kernlint.checks.registry import Group, rule
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
         for reduction in spoiled_reductions(kernel):
+            guesses = [may_be_negative(kernel, tensor) for tensor in reduction.harmless_unless_negative]
+            if not all(map(assume, guesses)):
+                continue
             padding, kind = reduction.padding, reduction.kind
             holds = "a value that depends on the data" if padding.fill is None else f"{padding.fill:g}"
             related = [(reduction.site.call.span, "reduced here")]
@@ -63,4 +68,4 @@ def check(file: TritonFile) -> Iterator[Finding]:
                 related=related,
                 help=f"make those lanes {NEUTRAL[kind]:g} before the `{kind}`, with `other` or `tl.where`",
                 subject=reduction,
-            )
+            ).relevant_if(*guesses)

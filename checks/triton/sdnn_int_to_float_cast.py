@@ -40,17 +40,61 @@ Bit casts, scalars, and tiles whose element type neither the kernel nor its laun
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.dsa import int_to_float_casts, runs_on_sdnn
-from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.analyses.dtypes import named_dtypes, tensor_dtype
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.lanes import rank
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
+
+_INTEGER_OPS = frozenset({"+", "-", "*", "//", "%", "&", "|", "^", "<<", ">>", Op.VIEW})
 
 
 @rule("sdnn-int-to-float-cast", Group.CORRECTNESS, targets=("kl3",))
 def check(file: TritonFile) -> Iterator[Finding]:
-    for kernel in filter(runs_on_sdnn, file.kernels):
-        for cast in int_to_float_casts(kernel):
+    for kernel in filter(_runs_on_sdnn, file.kernels):
+        for cast in _int_to_float_casts(kernel):
             yield Finding(
                 cast.span,
                 f"`{cast.args[0].label}` holds integers, and on the SDNN path their cast to float gives zeros",
                 help="launch without `is_sdnn`, or convert on the host",
             )
+
+
+def _runs_on_sdnn(kernel: Kernel) -> bool:
+    flags = kernel.arguments("is_sdnn")
+    if flags:
+        return any(flag.op != Op.CONST or flag.data for flag in flags)
+    return any(call.callee == "dsa.alloc" for call in kernel.trace.calls)
+
+
+def _int_to_float_casts(kernel: Kernel) -> Iterator[Value]:
+    """Casts of a tile of integers to a floating-point type."""
+    for value in kernel.trace.values:
+        if value.op == Op.CAST and rank(value) != 0:
+            targets = named_dtypes(kernel, value.args[1])
+            if any("float" in name for name in targets) and _is_integer(kernel, value.args[0], {}):
+                yield value
+
+
+def _is_integer(kernel: Kernel, value: Value, known: dict[Value, bool]) -> bool:
+    if value not in known:
+        if value.op in _INTEGER_OPS:
+            tiles = [
+                part for part in value.args if part.origin & DependsOn.INDEX or part.op in (Op.CONST, Op.CALL, Op.CAST)
+            ]
+            known[value] = bool(tiles) and all(_is_integer(kernel, part, known) for part in tiles)
+        else:
+            known[value] = value.op in (Op.LANES, Op.PROGRAM, Op.COUNTER) or _holds_integers(kernel, value)
+    return known[value]
+
+
+def _holds_integers(kernel: Kernel, value: Value) -> bool:
+    names: set[str | None] = set()
+    if value.op == Op.CAST:
+        names.update(named_dtypes(kernel, value.args[1]))
+    elif value.op == Op.LOAD and value.args:
+        names.update(tensor_dtype(kernel, tensor) for tensor in tensors_of(value.args[0]))
+    elif value.callee == "dsa.to_tensor" and value.args and value.args[0].callee == "dsa.alloc":
+        names.update(named_dtypes(kernel, value.args[0].argument(1, "dtype")))
+    return isinstance(value.number, int) or any(name and ("int" in name or name == "long") for name in names)

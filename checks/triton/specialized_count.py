@@ -42,21 +42,33 @@ stores in PTX.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.specialization import unlisted_scalar_counts
+from kernlint.analyzer.triton.analyses.specialization import specialized_arguments
+from kernlint.analyzer.triton.heuristics import VaryingCounts
+from kernlint.analyzer.triton.ir.lanes import rank
+from kernlint.analyzer.triton.ir.values import parameters_in
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
+from kernlint.checks.triton.missing_do_not_specialize import is_count
 
 
 @rule("specialized-count", Group.PEDANTIC)
 def check(file: TritonFile) -> Iterator[Finding]:
+    counts = VaryingCounts(file.host)
     for kernel in file.kernels if file.family in (None, "cuda") else ():
-        if unlisted := unlisted_scalar_counts(kernel):
+        if unlisted := specialized_arguments(kernel, partial(_is_scalar_count, kernel, counts)):
             yield Finding(
                 kernel.jit.span,
                 f"`{kernel.name}` is compiled again when the alignment of {unlisted.label} changes",
                 related=[(kernel.launches[0].site.call.span, "launched here")],
                 help="list these arguments in `do_not_specialize`",
                 subject=unlisted,
-            )
+            ).relevant_if(counts.passed_for(kernel, unlisted.names[0]))
+
+
+def _is_scalar_count(kernel: Kernel, counts: VaryingCounts, name: str) -> bool:
+    """A count that reaches no vector address or mask, so that knowing its alignment widens no load."""
+    parts = (part for access in kernel.accesses for part in (access.pointer, access.mask) if part and rank(part) != 0)
+    return is_count(kernel, counts, name) and name not in parameters_in(*parts)

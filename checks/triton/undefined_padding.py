@@ -37,16 +37,19 @@ Padding that reaches no reduction, or passes through a `where` first.
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.guards import never_overhangs
-from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.padding import masked_loads_into_dot, padded_reductions
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.triton.analyses.bounds import bounds_in, never_overhangs
+from kernlint.analyzer.triton.analyses.padding import padded_reductions
+from kernlint.analyzer.triton.heuristics import may_be_negative
+from kernlint.analyzer.triton.ir.values import Op, Value, bare
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
 @rule("undefined-padding", Group.PEDANTIC)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        for dot, load in masked_loads_into_dot(kernel) if file.family == "ascend" else ():
+        for dot, load in _masked_loads_into_dot(kernel) if file.family == "ascend" else ():
             yield Finding(
                 load.span,
                 "on Ascend the spare lanes of this masked load may not be zero when they reach `dot`",
@@ -55,10 +58,24 @@ def check(file: TritonFile) -> Iterator[Finding]:
             )
         for reduction in padded_reductions(kernel):
             padding = reduction.padding
-            if padding.undefined and reduction.is_neutral and not never_overhangs(kernel, padding.bound):
+            if not padding.undefined:
+                continue
+            signs = (may_be_negative(kernel, tensor) for tensor in reduction.harmless_unless_negative)
+            # Where a zero would change the result, `reduction-padding` reports the load.
+            is_zero_harmless = reduction.is_neutral or not all(map(assume, signs))
+            if is_zero_harmless and not never_overhangs(kernel, padding.bound):
                 yield Finding(
                     padding.source.span,
                     f"this masked load has no `other`, and its spare lanes reach `{reduction.kind}`",
                     related=[(reduction.site.call.span, "reduced here")],
                     help="pass `other=0`",
                 )
+
+
+def _masked_loads_into_dot(kernel: Kernel) -> Iterator[tuple[Value, Value]]:
+    """Each `dot` with each masked load that it reads with nothing but casts and transposes in between."""
+    for call in kernel.trace.calls:
+        for load in map(bare, call.args[:2]) if call.callee == "dot" else ():
+            mask = load.argument(1, "mask") if load.op == Op.LOAD else None
+            if any(not never_overhangs(kernel, bound) for bound, _ in bounds_in(mask)):
+                yield call, load

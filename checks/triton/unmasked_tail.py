@@ -40,31 +40,101 @@ siblings disagree on the limit. Verified in Triton's interpreter on a ragged siz
 """
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import add
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.block_pointers import unchecked_block_pointers
-from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.tails import unmasked_tails
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.triton.analyses.tails import Tail, unmasked_tails
+from kernlint.analyzer.triton.heuristics import leaves_no_room, leaves_tiles_ragged
+from kernlint.analyzer.triton.ir.accesses import Access, is_block_pointer
+from kernlint.analyzer.triton.ir.affine import polynomial
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
+
+_MOST_ASSUMPTIONS = 2
 
 
 @rule("unmasked-tail", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
-        for tail in unmasked_tails(kernel):
-            access, first = tail.access, tail.overhangs[0]
-            lacks = "no mask along one axis" if access.mask else "no mask"
-            yield Finding(
-                access.call.span,
-                f"this {access.kind} of `{access.tensor_label}` has {lacks}, so its last tile runs past {first.limit}",
-                related=[(overhang.evidence, overhang.explanation) for overhang in tail.overhangs],
-                help="mask every axis whose size may not be a multiple of the tile",
-                subject=tail,
-            )
-        for access, dimension, sibling in unchecked_block_pointers(kernel):
+        yield from filter(None, map(_reported, unmasked_tails(kernel)))
+        for access, dimension, sibling in _unchecked_block_pointers(kernel):
             yield Finding(
                 access.call.span,
                 f"this {access.kind} of `{access.tensor_label}` does not check the boundary of dimension {dimension}",
                 related=[(sibling.call.span, f"this {sibling.kind} checks the same window")],
                 help=f"add {dimension} to `boundary_check`",
             )
+
+
+def _reported(tail: Tail) -> Finding | None:
+    """None if names suggest that every overhanging tile is whole, or has room."""
+    access = tail.access
+    guessed = [
+        (each, [*map(leaves_tiles_ragged, each.flags), *map(leaves_no_room, each.allocated_sizes)])
+        for each in tail.overhangs
+    ]
+    likely = [(overhang, guesses) for overhang, guesses in guessed if all(map(assume, guesses))]
+    if not likely:
+        return None
+    # One axis that needs no guess is enough for an error, and then only such axes are described.
+    shown = [pair for pair in likely if not pair[1]] or likely
+    first, guesses = shown[0]
+    lacks = "no mask along one axis" if access.mask else "no mask"
+    return Finding(
+        access.call.span,
+        f"this {access.kind} of `{access.tensor_label}` has {lacks}, so its last tile runs past {first.limit}",
+        related=[(overhang.evidence, overhang.explanation) for overhang, _ in shown],
+        help="mask every axis whose size may not be a multiple of the tile",
+        subject=tail,
+    ).relevant_if(*guesses[:_MOST_ASSUMPTIONS])
+
+
+def _unchecked_block_pointers(kernel: Kernel) -> Iterator[tuple[Access, int, Access]]:
+    """Each access through a block pointer, a dimension that it does not check, and another access that does."""
+    windows = [(access, _windows(access.pointer)) for access in kernel.accesses if is_block_pointer(access.pointer)]
+    checked = {
+        window: access
+        for access, found in windows
+        for dimension, window in enumerate(found)
+        if dimension in (_checked_dimensions(access) or ())
+    }
+    for access, found in windows if checked else ():
+        own = _checked_dimensions(access)
+        for dimension, window in enumerate(found):
+            sibling = checked.get(window) if window else None
+            if (
+                sibling
+                and own is not None
+                and dimension not in own
+                and access.site.conditions == sibling.site.conditions
+            ):
+                yield access, dimension, sibling
+                break
+
+
+def _checked_dimensions(access: Access) -> list[object] | None:
+    checks = access.call.argument(3, "boundary_check")
+    if checks is None:
+        return []
+    return [item.data for item in checks.args] if checks.op == Op.TUPLE else None
+
+
+def _windows(pointer: Value) -> list[object]:
+    """For each dimension, its size, offset and tile; None where the offset does not move."""
+    moves = []
+    while pointer.callee == "advance" and (move := pointer.argument(1, "offsets")):
+        moves.append(move)
+        pointer = pointer.args[0]
+    parts = [pointer.argument(1, "shape"), pointer.argument(4, "block_shape"), pointer.argument(3, "offsets"), *moves]
+    tuples = [part.args for part in parts if part and part.op == Op.TUPLE]
+    if pointer.callee != "make_block_ptr" or len(tuples) != len(parts):
+        return []
+    windows: list[object] = []
+    for size, tile, *offsets in zip(*tuples, strict=False):
+        offset = reduce(add, map(polynomial, offsets))
+        moving = any(part.origin & DependsOn.INDEX for part in offsets) and size.origin and tile.number != 1
+        windows.append((size.key, tile.key, offset) if moving else None)
+    return windows

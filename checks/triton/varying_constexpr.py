@@ -45,27 +45,68 @@ comparing the width of loads and stores in PTX. Keys have no fix.
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.specialization import varying_constants, varying_tuning_keys
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, works_at_run_time
+from kernlint.analyzer.triton.heuristics import Count, CountKind, VaryingCounts, is_fixed_constexpr, is_serving_count
+from kernlint.analyzer.triton.ir.values import Value
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
 @rule("varying-constexpr", Group.PERF)
 def check(file: TritonFile) -> Iterator[Finding]:
+    counts = VaryingCounts(file.host)
     for kernel in file.kernels:
-        for found in varying_constants(kernel):
-            name = found.parameter.label
+        yield from _varying_constants(kernel, counts)
+        yield from _varying_tuning_keys(kernel, counts)
+
+
+def _varying_constants(kernel: Kernel, counts: VaryingCounts) -> Iterator[Finding]:
+    for name, parameter in kernel.parameters.items():
+        if not kernel.is_constexpr(name) or assume(is_fixed_constexpr(name)):
+            continue
+        # Of the two tests, the cheaper goes first: looking for launches in other files is slow.
+        if not kernel.is_launched_here and not works_at_run_time(parameter):
+            continue
+        guess = counts.passed_for(kernel, name)
+        if (count := assume(guess)) and works_at_run_time(parameter) and not _is_capped(kernel, count):
             yield Finding(
-                found.parameter.span,
-                f"`{name}` follows {found.count.kind}, so each new value compiles `{kernel.name}` again",
-                related=[(found.count.value.span, "it comes from here")],
+                parameter.span,
+                f"`{parameter.label}` follows {count.kind}, so each new value compiles `{kernel.name}` again",
+                related=[(count.value.span, "it comes from here")],
                 help="make it an ordinary argument",
-                subject=found,
-            )
-        for key, count in varying_tuning_keys(kernel):
+                subject=NeedlessConstant(kernel, parameter),
+            ).relevant_if(guess)
+
+
+def _is_capped(kernel: Kernel, count: Count) -> bool:
+    """Whether each launch is a special path for a few values: `if n <= 8`."""
+
+    def narrows(test: Value, holds: bool) -> bool:
+        if test.op == ("&" if holds else "|"):
+            return any(narrows(part, holds) for part in test.args)
+        small = ("<", "<=", "==", "in") if holds else (">", ">=", "!=", "not in")
+        return test.op in small and test.args[0].key == count.value.key and (test.args[1].number or 0) <= 64
+
+    return all(any(narrows(*condition) for condition in launch.site.conditions) for launch in kernel.launches)
+
+
+def _varying_tuning_keys(kernel: Kernel, counts: VaryingCounts) -> Iterator[Finding]:
+    """Keys that make the tuner time every configuration again for each new token or element count."""
+    tuner = kernel.tuner
+    if tuner is None or not kernel.is_benchmarked or tuner.option("strategy"):
+        return
+    for key in tuner.entries("key", 1) or ():
+        name = key.name or ""
+        guess = counts.passed_for(kernel, name)
+        if (count := assume(guess)) is None:
+            continue
+        # `key=["M", "N", "K"]` is how a matrix product is meant to be tuned.
+        is_elements = count.kind == CountKind.ELEMENTS and count.value in kernel.arguments(name)
+        if is_elements or count.kind == CountKind.TOKENS or assume(is_serving_count(name)):
             yield Finding(
                 key.span,
-                f"the key `{key.name}` follows {count.kind}, so each new value tunes `{kernel.name}` again",
+                f"the key `{name}` follows {count.kind}, so each new value tunes `{kernel.name}` again",
                 related=[(count.value.span, "it comes from here")],
                 help="drop the key, or key on the count rounded up to a power of two",
-            )
+            ).relevant_if(guess)

@@ -74,11 +74,10 @@ def _decoded(diagnostics: list[Any], unparsed: list[Any], is_kernel: bool) -> Fi
 
 
 def _diagnostic(fields: list[Any]) -> Diagnostic:
-    rule, group, message, location, advice, related, fixable, variant, notes, guessed = fields
+    rule, group, message, location, advice, related, fixable, variant, notes, assumed = fields
     labelled = tuple((_location(place), label) for place, label in related)
-    return Diagnostic(
-        rule, group, message, _location(location), advice, labelled, fixable, variant, tuple(notes), guessed
-    )
+    place = _location(location)
+    return Diagnostic(rule, group, message, place, advice, labelled, fixable, variant, tuple(notes), assumed)
 
 
 def _location(fields: list[Any]) -> Location:

@@ -47,24 +47,15 @@ class Diagnostic(NamedTuple):
     variant: str = ""
     notes: tuple[str, ...] = ()
     """What a profile measured here."""
-    rests_on_guess: bool = False
+    assumption: str = ""
+    """The guess that it rests on, which the message also states."""
 
     @staticmethod
     def of(finding: Finding, group: str, *, fixable: bool) -> Diagnostic:
         related = tuple((Location.of(span), label) for span, label in finding.related)
         location = Location.of(finding.span)
-        assumed = " and ".join(finding.assumptions)
-        return Diagnostic(
-            finding.rule,
-            str(group),
-            f"{finding.message}, assuming that {assumed}" if assumed else finding.message,
-            location,
-            finding.help,
-            related,
-            fixable,
-            finding.variant,
-            rests_on_guess=bool(assumed),
-        )
+        head = (finding.rule, str(group), finding.message, location, finding.help)
+        return Diagnostic(*head, related, fixable, finding.variant, assumption=finding.assumption)
 
     @property
     def is_failure(self) -> bool:
@@ -73,7 +64,7 @@ class Diagnostic(NamedTuple):
 
     @property
     def severity(self) -> str:
-        if self.is_failure or (self.group == Group.CORRECTNESS and not self.rests_on_guess):
+        if self.is_failure or (self.group == Group.CORRECTNESS and not self.assumption):
             return "error"
         return "info" if self.group == Group.PEDANTIC else "warning"
 

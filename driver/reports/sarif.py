@@ -53,7 +53,7 @@ def _rule(example: Diagnostic) -> dict[str, Any]:
         "shortDescription": {"text": summary[:_LONGEST_DESCRIPTION]},
         "fullDescription": {"text": (why or summary)[:_LONGEST_DESCRIPTION]},
         "help": {"text": page, "markdown": page},
-        "defaultConfiguration": {"level": _LEVELS[example._replace(rests_on_guess=False).severity]},
+        "defaultConfiguration": {"level": _LEVELS[example._replace(assumption="").severity]},
         "properties": {"tags": [example.group] if example.group else []},
     }
 

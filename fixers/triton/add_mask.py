@@ -9,12 +9,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.guards import bounds_in, conjuncts
-from kernlint.analyzer.triton.lanes import rank
+from kernlint.analyzer.triton.analyses.bounds import bounds_in, conjuncts
+from kernlint.analyzer.triton.analyses.padding import Padding, padded_reductions
+from kernlint.analyzer.triton.analyses.tails import Tail
+from kernlint.analyzer.triton.ir.lanes import rank
+from kernlint.analyzer.triton.ir.values import Op, arithmetic_inputs
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.padding import Padding, padded_reductions
-from kernlint.analyzer.triton.tails import Tail
-from kernlint.analyzer.triton.values import Op, arithmetic_inputs
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import as_operand, parse, quote_in, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, joined, number, require_one_context

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.triton.analyses.specialization import SpecializedArguments
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, parameters_in
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.specialization import Unlisted
-from kernlint.analyzer.triton.values import From, Op, parameters_in
 from kernlint.fixers.registry import Candidate, fixer
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -23,14 +23,14 @@ _CANNOT_CHANGE_VALUES = Evidence(
 @fixer("missing-do-not-specialize")
 @fixer("specialized-count")
 def do_not_specialize(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
-    unlisted: Unlisted = finding.subject
+    unlisted: SpecializedArguments = finding.subject
     kernel, names, jit = unlisted.kernel, unlisted.names, unlisted.kernel.jit
     quote = quote_in(file.module, jit.node)
     edit = rewrite(file.module, jit.node, lambda old: with_listed(old, "do_not_specialize", None, names, quote))
     # On a GPU a run must show that no load narrows; so must one if an argument goes where it cannot be followed.
     unseen = [call for call in kernel.trace.calls if call.op == Op.EXTERN]
     escapes = parameters_in(
-        *(argument for call in unseen for argument in call.args if argument.origin == From.ARGUMENT)
+        *(argument for call in unseen for argument in call.args if argument.origin == DependsOn.ARGUMENT)
     )
     needs_a_run = file.family in (None, "cuda") or bool(escapes & set(names))
     counts = [name for name in names if not any(name in access.tensors for access in kernel.accesses)]

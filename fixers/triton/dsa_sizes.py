@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import Span
-from kernlint.analyzer.triton import affine
-from kernlint.analyzer.triton.accesses import tensors_of
-from kernlint.analyzer.triton.dsa import Copy, MaskedFeed, copies_in
-from kernlint.analyzer.triton.guards import Bound, conjuncts
+from kernlint.analyzer.triton.analyses.bounds import Bound, conjuncts
+from kernlint.analyzer.triton.analyses.dsa import DsaCopy, copies_in
+from kernlint.analyzer.triton.ir import affine
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.values import Value, bare
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.modules import statements_in
-from kernlint.analyzer.triton.values import Value, bare
+from kernlint.checks.triton.masked_dsa_tail import MaskedFeed
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import argument_index, parse, replacement, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, require_one_context
@@ -55,7 +56,7 @@ def dsa_sizes(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
     return [Candidate(f"copy with `sizes={sizes}`", edits, lambda _: _CANNOT_RUN, static_evidence=_CANNOT_RUN)]
 
 
-def _sizes(feed: MaskedFeed, copy: Copy, pointer: Value) -> list[str]:
+def _sizes(feed: MaskedFeed, copy: DsaCopy, pointer: Value) -> list[str]:
     parts = conjuncts(feed.mask)
     bounds = {axis: bound for _, bound, axis in parts if bound}
     lanes = {axis: key for key, axis in affine.lane_atoms(affine.polynomial(pointer))}
@@ -72,19 +73,19 @@ def _sizes(feed: MaskedFeed, copy: Copy, pointer: Value) -> list[str]:
     return sizes
 
 
-def _tail(speller: Speller, bound: Bound, extent: str, copy: Copy) -> str:
-    wanted = [affine.add(bound.limit, bound.start, -1), bound.extent]
+def _tail(speller: Speller, bound: Bound, extent: str, copy: DsaCopy) -> str:
+    wanted = [bound.limit - bound.start, bound.extent]
     for name, value in copy.site.scope.items():
         parts = [affine.polynomial(part) for part in bare(value).args] if bare(value).callee == "minimum" else []
         if wanted in (parts, parts[::-1]):
             return name
     left, start = speller.total(bound, bound.limit), speller.total(bound, bound.start)
-    if bound.start:
+    if bound.start != 0:
         left += f" - ({start})" if " + " in start else f" - {start}"
     return f"{speller.tl}.minimum({left}, {extent})"
 
 
-def _require_padding_unread(feed: MaskedFeed, copy: Copy) -> None:
+def _require_padding_unread(feed: MaskedFeed, copy: DsaCopy) -> None:
     """`sizes` leaves the rest of the buffer stale, where the mask filled it."""
     outbound = {other.call: other for other in copies_in(feed.kernel) if other.source is copy.destination}
     for user in copy.destination.users:
@@ -96,7 +97,7 @@ def _require_padding_unread(feed: MaskedFeed, copy: Copy) -> None:
             raise Refusal("the buffer's padding may be read, and `sizes` would leave it stale")
 
 
-def _unload(feed: MaskedFeed, copy: Copy, file: TritonFile) -> tuple[str | None, list[Edit]]:
+def _unload(feed: MaskedFeed, copy: DsaCopy, file: TritonFile) -> tuple[str | None, list[Edit]]:
     """The copy's new source, and the edit that removes the load if it has a statement of its own."""
     if feed.load is None:
         return None, []

@@ -10,14 +10,14 @@ from functools import partial
 
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.accesses import tensors_of
-from kernlint.analyzer.triton.expressions import REDUCTIONS
-from kernlint.analyzer.triton.guards import bounds_in
-from kernlint.analyzer.triton.lanes import rank
+from kernlint.analyzer.triton.analyses.bounds import bounds_in
+from kernlint.analyzer.triton.analyses.dtypes import tensor_dtype
+from kernlint.analyzer.triton.analyses.padding import NEUTRAL, PaddedReduction, padded_reductions, spoiled_reductions
+from kernlint.analyzer.triton.api import REDUCTIONS
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.lanes import rank
+from kernlint.analyzer.triton.ir.values import Op, Value, arithmetic_inputs, bare
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.padding import NEUTRAL, PaddedReduction, padded_reductions, spoiled_reductions
-from kernlint.analyzer.triton.values import Op, Value, arithmetic_inputs, bare
-from kernlint.analyzer.triton.widths import tensor_dtype
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import parse, quote_in, replacement, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, number, require_one_context
@@ -112,7 +112,7 @@ def _guarded(reduction: PaddedReduction, file: TritonFile) -> Edit:
         if carried not in update.args or term is None or at_load is None:
             raise Refusal("the padding is accumulated over a loop in a way that cannot be guarded")
         user, site, node, value = update, at_load, _operand_node(update, term), term
-    elif at_load and not kernel.holds(call) and kernel.holds(operand) and operand.users == [call]:
+    elif at_load and not kernel.contains(call) and kernel.contains(operand) and operand.users == [call]:
         # A helper does the reduction, and knows nothing of the mask.
         if not isinstance(operand.node, ast.expr):
             raise Refusal("the reduction is in a helper that has no mask")

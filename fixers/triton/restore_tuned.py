@@ -7,9 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.triton.ir.values import alternatives
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.mutation import UnprotectedTuning
-from kernlint.analyzer.triton.values import alternatives
+from kernlint.checks.triton.autotune_mutates_input import UnprotectedTuning
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
 from kernlint.verifier.triton.tuning import verify_tuning

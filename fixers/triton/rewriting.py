@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.triton.modules import Located, Module
-from kernlint.analyzer.triton.tracer import signature
+from kernlint.analyzer.triton.tracing.statements import signature
 from kernlint.fixers.registry import Refusal
 
 if TYPE_CHECKING:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 
-from kernlint.analyzer.triton import affine
-from kernlint.analyzer.triton.affine import Polynomial
-from kernlint.analyzer.triton.expressions import ARITHMETIC
-from kernlint.analyzer.triton.guards import Bound, conjuncts
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.lanes import rank
-from kernlint.analyzer.triton.values import Op, Site, Value, bare
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.triton.analyses.bounds import Bound, conjuncts
+from kernlint.analyzer.triton.ir import affine
+from kernlint.analyzer.triton.ir.affine import Offset
+from kernlint.analyzer.triton.ir.constants import ARITHMETIC
+from kernlint.analyzer.triton.ir.lanes import rank
+from kernlint.analyzer.triton.ir.values import CallSite, Op, Value, bare
+from kernlint.analyzer.triton.model import Kernel
 from kernlint.fixers.registry import Refusal
 
 
@@ -26,7 +27,7 @@ def language_alias(kernel: Kernel) -> str:
 
 def require_one_context(kernel: Kernel, value: Value) -> None:
     """An edit inside a helper must suit every call of it, and only this call has been analysed."""
-    if kernel.holds(value):
+    if kernel.contains(value):
         return
     traces = [other.trace for other in kernel.file.kernels]
     if sum(other.node is value.node and other.op == value.op for trace in traces for other in trace.values) > 1:
@@ -34,7 +35,7 @@ def require_one_context(kernel: Kernel, value: Value) -> None:
 
 
 class Speller:
-    def __init__(self, kernel: Kernel, site: Site) -> None:
+    def __init__(self, kernel: Kernel, site: CallSite) -> None:
         self.tl = language_alias(kernel)
         # Triton does not let a name out of the loop or branch that first assigns it; compiling the result checks that.
         self._scope = site.scope
@@ -55,21 +56,21 @@ class Speller:
 
     def _index(self, bound: Bound, axis: int, axes: int) -> str:
         for at, wanted, suffix in ((axis, axes, ""), (0, 1, _subscript(axis, axes))):
-            index = affine.add(bound.start, {((bound.lanes.key, at),): 1})
+            index = bound.start + Polynomial.of((bound.lanes.key, at))
             for name, value in self._scope.items():
                 if affine.polynomial(value) == index and rank(value) == wanted:
                     return name + suffix
         lanes = self.value(bound.lanes) + _subscript(axis, axes)
-        return f"{self.total(bound, bound.start)} + {lanes}" if bound.start else lanes
+        return f"{self.total(bound, bound.start)} + {lanes}" if bound.start != 0 else lanes
 
-    def total(self, bound: Bound, total: Polynomial) -> str:
+    def total(self, bound: Bound, total: Offset) -> str:
         """A scalar polynomial."""
         for name, value in self._scope.items():
-            if affine.polynomial(value) == total and rank(value) == 0 and list(total) != [()]:
+            if affine.polynomial(value) == total and rank(value) == 0 and not total.constant:
                 return name
         terms = []
-        for term, factor in total.items():
-            atoms = bound.values_in({term: 1})
+        for term, factor in total.terms.items():
+            atoms = bound.values_in(Polynomial({term: 1}))
             parts = [self._operand(atom) for atom in sorted(atoms, key=lambda atom: not atom.origin)]
             terms.append(" * ".join(parts if factor == 1 and parts else [*parts, str(factor)]))
         return " + ".join(terms) or "0"

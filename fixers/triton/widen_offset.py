@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.accesses import tensors_of
-from kernlint.analyzer.triton.lanes import rank
+from kernlint.analyzer.triton.analyses.integers import IntegerTypes
+from kernlint.analyzer.triton.analyses.offsets import NarrowProduct
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.lanes import rank
+from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, Op, Value, reachable
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.offsets import NarrowProduct
-from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, reachable
-from kernlint.analyzer.triton.widths import Widths
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import parse, rewrite
 from kernlint.fixers.triton.spelling import language_alias, require_one_context
@@ -37,7 +37,10 @@ def widen_offset(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
 
     def change(old: cst.BaseExpression) -> cst.BaseExpression:
         # Only a tensor has `.to`; a loop counter or an argument of 1 may be a Python integer.
-        is_tensor = operand.origin & (From.PROGRAM | From.LANES | From.MEMORY) and not operand.origin & From.LOOP
+        is_tensor = (
+            operand.origin & (DependsOn.PROGRAM | DependsOn.LANES | DependsOn.MEMORY)
+            and not operand.origin & DependsOn.LOOP
+        )
         if is_tensor or rank(operand):
             return cst.Call(cst.Attribute(_bracketed(old), cst.Name("to")), [cst.Arg(parse(f"{tl}.int64"))])
         return cst.Call(parse(f"{tl}.cast"), [cst.Arg(old), cst.Arg(parse(f"{tl}.int64"))])
@@ -57,15 +60,15 @@ def _operand_to_widen(product: Value) -> tuple[ast.expr, Value]:
         raise Refusal("`*=` would change the variable's type")
     assert isinstance(node, ast.BinOp)
     pairs = list(zip((node.left, node.right), product.args, strict=True))
-    written, index = next(pair for pair in pairs if pair[1].origin & From.INDEX)
+    written, index = next(pair for pair in pairs if pair[1].origin & DependsOn.INDEX)
     return _operand_to_widen(index) if index.op == "*" and index.node is written else (written, index)
 
 
 def _require_free_to_widen(found: NarrowProduct) -> None:
-    widths = Widths(found.kernel)
+    types = IntegerTypes(found.kernel)
 
     def stays_narrow(value: Value) -> list[Value]:
-        return [user for user in value.users if not _absorbs(user, widths)]
+        return [user for user in value.users if not _absorbs(user, types)]
 
     for value in reachable([found.product], stays_narrow):
         if value.op in (Op.CARRIED, Op.CHOICE) and (value.op == Op.CARRIED or value.args[0].origin):
@@ -74,12 +77,12 @@ def _require_free_to_widen(found: NarrowProduct) -> None:
             raise Refusal(f"the offset also reaches `{value.text}`, which may depend on its width")
 
 
-def _absorbs(user: Value, widths: Widths) -> bool:
+def _absorbs(user: Value, types: IntegerTypes) -> bool:
     """Whether a use has the same type however wide its operand is."""
     return (
         user.op in COMPARISONS
         or user.op == Op.CAST
         or bool(tensors_of(user))
-        or widths.of(user) == 64
+        or types.is_wide(user)
         or user.callee == "store"
     )

@@ -6,12 +6,11 @@ import ast
 import copy
 from dataclasses import dataclass
 
-from kernlint.analyzer.triton.expressions import dtype_name
 from kernlint.analyzer.triton.imports import Resolver
-from kernlint.analyzer.triton.kernels import Kernel
+from kernlint.analyzer.triton.ir.values import Op, Value, dtype_name
+from kernlint.analyzer.triton.model import Kernel
 from kernlint.analyzer.triton.modules import Module, dotted
-from kernlint.analyzer.triton.tracer import is_constexpr, signature, trace_expression
-from kernlint.analyzer.triton.values import Op, Value
+from kernlint.analyzer.triton.tracing.statements import is_constexpr, signature, trace_expression
 from kernlint.simulator.triton.protocol import TILE_NAME
 
 # Projects reach these through a vendor's `libdevice`, which the interpreter cannot call.

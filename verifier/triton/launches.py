@@ -8,12 +8,13 @@ from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
-from kernlint.analyzer.triton import affine
-from kernlint.analyzer.triton.affine import Polynomial
-from kernlint.analyzer.triton.expressions import ARITHMETIC, dtype_name, fold
+from kernlint.analyzer.symbolic.polynomials import factors_of
+from kernlint.analyzer.triton.analyses.divisions import ceiling_division
+from kernlint.analyzer.triton.ir import affine
+from kernlint.analyzer.triton.ir.affine import Offset
+from kernlint.analyzer.triton.ir.constants import ARITHMETIC, fold
+from kernlint.analyzer.triton.ir.values import Op, Value, alternatives, dtype_name
 from kernlint.analyzer.triton.launches import meta_key
-from kernlint.analyzer.triton.sizes import ceiling_division, words
-from kernlint.analyzer.triton.values import Op, Value, alternatives
 from kernlint.launches.values import VariedInputs
 from kernlint.simulator.triton.protocol import DtypeSpec, LaunchSpec, TensorSpec
 from kernlint.verifier.triton.roles import Roles
@@ -63,7 +64,7 @@ class _Generator:
             limit, extent = bound.values_in(bound.limit), self._evaluate(bound.extent)
             if len(limit) == 1 and limit[0].op == Op.PARAM and extent and limit[0].data not in values:
                 twin = self._on_host(self._passed.get(limit[0].data))
-                values[limit[0].data] = twin or (max(extent, 2 * SMALL_TILE) if bound.start else extent)
+                values[limit[0].data] = twin or (max(extent, 2 * SMALL_TILE) if bound.start != 0 else extent)
         # Plain sizes first, so that what the launcher computes from them can be computed here too.
         for name in sorted(names, key=lambda name: self._passed[name].depth if name in self._passed else 0):
             if name not in values:
@@ -103,10 +104,10 @@ class _Generator:
         if name in roles.stepped_over:
             return 2 * SMALL_TILE
         if name in roles.sizes:
-            return 1 if words(name) & {"split"} else _SMALL_COUNT
+            return 1 if name in roles.compared_with_one else _SMALL_COUNT
         if name in roles.flags:
             return False
-        return _SMALL_COUNT if name in roles.in_addresses or words(name) & {"seed", "offset"} else 0.75
+        return _SMALL_COUNT if name in roles.in_addresses | roles.seeds else 0.75
 
     def grid(self) -> tuple[int, ...]:
         axes = [value.data for value in self._kernel.trace.by_key if value.op == Op.PROGRAM and value.data in (0, 1, 2)]
@@ -121,17 +122,17 @@ class _Generator:
     def _tiles_along(self, axis: int) -> int | None:
         """The programs that cover a size, where the kernel indexes it as `program_id * tile + lanes`."""
         for bound in self._roles.bounds:
-            steps = bound.values_in(affine.divide(bound.start, bound.extent))
-            if len(bound.start) == len(steps) == 1 and steps[0].op == Op.PROGRAM and steps[0].data == axis:
+            steps = bound.values_in(affine.quotient_of_multiples(bound.start, bound.extent))
+            if len(bound.start.terms) == len(steps) == 1 and steps[0].op == Op.PROGRAM and steps[0].data == axis:
                 limit, extent = self._evaluate(bound.limit), self._evaluate(bound.extent)
                 if limit and extent:
                     return math.ceil(limit / extent)
         return None
 
-    def _evaluate(self, total: Polynomial) -> int | None:
+    def _evaluate(self, total: Offset) -> int | None:
         result = 0
-        for term, factor in total.items():
-            parts = [self._kernel.trace.by_key[key] for key, _ in term]
+        for term, factor in total.terms.items():
+            parts = [self._kernel.trace.by_key[key] for key, _ in factors_of(term)]
             sizes = [self._values.get(part.data) if part.op == Op.PARAM else None for part in parts]
             known = [size for size in sizes if isinstance(size, int)]
             if len(known) < len(sizes):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from kernlint.analyzer.triton.accesses import tensors_of
-from kernlint.analyzer.triton.offsets import NarrowProduct, factors_of
-from kernlint.analyzer.triton.values import From, Op, arithmetic_inputs, parameters_in
+from kernlint.analyzer.triton.analyses.offsets import NarrowProduct, factors_in
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, arithmetic_inputs, parameters_in
 from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, TensorSpec
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -46,7 +46,7 @@ def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:
     """Launches with a huge stride, huge loaded indices or huge program ids, whichever the product depends on."""
     roles = Roles(found.kernel)
     integers = {name for name, value in small.arguments.items() if type(value) is int} - roles.tiles
-    scales = parameters_in(*(factor for factor in factors_of(found.product) if not factor.origin & From.INDEX))
+    scales = parameters_in(*(factor for factor in factors_in(found.product) if not factor.origin & DependsOn.INDEX))
     divisors = parameters_in(*(value.args[1] for value in found.kernel.trace.by_key if value.op in ("//", "%")))
     masked_by = parameters_in(*(value for bound in roles.bounds for value in bound.values_in(bound.limit)))
     sizes = {name for name in roles.sizes & integers if name in masked_by or not found.kernel.is_constexpr(name)}
@@ -66,6 +66,6 @@ def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:
     if tensors := {tensor for load in loads for tensor in tensors_of(load.args[0])}:
         huge = {name: TensorSpec(name, roles.dtype(name), _HALF_RANGE) for name in tensors}
         launches.append(launch(huge, 2**31 - 1, 0))
-    if found.index.origin & From.PROGRAM:
+    if found.index.origin & DependsOn.PROGRAM:
         launches.append(launch({}, 2**40, _HALF_RANGE // 8 + 1))
     return launches

@@ -11,8 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import metadata
 
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.simulator.building.store import digest
 from kernlint.simulator.confine import Limits, run_confined, scratch_folder
 from kernlint.simulator.results import SimulationError

@@ -10,12 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernlint.analyzer.triton.accesses import tensors_of
-from kernlint.analyzer.triton.guards import Bound
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.padding import PaddedReduction
-from kernlint.analyzer.triton.tails import Tail, unmasked_tails
-from kernlint.analyzer.triton.values import Op, Site, arithmetic_inputs
+from kernlint.analyzer.symbolic.polynomials import factors_of
+from kernlint.analyzer.triton.analyses.bounds import Bound
+from kernlint.analyzer.triton.analyses.padding import PaddedReduction
+from kernlint.analyzer.triton.analyses.tails import Tail, unmasked_tails
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.values import CallSite, Op, arithmetic_inputs
+from kernlint.analyzer.triton.model import Kernel
 from kernlint.launches.sizes import partial_tiles
 from kernlint.launches.values import BEYOND_ONE_SETS, MIXED_SIGNS
 from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, Result, TensorSpec
@@ -41,7 +42,7 @@ class _Trial:
 class _Sizing:
     """Launches that differ in one axis's size and tile."""
 
-    def __init__(self, kernel: Kernel, site: Site, bound: Bound) -> None:
+    def __init__(self, kernel: Kernel, site: CallSite, bound: Bound) -> None:
         self._roles = Roles(kernel)
         self._roles.bounds.insert(0, bound)
         self._bound = bound
@@ -62,21 +63,21 @@ class _Sizing:
             # One load is a length; two are neighbouring offsets.
             chosen[tensor] = TensorSpec(tensor, "int32", size, size if len(loads) > 1 else 0)
         if not loads:
-            product = any(len(term) > 1 for term in bound.limit)
+            product = any(len(factors_of(term)) > 1 for term in bound.limit.terms)
             chosen |= {name: 1 if product and index else size for index, name in enumerate(names)}
         return generate(self._roles, chosen, (self.literal, tile) if self.literal else None)
 
     def whole(self) -> LaunchSpec:
-        return self.launch(self.tile * (3 if self._bound.start else 1), self.tile)
+        return self.launch(self.tile * (3 if self._bound.start != 0 else 1), self.tile)
 
     def ragged(self) -> list[tuple[LaunchSpec, LaunchSpec]]:
         """For each size, a launch whose tile divides it and a launch whose tile does not."""
-        sizes = partial_tiles(self.tile, several=bool(self._bound.start))
+        sizes = partial_tiles(self.tile, several=self._bound.start != 0)
         return [(self.launch(size, divisor), self.launch(size, self.tile)) for size, divisor in sizes]
 
 
 def literal_tile(bound: Bound) -> int | None:
-    return bound.extent[()] if list(bound.extent) == [()] else None
+    return bound.extent.constant or None
 
 
 def _run(runs: KernelPair, trials: Sequence[_Trial], whole: Sequence[LaunchSpec]) -> list[_Trial]:
@@ -105,7 +106,9 @@ def _outside(result: Result, line: int, tail: Tail) -> int:
 
 def verify_mask(tail: Tail, change: Change) -> Evidence:
     kernel, access = tail.kernel, tail.access
-    others = [other.access for other in unmasked_tails(kernel) if other.access is not access]
+    # An access that is in more doubt than this one may be right, and then it excuses no wrong result.
+    faulty = (other for other in unmasked_tails(kernel) if any(each.doubts <= tail.doubts for each in other.overhangs))
+    others = [other.access for other in faulty if other.access is not access]
 
     def verify(runs: KernelPair) -> Evidence:
         sizings = [_Sizing(kernel, access.site, overhang.bound) for overhang in tail.overhangs]

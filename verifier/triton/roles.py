@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from kernlint.analyzer.triton import affine
-from kernlint.analyzer.triton.guards import Bound, bounds_in
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.sizes import is_allocation
-from kernlint.analyzer.triton.values import COMPARISONS, Condition, Op, Value, arithmetic_inputs, parameters_in
-from kernlint.analyzer.triton.widths import tensor_dtype
+from kernlint.analyzer.triton.analyses.bounds import Bound, bounds_in
+from kernlint.analyzer.triton.analyses.dtypes import tensor_dtype
+from kernlint.analyzer.triton.analyses.shapes import is_allocation
+from kernlint.analyzer.triton.ir import affine
+from kernlint.analyzer.triton.ir.values import COMPARISONS, Condition, Op, Value, arithmetic_inputs, parameters_in
+from kernlint.analyzer.triton.model import Kernel
 
 _BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
 
@@ -33,6 +33,12 @@ class Roles:
         self.dtypes = {value.args[1].data for value in trace.by_key if value.op == Op.CAST}
         self.dtypes |= {dtype.data for call in trace.calls if (dtype := call.argument(None, "dtype"))}
         self.flags = {name for name in parameters_in(*trace.tests) if kernel.is_constexpr(name)}
+        settings = (test for test in arithmetic_inputs(*trace.tests) if test.op in COMPARISONS and not test.origin)
+        self.compared_with_one = parameters_in(*(test for test in settings if test.args[1].number == 1))
+        """Such as the number of splits, where 1 takes the simplest path."""
+        random_numbers = (call for call in trace.calls if call.callee.startswith(("rand", "philox")))
+        self.seeds = parameters_in(*random_numbers)
+        """The seeds and counters of random numbers, which must be integers."""
         bits = [part for value in trace.by_key if value.op in _BITWISE for part in value.args if part.op == Op.LOAD]
         indices = set(
             arithmetic_inputs(*addresses, *trips, *bits, *(v for b in self.bounds for v in b.values_in(b.limit)))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.mutation import UnprotectedTuning
+from kernlint.analyzer.triton.model import Kernel
+from kernlint.checks.triton.autotune_mutates_input import UnprotectedTuning
 from kernlint.simulator.triton.protocol import Interpret
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kernlint.analyzer.triton import affine
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.values import Op, parameters_in
+from kernlint.analyzer.triton.ir import affine
+from kernlint.analyzer.triton.ir.values import Op, parameters_in
+from kernlint.analyzer.triton.model import Kernel
 from kernlint.launches.sizes import RAGGED_SIZE
 from kernlint.simulator.triton.protocol import Compile, CountKeys, LaunchSpec
 from kernlint.verifier.change import Change
@@ -68,7 +68,7 @@ def _aligned(roles: Roles, launch: LaunchSpec, names: Sequence[str]) -> LaunchSp
     for access in kernel.accesses:
         address = affine.polynomial(access.pointer)
         for atom in affine.lane_atoms(address):
-            strides = affine.atoms_of(kernel.trace, affine.coefficient(address, atom)) if atom[1] == 0 else ()
+            strides = affine.atoms_of(kernel.trace, affine.stride_along(address, atom)) if atom[1] == 0 else ()
             arguments |= {value.data: 1 for value in strides if value.op == Op.PARAM and value.data in roles.strides}
     tiles = sorted(roles.tiles - limits)
     arguments |= dict.fromkeys(tiles, 1024 if len(tiles) == 1 else 32)

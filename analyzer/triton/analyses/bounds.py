@@ -1,20 +1,18 @@
-"""Upper bounds on a tile's lanes, and what is known about whether a tile can overhang them."""
+"""The upper bounds that masks put on a tile's lanes, and whether a tile can reach past them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from kernlint.analyzer.triton import affine
-from kernlint.analyzer.triton.affine import Polynomial, polynomial
-from kernlint.analyzer.triton.lanes import moved
-from kernlint.analyzer.triton.sizes import ceiling_division
-from kernlint.analyzer.triton.values import From, Op, Value, bare, inputs, memoized, parameters_in, reachable
-
-if TYPE_CHECKING:
-    from kernlint.analyzer.triton.kernels import Kernel
-    from kernlint.analyzer.triton.launches import Launch
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.triton.analyses.divisions import ceiling_division
+from kernlint.analyzer.triton.ir import affine
+from kernlint.analyzer.triton.ir.affine import Offset, polynomial
+from kernlint.analyzer.triton.ir.lanes import moved
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, bare, inputs, memoized, parameters_in, reachable
+from kernlint.analyzer.triton.launches import KernelLaunch
+from kernlint.analyzer.triton.model import Kernel
 
 _MAX_CONJUNCTS = 32
 _NEGATIONS = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
@@ -25,14 +23,14 @@ class Bound:
     """`start + lanes < limit`."""
 
     lanes: Value
-    start: Polynomial
-    limit: Polynomial
+    start: Offset
+    limit: Offset
 
     @property
-    def extent(self) -> Polynomial:
+    def extent(self) -> Offset:
         return affine.extent(self.lanes)
 
-    def values_in(self, total: Polynomial) -> list[Value]:
+    def values_in(self, total: Offset) -> list[Value]:
         return list(affine.atoms_of(self.lanes.trace, total))
 
     def same_as(self, other: Bound) -> bool:
@@ -58,22 +56,21 @@ def bounds_in(mask: Value | None) -> Iterator[tuple[Bound, int]]:
 def _as_bound(comparison: Value) -> tuple[Bound | None, int]:
     is_negated = comparison.op == "~"
     ordering = comparison.args[0] if is_negated else comparison
-    if ordering.op not in _NEGATIONS or not ordering.origin & From.LANES:
+    if ordering.op not in _NEGATIONS or not ordering.origin & DependsOn.LANES:
         return None, 0
     op = _NEGATIONS[ordering.op] if is_negated else ordering.op
     low, high = ordering.args if op[0] == "<" else ordering.args[::-1]
     index = polynomial(low)
     atoms = affine.lane_atoms(index)
-    if len(atoms) != 1 or affine.coefficient(index, atoms[0]) != affine.ONE or high.origin & From.LANES:
+    if len(atoms) != 1 or index.coefficient(atoms[0]) != 1 or high.origin & DependsOn.LANES:
         return None, 0
     lanes = comparison.trace.by_key[atoms[0][0]]
     limit = polynomial(_remaining(high, lanes))
     if op[-1] == "=":
-        limit = affine.add(limit, affine.ONE)
+        limit += 1
     # `lanes < n - start` and `start + lanes < n` are one bound.
-    behind = {term: factor for term, factor in limit.items() if factor < 0 and term}
-    start = affine.add(affine.add(index, {(atoms[0],): 1}, -1), behind, -1)
-    return Bound(lanes, start, affine.add(limit, behind, -1)), atoms[0][1]
+    behind = Polynomial({term: factor for term, factor in limit.terms.items() if factor < 0 and term})
+    return Bound(lanes, index - Polynomial.of(atoms[0]) - behind, limit - behind), atoms[0][1]
 
 
 def _remaining(limit: Value, lanes: Value) -> Value:
@@ -89,25 +86,25 @@ def _remaining(limit: Value, lanes: Value) -> Value:
 def never_overhangs(kernel: Kernel, bound: Bound) -> bool:
     """Whether the code, or every launch, shows that the limit is a whole number of tiles."""
     extent = bound.extent
-    if extent == affine.ONE or (affine.is_multiple(bound.limit, extent) and affine.is_multiple(bound.start, extent)):
+    if extent == 1 or (affine.is_multiple(bound.limit, extent) and affine.is_multiple(bound.start, extent)):
         return True
     if any(_stops_at_a_whole_tile(value, bound) for value in bound.values_in(bound.start)):
         return True
     sizes = parameters_in(*bound.values_in(bound.limit))
-    if any(sizes & parameters_in(check) and tests_divisibility(check) for check in kernel.trace.assertions):
+    if any(sizes & parameters_in(check) and _tests_divisibility(check) for check in kernel.trace.assertions):
         return True
     if kernel.prunes_by_divisibility:
         return True
     return bool(kernel.launches) and all(_launch_is_exact(kernel, launch, bound) for launch in kernel.launches)
 
 
-def tests_divisibility(check: Value) -> bool:
+def _tests_divisibility(check: Value) -> bool:
     return any(value.op in ("%", "==") for value in inputs(check))
 
 
 def _stops_at_a_whole_tile(start: Value, bound: Bound) -> bool:
     """Whether a loop leaves the tail to other code, or a clamp slides the last tile back inside."""
-    last_start = affine.add(bound.limit, bound.extent, -1)
+    last_start = bound.limit - bound.extent
     if start.callee == "minimum":
         return last_start in map(polynomial, start.args)
     if start.op != Op.TRIP:
@@ -116,14 +113,14 @@ def _stops_at_a_whole_tile(start: Value, bound: Bound) -> bool:
     if step.number == 1:
         return end.op == "//" and ceiling_division(end) is None
     total = polynomial(end)
-    if affine.add(total, last_start, -1) in ({}, affine.ONE) or (end.op == "-" and end.args[1].op == "%"):
+    if (total - last_start).constant in (0, 1) or (end.op == "-" and end.args[1].op == "%"):
         return True
     return affine.is_multiple(total, bound.extent) and not any(map(ceiling_division, bound.values_in(total)))
 
 
-def _launch_is_exact(kernel: Kernel, launch: Launch, bound: Bound) -> bool:
+def _launch_is_exact(kernel: Kernel, launch: KernelLaunch, bound: Bound) -> bool:
     limit, extent = at_launch(kernel, launch, bound.limit), at_launch(kernel, launch, bound.extent)
-    if extent == affine.ONE or (limit is not None and extent and affine.is_multiple(limit, extent)):
+    if extent == 1 or (limit is not None and extent and affine.is_multiple(limit, extent)):
         return True
     tiles = [value.data for value in bound.values_in(bound.extent) if value.op == Op.PARAM]
     if (
@@ -136,7 +133,7 @@ def _launch_is_exact(kernel: Kernel, launch: Launch, bound: Bound) -> bool:
     sizes = {part.key for value in passed if value for part in _factors(value)}
     special_cases = {test for test in launch.ruled_out if test.op == "==" and test.args[0].key in sizes}
     checks = inputs(*(check for check in launch.checks if check not in special_cases))
-    tile = extent.get((), 1) if extent and len(extent) == 1 else 1
+    tile = (extent.constant if extent else None) or 1
     return any(_divides_one_of(value, sizes, tile) for value in checks) or any(
         axis.op == "//" and axis.args[0].key in sizes for grid in launch.grids for axis in grid
     )
@@ -156,15 +153,9 @@ def _divides_one_of(test: Value, sizes: set[int], tile: int) -> bool:
     return test.op in ("%", "&", "in", "not in") and test.args[0].key in sizes
 
 
-def at_launch(kernel: Kernel, launch: Launch, total: Polynomial) -> Polynomial | None:
+def at_launch(kernel: Kernel, launch: KernelLaunch, total: Offset) -> Offset | None:
     """A polynomial over parameters, in terms of what the launcher passes."""
-    result: Polynomial = {}
-    for term, factor in total.items():
-        product: Polynomial = {(): factor}
-        for key, _ in term:
-            value = kernel.trace.by_key[key]
-            if value.op != Op.PARAM or value.data not in launch.arguments:
-                return None
-            product = affine.multiply(product, polynomial(launch.arguments[value.data]))
-        result = affine.add(result, product)
-    return result
+    trace = kernel.trace
+    if any(value.op != Op.PARAM or value.data not in launch.arguments for value in affine.atoms_of(trace, total)):
+        return None
+    return total.substituted(lambda atom: polynomial(launch.arguments[trace.by_key[atom[0]].data]))

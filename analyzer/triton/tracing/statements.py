@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from kernlint.analyzer.triton.expressions import OPERATORS, Evaluator
 from kernlint.analyzer.triton.imports import Resolver, Symbol
+from kernlint.analyzer.triton.ir.values import Condition, DependsOn, Op, Trace, Value
 from kernlint.analyzer.triton.modules import Module, blocks_of, dotted, statements_in
-from kernlint.analyzer.triton.values import Condition, From, Op, Trace, Value
+from kernlint.analyzer.triton.tracing.expressions import OPERATORS, Evaluator
 
 _MAX_CALL_DEPTH = 4
 _MAX_INLINED_VALUES = 6000
@@ -22,12 +22,16 @@ def trace_function(resolver: Resolver, module: Module, function: ast.FunctionDef
     if function is None:
         tracer.run([node for node in module.tree.body if not isinstance(node, ast.FunctionDef)])
         return tracer.trace
-    for argument, _ in signature(function):
-        origin = 0 if is_constexpr(resolver, module, argument.annotation) else From.ARGUMENT
-        tracer.bind(argument.arg, tracer.make(Op.PARAM, argument, (), argument.arg, origin))
-    tracer.trace.parameters = tracer.scope.copy()
+    tracer.declare_parameters(function)
     tracer.run(function.body)
     return tracer.trace
+
+
+def trace_result(resolver: Resolver, module: Module, function: ast.FunctionDef) -> Value:
+    """What a host function returns, in terms of its parameters."""
+    tracer = _Tracer(resolver, module, on_device=False)
+    tracer.declare_parameters(function)
+    return tracer.result_of(function)
 
 
 def trace_expression(resolver: Resolver, module: Module, node: ast.expr) -> Value:
@@ -77,6 +81,12 @@ class _Tracer(Evaluator):
         self.scope[name] = value
         if not value.name:
             value.name = name
+
+    def declare_parameters(self, function: ast.FunctionDef) -> None:
+        for argument, _ in signature(function):
+            origin = 0 if is_constexpr(self.resolver, self.module, argument.annotation) else DependsOn.ARGUMENT
+            self.bind(argument.arg, self.make(Op.PARAM, argument, (), argument.arg, origin))
+        self.trace.parameters = self.scope.copy()
 
     def run(self, block: list[ast.stmt]) -> bool:
         """Whether control can reach the end of the block."""
@@ -161,7 +171,7 @@ class _Tracer(Evaluator):
         carried = {}
         for name in _assigned_names(node.body):
             if name in self.scope:
-                carried[name] = self.make(Op.CARRIED, node, (self.scope[name], trip), None, From.LOOP)
+                carried[name] = self.make(Op.CARRIED, node, (self.scope[name], trip), None, DependsOn.LOOP)
                 self.bind(name, carried[name])
         outer = self.conditions
         if isinstance(node, ast.While):
@@ -180,14 +190,14 @@ class _Tracer(Evaluator):
     def _trip(self, node: ast.For | ast.While) -> Value:
         """Loops over equal ranges share a trip, so an index in one pass equals that index in the next."""
         if isinstance(node, ast.While):
-            return self.make(Op.OPAQUE, node, (), None, From.LOOP)
+            return self.make(Op.OPAQUE, node, (), None, DependsOn.LOOP)
         source = self.evaluate(node.iter)
         bounds = source.positional
         if source.callee not in _RANGES or not 1 <= len(bounds) <= 3:
-            return self.make(Op.OPAQUE, node, (source,), None, From.LOOP | From.UNKNOWN)
+            return self.make(Op.OPAQUE, node, (source,), None, DependsOn.LOOP | DependsOn.UNKNOWN)
         start, end = bounds[:2] if len(bounds) > 1 else (self.constant(node, 0), bounds[0])
         step = source.argument(2, "step") or self.constant(node, 1)
-        return self.make(Op.TRIP, node.iter, (start, end, step), self.loop_depth, From.LOOP)
+        return self.make(Op.TRIP, node.iter, (start, end, step), self.loop_depth, DependsOn.LOOP)
 
     def inline(self, call: Value, symbol: Symbol) -> Value | None:
         function, module = symbol.node, symbol.module
@@ -208,7 +218,7 @@ class _Tracer(Evaluator):
             if is_constexpr(self.resolver, module, argument.annotation):
                 self.trace.constants.append(value)
         self._stack.append(function)
-        result = self._result_of(function)
+        result = self.result_of(function)
         self._stack.pop()
         self.module, self.scope = outer
         self._inlined_values = counted + len(self.trace.values) - start
@@ -218,11 +228,11 @@ class _Tracer(Evaluator):
         outer, self.scope = self.scope, self.scope.copy()
         for argument, default in signature(node):
             self.bind(argument.arg, self.evaluate(default) if default else self.opaque(argument))
-        result = self.evaluate(node.body) if isinstance(node, ast.Lambda) else self._result_of(node)
+        result = self.evaluate(node.body) if isinstance(node, ast.Lambda) else self.result_of(node)
         self.scope = outer
         return self.make(Op.FUNCTION, node, (result,))
 
-    def _result_of(self, function: ast.FunctionDef) -> Value:
+    def result_of(self, function: ast.FunctionDef) -> Value:
         outer = self._returns, self.conditions
         self._returns = []
         self.run(function.body)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.triton.values import From, Op, Value, memoized
+from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, memoized
 
 Lane = tuple[int, int]
 """The key of an `arange`, and its axis."""
@@ -74,7 +74,7 @@ def moved(axis: int, view: Value) -> int:
 @memoized
 def lanes(value: Value) -> frozenset[Lane]:
     """The `arange`s that the value varies with."""
-    if not value.origin & From.LANES or value.op in (Op.ATTRIBUTE, Op.TRIP):
+    if not value.origin & DependsOn.LANES or value.op in (Op.ATTRIBUTE, Op.TRIP):
         return frozenset()
     if value.op == Op.LANES:
         return frozenset({(value.key, 0)})
@@ -82,7 +82,7 @@ def lanes(value: Value) -> frozenset[Lane]:
         return frozenset((key, ANY_AXIS) for key in value.trace.lane_keys)
     if value.op == Op.VIEW:
         return frozenset((key, moved(axis, value)) for key, axis in lanes(value.args[0]))
-    found = _NO_LANES.union(*[lanes(part) for part in value.args if part.origin & From.LANES])
+    found = _NO_LANES.union(*[lanes(part) for part in value.args if part.origin & DependsOn.LANES])
     if value.callee in _REDUCING:
         gone = reduced_axis(value)
         if gone == ANY_AXIS:

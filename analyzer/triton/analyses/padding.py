@@ -6,23 +6,22 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from kernlint.analyzer.triton.accesses import tensors_of
-from kernlint.analyzer.triton.expressions import REDUCTIONS, fold
-from kernlint.analyzer.triton.guards import Bound, bounds_in, conjuncts, never_overhangs
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.lanes import ANY_AXIS, lanes, rank, reduced_axis, varies_along
-from kernlint.analyzer.triton.sizes import is_allocation, words
-from kernlint.analyzer.triton.values import (
+from kernlint.analyzer.triton.analyses.bounds import Bound, bounds_in, conjuncts, never_overhangs
+from kernlint.analyzer.triton.api import REDUCTIONS
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.constants import fold
+from kernlint.analyzer.triton.ir.lanes import ANY_AXIS, lanes, rank, reduced_axis, varies_along
+from kernlint.analyzer.triton.ir.values import (
     COMPARISONS,
-    From,
+    CallSite,
+    DependsOn,
     Op,
-    Site,
     Value,
-    alternatives,
     bare,
     memoized,
     parameters_in,
 )
+from kernlint.analyzer.triton.model import Kernel
 
 NEUTRAL = {"sum": 0.0, "dot": 0.0, "max": -math.inf, "argmax": -math.inf, "softmax": -math.inf}
 NEUTRAL |= {"min": math.inf, "argmin": math.inf, "prod": 1.0}
@@ -42,11 +41,6 @@ _FUNCTIONS: dict[str, Callable[[float], float]] = {
 }
 _HUGE = 1e4
 """A finite fill of at least this size is meant as an infinity."""
-_NEVER_NEGATIVE = frozenset(
-    {"count", "counts", "cnt", "len", "lens", "length", "lengths", "seqlens", "num", "size", "sizes", "flag", "flags"}
-    | {"mask", "norm", "norms", "abs", "amax", "absmax", "idx", "index", "indices", "ids", "id", "offsets", "prob"}
-    | {"probs", "hist", "scale", "scales", "pos", "positions", "tokens", "mid", "partial", "partials", "dist"}
-)
 
 
 @dataclass(frozen=True)
@@ -66,7 +60,7 @@ class Padding:
 @dataclass(frozen=True)
 class PaddedReduction:
     kernel: Kernel
-    site: Site
+    site: CallSite
     operand: Value
     axis: int
     padding: Padding
@@ -77,6 +71,7 @@ class PaddedReduction:
 
     @property
     def is_neutral(self) -> bool:
+        """Whether the padding leaves the result as it would be without those lanes."""
         fill = self.padding.fill
         if self._only_fills_padding() or self._is_compensated():
             return True
@@ -104,7 +99,7 @@ class PaddedReduction:
         return self.kind == "sum" and any(sizes <= parameters_in(term) for term in corrections)
 
     def _only_fills_padding(self) -> bool:
-        """`where(mask, x, min(x))` needs some value that cannot win, and gets one."""
+        """`where(mask, x, min(x))` only needs a value that cannot win a maximum, which any padding gives."""
         call = self.site.call
         return bool(call.users) and all(
             user.callee == "where" and user.args[1:] == (self.operand, call) for user in call.users
@@ -118,18 +113,22 @@ class PaddedReduction:
     def _zero_cannot_win(self) -> bool:
         if _is_never_negative(self.operand) or any(map(_clamps_at_zero, self.site.call.users)):
             return True
-        source = self.padding.source
-        load = source if source.op == Op.LOAD else bare(source.args[1])
+        load = self._load
         if load.op != Op.LOAD:
-            return bool(not load.origin & From.MEMORY or load.op not in ("+", "-", "*", "/"))
-        for tensor in tensors_of(load.args[0]):
-            passed = [option for value in self.kernel.arguments(tensor) for option in alternatives(value)]
-            # What an earlier kernel left in a scratch tensor is unknown.
-            if words(tensor) & _NEVER_NEGATIVE or any(is_allocation(v) or v.callee == "abs" for v in passed):
-                return True
-            if self._looks_integral() and tensor in self.kernel.file.index_tensors:
-                return True
-        return False
+            return bool(not load.origin & DependsOn.MEMORY or load.op not in ("+", "-", "*", "/"))
+        return self._looks_integral() and not tensors_of(load.args[0]).isdisjoint(self.kernel.file.index_tensors)
+
+    @property
+    def _load(self) -> Value:
+        source = self.padding.source
+        return source if source.op == Op.LOAD else bare(source.args[1])
+
+    @property
+    def harmless_unless_negative(self) -> list[str]:
+        """The tensors of a maximum whose padding can win only if they hold negative values."""
+        fill, load = self.padding.fill, self._load
+        is_at_most_zero = fill is not None and fill <= 0 and self.kind in ("max", "argmax")
+        return sorted(tensors_of(load.args[0])) if is_at_most_zero and load.op == Op.LOAD else []
 
 
 def padded_reductions(
@@ -146,19 +145,10 @@ def padded_reductions(
 
 
 def spoiled_reductions(kernel: Kernel) -> Iterator[PaddedReduction]:
-    """Those whose result the padding changes."""
+    """The reductions whose result the padding changes."""
     for reduction in padded_reductions(kernel):
         if not reduction.is_neutral and not never_overhangs(kernel, reduction.padding.bound):
             yield reduction
-
-
-def masked_loads_into_dot(kernel: Kernel) -> Iterator[tuple[Value, Value]]:
-    """Each `dot` with each masked load that it reads with nothing but casts and transposes in between."""
-    for call in kernel.trace.calls:
-        for load in map(bare, call.args[:2]) if call.callee == "dot" else ():
-            mask = load.argument(1, "mask") if load.op == Op.LOAD else None
-            if any(not never_overhangs(kernel, bound) for bound, _ in bounds_in(mask)):
-                yield call, load
 
 
 class _Flow:
@@ -179,7 +169,7 @@ class _Flow:
 
     def along(self, value: Value, axis: int) -> Padding | None:
         """What the lanes past the end of an axis hold; None if there are none, or that is unknown."""
-        if not value.origin & From.LANES:
+        if not value.origin & DependsOn.LANES:
             return None
         if (value, axis) not in self._known:
             self._known[value, axis] = self._along(value, axis)
@@ -190,7 +180,7 @@ class _Flow:
         if op == Op.LOAD:
             return self._filled(value, value.argument(1, "mask"), value.argument(2, "other"), axis)
         if callee == "where" and len(args) == 3:
-            return self._filled(value, args[0], args[2], axis) if args[1].origin & From.MEMORY else None
+            return self._filled(value, args[0], args[2], axis) if args[1].origin & DependsOn.MEMORY else None
         if op in (Op.CAST, Op.RESULT):
             return self.along(args[op == Op.RESULT], axis)
         if op == Op.VIEW:
@@ -221,7 +211,11 @@ class _Flow:
     def _filled(self, source: Value, mask: Value | None, other: Value | None, axis: int) -> Padding | None:
         bound = next((bound for bound, at in bounds_in(mask) if at == axis), None)
         # A mask that also drops lanes inside the tensor means its fill as data: the border of a convolution.
-        if bound is None or mask is None or any(not b and part.origin & From.LANES for part, b, _ in conjuncts(mask)):
+        if (
+            bound is None
+            or mask is None
+            or any(not b and part.origin & DependsOn.LANES for part, b, _ in conjuncts(mask))
+        ):
             return None
         fill = 0.0 if other is None else bare(other).number
         if fill is None:
@@ -276,7 +270,9 @@ def _spans(value: Value, axis: int) -> bool:
     axes = rank(value)
     if axes is not None and axes <= axis:
         return False
-    return varies_along(value, axis) or axes is None or _fills_whole_tiles(value) or bool(value.origin & From.UNKNOWN)
+    return (
+        varies_along(value, axis) or axes is None or _fills_whole_tiles(value) or bool(value.origin & DependsOn.UNKNOWN)
+    )
 
 
 @memoized
@@ -318,7 +314,7 @@ def _is_never_negative(value: Value) -> bool:
     if op in (Op.CAST, Op.VIEW, Op.CARRIED, "sum", "/"):
         return str(value.data).startswith("uint") or _is_never_negative(args[0])
     if op in ("maximum", "*"):
-        parts = [part for part in args if op != "*" or part.origin & From.LANES]
+        parts = [part for part in args if op != "*" or part.origin & DependsOn.LANES]
         return (any if op == "maximum" else all)(map(_is_never_negative, parts))
     if op in ("+", Op.RESULT, Op.CHOICE, "where"):
         return all(map(_is_never_negative, args[-2:] if op != Op.RESULT else args[1:]))

@@ -1,17 +1,18 @@
-"""Turns expressions into values. Triton's many spellings of one operation become one kind of value here."""
+"""Turns expressions into values. The different spellings of an operation all give the same kind of value."""
 
 from __future__ import annotations
 
 import ast
-import operator
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from kernlint.analyzer.triton.api import ASSERTIONS, HINTS, INFINITY, LIBRARIES, REDUCTIONS
 from kernlint.analyzer.triton.imports import Resolver, Symbol
-from kernlint.analyzer.triton.lanes import rank
+from kernlint.analyzer.triton.ir.constants import fold
+from kernlint.analyzer.triton.ir.lanes import rank
+from kernlint.analyzer.triton.ir.values import MAX_DEPTH, CallSite, Condition, DependsOn, Op, Trace, Value, dtype_name
 from kernlint.analyzer.triton.modules import Located, Module, dotted
-from kernlint.analyzer.triton.values import MAX_DEPTH, Condition, From, Op, Site, Trace, Value
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
@@ -20,38 +21,16 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
     ast.USub: "neg", ast.UAdd: "pos", ast.Not: "not", ast.Invert: "~",
 }  # fmt: skip
-ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv,
-    "%": operator.mod, "**": operator.pow, "<<": operator.lshift, ">>": operator.rshift, "&": operator.and_,
-    "|": operator.or_, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq,
-    "!=": operator.ne,
-}  # fmt: skip
-REDUCTIONS = frozenset({"sum", "max", "min", "argmax", "argmin", "dot", "softmax", "prod"})
 
 _SITES = REDUCTIONS | {"load", "store", "dsa.copy"}
 _NEVER_EQUAL = frozenset({Op.OPAQUE, Op.LOAD, Op.CARRIED})
 _TYPE_TAGS: dict[type, tuple[str, ...]] = {float: ("float",), bool: ("bool",)}
 """0, 0.0 and False are equal in Python, but must get different keys."""
-_HINTS = frozenset({"multiple_of", "max_contiguous", "max_constancy"})
-_ASSERTIONS = frozenset({"static_assert", "device_assert", "assume"})
 _RESHAPES = frozenset({"expand_dims", "trans", "broadcast_to"})
-_SIMPLIFIED = _HINTS | _ASSERTIONS | _RESHAPES | {"constexpr", "float", "size", "program_id", "arange", "to", "cast"}
+_SIMPLIFIED = HINTS | ASSERTIONS | _RESHAPES | {"constexpr", "float", "size", "program_id", "arange", "to", "cast"}
 _BUILTINS = {"min": "minimum", "max": "maximum"} | {
     name: name for name in ("abs", "float", "int", "len", "range", "pow", "tuple", "list")
 }
-_LIBRARIES = ("triton.", "torch.", "math.", "numpy.")
-_INFINITY = {"math.inf", "torch.inf", "numpy.inf"}
-
-
-def fold(op: str, left: float | None, right: float | None) -> float | None:
-    """The result of an operator on numbers, if both are known and it is of a sensible size."""
-    if left is None or right is None or op not in ARITHMETIC or (op in ("**", "<<") and abs(right) > 64):
-        return None
-    try:
-        result = ARITHMETIC[op](left, right)
-    except (ArithmeticError, TypeError, ValueError):
-        return None
-    return None if isinstance(result, complex) or (isinstance(result, int) and abs(result) > 2**128) else result
 
 
 class Evaluator:
@@ -59,7 +38,7 @@ class Evaluator:
         self.resolver = resolver
         self.module = module
         self.on_device = on_device
-        self.trace = Trace()
+        self.trace = Trace(resolver)
         self.scope: dict[str, Value] = {}
         self.conditions: tuple[Condition, ...] = ()
         self.loop_depth = 0
@@ -74,7 +53,7 @@ class Evaluator:
         origin: int = 0,
         keywords: tuple[str, ...] = (),
     ) -> Value:
-        """The hottest function of a lint, hence the unrolled case."""
+        """A lint spends most of its time here, so the case of two arguments is written out."""
         trace = self.trace
         identity: tuple[Any, ...]
         if len(args) == 2:
@@ -90,7 +69,7 @@ class Evaluator:
                 if argument.depth > depth:
                     depth = argument.depth
         if depth >= MAX_DEPTH:
-            op, depth, origin = Op.OPAQUE, 0, origin | From.UNKNOWN
+            op, depth, origin = Op.OPAQUE, 0, origin | DependsOn.UNKNOWN
         value = Value()
         value.op = op
         value.args = args
@@ -113,7 +92,7 @@ class Evaluator:
         return self.make(Op.CONST, node, (), data, 0, _TYPE_TAGS.get(type(data), ()))
 
     def opaque(self, node: Located, *args: Value) -> Value:
-        return self.make(Op.OPAQUE, node, args, None, From.UNKNOWN)
+        return self.make(Op.OPAQUE, node, args, None, DependsOn.UNKNOWN)
 
     def binary(self, op: str, node: Located, left: Value, right: Value) -> Value:
         if left.op == Op.CONST == right.op and (result := fold(op, left.number, right.number)) is not None:
@@ -154,7 +133,7 @@ class Evaluator:
             return self._globals[key]
         symbol = self.resolver.symbol(self.module, name, follow=self.on_device)
         value = self._globals[key] = self.make(Op.GLOBAL, node, (), symbol.name)
-        if symbol.name in _INFINITY:
+        if symbol.name in INFINITY:
             value = self.constant(node, float("inf"))
         elif symbol.module and isinstance(symbol.node, ast.expr):
             outer = self.module, self.scope
@@ -255,9 +234,9 @@ class Evaluator:
             keywords = tuple([keyword.arg or "**" for keyword in node.keywords])
         if callee == "reduce" and op == Op.CALL and self.on_device:
             callee = self._reduction_named(node, args) or callee
-        origin = From.UNKNOWN if op == Op.EXTERN else 0
+        origin = DependsOn.UNKNOWN if op == Op.EXTERN else 0
         if op == Op.CALL and self.on_device and (callee == "load" or callee.startswith("atomic_")):
-            op, origin = Op.LOAD if callee == "load" else op, From.MEMORY
+            op, origin = Op.LOAD if callee == "load" else op, DependsOn.MEMORY
         call = self.make(op, node, tuple(args), callee, origin, keywords)
         if call.op == Op.OPAQUE:
             return call
@@ -269,7 +248,7 @@ class Evaluator:
             return simple
         self.trace.calls.append(call)
         if callee == "()" or (self.on_device and op != Op.EXTERN and (origin or callee in _SITES)):
-            self.trace.sites.append(Site(call, self.conditions, self.scope.copy(), self.loop_depth > 0))
+            self.trace.sites.append(CallSite(call, self.conditions, self.scope.copy(), self.loop_depth > 0))
         return call
 
     def _reduction_named(self, node: ast.Call, args: list[Value]) -> str | None:
@@ -300,14 +279,14 @@ class Evaluator:
                 return self.item(node, shape, call.args[1]) if len(call.args) == 2 else shape
             return None
         if callee == "program_id":
-            return self.make(Op.PROGRAM, node, (), first.number, From.PROGRAM)
+            return self.make(Op.PROGRAM, node, (), first.number, DependsOn.PROGRAM)
         if callee == "arange" and (start := call.argument(0, "start")) and (end := call.argument(1, "end")):
-            return self.make(Op.LANES, node, (start, end), None, From.LANES)
+            return self.make(Op.LANES, node, (start, end), None, DependsOn.LANES)
         if callee in ("to", "cast") and (dtype := call.argument(1, "dtype")) and "bitcast" not in call.keywords:
             return self.make(Op.CAST, node, (first, dtype), dtype_name(dtype))
-        if callee in _ASSERTIONS:
+        if callee in ASSERTIONS:
             self.trace.assertions.append(first)
-        return first if callee in _HINTS else self._reshaped(call, node)
+        return first if callee in HINTS else self._reshaped(call, node)
 
     def _reshaped(self, call: Value, node: ast.Call) -> Value | None:
         callee, first = call.data, call.args[0]
@@ -323,18 +302,12 @@ class Evaluator:
         return None
 
 
-def dtype_name(value: Value) -> str | None:
-    """`int64` for `tl.int64` or `torch.int64`."""
-    known = value.op == Op.GLOBAL and value.data.startswith(_LIBRARIES)
-    return value.data.rpartition(".")[2] if known else None
-
-
 @lru_cache(maxsize=4096)
 def _classify(dotted_name: str, is_defined: bool) -> tuple[str, str]:
     prefix, _, name = dotted_name.rpartition(".")
     if dotted_name.startswith("triton.experimental.tle"):
         return (Op.CALL, f"dsa.{name}") if prefix.endswith(".dsa") else (Op.EXTERN, name)
-    if dotted_name.startswith(_LIBRARIES):
+    if dotted_name.startswith(LIBRARIES):
         return Op.CALL, name
     if not prefix and not is_defined and name in _BUILTINS:
         return Op.CALL, _BUILTINS[name]

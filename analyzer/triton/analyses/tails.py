@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernlint.analyzer.source import Span
-from kernlint.analyzer.triton import affine
-from kernlint.analyzer.triton.accesses import Access
-from kernlint.analyzer.triton.affine import Atom, Polynomial, polynomial
-from kernlint.analyzer.triton.guards import Bound, at_launch, bounds_in, conjuncts, never_overhangs
-from kernlint.analyzer.triton.kernels import Kernel
-from kernlint.analyzer.triton.lanes import ANY_AXIS, lanes, varies_along
-from kernlint.analyzer.triton.launches import Launch, meta_key
-from kernlint.analyzer.triton.sizes import beside_one, ceiling_division, is_allocation, words
-from kernlint.analyzer.triton.values import COMPARISONS, From, Op, Value, arithmetic_inputs, inputs, parameters_in
-
-_EVENNESS = frozenset(
-    {"even", "divisible", "aligned", "align", "full", "exact", "mask", "masked", "masking", "pad", "padded"}
-    | {"padding", "tail", "boundary", "bounds", "check", "remainder", "ragged", "uneven", "fast", "last"}
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.triton.analyses.bounds import Bound, at_launch, bounds_in, conjuncts, never_overhangs
+from kernlint.analyzer.triton.analyses.divisions import beside_one, ceiling_division
+from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation
+from kernlint.analyzer.triton.api import ELEMENT_COUNTS
+from kernlint.analyzer.triton.ir import affine
+from kernlint.analyzer.triton.ir.accesses import Access
+from kernlint.analyzer.triton.ir.affine import Atom, Offset, polynomial
+from kernlint.analyzer.triton.ir.lanes import ANY_AXIS, lanes, varies_along
+from kernlint.analyzer.triton.ir.values import (
+    COMPARISONS,
+    DependsOn,
+    Op,
+    Value,
+    arithmetic_inputs,
+    inputs,
+    parameters_in,
+    reachable,
 )
+from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
+from kernlint.analyzer.triton.model import Kernel
+
 _MAX_SIBLINGS = 32
 
 
@@ -33,11 +41,19 @@ class Overhang:
     explanation: str
     ambiguous: bool = False
     """Other accesses bound the same index by another limit, or the kernel is not told the limit."""
+    flags: tuple[Value, ...] = ()
+    """Variables that decide whether the access, or the evidence, runs. One of them may mean that the tile is whole."""
+    allocated_sizes: tuple[Value, ...] = ()
+    """Computed sizes that a launcher allocates the tensor with. One of them may leave room for the last tile."""
+
+    @property
+    def doubts(self) -> set[Value]:
+        return {*self.flags, *self.allocated_sizes}
 
     @property
     def limit(self) -> str:
         values = self.bound.values_in(self.bound.limit)
-        return f"`{values[0].label}`" if len(values) == len(self.bound.limit) == 1 else "the end"
+        return f"`{values[0].label}`" if len(values) == len(self.bound.limit.terms) == 1 else "the end"
 
 
 @dataclass(frozen=True)
@@ -45,6 +61,11 @@ class Tail:
     kernel: Kernel
     access: Access
     overhangs: list[Overhang]
+
+    @property
+    def doubts(self) -> set[Value]:
+        """What might make the access right after all, along its most certain axis."""
+        return min((overhang.doubts for overhang in self.overhangs), key=len)
 
 
 def unmasked_tails(kernel: Kernel) -> Iterator[Tail]:
@@ -58,11 +79,11 @@ def unmasked_tails(kernel: Kernel) -> Iterator[Tail]:
 
 def _unbounded_lanes(access: Access) -> list[Atom]:
     pointer, mask = access.pointer, access.mask
-    if not pointer.origin & From.LANES or pointer.origin & From.UNKNOWN or not access.tensors:
+    if not pointer.origin & DependsOn.LANES or pointer.origin & DependsOn.UNKNOWN or not access.tensors:
         return []
     if mask and lanes(pointer) <= lanes(mask):
         return []
-    if mask and any(part.op not in COMPARISONS and not part.origin & From.LANES for part, _, _ in conjuncts(mask)):
+    if mask and any(part.op not in COMPARISONS and not part.origin & DependsOn.LANES for part, _, _ in conjuncts(mask)):
         return []
     atoms = affine.lane_atoms(polynomial(pointer))
     axes = [axis for _, axis in atoms]
@@ -76,7 +97,7 @@ def _unbounded_lanes(access: Access) -> list[Atom]:
 
 def _is_scaled_by_a_mask(pointer: Value, atom: Atom) -> bool:
     """`index * inside` sends the spare lanes to element 0."""
-    stride = affine.coefficient(polynomial(pointer), atom)
+    stride = affine.stride_along(polynomial(pointer), atom)
     return any(map(lanes, affine.atoms_of(pointer.trace, stride)))
 
 
@@ -94,38 +115,43 @@ def _overhang(kernel: Kernel, access: Access, atom: Atom, siblings: list[tuple[A
     matching = [(sibling, bound) for sibling, bound in siblings if _indexes(access, atom, bound)]
     if any(_on_opposite_arms(access, sibling) for sibling, _ in siblings):
         return None
-    matching = [pair for pair in matching if _is_a_size(pair[1]) and not _depends_on_evenness(pair[0], pair[1])]
+    matching = [pair for pair in matching if _is_a_size(pair[1]) and not _runs_for_some_sizes(*pair)]
     if matching:
         # The bound that the same tensor gets elsewhere is the best guide.
         matching = [pair for pair in matching if pair[0].tensors == access.tensors] or matching
-        sibling, bound = matching[0]
+        sibling, bound = min(matching, key=lambda pair: len(_flags(*pair)))
         ambiguous = any(not bound.same_as(other) for _, other in matching)
         explanation = f"this {sibling.kind} masks the same index"
-        found: Overhang | None = Overhang(atom[1], bound, sibling.call.span, explanation, ambiguous)
+        found: Overhang | None = Overhang(
+            atom[1], bound, sibling.call.span, explanation, ambiguous, _flags(sibling, bound)
+        )
     else:
         found = _overhang_hidden_by_where(access, atom) or _implied_overhang(kernel, access, atom)
-    if found is None or _depends_on_evenness(access, found.bound) or never_overhangs(kernel, found.bound):
+    if found is None or _runs_for_some_sizes(access, found.bound) or never_overhangs(kernel, found.bound):
         return None
-    return None if _is_padded(kernel, access, found.bound) else found
+    if _is_padded(kernel, access, found.bound):
+        return None
+    flags = tuple(dict.fromkeys((*_flags(access, found.bound), *found.flags)))
+    return replace(found, flags=flags, allocated_sizes=tuple(_allocated_sizes(kernel, access, found.bound)))
 
 
 def _indexes(access: Access, atom: Atom, bound: Bound) -> bool:
     """Whether the address steps along this axis by exactly the index that the bound limits."""
     address = polynomial(access.pointer)
-    stride = affine.coefficient(address, atom)
-    scaled = affine.multiply(bound.start, stride)
-    if not affine.contains(address, scaled):
+    stride = affine.stride_along(address, atom)
+    scaled = bound.start * stride
+    if not affine.has_terms(address, scaled):
         return False
     # Any other multiple of the tile means that the tensor is laid out in whole tiles.
-    return not affine.divide(affine.add(address, scaled, -1), affine.multiply(bound.extent, stride))
+    return affine.quotient_of_multiples(address - scaled, bound.extent * stride) == 0
 
 
 def _is_a_size(bound: Bound) -> bool:
-    """A lone tile is also compared with things that select part of it: a constant, half of it, a loop counter."""
+    """Whether the limit is a size. With a single tile, a constant or a loop counter may only select part of it."""
     values = bound.values_in(bound.limit)
-    if bound.start:
-        return bool(bound.limit)
-    return bool(values) and all(value.op == Op.PARAM for value in values) and len(bound.limit) == 1
+    if bound.start != 0:
+        return bound.limit != 0
+    return bool(values) and all(value.op == Op.PARAM for value in values) and len(bound.limit.terms) == 1
 
 
 def _on_opposite_arms(first: Access, second: Access) -> bool:
@@ -135,23 +161,28 @@ def _on_opposite_arms(first: Access, second: Access) -> bool:
     return opposite and first.tensors == second.tensors
 
 
-def _depends_on_evenness(access: Access, bound: Bound) -> bool:
-    """Whether the access runs under a condition that may mean that its tile is whole."""
-    tile = {value.key for value in bound.values_in(bound.extent)}
-    limits = {value.key for value in bound.values_in(bound.limit)}
-    for test, _ in access.site.conditions:
-        parts = list(arithmetic_inputs(test))
-        if any(words(part.name) & _EVENNESS for part in parts if not part.origin & From.INDEX):
-            return True
-        if any(part.key in tile | limits for part in parts) and not _only_checks_the_start(test, bound):
-            return True
-    return False
+def _tested_values(access: Access, bound: Bound) -> list[Value]:
+    """What the conditions around an access depend on, if they could mean that its tile is whole."""
+    tests = (test for test, _ in access.site.conditions if not _only_checks_the_start(test, bound))
+    return list(arithmetic_inputs(*tests))
+
+
+def _runs_for_some_sizes(access: Access, bound: Bound) -> bool:
+    """Whether a condition around the access depends on the tile size or on the limit."""
+    sizes = {value.key for total in (bound.extent, bound.limit) for value in bound.values_in(total)}
+    return any(value.key in sizes for value in _tested_values(access, bound))
+
+
+def _flags(access: Access, bound: Bound) -> tuple[Value, ...]:
+    return tuple(value for value in _tested_values(access, bound) if value.name and not value.origin & DependsOn.INDEX)
 
 
 def _only_checks_the_start(test: Value, bound: Bound) -> bool:
     """`if start >= n: return`, `if n == 0: return` and `while start < n` leave the last tile as ragged as it was."""
     sides = [polynomial(side) for side in test.args]
-    return test.op in COMPARISONS and bound.limit in sides and (bound.start in sides or {} in sides)
+    return (
+        test.op in COMPARISONS and bound.limit in sides and (bound.start in sides or any(side == 0 for side in sides))
+    )
 
 
 def _is_padded(kernel: Kernel, access: Access, bound: Bound) -> bool:
@@ -168,7 +199,24 @@ def _is_padded(kernel: Kernel, access: Access, bound: Bound) -> bool:
 
 def _rounds_up(size: Value) -> bool:
     rounded = size.op == "*" and any(map(ceiling_division, size.args))
-    return rounded or size.callee in ("pad", "next_power_of_2") or bool(words(size.name) & {"padded", "pad", "aligned"})
+    return rounded or size.callee in ("pad", "next_power_of_2")
+
+
+def _allocated_sizes(kernel: Kernel, access: Access, bound: Bound) -> Iterator[Value]:
+    """The variables that size the tensor's allocation, other than the limit and the dimensions of other tensors."""
+
+    def parts(size: Value) -> tuple[Value, ...]:
+        return size.args if size.op in (Op.TUPLE, Op.CHOICE, "+", "-", "*") else ()
+
+    limits = parameters_in(*bound.values_in(bound.limit))
+    for launch in kernel.launches:
+        known = {launch.arguments[name].key for name in limits if name in launch.arguments}
+        passed = (launch.arguments[name] for name in sorted(access.tensors) if name in launch.arguments)
+        for allocation in (value for value in inputs(*passed) if is_allocation(value) and "like" not in value.callee):
+            for size in reachable(allocation.positional[allocation.callee.startswith("new_") :], parts):
+                is_measured = dimension(size) or size.callee in ELEMENT_COUNTS or size.op in (Op.CONST, Op.ATTRIBUTE)
+                if size.name and size.key not in known and not is_measured:
+                    yield size
 
 
 def _overhang_hidden_by_where(access: Access, atom: Atom) -> Overhang | None:
@@ -176,7 +224,7 @@ def _overhang_hidden_by_where(access: Access, atom: Atom) -> Overhang | None:
     for user in access.call.users if access.kind == "load" and access.mask is None else ():
         for where in [user, *user.users] if user.op == Op.CAST else [user]:
             for bound, _ in bounds_in(where.args[0]) if where.callee == "where" else ():
-                if bound.lanes.key == atom[0] and bound.start and _indexes(access, atom, bound):
+                if bound.lanes.key == atom[0] and bound.start != 0 and _indexes(access, atom, bound):
                     return Overhang(atom[1], bound, where.span, "this discards the lanes only after they are read")
     return None
 
@@ -186,21 +234,21 @@ def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | 
     trace, address = kernel.trace, polynomial(access.pointer)
     tile = trace.by_key[atom[0]]
     extent = affine.extent(tile)
-    steps = affine.divide(address, affine.multiply(extent, affine.coefficient(address, atom)))
+    steps = affine.quotient_of_multiples(address, extent * affine.stride_along(address, atom))
     steppers = list(affine.atoms_of(trace, steps))
-    if len(steppers) != len(steps) or list(steps.values()) not in ([], [1]):
+    if steps != 0 and steps.atom is None:
         return None
 
-    def overhang(limit: Polynomial, evidence: Value, explanation: str, *, ambiguous: bool = False) -> Overhang:
-        bound = Bound(tile, affine.multiply(steps, extent), limit)
+    def overhang(limit: Offset, evidence: Value, explanation: str, *, ambiguous: bool = False) -> Overhang:
+        bound = Bound(tile, steps * extent, limit)
         return Overhang(atom[1], bound, evidence.span, explanation, ambiguous)
 
     if steppers and steppers[0].op == Op.TRIP:
         limit = _loop_limit(steppers[0], extent)
-        if limit and _is_free(kernel, limit.data, measured=True):
+        if limit and _is_unrestricted(kernel, limit.data, measured=True):
             return overhang(polynomial(limit), steppers[0], f"this loop rounds `{limit.label}` up to whole tiles")
         return None
-    for launch in kernel.launches if kernel.file.host.is_launched_here(kernel.name) or steppers else ():
+    for launch in kernel.launches if kernel.is_launched_here or steppers else ():
         if steppers:
             size, evidence = _grid_limit(kernel, launch, steppers[0], extent), launch.grid
         else:
@@ -211,20 +259,20 @@ def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | 
         passed = [
             name for name in kernel.parameters if name in launch.arguments and launch.arguments[name].key == size.key
         ]
-        if passed and _is_free(kernel, passed[0], measured=not steppers):
+        if passed and _is_unrestricted(kernel, passed[0], measured=not steppers):
             return overhang(polynomial(kernel.parameters[passed[0]]), evidence, explanation)
         if steppers and not passed and size.callee == "numel" and not launch.checks:
-            return overhang(affine.ONE, evidence, explanation, ambiguous=True)
+            return overhang(Polynomial.number(1), evidence, explanation, ambiguous=True)
     return None
 
 
-def _rounded_to_tile(launch: Launch, tile: Value) -> tuple[Value | None, Value]:
+def _rounded_to_tile(launch: KernelLaunch, tile: Value) -> tuple[Value | None, Value]:
     """`n` and the call, where the launch passes `next_power_of_2(n)` for a lone tile."""
     passed = launch.arguments.get(tile.args[1].data) if tile.args[1].op == Op.PARAM else None
     return (passed.args[0], passed) if passed and passed.callee == "next_power_of_2" and passed.args else (None, tile)
 
 
-def _loop_limit(trip: Value, extent: Polynomial) -> Value | None:
+def _loop_limit(trip: Value, extent: Offset) -> Value | None:
     start, end, step = trip.args
     if start.number != 0:
         return None
@@ -233,7 +281,7 @@ def _loop_limit(trip: Value, extent: Polynomial) -> Value | None:
     return end if end.op == Op.PARAM and polynomial(step) == extent else None
 
 
-def _grid_limit(kernel: Kernel, launch: Launch, program: Value, extent: Polynomial) -> Value | None:
+def _grid_limit(kernel: Kernel, launch: KernelLaunch, program: Value, extent: Offset) -> Value | None:
     """`n`, where the grid has `cdiv(n, tile)` programs along an axis."""
     tiles = {value.data for value in affine.atoms_of(kernel.trace, extent)}
     axis = program.data if program.op == Op.PROGRAM else None
@@ -255,7 +303,7 @@ def _tile_count(programs: Value) -> tuple[Value, ...] | None:
     return inner.args if inner and programs.op == "+" and inner.op == "//" else None
 
 
-def _is_free(kernel: Kernel, name: str, *, measured: bool) -> bool:
+def _is_unrestricted(kernel: Kernel, name: str, *, measured: bool) -> bool:
     """Whether nothing is seen to restrict a size. A `measured` one must also come straight from a tensor."""
     if not kernel.launches or kernel.trace.assertions or (measured and kernel.is_constexpr(name)):
         return False

@@ -9,6 +9,8 @@ from functools import cached_property, wraps
 from typing import Any, Final, TypeVar
 
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.triton.api import LIBRARIES
+from kernlint.analyzer.triton.imports import Resolver
 from kernlint.analyzer.triton.modules import Located, Module
 
 _T = TypeVar("_T")
@@ -41,7 +43,7 @@ class Op:
     OPAQUE: Final = "opaque"  # args: whatever it may depend on
 
 
-class From:
+class DependsOn:
     """Bits that say what a value depends on."""
 
     PROGRAM: Final = 1
@@ -119,7 +121,7 @@ class Value:
         return None if position is None or self.args[position].is_none else self.args[position]
 
     def discard(self) -> None:
-        """Another value stands for this call, so it no longer counts as a use of its arguments."""
+        """For a call that another value replaces: it no longer counts as a use of its arguments."""
         self.op, self.args, self.keywords = Op.OPAQUE, (), ()
 
     @property
@@ -131,7 +133,7 @@ Condition = tuple[Value, bool]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Site:
+class CallSite:
     """A call whose place in the function matters: a memory access, a reduction, a launch."""
 
     call: Value
@@ -144,10 +146,12 @@ class Site:
 class Trace:
     """Everything that one function computes, with the jit functions that it calls inlined."""
 
+    resolver: Resolver
     values: list[Value] = field(default_factory=list)
     by_key: list[Value] = field(default_factory=list)
+    """The first value with each key."""
     parameters: dict[str, Value] = field(default_factory=dict)
-    sites: list[Site] = field(default_factory=list)
+    sites: list[CallSite] = field(default_factory=list)
     calls: list[Value] = field(default_factory=list)
     assertions: list[Value] = field(default_factory=list)
     tests: list[Value] = field(default_factory=list)
@@ -157,7 +161,7 @@ class Trace:
     updates: dict[Value, Value] = field(default_factory=dict)
     """For each carried value, what it is at the bottom of its loop."""
     helpers: dict[ast.FunctionDef, Module] = field(default_factory=dict)
-    facts: dict[object, dict[int, Any]] = field(default_factory=dict)
+    memos: dict[object, dict[int, Any]] = field(default_factory=dict)
     keys: dict[Hashable, int] = field(default_factory=dict)
 
     def release(self) -> None:
@@ -169,7 +173,7 @@ class Trace:
         return [value.key for value in self.by_key if value.op == Op.LANES]
 
     @cached_property
-    def counted_with(self) -> set[Value]:
+    def used_as_numbers(self) -> set[Value]:
         """Operands of products, quotients, ranges and orderings: none of them is a pointer."""
         return {operand for value in self.by_key if value.op in _ON_NUMBERS for operand in value.args}
 
@@ -185,17 +189,17 @@ class Trace:
 
 
 def memoized(compute: Callable[[Value], _T]) -> Callable[[Value], _T]:
-    """Compute a fact once for all equal values."""
+    """Computes an answer once for all equal values."""
 
     @wraps(compute)
     def cached(value: Value) -> _T:
-        known = value.trace.facts.get(compute)
+        known = value.trace.memos.get(compute)
         if known is None:
-            known = value.trace.facts[compute] = {}
+            known = value.trace.memos[compute] = {}
         if value.key in known:
             return known[value.key]  # type: ignore[no-any-return]
-        fact = known[value.key] = compute(value)
-        return fact
+        answer = known[value.key] = compute(value)
+        return answer
 
     return cached
 
@@ -213,6 +217,7 @@ def reachable(roots: Iterable[Value], step: Callable[[Value], Iterable[Value]]) 
 
 
 def operands(value: Value) -> tuple[Value, ...]:
+    """Its arguments. For a variable that a loop changes, its first value and its value after a trip."""
     if value.op == Op.CARRIED and value in value.trace.updates:
         return (value.args[0], value.trace.updates[value])
     return value.args
@@ -224,7 +229,7 @@ def inputs(*roots: Value) -> Iterator[Value]:
 
 
 def arithmetic_inputs(*roots: Value) -> Iterator[Value]:
-    """The same, without looking into the address of a load."""
+    """Like `inputs`, but a load ends the search: its address and mask are left out."""
     return reachable(roots, lambda value: () if value.op == Op.LOAD else operands(value))
 
 
@@ -240,8 +245,14 @@ def bare(value: Value) -> Value:
 
 
 def alternatives(value: Value) -> list[Value]:
-    """What a value is on each path."""
+    """The values that it can be, one for each way through the branches."""
     if value.op != Op.CHOICE:
         return [value]
     arms = reachable([value], lambda arm: arm.args[1:] if arm.op == Op.CHOICE else ())
     return [arm for arm in arms if arm.op != Op.CHOICE]
+
+
+def dtype_name(value: Value) -> str | None:
+    """`int64` for `tl.int64` or `torch.int64`."""
+    known = value.op == Op.GLOBAL and value.data.startswith(LIBRARIES)
+    return value.data.rpartition(".")[2] if known else None

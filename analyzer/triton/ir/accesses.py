@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernlint.analyzer.triton.values import From, Op, Site, Trace, Value, memoized
+from kernlint.analyzer.triton.ir.values import CallSite, DependsOn, Op, Trace, Value, memoized
 
 _BLOCK_POINTERS = frozenset({"make_block_ptr", "advance", "make_tensor_descriptor"})
 _SAME_MEMORY = _BLOCK_POINTERS | {"reshape", "broadcast_to", "expand_dims"}
@@ -12,7 +12,7 @@ _SAME_MEMORY = _BLOCK_POINTERS | {"reshape", "broadcast_to", "expand_dims"}
 
 @dataclass(frozen=True, eq=False)
 class Access:
-    site: Site
+    site: CallSite
     kind: str
     """`load`, `store`, or an atomic such as `atomic_add`."""
     pointer: Value
@@ -53,7 +53,7 @@ def tensors_of(pointer: Value) -> frozenset[str]:
     """The parameters that a pointer may point into; empty if unknown."""
     op, args = pointer.op, pointer.args
     if op == Op.PARAM:
-        is_pointer = pointer.origin & From.ARGUMENT and pointer not in pointer.trace.counted_with
+        is_pointer = pointer.origin & DependsOn.ARGUMENT and pointer not in pointer.trace.used_as_numbers
         return frozenset({pointer.data} if is_pointer else ())
     if op == "+":
         return tensors_of(args[0]) or tensors_of(args[1])

@@ -1,0 +1,28 @@
+"""The `tle.dsa` copies of a kernel, which run on KL3's SDNN path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernlint.analyzer.triton.ir.values import CallSite, Value
+from kernlint.analyzer.triton.model import Kernel
+
+
+@dataclass(frozen=True)
+class DsaCopy:
+    site: CallSite
+    source: Value
+    destination: Value
+
+    @property
+    def call(self) -> Value:
+        return self.site.call
+
+
+def copies_in(kernel: Kernel) -> Iterator[DsaCopy]:
+    for site in kernel.trace.sites:
+        if site.call.callee == "dsa.copy":
+            source, destination = site.call.argument(0, "src"), site.call.argument(1, "dst")
+            if source and destination:
+                yield DsaCopy(site, source, destination)

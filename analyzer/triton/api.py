@@ -1,0 +1,22 @@
+"""Spellings of Triton and of the libraries that launchers use."""
+
+import re
+
+LAUNCH = re.compile(rb"\][ \t]*\(")
+"""The middle of `kernel[grid](...)`."""
+
+LIBRARIES = ("triton.", "torch.", "math.", "numpy.")
+INFINITY = frozenset({"math.inf", "torch.inf", "numpy.inf"})
+TUNERS = ("autotune", "libtuner")
+
+REDUCTIONS = frozenset({"sum", "max", "min", "argmax", "argmin", "dot", "softmax", "prod"})
+HINTS = frozenset({"multiple_of", "max_contiguous", "max_constancy"})
+"""These return their first argument."""
+ASSERTIONS = frozenset({"static_assert", "device_assert", "assume"})
+CEILING_DIVISIONS = frozenset({"cdiv", "ceil_div", "ceildiv", "div_up"})
+"""As libraries spell it. A function of the project counts by what it computes."""
+
+ALLOCATIONS = frozenset({"empty", "zeros", "ones", "full", "arange", "pad"})
+ELEMENT_COUNTS = ("numel", "nelement")
+KEEPS_DTYPE = frozenset({"contiguous", "view", "reshape", "flatten", "clone", "cuda", "npu", "squeeze", "unsqueeze"})
+DTYPE_METHODS = {"int": "int32", "long": "int64", "float": "float32", "half": "float16"}

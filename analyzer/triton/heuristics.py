@@ -1,0 +1,332 @@
+"""Everything that is guessed about Triton code from names and habits.
+
+Each answer is a `Fact`, whose assumption describes the case in which a rule reports. Only rules can open a guess.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+
+from kernlint.analyzer.symbolic.facts import Fact, Guessed, Proved
+from kernlint.analyzer.triton.analyses.divisions import ceiling_division
+from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation, is_flat, is_stride_call
+from kernlint.analyzer.triton.api import ELEMENT_COUNTS
+from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, Op, Value, alternatives, inputs
+from kernlint.analyzer.triton.launches import HostCode
+from kernlint.analyzer.triton.model import Kernel
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_TOKEN_WORDS = frozenset({"token", "tokens", "ntokens", "seqlen", "seqlens"})
+_BATCH_WORDS = frozenset({"batch", "batches", "bs", "bsz", "req", "reqs", "requests", "seqs", "sequences"})
+_FIXED_WORDS = frozenset(
+    {"head", "heads", "dim", "dims", "ndim", "hidden", "vocab", "expert", "experts", "channel", "channels", "rank"}
+    | {"feature", "features", "group", "groups", "weight", "weights", "bias", "gamma", "beta", "cache", "table"}
+    | {"shape", "kernel", "filter", "classes", "topk", "max", "stride", "strides", "speculative", "spec", "pool"}
+    | {"layers", "bins", "embeddings", "block", "tile", "chunk", "page", "normalized", "boundaries", "lut"}
+)
+_NOT_A_COUNT = frozenset({"id", "ids", "idx", "index", "indices", "cu", "offset", "per", "ptr", "is", "has", "use"})
+_FIXED_LETTERS = frozenset("CDEHKVWcdehkvw")
+_PER_SEQUENCE = frozenset({"cu", "lens", "seqlens"})
+_WEIGHTS = frozenset({"w", "W", "b", "B", "mat2"})
+_ACTIVATIONS = frozenset({"hidden", "feature", "features"})
+"""As a size each of these is fixed, but a tensor of that name has a row for each token."""
+_SEQUENCE_AXES = frozenset({"T", "s", "seq"})
+_RESHAPES = frozenset({"flatten", "ravel", "view", "reshape", "contiguous"})
+_MAX_CALLER_DEPTH = 2
+
+_EVENNESS = frozenset(
+    {"even", "divisible", "aligned", "align", "full", "exact", "mask", "masked", "masking", "pad", "padded"}
+    | {"padding", "tail", "boundary", "bounds", "check", "remainder", "ragged", "uneven", "fast", "last"}
+)
+_PADDED = frozenset({"padded", "pad", "aligned"})
+_NEVER_NEGATIVE = frozenset(
+    {"count", "counts", "cnt", "len", "lens", "length", "lengths", "seqlens", "num", "size", "sizes", "flag", "flags"}
+    | {"mask", "norm", "norms", "abs", "amax", "absmax", "idx", "index", "indices", "ids", "id", "offsets", "prob"}
+    | {"probs", "hist", "scale", "scales", "pos", "positions", "tokens", "mid", "partial", "partials", "dist"}
+)
+_FLOAT_WORDS = frozenset({"eps", "epsilon", "scale", "alpha", "beta", "value", "val", "p", "fill"})
+_STRIDES = frozenset({"stride", "strides", "pitch"})
+_HEAD_COUNTS = frozenset({"h", "hg", "hv", "heads", "groups"})
+_PAGES = frozenset({"block", "page"})
+_TABLES = frozenset({"table", "tables", "ids", "indices", "idx", "map"})
+_LONG_STEP = 4096
+
+
+class CountKind(StrEnum):
+    ELEMENTS = "an element count"
+    ROWS = "a leading dimension"
+    TOKENS = "a token count"
+    BATCH = "a batch size"
+
+
+_LARGE_BUT_ORDINARY = {CountKind.ELEMENTS: 2**27, CountKind.ROWS: 2**17, CountKind.TOKENS: 2**17, CountKind.BATCH: 1}
+"""A token count covers the whole batch, so the batch size does not multiply it."""
+_FLATTENED_BATCH = 2**13
+_REQUESTS = frozenset({"cu", "lens", "seqlens", "req", "reqs", "requests", "seqs", "sequences"})
+_VOCABULARY = 2**18
+_SMALL_SIZE = 16
+
+
+@dataclass(frozen=True)
+class Count:
+    """Where a varying size comes from."""
+
+    kind: CountKind
+    value: Value
+
+
+@lru_cache(maxsize=4096)
+def _words(name: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in _WORD.findall(name))
+
+
+def _names_a_model_constant(name: str) -> bool:
+    return bool(_words(name) & _FIXED_WORDS)
+
+
+def _kind_named(name: str) -> CountKind | None:
+    """The kind of count that a name announces."""
+    parts = _words(name)
+    if parts & _FIXED_WORDS or parts & _NOT_A_COUNT:
+        return None
+    if parts & _TOKEN_WORDS or (parts & {"seq", "sequence"} and parts & {"len", "length"}):
+        return CountKind.TOKENS
+    return CountKind.BATCH if parts & _BATCH_WORDS else None
+
+
+def _is_whole_or_leading_shape(value: Value) -> bool:
+    """`x.shape` or `x.shape[:-1]`."""
+    if value.op == Op.ITEM and value.args[1].text == ":-1":
+        value = value.args[0]
+    return value.op == Op.ATTRIBUTE and value.data == "shape"
+
+
+def _as_guess(count: Count | None) -> Guessed[Count] | None:
+    return None if count is None else Guessed(count, f"`{count.value.label}` changes from call to call")
+
+
+def own_count(value: Value) -> Guessed[Count] | None:
+    """The count that a value is by itself, without arithmetic."""
+    return _as_guess(_own_count(value))
+
+
+def _own_count(value: Value) -> Count | None:
+    if value.op == Op.CONST or value.name in _FIXED_LETTERS or _names_a_model_constant(value.name):
+        return None
+    named = _kind_named(value.name)
+    measured: CountKind | None = None
+    tensor = value.args[0] if value.args else value
+    if place := dimension(value):
+        tensor, axis = place
+        if axis == 0:
+            has_rows = is_flat(tensor) or "total" in _words(value.name) or value.name == "T"
+            measured = CountKind.ROWS if has_rows else CountKind.BATCH
+        else:
+            measured = CountKind.TOKENS if value.name in _SEQUENCE_AXES else named
+    elif value.callee in ELEMENT_COUNTS:
+        measured = CountKind.ELEMENTS
+    elif value.callee == "prod" and value.args and _is_whole_or_leading_shape(tensor):
+        measured = CountKind.ELEMENTS if tensor.op == Op.ATTRIBUTE else CountKind.ROWS
+    elif value.op == "//" and tensor.callee == "numel" and (width := dimension(value.args[1])) and width[1] == -1:
+        tensor, measured = width[0], CountKind.ROWS
+    elif value.callee == "len" and _is_tensor(tensor):
+        measured = CountKind.ROWS if is_flat(tensor) else CountKind.BATCH
+    elif value.callee == "len" or (value.op == Op.PARAM and not any(user.op == Op.ATTRIBUTE for user in value.users)):
+        measured = named
+    elif value.op == Op.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
+        measured = _kind_named(value.data)
+    if measured is None or (not named and _belongs_to_the_model(tensor, measured)):
+        return None
+    return Count(CountKind.BATCH if _words(tensor.name) & _PER_SEQUENCE else named or measured, value)
+
+
+def _is_tensor(value: Value) -> bool:
+    """Whether the argument of `len` is a tensor, rather than a list or a shape."""
+    if value.callee in _RESHAPES and value.args:
+        return not _names_a_model_constant(value.args[0].name)
+    uses = (user.callee or user.data for user in value.users)
+    return value.op == Op.PARAM and any(use in ("()", "dtype", "device", "stride", "empty_like") for use in uses)
+
+
+def _belongs_to_the_model(tensor: Value, measured: CountKind) -> bool:
+    is_matrix_operand = tensor.name in _WEIGHTS and (measured != CountKind.ELEMENTS or tensor.name.lower() != "b")
+    return is_matrix_operand or bool((_words(tensor.name) - _ACTIVATIONS) & _FIXED_WORDS)
+
+
+class VaryingCounts:
+    """Which host values change from call to call. It follows them back through arithmetic and through callers."""
+
+    def __init__(self, host: HostCode) -> None:
+        self._host = host
+        self._counts: dict[tuple[Value, int], Count | None] = {}
+
+    def count_in(self, value: Value) -> Guessed[Count] | None:
+        """The varying size that a value grows with; None if it seems fixed, capped or bucketed, or is unknown."""
+        return _as_guess(self._count_in(value, 0))
+
+    def passed_for(self, kernel: Kernel, parameter: str) -> Guessed[Count] | None:
+        """The same for a kernel's parameter, at the first launch where there is one."""
+        return _as_guess(next(filter(None, (self._count_in(value, 0) for value in kernel.arguments(parameter))), None))
+
+    def _count_in(self, value: Value, depth: int) -> Count | None:
+        if (value, depth) not in self._counts:
+            self._counts[value, depth] = self._find_count(value, depth)
+        return self._counts[value, depth]
+
+    def _find_count(self, value: Value, depth: int) -> Count | None:
+        if value.op == Op.PARAM and depth < _MAX_CALLER_DEPTH and (passed := self._host.passed_for(value)):
+            if all(argument.op == Op.CONST for argument in passed):
+                return None
+            if not _names_a_model_constant(value.name) and (count := self._first(passed, depth + 1)):
+                return count
+        if count := _own_count(value):
+            return count
+        division = ceiling_division(value) or (value.args if value.op in ("//", "/") else None)
+        if division:
+            return None if self._count_in(division[1], depth) else self._count_in(division[0], depth)
+        if value.op == Op.CHOICE:
+            return None if _is_cap(value) else self._first(alternatives(value), depth)
+        if value.op in ("+", "-", "*") or value.callee in ("int", "maximum"):
+            return self._first(list(value.args), depth)
+        return None
+
+    def _first(self, values: list[Value], depth: int) -> Count | None:
+        counts = [count for value in values if (count := self._count_in(value, depth))]
+        return min(counts, key=lambda count: count.kind == CountKind.BATCH, default=None)
+
+
+def _is_cap(choice: Value) -> bool:
+    """`n if n < limit else limit`."""
+    test, *arms = choice.args
+    compared = {side.key for value in inputs(test) if value.op in COMPARISONS - {"==", "!="} for side in value.args}
+    return any(arm.key in compared for arm in arms)
+
+
+def is_fixed_constexpr(name: str) -> Guessed[bool]:
+    return Guessed(
+        _names_a_model_constant(name) or name in ("C", "D", "H", "K"), f"`{name}` is a constant of the model"
+    )
+
+
+def may_be_a_count(name: str) -> Guessed[bool]:
+    is_other = "ptr" in _words(name) or _words(name) & _STRIDES or _names_a_model_constant(name)
+    return Guessed(not is_other, f"`{name}` is a count")
+
+
+def is_serving_count(name: str) -> Guessed[bool]:
+    return Guessed(_kind_named(name) is not None, f"`{name}` counts tokens or requests")
+
+
+def is_float(name: str) -> Guessed[bool]:
+    return Guessed(bool(_words(name) & _FLOAT_WORDS), f"`{name}` is a float")
+
+
+def can_be_large(count: Count) -> Guessed[bool]:
+    return Guessed(True, f"`{count.value.label}` can be that large")
+
+
+def large_size(count: Count, on_ascend: bool) -> Guessed[int]:
+    """What a count is on a large but ordinary input."""
+    return Guessed(_large_size(count, on_ascend), f"`{count.value.label}` is of a usual size")
+
+
+def _large_size(count: Count, on_ascend: bool) -> int:
+    place = dimension(count.value)
+    if place and count.kind == CountKind.ROWS and _words(place[0].name) & {"ssm", "conv"}:
+        # Recurrent state has a row for each request.
+        return 1
+    if count.kind == CountKind.ROWS and place and not is_flat(place[0]) and count.value.name != "T":
+        return 1
+    # By PyTorch's convention a leading `N` is the batch.
+    is_batch = count.kind == CountKind.BATCH or (count.kind == CountKind.ROWS and place and count.value.name == "N")
+    if count.kind == CountKind.ELEMENTS and count.value.args[0].op == Op.ITEM:
+        return _LARGE_BUT_ORDINARY[CountKind.ROWS]
+    # Serving code flattens its requests, so the "batch" of a matrix may well be tokens.
+    if is_batch and place and on_ascend and is_flat(place[0]):
+        return 1 if (_words(count.value.name) | _words(place[0].name)) & _REQUESTS else _FLATTENED_BATCH
+    return 1 if is_batch else _LARGE_BUT_ORDINARY[count.kind]
+
+
+def small_size(value: Value) -> Guessed[int]:
+    return Guessed(_SMALL_SIZE, f"`{value.label}` is small")
+
+
+def fixed_size(value: Value) -> Guessed[int]:
+    """What a size is that does not grow with the input."""
+    return (
+        Guessed(_VOCABULARY, f"`{value.name}` is a vocabulary") if "vocab" in _words(value.name) else small_size(value)
+    )
+
+
+def leaves_tiles_ragged(flag: Value) -> Guessed[bool]:
+    return Guessed(not _words(flag.name) & _EVENNESS, f"`{flag.name}` says nothing about whole tiles")
+
+
+def leaves_no_room(size: Value) -> Guessed[bool]:
+    return Guessed(not _words(size.name) & _PADDED, f"`{size.name}` is not rounded up to whole tiles")
+
+
+def may_be_negative(kernel: Kernel, tensor: str) -> Guessed[bool]:
+    passed = [option for value in kernel.arguments(tensor) for option in alternatives(value)]
+    # A scratch tensor holds what an earlier kernel left there, which is often a magnitude.
+    is_computed = any(is_allocation(value) or value.callee == "abs" for value in passed)
+    return Guessed(not is_computed and not _words(tensor) & _NEVER_NEGATIVE, f"`{tensor}` can hold negative values")
+
+
+def holds_int32(tensor: str, product_is_widened: bool) -> Guessed[bool]:
+    """Serving code keeps page tables in int32. Whoever casts a product to 64 bits takes its factors for narrower."""
+    is_page_table = bool(_words(tensor) & _PAGES and _words(tensor) & _TABLES)
+    return Guessed(is_page_table or product_is_widened, f"`{tensor}` holds 32-bit integers")
+
+
+def allows_large_tensors(call: Value) -> Guessed[bool]:
+    """For a call that was not followed, in a condition."""
+    return Guessed("int32" not in call.callee, f"`{call.callee}` does not test for the range of 32 bits")
+
+
+def is_stride(value: Value, passed: Sequence[Value] = ()) -> Fact[bool]:
+    """`passed` is what the launches give for it, if it is a kernel's parameter."""
+    if is_stride_call(value) or (passed and all(map(is_stride_call, passed))):
+        return Proved(True)
+    return Guessed(_is_named_as_stride(value), f"`{value.label}` is a stride")
+
+
+def _is_named_as_stride(value: Value) -> bool:
+    return bool(_words((value.args[0] if value.op == Op.ITEM else value).name) & _STRIDES)
+
+
+def is_long_step(kernel: Kernel, scale: Value) -> Fact[bool]:
+    """Whether multiplying an index by `scale` skips many elements with each step."""
+    passed = kernel.arguments(scale.data) if scale.op == Op.PARAM else [scale]
+    if scale.op != Op.PARAM or (passed and all(value.number is not None for value in passed)):
+        return Proved(any((value.number or 0) >= _LONG_STEP for value in passed))
+    outer = [value for value in passed if not _is_along_inner_axis(value)]
+    if any(map(is_stride_call, outer)):
+        return Proved(True)
+    strides = [value for value in passed if is_stride_call(value) or _is_named_as_stride(value)]
+    parts = _words(scale.data)
+    is_row_length = not kernel.is_constexpr(scale.data) and not parts & _HEAD_COUNTS
+    is_long = bool(strides or is_row_length or parts & {*_STRIDES, "hidden", "vocab"})
+    is_inner_stride = bool(passed) and strides == passed and not outer
+    return Guessed(is_long and not is_inner_stride, f"`{scale.data}` is the length of a long row")
+
+
+def _is_along_inner_axis(stride: Value) -> bool:
+    """As in `x.stride(1)` or `x.stride(-1)`: an index along that axis stays within one slice of the tensor."""
+    axis = stride.args[-1].number if stride.args else None
+    return axis is not None and (axis == -1 or axis > 0)
+
+
+def reaches_far(kernel: Kernel, scales: Sequence[Value]) -> Fact[bool]:
+    """In a kernel that is given strides, a product with one plain size tends to index small per-row statistics."""
+    if len(scales) != 1 or scales[0].origin != DependsOn.ARGUMENT:
+        return Proved(True)
+    [scale] = scales
+    if scale.op == Op.PARAM and any(map(is_stride_call, kernel.arguments(scale.data))):
+        return Proved(True)
+    is_plain_size = not _is_named_as_stride(scale) and any(map(_is_named_as_stride, kernel.parameters.values()))
+    return Guessed(not is_plain_size, f"`{scale.label}` is the length of a long row")

@@ -5,6 +5,7 @@ Each answer is a `Fact`, whose assumption describes the case in which a rule rep
 
 from __future__ import annotations
 
+import builtins
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -263,11 +264,11 @@ def fixed_size(value: Value) -> Guessed[int]:
 
 
 def leaves_tiles_ragged(flag: Value) -> Guessed[bool]:
-    return Guessed(not _words(flag.name) & _EVENNESS, f"`{flag.name}` says nothing about whole tiles")
+    return Guessed(not _words(flag.name) & _EVENNESS, "no condition around it makes the tile whole")
 
 
 def leaves_no_room(size: Value) -> Guessed[bool]:
-    return Guessed(not _words(size.name) & _PADDED, f"`{size.name}` is not rounded up to whole tiles")
+    return Guessed(not _words(size.name) & _PADDED, "the tensor is not allocated in whole tiles")
 
 
 def may_be_negative(kernel: Kernel, tensor: str) -> Guessed[bool]:
@@ -283,9 +284,11 @@ def holds_int32(tensor: str, product_is_widened: bool) -> Guessed[bool]:
     return Guessed(is_page_table or product_is_widened, f"`{tensor}` holds 32-bit integers")
 
 
-def allows_large_tensors(call: Value) -> Guessed[bool]:
+def allows_large_tensors(call: Value) -> Fact[bool]:
     """For a call that was not followed, in a condition."""
-    return Guessed("int32" not in call.callee, f"`{call.callee}` does not test for the range of 32 bits")
+    if hasattr(builtins, call.callee):
+        return Proved(True)
+    return Guessed("int32" not in call.callee, "no function in an earlier condition rules out large tensors")
 
 
 def is_stride(value: Value, passed: Sequence[Value] = ()) -> Fact[bool]:

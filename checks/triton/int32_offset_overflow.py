@@ -165,8 +165,10 @@ class _Assessment:
             return None
         # A quotient, such as a group or batch number, tends to index something much smaller than the data.
         is_plain = not loaded and not any(bare(index).op == "//" for index in found.growing)
+        known = len(self.relied_on)
         if is_plain and self._is_half_widened():
             return Risk.HALF_WIDENED
+        del self.relied_on[known:]
         if is_plain and self._spans_any_shape():
             return Risk.ANY_SHAPE
         is_offset = grows_with(found.product, (Op.PROGRAM,)) or any(
@@ -197,15 +199,11 @@ class _Assessment:
         )
 
     def _is_half_widened(self) -> bool:
+        if not self._kernel.is_launched_here or not any(map(self._is_first_stride, self._found.scales)):
+            return False
         types = IntegerTypes(self._kernel)
         products = (term for term in reachable([self._found.access.pointer], summands) if term.op == "*")
-        wide_factors = [factor for term in products if types.is_wide(term) for factor in factors_in(term)]
-        if (
-            not wide_factors
-            or not self._kernel.is_launched_here
-            or not any(map(self._is_first_stride, self._found.scales))
-        ):
-            return False
+        wide_factors = (factor for term in products if types.is_wide(term) for factor in factors_in(term))
         return any(self._holds(is_stride(factor, self._passed(factor))) for factor in wide_factors)
 
     def _is_first_stride(self, scale: Value) -> bool:

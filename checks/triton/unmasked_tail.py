@@ -53,8 +53,6 @@ from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value
 from kernlint.analyzer.triton.model import Kernel, TritonFile
 from kernlint.checks.registry import Group, rule
 
-_MOST_ASSUMPTIONS = 2
-
 
 @rule("unmasked-tail", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
@@ -89,7 +87,7 @@ def _reported(tail: Tail) -> Finding | None:
         related=[(overhang.evidence, overhang.explanation) for overhang, _ in shown],
         help="mask every axis whose size may not be a multiple of the tile",
         subject=tail,
-    ).relevant_if(*guesses[:_MOST_ASSUMPTIONS])
+    ).relevant_if(*guesses)
 
 
 def _unchecked_block_pointers(kernel: Kernel) -> Iterator[tuple[Access, int, Access]]:

@@ -180,3 +180,9 @@ def test_linting_runs_nothing_and_imports_nothing_heavy(tmp_path):
 
 def test_the_repaired_cases_are_silent_under_every_default_rule():
     assert reported(findings("--no-cache", *(FIXTURES / "cases/triton").glob("*.good.py"))) == set()
+
+
+def test_the_lines_around_a_coding_cookie_are_in_that_encoding(tmp_path):
+    path = tmp_path / "k.py"
+    path.write_bytes(f"# coding: gbk  中文\n{IMPORTS}{UNMASKED}".encode("gbk"))
+    assert [found.rule for found in kernlint.lint(path)] == ["unmasked-tail"]

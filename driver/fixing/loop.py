@@ -23,7 +23,7 @@ from kernlint.linting.workspace import Workspace
 from kernlint.terminal import relative
 from kernlint.verifier.evidence import Evidence
 
-_HEADER_SUFFIXES = (".h", ".hpp")
+_HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".inl", ".inc")
 
 _Place = tuple[int, int, int]
 """Where a turn stands in the order: its pass, its round, and its file's position."""

@@ -145,6 +145,14 @@ def test_a_slow_verdict_holds_up_only_the_files_that_depend_on_it(tmp_path):
     assert fixed == ["a", *others, "d", *others, "d", "d"], "in the order of turns, not of verdicts"
 
 
+def test_a_quick_verdict_waits_for_a_slow_one_that_edits_what_it_read(tmp_path):
+    slow, later = 'slow_a("verified:shared:outlasts-the-last")', 'slow_a("static")\n' * 3 + 'slow_a("verified:last")'
+    write_tree(kernels(tmp_path, a=slow, b='slow_a("verified:needs-old")', c=later), {"shared.py": "OLD = 1\n"})
+    scripted("--fix", "--jobs", 2, cwd=tmp_path)
+    assert rewritten(tmp_path) == {"a", "c"}
+    assert "slow_a" not in body(tmp_path, "c")
+
+
 def test_a_fix_does_not_reach_into_an_excluded_file(tmp_path):
     write_tree(kernels(tmp_path, k='slow_a("verified:shared")'), {"shared.py": "OLD = 1\n"})
     assert "shared.py, which is excluded" in scripted("--fix", "--exclude", "shared.py", cwd=tmp_path).stdout

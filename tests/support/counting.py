@@ -25,7 +25,7 @@ def counting():
         return execute(self, executable, sources)
 
     def counted_host(self, linked, arguments, text="", **limits):
-        if arguments[0] == "answer":
+        if "answer" in arguments[:1]:
             seen.runs.append(repr((linked.folder.name, arguments, text)))
         return ask(self, linked, arguments, text, **limits)
 

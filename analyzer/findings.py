@@ -4,22 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Generic, Self, TypeVar, cast
 
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.facts import Fact, Guessed
 
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Subject_co = typing_extensions.TypeVar("Subject_co", covariant=True, default=object)
+else:
+    Subject_co = TypeVar("Subject_co", covariant=True)  # Python 3.11 has no defaults for type variables.
+
 
 @dataclass(frozen=True)
-class Finding:
+class Finding(Generic[Subject_co]):
     """One problem. `span` lies in the file being linted; related spans may lie in its headers."""
 
     span: Span
     message: str
     related: Sequence[tuple[Span, str]] = ()
     help: str = ""
-    subject: Any = field(default=None, compare=False)
-    """The model object that the rule's fixer works from. None means that this finding has no fix."""
+    subject: Subject_co = field(default=cast("Subject_co", None), compare=False)
+    """The model object that the rule's fixer works from. A finding without one is never given to a fixer."""
     variant: str = ""
     """Which form of the problem this is, where a rule has several; `--statistics` counts each apart."""
     rule: str = ""
@@ -27,10 +34,10 @@ class Finding:
     assumption: str = ""
     """Set by `assuming`."""
 
-    def assuming(self, guess: Guessed[object]) -> Finding:
+    def assuming(self, guess: Guessed[object]) -> Finding[None]:
         """This finding as one that rests on a guess: it is at most a warning, says what it assumes, and has no fix."""
         message = f"{self.message}, assuming that {guess.assumption}"
-        return replace(self, message=message, subject=None, assumption=guess.assumption)
+        return replace(cast("Finding[None]", self), message=message, subject=None, assumption=guess.assumption)
 
     def relevant_if(self, *facts: Fact[object] | None) -> Self:
         """Like `assuming`, but the guesses only say whether the problem occurs: the fix is right either way."""

@@ -33,7 +33,7 @@ class Candidate:
     """A verdict that needs no run; `verify` is then not called."""
 
 
-Fixer = Callable[[Finding, Any], Sequence[Candidate]]
+Fixer = Callable[[Finding[Any], Any], Sequence[Candidate]]
 """Takes a finding and its file's model, and returns alternative rewrites or raises `Refusal`. It runs nothing.
 
 The fastest verified alternative is applied; on a tie, the first.

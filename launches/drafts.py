@@ -11,9 +11,9 @@ from pathlib import Path
 
 from kernlint.analyzer.ascend import analyze
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.events import Call
-from kernlint.analyzer.ascend.kernel import Kernel
-from kernlint.analyzer.ascend.objects import Object, Ref
+from kernlint.analyzer.ascend.ir.events import Call
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.declarations import Function

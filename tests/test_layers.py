@@ -93,6 +93,23 @@ def test_a_layer_imports_only_those_below_it(layer):
     assert upward == []
 
 
-@pytest.mark.parametrize("layer", [layer for layer in LEVELS if layer not in ("analyzer", "fixers")])
+@pytest.mark.parametrize("layer", LEVELS)
 def test_nothing_imports_in_a_circle(layer):
     assert {folder: cycle for folder, cycle in cycles(our_graph()).items() if folder.split("/")[0] == layer} == {}
+
+
+def test_no_fixer_or_verifier_can_reach_a_guess():
+    graph = our_graph()
+    reached = [module for module in graph if module[0] in ("fixers", "verifier")]
+    for module in reached:
+        reached += graph[module].difference(reached)
+    guessing = {module for module in graph if module[0] == "analyzer" and module[-1] in ("heuristics", "guesses")}
+    assert {("analyzer", "ascend", "heuristics"), ("analyzer", "symbolic", "guesses")} <= guessing
+    assert {module: graph[module] & guessing for module in reached if graph[module] & guessing} == {}
+
+
+def test_a_guess_is_opened_in_one_place():
+    opening = [
+        module for module in our_graph() if "_sealed" in REPOSITORY.joinpath(*module).with_suffix(".py").read_text()
+    ]
+    assert sorted(opening) == [("analyzer", "symbolic", "facts"), ("analyzer", "symbolic", "guesses")]

@@ -87,10 +87,15 @@ OBJECT_KINDS = {
     "DataCopyPadParams": "params",
     "DataCopyPadExtParams": "params",
 }
+TENSOR_SPACES = {"LocalTensor": "ubuf", "GlobalTensor": "gm"}
 REGISTER_KINDS = _words("register mask address unalign")
 UB_POSITIONS = _words("VECIN VECOUT VECCALC LCM")
 COPY_FIELDS = ("blockCount", "blockLen", "srcStride", "dstStride", "rsv")
 PAD_FIELDS = ("isPad", "leftPadding", "rightPadding", "paddingValue")
+COPY_FIELD_TYPES = {
+    "DataCopyParams": dict.fromkeys(COPY_FIELDS[:4], "uint16_t"),
+    "DataCopyExtParams": {"blockCount": "uint16_t", "blockLen": "uint32_t"},  # The strides' types differ by chip.
+}
 FIELD_ALIASES = {"srcGap": "srcStride", "dstGap": "dstStride"}
 
 CONSTANTS = {
@@ -101,9 +106,14 @@ CONSTANTS = {
     "DEFAULT_REPEAT_STRIDE": 8,
     "MAX_REPEAT_TIMES": 255,
 }
+EVENT_PIPES = _words("S V M MTE1 MTE2 MTE3 FIX")
+_ENUMERATORS = frozenset({*(f"PIPE_{pipe}" for pipe in (*EVENT_PIPES, "ALL")), *(f"EVENT_ID{n}" for n in range(8))})
+_ENUMERATORS |= _words("g_coreType AIC AIV")
 CONSTANT_FUNCTIONS = {"GetVecLen": 256, "GetVRegSize": 256, "GetDataBlockSizeInBytes": 32, "GetUbBlockSize": 32}
 CORE_FUNCTIONS = _words("GetBlockIdx get_block_idx GetSubBlockIdx get_subblockid")
 CORE_COUNT_FUNCTIONS = _words("GetBlockNum get_block_num GetTaskRation GetSubBlockNum")
+CORE_VARIABLES = {"block_idx": "GetBlockIdx", "block_num": "GetBlockNum"}
+CORE_KIND_TESTS = _words("ASCEND_IS_AIV ASCEND_IS_AIC")
 SAME_TYPE_TRAITS = _words("is_same is_same_v IsSameType IsSameTypeV")
 # The toolkit's own, whose headers are never in a project. Where a project defines the name, its body is followed.
 ARITHMETIC_HELPERS = {
@@ -162,6 +172,14 @@ PURELY_VECTOR_FUNCTIONS = COUNTED_FUNCTIONS | _words(
     "PairReduceSum RepeatReduceSum Select Sort32 Transpose WholeReduceMax WholeReduceMin WholeReduceSum "
     "Ceil Cos Erf FasterGelu Floor Gelu Log Round Sigmoid Sign Silu Sin Tanh Xor"
 )
+ATOMIC_UPDATES = _words("AtomicAdd AtomicSub AtomicMin AtomicMax AtomicCas AtomicExch AtomicAnd AtomicOr AtomicXor")
+ATOMIC_UPDATE_FAMILIES = (
+    "asc_atomic_", "__atomic_fetch_", "__atomic_exchange", "__atomic_compare_", "__sync_fetch_", "__sync_val_",
+    "__sync_bool_", "__sync_lock_", *(f"__sync_{name}_and_" for name in ("add", "sub", "or", "and", "xor")),
+)  # fmt: skip
+SCALAR_OUTPUTS = {"GatherMask": -1}
+"""The argument in which a function returns a scalar."""
+ALLOCATING_METHODS = _words("InitBuffer InitBufPool")
 L1_FILLS = _words("InitConstValue")
 ELEMENTWISE_FUNCTIONS = _words("Abs Add Adds Axpy Cast Div Exp Ln Max Maxs Min Mins Mul Muls Relu Rsqrt Sqrt Sub")
 REGISTER_MAKERS = {"CreateMask": "mask", "UpdateMask": "mask", "MoveMask": "mask", "CreateAddrReg": "address"}
@@ -199,3 +217,8 @@ KNOWN_FUNCTIONS = frozenset().union(
     REGISTER_RENAMES.values(), REGISTER_COPIES, READS_DESTINATION, TWO_DESTINATIONS,
     ("GetTPipePtr", "GetUserWorkspace"),
 )  # fmt: skip
+
+
+def is_constant(name: str) -> bool:
+    """Whether an unqualified name is one of the vendor's constants, enumerators or built-in variables."""
+    return any(name in names for names in (CONSTANTS, _ENUMERATORS, CORE_VARIABLES, CORE_KIND_TESTS))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernlint.analyzer.ascend import analyze
-from kernlint.analyzer.ascend.events import Arm, Call, Event, Loop, Op, Region
-from kernlint.analyzer.ascend.objects import Held, Ref
+from kernlint.analyzer.ascend.ir.events import Arm, Call, Event, Loop, Op, Region
+from kernlint.analyzer.ascend.ir.objects import Held, Ref
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project, find_root
 from kernlint.analyzer.symbolic.normal_form import polynomial_of

@@ -6,18 +6,15 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS
-from kernlint.analyzer.ascend.buffers import Allocation
-from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_all
-from kernlint.analyzer.build.chips import UbRange, infer_target, ub_range
-from kernlint.analyzer.cpp.declarations import Function
-from kernlint.analyzer.cpp.symbols import Symbols
-from kernlint.analyzer.options import Options
-from kernlint.analyzer.project import Project
-from kernlint.analyzer.source import Source, Span
-from kernlint.analyzer.targets import Target
+from kernlint.analyzer.cpp.syntax import Node
+from kernlint.analyzer.source import Span
 
 
 @dataclass(frozen=True)
@@ -29,43 +26,8 @@ class UbUse:
     total: int | None
 
 
-class Unit:
-    """A file, seen with everything that it includes."""
-
-    def __init__(self, source: Source, project: Project, options: Options) -> None:
-        self.source = source
-        self.project = project
-        self.options = options
-        self.symbols = Symbols(project, source.path, options.include_paths, options.defines)
-        self.file = self.symbols.outline.file
-        self._chosen = options.target if options.target and options.target.family == "ascend" else None
-
-    @cached_property
-    def target(self) -> Target | None:
-        return self._chosen or infer_target(self.source, self.project)
-
-    @cached_property
-    def ub(self) -> UbRange:
-        return ub_range(self.source, self.project, self._chosen)
-
-    @property
-    def ub_limit(self) -> int:
-        return self.ub.smallest
-
-    @cached_property
-    def comments(self) -> list[Span]:
-        return [self.file.span(start, end) for start, end in self.file.lexed.comments]
-
-    @cached_property
-    def unparsed(self) -> list[Span]:
-        outline = self.symbols.outline
-        return [function.span for function in outline.functions if function.has_error] + outline.broken
-
-    @cached_property
-    def functions(self) -> list[Function]:
-        """The device functions that this file defines."""
-        defined = (function for function in self.symbols.outline.functions if not function.has_error)
-        return [function for function in defined if not DEVICE_SPECIFIERS.isdisjoint(self.symbols.specifiers(function))]
+class Unit(TranslationUnit):
+    """A file with its traces: what an Ascend rule is given."""
 
     @cached_property
     def tracer(self) -> Tracer:
@@ -75,6 +37,15 @@ class Unit:
     def kernels(self) -> list[Kernel]:
         """Traces that together cover every device function. They run on into headers, and may overlap."""
         return [Kernel(self, *trace) for trace in trace_all(self.tracer, self.functions)]
+
+    def own_ops(self, kind: Kind) -> list[list[Op]]:
+        """For each operation written in this file, every time that a complete trace reaches it."""
+        visits: dict[Node, list[Op]] = defaultdict(list)
+        for kernel in self.kernels:
+            for op in kernel.ops(kind) if kernel.complete else ():
+                if op.node.file is self.file:
+                    visits[op.node].append(op)
+        return list(visits.values())
 
     def instances_of(self, allocation: Allocation) -> list[Allocation]:
         """What the same call allocates in each trace."""

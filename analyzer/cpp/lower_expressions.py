@@ -21,6 +21,9 @@ _NAMED_CASTS = frozenset({"static_cast", "reinterpret_cast", "const_cast", "dyna
 _INTEGER = re.compile(r"(-?)(0x[0-9a-f]+|0b[01]+|\d+)([ulz]*)")
 _TEMPLATES = frozenset({"template_function", "template_type", "template_method"})
 _WRAPPERS = frozenset({"dependent_name", "dependent_type", "struct_specifier", "class_specifier", "enum_specifier"})
+_WITH_EFFECTS = frozenset(
+    {"gnu_asm_expression", "new_expression", "delete_expression", "compound_statement", "fold_expression"}
+)
 _OPERATOR_WORDS = {"and": "&&", "or": "||", "not": "!"}
 
 
@@ -77,11 +80,21 @@ class ExpressionLowering:
             return Name(self.file, start + self.shift, end + self.shift, self.text[start:end].decode("latin-1"))
         lower: Callable[[Node], Expr] | None = getattr(self, "_" + kind, None)
         if lower is None:
-            return Expr(*self.at(node))
+            return self.unsupported(node) if kind in _WITH_EFFECTS else Expr(*self.at(node))
         self.descend(node)
         result = lower(node)
         self.depth -= 1
         return result
+
+    def unsupported(self, node: Node) -> Expr:
+        names: list[Expr] = []
+        pending = [node]
+        while pending:
+            inner = pending.pop()
+            pending += inner.named_children
+            if inner.type == "identifier":
+                names.append(self.expression(inner))
+        return syntax.Unsupported(*self.at(node), tuple(names))
 
     def expressions(self, node: Node) -> tuple[Expr, ...]:
         return tuple(map(self.expression, node.named_children))

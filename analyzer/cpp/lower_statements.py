@@ -82,6 +82,9 @@ class Lowering(ExpressionLowering):
         first = node.children[0]
         return syntax.ExprStmt(*self.at(node), self.expression(first)) if first.is_named else Stmt(*self.at(node))
 
+    def _try_statement(self, node: Node) -> Stmt:
+        return syntax.ExprStmt(*self.at(node), self.unsupported(node))
+
     def _declaration(self, node: Node) -> Stmt:
         variables = self.variables(node, local=True)
         self.locals += variables

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 _ADDRESS_SPACE = re.compile(rb"__(gm|ubuf|local_mem|ssbuf|cbuf|ca|cb|cc|fbuf)__")
 
+TOGGLED_STRICTNESS = {">": ">=", ">=": ">", "<": "<=", "<=": "<"}
+
 
 @dataclass(slots=True, eq=False, repr=False)
 class Node:
@@ -56,7 +58,7 @@ def _child_fields(node: Node) -> tuple[str, ...]:
 
 
 class Expr(Node):
-    """Used as it stands for an expression that the models do not understand."""
+    """Used as it stands for a literal that is no number."""
 
     __slots__ = ()
 
@@ -168,6 +170,13 @@ class Directive(Expr):
 class Lambda(Expr):
     parameters: tuple[Variable, ...]
     body: Block
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class Unsupported(Expr):
+    """Code that may have effects but has no form here, such as inline assembly or `new`, with the names in it."""
+
+    names: tuple[Expr, ...]
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -29,7 +29,7 @@ Barriers under a condition or after a `continue`, and cache invalidation, which 
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.polling import polls
+from kernlint.analyzer.ascend.analyses.polling import polls
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule

@@ -69,8 +69,8 @@ A loop gives one finding, at its first barrier.
 
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend.analyses.streams import Stream, tile_streams
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.streams import Stream, tile_streams
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule

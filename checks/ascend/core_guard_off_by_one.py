@@ -27,28 +27,111 @@ __global__ __aicore__ void clear(__gm__ float* flags, uint32_t usedCoreNum)
 
 ## Not reported
 `>` against a last index, such as `n - 1` or `lastCore`; against `GetBlockNum()`, which no core's index reaches; and
-against a value that is not known to be a count. A count is a quotient that rounds up, or a value from the host that is
-named like one or used like one (`index == n - 1`). Nor is a guard reported if core `n` has a job of its own.
+against a value that is not known to be a count. Nor is a guard reported if core `n` has a job of its own.
+
+It is an error if the limit is a quotient that rounds up, or is used like a count (`index == n - 1`). It is a warning if
+the limit only looks like a count: a tiling field that is named like one, or an argument not named like an index.
 
 ## Fix
-Turns `>` into `>=`. It is verified only by a launch with more cores than the kernel uses, and is refused in a file
-whose cores wait for each other.
+Turns `>` into `>=`, for an error but not for a warning. It is verified only by a launch with more cores than the
+kernel uses, and is refused in a file whose cores wait for each other.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from kernlint.analyzer.ascend.core_guards import loose_guards
+from kernlint.analyzer.ascend import heuristics
+from kernlint.analyzer.ascend.ir.conditions import constraint_of
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.syntax import TOGGLED_STRICTNESS
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.checks.registry import Group, rule
 
 
+class _LooseGuard(NamedTuple):
+    node: syntax.Binary
+    """The comparison that lets core number `limit` through."""
+    spelling: str
+    limit: Value
+    gap: Polynomial[Atom]
+    """The core's index less the limit."""
+
+
 @rule("core-guard-off-by-one", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
-    for guard in (guard for kernel in unit.kernels for guard in loose_guards(kernel)):
-        yield Finding(
-            guard.node.span,
-            f"core number `{guard.limit.text}` passes this guard, though indices start at 0",
-            help=f"compare with `{guard.strict_operator}`",
-            subject=guard,
-        )
+def check(unit: Unit) -> Iterator[Finding[syntax.Binary | None]]:
+    for kernel in unit.kernels:
+        for node, spelling, limit, gap in _loose_guards(kernel):
+            if _singles_out(kernel, gap):
+                continue
+            finding = Finding(
+                node.span,
+                f"core number `{spelling}` passes this guard, though indices start at 0",
+                help=f"compare with `{TOGGLED_STRICTNESS[node.op]}`",
+                subject=node,
+            )
+            guess = heuristics.is_core_count(limit, spelling, is_launch_argument=kernel.is_launch_argument(limit.bare))
+            if _rounds_up(limit) or _singles_out(kernel, gap + 1):
+                yield finding
+            elif assume(guess):
+                yield finding.assuming(guess)
+
+
+def _loose_guards(kernel: Kernel) -> Iterator[_LooseGuard]:
+    for branch in kernel.branches:
+        if branch.condition.is_per_core and not branch.loops:
+            for arm in branch.events:
+                if isinstance(arm, Arm) and _is_idle(arm, branch):
+                    yield from _inclusive_tests(arm.condition, arm.taken)
+
+
+def _singles_out(kernel: Kernel, gap: Polynomial[Atom]) -> bool:
+    """Whether the core for which `gap` is 0 gets a job of its own, as the last working core often does."""
+    roots = [branch.condition for branch in kernel.branches]
+    roots += (loop.trips for loop in kernel.loops if loop.trips is not None)
+    roots += (op.copy.row_bytes for op in kernel.ops() if op.copy)
+    constraints = (
+        constraint_of(part) for part in walk_all(roots) if part.op in (Opcode.EQ, Opcode.NE) and part.is_per_core
+    )
+    return any(constraint.op is Opcode.EQ and constraint.difference in (gap, gap * -1) for constraint in constraints)
+
+
+def _is_idle(arm: Arm, branch: Branch) -> bool:
+    """Whether a core that takes this arm does no more in its function."""
+    if arm.events:
+        last = arm.events[-1]
+        if not isinstance(last, Jump) or last.node.kind != "return":
+            return False
+        return last.node.value is None or last.node.value.text == "false"
+    function = branch.parent
+    return isinstance(function, Call) and function.events[-1] is branch and bool(branch.ops())
+
+
+def _inclusive_tests(condition: Value, holds: bool) -> Iterator[_LooseGuard]:
+    test = condition.bare
+    if test.op is Opcode.NOT:
+        yield from _inclusive_tests(test.args[0], not holds)
+    elif test.op is (Opcode.OR if holds else Opcode.AND):
+        yield from (found for part in test.args for found in _inclusive_tests(part, holds))
+    elif test.op in ((Opcode.GT, Opcode.LT) if holds else (Opcode.LE, Opcode.GE)) and isinstance(
+        node := test.node, syntax.Binary
+    ):
+        core, count = test.args if test.op in (Opcode.GT, Opcode.LE) else test.args[::-1]
+        if core.bare.op is Opcode.CORE and not count.is_per_core:
+            written = node.right if count is test.args[1] else node.left
+            yield _LooseGuard(node, written.text, count, polynomial_of(core) - polynomial_of(count))
+
+
+def _rounds_up(value: Value) -> bool:
+    """Whether it is a number of tiles, or the smaller of such a number and another."""
+    value, atom = value.bare, polynomial_of(value).atom
+    if atom is not None and atom.op is Opcode.CEIL_DIV:
+        return True
+    return value.op in (Opcode.SELECT, Opcode.MIN) and any(map(_rounds_up, value.args[-2:]))

@@ -38,20 +38,55 @@ start value, instructions with two results, and loads that move a pointer.
 
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend.analyses.liveness import later_readers
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.redundancy import is_dead, own_ops
+from kernlint.analyzer.ascend.ir.events import Call, Op
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
+
+_NOT_WORK = frozenset({"=", "Duplicate"})
 
 
 @rule("dead-vector-op", Group.PERF)
 def check(unit: Unit) -> Iterator[Finding]:
-    for visits in own_ops(unit, Kind.REGISTER):
-        if all(map(is_dead, visits)):
+    for visits in unit.own_ops(Kind.REGISTER):
+        if all(map(_is_dead, visits)):
             op = visits[0]
             yield Finding(
                 op.span,
                 f"nothing reads what `{op.spelling}` leaves in `{op.targets[0].name}`",
                 help="remove the instruction, or use its result",
             )
+
+
+def _is_dead(op: Op) -> bool:
+    """Whether an instruction's result is unread in every instantiation and build of its function."""
+    if op.writes or len(op.targets) != 1 or op.name in _NOT_WORK or {"POST_MODE_UPDATE", "STORE_REG"} & set(op.modes):
+        return False
+    (register,) = op.targets
+    if register.parent is not None or register.escaped:
+        return False
+    return register.kind == "register" and later_readers(op, register) == [] and _sees_every_use(op, register)
+
+
+def _sees_every_use(op: Op, register: Object) -> bool:
+    """A trace leaves out the arms that its template arguments rule out, in callees too."""
+    call = op.call
+    function = call.function if call else None
+    if call is None or function is None or register.node not in function.body.locals:
+        return False
+    if function.file.hides_code_in(function.start, function.extent.end):
+        return False
+    events = list(call.walk())
+    if any(
+        isinstance(event, Call) and register in event.bindings.values() and event.order > op.order for event in events
+    ):
+        return False
+    traced = [event.node for event in events if isinstance(event, Op | Call) and event.call is call]
+    mentions = (
+        node for node in function.body.block.walk() if isinstance(node, syntax.Name) and node.name == register.name
+    )
+    return all(any(node.start <= name.start < node.end for node in traced) for name in mentions)

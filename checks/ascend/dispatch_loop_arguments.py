@@ -33,39 +33,59 @@ __aicore__ void Serve(__gm__ volatile int* ticket, const Slot* slot, int stop)
 
 ## Not reported
 Force-inlined functions, `__global__` entry points, vector functions, the loop's callees, and functions with neither
-an unbounded loop nor a name like `dispatch…loop`.
+an unbounded loop nor a name like `dispatch…loop`. A finding that rests on the name alone says so, and has no fix.
 
 ## Fix
 Forces inlining. The fix is unsafe and stays `unverified`, since only a device can show the fault. It is refused while
 the file has an over-aligned local, because inlining did not help then.
 """
 
-import re
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.api import FORCE_INLINE_SPECIFIERS
-from kernlint.analyzer.ascend.polling import unbounded_loops
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.syntax import Name
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.checks.registry import Group, rule
 
 _MOST_ARGUMENTS_SEEN_TO_WORK = 8
 _EXEMPT = FORCE_INLINE_SPECIFIERS | {"__global__", "__simd_vf__", "__simt_vf__", "__simd_callee__", "__simt_callee__"}
-_DISPATCH_NAME = re.compile(r"(?i)dispatch\w*loop")
 
 
 @rule("dispatch-loop-arguments", Group.HAZARD)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: Unit) -> Iterator[Finding[Function | None]]:
     for function in unit.functions:
         count = len(function.parameters)
         if count <= _MOST_ARGUMENTS_SEEN_TO_WORK or _EXEMPT & unit.symbols.specifiers(function):
             continue
-        loops = unbounded_loops(function)
-        if loops or _DISPATCH_NAME.search(function.name):
-            yield Finding(
-                function.span,
-                f"dispatch loop `{function.name}` takes {count} arguments and is not force-inlined",
-                related=[(loop.header, "this loop has no bound") for loop in loops[:1]],
-                help="pass at most eight arguments, the rest in a struct by pointer, or force inlining",
-                subject=function,
-            )
+        loops = _unbounded_loops(function)
+        finding = Finding(
+            function.span,
+            f"dispatch loop `{function.name}` takes {count} arguments and is not force-inlined",
+            related=[(loop.header, "this loop has no bound") for loop in loops[:1]],
+            help="pass at most eight arguments, the rest in a struct by pointer, or force inlining",
+            subject=function,
+        )
+        if loops:
+            yield finding
+        elif assume(guess := heuristics.is_dispatch_loop(function.name)):
+            yield finding.assuming(guess)
+
+
+def _unbounded_loops(function: Function) -> list[syntax.Loop]:
+    """`for (;;)`, `while (true)`, `while (flag)`, `while (!flag)` and their `do` forms."""
+    flags = {each.name for each in (*function.parameters, *function.body.locals) if each.type.name == "bool"}
+
+    def is_unbounded(loop: syntax.Loop) -> bool:
+        test = loop.condition
+        if isinstance(test, Name):
+            return loop.update is None and test.name in flags
+        if isinstance(test, syntax.Unary) and test.op == "!":
+            return loop.update is None and not isinstance(test.operand, syntax.Binary | syntax.Call)
+        return loop.kind != "range" and (test is None or (isinstance(test, syntax.Number) and bool(test.value)))
+
+    return [loop for loop in function.body.loops if is_unbounded(loop)]

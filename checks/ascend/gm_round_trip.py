@@ -33,16 +33,20 @@ that stores atomically.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.redundancy import gm_round_trips
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.checks.registry import Group, rule
 
 
 @rule("gm-round-trip", Group.PERF)
 def check(unit: Unit) -> Iterator[Finding]:
     for kernel in unit.kernels:
-        for store, load in gm_round_trips(kernel):
+        for store, load in _gm_round_trips(kernel):
             if span := load.span_in(unit.source.path):
                 yield Finding(
                     span,
@@ -50,3 +54,27 @@ def check(unit: Unit) -> Iterator[Finding]:
                     related=[(store.span, "stored here")],
                     help="keep the result in UB for the next step",
                 )
+
+
+def _gm_round_trips(kernel: Kernel) -> Iterator[tuple[Op, Op]]:
+    """A store, and a load of the same bytes by the same core in the same pass."""
+    ops = kernel.ops(Kind.LOAD, Kind.STORE, Kind.SYNC_CORES, Kind.UNKNOWN, Kind.OTHER)
+    if any(op.name.startswith("SetAtomic") for op in ops):
+        return
+    latest: dict[object, Op] = {}
+    for op in ops:
+        if op.kind in (Kind.SYNC_CORES, Kind.UNKNOWN):
+            latest.clear()
+        elif op.copy is not None and op.kind is Kind.STORE:
+            latest[op.copy.gm.memory] = op
+        elif op.copy is not None and (store := latest.get(op.copy.gm.memory)) and _copies_back(store, op):
+            yield store, op
+
+
+def _copies_back(store: Op, load: Op) -> bool:
+    assert store.copy and load.copy
+    if store.loops != load.loops or store.guards != load.guards:
+        return False
+    stored, loaded = ((copy.gm.offset, copy.rows, copy.row_bytes, copy.gm_gap) for copy in (store.copy, load.copy))
+    same_layout = equal(store.copy.ub_gap, load.copy.ub_gap) and store.copy.ub.element == load.copy.ub.element
+    return same_layout and list(map(polynomial_of, stored)) == list(map(polynomial_of, loaded))

@@ -41,18 +41,22 @@ something else; and loops that move no address, which stand in for an `if`.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.redundancy import own_ops, reloading_loop
+from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
+
+_PLAIN_LOADS = frozenset({"LoadAlign", "Load"})
 
 
 @rule("loop-invariant-load", Group.PERF)
 def check(unit: Unit) -> Iterator[Finding]:
     for kind in (Kind.LOAD, Kind.REGISTER):
-        for visits in own_ops(unit, kind):
-            loop = reloading_loop(visits[0])
-            if loop and all(map(reloading_loop, visits[1:])):
+        for visits in unit.own_ops(kind):
+            loop = _reloading_loop(visits[0])
+            if loop and all(map(_reloading_loop, visits[1:])):
                 load = visits[0]
                 yield Finding(
                     load.span,
@@ -61,3 +65,43 @@ def check(unit: Unit) -> Iterator[Finding]:
                     help="load it once, before the loop",
                     variant="gm" if kind is Kind.LOAD else "ub",
                 )
+
+
+def _reloading_loop(load: Op) -> Loop | None:
+    """The loop in each pass of which a load fetches the same, unchanged data."""
+    loop = next(iter(load.loops), None)
+    if loop is None or not loop.may_repeat or not load.reads or any(arm.is_inside(loop) for arm in load.guards):
+        return None
+    source = load.reads[0]
+    if load.kind is Kind.REGISTER:
+        shape: list[Value] = []
+        same_form = load.name in _PLAIN_LOADS and len(load.args) == 2 and loop.vector_region is not None
+    else:
+        shape = [load.copy.rows, load.copy.row_bytes, load.copy.gm_gap, load.writes[0].offset] if load.copy else []
+        same_form = bool(shape)
+    if not same_form or any(loop.changes(value) or value.is_opaque for value in (source.offset, *shape)):
+        return None
+    if source.memory.alternatives or loop.jumps or _runs_at_most_once(loop):
+        return None
+    inside = loop.ops()
+    if any(op.kind in (Kind.UNKNOWN, Kind.SYNC_CORES, Kind.BIND) or op.name == "LocalMemBar" for op in inside):
+        return None
+    overwritten = any(written.memory is source.memory for op in inside for written in op.writes)
+    if load.kind is Kind.REGISTER:
+        reused = any(op is not load and load.targets[0] in op.targets for op in inside)
+    else:
+        reused = any(op is not load and _same_buffer(written, load.writes[0]) for op in inside for written in op.writes)
+    return None if overwritten or reused else loop
+
+
+def _runs_at_most_once(loop: Loop) -> bool:
+    """Vector functions spell `if` as a loop of 0 or 1 passes, which then has no use for its counter."""
+    moving = (ref.offset for op in loop.ops() for ref in op.reads + op.writes if "UnAlign" not in op.name)
+    addressed = any(op.name == "CreateAddrReg" for op in loop.ops())
+    return not addressed and not any(map(loop.changes, moving))
+
+
+def _same_buffer(first: Ref, second: Ref) -> bool:
+    return first.memory is second.memory or (
+        first.memory.owner is not None and first.memory.owner is second.memory.owner
+    )

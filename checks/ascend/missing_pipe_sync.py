@@ -50,7 +50,7 @@ __global__ __aicore__ void fill(GM_ADDR dst)
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.races import Race, races
+from kernlint.analyzer.ascend.analyses.races import Race, races
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule

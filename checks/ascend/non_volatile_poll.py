@@ -27,7 +27,7 @@ call, inline assembly or a store, any of which may make the compiler read again.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.polling import polls
+from kernlint.analyzer.ascend.analyses.polling import polls
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule

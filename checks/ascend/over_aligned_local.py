@@ -39,7 +39,7 @@ automatic fix, because removing `alignas` changes a layout that other code may s
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.alignment import aligned_locals
+from kernlint.analyzer.ascend.analyses.alignment import aligned_locals
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule

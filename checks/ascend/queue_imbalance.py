@@ -47,11 +47,22 @@ out of the kernel; arrays of queues, and queues handed to code that cannot be fo
 """
 
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
-from kernlint.analyzer.ascend.events import Op
-from kernlint.analyzer.ascend.queue_faults import queue_faults
+from kernlint.analyzer.ascend.analyses.balance import Balance, JumpsByTarget, PathSum, jumps_by_target
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.buffers import Queue
+from kernlint.analyzer.ascend.ir.conditions import Constraint, Guards, leaves_before
+from kernlint.analyzer.ascend.ir.events import Event, Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.ranges import upper_bound
 from kernlint.checks.registry import Group, rule
 
 _WORDING = {
@@ -77,11 +88,30 @@ _WORDING = {
     ),
 }
 _NEVER_FREED = "a pass can end without freeing this buffer of `{queue}`, so a later `AllocTensor` finds none"
+_HELD = {Kind.ALLOC: 1, Kind.FREE: -1}
+_QUEUED = {Kind.ENQUEUE: 1, Kind.DEQUEUE: -1}
+
+
+class _QueueFault(NamedTuple):
+    kind: Literal["kept", "twice", "every-pass", "empty"]
+    queue: Queue
+    at: Event
+    cause: Event
+    """The allocation of a kept buffer, the first of two returns, or the loop that repeats one."""
+
+    @property
+    def cause_span(self) -> Span:
+        return self.cause.header if isinstance(self.cause, Loop) else self.cause.span
+
+    @property
+    def context(self) -> list[Event]:
+        """What else it takes to see the fault."""
+        return [self.cause, *(self.cause.loops if self.kind == "kept" else ())]
 
 
 @rule("queue-imbalance", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
-    for fault in (fault for kernel in unit.kernels for fault in queue_faults(kernel)):
+    for fault in (fault for kernel in unit.kernels for fault in _queue_faults(kernel)):
         span = fault.at.span_of_fault(unit.source.path, *fault.context)
         if span is None:
             continue
@@ -91,3 +121,120 @@ def check(unit: Unit) -> Iterator[Finding]:
             message, related = _NEVER_FREED, []
         call = fault.at.spelling if isinstance(fault.at, Op) else ""
         yield Finding(span, message.format(queue=fault.queue.name, call=call), related, remedy, variant=fault.kind)
+
+
+def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
+    queues = [queue for queue in kernel.queues if queue.object.is_tracked and queue.object.in_ub]
+    if not queues or not kernel.complete:
+        return
+    guards, jumps = Guards(), jumps_by_target(kernel.events)
+    for queue in queues:
+        calls = [op for op in queue.ops_of(*_HELD, *_QUEUED) if op.receiver is queue.object]
+        faults = list(_returned_again(queue, calls, guards))
+        # Without its `InitBuffer`, the trace may be that of one stage, whose partner is elsewhere.
+        if not faults and (queue.allocations or {op.kind for op in calls} >= set(_HELD)):
+            faults += _kept(kernel, queue, calls, jumps, guards)
+            faults += () if faults else _never_enqueued(queue, calls)
+        yield from faults
+
+
+def _tensor(op: Op) -> Memory | None:
+    tensor = op.args[0] if op.args else None
+    return tensor.memory if isinstance(tensor, Ref) and tensor.memory.origin is not None else None
+
+
+def _returned_again(queue: Queue, calls: list[Op], guards: Guards) -> Iterator[_QueueFault]:
+    takes = [op for op in calls if op.kind in (Kind.ALLOC, Kind.DEQUEUE)]
+    refilling = {loop for op in takes for loop in op.loops}
+    returned: dict[tuple[Kind, Memory], list[Op]] = {}
+    for op in calls:
+        if op.kind in (Kind.ALLOC, Kind.DEQUEUE):
+            returned.clear()
+        elif (tensor := _tensor(op)) is not None:
+            earlier = returned.setdefault((op.kind, tensor), [])
+            loop = next(iter(op.loops), None)
+            first = next((each for each in earlier if _certainly_precedes(each, op, guards)), None)
+            if first is not None:
+                yield _QueueFault("twice", queue, op, first)
+            elif loop is not None and loop not in refilling and _runs_in_every_pass(op, loop, guards):
+                yield _QueueFault("every-pass", queue, op, loop)
+            earlier.append(op)
+
+
+def _certainly_precedes(first: Op, second: Op, guards: Guards) -> bool:
+    """Two methods at the root of a class's trace may be alternatives."""
+    stages = {list(op.ancestors())[-2] for op in (first, second)}
+    return len(stages) == 1 and guards.nested(first, second) and not leaves_before(first, second)
+
+
+def _runs_in_every_pass(op: Op, loop: Loop, guards: Guards) -> bool:
+    may_stop = any(jump.node.kind != "continue" and jump.order > op.order for jump in loop.jumps)
+    return loop.may_repeat and not may_stop and not any(constraint.varies_in(loop) for constraint in guards.of(op))
+
+
+def _kept(kernel: Kernel, queue: Queue, calls: list[Op], jumps: JumpsByTarget, guards: Guards) -> Iterator[_QueueFault]:
+    weights = {op: _HELD[op.kind] for op in calls if op.kind in _HELD}
+    if not any(op.kind is Kind.ALLOC and op.loops for op in weights):
+        return
+    balance = Balance(kernel.root, weights, jumps, guards)
+    for loop, paths in balance.one_sided(+1):
+        if balance.can_make_up(+1, besides=loop) or _has_a_buffer_for_each_pass(queue, loop):
+            continue
+        if any(
+            op.receiver is not None and not isinstance(op.receiver, Ref) for op in loop.ops(Kind.RESET, Kind.UNKNOWN)
+        ):
+            continue
+        freed_later = any(op.kind is Kind.FREE and not op.is_inside(loop) and op.order > loop.order for op in weights)
+        for path in paths:
+            taken = [step for step in path.steps if isinstance(step, Op) and step.kind is Kind.ALLOC][-1]
+            jump = _skipping_jump(path, taken, weights)
+            is_occasional = jump is None and any(constraint.varies_in(loop) for constraint in path.constraints)
+            if path.is_confined_to_an_end(loop) and (freed_later or jump is None):
+                continue
+            if _may_be_ruled_out(kernel, loop, path, taken, balance.passes[loop]):
+                continue
+            if not (is_occasional and freed_later):
+                yield _QueueFault("kept", queue, jump or taken, taken)
+
+
+def _may_be_ruled_out(kernel: Kernel, loop: Loop, path: PathSum, taken: Op, paths: list[PathSum]) -> bool:
+    """Whether a buffer is kept only under settings, or in a state, that the kernel may never be in."""
+    if any(constraint.is_compile_time or _is_empty_tile(constraint) for constraint in path.constraints):
+        return True
+    for sound in (other for other in paths if other.net == 0 and taken in other.steps):
+        deciding = [constraint for constraint in path.constraints if constraint.opposite in sound.constraints]
+        if any(constraint.is_about_state for constraint in deciding):
+            return True
+        if deciding and not kernel.is_entry_point and not any(constraint.varies_in(loop) for constraint in deciding):
+            return True
+    return False
+
+
+def _is_empty_tile(constraint: Constraint) -> bool:
+    """A defensive test for a tile of no length, which a count of tiles that rounds up never gives."""
+    atoms = list(constraint.difference.atoms())
+    is_length = len(atoms) == 1 and atoms[0].op in (Opcode.SELECT, Opcode.MIN) and not atoms[0].value.is_loaded
+    return is_length and constraint.op is Opcode.EQ and constraint.holds and constraint.difference.constant_term == 0
+
+
+def _has_a_buffer_for_each_pass(queue: Queue, loop: Loop) -> bool:
+    most = assume(upper_bound(loop.trips)) if loop.trips is not None else None
+    counts = [allocation.count for allocation in queue.allocations]
+    if loop.trips is not None and any(polynomial_of(count) == polynomial_of(loop.trips) for count in counts):
+        return True
+    return most is not None and not all(count.integer is not None and count.integer < most for count in counts)
+
+
+def _skipping_jump(path: PathSum, taken: Op, weights: dict[Op, int]) -> Jump | None:
+    """The last jump on a path that goes round a `FreeTensor`."""
+    frees = [op for op in weights if op.kind is Kind.FREE]
+    for jump in (step for step in reversed(path.steps) if isinstance(step, Jump) and step.order > taken.order):
+        if jump.target is not None and any(op.order > jump.order and op.is_inside(jump.target) for op in frees):
+            return jump
+    return None
+
+
+def _never_enqueued(queue: Queue, calls: list[Op]) -> Iterator[_QueueFault]:
+    first = {op.kind: op for op in reversed(calls)}
+    if queue.allocations and Kind.ENQUEUE not in first and Kind.DEQUEUE in first and Kind.ALLOC in first:
+        yield _QueueFault("empty", queue, first[Kind.DEQUEUE], first[Kind.ALLOC])

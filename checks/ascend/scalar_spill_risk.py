@@ -30,8 +30,11 @@ fewer than 8 scalar members.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.scalar_loops import members_in_hot_loops, scalars_by_value
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function, Record
+from kernlint.analyzer.cpp.syntax import Variable
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
@@ -44,11 +47,38 @@ def check(unit: Unit) -> Iterator[Finding]:
     for function in unit.functions:
         if unit.symbols.specifiers(function) & {"__global__", "__simd_vf__", "__simt_vf__"}:
             continue
-        for parameter, scalars in scalars_by_value(unit, function):
+        for parameter, scalars in _scalars_by_value(unit, function):
             if scalars >= _LARGE_STRUCT:
                 message = f"`{parameter.name}` copies {scalars} scalars into `{function.name}`"
                 yield Finding(parameter.span, message, help="pass it by `const` reference")
-        for loop, members in members_in_hot_loops(unit, function):
+        for loop, members in _members_in_hot_loops(unit, function):
             if len(members) >= _MANY_MEMBERS:
                 message = f"this innermost loop uses {len(members)} scalar members, `{members[0]}` among them"
                 yield Finding(loop.header, message, help="copy them to locals before the loop")
+
+
+def _scalars_by_value(unit: Unit, function: Function) -> Iterator[tuple[Variable, int]]:
+    """Struct parameters that are copied, with the number of scalars in each."""
+
+    def scalars(kind: syntax.TypeName, depth: int) -> int:
+        if kind.pointer or kind.name in ARITHMETIC:
+            return 1
+        records = [item for item in unit.symbols.named(kind.name) if isinstance(item, Record)]
+        members = records[0].members if len(records) == 1 and depth < 4 else []
+        return sum(scalars(member.variable.type, depth + 1) for member in members if not member.variable.static)
+
+    for parameter in function.parameters:
+        if not parameter.type.reference:
+            yield parameter, scalars(parameter.type, 0)
+
+
+def _members_in_hot_loops(unit: Unit, function: Function) -> Iterator[tuple[syntax.Loop, list[str]]]:
+    """Innermost loops of a method, with the scalar members that each reads."""
+    owner = unit.symbols.owner(function)
+    variables = [member.variable for member in owner.members] if owner else []
+    scalars = {each.name for each in variables if each.type.name in ARITHMETIC and not each.static}
+    scalars -= {each.name for each in (*function.parameters, *function.body.locals)}
+    for loop in function.body.loops if scalars else ():
+        nodes = list(loop.body.walk())
+        if not any(isinstance(node, syntax.Loop) for node in nodes):
+            yield loop, sorted(scalars & {node.name for node in nodes if isinstance(node, syntax.Name)})

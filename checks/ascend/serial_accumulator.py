@@ -80,21 +80,26 @@ Maxima, minima and integer sums stay the same bit for bit. A float sum changes i
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.accumulators import describe_trips, serial_chains
+from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, serial_chains
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
 
 @rule("serial-accumulator", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: Unit) -> Iterator[Finding[Accumulation]]:
     for chain in serial_chains(unit):
         if not chain.is_row_sum:
             yield Finding(
                 chain.span,
-                f"{describe_trips(chain.loop.trips)} waits for the previous `{chain.updates[0].spelling}` "
+                f"{_describe_trips(chain.loop.trips)} waits for the previous `{chain.updates[0].spelling}` "
                 f"into `{chain.name}`",
                 related=[(chain.loop.header, "this loop has little else to do meanwhile")],
                 help="spread the passes over several accumulators, and combine them after the loop",
                 subject=chain,
             )
+
+
+def _describe_trips(trips: Value | None) -> str:
+    return f"each of the {trips.const} passes" if trips is not None and trips.const is not None else "each pass"

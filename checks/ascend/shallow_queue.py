@@ -73,9 +73,9 @@ refusals are those of `single-buffered-queue`.
 
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.analyses.streams import Stream, tile_streams, with_buffers
 from kernlint.analyzer.ascend.api import MAX_BUFFERS_PER_POSITION, Kind
-from kernlint.analyzer.ascend.budget import Budget
-from kernlint.analyzer.ascend.streams import Stream, tile_streams, with_buffers
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
@@ -84,9 +84,9 @@ _MOST_OPERATIONS = 4
 
 
 @rule("shallow-queue", Group.PEDANTIC)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: Unit) -> Iterator[Finding[list[Stream]]]:
     for streams in tile_streams(unit):
-        shallow = [stream for stream in with_buffers(streams, 2) if _computations(stream) <= _MOST_OPERATIONS]
+        shallow = [stream for stream in with_buffers(unit, streams, 2) if _computations(stream) <= _MOST_OPERATIONS]
         span = shallow[0].place_in(unit.source.path) if shallow else None
         if span is None or any(stream.count.is_exactly(1) for stream in streams):
             continue

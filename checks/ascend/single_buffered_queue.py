@@ -93,17 +93,17 @@ every file that includes the kernel, every derived class and every `#if` arm. Th
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.budget import Budget
-from kernlint.analyzer.ascend.streams import Stream, tile_streams, with_buffers
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.analyses.streams import Stream, tile_streams, with_buffers
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("single-buffered-queue", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: Unit) -> Iterator[Finding[list[Stream]]]:
     for streams in tile_streams(unit):
-        starved = [stream for stream in with_buffers(streams, 1) if _may_fit(stream, unit)]
+        starved = [stream for stream in with_buffers(unit, streams, 1) if _may_fit(stream, unit)]
         span = starved[0].place_in(unit.source.path) if starved else None
         if span is None:
             continue

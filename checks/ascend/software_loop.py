@@ -39,9 +39,9 @@ passes, such as the remainder of an unrolled one.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.ascend.analyses.vector_loops import obstacles
+from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.ascend.vector_loops import obstacles
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 

@@ -27,17 +27,33 @@ Atomic loads and stores, and atomics on GM.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.polling import ssbuf_atomics
+from kernlint.analyzer.ascend import heuristics
+from kernlint.analyzer.ascend.analyses.polling import SharedPlaces, callee_name
+from kernlint.analyzer.ascend.api import ATOMIC_UPDATE_FAMILIES, ATOMIC_UPDATES
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.checks.registry import Group, rule
 
 
 @rule("ssbuf-atomic", Group.PEDANTIC)
 def check(unit: Unit) -> Iterator[Finding]:
-    for call in ssbuf_atomics(unit):
-        yield Finding(
-            call.span,
-            f"`{call.callee.text}` updates SSBUF atomically",
-            help="give each word one writer, and publish with a volatile store and a barrier",
-        )
+    for function in unit.functions:
+        called = function.body.called
+        updates = {name for name in called if _is_builtin(name) or assume(heuristics.is_atomic_update(name))}
+        for call in function.body.block.walk() if updates else ():
+            if not (isinstance(call, syntax.Call) and callee_name(call) in updates and call.args):
+                continue
+            if (place := SharedPlaces(unit, function).of(call.args[0])) is not None and place.space == "ssbuf":
+                name = callee_name(call)
+                finding = Finding(
+                    call.span,
+                    f"`{call.callee.text}` updates SSBUF atomically",
+                    help="give each word one writer, and publish with a volatile store and a barrier",
+                )
+                yield finding if _is_builtin(name) else finding.assuming(heuristics.is_atomic_update(name))
+
+
+def _is_builtin(name: str) -> bool:
+    return name in ATOMIC_UPDATES or name.startswith(ATOMIC_UPDATE_FAMILIES)

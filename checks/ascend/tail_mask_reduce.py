@@ -46,15 +46,24 @@ that is a multiple of the lane count. Loops of at most one pass, and reductions 
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.tail_masks import reductions_under_last_mask
+from kernlint.analyzer.ascend.analyses.registers import function_of, inherited, writers
+from kernlint.analyzer.ascend.analyses.tail_masks import ACCUMULATING, Countdown, LastMaskUse, countdown_of, countdowns
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
+
+_UPDATING = (*ACCUMULATING, "Select", "Move", "=")
 
 
 @rule("tail-mask-reduce", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
-    for op, accumulator, loop, maker in (use for kernel in unit.kernels for use in reductions_under_last_mask(kernel)):
+    for op, accumulator, loop, maker in (use for kernel in unit.kernels for use in _reductions_under_last_mask(kernel)):
         if span := op.span_of_fault(unit.source.path, loop):
             yield Finding(
                 span,
@@ -62,3 +71,44 @@ def check(unit: Unit) -> Iterator[Finding]:
                 related=[(maker.span, "the mask shrinks to the tail here")],
                 help="reduce under a mask of all lanes, and keep the tail's other lanes out of the accumulator",
             )
+
+
+def _accumulators(loop: Loop) -> set[Object]:
+    written = {target for op in loop.ops(Kind.REGISTER) if op.name in _UPDATING for target in op.targets}
+    return {register for register in written & inherited(loop.events) if register.kind == "register"}
+
+
+def _reductions_under_last_mask(kernel: Kernel) -> Iterator[LastMaskUse]:
+    for op in kernel.ops(Kind.REGISTER):
+        if op.name not in ("Reduce", "ReduceDataBlock") or op.mask is None:
+            continue
+        makers = [each for each in writers(function_of(op), op.mask) if each.order < op.order]
+        countdown = _ending_short(makers[-1], kernel) if makers else None
+        if countdown is None or op.is_inside(countdown.loop):
+            continue
+        if all(op.is_inside(arm) for arm in countdown.loop.guards):
+            accumulators = _accumulators(countdown.loop)
+            source = next((each for each in _origins(op, countdown.loop) if each in accumulators), None)
+            if source is not None:
+                yield LastMaskUse(op, source, countdown.loop, countdown.maker)
+
+
+def _ending_short(maker: Op, kernel: Kernel) -> Countdown | None:
+    """The countdown of which a mask is the tail: made by the loop's last pass, or from what the loop left."""
+    count = maker.args[0] if maker.name == "UpdateMask" and maker.args else None
+    if isinstance(count, Value) and count.op is Opcode.AFTER:
+        for earlier in countdowns(kernel):
+            if earlier.loop.following[earlier.counter] is count.args[1] and earlier.loop.trips is not None:
+                return earlier._replace(maker=maker)
+    countdown = countdown_of(maker)
+    return countdown if countdown is not None and countdown.may_end_short else None
+
+
+def _origins(op: Op, loop: Loop) -> list[Object]:
+    """The registers, as a loop left them, from which a later operation's operands were made."""
+    needed = [register for register in op.sources if register.kind == "register"]
+    for earlier in reversed(function_of(op).ops(Kind.REGISTER)):
+        if loop.order < earlier.order < op.order and not earlier.is_inside(loop) and set(earlier.targets) & set(needed):
+            needed = [register for register in needed if register not in earlier.targets]
+            needed += () if earlier.name.startswith("Reduce") else earlier.sources
+    return needed

@@ -26,16 +26,20 @@ element type.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import BLOCK_BYTES
-from kernlint.analyzer.ascend.layout_faults import truncated_copies
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.checks.registry import Group, rule
+
+_LARGEST_ELEMENT = 8
 
 
 @rule("truncated-copy", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
-    for op in (op for kernel in unit.kernels for op in truncated_copies(kernel)):
+    for op in (op for kernel in unit.kernels for op in _truncated_copies(kernel)):
         length = op.copy.row_bytes.integer if op.copy else None
         outcome = (
             "drops its last elements" if length is None else f"moves {length - length % BLOCK_BYTES} of {length} bytes"
@@ -46,3 +50,15 @@ def check(unit: Unit) -> Iterator[Finding]:
                 f"`DataCopy` rounds its length down to 32 bytes, so it {outcome}",
                 help="use `DataCopyPad`, which takes the length in bytes",
             )
+
+
+def _truncated_copies(kernel: Kernel) -> Iterator[Op]:
+    """Each `DataCopy(dst, src, count)` whose count never comes to whole blocks."""
+    for op in kernel.ops(Kind.LOAD, Kind.STORE):
+        count = op.copy.count if op.copy else None
+        if op.copy is not None and count is not None:
+            # For an unbound `T`, only a count that is wrong for every type.
+            length = polynomial_of(count) * (op.copy.ub.element.size or _LARGEST_ELEMENT)
+            rest = length - length.constant_term
+            if length.constant_term % BLOCK_BYTES and rest.is_multiple_of(BLOCK_BYTES):
+                yield op

@@ -34,16 +34,33 @@ or in L1 are not added up. The limit is that of the largest chip that the file m
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from kernlint.analyzer.ascend.layout_faults import overflows
+from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.conditions import Guards
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.build.chips import SMALLEST_UB
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.targets import KIB
 from kernlint.checks.registry import Group, rule
+
+# Chips before the 950 let a kernel allocate the 8 KiB that a few calls use as scratch.
+_SCRATCH_BYTES = 8 * KIB
+
+
+class _Overflow(NamedTuple):
+    allocations: list[Allocation]
+    """Those of known size that are live together. The last one crosses the limit."""
+    total: int
+    limit: int
 
 
 @rule("ub-overflow", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
-    for (*earlier, last), total, limit in (found for kernel in unit.kernels for found in overflows(kernel)):
+    for (*earlier, last), total, limit in (found for kernel in unit.kernels for found in _overflows(kernel)):
         if span := last.op.span_in(unit.source.path):
             yield Finding(
                 span,
@@ -51,3 +68,25 @@ def check(unit: Unit) -> Iterator[Finding]:
                 related=[(each.op.span, f"`{each.buffer.name}` takes {each.bytes:,}") for each in earlier],
                 help="use smaller tiles or fewer buffers",
             )
+
+
+def _overflows(kernel: Kernel) -> Iterator[_Overflow]:
+    sized = [each for each in kernel.allocations if each.bytes and each.buffer.in_ub and _takes_new_ub(each.op)]
+    if sum(each.bytes or 0 for each in sized) <= SMALLEST_UB:
+        return
+    unit, guards = kernel.unit, Guards()
+    scratch = unit.target.whole_ub_bytes - unit.target.ub_bytes if unit.target else _SCRATCH_BYTES
+    limit = unit.ub.largest + scratch
+    for last in sized:
+        constraints = guards.of(last.op)
+        earlier = (each for each in sized if each.peers is last.peers and each.op.order <= last.op.order)
+        # A buffer that is initialised again belongs to another run of the pipe, or to another overload.
+        live = list({each.buffer: each for each in earlier if guards.of(each.op) <= constraints}.values())
+        total = sum(each.bytes or 0 for each in live)
+        if total - (last.bytes or 0) <= limit < total:
+            yield _Overflow(sorted(live, key=lambda each: each.op.order), total, limit)
+
+
+def _takes_new_ub(op: Op) -> bool:
+    is_pool = isinstance(op.receiver, Object) and op.receiver.type.name == "TBufPool"
+    return not is_pool and (op.name == "InitBuffer" or len(op.args) == 2)

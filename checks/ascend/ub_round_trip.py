@@ -39,8 +39,11 @@ Chains of fewer than three elementwise operations, and chips other than the 950,
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
-from kernlint.analyzer.ascend.redundancy import scratch_chains
+from kernlint.analyzer.ascend.api import ELEMENTWISE_FUNCTIONS, Kind
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
@@ -51,7 +54,7 @@ _SHORTEST_CHAIN = 3
 @rule("ub-round-trip", Group.PEDANTIC, targets=("ascend950",))
 def check(unit: Unit) -> Iterator[Finding]:
     for kernel in unit.kernels:
-        for chain in scratch_chains(kernel):
+        for chain in _scratch_chains(kernel):
             if len(chain) >= _SHORTEST_CHAIN:
                 yield Finding(
                     chain[0].span,
@@ -59,3 +62,24 @@ def check(unit: Unit) -> Iterator[Finding]:
                     related=[(chain[-1].span, "the chain ends here")],
                     help="compute the whole chain in one vector function",
                 )
+
+
+def _scratch_chains(kernel: Kernel) -> Iterator[list[Op]]:
+    """Runs of elementwise tensor calls in which each hands its result to the next through UB."""
+    ops = [op for op in kernel.ops() if op.kind not in (Kind.BARRIER, Kind.GET, Kind.ALLOC, Kind.DEQUEUE)]
+    chain: list[Op] = []
+    for before, after in pairwise([*ops, None]):
+        assert before is not None
+        if _is_elementwise(before):
+            chain.append(before)
+        linked = chain and after is not None and _is_elementwise(after) and after.loops == before.loops
+        if not (
+            linked and after and any(read.memory is op.writes[0].memory for op in chain[-3:] for read in after.reads)
+        ):
+            if chain:
+                yield chain
+            chain = []
+
+
+def _is_elementwise(op: Op) -> bool:
+    return op.kind is Kind.COMPUTE and op.name in ELEMENTWISE_FUNCTIONS

@@ -34,17 +34,34 @@ accesses.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import BLOCK_BYTES
-from kernlint.analyzer.ascend.layout_faults import misalignments
+from kernlint.analyzer.ascend import api
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.ir.conditions import Guards
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
+from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.checks.registry import Group, rule
+
+_ALIGNED_TENSOR_CALLS = api.COUNTED_FUNCTIONS | {"DataCopy"}
+
+
+class _Misalignment(NamedTuple):
+    op: Op
+    ref: Ref
+    offset: int
+    """In bytes, or less a multiple of 32 that is not constant."""
+    second_pass: bool
 
 
 @rule("unaligned-ub-offset", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
-    for op, ref, offset, second_pass in (found for kernel in unit.kernels for found in misalignments(kernel)):
+    for op, ref, offset, second_pass in (found for kernel in unit.kernels for found in _misalignments(kernel)):
         if span := op.span_in(unit.source.path):
             past = offset % BLOCK_BYTES
             when = " in the second pass" if second_pass else ""
@@ -53,3 +70,41 @@ def check(unit: Unit) -> Iterator[Finding]:
                 f"`{op.spelling}` starts {past} bytes into a 32-byte block of `{ref.memory.name}`{when}",
                 help="round the offset, or the pitch of the rows, up to 32 bytes",
             )
+
+
+def _misalignments(kernel: Kernel) -> Iterator[_Misalignment]:
+    guards = Guards()
+    for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE, Kind.REGISTER):
+        for ref in op.writes + op.reads:
+            if ref.offset.const == 0 or ref.memory.space != "ubuf" or ref.memory.owner is None:
+                continue
+            if (ref.element.size is None and ref.offset.const is None) or ref.offset.is_loaded:
+                continue
+            found = _misalignment(op, ref) if _needs_whole_blocks(op) else None
+            if found and not any(
+                constraint.varies_in(loop) for constraint in guards.of(op) for loop in op.loops if found.second_pass
+            ):
+                yield found
+
+
+def _needs_whole_blocks(op: Op) -> bool:
+    if op.kind is Kind.REGISTER:
+        modes = [mode for mode in op.modes[1:] if not mode.startswith("POST_MODE") and mode != "DIST_NORM"]
+        has_address_register = any(register.kind == "address" for register in op.sources)
+        is_mask = any(register.kind == "mask" and register is not op.mask for register in op.targets)
+        return op.name in ("LoadAlign", "StoreAlign") and not (modes or has_address_register or is_mask)
+    return op.kind is not Kind.COMPUTE or op.name in _ALIGNED_TENSOR_CALLS
+
+
+def _misalignment(op: Op, ref: Ref) -> _Misalignment | None:
+    offset = polynomial_of(ref.offset)
+    ragged = Polynomial({term: factor for term, factor in offset.terms.items() if factor % BLOCK_BYTES})
+    if ragged.constant:
+        return _Misalignment(op, ref, offset.constant_term, False)
+    for loop in op.loops if ragged.terms else ():
+        stride = slope(ragged, loop.iteration)
+        if stride is not None and stride.constant and loop.may_repeat:
+            start = (ragged - stride * polynomial_of(loop.iteration)).constant
+            if start is not None and loop.trips is not None:
+                return _Misalignment(op, ref, start or stride.constant, start == 0)
+    return None

@@ -41,8 +41,9 @@ loops.
 
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend.analyses.liveness import later_readers
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.redundancy import fusable_add, own_ops
+from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
@@ -50,8 +51,8 @@ from kernlint.checks.registry import Group, rule
 
 @rule("unfused-multiply-add", Group.PEDANTIC)
 def check(unit: Unit) -> Iterator[Finding]:
-    for visits in own_ops(unit, Kind.REGISTER):
-        adds = [fusable_add(op) if op.loops else None for op in visits]
+    for visits in unit.own_ops(Kind.REGISTER):
+        adds = [_fusable_add(op) if op.loops else None for op in visits]
         multiply, add = visits[0], adds[0]
         if add and all(adds):
             yield Finding(
@@ -60,3 +61,20 @@ def check(unit: Unit) -> Iterator[Finding]:
                 related=[(add.span, "its only reader")],
                 help=f"use `{'Axpy' if multiply.name == 'Muls' else 'MulAddDst'}`",
             )
+
+
+def _fusable_add(multiply: Op) -> Op | None:
+    """The addition that is the only reader of a floating-point product."""
+    if multiply.name not in ("Mul", "Muls") or len(multiply.targets) != 1:
+        return None
+    (product,) = multiply.targets
+    readers = later_readers(multiply, product) if product.type.element.name in ("float", "half") else None
+    if not readers or len(readers) != 1:
+        return None
+    (add,) = readers
+    plain = add.name == "Add" and "MERGING" not in add.modes and add.args[1] is not add.args[2]
+    return (
+        add
+        if plain and add.parent is multiply.parent and add.mask is multiply.mask and add.order > multiply.order
+        else None
+    )

@@ -29,18 +29,27 @@ Buffers that a helper, a pool or a derived class may initialise; buffers that ar
 whose tensors are never used.
 """
 
+import re
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.ownership import uninitialised_buffers
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.conditions import Guards
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp.declarations import Function, Record
+from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import SourceError
 from kernlint.checks.registry import Group, rule
 
 
 @rule("uninitialized-buffer", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
     for kernel in unit.kernels:
-        for buffer, use in uninitialised_buffers(kernel):
+        for buffer, use in _uninitialised_buffers(kernel):
             owner = buffer.parent.type.name if buffer.parent else kernel.name
             if span := use.span_in(unit.source.path):
                 yield Finding(
@@ -49,3 +58,76 @@ def check(unit: Unit) -> Iterator[Finding]:
                     related=[(buffer.node.span, "declared here")] if buffer.node else [],
                     help=f"call `InitBuffer` for `{buffer.name}` before its first use",
                 )
+
+
+def _uninitialised_buffers(kernel: Kernel) -> Iterator[tuple[Object, Op]]:
+    """Each queue or `TBuf` whose tensors are used though no `InitBuffer` names it, with a call that gets one."""
+    if not kernel.complete:
+        return
+    given = {allocation.buffer for allocation in kernel.allocations}
+    first_gets: dict[Object, list[Op]] = {}
+    for op in kernel.ops(Kind.GET, Kind.ALLOC):
+        if isinstance(op.receiver, Object) and op.receiver not in given and op.receiver.is_tracked:
+            first_gets.setdefault(op.receiver, []).append(op)
+    if not first_gets:
+        return
+    refs = (arg for op in kernel.ops() for arg in (op.receiver, *op.args) if isinstance(arg, Ref))
+    used = {memory.owner for ref in refs for memory in ref.memory.candidates}
+    guards = Guards()
+    for buffer, calls in first_gets.items():
+        # What only some template arguments reach is often meant for a sibling class.
+        gets = [
+            op
+            for op in calls
+            if kernel.is_entry_point or not any(constraint.is_compile_time for constraint in guards.of(op))
+        ]
+        if gets and buffer in used and _is_owned(kernel, buffer):
+            path = kernel.unit.source.path
+            yield buffer, next((op for op in gets if op.span.path == path), gets[0])
+
+
+def _is_owned(kernel: Kernel, buffer: Object) -> bool:
+    """Whether every `InitBuffer` that could name a buffer is in the trace."""
+    outermost = buffer
+    while outermost.parent is not None:
+        declared = outermost.node
+        if not isinstance(declared, Variable) or declared.type.pointer or declared.type.reference:
+            return False
+        outermost = outermost.parent
+    if outermost.constructed:
+        return not buffer.parent or buffer.parent is outermost or not _has_constructor(kernel, buffer.parent)
+    this = kernel.this
+    if this is None or buffer.parent is not this or this.has_unseen_base or not isinstance(kernel.subject, Record):
+        return False
+    if not kernel.allocations or any(op.receiver is this for op in kernel.ops(Kind.UNKNOWN)):
+        return False
+    return not _initialised_elsewhere(kernel, this, buffer) and not _has_heir(kernel, kernel.subject)
+
+
+def _has_constructor(kernel: Kernel, member: Object) -> bool:
+    """The constructors of member objects are not traced."""
+    records = [instance.record for instance in member.classes]
+    return any(method.name == record.name for record in records for method in kernel.unit.symbols.methods(record))
+
+
+def _initialised_elsewhere(kernel: Kernel, this: Object, buffer: Object) -> bool:
+    """Whether a method that the trace did not run, or an overload that it passed over, may initialise a member."""
+    call = re.compile(rb"InitBuf\w*\s*\([^,;]*\b%s\b" % re.escape(buffer.name.encode()))
+    methods = (method for instance in this.classes for method in kernel.unit.symbols.methods(instance.record))
+    return any(_mentions(method, call) for method in methods)
+
+
+def _mentions(method: Function, pattern: re.Pattern[bytes]) -> bool:
+    return pattern.search(method.file.code, method.start, method.node.end_byte) is not None
+
+
+def _has_heir(kernel: Kernel, record: Record) -> bool:
+    unit = kernel.unit
+    base = re.compile(rb"[:,]\s*(?:public|protected|private)\s+(?:\w+::)*%s\b" % re.escape(record.name.encode()))
+    for path in (unit.source.path, *includers(unit.project, unit.source.path, unit.options.include_paths)):
+        try:
+            if base.search(unit.project.source(path).data):
+                return True
+        except SourceError:
+            continue
+    return False

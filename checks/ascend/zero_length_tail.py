@@ -32,17 +32,37 @@ A remainder that a condition tests, other than to round the count up; those that
 that rounds down and is followed by a step for the tail.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from kernlint.analyzer.ascend.tails import zero_tails
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.conditions import constraint_of
+from kernlint.analyzer.ascend.ir.events import Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.checks.registry import Group, rule
+
+
+class _Division(NamedTuple):
+    total: Polynomial[Atom]
+    tile: Polynomial[Atom]
+
+
+class _ZeroTail(NamedTuple):
+    remainder: Value
+    last_pass: Value
+    """The test for the last pass, or the count of the passes before it."""
+    use: Op
 
 
 @rule("zero-length-tail", Group.CORRECTNESS)
 def check(unit: Unit) -> Iterator[Finding]:
-    for tail in (tail for kernel in unit.kernels for tail in zero_tails(kernel)):
+    for tail in (tail for kernel in unit.kernels for tail in _zero_tails(kernel)):
         if span := tail.remainder.span:
             evidence = [(tail.last_pass.span, "the count of tiles rounds up"), (tail.use.span, "used as a length here")]
             yield Finding(
@@ -51,3 +71,145 @@ def check(unit: Unit) -> Iterator[Finding]:
                 related=[(place, label) for place, label in evidence if place],
                 help="take what the earlier tiles leave: `total - (tiles - 1) * tile`",
             )
+
+
+def _zero_tails(kernel: Kernel) -> Iterator[_ZeroTail]:
+    seen: set[Value] = set()
+    tested: set[_Division | None] | None = None
+    for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE):
+        for remainder, division, choices in _remainders([*_lengths(op), *_trips_around(op)], seen):
+            tests = choices or [arm.condition for arm in op.guards]
+            last_pass = _last_pass_test(division, tests, op)
+            if last_pass is None and not choices:
+                last_pass = _earlier_passes(division, op, kernel.loops)
+            if last_pass is not None:
+                tested = _tested_remainders(kernel) if tested is None else tested
+                if division not in tested:
+                    yield _ZeroTail(remainder, last_pass, op)
+
+
+def _lengths(op: Op) -> Iterable[Value]:
+    if op.copy is not None:
+        return op.copy.rows, op.copy.row_bytes
+    return [arg for arg in op.args[-1:] if isinstance(arg, Value) and op.kind is Kind.COMPUTE]
+
+
+def _trips_around(op: Op) -> Iterator[Value]:
+    """A tile of rows may be worked through row by row."""
+    return (loop.trips for loop in op.loops if loop.trips is not None)
+
+
+def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Value, _Division, tuple[Value, ...]]]:
+    """The remainders that make a length zero when they are, each with the conditions that chose it."""
+    pending: list[tuple[Value, tuple[Value, ...]]] = [(length, ()) for length in lengths]
+    while pending:
+        value, choices = pending.pop()
+        value = value.bare
+        if value.const is not None:
+            continue
+        if (division := _division_of(value)) is not None:
+            yield value, division, choices
+        elif value not in seen:
+            seen.add(value)
+            if value.op is Opcode.SELECT:
+                pending += ((arm, (*choices, value.args[0])) for arm in value.args[1:])
+            elif value.op in (Opcode.MUL, Opcode.CEIL_DIV, Opcode.AFTER):
+                pending += ((arg, choices) for arg in value.args[: 1 if value.op is Opcode.CEIL_DIV else 2])
+            elif value.op in (Opcode.DIV, Opcode.SUB) and (atom := polynomial_of(value).atom) is not None:
+                # Rounded up by hand, or the trips of a loop from 0.
+                inner = atom.operands[0].atom if atom.op is Opcode.CEIL_DIV else atom
+                pending += [(inner.value, choices)] if inner is not None else []
+
+
+def _division_of(remainder: Value) -> _Division | None:
+    """The `total` and `tile` of `total % tile`, `total - total / tile * tile` or `total & (tile - 1)`."""
+    if remainder.op is Opcode.MOD:
+        return _Division(polynomial_of(remainder.args[0]), polynomial_of(remainder.args[1]))
+    if remainder.op is Opcode.SUB and remainder.args[1].bare.op is Opcode.MUL:
+        total, whole = (polynomial_of(arg) for arg in remainder.args)
+        quotient = next((atom for atom in whole.atoms() if atom.op is Opcode.DIV and atom.operands[0] == total), None)
+        if quotient is not None and whole == Polynomial.of(quotient) * quotient.operands[1]:
+            return _Division(*quotient.operands)
+    low_bits = remainder.args[1].integer if remainder.op is Opcode.BIT_AND else None
+    if low_bits and not low_bits & (low_bits + 1):
+        return _Division(polynomial_of(remainder.args[0]), Polynomial.number(low_bits + 1))
+    return None
+
+
+def _tiles_in(polynomial: Polynomial[Atom], division: _Division) -> Polynomial[Atom] | None:
+    """The rounded-up count of tiles that goes with a remainder, if the polynomial is made of it."""
+    total, tile = division
+    for atom in polynomial.atoms():
+        if atom.op is Opcode.CEIL_DIV and atom.operands == (total, tile):
+            return Polynomial.of(atom)
+        if atom.op is Opcode.DIV and atom.operands == (total - 1, tile):
+            return Polynomial.of(atom) + 1
+    return None
+
+
+def _rounded_up_by(value: Value) -> _Division | None:
+    """The division whose remainder adds one to a count: `rest != 0`, `rest ? 1 : 0` or `rest ? whole + 1 : whole`."""
+    if value.op is Opcode.SELECT and (polynomial_of(value.args[1]) - polynomial_of(value.args[2])).constant in (1, -1):
+        value = value.args[0]
+    elif value.op not in (Opcode.NE, Opcode.GT):
+        return None
+    tested = [side for side in _tested_values(value) if not side.is_exactly(0)]
+    return _division_of(tested[0]) if len(tested) == 1 else None
+
+
+def _last_pass_test(division: _Division, conditions: Iterable[Value], op: Op) -> Value | None:
+    total, tile = division
+    overhangs = [(polynomial_of(loop.iteration) + 1) * tile - total for loop in op.loops]
+    for test in (part for condition in conditions for part in _comparisons(condition)):
+        constraint = constraint_of(test)
+        # `offset + tile >= total` takes a whole last tile for the tail too, where `>` would not.
+        if constraint.op is Opcode.LT and any(
+            constraint.difference in (overhang, overhang * -1 - 1) for overhang in overhangs
+        ):
+            return test
+        left, right = (polynomial_of(arg) for arg in test.args)
+        for difference in (left - right, right - left):
+            tiles = _tiles_in(difference, division)
+            if tiles is not None and (difference - tiles).constant is None:
+                return test
+    return None
+
+
+def _comparisons(condition: Value) -> Iterator[Value]:
+    test = condition.bare
+    if test.op in COMPARISONS:
+        yield test
+    elif test.op in (Opcode.NOT, Opcode.AND, Opcode.OR):
+        yield from (part for arg in test.args for part in _comparisons(arg))
+
+
+def _earlier_passes(division: _Division, op: Op, loops: Iterable[Loop]) -> Value | None:
+    for loop in loops:
+        if loop.trips is not None and loop.order < op.order and not op.is_inside(loop):
+            tiles = _tiles_in(polynomial_of(loop.trips), division)
+            if tiles is not None and polynomial_of(loop.trips) == tiles - 1:
+                return loop.trips
+    return None
+
+
+def _tested_remainders(kernel: Kernel) -> set[_Division | None]:
+    """Every remainder that some condition looks at, other than to round a count up."""
+    pending = [branch.condition for branch in kernel.branches]
+    acting = (branch for branch in kernel.branches if any(isinstance(each, Op | Jump) for each in branch.walk()))
+    conditions = [branch.condition for branch in acting]
+    pending += (loop.trips for loop in kernel.loops if loop.trips is not None)
+    pending += (length for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE) for length in _lengths(op))
+    conditions += (
+        value.args[0] for value in walk_all(pending) if value.op is Opcode.SELECT and not _rounded_up_by(value)
+    )
+    sides = (side for condition in dict.fromkeys(conditions) for side in _tested_values(condition))
+    parts = (part for side in sides for part in (side, *(atom.value for atom in polynomial_of(side).atoms())))
+    return set(map(_division_of, parts))
+
+
+def _tested_values(condition: Value) -> Iterator[Value]:
+    test = condition.bare
+    if test.op in (*COMPARISONS, Opcode.NOT, Opcode.AND, Opcode.OR, Opcode.SELECT):
+        yield from (part for arg in test.args for part in _tested_values(arg))
+    else:
+        yield test

@@ -48,15 +48,28 @@ is verified only by a program that checks them and fails before the fix.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.tail_masks import zeroed_accumulators
+from kernlint.analyzer.ascend.analyses.registers import (
+    covers_all_lanes,
+    function_of,
+    inherited,
+    is_read_after,
+    last_writer,
+    registers_of,
+    writers,
+)
+from kernlint.analyzer.ascend.analyses.tail_masks import ACCUMULATING, LastMaskUse, countdowns
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("zeroed-accumulator", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
-    for use in (use for kernel in unit.kernels for use in zeroed_accumulators(kernel)):
+def check(unit: Unit) -> Iterator[Finding[LastMaskUse]]:
+    for use in (use for kernel in unit.kernels for use in _zeroed_accumulators(kernel)):
         if span := use.op.span_of_fault(unit.source.path, use.loop):
             yield Finding(
                 span,
@@ -65,3 +78,56 @@ def check(unit: Unit) -> Iterator[Finding]:
                 help="use `MaskMergeMode::MERGING`, or neutralise the tail's other lanes and update under a full mask",
                 subject=use,
             )
+
+
+def _zeroed_accumulators(kernel: Kernel) -> Iterator[LastMaskUse]:
+    yield from _zeroed_by_a_last_pass(kernel)
+    yield from _zeroed_by_a_peeled_tail(kernel)
+
+
+def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
+    for countdown in countdowns(kernel):
+        loop, mask = countdown.loop, countdown.maker.targets[0]
+        updates = [op for op in loop.ops(Kind.REGISTER) if op.name in ACCUMULATING and op.mask is mask and op.targets]
+        updates = [op for op in updates if op.targets[0] in op.sources and _zeroes(op)]
+        carried = inherited(loop.events) if updates and countdown.may_end_short else set()
+        for op in updates:
+            register = op.targets[0]
+            if register in carried and register.kind == "register" and last_writer(op, mask) is countdown.maker:
+                in_place = all(
+                    each.name in ACCUMULATING and register in each.sources for each in writers(loop, register)
+                )
+                if in_place and _is_used_later(register, loop):
+                    yield LastMaskUse(op, register, loop, countdown.maker)
+
+
+def _zeroed_by_a_peeled_tail(kernel: Kernel) -> Iterator[LastMaskUse]:
+    """A loop fills all lanes, one more update takes the tail, and then all lanes are reduced."""
+    for reduction in (op for op in kernel.ops(Kind.REGISTER) if op.name == "Reduce" and len(op.sources) == 2):
+        register = reduction.sources[0]
+        updates = [each for each in writers(function_of(reduction), register) if each.order < reduction.order]
+        if len(updates) < 2:
+            continue
+        filling, op = updates[-2:]
+        if op.mask is None or not filling.loops or op.is_inside(filling.loops[0]):
+            continue
+        if not all(each.name in ACCUMULATING and register in each.sources for each in (filling, op)):
+            continue
+        maker = last_writer(op, op.mask)
+        is_partial = maker is not None and maker.name == "UpdateMask" and not _covers_all(op, register)
+        if maker and is_partial and _zeroes(op) and _covers_all(filling, register) and _covers_all(reduction, register):
+            yield LastMaskUse(op, register, filling.loops[0], maker)
+
+
+def _covers_all(op: Op, register: Object) -> bool:
+    return op.mask is not None and covers_all_lanes(op.mask, op, register.type.element)
+
+
+def _is_used_later(register: Object, loop: Loop) -> bool:
+    later = (op for op in function_of(loop).ops() if op.order > loop.order and not op.is_inside(loop))
+    return any(register in registers_of(op)[0] for op in later) and is_read_after(loop, register)
+
+
+def _zeroes(op: Op) -> bool:
+    """The mode is the second template argument, and may itself be a template parameter."""
+    return op.modes[1:2] in ([], ["ZEROING"])

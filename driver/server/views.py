@@ -81,7 +81,7 @@ class View:
             if shown.start <= position <= shown.end:
                 label = "UB: size set at run time" if use.bytes is None else f"UB: +{_kib(use.bytes)} KiB"
                 if use.total is not None:
-                    label += f", {_kib(use.total)} of {_kib(unit.ub_limit)} KiB"
+                    label += f", {_kib(use.total)} of {_kib(unit.ub.smallest)} KiB"
                 yield types.InlayHint(position, label, padding_left=True)
 
     def suppression(self, diagnostic: Diagnostic) -> types.TextEdit | None:

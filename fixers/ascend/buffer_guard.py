@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
-from kernlint.analyzer.ascend.budget import Budget
-from kernlint.analyzer.ascend.buffers import Allocation
-from kernlint.analyzer.ascend.events import Branch, Jump, Op
+from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.events import Branch, Jump, Op
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.ascend.users import place
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.printer import Printer
@@ -21,6 +20,7 @@ from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.targets import KIB
+from kernlint.fixers.ascend.users import place
 from kernlint.fixers.ascend.writing import Names, factor, operand, rewritten, words
 from kernlint.fixers.registry import Refusal
 
@@ -29,7 +29,7 @@ _DEEPEST_SUBSTITUTION = 1
 
 
 @dataclass(frozen=True)
-class Guard:
+class BufferGuard:
     """`budget.anchors` get `more` buffers where they had `fewer`."""
 
     unit: Unit

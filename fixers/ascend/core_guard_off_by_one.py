@@ -1,8 +1,9 @@
 """Makes a guard for idle cores keep out the first of them too."""
 
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.core_guards import LooseGuard
 from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.syntax import TOGGLED_STRICTNESS
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.registry import Candidate, Refusal, fixer
@@ -10,12 +11,12 @@ from kernlint.verifier.ascend import repair_verifier
 
 
 @fixer("core-guard-off-by-one")
-def fix(finding: Finding, unit: Unit) -> list[Candidate]:
-    guard: LooseGuard = finding.subject
-    node = guard.node
+def fix(finding: Finding[syntax.Binary], unit: Unit) -> list[Candidate]:
+    node = finding.subject
+    operator = TOGGLED_STRICTNESS[node.op]
     if op := next((op for kernel in unit.kernels for op in kernel.ops(Kind.SYNC_CORES)), None):
         raise Refusal(f"other cores may wait for this one in `{op.spelling}` on line {op.span.line}")
     # Comments are blank in `code`, so this is the operator itself.
     start = node.file.code.index(node.op.encode(), node.left.end, node.right.start)
-    edit = Edit.replace(node.file.span(start, start + len(node.op)), guard.strict_operator)
-    return [Candidate(f"compare with `{guard.strict_operator}`", [edit], repair_verifier([node.span]))]
+    edit = Edit.replace(node.file.span(start, start + len(node.op)), operator)
+    return [Candidate(f"compare with `{operator}`", [edit], repair_verifier([node.span]))]

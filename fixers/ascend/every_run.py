@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from kernlint.analyzer.ascend.events import Loop
-from kernlint.analyzer.ascend.kernel import Kernel
+from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.fixers.registry import Refusal
 

@@ -1,6 +1,6 @@
 """Forces a dispatch loop inline."""
 
-from kernlint.analyzer.ascend.alignment import aligned_locals
+from kernlint.analyzer.ascend.analyses.alignment import aligned_locals
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.edits import Edit
@@ -14,8 +14,8 @@ _NEEDS_A_DEVICE = Evidence(
 
 
 @fixer("dispatch-loop-arguments")
-def fix(finding: Finding, unit: Unit) -> list[Candidate]:
-    function: Function = finding.subject
+def fix(finding: Finding[Function], unit: Unit) -> list[Candidate]:
+    function = finding.subject
     specifiers = unit.symbols.specifiers(function)
     if specifiers & {"noinline", "__noinline__", "weak", "virtual", "extern"}:
         raise Refusal(f"`{function.name}` is declared to stay out of line")

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
-from kernlint.analyzer.ascend.events import Call, Op
-from kernlint.analyzer.ascend.fragments import Fragmented, fragmented_calls
-from kernlint.analyzer.ascend.objects import Ref
-from kernlint.analyzer.ascend.registers import last_writer
+from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall, fragmented_calls
+from kernlint.analyzer.ascend.analyses.registers import last_writer
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, VECTOR_BYTES, Kind
+from kernlint.analyzer.ascend.ir.events import Call, Op
+from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.printer import Printer
+from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.tokens import Tokens, mentions
 from kernlint.analyzer.cpp.types import size_of
@@ -23,7 +24,8 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.scalars import UINT16
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.symbolic.values import Value, without_copies
+from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
 from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
@@ -36,8 +38,8 @@ _SMALLEST_STRIDE_BYTES = 4
 
 
 @fixer("fragmented-vf-call")
-def fix(finding: Finding, unit: Unit) -> list[Candidate]:
-    found: Fragmented = finding.subject
+def fix(finding: Finding[FragmentedCall], unit: Unit) -> list[Candidate]:
+    found = finding.subject
     runs = every_run(found.loop, unit.kernels, lambda kernel: {each.loop: each for each in fragmented_calls(kernel)})
     edits = agreed(_merged(each, unit) for each in runs)
     calls = [op.span for op in found.function.ops() if op.writes and op.guards == found.loop.guards][:1]
@@ -45,7 +47,7 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
     return [Candidate(f"run all rows in one `{found.name}`", edits, verify)]
 
 
-def _merged(found: Fragmented, unit: Unit) -> list[Edit]:
+def _merged(found: FragmentedCall, unit: Unit) -> list[Edit]:
     loop, function = found.loop, found.function
     if function.parent is not loop or loop.node.file is not unit.file:
         raise Refusal("the loop reaches the vector function through a helper")
@@ -63,25 +65,40 @@ def _is_barrier(statement: syntax.Stmt) -> bool:
     return any(tokens.qualified(index).start == 0 for index in tokens.find("PipeBarrier"))
 
 
-def _has_call_or_member(expression: syntax.Expr) -> bool:
-    """A name that ends in `_` is taken for a member."""
-    tokens = Tokens(expression.text)
+def _has_call_or_member(expression: syntax.Expr, this: Object | None, symbols: Symbols) -> bool:
+    """Whether it holds a call, a cast or a member, which a vector scope does not allow."""
+    classes = {each.record for each in this.classes} if this else set()
     return any(
-        text in (".", "->")
-        or (text.isidentifier() and text.endswith("_"))
-        or (text == "(" and (tokens[index - 1].isidentifier() or tokens[index - 1] == ">"))
-        for index, text in enumerate(tokens)
+        isinstance(node, syntax.Call | syntax.Member)
+        or (isinstance(node, syntax.Cast) and not node.text.startswith("("))
+        or (isinstance(node, syntax.Name) and not classes.isdisjoint(symbols.members_named(node.name)))
+        or (isinstance(node, syntax.Name) and this is not None and node.name in this.fields)
+        for node in expression.walk()
     )
 
 
-def _check_strides(found: Fragmented) -> None:
+def _check_strides(found: FragmentedCall) -> None:
     strides = [stride.constant for ref in found.writes if (stride := found.loop.stride(ref.offset)) is not None]
     few = found.loop.trips is not None and (found.loop.trips.bare.type is UINT16 or found.loop.trips.const)
     if not few and all(stride is not None and stride < _SMALLEST_STRIDE_BYTES for stride in strides):
         raise Refusal("there may be more rows than a `uint16_t` counts")
 
 
-def _check_units(found: Fragmented, pointer: Ref) -> None:
+def _check_conversions_survive(found: FragmentedCall, call: Call, unit: Unit) -> None:
+    """The new call spells out the loop's variables, without their types. Only the parameters still convert."""
+    for held in call.bindings.values():
+        given = held.offset if isinstance(held, Ref) else held
+        if not isinstance(given, Value):
+            continue
+        for conversion in lossy_conversions([given], unit.options.bounds):
+            is_in_loop = conversion.span is not None and found.loop.node.body.span.contains(conversion.span)
+            is_dropped = conversion.op is Opcode.VAR or found.loop.changes(conversion)
+            is_repeated = without_copies(given) is conversion and not found.loop.changes(conversion)
+            if is_in_loop and is_dropped and not is_repeated:
+                raise lossy_conversion_refusal(conversion)
+
+
+def _check_units(found: FragmentedCall, pointer: Ref) -> None:
     """A stride is copied as text, so it must count the same elements as the pointer that it is added to."""
     size = size_of(pointer.element)
     for value in pointer.offset.walk():
@@ -91,7 +108,7 @@ def _check_units(found: Fragmented, pointer: Ref) -> None:
 
 
 class _Merger:
-    def __init__(self, found: Fragmented, unit: Unit, rows: RowLoop) -> None:
+    def __init__(self, found: FragmentedCall, unit: Unit, rows: RowLoop) -> None:
         self._found, self._unit, self._rows = found, unit, rows
         self._names, self._printer = Names(unit), Printer.following(unit.file.code)
         self._bound = " ".join(rows.bound.text.split())
@@ -145,12 +162,12 @@ class _Merger:
             _check_units(self._found, ref)
         rows, counter = self._rows, self._rows.counter
         outside = [f"uint16_t {self._count} = static_cast<uint16_t>({self._bound});"]
-        inside = []
+        inside, this = [], call.this if (call := self._found.loop.call) else None
         for variable in rows.locals.values():
-            if variable.value is None or not _has_call_or_member(variable.value):
+            if variable.value is None or not _has_call_or_member(variable.value, this, self._unit.symbols):
                 inside.append(f"{_declared(variable)}{f' = {variable.value.text}' if variable.value else ''};")
                 continue
-            if variable.type.name.endswith("Tensor"):
+            if variable.type.name in TENSOR_SPACES:
                 if any(isinstance(each, syntax.Name) and each.name == variable.name for each in block.walk()):
                     raise Refusal(f"the vector scope uses the tensor `{variable.name}`")
                 continue
@@ -173,6 +190,7 @@ class _Merger:
     def into_function(self, call: Call) -> list[Edit]:
         function, node = self._callee(call), call.node
         assert isinstance(node, syntax.Call)
+        _check_conversions_survive(self._found, call, self._unit)
         row = self._names.fresh("row")
         args, more_args, more_parameters, prologue = [], [], [], []
         changes: list[tuple[int, int, str]] = []

@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.analyses.streams import Stream, streams_of
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
-from kernlint.analyzer.ascend.budget import Budget
-from kernlint.analyzer.ascend.buffers import Allocation, exclusive, whole_blocks
-from kernlint.analyzer.ascend.host_tiling import HostSize, host_size, input_names
-from kernlint.analyzer.ascend.kernel import Kernel
-from kernlint.analyzer.ascend.stream_hazards import reliance_on_one_buffer
-from kernlint.analyzer.ascend.streams import Stream, streams_of
+from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive, whole_blocks
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.ascend.users import Users, other_tenant, place, users_of
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.targets import KIB
-from kernlint.fixers.ascend.buffer_guard import Guard
+from kernlint.fixers.ascend.buffer_guard import BufferGuard
+from kernlint.fixers.ascend.host_sizes import HostSize, host_size, input_names
+from kernlint.fixers.ascend.one_buffer_hazards import reliance_on_one_buffer
+from kernlint.fixers.ascend.users import Users, other_ub_use, place, users_of
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import CountedLoop, Fallback, Measure, speed_verifier
 
@@ -33,7 +33,7 @@ def deepen(unit: Unit, choices: Sequence[tuple[Sequence[Stream], int]], most: in
     """Candidates for the first `most` choices of streams and count that can be had. Raises the first `Refusal`."""
     calls = {stream.allocation.op.span for streams, _ in choices for stream in streams}
     users = users_of(unit, calls)
-    if reason := other_tenant(users):
+    if reason := other_ub_use(users):
         raise Refusal(f"the kernel's UB use cannot be added up: {reason}")
     candidates: list[Candidate] = []
     refusals: list[Refusal] = []
@@ -88,10 +88,10 @@ class _Deepening:
 
         return self._judged(guard.edits(self._limit), " where they fit", list(self._reach()), fallback)
 
-    def _guard(self) -> Guard:
+    def _guard(self) -> BufferGuard:
         refusals = []
         for moves_calls in (False, True):
-            guard = Guard(self.unit, self._own_budget, self._fewer, self.count, moves_calls)
+            guard = BufferGuard(self.unit, self._own_budget, self._fewer, self.count, moves_calls)
             try:
                 self._prove(guard.edits(self._limit))
             except Refusal as refusal:
@@ -146,10 +146,13 @@ class _Deepening:
     def _prove(self, edits: Sequence[Edit]) -> None:
         """Traces the rewritten code: in every user, the guard must add up at least what is allocated."""
         project = self.unit.project.with_changes(apply_edits(edits))
-        units = {kernel.unit for kernel in self.users.kernels}
-        rewritten = {unit: type(unit)(project.source(unit.source.path), project, unit.options) for unit in units}
+        rewritten: dict[Kernel, Kernel] = {}
+        for unit in self.users.units:
+            if any(kernel.unit is unit for kernel in self.users.kernels):
+                changed = type(unit)(project.source(unit.source.path), project, unit.options)
+                rewritten.update(zip(unit.kernels, changed.kernels, strict=False))
         for budget in self._budgets:
-            kernel = rewritten[budget.kernel.unit].kernels[budget.kernel.unit.kernels.index(budget.kernel)]
+            kernel = rewritten[budget.kernel]
             anchors = [_counterpart(each, budget.kernel, kernel) for each in budget.anchors]
             guarded = Budget(kernel, anchors)
             held_to = guarded.guard_limit()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.ascend.widths import NarrowOffset
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.edits import Edit
@@ -15,8 +15,8 @@ from kernlint.verifier.ascend import repair_verifier
 
 
 @fixer("narrow-gm-offset")
-def fix(finding: Finding, unit: Unit) -> list[Candidate]:
-    offset: NarrowOffset = finding.subject
+def fix(finding: Finding[NarrowOffset], unit: Unit) -> list[Candidate]:
+    offset = finding.subject
     value, node = offset.value, offset.value.node
     edits = [edit for holder in offset.holders for edit in _widened_declaration(holder, unit)]
     if not offset.is_product:

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterable
 
+from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, row_copies
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.events import Loop, Op
-from kernlint.analyzer.ascend.kernel import Kernel
-from kernlint.analyzer.ascend.row_copies import RowCopy, row_copies
+from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.ascend.users import users_of
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import SourceError, Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.batching.batch_size import batch_sizes
 from kernlint.fixers.ascend.batching.collapse import collapse
-from kernlint.fixers.ascend.batching.journey import Journey, buffer_of
-from kernlint.fixers.ascend.batching.room import batch_sizes
+from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
+from kernlint.fixers.ascend.batching.row_buffer import RowBuffer, buffer_of
 from kernlint.fixers.ascend.batching.slots import in_slots
+from kernlint.fixers.ascend.batching.sole_use import SoleUse
+from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
 from kernlint.fixers.ascend.every_run import agreed, every_run
+from kernlint.fixers.ascend.users import users_of
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
 
@@ -25,8 +29,8 @@ _MODES_OF_COPIES = ("SetLoopModePara", "SetPadValue")
 
 @fixer("per-row-store")
 @fixer("per-row-load")
-def fix(finding: Finding, unit: Unit) -> list[Candidate]:
-    found: RowCopy = finding.subject
+def fix(finding: Finding[RowCopy], unit: Unit) -> list[Candidate]:
+    found = finding.subject
     verb = "store" if found.op.kind is Kind.STORE else "load"
     verify = speed_verifier([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span])
     if found.ub_stride != 0:
@@ -43,14 +47,17 @@ def fix(finding: Finding, unit: Unit) -> list[Candidate]:
         len({(repr(polynomial_of(each.copy.row_bytes)), repr(polynomial_of(buffer_of(each)[1].size))) for each in runs})
         > 1
     )
-    journeys = [Journey(each, unit, users, is_general=is_general) for each in runs]
+    row_buffers = [RowBuffer(each, unit, users, is_general=is_general) for each in runs]
+    for row_buffer in row_buffers:
+        check_no_row_inherits(row_buffer)
+        SoleUse(row_buffer).check(row_buffer.rewritten_calls)
     return [
         Candidate(
             f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",
-            agreed(in_slots(journey, size) for journey in journeys),
+            agreed(in_slots(row_buffer, size) for row_buffer in row_buffers),
             verify,
         )
-        for size in batch_sizes(journeys[0])
+        for size in batch_sizes(row_buffers[0])
     ]
 
 
@@ -61,6 +68,7 @@ def _every_run(found: RowCopy, kernels: Iterable[Kernel]) -> list[RowCopy]:
     runs = every_run(found.loop, kernels, cases)
     for each in runs:
         _check_nothing_observes(each)
+        _check_rows_adjoin(each)
         if (each.ub_stride == 0) != (found.ub_stride == 0):
             raise Refusal("the rows pile up in UB for some arguments, and share a buffer for others")
     return runs
@@ -69,6 +77,22 @@ def _every_run(found: RowCopy, kernels: Iterable[Kernel]) -> list[RowCopy]:
 def _path(found: RowCopy) -> list[Span]:
     """Which copy it is: a helper may make several in one pass."""
     return [each.span for each in (found.op, *found.op.ancestors()) if each.is_inside(found.loop)]
+
+
+def _check_rows_adjoin(found: RowCopy) -> None:
+    """The rule took a row's length for the step between rows, which holds only if neither is cut short."""
+    copy, bounds = found.copy, found.kernel.unit.options.bounds
+    moving = [offset for offset in (copy.gm.offset, copy.ub.offset) if found.loop.changes(offset)]
+    in_length, in_offsets = (set(lossy_conversions(values, bounds)) for values in ([copy.row_bytes], moving))
+    # A conversion that both go through changes them alike, and one of the first row's place moves all rows.
+    doubtful = (in_length - in_offsets) | {each for each in in_offsets - in_length if _sets_step(each, found)}
+    if doubtful:
+        raise lossy_conversion_refusal(min(doubtful, key=lambda each: each.span.start if each.span else 0))
+
+
+def _sets_step(conversion: Value, found: RowCopy) -> bool:
+    length = set(polynomial_of(found.copy.row_bytes).atoms())
+    return found.loop.changes(conversion) or not length.isdisjoint(polynomial_of(conversion).atoms())
 
 
 def _check_nothing_observes(found: RowCopy) -> None:

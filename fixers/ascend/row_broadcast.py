@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall
 from kernlint.analyzer.ascend.api import Kind, Pipe
-from kernlint.analyzer.ascend.events import Call, Op
-from kernlint.analyzer.ascend.fragments import Fragmented
+from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Variable
@@ -39,7 +39,9 @@ class Broadcast:
         ]
 
 
-def broadcast_for(found: Fragmented, rows: RowLoop, parameter: Variable, written: Expr, unit: Unit) -> Broadcast | None:
+def broadcast_for(
+    found: FragmentedCall, rows: RowLoop, parameter: Variable, written: Expr, unit: Unit
+) -> Broadcast | None:
     """None if the argument is no `GetValue`."""
     node = rows.resolved(written)
     fetch = next((op for op in found.scalars if op.node is node), None)
@@ -65,7 +67,7 @@ def broadcast_for(found: Fragmented, rows: RowLoop, parameter: Variable, written
     return Broadcast(parameter.name, parameter.type.name, 8 * element.size, Linear(base, index.stride), uses, model)
 
 
-def _type_of(parameter: Variable, found: Fragmented) -> str:
+def _type_of(parameter: Variable, found: FragmentedCall) -> str:
     """A template's `T` counts as the type that it is given only if the caller is no template itself."""
     call, caller = found.function, found.loop.call
     is_settled = caller and caller.function and not caller.function.template
@@ -79,15 +81,13 @@ def _check_vector_pipe_may_read(fetch: Op, unit: Unit) -> None:
     memory = fetch.reads[0].memory
     kernel = next(kernel for kernel in unit.kernels if fetch.is_inside(kernel.root))
     pipes = {op.pipe for op in kernel.ops() for ref in op.writes if memory in ref.memory.candidates}
-    owner, origin = memory.owner, memory.origin
-    from_queue = (
-        origin is not None and origin.kind is Kind.DEQUEUE and owner is not None and owner.positions == ("VECIN",)
-    )
+    owner = memory.owner
+    from_queue = memory.origin is Kind.DEQUEUE and owner is not None and owner.positions == ("VECIN",)
     if owner is None or not owner.is_tracked or pipes - {Pipe.V} or not (from_queue or pipes):
         raise Refusal(f"nothing shows that the vector pipe waits for what is written to `{memory.name}`")
 
 
-def _uses(found: Fragmented, parameter: Variable, element: str) -> list[tuple[int, int, str]]:
+def _uses(found: FragmentedCall, parameter: Variable, element: str) -> list[tuple[int, int, str]]:
     call = found.function
     assert isinstance(call, Call) and call.function is not None
     mentions: set[syntax.Node] = {

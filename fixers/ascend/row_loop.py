@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
 from kernlint.analyzer.symbolic.polynomials import Polynomial

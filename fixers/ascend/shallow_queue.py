@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from kernlint.fixers.registry import Candidate, fixer
 
 if TYPE_CHECKING:
+    from kernlint.analyzer.ascend.analyses.streams import Stream
     from kernlint.analyzer.ascend.unit import Unit
     from kernlint.analyzer.findings import Finding
 
@@ -14,7 +15,7 @@ _DEPTHS = (3, 4, 6, 8)
 
 
 @fixer("shallow-queue")
-def fix(finding: Finding, unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[list[Stream]], unit: Unit) -> list[Candidate]:
     from kernlint.fixers.ascend.more_buffers import deepen, with_side_streams
 
     streams = with_side_streams(finding.subject)

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 from kernlint.fixers.registry import Candidate, fixer
 
 if TYPE_CHECKING:
-    from kernlint.analyzer.ascend.streams import Stream
+    from kernlint.analyzer.ascend.analyses.streams import Stream
     from kernlint.analyzer.ascend.unit import Unit
     from kernlint.analyzer.findings import Finding
 
 
 @fixer("single-buffered-queue")
-def fix(finding: Finding, unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[list[Stream]], unit: Unit) -> list[Candidate]:
     """All the loop's queues if they can be had, or else fewer: the tiles, one direction, the reported queue alone."""
-    from kernlint.analyzer.ascend.stream_hazards import reliance_on_one_buffer
     from kernlint.fixers.ascend.more_buffers import deepen, with_side_streams
+    from kernlint.fixers.ascend.one_buffer_hazards import reliance_on_one_buffer
 
-    main: list[Stream] = finding.subject
+    main = finding.subject
     first = main[0]
     one_way = [stream for stream in main if stream.copy.kind is first.copy.kind]
     safe = [stream for stream in main if reliance_on_one_buffer(stream) is None]

@@ -1,6 +1,6 @@
 """Makes an accumulator's update keep the lanes outside its mask."""
 
-from kernlint.analyzer.ascend.tail_masks import LastMaskUse
+from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.edits import Edit
@@ -13,8 +13,8 @@ _CAN_MERGE = ("Add", "Max", "Min")
 
 
 @fixer("zeroed-accumulator")
-def fix(finding: Finding, unit: Unit) -> list[Candidate]:
-    use: LastMaskUse = finding.subject
+def fix(finding: Finding[LastMaskUse], unit: Unit) -> list[Candidate]:
+    use = finding.subject
     call = use.op.node
     if use.op.name not in _CAN_MERGE:
         raise Refusal(f"`{use.op.spelling}` has no merging mode")

@@ -18,8 +18,8 @@ _NO_EMULATOR = "no emulator reproduces the hang, so only a run on the device can
 
 
 @fixer("rvv-float-reduction")
-def fix(finding: Finding, code: VectorCode) -> list[Candidate]:
-    use: Use = finding.subject
+def fix(finding: Finding[Use], code: VectorCode) -> list[Candidate]:
+    use = finding.subject
     text = code.c_text
     assert text is not None, "only intrinsics have a fix"
     targets = Tokens(code.source.data).first_arguments("target", "target_clones", "target_version")

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 
 @fixer("unmasked-tail")
-def add_mask(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
-    tail: Tail = finding.subject
+def add_mask(finding: Finding[Tail], file: TritonFile) -> Sequence[Candidate]:
+    tail = finding.subject
     access, call = tail.access, tail.access.call.node
     assert isinstance(call, ast.Call)
     if any(overhang.ambiguous for overhang in tail.overhangs):

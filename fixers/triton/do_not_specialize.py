@@ -22,8 +22,8 @@ _CANNOT_CHANGE_VALUES = Evidence(
 
 @fixer("missing-do-not-specialize")
 @fixer("specialized-count")
-def do_not_specialize(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
-    unlisted: SpecializedArguments = finding.subject
+def do_not_specialize(finding: Finding[SpecializedArguments], file: TritonFile) -> Sequence[Candidate]:
+    unlisted = finding.subject
     kernel, names, jit = unlisted.kernel, unlisted.names, unlisted.kernel.jit
     quote = quote_in(file.module, jit.node)
     edit = rewrite(file.module, jit.node, lambda old: with_listed(old, "do_not_specialize", None, names, quote))

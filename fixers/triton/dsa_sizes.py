@@ -29,8 +29,8 @@ _CANNOT_RUN = Evidence(Verdict.UNVERIFIED, "`tle.dsa` needs the KL3 compiler, so
 
 
 @fixer("masked-dsa-tail")
-def dsa_sizes(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
-    feed: MaskedFeed = finding.subject
+def dsa_sizes(finding: Finding[MaskedFeed], file: TritonFile) -> Sequence[Candidate]:
+    feed = finding.subject
     copy = next((copy for copy in copies_in(feed.kernel) if copy.call is feed.consumer), None)
     if copy is None or (feed.load and (copy.source is not feed.load.call or len(copy.source.users) > 1)):
         raise Refusal("the loaded tile is used for more than a plain copy")

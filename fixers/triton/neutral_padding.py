@@ -28,8 +28,8 @@ _ACROSS_LANES = REDUCTIONS | {"cumsum", "cumprod", "sort", "reduce", "associativ
 
 
 @fixer("reduction-padding")
-def neutral_padding(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
-    first: PaddedReduction = finding.subject
+def neutral_padding(finding: Finding[PaddedReduction], file: TritonFile) -> Sequence[Candidate]:
+    first = finding.subject
     kernel, source = first.kernel, first.padding.source
     require_one_context(kernel, source)
     verify = partial(verify_padding, first)

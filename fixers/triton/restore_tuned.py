@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 
 @fixer("autotune-mutates-input")
-def restore_tuned(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
-    tuning: UnprotectedTuning = finding.subject
+def restore_tuned(finding: Finding[UnprotectedTuning], file: TritonFile) -> Sequence[Candidate]:
+    tuning = finding.subject
     kernel, tuner = tuning.kernel, tuning.kernel.tuner
     assert tuner
     options: dict[tuple[str, int], list[str]] = {}

@@ -16,8 +16,8 @@ from kernlint.verifier.triton.variants import verify_fewer_variants
 
 
 @fixer("varying-constexpr")
-def runtime_argument(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
-    found: NeedlessConstant = finding.subject
+def runtime_argument(finding: Finding[NeedlessConstant], file: TritonFile) -> Sequence[Candidate]:
+    found = finding.subject
     kernel, node = found.kernel, found.parameter.node
     assert isinstance(node, ast.arg)
     if product := _constant_product(found.parameter):

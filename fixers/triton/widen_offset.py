@@ -26,10 +26,10 @@ _TAKES_ANY_WIDTH = frozenset(
 
 @fixer("int32-offset-overflow")
 @fixer("int32-program-offset")
-def widen_offset(finding: Finding, file: TritonFile) -> Sequence[Candidate]:
+def widen_offset(finding: Finding[NarrowProduct], file: TritonFile) -> Sequence[Candidate]:
     import libcst as cst
 
-    found: NarrowProduct = finding.subject
+    found = finding.subject
     require_one_context(found.kernel, found.product)
     _require_free_to_widen(found)
     node, operand = _operand_to_widen(found.product)

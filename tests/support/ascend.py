@@ -17,9 +17,9 @@ def unit_of(folder, text, others=None, name="kernel.cpp", options=None):
 def trace(folder, body, before="", others=None):
     """The kernel whose entry point has this body."""
     entry = f"__global__ __aicore__ void Entry(GM_ADDR x, uint32_t n, uint32_t m) {{\n{body}\n}}"
-    return unit_of(folder, f"{before}\n{entry}", others).kernels[0]
+    return unit_of(folder, f"{before}\ntemplate <class T> void Probe(const T&); {entry}", others).kernels[0]
 
 
 def probes(kernel):
-    """The argument of each `Probe(…)` call, which stands for code that the model cannot follow."""
+    """The argument of each `Probe(…)` call, which is declared to leave it as it is."""
     return [op.args[0] for op in kernel.ops() if op.name == "Probe"]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from support import ascend
 
-from kernlint.analyzer.ascend.accumulators import serial_chains
+from kernlint.analyzer.ascend.analyses.accumulators import serial_chains
 from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.options import Options
 from kernlint.fixers.ascend.reduction.candidates import candidates

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernlint.analyzer.ascend import analyze
+from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import MAX_BUFFERS_PER_POSITION
-from kernlint.analyzer.ascend.budget import Budget
-from kernlint.analyzer.ascend.buffers import Allocation, whole_blocks
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.ir.buffers import Allocation, whole_blocks
+from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
@@ -28,7 +28,7 @@ from kernlint.verifier.program.speed import PairedTrial
 class _Layout:
     """The allocations of one kernel between two resets of its pipe."""
 
-    unit: Unit
+    unit: TranslationUnit
     allocations: list[Allocation]
     budget: Budget
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernlint.analyzer.ascend import analyze
+from kernlint.analyzer.ascend.analyses.instances import instances, region_of, trace_instance
+from kernlint.analyzer.ascend.analyses.vector_loops import obstacles
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.events import Call, Loop
-from kernlint.analyzer.ascend.instances import instances, region_of, trace_instance
+from kernlint.analyzer.ascend.ir.events import Call, Loop
 from kernlint.analyzer.ascend.unit import Unit
-from kernlint.analyzer.ascend.vector_loops import obstacles
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.languages import CPP_SUFFIXES

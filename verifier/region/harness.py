@@ -10,8 +10,8 @@ from pathlib import Path
 from threading import Lock
 from zlib import crc32
 
-from kernlint.analyzer.ascend.instances import Instance
-from kernlint.analyzer.ascend.objects import Held, Ref
+from kernlint.analyzer.ascend.analyses.instances import Instantiation
+from kernlint.analyzer.ascend.ir.objects import Held, Ref
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.symbolic.evaluation import Evaluation
 from kernlint.analyzer.symbolic.values import Value
@@ -54,7 +54,7 @@ class CaseResult:
 
 @dataclass(frozen=True)
 class HarnessComparison:
-    instance: Instance
+    instance: Instantiation
     outcomes: Sequence[CaseResult]
     old_faults: Sequence[Fault]
     new_faults: Sequence[Fault]
@@ -69,7 +69,7 @@ class Harness:
     def __init__(
         self,
         versions: Sequence[RegionVersion],
-        instances: Sequence[Instance],
+        instances: Sequence[Instantiation],
         *,
         accumulator: str = "",
         reorders: bool = False,

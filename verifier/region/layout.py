@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, Kind
-from kernlint.analyzer.ascend.events import Loop, Op
-from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.evaluation import Evaluation, is_leaf

@@ -9,8 +9,8 @@ from pathlib import Path
 from threading import Lock
 from weakref import WeakKeyDictionary
 
-from kernlint.analyzer.ascend.events import Loop
-from kernlint.analyzer.ascend.instances import function_at, instances, region_of
+from kernlint.analyzer.ascend.analyses.instances import function_at, instances, region_of
+from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function

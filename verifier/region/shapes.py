@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.api import VECTOR_BYTES
-from kernlint.analyzer.ascend.events import Loop, Op
+from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.launches.sizes import RAGGED_SIZE
 from kernlint.verifier.region.layout import RegionLayout, Setting, usual

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from kernlint.analyzer.ascend.events import Region
-from kernlint.analyzer.ascend.instances import Arguments, InstanceTracer, region_of
-from kernlint.analyzer.ascend.kernel import Kernel
-from kernlint.analyzer.ascend.objects import Cell, Held, Object, Ref
+from kernlint.analyzer.ascend.analyses.instances import Arguments, InstanceTracer, region_of
+from kernlint.analyzer.ascend.ir.events import Region
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax

@@ -8,16 +8,18 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.events import Call, Op, Region
-from kernlint.analyzer.ascend.objects import Cell, Held, Instance, Object, Ref
+from kernlint.analyzer.ascend.ir.events import Call, Op, Region
+from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.operations import finish, vendor_call
 from kernlint.analyzer.ascend.tracing.overloads import best_overloads
-from kernlint.analyzer.ascend.tracing.state import Frame, Landing
+from kernlint.analyzer.ascend.tracing.state import Frame, JumpTarget
 from kernlint.analyzer.ascend.tracing.statements import Statements
+from kernlint.analyzer.build.tiling_structs import ANY_TILING
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Declared, Function, Record, TypeAlias
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
 from kernlint.analyzer.symbolic.values import Value, cast, unknown
 
@@ -42,6 +44,7 @@ class Tracer(Statements):
         self._active: list[object] = []
         self._objects_of: Counter[Record] = Counter()
         self._unfollowed: set[Object] = set()
+        self._default_tiling = Type(ANY_TILING)
 
     def begin(self, node: syntax.Node, budget: int) -> Region:
         """Start a new tree."""
@@ -51,6 +54,7 @@ class Tracer(Statements):
         self._active.clear()
         self._carried_by.clear()
         self._passes.clear()
+        self._default_tiling = Type(ANY_TILING)
         return self.region
 
     def _argument(self, node: Expr) -> Argument:
@@ -68,9 +72,9 @@ class Tracer(Statements):
             return self._call_value(node, self.evaluate(callee))
         if self._is_plain_vendor_call(callee):
             return vendor_call(self, self._operation(node, callee, list(map(self._argument, written))), qualified=True)
-        if callee.name in api.TRANSPARENT_CALLS and written:
+        if callee.name in api.TRANSPARENT_CALLS and written and not self.declarations(callee)[0]:
             return self.evaluate(written[0])
-        if callee.name in api.IGNORED_CALLS:
+        if callee.name in api.IGNORED_CALLS and not self.declarations(callee)[0]:
             self._declare_tiling(node, callee.name)
             return unknown(node)
         launched = (
@@ -81,7 +85,7 @@ class Tracer(Statements):
             return self._expand(node, name.name)
         found, classes = self.declarations(name)
         local = None if name.scope else self.frame.names.get(name.name)
-        names_type = name.name in ARITHMETIC or name.name in api.OBJECT_KINDS or name.name.endswith("alTensor")
+        names_type = name.name in ARITHMETIC or name.name in api.OBJECT_KINDS or name.name in api.TENSOR_SPACES
         if isinstance(local, Type) or names_type or any(isinstance(item, Record | TypeAlias) for item in found):
             return self._convert(node, self.resolve_type(name))
         if local is not None or (found and not isinstance(found[0], Function)):
@@ -94,7 +98,39 @@ class Tracer(Statements):
         op = self._operation(node, name, args)
         if classes or ((this := self.frame.this) is not None and this.has_unseen_base and not _is_vendor_call(name)):
             op.receiver = this
-        return finish(self, op) if op.receiver or launched else vendor_call(self, op, _is_vendor_call(name))
+        if launched:
+            return finish(self, op)  # Vector functions take their scalars by value.
+        declared = best_overloads(found, op.args, with_prototypes=True)
+        if op.receiver or declared or not _is_vendor_call(name):
+            return self._not_followed(op, declared)
+        return vendor_call(self, op, qualified=True)
+
+    def _not_followed(self, op: Op, declared: Sequence[Function] = ()) -> Held:
+        """Emits a call as `UNKNOWN`. `declared` are the project's declarations that may be meant."""
+        result = finish(self, op)
+        self._overwrite_arguments(op, declared)
+        if declared and isinstance(op.receiver, Object):
+            self.overwrite_members(op.receiver, op.node)
+        return result
+
+    def _overwrite_arguments(self, op: Op, declared: Sequence[Function] = ()) -> None:
+        """A call may assign each of its arguments, unless all its declarations rule that out."""
+        for index, (held, cell) in enumerate(zip(op.args, op.cells, strict=True)):
+            if declared and not any(_may_assign(function, index) for function in declared):
+                continue
+            if cell is None and isinstance(held, Object):
+                self.overwrite_members(held, op.node)
+            self.overwrite(cell, op.node)
+
+    def unsupported(self, node: syntax.Unsupported) -> Held:
+        return self._opaque_code(node, Tokens(node.text)[0], node.names)
+
+    def _opaque_code(self, node: Expr, name: str, operands: Sequence[Expr]) -> Held:
+        op = self._operation(node, Name(node.file, node.start, node.end, name), list(map(self._argument, operands)))
+        # Inline assembly reaches only its operands.
+        is_assembly = type(node) is syntax.Unsupported and name.strip("_") == "asm"
+        op.receiver = None if is_assembly else self.frame.this
+        return self._not_followed(op)
 
     def _is_plain_vendor_call(self, callee: Name) -> bool:
         """A shortcut for most calls: a vendor's function whose name the project gives no other meaning."""
@@ -103,12 +139,18 @@ class Tracer(Statements):
         return is_free and not self.symbols.named(name)
 
     def _declare_tiling(self, node: syntax.Call, macro: str) -> None:
+        """The vendor's macros that declare a variable for the tiling, and those that say what its type is."""
         names = [arg for arg in node.args if isinstance(arg, Name)]
-        if macro == "GET_TILING_DATA_WITH_STRUCT" and len(names) > 1:
-            kind, name = self.resolve_type(names[0]), names[1].name
+        if macro == "REGISTER_TILING_DEFAULT" and names:
+            self._default_tiling = self.resolve_type(names[0])
+        elif macro == "REGISTER_TILING_FOR_TILINGKEY":
+            self._default_tiling = UNKNOWN_TYPE
+        elif macro in ("GET_TILING_DATA", "GET_TILING_DATA_WITH_STRUCT") and len(names) > (macro != "GET_TILING_DATA"):
+            is_named = macro != "GET_TILING_DATA"
+            kind, name = self.resolve_type(names[0]) if is_named else self._default_tiling, names[is_named].name
             self.frame.names[name] = Cell(name, kind, self.fresh(kind, name, None), self.clock)
 
-    def _operation(self, node: syntax.Call, name: Name, args: list[Argument]) -> Op:
+    def _operation(self, node: Expr, name: Name, args: list[Argument]) -> Op:
         op = Op(node, Kind.UNKNOWN, name.name, tuple([arg.value for arg in args]))
         op.cells, op.template_args = tuple([arg.cell for arg in args]), self.template_arguments(name)
         return op
@@ -129,11 +171,17 @@ class Tracer(Statements):
             result = self._call_function(node, name, found, args, owner, classes)
             if result is not None:
                 return result
+            op = self._operation(node, name, args)
+            op.receiver = owner
+            if found or name.name not in api.ALLOCATING_METHODS:
+                return self._not_followed(op, best_overloads(found, op.args, with_prototypes=True))
         op = self._operation(node, name, args)
         op.receiver = owner
         result = vendor_call(self, op, qualified=False)
         if op.kind is Kind.BIND and receiver.cell is not None:
             self.store(receiver.cell, result)
+        elif op.kind is Kind.UNKNOWN and isinstance(owner, Value):
+            self._overwrite_arguments(op)  # A method of a class that was not seen.
         return result
 
     def _call_value(self, node: syntax.Call, callee: Held) -> Held:
@@ -145,17 +193,18 @@ class Tracer(Statements):
                 return self._run_body(Call(node, None, frame.this, False), callee, function.body) or unknown(node)
         return self._call_method(node, Argument(callee), Name(node.file, node.start, node.end, "operator()"))
 
-    def _expand(self, node: syntax.Call, name: str) -> Held:
-        """Run a function-like macro as if it were a function that sees its caller's names."""
+    def run_macro(self, name: Name) -> None:
+        self._expand(name, name.name)
+
+    def _expand(self, node: syntax.Call | Name, name: str) -> Held:
+        """Runs a macro as if it were a function that sees its caller's names."""
         body, parameters = self.symbols.macro_body(name), self.symbols.macros[name][0].parameters
-        if body is None or parameters is None or len(parameters) != len(node.args):
-            op = self._operation(
-                node, Name(node.file, node.start, node.end, name), list(map(self._argument, node.args))
-            )
-            op.receiver = self.frame.this
-            return finish(self, op)
+        written = node.args if isinstance(node, syntax.Call) else ()
+        is_whole_use = (parameters is None) == isinstance(node, Name) and len(parameters or ()) == len(written)
+        if body is None or not is_whole_use or name in self._active:
+            return self._opaque_code(node, name, [*written, *self._variables_in_macro(node, name)])
         bound: dict[str, Cell | Type] = {}
-        for parameter, arg in zip(parameters, node.args, strict=True):
+        for parameter, arg in zip(parameters or (), written, strict=True):
             kind = self.resolve_type(arg) if isinstance(arg, Name) else UNKNOWN_TYPE
             if kind.is_arithmetic or kind.record or (isinstance(arg, Name) and self.frame.names.get(arg.name) is kind):
                 bound[parameter] = kind
@@ -175,6 +224,14 @@ class Tracer(Statements):
         self._active.pop()
         frame.names = names
         return result or unknown(node)
+
+    def _variables_in_macro(self, node: Expr, name: str) -> list[Name]:
+        """The caller's variables that a macro names in its body."""
+        macros = self.symbols.macros[name]
+        words = {word for macro in macros for word in Tokens(macro.body) if word not in (macro.parameters or ())}
+        members = self.frame.this.fields if self.frame.this else {}
+        known = (word for word in sorted(words) if isinstance(self.frame.names.get(word) or members.get(word), Cell))
+        return [Name(node.file, node.start, node.end, word) for word in known]
 
     def construct(self, made: Object, node: syntax.Node, args: syntax.Braces | None) -> bool:
         """Run a constructor, if the class has one."""
@@ -207,7 +264,7 @@ class Tracer(Statements):
         found: Sequence[Declared],
         args: list[Argument],
         this: Object | None,
-        classes: tuple[Instance, ...],
+        classes: tuple[ClassInstance, ...],
         is_vector: bool = False,
     ) -> Held | None:
         """The call's value, or None if it cannot be followed."""
@@ -231,7 +288,7 @@ class Tracer(Statements):
         self,
         call: Call,
         args: list[Argument] | None,
-        classes: tuple[Instance, ...],
+        classes: tuple[ClassInstance, ...],
         template_args: Sequence[Type | Value] | None,
     ) -> Held:
         """Run a function. Without `args` it is a root, whose parameters are inputs."""
@@ -260,8 +317,8 @@ class Tracer(Statements):
         count = self.op_count
         self._active.append(identity)
         self.enter(call)
-        landing = self.frame.returns = Landing(call, len(self.trail))
-        result = self.land(landing, self.run(body))
+        target = self.frame.returns = JumpTarget(call, len(self.trail))
+        result = self.merge_exits(target, self.run(body))
         self._active.pop()
         self.leave(keep=self.op_count > count or not self._active)
         return result
@@ -316,3 +373,10 @@ def _is_vendor_call(name: Name) -> bool:
     if name.scope:
         return name.scope[-1].name in api.VENDOR_NAMESPACES or name.name in api.KNOWN_FUNCTIONS
     return name.name in api.KNOWN_FUNCTIONS
+
+
+def _may_assign(function: Function, index: int) -> bool:
+    if index >= len(function.parameters):
+        return False
+    written = function.parameters[index].type
+    return not written.const and bool(written.reference or written.pointer)

@@ -7,9 +7,9 @@ from typing import Any
 
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import Kind, Pipe
-from kernlint.analyzer.ascend.events import Arm, Branch, Op
-from kernlint.analyzer.ascend.objects import Cell, Held, Object, Ref
-from kernlint.analyzer.ascend.tracing.names import Names
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
+from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
+from kernlint.analyzer.ascend.tracing.names import NameLookup
 from kernlint.analyzer.ascend.tracing.state import either
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.symbols import Symbols
@@ -36,7 +36,7 @@ def advanced(ref: Ref, elements: Value, op: Opcode = Opcode.ADD) -> Ref:
     return Ref(ref.memory, offset, ref.element, ref.is_pointer)
 
 
-class Expressions(Names):
+class Expressions(NameLookup):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
         self._evaluators: dict[type, Callable[[Any], Held]] = {
@@ -55,9 +55,13 @@ class Expressions(Names):
             syntax.SizeOf: self._size_of,
             syntax.Directive: lambda node: Value(Opcode.SYMBOL, (), BOOL, node, f"#if {node.condition}"),
             syntax.Lambda: self._lambda,
+            syntax.Unsupported: self.unsupported,
         }
 
     def call(self, node: syntax.Call) -> Held:
+        raise NotImplementedError
+
+    def unsupported(self, node: syntax.Unsupported) -> Held:
         raise NotImplementedError
 
     def construct(self, made: Object, node: syntax.Node, args: syntax.Braces | None) -> bool:
@@ -227,8 +231,21 @@ class Expressions(Names):
         elif (last := self._last_op()) is not None and last.result is place and last.kind is Kind.GET_VALUE:
             # `tensor(i) = x`
             last.kind, last.name, last.writes = Kind.SET_VALUE, "SetValue", last.reads
+            last.spelling = " ".join(node.text.split())
             last.reads = last.reads if node.op else ()
+        elif isinstance(place, Value):
+            self._assign_part(node, scalar(value))
         return value
+
+    def _assign_part(self, node: syntax.Assign, value: Value) -> None:
+        """A store into a structure whose definition was not seen changes that structure as a whole."""
+        whole = node.target
+        while isinstance(whole, syntax.Member | syntax.Index):
+            whole = whole.base
+            cell = self.place(whole) if isinstance(whole, Name | syntax.Member) else None
+            if isinstance(cell, Cell) and isinstance(old := self.read(cell, whole), Value):
+                self.store(cell, Value(Opcode.UNKNOWN, (old, value), None, node, cell.name))
+                return
 
     def _last_op(self) -> Op | None:
         last = self.region.events[-1] if self.region.events else None
@@ -246,7 +263,8 @@ class Expressions(Names):
                     if isinstance(value, Object)
                     else unknown()
                 )
-                self.store(self.member(current, name), given)
+                field = self.member(current, name)
+                self.store(field, self.coerce(given, field.type, name, node, field.value))
         else:
             self.store(cell, self.coerce(value, cell.type, cell.name, node, current))
 
@@ -268,7 +286,7 @@ class Expressions(Names):
         if kind.is_arithmetic or kind.name == "auto":
             return stored(value, kind.scalar, node, name)
         if isinstance(like, Value) or isinstance(made := self.fresh(kind, name, node), Value):
-            is_converted = value.const is None and (value.type is not None or kind is not UNKNOWN_TYPE)
+            is_converted = value.const is None and kind is not UNKNOWN_TYPE
             return stored(cast(value, None, node, str(kind)) if is_converted else value, None, node, name)
         if isinstance(made, Object):
             made.escaped = True
@@ -319,7 +337,9 @@ class Expressions(Names):
         names: list[str] = []
         if made.kind == "params":
             names = list(_params_fields(made.type))
-            made.fields = {name: Cell(name, UNKNOWN_TYPE, ZERO, made.born) for name in names}
+            types = api.COPY_FIELD_TYPES.get(made.type.name, {})
+            for name in names:
+                made.fields[name] = Cell(name, ARITHMETIC.get(types.get(name, ""), UNKNOWN_TYPE), ZERO, made.born)
             if names[0] == "blockCount":
                 made.fields["blockCount"].value = ONE
         elif made.kind == "array":
@@ -331,11 +351,37 @@ class Expressions(Names):
             cell.value = self.coerce(item, cell.type, name, made.node, cell.value) if made.node else item
 
     def escape(self, held: Held | None) -> None:
-        """Forget what is known about an object that code beyond the model has been given."""
+        """Notes that code which is not followed has been given an object, and may use its queues and buffers."""
         if isinstance(held, Object) and not held.is_register and held.kind != "params":
             was_escaped, held.escaped = held.escaped, True
             for cell in () if was_escaped else list(held.fields.values()):
                 self.escape(cell.value)
+
+    def overwrite(self, cell: Cell | None, node: syntax.Node, traits: int = 0) -> None:
+        """Forgets a variable's contents, because code that is not followed may assign it."""
+        if cell is None or _is_constant(cell):
+            return
+        if isinstance(held := cell.value, Object):
+            self.overwrite_members(held, node)
+        elif isinstance(held, Value) and held.op is not Opcode.SYMBOL:
+            traits |= OPAQUE | self.loop_traits
+            self.store(cell, Value(Opcode.UNKNOWN, (), held.type, node, cell.name, traits=traits))
+
+    def overwrite_members(self, owner: Object, node: syntax.Node) -> None:
+        """Members that have not been used yet need nothing: those of an escaped object start out unknown."""
+        pending, seen = [owner], {owner}
+        while pending:
+            for cell in list(pending.pop().fields.values()):
+                if isinstance(cell.value, Value):
+                    self.overwrite(cell, node)
+                elif isinstance(cell.value, Object) and cell.value not in seen and not _is_constant(cell):
+                    seen.add(cell.value)
+                    pending.append(cell.value)
+
+
+def _is_constant(cell: Cell) -> bool:
+    """For a pointer, whether what it points to is."""
+    return cell.declaration is not None and cell.declaration.type.const
 
 
 def _params_fields(kind: Type) -> tuple[str, ...]:

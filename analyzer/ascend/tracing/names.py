@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.objects import Cell, Held, Instance, Memory, Object, Ref
-from kernlint.analyzer.ascend.tracing.state import Frame, State
+from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Memory, Object, Ref
+from kernlint.analyzer.ascend.tracing.state import Frame, TraceState
+from kernlint.analyzer.build.tiling_structs import TilingStructs, generated_structs
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Declared, Global, Record, TemplateParameter, TypeAlias
 from kernlint.analyzer.cpp.symbols import Symbols
@@ -16,16 +18,15 @@ from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.scalars import BOOL
-from kernlint.analyzer.symbolic.values import OPAQUE, ZERO, Value, constant, stored, unknown
+from kernlint.analyzer.symbolic.scalars import BOOL, INT32, INT64
+from kernlint.analyzer.symbolic.values import CORE, OPAQUE, ZERO, Value, constant, stored, unknown
 
 _MAX_EXPANSIONS = 200
 _MAX_BASES = 32
 _GM_ADDRESS = Type("uint8_t", pointer=1, space="gm")
-_TENSOR_SPACES = {"LocalTensor": "ubuf", "GlobalTensor": "gm"}
 
 
-class Names(State):
+class NameLookup(TraceState):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
         self._globals: dict[object, Cell] = {}
@@ -33,6 +34,10 @@ class Names(State):
         self._expansions = 0
         self._aliases: dict[TypeAlias, Type] = {}
         self._undeclared: dict[str, Type] = {}
+
+    @cached_property
+    def tiling_structs(self) -> TilingStructs:
+        return generated_structs(self.symbols.outline.file.source.path, self.symbols.project)
 
     def evaluate(self, node: Expr) -> Held:
         raise NotImplementedError
@@ -51,11 +56,11 @@ class Names(State):
             self._resolving.discard(resolving)
             self.frame = outer
 
-    def class_frame(self, classes: tuple[Instance, ...], this: Object | None = None) -> Frame:
+    def class_frame(self, classes: tuple[ClassInstance, ...], this: Object | None = None) -> Frame:
         record = classes[0].record
         return Frame((*record.namespace, record.name), dict(classes[0].bindings), this, classes)
 
-    def declarations(self, name: Name) -> tuple[list[Declared], tuple[Instance, ...]]:
+    def declarations(self, name: Name) -> tuple[list[Declared], tuple[ClassInstance, ...]]:
         """What a name refers to, and the class that it was found in, followed by that class's bases."""
         candidates = self.symbols.named(name.name)
         if not candidates:
@@ -67,7 +72,9 @@ class Names(State):
         qualifiers = tuple([qualifier.name for qualifier in name.scope]) if name.scope else ()
         return self.symbols.find(name.name, qualifiers, self.frame.namespace), ()
 
-    def in_classes(self, name: str, classes: tuple[Instance, ...]) -> tuple[list[Declared], tuple[Instance, ...]]:
+    def in_classes(
+        self, name: str, classes: tuple[ClassInstance, ...]
+    ) -> tuple[list[Declared], tuple[ClassInstance, ...]]:
         by_owner = self.symbols.members_named(name)
         if not by_owner:
             return [], ()
@@ -97,7 +104,7 @@ class Names(State):
         if name.name in self.symbols.macros and (spelled := self._macro_type(name.name)):
             return spelled
         args = self.template_arguments(name)
-        if name.name in api.OBJECT_KINDS or name.name in _TENSOR_SPACES:
+        if name.name in api.OBJECT_KINDS or name.name in api.TENSOR_SPACES:
             return Type(name.name, args)
         found, classes = self.declarations(name)
         records = [item for item in found if isinstance(item, Record)]
@@ -169,14 +176,14 @@ class Names(State):
                 value = arg if isinstance(arg, Value) else Value(Opcode.SYMBOL, (), kind.scalar, name=str(arg or name))
                 self.frame.names[name] = Cell(name, kind, value, self.clock)
 
-    def classes_of(self, kind: Type, generic: bool = False) -> tuple[tuple[Instance, ...], bool]:
+    def classes_of(self, kind: Type, generic: bool = False) -> tuple[tuple[ClassInstance, ...], bool]:
         """A class and its bases, and whether there is a base that cannot be seen."""
         record = kind.record
         if record is None or record in self._resolving:
             return (), True
         with self.inside(Frame(record.namespace, {}), record):
             self.bind_template(record.template, None if generic else kind.args)
-            classes, unseen = [Instance(record, self.frame.names)], False
+            classes, unseen = [ClassInstance(record, self.frame.names)], False
             for base in record.bases:
                 inherited, hidden = (
                     self.classes_of(self.resolve_type(base)) if len(classes) < _MAX_BASES else ((), True)
@@ -192,8 +199,8 @@ class Names(State):
         declared = node.type if isinstance(node, Variable | syntax.Cast) else None
         if isinstance(node, Variable) and node.dimensions and not (parent and parent.node is node):
             return Object("array", name, kind, born, node, parent)
-        if kind.name in _TENSOR_SPACES:
-            return Ref(Memory(_TENSOR_SPACES[kind.name], name), ZERO, kind.first_argument)
+        if kind.name in api.TENSOR_SPACES:
+            return Ref(Memory(api.TENSOR_SPACES[kind.name], name), ZERO, kind.first_argument)
         if kind.name in api.OBJECT_KINDS:
             return Object(api.OBJECT_KINDS[kind.name], name, kind, born, node, parent)
         space = kind.space or (declared.address_space if declared and kind.pointer else None)
@@ -201,6 +208,8 @@ class Names(State):
             classes, unseen = self.classes_of(kind)
             memory = Memory(space, name) if space else None
             return Object("record", name, kind, born, node, parent, {}, classes, unseen, memory=memory)
+        if not kind.element.is_arithmetic and not kind.is_arithmetic and kind.name in self.tiling_structs:
+            return Object("record", name, kind, born, node, parent, memory=Memory(space, name) if space else None)
         if space or (kind.pointer and kind.element.is_arithmetic):
             return Ref(Memory(space, name), ZERO, kind.element, is_pointer=True)
         return Value(Opcode.INPUT, (), kind.scalar, node, name)
@@ -226,10 +235,15 @@ class Names(State):
             return self.member(frame.this, name.name)
         if variables:
             return self._global(variables, classes, name)
-        if frame.this is not None and frame.this.has_unseen_base and not name.scope and name.name.endswith("_"):
+        is_declared_elsewhere = name.scope or name.template_args or name.name in self.symbols.macros
+        if frame.this and frame.this.has_unseen_base and not (is_declared_elsewhere or api.is_constant(name.name)):
             return self.member(frame.this, name.name)
+        if name.name in api.CORE_VARIABLES:
+            return Cell(name.name, UNKNOWN_TYPE, core_value(api.CORE_VARIABLES[name.name], name), self.clock)
         if name.name not in self._globals:
-            value = Value(Opcode.SYMBOL, (), None, name, name.name, api.CONSTANTS.get(name.name))
+            number = api.CONSTANTS.get(name.name)
+            kind = BOOL if name.name in api.CORE_KIND_TESTS else None if number is None else INT32
+            value = Value(Opcode.SYMBOL, (), kind, name, name.name, number)
             self._globals[name.name] = Cell(name.name, UNKNOWN_TYPE, value, 0)
         if name.template_args or (name.scope and name.scope[-1].template_args):
             return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), self.clock)
@@ -258,7 +272,7 @@ class Names(State):
             Opcode.SYMBOL, (), BOOL, name, f"is_same<{first}, {second}>", int(first == second) if decided else None
         )
 
-    def _global(self, variables: list[Global], classes: tuple[Instance, ...], name: Name) -> Cell:
+    def _global(self, variables: list[Global], classes: tuple[ClassInstance, ...], name: Name) -> Cell:
         first = variables[0]
         if first.template or (not classes and name.scope and name.scope[-1].template_args):
             return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), self.clock)
@@ -276,7 +290,7 @@ class Names(State):
                 self._globals[first] = cell
         return cell
 
-    def _constant(self, declared: Global, classes: tuple[Instance, ...]) -> Cell:
+    def _constant(self, declared: Global, classes: tuple[ClassInstance, ...]) -> Cell:
         variable = declared.variable
         if declared in self._resolving:
             return Cell(variable.name, UNKNOWN_TYPE, unknown(variable), 0)
@@ -308,6 +322,10 @@ class Names(State):
             cell = Cell(
                 owner.name + name, owner.type, self.fresh(owner.type, owner.name + name, owner.node, owner), owner.born
             )
+        elif not owner.classes and (field := self.tiling_structs.get(owner.type.name, {}).get(name)):
+            kind = ARITHMETIC.get(field.type) or Type(field.type)
+            array = Object("array", name, kind, owner.born, parent=owner) if field.is_array else None
+            cell = Cell(name, kind, array or self.fresh(kind, name, None, owner), owner.born)
         elif not variables:
             cell = Cell(
                 name, UNKNOWN_TYPE, Value(Opcode.INPUT, name=name, traits=OPAQUE * owner.has_unseen_base), owner.born
@@ -328,3 +346,10 @@ class Names(State):
                     cell.value.constructed = owner.constructed and cell.value.kind != "record"
         owner.fields[name] = cell
         return cell
+
+
+def core_value(function: str, node: syntax.Node) -> Value:
+    """What `GetBlockIdx`, `GetBlockNum` or one of their like returns."""
+    if function in api.CORE_FUNCTIONS:
+        return Value(Opcode.CORE, (), INT64, node, function, traits=CORE)
+    return Value(Opcode.CALL, (), INT64, node, function)

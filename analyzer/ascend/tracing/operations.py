@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import Kind, Pipe
-from kernlint.analyzer.ascend.events import Copy, Op
-from kernlint.analyzer.ascend.objects import Cell, Held, Memory, Object, Ref
+from kernlint.analyzer.ascend.ir.events import Copy, Op
+from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, advanced, scalar
+from kernlint.analyzer.ascend.tracing.names import core_value
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type, size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.scalars import INT64, UINT32
-from kernlint.analyzer.symbolic.values import CORE, ONE, OPAQUE, ZERO, Value, cast, constant, unknown
+from kernlint.analyzer.symbolic.scalars import UINT32
+from kernlint.analyzer.symbolic.values import LOADED, ONE, OPAQUE, ZERO, Value, cast, constant, unknown
 
 _BLOCK = constant(api.BLOCK_BYTES)
 _NOTHING = unknown()
@@ -45,6 +46,8 @@ def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
         _copy(tracer, op)
     elif qualified:
         _compute(op)
+        if op.name in api.SCALAR_OUTPUTS and op.cells:
+            tracer.overwrite(op.cells[api.SCALAR_OUTPUTS[op.name]], op.node, LOADED)
     if op.kind is Kind.UNKNOWN and op.name in api.OTHER_FUNCTIONS:
         op.kind = Kind.OTHER
     return finish(tracer, op)
@@ -90,12 +93,11 @@ def _without_effect(tracer: Expressions, op: Op) -> Held | None:
     if name in api.CONSTANT_FUNCTIONS:
         return constant(api.CONSTANT_FUNCTIONS[name], UINT32, node)
     if name in api.CORE_FUNCTIONS or name in api.CORE_COUNT_FUNCTIONS:
-        per_core = name in api.CORE_FUNCTIONS
-        return Value(Opcode.CORE if per_core else Opcode.CALL, (), INT64, node, name, traits=CORE * per_core)
+        return core_value(name, node)
     if name == "GetTPipePtr":
         return Object("pipe", "GetTPipePtr()", Type("TPipe"), 0)
     if name == "GetUserWorkspace":
-        return Ref(Memory("gm", "workspace"), ZERO, ARITHMETIC["uint8_t"], is_pointer=True)
+        return Ref(Memory("gm", "workspace", is_workspace=True), ZERO, ARITHMETIC["uint8_t"], is_pointer=True)
     if receiver is not None or not (name in api.ARITHMETIC_HELPERS or name in api.PURE_FUNCTIONS):
         return None
     scalars = tuple(arg for arg in args if isinstance(arg, Value))
@@ -108,7 +110,7 @@ def _without_effect(tracer: Expressions, op: Op) -> Held | None:
 
 def _method(tracer: Expressions, op: Op) -> None:
     receiver, name, args = op.receiver, op.name, op.args
-    if name in ("InitBuffer", "InitBufPool") and len(args) > 1 and isinstance(args[0], Object):
+    if name in api.ALLOCATING_METHODS and len(args) > 1 and isinstance(args[0], Object):
         op.kind = Kind.INIT_BUFFER
     elif isinstance(receiver, Object) and receiver.kind == "pipe" and name in ("Reset", "Destroy"):
         op.kind = Kind.RESET
@@ -131,7 +133,7 @@ def _buffer_method(tracer: Expressions, op: Op, owner: Object) -> None:
         if op.kind in (Kind.ALLOC, Kind.DEQUEUE):
             in_place = op.args[0] if op.args and isinstance(op.args[0], Ref) else None
             element = _element(op, in_place.element if in_place else UNKNOWN_TYPE)
-            op.result = Ref(Memory(space, owner.name, owner, op), ZERO, element)
+            op.result = Ref(Memory(space, owner.name, owner, op.kind), ZERO, element)
             if in_place and op.cells[0]:
                 tracer.store(op.cells[0], op.result)
 
@@ -158,8 +160,7 @@ def _copy(tracer: Expressions, op: Op) -> None:
     ub, gm = (target, source) if loading else (source, target)
     written = op.argument(2)
     if isinstance(shape, Value) and op.name == "DataCopy" and len(op.args) == 3:
-        declared = op.cells[2].type if op.cells[2] else written.type if isinstance(written, syntax.Braces) else None
-        if declared is None or not declared.name.endswith(("Params", "Full", "Info")):
+        if shape.type is not None or not _may_be_a_structure(tracer, op.cells[2], written):
             op.copy = Copy(gm, ub, ONE, CPP.binary(Opcode.MUL, shape, size_of(target.element)), ZERO, ZERO, count=shape)
     elif isinstance(shape, Object) and (shape.kind == "params" or (shape.kind == "array" and len(shape.fields) < 6)):
         rows, length, source_gap, target_gap = _fields(tracer, shape, api.COPY_FIELDS[:4]).values()
@@ -169,6 +170,14 @@ def _copy(tracer: Expressions, op: Op) -> None:
         op.copy = Copy(gm, ub, rows, length, gm_gap, CPP.binary(Opcode.MUL, ub_gap, _BLOCK))
         if len(op.args) > 3 and isinstance(op.args[3], Object):
             op.copy.padding = _fields(tracer, op.args[3], api.PAD_FIELDS)
+
+
+def _may_be_a_structure(tracer: Expressions, cell: Cell | None, written: syntax.Node) -> bool:
+    """Whether an argument has a type that the project does not declare, as the vendor's `Nd2NzParams` is."""
+    if cell is None:
+        return isinstance(written, syntax.Braces)
+    is_parameter = cell.declaration is not None and cell.declaration.type.name in tracer.frame.names
+    return cell.type is not UNKNOWN_TYPE and cell.type.name != "auto" and not is_parameter
 
 
 def _fields(tracer: Expressions, params: Object, names: tuple[str, ...]) -> dict[str, Value]:

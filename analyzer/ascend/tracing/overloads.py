@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.api import OBJECT_KINDS
-from kernlint.analyzer.ascend.objects import Held, Object, Ref
+from kernlint.analyzer.ascend.ir.objects import Held, Object, Ref
 from kernlint.analyzer.cpp.declarations import Declared, Function
 from kernlint.analyzer.cpp.syntax import TypeName
 from kernlint.analyzer.cpp.types import ARITHMETIC
@@ -15,7 +15,7 @@ _TENSOR_SPACES = {"LocalTensor": ("ubuf", "cube"), "GlobalTensor": ("gm",)}
 _MISMATCH = -1000
 
 
-def best_overloads(found: Sequence[Declared], args: Sequence[Held]) -> list[Function]:
+def best_overloads(found: Sequence[Declared], args: Sequence[Held], *, with_prototypes: bool = False) -> list[Function]:
     """The definitions that fit best, a primary template before its specialisations."""
     functions = [item for item in found if isinstance(item, Function)]
     # Defaults may stand on a declaration only.
@@ -23,7 +23,7 @@ def best_overloads(found: Sequence[Declared], args: Sequence[Held]) -> list[Func
     scores = {
         each: sum(_fit(parameter.type, arg) for parameter, arg in zip(each.parameters, args, strict=False))
         for each in functions
-        if each.is_definition and len(each.parameters) in lengths
+        if (each.is_definition or with_prototypes) and len(each.parameters) in lengths
     }
     best = max(scores.values(), default=0)
     return sorted((each for each, score in scores.items() if score == best >= 0), key=lambda each: each.specialised)

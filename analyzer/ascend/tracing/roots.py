@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from kernlint.analyzer.ascend.events import Call, Region
-from kernlint.analyzer.ascend.objects import Object
+from kernlint.analyzer.ascend.ir.events import Call, Region
+from kernlint.analyzer.ascend.ir.kernel import Stages
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.tracing.calls import Tracer
+from kernlint.analyzer.ascend.tracing.stages import stages_of
 from kernlint.analyzer.ascend.tracing.state import OutOfBudget
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.syntax import Node
@@ -14,10 +16,9 @@ from kernlint.analyzer.cpp.types import Type
 
 # In statements and events. Real kernels stay far below it; call trees that double at each level do not.
 _BUDGET = 40_000
-_MAIN_METHODS = ("process", "run", "exec", "operator()")
 
-Trace = tuple[Function | Record, Region, Object | None, bool]
-"""The entry point, class or function; its tree; the object of that class; and whether the trace is complete."""
+Trace = tuple[Function | Record, Region, Object | None, bool, Stages]
+"""The fields of a `Kernel`, but for its unit."""
 
 
 def trace_all(tracer: Tracer, functions: Sequence[Function]) -> Iterator[Trace]:
@@ -77,35 +78,12 @@ def _trace_function(tracer: Tracer, function: Function, budget: int) -> Trace:
     root = tracer.begin(_name_node(function), budget)
     record = tracer.symbols.owner(function)
     this = _instance(tracer, record) if record else None
-    return function, root, this, _run(tracer, [function], this)
+    return function, root, this, _run(tracer, [function], this), Stages()
 
 
 def _trace_class(tracer: Tracer, record: Record, methods: list[Function], budget: int) -> Trace:
-    """Run the methods that the class does not call itself, in the order in which an entry point would."""
+    """Runs the methods that the class does not call itself, in the order in which an entry point would."""
     root = tracer.begin(_name_node(record), budget)
     this = _instance(tracer, record)
-    called = {name for method in methods for name in method.body.called if name != method.name}
-    starts = [method for method in methods if method.name not in called and not method.name.startswith("~")]
-    for inherited in ("Init", "Process"):
-        if inherited not in called and not any(method.name == inherited for method in methods):
-            found = tracer.in_classes(inherited, this.classes)[0]
-            starts += [
-                each for each in found if isinstance(each, Function) and each.is_definition and not each.has_error
-            ][:1]
-
-    def stage(method: Function) -> int:
-        name = method.name.lower()
-        return (
-            0
-            if method.name == record.name
-            else 1
-            if name.startswith("init")
-            else 3
-            if name.startswith(_MAIN_METHODS)
-            else 2
-        )
-
-    # Beside a main method, the other uncalled ones are dead or serve derived classes: they get traces of their own.
-    if any(stage(method) == 3 for method in starts):
-        starts = [method for method in starts if stage(method) != 2]
-    return record, root, this, _run(tracer, sorted(starts, key=stage), this)
+    stages = stages_of(tracer.symbols, [each.record for each in this.classes] or [record], methods)
+    return record, root, this, _run(tracer, [*stages.set_up, *stages.work], this), stages

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from kernlint.analyzer.ascend.events import Event, Op, Region
-from kernlint.analyzer.ascend.objects import Cell, Held, Instance, Memory, Object, Ref
+from kernlint.analyzer.ascend.ir.events import Event, Op, Region
+from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Memory, Object, Ref
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Node
 from kernlint.analyzer.cpp.types import Type
@@ -29,7 +29,7 @@ class Exit:
 
 
 @dataclass(slots=True)
-class Landing:
+class JumpTarget:
     """Where jumps arrive: the end of a call, or of a loop's pass."""
 
     region: Region
@@ -44,12 +44,12 @@ class Frame:
     namespace: tuple[str, ...]
     names: dict[str, Cell | Type]
     this: Object | None = None
-    classes: tuple[Instance, ...] = ()
-    returns: Landing | None = None
-    breaks: Landing | None = None
+    classes: tuple[ClassInstance, ...] = ()
+    returns: JumpTarget | None = None
+    breaks: JumpTarget | None = None
 
 
-class State:
+class TraceState:
     def __init__(self, symbols: Symbols) -> None:
         self.symbols = symbols
         self.frame = Frame((), {})

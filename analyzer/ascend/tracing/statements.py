@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernlint.analyzer.ascend.events import Arm, Branch, Jump, Loop, Region
-from kernlint.analyzer.ascend.objects import Cell, Held, Memory, Object, Ref
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Jump, Loop, Region
+from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, scalar
-from kernlint.analyzer.ascend.tracing.state import Exit, Landing, either, either_memory
+from kernlint.analyzer.ascend.tracing.state import Exit, JumpTarget, either, either_memory
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
@@ -54,9 +54,18 @@ class Statements(Expressions):
         """Whether control goes on to the next statement."""
         self.tick()
         if type(node) is syntax.ExprStmt:
-            self.evaluate(node.expr)
+            if type(node.expr) is syntax.Name and self._stands_for_code(node.expr.name):
+                self.run_macro(node.expr)
+            else:
+                self.evaluate(node.expr)
             return True
         return self._runners[type(node)](node) is not False
+
+    def run_macro(self, name: syntax.Name) -> None:
+        raise NotImplementedError
+
+    def _stands_for_code(self, name: str) -> bool:
+        return any(macro.body.strip() for macro in self.symbols.macros.get(name, ()))
 
     def _alias(self, node: syntax.Alias) -> None:
         self.frame.names[node.name] = self.resolve_type(node.type)
@@ -122,15 +131,15 @@ class Statements(Expressions):
 
     def _jump(self, node: syntax.Jump) -> bool:
         value = self.evaluate(node.value) if node.value else None
-        landing = self.frame.returns if node.kind == "return" else self.frame.breaks if node.kind != "goto" else None
-        jump = Jump(node, landing.region if landing else None)
-        if landing is None or self.region is not landing.region or node.kind != "return":
+        target = self.frame.returns if node.kind == "return" else self.frame.breaks if node.kind != "goto" else None
+        jump = Jump(node, target.region if target else None)
+        if target is None or self.region is not target.region or node.kind != "return":
             self.emit(jump)
-        if landing is None:
+        if target is None:
             return True
         condition = ONE
         for region in jump.ancestors():
-            if region is landing.region:
+            if region is target.region:
                 break
             if isinstance(region, Arm):
                 guard = region.condition if region.taken else CPP.unary(Opcode.NOT, region.condition)
@@ -139,17 +148,17 @@ class Statements(Expressions):
                 condition = unknown(node)
                 if isinstance(value, Value):
                     value = scalar(_after(value, value, region.iteration.traits, region.node))
-        landing.exits.append(Exit(condition, self.changes_since(landing.mark, landing.region.order), value))
+        target.exits.append(Exit(condition, self.changes_since(target.mark, target.region.order), value))
         return False
 
-    def land(self, landing: Landing, falls_through: bool) -> Held | None:
+    def merge_exits(self, target: JumpTarget, falls_through: bool) -> Held | None:
         """Merge the paths that reach the end of a region. Returns the value that they return."""
-        exits = landing.exits
+        exits = target.exits
         if not exits or (len(exits) == 1 and not falls_through and exits[0].condition is ONE):
             return exits[0].value if exits else None
         if falls_through:
-            exits.append(Exit(ONE, self.changes_since(landing.mark, landing.region.order), None))
-        self.undo(landing.mark)
+            exits.append(Exit(ONE, self.changes_since(target.mark, target.region.order), None))
+        self.undo(target.mark)
         changes, value = exits[-1].changes, exits[-1].value
         for count, earlier in enumerate(reversed(exits[:-1])):
             condition = earlier.condition if count < _MAX_EXITS and earlier.condition is not ONE else unknown()
@@ -161,11 +170,11 @@ class Statements(Expressions):
 
     def _breakable(self, region: Region, body: Stmt) -> bool:
         frame, outer = self.frame, self.frame.breaks
-        landing = frame.breaks = Landing(region, len(self.trail))
+        target = frame.breaks = JumpTarget(region, len(self.trail))
         goes_on = self.run(body)
         frame.breaks = outer
-        self.land(landing, goes_on)
-        return goes_on or bool(landing.exits)
+        self.merge_exits(target, goes_on)
+        return goes_on or bool(target.exits)
 
     def _loop(self, node: syntax.Loop) -> bool:
         if node.kind == "do" and isinstance(node.condition, syntax.Number) and not node.condition.value:

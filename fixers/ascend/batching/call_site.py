@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
-from kernlint.analyzer.ascend.events import Event
-from kernlint.analyzer.ascend.objects import Object
-from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.ascend.ir.events import Event
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.lexer import previous_code

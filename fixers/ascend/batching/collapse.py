@@ -1,7 +1,7 @@
 """A loop that only copies rows between their places in GM and in UB becomes one copy."""
 
+from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
-from kernlint.analyzer.ascend.row_copies import RowCopy
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from kernlint.analyzer.ascend.api import COUNTED_FUNCTIONS, Kind
-from kernlint.analyzer.ascend.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
-from kernlint.analyzer.ascend.objects import Ref
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.registry import Refusal
 
-if TYPE_CHECKING:
-    from kernlint.fixers.ascend.batching.journey import Journey
 
-
-def check_no_row_inherits(journey: Journey) -> None:
-    name, loop = journey.buffer.name, journey.loop
-    writes = [(op, ref) for op in journey.accesses for ref in op.writes if journey.owns(ref)]
-    for op in journey.accesses:
+def check_no_row_inherits(row_buffer: RowBuffer) -> None:
+    name, loop = row_buffer.buffer.name, row_buffer.loop
+    writes = [(op, ref) for op in row_buffer.accesses for ref in op.writes if row_buffer.owns(ref)]
+    for op in row_buffer.accesses:
         before = [(write, ref) for write, ref in writes if write.order < op.order]
-        for read in filter(journey.owns, op.reads):
+        for read in filter(row_buffer.owns, op.reads):
             is_fresh = any(_starts_within(read, op, ref, write) for write, ref in before)
             if not is_fresh and (not before or len(before) < len(writes)):
                 raise Refusal(f"line {op.span.line} reads `{name}` before it is written, so relies on its old contents")
-    first_read = next((op for op in journey.accesses if any(map(journey.owns, op.reads))), None)
-    if first_read is not None and not _fills_the_row(loop, journey, first_read):
+    first_read = next((op for op in row_buffer.accesses if any(map(row_buffer.owns, op.reads))), None)
+    if first_read is not None and not _fills_the_row(loop, row_buffer, first_read):
         for op, ref in writes:
             if _varies(op, ref, loop):
                 raise Refusal(f"line {op.span.line} writes other parts of `{name}` in some passes; the rest is kept")
@@ -55,19 +51,19 @@ def _starts_within(read: Ref, reader: Op, written: Ref, writer: Op) -> bool:
     return distance == 0 or (distance is not None and extent is not None and 0 < distance < (extent.constant or 0))
 
 
-def _fills_the_row(event: Event, journey: Journey, before: Op) -> bool:
+def _fills_the_row(event: Event, row_buffer: RowBuffer, before: Op) -> bool:
     """Whether every path through an event writes a whole row first."""
     if isinstance(event, Op):
-        ref = next(filter(journey.owns, event.writes), None)
+        ref = next(filter(row_buffer.owns, event.writes), None)
         extent = _extent(event, ref) if ref and ref.offset.is_exactly(0) and event.order < before.order else None
-        spare = None if extent is None else (extent - polynomial_of(journey.found.copy.row_bytes)).constant
+        spare = None if extent is None else (extent - polynomial_of(row_buffer.found.copy.row_bytes)).constant
         return spare is not None and spare >= 0
     if isinstance(event, Branch):
-        return all(_fills_the_row(arm, journey, before) for arm in event.events)
-    if event is journey.loop or isinstance(event, Arm | Call):
+        return all(_fills_the_row(arm, row_buffer, before) for arm in event.events)
+    if event is row_buffer.loop or isinstance(event, Arm | Call):
         assert isinstance(event, Region)
         for inner in event.events:
-            if _fills_the_row(inner, journey, before):
+            if _fills_the_row(inner, row_buffer, before):
                 return True
             inside = (inner, *(inner.walk() if isinstance(inner, Region) else ()))
             if any(isinstance(each, Jump) and (each.target is None or inner.is_inside(each.target)) for each in inside):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.ascend.events import Loop
-from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
+from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of

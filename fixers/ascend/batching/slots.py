@@ -2,85 +2,89 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.ascend.events import Op
+from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.fixers.ascend.batching.batch_size import BatchSize
 from kernlint.fixers.ascend.batching.call_site import comments_in, fills_whole_blocks, flat
-from kernlint.fixers.ascend.batching.journey import Journey
 from kernlint.fixers.ascend.batching.passes import row_stride, trips
-from kernlint.fixers.ascend.batching.room import BatchSize
+from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.batching.variables import BatchVariables
 from kernlint.fixers.ascend.batching.waits import waits_around
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
 
-def in_slots(journey: Journey, size: BatchSize) -> list[Edit]:
-    return _Rewrite(journey, size).edits()
+def in_slots(row_buffer: RowBuffer, size: BatchSize) -> list[Edit]:
+    return _Rewrite(row_buffer, size).edits()
 
 
 class _Rewrite:
-    def __init__(self, journey: Journey, size: BatchSize) -> None:
-        self._journey, self._source = journey, journey.unit.source
-        self._printer = Printer.following(journey.unit.file.code)
-        self._variables = variables = BatchVariables(journey, size)
-        found, space, element = journey.found, journey.site.space, journey.element
-        whole = self._buffer_call(journey.gets[0]) if journey.gets else journey.held
+    def __init__(self, row_buffer: RowBuffer, size: BatchSize) -> None:
+        self._row_buffer, self._source = row_buffer, row_buffer.unit.source
+        self._printer = Printer.following(row_buffer.unit.file.code)
+        self._variables = variables = BatchVariables(row_buffer, size)
+        found, space, element = row_buffer.found, row_buffer.site.space, row_buffer.element
+        whole = self._buffer_call(row_buffer.gets[0]) if row_buffer.gets else row_buffer.held
         self._batch = variables.declare(f"{space}LocalTensor<{element}>", "batch", first=whole)
-        self._gm = variables.declare(f"{space}GlobalTensor<{element}>", "gm") if journey.site.storing else ""
+        self._gm = variables.declare(f"{space}GlobalTensor<{element}>", "gm") if row_buffer.site.storing else ""
         self._slot = variables.declare("uint32_t", "slot", first="0")
         self._rows = variables.declare("uint32_t", "rows", first="0")
         rows = trips(found.loop, found.loop)
         if found.in_pieces:
-            if journey.loop.loops[0] is not found.loop:
+            if row_buffer.loop.loops[0] is not found.loop:
                 raise Refusal("each row is copied in pieces, by several inner loops")
-            rows = f"{operand(trips(journey.loop, found.loop))} == 1 ? {rows} : 0"
+            rows = f"{operand(trips(row_buffer.loop, found.loop))} == 1 ? {rows} : 0"
         self._left = variables.declare("uint64_t", "rows", "left", first=rows)
 
     def edits(self) -> list[Edit]:
-        journey = self._journey
-        edits = self._storing() if journey.site.storing else self._loading()
-        for pair in journey.hand_overs:
-            if pair is not journey.batched_hand_over:
+        row_buffer = self._row_buffer
+        edits = self._storing() if row_buffer.site.storing else self._loading()
+        for pair in row_buffer.hand_overs:
+            if pair is not row_buffer.batched_hand_over:
                 edits += (Edit.replace(pair.enqueue.argument(0).span, self._batch), self._slot_of(pair.dequeue))
         edits += (
-            self._slot_of(op, self._batch) for op in journey.gets if not journey.site.statement.span.contains(op.span)
+            self._slot_of(op, self._batch)
+            for op in row_buffer.gets
+            if not row_buffer.site.statement.span.contains(op.span)
         )
         return [*self._variables.edits(), *edits]
 
     def _storing(self) -> list[Edit]:
-        journey, site, block = self._journey, self._journey.site, self._printer.block
-        before, after = waits_around(journey)
+        row_buffer, site, block = self._row_buffer, self._row_buffer.site, self._printer.block
+        before, after = waits_around(row_buffer)
         flush = [*self._hand_over(), *map(flat, before), *self._copy(self._gm), *map(flat, after)]
         begin = block(f"if ({self._slot} == 0)", [f"{self._gm} = {site.gm};", *self._count_rows()])
         edits = [self._replace(site.statement, [*begin, *self._next_slot(flush)]), *map(self._remove, before + after)]
-        if journey.alloc and journey.free:
-            edits += (self._allocate_first(journey.alloc), self._slot_of(journey.alloc, self._batch))
-            edits.append(self._remove(journey.statement(journey.free)))
-        if pair := journey.batched_hand_over:
-            edits.append(self._remove(journey.statement(pair.enqueue)))
+        if row_buffer.alloc and row_buffer.free:
+            edits += (self._allocate_first(row_buffer.alloc), self._slot_of(row_buffer.alloc, self._batch))
+            edits.append(self._remove(row_buffer.statement(row_buffer.free)))
+        if pair := row_buffer.batched_hand_over:
+            edits.append(self._remove(row_buffer.statement(pair.enqueue)))
             is_idle = self._is_idle(pair.dequeue)
             edits.append(
-                self._remove(journey.statement(pair.dequeue)) if is_idle else self._slot_of(pair.dequeue, self._batch)
+                self._remove(row_buffer.statement(pair.dequeue))
+                if is_idle
+                else self._slot_of(pair.dequeue, self._batch)
             )
-        return [*edits, self._end_of_pass(self._move_held())] if journey.held else edits
+        return [*edits, self._end_of_pass(self._move_held())] if row_buffer.held else edits
 
     def _loading(self) -> list[Edit]:
-        journey, site = self._journey, self._journey.site
+        row_buffer, site = self._row_buffer, self._row_buffer.site
         fill, edits = [*self._count_rows(), *self._copy(site.gm), *self._hand_over()], list[Edit]()
-        if journey.alloc and self._is_idle(journey.alloc):
-            fill.insert(0, self._allocation(journey.alloc))
-            edits.append(self._remove(journey.statement(journey.alloc)))
-        elif journey.alloc:
-            edits += (self._allocate_first(journey.alloc), self._slot_of(journey.alloc, self._batch))
+        if row_buffer.alloc and self._is_idle(row_buffer.alloc):
+            fill.insert(0, self._allocation(row_buffer.alloc))
+            edits.append(self._remove(row_buffer.statement(row_buffer.alloc)))
+        elif row_buffer.alloc:
+            edits += (self._allocate_first(row_buffer.alloc), self._slot_of(row_buffer.alloc, self._batch))
         edits.append(self._replace(site.statement, self._printer.block(f"if ({self._slot} == 0)", fill)))
-        if pair := journey.batched_hand_over:
-            edits += (self._remove(journey.statement(pair.enqueue)), self._slot_of(pair.dequeue, self._batch))
-        if journey.free:
-            return [*edits, self._replace(journey.statement(journey.free), self._next_slot([]))]
+        if pair := row_buffer.batched_hand_over:
+            edits += (self._remove(row_buffer.statement(pair.enqueue)), self._slot_of(pair.dequeue, self._batch))
+        if row_buffer.free:
+            return [*edits, self._replace(row_buffer.statement(row_buffer.free), self._next_slot([]))]
         return [*edits, self._end_of_pass([*self._next_slot([]), *self._move_held()])]
 
     def _buffer_call(self, op: Op, argument: str = "") -> str:
@@ -92,20 +96,22 @@ class _Rewrite:
 
     def _allocate_first(self, alloc: Op) -> Edit:
         lines = self._printer.block(f"if ({self._slot} == 0)", [self._allocation(alloc)])
-        return self._printer.insertion(self._source, self._journey.statement(alloc).start, lines)
+        return self._printer.insertion(self._source, self._row_buffer.statement(alloc).start, lines)
 
     def _count_rows(self) -> list[str]:
         """How many the batch that begins will hold."""
-        journey, rows, left, capacity = self._journey, self._rows, self._left, self._variables.capacity
+        row_buffer, rows, left, capacity = self._row_buffer, self._rows, self._left, self._variables.capacity
         lines = [f"{rows} = {left} < {capacity} ? {left} : {capacity};", f"{left} -= {rows};"]
-        if not journey.found.in_pieces:
+        if not row_buffer.found.in_pieces:
             return lines
-        stride = self._variables.declare("uint64_t", "row", "bytes", first=row_stride(journey.found, journey.element))
-        is_whole = f"if ({left} > 0 && {journey.site.length(journey.element)} == {stride})"
+        stride = self._variables.declare(
+            "uint64_t", "row", "bytes", first=row_stride(row_buffer.found, row_buffer.element)
+        )
+        is_whole = f"if ({left} > 0 && {row_buffer.site.length(row_buffer.element)} == {stride})"
         return ["// The pieces of a long row go one at a time.", f"{rows} = 1;", *self._printer.block(is_whole, lines)]
 
     def _hand_over(self) -> list[str]:
-        if not (pair := self._journey.batched_hand_over):
+        if not (pair := self._row_buffer.batched_hand_over):
             return []
         return [
             f"{self._buffer_call(pair.enqueue, self._batch)};",
@@ -113,22 +119,22 @@ class _Rewrite:
         ]
 
     def _next_slot(self, flush: list[str]) -> list[str]:
-        free = self._journey.free
+        free = self._row_buffer.free
         release = [f"{self._buffer_call(free, self._batch)};"] if free else []
         return self._printer.block(f"if (++{self._slot} == {self._rows})", [*flush, *release, f"{self._slot} = 0;"])
 
     def _copy(self, gm: str) -> list[str]:
-        journey, site, slot_bytes = self._journey, self._journey.site, self._variables.slot_bytes
-        size, length = polynomial_of(journey.allocation.size), polynomial_of(journey.found.copy.row_bytes)
-        rounds_down = journey.found.op.name == "DataCopy" and not site.in_whole_blocks
+        row_buffer, site, slot_bytes = self._row_buffer, self._row_buffer.site, self._variables.slot_bytes
+        size, length = polynomial_of(row_buffer.allocation.size), polynomial_of(row_buffer.found.copy.row_bytes)
+        rounds_down = row_buffer.found.op.name == "DataCopy" and not site.in_whole_blocks
         gap = "0"
-        if rounds_down or journey.is_general or not (size == length or fills_whole_blocks(size, length)):
-            used = operand(site.length(journey.element))
+        if rounds_down or row_buffer.is_general or not (size == length or fills_whole_blocks(size, length)):
+            used = operand(site.length(row_buffer.element))
             gap = f"{slot_bytes} / 32 - {used} / 32" if rounds_down else f"({slot_bytes} - {used}) / 32"
-        return site.batched(gm, self._batch, self._rows, journey.element, gap, self._variables.local_name("params"))
+        return site.batched(gm, self._batch, self._rows, row_buffer.element, gap, self._variables.local_name("params"))
 
     def _in_slot(self, batch: str) -> str:
-        return f"{batch}[{self._slot} * {self._variables.slot_bytes} / sizeof({self._journey.element})]"
+        return f"{batch}[{self._slot} * {self._variables.slot_bytes} / sizeof({self._row_buffer.element})]"
 
     def _slot_of(self, op: Op, batch: str = "") -> Edit:
         """A call that gave the row's tensor gives its slot instead: of `batch`, or of its own result."""
@@ -136,22 +142,22 @@ class _Rewrite:
 
     def _move_held(self) -> list[str]:
         """After the last row this is slot 0, the tensor that the variable began with."""
-        return [f"{self._journey.held} = {self._in_slot(self._batch)};"] if self._journey.held else []
+        return [f"{self._row_buffer.held} = {self._in_slot(self._batch)};"] if self._row_buffer.held else []
 
     def _is_idle(self, op: Op) -> bool:
         """Whether only the copy and the queue's own calls use the tensor that a call gives."""
-        journey, statement = self._journey, self._journey.statement(op)
+        row_buffer, statement = self._row_buffer, self._row_buffer.statement(op)
         if not isinstance(statement, syntax.Declaration):
-            return op.call is journey.site.event.call
+            return op.call is row_buffer.site.event.call
         assert op.call is not None and op.call.function is not None
-        rewritten = [journey.site.ub_argument, *(call.node for call in journey.calls)]
+        rewritten = [row_buffer.site.ub_argument, *(call.node for call in row_buffer.calls)]
         names = (each for each in op.call.function.body.block.walk() if isinstance(each, syntax.Name))
         uses = [each for each in names if each.name == statement.variables[0].name and each.start > statement.start]
         return all(any(node.span.contains(use.span) for node in rewritten) for use in uses)
 
     def _end_of_pass(self, lines: list[str]) -> Edit:
-        body, source = self._journey.loop.node.body, self._source
-        if not isinstance(body, syntax.Block) or body.file is not self._journey.unit.file:
+        body, source = self._row_buffer.loop.node.body, self._source
+        if not isinstance(body, syntax.Block) or body.file is not self._row_buffer.unit.file:
             raise Refusal("the loop's body has no braces, or is in another file")
         line_start = source.line_starts[source.line_number(body.end - 1) - 1]
         if source.data[line_start : body.end - 1].strip():

@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from kernlint.analyzer.ascend.events import Call, Event, Op
+from kernlint.analyzer.ascend.ir.events import Call, Event, Op
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.tokens import Tokens, mentions
 from kernlint.analyzer.source import Span
+from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.registry import Refusal
-
-if TYPE_CHECKING:
-    from kernlint.fixers.ascend.batching.journey import Journey
 
 
 class SoleUse:
-    def __init__(self, journey: Journey) -> None:
-        self._journey, self._unit, self._holder = journey, journey.unit, journey.buffer.parent
+    def __init__(self, row_buffer: RowBuffer) -> None:
+        self._row_buffer, self._unit, self._holder = row_buffer, row_buffer.unit, row_buffer.buffer.parent
 
     def check(self, calls: Sequence[Op]) -> None:
         """`calls` are the buffer's own, which the rewrite knows of. It is also declared and set up, once each."""
-        journey = self._journey
-        self._check_helpers([*journey.calls, journey.site.event])
-        self._expect(journey.buffer.name, self._mentions(journey.buffer.name), len({op.node for op in calls}) + 2)
-        if journey.held:
+        row_buffer = self._row_buffer
+        self._check_helpers([*row_buffer.calls, row_buffer.site.event])
+        self._expect(row_buffer.buffer.name, self._mentions(row_buffer.buffer.name), len({op.node for op in calls}) + 2)
+        if row_buffer.held:
             self._check_held(calls)
 
     def _expect(self, name: str, mentions: Sequence[int], count: int) -> None:
@@ -33,7 +30,9 @@ class SoleUse:
 
     def _check_helpers(self, events: Sequence[Event]) -> list[Function]:
         """The methods through which the loop reaches some events. No other code may call them."""
-        regions = {each for event in events for each in event.ancestors() if each.is_inside(self._journey.found.loop)}
+        regions = {
+            each for event in events for each in event.ancestors() if each.is_inside(self._row_buffer.found.loop)
+        }
         helpers = [each for each in regions if isinstance(each, Call)]
         functions = []
         for helper in helpers:
@@ -49,23 +48,23 @@ class SoleUse:
 
     def _check_held(self, calls: Sequence[Op]) -> None:
         """The variable moves from slot to slot, so nothing may keep a copy of it from before the loop."""
-        journey, name = self._journey, self._journey.held
-        loop, taken = journey.found.loop, calls[0]
+        row_buffer, name = self._row_buffer, self._row_buffer.held
+        loop, taken = row_buffer.found.loop, calls[0]
         home = loop.call.function if loop.call else None
         if home is None or not name.isidentifier():
             raise Refusal(f"`{name}` is no plain variable")
         own = [each for each in (*home.parameters, *home.body.locals) if each.name == name]
-        allowed = [loop.span, *(journey.statement(op).span for op in calls)]
+        allowed = [loop.span, *(row_buffer.statement(op).span for op in calls)]
         if own:
             if len(own) > 1 or taken.call is not loop.call or own[0] in home.parameters:
-                raise Refusal(f"`{name}` may not be the tensor from `{journey.buffer.name}`")
+                raise Refusal(f"`{name}` may not be the tensor from `{row_buffer.buffer.name}`")
             offsets, allowed = _offsets(name, home.extent, self._unit.file.tokens), [*allowed, own[0].span]
         else:
             classes = self._holder.classes[:1] if self._holder else ()
             members = [each.span for instance in classes for each in instance.record.members if each.name == name]
             if not members or (loop.call and loop.call.this is not self._holder):
                 raise Refusal(f"`{name}` is neither a local of the loop's function nor a member of its class")
-            users = [op for op in journey.accesses if op.call and op.call.this is self._holder]
+            users = [op for op in row_buffer.accesses if op.call and op.call.this is self._holder]
             offsets = self._mentions(name)
             allowed += [*members, *(each.extent for each in self._check_helpers(users))]
         self._expect(name, [at for at in offsets if not any(span.start <= at < span.end for span in allowed)], 0)
@@ -74,7 +73,7 @@ class SoleUse:
         """Offsets in the class or function that the buffer belongs to. Any use from elsewhere is refused."""
         unit, extents = self._unit, self._extents()
         tokens = unit.file.tokens
-        others = (each for each in self._journey.users.units if each.source.path != unit.source.path)
+        others = (each for each in self._row_buffer.users.units if each.source.path != unit.source.path)
         through_objects = (tokens.start(index) for index in tokens.find(name) if tokens[index - 1] in (".", "->"))
         bodies = (macro.body for macros in unit.file.lexed.macros.values() for macro in macros)
         if (
@@ -86,12 +85,12 @@ class SoleUse:
         return [at for extent in extents for at in _offsets(name, extent, tokens)]
 
     def _extents(self) -> list[Span]:
-        unit, call = self._unit, self._journey.allocation.op.call
+        unit, call = self._unit, self._row_buffer.allocation.op.call
         if self._holder is None:
             return [call.function.extent] if call and call.function else []
         # The class, and its bases as far as the one that declares the buffer.
         records = [each.record for each in self._holder.classes]
-        name = self._journey.buffer.name
+        name = self._row_buffer.buffer.name
         records = records[
             : next((at for at, each in enumerate(records) if any(m.name == name for m in each.members)), 0) + 1
         ]

@@ -8,9 +8,9 @@ from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.fixers.ascend.batching.batch_size import BATCH_BYTES, BatchSize
 from kernlint.fixers.ascend.batching.call_site import flat
-from kernlint.fixers.ascend.batching.journey import Journey
-from kernlint.fixers.ascend.batching.room import BATCH_BYTES, BatchSize
+from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.writing import Names, operand
 from kernlint.fixers.registry import Refusal
 
@@ -18,17 +18,17 @@ from kernlint.fixers.registry import Refusal
 class BatchVariables:
     """Locals of the loop's function where that does all the work, and otherwise members beside the buffer."""
 
-    def __init__(self, journey: Journey, size: BatchSize) -> None:
-        self._journey, self._size = journey, size
-        self._source, self._names = journey.unit.source, Names(journey.unit)
-        self._printer = Printer.following(journey.unit.file.code)
-        self._verb = "store" if journey.site.storing else "load"
+    def __init__(self, row_buffer: RowBuffer, size: BatchSize) -> None:
+        self._row_buffer, self._size = row_buffer, size
+        self._source, self._names = row_buffer.unit.source, Names(row_buffer.unit)
+        self._printer = Printer.following(row_buffer.unit.file.code)
+        self._verb = "store" if row_buffer.site.storing else "load"
         self._members: list[str] = []
         self._before_loop: list[str] = []
-        set_up, loop = journey.allocation.op, journey.found.loop
+        set_up, loop = row_buffer.allocation.op, row_buffer.found.loop
         is_in_scope = set_up.call is loop.call and set(set_up.guards) <= set(loop.guards)
-        self._sizes_are_members = not (is_in_scope and journey.is_in_one_function)
-        self._sizes_are_constant = size.others is None and _is_written_in_constants(journey)
+        self._sizes_are_members = not (is_in_scope and row_buffer.is_in_one_function)
+        self._sizes_are_constant = size.others is None and _is_written_in_constants(row_buffer)
         self.capacity, self.slot_bytes = (
             self._names.constant(self._verb, *words)
             if self._sizes_are_constant
@@ -41,8 +41,8 @@ class BatchVariables:
 
     def declare(self, kind: str, *words: str, first: str = "") -> str:
         """A variable that holds `first` when the loop starts. One that starts at 0 is 0 again when the loop ends."""
-        name = self._name(words, member=not self._journey.is_in_one_function)
-        if self._journey.is_in_one_function:
+        name = self._name(words, member=not self._row_buffer.is_in_one_function)
+        if self._row_buffer.is_in_one_function:
             self._before_loop.append(f"{kind} {name}{f' = {first}' if first else ''};")
             return name
         self._members.append(f"{kind} {name}{' = 0' * kind.startswith('uint')};")
@@ -51,25 +51,25 @@ class BatchVariables:
 
     def edits(self) -> list[Edit]:
         """Ask last, once every variable is declared."""
-        edits = [*self._set_up(), self._journey.site.before_loop(self._before_loop)]
+        edits = [*self._set_up(), self._row_buffer.site.before_loop(self._before_loop)]
         return [*edits, self._declare_members()] if self._members else edits
 
     def _name(self, words: tuple[str, ...], *, member: bool) -> str:
         name = self._names.fresh(self._verb, *words)
-        suffixed = member and self._journey.buffer.name.endswith("_")
-        while suffixed and self._journey.unit.symbols.named(f"{name}_"):
+        suffixed = member and self._row_buffer.buffer.name.endswith("_")
+        while suffixed and self._row_buffer.unit.symbols.named(f"{name}_"):
             name = self._names.fresh(self._verb, *words)
         return name + "_" * suffixed
 
     def _anchor(self) -> syntax.Node | None:
         """The member after which the new ones go: the buffer, or one of the class that inherits it."""
-        buffer = self._journey.buffer
+        buffer = self._row_buffer.buffer
         own = buffer.parent.classes[0].record.members if buffer.parent and buffer.parent.classes else []
         return buffer.node if any(each.name == buffer.name for each in own) else own[-1].variable if own else None
 
     def _declare_members(self) -> Edit:
-        buffer = self._journey.buffer
-        declared, file = self._anchor(), self._journey.unit.file
+        buffer = self._row_buffer.buffer
+        declared, file = self._anchor(), self._row_buffer.unit.file
         if buffer.parent is None or declared is None or declared.file is not file:
             raise Refusal(f"`{buffer.name}` belongs to no class in this file that could keep the batch")
         end = self._source.line_span(self._source.line_number(file.text.index(b";", declared.end))).end
@@ -79,11 +79,11 @@ class BatchVariables:
         return Edit.insert(self._source, end, f"\n{indent}{self._printer.render(self._members, indent)}")
 
     def _set_up(self) -> list[Edit]:
-        allocation, size = self._journey.allocation, self._size
+        allocation, size = self._row_buffer.allocation, self._size
         op, taken = allocation.op, f"{self.capacity} * {self.slot_bytes}"
         length = op.argument(len(op.args) - 1)
         written = flat(length)
-        if self._journey.is_general or not polynomial_of(allocation.size).is_multiple_of(BLOCK_BYTES):
+        if self._row_buffer.is_general or not polynomial_of(allocation.size).is_multiple_of(BLOCK_BYTES):
             written = f"({operand(written) if set(written) & set('?<>&|^') else written} + 31) / 32 * 32"
         lines = [f"{self.slot_bytes} = {written};", f"{self.capacity} = {size.rows};"]
         if not self._sizes_are_members:
@@ -94,14 +94,14 @@ class BatchVariables:
             self._members[:0] = [f"uint32_t {name} = 0;" for name in (self.slot_bytes, self.capacity)]
         fitting, doubled = ([], "2") if size.others is None else self._fit_at_run_time(taken, size.others)
         return [
-            self._printer.insertion(self._source, self._journey.statement(op).start, lines + fitting),
+            self._printer.insertion(self._source, self._row_buffer.statement(op).start, lines + fitting),
             *[Edit.replace(op.argument(1).span, doubled)] * size.doubles,
             Edit.replace(length.span, taken),
         ]
 
     def _fit_at_run_time(self, taken: str, others: str) -> tuple[list[str], str]:
         """Statements that shrink the batch, and the count for a queue that is doubled only where UB allows."""
-        allocation, size, lines = self._journey.allocation, self._size, []
+        allocation, size, lines = self._row_buffer.allocation, self._size, []
         count = 2 if size.doubles else allocation.count.integer
         always_fits = count and others.isdigit() and count * BATCH_BYTES + int(others) <= size.limit
         if not others.isdigit():
@@ -120,14 +120,14 @@ class BatchVariables:
         return lines + [f"const uint8_t {buffers} = ({total} <= {size.limit}) ? 2 : 1;"] * size.doubles, buffers
 
 
-def _is_written_in_constants(journey: Journey) -> bool:
+def _is_written_in_constants(row_buffer: RowBuffer) -> bool:
     """Whether the buffer's size is written in constants that hold outside the function too."""
-    set_up = journey.allocation.op
+    set_up = row_buffer.allocation.op
     function = set_up.call.function if set_up.call else None
-    if function is None or function.template or journey.allocation.size.const is None:
+    if function is None or function.template or row_buffer.allocation.size.const is None:
         return False
     local = {each.name for each in (*function.parameters, *function.body.locals)}
-    holder = journey.buffer.parent
+    holder = row_buffer.buffer.parent
     members = {each.name for instance in (holder.classes if holder else ()) for each in instance.record.members}
     nodes = list(set_up.argument(len(set_up.args) - 1).walk())
     names = {each.name for each in nodes if isinstance(each, syntax.Name)}

@@ -6,53 +6,55 @@ from collections import Counter
 from collections.abc import Iterable
 
 from kernlint.analyzer.ascend.api import Kind, Pipe
-from kernlint.analyzer.ascend.events import Call, Op
+from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.batching.journey import Journey
+from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 
 
-def waits_around(journey: Journey) -> tuple[list[syntax.Stmt], list[syntax.Stmt]]:
+def waits_around(row_buffer: RowBuffer) -> tuple[list[syntax.Stmt], list[syntax.Stmt]]:
     """The statements before the store, and those after it. Waits that stay in every pass are slow, but never wrong."""
-    site = journey.site
+    site = row_buffer.site
     function = site.event.call.function if site.event.call else None
     blocks = (each for each in (function.body.block.walk() if function else ()) if isinstance(each, syntax.Block))
     statements = next((each.statements for each in blocks if site.statement in each.statements), ())
-    if not statements or _may_order_other_buffers(journey):
+    if not statements or _may_order_other_buffers(row_buffer):
         return [], []
     at = statements.index(site.statement)
-    earlier = [each for each in statements[:at] if not isinstance(each, syntax.Declaration) or _ops(journey, each)]
-    return _pairs(journey, reversed(earlier), before=True)[::-1], _pairs(journey, statements[at + 1 :], before=False)
+    earlier = [each for each in statements[:at] if not isinstance(each, syntax.Declaration) or _ops(row_buffer, each)]
+    return _pairs(row_buffer, reversed(earlier), before=True)[::-1], _pairs(
+        row_buffer, statements[at + 1 :], before=False
+    )
 
 
-def _may_order_other_buffers(journey: Journey) -> bool:
+def _may_order_other_buffers(row_buffer: RowBuffer) -> bool:
     """Waits chain: vector before store before load also keeps a load off what the vector unit still reads."""
-    store = journey.found.op
-    for op in journey.found.loop.ops():
-        writes_elsewhere = not all(map(journey.owns, op.writes))
+    store = row_buffer.found.op
+    for op in row_buffer.found.loop.ops():
+        writes_elsewhere = not all(map(row_buffer.owns, op.writes))
         if op is not store and (writes_elsewhere or (op.pipe is not None and op.order > store.order)):
             return True
     return False
 
 
-def _ops(journey: Journey, statement: syntax.Stmt) -> list[Op]:
+def _ops(row_buffer: RowBuffer, statement: syntax.Stmt) -> list[Op]:
     """What a statement beside the store does, apart from fetching event IDs."""
-    around = journey.site.event.parent
+    around = row_buffer.site.event.parent
     events = [each for each in (around.events if around else ()) if statement.span.contains(each.span)]
     inner = (each for event in events if not isinstance(event, Op) for each in getattr(event, "ops", list)())
     return [op for op in (*events, *inner) if isinstance(op, Op) and op.name != "FetchEventID"]
 
 
-def _pairs(journey: Journey, statements: Iterable[syntax.Stmt], *, before: bool) -> list[syntax.Stmt]:
+def _pairs(row_buffer: RowBuffer, statements: Iterable[syntax.Stmt], *, before: bool) -> list[syntax.Stmt]:
     """The longest run of the first statements in which each flag is both set and waited for."""
     run: list[syntax.Stmt] = []
     complete = 0
     raised: Counter[object] = Counter()
     for statement in statements:
-        ops = _ops(journey, statement)
+        ops = _ops(row_buffer, statement)
         is_call = isinstance(statement, syntax.ExprStmt) and isinstance(statement.expr, syntax.Call)
-        if not (is_call and ops and all(_serves_the_store(op, journey, before=before) for op in ops)):
+        if not (is_call and ops and all(_serves_the_store(op, row_buffer, before=before) for op in ops)):
             break
         for op in ops:
             if op.kind is not Kind.BARRIER:
@@ -66,11 +68,11 @@ def _pairs(journey: Journey, statements: Iterable[syntax.Stmt], *, before: bool)
     return run[:complete]
 
 
-def _serves_the_store(op: Op, journey: Journey, *, before: bool) -> bool:
-    if op.guards != journey.found.op.guards or any(
+def _serves_the_store(op: Op, row_buffer: RowBuffer, *, before: bool) -> bool:
+    if op.guards != row_buffer.found.op.guards or any(
         isinstance(each, Call) and each.function and each.function.body.assigned_outside
         for each in op.ancestors()
-        if not journey.found.op.is_inside(each)
+        if not row_buffer.found.op.is_inside(each)
     ):
         return False
     if op.kind is Kind.BARRIER:

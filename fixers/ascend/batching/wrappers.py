@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.events import Call
-from kernlint.analyzer.ascend.objects import Ref
-from kernlint.analyzer.ascend.row_copies import RowCopy
+from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
+from kernlint.analyzer.ascend.ir.events import Call
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of

@@ -9,12 +9,13 @@ from kernlint.analyzer.findings import Finding
 from kernlint.fixers.registry import Candidate, fixer
 
 if TYPE_CHECKING:
+    from kernlint.analyzer.ascend.analyses.accumulators import Accumulation
     from kernlint.analyzer.ascend.unit import Unit
 
 
 @fixer("serial-accumulator")
 @fixer("linear-sum-fold")
-def fix(finding: Finding, unit: Unit) -> Sequence[Candidate]:
+def fix(finding: Finding[Accumulation], unit: Unit) -> Sequence[Candidate]:
     from kernlint.fixers.ascend.reduction.candidates import candidates
 
     return candidates(finding.subject, unit)

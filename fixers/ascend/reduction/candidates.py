@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from kernlint.analyzer.ascend.accumulators import Accumulation
+from kernlint.analyzer.ascend.analyses.accumulators import Accumulation
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.edits import apply_edits
 from kernlint.fixers.ascend.reduction.folding import fold, fold_to_the_end
 from kernlint.fixers.ascend.reduction.halving import halve
 from kernlint.fixers.ascend.reduction.passes import Rewrite
 from kernlint.fixers.ascend.reduction.rows import fold_rows
-from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.reduction.unrolling import unroll
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import Measure, loop_verifier, speed_verifier
@@ -22,10 +22,10 @@ from kernlint.verifier.change import Change
 from kernlint.verifier.claims import LoopRewrites
 from kernlint.verifier.evidence import Evidence, Verdict
 
-Rewriter = Callable[[Site], Rewrite]
+Rewriter = Callable[[ReductionLoop], Rewrite]
 
 
-def _fold_with_partial_chunk(site: Site) -> Rewrite:
+def _fold_with_partial_chunk(site: ReductionLoop) -> Rewrite:
     try:
         return fold_rows(site)
     except Refusal:
@@ -39,7 +39,7 @@ _LONG_REWRITE = 60
 _GAIN_PER_LINE = 0.0025
 
 
-def _rewrites(site: Site, rewriters: Sequence[Rewriter], refusals: list[Refusal]) -> Iterator[Rewrite]:
+def _rewrites(site: ReductionLoop, rewriters: Sequence[Rewriter], refusals: list[Refusal]) -> Iterator[Rewrite]:
     for rewriter in rewriters:
         try:
             yield rewriter(site)
@@ -48,7 +48,7 @@ def _rewrites(site: Site, rewriters: Sequence[Rewriter], refusals: list[Refusal]
 
 
 def candidates(chain: Accumulation, unit: Unit) -> Sequence[Candidate]:
-    site = Site(chain, unit)
+    site = ReductionLoop(chain, unit)
     refusals: list[Refusal] = []
     rewrites = list(
         _rewrites(site, (*_FOLDS, *_UNROLLS) if chain.is_row_sum else (*_UNROLLS, *_FOLDS, halve), refusals)

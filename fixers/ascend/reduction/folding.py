@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.analyses import registers
+from kernlint.analyzer.ascend.analyses.registers import ShrinkingMask
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
-from kernlint.analyzer.ascend.objects import Object
-from kernlint.analyzer.ascend.registers import ShrinkingMask
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Global
 from kernlint.analyzer.cpp.types import Type, size_of
@@ -19,8 +19,8 @@ from kernlint.analyzer.symbolic.overflow import obligations
 from kernlint.analyzer.symbolic.ranges import Bounds
 from kernlint.analyzer.symbolic.values import Value, constant
 from kernlint.fixers.ascend.formulas import formula, spelled
-from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch, without_merging, written_type
-from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.reduction.passes import LoopSplitter, Rewrite, Stretch, without_merging, written_type
+from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.reduction.unrolling import pairs
 from kernlint.fixers.ascend.writing import copied, words
 from kernlint.fixers.registry import Refusal
@@ -28,9 +28,9 @@ from kernlint.fixers.registry import Refusal
 WIDTH = 4
 
 
-def fold(site: Site, *, guarded: bool = False) -> Rewrite:
+def fold(site: ReductionLoop, *, guarded: bool = False) -> Rewrite:
     """Whole groups are folded, and the loop as written takes the passes that are left; all, if `guarded` and few."""
-    folder = Folder(site)
+    folder = PairwiseFolder(site)
     passes, chunks = folder.passes, folder.chunks
     count = passes.count
     tests = [f"({count} >= {site.worthwhile_trips})"] if guarded else []
@@ -56,9 +56,9 @@ def fold(site: Site, *, guarded: bool = False) -> Rewrite:
     return passes.finish(f"{title}, from {site.worthwhile_trips} passes up" if guarded else title, comment, lines)
 
 
-def fold_to_the_end(site: Site) -> Rewrite:
+def fold_to_the_end(site: ReductionLoop) -> Rewrite:
     """The odd chunks go first, so that the partial one ends a group: a row of four chunks enters one loop only."""
-    folder = Folder(site)
+    folder = PairwiseFolder(site)
     passes, chunks = folder.passes, folder.chunks
     if chunks is None or not folder.walks_a_row or chunks.is_count_reused:
         raise Refusal("the loop does not walk along one row")
@@ -98,17 +98,17 @@ class Chunks:
         return f"({left or self.left} / {self.lanes} + 1 >= {count})"
 
 
-class Folder:
+class PairwiseFolder:
     """Writes the passes of a group into `width` registers, and combines those with the update's own statements."""
 
-    def __init__(self, site: Site, width: int = WIDTH) -> None:
+    def __init__(self, site: ReductionLoop, width: int = WIDTH) -> None:
         self.site = site
         self.updates = site.chain.updates
         self.statements = list(dict.fromkeys(map(site.statement_of, site.chain.steps)))
         """The update's, and its commit's if that is written apart."""
         self.term = self._term()
         site.require_registers(width - 1)
-        self.passes = Passes(site)
+        self.passes = LoopSplitter(site)
         self.terms = [self.term.name, *self.passes.names.series(self.term.name, width - 1)]
         shrinking = self._shrinking_mask()
         self.chunks = self._chunks(shrinking) if shrinking else None

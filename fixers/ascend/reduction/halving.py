@@ -6,18 +6,18 @@ nothing by entering a second.
 
 from __future__ import annotations
 
-from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.fixers.ascend.reduction.folding import Folder
+from kernlint.fixers.ascend.reduction.folding import PairwiseFolder
 from kernlint.fixers.ascend.reduction.passes import Rewrite, Stretch
-from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.registry import Refusal
 
 
-def halve(site: Site) -> Rewrite:
+def halve(site: ReductionLoop) -> Rewrite:
     if "Add" in site.chain.operations:
         raise Refusal("a sum cannot take a term twice")
-    folder = Folder(site, width=2)
+    folder = PairwiseFolder(site, width=2)
     passes, update = folder.passes, folder.statements[0]
     if not _passes_are_independent(site):
         raise Refusal("the loop's passes must run once each, and in order")
@@ -39,7 +39,7 @@ def halve(site: Site) -> Rewrite:
     return rewrite._replace(repeats_a_pass=True)
 
 
-def _passes_are_independent(site: Site) -> bool:
+def _passes_are_independent(site: ReductionLoop) -> bool:
     """Whether a pass leaves nothing for the next but the counter and the accumulator."""
     loop = site.loop
     written = {target for op in loop.ops() for target in op.targets}

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.analyses import registers
+from kernlint.analyzer.ascend.analyses.vector_loops import MAX_DEPTH
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.events import Op
-from kernlint.analyzer.ascend.objects import Ref
-from kernlint.analyzer.ascend.vector_loops import MAX_DEPTH
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.cpp.types import Type
@@ -18,7 +18,7 @@ from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.symbolic.scalars import INT16, UINT8, UINT16
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.formulas import Formula, formula, spelled
-from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.writing import Names, copied, factor, operand, qualifier, uses_name
 from kernlint.fixers.registry import Refusal
 from kernlint.verifier.claims import JOIN
@@ -68,10 +68,10 @@ class Stretch:
         return formula(self.apart or 1) * number
 
 
-class Passes:
+class LoopSplitter:
     """Writes one rewrite. Each call claims names, so every rewrite needs its own."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: ReductionLoop) -> None:
         self.site = site
         self.names = Names(site.unit, site.function.extent)
         self.preamble: list[str] = []
@@ -342,7 +342,7 @@ def pragma_lines(loop: syntax.Loop) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def placed(site: Site, lines: Sequence[str], loop: syntax.Loop, end: int) -> Edit:
+def placed(site: ReductionLoop, lines: Sequence[str], loop: syntax.Loop, end: int) -> Edit:
     """Replaces the text from a loop's pragmas to `end`."""
     source = site.file.source
     indent, start = source.indent_at(loop.start), site.file.pragmas_start(loop.start)
@@ -372,7 +372,7 @@ def _is_sum(node: syntax.Node) -> bool:
     return not isinstance(node, syntax.Conditional | syntax.Assign)
 
 
-def without_merging(site: Site, updates: Sequence[Op]) -> list[Replacement]:
+def without_merging(site: ReductionLoop, updates: Sequence[Op]) -> list[Replacement]:
     """Takes the template arguments off `Add<float, MERGING>`, for where the select would be wasted."""
     callees = (
         op.node.callee

@@ -5,17 +5,17 @@ Rows of fewer chunks cannot take that form. The loop over rows is therefore writ
 
 from __future__ import annotations
 
-from kernlint.analyzer.ascend import registers
-from kernlint.analyzer.ascend.events import Loop
+from kernlint.analyzer.ascend.analyses import registers
+from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.formulas import formula
-from kernlint.fixers.ascend.reduction.folding import WIDTH, Folder
+from kernlint.fixers.ascend.reduction.folding import WIDTH, PairwiseFolder
 from kernlint.fixers.ascend.reduction.passes import Replacement, Rewrite, Stretch, placed, pragma_lines
-from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.writing import copied, operand, qualifier, words
 from kernlint.fixers.registry import Refusal
 from kernlint.verifier.claims import JOIN
@@ -23,8 +23,8 @@ from kernlint.verifier.claims import JOIN
 _MAX_ROW_STATEMENTS = 16
 
 
-def fold_rows(site: Site) -> Rewrite:
-    folder = Folder(site)
+def fold_rows(site: ReductionLoop) -> Rewrite:
+    folder = PairwiseFolder(site)
     passes, chunks = folder.passes, folder.chunks
     rows, bound = _row_loop(site)
     if not folder.walks_a_row:
@@ -71,7 +71,7 @@ def fold_rows(site: Site) -> Rewrite:
     )
 
 
-def _row_loop(site: Site) -> tuple[syntax.Loop, syntax.Expr]:
+def _row_loop(site: ReductionLoop) -> tuple[syntax.Loop, syntax.Expr]:
     """The short hardware loop directly around the site, and its bound."""
     outer = site.loop.parent
     if (
@@ -103,11 +103,11 @@ def _row_loop(site: Site) -> tuple[syntax.Loop, syntax.Expr]:
     return node, test.right
 
 
-def _is_mask_count(site: Site, value: Value) -> bool:
+def _is_mask_count(site: ReductionLoop, value: Value) -> bool:
     return any(op.name == "UpdateMask" and op.args[0] is value for op in site.loop.ops())
 
 
-def _before_rows(site: Site, rows: syntax.Loop, text: str, declarations: list[str]) -> str:
+def _before_rows(site: ReductionLoop, rows: syntax.Loop, text: str, declarations: list[str]) -> str:
     """`text` as it can be written before the loop over rows, where what each row sets does not exist yet."""
     assert site.block is not None
     per_row = {variable.name for variable in site.function.body.locals if rows.span.contains(variable.span)}
@@ -140,7 +140,7 @@ def _value_given(statement: syntax.Stmt, name: str) -> tuple[str, syntax.Expr] |
     return None
 
 
-def _movable_zero(folder: Folder) -> syntax.Stmt | None:
+def _movable_zero(folder: PairwiseFolder) -> syntax.Stmt | None:
     """The statement that clears a sum, if the last chunks may go first and take its place."""
     site, update = folder.site, folder.site.update
     if site.start is None or site.block is None or folder.updates != [update] or not site.is_direct(update):
@@ -161,7 +161,7 @@ def _movable_zero(folder: Folder) -> syntax.Stmt | None:
     return statement if clears and update.name == "Add" and update.parent is site.loop and not casts else None
 
 
-def _last_chunks(folder: Folder, leading: str, starts_sum: bool) -> list[str]:
+def _last_chunks(folder: PairwiseFolder, leading: str, starts_sum: bool) -> list[str]:
     """A block of its own, since it declares what the loop did."""
     site, passes, chunks = folder.site, folder.passes, folder.chunks
     first, third = folder.terms[::2]

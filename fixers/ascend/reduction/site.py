@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from kernlint.analyzer.ascend import registers
-from kernlint.analyzer.ascend.accumulators import Accumulation, accumulation_in
+from kernlint.analyzer.ascend.analyses import registers
+from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, accumulation_in
+from kernlint.analyzer.ascend.analyses.instances import function_at, instances, region_of, trace_instance
 from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.events import Branch, Call, Loop, Op
-from kernlint.analyzer.ascend.instances import function_at, instances, region_of, trace_instance
-from kernlint.analyzer.ascend.objects import Object
+from kernlint.analyzer.ascend.ir.events import Branch, Call, Loop, Op
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
@@ -21,7 +21,7 @@ from kernlint.fixers.registry import Refusal
 _NARROW_FLOATS = ("half", "bfloat16_t")
 
 
-class Site:
+class ReductionLoop:
     """Traced from its own function with no template argument bound, so that what holds here holds for every caller."""
 
     def __init__(self, reported: Accumulation, unit: Unit) -> None:
@@ -76,7 +76,7 @@ class Site:
                 raise Refusal(f"the loop calls `{event.spelling}`, whose definition kernlint cannot see")
             if isinstance(event, Op) and event.name == "LocalMemBar":
                 raise Refusal("the loop's passes wait for each other at a `LocalMemBar`")
-            if isinstance(event, Call) and event.function is None and not event.span.text.split("(")[0].isupper():
+            if isinstance(event, Call) and event.function is None and not _is_macro(event, self.unit):
                 raise Refusal("the loop calls a lambda")
             if isinstance(event, Call) and not event.certain:
                 raise Refusal(f"the loop calls `{event.span.text.split('(')[0]}`, which has several definitions")
@@ -222,3 +222,8 @@ class Site:
         chains = [self.chain, *filter(None, map(accumulation_in, traced))]
         own, *limits = (chain.most_trips(self.unit.options.bounds) for chain in chains)
         return own if None in limits or not limits else max(filter(None, limits), default=own)
+
+
+def _is_macro(call: Call, unit: Unit) -> bool:
+    name = call.node.callee if isinstance(call.node, syntax.Call) else call.node
+    return isinstance(name, syntax.Name) and name.name in unit.symbols.macros

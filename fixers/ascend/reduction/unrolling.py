@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernlint.analyzer.ascend import registers
+from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.formulas import formula, spelled
-from kernlint.fixers.ascend.reduction.passes import Passes, Rewrite, Stretch
-from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.reduction.passes import LoopSplitter, Rewrite, Stretch
+from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.writing import copied
 from kernlint.fixers.registry import Refusal
 
 
-def unroll(site: Site, width: int, *, guarded: bool = False) -> Rewrite:
+def unroll(site: ReductionLoop, width: int, *, guarded: bool = False) -> Rewrite:
     """The accumulators are combined under a full mask, so every lane ends up as the original leaves it."""
     chain, name = site.chain, site.name
     if len(chain.operations) > 1:
@@ -31,7 +31,7 @@ def unroll(site: Site, width: int, *, guarded: bool = False) -> Rewrite:
         raise Refusal(f"the loop uses `{name}` for more than the update")
     site.require_registers(width - 1)
 
-    passes = Passes(site)
+    passes = LoopSplitter(site)
     count = passes.count
     accumulators = [name, *passes.names.series(name, width - 1)]
     passes.declare_registers(site.declaration, accumulators[1:])
@@ -69,7 +69,7 @@ def pairs(names: Sequence[str]) -> list[tuple[str, str]]:
     return steps
 
 
-def _start(site: Site, extra: str) -> list[str]:
+def _start(site: ReductionLoop, extra: str) -> list[str]:
     """A sum starts at zero. A maximum or minimum may count the start value twice."""
     summing = site.chain.operations == {"Add"}
     if site.start is not None and site.block is not None:
@@ -88,7 +88,7 @@ def _start(site: Site, extra: str) -> list[str]:
     return [f"{site.api}Duplicate({extra}, {zero});"]
 
 
-def _combine(site: Site, into: str, other: str, mask: str) -> list[str]:
+def _combine(site: ReductionLoop, into: str, other: str, mask: str) -> list[str]:
     (operation,) = site.chain.operations
     update = site.update
     if not any(isinstance(each.argument(0), syntax.Cast) for each in site.chain.updates):

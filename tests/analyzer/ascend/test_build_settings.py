@@ -82,7 +82,8 @@ __aicore__ inline void Init(GM_ADDR x, const MaxPoolTiling* tiling, GlobalTensor
     uint32_t row = core * tiling->rows;
     xGm.SetGlobalBuffer((__gm__ half*)x + row * tiling->cols);
 }"""
-    host = f"TILING_DATA_FIELD_DEF(uint32_t, rows);\nTILING_DATA_FIELD_DEF({field}, cols);"
+    host = "BEGIN_TILING_DATA_DEF(MaxPoolTiling)\nTILING_DATA_FIELD_DEF(uint32_t, rows);\n"
+    host += f"TILING_DATA_FIELD_DEF({field}, cols);\nEND_TILING_DATA_DEF;"
     assert lines("narrow-gm-offset", tmp_path, text, {"pool/max_pool/op_host/tiling.h": host}) == expected
 
 

@@ -184,7 +184,7 @@ def test_a_wrong_rewrite_is_refuted(folder, rule, right, wrong):
     [
         (GATHER, "TQueBind<TPosition::VECIN, TPosition::VECOUT, 1>", "TQue<TPosition::VECIN, 1>", "does not order"),
         (GATHER, "DataCopy(row, xGm_[", "DataCopy(row, yGm_[", "also accesses `y`"),
-        (GATHER, "queue_.EnQue(row);", "queue_.EnQue(row); Trace(i);", "`Trace` on line 29 cannot be followed"),
+        (GATHER, "queue_.EnQue(row);", "queue_.EnQue(row); Trace(i + 1);", "`Trace` on line 29 cannot be followed"),
         (GATHER, "queue_.FreeTensor(row);", "if (i % 2) queue_.FreeTensor(row);", "just once in each pass"),
         (GATHER, "index * COLS], COLS", "index * COLS], row.GetSize()", "asks a tensor for its size"),
         (GATHER, "VECOUT, 1>", "VECOUT, 1, &config>", "TQueConfig"),

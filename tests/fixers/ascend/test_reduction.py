@@ -3,7 +3,7 @@
 import pytest
 from support.reductions import HEAD, rewrites, unit_of
 
-from kernlint.analyzer.ascend.accumulators import serial_chains
+from kernlint.analyzer.ascend.analyses.accumulators import serial_chains
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.reduction.candidates import worth_its_length
 from kernlint.fixers.ascend.reduction.passes import Rewrite

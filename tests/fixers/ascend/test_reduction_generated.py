@@ -5,8 +5,8 @@ import random
 from support.reductions import HEAD, RULES, Reduction, rewrites, unit_of
 
 import kernlint
-from kernlint.analyzer.ascend.accumulators import serial_chains
-from kernlint.analyzer.ascend.vector_loops import obstacles
+from kernlint.analyzer.ascend.analyses.accumulators import serial_chains
+from kernlint.analyzer.ascend.analyses.vector_loops import obstacles
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.launches.model import Launch, Origin

@@ -29,7 +29,14 @@ def launch(entry, cores, count, *scalars):
 SMALL_HALVE = launch("halve", 2, 32768, 4)
 ORIGINALS = {
     NARROW: (case(NARROW), launch("halve", 33, 33 << 27, 32768) + SMALL_HALVE),
-    GUARD: (case(GUARD), launch("triple", 4, 49152, 3, 4) + launch("triple", 3, 49152, 3, 4)),
+    GUARD: (
+        edited(
+            case(GUARD),
+            ("uint32_t usedCoreNum,", "uint32_t tiles,"),
+            ("if (core >", "const uint32_t usedCoreNum = (tiles + tilesPerCore - 1) / tilesPerCore;\n    if (core >"),
+        ),
+        launch("triple", 4, 49152, 12, 4) + launch("triple", 3, 49152, 12, 4),
+    ),
     ZEROED: (
         edited(
             (CASES / "row_sum.asc").read_text(),
@@ -149,7 +156,7 @@ def test_merging_keeps_the_spelling(update, expected, tmp_path):
     [("(core) /* > */ > (cores)", "(core) /* > */ >= (cores)"), ("cores<core", "cores<=core")],
 )
 def test_only_the_guards_operator_changes(test, expected, tmp_path):
-    body = f"uint32_t cores = rows; if ({test}) return; x[0] = 0;"
+    body = f"uint32_t cores = (rows + 7) / 8; if ({test}) return; x[0] = 0;"
     assert f"if ({expected})" in rewritten(GUARD, tmp_path, addressing(body))
 
 

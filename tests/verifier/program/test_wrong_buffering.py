@@ -12,7 +12,7 @@ from kernlint.analyzer.project import Project
 from kernlint.checks.ascend import shallow_queue, single_buffered_queue
 from kernlint.fixers.ascend import shallow_queue as deepening
 from kernlint.fixers.ascend import single_buffered_queue as doubling
-from kernlint.fixers.ascend.buffer_guard import Guard
+from kernlint.fixers.ascend.buffer_guard import BufferGuard
 from kernlint.verifier.change import Change
 
 MULS = "Muls(y, x, 4.0f, count);"
@@ -82,13 +82,13 @@ def test_wrong_rewrite_is_refuted(name, folder, monkeypatch):
     kind, mistakes, symptom = WRONG[name]
     if kind == "guard":
         # The mistake goes into the writer, so that the run of the other arm has it too.
-        write, (mistake,), mistakes = Guard.edits, mistakes, []
+        write, (mistake,), mistakes = BufferGuard.edits, mistakes, []
 
         def write_wrongly(guard, limit):
             first, *rest = write(guard, limit)
             return [replace(first, replacement=edited(first.replacement.decode(), mistake).encode()), *rest]
 
-        monkeypatch.setattr(Guard, "edits", write_wrongly)
+        monkeypatch.setattr(BufferGuard, "edits", write_wrongly)
         monkeypatch.setattr("kernlint.fixers.ascend.more_buffers._Deepening._prove", lambda *_: None)
     evidence = verify(folder, kind, mistakes)
     assert evidence.verdict == "refuted", evidence

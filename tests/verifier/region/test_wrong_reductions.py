@@ -3,13 +3,13 @@
 import pytest
 from support.reductions import HEAD, Reduction, unit_of
 
-from kernlint.analyzer.ascend.accumulators import serial_chains
+from kernlint.analyzer.ascend.analyses.accumulators import serial_chains
 from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.options import Options
 from kernlint.fixers.ascend.reduction.folding import fold
 from kernlint.fixers.ascend.reduction.halving import halve
 from kernlint.fixers.ascend.reduction.rows import fold_rows
-from kernlint.fixers.ascend.reduction.site import Site
+from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.reduction.unrolling import unroll
 from kernlint.verifier.change import Change
 from kernlint.verifier.claims import JOIN, LoopRewrites
@@ -78,7 +78,7 @@ WRONG = {
 @pytest.mark.parametrize("kernel", WRONG, ids=lambda kernel: f"{kernel.operation}-{kernel.direction}-{kernel.stored}")
 def test_no_wrong_rewrite_passes(tmp_path, kernel):
     unit = unit_of(tmp_path, HEAD + kernel.text, bounds={"cols": 1 << 16})
-    site, path = Site(serial_chains(unit)[0], unit), unit.source.path
+    site, path = ReductionLoop(serial_chains(unit)[0], unit), unit.source.path
     right = {rewriter: apply_edits(rewriter(site).marked)[path].decode() for rewriter, *_ in WRONG[kernel]}
     versions = {rewriter.__name__: text for rewriter, text in right.items()}
     for rewriter, fault, old, new in WRONG[kernel]:

@@ -1,0 +1,113 @@
+"""What each operation does to memory and to the order of the pipes, and when two accesses surely overlap."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend import api
+from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Value
+
+_HAND_OVERS: dict[tuple[str, ...], tuple[str, str]] = {
+    ("VECIN",): ("MTE2", "V"),
+    ("VECOUT",): ("V", "MTE3"),
+    ("GM", "VECIN"): ("MTE2", "V"),
+    ("VECOUT", "GM"): ("V", "MTE3"),
+    ("VECIN", "VECOUT"): ("MTE2", "MTE3"),
+}
+
+
+_VECTOR_CALLS = api.TENSOR_FUNCTIONS | api.PURELY_VECTOR_FUNCTIONS
+
+
+class Access(NamedTuple):
+    op: Op
+    ref: Ref
+    pipe: Pipe
+    writes: bool
+
+
+def may_wait_for_itself(op: Op) -> bool:
+    """Whether a call is a routine that, on some chip, makes the scalar pipe wait for its vector work."""
+    return op.kind is Kind.COMPUTE and op.name not in api.PURELY_VECTOR_FUNCTIONS
+
+
+def settled(ref: Ref) -> Ref:
+    """A tensor that one path takes from a buffer and the others leave unset is that buffer wherever it is used."""
+    owned = [each for each in ref.memory.alternatives if each.owner is not None]
+    if len(owned) != 1:
+        return ref
+    offset, alternatives = ref.offset, ref.memory.alternatives
+    if offset.op is Opcode.SELECT and len(alternatives) == 2:
+        offset = offset.args[1 + alternatives.index(owned[0])]
+    return Ref(owned[0], offset, ref.element)
+
+
+def hand_over(op: Op) -> tuple[str, str] | None:
+    """The producing and the consuming pipe of a queue call; None for positions that are not modelled."""
+    assert isinstance(op.receiver, Object)
+    stated = tuple(op.modes[:2]) if op.kind in (Kind.ENQUEUE, Kind.DEQUEUE) and len(op.modes) > 1 else ()
+    return _HAND_OVERS.get(stated or op.receiver.positions)
+
+
+def accesses_of(op: Op) -> list[Access] | None:
+    """None for a call that may do anything."""
+    if op.name in api.L1_FILLS and op.args and isinstance(op.args[0], Ref):
+        return [Access(op, op.args[0], Pipe.MTE2, True)]
+    if op.pipe is None or (op.kind is Kind.COMPUTE and op.name not in _VECTOR_CALLS):
+        return None
+    is_local_copy = op.kind is Kind.COMPUTE and op.name == "DataCopy"
+    if is_local_copy and any(ref.memory.owner is None for ref in op.reads + op.writes):
+        return None  # Tensors of unknown position may lie in L1, which other pipes serve.
+    touched = [(ref, False) for ref in op.reads] + [(ref, True) for ref in op.writes]
+    return [
+        Access(op, settled(ref) if ref.memory.alternatives else ref, op.pipe, writes)
+        for ref, writes in touched
+        if _is_one_buffer(ref.memory) and (ref.memory.space == "ubuf" or (writes and op.kind is Kind.STORE))
+    ]
+
+
+def _is_one_buffer(memory: Memory) -> bool:
+    """An element that a run-time index picks from an array of buffers may be any of them."""
+    return not memory.name.endswith("[?]")
+
+
+def overlap(first: Access, second: Access) -> bool:
+    """Whether two accesses to one buffer meet, at least in the first pass of the loops that move them."""
+    if first.ref.offset is second.ref.offset:
+        return True
+    if first.ref.memory.space == "gm":
+        # Stores to GM that start at different places all but always follow on from each other.
+        return first.ref.offset.traits == second.ref.offset.traits and equal(first.ref.offset, second.ref.offset)
+    gap = polynomial_of(second.ref.offset) - polynomial_of(first.ref.offset)
+    if first.ref.offset.traits or second.ref.offset.traits:
+        shared = set(first.op.loops) & set(second.op.loops)
+        for access in (first, second):
+            gap = _at_its_start(gap, access, {loop.iteration for loop in access.op.loops if loop not in shared})
+    distance = gap.constant
+    return distance is not None and abs(distance) < _least_bytes(first if distance >= 0 else second)
+
+
+def _at_its_start(offset: Polynomial[Atom], access: Access, iterations: set[Value]) -> Polynomial[Atom]:
+    """An offset without the terms that start from zero: counts of passes, and a scalar's index from data."""
+
+    def starts_from_zero(atom: Atom) -> bool:
+        return atom.value in iterations or (access.pipe is Pipe.S and atom.value.is_loaded)
+
+    return offset.without(starts_from_zero)
+
+
+def _least_bytes(access: Access) -> int:
+    op = access.op
+    if op.copy is not None:
+        return op.copy.row_bytes.integer or 1
+    count = op.args[-1] if op.kind is Kind.COMPUTE and op.name in api.COUNTED_FUNCTIONS else None
+    if isinstance(count, Value) and count.integer and len(op.args) <= 4:
+        return count.integer * (access.ref.element.size or 1)
+    return 1

@@ -1,0 +1,74 @@
+"""GM offsets that are computed, or kept, in 32 bits although they grow with the size of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Ref
+from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
+from kernlint.analyzer.symbolic.values import Carried, Value
+
+_ARITHMETIC = (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.DIV, Opcode.MOD)
+
+
+class NarrowOffset(NamedTuple):
+    value: Value
+    """A 32-bit product, or the 32-bit variable or cast that takes a 64-bit one."""
+    use: Op
+    holders: tuple[Value, ...]
+    """The 32-bit variables and casts that it passes through on its way to the address."""
+
+    @property
+    def is_product(self) -> bool:
+        return self.value.op is Opcode.MUL
+
+
+def narrow_offsets(
+    kernel: Kernel, addresses: Iterable[tuple[Op, Ref]], can_overflow: Callable[[Value, Ref], bool]
+) -> Iterator[NarrowOffset]:
+    """In each address, the outermost narrow values that `can_overflow`."""
+    following = {carried: value for loop in kernel.loops for carried, value in loop.following.items()}
+    seen: set[Value] = set()
+    for op, address in addresses:
+        pending: list[tuple[Value, tuple[Value, ...]]] = [(address.offset, ())]
+        while pending:
+            value, holders = pending.pop()
+            if value.const is not None or value in seen:
+                continue
+            seen.add(value)
+            if value.node is not None and _is_narrow(value) and can_overflow(value, address):
+                yield NarrowOffset(value, op, holders)
+                continue
+            holders = (*holders, value) if _is_narrow_holder(value) else holders
+            pending += ((part, holders) for part in _summands(value, following))
+
+
+def _summands(value: Value, following: Mapping[Carried, Value]) -> tuple[Value, ...]:
+    """The values whose size carries over into this one's."""
+    if isinstance(value, Carried) and value in following:
+        return value.args[0], following[value]
+    if value.op is Opcode.SELECT:
+        return value.args[1:]
+    return (
+        value.args
+        if value.op in (Opcode.VAR, Opcode.CAST, Opcode.ADD, Opcode.MUL, Opcode.AFTER)
+        else value.args[: value.op is Opcode.SUB]
+    )
+
+
+def _is_narrow(value: Value) -> bool:
+    return value.bits == 32 if value.op is Opcode.MUL else _is_narrow_holder(value) and _is_wide(value.args[0])
+
+
+def _is_narrow_holder(value: Value) -> bool:
+    return value.op in CONVERSIONS and value.bits not in (None, 64)
+
+
+def _is_wide(value: Value, depth: int = 8) -> bool:
+    """One 64-bit operand makes a result 64 bits wide, even where the other's type is unknown."""
+    if value.type is not None or value.op not in _ARITHMETIC or not depth:
+        return value.bits == 64
+    return any(_is_wide(operand, depth - 1) for operand in value.args)

@@ -1,0 +1,315 @@
+"""Finds accesses to one buffer that no queue, flag or barrier orders, by replaying a kernel with vector clocks.
+
+Where paths meet, an order that any of them established counts. So a race that is found does not rest on a guess about
+which conditions go together.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.analyses.accesses import (
+    Access,
+    accesses_of,
+    hand_over,
+    may_wait_for_itself,
+    overlap,
+    settled,
+)
+from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot, joined
+from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.conditions import Edge, Guards, edge_of, leaves_before
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.symbolic.overflow import equal
+
+_USUAL_BUFFER_COUNT = 2
+_REMEMBERED = 6
+"""Accesses for each buffer and pipe."""
+_PASSES = 3
+"""The third pass is the first to reuse one of two buffers."""
+
+_FIRST_PASS = Edge(at_start=True, inside=True, outermost=True)
+_QUEUE_CALLS = frozenset({Kind.ALLOC, Kind.ENQUEUE, Kind.DEQUEUE, Kind.FREE})
+_WITHOUT_EFFECT = frozenset({Kind.OTHER, Kind.GET, Kind.BIND, Kind.INIT_BUFFER})
+
+
+class Race(NamedTuple):
+    earlier: Access
+    later: Access
+    across: Loop | None
+    """The loop in an earlier pass of which the first access was made."""
+
+
+class _Past(NamedTuple):
+    access: Access
+    time: int
+    passes: tuple[tuple[Loop, int], ...]
+
+
+def races(kernel: Kernel) -> list[Race]:
+    if not kernel.ops(Kind.LOAD, Kind.STORE, Kind.GET_VALUE, Kind.SET_VALUE):
+        return []
+    if kernel.this is None and not any(op.pipe and op.node.file is kernel.unit.file for op in kernel.ops()):
+        return []  # It only calls into headers, whose races are found there.
+    replay = _Replay(kernel)
+    replay.run_stages()
+    return list(replay.found.values())
+
+
+class _Replay:
+    def __init__(self, kernel: Kernel) -> None:
+        self.found: dict[Hashable, Race] = {}
+        self._kernel = kernel
+        self._guards = Guards()
+        self._now = 1
+        self._passes: tuple[tuple[Loop, int], ...] = ()
+        self._accesses: dict[Event, list[Access] | None] = {}
+        self._apart: set[tuple[Op, Op, Hashable, Loop | None]] = set()
+        self._first_pass_of: dict[Arm, Loop | None] = {}
+        self._slots: dict[Memory, Slot | None] = {}
+        self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
+        self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
+        self._recycled = {op.receiver for op in kernel.ops(Kind.FREE)}
+        self._buffer_counts: dict[Object, int] = {}
+        for allocation in kernel.allocations:
+            count = allocation.count.integer or _USUAL_BUFFER_COUNT
+            self._buffer_counts[allocation.buffer] = max(count, self._buffer_counts.get(allocation.buffer, 1))
+
+    @cached_property
+    def _is_manual(self) -> bool:
+        from kernlint.analyzer.build.auto_sync import is_auto_sync_off
+
+        unit = self._kernel.unit
+        return is_auto_sync_off(unit.source.path, unit.project, unit.options, unit.target)
+
+    @cached_property
+    def _has_atomics(self) -> bool:
+        return any(op.name.startswith("SetAtomic") for op in self._kernel.ops(Kind.OTHER))
+
+    def run_stages(self) -> None:
+        """Only the last set-up leaves anything running: a class's other methods may be alternatives."""
+        order = PipeOrder()
+        for stage in self._kernel.root.events:
+            if isinstance(stage, Call) and stage.function is not None:
+                order = self._region(stage, order) or PipeOrder()
+                if self._kernel.stages.set_up[-1:] != [stage.function]:
+                    order.drain(self._now)
+
+    def _run(self, region: Region, order: PipeOrder | None) -> PipeOrder | None:
+        """Returns None if no path reaches the end."""
+        for event in region.events:
+            if order is None:
+                break
+            if isinstance(event, Op):
+                self._operation(event, order)
+            elif isinstance(event, Jump):
+                self._arrivals.setdefault(event.target, []).append((event, order))
+                return None
+            elif isinstance(event, Region):
+                order = self._region(event, order)
+        return order
+
+    def _region(self, region: Region, order: PipeOrder) -> PipeOrder | None:
+        ends: list[PipeOrder | None]
+        if region.is_vector:
+            self._touch(self._vector_accesses(region), order)
+            return order
+        if isinstance(region, Loop):
+            ends = self._loop(region, order)
+        elif isinstance(region, Branch):
+            ends = self._branch(region, order)
+        else:
+            if isinstance(region, Call) and not region.certain:
+                order.drain(self._now)
+            ends = [self._run(region, order), *(arrival for _, arrival in self._arrivals.pop(region, ()))]
+        self._now += 1
+        return ends[0] if len(ends) == 1 else joined(ends, self._now)
+
+    def _branch(self, branch: Branch, order: PipeOrder) -> list[PipeOrder | None]:
+        arms = [arm for arm in branch.events if isinstance(arm, Arm) and not self._is_over(arm)]
+        if len(arms) != 2 or not all(arm.events for arm in arms):
+            return [self._run(arm, order if arm is arms[-1] else order.copy()) for arm in arms]
+        start = self._now
+        first = self._run(arms[0], order.copy())
+        unordered = self._unordered_since(start, first) if first else []
+        second = self._run(arms[1], order)
+        # The second arm is replayed later, but its events do not order what the first arm left running.
+        self._now += 1
+        for history, past in unordered:
+            history.append(past._replace(time=self._now))
+        return [first, second]
+
+    def _unordered_since(self, start: int, order: PipeOrder) -> list[tuple[deque[_Past], _Past]]:
+        histories = (history for by_pipe in self._history.values() for history in by_pipe.values())
+        recent = ((history, past) for history in histories if history[-1].time > start for past in history)
+        return [(each, past) for each, past in recent if past.time > max(start, order.signalled(past.access.pipe))]
+
+    def _is_over(self, arm: Arm) -> bool:
+        """Whether an arm is for a loop's first pass, and this is a later one."""
+        if not arm.events or arm.condition.is_loaded:
+            return False
+        for loop, number in self._passes:
+            if number and loop.changes(arm.condition):
+                if arm not in self._first_pass_of:
+                    edges = (edge_of(constraint, loop) for constraint in self._guards.of_arm(arm))
+                    self._first_pass_of[arm] = loop if _FIRST_PASS in edges else None
+                return self._first_pass_of[arm] is loop
+        return False
+
+    def _loop(self, loop: Loop, start: PipeOrder) -> list[PipeOrder | None]:
+        outer = self._passes
+        passes = _PASSES if loop.trips is None or loop.trips.integer is None else min(_PASSES, loop.trips.integer)
+        # In an outer loop's later passes one is enough, which keeps the replay from growing exponentially.
+        passes = min(passes, 1) if any(number for _, number in outer) else passes
+        order: PipeOrder | None = start
+        stopped: list[PipeOrder | None] = []
+        for number in range(passes):
+            rings = dict(order.rings) if order else {}
+            self._passes = (*outer, (loop, number))
+            end = self._run(loop, order)
+            arrivals = self._arrivals.pop(loop, ())
+            stopped += (arrival for jump, arrival in arrivals if jump.node.kind == "break")
+            order = joined([end, *(each for jump, each in arrivals if jump.node.kind == "continue")], self._now)
+            if order is None or (number and order.rings == rings):
+                break
+        self._passes = outer
+        return [order, *stopped]
+
+    def _vector_accesses(self, function: Region) -> list[Access]:
+        if function not in self._accesses:
+            first: dict[tuple[Memory, bool], Access] = {}
+            for event in function.walk():
+                if isinstance(event, Op) and event.kind is Kind.REGISTER and (event.reads or event.writes):
+                    ref, writes = (event.reads or event.writes)[0], bool(event.writes)
+                    if (ref.memory, writes) not in first:
+                        first[ref.memory, writes] = Access(event, ref, Pipe.V, writes)
+            self._accesses[function] = list(first.values())
+        return self._accesses[function] or []
+
+    def _operation(self, op: Op, order: PipeOrder) -> None:
+        kind = op.kind
+        if kind in _WITHOUT_EFFECT:
+            return
+        if kind in _QUEUE_CALLS:
+            self._queue_call(op, order)
+        elif kind is Kind.SET_FLAG and (event := op.event):
+            order.signal(event[0], event, self._now)
+        elif kind is Kind.WAIT_FLAG and (event := op.event):
+            order.wait(event[1], event)
+        elif kind is Kind.BARRIER and (pipe := op.barrier_pipe) and pipe != "ALL":
+            if pipe != Pipe.V:
+                order.order(pipe, pipe, self._now)
+        else:
+            if op not in self._accesses:
+                self._accesses[op] = accesses_of(op)
+            if (accesses := self._accesses[op]) is None:
+                order.drain(self._now)
+            else:
+                self._touch(accesses, order)
+                if may_wait_for_itself(op):
+                    order.order(Pipe.V, Pipe.S, self._now)
+
+    def _queue_call(self, op: Op, order: PipeOrder) -> None:
+        queue, pipes = op.receiver, hand_over(op)
+        assert isinstance(queue, Object)
+        if pipes is None or not queue.is_tracked:
+            order.drain(self._now)
+        elif op.kind is Kind.ENQUEUE:
+            tensor = next(iter(op.args), None)
+            order.enqueue(queue, self._slots.get(settled(tensor).memory) if isinstance(tensor, Ref) else None)
+            order.signal(pipes[0], (queue, Kind.ENQUEUE), self._now)
+        elif op.kind is Kind.FREE:
+            order.signal(pipes[1], (queue, Kind.FREE), self._now)
+        elif isinstance(op.result, Ref) and op.kind is Kind.DEQUEUE:
+            self._slots[op.result.memory] = order.dequeue(queue)
+            order.wait(pipes[1], (queue, Kind.ENQUEUE))
+        elif isinstance(op.result, Ref):
+            # A buffer that is never freed is never handed out again.
+            count = self._buffer_counts.get(queue, _USUAL_BUFFER_COUNT) if queue in self._recycled else sys.maxsize
+            self._slots[op.result.memory] = order.allocate(queue, count)
+            order.wait(pipes[0], (queue, Kind.FREE))
+
+    def _touch(self, accesses: list[Access], order: PipeOrder) -> None:
+        for access in accesses:
+            buffer = self._slots.get(access.ref.memory) or access.ref.memory
+            by_pipe = self._history.setdefault(buffer, {})
+            for pipe, earlier in by_pipe.items():
+                for past in reversed(earlier) if pipe is not access.pipe or pipe in (Pipe.MTE2, Pipe.MTE3) else ():
+                    if order.has_waited(access.pipe, pipe, past.time):
+                        break
+                    if past.access.writes or access.writes:
+                        self._meet(past, access, buffer, order)
+            if access.pipe is not Pipe.S or access.writes:
+                self._now += 1
+                if access.pipe not in by_pipe:
+                    by_pipe[access.pipe] = deque(maxlen=_REMEMBERED)
+                by_pipe[access.pipe].append(_Past(access, self._now, self._passes))
+
+    def _meet(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
+        """Two accesses to a buffer, of which one writes, that nothing in the source orders."""
+        earlier, across = past.access, self._loop_between(past)
+        pair = (earlier.op, later.op, buffer, across)
+        if pair in self._apart:
+            return
+        if Pipe.S in (earlier.pipe, later.pipe) and not self._is_manual:
+            order.order(earlier.pipe, later.pipe, self._now)
+        elif self._is_race(earlier, later, buffer, across):
+            self.found.setdefault((earlier.op.node, later.op.node), Race(earlier, later, across))
+            # One missing event is one finding: go on as if it were there.
+            order.order(earlier.pipe, later.pipe, self._now)
+        else:
+            self._apart.add(pair)
+
+    def _loop_between(self, past: _Past) -> Loop | None:
+        """The running loop that has begun another pass since an access."""
+        for (then, earlier), (now, later) in zip(past.passes, self._passes, strict=False):
+            if then is not now or earlier != later:
+                return now if then is now else None
+        return None
+
+    def _is_race(self, earlier: Access, later: Access, buffer: Slot | Memory, across: Loop | None) -> bool:
+        if earlier.pipe is later.pipe and (across is not None or not self._are_rival_copies(earlier, later)):
+            return False
+        if across is not None and not self._meets_next_pass(earlier, later, buffer, across):
+            return False
+        first, second = earlier.op, later.op
+        return overlap(earlier, later) and self._guards.nested(first, second) and not leaves_before(first, second)
+
+    def _are_rival_copies(self, earlier: Access, later: Access) -> bool:
+        if earlier.op.node is later.op.node or (later.pipe is Pipe.MTE3 and self._has_atomics):
+            return False
+        return earlier.writes and later.writes and earlier.op.guards == later.op.guards
+
+    def _meets_next_pass(self, earlier: Access, later: Access, buffer: Slot | Memory, loop: Loop) -> bool:
+        """Whether an address means the same in both passes, and the first access is made in most passes."""
+        if loop.changes(earlier.ref.offset) or not (isinstance(buffer, Slot) or _is_fixed(buffer)):
+            return False
+        for constraint in self._guards.of(earlier.op):
+            if constraint.varies_in(loop) and ((edge := edge_of(constraint, loop)) is None or edge.inside):
+                return False
+        return not _refills_a_constant(later, loop)
+
+
+def _is_fixed(memory: Memory) -> bool:
+    """Whether a tensor is the same memory in every pass, and not one of several that take turns."""
+    return memory.owner is not None and memory.origin is None
+
+
+def _refills_a_constant(access: Access, loop: Loop) -> bool:
+    """Writing the same value over and over does no harm to a store that is still reading it."""
+    op, memory, offset = access.op, access.ref.memory, access.ref.offset
+    if op.name != "Duplicate" or any(
+        loop.changes(value) for value in op.args[1:2] if not isinstance(value, Ref | Object)
+    ):
+        return False
+    writers = (
+        other for other in loop.ops() if any(ref.memory is memory and equal(ref.offset, offset) for ref in other.writes)
+    )
+    return all(other is op or exclusive(other, op) for other in writers)

@@ -1,0 +1,159 @@
+"""Copies that move one small row a pass, to or from consecutive addresses in GM."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend.analyses.budget import largest
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.events import Copy, Event, Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.cpp.types import is_element_size
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import DIVISIONS
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Carried, Value
+
+TILE_BYTES = 4096
+"""From this size on, a copy's fixed cost no longer dominates."""
+
+_FEWEST_ROWS = 8
+_ATOMICS_OFF = ("SetAtomicNone", "DisableDmaAtomic")
+
+
+@dataclass(frozen=True)
+class RowCopy:
+    kernel: Kernel
+    op: Op
+    copy: Copy
+    loop: Loop
+    """The loop over rows."""
+
+    @property
+    def row(self) -> str:
+        size = self.copy.row_bytes.integer
+        return "one row" if size is None else f"{size} bytes"
+
+    @property
+    def in_pieces(self) -> bool:
+        """Whether an inner loop may split a long row into several copies."""
+        return self.op.loops[0] is not self.loop
+
+    @property
+    def is_sized_by_the_launch(self) -> bool:
+        """Whether nothing but an argument of the launch says how long a row is, so that it may as well be a tile."""
+        is_bounded = largest(self.copy.row_bytes, self.kernel.unit.options.bounds) is not None
+        return not is_bounded and not _has_an_index(self.loop, self.op)
+
+    @property
+    def ub_stride(self) -> Polynomial[Atom] | None:
+        return self.loop.stride(self.copy.ub.offset)
+
+
+def row_copies(kernel: Kernel, kind: Kind) -> Iterator[RowCopy]:
+    copies = [op for op in kernel.ops(kind) if op.copy and op.copy.rows.is_exactly(1) and op.loops]
+    for op in copies:
+        assert op.copy is not None
+        loop = _row_loop(kernel, op, op.copy)
+        if loop is None or loop.trips is None or (loop.trips.const is not None and loop.trips.const < _FEWEST_ROWS):
+            continue
+        if loop.jumps or may_be_skipped(op, loop) or loop.ops(Kind.SYNC_CORES):
+            continue
+        found = RowCopy(kernel, op, op.copy, loop)
+        if _is_dwarfed(found) or (kind is Kind.STORE and _is_atomic(found)):
+            continue
+        # Rows that pile up in UB already are copied back to back, which is slow only if they are known to be short.
+        if found.ub_stride != 0 and largest(op.copy.row_bytes, kernel.unit.options.bounds) is None:
+            continue
+        if found.ub_stride is not None and (kind is Kind.LOAD or found.ub_stride != 0 or _is_refilled(found)):
+            yield found
+
+
+def may_be_skipped(event: Event, loop: Loop) -> bool:
+    """Whether some pass may miss an event: it is under a condition, or after an early `return` of its helper."""
+    if any(arm.is_inside(loop) for arm in event.guards):
+        return True
+    jumps = (each for each in loop.walk() if isinstance(each, Jump))
+    return any(
+        jump.target is None
+        or (event.is_inside(jump.target) and (jump.order < event.order or jump.node.kind != "return"))
+        for jump in jumps
+    )
+
+
+def _row_loop(kernel: Kernel, op: Op, copy: Copy) -> Loop | None:
+    inner, *outer = op.loops
+    length = copy.row_bytes
+    contiguous = not inner.changes(length) and inner.stride(copy.gm.offset) == polynomial_of(length)
+    size = largest(length, kernel.unit.options.bounds) if contiguous or length.const else None
+    if size is not None:
+        return inner if contiguous and 0 < size < TILE_BYTES else None
+    if contiguous and (_has_an_index(inner, op) or _is_plain_argument(kernel, length, inner)):
+        return inner
+    # A long row may go in pieces, while the loop around still gathers one row for each index.
+    gathers = op.kind is Kind.STORE and outer and _has_an_index(outer[0], op) and not outer[0].changes(length)
+    return outer[0] if gathers and outer[0].stride(copy.gm.offset) not in (None, 0) else None
+
+
+def _has_an_index(loop: Loop, op: Op) -> bool:
+    """Whether the copy at the row's other end is addressed by an index that each pass reads."""
+    others = [each.copy for each in loop.ops(Kind.LOAD if op.kind is Kind.STORE else Kind.STORE) if each.copy]
+    reads = (each for each in loop.ops(Kind.GET_VALUE) if each.loops[0] is loop)
+    indices = {each.result for each in reads if _walks_along(loop, each.reads[0].offset)}
+    assert op.copy is not None
+    length = polynomial_of(op.copy.row_bytes)
+    same_row = [other for other in others if polynomial_of(other.row_bytes) == length and other.rows.is_exactly(1)]
+    return any(not indices.isdisjoint(other.gm.offset.walk()) for other in same_row)
+
+
+def _walks_along(loop: Loop, offset: Value) -> bool:
+    """Anything loaded in a loop may change with it, so an address made from a load must be seen to advance."""
+    return loop.stride(offset) not in (None, 0) if offset.is_loaded else loop.changes(offset)
+
+
+def _is_plain_argument(kernel: Kernel, length: Value, loop: Loop) -> bool:
+    """A dimension that the kernel is launched with. A length that the trip count is divided by is a tile instead."""
+    atoms = [atom for atom in polynomial_of(length).atoms() if not is_element_size(atom.value)]
+    if len(atoms) != 1 or not kernel.is_launch_argument(atoms[0].value):
+        return False
+    divisions = (part for part in (loop.trips.walk() if loop.trips else ()) if part.op in DIVISIONS)
+    return not any(atoms[0] in polynomial_of(part.args[1]).atoms() for part in divisions)
+
+
+def _is_atomic(found: RowCopy) -> bool:
+    modes = [op for op in found.kernel.ops(Kind.OTHER) if "Atomic" in op.name]
+    last = next((op for op in reversed(modes) if op.order < found.op.order), None)
+    is_off = last is None or last.name in _ATOMICS_OFF
+    return not is_off or any(op.is_inside(found.loop) for op in modes)
+
+
+def _is_dwarfed(found: RowCopy) -> bool:
+    """Whether each pass moves so much else, in an inner loop or on the same pipe, that one small copy is no matter."""
+    op, own = found.op, found.copy.row_bytes
+    for other in found.loop.ops(Kind.LOAD, Kind.STORE):
+        if other.loops[0] not in op.loops:
+            return True
+        if _is_a_flush(other, found.loop):
+            continue
+        if other.kind is op.kind and not (other.copy and other.copy.rows.is_exactly(1)):
+            return True
+        if other.kind is op.kind and other.copy and polynomial_of(other.copy.row_bytes) != polynomial_of(own):
+            size = largest(other.copy.row_bytes, found.kernel.unit.options.bounds)
+            is_row = _is_plain_argument(found.kernel, other.copy.row_bytes, found.loop)
+            if size >= TILE_BYTES if size is not None else not is_row:
+                return True
+    return False
+
+
+def _is_a_flush(op: Op, loop: Loop) -> bool:
+    """Whether a copy runs only when a count that starts again and again says so, as that of a batch does."""
+    tests = (value for arm in op.guards if arm.is_inside(loop) for value in arm.condition.walk())
+    return any(isinstance(each, Carried) and each.iteration is loop.iteration and each.step is None for each in tests)
+
+
+def _is_refilled(found: RowCopy) -> bool:
+    """A fill stores one unchanging buffer again and again."""
+    source = found.copy.ub.memory
+    written = (ref.memory for op in found.loop.ops() for ref in op.writes)
+    return any(memory is source or (source.owner is not None and memory.owner is source.owner) for memory in written)

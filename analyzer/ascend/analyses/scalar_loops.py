@@ -1,0 +1,18 @@
+"""Loops that keep the scalar unit busy with one element at a time, and code that runs it out of registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+
+
+def scalar_loops(kernel: Kernel) -> Iterator[Loop]:
+    """Innermost loops over a count of elements, outside vector and SIMT functions."""
+    for loop in kernel.loops:
+        function = loop.call.function if loop.call else None
+        simt = function and kernel.unit.symbols.specifiers(function) & {"__simt_vf__", "__simt_callee__"}
+        counted = loop.trips is not None and (loop.trips.const is None or loop.trips.exceeds(16))
+        if counted and not simt and not loop.vector_region and not any(isinstance(each, Loop) for each in loop.walk()):
+            yield loop

@@ -1,0 +1,190 @@
+"""Branch conditions in a normal form, so that `a < b` here and `!(a >= b)` there are known to be one constraint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, Region
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
+from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Carried, Value
+
+
+class Constraint(NamedTuple):
+    """That `difference < 0`, or that `difference == 0`; or, unless `holds`, the opposite."""
+
+    op: Opcode
+    difference: Polynomial[Atom]
+    holds: bool
+
+    @property
+    def opposite(self) -> Constraint:
+        return Constraint(self.op, self.difference, not self.holds)
+
+    @property
+    def is_compile_time(self) -> bool:
+        return all(map(is_compile_time, self.difference.atoms()))
+
+    @property
+    def is_about_state(self) -> bool:
+        """Whether it tests what earlier passes left in a variable other than a counter, such as `pending`."""
+        return any(isinstance(atom.value, Carried) for atom in self.difference.atoms())
+
+    def varies_in(self, loop: Loop) -> bool:
+        return any(loop.changes(atom.value) for atom in self.difference.atoms())
+
+
+class Edge(NamedTuple):
+    """A constraint that singles out a few passes at one end of a loop, or, unless `inside`, all the others."""
+
+    at_start: bool
+    inside: bool
+    outermost: bool
+    """Whether it is exactly the first pass, or exactly the last."""
+
+
+def is_compile_time(atom: Atom) -> bool:
+    """Template arguments, `#if` conditions and constants from unseen headers are all symbols."""
+    if not atom.operands:
+        return atom.op is Opcode.SYMBOL
+    return atom.op is not Opcode.FIELD and all(
+        is_compile_time(inner) for each in atom.operands for inner in each.atoms()
+    )
+
+
+def constraint_of(condition: Value, holds: bool = True) -> Constraint:
+    test = condition.bare
+    if test.op is Opcode.NOT:
+        return constraint_of(test.args[0], not holds)
+    if (returned := _returned_test(test)) is not None:
+        return constraint_of(test.args[0], holds == returned)
+    if test.op not in COMPARISONS:
+        return _is_zero(polynomial_of(test), not holds)
+    difference = polynomial_of(test.args[0]) - polynomial_of(test.args[1])
+    if test.op in (Opcode.EQ, Opcode.NE):
+        return _is_zero(difference, holds == (test.op is Opcode.EQ))
+    if test.op in (Opcode.LE, Opcode.GT):
+        difference -= 1
+    holds = holds == (test.op in (Opcode.LT, Opcode.LE))
+    mirrored = difference * -1 - 1
+    return (
+        Constraint(Opcode.LT, difference, holds)
+        if _is_canonical(difference, mirrored)
+        else Constraint(Opcode.LT, mirrored, not holds)
+    )
+
+
+def _returned_test(value: Value) -> bool | None:
+    """For the result of `if (c) return false; … return true;`, whether it is `c` rather than its opposite."""
+    truths = (
+        [None if arm.const is None else bool(arm.const) for arm in value.args[1:]] if value.op is Opcode.SELECT else []
+    )
+    return truths[0] if truths in ([True, False], [False, True]) else None
+
+
+def _is_zero(difference: Polynomial[Atom], holds: bool) -> Constraint:
+    mirrored = difference * -1
+    return Constraint(Opcode.EQ, difference if _is_canonical(difference, mirrored) else mirrored, holds)
+
+
+def _is_canonical(difference: Polynomial[Atom], mirrored: Polynomial[Atom]) -> bool:
+    # Python hashes -1 as it does -2, so the mirror images can share a hash.
+    return (hash(difference), difference.constant_term) <= (hash(mirrored), mirrored.constant_term)
+
+
+def implied_by(condition: Value, holds: bool) -> Iterator[Constraint]:
+    """The condition itself, and each part of it that it settles."""
+    test = condition.bare
+    if test.op is Opcode.NOT:
+        yield from implied_by(test.args[0], not holds)
+        return
+    if test.op in (Opcode.AND, Opcode.OR):
+        open_parts = [part for part in test.args if part.const is None]
+        if holds == (test.op is Opcode.AND) or len(open_parts) == 1:
+            for part in open_parts:
+                yield from implied_by(part, holds)
+    yield constraint_of(test, holds)
+
+
+def contradict(first: Iterable[Constraint], second: frozenset[Constraint]) -> bool:
+    return any(constraint.opposite in second for constraint in first)
+
+
+def edge_of(constraint: Constraint, loop: Loop) -> Edge | None:
+    growth = slope(constraint.difference, loop.iteration)
+    step = growth.constant if growth is not None else None
+    if step not in (1, -1):
+        return None
+    # As `iteration == bound` or `iteration < bound`.
+    bound, holds = polynomial_of(loop.iteration) - constraint.difference * step, constraint.holds
+    if constraint.op is Opcode.LT and step == -1:
+        bound, holds = bound + 1, not holds
+    if bound.constant is not None and (loop.trips is None or bound != polynomial_of(loop.trips) - 1 or bound == 0):
+        return Edge(True, holds, bound.constant == (constraint.op is Opcode.LT))
+    remaining = (polynomial_of(loop.trips) - bound).constant if loop.trips is not None else None
+    return None if remaining is None else Edge(False, holds == (constraint.op is Opcode.EQ), remaining == 1)
+
+
+def is_unlisted_case(arm: Arm) -> bool:
+    """Whether this is the missing last `else` of a chain. Such a chain lists the cases that the code is for."""
+    branch = arm.parent
+    if arm.taken or arm.events or branch is None:
+        return False
+    outer = branch.parent
+    return isinstance(outer, Arm) and not outer.taken and outer.events == [branch]
+
+
+class Guards:
+    """What must hold for an event to run: the arms around it, and that no earlier jump skipped it."""
+
+    def __init__(self) -> None:
+        self._arms: dict[Arm, frozenset[Constraint]] = {}
+        self._entries: dict[Region, frozenset[Constraint]] = {}
+        self._escapes: dict[Region, list[tuple[int, frozenset[Constraint]]]] = {}
+
+    def of_arm(self, arm: Arm) -> frozenset[Constraint]:
+        if arm not in self._arms:
+            self._arms[arm] = frozenset(implied_by(arm.condition, arm.taken))
+        return self._arms[arm]
+
+    def of(self, event: Event) -> frozenset[Constraint]:
+        region = event.parent
+        if region is None:
+            return frozenset()
+        if region not in self._entries:
+            own = self.of_arm(region) if isinstance(region, Arm) else frozenset()
+            self._entries[region] = self.of(region) | own
+            self._escapes[region] = list(self._early_exits(region))
+        return self._entries[region].union(
+            *(constraints for order, constraints in self._escapes[region] if order < event.order)
+        )
+
+    def _early_exits(self, region: Region) -> Iterator[tuple[int, frozenset[Constraint]]]:
+        for branch in region.events:
+            if isinstance(branch, Branch):
+                for arm in branch.events:
+                    if isinstance(arm, Arm) and arm.events and isinstance(arm.events[-1], Jump):
+                        yield branch.order, frozenset(implied_by(arm.condition, not arm.taken))
+
+    def nested(self, first: Event, second: Event) -> bool:
+        """Whether one runs whenever the other does. Conditions that merely look unrelated often exclude each other."""
+        ours, theirs = self.of(first), self.of(second)
+        return (ours <= theirs or theirs <= ours) and self.is_live(first) and self.is_live(second)
+
+    def is_live(self, event: Event) -> bool:
+        """False if the conditions around an event contradict each other."""
+        constraints = self.of(event)
+        return not contradict(constraints, constraints)
+
+
+def leaves_before(first: Event, second: Event) -> bool:
+    """Whether, after `first`, a jump may skip a later event that lies outside `first`'s own branch."""
+    for arm in first.guards:
+        if second.is_inside(arm):
+            break
+        jumps = (event for event in arm.walk() if isinstance(event, Jump) and event.order > first.order)
+        if any(jump.target is None or second.is_inside(jump.target) for jump in jumps):
+            return True
+    return False

@@ -1,0 +1,85 @@
+"""One traced kernel, and the questions that rules ask of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.buffers import Allocation, Queue, allocations_of, queues_of
+from kernlint.analyzer.ascend.ir.events import Branch, Event, Loop, Op, Region
+from kernlint.analyzer.ascend.ir.objects import Object
+from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
+from kernlint.analyzer.cpp.declarations import Function, Record
+from kernlint.analyzer.symbolic.values import Value
+
+
+class Stages(NamedTuple):
+    """The methods with which the trace of a class starts, in order."""
+
+    set_up: Sequence[Function] = ()
+    work: Sequence[Function] = ()
+    has_all_work: bool = True
+    """False if the class has other methods that do work and that it never calls."""
+
+
+@dataclass(eq=False, repr=False)
+class Kernel:
+    """The trace of an entry point, of a class run as an entry point would, or of a function that neither reaches."""
+
+    unit: TranslationUnit
+    subject: Function | Record
+    root: Region
+    this: Object | None
+    """The object, where the trace starts in a class."""
+    complete: bool
+    """False if tracing stopped early; the absence of an operation then proves nothing."""
+    stages: Stages
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name}>"
+
+    @property
+    def name(self) -> str:
+        return self.subject.name
+
+    @cached_property
+    def is_entry_point(self) -> bool:
+        return isinstance(self.subject, Function) and "__global__" in self.unit.symbols.specifiers(self.subject)
+
+    def is_launch_argument(self, value: Value) -> bool:
+        """Whether a value is a scalar parameter of the entry point, which any caller may set to anything."""
+        is_parameter = isinstance(self.subject, Function) and value.node in self.subject.parameters
+        return is_parameter and self.is_entry_point
+
+    @cached_property
+    def events(self) -> list[Event]:
+        return list(self.root.walk())
+
+    @cached_property
+    def loops(self) -> list[Loop]:
+        return [event for event in self.events if isinstance(event, Loop)]
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        return [event for event in self.events if isinstance(event, Branch)]
+
+    @cached_property
+    def _by_kinds(self) -> dict[tuple[Kind, ...], list[Op]]:
+        return {}
+
+    def ops(self, *kinds: Kind) -> list[Op]:
+        """Operations of these kinds, or all, in program order."""
+        if kinds not in self._by_kinds:
+            self._by_kinds[kinds] = self.root.ops(*kinds)
+        return self._by_kinds[kinds]
+
+    @cached_property
+    def allocations(self) -> list[Allocation]:
+        return allocations_of(self.ops(Kind.INIT_BUFFER, Kind.RESET))
+
+    @cached_property
+    def queues(self) -> list[Queue]:
+        return queues_of(self.ops(), self.allocations)

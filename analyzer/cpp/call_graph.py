@@ -1,0 +1,27 @@
+"""Which functions a function may lead to, going by the names that it calls."""
+
+from collections.abc import Collection, Iterable
+
+from kernlint.analyzer.cpp.declarations import Function, Record
+from kernlint.analyzer.cpp.symbols import Symbols
+
+
+def definitions(symbols: Symbols, name: str, records: Collection[Record] = ()) -> list[Function]:
+    """Those of a name. If some are methods of `records`, only these."""
+    found = [item for item in symbols.named(name) if isinstance(item, Function) and item.is_definition]
+    found = [function for function in found if not function.has_error]
+    return [function for function in found if symbols.owner(function) in records] or found
+
+
+def reached_from(symbols: Symbols, starts: Iterable[Function], records: Collection[Record] = ()) -> list[Function]:
+    """Some functions and all that they may call, directly or not."""
+    reached, names = list(starts), set[str]()
+    for function in reached:
+        fresh = sorted(function.body.called - names)
+        names.update(fresh)
+        reached += (each for name in fresh for each in definitions(symbols, name, records) if each not in reached)
+    return reached
+
+
+def names_called(functions: Iterable[Function]) -> set[str]:
+    return {name for function in functions for name, _ in function.body.calls}

@@ -1,0 +1,123 @@
+"""How many rows a batch may hold, given the UB that is left."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kernlint.analyzer.ascend.analyses.budget import Budget, largest
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.ir.buffers import Allocation, whole_blocks
+from kernlint.analyzer.ascend.ir.events import Call
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
+from kernlint.fixers.ascend.buffer_guard import check_safe_to_hoist
+from kernlint.fixers.ascend.users import other_ub_use, place
+from kernlint.fixers.ascend.writing import factor, operand
+from kernlint.fixers.registry import Refusal
+
+BATCH_BYTES = 16 * 1024
+"""Copies of this size reach the pipe's full speed; larger batches only delay the other pipes."""
+
+_ROWS_TO_TRY = (64, 16)
+
+
+@dataclass(frozen=True)
+class BatchSize:
+    rows: int
+    doubles: bool
+    """Whether a queue with one buffer gets a second, so that one batch is copied while the next is worked on."""
+    others: str | None = None
+    """If set, `rows` is halved at run time until the batch fits in `limit` beside these many bytes."""
+    limit: int = 0
+
+    def describe(self) -> str:
+        return f"{'up to ' * (self.others is not None)}{self.rows} rows"
+
+
+def batch_sizes(row_buffer: RowBuffer) -> list[BatchSize]:
+    users, bounds = row_buffer.users, row_buffer.unit.options.bounds
+    anchors = [
+        (kernel, each)
+        for kernel in users.kernels
+        for each in kernel.allocations
+        if place(each) == place(row_buffer.allocation)
+    ]
+    budgets = [Budget(kernel, [anchor]) for kernel, anchor in anchors]
+    if reason := next(filter(None, (budget.blind_spot for budget in budgets)), None) or other_ub_use(users):
+        raise Refusal(f"the kernel's UB use cannot be added up: {reason}")
+    limit = users.ub_limit - max(budget.reserved_bytes for budget in budgets)
+    doubled = [replace(budget, counts=dict.fromkeys(budget.anchors, 2)) for budget in budgets]
+    may_double = row_buffer.alloc is not None and all(
+        budget.anchors[0].count.is_exactly(1) and budget.excess_buffers(bounds) is None for budget in doubled
+    )
+    for choice in [doubled] * may_double + [budgets]:
+        if (most := min(_rows_that_fit(budget, limit, bounds) for budget in choice)) > 1:
+            break
+    fixed = [BatchSize(rows, choice is doubled) for rows in sorted({min(most, each) for each in _ROWS_TO_TRY})[::-1]]
+    is_constant = all(each.bytes is not None for budget in budgets for each in budget.allocations)
+    if is_constant and most < 2:
+        raise Refusal(f"no second row fits in the {limit:,} bytes of UB that the kernel may use")
+    if is_constant or most >= min(_ROWS_TO_TRY):
+        return fixed
+    # A bound may lie far above the sizes that are launched, so the real ones decide wherever they can be written.
+    try:
+        others = _shared_other_bytes(budgets)
+    except Refusal:
+        if most < 2:
+            raise
+        return fixed
+    return [BatchSize(rows, may_double, others, limit) for rows in _ROWS_TO_TRY]
+
+
+def _shared_other_bytes(budgets: Sequence[Budget]) -> str:
+    sums = {_other_bytes(budget) for budget in budgets}
+    if len(sums) > 1:
+        raise Refusal("the kernels that share this code allocate different things beside it")
+    return sums.pop()
+
+
+def _rows_that_fit(budget: Budget, limit: int, bounds: Mapping[str, int]) -> int:
+    """0 if some size has no bound."""
+    (own,) = budget.anchors
+    total, row = budget.most_bytes(bounds), largest(own.size, bounds)
+    count = budget.counts.get(own) or largest(own.count, bounds)
+    if total is None or not row or not count:
+        return 0
+    return min(1 + (limit - total) // (count * whole_blocks(row)), max(2, BATCH_BYTES // whole_blocks(row)))
+
+
+def _other_bytes(budget: Budget) -> str:
+    """What the kernel's other buffers take at most, as an expression that holds at the queue's `InitBuffer`."""
+    (own,) = budget.anchors
+    others = [each for each in budget.allocations if each is not own]
+    terms = [_bytes_at(each, own) for each in others if each.bytes is None]
+    fixed = sum(each.bytes or 0 for each in others)
+    return " + ".join([*terms, str(fixed)] if fixed or not terms else terms)
+
+
+def _bytes_at(other: Allocation, own: Allocation) -> str:
+    call, node = own.op.call, other.op.node
+    if call is None or call.function is None or other.op.call is not call or not isinstance(node, syntax.Call):
+        raise Refusal(f"the size of `{other.buffer.name}` is not known where `{own.buffer.name}` is set up")
+    check_safe_to_hoist(other, call.function, own.op.node.start)
+    used = {each.name for arg in node.args[1:] for each in arg.walk() if isinstance(each, syntax.Name)}
+    first, last = sorted((node.start, own.op.node.start))
+    helpers = {event.node for event in call.walk() if isinstance(event, Call)} | {
+        op.node for op in call.ops(Kind.UNKNOWN)
+    }
+    for each in call.function.body.block.walk():
+        changed = {each.name} if isinstance(each, syntax.Variable) else set()
+        if isinstance(each, syntax.Assign):
+            changed = {name.name for name in each.target.walk() if isinstance(name, syntax.Name)}
+        between = first < each.start < last
+        out_of_scope = isinstance(each, syntax.Variable) and other.op.guards != own.op.guards
+        calls_out = between and isinstance(each, syntax.ExprStmt) and each.expr in helpers
+        if calls_out or (changed & used and (between or out_of_scope)):
+            raise Refusal(f"the size of `{other.buffer.name}` may differ where `{own.buffer.name}` is set up")
+    size = factor(flat(node.args[-1]))
+    if not polynomial_of(other.size).is_multiple_of(BLOCK_BYTES):
+        size = f"({size} + {BLOCK_BYTES - 1})"
+    return size if other.count.is_exactly(1) else f"{operand(flat(node.args[1]))} * {size}"

@@ -1,0 +1,161 @@
+"""The way that each row takes through its buffer, checked to be the buffer's only use."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.analyses.accesses import hand_over
+from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, may_be_skipped
+from kernlint.analyzer.ascend.api import QUEUE_METHODS, Kind, Pipe
+from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.objects import Object, Ref
+from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.tokens import mentions
+from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
+from kernlint.fixers.ascend.one_buffer_hazards import has_configuration
+from kernlint.fixers.ascend.pass_ordering import orderings_by_buffer_wait
+from kernlint.fixers.ascend.users import Users
+from kernlint.fixers.registry import Refusal
+
+
+class HandOver(NamedTuple):
+    enqueue: Op
+    dequeue: Op
+
+
+def buffer_of(found: RowCopy) -> tuple[Object, Allocation]:
+    buffer = found.copy.ub.memory.owner
+    allocations = [each for each in found.kernel.allocations if each.buffer is buffer]
+    if buffer is None or len(allocations) != 1 or not buffer.is_tracked:
+        raise Refusal("the row does not lie in one queue or `TBuf` whose every use can be followed")
+    if has_configuration(buffer):
+        raise Refusal(f"`{buffer.name}` has a `TQueConfig`, which may fix the size of its buffers")
+    return buffer, allocations[0]
+
+
+class RowBuffer:
+    """A row's buffer, which is one of three things, or a refusal:
+
+    - a queue's, from `alloc` to `free` in each pass, with any number of `hand_overs` between;
+    - a `TBuf`'s, from the `gets` of each pass;
+    - either kind, taken before the loop and kept in the variable `held`.
+    """
+
+    def __init__(self, found: RowCopy, unit: Unit, users: Users, *, is_general: bool) -> None:
+        self.found, self.unit, self.users, self.loop = found, unit, users, found.op.loops[0]
+        self.is_general = is_general
+        """Whether the code also runs with other sizes, so that nothing may be assumed of them."""
+        buffer, self.allocation = buffer_of(found)
+        self.buffer, self.site = buffer, CopySite(found, unit, is_general=is_general)
+        self.accesses = [op for op in found.loop.ops() if any(map(self.owns, op.reads + op.writes))]
+        self.alloc: Op | None = None
+        self.free: Op | None = None
+        self.hand_overs: list[HandOver] = []
+        self.gets: list[Op] = []
+        self.held = ""
+        everywhere = [op for op in found.kernel.ops(Kind.GET, *QUEUE_METHODS.values()) if op.receiver is buffer]
+        self.calls = [op for op in everywhere if op.is_inside(found.loop)]
+        self.rewritten_calls = self.calls or everywhere
+        """The buffer's calls that the rewrite accounts for."""
+        if not self.calls:
+            self.held = self._variable_of(everywhere)
+        elif buffer.kind == "queue":
+            self._follow_queue()
+        else:
+            self.gets = self.calls
+        if any(op.node.file is not unit.file or not (op.call and op.call.function) for op in self.calls):
+            raise Refusal(f"`{buffer.name}` is used in another file, a macro or a lambda")
+        self.element = self._element(self.rewritten_calls)
+        self._check_accesses()
+        self._check_ordering()
+
+    @property
+    def is_in_one_function(self) -> bool:
+        return all(event.call is self.found.loop.call for event in (*self.calls, self.site.event))
+
+    @property
+    def batched_hand_over(self) -> HandOver | None:
+        """The one next to the copy, which a batch needs just once. Any other orders the work on one row."""
+        if not self.hand_overs:
+            return None
+        nearest = self.hand_overs[-1 if self.site.storing else 0]
+        first, last = sorted((self.found.op.order, nearest.enqueue.order))
+        return None if any(first < op.order < last for op in self.accesses) else nearest
+
+    def owns(self, ref: Ref) -> bool:
+        return any(memory.owner is self.buffer for memory in ref.memory.candidates)
+
+    def statement(self, op: Op) -> syntax.Stmt:
+        return statement_of(op, self.unit)
+
+    def _follow_queue(self) -> None:
+        kinds = [op.kind for op in self.calls]
+        expected = [Kind.ALLOC, *[Kind.ENQUEUE, Kind.DEQUEUE] * (len(kinds) // 2 - 1), Kind.FREE]
+        if kinds != expected or any(op.loops[0] is not self.loop or may_be_skipped(op, self.loop) for op in self.calls):
+            raise Refusal(f"`{self.buffer.name}` is not allocated, handed over and freed just once in each pass")
+        self.alloc, *between, self.free = self.calls
+        self.hand_overs = list(map(HandOver, between[::2], between[1::2]))
+
+    def _variable_of(self, calls: list[Op]) -> str:
+        """The variable that keeps a tensor from before the loop."""
+        kinds = [op.kind for op in calls]
+        if kinds in ([Kind.GET], [Kind.ALLOC], [Kind.ALLOC, Kind.FREE]):
+            statement = self.statement(calls[0])
+            if isinstance(statement, syntax.Declaration) and not statement.variables[0].type.const:
+                return statement.variables[0].name
+            if isinstance(statement, syntax.ExprStmt) and isinstance(statement.expr, syntax.Assign):
+                return flat(statement.expr.target).removeprefix("this->")
+        raise Refusal(f"`{self.buffer.name}` is also used outside this loop, or its tensor is `const`")
+
+    def _element(self, calls: list[Op]) -> str:
+        takers = [op for op in calls if op.kind in (Kind.ALLOC, Kind.DEQUEUE, Kind.GET)]
+        callees = [op.node.callee for op in takers if isinstance(op.node, syntax.Call)]
+        written = [each.member.template_args or () for each in callees if isinstance(each, syntax.Member)]
+        names = {flat(args[-1]) if args else "" for args in written}
+        same_as_copied = all(
+            isinstance(op.result, Ref) and str(op.result.element) == str(self.found.copy.ub.element) for op in takers
+        )
+        if len(names) != 1 or "" in names or not same_as_copied or any(op.args and op.name != "Get" for op in takers):
+            raise Refusal(f"`{self.buffer.name}` is used in place, at an offset, or with differing types")
+        name, holder = names.pop(), self.buffer.parent
+        of_the_class = {each.name for each in holder.classes[0].record.template} if holder and holder.classes else set()
+        helpers = (op.call.function for op in takers if op.call and op.call is not self.found.loop.call)
+        for function in filter(None, helpers):
+            own = {each.name for each in function.template} | {each.name for each in function.body.aliases}
+            if name in own - of_the_class:
+                raise Refusal(f"the type `{name}` has that name only inside a helper")
+        return name
+
+    def _check_accesses(self) -> None:
+        found, name = self.found, self.buffer.name
+        at_the_end = self.accesses[-1 if self.site.storing else 0]
+        if at_the_end is not found.op or not found.copy.ub.offset.is_exactly(0):
+            raise Refusal(f"the tensor from `{name}` is not copied whole, by that one call")
+        for op in self.accesses:
+            in_the_queue = any(each.enqueue.order < op.order < each.dequeue.order for each in self.hand_overs)
+            is_unowned = self.alloc and self.free and not self.alloc.order < op.order < self.free.order
+            if in_the_queue or is_unowned or not op.is_inside(self.loop):
+                raise Refusal(f"line {op.span.line} uses the tensor from `{name}` while the pass does not hold it")
+            if any(ref.memory.alternatives for ref in op.reads + op.writes if self.owns(ref)):
+                raise Refusal(f"line {op.span.line} may use `{name}` or another buffer")
+        code = found.loop.node.file.code
+        spans = [found.loop.span, *(op.call.function.extent for op in self.accesses if op.call and op.call.function)]
+        if any(mentions(code[span.start : span.end], "GetSize", "GetLength") for span in spans):
+            raise Refusal("the loop asks a tensor for its size, which a batch changes")
+
+    def _check_ordering(self) -> None:
+        """A batch keeps the order that a row had, so there must be one."""
+        copy, storing = self.found.op, self.site.storing
+        ordered = {hand_over(each.enqueue) for each in self.hand_overs}
+        ordered |= {op.event for op in self.loop.ops(Kind.WAIT_FLAG)}
+        drains = any(op.barrier_pipe == "ALL" for op in self.loop.ops(Kind.BARRIER))
+        others = [op for op in self.accesses if op is not copy]
+        nearest = [op for op in others if op.writes and self.owns(op.writes[0])][-1:] if storing else others[:1]
+        for op in nearest:
+            is_automatic = op.pipe is Pipe.S and self.unit.options.auto_sync is not False
+            if not (drains or is_automatic or ((op.pipe, copy.pipe) if storing else (copy.pipe, op.pipe)) in ordered):
+                raise Refusal(f"`{self.buffer.name}` does not order the pipes that use its tensor, nor does a flag")
+        if self.alloc and (reason := next(orderings_by_buffer_wait(self.found.kernel, self.loop, self.buffer), None)):
+            raise Refusal(reason)

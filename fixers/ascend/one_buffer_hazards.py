@@ -1,0 +1,153 @@
+"""Code that is right only because a queue has a single buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.analyses.streams import Stream
+from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.events import Arm, Loop, Op
+from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Carried, Value
+from kernlint.fixers.ascend.pass_ordering import orderings_by_buffer_wait
+
+
+def reliance_on_one_buffer(stream: Stream) -> str | None:
+    """Why more buffers could change what the kernel does; None if nothing says so."""
+    reasons = (
+        *_fixed_layout(stream),
+        *_same_buffer_expected(stream),
+        *orderings_by_buffer_wait(stream.kernel, stream.loop),
+    )
+    return next(iter(reasons), None)
+
+
+def has_configuration(queue: Object) -> bool:
+    """Whether a queue's type ends in a `TQueConfig`."""
+    configuration = queue.type.args[len(queue.positions) + 1 :]
+    return any(not (isinstance(arg, Value) and arg.is_exactly(0)) for arg in configuration)
+
+
+def _fixed_layout(stream: Stream) -> Iterator[str]:
+    queue = stream.queue.object
+    if has_configuration(queue):
+        yield f"`{stream.name}` has a `TQueConfig`, which may fix its number of buffers"
+    if not queue.is_tracked:
+        yield f"`{stream.name}` is used by code that cannot be followed"
+
+
+def _same_buffer_expected(stream: Stream) -> Iterator[str]:
+    queue, name = stream.queue, stream.name
+    for op in queue.ops_of(Kind.ENQUEUE, Kind.FREE):
+        tensor = op.args[0] if op.args else None
+        # A tensor that is allocated under a condition is otherwise unset, and so has no owner.
+        owners = {each.owner for each in tensor.memory.candidates} - {None} if isinstance(tensor, Ref) else set()
+        if owners != {queue.object}:
+            yield f"line {op.span.line} gives `{name}` a tensor that cannot be traced to it"
+    for free in queue.ops_of(Kind.FREE):
+        handles = _handles(stream, free)
+        for op in queue.ops:
+            if op.order > free.order and set(free.guards) <= set(op.guards) and _touches(op.reads + op.writes, handles):
+                yield f"line {op.span.line} uses a tensor of `{name}` after it was freed, so expects the same one back"
+    for refill in queue.ops_of(Kind.ALLOC):
+        yield from _inherited_contents(stream, refill)
+    for op in stream.loop.ops():
+        if any(_is_kept_from_earlier(ref, stream) for ref in op.reads + op.writes):
+            yield f"line {op.span.line} uses a tensor of `{name}` from an earlier pass, so expects the same one back"
+
+
+def _is_kept_from_earlier(ref: Ref, stream: Stream) -> bool:
+    loop = stream.loop
+    kept = {
+        carried
+        for cell, carried in loop.carried.items()
+        if isinstance(cell.value, Ref)
+        and any(each.owner is stream.queue.object for each in cell.value.memory.candidates)
+        and any(each.owner is None and each.name == cell.name for each in ref.memory.candidates)
+    }
+    parts = list(ref.offset.walk()) if kept else []
+    # What is assigned under a condition that never changes is assigned in every pass, or never used.
+    settled = {
+        arm for each in parts if each.op is Opcode.SELECT and not loop.changes(each.args[0]) for arm in each.args
+    }
+    return not (kept - settled).isdisjoint(parts)
+
+
+def _lifetime(stream: Stream, refill: Op) -> list[Op]:
+    """The queue's operations from one `AllocTensor` to the next."""
+    ops: list[Op] = []
+    for op in stream.queue.ops:
+        if op.order > refill.order and not exclusive(op, refill):
+            if op.kind is Kind.ALLOC:
+                break
+            ops.append(op)
+    return ops
+
+
+def _handles(stream: Stream, free: Op) -> set[Memory]:
+    """The tensor that is freed, and the one that `AllocTensor` gave for the same buffer."""
+    refills = (op for op in stream.queue.ops_of(Kind.ALLOC) if op.order < free.order and not exclusive(op, free))
+    held = (*free.args[:1], *(op.result for op in list(refills)[-1:]))
+    return {each.memory for each in held if isinstance(each, Ref)}
+
+
+def _touches(refs: tuple[Ref, ...], memories: set[Memory]) -> bool:
+    return any(ref.memory in memories for ref in refs)
+
+
+def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
+    def own(refs: tuple[Ref, ...]) -> bool:
+        return any(each.owner is stream.queue.object for ref in refs for each in ref.memory.candidates)
+
+    ops, name = _lifetime(stream, refill), stream.name
+    writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(_inputs(op))]
+    if writes and not reads and not any(op.kind is Kind.ENQUEUE for op in ops):
+        yield f"line {writes[0].span.line} fills a buffer of `{name}` that is then freed, for later passes to inherit"
+    if reads and not any(write.order < reads[0].order for write in writes):
+        yield f"line {reads[0].span.line} reads what an earlier pass left in `{name}`"
+    for write in writes:
+        for arm in (arm for arm in write.guards if arm not in refill.guards):
+            varies = any(_remembers(arm, loop) for loop in refill.loops)
+            if varies and not any(
+                each.parent is arm.parent and each is not arm for other in writes for each in other.guards
+            ):
+                yield f"line {write.span.line} writes `{name}` only in some passes, so the others inherit its contents"
+    if refill.loops and not any(write.kind is not Kind.LOAD for write in writes):
+        yield from _reduces_stale_tail(name, refill.loops[0], writes, reads)
+
+
+def _inputs(op: Op) -> tuple[Ref, ...]:
+    """What an operation reads, without the scratch tensor of a reduction."""
+    return op.reads[:1] if op.kind is Kind.COMPUTE and op.name.startswith("Reduce") else op.reads
+
+
+def _remembers(arm: Arm, loop: Loop) -> bool:
+    """Whether a condition asks for the first pass, or for a change since the pass before."""
+    if not loop.changes(arm.condition):
+        return False
+    for value in arm.condition.walk():
+        if isinstance(value, Carried) and value.iteration is loop.iteration and value.step is None:
+            return True
+        if value.op in (Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.LE, Opcode.GT, Opcode.GE, Opcode.NOT) and loop.changes(
+            value
+        ):
+            gap = polynomial_of(value.args[0]) - (polynomial_of(value.args[1]) if len(value.args) > 1 else 0)
+            growth = slope(gap, loop.iteration)
+            at_start = (gap - growth * polynomial_of(loop.iteration)).constant if growth is not None else None
+            if at_start is not None and abs(at_start) <= 1:
+                return True
+    return False
+
+
+def _reduces_stale_tail(name: str, loop: Loop, loads: list[Op], reads: list[Op]) -> Iterator[str]:
+    """A short last tile keeps the end of the one before it, which a maximum does not mind."""
+    if any(load.copy and loop.changes(load.copy.row_bytes) for load in loads):
+        for op in reads:
+            counts = [arg for arg in op.args if isinstance(arg, Value)]
+            is_extreme = op.kind is Kind.COMPUTE and op.name.endswith(("Max", "Min"))
+            accumulates = "Reduce" in op.name or any(ref.memory is op.writes[0].memory for ref in op.reads if op.writes)
+            if is_extreme and accumulates and not any(map(loop.changes, counts)):
+                yield f"line {op.span.line} reads a whole tile of `{name}` even when the copy fills only part of it"

@@ -47,7 +47,7 @@ def step(chance, slot):
 
 def ordering(chance, source, destination):
     """Mostly the right one, else a wrong one or none."""
-    if chance.random() < 0.3:
+    if chance.random() < 0.45:
         source, destination = chance.choice(PIPES), chance.choice(PIPES)
     if source == destination:
         return f"PipeBarrier<PIPE_{source}>();"

@@ -9,6 +9,7 @@ from kernlint.analyzer.ascend import api
 from kernlint.analyzer.cpp.declarations import Function, Outline
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.languages import CPP_SUFFIXES, Language
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source
@@ -18,7 +19,15 @@ from kernlint.linting.file import lint_file
 from kernlint.settings.config import Configuration
 
 FOLDERS = ("rules", "cases", "fixers")
-VENDORS_NAMES = {"main", "value", *api.KNOWN_FUNCTIONS, *api.COPY_FIELDS, *api.PAD_FIELDS, *api.QUEUE_METHODS}
+VENDORS_NAMES = {
+    "main",
+    "value",
+    *api.KNOWN_FUNCTIONS,
+    *api.COPY_FIELDS,
+    *api.PAD_FIELDS,
+    *api.QUEUE_METHODS,
+    *ARITHMETIC,
+}
 SCHEMES = {
     "meaningless": "q{}",
     "like a tile": "lastTileWorkspaceTotal{}LocalTensor",

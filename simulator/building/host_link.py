@@ -55,7 +55,14 @@ def link_host(host: HostCompiler, objects: Sequence[Path], main: str, unresolved
         inputs = [*host.runtime_objects("shared", "api", main), *objects, *(["stubs.cpp"] if unresolved else [])]
         undefined: dict[str, str] = {}
         try:
-            arguments = [*linker_flags(host.compiler), *_FLAGS, "-pthread", *inputs, "-o", "product/program"]
+            arguments: list[str | Path] = [
+                *linker_flags(host.compiler),
+                *_FLAGS,
+                "-pthread",
+                *inputs,
+                "-o",
+                "product/program",
+            ]
             host.compiler.run(arguments, scratch, host.cancel)
         except CompileError as error:
             symbols = sorted({plain or quoted for plain, quoted in _UNDEFINED.findall(str(error))})

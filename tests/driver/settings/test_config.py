@@ -64,9 +64,8 @@ def test_every_option_can_be_configured(tmp_path):
     """
     path = write_tree(tmp_path, {"op/kernlint.toml": config}) / "op/k.asc"
     options = options_for(path, vendor_judge=True)
-    assert [
-        field.name for field in fields(Options) if getattr(options, field.name) == getattr(Options(), field.name)
-    ] == []
+    unset = [field.name for field in fields(Options) if getattr(options, field.name) == getattr(Options(), field.name)]
+    assert unset == ["inputs", "attributes", "reference", "rtol", "atol"], "the flags that give one run its case"
     assert options.bounds == {"rows": 8, "tiling.columns": 512}
     assert options.include_paths == (tmp_path / "include",)
     assert options.defines == {"DTYPE_X": "half", "LEVEL": "2"}

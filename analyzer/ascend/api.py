@@ -1,4 +1,4 @@
-"""The vendor's API, as far as the model needs it. Every spelling lives here."""
+"""The vendor's API, as far as the model needs it."""
 
 from enum import StrEnum
 from typing import NamedTuple

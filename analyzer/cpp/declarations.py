@@ -72,7 +72,7 @@ class Body:
     initialisers: list[tuple[syntax.Name, syntax.Braces]]
     locals: list[Variable]
     aliases: list[syntax.Alias]
-    loops: list[syntax.Loop]
+    loops: list[syntax.LoopStmt]
     calls: syntax.Calls
     assigned: set[str]
     assigned_outside: set[str]

@@ -167,7 +167,7 @@ class ExpressionLowering:
                 self.calls.append((first.name, args))
             if named.name == "UpdateMask" and args:
                 self._note_assignment(args[0])
-        return syntax.Call(*self.at(node), callee, args)
+        return syntax.CallExpr(*self.at(node), callee, args)
 
     def _subscript_expression(self, node: Node) -> Expr:
         children = node.children

@@ -37,7 +37,7 @@ class Lowering(ExpressionLowering):
         super().__init__(file, text, shift)
         self.locals: list[Variable] = []
         self.aliases: list[syntax.Alias] = []
-        self.loops: list[syntax.Loop] = []
+        self.loops: list[syntax.LoopStmt] = []
 
     def statement(self, node: Node) -> Stmt:
         lower: Callable[[Node], Stmt] | None = getattr(self, "_" + node.type, None)
@@ -70,7 +70,7 @@ class Lowering(ExpressionLowering):
             for arm in reversed(arms):
                 held = tuple(statements[index] for index in inside if arm.start <= statements[index].start < arm.end)
                 body = Block(self.file, arm.start, arm.end, held)
-                condition = syntax.Directive(self.file, arm.start, arm.start, arm.condition)
+                condition = syntax.DirectiveCondition(self.file, arm.start, arm.start, arm.condition)
                 chain = (
                     syntax.If(self.file, arm.start, end, "directive", condition, body, chain) if arm.condition else body
                 )
@@ -129,7 +129,7 @@ class Lowering(ExpressionLowering):
         )
         body = self.statement(part(node, "body"))
         assigned, calls = frozenset(self.assigned[assigned_before:]), self.calls[calls_before:]
-        loop = syntax.Loop(*self.at(node), kind, init, condition, update, body, assigned, calls)
+        loop = syntax.LoopStmt(*self.at(node), kind, init, condition, update, body, assigned, calls)
         self.loops.append(loop)
         return loop
 
@@ -154,15 +154,15 @@ class Lowering(ExpressionLowering):
                 chain = syntax.If(*self.at(node), "switch", matches, body, chain)
         if chain is None:
             return Stmt(*self.at(node))
-        if any(isinstance(item, syntax.Jump) and item.kind == "break" for item in chain.walk()):
+        if any(isinstance(item, syntax.JumpStmt) and item.kind == "break" for item in chain.walk()):
             never = syntax.Number(*self.at(node), 0, "bool")
-            return syntax.Loop(*self.at(node), "do", None, never, None, chain)
+            return syntax.LoopStmt(*self.at(node), "do", None, never, None, chain)
         return chain
 
     def _jump(self, node: Node) -> Stmt:
         kind: Any = node.children[0].type
         has_value = kind == "return" and node.named_child_count
-        return syntax.Jump(*self.at(node), kind, self.expression(node.named_children[0]) if has_value else None)
+        return syntax.JumpStmt(*self.at(node), kind, self.expression(node.named_children[0]) if has_value else None)
 
     _return_statement = _break_statement = _continue_statement = _goto_statement = _jump
 
@@ -187,6 +187,6 @@ def _without_final_break(statements: tuple[Stmt, ...]) -> tuple[tuple[Stmt, ...]
     if isinstance(last, Block):
         inner, falls_through = _without_final_break(last.statements)
         return (*statements[:-1], Block(last.file, last.start, last.end, inner, last.vector_scope)), falls_through
-    if isinstance(last, syntax.Jump):
+    if isinstance(last, syntax.JumpStmt):
         return statements[:-1] if last.kind == "break" else statements, False
     return statements, True

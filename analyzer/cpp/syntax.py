@@ -58,7 +58,7 @@ def _child_fields(node: Node) -> tuple[str, ...]:
 
 
 class Expr(Node):
-    """Used as it stands for a literal that is no number."""
+    """A plain `Expr` is something without effects that the models ignore, such as a string."""
 
     __slots__ = ()
 
@@ -98,7 +98,7 @@ class Member(Expr):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Call(Expr):
+class CallExpr(Expr):
     callee: Expr
     args: tuple[Expr, ...]
 
@@ -160,7 +160,7 @@ class SizeOf(Expr):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Directive(Expr):
+class DirectiveCondition(Expr):
     """The condition of an `#if` arm."""
 
     condition: str
@@ -197,7 +197,7 @@ class Variable(Node):
 
 
 class Stmt(Node):
-    """Used as it stands for a statement with no effect on the models."""
+    """A plain `Stmt` has no effect on the models."""
 
     __slots__ = ()
 
@@ -239,7 +239,7 @@ Calls = list[tuple[str, tuple[Expr, ...]]]
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Loop(Stmt):
+class LoopStmt(Stmt):
     kind: Literal["for", "range", "while", "do"]
     init: Stmt | None
     condition: Expr | None
@@ -260,6 +260,6 @@ class Loop(Stmt):
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Jump(Stmt):
+class JumpStmt(Stmt):
     kind: Literal["return", "break", "continue", "goto"]
     value: Expr | None = None

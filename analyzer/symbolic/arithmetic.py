@@ -18,7 +18,7 @@ from kernlint.analyzer.symbolic.scalars import (
     UINT64,
     ScalarType,
 )
-from kernlint.analyzer.symbolic.values import ZERO, Carried, Comparison, Located, Value, cast
+from kernlint.analyzer.symbolic.values import ZERO, Carried, ComparisonValue, Located, Value, cast
 
 
 class Arithmetic(ABC):
@@ -49,7 +49,7 @@ class Arithmetic(ABC):
         number = None if a is None or b is None else fold(op, kind, a, b)
         if op not in COMPARISONS:
             return Value(op, (left, right), kind, node, "", number)
-        comparison = Comparison(op, (left, right), BOOL, node, "", number)
+        comparison = ComparisonValue(op, (left, right), BOOL, node, "", number)
         comparison.compared_as = kind
         return comparison
 

@@ -128,7 +128,7 @@ class Value:
         return walk_all([self])
 
 
-class Comparison(Value):
+class ComparisonValue(Value):
     """The one kind of operator whose result has another type than the one that it computes in."""
 
     __slots__ = ("compared_as",)

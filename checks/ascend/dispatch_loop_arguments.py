@@ -76,16 +76,16 @@ def check(unit: Unit) -> Iterator[Finding[Function | None]]:
             yield finding.assuming(guess)
 
 
-def _unbounded_loops(function: Function) -> list[syntax.Loop]:
+def _unbounded_loops(function: Function) -> list[syntax.LoopStmt]:
     """`for (;;)`, `while (true)`, `while (flag)`, `while (!flag)` and their `do` forms."""
     flags = {each.name for each in (*function.parameters, *function.body.locals) if each.type.name == "bool"}
 
-    def is_unbounded(loop: syntax.Loop) -> bool:
+    def is_unbounded(loop: syntax.LoopStmt) -> bool:
         test = loop.condition
         if isinstance(test, Name):
             return loop.update is None and test.name in flags
         if isinstance(test, syntax.Unary) and test.op == "!":
-            return loop.update is None and not isinstance(test.operand, syntax.Binary | syntax.Call)
+            return loop.update is None and not isinstance(test.operand, syntax.Binary | syntax.CallExpr)
         return loop.kind != "range" and (test is None or (isinstance(test, syntax.Number) and bool(test.value)))
 
     return [loop for loop in function.body.loops if is_unbounded(loop)]

@@ -46,6 +46,8 @@ __global__ __aicore__ void fill(GM_ADDR dst)
   in kernlint's configuration, by `--cce-auto-sync=off` or `add_kernel_sources(AUTO_SYNC false)` for the file's
   CMake target, or by `"auto_sync": false` for the operator in `scripts/kernel/binary_config/ascendc_config.json`.
 - Vector calls among themselves, and a load from GM after a store to it.
+- Two copies on one pipe in different passes of a loop, and races that a queue would order if it had only one buffer.
+  `kernlint sim` finds both kinds.
 """
 
 from collections.abc import Iterator

@@ -226,7 +226,7 @@ class _Sizes:
 
 
 def _bound_tensor(bind: Op) -> str:
-    return bind.node.callee.text if isinstance(bind.node, syntax.Call) else ""
+    return bind.node.callee.text if isinstance(bind.node, syntax.CallExpr) else ""
 
 
 def _gm_addresses(op: Op) -> Iterator[Ref]:

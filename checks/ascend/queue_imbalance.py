@@ -162,7 +162,7 @@ def _returned_again(queue: Queue, calls: list[Op], guards: Guards) -> Iterator[_
 
 
 def _certainly_precedes(first: Op, second: Op, guards: Guards) -> bool:
-    """Two methods at the root of a class's trace may be alternatives."""
+    """Both must lie in one of the methods that start a class's trace, because those may be alternatives."""
     stages = {list(op.ancestors())[-2] for op in (first, second)}
     return len(stages) == 1 and guards.nested(first, second) and not leaves_before(first, second)
 

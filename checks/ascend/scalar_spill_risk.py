@@ -72,7 +72,7 @@ def _scalars_by_value(unit: Unit, function: Function) -> Iterator[tuple[Variable
             yield parameter, scalars(parameter.type, 0)
 
 
-def _members_in_hot_loops(unit: Unit, function: Function) -> Iterator[tuple[syntax.Loop, list[str]]]:
+def _members_in_hot_loops(unit: Unit, function: Function) -> Iterator[tuple[syntax.LoopStmt, list[str]]]:
     """Innermost loops of a method, with the scalar members that each reads."""
     owner = unit.symbols.owner(function)
     variables = [member.variable for member in owner.members] if owner else []
@@ -80,5 +80,5 @@ def _members_in_hot_loops(unit: Unit, function: Function) -> Iterator[tuple[synt
     scalars -= {each.name for each in (*function.parameters, *function.body.locals)}
     for loop in function.body.loops if scalars else ():
         nodes = list(loop.body.walk())
-        if not any(isinstance(node, syntax.Loop) for node in nodes):
+        if not any(isinstance(node, syntax.LoopStmt) for node in nodes):
             yield loop, sorted(scalars & {node.name for node in nodes if isinstance(node, syntax.Name)})

@@ -43,7 +43,7 @@ def check(unit: Unit) -> Iterator[Finding]:
         called = function.body.called
         updates = {name for name in called if _is_builtin(name) or assume(heuristics.is_atomic_update(name))}
         for call in function.body.block.walk() if updates else ():
-            if not (isinstance(call, syntax.Call) and callee_name(call) in updates and call.args):
+            if not (isinstance(call, syntax.CallExpr) and callee_name(call) in updates and call.args):
                 continue
             if (place := SharedPlaces(unit, function).of(call.args[0])) is not None and place.space == "ssbuf":
                 name = callee_name(call)

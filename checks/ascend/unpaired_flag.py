@@ -134,7 +134,7 @@ def _are_adjacent_pairs(ops: list[Op]) -> bool:
 
 
 def _with_an_id_of_its_own(ops: list[Op]) -> Op | None:
-    """A wait comes first, since that is where the kernel hangs."""
+    """A call whose id no partner uses. A wait is preferred, since that is where the kernel hangs."""
     used = {(op.kind, _literal_id(op)) for op in ops}
     if any(number is None for _, number in used):
         return None

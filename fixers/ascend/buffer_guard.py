@@ -139,7 +139,7 @@ class BufferGuard:
             is_later = home is not function or local.start > start or not _encloses(function, local, start)
             if local.name in used and local.start < node.start and is_later and local.value is not None:
                 renames[local.name] = self._at_guard(local.value, each, function, start, depth + 1)
-        if call and home and home is not function and isinstance(call.node, syntax.Call):
+        if call and home and home is not function and isinstance(call.node, syntax.CallExpr):
             passed = zip(home.parameters, call.node.args, strict=False)
             renames |= {parameter.name: argument.text for parameter, argument in passed if parameter.name in used}
         return " ".join(rewritten(node.file, *_with_parentheses(node), renames, comments=False).split())

@@ -1,4 +1,4 @@
-"""A rewrite that reasons about sizes as polynomials must not look through a conversion that may change one."""
+"""Finds conversions that may change a number, which a rewrite must not drop or look through."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""A loop is written once and may run several times, with other template arguments or sizes."""
+"""Checks a rewrite against every run of its loop, which may have other template arguments or sizes each time."""
 
 from __future__ import annotations
 

@@ -69,7 +69,7 @@ def _has_call_or_member(expression: syntax.Expr, this: Object | None, symbols: S
     """Whether it holds a call, a cast or a member, which a vector scope does not allow."""
     classes = {each.record for each in this.classes} if this else set()
     return any(
-        isinstance(node, syntax.Call | syntax.Member)
+        isinstance(node, syntax.CallExpr | syntax.Member)
         or (isinstance(node, syntax.Cast) and not node.text.startswith("("))
         or (isinstance(node, syntax.Name) and not classes.isdisjoint(symbols.members_named(node.name)))
         or (isinstance(node, syntax.Name) and this is not None and node.name in this.fields)
@@ -189,7 +189,7 @@ class _Merger:
 
     def into_function(self, call: Call) -> list[Edit]:
         function, node = self._callee(call), call.node
-        assert isinstance(node, syntax.Call)
+        assert isinstance(node, syntax.CallExpr)
         _check_conversions_survive(self._found, call, self._unit)
         row = self._names.fresh("row")
         args, more_args, more_parameters, prologue = [], [], [], []
@@ -245,14 +245,14 @@ class _Merger:
         if function is None or function.file is not self._unit.file or len(self._unit.symbols.named(function.name)) > 1:
             raise Refusal(f"`{self._found.name}` is defined in another file, overloaded, or declared apart")
         if (
-            not isinstance(call.node, syntax.Call)
+            not isinstance(call.node, syntax.CallExpr)
             or not 0 < len(call.node.args) == len(function.parameters)
             or any(each.value or not each.name for each in function.parameters)
         ):
             raise Refusal(f"`{function.name}` has default or unnamed parameters")
         extent = function.extent
         if function.file.conditionals_in(extent.start, extent.end) or any(
-            isinstance(each, syntax.Jump) for each in function.body.block.walk()
+            isinstance(each, syntax.JumpStmt) for each in function.body.block.walk()
         ):
             raise Refusal(f"`{function.name}` holds a jump or a preprocessor condition")
         return function
@@ -310,7 +310,7 @@ def _moved(call: Call, parameter: Variable) -> bool:
                 or event.kind is Kind.UNKNOWN
             )
         )
-        args = event.node.args if changes_arguments and isinstance(event.node, syntax.Call) else ()
+        args = event.node.args if changes_arguments and isinstance(event.node, syntax.CallExpr) else ()
         if any(isinstance(arg, syntax.Name) and arg.name == parameter.name for arg in args):
             return True
     return False

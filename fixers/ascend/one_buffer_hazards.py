@@ -1,4 +1,4 @@
-"""Code that is right only because a queue has a single buffer."""
+"""Finds code that is right only while a queue has one buffer."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What in a loop is ordered only because its queues make each pass wait for an earlier one."""
+"""Finds orderings between passes that hold only because each pass waits for a queue's buffer."""
 
 from __future__ import annotations
 

@@ -48,7 +48,7 @@ def broadcast_for(
     if fetch is None:
         return None
     source = fetch.reads[0]
-    if not isinstance(node, syntax.Call) or source.memory.space != "ubuf":
+    if not isinstance(node, syntax.CallExpr) or source.memory.space != "ubuf":
         raise Refusal(f"`{parameter.name}` is not read from a tensor in UB")
     element = source.element
     if element.name != _type_of(parameter, found) or element.size not in (2, 4):
@@ -97,7 +97,7 @@ def _uses(found: FragmentedCall, parameter: Variable, element: str) -> list[tupl
     }
     changes = []
     for op in call.ops():
-        callee = op.node.callee if isinstance(op.node, syntax.Call) else None
+        callee = op.node.callee if isinstance(op.node, syntax.CallExpr) else None
         plain = isinstance(callee, syntax.Name) and callee.template_args is None and op.name in _VECTOR_FORMS
         if callee and plain and op.argument(2) in mentions and op.targets[0].type.element.name == element:
             mentions.remove(op.argument(2))

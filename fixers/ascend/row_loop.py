@@ -1,4 +1,4 @@
-"""A scalar loop over rows, read as source text: its bound, and expressions split into a base and a stride."""
+"""Reads a loop over rows as source text, and splits its expressions into a base and a stride."""
 
 from __future__ import annotations
 
@@ -101,8 +101,12 @@ class RowLoop:
         if isinstance(node, syntax.Index) and not self.varies(node.base):
             tensor, (base, stride) = operand(self.split(node.base).base), self._base_and_stride(node.index)
             return formula(tensor if base == 0 else f"{tensor}[{spelled(base)}]") + row * stride
-        callee = node.callee if isinstance(node, syntax.Call) else None
-        if isinstance(node, syntax.Call) and isinstance(callee, syntax.Member) and callee.member.name == "GetPhyAddr":
+        callee = node.callee if isinstance(node, syntax.CallExpr) else None
+        if (
+            isinstance(node, syntax.CallExpr)
+            and isinstance(callee, syntax.Member)
+            and callee.member.name == "GetPhyAddr"
+        ):
             owner, stride = self._base_and_stride(callee.base)
             base, further = self._base_and_stride(node.args[0]) if node.args else (formula(0), formula(0))
             address = f"{spelled(owner)}.GetPhyAddr({'' if base == 0 else spelled(base)})"

@@ -1,4 +1,4 @@
-"""Every kernel in a project that runs a piece of code, through includes, bases and members. For fixers: it is slow."""
+"""Finds every kernel in a project that runs a piece of code, through includes, bases and members. It is slow."""
 
 from __future__ import annotations
 

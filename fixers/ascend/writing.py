@@ -64,7 +64,7 @@ class Names:
 
 def qualifier(call: syntax.Node) -> str:
     """The namespaces in front of a call as written, such as `AscendC::Reg::`."""
-    callee = call.callee if isinstance(call, syntax.Call) else call
+    callee = call.callee if isinstance(call, syntax.CallExpr) else call
     return "".join(f"{scope.name}::" for scope in callee.scope) if isinstance(callee, syntax.Name) else ""
 
 

@@ -18,7 +18,7 @@ def fix(finding: Finding[LastMaskUse], unit: Unit) -> list[Candidate]:
     call = use.op.node
     if use.op.name not in _CAN_MERGE:
         raise Refusal(f"`{use.op.spelling}` has no merging mode")
-    if call.file is not unit.file or not isinstance(call, syntax.Call) or not isinstance(call.callee, syntax.Name):
+    if call.file is not unit.file or not isinstance(call, syntax.CallExpr) or not isinstance(call.callee, syntax.Name):
         raise Refusal("the update is in a header that other kernels share")
     declaration = _declaration(call.args[0], use, unit)
     given = call.callee.template_args or declaration.type.template_args

@@ -48,7 +48,7 @@ def _loops_in(path: Path, data: bytes) -> Sequence[VectorLoop]:
             VectorLoop(node.span.line, node.span.end_line, _is_software(node))
             for body in _vector_bodies(Source(path, data))
             for node in body.walk()
-            if isinstance(node, syntax.Loop) and node.kind != "do"
+            if isinstance(node, syntax.LoopStmt) and node.kind != "do"
         ]
     except (SourceError, RecursionError):
         return ()  # The compiler has accepted the file, so it is run and timed without its loops.
@@ -63,7 +63,7 @@ def _vector_bodies(source: Source) -> Iterator[syntax.Block]:
             yield from (node for node in nodes if isinstance(node, syntax.Block) and node.vector_scope)
 
 
-def _is_software(loop: syntax.Loop) -> bool:
+def _is_software(loop: syntax.LoopStmt) -> bool:
     """Only where it is certain: the compiler can lift a branch that no trip changes out of the loop."""
     return loop.kind == "while" or any(
         isinstance(name, syntax.Name) and name.name in loop.assigned

@@ -57,7 +57,7 @@ def _in_function(function: Function, symbols: Symbols) -> Iterator[Violation]:
         yield from (Violation(what, function.span.line) for what in _in_signature(function, symbols))
     if specifiers & {"__simd_vf__", "__simd_callee__"}:
         yield from _in_body(function.body.block)
-        for call in (node for node in function.body.block.walk() if isinstance(node, syntax.Call)):
+        for call in (node for node in function.body.block.walk() if isinstance(node, syntax.CallExpr)):
             name = call.callee if isinstance(call.callee, syntax.Name) else None
             is_own = name is not None and VENDOR_NAMESPACES.isdisjoint(scope.name for scope in name.scope)
             declared = symbols.named(name.name) if name and is_own and name.name not in KNOWN_FUNCTIONS else []
@@ -87,7 +87,7 @@ def _in_body(body: syntax.Block) -> Iterator[Violation]:
 
 
 def _objection(node: syntax.Node) -> str | None:
-    if isinstance(node, syntax.Loop):
+    if isinstance(node, syntax.LoopStmt):
         if node.kind in ("while", "do"):
             return f"a `{node.kind}` loop"
         counters = node.init.variables[:1] if isinstance(node.init, syntax.Declaration) else ()
@@ -95,7 +95,7 @@ def _objection(node: syntax.Node) -> str | None:
         return "a loop counter that is not `uint16_t`" if kind and kind.name != "uint16_t" else None
     if isinstance(node, syntax.If) and node.kind == "switch":
         return "a `switch`"
-    if isinstance(node, syntax.Call):
+    if isinstance(node, syntax.CallExpr):
         callee = node.callee.member if isinstance(node.callee, syntax.Member) else node.callee
         if isinstance(callee, syntax.Name) and callee.name in _SCALAR_SIDE_CALLS:
             return f"a call of `{callee.name}`"

@@ -183,7 +183,7 @@ class RegionVersion:
 
 def _field_accesses(block: syntax.Block) -> Iterator[syntax.Member]:
     """The longest `a.b->c` that are not methods."""
-    methods = {node.callee for node in block.walk() if isinstance(node, syntax.Call)}
+    methods = {node.callee for node in block.walk() if isinstance(node, syntax.CallExpr)}
     done = 0
     for node in block.walk():
         if isinstance(node, syntax.Member) and node not in methods and node.start >= done:

@@ -1,4 +1,4 @@
-"""What each operation does to memory and to the order of the pipes, and when two accesses surely overlap."""
+"""Lists the memory that an operation reads and writes, and decides whether two accesses overlap."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def may_wait_for_itself(op: Op) -> bool:
 
 
 def settled(ref: Ref) -> Ref:
-    """A tensor that one path takes from a buffer and the others leave unset is that buffer wherever it is used."""
+    """Resolves a tensor that only one path sets. Wherever it is used, that path must have run."""
     owned = [each for each in ref.memory.alternatives if each.owner is not None]
     if len(owned) != 1:
         return ref
@@ -95,7 +95,7 @@ def overlap(first: Access, second: Access) -> bool:
 
 
 def _at_its_start(offset: Polynomial[Atom], access: Access, iterations: set[Value]) -> Polynomial[Atom]:
-    """An offset without the terms that start from zero: counts of passes, and a scalar's index from data."""
+    """An offset in the first pass of some loops. An index that the scalar unit read from data is taken as 0."""
 
     def starts_from_zero(atom: Atom) -> bool:
         return atom.value in iterations or (access.pipe is Pipe.S and atom.value.is_loaded)

@@ -150,7 +150,7 @@ class Accumulation:
 
     @cached_property
     def is_remainder(self) -> bool:
-        """Whether it takes the odd passes of an unrolled or folded loop that comes earlier, or directly after it."""
+        """Whether it only runs the passes left over by a neighbouring loop that is unrolled or folded."""
         name, function = self.updates[0].name, registers.function_of(self.loop)
         own = sum(op.name == name for op in self.loop.ops())
         for loop in (self.loop, *(outer for outer in self.loop.loops if outer.is_inside(function))):
@@ -171,7 +171,7 @@ class Accumulation:
         return self.operations == {"Add"} and any(chain and chain.is_folded for chain in chains)
 
     def is_last_stage(self, kernel: Kernel) -> bool:
-        """Whether it adds the few partial results of a pairwise sum: its cache levels, or sums of lanes."""
+        """Whether it is the end of a pairwise sum, where only a few partial results are left to add."""
         if self.operations != {"Add"}:
             return False
         memories = {ref.memory for op in self.loop.ops(Kind.REGISTER) for ref in op.reads}
@@ -281,7 +281,7 @@ def _commits(commit: Op, update: Op, register: Object, ops: list[Op]) -> bool:
 
 
 def _takes_data(ops: list[Op], uses: list[Op], updates: list[Op]) -> bool:
-    """An index register grows by the same step in every pass."""
+    """Whether each update adds a term computed in this pass. An index register only adds a fixed step."""
     fresh = {target for op in ops if op not in uses for target in registers.registers_of(op)[1]}
     return all(any(arg in fresh for arg in update.args[1:3] if isinstance(arg, Object)) for update in updates)
 
@@ -290,8 +290,8 @@ def serial_chains(unit: Unit) -> list[Accumulation]:
     """The accumulations in a file that are worth breaking up, one for each loop as written."""
     if not any(word in unit.source.data for word in (b"RegTensor", b"MaskReg", b"__VEC_SCOPE__", b"__simd_")):
         return []
-    found: dict[syntax.Loop, Accumulation] = {}
-    last_stages: set[syntax.Loop] = set()
+    found: dict[syntax.LoopStmt, Accumulation] = {}
+    last_stages: set[syntax.LoopStmt] = set()
     for kernel, accumulation in _accumulations(unit):
         node = accumulation.loop.node
         if node in found or node in last_stages:

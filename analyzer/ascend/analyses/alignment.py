@@ -85,7 +85,9 @@ class _Search:
         if written.name in ARITHMETIC:
             return _strictest([before, after])
         made = variable.value if written.name == "auto" else None
-        named = made.type if isinstance(made, syntax.Braces) else made.callee if isinstance(made, syntax.Call) else None
+        named = (
+            made.type if isinstance(made, syntax.Braces) else made.callee if isinstance(made, syntax.CallExpr) else None
+        )
         name = named if isinstance(named, syntax.Name) else written
         aliases = [item for item in self._tracer.declarations(name)[0] if isinstance(item, TypeAlias)]
         on_aliases = [self._written(alias.file, alias.span.start, alias.span.end) for alias in aliases[:1]]

@@ -1,4 +1,4 @@
-"""Counts what each path through a kernel takes and gives back: a queue's buffers, or the raisings of a flag."""
+"""Adds up, along each path through a kernel, calls that must pair up: `AllocTensor` and `FreeTensor`, or flags."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ JumpsByTarget = Mapping[Region | None, Sequence[Jump]]
 
 
 class PathSum(NamedTuple):
-    """One path through a region, standing for all that agree with it on `net`, `constraints` and `leaving`."""
+    """The sum along one path through a region. It stands for all paths with that sum, constraints and last jump."""
 
     net: int | None = 0
     """None if it cannot be told."""
@@ -70,7 +70,7 @@ class Balance:
             event = region
 
     def one_sided(self, sign: int) -> Iterator[tuple[Loop, list[PathSum]]]:
-        """Loops in which some passes leave a sum of this sign, and none can make up for it."""
+        """The loops in which some passes add up to a number of this sign, and no pass to one of the other sign."""
         for loop, paths in self.passes.items():
             uneven = [path for path in paths if path.net != 0]
             if uneven and loop.may_repeat and all(path.net and path.net * sign > 0 for path in uneven):

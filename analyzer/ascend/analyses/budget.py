@@ -53,7 +53,7 @@ _FILLS = (b"InitGlobalMemory", b"InitOutput")
 
 @dataclass
 class Budget:
-    """The allocations that share UB with some of a kernel's own, as they are or with other counts."""
+    """Adds up the UB of some allocations, the `anchors`, and of all that can be live together with them."""
 
     kernel: Kernel
     anchors: Sequence[Allocation]
@@ -67,7 +67,7 @@ class Budget:
 
     @property
     def least_bytes(self) -> int:
-        """What the constant sizes alone take, whenever the anchors are allocated."""
+        """A lower bound: the constant sizes that are always allocated together with the anchors."""
         guards = {arm for anchor in self.anchors for arm in anchor.op.guards}
         certain = [each for each in self.allocations if guards.issuperset(each.op.guards)]
         counts = {each: self.counts.get(each) or each.count.integer or 1 for each in certain}
@@ -141,7 +141,7 @@ class Budget:
         return next((f"`{op.name}` on line {op.span.line} cannot be followed, and may use UB" for op in unseen), None)
 
     def guard_limit(self) -> int | None:
-        """The bytes that a run-time test `needed <= limit ? more : fewer` on the anchors' count holds the kernel to."""
+        """If the anchors' count is `needed <= limit ? more : fewer`, the most UB that the kernel takes with `more`."""
         choice = self.anchors[0].count.bare
         test = choice.args[0].bare if choice.op is Opcode.SELECT else None
         if test is None or test.op not in ORDERINGS:

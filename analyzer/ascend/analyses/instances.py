@@ -1,4 +1,4 @@
-"""One function on its own: as any caller may run it, or under the template arguments that are in use."""
+"""Traces one function by itself, either for any caller or under each set of template arguments that is in use."""
 
 from __future__ import annotations
 

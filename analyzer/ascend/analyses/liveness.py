@@ -1,4 +1,4 @@
-"""Work that a kernel could leave out: results that nothing reads, data that it had already, two steps for one."""
+"""Finds the operations that read what another one leaves in a register."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""GM offsets that are computed, or kept, in 32 bits although they grow with the size of a tensor."""
+"""Finds the places where a GM offset is multiplied in 32 bits, or is cut to 32 bits."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What each pipe is known to have waited for at one point of a kernel, and which buffer each queue hands out next."""
+"""The state of the race check: how far each pipe has waited for the others, and each queue's next buffer."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ class SharedPlace:
 class Poll:
     """A loop that ends when a shared word changes."""
 
-    loop: syntax.Loop
+    loop: syntax.LoopStmt
     read: Expr
     place: SharedPlace
 
@@ -43,14 +43,14 @@ class Poll:
         return not (self.place.volatile or self.loop.called or stores or is_opaque)
 
     @property
-    def barrier_on_miss(self) -> syntax.Call | None:
+    def barrier_on_miss(self) -> syntax.CallExpr | None:
         """A barrier that runs even when the word has not changed."""
         body = self.loop.body
         for statement in body.statements if isinstance(body, syntax.Block) else (body,):
-            if any(isinstance(node, syntax.Jump) and node.kind == "continue" for node in statement.walk()):
+            if any(isinstance(node, syntax.JumpStmt) and node.kind == "continue" for node in statement.walk()):
                 break
             call = statement.expr if isinstance(statement, syntax.ExprStmt) else None
-            if isinstance(call, syntax.Call) and callee_name(call) in _BARRIERS:
+            if isinstance(call, syntax.CallExpr) and callee_name(call) in _BARRIERS:
                 return call
         return None
 
@@ -62,7 +62,7 @@ def polls(unit: Unit) -> Iterator[Poll]:
                 yield from SharedPlaces(unit, function).polls_in(loop)
 
 
-def callee_name(call: syntax.Call) -> str:
+def callee_name(call: syntax.CallExpr) -> str:
     return call.callee.name if isinstance(call.callee, Name) else ""
 
 
@@ -84,7 +84,7 @@ class SharedPlaces:
         members = [member.variable for member in owner.members] if owner else []
         self._variables = [*members, *function.parameters, *function.body.locals]
 
-    def polls_in(self, loop: syntax.Loop) -> Iterator[Poll]:
+    def polls_in(self, loop: syntax.LoopStmt) -> Iterator[Poll]:
         inside = list(loop.body.walk())
         tests = [loop.condition] if loop.condition else []
         tests += (node.condition for node in inside if isinstance(node, syntax.If) and _leaves(node.then))
@@ -161,4 +161,4 @@ class SharedPlaces:
 
 
 def _leaves(statement: syntax.Stmt) -> bool:
-    return any(isinstance(node, syntax.Jump) for node in statement.walk())
+    return any(isinstance(node, syntax.JumpStmt) for node in statement.walk())

@@ -1,4 +1,4 @@
-"""Where registers' contents come from and go to, and what a pass of a vector loop costs."""
+"""Follows the contents of vector registers, and estimates the cycles that a pass of a vector loop takes."""
 
 from __future__ import annotations
 

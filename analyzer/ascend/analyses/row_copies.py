@@ -108,7 +108,7 @@ def _has_an_index(loop: Loop, op: Op) -> bool:
 
 
 def _walks_along(loop: Loop, offset: Value) -> bool:
-    """Anything loaded in a loop may change with it, so an address made from a load must be seen to advance."""
+    """Whether an offset moves from pass to pass. One that depends on loaded data must have a visible stride."""
     return loop.stride(offset) not in (None, 0) if offset.is_loaded else loop.changes(offset)
 
 
@@ -129,7 +129,7 @@ def _is_atomic(found: RowCopy) -> bool:
 
 
 def _is_dwarfed(found: RowCopy) -> bool:
-    """Whether each pass moves so much else, in an inner loop or on the same pipe, that one small copy is no matter."""
+    """Whether each pass moves so much other data, in an inner loop or on the same pipe, that batching cannot pay."""
     op, own = found.op, found.copy.row_bytes
     for other in found.loop.ops(Kind.LOAD, Kind.STORE):
         if other.loops[0] not in op.loops:
@@ -147,13 +147,13 @@ def _is_dwarfed(found: RowCopy) -> bool:
 
 
 def _is_a_flush(op: Op, loop: Loop) -> bool:
-    """Whether a copy runs only when a count that starts again and again says so, as that of a batch does."""
+    """Whether a copy is guarded by a counter that is reset now and then, as when a batch is full."""
     tests = (value for arm in op.guards if arm.is_inside(loop) for value in arm.condition.walk())
     return any(isinstance(each, Carried) and each.iteration is loop.iteration and each.step is None for each in tests)
 
 
 def _is_refilled(found: RowCopy) -> bool:
-    """A fill stores one unchanging buffer again and again."""
+    """Whether the loop writes the buffer that it stores. If not, it only fills GM with a constant."""
     source = found.copy.ub.memory
     written = (ref.memory for op in found.loop.ops() for ref in op.writes)
     return any(memory is source or (source.owner is not None and memory.owner is source.owner) for memory in written)

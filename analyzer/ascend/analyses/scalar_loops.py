@@ -1,4 +1,4 @@
-"""Loops that keep the scalar unit busy with one element at a time, and code that runs it out of registers."""
+"""Finds the loops in which the scalar unit works through elements one at a time."""
 
 from __future__ import annotations
 

@@ -65,7 +65,7 @@ class Stream:
         return self.loop.changes(offset) or offset.is_opaque
 
     def place_in(self, path: Path) -> Span | None:
-        """The buffer count if that file has it, or else the loop. A stream that lies in a header is the header's."""
+        """Where to report it in a file: at the buffer count or else at the loop. None if both are in a header."""
         spans = (self.allocation.op.argument(1).span, self.loop.header)
         return next((span for span in spans if span.path == path), None)
 
@@ -145,7 +145,7 @@ def tile_streams(unit: Unit) -> list[list[Stream]]:
 
 
 def with_buffers(unit: Unit, streams: Sequence[Stream], count: int) -> list[Stream]:
-    """Those that have `count` buffers in every instantiation, and that more buffers could help."""
+    """The streams that have `count` buffers in every instantiation, and that more buffers could speed up."""
 
     def always(stream: Stream) -> bool:
         return all(each.count.is_exactly(count) for each in unit.instances_of(stream.allocation))
@@ -189,7 +189,7 @@ def _passes(loops: Sequence[Loop]) -> int:
 
 
 def _is_small(size: Value) -> bool:
-    """Even if each `sizeof(T)` in it is 4."""
+    """Whether a size is under a tile's, taking each unknown `sizeof(T)` as 4."""
     terms = polynomial_of(size).terms.items()
     if any(not is_element_size(atom.value) for monomial, _ in terms for atom, _ in monomial):
         return False

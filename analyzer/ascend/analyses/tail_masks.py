@@ -1,4 +1,4 @@
-"""Misuses of the masks that `UpdateMask` counts down: a counter that runs out, and a last mask taken for all lanes."""
+"""Finds loops that count a mask down with `UpdateMask`, and tells whether their last mask may be partial."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which loops of a vector function the vendor's compiler turns into hardware loops, whose passes overlap."""
+"""Finds what keeps the vendor's compiler from making a vector function's loop a hardware loop."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Branch conditions in a normal form, so that `a < b` here and `!(a >= b)` there are known to be one constraint."""
+"""Puts branch conditions in a normal form, so that `a < b` and `!(a >= b)` are the same constraint."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from kernlint.analyzer.symbolic.values import Carried, Value
 
 
 class Constraint(NamedTuple):
-    """That `difference < 0`, or that `difference == 0`; or, unless `holds`, the opposite."""
+    """`difference < 0` or `difference == 0`, as `op` says. It is negated if `holds` is false."""
 
     op: Opcode
     difference: Polynomial[Atom]
@@ -37,7 +37,7 @@ class Constraint(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """A constraint that singles out a few passes at one end of a loop, or, unless `inside`, all the others."""
+    """A constraint that selects the first or last few passes of a loop. If `inside` is false, it selects the rest."""
 
     at_start: bool
     inside: bool
@@ -77,7 +77,7 @@ def constraint_of(condition: Value, holds: bool = True) -> Constraint:
 
 
 def _returned_test(value: Value) -> bool | None:
-    """For the result of `if (c) return false; … return true;`, whether it is `c` rather than its opposite."""
+    """True if a value is `c ? true : false`, False if it is `c ? false : true`, and None otherwise."""
     truths = (
         [None if arm.const is None else bool(arm.const) for arm in value.args[1:]] if value.op is Opcode.SELECT else []
     )
@@ -169,7 +169,7 @@ class Guards:
                         yield branch.order, frozenset(implied_by(arm.condition, not arm.taken))
 
     def nested(self, first: Event, second: Event) -> bool:
-        """Whether one runs whenever the other does. Conditions that merely look unrelated often exclude each other."""
+        """Whether one event runs whenever the other does. Unrelated conditions do not count: they may be exclusive."""
         ours, theirs = self.of(first), self.of(second)
         return (ours <= theirs or theirs <= ours) and self.is_live(first) and self.is_live(second)
 

@@ -90,14 +90,14 @@ class Event:
         return next((event.span for event in events if event.node.file.source.path == path), None)
 
     def span_of_fault(self, path: Path, *context: Event) -> Span | None:
-        """`span_in`, unless all of `context` lies within that same call: the header then shows the fault itself."""
+        """Like `span_in`, but None if the whole fault lies in one call into a header: that header reports it."""
         span = self.span_in(path)
         is_self_contained = self.span.path != path and all(other.span_in(path) == span for other in context)
         return None if is_self_contained else span
 
 
 class Region(Event):
-    """Events in order. Used as it stands for the root, a `__VEC_SCOPE__` block, and `do … while (0)`."""
+    """Events in order. A plain `Region` is the root, a `__VEC_SCOPE__` block, or `do … while (0)`."""
 
     __slots__ = ("_all", "_ops", "events", "inside", "is_vector")
 
@@ -179,9 +179,9 @@ class Branch(Region):
 class Loop(Region):
     """A loop, with one symbolic pass as its events."""
 
-    node: syntax.Loop
+    node: syntax.LoopStmt
 
-    def __init__(self, node: syntax.Loop, iteration: Value) -> None:
+    def __init__(self, node: syntax.LoopStmt, iteration: Value) -> None:
         super().__init__(node)
         self.iteration = iteration
         """0 in the first pass, 1 in the second, and so on."""
@@ -192,7 +192,7 @@ class Loop(Region):
         """What each of those is at the end of a pass."""
         self.counter: Carried | None = None
         self.trips: Value | None = None
-        """Passes if nothing leaves early; None unless a counter steps evenly towards a fixed bound."""
+        """The number of passes, unless a jump ends the loop early. Known if a counter steps evenly to a fixed bound."""
 
     @property
     def header(self) -> Span:
@@ -200,7 +200,7 @@ class Loop(Region):
 
     @cached_property
     def most_trips(self) -> int | None:
-        """A constant count, or the limit of a remainder: `n % k`, `n - n / k * k`, or `ceildiv(n, k) - n / k`."""
+        """The trip count if it is constant, or its limit if it is a remainder such as `n % k` or `n - n / k * k`."""
         if self.trips is None or self.trips.bare.type is BOOL:
             return None if self.trips is None else 1
         trips = polynomial_of(self.trips)
@@ -237,9 +237,9 @@ class Jump(Event):
     """`return`, `break`, `continue` or `goto`. `target` is the call or loop that it leaves."""
 
     __slots__ = ("target",)
-    node: syntax.Jump
+    node: syntax.JumpStmt
 
-    def __init__(self, node: syntax.Jump, target: Region | None) -> None:
+    def __init__(self, node: syntax.JumpStmt, target: Region | None) -> None:
         super().__init__(node)
         self.target = target
 
@@ -314,5 +314,7 @@ class Op(Event):
     def argument(self, index: int) -> syntax.Node:
         """An argument as written; the whole operation if it has none there."""
         return (
-            self.node.args[index] if isinstance(self.node, syntax.Call) and index < len(self.node.args) else self.node
+            self.node.args[index]
+            if isinstance(self.node, syntax.CallExpr) and index < len(self.node.args)
+            else self.node
         )

@@ -27,7 +27,7 @@ class Stages(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class Kernel:
-    """The trace of an entry point, of a class run as an entry point would, or of a function that neither reaches."""
+    """One trace. It starts at an entry point, at a class's methods, or at a function that no other trace reaches."""
 
     unit: TranslationUnit
     subject: Function | Record

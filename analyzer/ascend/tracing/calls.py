@@ -64,7 +64,7 @@ class Tracer(Statements):
         place = self.place(node)
         return Argument(self.read(place, node), place if isinstance(place, Cell) else None)
 
-    def call(self, node: syntax.Call) -> Held:
+    def call(self, node: syntax.CallExpr) -> Held:
         callee, written = node.callee, node.args
         if isinstance(callee, syntax.Member):
             return self._call_method(node, self._argument(callee.base), callee.member)
@@ -138,7 +138,7 @@ class Tracer(Statements):
         is_free = name in api.KNOWN_FUNCTIONS and name not in self.frame.names and name not in self.symbols.macros
         return is_free and not self.symbols.named(name)
 
-    def _declare_tiling(self, node: syntax.Call, macro: str) -> None:
+    def _declare_tiling(self, node: syntax.CallExpr, macro: str) -> None:
         """The vendor's macros that declare a variable for the tiling, and those that say what its type is."""
         names = [arg for arg in node.args if isinstance(arg, Name)]
         if macro == "REGISTER_TILING_DEFAULT" and names:
@@ -155,12 +155,12 @@ class Tracer(Statements):
         op.cells, op.template_args = tuple([arg.cell for arg in args]), self.template_arguments(name)
         return op
 
-    def _convert(self, node: syntax.Call, kind: Type) -> Held:
+    def _convert(self, node: syntax.CallExpr, kind: Type) -> Held:
         if len(node.args) == 1 and kind.record is None and kind.name not in api.OBJECT_KINDS:
             return self.cast(self.evaluate(node.args[0]), kind, node)
         return self.build(kind, syntax.Braces(node.file, node.start, node.end, None, node.args))
 
-    def _call_method(self, node: syntax.Call, receiver: Argument, name: Name) -> Held:
+    def _call_method(self, node: syntax.CallExpr, receiver: Argument, name: Name) -> Held:
         args = [self._argument(arg) for arg in node.args]
         owner = receiver.value
         if isinstance(owner, Object) and owner.classes:
@@ -184,7 +184,7 @@ class Tracer(Statements):
             self._overwrite_arguments(op)  # A method of a class that was not seen.
         return result
 
-    def _call_value(self, node: syntax.Call, callee: Held) -> Held:
+    def _call_value(self, node: syntax.CallExpr, callee: Held) -> Held:
         if isinstance(callee, Object) and callee.closure and callee not in self._active:
             (function, names), args = callee.closure, [self._argument(arg) for arg in node.args]
             frame = Frame(self.frame.namespace, dict(names), self.frame.this, self.frame.classes)
@@ -196,10 +196,10 @@ class Tracer(Statements):
     def run_macro(self, name: Name) -> None:
         self._expand(name, name.name)
 
-    def _expand(self, node: syntax.Call | Name, name: str) -> Held:
+    def _expand(self, node: syntax.CallExpr | Name, name: str) -> Held:
         """Runs a macro as if it were a function that sees its caller's names."""
         body, parameters = self.symbols.macro_body(name), self.symbols.macros[name][0].parameters
-        written = node.args if isinstance(node, syntax.Call) else ()
+        written = node.args if isinstance(node, syntax.CallExpr) else ()
         is_whole_use = (parameters is None) == isinstance(node, Name) and len(parameters or ()) == len(written)
         if body is None or not is_whole_use or name in self._active:
             return self._opaque_code(node, name, [*written, *self._variables_in_macro(node, name)])

@@ -48,17 +48,17 @@ class Expressions(NameLookup):
             syntax.Binary: self._binary,
             syntax.Unary: self._unary,
             syntax.Assign: self._assign,
-            syntax.Call: self.call,
+            syntax.CallExpr: self.call,
             syntax.Cast: lambda node: self.cast(self.evaluate(node.operand), self.resolve_type(node.type), node),
             syntax.Conditional: self._conditional,
             syntax.Braces: lambda node: self.build(self.resolve_type(node.type) if node.type else UNKNOWN_TYPE, node),
             syntax.SizeOf: self._size_of,
-            syntax.Directive: lambda node: Value(Opcode.SYMBOL, (), BOOL, node, f"#if {node.condition}"),
+            syntax.DirectiveCondition: lambda node: Value(Opcode.SYMBOL, (), BOOL, node, f"#if {node.condition}"),
             syntax.Lambda: self._lambda,
             syntax.Unsupported: self.unsupported,
         }
 
-    def call(self, node: syntax.Call) -> Held:
+    def call(self, node: syntax.CallExpr) -> Held:
         raise NotImplementedError
 
     def unsupported(self, node: syntax.Unsupported) -> Held:
@@ -182,7 +182,7 @@ class Expressions(NameLookup):
 
     def _alternatives(self, node: syntax.Conditional, condition: Value) -> tuple[Held, Held]:
         """Both sides of `?:`. Where they are calls, their operations go into the arms of a branch."""
-        if type(node.then) is not syntax.Call and type(node.otherwise) is not syntax.Call:
+        if type(node.then) is not syntax.CallExpr and type(node.otherwise) is not syntax.CallExpr:
             return self.evaluate(node.then), self.evaluate(node.otherwise)
         count, sides = self.op_count, []
         self.enter(Branch(node, condition))
@@ -298,7 +298,7 @@ class Expressions(NameLookup):
             return self.build(kind, given, variable, parent)
         value = self.evaluate(given)
         if isinstance(value, Object) and not kind.pointer and not variable.type.reference:
-            if value.is_register and isinstance(given, syntax.Call):
+            if value.is_register and isinstance(given, syntax.CallExpr):
                 value.name, value.node = name, variable
             elif value.is_register or value.kind == "params":
                 cell = Cell(name, value.type, self.fresh(value.type, name, variable), self.clock)

@@ -30,13 +30,13 @@ class _Pass:
     loop: Loop
     mark: int
     lacking: dict[Cell, bool] = field(default_factory=dict)
-    """Variables that its inner loops have shown it to hand on."""
+    """Variables that this loop must carry too, as running its inner loops has shown."""
 
 
 class Statements(Expressions):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
-        self._carried_by: dict[syntax.Loop, dict[Cell | str, bool]] = {}
+        self._carried_by: dict[syntax.LoopStmt, dict[Cell | str, bool]] = {}
         self._passes: list[_Pass] = []
         self._outputs: dict[str, set[int]] = {}
         self._assignments: dict[Function, frozenset[str]] = {}
@@ -44,8 +44,8 @@ class Statements(Expressions):
             syntax.Declaration: self._declare,
             syntax.Block: self._block,
             syntax.If: self._if,
-            syntax.Loop: self._loop,
-            syntax.Jump: self._jump,
+            syntax.LoopStmt: self._loop,
+            syntax.JumpStmt: self._jump,
             syntax.Alias: self._alias,
             Stmt: lambda _: None,
         }
@@ -129,7 +129,7 @@ class Statements(Expressions):
         self.undo(mark)
         return changes if goes_on else None
 
-    def _jump(self, node: syntax.Jump) -> bool:
+    def _jump(self, node: syntax.JumpStmt) -> bool:
         value = self.evaluate(node.value) if node.value else None
         target = self.frame.returns if node.kind == "return" else self.frame.breaks if node.kind != "goto" else None
         jump = Jump(node, target.region if target else None)
@@ -176,7 +176,7 @@ class Statements(Expressions):
         self.merge_exits(target, goes_on)
         return goes_on or bool(target.exits)
 
-    def _loop(self, node: syntax.Loop) -> bool:
+    def _loop(self, node: syntax.LoopStmt) -> bool:
         if node.kind == "do" and isinstance(node.condition, syntax.Number) and not node.condition.value:
             self.enter(Region(node))
             goes_on = self._breakable(self.region, node.body)
@@ -194,7 +194,7 @@ class Statements(Expressions):
         frame.names = names
         return True
 
-    def _predict_carried(self, node: syntax.Loop) -> dict[Cell, bool]:
+    def _predict_carried(self, node: syntax.LoopStmt) -> dict[Cell, bool]:
         names, this = self.frame.names, self.frame.this
         cells = [names[name] for name in sorted(node.assigned | self._assigned_through(node.calls)) if name in names]
         if this is not None:
@@ -206,7 +206,7 @@ class Statements(Expressions):
                 carried[cell] = same_memory
         return carried
 
-    def _remember_carried(self, node: syntax.Loop, cells: dict[Cell, bool]) -> None:
+    def _remember_carried(self, node: syntax.LoopStmt, cells: dict[Cell, bool]) -> None:
         """For the next time that this loop runs. Locals go by name, since every call makes them anew."""
         local_names = {cell: name for name, cell in self.frame.names.items() if isinstance(cell, Cell)}
         self._carried_by.setdefault(node, {}).update(
@@ -246,8 +246,11 @@ class Statements(Expressions):
         assigned = function.body.assigned | self._assigned_through(function.body.calls)
         return {index for name, index in references.items() if name in assigned}
 
-    def _pass(self, node: syntax.Loop, carried: dict[Cell, bool]) -> dict[Cell, bool]:
-        """Run one pass. `carried` maps a variable to whether it stays in one memory. Returns what it lacked."""
+    def _pass(self, node: syntax.LoopStmt, carried: dict[Cell, bool]) -> dict[Cell, bool]:
+        """Runs one pass. `carried` maps each variable that passes hand on to whether it stays in one memory.
+
+        Returns the variables that turned out to be missing from `carried`. If there are any, the pass must run again.
+        """
         mark, outer_traits, trait = len(self.trail), self.loop_traits, self.next_loop_trait
         loop = Loop(node, Value(Opcode.ITERATION, (), INT64, node, "iteration", traits=trait))
         self.loop_traits |= trait
@@ -299,7 +302,7 @@ class Statements(Expressions):
         return {}
 
     def _outer_pass_repeats(self, missed: dict[Cell, bool]) -> bool:
-        """Whether the loop around this one lacks one of these variables too. Its next pass then runs this one again."""
+        """Whether the outer loop must carry one of these too. It is then traced again, and this loop with it."""
         if not self._passes:
             return False
         outer = self._passes[-1]
@@ -326,7 +329,7 @@ def _is_counter(cell: Cell) -> bool:
     return isinstance(cell.value, Value) or (isinstance(cell.value, Ref) and cell.value.is_pointer)
 
 
-def _after(before: Held, last: Held, trait: int, node: syntax.Loop) -> Held:
+def _after(before: Held, last: Held, trait: int, node: syntax.LoopStmt) -> Held:
     """What a loop leaves in a variable."""
     if isinstance(before, Value) and isinstance(last, Value):
         left = Value(Opcode.AFTER, (before, last), before.type or last.type, node, last.name)

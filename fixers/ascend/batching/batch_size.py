@@ -100,7 +100,7 @@ def _other_bytes(budget: Budget) -> str:
 
 def _bytes_at(other: Allocation, own: Allocation) -> str:
     call, node = own.op.call, other.op.node
-    if call is None or call.function is None or other.op.call is not call or not isinstance(node, syntax.Call):
+    if call is None or call.function is None or other.op.call is not call or not isinstance(node, syntax.CallExpr):
         raise Refusal(f"the size of `{other.buffer.name}` is not known where `{own.buffer.name}` is set up")
     check_safe_to_hoist(other, call.function, own.op.node.start)
     used = {each.name for arg in node.args[1:] for each in arg.walk() if isinstance(each, syntax.Name)}

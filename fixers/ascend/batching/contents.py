@@ -1,4 +1,4 @@
-"""Rows that share a buffer see what earlier ones left in it. In a batch each has a slot of its own, and would not."""
+"""Refuses a batch if a row relies on what earlier rows left in the buffer: in a batch, each row has its own slot."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a loop will do, written as expressions that hold just before it."""
+"""Writes a loop's trip count and row stride as expressions that can stand in front of the loop."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The way that each row takes through its buffer, checked to be the buffer's only use."""
+"""Follows a row through its queue or `TBuf`, and refuses the uses of that buffer which a batch would break."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ class RowBuffer:
 
     @property
     def batched_hand_over(self) -> HandOver | None:
-        """The one next to the copy, which a batch needs just once. Any other orders the work on one row."""
+        """The `EnQue` and `DeQue` next to the copy, which a batch needs only once. The others stay in every pass."""
         if not self.hand_overs:
             return None
         nearest = self.hand_overs[-1 if self.site.storing else 0]
@@ -111,7 +111,7 @@ class RowBuffer:
 
     def _element(self, calls: list[Op]) -> str:
         takers = [op for op in calls if op.kind in (Kind.ALLOC, Kind.DEQUEUE, Kind.GET)]
-        callees = [op.node.callee for op in takers if isinstance(op.node, syntax.Call)]
+        callees = [op.node.callee for op in takers if isinstance(op.node, syntax.CallExpr)]
         written = [each.member.template_args or () for each in callees if isinstance(each, syntax.Member)]
         names = {flat(args[-1]) if args else "" for args in written}
         same_as_copied = all(
@@ -146,7 +146,7 @@ class RowBuffer:
             raise Refusal("the loop asks a tensor for its size, which a batch changes")
 
     def _check_ordering(self) -> None:
-        """A batch keeps the order that a row had, so there must be one."""
+        """A batch only keeps the ordering of pipes that each row had, so the rows must be ordered already."""
         copy, storing = self.found.op, self.site.storing
         ordered = {hand_over(each.enqueue) for each in self.hand_overs}
         ordered |= {op.event for op in self.loop.ops(Kind.WAIT_FLAG)}

@@ -88,7 +88,7 @@ class _Rewrite:
         return [*edits, self._end_of_pass([*self._next_slot([]), *self._move_held()])]
 
     def _buffer_call(self, op: Op, argument: str = "") -> str:
-        assert isinstance(op.node, syntax.Call)
+        assert isinstance(op.node, syntax.CallExpr)
         return f"{flat(op.node.callee)}({argument})"
 
     def _allocation(self, alloc: Op) -> str:

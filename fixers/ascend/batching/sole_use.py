@@ -1,4 +1,4 @@
-"""That only one loop uses a buffer, shown by text: a trace leaves out what its arguments do not reach."""
+"""Checks that only one loop uses a buffer. It reads the text, because a trace skips code that it does not reach."""
 
 from __future__ import annotations
 

@@ -131,4 +131,6 @@ def _is_written_in_constants(row_buffer: RowBuffer) -> bool:
     members = {each.name for instance in (holder.classes if holder else ()) for each in instance.record.members}
     nodes = list(set_up.argument(len(set_up.args) - 1).walk())
     names = {each.name for each in nodes if isinstance(each, syntax.Name)}
-    return not names & (local | members) and not any(isinstance(each, syntax.Call | syntax.Member) for each in nodes)
+    return not names & (local | members) and not any(
+        isinstance(each, syntax.CallExpr | syntax.Member) for each in nodes
+    )

@@ -1,4 +1,4 @@
-"""The flags and barriers around a row's store that only the store needs, and that a batch therefore needs once."""
+"""Finds the flags and barriers that serve only a row's store, so that a batch needs them only once."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def waits_around(row_buffer: RowBuffer) -> tuple[list[syntax.Stmt], list[syntax.
 
 
 def _may_order_other_buffers(row_buffer: RowBuffer) -> bool:
-    """Waits chain: vector before store before load also keeps a load off what the vector unit still reads."""
+    """Whether the store's waits may protect other buffers too, as order carries on from pipe to pipe."""
     store = row_buffer.found.op
     for op in row_buffer.found.loop.ops():
         writes_elsewhere = not all(map(row_buffer.owns, op.writes))
@@ -53,7 +53,7 @@ def _pairs(row_buffer: RowBuffer, statements: Iterable[syntax.Stmt], *, before: 
     raised: Counter[object] = Counter()
     for statement in statements:
         ops = _ops(row_buffer, statement)
-        is_call = isinstance(statement, syntax.ExprStmt) and isinstance(statement.expr, syntax.Call)
+        is_call = isinstance(statement, syntax.ExprStmt) and isinstance(statement.expr, syntax.CallExpr)
         if not (is_call and ops and all(_serves_the_store(op, row_buffer, before=before) for op in ops)):
             break
         for op in ops:

@@ -1,4 +1,4 @@
-"""Helpers that only wrap a copy. Other code may share them, so their call is rewritten and they stay as they are."""
+"""Recognises helpers that only wrap a copy. Other code may call them too, so the call is rewritten instead."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Wrapped(NamedTuple):
 
 def wrapper_of(found: RowCopy) -> Wrapped | None:
     call, copy = found.op.parent, found.copy
-    if not (isinstance(call, Call) and call.function and call.certain and isinstance(call.node, syntax.Call)):
+    if not (isinstance(call, Call) and call.function and call.certain and isinstance(call.node, syntax.CallExpr)):
         return None
     branches = any(isinstance(node, syntax.If) for node in call.function.body.block.walk())
     if call.events != [found.op] or branches or not call.is_inside(found.loop):

@@ -1,4 +1,4 @@
-"""The alternative rewrites of one loop, with their judges."""
+"""The alternative rewrites of one loop, and how each is verified."""
 
 from __future__ import annotations
 

@@ -336,13 +336,13 @@ class LoopSplitter:
         return Rewrite(title, [*others, placed(site, lines, site.node, site.node.end)])
 
 
-def pragma_lines(loop: syntax.Loop) -> list[str]:
+def pragma_lines(loop: syntax.LoopStmt) -> list[str]:
     """The `#pragma` lines before a loop, with any comments among them."""
     text = loop.file.source.decode(loop.file.pragmas_start(loop.start), loop.start)
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def placed(site: ReductionLoop, lines: Sequence[str], loop: syntax.Loop, end: int) -> Edit:
+def placed(site: ReductionLoop, lines: Sequence[str], loop: syntax.LoopStmt, end: int) -> Edit:
     """Replaces the text from a loop's pragmas to `end`."""
     source = site.file.source
     indent, start = source.indent_at(loop.start), site.file.pragmas_start(loop.start)
@@ -361,7 +361,7 @@ def _comma_separated(expression: syntax.Expr | None) -> list[syntax.Expr]:
 
 def written_type(maker: Op) -> str:
     """The `T` of `UpdateMask<T>` or `CreateAddrReg<T>`, as it is spelled there."""
-    assert isinstance(maker.node, syntax.Call) and isinstance(maker.node.callee, syntax.Name)
+    assert isinstance(maker.node, syntax.CallExpr) and isinstance(maker.node.callee, syntax.Name)
     return (maker.node.callee.template_args or ())[0].text
 
 
@@ -377,7 +377,7 @@ def without_merging(site: ReductionLoop, updates: Sequence[Op]) -> list[Replacem
     callees = (
         op.node.callee
         for op in updates
-        if isinstance(op.node, syntax.Call) and registers.merges(op) and site.is_direct(op)
+        if isinstance(op.node, syntax.CallExpr) and registers.merges(op) and site.is_direct(op)
     )
     return [
         (callee.start, callee.end, qualifier(callee) + callee.name)

@@ -71,7 +71,7 @@ def fold_rows(site: ReductionLoop) -> Rewrite:
     )
 
 
-def _row_loop(site: ReductionLoop) -> tuple[syntax.Loop, syntax.Expr]:
+def _row_loop(site: ReductionLoop) -> tuple[syntax.LoopStmt, syntax.Expr]:
     """The short hardware loop directly around the site, and its bound."""
     outer = site.loop.parent
     if (
@@ -81,7 +81,7 @@ def _row_loop(site: ReductionLoop) -> tuple[syntax.Loop, syntax.Expr]:
     ):
         raise Refusal("the loop is not directly inside a loop over rows")
     node, counter, test = outer.node, outer.counter, outer.node.condition
-    irregular = any(isinstance(each, syntax.Jump | syntax.Lambda) for each in node.body.walk())
+    irregular = any(isinstance(each, syntax.JumpStmt | syntax.Lambda) for each in node.body.walk())
     size = sum(isinstance(each, syntax.ExprStmt | syntax.Declaration) for each in node.body.walk())
     has_directives = any(each.keyword != "pragma" for each in site.file.directives_in(node.start, node.end))
     if irregular or size > _MAX_ROW_STATEMENTS or has_directives:
@@ -107,7 +107,7 @@ def _is_mask_count(site: ReductionLoop, value: Value) -> bool:
     return any(op.name == "UpdateMask" and op.args[0] is value for op in site.loop.ops())
 
 
-def _before_rows(site: ReductionLoop, rows: syntax.Loop, text: str, declarations: list[str]) -> str:
+def _before_rows(site: ReductionLoop, rows: syntax.LoopStmt, text: str, declarations: list[str]) -> str:
     """`text` as it can be written before the loop over rows, where what each row sets does not exist yet."""
     assert site.block is not None
     per_row = {variable.name for variable in site.function.body.locals if rows.span.contains(variable.span)}

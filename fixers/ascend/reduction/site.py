@@ -22,7 +22,7 @@ _NARROW_FLOATS = ("half", "bfloat16_t")
 
 
 class ReductionLoop:
-    """Traced from its own function with no template argument bound, so that what holds here holds for every caller."""
+    """The loop, traced with no template argument bound, so that what holds here holds for every caller."""
 
     def __init__(self, reported: Accumulation, unit: Unit) -> None:
         self.unit = unit
@@ -86,7 +86,7 @@ class ReductionLoop:
         if not all(map(self.node.body.span.contains, written)):
             raise Refusal("the loop's header has side effects")
         calls = [self.chain.written_in_loop(step).node for step in self.chain.steps]
-        passed = (arg for call in calls if isinstance(call, syntax.Call) for arg in call.args)
+        passed = (arg for call in calls if isinstance(call, syntax.CallExpr) for arg in call.args)
         recast = any(isinstance(arg, syntax.Cast) and self.mentions(arg, self.name) for arg in passed)
         if recast and not all(map(self.is_direct, self.chain.updates)):
             raise Refusal(f"a helper updates `{self.name}` as another type")
@@ -225,5 +225,5 @@ class ReductionLoop:
 
 
 def _is_macro(call: Call, unit: Unit) -> bool:
-    name = call.node.callee if isinstance(call.node, syntax.Call) else call.node
+    name = call.node.callee if isinstance(call.node, syntax.CallExpr) else call.node
     return isinstance(name, syntax.Name) and name.name in unit.symbols.macros

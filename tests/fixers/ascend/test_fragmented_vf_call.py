@@ -91,6 +91,7 @@ def test_a_cursor_becomes_a_stride_and_still_ends_where_it_did(tmp_path):
             "in.ReinterpretCast<half>()[r * pitch * 2].GetPhyAddr()",
             "another element type",
         ),
+        ("in[r * pitch]", "in[uint8_t(r) * pitch]", "converts to `uint8_t`"),
         ("factors.GetValue(r)", "r * 0.5f", "floating-point function of the row"),
         ("factors = factorQueue.DeQue<float>();", "", "nothing shows that the vector pipe waits"),
     ],

@@ -194,6 +194,8 @@ def test_a_wrong_rewrite_is_refuted(folder, rule, right, wrong):
         (HELD, GET, f"{GET} auto same = row;", "`row` is also used outside"),
         (HELD, GET, f"const {GET}", "its tensor is `const`"),
         (NEGATE, "AscendC::Muls(", "if (x.GetValue(0) < 0) return; AscendC::Muls(", "just once in each pass"),
+        (NEGATE, "yGm_[r * cols_]", "yGm_[r * uint16_t(cols_)]", "converts to `uint16_t`"),
+        (NEGATE, "yGm_[r * cols_]", "yGm_[uint8_t(r) * cols_]", "converts to `uint8_t`"),
         (NEGATE, "Muls(y, x, T(-1), cols_)", "Sub(y, y, x, cols_)", "before it is written"),
         (
             NEGATE,

@@ -52,7 +52,8 @@ def link_host(host: HostCompiler, objects: Sequence[Path], main: str, unresolved
     def make(scratch: Path) -> Path:
         (product := scratch / "product").mkdir()
         (scratch / "stubs.cpp").write_text(stubs, encoding="utf-8")
-        inputs = [*host.runtime_objects("shared", "api", main), *objects, *(["stubs.cpp"] if unresolved else [])]
+        inputs: list[str | Path] = [*host.runtime_objects("shared", "api", main), *objects]
+        inputs += ["stubs.cpp"] if unresolved else []
         undefined: dict[str, str] = {}
         try:
             arguments: list[str | Path] = [

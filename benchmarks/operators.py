@@ -26,7 +26,7 @@ _BASE = "compiler, plain file"
 def fresh_copy(folder: Path) -> Path:
     shutil.copytree(_OPERATOR, folder)
     for path in folder.glob("op_*/*"):
-        path.write_text(f"{path.read_text()}// {uuid.uuid4()}\n")
+        path.write_text(f"{path.read_text()}struct Fresh{uuid.uuid4().hex};\n")
     return folder
 
 

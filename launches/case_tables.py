@@ -18,6 +18,8 @@ from kernlint.launches.dtypes import dtype_named
 from kernlint.launches.hosts import Definition, Port, Presence
 from kernlint.launches.notation import converted
 
+_COLUMNS = ("testcase_name", "input_shapes", "input_dtypes")
+
 
 def table_files(folder: Path) -> list[Path]:
     return sorted((folder / "tests").rglob("ttk_kernel_*.csv"))
@@ -30,6 +32,8 @@ def table_cases(path: Path, project: Project, definition: Definition) -> tuple[l
         rows = [{(key or "").strip(): value for key, value in row.items()} for row in csv.DictReader(lines, restval="")]
     except csv.Error as error:
         raise SourceError(f"not a CSV table: {error}") from None
+    if missing := next((column for column in _COLUMNS if rows and column not in rows[0]), None):
+        raise SourceError(f"its first line, read as comma-separated names, has no column `{missing}`")
     enabled = [row for row in rows if _is_enabled(row)]
     cases = []
     for row in enabled:
@@ -39,7 +43,10 @@ def table_cases(path: Path, project: Project, definition: Definition) -> tuple[l
 
 
 def _is_enabled(row: Mapping[str, str]) -> bool:
-    return any(row.values()) and row.get("is_enabled", "").strip().lower() not in ("0", "false")
+    return any(str(cell).strip() for cell in row.values()) and row.get("is_enabled", "").strip().lower() not in (
+        "0",
+        "false",
+    )
 
 
 def _case(row: Mapping[str, str], definition: Definition) -> Case:

@@ -106,6 +106,6 @@ def _own_cases(planner: Planner, notes: list[str]) -> Iterator[tuple[Origin, str
             notes.append(f"{path.name} is left out: {error}")
         else:
             cases += read
-            notes += [f"{unread} rows of {path.name} are left out: they do not fit the definition"] * bool(unread)
+            notes += [f"rows of {path.name} that do not fit the definition are left out: {unread}"] * bool(unread)
     yield Origin.CASE_TABLE, " and ".join(dict.fromkeys(path.name for path in files)), cases
     yield Origin.TILING_TEST, "its tiling tests", tested_cases(hosted.host)

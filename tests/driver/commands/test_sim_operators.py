@@ -110,7 +110,7 @@ def test_the_operators_own_table_and_golden_file_are_used():
     done = sim(PICK_ROWS)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "2 of the 2 in ttk_kernel_pick_rows.csv" in done.stdout
-    assert "1 rows of ttk_kernel_pick_rows.csv are left out" in done.stdout
+    assert "that do not fit the definition are left out: 1" in done.stdout
     assert done.stdout.count("The outputs match the reference.") == 2
 
 

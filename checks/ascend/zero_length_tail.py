@@ -39,6 +39,7 @@ from kernlint.analyzer.ascend.api import Kind
 from kernlint.analyzer.ascend.ir.conditions import constraint_of
 from kernlint.analyzer.ascend.ir.events import Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import Unit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
@@ -46,6 +47,8 @@ from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.checks.registry import Group, rule
+
+_TAKES_A_LENGTH = (Kind.LOAD, Kind.STORE, Kind.COMPUTE, Kind.UNKNOWN)
 
 
 class _Division(NamedTuple):
@@ -76,7 +79,7 @@ def check(unit: Unit) -> Iterator[Finding]:
 def _zero_tails(kernel: Kernel) -> Iterator[_ZeroTail]:
     seen: set[Value] = set()
     tested: set[_Division | None] | None = None
-    for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE):
+    for op in kernel.ops(*_TAKES_A_LENGTH):
         for remainder, division, choices in _remainders([*_lengths(op), *_trips_around(op)], seen):
             tests = choices or [arm.condition for arm in op.guards]
             last_pass = _last_pass_test(division, tests, op)
@@ -91,7 +94,10 @@ def _zero_tails(kernel: Kernel) -> Iterator[_ZeroTail]:
 def _lengths(op: Op) -> Iterable[Value]:
     if op.copy is not None:
         return op.copy.rows, op.copy.row_bytes
-    return [arg for arg in op.args[-1:] if isinstance(arg, Value) and op.kind is Kind.COMPUTE]
+    # Like the vendor's functions, a helper on tensors takes its count last.
+    works_on_ub = any(isinstance(arg, Ref) and arg.memory.space == "ubuf" for arg in op.args)
+    has_count = op.kind is Kind.COMPUTE or (op.kind is Kind.UNKNOWN and works_on_ub)
+    return [arg for arg in op.args[-1:] if isinstance(arg, Value) and has_count]
 
 
 def _trips_around(op: Op) -> Iterator[Value]:
@@ -198,7 +204,7 @@ def _tested_remainders(kernel: Kernel) -> set[_Division | None]:
     acting = (branch for branch in kernel.branches if any(isinstance(each, Op | Jump) for each in branch.walk()))
     conditions = [branch.condition for branch in acting]
     pending += (loop.trips for loop in kernel.loops if loop.trips is not None)
-    pending += (length for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE) for length in _lengths(op))
+    pending += (length for op in kernel.ops(*_TAKES_A_LENGTH) for length in _lengths(op))
     conditions += (
         value.args[0] for value in walk_all(pending) if value.op is Opcode.SELECT and not _rounded_up_by(value)
     )

@@ -66,6 +66,8 @@ class Definition:
     """From `BEGIN_TILING_DATA_DEF`. Each is laid out as a C++ `struct alignas(8)` of these fields would be."""
     registered_structs: Mapping[str, str] = field(default_factory=dict)
     """From `REGISTER_TILING_DATA_CLASS`: the operator's name, or `NAME_KEY`, to the name of a struct."""
+    runs_when_empty: bool = False
+    """By default the framework runs neither the tiling nor the kernel if every output is empty."""
 
 
 @dataclass(frozen=True)

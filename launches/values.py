@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from kernlint.launches.cases import Case, Tensor
 from kernlint.launches.hosts import Definition, Port
@@ -41,9 +42,19 @@ BEYOND_ONE_SETS = (VariedInputs(8, -3.0, -1.0), VariedInputs(9, 1.0, 3.0))
 EXACT_SIGN_SETS = (EXACT, VariedInputs(6, -1.75, -0.25, 0.25), VariedInputs(7, 0.25, 1.75, 0.25))
 
 
-def index_inputs(definition: Definition, case: Case) -> list[str]:
+class IndexPattern(Enum):
+    """For a kernel that needs more of its indices than a range: that they are not 0, ascend, or split its rows."""
+
+    ZEROS = auto()
+    ONES = auto()
+    RISING = auto()
+    GROUP_ENDS = auto()
+
+
+def index_inputs(definition: Definition, case: Case, *, even_ranged: bool = False) -> list[str]:
     """The integer inputs that look like indices, counts or masks, and whose values the case leaves open."""
-    return [port.name for port in definition.inputs if _is_open(case, port) and not _is_data(definition, port)]
+    ports = (port for port in definition.inputs if _is_open(case, port, even_ranged=even_ranged))
+    return [port.name for port in ports if not _is_data(definition, port)]
 
 
 def with_integer_ranges(definition: Definition, case: Case) -> Case:
@@ -64,31 +75,29 @@ def with_integer_ranges(definition: Definition, case: Case) -> Case:
     return case.mapped(ranged)
 
 
-def other_index_values(definition: Definition, case: Case) -> Iterator[Case]:
-    """For a kernel that needs more of its indices than a range: that they are not 0, ascend, or split its rows."""
-    names = index_inputs(definition, case)
+def with_index_pattern(case: Case, names: Collection[str], pattern: IndexPattern) -> Case:
     largest = max((tensor for group in case.inputs.values() for tensor in group), key=_count, default=None)
     rows = largest.shape[0] if largest and largest.shape else 1
 
-    def holding(values: Callable[[int], Iterable[int]]) -> Case:
-        def filled(name: str, tensor: Tensor) -> Tensor:
-            length = max(1, min(tensor.count, _LONGEST_SEQUENCE))
-            return replace(tensor, values=tuple(values(length))) if name in names else tensor
+    def values(length: int) -> Iterable[int]:
+        if pattern is IndexPattern.GROUP_ENDS:
+            return (rows * number // length for number in range(1, length + 1))
+        return range(length) if pattern is IndexPattern.RISING else [int(pattern is IndexPattern.ONES)]
 
-        return case.mapped(filled)
+    def filled(name: str, tensor: Tensor) -> Tensor:
+        length = max(1, min(tensor.count, _LONGEST_SEQUENCE))
+        return replace(tensor, range=None, values=tuple(values(length))) if name in names else tensor
 
-    def group_ends(groups: int) -> Iterable[int]:
-        return (rows * number // groups for number in range(1, groups + 1))
-
-    yield from map(holding, (lambda _: [0], lambda _: [1], range, group_ends) if names else ())
+    return case.mapped(filled)
 
 
 def _count(tensor: Tensor) -> int:
     return tensor.count
 
 
-def _is_open(case: Case, port: Port) -> bool:
-    return any(tensor.dtype.is_integer and not tensor.values and not tensor.range for tensor in case.inputs[port.name])
+def _is_open(case: Case, port: Port, *, even_ranged: bool = False) -> bool:
+    unlisted = (tensor for tensor in case.inputs[port.name] if tensor.dtype.is_integer and not tensor.values)
+    return any(even_ranged or not tensor.range for tensor in unlisted)
 
 
 def _is_data(definition: Definition, port: Port) -> bool:

@@ -71,6 +71,10 @@ class FaultKind(StrEnum):
     CRASH = "crash"
 
 
+ORDERING_FAULTS = (FaultKind.RACE, FaultKind.QUEUE_MISUSE, FaultKind.UNPAIRED_FLAG)
+"""Operations run in program order all the same, so these say nothing about a case's shapes."""
+
+
 class Line(NamedTuple):
     """A 1-based line of a real file, as the overlay had it."""
 
@@ -89,6 +93,11 @@ class Fault:
     core: int = 0
     kernel_index: int = 0
     """Counts the program's kernel launches from 0."""
+
+    @property
+    def identity(self) -> tuple[FaultKind, Path, int]:
+        """The same in every run that shows it."""
+        return self.kind, self.path, self.line
 
 
 class Write(NamedTuple):
@@ -208,6 +217,10 @@ class Run:
     def clean(self) -> bool:
         """Whether it ran to the end, reported success and had no fault."""
         return self.status is Status.OK and self.exit_code == 0 and not self.faults
+
+    def has_only(self, *kinds: FaultKind) -> bool:
+        """Whether it has no fault of another kind."""
+        return all(fault.kind in kinds for fault in self.faults)
 
     @property
     def timings(self) -> list[LaunchTiming]:

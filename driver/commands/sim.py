@@ -81,7 +81,7 @@ def main(argv: Sequence[str]) -> int:
         path = operators[0].path if operators else path
         simulate(session, path, project_for(path), _options(arguments, path))
     if as_json:
-        faults = [fault_json(*pair) for pair in session.faults]
+        faults = [fault_json(*each) for each in session.faults]
         print(json.dumps({"launches": [summarise(timing) for timing in session.timings], "faults": faults}, indent=2))
     if arguments.trace and session.timings:
         _write_trace(arguments.trace, session.timings, session.excerpts)

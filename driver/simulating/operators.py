@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import TypeVar
 
 from kernlint.launches.model import Origin
-from kernlint.launches.values import index_inputs
 from kernlint.reports.sim.sweep import print_outcomes
 from kernlint.simulating.session import Session
+from kernlint.simulator.operators.causes import causes
 from kernlint.simulator.operators.choosing import Choice
 from kernlint.simulator.operators.planning import Plan
 from kernlint.simulator.operators.sweeping import sweep
@@ -85,20 +85,27 @@ class _Report:
             if examples := [trial for trial in trials if trial.outcome is outcome and trial.detail]:
                 label = "not compared" if outcome is Outcome.CLEAN else outcome
                 session.note(f"{label}: {self._planner.flags(examples[0].plan)}: {_explained(examples[0])}")
-        for found in result.faults:
-            printer.line()
-            session.report_fault(found.fault, self._planner.flags(found.plan))
-            printer.line(
-                (f"  in {plural(found.cases, 'case')}; the smallest: ", "cyan"), self._planner.flags(found.plan)
+        for found in result.doubtful:
+            fault, flags = found.cause.fault, self._planner.flags(found.trial.plan)
+            session.note(
+                f"doubtful: {flags}: {found.trial.detail}. If the call is valid, this is a fault: "
+                f"{fault.kind} at {relative(fault.path)}:{fault.line}, {fault.message}"
             )
-            self._ask_for_ranges(found.plan)
+        for found in result.faults:
+            flags = self._planner.flags(found.trial.plan)
+            printer.line()
+            session.report_fault(found.cause.fault, flags, found.cause.related)
+            printer.line((f"  in {plural(found.cases, 'case')}; the smallest: ", "cyan"), flags)
+            self._ask_for_ranges(found.trial.plan)
         printer.line()
         if result.faults:
             printer.line((f"Found {plural(len(result.faults), 'fault')} in {plural(len(trials), 'case')}.", "bold red"))
         elif not any(trial.run.kernels for trial in trials):
             session.fail(2, f"{self.place}: {trials[0].detail}")
         else:
-            printer.line((f"Found no fault in {plural(len(trials), 'case')}.", "bold green"))
+            doubtful = sum(trial.outcome is Outcome.DOUBTFUL for trial in trials)
+            others = f", other than in {plural(doubtful, 'doubtful one')}" * bool(doubtful)
+            printer.line((f"Found no fault in {plural(len(trials), 'case')}{others}.", "bold green"))
 
     def _describe(self, plan: Plan) -> None:
         session, name = self._session, plan.case.name
@@ -118,10 +125,11 @@ class _Report:
         session, printer = self._session, self._printer
         if trial.faults:
             printer.line()
-            for fault in trial.faults:
-                session.report_fault(fault, self._planner.flags(trial.plan))
+            found = causes(trial.faults)
+            for cause in found:
+                session.report_fault(cause.fault, self._planner.flags(trial.plan), cause.related)
             self._ask_for_ranges(trial.plan)
-            printer.line((f"Found {plural(len(trial.faults), 'fault')}.", "bold red"))
+            printer.line((f"Found {plural(len(found), 'fault')}.", "bold red"))
         elif trial.outcome is Outcome.MATCHED:
             printer.line(("The outputs match the reference.", "green"))
         elif trial.outcome is Outcome.CUT_SHORT:
@@ -137,7 +145,7 @@ class _Report:
             session.note(f"not compared with the reference: {trial.detail}")
 
     def _ask_for_ranges(self, plan: Plan) -> None:
-        if names := index_inputs(self._planner.definition, plan.case):
+        if names := self._planner.open_indices(plan):
             self._printer.line(
                 ("  help: ", "cyan"), f"if the kernel expects other values in {', '.join(names)}, {_RANGE_HELP}"
             )

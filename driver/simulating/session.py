@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -32,8 +32,8 @@ class Session:
     """A line for each launch, since there are many operators."""
     excerpts: Excerpts = field(default_factory=Excerpts)
     timings: list[LaunchTiming] = field(default_factory=list)
-    faults: list[tuple[Fault, str | None]] = field(default_factory=list)
-    """Each with the flags of its case."""
+    faults: list[tuple[Fault, str | None, Sequence[Fault]]] = field(default_factory=list)
+    """Each with the flags of its case, and the faults that go with it."""
     exit_code: int = 0
 
     @contextmanager
@@ -88,7 +88,7 @@ class Session:
                 self.printer.line()
                 print_launch(self.printer, timing, self.excerpts)
 
-    def report_fault(self, fault: Fault, case: str | None = None) -> None:
-        self.faults.append((fault, case))
-        print_fault(self.printer, fault, self.excerpts)
+    def report_fault(self, fault: Fault, case: str | None = None, related: Sequence[Fault] = ()) -> None:
+        self.faults.append((fault, case, related))
+        print_fault(self.printer, fault, self.excerpts, related)
         self.fail(1)

@@ -15,16 +15,14 @@ from kernlint.launches.model import LaunchError, Origin
 from kernlint.launches.notation import flags, tensor_text
 from kernlint.launches.search import Search
 from kernlint.launches.signatures import describe, signatures
-from kernlint.launches.values import index_inputs
 from kernlint.simulator.operators.planning import Plan, Planner, plan_from
-from kernlint.simulator.results import FaultKind, Run, SimulationError, Status
+from kernlint.simulator.results import ORDERING_FAULTS, FaultKind, Run, SimulationError, Status
 
 _MOST_TRIALS = 10
 _MOST_NEIGHBOURS = 8
 _MOST_FAILED_BUILDS = 2
 _MOST_WORDS = 40
 _WORD = re.compile(r"\w{1,20}", re.ASCII)
-_ORDERING_FAULTS = (FaultKind.RACE, FaultKind.QUEUE_MISUSE, FaultKind.UNPAIRED_FLAG)
 _SIZE_FAULTS = (FaultKind.UNWRITTEN_OUTPUT, FaultKind.OUT_OF_BOUNDS)
 
 
@@ -42,14 +40,14 @@ def settled(planner: Planner, plan: Plan) -> Plan:
     """One of the project's own cases, mended if it faults only on what the project did not mean by it."""
     # A tiling test has no reason to get right the shapes that the host does not read.
     is_loose = plan.origin is Origin.TILING_TEST
-    if not is_loose and not index_inputs(planner.definition, plan.case):
+    if not is_loose and not planner.open_indices(plan):
         return plan
     run = planner.run(plan)
     if run.clean or not run.status.has_run:
         return replace(plan, is_too_long=is_loose and run.was_cut_short)
     completion = _Completion(planner, Case() if is_loose else plan.case, plan.origin)
     other = completion.tried(plan, planner.operator.answers([plan.case])[0])
-    return other.plan if other.run.clean else plan
+    return other.plan if _fits(other.run) and len(other.run.faults) < len(run.faults) else plan
 
 
 class _Completion:
@@ -77,7 +75,7 @@ class _Completion:
             if smaller is not sized and not (shorter := planner.run(smaller)).was_cut_short:
                 sized, run = smaller, shorter
         if not run.clean and run.status.has_run:
-            sized, run = planner.with_valid_indices(sized) or (sized, run)
+            sized, run = planner.with_valid_indices(sized, run)
         return _Tried(replace(sized, is_too_long=not self._given.inputs and not run.is_complete), run)
 
     def _check_types(self) -> None:
@@ -134,7 +132,7 @@ class _Completion:
         for case, answer in accepted:
             tried.append(self.tried(plan_from(case, answer, self._origin, self._given.outputs), answer))
             run = tried[-1].run
-            is_regardless_of_shape = bool(run.faults) and all(fault.kind in _ORDERING_FAULTS for fault in run.faults)
+            is_regardless_of_shape = bool(run.faults) and run.has_only(*ORDERING_FAULTS)
             failed_builds = sum(not each.run.status.has_run for each in tried)
             if run.clean or is_regardless_of_shape or failed_builds >= _MOST_FAILED_BUILDS:
                 return self._chosen(tried[-1] if run.status.has_run else None, tried)
@@ -187,7 +185,7 @@ class _Completion:
         if probe.is_complete:
             outputs = (name for name in reach if name not in plan.case.inputs)
             wrong += [name for name in outputs if 0 < reach[name] < tensors[name].count * 7 // 8]
-        if not wrong or not probe.clean:
+        if not wrong or not _fits(probe):
             return None
         notes = [
             f"its shape inference gives {name}={tensor_text(tensors[name])}, which is not what its kernel writes"
@@ -195,7 +193,7 @@ class _Completion:
             if name in plan.inferred
         ]
         plan = replace(plan, inferred=plan.inferred - set(wrong), notes=(*plan.notes, *notes))
-        if probe.is_complete and planner.run(sized := planner.measured(plan, {*wrong, *plan.measured})).clean:
+        if probe.is_complete and _fits(planner.run(sized := planner.measured(plan, {*wrong, *plan.measured}))):
             return sized
         return replace(plan, unsized=frozenset(tensors), is_too_long=not probe.is_complete)
 
@@ -230,6 +228,11 @@ class _Completion:
         names |= {attribute.name for attribute in definition.attributes}
         words = dict.fromkeys(word for data in own for word in _quoted_words(Tokens(data)))
         return [word for word in words if word not in names and not word.startswith("ascend")][:_MOST_WORDS]
+
+
+def _fits(run: Run) -> bool:
+    """Whether nothing is wrong with the sizes of its tensors."""
+    return run.status is Status.OK and run.has_only(*ORDERING_FAULTS, FaultKind.UNINITIALIZED)
 
 
 def _quoted_words(tokens: Tokens) -> Iterator[str]:

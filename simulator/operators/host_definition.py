@@ -48,6 +48,7 @@ def read_definition(description: Json, operator: Json, chip: Target) -> Definiti
             for struct in description["structs"]
         },
         registered_structs=description["registered"],
+        runs_when_empty=bool(operator["runsWhenEmpty"]),
     )
 
 

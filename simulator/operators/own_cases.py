@@ -46,7 +46,11 @@ def _with_better_outputs(planner: Planner, plan: Plan) -> Plan:
     (answer,) = planner.operator.host.answer([plan.case])
     inferred = plan_from(plan.case, answer, plan.origin)
     differs = answer.tiling is not None and inferred.case.key != plan.case.key
-    return inferred if differs and not planner.run(plan).clean and planner.run(inferred).clean else plan
+
+    def is_clean(each: Plan) -> bool:
+        return planner.with_valid_indices(each, planner.run(each))[1].clean
+
+    return inferred if differs and not is_clean(plan) and is_clean(inferred) else plan
 
 
 def _preference(case: Case) -> tuple[bool, int]:

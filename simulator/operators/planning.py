@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from math import prod
@@ -13,7 +13,7 @@ from kernlint.launches.model import Launch, Origin
 from kernlint.launches.notation import flags
 from kernlint.launches.requests import Request
 from kernlint.launches.sweep import extents, resized
-from kernlint.launches.values import other_index_values, with_integer_ranges
+from kernlint.launches.values import IndexPattern, index_inputs, with_index_pattern, with_integer_ranges
 from kernlint.simulator.operators.hosted import HostedOperator
 from kernlint.simulator.operators.running import run_operator
 from kernlint.simulator.results import Run, SimulationError, Status
@@ -40,6 +40,10 @@ class Plan:
     is_too_long: bool = False
     """Only the start of each core's work is run."""
     notes: tuple[str, ...] = ()
+    indices: IndexPattern | None = None
+    """What the open indices hold in place of seeded values. Kept out of the case, it fits any extents."""
+    varied_from: Case | None = None
+    """The case that a sweep made this one from."""
 
 
 class Planner:
@@ -52,12 +56,11 @@ class Planner:
         self.settings = replace(settings, timed=False, timeline=False, max_operations=TRIAL_OPERATIONS)
 
     def launch(self, plan: Plan) -> Launch:
-        case = with_integer_ranges(self.definition, plan.case)
         return Launch(
             plan.case.name or self.flags(plan),
             plan.origin,
             self.operator.entry.file,
-            case=case,
+            case=self._filled(plan),
             unsized=plan.unsized,
             target=self.operator.chip,
             defines=self._request.defines,
@@ -68,7 +71,15 @@ class Planner:
     def flags(self, plan: Plan) -> str:
         """Those that give this very case."""
         stated = (name for name in plan.case.outputs if name not in plan.inferred | plan.unsized)
-        return flags(with_integer_ranges(self.definition, plan.case), self.definition, stated)
+        return flags(self._filled(plan), self.definition, stated)
+
+    def open_indices(self, plan: Plan) -> list[str]:
+        """A table's ranges do not settle them: its test kit often replaces the values that it draws."""
+        return index_inputs(self.definition, plan.case, even_ranged=plan.origin is Origin.CASE_TABLE)
+
+    def _filled(self, plan: Plan) -> Case:
+        case = with_index_pattern(plan.case, self.open_indices(plan), plan.indices) if plan.indices else plan.case
+        return with_integer_ranges(self.definition, case)
 
     def run(self, plan: Plan, settings: RunSettings | None = None) -> Run:
         operator, settings = self.operator, settings or self.settings
@@ -94,13 +105,16 @@ class Planner:
     def remeasured(self, plan: Plan) -> Plan:
         return self.measured(replace(plan, measured=frozenset()), plan.measured, flat=True) if plan.measured else plan
 
-    def with_valid_indices(self, plan: Plan) -> tuple[Plan, Run] | None:
-        """For a case that faults: the same with other values where we chose indices, if it then does not."""
-        for case in other_index_values(self.definition, plan.case):
-            other = self.remeasured(replace(plan, case=case))
-            if (run := self.run(other)).clean:
-                return other, run
-        return None
+    def with_valid_indices(self, plan: Plan, run: Run) -> tuple[Plan, Run]:
+        """For a case that faults: the same with other values where we chose indices, if some faults then go away."""
+        best = plan, run
+        for pattern in IndexPattern if self.open_indices(plan) else ():
+            if pattern is not plan.indices and not best[1].clean:
+                other = self.remeasured(replace(plan, indices=pattern))
+                again = self.run(other)
+                if again.clean or (again.status is Status.OK and _places(again) < _places(best[1])):
+                    best = other, again
+        return best
 
     def scaled_down(self, plan: Plan, most_elements: int) -> Plan:
         """As near to that size as the host allows."""
@@ -143,6 +157,10 @@ def plan_from(case: Case, answer: Answer, origin: Origin, stated: Collection[str
     known = (name for name, shapes in answer.inferred.items() if all(min(shape, default=0) >= 0 for shape in shapes))
     inferred = frozenset(known) - set(stated)
     return Plan(_with_inferred(case, answer, inferred), origin, inferred)
+
+
+def _places(run: Run) -> set[Hashable]:
+    return {fault.identity for fault in run.faults}
 
 
 def _with_inferred(case: Case, answer: Answer, names: Collection[str]) -> Case:

@@ -9,7 +9,7 @@ from kernlint.launches.model import Launch
 from kernlint.simulator.operators.hosted import HostedOperator
 from kernlint.simulator.operators.unwritten import unwritten_outputs
 from kernlint.simulator.program_run import FAILURES, failed_run, run_program
-from kernlint.simulator.results import Line, Run, Status
+from kernlint.simulator.results import ORDERING_FAULTS, Line, Run, Status
 from kernlint.simulator.settings import RunSettings
 
 
@@ -28,5 +28,6 @@ def run_operator(launch: Launch, project: Project, options: Options, settings: R
     assert tiled.call is not None
     run = run_program(tiled, project, options, settings)
     entry = Line(hosted.entry.file, hosted.entry.place.line)
-    faults = run.faults or tuple(unwritten_outputs(tiled.call, run, entry))
-    return replace(run, faults=faults, files_read=run.files_read | files)
+    # Any other fault may be the reason why something is unwritten.
+    unwritten = unwritten_outputs(tiled.call, run, entry) if run.has_only(*ORDERING_FAULTS) else ()
+    return replace(run, faults=(*run.faults, *unwritten), files_read=run.files_read | files)

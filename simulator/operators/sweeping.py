@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kernlint.launches.cases import Case
 from kernlint.launches.hosts import Answer, Tiling
 from kernlint.launches.signatures import covering_signatures, signatures, with_signature
 from kernlint.launches.sweep import Kind, smaller_cases, sweep_cases
+from kernlint.simulator.operators.causes import Cause, causes
 from kernlint.simulator.operators.planning import Plan, Planner
 from kernlint.simulator.operators.trials import Outcome, Runner, Trial
-from kernlint.simulator.results import Fault
+from kernlint.simulator.operators.validity import Validity
+from kernlint.simulator.results import Fault, FaultKind
 
 _ELEMENTS_HELD = 1 << 24
 """Before the reference is asked about the runs so far, and their buffers are dropped."""
@@ -20,12 +22,13 @@ _RUNS_A_SHRINK = 24
 _RUNS_A_ROUND = 8
 
 
-@dataclass(frozen=True)
+@dataclass
 class SweepFault:
-    fault: Fault
-    plan: Plan
+    cause: Cause
+    """With the related faults of every case."""
+    trial: Trial
     """The smallest case that shows it."""
-    cases: int
+    cases: int = 0
     """How many of the sweep's cases do."""
 
 
@@ -33,6 +36,8 @@ class SweepFault:
 class Sweep:
     trials: list[tuple[Kind, Trial]]
     faults: list[SweepFault]
+    doubtful: list[SweepFault]
+    """Those that only cases that may be invalid show."""
 
 
 def sweep(runner: Runner, bases: Sequence[Plan], notify: Callable[[str], None]) -> Sweep:
@@ -40,24 +45,46 @@ def sweep(runner: Runner, bases: Sequence[Plan], notify: Callable[[str], None]) 
     planned = {plan.case.key: (kind, plan, answer) for kind, plan, answer in swept_plans(runner.planner, bases)}
     kinds = [kind for kind, _, _ in planned.values()]
     trials = _run_all(runner, [(plan, answer) for _, plan, answer in planned.values()], notify)
-    showing: dict[Hashable, list[tuple[Fault, Trial]]] = {}
-    for trial in trials:
-        for fault in {_identity(fault): fault for fault in reversed(trial.faults)}.values():
-            showing.setdefault(_identity(fault), []).append((fault, trial))
-    faults = []
-    for number, pairs in enumerate(showing.values(), 1):
-        fault, trial = min(pairs, key=lambda pair: _size(pair[1].plan.case))
-        if number <= _MOST_SHRUNK:
-            notify(f"shrinking fault {number} of {len(showing)}")
-            fault, trial = _shrunk(runner, fault, trial)
-        faults.append(SweepFault(fault, trial.plan, len(pairs)))
-    return Sweep(list(zip(kinds, trials, strict=True)), faults)
+    validity = Validity(runner.planner, trials)
+    trials = [validity.judged(trial) for trial in trials]
+    faults = _gathered([trial for trial in trials if trial.outcome is Outcome.FAULT])
+    for number, found in enumerate(faults[:_MOST_SHRUNK], 1):
+        notify(f"shrinking fault {number} of {len(faults)}")
+        found.cause.fault, found.trial = _shrunk(runner, validity, found.cause.fault, found.trial)
+    known = {fault.identity for trial in trials for fault in trial.faults}
+    doubtful = _gathered([trial for trial in trials if trial.outcome is Outcome.DOUBTFUL], known)
+    return Sweep(list(zip(kinds, trials, strict=True)), faults, doubtful)
+
+
+def _gathered(trials: Sequence[Trial], known: Collection[Hashable] = ()) -> list[SweepFault]:
+    """One for each cause, in the order of their kinds."""
+    gathered: dict[Hashable, SweepFault] = {}
+    owners: dict[Hashable, SweepFault] = {}
+    for trial in sorted(trials, key=lambda trial: _size(trial.plan.case)):
+        shown = {}
+        for cause in causes(trial.run.faults):
+            key = _sweep_identity(cause.fault)
+            if cause.fault.identity in known:
+                continue
+            if key not in owners:
+                gathered[key] = owners[key] = SweepFault(Cause(cause.fault), trial)
+            found = shown[id(owners[key])] = owners[key]
+            for fault in (cause.fault, *cause.related):
+                if all(fault.identity != each.identity for each in (found.cause.fault, *found.cause.related)):
+                    found.cause.related.append(fault)
+                # Which of several like lines comes first depends on the case.
+                if fault.kind is cause.fault.kind:
+                    owners.setdefault(_sweep_identity(fault), found)
+        for found in shown.values():
+            found.cases += 1
+    return sorted(gathered.values(), key=lambda found: list(FaultKind).index(found.cause.fault.kind))
 
 
 def swept_plans(
     planner: Planner, bases: Sequence[Plan], *, thorough: bool = True
 ) -> Iterator[tuple[Kind, Plan, Answer]]:
     """Every kind of shape from the first base; a few of each from the others, and for each further type."""
+    bases = [replace(base, varied_from=base.case) for base in bases]
     definition, first = planner.definition, bases[0]
     rows = [next(iter(signatures(definition, base.case)), 0) for base in bases]
     others = (row for row in covering_signatures(definition, rows[0]) if row not in rows)
@@ -96,26 +123,28 @@ def _run_all(runner: Runner, cases: Sequence[tuple[Plan, Answer]], notify: Calla
     return done
 
 
-def _shrunk(runner: Runner, fault: Fault, trial: Trial) -> tuple[Fault, Trial]:
+def _shrunk(runner: Runner, validity: Validity, fault: Fault, trial: Trial) -> tuple[Fault, Trial]:
     tried: set[Hashable] = set()
     while len(tried) < _RUNS_A_SHRINK:
         smaller = [case for case in smaller_cases(trial.plan.case) if case.key not in tried]
         varied = zip(smaller, runner.planner.varied(trial.plan, smaller) if smaller else (), strict=True)
-        batch = [(case, pair) for case, pair in varied if pair[1].tiling or pair[1].failed][:_RUNS_A_ROUND]
+        valid = ((case, pair) for case, pair in varied if not validity.doubt(pair[0]))
+        batch = [(case, pair) for case, pair in valid if pair[1].tiling or pair[1].failed][:_RUNS_A_ROUND]
         if not batch:
             break
         tried.update(case.key for case, _ in batch)
         trials = _run_all(runner, [pair for _, pair in batch], lambda _: None)
-        same = ((each, other) for other in trials for each in other.faults if _identity(each) == _identity(fault))
+        same = ((each, other) for other in trials for each in other.faults if each.identity == fault.identity)
         fault, trial = next((pair for pair in same if pair[1].outcome is Outcome.FAULT), (fault, trial))
     return fault, trial
 
 
-def _identity(fault: Fault) -> Hashable:
-    return fault.kind, fault.path, fault.line
+def _sweep_identity(fault: Fault) -> Hashable:
+    """The size of the case decides which of a kernel's buffers is the first that does not fit."""
+    return (fault.kind, fault.path) if fault.kind is FaultKind.UB_OVERFLOW else fault.identity
 
 
 def _size(case: Case) -> tuple[bool, int, int]:
-    """An empty case comes last: frameworks often skip the launch for one."""
+    """An empty case comes last, as the least likely call."""
     is_empty = any(tensor.count == 0 for tensor in case.tensors)
     return is_empty, case.count, sum(len(tensor.shape) for tensor in case.tensors)

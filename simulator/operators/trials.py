@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from kernlint.launches.hosts import Answer
-from kernlint.launches.values import index_inputs
 from kernlint.simulator.operators.planning import Plan, Planner
 from kernlint.simulator.results import Fault, FaultKind, Run, Status
 from kernlint.simulator.settings import RunSettings
@@ -21,6 +20,8 @@ class Outcome(StrEnum):
     REJECTED = "rejected"
     NEEDS_RANGE = "needs a range"
     """It faults on the indices that we chose, and not on others."""
+    DOUBTFUL = "doubtful"
+    """It faults, but it is a case that we made up, and may not be a valid call."""
     CUT_SHORT = "cut short"
     NOT_RUN = "not run"
 
@@ -59,9 +60,10 @@ class Runner:
             run = replace(run, faults=(*run.faults, Fault(FaultKind.CRASH, run.reason, *run.stopped_at)))
         if not run.faults:
             return Trial(plan, Outcome.CUT_SHORT if run.was_cut_short else Outcome.CLEAN, run)
-        if self.planner.with_valid_indices(plan):
-            return Trial(plan, Outcome.NEEDS_RANGE, run, ", ".join(index_inputs(self.planner.definition, plan.case)))
-        return Trial(plan, Outcome.FAULT, run)
+        other, again = self.planner.with_valid_indices(plan, run)
+        if again.clean:
+            return Trial(plan, Outcome.NEEDS_RANGE, run, ", ".join(self.planner.open_indices(plan)))
+        return Trial(other, Outcome.FAULT, replace(run, faults=again.faults))
 
     def refused(self, plan: Plan, answer: Answer) -> Trial:
         """For a case that has no tiling."""

@@ -139,6 +139,7 @@ void AddUnwritten(Record& record, const Named& output)
 
 uint32_t LoadArguments(const char* path)
 {
+    AllowConstantsInGm();
     std::ifstream words(path);
     const auto cores = Next<uint32_t>(words);
     for (std::string kind; words >> kind;) {

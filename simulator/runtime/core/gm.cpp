@@ -12,8 +12,9 @@
 namespace kl {
 namespace {
 
-// Buffers lie far apart, so that a stray address is still nearest to the buffer that it came from.
-constexpr uint64_t kGapBytes = uint64_t{1} << 32;
+// Buffers lie far apart, so that a stray address is still nearest to the buffer that it came from, even
+// after a 32-bit index has wrapped around.
+constexpr uint64_t kGapBytes = uint64_t{1} << 36;
 constexpr uintptr_t kFirstAddress = uintptr_t{0x10} << 40;
 constexpr uintptr_t kLastAddress = uintptr_t{0x50} << 40;
 
@@ -30,6 +31,7 @@ struct Device {
     uintptr_t nextAddress = kFirstAddress;
     uint32_t allocations = 0;
     bool copiedToHost = false;
+    bool allowsConstants = false;
     std::optional<uint64_t> maxStores;
 };
 Device& device = *new Device;
@@ -66,10 +68,10 @@ Place Locate(const void* address, size_t bytes, bool reading)
 }
 
 // Unit tests hand kernels ordinary host memory, and kernels wrap their own by-value arguments.
-bool IsUnchecked(const void* address)
+bool IsUnchecked(const void* address, bool reading)
 {
     if (IsOnOwnStack(address)) return true;
-    if (!settings().fillUnset || NearestGm(address)) return false;
+    if (!(settings().fillUnset || (reading && device.allowsConstants)) || NearestGm(address)) return false;
     void* page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) & ~uintptr_t{0x3fff});
     return msync(page, 1, MS_ASYNC) == 0;
 }
@@ -178,6 +180,8 @@ GmBuffer* NearestGm(const void* pointer)
     return next != device.buffers.end() && next->first - address < kGapBytes / 2 ? &next->second : nullptr;
 }
 
+void AllowConstantsInGm() { device.allowsConstants = true; }
+
 void BeginGmLaunch()
 {
     device.maxStores = settings().maxStoresPerCore;
@@ -211,7 +215,7 @@ void ReportUnreadOutputs()
 bool ReadGm(const void* address, size_t bytes, Type type, Bytes to)
 {
     std::memset(to.undefined, 0, bytes);
-    if (IsUnchecked(address)) {
+    if (IsUnchecked(address, true)) {
         std::memcpy(to.data, address, bytes);
         return true;
     }
@@ -246,7 +250,7 @@ bool ReadGm(const void* address, size_t bytes, Type type, Bytes to)
 void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const uint8_t* undefined, AtomicOp atomic)
 {
     Core& self = core();
-    const bool unchecked = IsUnchecked(address);
+    const bool unchecked = IsUnchecked(address, false);
     const Place place = unchecked ? Place{nullptr, 0, bytes} : Locate(address, bytes, false);
     const size_t inside = place.end - place.start;
     if (inside == 0) return;

@@ -13,6 +13,9 @@ bool FreeGm(const void* address);
 // The buffer that holds `address`, or that it lies just outside.
 GmBuffer* NearestGm(const void* address);
 
+// With no host program, the only memory outside the buffers that a kernel can name is its own `__gm__` constants.
+void AllowConstantsInGm();
+
 void BeginGmLaunch();
 void EndGmLaunch();
 // Undefined bytes are a fault only in an output, and the host shows what is an output by copying it back.

@@ -94,6 +94,16 @@ void CheckEventIds(Route route)
 
 }  // namespace
 
+// The 910B takes any two positions in UB for a load and a store. The 950 gives each position its own pipe.
+Route UserRoute(TPosition from, TPosition to)
+{
+    if (Architecture() != 3510 || from == TPosition::GM || to == TPosition::GM) return RouteOf(from, to);
+    const auto pipeOf = [](TPosition position) {
+        return position == TPosition::VECIN ? PIPE_MTE2 : position == TPosition::VECOUT ? PIPE_MTE3 : PIPE_V;
+    };
+    return {pipeOf(from), pipeOf(to)};
+}
+
 Queue::Queue(TPosition from, TPosition to, int32_t depth)
     : route_(RouteOf(from, to)), position_(from == TPosition::GM ? to : from), depth_(depth)
 {

@@ -144,6 +144,17 @@ void RequireAligned(uint32_t address, const char* operand, uint32_t alignment)
 
 void OrderVectorPipe() { core().ordering.Assume(Pipe::Vector, Pipe::Vector); }
 
+void EndOnScalarUnit(bool stores)
+{
+    Ordering& ordering = core().ordering;
+    for (const Pipe pipe : {Pipe::Mte2, Pipe::Mte3}) ordering.Assume(Pipe::Vector, pipe);
+    // With auto-sync the scalar unit is ordered, and its wait timed, where it next touches the bytes.
+    if (settings().autoSync) return;
+    ordering.Assume(Pipe::Vector, Pipe::Scalar);
+    if (!stores) return;
+    for (const Pipe pipe : {Pipe::Vector, Pipe::Mte3}) ordering.Assume(Pipe::Scalar, pipe);
+}
+
 uint32_t UbCapacity() { return settings().ubBytes; }
 
 UbRef SpareUb()

@@ -111,6 +111,10 @@ void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Ope
     }
     if (walk.repeats() > 1) charge(cost_class(kind), src.type, walk.repeats() * element_size(src));
     put_result(dst, 0, result, with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE);
+    // On the 910B, only a sum of more repeats than there are lanes ends with a vector instruction.
+    const bool ends_on_scalar = old_chip ? kind != ReduceType::SUM || counted_sum || walk.repeats() <= walk.lanes()
+                                         : counted_sum && is_float(src.type);
+    if (ends_on_scalar) EndOnScalarUnit(old_chip);
 }
 
 void reduce_groups(const char* name, ReduceType kind, Group group, const Operand& dst, uint32_t dst_stride,

@@ -10,6 +10,10 @@ from support.operators import PICK_ROWS, SHIFT, SOFTSIGN, copied
 
 HOST, KERNEL = "op_host/softsign.cpp", "op_kernel/softsign.cpp"
 ROWS = ("--input", "table=float32[20,100]", "--input")
+SHORT_SWEEP = (
+    (HOST, "ge::DT_FLOAT16", "ge::DT_FLOAT"),
+    (HOST, "    SoftsignTiling tiling;", "    if (total > 20000) return ge::GRAPH_FAILED;\nSoftsignTiling tiling;"),
+)
 
 
 def sim(*arguments, **options):
@@ -142,15 +146,74 @@ def test_cases_from_the_configuration(softsign):
     assert "float32[7]" not in done.stdout
 
 
-def test_a_host_that_crashes_on_an_empty_tensor_is_a_fault_of_the_sweep(softsign):
-    folder = softsign(
-        (HOST, "std::clamp<uint64_t>(tiles, 1, chip.GetCoreNumAiv())", "tiles"),
-        (HOST, "ge::DT_FLOAT16", "ge::DT_FLOAT"),
-        (HOST, "    SoftsignTiling tiling;", "    if (total > 20000) return ge::GRAPH_FAILED;\nSoftsignTiling tiling;"),
-    )
+def test_a_crash_on_empty_outputs_is_a_fault_only_if_the_operator_asks_to_run_on_them(softsign):
+    crashes = (HOST, "std::clamp<uint64_t>(tiles, 1, chip.GetCoreNumAiv())", "tiles")
+    done = sim(softsign(crashes, *SHORT_SWEEP), "--sweep")
+    assert done.returncode == 0
+    assert "outputs are all empty. If the call is valid, this is a fault: host-failure" in done.stdout
+
+    folder = softsign(crashes, *SHORT_SWEEP, (HOST, "AICore()", "AICore().LaunchWithZeroEleOutputTensors(true)"))
     (fault,) = results(folder, "--sweep")["faults"]
     assert (fault["kind"], fault["filename"]) == ("host-failure", str(folder / HOST))
     assert "[0," in fault["case"] or ",0]" in fault["case"]
+
+
+def test_a_rank_that_the_host_does_not_check_is_doubtful_but_a_ragged_size_is_not(softsign):
+    shape = "context->GetInputShape(0)->GetStorageShape()"
+    folder = softsign(
+        *SHORT_SWEEP,
+        (HOST, f"{shape}.GetShapeSize()", f"{shape}.GetDim(0) * {shape}.GetDim(1)"),
+        (KERNEL, "DataCopyPad(yGm_[offset], y, copy)", "DataCopy(yGm_[offset], y, (count + 7) / 8 * 8)"),
+    )
+    done = sim(folder, "--sweep")
+    assert "`x` may need 2 dimensions, not 1. If the call is valid, this is a fault: unwritten-output" in done.stdout
+    assert "out-of-bounds DataCopy writes bytes 0 to 32 of `y`, which has 4" in done.stdout
+    assert "Found 1 fault in" in done.stdout
+
+
+def test_a_sweep_reports_one_overflow_wherever_it_shows(softsign):
+    folder = softsign(*SHORT_SWEEP, (KERNEL, "1, tile_ * sizeof(T)", "1, (tile_ + 3 * tiling.total) * sizeof(T)"))
+    (fault,) = results(folder, "--sweep")["faults"]
+    assert [each["kind"] for each in (fault, *fault["related"])] == ["ub-overflow"] * 2
+
+
+def test_races_that_lack_the_same_barrier_are_one_fault(softsign):
+    folder = softsign()
+    (folder / "kernlint.toml").write_text("auto-sync = false\n")
+    done = sim(folder, "--input", "x=float32[100]")
+    assert "softsign.cpp:44: race Adds" in done.stdout
+    assert "also: race at softsign.cpp:45\nFound 1 fault." in done.stdout
+
+
+def test_a_race_does_not_hide_that_the_inferred_shape_is_the_templates(softsign):
+    folder = softsign((KERNEL, "y + start, length_);", "y + start / 4, length_ /= 4);"))
+    (folder / "kernlint.toml").write_text("auto-sync = false\n")
+    done = sim(folder)
+    assert "which is not what its kernel writes" in done.stdout
+    assert "unwritten-output" not in done.stdout
+    assert "race" in done.stdout
+
+
+def test_a_kernel_may_read_its_own_constants_as_gm(softsign):
+    folder = softsign(
+        (KERNEL, "using namespace AscendC;", "using namespace AscendC;\nconstexpr __gm__ float TABLE[8] = {1, 2};"),
+        (KERNEL, "op.Init(x, y,", "op.Init((GM_ADDR)TABLE, y,"),
+        ("reference.py", "def reference(x", "def reference(x): return x * 0 + [1 / 2, 2 / 3]\ndef other(x"),
+    )
+    assert results(folder, "--input", "x=float32[2]", "--reference")["faults"] == []
+
+
+def test_an_index_that_wraps_around_is_blamed_on_its_own_tensor(softsign):
+    folder = softsign((KERNEL, "xGm_[offset]", "xGm_[uint32_t(offset - 8)]"))
+    (fault,) = results(folder, "--input", "x=float32[100]")["faults"]
+    assert "of `x`" in fault["message"]
+
+
+def test_a_tables_range_gives_way_to_valid_indices(tmp_path):
+    (table,) = (path.relative_to(PICK_ROWS) for path in PICK_ROWS.rglob("*.csv"))
+    done = sim(copied(PICK_ROWS, tmp_path, (table, "(0, 19)", "(-50, 50)")))
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "index=int32[9]:0'" in done.stdout
 
 
 def test_an_operator_with_no_output_is_compared_on_the_input_that_it_writes(softsign):

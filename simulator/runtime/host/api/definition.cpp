@@ -166,6 +166,7 @@ Object Describe(const Registered& entry)
                       {"chips", Json(chips)},
                       {"hasTiling", Json(callbacks.tiling != nullptr)},
                       {"infers", Json(callbacks.infer_shape != nullptr)},
+                      {"runsWhenEmpty", Json(definition.klCore.klRunsWhenEmpty)},
                       {"valueInputs", Json(callbacks.valueInputs)},
                       {"computedOutputs", Json(callbacks.computedOutputs)}});
     return described;

@@ -88,6 +88,8 @@ void RequireAligned(uint32_t address, const char* operand, uint32_t alignment = 
 // Orders earlier vector work before later vector work: between the steps of a composite operation,
 // at LocalMemBar, and when a vector function ends.
 void OrderVectorPipe();
+// For an operation whose result the scalar unit waits for, and perhaps stores, with events of the vendor's own.
+void EndOnScalarUnit(bool stores);
 
 // The UB that no buffer has claimed, which high-level operations use as scratch.
 UbRef SpareUb();

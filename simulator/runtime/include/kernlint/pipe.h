@@ -33,6 +33,9 @@ constexpr Route RouteOf(AscendC::TPosition from, AscendC::TPosition to)
     return {PIPE_MTE2, PIPE_MTE3};
 }
 
+// For the positions that one EnQue call names.
+Route UserRoute(AscendC::TPosition from, AscendC::TPosition to);
+
 // The untyped part of TQue and TQueBind. Its state lives with the core.
 class Queue {
 public:
@@ -123,7 +126,7 @@ public:
     template <TPosition userFrom, TPosition userTo, typename T>
     bool EnQue(const LocalTensor<T>& tensor, KL_SITE)
     {
-        return Push(tensor.ub, kl::RouteOf(userFrom, userTo), site);
+        return Push(tensor.ub, kl::UserRoute(userFrom, userTo), site);
     }
     template <typename T>
     LocalTensor<T> DeQue(KL_SITE)

@@ -131,11 +131,12 @@ public:
     OpAICoreDef& SetOpSupportInfo(optiling::OP_CHECK_FUNC) { return *this; }
     OpAICoreDef& SetOpSpecInfo(optiling::OP_CHECK_FUNC) { return *this; }
     OpAICoreDef& SetParamGeneralize(optiling::PARAM_GENERALIZE_FUNC) { return *this; }
-    OpAICoreDef& LaunchWithZeroEleOutputTensors(bool) { return *this; }
+    OpAICoreDef& LaunchWithZeroEleOutputTensors(bool flag) { return klRunsWhenEmpty = flag, *this; }
     optiling::OP_CHECK_FUNC GetCheckSupport() const { return nullptr; }
     optiling::OP_CHECK_FUNC GetOpSelectFormat() const { return nullptr; }
 
     gert::OpImplRegisterV2::TilingKernelFunc klTiling = nullptr;
+    bool klRunsWhenEmpty = false;
     std::vector<std::pair<std::string, OpAICoreConfig>> klChips;
 };
 

@@ -22,6 +22,7 @@ _TRIES_WITHOUT_PROGRESS = 1500
 _BATCH = 160
 _SIGNATURES_TRIED = 24
 _LIST_LENGTH = 2
+_AXIS_NAMES = ("axis", "axes", "dim")
 _FIRST_GUESS: dict[str, AttributeValue] = {"bool": False, "int": 1, "float": 0.5, "string": ""}
 
 
@@ -117,6 +118,8 @@ class Search:
         def tensors(port: Port, shape: Shape, is_present: bool) -> tuple[Tensor, ...]:
             dtype = port.dtypes[row]
             assert dtype is not None
+            if dtype.is_integer and port.name.lower() in _AXIS_NAMES and port.presence is not Presence.LIST:
+                return (Tensor(dtype, (1,), "", values=(int(len(lead) > 1),)),) * is_present
             is_small = port.host_reads_values or port.is_scalar
             tensor = Tensor(dtype, (1,) if is_small else shape, "", values=(1,) * port.host_reads_values)
             return (tensor,) * (_LIST_LENGTH if port.presence is Presence.LIST else is_present)

@@ -16,7 +16,7 @@ from kernlint.launches.notation import flags, tensor_text
 from kernlint.launches.search import Search
 from kernlint.launches.signatures import describe, signatures
 from kernlint.simulator.operators.planning import Plan, Planner, plan_from
-from kernlint.simulator.results import ORDERING_FAULTS, FaultKind, Run, SimulationError, Status
+from kernlint.simulator.results import ORDERING_FAULTS, Fault, FaultKind, Run, SimulationError, Status
 
 _MOST_TRIALS = 10
 _MOST_NEIGHBOURS = 8
@@ -173,7 +173,7 @@ class _Completion:
         """For a host that checks no shape, or that keeps the project template's inference, which a call never runs."""
         planner, plan = self._planner, tried.plan
         tensors = self._guessed(plan)
-        about_sizes = (fault.message for fault in tried.run.faults if fault.kind in _SIZE_FAULTS)
+        about_sizes = (fault.message for fault in tried.run.faults if _is_about_sizes(fault))
         if not any(f"`{name}`" in message for message in about_sizes for name in tensors):
             return None
         probe = planner.probed(plan, tensors)
@@ -232,7 +232,11 @@ class _Completion:
 
 def _fits(run: Run) -> bool:
     """Whether nothing is wrong with the sizes of its tensors."""
-    return run.status is Status.OK and run.has_only(*ORDERING_FAULTS, FaultKind.UNINITIALIZED)
+    return run.status is Status.OK and not any(map(_is_about_sizes, run.faults))
+
+
+def _is_about_sizes(fault: Fault) -> bool:
+    return fault.kind in _SIZE_FAULTS and " UB " not in fault.message
 
 
 def _quoted_words(tokens: Tokens) -> Iterator[str]:

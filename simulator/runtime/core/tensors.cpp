@@ -14,6 +14,8 @@ namespace {
 
 namespace trace = kernlint::trace;
 
+constexpr uint64_t kOperationsAStrayAccess = 8;
+
 void ReportUnbacked(Core& self, AuthorId get)
 {
     if (get == 0) return Report(Fault::Uninitialized, "uses a tensor that was never given memory");
@@ -34,6 +36,9 @@ bool CheckTensor(const UbRef& tensor, size_t offset, size_t bytes, const char* v
     if (end > tensor.limit && bytes) {
         Report(Fault::OutOfBounds, "%s UB bytes %llu to %llu, but the tensor's buffer ends at %u", verb,
                static_cast<unsigned long long>(start), static_cast<unsigned long long>(end), tensor.limit);
+        // One call with a wild count can walk for minutes, so a limit on operations must bound it too.
+        if (self.operationsLeft < kOperationsAStrayAccess) StopCore();
+        self.operationsLeft -= kOperationsAStrayAccess;
     }
     return start <= kNowhere && end <= kNowhere;
 }

@@ -209,6 +209,17 @@ def test_an_index_that_wraps_around_is_blamed_on_its_own_tensor(softsign):
     assert "of `x`" in fault["message"]
 
 
+def test_an_input_that_names_an_axis_holds_one(tmp_path):
+    (definition,) = (path.relative_to(PICK_ROWS) for path in PICK_ROWS.rglob("*def.cpp"))
+    shutil.rmtree(copied(PICK_ROWS, tmp_path, (definition, '"index"', '"axis"')) / "tests")
+    assert "--input 'axis=int32[1]:1'" in sim(tmp_path).stdout
+
+
+def test_a_call_with_a_wild_count_does_not_stall_the_search(softsign):
+    done = sim(softsign((KERNEL, "Abs(y, x, count)", "for (;;) Abs(y, x, 1 << 30)")), "--timeout", "60")
+    assert "out-of-bounds Abs" in done.stdout
+
+
 def test_a_tables_range_gives_way_to_valid_indices(tmp_path):
     (table,) = (path.relative_to(PICK_ROWS) for path in PICK_ROWS.rglob("*.csv"))
     done = sim(copied(PICK_ROWS, tmp_path, (table, "(0, 19)", "(-50, 50)")))

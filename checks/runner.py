@@ -14,7 +14,7 @@ from kernlint.checks.registry import Rule, rules_of
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedFile:
     model: Model | None
     """None for a file that holds no kernel code."""
     findings: list[Finding]
@@ -25,14 +25,14 @@ class Checked:
 
 def check_file(
     path: Path, project: Project, options: Options, enabled: Callable[[Rule], bool], *, survive_crashes: bool = False
-) -> Checked:
+) -> CheckedFile:
     """The findings in one file, in order of position and before suppression. Raises `SourceError`."""
     source = project.source(path)
     options = replace(options, target=declared_target(source) or options.target)
     language = language_of(path, options.target)
     model = analyze(language, source, project, options) if language else None
     if language is None or model is None:
-        return Checked(None, [])
+        return CheckedFile(None, [])
     target = model.target.name if model.target else None
     found: dict[tuple[int, str], Finding] = {}
     finished: list[Rule] = []
@@ -55,4 +55,4 @@ def check_file(
                 found.setdefault((finding.span.start, rule.name), replace(finding, rule=rule.name))
     if not found and hasattr(model, "release"):
         model.release()
-    return Checked(model, [found[key] for key in sorted(found)], finished, crashes)
+    return CheckedFile(model, [found[key] for key in sorted(found)], finished, crashes)

@@ -15,7 +15,7 @@ from kernlint.analyzer.source import Source, SourceError
 SOURCE_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx")
 
 
-class Unit:
+class SourceWithIncludes:
     """A source file with everything that it includes."""
 
     def __init__(self, path: Path, project: Project, include_paths: Sequence[Path]) -> None:

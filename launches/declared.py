@@ -14,7 +14,7 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import TARGETS, Target
 from kernlint.launches.arguments import ArgumentReader
 from kernlint.launches.calls import KernelCall
-from kernlint.launches.companions import Unit
+from kernlint.launches.companions import SourceWithIncludes
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.notation import value_text
 from kernlint.launches.operators import Operator
@@ -42,11 +42,11 @@ def requests_for(operator: Operator, project: Project, options: Options) -> list
     return [replace(request, reference=flagged.reference or request.reference) for request in declared]
 
 
-def _declarations(project: Project, options: Options) -> list[_Declaration]:
-    return [_Declaration(values, number, project, options) for number, values in enumerate(options.launches, 1)]
+def _declarations(project: Project, options: Options) -> list[_DeclaredLaunch]:
+    return [_DeclaredLaunch(values, number, project, options) for number, values in enumerate(options.launches, 1)]
 
 
-class _Declaration:
+class _DeclaredLaunch:
     def __init__(self, values: Mapping[str, Any], number: int, project: Project, options: Options) -> None:
         self.project = project
         self.options = options
@@ -111,7 +111,9 @@ class _Declaration:
         assert self.launch is not None
         roots = (self.file, *self.launch.extra_sources)
         include_paths = (*self.launch.include_paths, *self.options.include_paths)
-        return path in roots or any(path in Unit(root, self.project, include_paths).files for root in roots)
+        return path in roots or any(
+            path in SourceWithIncludes(root, self.project, include_paths).files for root in roots
+        )
 
     def _path(self, name: str) -> Path:
         return Path(os.path.normpath(self.folder / name))

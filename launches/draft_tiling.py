@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Record, TypeAlias
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -22,7 +22,7 @@ def placeholder(kind: str) -> str:
 class TilingDraft:
     """`code` is the kernel's, with its headers. `generated` defines the structures that the vendor's build would."""
 
-    def __init__(self, unit: Unit, code: Tokens, generated: str) -> None:
+    def __init__(self, unit: TracedUnit, code: Tokens, generated: str) -> None:
         self._symbols = unit.symbols
         self._code = Tokens(b"\n".join((code.data, *(each[0].body for each in unit.symbols.macros.values()))))
         self._generated = {name for keyword, name in pairwise(Tokens(generated)) if keyword == "struct"}

@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernlint.analyzer.ascend import analyze
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.expansion import with_macros_expanded
 from kernlint.analyzer.cpp.includes import tokenized
@@ -47,7 +47,7 @@ def draft_launch(path: Path, project: Project, options: Options) -> str | None:
         text = with_macros_expanded(plain.source.data, plain.symbols.macros, "__global__")
         project = project.with_changes({path: text + b"\n" + generated.encode()})
         defines = _type_defines(plain, operator)
-        unit = Unit(project.source(path), project, replace(options, defines={**options.defines, **defines}))
+        unit = TracedUnit(project.source(path), project, replace(options, defines={**options.defines, **defines}))
         functions = (function for outline in unit.symbols.outlines for function in outline.functions)
         entries = [each for each in functions if not each.has_error and "__global__" in unit.symbols.specifiers(each)]
         if not entries:
@@ -57,7 +57,7 @@ def draft_launch(path: Path, project: Project, options: Options) -> str | None:
         return None
 
 
-def _type_defines(unit: Unit, operator: Operator | None) -> dict[str, str]:
+def _type_defines(unit: TracedUnit, operator: Operator | None) -> dict[str, str]:
     """The macros by which the vendor's build would give the kernel its types."""
     symbols = unit.symbols
     declared = operator.default_types(unit.project, symbols.paths) if operator else {}
@@ -76,7 +76,7 @@ def _type_defines(unit: Unit, operator: Operator | None) -> dict[str, str]:
 
 
 class _Draft:
-    def __init__(self, unit: Unit, entries: list[Function], generated: str) -> None:
+    def __init__(self, unit: TracedUnit, entries: list[Function], generated: str) -> None:
         self.unit, self.entry = unit, entries[0]
         self.others = list(dict.fromkeys(each.name for each in entries if each.name != self.entry.name))
         unit.tracer.enters_other_files = True
@@ -154,7 +154,7 @@ class _Draft:
 
     def _buffer(self, pointer: Ref | None) -> tuple[str, str]:
         ops = self.kernel.ops()
-        bound = [op.result for op in ops if op.kind is Kind.BIND and isinstance(op.result, Ref)]
+        bound = [op.result for op in ops if op.kind is OpKind.BIND and isinstance(op.result, Ref)]
         reads, writes = [ref for op in ops for ref in op.reads], [ref for op in ops for ref in op.writes]
         memory = pointer.memory if pointer else None
         names = [ref.element.name for ref in (*bound, *reads, *writes) if memory in ref.memory.candidates]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, chip_settings
-from kernlint.analyzer.build.cmake import Build
+from kernlint.analyzer.build.cmake import CMakeBuild
 from kernlint.analyzer.build.cmake_chips import chips_of
 from kernlint.analyzer.build.cmake_targets import Usage
 from kernlint.analyzer.build.cmake_values import UNKNOWN
@@ -61,7 +61,7 @@ def program_build(
 
 def _for_a_chip(
     path: Path, project: Project, settings: dict[str, str], chosen: Target | None
-) -> tuple[Build, Target | None, tuple[str, ...]]:
+) -> tuple[CMakeBuild, Target | None, tuple[str, ...]]:
     """The build, the chip if the project decides it, and a note if that is a chip that we do not know."""
     declared = chips_of(path, build_of(path, project, settings), project)
     known = [chip for chip in map(chip_named, declared) if chip]
@@ -80,7 +80,7 @@ def _for_a_chip(
     return build_of(path, project, given(chip), has_siblings=True), chip if is_decided else None, notes
 
 
-def _lists(build: Build, path: Path) -> bool:
+def _lists(build: CMakeBuild, path: Path) -> bool:
     return any(path in target.sources for target in build.targets.by_name.values())
 
 

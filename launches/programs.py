@@ -12,7 +12,7 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import Target, declared_target
 from kernlint.launches.build_notes import BuildNotes
-from kernlint.launches.companions import SOURCE_SUFFIXES, Unit, defines_main, sources_in
+from kernlint.launches.companions import SOURCE_SUFFIXES, SourceWithIncludes, defines_main, sources_in
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.program_build import program_build, sources_built_with
 from kernlint.launches.program_data import ProgramData, running_folder
@@ -59,9 +59,9 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
         chosen,
     )
     include_paths = (*build.include_paths, *_include_folders(path))
-    units = [Unit(path, project, (*include_paths, *options.include_paths))]
+    units = [SourceWithIncludes(path, project, (*include_paths, *options.include_paths))]
     for source in _other_sources(units[0], build.sources, project):
-        units.append(Unit(source, project, (*include_paths, *options.include_paths)))
+        units.append(SourceWithIncludes(source, project, (*include_paths, *options.include_paths)))
     included = {file for unit in units for file in unit.files[1:]}
     start = notes.start_of([*build.names, path.stem] if build.names else [])
     data = ProgramData(Tokens(b"\n".join(_live_code(unit, project) for unit in units)), homes, notes, start, project)
@@ -85,13 +85,13 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
     )
 
 
-def _other_sources(unit: Unit, listed: tuple[Path, ...], project: Project) -> list[Path]:
+def _other_sources(unit: SourceWithIncludes, listed: tuple[Path, ...], project: Project) -> list[Path]:
     """Those that the build lists, and the neighbours that define what is still missing."""
     others = [source for source in listed if source != unit.path and not defines_main(source, project)]
     return list(dict.fromkeys((*others, *unit.missing_sources(others))))
 
 
-def _live_code(unit: Unit, project: Project) -> bytes:
+def _live_code(unit: SourceWithIncludes, project: Project) -> bytes:
     """With the bodies of its macros, and without `#if 0` arms."""
     files = [lexed(project, file) for file in unit.files]
     bodies = (macro.body for file in files for macros in file.macros.values() for macro in macros)
@@ -123,5 +123,5 @@ def _include_folders(path: Path) -> tuple[Path, ...]:
     return tuple(folder / "include" for folder in path.parents[:2] if (folder / "include").is_dir())
 
 
-def _unit(path: Path, project: Project, options: Options) -> Unit:
-    return Unit(path, project, (*_include_folders(path), *options.include_paths))
+def _unit(path: Path, project: Project, options: Options) -> SourceWithIncludes:
+    return SourceWithIncludes(path, project, (*_include_folders(path), *options.include_paths))

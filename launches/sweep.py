@@ -33,7 +33,7 @@ _SMALLEST_SHARED = 8
 """A smaller number in an attribute is as likely to equal an extent by chance."""
 
 
-class Kind(StrEnum):
+class CaseKind(StrEnum):
     BASE = "starting case"
     EMPTY = "empty"
     TINY = "tiny"
@@ -79,10 +79,10 @@ def largest_tensor(case: Case) -> int:
     return max((tensor.count for tensor in case.tensors), default=0)
 
 
-def sweep_cases(base: Case, chip: Target, tilings: Tilings, *, thorough: bool) -> list[tuple[Kind, Case]]:
+def sweep_cases(base: Case, chip: Target, tilings: Tilings, *, thorough: bool) -> list[tuple[CaseKind, Case]]:
     """Without `thorough`, a few of each kind."""
-    found = {base.key: (Kind.BASE, base)}
-    for kind, case in _Sweep(base, chip, tilings, thorough).cases() if extents(base) else ():
+    found = {base.key: (CaseKind.BASE, base)}
+    for kind, case in _CaseGenerator(base, chip, tilings, thorough).cases() if extents(base) else ():
         if largest_tensor(case) <= MOST_ELEMENTS:
             found.setdefault(case.key, (kind, case))
     return list(found.values())
@@ -104,7 +104,7 @@ def smaller_cases(case: Case) -> list[Case]:
     return sorted((resized(case, step) for step in steps if step), key=lambda each: each.count)
 
 
-class _Sweep:
+class _CaseGenerator:
     def __init__(self, base: Case, chip: Target, tilings: Tilings, thorough: bool) -> None:
         self._base = base
         self._chip = chip
@@ -118,28 +118,28 @@ class _Sweep:
         self._inner = self._extents[-1]
         self._outer = next((extent for extent in self._lead.shape if extent > 1), self._inner)
 
-    def cases(self) -> Iterator[tuple[Kind, Case]]:
-        yield from ((Kind.TINY, case) for case in self._some(self._tiny(), 1))
-        yield from ((Kind.RAGGED, case) for case in self._some(self._ragged(), 2))
-        yield Kind.FEW, self._row(max(2, self._chip.cores - 1))
+    def cases(self) -> Iterator[tuple[CaseKind, Case]]:
+        yield from ((CaseKind.TINY, case) for case in self._some(self._tiny(), 1))
+        yield from ((CaseKind.RAGGED, case) for case in self._some(self._ragged(), 2))
+        yield CaseKind.FEW, self._row(max(2, self._chip.cores - 1))
         if self._outer != self._inner:
-            yield Kind.FEW, resized(self._base, {**self._ones, self._outer: 5, self._inner: self._inner})
+            yield CaseKind.FEW, resized(self._base, {**self._ones, self._outer: 5, self._inner: self._inner})
         wide = self._chip.whole_ub_bytes * 8 // self._lead.dtype.bits
-        yield Kind.WIDE, self._row(wide + 3)
+        yield CaseKind.WIDE, self._row(wide + 3)
         if self._thorough:
-            yield Kind.WIDE, resized(self._base, {**self._ones, self._outer: 3, self._inner: wide + 256})
-            yield from ((Kind.EMPTY, resized(self._base, {each: 0})) for each in (self._outer, self._inner))
-            yield from ((Kind.RANK, case) for case in self._other_ranks())
-            yield Kind.LARGE, self._row(MOST_ELEMENTS // 2 + 7)
-            yield Kind.LARGE, self._column(MOST_ELEMENTS // 2 // self._inner + 1)
+            yield CaseKind.WIDE, resized(self._base, {**self._ones, self._outer: 3, self._inner: wide + 256})
+            yield from ((CaseKind.EMPTY, resized(self._base, {each: 0})) for each in (self._outer, self._inner))
+            yield from ((CaseKind.RANK, case) for case in self._other_ranks())
+            yield CaseKind.LARGE, self._row(MOST_ELEMENTS // 2 + 7)
+            yield CaseKind.LARGE, self._column(MOST_ELEMENTS // 2 // self._inner + 1)
         for along in (self._row, self._column)[: 1 + (self._thorough and self._outer != self._inner)]:
             ladder = [size for size in _LADDER if largest_tensor(along(size)) <= MOST_ELEMENTS]
             answers = dict(zip(ladder, self._tilings([along(size) for size in ladder]), strict=True))
             edges = self._some(self._edges(along, answers), 1)
-            yield from ((Kind.TILING_CHANGE, along(edge + step)) for edge in edges for step in (0, 1))
+            yield from ((CaseKind.TILING_CHANGE, along(edge + step)) for edge in edges for step in (0, 1))
             for tile in self._some(_tile_sizes(answers), 1):
                 sizes = (*around_tile(tile), self._chip.cores * tile + 1)
-                yield from ((Kind.TILE_EDGE, along(size)) for size in self._some(sizes, 1))
+                yield from ((CaseKind.TILE_EDGE, along(size)) for size in self._some(sizes, 1))
 
     def _some(self, items: Sequence[_T], few: int) -> Sequence[_T]:
         return items if self._thorough else items[:few]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernlint.analyzer.profile.model import Pipe
+from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.simulator.results import Run
 from kernlint.verifier.claims import Measure
 from kernlint.verifier.lines import Lines
@@ -67,5 +67,5 @@ def _vector_cycles(run: Run, region: Sequence[Lines] | None) -> float:
         for function in timing.vector_functions if region else ():
             parts = {id(line): line for line in (function.call, *function.body)}
             lines |= parts if parts.keys() & lines.keys() else {}
-        total += sum(line.busy[Pipe.VECTOR] for line in lines.values()) / len(timing.working_cores)
+        total += sum(line.busy[ProfiledPipe.VECTOR] for line in lines.values()) / len(timing.working_cores)
     return total

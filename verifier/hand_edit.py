@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernlint.analyzer.ascend import analyze
-from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.syntax import Block
 from kernlint.analyzer.languages import BUILD_FILES, CPP_SUFFIXES
 from kernlint.analyzer.source import Span
@@ -135,10 +135,10 @@ def _loops_around(versions: VersionPair) -> Iterator[CountedLoop]:
         for kernel in unit.kernels if unit else ():
             edited = [op for op in kernel.ops() if any(span.contains(op.span) for span in spans)]
             queues = [queue for queue in kernel.queues if any(each.op in edited for each in queue.allocations)]
-            refills = [op for queue in queues for op in queue.ops_of(Kind.ALLOC)]
+            refills = [op for queue in queues for op in queue.ops_of(OpKind.ALLOC)]
             loops = {op.loops[0] for op in (*edited, *refills) if op.loops and not op.vector_region}
             for loop in loops:
-                copies = tuple(op.span for op in loop.ops(Kind.LOAD, Kind.STORE))
+                copies = tuple(op.span for op in loop.ops(OpKind.LOAD, OpKind.STORE))
                 if copies and (loop.trips is None or loop.trips.const is None):
                     yield CountedLoop(copies)
 
@@ -173,7 +173,7 @@ def _only_vector_code(versions: VersionPair) -> bool:
     return True
 
 
-def _vector_extents(unit: Unit | None) -> list[Span]:
+def _vector_extents(unit: TracedUnit | None) -> list[Span]:
     extents = []
     for function in unit.functions if unit else ():
         takes_registers = any(parameter.type.name == "RegTensor" for parameter in function.parameters)

@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kernlint.analyzer.ascend.unit import Unit
+    from kernlint.analyzer.ascend.unit import TracedUnit
     from kernlint.analyzer.options import Options
     from kernlint.analyzer.project import Project
     from kernlint.analyzer.source import Source
@@ -19,10 +19,10 @@ _DEVICE_MARKERS = (
 _RECURSION_LIMIT = 10_000
 
 
-def analyze(source: Source, project: Project, options: Options) -> Unit | None:
+def analyze(source: Source, project: Project, options: Options) -> TracedUnit | None:
     if not any(marker in source.data for marker in _DEVICE_MARKERS):
         return None
-    from kernlint.analyzer.ascend.unit import Unit
+    from kernlint.analyzer.ascend.unit import TracedUnit
 
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    return Unit(source, project, options)
+    return TracedUnit(source, project, options)

@@ -11,7 +11,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-class Kind(StrEnum):
+class OpKind(StrEnum):
     """What an operation does."""
 
     INIT_BUFFER = "init-buffer"
@@ -128,12 +128,17 @@ ARITHMETIC_HELPERS = {
     **dict.fromkeys(("max", "Max"), Helper(Opcode.MAX)),
 }
 
-QUEUE_METHODS = {"AllocTensor": Kind.ALLOC, "EnQue": Kind.ENQUEUE, "DeQue": Kind.DEQUEUE, "FreeTensor": Kind.FREE}
+QUEUE_METHODS = {
+    "AllocTensor": OpKind.ALLOC,
+    "EnQue": OpKind.ENQUEUE,
+    "DeQue": OpKind.DEQUEUE,
+    "FreeTensor": OpKind.FREE,
+}
 SYNC_FUNCTIONS = {
-    **dict.fromkeys(("SetFlag", "set_flag"), Kind.SET_FLAG),
-    **dict.fromkeys(("WaitFlag", "wait_flag"), Kind.WAIT_FLAG),
-    **dict.fromkeys(("PipeBarrier", "pipe_barrier"), Kind.BARRIER),
-    **dict.fromkeys(("SyncAll", "CrossCoreSetFlag", "CrossCoreWaitFlag", "IBSet", "IBWait"), Kind.SYNC_CORES),
+    **dict.fromkeys(("SetFlag", "set_flag"), OpKind.SET_FLAG),
+    **dict.fromkeys(("WaitFlag", "wait_flag"), OpKind.WAIT_FLAG),
+    **dict.fromkeys(("PipeBarrier", "pipe_barrier"), OpKind.BARRIER),
+    **dict.fromkeys(("SyncAll", "CrossCoreSetFlag", "CrossCoreWaitFlag", "IBSet", "IBWait"), OpKind.SYNC_CORES),
 }
 COPY_FUNCTIONS = _words("DataCopy DataCopyPad")
 OTHER_FUNCTIONS = _words(

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -26,7 +26,7 @@ class UbUse:
     total: int | None
 
 
-class Unit(TranslationUnit):
+class TracedUnit(TranslationUnit):
     """A file with its traces: what an Ascend rule is given."""
 
     @cached_property
@@ -38,7 +38,7 @@ class Unit(TranslationUnit):
         """Traces that together cover every device function. They run on into headers, and may overlap."""
         return [Kernel(self, *trace) for trace in trace_all(self.tracer, self.functions)]
 
-    def own_ops(self, kind: Kind) -> list[list[Op]]:
+    def own_ops(self, kind: OpKind) -> list[list[Op]]:
         """For each operation written in this file, every time that a complete trace reaches it."""
         visits: dict[Node, list[Op]] = defaultdict(list)
         for kernel in self.kernels:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 
-from kernlint.analyzer.build.cmake import Build, Extent, configure
+from kernlint.analyzer.build.cmake import CMakeBuild, Extent, configure
 from kernlint.analyzer.build.cmake_syntax import parsed
 from kernlint.analyzer.build.folders import LISTS, cmake_folders, host_folder, is_in_reach
 from kernlint.analyzer.build.presets import preset_variables
@@ -18,7 +18,7 @@ _BUILDS_KEPT = 32
 _Stamps = dict[Path, bytes | None]
 
 
-def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}, has_siblings: bool = False) -> Build:
+def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}, has_siblings: bool = False) -> CMakeBuild:
     """`settings` are the `-D` options given to CMake."""
     if (host := host_folder(path)) and is_in_reach(host.parent, project):
         # An operator library's build is far too large to follow, and says nothing about one kernel.
@@ -31,7 +31,7 @@ def build_of(path: Path, project: Project, settings: Mapping[str, str] = {}, has
         if _is_project(folder, project):
             break
     if not listed:
-        return Build()
+        return CMakeBuild()
     return configured(Extent(listed[-1], tuple(reversed(listed)), True, has_siblings), project, settings)
 
 
@@ -46,9 +46,9 @@ def chip_settings(chip: Target) -> dict[str, str]:
     }
 
 
-def configured(extent: Extent, project: Project, settings: Mapping[str, str]) -> Build:
+def configured(extent: Extent, project: Project, settings: Mapping[str, str]) -> CMakeBuild:
     """Shared by the files of one build, for as long as what it was read from stays the same."""
-    kept: dict[Hashable, tuple[Build, _Stamps]] = project.shared("cmake.builds", dict)
+    kept: dict[Hashable, tuple[CMakeBuild, _Stamps]] = project.shared("cmake.builds", dict)
     key = (extent, *sorted(settings.items()))
     if (earlier := kept.get(key)) and all(_stamp(path, project) == stamp for path, stamp in earlier[1].items()):
         return earlier[0]

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernlint.analyzer.build.cmake_conditions import holds
-from kernlint.analyzer.build.cmake_syntax import Command, parsed
-from kernlint.analyzer.build.cmake_targets import Folder, Targets, Usage
+from kernlint.analyzer.build.cmake_syntax import CMakeCommand, parsed
+from kernlint.analyzer.build.cmake_targets import CMakeFolder, Targets, Usage
 from kernlint.analyzer.build.cmake_values import UNKNOWN, Word, doubted, items, merged, words
 from kernlint.analyzer.build.cmake_variables import assignments, keyword_values
 from kernlint.analyzer.build.folders import LISTS
@@ -35,7 +35,7 @@ _DEEPEST = 60
 Variables = dict[str, str | None]
 
 
-class Call(NamedTuple):
+class VendorCommand(NamedTuple):
     """One of the vendor's commands for operators, which is recorded and not entered."""
 
     name: str
@@ -44,11 +44,11 @@ class Call(NamedTuple):
 
 
 @dataclass
-class Build:
+class CMakeBuild:
     is_whole: bool = True
     targets: Targets = field(default_factory=Targets)
-    folders: dict[Path, Folder] = field(default_factory=dict)
-    calls: list[Call] = field(default_factory=list)
+    folders: dict[Path, CMakeFolder] = field(default_factory=dict)
+    calls: list[VendorCommand] = field(default_factory=list)
 
 
 class _Leave(Enum):
@@ -69,9 +69,9 @@ class Extent(NamedTuple):
     """Whether to read the other folders that are added on the way, which may hold libraries."""
 
 
-def configure(project: Project, extent: Extent, cache: Mapping[str, str]) -> Build:
+def configure(project: Project, extent: Extent, cache: Mapping[str, str]) -> CMakeBuild:
     """`cache` holds the `-D` settings."""
-    reader = _Reader(project, extent, cache)
+    reader = _CMakeInterpreter(project, extent, cache)
     reader.enter(extent.top)
     reader.folder = reader.build.folders[extent.top]
     reader.variables = dict(reader.folder.variables)
@@ -80,18 +80,18 @@ def configure(project: Project, extent: Extent, cache: Mapping[str, str]) -> Bui
     return reader.build
 
 
-class _Reader:
+class _CMakeInterpreter:
     def __init__(self, project: Project, extent: Extent, cache: Mapping[str, str]) -> None:
         top, is_whole = extent.top, extent.is_whole
         self.extent = extent
         self.project = project
         self.roots = (project.root, top)
-        self.build = Build(is_whole)
+        self.build = CMakeBuild(is_whole)
         self.cache = dict(cache)
-        self.folder = Folder(top, Usage())
+        self.folder = CMakeFolder(top, Usage())
         self.variables: Variables = {"CMAKE_SOURCE_DIR": str(top)} if is_whole else {}
         self.for_parent: Variables = {}
-        self.definitions: dict[str, Command] = {}
+        self.definitions: dict[str, CMakeCommand] = {}
         self.is_certain = True
         self.may_have_left: set[_Leave] = set()
         self.commands_left = _MOST_COMMANDS
@@ -115,7 +115,7 @@ class _Reader:
         self.folders_left -= 1
         if self.folders_left < 0:
             return
-        outer, self.folder = self.folder, Folder(path, self.folder.usage + Usage())
+        outer, self.folder = self.folder, CMakeFolder(path, self.folder.usage + Usage())
         self.build.folders[path] = self.folder
         with self._scope({"CMAKE_CURRENT_SOURCE_DIR": str(path)}):
             self._include(path / LISTS)
@@ -147,12 +147,12 @@ class _Reader:
         with self._borrowing({"CMAKE_CURRENT_LIST_DIR": str(path.parent), "CMAKE_CURRENT_LIST_FILE": str(path)}):
             self._run_to_return(commands)
 
-    def _run_to_return(self, commands: Iterable[Command]) -> None:
+    def _run_to_return(self, commands: Iterable[CMakeCommand]) -> None:
         outer, self.may_have_left = self.may_have_left, set()
         self._run(commands)
         self.may_have_left = outer
 
-    def _run(self, commands: Iterable[Command]) -> _Leave | None:
+    def _run(self, commands: Iterable[CMakeCommand]) -> _Leave | None:
         was_certain, leave = self.is_certain, None
         self.depth += 1
         for command in commands:
@@ -177,9 +177,9 @@ class _Reader:
                 values[name].append(self.lookup(name))
         self.variables = self.variables | {name: merged(each) for name, each in values.items()}
 
-    def _branch(self, command: Command) -> _Leave | None:
-        possible: list[tuple[Command, ...]] = []
-        for arm in (command, *command.others, Command("else", ())):
+    def _branch(self, command: CMakeCommand) -> _Leave | None:
+        possible: list[tuple[CMakeCommand, ...]] = []
+        for arm in (command, *command.others, CMakeCommand("else", ())):
             truth = arm.name == "else" or holds(words(arm.arguments, self.lookup), self.lookup, self._ask)
             possible += [arm.body] if truth is not False else []
             if truth:
@@ -188,7 +188,7 @@ class _Reader:
         possible = [body for body in possible if not any(map(_is_fatal, body))] or possible[:1]
         return self._run_any_of(possible)
 
-    def _run_any_of(self, bodies: list[tuple[Command, ...]]) -> _Leave | None:
+    def _run_any_of(self, bodies: list[tuple[CMakeCommand, ...]]) -> _Leave | None:
         if len(bodies) == 1:
             return self._run(bodies[0])
         before, was_certain, outcomes, leaves = self.variables, self.is_certain, [], set()
@@ -215,7 +215,7 @@ class _Reader:
     def _path(self, name: str) -> Path:
         return Path(os.path.normpath(self.folder.path / name))
 
-    def _command(self, command: Command) -> _Leave | None:
+    def _command(self, command: CMakeCommand) -> _Leave | None:
         name, given = command.name, words(command.arguments, self.lookup)
         arguments = [word.text for word in given]
         match name, arguments:
@@ -242,7 +242,7 @@ class _Reader:
             case "add_subdirectory", [folder, *_] if UNKNOWN not in folder:
                 self.enter(self._path(folder))
             case _ if name in _VENDOR_CALLS:
-                self.build.calls.append(Call(name, arguments, self.is_certain))
+                self.build.calls.append(VendorCommand(name, arguments, self.is_certain))
             case _ if name in self.definitions and not name.startswith("ascendc_"):
                 return self._call(self.definitions[name], arguments)
             case _:
@@ -261,7 +261,7 @@ class _Reader:
             self.cache[name] = (value or "") if self.is_certain else doubted(value or "")
             self.variables.pop(name, None)
 
-    def _loop(self, variable: str, given: list[Word], body: tuple[Command, ...]) -> _Leave | None:
+    def _loop(self, variable: str, given: list[Word], body: tuple[CMakeCommand, ...]) -> _Leave | None:
         values = [word.text for word in given]
         match values:
             case ["RANGE", *bounds] if 0 < len(bounds) < 4 and all(
@@ -287,7 +287,7 @@ class _Reader:
         self.is_certain = was_certain
         return leave if leave is _Leave.RETURN else None
 
-    def _call(self, definition: Command, arguments: list[str]) -> _Leave | None:
+    def _call(self, definition: CMakeCommand, arguments: list[str]) -> _Leave | None:
         parameters = definition.arguments[1:]
         own = {f"ARGV{number}": argument for number, argument in enumerate(arguments)}
         own |= {
@@ -304,5 +304,5 @@ class _Reader:
         return None
 
 
-def _is_fatal(command: Command) -> bool:
+def _is_fatal(command: CMakeCommand) -> bool:
     return command.name == "message" and command.arguments[:1] == ("FATAL_ERROR",)

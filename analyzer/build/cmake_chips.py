@@ -3,8 +3,8 @@
 from itertools import chain
 from pathlib import Path
 
-from kernlint.analyzer.build.cmake import Build
-from kernlint.analyzer.build.cmake_targets import Folder
+from kernlint.analyzer.build.cmake import CMakeBuild
+from kernlint.analyzer.build.cmake_targets import CMakeFolder
 from kernlint.analyzer.build.cmake_values import UNKNOWN, items
 from kernlint.analyzer.build.compilation import compilations, option_values, usage_of
 from kernlint.analyzer.project import Project
@@ -16,7 +16,7 @@ _CHIP_VARIABLES = (
 )
 
 
-def chips_of(path: Path, build: Build, project: Project) -> list[str]:
+def chips_of(path: Path, build: CMakeBuild, project: Project) -> list[str]:
     everywhere = [_chips_in(usage_of(target, build).flags, target.folder) for target in build.targets.by_name.values()]
     if everywhere and everywhere[0] and all(chips == everywhere[0] for chips in everywhere):
         return everywhere[0]
@@ -27,7 +27,7 @@ def chips_of(path: Path, build: Build, project: Project) -> list[str]:
     return list(dict.fromkeys(chip for chips in own for chip in chips))
 
 
-def _chips_in(flags: list[str], folder: Folder) -> list[str]:
+def _chips_in(flags: list[str], folder: CMakeFolder) -> list[str]:
     by_flag = ([value for value in option_values(flags, option) if value][-1:] for option in _CHIP_OPTIONS)
     by_variable = (items(folder.variables.get(name) or "") for name in _CHIP_VARIABLES)
     names = next(filter(None, chain(by_flag, by_variable)), [])

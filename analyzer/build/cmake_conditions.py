@@ -29,7 +29,7 @@ _LONGEST = 200
 def holds(condition: list[Word], lookup: Lookup, ask: Ask) -> bool | None:
     if not 0 < len(condition) <= _LONGEST:
         return None if condition else False
-    reader = _Reader(condition, lookup, ask)
+    reader = _ConditionParser(condition, lookup, ask)
     try:
         truth = reader.chain()
     except (IndexError, re.error):
@@ -37,7 +37,7 @@ def holds(condition: list[Word], lookup: Lookup, ask: Ask) -> bool | None:
     return None if reader.left else truth
 
 
-class _Reader:
+class _ConditionParser:
     def __init__(self, condition: list[Word], lookup: Lookup, ask: Ask) -> None:
         self.left = condition[::-1]
         self.lookup = lookup

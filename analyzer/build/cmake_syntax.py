@@ -17,18 +17,18 @@ _BLOCKS = frozenset({"if_condition", "foreach_loop", "while_loop", "function_def
 _DEEPEST = 40
 
 
-class Command(NamedTuple):
+class CMakeCommand(NamedTuple):
     name: str
     """In lower case."""
     arguments: tuple[str, ...]
     """As written, with their quotes. A parenthesis is an argument of its own."""
-    body: tuple[Command, ...] = ()
+    body: tuple[CMakeCommand, ...] = ()
     """What a loop, definition or arm encloses."""
-    others: tuple[Command, ...] = ()
+    others: tuple[CMakeCommand, ...] = ()
     """The `elseif` and `else` of an `if`."""
 
 
-def parsed(project: Project, path: Path) -> tuple[Command, ...]:
+def parsed(project: Project, path: Path) -> tuple[CMakeCommand, ...]:
     """Raises `SourceError`. What does not parse becomes a command named `?`."""
     return project.derived(path, "cmake.parsed", _parse)
 
@@ -41,7 +41,7 @@ def _grammar() -> tree_sitter.Language:
     return tree_sitter.Language(tree_sitter_cmake.language())
 
 
-def _parse(source: Source) -> tuple[Command, ...]:
+def _parse(source: Source) -> tuple[CMakeCommand, ...]:
     import tree_sitter
 
     text = source.data.decode("utf-8-sig", errors="surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
@@ -49,14 +49,14 @@ def _parse(source: Source) -> tuple[Command, ...]:
     return tuple(_commands(tree_sitter.Parser(_grammar()).parse(text.encode(errors="replace")).root_node, 0))
 
 
-def _commands(parent: tree_sitter.Node, depth: int) -> Iterator[Command]:
+def _commands(parent: tree_sitter.Node, depth: int) -> Iterator[CMakeCommand]:
     for node in parent.children:
         if node.type == "normal_command":
             yield _command(node)
         elif node.is_error or (node.type in _BLOCKS and depth > _DEEPEST):
-            yield Command("?", ())
+            yield CMakeCommand("?", ())
         elif node.type in _BLOCKS:
-            arms: list[Command] = []
+            arms: list[CMakeCommand] = []
             for part in node.children:
                 if part.type == "body" and arms:
                     arms[-1] = arms[-1]._replace(body=tuple(_commands(part, depth + 1)))
@@ -65,7 +65,7 @@ def _commands(parent: tree_sitter.Node, depth: int) -> Iterator[Command]:
             yield arms[0]._replace(others=tuple(arms[1:]))
 
 
-def _command(node: tree_sitter.Node) -> Command:
+def _command(node: tree_sitter.Node) -> CMakeCommand:
     arguments: list[str] = []
     end = -1
     for part in (part for child in node.children if child.type == "argument_list" for part in child.children):
@@ -74,7 +74,7 @@ def _command(node: tree_sitter.Node) -> Command:
         elif not part.type.endswith("comment"):
             arguments.append(_text(part))
         end = part.end_byte if part.type == "argument" else -1
-    return Command(_text(node.children[0]).lower(), tuple(arguments))
+    return CMakeCommand(_text(node.children[0]).lower(), tuple(arguments))
 
 
 def _text(node: tree_sitter.Node) -> str:

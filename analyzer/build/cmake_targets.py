@@ -33,7 +33,7 @@ class Usage:
 
 
 @dataclass
-class Folder:
+class CMakeFolder:
     path: Path
     usage: Usage
     variables: dict[str, str | None] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Folder:
 @dataclass
 class BuildTarget:
     name: str
-    folder: Folder
+    folder: CMakeFolder
     is_declared: bool = False
     """False if it comes from a command that we cannot see, so that its sources are not known."""
     is_certain: bool = True
@@ -65,7 +65,7 @@ class Targets:
     by_name: dict[str, BuildTarget] = field(default_factory=dict)
     source_flags: dict[Path, list[str]] = field(default_factory=dict)
 
-    def apply(self, name: str, arguments: list[str], folder: Folder, lookup: Lookup, is_certain: bool) -> None:
+    def apply(self, name: str, arguments: list[str], folder: CMakeFolder, lookup: Lookup, is_certain: bool) -> None:
         if _DECLARES.fullmatch(name) and arguments and not {"IMPORTED", "ALIAS"} & set(arguments):
             target = self._target(arguments[0], folder)
             target.is_certain = is_certain and UNKNOWN not in target.name
@@ -89,16 +89,16 @@ class Targets:
                         flags = self._flags_of(subject, folder, is_file="source" in name)
                         flags += (flag for each in values for flag in _flags(key.lower(), each))
 
-    def _target(self, name: str, folder: Folder) -> BuildTarget:
+    def _target(self, name: str, folder: CMakeFolder) -> BuildTarget:
         return self.by_name.setdefault(name, BuildTarget(name, folder))
 
-    def _flags_of(self, subject: str, folder: Folder, is_file: bool) -> list[str]:
+    def _flags_of(self, subject: str, folder: CMakeFolder, is_file: bool) -> list[str]:
         if is_file:
             return self.source_flags.setdefault(_path(subject, folder), [])
         return self._target(subject, folder).own.flags
 
 
-def _path(value: str, folder: Folder) -> Path:
+def _path(value: str, folder: CMakeFolder) -> Path:
     return Path(os.path.normpath(folder.path / value.replace(UNKNOWN, "?")))
 
 
@@ -109,7 +109,7 @@ def _flags(kind: str, value: str) -> list[str]:
     return _FLAG.findall(value.removeprefix("SHELL:"))
 
 
-def _add(kind: str, value: str, scope: str, target: BuildTarget | None, folder: Folder) -> None:
+def _add(kind: str, value: str, scope: str, target: BuildTarget | None, folder: CMakeFolder) -> None:
     if kind == "sources":
         if target and UNKNOWN in value:
             target.has_unknown_sources = True

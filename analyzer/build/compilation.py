@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernlint.analyzer.build.cmake import Build
-from kernlint.analyzer.build.cmake_targets import BuildTarget, Folder, Usage
+from kernlint.analyzer.build.cmake import CMakeBuild
+from kernlint.analyzer.build.cmake_targets import BuildTarget, CMakeFolder, Usage
 from kernlint.analyzer.build.cmake_values import UNKNOWN
 from kernlint.analyzer.cpp.includes import include_closure
 from kernlint.analyzer.project import Project
@@ -20,11 +20,11 @@ _DEFINE = re.compile(r"-D([A-Za-z_]\w*)(?:=(.*))?", re.ASCII)
 @dataclass(frozen=True)
 class Compilation:
     target: BuildTarget | None
-    folder: Folder
+    folder: CMakeFolder
     usage: Usage
 
 
-def compilations(path: Path, build: Build, project: Project) -> list[Compilation]:
+def compilations(path: Path, build: CMakeBuild, project: Project) -> list[Compilation]:
     """One for each target that lists the file, or else that includes it, or else that may."""
     targets = list(build.targets.by_name.values())
     above = (target for target in targets if target.folder.path in path.parents)
@@ -40,12 +40,12 @@ def compilations(path: Path, build: Build, project: Project) -> list[Compilation
     return [Compilation(None, folder, Usage(folder.flags, folder.usage.include_paths) + own)] if folder else []
 
 
-def usage_of(target: BuildTarget, build: Build) -> Usage:
+def usage_of(target: BuildTarget, build: CMakeBuild) -> Usage:
     usage = Usage(target.folder.flags, target.folder.usage.include_paths) + target.own
     return sum((library.public for library in linked(target, build)), usage)
 
 
-def linked(target: BuildTarget, build: Build) -> list[BuildTarget]:
+def linked(target: BuildTarget, build: CMakeBuild) -> list[BuildTarget]:
     """The project's own libraries that it links, directly or not."""
     found = {target.name: target}
     pending = [target]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, chip_settings
-from kernlint.analyzer.build.cmake import Build
+from kernlint.analyzer.build.cmake import CMakeBuild
 from kernlint.analyzer.build.cmake_values import UNKNOWN, doubted
 from kernlint.analyzer.build.cmake_variables import keyword_values
 from kernlint.analyzer.build.compilation import defines_in
@@ -24,7 +24,7 @@ def operator_defines(folder: Path, project: Project, chip: Target, kernel: Path 
     return defines_in(operator_flags(kernel, build_of(kernel, project, chip_settings(chip)), project, chip.name))
 
 
-def operator_flags(kernel: Path, build: Build, project: Project, chip: str | None) -> list[str]:
+def operator_flags(kernel: Path, build: CMakeBuild, project: Project, chip: str | None) -> list[str]:
     """Those for one chip, or for None those that every chip gets."""
     flags: list[str] = []
     for call in build.calls:

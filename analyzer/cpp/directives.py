@@ -37,7 +37,7 @@ class Macro:
 
 
 @dataclass(slots=True)
-class Arm:
+class DirectiveArm:
     """The text under one `#if`, `#elif` or `#else`."""
 
     condition: str
@@ -54,22 +54,22 @@ class Lexed:
     directives: list[DirectiveLine] = field(default_factory=list)
     includes: list[Include] = field(default_factory=list)
     macros: dict[str, list[Macro]] = field(default_factory=dict)
-    conditionals: list[list[Arm]] = field(default_factory=list)
+    conditionals: list[list[DirectiveArm]] = field(default_factory=list)
     """Groups whose arms are all still in `code`, outermost first."""
-    dropped: list[Arm] = field(default_factory=list)
+    dropped: list[DirectiveArm] = field(default_factory=list)
     """Arms that a build may select, but that could not be parsed beside their siblings."""
 
 
 def lex(data: bytes) -> Lexed:
     text, comments, directives = scan(data)
     lexed, code = Lexed(comments=comments, directives=directives), bytearray(text)
-    open_groups: list[list[Arm]] = []
+    open_groups: list[list[DirectiveArm]] = []
     for directive in directives:
         keyword, start, keyword_end, end = directive
         code[start:end] = blank(text[start:end])
         rest = text[keyword_end:end]
         if keyword in ("if", "ifdef", "ifndef"):
-            open_groups.append([Arm(_condition(keyword, rest), end, len(text))])
+            open_groups.append([DirectiveArm(_condition(keyword, rest), end, len(text))])
             if len(open_groups) > MAX_NESTING:
                 raise SourceError(f"`#if` is nested deeper than the limit of {MAX_NESTING} levels", start)
         elif keyword in ("elif", "else", "endif") and open_groups:
@@ -77,7 +77,7 @@ def lex(data: bytes) -> Lexed:
             if keyword == "endif":
                 _close_group(open_groups.pop(), code, lexed)
             else:
-                open_groups[-1].append(Arm(_condition(keyword, rest), end, len(text)))
+                open_groups[-1].append(DirectiveArm(_condition(keyword, rest), end, len(text)))
         elif keyword not in ("include", "define") or any(arms[-1].condition == "0" for arms in open_groups):
             continue
         elif keyword == "include" and (header := header_name(text, keyword_end, end)):
@@ -110,7 +110,7 @@ def _condition(keyword: str, rest: bytes) -> str:
     return forms.get(keyword, condition)
 
 
-def _close_group(arms: list[Arm], code: bytearray, lexed: Lexed) -> None:
+def _close_group(arms: list[DirectiveArm], code: bytearray, lexed: Lexed) -> None:
     """Keep every arm if they can be parsed one after the other; otherwise only the first."""
     live = [arm for arm in arms if arm.condition != "0"]
     if live and live[0].condition == "1":
@@ -125,7 +125,7 @@ def _close_group(arms: list[Arm], code: bytearray, lexed: Lexed) -> None:
         lexed.conditionals.append(live)
 
 
-def _can_follow_each_other(arms: list[Arm], code: bytearray) -> bool:
+def _can_follow_each_other(arms: list[DirectiveArm], code: bytearray) -> bool:
     if previous_code(code, arms[0].start) not in b";{}:":
         return False
     for arm in arms:

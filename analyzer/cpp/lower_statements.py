@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.directives import Arm
+from kernlint.analyzer.cpp.directives import DirectiveArm
 from kernlint.analyzer.cpp.lower_expressions import ExpressionLowering, part
 from kernlint.analyzer.cpp.masking import mask_dialect
 from kernlint.analyzer.cpp.parsing import parse_text
@@ -58,7 +58,7 @@ class Lowering(ExpressionLowering):
 
     _compound_statement = block
 
-    def _nest_arms(self, statements: list[Stmt], groups: list[list[Arm]]) -> list[Stmt]:
+    def _nest_arms(self, statements: list[Stmt], groups: list[list[DirectiveArm]]) -> list[Stmt]:
         """Turn each `#if` group that holds whole statements of this block into an `If`."""
         for arms in reversed(groups):
             start, end = arms[0].start, arms[-1].end

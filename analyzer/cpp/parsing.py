@@ -6,7 +6,7 @@ from bisect import bisect_left
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
-from kernlint.analyzer.cpp.directives import Arm, Lexed, lex
+from kernlint.analyzer.cpp.directives import DirectiveArm, Lexed, lex
 from kernlint.analyzer.cpp.lexer import DirectiveLine, skip_back
 from kernlint.analyzer.cpp.masking import mask_dialect, mask_macro_arguments, mask_macros
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -114,7 +114,7 @@ class ParsedFile:
     def _conditional_starts(self) -> list[int]:
         return [arms[0].start for arms in self.lexed.conditionals]
 
-    def conditionals_in(self, start: int, end: int) -> list[list[Arm]]:
+    def conditionals_in(self, start: int, end: int) -> list[list[DirectiveArm]]:
         """The `#if` groups that begin inside a range."""
         starts = self._conditional_starts
         return self.lexed.conditionals[bisect_left(starts, start) : bisect_left(starts, end)]

@@ -32,7 +32,7 @@ class _Break(NamedTuple):
     cost: int
 
 
-class _Plan(NamedTuple):
+class _LineBreaks(NamedTuple):
     cost: int
     lines: tuple[str, ...]
 
@@ -47,8 +47,8 @@ def wrap(line: str, step: str, width: int) -> list[str]:
     useful = [each for each in breaks if each.end > len(indent + step) + _SHORTEST_HEAD]
     places = [_Break(0, len(indent), (), 0), *useful, _Break(len(line), len(line), (), 0)]
     # For each place, and each set of open brackets that hold a break, the cheapest way to end a line there.
-    plans: list[dict[tuple[int, ...], _Plan]] = [{} for _ in places]
-    plans[0][()] = _Plan(0, ())
+    plans: list[dict[tuple[int, ...], _LineBreaks]] = [{} for _ in places]
+    plans[0][()] = _LineBreaks(0, ())
     for first, place in enumerate(places[:-1]):
         for broken, plan in plans[first].items():
             for last in range(first + 1, len(places)):
@@ -61,7 +61,7 @@ def wrap(line: str, step: str, width: int) -> list[str]:
                 groups = (*(group for group in broken if group in following.groups[:-1]), *following.groups[-1:])
                 # Later plans win a tie, which fills the earlier lines.
                 if groups not in plans[last] or cost <= plans[last][groups].cost:
-                    plans[last][groups] = _Plan(cost, (*plan.lines, text))
+                    plans[last][groups] = _LineBreaks(cost, (*plan.lines, text))
     return list(plans[-1][()].lines)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kernlint.analyzer.profile.model import KernelProfile, Origin, ProfileError
+from kernlint.analyzer.profile.model import KernelProfile, ProfileError, ProfileFormat
 from kernlint.analyzer.profile.numbers import json_number
-from kernlint.analyzer.profile.table import Table, column_key
+from kernlint.analyzer.profile.table import CsvTable, column_key
 
 _UNITS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 _TIME_WORDS = ("time", "times", "duration", "durations", "latency", "latencies", "elapsed")
@@ -21,7 +21,7 @@ _NO_UNIT = "the times have no unit; call them `time_us` or `time_ms`"
 
 
 @dataclass(frozen=True, slots=True)
-class _Call:
+class _TimedCall:
     name: str
     case: str
     order: float
@@ -37,14 +37,14 @@ def lacks_unit(keys: Collection[str]) -> bool:
     return any(key in _TIME_WORDS for key in keys)
 
 
-def read_call_table(table: Table, default_name: str) -> list[KernelProfile]:
+def read_call_table(table: CsvTable, default_name: str) -> list[KernelProfile]:
     time, baseline = table.column(*_TIMES), table.column(*_BASELINES)
     if time is None:
         raise ProfileError(_NO_UNIT)
     name, case, order = table.column(*_NAMES), table.column(*_CASES), table.column(*_ORDER)
     baseline_scale = 0 if baseline is None else _BASELINES[table.keys[baseline]]
     return _kernels(
-        _Call(
+        _TimedCall(
             table.text(row, name) or default_name,
             table.text(row, case),
             table.number(row, order) or 0,
@@ -60,7 +60,7 @@ def read_call_json(tree: Any, default_name: str) -> list[KernelProfile]:
     return _kernels(_json_calls(tree, default_name, ""))
 
 
-def _json_calls(tree: Any, name: str, case: str) -> Iterator[_Call]:
+def _json_calls(tree: Any, name: str, case: str) -> Iterator[_TimedCall]:
     if isinstance(tree, list):
         for item in tree:
             yield from _json_calls(item, name, case)
@@ -70,8 +70,8 @@ def _json_calls(tree: Any, name: str, case: str) -> Iterator[_Call]:
     name, case = _label(record, _NAMES) or name, _label(record, _CASES) or case
     if is_call_table(record):
         order = next((json_number(record[key], key) for key in _ORDER if key in record), None) or 0
-        yield from (_Call(name, case, order, time, None) for time in _json_times(record, _TIMES))
-        yield from (_Call(name, case, order, None, time) for time in _json_times(record, _BASELINES))
+        yield from (_TimedCall(name, case, order, time, None) for time in _json_times(record, _TIMES))
+        yield from (_TimedCall(name, case, order, None, time) for time in _json_times(record, _BASELINES))
     elif lacks_unit(record):
         raise ProfileError(_NO_UNIT)
     else:
@@ -95,13 +95,15 @@ def _scaled(value: float | None, scale: float) -> float | None:
     return value * scale if value else None
 
 
-def _kernels(calls: Iterable[_Call]) -> list[KernelProfile]:
-    cases: dict[tuple[str, str], list[_Call]] = {}
+def _kernels(calls: Iterable[_TimedCall]) -> list[KernelProfile]:
+    cases: dict[tuple[str, str], list[_TimedCall]] = {}
     for call in calls:
         cases.setdefault((call.name, call.case), []).append(call)
     kernels = []
     for (name, case), group in cases.items():
         times = [call.time_us for call in sorted(group, key=lambda call: call.order) if call.time_us]
         baselines = [call.baseline_us for call in group if call.baseline_us]
-        kernels.append(KernelProfile(name, Origin.CALL_TIMINGS, case, times, baselines, launches=len(times) or 1))
+        kernels.append(
+            KernelProfile(name, ProfileFormat.CALL_TIMINGS, case, times, baselines, launches=len(times) or 1)
+        )
     return kernels

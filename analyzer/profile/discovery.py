@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from kernlint.analyzer.profile import call_timings, launch_table, msprof_op, msprof_simulator, summary
-from kernlint.analyzer.profile.model import UNNAMED, KernelProfile, Origin, Profile, ProfileError, merge_launches
-from kernlint.analyzer.profile.table import Table, column_key, open_table, open_text
+from kernlint.analyzer.profile.model import UNNAMED, KernelProfile, Profile, ProfileError, ProfileFormat, merge_launches
+from kernlint.analyzer.profile.table import CsvTable, column_key, open_table, open_text
 
 MAX_JSON_BYTES = 64 << 20
 
@@ -39,7 +39,7 @@ class _NotAProfileError(ProfileError):
 
 def read_profile(path: Path) -> Profile:
     """Raises `ProfileError`, whose message names the file, if nothing can be read."""
-    reader = _Reader()
+    reader = _ProfileCollector()
     with _naming(path):
         if not path.exists():
             raise ProfileError("no such file or folder")
@@ -67,11 +67,11 @@ def _naming(path: Path) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from None
 
 
-class _Reader:
+class _ProfileCollector:
     def __init__(self) -> None:
         self.problems: list[str] = []
         self._launches: list[KernelProfile] = []
-        self._op_launches: dict[tuple[Path, str], msprof_op.Launch] = {}
+        self._op_launches: dict[tuple[Path, str], msprof_op.LaunchTables] = {}
         self._simulated: dict[Path, msprof_simulator.SimulatedLaunch] = {}
 
     def add_folder(self, root: Path) -> None:
@@ -126,7 +126,7 @@ class _Reader:
                 launches.append(launch.profile())
             except ProfileError as error:
                 self.problems.append(f"{folder}: {error}")
-        repeats: dict[tuple[Origin, str, str], list[KernelProfile]] = {}
+        repeats: dict[tuple[ProfileFormat, str, str], list[KernelProfile]] = {}
         for kernel in launches:
             repeats.setdefault((kernel.origin, kernel.name, kernel.shapes), []).append(kernel)
         return [merge_launches(group) for group in repeats.values()]
@@ -143,7 +143,7 @@ class _Reader:
         else:
             raise _NotAProfileError(_UNRECOGNISED)
 
-    def _add_table(self, path: Path, table: Table) -> None:
+    def _add_table(self, path: Path, table: CsvTable) -> None:
         if msprof_op.is_basic_info(table.keys):
             first, *others = msprof_op.read_basic_info(table)
             if others:
@@ -166,11 +166,11 @@ class _Reader:
         else:
             self._launches += call_timings.read_call_table(table, path.stem)
 
-    def _op_launch(self, path: Path) -> msprof_op.Launch:
+    def _op_launch(self, path: Path) -> msprof_op.LaunchTables:
         # Launches normally have a folder each. Gathered into one, they differ in their suffix.
         match = _OP_TABLE.fullmatch(path.name)
         suffix = match.group(1) if match and len(list(path.parent.glob("OpBasicInfo*.csv"))) > 1 else ""
-        return self._op_launches.setdefault((path.parent, suffix), msprof_op.Launch(_folder_name(path.parent)))
+        return self._op_launches.setdefault((path.parent, suffix), msprof_op.LaunchTables(_folder_name(path.parent)))
 
     def _simulated_launch(self, path: Path) -> msprof_simulator.SimulatedLaunch:
         folder = path.absolute().parent

@@ -9,9 +9,9 @@ from collections.abc import Collection, Sequence
 from statistics import median
 
 from kernlint.analyzer.profile.counters import RATIO_COLUMNS, utilisation
-from kernlint.analyzer.profile.model import KernelProfile, Origin
+from kernlint.analyzer.profile.model import KernelProfile, ProfileFormat
 from kernlint.analyzer.profile.numbers import LARGEST
-from kernlint.analyzer.profile.table import Table
+from kernlint.analyzer.profile.table import CsvTable
 
 MAX_SHAPES_PER_KERNEL = 32
 MAX_KERNELS = 100_000
@@ -26,7 +26,7 @@ def is_launch_table(keys: Collection[str]) -> bool:
     return named + clues >= 2
 
 
-def read_launch_table(table: Table) -> list[KernelProfile]:
+def read_launch_table(table: CsvTable) -> list[KernelProfile]:
     """One profile for each kernel and input shapes: a median over different shapes would describe no launch."""
     name_column, shapes_column = table.required("Op Name", "Name"), table.column("Input Shapes")
     wanted = {
@@ -52,7 +52,7 @@ def read_launch_table(table: Table) -> list[KernelProfile]:
     return [_kernel(name, shapes, names, values) for (name, shapes), values in groups.items()]
 
 
-def _numbers(table: Table, row: Sequence[str], columns: Sequence[int]) -> list[float]:
+def _numbers(table: CsvTable, row: Sequence[str], columns: Sequence[int]) -> list[float]:
     """NaN stands for a missing value."""
     if table.decimal_mark != ",":
         try:
@@ -79,7 +79,7 @@ def _kernel(name: str, shapes: str, names: Sequence[str], values: array[float]) 
     vector_core, cube_core = utilisation(ratios)
     return KernelProfile(
         name,
-        Origin.LAUNCH_TABLE,
+        ProfileFormat.LAUNCH_TABLE,
         shapes,
         durations_us=array("d", (duration for duration in durations if duration > 0)),
         launches=len(durations),

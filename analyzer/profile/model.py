@@ -19,7 +19,7 @@ class ProfileError(Exception):
     """A profile that cannot be read. The message gives the cause."""
 
 
-class Origin(StrEnum):
+class ProfileFormat(StrEnum):
     SUMMARY = "summary.json"
     MSPROF_OP = "msprof op"
     MSPROF_SIMULATOR = "msprof op simulator"
@@ -27,7 +27,7 @@ class Origin(StrEnum):
     CALL_TIMINGS = "call timings"
 
 
-class Pipe(StrEnum):
+class ProfiledPipe(StrEnum):
     VECTOR = "vector"
     MTE2 = "mte2"
     MTE3 = "mte3"
@@ -76,7 +76,7 @@ class KernelProfile:
     """One kernel on one set of shapes. With several launches, each figure is their median."""
 
     name: str
-    origin: Origin
+    origin: ProfileFormat
     shapes: str = ""
     durations_us: Sequence[float] = ()
     """One for each launch, in order."""
@@ -85,10 +85,10 @@ class KernelProfile:
     launches: int = 1
     cycles: float | None = None
     cores: int | None = None
-    vector_core: Mapping[Pipe, float] = field(default_factory=dict)
+    vector_core: Mapping[ProfiledPipe, float] = field(default_factory=dict)
     """The share of the time, 0 to 1, that each pipe of a vector core was busy."""
-    cube_core: Mapping[Pipe, float] = field(default_factory=dict)
-    overlaps: Mapping[Pipe, float] = field(default_factory=dict)
+    cube_core: Mapping[ProfiledPipe, float] = field(default_factory=dict)
+    overlaps: Mapping[ProfiledPipe, float] = field(default_factory=dict)
     """Intersection over union of a pipe's busy time with the vector pipe's."""
     metrics: Mapping[Metric, float] = field(default_factory=dict)
     lines: Sequence[LineTime] = ()

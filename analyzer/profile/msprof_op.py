@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from kernlint.analyzer.profile.counters import RATIO_COLUMNS, utilisation
-from kernlint.analyzer.profile.model import KernelProfile, Metric, Origin, known, quotient
-from kernlint.analyzer.profile.table import Table, column_key
+from kernlint.analyzer.profile.model import KernelProfile, Metric, ProfileFormat, known, quotient
+from kernlint.analyzer.profile.table import CsvTable, column_key
 
 _CORE_TIMES = ("aiv_time(us)", "aic_time(us)")
 _TRANSFERS = (
@@ -29,7 +29,7 @@ def is_core_table(keys: Collection[str]) -> bool:
 
 
 @dataclass
-class Launch:
+class LaunchTables:
     """Collects the tables of one launch."""
 
     name: str
@@ -49,7 +49,7 @@ class Launch:
             metrics[size_metric] = quotient(1024 * means.get(kibibytes, 0) or None, means.get(instructions))
         return KernelProfile(
             self.name,
-            Origin.MSPROF_OP,
+            ProfileFormat.MSPROF_OP,
             durations_us=(self.duration_us,) if self.duration_us else (),
             cores=round(self.blocks or 0) or max(map(len, times)) or None,
             vector_core=vector_core,
@@ -58,16 +58,16 @@ class Launch:
         )
 
 
-def read_basic_info(table: Table) -> list[Launch]:
+def read_basic_info(table: CsvTable) -> list[LaunchTables]:
     name, duration = table.required("Op Name"), table.required("Task Duration(us)")
     blocks = table.column("Block Dim", "Block Num")
     return [
-        Launch(table.text(row, name) or "unnamed", table.number(row, duration), table.number(row, blocks))
+        LaunchTables(table.text(row, name) or "unnamed", table.number(row, duration), table.number(row, blocks))
         for row in table
     ]
 
 
-def read_core_table(table: Table) -> dict[str, list[float]]:
+def read_core_table(table: CsvTable) -> dict[str, list[float]]:
     """For each column of interest, its value on every core that has one."""
     columns = {name: table.column(name) for name in _COLUMNS}
     found: dict[str, list[float]] = {}

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from kernlint.analyzer.profile.model import KernelProfile, Metric, Origin, known, quotient, slowest_lines
-from kernlint.analyzer.profile.table import Table
+from kernlint.analyzer.profile.model import KernelProfile, Metric, ProfileFormat, known, quotient, slowest_lines
+from kernlint.analyzer.profile.table import CsvTable
 
 
 def is_instruction_table(keys: Collection[str]) -> bool:
@@ -19,7 +19,7 @@ def is_line_table(keys: Collection[str]) -> bool:
     return "code" in keys and ("runningtimeus" in keys or "callcount" in keys)
 
 
-def read_scalar_counts(table: Table) -> dict[str, float]:
+def read_scalar_counts(table: CsvTable) -> dict[str, float]:
     """How often each scalar instruction ran."""
     name, pipe, calls = table.required("instr"), table.required("pipe"), table.required("call_count")
     counts: defaultdict[str, float] = defaultdict(float)
@@ -29,7 +29,7 @@ def read_scalar_counts(table: Table) -> dict[str, float]:
     return counts
 
 
-def read_line_times(table: Table) -> dict[tuple[str, int], float]:
+def read_line_times(table: CsvTable) -> dict[tuple[str, int], float]:
     code, time = table.required("code"), table.required("running_time(us)")
     times = {}
     for row in table:
@@ -66,4 +66,4 @@ class SimulatedLaunch:
         }
         # The number of tables is not the number of cores: `--core-id` chooses which are written.
         lines = slowest_lines(self.line_times)
-        return KernelProfile(self.name, Origin.MSPROF_SIMULATOR, metrics=known(metrics), lines=lines)
+        return KernelProfile(self.name, ProfileFormat.MSPROF_SIMULATOR, metrics=known(metrics), lines=lines)

@@ -5,15 +5,24 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from kernlint.analyzer.profile.model import UNNAMED, KernelProfile, Metric, Origin, Pipe, ProfileError, known, quotient
+from kernlint.analyzer.profile.model import (
+    UNNAMED,
+    KernelProfile,
+    Metric,
+    ProfiledPipe,
+    ProfileError,
+    ProfileFormat,
+    known,
+    quotient,
+)
 from kernlint.analyzer.profile.numbers import json_number
 
 SECTIONS = ("kernel_info", "pipe_utilization", "top_level_diagnosis", "aiv_vector_instructions", "simd_vf_metrics")
 
 _GIB = 1 << 30
-_COMMON_PIPES = {"SCALAR": Pipe.SCALAR, "MTE2": Pipe.MTE2, "MTE3": Pipe.MTE3}
-_VECTOR_PIPES = {"SIMD": Pipe.VECTOR, "SIMT": Pipe.SIMT, **_COMMON_PIPES}
-_CUBE_PIPES = {"CUBE": Pipe.CUBE, "MTE1": Pipe.MTE1, "FIXP": Pipe.FIXPIPE, **_COMMON_PIPES}
+_COMMON_PIPES = {"SCALAR": ProfiledPipe.SCALAR, "MTE2": ProfiledPipe.MTE2, "MTE3": ProfiledPipe.MTE3}
+_VECTOR_PIPES = {"SIMD": ProfiledPipe.VECTOR, "SIMT": ProfiledPipe.SIMT, **_COMMON_PIPES}
+_CUBE_PIPES = {"CUBE": ProfiledPipe.CUBE, "MTE1": ProfiledPipe.MTE1, "FIXP": ProfiledPipe.FIXPIPE, **_COMMON_PIPES}
 _PATTERN_SIGNALS = ("rv_vmax", "rv_vcmax", "rv_vadd", "rv_vcadd", "rv_vstui", "rv_vst", "rv_vmul", "rv_vmul_s")
 
 
@@ -62,7 +71,7 @@ def from_summary(tree: Mapping[str, Any], name: str = UNNAMED) -> KernelProfile:
     }
     return KernelProfile(
         str(info.values.get("kernel_name") or name),
-        Origin.SUMMARY,
+        ProfileFormat.SUMMARY,
         durations_us=() if duration_us is None else (duration_us,),
         cycles=cycles,
         cores=None if cores is None else round(cores),
@@ -73,7 +82,7 @@ def from_summary(tree: Mapping[str, Any], name: str = UNNAMED) -> KernelProfile:
     )
 
 
-def _utilisation(pipes: _Section, core: str, names: Mapping[str, Pipe]) -> dict[Pipe, float]:
+def _utilisation(pipes: _Section, core: str, names: Mapping[str, ProfiledPipe]) -> dict[ProfiledPipe, float]:
     listed = {name: pipe for name, pipe in names.items() if f"{core}_{name}".casefold() in pipes.values}
     if not listed:
         return {}
@@ -83,11 +92,11 @@ def _utilisation(pipes: _Section, core: str, names: Mapping[str, Pipe]) -> dict[
     )
 
 
-def _overlaps(section: _Section, core: str) -> dict[Pipe, float]:
+def _overlaps(section: _Section, core: str) -> dict[ProfiledPipe, float]:
     overlaps = {pipe: section.share(f"{core}_{name}_vs_{core}_VEC") for name, pipe in _COMMON_PIPES.items()}
-    if overlaps[Pipe.SCALAR] is None:
+    if overlaps[ProfiledPipe.SCALAR] is None:
         # The vendor misnames this pair: both of its sides are AIV1.
-        overlaps[Pipe.SCALAR] = section.share(f"{core}_SCALAR_vs_AIV0_VEC")
+        overlaps[ProfiledPipe.SCALAR] = section.share(f"{core}_SCALAR_vs_AIV0_VEC")
     return known(overlaps)
 
 

@@ -67,7 +67,7 @@ def _lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-class Table:
+class CsvTable:
     """Raises `ProfileError`, with the line and the column, for whatever cannot be read without guessing."""
 
     def __init__(self, header: Sequence[str], delimiter: str, lines: Iterator[str], header_line: int) -> None:
@@ -151,7 +151,7 @@ class Table:
 
 
 @contextmanager
-def open_table(path: Path, is_header: Callable[[Collection[str]], object]) -> Iterator[Table | None]:
+def open_table(path: Path, is_header: Callable[[Collection[str]], object]) -> Iterator[CsvTable | None]:
     """The table whose column keys `is_header` accepts, below any title; None if there is none."""
     with open_text(path) as file:
         try:
@@ -160,10 +160,10 @@ def open_table(path: Path, is_header: Callable[[Collection[str]], object]) -> It
             raise ProfileError(f"not valid CSV ({error}); is a quote left open?") from None
 
 
-def _find_table(lines: Iterator[str], is_header: Callable[[Collection[str]], object]) -> Table | None:
+def _find_table(lines: Iterator[str], is_header: Callable[[Collection[str]], object]) -> CsvTable | None:
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
         splits = [(mark, next(csv.reader([line], delimiter=mark, skipinitialspace=True))) for mark in _DELIMITERS]
         for delimiter, cells in sorted(splits, key=lambda split: -len(split[1])):
             if is_header({column_key(cell) for cell in cells}):
-                return Table(cells, delimiter, lines, number)
+                return CsvTable(cells, delimiter, lines, number)
     return None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from kernlint.analyzer.cpp.lexer import blank
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.riscv.c_text import CText
-from kernlint.analyzer.riscv.opcodes import BY_MNEMONIC, OP_V, Opcode, Spelling, Use, decode
+from kernlint.analyzer.riscv.opcodes import BY_MNEMONIC, OP_V, RiscvOpcode, Spelling, Use, decode
 from kernlint.analyzer.source import Source, Span
 
 _COMMENT = re.compile(
@@ -62,7 +62,7 @@ def _strip(text: bytes) -> tuple[bytes, list[tuple[int, int]]]:
 def statement_uses(source: Source, code: bytes, base: int = 0) -> Iterator[Use]:
     """`code` is assembly without comments that starts at offset `base` of the source."""
 
-    def use(opcode: Opcode | None, start: int, end: int, spelling: Spelling) -> list[Use]:
+    def use(opcode: RiscvOpcode | None, start: int, end: int, spelling: Spelling) -> list[Use]:
         return [Use(opcode, Span(source, base + start, base + end), spelling)] if opcode else []
 
     in_data = was_in_data = False
@@ -85,7 +85,7 @@ def _integer(literal: bytes) -> int:
     return int(literal, 8) if re.fullmatch(rb"0[0-7]+", literal) else int(literal, 10 if literal.isdigit() else 0)
 
 
-def _decode_fields(match: re.Match[bytes]) -> Opcode | None:
+def _decode_fields(match: re.Match[bytes]) -> RiscvOpcode | None:
     major = match.group("major").upper()
     if major != b"OP_V" and not (re.fullmatch(_NUMBER, major, re.IGNORECASE) and _integer(major) == OP_V):
         return None

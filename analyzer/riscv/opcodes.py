@@ -21,7 +21,7 @@ class OpcodeStatus(StrEnum):
 
 
 @dataclass(frozen=True)
-class Opcode:
+class RiscvOpcode:
     mnemonic: str
     status: OpcodeStatus
     bits: int
@@ -41,22 +41,22 @@ class Opcode:
 
 
 _OPCODES = (
-    Opcode("vfredusum.vs", OpcodeStatus.CONFIRMED, 0x04001057),
-    Opcode("vfredmin.vs", OpcodeStatus.SUSPECTED, 0x14001057),
-    Opcode("vfredmax.vs", OpcodeStatus.SUSPECTED, 0x1C001057),
-    Opcode("vfwredusum.vs", OpcodeStatus.SUSPECTED, 0xC4001057),
-    Opcode("vfredosum.vs", OpcodeStatus.NOT_PROBED, 0x0C001057),
-    Opcode("vfwredosum.vs", OpcodeStatus.NOT_PROBED, 0xCC001057),
-    Opcode("vrgather.vi", OpcodeStatus.SUSPECTED, 0x30003057),
-    Opcode("vfslide1down.vf", OpcodeStatus.SUSPECTED, 0x3C005057),
-    Opcode("vfsqrt.v", OpcodeStatus.SUSPECTED, 0x4C001057, _FIXED_BITS | _VS1_BITS),
+    RiscvOpcode("vfredusum.vs", OpcodeStatus.CONFIRMED, 0x04001057),
+    RiscvOpcode("vfredmin.vs", OpcodeStatus.SUSPECTED, 0x14001057),
+    RiscvOpcode("vfredmax.vs", OpcodeStatus.SUSPECTED, 0x1C001057),
+    RiscvOpcode("vfwredusum.vs", OpcodeStatus.SUSPECTED, 0xC4001057),
+    RiscvOpcode("vfredosum.vs", OpcodeStatus.NOT_PROBED, 0x0C001057),
+    RiscvOpcode("vfwredosum.vs", OpcodeStatus.NOT_PROBED, 0xCC001057),
+    RiscvOpcode("vrgather.vi", OpcodeStatus.SUSPECTED, 0x30003057),
+    RiscvOpcode("vfslide1down.vf", OpcodeStatus.SUSPECTED, 0x3C005057),
+    RiscvOpcode("vfsqrt.v", OpcodeStatus.SUSPECTED, 0x4C001057, _FIXED_BITS | _VS1_BITS),
 )
 
 BY_MNEMONIC = {opcode.mnemonic: opcode for opcode in _OPCODES}
 BY_MNEMONIC |= {"vfredsum.vs": BY_MNEMONIC["vfredusum.vs"], "vfwredsum.vs": BY_MNEMONIC["vfwredusum.vs"]}
 
 
-def decode(word: int) -> Opcode | None:
+def decode(word: int) -> RiscvOpcode | None:
     return next((opcode for opcode in _OPCODES if word >> 32 == 0 and word & opcode.mask == opcode.bits), None)
 
 
@@ -69,7 +69,7 @@ class Spelling(StrEnum):
 
 @dataclass(frozen=True)
 class Use:
-    opcode: Opcode
+    opcode: RiscvOpcode
     span: Span
     spelling: Spelling
 

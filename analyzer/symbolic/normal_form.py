@@ -41,7 +41,7 @@ class Atom:
         return self.value.name or f"{self.op.value}({', '.join(map(repr, self.operands))})"
 
 
-class _Copy(Value):
+class _ValueCopy(Value):
     """What an atom refers to. The original caches its polynomial, so referring to that would make a cycle."""
 
     __slots__ = ()
@@ -60,7 +60,7 @@ def polynomial_of(value: Value) -> Polynomial[Atom]:
         return Polynomial.of(Atom(value))
     else:
         found = _of_operator(value)
-    if type(value) is not _Copy:
+    if type(value) is not _ValueCopy:
         value.normal_form = found
     return found
 
@@ -82,8 +82,8 @@ def _of_operator(value: Value) -> Polynomial[Atom]:
 
 
 def _atom(value: Value, op: Opcode, operands: tuple[Polynomial[Atom], ...]) -> Polynomial[Atom]:
-    if type(value) is not _Copy:
-        value = _Copy(value.op, value.args, value.type, value.node, value.name, value.const, value.traits)
+    if type(value) is not _ValueCopy:
+        value = _ValueCopy(value.op, value.args, value.type, value.node, value.name, value.const, value.traits)
     return Polynomial.of(Atom(value, op, operands))
 
 
@@ -133,7 +133,7 @@ def _extreme(value: Value, op: Opcode, left: Polynomial[Atom], right: Polynomial
 
 def _divided(remainder: Value, op: Opcode) -> Polynomial[Atom]:
     """The quotient that goes with `a % b`."""
-    return polynomial_of(_Copy(op, remainder.args, remainder.type, remainder.node))
+    return polynomial_of(_ValueCopy(op, remainder.args, remainder.type, remainder.node))
 
 
 def _has_remainder(remainder: Value) -> Polynomial[Atom]:

@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass
 
 from kernlint.analyzer.source import Span
-from kernlint.analyzer.triton.ir.values import Op, Value
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class ListedParameter:
 
     name: str | None
     """None for an index that is out of range."""
-    value: Value
+    value: TritonValue
 
     @property
     def span(self) -> Span:
@@ -26,10 +26,10 @@ class ListedParameter:
 class Decorator:
     span: Span
     node: ast.expr
-    value: Value
+    value: TritonValue
     parameter_names: list[str]
 
-    def option(self, name: str, position: int | None = None) -> Value | None:
+    def option(self, name: str, position: int | None = None) -> TritonValue | None:
         return self.value.argument(position, name) if isinstance(self.node, ast.Call) else None
 
     def entries(self, name: str, position: int | None = None) -> list[ListedParameter] | None:
@@ -37,7 +37,7 @@ class Decorator:
         option = self.option(name, position)
         if option is None:
             return None if "**" in self.value.keywords else []
-        if option.op != Op.TUPLE or any(item.op != Op.CONST for item in option.args):
+        if option.op != TritonOp.TUPLE or any(item.op != TritonOp.CONST for item in option.args):
             return None
         by_index = dict(enumerate(self.parameter_names))
         return [

@@ -16,9 +16,9 @@ from kernlint.analyzer.symbolic.facts import Fact, Guessed, Proved
 from kernlint.analyzer.triton.analyses.divisions import ceiling_division
 from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation, is_flat, is_stride_call
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
-from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, Op, Value, alternatives, inputs
+from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, alternatives, inputs
 from kernlint.analyzer.triton.launches import HostCode
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.model import JitFunction
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TOKEN_WORDS = frozenset({"token", "tokens", "ntokens", "seqlen", "seqlens"})
@@ -77,7 +77,7 @@ class Count:
     """Where a varying size comes from."""
 
     kind: CountKind
-    value: Value
+    value: TritonValue
 
 
 @lru_cache(maxsize=4096)
@@ -99,24 +99,24 @@ def _kind_named(name: str) -> CountKind | None:
     return CountKind.BATCH if parts & _BATCH_WORDS else None
 
 
-def _is_whole_or_leading_shape(value: Value) -> bool:
+def _is_whole_or_leading_shape(value: TritonValue) -> bool:
     """`x.shape` or `x.shape[:-1]`."""
-    if value.op == Op.ITEM and value.args[1].text == ":-1":
+    if value.op == TritonOp.ITEM and value.args[1].text == ":-1":
         value = value.args[0]
-    return value.op == Op.ATTRIBUTE and value.data == "shape"
+    return value.op == TritonOp.ATTRIBUTE and value.data == "shape"
 
 
 def _as_guess(count: Count | None) -> Guessed[Count] | None:
     return None if count is None else Guessed(count, f"`{count.value.label}` changes from call to call")
 
 
-def own_count(value: Value) -> Guessed[Count] | None:
+def own_count(value: TritonValue) -> Guessed[Count] | None:
     """The count that a value is by itself, without arithmetic."""
     return _as_guess(_own_count(value))
 
 
-def _own_count(value: Value) -> Count | None:
-    if value.op == Op.CONST or value.name in _FIXED_LETTERS or _names_a_model_constant(value.name):
+def _own_count(value: TritonValue) -> Count | None:
+    if value.op == TritonOp.CONST or value.name in _FIXED_LETTERS or _names_a_model_constant(value.name):
         return None
     named = _kind_named(value.name)
     measured: CountKind | None = None
@@ -131,29 +131,31 @@ def _own_count(value: Value) -> Count | None:
     elif value.callee in ELEMENT_COUNTS:
         measured = CountKind.ELEMENTS
     elif value.callee == "prod" and value.args and _is_whole_or_leading_shape(tensor):
-        measured = CountKind.ELEMENTS if tensor.op == Op.ATTRIBUTE else CountKind.ROWS
+        measured = CountKind.ELEMENTS if tensor.op == TritonOp.ATTRIBUTE else CountKind.ROWS
     elif value.op == "//" and tensor.callee == "numel" and (width := dimension(value.args[1])) and width[1] == -1:
         tensor, measured = width[0], CountKind.ROWS
     elif value.callee == "len" and _is_tensor(tensor):
         measured = CountKind.ROWS if is_flat(tensor) else CountKind.BATCH
-    elif value.callee == "len" or (value.op == Op.PARAM and not any(user.op == Op.ATTRIBUTE for user in value.users)):
+    elif value.callee == "len" or (
+        value.op == TritonOp.PARAM and not any(user.op == TritonOp.ATTRIBUTE for user in value.users)
+    ):
         measured = named
-    elif value.op == Op.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
+    elif value.op == TritonOp.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
         measured = _kind_named(value.data)
     if measured is None or (not named and _belongs_to_the_model(tensor, measured)):
         return None
     return Count(CountKind.BATCH if _words(tensor.name) & _PER_SEQUENCE else named or measured, value)
 
 
-def _is_tensor(value: Value) -> bool:
+def _is_tensor(value: TritonValue) -> bool:
     """Whether the argument of `len` is a tensor, rather than a list or a shape."""
     if value.callee in _RESHAPES and value.args:
         return not _names_a_model_constant(value.args[0].name)
     uses = (user.callee or user.data for user in value.users)
-    return value.op == Op.PARAM and any(use in ("()", "dtype", "device", "stride", "empty_like") for use in uses)
+    return value.op == TritonOp.PARAM and any(use in ("()", "dtype", "device", "stride", "empty_like") for use in uses)
 
 
-def _belongs_to_the_model(tensor: Value, measured: CountKind) -> bool:
+def _belongs_to_the_model(tensor: TritonValue, measured: CountKind) -> bool:
     is_matrix_operand = tensor.name in _WEIGHTS and (measured != CountKind.ELEMENTS or tensor.name.lower() != "b")
     return is_matrix_operand or bool((_words(tensor.name) - _ACTIVATIONS) & _FIXED_WORDS)
 
@@ -163,24 +165,24 @@ class VaryingCounts:
 
     def __init__(self, host: HostCode) -> None:
         self._host = host
-        self._counts: dict[tuple[Value, int], Count | None] = {}
+        self._counts: dict[tuple[TritonValue, int], Count | None] = {}
 
-    def count_in(self, value: Value) -> Guessed[Count] | None:
+    def count_in(self, value: TritonValue) -> Guessed[Count] | None:
         """The varying size that a value grows with; None if it seems fixed, capped or bucketed, or is unknown."""
         return _as_guess(self._count_in(value, 0))
 
-    def passed_for(self, kernel: Kernel, parameter: str) -> Guessed[Count] | None:
+    def passed_for(self, kernel: JitFunction, parameter: str) -> Guessed[Count] | None:
         """The same for a kernel's parameter, at the first launch where there is one."""
         return _as_guess(next(filter(None, (self._count_in(value, 0) for value in kernel.arguments(parameter))), None))
 
-    def _count_in(self, value: Value, depth: int) -> Count | None:
+    def _count_in(self, value: TritonValue, depth: int) -> Count | None:
         if (value, depth) not in self._counts:
             self._counts[value, depth] = self._find_count(value, depth)
         return self._counts[value, depth]
 
-    def _find_count(self, value: Value, depth: int) -> Count | None:
-        if value.op == Op.PARAM and depth < _MAX_CALLER_DEPTH and (passed := self._host.passed_for(value)):
-            if all(argument.op == Op.CONST for argument in passed):
+    def _find_count(self, value: TritonValue, depth: int) -> Count | None:
+        if value.op == TritonOp.PARAM and depth < _MAX_CALLER_DEPTH and (passed := self._host.passed_for(value)):
+            if all(argument.op == TritonOp.CONST for argument in passed):
                 return None
             if not _names_a_model_constant(value.name) and (count := self._first(passed, depth + 1)):
                 return count
@@ -189,18 +191,18 @@ class VaryingCounts:
         division = ceiling_division(value) or (value.args if value.op in ("//", "/") else None)
         if division:
             return None if self._count_in(division[1], depth) else self._count_in(division[0], depth)
-        if value.op == Op.CHOICE:
+        if value.op == TritonOp.CHOICE:
             return None if _is_cap(value) else self._first(alternatives(value), depth)
         if value.op in ("+", "-", "*") or value.callee in ("int", "maximum"):
             return self._first(list(value.args), depth)
         return None
 
-    def _first(self, values: list[Value], depth: int) -> Count | None:
+    def _first(self, values: list[TritonValue], depth: int) -> Count | None:
         counts = [count for value in values if (count := self._count_in(value, depth))]
         return min(counts, key=lambda count: count.kind == CountKind.BATCH, default=None)
 
 
-def _is_cap(choice: Value) -> bool:
+def _is_cap(choice: TritonValue) -> bool:
     """`n if n < limit else limit`."""
     test, *arms = choice.args
     compared = {side.key for value in inputs(test) if value.op in COMPARISONS - {"==", "!="} for side in value.args}
@@ -244,7 +246,7 @@ def _large_size(count: Count, on_ascend: bool) -> int:
         return 1
     # By PyTorch's convention a leading `N` is the batch.
     is_batch = count.kind == CountKind.BATCH or (count.kind == CountKind.ROWS and place and count.value.name == "N")
-    if count.kind == CountKind.ELEMENTS and count.value.args[0].op == Op.ITEM:
+    if count.kind == CountKind.ELEMENTS and count.value.args[0].op == TritonOp.ITEM:
         return _LARGE_BUT_ORDINARY[CountKind.ROWS]
     # Serving code flattens its requests, so the "batch" of a matrix may well be tokens.
     if is_batch and place and on_ascend and is_flat(place[0]):
@@ -252,26 +254,26 @@ def _large_size(count: Count, on_ascend: bool) -> int:
     return 1 if is_batch else _LARGE_BUT_ORDINARY[count.kind]
 
 
-def small_size(value: Value) -> Guessed[int]:
+def small_size(value: TritonValue) -> Guessed[int]:
     return Guessed(_SMALL_SIZE, f"`{value.label}` is small")
 
 
-def fixed_size(value: Value) -> Guessed[int]:
+def fixed_size(value: TritonValue) -> Guessed[int]:
     """What a size is that does not grow with the input."""
     return (
         Guessed(_VOCABULARY, f"`{value.name}` is a vocabulary") if "vocab" in _words(value.name) else small_size(value)
     )
 
 
-def leaves_tiles_ragged(flag: Value) -> Guessed[bool]:
+def leaves_tiles_ragged(flag: TritonValue) -> Guessed[bool]:
     return Guessed(not _words(flag.name) & _EVENNESS, "no condition around it makes the tile whole")
 
 
-def leaves_no_room(size: Value) -> Guessed[bool]:
+def leaves_no_room(size: TritonValue) -> Guessed[bool]:
     return Guessed(not _words(size.name) & _PADDED, "the tensor is not allocated in whole tiles")
 
 
-def may_be_negative(kernel: Kernel, tensor: str) -> Guessed[bool]:
+def may_be_negative(kernel: JitFunction, tensor: str) -> Guessed[bool]:
     passed = [option for value in kernel.arguments(tensor) for option in alternatives(value)]
     # A scratch tensor holds what an earlier kernel left there, which is often a magnitude.
     is_computed = any(is_allocation(value) or value.callee == "abs" for value in passed)
@@ -284,28 +286,28 @@ def holds_int32(tensor: str, product_is_widened: bool) -> Guessed[bool]:
     return Guessed(is_page_table or product_is_widened, f"`{tensor}` holds 32-bit integers")
 
 
-def allows_large_tensors(call: Value) -> Fact[bool]:
+def allows_large_tensors(call: TritonValue) -> Fact[bool]:
     """For a call that was not followed, in a condition."""
     if hasattr(builtins, call.callee):
         return Proved(True)
     return Guessed("int32" not in call.callee, "no function in an earlier condition rules out large tensors")
 
 
-def is_stride(value: Value, passed: Sequence[Value] = ()) -> Fact[bool]:
+def is_stride(value: TritonValue, passed: Sequence[TritonValue] = ()) -> Fact[bool]:
     """`passed` is what the launches give for it, if it is a kernel's parameter."""
     if is_stride_call(value) or (passed and all(map(is_stride_call, passed))):
         return Proved(True)
     return Guessed(_is_named_as_stride(value), f"`{value.label}` is a stride")
 
 
-def _is_named_as_stride(value: Value) -> bool:
-    return bool(_words((value.args[0] if value.op == Op.ITEM else value).name) & _STRIDES)
+def _is_named_as_stride(value: TritonValue) -> bool:
+    return bool(_words((value.args[0] if value.op == TritonOp.ITEM else value).name) & _STRIDES)
 
 
-def is_long_step(kernel: Kernel, scale: Value) -> Fact[bool]:
+def is_long_step(kernel: JitFunction, scale: TritonValue) -> Fact[bool]:
     """Whether multiplying an index by `scale` skips many elements with each step."""
-    passed = kernel.arguments(scale.data) if scale.op == Op.PARAM else [scale]
-    if scale.op != Op.PARAM or (passed and all(value.number is not None for value in passed)):
+    passed = kernel.arguments(scale.data) if scale.op == TritonOp.PARAM else [scale]
+    if scale.op != TritonOp.PARAM or (passed and all(value.number is not None for value in passed)):
         return Proved(any((value.number or 0) >= _LONG_STEP for value in passed))
     outer = [value for value in passed if not _is_along_inner_axis(value)]
     if any(map(is_stride_call, outer)):
@@ -318,18 +320,18 @@ def is_long_step(kernel: Kernel, scale: Value) -> Fact[bool]:
     return Guessed(is_long and not is_inner_stride, f"`{scale.data}` is the length of a long row")
 
 
-def _is_along_inner_axis(stride: Value) -> bool:
+def _is_along_inner_axis(stride: TritonValue) -> bool:
     """As in `x.stride(1)` or `x.stride(-1)`: an index along that axis stays within one slice of the tensor."""
     axis = stride.args[-1].number if stride.args else None
     return axis is not None and (axis == -1 or axis > 0)
 
 
-def reaches_far(kernel: Kernel, scales: Sequence[Value]) -> Fact[bool]:
+def reaches_far(kernel: JitFunction, scales: Sequence[TritonValue]) -> Fact[bool]:
     """In a kernel that is given strides, a product with one plain size tends to index small per-row statistics."""
     if len(scales) != 1 or scales[0].origin != DependsOn.ARGUMENT:
         return Proved(True)
     [scale] = scales
-    if scale.op == Op.PARAM and any(map(is_stride_call, kernel.arguments(scale.data))):
+    if scale.op == TritonOp.PARAM and any(map(is_stride_call, kernel.arguments(scale.data))):
         return Proved(True)
     is_plain_size = not _is_named_as_stride(scale) and any(map(_is_named_as_stride, kernel.parameters.values()))
     return Guessed(not is_plain_size, f"`{scale.label}` is the length of a long row")

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from kernlint.analyzer.triton.api import LAUNCH
 from kernlint.analyzer.triton.imports import Resolver
-from kernlint.analyzer.triton.ir.values import CallSite, Op, Trace, Value, alternatives
+from kernlint.analyzer.triton.ir.values import CallSite, Trace, TritonOp, TritonValue, alternatives
 from kernlint.analyzer.triton.modules import Module
 from kernlint.analyzer.triton.neighbours import possible_launchers
 from kernlint.analyzer.triton.tracing.statements import bind_arguments, signature, trace_function
@@ -23,30 +23,32 @@ class KernelLaunch:
 
     site: CallSite
     kernel_name: str
-    grid: Value
-    arguments: dict[str, Value]
+    grid: TritonValue
+    arguments: dict[str, TritonValue]
     """By parameter name, launch options included. Only keywords if the kernel is unknown."""
 
     @property
-    def grids(self) -> list[tuple[Value, ...]]:
+    def grids(self) -> list[tuple[TritonValue, ...]]:
         """The grid's axes, on each path where they are known."""
-        results = [grid.args[0] if grid.op == Op.FUNCTION else grid for grid in alternatives(self.grid)]
-        return [grid.args for result in results for grid in alternatives(result) if grid.op == Op.TUPLE]
+        results = [grid.args[0] if grid.op == TritonOp.FUNCTION else grid for grid in alternatives(self.grid)]
+        return [grid.args for result in results for grid in alternatives(result) if grid.op == TritonOp.TUPLE]
 
     @property
-    def checks(self) -> list[Value]:
+    def checks(self) -> list[TritonValue]:
         """What the launcher asserts, or tests on the way to this launch."""
         return [*self.site.call.trace.assertions, *(test for test, _ in self.site.conditions)]
 
     @property
-    def ruled_out(self) -> list[Value]:
+    def ruled_out(self) -> list[TritonValue]:
         """The tests that fail on the way to this launch, as in `if n == 1: return`."""
         return [test for test, holds in self.site.conditions if not holds]
 
 
-def meta_key(value: Value) -> str | None:
+def meta_key(value: TritonValue) -> str | None:
     """`BLOCK`, for `meta["BLOCK"]` in a grid function."""
-    is_meta = value.op == Op.ITEM and isinstance(value.args[0].node, ast.arg) and value.args[0].op == Op.OPAQUE
+    is_meta = (
+        value.op == TritonOp.ITEM and isinstance(value.args[0].node, ast.arg) and value.args[0].op == TritonOp.OPAQUE
+    )
     return value.args[1].data if is_meta and isinstance(value.args[1].data, str) else None
 
 
@@ -59,7 +61,7 @@ class HostCode:
         self._traces: dict[tuple[Module, ast.FunctionDef | None], Trace] = {}
         self._functions: dict[Trace, tuple[Module, ast.FunctionDef | None]] = {}
         self._sites: dict[Module, dict[str, list[CallSite]]] = {}
-        self._callers: dict[tuple[Module, str], list[Value]] = {}
+        self._callers: dict[tuple[Module, str], list[TritonValue]] = {}
 
     @cached_property
     def launches(self) -> list[KernelLaunch]:
@@ -83,7 +85,7 @@ class HostCode:
         sites = self._sites_in(self._module).get(name) or self._sites_elsewhere(name, body)
         return [_launch(site, name, parameter_names) for site in sites]
 
-    def passed_for(self, parameter: Value) -> list[Value]:
+    def passed_for(self, parameter: TritonValue) -> list[TritonValue]:
         """What callers in this file, or in the function's own, pass for a host function's parameter."""
         module, function = self._functions.get(parameter.trace, (self._module, None))
         if function is None:
@@ -92,11 +94,11 @@ class HostCode:
         found = []
         for caller in dict.fromkeys((module, self._module)):
             for call in self._calls_of(caller, function.name):
-                bound = bind_arguments(names, call, skip=int(call.op == Op.CALL))
+                bound = bind_arguments(names, call, skip=int(call.op == TritonOp.CALL))
                 found += [bound[parameter.data]] if parameter.data in bound else []
         return found
 
-    def _calls_of(self, module: Module, name: str) -> list[Value]:
+    def _calls_of(self, module: Module, name: str) -> list[TritonValue]:
         if (module, name) not in self._callers:
             offsets = module.call_offsets.get(name.encode(), [])[: _MAX_CALLERS + 1]
             traces = self._host_traces(module, module.functions_at(offsets))
@@ -104,7 +106,7 @@ class HostCode:
         return self._callers[module, name]
 
     def _sites_elsewhere(self, kernel: str, body: Trace) -> list[CallSite]:
-        if not any(value.op == Op.PROGRAM for value in body.by_key):
+        if not any(value.op == TritonOp.PROGRAM for value in body.by_key):
             return []
         for path in possible_launchers(self._resolver.project, self._module.source.path, kernel):
             module = self._resolver.module(path)
@@ -142,17 +144,17 @@ class HostCode:
                 self._functions[trace] = module, function
             yield self._traces[module, function]
 
-    def _launched_names(self, target: Value) -> list[str]:
-        if target.op != Op.ITEM:
+    def _launched_names(self, target: TritonValue) -> list[str]:
+        if target.op != TritonOp.ITEM:
             return []
         kernels = []
         for kernel in alternatives(target.args[0]):
-            if kernel.op == Op.PARAM:
+            if kernel.op == TritonOp.PARAM:
                 kernels += self.passed_for(kernel)
             else:
                 # `torch.library.wrap_triton(kernel)[grid]` and the like.
                 kernels.append(kernel.args[0] if kernel.callee.endswith("_triton") and kernel.args else kernel)
-        return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op == Op.GLOBAL))
+        return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op == TritonOp.GLOBAL))
 
 
 def _launch(site: CallSite, name: str, parameter_names: list[str]) -> KernelLaunch:

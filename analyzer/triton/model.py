@@ -12,8 +12,8 @@ from kernlint.analyzer.source import Source, Span
 from kernlint.analyzer.triton.api import TUNERS
 from kernlint.analyzer.triton.decorators import Decorator
 from kernlint.analyzer.triton.imports import Resolver
-from kernlint.analyzer.triton.ir.accesses import Access, accesses_in
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Trace, Value, arithmetic_inputs, inputs
+from kernlint.analyzer.triton.ir.accesses import PointerAccess, accesses_in
+from kernlint.analyzer.triton.ir.values import DependsOn, Trace, TritonOp, TritonValue, arithmetic_inputs, inputs
 from kernlint.analyzer.triton.launches import HostCode, KernelLaunch
 from kernlint.analyzer.triton.modules import Module, statements_in
 from kernlint.analyzer.triton.targets import inferred_target
@@ -31,10 +31,10 @@ class TritonFile:
         self._unparsed: list[Span] = []
 
     @cached_property
-    def functions(self) -> list[Kernel]:
+    def functions(self) -> list[JitFunction]:
         """Every jit function, helpers included."""
         decorators = ((node, self.resolver.jit_decorator(self.module, node)) for node in self.module.functions)
-        return [Kernel(self, node, decorator) for node, decorator in decorators if decorator]
+        return [JitFunction(self, node, decorator) for node, decorator in decorators if decorator]
 
     def release(self) -> None:
         """Drops the traces, which are rebuilt if asked for again.
@@ -67,10 +67,10 @@ class TritonFile:
         return self._unparsed
 
     @cached_property
-    def kernels(self) -> list[Kernel]:
+    def kernels(self) -> list[JitFunction]:
         """The jit functions, less those that are analysed as part of a caller in this file."""
         launched = {kernel for kernel in self.functions if self.host.is_launched_here(kernel.name)}
-        traced: list[Kernel] = []
+        traced: list[JitFunction] = []
         inlined: set[ast.FunctionDef] = set()
         self._unparsed = []
         # Likely callers go first, so that their helpers are not traced a second time.
@@ -85,7 +85,7 @@ class TritonFile:
         return sorted(roots, key=lambda kernel: kernel.node.lineno)
 
 
-class Kernel:
+class JitFunction:
     """A jit function: its parameters, decorators, body and launches."""
 
     def __init__(self, file: TritonFile, node: ast.FunctionDef, jit: ast.expr) -> None:
@@ -97,7 +97,7 @@ class Kernel:
         self._jit = jit
 
     def __repr__(self) -> str:
-        return f"Kernel({self.name})"
+        return f"JitFunction({self.name})"
 
     @cached_property
     def trace(self) -> Trace:
@@ -109,22 +109,22 @@ class Kernel:
             (part if isinstance(part, Trace) else part.value.trace).release()
 
     @property
-    def parameters(self) -> dict[str, Value]:
+    def parameters(self) -> dict[str, TritonValue]:
         return self.trace.parameters
 
-    def contains(self, value: Value) -> bool:
+    def contains(self, value: TritonValue) -> bool:
         """Whether a value is written in this function, and not in a helper."""
         return value.module is self.module and self.node.lineno <= value.node.lineno <= (self.node.end_lineno or 0)
 
     def is_constexpr(self, name: str) -> bool:
         return not self.parameters[name].origin & DependsOn.ARGUMENT
 
-    def default(self, name: str) -> Value | None:
+    def default(self, name: str) -> TritonValue | None:
         node = next(default for argument, default in signature(self.node) if argument.arg == name)
         return trace_expression(self.file.resolver, self.module, node) if node else None
 
     @cached_property
-    def accesses(self) -> list[Access]:
+    def accesses(self) -> list[PointerAccess]:
         return accesses_in(self.trace)
 
     @cached_property
@@ -147,7 +147,7 @@ class Kernel:
         returns = any(isinstance(node, ast.Return) and node.value for node in statements_in(self.node.body))
         return (not returns and any(access.stored for access in self.accesses)) or bool(self.launches)
 
-    def arguments(self, name: str) -> list[Value]:
+    def arguments(self, name: str) -> list[TritonValue]:
         """What the launches pass for a parameter."""
         return [launch.arguments[name] for launch in self.launches if name in launch.arguments]
 
@@ -160,10 +160,10 @@ class Kernel:
         return self._decorator_named(TUNERS)
 
     @cached_property
-    def configs(self) -> list[dict[str, Value]] | None:
+    def configs(self) -> list[dict[str, TritonValue]] | None:
         """The constants that each autotuning configuration sets; None unless they are written out."""
         configs = self.tuner.option("configs", 0) if self.tuner else None
-        if configs is None or configs.op != Op.TUPLE:
+        if configs is None or configs.op != TritonOp.TUPLE:
             return None
         tables = [config.argument(0, "kwargs") if config.callee == "Config" else None for config in configs.args]
         found = [dict(zip(table.keywords, table.args, strict=False)) for table in tables if table and table.callee]
@@ -178,7 +178,7 @@ class Kernel:
     def prunes_by_divisibility(self) -> bool:
         """Whether the tuner picks its tiles with a function that takes remainders."""
         pruning = self.tuner.option("prune_configs_by", 2) if self.tuner else None
-        names = [value.data for value in inputs(pruning) if value.op == Op.GLOBAL] if pruning else []
+        names = [value.data for value in inputs(pruning) if value.op == TritonOp.GLOBAL] if pruning else []
         functions = [self.module.definitions[name] for name in names if name in self.module.definitions]
         return any(isinstance(node, ast.Mod) for function in functions for node in ast.walk(function))
 

@@ -16,18 +16,18 @@ _MAX_FOLDERS = 400
 _SKIPPED = frozenset({"node_modules", "__pycache__", "site-packages", "build"})
 
 
-class _Index:
+class _ModuleIndex:
     def __init__(self) -> None:
         self.listings: dict[Path, tuple[list[Path], list[Path]]] = {}
         self.launchers: dict[Path, bytes] = {}
 
 
-_indexes: WeakKeyDictionary[Project, _Index] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Project, _ModuleIndex] = WeakKeyDictionary()
 
 
 def possible_launchers(project: Project, path: Path, name: str) -> Iterator[Path]:
     """Files near `path` that launch something and mention `name`."""
-    index, word = _indexes.setdefault(project, _Index()), name.encode()
+    index, word = _indexes.setdefault(project, _ModuleIndex()), name.encode()
     for count, neighbour in enumerate(_nearest_files(project, index, path.parent)):
         if count == MAX_FILES:
             return
@@ -46,7 +46,7 @@ def _text_if_it_launches(project: Project, path: Path) -> bytes:
     return data if LAUNCH.search(data) else b""
 
 
-def _nearest_files(project: Project, index: _Index, start: Path) -> Iterator[Path]:
+def _nearest_files(project: Project, index: _ModuleIndex, start: Path) -> Iterator[Path]:
     """Breadth first through the folder tree, up as well as down, within the project or the package."""
     queue, seen = [start], {start}
     for folder in queue:

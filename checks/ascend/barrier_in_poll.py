@@ -30,13 +30,13 @@ Barriers under a condition or after a `continue`, and cache invalidation, which 
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.polling import polls
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("barrier-in-poll", Group.PEDANTIC)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for poll in polls(unit):
         if barrier := poll.barrier_on_miss:
             yield Finding(

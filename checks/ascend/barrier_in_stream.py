@@ -70,14 +70,14 @@ A loop gives one finding, at its first barrier.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.streams import Stream, tile_streams
-from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("barrier-in-stream", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     reported = set()
     for stream in (stream for streams in tile_streams(unit) for stream in streams if stream.count.exceeds(1)):
         barriers = stream.full_barriers
@@ -100,5 +100,5 @@ def check(unit: Unit) -> Iterator[Finding]:
 
 
 def _stalls_anyway(stream: Stream) -> bool:
-    waits_for_vector = any(op.event == ("V", "S") for op in stream.in_every_pass(Kind.WAIT_FLAG))
+    waits_for_vector = any(op.event == ("V", "S") for op in stream.in_every_pass(OpKind.WAIT_FLAG))
     return waits_for_vector or stream.is_held_up_without_barriers

@@ -44,7 +44,7 @@ from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.ir.conditions import constraint_of
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import TOGGLED_STRICTNESS
 from kernlint.analyzer.findings import Finding
@@ -66,7 +66,7 @@ class _LooseGuard(NamedTuple):
 
 
 @rule("core-guard-off-by-one", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding[syntax.Binary | None]]:
+def check(unit: TracedUnit) -> Iterator[Finding[syntax.Binary | None]]:
     for kernel in unit.kernels:
         for node, spelling, limit, gap in _loose_guards(kernel):
             if _singles_out(kernel, gap):

@@ -39,10 +39,10 @@ start value, instructions with two results, and loads that move a pointer.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.liveness import later_readers
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.objects import Object
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
@@ -51,8 +51,8 @@ _NOT_WORK = frozenset({"=", "Duplicate"})
 
 
 @rule("dead-vector-op", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding]:
-    for visits in unit.own_ops(Kind.REGISTER):
+def check(unit: TracedUnit) -> Iterator[Finding]:
+    for visits in unit.own_ops(OpKind.REGISTER):
         if all(map(_is_dead, visits)):
             op = visits[0]
             yield Finding(

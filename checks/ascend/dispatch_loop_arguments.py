@@ -44,7 +44,7 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.api import FORCE_INLINE_SPECIFIERS
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.syntax import Name
@@ -57,7 +57,7 @@ _EXEMPT = FORCE_INLINE_SPECIFIERS | {"__global__", "__simd_vf__", "__simt_vf__",
 
 
 @rule("dispatch-loop-arguments", Group.HAZARD)
-def check(unit: Unit) -> Iterator[Finding[Function | None]]:
+def check(unit: TracedUnit) -> Iterator[Finding[Function | None]]:
     for function in unit.functions:
         count = len(function.parameters)
         if count <= _MOST_ARGUMENTS_SEEN_TO_WORK or _EXEMPT & unit.symbols.specifiers(function):

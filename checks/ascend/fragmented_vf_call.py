@@ -54,13 +54,13 @@ becomes a broadcast load. Where one row's stores may reach into the next, a `Loc
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall, fragmented_calls
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("fragmented-vf-call", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding[FragmentedCall]]:
+def check(unit: TracedUnit) -> Iterator[Finding[FragmentedCall]]:
     for kernel in unit.kernels:
         for found in fragmented_calls(kernel):
             if span := found.place_in(unit.source.path):

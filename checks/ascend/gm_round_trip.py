@@ -33,10 +33,10 @@ that stores atomically.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.overflow import equal
@@ -44,7 +44,7 @@ from kernlint.checks.registry import Group, rule
 
 
 @rule("gm-round-trip", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for store, load in _gm_round_trips(kernel):
             if span := load.span_in(unit.source.path):
@@ -58,14 +58,14 @@ def check(unit: Unit) -> Iterator[Finding]:
 
 def _gm_round_trips(kernel: Kernel) -> Iterator[tuple[Op, Op]]:
     """A store, and a load of the same bytes by the same core in the same pass."""
-    ops = kernel.ops(Kind.LOAD, Kind.STORE, Kind.SYNC_CORES, Kind.UNKNOWN, Kind.OTHER)
+    ops = kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.SYNC_CORES, OpKind.UNKNOWN, OpKind.OTHER)
     if any(op.name.startswith("SetAtomic") for op in ops):
         return
     latest: dict[object, Op] = {}
     for op in ops:
-        if op.kind in (Kind.SYNC_CORES, Kind.UNKNOWN):
+        if op.kind in (OpKind.SYNC_CORES, OpKind.UNKNOWN):
             latest.clear()
-        elif op.copy is not None and op.kind is Kind.STORE:
+        elif op.copy is not None and op.kind is OpKind.STORE:
             latest[op.copy.gm.memory] = op
         elif op.copy is not None and (store := latest.get(op.copy.gm.memory)) and _copies_back(store, op):
             yield store, op

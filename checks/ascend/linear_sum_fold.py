@@ -64,13 +64,13 @@ The other refusals are those of `serial-accumulator`.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, serial_chains
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("linear-sum-fold", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding[Accumulation]]:
+def check(unit: TracedUnit) -> Iterator[Finding[Accumulation]]:
     for chain in serial_chains(unit):
         if chain.is_row_sum:
             yield Finding(

@@ -40,10 +40,10 @@ something else; and loops that move no address, which stand in for an `if`.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
@@ -52,8 +52,8 @@ _PLAIN_LOADS = frozenset({"LoadAlign", "Load"})
 
 
 @rule("loop-invariant-load", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding]:
-    for kind in (Kind.LOAD, Kind.REGISTER):
+def check(unit: TracedUnit) -> Iterator[Finding]:
+    for kind in (OpKind.LOAD, OpKind.REGISTER):
         for visits in unit.own_ops(kind):
             loop = _reloading_loop(visits[0])
             if loop and all(map(_reloading_loop, visits[1:])):
@@ -63,7 +63,7 @@ def check(unit: Unit) -> Iterator[Finding]:
                     f"`{' '.join(load.argument(1).text.split())}` does not change, yet every pass loads it",
                     related=[(loop.header, "in this loop")],
                     help="load it once, before the loop",
-                    variant="gm" if kind is Kind.LOAD else "ub",
+                    variant="gm" if kind is OpKind.LOAD else "ub",
                 )
 
 
@@ -73,7 +73,7 @@ def _reloading_loop(load: Op) -> Loop | None:
     if loop is None or not loop.may_repeat or not load.reads or any(arm.is_inside(loop) for arm in load.guards):
         return None
     source = load.reads[0]
-    if load.kind is Kind.REGISTER:
+    if load.kind is OpKind.REGISTER:
         shape: list[Value] = []
         same_form = load.name in _PLAIN_LOADS and len(load.args) == 2 and loop.vector_region is not None
     else:
@@ -84,10 +84,10 @@ def _reloading_loop(load: Op) -> Loop | None:
     if source.memory.alternatives or loop.jumps or _runs_at_most_once(loop):
         return None
     inside = loop.ops()
-    if any(op.kind in (Kind.UNKNOWN, Kind.SYNC_CORES, Kind.BIND) or op.name == "LocalMemBar" for op in inside):
+    if any(op.kind in (OpKind.UNKNOWN, OpKind.SYNC_CORES, OpKind.BIND) or op.name == "LocalMemBar" for op in inside):
         return None
     overwritten = any(written.memory is source.memory for op in inside for written in op.writes)
-    if load.kind is Kind.REGISTER:
+    if load.kind is OpKind.REGISTER:
         reused = any(op is not load and load.targets[0] in op.targets for op in inside)
     else:
         reused = any(op is not load and _same_buffer(written, load.writes[0]) for op in inside for written in op.writes)

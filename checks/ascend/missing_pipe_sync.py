@@ -53,13 +53,13 @@ __global__ __aicore__ void fill(GM_ADDR dst)
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.races import Race, races
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("missing-pipe-sync", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for race in (race for kernel in unit.kernels for race in races(kernel)):
         earlier, later = race.earlier, race.later
         span = later.op.span_of_fault(unit.source.path, earlier.op, *filter(None, [race.across]))

@@ -47,13 +47,13 @@ from functools import cached_property
 from math import prod
 
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset, narrow_offsets
-from kernlint.analyzer.ascend.api import CORE_COUNT_FUNCTIONS, Kind
+from kernlint.analyzer.ascend.api import CORE_COUNT_FUNCTIONS, OpKind
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import is_compile_time
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
@@ -69,12 +69,12 @@ _LIMIT = 1 << 31
 _MOST_CORES = 128
 _MOST_IN_UB = 1 << 17
 _MOST_BLOCKS_IN_UB = 1 << 13
-_ADDRESSING = (Kind.BIND, Kind.LOAD, Kind.STORE, Kind.GET_VALUE, Kind.SET_VALUE, Kind.UNKNOWN)
+_ADDRESSING = (OpKind.BIND, OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE, OpKind.SET_VALUE, OpKind.UNKNOWN)
 _QUOTIENTS = (Opcode.DIV, Opcode.CEIL_DIV)
 
 
 @rule("narrow-gm-offset", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding[NarrowOffset]]:
+def check(unit: TracedUnit) -> Iterator[Finding[NarrowOffset]]:
     for offset in (offset for kernel in unit.kernels for offset in _Sizes(kernel).narrow_offsets()):
         value, span = offset.value, offset.value.span
         assert span is not None
@@ -106,14 +106,14 @@ class _Sizes:
     @cached_property
     def _fitting_ub(self) -> set[Atom]:
         lengths = [allocation.size for allocation in self._kernel.allocations]
-        for op in self._kernel.ops(Kind.LOAD, Kind.STORE):
+        for op in self._kernel.ops(OpKind.LOAD, OpKind.STORE):
             lengths += (op.copy.rows, op.copy.row_bytes) if op.copy else ()
         return {atom for length in lengths for atom in _bounded_by(polynomial_of(length))}
 
     @cached_property
     def _filling_ub(self) -> set[Value]:
         """The iterations of loops that copy each pass to or from another place in UB."""
-        copies = ((op, op.copy) for op in self._kernel.ops(Kind.LOAD, Kind.STORE) if op.copy)
+        copies = ((op, op.copy) for op in self._kernel.ops(OpKind.LOAD, OpKind.STORE) if op.copy)
         strides = (
             (loop, loop.stride(each.ub.offset)) for op, each in copies if each.ub.offset.traits for loop in op.loops
         )
@@ -156,7 +156,7 @@ class _Sizes:
 
     @cached_property
     def _bound(self) -> set[Memory]:
-        return {address.memory for op, address in self.addresses if op.kind is Kind.BIND}
+        return {address.memory for op, address in self.addresses if op.kind is OpKind.BIND}
 
     @cached_property
     def _scratch(self) -> set[Memory]:
@@ -164,11 +164,11 @@ class _Sizes:
         found = {address.memory for _, address in self.addresses if address.memory.is_workspace}
         first: dict[tuple[Memory, bool], tuple[Op, Ref]] = {}
         for op, address in self.addresses:
-            earlier, start = first.setdefault((address.memory, op.kind is Kind.BIND), (op, address))
-            if op.kind is Kind.BIND:
+            earlier, start = first.setdefault((address.memory, op.kind is OpKind.BIND), (op, address))
+            if op.kind is OpKind.BIND:
                 is_scratch = _bound_tensor(op) != _bound_tensor(earlier) and not equal(address.offset, start.offset)
             else:
-                is_scratch = (earlier.kind, op.kind) == (Kind.STORE, Kind.LOAD)
+                is_scratch = (earlier.kind, op.kind) == (OpKind.STORE, OpKind.LOAD)
             if is_scratch and not exclusive(earlier, op):
                 found.add(address.memory)
         return found
@@ -230,7 +230,7 @@ def _bound_tensor(bind: Op) -> str:
 
 
 def _gm_addresses(op: Op) -> Iterator[Ref]:
-    held = (op.result,) if op.kind is Kind.BIND else op.args if op.kind is Kind.UNKNOWN else op.reads + op.writes
+    held = (op.result,) if op.kind is OpKind.BIND else op.args if op.kind is OpKind.UNKNOWN else op.reads + op.writes
     return (ref for ref in held if isinstance(ref, Ref) and ref.memory.space == "gm")
 
 

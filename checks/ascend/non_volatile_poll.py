@@ -28,13 +28,13 @@ call, inline assembly or a store, any of which may make the compiler read again.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.polling import polls
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("non-volatile-poll", Group.HAZARD)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for poll in polls(unit):
         if poll.may_be_hoisted:
             yield Finding(

@@ -40,7 +40,7 @@ automatic fix, because removing `alignas` changes a layout that other code may s
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.alignment import aligned_locals
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
@@ -48,7 +48,7 @@ _OBSERVED_ALIGNMENT = 64
 
 
 @rule("over-aligned-local", Group.HAZARD)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for variable, alignment in aligned_locals(unit):
         if alignment.bytes < _OBSERVED_ALIGNMENT:
             continue

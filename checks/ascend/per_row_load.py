@@ -37,17 +37,17 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, row_copies
-from kernlint.analyzer.ascend.api import Kind
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.checks.registry import Group, rule
 
 
 @rule("per-row-load", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding[RowCopy]]:
+def check(unit: TracedUnit) -> Iterator[Finding[RowCopy]]:
     for kernel in unit.kernels:
-        for found in row_copies(kernel, Kind.LOAD):
+        for found in row_copies(kernel, OpKind.LOAD):
             if found.is_sized_by_the_launch and assume(heuristics.is_tile_length(found.copy.row_bytes)):
                 continue
             if span := found.op.span_of_fault(unit.source.path, found.loop):

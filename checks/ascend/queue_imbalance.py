@@ -50,13 +50,13 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from kernlint.analyzer.ascend.analyses.balance import Balance, JumpsByTarget, PathSum, jumps_by_target
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Queue
 from kernlint.analyzer.ascend.ir.conditions import Constraint, Guards, leaves_before
 from kernlint.analyzer.ascend.ir.events import Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.guesses import assume
@@ -88,8 +88,8 @@ _WORDING = {
     ),
 }
 _NEVER_FREED = "a pass can end without freeing this buffer of `{queue}`, so a later `AllocTensor` finds none"
-_HELD = {Kind.ALLOC: 1, Kind.FREE: -1}
-_QUEUED = {Kind.ENQUEUE: 1, Kind.DEQUEUE: -1}
+_HELD = {OpKind.ALLOC: 1, OpKind.FREE: -1}
+_QUEUED = {OpKind.ENQUEUE: 1, OpKind.DEQUEUE: -1}
 
 
 class _QueueFault(NamedTuple):
@@ -110,7 +110,7 @@ class _QueueFault(NamedTuple):
 
 
 @rule("queue-imbalance", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for fault in (fault for kernel in unit.kernels for fault in _queue_faults(kernel)):
         span = fault.at.span_of_fault(unit.source.path, *fault.context)
         if span is None:
@@ -144,11 +144,11 @@ def _tensor(op: Op) -> Memory | None:
 
 
 def _returned_again(queue: Queue, calls: list[Op], guards: Guards) -> Iterator[_QueueFault]:
-    takes = [op for op in calls if op.kind in (Kind.ALLOC, Kind.DEQUEUE)]
+    takes = [op for op in calls if op.kind in (OpKind.ALLOC, OpKind.DEQUEUE)]
     refilling = {loop for op in takes for loop in op.loops}
-    returned: dict[tuple[Kind, Memory], list[Op]] = {}
+    returned: dict[tuple[OpKind, Memory], list[Op]] = {}
     for op in calls:
-        if op.kind in (Kind.ALLOC, Kind.DEQUEUE):
+        if op.kind in (OpKind.ALLOC, OpKind.DEQUEUE):
             returned.clear()
         elif (tensor := _tensor(op)) is not None:
             earlier = returned.setdefault((op.kind, tensor), [])
@@ -174,19 +174,20 @@ def _runs_in_every_pass(op: Op, loop: Loop, guards: Guards) -> bool:
 
 def _kept(kernel: Kernel, queue: Queue, calls: list[Op], jumps: JumpsByTarget, guards: Guards) -> Iterator[_QueueFault]:
     weights = {op: _HELD[op.kind] for op in calls if op.kind in _HELD}
-    if not any(op.kind is Kind.ALLOC and op.loops for op in weights):
+    if not any(op.kind is OpKind.ALLOC and op.loops for op in weights):
         return
     balance = Balance(kernel.root, weights, jumps, guards)
     for loop, paths in balance.one_sided(+1):
         if balance.can_make_up(+1, besides=loop) or _has_a_buffer_for_each_pass(queue, loop):
             continue
         if any(
-            op.receiver is not None and not isinstance(op.receiver, Ref) for op in loop.ops(Kind.RESET, Kind.UNKNOWN)
+            op.receiver is not None and not isinstance(op.receiver, Ref)
+            for op in loop.ops(OpKind.RESET, OpKind.UNKNOWN)
         ):
             continue
-        freed_later = any(op.kind is Kind.FREE and not op.is_inside(loop) and op.order > loop.order for op in weights)
+        freed_later = any(op.kind is OpKind.FREE and not op.is_inside(loop) and op.order > loop.order for op in weights)
         for path in paths:
-            taken = [step for step in path.steps if isinstance(step, Op) and step.kind is Kind.ALLOC][-1]
+            taken = [step for step in path.steps if isinstance(step, Op) and step.kind is OpKind.ALLOC][-1]
             jump = _skipping_jump(path, taken, weights)
             is_occasional = jump is None and any(constraint.varies_in(loop) for constraint in path.constraints)
             if path.is_confined_to_an_end(loop) and (freed_later or jump is None):
@@ -227,7 +228,7 @@ def _has_a_buffer_for_each_pass(queue: Queue, loop: Loop) -> bool:
 
 def _skipping_jump(path: PathSum, taken: Op, weights: dict[Op, int]) -> Jump | None:
     """The last jump on a path that goes round a `FreeTensor`."""
-    frees = [op for op in weights if op.kind is Kind.FREE]
+    frees = [op for op in weights if op.kind is OpKind.FREE]
     for jump in (step for step in reversed(path.steps) if isinstance(step, Jump) and step.order > taken.order):
         if jump.target is not None and any(op.order > jump.order and op.is_inside(jump.target) for op in frees):
             return jump
@@ -236,5 +237,5 @@ def _skipping_jump(path: PathSum, taken: Op, weights: dict[Op, int]) -> Jump | N
 
 def _never_enqueued(queue: Queue, calls: list[Op]) -> Iterator[_QueueFault]:
     first = {op.kind: op for op in reversed(calls)}
-    if queue.allocations and Kind.ENQUEUE not in first and Kind.DEQUEUE in first and Kind.ALLOC in first:
-        yield _QueueFault("empty", queue, first[Kind.DEQUEUE], first[Kind.ALLOC])
+    if queue.allocations and OpKind.ENQUEUE not in first and OpKind.DEQUEUE in first and OpKind.ALLOC in first:
+        yield _QueueFault("empty", queue, first[OpKind.DEQUEUE], first[OpKind.ALLOC])

@@ -30,16 +30,16 @@ Loops that copy a whole row for each index, loops of at most 16 passes, and SIMT
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("scalar-gather-loop", Group.PEDANTIC)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for loop, index, access in _indexed_accesses(kernel):
             table = access.copy.gm if access.copy else (access.reads or access.writes)[0]
@@ -55,10 +55,10 @@ def _indexed_accesses(kernel: Kernel) -> Iterator[tuple[Loop, Op, Op]]:
     """A loop, the read of an index in it, and an access of one element or block at that index."""
     for loop in scalar_loops(kernel):
         ops = loop.ops()
-        indices = {op.result: op for op in ops if op.kind is Kind.GET_VALUE and loop.changes(op.reads[0].offset)}
+        indices = {op.result: op for op in ops if op.kind is OpKind.GET_VALUE and loop.changes(op.reads[0].offset)}
         for op in ops if indices else ():
             small_copy = op.copy and op.copy.row_bytes.const is not None and not op.copy.row_bytes.exceeds(BLOCK_BYTES)
-            if small_copy or op.kind in (Kind.GET_VALUE, Kind.SET_VALUE):
+            if small_copy or op.kind in (OpKind.GET_VALUE, OpKind.SET_VALUE):
                 offset = op.copy.gm.offset if op.copy else (op.reads or op.writes)[0].offset
                 index = next((indices[part] for part in offset.walk() if part in indices), None)
                 if index is not None:

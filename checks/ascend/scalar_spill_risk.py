@@ -30,7 +30,7 @@ fewer than 8 scalar members.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.syntax import Variable
@@ -43,7 +43,7 @@ _MANY_MEMBERS = 8
 
 
 @rule("scalar-spill-risk", Group.PEDANTIC)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for function in unit.functions:
         if unit.symbols.specifiers(function) & {"__global__", "__simd_vf__", "__simt_vf__"}:
             continue
@@ -57,7 +57,7 @@ def check(unit: Unit) -> Iterator[Finding]:
                 yield Finding(loop.header, message, help="copy them to locals before the loop")
 
 
-def _scalars_by_value(unit: Unit, function: Function) -> Iterator[tuple[Variable, int]]:
+def _scalars_by_value(unit: TracedUnit, function: Function) -> Iterator[tuple[Variable, int]]:
     """Struct parameters that are copied, with the number of scalars in each."""
 
     def scalars(kind: syntax.TypeName, depth: int) -> int:
@@ -72,7 +72,7 @@ def _scalars_by_value(unit: Unit, function: Function) -> Iterator[tuple[Variable
             yield parameter, scalars(parameter.type, 0)
 
 
-def _members_in_hot_loops(unit: Unit, function: Function) -> Iterator[tuple[syntax.LoopStmt, list[str]]]:
+def _members_in_hot_loops(unit: TracedUnit, function: Function) -> Iterator[tuple[syntax.LoopStmt, list[str]]]:
     """Innermost loops of a method, with the scalar members that each reads."""
     owner = unit.symbols.owner(function)
     variables = [member.variable for member in owner.members] if owner else []

@@ -81,14 +81,14 @@ Maxima, minima and integer sums stay the same bit for bit. A float sum changes i
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, serial_chains
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
 
 @rule("serial-accumulator", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding[Accumulation]]:
+def check(unit: TracedUnit) -> Iterator[Finding[Accumulation]]:
     for chain in serial_chains(unit):
         if not chain.is_row_sum:
             yield Finding(

@@ -33,10 +33,10 @@ Running sums and maxima, which need more than a neighbour; loops of at most 16 p
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Branch, Loop
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Carried
@@ -44,7 +44,7 @@ from kernlint.checks.registry import Group, rule
 
 
 @rule("serial-scalar-scan", Group.PEDANTIC)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for loop, previous, branch in _neighbour_scans(kernel):
             yield Finding(
@@ -58,7 +58,7 @@ def check(unit: Unit) -> Iterator[Finding]:
 def _neighbour_scans(kernel: Kernel) -> Iterator[tuple[Loop, Carried, Branch]]:
     """A loop that keeps the previous element in a variable, and the test that compares it with the current one."""
     for loop in scalar_loops(kernel):
-        elements = {op.result for op in loop.ops(Kind.GET_VALUE) if loop.stride(op.reads[0].offset) not in (None, 0)}
+        elements = {op.result for op in loop.ops(OpKind.GET_VALUE) if loop.stride(op.reads[0].offset) not in (None, 0)}
         for branch in (event for event in loop.walk() if isinstance(event, Branch)) if elements else ():
             test = branch.condition.bare
             sides = [side.bare for side in test.args] if test.op in (Opcode.EQ, Opcode.NE) else []

@@ -75,8 +75,8 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.analyses.streams import Stream, tile_streams, with_buffers
-from kernlint.analyzer.ascend.api import MAX_BUFFERS_PER_POSITION, Kind
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.api import MAX_BUFFERS_PER_POSITION, OpKind
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
@@ -84,7 +84,7 @@ _MOST_OPERATIONS = 4
 
 
 @rule("shallow-queue", Group.PEDANTIC)
-def check(unit: Unit) -> Iterator[Finding[list[Stream]]]:
+def check(unit: TracedUnit) -> Iterator[Finding[list[Stream]]]:
     for streams in tile_streams(unit):
         shallow = [stream for stream in with_buffers(unit, streams, 2) if _computations(stream) <= _MOST_OPERATIONS]
         span = shallow[0].place_in(unit.source.path) if shallow else None
@@ -104,5 +104,5 @@ def check(unit: Unit) -> Iterator[Finding[list[Stream]]]:
 
 
 def _computations(stream: Stream) -> int:
-    arithmetic = (op for op in stream.loop.ops(Kind.REGISTER) if op.targets and op.sources and not op.reads)
-    return len(stream.loop.ops(Kind.COMPUTE)) + sum(1 for _ in arithmetic)
+    arithmetic = (op for op in stream.loop.ops(OpKind.REGISTER) if op.targets and op.sources and not op.reads)
+    return len(stream.loop.ops(OpKind.COMPUTE)) + sum(1 for _ in arithmetic)

@@ -95,13 +95,13 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.analyses.streams import Stream, tile_streams, with_buffers
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("single-buffered-queue", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding[list[Stream]]]:
+def check(unit: TracedUnit) -> Iterator[Finding[list[Stream]]]:
     for streams in tile_streams(unit):
         starved = [stream for stream in with_buffers(unit, streams, 1) if _may_fit(stream, unit)]
         span = starved[0].place_in(unit.source.path) if starved else None
@@ -119,5 +119,5 @@ def check(unit: Unit) -> Iterator[Finding[list[Stream]]]:
         )
 
 
-def _may_fit(stream: Stream, unit: Unit) -> bool:
+def _may_fit(stream: Stream, unit: TracedUnit) -> bool:
     return Budget(stream.kernel, [stream.allocation], {stream.allocation: 2}).least_bytes <= unit.ub.largest

@@ -41,13 +41,13 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.vector_loops import obstacles
 from kernlint.analyzer.ascend.ir.events import Loop
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("software-loop", Group.PERF)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for loop in kernel.loops:
             if loop.node.file is unit.file and loop.vector_region and not _is_short(loop):

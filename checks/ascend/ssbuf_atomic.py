@@ -30,7 +30,7 @@ from collections.abc import Iterator
 from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.analyses.polling import SharedPlaces, callee_name
 from kernlint.analyzer.ascend.api import ATOMIC_UPDATE_FAMILIES, ATOMIC_UPDATES
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
@@ -38,7 +38,7 @@ from kernlint.checks.registry import Group, rule
 
 
 @rule("ssbuf-atomic", Group.PEDANTIC)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for function in unit.functions:
         called = function.body.called
         updates = {name for name in called if _is_builtin(name) or assume(heuristics.is_atomic_update(name))}

@@ -48,10 +48,10 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.analyses.tail_masks import Countdown, countdowns, is_at_most_one, only_counts_down
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.facts import Fact, Guessed, Proved
 from kernlint.analyzer.symbolic.guesses import assume
@@ -63,7 +63,7 @@ from kernlint.checks.registry import Group, rule
 
 
 @rule("stale-mask-counter", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for countdown in countdowns(kernel):
             outer, is_stale = _first_loop_without_reset(kernel, countdown)
@@ -132,7 +132,7 @@ def _is_flat(countdown: Countdown, outer: Loop) -> bool:
     """Whether the outer loop's next pass may go on where the inner loop stopped."""
     inner = countdown.loop
     assert inner.trips is not None
-    for ref in (ref for op in inner.ops(Kind.REGISTER) for ref in op.reads + op.writes):
+    for ref in (ref for op in inner.ops(OpKind.REGISTER) for ref in op.reads + op.writes):
         along, across = inner.stride(ref.offset), outer.stride(ref.offset)
         if along is not None and along != 0 and across is not None and across != along * polynomial_of(inner.trips):
             return False
@@ -147,6 +147,6 @@ def _is_split_index(countdown: Countdown, outer: Loop) -> bool:
 
 def _is_whole_tile(kernel: Kernel, count: Value) -> bool:
     """Whether a count is the length of a whole copy."""
-    copies = [op.copy for op in kernel.ops(Kind.LOAD, Kind.STORE) if op.copy and op.copy.rows.const == 1]
+    copies = [op.copy for op in kernel.ops(OpKind.LOAD, OpKind.STORE) if op.copy and op.copy.rows.const == 1]
     inputs = _inputs(polynomial_of(count))
     return any(each.ub.offset.const == 0 and _inputs(polynomial_of(each.row_bytes)) & inputs for each in copies)

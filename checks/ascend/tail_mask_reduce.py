@@ -48,11 +48,11 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.registers import function_of, inherited, writers
 from kernlint.analyzer.ascend.analyses.tail_masks import ACCUMULATING, Countdown, LastMaskUse, countdown_of, countdowns
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
@@ -62,7 +62,7 @@ _UPDATING = (*ACCUMULATING, "Select", "Move", "=")
 
 
 @rule("tail-mask-reduce", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for op, accumulator, loop, maker in (use for kernel in unit.kernels for use in _reductions_under_last_mask(kernel)):
         if span := op.span_of_fault(unit.source.path, loop):
             yield Finding(
@@ -74,12 +74,12 @@ def check(unit: Unit) -> Iterator[Finding]:
 
 
 def _accumulators(loop: Loop) -> set[Object]:
-    written = {target for op in loop.ops(Kind.REGISTER) if op.name in _UPDATING for target in op.targets}
+    written = {target for op in loop.ops(OpKind.REGISTER) if op.name in _UPDATING for target in op.targets}
     return {register for register in written & inherited(loop.events) if register.kind == "register"}
 
 
 def _reductions_under_last_mask(kernel: Kernel) -> Iterator[LastMaskUse]:
-    for op in kernel.ops(Kind.REGISTER):
+    for op in kernel.ops(OpKind.REGISTER):
         if op.name not in ("Reduce", "ReduceDataBlock") or op.mask is None:
             continue
         makers = [each for each in writers(function_of(op), op.mask) if each.order < op.order]
@@ -107,7 +107,7 @@ def _ending_short(maker: Op, kernel: Kernel) -> Countdown | None:
 def _origins(op: Op, loop: Loop) -> list[Object]:
     """The registers, as a loop left them, from which a later operation's operands were made."""
     needed = [register for register in op.sources if register.kind == "register"]
-    for earlier in reversed(function_of(op).ops(Kind.REGISTER)):
+    for earlier in reversed(function_of(op).ops(OpKind.REGISTER)):
         if loop.order < earlier.order < op.order and not earlier.is_inside(loop) and set(earlier.targets) & set(needed):
             needed = [register for register in needed if register not in earlier.targets]
             needed += () if earlier.name.startswith("Reduce") else earlier.sources

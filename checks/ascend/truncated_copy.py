@@ -26,10 +26,10 @@ element type.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.checks.registry import Group, rule
@@ -38,7 +38,7 @@ _LARGEST_ELEMENT = 8
 
 
 @rule("truncated-copy", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for op in (op for kernel in unit.kernels for op in _truncated_copies(kernel)):
         length = op.copy.row_bytes.integer if op.copy else None
         outcome = (
@@ -54,7 +54,7 @@ def check(unit: Unit) -> Iterator[Finding]:
 
 def _truncated_copies(kernel: Kernel) -> Iterator[Op]:
     """Each `DataCopy(dst, src, count)` whose count never comes to whole blocks."""
-    for op in kernel.ops(Kind.LOAD, Kind.STORE):
+    for op in kernel.ops(OpKind.LOAD, OpKind.STORE):
         count = op.copy.count if op.copy else None
         if op.copy is not None and count is not None:
             # For an unbound `T`, only a count that is wrong for every type.

@@ -41,7 +41,7 @@ from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.chips import SMALLEST_UB
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.targets import KIB
@@ -59,7 +59,7 @@ class _Overflow(NamedTuple):
 
 
 @rule("ub-overflow", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for (*earlier, last), total, limit in (found for kernel in unit.kernels for found in _overflows(kernel)):
         if span := last.op.span_in(unit.source.path):
             yield Finding(

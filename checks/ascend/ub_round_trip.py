@@ -41,10 +41,10 @@ Chains of fewer than three elementwise operations, and chips other than the 950,
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kernlint.analyzer.ascend.api import ELEMENTWISE_FUNCTIONS, Kind
+from kernlint.analyzer.ascend.api import ELEMENTWISE_FUNCTIONS, OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
@@ -52,7 +52,7 @@ _SHORTEST_CHAIN = 3
 
 
 @rule("ub-round-trip", Group.PEDANTIC, targets=("ascend950",))
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for chain in _scratch_chains(kernel):
             if len(chain) >= _SHORTEST_CHAIN:
@@ -66,7 +66,7 @@ def check(unit: Unit) -> Iterator[Finding]:
 
 def _scratch_chains(kernel: Kernel) -> Iterator[list[Op]]:
     """Runs of elementwise tensor calls in which each hands its result to the next through UB."""
-    ops = [op for op in kernel.ops() if op.kind not in (Kind.BARRIER, Kind.GET, Kind.ALLOC, Kind.DEQUEUE)]
+    ops = [op for op in kernel.ops() if op.kind not in (OpKind.BARRIER, OpKind.GET, OpKind.ALLOC, OpKind.DEQUEUE)]
     chain: list[Op] = []
     for before, after in pairwise([*ops, None]):
         assert before is not None
@@ -82,4 +82,4 @@ def _scratch_chains(kernel: Kernel) -> Iterator[list[Op]]:
 
 
 def _is_elementwise(op: Op) -> bool:
-    return op.kind is Kind.COMPUTE and op.name in ELEMENTWISE_FUNCTIONS
+    return op.kind is OpKind.COMPUTE and op.name in ELEMENTWISE_FUNCTIONS

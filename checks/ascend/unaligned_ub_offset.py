@@ -37,12 +37,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
 from kernlint.analyzer.symbolic.polynomials import Polynomial
@@ -60,7 +60,7 @@ class _Misalignment(NamedTuple):
 
 
 @rule("unaligned-ub-offset", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for op, ref, offset, second_pass in (found for kernel in unit.kernels for found in _misalignments(kernel)):
         if span := op.span_in(unit.source.path):
             past = offset % BLOCK_BYTES
@@ -74,7 +74,7 @@ def check(unit: Unit) -> Iterator[Finding]:
 
 def _misalignments(kernel: Kernel) -> Iterator[_Misalignment]:
     guards = Guards()
-    for op in kernel.ops(Kind.LOAD, Kind.STORE, Kind.COMPUTE, Kind.REGISTER):
+    for op in kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.COMPUTE, OpKind.REGISTER):
         for ref in op.writes + op.reads:
             if ref.offset.const == 0 or ref.memory.space != "ubuf" or ref.memory.owner is None:
                 continue
@@ -88,12 +88,12 @@ def _misalignments(kernel: Kernel) -> Iterator[_Misalignment]:
 
 
 def _needs_whole_blocks(op: Op) -> bool:
-    if op.kind is Kind.REGISTER:
+    if op.kind is OpKind.REGISTER:
         modes = [mode for mode in op.modes[1:] if not mode.startswith("POST_MODE") and mode != "DIST_NORM"]
         has_address_register = any(register.kind == "address" for register in op.sources)
         is_mask = any(register.kind == "mask" and register is not op.mask for register in op.targets)
         return op.name in ("LoadAlign", "StoreAlign") and not (modes or has_address_register or is_mask)
-    return op.kind is not Kind.COMPUTE or op.name in _ALIGNED_TENSOR_CALLS
+    return op.kind is not OpKind.COMPUTE or op.name in _ALIGNED_TENSOR_CALLS
 
 
 def _misalignment(op: Op, ref: Ref) -> _Misalignment | None:

@@ -42,16 +42,16 @@ loops.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.liveness import later_readers
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Op
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("unfused-multiply-add", Group.PEDANTIC)
-def check(unit: Unit) -> Iterator[Finding]:
-    for visits in unit.own_ops(Kind.REGISTER):
+def check(unit: TracedUnit) -> Iterator[Finding]:
+    for visits in unit.own_ops(OpKind.REGISTER):
         adds = [_fusable_add(op) if op.loops else None for op in visits]
         multiply, add = visits[0], adds[0]
         if add and all(adds):

@@ -32,12 +32,12 @@ whose tensors are never used.
 import re
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.syntax import Variable
@@ -47,7 +47,7 @@ from kernlint.checks.registry import Group, rule
 
 
 @rule("uninitialized-buffer", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for buffer, use in _uninitialised_buffers(kernel):
             owner = buffer.parent.type.name if buffer.parent else kernel.name
@@ -66,7 +66,7 @@ def _uninitialised_buffers(kernel: Kernel) -> Iterator[tuple[Object, Op]]:
         return
     given = {allocation.buffer for allocation in kernel.allocations}
     first_gets: dict[Object, list[Op]] = {}
-    for op in kernel.ops(Kind.GET, Kind.ALLOC):
+    for op in kernel.ops(OpKind.GET, OpKind.ALLOC):
         if isinstance(op.receiver, Object) and op.receiver not in given and op.receiver.is_tracked:
             first_gets.setdefault(op.receiver, []).append(op)
     if not first_gets:
@@ -99,7 +99,7 @@ def _is_owned(kernel: Kernel, buffer: Object) -> bool:
     this = kernel.this
     if this is None or buffer.parent is not this or this.has_unseen_base or not isinstance(kernel.subject, Record):
         return False
-    if not kernel.allocations or any(op.receiver is this for op in kernel.ops(Kind.UNKNOWN)):
+    if not kernel.allocations or any(op.receiver is this for op in kernel.ops(OpKind.UNKNOWN)):
         return False
     return not _initialised_elsewhere(kernel, this, buffer) and not _has_heir(kernel, kernel.subject)
 

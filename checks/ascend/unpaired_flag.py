@@ -31,12 +31,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from kernlint.analyzer.ascend.analyses.balance import Balance, PathSum, jumps_by_target
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Record
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.values import Value
@@ -55,7 +55,7 @@ _AWAITED = {
     "in-loop": "a pass can wait for `{}` more often than it raises it",
     "left-over": "`{}` is awaited more often than it is raised, so a wait never ends",
 }
-_WEIGHTS = {Kind.SET_FLAG: 1, Kind.WAIT_FLAG: -1}
+_WEIGHTS = {OpKind.SET_FLAG: 1, OpKind.WAIT_FLAG: -1}
 
 
 class _FlagFault(NamedTuple):
@@ -69,12 +69,12 @@ class _FlagFault(NamedTuple):
 
 
 @rule("unpaired-flag", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for fault in (fault for kernel in unit.kernels for fault in _flag_faults(kernel)):
         if span := fault.op.span_in(unit.source.path):
             yield Finding(
                 span,
-                (_RAISED if fault.op.kind is Kind.SET_FLAG else _AWAITED)[fault.kind].format(fault.event),
+                (_RAISED if fault.op.kind is OpKind.SET_FLAG else _AWAITED)[fault.kind].format(fault.event),
                 related=[(fault.loop.header, "in this loop")] if fault.loop else [],
                 help="give each `SetFlag` one `WaitFlag` with the same event and id, on every path",
                 variant=fault.kind,
@@ -105,7 +105,7 @@ def _flag_faults(kernel: Kernel) -> Iterator[_FlagFault]:
 
 def _calls_unseen_code(kernel: Kernel) -> bool:
     """A method or function that could not be followed may hold the partner of any flag."""
-    return any(not isinstance(op.receiver, Ref) and not _is_arithmetic(op) for op in kernel.ops(Kind.UNKNOWN))
+    return any(not isinstance(op.receiver, Ref) and not _is_arithmetic(op) for op in kernel.ops(OpKind.UNKNOWN))
 
 
 def _is_arithmetic(op: Op) -> bool:
@@ -126,7 +126,7 @@ def _literal_id(op: Op) -> int | None:
 
 def _are_adjacent_pairs(ops: list[Op]) -> bool:
     return len(ops) % 2 == 0 and all(
-        (first.kind, second.kind, first.parent) == (Kind.SET_FLAG, Kind.WAIT_FLAG, second.parent)
+        (first.kind, second.kind, first.parent) == (OpKind.SET_FLAG, OpKind.WAIT_FLAG, second.parent)
         and second.order - first.order <= 2
         and _literal_id(first) == _literal_id(second)
         for first, second in zip(ops[::2], ops[1::2], strict=True)
@@ -145,7 +145,7 @@ def _with_an_id_of_its_own(ops: list[Op]) -> Op | None:
 def _waits_before_any_raising(ops: list[Op], guards: Guards) -> bool:
     first = ops[0]
     is_put_off = any(constraint.varies_in(loop) for constraint in guards.of(first) for loop in first.loops)
-    return first.kind is Kind.WAIT_FLAG and not is_put_off and all(guards.nested(first, op) for op in ops[1:2])
+    return first.kind is OpKind.WAIT_FLAG and not is_put_off and all(guards.nested(first, op) for op in ops[1:2])
 
 
 def _in_loops(balance: Balance) -> Iterator[_FlagFault]:
@@ -182,7 +182,7 @@ def _unmatched(path: PathSum, sign: int) -> Op:
     raised: list[Op] = []
     waits: list[Op] = []
     for step in path.steps:
-        if isinstance(step, Op) and step.kind is Kind.SET_FLAG:
+        if isinstance(step, Op) and step.kind is OpKind.SET_FLAG:
             raised.append(step)
         elif isinstance(step, Op) and raised:
             raised.pop()

@@ -35,12 +35,12 @@ that rounds down and is followed by a step for the tail.
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.conditions import constraint_of
 from kernlint.analyzer.ascend.ir.events import Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
@@ -48,7 +48,7 @@ from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.checks.registry import Group, rule
 
-_TAKES_A_LENGTH = (Kind.LOAD, Kind.STORE, Kind.COMPUTE, Kind.UNKNOWN)
+_TAKES_A_LENGTH = (OpKind.LOAD, OpKind.STORE, OpKind.COMPUTE, OpKind.UNKNOWN)
 
 
 class _Division(NamedTuple):
@@ -64,7 +64,7 @@ class _ZeroTail(NamedTuple):
 
 
 @rule("zero-length-tail", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding]:
+def check(unit: TracedUnit) -> Iterator[Finding]:
     for tail in (tail for kernel in unit.kernels for tail in _zero_tails(kernel)):
         if span := tail.remainder.span:
             evidence = [(tail.last_pass.span, "the count of tiles rounds up"), (tail.use.span, "used as a length here")]
@@ -96,7 +96,7 @@ def _lengths(op: Op) -> Iterable[Value]:
         return op.copy.rows, op.copy.row_bytes
     # Like the vendor's functions, a helper on tensors takes its count last.
     works_on_ub = any(isinstance(arg, Ref) and arg.memory.space == "ubuf" for arg in op.args)
-    has_count = op.kind is Kind.COMPUTE or (op.kind is Kind.UNKNOWN and works_on_ub)
+    has_count = op.kind is OpKind.COMPUTE or (op.kind is OpKind.UNKNOWN and works_on_ub)
     return [arg for arg in op.args[-1:] if isinstance(arg, Value) and has_count]
 
 

@@ -58,17 +58,17 @@ from kernlint.analyzer.ascend.analyses.registers import (
     writers,
 )
 from kernlint.analyzer.ascend.analyses.tail_masks import ACCUMULATING, LastMaskUse, countdowns
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 
 @rule("zeroed-accumulator", Group.CORRECTNESS)
-def check(unit: Unit) -> Iterator[Finding[LastMaskUse]]:
+def check(unit: TracedUnit) -> Iterator[Finding[LastMaskUse]]:
     for use in (use for kernel in unit.kernels for use in _zeroed_accumulators(kernel)):
         if span := use.op.span_of_fault(unit.source.path, use.loop):
             yield Finding(
@@ -88,7 +88,7 @@ def _zeroed_accumulators(kernel: Kernel) -> Iterator[LastMaskUse]:
 def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
     for countdown in countdowns(kernel):
         loop, mask = countdown.loop, countdown.maker.targets[0]
-        updates = [op for op in loop.ops(Kind.REGISTER) if op.name in ACCUMULATING and op.mask is mask and op.targets]
+        updates = [op for op in loop.ops(OpKind.REGISTER) if op.name in ACCUMULATING and op.mask is mask and op.targets]
         updates = [op for op in updates if op.targets[0] in op.sources and _zeroes(op)]
         carried = inherited(loop.events) if updates and countdown.may_end_short else set()
         for op in updates:
@@ -103,7 +103,7 @@ def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
 
 def _zeroed_by_a_peeled_tail(kernel: Kernel) -> Iterator[LastMaskUse]:
     """A loop fills all lanes, one more update takes the tail, and then all lanes are reduced."""
-    for reduction in (op for op in kernel.ops(Kind.REGISTER) if op.name == "Reduce" and len(op.sources) == 2):
+    for reduction in (op for op in kernel.ops(OpKind.REGISTER) if op.name == "Reduce" and len(op.sources) == 2):
         register = reduction.sources[0]
         updates = [each for each in writers(function_of(reduction), register) if each.order < reduction.order]
         if len(updates) < 2:

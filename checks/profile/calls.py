@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import median
 
-from kernlint.analyzer.profile.model import KernelProfile, Origin, Profile, quotient
+from kernlint.analyzer.profile.model import KernelProfile, Profile, ProfileFormat, quotient
 from kernlint.checks.profile.conditions import Condition, Figure, format_number
 from kernlint.checks.profile.diagnosis import Diagnosis, diagnose
 from kernlint.checks.profile.symptoms import Guard, Stage, Symptom
@@ -21,9 +21,9 @@ TIMER_JITTER = 0.02
 
 def diagnose_profile(profile: Profile) -> list[Diagnosis]:
     """One diagnosis for each kernel. The timer is judged on all the cases of a benchmark together."""
-    timer = _degenerate_timer([kernel for kernel in profile.kernels if kernel.origin is Origin.CALL_TIMINGS])
+    timer = _degenerate_timer([kernel for kernel in profile.kernels if kernel.origin is ProfileFormat.CALL_TIMINGS])
     return [
-        _diagnose_calls(kernel, timer) if kernel.origin is Origin.CALL_TIMINGS else diagnose(kernel)
+        _diagnose_calls(kernel, timer) if kernel.origin is ProfileFormat.CALL_TIMINGS else diagnose(kernel)
         for kernel in profile.kernels
     ]
 

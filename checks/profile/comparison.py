@@ -15,7 +15,7 @@ from kernlint.checks.profile.diagnosis import Diagnosis
 TIE = 0.05
 
 
-class Outcome(StrEnum):
+class SpeedChange(StrEnum):
     FASTER = "faster"
     TIE = "tie"
     REGRESSION = "regression"
@@ -28,7 +28,7 @@ class Outcome(StrEnum):
 class KernelChange:
     before: Diagnosis | None
     after: Diagnosis | None
-    outcome: Outcome
+    outcome: SpeedChange
     ratio: float | None = None
     """Time after over time before."""
     exposed: bool = False
@@ -49,8 +49,8 @@ def compare(before: Profile, after: Profile) -> list[KernelChange]:
     for key in keys:
         pairs, old, new = _pair(old, new, key)
         changes += [_change(*pair) for pair in pairs]
-    changes += [KernelChange(None, item, Outcome.ADDED) for item in new]
-    return changes + [KernelChange(item, None, Outcome.REMOVED) for item in old]
+    changes += [KernelChange(None, item, SpeedChange.ADDED) for item in new]
+    return changes + [KernelChange(item, None, SpeedChange.REMOVED) for item in old]
 
 
 def _pair(
@@ -66,22 +66,22 @@ def _pair(
     )
 
 
-def _outcome(ratio: float | None) -> Outcome:
+def _outcome(ratio: float | None) -> SpeedChange:
     if ratio is None:
-        return Outcome.UNKNOWN
+        return SpeedChange.UNKNOWN
     if round(abs(ratio - 1), 9) < TIE:
-        return Outcome.TIE
-    return Outcome.FASTER if ratio < 1 else Outcome.REGRESSION
+        return SpeedChange.TIE
+    return SpeedChange.FASTER if ratio < 1 else SpeedChange.REGRESSION
 
 
 def _change(before: Diagnosis, after: Diagnosis) -> KernelChange:
     if any(advice.symptom.name == "degenerate-timer" for advice in (*before.advice, *after.advice)):
-        return KernelChange(before, after, Outcome.UNKNOWN, notes=["the timer has degenerated: discard the run"])
+        return KernelChange(before, after, SpeedChange.UNKNOWN, notes=["the timer has degenerated: discard the run"])
     old, new = before.kernel, after.kernel
     ratio = quotient(new.duration_us, old.duration_us) or quotient(new.cycles, old.cycles)
     outcome = _outcome(ratio)
     moved = None not in (before.bound, after.bound) and before.bound is not after.bound
-    exposed = moved and outcome in (Outcome.FASTER, Outcome.TIE)
+    exposed = moved and outcome in (SpeedChange.FASTER, SpeedChange.TIE)
     notes = list(_notes(before, after, outcome))
     if exposed:
         notes.insert(0, f"the bound moved from {before.bound} to {after.bound}: that is exposure, not a regression")
@@ -90,9 +90,9 @@ def _change(before: Diagnosis, after: Diagnosis) -> KernelChange:
     return KernelChange(before, after, outcome, ratio, exposed, notes)
 
 
-def _notes(before: Diagnosis, after: Diagnosis, outcome: Outcome) -> Iterator[str]:
+def _notes(before: Diagnosis, after: Diagnosis, outcome: SpeedChange) -> Iterator[str]:
     old, new = before.kernel, after.kernel
-    if outcome is Outcome.UNKNOWN:
+    if outcome is SpeedChange.UNKNOWN:
         yield "the two profiles have no duration or cycle count in common"
     if old.origin is not new.origin:
         yield f"these times come from different tools ({old.origin} and {new.origin})"
@@ -101,12 +101,12 @@ def _notes(before: Diagnosis, after: Diagnosis, outcome: Outcome) -> Iterator[st
     if old.cores and new.cores and old.cores != new.cores:
         yield f"the number of cores went from {old.cores} to {new.cores}"
     old_baseline, new_baseline = median_of(old.baseline_us), median_of(new.baseline_us)
-    if old_baseline and new_baseline and _outcome(new_baseline / old_baseline) is not Outcome.TIE:
-        alone = " while this kernel did not move" if outcome is Outcome.TIE else ""
+    if old_baseline and new_baseline and _outcome(new_baseline / old_baseline) is not SpeedChange.TIE:
+        alone = " while this kernel did not move" if outcome is SpeedChange.TIE else ""
         yield (
             f"the baseline drifted from {format_number(old_baseline)} to {format_number(new_baseline)} us{alone}: "
             "trust the absolute times, not the speed-up over it"
         )
     accesses = quotient(new.metrics.get(Metric.SCALAR_ACCESSES), old.metrics.get(Metric.SCALAR_ACCESSES))
-    if "scalar-spill-risk" in after.rules and _outcome(accesses) is Outcome.FASTER:
+    if "scalar-spill-risk" in after.rules and _outcome(accesses) is SpeedChange.FASTER:
         yield "load_store_ratio is high, but scalar loads and stores fell in number: that is not new spilling"

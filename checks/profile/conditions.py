@@ -37,17 +37,17 @@ class Figure:
         low, high = format_number(self.low), format_number(self.high)
         return f"{self.name} = {low}" if low == high else f"{self.name} = {low} to {high}"
 
-    def __lt__(self, threshold: float) -> Comparison:
-        return Comparison(self, "<", threshold)
+    def __lt__(self, threshold: float) -> ThresholdTest:
+        return ThresholdTest(self, "<", threshold)
 
-    def __le__(self, threshold: float) -> Comparison:
-        return Comparison(self, "<=", threshold)
+    def __le__(self, threshold: float) -> ThresholdTest:
+        return ThresholdTest(self, "<=", threshold)
 
-    def __gt__(self, threshold: float) -> Comparison:
-        return Comparison(self, ">", threshold)
+    def __gt__(self, threshold: float) -> ThresholdTest:
+        return ThresholdTest(self, ">", threshold)
 
-    def __ge__(self, threshold: float) -> Comparison:
-        return Comparison(self, ">=", threshold)
+    def __ge__(self, threshold: float) -> ThresholdTest:
+        return ThresholdTest(self, ">=", threshold)
 
 
 class Condition:
@@ -57,7 +57,7 @@ class Condition:
     def holds(self) -> bool | None:
         raise NotImplementedError
 
-    def grounds(self) -> Iterator[Comparison]:
+    def grounds(self) -> Iterator[ThresholdTest]:
         """The comparisons that decide `holds`, or those that leave it unknown."""
         raise NotImplementedError
 
@@ -72,7 +72,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Comparison(Condition):
+class ThresholdTest(Condition):
     figure: Figure
     relation: Relation
     threshold: float
@@ -85,11 +85,11 @@ class Comparison(Condition):
         at_low, at_high = (bool(test(round(end, _DIGITS), threshold)) for end in (self.figure.low, self.figure.high))
         return at_low if at_low == at_high else None
 
-    def grounds(self) -> Iterator[Comparison]:
+    def grounds(self) -> Iterator[ThresholdTest]:
         yield self
 
-    def __invert__(self) -> Comparison:
-        return Comparison(self.figure, _OPPOSITE[self.relation], self.threshold)
+    def __invert__(self) -> ThresholdTest:
+        return ThresholdTest(self.figure, _OPPOSITE[self.relation], self.threshold)
 
     def __str__(self) -> str:
         if self.figure.low is None:
@@ -110,7 +110,7 @@ class _Junction(Condition):
             return self.decided_by
         return None if None in values else not self.decided_by
 
-    def grounds(self) -> Iterator[Comparison]:
+    def grounds(self) -> Iterator[ThresholdTest]:
         holds = self.holds
         for part in self.parts:
             if part.holds is holds:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from kernlint.analyzer.profile.model import KernelProfile, Metric, Origin, Pipe
-from kernlint.checks.profile.conditions import Comparison, Condition
+from kernlint.analyzer.profile.model import KernelProfile, Metric, ProfiledPipe, ProfileFormat
+from kernlint.checks.profile.conditions import Condition, ThresholdTest
 from kernlint.checks.profile.figures import Figures
 from kernlint.checks.profile.symptoms import Stage, Symptom, symptoms, whole_kernel
 
@@ -16,7 +16,7 @@ SATURATED = 0.70
 @dataclass(frozen=True)
 class Advice:
     symptom: Symptom
-    evidence: Sequence[Comparison]
+    evidence: Sequence[ThresholdTest]
     """The leading figure first."""
     provisional: bool = False
     """An earlier problem distorts these figures."""
@@ -33,7 +33,7 @@ class Undecided:
 @dataclass(frozen=True)
 class Dismissed:
     symptom: Symptom
-    evidence: Sequence[Comparison]
+    evidence: Sequence[ThresholdTest]
     reason: str = ""
     """A guard's reason; empty when the symptom is simply absent."""
 
@@ -41,7 +41,7 @@ class Dismissed:
 @dataclass
 class Diagnosis:
     kernel: KernelProfile
-    bound: Pipe | None = None
+    bound: ProfiledPipe | None = None
     advice: list[Advice] = field(default_factory=list)
     undecided: list[Undecided] = field(default_factory=list)
     dismissed: list[Dismissed] = field(default_factory=list)
@@ -95,20 +95,20 @@ def _notes(figures: Figures) -> list[str]:
     kernel, notes = figures.kernel, []
     if kernel.cores == 1:
         notes.append("only one core ran (ai_core_active = 1); a large shape should be split over all of them")
-    if (figures.dominant(Pipe.SCALAR) & figures.back_pressure).holds:
+    if (figures.dominant(ProfiledPipe.SCALAR) & figures.back_pressure).holds:
         notes.append("the scalar pipe is busiest, but it overlaps a busy vector pipe: that is back-pressure")
     if figures.bound and (figures.peak <= SATURATED).holds:
         notes.append(f"no pipe is busy for over {SATURATED:.0%} of the time, so set-up and waiting count too")
-    if figures.dominant(Pipe.MTE2).holds and (few_loads := figures[Metric.LOADS_PER_CORE] < 3).holds:
+    if figures.dominant(ProfiledPipe.MTE2).holds and (few_loads := figures[Metric.LOADS_PER_CORE] < 3).holds:
         notes.append(f"{few_loads.figure}: more buffers cannot help until the work is cut into 3 or more tiles")
     if figures.vector_work.holds is False:
         notes.append("the vector pipes are idle, so overlap figures are ignored")
     if kernel.cube_core:
         notes.append("advice covers the vector cores only")
-    if kernel.origin is Origin.MSPROF_SIMULATOR:
+    if kernel.origin is ProfileFormat.MSPROF_SIMULATOR:
         notes.append("instruction times overlap and include waits, so these tables give no duration and no bound")
     elif figures.bound is None:
         notes.append("the profile has no pipe counters; record it with `--aic-metrics=PipeUtilization`")
-    if kernel.origin is Origin.MSPROF_OP and Metric.BYTES_PER_LOAD in kernel.metrics:
+    if kernel.origin is ProfileFormat.MSPROF_OP and Metric.BYTES_PER_LOAD in kernel.metrics:
         notes.append("transfer sizes are rough: the instruction counts may include more than copies")
     return notes

@@ -1,6 +1,6 @@
 """The figures that diagnoses ask about, derived from a kernel's profile."""
 
-from kernlint.analyzer.profile.model import KernelProfile, Metric, Pipe, quotient
+from kernlint.analyzer.profile.model import KernelProfile, Metric, ProfiledPipe, quotient
 from kernlint.checks.profile.conditions import Condition, Figure
 
 IDLE = 0.05
@@ -31,13 +31,13 @@ class Figures:
     def compute(self) -> Figure:
         """The busiest of the pipes that calculate."""
         vector, cube = self.kernel.vector_core, self.kernel.cube_core
-        shares = (vector.get(Pipe.VECTOR), vector.get(Pipe.SIMT), cube.get(Pipe.CUBE))
+        shares = (vector.get(ProfiledPipe.VECTOR), vector.get(ProfiledPipe.SIMT), cube.get(ProfiledPipe.CUBE))
         return Figure.exact("compute_utilisation", max((share for share in shares if share is not None), default=None))
 
-    def busy(self, pipe: Pipe) -> Figure:
+    def busy(self, pipe: ProfiledPipe) -> Figure:
         return Figure.exact(f"{pipe}_utilisation", self.kernel.vector_core.get(pipe))
 
-    def dominant(self, pipe: Pipe, within: float = 1.0) -> Condition:
+    def dominant(self, pipe: ProfiledPipe, within: float = 1.0) -> Condition:
         """Whether this pipe of the vector core is at least `within` times as busy as every other pipe."""
         others = [share for other, share in self.kernel.vector_core.items() if other is not pipe]
         return self.busy(pipe) >= max([IDLE, *(within * share for share in (*others, *self.kernel.cube_core.values()))])
@@ -45,10 +45,14 @@ class Figures:
     @property
     def vector_work(self) -> Condition:
         """Without it there is nothing to overlap with, and overlap figures mean nothing."""
-        working = self.busy(Pipe.VECTOR) >= IDLE
-        return working | (self.busy(Pipe.SIMT) >= IDLE) if Pipe.SIMT in self.kernel.vector_core else working
+        working = self.busy(ProfiledPipe.VECTOR) >= IDLE
+        return (
+            working | (self.busy(ProfiledPipe.SIMT) >= IDLE)
+            if ProfiledPipe.SIMT in self.kernel.vector_core
+            else working
+        )
 
-    def overlap(self, pipe: Pipe) -> Figure:
+    def overlap(self, pipe: ProfiledPipe) -> Figure:
         """Intersection over union with the vector pipe. Where it was not measured, utilisations bound it."""
         name = f"{pipe.name}_vs_VEC"
         if pipe in self.kernel.overlaps:
@@ -58,7 +62,7 @@ class Figures:
             return Figure.exact(name, None)
         return Figure(name, max(0.0, sum(shares) - 1), min(shares) / max(shares))
 
-    def exposed(self, pipe: Pipe) -> Figure:
+    def exposed(self, pipe: ProfiledPipe) -> Figure:
         """The share of the time in which this pipe runs and the vector pipe does not: what overlap could save."""
         name, overlap, shares = f"{pipe}_not_overlapped", self.overlap(pipe), self._shares(pipe)
         if overlap.low is None or overlap.high is None or shares is None:
@@ -69,18 +73,18 @@ class Figures:
     @property
     def back_pressure(self) -> Condition:
         """The scalar pipe only looks busy: it is waiting to issue into a full vector queue."""
-        return (self.overlap(Pipe.SCALAR) > 0.5) & (self.busy(Pipe.VECTOR) > 0.5)
+        return (self.overlap(ProfiledPipe.SCALAR) > 0.5) & (self.busy(ProfiledPipe.VECTOR) > 0.5)
 
     @property
-    def bound(self) -> Pipe | None:
+    def bound(self) -> ProfiledPipe | None:
         shares = [*self.kernel.vector_core.items(), *self.kernel.cube_core.items()]
         pipe, share = max(shares, key=lambda item: item[1], default=(None, 0.0))
-        if pipe is Pipe.SCALAR and (self.dominant(Pipe.SCALAR) & self.back_pressure).holds:
-            return Pipe.VECTOR
+        if pipe is ProfiledPipe.SCALAR and (self.dominant(ProfiledPipe.SCALAR) & self.back_pressure).holds:
+            return ProfiledPipe.VECTOR
         return pipe if share else None
 
-    def _shares(self, pipe: Pipe) -> tuple[float, float] | None:
+    def _shares(self, pipe: ProfiledPipe) -> tuple[float, float] | None:
         shares = self.kernel.vector_core
-        if pipe not in shares or Pipe.VECTOR not in shares:
+        if pipe not in shares or ProfiledPipe.VECTOR not in shares:
             return None
-        return min(1.0, shares[pipe]), min(1.0, max(shares[Pipe.VECTOR], shares.get(Pipe.SIMT, 0.0)))
+        return min(1.0, shares[pipe]), min(1.0, max(shares[ProfiledPipe.VECTOR], shares.get(ProfiledPipe.SIMT, 0.0)))

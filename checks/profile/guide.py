@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.analyzer.profile.discovery import read_profile
-from kernlint.analyzer.profile.model import UNNAMED, LineTime, Origin, Pipe, Profile
+from kernlint.analyzer.profile.model import UNNAMED, LineTime, Profile, ProfiledPipe, ProfileFormat
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source
 from kernlint.checks.profile.calls import diagnose_profile
@@ -19,25 +19,25 @@ from kernlint.checks.profile.matching import entry_names, line_times, source_nam
 _SAME_SYMPTOM = {"varying-constexpr": "missing-do-not-specialize"}
 
 _PIPES_RELIEVED = {
-    "serial-accumulator": (Pipe.VECTOR,),
-    "linear-sum-fold": (Pipe.VECTOR,),
-    "ub-round-trip": (Pipe.VECTOR,),
-    "serialized-streams": (Pipe.VECTOR,),
-    "fragmented-vf-call": (Pipe.VECTOR, Pipe.SCALAR),
-    "single-buffered-queue": (Pipe.MTE2, Pipe.MTE3),
-    "shallow-queue": (Pipe.MTE2, Pipe.MTE3),
-    "per-row-load": (Pipe.MTE2, Pipe.SCALAR),
-    "per-row-store": (Pipe.MTE3,),
-    "gm-round-trip": (Pipe.MTE2, Pipe.MTE3),
-    "scalar-spill-risk": (Pipe.SCALAR,),
-    "scalar-gather-loop": (Pipe.SCALAR,),
-    "serial-scalar-scan": (Pipe.SCALAR,),
+    "serial-accumulator": (ProfiledPipe.VECTOR,),
+    "linear-sum-fold": (ProfiledPipe.VECTOR,),
+    "ub-round-trip": (ProfiledPipe.VECTOR,),
+    "serialized-streams": (ProfiledPipe.VECTOR,),
+    "fragmented-vf-call": (ProfiledPipe.VECTOR, ProfiledPipe.SCALAR),
+    "single-buffered-queue": (ProfiledPipe.MTE2, ProfiledPipe.MTE3),
+    "shallow-queue": (ProfiledPipe.MTE2, ProfiledPipe.MTE3),
+    "per-row-load": (ProfiledPipe.MTE2, ProfiledPipe.SCALAR),
+    "per-row-store": (ProfiledPipe.MTE3,),
+    "gm-round-trip": (ProfiledPipe.MTE2, ProfiledPipe.MTE3),
+    "scalar-spill-risk": (ProfiledPipe.SCALAR,),
+    "scalar-gather-loop": (ProfiledPipe.SCALAR,),
+    "serial-scalar-scan": (ProfiledPipe.SCALAR,),
 }
 """The only rules whose fix a profile can hold back: it says nothing about correctness."""
 
 
 @dataclass(frozen=True)
-class Assessment:
+class ProfileAssessment:
     time_us: float | None = None
     """Measured on the finding's line if the profile has lines, else in its kernel, over all launches."""
     evidence: tuple[str, ...] = ()
@@ -61,10 +61,10 @@ class ProfileGuide:
         """Raises `ProfileError`."""
         return ProfileGuide(read_profile(path))
 
-    def assess(self, rule: str, source: Source, line: int, project: Project) -> Assessment:
+    def assess(self, rule: str, source: Source, line: int, project: Project) -> ProfileAssessment:
         matches = self._matches(source, line, project)
         if not matches:
-            return Assessment()
+            return ProfileAssessment()
         diagnoses = [diagnosis for diagnosis, _ in matches]
         self._matched.update(diagnosis.kernel.name for diagnosis in diagnoses)
         hot = [time.time_us for _, times in matches for time in times if time.line == line]
@@ -75,7 +75,7 @@ class ProfileGuide:
         evidence += _describe(showing or diagnoses[0], symptom_rule)
         # One launch that could gain is reason enough for the fix.
         objections = [_objection(diagnosis, rule) for diagnosis in diagnoses]
-        return Assessment(
+        return ProfileAssessment(
             max(hot) if hot else sum(totals) or None,
             tuple(evidence),
             showing is not None,
@@ -101,7 +101,7 @@ class ProfileGuide:
 
 def _is_anonymous(diagnosis: Diagnosis) -> bool:
     kernel = diagnosis.kernel
-    return kernel.origin is not Origin.CALL_TIMINGS and kernel.name.rstrip("0123456789").rstrip("_") == UNNAMED
+    return kernel.origin is not ProfileFormat.CALL_TIMINGS and kernel.name.rstrip("0123456789").rstrip("_") == UNNAMED
 
 
 def _describe(diagnosis: Diagnosis, rule: str) -> list[str]:
@@ -129,18 +129,18 @@ def _objection(diagnosis: Diagnosis, rule: str) -> str | None:
     return reason and f"in the profile of `{diagnosis.kernel.label}`, {reason}"
 
 
-def _no_room_to_gain(figures: Figures, relieved: Sequence[Pipe]) -> str | None:
+def _no_room_to_gain(figures: Figures, relieved: Sequence[ProfiledPipe]) -> str | None:
     idle = [figures.busy(pipe) < IDLE for pipe in relieved]
     if all(test.holds for test in idle):
         return f"the pipes that the fix relieves are idle: {', '.join(map(str, idle))}"
     # The scalar pipe also counts as busy while it waits, so it proves nothing.
-    others = (figures.busy(pipe) > 1 - IDLE for pipe in Pipe if pipe not in (*relieved, Pipe.SCALAR))
+    others = (figures.busy(pipe) > 1 - IDLE for pipe in ProfiledPipe if pipe not in (*relieved, ProfiledPipe.SCALAR))
     return next((f"another pipe is saturated: {test}" for test in others if test.holds), None)
 
 
 def _already_overlapped(figures: Figures) -> str | None:
-    hidden = (figures.overlap(Pipe.MTE2) > 0.6) | (figures.exposed(Pipe.MTE2) < IDLE)
-    stores_hidden = (figures.overlap(Pipe.MTE3) >= 0.3) | (figures.exposed(Pipe.MTE3) < IDLE)
+    hidden = (figures.overlap(ProfiledPipe.MTE2) > 0.6) | (figures.exposed(ProfiledPipe.MTE2) < IDLE)
+    stores_hidden = (figures.overlap(ProfiledPipe.MTE3) >= 0.3) | (figures.exposed(ProfiledPipe.MTE3) < IDLE)
     if (hidden & stores_hidden & figures.vector_work).holds:
         return f"copies already overlap computing: {next(hidden.grounds())}"
     return None

@@ -65,14 +65,14 @@ def _shared_tail(profiled: str, path: Path) -> int:
     return next((index for index, (left, right) in enumerate(pairs) if left != right), len(pairs))
 
 
-class _Definition(NamedTuple):
+class _TopLevelName(NamedTuple):
     name: str
     start: int
     end: int
     words: frozenset[str]
 
 
-class Outline:
+class WordOutline:
     """The top-level definitions of one file and the words that each uses. Names are enough to tell who uses whom."""
 
     def __init__(self, source: Source) -> None:
@@ -92,28 +92,28 @@ class Outline:
         return reached
 
 
-def _python_definitions(text: bytes) -> Iterator[_Definition]:
+def _python_definitions(text: bytes) -> Iterator[_TopLevelName]:
     matches = list(_PYTHON_DEFINITION.finditer(text))
     ends = [*(match.start() for match in matches[1:]), len(text)]
     for match, end in zip(matches, ends, strict=False):
         words = frozenset(word.decode() for word in _PYTHON_WORD.findall(text, match.start(), end))
-        yield _Definition(match[1].decode(), match.start(), end, words)
+        yield _TopLevelName(match[1].decode(), match.start(), end, words)
 
 
-def _cpp_definitions(data: bytes) -> Iterator[_Definition]:
+def _cpp_definitions(data: bytes) -> Iterator[_TopLevelName]:
     """Macros, functions and classes. A member function counts as part of its class, wherever it is defined."""
     scanned = scan(data)
     code = bytearray(scanned.code)
     for keyword, start, keyword_end, end in scanned.directives:
         if keyword == "define":
             macro = Tokens(scanned.code[keyword_end:end])
-            yield _Definition(macro[0], start, end, macro.distinct)
+            yield _TopLevelName(macro[0], start, end, macro.distinct)
         code[start:end] = blank(code[start:end])
     tokens = Tokens(bytes(code))
     for each in skim(tokens):
         if tokens[each.extent[-1]] == "}":
             start, end = tokens.start(each.extent[0]), tokens.end(each.extent[-1])
-            yield _Definition(_outer_name(tokens, each), start, end, frozenset(tokens.within(each.extent)))
+            yield _TopLevelName(_outer_name(tokens, each), start, end, frozenset(tokens.within(each.extent)))
 
 
 def _outer_name(tokens: Tokens, definition: Skimmed) -> str:
@@ -146,5 +146,5 @@ def entry_names(source: Source, line: int, project: Project) -> set[str]:
     return set(map(name_key, names))
 
 
-def _outline(path: Path, project: Project) -> Outline:
-    return project.derived(path, Outline, Outline)
+def _outline(path: Path, project: Project) -> WordOutline:
+    return project.derived(path, WordOutline, WordOutline)

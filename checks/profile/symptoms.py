@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import IntEnum
 
-from kernlint.analyzer.profile.model import Metric, Pipe
+from kernlint.analyzer.profile.model import Metric, ProfiledPipe
 from kernlint.checks.profile.conditions import Condition
 from kernlint.checks.profile.figures import IDLE, Figures
 
@@ -47,7 +47,7 @@ class Symptom:
     guards: tuple[Guard, ...] = ()
     caution: str = ""
     """What would rule the remedy out, and only the source can show."""
-    pipe: Pipe | None = None
+    pipe: ProfiledPipe | None = None
     distorts: bool = False
     """Later advice is provisional until this is mended."""
 
@@ -67,7 +67,7 @@ def symptoms(figures: Figures) -> list[Symptom]:
 
 def whole_kernel(f: Figures) -> list[Symptom]:
     idle = (f.peak < 0.5) & (f.compute < IDLE)
-    for pipe in (Pipe.MTE2, Pipe.MTE3):
+    for pipe in (ProfiledPipe.MTE2, ProfiledPipe.MTE3):
         if pipe in f.kernel.overlaps:
             idle &= f.overlap(pipe) < 0.1
     severe = (f[Metric.IMBALANCE] > SEVERELY_IMBALANCED).holds
@@ -140,7 +140,7 @@ def _vector_functions(f: Figures) -> list[Symptom]:
 
 
 def _vector_pipe(f: Figures) -> list[Symptom]:
-    idle = (Guard(f.busy(Pipe.VECTOR) < IDLE, "the vector pipe is idle"),)
+    idle = (Guard(f.busy(ProfiledPipe.VECTOR) < IDLE, "the vector pipe is idle"),)
     starved = f[Metric.EXECUTE_IPC] < 1.2
     return [
         Symptom(
@@ -152,7 +152,7 @@ def _vector_pipe(f: Figures) -> list[Symptom]:
             "ub-round-trip",
             idle,
             "the compiler already fuses the chain, or there is only one operation",
-            Pipe.VECTOR,
+            ProfiledPipe.VECTOR,
         ),
         Symptom(
             "serial-streams",
@@ -163,7 +163,7 @@ def _vector_pipe(f: Figures) -> list[Symptom]:
             "serialized-streams",
             idle,
             "the streams are short enough for the out-of-order window to overlap them",
-            Pipe.VECTOR,
+            ProfiledPipe.VECTOR,
         ),
         Symptom(
             "dependent-chain",
@@ -173,7 +173,7 @@ def _vector_pipe(f: Figures) -> list[Symptom]:
             "if the chain passes through UB, keep it in registers",
             "ub-round-trip",
             idle,
-            pipe=Pipe.VECTOR,
+            pipe=ProfiledPipe.VECTOR,
         ),
     ]
 
@@ -183,23 +183,23 @@ def _tiny(f: Figures, size: Metric, count: Metric) -> Condition:
 
 
 def _loads(f: Figures) -> list[Symptom]:
-    overlap, busy = f.overlap(Pipe.MTE2), f.busy(Pipe.MTE2)
+    overlap, busy = f.overlap(ProfiledPipe.MTE2), f.busy(ProfiledPipe.MTE2)
     return [
         Symptom(
             "loads-not-overlapped",
             Stage.PIPES,
             "loading and computing take turns",
-            (overlap < 0.05) & f.dominant(Pipe.MTE2) & f.vector_work,
+            (overlap < 0.05) & f.dominant(ProfiledPipe.MTE2) & f.vector_work,
             "give the streamed input two buffers",
             "single-buffered-queue",
             caution="it has two already: then look for under 3 iterations, a misordered queue, or a shallow one",
-            pipe=Pipe.MTE2,
+            pipe=ProfiledPipe.MTE2,
         ),
         Symptom(
             "loads-partly-overlapped",
             Stage.PIPES,
             "loads overlap computing only in part",
-            (overlap >= 0.05) & (overlap <= 0.6) & f.dominant(Pipe.MTE2) & f.vector_work,
+            (overlap >= 0.05) & (overlap <= 0.6) & f.dominant(ProfiledPipe.MTE2) & f.vector_work,
             "load more rows an iteration: (UB - fixed bytes) / bytes a row over all buffers",
             "per-row-load",
             (
@@ -207,7 +207,7 @@ def _loads(f: Figures) -> list[Symptom]:
                 Guard(busy >= 0.7, "the load pipe is nearly saturated, so larger loads may gain little", grey=True),
             ),
             "UB is full, or under 3 iterations would remain",
-            Pipe.MTE2,
+            ProfiledPipe.MTE2,
         ),
         Symptom(
             "tiny-loads",
@@ -218,24 +218,24 @@ def _loads(f: Figures) -> list[Symptom]:
             "per-row-load",
             (Guard(busy < IDLE, "the load pipe is idle"),),
             "the rows are scattered in GM",
-            Pipe.MTE2,
+            ProfiledPipe.MTE2,
         ),
     ]
 
 
 def _stores(f: Figures) -> list[Symptom]:
-    high = (f.busy(Pipe.MTE3) >= 0.5) | f.dominant(Pipe.MTE3, within=0.8)
-    tiny = _tiny(f, Metric.BYTES_PER_STORE, Metric.STORES_PER_CORE) & (f.busy(Pipe.MTE3) >= IDLE)
+    high = (f.busy(ProfiledPipe.MTE3) >= 0.5) | f.dominant(ProfiledPipe.MTE3, within=0.8)
+    tiny = _tiny(f, Metric.BYTES_PER_STORE, Metric.STORES_PER_CORE) & (f.busy(ProfiledPipe.MTE3) >= IDLE)
     return [
         Symptom(
             "stores-not-overlapped",
             Stage.PIPES,
             "storing and computing take turns",
-            (f.overlap(Pipe.MTE3) < 0.3) & (f.exposed(Pipe.MTE3) >= IDLE) & f.vector_work,
+            (f.overlap(ProfiledPipe.MTE3) < 0.3) & (f.exposed(ProfiledPipe.MTE3) >= IDLE) & f.vector_work,
             "give the streamed output two buffers",
             "single-buffered-queue",
             caution="it has two already",
-            pipe=Pipe.MTE3,
+            pipe=ProfiledPipe.MTE3,
         ),
         Symptom(
             "store-traffic",
@@ -245,7 +245,7 @@ def _stores(f: Figures) -> list[Symptom]:
             "if a result is stored to GM and loaded straight back, fuse its consumer",
             "gm-round-trip",
             caution="another core reads the result",
-            pipe=Pipe.MTE3,
+            pipe=ProfiledPipe.MTE3,
         ),
         Symptom(
             "frequent-stores",
@@ -255,16 +255,16 @@ def _stores(f: Figures) -> list[Symptom]:
             "collect the rows in UB and store them once",
             "per-row-store",
             caution="the destination is scattered, or UB has no room",
-            pipe=Pipe.MTE3,
+            pipe=ProfiledPipe.MTE3,
         ),
     ]
 
 
 def _queue_depth(f: Figures) -> list[Symptom]:
-    if f.dominant(Pipe.MTE3).holds:
-        pipe, tiny = Pipe.MTE3, _tiny(f, Metric.BYTES_PER_STORE, Metric.STORES_PER_CORE)
+    if f.dominant(ProfiledPipe.MTE3).holds:
+        pipe, tiny = ProfiledPipe.MTE3, _tiny(f, Metric.BYTES_PER_STORE, Metric.STORES_PER_CORE)
     else:
-        pipe, tiny = Pipe.MTE2, _tiny(f, Metric.BYTES_PER_LOAD, Metric.LOADS_PER_CORE)
+        pipe, tiny = ProfiledPipe.MTE2, _tiny(f, Metric.BYTES_PER_LOAD, Metric.LOADS_PER_CORE)
     return [
         Symptom(
             "copy-bound",
@@ -284,7 +284,7 @@ def _queue_depth(f: Figures) -> list[Symptom]:
 
 
 def _scalar_pipe(f: Figures) -> list[Symptom]:
-    spilling, dominant = f[Metric.SPILL_RATIO] >= SPILLING, f.dominant(Pipe.SCALAR)
+    spilling, dominant = f[Metric.SPILL_RATIO] >= SPILLING, f.dominant(ProfiledPipe.SCALAR)
     guards = (
         Guard(spilling, "spills explain the scalar time"),
         Guard(f.back_pressure, "the scalar pipe is only waiting for the vector pipe"),
@@ -297,19 +297,19 @@ def _scalar_pipe(f: Figures) -> list[Symptom]:
             spilling,
             "pass large structs by reference, copy hot members to locals, and shorten live ranges",
             "scalar-spill-risk",
-            (Guard(f.busy(Pipe.SCALAR) < IDLE, "the scalar pipe is idle"),),
+            (Guard(f.busy(ProfiledPipe.SCALAR) < IDLE, "the scalar pipe is idle"),),
             "the absolute counts fell since the last profile",
-            Pipe.SCALAR,
+            ProfiledPipe.SCALAR,
         ),
         Symptom(
             "scalar-set-up",
             Stage.PIPES,
             "scalar set-up is not hidden behind vector work",
-            (f.overlap(Pipe.SCALAR) <= 0.5) & dominant & f.vector_work,
+            (f.overlap(ProfiledPipe.SCALAR) <= 0.5) & dominant & f.vector_work,
             "use larger tiles, and unroll short fixed loops",
             "per-row-load",
             guards,
-            pipe=Pipe.SCALAR,
+            pipe=ProfiledPipe.SCALAR,
         ),
         Symptom(
             "scalar-addressing",
@@ -320,7 +320,7 @@ def _scalar_pipe(f: Figures) -> list[Symptom]:
             "scalar-gather-loop",
             guards,
             "the rows are long and contiguous",
-            Pipe.SCALAR,
+            ProfiledPipe.SCALAR,
         ),
         Symptom(
             "scalar-scan",
@@ -330,6 +330,6 @@ def _scalar_pipe(f: Figures) -> list[Symptom]:
             "if a loop carries the previous element, compare neighbours independently, as SIMT",
             "serial-scalar-scan",
             guards,
-            pipe=Pipe.SCALAR,
+            pipe=ProfiledPipe.SCALAR,
         ),
     ]

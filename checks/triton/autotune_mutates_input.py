@@ -45,19 +45,19 @@ from dataclasses import dataclass
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.shapes import is_allocation
 from kernlint.analyzer.triton.decorators import Decorator
-from kernlint.analyzer.triton.ir.accesses import Access, tensors_of
+from kernlint.analyzer.triton.ir.accesses import PointerAccess, tensors_of
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.values import (
     COMPARISONS,
     DependsOn,
-    Op,
-    Value,
+    TritonOp,
+    TritonValue,
     bare,
     operands,
     parameters_in,
     reachable,
 )
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 _COMPOUNDING = frozenset(
@@ -71,14 +71,14 @@ _ROUNDING = frozenset({"floor", "ceil", "trunc", "round", "rint", "nearbyint", "
 @dataclass(frozen=True)
 class Mutation:
     tensor: str
-    access: Access
+    access: PointerAccess
     starts_at_zero: bool
     """An accumulator that every launch passes freshly zeroed."""
 
 
 @dataclass(frozen=True)
 class UnprotectedTuning:
-    kernel: Kernel
+    kernel: JitFunction
     mutations: list[Mutation]
 
 
@@ -96,7 +96,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
             )
 
 
-def _unprotected_tuning(kernel: Kernel) -> UnprotectedTuning | None:
+def _unprotected_tuning(kernel: JitFunction) -> UnprotectedTuning | None:
     """The tensors that each of the tuner's trial runs changes again, and that nothing restores."""
     tuner = kernel.tuner
     if tuner is None or not kernel.is_benchmarked:
@@ -106,7 +106,7 @@ def _unprotected_tuning(kernel: Kernel) -> UnprotectedTuning | None:
         return None
     found: dict[str, Mutation] = {}
     written: set[str] = set()
-    stale: set[Value] = set()
+    stale: set[TritonValue] = set()
     for access in kernel.accesses:
         if access.kind == "load":
             # Scratch that this run has already written does not carry over from the last one.
@@ -126,7 +126,7 @@ def _unprotected_tuning(kernel: Kernel) -> UnprotectedTuning | None:
     return UnprotectedTuning(kernel, list(found.values()))
 
 
-def _may_have_a_hook(kernel: Kernel, tuner: Decorator) -> bool:
+def _may_have_a_hook(kernel: JitFunction, tuner: Decorator) -> bool:
     """A `pre_hook` can reset the tensors. It may be in the decorator, or in what that names."""
     module = kernel.module
     pending: list[ast.AST] = [tuner.node]
@@ -141,29 +141,31 @@ def _may_have_a_hook(kernel: Kernel, tuner: Decorator) -> bool:
     return False
 
 
-def _aliases(kernel: Kernel, tensor: str) -> set[str]:
+def _aliases(kernel: JitFunction, tensor: str) -> set[str]:
     """The parameters that some launch gives the same tensor."""
     names = {tensor}
     for launch in kernel.launches:
         passed = launch.arguments.get(tensor)
-        names.update(name for name, value in launch.arguments.items() if value is passed and value.op != Op.CONST)
+        names.update(name for name, value in launch.arguments.items() if value is passed and value.op != TritonOp.CONST)
     return names
 
 
-def _updates_in_place(store: Access, stale: set[Value]) -> bool:
+def _updates_in_place(store: PointerAccess, stale: set[TritonValue]) -> bool:
     sources = reachable([store.stored] if store.stored else [], _data_operands)
     return any(value in stale and polynomial(value.args[0]) == polynomial(store.pointer) for value in sources)
 
 
-def _data_operands(value: Value) -> tuple[Value, ...]:
-    if value.op in (Op.LOAD, Op.ATTRIBUTE):
+def _data_operands(value: TritonValue) -> tuple[TritonValue, ...]:
+    if value.op in (TritonOp.LOAD, TritonOp.ATTRIBUTE):
         return ()
     parts = operands(value)
-    parts = parts[1:] if value.op == Op.CHOICE or value.callee == "where" else parts
+    parts = parts[1:] if value.op == TritonOp.CHOICE or value.callee == "where" else parts
     return tuple(part for part in parts if part.origin & (DependsOn.MEMORY | DependsOn.LOOP))
 
 
-def _compounds(kernel: Kernel, access: Access, names: set[str], stale: set[Value], initialised: bool) -> bool:
+def _compounds(
+    kernel: JitFunction, access: PointerAccess, names: set[str], stale: set[TritonValue], initialised: bool
+) -> bool:
     if access.stored is None or _is_off_while_tuning(kernel, access):
         return False
     passed = [value for name in access.tensors for value in kernel.arguments(name)]
@@ -184,7 +186,7 @@ def _compounds(kernel: Kernel, access: Access, names: set[str], stale: set[Value
     return _updates_in_place(access, own)
 
 
-def _only_selects(value: Value) -> bool:
+def _only_selects(value: TritonValue) -> bool:
     """`x * (x > 0)`, and the negation in `where(x < 0, -x, x)`."""
     if value.op == "*":
         return any(bare(part).op in COMPARISONS for part in value.args)
@@ -194,13 +196,13 @@ def _only_selects(value: Value) -> bool:
     )
 
 
-def _is_factor_up_to_one(value: Value) -> bool:
+def _is_factor_up_to_one(value: TritonValue) -> bool:
     """`where(norm > limit, limit / norm, 1)` scales a tensor down to a limit, and leaves it there."""
     is_clamp = value.callee in ("where", "minimum") and any(part.op == "/" for part in value.args)
     return is_clamp and any(part.number == 1 for part in value.args)
 
 
-def _is_off_while_tuning(kernel: Kernel, access: Access) -> bool:
+def _is_off_while_tuning(kernel: JitFunction, access: PointerAccess) -> bool:
     """An atomic behind `SPLIT_K == 1` may never run; only configurations that are written out can tell."""
     if access.kind == "store":
         return False
@@ -212,7 +214,7 @@ def _is_off_while_tuning(kernel: Kernel, access: Access) -> bool:
     return False
 
 
-def _is_zeroed(kernel: Kernel, tensor: str) -> bool:
+def _is_zeroed(kernel: JitFunction, tensor: str) -> bool:
     """Only the launch may touch the tensor between its allocation and the launch."""
     for launch in kernel.launches:
         value = launch.arguments.get(tensor)
@@ -220,7 +222,7 @@ def _is_zeroed(kernel: Kernel, tensor: str) -> bool:
             return False
         call = launch.site.call
         earlier = [user for user in value.users if user is not call and user.node.lineno <= call.node.lineno]
-        if any(user.op != Op.ATTRIBUTE and user.callee not in ("stride", "numel", "size") for user in earlier):
+        if any(user.op != TritonOp.ATTRIBUTE and user.callee not in ("stride", "numel", "size") for user in earlier):
             return False
         if launch.site.in_loop:
             return False

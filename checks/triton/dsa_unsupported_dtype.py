@@ -43,8 +43,8 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.dtypes import named_dtypes
-from kernlint.analyzer.triton.ir.values import Value
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.ir.values import TritonValue
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 _UNSUPPORTED = {
@@ -67,7 +67,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
                 )
 
 
-def _buffer_dtypes(kernel: Kernel) -> Iterator[tuple[Value, str]]:
+def _buffer_dtypes(kernel: JitFunction) -> Iterator[tuple[TritonValue, str]]:
     """Each `alloc` with each element type that it is seen to get."""
     for call in kernel.trace.calls:
         if call.callee == "dsa.alloc":

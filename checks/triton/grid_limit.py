@@ -57,9 +57,9 @@ from kernlint.analyzer.triton.heuristics import (
     small_size,
 )
 from kernlint.analyzer.triton.ir.constants import fold
-from kernlint.analyzer.triton.ir.values import Op, Value, inputs
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, inputs
 from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 _LIMIT = 65535
@@ -111,22 +111,24 @@ def _large_grids(file: TritonFile) -> Iterator[_LargeGrid]:
 class _Estimate:
     """The size of a grid on a large input. Sizes are guessed, unless they are constants or `bounds` gives them."""
 
-    def __init__(self, file: TritonFile, counts: VaryingCounts, launch: KernelLaunch, kernel: Kernel | None) -> None:
+    def __init__(
+        self, file: TritonFile, counts: VaryingCounts, launch: KernelLaunch, kernel: JitFunction | None
+    ) -> None:
         self._file = file
         self._counts = counts
         self._launch = launch
         self._kernel = kernel
-        self._known: dict[Value, float | None] = {}
+        self._known: dict[TritonValue, float | None] = {}
 
-    def _count_in(self, value: Value) -> Count | None:
+    def _count_in(self, value: TritonValue) -> Count | None:
         return assume(self._counts.count_in(value))
 
-    def too_large(self, axis: int | None, sizes: tuple[Value, ...]) -> _LargeGrid | None:
+    def too_large(self, axis: int | None, sizes: tuple[TritonValue, ...]) -> _LargeGrid | None:
         programs = math.prod(self.of(size) or 1 for size in sizes)
         if programs <= _LIMIT:
             return None
         parts = list(inputs(*sizes))
-        if all(size.op == Op.CONST or size.name in self._file.options.bounds for size in sizes):
+        if all(size.op == TritonOp.CONST or size.name in self._file.options.bounds for size in sizes):
             return _LargeGrid(self._launch, axis, None, int(programs))
         counts = [count for size in sizes if (count := self._count_in(size))]
         growing = {part.key for part in parts if self._count_in(part)}
@@ -144,40 +146,42 @@ class _Estimate:
         limits = [test for test in tests if not any(side.number in (0, 1) for side in test.args)]
         return any(part.key in sizes for part in inputs(*limits))
 
-    def of(self, value: Value) -> float | None:
+    def of(self, value: TritonValue) -> float | None:
         """None for a value that is chosen to suit the input, in a way that cannot be followed."""
         if value not in self._known:
             self._known[value] = self._estimate(value)
         return self._known[value]
 
-    def _estimate(self, value: Value) -> float | None:
+    def _estimate(self, value: TritonValue) -> float | None:
         op, args = value.callee or value.op, value.args
         if value.number is not None:
             return value.number if abs(value.number) < 2**64 else None
         if value.name in self._file.options.bounds:
             return self._file.options.bounds[value.name]
-        if count := assume(own_count(value)) or (self._count_in(value) if op == Op.PARAM else None):
+        if count := assume(own_count(value)) or (self._count_in(value) if op == TritonOp.PARAM else None):
             derived = count.value is not value and count.kind == CountKind.ELEMENTS
             return assume(small_size(count.value) if derived else large_size(count, self._file.family == "ascend"))
         if division := ceiling_division(value) or (args if op in ("//", "/") else None):
             size, tile = self.of(division[0]), self._tile(division[1])
             return math.ceil(size / tile) if size and tile else None
-        sizes = [self.of(argument) for argument in (args[1:] if op == Op.CHOICE else args)]
+        sizes = [self.of(argument) for argument in (args[1:] if op == TritonOp.CHOICE else args)]
         known = [size for size in sizes if size is not None]
         if op == "-" and args[1].number == 1 and own_count(args[0]) is not None:
             # One less than the length of a table of offsets: the number of requests.
             return 1
-        if op == Op.ITEM and args[0].op == Op.EXTERN:
+        if op == TritonOp.ITEM and args[0].op == TritonOp.EXTERN:
             return sizes[0]
         if op in ("+", "-", "*"):
             return fold(op, *sizes)
-        if op in ("minimum", "maximum", Op.CHOICE, "int", "ceil", "next_power_of_2"):
+        if op in ("minimum", "maximum", TritonOp.CHOICE, "int", "ceil", "next_power_of_2"):
             return (min if op == "minimum" else max)(known) if known and len(known) == len(sizes) else None
-        if op in (Op.PARAM, Op.ITEM, Op.ATTRIBUTE, Op.GLOBAL) or not any(map(self._count_in, args)):
+        if op in (TritonOp.PARAM, TritonOp.ITEM, TritonOp.ATTRIBUTE, TritonOp.GLOBAL) or not any(
+            map(self._count_in, args)
+        ):
             return assume(fixed_size(value))
         return None
 
-    def _tile(self, tile: Value) -> float | None:
+    def _tile(self, tile: TritonValue) -> float | None:
         if name := meta_key(tile):
             passed = self._launch.arguments.get(name)
             if passed and not meta_key(passed):

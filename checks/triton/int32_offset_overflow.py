@@ -65,9 +65,9 @@ from kernlint.analyzer.triton.analyses.offsets import (
     tests_the_range,
 )
 from kernlint.analyzer.triton.heuristics import allows_large_tensors, holds_int32, is_long_step, is_stride, reaches_far
-from kernlint.analyzer.triton.ir.accesses import Access
+from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.lanes import lanes
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, arithmetic_inputs, bare, reachable
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, arithmetic_inputs, bare, reachable
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.checks.registry import Group, rule
 
@@ -122,14 +122,14 @@ def _finding(found: NarrowProduct, risk: Risk) -> Finding:
 
 def assess(found: NarrowProduct, wanted: Container[Risk]) -> tuple[Risk | None, list[Fact[bool]]]:
     """Why a product may overflow, if for a wanted reason, and the facts that say so. Guesses are the last resort."""
-    certain = _Assessment(found, accepts_guesses=False).risk(_LIKELY)
+    certain = _RiskAssessment(found, accepts_guesses=False).risk(_LIKELY)
     if certain:
         return certain if certain in wanted else None, []
-    guessing = _Assessment(found, accepts_guesses=True)
+    guessing = _RiskAssessment(found, accepts_guesses=True)
     return guessing.risk(wanted), guessing.relied_on
 
 
-class _Assessment:
+class _RiskAssessment:
     def __init__(self, found: NarrowProduct, *, accepts_guesses: bool) -> None:
         self.relied_on: list[Fact[bool]] = []
         self._found = found
@@ -171,7 +171,7 @@ class _Assessment:
         del self.relied_on[known:]
         if is_plain and self._spans_any_shape():
             return Risk.ANY_SHAPE
-        is_offset = grows_with(found.product, (Op.PROGRAM,)) or any(
+        is_offset = grows_with(found.product, (TritonOp.PROGRAM,)) or any(
             self._holds(is_stride(each)) for each in found.scales
         )
         return Risk.PROGRAM_INDEX if is_offset else None
@@ -179,8 +179,8 @@ class _Assessment:
     def _is_unchecked(self) -> bool:
         """Whether the access can run with no test against the range of 32 bits before it."""
 
-        def lacks_a_check(tests: list[Value]) -> bool:
-            calls = (value for value in arithmetic_inputs(*tests) if value.op == Op.EXTERN)
+        def lacks_a_check(tests: list[TritonValue]) -> bool:
+            calls = (value for value in arithmetic_inputs(*tests) if value.op == TritonOp.EXTERN)
             return not tests_the_range(tests) and all(self._holds(allows_large_tensors(call)) for call in calls)
 
         launches = self._kernel.launches
@@ -192,10 +192,12 @@ class _Assessment:
 
     def _is_flat_index(self) -> bool:
         """Whether this is the element index of a one-dimensional grid, rather than a row or column number."""
-        axes = {value.data for value in self._kernel.trace.by_key if value.op == Op.PROGRAM}
-        is_flat = len(axes) == 1 and all(bare(index).op in (Op.PROGRAM, Op.LOAD) for index in self._found.growing)
+        axes = {value.data for value in self._kernel.trace.by_key if value.op == TritonOp.PROGRAM}
+        is_flat = len(axes) == 1 and all(
+            bare(index).op in (TritonOp.PROGRAM, TritonOp.LOAD) for index in self._found.growing
+        )
         return is_flat and any(
-            each.op != Op.CONST or (each.number or 0) >= _SMALLEST_TILE for each in self._found.scales
+            each.op != TritonOp.CONST or (each.number or 0) >= _SMALLEST_TILE for each in self._found.scales
         )
 
     def _is_half_widened(self) -> bool:
@@ -206,22 +208,24 @@ class _Assessment:
         wide_factors = (factor for term in products if types.is_wide(term) for factor in factors_in(term))
         return any(self._holds(is_stride(factor, self._passed(factor))) for factor in wide_factors)
 
-    def _is_first_stride(self, scale: Value) -> bool:
+    def _is_first_stride(self, scale: TritonValue) -> bool:
         passed = self._passed(scale)
         return bool(passed) and all(
             each.args and each.args[-1].number == 0 and self._holds(is_stride(each)) for each in passed
         )
 
-    def _passed(self, value: Value) -> list[Value]:
-        return self._kernel.arguments(value.data) if value.op == Op.PARAM else []
+    def _passed(self, value: TritonValue) -> list[TritonValue]:
+        return self._kernel.arguments(value.data) if value.op == TritonOp.PARAM else []
 
     def _spans_any_shape(self) -> bool:
         extents = [
-            scale.data for scale in self._found.scales if scale.op == Op.PARAM and scale.origin & DependsOn.ARGUMENT
+            scale.data
+            for scale in self._found.scales
+            if scale.op == TritonOp.PARAM and scale.origin & DependsOn.ARGUMENT
         ]
         return len(extents) > 1 and not merged_extents(self._kernel).isdisjoint(extents)
 
 
-def _selects_rows(index: Value, access: Access) -> bool:
+def _selects_rows(index: TritonValue, access: PointerAccess) -> bool:
     """Whether the index picks pages or rows. In a scatter it gives one coordinate of each element instead."""
     return not lanes(index) or len(lanes(access.pointer)) > len(lanes(index))

@@ -48,9 +48,9 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.dsa import copies_in
-from kernlint.analyzer.triton.ir.accesses import Access, tensors_of
-from kernlint.analyzer.triton.ir.values import Op, Value, reachable
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.ir.accesses import PointerAccess, tensors_of
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, reachable
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
@@ -58,10 +58,10 @@ from kernlint.checks.registry import Group, rule
 class MaskedFeed:
     """A masked load whose result goes into a buffer, or a copy that is given a mask."""
 
-    kernel: Kernel
-    mask: Value
-    consumer: Value
-    load: Access | None
+    kernel: JitFunction
+    mask: TritonValue
+    consumer: TritonValue
+    load: PointerAccess | None
 
 
 @rule("masked-dsa-tail", Group.CORRECTNESS, targets=("kl3",))
@@ -81,7 +81,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
             )
 
 
-def _masked_feeds(kernel: Kernel) -> Iterator[MaskedFeed]:
+def _masked_feeds(kernel: JitFunction) -> Iterator[MaskedFeed]:
     feeds = [(copy.call, copy.source) for copy in copies_in(kernel) if not tensors_of(copy.destination)]
     feeds += [(call, call.args[0]) for call in kernel.trace.calls if call.callee == "dsa.to_buffer" and call.args]
     loads = {access.call: access for access in kernel.accesses if access.kind == "load"} if feeds else {}
@@ -94,7 +94,11 @@ def _masked_feeds(kernel: Kernel) -> Iterator[MaskedFeed]:
             yield MaskedFeed(kernel, mask, copy.call, None)
 
 
-def _moved_from(value: Value) -> tuple[Value, ...]:
-    if value.op == Op.CHOICE:
+def _moved_from(value: TritonValue) -> tuple[TritonValue, ...]:
+    if value.op == TritonOp.CHOICE:
         return value.args[1:]
-    return value.args[:1] if value.op in (Op.CAST, Op.VIEW) or value.callee in ("reshape", "trans", "to") else ()
+    return (
+        value.args[:1]
+        if value.op in (TritonOp.CAST, TritonOp.VIEW) or value.callee in ("reshape", "trans", "to")
+        else ()
+    )

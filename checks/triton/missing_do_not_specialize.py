@@ -51,8 +51,16 @@ from kernlint.analyzer.triton.analyses.specialization import SpecializedArgument
 from kernlint.analyzer.triton.heuristics import CountKind, VaryingCounts, is_float, is_serving_count, may_be_a_count
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import tensors_of
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, alternatives, bare, inputs, parameters_in
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.ir.values import (
+    DependsOn,
+    TritonOp,
+    TritonValue,
+    alternatives,
+    bare,
+    inputs,
+    parameters_in,
+)
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
@@ -76,7 +84,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
             ).relevant_if(guess)
 
 
-def is_count(kernel: Kernel, counts: VaryingCounts, name: str) -> bool:
+def is_count(kernel: JitFunction, counts: VaryingCounts, name: str) -> bool:
     """Whether a parameter seems to be an integer that follows the number of sequences, tokens or rows."""
     if any(name in access.tensors for access in kernel.accesses) or not assume(may_be_a_count(name)):
         return False
@@ -84,7 +92,7 @@ def is_count(kernel: Kernel, counts: VaryingCounts, name: str) -> bool:
     return count is not None and (count.kind != CountKind.ELEMENTS or bool(assume(is_serving_count(name))))
 
 
-def _in_data_mover(kernel: Kernel) -> SpecializedArguments | None:
+def _in_data_mover(kernel: JitFunction) -> SpecializedArguments | None:
     """The pointers and integers of a launched kernel that only moves data or uses `tle.dsa`."""
     copies = [call for call in kernel.trace.calls if call.callee == "dsa.copy"]
     if not (copies or _only_moves_data(kernel)) or not kernel.launches:
@@ -94,36 +102,36 @@ def _in_data_mover(kernel: Kernel) -> SpecializedArguments | None:
     masks = [access.mask for access in kernel.accesses if access.mask]
     extents = [extent for copy in copies for extent in copy.args[2:]]
     used = inputs(*addresses, *masks, *extents, *kernel.trace.tests)
-    indexing = {value.data for value in used if value.op == Op.PARAM}
+    indexing = {value.data for value in used if value.op == TritonOp.PARAM}
     inner_strides = {name for address in addresses for name in _innermost_strides(address)}
 
     def is_wanted(name: str) -> bool:
         passed = kernel.arguments(name)
         is_unused_integer = not kernel.parameters[name].users and not assume(is_float(name))
-        varies = any(value.op != Op.CONST for value in passed) if passed else not kernel.default(name)
+        varies = any(value.op != TritonOp.CONST for value in passed) if passed else not kernel.default(name)
         return name not in inner_strides and (name in indexing or is_unused_integer) and varies
 
     return specialized_arguments(kernel, is_wanted)
 
 
-def _only_moves_data(kernel: Kernel) -> bool:
+def _only_moves_data(kernel: JitFunction) -> bool:
     stored = [access.stored for access in kernel.accesses if access.stored]
     atomic = any(access.kind.startswith("atomic") for access in kernel.accesses)
     return bool(stored) and not atomic and all(map(_is_moved, stored))
 
 
-def _is_moved(value: Value) -> bool:
+def _is_moved(value: TritonValue) -> bool:
     for option in alternatives(bare(value)):
         option = bare(option)
         if option.callee in ("trans", "reshape", "permute", "where"):
             if not any(map(_is_moved, option.args[option.callee == "where" :])):
                 return False
-        elif option.op != Op.LOAD:
+        elif option.op != TritonOp.LOAD:
             return False
     return True
 
 
-def _innermost_strides(address: Value) -> set[str]:
+def _innermost_strides(address: TritonValue) -> set[str]:
     total = affine.polynomial(address)
     strides = [affine.stride_along(total, atom) for atom in affine.lane_atoms(total) if atom[1] == 0]
     values = [value for stride in strides for value in affine.atoms_of(address.trace, stride)]

@@ -43,11 +43,11 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.dtypes import named_dtypes, tensor_dtype
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
-_INTEGER_OPS = frozenset({"+", "-", "*", "//", "%", "&", "|", "^", "<<", ">>", Op.VIEW})
+_INTEGER_OPS = frozenset({"+", "-", "*", "//", "%", "&", "|", "^", "<<", ">>", TritonOp.VIEW})
 
 
 @rule("sdnn-int-to-float-cast", Group.CORRECTNESS, targets=("kl3",))
@@ -61,39 +61,43 @@ def check(file: TritonFile) -> Iterator[Finding]:
             )
 
 
-def _runs_on_sdnn(kernel: Kernel) -> bool:
+def _runs_on_sdnn(kernel: JitFunction) -> bool:
     flags = kernel.arguments("is_sdnn")
     if flags:
-        return any(flag.op != Op.CONST or flag.data for flag in flags)
+        return any(flag.op != TritonOp.CONST or flag.data for flag in flags)
     return any(call.callee == "dsa.alloc" for call in kernel.trace.calls)
 
 
-def _int_to_float_casts(kernel: Kernel) -> Iterator[Value]:
+def _int_to_float_casts(kernel: JitFunction) -> Iterator[TritonValue]:
     """Casts of a tile of integers to a floating-point type."""
     for value in kernel.trace.values:
-        if value.op == Op.CAST and rank(value) != 0:
+        if value.op == TritonOp.CAST and rank(value) != 0:
             targets = named_dtypes(kernel, value.args[1])
             if any("float" in name for name in targets) and _is_integer(kernel, value.args[0], {}):
                 yield value
 
 
-def _is_integer(kernel: Kernel, value: Value, known: dict[Value, bool]) -> bool:
+def _is_integer(kernel: JitFunction, value: TritonValue, known: dict[TritonValue, bool]) -> bool:
     if value not in known:
         if value.op in _INTEGER_OPS:
             tiles = [
-                part for part in value.args if part.origin & DependsOn.INDEX or part.op in (Op.CONST, Op.CALL, Op.CAST)
+                part
+                for part in value.args
+                if part.origin & DependsOn.INDEX or part.op in (TritonOp.CONST, TritonOp.CALL, TritonOp.CAST)
             ]
             known[value] = bool(tiles) and all(_is_integer(kernel, part, known) for part in tiles)
         else:
-            known[value] = value.op in (Op.LANES, Op.PROGRAM, Op.COUNTER) or _holds_integers(kernel, value)
+            known[value] = value.op in (TritonOp.LANES, TritonOp.PROGRAM, TritonOp.COUNTER) or _holds_integers(
+                kernel, value
+            )
     return known[value]
 
 
-def _holds_integers(kernel: Kernel, value: Value) -> bool:
+def _holds_integers(kernel: JitFunction, value: TritonValue) -> bool:
     names: set[str | None] = set()
-    if value.op == Op.CAST:
+    if value.op == TritonOp.CAST:
         names.update(named_dtypes(kernel, value.args[1]))
-    elif value.op == Op.LOAD and value.args:
+    elif value.op == TritonOp.LOAD and value.args:
         names.update(tensor_dtype(kernel, tensor) for tensor in tensors_of(value.args[0]))
     elif value.callee == "dsa.to_tensor" and value.args and value.args[0].callee == "dsa.alloc":
         names.update(named_dtypes(kernel, value.args[0].argument(1, "dtype")))

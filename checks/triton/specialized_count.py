@@ -49,7 +49,7 @@ from kernlint.analyzer.triton.analyses.specialization import specialized_argumen
 from kernlint.analyzer.triton.heuristics import VaryingCounts
 from kernlint.analyzer.triton.ir.lanes import rank
 from kernlint.analyzer.triton.ir.values import parameters_in
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 from kernlint.checks.triton.missing_do_not_specialize import is_count
 
@@ -68,7 +68,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
             ).relevant_if(counts.passed_for(kernel, unlisted.names[0]))
 
 
-def _is_scalar_count(kernel: Kernel, counts: VaryingCounts, name: str) -> bool:
+def _is_scalar_count(kernel: JitFunction, counts: VaryingCounts, name: str) -> bool:
     """A count that reaches no vector address or mask, so that knowing its alignment widens no load."""
     parts = (part for access in kernel.accesses for part in (access.pointer, access.mask) if part and rank(part) != 0)
     return is_count(kernel, counts, name) and name not in parameters_in(*parts)

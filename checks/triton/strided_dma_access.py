@@ -49,8 +49,8 @@ from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.affine import Offset
 from kernlint.analyzer.triton.ir.lanes import lanes, varies_along
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, reachable
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, reachable
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
@@ -72,11 +72,11 @@ def check(file: TritonFile) -> Iterator[Finding]:
             )
 
 
-def _innermost_stride(kernel: Kernel, pointer: Value) -> int | str | None:
+def _innermost_stride(kernel: JitFunction, pointer: TritonValue) -> int | str | None:
     """The step between neighbours along the last axis: a number, the name of a run-time stride, or None if unknown."""
     total = affine.polynomial(pointer)
     atoms = affine.lane_atoms(total)
-    is_affine = all(value.op == Op.LANES or not lanes(value) for value in affine.atoms_of(kernel.trace, total))
+    is_affine = all(value.op == TritonOp.LANES or not lanes(value) for value in affine.atoms_of(kernel.trace, total))
     if not tensors_of(pointer) or pointer.origin & DependsOn.UNKNOWN or not is_affine:
         return None
     inner = [atom for atom in atoms if atom[1] == 0]
@@ -93,24 +93,24 @@ def _innermost_stride(kernel: Kernel, pointer: Value) -> int | str | None:
     return None if _may_be_unit(kernel, stride) else " * ".join(names)
 
 
-def _is_broadcast(pointer: Value) -> bool:
+def _is_broadcast(pointer: TritonValue) -> bool:
     """The last axis is widened by `broadcast_to` or by adding zeros, rather than left at length 1."""
-    parts = reachable([pointer], lambda value: value.args if value.op in ("+", "*", Op.VIEW) else ())
-    return any(part.callee == "zeros" or (part.op == Op.VIEW and part.data[0][:1] == (0,)) for part in parts)
+    parts = reachable([pointer], lambda value: value.args if value.op in ("+", "*", TritonOp.VIEW) else ())
+    return any(part.callee == "zeros" or (part.op == TritonOp.VIEW and part.data[0][:1] == (0,)) for part in parts)
 
 
-def _may_be_unit(kernel: Kernel, stride: Offset) -> bool:
+def _may_be_unit(kernel: JitFunction, stride: Offset) -> bool:
     """A stride is taken for 1 unless a launch passes an extent or an outer stride for it."""
-    names = [value.data for value in affine.atoms_of(kernel.trace, stride) if value.op == Op.PARAM]
+    names = [value.data for value in affine.atoms_of(kernel.trace, stride) if value.op == TritonOp.PARAM]
     for name in names:
         for passed in kernel.arguments(name):
-            is_extent = passed.op == Op.ITEM and passed.args[0].data == "shape"
+            is_extent = passed.op == TritonOp.ITEM and passed.args[0].data == "shape"
             if is_extent or (passed.callee == "stride" and passed.args[-1].number == 0 and _is_matrix(passed.args[0])):
                 return False
     return True
 
 
-def _is_matrix(tensor: Value) -> bool:
-    shapes = [user for user in tensor.users if user.op == Op.ATTRIBUTE and user.data == "shape"]
+def _is_matrix(tensor: TritonValue) -> bool:
+    shapes = [user for user in tensor.users if user.op == TritonOp.ATTRIBUTE and user.data == "shape"]
     strides = [user for user in tensor.users if user.callee == "stride"]
     return any(user.args[-1].number == 1 for user in [*strides, *(item for shape in shapes for item in shape.users)])

@@ -41,8 +41,8 @@ from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.bounds import bounds_in, never_overhangs
 from kernlint.analyzer.triton.analyses.padding import padded_reductions
 from kernlint.analyzer.triton.heuristics import may_be_negative
-from kernlint.analyzer.triton.ir.values import Op, Value, bare
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, bare
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
@@ -72,10 +72,10 @@ def check(file: TritonFile) -> Iterator[Finding]:
                 )
 
 
-def _masked_loads_into_dot(kernel: Kernel) -> Iterator[tuple[Value, Value]]:
+def _masked_loads_into_dot(kernel: JitFunction) -> Iterator[tuple[TritonValue, TritonValue]]:
     """Each `dot` with each masked load that it reads with nothing but casts and transposes in between."""
     for call in kernel.trace.calls:
         for load in map(bare, call.args[:2]) if call.callee == "dot" else ():
-            mask = load.argument(1, "mask") if load.op == Op.LOAD else None
+            mask = load.argument(1, "mask") if load.op == TritonOp.LOAD else None
             if any(not never_overhangs(kernel, bound) for bound, _ in bounds_in(mask)):
                 yield call, load

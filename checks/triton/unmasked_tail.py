@@ -47,10 +47,10 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.tails import Tail, unmasked_tails
 from kernlint.analyzer.triton.heuristics import leaves_no_room, leaves_tiles_ragged
-from kernlint.analyzer.triton.ir.accesses import Access, is_block_pointer
+from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer
 from kernlint.analyzer.triton.ir.affine import polynomial
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
@@ -90,7 +90,7 @@ def _reported(tail: Tail) -> Finding | None:
     ).relevant_if(*guesses)
 
 
-def _unchecked_block_pointers(kernel: Kernel) -> Iterator[tuple[Access, int, Access]]:
+def _unchecked_block_pointers(kernel: JitFunction) -> Iterator[tuple[PointerAccess, int, PointerAccess]]:
     """Each access through a block pointer, a dimension that it does not check, and another access that does."""
     windows = [(access, _windows(access.pointer)) for access in kernel.accesses if is_block_pointer(access.pointer)]
     checked = {
@@ -113,21 +113,21 @@ def _unchecked_block_pointers(kernel: Kernel) -> Iterator[tuple[Access, int, Acc
                 break
 
 
-def _checked_dimensions(access: Access) -> list[object] | None:
+def _checked_dimensions(access: PointerAccess) -> list[object] | None:
     checks = access.call.argument(3, "boundary_check")
     if checks is None:
         return []
-    return [item.data for item in checks.args] if checks.op == Op.TUPLE else None
+    return [item.data for item in checks.args] if checks.op == TritonOp.TUPLE else None
 
 
-def _windows(pointer: Value) -> list[object]:
+def _windows(pointer: TritonValue) -> list[object]:
     """For each dimension, its size, offset and tile; None where the offset does not move."""
     moves = []
     while pointer.callee == "advance" and (move := pointer.argument(1, "offsets")):
         moves.append(move)
         pointer = pointer.args[0]
     parts = [pointer.argument(1, "shape"), pointer.argument(4, "block_shape"), pointer.argument(3, "offsets"), *moves]
-    tuples = [part.args for part in parts if part and part.op == Op.TUPLE]
+    tuples = [part.args for part in parts if part and part.op == TritonOp.TUPLE]
     if pointer.callee != "make_block_ptr" or len(tuples) != len(parts):
         return []
     windows: list[object] = []

@@ -48,8 +48,8 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, works_at_run_time
 from kernlint.analyzer.triton.heuristics import Count, CountKind, VaryingCounts, is_fixed_constexpr, is_serving_count
-from kernlint.analyzer.triton.ir.values import Value
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.ir.values import TritonValue
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
@@ -61,7 +61,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
         yield from _varying_tuning_keys(kernel, counts)
 
 
-def _varying_constants(kernel: Kernel, counts: VaryingCounts) -> Iterator[Finding]:
+def _varying_constants(kernel: JitFunction, counts: VaryingCounts) -> Iterator[Finding]:
     for name, parameter in kernel.parameters.items():
         if not kernel.is_constexpr(name) or assume(is_fixed_constexpr(name)):
             continue
@@ -79,10 +79,10 @@ def _varying_constants(kernel: Kernel, counts: VaryingCounts) -> Iterator[Findin
             ).relevant_if(guess)
 
 
-def _is_capped(kernel: Kernel, count: Count) -> bool:
+def _is_capped(kernel: JitFunction, count: Count) -> bool:
     """Whether each launch is a special path for a few values: `if n <= 8`."""
 
-    def narrows(test: Value, holds: bool) -> bool:
+    def narrows(test: TritonValue, holds: bool) -> bool:
         if test.op == ("&" if holds else "|"):
             return any(narrows(part, holds) for part in test.args)
         small = ("<", "<=", "==", "in") if holds else (">", ">=", "!=", "not in")
@@ -91,7 +91,7 @@ def _is_capped(kernel: Kernel, count: Count) -> bool:
     return all(any(narrows(*condition) for condition in launch.site.conditions) for launch in kernel.launches)
 
 
-def _varying_tuning_keys(kernel: Kernel, counts: VaryingCounts) -> Iterator[Finding]:
+def _varying_tuning_keys(kernel: JitFunction, counts: VaryingCounts) -> Iterator[Finding]:
     """Keys that make the tuner time every configuration again for each new token or element count."""
     tuner = kernel.tuner
     if tuner is None or not kernel.is_benchmarked or tuner.option("strategy"):

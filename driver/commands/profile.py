@@ -13,7 +13,7 @@ from rich.text import Text
 from kernlint.analyzer.profile.discovery import read_profile
 from kernlint.analyzer.profile.model import Profile, ProfileError
 from kernlint.checks.profile.calls import diagnose_profile
-from kernlint.checks.profile.comparison import Outcome, compare
+from kernlint.checks.profile.comparison import SpeedChange, compare
 from kernlint.checks.profile.diagnosis import Diagnosis
 from kernlint.reports.profile.changes import change_json, change_lines
 from kernlint.reports.profile.kernels import kernel_json, kernel_lines
@@ -69,7 +69,7 @@ def _compare(before: Profile, after: Profile, arguments: argparse.Namespace) -> 
     if all(change.ratio is None for change in changes):
         print("error: no kernel has a usable time in both profiles", file=sys.stderr)
         return 2
-    return int(any(change.outcome is Outcome.REGRESSION for change in changes))
+    return int(any(change.outcome is SpeedChange.REGRESSION for change in changes))
 
 
 def _profile_lines(diagnoses: Sequence[Diagnosis], top: int) -> Iterator[Text]:

@@ -36,7 +36,7 @@ def fix_all(
     files = [FileState(job, entry.result, entry.reads) for job, entry in zip(jobs, entries, strict=True)]
     verdicts = Verdicts(workspace, request)
     try:
-        applied = _Loop(request, verdicts, Rounds(workspace, request, verdicts)).run(files)
+        applied = _FixLoop(request, verdicts, Rounds(workspace, request, verdicts)).run(files)
     except BaseException:
         request.cancelled.set()
         raise
@@ -79,7 +79,7 @@ class _Turn:
     """How many fixes had been applied when the plan was made."""
 
 
-class _Loop:
+class _FixLoop:
     def __init__(self, request: FixRequest, verdicts: Verdicts, rounds: Rounds) -> None:
         self._request = request
         self._verdicts = verdicts

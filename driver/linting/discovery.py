@@ -106,7 +106,7 @@ def _excludes(settings: Settings, path: str, is_folder: bool) -> bool:
     return bool(globs) and any(glob.matches(path, is_folder=is_folder) for glob in globs)
 
 
-class _Folder(NamedTuple):
+class _WalkedFolder(NamedTuple):
     """A folder in the walk. Paths are plain strings for speed: a large tree has tens of thousands of folders."""
 
     path: str
@@ -118,7 +118,9 @@ class _Folder(NamedTuple):
 
 def _walk(top: Path, root: Path, configuration: Configuration) -> Iterator[tuple[str, Job]]:
     """Each file with its real path. Links to folders are not followed, so there is no loop to fall into."""
-    pending = [_Folder(str(top), os.path.realpath(top), root, configuration.settings_in(top), _ignores_above(top))]
+    pending = [
+        _WalkedFolder(str(top), os.path.realpath(top), root, configuration.settings_in(top), _ignores_above(top))
+    ]
     while pending:
         folder = pending.pop()
         entries = _entries(folder.path)
@@ -130,13 +132,13 @@ def _walk(top: Path, root: Path, configuration: Configuration) -> Iterator[tuple
             name, real = entry.name, f"{folder.real_path}/{entry.name}"
             if entry.is_dir(follow_symlinks=False):
                 if not _excludes(settings, entry.path, True) and not _ignored(ignores, f"{entry.path}/", f"{name}/"):
-                    pending.append(_Folder(entry.path, real, *folder[2:]))
+                    pending.append(_WalkedFolder(entry.path, real, *folder[2:]))
             elif name.endswith(_SUFFIXES) and not _ignored(ignores, entry.path, name) and _is_source(entry, settings):
                 job = Job(Path(entry.path), folder.root, settings)
                 yield os.path.realpath(entry.path) if entry.is_symlink() else real, job
 
 
-def _entered(folder: _Folder, markers: frozenset[str], configuration: Configuration) -> _Folder:
+def _entered(folder: _WalkedFolder, markers: frozenset[str], configuration: Configuration) -> _WalkedFolder:
     path = Path(folder.path)
     return folder._replace(
         root=folder.root if markers.isdisjoint(ROOT_MARKERS) else path,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernlint.analyzer.profile.model import ProfileError
 from kernlint.analyzer.source import SourceError
-from kernlint.checks.profile.guide import Assessment, ProfileGuide
+from kernlint.checks.profile.guide import ProfileAssessment, ProfileGuide
 from kernlint.errors import UsageError
 from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import Job
@@ -22,14 +22,14 @@ class Measurements:
         except ProfileError as error:
             raise UsageError(str(error)) from None
 
-    def assess(self, job: Job, diagnostic: Diagnostic, workspace: Workspace) -> Assessment:
+    def assess(self, job: Job, diagnostic: Diagnostic, workspace: Workspace) -> ProfileAssessment:
         if not diagnostic.group:
-            return Assessment()
+            return ProfileAssessment()
         project = workspace.project(job.root)
         try:
             return self.guide.assess(diagnostic.rule, project.source(job.path), diagnostic.location.start.line, project)
         except SourceError:
-            return Assessment()
+            return ProfileAssessment()
 
     def relevant(self, job: Job, diagnostics: Sequence[Diagnostic], workspace: Workspace) -> Iterator[Diagnostic]:
         """Drops findings of rules that only the profile turned on, except in kernels that show their symptom."""
@@ -45,7 +45,7 @@ class Measurements:
         return [_with_evidence(diagnostic, assessment) for assessment, diagnostic in assessed]
 
 
-def _with_evidence(diagnostic: Diagnostic, assessment: Assessment) -> Diagnostic:
+def _with_evidence(diagnostic: Diagnostic, assessment: ProfileAssessment) -> Diagnostic:
     if diagnostic.fixable and assessment.hold_back:
         notes = (*assessment.evidence, f"the fix is held back: {assessment.hold_back}")
         return diagnostic._replace(notes=notes, fixable=False)

@@ -70,10 +70,10 @@ class View:
         return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, "\n---\n\n".join(pages))) if pages else None
 
     def inlay_hints(self, shown: types.Range) -> Iterator[types.InlayHint]:
-        from kernlint.analyzer.ascend.unit import Unit
+        from kernlint.analyzer.ascend.unit import TracedUnit
 
         unit = self.analysis.linted.model
-        if not isinstance(unit, Unit):
+        if not isinstance(unit, TracedUnit):
             return
         for use in unit.ub_allocations():
             end = use.span.end + self._source.data.startswith(b";", use.span.end)

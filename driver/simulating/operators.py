@@ -13,7 +13,7 @@ from kernlint.simulator.operators.causes import causes
 from kernlint.simulator.operators.choosing import Choice
 from kernlint.simulator.operators.planning import Plan
 from kernlint.simulator.operators.sweeping import sweep
-from kernlint.simulator.operators.trials import Outcome, Runner, Trial
+from kernlint.simulator.operators.trials import Runner, Trial, TrialOutcome
 from kernlint.simulator.results import UnusableReference
 from kernlint.terminal import plural, relative
 
@@ -81,9 +81,9 @@ class _Report:
         printer.line()
         print_outcomes(printer, result.trials)
         trials = [trial for _, trial in result.trials]
-        for outcome in (Outcome.NOT_RUN, Outcome.NEEDS_RANGE, Outcome.REJECTED, Outcome.CLEAN):
+        for outcome in (TrialOutcome.NOT_RUN, TrialOutcome.NEEDS_RANGE, TrialOutcome.REJECTED, TrialOutcome.CLEAN):
             if examples := [trial for trial in trials if trial.outcome is outcome and trial.detail]:
-                label = "not compared" if outcome is Outcome.CLEAN else outcome
+                label = "not compared" if outcome is TrialOutcome.CLEAN else outcome
                 session.note(f"{label}: {self._planner.flags(examples[0].plan)}: {_explained(examples[0])}")
         for found in result.doubtful:
             fault, flags = found.cause.fault, self._planner.flags(found.trial.plan)
@@ -103,7 +103,7 @@ class _Report:
         elif not any(trial.run.kernels for trial in trials):
             session.fail(2, f"{self.place}: {trials[0].detail}")
         else:
-            doubtful = sum(trial.outcome is Outcome.DOUBTFUL for trial in trials)
+            doubtful = sum(trial.outcome is TrialOutcome.DOUBTFUL for trial in trials)
             others = f", other than in {plural(doubtful, 'doubtful one')}" * bool(doubtful)
             printer.line((f"Found no fault in {plural(len(trials), 'case')}{others}.", "bold green"))
 
@@ -130,13 +130,13 @@ class _Report:
                 session.report_fault(cause.fault, self._planner.flags(trial.plan), cause.related)
             self._ask_for_ranges(trial.plan)
             printer.line((f"Found {plural(len(found), 'fault')}.", "bold red"))
-        elif trial.outcome is Outcome.MATCHED:
+        elif trial.outcome is TrialOutcome.MATCHED:
             printer.line(("The outputs match the reference.", "green"))
-        elif trial.outcome is Outcome.CUT_SHORT:
+        elif trial.outcome is TrialOutcome.CUT_SHORT:
             session.note("this case is too long to simulate: each core ran only the start of its work, with no fault")
-        elif trial.outcome is not Outcome.CLEAN:
+        elif trial.outcome is not TrialOutcome.CLEAN:
             session.fail(
-                1 if trial.outcome is Outcome.NOT_RUN and trial.run.status.has_run else 2,
+                1 if trial.outcome is TrialOutcome.NOT_RUN and trial.run.status.has_run else 2,
                 f"{self.place}: {_explained(trial)}",
             )
         elif trial.detail and self._choice.reference:
@@ -155,6 +155,6 @@ _RANGE_HELP = "give them after the shape, as a range (:0..64) or a list (:2,5,9)
 
 
 def _explained(trial: Trial) -> str:
-    if trial.outcome is Outcome.NEEDS_RANGE:
+    if trial.outcome is TrialOutcome.NEEDS_RANGE:
         return f"the kernel faults on some values of {trial.detail} and not on others; {_RANGE_HELP}"
     return trial.detail

@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Branch, Jump, Op
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.printer import Printer
@@ -32,7 +32,7 @@ _DEEPEST_SUBSTITUTION = 1
 class BufferGuard:
     """`budget.anchors` get `more` buffers where they had `fewer`."""
 
-    unit: Unit
+    unit: TracedUnit
     budget: Budget
     fewer: int
     more: int

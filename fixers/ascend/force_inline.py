@@ -1,7 +1,7 @@
 """Forces a dispatch loop inline."""
 
 from kernlint.analyzer.ascend.analyses.alignment import aligned_locals
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
@@ -14,7 +14,7 @@ _NEEDS_A_DEVICE = Evidence(
 
 
 @fixer("dispatch-loop-arguments")
-def fix(finding: Finding[Function], unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[Function], unit: TracedUnit) -> list[Candidate]:
     function = finding.subject
     specifiers = unit.symbols.specifiers(function)
     if specifiers & {"noinline", "__noinline__", "weak", "virtual", "extern"}:

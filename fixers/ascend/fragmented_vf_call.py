@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall, fragmented_calls
 from kernlint.analyzer.ascend.analyses.registers import last_writer
-from kernlint.analyzer.ascend.api import TENSOR_SPACES, VECTOR_BYTES, Kind
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import includers
@@ -38,7 +38,7 @@ _SMALLEST_STRIDE_BYTES = 4
 
 
 @fixer("fragmented-vf-call")
-def fix(finding: Finding[FragmentedCall], unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[FragmentedCall], unit: TracedUnit) -> list[Candidate]:
     found = finding.subject
     runs = every_run(found.loop, unit.kernels, lambda kernel: {each.loop: each for each in fragmented_calls(kernel)})
     edits = agreed(_merged(each, unit) for each in runs)
@@ -47,7 +47,7 @@ def fix(finding: Finding[FragmentedCall], unit: Unit) -> list[Candidate]:
     return [Candidate(f"run all rows in one `{found.name}`", edits, verify)]
 
 
-def _merged(found: FragmentedCall, unit: Unit) -> list[Edit]:
+def _merged(found: FragmentedCall, unit: TracedUnit) -> list[Edit]:
     loop, function = found.loop, found.function
     if function.parent is not loop or loop.node.file is not unit.file:
         raise Refusal("the loop reaches the vector function through a helper")
@@ -84,7 +84,7 @@ def _check_strides(found: FragmentedCall) -> None:
         raise Refusal("there may be more rows than a `uint16_t` counts")
 
 
-def _check_conversions_survive(found: FragmentedCall, call: Call, unit: Unit) -> None:
+def _check_conversions_survive(found: FragmentedCall, call: Call, unit: TracedUnit) -> None:
     """The new call spells out the loop's variables, without their types. Only the parameters still convert."""
     for held in call.bindings.values():
         given = held.offset if isinstance(held, Ref) else held
@@ -108,7 +108,7 @@ def _check_units(found: FragmentedCall, pointer: Ref) -> None:
 
 
 class _Merger:
-    def __init__(self, found: FragmentedCall, unit: Unit, rows: RowLoop) -> None:
+    def __init__(self, found: FragmentedCall, unit: TracedUnit, rows: RowLoop) -> None:
         self._found, self._unit, self._rows = found, unit, rows
         self._names, self._printer = Names(unit), Printer.following(unit.file.code)
         self._bound = " ".join(rows.bound.text.split())
@@ -307,7 +307,7 @@ def _moved(call: Call, parameter: Variable) -> bool:
                 event.name == "UpdateMask"
                 or "UnAlign" in event.name
                 or "POST_MODE_UPDATE" in event.modes
-                or event.kind is Kind.UNKNOWN
+                or event.kind is OpKind.UNKNOWN
             )
         )
         args = event.node.args if changes_arguments and isinstance(event.node, syntax.CallExpr) else ()

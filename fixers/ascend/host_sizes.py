@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.source import SourceError, Span
@@ -39,7 +39,7 @@ def input_names(values: Iterable[Value]) -> set[str]:
     return {each.name.rpartition(".")[2] for each in leaves}
 
 
-def host_size(unit: Unit, names: Collection[str]) -> HostSize | None:
+def host_size(unit: TracedUnit, names: Collection[str]) -> HostSize | None:
     """Looks in the operator's `op_host` folder, or else in the file's own host code."""
     assignments: _Assignments = {}
     ub_sizes = {_TOOLKIT_UB_FIELD}
@@ -69,7 +69,7 @@ def _may_tile(path: Path) -> bool:
     return path.suffix in (".cpp", ".h", ".cc") and "op_api" not in path.parts
 
 
-def _assignments(unit: Unit) -> Iterable[tuple[Span, bytes, bytes]]:
+def _assignments(unit: TracedUnit) -> Iterable[tuple[Span, bytes, bytes]]:
     host, own = host_folder(unit.source.path), unit.source.path
     found = [own] if host is None else [path for path in sorted(host.rglob("*")) if _may_tile(path.relative_to(host))]
     # An operator's tiling for the 950 is apart from that for earlier chips, and reuses its names.

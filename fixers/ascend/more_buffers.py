@@ -10,10 +10,10 @@ from pathlib import Path
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.analyses.streams import Stream, streams_of
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive, whole_blocks
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
@@ -29,7 +29,7 @@ from kernlint.verifier.ascend import CountedLoop, Fallback, Measure, speed_verif
 _NAMES_SHOWN = 4
 
 
-def deepen(unit: Unit, choices: Sequence[tuple[Sequence[Stream], int]], most: int) -> list[Candidate]:
+def deepen(unit: TracedUnit, choices: Sequence[tuple[Sequence[Stream], int]], most: int) -> list[Candidate]:
     """Candidates for the first `most` choices of streams and count that can be had. Raises the first `Refusal`."""
     calls = {stream.allocation.op.span for streams, _ in choices for stream in streams}
     users = users_of(unit, calls)
@@ -63,7 +63,7 @@ def with_side_streams(main: Sequence[Stream]) -> list[Stream]:
 
 @dataclass
 class _Deepening:
-    unit: Unit
+    unit: TracedUnit
     users: Users
     streams: Sequence[Stream]
     count: int
@@ -252,12 +252,12 @@ def _counterpart(allocation: Allocation, kernel: Kernel, rewritten: Kernel) -> A
 
 def _refills(kernel: Kernel, allocation: Allocation) -> int:
     """How many buffers the queue hands out, counting a loop as two."""
-    ops = (op for queue in kernel.queues if queue.object is allocation.buffer for op in queue.ops_of(Kind.ALLOC))
+    ops = (op for queue in kernel.queues if queue.object is allocation.buffer for op in queue.ops_of(OpKind.ALLOC))
     return sum(2 if op.loops else 1 for op in ops)
 
 
 def _passes(stream: Stream) -> CountedLoop:
-    refills = [op for op in stream.queue.ops_of(Kind.ALLOC) if op.loops]
-    alike = [op for op in stream.loop.ops(Kind.ALLOC) if op.node is stream.refill.node]
+    refills = [op for op in stream.queue.ops_of(OpKind.ALLOC) if op.loops]
+    alike = [op for op in stream.loop.ops(OpKind.ALLOC) if op.node is stream.refill.node]
     sharers = {op.receiver for op in alike if not exclusive(op, stream.refill)}
     return CountedLoop(tuple(dict.fromkeys(op.span for op in refills)), len(sharers))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.edits import Edit
@@ -15,7 +15,7 @@ from kernlint.verifier.ascend import repair_verifier
 
 
 @fixer("narrow-gm-offset")
-def fix(finding: Finding[NarrowOffset], unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[NarrowOffset], unit: TracedUnit) -> list[Candidate]:
     offset = finding.subject
     value, node = offset.value, offset.value.node
     edits = [edit for holder in offset.holders for edit in _widened_declaration(holder, unit)]
@@ -50,7 +50,7 @@ def _widened_factors(node: syntax.Expr, wide: str) -> Iterator[Edit]:
         yield Edit.insert(source, node.end, ")")
 
 
-def _widened_declaration(holder: Value, unit: Unit) -> list[Edit]:
+def _widened_declaration(holder: Value, unit: TracedUnit) -> list[Edit]:
     variable = holder.node
     if holder.op is not Opcode.VAR or not isinstance(variable, syntax.Variable):
         place = f" on line {holder.span.line}" if holder.span else ""
@@ -66,7 +66,7 @@ def _widened_declaration(holder: Value, unit: Unit) -> list[Edit]:
     return [Edit.replace(variable.file.span(end - len(name), end), _wide_type(holder))]
 
 
-def _stands_alone(variable: syntax.Variable, unit: Unit) -> bool:
+def _stands_alone(variable: syntax.Variable, unit: TracedUnit) -> bool:
     """Whether a local has a declaration to itself, or a parameter's function is declared just once, in this file."""
     for function in unit.functions:
         if variable in function.parameters:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.streams import Stream
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Arm, Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
@@ -41,18 +41,18 @@ def _fixed_layout(stream: Stream) -> Iterator[str]:
 
 def _same_buffer_expected(stream: Stream) -> Iterator[str]:
     queue, name = stream.queue, stream.name
-    for op in queue.ops_of(Kind.ENQUEUE, Kind.FREE):
+    for op in queue.ops_of(OpKind.ENQUEUE, OpKind.FREE):
         tensor = op.args[0] if op.args else None
         # A tensor that is allocated under a condition is otherwise unset, and so has no owner.
         owners = {each.owner for each in tensor.memory.candidates} - {None} if isinstance(tensor, Ref) else set()
         if owners != {queue.object}:
             yield f"line {op.span.line} gives `{name}` a tensor that cannot be traced to it"
-    for free in queue.ops_of(Kind.FREE):
+    for free in queue.ops_of(OpKind.FREE):
         handles = _handles(stream, free)
         for op in queue.ops:
             if op.order > free.order and set(free.guards) <= set(op.guards) and _touches(op.reads + op.writes, handles):
                 yield f"line {op.span.line} uses a tensor of `{name}` after it was freed, so expects the same one back"
-    for refill in queue.ops_of(Kind.ALLOC):
+    for refill in queue.ops_of(OpKind.ALLOC):
         yield from _inherited_contents(stream, refill)
     for op in stream.loop.ops():
         if any(_is_kept_from_earlier(ref, stream) for ref in op.reads + op.writes):
@@ -81,7 +81,7 @@ def _lifetime(stream: Stream, refill: Op) -> list[Op]:
     ops: list[Op] = []
     for op in stream.queue.ops:
         if op.order > refill.order and not exclusive(op, refill):
-            if op.kind is Kind.ALLOC:
+            if op.kind is OpKind.ALLOC:
                 break
             ops.append(op)
     return ops
@@ -89,7 +89,7 @@ def _lifetime(stream: Stream, refill: Op) -> list[Op]:
 
 def _handles(stream: Stream, free: Op) -> set[Memory]:
     """The tensor that is freed, and the one that `AllocTensor` gave for the same buffer."""
-    refills = (op for op in stream.queue.ops_of(Kind.ALLOC) if op.order < free.order and not exclusive(op, free))
+    refills = (op for op in stream.queue.ops_of(OpKind.ALLOC) if op.order < free.order and not exclusive(op, free))
     held = (*free.args[:1], *(op.result for op in list(refills)[-1:]))
     return {each.memory for each in held if isinstance(each, Ref)}
 
@@ -104,7 +104,7 @@ def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
 
     ops, name = _lifetime(stream, refill), stream.name
     writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(_inputs(op))]
-    if writes and not reads and not any(op.kind is Kind.ENQUEUE for op in ops):
+    if writes and not reads and not any(op.kind is OpKind.ENQUEUE for op in ops):
         yield f"line {writes[0].span.line} fills a buffer of `{name}` that is then freed, for later passes to inherit"
     if reads and not any(write.order < reads[0].order for write in writes):
         yield f"line {reads[0].span.line} reads what an earlier pass left in `{name}`"
@@ -115,13 +115,13 @@ def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
                 each.parent is arm.parent and each is not arm for other in writes for each in other.guards
             ):
                 yield f"line {write.span.line} writes `{name}` only in some passes, so the others inherit its contents"
-    if refill.loops and not any(write.kind is not Kind.LOAD for write in writes):
+    if refill.loops and not any(write.kind is not OpKind.LOAD for write in writes):
         yield from _reduces_stale_tail(name, refill.loops[0], writes, reads)
 
 
 def _inputs(op: Op) -> tuple[Ref, ...]:
     """What an operation reads, without the scratch tensor of a reduction."""
-    return op.reads[:1] if op.kind is Kind.COMPUTE and op.name.startswith("Reduce") else op.reads
+    return op.reads[:1] if op.kind is OpKind.COMPUTE and op.name.startswith("Reduce") else op.reads
 
 
 def _remembers(arm: Arm, loop: Loop) -> bool:
@@ -147,7 +147,7 @@ def _reduces_stale_tail(name: str, loop: Loop, loads: list[Op], reads: list[Op])
     if any(load.copy and loop.changes(load.copy.row_bytes) for load in loads):
         for op in reads:
             counts = [arg for arg in op.args if isinstance(arg, Value)]
-            is_extreme = op.kind is Kind.COMPUTE and op.name.endswith(("Max", "Min"))
+            is_extreme = op.kind is OpKind.COMPUTE and op.name.endswith(("Max", "Min"))
             accumulates = "Reduce" in op.name or any(ref.memory is op.writes[0].memory for ref in op.reads if op.writes)
             if is_extreme and accumulates and not any(map(loop.changes, counts)):
                 yield f"line {op.span.line} reads a whole tile of `{name}` even when the copy fills only part of it"

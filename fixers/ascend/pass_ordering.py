@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Copy, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object
@@ -21,17 +21,17 @@ _REPEATING = (Opcode.DIV, Opcode.MOD, Opcode.BIT_AND, Opcode.SHR, Opcode.MIN, Op
 
 def orderings_by_buffer_wait(kernel: Kernel, loop: Loop, apart_from: Object | None = None) -> Iterator[str]:
     """The reasons why passes may not overlap more than they do. The caller answers for the buffer `apart_from`."""
-    events = {op.event for op in loop.ops(Kind.WAIT_FLAG)}
-    barriers = {op.barrier_pipe for op in loop.ops(Kind.BARRIER)}
-    loads, stores = loop.ops(Kind.LOAD), loop.ops(Kind.STORE)
+    events = {op.event for op in loop.ops(OpKind.WAIT_FLAG)}
+    barriers = {op.barrier_pipe for op in loop.ops(OpKind.BARRIER)}
+    loads, stores = loop.ops(OpKind.LOAD), loop.ops(OpKind.STORE)
     for copy in (*loads, *stores):
-        loading = copy.kind is Kind.LOAD
+        loading = copy.kind is OpKind.LOAD
         memory = (copy.writes if loading else copy.reads)[0].memory
         ordered = any(event and event[loading] == ("MTE2" if loading else "MTE3") for event in events)
         is_exempt = apart_from is not None and memory.owner is apart_from
         if not (ordered or is_exempt or _is_handed_over(memory, "VECIN" if loading else "VECOUT")):
             yield f"line {copy.span.line} copies `{memory.name}`, whose reuse only the wait for a queue's buffer orders"
-    if not barriers & {"MTE3", "ALL"} and not any(op.name in _ATOMIC_MODES for op in kernel.ops(Kind.OTHER)):
+    if not barriers & {"MTE3", "ALL"} and not any(op.name in _ATOMIC_MODES for op in kernel.ops(OpKind.OTHER)):
         for store in stores:
             if store.loops[0] is loop and _may_overlap_later_passes(store, loop, kernel):
                 yield f"the stores on line {store.span.line} may overlap, and only the wait for a buffer orders them"
@@ -63,8 +63,10 @@ def _may_read_back(load: Op, store: Op, loop: Loop) -> bool:
 
 
 def _waits_for_stores(loop: Loop) -> bool:
-    waits = loop.ops(Kind.WAIT_FLAG, Kind.BARRIER, Kind.SYNC_CORES)
-    return any(op.kind is Kind.SYNC_CORES or op.barrier_pipe == "ALL" or (op.event or "?")[0] == "MTE3" for op in waits)
+    waits = loop.ops(OpKind.WAIT_FLAG, OpKind.BARRIER, OpKind.SYNC_CORES)
+    return any(
+        op.kind is OpKind.SYNC_CORES or op.barrier_pipe == "ALL" or (op.event or "?")[0] == "MTE3" for op in waits
+    )
 
 
 def _tensor_name(copy: Op, index: int) -> str:

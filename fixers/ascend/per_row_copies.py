@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, row_copies
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import SourceError, Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
@@ -29,9 +29,9 @@ _MODES_OF_COPIES = ("SetLoopModePara", "SetPadValue")
 
 @fixer("per-row-store")
 @fixer("per-row-load")
-def fix(finding: Finding[RowCopy], unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
     found = finding.subject
-    verb = "store" if found.op.kind is Kind.STORE else "load"
+    verb = "store" if found.op.kind is OpKind.STORE else "load"
     verify = speed_verifier([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span])
     if found.ub_stride != 0:
         edits = agreed(collapse(each, unit) for each in _every_run(found, unit.kernels))
@@ -102,19 +102,19 @@ def _check_nothing_observes(found: RowCopy) -> None:
         raise Refusal("each row is copied from its place in UB in pieces, by an inner loop")
     if not found.kernel.complete:
         raise Refusal("the kernel is too large to follow to its end")
-    for other in found.kernel.ops(Kind.OTHER):
+    for other in found.kernel.ops(OpKind.OTHER):
         flushes_cache = other.name in ("DataCacheCleanAndInvalid", "dcci") and other.is_inside(loop)
         if other.name.startswith(_MODES_OF_COPIES) or flushes_cache:
             raise Refusal(f"`{other.name}` on line {other.span.line} changes or observes what copies do")
     for other in loop.ops():
-        if other.kind is Kind.UNKNOWN:
+        if other.kind is OpKind.UNKNOWN:
             raise Refusal(f"`{other.name}` on line {other.span.line} cannot be followed")
         if other is not op and _conflicts(found, other):
             raise Refusal(f"line {other.span.line} also accesses `{found.copy.gm.memory.name}` inside the loop")
 
 
 def _conflicts(found: RowCopy, other: Op) -> bool:
-    own, storing = found.copy, found.op.kind is Kind.STORE
+    own, storing = found.copy, found.op.kind is OpKind.STORE
     touched = other.writes + other.reads if storing else other.writes
     if not any(memory in own.gm.memory.candidates for ref in touched for memory in ref.memory.candidates):
         return False

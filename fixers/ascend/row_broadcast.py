@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall
-from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.api import OpKind, Pipe
 from kernlint.analyzer.ascend.ir.events import Call, Op
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Variable
 from kernlint.analyzer.cpp.types import Type
@@ -40,7 +40,7 @@ class Broadcast:
 
 
 def broadcast_for(
-    found: FragmentedCall, rows: RowLoop, parameter: Variable, written: Expr, unit: Unit
+    found: FragmentedCall, rows: RowLoop, parameter: Variable, written: Expr, unit: TracedUnit
 ) -> Broadcast | None:
     """None if the argument is no `GetValue`."""
     node = rows.resolved(written)
@@ -76,13 +76,13 @@ def _type_of(parameter: Variable, found: FragmentedCall) -> str:
     return given.name if isinstance(given, Type) else parameter.type.name
 
 
-def _check_vector_pipe_may_read(fetch: Op, unit: Unit) -> None:
+def _check_vector_pipe_may_read(fetch: Op, unit: TracedUnit) -> None:
     """The scalar unit was ordered after whatever wrote the tensor. Now the vector pipe must be."""
     memory = fetch.reads[0].memory
     kernel = next(kernel for kernel in unit.kernels if fetch.is_inside(kernel.root))
     pipes = {op.pipe for op in kernel.ops() for ref in op.writes if memory in ref.memory.candidates}
     owner = memory.owner
-    from_queue = memory.origin is Kind.DEQUEUE and owner is not None and owner.positions == ("VECIN",)
+    from_queue = memory.origin is OpKind.DEQUEUE and owner is not None and owner.positions == ("VECIN",)
     if owner is None or not owner.is_tracked or pipes - {Pipe.V} or not (from_queue or pipes):
         raise Refusal(f"nothing shows that the vector pipe waits for what is written to `{memory.name}`")
 

@@ -8,14 +8,14 @@ from kernlint.fixers.registry import Candidate, fixer
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.analyses.streams import Stream
-    from kernlint.analyzer.ascend.unit import Unit
+    from kernlint.analyzer.ascend.unit import TracedUnit
     from kernlint.analyzer.findings import Finding
 
 _DEPTHS = (3, 4, 6, 8)
 
 
 @fixer("shallow-queue")
-def fix(finding: Finding[list[Stream]], unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[list[Stream]], unit: TracedUnit) -> list[Candidate]:
     from kernlint.fixers.ascend.more_buffers import deepen, with_side_streams
 
     streams = with_side_streams(finding.subject)

@@ -8,12 +8,12 @@ from kernlint.fixers.registry import Candidate, fixer
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.analyses.streams import Stream
-    from kernlint.analyzer.ascend.unit import Unit
+    from kernlint.analyzer.ascend.unit import TracedUnit
     from kernlint.analyzer.findings import Finding
 
 
 @fixer("single-buffered-queue")
-def fix(finding: Finding[list[Stream]], unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[list[Stream]], unit: TracedUnit) -> list[Candidate]:
     """All the loop's queues if they can be had, or else fewer: the tiles, one direction, the reported queue alone."""
     from kernlint.fixers.ascend.more_buffers import deepen, with_side_streams
     from kernlint.fixers.ascend.one_buffer_hazards import reliance_on_one_buffer

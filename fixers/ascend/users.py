@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from kernlint.analyzer.ascend.api import ALLOCATING_METHODS, Kind
+from kernlint.analyzer.ascend.api import ALLOCATING_METHODS, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive
 from kernlint.analyzer.ascend.ir.events import Arm, Call, Jump, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.tracing.calls import Tracer
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.call_graph import definitions, names_called, reached_from
 from kernlint.analyzer.cpp.includes import includers, lexed
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -32,7 +32,7 @@ Place = tuple[Path, int]
 
 @dataclass(frozen=True)
 class Users:
-    units: Sequence[Unit]
+    units: Sequence[TracedUnit]
     """The files that name the code, or a class built on it."""
     kernels: Sequence[Kernel]
     """Those of their traces that run it."""
@@ -44,7 +44,7 @@ class Users:
         return min(unit.ub.smallest for unit in self.units)
 
 
-class _WholeUnit(Unit):
+class _WholeUnit(TracedUnit):
     """Follows every instantiation of the file's own classes, where linting stops after a few."""
 
     @cached_property
@@ -59,7 +59,7 @@ def place(allocation: Allocation) -> Place:
     return allocation.op.span.path, allocation.op.span.start
 
 
-def users_of(unit: Unit, calls: Collection[Span]) -> Users:
+def users_of(unit: TracedUnit, calls: Collection[Span]) -> Users:
     """Of some `InitBuffer` calls that `unit` runs. Raises `SourceError` if there are too many to check."""
     project, places = unit.project, {(span.path, span.start) for span in calls}
     homes = dict.fromkeys(span.path for span in calls)
@@ -74,9 +74,9 @@ def users_of(unit: Unit, calls: Collection[Span]) -> Users:
         mention = re.compile(rb"\b(?:%b)\b" % "|".join(sorted(names)).encode())
         fresh = [path for path in waiting if names and mention.search(project.source(path).data)]
         waiting = [path for path in waiting if path not in fresh]
-        if type(each) is Unit and _skips_own_objects(each, names):
+        if type(each) is TracedUnit and _skips_own_objects(each, names):
             units.append(_WholeUnit(each.source, project, unit.options))
-        units += (Unit(project.source(path), project, unit.options) for path in fresh)
+        units += (TracedUnit(project.source(path), project, unit.options) for path in fresh)
         if len(units) > _MOST_FILES:
             raise SourceError(f"more than {_MOST_FILES} files use this code, which is too many to check")
     return Users(units, kernels, frozenset(names))
@@ -91,8 +91,8 @@ def other_ub_use(users: Users) -> str | None:
     return None
 
 
-def _skips_own_objects(unit: Unit, names: Collection[str]) -> bool:
-    receivers = (op.receiver for kernel in unit.kernels for op in kernel.ops(Kind.UNKNOWN))
+def _skips_own_objects(unit: TracedUnit, names: Collection[str]) -> bool:
+    receivers = (op.receiver for kernel in unit.kernels for op in kernel.ops(OpKind.UNKNOWN))
     records = (each.classes[0].record for each in receivers if isinstance(each, Object) and each.classes)
     return any(record.name in names and record.file is unit.file for record in records)
 
@@ -101,7 +101,7 @@ def _is_test(path: Path, project: Project) -> bool:
     return b"ICPU_RUN_KF" in lexed(project, path).code and b"InitBuffer" not in lexed(project, path).code
 
 
-def _names_around(op: Op, unit: Unit) -> Iterator[str]:
+def _names_around(op: Op, unit: TracedUnit) -> Iterator[str]:
     for call in (region for region in op.ancestors() if isinstance(region, Call)):
         if call.this is not None and call.function is not None and (owner := unit.symbols.owner(call.function)):
             classes = [each.record for each in call.this.classes]
@@ -111,7 +111,7 @@ def _names_around(op: Op, unit: Unit) -> Iterator[str]:
 
 
 def _other_allocations(kernel: Kernel, names: frozenset[str]) -> Iterator[str]:
-    takers = [op for op in kernel.ops(Kind.UNKNOWN, Kind.INIT_BUFFER) if _takes_ub(op, kernel)]
+    takers = [op for op in kernel.ops(OpKind.UNKNOWN, OpKind.INIT_BUFFER) if _takes_ub(op, kernel)]
     for own in (op for op in takers if _is_one_of(op, names, kernel)):
         body = _macro_body(own, kernel)
         if b"InitBuffer" in body:
@@ -133,7 +133,7 @@ def _macro_body(op: Op, kernel: Kernel) -> bytes:
 
 
 def _takes_ub(op: Op, kernel: Kernel) -> bool:
-    if op.kind is Kind.INIT_BUFFER or any(isinstance(arg, Object) and arg.kind == "pipe" for arg in op.args):
+    if op.kind is OpKind.INIT_BUFFER or any(isinstance(arg, Object) and arg.kind == "pipe" for arg in op.args):
         return True
     symbols = kernel.unit.symbols
     if op.name in symbols.macros:
@@ -166,7 +166,7 @@ def _together(one: Op, other: Op, kernel: Kernel) -> bool:
     if all(pipes) and pipes[0].isdisjoint(pipes[1]):
         return False  # Only one `TPipe` may be live.
     between = (event for event in kernel.events if first.order < event.order < second.order)
-    ends = (each for each in between if isinstance(each, Jump) or (isinstance(each, Op) and each.kind is Kind.RESET))
+    ends = (each for each in between if isinstance(each, Jump) or (isinstance(each, Op) and each.kind is OpKind.RESET))
     return not any(set(end.guards) <= {*first.guards, *second.guards} for end in ends)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -20,7 +20,7 @@ _ACCESSORS = (".", "->", "::")
 class Names:
     """Hands out names that the file does not use. With `scope`, only that code and non-local names count."""
 
-    def __init__(self, unit: Unit, scope: Span | None = None) -> None:
+    def __init__(self, unit: TracedUnit, scope: Span | None = None) -> None:
         tokens = unit.file.tokens
         self._symbols = unit.symbols
         self._taken = set(tokens.within(tokens.between(scope.start, scope.end)) if scope else tokens)

@@ -1,7 +1,7 @@
 """Makes an accumulator's update keep the lanes outside its mask."""
 
 from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
@@ -13,7 +13,7 @@ _CAN_MERGE = ("Add", "Max", "Min")
 
 
 @fixer("zeroed-accumulator")
-def fix(finding: Finding[LastMaskUse], unit: Unit) -> list[Candidate]:
+def fix(finding: Finding[LastMaskUse], unit: TracedUnit) -> list[Candidate]:
     use = finding.subject
     call = use.op.node
     if use.op.name not in _CAN_MERGE:
@@ -36,7 +36,7 @@ def fix(finding: Finding[LastMaskUse], unit: Unit) -> list[Candidate]:
     return [Candidate(f"keep the other lanes of `{declaration.name}`", [edit], verify)]
 
 
-def _declaration(written: syntax.Expr, use: LastMaskUse, unit: Unit) -> syntax.Variable:
+def _declaration(written: syntax.Expr, use: LastMaskUse, unit: TracedUnit) -> syntax.Variable:
     """The accumulator as the update's own function declares it, since only those names mean something there."""
     cell = use.op.cells[0]
     for function in unit.functions:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from kernlint.analyzer.riscv.intrinsics import Signature
-from kernlint.analyzer.riscv.opcodes import Opcode
+from kernlint.analyzer.riscv.opcodes import RiscvOpcode
 
 _SCALARS = {16: "_Float16", 32: "float", 64: "double"}
 _HAS_TYPE = {
@@ -47,7 +47,7 @@ static inline {result} {name}({parameters})
 
 @dataclass(frozen=True)
 class ScalarHelper:
-    opcode: Opcode
+    opcode: RiscvOpcode
     signature: Signature
 
     @property

@@ -13,7 +13,7 @@ from kernlint.analyzer.triton.analyses.bounds import bounds_in, conjuncts
 from kernlint.analyzer.triton.analyses.padding import Padding, padded_reductions
 from kernlint.analyzer.triton.analyses.tails import Tail
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import Op, arithmetic_inputs
+from kernlint.analyzer.triton.ir.values import TritonOp, arithmetic_inputs
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import as_operand, parse, quote_in, rewrite, with_argument
@@ -85,5 +85,5 @@ def _other(tail: Tail, file: TritonFile) -> str | None:
     if math.isinf(fill):
         return number(fill, quote_in(file.module))
     is_index = access.call in arithmetic_inputs(*(other.pointer for other in kernel.accesses))
-    fills = [other.other.data for other in kernel.accesses if other.other and other.other.op == Op.CONST]
+    fills = [other.other.data for other in kernel.accesses if other.other and other.other.op == TritonOp.CONST]
     return repr(fill if not is_index and any(isinstance(value, float) for value in fills) else int(fill))

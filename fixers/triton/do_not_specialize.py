@@ -7,7 +7,7 @@ from functools import partial
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.specialization import SpecializedArguments
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, parameters_in
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, parameters_in
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, fixer
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
@@ -28,7 +28,7 @@ def do_not_specialize(finding: Finding[SpecializedArguments], file: TritonFile) 
     quote = quote_in(file.module, jit.node)
     edit = rewrite(file.module, jit.node, lambda old: with_listed(old, "do_not_specialize", None, names, quote))
     # On a GPU a run must show that no load narrows; so must one if an argument goes where it cannot be followed.
-    unseen = [call for call in kernel.trace.calls if call.op == Op.EXTERN]
+    unseen = [call for call in kernel.trace.calls if call.op == TritonOp.EXTERN]
     escapes = parameters_in(
         *(argument for call in unseen for argument in call.args if argument.origin == DependsOn.ARGUMENT)
     )

@@ -13,7 +13,7 @@ from kernlint.analyzer.triton.analyses.bounds import Bound, conjuncts
 from kernlint.analyzer.triton.analyses.dsa import DsaCopy, copies_in
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import tensors_of
-from kernlint.analyzer.triton.ir.values import Value, bare
+from kernlint.analyzer.triton.ir.values import TritonValue, bare
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.modules import statements_in
 from kernlint.checks.triton.masked_dsa_tail import MaskedFeed
@@ -56,7 +56,7 @@ def dsa_sizes(finding: Finding[MaskedFeed], file: TritonFile) -> Sequence[Candid
     return [Candidate(f"copy with `sizes={sizes}`", edits, lambda _: _CANNOT_RUN, static_evidence=_CANNOT_RUN)]
 
 
-def _sizes(feed: MaskedFeed, copy: DsaCopy, pointer: Value) -> list[str]:
+def _sizes(feed: MaskedFeed, copy: DsaCopy, pointer: TritonValue) -> list[str]:
     parts = conjuncts(feed.mask)
     bounds = {axis: bound for _, bound, axis in parts if bound}
     lanes = {axis: key for key, axis in affine.lane_atoms(affine.polynomial(pointer))}

@@ -16,7 +16,7 @@ from kernlint.analyzer.triton.analyses.padding import NEUTRAL, PaddedReduction, 
 from kernlint.analyzer.triton.api import REDUCTIONS
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import Op, Value, arithmetic_inputs, bare
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, arithmetic_inputs, bare
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import parse, quote_in, replacement, rewrite, with_argument
@@ -35,7 +35,7 @@ def neutral_padding(finding: Finding[PaddedReduction], file: TritonFile) -> Sequ
     verify = partial(verify_padding, first)
     if (fill := _fill_for_all(first)) is not None:
         text = number(fill if _holds_floats(first) else int(fill), quote_in(file.module))
-        name = "other" if source.op == Op.LOAD else "y"
+        name = "other" if source.op == TritonOp.LOAD else "y"
         assert isinstance(source.node, ast.Call)
         edit = rewrite(file.module, source.node, lambda call: with_argument(call, name, 2, parse(text)))
         return [Candidate(f"fill the masked-off lanes with `{text}`", [edit], verify)]
@@ -47,7 +47,7 @@ def neutral_padding(finding: Finding[PaddedReduction], file: TritonFile) -> Sequ
 def _fill_for_all(first: PaddedReduction) -> float | None:
     """A fill that suits every reduction, if nothing else can tell it from the present one."""
     kernel, source = first.kernel, first.padding.source
-    mask = source.argument(1, "mask") if source.op == Op.LOAD else source.args[0]
+    mask = source.argument(1, "mask") if source.op == TritonOp.LOAD else source.args[0]
     before = [found for found in padded_reductions(kernel) if found.padding.source is source]
     for fill in dict.fromkeys((NEUTRAL[first.kind], NEUTRAL["max"])):
         if math.isinf(fill) and not _holds_floats(first):
@@ -60,7 +60,7 @@ def _fill_for_all(first: PaddedReduction) -> float | None:
     return None
 
 
-def _padding_escapes(first: PaddedReduction, followed: set[Value]) -> bool:
+def _padding_escapes(first: PaddedReduction, followed: set[TritonValue]) -> bool:
     """Whether the lanes also reach a store that keeps them, or a call that was not followed."""
     source, bound = first.padding.source, first.padding.bound
     stores = {access.call: access for access in first.kernel.accesses if access.stored}
@@ -73,7 +73,7 @@ def _padding_escapes(first: PaddedReduction, followed: set[Value]) -> bool:
             elif user.callee in _ACROSS_LANES:
                 if user not in followed:
                     return True
-            elif user not in seen and user.op != Op.ATTRIBUTE:
+            elif user not in seen and user.op != TritonOp.ATTRIBUTE:
                 seen.add(user)
                 pending.append(user)
     return False
@@ -83,8 +83,10 @@ def _holds_floats(reduction: PaddedReduction) -> bool:
     """An infinity means nothing in a tensor of integers."""
     source = reduction.padding.source
     other = source.argument(2, "other", "y")
-    load = source if source.op == Op.LOAD else bare(source.args[1])
-    dtypes = [tensor_dtype(reduction.kernel, name) for name in (tensors_of(load.args[0]) if load.op == Op.LOAD else ())]
+    load = source if source.op == TritonOp.LOAD else bare(source.args[1])
+    dtypes = [
+        tensor_dtype(reduction.kernel, name) for name in (tensors_of(load.args[0]) if load.op == TritonOp.LOAD else ())
+    ]
     if any(dtypes):
         return all("float" in (dtype or "") for dtype in dtypes)
     # `x - max(x)` has the type of `x`.
@@ -94,8 +96,8 @@ def _holds_floats(reduction: PaddedReduction) -> bool:
     return (other is not None and isinstance(other.data, float)) or any(use.callee in _ON_FLOATS for use in uses)
 
 
-def _is_float(value: Value) -> bool:
-    if value.op == Op.CAST:
+def _is_float(value: TritonValue) -> bool:
+    if value.op == TritonOp.CAST:
         return "float" in (value.data or "")
     return any(
         (part.callee or part.op) in _ON_FLOATS or isinstance(part.data, float) for part in arithmetic_inputs(value)
@@ -105,7 +107,7 @@ def _is_float(value: Value) -> bool:
 def _guarded(reduction: PaddedReduction, file: TritonFile) -> Edit:
     kernel, call, operand = reduction.kernel, reduction.site.call, reduction.operand
     at_load = next((site for site in kernel.trace.sites if site.call is reduction.padding.source), None)
-    if bare(operand).op == Op.RESULT:
+    if bare(operand).op == TritonOp.RESULT:
         # The mask of `total += f(x)` differs on every trip, so `f(x)` is guarded and not the total.
         carried, update = bare(operand).args
         term = next((part for part in update.args if part is not carried), None)
@@ -125,7 +127,7 @@ def _guarded(reduction: PaddedReduction, file: TritonFile) -> Edit:
     return _wrapped(reduction, Speller(kernel, site), node, value, file)
 
 
-def _operand_node(user: Value, operand: Value) -> ast.expr:
+def _operand_node(user: TritonValue, operand: TritonValue) -> ast.expr:
     node, index = user.node, user.args.index(operand)
     if isinstance(node, ast.AugAssign):
         return node.value
@@ -138,7 +140,9 @@ def _operand_node(user: Value, operand: Value) -> ast.expr:
     return written[index]
 
 
-def _wrapped(reduction: PaddedReduction, speller: Speller, node: ast.expr, value: Value, file: TritonFile) -> Edit:
+def _wrapped(
+    reduction: PaddedReduction, speller: Speller, node: ast.expr, value: TritonValue, file: TritonFile
+) -> Edit:
     axes, neutral, text = rank(value), NEUTRAL[reduction.kind], file.module.text(node)
     if axes is None:
         raise Refusal("the shape of the reduced tile is not known")

@@ -10,12 +10,12 @@ from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.affine import Offset
 from kernlint.analyzer.triton.ir.constants import ARITHMETIC
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import CallSite, Op, Value, bare
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, TritonValue, bare
+from kernlint.analyzer.triton.model import JitFunction
 from kernlint.fixers.registry import Refusal
 
 
-def language_alias(kernel: Kernel) -> str:
+def language_alias(kernel: JitFunction) -> str:
     """What the kernel's file calls `triton.language`."""
     names = [*kernel.module.imports, *kernel.module.assignments]
     for candidate in [*names, *(f"{name}.language" for name in names)]:
@@ -25,7 +25,7 @@ def language_alias(kernel: Kernel) -> str:
     raise Refusal("the file has no name for `triton.language`")
 
 
-def require_one_context(kernel: Kernel, value: Value) -> None:
+def require_one_context(kernel: JitFunction, value: TritonValue) -> None:
     """An edit inside a helper must suit every call of it, and only this call has been analysed."""
     if kernel.contains(value):
         return
@@ -35,7 +35,7 @@ def require_one_context(kernel: Kernel, value: Value) -> None:
 
 
 class Speller:
-    def __init__(self, kernel: Kernel, site: CallSite) -> None:
+    def __init__(self, kernel: JitFunction, site: CallSite) -> None:
         self.tl = language_alias(kernel)
         # Triton does not let a name out of the loop or branch that first assigns it; compiling the result checks that.
         self._scope = site.scope
@@ -75,23 +75,27 @@ class Speller:
             terms.append(" * ".join(parts if factor == 1 and parts else [*parts, str(factor)]))
         return " + ".join(terms) or "0"
 
-    def _operand(self, value: Value) -> str:
+    def _operand(self, value: TritonValue) -> str:
         text = self.value(value)
         return f"({text})" if isinstance(ast.parse(text, mode="eval").body, ast.BinOp | ast.Compare) else text
 
-    def value(self, value: Value) -> str:
-        if value.key in self._names and value.op != Op.CONST:
+    def value(self, value: TritonValue) -> str:
+        if value.key in self._names and value.op != TritonOp.CONST:
             return self._names[value.key]
         for name, held in self._scope.items():
-            if value.op != Op.CONST and rank(held) == 0 and affine.polynomial(bare(held)) == affine.polynomial(value):
+            if (
+                value.op != TritonOp.CONST
+                and rank(held) == 0
+                and affine.polynomial(bare(held)) == affine.polynomial(value)
+            ):
                 return name
-        if value.op == Op.CONST:
+        if value.op == TritonOp.CONST:
             return repr(value.data)
-        if value.op == Op.PROGRAM:
+        if value.op == TritonOp.PROGRAM:
             return f"{self.tl}.program_id({value.data})"
         if value.op in ARITHMETIC:
             return f" {value.op} ".join(map(self._operand, value.args))
-        if value.op == Op.LANES or value.callee in ("minimum", "maximum", "cdiv"):
+        if value.op == TritonOp.LANES or value.callee in ("minimum", "maximum", "cdiv"):
             return f"{self.tl}.{value.callee or value.op}({', '.join(map(self.value, value.args))})"
         raise Refusal(f"`{value.label}` has no name at this point of the kernel")
 

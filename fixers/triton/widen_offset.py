@@ -11,7 +11,7 @@ from kernlint.analyzer.triton.analyses.integers import IntegerTypes
 from kernlint.analyzer.triton.analyses.offsets import NarrowProduct
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, Op, Value, reachable
+from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, reachable
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import parse, rewrite
@@ -19,7 +19,22 @@ from kernlint.fixers.triton.spelling import language_alias, require_one_context
 from kernlint.verifier.triton.overflow import verify_widening
 
 _TAKES_ANY_WIDTH = frozenset(
-    {"+", "-", "*", "//", "%", "neg", Op.VIEW, Op.TRIP, Op.COUNTER, Op.RESULT, "range", "minimum", "maximum", "cdiv"}
+    {
+        "+",
+        "-",
+        "*",
+        "//",
+        "%",
+        "neg",
+        TritonOp.VIEW,
+        TritonOp.TRIP,
+        TritonOp.COUNTER,
+        TritonOp.RESULT,
+        "range",
+        "minimum",
+        "maximum",
+        "cdiv",
+    }
     | {"where", "multiple_of", "max_contiguous", "expand_dims", "broadcast_to"}
 )
 
@@ -53,7 +68,7 @@ def widen_offset(finding: Finding[NarrowProduct], file: TritonFile) -> Sequence[
     return [Candidate(title, [rewrite(file.module, node, change)], partial(verify_widening, found))]
 
 
-def _operand_to_widen(product: Value) -> tuple[ast.expr, Value]:
+def _operand_to_widen(product: TritonValue) -> tuple[ast.expr, TritonValue]:
     """An operand of the innermost product that the index is written in, so that every later step is wide."""
     node = product.node
     if isinstance(node, ast.AugAssign):
@@ -67,21 +82,21 @@ def _operand_to_widen(product: Value) -> tuple[ast.expr, Value]:
 def _require_free_to_widen(found: NarrowProduct) -> None:
     types = IntegerTypes(found.kernel)
 
-    def stays_narrow(value: Value) -> list[Value]:
+    def stays_narrow(value: TritonValue) -> list[TritonValue]:
         return [user for user in value.users if not _absorbs(user, types)]
 
     for value in reachable([found.product], stays_narrow):
-        if value.op in (Op.CARRIED, Op.CHOICE) and (value.op == Op.CARRIED or value.args[0].origin):
+        if value.op in (TritonOp.CARRIED, TritonOp.CHOICE) and (value.op == TritonOp.CARRIED or value.args[0].origin):
             raise Refusal(f"`{value.label}` would be 32 bits wide on one path and 64 on another")
-        if (value.callee or value.op) not in _TAKES_ANY_WIDTH and value.op != Op.CHOICE:
+        if (value.callee or value.op) not in _TAKES_ANY_WIDTH and value.op != TritonOp.CHOICE:
             raise Refusal(f"the offset also reaches `{value.text}`, which may depend on its width")
 
 
-def _absorbs(user: Value, types: IntegerTypes) -> bool:
+def _absorbs(user: TritonValue, types: IntegerTypes) -> bool:
     """Whether a use has the same type however wide its operand is."""
     return (
         user.op in COMPARISONS
-        or user.op == Op.CAST
+        or user.op == TritonOp.CAST
         or bool(tensors_of(user))
         or types.is_wide(user)
         or user.callee == "store"

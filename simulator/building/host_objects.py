@@ -25,7 +25,7 @@ _TEST_FLAGS = ("-fno-sanitize-coverage=trace-pc,trace-cmp", "-fno-access-control
 
 
 @dataclass(frozen=True)
-class Unit:
+class CompiledHostFile:
     path: Path
     sources: Sequence[Source]
     """The file and the project's headers that it includes."""
@@ -66,7 +66,7 @@ class HostCompiler:
         with blaming(self.compiler):
             return _TREE.program_flags(self.compiler, "kernlint/host_prelude.h", (_COVERAGE,), self.cancel)
 
-    def compile(self, path: Path, *, is_test: bool = False) -> Unit:
+    def compile(self, path: Path, *, is_test: bool = False) -> CompiledHostFile:
         flags = (*self._flags, *(_TEST_FLAGS if is_test else ()))
         mirror = HostMirror(self._project, self._include_paths)
         unit = b'%b#include "%b"\n' % (self._defines, os.fsencode(mirror.add_file(path)))
@@ -89,7 +89,7 @@ class HostCompiler:
         try:
             product = cached(f"host-unit-{digest(*flags, *files, *files.values())}", make, self.cancel)
         except CompileError as error:
-            return Unit(path, mirror.sources, None, str(error))
+            return CompiledHostFile(path, mirror.sources, None, str(error))
         if (product / "errors").exists():
-            return Unit(path, mirror.sources, None, (product / "errors").read_text(encoding="utf-8"))
-        return Unit(path, mirror.sources, product / "unit.o")
+            return CompiledHostFile(path, mirror.sources, None, (product / "errors").read_text(encoding="utf-8"))
+        return CompiledHostFile(path, mirror.sources, product / "unit.o")

@@ -9,7 +9,7 @@ from pathlib import Path
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.host_diagnose import explain_host_failure
 from kernlint.simulator.building.host_link import Linked, link_host
-from kernlint.simulator.building.host_objects import HostCompiler, Unit
+from kernlint.simulator.building.host_objects import CompiledHostFile, HostCompiler
 from kernlint.simulator.operators.host_sources import HostSources
 from kernlint.simulator.results import SimulationError, Status
 
@@ -22,7 +22,7 @@ class HostBuild:
     def __init__(self, compiler: HostCompiler, sources: HostSources) -> None:
         self.compiler = compiler
         self.sources = sources
-        self.units: dict[Path, Unit] = {}
+        self.units: dict[Path, CompiledHostFile] = {}
 
     def add(self, path: Path) -> None:
         self.units[path] = unit = self.compiler.compile(path)

@@ -30,7 +30,7 @@ _CHILD = Path(__file__).with_name("reference_child.py")
 
 
 @dataclass(frozen=True)
-class Checked:
+class ComparedRun:
     run: Run
     """With a fault for each output that differs."""
     obstacle: str = ""
@@ -46,7 +46,7 @@ def reference_file(reference: str, folder: Path) -> tuple[Path, str]:
 
 def check_reference(
     operator: HostedOperator, reference: str, runs: Sequence[tuple[Launch, Run]], settings: RunSettings
-) -> list[Checked]:
+) -> list[ComparedRun]:
     """The runs must have captured their buffers. One process serves them all. Raises `UnusableReference`."""
     path, function = reference_file(reference, operator.operator.folder)
     if not operator.project.exists(path):
@@ -56,7 +56,7 @@ def check_reference(
         folder.mkdir()
         obstacles = [_lay_out(operator, launch, run, folder / str(number)) for number, (launch, run) in enumerate(runs)]
         if all(obstacles):
-            return [Checked(run, obstacle) for (_, run), obstacle in zip(runs, obstacles, strict=True)]
+            return [ComparedRun(run, obstacle) for (_, run), obstacle in zip(runs, obstacles, strict=True)]
         command: list[str | Path] = [sys.executable, "-P", _CHILD, path, function, folder]
         outcome = run_confined(
             command, scratch, env=script_environment(), limits=settings.limits, cancel=settings.cancel
@@ -65,7 +65,9 @@ def check_reference(
             cause = outcome.stderr.strip().rpartition("\n")[2] if outcome.exit_code else f"it {outcome.reason}"
             raise UnusableReference(f"{path.name} cannot be used: {cause or f'it {outcome.reason}'}")
         return [
-            Checked(run, obstacle) if obstacle else _compared(operator, launch, run, folder / str(number), path.name)
+            ComparedRun(run, obstacle)
+            if obstacle
+            else _compared(operator, launch, run, folder / str(number), path.name)
             for number, ((launch, run), obstacle) in enumerate(zip(runs, obstacles, strict=True))
         ]
 
@@ -139,11 +141,11 @@ def _context(operator: HostedOperator, case: Case) -> dict[str, Any]:
     return context
 
 
-def _compared(operator: HostedOperator, launch: Launch, run: Run, stem: Path, file_name: str) -> Checked:
+def _compared(operator: HostedOperator, launch: Launch, run: Run, stem: Path, file_name: str) -> ComparedRun:
     case, options = launch.case, operator.options
     assert case is not None
     if not stem.with_suffix(".npz").exists():
-        return Checked(run, f"{file_name} fails on it: {stem.with_suffix('.error').read_text(encoding='utf-8')}")
+        return ComparedRun(run, f"{file_name} fails on it: {stem.with_suffix('.error').read_text(encoding='utf-8')}")
     input_types = [tensor.dtype for group in case.inputs.values() for tensor in group]
     entry = Line(operator.entry.file, operator.entry.place.line)
     faults = []
@@ -173,8 +175,10 @@ def _compared(operator: HostedOperator, launch: Launch, run: Run, stem: Path, fi
                 writer = buffer.last_writer(tensor.dtype.bytes_for(first)) or entry
                 faults.append(Fault(FaultKind.WRONG_RESULT, message, *writer))
     if faults and stem.with_name("prepared").exists():
-        return Checked(run, f"{file_name} gives another result, but it expects inputs that its test kit has prepared")
-    return Checked(replace(run, faults=(*run.faults, *faults)))
+        return ComparedRun(
+            run, f"{file_name} gives another result, but it expects inputs that its test kit has prepared"
+        )
+    return ComparedRun(replace(run, faults=(*run.faults, *faults)))
 
 
 def _shown(value: Any) -> str:

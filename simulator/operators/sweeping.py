@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from kernlint.launches.cases import Case
 from kernlint.launches.hosts import Answer, Tiling
 from kernlint.launches.signatures import covering_signatures, signatures, with_signature
-from kernlint.launches.sweep import Kind, smaller_cases, sweep_cases
+from kernlint.launches.sweep import CaseKind, smaller_cases, sweep_cases
 from kernlint.simulator.operators.causes import Cause, causes
 from kernlint.simulator.operators.planning import Plan, Planner
-from kernlint.simulator.operators.trials import Outcome, Runner, Trial
+from kernlint.simulator.operators.trials import Runner, Trial, TrialOutcome
 from kernlint.simulator.operators.validity import Validity
 from kernlint.simulator.results import Fault, FaultKind
 
@@ -34,7 +34,7 @@ class SweepFault:
 
 @dataclass(frozen=True)
 class Sweep:
-    trials: list[tuple[Kind, Trial]]
+    trials: list[tuple[CaseKind, Trial]]
     faults: list[SweepFault]
     doubtful: list[SweepFault]
     """Those that only cases that may be invalid show."""
@@ -47,12 +47,12 @@ def sweep(runner: Runner, bases: Sequence[Plan], notify: Callable[[str], None]) 
     trials = _run_all(runner, [(plan, answer) for _, plan, answer in planned.values()], notify)
     validity = Validity(runner.planner, trials)
     trials = [validity.judged(trial) for trial in trials]
-    faults = _gathered([trial for trial in trials if trial.outcome is Outcome.FAULT])
+    faults = _gathered([trial for trial in trials if trial.outcome is TrialOutcome.FAULT])
     for number, found in enumerate(faults[:_MOST_SHRUNK], 1):
         notify(f"shrinking fault {number} of {len(faults)}")
         found.cause.fault, found.trial = _shrunk(runner, validity, found.cause.fault, found.trial)
     known = {fault.identity for trial in trials for fault in trial.faults}
-    doubtful = _gathered([trial for trial in trials if trial.outcome is Outcome.DOUBTFUL], known)
+    doubtful = _gathered([trial for trial in trials if trial.outcome is TrialOutcome.DOUBTFUL], known)
     return Sweep(list(zip(kinds, trials, strict=True)), faults, doubtful)
 
 
@@ -82,7 +82,7 @@ def _gathered(trials: Sequence[Trial], known: Collection[Hashable] = ()) -> list
 
 def swept_plans(
     planner: Planner, bases: Sequence[Plan], *, thorough: bool = True
-) -> Iterator[tuple[Kind, Plan, Answer]]:
+) -> Iterator[tuple[CaseKind, Plan, Answer]]:
     """Every kind of shape from the first base; a few of each from the others, and for each further type."""
     bases = [replace(base, varied_from=base.case) for base in bases]
     definition, first = planner.definition, bases[0]
@@ -98,7 +98,7 @@ def swept_plans(
         for (kind, _), (plan, answer) in zip(made, planner.varied(base, [case for _, case in made]), strict=True):
             yield (
                 kind,
-                replace(plan, measured=frozenset()) if kind is Kind.BASE and number < len(bases) else plan,
+                replace(plan, measured=frozenset()) if kind is CaseKind.BASE and number < len(bases) else plan,
                 answer,
             )
 
@@ -135,7 +135,7 @@ def _shrunk(runner: Runner, validity: Validity, fault: Fault, trial: Trial) -> t
         tried.update(case.key for case, _ in batch)
         trials = _run_all(runner, [pair for _, pair in batch], lambda _: None)
         same = ((each, other) for other in trials for each in other.faults if each.identity == fault.identity)
-        fault, trial = next((pair for pair in same if pair[1].outcome is Outcome.FAULT), (fault, trial))
+        fault, trial = next((pair for pair in same if pair[1].outcome is TrialOutcome.FAULT), (fault, trial))
     return fault, trial
 
 

@@ -12,7 +12,7 @@ from kernlint.simulator.results import Fault, FaultKind, Run, Status
 from kernlint.simulator.settings import RunSettings
 
 
-class Outcome(StrEnum):
+class TrialOutcome(StrEnum):
     MATCHED = "matched"
     """Without a fault, and the reference agrees."""
     CLEAN = "clean"
@@ -29,14 +29,14 @@ class Outcome(StrEnum):
 @dataclass(frozen=True)
 class Trial:
     plan: Plan
-    outcome: Outcome
+    outcome: TrialOutcome
     run: Run
     detail: str = ""
     """Why it was not run, or not compared with the reference."""
 
     @property
     def faults(self) -> tuple[Fault, ...]:
-        return self.run.faults if self.outcome is Outcome.FAULT else ()
+        return self.run.faults if self.outcome is TrialOutcome.FAULT else ()
 
 
 class Runner:
@@ -53,25 +53,25 @@ class Runner:
             settings = replace(settings, capture_bytes=CAPTURE_BYTES)
         run = self.planner.run(plan, settings)
         if run.status is Status.REJECTED:
-            return Trial(plan, Outcome.REJECTED, run, run.reason)
+            return Trial(plan, TrialOutcome.REJECTED, run, run.reason)
         if not run.status.has_run or (run.status is not Status.OK and not run.stopped_at):
-            return Trial(plan, Outcome.NOT_RUN, run, run.reason)
+            return Trial(plan, TrialOutcome.NOT_RUN, run, run.reason)
         if run.stopped_at:
             run = replace(run, faults=(*run.faults, Fault(FaultKind.CRASH, run.reason, *run.stopped_at)))
         if not run.faults:
-            return Trial(plan, Outcome.CUT_SHORT if run.was_cut_short else Outcome.CLEAN, run)
+            return Trial(plan, TrialOutcome.CUT_SHORT if run.was_cut_short else TrialOutcome.CLEAN, run)
         other, again = self.planner.with_valid_indices(plan, run)
         if again.clean:
-            return Trial(plan, Outcome.NEEDS_RANGE, run, ", ".join(self.planner.open_indices(plan)))
-        return Trial(other, Outcome.FAULT, replace(run, faults=again.faults))
+            return Trial(plan, TrialOutcome.NEEDS_RANGE, run, ", ".join(self.planner.open_indices(plan)))
+        return Trial(other, TrialOutcome.FAULT, replace(run, faults=again.faults))
 
     def refused(self, plan: Plan, answer: Answer) -> Trial:
         """For a case that has no tiling."""
         reason = f"the host {answer.reason}"
         if not answer.failed:
-            return Trial(plan, Outcome.REJECTED, Run(Status.REJECTED, reason), reason)
+            return Trial(plan, TrialOutcome.REJECTED, Run(Status.REJECTED, reason), reason)
         fault = Fault(FaultKind.HOST_FAILURE, reason, *self.planner.operator.host_place)
-        return Trial(plan, Outcome.FAULT, Run(Status.CRASH, reason, faults=(fault,)))
+        return Trial(plan, TrialOutcome.FAULT, Run(Status.CRASH, reason, faults=(fault,)))
 
     def compared(self, trials: Sequence[Trial]) -> list[Trial]:
         """With the reference's word on those that ran without a fault. The captured bytes are dropped."""
@@ -80,14 +80,20 @@ class Runner:
         from kernlint.simulator.operators.references import check_reference
 
         planner = self.planner
-        clean = [trial for trial in trials if trial.outcome is Outcome.CLEAN]
+        clean = [trial for trial in trials if trial.outcome is TrialOutcome.CLEAN]
         pairs = [(planner.launch(trial.plan), trial.run) for trial in clean]
         checks = iter(check_reference(planner.operator, self.reference, pairs, planner.settings))
         results = []
         for trial in trials:
-            if trial.outcome is Outcome.CLEAN:
+            if trial.outcome is TrialOutcome.CLEAN:
                 check = next(checks)
-                outcome = Outcome.FAULT if check.run.faults else Outcome.CLEAN if check.obstacle else Outcome.MATCHED
+                outcome = (
+                    TrialOutcome.FAULT
+                    if check.run.faults
+                    else TrialOutcome.CLEAN
+                    if check.obstacle
+                    else TrialOutcome.MATCHED
+                )
                 trial = Trial(trial.plan, outcome, check.run, check.obstacle)
             kernels = tuple(replace(kernel, buffers=()) for kernel in trial.run.kernels)
             results.append(replace(trial, run=replace(trial.run, kernels=kernels)))

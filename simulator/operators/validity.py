@@ -10,13 +10,13 @@ from kernlint.launches.cases import Case
 from kernlint.launches.doubts import has_empty_outputs, shape_doubts, type_doubts
 from kernlint.launches.model import Origin
 from kernlint.simulator.operators.planning import Plan, Planner
-from kernlint.simulator.operators.trials import Outcome, Trial
+from kernlint.simulator.operators.trials import Trial, TrialOutcome
 from kernlint.simulator.results import FaultKind
 
 _EMPTY = "the framework runs no operator whose outputs are all empty"
 _UNKNOWN = "none of the shapes that were tried runs cleanly, so the operator may need others"
 _FROM_SHAPES = (FaultKind.OUT_OF_BOUNDS, FaultKind.UNWRITTEN_OUTPUT, FaultKind.CRASH)
-_HAS_RUN = (Outcome.MATCHED, Outcome.CLEAN, Outcome.FAULT)
+_HAS_RUN = (TrialOutcome.MATCHED, TrialOutcome.CLEAN, TrialOutcome.FAULT)
 
 
 class Validity:
@@ -39,7 +39,7 @@ class Validity:
 
     def judged(self, trial: Trial) -> Trial:
         doubt = self.doubt(trial.plan) if trial.faults else ""
-        return replace(trial, outcome=Outcome.DOUBTFUL, detail=doubt) if doubt else trial
+        return replace(trial, outcome=TrialOutcome.DOUBTFUL, detail=doubt) if doubt else trial
 
     def _doubts(self, plan: Plan) -> list[str]:
         base, case = plan.varied_from or plan.case, plan.case

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kernlint.analyzer.profile.model import Pipe
+from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.simulator.timing.launch import CoreUse, LaunchTiming
 
 
@@ -28,8 +28,8 @@ def floors(launch: LaunchTiming) -> list[Floor]:
 def _core_floors(launch: LaunchTiming, core: CoreUse) -> dict[str, float]:
     vector = launch.machine.unit_floors(core.instructions)
     return {
-        "scalar": core.pipes[Pipe.SCALAR].busy,
-        "mte2": core.pipes[Pipe.MTE2].copy_floor,
-        "mte3": core.pipes[Pipe.MTE3].copy_floor,
+        "scalar": core.pipes[ProfiledPipe.SCALAR].busy,
+        "mte2": core.pipes[ProfiledPipe.MTE2].copy_floor,
+        "mte3": core.pipes[ProfiledPipe.MTE3].copy_floor,
         **{f"vector {unit.replace('_', ' ').replace('ub', 'UB')}": cycles for unit, cycles in vector.items()},
     }

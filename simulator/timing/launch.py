@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kernlint.analyzer.profile.model import Pipe
+from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.simulator.timing.machine import Machine
 
-PIPES = (Pipe.SCALAR, Pipe.VECTOR, Pipe.MTE2, Pipe.MTE3)
+PIPES = (ProfiledPipe.SCALAR, ProfiledPipe.VECTOR, ProfiledPipe.MTE2, ProfiledPipe.MTE3)
 """In the runtime's order."""
 
 
@@ -24,7 +24,7 @@ class LineCost:
     path: Path
     line: int
     calls: int
-    busy: Mapping[Pipe, float]
+    busy: Mapping[ProfiledPipe, float]
     active: tuple[float, float] | None
     """When its first copy or vector call began and its last ended."""
 
@@ -68,7 +68,7 @@ class PipeUse:
 
 @dataclass(frozen=True)
 class PipeSpan:
-    pipe: Pipe
+    pipe: ProfiledPipe
     line: LineCost
     start: float
     end: float
@@ -88,7 +88,7 @@ class CoreUse:
     cache_misses: int
     function_calls: int
     instructions: Mapping[str, int]
-    pipes: Mapping[Pipe, PipeUse]
+    pipes: Mapping[ProfiledPipe, PipeUse]
     spans: Sequence[PipeSpan]
     """Empty unless the run was asked for a timeline."""
     spans_dropped: bool
@@ -96,7 +96,7 @@ class CoreUse:
     @property
     def worked(self) -> bool:
         """False for a core that left at its guard, having only set up."""
-        moved = any(self.pipes[pipe].busy for pipe in PIPES if pipe is not Pipe.SCALAR)
+        moved = any(self.pipes[pipe].busy for pipe in PIPES if pipe is not ProfiledPipe.SCALAR)
         return moved or self.scalar_stores > 0
 
 
@@ -106,7 +106,7 @@ class Timeline:
 
     core: int
     bin_width: float
-    busy: Mapping[Pipe, Sequence[float]]
+    busy: Mapping[ProfiledPipe, Sequence[float]]
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class RegionCost:
     calls: int
     """Executions of the line that ran most often, over all cores. 0 if the range never ran."""
     function_calls: int
-    busy: Mapping[Pipe, float]
+    busy: Mapping[ProfiledPipe, float]
     """Summed over all cores. The figure for the vector pipe is the measure of a rewrite within a vector function."""
     elapsed: float
     """From the start of its first copy or vector call to the end of its last: the measure of better overlap."""
@@ -163,7 +163,7 @@ class LaunchTiming:
             calls=max((line.calls for line in inside.values()), default=0),
             function_calls=sum(function.calls for function in functions),
             busy=busy,
-            elapsed=max(elapsed, busy[Pipe.SCALAR] / len(self.cores)),
+            elapsed=max(elapsed, busy[ProfiledPipe.SCALAR] / len(self.cores)),
         )
 
 

@@ -5,15 +5,20 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from kernlint.analyzer.profile.model import KernelProfile, Pipe, slowest_lines
+from kernlint.analyzer.profile.model import KernelProfile, ProfiledPipe, slowest_lines
 from kernlint.analyzer.profile.summary import from_summary
 from kernlint.simulator.timing.launch import CoreUse, LaunchTiming, total_instructions
 
 Tree = dict[str, Any]
 
 _GIB = 1 << 30
-_PIPE_NAMES = {Pipe.SCALAR: "SCALAR", Pipe.VECTOR: "SIMD", Pipe.MTE2: "MTE2", Pipe.MTE3: "MTE3"}
-_PATHS = {Pipe.MTE2: ("MTE2_OUT_TO_UB", "load"), Pipe.MTE3: ("MTE3_UB_TO_OUT", "store")}
+_PIPE_NAMES = {
+    ProfiledPipe.SCALAR: "SCALAR",
+    ProfiledPipe.VECTOR: "SIMD",
+    ProfiledPipe.MTE2: "MTE2",
+    ProfiledPipe.MTE3: "MTE3",
+}
+_PATHS = {ProfiledPipe.MTE2: ("MTE2_OUT_TO_UB", "load"), ProfiledPipe.MTE3: ("MTE3_UB_TO_OUT", "store")}
 _LOADS = ("load", "load_unaligned", "gather")
 _STORES = ("store", "store_unaligned", "scatter")
 _CONTROL = ("memory_barrier", "branch", "loop_entry")
@@ -70,7 +75,7 @@ def summarise(launch: LaunchTiming) -> Tree:
         "pipeline_overlap": {
             f"{side}_{_PIPE_NAMES[pipe]}_vs_{side}_VEC": overlap_with_vector(members, pipe)
             for side, members in sides.items()
-            for pipe in (Pipe.MTE2, Pipe.MTE3, Pipe.SCALAR)
+            for pipe in (ProfiledPipe.MTE2, ProfiledPipe.MTE3, ProfiledPipe.SCALAR)
         },
         "simd_vf_metrics": _function_metrics(launch),
     }
@@ -83,15 +88,15 @@ def as_profile(launch: LaunchTiming) -> KernelProfile:
     return replace(from_summary(summarise(launch), launch.kernel), lines=slowest_lines(times))
 
 
-def utilisation_of(launch: LaunchTiming, core: CoreUse, pipe: Pipe) -> float:
+def utilisation_of(launch: LaunchTiming, core: CoreUse, pipe: ProfiledPipe) -> float:
     """Blocks that take turns on a core each count against their own share of the launch."""
     turns = -(-len(launch.cores) // launch.machine.cores)
     return min(core.pipes[pipe].busy * turns / launch.cycles, 1.0)
 
 
-def overlap_with_vector(cores: Sequence[CoreUse], pipe: Pipe) -> float | None:
+def overlap_with_vector(cores: Sequence[CoreUse], pipe: ProfiledPipe) -> float | None:
     """Intersection over union of busy time; None if either pipe is idle."""
-    own, vector = (sum(core.pipes[each].busy for core in cores) for each in (pipe, Pipe.VECTOR))
+    own, vector = (sum(core.pipes[each].busy for core in cores) for each in (pipe, ProfiledPipe.VECTOR))
     both = sum(core.pipes[pipe].with_vector for core in cores)
     return _ratio(both, own + vector - both) if own and vector else None
 
@@ -131,7 +136,7 @@ def _diagnosis(utilisation: Mapping[str, Tree], cores: Sequence[CoreUse]) -> Tre
 
 def _scalar_instructions(launch: LaunchTiming, cores: Sequence[CoreUse]) -> Tree:
     unit = launch.machine.tables["scalar"]
-    cycles = sum(core.pipes[Pipe.SCALAR].busy - core.cache_misses * unit["cache_miss"] for core in cores)
+    cycles = sum(core.pipes[ProfiledPipe.SCALAR].busy - core.cache_misses * unit["cache_miss"] for core in cores)
     total = round(cycles / unit["cycles_per_instruction"])
     loads, stores = sum(core.scalar_loads for core in cores), sum(core.scalar_stores for core in cores)
     return {
@@ -146,7 +151,7 @@ def _vector_instructions(cores: Sequence[CoreUse]) -> Tree:
     instructions = total_instructions(core.instructions for core in cores)
     executed, loads, stores = _executed(instructions), _count(instructions, *_LOADS), _count(instructions, *_STORES)
     tree: Tree = {"RVECEX_count": executed, "RVECLD_count": loads, "RVECST_count": stores}
-    busy = sum(core.pipes[Pipe.VECTOR].busy for core in cores)
+    busy = sum(core.pipes[ProfiledPipe.VECTOR].busy for core in cores)
     if executed:
         tree["ub_traffic_ratio"] = _ratio(loads + stores, executed)
         tree["SIMD_ExecIPC"] = _ratio(executed, busy)
@@ -154,7 +159,7 @@ def _vector_instructions(cores: Sequence[CoreUse]) -> Tree:
     return tree
 
 
-def _bandwidth(launch: LaunchTiming, cores: Sequence[CoreUse], pipe: Pipe, peak_bytes_per_cycle: float) -> Tree:
+def _bandwidth(launch: LaunchTiming, cores: Sequence[CoreUse], pipe: ProfiledPipe, peak_bytes_per_cycle: float) -> Tree:
     uses = [core.pipes[pipe] for core in cores]
     moved = sum(use.bytes for use in uses)
     to_gibps = launch.machine.frequency_ghz * 1e9 / _GIB

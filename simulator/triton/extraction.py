@@ -7,8 +7,8 @@ import copy
 from dataclasses import dataclass
 
 from kernlint.analyzer.triton.imports import Resolver
-from kernlint.analyzer.triton.ir.values import Op, Value, dtype_name
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, dtype_name
+from kernlint.analyzer.triton.model import JitFunction
 from kernlint.analyzer.triton.modules import Module, dotted
 from kernlint.analyzer.triton.tracing.statements import is_constexpr, signature, trace_expression
 from kernlint.simulator.triton.protocol import TILE_NAME
@@ -32,12 +32,12 @@ class Extracted:
     lines: dict[tuple[int, int], int]
     """From the first and last line of a statement in the kernel's own file to its line in `text`."""
 
-    def line_of(self, value: Value) -> int:
+    def line_of(self, value: TritonValue) -> int:
         line = value.node.lineno
         return self.lines[max(span for span in self.lines if span[0] <= line <= span[1])]
 
 
-def extract(kernel: Kernel, literal_tile: int | None = None) -> Extracted:
+def extract(kernel: JitFunction, literal_tile: int | None = None) -> Extracted:
     """`literal_tile` is a number to replace by a constant that each launch can set."""
     extractor = _Extractor(kernel.file.resolver, literal_tile)
     name = extractor.name_for(kernel.module, kernel.node)
@@ -151,10 +151,10 @@ class _Extractor(ast.NodeTransformer):
         return None
 
 
-def _literal(value: Value) -> ast.expr | None:
-    if value.op == Op.CONST:
+def _literal(value: TritonValue) -> ast.expr | None:
+    if value.op == TritonOp.CONST:
         return ast.Constant(value.data)
-    if value.op == Op.TUPLE:
+    if value.op == TritonOp.TUPLE:
         items = [item for item in map(_literal, value.args) if item]
         return ast.List(items) if len(items) == len(value.args) else None
     dtype = dtype_name(value)

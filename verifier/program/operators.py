@@ -11,7 +11,7 @@ from kernlint.analyzer.cpp.includes import includers
 from kernlint.launches.declared import requests_for
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.operators import Operator
-from kernlint.launches.sweep import Kind, grown_cases
+from kernlint.launches.sweep import CaseKind, grown_cases
 from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
 from kernlint.simulator.operators.planning import Plan
 from kernlint.simulator.operators.sweeping import swept_plans
@@ -61,7 +61,7 @@ class OperatorLaunches:
             by_key: dict[int, Plan] = {}
             swept = swept_plans(choice.planner, choice.plans) if not choice.plans[0].origin.is_stated else ()
             for kind, plan, answer in swept:
-                if answer.tiling and answer.tiling.key not in known and kind not in (Kind.EMPTY, Kind.TINY):
+                if answer.tiling and answer.tiling.key not in known and kind not in (CaseKind.EMPTY, CaseKind.TINY):
                     by_key.setdefault(answer.tiling.key, plan)
             yield from (self._launch(choice, plan) for plan in islice(by_key.values(), _MOST_OTHER_KEYS))
 

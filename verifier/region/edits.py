@@ -9,9 +9,9 @@ from pathlib import Path
 from kernlint.analyzer.ascend import analyze
 from kernlint.analyzer.ascend.analyses.instances import instances, region_of, trace_instance
 from kernlint.analyzer.ascend.analyses.vector_loops import obstacles
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Loop
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.languages import CPP_SUFFIXES
@@ -36,7 +36,7 @@ _MAX_LOOPS = 3
 
 @dataclass(frozen=True)
 class _Site:
-    unit: Unit
+    unit: TracedUnit
     function: Function
     block: syntax.Block
 
@@ -59,7 +59,7 @@ def verify_edit(change: Change) -> Evidence | None:
     return replace(merged, inputs=tuple(reads))
 
 
-def _verify_file(old: Unit, new: Unit, change: Change, path: Path) -> Iterator[Evidence]:
+def _verify_file(old: TracedUnit, new: TracedUnit, change: Change, path: Path) -> Iterator[Evidence]:
     before, after = _sites(old), _sites(new)
     # A function that was only renamed is still the same one.
     gone, added = ([key for key in one if key not in other] for one, other in ((before, after), (after, before)))
@@ -80,7 +80,7 @@ def _verify_file(old: Unit, new: Unit, change: Change, path: Path) -> Iterator[E
         )
 
 
-def _sites(unit: Unit) -> dict[tuple[object, ...], _Site]:
+def _sites(unit: TracedUnit) -> dict[tuple[object, ...], _Site]:
     sites: dict[tuple[object, ...], _Site] = {}
     for function in unit.functions:
         blocks = [function.body.block]
@@ -152,7 +152,7 @@ def _check_not_vacuous(harness: Harness, useful: Sequence[HarnessComparison]) ->
     for number in harness.instances:
         for op in harness.layout(1, number).ops:
             lines = range(op.span.line, op.span.end_line + 1)
-            counted = op.kind is Kind.REGISTER and op.name not in ("CreateAddrReg", "=")
+            counted = op.kind is OpKind.REGISTER and op.name not in ("CreateAddrReg", "=")
             if counted and not any(Line(harness.path_in(1, op.span.source), line) in ran for line in lines):
                 raise HarnessError(f"{op.span.path.name}:{op.span.line} never ran")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.ascend.api import VENDOR_NAMESPACES
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Declared, Function, Global, Record
 from kernlint.analyzer.cpp.includes import direct_includes
 from kernlint.analyzer.cpp.parsing import ParsedFile
@@ -60,7 +60,7 @@ def template_header(node: Node) -> tuple[int, int] | None:
 class Excerpt:
     """`classes`, a class and its bases, keep only the members that are needed. Any other declaration is kept whole."""
 
-    def __init__(self, unit: Unit, classes: Sequence[Record], on_method: Callable[[Function], None]) -> None:
+    def __init__(self, unit: TracedUnit, classes: Sequence[Record], on_method: Callable[[Function], None]) -> None:
         self.replacements: dict[ParsedFile, list[Replacement]] = {}
         self.data_members: list[Global] = []
         self._unit = unit

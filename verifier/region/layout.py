@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp.types import size_of
@@ -74,7 +74,7 @@ class RegionLayout:
         events = list(traced.region.walk())
         self.loops = [event for event in events if isinstance(event, Loop)]
         self.ops = [event for event in events if isinstance(event, Op)]
-        reads = (op for op in self.ops if op.kind is Kind.GET_VALUE)
+        reads = (op for op in self.ops if op.kind is OpKind.GET_VALUE)
         self._read_from = {op.result: self.buffer(op.reads[0]) for op in reads}
         self._iterations = {loop.iteration for loop in traced.kernel.loops}
         self.accesses = list(self._accesses())

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from kernlint.analyzer.ascend.analyses.instances import function_at, instances, region_of
 from kernlint.analyzer.ascend.ir.events import Loop
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.launches.declared import requests_for
@@ -92,7 +92,7 @@ def _harness(rewrites: LoopRewrites, change: Change) -> Harness:
 
 def _build(rewrites: LoopRewrites, change: Change) -> Harness:
     path = rewrites.loop.path
-    original = Unit(change.before.source(path), change.before, change.options)
+    original = TracedUnit(change.before.source(path), change.before, change.options)
     function = _function(original, rewrites.loop.start)
     node = next(loop for loop in function.body.loops if loop.start == rewrites.loop.start)
     passing, finish = (f" ::kl::region::{probe}({rewrites.accumulator}); " for probe in ("Pass", "Finish"))
@@ -104,7 +104,7 @@ def _build(rewrites: LoopRewrites, change: Change) -> Harness:
     for version in rewrites.versions:
         pieces = version.split(JOIN.encode())
         project = change.before.with_changes({path: b"".join(pieces)})
-        unit, joins = Unit(project.source(path), project, change.options), list(accumulate(map(len, pieces[:-1])))
+        unit, joins = TracedUnit(project.source(path), project, change.options), list(accumulate(map(len, pieces[:-1])))
         versions.append(_probed(unit, _function(unit, joins[0]), joins[0], [(at, at, finish) for at in joins]))
     found = instances(original, function, node)[:MAX_INSTANCES]
     if not found:
@@ -119,14 +119,14 @@ def _build(rewrites: LoopRewrites, change: Change) -> Harness:
     return harness
 
 
-def _function(unit: Unit, offset: int) -> Function:
+def _function(unit: TracedUnit, offset: int) -> Function:
     function = function_at(unit, offset)
     if function is None or function.has_error:
         raise HarnessError("the loop's function does not parse")
     return function
 
 
-def _probed(unit: Unit, function: Function, end: int, probes: Sequence[Replacement]) -> RegionVersion:
+def _probed(unit: TracedUnit, function: Function, end: int, probes: Sequence[Replacement]) -> RegionVersion:
     blocks = (node for node in function.body.block.walk() if isinstance(node, syntax.Block) and node.vector_scope)
     block = next((block for block in blocks if block.start < end < block.end), function.body.block)
     return RegionVersion(unit, function, block, probes)

@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend.ir.events import Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import WORD, Function, Record, TemplateParameter
 from kernlint.analyzer.symbolic.values import Value
@@ -32,7 +32,9 @@ class Traced:
 class RegionVersion:
     """`block` is a `__VEC_SCOPE__` block or the function's body. `probes` are inserted into its text."""
 
-    def __init__(self, unit: Unit, function: Function, block: syntax.Block, probes: Sequence[Replacement] = ()) -> None:
+    def __init__(
+        self, unit: TracedUnit, function: Function, block: syntax.Block, probes: Sequence[Replacement] = ()
+    ) -> None:
         self.unit = unit
         self.function = function
         self.block = block

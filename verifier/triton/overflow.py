@@ -7,7 +7,7 @@ from typing import Any
 
 from kernlint.analyzer.triton.analyses.offsets import NarrowProduct, factors_in
 from kernlint.analyzer.triton.ir.accesses import tensors_of
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, arithmetic_inputs, parameters_in
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, arithmetic_inputs, parameters_in
 from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, TensorSpec
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -62,7 +62,7 @@ def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:
             launch({name: _HALF_RANGE}, 1024, 3),
             replace(launch({name: _HALF_RANGE}, 1024, 0), grid=small.grid),
         ]
-    loads = [value for value in arithmetic_inputs(found.index) if value.op == Op.LOAD]
+    loads = [value for value in arithmetic_inputs(found.index) if value.op == TritonOp.LOAD]
     if tensors := {tensor for load in loads for tensor in tensors_of(load.args[0])}:
         huge = {name: TensorSpec(name, roles.dtype(name), _HALF_RANGE) for name in tensors}
         launches.append(launch(huge, 2**31 - 1, 0))

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import metadata
 
-from kernlint.analyzer.triton.model import Kernel, TritonFile
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.simulator.building.store import digest
 from kernlint.simulator.confine import Limits, run_confined, scratch_folder
 from kernlint.simulator.results import SimulationError
@@ -28,7 +28,7 @@ _TOLERANCE = 2e-3
 
 
 def verify_in_triton(
-    change: Change, kernel: Kernel, verify: Callable[[KernelPair], Evidence], tile: int | None = None
+    change: Change, kernel: JitFunction, verify: Callable[[KernelPair], Evidence], tile: int | None = None
 ) -> Evidence:
     try:
         _require_triton()
@@ -49,7 +49,7 @@ def _require_triton() -> None:
 
 
 class KernelPair:
-    def __init__(self, change: Change, kernel: Kernel, literal_tile: int | None) -> None:
+    def __init__(self, change: Change, kernel: JitFunction, literal_tile: int | None) -> None:
         path, project = kernel.module.source.path, change.before.with_changes(change.contents)
         index = kernel.file.functions.index(kernel)
         self.rewritten = TritonFile(project.source(path), project, change.options).functions[index]

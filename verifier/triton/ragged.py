@@ -15,8 +15,8 @@ from kernlint.analyzer.triton.analyses.bounds import Bound
 from kernlint.analyzer.triton.analyses.padding import PaddedReduction
 from kernlint.analyzer.triton.analyses.tails import Tail, unmasked_tails
 from kernlint.analyzer.triton.ir.accesses import tensors_of
-from kernlint.analyzer.triton.ir.values import CallSite, Op, arithmetic_inputs
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, arithmetic_inputs
+from kernlint.analyzer.triton.model import JitFunction
 from kernlint.launches.sizes import partial_tiles
 from kernlint.launches.values import BEYOND_ONE_SETS, MIXED_SIGNS
 from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, Result, TensorSpec
@@ -28,21 +28,23 @@ from kernlint.verifier.triton.roles import Roles, arguments_to_reach
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _InterpreterRuns:
     reference: Interpret
     before: Interpret
     after: Interpret
 
     @staticmethod
-    def of(whole_tiles: LaunchSpec, ragged: LaunchSpec) -> _Trial:
+    def of(whole_tiles: LaunchSpec, ragged: LaunchSpec) -> _InterpreterRuns:
         reference = Interpret("before", whole_tiles)
-        return _Trial(reference, Interpret("before", ragged, reference), Interpret("after", ragged, reference))
+        return _InterpreterRuns(
+            reference, Interpret("before", ragged, reference), Interpret("after", ragged, reference)
+        )
 
 
 class _Sizing:
     """Launches that differ in one axis's size and tile."""
 
-    def __init__(self, kernel: Kernel, site: CallSite, bound: Bound) -> None:
+    def __init__(self, kernel: JitFunction, site: CallSite, bound: Bound) -> None:
         self._roles = Roles(kernel)
         self._roles.bounds.insert(0, bound)
         self._bound = bound
@@ -50,15 +52,15 @@ class _Sizing:
         self.literal = literal_tile(bound)
         self.tile = self.literal or 2 * SMALL_TILE
         tiles = bound.values_in(bound.extent)
-        if not self.literal and (len(tiles) != 1 or tiles[0].op != Op.PARAM):
+        if not self.literal and (len(tiles) != 1 or tiles[0].op != TritonOp.PARAM):
             raise EarlyVerdict(Verdict.UNVERIFIED, "the tile size is computed, so no run without a tail can be set up")
 
     def launch(self, size: int, tile: int) -> LaunchSpec:
         bound = self._bound
         chosen: dict[str, Any] = self._flags | {value.data: tile for value in bound.values_in(bound.extent)}
         sources = list(arithmetic_inputs(*bound.values_in(bound.limit)))
-        names = sorted({value.data for value in sources if value.op == Op.PARAM} - set(chosen))
-        loads = [value for value in sources if value.op == Op.LOAD]
+        names = sorted({value.data for value in sources if value.op == TritonOp.PARAM} - set(chosen))
+        loads = [value for value in sources if value.op == TritonOp.LOAD]
         for tensor in {tensor for load in loads for tensor in tensors_of(load.args[0])}:
             # One load is a length; two are neighbouring offsets.
             chosen[tensor] = TensorSpec(tensor, "int32", size, size if len(loads) > 1 else 0)
@@ -80,7 +82,7 @@ def literal_tile(bound: Bound) -> int | None:
     return bound.extent.constant or None
 
 
-def _run(runs: KernelPair, trials: Sequence[_Trial], whole: Sequence[LaunchSpec]) -> list[_Trial]:
+def _run(runs: KernelPair, trials: Sequence[_InterpreterRuns], whole: Sequence[LaunchSpec]) -> list[_InterpreterRuns]:
     """Runs the trials, and returns those that the original could run."""
     runs.run([step for trial in trials for step in (trial.reference, trial.before, trial.after)], whole)
     usable = [trial for trial in trials if not (runs[trial.reference].error or runs[trial.before].error)]
@@ -89,7 +91,7 @@ def _run(runs: KernelPair, trials: Sequence[_Trial], whole: Sequence[LaunchSpec]
     return usable
 
 
-def _newly_wrong(runs: KernelPair, trial: _Trial) -> str | None:
+def _newly_wrong(runs: KernelPair, trial: _InterpreterRuns) -> str | None:
     reference = runs[trial.reference]
     before, after = (differences(reference, runs[step]) for step in (trial.before, trial.after))
     return next((difference for tensor, difference in after.items() if tensor not in before), None)
@@ -114,7 +116,7 @@ def verify_mask(tail: Tail, change: Change) -> Evidence:
         sizings = [_Sizing(kernel, access.site, overhang.bound) for overhang in tail.overhangs]
         if len({sizing.literal for sizing in sizings}) > 1:
             sizings = sizings[:1]
-        trials = [_Trial.of(*pair) for sizing in sizings for pair in sizing.ragged()]
+        trials = [_InterpreterRuns.of(*pair) for sizing in sizings for pair in sizing.ragged()]
         line, shown = runs.before.line_of(access.call), []
         # While another access is still unmasked, the results cannot be expected to be right.
         results_hold = bool(others)
@@ -150,7 +152,7 @@ def verify_padding(reduction: PaddedReduction, change: Change) -> Evidence:
     def verify(runs: KernelPair) -> Evidence:
         sizing = _Sizing(reduction.kernel, reduction.site, bound)
         trials = [
-            _Trial.of(*(with_floats(launch, floats) for launch in pair))
+            _InterpreterRuns.of(*(with_floats(launch, floats) for launch in pair))
             for floats in (*BEYOND_ONE_SETS, MIXED_SIGNS)
             for pair in sizing.ragged()[::2]
         ]

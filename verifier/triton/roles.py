@@ -8,21 +8,28 @@ from kernlint.analyzer.triton.analyses.bounds import Bound, bounds_in
 from kernlint.analyzer.triton.analyses.dtypes import tensor_dtype
 from kernlint.analyzer.triton.analyses.shapes import is_allocation
 from kernlint.analyzer.triton.ir import affine
-from kernlint.analyzer.triton.ir.values import COMPARISONS, Condition, Op, Value, arithmetic_inputs, parameters_in
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.ir.values import (
+    COMPARISONS,
+    Condition,
+    TritonOp,
+    TritonValue,
+    arithmetic_inputs,
+    parameters_in,
+)
+from kernlint.analyzer.triton.model import JitFunction
 
 _BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
 
 
 class Roles:
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: JitFunction) -> None:
         self.kernel = kernel
         trace, accesses = kernel.trace, kernel.accesses
         self.bounds: list[Bound] = [bound for access in accesses for bound, _ in bounds_in(access.mask)]
         self.tensors = {tensor for access in accesses for tensor in access.tensors}
         self.tensors |= {name for name, value in kernel.parameters.items() if _has_attributes(value)}
-        self.tiles = parameters_in(*(value for value in trace.by_key if value.op == Op.LANES))
-        trips = [value for value in trace.by_key if value.op == Op.TRIP]
+        self.tiles = parameters_in(*(value for value in trace.by_key if value.op == TritonOp.LANES))
+        trips = [value for value in trace.by_key if value.op == TritonOp.TRIP]
         tests = [value for value in trace.by_key if value.op in COMPARISONS and value.origin]
         divisions = [value for value in trace.by_key if value.op in ("//", "%") or value.callee == "cdiv"]
         self.sizes = parameters_in(*trips, *tests, *divisions) - self.tensors
@@ -30,7 +37,7 @@ class Roles:
         addresses = [access.pointer for access in accesses]
         self.strides = _multipliers(addresses) - self.sizes - self.tiles - self.tensors
         self.in_addresses = parameters_in(*addresses)
-        self.dtypes = {value.args[1].data for value in trace.by_key if value.op == Op.CAST}
+        self.dtypes = {value.args[1].data for value in trace.by_key if value.op == TritonOp.CAST}
         self.dtypes |= {dtype.data for call in trace.calls if (dtype := call.argument(None, "dtype"))}
         self.flags = {name for name in parameters_in(*trace.tests) if kernel.is_constexpr(name)}
         settings = (test for test in arithmetic_inputs(*trace.tests) if test.op in COMPARISONS and not test.origin)
@@ -39,7 +46,9 @@ class Roles:
         random_numbers = (call for call in trace.calls if call.callee.startswith(("rand", "philox")))
         self.seeds = parameters_in(*random_numbers)
         """The seeds and counters of random numbers, which must be integers."""
-        bits = [part for value in trace.by_key if value.op in _BITWISE for part in value.args if part.op == Op.LOAD]
+        bits = [
+            part for value in trace.by_key if value.op in _BITWISE for part in value.args if part.op == TritonOp.LOAD
+        ]
         indices = set(
             arithmetic_inputs(*addresses, *trips, *bits, *(v for b in self.bounds for v in b.values_in(b.limit)))
         )
@@ -56,14 +65,17 @@ class Roles:
         return bool(passed) and all(is_allocation(value) and "zeros" in value.callee for value in passed)
 
 
-def _has_attributes(parameter: Value) -> bool:
-    return any(user.op == Op.ATTRIBUTE and user.data in ("dtype", "type") for user in parameter.users)
+def _has_attributes(parameter: TritonValue) -> bool:
+    return any(user.op == TritonOp.ATTRIBUTE and user.data in ("dtype", "type") for user in parameter.users)
 
 
-def _multipliers(addresses: list[Value]) -> set[str]:
+def _multipliers(addresses: list[TritonValue]) -> set[str]:
     products = [value for value in arithmetic_inputs(*addresses) if value.op == "*"]
     return {
-        value.data for p in products for value in affine.atoms_of(p.trace, affine.polynomial(p)) if value.op == Op.PARAM
+        value.data
+        for p in products
+        for value in affine.atoms_of(p.trace, affine.polynomial(p))
+        if value.op == TritonOp.PARAM
     }
 
 
@@ -73,13 +85,15 @@ def arguments_to_reach(conditions: tuple[Condition, ...]) -> dict[str, Any]:
     pending = list(conditions)
     for test, holds in pending:
         first = test.args[0] if test.args else test
-        if test.op == Op.PARAM:
+        if test.op == TritonOp.PARAM:
             wanted[test.data] = holds
         elif test.op == "not":
             pending.append((first, not holds))
         elif test.op in ("&", "|"):
             pending += [(part, holds) for part in test.args]
-        elif first.op == Op.PARAM and test.op in ("==", "!=", "is", "is not") and test.args[1].op == Op.CONST:
+        elif (
+            first.op == TritonOp.PARAM and test.op in ("==", "!=", "is", "is not") and test.args[1].op == TritonOp.CONST
+        ):
             constant = test.args[1]
             if holds == (test.op in ("==", "is")):
                 wanted[first.data] = constant.data

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.model import JitFunction
 from kernlint.checks.triton.autotune_mutates_input import UnprotectedTuning
 from kernlint.simulator.triton.protocol import Interpret
 from kernlint.verifier.change import Change
@@ -30,7 +30,7 @@ def verify_tuning(tuning: UnprotectedTuning, change: Change) -> Evidence:
     return verify_in_triton(change, tuning.kernel, verify)
 
 
-def _options(kernel: Kernel) -> dict[str, list[str]]:
+def _options(kernel: JitFunction) -> dict[str, list[str]]:
     assert kernel.tuner
     positions = {"reset_to_zero": 3, "restore_value": 4}
     return {option: sorted(kernel.tuner.names(option, position) or ()) for option, position in positions.items()}

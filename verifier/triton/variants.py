@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernlint.analyzer.triton.ir import affine
-from kernlint.analyzer.triton.ir.values import Op, parameters_in
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.ir.values import TritonOp, parameters_in
+from kernlint.analyzer.triton.model import JitFunction
 from kernlint.launches.sizes import RAGGED_SIZE
 from kernlint.simulator.triton.protocol import Compile, CountKeys, LaunchSpec
 from kernlint.verifier.change import Change
@@ -20,7 +20,7 @@ _SIZES = range(1, 101)
 _ALIGNED = 4096
 
 
-def verify_fewer_variants(kernel: Kernel, names: Sequence[str], change: Change) -> Evidence:
+def verify_fewer_variants(kernel: JitFunction, names: Sequence[str], change: Change) -> Evidence:
     def verify(runs: KernelPair) -> Evidence:
         roles = Roles(kernel)
         sizes = (RAGGED_SIZE, 64, 1)
@@ -69,7 +69,9 @@ def _aligned(roles: Roles, launch: LaunchSpec, names: Sequence[str]) -> LaunchSp
         address = affine.polynomial(access.pointer)
         for atom in affine.lane_atoms(address):
             strides = affine.atoms_of(kernel.trace, affine.stride_along(address, atom)) if atom[1] == 0 else ()
-            arguments |= {value.data: 1 for value in strides if value.op == Op.PARAM and value.data in roles.strides}
+            arguments |= {
+                value.data: 1 for value in strides if value.op == TritonOp.PARAM and value.data in roles.strides
+            }
     tiles = sorted(roles.tiles - limits)
     arguments |= dict.fromkeys(tiles, 1024 if len(tiles) == 1 else 32)
     return replace(launch, arguments=arguments)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.api import OpKind, Pipe
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
@@ -35,7 +35,7 @@ class Access(NamedTuple):
 
 def may_wait_for_itself(op: Op) -> bool:
     """Whether a call is a routine that, on some chip, makes the scalar pipe wait for its vector work."""
-    return op.kind is Kind.COMPUTE and op.name not in api.PURELY_VECTOR_FUNCTIONS
+    return op.kind is OpKind.COMPUTE and op.name not in api.PURELY_VECTOR_FUNCTIONS
 
 
 def settled(ref: Ref) -> Ref:
@@ -52,7 +52,7 @@ def settled(ref: Ref) -> Ref:
 def hand_over(op: Op) -> tuple[str, str] | None:
     """The producing and the consuming pipe of a queue call; None for positions that are not modelled."""
     assert isinstance(op.receiver, Object)
-    stated = tuple(op.modes[:2]) if op.kind in (Kind.ENQUEUE, Kind.DEQUEUE) and len(op.modes) > 1 else ()
+    stated = tuple(op.modes[:2]) if op.kind in (OpKind.ENQUEUE, OpKind.DEQUEUE) and len(op.modes) > 1 else ()
     return _HAND_OVERS.get(stated or op.receiver.positions)
 
 
@@ -60,16 +60,16 @@ def accesses_of(op: Op) -> list[Access] | None:
     """None for a call that may do anything."""
     if op.name in api.L1_FILLS and op.args and isinstance(op.args[0], Ref):
         return [Access(op, op.args[0], Pipe.MTE2, True)]
-    if op.pipe is None or (op.kind is Kind.COMPUTE and op.name not in _VECTOR_CALLS):
+    if op.pipe is None or (op.kind is OpKind.COMPUTE and op.name not in _VECTOR_CALLS):
         return None
-    is_local_copy = op.kind is Kind.COMPUTE and op.name == "DataCopy"
+    is_local_copy = op.kind is OpKind.COMPUTE and op.name == "DataCopy"
     if is_local_copy and any(ref.memory.owner is None for ref in op.reads + op.writes):
         return None  # Tensors of unknown position may lie in L1, which other pipes serve.
     touched = [(ref, False) for ref in op.reads] + [(ref, True) for ref in op.writes]
     return [
         Access(op, settled(ref) if ref.memory.alternatives else ref, op.pipe, writes)
         for ref, writes in touched
-        if _is_one_buffer(ref.memory) and (ref.memory.space == "ubuf" or (writes and op.kind is Kind.STORE))
+        if _is_one_buffer(ref.memory) and (ref.memory.space == "ubuf" or (writes and op.kind is OpKind.STORE))
     ]
 
 
@@ -107,7 +107,7 @@ def _least_bytes(access: Access) -> int:
     op = access.op
     if op.copy is not None:
         return op.copy.row_bytes.integer or 1
-    count = op.args[-1] if op.kind is Kind.COMPUTE and op.name in api.COUNTED_FUNCTIONS else None
+    count = op.args[-1] if op.kind is OpKind.COMPUTE and op.name in api.COUNTED_FUNCTIONS else None
     if isinstance(count, Value) and count.integer and len(op.args) <= 4:
         return count.integer * (access.ref.element.size or 1)
     return 1

@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import pairwise
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Call, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.source import Span
@@ -123,7 +123,7 @@ class Accumulation:
     def is_folded(self) -> bool:
         """Whether each pass already combines several terms before it touches the register."""
         results: set[Object] = set()
-        for op in self.loop.ops(Kind.REGISTER):
+        for op in self.loop.ops(OpKind.REGISTER):
             if op in self.updates:
                 if not results.isdisjoint(op.sources):
                     return True
@@ -142,7 +142,7 @@ class Accumulation:
 
     def _origins(self, reader: Op, register: Object) -> set[object]:
         wanted, found = {register}, set[object]()
-        for op in reversed(self.loop.ops(Kind.REGISTER)):
+        for op in reversed(self.loop.ops(OpKind.REGISTER)):
             if op.order < reader.order and not wanted.isdisjoint(op.targets):
                 wanted.update(source for source in op.sources if source.kind == "register")
                 found.update(ref.memory for ref in op.reads)
@@ -156,7 +156,7 @@ class Accumulation:
         for loop in (self.loop, *(outer for outer in self.loop.loops if outer.is_inside(function))):
             for previous, event in pairwise([None, *(loop.parent.events if loop.parent else ())]):
                 if isinstance(event, Loop) and (event.order < loop.order or previous is self.loop):
-                    combining = [op for op in event.ops(Kind.REGISTER) if op.name == name]
+                    combining = [op for op in event.ops(OpKind.REGISTER) if op.name == name]
                     if len(combining) > own and any(self.register in op.args for op in combining):
                         return True
         return False
@@ -174,7 +174,7 @@ class Accumulation:
         """Whether it is the end of a pairwise sum, where only a few partial results are left to add."""
         if self.operations != {"Add"}:
             return False
-        memories = {ref.memory for op in self.loop.ops(Kind.REGISTER) for ref in op.reads}
+        memories = {ref.memory for op in self.loop.ops(OpKind.REGISTER) for ref in op.reads}
         stored = next((op.writes for op in self._after if self.register in op.sources), ())
         earlier = registers.writers(registers.function_of(self.loop), self.register)
         loaded = next((op.reads for op in reversed(earlier) if op.order < self.loop.order), ())
@@ -182,7 +182,7 @@ class Accumulation:
         if loaded and is_new_level and any(ref.memory in memories for ref in stored):
             return True
         reduced: set[Object] = set()
-        for op in kernel.ops(Kind.REGISTER):
+        for op in kernel.ops(OpKind.REGISTER):
             if op.order > self.loop.order:
                 break
             if op.name == "Reduce" and "SUM" in op.modes:
@@ -196,7 +196,7 @@ class Accumulation:
     def _follows_terms(self, place: Ref) -> bool:
         """Whether a place is where one more pass would read."""
         loop = self.loop
-        for read in (ref for op in loop.ops(Kind.REGISTER) for ref in op.reads):
+        for read in (ref for op in loop.ops(OpKind.REGISTER) for ref in op.reads):
             if loop.trips is not None and (stride := loop.stride(read.offset)) is not None:
                 to_go = polynomial_of(loop.trips) - polynomial_of(loop.iteration)
                 return polynomial_of(place.offset) == polynomial_of(read.offset) + stride * to_go
@@ -233,12 +233,12 @@ def accumulation_in(loop: Loop) -> Accumulation | None:
             return None
         if isinstance(event, Op):
             ops.append(event)
-    if not any(op.kind is Kind.REGISTER and op.name in _COMBINES for op in ops):
+    if not any(op.kind is OpKind.REGISTER and op.name in _COMBINES for op in ops):
         return None
     written = {target for op in ops for target in op.targets if target.kind == "register"}
     carried = [register for register in registers.inherited(loop.events) & written if register.born < loop.order]
     chains = [register for register in carried if not _is_filled_by_unseen_code(ops, register)]
-    if len(chains) != 1 or not any(op.reads or op.kind is Kind.UNKNOWN for op in ops):
+    if len(chains) != 1 or not any(op.reads or op.kind is OpKind.UNKNOWN for op in ops):
         return None
     register = chains[0]
     uses = [op for op in ops if register in op.args]
@@ -250,18 +250,18 @@ def accumulation_in(loop: Loop) -> Accumulation | None:
 
 
 def _is_filled_by_unseen_code(ops: list[Op], register: Object) -> bool:
-    return next((op.kind is Kind.UNKNOWN for op in ops if register in op.args), False)
+    return next((op.kind is OpKind.UNKNOWN for op in ops if register in op.args), False)
 
 
 def _is_update(op: Op, register: Object) -> bool:
-    if op.kind is not Kind.REGISTER or op.name not in _COMBINES or len(op.args) != 4 or op.args[0] is not register:
+    if op.kind is not OpKind.REGISTER or op.name not in _COMBINES or len(op.args) != 4 or op.args[0] is not register:
         return False
     return sum(arg is register for arg in op.args[1:3]) == (_COMBINES[op.name] == op.name)
 
 
 def _commits(commit: Op, update: Op, register: Object, ops: list[Op]) -> bool:
     """`Add(sum, register, term, mask)` and then `Move(register, sum, mask)`, with no other use of `sum`."""
-    if update.kind is not Kind.REGISTER or _COMBINES.get(update.name) != update.name or len(update.args) != 4:
+    if update.kind is not OpKind.REGISTER or _COMBINES.get(update.name) != update.name or len(update.args) != 4:
         return False
     result = update.args[0]
     if not isinstance(result, Object) or result is register or sum(arg is register for arg in update.args[1:3]) != 1:
@@ -286,7 +286,7 @@ def _takes_data(ops: list[Op], uses: list[Op], updates: list[Op]) -> bool:
     return all(any(arg in fresh for arg in update.args[1:3] if isinstance(arg, Object)) for update in updates)
 
 
-def serial_chains(unit: Unit) -> list[Accumulation]:
+def serial_chains(unit: TracedUnit) -> list[Accumulation]:
     """The accumulations in a file that are worth breaking up, one for each loop as written."""
     if not any(word in unit.source.data for word in (b"RegTensor", b"MaskReg", b"__VEC_SCOPE__", b"__simd_")):
         return []
@@ -307,7 +307,7 @@ def serial_chains(unit: Unit) -> list[Accumulation]:
     return list(found.values())
 
 
-def _accumulations(unit: Unit) -> Iterator[tuple[Kernel, Accumulation]]:
+def _accumulations(unit: TracedUnit) -> Iterator[tuple[Kernel, Accumulation]]:
     for kernel in unit.kernels:
         for loop in kernel.loops:
             if loop.node.file is unit.file and (accumulation := accumulation_in(loop)) is not None:

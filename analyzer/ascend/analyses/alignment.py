@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.ir.objects import ClassInstance
 from kernlint.analyzer.ascend.tracing.state import Frame
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, TypeAlias
 from kernlint.analyzer.cpp.directives import Macro
@@ -35,11 +35,11 @@ class Alignment:
     """The members that lead there, outermost first."""
 
 
-def aligned_locals(unit: Unit) -> Iterator[tuple[Variable, Alignment]]:
+def aligned_locals(unit: TracedUnit) -> Iterator[tuple[Variable, Alignment]]:
     """Stack variables of device functions that have an explicit alignment, with the strictest one."""
     if not any(unit.project.derived(path, "ascend.aligned", _asks_for_alignment) for path in unit.symbols.paths):
         return
-    search = _Search(unit)
+    search = _AlignmentSearch(unit)
     for function in unit.functions:
         with unit.tracer.inside(search.frame_of(function)):
             for alias in function.body.aliases:
@@ -61,8 +61,8 @@ def _strictest(found: list[Alignment | None]) -> Alignment | None:
     return max(filter(None, found), key=lambda alignment: alignment.bytes, default=None)
 
 
-class _Search:
-    def __init__(self, unit: Unit) -> None:
+class _AlignmentSearch:
+    def __init__(self, unit: TracedUnit) -> None:
         self._tracer = unit.tracer
         self._symbols = unit.symbols
         self._of_types: dict[tuple[object, str], Alignment | None] = {}

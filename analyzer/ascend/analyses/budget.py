@@ -14,7 +14,7 @@ from kernlint.analyzer.ascend.api import (
     MAX_BUFFERS_PER_POSITION,
     OBJECT_KINDS,
     TENSOR_FUNCTIONS,
-    Kind,
+    OpKind,
 )
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive, whole_blocks
 from kernlint.analyzer.ascend.ir.events import Arm, Call, Op
@@ -108,8 +108,8 @@ class Budget:
     @cached_property
     def reserved_bytes(self) -> int:
         """What must stay unallocated: the cache of SIMT code, and scratch for the vendor's math functions."""
-        has_simt = any(op.name in ("VF_CALL", "asc_vf_call") for op in self.kernel.ops(Kind.UNKNOWN))
-        has_math = any(op.name in _NEEDS_A_LITTLE and not _has_scratch(op) for op in self.kernel.ops(Kind.COMPUTE))
+        has_simt = any(op.name in ("VF_CALL", "asc_vf_call") for op in self.kernel.ops(OpKind.UNKNOWN))
+        has_math = any(op.name in _NEEDS_A_LITTLE and not _has_scratch(op) for op in self.kernel.ops(OpKind.COMPUTE))
         fills = any(name in code for _, code in self._code for name in _FILLS)
         return _SIMT_CACHE * has_simt + _MATH_SCRATCH * (has_math or fills)
 
@@ -122,7 +122,7 @@ class Budget:
             receiver = each.op.receiver
             if each.op.name == "InitBufPool" or (isinstance(receiver, Object) and receiver.type.name == "TBufPool"):
                 return f"`{each.buffer.name}` lies in a `TBufPool`, which has its own limit"
-            if any(not loop.ops(Kind.RESET) for loop in each.op.loops):
+            if any(not loop.ops(OpKind.RESET) for loop in each.op.loops):
                 return f"`{each.buffer.name}` is allocated in a loop"
         for call, code in self._code:
             assert call.function is not None
@@ -133,11 +133,11 @@ class Budget:
                 return f"it is not certain which `{call.function.name}` is called"
             if any(match[0] not in _FILLS for match in _OWN_ADDRESSES.finditer(code)):
                 return f"`{call.function.name}` uses UB that no `InitBuffer` allocates"
-        for op in self.kernel.ops(Kind.COMPUTE):
+        for op in self.kernel.ops(OpKind.COMPUTE):
             is_basic = op.name in TENSOR_FUNCTIONS - _NEEDS_A_LOT or op.name in (*_NEEDS_A_LITTLE, "DataCopy")
             if not is_basic and not _has_scratch(op):
                 return f"`{op.name}` on line {op.span.line} may take its scratch space from the UB that is left"
-        unseen = (op for op in self.kernel.ops(Kind.UNKNOWN) if self._may_allocate(op))
+        unseen = (op for op in self.kernel.ops(OpKind.UNKNOWN) if self._may_allocate(op))
         return next((f"`{op.name}` on line {op.span.line} cannot be followed, and may use UB" for op in unseen), None)
 
     def guard_limit(self) -> int | None:
@@ -179,7 +179,7 @@ class Budget:
             return False
         if all(exclusive(op, anchor.op) for anchor in self.anchors):
             return False
-        resets = [reset.order for reset in self.kernel.ops(Kind.RESET) if set(reset.guards) <= set(op.guards)]
+        resets = [reset.order for reset in self.kernel.ops(OpKind.RESET) if set(reset.guards) <= set(op.guards)]
         if all(any((op.order < at) != (anchor.op.order < at) for at in resets) for anchor in self.anchors):
             return False
         return any(_reaches_ub(held, self.kernel.unit.symbols) for held in (op.receiver, *op.args))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.analyzer.ascend.analyses.vector_loops import MAX_DEPTH
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
@@ -54,7 +54,7 @@ def fragmented_calls(kernel: Kernel) -> Iterator[FragmentedCall]:
             continue
         work = [event for event in _flattened(loop) if not _is_bookkeeping(event)]
         functions = [event for event in work if isinstance(event, Region) and event.is_vector]
-        scalars = [event for event in work if isinstance(event, Op) and event.kind is Kind.GET_VALUE]
+        scalars = [event for event in work if isinstance(event, Op) and event.kind is OpKind.GET_VALUE]
         if len(functions) == 1 and len(work) == 1 + len(scalars) and loop.vector_region is None:
             found = FragmentedCall(loop, functions[0], scalars)
             if _rows_are_independent(found):
@@ -71,14 +71,14 @@ def _flattened(region: Region) -> Iterator[Event]:
 
 def _is_bookkeeping(event: Event) -> bool:
     return isinstance(event, Op) and (
-        event.kind is Kind.GET or (event.kind is Kind.BARRIER and event.barrier_pipe == "V")
+        event.kind is OpKind.GET or (event.kind is OpKind.BARRIER and event.barrier_pipe == "V")
     )
 
 
 def _rows_are_independent(found: FragmentedCall) -> bool:
     loop, function, writes = found.loop, found.function, found.writes
     inner = [event for event in function.walk() if isinstance(event, Loop)]
-    if not writes or any(op.kind is not Kind.REGISTER or op.name == "LocalMemBar" for op in function.ops()):
+    if not writes or any(op.kind is not OpKind.REGISTER or op.name == "LocalMemBar" for op in function.ops()):
         return False
     if any(sum(outer.is_inside(function) for outer in each.loops) + 2 > MAX_DEPTH for each in inner):
         return False

@@ -13,7 +13,7 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, TemplateParameter
@@ -42,7 +42,7 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 class InstanceTracer(Tracer):
     """Binds the template parameters that no caller does. `on_entry` sees the variables as `watched` begins."""
 
-    def __init__(self, unit: Unit, arguments: Arguments) -> None:
+    def __init__(self, unit: TracedUnit, arguments: Arguments) -> None:
         super().__init__(unit.symbols)
         self._arguments = arguments
         self.watched: syntax.Block | None = None
@@ -60,11 +60,11 @@ class InstanceTracer(Tracer):
         return super()._block(node, scoped)
 
 
-def trace_instance(unit: Unit, function: Function, arguments: Arguments | None = None) -> Kernel:
+def trace_instance(unit: TracedUnit, function: Function, arguments: Arguments | None = None) -> Kernel:
     return Kernel(unit, *trace_alone(InstanceTracer(unit, arguments or {}), function))
 
 
-def function_at(unit: Unit, offset: int) -> Function | None:
+def function_at(unit: TracedUnit, offset: int) -> Function | None:
     return next((each for each in unit.symbols.outline.functions if each.start <= offset < each.extent.end), None)
 
 
@@ -76,7 +76,7 @@ def region_of(kernel: Kernel, node: syntax.Node) -> Region | None:
     return next((region for region in regions if region.node is node), None)
 
 
-def template_parameters(unit: Unit, function: Function) -> tuple[TemplateParameter, ...]:
+def template_parameters(unit: TracedUnit, function: Function) -> tuple[TemplateParameter, ...]:
     """The class's, then the function's own."""
     owner = unit.symbols.owner(function)
     return (*(owner.template if owner else ()), *function.template)
@@ -95,7 +95,7 @@ class Instantiation:
         return ", ".join(f"{name} = {argument}" for name, argument in self.arguments.items())
 
 
-def instances(unit: Unit, function: Function, node: syntax.Node) -> list[Instantiation]:
+def instances(unit: TracedUnit, function: Function, node: syntax.Node) -> list[Instantiation]:
     """The versions of a loop or block that template arguments give, each once."""
     generic = region_of(trace_instance(unit, function), node)
     if generic is None:
@@ -167,7 +167,9 @@ def _values_to_try(parameter: TemplateParameter, region: Region, calls: Sequence
     ]
 
 
-def _types_in_use(unit: Unit, function: Function, parameter: TemplateParameter, calls: Sequence[Call]) -> list[str]:
+def _types_in_use(
+    unit: TracedUnit, function: Function, parameter: TemplateParameter, calls: Sequence[Call]
+) -> list[str]:
     """From calls in this file, from instantiations in the files beside it, or from the operator's definition."""
     found: list[str] = []
     for call in calls:
@@ -194,7 +196,7 @@ def _may_reach(call: Call, parameter: str, kind: str) -> bool:
     return all(outcome is None or bool(outcome) == taken for outcome, taken in outcomes)
 
 
-def _instantiated_with(unit: Unit, function: Function, parameter: TemplateParameter) -> Iterator[str]:
+def _instantiated_with(unit: TracedUnit, function: Function, parameter: TemplateParameter) -> Iterator[str]:
     owner = unit.symbols.owner(function)
     template = function if owner is None or any(parameter is own for own in function.template) else owner
     position = [each.name for each in template.template].index(parameter.name)
@@ -206,14 +208,14 @@ def _instantiated_with(unit: Unit, function: Function, parameter: TemplateParame
             yield from (name.strip().decode() for name in listed.split(b",")[position : position + 1])
 
 
-def _registered_types(unit: Unit) -> list[str]:
+def _registered_types(unit: TracedUnit) -> list[str]:
     host = host_folder(unit.source.path)
     text = b"".join(_texts(unit, sorted(host.glob("*_def.cpp")) if host else []))
     named = {name.decode() for name in re.findall(rb"\bDT_(\w+)", text)}
     return [kind for name, kind in _REGISTERED_TYPES.items() if name in named]
 
 
-def _texts(unit: Unit, paths: Sequence[Path]) -> Iterator[bytes]:
+def _texts(unit: TracedUnit, paths: Sequence[Path]) -> Iterator[bytes]:
     for path in paths:
         try:
             if path.suffix in CPP_SUFFIXES:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.analyses.registers import registers_of
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Branch, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Object
 
@@ -32,7 +32,7 @@ def _scan(events: Sequence[Event], register: Object, found: list[Op]) -> bool:
             sources, targets = registers_of(event)
             if register in sources:
                 found.append(event)
-            if register in targets and event.kind is Kind.REGISTER:
+            if register in targets and event.kind is OpKind.REGISTER:
                 return True
         elif isinstance(event, Branch):
             overwritten = [_scan(arm.events, register, found) for arm in event.events if isinstance(arm, Region)]

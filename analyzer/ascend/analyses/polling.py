@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Global, Record, TypeAlias
 from kernlint.analyzer.cpp.syntax import Expr, Name, Node, TypeName, Variable
@@ -55,7 +55,7 @@ class Poll:
         return None
 
 
-def polls(unit: Unit) -> Iterator[Poll]:
+def polls(unit: TracedUnit) -> Iterator[Poll]:
     for function in unit.functions:
         for loop in function.body.loops:
             if loop.kind != "range" and (loop.update is None or loop.condition is None):
@@ -78,7 +78,7 @@ def _names(node: Node) -> set[str]:
 class SharedPlaces:
     """Answers from declared types, which is what the compiler goes by."""
 
-    def __init__(self, unit: Unit, function: Function) -> None:
+    def __init__(self, unit: TracedUnit, function: Function) -> None:
         self._symbols = unit.symbols
         owner = unit.symbols.owner(function)
         members = [member.variable for member in owner.members] if owner else []

@@ -21,7 +21,7 @@ from kernlint.analyzer.ascend.analyses.accesses import (
     settled,
 )
 from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot, joined
-from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.api import OpKind, Pipe
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import Edge, Guards, edge_of, leaves_before
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
@@ -36,8 +36,8 @@ _PASSES = 3
 """The third pass is the first to reuse one of two buffers."""
 
 _FIRST_PASS = Edge(at_start=True, inside=True, outermost=True)
-_QUEUE_CALLS = frozenset({Kind.ALLOC, Kind.ENQUEUE, Kind.DEQUEUE, Kind.FREE})
-_WITHOUT_EFFECT = frozenset({Kind.OTHER, Kind.GET, Kind.BIND, Kind.INIT_BUFFER})
+_QUEUE_CALLS = frozenset({OpKind.ALLOC, OpKind.ENQUEUE, OpKind.DEQUEUE, OpKind.FREE})
+_WITHOUT_EFFECT = frozenset({OpKind.OTHER, OpKind.GET, OpKind.BIND, OpKind.INIT_BUFFER})
 
 
 class Race(NamedTuple):
@@ -54,7 +54,7 @@ class _Past(NamedTuple):
 
 
 def races(kernel: Kernel) -> list[Race]:
-    if not kernel.ops(Kind.LOAD, Kind.STORE, Kind.GET_VALUE, Kind.SET_VALUE):
+    if not kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE, OpKind.SET_VALUE):
         return []
     if kernel.this is None and not any(op.pipe and op.node.file is kernel.unit.file for op in kernel.ops()):
         return []  # It only calls into headers, whose races are found there.
@@ -76,7 +76,7 @@ class _Replay:
         self._slots: dict[Memory, Slot | None] = {}
         self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
         self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
-        self._recycled = {op.receiver for op in kernel.ops(Kind.FREE)}
+        self._recycled = {op.receiver for op in kernel.ops(OpKind.FREE)}
         self._buffer_counts: dict[Object, int] = {}
         for allocation in kernel.allocations:
             count = allocation.count.integer or _USUAL_BUFFER_COUNT
@@ -91,7 +91,7 @@ class _Replay:
 
     @cached_property
     def _has_atomics(self) -> bool:
-        return any(op.name.startswith("SetAtomic") for op in self._kernel.ops(Kind.OTHER))
+        return any(op.name.startswith("SetAtomic") for op in self._kernel.ops(OpKind.OTHER))
 
     def run_stages(self) -> None:
         """Only the last set-up leaves anything running: a class's other methods may be alternatives."""
@@ -186,7 +186,7 @@ class _Replay:
         if function not in self._accesses:
             first: dict[tuple[Memory, bool], Access] = {}
             for event in function.walk():
-                if isinstance(event, Op) and event.kind is Kind.REGISTER and (event.reads or event.writes):
+                if isinstance(event, Op) and event.kind is OpKind.REGISTER and (event.reads or event.writes):
                     ref, writes = (event.reads or event.writes)[0], bool(event.writes)
                     if (ref.memory, writes) not in first:
                         first[ref.memory, writes] = Access(event, ref, Pipe.V, writes)
@@ -199,11 +199,11 @@ class _Replay:
             return
         if kind in _QUEUE_CALLS:
             self._queue_call(op, order)
-        elif kind is Kind.SET_FLAG and (event := op.event):
+        elif kind is OpKind.SET_FLAG and (event := op.event):
             order.signal(event[0], event, self._now)
-        elif kind is Kind.WAIT_FLAG and (event := op.event):
+        elif kind is OpKind.WAIT_FLAG and (event := op.event):
             order.wait(event[1], event)
-        elif kind is Kind.BARRIER and (pipe := op.barrier_pipe) and pipe != "ALL":
+        elif kind is OpKind.BARRIER and (pipe := op.barrier_pipe) and pipe != "ALL":
             if pipe != Pipe.V:
                 order.order(pipe, pipe, self._now)
         else:
@@ -221,20 +221,20 @@ class _Replay:
         assert isinstance(queue, Object)
         if pipes is None or not queue.is_tracked:
             order.drain(self._now)
-        elif op.kind is Kind.ENQUEUE:
+        elif op.kind is OpKind.ENQUEUE:
             tensor = next(iter(op.args), None)
             order.enqueue(queue, self._slots.get(settled(tensor).memory) if isinstance(tensor, Ref) else None)
-            order.signal(pipes[0], (queue, Kind.ENQUEUE), self._now)
-        elif op.kind is Kind.FREE:
-            order.signal(pipes[1], (queue, Kind.FREE), self._now)
-        elif isinstance(op.result, Ref) and op.kind is Kind.DEQUEUE:
+            order.signal(pipes[0], (queue, OpKind.ENQUEUE), self._now)
+        elif op.kind is OpKind.FREE:
+            order.signal(pipes[1], (queue, OpKind.FREE), self._now)
+        elif isinstance(op.result, Ref) and op.kind is OpKind.DEQUEUE:
             self._slots[op.result.memory] = order.dequeue(queue)
-            order.wait(pipes[1], (queue, Kind.ENQUEUE))
+            order.wait(pipes[1], (queue, OpKind.ENQUEUE))
         elif isinstance(op.result, Ref):
             # A buffer that is never freed is never handed out again.
             count = self._buffer_counts.get(queue, _USUAL_BUFFER_COUNT) if queue in self._recycled else sys.maxsize
             self._slots[op.result.memory] = order.allocate(queue, count)
-            order.wait(pipes[0], (queue, Kind.FREE))
+            order.wait(pipes[0], (queue, OpKind.FREE))
 
     def _touch(self, accesses: list[Access], order: PipeOrder) -> None:
         for access in accesses:

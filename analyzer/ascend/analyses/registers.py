@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.cpp.types import Type
@@ -23,7 +23,7 @@ _SINGLE_ISSUE = ("Pack", "UnPack", "Interleave", "DeInterleave", "Squeeze", "Red
 
 def registers_of(op: Op) -> tuple[Sequence[Object], Sequence[Object]]:
     """What an operation reads and writes. A call that was not followed may do both to any argument."""
-    if op.kind is not Kind.UNKNOWN:
+    if op.kind is not OpKind.UNKNOWN:
         return op.sources, op.targets
     passed = [arg for arg in op.args if isinstance(arg, Object) and arg.is_register]
     return passed, [register for register in passed if register.kind != "mask"]
@@ -155,7 +155,7 @@ def issue_cycles(ops: Sequence[Op]) -> float:
     """The least time that these instructions take if none waits for another."""
     executed = written = single = 0
     for op in ops:
-        if op.kind is Kind.REGISTER and op.name != "CreateAddrReg":
+        if op.kind is OpKind.REGISTER and op.name != "CreateAddrReg":
             results = [target for target in op.targets if target.kind == "register"]
             whole_numbers = any(result.type.element.is_integer for result in results)
             slots = 2 if whole_numbers and op.name in _HALF_RATE_ON_INTEGERS else _SLOW_INSTRUCTIONS.get(op.name, 1)

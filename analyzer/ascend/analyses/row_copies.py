@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.analyses.budget import largest
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Copy, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp.types import is_element_size
@@ -51,22 +51,22 @@ class RowCopy:
         return self.loop.stride(self.copy.ub.offset)
 
 
-def row_copies(kernel: Kernel, kind: Kind) -> Iterator[RowCopy]:
+def row_copies(kernel: Kernel, kind: OpKind) -> Iterator[RowCopy]:
     copies = [op for op in kernel.ops(kind) if op.copy and op.copy.rows.is_exactly(1) and op.loops]
     for op in copies:
         assert op.copy is not None
         loop = _row_loop(kernel, op, op.copy)
         if loop is None or loop.trips is None or (loop.trips.const is not None and loop.trips.const < _FEWEST_ROWS):
             continue
-        if loop.jumps or may_be_skipped(op, loop) or loop.ops(Kind.SYNC_CORES):
+        if loop.jumps or may_be_skipped(op, loop) or loop.ops(OpKind.SYNC_CORES):
             continue
         found = RowCopy(kernel, op, op.copy, loop)
-        if _is_dwarfed(found) or (kind is Kind.STORE and _is_atomic(found)):
+        if _is_dwarfed(found) or (kind is OpKind.STORE and _is_atomic(found)):
             continue
         # Rows that pile up in UB already are copied back to back, which is slow only if they are known to be short.
         if found.ub_stride != 0 and largest(op.copy.row_bytes, kernel.unit.options.bounds) is None:
             continue
-        if found.ub_stride is not None and (kind is Kind.LOAD or found.ub_stride != 0 or _is_refilled(found)):
+        if found.ub_stride is not None and (kind is OpKind.LOAD or found.ub_stride != 0 or _is_refilled(found)):
             yield found
 
 
@@ -92,14 +92,14 @@ def _row_loop(kernel: Kernel, op: Op, copy: Copy) -> Loop | None:
     if contiguous and (_has_an_index(inner, op) or _is_plain_argument(kernel, length, inner)):
         return inner
     # A long row may go in pieces, while the loop around still gathers one row for each index.
-    gathers = op.kind is Kind.STORE and outer and _has_an_index(outer[0], op) and not outer[0].changes(length)
+    gathers = op.kind is OpKind.STORE and outer and _has_an_index(outer[0], op) and not outer[0].changes(length)
     return outer[0] if gathers and outer[0].stride(copy.gm.offset) not in (None, 0) else None
 
 
 def _has_an_index(loop: Loop, op: Op) -> bool:
     """Whether the copy at the row's other end is addressed by an index that each pass reads."""
-    others = [each.copy for each in loop.ops(Kind.LOAD if op.kind is Kind.STORE else Kind.STORE) if each.copy]
-    reads = (each for each in loop.ops(Kind.GET_VALUE) if each.loops[0] is loop)
+    others = [each.copy for each in loop.ops(OpKind.LOAD if op.kind is OpKind.STORE else OpKind.STORE) if each.copy]
+    reads = (each for each in loop.ops(OpKind.GET_VALUE) if each.loops[0] is loop)
     indices = {each.result for each in reads if _walks_along(loop, each.reads[0].offset)}
     assert op.copy is not None
     length = polynomial_of(op.copy.row_bytes)
@@ -122,7 +122,7 @@ def _is_plain_argument(kernel: Kernel, length: Value, loop: Loop) -> bool:
 
 
 def _is_atomic(found: RowCopy) -> bool:
-    modes = [op for op in found.kernel.ops(Kind.OTHER) if "Atomic" in op.name]
+    modes = [op for op in found.kernel.ops(OpKind.OTHER) if "Atomic" in op.name]
     last = next((op for op in reversed(modes) if op.order < found.op.order), None)
     is_off = last is None or last.name in _ATOMICS_OFF
     return not is_off or any(op.is_inside(found.loop) for op in modes)
@@ -131,7 +131,7 @@ def _is_atomic(found: RowCopy) -> bool:
 def _is_dwarfed(found: RowCopy) -> bool:
     """Whether each pass moves so much other data, in an inner loop or on the same pipe, that batching cannot pay."""
     op, own = found.op, found.copy.row_bytes
-    for other in found.loop.ops(Kind.LOAD, Kind.STORE):
+    for other in found.loop.ops(OpKind.LOAD, OpKind.STORE):
         if other.loops[0] not in op.loops:
             return True
         if _is_a_flush(other, found.loop):

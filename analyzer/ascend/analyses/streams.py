@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, Queue, exclusive
 from kernlint.analyzer.ascend.ir.events import Event, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Declared
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.source import Span
@@ -52,7 +52,7 @@ class Stream:
 
     @property
     def gm(self) -> Ref:
-        return self.copy.reads[0] if self.copy.kind is Kind.LOAD else self.copy.writes[0]
+        return self.copy.reads[0] if self.copy.kind is OpKind.LOAD else self.copy.writes[0]
 
     @property
     def is_main(self) -> bool:
@@ -74,14 +74,14 @@ class Stream:
         mine, theirs = polynomial_of(self.allocation.size), polynomial_of(other.allocation.size)
         return all(factor >= 0 for factor in (mine * 2 - theirs).terms.values())
 
-    def in_every_pass(self, kind: Kind) -> list[Op]:
+    def in_every_pass(self, kind: OpKind) -> list[Op]:
         """The loop's operations of one kind that run whenever the queue is refilled."""
         guards = self.refill.guards
         return [op for op in self.loop.ops(kind) if all(arm in guards for arm in op.guards)]
 
     @property
     def full_barriers(self) -> list[Op]:
-        return [op for op in self.in_every_pass(Kind.BARRIER) if op.barrier_pipe == "ALL"]
+        return [op for op in self.in_every_pass(OpKind.BARRIER) if op.barrier_pipe == "ALL"]
 
     @property
     def is_held_up(self) -> bool:
@@ -90,31 +90,31 @@ class Stream:
 
     @property
     def is_held_up_without_barriers(self) -> bool:
-        if self.in_every_pass(Kind.SYNC_CORES):
+        if self.in_every_pass(OpKind.SYNC_CORES):
             return True
         # The scalar unit issues the next copy only when it has finished with this tile.
-        if self.queue.ops_of(Kind.GET_VALUE, Kind.SET_VALUE):
+        if self.queue.ops_of(OpKind.GET_VALUE, OpKind.SET_VALUE):
             return True
         return self._waits_for_its_stores() or self._waits_for_its_result()
 
     def _waits_for_its_stores(self) -> bool:
-        stores = self.loop.ops(Kind.STORE)
-        raised = [op for op in self.loop.ops(Kind.SET_FLAG) if op.event in (("MTE3", "MTE2"), ("MTE3", "S"))]
+        stores = self.loop.ops(OpKind.STORE)
+        raised = [op for op in self.loop.ops(OpKind.SET_FLAG) if op.event in (("MTE3", "MTE2"), ("MTE3", "S"))]
         waits = [
             wait
-            for wait in self.loop.ops(Kind.WAIT_FLAG)
+            for wait in self.loop.ops(OpKind.WAIT_FLAG)
             if any(flag.event == wait.event and flag.order < wait.order for flag in raised)
         ]
         return bool(stores) and all(any(set(wait.guards) <= set(op.guards) for wait in waits) for op in stores)
 
     def _waits_for_its_result(self) -> bool:
         """If the scalar unit waits for the last of a pass's vector work, it issues the next load too late."""
-        work = self.loop.ops(Kind.COMPUTE, Kind.REGISTER)
-        if not work or self.copy.kind is Kind.STORE:
+        work = self.loop.ops(OpKind.COMPUTE, OpKind.REGISTER)
+        if not work or self.copy.kind is OpKind.STORE:
             return False
         results = {ref.memory for op in work for ref in op.writes}
-        reads = [op for op in self.in_every_pass(Kind.GET_VALUE) if any(ref.memory in results for ref in op.reads)]
-        waits = [op for op in self.in_every_pass(Kind.WAIT_FLAG) if op.event == ("V", "S")]
+        reads = [op for op in self.in_every_pass(OpKind.GET_VALUE) if any(ref.memory in results for ref in op.reads)]
+        waits = [op for op in self.in_every_pass(OpKind.WAIT_FLAG) if op.event == ("V", "S")]
         certain = [op for op in work if set(op.guards) <= set(self.refill.guards)]
 
         def distance(op: Op) -> tuple[bool, int]:
@@ -131,7 +131,7 @@ def streams_of(kernel: Kernel) -> list[Stream]:
     return sorted((each for each in found if not _alternates(each, found)), key=lambda each: each.allocation.op.order)
 
 
-def tile_streams(unit: Unit) -> list[list[Stream]]:
+def tile_streams(unit: TracedUnit) -> list[list[Stream]]:
     """For each class or function, the main streams of its innermost streaming loops, as the first trace saw them."""
     by_owner: dict[Declared, list[Stream]] = {}
     for kernel in unit.kernels:
@@ -144,7 +144,7 @@ def tile_streams(unit: Unit) -> list[list[Stream]]:
     return list(by_owner.values())
 
 
-def with_buffers(unit: Unit, streams: Sequence[Stream], count: int) -> list[Stream]:
+def with_buffers(unit: TracedUnit, streams: Sequence[Stream], count: int) -> list[Stream]:
     """The streams that have `count` buffers in every instantiation, and that more buffers could speed up."""
 
     def always(stream: Stream) -> bool:
@@ -163,9 +163,9 @@ def with_buffers(unit: Unit, streams: Sequence[Stream], count: int) -> list[Stre
 def _streams_through(kernel: Kernel, queue: Queue) -> Iterator[Stream]:
     if not queue.object.in_ub or not queue.object.is_tracked:
         return
-    copies, frees = queue.ops_of(Kind.LOAD, Kind.STORE), queue.ops_of(Kind.FREE)
+    copies, frees = queue.ops_of(OpKind.LOAD, OpKind.STORE), queue.ops_of(OpKind.FREE)
     for allocation in queue.allocations:
-        later = (op for op in queue.ops_of(Kind.ALLOC) if op.order > allocation.op.order)
+        later = (op for op in queue.ops_of(OpKind.ALLOC) if op.order > allocation.op.order)
         for refill in sorted(later, key=lambda op: -len(op.loops)):
             loops = [loop for loop in refill.loops if loop.may_repeat and not allocation.op.is_inside(loop)]
             if not loops or exclusive(refill, allocation.op) or _passes(loops) < _FEWEST_TILES:

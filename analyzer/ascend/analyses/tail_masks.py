@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
@@ -70,7 +70,7 @@ def _is_guarded_decrement(atom: Atom | None) -> bool:
 
 
 def countdowns(kernel: Kernel) -> Iterator[Countdown]:
-    for op in kernel.ops(Kind.REGISTER):
+    for op in kernel.ops(OpKind.REGISTER):
         if op.name == "UpdateMask" and (found := countdown_of(op)):
             yield found
 

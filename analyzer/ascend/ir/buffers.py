@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Event, Op
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.symbolic.values import ONE, Value, unknown
@@ -45,7 +45,7 @@ class Queue:
     def name(self) -> str:
         return self.object.name
 
-    def ops_of(self, *kinds: Kind) -> list[Op]:
+    def ops_of(self, *kinds: OpKind) -> list[Op]:
         return [op for op in self.ops if op.kind in kinds]
 
 
@@ -67,7 +67,7 @@ def allocations_of(ops: Iterable[Op]) -> list[Allocation]:
         # Pointers to a `TPipe` that the trace did not see made are all the same one: only one may be live.
         separate = isinstance(receiver, Object) and (receiver.type.name == "TBufPool" or (receiver.constructed))
         pipe = receiver if separate else None
-        if op.kind is Kind.RESET:
+        if op.kind is OpKind.RESET:
             live.pop(pipe, None)
         elif isinstance(buffer := op.args[0], Object):
             numbers = [arg if isinstance(arg, Value) else unknown() for arg in op.args[1:3]]

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import EVENT_PIPES, Kind, Pipe
+from kernlint.analyzer.ascend.api import EVENT_PIPES, OpKind, Pipe
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
@@ -130,7 +130,7 @@ class Region(Event):
                     self._all += event.walk()
         return iter(self._all)
 
-    def ops(self, *kinds: Kind) -> list[Op]:
+    def ops(self, *kinds: OpKind) -> list[Op]:
         if self._ops is None:
             self._ops = [event for event in self.walk() if isinstance(event, Op)]
         return [op for op in self._ops if op.kind in kinds] if kinds else self._ops.copy()
@@ -267,7 +267,7 @@ class Op(Event):
         "targets", "template_args", "writes",
     )  # fmt: skip
 
-    def __init__(self, node: syntax.Node, kind: Kind, name: str, args: tuple[Held, ...] = ()) -> None:
+    def __init__(self, node: syntax.Node, kind: OpKind, name: str, args: tuple[Held, ...] = ()) -> None:
         super().__init__(node)
         self.kind = kind
         self.name = name

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, Queue, allocations_of, queues_of
 from kernlint.analyzer.ascend.ir.events import Branch, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Object
@@ -67,10 +67,10 @@ class Kernel:
         return [event for event in self.events if isinstance(event, Branch)]
 
     @cached_property
-    def _by_kinds(self) -> dict[tuple[Kind, ...], list[Op]]:
+    def _by_kinds(self) -> dict[tuple[OpKind, ...], list[Op]]:
         return {}
 
-    def ops(self, *kinds: Kind) -> list[Op]:
+    def ops(self, *kinds: OpKind) -> list[Op]:
         """Operations of these kinds, or all, in program order."""
         if kinds not in self._by_kinds:
             self._by_kinds[kinds] = self.root.ops(*kinds)
@@ -78,7 +78,7 @@ class Kernel:
 
     @cached_property
     def allocations(self) -> list[Allocation]:
-        return allocations_of(self.ops(Kind.INIT_BUFFER, Kind.RESET))
+        return allocations_of(self.ops(OpKind.INIT_BUFFER, OpKind.RESET))
 
     @cached_property
     def queues(self) -> list[Queue]:

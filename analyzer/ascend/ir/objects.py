@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from kernlint.analyzer.ascend.api import REGISTER_KINDS, UB_POSITIONS, Kind
+from kernlint.analyzer.ascend.api import REGISTER_KINDS, UB_POSITIONS, OpKind
 from kernlint.analyzer.cpp.declarations import Record
 from kernlint.analyzer.cpp.syntax import Lambda, Node, Variable
 from kernlint.analyzer.cpp.types import Type
@@ -20,7 +20,7 @@ class Memory:
     name: str
     owner: Object | None = None
     """The queue or `TBuf`. None for a parameter, and for anything whose origin is not known."""
-    origin: Kind | None = None
+    origin: OpKind | None = None
     """`ALLOC` or `DEQUEUE`, for a tensor that a queue gave."""
     alternatives: tuple[Memory, ...] = ()
     """What it may be, where that depends on the path taken."""

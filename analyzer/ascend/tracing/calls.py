@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.operations import finish, vendor_call
@@ -151,7 +151,7 @@ class Tracer(Statements):
             self.frame.names[name] = Cell(name, kind, self.fresh(kind, name, None), self.clock)
 
     def _operation(self, node: Expr, name: Name, args: list[Argument]) -> Op:
-        op = Op(node, Kind.UNKNOWN, name.name, tuple([arg.value for arg in args]))
+        op = Op(node, OpKind.UNKNOWN, name.name, tuple([arg.value for arg in args]))
         op.cells, op.template_args = tuple([arg.cell for arg in args]), self.template_arguments(name)
         return op
 
@@ -178,9 +178,9 @@ class Tracer(Statements):
         op = self._operation(node, name, args)
         op.receiver = owner
         result = vendor_call(self, op, qualified=False)
-        if op.kind is Kind.BIND and receiver.cell is not None:
+        if op.kind is OpKind.BIND and receiver.cell is not None:
             self.store(receiver.cell, result)
-        elif op.kind is Kind.UNKNOWN and isinstance(owner, Value):
+        elif op.kind is OpKind.UNKNOWN and isinstance(owner, Value):
             self._overwrite_arguments(op)  # A method of a class that was not seen.
         return result
 

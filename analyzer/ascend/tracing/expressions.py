@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.api import OpKind, Pipe
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.names import NameLookup
@@ -81,7 +81,7 @@ class Expressions(NameLookup):
             place.last_read = self.clock
             return place.value
         if isinstance(place, Ref) and self._is_dereference(node, place):
-            return self.access(Kind.GET_VALUE, place, node)
+            return self.access(OpKind.GET_VALUE, place, node)
         return place
 
     @staticmethod
@@ -127,11 +127,11 @@ class Expressions(NameLookup):
             return unknown(node, cell.value.type, traits)
         return self.fresh(base.type, base.name, base.node, base) if isinstance(cell.value, Ref) else cell
 
-    def access(self, kind: Kind, address: Ref, node: Expr, args: tuple[Held, ...] = ()) -> Value:
+    def access(self, kind: OpKind, address: Ref, node: Expr, args: tuple[Held, ...] = ()) -> Value:
         """A scalar read or write of memory."""
-        op = Op(node, kind, "GetValue" if kind is Kind.GET_VALUE else "SetValue", args)
+        op = Op(node, kind, "GetValue" if kind is OpKind.GET_VALUE else "SetValue", args)
         op.pipe, op.receiver = Pipe.S, address
-        op.reads, op.writes = ((address,), ()) if kind is Kind.GET_VALUE else ((), (address,))
+        op.reads, op.writes = ((address,), ()) if kind is OpKind.GET_VALUE else ((), (address,))
         traits = LOADED | self.loop_traits
         op.result = result = Value(Opcode.LOAD, (address.offset,), address.element.scalar, node, traits=traits)
         self.emit(op)
@@ -227,10 +227,10 @@ class Expressions(NameLookup):
             self.assign(place, self._combine(node.op, before, value, node) if node.op else value, node)
             return before if node.postfix else place.value
         if isinstance(place, Ref) and (self._is_dereference(node.target, place)):
-            self.access(Kind.SET_VALUE, place, node, (value,))
-        elif (last := self._last_op()) is not None and last.result is place and last.kind is Kind.GET_VALUE:
+            self.access(OpKind.SET_VALUE, place, node, (value,))
+        elif (last := self._last_op()) is not None and last.result is place and last.kind is OpKind.GET_VALUE:
             # `tensor(i) = x`
-            last.kind, last.name, last.writes = Kind.SET_VALUE, "SetValue", last.reads
+            last.kind, last.name, last.writes = OpKind.SET_VALUE, "SetValue", last.reads
             last.spelling = " ".join(node.text.split())
             last.reads = last.reads if node.op else ()
         elif isinstance(place, Value):
@@ -273,7 +273,7 @@ class Expressions(NameLookup):
         if maker is not None and maker.result is value:
             maker.result, maker.targets = register, (register,)
             return
-        move = Op(node, Kind.REGISTER, "=", (register, value))
+        move = Op(node, OpKind.REGISTER, "=", (register, value))
         move.pipe, move.targets, move.sources = Pipe.V, (register,), (value,) if isinstance(value, Object) else ()
         self.emit(move)
 

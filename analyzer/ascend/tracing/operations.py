@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.api import OpKind, Pipe
 from kernlint.analyzer.ascend.ir.events import Copy, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, advanced, scalar
@@ -48,13 +48,13 @@ def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
         _compute(op)
         if op.name in api.SCALAR_OUTPUTS and op.cells:
             tracer.overwrite(op.cells[api.SCALAR_OUTPUTS[op.name]], op.node, LOADED)
-    if op.kind is Kind.UNKNOWN and op.name in api.OTHER_FUNCTIONS:
-        op.kind = Kind.OTHER
+    if op.kind is OpKind.UNKNOWN and op.name in api.OTHER_FUNCTIONS:
+        op.kind = OpKind.OTHER
     return finish(tracer, op)
 
 
 def finish(tracer: Expressions, op: Op) -> Held:
-    if op.kind is Kind.UNKNOWN:
+    if op.kind is OpKind.UNKNOWN:
         for held in (op.receiver, *op.args):
             tracer.escape(held)
     if op.result is None and op.pipe is not None:
@@ -86,7 +86,7 @@ def _without_effect(tracer: Expressions, op: Op) -> Held | None:
         if name == "ReinterpretCast":
             return Ref(receiver.memory, receiver.offset, _element(op))
         if name in ("GetValue", "SetValue", "operator()") and args:
-            kind = Kind.SET_VALUE if name == "SetValue" else Kind.GET_VALUE
+            kind = OpKind.SET_VALUE if name == "SetValue" else OpKind.GET_VALUE
             return tracer.access(kind, advanced(receiver, scalar(args[0])), node, args)
         if name in ("SetSize", "SetShapeInfo", "SetBufferLen", "SetUserTag", "GetSize", "GetLength"):
             return unknown(node)
@@ -111,15 +111,15 @@ def _without_effect(tracer: Expressions, op: Op) -> Held | None:
 def _method(tracer: Expressions, op: Op) -> None:
     receiver, name, args = op.receiver, op.name, op.args
     if name in api.ALLOCATING_METHODS and len(args) > 1 and isinstance(args[0], Object):
-        op.kind = Kind.INIT_BUFFER
+        op.kind = OpKind.INIT_BUFFER
     elif isinstance(receiver, Object) and receiver.kind == "pipe" and name in ("Reset", "Destroy"):
-        op.kind = Kind.RESET
+        op.kind = OpKind.RESET
     elif isinstance(receiver, Object) and receiver.kind in ("queue", "buffer"):
         _buffer_method(tracer, op, receiver)
     elif isinstance(receiver, Ref) and name == "SetGlobalBuffer" and args:
         target = args[0] if isinstance(args[0], Ref) else Ref(receiver.memory, scalar(args[0]), receiver.element)
         target.memory.space = target.memory.space or "gm"
-        op.kind, op.result = Kind.BIND, Ref(target.memory, target.offset, receiver.element)
+        op.kind, op.result = OpKind.BIND, Ref(target.memory, target.offset, receiver.element)
 
 
 def _buffer_method(tracer: Expressions, op: Op, owner: Object) -> None:
@@ -127,10 +127,10 @@ def _buffer_method(tracer: Expressions, op: Op, owner: Object) -> None:
     if op.name in ("Get", "GetWithOffset"):
         owner.memory = owner.memory or Memory(space, owner.name, owner)
         offset = scalar(op.args[1]) if len(op.args) > 1 else ZERO
-        op.kind, op.result = Kind.GET, Ref(owner.memory, offset, _element(op))
+        op.kind, op.result = OpKind.GET, Ref(owner.memory, offset, _element(op))
     elif op.name in api.QUEUE_METHODS:
         op.kind = api.QUEUE_METHODS[op.name]
-        if op.kind in (Kind.ALLOC, Kind.DEQUEUE):
+        if op.kind in (OpKind.ALLOC, OpKind.DEQUEUE):
             in_place = op.args[0] if op.args and isinstance(op.args[0], Ref) else None
             element = _element(op, in_place.element if in_place else UNKNOWN_TYPE)
             op.result = Ref(Memory(space, owner.name, owner, op.kind), ZERO, element)
@@ -141,7 +141,7 @@ def _buffer_method(tracer: Expressions, op: Op, owner: Object) -> None:
 def _compute(op: Op) -> None:
     tensors = [arg for arg in op.args if isinstance(arg, Ref)]
     if tensors and tensors[0] is op.args[0] and all(tensor.memory.space == "ubuf" for tensor in tensors):
-        op.kind, op.pipe = Kind.COMPUTE, Pipe.V
+        op.kind, op.pipe = OpKind.COMPUTE, Pipe.V
         op.writes = (tensors[0],)
         op.reads = tuple(tensors if op.name in api.READS_DESTINATION else tensors[1:])
 
@@ -155,7 +155,7 @@ def _copy(tracer: Expressions, op: Op) -> None:
         _compute(op)
         return
     loading = spaces[0] == "ubuf"
-    op.kind, op.pipe = (Kind.LOAD, Pipe.MTE2) if loading else (Kind.STORE, Pipe.MTE3)
+    op.kind, op.pipe = (OpKind.LOAD, Pipe.MTE2) if loading else (OpKind.STORE, Pipe.MTE3)
     op.writes, op.reads = (target,), (source,)
     ub, gm = (target, source) if loading else (source, target)
     written = op.argument(2)
@@ -190,7 +190,7 @@ def _fields(tracer: Expressions, params: Object, names: tuple[str, ...]) -> dict
 
 
 def _register_operation(tracer: Expressions, op: Op, registers: list[Object]) -> None:
-    op.kind, op.pipe = Kind.REGISTER, Pipe.V
+    op.kind, op.pipe = OpKind.REGISTER, Pipe.V
     args, spelling = op.args, op.spelling
     pointers = [index for index, arg in enumerate(args) if isinstance(arg, Ref)]
     storing = bool(args) and not isinstance(args[0], Object)

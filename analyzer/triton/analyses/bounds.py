@@ -10,9 +10,18 @@ from kernlint.analyzer.triton.analyses.divisions import ceiling_division
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.affine import Offset, polynomial
 from kernlint.analyzer.triton.ir.lanes import moved
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, bare, inputs, memoized, parameters_in, reachable
+from kernlint.analyzer.triton.ir.values import (
+    DependsOn,
+    TritonOp,
+    TritonValue,
+    bare,
+    inputs,
+    memoized,
+    parameters_in,
+    reachable,
+)
 from kernlint.analyzer.triton.launches import KernelLaunch
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.model import JitFunction
 
 _MAX_CONJUNCTS = 32
 _NEGATIONS = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
@@ -22,7 +31,7 @@ _NEGATIONS = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 class Bound:
     """`start + lanes < limit`."""
 
-    lanes: Value
+    lanes: TritonValue
     start: Offset
     limit: Offset
 
@@ -30,7 +39,7 @@ class Bound:
     def extent(self) -> Offset:
         return affine.extent(self.lanes)
 
-    def values_in(self, total: Offset) -> list[Value]:
+    def values_in(self, total: Offset) -> list[TritonValue]:
         return list(affine.atoms_of(self.lanes.trace, total))
 
     def same_as(self, other: Bound) -> bool:
@@ -38,22 +47,22 @@ class Bound:
 
 
 @memoized
-def conjuncts(mask: Value) -> list[tuple[Value, Bound | None, int]]:
+def conjuncts(mask: TritonValue) -> list[tuple[TritonValue, Bound | None, int]]:
     """The conditions that a mask joins with `&`; for those that bound a tile, the bound and its axis in the mask."""
     if mask.op == "&" or (mask.callee == "logical_and" and len(mask.args) == 2):
         return (conjuncts(mask.args[0]) + conjuncts(mask.args[1]))[:_MAX_CONJUNCTS]
-    if mask.op == Op.CAST:
+    if mask.op == TritonOp.CAST:
         return conjuncts(mask.args[0])
-    if mask.op == Op.VIEW:
+    if mask.op == TritonOp.VIEW:
         return [(part, bound, moved(axis, mask)) for part, bound, axis in conjuncts(mask.args[0])]
     return [(mask, *_as_bound(mask))]
 
 
-def bounds_in(mask: Value | None) -> Iterator[tuple[Bound, int]]:
+def bounds_in(mask: TritonValue | None) -> Iterator[tuple[Bound, int]]:
     return ((bound, axis) for _, bound, axis in (conjuncts(mask) if mask else ()) if bound)
 
 
-def _as_bound(comparison: Value) -> tuple[Bound | None, int]:
+def _as_bound(comparison: TritonValue) -> tuple[Bound | None, int]:
     is_negated = comparison.op == "~"
     ordering = comparison.args[0] if is_negated else comparison
     if ordering.op not in _NEGATIONS or not ordering.origin & DependsOn.LANES:
@@ -73,7 +82,7 @@ def _as_bound(comparison: Value) -> tuple[Bound | None, int]:
     return Bound(lanes, index - Polynomial.of(atoms[0]) - behind, limit - behind), atoms[0][1]
 
 
-def _remaining(limit: Value, lanes: Value) -> Value:
+def _remaining(limit: TritonValue, lanes: TritonValue) -> TritonValue:
     """`n - start` in `minimum(n - start, TILE)`."""
     inner = bare(limit)
     if inner.callee == "minimum" and len(inner.args) == 2:
@@ -83,7 +92,7 @@ def _remaining(limit: Value, lanes: Value) -> Value:
     return limit
 
 
-def never_overhangs(kernel: Kernel, bound: Bound) -> bool:
+def never_overhangs(kernel: JitFunction, bound: Bound) -> bool:
     """Whether the code, or every launch, shows that the limit is a whole number of tiles."""
     extent = bound.extent
     if extent == 1 or (affine.is_multiple(bound.limit, extent) and affine.is_multiple(bound.start, extent)):
@@ -98,16 +107,16 @@ def never_overhangs(kernel: Kernel, bound: Bound) -> bool:
     return bool(kernel.launches) and all(_launch_is_exact(kernel, launch, bound) for launch in kernel.launches)
 
 
-def _tests_divisibility(check: Value) -> bool:
+def _tests_divisibility(check: TritonValue) -> bool:
     return any(value.op in ("%", "==") for value in inputs(check))
 
 
-def _stops_at_a_whole_tile(start: Value, bound: Bound) -> bool:
+def _stops_at_a_whole_tile(start: TritonValue, bound: Bound) -> bool:
     """Whether a loop leaves the tail to other code, or a clamp slides the last tile back inside."""
     last_start = bound.limit - bound.extent
     if start.callee == "minimum":
         return last_start in map(polynomial, start.args)
-    if start.op != Op.TRIP:
+    if start.op != TritonOp.TRIP:
         return False
     end, step = bare(start.args[1]), start.args[2]
     if step.number == 1:
@@ -118,11 +127,11 @@ def _stops_at_a_whole_tile(start: Value, bound: Bound) -> bool:
     return affine.is_multiple(total, bound.extent) and not any(map(ceiling_division, bound.values_in(total)))
 
 
-def _launch_is_exact(kernel: Kernel, launch: KernelLaunch, bound: Bound) -> bool:
+def _launch_is_exact(kernel: JitFunction, launch: KernelLaunch, bound: Bound) -> bool:
     limit, extent = at_launch(kernel, launch, bound.limit), at_launch(kernel, launch, bound.extent)
     if extent == 1 or (limit is not None and extent and affine.is_multiple(limit, extent)):
         return True
-    tiles = [value.data for value in bound.values_in(bound.extent) if value.op == Op.PARAM]
+    tiles = [value.data for value in bound.values_in(bound.extent) if value.op == TritonOp.PARAM]
     if (
         tiles
         and kernel.configs
@@ -139,11 +148,11 @@ def _launch_is_exact(kernel: Kernel, launch: KernelLaunch, bound: Bound) -> bool
     )
 
 
-def _factors(value: Value) -> Iterator[Value]:
+def _factors(value: TritonValue) -> Iterator[TritonValue]:
     return reachable([value], lambda part: part.args if part.op == "*" else ())
 
 
-def _divides_one_of(test: Value, sizes: set[int], tile: int) -> bool:
+def _divides_one_of(test: TritonValue, sizes: set[int], tile: int) -> bool:
     """`n % tile`, `n & (n - 1)`, `n in (64, 128)` or `n == 128`. `tile` is 1 if its size is not known."""
     if test.op == "%" and (test.args[1].number or 0) % tile:
         return False
@@ -153,9 +162,9 @@ def _divides_one_of(test: Value, sizes: set[int], tile: int) -> bool:
     return test.op in ("%", "&", "in", "not in") and test.args[0].key in sizes
 
 
-def at_launch(kernel: Kernel, launch: KernelLaunch, total: Offset) -> Offset | None:
+def at_launch(kernel: JitFunction, launch: KernelLaunch, total: Offset) -> Offset | None:
     """A polynomial over parameters, in terms of what the launcher passes."""
     trace = kernel.trace
-    if any(value.op != Op.PARAM or value.data not in launch.arguments for value in affine.atoms_of(trace, total)):
+    if any(value.op != TritonOp.PARAM or value.data not in launch.arguments for value in affine.atoms_of(trace, total)):
         return None
     return total.substituted(lambda atom: polynomial(launch.arguments[trace.by_key[atom[0]].data]))

@@ -8,7 +8,7 @@ from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.triton.api import CEILING_DIVISIONS
 from kernlint.analyzer.triton.imports import Resolver
 from kernlint.analyzer.triton.ir.affine import Offset, polynomial
-from kernlint.analyzer.triton.ir.values import Op, Value, reachable
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, reachable
 from kernlint.analyzer.triton.modules import Module, dotted
 from kernlint.analyzer.triton.tracing.statements import signature, trace_result
 
@@ -16,7 +16,7 @@ _LONGEST_HELPER = 3
 """In statements."""
 
 
-def ceiling_division(value: Value) -> tuple[Value, Value] | None:
+def ceiling_division(value: TritonValue) -> tuple[TritonValue, TritonValue] | None:
     """`a` and `b` in `cdiv(a, b)`, `ceil(a / b)`, `(a + b - 1) // b`, `(a - 1) // b + 1` or `-(-a // b)`."""
     if value.callee == "int" and value.args:
         return ceiling_division(value.args[0])
@@ -25,8 +25,8 @@ def ceiling_division(value: Value) -> tuple[Value, Value] | None:
     return _written_out(value)
 
 
-def _calls_ceiling_division(call: Value) -> bool:
-    name = dotted(call.node.func) if call.op == Op.EXTERN and isinstance(call.node, ast.Call) else None
+def _calls_ceiling_division(call: TritonValue) -> bool:
+    name = dotted(call.node.func) if call.op == TritonOp.EXTERN and isinstance(call.node, ast.Call) else None
     symbol = call.trace.resolver.symbol(call.module, name) if name else None
     if symbol and symbol.module and isinstance(symbol.node, ast.FunctionDef):
         return not call.keywords and _computes_ceiling_division(call.trace.resolver, symbol.module, symbol.node)
@@ -37,11 +37,11 @@ def _computes_ceiling_division(resolver: Resolver, module: Module, function: ast
     if len(signature(function)) != 2 or len(function.body) > _LONGEST_HELPER:
         return False
     result = trace_result(resolver, module, function)
-    division = result.args if result.op == Op.CALL and result.callee == "cdiv" else _written_out(result)
+    division = result.args if result.op == TritonOp.CALL and result.callee == "cdiv" else _written_out(result)
     return division == tuple(result.trace.parameters.values())
 
 
-def _written_out(value: Value) -> tuple[Value, Value] | None:
+def _written_out(value: TritonValue) -> tuple[TritonValue, TritonValue] | None:
     inner = value.args[0] if value.args else value
     if value.callee == "int" and value.args:
         return _written_out(inner)
@@ -57,13 +57,13 @@ def _written_out(value: Value) -> tuple[Value, Value] | None:
     return None
 
 
-def beside_one(value: Value) -> Value | None:
+def beside_one(value: TritonValue) -> TritonValue | None:
     """`a` in `a + 1` or `max(1, a)`."""
     others = [part for part in value.args if part.number != 1]
     return others[0] if len(value.args) == 2 and len(others) == 1 else None
 
 
-def _dividend(quotient: Value, excess: Offset) -> tuple[Value, Value] | None:
+def _dividend(quotient: TritonValue, excess: Offset) -> tuple[TritonValue, TritonValue] | None:
     """`a` and `b` in `(a + excess) // b`, however the sum is ordered."""
     total, divisor = quotient.args
     if total.op not in ("+", "-"):

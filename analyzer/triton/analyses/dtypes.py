@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from kernlint.analyzer.triton.api import DTYPE_METHODS, KEEPS_DTYPE
 from kernlint.analyzer.triton.ir.accesses import tensors_of
-from kernlint.analyzer.triton.ir.values import Op, Value, alternatives, dtype_name, inputs
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, alternatives, dtype_name, inputs
 from kernlint.analyzer.triton.launches import KernelLaunch
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.model import JitFunction
 
 
-def tensor_dtype(kernel: Kernel, name: str) -> str | None:
+def tensor_dtype(kernel: JitFunction, name: str) -> str | None:
     """The element type that every launch is seen to pass."""
     found = {_host_dtype(launch.arguments[name], launch) for launch in kernel.launches if name in launch.arguments}
     return found.pop() if len(found) == 1 else None
 
 
-def _host_dtype(tensor: Value, launch: KernelLaunch) -> str | None:
+def _host_dtype(tensor: TritonValue, launch: KernelLaunch) -> str | None:
     while True:
         for test in inputs(*tensor.trace.assertions):
             subject = test.args[0] if test.op in ("==", "is") else test
             if (
-                subject.op == Op.ATTRIBUTE
+                subject.op == TritonOp.ATTRIBUTE
                 and subject.data == "dtype"
                 and subject.args[0] is tensor
                 and test in launch.checks
@@ -29,19 +29,19 @@ def _host_dtype(tensor: Value, launch: KernelLaunch) -> str | None:
         if tensor.callee not in KEEPS_DTYPE or len(tensor.args) == 0 or any(map(dtype_name, tensor.args)):
             break
         tensor = tensor.args[0]
-    if tensor.op != Op.CALL:
+    if tensor.op != TritonOp.CALL:
         return None
     by_method = DTYPE_METHODS.get(tensor.callee)
     return by_method or next(filter(None, map(dtype_name, tensor.args)), None)
 
 
-def named_dtypes(kernel: Kernel, dtype: Value | None) -> set[str]:
+def named_dtypes(kernel: JitFunction, dtype: TritonValue | None) -> set[str]:
     """The types that an expression is seen to name: itself, at a launch, or as a tensor's element type."""
     if dtype is None:
         return set()
-    if dtype.op == Op.ATTRIBUTE and dtype.data == "element_ty" and dtype.args[0].op == Op.ATTRIBUTE:
+    if dtype.op == TritonOp.ATTRIBUTE and dtype.data == "element_ty" and dtype.args[0].op == TritonOp.ATTRIBUTE:
         names = [tensor_dtype(kernel, tensor) for tensor in tensors_of(dtype.args[0].args[0])]
     else:
-        passed = kernel.arguments(dtype.data) if dtype.op == Op.PARAM else [dtype]
+        passed = kernel.arguments(dtype.data) if dtype.op == TritonOp.PARAM else [dtype]
         names = [dtype_name(option) for value in passed for option in alternatives(value)]
     return set(filter(None, names))

@@ -14,9 +14,9 @@ from kernlint.analyzer.triton.analyses.divisions import ceiling_division
 from kernlint.analyzer.triton.analyses.dtypes import tensor_dtype
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.constants import OPCODES
-from kernlint.analyzer.triton.ir.values import COMPARISONS, Op, Value
+from kernlint.analyzer.triton.ir.values import COMPARISONS, TritonOp, TritonValue
 from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.model import JitFunction
 
 _TYPES = {kind.name.removesuffix("_t"): kind for kind in INTEGERS} | {"long": INT64, "int": INT32}
 _BINARY = {op: OPCODES[op] for op in ("+", "-", "*", "//", "%", "<<", ">>", "&", "|")}
@@ -26,56 +26,56 @@ _BINARY |= {"minimum": Opcode.MIN, "maximum": Opcode.MAX, "cdiv": Opcode.CEIL_DI
 class IntegerTypes:
     """`unknown_load` is the type to take for the elements of a tensor whose type no launcher shows."""
 
-    def __init__(self, kernel: Kernel, unknown_load: ScalarType | None = None) -> None:
+    def __init__(self, kernel: JitFunction, unknown_load: ScalarType | None = None) -> None:
         self._kernel = kernel
         self._unknown_load = unknown_load
         self._known: dict[int, ScalarType | None] = {}
 
-    def of(self, value: Value) -> ScalarType | None:
+    def of(self, value: TritonValue) -> ScalarType | None:
         """None if the type is unknown, or is not an integer type. Compile-time numbers have `PYTHON_INT`."""
         if value.key not in self._known:
             self._known[value.key] = self._type(value)
         return self._known[value.key]
 
-    def is_narrow(self, value: Value) -> bool:
+    def is_narrow(self, value: TritonValue) -> bool:
         """Whether it wraps round at 32 bits or fewer."""
         kind = self.of(value)
         return kind is not None and kind.bits <= 32
 
-    def is_wide(self, value: Value) -> bool:
+    def is_wide(self, value: TritonValue) -> bool:
         return self.of(value) in (INT64, UINT64)
 
-    def _type(self, value: Value) -> ScalarType | None:
+    def _type(self, value: TritonValue) -> ScalarType | None:
         op, args = value.callee or value.op, value.args
-        if op == Op.CONST:
+        if op == TritonOp.CONST:
             return None if not isinstance(value.data, int) else PYTHON_INT if abs(value.data) <= INT32.high else INT64
-        if op == Op.PARAM:
+        if op == TritonOp.PARAM:
             return self._parameter(value)
-        if op in (Op.PROGRAM, Op.LANES, "num_programs"):
+        if op in (TritonOp.PROGRAM, TritonOp.LANES, "num_programs"):
             return INT32
         if op in COMPARISONS:
             return BOOL
-        if op == Op.CAST:
+        if op == TritonOp.CAST:
             return _TYPES.get(value.data)
-        if op == Op.LOAD:
+        if op == TritonOp.LOAD:
             return self._loaded(value)
-        if op in (Op.VIEW, Op.CARRIED, Op.RESULT, Op.COUNTER, Op.TRIP):
+        if op in (TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT, TritonOp.COUNTER, TritonOp.TRIP):
             # Only a tensor has a shape or goes round a loop, so a Python number becomes one.
-            kind = self._common(Opcode.ADD, args if op == Op.TRIP else args[:1])
+            kind = self._common(Opcode.ADD, args if op == TritonOp.TRIP else args[:1])
             return INT32 if kind is PYTHON_INT else kind
-        if op in (Op.CHOICE, "where"):
+        if op in (TritonOp.CHOICE, "where"):
             return self._common(Opcode.SELECT, args[1:])
         if op == "neg":
             return TRITON.promoted(self.of(args[0]))
         return self._common(_BINARY[op], args) if op in _BINARY else None
 
-    def _common(self, op: Opcode, operands: tuple[Value, ...]) -> ScalarType | None:
+    def _common(self, op: Opcode, operands: tuple[TritonValue, ...]) -> ScalarType | None:
         kinds = [self.of(operand) for operand in operands]
         common = reduce(partial(TRITON.common_type, op), kinds) if kinds else None
         # Beside a 64-bit operand, no integer of unknown type can make the result narrower.
         return common or next((kind for kind in kinds if kind in (INT64, UINT64)), None)
 
-    def _parameter(self, value: Value) -> ScalarType | None:
+    def _parameter(self, value: TritonValue) -> ScalarType | None:
         if self._kernel.is_constexpr(value.data):
             return PYTHON_INT
         annotation = value.node.annotation if isinstance(value.node, ast.arg) else None
@@ -84,7 +84,7 @@ class IntegerTypes:
         # A helper's caller may pass anything; a launch passes 32 bits whenever the value fits.
         return INT32 if self._kernel.is_entry_point else None
 
-    def _loaded(self, load: Value) -> ScalarType | None:
+    def _loaded(self, load: TritonValue) -> ScalarType | None:
         tensors = tensors_of(load.args[0]) if load.args else ()
         if len(tensors) != 1:
             return None
@@ -98,7 +98,7 @@ class LargestValues:
     Only operators that reach their bound are followed. `x % n` stays unknown, since `x` may never come near `n`.
     """
 
-    def __init__(self, kernel: Kernel, launch: KernelLaunch | None) -> None:
+    def __init__(self, kernel: JitFunction, launch: KernelLaunch | None) -> None:
         self._kernel = kernel
         self._launch = launch
         self._bounds = kernel.file.options.bounds
@@ -107,17 +107,17 @@ class LargestValues:
         self._bounded_arguments = {
             (value.trace, value.key): name for name, value in passed.items() if name in self._bounds
         }
-        self._scalars: dict[Value, scalar.Value] = {}
+        self._scalars: dict[TritonValue, scalar.Value] = {}
 
     @property
     def bounds_the_grid(self) -> bool:
         return any(self.of(axis) for grid in (self._launch.grids if self._launch else ()) for axis in grid[:1])
 
-    def of(self, value: Value) -> int | None:
+    def of(self, value: TritonValue) -> int | None:
         high = self._ranges.of(self._scalar(value)).high
         return high if isinstance(high, int) else None
 
-    def _scalar(self, value: Value | None) -> scalar.Value:
+    def _scalar(self, value: TritonValue | None) -> scalar.Value:
         if value is None:
             return scalar.unknown(kind=PYTHON_INT)
         if value not in self._scalars:
@@ -126,33 +126,33 @@ class LargestValues:
             self._scalars[value] = self._lowered(value) or self._scalars[value]
         return self._scalars[value]
 
-    def _lowered(self, value: Value) -> scalar.Value | None:
+    def _lowered(self, value: TritonValue) -> scalar.Value | None:
         op, args, launch = value.op, value.args, self._launch
-        if op == Op.CONST:
+        if op == TritonOp.CONST:
             return scalar.constant(int(value.data), PYTHON_INT) if isinstance(value.data, int) else None
         if (name := self._bounded_arguments.get((value.trace, value.key), value.name)) in self._bounds:
             return scalar.Value(Opcode.INPUT, kind=PYTHON_INT, name=name)
-        if op == Op.PARAM and value.trace is self._kernel.trace:
+        if op == TritonOp.PARAM and value.trace is self._kernel.trace:
             tuned = (config[value.data] for config in self._kernel.configs or () if value.data in config)
             return self._scalar((launch.arguments.get(value.data) if launch else None) or next(tuned, None))
         if key := meta_key(value):
             return self._scalar(self._kernel.parameters.get(key))
-        if op == Op.PROGRAM:
+        if op == TritonOp.PROGRAM:
             grids = launch.grids if launch else []
             return self._index_below(next((grid[value.data] for grid in grids if value.data in range(len(grid))), None))
-        if op in (Op.LANES, Op.TRIP):
+        if op in (TritonOp.LANES, TritonOp.TRIP):
             return self._index_below(args[1])
-        if op in (Op.CAST, Op.VIEW, Op.COUNTER):
+        if op in (TritonOp.CAST, TritonOp.VIEW, TritonOp.COUNTER):
             return self._scalar(args[0])
         if division := ceiling_division(value):
             return self._applied(Opcode.CEIL_DIV, *division)
         return self._applied(OPCODES[op], *args) if op in ("+", "-", "*", "//") else None
 
-    def _applied(self, op: Opcode, left: Value, right: Value) -> scalar.Value | None:
+    def _applied(self, op: Opcode, left: TritonValue, right: TritonValue) -> scalar.Value | None:
         first, second = self._scalar(left), self._scalar(right)
         # Taking away a variable, or dividing by one, reaches its bound only if the two are unrelated.
         return TRITON.binary(op, first, second) if op in (Opcode.ADD, Opcode.MUL) or second.const is not None else None
 
-    def _index_below(self, end: Value | None) -> scalar.Value:
+    def _index_below(self, end: TritonValue | None) -> scalar.Value:
         last = TRITON.binary(Opcode.SUB, self._scalar(end), scalar.constant(1, PYTHON_INT))
         return TRITON.binary(Opcode.MIN, scalar.Value(Opcode.ITERATION, kind=PYTHON_INT), last)

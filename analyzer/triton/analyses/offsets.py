@@ -8,24 +8,24 @@ from dataclasses import dataclass
 from kernlint.analyzer.symbolic.scalars import INT32
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes, LargestValues
 from kernlint.analyzer.triton.analyses.shapes import merges_dimensions
-from kernlint.analyzer.triton.ir.accesses import Access, is_block_pointer, tensors_of
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, arithmetic_inputs, operands, reachable
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer, tensors_of
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, arithmetic_inputs, operands, reachable
+from kernlint.analyzer.triton.model import JitFunction
 
-_ADDITIVE = frozenset({"+", "-", Op.VIEW, Op.CARRIED, Op.RESULT})
+_ADDITIVE = frozenset({"+", "-", TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT})
 _MAX_LAUNCHES = 4
 
 
 @dataclass(frozen=True)
 class NarrowProduct:
-    kernel: Kernel
-    product: Value
-    access: Access
-    growing: list[Value]
+    kernel: JitFunction
+    product: TritonValue
+    access: PointerAccess
+    growing: list[TritonValue]
     """The factors that follow a program id, a loop counter or a load."""
-    scales: list[Value]
+    scales: list[TritonValue]
     """The factors that are the same in every program and lane."""
-    cast: Value | None
+    cast: TritonValue | None
     """A cast to 64 bits that is applied after the multiplication."""
     is_scaled_again: bool
     """It is a factor of a wider product, so it counts rows rather than elements."""
@@ -35,18 +35,18 @@ class NarrowProduct:
     """It is narrow only if the elements of these are."""
 
     @property
-    def loaded_index(self) -> Value | None:
-        return next((index for index in self.growing if grows_with(index, (Op.LOAD,))), None)
+    def loaded_index(self) -> TritonValue | None:
+        return next((index for index in self.growing if grows_with(index, (TritonOp.LOAD,))), None)
 
     @property
-    def index(self) -> Value:
+    def index(self) -> TritonValue:
         """The factor to widen."""
         return self.loaded_index or self.growing[0]
 
 
-def narrow_products(kernel: Kernel, *, skip_small: bool) -> list[NarrowProduct]:
+def narrow_products(kernel: JitFunction, *, skip_small: bool) -> list[NarrowProduct]:
     """`skip_small` leaves out most products of which nothing says that they are large, and is much faster."""
-    search = _Search(kernel, skip_small)
+    search = _OffsetSearch(kernel, skip_small)
     for access in filter(search.may_concern, kernel.accesses):
         if tests_the_range([test for test, _ in access.site.conditions]):
             continue
@@ -57,18 +57,18 @@ def narrow_products(kernel: Kernel, *, skip_small: bool) -> list[NarrowProduct]:
     return search.found
 
 
-def tests_the_range(tests: list[Value]) -> bool:
+def tests_the_range(tests: list[TritonValue]) -> bool:
     """Whether one of the tests has the largest 32-bit integer in it."""
     return any(value.number in (INT32.high, INT32.high + 1) for value in arithmetic_inputs(*tests))
 
 
-def merged_extents(kernel: Kernel) -> set[str]:
+def merged_extents(kernel: JitFunction) -> set[str]:
     """The parameters that a launcher in the kernel's file computes from any number of dimensions."""
     launches = kernel.launches if kernel.is_launched_here else []
     return {name for launch in launches for name, value in launch.arguments.items() if merges_dimensions(value)}
 
 
-def _sized_launches(kernel: Kernel) -> list[LargestValues]:
+def _sized_launches(kernel: JitFunction) -> list[LargestValues]:
     """Each launch that may say how large an offset gets: through `bounds`, or through a literal size."""
     bounds = kernel.file.options.bounds
     launches = kernel.launches if bounds or kernel.is_launched_here else []
@@ -76,30 +76,30 @@ def _sized_launches(kernel: Kernel) -> list[LargestValues]:
     return (found or [LargestValues(kernel, None)]) if bounds else [each for each in found if each.bounds_the_grid]
 
 
-def factors_in(product: Value) -> list[Value]:
-    parts = reachable([product], lambda part: part.args if part.op in ("*", Op.VIEW) else ())
-    return [part for part in parts if part.op not in ("*", Op.VIEW)]
+def factors_in(product: TritonValue) -> list[TritonValue]:
+    parts = reachable([product], lambda part: part.args if part.op in ("*", TritonOp.VIEW) else ())
+    return [part for part in parts if part.op not in ("*", TritonOp.VIEW)]
 
 
-class _Search:
-    def __init__(self, kernel: Kernel, skip_small: bool) -> None:
+class _OffsetSearch:
+    def __init__(self, kernel: JitFunction, skip_small: bool) -> None:
         self.found: list[NarrowProduct] = []
         self._kernel = kernel
         self._types = IntegerTypes(kernel)
         self._types_if_loads_are_narrow = IntegerTypes(kernel, unknown_load=INT32)
-        self._seen: set[Value] = set()
+        self._seen: set[TritonValue] = set()
         self._launches = _sized_launches(kernel)
-        casts = [value for value in kernel.trace.by_key if value.op == Op.CAST and self._types.is_wide(value)]
-        self._widens = any(cast.args[0].op != Op.PROGRAM for cast in casts)
+        casts = [value for value in kernel.trace.by_key if value.op == TritonOp.CAST and self._types.is_wide(value)]
+        self._widens = any(cast.args[0].op != TritonOp.PROGRAM for cast in casts)
         may_be_large = self._launches or merged_extents(kernel) or (casts and kernel.is_launched_here)
         self._wants_all = bool(may_be_large) or not skip_small
 
-    def may_concern(self, access: Access) -> bool:
+    def may_concern(self, access: PointerAccess) -> bool:
         return self._widens or self._is_wanted(access.pointer, None)
 
-    def visit(self, address: Value, access: Access) -> None:
+    def visit(self, address: TritonValue, access: PointerAccess) -> None:
         # With each value go the widening cast above it, if any, and whether a wide product lies above it.
-        pending: list[tuple[Value, Value | None, bool]] = [(address, None, False)]
+        pending: list[tuple[TritonValue, TritonValue | None, bool]] = [(address, None, False)]
         while pending:
             value, cast, scaled = pending.pop()
             if value in self._seen or not value.origin & DependsOn.INDEX:
@@ -107,7 +107,7 @@ class _Search:
             self._seen.add(value)
             if parts := summands(value):
                 pending += [(part, cast, scaled) for part in parts]
-            elif value.op == Op.CAST and self._types.is_wide(value):
+            elif value.op == TritonOp.CAST and self._types.is_wide(value):
                 pending.append((value.args[0], value, scaled))
             elif value.op == "*":
                 may_be_narrow = self._is_wanted(value, cast) and self._types_if_loads_are_narrow.is_narrow(value)
@@ -116,14 +116,16 @@ class _Search:
                 if not (may_be_narrow and self._types.is_narrow(value)):
                     pending += [(part, None, True) for part in value.args]
 
-    def _is_wanted(self, value: Value, cast: Value | None) -> bool:
+    def _is_wanted(self, value: TritonValue, cast: TritonValue | None) -> bool:
         """A quick test, which spares most kernels the search for their launches."""
         return bool(cast or self._wants_all or value.origin & DependsOn.MEMORY)
 
-    def _record(self, product: Value, access: Access, cast: Value | None, scaled: bool) -> None:
+    def _record(self, product: TritonValue, access: PointerAccess, cast: TritonValue | None, scaled: bool) -> None:
         factors = factors_in(product)
         scales = [factor for factor in factors if not factor.origin & DependsOn.INDEX]
-        growing = [factor for factor in factors if grows_with(factor, (Op.PROGRAM, Op.COUNTER, Op.LOAD))]
+        growing = [
+            factor for factor in factors if grows_with(factor, (TritonOp.PROGRAM, TritonOp.COUNTER, TritonOp.LOAD))
+        ]
         if growing:
             largest = max((_largest(launch, product, scales) for launch in self._launches), default=0)
             untyped = self._untyped_tensors(product)
@@ -131,39 +133,44 @@ class _Search:
                 NarrowProduct(self._kernel, product, access, growing, scales, cast, scaled, largest, untyped)
             )
 
-    def _untyped_tensors(self, product: Value) -> list[str]:
-        def untyped_operands(value: Value) -> list[Value]:
-            operands = () if value.op == Op.LOAD else value.args
+    def _untyped_tensors(self, product: TritonValue) -> list[str]:
+        def untyped_operands(value: TritonValue) -> list[TritonValue]:
+            operands = () if value.op == TritonOp.LOAD else value.args
             return [operand for operand in operands if self._types.of(operand) is None]
 
         untyped = reachable([] if self._types.of(product) else [product], untyped_operands)
         return sorted(
-            {name for value in untyped if value.op == Op.LOAD and value.args for name in tensors_of(value.args[0])}
+            {
+                name
+                for value in untyped
+                if value.op == TritonOp.LOAD and value.args
+                for name in tensors_of(value.args[0])
+            }
         )
 
 
-def _largest(launch: LargestValues, product: Value, scales: list[Value]) -> int:
+def _largest(launch: LargestValues, product: TritonValue, scales: list[TritonValue]) -> int:
     # An argument that does not fit in 32 bits arrives in 64, and widens the product.
     return 0 if any((launch.of(scale) or 0) > INT32.high for scale in scales) else launch.of(product) or 0
 
 
-def summands(value: Value) -> tuple[Value, ...]:
-    if value.op == Op.CHOICE:
+def summands(value: TritonValue) -> tuple[TritonValue, ...]:
+    if value.op == TritonOp.CHOICE:
         return value.args[1:]
     return operands(value) if value.op in _ADDITIVE else ()
 
 
-def grows_with(index: Value, sources: tuple[str, ...]) -> bool:
+def grows_with(index: TritonValue, sources: tuple[str, ...]) -> bool:
     """Whether the index follows one of these kinds of value, with nothing like `%` on the way to keep it small."""
     return any(part.op in sources for part in _unbounded_parts(index))
 
 
-def _unbounded_parts(index: Value) -> Iterator[Value]:
-    def step(value: Value) -> tuple[Value, ...]:
-        if value.op in ("+", "*", Op.VIEW, Op.CARRIED, Op.RESULT) or value.callee == "maximum":
+def _unbounded_parts(index: TritonValue) -> Iterator[TritonValue]:
+    def step(value: TritonValue) -> tuple[TritonValue, ...]:
+        if value.op in ("+", "*", TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT) or value.callee == "maximum":
             return value.args
-        if value.op == Op.CHOICE or value.callee == "where":
+        if value.op == TritonOp.CHOICE or value.callee == "where":
             return value.args[1:]
-        return value.args[:1] if value.op in ("-", "//", Op.CAST) else ()
+        return value.args[:1] if value.op in ("-", "//", TritonOp.CAST) else ()
 
     return reachable([index], step)

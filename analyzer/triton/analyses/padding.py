@@ -15,13 +15,13 @@ from kernlint.analyzer.triton.ir.values import (
     COMPARISONS,
     CallSite,
     DependsOn,
-    Op,
-    Value,
+    TritonOp,
+    TritonValue,
     bare,
     memoized,
     parameters_in,
 )
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.model import JitFunction
 
 NEUTRAL = {"sum": 0.0, "dot": 0.0, "max": -math.inf, "argmax": -math.inf, "softmax": -math.inf}
 NEUTRAL |= {"min": math.inf, "argmin": math.inf, "prod": 1.0}
@@ -45,23 +45,23 @@ _HUGE = 1e4
 
 @dataclass(frozen=True)
 class Padding:
-    source: Value
+    source: TritonValue
     """The masked load, or the `where`, that fills the lanes."""
     bound: Bound
     fill: float | None
     """What the lanes hold by now; None for a value that depends on the data, such as `0 - mean`."""
     undefined: bool = False
     """The load has no `other`; `fill` assumes the zero that most backends give."""
-    changed_by: Value | None = None
+    changed_by: TritonValue | None = None
     assumes_sign: bool = False
     """An infinity was scaled by a factor that is taken to be positive."""
 
 
 @dataclass(frozen=True)
 class PaddedReduction:
-    kernel: Kernel
+    kernel: JitFunction
     site: CallSite
-    operand: Value
+    operand: TritonValue
     axis: int
     padding: Padding
 
@@ -114,25 +114,25 @@ class PaddedReduction:
         if _is_never_negative(self.operand) or any(map(_clamps_at_zero, self.site.call.users)):
             return True
         load = self._load
-        if load.op != Op.LOAD:
+        if load.op != TritonOp.LOAD:
             return bool(not load.origin & DependsOn.MEMORY or load.op not in ("+", "-", "*", "/"))
         return self._looks_integral() and not tensors_of(load.args[0]).isdisjoint(self.kernel.file.index_tensors)
 
     @property
-    def _load(self) -> Value:
+    def _load(self) -> TritonValue:
         source = self.padding.source
-        return source if source.op == Op.LOAD else bare(source.args[1])
+        return source if source.op == TritonOp.LOAD else bare(source.args[1])
 
     @property
     def harmless_unless_negative(self) -> list[str]:
         """The tensors of a maximum whose padding can win only if they hold negative values."""
         fill, load = self.padding.fill, self._load
         is_at_most_zero = fill is not None and fill <= 0 and self.kind in ("max", "argmax")
-        return sorted(tensors_of(load.args[0])) if is_at_most_zero and load.op == Op.LOAD else []
+        return sorted(tensors_of(load.args[0])) if is_at_most_zero and load.op == TritonOp.LOAD else []
 
 
 def padded_reductions(
-    kernel: Kernel, trial: Mapping[tuple[Value, int], Padding] | None = None
+    kernel: JitFunction, trial: Mapping[tuple[TritonValue, int], Padding] | None = None
 ) -> Iterator[PaddedReduction]:
     """Reductions along an axis that holds padding. `trial` overrides the padding of values, by axis."""
     flow = _Flow(trial or {})
@@ -144,7 +144,7 @@ def padded_reductions(
             yield PaddedReduction(kernel, site, operand, axis, padding)
 
 
-def spoiled_reductions(kernel: Kernel) -> Iterator[PaddedReduction]:
+def spoiled_reductions(kernel: JitFunction) -> Iterator[PaddedReduction]:
     """The reductions whose result the padding changes."""
     for reduction in padded_reductions(kernel):
         if not reduction.is_neutral and not never_overhangs(kernel, reduction.padding.bound):
@@ -152,10 +152,10 @@ def spoiled_reductions(kernel: Kernel) -> Iterator[PaddedReduction]:
 
 
 class _Flow:
-    def __init__(self, trial: Mapping[tuple[Value, int], Padding]) -> None:
-        self._known: dict[tuple[Value, int], Padding | None] = dict(trial)
+    def __init__(self, trial: Mapping[tuple[TritonValue, int], Padding]) -> None:
+        self._known: dict[tuple[TritonValue, int], Padding | None] = dict(trial)
 
-    def reduced(self, call: Value) -> list[tuple[Value, int, Padding]]:
+    def reduced(self, call: TritonValue) -> list[tuple[TritonValue, int, Padding]]:
         operand = call.args[0]
         if call.callee == "dot":
             sides = [(side, axis, self.along(side, axis)) for side, axis in zip(call.args, (0, 1), strict=False)]
@@ -167,7 +167,7 @@ class _Flow:
         axes = sorted({at for _, at in lanes(operand)}) if axis == ANY_AXIS else [] if axis is None else [axis]
         return [(operand, at, padding) for at in axes if at != ANY_AXIS and (padding := self.along(operand, at))]
 
-    def along(self, value: Value, axis: int) -> Padding | None:
+    def along(self, value: TritonValue, axis: int) -> Padding | None:
         """What the lanes past the end of an axis hold; None if there are none, or that is unknown."""
         if not value.origin & DependsOn.LANES:
             return None
@@ -175,17 +175,17 @@ class _Flow:
             self._known[value, axis] = self._along(value, axis)
         return self._known[value, axis]
 
-    def _along(self, value: Value, axis: int) -> Padding | None:
+    def _along(self, value: TritonValue, axis: int) -> Padding | None:
         op, args, callee = value.op, value.args, value.callee
-        if op == Op.LOAD:
+        if op == TritonOp.LOAD:
             return self._filled(value, value.argument(1, "mask"), value.argument(2, "other"), axis)
         if callee == "where" and len(args) == 3:
             return self._filled(value, args[0], args[2], axis) if args[1].origin & DependsOn.MEMORY else None
-        if op in (Op.CAST, Op.RESULT):
-            return self.along(args[op == Op.RESULT], axis)
-        if op == Op.VIEW:
+        if op in (TritonOp.CAST, TritonOp.RESULT):
+            return self.along(args[op == TritonOp.RESULT], axis)
+        if op == TritonOp.VIEW:
             return self.along(args[0], value.data[0].index(axis)) if axis in value.data[0] else None
-        if op == Op.CHOICE:
+        if op == TritonOp.CHOICE:
             first, second = self.along(args[1], axis), self.along(args[2], axis)
             return first if first and second and first.fill == second.fill else None
         if (callee or op) in _FUNCTIONS and len(args) == 1:
@@ -208,7 +208,9 @@ class _Flow:
             return padding if padding and padding.fill == 0 else None
         return None
 
-    def _filled(self, source: Value, mask: Value | None, other: Value | None, axis: int) -> Padding | None:
+    def _filled(
+        self, source: TritonValue, mask: TritonValue | None, other: TritonValue | None, axis: int
+    ) -> Padding | None:
         bound = next((bound for bound, at in bounds_in(mask) if at == axis), None)
         # A mask that also drops lanes inside the tensor means its fill as data: the border of a convolution.
         if (
@@ -223,7 +225,7 @@ class _Flow:
         fill = math.copysign(math.inf, fill) if abs(fill) >= _HUGE else float(fill)
         return Padding(source, bound, fill, undefined=other is None)
 
-    def _mapped(self, value: Value, padding: Padding | None) -> Padding | None:
+    def _mapped(self, value: TritonValue, padding: Padding | None) -> Padding | None:
         if padding is None or padding.fill is None:
             return padding
         try:
@@ -231,7 +233,7 @@ class _Flow:
         except (ValueError, OverflowError):
             return None
 
-    def _combined(self, value: Value, axis: int) -> Padding | None:
+    def _combined(self, value: TritonValue, axis: int) -> Padding | None:
         op, (left, right) = value.callee or value.op, value.args
         first, second = self.along(left, axis), self.along(right, axis)
         if first and second:
@@ -257,13 +259,13 @@ class _Flow:
         return replace(padding, fill=None, changed_by=padding.changed_by or value)
 
 
-def _is_accumulator(tile: Value) -> bool:
-    return tile.op == Op.CARRIED or tile.callee == "zeros"
+def _is_accumulator(tile: TritonValue) -> bool:
+    return tile.op == TritonOp.CARRIED or tile.callee == "zeros"
 
 
-def _spans(value: Value, axis: int) -> bool:
+def _spans(value: TritonValue, axis: int) -> bool:
     """Whether a value may differ along an axis, rather than being broadcast over it."""
-    if value.op == Op.VIEW:
+    if value.op == TritonOp.VIEW:
         return axis in value.data[0] and _spans(value.args[0], value.data[0].index(axis))
     if value.callee in REDUCTIONS and "keep_dims" in value.keywords and reduced_axis(value) == axis:
         return False
@@ -276,8 +278,8 @@ def _spans(value: Value, axis: int) -> bool:
 
 
 @memoized
-def _fills_whole_tiles(value: Value) -> bool:
-    if value.op == Op.VIEW or value.callee in REDUCTIONS - {"dot"}:
+def _fills_whole_tiles(value: TritonValue) -> bool:
+    if value.op == TritonOp.VIEW or value.callee in REDUCTIONS - {"dot"}:
         return False
     return value.callee in ("zeros", "full", "zeros_like") or any(map(_fills_whole_tiles, value.args))
 
@@ -286,7 +288,7 @@ def _apply(op: str, left: float, right: float) -> float | None:
     return {"maximum": max, "minimum": min}[op](left, right) if op.isalpha() else fold(op, left, right)
 
 
-def _both_padded(op: str, first: Padding, second: Padding, value: Value) -> Padding | None:
+def _both_padded(op: str, first: Padding, second: Padding, value: TritonValue) -> Padding | None:
     if op == "*" and 0 in (first.fill, second.fill):
         zeros = [padding for padding in (first, second) if padding.fill == 0]
         return min(zeros, key=lambda padding: padding.undefined)
@@ -298,41 +300,41 @@ def _both_padded(op: str, first: Padding, second: Padding, value: Value) -> Padd
     return None if known and math.isinf(known) else first if first.fill is None else second
 
 
-def _refilled(padding: Padding, fill: float | None, value: Value) -> Padding | None:
+def _refilled(padding: Padding, fill: float | None, value: TritonValue) -> Padding | None:
     if fill is None or math.isnan(fill):
         return None
     return padding if fill == padding.fill else replace(padding, fill=fill, changed_by=value)
 
 
 @memoized
-def _is_never_negative(value: Value) -> bool:
+def _is_never_negative(value: TritonValue) -> bool:
     op, args = value.callee or value.op, value.args
     if op in ("abs", "exp", "exp2", "sqrt", "sigmoid", "zeros") or (op == "*" and args[0].key == args[1].key):
         return True
     if op in COMPARISONS:
         return True
-    if op in (Op.CAST, Op.VIEW, Op.CARRIED, "sum", "/"):
+    if op in (TritonOp.CAST, TritonOp.VIEW, TritonOp.CARRIED, "sum", "/"):
         return str(value.data).startswith("uint") or _is_never_negative(args[0])
     if op in ("maximum", "*"):
         parts = [part for part in args if op != "*" or part.origin & DependsOn.LANES]
         return (any if op == "maximum" else all)(map(_is_never_negative, parts))
-    if op in ("+", Op.RESULT, Op.CHOICE, "where"):
-        return all(map(_is_never_negative, args[-2:] if op != Op.RESULT else args[1:]))
+    if op in ("+", TritonOp.RESULT, TritonOp.CHOICE, "where"):
+        return all(map(_is_never_negative, args[-2:] if op != TritonOp.RESULT else args[1:]))
     return value.number is not None and value.number >= 0
 
 
-def _clamps_at_zero(user: Value) -> bool:
+def _clamps_at_zero(user: TritonValue) -> bool:
     """`maximum(peak, 0)`, `peak > 0`: a zero among the lanes makes no difference."""
     if user.op in (">", "!=", "=="):
         return user.args[1].number in (0, 1)
     return user.callee == "maximum" and any(_is_never_negative(part) or _is_negated_min(part) for part in user.args)
 
 
-def _is_negated_min(value: Value) -> bool:
+def _is_negated_min(value: TritonValue) -> bool:
     return value.op == "neg" and value.args[0].callee == "min"
 
 
-def _is_capped_at_zero(lowest: Value) -> bool:
+def _is_capped_at_zero(lowest: TritonValue) -> bool:
     """`minimum(min(x), 0)`, or the largest magnitude as `maximum(max(x), -min(x))`."""
     negated = [following for user in lowest.users if user.op == "neg" for following in user.users]
     return any(user.callee == "minimum" and 0 in [part.number for part in user.args] for user in lowest.users) or any(

@@ -5,11 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from kernlint.analyzer.triton.ir.values import COMPARISONS, Op, Value, reachable
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.ir.values import COMPARISONS, TritonOp, TritonValue, reachable
+from kernlint.analyzer.triton.model import JitFunction
 
-_RUN_TIME_OPS = COMPARISONS | {"+", "-", "*", "/", "//", "%", "&", "|", "<<", ">>", "neg", Op.TRIP, Op.COUNTER}
-_RUN_TIME_OPS |= {"cdiv", "minimum", "maximum", "where", "range", "load", "store", "assume", Op.CARRIED}
+_RUN_TIME_OPS = COMPARISONS | {
+    "+",
+    "-",
+    "*",
+    "/",
+    "//",
+    "%",
+    "&",
+    "|",
+    "<<",
+    ">>",
+    "neg",
+    TritonOp.TRIP,
+    TritonOp.COUNTER,
+}
+_RUN_TIME_OPS |= {"cdiv", "minimum", "maximum", "where", "range", "load", "store", "assume", TritonOp.CARRIED}
 _SHAPE_CALLS = frozenset(
     {"zeros", "full", "reshape", "view", "broadcast_to", "static_range", "static_assert", "dsa.alloc", "multiple_of"}
     | {"max_contiguous", "max_constancy", "next_power_of_2"}
@@ -20,7 +34,7 @@ _SHAPE_CALLS = frozenset(
 class SpecializedArguments:
     """Arguments that `do_not_specialize` could name, and does not."""
 
-    kernel: Kernel
+    kernel: JitFunction
     names: list[str]
 
     @property
@@ -29,32 +43,32 @@ class SpecializedArguments:
         return shown if len(self.names) <= 4 else f"{shown} or {len(self.names) - 4} more"
 
 
-def compile_time_values(parameter: Value) -> Iterator[Value]:
+def compile_time_values(parameter: TritonValue) -> Iterator[TritonValue]:
     """The parameter and what is computed from it and from other constants."""
     allowed = parameter.origin
     return reachable([parameter], lambda value: (user for user in value.users if not user.origin & ~allowed))
 
 
-def _needs_a_constant(parameter: Value) -> bool:
+def _needs_a_constant(parameter: TritonValue) -> bool:
     """Whether a run-time argument compiles only because Triton turns a 1 into a constant."""
     constants = set(parameter.trace.constants)
     for value in compile_time_values(parameter):
         if value in constants:
             return True
         for user in value.users:
-            shapes = user.op == Op.LANES or (user.callee in _SHAPE_CALLS and not _is_data_for(user, value))
+            shapes = user.op == TritonOp.LANES or (user.callee in _SHAPE_CALLS and not _is_data_for(user, value))
             if shapes or (user.callee == "make_block_ptr" and user.argument(4, "block_shape") is value):
                 return True
     return False
 
 
-def _is_data_for(call: Value, value: Value) -> bool:
+def _is_data_for(call: TritonValue, value: TritonValue) -> bool:
     if call.callee == "full":
         return call.argument(1, "value") is value
     return call.callee.startswith(("m", "reshape", "view", "broadcast")) and call.args[0] is value
 
 
-def works_at_run_time(parameter: Value) -> bool:
+def works_at_run_time(parameter: TritonValue) -> bool:
     """Whether a constexpr could be a run-time integer: it decides no shape and no branch."""
     trace = parameter.trace
     needed = {*trace.constants, *trace.tests}
@@ -62,7 +76,7 @@ def works_at_run_time(parameter: Value) -> bool:
         if value in needed:
             return False
         for user in value.users:
-            if value.op == Op.TUPLE:
+            if value.op == TritonOp.TUPLE:
                 extents = (user.argument(1, "shape"), user.argument(3, "offsets"))
                 if user.callee != "make_block_ptr" or value not in extents:
                     return False
@@ -71,13 +85,13 @@ def works_at_run_time(parameter: Value) -> bool:
     return True
 
 
-def _takes_run_time_values(user: Value) -> bool:
-    if user.op == Op.CHOICE:
+def _takes_run_time_values(user: TritonValue) -> bool:
+    if user.op == TritonOp.CHOICE:
         return bool(user.args[0].origin)
-    return (user.callee or user.op) in _RUN_TIME_OPS or user.op == Op.TUPLE or user.callee.startswith("atomic_")
+    return (user.callee or user.op) in _RUN_TIME_OPS or user.op == TritonOp.TUPLE or user.callee.startswith("atomic_")
 
 
-def specialized_arguments(kernel: Kernel, is_wanted: Callable[[str], object]) -> SpecializedArguments | None:
+def specialized_arguments(kernel: JitFunction, is_wanted: Callable[[str], object]) -> SpecializedArguments | None:
     """The wanted run-time arguments that Triton specialises on, and that the kernel never needs as constants."""
     listed = kernel.jit.names("do_not_specialize")
     if listed is None:
@@ -91,5 +105,5 @@ def specialized_arguments(kernel: Kernel, is_wanted: Callable[[str], object]) ->
 class NeedlessConstant:
     """A constexpr parameter for which `works_at_run_time` holds."""
 
-    kernel: Kernel
-    parameter: Value
+    kernel: JitFunction
+    parameter: TritonValue

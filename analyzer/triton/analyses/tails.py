@@ -12,21 +12,21 @@ from kernlint.analyzer.triton.analyses.divisions import beside_one, ceiling_divi
 from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
 from kernlint.analyzer.triton.ir import affine
-from kernlint.analyzer.triton.ir.accesses import Access
+from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.affine import Atom, Offset, polynomial
 from kernlint.analyzer.triton.ir.lanes import ANY_AXIS, lanes, varies_along
 from kernlint.analyzer.triton.ir.values import (
     COMPARISONS,
     DependsOn,
-    Op,
-    Value,
+    TritonOp,
+    TritonValue,
     arithmetic_inputs,
     inputs,
     parameters_in,
     reachable,
 )
 from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
-from kernlint.analyzer.triton.model import Kernel
+from kernlint.analyzer.triton.model import JitFunction
 
 _MAX_SIBLINGS = 32
 
@@ -41,13 +41,13 @@ class Overhang:
     explanation: str
     ambiguous: bool = False
     """Other accesses bound the same index by another limit, or the kernel is not told the limit."""
-    flags: tuple[Value, ...] = ()
+    flags: tuple[TritonValue, ...] = ()
     """Variables that decide whether the access, or the evidence, runs. One of them may mean that the tile is whole."""
-    allocated_sizes: tuple[Value, ...] = ()
+    allocated_sizes: tuple[TritonValue, ...] = ()
     """Computed sizes that a launcher allocates the tensor with. One of them may leave room for the last tile."""
 
     @property
-    def doubts(self) -> set[Value]:
+    def doubts(self) -> set[TritonValue]:
         return {*self.flags, *self.allocated_sizes}
 
     @property
@@ -58,17 +58,17 @@ class Overhang:
 
 @dataclass(frozen=True)
 class Tail:
-    kernel: Kernel
-    access: Access
+    kernel: JitFunction
+    access: PointerAccess
     overhangs: list[Overhang]
 
     @property
-    def doubts(self) -> set[Value]:
+    def doubts(self) -> set[TritonValue]:
         """What might make the access right after all, along its most certain axis."""
         return min((overhang.doubts for overhang in self.overhangs), key=len)
 
 
-def unmasked_tails(kernel: Kernel) -> Iterator[Tail]:
+def unmasked_tails(kernel: JitFunction) -> Iterator[Tail]:
     candidates = [(access, atoms) for access in kernel.accesses if (atoms := _unbounded_lanes(access))]
     siblings = _siblings_by_lanes(kernel) if candidates else {}
     for access, atoms in candidates:
@@ -77,7 +77,7 @@ def unmasked_tails(kernel: Kernel) -> Iterator[Tail]:
             yield Tail(kernel, access, found)
 
 
-def _unbounded_lanes(access: Access) -> list[Atom]:
+def _unbounded_lanes(access: PointerAccess) -> list[Atom]:
     pointer, mask = access.pointer, access.mask
     if not pointer.origin & DependsOn.LANES or pointer.origin & DependsOn.UNKNOWN or not access.tensors:
         return []
@@ -95,14 +95,14 @@ def _unbounded_lanes(access: Access) -> list[Atom]:
     ]
 
 
-def _is_scaled_by_a_mask(pointer: Value, atom: Atom) -> bool:
+def _is_scaled_by_a_mask(pointer: TritonValue, atom: Atom) -> bool:
     """`index * inside` sends the spare lanes to element 0."""
     stride = affine.stride_along(polynomial(pointer), atom)
     return any(map(lanes, affine.atoms_of(pointer.trace, stride)))
 
 
-def _siblings_by_lanes(kernel: Kernel) -> dict[int, list[tuple[Access, Bound]]]:
-    siblings: dict[int, list[tuple[Access, Bound]]] = {}
+def _siblings_by_lanes(kernel: JitFunction) -> dict[int, list[tuple[PointerAccess, Bound]]]:
+    siblings: dict[int, list[tuple[PointerAccess, Bound]]] = {}
     for access in kernel.accesses:
         for bound, _ in bounds_in(access.mask):
             known = siblings.setdefault(bound.lanes.key, [])
@@ -111,7 +111,9 @@ def _siblings_by_lanes(kernel: Kernel) -> dict[int, list[tuple[Access, Bound]]]:
     return siblings
 
 
-def _overhang(kernel: Kernel, access: Access, atom: Atom, siblings: list[tuple[Access, Bound]]) -> Overhang | None:
+def _overhang(
+    kernel: JitFunction, access: PointerAccess, atom: Atom, siblings: list[tuple[PointerAccess, Bound]]
+) -> Overhang | None:
     matching = [(sibling, bound) for sibling, bound in siblings if _indexes(access, atom, bound)]
     if any(_on_opposite_arms(access, sibling) for sibling, _ in siblings):
         return None
@@ -135,7 +137,7 @@ def _overhang(kernel: Kernel, access: Access, atom: Atom, siblings: list[tuple[A
     return replace(found, flags=flags, allocated_sizes=tuple(_allocated_sizes(kernel, access, found.bound)))
 
 
-def _indexes(access: Access, atom: Atom, bound: Bound) -> bool:
+def _indexes(access: PointerAccess, atom: Atom, bound: Bound) -> bool:
     """Whether the address steps along this axis by exactly the index that the bound limits."""
     address = polynomial(access.pointer)
     stride = affine.stride_along(address, atom)
@@ -151,33 +153,33 @@ def _is_a_size(bound: Bound) -> bool:
     values = bound.values_in(bound.limit)
     if bound.start != 0:
         return bound.limit != 0
-    return bool(values) and all(value.op == Op.PARAM for value in values) and len(bound.limit.terms) == 1
+    return bool(values) and all(value.op == TritonOp.PARAM for value in values) and len(bound.limit.terms) == 1
 
 
-def _on_opposite_arms(first: Access, second: Access) -> bool:
+def _on_opposite_arms(first: PointerAccess, second: PointerAccess) -> bool:
     """`if EVEN: load(p) else: load(p, mask)`."""
     taken = {test.key: holds for test, holds in first.site.conditions}
     opposite = any(taken.get(test.key, holds) != holds for test, holds in second.site.conditions)
     return opposite and first.tensors == second.tensors
 
 
-def _tested_values(access: Access, bound: Bound) -> list[Value]:
+def _tested_values(access: PointerAccess, bound: Bound) -> list[TritonValue]:
     """What the conditions around an access depend on, if they could mean that its tile is whole."""
     tests = (test for test, _ in access.site.conditions if not _only_checks_the_start(test, bound))
     return list(arithmetic_inputs(*tests))
 
 
-def _runs_for_some_sizes(access: Access, bound: Bound) -> bool:
+def _runs_for_some_sizes(access: PointerAccess, bound: Bound) -> bool:
     """Whether a condition around the access depends on the tile size or on the limit."""
     sizes = {value.key for total in (bound.extent, bound.limit) for value in bound.values_in(total)}
     return any(value.key in sizes for value in _tested_values(access, bound))
 
 
-def _flags(access: Access, bound: Bound) -> tuple[Value, ...]:
+def _flags(access: PointerAccess, bound: Bound) -> tuple[TritonValue, ...]:
     return tuple(value for value in _tested_values(access, bound) if value.name and not value.origin & DependsOn.INDEX)
 
 
-def _only_checks_the_start(test: Value, bound: Bound) -> bool:
+def _only_checks_the_start(test: TritonValue, bound: Bound) -> bool:
     """`if start >= n: return`, `if n == 0: return` and `while start < n` leave the last tile as ragged as it was."""
     sides = [polynomial(side) for side in test.args]
     return (
@@ -185,7 +187,7 @@ def _only_checks_the_start(test: Value, bound: Bound) -> bool:
     )
 
 
-def _is_padded(kernel: Kernel, access: Access, bound: Bound) -> bool:
+def _is_padded(kernel: JitFunction, access: PointerAccess, bound: Bound) -> bool:
     """Whether a launcher allocates the tensor with room for whole tiles."""
     tiles = parameters_in(*bound.values_in(bound.extent))
     for launch in kernel.launches:
@@ -197,16 +199,16 @@ def _is_padded(kernel: Kernel, access: Access, bound: Bound) -> bool:
     return False
 
 
-def _rounds_up(size: Value) -> bool:
+def _rounds_up(size: TritonValue) -> bool:
     rounded = size.op == "*" and any(map(ceiling_division, size.args))
     return rounded or size.callee in ("pad", "next_power_of_2")
 
 
-def _allocated_sizes(kernel: Kernel, access: Access, bound: Bound) -> Iterator[Value]:
+def _allocated_sizes(kernel: JitFunction, access: PointerAccess, bound: Bound) -> Iterator[TritonValue]:
     """The variables that size the tensor's allocation, other than the limit and the dimensions of other tensors."""
 
-    def parts(size: Value) -> tuple[Value, ...]:
-        return size.args if size.op in (Op.TUPLE, Op.CHOICE, "+", "-", "*") else ()
+    def parts(size: TritonValue) -> tuple[TritonValue, ...]:
+        return size.args if size.op in (TritonOp.TUPLE, TritonOp.CHOICE, "+", "-", "*") else ()
 
     limits = parameters_in(*bound.values_in(bound.limit))
     for launch in kernel.launches:
@@ -214,22 +216,24 @@ def _allocated_sizes(kernel: Kernel, access: Access, bound: Bound) -> Iterator[V
         passed = (launch.arguments[name] for name in sorted(access.tensors) if name in launch.arguments)
         for allocation in (value for value in inputs(*passed) if is_allocation(value) and "like" not in value.callee):
             for size in reachable(allocation.positional[allocation.callee.startswith("new_") :], parts):
-                is_measured = dimension(size) or size.callee in ELEMENT_COUNTS or size.op in (Op.CONST, Op.ATTRIBUTE)
+                is_measured = (
+                    dimension(size) or size.callee in ELEMENT_COUNTS or size.op in (TritonOp.CONST, TritonOp.ATTRIBUTE)
+                )
                 if size.name and size.key not in known and not is_measured:
                     yield size
 
 
-def _overhang_hidden_by_where(access: Access, atom: Atom) -> Overhang | None:
+def _overhang_hidden_by_where(access: PointerAccess, atom: Atom) -> Overhang | None:
     """`where(i < n, load(p + i), 0)` discards the lanes, but only after reading them."""
     for user in access.call.users if access.kind == "load" and access.mask is None else ():
-        for where in [user, *user.users] if user.op == Op.CAST else [user]:
+        for where in [user, *user.users] if user.op == TritonOp.CAST else [user]:
             for bound, _ in bounds_in(where.args[0]) if where.callee == "where" else ():
                 if bound.lanes.key == atom[0] and bound.start != 0 and _indexes(access, atom, bound):
                     return Overhang(atom[1], bound, where.span, "this discards the lanes only after they are read")
     return None
 
 
-def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | None:
+def _implied_overhang(kernel: JitFunction, access: PointerAccess, atom: Atom) -> Overhang | None:
     """With no masked sibling, the evidence is a loop, a grid or a tile size that rounds a size up."""
     trace, address = kernel.trace, polynomial(access.pointer)
     tile = trace.by_key[atom[0]]
@@ -239,11 +243,11 @@ def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | 
     if steps != 0 and steps.atom is None:
         return None
 
-    def overhang(limit: Offset, evidence: Value, explanation: str, *, ambiguous: bool = False) -> Overhang:
+    def overhang(limit: Offset, evidence: TritonValue, explanation: str, *, ambiguous: bool = False) -> Overhang:
         bound = Bound(tile, steps * extent, limit)
         return Overhang(atom[1], bound, evidence.span, explanation, ambiguous)
 
-    if steppers and steppers[0].op == Op.TRIP:
+    if steppers and steppers[0].op == TritonOp.TRIP:
         limit = _loop_limit(steppers[0], extent)
         if limit and _is_unrestricted(kernel, limit.data, measured=True):
             return overhang(polynomial(limit), steppers[0], f"this loop rounds `{limit.label}` up to whole tiles")
@@ -266,25 +270,25 @@ def _implied_overhang(kernel: Kernel, access: Access, atom: Atom) -> Overhang | 
     return None
 
 
-def _rounded_to_tile(launch: KernelLaunch, tile: Value) -> tuple[Value | None, Value]:
+def _rounded_to_tile(launch: KernelLaunch, tile: TritonValue) -> tuple[TritonValue | None, TritonValue]:
     """`n` and the call, where the launch passes `next_power_of_2(n)` for a lone tile."""
-    passed = launch.arguments.get(tile.args[1].data) if tile.args[1].op == Op.PARAM else None
+    passed = launch.arguments.get(tile.args[1].data) if tile.args[1].op == TritonOp.PARAM else None
     return (passed.args[0], passed) if passed and passed.callee == "next_power_of_2" and passed.args else (None, tile)
 
 
-def _loop_limit(trip: Value, extent: Offset) -> Value | None:
+def _loop_limit(trip: TritonValue, extent: Offset) -> TritonValue | None:
     start, end, step = trip.args
     if start.number != 0:
         return None
     if step.number == 1 and (division := ceiling_division(end)):
         end, step = division
-    return end if end.op == Op.PARAM and polynomial(step) == extent else None
+    return end if end.op == TritonOp.PARAM and polynomial(step) == extent else None
 
 
-def _grid_limit(kernel: Kernel, launch: KernelLaunch, program: Value, extent: Offset) -> Value | None:
+def _grid_limit(kernel: JitFunction, launch: KernelLaunch, program: TritonValue, extent: Offset) -> TritonValue | None:
     """`n`, where the grid has `cdiv(n, tile)` programs along an axis."""
     tiles = {value.data for value in affine.atoms_of(kernel.trace, extent)}
-    axis = program.data if program.op == Op.PROGRAM else None
+    axis = program.data if program.op == TritonOp.PROGRAM else None
     for grid in launch.grids:
         if isinstance(axis, int) and axis < len(grid) and (division := _tile_count(grid[axis])):
             size, tile = division
@@ -293,7 +297,7 @@ def _grid_limit(kernel: Kernel, launch: KernelLaunch, program: Value, extent: Of
     return None
 
 
-def _tile_count(programs: Value) -> tuple[Value, ...] | None:
+def _tile_count(programs: TritonValue) -> tuple[TritonValue, ...] | None:
     """The size and the tile in a ceiling division, in `max(1, cdiv(n, tile))` or in `n // tile + 1`."""
     if division := ceiling_division(programs):
         return division
@@ -303,7 +307,7 @@ def _tile_count(programs: Value) -> tuple[Value, ...] | None:
     return inner.args if inner and programs.op == "+" and inner.op == "//" else None
 
 
-def _is_unrestricted(kernel: Kernel, name: str, *, measured: bool) -> bool:
+def _is_unrestricted(kernel: JitFunction, name: str, *, measured: bool) -> bool:
     """Whether nothing is seen to restrict a size. A `measured` one must also come straight from a tensor."""
     if not kernel.launches or kernel.trace.assertions or (measured and kernel.is_constexpr(name)):
         return False
@@ -311,10 +315,12 @@ def _is_unrestricted(kernel: Kernel, name: str, *, measured: bool) -> bool:
         size = launch.arguments.get(name)
         if (
             size is None
-            or size.op == Op.CONST
-            or (measured and not (size.callee in ("numel", "len") or size.op == Op.ITEM))
+            or size.op == TritonOp.CONST
+            or (measured and not (size.callee in ("numel", "len") or size.op == TritonOp.ITEM))
         ):
             return False
-        if any(value.op == "%" or (value.op == Op.EXTERN and size in value.args) for value in inputs(*launch.checks)):
+        if any(
+            value.op == "%" or (value.op == TritonOp.EXTERN and size in value.args) for value in inputs(*launch.checks)
+        ):
             return False
     return True

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.symbolic.polynomials import Polynomial, factors_of
 from kernlint.analyzer.triton.ir.lanes import moved
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Trace, Value, memoized
+from kernlint.analyzer.triton.ir.values import DependsOn, Trace, TritonOp, TritonValue, memoized
 
 Atom = tuple[int, int]
 """A value's key and, for an `arange`, its axis; `SCALAR` for anything else."""
@@ -44,24 +44,24 @@ def lane_atoms(total: Offset) -> list[Atom]:
     return list(dict.fromkeys(atom for term in total.terms for atom, _ in sorted(term) if atom[1] != SCALAR))
 
 
-def atoms_of(trace: Trace, total: Offset) -> Iterator[Value]:
+def atoms_of(trace: Trace, total: Offset) -> Iterator[TritonValue]:
     """The factors of each term, in the order in which the code computes them."""
     return (trace.by_key[key] for term in total.terms for key, _ in sorted(factors_of(term)))
 
 
-def extent(lanes: Value) -> Offset:
+def extent(lanes: TritonValue) -> Offset:
     """The length of an `arange`."""
     return polynomial(lanes.args[1]) - polynomial(lanes.args[0])
 
 
 @memoized
-def polynomial(value: Value) -> Offset:
+def polynomial(value: TritonValue) -> Offset:
     """Anything that is not a sum or a product becomes an atom."""
     expanded = _expand(value)
     return Polynomial.of((value.key, SCALAR)) if expanded is None or len(expanded.terms) > _MAX_TERMS else expanded
 
 
-def _expand(value: Value) -> Offset | None:
+def _expand(value: TritonValue) -> Offset | None:
     op, args = value.op, value.args
     if op == "+":
         return polynomial(args[0]) + polynomial(args[1])
@@ -70,22 +70,22 @@ def _expand(value: Value) -> Offset | None:
     if op == "*":
         product = polynomial(args[0]) * polynomial(args[1])
         return product if all(len(factors_of(term)) <= _MAX_DEGREE for term in product.terms) else None
-    if op == Op.CONST and isinstance(value.data, int):
+    if op == TritonOp.CONST and isinstance(value.data, int):
         return Polynomial.number(int(value.data))
-    if op == Op.LANES:
+    if op == TritonOp.LANES:
         return Polynomial.of((value.key, 0))
-    if op == Op.CAST:
+    if op == TritonOp.CAST:
         return polynomial(args[0])
     if op == "neg":
         return -polynomial(args[0])
-    if op == Op.VIEW:
+    if op == TritonOp.VIEW:
         return polynomial(args[0]).substituted(lambda atom: Polynomial.of(_in_view(atom, value)))
-    if op == Op.COUNTER and args[0].op == Op.TRIP:
+    if op == TritonOp.COUNTER and args[0].op == TritonOp.TRIP:
         start, _, step = args[0].args
         return polynomial(start) + polynomial(args[0]) * polynomial(step)
-    if op == Op.CARRIED and (advance := _advance_per_trip(value)) is not None:
+    if op == TritonOp.CARRIED and (advance := _advance_per_trip(value)) is not None:
         return polynomial(args[0]) + polynomial(args[1]) * advance
-    if op == Op.CHOICE and value.origin & DependsOn.LANES:
+    if op == TritonOp.CHOICE and value.origin & DependsOn.LANES:
         # `if HAS_BATCH: pointers += offset` moves a tile and keeps its shape.
         first, second = polynomial(args[1]), polynomial(args[2])
         if not lane_atoms(first - second):
@@ -96,17 +96,17 @@ def _expand(value: Value) -> Offset | None:
     return None
 
 
-def _in_view(atom: Atom, view: Value) -> Atom:
+def _in_view(atom: Atom, view: TritonValue) -> Atom:
     key, axis = atom
     return atom if axis == SCALAR else (key, moved(axis, view))
 
 
-def _advance_per_trip(carried: Value) -> Offset | None:
+def _advance_per_trip(carried: TritonValue) -> Offset | None:
     """What `pointer += step` adds on every trip, if that is the same each time."""
     value = carried.trace.updates.get(carried)
     total: Offset = Polynomial({})
     while value is not carried:
-        if value and value.op == Op.CHOICE and not value.args[0].origin and carried in value.args:
+        if value and value.op == TritonOp.CHOICE and not value.args[0].origin and carried in value.args:
             # Under a compile-time flag the pointer moves on every trip, or it is not used.
             value = value.args[2 if value.args[1] is carried else 1]
             continue

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.triton.ir.values import DependsOn, Op, Value, memoized
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, memoized
 
 Lane = tuple[int, int]
 """The key of an `arange`, and its axis."""
@@ -17,7 +17,7 @@ _REARRANGING = frozenset(
 )
 
 
-def reduced_axis(call: Value) -> int | None:
+def reduced_axis(call: TritonValue) -> int | None:
     """The axis that a reduction removes: `ANY_AXIS` for all of them, None if unknown."""
     axis = call.argument(1, "axis", "dim")
     if axis is None:
@@ -30,27 +30,27 @@ def reduced_axis(call: Value) -> int | None:
     return axes - 1 - axis.number if axes and axis.number < axes else None
 
 
-def _keeps_dims(call: Value) -> bool:
+def _keeps_dims(call: TritonValue) -> bool:
     keep = call.argument(None, "keep_dims")
     return keep is not None and bool(keep.number)
 
 
 @memoized
-def rank(value: Value) -> int | None:
+def rank(value: TritonValue) -> int | None:
     op, callee = value.op, value.callee
-    if op == Op.LANES:
+    if op == TritonOp.LANES:
         return 1
-    if op == Op.VIEW:
+    if op == TritonOp.VIEW:
         return int(value.data[1])
-    if op in (Op.ATTRIBUTE, Op.TRIP, Op.COUNTER):
+    if op in (TritonOp.ATTRIBUTE, TritonOp.TRIP, TritonOp.COUNTER):
         return 0
-    if op in (Op.CARRIED, Op.CAST, Op.LOAD) and value.args:
+    if op in (TritonOp.CARRIED, TritonOp.CAST, TritonOp.LOAD) and value.args:
         return rank(value.args[0])
-    if op in (Op.OPAQUE, Op.ITEM) or callee in _REARRANGING:
+    if op in (TritonOp.OPAQUE, TritonOp.ITEM) or callee in _REARRANGING:
         return None
     if callee in _FILLED:
         shape = value.argument(0, "shape")
-        return len(shape.args) if shape and shape.op == Op.TUPLE else None
+        return len(shape.args) if shape and shape.op == TritonOp.TUPLE else None
     if callee in _REDUCING and value.args:
         axes = rank(value.args[0])
         if axes is None or _keeps_dims(value):
@@ -65,22 +65,22 @@ def rank(value: Value) -> int | None:
     return highest
 
 
-def moved(axis: int, view: Value) -> int:
+def moved(axis: int, view: TritonValue) -> int:
     """Where a view puts an axis."""
     places = view.data[0]
     return int(places[axis]) if 0 <= axis < len(places) else ANY_AXIS
 
 
 @memoized
-def lanes(value: Value) -> frozenset[Lane]:
+def lanes(value: TritonValue) -> frozenset[Lane]:
     """The `arange`s that the value varies with."""
-    if not value.origin & DependsOn.LANES or value.op in (Op.ATTRIBUTE, Op.TRIP):
+    if not value.origin & DependsOn.LANES or value.op in (TritonOp.ATTRIBUTE, TritonOp.TRIP):
         return frozenset()
-    if value.op == Op.LANES:
+    if value.op == TritonOp.LANES:
         return frozenset({(value.key, 0)})
-    if value.op == Op.OPAQUE:
+    if value.op == TritonOp.OPAQUE:
         return frozenset((key, ANY_AXIS) for key in value.trace.lane_keys)
-    if value.op == Op.VIEW:
+    if value.op == TritonOp.VIEW:
         return frozenset((key, moved(axis, value)) for key, axis in lanes(value.args[0]))
     found = _NO_LANES.union(*[lanes(part) for part in value.args if part.origin & DependsOn.LANES])
     if value.callee in _REDUCING:
@@ -95,5 +95,5 @@ def lanes(value: Value) -> frozenset[Lane]:
     return frozenset((key, ANY_AXIS) for key, _ in found)
 
 
-def varies_along(value: Value, axis: int) -> bool:
+def varies_along(value: TritonValue, axis: int) -> bool:
     return any(axis == ANY_AXIS or other in (axis, ANY_AXIS) for _, other in lanes(value))

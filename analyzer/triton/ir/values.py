@@ -18,7 +18,7 @@ MAX_DEPTH = 80
 """Longer chains of definitions are cut, which bounds the recursion of every analysis."""
 
 
-class Op:
+class TritonOp:
     """Kinds of value. Operators are their own spelling: `+`, `//`, `<`, `is`, `neg`, `not`."""
 
     CONST: Final = "const"  # data: the Python value
@@ -56,17 +56,17 @@ class DependsOn:
 
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
-_ON_NUMBERS = frozenset({"<", "<=", ">", ">=", "*", "//", "%", "/", Op.TRIP})
-CALLS = frozenset({Op.CALL, Op.EXTERN, Op.LOAD})
+_ON_NUMBERS = frozenset({"<", "<=", ">", ">=", "*", "//", "%", "/", TritonOp.TRIP})
+CALLS = frozenset({TritonOp.CALL, TritonOp.EXTERN, TritonOp.LOAD})
 
 
-class Value:
+class TritonValue:
     """One evaluation of one expression. Values with the same `key` are equal whenever both are computed."""
 
     __slots__ = ("args", "data", "depth", "key", "keywords", "module", "name", "node", "op", "origin", "trace")
 
     op: str
-    args: tuple[Value, ...]
+    args: tuple[TritonValue, ...]
     data: Any
     keywords: tuple[str, ...]
     """The names of a call's last arguments."""
@@ -103,17 +103,17 @@ class Value:
 
     @property
     def number(self) -> int | float | None:
-        return self.data if self.op == Op.CONST and isinstance(self.data, int | float) else None
+        return self.data if self.op == TritonOp.CONST and isinstance(self.data, int | float) else None
 
     @property
     def is_none(self) -> bool:
-        return self.op == Op.CONST and self.data is None
+        return self.op == TritonOp.CONST and self.data is None
 
     @property
-    def positional(self) -> tuple[Value, ...]:
+    def positional(self) -> tuple[TritonValue, ...]:
         return self.args[: len(self.args) - len(self.keywords)]
 
-    def argument(self, position: int | None, *names: str) -> Value | None:
+    def argument(self, position: int | None, *names: str) -> TritonValue | None:
         """A call's argument, however it is passed. An explicit None counts as absent."""
         count = len(self.args) - len(self.keywords)
         if position is None or position >= count:
@@ -122,23 +122,23 @@ class Value:
 
     def discard(self) -> None:
         """For a call that another value replaces: it no longer counts as a use of its arguments."""
-        self.op, self.args, self.keywords = Op.OPAQUE, (), ()
+        self.op, self.args, self.keywords = TritonOp.OPAQUE, (), ()
 
     @property
-    def users(self) -> list[Value]:
+    def users(self) -> list[TritonValue]:
         return self.trace.users.get(self, [])
 
 
-Condition = tuple[Value, bool]
+Condition = tuple[TritonValue, bool]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class CallSite:
     """A call whose place in the function matters: a memory access, a reduction, a launch."""
 
-    call: Value
+    call: TritonValue
     conditions: tuple[Condition, ...]
-    scope: dict[str, Value]
+    scope: dict[str, TritonValue]
     in_loop: bool
 
 
@@ -147,18 +147,18 @@ class Trace:
     """Everything that one function computes, with the jit functions that it calls inlined."""
 
     resolver: Resolver
-    values: list[Value] = field(default_factory=list)
-    by_key: list[Value] = field(default_factory=list)
+    values: list[TritonValue] = field(default_factory=list)
+    by_key: list[TritonValue] = field(default_factory=list)
     """The first value with each key."""
-    parameters: dict[str, Value] = field(default_factory=dict)
+    parameters: dict[str, TritonValue] = field(default_factory=dict)
     sites: list[CallSite] = field(default_factory=list)
-    calls: list[Value] = field(default_factory=list)
-    assertions: list[Value] = field(default_factory=list)
-    tests: list[Value] = field(default_factory=list)
+    calls: list[TritonValue] = field(default_factory=list)
+    assertions: list[TritonValue] = field(default_factory=list)
+    tests: list[TritonValue] = field(default_factory=list)
     """The conditions of `if` statements and expressions."""
-    constants: list[Value] = field(default_factory=list)
+    constants: list[TritonValue] = field(default_factory=list)
     """Values that an annotation requires to be known at compile time."""
-    updates: dict[Value, Value] = field(default_factory=dict)
+    updates: dict[TritonValue, TritonValue] = field(default_factory=dict)
     """For each carried value, what it is at the bottom of its loop."""
     helpers: dict[ast.FunctionDef, Module] = field(default_factory=dict)
     memos: dict[object, dict[int, Any]] = field(default_factory=dict)
@@ -170,16 +170,16 @@ class Trace:
 
     @cached_property
     def lane_keys(self) -> list[int]:
-        return [value.key for value in self.by_key if value.op == Op.LANES]
+        return [value.key for value in self.by_key if value.op == TritonOp.LANES]
 
     @cached_property
-    def used_as_numbers(self) -> set[Value]:
+    def used_as_numbers(self) -> set[TritonValue]:
         """Operands of products, quotients, ranges and orderings: none of them is a pointer."""
         return {operand for value in self.by_key if value.op in _ON_NUMBERS for operand in value.args}
 
     @cached_property
-    def users(self) -> dict[Value, list[Value]]:
-        users: dict[Value, list[Value]] = {}
+    def users(self) -> dict[TritonValue, list[TritonValue]]:
+        users: dict[TritonValue, list[TritonValue]] = {}
         for value in self.values:
             for argument in value.args:
                 users.setdefault(argument, []).append(value)
@@ -188,11 +188,11 @@ class Trace:
         return users
 
 
-def memoized(compute: Callable[[Value], _T]) -> Callable[[Value], _T]:
+def memoized(compute: Callable[[TritonValue], _T]) -> Callable[[TritonValue], _T]:
     """Computes an answer once for all equal values."""
 
     @wraps(compute)
-    def cached(value: Value) -> _T:
+    def cached(value: TritonValue) -> _T:
         known = value.trace.memos.get(compute)
         if known is None:
             known = value.trace.memos[compute] = {}
@@ -204,7 +204,9 @@ def memoized(compute: Callable[[Value], _T]) -> Callable[[Value], _T]:
     return cached
 
 
-def reachable(roots: Iterable[Value], step: Callable[[Value], Iterable[Value]]) -> Iterator[Value]:
+def reachable(
+    roots: Iterable[TritonValue], step: Callable[[TritonValue], Iterable[TritonValue]]
+) -> Iterator[TritonValue]:
     pending = list(dict.fromkeys(roots))
     seen = set(pending)
     while pending:
@@ -216,43 +218,43 @@ def reachable(roots: Iterable[Value], step: Callable[[Value], Iterable[Value]]) 
                 pending.append(following)
 
 
-def operands(value: Value) -> tuple[Value, ...]:
+def operands(value: TritonValue) -> tuple[TritonValue, ...]:
     """Its arguments. For a variable that a loop changes, its first value and its value after a trip."""
-    if value.op == Op.CARRIED and value in value.trace.updates:
+    if value.op == TritonOp.CARRIED and value in value.trace.updates:
         return (value.args[0], value.trace.updates[value])
     return value.args
 
 
-def inputs(*roots: Value) -> Iterator[Value]:
+def inputs(*roots: TritonValue) -> Iterator[TritonValue]:
     """The values themselves and all that they are computed from."""
     return reachable(roots, operands)
 
 
-def arithmetic_inputs(*roots: Value) -> Iterator[Value]:
+def arithmetic_inputs(*roots: TritonValue) -> Iterator[TritonValue]:
     """Like `inputs`, but a load ends the search: its address and mask are left out."""
-    return reachable(roots, lambda value: () if value.op == Op.LOAD else operands(value))
+    return reachable(roots, lambda value: () if value.op == TritonOp.LOAD else operands(value))
 
 
-def parameters_in(*roots: Value) -> set[str]:
-    return {value.data for value in arithmetic_inputs(*roots) if value.op == Op.PARAM}
+def parameters_in(*roots: TritonValue) -> set[str]:
+    return {value.data for value in arithmetic_inputs(*roots) if value.op == TritonOp.PARAM}
 
 
-def bare(value: Value) -> Value:
+def bare(value: TritonValue) -> TritonValue:
     """Without casts and changes of shape."""
-    while value.op in (Op.CAST, Op.VIEW):
+    while value.op in (TritonOp.CAST, TritonOp.VIEW):
         value = value.args[0]
     return value
 
 
-def alternatives(value: Value) -> list[Value]:
+def alternatives(value: TritonValue) -> list[TritonValue]:
     """The values that it can be, one for each way through the branches."""
-    if value.op != Op.CHOICE:
+    if value.op != TritonOp.CHOICE:
         return [value]
-    arms = reachable([value], lambda arm: arm.args[1:] if arm.op == Op.CHOICE else ())
-    return [arm for arm in arms if arm.op != Op.CHOICE]
+    arms = reachable([value], lambda arm: arm.args[1:] if arm.op == TritonOp.CHOICE else ())
+    return [arm for arm in arms if arm.op != TritonOp.CHOICE]
 
 
-def dtype_name(value: Value) -> str | None:
+def dtype_name(value: TritonValue) -> str | None:
     """`int64` for `tl.int64` or `torch.int64`."""
-    known = value.op == Op.GLOBAL and value.data.startswith(LIBRARIES)
+    known = value.op == TritonOp.GLOBAL and value.data.startswith(LIBRARIES)
     return value.data.rpartition(".")[2] if known else None

@@ -11,7 +11,16 @@ from kernlint.analyzer.triton.api import ASSERTIONS, HINTS, INFINITY, LIBRARIES,
 from kernlint.analyzer.triton.imports import Resolver, Symbol
 from kernlint.analyzer.triton.ir.constants import fold
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import MAX_DEPTH, CallSite, Condition, DependsOn, Op, Trace, Value, dtype_name
+from kernlint.analyzer.triton.ir.values import (
+    MAX_DEPTH,
+    CallSite,
+    Condition,
+    DependsOn,
+    Trace,
+    TritonOp,
+    TritonValue,
+    dtype_name,
+)
 from kernlint.analyzer.triton.modules import Located, Module, dotted
 
 OPERATORS: dict[type[ast.AST], str] = {
@@ -23,7 +32,7 @@ OPERATORS: dict[type[ast.AST], str] = {
 }  # fmt: skip
 
 _SITES = REDUCTIONS | {"load", "store", "dsa.copy"}
-_NEVER_EQUAL = frozenset({Op.OPAQUE, Op.LOAD, Op.CARRIED})
+_NEVER_EQUAL = frozenset({TritonOp.OPAQUE, TritonOp.LOAD, TritonOp.CARRIED})
 _TYPE_TAGS: dict[type, tuple[str, ...]] = {float: ("float",), bool: ("bool",)}
 """0, 0.0 and False are equal in Python, but must get different keys."""
 _RESHAPES = frozenset({"expand_dims", "trans", "broadcast_to"})
@@ -39,20 +48,20 @@ class Evaluator:
         self.module = module
         self.on_device = on_device
         self.trace = Trace(resolver)
-        self.scope: dict[str, Value] = {}
+        self.scope: dict[str, TritonValue] = {}
         self.conditions: tuple[Condition, ...] = ()
         self.loop_depth = 0
-        self._globals: dict[tuple[Module, str], Value] = {}
+        self._globals: dict[tuple[Module, str], TritonValue] = {}
 
     def make(
         self,
         op: str,
         node: Located,
-        args: tuple[Value, ...] = (),
+        args: tuple[TritonValue, ...] = (),
         data: Any = None,
         origin: int = 0,
         keywords: tuple[str, ...] = (),
-    ) -> Value:
+    ) -> TritonValue:
         """A lint spends most of its time here, so the case of two arguments is written out."""
         trace = self.trace
         identity: tuple[Any, ...]
@@ -69,8 +78,8 @@ class Evaluator:
                 if argument.depth > depth:
                     depth = argument.depth
         if depth >= MAX_DEPTH:
-            op, depth, origin = Op.OPAQUE, 0, origin | DependsOn.UNKNOWN
-        value = Value()
+            op, depth, origin = TritonOp.OPAQUE, 0, origin | DependsOn.UNKNOWN
+        value = TritonValue()
         value.op = op
         value.args = args
         value.data = data
@@ -88,30 +97,30 @@ class Evaluator:
         trace.values.append(value)
         return value
 
-    def constant(self, node: Located, data: Any) -> Value:
-        return self.make(Op.CONST, node, (), data, 0, _TYPE_TAGS.get(type(data), ()))
+    def constant(self, node: Located, data: Any) -> TritonValue:
+        return self.make(TritonOp.CONST, node, (), data, 0, _TYPE_TAGS.get(type(data), ()))
 
-    def opaque(self, node: Located, *args: Value) -> Value:
-        return self.make(Op.OPAQUE, node, args, None, DependsOn.UNKNOWN)
+    def opaque(self, node: Located, *args: TritonValue) -> TritonValue:
+        return self.make(TritonOp.OPAQUE, node, args, None, DependsOn.UNKNOWN)
 
-    def binary(self, op: str, node: Located, left: Value, right: Value) -> Value:
-        if left.op == Op.CONST == right.op and (result := fold(op, left.number, right.number)) is not None:
+    def binary(self, op: str, node: Located, left: TritonValue, right: TritonValue) -> TritonValue:
+        if left.op == TritonOp.CONST == right.op and (result := fold(op, left.number, right.number)) is not None:
             return self.constant(node, result)
         return self.make(op, node, (left, right))
 
-    def choice(self, node: Located, test: Value, first: Value, second: Value) -> Value:
-        return first if first is second else self.make(Op.CHOICE, node, (test, first, second))
+    def choice(self, node: Located, test: TritonValue, first: TritonValue, second: TritonValue) -> TritonValue:
+        return first if first is second else self.make(TritonOp.CHOICE, node, (test, first, second))
 
-    def item(self, node: Located, container: Value, index: Value) -> Value:
-        if container.op == Op.TUPLE and isinstance(index.number, int):
+    def item(self, node: Located, container: TritonValue, index: TritonValue) -> TritonValue:
+        if container.op == TritonOp.TUPLE and isinstance(index.number, int):
             if -len(container.args) <= index.number < len(container.args):
                 return container.args[index.number]
-        elif container.op == Op.CHOICE and container.args[1].op == Op.TUPLE:
+        elif container.op == TritonOp.CHOICE and container.args[1].op == TritonOp.TUPLE:
             test, first, second = container.args
             return self.choice(node, test, self.item(node, first, index), self.item(node, second, index))
-        return self.make(Op.ITEM, node, (container, index))
+        return self.make(TritonOp.ITEM, node, (container, index))
 
-    def evaluate(self, node: ast.expr) -> Value:
+    def evaluate(self, node: ast.expr) -> TritonValue:
         if type(node) is ast.Name:
             return self.scope.get(node.id) or self._global(node, node.id)
         handler = _HANDLERS.get(type(node))
@@ -120,19 +129,19 @@ class Evaluator:
         names = (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
         return self.opaque(node, *(self.scope[name] for name in names if name in self.scope))
 
-    def inline(self, call: Value, symbol: Symbol) -> Value | None:
+    def inline(self, call: TritonValue, symbol: Symbol) -> TritonValue | None:
         """The result of calling a jit function, if it can be followed."""
         raise NotImplementedError
 
-    def local_function(self, node: ast.Lambda | ast.FunctionDef) -> Value:
+    def local_function(self, node: ast.Lambda | ast.FunctionDef) -> TritonValue:
         raise NotImplementedError
 
-    def _global(self, node: ast.expr, name: str) -> Value:
+    def _global(self, node: ast.expr, name: str) -> TritonValue:
         key = (self.module, name)
         if key in self._globals:
             return self._globals[key]
         symbol = self.resolver.symbol(self.module, name, follow=self.on_device)
-        value = self._globals[key] = self.make(Op.GLOBAL, node, (), symbol.name)
+        value = self._globals[key] = self.make(TritonOp.GLOBAL, node, (), symbol.name)
         if symbol.name in INFINITY:
             value = self.constant(node, float("inf"))
         elif symbol.module and isinstance(symbol.node, ast.expr):
@@ -144,34 +153,34 @@ class Evaluator:
         self._globals[key] = value
         return value
 
-    def _literal(self, node: ast.Constant) -> Value:
-        return self.make(Op.CONST, node, (), node.value, 0, _TYPE_TAGS.get(type(node.value), ()))
+    def _literal(self, node: ast.Constant) -> TritonValue:
+        return self.make(TritonOp.CONST, node, (), node.value, 0, _TYPE_TAGS.get(type(node.value), ()))
 
-    def _binary(self, node: ast.BinOp) -> Value:
+    def _binary(self, node: ast.BinOp) -> TritonValue:
         return self.binary(OPERATORS[type(node.op)], node, self.evaluate(node.left), self.evaluate(node.right))
 
-    def _boolean(self, node: ast.BoolOp) -> Value:
+    def _boolean(self, node: ast.BoolOp) -> TritonValue:
         result = self.evaluate(node.values[0])
         for operand in node.values[1:]:
             result = self.binary(OPERATORS[type(node.op)], node, result, self.evaluate(operand))
         return result
 
-    def _compare(self, node: ast.Compare) -> Value:
+    def _compare(self, node: ast.Compare) -> TritonValue:
         sides = [self.evaluate(side) for side in (node.left, *node.comparators)]
         result = self.binary(OPERATORS[type(node.ops[0])], node, sides[0], sides[1])
         for op, left, right in zip(node.ops[1:], sides[1:], sides[2:], strict=False):
             result = self.binary("&", node, result, self.binary(OPERATORS[type(op)], node, left, right))
         return result
 
-    def _unary(self, node: ast.UnaryOp) -> Value:
+    def _unary(self, node: ast.UnaryOp) -> TritonValue:
         op, operand = OPERATORS[type(node.op)], self.evaluate(node.operand)
         if operand.number is not None and op in ("neg", "not"):
             return self.constant(node, -operand.number if op == "neg" else not operand.number)
         return operand if op == "pos" else self.make(op, node, (operand,))
 
-    def _conditional(self, node: ast.IfExp) -> Value:
+    def _conditional(self, node: ast.IfExp) -> TritonValue:
         test, outer = self.evaluate(node.test), self.conditions
-        if test.op == Op.CONST and self.on_device:
+        if test.op == TritonOp.CONST and self.on_device:
             return self.evaluate(node.body if test.data else node.orelse)
         self.trace.tests.append(test)
         self.conditions = (*outer, (test, True))
@@ -181,124 +190,124 @@ class Evaluator:
         self.conditions = outer
         return self.choice(node, test, first, second)
 
-    def _sequence(self, node: ast.Tuple | ast.List) -> Value:
+    def _sequence(self, node: ast.Tuple | ast.List) -> TritonValue:
         items = tuple([self.evaluate(item) for item in node.elts])
         if any(type(item) is ast.Starred for item in node.elts):
             return self.opaque(node, *items)
-        return self.make(Op.TUPLE, node, items)
+        return self.make(TritonOp.TUPLE, node, items)
 
-    def _dictionary(self, node: ast.Dict) -> Value:
+    def _dictionary(self, node: ast.Dict) -> TritonValue:
         names = tuple(str(key.value) if isinstance(key, ast.Constant) else "**" for key in node.keys)
-        return self.make(Op.CALL, node, tuple(map(self.evaluate, node.values)), "dict", keywords=names)
+        return self.make(TritonOp.CALL, node, tuple(map(self.evaluate, node.values)), "dict", keywords=names)
 
-    def _attribute(self, node: ast.Attribute) -> Value:
+    def _attribute(self, node: ast.Attribute) -> TritonValue:
         name = dotted(node)
         if name and name.partition(".")[0] not in self.scope:
             return self._global(node, name)
         owner = self.evaluate(node.value)
         if node.attr == "T" and self.on_device:
-            return self.make(Op.VIEW, node, (owner,), ((1, 0), 2))
-        return self.make(Op.ATTRIBUTE, node, (owner,), node.attr)
+            return self.make(TritonOp.VIEW, node, (owner,), ((1, 0), 2))
+        return self.make(TritonOp.ATTRIBUTE, node, (owner,), node.attr)
 
-    def _subscript(self, node: ast.Subscript) -> Value:
+    def _subscript(self, node: ast.Subscript) -> TritonValue:
         container = self.evaluate(node.value)
-        if self.on_device and container.op != Op.TUPLE:
+        if self.on_device and container.op != TritonOp.TUPLE:
             parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
             if all(type(part) is ast.Slice or (type(part) is ast.Constant and part.value is None) for part in parts):
                 return self._view(node, container, [type(part) is ast.Slice for part in parts])
         return self.item(node, container, self.evaluate(node.slice))
 
-    def _view(self, node: ast.expr, value: Value, kept: list[bool]) -> Value:
+    def _view(self, node: ast.expr, value: TritonValue, kept: list[bool]) -> TritonValue:
         if not any(kept):
             kept = kept + [True] * (rank(value) or 0)
         places = tuple(place for place, keep in enumerate(reversed(kept)) if keep)
-        return self.make(Op.VIEW, node, (value,), (places, len(kept)))
+        return self.make(TritonOp.VIEW, node, (value,), (places, len(kept)))
 
-    def _call(self, node: ast.Call) -> Value:
+    def _call(self, node: ast.Call) -> TritonValue:
         function, symbol = node.func, None
         name = dotted(function)
-        args: list[Value] = []
+        args: list[TritonValue] = []
         if name and name.partition(".")[0] not in self.scope:
             symbol = self.resolver.symbol(self.module, name, follow=self.on_device and name not in _BUILTINS)
             op, callee = _classify(symbol.name, symbol.node is not None)
         elif isinstance(function, ast.Attribute):
-            op, callee = Op.CALL, function.attr
+            op, callee = TritonOp.CALL, function.attr
             args.append(self.evaluate(function.value))
         else:
-            op, callee = Op.EXTERN, "()"
+            op, callee = TritonOp.EXTERN, "()"
             args.append(self.evaluate(function))
         args += map(self.evaluate, node.args)
         keywords: tuple[str, ...] = ()
         if node.keywords:
             args += [self.evaluate(keyword.value) for keyword in node.keywords]
             keywords = tuple([keyword.arg or "**" for keyword in node.keywords])
-        if callee == "reduce" and op == Op.CALL and self.on_device:
+        if callee == "reduce" and op == TritonOp.CALL and self.on_device:
             callee = self._reduction_named(node, args) or callee
-        origin = DependsOn.UNKNOWN if op == Op.EXTERN else 0
-        if op == Op.CALL and self.on_device and (callee == "load" or callee.startswith("atomic_")):
-            op, origin = Op.LOAD if callee == "load" else op, DependsOn.MEMORY
+        origin = DependsOn.UNKNOWN if op == TritonOp.EXTERN else 0
+        if op == TritonOp.CALL and self.on_device and (callee == "load" or callee.startswith("atomic_")):
+            op, origin = TritonOp.LOAD if callee == "load" else op, DependsOn.MEMORY
         call = self.make(op, node, tuple(args), callee, origin, keywords)
-        if call.op == Op.OPAQUE:
+        if call.op == TritonOp.OPAQUE:
             return call
-        if op == Op.EXTERN and symbol and self.on_device and (result := self.inline(call, symbol)):
+        if op == TritonOp.EXTERN and symbol and self.on_device and (result := self.inline(call, symbol)):
             return result
-        if op == Op.CALL and callee in _SIMPLIFIED and args and (simple := self._simplify(call, node)):
+        if op == TritonOp.CALL and callee in _SIMPLIFIED and args and (simple := self._simplify(call, node)):
             if simple is not args[0]:
                 call.discard()
             return simple
         self.trace.calls.append(call)
-        if callee == "()" or (self.on_device and op != Op.EXTERN and (origin or callee in _SITES)):
+        if callee == "()" or (self.on_device and op != TritonOp.EXTERN and (origin or callee in _SITES)):
             self.trace.sites.append(CallSite(call, self.conditions, self.scope.copy(), self.loop_depth > 0))
         return call
 
-    def _reduction_named(self, node: ast.Call, args: list[Value]) -> str | None:
+    def _reduction_named(self, node: ast.Call, args: list[TritonValue]) -> str | None:
         """`prod` for a `reduce` whose function only multiplies its two parameters, and so on."""
         names = [dotted(argument) for argument in (*node.args, *(keyword.value for keyword in node.keywords))]
         for name in filter(None, names[1:]):
             function = self.resolver.symbol(self.module, name).node
             result = function.body[0] if isinstance(function, ast.FunctionDef) and len(function.body) == 1 else None
-            if isinstance(result, ast.Return) and isinstance(result.value, ast.BinOp) and args[0].op != Op.TUPLE:
+            if isinstance(result, ast.Return) and isinstance(result.value, ast.BinOp) and args[0].op != TritonOp.TUPLE:
                 sides = (result.value.left, result.value.right)
                 if all(isinstance(side, ast.Name) for side in sides):
                     return {"*": "prod", "+": "sum"}.get(OPERATORS[type(result.value.op)])
         return None
 
-    def _simplify(self, call: Value, node: ast.Call) -> Value | None:
+    def _simplify(self, call: TritonValue, node: ast.Call) -> TritonValue | None:
         """The canonical form of a call, if it has one."""
         callee, first = call.data, call.args[0]
         if callee == "constexpr":
             return first
-        if callee == "float" and first.op == Op.CONST:
+        if callee == "float" and first.op == TritonOp.CONST:
             try:
                 return self.constant(node, float(first.data))
             except (TypeError, ValueError, OverflowError):
                 return None
         if not self.on_device:
             if callee == "size" and len(call.args) <= 2:
-                shape = self.make(Op.ATTRIBUTE, node, (first,), "shape")
+                shape = self.make(TritonOp.ATTRIBUTE, node, (first,), "shape")
                 return self.item(node, shape, call.args[1]) if len(call.args) == 2 else shape
             return None
         if callee == "program_id":
-            return self.make(Op.PROGRAM, node, (), first.number, DependsOn.PROGRAM)
+            return self.make(TritonOp.PROGRAM, node, (), first.number, DependsOn.PROGRAM)
         if callee == "arange" and (start := call.argument(0, "start")) and (end := call.argument(1, "end")):
-            return self.make(Op.LANES, node, (start, end), None, DependsOn.LANES)
+            return self.make(TritonOp.LANES, node, (start, end), None, DependsOn.LANES)
         if callee in ("to", "cast") and (dtype := call.argument(1, "dtype")) and "bitcast" not in call.keywords:
-            return self.make(Op.CAST, node, (first, dtype), dtype_name(dtype))
+            return self.make(TritonOp.CAST, node, (first, dtype), dtype_name(dtype))
         if callee in ASSERTIONS:
             self.trace.assertions.append(first)
         return first if callee in HINTS else self._reshaped(call, node)
 
-    def _reshaped(self, call: Value, node: ast.Call) -> Value | None:
+    def _reshaped(self, call: TritonValue, node: ast.Call) -> TritonValue | None:
         callee, first = call.data, call.args[0]
         if callee not in _RESHAPES or (axes := rank(first)) is None:
             return None
         if callee == "trans":
-            return self.make(Op.VIEW, node, (first,), ((1, 0), 2)) if axes == 2 and len(call.args) == 1 else None
+            return self.make(TritonOp.VIEW, node, (first,), ((1, 0), 2)) if axes == 2 and len(call.args) == 1 else None
         second = call.argument(1, "axis", "shape")
         if second and callee == "expand_dims" and isinstance(second.number, int):
             return self._view(node, first, [axis != second.number % (axes + 1) for axis in range(axes + 1)])
-        if second and second.op == Op.TUPLE and callee == "broadcast_to":
-            return self.make(Op.VIEW, node, (first,), (tuple(range(axes)), len(second.args)))
+        if second and second.op == TritonOp.TUPLE and callee == "broadcast_to":
+            return self.make(TritonOp.VIEW, node, (first,), (tuple(range(axes)), len(second.args)))
         return None
 
 
@@ -306,15 +315,15 @@ class Evaluator:
 def _classify(dotted_name: str, is_defined: bool) -> tuple[str, str]:
     prefix, _, name = dotted_name.rpartition(".")
     if dotted_name.startswith("triton.experimental.tle"):
-        return (Op.CALL, f"dsa.{name}") if prefix.endswith(".dsa") else (Op.EXTERN, name)
+        return (TritonOp.CALL, f"dsa.{name}") if prefix.endswith(".dsa") else (TritonOp.EXTERN, name)
     if dotted_name.startswith(LIBRARIES):
-        return Op.CALL, name
+        return TritonOp.CALL, name
     if not prefix and not is_defined and name in _BUILTINS:
-        return Op.CALL, _BUILTINS[name]
-    return Op.EXTERN, name
+        return TritonOp.CALL, _BUILTINS[name]
+    return TritonOp.EXTERN, name
 
 
-_HANDLERS: dict[type[ast.AST], Callable[[Evaluator, Any], Value]] = {
+_HANDLERS: dict[type[ast.AST], Callable[[Evaluator, Any], TritonValue]] = {
     ast.Constant: Evaluator._literal,
     ast.BinOp: Evaluator._binary,
     ast.BoolOp: Evaluator._boolean,

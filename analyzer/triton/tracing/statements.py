@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from kernlint.analyzer.triton.imports import Resolver, Symbol
-from kernlint.analyzer.triton.ir.values import Condition, DependsOn, Op, Trace, Value
+from kernlint.analyzer.triton.ir.values import Condition, DependsOn, Trace, TritonOp, TritonValue
 from kernlint.analyzer.triton.modules import Module, blocks_of, dotted, statements_in
 from kernlint.analyzer.triton.tracing.expressions import OPERATORS, Evaluator
 
@@ -18,7 +18,7 @@ _MAX_CONDITIONS = 24
 
 def trace_function(resolver: Resolver, module: Module, function: ast.FunctionDef | None, *, on_device: bool) -> Trace:
     """The trace of a function, or of a module's own statements."""
-    tracer = _Tracer(resolver, module, on_device=on_device)
+    tracer = _StatementTracer(resolver, module, on_device=on_device)
     if function is None:
         tracer.run([node for node in module.tree.body if not isinstance(node, ast.FunctionDef)])
         return tracer.trace
@@ -27,16 +27,16 @@ def trace_function(resolver: Resolver, module: Module, function: ast.FunctionDef
     return tracer.trace
 
 
-def trace_result(resolver: Resolver, module: Module, function: ast.FunctionDef) -> Value:
+def trace_result(resolver: Resolver, module: Module, function: ast.FunctionDef) -> TritonValue:
     """What a host function returns, in terms of its parameters."""
-    tracer = _Tracer(resolver, module, on_device=False)
+    tracer = _StatementTracer(resolver, module, on_device=False)
     tracer.declare_parameters(function)
     return tracer.result_of(function)
 
 
-def trace_expression(resolver: Resolver, module: Module, node: ast.expr) -> Value:
+def trace_expression(resolver: Resolver, module: Module, node: ast.expr) -> TritonValue:
     """The value of an expression at module level, such as a decorator."""
-    return _Tracer(resolver, module, on_device=False).evaluate(node)
+    return _StatementTracer(resolver, module, on_device=False).evaluate(node)
 
 
 def signature(function: ast.FunctionDef | ast.Lambda) -> list[tuple[ast.arg, ast.expr | None]]:
@@ -47,7 +47,7 @@ def signature(function: ast.FunctionDef | ast.Lambda) -> list[tuple[ast.arg, ast
     return list(zip([*positional, *spec.kwonlyargs], defaults, strict=True))
 
 
-def bind_arguments(names: list[str], call: Value, skip: int = 0) -> dict[str, Value]:
+def bind_arguments(names: list[str], call: TritonValue, skip: int = 0) -> dict[str, TritonValue]:
     """A call's arguments by parameter name; the first `skip` values are not arguments."""
     assert isinstance(call.node, ast.Call)
     positional = call.positional[skip:]
@@ -70,14 +70,14 @@ def is_constexpr(resolver: Resolver, module: Module, annotation: ast.expr | None
     return name is not None and resolver.symbol(module, name, follow=False).name.endswith("constexpr")
 
 
-class _Tracer(Evaluator):
+class _StatementTracer(Evaluator):
     def __init__(self, resolver: Resolver, module: Module, *, on_device: bool) -> None:
         super().__init__(resolver, module, on_device=on_device)
-        self._returns: list[tuple[tuple[Condition, ...], Value]] = []
+        self._returns: list[tuple[tuple[Condition, ...], TritonValue]] = []
         self._stack: list[ast.FunctionDef] = []
         self._inlined_values = 0
 
-    def bind(self, name: str, value: Value) -> None:
+    def bind(self, name: str, value: TritonValue) -> None:
         self.scope[name] = value
         if not value.name:
             value.name = name
@@ -85,7 +85,7 @@ class _Tracer(Evaluator):
     def declare_parameters(self, function: ast.FunctionDef) -> None:
         for argument, _ in signature(function):
             origin = 0 if is_constexpr(self.resolver, self.module, argument.annotation) else DependsOn.ARGUMENT
-            self.bind(argument.arg, self.make(Op.PARAM, argument, (), argument.arg, origin))
+            self.bind(argument.arg, self.make(TritonOp.PARAM, argument, (), argument.arg, origin))
         self.trace.parameters = self.scope.copy()
 
     def run(self, block: list[ast.stmt]) -> bool:
@@ -129,7 +129,7 @@ class _Tracer(Evaluator):
             for block in blocks_of(node):
                 self.run(block)
 
-    def _assign(self, target: ast.expr, value: Value) -> None:
+    def _assign(self, target: ast.expr, value: TritonValue) -> None:
         if isinstance(target, ast.Name):
             self.bind(target.id, value)
         elif isinstance(target, ast.Tuple | ast.List):
@@ -142,12 +142,12 @@ class _Tracer(Evaluator):
                     self._assign(part, self.item(part, value, self.constant(part, index - shift)))
         elif isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name) and target.value.id in self.scope:
             old = self.scope[target.value.id]
-            if old.op == Op.TUPLE or old.callee in ("list", "dict", "zeros"):
+            if old.op == TritonOp.TUPLE or old.callee in ("list", "dict", "zeros"):
                 self.bind(target.value.id, self.opaque(target, old, value))
 
     def _branch(self, node: ast.If) -> bool:
         test = self.evaluate(node.test)
-        if test.op == Op.CONST and self._stack:
+        if test.op == TritonOp.CONST and self._stack:
             return self.run(node.body if test.data else node.orelse)
         self.trace.tests.append(test)
         before, outer = self.scope, self.conditions
@@ -171,35 +171,37 @@ class _Tracer(Evaluator):
         carried = {}
         for name in _assigned_names(node.body):
             if name in self.scope:
-                carried[name] = self.make(Op.CARRIED, node, (self.scope[name], trip), None, DependsOn.LOOP)
+                carried[name] = self.make(TritonOp.CARRIED, node, (self.scope[name], trip), None, DependsOn.LOOP)
                 self.bind(name, carried[name])
         outer = self.conditions
         if isinstance(node, ast.While):
             self.conditions = (*outer, (self.evaluate(node.test), True))
         else:
-            self._assign(node.target, self.make(Op.COUNTER, node.target, (trip,)) if trip.op == Op.TRIP else trip)
+            self._assign(
+                node.target, self.make(TritonOp.COUNTER, node.target, (trip,)) if trip.op == TritonOp.TRIP else trip
+            )
         self.loop_depth += 1
         self.run(node.body)
         self.loop_depth -= 1
         self.conditions = outer
         for name, value in carried.items():
             self.trace.updates[value] = self.scope[name]
-            self.bind(name, self.make(Op.RESULT, node, (value, self.scope[name])))
+            self.bind(name, self.make(TritonOp.RESULT, node, (value, self.scope[name])))
         self.run(node.orelse)
 
-    def _trip(self, node: ast.For | ast.While) -> Value:
+    def _trip(self, node: ast.For | ast.While) -> TritonValue:
         """Loops over equal ranges share a trip, so an index in one pass equals that index in the next."""
         if isinstance(node, ast.While):
-            return self.make(Op.OPAQUE, node, (), None, DependsOn.LOOP)
+            return self.make(TritonOp.OPAQUE, node, (), None, DependsOn.LOOP)
         source = self.evaluate(node.iter)
         bounds = source.positional
         if source.callee not in _RANGES or not 1 <= len(bounds) <= 3:
-            return self.make(Op.OPAQUE, node, (source,), None, DependsOn.LOOP | DependsOn.UNKNOWN)
+            return self.make(TritonOp.OPAQUE, node, (source,), None, DependsOn.LOOP | DependsOn.UNKNOWN)
         start, end = bounds[:2] if len(bounds) > 1 else (self.constant(node, 0), bounds[0])
         step = source.argument(2, "step") or self.constant(node, 1)
-        return self.make(Op.TRIP, node.iter, (start, end, step), self.loop_depth, DependsOn.LOOP)
+        return self.make(TritonOp.TRIP, node.iter, (start, end, step), self.loop_depth, DependsOn.LOOP)
 
-    def inline(self, call: Value, symbol: Symbol) -> Value | None:
+    def inline(self, call: TritonValue, symbol: Symbol) -> TritonValue | None:
         function, module = symbol.node, symbol.module
         if not (module and isinstance(function, ast.FunctionDef) and self.resolver.jit_decorator(module, function)):
             return None
@@ -224,15 +226,15 @@ class _Tracer(Evaluator):
         self._inlined_values = counted + len(self.trace.values) - start
         return result
 
-    def local_function(self, node: ast.Lambda | ast.FunctionDef) -> Value:
+    def local_function(self, node: ast.Lambda | ast.FunctionDef) -> TritonValue:
         outer, self.scope = self.scope, self.scope.copy()
         for argument, default in signature(node):
             self.bind(argument.arg, self.evaluate(default) if default else self.opaque(argument))
         result = self.evaluate(node.body) if isinstance(node, ast.Lambda) else self.result_of(node)
         self.scope = outer
-        return self.make(Op.FUNCTION, node, (result,))
+        return self.make(TritonOp.FUNCTION, node, (result,))
 
-    def result_of(self, function: ast.FunctionDef) -> Value:
+    def result_of(self, function: ast.FunctionDef) -> TritonValue:
         outer = self._returns, self.conditions
         self._returns = []
         self.run(function.body)

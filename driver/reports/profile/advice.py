@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from kernlint.checks.profile.conditions import Comparison
+from kernlint.checks.profile.conditions import ThresholdTest
 from kernlint.checks.profile.diagnosis import Advice, Diagnosis
 
 
@@ -52,7 +52,7 @@ def _advice_json(advice: Advice) -> dict[str, Any]:
     }
 
 
-def _comparison_json(test: Comparison) -> dict[str, Any]:
+def _comparison_json(test: ThresholdTest) -> dict[str, Any]:
     figure = test.figure
     # Of a figure that is only bounded, the end nearer the threshold is the one that proves the point.
     value = figure.high if test.relation.startswith("<") else figure.low

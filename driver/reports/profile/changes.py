@@ -6,11 +6,11 @@ from typing import Any
 
 from rich.text import Text
 
-from kernlint.checks.profile.comparison import TIE, KernelChange, Outcome
+from kernlint.checks.profile.comparison import TIE, KernelChange, SpeedChange
 from kernlint.checks.profile.diagnosis import Diagnosis
 from kernlint.reports.profile.kernels import format_time, kernel_json
 
-_STYLES = {Outcome.FASTER: "green", Outcome.REGRESSION: "bold red"}
+_STYLES = {SpeedChange.FASTER: "green", SpeedChange.REGRESSION: "bold red"}
 
 
 def change_lines(changes: Sequence[KernelChange]) -> Iterator[Text]:
@@ -21,7 +21,7 @@ def change_lines(changes: Sequence[KernelChange]) -> Iterator[Text]:
         yield Text.assemble((_latest(change).kernel.label, "bold"), f": {times}{ratio}: ", outcome)
         yield from (Text.assemble(("  note: ", "cyan"), note) for note in change.notes)
     counts = Counter(change.outcome for change in changes)
-    tally = ", ".join(f"{outcome}: {counts[outcome]}" for outcome in Outcome if counts[outcome])
+    tally = ", ".join(f"{outcome}: {counts[outcome]}" for outcome in SpeedChange if counts[outcome])
     yield Text(f"\n{tally} (a change under {TIE:.0%} counts as none)")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from kernlint.analyzer.profile.model import KernelProfile, LineTime, Metric, Origin, median_of
+from kernlint.analyzer.profile.model import KernelProfile, LineTime, Metric, ProfileFormat, median_of
 from kernlint.checks.profile.diagnosis import Diagnosis
 from kernlint.checks.profile.symptoms import IMBALANCED
 from kernlint.reports.profile.advice import advice_json, advice_lines
@@ -52,7 +52,7 @@ def kernel_lines(diagnosis: Diagnosis) -> Iterator[Text]:
 def _headline(diagnosis: Diagnosis) -> str:
     kernel = diagnosis.kernel
     headline = format_time(kernel)
-    if kernel.origin is Origin.SUMMARY:
+    if kernel.origin is ProfileFormat.SUMMARY:
         headline += " (modelled)"
     if diagnosis.bound:
         headline = f"{diagnosis.bound}-bound at {headline}"

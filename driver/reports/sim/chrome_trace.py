@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kernlint.analyzer.profile.model import Pipe
+from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.reports.sim.excerpts import Excerpts
 from kernlint.simulator.timing.launch import PIPES, CoreUse, LaunchTiming
 from kernlint.terminal import relative
@@ -32,7 +32,7 @@ def chrome_trace(launches: Sequence[LaunchTiming], excerpts: Excerpts) -> dict[s
 def _core_events(launch: LaunchTiming, core: CoreUse, offset: float, excerpts: Excerpts) -> Iterator[Event]:
     cycles_per_us = launch.machine.frequency_ghz * 1000
     # Slices on one track may not overlap, but copies on one pipe do.
-    track_ends: dict[Pipe, list[float]] = {pipe: [] for pipe in PIPES}
+    track_ends: dict[ProfiledPipe, list[float]] = {pipe: [] for pipe in PIPES}
     for span in core.spans:
         ends = track_ends[span.pipe]
         track = next((number for number, end in enumerate(ends) if end <= span.start), len(ends))

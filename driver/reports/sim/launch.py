@@ -6,7 +6,7 @@ from statistics import fmean
 
 from rich.text import Text
 
-from kernlint.analyzer.profile.model import Pipe
+from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.analyzer.targets import KIB, TARGETS
 from kernlint.checks.profile.diagnosis import diagnose
 from kernlint.reports.profile.advice import advice_lines
@@ -22,7 +22,12 @@ _TOP_FUNCTIONS = 5
 _TIMELINE_COLUMNS = 72
 _EXCERPT_WIDTH = 60
 _SHADES = " .:+#"
-_COLOURS = {Pipe.SCALAR: "magenta", Pipe.VECTOR: "green", Pipe.MTE2: "cyan", Pipe.MTE3: "blue"}
+_COLOURS = {
+    ProfiledPipe.SCALAR: "magenta",
+    ProfiledPipe.VECTOR: "green",
+    ProfiledPipe.MTE2: "cyan",
+    ProfiledPipe.MTE3: "blue",
+}
 
 
 def print_headline(printer: LineWriter, launch: LaunchTiming) -> None:
@@ -72,7 +77,7 @@ def _print_pipes(printer: LineWriter, launch: LaunchTiming) -> None:
     _heading(printer, "Pipes", f"{'utilisation':>{len(bar(0)) + 10}}  overlap with vector")
     for pipe in PIPES:
         share = fmean(utilisation_of(launch, core, pipe) for core in cores)
-        overlap = None if pipe is Pipe.VECTOR else overlap_with_vector(cores, pipe)
+        overlap = None if pipe is ProfiledPipe.VECTOR else overlap_with_vector(cores, pipe)
         copies, moved = sum(core.pipes[pipe].copies for core in cores), sum(core.pipes[pipe].bytes for core in cores)
         noun = "copy" if copies == 1 else "copies"
         printer.line(

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from kernlint.launches.sweep import Kind
-from kernlint.simulator.operators.trials import Outcome, Trial
+from kernlint.launches.sweep import CaseKind
+from kernlint.simulator.operators.trials import Trial, TrialOutcome
 from kernlint.terminal import LineWriter
 
 
-def print_outcomes(printer: LineWriter, trials: Sequence[tuple[Kind, Trial]]) -> None:
+def print_outcomes(printer: LineWriter, trials: Sequence[tuple[CaseKind, Trial]]) -> None:
     """By kind of shape, then by the type of the first tensor."""
-    columns = [outcome for outcome in Outcome if any(trial.outcome is outcome for _, trial in trials)]
-    by_kind = {str(kind): [trial for each, trial in trials if each is kind] for kind in Kind}
+    columns = [outcome for outcome in TrialOutcome if any(trial.outcome is outcome for _, trial in trials)]
+    by_kind = {str(kind): [trial for each, trial in trials if each is kind] for kind in CaseKind}
     by_type: dict[str, list[Trial]] = {}
     for _, trial in trials:
         by_type.setdefault(trial.plan.case.tensors[0].dtype.name, []).append(trial)
@@ -25,7 +25,7 @@ def print_outcomes(printer: LineWriter, trials: Sequence[tuple[Kind, Trial]]) ->
             cells = (
                 (
                     f"  {counts[each] or '-':>{max(7, len(each))}}",
-                    "red" if each is Outcome.FAULT and counts[each] else "",
+                    "red" if each is TrialOutcome.FAULT and counts[each] else "",
                 )
                 for each in columns
             )

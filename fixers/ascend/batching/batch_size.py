@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kernlint.analyzer.ascend.analyses.budget import Budget, largest
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, whole_blocks
 from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.cpp import syntax
@@ -106,7 +106,7 @@ def _bytes_at(other: Allocation, own: Allocation) -> str:
     used = {each.name for arg in node.args[1:] for each in arg.walk() if isinstance(each, syntax.Name)}
     first, last = sorted((node.start, own.op.node.start))
     helpers = {event.node for event in call.walk() if isinstance(event, Call)} | {
-        op.node for op in call.ops(Kind.UNKNOWN)
+        op.node for op in call.ops(OpKind.UNKNOWN)
     }
     for each in call.function.body.block.walk():
         changed = {each.name} if isinstance(each, syntax.Variable) else set()

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, Kind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Event
 from kernlint.analyzer.ascend.ir.objects import Object
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.printer import Printer
@@ -37,7 +37,7 @@ def comments_in(*nodes: syntax.Node) -> list[str]:
     return [span.text.rstrip() for span in inside]
 
 
-def statement_of(event: Event, unit: Unit, alone: syntax.Stmt | None = None) -> syntax.Stmt:
+def statement_of(event: Event, unit: TracedUnit, alone: syntax.Stmt | None = None) -> syntax.Stmt:
     """The statement that is this call, or that only declares or assigns its result. Only `alone` may lack a block."""
     call, node = event.call, event.node
     if call is None or call.function is None or node.file is not unit.file:
@@ -68,10 +68,10 @@ def fills_whole_blocks(pitch: Polynomial[Atom], length: Polynomial[Atom]) -> boo
 
 
 class CopySite:
-    def __init__(self, found: RowCopy, unit: Unit, *, is_general: bool = False) -> None:
+    def __init__(self, found: RowCopy, unit: TracedUnit, *, is_general: bool = False) -> None:
         op, copy = found.op, found.copy
         self.found = found
-        self.storing = op.kind is Kind.STORE
+        self.storing = op.kind is OpKind.STORE
         self._wrapped = wrapped = wrapper_of(found)
         self.event: Event = wrapped.call if wrapped else op
         self.statement = statement_of(self.event, unit, found.loop.node.body)

@@ -2,7 +2,7 @@
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
@@ -14,7 +14,7 @@ from kernlint.fixers.ascend.writing import Names, operand
 from kernlint.fixers.registry import Refusal
 
 
-def collapse(found: RowCopy, unit: Unit) -> list[Edit]:
+def collapse(found: RowCopy, unit: TracedUnit) -> list[Edit]:
     """The loop stays, in steps of the most rows that one copy takes."""
     loop, element = found.loop, found.copy.ub.element
     if loop.events != [found.op]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.ascend.api import COUNTED_FUNCTIONS, Kind
+from kernlint.analyzer.ascend.api import COUNTED_FUNCTIONS, OpKind
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp.types import size_of
@@ -40,9 +40,9 @@ def _extent(op: Op, ref: Ref) -> Polynomial[Atom] | None:
     if op.copy is not None:
         return polynomial_of(op.copy.row_bytes)
     size, count = polynomial_of(size_of(ref.element)), op.args[-1] if op.args else None
-    if op.kind is Kind.SET_VALUE:
+    if op.kind is OpKind.SET_VALUE:
         return size
-    is_counted = op.name in COUNTED_FUNCTIONS and op.kind is Kind.COMPUTE and len(op.args) <= 4
+    is_counted = op.name in COUNTED_FUNCTIONS and op.kind is OpKind.COMPUTE and len(op.args) <= 4
     return polynomial_of(count) * size if is_counted and isinstance(count, Value) else None
 
 
@@ -76,12 +76,12 @@ def _varies(op: Op, ref: Ref, loop: Loop) -> bool:
     skips = (each for each in loop.walk() if isinstance(each, Jump) and each.target and op.is_inside(each.target))
     controls = [arm.condition for event in (op, *skips) for arm in event.guards if arm.is_inside(loop)]
     controls += [inner.trips or loop.iteration for inner in op.loops if inner.is_inside(loop)]
-    if op.kind is Kind.REGISTER:
-        masks = (each for each in loop.ops(Kind.REGISTER) if each.name == "UpdateMask")
+    if op.kind is OpKind.REGISTER:
+        masks = (each for each in loop.ops(OpKind.REGISTER) if each.name == "UpdateMask")
         controls += [each.args[0] for each in masks if each.args and isinstance(each.args[0], Value)]
     elif op.copy is not None:
         controls += [op.copy.rows, op.copy.row_bytes]
-    elif op.kind is Kind.COMPUTE:
+    elif op.kind is OpKind.COMPUTE:
         shape = op.args[-1:] if _extent(op, ref) is not None else op.args
         controls += [arg for arg in shape if isinstance(arg, Value)]
     return any(map(loop.changes, (ref.offset, *controls)))

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.accesses import hand_over
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, may_be_skipped
-from kernlint.analyzer.ascend.api import QUEUE_METHODS, Kind, Pipe
+from kernlint.analyzer.ascend.api import QUEUE_METHODS, OpKind, Pipe
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
@@ -43,7 +43,7 @@ class RowBuffer:
     - either kind, taken before the loop and kept in the variable `held`.
     """
 
-    def __init__(self, found: RowCopy, unit: Unit, users: Users, *, is_general: bool) -> None:
+    def __init__(self, found: RowCopy, unit: TracedUnit, users: Users, *, is_general: bool) -> None:
         self.found, self.unit, self.users, self.loop = found, unit, users, found.op.loops[0]
         self.is_general = is_general
         """Whether the code also runs with other sizes, so that nothing may be assumed of them."""
@@ -55,7 +55,7 @@ class RowBuffer:
         self.hand_overs: list[HandOver] = []
         self.gets: list[Op] = []
         self.held = ""
-        everywhere = [op for op in found.kernel.ops(Kind.GET, *QUEUE_METHODS.values()) if op.receiver is buffer]
+        everywhere = [op for op in found.kernel.ops(OpKind.GET, *QUEUE_METHODS.values()) if op.receiver is buffer]
         self.calls = [op for op in everywhere if op.is_inside(found.loop)]
         self.rewritten_calls = self.calls or everywhere
         """The buffer's calls that the rewrite accounts for."""
@@ -92,7 +92,7 @@ class RowBuffer:
 
     def _follow_queue(self) -> None:
         kinds = [op.kind for op in self.calls]
-        expected = [Kind.ALLOC, *[Kind.ENQUEUE, Kind.DEQUEUE] * (len(kinds) // 2 - 1), Kind.FREE]
+        expected = [OpKind.ALLOC, *[OpKind.ENQUEUE, OpKind.DEQUEUE] * (len(kinds) // 2 - 1), OpKind.FREE]
         if kinds != expected or any(op.loops[0] is not self.loop or may_be_skipped(op, self.loop) for op in self.calls):
             raise Refusal(f"`{self.buffer.name}` is not allocated, handed over and freed just once in each pass")
         self.alloc, *between, self.free = self.calls
@@ -101,7 +101,7 @@ class RowBuffer:
     def _variable_of(self, calls: list[Op]) -> str:
         """The variable that keeps a tensor from before the loop."""
         kinds = [op.kind for op in calls]
-        if kinds in ([Kind.GET], [Kind.ALLOC], [Kind.ALLOC, Kind.FREE]):
+        if kinds in ([OpKind.GET], [OpKind.ALLOC], [OpKind.ALLOC, OpKind.FREE]):
             statement = self.statement(calls[0])
             if isinstance(statement, syntax.Declaration) and not statement.variables[0].type.const:
                 return statement.variables[0].name
@@ -110,7 +110,7 @@ class RowBuffer:
         raise Refusal(f"`{self.buffer.name}` is also used outside this loop, or its tensor is `const`")
 
     def _element(self, calls: list[Op]) -> str:
-        takers = [op for op in calls if op.kind in (Kind.ALLOC, Kind.DEQUEUE, Kind.GET)]
+        takers = [op for op in calls if op.kind in (OpKind.ALLOC, OpKind.DEQUEUE, OpKind.GET)]
         callees = [op.node.callee for op in takers if isinstance(op.node, syntax.CallExpr)]
         written = [each.member.template_args or () for each in callees if isinstance(each, syntax.Member)]
         names = {flat(args[-1]) if args else "" for args in written}
@@ -149,8 +149,8 @@ class RowBuffer:
         """A batch only keeps the ordering of pipes that each row had, so the rows must be ordered already."""
         copy, storing = self.found.op, self.site.storing
         ordered = {hand_over(each.enqueue) for each in self.hand_overs}
-        ordered |= {op.event for op in self.loop.ops(Kind.WAIT_FLAG)}
-        drains = any(op.barrier_pipe == "ALL" for op in self.loop.ops(Kind.BARRIER))
+        ordered |= {op.event for op in self.loop.ops(OpKind.WAIT_FLAG)}
+        drains = any(op.barrier_pipe == "ALL" for op in self.loop.ops(OpKind.BARRIER))
         others = [op for op in self.accesses if op is not copy]
         nearest = [op for op in others if op.writes and self.owns(op.writes[0])][-1:] if storing else others[:1]
         for op in nearest:

@@ -19,10 +19,10 @@ from kernlint.fixers.registry import Refusal
 
 
 def in_slots(row_buffer: RowBuffer, size: BatchSize) -> list[Edit]:
-    return _Rewrite(row_buffer, size).edits()
+    return _SlotRewrite(row_buffer, size).edits()
 
 
-class _Rewrite:
+class _SlotRewrite:
     def __init__(self, row_buffer: RowBuffer, size: BatchSize) -> None:
         self._row_buffer, self._source = row_buffer, row_buffer.unit.source
         self._printer = Printer.following(row_buffer.unit.file.code)

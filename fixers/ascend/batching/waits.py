@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from kernlint.analyzer.ascend.api import Kind, Pipe
+from kernlint.analyzer.ascend.api import OpKind, Pipe
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
@@ -57,9 +57,9 @@ def _pairs(row_buffer: RowBuffer, statements: Iterable[syntax.Stmt], *, before: 
         if not (is_call and ops and all(_serves_the_store(op, row_buffer, before=before) for op in ops)):
             break
         for op in ops:
-            if op.kind is not Kind.BARRIER:
+            if op.kind is not OpKind.BARRIER:
                 ids = tuple(polynomial_of(arg) if isinstance(arg, Value) else arg for arg in op.args)
-                raised[op.event, ids] += 1 if op.kind is Kind.SET_FLAG else -1
+                raised[op.event, ids] += 1 if op.kind is OpKind.SET_FLAG else -1
         run.append(statement)
         # Walking away from the store, a pair begins with its wait on one side and with its set on the other.
         if any(count > 0 if before else count < 0 for count in raised.values()):
@@ -75,6 +75,6 @@ def _serves_the_store(op: Op, row_buffer: RowBuffer, *, before: bool) -> bool:
         if not row_buffer.found.op.is_inside(each)
     ):
         return False
-    if op.kind is Kind.BARRIER:
+    if op.kind is OpKind.BARRIER:
         return op.barrier_pipe in ("ALL", "MTE3")
-    return op.kind in (Kind.SET_FLAG, Kind.WAIT_FLAG) and op.event is not None and op.event[before] == Pipe.MTE3
+    return op.kind in (OpKind.SET_FLAG, OpKind.WAIT_FLAG) and op.event is not None and op.event[before] == Pipe.MTE3

@@ -10,12 +10,12 @@ from kernlint.fixers.registry import Candidate, fixer
 
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.analyses.accumulators import Accumulation
-    from kernlint.analyzer.ascend.unit import Unit
+    from kernlint.analyzer.ascend.unit import TracedUnit
 
 
 @fixer("serial-accumulator")
 @fixer("linear-sum-fold")
-def fix(finding: Finding[Accumulation], unit: Unit) -> Sequence[Candidate]:
+def fix(finding: Finding[Accumulation], unit: TracedUnit) -> Sequence[Candidate]:
     from kernlint.fixers.ascend.reduction.candidates import candidates
 
     return candidates(finding.subject, unit)

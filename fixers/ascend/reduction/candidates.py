@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 
 from kernlint.analyzer.ascend.analyses.accumulators import Accumulation
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.edits import apply_edits
 from kernlint.fixers.ascend.reduction.folding import fold, fold_to_the_end
 from kernlint.fixers.ascend.reduction.halving import halve
@@ -47,7 +47,7 @@ def _rewrites(site: ReductionLoop, rewriters: Sequence[Rewriter], refusals: list
             refusals.append(refusal)
 
 
-def candidates(chain: Accumulation, unit: Unit) -> Sequence[Candidate]:
+def candidates(chain: Accumulation, unit: TracedUnit) -> Sequence[Candidate]:
     site = ReductionLoop(chain, unit)
     refusals: list[Refusal] = []
     rewrites = list(

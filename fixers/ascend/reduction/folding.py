@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.registers import ShrinkingMask
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, Kind
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Global
@@ -152,7 +152,7 @@ class PairwiseFolder:
     def _shrinking_mask(self) -> ShrinkingMask | None:
         """The loop's one `UpdateMask`, if whole chunks can do without it."""
         site = self.site
-        makers = [op for op in site.loop.ops(Kind.REGISTER) if op.name == "UpdateMask"]
+        makers = [op for op in site.loop.ops(OpKind.REGISTER) if op.name == "UpdateMask"]
         found = registers.shrinking_mask(site.loop, makers[0].targets[0]) if len(makers) == 1 else None
         if found is None or not isinstance(found.maker.argument(0), syntax.Name):
             return None

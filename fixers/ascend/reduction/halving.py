@@ -7,7 +7,7 @@ nothing by entering a second.
 from __future__ import annotations
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.fixers.ascend.reduction.folding import PairwiseFolder
 from kernlint.fixers.ascend.reduction.passes import Rewrite, Stretch
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
@@ -45,6 +45,6 @@ def _passes_are_independent(site: ReductionLoop) -> bool:
     written = {target for op in loop.ops() for target in op.targets}
     return (
         all(value is loop.counter for value in loop.carried.values())
-        and all(op.kind is Kind.REGISTER and not op.writes for op in loop.ops())
+        and all(op.kind is OpKind.REGISTER and not op.writes for op in loop.ops())
         and written & registers.inherited(loop.events) == {site.chain.register}
     )

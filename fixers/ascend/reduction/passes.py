@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.vector_loops import MAX_DEPTH
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
@@ -136,7 +136,7 @@ class LoopSplitter:
     def _address_makers(self) -> dict[Op, int]:
         """Each `CreateAddrReg` that follows the loop, and which of its arguments is the counter."""
         site, makers = self.site, {}
-        for op in site.loop.ops(Kind.REGISTER):
+        for op in site.loop.ops(OpKind.REGISTER):
             moving = [i for i, arg in enumerate(op.args) if isinstance(arg, Value) and site.loop.changes(arg)]
             if op.name != "CreateAddrReg" or not moving:
                 continue

@@ -7,10 +7,10 @@ from functools import cached_property
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, accumulation_in
 from kernlint.analyzer.ascend.analyses.instances import function_at, instances, region_of, trace_instance
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Branch, Call, Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Object
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -24,7 +24,7 @@ _NARROW_FLOATS = ("half", "bfloat16_t")
 class ReductionLoop:
     """The loop, traced with no template argument bound, so that what holds here holds for every caller."""
 
-    def __init__(self, reported: Accumulation, unit: Unit) -> None:
+    def __init__(self, reported: Accumulation, unit: TracedUnit) -> None:
         self.unit = unit
         self.file = unit.file
         self.printer = Printer.following(unit.file.code)
@@ -48,7 +48,7 @@ class ReductionLoop:
         self.reorders_floats = self._check_number_type()
 
     def _api_in_function(self) -> str:
-        written = (op for op in registers.function_of(self.loop).ops(Kind.REGISTER) if op.call is self.loop.call)
+        written = (op for op in registers.function_of(self.loop).ops(OpKind.REGISTER) if op.call is self.loop.call)
         return qualifier(next(written, self.update).node)
 
     def _check_text(self) -> None:
@@ -72,7 +72,7 @@ class ReductionLoop:
 
     def _check_body(self) -> None:
         for event in self.loop.walk():
-            if isinstance(event, Op) and event.kind is Kind.UNKNOWN and registers.registers_of(event)[0]:
+            if isinstance(event, Op) and event.kind is OpKind.UNKNOWN and registers.registers_of(event)[0]:
                 raise Refusal(f"the loop calls `{event.spelling}`, whose definition kernlint cannot see")
             if isinstance(event, Op) and event.name == "LocalMemBar":
                 raise Refusal("the loop's passes wait for each other at a `LocalMemBar`")
@@ -82,7 +82,7 @@ class ReductionLoop:
                 raise Refusal(f"the loop calls `{event.span.text.split('(')[0]}`, which has several definitions")
             if isinstance(event, Branch) and not event.is_compile_time and self.loop.changes(event.condition):
                 raise Refusal("the loop branches at run time, so its passes cannot overlap")
-        written = (self.chain.written_in_loop(op).span for op in self.loop.ops(Kind.REGISTER))
+        written = (self.chain.written_in_loop(op).span for op in self.loop.ops(OpKind.REGISTER))
         if not all(map(self.node.body.span.contains, written)):
             raise Refusal("the loop's header has side effects")
         calls = [self.chain.written_in_loop(step).node for step in self.chain.steps]
@@ -178,7 +178,7 @@ class ReductionLoop:
 
     def full_mask(self, element: Type) -> str | None:
         """A mask in scope at the loop that has every lane of `element` on."""
-        for op in reversed(registers.function_of(self.loop).ops(Kind.REGISTER)):
+        for op in reversed(registers.function_of(self.loop).ops(OpKind.REGISTER)):
             mask = op.targets[0] if op.name in ("CreateMask", "UpdateMask") and op.order < self.loop.order else None
             made_for = registers.lane_type(op)
             if mask is None or made_for is None or made_for.size != element.size:
@@ -224,6 +224,6 @@ class ReductionLoop:
         return own if None in limits or not limits else max(filter(None, limits), default=own)
 
 
-def _is_macro(call: Call, unit: Unit) -> bool:
+def _is_macro(call: Call, unit: TracedUnit) -> bool:
     name = call.node.callee if isinstance(call.node, syntax.CallExpr) else call.node
     return isinstance(name, syntax.Name) and name.name in unit.symbols.macros

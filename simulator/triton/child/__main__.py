@@ -17,7 +17,7 @@ from kernlint.simulator.triton.child.memory import VirtualMemory
 from kernlint.simulator.triton.protocol import Compile, CountKeys, Interpret, LaunchSpec, Result, Step
 
 
-class _Session:
+class _KernelSession:
     def __init__(self, name: str) -> None:
         self._kernels = {
             version: runpy.run_path(str(Path(f"{version}.py").resolve()))[name] for version in ("before", "after")
@@ -63,7 +63,7 @@ def _root_cause(error: BaseException) -> str:
 def main() -> None:
     name, steps = pickle.loads(Path(protocol.REQUEST_FILE).read_bytes())
     compiler.prepare()
-    session = _Session(name)
+    session = _KernelSession(name)
     # The interpreter replaces parts of `triton.language` for good, so it goes last.
     order = sorted(range(len(steps)), key=lambda index: isinstance(steps[index], Interpret))
     first = session.perform(steps[0])

@@ -28,7 +28,7 @@ _ATOMICS: dict[str, Callable[[Any, Any], Any]] = {
 }  # fmt: skip
 
 
-class _OutOfBudget(BaseException):
+class _BudgetSpent(BaseException):
     """Not an `Exception`, which the interpreter would wrap."""
 
 
@@ -56,7 +56,7 @@ class InterpreterRun:
         try:
             with self._patches(), np.errstate(all="ignore"):
                 self._launchable().run(grid=self._step.launch.grid, warmup=False, **arguments)
-        except _OutOfBudget:
+        except _BudgetSpent:
             return Result(error="the launch was too long to interpret")
         except _SeenEnough:
             pass
@@ -111,7 +111,7 @@ class InterpreterRun:
         """The line of the extracted kernel that is running. Each call spends one operation of the budget."""
         self._budget -= 1
         if self._budget < 0:
-            raise _OutOfBudget
+            raise _BudgetSpent
         frame = inspect.currentframe()
         while frame and frame.f_code.co_filename != self._kernel.fn.__code__.co_filename:
             frame = frame.f_back

@@ -4,7 +4,7 @@ import pytest
 from support.ascend import probes, trace, unit_of
 from support.command import FIXTURES
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.symbolic.facts import Proved
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
@@ -21,7 +21,7 @@ def test_offsets_keep_their_strides_through_calls(tmp_path):
             DataCopyPad(to, from, params);
         }"""
     kernel = trace(tmp_path, TENSORS + "for (uint32_t i = 2; i < m; i++) Store(gm[i * n], ub, n);", before)
-    (store,) = kernel.ops(Kind.STORE)
+    (store,) = kernel.ops(OpKind.STORE)
     (loop,) = store.loops
     assert loop.stride(store.copy.gm.offset) == polynomial_of(store.copy.row_bytes)
     assert (repr(polynomial_of(store.copy.row_bytes)), repr(polynomial_of(loop.trips))) == ("2 * n", "-2 + m")

@@ -3,7 +3,7 @@
 import pytest
 from support.ascend import probes, trace, unit_of
 
-from kernlint.analyzer.ascend.api import Kind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.scalars import INT64, UINT16, UINT32
 
@@ -54,7 +54,7 @@ def test_a_function_that_is_only_declared_is_not_taken_for_the_vendors(tmp_path)
 
 def test_an_event_that_a_template_chooses_has_no_pipes(tmp_path):
     text = "template <HardEvent EVENT_KIND> __aicore__ void Raise() { SetFlag<EVENT_KIND>(0); }"
-    (raised,) = unit_of(tmp_path, text).kernels[0].ops(Kind.SET_FLAG)
+    (raised,) = unit_of(tmp_path, text).kernels[0].ops(OpKind.SET_FLAG)
     assert raised.event is None
 
 
@@ -65,7 +65,7 @@ def test_a_class_is_set_up_before_it_works_whatever_its_methods_are_called(tmp_p
         TPipe pipe; TBuf<> table; GlobalTensor<float> gm; int count;
     };"""
     (kernel,) = unit_of(tmp_path, text).kernels
-    assert kernel.ops(Kind.STORE)[0].copy.row_bytes.const == 32
+    assert kernel.ops(OpKind.STORE)[0].copy.row_bytes.const == 32
 
 
 def test_a_trait_of_a_local_variable_does_not_make_a_loop_repeat_for_ever(tmp_path):

@@ -12,7 +12,7 @@ from support.profiles import FIXTURES, summary, write_json
 
 from kernlint.analyzer.profile.discovery import read_profile
 from kernlint.analyzer.profile.launch_table import MAX_SHAPES_PER_KERNEL, OTHER_SHAPES
-from kernlint.analyzer.profile.model import LineTime, Metric, Pipe, ProfileError
+from kernlint.analyzer.profile.model import LineTime, Metric, ProfiledPipe, ProfileError
 from kernlint.analyzer.profile.numbers import parse_number
 from kernlint.checks.profile.calls import diagnose_profile
 from kernlint.checks.profile.comparison import compare
@@ -25,8 +25,8 @@ LAUNCHES = "Op Name,Task Duration(us),aiv_vec_ratio\n"
 def test_summary():
     [kernel] = read_profile(FIXTURES / "synthetic_summary.json").kernels
     assert (kernel.duration_us, kernel.cycles, kernel.cores) == (20, 33000, 2)
-    assert kernel.vector_core[Pipe.SIMT] == 0
-    assert kernel.overlaps == {Pipe.MTE2: 0, Pipe.MTE3: 0}
+    assert kernel.vector_core[ProfiledPipe.SIMT] == 0
+    assert kernel.overlaps == {ProfiledPipe.MTE2: 0, ProfiledPipe.MTE3: 0}
     assert kernel.metrics[Metric.BYTES_PER_LOAD] == pytest.approx(8192, abs=1)
     assert not {Metric.CALL_OVERHEAD, Metric.LANE_SUMS, Metric.STALL_RATIO} & kernel.metrics.keys()
 
@@ -41,7 +41,7 @@ def test_summary_takes_the_busier_vector_core_and_its_misnamed_pair(tmp_path):
     write_json(tmp_path / "report/results/kernel_0_softmax_reports/summary.json", tree)
     [kernel] = read_profile(tmp_path).kernels
     assert (kernel.name, kernel.duration_us, kernel.cycles) == ("softmax", None, 900)
-    assert (kernel.vector_core[Pipe.VECTOR], kernel.overlaps[Pipe.SCALAR]) == (0.7, 0.6)
+    assert (kernel.vector_core[ProfiledPipe.VECTOR], kernel.overlaps[ProfiledPipe.SCALAR]) == (0.7, 0.6)
 
 
 def test_our_simulators_launches_are_repeats_of_one_kernel(tmp_path):
@@ -54,7 +54,7 @@ def test_our_simulators_launches_are_repeats_of_one_kernel(tmp_path):
 def test_msprof_op_from_its_folder_or_one_of_its_tables(name):
     [kernel] = read_profile(FIXTURES / "synthetic-msprof-op" / name).kernels
     assert (kernel.name, kernel.duration_us, kernel.cores, kernel.cube_core) == ("ScaleKernel", 52.5, 4, {})
-    assert kernel.vector_core[Pipe.VECTOR] == pytest.approx(0.8)
+    assert kernel.vector_core[ProfiledPipe.VECTOR] == pytest.approx(0.8)
     assert (kernel.metrics[Metric.IMBALANCE], kernel.metrics[Metric.BYTES_PER_LOAD]) == (51 / 48, 8192)
 
 
@@ -71,7 +71,7 @@ def test_several_msprof_op_launches(tmp_path, nested):
         for table in (FIXTURES / "synthetic-msprof-op").iterdir():
             (folder / f"{table.stem}_20{launch}.csv").write_text(table.read_text().replace("52.500000", duration))
     [kernel] = read_profile(tmp_path).kernels
-    assert (kernel.launches, kernel.duration_us, kernel.vector_core[Pipe.SCALAR]) == (3, 52, 0.1)
+    assert (kernel.launches, kernel.duration_us, kernel.vector_core[ProfiledPipe.SCALAR]) == (3, 52, 0.1)
 
 
 def test_simulator_tables_are_never_summed():
@@ -86,8 +86,12 @@ def test_simulator_tables_are_never_summed():
 
 def test_op_summary_takes_medians_and_reads_zeros_as_unknown():
     product, scale, host = read_profile(FIXTURES / "synthetic_op_summary.csv").kernels
-    assert (scale.label, scale.duration_us, scale.vector_core[Pipe.MTE2]) == ("ScaleKernel [64,128]", 12.25, 0.75)
-    assert (product.cores, product.vector_core, product.cube_core[Pipe.CUBE]) == (None, {}, 0.9)
+    assert (scale.label, scale.duration_us, scale.vector_core[ProfiledPipe.MTE2]) == (
+        "ScaleKernel [64,128]",
+        12.25,
+        0.75,
+    )
+    assert (product.cores, product.vector_core, product.cube_core[ProfiledPipe.CUBE]) == (None, {}, 0.9)
     assert (host.duration_us, host.vector_core, host.cube_core) == (5, {}, {})
 
 
@@ -107,7 +111,11 @@ def test_kernel_details_keeps_shapes_apart_and_hides_the_raw_copy(tmp_path):
 
 def test_inference_chips_keep_vector_figures_under_aic(tmp_path):
     (tmp_path / "a.csv").write_text("aic_time(us),aic_vec_ratio,aic_cube_ratio,aic_mte2_ratio\n4.0,0.8,0.0,0.3\n")
-    assert read_profile(tmp_path).kernels[0].vector_core == {Pipe.VECTOR: 0.8, Pipe.CUBE: 0, Pipe.MTE2: 0.3}
+    assert read_profile(tmp_path).kernels[0].vector_core == {
+        ProfiledPipe.VECTOR: 0.8,
+        ProfiledPipe.CUBE: 0,
+        ProfiledPipe.MTE2: 0.3,
+    }
 
 
 def test_endless_shapes_share_one_group(tmp_path):

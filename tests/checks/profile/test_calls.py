@@ -3,13 +3,15 @@
 import pytest
 from support.profiles import advised
 
-from kernlint.analyzer.profile.model import KernelProfile, Origin, Profile
+from kernlint.analyzer.profile.model import KernelProfile, Profile, ProfileFormat
 from kernlint.checks.profile.calls import diagnose_profile
-from kernlint.checks.profile.comparison import Outcome, compare
+from kernlint.checks.profile.comparison import SpeedChange, compare
 
 
 def timings(*cases, baseline=()):
-    return Profile([KernelProfile("k", Origin.CALL_TIMINGS, str(n), times, baseline) for n, times in enumerate(cases)])
+    return Profile(
+        [KernelProfile("k", ProfileFormat.CALL_TIMINGS, str(n), times, baseline) for n, times in enumerate(cases)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,11 +39,11 @@ def test_first_call_against_the_rest(times, advice, compiled_once, undecided):
 def test_two_constants_a_factor_of_two_apart(levels, degenerate):
     profile = timings(*([level] * 3 for level in levels))
     assert advised(diagnose_profile(profile)[0]) == (["degenerate-timer"] if degenerate else [])
-    assert compare(profile, profile)[0].outcome is (Outcome.UNKNOWN if degenerate else Outcome.TIE)
+    assert compare(profile, profile)[0].outcome is (SpeedChange.UNKNOWN if degenerate else SpeedChange.TIE)
 
 
 @pytest.mark.parametrize(("baseline", "drifted"), [(270, True), (205, False)])
 def test_a_drifting_baseline_is_not_our_change(baseline, drifted):
     [change] = compare(timings([100], baseline=[200]), timings([101], baseline=[baseline]))
-    assert change.outcome is Outcome.TIE
+    assert change.outcome is SpeedChange.TIE
     assert any("baseline drifted from 200 to 270 us while" in note for note in change.notes) == drifted

@@ -3,7 +3,7 @@
 import pytest
 from support.profiles import advised, diagnosed
 
-from kernlint.analyzer.profile.model import KernelProfile, Origin, Pipe
+from kernlint.analyzer.profile.model import KernelProfile, ProfiledPipe, ProfileFormat
 from kernlint.checks.profile.diagnosis import diagnose
 
 LOADS = {"mte2": 0.6, "simd": 0.3}
@@ -81,7 +81,7 @@ def test_both_sides_of_the_threshold(symptom, rule, setting, figure, inside, out
 
 def test_a_healthy_kernel_gets_no_advice_and_every_symptom_has_a_boundary():
     diagnosis = diagnosed()
-    assert (diagnosis.bound, diagnosis.advice, diagnosis.undecided) == (Pipe.VECTOR, [], [])
+    assert (diagnosis.bound, diagnosis.advice, diagnosis.undecided) == (ProfiledPipe.VECTOR, [], [])
     assert {item.symptom.name for item in diagnosis.dismissed} == {row[0] for row in BOUNDARIES}
 
 
@@ -120,8 +120,8 @@ def test_too_few_loads_to_stream(copies, noted):
 
 
 def test_scalar_back_pressure_is_vector_bound():
-    assert diagnosed(scalar=0.9, simd=0.6, scalar_overlap=0.6).bound is Pipe.VECTOR
-    assert diagnosed(scalar=0.9, simd=0.6, scalar_overlap=0.5).bound is Pipe.SCALAR
+    assert diagnosed(scalar=0.9, simd=0.6, scalar_overlap=0.6).bound is ProfiledPipe.VECTOR
+    assert diagnosed(scalar=0.9, simd=0.6, scalar_overlap=0.5).bound is ProfiledPipe.SCALAR
 
 
 def test_constant_zeros_leave_the_row_sum_undecided_and_do_not_block_the_accumulator():
@@ -134,5 +134,9 @@ def test_constant_zeros_leave_the_row_sum_undecided_and_do_not_block_the_accumul
     ("vector", "mte3", "verdict"), [(0.1, 0.7, "advice"), (0.4, 0.4, "undecided"), (0.8, 0.7, "dismissed")]
 )
 def test_utilisations_only_bound_an_overlap(vector, mte3, verdict):
-    diagnosis = diagnose(KernelProfile("k", Origin.LAUNCH_TABLE, vector_core={Pipe.VECTOR: vector, Pipe.MTE3: mte3}))
+    diagnosis = diagnose(
+        KernelProfile(
+            "k", ProfileFormat.LAUNCH_TABLE, vector_core={ProfiledPipe.VECTOR: vector, ProfiledPipe.MTE3: mte3}
+        )
+    )
     assert "stores-not-overlapped" in [item.symptom.name for item in getattr(diagnosis, verdict)]

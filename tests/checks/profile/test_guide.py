@@ -3,10 +3,10 @@
 import pytest
 from support.profiles import FIXTURES, summary
 
-from kernlint.analyzer.profile.model import KernelProfile, LineTime, Origin, Profile
+from kernlint.analyzer.profile.model import KernelProfile, LineTime, Profile, ProfileFormat
 from kernlint.analyzer.profile.summary import from_summary
 from kernlint.analyzer.project import Project
-from kernlint.checks.profile.guide import Assessment, ProfileGuide
+from kernlint.checks.profile.guide import ProfileAssessment, ProfileGuide
 from kernlint.checks.profile.matching import source_names
 
 TWO_KERNELS = """\
@@ -35,7 +35,7 @@ def assess(tmp_path, kernels, line=3, rule="single-buffered-queue", name="k.cpp"
 
 
 def timed(name, *durations):
-    return KernelProfile(name, Origin.LAUNCH_TABLE, durations_us=durations, launches=len(durations))
+    return KernelProfile(name, ProfileFormat.LAUNCH_TABLE, durations_us=durations, launches=len(durations))
 
 
 @pytest.mark.parametrize(
@@ -86,14 +86,14 @@ def test_macros_and_operator_folders_lead_to_the_kernel(tmp_path):
 
 
 def test_another_kernels_profile_says_nothing(tmp_path):
-    assert assess(tmp_path, [from_summary(summary(name="elsewhere"))]) == Assessment()
+    assert assess(tmp_path, [from_summary(summary(name="elsewhere"))]) == ProfileAssessment()
 
 
 def test_hot_lines_match_by_the_longest_common_tail(tmp_path):
-    kernel = KernelProfile("kernel", Origin.MSPROF_SIMULATOR, lines=[LineTime("/build/add/k.cpp", 3, 1.5)])
+    kernel = KernelProfile("kernel", ProfileFormat.MSPROF_SIMULATOR, lines=[LineTime("/build/add/k.cpp", 3, 1.5)])
     files = {"add/k.cpp": TWO_KERNELS, "mul/k.cpp": TWO_KERNELS}
     assert assess(tmp_path, [kernel], name="add/k.cpp", files=files).time_us == 1.5
-    assert assess(tmp_path, [kernel], name="mul/k.cpp", files=files) == Assessment()
+    assert assess(tmp_path, [kernel], name="mul/k.cpp", files=files) == ProfileAssessment()
 
 
 def test_triton_calls_support_the_rule_in_the_slow_kernel_only(tmp_path):

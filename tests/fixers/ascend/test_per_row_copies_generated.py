@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from support.streams import program
 
-from kernlint.analyzer.ascend.unit import Unit
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
@@ -172,7 +172,7 @@ def generate(index, form, source, rng):
 
 def batched(project, path, rule):
     """Each kernel is a class of its own, so one round can rewrite them all."""
-    unit = Unit(project.source(path), project, Options(target=ASCEND950))
+    unit = TracedUnit(project.source(path), project, Options(target=ASCEND950))
     edits = [edit for finding in rule.check(unit) for edit in fix(finding, unit)[0].edits]
     return project.with_changes(apply_edits(edits))
 

@@ -1,7 +1,7 @@
 import pytest
 from support.traces import MTE2, MTE3, SCALAR, VECTOR, Queue, Trace
 
-from kernlint.analyzer.profile.model import Metric, Pipe
+from kernlint.analyzer.profile.model import Metric, ProfiledPipe
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950
 from kernlint.simulator import timing
 from kernlint.simulator.timing.floors import floors
@@ -44,8 +44,8 @@ def gathered(buffers, batch=1):
 def test_a_second_buffer_overlaps_copies_with_work(play, target):
     single, double = play(streamed(1), target), play(streamed(2), target)
     assert double.cycles < 0.7 * single.cycles
-    assert as_profile(single).overlaps[Pipe.MTE2] == 0
-    assert as_profile(double).overlaps[Pipe.MTE2] > 0.1
+    assert as_profile(single).overlaps[ProfiledPipe.MTE2] == 0
+    assert as_profile(double).overlaps[ProfiledPipe.MTE2] > 0.1
 
 
 def test_a_second_buffer_gains_nothing_for_one_tile(play):
@@ -103,7 +103,9 @@ def test_a_second_read_hits_l2_and_short_rows_waste_bandwidth(play):
     for line, rows in enumerate([(0, 64 * KIB), (0, 64 * KIB), (0, 32, 2048, 64)], 1):
         trace.copy(MTE2, *rows, line=line)
         trace.call("barrier", MTE2)
-    cold, warm, strided = (line.busy[Pipe.MTE2] for line in sorted(play(trace).lines, key=lambda line: line.line))
+    cold, warm, strided = (
+        line.busy[ProfiledPipe.MTE2] for line in sorted(play(trace).lines, key=lambda line: line.line)
+    )
     assert warm < cold < strided / 2
 
 
@@ -166,10 +168,10 @@ def test_lines_spans_and_timeline_all_add_up_to_the_busy_time(play):
     launch = play(streamed(2), timeline=True)
     (core,) = launch.cores
     for pipe in PIPES:
-        busy = pytest.approx(core.pipes[pipe].busy, rel=0.15 if pipe is Pipe.VECTOR else 1e-6)
+        busy = pytest.approx(core.pipes[pipe].busy, rel=0.15 if pipe is ProfiledPipe.VECTOR else 1e-6)
         assert sum(line.busy[pipe] for line in launch.lines) == busy
         assert sum(launch.timeline.busy[pipe]) == pytest.approx(core.pipes[pipe].busy)
-    assert [span.bytes for span in core.spans if span.pipe is Pipe.MTE2] == [8 * KIB] * 32
+    assert [span.bytes for span in core.spans if span.pipe is ProfiledPipe.MTE2] == [8 * KIB] * 32
     assert all(floor.cycles <= launch.cycles for floor in floors(launch))
 
 
@@ -177,7 +179,7 @@ def test_the_summary_reads_back_as_a_profile(play):
     launch = play(streamed(1, cores=3))
     profile = as_profile(launch)
     assert (profile.name, profile.cycles, profile.cores) == ("Kernel", launch.cycles, 3)
-    assert max(profile.vector_core, key=profile.vector_core.get) is Pipe.MTE2
+    assert max(profile.vector_core, key=profile.vector_core.get) is ProfiledPipe.MTE2
     assert profile.lines[0].line == 10
     assert profile.metrics[Metric.UB_TRAFFIC] == 2
 

@@ -3,7 +3,7 @@ from statistics import fmean
 import pytest
 from support.traces import VECTOR, Trace
 
-from kernlint.analyzer.profile.model import Pipe
+from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import ASCEND910B
 from kernlint.simulator.timing.loops import VectorLoop, vector_loops
@@ -150,7 +150,7 @@ def test_one_call_beats_a_call_per_row(play, kernel_path):
     assert fragmented.region(kernel_path, 20, 20).elapsed > 10 * merged.region(kernel_path, 20, 20).elapsed
     region = fragmented.region(kernel_path, 6, 6)
     assert (region.calls, region.function_calls) == (64, 64)
-    assert region.busy[Pipe.VECTOR] == fragmented.vector_functions[0].cycles
+    assert region.busy[ProfiledPipe.VECTOR] == fragmented.vector_functions[0].cycles
     assert fragmented.region(kernel_path, 8, 19).calls == 0
     assert fragmented.region(kernel_path.with_name("other.h"), 1, 99).elapsed == 0
 
@@ -229,7 +229,7 @@ def test_consecutive_memory_based_calls_are_fused_but_the_trips_of_a_loop_are_no
         trace = Trace()
         for line in lines:
             trace.tensor("MulScalar", 16, line=line)
-        return play(trace, fuses_calls=fuses_calls).cores[0].pipes[Pipe.VECTOR].busy
+        return play(trace, fuses_calls=fuses_calls).cores[0].pipes[ProfiledPipe.VECTOR].busy
 
     assert busy([1, 2, 3, 4]) < 0.6 * busy([1, 1, 1, 1])
     assert busy([1, 2, 3, 4], fuses_calls=False) >= busy([1, 1, 1, 1])
@@ -248,4 +248,4 @@ def test_910b_add_between_barriers_takes_the_traced_54_cycles(play):
     for _ in range(10):
         trace.tensor("Add", 16, sources=2)
         trace.call("barrier", VECTOR)
-    assert play(trace, ASCEND910B).cores[0].pipes[Pipe.VECTOR].busy == 10 * 54
+    assert play(trace, ASCEND910B).cores[0].pipes[ProfiledPipe.VECTOR].busy == 10 * 54

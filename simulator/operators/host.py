@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
+from kernlint.analyzer.build.host_sources import HostSources
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import CHIP_NAMES, Target, chip_named
@@ -20,7 +21,6 @@ from kernlint.simulator.confine import MIB, Ending, Limits, run_confined, scratc
 from kernlint.simulator.operators.host_build import HostBuild
 from kernlint.simulator.operators.host_cases import read_answer, write_case
 from kernlint.simulator.operators.host_definition import Json, read_definition
-from kernlint.simulator.operators.host_sources import HostSources
 from kernlint.simulator.results import SimulationError, Status
 from kernlint.simulator.run_cache import RunCache
 

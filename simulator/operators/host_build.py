@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from kernlint.analyzer.build.host_sources import HostSources
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.host_diagnose import explain_host_failure
 from kernlint.simulator.building.host_link import Linked, link_host
 from kernlint.simulator.building.host_objects import CompiledHostFile, HostCompiler
-from kernlint.simulator.operators.host_sources import HostSources
 from kernlint.simulator.results import SimulationError, Status
 
 _OURS = re.compile(r"(?:\S+ for )?(?:ge|gert|fe|matmul_tiling|AscendC)::")

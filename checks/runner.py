@@ -53,6 +53,4 @@ def check_file(
             # A header's findings come from linting that header, so they do not depend on which files are named.
             if finding.span.path == path:
                 found.setdefault((finding.span.start, rule.name), replace(finding, rule=rule.name))
-    if not found and hasattr(model, "release"):
-        model.release()
     return CheckedFile(model, [found[key] for key in sorted(found)], finished, crashes)

@@ -38,6 +38,17 @@ class TracedUnit(TranslationUnit):
         """Traces that together cover every device function. They run on into headers, and may overlap."""
         return [Kernel(self, *trace) for trace in trace_all(self.tracer, self.functions)]
 
+    def release(self) -> None:
+        """Frees the traces at once, which takes the collector several times as long. Nothing from them may be used.
+
+        They are made again if they are asked for.
+        """
+        for kernel in vars(self).pop("kernels", ()):
+            kernel.release()
+        vars(self).pop("_allocations_by_call", None)
+        if tracer := vars(self).pop("tracer", None):
+            tracer.release()
+
     def own_ops(self, kind: OpKind) -> list[list[Op]]:
         """For each operation written in this file, every time that a complete trace reaches it."""
         visits: dict[Node, list[Op]] = defaultdict(list)

@@ -59,17 +59,17 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 
 def _scalars_by_value(unit: TracedUnit, function: Function) -> Iterator[tuple[Variable, int]]:
     """Struct parameters that are copied, with the number of scalars in each."""
-
-    def scalars(kind: syntax.TypeName, depth: int) -> int:
-        if kind.pointer or kind.name in ARITHMETIC:
-            return 1
-        records = [item for item in unit.symbols.named(kind.name) if isinstance(item, Record)]
-        members = records[0].members if len(records) == 1 and depth < 4 else []
-        return sum(scalars(member.variable.type, depth + 1) for member in members if not member.variable.static)
-
     for parameter in function.parameters:
         if not parameter.type.reference:
-            yield parameter, scalars(parameter.type, 0)
+            yield parameter, _scalars_in(unit, parameter.type)
+
+
+def _scalars_in(unit: TracedUnit, kind: syntax.TypeName, depth: int = 0) -> int:
+    if kind.pointer or kind.name in ARITHMETIC:
+        return 1
+    records = [item for item in unit.symbols.named(kind.name) if isinstance(item, Record)]
+    members = records[0].members if len(records) == 1 and depth < 4 else []
+    return sum(_scalars_in(unit, member.variable.type, depth + 1) for member in members if not member.variable.static)
 
 
 def _members_in_hot_loops(unit: TracedUnit, function: Function) -> Iterator[tuple[syntax.LoopStmt, list[str]]]:

@@ -63,8 +63,9 @@ def _lint_chunk(jobs: Sequence[Job], chunk: range, workspace: Workspace) -> list
 def _lint_one(job: Job, workspace: Workspace) -> CacheEntry:
     workspace.collect_garbage()
     linted, reads = workspace.lint(job)
-    names = sorted(map(str, reads))
-    return CacheEntry(linted.result(), names, workspace.fingerprint(names) if workspace.cache_dir else "")
+    result, names = linted.result(), sorted(map(str, reads))
+    linted.release()
+    return CacheEntry(result, names, workspace.fingerprint(names) if workspace.cache_dir else "")
 
 
 def _lint_in_workers(

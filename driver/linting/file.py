@@ -32,6 +32,12 @@ class Linted:
         unparsed = tuple(map(Location.of, self.model.unparsed)) if self.model else ()
         return FileResult(tuple(self.diagnostics), unparsed, self.model is not None)
 
+    def release(self) -> None:
+        """Frees the model's traces without the garbage collector. The findings, which point into them, go too."""
+        self.findings.clear()
+        if self.model is not None and hasattr(self.model, "release"):
+            self.model.release()
+
 
 def lint_file(job: Job, project: Project) -> Linted:
     try:

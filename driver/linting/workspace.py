@@ -18,7 +18,8 @@ from kernlint.storage import digest
 
 # Syntax trees and models take some 50 times the size of their source.
 _SOURCE_BYTES_HELD = 2 << 20
-_YOUNG_OBJECTS = 50_000
+_YOUNG_OBJECTS = 300_000
+_YOUNG_COLLECTIONS = 3
 
 
 class Workspace:
@@ -31,7 +32,6 @@ class Workspace:
         self._states = {str(path): _hash(data) for path, data in self.overlay.items()}
         self._held: dict[Path, int] = {}
         self._held_bytes = 0
-        self._dropped_bytes = 0
 
     def project(self, root: Path) -> Project:
         if root not in self._projects:
@@ -70,18 +70,15 @@ class Workspace:
                     self._states[str(path)] = _hash(source.data)
         while self._held_bytes > _SOURCE_BYTES_HELD and len(self._held) > fresh:
             oldest = next(iter(self._held))
-            self._dropped_bytes += self._held[oldest]
             self._held_bytes -= self._held.pop(oldest)
             for other in self._projects.values():
                 other.forget(oldest)
 
     def collect_garbage(self) -> None:
-        """Call it between files, when the last model is garbage. Automatic collection would walk live models."""
-        if self._dropped_bytes > 2 * _SOURCE_BYTES_HELD:
-            self._dropped_bytes = 0
-            gc.collect()
-        elif gc.get_count()[0] > _YOUNG_OBJECTS:
-            gc.collect(0)
+        """Call it between files. Released models leave no garbage, so it acts only once objects have piled up."""
+        young, collections, _ = gc.get_count()
+        if young > _YOUNG_OBJECTS:
+            gc.collect(0 if collections < _YOUNG_COLLECTIONS else 2)
 
     def state(self, name: str) -> str:
         """A digest of a file's contents or of a search's result, as this run first saw it."""

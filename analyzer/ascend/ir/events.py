@@ -109,6 +109,11 @@ class Region(Event):
         self._all: list[Event] | None = None
         self._ops: list[Op] | None = None
 
+    def release(self) -> None:
+        """Lets go of what is inside, all of which refers back to this region."""
+        self.events.clear()
+        self.inside = self._all = self._ops = None
+
     def describe_inside(self) -> _Surroundings:
         around = self._around
         self.inside = _Surroundings(

@@ -41,6 +41,11 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel {self.name}>"
 
+    def release(self) -> None:
+        for allocation in vars(self).get("allocations", ()):
+            allocation.peers.clear()
+        vars(self).clear()
+
     @property
     def name(self) -> str:
         return self.subject.name

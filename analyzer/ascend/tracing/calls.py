@@ -49,7 +49,8 @@ class Tracer(Statements):
     def begin(self, node: syntax.Node, budget: int) -> Region:
         """Start a new tree."""
         self.undo(0)
-        self.region, self.frame, self.loop_traits = Region(node), Frame((), {}), 0
+        self.start_tree(Region(node))
+        self.frame, self.loop_traits = Frame((), {}), 0
         self.deadline = self.clock + budget
         self._active.clear()
         self._carried_by.clear()

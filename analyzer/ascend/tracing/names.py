@@ -202,7 +202,10 @@ class NameLookup(TraceState):
         if kind.name in api.TENSOR_SPACES:
             return Ref(Memory(api.TENSOR_SPACES[kind.name], name), ZERO, kind.first_argument)
         if kind.name in api.OBJECT_KINDS:
-            return Object(api.OBJECT_KINDS[kind.name], name, kind, born, node, parent)
+            made = Object(api.OBJECT_KINDS[kind.name], name, kind, born, node, parent)
+            if made.kind == "buffer":
+                self.owners.append(made)
+            return made
         space = kind.space or (declared.address_space if declared and kind.pointer else None)
         if kind.record is not None:
             classes, unseen = self.classes_of(kind)
@@ -316,6 +319,7 @@ class NameLookup(TraceState):
         name = api.FIELD_ALIASES.get(name, name) if owner.kind == "params" else name
         if name in owner.fields:
             return owner.fields[name]
+        self.owners.append(owner)
         found, classes = self.in_classes(name, owner.classes)
         variables = [item for item in found if isinstance(item, Global)]
         if owner.kind == "array":

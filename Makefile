@@ -5,7 +5,7 @@ BIN := $(abspath $(VENV))/bin
 EXTRAS ?= dev
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs generated
 
 demo: $(VENV)/has-kernlint
 	@# --diff writes nothing, and exits with 1 when there is something to fix.
@@ -21,6 +21,9 @@ lint: $(VENV)/has-$(EXTRAS)
 
 docs: $(VENV)/has-kernlint
 	$(BIN)/kernlint rule --write-docs docs/rules
+
+generated: $(VENV)/has-kernlint
+	$(BIN)/python -m kernlint.simulator.building.hardware_headers
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

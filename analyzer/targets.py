@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
+from kernlint.analyzer.hardware import CHIP_DATA
 from kernlint.analyzer.source import Source, SourceError
 
 KIB = 1024
@@ -34,7 +36,7 @@ class Target:
     @property
     def host_ub_bytes(self) -> int:
         """What the host's platform query answers."""
-        return self.whole_ub_bytes - (256 if self.architecture == 2201 else 0)
+        return self.whole_ub_bytes - (CHIP_DATA[self.name].reserved_bytes if self.name in CHIP_DATA else 0)
 
     @property
     def caveat(self) -> str:
@@ -47,19 +49,28 @@ class Target:
         )
 
 
-ASCEND950 = Target("ascend950", "ascend", 248 * KIB, 248 * KIB, 64, 3510, "Ascend950PR_9599")
-ASCEND910B = Target("ascend910b", "ascend", 184 * KIB, 192 * KIB, 48, 2201, "Ascend910B1")
-ASCEND910_93 = Target("ascend910_93", "ascend", 184 * KIB, 192 * KIB, 48, 2201, "Ascend910_9391", borrows=ASCEND910B)
-ASCEND310B = Target("ascend310b", "ascend", 184 * KIB, 248 * KIB, 1, 3002, "Ascend310B1", borrows=ASCEND910B)
-ASCEND310P = Target("ascend310p", "ascend", 248 * KIB, 256 * KIB, 8, 2002, "Ascend310P3", borrows=ASCEND910B)
+@cache
+def _chip(name: str) -> Target:
+    chip = CHIP_DATA[name]
+    cores = chip.cores.get("vector") or chip.cores["joint"]
+    borrows = None if chip.runs_as == name else _chip(chip.runs_as)
+    sizes = (chip.safe_ub_bytes, chip.capacity("UB"))
+    return Target(name, "ascend", *sizes, cores, chip.architecture, chip.product, borrows)
+
+
+CHIPS = tuple(_chip(name) for name, chip in CHIP_DATA.items() if chip.runs_as)
+"""The targets that the simulator runs."""
 KL3 = Target("kl3", "kl3")
 CUDA = Target("cuda", "cuda")
 SATURN_OPU = Target("saturn-opu", "riscv")
 
-CHIPS = (ASCEND950, ASCEND910B, ASCEND910_93, ASCEND310B, ASCEND310P)
-"""The targets that the simulator runs."""
 CHIP_NAMES = ", ".join(chip.name for chip in CHIPS)
 TARGETS = {target.name: target for target in (*CHIPS, KL3, CUDA, SATURN_OPU)}
+ASCEND950 = TARGETS["ascend950"]
+ASCEND910B = TARGETS["ascend910b"]
+ASCEND910_93 = TARGETS["ascend910_93"]
+ASCEND310B = TARGETS["ascend310b"]
+ASCEND310P = TARGETS["ascend310p"]
 
 _COMMENT = re.compile(rb"kernlint:[ \t]*target[ \t]*=[ \t]*([\w-]+)")
 _SPELLINGS = {

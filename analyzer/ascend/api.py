@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from kernlint.analyzer.hardware import ALIGNMENTS, PIPES, positions_in
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import INT32, UINT32, ScalarType
 
@@ -40,13 +41,6 @@ class OpKind(StrEnum):
     """A call or macro that the model could not follow. It may do anything to its arguments."""
 
 
-class Pipe(StrEnum):
-    S = "S"
-    V = "V"
-    MTE2 = "MTE2"
-    MTE3 = "MTE3"
-
-
 class Helper(NamedTuple):
     """What a function of two integers computes."""
 
@@ -58,7 +52,7 @@ class Helper(NamedTuple):
 
 
 VECTOR_BYTES = 256
-BLOCK_BYTES = 32
+BLOCK_BYTES = ALIGNMENTS["UB"]
 MAX_BUFFERS_PER_POSITION = 8
 MAX_BUFFERS = 63
 
@@ -89,7 +83,7 @@ OBJECT_KINDS = {
 }
 TENSOR_SPACES = {"LocalTensor": "ubuf", "GlobalTensor": "gm"}
 REGISTER_KINDS = _words("register mask address unalign")
-UB_POSITIONS = _words("VECIN VECOUT VECCALC LCM")
+UB_POSITIONS = positions_in("UB")
 COPY_FIELDS = ("blockCount", "blockLen", "srcStride", "dstStride", "rsv")
 PAD_FIELDS = ("isPad", "leftPadding", "rightPadding", "paddingValue")
 COPY_FIELD_TYPES = {
@@ -106,8 +100,7 @@ CONSTANTS = {
     "DEFAULT_REPEAT_STRIDE": 8,
     "MAX_REPEAT_TIMES": 255,
 }
-EVENT_PIPES = _words("S V M MTE1 MTE2 MTE3 FIX")
-_ENUMERATORS = frozenset({*(f"PIPE_{pipe}" for pipe in (*EVENT_PIPES, "ALL")), *(f"EVENT_ID{n}" for n in range(8))})
+_ENUMERATORS = frozenset({*(f"PIPE_{pipe}" for pipe in (*PIPES, "ALL")), *(f"EVENT_ID{n}" for n in range(8))})
 _ENUMERATORS |= _words("g_coreType AIC AIV")
 CONSTANT_FUNCTIONS = {"GetVecLen": 256, "GetVRegSize": 256, "GetDataBlockSizeInBytes": 32, "GetUbBlockSize": 32}
 CORE_FUNCTIONS = _words("GetBlockIdx get_block_idx GetSubBlockIdx get_subblockid")

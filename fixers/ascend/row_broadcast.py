@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall
-from kernlint.analyzer.ascend.api import OpKind, Pipe
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Variable
 from kernlint.analyzer.cpp.types import Type
+from kernlint.analyzer.hardware import Pipe
 from kernlint.fixers.ascend.row_loop import Linear, RowLoop
 from kernlint.fixers.ascend.writing import operand, qualifier
 from kernlint.fixers.registry import Refusal

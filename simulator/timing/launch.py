@@ -10,10 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from kernlint.analyzer.hardware import MODELLED_PIPES
 from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.simulator.timing.machine import Machine
 
-PIPES = (ProfiledPipe.SCALAR, ProfiledPipe.VECTOR, ProfiledPipe.MTE2, ProfiledPipe.MTE3)
+PIPES = tuple(ProfiledPipe(pipe.profiled_as) for pipe in MODELLED_PIPES)
 """In the runtime's order."""
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from kernlint.analyzer.hardware import CHIP_DATA
 from kernlint.analyzer.targets import TARGETS
 
 MACHINES = Path(__file__).resolve().parent.parent / "machines"
@@ -49,10 +50,10 @@ class Machine:
 @cache
 def load_machine(name: str) -> Machine:
     """A chip that borrows another's description keeps its own name and core count."""
-    target = TARGETS.get(name)
-    tables = tomllib.loads((MACHINES / f"{target.model.name if target else name}.toml").read_text(encoding="utf-8"))
-    if target and target.borrows:
-        tables["chip"]["cores"] = target.cores
+    target = TARGETS[name]
+    tables = tomllib.loads((MACHINES / f"{target.model.name}.toml").read_text(encoding="utf-8"))
+    tables["chip"]["cores"] = target.cores
+    tables["memory"]["l2_bytes"] = CHIP_DATA[target.model.name].capacity("L2")
     return Machine(name, tables)
 
 

@@ -5,21 +5,20 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import OpKind, Pipe
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.hardware import ROUTES, Pipe
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Value
 
-_HAND_OVERS: dict[tuple[str, ...], tuple[str, str]] = {
-    ("VECIN",): ("MTE2", "V"),
-    ("VECOUT",): ("V", "MTE3"),
-    ("GM", "VECIN"): ("MTE2", "V"),
-    ("VECOUT", "GM"): ("V", "MTE3"),
-    ("VECIN", "VECOUT"): ("MTE2", "MTE3"),
+_QUEUE_PIPES: dict[tuple[str, ...], tuple[str, str]] = {
+    positions: (route.producer, route.consumer)
+    for route in ROUTES
+    for positions in ((route.source, route.destination), (route.queue,))
 }
 
 
@@ -38,7 +37,7 @@ def may_wait_for_itself(op: Op) -> bool:
     return op.kind is OpKind.COMPUTE and op.name not in api.PURELY_VECTOR_FUNCTIONS
 
 
-def settled(ref: Ref) -> Ref:
+def resolved(ref: Ref) -> Ref:
     """Resolves a tensor that only one path sets. Wherever it is used, that path must have run."""
     owned = [each for each in ref.memory.alternatives if each.owner is not None]
     if len(owned) != 1:
@@ -49,11 +48,11 @@ def settled(ref: Ref) -> Ref:
     return Ref(owned[0], offset, ref.element)
 
 
-def hand_over(op: Op) -> tuple[str, str] | None:
+def queue_pipes(op: Op) -> tuple[str, str] | None:
     """The producing and the consuming pipe of a queue call; None for positions that are not modelled."""
     assert isinstance(op.receiver, Object)
     stated = tuple(op.modes[:2]) if op.kind in (OpKind.ENQUEUE, OpKind.DEQUEUE) and len(op.modes) > 1 else ()
-    return _HAND_OVERS.get(stated or op.receiver.positions)
+    return _QUEUE_PIPES.get(stated or op.receiver.positions)
 
 
 def accesses_of(op: Op) -> list[Access] | None:
@@ -67,7 +66,7 @@ def accesses_of(op: Op) -> list[Access] | None:
         return None  # Tensors of unknown position may lie in L1, which other pipes serve.
     touched = [(ref, False) for ref in op.reads] + [(ref, True) for ref in op.writes]
     return [
-        Access(op, settled(ref) if ref.memory.alternatives else ref, op.pipe, writes)
+        Access(op, resolved(ref) if ref.memory.alternatives else ref, op.pipe, writes)
         for ref, writes in touched
         if _is_one_buffer(ref.memory) and (ref.memory.space == "ubuf" or (writes and op.kind is OpKind.STORE))
     ]

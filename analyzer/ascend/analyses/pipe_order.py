@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import Pipe
 from kernlint.analyzer.ascend.ir.objects import Object
+from kernlint.analyzer.hardware import MODELLED_PIPES, Pipe
 
-_POSITION: dict[str, int] = {pipe: position for position, pipe in enumerate(Pipe)}
+_POSITION: dict[str, int] = {pipe: position for position, pipe in enumerate(MODELLED_PIPES)}
 _MAX_ENQUEUED = 8
 
 Clock = tuple[int, ...]
 """For each pipe, the time up to which its work is finished."""
-_START: Clock = (0,) * len(Pipe)
+_START: Clock = (0,) * len(MODELLED_PIPES)
 
 
 class Slot(NamedTuple):

@@ -15,18 +15,19 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.analyses.accesses import (
     Access,
     accesses_of,
-    hand_over,
     may_wait_for_itself,
     overlap,
-    settled,
+    queue_pipes,
+    resolved,
 )
 from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot, joined
-from kernlint.analyzer.ascend.api import OpKind, Pipe
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import Edge, Guards, edge_of, leaves_before
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.overflow import equal
 
 _USUAL_BUFFER_COUNT = 2
@@ -217,13 +218,13 @@ class _Replay:
                     order.order(Pipe.V, Pipe.S, self._now)
 
     def _queue_call(self, op: Op, order: PipeOrder) -> None:
-        queue, pipes = op.receiver, hand_over(op)
+        queue, pipes = op.receiver, queue_pipes(op)
         assert isinstance(queue, Object)
         if pipes is None or not queue.is_tracked:
             order.drain(self._now)
         elif op.kind is OpKind.ENQUEUE:
             tensor = next(iter(op.args), None)
-            order.enqueue(queue, self._slots.get(settled(tensor).memory) if isinstance(tensor, Ref) else None)
+            order.enqueue(queue, self._slots.get(resolved(tensor).memory) if isinstance(tensor, Ref) else None)
             order.signal(pipes[0], (queue, OpKind.ENQUEUE), self._now)
         elif op.kind is OpKind.FREE:
             order.signal(pipes[1], (queue, OpKind.FREE), self._now)

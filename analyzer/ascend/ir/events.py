@@ -8,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import EVENT_PIPES, OpKind, Pipe
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.types import Type
+from kernlint.analyzer.hardware import PIPES, Pipe
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import Opcode
@@ -307,14 +308,14 @@ class Op(Event):
         """A flag's source and destination pipes, such as `("MTE2", "V")`."""
         names = self.modes[:1] or [arg.bare.name for arg in self.args[:2] if isinstance(arg, Value)]
         pipes = "_".join(names).replace("PIPE_", "").split("_")
-        return (pipes[0], pipes[1]) if len(pipes) == 2 and EVENT_PIPES.issuperset(pipes) else None
+        return (pipes[0], pipes[1]) if len(pipes) == 2 and pipes[0] in PIPES and pipes[1] in PIPES else None
 
     @property
     def barrier_pipe(self) -> str | None:
         """`ALL`, `V`, `MTE2` and so on."""
         names = self.modes[:1] or [arg.bare.name for arg in self.args[:1] if isinstance(arg, Value)]
         pipe = names[0].removeprefix("PIPE_") if names and names[0].startswith("PIPE_") else None
-        return pipe if pipe == "ALL" or pipe in EVENT_PIPES else None
+        return pipe if pipe == "ALL" or pipe in PIPES else None
 
     def argument(self, index: int) -> syntax.Node:
         """An argument as written; the whole operation if it has none there."""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import OpKind, Pipe
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.names import NameLookup
@@ -15,6 +15,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, SCALARS, UNKNOWN_TYPE, Type, size_of
+from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, LOGICAL, SHIFTS, Opcode
 from kernlint.analyzer.symbolic.scalars import BOOL, UINT64

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import OpKind, Pipe
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Copy, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, advanced, scalar
 from kernlint.analyzer.ascend.tracing.names import core_value
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type, size_of
+from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import UINT32

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.analyses.accesses import hand_over
+from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, may_be_skipped
-from kernlint.analyzer.ascend.api import QUEUE_METHODS, OpKind, Pipe
+from kernlint.analyzer.ascend.api import QUEUE_METHODS, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import mentions
+from kernlint.analyzer.hardware import Pipe
 from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
 from kernlint.fixers.ascend.one_buffer_hazards import has_configuration
 from kernlint.fixers.ascend.pass_ordering import orderings_by_buffer_wait
@@ -148,7 +149,7 @@ class RowBuffer:
     def _check_ordering(self) -> None:
         """A batch only keeps the ordering of pipes that each row had, so the rows must be ordered already."""
         copy, storing = self.found.op, self.site.storing
-        ordered = {hand_over(each.enqueue) for each in self.hand_overs}
+        ordered = {queue_pipes(each.enqueue) for each in self.hand_overs}
         ordered |= {op.event for op in self.loop.ops(OpKind.WAIT_FLAG)}
         drains = any(op.barrier_pipe == "ALL" for op in self.loop.ops(OpKind.BARRIER))
         others = [op for op in self.accesses if op is not copy]

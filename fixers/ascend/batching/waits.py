@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from kernlint.analyzer.ascend.api import OpKind, Pipe
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer

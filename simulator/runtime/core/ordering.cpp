@@ -16,20 +16,13 @@ void Merge(Clock& into, const Clock& from)
 
 Pipe ToPipe(pipe_t pipe, Site site)
 {
-    switch (pipe) {
-    case PIPE_S: return Pipe::Scalar;
-    case PIPE_V: return Pipe::Vector;
-    case PIPE_MTE2: return Pipe::Mte2;
-    case PIPE_MTE3: return Pipe::Mte3;
-    default: NotSimulated("the cube unit", site);
+    for (int index = 0; index < kPipes; index++) {
+        if (hardware::kPipeCodes[index] == pipe) return static_cast<Pipe>(index);
     }
+    NotSimulated("the cube unit", site);
 }
 
-const char* NameOf(Pipe pipe)
-{
-    constexpr const char* names[] = {"S", "V", "MTE2", "MTE3"};
-    return names[int(pipe)];
-}
+const char* NameOf(Pipe pipe) { return hardware::kPipeNames[int(pipe)]; }
 
 // The scalar unit issues everything, so what it has waited for is complete for all later work. Its own stores are not.
 void Ordering::InheritFromScalar(Pipe pipe)

@@ -11,7 +11,7 @@
 namespace kl {
 
 using kernlint::trace::Pipe;
-constexpr int kPipes = 4;
+constexpr int kPipes = hardware::kPipeCount;
 
 // Not simulated if the pipe belongs to the cube unit.
 Pipe ToPipe(pipe_t pipe, Site site);

@@ -170,10 +170,10 @@ UbRef SpareUb()
 
 void RequireVectorPosition(AscendC::TPosition position, Site site)
 {
-    using AscendC::TPosition;
-    if (position != TPosition::VECIN && position != TPosition::VECOUT && position != TPosition::VECCALC) {
-        NotSimulated("the cube unit", site);
+    for (const AscendC::TPosition simulated : hardware::kSimulatedPositions) {
+        if (position == simulated) return;
     }
+    NotSimulated("the cube unit", site);
 }
 
 UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)

@@ -8,7 +8,6 @@ namespace {
 using Kind = Event::Kind;
 
 constexpr Cycles kNotYet = -1;
-constexpr Pipe kQueuedPipes[] = {Pipe::Vector, Pipe::Mte2, Pipe::Mte3};
 
 bool Drained(const Core& core)
 {
@@ -111,7 +110,7 @@ void Chip::Advance(uint32_t index)
     for (bool moved = true; moved;) {
         moved = false;
         while (StepScalar(cores_[index])) moved = true;
-        for (const Pipe pipe : kQueuedPipes) {
+        for (const Pipe pipe : hardware::kQueuedPipes) {
             while (StepPipe(index, pipe)) moved = true;
         }
     }

@@ -11,7 +11,7 @@ namespace kernlint::timing {
 using Cycles = double;
 using trace::Pipe;
 
-constexpr size_t kPipeCount = 4;
+constexpr size_t kPipeCount = hardware::kPipeCount;
 constexpr size_t kOpCount = static_cast<size_t>(trace::Op::Count);
 constexpr size_t kScalarOpCount = static_cast<size_t>(trace::ScalarOp::InitPipe) + 1;
 

@@ -1,39 +1,31 @@
 #include <cstdlib>
 
+#include "chips.h"
 #include "platform/platform_ascendc.h"
 #include "platform/platform_info.h"
 
 namespace {
 
+using kernlint::hardware::Chip, kernlint::hardware::kChips;
 using platform_ascendc::SocVersion;
 
 constexpr uint64_t kKib = 1024, kMib = 1024 * kKib;
-// The 2201 architecture keeps this much of UB and of L1 for itself.
-constexpr uint64_t kReservedBytes = 256;
-
-struct Chip {
-    const char *name, *shortName;
-    SocVersion version;
-    uint32_t architecture;
-    bool separateCubeCores;
-    uint64_t l1, l0c, l2;
-};
-
-// As in the toolkit, the 910_93 calls itself a 910B when asked for its SocVersion.
-constexpr Chip kChips[] = {
-    {"ascend910b", "Ascend910B", SocVersion::ASCEND910B, 2201, true, 512 * kKib, 128 * kKib, 192 * kMib},
-    {"ascend910_93", "Ascend910_93", SocVersion::ASCEND910B, 2201, true, 512 * kKib, 128 * kKib, 192 * kMib},
-    {"ascend950", "Ascend950", SocVersion::ASCEND950, 3510, true, 512 * kKib, 256 * kKib, 128 * kMib},
-    {"ascend310b", "Ascend310B", SocVersion::ASCEND310B, 3002, false, kMib, 128 * kKib, 4 * kMib},
-    {"ascend310p", "Ascend310P", SocVersion::ASCEND310P, 2002, false, kMib, 256 * kKib, 16 * kMib},
-    {"ascend910", "Ascend910", SocVersion::ASCEND910, 1001, false, kMib, 256 * kKib, 32 * kMib},
-};
 
 std::string Text(fe::PlatFormInfos* chip, const char* label, const char* key)
 {
     std::string value;
     chip->GetPlatformRes(label, key, value);
     return value;
+}
+
+// Null if a test has made the tables up.
+const Chip* ChipOf(fe::PlatFormInfos* tables)
+{
+    const std::string series = Text(tables, "version", "Short_SoC_version");
+    for (const Chip& chip : kChips) {
+        if (chip.series == series) return &chip;
+    }
+    return nullptr;
 }
 
 uint64_t Number(fe::PlatFormInfos* chip, const char* label, const char* key)
@@ -56,20 +48,20 @@ fe::PlatFormInfos kl::host::DescribeChip(const std::string& name, uint32_t cores
     for (const Chip& chip : kChips) {
         if (chip.name != name) continue;
         const std::string cubeCores = to_string(chip.separateCubeCores ? (cores + 1) / 2 : cores);
-        tables.SetPlatformRes("version", {{"SoC_version", chip.shortName},
-                                          {"Short_SoC_version", chip.shortName},
+        tables.SetPlatformRes("version", {{"SoC_version", chip.series},
+                                          {"Short_SoC_version", chip.series},
                                           {"NpuArch", to_string(chip.architecture)}});
         tables.SetPlatformRes("SoCInfo", {{"core_type_list", chip.separateCubeCores ? "CubeCore,VectorCore" : "AiCore"},
                                           {"ai_core_cnt", cubeCores},
                                           {"cube_core_cnt", cubeCores},
                                           {"vector_core_cnt", to_string(chip.separateCubeCores ? cores : 0)},
                                           {"l2_size", to_string(chip.l2)}});
-        tables.SetPlatformRes("AICoreSpec", {{"ub_size", to_string(ubBytes + (chip.architecture == 2201) * kReservedBytes)},
+        tables.SetPlatformRes("AICoreSpec", {{"ub_size", to_string(ubBytes + chip.reservedBytes)},
                                              {"ubblock_size", "32"},
                                              {"vector_reg_width", "256"},
                                              {"l1_size", to_string(chip.l1)},
-                                             {"l0_a_size", to_string(64 * kKib)},
-                                             {"l0_b_size", to_string(64 * kKib)},
+                                             {"l0_a_size", to_string(chip.l0a)},
+                                             {"l0_b_size", to_string(chip.l0b)},
                                              {"l0_c_size", to_string(chip.l0c)}});
     }
     tables.SetCoreNum(cores);
@@ -189,18 +181,14 @@ void PlatformAscendC::GetCoreMemSize(const CoreMemType& memory, uint64_t& bytes)
     if (memory == CoreMemType::FB) bytes = Number(chip_, "AICoreSpec", "fb0_size");
     if (memory == CoreMemType::BT) bytes = Number(chip_, "AICoreSpec", "bt_size");
     if (memory == CoreMemType::UB) bytes -= reservedBytes_;
-    if ((memory == CoreMemType::UB || memory == CoreMemType::L1) && GetSocVersion() == SocVersion::ASCEND910B) {
-        bytes -= kReservedBytes;
-    }
+    const Chip* chip = ChipOf(chip_);
+    if (chip != nullptr && (memory == CoreMemType::UB || memory == CoreMemType::L1)) bytes -= chip->reservedBytes;
 }
 
 SocVersion PlatformAscendC::GetSocVersion() const
 {
-    const std::string name = Text(chip_, "version", "Short_SoC_version");
-    for (const Chip& chip : kChips) {
-        if (chip.shortName == name) return chip.version;
-    }
-    return SocVersion::RESERVED_VERSION;
+    const Chip* chip = ChipOf(chip_);
+    return chip != nullptr ? chip->version : SocVersion::RESERVED_VERSION;
 }
 
 NpuArch PlatformAscendC::GetCurNpuArch() const

@@ -2,6 +2,8 @@
 #pragma once
 #include <cstdint>
 
+#include "kernlint/hardware.h"
+
 namespace AscendC {
 
 constexpr uint16_t ONE_BLK_SIZE = 32;
@@ -24,8 +26,8 @@ constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
 constexpr uint16_t DEFAULT_DATA_COPY_STRIDE = 0;
 constexpr uint32_t F32_INF = 0x7f800000;
 constexpr uint32_t F32_NEG_INF = 0xff800000;
-constexpr uint32_t TOTAL_UB_SIZE = (__NPU_ARCH__ == 3510 ? 248 : 192) * 1024;
-constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = (__NPU_ARCH__ == 3510 ? 248 : 184) * 1024;
+constexpr uint32_t TOTAL_UB_SIZE = kernlint::hardware::UbOf(__NPU_ARCH__).whole;
+constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = kernlint::hardware::UbOf(__NPU_ARCH__).safe;
 constexpr uint32_t TMP_UB_OFFSET = TOTAL_VEC_LOCAL_SIZE;
 constexpr uint32_t TMP_UB_SIZE = 8 * 1024;
 constexpr uint32_t F32_NAN = 0x7fc00000;

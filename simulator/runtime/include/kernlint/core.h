@@ -3,9 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernlint/hardware.h"
 #include "kernlint/trace.h"
-
-enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL, PIPE_FIX = 10 };
 
 // The last parameter of every API function: captures the caller's line as `site`.
 #define KL_SITE ::kl::Site site = ::kl::Site::Here()
@@ -13,6 +12,7 @@ enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL,
 namespace kl {
 
 using kernlint::Site;
+namespace hardware = kernlint::hardware;
 
 constexpr uint32_t kBlockBytes = 32;
 

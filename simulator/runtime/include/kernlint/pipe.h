@@ -28,9 +28,14 @@ struct Route {
 
 constexpr Route RouteOf(AscendC::TPosition from, AscendC::TPosition to)
 {
-    if (from == AscendC::TPosition::GM) return {PIPE_MTE2, PIPE_V};
-    if (to == AscendC::TPosition::GM) return {PIPE_V, PIPE_MTE3};
-    return {PIPE_MTE2, PIPE_MTE3};
+    using AscendC::TPosition;
+    for (const hardware::QueueRoute& route : hardware::kRoutes) {
+        if (route.from == from && route.to == to) return {route.producer, route.consumer};
+    }
+    // Any other pair is taken for a load, a store, or both.
+    if (from == TPosition::GM) return RouteOf(from, TPosition::VECIN);
+    if (to == TPosition::GM) return RouteOf(TPosition::VECOUT, to);
+    return RouteOf(TPosition::VECIN, TPosition::VECOUT);
 }
 
 // For the positions that one EnQue call names.

@@ -24,7 +24,6 @@ void FailAssertion(const char* condition, Site site);
 
 namespace AscendC {
 
-constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 constexpr int32_t g_coreType = AIV;
 
 int64_t GetBlockIdx();

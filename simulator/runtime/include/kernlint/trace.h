@@ -7,6 +7,8 @@
 
 #include <stdint.h>
 
+#include "kernlint/hardware.h"
+
 namespace kernlint {
 
 // A line of the user's source. As a default argument, `Site site = Site::Here()` is the caller's line.
@@ -21,8 +23,6 @@ struct Site {
 };
 
 namespace trace {
-
-enum class Pipe : uint8_t { Scalar, Vector, Mte2, Mte3 };
 
 // Launches and cores
 

@@ -71,6 +71,10 @@ class Symbols:
             self._named[name] = [item for each in self.outlines if name in each.by_name for item in each.by_name[name]]
         return self._named[name]
 
+    def undeclared(self, names: frozenset[str]) -> frozenset[str]:
+        """Those of some names that are neither declared nor macros."""
+        return names.difference(self.macros, *(each.by_name for each in self.outlines))
+
     def find(self, name: str, qualifiers: tuple[str, ...], namespace: tuple[str, ...]) -> list[Declared]:
         """What `qualifiers::name` means inside `namespace`: the innermost scope that declares it wins."""
         candidates = self.named(name)

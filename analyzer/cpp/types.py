@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.symbolic.opcodes import Opcode
@@ -40,6 +41,12 @@ class Type:
     record: Record | None = None
     space: str | None = None
     """The address space that an alias gave a pointer."""
+    scalar: ScalarType | None = field(init=False, compare=False, repr=False)
+    is_arithmetic: bool = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.scalar = None if self.pointer else SCALARS.get(self.name)
+        self.is_arithmetic = self.scalar is not None
 
     def __str__(self) -> str:
         return self.name + (f"<{', '.join(map(str, self.args))}>" if self.args else "") + "*" * self.pointer
@@ -49,20 +56,14 @@ class Type:
         return 8 if self.pointer else _SIZES.get(self.name)
 
     @property
-    def is_arithmetic(self) -> bool:
-        return not self.pointer and self.name in _SIZES
-
-    @property
-    def scalar(self) -> ScalarType | None:
-        return None if self.pointer else SCALARS.get(self.name)
-
-    @property
     def is_integer(self) -> bool:
         return self.scalar is not None and self.scalar.wraps
 
     @property
     def element(self) -> Type:
         """The `T` of `T*` or `Tensor<T>`."""
+        if self.pointer == 1 and self.name in _SIZES and not self.args and self.record is None:
+            return ARITHMETIC[self.name]
         return Type(self.name, self.args, self.pointer - 1, self.record) if self.pointer else self.first_argument
 
     @property
@@ -81,7 +82,12 @@ _KNOWN_SIZES = {name: Value(Opcode.SYMBOL, (), UINT64, None, f"sizeof({name})", 
 def size_of(kind: Type) -> Value:
     if not kind.pointer and kind.name in _KNOWN_SIZES:
         return _KNOWN_SIZES[kind.name]
-    return Value(Opcode.SYMBOL, (), UINT64, None, f"sizeof({kind})", kind.size)
+    return _size_symbol(str(kind) if kind.args or kind.pointer else kind.name, 8 if kind.pointer else None)
+
+
+@lru_cache(maxsize=256)
+def _size_symbol(spelling: str, size: int | None) -> Value:
+    return Value(Opcode.SYMBOL, (), UINT64, None, f"sizeof({spelling})", size)
 
 
 def is_element_size(value: Value) -> bool:

@@ -42,7 +42,7 @@ class Arithmetic(ABC):
         a, b = left.const, right.const
         if op in LOGICAL:
             deciding = op is Opcode.OR
-            if any(side is not None and bool(side) == deciding for side in (a, b)):
+            if (a is not None and bool(a) == deciding) or (b is not None and bool(b) == deciding):
                 return Value(op, (left, right), BOOL, node, "", int(deciding))
             return Value(op, (left, right), BOOL, node, "", None if a is None or b is None else int(not deciding))
         kind = self.common_type(op, left.type, right.type)
@@ -94,6 +94,8 @@ class _Cpp(Arithmetic):
         return INT32 if kind is not None and kind.bits < 32 and not kind.is_float else kind
 
     def common_type(self, op: Opcode, left: ScalarType | None, right: ScalarType | None) -> ScalarType | None:
+        if left is right and left is not None and left.bits >= 32:
+            return left
         return self.promoted(left) if op in SHIFTS else _usual_conversion(left, right)
 
 

@@ -135,8 +135,10 @@ def fold(op: Opcode, kind: ScalarType | None, *operands: Number) -> Number | Non
             if not 0 <= operands[1] < (kind.bits if kind else 64):
                 return None
             result = _FOLDS[op](convert(operands[0], kind), operands[1])
+        elif len(operands) == 2:
+            result = _FOLDS[op](convert(operands[0], kind), convert(operands[1], kind))
         else:
-            result = _FOLDS[op](*[convert(operand, kind) for operand in operands])
-        return int(result) if isinstance(result, bool) else convert(result, kind)
+            result = _FOLDS[op](convert(operands[0], kind))
+        return int(result) if type(result) is bool else convert(result, kind)
     except (ArithmeticError, TypeError, ValueError):
         return None

@@ -49,6 +49,8 @@ def convert(number: Number, kind: ScalarType | None) -> Number | None:
     """A number as a variable of that type holds it. None where the result is undefined."""
     if kind is None:
         return number if isinstance(number, float) or abs(number) < 1 << 64 else None
+    if kind.wraps and type(number) is int and kind.low <= number <= kind.high:
+        return number
     if kind is BOOL:
         return int(bool(number))
     if kind.is_float:

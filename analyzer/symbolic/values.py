@@ -17,6 +17,7 @@ from kernlint.analyzer.symbolic.scalars import INT32, Number, ScalarType, conver
 LOADED, CORE, OPAQUE, FIRST_LOOP = 1, 2, 4, 8
 _MAX_DEPTH = 120
 """Deeper values are cut off and become unknown, which bounds the recursion of every analysis."""
+_VAR, _CAST = Opcode.VAR, Opcode.CAST  # Looking a member up takes Python 3.11 as long as two calls.
 
 
 class Located(Protocol):
@@ -179,15 +180,15 @@ def unknown(node: Located | None = None, kind: ScalarType | None = None, traits:
 def cast(value: Value, kind: ScalarType | None, node: Located | None = None, spelling: str = "") -> Value:
     """A conversion. Give the `spelling` of a type that is not known, so that casts to two such types differ."""
     number = value.const
-    return Value(Opcode.CAST, (value,), kind, node, spelling, None if number is None else convert(number, kind))
+    return Value(_CAST, (value,), kind, node, spelling, None if number is None else convert(number, kind))
 
 
 def stored(value: Value, kind: ScalarType | None, node: Located | None, name: str) -> Value:
     """A value as the variable `name` holds it. Without a type it is unchanged."""
     number = value.const
     if kind is None:
-        return Value(Opcode.VAR, (value,), value.type, node, name, number)
-    return Value(Opcode.VAR, (value,), kind, node, name, None if number is None else convert(number, kind))
+        return Value(_VAR, (value,), value.type, node, name, number)
+    return Value(_VAR, (value,), kind, node, name, None if number is None else convert(number, kind))
 
 
 def without_copies(value: Value) -> Value:

@@ -103,7 +103,7 @@ class Region(Event):
     __slots__ = ("_all", "_ops", "events", "inside", "is_vector")
 
     def __init__(self, node: syntax.Node, is_vector: bool = False) -> None:
-        super().__init__(node)
+        self.node, self.parent, self.order = node, None, 0
         self.events: list[Event] = []
         self.is_vector = is_vector
         self.inside: _Surroundings | None = None
@@ -274,7 +274,7 @@ class Op(Event):
     )  # fmt: skip
 
     def __init__(self, node: syntax.Node, kind: OpKind, name: str, args: tuple[Held, ...] = ()) -> None:
-        super().__init__(node)
+        self.node, self.parent, self.order = node, None, 0
         self.kind = kind
         self.name = name
         """The current spelling."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
 
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import OpKind
@@ -23,14 +24,14 @@ from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
 from kernlint.analyzer.symbolic.values import Value, cast, unknown
 
+_UNKNOWN = OpKind.UNKNOWN
 _MAX_CALL_DEPTH = 24
 _MAX_INSTANTIATIONS = 3
+_TYPE_DECLARATIONS = frozenset({Record, TypeAlias})
 
 
-@dataclass(slots=True)
-class Argument:
-    value: Held
-    cell: Cell | None = None
+Arguments = tuple[list[Held], list[Cell | None]]
+"""The value of each, and the variable that it names."""
 
 
 class Tracer(Statements):
@@ -58,21 +59,31 @@ class Tracer(Statements):
         self._default_tiling = Type(ANY_TILING)
         return self.region
 
-    def _argument(self, node: Expr) -> Argument:
-        if type(node) is Name and not node.scope and type(local := self.frame.names.get(node.name)) is Cell:
-            local.last_read = self.clock
-            return Argument(local.value, local)
-        place = self.place(node)
-        return Argument(self.read(place, node), place if isinstance(place, Cell) else None)
+    def _arguments(self, nodes: Sequence[Expr]) -> Arguments:
+        values: list[Held] = []
+        cells: list[Cell | None] = []
+        for node in nodes:
+            local = self.frame.names.get(node.name) if type(node) is Name and not node.scope else None
+            place = local if type(local) is Cell else self.place(node)
+            if type(place) is Cell:
+                place.last_read = self.clock
+                values.append(place.value)
+                cells.append(place)
+            else:
+                values.append(self.read(place, node))
+                cells.append(None)
+        return values, cells
 
     def call(self, node: syntax.CallExpr) -> Held:
         callee, written = node.callee, node.args
-        if isinstance(callee, syntax.Member):
-            return self._call_method(node, self._argument(callee.base), callee.member)
+        if type(callee) is syntax.Member:
+            place = self.place(callee.base)
+            owner = self.read(place, callee.base)
+            return self._call_method(node, owner, place if type(place) is Cell else None, callee.member)
         if not isinstance(callee, Name):
             return self._call_value(node, self.evaluate(callee))
-        if self._is_plain_vendor_call(callee):
-            return vendor_call(self, self._operation(node, callee, list(map(self._argument, written))), qualified=True)
+        if callee.name in self._plain_vendor_calls and callee.name not in self.frame.names:
+            return vendor_call(self, self._operation(node, callee, self._arguments(written)), True)
         if callee.name in api.TRANSPARENT_CALLS and written and not self.declarations(callee)[0]:
             return self.evaluate(written[0])
         if callee.name in api.IGNORED_CALLS and not self.declarations(callee)[0]:
@@ -87,11 +98,11 @@ class Tracer(Statements):
         found, classes = self.declarations(name)
         local = None if name.scope else self.frame.names.get(name.name)
         names_type = name.name in ARITHMETIC or name.name in api.OBJECT_KINDS or name.name in api.TENSOR_SPACES
-        if isinstance(local, Type) or names_type or any(isinstance(item, Record | TypeAlias) for item in found):
+        if type(local) is Type or names_type or not _TYPE_DECLARATIONS.isdisjoint(map(type, found)):
             return self._convert(node, self.resolve_type(name))
         if local is not None or (found and not isinstance(found[0], Function)):
             return self._call_value(node, self.evaluate(name))
-        args = [self._argument(arg) for arg in written]
+        args = self._arguments(written)
         this = self.frame.this if classes else None
         result = self._call_function(node, name, found, args, this, classes, is_vector=launched is not None)
         if result is not None:
@@ -127,17 +138,16 @@ class Tracer(Statements):
         return self._opaque_code(node, Tokens(node.text)[0], node.names)
 
     def _opaque_code(self, node: Expr, name: str, operands: Sequence[Expr]) -> Held:
-        op = self._operation(node, Name(node.file, node.start, node.end, name), list(map(self._argument, operands)))
+        op = self._operation(node, Name(node.file, node.start, node.end, name), self._arguments(operands))
         # Inline assembly reaches only its operands.
         is_assembly = type(node) is syntax.Unsupported and name.strip("_") == "asm"
         op.receiver = None if is_assembly else self.frame.this
         return self._not_followed(op)
 
-    def _is_plain_vendor_call(self, callee: Name) -> bool:
-        """A shortcut for most calls: a vendor's function whose name the project gives no other meaning."""
-        name = callee.name
-        is_free = name in api.KNOWN_FUNCTIONS and name not in self.frame.names and name not in self.symbols.macros
-        return is_free and not self.symbols.named(name)
+    @cached_property
+    def _plain_vendor_calls(self) -> frozenset[str]:
+        """A shortcut for most calls: the vendor's functions whose names the project gives no other meaning."""
+        return self.symbols.undeclared(api.KNOWN_FUNCTIONS)
 
     def _declare_tiling(self, node: syntax.CallExpr, macro: str) -> None:
         """The vendor's macros that declare a variable for the tiling, and those that say what its type is."""
@@ -151,9 +161,11 @@ class Tracer(Statements):
             kind, name = self.resolve_type(names[0]) if is_named else self._default_tiling, names[is_named].name
             self.frame.names[name] = Cell(name, kind, self.fresh(kind, name, None), self.clock)
 
-    def _operation(self, node: Expr, name: Name, args: list[Argument]) -> Op:
-        op = Op(node, OpKind.UNKNOWN, name.name, tuple([arg.value for arg in args]))
-        op.cells, op.template_args = tuple([arg.cell for arg in args]), self.template_arguments(name)
+    def _operation(self, node: Expr, name: Name, args: Arguments) -> Op:
+        op = Op(node, _UNKNOWN, name.name, tuple(args[0]))
+        op.cells = tuple(args[1])
+        if name.template_args:
+            op.template_args = self.template_arguments(name)
         return op
 
     def _convert(self, node: syntax.CallExpr, kind: Type) -> Held:
@@ -161,9 +173,8 @@ class Tracer(Statements):
             return self.cast(self.evaluate(node.args[0]), kind, node)
         return self.build(kind, syntax.Braces(node.file, node.start, node.end, None, node.args))
 
-    def _call_method(self, node: syntax.CallExpr, receiver: Argument, name: Name) -> Held:
-        args = [self._argument(arg) for arg in node.args]
-        owner = receiver.value
+    def _call_method(self, node: syntax.CallExpr, owner: Held, cell: Cell | None, name: Name) -> Held:
+        args = self._arguments(node.args)
         if isinstance(owner, Object) and owner.classes:
             bases = owner.classes
             if name.scope:
@@ -179,20 +190,20 @@ class Tracer(Statements):
         op = self._operation(node, name, args)
         op.receiver = owner
         result = vendor_call(self, op, qualified=False)
-        if op.kind is OpKind.BIND and receiver.cell is not None:
-            self.store(receiver.cell, result)
-        elif op.kind is OpKind.UNKNOWN and isinstance(owner, Value):
+        if op.kind is OpKind.BIND and cell is not None:
+            self.store(cell, result)
+        elif op.kind is _UNKNOWN and isinstance(owner, Value):
             self._overwrite_arguments(op)  # A method of a class that was not seen.
         return result
 
     def _call_value(self, node: syntax.CallExpr, callee: Held) -> Held:
         if isinstance(callee, Object) and callee.closure and callee not in self._active:
-            (function, names), args = callee.closure, [self._argument(arg) for arg in node.args]
+            (function, names), args = callee.closure, self._arguments(node.args)
             frame = Frame(self.frame.namespace, dict(names), self.frame.this, self.frame.classes)
             with self.inside(frame):
                 self._bind_parameters(function.parameters, args)
                 return self._run_body(Call(node, None, frame.this, False), callee, function.body) or unknown(node)
-        return self._call_method(node, Argument(callee), Name(node.file, node.start, node.end, "operator()"))
+        return self._call_method(node, callee, None, Name(node.file, node.start, node.end, "operator()"))
 
     def run_macro(self, name: Name) -> None:
         self._expand(name, name.name)
@@ -210,8 +221,8 @@ class Tracer(Statements):
             if kind.is_arithmetic or kind.record or (isinstance(arg, Name) and self.frame.names.get(arg.name) is kind):
                 bound[parameter] = kind
             else:
-                given = self._argument(arg)
-                bound[parameter] = given.cell or Cell(parameter, UNKNOWN_TYPE, given.value, self.clock)
+                (value,), (cell,) = self._arguments([arg])
+                bound[parameter] = cell or Cell(parameter, UNKNOWN_TYPE, value, self.clock)
         frame, names = self.frame, self.frame.names
         frame.names = {**names, **bound}
         self.tick()
@@ -248,11 +259,11 @@ class Tracer(Statements):
                 self._unfollowed.add(made)
         if not found:
             return False
-        given = [self._argument(arg) for arg in args.items] if args else []
-        if self._call_function(node, None, found, given, made, made.classes) is None and given:
+        given = self._arguments(args.items if args else ())
+        if self._call_function(node, None, found, given, made, made.classes) is None and given[0]:
             made.constructed = False
-            for arg in given:
-                self.escape(arg.value)
+            for value in given[0]:
+                self.escape(value)
         return True
 
     def _is_entry_point(self) -> bool:
@@ -263,7 +274,7 @@ class Tracer(Statements):
         node: syntax.Node,
         name: Name | None,
         found: Sequence[Declared],
-        args: list[Argument],
+        args: Arguments,
         this: Object | None,
         classes: tuple[ClassInstance, ...],
         is_vector: bool = False,
@@ -271,7 +282,7 @@ class Tracer(Statements):
         """The call's value, or None if it cannot be followed."""
         if not found or this in self._unfollowed or len(self._active) >= _MAX_CALL_DEPTH:
             return None
-        overloads = best_overloads(found, [arg.value for arg in args])
+        overloads = best_overloads(found, args[0])
         if not overloads or overloads[0] in self._active or overloads[0].has_error:
             return None
         function = overloads[0]
@@ -288,7 +299,7 @@ class Tracer(Statements):
     def follow(
         self,
         call: Call,
-        args: list[Argument] | None,
+        args: Arguments | None,
         classes: tuple[ClassInstance, ...],
         template_args: Sequence[Type | Value] | None,
     ) -> Held:
@@ -296,20 +307,21 @@ class Tracer(Statements):
         function = call.function
         assert function is not None
         self.followed.add(function)
-        frame = self.class_frame(classes, call.this) if classes else Frame(function.namespace, {})
-        if classes:
-            own_names = (parameter.name for parameter in classes[0].record.template)
-            renamed = zip(function.owner_args, own_names, strict=False)
-            frame.names.update({new: classes[0].bindings[old] for new, old in renamed})
-        with self.inside(frame):
-            self.bind_template(function.template, template_args)
-            if args is not None:
-                self._deduce(function, args, len(template_args or ()))
-            self._bind_parameters(function.parameters, self._with_defaults(function, args))
+        outer, frame = self.frame, self.function_frame(function, classes, call.this)
+        self.frame = frame
+        try:
+            if function.template:
+                self.bind_template(function.template, template_args)
+                if args is not None:
+                    self._deduce(function, args[0], len(template_args or ()))
+            self._bind_parameters(function.parameters, self._with_defaults(function, args) if args else ([], []))
             call.bindings = {name: held.value if isinstance(held, Cell) else held for name, held in frame.names.items()}
-            self._initialise_members(function, call.this)
+            if call.this is not None and function.body.initialisers:
+                self._initialise_members(function, call.this)
             result = self._run_body(call, function, function.body.block)
-            returned = self.resolve_type(function.return_type) if function.return_type and result else UNKNOWN_TYPE
+            returned = self.resolve_type(function.return_type) if result and function.return_type else UNKNOWN_TYPE
+        finally:
+            self.frame = outer
         if isinstance(result, Value) and returned.is_arithmetic:
             return cast(result, returned.scalar, call.node)
         return result or unknown(call.node)
@@ -324,10 +336,10 @@ class Tracer(Statements):
         self.leave(keep=self.op_count > count or not self._active)
         return result
 
-    def _deduce(self, function: Function, args: list[Argument], explicit: int) -> None:
+    def _deduce(self, function: Function, values: list[Held], explicit: int) -> None:
         open_names = {parameter.name for parameter in function.template[explicit:] if parameter.type is None}
-        for parameter, arg in zip(function.parameters, args, strict=False) if open_names else ():
-            written, value = parameter.type, arg.value
+        for parameter, value in zip(function.parameters, values, strict=False) if open_names else ():
+            written = parameter.type
             inner = written.template_args[0] if written.template_args else None
             if isinstance(inner, Name) and inner.name in open_names and not isinstance(value, Value):
                 self.frame.names[inner.name] = value.element if isinstance(value, Ref) else value.type.element
@@ -336,37 +348,39 @@ class Tracer(Statements):
             elif written.name in open_names and isinstance(value, Value) and value.type:
                 self.frame.names[written.name] = ARITHMETIC[value.type.name]
 
-    def _with_defaults(self, function: Function, args: list[Argument] | None) -> list[Argument]:
-        if args is None or len(args) >= len(function.parameters):
-            return args or []
-        count, twins = len(function.parameters), self.symbols.twins(function)
-        defaults = (
-            next(filter(None, (twin.parameters[i].value for twin in twins)), None) for i in range(len(args), count)
-        )
-        return [*args, *(Argument(self.evaluate(default) if default else unknown()) for default in defaults)]
+    def _with_defaults(self, function: Function, args: Arguments) -> Arguments:
+        values, cells = args
+        missing = range(len(values), len(function.parameters))
+        if not missing:
+            return args
+        twins = self.symbols.twins(function)
+        defaults = (next(filter(None, (twin.parameters[i].value for twin in twins)), None) for i in missing)
+        added = [self.evaluate(default) if default else unknown() for default in defaults]
+        return values + added, cells + [None] * len(added)
 
-    def _bind_parameters(self, parameters: Sequence[Variable], args: list[Argument]) -> None:
-        for index, parameter in enumerate(parameters):
-            arg, name = args[index] if index < len(args) else None, parameter.name
-            if arg is not None and arg.cell is not None and parameter.type.reference and not parameter.type.const:
-                self.frame.names[name] = arg.cell
+    def _bind_parameters(self, parameters: Sequence[Variable], args: Arguments) -> None:
+        names = self.frame.names
+        for parameter, given, cell in zip_longest(parameters, *args):
+            if parameter is None:
+                break
+            name, written = parameter.name, parameter.type
+            if cell is not None and written.reference and not written.const:
+                names[name] = cell
                 continue
-            kind = self.resolve_type(parameter.type)
-            value = self.fresh(kind, name, parameter) if arg is None else self.coerce(arg.value, kind, name, parameter)
-            self.frame.names[name] = Cell(name, kind, value, self.clock, parameter)
+            kind = self.resolve_type(written)
+            value = self.fresh(kind, name, parameter) if given is None else self.coerce(given, kind, name, parameter)
+            names[name] = Cell(name, kind, value, self.clock, parameter)
 
-    def _initialise_members(self, function: Function, this: Object | None) -> None:
-        if this is None:
-            return
+    def _initialise_members(self, function: Function, this: Object) -> None:
         for name, braces in function.body.initialisers:
-            args = [self._argument(item) for item in braces.items]
+            args = self._arguments(braces.items)
             base = next((i for i, each in enumerate(this.classes) if i and each.record.name == name.name), None)
             if base is not None:
                 self._call_function(
                     name, None, self.in_classes(name.name, this.classes[base:])[0], args, this, this.classes[base:]
                 )
-            elif len(args) == 1:
-                cell, value = self.member(this, name.name), args[0].value
+            elif len(braces.items) == 1:
+                cell, value = self.member(this, name.name), args[0][0]
                 self.store(cell, self.coerce(value, cell.type, name.name, name, cell.value))
 
 

@@ -33,19 +33,19 @@ def scalar(held: Held, node: syntax.Node | None = None) -> Value:
 
 
 def advanced(ref: Ref, elements: Value, op: Opcode = Opcode.ADD) -> Ref:
-    offset = CPP.binary(op, ref.offset, CPP.binary(Opcode.MUL, elements, size_of(ref.element)))
+    offset = CPP.binary(op, ref.offset, CPP.binary(_BINARY["*"], elements, size_of(ref.element)))
     return Ref(ref.memory, offset, ref.element, ref.is_pointer)
 
 
 class Expressions(NameLookup):
     def __init__(self, symbols: Symbols) -> None:
         super().__init__(symbols)
+        self._numbers: dict[syntax.Number, Value] = {}
         self._evaluators: dict[type, Callable[[Any], Held]] = {
-            Name: self._read,
             syntax.TypeName: self._read,
-            syntax.Member: self._read,
+            syntax.Member: self._read_member,
             syntax.Index: self._read,
-            syntax.Number: lambda node: Value(Opcode.CONST, (), SCALARS[node.type], node, "", node.value),
+            syntax.Number: self._number,
             syntax.Binary: self._binary,
             syntax.Unary: self._unary,
             syntax.Assign: self._assign,
@@ -69,10 +69,23 @@ class Expressions(NameLookup):
         raise NotImplementedError
 
     def evaluate(self, node: Expr) -> Held:
-        if type(node) is Name and not node.scope and type(local := self.frame.names.get(node.name)) is Cell:
-            local.last_read = self.clock  # By far the commonest case.
-            return local.value
-        return self._evaluators.get(type(node), unknown)(node)
+        if type(node) is not Name:
+            return self._evaluators.get(type(node), unknown)(node)
+        cell = None if node.scope else self.frame.names.get(node.name)
+        if type(cell) is not Cell:
+            if node.name == "this":
+                return self.frame.this or unknown(node)
+            cell = self.variable(node)
+        cell.last_read = self.clock
+        return cell.value
+
+    def _number(self, node: syntax.Number) -> Value:
+        if node not in self._numbers:
+            self._numbers[node] = Value(Opcode.CONST, (), SCALARS[node.type], node, "", node.value)
+        return self._numbers[node]
+
+    def _read_member(self, node: syntax.Member) -> Held:
+        return self.read(self._member_place(node), node)
 
     def _read(self, node: Expr) -> Held:
         return self.read(self.place(node), node)
@@ -93,22 +106,25 @@ class Expressions(NameLookup):
         """The variable that an expression names, the address that it dereferences, or else its value."""
         if isinstance(node, Name):
             return (self.frame.this or unknown(node)) if node.name == "this" else self.variable(node)
-        if isinstance(node, syntax.Member):
-            base, name = self.evaluate(node.base), node.member.name
-            if isinstance(base, Object) and base.is_register:
-                base.escaped = True  # `pair.reg[0]` stands for the whole pair.
-                return base
-            if isinstance(base, Object):
-                return self.member(base, name)
-            return Value(Opcode.FIELD, (scalar(base),), None, node, name)
-        if isinstance(node, syntax.Index):
+        if type(node) is syntax.Member:
+            return self._member_place(node)
+        if type(node) is syntax.Index:
             return self._element(self.evaluate(node.base), scalar(self.evaluate(node.index)), node)
-        if isinstance(node, syntax.Unary) and node.op == "*":
+        if type(node) is syntax.Unary and node.op == "*":
             target = self.evaluate(node.operand)
             return unknown(node, traits=self.loop_traits) if isinstance(target, Value) else target
-        if isinstance(node, syntax.Cast) and node.type.reference:
+        if type(node) is syntax.Cast and node.type.reference:
             return self.place(node.operand)
         return self.evaluate(node)
+
+    def _member_place(self, node: syntax.Member) -> Cell | Held:
+        base, name = self.evaluate(node.base), node.member.name
+        if not isinstance(base, Object):
+            return Value(Opcode.FIELD, (scalar(base),), None, node, name)
+        if base.kind in api.REGISTER_KINDS:
+            base.escaped = True  # `pair.reg[0]` stands for the whole pair.
+            return base
+        return base.fields.get(name) or self.member(base, name)
 
     def _element(self, base: Held, index: Value, node: syntax.Index) -> Cell | Held:
         if isinstance(base, Ref):
@@ -139,7 +155,10 @@ class Expressions(NameLookup):
         return result
 
     def _binary(self, node: syntax.Binary) -> Held:
-        return self._combine(node.op, self.evaluate(node.left), self.evaluate(node.right), node)
+        left, right = self.evaluate(node.left), self.evaluate(node.right)
+        if isinstance(left, Value) and isinstance(right, Value) and node.op in _BINARY:
+            return CPP.binary(_BINARY[node.op], left, right, node)
+        return self._combine(node.op, left, right, node)
 
     def _combine(self, spelling: str, left: Held, right: Held, node: Expr) -> Held:
         if (op := _BINARY.get(spelling)) is None:
@@ -280,9 +299,9 @@ class Expressions(NameLookup):
 
     def coerce(self, value: Held, kind: Type, name: str, node: syntax.Node, like: Held | None = None) -> Held:
         """`value` as a variable of type `kind` holds it. `like` is what the variable held before."""
-        if isinstance(value, Ref) and kind.is_arithmetic:
-            return Ref(value.memory, value.offset, ARITHMETIC["uint8_t"], True)
         if not isinstance(value, Value):
+            if kind.is_arithmetic and isinstance(value, Ref):
+                return Ref(value.memory, value.offset, ARITHMETIC["uint8_t"], True)
             return value
         if kind.is_arithmetic or kind.name == "auto":
             return stored(value, kind.scalar, node, name)
@@ -295,10 +314,10 @@ class Expressions(NameLookup):
 
     def initialise(self, variable: Variable, kind: Type, parent: Object | None = None) -> Held:
         given, name = variable.value, variable.name
-        if given is None or (isinstance(given, syntax.Braces) and given.type is None):
+        if given is None or (type(given) is syntax.Braces and given.type is None):
             return self.build(kind, given, variable, parent)
         value = self.evaluate(given)
-        if isinstance(value, Object) and not kind.pointer and not variable.type.reference:
+        if type(value) is Object and not kind.pointer and not variable.type.reference:
             if value.is_register and isinstance(given, syntax.CallExpr):
                 value.name, value.node = name, variable
             elif value.is_register or value.kind == "params":
@@ -318,6 +337,8 @@ class Expressions(NameLookup):
         if isinstance(made, Object) and not kind.pointer:
             made.constructed = True
             if made.kind == "record" and self.construct(made, node, args):
+                return made
+            if args is None and made.kind != "params":
                 return made
         items = [self.evaluate(item) for item in args.items] if args else []
         if isinstance(made, Object):

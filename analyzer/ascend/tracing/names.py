@@ -12,7 +12,7 @@ from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Memor
 from kernlint.analyzer.ascend.tracing.state import Frame, TraceState
 from kernlint.analyzer.build.tiling_structs import TilingStructs, generated_structs
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import Declared, Global, Record, TemplateParameter, TypeAlias
+from kernlint.analyzer.cpp.declarations import Declared, Function, Global, Record, TemplateParameter, TypeAlias
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
@@ -34,6 +34,7 @@ class NameLookup(TraceState):
         self._expansions = 0
         self._aliases: dict[TypeAlias, Type] = {}
         self._undeclared: dict[str, Type] = {}
+        self._found_in: dict[object, dict[syntax.Node, Cell]] = {}
 
     @cached_property
     def tiling_structs(self) -> TilingStructs:
@@ -59,6 +60,14 @@ class NameLookup(TraceState):
     def class_frame(self, classes: tuple[ClassInstance, ...], this: Object | None = None) -> Frame:
         record = classes[0].record
         return Frame((*record.namespace, record.name), dict(classes[0].bindings), this, classes)
+
+    def function_frame(self, function: Function, classes: tuple[ClassInstance, ...], this: Object | None) -> Frame:
+        frame = self.class_frame(classes, this) if classes else Frame(function.namespace, {})
+        frame.found = self._found_in.setdefault((frame.namespace, classes, frame.this), frame.found)
+        if classes and function.owner_args:
+            for name, parameter in zip(function.owner_args, classes[0].record.template, strict=False):
+                frame.names[name] = classes[0].bindings[parameter.name]
+        return frame
 
     def declarations(self, name: Name) -> tuple[list[Declared], tuple[ClassInstance, ...]]:
         """What a name refers to, and the class that it was found in, followed by that class's bases."""
@@ -97,7 +106,7 @@ class NameLookup(TraceState):
 
     def _named_type(self, name: Name) -> Type:
         bound = None if name.scope else self.frame.names.get(name.name)
-        if isinstance(bound, Type):
+        if type(bound) is Type:
             return bound
         if name.name == "GM_ADDR":
             return _GM_ADDRESS
@@ -133,24 +142,32 @@ class NameLookup(TraceState):
         return None if others or first.overridable else ARITHMETIC.get(first.body.strip().decode("latin-1"))
 
     def template_arguments(self, name: Name) -> tuple[Type | Value, ...]:
-        return tuple(map(self.template_argument, name.template_args)) if name.template_args else ()
+        written = name.template_args
+        if not written:
+            return ()
+        if len(written) == 1:
+            return (self.template_argument(written[0]),)
+        return tuple([self.template_argument(each) for each in written])
 
     def template_argument(self, node: Expr) -> Type | Value:
         if isinstance(node, Name):
-            if (
-                not node.scope
-                and type(bound := self.frame.names.get(node.name)) is Type
-                and not getattr(node, "pointer", 0)
-            ):
+            bound = None if node.scope else self.frame.names.get(node.name)
+            if bound is None:
+                if node.name in self._undeclared:
+                    return self._undeclared[node.name]
+                if node in self.frame.found and not node.scope and node.name not in self.symbols.macros:
+                    return self._value_argument(node)
+            elif type(bound) is Type and not getattr(node, "pointer", 0):
                 return bound
-            if node.name in self._undeclared and (node.scope or node.name not in self.frame.names):
-                return self._undeclared[node.name]
             if node.name in ARITHMETIC or not self._names_a_value(node):
                 kind = self.resolve_type(node)
                 # Most are the vendor's enumerators, which mean the same everywhere.
                 if node.scope and kind == Type(node.name) and not self.symbols.named(node.name):
                     self._undeclared[node.name] = kind
                 return kind
+        return self._value_argument(node)
+
+    def _value_argument(self, node: Expr) -> Value:
         value = self.evaluate(node)
         return value if isinstance(value, Value) else Value(Opcode.SYMBOL, name=node.text)
 
@@ -196,8 +213,7 @@ class NameLookup(TraceState):
     def fresh(self, kind: Type, name: str, node: syntax.Node | None, parent: Object | None = None) -> Held:
         """A value of a type, about which nothing else is known."""
         born = parent.born if parent else self.clock
-        declared = node.type if isinstance(node, Variable | syntax.Cast) else None
-        if isinstance(node, Variable) and node.dimensions and not (parent and parent.node is node):
+        if type(node) is Variable and node.dimensions and not (parent and parent.node is node):
             return Object("array", name, kind, born, node, parent)
         if kind.name in api.TENSOR_SPACES:
             return Ref(Memory(api.TENSOR_SPACES[kind.name], name), ZERO, kind.first_argument)
@@ -206,12 +222,15 @@ class NameLookup(TraceState):
             if made.kind == "buffer":
                 self.owners.append(made)
             return made
-        space = kind.space or (declared.address_space if declared and kind.pointer else None)
+        if kind.is_arithmetic:
+            return Value(Opcode.INPUT, (), kind.scalar, node, name)
+        declared = node.type if kind.pointer and isinstance(node, Variable | syntax.Cast) else None
+        space = kind.space or (declared.address_space if declared else None)
         if kind.record is not None:
             classes, unseen = self.classes_of(kind)
             memory = Memory(space, name) if space else None
             return Object("record", name, kind, born, node, parent, {}, classes, unseen, memory=memory)
-        if not kind.element.is_arithmetic and not kind.is_arithmetic and kind.name in self.tiling_structs:
+        if not kind.element.is_arithmetic and kind.name in self.tiling_structs:
             return Object("record", name, kind, born, node, parent, memory=Memory(space, name) if space else None)
         if space or (kind.pointer and kind.element.is_arithmetic):
             return Ref(Memory(space, name), ZERO, kind.element, is_pointer=True)
@@ -226,6 +245,8 @@ class NameLookup(TraceState):
                 return local
             if frame.this is not None and name.name in frame.this.fields:
                 return frame.this.fields[name.name]
+        if (known := frame.found.get(name)) is not None and not (name.scope and name.scope[0].name in frame.names):
+            return known
         if (name.scope or name.template_args) and (trait := self._type_trait(name)) is not None:
             return Cell(name.name, UNKNOWN_TYPE, trait, self.clock)
         if name.name in self.symbols.macros and name.name not in self._resolving:
@@ -237,7 +258,10 @@ class NameLookup(TraceState):
         if variables and classes and not variables[0].variable.static and frame.this is not None:
             return self.member(frame.this, name.name)
         if variables:
-            return self._global(variables, classes, name)
+            cell = self._global(variables, classes, name)
+            if not variables[0].template and not self._is_dependent(name) and self._resolving <= {None}:
+                frame.found[name] = cell
+            return cell
         is_declared_elsewhere = name.scope or name.template_args or name.name in self.symbols.macros
         if frame.this and frame.this.has_unseen_base and not (is_declared_elsewhere or api.is_constant(name.name)):
             return self.member(frame.this, name.name)
@@ -250,7 +274,15 @@ class NameLookup(TraceState):
             self._globals[name.name] = Cell(name.name, UNKNOWN_TYPE, value, 0)
         if name.template_args or (name.scope and name.scope[-1].template_args):
             return Cell(name.name, UNKNOWN_TYPE, self._dependent(name), self.clock)
+        if not self._is_dependent(name) and self._resolving <= {None}:
+            frame.found[name] = self._globals[name.name]
         return self._globals[name.name]
+
+    def _is_dependent(self, name: Name) -> bool:
+        """Whether what a name means may differ between two calls of its function."""
+        if name.template_args is not None or any(part.template_args is not None for part in name.scope):
+            return True
+        return bool(name.scope) and name.scope[0].name in self.frame.names
 
     def _expand_constant(self, name: Name, body: Expr) -> Held:
         """Macros that each use the next twice would never finish, so one use may expand only so many."""

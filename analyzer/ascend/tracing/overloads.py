@@ -18,15 +18,24 @@ _MISMATCH = -1000
 def best_overloads(found: Sequence[Declared], args: Sequence[Held], *, with_prototypes: bool = False) -> list[Function]:
     """The definitions that fit best, a primary template before its specialisations."""
     functions = [item for item in found if isinstance(item, Function)]
+    exact = [
+        each for each in functions if len(each.parameters) == len(args) and (each.is_definition or with_prototypes)
+    ]
+    if len(exact) == 1 and all(len(each.parameters) <= len(args) for each in functions):
+        return exact if _score(exact[0], args) >= 0 else []
     # Defaults may stand on a declaration only.
     lengths = {len(each.parameters) for each in functions if _takes(each, len(args))}
     scores = {
-        each: sum(_fit(parameter.type, arg) for parameter, arg in zip(each.parameters, args, strict=False))
+        each: _score(each, args)
         for each in functions
         if (each.is_definition or with_prototypes) and len(each.parameters) in lengths
     }
     best = max(scores.values(), default=0)
     return sorted((each for each, score in scores.items() if score == best >= 0), key=lambda each: each.specialised)
+
+
+def _score(function: Function, args: Sequence[Held]) -> int:
+    return sum([_fit(parameter.type, arg) for parameter, arg in zip(function.parameters, args, strict=False)])
 
 
 def _takes(function: Function, count: int) -> bool:

@@ -47,6 +47,8 @@ class Frame:
     classes: tuple[ClassInstance, ...] = ()
     returns: JumpTarget | None = None
     breaks: JumpTarget | None = None
+    found: dict[Node, Cell] = field(default_factory=dict)
+    """The constants that names have turned out to mean. Frames of one namespace, class and object share it."""
 
 
 class TraceState:
@@ -86,7 +88,7 @@ class TraceState:
         self.clock += 1
         event.parent, event.order = self.region, self.clock
         self.region.events.append(event)
-        self.op_count += isinstance(event, Op)
+        self.op_count += type(event) is Op
 
     def start_tree(self, root: Region) -> None:
         self._regions.append(root)
@@ -110,12 +112,15 @@ class TraceState:
         cell.value = value
 
     def changes_since(self, mark: int, born_before: int) -> dict[Cell, Held]:
+        if mark == len(self.trail):
+            return {}
         return {cell: cell.value for cell, _, _ in self.trail[mark:] if cell.born < born_before}
 
     def undo(self, mark: int) -> None:
-        for cell, value, last_read in reversed(self.trail[mark:]):
+        trail = self.trail
+        while len(trail) > mark:
+            cell, value, last_read = trail.pop()
             cell.value, cell.last_read = value, last_read
-        del self.trail[mark:]
 
     def join(self, condition: Value, then: dict[Cell, Held], otherwise: dict[Cell, Held]) -> dict[Cell, Held]:
         """The variables after either of two paths. Call it with both undone."""

@@ -9,7 +9,7 @@ from typing import Any
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Jump, Loop, Region
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, scalar
-from kernlint.analyzer.ascend.tracing.state import Exit, JumpTarget, either, either_memory
+from kernlint.analyzer.ascend.tracing.state import Exit, JumpTarget, OutOfBudget, either, either_memory
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
@@ -52,14 +52,19 @@ class Statements(Expressions):
 
     def run(self, node: Stmt) -> bool:
         """Whether control goes on to the next statement."""
-        self.tick()
-        if type(node) is syntax.ExprStmt:
-            if type(node.expr) is syntax.Name and self._stands_for_code(node.expr.name):
-                self.run_macro(node.expr)
-            else:
-                self.evaluate(node.expr)
-            return True
-        return self._runners[type(node)](node) is not False
+        self.clock += 1
+        if self.clock > self.deadline:
+            raise OutOfBudget
+        if type(node) is not syntax.ExprStmt:
+            return self._runners[type(node)](node) is not False
+        expr = node.expr
+        if type(expr) is syntax.CallExpr:
+            self.call(expr)
+        elif type(expr) is syntax.Name and self._stands_for_code(expr.name):
+            self.run_macro(expr)
+        else:
+            self.evaluate(expr)
+        return True
 
     def run_macro(self, name: syntax.Name) -> None:
         raise NotImplementedError
@@ -74,7 +79,7 @@ class Statements(Expressions):
         for variable in node.variables:
             given = variable.value
             place = self.place(given) if variable.type.reference and given is not None else None
-            if not isinstance(place, Cell):
+            if type(place) is not Cell:
                 kind = self.resolve_type(variable.type)
                 value = self.initialise(variable, kind) if place is None else place
                 place = Cell(variable.name, kind, value, self.clock, variable)
@@ -86,7 +91,10 @@ class Statements(Expressions):
             frame.names = names.copy()
         if node.vector_scope:
             self.enter(Region(node, is_vector=True))
-        goes_on = all(map(self.run, node.statements))
+        goes_on = True
+        for statement in node.statements:
+            if not (goes_on := self.run(statement)):
+                break
         if node.vector_scope:
             self.leave()
         frame.names = names
@@ -100,11 +108,12 @@ class Statements(Expressions):
         branch = Branch(node, condition)
         self.enter(branch)
         outer_names = self.frame.names.copy() if node.kind == "directive" else {}
-        then = self._arm(node, node.then, branch, taken=True)
+        arms = Arm(node.then, condition, True), Arm(node.otherwise or node, condition, False)
+        then = self._arm(node, node.then, branch, arms[0])
         then_names = self.frame.names.copy() if node.kind == "directive" else {}
-        otherwise = self._arm(node, node.otherwise, branch, taken=False)
-        self.leave(keep=any(isinstance(arm, Arm) and arm.events for arm in branch.events))
-        if then is not None and otherwise is not None:
+        otherwise = self._arm(node, node.otherwise, branch, arms[1])
+        self.leave(keep=bool(arms[0].events or arms[1].events))
+        if then is not None and otherwise is not None and (then or otherwise):
             self.store_all(self.join(condition, then, otherwise))
         else:
             self.store_all(then or otherwise or {})
@@ -115,10 +124,10 @@ class Statements(Expressions):
                 second.value = either(condition, first.value, second.value)
         return then is not None or otherwise is not None
 
-    def _arm(self, node: syntax.If, body: Stmt | None, branch: Branch, taken: bool) -> dict[Cell, Held] | None:
+    def _arm(self, node: syntax.If, body: Stmt | None, branch: Branch, arm: Arm) -> dict[Cell, Held] | None:
         """Run an arm and undo it. Returns what it changed, or None if it jumps away."""
         mark = len(self.trail)
-        self.enter(Arm(body or node, branch.condition, taken))
+        self.enter(arm)
         is_directive = node.kind == "directive"
         if is_directive and isinstance(body, syntax.Block):
             goes_on = self._block(body, scoped=False)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.ir.objects import Object
@@ -33,6 +32,9 @@ class _Ring(NamedTuple):
     enqueued: tuple[Slot | None, ...] = ()
 
 
+_UNUSED = _Ring()
+
+
 def _later(first: Clock, second: Clock) -> Clock:
     return first if first is second else tuple(map(max, first, second))
 
@@ -48,13 +50,15 @@ class PipeOrder:
     def copy(self) -> PipeOrder:
         return PipeOrder(self.finished, dict(self.clocks), dict(self.rings))
 
-    def has_waited(self, pipe: Pipe, source: Pipe, time: int) -> bool:
+    def waited(self, pipe: Pipe, source: Pipe) -> int:
+        """The time up to which one pipe has waited for another's work."""
         position = _POSITION[source]
-        return self.finished[position] >= time or self.clocks.get(pipe, _START)[position] >= time
+        by_all, by_itself = self.finished[position], self.clocks.get(pipe, _START)[position]
+        return by_all if by_all > by_itself else by_itself
 
-    def signalled(self, pipe: Pipe) -> int:
-        """The time up to which some event, whether waited for yet or not, covers a pipe's work."""
-        return max(clock[_POSITION[pipe]] for clock in (self.finished, *self.clocks.values()))
+    def signalled(self) -> Iterator[tuple[Pipe, int]]:
+        """For each pipe, the time up to which some event, whether waited for yet or not, covers its work."""
+        return zip(MODELLED_PIPES, map(max, zip(self.finished, *self.clocks.values(), strict=True)), strict=True)
 
     def signal(self, pipe: str, signal: Hashable, now: int) -> None:
         clock = list(self.clocks.get(pipe, _START))
@@ -79,30 +83,36 @@ class PipeOrder:
         self.finished = (now,) * len(_START)
 
     def allocate(self, queue: Object, count: int) -> Slot:
-        epoch, number, enqueued = self.rings.get(queue, _Ring())
+        epoch, number, enqueued = self.rings.get(queue, _UNUSED)
         self.rings[queue] = _Ring(epoch, (number + 1) % count, enqueued)
         return Slot(queue, epoch, number)
 
     def enqueue(self, queue: Object, slot: Slot | None) -> None:
-        epoch, number, enqueued = self.rings.get(queue, _Ring())
+        epoch, number, enqueued = self.rings.get(queue, _UNUSED)
         self.rings[queue] = _Ring(epoch, number, (*enqueued[-_MAX_ENQUEUED:], slot))
 
     def dequeue(self, queue: Object) -> Slot | None:
-        epoch, number, enqueued = self.rings.get(queue, _Ring())
+        epoch, number, enqueued = self.rings.get(queue, _UNUSED)
         self.rings[queue] = _Ring(epoch, number, enqueued[1:])
         return enqueued[0] if enqueued else None
 
     def absorb(self, other: PipeOrder, now: int) -> PipeOrder:
         self.finished = _later(self.finished, other.finished)
-        for key, clock in other.clocks.items() - self.clocks.items():
-            self.clocks[key] = _later(self.clocks.get(key, clock), clock)
+        for key, clock in other.clocks.items():
+            if (own := self.clocks.get(key, _START)) is not clock:
+                self.clocks[key] = _later(own, clock)
+        if self.rings == other.rings:
+            return self
         for queue in {queue for queue, _ in self.rings.items() ^ other.rings.items()}:
-            waiting = max(len(each.rings.get(queue, _Ring()).enqueued) for each in (self, other))
+            waiting = max(len(each.rings.get(queue, _UNUSED).enqueued) for each in (self, other))
             self.rings[queue] = _Ring(now, 0, (None,) * waiting)
         return self
 
 
 def joined(orders: Iterable[PipeOrder | None], now: int) -> PipeOrder | None:
     """Where paths meet, an order that any of them established counts. None stands for a path that does not arrive."""
-    arriving = [order for order in orders if order is not None]
-    return reduce(lambda first, second: first.absorb(second, now), arriving) if arriving else None
+    result = None
+    for order in orders:
+        if order is not None:
+            result = order if result is None else result.absorb(order, now)
+    return result

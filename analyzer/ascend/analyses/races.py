@@ -37,6 +37,7 @@ _PASSES = 3
 """The third pass is the first to reuse one of two buffers."""
 
 _FIRST_PASS = Edge(at_start=True, inside=True, outermost=True)
+_COPYING = (Pipe.MTE2, Pipe.MTE3)
 _QUEUE_CALLS = frozenset({OpKind.ALLOC, OpKind.ENQUEUE, OpKind.DEQUEUE, OpKind.FREE})
 _WITHOUT_EFFECT = frozenset({OpKind.OTHER, OpKind.GET, OpKind.BIND, OpKind.INIT_BUFFER})
 
@@ -76,6 +77,9 @@ class _Replay:
         self._first_pass_of: dict[Arm, Loop | None] = {}
         self._slots: dict[Memory, Slot | None] = {}
         self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
+        self._added_to: list[deque[_Past]] = []
+        """The history of each access that was noted, in order."""
+        self._queue_pipes: dict[Op, tuple[str, str] | None] = {}
         self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
         self._recycled = {op.receiver for op in kernel.ops(OpKind.FREE)}
         self._buffer_counts: dict[Object, int] = {}
@@ -135,22 +139,22 @@ class _Replay:
 
     def _branch(self, branch: Branch, order: PipeOrder) -> list[PipeOrder | None]:
         arms = [arm for arm in branch.events if isinstance(arm, Arm) and not self._is_over(arm)]
-        if len(arms) != 2 or not all(arm.events for arm in arms):
+        if len(arms) != 2 or not (arms[0].events and arms[1].events):
             return [self._run(arm, order if arm is arms[-1] else order.copy()) for arm in arms]
-        start = self._now
+        start, noted = self._now, len(self._added_to)
         first = self._run(arms[0], order.copy())
-        unordered = self._unordered_since(start, first) if first else []
+        unordered = self._unordered_since(start, noted, first) if first and len(self._added_to) > noted else []
         second = self._run(arms[1], order)
         # The second arm is replayed later, but its events do not order what the first arm left running.
         self._now += 1
         for history, past in unordered:
-            history.append(past._replace(time=self._now))
+            history.append(_Past(past.access, self._now, past.passes))
         return [first, second]
 
-    def _unordered_since(self, start: int, order: PipeOrder) -> list[tuple[deque[_Past], _Past]]:
-        histories = (history for by_pipe in self._history.values() for history in by_pipe.values())
-        recent = ((history, past) for history in histories if history[-1].time > start for past in history)
-        return [(each, past) for each, past in recent if past.time > max(start, order.signalled(past.access.pipe))]
+    def _unordered_since(self, start: int, noted: int, order: PipeOrder) -> list[tuple[deque[_Past], _Past]]:
+        histories = {id(history): history for history in self._added_to[noted:]}.values()
+        since = {pipe: max(start, time) for pipe, time in order.signalled()}
+        return [(history, past) for history in histories for past in history if past.time > since[past.access.pipe]]
 
     def _is_over(self, arm: Arm) -> bool:
         """Whether an arm is for a loop's first pass, and this is a later one."""
@@ -200,6 +204,8 @@ class _Replay:
             return
         if kind in _QUEUE_CALLS:
             self._queue_call(op, order)
+        elif accesses := self._accesses.get(op):
+            self._work(op, accesses, order)
         elif kind is OpKind.SET_FLAG and (event := op.event):
             order.signal(event[0], event, self._now)
         elif kind is OpKind.WAIT_FLAG and (event := op.event):
@@ -213,14 +219,19 @@ class _Replay:
             if (accesses := self._accesses[op]) is None:
                 order.drain(self._now)
             else:
-                self._touch(accesses, order)
-                if may_wait_for_itself(op):
-                    order.order(Pipe.V, Pipe.S, self._now)
+                self._work(op, accesses, order)
+
+    def _work(self, op: Op, accesses: list[Access], order: PipeOrder) -> None:
+        self._touch(accesses, order)
+        if may_wait_for_itself(op):
+            order.order(Pipe.V, Pipe.S, self._now)
 
     def _queue_call(self, op: Op, order: PipeOrder) -> None:
-        queue, pipes = op.receiver, queue_pipes(op)
+        queue = op.receiver
         assert isinstance(queue, Object)
-        if pipes is None or not queue.is_tracked:
+        if op not in self._queue_pipes:
+            self._queue_pipes[op] = queue_pipes(op) if queue.is_tracked else None
+        if (pipes := self._queue_pipes[op]) is None:
             order.drain(self._now)
         elif op.kind is OpKind.ENQUEUE:
             tensor = next(iter(op.args), None)
@@ -242,16 +253,21 @@ class _Replay:
             buffer = self._slots.get(access.ref.memory) or access.ref.memory
             by_pipe = self._history.setdefault(buffer, {})
             for pipe, earlier in by_pipe.items():
-                for past in reversed(earlier) if pipe is not access.pipe or pipe in (Pipe.MTE2, Pipe.MTE3) else ():
-                    if order.has_waited(access.pipe, pipe, past.time):
+                if pipe is access.pipe and pipe not in _COPYING:
+                    continue
+                waited = order.waited(access.pipe, pipe)
+                for past in reversed(earlier):
+                    if past.time <= waited:
                         break
                     if past.access.writes or access.writes:
                         self._meet(past, access, buffer, order)
-            if access.pipe is not Pipe.S or access.writes:
+                        waited = order.waited(access.pipe, pipe)
+            if access.writes or access.pipe is not Pipe.S:
                 self._now += 1
                 if access.pipe not in by_pipe:
                     by_pipe[access.pipe] = deque(maxlen=_REMEMBERED)
                 by_pipe[access.pipe].append(_Past(access, self._now, self._passes))
+                self._added_to.append(by_pipe[access.pipe])
 
     def _meet(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
         """Two accesses to a buffer, of which one writes, that nothing in the source orders."""

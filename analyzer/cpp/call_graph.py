@@ -24,4 +24,4 @@ def reached_from(symbols: Symbols, starts: Iterable[Function], records: Collecti
 
 
 def names_called(functions: Iterable[Function]) -> set[str]:
-    return {name for function in functions for name, _ in function.body.calls}
+    return set[str]().union(*(function.body.called for function in functions))

@@ -77,10 +77,7 @@ class Body:
     assigned: set[str]
     assigned_outside: set[str]
     """Names that it assigns but does not declare: members, mostly."""
-
-    @property
-    def called(self) -> set[str]:
-        return {name for name, _ in self.calls}
+    called: frozenset[str]
 
 
 @dataclass(eq=False, repr=False)
@@ -144,7 +141,9 @@ class Function(Declared):
         own = {variable.name for variable in (*lowering.locals, *self.parameters)}
         assigned = set(lowering.assigned)
         listed = lowering.locals, lowering.aliases, lowering.loops, lowering.calls
-        return Body(block, initialisers, *listed, assigned, assigned - own)
+        return Body(
+            block, initialisers, *listed, assigned, assigned - own, frozenset(name for name, _ in lowering.calls)
+        )
 
     @cached_property
     def syntax_nodes(self) -> list[syntax.Node]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from kernlint.analyzer.cpp import syntax
@@ -56,7 +57,7 @@ class ExpressionLowering:
     def __init__(self, file: ParsedFile, text: bytes | None = None, shift: int = 0) -> None:
         """`text` is a fragment that was parsed by itself, and `shift` takes its offsets to the file's."""
         self.file = file
-        self.text = file.text if text is None else text
+        self.text = file.characters if text is None else text.decode("latin-1")
         self.shift = shift
         self.depth = 0
         self.assigned: list[str] = []
@@ -66,7 +67,7 @@ class ExpressionLowering:
         return self.file, node.start_byte + self.shift, node.end_byte + self.shift
 
     def spelling(self, node: Node) -> str:
-        return self.text[node.start_byte : node.end_byte].decode("latin-1")
+        return self.text[node.start_byte : node.end_byte]
 
     def descend(self, node: Node) -> None:
         self.depth += 1
@@ -76,8 +77,8 @@ class ExpressionLowering:
     def expression(self, node: Node) -> Expr:
         kind = node.type
         if kind == "identifier":
-            start, end = node.byte_range
-            return Name(self.file, start + self.shift, end + self.shift, self.text[start:end].decode("latin-1"))
+            start, end = node.start_byte, node.end_byte
+            return Name(self.file, start + self.shift, end + self.shift, intern(self.text[start:end]))
         lower: Callable[[Node], Expr] | None = getattr(self, "_" + kind, None)
         if lower is None:
             return self.unsupported(node) if kind in _WITH_EFFECTS else Expr(*self.at(node))
@@ -97,14 +98,17 @@ class ExpressionLowering:
         return syntax.Unsupported(*self.at(node), tuple(names))
 
     def expressions(self, node: Node) -> tuple[Expr, ...]:
-        return tuple(map(self.expression, node.named_children))
+        return tuple([self.expression(child) for child in node.named_children])
 
     def name(self, node: Node) -> Name:
-        return Name(*self.at(node), *self._name_parts(node))
+        name, scope, template_args = self._name_parts(node)
+        return Name(self.file, node.start_byte + self.shift, node.end_byte + self.shift, name, scope, template_args)
 
     _qualified_identifier = _template_function = _this = name
 
     def _name_parts(self, node: Node) -> tuple[str, tuple[Name, ...], tuple[Expr, ...] | None]:
+        if not node.child_count:
+            return intern(self.text[node.start_byte : node.end_byte]), (), None
         scope: list[Name] = []
         while True:
             kind = node.type
@@ -115,11 +119,12 @@ class ExpressionLowering:
             elif kind in _WRAPPERS and node.named_child_count:
                 node = node.child_by_field_name("name") or node.named_children[-1]
             elif kind in _TEMPLATES:
-                return self.spelling(node.children[0]), tuple(scope), self.expressions(node.children[-1])
+                children = node.children
+                return intern(self.spelling(children[0])), tuple(scope), self.expressions(children[-1])
             elif kind == "sized_type_specifier":
                 return " ".join(self.spelling(node).split()), (), None
             else:
-                return self.spelling(node) if node.child_count < 3 else "", tuple(scope), None
+                return intern(self.spelling(node)) if node.child_count < 3 else "", tuple(scope), None
 
     def type_name(self, node: Node) -> TypeName:
         return TypeName(*self.at(node), *self._name_parts(node))
@@ -167,7 +172,7 @@ class ExpressionLowering:
                 self.calls.append((first.name, args))
             if named.name == "UpdateMask" and args:
                 self._note_assignment(args[0])
-        return syntax.CallExpr(*self.at(node), callee, args)
+        return syntax.CallExpr(self.file, node.start_byte + self.shift, node.end_byte + self.shift, callee, args)
 
     def _subscript_expression(self, node: Node) -> Expr:
         children = node.children
@@ -292,7 +297,7 @@ class ExpressionLowering:
             if inner is None:
                 break
             node = inner
-        name = self.spelling(node)
+        name = intern(self.spelling(node))
         return Variable(*self.at(node), name, kind, tuple(dimensions), value, statement.start_byte + self.shift)
 
     def _misread_argument(self, node: Node) -> Expr:

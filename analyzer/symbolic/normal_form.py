@@ -14,6 +14,8 @@ from kernlint.analyzer.symbolic.scalars import BOOL
 from kernlint.analyzer.symbolic.values import Carried, Value
 
 _MAX_TERMS = 48
+_INDIVISIBLE = UNIQUE | {Opcode.CONST}
+_RING = {Opcode.ADD: Polynomial.__add__, Opcode.SUB: Polynomial.__sub__, Opcode.MUL: Polynomial.__mul__}
 _ON_SIZES = {Opcode.FLOOR_DIV: Opcode.DIV, Opcode.FLOOR_MOD: Opcode.MOD}
 
 
@@ -56,8 +58,10 @@ def polynomial_of(value: Value) -> Polynomial[Atom]:
         found: Polynomial[Atom] = Polynomial.number(value.const)
     elif isinstance(value, Carried) and value.step is not None:
         found = polynomial_of(value.args[0]) + polynomial_of(value.step) * polynomial_of(value.iteration)
-    elif value.op in UNIQUE or value.op is Opcode.CONST:
+    elif value.op in _INDIVISIBLE:
         return Polynomial.of(Atom(value))
+    elif value.op in CONVERSIONS and (value.type is value.args[0].type or value.is_float == value.args[0].is_float):
+        found = polynomial_of(value.args[0])
     else:
         found = _of_operator(value)
     if type(value) is not _ValueCopy:
@@ -67,16 +71,16 @@ def polynomial_of(value: Value) -> Polynomial[Atom]:
 
 def slope(polynomial: Polynomial[Atom], iteration: Value) -> Polynomial[Atom] | None:
     """How much a polynomial grows with each pass of a loop. None if it does not grow evenly."""
-    if any(atom.value.traits & iteration.traits and atom.value is not iteration for atom in polynomial.atoms()):
-        return None
+    for monomial in polynomial.terms:
+        for atom, _ in monomial:
+            if atom.value.traits & iteration.traits and atom.value is not iteration:
+                return None
     return polynomial.coefficient(Atom(iteration))
 
 
 def _of_operator(value: Value) -> Polynomial[Atom]:
     op = _ON_SIZES.get(value.op, value.op)
     operands = tuple([polynomial_of(arg) for arg in value.args])
-    if op in CONVERSIONS and value.is_float == value.args[0].is_float:
-        return operands[0]
     result = None if value.is_float else _simplified(value, op, operands)
     return result if result is not None and len(result.terms) <= _MAX_TERMS else _atom(value, op, operands)
 
@@ -88,6 +92,8 @@ def _atom(value: Value, op: Opcode, operands: tuple[Polynomial[Atom], ...]) -> P
 
 
 def _simplified(value: Value, op: Opcode, operands: tuple[Polynomial[Atom], ...]) -> Polynomial[Atom] | None:
+    if op in _RING:
+        return _RING[op](*operands)
     if op is Opcode.NEG:
         return -operands[0]
     if op is Opcode.SELECT:
@@ -97,10 +103,6 @@ def _simplified(value: Value, op: Opcode, operands: tuple[Polynomial[Atom], ...]
     left, right = operands
     if op in SHIFTS and right.constant is not None and 0 <= right.constant < 64:
         op, right = Opcode.MUL if op is Opcode.SHL else Opcode.DIV, Polynomial.number(1 << right.constant)
-    if op is Opcode.ADD:
-        return left + right
-    if op is Opcode.SUB:
-        return left - right
     if op is Opcode.MUL:
         return left * right
     if op in (Opcode.DIV, Opcode.CEIL_DIV):

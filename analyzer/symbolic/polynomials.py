@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
 from math import gcd
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 A = TypeVar("A", bound=Hashable)
 B = TypeVar("B", bound=Hashable)
 
 Monomial = frozenset[tuple[A, int]]
 """A product of atoms, each with its power. The empty one is 1."""
+_ONE: Monomial[Any] = frozenset()
 
 
 class Polynomial(Generic[A]):
@@ -28,7 +30,7 @@ class Polynomial(Generic[A]):
 
     @staticmethod
     def number(number: int) -> Polynomial[A]:
-        return Polynomial({frozenset(): number})
+        return _number(number)
 
     def __hash__(self) -> int:
         if self._hash is None:
@@ -48,21 +50,29 @@ class Polynomial(Generic[A]):
         return " + ".join(sorted(spelled(*term) for term in self.terms.items())) or "0"
 
     def __add__(self, other: Polynomial[A] | int) -> Polynomial[A]:
-        terms = dict(self.terms)
-        added: dict[Monomial[A], int] = {frozenset(): other} if isinstance(other, int) else other.terms
-        for monomial, factor in added.items():
-            terms[monomial] = terms.get(monomial, 0) + factor
+        return self._plus(other, 1)
+
+    def __sub__(self, other: Polynomial[A] | int) -> Polynomial[A]:
+        return self._plus(other, -1)
+
+    def _plus(self, other: Polynomial[A] | int, sign: int) -> Polynomial[A]:
+        if isinstance(other, int):
+            other = Polynomial.number(other)
+        if not other.terms:
+            return self
+        if not self.terms and sign == 1:
+            return other
+        terms = self.terms.copy()
+        for monomial, factor in other.terms.items():
+            terms[monomial] = terms.get(monomial, 0) + sign * factor
         return Polynomial(terms)
 
     def __neg__(self) -> Polynomial[A]:
         return self * -1
 
-    def __sub__(self, other: Polynomial[A] | int) -> Polynomial[A]:
-        return self + -other
-
     def __mul__(self, other: Polynomial[A] | int) -> Polynomial[A]:
         if isinstance(other, int):
-            return Polynomial({monomial: factor * other for monomial, factor in self.terms.items()})
+            return self if other == 1 else Polynomial({term: factor * other for term, factor in self.terms.items()})
         terms: dict[Monomial[A], int] = {}
         for right, b in other.terms.items():
             for left, a in self.terms.items():
@@ -74,17 +84,19 @@ class Polynomial(Generic[A]):
     def constant(self) -> int | None:
         """The number that it is, if it has no atoms."""
         terms = self.terms
-        return terms.get(frozenset()) if len(terms) == 1 else None if terms else 0
+        return terms.get(_ONE) if len(terms) == 1 else None if terms else 0
 
     @property
     def constant_term(self) -> int:
-        return self.terms.get(frozenset(), 0)
+        return self.terms.get(_ONE, 0)
 
     @property
     def atom(self) -> A | None:
         """The atom that it is, if it is exactly one."""
-        atoms = list(self.atoms())
-        return atoms[0] if len(atoms) == 1 and self == Polynomial.of(atoms[0]) else None
+        if len(self.terms) != 1:
+            return None
+        ((monomial, factor),) = self.terms.items()
+        return next((atom for atom, power in monomial if power == 1), None) if len(monomial) == factor == 1 else None
 
     def atoms(self) -> Iterator[A]:
         return (atom for monomial in self.terms for atom, _ in monomial)
@@ -112,10 +124,11 @@ class Polynomial(Generic[A]):
         """The `b` of `a + b * atom`. None if a higher power of the atom occurs."""
         terms: dict[Monomial[A], int] = {}
         for monomial, factor in self.terms.items():
-            if (atom, 1) in monomial:
-                terms[monomial - {(atom, 1)}] = factor
-            elif any(other == atom for other, _ in monomial):
-                return None
+            for other, power in monomial:
+                if other == atom:
+                    if power != 1:
+                        return None
+                    terms[monomial - {(other, 1)}] = factor
         return Polynomial(terms)
 
     def without(self, is_zero: Callable[[A], bool]) -> Polynomial[A]:
@@ -132,6 +145,11 @@ class Polynomial(Generic[A]):
                 term *= replacement(atom)
             total += term
         return total
+
+
+@lru_cache(maxsize=1024)
+def _number(number: int) -> Polynomial[Any]:
+    return Polynomial({_ONE: number})
 
 
 def factors_of(monomial: Monomial[A]) -> list[A]:

@@ -79,14 +79,23 @@ def allocations_of(ops: Iterable[Op]) -> list[Allocation]:
 
 def queues_of(ops: Sequence[Op], allocations: Iterable[Allocation]) -> list[Queue]:
     queues: dict[Object, Queue] = {}
+
+    def note(owner: Object, op: Op) -> None:
+        if owner.kind == "queue":
+            if owner not in queues:
+                queues[owner] = Queue(owner)
+            listed = queues[owner].ops
+            if not listed or listed[-1] is not op:
+                listed.append(op)
+
     for allocation in allocations:
         if allocation.buffer.kind == "queue":
             queues.setdefault(allocation.buffer, Queue(allocation.buffer)).allocations.append(allocation)
     for op in ops:
-        owners = [memory.owner for ref in op.reads + op.writes for memory in ref.memory.candidates]
-        for owner in dict.fromkeys([op.receiver, *owners]):
-            if isinstance(owner, Object) and owner.kind == "queue":
-                if owner not in queues:
-                    queues[owner] = Queue(owner)
-                queues[owner].ops.append(op)
+        if isinstance(op.receiver, Object):
+            note(op.receiver, op)
+        for ref in op.reads + op.writes:
+            for memory in ref.memory.alternatives or (ref.memory,):
+                if memory.owner is not None:
+                    note(memory.owner, op)
     return list(queues.values())

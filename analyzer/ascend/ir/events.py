@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
@@ -22,7 +21,8 @@ from kernlint.analyzer.symbolic.scalars import BOOL
 from kernlint.analyzer.symbolic.values import Carried, Value
 
 
-class _Surroundings(NamedTuple):
+@dataclass(slots=True)
+class _Surroundings:
     """Worked out once for a region, and shared by all its events."""
 
     regions: tuple[Region, ...]
@@ -63,12 +63,14 @@ class Event:
         return iter(self._around.regions)
 
     def is_inside(self, region: Region) -> bool:
-        return region in self._around.regions
+        parent = self.parent
+        return parent is not None and region in (parent.inside or parent.describe_inside()).regions
 
     @property
     def loops(self) -> list[Loop]:
         """The loops around it, through calls, innermost first."""
-        return self._around.loops
+        parent = self.parent
+        return [] if parent is None else (parent.inside or parent.describe_inside()).loops
 
     @property
     def guards(self) -> list[Arm]:
@@ -130,16 +132,24 @@ class Region(Event):
         """Everything inside, in program order. The answer is kept, so ask only once the region is traced."""
         if self._all is None:
             self._all = []
-            for event in self.events:
-                self._all.append(event)
-                if isinstance(event, Region):
-                    self._all += event.walk()
+            _gather(self, self._all)
         return iter(self._all)
 
     def ops(self, *kinds: OpKind) -> list[Op]:
         if self._ops is None:
-            self._ops = [event for event in self.walk() if isinstance(event, Op)]
-        return [op for op in self._ops if op.kind in kinds] if kinds else self._ops.copy()
+            self._ops = [event for event in self.walk() if type(event) is Op]
+        if len(kinds) == 1:
+            (kind,) = kinds
+            return [op for op in self._ops if op.kind is kind]
+        wanted = frozenset(kinds)
+        return [op for op in self._ops if op.kind in wanted] if kinds else self._ops.copy()
+
+
+def _gather(region: Region, found: list[Event]) -> None:
+    for event in region.events:
+        found.append(event)
+        if type(event) is not Op and isinstance(event, Region):
+            _gather(event, found)
 
 
 class Call(Region):
@@ -265,6 +275,12 @@ class Copy:
     padding: dict[str, Value] = field(default_factory=dict)
 
 
+@lru_cache(maxsize=256)
+def _event_pipes(name: str) -> tuple[str, str] | None:
+    pipes = name.replace("PIPE_", "").split("_")
+    return (pipes[0], pipes[1]) if len(pipes) == 2 and pipes[0] in PIPES and pipes[1] in PIPES else None
+
+
 class Op(Event):
     """One call of the vendor's API, or a scalar access to memory."""
 
@@ -307,8 +323,7 @@ class Op(Event):
     def event(self) -> tuple[str, str] | None:
         """A flag's source and destination pipes, such as `("MTE2", "V")`."""
         names = self.modes[:1] or [arg.bare.name for arg in self.args[:2] if isinstance(arg, Value)]
-        pipes = "_".join(names).replace("PIPE_", "").split("_")
-        return (pipes[0], pipes[1]) if len(pipes) == 2 and pipes[0] in PIPES and pipes[1] in PIPES else None
+        return _event_pipes("_".join(names))
 
     @property
     def barrier_pipe(self) -> str | None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import OpKind
@@ -65,21 +67,26 @@ class Kernel:
 
     @cached_property
     def loops(self) -> list[Loop]:
-        return [event for event in self.events if isinstance(event, Loop)]
+        return [event for event in self.events if type(event) is Loop]
 
     @cached_property
     def branches(self) -> list[Branch]:
-        return [event for event in self.events if isinstance(event, Branch)]
+        return [event for event in self.events if type(event) is Branch]
 
     @cached_property
     def _by_kinds(self) -> dict[tuple[OpKind, ...], list[Op]]:
-        return {}
+        ops = self.root.ops()
+        by_kind: dict[OpKind, list[Op]] = {kind: [] for kind in OpKind}
+        for op in ops:
+            by_kind[op.kind].append(op)
+        return {(): ops} | {(kind,): found for kind, found in by_kind.items()}
 
     def ops(self, *kinds: OpKind) -> list[Op]:
         """Operations of these kinds, or all, in program order."""
-        if kinds not in self._by_kinds:
-            self._by_kinds[kinds] = self.root.ops(*kinds)
-        return self._by_kinds[kinds]
+        index = self._by_kinds
+        if kinds not in index:
+            index[kinds] = sorted(chain(*(index[kind,] for kind in set(kinds))), key=attrgetter("order"))
+        return index[kinds]
 
     @cached_property
     def allocations(self) -> list[Allocation]:

@@ -59,7 +59,7 @@ class Tracer(Statements):
         self._default_tiling = Type(ANY_TILING)
         return self.region
 
-    def _arguments(self, nodes: Sequence[Expr]) -> Arguments:
+    def _evaluate_arguments(self, nodes: Sequence[Expr]) -> Arguments:
         values: list[Held] = []
         cells: list[Cell | None] = []
         for node in nodes:
@@ -83,7 +83,7 @@ class Tracer(Statements):
         if not isinstance(callee, Name):
             return self._call_value(node, self.evaluate(callee))
         if callee.name in self._plain_vendor_calls and callee.name not in self.frame.names:
-            return vendor_call(self, self._operation(node, callee, self._arguments(written)), True)
+            return vendor_call(self, self._operation(node, callee, self._evaluate_arguments(written)), True)
         if callee.name in api.TRANSPARENT_CALLS and written and not self.declarations(callee)[0]:
             return self.evaluate(written[0])
         if callee.name in api.IGNORED_CALLS and not self.declarations(callee)[0]:
@@ -102,7 +102,7 @@ class Tracer(Statements):
             return self._convert(node, self.resolve_type(name))
         if local is not None or (found and not isinstance(found[0], Function)):
             return self._call_value(node, self.evaluate(name))
-        args = self._arguments(written)
+        args = self._evaluate_arguments(written)
         this = self.frame.this if classes else None
         result = self._call_function(node, name, found, args, this, classes, is_vector=launched is not None)
         if result is not None:
@@ -138,7 +138,7 @@ class Tracer(Statements):
         return self._opaque_code(node, Tokens(node.text)[0], node.names)
 
     def _opaque_code(self, node: Expr, name: str, operands: Sequence[Expr]) -> Held:
-        op = self._operation(node, Name(node.file, node.start, node.end, name), self._arguments(operands))
+        op = self._operation(node, Name(node.file, node.start, node.end, name), self._evaluate_arguments(operands))
         # Inline assembly reaches only its operands.
         is_assembly = type(node) is syntax.Unsupported and name.strip("_") == "asm"
         op.receiver = None if is_assembly else self.frame.this
@@ -174,7 +174,7 @@ class Tracer(Statements):
         return self.build(kind, syntax.Braces(node.file, node.start, node.end, None, node.args))
 
     def _call_method(self, node: syntax.CallExpr, owner: Held, cell: Cell | None, name: Name) -> Held:
-        args = self._arguments(node.args)
+        args = self._evaluate_arguments(node.args)
         if isinstance(owner, Object) and owner.classes:
             bases = owner.classes
             if name.scope:
@@ -198,7 +198,7 @@ class Tracer(Statements):
 
     def _call_value(self, node: syntax.CallExpr, callee: Held) -> Held:
         if isinstance(callee, Object) and callee.closure and callee not in self._active:
-            (function, names), args = callee.closure, self._arguments(node.args)
+            (function, names), args = callee.closure, self._evaluate_arguments(node.args)
             frame = Frame(self.frame.namespace, dict(names), self.frame.this, self.frame.classes)
             with self.inside(frame):
                 self._bind_parameters(function.parameters, args)
@@ -221,7 +221,7 @@ class Tracer(Statements):
             if kind.is_arithmetic or kind.record or (isinstance(arg, Name) and self.frame.names.get(arg.name) is kind):
                 bound[parameter] = kind
             else:
-                (value,), (cell,) = self._arguments([arg])
+                (value,), (cell,) = self._evaluate_arguments([arg])
                 bound[parameter] = cell or Cell(parameter, UNKNOWN_TYPE, value, self.clock)
         frame, names = self.frame, self.frame.names
         frame.names = {**names, **bound}
@@ -259,7 +259,7 @@ class Tracer(Statements):
                 self._unfollowed.add(made)
         if not found:
             return False
-        given = self._arguments(args.items if args else ())
+        given = self._evaluate_arguments(args.items if args else ())
         if self._call_function(node, None, found, given, made, made.classes) is None and given[0]:
             made.constructed = False
             for value in given[0]:
@@ -373,7 +373,7 @@ class Tracer(Statements):
 
     def _initialise_members(self, function: Function, this: Object) -> None:
         for name, braces in function.body.initialisers:
-            args = self._arguments(braces.items)
+            args = self._evaluate_arguments(braces.items)
             base = next((i for i, each in enumerate(this.classes) if i and each.record.name == name.name), None)
             if base is not None:
                 self._call_function(

@@ -79,7 +79,7 @@ class Statements(Expressions):
         for variable in node.variables:
             given = variable.value
             place = self.place(given) if variable.type.reference and given is not None else None
-            if type(place) is not Cell:
+            if not isinstance(place, Cell):
                 kind = self.resolve_type(variable.type)
                 value = self.initialise(variable, kind) if place is None else place
                 place = Cell(variable.name, kind, value, self.clock, variable)

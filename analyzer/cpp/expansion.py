@@ -23,12 +23,12 @@ def with_macros_expanded(data: bytes, macros: Mapping[str, list[Macro]], word: s
         parameters = macros[code[use]][0].parameters
         call = None if parameters is None else code.invocation(use)
         arguments = [code.spelling(each) for each in call.arguments] if call else []
-        body = _substituted(bodies[code[use]], parameters or (), arguments)
+        body = substituted(bodies[code[use]], parameters or (), arguments)
         data = data[: code.start(use)] + body + data[code.end(call.close if call else use) :]
     return data
 
 
-def _substituted(body: Tokens, parameters: Sequence[str], arguments: list[str]) -> bytes:
+def substituted(body: Tokens, parameters: Sequence[str], arguments: list[str]) -> bytes:
     values = dict(zip(parameters, arguments, strict=False))
     values["__VA_ARGS__"] = ", ".join(arguments[len(parameters) - 1 :])
     splices = [(body.start(at), body.end(at), values[body[at]].encode("latin-1")) for at in body.find(*values)]

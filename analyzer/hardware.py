@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import ClassVar, NamedTuple
 
 _DATA = json.loads(Path(__file__).with_name("hardware.json").read_bytes())
@@ -72,7 +73,7 @@ class Chip(NamedTuple):
     """The chip whose model the simulator uses. Empty for one that only host code can be asked about."""
     product: str = ""
     """One of its products, as builds spell it."""
-    cores: Mapping[str, int] = {}
+    cores: Mapping[str, int] = MappingProxyType({})
     """By kind."""
     safe_ub_kib: int = 0
     """UB without the scratch space of the vendor's APIs."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernlint.analyzer.ascend import analyze
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import ADDING_WORDS, OpKind
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.syntax import Block
 from kernlint.analyzer.languages import BUILD_FILES, CPP_SUFFIXES
@@ -19,7 +19,6 @@ from kernlint.verifier.change import Change
 from kernlint.verifier.claims import Claim, CountedLoop, Measure, Sums
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.merging import merge
-from kernlint.verifier.program.comparison import ADDITION
 from kernlint.verifier.program.pair import VersionPair
 from kernlint.verifier.program.repair import RepairVerification
 from kernlint.verifier.program.speed import OriginalFails, SpeedVerification
@@ -150,7 +149,7 @@ def _sums(versions: VersionPair) -> Sums:
     old = [token for lines, hunk, _ in hunks for line in lines.old[hunk.first - 1 : hunk.last] for token in line]
     new = [token for lines, _, hunk in hunks for line in lines.new[hunk.first - 1 : hunk.last] for token in line]
     # No order of a sum brings in another constant.
-    is_about_sums = any(map(ADDITION.fullmatch, (*old, *new))) and _constants(old) == _constants(new)
+    is_about_sums = not ADDING_WORDS.isdisjoint((*old, *new)) and _constants(old) == _constants(new)
     return Sums.REORDERED if is_about_sums else Sums.PERHAPS_REORDERED
 
 

@@ -39,15 +39,13 @@ start value, instructions with two results, and loads that move a pointer.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.liveness import later_readers
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
-
-_NOT_WORK = frozenset({"=", "Duplicate"})
 
 
 @rule("dead-vector-op", Group.PERF)
@@ -64,7 +62,8 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 
 def _is_dead(op: Op) -> bool:
     """Whether an instruction's result is unread in every instantiation and build of its function."""
-    if op.writes or len(op.targets) != 1 or op.name in _NOT_WORK or {"POST_MODE_UPDATE", "STORE_REG"} & set(op.modes):
+    does_no_work = op.has(Trait.NO_INSTRUCTION) or op.has(Trait.FILLS)
+    if op.writes or len(op.targets) != 1 or does_no_work or {"POST_MODE_UPDATE", "STORE_REG"} & set(op.modes):
         return False
     (register,) = op.targets
     if register.parent is not None or register.escaped:

@@ -33,7 +33,7 @@ that stores atomically.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -59,7 +59,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 def _gm_round_trips(kernel: Kernel) -> Iterator[tuple[Op, Op]]:
     """A store, and a load of the same bytes by the same core in the same pass."""
     ops = kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.SYNC_CORES, OpKind.UNKNOWN, OpKind.OTHER)
-    if any(op.name.startswith("SetAtomic") for op in ops):
+    if any(op.has(Trait.ATOMIC_MODE) for op in ops):
         return
     latest: dict[object, Op] = {}
     for op in ops:

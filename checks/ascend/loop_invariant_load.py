@@ -40,15 +40,13 @@ something else; and loops that move no address, which stand in for an `if`.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import Extent, OpKind, Returns, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
-
-_PLAIN_LOADS = frozenset({"LoadAlign", "Load"})
 
 
 @rule("loop-invariant-load", Group.PERF)
@@ -75,7 +73,7 @@ def _reloading_loop(load: Op) -> Loop | None:
     source = load.reads[0]
     if load.kind is OpKind.REGISTER:
         shape: list[Value] = []
-        same_form = load.name in _PLAIN_LOADS and len(load.args) == 2 and loop.vector_region is not None
+        same_form = load.api.extent is Extent.REGISTER and len(load.args) == 2 and loop.vector_region is not None
     else:
         shape = [load.copy.rows, load.copy.row_bytes, load.copy.gm_gap, load.writes[0].offset] if load.copy else []
         same_form = bool(shape)
@@ -84,7 +82,9 @@ def _reloading_loop(load: Op) -> Loop | None:
     if source.memory.alternatives or loop.jumps or _runs_at_most_once(loop):
         return None
     inside = loop.ops()
-    if any(op.kind in (OpKind.UNKNOWN, OpKind.SYNC_CORES, OpKind.BIND) or op.name == "LocalMemBar" for op in inside):
+    if any(
+        op.kind in (OpKind.UNKNOWN, OpKind.SYNC_CORES, OpKind.BIND) or op.has(Trait.MEMORY_BARRIER) for op in inside
+    ):
         return None
     overwritten = any(written.memory is source.memory for op in inside for written in op.writes)
     if load.kind is OpKind.REGISTER:
@@ -96,8 +96,8 @@ def _reloading_loop(load: Op) -> Loop | None:
 
 def _runs_at_most_once(loop: Loop) -> bool:
     """Vector functions spell `if` as a loop of 0 or 1 passes, which then has no use for its counter."""
-    moving = (ref.offset for op in loop.ops() for ref in op.reads + op.writes if "UnAlign" not in op.name)
-    addressed = any(op.name == "CreateAddrReg" for op in loop.ops())
+    moving = (ref.offset for op in loop.ops() for ref in op.reads + op.writes if op.api.extent is not Extent.STREAM)
+    addressed = any(op.api.returns is Returns.ADDRESS_REGISTER for op in loop.ops())
     return not addressed and not any(map(loop.changes, moving))
 
 

@@ -47,7 +47,7 @@ from functools import cached_property
 from math import prod
 
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset, narrow_offsets
-from kernlint.analyzer.ascend.api import CORE_COUNT_FUNCTIONS, OpKind
+from kernlint.analyzer.ascend.api import OpKind, Returns, scalar_call_named
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import is_compile_time
 from kernlint.analyzer.ascend.ir.events import Op
@@ -216,7 +216,8 @@ class _Sizes:
             trips = self._trips[value]
             single = polynomial_of(trips).atom if trips is not None else None
             return self._most(single) if single else (trips is not None and assume(upper_bound(trips))) or _LIMIT
-        if atom.op is Opcode.CORE or (atom.op is Opcode.CALL and value.name in CORE_COUNT_FUNCTIONS):
+        counts_cores = atom.op is Opcode.CALL and scalar_call_named(value.name).returns is Returns.CORE_COUNT
+        if atom.op is Opcode.CORE or counts_cores:
             return _MOST_CORES
         if atom.op in (*_QUOTIENTS, Opcode.MOD) and atom.operands and (dividend := atom.operands[0].atom) is not None:
             return self._most(dividend)

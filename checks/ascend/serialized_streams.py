@@ -53,7 +53,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from kernlint.analyzer.ascend.analyses.registers import inherited
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -125,7 +125,7 @@ def _runs_to_stores(region: Region) -> Iterator[list[Event]]:
 
 def _independent(first: Sequence[Event], second: Sequence[Event]) -> bool:
     earlier, later = _ops(first), _ops(second)
-    if any(op.kind is not OpKind.REGISTER or op.name == "LocalMemBar" for op in earlier + later):
+    if any(op.kind is not OpKind.REGISTER or op.has(Trait.MEMORY_BARRIER) for op in earlier + later):
         return False
     results = {register for op in earlier for register in op.targets if register.kind == "register"}
     # Storing or reducing the first result may stand between the two; the second stream itself must not need it.

@@ -29,7 +29,7 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.analyses.polling import SharedPlaces, callee_name
-from kernlint.analyzer.ascend.api import ATOMIC_UPDATE_FAMILIES, ATOMIC_UPDATES
+from kernlint.analyzer.ascend.api import is_builtin_atomic
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
@@ -41,7 +41,7 @@ from kernlint.checks.registry import Group, rule
 def check(unit: TracedUnit) -> Iterator[Finding]:
     for function in unit.functions:
         called = function.body.called
-        updates = {name for name in called if _is_builtin(name) or assume(heuristics.is_atomic_update(name))}
+        updates = {name for name in called if is_builtin_atomic(name) or assume(heuristics.is_atomic_update(name))}
         for call in function.body.block.walk() if updates else ():
             if not (isinstance(call, syntax.CallExpr) and callee_name(call) in updates and call.args):
                 continue
@@ -52,8 +52,4 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
                     f"`{call.callee.text}` updates SSBUF atomically",
                     help="give each word one writer, and publish with a volatile store and a barrier",
                 )
-                yield finding if _is_builtin(name) else finding.assuming(heuristics.is_atomic_update(name))
-
-
-def _is_builtin(name: str) -> bool:
-    return name in ATOMIC_UPDATES or name.startswith(ATOMIC_UPDATE_FAMILIES)
+                yield finding if is_builtin_atomic(name) else finding.assuming(heuristics.is_atomic_update(name))

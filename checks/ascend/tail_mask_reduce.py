@@ -47,8 +47,8 @@ that is a multiple of the lane count. Loops of at most one pass, and reductions 
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.registers import function_of, inherited, writers
-from kernlint.analyzer.ascend.analyses.tail_masks import ACCUMULATING, Countdown, LastMaskUse, countdown_of, countdowns
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.analyses.tail_masks import Countdown, LastMaskUse, countdown_of, countdowns
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
@@ -57,8 +57,6 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
-
-_UPDATING = (*ACCUMULATING, "Select", "Move", "=")
 
 
 @rule("tail-mask-reduce", Group.CORRECTNESS)
@@ -74,13 +72,14 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 
 
 def _accumulators(loop: Loop) -> set[Object]:
-    written = {target for op in loop.ops(OpKind.REGISTER) if op.name in _UPDATING for target in op.targets}
+    updates = (op for op in loop.ops(OpKind.REGISTER) if op.has(Trait.ACCUMULATES) or op.has(Trait.PASSES_ON))
+    written = {target for op in updates for target in op.targets}
     return {register for register in written & inherited(loop.events) if register.kind == "register"}
 
 
 def _reductions_under_last_mask(kernel: Kernel) -> Iterator[LastMaskUse]:
     for op in kernel.ops(OpKind.REGISTER):
-        if op.name not in ("Reduce", "ReduceDataBlock") or op.mask is None:
+        if not op.has(Trait.REDUCES) or op.mask is None:
             continue
         makers = [each for each in writers(function_of(op), op.mask) if each.order < op.order]
         countdown = _ending_short(makers[-1], kernel) if makers else None
@@ -95,7 +94,7 @@ def _reductions_under_last_mask(kernel: Kernel) -> Iterator[LastMaskUse]:
 
 def _ending_short(maker: Op, kernel: Kernel) -> Countdown | None:
     """The countdown of which a mask is the tail: made by the loop's last pass, or from what the loop left."""
-    count = maker.args[0] if maker.name == "UpdateMask" and maker.args else None
+    count = maker.args[0] if maker.has(Trait.COUNTS_DOWN) and maker.args else None
     if isinstance(count, Value) and count.op is Opcode.AFTER:
         for earlier in countdowns(kernel):
             if earlier.loop.following[earlier.counter] is count.args[1] and earlier.loop.trips is not None:
@@ -110,5 +109,5 @@ def _origins(op: Op, loop: Loop) -> list[Object]:
     for earlier in reversed(function_of(op).ops(OpKind.REGISTER)):
         if loop.order < earlier.order < op.order and not earlier.is_inside(loop) and set(earlier.targets) & set(needed):
             needed = [register for register in needed if register not in earlier.targets]
-            needed += () if earlier.name.startswith("Reduce") else earlier.sources
+            needed += () if earlier.has(Trait.REDUCES) else earlier.sources
     return needed

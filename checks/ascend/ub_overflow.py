@@ -36,6 +36,7 @@ or in L1 are not added up. The limit is that of the largest chip that the file m
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kernlint.analyzer.ascend.api import Trait
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
@@ -89,4 +90,4 @@ def _overflows(kernel: Kernel) -> Iterator[_Overflow]:
 
 def _takes_new_ub(op: Op) -> bool:
     is_pool = isinstance(op.receiver, Object) and op.receiver.type.name == "TBufPool"
-    return not is_pool and (op.name == "InitBuffer" or len(op.args) == 2)
+    return not is_pool and (not op.has(Trait.MAKES_POOL) or len(op.args) == 2)

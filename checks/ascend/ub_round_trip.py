@@ -41,7 +41,7 @@ Chains of fewer than three elementwise operations, and chips other than the 950,
 from collections.abc import Iterator
 from itertools import pairwise
 
-from kernlint.analyzer.ascend.api import ELEMENTWISE_FUNCTIONS, OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -82,4 +82,4 @@ def _scratch_chains(kernel: Kernel) -> Iterator[list[Op]]:
 
 
 def _is_elementwise(op: Op) -> bool:
-    return op.kind is OpKind.COMPUTE and op.name in ELEMENTWISE_FUNCTIONS
+    return op.kind is OpKind.COMPUTE and op.has(Trait.BASIC_ARITHMETIC)

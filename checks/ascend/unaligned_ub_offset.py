@@ -36,8 +36,7 @@ accesses.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Trait
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -47,8 +46,6 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.checks.registry import Group, rule
-
-_ALIGNED_TENSOR_CALLS = api.COUNTED_FUNCTIONS | {"DataCopy"}
 
 
 class _Misalignment(NamedTuple):
@@ -92,8 +89,8 @@ def _needs_whole_blocks(op: Op) -> bool:
         modes = [mode for mode in op.modes[1:] if not mode.startswith("POST_MODE") and mode != "DIST_NORM"]
         has_address_register = any(register.kind == "address" for register in op.sources)
         is_mask = any(register.kind == "mask" and register is not op.mask for register in op.targets)
-        return op.name in ("LoadAlign", "StoreAlign") and not (modes or has_address_register or is_mask)
-    return op.kind is not OpKind.COMPUTE or op.name in _ALIGNED_TENSOR_CALLS
+        return op.has(Trait.ALIGNED) and not (modes or has_address_register or is_mask)
+    return op.kind is not OpKind.COMPUTE or op.has(Trait.ALIGNED)
 
 
 def _misalignment(op: Op, ref: Ref) -> _Misalignment | None:

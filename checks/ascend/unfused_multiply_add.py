@@ -42,7 +42,7 @@ loops.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.liveness import later_readers
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import Combine, OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
@@ -59,20 +59,20 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
                 multiply.span,
                 f"`{multiply.targets[0].name}` is multiplied and then added, in two instructions",
                 related=[(add.span, "its only reader")],
-                help=f"use `{'Axpy' if multiply.name == 'Muls' else 'MulAddDst'}`",
+                help=f"use `{multiply.api.fused_form}`",
             )
 
 
 def _fusable_add(multiply: Op) -> Op | None:
     """The addition that is the only reader of a floating-point product."""
-    if multiply.name not in ("Mul", "Muls") or len(multiply.targets) != 1:
+    if not multiply.api.fused_form or len(multiply.targets) != 1:
         return None
     (product,) = multiply.targets
     readers = later_readers(multiply, product) if product.type.element.name in ("float", "half") else None
     if not readers or len(readers) != 1:
         return None
     (add,) = readers
-    plain = add.name == "Add" and "MERGING" not in add.modes and add.args[1] is not add.args[2]
+    plain = add.api.operation is Combine.ADD and "MERGING" not in add.modes and add.args[1] is not add.args[2]
     return (
         add
         if plain and add.parent is multiply.parent and add.mask is multiply.mask and add.order > multiply.order

@@ -57,8 +57,8 @@ from kernlint.analyzer.ascend.analyses.registers import (
     registers_of,
     writers,
 )
-from kernlint.analyzer.ascend.analyses.tail_masks import ACCUMULATING, LastMaskUse, countdowns
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse, countdowns
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
@@ -88,14 +88,16 @@ def _zeroed_accumulators(kernel: Kernel) -> Iterator[LastMaskUse]:
 def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
     for countdown in countdowns(kernel):
         loop, mask = countdown.loop, countdown.maker.targets[0]
-        updates = [op for op in loop.ops(OpKind.REGISTER) if op.name in ACCUMULATING and op.mask is mask and op.targets]
+        updates = [
+            op for op in loop.ops(OpKind.REGISTER) if op.has(Trait.ACCUMULATES) and op.mask is mask and op.targets
+        ]
         updates = [op for op in updates if op.targets[0] in op.sources and _zeroes(op)]
         carried = inherited(loop.events) if updates and countdown.may_end_short else set()
         for op in updates:
             register = op.targets[0]
             if register in carried and register.kind == "register" and last_writer(op, mask) is countdown.maker:
                 in_place = all(
-                    each.name in ACCUMULATING and register in each.sources for each in writers(loop, register)
+                    each.has(Trait.ACCUMULATES) and register in each.sources for each in writers(loop, register)
                 )
                 if in_place and _is_used_later(register, loop):
                     yield LastMaskUse(op, register, loop, countdown.maker)
@@ -103,7 +105,9 @@ def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
 
 def _zeroed_by_a_peeled_tail(kernel: Kernel) -> Iterator[LastMaskUse]:
     """A loop fills all lanes, one more update takes the tail, and then all lanes are reduced."""
-    for reduction in (op for op in kernel.ops(OpKind.REGISTER) if op.name == "Reduce" and len(op.sources) == 2):
+    for reduction in (
+        op for op in kernel.ops(OpKind.REGISTER) if op.has(Trait.REDUCES_ALL_LANES) and len(op.sources) == 2
+    ):
         register = reduction.sources[0]
         updates = [each for each in writers(function_of(reduction), register) if each.order < reduction.order]
         if len(updates) < 2:
@@ -111,10 +115,10 @@ def _zeroed_by_a_peeled_tail(kernel: Kernel) -> Iterator[LastMaskUse]:
         filling, op = updates[-2:]
         if op.mask is None or not filling.loops or op.is_inside(filling.loops[0]):
             continue
-        if not all(each.name in ACCUMULATING and register in each.sources for each in (filling, op)):
+        if not all(each.has(Trait.ACCUMULATES) and register in each.sources for each in (filling, op)):
             continue
         maker = last_writer(op, op.mask)
-        is_partial = maker is not None and maker.name == "UpdateMask" and not _covers_all(op, register)
+        is_partial = maker is not None and maker.has(Trait.COUNTS_DOWN) and not _covers_all(op, register)
         if maker and is_partial and _zeroes(op) and _covers_all(filling, register) and _covers_all(reduction, register):
             yield LastMaskUse(op, register, filling.loops[0], maker)
 

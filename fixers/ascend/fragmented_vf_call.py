@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall, fragmented_calls
 from kernlint.analyzer.ascend.analyses.registers import last_writer
-from kernlint.analyzer.ascend.api import TENSOR_SPACES, VECTOR_BYTES, OpKind
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, VECTOR_BYTES, Extent, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -130,11 +130,11 @@ class _Merger:
                 return
 
     def _stays_in_row(self, store: Op) -> bool:
-        if store.name != "StoreAlign" or any("INTLV" in mode for mode in store.modes):
+        if not store.has(Trait.ALIGNED) or any("INTLV" in mode for mode in store.modes):
             return False
         maker = last_writer(store, store.mask) if store.mask else None
         if any("FIRST_ELEMENT" in mode for mode in store.modes) or (
-            maker and (maker.name == "UpdateMask" or "VL1" in maker.modes)
+            maker and (maker.has(Trait.COUNTS_DOWN) or "VL1" in maker.modes)
         ):
             return True
         stride = self._found.loop.stride(store.writes[0].offset)
@@ -304,8 +304,8 @@ def _moved(call: Call, parameter: Variable) -> bool:
         changes_arguments = isinstance(event, Call) or (
             isinstance(event, Op)
             and (
-                event.name == "UpdateMask"
-                or "UnAlign" in event.name
+                event.has(Trait.COUNTS_DOWN)
+                or event.api.extent is Extent.STREAM
                 or "POST_MODE_UPDATE" in event.modes
                 or event.kind is OpKind.UNKNOWN
             )

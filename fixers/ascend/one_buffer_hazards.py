@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.streams import Stream
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import Combine, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Arm, Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
@@ -120,8 +120,9 @@ def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
 
 
 def _inputs(op: Op) -> tuple[Ref, ...]:
-    """What an operation reads, without the scratch tensor of a reduction."""
-    return op.reads[:1] if op.kind is OpKind.COMPUTE and op.name.startswith("Reduce") else op.reads
+    """What an operation reads, without its scratch tensor, which follows the sources."""
+    roles = op.api.operands
+    return op.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else op.reads
 
 
 def _remembers(arm: Arm, loop: Loop) -> bool:
@@ -147,7 +148,7 @@ def _reduces_stale_tail(name: str, loop: Loop, loads: list[Op], reads: list[Op])
     if any(load.copy and loop.changes(load.copy.row_bytes) for load in loads):
         for op in reads:
             counts = [arg for arg in op.args if isinstance(arg, Value)]
-            is_extreme = op.kind is OpKind.COMPUTE and op.name.endswith(("Max", "Min"))
-            accumulates = "Reduce" in op.name or any(ref.memory is op.writes[0].memory for ref in op.reads if op.writes)
-            if is_extreme and accumulates and not any(map(loop.changes, counts)):
+            is_extreme = op.kind is OpKind.COMPUTE and op.api.combines in (Combine.MAX, Combine.MIN)
+            in_place = any(ref.memory is op.writes[0].memory for ref in op.reads if op.writes)
+            if is_extreme and (in_place or op.has(Trait.REDUCES)) and not any(map(loop.changes, counts)):
                 yield f"line {op.span.line} reads a whole tile of `{name}` even when the copy fills only part of it"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Copy, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object
@@ -13,7 +13,6 @@ from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 
-_ATOMIC_MODES = ("SetAtomicAdd", "SetAtomicMax", "SetAtomicMin")
 _MOST_CASES = 16
 # Functions of the pass that give one result for several passes.
 _REPEATING = (Opcode.DIV, Opcode.MOD, Opcode.BIT_AND, Opcode.SHR, Opcode.MIN, Opcode.MAX)
@@ -31,7 +30,7 @@ def orderings_by_buffer_wait(kernel: Kernel, loop: Loop, apart_from: Object | No
         is_exempt = apart_from is not None and memory.owner is apart_from
         if not (ordered or is_exempt or _is_handed_over(memory, "VECIN" if loading else "VECOUT")):
             yield f"line {copy.span.line} copies `{memory.name}`, whose reuse only the wait for a queue's buffer orders"
-    if not barriers & {"MTE3", "ALL"} and not any(op.name in _ATOMIC_MODES for op in kernel.ops(OpKind.OTHER)):
+    if not barriers & {"MTE3", "ALL"} and not any(op.has(Trait.ATOMICS_ON) for op in kernel.ops(OpKind.OTHER)):
         for store in stores:
             if store.loops[0] is loop and _may_overlap_later_passes(store, loop, kernel):
                 yield f"the stores on line {store.span.line} may overlap, and only the wait for a buffer orders them"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, row_copies
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -23,8 +23,6 @@ from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.users import users_of
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
-
-_MODES_OF_COPIES = ("SetLoopModePara", "SetPadValue")
 
 
 @fixer("per-row-store")
@@ -103,8 +101,8 @@ def _check_nothing_observes(found: RowCopy) -> None:
     if not found.kernel.complete:
         raise Refusal("the kernel is too large to follow to its end")
     for other in found.kernel.ops(OpKind.OTHER):
-        flushes_cache = other.name in ("DataCacheCleanAndInvalid", "dcci") and other.is_inside(loop)
-        if other.name.startswith(_MODES_OF_COPIES) or flushes_cache:
+        flushes_cache = other.has(Trait.FLUSHES_CACHE) and other.is_inside(loop)
+        if other.has(Trait.COPY_MODE) or flushes_cache:
             raise Refusal(f"`{other.name}` on line {other.span.line} changes or observes what copies do")
     for other in loop.ops():
         if other.kind is OpKind.UNKNOWN:

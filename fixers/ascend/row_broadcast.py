@@ -16,8 +16,6 @@ from kernlint.fixers.ascend.row_loop import Linear, RowLoop
 from kernlint.fixers.ascend.writing import operand, qualifier
 from kernlint.fixers.registry import Refusal
 
-_VECTOR_FORMS = {"Muls": "Mul", "Adds": "Add", "Maxs": "Max", "Mins": "Min"}
-
 
 @dataclass(frozen=True)
 class Broadcast:
@@ -32,7 +30,7 @@ class Broadcast:
 
     def load(self, address: str) -> list[str]:
         space = qualifier(self.load_call.node)
-        spelling = "DataCopy" if self.load_call.spelling.startswith("DataCopy") else "LoadAlign"
+        spelling = "DataCopy" if self.load_call.is_old_style_transfer else "LoadAlign"
         mode = f"{space}LoadDist::DIST_BRC_B{self.bits}"
         return [
             f"{space}RegTensor<{self.element}> {self.register};",
@@ -99,10 +97,10 @@ def _uses(found: FragmentedCall, parameter: Variable, element: str) -> list[tupl
     changes = []
     for op in call.ops():
         callee = op.node.callee if isinstance(op.node, syntax.CallExpr) else None
-        plain = isinstance(callee, syntax.Name) and callee.template_args is None and op.name in _VECTOR_FORMS
+        plain = isinstance(callee, syntax.Name) and callee.template_args is None and op.api.vector_form
         if callee and plain and op.argument(2) in mentions and op.targets[0].type.element.name == element:
             mentions.remove(op.argument(2))
-            changes.append((callee.end - len(op.name), callee.end, _VECTOR_FORMS[op.name]))
+            changes.append((callee.end - len(op.name), callee.end, op.api.vector_form))
     if mentions:
         raise Refusal(f"`{parameter.name}` is used other than as the scalar of `Muls`, `Adds`, `Maxs` or `Mins`")
     return changes

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from kernlint.analyzer.ascend.api import Returns, call_named
 from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
@@ -105,7 +106,7 @@ class RowLoop:
         if (
             isinstance(node, syntax.CallExpr)
             and isinstance(callee, syntax.Member)
-            and callee.member.name == "GetPhyAddr"
+            and call_named(callee.member.name).returns is Returns.POINTER
         ):
             owner, stride = self._base_and_stride(callee.base)
             base, further = self._base_and_stride(node.args[0]) if node.args else (formula(0), formula(0))

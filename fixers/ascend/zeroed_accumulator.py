@@ -1,6 +1,7 @@
 """Makes an accumulator's update keep the lanes outside its mask."""
 
 from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse
+from kernlint.analyzer.ascend.api import Masking
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.edits import Edit
@@ -9,14 +10,12 @@ from kernlint.fixers.ascend.writing import qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
 
-_CAN_MERGE = ("Add", "Max", "Min")
-
 
 @fixer("zeroed-accumulator")
 def fix(finding: Finding[LastMaskUse], unit: TracedUnit) -> list[Candidate]:
     use = finding.subject
     call = use.op.node
-    if use.op.name not in _CAN_MERGE:
+    if use.op.api.masking is not Masking.ZEROING_OR_MERGING:
         raise Refusal(f"`{use.op.spelling}` has no merging mode")
     if call.file is not unit.file or not isinstance(call, syntax.CallExpr) or not isinstance(call.callee, syntax.Name):
         raise Refusal("the update is in a header that other kernels share")

@@ -1,10 +1,10 @@
 """Rewrites the pieces of Ascend C that are not C++. Every line stays where it was."""
 
 import ctypes
-import re
 from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 
+from kernlint.analyzer.ascend.api import UNLISTED, Trait, call_named, spellings_with
 from kernlint.analyzer.cpp.directives import lex
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.skimming import end_of_declaration
@@ -16,11 +16,7 @@ DEVICE_SUFFIX, HOST_SUFFIX = "_kl_device", "_kl_host"
 _DEVICE_QUALIFIERS = ("__aicore__", "__global__", "__simd_vf__", "__simd_callee__")
 _TRAIT_SUFFIXES = ("Trait", "Config")
 _TRAIT_SPECIFIERS = (["static", "const"], ["static", "constexpr"], ["constexpr", "static"])
-_REGISTER_ONLY = re.compile(
-    r"(?:Load|Store|DataCopy)(?:Align|UnAlign|Gather|Scatter)\w*|Load|Store|Move|GatherB|(?:Mask)?(?:Un)?Pack"
-    r"|Reduce|Reduce\w+WithDataBlock|PairReduceElem|Squeeze|Unsqueeze|Mula|(?:Fused)?(?:MulDstAdd|MulsCast)|AddC|SubC"
-    r"|Shift(?:Lefts|Rights)|Mask(?:De)?Interleave|Histograms|MaskGenWithRegTensor"
-)
+_REGISTER_ONLY = {name for name in spellings_with(Trait.FOUND_BY_ARGUMENTS) if call_named(name) is UNLISTED}
 _LAUNCH_HEAD = b"::kl::Launch(::kl::Site::Here(), KL_NAME(%b), [&](auto&&... kl_arguments) { "
 
 
@@ -40,7 +36,7 @@ def translate(source: bytes) -> tuple[bytes, bytes]:
 
 def _register_templates(tokens: Tokens) -> bytes:
     """g++ finds `Name<T>(register)` by its arguments only if some template called `Name` is already in sight."""
-    uses = tokens.find(*filter(_REGISTER_ONLY.fullmatch, tokens.distinct)) if b"Reg" in tokens.data else []
+    uses = tokens.find(*_REGISTER_ONLY.intersection(tokens.distinct)) if b"Reg" in tokens.data else []
     names = {tokens[index] for index in uses if tokens.starts_line(index) and is_template_call(tokens, index)}
     return "".join(f'extern "C++" template <int> void {name}(::kl::Site*);\n' for name in sorted(names)).encode()
 

@@ -25,7 +25,7 @@ VENDORS_NAMES = {
     *api.KNOWN_FUNCTIONS,
     *api.COPY_FIELDS,
     *api.PAD_FIELDS,
-    *api.QUEUE_METHODS,
+    *api.spellings_where(lambda call: call.kind in api.QUEUE_KINDS),
     *ARITHMETIC,
 }
 SCHEMES = {

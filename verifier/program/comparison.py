@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from kernlint.analyzer.ascend.api import ADDING_WORDS
 from kernlint.analyzer.cpp.includes import tokenized
 from kernlint.launches.values import EXACT, VariedInputs
 from kernlint.simulator.results import GmBuffer, Run, Status
@@ -17,7 +17,6 @@ from kernlint.verifier.evidence import EarlyVerdict, Verdict
 from kernlint.verifier.outputs import Difference, Numbers, decode, first_difference, is_float, sum_bound
 from kernlint.verifier.program.pair import Scenario, VersionPair
 
-ADDITION = re.compile(r"Add|\w*ReduceSum\w*|Sum|SUM|MulAddDst|Mula|FusedMulAdd|Axpy|SetAtomicAdd|Mean")
 REORDERED = "float sums are reordered, so their low bits change; `exact-floats = true` turns such fixes off"
 
 # A whole program does not say how long its sums are. Roundings mostly cancel, so these many cover long ones.
@@ -170,7 +169,7 @@ def _beyond_rounding(
 
 def _adds_up(versions: VersionPair, run: Run) -> bool:
     project = versions.change.before
-    return any(ADDITION.fullmatch(text) for path in run.files_read for text in tokenized(project, path).distinct)
+    return any(not ADDING_WORDS.isdisjoint(tokenized(project, path).distinct) for path in run.files_read)
 
 
 def _agree_when_exact(versions: VersionPair, scenario: Scenario) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import KNOWN_FUNCTIONS, QUEUE_METHODS, SYNC_FUNCTIONS, VENDOR_NAMESPACES
+from kernlint.analyzer.ascend.api import KNOWN_FUNCTIONS, VENDOR_NAMESPACES, Trait, spellings_with
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
@@ -20,7 +20,7 @@ from kernlint.verifier.evidence import EarlyVerdict, Verdict
 from kernlint.verifier.program.pair import VersionPair
 
 _VECTOR_CODE = ("__simd_vf__", "__simd_callee__", "__VEC_SCOPE__")
-_SCALAR_SIDE_CALLS = frozenset({*QUEUE_METHODS, *SYNC_FUNCTIONS, "DataCopyPad", "InitBuffer"})
+_SCALAR_SIDE_CALLS = spellings_with(Trait.OUTSIDE_VECTOR_FUNCTIONS)
 
 
 class Violation(NamedTuple):

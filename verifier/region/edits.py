@@ -9,7 +9,7 @@ from pathlib import Path
 from kernlint.analyzer.ascend import analyze
 from kernlint.analyzer.ascend.analyses.instances import instances, region_of, trace_instance
 from kernlint.analyzer.ascend.analyses.vector_loops import obstacles
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Loop
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
@@ -152,7 +152,7 @@ def _check_not_vacuous(harness: Harness, useful: Sequence[HarnessComparison]) ->
     for number in harness.instances:
         for op in harness.layout(1, number).ops:
             lines = range(op.span.line, op.span.end_line + 1)
-            counted = op.kind is OpKind.REGISTER and op.name not in ("CreateAddrReg", "=")
+            counted = op.kind is OpKind.REGISTER and not op.has(Trait.NO_INSTRUCTION)
             if counted and not any(Line(harness.path_in(1, op.span.source), line) in ran for line in lines):
                 raise HarnessError(f"{op.span.path.name}:{op.span.line} never ran")
 

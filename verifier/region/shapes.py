@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import VECTOR_BYTES
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.launches.sizes import RAGGED_SIZE
@@ -43,7 +43,7 @@ class ShapeSearch:
         self._loop = loop
         self._outer = layout.around(loop) if loop else ()
         self._guards = [guard for guard in loop.guards if guard.is_inside(layout.traced.region)] if loop else []
-        masks = [op for op in layout.ops if op.name == "UpdateMask" and isinstance(op.args[0], Value)]
+        masks = [op for op in layout.ops if op.has(Trait.COUNTS_DOWN) and isinstance(op.args[0], Value)]
         self._masks = [(op.args[0], _lanes(op)) for op in masks if isinstance(op.args[0], Value)]
         self._counts = [
             _MaskCount(each, count.args[0], lanes)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.hardware import ROUTES, Pipe
@@ -22,9 +21,6 @@ _QUEUE_PIPES: dict[tuple[str, ...], tuple[str, str]] = {
 }
 
 
-_VECTOR_CALLS = api.TENSOR_FUNCTIONS | api.PURELY_VECTOR_FUNCTIONS
-
-
 class Access(NamedTuple):
     op: Op
     ref: Ref
@@ -34,7 +30,7 @@ class Access(NamedTuple):
 
 def may_wait_for_itself(op: Op) -> bool:
     """Whether a call is a routine that, on some chip, makes the scalar pipe wait for its vector work."""
-    return op.kind is OpKind.COMPUTE and op.name not in api.PURELY_VECTOR_FUNCTIONS
+    return op.kind is OpKind.COMPUTE and not op.has(Trait.VECTOR_ONLY)
 
 
 def resolved(ref: Ref) -> Ref:
@@ -57,11 +53,12 @@ def queue_pipes(op: Op) -> tuple[str, str] | None:
 
 def accesses_of(op: Op) -> list[Access] | None:
     """None for a call that may do anything."""
-    if op.name in api.L1_FILLS and op.args and isinstance(op.args[0], Ref):
+    call = op.api
+    if call.pipe is Pipe.MTE2 and op.args and isinstance(op.args[0], Ref):  # It fills L1.
         return [Access(op, op.args[0], Pipe.MTE2, True)]
-    if op.pipe is None or (op.kind is OpKind.COMPUTE and op.name not in _VECTOR_CALLS):
+    if op.pipe is None or (op.kind is OpKind.COMPUTE and call.pipe is not Pipe.V):
         return None
-    is_local_copy = op.kind is OpKind.COMPUTE and op.name == "DataCopy"
+    is_local_copy = op.kind is OpKind.COMPUTE and Trait.COPIES in call.traits
     if is_local_copy and any(ref.memory.owner is None for ref in op.reads + op.writes):
         return None  # Tensors of unknown position may lie in L1, which other pipes serve.
     touched = [(ref, False) for ref in op.reads] + [(ref, True) for ref in op.writes]
@@ -106,7 +103,7 @@ def _least_bytes(access: Access) -> int:
     op = access.op
     if op.copy is not None:
         return op.copy.row_bytes.integer or 1
-    count = op.args[-1] if op.kind is OpKind.COMPUTE and op.name in api.COUNTED_FUNCTIONS else None
-    if isinstance(count, Value) and count.integer and len(op.args) <= 4:
+    count = op.element_count
+    if count is not None and count.integer:
         return count.integer * (access.ref.element.size or 1)
     return 1

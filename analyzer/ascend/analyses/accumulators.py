@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import Combine, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Call, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -26,11 +26,7 @@ from kernlint.analyzer.symbolic.ranges import upper_bound
 SHORTEST_CHAIN = 4
 """Fewer passes than this leave nothing to overlap."""
 
-_COMBINES = {"Add": "Add", "Max": "Max", "Min": "Min", "MulAddDst": "Add", "Axpy": "Add"}
-# Cycles until a dependent instruction can start.
-_LATENCY = {"Add": 3, "Max": 2, "Min": 2, "MulAddDst": 4, "Axpy": 4}
 _SELECT_LATENCY = 2
-_COMMITS = ("Move", "Select", "=")
 _WORTH_REPORTING = 1.2
 _TRUE_UP_TO = {Opcode.LT: -1, Opcode.LE: 0, Opcode.EQ: 0}
 _FALSE_UP_TO = {Opcode.GT: 0, Opcode.GE: -1, Opcode.NE: 0}
@@ -73,9 +69,9 @@ class Accumulation:
         return self.register.name
 
     @cached_property
-    def operations(self) -> set[str]:
-        """How partial results combine: `Add`, `Max` or `Min`."""
-        return {_COMBINES[update.name] for update in self.updates}
+    def operations(self) -> set[Combine]:
+        """How partial results combine."""
+        return {update.api.combines for update in self.updates if update.api.combines}
 
     @cached_property
     def element(self) -> Type:
@@ -88,13 +84,13 @@ class Accumulation:
     @cached_property
     def is_row_sum(self) -> bool:
         """Whether the lanes of the sum are then added up."""
-        if self.operations != {"Add"}:
+        if self.operations != {Combine.ADD}:
             return False
         holders = {self.register}
         for op in self._after:
             if not holders.isdisjoint(op.sources):
-                if op.name not in ("Add", "Move", "Select"):
-                    return op.name == "Reduce" and "SUM" in op.modes
+                if op.api.operation is not Combine.ADD and not op.has(Trait.PASSES_ON):
+                    return _sums_lanes(op)
                 holders.update(op.targets)
             else:
                 holders.difference_update(op.targets)
@@ -110,7 +106,7 @@ class Accumulation:
         """For each way through the body that updates: the cycles of the chain, and of issuing the whole body."""
         found = []
         for path in registers.paths(self.loop.events):
-            chain = sum(_LATENCY[op.name] + _SELECT_LATENCY * self.merges(op) for op in path if op in self.updates)
+            chain = sum(op.api.latency + _SELECT_LATENCY * self.merges(op) for op in path if op in self.updates)
             found += [(chain, registers.issue_cycles(path))] if chain else []
         return found
 
@@ -128,7 +124,7 @@ class Accumulation:
                 if not results.isdisjoint(op.sources):
                     return True
             elif (op.name == self.updates[0].name and self._combines_like_terms(op)) or (
-                op.name in _COMMITS and not results.isdisjoint(op.args[1:2])
+                op.has(Trait.PASSES_ON) and not results.isdisjoint(op.args[1:2])
             ):
                 results.update(op.targets)
             else:
@@ -168,11 +164,11 @@ class Accumulation:
         branches = (arm.parent for arm in self.loop.guards if arm.parent and arm.is_inside(function.call or function))
         others = (each for branch in branches for each in branch.walk() if exclusive(each, self.loop))
         chains = (accumulation_in(each) for each in others if isinstance(each, Loop))
-        return self.operations == {"Add"} and any(chain and chain.is_folded for chain in chains)
+        return self.operations == {Combine.ADD} and any(chain and chain.is_folded for chain in chains)
 
     def is_last_stage(self, kernel: Kernel) -> bool:
         """Whether it is the end of a pairwise sum, where only a few partial results are left to add."""
-        if self.operations != {"Add"}:
+        if self.operations != {Combine.ADD}:
             return False
         memories = {ref.memory for op in self.loop.ops(OpKind.REGISTER) for ref in op.reads}
         stored = next((op.writes for op in self._after if self.register in op.sources), ())
@@ -185,7 +181,7 @@ class Accumulation:
         for op in kernel.ops(OpKind.REGISTER):
             if op.order > self.loop.order:
                 break
-            if op.name == "Reduce" and "SUM" in op.modes:
+            if _sums_lanes(op):
                 reduced.update(op.targets)
             elif not reduced.isdisjoint(op.sources) and any(ref.memory in memories for ref in op.writes):
                 return True
@@ -217,6 +213,10 @@ class Accumulation:
         return min((limit for limit in limits if limit is not None), default=None)
 
 
+def _sums_lanes(op: Op) -> bool:
+    return op.has(Trait.REDUCES_ALL_LANES) and "SUM" in op.modes
+
+
 def _remainder_bound(trips: Polynomial[Atom]) -> int | None:
     """`n - n / k * k` is less than `k`."""
     for atom in trips.atoms():
@@ -233,7 +233,7 @@ def accumulation_in(loop: Loop) -> Accumulation | None:
             return None
         if isinstance(event, Op):
             ops.append(event)
-    if not any(op.kind is OpKind.REGISTER and op.name in _COMBINES for op in ops):
+    if not any(op.kind is OpKind.REGISTER and op.api.combines for op in ops):
         return None
     written = {target for op in ops for target in op.targets if target.kind == "register"}
     carried = [register for register in registers.inherited(loop.events) & written if register.born < loop.order]
@@ -254,20 +254,20 @@ def _is_filled_by_unseen_code(ops: list[Op], register: Object) -> bool:
 
 
 def _is_update(op: Op, register: Object) -> bool:
-    if op.kind is not OpKind.REGISTER or op.name not in _COMBINES or len(op.args) != 4 or op.args[0] is not register:
+    if op.kind is not OpKind.REGISTER or not op.api.combines or len(op.args) != 4 or op.args[0] is not register:
         return False
-    return sum(arg is register for arg in op.args[1:3]) == (_COMBINES[op.name] == op.name)
+    return sum(arg is register for arg in op.args[1:3]) == (op.api.operation is not None)
 
 
 def _commits(commit: Op, update: Op, register: Object, ops: list[Op]) -> bool:
     """`Add(sum, register, term, mask)` and then `Move(register, sum, mask)`, with no other use of `sum`."""
-    if update.kind is not OpKind.REGISTER or _COMBINES.get(update.name) != update.name or len(update.args) != 4:
+    if update.kind is not OpKind.REGISTER or update.api.operation is None or len(update.args) != 4:
         return False
     result = update.args[0]
     if not isinstance(result, Object) or result is register or sum(arg is register for arg in update.args[1:3]) != 1:
         return False
-    expected = (register, result, register) if commit.name == "Select" else (register, result)
-    if commit.name not in _COMMITS or tuple(arg for arg in commit.args if arg is not commit.mask) != expected:
+    expected = (register, result, register) if commit.api.operands.count(Role.SOURCE) == 2 else (register, result)
+    if not commit.has(Trait.PASSES_ON) or tuple(arg for arg in commit.args if arg is not commit.mask) != expected:
         return False
     if commit.parent is not update.parent or registers.merges(update):
         return False

@@ -13,8 +13,9 @@ from kernlint.analyzer.ascend.api import (
     MAX_BUFFERS,
     MAX_BUFFERS_PER_POSITION,
     OBJECT_KINDS,
-    TENSOR_FUNCTIONS,
     OpKind,
+    Trait,
+    spellings_with,
 )
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive, whole_blocks
 from kernlint.analyzer.ascend.ir.events import Arm, Call, Op
@@ -24,6 +25,7 @@ from kernlint.analyzer.build.chips import serves_first_generation
 from kernlint.analyzer.cpp.declarations import Record, TypeAlias
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import is_element_size
+from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.facts import proved
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
@@ -35,20 +37,14 @@ from kernlint.analyzer.targets import KIB
 
 _LARGEST_ELEMENT = 8
 _SIMT_CACHE, _MATH_SCRATCH = 32 * KIB, 8 * KIB
-# Without a scratch tensor these take what UB has left. The first kind works in pieces as small as that requires.
-_NEEDS_A_LITTLE = frozenset({
-    "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "ClampMax", "ClampMin", "Cos", "Cosh", "Erf", "Erfc",
-    "FasterGelu", "Floor", "Frac", "Gelu", "Log", "Power", "Rint", "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Tan",
-    "Tanh", "Trunc", "Xor",
-})  # fmt: skip
-_NEEDS_A_LOT = frozenset(["BroadCast", "Broadcast", "CumSum", "Mean", "SoftMax", "Sum"])
 _OWN_ADDRESSES = re.compile(
-    rb"\b(?:PopStackBuffer|GetAbsAddr|SetAddr|LocalMemAllocator|get_imm|InitGlobalMemory|InitOutput)\b"
-    rb"|LocalTensor\s*<[^;(){}]*>\s*\w*\s*[({]\s*(?:\w+::)*(?:T|Que)Position::"
+    rb"\b(?:%b)\b"
+    % "|".join(sorted(spellings_with(Trait.PLACES_IN_UB))).encode()
+    + rb"|LocalTensor\s*<[^;(){}]*>\s*\w*\s*[({]\s*(?:\w+::)*(?:T|Que)Position::"
     rb"|__ubuf__[\w\s]*\*\s*(?:>\s*\(|\))\s*\(?\s*\d"
 )
+_FILLS = [name.encode() for name in spellings_with(Trait.FILLS_GM)]
 _HOLDS_UB = frozenset({"pipe", "queue", "buffer"})
-_FILLS = (b"InitGlobalMemory", b"InitOutput")
 
 
 @dataclass
@@ -108,8 +104,8 @@ class Budget:
     @cached_property
     def reserved_bytes(self) -> int:
         """What must stay unallocated: the cache of SIMT code, and scratch for the vendor's math functions."""
-        has_simt = any(op.name in ("VF_CALL", "asc_vf_call") for op in self.kernel.ops(OpKind.UNKNOWN))
-        has_math = any(op.name in _NEEDS_A_LITTLE and not _has_scratch(op) for op in self.kernel.ops(OpKind.COMPUTE))
+        has_simt = any(op.has(Trait.LAUNCHES) for op in self.kernel.ops(OpKind.UNKNOWN))
+        has_math = any(op.has(Trait.SMALL_SCRATCH) and not _has_scratch(op) for op in self.kernel.ops(OpKind.COMPUTE))
         fills = any(name in code for _, code in self._code for name in _FILLS)
         return _SIMT_CACHE * has_simt + _MATH_SCRATCH * (has_math or fills)
 
@@ -120,7 +116,7 @@ class Budget:
             return "the kernel is too large to follow to its end"
         for each in self.allocations:
             receiver = each.op.receiver
-            if each.op.name == "InitBufPool" or (isinstance(receiver, Object) and receiver.type.name == "TBufPool"):
+            if each.op.has(Trait.MAKES_POOL) or (isinstance(receiver, Object) and receiver.type.name == "TBufPool"):
                 return f"`{each.buffer.name}` lies in a `TBufPool`, which has its own limit"
             if any(not loop.ops(OpKind.RESET) for loop in each.op.loops):
                 return f"`{each.buffer.name}` is allocated in a loop"
@@ -131,10 +127,10 @@ class Budget:
                 return f"`{call.function.name}` has an `#if` arm that could not be read"
             if not call.certain and (b"InitBuffer" in code):
                 return f"it is not certain which `{call.function.name}` is called"
-            if any(match[0] not in _FILLS for match in _OWN_ADDRESSES.finditer(code)):
+            if _OWN_ADDRESSES.search(code):
                 return f"`{call.function.name}` uses UB that no `InitBuffer` allocates"
         for op in self.kernel.ops(OpKind.COMPUTE):
-            is_basic = op.name in TENSOR_FUNCTIONS - _NEEDS_A_LOT or op.name in (*_NEEDS_A_LITTLE, "DataCopy")
+            is_basic = op.api.pipe is Pipe.V and not op.has(Trait.LARGE_SCRATCH)
             if not is_basic and not _has_scratch(op):
                 return f"`{op.name}` on line {op.span.line} may take its scratch space from the UB that is left"
         unseen = (op for op in self.kernel.ops(OpKind.UNKNOWN) if self._may_allocate(op))
@@ -175,7 +171,7 @@ class Budget:
         return [(call, each.file.code[each.extent.start : each.extent.end]) for each, call in calls.items()]
 
     def _may_allocate(self, op: Op) -> bool:
-        if op.name in ("VF_CALL", "asc_vf_call", *(name.decode() for name in _FILLS)):
+        if op.has(Trait.LAUNCHES) or op.has(Trait.FILLS_GM):
             return False
         if all(exclusive(op, anchor.op) for anchor in self.anchors):
             return False

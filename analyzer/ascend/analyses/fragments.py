@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernlint.analyzer.ascend.analyses.vector_loops import MAX_DEPTH
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
@@ -78,13 +78,13 @@ def _is_bookkeeping(event: Event) -> bool:
 def _rows_are_independent(found: FragmentedCall) -> bool:
     loop, function, writes = found.loop, found.function, found.writes
     inner = [event for event in function.walk() if isinstance(event, Loop)]
-    if not writes or any(op.kind is not OpKind.REGISTER or op.name == "LocalMemBar" for op in function.ops()):
+    if not writes or any(op.kind is not OpKind.REGISTER or op.has(Trait.MEMORY_BARRIER) for op in function.ops()):
         return False
     if any(sum(outer.is_inside(function) for outer in each.loops) + 2 > MAX_DEPTH for each in inner):
         return False
     if any(each.trips is None or loop.changes(each.trips) for each in inner):
         return False
-    counts = [op.args[0] for op in function.ops() if op.name == "UpdateMask" and op.args]
+    counts = [op.args[0] for op in function.ops() if op.has(Trait.COUNTS_DOWN) and op.args]
     if any(not isinstance(count, Value) or loop.changes(count) for count in counts):
         return False
     reads = found.reads + [op.reads[0] for op in found.scalars]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
 
+from kernlint.analyzer.ascend.api import Trait
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
@@ -144,7 +145,7 @@ def _is_well_typed(op: Op) -> bool:
     types = [ARITHMETIC.get(_element(arg)) for arg in op.args[:2]]
     if len(types) < 2 or types[0] is None or types[1] is None:
         return True
-    if op.name == "Cast":
+    if op.has(Trait.CONVERTS):
         return types[0] != types[1]
     widths = (re.fullmatch(r"DIST_(?:UNPACK|BRC)_B(\d+)", mode) for mode in op.modes)
     return all(int(width[1]) == 8 * (types[1].size or 0) for width in widths if width)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from kernlint.analyzer.ascend.api import Trait, spellings_with
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Global, Record, TypeAlias
@@ -13,7 +14,7 @@ from kernlint.analyzer.cpp.syntax import Expr, Name, Node, TypeName, Variable
 from kernlint.analyzer.cpp.tokens import Tokens, mentions
 
 _SPACE = re.compile(rb"__(gm|ssbuf)__|\b(GM_ADDR)\b")
-_BARRIERS = frozenset({"dsb", "dmb", "pipe_barrier", "PipeBarrier", "DataSyncBarrier"})
+_BARRIERS = spellings_with(Trait.BARRIER)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from kernlint.analyzer.ascend.analyses.accesses import (
     resolved,
 )
 from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot, joined
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import QUEUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import Edge, Guards, edge_of, leaves_before
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
@@ -38,7 +38,7 @@ _PASSES = 3
 
 _FIRST_PASS = Edge(at_start=True, inside=True, outermost=True)
 _COPYING = (Pipe.MTE2, Pipe.MTE3)
-_QUEUE_CALLS = frozenset({OpKind.ALLOC, OpKind.ENQUEUE, OpKind.DEQUEUE, OpKind.FREE})
+_QUEUE_CALLS = frozenset(QUEUE_KINDS)
 _WITHOUT_EFFECT = frozenset({OpKind.OTHER, OpKind.GET, OpKind.BIND, OpKind.INIT_BUFFER})
 
 
@@ -96,7 +96,7 @@ class _Replay:
 
     @cached_property
     def _has_atomics(self) -> bool:
-        return any(op.name.startswith("SetAtomic") for op in self._kernel.ops(OpKind.OTHER))
+        return any(op.has(Trait.ATOMIC_MODE) for op in self._kernel.ops(OpKind.OTHER))
 
     def run_stages(self) -> None:
         """Only the last set-up leaves anything running: a class's other methods may be alternatives."""
@@ -322,7 +322,7 @@ def _is_fixed(memory: Memory) -> bool:
 def _refills_a_constant(access: Access, loop: Loop) -> bool:
     """Writing the same value over and over does no harm to a store that is still reading it."""
     op, memory, offset = access.op, access.ref.memory, access.ref.offset
-    if op.name != "Duplicate" or any(
+    if not op.has(Trait.FILLS) or any(
         loop.changes(value) for value in op.args[1:2] if not isinstance(value, Ref | Object)
     ):
         return False

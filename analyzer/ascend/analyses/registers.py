@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, Extent, Masking, OpKind, Returns, Trait
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.cpp.types import Type
@@ -16,9 +16,6 @@ MAX_REGISTERS = {"register": 32, "mask": 8, "address": 8}
 
 # The vendor's rates: two execute slots and two register writes a cycle.
 _SLOTS = 2
-_SLOW_INSTRUCTIONS = {"Div": 4, "Sqrt": 4, "Exp": 4, "ExpSub": 4, "Ln": 4, "Log": 4, "Gather": 8, "Scatter": 8}
-_HALF_RATE_ON_INTEGERS = ("Add", "Adds", "Sub", "Mul", "Muls")
-_SINGLE_ISSUE = ("Pack", "UnPack", "Interleave", "DeInterleave", "Squeeze", "Reduce", "ReduceDataBlock")
 
 
 def registers_of(op: Op) -> tuple[Sequence[Object], Sequence[Object]]:
@@ -108,9 +105,9 @@ def covers_all_lanes(mask: Object, at: Event, element: Type) -> bool:
         return False
     if str(made_for) != str(element) and not (made_for.size and element.size and made_for.size <= element.size):
         return False
-    if maker.name == "CreateMask":
+    if maker.has(Trait.FIXED_MASK):
         return maker.modes[1:2] in ([], ["ALL"])
-    count = maker.args[0].integer if maker.name == "UpdateMask" and isinstance(maker.args[0], Value) else None
+    count = maker.args[0].integer if maker.has(Trait.COUNTS_DOWN) and isinstance(maker.args[0], Value) else None
     return count is not None and count * (made_for.size or 0) >= VECTOR_BYTES
 
 
@@ -123,7 +120,12 @@ class ShrinkingMask(NamedTuple):
 
 def shrinking_mask(loop: Loop, mask: Object) -> ShrinkingMask | None:
     made = writers(loop, mask)
-    if len(made) != 1 or made[0].name != "UpdateMask" or made[0].parent is not loop or mask in inherited(loop.events):
+    if (
+        len(made) != 1
+        or not made[0].has(Trait.COUNTS_DOWN)
+        or made[0].parent is not loop
+        or mask in inherited(loop.events)
+    ):
         return None
     maker = made[0]
     count = loop.carried.get(maker.cells[0]) if maker.cells[0] else None
@@ -148,21 +150,22 @@ def paths(events: Sequence[Event], limit: int = 32) -> list[list[Op]]:
 
 def merges(op: Op) -> bool:
     """Whether lanes outside the mask keep their contents, which costs a select."""
-    return "MERGING" in op.modes and op.name != "Move"
+    return "MERGING" in op.modes and op.api.masking is not Masking.MERGING
 
 
 def issue_cycles(ops: Sequence[Op]) -> float:
     """The least time that these instructions take if none waits for another."""
     executed = written = single = 0
     for op in ops:
-        if op.kind is OpKind.REGISTER and op.name != "CreateAddrReg":
+        call = op.api
+        if op.kind is OpKind.REGISTER and call.returns is not Returns.ADDRESS_REGISTER:
             results = [target for target in op.targets if target.kind == "register"]
             whole_numbers = any(result.type.element.is_integer for result in results)
-            slots = 2 if whole_numbers and op.name in _HALF_RATE_ON_INTEGERS else _SLOW_INSTRUCTIONS.get(op.name, 1)
-            moves_data = (op.reads or op.writes) and op.name not in _SLOW_INSTRUCTIONS
+            slots = 2 if whole_numbers and Trait.HALF_RATE_ON_INTEGERS in call.traits else call.slots
+            moves_data = (op.reads or op.writes) and call.extent is not Extent.INDEXED
             executed += 0 if moves_data else slots + merges(op)
-            written += bool(results or op.name == "LoadUnAlignPre") + merges(op)
-            single += op.name in _SINGLE_ISSUE
+            written += bool(results or Trait.PRIMES_STREAM in call.traits) + merges(op)
+            single += Trait.SINGLE_ISSUE in call.traits
     return max(executed / _SLOTS, written / _SLOTS, single)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.analyses.budget import largest
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Copy, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp.types import is_element_size
@@ -19,7 +19,6 @@ TILE_BYTES = 4096
 """From this size on, a copy's fixed cost no longer dominates."""
 
 _FEWEST_ROWS = 8
-_ATOMICS_OFF = ("SetAtomicNone", "DisableDmaAtomic")
 
 
 @dataclass(frozen=True)
@@ -122,9 +121,9 @@ def _is_plain_argument(kernel: Kernel, length: Value, loop: Loop) -> bool:
 
 
 def _is_atomic(found: RowCopy) -> bool:
-    modes = [op for op in found.kernel.ops(OpKind.OTHER) if "Atomic" in op.name]
+    modes = [op for op in found.kernel.ops(OpKind.OTHER) if op.has(Trait.ATOMIC_MODE)]
     last = next((op for op in reversed(modes) if op.order < found.op.order), None)
-    is_off = last is None or last.name in _ATOMICS_OFF
+    is_off = last is None or last.has(Trait.ATOMICS_OFF)
     return not is_off or any(op.is_inside(found.loop) for op in modes)
 
 

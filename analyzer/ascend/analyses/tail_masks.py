@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
@@ -15,8 +15,6 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.ranges import upper_bound
 from kernlint.analyzer.symbolic.values import Carried, Value
-
-ACCUMULATING = ("Add", "Sub", "Mul", "Max", "Min", "MulAddDst", "And", "Or", "Xor")
 
 
 class Countdown(NamedTuple):
@@ -71,12 +69,12 @@ def _is_guarded_decrement(atom: Atom | None) -> bool:
 
 def countdowns(kernel: Kernel) -> Iterator[Countdown]:
     for op in kernel.ops(OpKind.REGISTER):
-        if op.name == "UpdateMask" and (found := countdown_of(op)):
+        if op.has(Trait.COUNTS_DOWN) and (found := countdown_of(op)):
             yield found
 
 
 def countdown_of(maker: Op) -> Countdown | None:
-    cell = maker.cells[0] if maker.name == "UpdateMask" and maker.cells else None
+    cell = maker.cells[0] if maker.has(Trait.COUNTS_DOWN) and maker.cells else None
     loop = next(iter(maker.loops), None)
     count = loop.carried.get(cell) if loop and cell else None
     if loop is None or count is None or not only_counts_down(loop.following[count], count) or count.step is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Event, Op
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.symbolic.values import ONE, Value, unknown
@@ -71,7 +71,7 @@ def allocations_of(ops: Iterable[Op]) -> list[Allocation]:
             live.pop(pipe, None)
         elif isinstance(buffer := op.args[0], Object):
             numbers = [arg if isinstance(arg, Value) else unknown() for arg in op.args[1:3]]
-            count, size = numbers if len(numbers) == 2 and op.name == "InitBuffer" else (ONE, numbers[0])
+            count, size = numbers if len(numbers) == 2 and not op.has(Trait.MAKES_POOL) else (ONE, numbers[0])
             found.append(Allocation(op, buffer, count, size, live.setdefault(pipe, [])))
             live[pipe].append(found[-1])
     return found

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import ApiCall, Extent, OpKind, Role, Trait, call_named, register_call_named
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
@@ -293,7 +293,7 @@ class Op(Event):
         self.node, self.parent, self.order = node, None, 0
         self.kind = kind
         self.name = name
-        """The current spelling."""
+        """For a register call, its current name in place of an old one."""
         self.spelling = name
         """As written."""
         self.args = args
@@ -312,6 +312,25 @@ class Op(Event):
         self.mask: Object | None = None
         self.copy: Copy | None = None
         """None for a copy whose form is not modelled."""
+
+    @property
+    def api(self) -> ApiCall:
+        """Its entry in the API table."""
+        return register_call_named(self.name) if self.kind is OpKind.REGISTER else call_named(self.name)
+
+    def has(self, trait: Trait) -> bool:
+        return trait in self.api.traits
+
+    @property
+    def element_count(self) -> Value | None:
+        """How many elements a tensor call writes, if it is in the short form whose last argument says so."""
+        is_short = self.kind is OpKind.COMPUTE and self.api.extent is Extent.COUNT and len(self.args) <= 4
+        return self.args[-1] if is_short and isinstance(self.args[-1], Value) else None
+
+    @property
+    def is_old_style_transfer(self) -> bool:
+        """Whether it loads or stores a register under one of the `DataCopy…` names."""
+        return self.spelling != self.name and Role.POINTER in self.api.operands
 
     @property
     def modes(self) -> list[str]:

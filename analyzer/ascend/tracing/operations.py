@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import ApiCall, Extent, Masking, OpKind, Returns, Role, Trait
 from kernlint.analyzer.ascend.ir.events import Copy, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, advanced, scalar
@@ -18,10 +18,13 @@ from kernlint.analyzer.symbolic.values import LOADED, ONE, OPAQUE, ZERO, Value, 
 
 _BLOCK = constant(api.BLOCK_BYTES)
 _NOTHING = unknown()
-_REGISTER_TYPES = {"mask": Type("MaskReg"), "address": Type("AddrReg")}
+_MADE_REGISTERS = {Returns.MASK: Type("MaskReg"), Returns.ADDRESS_REGISTER: Type("AddrReg")}
+_WITHOUT_REGISTER_ARGUMENTS = api.spellings_where(
+    lambda call: call.returns in _MADE_REGISTERS or Trait.MEMORY_BARRIER in call.traits
+)
 
 
-def _arithmetic(helper: api.Helper, left: Value, right: Value, node: syntax.Node) -> Value:
+def _arithmetic(helper: api.IntegerFormula, left: Value, right: Value, node: syntax.Node) -> Value:
     if helper.type is not None:
         left, right = cast(left, helper.type, node), cast(right, helper.type, node)
     result = CPP.binary(helper.op, left, right, node)
@@ -34,22 +37,23 @@ def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
     if registers and qualified and op.receiver is None:
         _register_operation(tracer, op, registers)
         return finish(tracer, op)
-    result = _without_effect(tracer, op)
+    call = api.call_named(op.name)
+    result = _without_effect(tracer, op, call)
     if result is not None:
         return result
     if op.receiver is not None:
-        _method(tracer, op)
-    elif op.name in api.SYNC_FUNCTIONS:
-        op.kind = api.SYNC_FUNCTIONS[op.name]
-    elif op.name in api.REGISTER_MAKERS or op.name in ("LocalMemBar", "mem_bar"):
+        _method(tracer, op, call.kind)
+    elif call.kind in api.SYNC_KINDS:
+        op.kind = call.kind
+    elif op.name in _WITHOUT_REGISTER_ARGUMENTS:
         _register_operation(tracer, op, registers)
-    elif op.name in api.COPY_FUNCTIONS and len(op.args) > 2:
-        _copy(tracer, op)
+    elif Trait.COPIES in call.traits and len(op.args) > 2:
+        _copy(tracer, op, call)
     elif qualified:
-        _compute(op)
-        if op.name in api.SCALAR_OUTPUTS and op.cells:
-            tracer.overwrite(op.cells[api.SCALAR_OUTPUTS[op.name]], op.node, LOADED)
-    if op.kind is OpKind.UNKNOWN and op.name in api.OTHER_FUNCTIONS:
+        _compute(op, call)
+        if call.operands[-1:] == (Role.SCALAR_RESULT,) and op.cells:
+            tracer.overwrite(op.cells[-1], op.node, LOADED)
+    if op.kind is OpKind.UNKNOWN and call.kind is OpKind.OTHER:
         op.kind = OpKind.OTHER
     return finish(tracer, op)
 
@@ -62,8 +66,7 @@ def finish(tracer: Expressions, op: Op) -> Held:
         op.result = _NOTHING
     elif op.result is None:
         scalars = tuple(arg for arg in op.args if isinstance(arg, Value))
-        # Two fetches of one event give the same id; anything else may differ from call to call.
-        if op.name == "FetchEventID":
+        if op.api.returns is Returns.PURE:
             op.result = Value(Opcode.CALL, scalars, None, op.node, " ".join([op.name, *op.modes]))
         else:
             op.result = Value(Opcode.UNKNOWN, scalars, None, op.node, op.name, traits=OPAQUE | tracer.loop_traits)
@@ -76,97 +79,100 @@ def _element(op: Op, default: Type = UNKNOWN_TYPE) -> Type:
     return last if isinstance(last, Type) and last.name not in api.UB_POSITIONS else default
 
 
-def _without_effect(tracer: Expressions, op: Op) -> Held | None:
+def _without_effect(tracer: Expressions, op: Op, call: ApiCall) -> Held | None:
     """The value of a call that leaves no operation of its own."""
-    name, args, node, receiver = op.name, op.args, op.node, op.receiver
+    args, node, receiver = op.args, op.node, op.receiver
     assert isinstance(node, syntax.Expr)
     if isinstance(receiver, Ref):
-        if name == "GetPhyAddr":
+        if call.returns is Returns.POINTER:
             pointer = Ref(receiver.memory, receiver.offset, receiver.element, is_pointer=True)
             return advanced(pointer, scalar(args[0])) if args else pointer
-        if name == "ReinterpretCast":
+        if call.returns is Returns.SAME_MEMORY:
             return Ref(receiver.memory, receiver.offset, _element(op))
-        if name in ("GetValue", "SetValue", "operator()") and args:
-            kind = OpKind.SET_VALUE if name == "SetValue" else OpKind.GET_VALUE
-            return tracer.access(kind, advanced(receiver, scalar(args[0])), node, args)
-        if name in ("SetSize", "SetShapeInfo", "SetBufferLen", "SetUserTag", "GetSize", "GetLength"):
+        if call.kind in (OpKind.GET_VALUE, OpKind.SET_VALUE) and args:
+            return tracer.access(call.kind, advanced(receiver, scalar(args[0])), node, args)
+        if call.returns is Returns.METADATA:
             return unknown(node)
-    if name in api.CONSTANT_FUNCTIONS:
-        return constant(api.CONSTANT_FUNCTIONS[name], UINT32, node)
-    if name in api.CORE_FUNCTIONS or name in api.CORE_COUNT_FUNCTIONS:
-        return core_value(name, node)
-    if name == "GetTPipePtr":
-        return Object("pipe", "GetTPipePtr()", Type("TPipe"), 0)
-    if name == "GetUserWorkspace":
+    function = api.scalar_call_named(op.name)
+    return None if function is api.UNLISTED else _scalar_call(op, function)
+
+
+def _scalar_call(op: Op, call: ApiCall) -> Held | None:
+    if call.constant is not None:
+        return constant(call.constant, UINT32, op.node)
+    if call.returns in (Returns.CORE_INDEX, Returns.CORE_COUNT):
+        return core_value(op.name, op.node)
+    if call.returns is Returns.PIPE:
+        return Object("pipe", f"{op.name}()", Type("TPipe"), 0)
+    if call.returns is Returns.WORKSPACE:
         return Ref(Memory("gm", "workspace", is_workspace=True), ZERO, ARITHMETIC["uint8_t"], is_pointer=True)
-    if receiver is not None or not (name in api.ARITHMETIC_HELPERS or name in api.PURE_FUNCTIONS):
+    scalars = tuple(arg for arg in op.args if isinstance(arg, Value))
+    if op.receiver is not None or len(scalars) != len(op.args):
         return None
-    scalars = tuple(arg for arg in args if isinstance(arg, Value))
-    if name in api.ARITHMETIC_HELPERS and len(scalars) == len(args) == 2:
-        return _arithmetic(api.ARITHMETIC_HELPERS[name], scalars[0], scalars[1], node)
-    if name in api.PURE_FUNCTIONS and len(scalars) == len(args):
-        return Value(Opcode.CALL, scalars, None, node, name)
-    return None
+    if call.formula is not None and len(scalars) == 2:
+        return _arithmetic(call.formula, scalars[0], scalars[1], op.node)
+    return Value(Opcode.CALL, scalars, None, op.node, op.name) if call.returns is Returns.PURE else None
 
 
-def _method(tracer: Expressions, op: Op) -> None:
-    receiver, name, args = op.receiver, op.name, op.args
-    if name in api.ALLOCATING_METHODS and len(args) > 1 and isinstance(args[0], Object):
+def _method(tracer: Expressions, op: Op, kind: OpKind) -> None:
+    """Gives a method call the kind that the table lists for its name, if its object and arguments fit."""
+    receiver, args = op.receiver, op.args
+    if kind is OpKind.INIT_BUFFER and len(args) > 1 and isinstance(args[0], Object):
         op.kind = OpKind.INIT_BUFFER
-    elif isinstance(receiver, Object) and receiver.kind == "pipe" and name in ("Reset", "Destroy"):
+    elif isinstance(receiver, Object) and receiver.kind == "pipe" and kind is OpKind.RESET:
         op.kind = OpKind.RESET
     elif isinstance(receiver, Object) and receiver.kind in ("queue", "buffer"):
-        _buffer_method(tracer, op, receiver)
-    elif isinstance(receiver, Ref) and name == "SetGlobalBuffer" and args:
+        _buffer_method(tracer, op, kind, receiver)
+    elif isinstance(receiver, Ref) and kind is OpKind.BIND and args:
         target = args[0] if isinstance(args[0], Ref) else Ref(receiver.memory, scalar(args[0]), receiver.element)
         target.memory.space = target.memory.space or "gm"
         op.kind, op.result = OpKind.BIND, Ref(target.memory, target.offset, receiver.element)
 
 
-def _buffer_method(tracer: Expressions, op: Op, owner: Object) -> None:
+def _buffer_method(tracer: Expressions, op: Op, kind: OpKind, owner: Object) -> None:
     space = "ubuf" if owner.in_ub else "cube"
-    if op.name in ("Get", "GetWithOffset"):
+    if kind is OpKind.GET:
         owner.memory = owner.memory or Memory(space, owner.name, owner)
         offset = scalar(op.args[1]) if len(op.args) > 1 else ZERO
-        op.kind, op.result = OpKind.GET, Ref(owner.memory, offset, _element(op))
-    elif op.name in api.QUEUE_METHODS:
-        op.kind = api.QUEUE_METHODS[op.name]
-        if op.kind in (OpKind.ALLOC, OpKind.DEQUEUE):
+        op.kind, op.result = kind, Ref(owner.memory, offset, _element(op))
+    elif kind in api.QUEUE_KINDS:
+        op.kind = kind
+        if kind in (OpKind.ALLOC, OpKind.DEQUEUE):
             in_place = op.args[0] if op.args and isinstance(op.args[0], Ref) else None
             element = _element(op, in_place.element if in_place else UNKNOWN_TYPE)
-            op.result = Ref(Memory(space, owner.name, owner, op.kind), ZERO, element)
+            op.result = Ref(Memory(space, owner.name, owner, kind), ZERO, element)
             if in_place and op.cells[0]:
                 tracer.store(op.cells[0], op.result)
 
 
-def _compute(op: Op) -> None:
-    tensors = [arg for arg in op.args if isinstance(arg, Ref)]
+def _compute(op: Op, call: ApiCall) -> None:
+    tensors = tuple(arg for arg in op.args if isinstance(arg, Ref))
     if tensors and tensors[0] is op.args[0] and all(tensor.memory.space == "ubuf" for tensor in tensors):
         op.kind, op.pipe = OpKind.COMPUTE, Pipe.V
-        op.writes = (tensors[0],)
-        op.reads = tuple(tensors if op.name in api.READS_DESTINATION else tensors[1:])
+        op.writes = tensors[: call.destinations]
+        op.reads = tensors if Role.UPDATED in call.operands else tensors[len(op.writes) :]
 
 
-def _copy(tracer: Expressions, op: Op) -> None:
+def _copy(tracer: Expressions, op: Op, call: ApiCall) -> None:
     target, source, shape = op.args[:3]
     if not isinstance(target, Ref) or not isinstance(source, Ref):
         return
     spaces = (target.memory.space, source.memory.space)
     if spaces not in (("ubuf", "gm"), ("gm", "ubuf")):
-        _compute(op)
+        _compute(op, call)
         return
     loading = spaces[0] == "ubuf"
     op.kind, op.pipe = (OpKind.LOAD, Pipe.MTE2) if loading else (OpKind.STORE, Pipe.MTE3)
     op.writes, op.reads = (target,), (source,)
     ub, gm = (target, source) if loading else (source, target)
     written = op.argument(2)
-    if isinstance(shape, Value) and op.name == "DataCopy" and len(op.args) == 3:
+    if isinstance(shape, Value) and call.extent is Extent.BLOCKS and len(op.args) == 3:
         if shape.type is not None or not _may_be_a_structure(tracer, op.cells[2], written):
             op.copy = Copy(gm, ub, ONE, CPP.binary(Opcode.MUL, shape, size_of(target.element)), ZERO, ZERO, count=shape)
     elif isinstance(shape, Object) and (shape.kind == "params" or (shape.kind == "array" and len(shape.fields) < 6)):
         rows, length, source_gap, target_gap = _fields(tracer, shape, api.COPY_FIELDS[:4]).values()
         ub_gap, gm_gap = (target_gap, source_gap) if loading else (source_gap, target_gap)
-        if op.name == "DataCopy":
+        if call.extent is Extent.BLOCKS:
             length, gm_gap = CPP.binary(Opcode.MUL, length, _BLOCK), CPP.binary(Opcode.MUL, gm_gap, _BLOCK)
         op.copy = Copy(gm, ub, rows, length, gm_gap, CPP.binary(Opcode.MUL, ub_gap, _BLOCK))
         if len(op.args) > 3 and isinstance(op.args[3], Object):
@@ -191,39 +197,33 @@ def _fields(tracer: Expressions, params: Object, names: tuple[str, ...]) -> dict
 
 
 def _register_operation(tracer: Expressions, op: Op, registers: list[Object]) -> None:
-    op.kind, op.pipe = OpKind.REGISTER, Pipe.V
-    args, spelling = op.args, op.spelling
+    args = op.args
     pointers = [index for index, arg in enumerate(args) if isinstance(arg, Ref)]
     storing = bool(args) and not isinstance(args[0], Object)
-    op.name = (
-        api.REGISTER_COPIES[spelling][storing]
-        if spelling in api.REGISTER_COPIES
-        else api.REGISTER_RENAMES.get(spelling, spelling)
-    )
-    if op.name.startswith("Reduce") and op.name != spelling:
-        op.template_args += (Type(spelling[6:9].upper()),)
-    if spelling in api.REGISTER_MAKERS:
-        kind = api.REGISTER_MAKERS[spelling]
-        op.result = made = Object(kind, spelling, _REGISTER_TYPES[kind], tracer.clock, op.node)
+    call = api.register_call_named(op.spelling, storing)
+    op.kind, op.pipe, op.name = OpKind.REGISTER, Pipe.V, call.name or op.spelling
+    if op.spelling in call.implied_modes:
+        op.template_args += (Type(call.implied_modes[op.spelling]),)
+    if call.returns in _MADE_REGISTERS:
+        op.result = made = Object(call.returns.value, op.name, _MADE_REGISTERS[call.returns], tracer.clock, op.node)
         op.targets = (made,)
-        if spelling == "UpdateMask" and op.cells and op.cells[0]:
+        if Trait.COUNTS_DOWN in call.traits and op.cells and op.cells[0]:
             _count_down(tracer, op, op.cells[0])
         return
-    leading = pointers[0] if pointers else 2 if op.name in api.TWO_DESTINATIONS else 1
-    written = 0 if storing else min(leading, len(registers))
+    written = 0 if storing else min(pointers[0] if pointers else call.destinations, len(registers))
     op.targets, sources = tuple(registers[:written]), registers[written:]
     for register in sources:
         if register.kind == "mask":
             op.mask = register
-    keeps_lanes = "MERGING" in op.modes or (op.name == "Move" and op.mask is not None)
-    if op.name in api.READS_DESTINATION or keeps_lanes:
+    keeps_lanes = "MERGING" in op.modes or (op.mask is not None and call.masking is Masking.MERGING)
+    if keeps_lanes or Role.UPDATED in call.operands:
         sources += op.targets
-    if "UnAlign" in op.name and op.name != "LoadUnAlignPre":
+    if Role.CARRY in call.operands and Trait.PRIMES_STREAM not in call.traits:
         state = tuple(register for register in registers if register.kind == "unalign")
         op.targets, sources = tuple(dict.fromkeys(op.targets + state)), [*sources, *state]
     op.sources = tuple(dict.fromkeys(sources))
     if pointers:
-        _access_memory(tracer, op, pointers[0], storing)
+        _access_memory(tracer, op, call, pointers[0], storing)
 
 
 def _count_down(tracer: Expressions, op: Op, counter: Cell) -> None:
@@ -236,11 +236,11 @@ def _count_down(tracer: Expressions, op: Op, counter: Cell) -> None:
     tracer.store(counter, Value(Opcode.VAR, (left,), UINT32, op.node, counter.name))
 
 
-def _access_memory(tracer: Expressions, op: Op, index: int, storing: bool) -> None:
+def _access_memory(tracer: Expressions, op: Op, call: ApiCall, index: int, storing: bool) -> None:
     pointer, cell = op.args[index], op.cells[index]
     assert isinstance(pointer, Ref)
     op.reads, op.writes = ((), (pointer,)) if storing else ((pointer,), ())
     strides = [arg for arg in op.args[index:] if isinstance(arg, Value)]
-    moves = "POST_MODE_UPDATE" in op.modes or ("UnAlign" in op.name and "POST_MODE_NORMAL" not in op.modes)
+    moves = "POST_MODE_UPDATE" in op.modes or (call.extent is Extent.STREAM and "POST_MODE_NORMAL" not in op.modes)
     if moves and strides and cell is not None:
         tracer.store(cell, advanced(pointer, strides[0] if len(strides) == 1 else unknown(op.node)))

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend import api
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.kernel import Stages
 from kernlint.analyzer.cpp.call_graph import names_called, reached_from
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.symbols import Symbols
 
-_CLAIMS_MEMORY = api.ALLOCATING_METHODS | {"SetGlobalBuffer"}
-_DOES_WORK = frozenset().union(
-    api.COPY_FUNCTIONS, api.QUEUE_METHODS, api.SYNC_FUNCTIONS, api.VECTOR_FUNCTION_LAUNCHERS, ("SetValue",),
-    api.TENSOR_FUNCTIONS - api.ARITHMETIC_HELPERS.keys(),
-)  # fmt: skip
+_WORK = (OpKind.COMPUTE, OpKind.SET_VALUE, *api.QUEUE_KINDS, *api.SYNC_KINDS)
+_CLAIMS_MEMORY = api.spellings_where(lambda call: call.kind in (OpKind.INIT_BUFFER, OpKind.BIND))
+_INTEGER_HELPERS = api.spellings_where(lambda call: call.formula is not None)
+_DOES_WORK = (api.spellings_where(lambda call: call.kind in _WORK) - _INTEGER_HELPERS) | api.VECTOR_FUNCTION_LAUNCHERS
 
 
 class _Method(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, Extent, OpKind, call_named
 from kernlint.analyzer.ascend.ir.events import Event
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -17,6 +17,7 @@ from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import ONE
+from kernlint.analyzer.targets import Target
 from kernlint.fixers.ascend.batching.wrappers import wrapper_of
 from kernlint.fixers.ascend.writing import operand, qualifier
 from kernlint.fixers.registry import Refusal
@@ -86,8 +87,10 @@ class CopySite:
         if not all(copy.padding[side].is_exactly(0) for side in ("leftPadding", "rightPadding") if copy.padding):
             raise Refusal("the copy pads each row")
         self.in_whole_blocks = not is_general and polynomial_of(copy.row_bytes).is_multiple_of(BLOCK_BYTES)
-        if op.name == "DataCopy" and not self.in_whole_blocks and unit.target is None:
-            raise Refusal("rows of this length need `DataCopyPad`, which not every chip has; name one with `--target`")
+        self.rounds_down = op.api.extent is Extent.BLOCKS and not self.in_whole_blocks
+        """Whether the original drops the end of each row, which the batch must do with `DataCopyPad`."""
+        if self.rounds_down:
+            _require_padded_copy(unit.target, str(copy.ub.element))
 
     def before_loop(self, lines: Sequence[str]) -> Edit:
         """Puts statements in front of the loop over rows, and of the pragmas that belong to it."""
@@ -116,7 +119,7 @@ class CopySite:
             written = f"{flat(shape)}.blockLen"
         else:
             raise Refusal("the copy's parameters are neither a variable nor a list")
-        return written if op.name == "DataCopyPad" else f"{operand(written)} * {BLOCK_BYTES}"
+        return written if op.api.extent is Extent.BYTES else f"{operand(written)} * {BLOCK_BYTES}"
 
     def batched(self, gm: str, ub: str, rows: str, element: str, ub_gap: str, params: str) -> list[str]:
         """Statements that copy `rows` rows. `ub_gap` counts blocks, and `params` is a free name."""
@@ -124,21 +127,20 @@ class CopySite:
         ends = f"{gm}, {ub}" if self.storing else f"{ub}, {gm}"
         if self.found.copy.count is not None and self.in_whole_blocks and ub_gap == "0" and not self._wrapped:
             return [f"{space}DataCopy({ends}, {operand(rows)} * {operand(flat(op.argument(2)))});"]
-        length, gm_gap, name, padding = self.length(element), "0", "DataCopyPad", ""
-        kind, width = "DataCopyExtParams", "uint32_t"
-        if op.name == "DataCopy" and self.in_whole_blocks:
-            name, kind, width = "DataCopy", "DataCopyParams", "uint16_t"
+        length, gm_gap = self.length(element), "0"
+        in_blocks = op.api.extent is Extent.BLOCKS and self.in_whole_blocks
+        name, kind = ("DataCopy", "DataCopyParams") if in_blocks else ("DataCopyPad", "DataCopyExtParams")
+        if in_blocks:
             length = f"{operand(length)} / {BLOCK_BYTES}"
-        elif op.name == "DataCopy":
+        elif self.rounds_down:
             # `DataCopy` rounds each row down to whole blocks, and leaves the rest of it alone.
             length, gm_gap = f"{operand(length)} / {BLOCK_BYTES} * {BLOCK_BYTES}", f"{operand(length)} % {BLOCK_BYTES}"
-        if name == "DataCopyPad" and not self.storing:
-            padding = f", {self._padding(element)}"
+        padding = "" if in_blocks or self.storing else f", {self._padding(element)}"
         gaps = (ub_gap, gm_gap) if self.storing else (gm_gap, ub_gap)
         fields = [
             _cast("uint16_t", rows),
-            *(_cast(width, each) for each in (length, *gaps)),
-            *["0"] * (name != "DataCopy"),
+            *(_cast("uint16_t" if in_blocks else "uint32_t", each) for each in (length, *gaps)),
+            *([] if in_blocks else ["0"]),
         ]
         return [f"{space}{kind} {params}{{{', '.join(fields)}}};", f"{space}{name}({ends}, {params}{padding});"]
 
@@ -156,3 +158,10 @@ def _cast(kind: str, text: str) -> str:
     is_cast = text.startswith(f"static_cast<{kind}>") and operand(text) == text
     is_narrow_field = kind == "uint32_t" and text.endswith(".blockLen") and operand(text) == text
     return text if text.isdigit() or is_cast or is_narrow_field else f"static_cast<{kind}>({text})"
+
+
+def _require_padded_copy(chip: Target | None, element: str) -> None:
+    if chip is None:
+        raise Refusal("rows of this length need `DataCopyPad`, which not every chip has; name one with `--target`")
+    if call_named("DataCopyPad").accepts(chip, element) is False:
+        raise Refusal(f"rows of this length need `DataCopyPad`, which {chip.name} lacks for `{element}`")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.ascend.api import COUNTED_FUNCTIONS, OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp.types import size_of
@@ -39,11 +39,10 @@ def _extent(op: Op, ref: Ref) -> Polynomial[Atom] | None:
     """The bytes that an operation surely writes."""
     if op.copy is not None:
         return polynomial_of(op.copy.row_bytes)
-    size, count = polynomial_of(size_of(ref.element)), op.args[-1] if op.args else None
+    size, count = polynomial_of(size_of(ref.element)), op.element_count
     if op.kind is OpKind.SET_VALUE:
         return size
-    is_counted = op.name in COUNTED_FUNCTIONS and op.kind is OpKind.COMPUTE and len(op.args) <= 4
-    return polynomial_of(count) * size if is_counted and isinstance(count, Value) else None
+    return None if count is None else polynomial_of(count) * size
 
 
 def _starts_within(read: Ref, reader: Op, written: Ref, writer: Op) -> bool:
@@ -77,7 +76,7 @@ def _varies(op: Op, ref: Ref, loop: Loop) -> bool:
     controls = [arm.condition for event in (op, *skips) for arm in event.guards if arm.is_inside(loop)]
     controls += [inner.trips or loop.iteration for inner in op.loops if inner.is_inside(loop)]
     if op.kind is OpKind.REGISTER:
-        masks = (each for each in loop.ops(OpKind.REGISTER) if each.name == "UpdateMask")
+        masks = (each for each in loop.ops(OpKind.REGISTER) if each.has(Trait.COUNTS_DOWN))
         controls += [each.args[0] for each in masks if each.args and isinstance(each.args[0], Value)]
     elif op.copy is not None:
         controls += [op.copy.rows, op.copy.row_bytes]

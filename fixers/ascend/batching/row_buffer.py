@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, may_be_skipped
-from kernlint.analyzer.ascend.api import QUEUE_METHODS, OpKind
+from kernlint.analyzer.ascend.api import QUEUE_KINDS, OpKind, Role, Trait, spellings_with
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
@@ -56,7 +56,7 @@ class RowBuffer:
         self.hand_overs: list[HandOver] = []
         self.gets: list[Op] = []
         self.held = ""
-        everywhere = [op for op in found.kernel.ops(OpKind.GET, *QUEUE_METHODS.values()) if op.receiver is buffer]
+        everywhere = [op for op in found.kernel.ops(OpKind.GET, *QUEUE_KINDS) if op.receiver is buffer]
         self.calls = [op for op in everywhere if op.is_inside(found.loop)]
         self.rewritten_calls = self.calls or everywhere
         """The buffer's calls that the rewrite accounts for."""
@@ -118,7 +118,8 @@ class RowBuffer:
         same_as_copied = all(
             isinstance(op.result, Ref) and str(op.result.element) == str(self.found.copy.ub.element) for op in takers
         )
-        if len(names) != 1 or "" in names or not same_as_copied or any(op.args and op.name != "Get" for op in takers):
+        takes_whole_buffer = all(not op.args or op.api.operands == (Role.COUNT,) for op in takers)
+        if len(names) != 1 or "" in names or not same_as_copied or not takes_whole_buffer:
             raise Refusal(f"`{self.buffer.name}` is used in place, at an offset, or with differing types")
         name, holder = names.pop(), self.buffer.parent
         of_the_class = {each.name for each in holder.classes[0].record.template} if holder and holder.classes else set()
@@ -143,7 +144,7 @@ class RowBuffer:
                 raise Refusal(f"line {op.span.line} may use `{name}` or another buffer")
         code = found.loop.node.file.code
         spans = [found.loop.span, *(op.call.function.extent for op in self.accesses if op.call and op.call.function)]
-        if any(mentions(code[span.start : span.end], "GetSize", "GetLength") for span in spans):
+        if any(mentions(code[span.start : span.end], *spellings_with(Trait.READS_SIZE)) for span in spans):
             raise Refusal("the loop asks a tensor for its size, which a batch changes")
 
     def _check_ordering(self) -> None:

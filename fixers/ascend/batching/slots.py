@@ -126,11 +126,10 @@ class _SlotRewrite:
     def _copy(self, gm: str) -> list[str]:
         row_buffer, site, slot_bytes = self._row_buffer, self._row_buffer.site, self._variables.slot_bytes
         size, length = polynomial_of(row_buffer.allocation.size), polynomial_of(row_buffer.found.copy.row_bytes)
-        rounds_down = row_buffer.found.op.name == "DataCopy" and not site.in_whole_blocks
         gap = "0"
-        if rounds_down or row_buffer.is_general or not (size == length or fills_whole_blocks(size, length)):
+        if site.rounds_down or row_buffer.is_general or not (size == length or fills_whole_blocks(size, length)):
             used = operand(site.length(row_buffer.element))
-            gap = f"{slot_bytes} / 32 - {used} / 32" if rounds_down else f"({slot_bytes} - {used}) / 32"
+            gap = f"{slot_bytes} / 32 - {used} / 32" if site.rounds_down else f"({slot_bytes} - {used}) / 32"
         return site.batched(gm, self._batch, self._rows, row_buffer.element, gap, self._variables.local_name("params"))
 
     def _in_slot(self, batch: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Returns
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.hardware import Pipe
@@ -44,7 +44,7 @@ def _ops(row_buffer: RowBuffer, statement: syntax.Stmt) -> list[Op]:
     around = row_buffer.site.event.parent
     events = [each for each in (around.events if around else ()) if statement.span.contains(each.span)]
     inner = (each for event in events if not isinstance(event, Op) for each in getattr(event, "ops", list)())
-    return [op for op in (*events, *inner) if isinstance(op, Op) and op.name != "FetchEventID"]
+    return [op for op in (*events, *inner) if isinstance(op, Op) and op.api.returns is not Returns.PURE]
 
 
 def _pairs(row_buffer: RowBuffer, statements: Iterable[syntax.Stmt], *, before: bool) -> list[syntax.Stmt]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.registers import ShrinkingMask
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind, Trait
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Global
@@ -122,7 +122,7 @@ class PairwiseFolder:
     def _term(self) -> Object:
         """The register that each pass adds. The update's statement must be able to combine any two registers."""
         site, register = self.site, self.site.chain.register
-        if any(update.name not in ("Add", "Max", "Min") for update in self.updates):
+        if any(update.api.operation is None for update in self.updates):
             raise Refusal(f"`{site.update.spelling}` has no separate term to fold")
         terms = {arg for update in self.updates for arg in update.args[1:3] if arg is not register}
         term = terms.pop()
@@ -152,7 +152,7 @@ class PairwiseFolder:
     def _shrinking_mask(self) -> ShrinkingMask | None:
         """The loop's one `UpdateMask`, if whole chunks can do without it."""
         site = self.site
-        makers = [op for op in site.loop.ops(OpKind.REGISTER) if op.name == "UpdateMask"]
+        makers = [op for op in site.loop.ops(OpKind.REGISTER) if op.has(Trait.COUNTS_DOWN)]
         found = registers.shrinking_mask(site.loop, makers[0].targets[0]) if len(makers) == 1 else None
         if found is None or not isinstance(found.maker.argument(0), syntax.Name):
             return None

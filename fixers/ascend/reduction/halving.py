@@ -7,7 +7,7 @@ nothing by entering a second.
 from __future__ import annotations
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import Combine, OpKind
 from kernlint.fixers.ascend.reduction.folding import PairwiseFolder
 from kernlint.fixers.ascend.reduction.passes import Rewrite, Stretch
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
@@ -15,7 +15,7 @@ from kernlint.fixers.registry import Refusal
 
 
 def halve(site: ReductionLoop) -> Rewrite:
-    if "Add" in site.chain.operations:
+    if Combine.ADD in site.chain.operations:
         raise Refusal("a sum cannot take a term twice")
     folder = PairwiseFolder(site, width=2)
     passes, update = folder.passes, folder.statements[0]

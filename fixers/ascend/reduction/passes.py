@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.vector_loops import MAX_DEPTH
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Returns
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
@@ -138,7 +138,7 @@ class LoopSplitter:
         site, makers = self.site, {}
         for op in site.loop.ops(OpKind.REGISTER):
             moving = [i for i, arg in enumerate(op.args) if isinstance(arg, Value) and site.loop.changes(arg)]
-            if op.name != "CreateAddrReg" or not moving:
+            if op.api.returns is not Returns.ADDRESS_REGISTER or not moving:
                 continue
             plain = len(moving) == 1 and moving[0] % 2 == 0 and op.argument(moving[0]).text == self.counter.name
             if not plain or not site.is_direct(op) or site.is_needed_after(op.targets[0]):

@@ -6,6 +6,7 @@ Rows of fewer chunks cannot take that form. The loop over rows is therefore writ
 from __future__ import annotations
 
 from kernlint.analyzer.ascend.analyses import registers
+from kernlint.analyzer.ascend.api import Combine, Extent, Trait
 from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -104,7 +105,7 @@ def _row_loop(site: ReductionLoop) -> tuple[syntax.LoopStmt, syntax.Expr]:
 
 
 def _is_mask_count(site: ReductionLoop, value: Value) -> bool:
-    return any(op.name == "UpdateMask" and op.args[0] is value for op in site.loop.ops())
+    return any(op.has(Trait.COUNTS_DOWN) and op.args[0] is value for op in site.loop.ops())
 
 
 def _before_rows(site: ReductionLoop, rows: syntax.LoopStmt, text: str, declarations: list[str]) -> str:
@@ -152,13 +153,17 @@ def _movable_zero(folder: PairwiseFolder) -> syntax.Stmt | None:
     between = statements[statements.index(statement) + 1 : statements.index(site.node)]
     states = [count for count in site.loop.carried.values() if count is not site.loop.counter]
     ordered = any(not _is_mask_count(site, count) for count in states) or (states and folder.chunks is None)
-    ordered = ordered or any(each.writes or "UnAlign" in each.name for each in site.loop.ops())
+    ordered = ordered or any(each.writes or each.api.extent is Extent.STREAM for each in site.loop.ops())
     written = {target for each in site.loop.ops() for target in each.targets} - {site.chain.register}
     if ordered or any(site.mentions(other, site.name) for other in between) or any(map(site.is_needed_after, written)):
         return None
     clears = isinstance(op.args[1], Value) and op.args[1].const == 0
     casts = any(isinstance(update.argument(index), syntax.Cast) for index in range(3))
-    return statement if clears and update.name == "Add" and update.parent is site.loop and not casts else None
+    return (
+        statement
+        if clears and update.api.operation is Combine.ADD and update.parent is site.loop and not casts
+        else None
+    )
 
 
 def _last_chunks(folder: PairwiseFolder, leading: str, starts_sum: bool) -> list[str]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, accumulation_in
 from kernlint.analyzer.ascend.analyses.instances import function_at, instances, region_of, trace_instance
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import Combine, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Branch, Call, Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -74,7 +74,7 @@ class ReductionLoop:
         for event in self.loop.walk():
             if isinstance(event, Op) and event.kind is OpKind.UNKNOWN and registers.registers_of(event)[0]:
                 raise Refusal(f"the loop calls `{event.spelling}`, whose definition kernlint cannot see")
-            if isinstance(event, Op) and event.name == "LocalMemBar":
+            if isinstance(event, Op) and event.has(Trait.MEMORY_BARRIER):
                 raise Refusal("the loop's passes wait for each other at a `LocalMemBar`")
             if isinstance(event, Call) and event.function is None and not _is_macro(event, self.unit):
                 raise Refusal("the loop calls a lambda")
@@ -95,13 +95,13 @@ class ReductionLoop:
 
     def _check_number_type(self) -> bool:
         """Whether a float sum is reordered."""
-        if "Add" not in self.chain.operations:
+        if Combine.ADD not in self.chain.operations:
             return False
         kinds = {self.chain.element.name}
         if not self.chain.element.is_arithmetic:
             versions = instances(self.unit, self.function, self.node)
             chains = (accumulation_in(each.region) for each in versions if isinstance(each.region, Loop))
-            kinds = {chain.element.name for chain in chains if chain and "Add" in chain.operations}
+            kinds = {chain.element.name for chain in chains if chain and Combine.ADD in chain.operations}
             if not versions or any(each.guessed for each in versions):
                 kinds = {"float"}
         if narrow := sorted(kinds.intersection(_NARROW_FLOATS)):
@@ -162,7 +162,7 @@ class ReductionLoop:
     def start(self) -> tuple[Op, syntax.Stmt] | None:
         """The `Duplicate` of a scalar that gives the accumulator its start value, in the loop's own block."""
         op = registers.last_writer(self.loop, self.chain.register)
-        if op is None or op.name != "Duplicate" or not self.is_direct(op) or self.block is None:
+        if op is None or not op.has(Trait.FILLS) or not self.is_direct(op) or self.block is None:
             return None
         if isinstance(op.args[1], Object) or registers.merges(op):
             return None
@@ -173,13 +173,14 @@ class ReductionLoop:
         """Whether an update's mask is the same in every pass."""
         mask = self.chain.mask_of(update)
         made = registers.writers(self.loop, mask) if mask else []
-        same = len(made) == 1 and made[0].name == "CreateMask" and mask not in registers.inherited(self.loop.events)
+        same = len(made) == 1 and made[0].has(Trait.FIXED_MASK) and mask not in registers.inherited(self.loop.events)
         return mask is not None and (not made or same)
 
     def full_mask(self, element: Type) -> str | None:
         """A mask in scope at the loop that has every lane of `element` on."""
         for op in reversed(registers.function_of(self.loop).ops(OpKind.REGISTER)):
-            mask = op.targets[0] if op.name in ("CreateMask", "UpdateMask") and op.order < self.loop.order else None
+            makes_mask = op.has(Trait.FIXED_MASK) or op.has(Trait.COUNTS_DOWN)
+            mask = op.targets[0] if makes_mask and op.order < self.loop.order else None
             made_for = registers.lane_type(op)
             if mask is None or made_for is None or made_for.size != element.size:
                 continue

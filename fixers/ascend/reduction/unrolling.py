@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import Combine, OpKind
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.formulas import formula, spelled
@@ -71,7 +71,7 @@ def pairs(names: Sequence[str]) -> list[tuple[str, str]]:
 
 def _start(site: ReductionLoop, extra: str) -> list[str]:
     """A sum starts at zero. A maximum or minimum may count the start value twice."""
-    summing = site.chain.operations == {"Add"}
+    summing = site.chain.operations == {Combine.ADD}
     if site.start is not None and site.block is not None:
         op, statement = site.start
         value = op.args[1].const if isinstance(op.args[1], Value) else None
@@ -79,7 +79,7 @@ def _start(site: ReductionLoop, extra: str) -> list[str]:
         if (adjacent or (value is not None and op.mask is None)) and (not summing or value == 0):
             return copied(site.file, statement.start, statement.end, {site.name: extra}, comments=False)
     if not summing:
-        old = any(op.spelling.startswith("DataCopy") for op in site.loop.ops(OpKind.REGISTER))
+        old = any(op.is_old_style_transfer for op in site.loop.ops(OpKind.REGISTER))
         return [f"{site.api}{'Copy' if old else 'Move'}({extra}, {site.name});"]
     stored = site.declaration.type.template_args
     kind = stored[0].text if stored else site.element_text

@@ -7,7 +7,7 @@ from support.streams import after, edited
 
 from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.options import Options
-from kernlint.analyzer.targets import ASCEND950
+from kernlint.analyzer.targets import ASCEND310B, ASCEND310P, ASCEND910B, ASCEND950
 from kernlint.checks.ascend import per_row_load, per_row_store
 from kernlint.fixers.ascend.per_row_copies import fix
 from kernlint.fixers.registry import Refusal
@@ -53,8 +53,8 @@ def folder(tmp_path):
     return tmp_path
 
 
-def candidates(folder, text, rule=per_row_store):
-    unit = unit_of(folder, text, name="rows.asc", options=Options(target=ASCEND950))
+def candidates(folder, text, rule=per_row_store, target=ASCEND950):
+    unit = unit_of(folder, text, name="rows.asc", options=Options(target=target))
     return unit, fix(next(rule.check(unit)), unit)
 
 
@@ -215,3 +215,22 @@ def test_refusals(folder, text, old, new, reason):
     assert old in text
     with pytest.raises(Refusal, match=reason):
         candidates(folder, text.replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("chip", "element", "is_refused"),
+    [
+        (ASCEND310P, "float", True),
+        (ASCEND310B, "int64_t", True),
+        (ASCEND310B, "float", False),
+        (ASCEND910B, "int64_t", False),
+    ],
+)
+def test_no_copy_is_written_that_the_chip_lacks_for_the_type(folder, chip, element, is_refused):
+    text = edited(GATHER, ("// kernlint: target=ascend950\n", ""), ("COLS = 32", "COLS = 21")).replace("float", element)
+    if is_refused:
+        with pytest.raises(Refusal, match=f"`DataCopyPad`, which {chip.name} lacks for `{element}`"):
+            candidates(folder, text, target=chip)
+    else:
+        _, (first, *_) = candidates(folder, text, target=chip)
+        assert "DataCopyPad(" in str(first.edits)

@@ -37,8 +37,9 @@ bool CheckTensor(const UbRef& tensor, size_t offset, size_t bytes, const char* v
         Report(Fault::OutOfBounds, "%s UB bytes %llu to %llu, but the tensor's buffer ends at %u", verb,
                static_cast<unsigned long long>(start), static_cast<unsigned long long>(end), tensor.limit);
         // One call with a wild count can walk for minutes, so a limit on operations must bound it too.
-        if (self.operationsLeft < kOperationsAStrayAccess) StopCore();
-        self.operationsLeft -= kOperationsAStrayAccess;
+        const uint64_t cost = kOperationsAStrayAccess + bytes / kBlockBytes;
+        if (self.operationsLeft < cost) StopCore();
+        self.operationsLeft -= cost;
     }
     return start <= kNowhere && end <= kNowhere;
 }

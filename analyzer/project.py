@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -34,9 +34,14 @@ def find_root(path: Path) -> Path | None:
 
 def list_folder(folder: str) -> Listing:
     """The subfolders that may hold sources, and the files."""
-    _, folders, names = next(os.walk(folder), (folder, [], []))
-    wanted = (name for name in sorted(folders) if name[0] != "." and name not in _SKIPPED_FOLDERS)
-    return [name for name in wanted if not os.path.islink(f"{folder}/{name}")], names  # noqa: PTH114
+    folders, names = [], []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(entry.name)
+            elif not (entry.is_symlink() and os.path.isdir(entry.path)):  # noqa: PTH112 - never raises
+                names.append(entry.name)
+    return sorted(name for name in folders if name[0] != "." and name not in _SKIPPED_FOLDERS), names
 
 
 def walk_tree(root: Path, listing: Callable[[str], Listing] = list_folder) -> Iterator[tuple[str, list[str]]]:

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.languages import Model, analyze, language_of
+from kernlint.analyzer.languages import Language, Model, analyze, language_of
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import declared_target
 from kernlint.checks.registry import Rule, rules_of
+
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,29 @@ class CheckedFile:
     crashes: Sequence[tuple[Rule, Exception]] = ()
 
 
+def model_of(path: Path, project: Project, options: Options) -> tuple[Language | None, Model | None]:
+    """What rules are given. It traces nothing until one of them asks. Raises `SourceError`."""
+    source = project.source(path)
+    options = replace(options, target=declared_target(source) or options.target)
+    language = language_of(path, options.target)
+    return language, analyze(language, source, project, options) if language else None
+
+
+def _with_room_on_the_stack(function: _F) -> _F:
+    """CPython keeps frames in blocks of 16 KB, and maps or unmaps one each time that a recursion crosses an edge.
+
+    Tracing does so thousands of times a file. A frame of 256 KB gets a block of twice that, and its callees the rest.
+    """
+    function.__code__ = function.__code__.replace(co_stacksize=1 << 15)
+    return function
+
+
+@_with_room_on_the_stack
 def check_file(
     path: Path, project: Project, options: Options, enabled: Callable[[Rule], bool], *, survive_crashes: bool = False
 ) -> CheckedFile:
     """The findings in one file, in order of position and before suppression. Raises `SourceError`."""
-    source = project.source(path)
-    options = replace(options, target=declared_target(source) or options.target)
-    language = language_of(path, options.target)
-    model = analyze(language, source, project, options) if language else None
+    language, model = model_of(path, project, options)
     if language is None or model is None:
         return CheckedFile(None, [])
     target = model.target.name if model.target else None

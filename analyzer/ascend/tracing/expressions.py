@@ -134,7 +134,8 @@ class Expressions(NameLookup):
         if base.is_register:
             return base
         if base.kind != "array":
-            return Object(base.kind, base.name, base.type, base.born, classes=base.classes, memory=base.memory)
+            # It is new at each use. Were it as old as its pointer, a loop would try for ever to carry its members.
+            return Object(base.kind, base.name, base.type, self.clock, classes=base.classes, memory=base.memory)
         if index.const is not None and _ANY_ELEMENT not in base.fields:
             return self.member(base, f"[{index.const}]")
         # With a run-time index any element may be meant, so from here on none is followed.

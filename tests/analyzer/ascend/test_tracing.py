@@ -206,3 +206,10 @@ def test_kernels_with_lines_shuffled_are_traced_without_a_crash(tmp_path):
             lines.insert(chance.randrange(len(lines)), lines.pop(chance.randrange(len(lines))))
         traced += sum(len(kernel.ops()) for kernel in unit_of(tmp_path, "\n".join(lines)).kernels)
     assert traced > 500
+
+
+def test_a_loop_that_changes_elements_of_a_table_is_traced_to_its_end(tmp_path):
+    body = "auto* table = (__gm__ Slot*)x; for (int i = 0; i < n; i++) table[i].key += 1; Probe(n);"
+    kernel = trace(tmp_path, body, "struct Slot { int key; };")
+    assert kernel.complete
+    assert len(probes(kernel)) == 1

@@ -29,6 +29,7 @@ _PUNCTUATOR = r"<<<|<<=?|\.\.\.|->|\+\+|--|&&|\|\||::|##|[-+*/%&|^<>=!]=|\S"
 _COMMENT = f"{_LINE_COMMENT}|{_BLOCK_COMMENT}"
 _LITERAL = f"{_RAW_STRING}|{_STRING}|{_CHARACTER}"
 _SCANNED = re.compile(f"{_COMMENT}|{_LITERAL}|#".encode(), re.DOTALL)
+_BRACES = re.compile(f"{_LITERAL}|[{{}}]".encode(), re.DOTALL)
 _DIRECTIVE = re.compile(
     rf"""#[ \t]*(?P<keyword>\w*)(?:[^\r\n\\/"']++|{_CONTINUATION}|{_COMMENT}|{_LITERAL}|[^\r\n])*""".encode(), re.DOTALL
 )
@@ -92,6 +93,19 @@ def literal_contents(data: bytes) -> Iterator[tuple[str, int, int]]:
         closer = match[0][:1] if delimiter is None else b')%b"' % delimiter
         inner = start + len(closer)
         yield chr(data[start]), inner, max(inner, end - len(closer) * match[0].endswith(closer))
+
+
+def brace_pairs(code: bytes) -> list[tuple[int, int]]:
+    """The range of each `{ ... }` in text without comments, in order of their starts. Empty if some are unpaired."""
+    pairs, opened = [], []
+    for match in _BRACES.finditer(code):
+        if match[0] == b"{":
+            opened.append(match.start())
+        elif match[0] == b"}":
+            if not opened:
+                return []
+            pairs.append((opened.pop(), match.end()))
+    return [] if opened else sorted(pairs)
 
 
 def split(data: bytes) -> tuple[list[str], list[int]]:

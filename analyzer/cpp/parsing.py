@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
+from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.cpp.directives import DirectiveArm, Lexed, lex
-from kernlint.analyzer.cpp.lexer import DirectiveLine, skip_back
+from kernlint.analyzer.cpp.lexer import DirectiveLine, blank, brace_pairs, skip_back
 from kernlint.analyzer.cpp.masking import mask_dialect, mask_macro_arguments, mask_macros
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Source, Span
 
 if TYPE_CHECKING:
     import tree_sitter
+
+_AN_ERROR = b";@"  # Without a statement, the braces may be taken for an initialiser.
+_BEFORE_A_BODY = re.compile(rb"\)(?:\s*(?:const|noexcept|override|final))*\Z")
 
 
 @cache
@@ -55,6 +60,27 @@ def _suspect_range(root: tree_sitter.Node, length: int) -> tuple[int, int]:
     return 0, length
 
 
+def _function_bodies(text: bytes) -> Iterator[tuple[int, int]]:
+    """Going by braces alone."""
+    last_end = 0
+    for start, end in brace_pairs(text):
+        head_end = skip_back(text, start)
+        if start >= last_end and _BEFORE_A_BODY.search(text, max(0, head_end - 40), head_end):
+            last_end = end
+            yield start, end
+
+
+def _with_errors_confined(text: bytes, root: tree_sitter.Node) -> bytes:
+    """Empties each function body whose error made the parser miss its end, as a half-typed statement often does."""
+    confined = bytearray(text)
+    for start, end in _function_bodies(text):
+        node = root.descendant_for_byte_range(start, end)
+        is_seen = node is not None and node.type == "compound_statement" and node.byte_range == (start, end)
+        if not is_seen and parse_text(b"void f() {;" + text[start + 1 : end]).has_error:
+            confined[start + 1 : end - 1] = blank(text[start + 1 : end - 1]).replace(b"  ", _AN_ERROR, 1)
+    return bytes(confined)
+
+
 class ParsedFile:
     """`source.data`, `code` (no comments or directives) and `text` (what was parsed) share their offsets."""
 
@@ -77,6 +103,8 @@ class ParsedFile:
                 return index < len(errors) and errors[index][0] <= start + last
 
             self._retry(start, mask_macro_arguments(self.text[start:end], has_error))
+        if self.root.has_error:
+            self._retry(0, _with_errors_confined(self.text, self.root))
 
     def _retry(self, start: int, masked: bytes) -> None:
         if not self.text.startswith(masked, start):

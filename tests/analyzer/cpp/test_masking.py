@@ -77,3 +77,23 @@ def test_an_arm_that_cannot_be_parsed_beside_its_sibling_is_known_to_be_hidden()
     file = parse(text)
     assert file.hides_code_in(0, text.index("void h"))
     assert not file.hides_code_in(text.index("void h"), len(text))
+
+
+def test_a_half_typed_statement_hides_only_its_own_function():
+    statement = b"int extra = (1 + 2) * 3;"
+    for length in range(len(b"int e"), len(statement)):
+        text = b"""struct Rows {
+            void Before() { Use("}"); }
+            void Edited(int n) {
+                for (int i = 0; i < n; i++) {
+                    %b
+                    for (int j = 0; j < n; j++) { Use(i, j); }
+                }
+            }
+            void After() const { Use(1); }
+        };
+        void Last() { Use(2); }"""
+        outline = Outline(ParsedFile(Source(Path("k.cpp"), text % statement[:length])))
+        found = [(each.namespace, each.name, each.has_error) for each in outline.functions]
+        methods = [(("Rows",), name, name == "Edited") for name in ("Before", "Edited", "After")]
+        assert found == [*methods, ((), "Last", False)], statement[:length]

@@ -114,7 +114,7 @@ def _initialised_elsewhere(kernel: Kernel, this: Object, buffer: Object) -> bool
     """Whether a method that the trace did not run, or an overload that it passed over, may initialise a member."""
     call = re.compile(rb"InitBuf\w*\s*\([^,;]*\b%s\b" % re.escape(buffer.name.encode()))
     methods = (method for instance in this.classes for method in kernel.unit.symbols.methods(instance.record))
-    return any(_mentions(method, call) for method in methods)
+    return any(method.has_error or _mentions(method, call) for method in methods)
 
 
 def _mentions(method: Function, pattern: re.Pattern[bytes]) -> bool:

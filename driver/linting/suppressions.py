@@ -21,7 +21,7 @@ A suppression comment names a rule that does not exist, or one that ran and repo
 Remove the comment, or correct the name. Left in place, it would hide the next real finding on that line.
 """
 
-_MARKERS = (b"kernlint:", b"noqa", b"NOLINT")
+MARKERS = (b"kernlint:", b"noqa", b"NOLINT")
 _DIRECTIVE = re.compile(
     rb"kernlint:[ \t]*(?P<verb>ignore|file-ignore|disable|enable)(?![\w-])(?:[ \t]*\[(?P<own>[^\]\n]*)\]?)?"
     rb"|\b(?P<tidy_verb>NOLINT(?:NEXTLINE|BEGIN|END)?)\((?P<tidy>[^)\n]*)\)"
@@ -48,7 +48,7 @@ class _Suppression:
 
 class Suppressions:
     def __init__(self, model: Model) -> None:
-        marked = any(marker in model.source.data for marker in _MARKERS)
+        marked = any(marker in model.source.data for marker in MARKERS)
         self._all = _read(model.source, model.comments) if marked else []
 
     def silence(self, finding: Finding) -> bool:

@@ -136,6 +136,4 @@ class Server(Connection):
 
     async def _inlay_hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
         view = await self.view(params.text_document.uri)
-        if view is None or any(diagnostic.is_failure for diagnostic in view.analysis.diagnostics):
-            return []
-        return await self.ask(list, view.inlay_hints(params.range))
+        return list(view.inlay_hints(params.range)) if view else []

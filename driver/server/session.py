@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kernlint.analyzer.ascend.unit import TracedUnit, UbUse
 from kernlint.analyzer.cpp.declarations import Outline
 from kernlint.analyzer.cpp.recycling import recycle
 from kernlint.analyzer.cpp.symbols import outline, outline_if_parsed
+from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.project import SEARCH
 from kernlint.analyzer.source import Source, SourceError
+from kernlint.checks.runner import model_of
 from kernlint.errors import UsageError
 from kernlint.linting.baseline import Baselines
 from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import Job, is_excluded, job_for
 from kernlint.linting.file import Linted
 from kernlint.linting.workspace import Workspace
+from kernlint.server.versions import version_key
 from kernlint.settings.config import CONFIG_NAMES, Configuration
 
-_EDITS_BETWEEN_FULL_COLLECTIONS = 50
+_VERSIONS_KEPT = 8
 
 _Stamp = tuple[int, int, int] | None
 
@@ -33,11 +37,14 @@ class Analysis:
     job: Job | None = None
     """None for a file that is excluded, or whose configuration is broken."""
     linted: Linted = field(default_factory=Linted)
+    """Empty if the findings are those of an earlier version."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
     """Without those in the baseline."""
     reads: set[Path] = field(default_factory=set)
     headers: dict[str, Source] = field(default_factory=dict)
     """The other files that related spans lie in."""
+    ub_uses: list[UbUse] = field(default_factory=list)
+    ub_bytes: int = 0
     problem: str = ""
     """What is wrong with the configuration."""
 
@@ -56,9 +63,8 @@ class EditorSession:
         self._keep_outline(path)
         self._workspace.change({path: data})
         outdated = self._outdate([path]) | {path}
-        # The analysis just dropped is nearly all that is young, so this is the cheapest moment to free it.
         self._edits += 1
-        gc.collect(0 if self._edits % _EDITS_BETWEEN_FULL_COLLECTIONS else 2)
+        self._workspace.collect_garbage()
         return outdated
 
     def tidy(self) -> None:
@@ -72,6 +78,7 @@ class EditorSession:
         self._workspace.reload(path)
         self._stamps.pop(path, None)
         self._earlier_outlines.pop(path, None)
+        self._versions.pop(path, None)
         return self._outdate([path]) - {path}
 
     def reset(self) -> set[Path]:
@@ -79,6 +86,8 @@ class EditorSession:
         self._workspace = Workspace(overlay=self._workspace.overlay)
         self._analyses.clear()
         self._earlier_outlines: dict[Path, Outline] = {}
+        self._versions: dict[Path, dict[Hashable, Analysis]] = {}
+        """Of each open file, the versions that were used last, without their models."""
         self._configuration: Configuration | None = None
         self._baselines = Baselines()
         self._stamps: dict[Path, _Stamp] = {}
@@ -105,7 +114,7 @@ class EditorSession:
             analysis = Analysis(Source(path, self._workspace.overlay[path]), reads={path})
             self._watch_settings(folder / name for folder in path.parents for name in CONFIG_NAMES)
             try:
-                self._analyse(analysis)
+                analysis = self._analyse(analysis)
             except UsageError as error:
                 analysis.job, analysis.problem = None, str(error)
             if self._configuration:
@@ -116,16 +125,36 @@ class EditorSession:
     def cache_dir(self, job: Job) -> Path:
         return (self._configuration or self._configure()).cache_dir(job.root)
 
-    def _analyse(self, analysis: Analysis) -> None:
+    def _analyse(self, analysis: Analysis) -> Analysis:
         self._configuration = self._configuration or self._configure()
         job = job_for(analysis.source.path, self._configuration)
         if is_excluded(*job):
-            return
+            return analysis
         self._watch_settings([job.settings.baseline] if job.settings.baseline else [])
         analysis.job = job
-        self._recycle_outline(job)
-        analysis.linted, analysis.reads = self._workspace.lint(job)
+        with self._workspace.project(job.root).recording_reads() as analysis.reads:
+            key, versions = self._version_key(job), self._versions.setdefault(job.path, {})
+            if earlier := versions.pop(key, None):
+                versions[key] = earlier
+                return replace(earlier, source=analysis.source)
+            self._lint(analysis, job)
+        if key is not None and not any(diagnostic.is_failure for diagnostic in analysis.diagnostics):
+            versions[key] = replace(analysis, linted=Linted())
+            if len(versions) > _VERSIONS_KEPT:
+                del versions[next(iter(versions))]
         self._watch(path for path in analysis.reads if path not in self._stamps and SEARCH not in path.parts)
+        return analysis
+
+    def _version_key(self, job: Job) -> Hashable | None:
+        with suppress(Exception):  # The linting that follows reports it.
+            if job.path.suffix in CPP_SUFFIXES:
+                _, unit = model_of(job.path, self._workspace.project(job.root), job.settings.options_for(job.path))
+                return version_key(unit) if isinstance(unit, TracedUnit) else None
+        return None
+
+    def _lint(self, analysis: Analysis, job: Job) -> None:
+        self._recycle_outline(job)
+        analysis.linted, _ = self._workspace.lint(job)
         analysis.diagnostics = list(self._baselines.new_findings(job, analysis.linted.diagnostics))
         project = self._workspace.project(job.root)
         for name in {place.filename for diagnostic in analysis.diagnostics for place, _ in diagnostic.related}:
@@ -133,11 +162,15 @@ class EditorSession:
                 analysis.headers[name] = project.source(Path(name))
             except SourceError:
                 continue
+        unit = analysis.linted.model
+        if isinstance(unit, TracedUnit) and not any(diagnostic.is_failure for diagnostic in analysis.diagnostics):
+            with suppress(Exception):  # Hints are not worth losing the findings for.
+                analysis.ub_uses, analysis.ub_bytes = unit.ub_allocations(), unit.ub.smallest
 
     def _keep_outline(self, path: Path) -> None:
         job = self._analyses[path].job if path in self._analyses else None
         if job and (parsed := outline_if_parsed(self._workspace.project(job.root), path)):
-            self._earlier_outlines[path] = parsed
+            self._earlier_outlines.setdefault(path, parsed)  # One that is still there was the last to be lowered.
 
     def _recycle_outline(self, job: Job) -> None:
         """Every analysis that knew the earlier version was dropped with the edit."""
@@ -149,7 +182,10 @@ class EditorSession:
         paths = set(changed)
         outdated = {path for path, analysis in self._analyses.items() if not paths.isdisjoint(analysis.reads)}
         for path in outdated:
-            del self._analyses[path]
+            self._analyses.pop(path).linted.release()
+        for path, versions in self._versions.items():
+            others = paths - {path}
+            self._versions[path] = {key: each for key, each in versions.items() if others.isdisjoint(each.reads)}
         return outdated
 
     def _watch_settings(self, paths: Iterable[Path]) -> None:

@@ -70,18 +70,14 @@ class View:
         return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, "\n---\n\n".join(pages))) if pages else None
 
     def inlay_hints(self, shown: types.Range) -> Iterator[types.InlayHint]:
-        from kernlint.analyzer.ascend.unit import TracedUnit
-
-        unit = self.analysis.linted.model
-        if not isinstance(unit, TracedUnit):
-            return
-        for use in unit.ub_allocations():
-            end = use.span.end + self._source.data.startswith(b";", use.span.end)
-            position = self._positions.point(self._source, self._source.position(end))
+        for use in self.analysis.ub_uses:
+            source = use.span.source
+            end = use.span.end + source.data.startswith(b";", use.span.end)
+            position = self._positions.point(source, source.position(end))
             if shown.start <= position <= shown.end:
                 label = "UB: size set at run time" if use.bytes is None else f"UB: +{_kib(use.bytes)} KiB"
                 if use.total is not None:
-                    label += f", {_kib(use.total)} of {_kib(unit.ub.smallest)} KiB"
+                    label += f", {_kib(use.total)} of {_kib(self.analysis.ub_bytes)} KiB"
                 yield types.InlayHint(position, label, padding_left=True)
 
     def suppression(self, diagnostic: Diagnostic) -> types.TextEdit | None:

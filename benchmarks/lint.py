@@ -1,16 +1,19 @@
-"""kernlint beside its peers and a bare parse, on the same files, in one run.
+"""The CPU time of a lint on one core with no cache, against that of a bare parse of the same files, in one run.
 
-    python benchmarks/lint.py DIRECTORY [--match 'REGEX'] [--peer-share 0.1] [--one FILE]
+    python benchmarks/lint.py PATH... [--rounds 3] [--peers SHARE] [--scaling] [--one FILE]
 
-Peers that are not on PATH are skipped: cppcheck and ast-grep for C++; Fixit, ruff and ast-grep for Python. Every tool
-runs on one core, and times include start-up. `--peer-share` times all tools, kernlint included, on a seeded sample of
-the folders, since Fixit needs a quarter of an hour for 20 MB; the figures for cores and cache use every file.
+The bare parse of C++ is tree-sitter's, of the text that kernlint gives it: without comments, directives and the
+vendor's qualifiers. Its time on the files as they are, where it must recover from errors, is shown too. All times
+include start-up.
+
+`--peers` adds cppcheck and ast-grep for C++, and Fixit, ruff and ast-grep for Python, where they are on PATH. They run
+on a seeded share of the folders, since Fixit needs a quarter of an hour for 20 MB. `--scaling` adds two cores and the
+cache.
 """
 
 import argparse
 import os
 import random
-import re
 import shutil
 import statistics
 import subprocess
@@ -30,15 +33,22 @@ from kernlint.analyzer.cpp.masking import mask_dialect
 from kernlint.analyzer.cpp.parsing import parse_text
 for name in sys.argv[1:]: parse_text(mask_dialect(lex(pathlib.Path(name).read_bytes()).code))
 """
+UNMASKED_CPP = """
+import sys, pathlib
+from kernlint.analyzer.cpp.parsing import parse_text
+for name in sys.argv[1:]: parse_text(pathlib.Path(name).read_bytes())
+"""
 BARE_PYTHON = "import ast, sys, pathlib\nfor name in sys.argv[1:]: ast.parse(pathlib.Path(name).read_bytes())"
+PARSES = {
+    "C++": {"bare parse": BARE_CPP, "unmasked parse": UNMASKED_CPP},
+    "Python": {"bare parse": BARE_PYTHON},
+}
 PEERS = {
     "C++": {
-        "bare parse": [sys.executable, "-c", BARE_CPP],
         "cppcheck": ["cppcheck", "--quiet", "--language=c++"],
         "ast-grep": ["ast-grep", "run", "--threads", "1", "--lang", "cpp", "--pattern", "DataCopy($$$)"],
     },
     "Python": {
-        "bare parse": [sys.executable, "-c", BARE_PYTHON],
         "Fixit": ["fixit", "lint"],
         "ruff": ["ruff", "check", "--isolated", "--no-cache", "--exit-zero"],
         "ast-grep": ["ast-grep", "run", "--threads", "1", "--lang", "python", "--pattern", "tl.load($$$)"],
@@ -78,6 +88,18 @@ def sample(files: list[Path], share: float) -> list[Path]:
     return sorted(file for key in chosen for file in groups[key])
 
 
+def against_a_parse(language: str, files: list[Path], folder: str, rounds: int) -> None:
+    """The commands take turns, so that a change in the machine's load touches them alike."""
+    commands = {"kernlint": [*KERNLINT, "--no-cache", "-j", "1"]}
+    commands |= {name: [sys.executable, "-c", script] for name, script in PARSES[language].items()}
+    runs = [{name: measure(command, files, folder) for name, command in commands.items()} for _ in range(rounds)]
+    for name in commands:
+        cpu, peak = statistics.median(run[name].cpu for run in runs), max(run[name].peak_mb for run in runs)
+        ratios = sorted(run["kernlint"].cpu / run[name].cpu for run in runs)
+        ratio = f"kernlint takes {statistics.median(ratios):.1f} times that ({ratios[0]:.1f} to {ratios[-1]:.1f})"
+        print(f"  {name:15}{cpu:6.1f} CPU s, {peak:.0f} MB   {ratio if name != 'kernlint' else ''}", flush=True)
+
+
 def against_peers(language: str, files: list[Path], folder: str) -> None:
     print(f"  against peers, on {len(files)} files ({megabytes(files):.1f} MB):")
     own = measure([*KERNLINT, "--no-cache", "-j", "1"], files, folder).cpu
@@ -113,18 +135,22 @@ def cores_and_cache(files: list[Path], one: Path | None, folder: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("directory", type=Path)
-    parser.add_argument("--match", default="", help="only files whose path matches this regular expression")
-    parser.add_argument("--peer-share", type=float, default=1.0)
-    parser.add_argument("--one", type=Path, help="also time this one file")
+    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peers", type=float, metavar="SHARE")
+    parser.add_argument("--scaling", action="store_true")
+    parser.add_argument("--one", type=Path, help="with --scaling, also time this one file")
     arguments = parser.parse_args()
-    found = sorted(path for path in arguments.directory.resolve().rglob("*") if re.search(arguments.match, str(path)))
+    found = sorted({file.resolve() for path in arguments.paths for file in (path, *path.rglob("*")) if file.is_file()})
     for language, suffixes in SUFFIXES.items():
-        if files := [path for path in found if path.suffix in suffixes and path.is_file()]:
+        if files := [path for path in found if path.suffix in suffixes]:
             print(f"{language}: {len(files)} files, {megabytes(files):.1f} MB")
             with tempfile.TemporaryDirectory() as folder:
-                cores_and_cache(files, arguments.one and arguments.one.resolve(), folder)
-                against_peers(language, sample(files, arguments.peer_share), folder)
+                against_a_parse(language, files, folder, arguments.rounds)
+                if arguments.scaling:
+                    cores_and_cache(files, arguments.one and arguments.one.resolve(), folder)
+                if arguments.peers:
+                    against_peers(language, sample(files, arguments.peers), folder)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""How soon diagnostics follow an edit, and whether the server's memory grows.
+"""The server's CPU time for each keystroke, and whether its memory grows.
 
-    python benchmarks/server.py KERNEL [--edits 1000]
+    python benchmarks/server.py KERNEL... [--edits 500]
 
-It opens KERNEL in a real `kernlint server`, types a statement into it a character at a time, over and over, and waits
-for the diagnostics of each version. The file on disk is not changed. Memory and CPU time are read from /proc.
+It opens each KERNEL in a real `kernlint server`, types statements into it a character at a time, and waits for the
+diagnostics of each version. The file on disk is not changed. Memory and CPU time are read from /proc.
 """
 
 import argparse
@@ -13,11 +13,12 @@ import re
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
+
+BUDGET_MS = 100
 
 
 class Client:
@@ -53,8 +54,9 @@ class Client:
 
 
 def keystrokes(text: str, is_python: bool) -> Iterator[str]:
-    """Each version of the text while statements are typed before its loops. Most are half-typed code."""
-    places = list(re.finditer(r"^[ \t]+(?=for\b)", text, re.MULTILINE)) or sys.exit("the kernel has no `for` loop")
+    """Each version of the text while statements are typed before its `for`s, or else its `if`s. Most are half-typed."""
+    found = (list(re.finditer(rf"^[ \t]+(?={word}\b)", text, re.MULTILINE)) for word in ("for", "if"))
+    places = next(filter(None, found), None) or sys.exit("the kernel has neither a `for` nor an `if`")
     for number in count():
         place = places[number % len(places)]
         statement = f"probe{number} = (1 + {number}) * 2" if is_python else f"int probe{number} = (1 + {number}) * 2;"
@@ -62,50 +64,44 @@ def keystrokes(text: str, is_python: bool) -> Iterator[str]:
             yield f"{text[: place.end()]}{statement[:length]}\n{text[place.start() :]}"
 
 
-def percentiles(values: list[float]) -> str:
-    cuts = statistics.quantiles(values, n=100)
-    return f"median {cuts[49]:.0f} ms, 95th percentile {cuts[94]:.0f} ms, worst {max(values):.0f} ms"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("kernel", type=Path)
-    parser.add_argument("--edits", type=int, default=1000)
-    arguments = parser.parse_args()
-    text, uri = arguments.kernel.read_text("utf-8"), arguments.kernel.resolve().as_uri()
-
+def type_into(kernel: Path, edits: int) -> None:
+    text, uri = kernel.read_text("utf-8"), kernel.resolve().as_uri()
     client = Client()
     client.send("initialize", {"processId": None, "rootUri": None, "capabilities": {}}, id=1)
     client.receive()
     client.send("initialized", {})
-    started = time.perf_counter()
     client.send("textDocument/didOpen", {"textDocument": {"uri": uri, "languageId": "cpp", "version": 0, "text": text}})
-    found = client.diagnostics(0)
-    print(f"{len(text.splitlines())} lines, {len(found)} findings, shown after {time.perf_counter() - started:.2f} s")
+    client.diagnostics(0)
 
-    wall, cpu, memory, crashes = [], [], [], 0
-    for version, typed in enumerate(islice(keystrokes(text, arguments.kernel.suffix == ".py"), arguments.edits), 1):
-        cpu_before, started = client.cpu_ms(), time.perf_counter()
+    cpu, memory, crashes, used = [], [], 0, client.cpu_ms()
+    for version, typed in enumerate(islice(keystrokes(text, kernel.suffix == ".py"), edits), 1):
         change = {"textDocument": {"uri": uri, "version": version}, "contentChanges": [{"text": typed}]}
         client.send("textDocument/didChange", change)
         crashes += any(entry["code"] == "internal-error" for entry in client.diagnostics(version))
-        wall.append((time.perf_counter() - started) * 1000)
-        cpu.append(client.cpu_ms() - cpu_before)
+        cpu.append(client.cpu_ms() - used)
+        used += cpu[-1]
         memory.append(client.resident_mb())
     client.send("shutdown", None, id=2)
     client.receive()
     client.send("exit", None)
     client.server.wait()
 
-    fifth = len(memory) // 5
-    print(f"edit to diagnostics: {percentiles(wall)}")
-    print(f"server CPU per edit: {percentiles(cpu)}")
-    print(
-        "peak memory in each fifth of the edits:",
-        *(f"{max(memory[n * fifth : (n + 1) * fifth]):.0f}" for n in range(5)),
-        "MB",
-    )
-    print(f"{crashes} of {len(wall)} versions crashed the analysis")
+    cuts, fifth = statistics.quantiles(cpu, n=100), len(memory) // 5
+    slow = sum(each > BUDGET_MS for each in cpu) / len(cpu)
+    print(f"{kernel.name}, {len(text.splitlines())} lines")
+    print(f"  CPU per keystroke: median {cuts[49]:.0f} ms, 95th percentile {cuts[94]:.0f} ms, worst {max(cpu):.0f} ms")
+    print(f"  mean {statistics.fmean(cpu):.0f} ms; {slow:.1%} take more than {BUDGET_MS} ms")
+    print(f"  peak memory: {max(memory[:fifth]):.0f} MB in the first fifth, {max(memory[-fifth:]):.0f} MB in the last")
+    print(f"  {crashes} of {len(cpu)} versions crashed the analysis", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("kernels", type=Path, nargs="+")
+    parser.add_argument("--edits", type=int, default=500)
+    arguments = parser.parse_args()
+    for kernel in arguments.kernels:
+        type_into(kernel, arguments.edits)
 
 
 if __name__ == "__main__":

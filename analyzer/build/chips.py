@@ -44,6 +44,14 @@ def ub_range(source: Source, project: Project, chosen: Target | None) -> UbRange
     return UbRange(min(sizes), max(sizes)) if sizes else UbRange(SMALLEST_UB, LARGEST_UB)
 
 
+def served_chips(entry: Path, part: Path, project: Project, chosen: Target | None) -> list[Target]:
+    """Those on which an entry point may run the code in `part`. Empty if one of them is not known."""
+    target = chosen or _by_folder(part, project) or _by_folder(entry, project)
+    chips = [target] if target else list(dict.fromkeys(map(chip_named, registered_chips(entry, project))))
+    known = [chip for chip in chips if chip and chip.family == "ascend"]
+    return known if len(known) == len(chips) else []
+
+
 def _has_mark(source: Source, marks: tuple[bytes, ...]) -> bool:
     """Outside comments. Every lint asks, so the file is not split into tokens."""
     present = [mark for mark in marks if mark in source.data]

@@ -27,24 +27,31 @@ __global__ __aicore__ void clear(__gm__ float* flags, uint32_t usedCoreNum)
 
 ## Not reported
 `>` against a last index, such as `n - 1` or `lastCore`; against `GetBlockNum()`, which no core's index reaches; and
-against a value that is not known to be a count. Nor is a guard reported if core `n` has a job of its own.
+against a value that is not known to be a count. Nor is a guard reported if core `n` has a job of its own, or if the
+operator's host launches exactly `n` cores.
 
-It is an error if the limit is a quotient that rounds up, or is used like a count (`index == n - 1`). It is a warning if
-the limit only looks like a count: a tiling field that is named like one, or an argument not named like an index.
+It is an error if the limit is a quotient that rounds up, in the kernel or in the host's tiling, or is used like a count
+(`index == n - 1`). It is a warning if the limit only looks like a count: a tiling field that is named like one, or an
+argument not named like an index.
 
 ## Fix
 Turns `>` into `>=`, for an error but not for a warning. It is verified only by a launch with more cores than the
-kernel uses, and is refused in a file whose cores wait for each other.
+kernel uses, and is refused in a file whose cores wait for each other. Where the host says what the limit means, it is
+also refused if another operator includes the file.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.ir.conditions import constraint_of
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import TOGGLED_STRICTNESS
 from kernlint.analyzer.findings import Finding
@@ -54,6 +61,9 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.checks.registry import Group, rule
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.ascend.host.launched import LaunchedKernel, StoredField
 
 
 class _LooseGuard(NamedTuple):
@@ -66,22 +76,59 @@ class _LooseGuard(NamedTuple):
 
 
 @rule("core-guard-off-by-one", Group.CORRECTNESS)
-def check(unit: TracedUnit) -> Iterator[Finding[syntax.Binary | None]]:
+def check(unit: TracedUnit) -> Iterator[Finding[tuple[syntax.Binary, bool] | None]]:
+    """The subject is the comparison, and whether only the host shows that its limit is a count."""
+    host = _HostLimits(unit)
     for kernel in unit.kernels:
         for node, spelling, limit, gap in _loose_guards(kernel):
             if _singles_out(kernel, gap):
                 continue
+            stored = host.stored_for(node)
+            if stored and all(each.is_core_count for each in stored):
+                continue
+            is_count = _rounds_up(limit) or _singles_out(kernel, gap + 1)
+            by_host = not is_count and bool(stored) and all(each.rounds_up for each in stored)
+            stores = [span for each in stored for span in each.stores] if by_host else []
             finding = Finding(
                 node.span,
                 f"core number `{spelling}` passes this guard, though indices start at 0",
+                related=[(span, "the host stores the number of working cores here") for span in stores[:1]],
                 help=f"compare with `{TOGGLED_STRICTNESS[node.op]}`",
-                subject=node,
+                subject=(node, by_host),
             )
             guess = heuristics.is_core_count(limit, spelling, is_launch_argument=kernel.is_launch_argument(limit.bare))
-            if _rounds_up(limit) or _singles_out(kernel, gap + 1):
+            if is_count or by_host:
                 yield finding
             elif assume(guess):
                 yield finding.assuming(guess)
+
+
+class _HostLimits:
+    """Nothing is read, or even imported, until there is a guard to ask about."""
+
+    def __init__(self, unit: TracedUnit) -> None:
+        self._unit = unit
+
+    def stored_for(self, node: syntax.Binary) -> list[StoredField]:
+        """What each tiling stores in the field that a guard compares with. Empty unless all are known."""
+        found = []
+        for launched in self._launched:
+            for guard in _loose_guards(launched.kernel):
+                if guard.node.span.contains(node.span) and node.span.contains(guard.node.span):
+                    stored = launched.stored(guard.limit.bare)
+                    if not stored or _singles_out(launched.kernel, guard.gap):
+                        return []
+                    found += stored
+        return found
+
+    @cached_property
+    def _launched(self) -> list[LaunchedKernel]:
+        if host_folder(self._unit.source.path) is None:
+            return []
+        from kernlint.analyzer.ascend.host.launched import launches_of
+
+        found = launches_of(self._unit)
+        return found if all(each.kernel.complete for each in found) else []
 
 
 def _loose_guards(kernel: Kernel) -> Iterator[_LooseGuard]:

@@ -1,89 +1,115 @@
-"""The line of the host that computes a size which the kernel is given. It is for messages, never a precondition."""
+"""How much UB some queues would take with more buffers, over all the launches that the operators' hosts can make."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel, launched_kernels, stored_in
+from kernlint.analyzer.ascend.host.queries import UB_SIZE, Query
+from kernlint.analyzer.ascend.host.reading import stores_of
+from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
-from kernlint.analyzer.cpp.includes import lexed
-from kernlint.analyzer.source import SourceError, Span
+from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.facts import Proved
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.values import Value
-
-_ASSIGNMENT = re.compile(rb"\b(?:set_(\w+)\s*\(|(\w+)\s*[-+*/]?=(?!=))([^;{}]*);")
-_UB_QUERY = re.compile(rb"GetCoreMemSize\s*\([^;,]*\bUB\s*,[^;]*?(\w+)\s*\)")
-_TOOLKIT_UB_FIELD = b"ubSize"
-# Not the objects and functions through which a value is reached: nearly everything comes from the same few.
-_WORD = re.compile(rb"\b(get_\w+|[A-Za-z_]\w*+(?!\s*(?:[.(<]|->|::)))")
-_NEW_CHIP = re.compile(r"arch35|regbase")
-_PLAIN_WORD = re.compile(rb"(?:set|get)_|_+$")
-
-_Assignments = dict[bytes, list[tuple[Span, bytes]]]
+from kernlint.analyzer.symbolic.ranges import Range
+from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.fixers.ascend.users import Place, Users, is_one_of, is_test, place
 
 
 @dataclass(frozen=True)
 class HostSize:
     span: Span
-    """An assignment that decides the size: the one that divides up UB, if any does."""
-    fills_ub: bool
-    """In some case of the tiling."""
+    """What decides the size: the division of UB if there is one, or else the store to the field."""
+    divides_ub: bool
 
 
-def input_names(values: Iterable[Value]) -> set[str]:
-    """The parameters and tiling fields that some values are computed from."""
-    leaves = (each for value in values for each in value.walk() if each.op in (Opcode.INPUT, Opcode.FIELD))
-    return {each.name.rpartition(".")[2] for each in leaves}
+@dataclass
+class HostSizes:
+    unit: TracedUnit
+    users: Users
+    places: Collection[Place]
+    """Of the `InitBuffer` calls that would change."""
+    count: int
+
+    def total_bytes(self) -> Proved[Range] | None:
+        """None unless every launch of the code comes from a host that could be read."""
+        if any(not each.kernel.complete or self._hides_a_use(each) for each in self._launched):
+            return None
+        found: list[Range] = []
+        for launched, budget in self._budgets:
+            if budget.blind_spot or not launched.cases:
+                return None
+            reached = (case for case in launched.cases if any(case.may_reach(each.op) for each in budget.anchors))
+            found += map(budget.bytes_within, reached)
+        return Proved(Range(min(each.low for each in found), max(each.high for each in found))) if found else None
+
+    @cached_property
+    def origin(self) -> HostSize | None:
+        """Where the host sizes the queues, or else the buffers beside them."""
+        sides = [(launched, each.anchors) for launched, each in self._budgets]
+        sides += ((launched, each.allocations) for launched, each in self._budgets)
+        return next((found for side in sides if (found := _origin(*side))), None)
+
+    @cached_property
+    def _launched(self) -> list[LaunchedKernel]:
+        project, options = self.unit.project, self.unit.options
+        if host_folder(self.unit.source.path) is None:
+            return []
+        homes = dict.fromkeys(path for path, _ in self.places)
+        paths = dict.fromkeys(
+            path for home in homes for path in (home, *includers(project, home, options.include_paths))
+        )
+        units = (
+            TranslationUnit(project.source(path), project, options) for path in paths if not is_test(path, project)
+        )
+        return [each for unit in units for each in launched_kernels(unit, self.unit)]
+
+    @cached_property
+    def _budgets(self) -> list[tuple[LaunchedKernel, Budget]]:
+        return [
+            (launched, Budget(launched.kernel, anchors, dict.fromkeys(anchors, self.count)))
+            for launched in self._launched
+            for anchors in by_pipe(each for each in launched.kernel.allocations if place(each) in self.places)
+        ]
+
+    def _hides_a_use(self, launched: LaunchedKernel) -> bool:
+        kernel = launched.kernel
+        outside = (op for op in kernel.ops(OpKind.UNKNOWN) if op.call is None or op.call.this is None)
+        return bool(kernel.unit.unparsed) or any(is_one_of(op, self.users.names, kernel) for op in outside)
 
 
-def host_size(unit: TracedUnit, names: Collection[str]) -> HostSize | None:
-    """Looks in the operator's `op_host` folder, or else in the file's own host code."""
-    assignments: _Assignments = {}
-    ub_sizes = {_TOOLKIT_UB_FIELD}
-    for span, name, value in _assignments(unit):
-        assignments.setdefault(_plain(name), []).append((span, value))
-    for path in {span.path for found in assignments.values() for span, _ in found}:
-        ub_sizes.update(map(_plain, _UB_QUERY.findall(lexed(unit.project, path).code)))
-    pending = [_plain(name.encode()) for name in sorted(names)]
-    first = next((assignments[name][0][0] for name in pending if name in assignments), None)
-    seen = set(pending)
-    for name in pending:
-        for span, value in assignments.get(name, ()):
-            words = {_plain(word) for word in _WORD.findall(value)}
-            if words & ub_sizes:
-                return HostSize(span, fills_ub=True)
-            fresh = sorted(words - seen)
-            seen.update(fresh)
-            pending += fresh
-    return HostSize(first, fills_ub=False) if first else None
+def by_pipe(allocations: Iterable[Allocation]) -> list[list[Allocation]]:
+    """Grouped by the object and the stretch between resets that they belong to."""
+    groups: dict[tuple[int, object], list[Allocation]] = {}
+    for each in allocations:
+        groups.setdefault((id(each.peers), each.op.call and each.op.call.this), []).append(each)
+    return list(groups.values())
 
 
-def _plain(name: bytes) -> bytes:
-    return _PLAIN_WORD.sub(b"", name)
+def _origin(launched: LaunchedKernel, allocations: Sequence[Allocation]) -> HostSize | None:
+    leaves = [each for each in walk_all(each.size for each in allocations) if each in launched.fields]
+    stores = []
+    for tiling in launched.tilings if leaves else ():
+        for leaf in leaves:
+            if (stored := stored_in(tiling, launched.fields, leaf)) is not None:
+                if division := min(_divisions_of_ub(stored), key=lambda each: each[0].depth, default=None):
+                    return HostSize(division[1], divides_ub=True)
+                stores += stores_of(stored)
+    return HostSize(stores[0], divides_ub=False) if stores else None
 
 
-def _may_tile(path: Path) -> bool:
-    return path.suffix in (".cpp", ".h", ".cc") and "op_api" not in path.parts
-
-
-def _assignments(unit: TracedUnit) -> Iterable[tuple[Span, bytes, bytes]]:
-    host, own = host_folder(unit.source.path), unit.source.path
-    found = [own] if host is None else [path for path in sorted(host.rglob("*")) if _may_tile(path.relative_to(host))]
-    # An operator's tiling for the 950 is apart from that for earlier chips, and reuses its names.
-    is_new = bool(_NEW_CHIP.search("/".join(own.parts[-2:])))
-    found = [path for path in found if bool(_NEW_CHIP.search("/".join(path.parts[-2:]))) == is_new] or found
-    device = [function.extent for function in unit.functions]
-    # The tiling for the same variant as the kernel comes first.
-    words = set(re.split(r"[\W_]+", "/".join(own.parts[-2:])))
-    for path in sorted(found, key=lambda path: -len(words & set(re.split(r"[\W_]+", "/".join(path.parts[-2:]))))):
-        try:
-            source, code = unit.project.source(path), lexed(unit.project, path).code
-        except SourceError:
-            continue
-        for match in _ASSIGNMENT.finditer(code):
-            span = Span(source, *match.span())
-            if path != own or not any(extent.contains(span) for extent in device):
-                yield span, match[1] or match[2], match[3]
+def _divisions_of_ub(value: Value) -> Iterator[tuple[Value, Span]]:
+    for part in value.walk():
+        dividend = part.args[0].walk() if part.op is Opcode.DIV else ()
+        is_of_ub = any(isinstance(each, Query) and each.name == UB_SIZE for each in dividend)
+        if is_of_ub and part.span and part.span.path != VENDOR_HEADER:
+            yield part, part.span

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +16,14 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.analyzer.symbolic.facts import proved
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.buffer_guard import BufferGuard
-from kernlint.fixers.ascend.host_sizes import HostSize, host_size, input_names
+from kernlint.fixers.ascend.host_sizes import HostSizes, by_pipe
 from kernlint.fixers.ascend.one_buffer_hazards import reliance_on_one_buffer
 from kernlint.fixers.ascend.users import Users, other_ub_use, place, users_of
 from kernlint.fixers.registry import Candidate, Refusal
@@ -74,19 +77,31 @@ class _Deepening:
         bounds = self.unit.options.bounds
         totals = [budget.most_bytes(bounds) for budget in self._budgets]
         if all(total is not None and total <= self._limit for total in totals):
-            note = f"the kernel now takes at most {max(filter(None, totals)):,} of {self._limit:,} bytes of UB"
-            edits = [Edit.replace(stream.allocation.op.argument(1).span, str(self.count)) for stream in self.streams]
-            return self._judged(edits, "", [note], None)
+            return self._outright(max(filter(None, totals)), "")
         for budget, total in zip(self._budgets, totals, strict=True):
             is_constant = all(each.bytes is not None for each in budget.allocations)
             if (needed := (is_constant and total) or budget.least_bytes) > self._limit:
                 raise self._no_room(f"the kernel would take {needed:,} bytes of UB, and may use {self._limit:,}")
+        if (launched := proved(self._host.total_bytes())) is not None:
+            if launched.high <= self._limit:
+                source = f", by the host's tiling at {self._host_line()}" if self._host.origin else ""
+                return self._outright(int(launched.high), source)
+            if launched.low > self._limit:
+                raise self._no_room(
+                    f"with the host's tiles the kernel would take at least {launched.low:,} bytes of UB, "
+                    f"and may use {self._limit:,}"
+                )
         guard = self._guard()
 
         def fallback(limit: int) -> Mapping[Path, bytes]:
             return apply_edits(guard.edits(limit))
 
         return self._judged(guard.edits(self._limit), " where they fit", list(self._reach()), fallback)
+
+    def _outright(self, most: int, source: str) -> Candidate:
+        note = f"the kernel now takes at most {most:,} of {self._limit:,} bytes of UB{source}"
+        edits = [Edit.replace(stream.allocation.op.argument(1).span, str(self.count)) for stream in self.streams]
+        return self._judged(edits, "", [note], None)
 
     def _guard(self) -> BufferGuard:
         refusals = []
@@ -110,7 +125,7 @@ class _Deepening:
         places = {place(stream.allocation) for stream in self.streams}
         found = []
         for kernel in self.users.kernels:
-            for anchors in _by_pipe([each for each in kernel.allocations if place(each) in places]):
+            for anchors in by_pipe(each for each in kernel.allocations if place(each) in places):
                 found.append(Budget(kernel, anchors, dict.fromkeys(anchors, self.count)))
         return found
 
@@ -164,17 +179,16 @@ class _Deepening:
 
     @cached_property
     def _size_inputs(self) -> set[str]:
-        return input_names(each.size for budget in self._budgets for each in budget.allocations)
+        return _input_names(each.size for budget in self._budgets for each in budget.allocations)
 
     @cached_property
-    def _host(self) -> HostSize | None:
-        names = input_names(stream.allocation.size for stream in self.streams)
-        return host_size(self.unit, names or self._size_inputs)
+    def _host(self) -> HostSizes:
+        return HostSizes(self.unit, self.users, {place(stream.allocation) for stream in self.streams}, self.count)
 
     def _host_line(self) -> str:
-        assert self._host is not None
-        path, root = self._host.span.path, self.unit.project.root
-        return f"{path.relative_to(root) if path.is_relative_to(root) else path}:{self._host.span.line}"
+        assert self._host.origin is not None
+        path, root = self._host.origin.span.path, self.unit.project.root
+        return f"{path.relative_to(root) if path.is_relative_to(root) else path}:{self._host.origin.span.line}"
 
     def _no_room(self, reason: str) -> Refusal:
         times = self.count - self._fewer
@@ -185,7 +199,7 @@ class _Deepening:
         else:
             extra = f"{times * sum(whole_blocks(size or 0) for size in sizes):,}"
         advice = "make the tiles smaller" + ", or declare `bounds` for the sizes" * bool(self._size_inputs)
-        if self._host:
+        if self._host.origin:
             advice = f"leave room for them in the host's tiling, at {self._host_line()}"
         if self.users.ub_limit < self.unit.ub.largest:
             advice += (
@@ -197,7 +211,7 @@ class _Deepening:
         """Up to which size the guard helps."""
         budget = self._own_budget
         sizes = [each.size for each in budget.allocations]
-        names = input_names(sizes)
+        names = _input_names(sizes)
         elements = {part.name: 4 for size in sizes for part in size.walk() if is_element_size(part)}
         room = self._limit - BLOCK_BYTES * budget.buffer_total({})
 
@@ -213,7 +227,7 @@ class _Deepening:
                 f"it helps while one buffer of each streamed queue takes at most {share} of what the other buffers "
                 f"leave of {self._limit:,} bytes; above that the kernel runs as before"
             )
-        if self._host and self._host.fills_ub:
+        if self._host.origin and self._host.origin.divides_ub:
             yield f"the host sizes tiles from UB at {self._host_line()}, so shapes that fill UB do not gain"
 
     def _judged(self, edits: Sequence[Edit], suffix: str, notes: list[str], fallback: Fallback | None) -> Candidate:
@@ -231,12 +245,9 @@ class _Deepening:
         return Candidate(f"give {listed} {self.count} buffers{suffix}", edits, verify)
 
 
-def _by_pipe(allocations: Sequence[Allocation]) -> list[list[Allocation]]:
-    """Grouped by the object and the stretch between resets that they belong to."""
-    groups: dict[tuple[int, object], list[Allocation]] = {}
-    for each in allocations:
-        groups.setdefault((id(each.peers), each.op.call and each.op.call.this), []).append(each)
-    return list(groups.values())
+def _input_names(values: Iterable[Value]) -> set[str]:
+    """The parameters and tiling fields that some values are computed from."""
+    return {each.name.rpartition(".")[2] for each in walk_all(values) if each.op in (Opcode.INPUT, Opcode.FIELD)}
 
 
 def _counterpart(allocation: Allocation, kernel: Kernel, rewritten: Kernel) -> Allocation:

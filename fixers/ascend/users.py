@@ -64,7 +64,7 @@ def users_of(unit: TracedUnit, calls: Collection[Span]) -> Users:
     project, places = unit.project, {(span.path, span.start) for span in calls}
     homes = dict.fromkeys(span.path for span in calls)
     found = (path for home in homes for path in (home, *includers(project, home, unit.options.include_paths)))
-    waiting = [path for path in dict.fromkeys(found) if path != unit.source.path and not _is_test(path, project)]
+    waiting = [path for path in dict.fromkeys(found) if path != unit.source.path and not is_test(path, project)]
     units, kernels, names = [unit], [], set[str]()
     for each in units:
         for kernel in each.kernels:
@@ -97,7 +97,7 @@ def _skips_own_objects(unit: TracedUnit, names: Collection[str]) -> bool:
     return any(record.name in names and record.file is unit.file for record in records)
 
 
-def _is_test(path: Path, project: Project) -> bool:
+def is_test(path: Path, project: Project) -> bool:
     return b"ICPU_RUN_KF" in lexed(project, path).code and b"InitBuffer" not in lexed(project, path).code
 
 
@@ -112,7 +112,7 @@ def _names_around(op: Op, unit: TracedUnit) -> Iterator[str]:
 
 def _other_allocations(kernel: Kernel, names: frozenset[str]) -> Iterator[str]:
     takers = [op for op in kernel.ops(OpKind.UNKNOWN, OpKind.INIT_BUFFER) if _takes_ub(op, kernel)]
-    for own in (op for op in takers if _is_one_of(op, names, kernel)):
+    for own in (op for op in takers if is_one_of(op, names, kernel)):
         body = _macro_body(own, kernel)
         if b"InitBuffer" in body:
             yield f"allocates more UB in the macro `{own.name}`"
@@ -148,7 +148,7 @@ def _takes_ub(op: Op, kernel: Kernel) -> bool:
     return not ALLOCATING_METHODS.isdisjoint(names | names_called(reached_from(symbols, starts, records)))
 
 
-def _is_one_of(op: Op, names: frozenset[str], kernel: Kernel) -> bool:
+def is_one_of(op: Op, names: frozenset[str], kernel: Kernel) -> bool:
     if isinstance(op.receiver, Object) and op.receiver.classes:
         return any(each.record.name in names for each in op.receiver.classes)
     return not names.isdisjoint(re.findall(r"\w+", op.span.text + " " + _macro_body(op, kernel).decode("latin-1")))

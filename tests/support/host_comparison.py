@@ -58,7 +58,11 @@ def compare(tilings, host, cases):
             each = (_compared(tiling, host, case, answer.tiling) for tiling in tilings)
             nothing = HostAgreement(disagreements=["no tiling function succeeds"])
             best = min(each, key=lambda found: (len(found.disagreements), -found.values), default=nothing)
-            total.cases, total.values, total.ranges = total.cases + 1, total.values + best.values, total.ranges + best.ranges
+            total.cases, total.values, total.ranges = (
+                total.cases + 1,
+                total.values + best.values,
+                total.ranges + best.ranges,
+            )
             shapes = [(tensor.dtype, tensor.shape) for tensor in case.tensors]
             total.disagreements += (f"{text}, for {shapes}" for text in best.disagreements)
     return total
@@ -97,7 +101,10 @@ def _unpacked(tiling, data):
     if record is None or record.bases or b"pack(1)" in record.file.source.data:
         return
     for variable in (member.variable for member in record.members if not member.variable.static):
-        value, lengths = tiling.fields.get(variable.name), [getattr(each, "value", None) for each in variable.dimensions]
+        value, lengths = (
+            tiling.fields.get(variable.name),
+            [getattr(each, "value", None) for each in variable.dimensions],
+        )
         kind = value.type if value else getattr(ARITHMETIC.get(variable.type.name), "scalar", None)
         if kind is None or None in lengths:
             return
@@ -105,7 +112,10 @@ def _unpacked(tiling, data):
         size = struct.calcsize(code)
         offset += -offset % size
         if value and offset + size <= len(data):
-            yield variable.name, struct.unpack_from(code.upper() if kind.wraps and kind.is_unsigned else code, data, offset)[0]
+            yield (
+                variable.name,
+                struct.unpack_from(code.upper() if kind.wraps and kind.is_unsigned else code, data, offset)[0],
+            )
         offset += size * prod(lengths)
 
 
@@ -141,7 +151,9 @@ def evaluation_for(case, definition, chip):
             dtype = dtype_numbered(evaluate(query.args[0]))
             return dtype.bits // 8 if dtype and dtype.bits >= 8 else None
         if not query.args:
-            return {queries.UB_SIZE: chip.host_ub_bytes, "GetCoreNumAiv": chip.cores, "GetCoreNum": chip.cores}.get(query.name)
+            return {queries.UB_SIZE: chip.host_ub_bytes, "GetCoreNumAiv": chip.cores, "GetCoreNum": chip.cores}.get(
+                query.name
+            )
         found = thing(query.args[0]) if isinstance(query.args[0], queries.Query) else None
         if isinstance(found, list):
             is_alike = isinstance(found[0], int | float) and isinstance(found[0], float) == query.is_float

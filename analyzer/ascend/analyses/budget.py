@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 
 from kernlint.analyzer.ascend.api import (
     BLOCK_BYTES,
@@ -31,7 +32,7 @@ from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.polynomials import Polynomial
-from kernlint.analyzer.symbolic.ranges import upper_bound
+from kernlint.analyzer.symbolic.ranges import Range, Ranges, upper_bound
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import KIB
 
@@ -64,10 +65,23 @@ class Budget:
     @property
     def least_bytes(self) -> int:
         """A lower bound: the constant sizes that are always allocated together with the anchors."""
+        return self._certain_bytes(lambda value: value.integer or 0)
+
+    def bytes_within(self, ranges: Ranges) -> Range:
+        """The least and the most, where `ranges` knows more than the kernel's own code tells."""
+        highs = [ranges.of(value).high for each in self.allocations for value in (each.count, each.size)]
+        least = self._certain_bytes(lambda value: int(max(0, ranges.of(value).low)))
+        if inf in highs:
+            return Range(least)
+        return Range(least, self._bytes(self.allocations, lambda value: int(max(0, ranges.of(value).high))))
+
+    def _certain_bytes(self, least: Callable[[Value], int]) -> int:
         guards = {arm for anchor in self.anchors for arm in anchor.op.guards}
-        certain = [each for each in self.allocations if guards.issuperset(each.op.guards)]
-        counts = {each: self.counts.get(each) or each.count.integer or 1 for each in certain}
-        return _peak(certain, lambda each: counts[each] * whole_blocks(each.size.integer or 0))
+        return self._bytes([each for each in self.allocations if guards.issuperset(each.op.guards)], least)
+
+    def _bytes(self, allocations: Sequence[Allocation], number: Callable[[Value], int]) -> int:
+        counts = {each: self.counts.get(each) or number(each.count) or 1 for each in allocations}
+        return _peak(allocations, lambda each: counts[each] * whole_blocks(number(each.size)))
 
     def most_bytes(self, bounds: Mapping[str, int]) -> int | None:
         """From constants and declared bounds; None if some size has no bound."""

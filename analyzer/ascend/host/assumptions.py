@@ -94,7 +94,8 @@ def _consequences(known: Mapping[Value, bool], value: Value, holds: bool) -> Ite
             if holds == (value.op is Opcode.AND) or _truth(known, other) is (not holds):
                 yield side, holds
     elif value.op is Opcode.SELECT and all(arm.type is value.type for arm in value.args[1:]):
-        for taken, arm, other in ((True, *value.args[1:]), (False, *value.args[:0:-1])):
+        _, then, otherwise = value.args
+        for taken, arm, other in ((True, then, otherwise), (False, otherwise, then)):
             if _truth(known, other) is (not holds):
                 yield from ((arm, holds), (value.args[0], taken))
     elif value.op in EQUALITIES and value.args[1].const is not None and holds == (value.op is Opcode.NE):

@@ -38,7 +38,7 @@ class DataType(NamedTuple):
 
 UB_SIZE, TYPE_SIZE, TEMPLATE_KEY = "GetCoreMemSize", "GetSizeByDataType", "GET_TPL_TILING_KEY"
 SHAPE, STORAGE, POINTEE = "Shape", "storage", "*"
-"""A shape from a list of extents; an array, with its elements if it is a constant table; and what a handle points to."""
+"""A shape from a list of extents; an array, with its elements if they are constant; and what a handle points to."""
 
 _MAY_BE_NULL, _NEVER_NULL = Answers(UINT64, is_handle=True), Answers(UINT64, POSITIVE, is_handle=True)
 _CORES = Answers(UINT32, Range(1, 0xFFFF))

@@ -92,7 +92,7 @@ class TilingRanges(Ranges):
             return Range(kind.number, kind.number)
         if query.name == TYPE_SIZE and (asked := self.of(query.args[0])).low == asked.high and asked.low in _SIZES:
             return Range(_SIZES[int(asked.low)], _SIZES[int(asked.low)])
-        return ANSWERS[query.name].range if query.name in ANSWERS else Range()
+        return ANSWERS[query.name].range.intersection(Range.of_type(query.type)) if query.name in ANSWERS else Range()
 
     def _type_of(self, handle: Value) -> DataType | None:
         index = handle.args[0].integer if len(handle.args) == 1 else None

@@ -11,8 +11,8 @@ from kernlint.analyzer.ascend.host.files import HostSymbols
 from kernlint.analyzer.ascend.host.registrations import DeclaredTensor, Mention, Registration, registered
 from kernlint.analyzer.ascend.host.tracing.control import NotReadable
 from kernlint.analyzer.ascend.host.tracing.framework import HostTracer
-from kernlint.analyzer.ascend.host.tracing.memory import is_storage
 from kernlint.analyzer.ascend.host.tracing.functions import Operand
+from kernlint.analyzer.ascend.host.tracing.memory import is_storage
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.ascend.tracing.state import OutOfBudget
@@ -53,12 +53,13 @@ class HostTiling:
     problem: str = ""
     """Why nothing is known of it, if so."""
 
-    def stores(self, name: str) -> list[Span]:
-        """Where a field may get its value. Inside a macro, only the file and the line are right."""
-        arms = [self.fields[name]]
-        for arm in arms:
-            arms += (each for each in arm.args[1:] if arm.op is Opcode.SELECT and each not in arms)
-        return [arm.span for arm in arms if arm.op is Opcode.VAR and arm.span]
+
+def stores_of(value: Value) -> list[Span]:
+    """Where a field, the core count or the key may get its value. Inside a macro, only file and line are right."""
+    arms = [value]
+    for arm in arms:
+        arms += [each for each in arm.args[1:] if arm.op is Opcode.SELECT and each not in arms]
+    return [arm.span for arm in arms if arm.op is Opcode.VAR and arm.span]
 
 
 def tilings_of(folder: Path, stem: str, chip: Target, project: Project, options: Options) -> list[HostTiling]:
@@ -100,7 +101,7 @@ class _TilingReader:
 
     def read(self, registration: Registration, templates: Sequence[Mention]) -> Iterator[HostTiling]:
         """A function that asks the registry of templates is read once for each."""
-        for template in templates or [None]:
+        for template in templates if templates else (None,):
             records = [each for each in self._meant(template) if isinstance(each, Record)] if template else []
             tracer = HostTracer(self._symbols, self._chip, records[0] if len(records) == 1 else None)
             try:
@@ -121,7 +122,11 @@ class _TilingReader:
     def _meant(self, mention: Mention) -> list[Declared]:
         *scope, name = mention.spelling.removeprefix("&").removeprefix("::").split("::")
         visible = self._symbols.visible_from(mention.path)
-        named = [each for each in self._symbols.named(name) if each.namespace[len(each.namespace) - len(scope) :] == tuple(scope)]
+        named = [
+            each
+            for each in self._symbols.named(name)
+            if each.namespace[len(each.namespace) - len(scope) :] == tuple(scope)
+        ]
         found = [each for each in named if each.span.path in visible]
         is_defined = any(not isinstance(each, Function) or each.is_definition for each in found)
         return found if is_defined else named

@@ -181,17 +181,6 @@ def test_refuses(trap, tmp_path):
     assert any(re.search(reason, refusal) for refusal in refusals), result.fixes
 
 
-def test_refusal_points_at_the_host_tiling(tmp_path):
-    late = "tile_ += 8;\npipe_.InitBuffer(scratch_, tile_ * sizeof(float));"
-    kernel = edited(HOST_TILED, SCRATCH, after(TILED_OUT_BUFFER, late)).partition("int main")[0]
-    (tmp_path / "op_host").mkdir()
-    (tmp_path / "kernlint.toml").touch()
-    (tmp_path / "op_host" / "tiling.cpp").write_text("void Tile()\n{\n    data.set_tile(ubSize / 12);\n}\n")
-    fix, _ = attempt(program(tmp_path / "op_kernel", kernel))
-    assert "`tile_ * sizeof(float) + tile_ * sizeof(float)` more bytes" in fix.refusal
-    assert "op_host/tiling.cpp:3" in fix.refusal
-
-
 def test_the_last_of_many_instantiations_must_fit_too(tmp_path):
     kernel = edited(SCALE, ("constexpr uint32_t TILE = 2048;", "template <uint32_t TILE>")).partition("__global__")[0]
     entry = (

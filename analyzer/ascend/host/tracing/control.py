@@ -84,10 +84,10 @@ class HostControl(Tracer):
         if node.kind != "return":
             self._breaks.append((target.region, leaving.condition))
             return False
+        # An earlier `break` or `continue` skips this `return`.
         for region, taken in self._breaks:
-            if region is self.region or self.region.is_inside(region):
-                if region.is_inside(target.region):
-                    leaving.condition = CPP.binary(Opcode.AND, CPP.unary(Opcode.NOT, taken), leaving.condition)
+            if (region is self.region or self.region.is_inside(region)) and region.is_inside(target.region):
+                leaving.condition = CPP.binary(Opcode.AND, CPP.unary(Opcode.NOT, taken), leaving.condition)
         success = _success_of(target.region)
         if success is not None and isinstance(value, Value) and self.assumptions.truth(value) is not (not success):
             assumed = self.assumptions.given(value, success, self._implications)

@@ -9,9 +9,9 @@ from kernlint.analyzer.ascend.host.assumptions import arms_of
 from kernlint.analyzer.ascend.host.files import HostFile, HostSymbols
 from kernlint.analyzer.ascend.host.queries import ANSWERS, SHAPE, STORAGE, Query, is_handle
 from kernlint.analyzer.ascend.host.tracing.control import NotReadable
+from kernlint.analyzer.ascend.host.tracing.functions import Operand
 from kernlint.analyzer.ascend.host.tracing.macros import HostMacros
 from kernlint.analyzer.ascend.host.tracing.memory import FRAMEWORK, Untracked, is_storage
-from kernlint.analyzer.ascend.host.tracing.functions import Operand
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.cpp import syntax
@@ -29,7 +29,7 @@ _SETTERS = {"SetBlockDim": "cores", "SetSimdNumBlocks": "cores", "SetTilingKey":
 _GETTERS = {"GetBlockDim": "cores", "GetTilingKey": "key"}
 _EXTREMES = {"min": Opcode.MIN, "max": Opcode.MAX, "__rounded_up_quotient": Opcode.CEIL_DIV}
 _SOC_VERSIONS = {"ascend910b": 1, "ascend310p": 2, "ascend310b": 3, "ascend950": 4}
-_ONLY_READ = frozenset(
+_READERS = (
     # Functions and constructors.
     "abs fabs ceil floor round sqrt pow log log2 exp isnan isinf isfinite gcd lcm min max lowest epsilon infinity "
     "__builtin_clz __builtin_clzl __builtin_clzll __builtin_popcountll __builtin_ctzll printf fprintf fflush strcmp "
@@ -41,8 +41,9 @@ _ONLY_READ = frozenset(
     "SetAicpuBlockDim GetCompiledJson GetData CalcTschBlockDim "
     # Methods of containers, whose contents are not followed.
     "size empty length count find begin end cbegin cend at front back c_str str data push_back emplace_back insert "
-    "resize reserve clear assign append".split()
+    "resize reserve clear assign append"
 )
+_ONLY_READ = frozenset(_READERS.split())
 
 
 class HostTracer(HostMacros):
@@ -73,7 +74,11 @@ class HostTracer(HostMacros):
 
     def ask(self, name: str, args: tuple[Value, ...], node: syntax.Node, kind: ScalarType | None = None) -> Value:
         """The same question gives the same value, so that a check of one answer holds for the next."""
-        key = (name, kind, *((each.const, each.type is BOOL) if each.const is not None else without_copies(each) for each in args))
+        key = (
+            name,
+            kind,
+            *((each.const, each.type is BOOL) if each.const is not None else without_copies(each) for each in args),
+        )
         if name == "GetAttrPointer":
             key += (args[-1].type,)
         if key not in self._queries:
@@ -84,7 +89,7 @@ class HostTracer(HostMacros):
         handle = self.assumptions.settled(handle).bare
         if handle.op is Opcode.SELECT and is_handle(handle):
             sides = [self.ask_of(arm, name, args, node) for arm in handle.args[1:] if arm.const != 0]
-            return CPP.select(handle.args[0], *sides) if len(sides) == 2 else sides[0]
+            return CPP.select(handle.args[0], sides[0], sides[1]) if len(sides) == 2 else sides[0]
         if handle.name == SHAPE and isinstance(handle, Query) and [each.const for each in handle.args] == [1]:
             is_one = name in ("GetDimNum", "GetShapeSize") or (name == "GetDim" and args[0].const == 0)
             return constant(1, ANSWERS[name].type) if is_one else self.ask(name, (handle, *args), node)
@@ -106,8 +111,15 @@ class HostTracer(HostMacros):
         found, classes = self.declarations(callee)
         is_type = callee.name in ARITHMETIC or (not found and callee.name in self.symbols.enumerations)
         is_constructor = bool(classes) and classes[0].record.name == callee.name
-        if is_type or is_constructor or isinstance(local, Type) or any(isinstance(each, Record | TypeAlias) for each in found):
-            return self.build(self.resolve_type(callee), syntax.Braces(node.file, node.start, node.end, None, node.args))
+        if (
+            is_type
+            or is_constructor
+            or isinstance(local, Type)
+            or any(isinstance(each, Record | TypeAlias) for each in found)
+        ):
+            return self.build(
+                self.resolve_type(callee), syntax.Braces(node.file, node.start, node.end, None, node.args)
+            )
         if local is not None or (found and not isinstance(found[0], Function)):
             return self._indirect(node, self.evaluate(callee))
         this = self.frame.this
@@ -137,7 +149,9 @@ class HostTracer(HostMacros):
             return CPP.binary(Opcode.MIN, first, numbers[2], node) if name == "clamp" else first
         if name == "max" and not args and callee.scope and callee.scope[-1].name == "numeric_limits":
             kind = self.qualifier_type(callee).first_argument
-            return constant(int(kind.scalar.high), kind.scalar, node) if kind.scalar and kind.is_integer else unknown(node)
+            return (
+                constant(int(kind.scalar.high), kind.scalar, node) if kind.scalar and kind.is_integer else unknown(node)
+            )
         if name == queries.TYPE_SIZE and len(args) == 1:
             return self.ask(name, (numbers[0],), node)
         if name in ("memset_s", "memset", "memcpy_s", "memcpy") and len(args) == 3 + name.endswith("_s"):
@@ -205,7 +219,11 @@ class HostTracer(HostMacros):
         if method == "GetCurNpuArch":
             return constant(self._chip.architecture, node=node)
         if method == "GetSocVersion":
-            return constant(_SOC_VERSIONS[self._chip.name], node=node) if self._chip.name in _SOC_VERSIONS else unknown(node)
+            return (
+                constant(_SOC_VERSIONS[self._chip.name], node=node)
+                if self._chip.name in _SOC_VERSIONS
+                else unknown(node)
+            )
         if method in (queries.UB_SIZE, "GetLocalMemSize") and len(args) == 2 and args[1].cell:
             is_ub = isinstance(node.args[0], Name) and node.args[0].name == "UB" and not self._has_reserved_ub
             self.assign(args[1].cell, self.ask(queries.UB_SIZE, (), node) if is_ub else unknown(node), node)

@@ -60,7 +60,9 @@ class HostFunctions(HostOperands):
             if arg.cell is not None and may_assign and not is_framework:
                 self.forget(arg.cell, node)
         self.clobber(node)
-        kinds = {each.return_type.text if each.return_type and not each.return_type.pointer else "" for each in declared}
+        kinds = {
+            each.return_type.text if each.return_type and not each.return_type.pointer else "" for each in declared
+        }
         return unknown(node, ARITHMETIC.get(kinds.pop(), UNKNOWN_TYPE).scalar if len(kinds) == 1 else None)
 
     def unsupported(self, node: syntax.Unsupported) -> Held:
@@ -117,7 +119,9 @@ class HostFunctions(HostOperands):
             file, extent = function.file, function.extent
             is_parsed = isinstance(file, HostFile) and not function.has_error
             self._readable[function] = (
-                is_parsed and isinstance(file, HostFile) and file.is_readable(extent.start, extent.end, function.body.block)
+                is_parsed
+                and isinstance(file, HostFile)
+                and file.is_readable(extent.start, extent.end, function.body.block)
             )
         return self._readable[function] and function not in self._running and len(self._running) < _DEEPEST_CALL
 

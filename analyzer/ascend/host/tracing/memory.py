@@ -94,7 +94,9 @@ class HostMemory(HostControl):
     def _inside(self, holder: Cell | Object) -> Iterator[Cell | Object]:
         if isinstance(holder, Cell):
             held = holder.value
-            yield from [held] if isinstance(held, Object) else self.may_point_to(held) if isinstance(held, Value) else ()
+            yield from (
+                [held] if isinstance(held, Object) else self.may_point_to(held) if isinstance(held, Value) else ()
+            )
             yield from holder.owners if isinstance(holder, Untracked) else ()
             return
         for cell in holder.fields.values():
@@ -230,8 +232,8 @@ class HostMemory(HostControl):
             self.escape(value)
             return unknown(node, kind.scalar)
         loses_digits = kind.scalar is FLOAT and not value.is_float and not 0 <= (value.integer or -1) < 1 << 24
-        is_rounded = value.type is FLOAT and kind.scalar is not FLOAT and value.const is not None
-        return unknown(node, kind.scalar) if loses_digits or (is_rounded and value.const % 1) else value
+        is_rounded = value.type is FLOAT and kind.scalar is not FLOAT and (value.const or 0) % 1
+        return unknown(node, kind.scalar) if loses_digits or is_rounded else value
 
     def converted(self, value: Value, kind: Type, node: syntax.Node) -> Value:
         return cast(self.number(value, kind, node), kind.scalar, node)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from kernlint.analyzer.ascend.host.files import HostFile
 from kernlint.analyzer.ascend.host.queries import DATA_TYPES, POINTEE, POINTEES, STORAGE, Query, is_handle
 from kernlint.analyzer.ascend.host.tracing.memory import HostMemory, Untracked, is_storage
-from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object
+from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Object
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Declared, Global
-from kernlint.analyzer.ascend.ir.objects import ClassInstance
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
 from kernlint.analyzer.cpp.types import UNKNOWN_TYPE, Type, size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
@@ -212,11 +211,11 @@ class HostOperands(HostMemory):
         is_plain = all(len(each) == 1 or each == ["&", each[1]] for each in captures) and "mutable" not in used
         names = dict(self.frame.names)
         for name, cell in names.items():
-            if isinstance(cell, Cell) and name in used and ["&", name] not in captures:
-                if [name] in captures or ["="] in captures:
-                    held = self.read(cell, node)
-                    held = self.copy_of(held, name) if isinstance(held, Object) and not held.closure else held
-                    names[name] = Cell(name, cell.type, held, self.clock, cell.declaration)
+            is_copied = [name] in captures or (["="] in captures and ["&", name] not in captures)
+            if isinstance(cell, Cell) and name in used and is_copied:
+                held = self.read(cell, node)
+                held = self.copy_of(held, name) if isinstance(held, Object) and not held.closure else held
+                names[name] = Cell(name, cell.type, held, self.clock, cell.declaration)
         if self.frame.this and captures:
             names["this"] = Cell("", UNKNOWN_TYPE, self.frame.this, self.clock)
         made = Object("lambda", "lambda", UNKNOWN_TYPE, self.clock, node if is_plain else None, None, {})

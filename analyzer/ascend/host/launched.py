@@ -1,0 +1,201 @@
+"""Ties the tiling fields that a kernel reads to what its operator's host stores in them.
+
+Only a trace from an entry point shows that a value is a field, and that the kernel has not assigned it. So the entry
+points are traced again here, into the classes of every file.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.host.files import VENDOR_HEADER, HostFile
+from kernlint.analyzer.ascend.host.queries import DataType
+from kernlint.analyzer.ascend.host.ranges import TilingRanges, cases_of
+from kernlint.analyzer.ascend.host.reading import HostTiling, stores_of, tilings_of
+from kernlint.analyzer.ascend.host.registrations import DeclaredTensor
+from kernlint.analyzer.ascend.ir.events import Event
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
+from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
+from kernlint.analyzer.ascend.tracing.calls import Tracer
+from kernlint.analyzer.ascend.tracing.roots import trace_alone
+from kernlint.analyzer.build.chips import served_chips
+from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.build.tiling_structs import ANY_TILING
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.includes import include_closure
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.types import Type, is_element_size
+from kernlint.analyzer.project import walk_tree
+from kernlint.analyzer.source import SourceError, Span
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.ranges import POSITIVE, Range
+from kernlint.analyzer.symbolic.values import Value
+
+Fields = Mapping[Value, tuple[Type, str]]
+"""For a value in a kernel's trace: the structure that the tiling data was read as, and the field."""
+
+
+class StoredField(NamedTuple):
+    tiling: HostTiling
+    value: Value
+
+    @property
+    def stores(self) -> list[Span]:
+        return stores_of(self.value)
+
+    @property
+    def is_core_count(self) -> bool:
+        """Whether it is the number of cores that are launched, unless that overflows."""
+        return polynomial_of(self.value) == polynomial_of(self.tiling.cores)
+
+    @property
+    def rounds_up(self) -> bool:
+        """Whether on every path it is a quotient that rounds up, or such a quotient kept within limits."""
+        return _rounds_up(self.value)
+
+
+def _rounds_up(value: Value) -> bool:
+    value, atom = value.bare, polynomial_of(value).atom
+    op, sides = atom.op if atom else None, value.args[-2:]
+    if op is Opcode.CEIL_DIV:
+        return True
+    if value.op not in (Opcode.SELECT, Opcode.MIN, Opcode.MAX):
+        return False
+    # The vendor's `CeilDiv` treats a divisor of 0 and negative numbers apart.
+    if op is Opcode.MIN or (value.span is not None and value.span.path == VENDOR_HEADER):
+        return any(map(_rounds_up, sides))
+    return any(map(_rounds_up, sides)) and all(side.const == 1 or _rounds_up(side) for side in sides)
+
+
+class _EntryTracer(Tracer):
+    def __init__(self, symbols: Symbols, entry: Function) -> None:
+        super().__init__(symbols)
+        self.enters_other_files, self.most_objects = True, sys.maxsize
+        self._argument_name = entry.parameters[-1].name if entry.parameters else None
+        self._structures: dict[Object, tuple[Type, str]] = {}
+        self.fields: dict[Value, tuple[Type, str]] = {}
+
+    def _declare_tiling(self, node: syntax.CallExpr, macro: str) -> None:
+        super()._declare_tiling(node, macro)
+        if macro in ("GET_TILING_DATA", "GET_TILING_DATA_WITH_STRUCT") and len(node.args) > 1:
+            self._note(self.evaluate(node.args[-2]), self.evaluate(node.args[-1]))
+
+    def cast(self, held: Held, kind: Type, node: syntax.Expr) -> Held:
+        made = super().cast(held, kind, node)
+        self._note(made, held)
+        return made
+
+    def _note(self, structure: Held, address: Held) -> None:
+        is_data = isinstance(address, Ref) and address.memory.name == self._argument_name and address.offset.const == 0
+        if is_data and isinstance(structure, Object):
+            self._structures[structure] = structure.type, ""
+
+    def member(self, owner: Object, name: str) -> Cell:
+        is_untouched = owner in self._structures and name not in owner.fields and owner.is_tracked
+        cell = super().member(owner, name)
+        if is_untouched:
+            kind, prefix = self._structures[owner]
+            if isinstance(cell.value, Object):
+                self._structures[cell.value] = kind, f"{prefix}{name}."
+            elif isinstance(cell.value, Value) and cell.value.op is Opcode.INPUT:
+                self.fields[cell.value] = kind, prefix + name
+        return cell
+
+
+class LaunchRanges(TilingRanges):
+    """Ranges of a kernel's values, in the launches of one tiling with one combination of types."""
+
+    def __init__(self, tiling: HostTiling, types: Mapping[DeclaredTensor, DataType], fields: Fields) -> None:
+        super().__init__(tiling, types)
+        self._fields = fields
+        self._sizes = {f"sizeof(DTYPE_{tensor.name.upper()})": kind.size for tensor, kind in types.items()}
+
+    def of(self, value: Value) -> Range:
+        if (stored := stored_in(self.tiling, self._fields, value)) is not None:
+            return self.of(stored)
+        if value.op is Opcode.SYMBOL and is_element_size(value):
+            size = self._sizes.get(value.name)
+            return Range(size, size) if size else POSITIVE
+        if value.op is Opcode.CALL and value.name == "TILING_KEY_IS" and len(value.args) == 1:
+            both = self.of(self.tiling.key).intersection(self.of(value.args[0]))
+            return Range(0, int(both.low <= both.high))
+        return super().of(value)
+
+    def may_reach(self, event: Event) -> bool:
+        return all(self.truth(arm.condition) is not (not arm.taken) for arm in event.guards)
+
+
+@dataclass
+class LaunchedKernel:
+    """An entry point's whole trace, with what the host can hand it."""
+
+    kernel: Kernel
+    fields: Fields
+    user: TranslationUnit
+    """The file that is asked about, whose folder may narrow down the chips."""
+
+    @cached_property
+    def tilings(self) -> list[HostTiling]:
+        """Together they describe every launch. Empty if that cannot be said. Only this reads the host's code."""
+        unit, host = self.kernel.unit, host_folder(self.kernel.unit.source.path)
+        chips = served_chips(unit.source.path, self.user.source.path, unit.project, unit.options.target)
+        if host is None:
+            return []
+        found = [tilings_of(host.parent, self.kernel.name, chip, unit.project, unit.options) for chip in chips]
+        return [tiling for each in found for tiling in each] if all(found) else []
+
+    @cached_property
+    def cases(self) -> list[LaunchRanges]:
+        return [LaunchRanges(each, case.types, self.fields) for each in self.tilings for case in cases_of(each)]
+
+    def stored(self, value: Value) -> list[StoredField]:
+        """For each tiling, what it stores in the field that a value is. Empty unless all tilings store it."""
+        if value not in self.fields:
+            return []
+        found = [StoredField(each, held) for each in self.tilings if (held := stored_in(each, self.fields, value))]
+        return found if len(found) == len(self.tilings) else []
+
+
+def stored_in(tiling: HostTiling, fields: Fields, value: Value) -> Value | None:
+    """What the host stores in the field that a value is. None if it is no field, or is read from another structure."""
+    if value not in fields or (record := tiling.structure) is None:
+        return None
+    kind, name = fields[value]
+    if kind.record is not None:
+        is_same = (kind.record.span.path, kind.record.span.start) == (record.span.path, record.span.start)
+    else:
+        is_generated = isinstance(record.file, HostFile) and record.name in record.file.generated
+        is_same = is_generated and kind.name in (ANY_TILING, record.name)
+    stored = tiling.fields.get(name) if is_same else None
+    return stored if stored is not None and value.type in (stored.type, None) else None
+
+
+def launches_of(unit: TranslationUnit) -> list[LaunchedKernel]:
+    """The entry points of a file's own operator that include the file, or stand in it."""
+    project, host = unit.project, host_folder(unit.source.path)
+    tree = walk_tree(host.with_name("op_kernel"), lambda folder: project.listing(Path(folder))) if host else ()
+    paths = (Path(folder, name) for folder, names in tree for name in sorted(names) if name.endswith((".cpp", ".cc")))
+    found = list(launched_kernels(unit, unit))
+    try:
+        for path in (path for path in paths if path != unit.source.path):
+            if unit.source.path in include_closure(project, path, unit.options.include_paths):
+                found += launched_kernels(TranslationUnit(project.source(path), project, unit.options), unit)
+    except SourceError:
+        return []  # Linting that file reports it.
+    return found
+
+
+def launched_kernels(unit: TranslationUnit, user: TranslationUnit) -> Iterator[LaunchedKernel]:
+    """One for each entry point that `unit` defines."""
+    for function in unit.functions:
+        if "__global__" in unit.symbols.specifiers(function):
+            tracer = _EntryTracer(unit.symbols, function)
+            yield LaunchedKernel(Kernel(unit, *trace_alone(tracer, function)), tracer.fields, user)

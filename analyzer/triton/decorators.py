@@ -37,7 +37,7 @@ class Decorator:
         option = self.option(name, position)
         if option is None:
             return None if "**" in self.value.keywords else []
-        if option.op != TritonOp.TUPLE or any(item.op != TritonOp.CONST for item in option.args):
+        if option.op is not TritonOp.TUPLE or any(item.op is not TritonOp.CONST for item in option.args):
             return None
         by_index = dict(enumerate(self.parameter_names))
         return [

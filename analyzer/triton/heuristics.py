@@ -101,9 +101,9 @@ def _kind_named(name: str) -> CountKind | None:
 
 def _is_whole_or_leading_shape(value: TritonValue) -> bool:
     """`x.shape` or `x.shape[:-1]`."""
-    if value.op == TritonOp.ITEM and value.args[1].text == ":-1":
+    if value.op is TritonOp.ITEM and value.args[1].text == ":-1":
         value = value.args[0]
-    return value.op == TritonOp.ATTRIBUTE and value.data == "shape"
+    return value.op is TritonOp.ATTRIBUTE and value.data == "shape"
 
 
 def _as_guess(count: Count | None) -> Guessed[Count] | None:
@@ -116,7 +116,7 @@ def own_count(value: TritonValue) -> Guessed[Count] | None:
 
 
 def _own_count(value: TritonValue) -> Count | None:
-    if value.op == TritonOp.CONST or value.name in _FIXED_LETTERS or _names_a_model_constant(value.name):
+    if value.op is TritonOp.CONST or value.name in _FIXED_LETTERS or _names_a_model_constant(value.name):
         return None
     named = _kind_named(value.name)
     measured: CountKind | None = None
@@ -131,16 +131,21 @@ def _own_count(value: TritonValue) -> Count | None:
     elif value.callee in ELEMENT_COUNTS:
         measured = CountKind.ELEMENTS
     elif value.callee == "prod" and value.args and _is_whole_or_leading_shape(tensor):
-        measured = CountKind.ELEMENTS if tensor.op == TritonOp.ATTRIBUTE else CountKind.ROWS
-    elif value.op == "//" and tensor.callee == "numel" and (width := dimension(value.args[1])) and width[1] == -1:
+        measured = CountKind.ELEMENTS if tensor.op is TritonOp.ATTRIBUTE else CountKind.ROWS
+    elif (
+        value.op is TritonOp.FLOOR_DIV
+        and tensor.callee == "numel"
+        and (width := dimension(value.args[1]))
+        and width[1] == -1
+    ):
         tensor, measured = width[0], CountKind.ROWS
     elif value.callee == "len" and _is_tensor(tensor):
         measured = CountKind.ROWS if is_flat(tensor) else CountKind.BATCH
     elif value.callee == "len" or (
-        value.op == TritonOp.PARAM and not any(user.op == TritonOp.ATTRIBUTE for user in value.users)
+        value.op is TritonOp.PARAM and not any(user.op is TritonOp.ATTRIBUTE for user in value.users)
     ):
         measured = named
-    elif value.op == TritonOp.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
+    elif value.op is TritonOp.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
         measured = _kind_named(value.data)
     if measured is None or (not named and _belongs_to_the_model(tensor, measured)):
         return None
@@ -152,7 +157,7 @@ def _is_tensor(value: TritonValue) -> bool:
     if value.callee in _RESHAPES and value.args:
         return not _names_a_model_constant(value.args[0].name)
     uses = (user.callee or user.data for user in value.users)
-    return value.op == TritonOp.PARAM and any(use in ("()", "dtype", "device", "stride", "empty_like") for use in uses)
+    return value.op is TritonOp.PARAM and any(use in ("()", "dtype", "device", "stride", "empty_like") for use in uses)
 
 
 def _belongs_to_the_model(tensor: TritonValue, measured: CountKind) -> bool:
@@ -181,19 +186,19 @@ class VaryingCounts:
         return self._counts[value, depth]
 
     def _find_count(self, value: TritonValue, depth: int) -> Count | None:
-        if value.op == TritonOp.PARAM and depth < _MAX_CALLER_DEPTH and (passed := self._host.passed_for(value)):
-            if all(argument.op == TritonOp.CONST for argument in passed):
+        if value.op is TritonOp.PARAM and depth < _MAX_CALLER_DEPTH and (passed := self._host.passed_for(value)):
+            if all(argument.op is TritonOp.CONST for argument in passed):
                 return None
             if not _names_a_model_constant(value.name) and (count := self._first(passed, depth + 1)):
                 return count
         if count := _own_count(value):
             return count
-        division = ceiling_division(value) or (value.args if value.op in ("//", "/") else None)
+        division = ceiling_division(value) or (value.args if value.op in (TritonOp.FLOOR_DIV, TritonOp.DIV) else None)
         if division:
             return None if self._count_in(division[1], depth) else self._count_in(division[0], depth)
-        if value.op == TritonOp.CHOICE:
+        if value.op is TritonOp.CHOICE:
             return None if _is_cap(value) else self._first(alternatives(value), depth)
-        if value.op in ("+", "-", "*") or value.callee in ("int", "maximum"):
+        if value.op in (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL) or value.callee in ("int", "maximum"):
             return self._first(list(value.args), depth)
         return None
 
@@ -205,7 +210,12 @@ class VaryingCounts:
 def _is_cap(choice: TritonValue) -> bool:
     """`n if n < limit else limit`."""
     test, *arms = choice.args
-    compared = {side.key for value in inputs(test) if value.op in COMPARISONS - {"==", "!="} for side in value.args}
+    compared = {
+        side.key
+        for value in inputs(test)
+        if value.op in COMPARISONS - {TritonOp.EQ, TritonOp.NE}
+        for side in value.args
+    }
     return any(arm.key in compared for arm in arms)
 
 
@@ -246,7 +256,7 @@ def _large_size(count: Count, on_ascend: bool) -> int:
         return 1
     # By PyTorch's convention a leading `N` is the batch.
     is_batch = count.kind == CountKind.BATCH or (count.kind == CountKind.ROWS and place and count.value.name == "N")
-    if count.kind == CountKind.ELEMENTS and count.value.args[0].op == TritonOp.ITEM:
+    if count.kind == CountKind.ELEMENTS and count.value.args[0].op is TritonOp.ITEM:
         return _LARGE_BUT_ORDINARY[CountKind.ROWS]
     # Serving code flattens its requests, so the "batch" of a matrix may well be tokens.
     if is_batch and place and on_ascend and is_flat(place[0]):
@@ -301,13 +311,13 @@ def is_stride(value: TritonValue, passed: Sequence[TritonValue] = ()) -> Fact[bo
 
 
 def _is_named_as_stride(value: TritonValue) -> bool:
-    return bool(_words((value.args[0] if value.op == TritonOp.ITEM else value).name) & _STRIDES)
+    return bool(_words((value.args[0] if value.op is TritonOp.ITEM else value).name) & _STRIDES)
 
 
 def is_long_step(kernel: JitFunction, scale: TritonValue) -> Fact[bool]:
     """Whether multiplying an index by `scale` skips many elements with each step."""
-    passed = kernel.arguments(scale.data) if scale.op == TritonOp.PARAM else [scale]
-    if scale.op != TritonOp.PARAM or (passed and all(value.number is not None for value in passed)):
+    passed = kernel.arguments(scale.data) if scale.op is TritonOp.PARAM else [scale]
+    if scale.op is not TritonOp.PARAM or (passed and all(value.number is not None for value in passed)):
         return Proved(any((value.number or 0) >= _LONG_STEP for value in passed))
     outer = [value for value in passed if not _is_along_inner_axis(value)]
     if any(map(is_stride_call, outer)):
@@ -331,7 +341,7 @@ def reaches_far(kernel: JitFunction, scales: Sequence[TritonValue]) -> Fact[bool
     if len(scales) != 1 or scales[0].origin != DependsOn.ARGUMENT:
         return Proved(True)
     [scale] = scales
-    if scale.op == TritonOp.PARAM and any(map(is_stride_call, kernel.arguments(scale.data))):
+    if scale.op is TritonOp.PARAM and any(map(is_stride_call, kernel.arguments(scale.data))):
         return Proved(True)
     is_plain_size = not _is_named_as_stride(scale) and any(map(_is_named_as_stride, kernel.parameters.values()))
     return Guessed(not is_plain_size, f"`{scale.label}` is the length of a long row")

@@ -30,8 +30,8 @@ class KernelLaunch:
     @property
     def grids(self) -> list[tuple[TritonValue, ...]]:
         """The grid's axes, on each path where they are known."""
-        results = [grid.args[0] if grid.op == TritonOp.FUNCTION else grid for grid in alternatives(self.grid)]
-        return [grid.args for result in results for grid in alternatives(result) if grid.op == TritonOp.TUPLE]
+        results = [grid.args[0] if grid.op is TritonOp.FUNCTION else grid for grid in alternatives(self.grid)]
+        return [grid.args for result in results for grid in alternatives(result) if grid.op is TritonOp.TUPLE]
 
     @property
     def checks(self) -> list[TritonValue]:
@@ -47,7 +47,7 @@ class KernelLaunch:
 def meta_key(value: TritonValue) -> str | None:
     """`BLOCK`, for `meta["BLOCK"]` in a grid function."""
     is_meta = (
-        value.op == TritonOp.ITEM and isinstance(value.args[0].node, ast.arg) and value.args[0].op == TritonOp.OPAQUE
+        value.op is TritonOp.ITEM and isinstance(value.args[0].node, ast.arg) and value.args[0].op is TritonOp.OPAQUE
     )
     return value.args[1].data if is_meta and isinstance(value.args[1].data, str) else None
 
@@ -94,7 +94,7 @@ class HostCode:
         found = []
         for caller in dict.fromkeys((module, self._module)):
             for call in self._calls_of(caller, function.name):
-                bound = bind_arguments(names, call, skip=int(call.op == TritonOp.CALL))
+                bound = bind_arguments(names, call, skip=int(call.op is TritonOp.CALL))
                 found += [bound[parameter.data]] if parameter.data in bound else []
         return found
 
@@ -106,7 +106,7 @@ class HostCode:
         return self._callers[module, name]
 
     def _sites_elsewhere(self, kernel: str, body: Trace) -> list[CallSite]:
-        if not any(value.op == TritonOp.PROGRAM for value in body.by_key):
+        if not any(value.op is TritonOp.PROGRAM for value in body.by_key):
             return []
         for path in possible_launchers(self._resolver.project, self._module.source.path, kernel):
             module = self._resolver.module(path)
@@ -145,16 +145,16 @@ class HostCode:
             yield self._traces[module, function]
 
     def _launched_names(self, target: TritonValue) -> list[str]:
-        if target.op != TritonOp.ITEM:
+        if target.op is not TritonOp.ITEM:
             return []
         kernels = []
         for kernel in alternatives(target.args[0]):
-            if kernel.op == TritonOp.PARAM:
+            if kernel.op is TritonOp.PARAM:
                 kernels += self.passed_for(kernel)
             else:
                 # `torch.library.wrap_triton(kernel)[grid]` and the like.
                 kernels.append(kernel.args[0] if kernel.callee.endswith("_triton") and kernel.args else kernel)
-        return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op == TritonOp.GLOBAL))
+        return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op is TritonOp.GLOBAL))
 
 
 def _launch(site: CallSite, name: str, parameter_names: list[str]) -> KernelLaunch:

@@ -163,7 +163,7 @@ class JitFunction:
     def configs(self) -> list[dict[str, TritonValue]] | None:
         """The constants that each autotuning configuration sets; None unless they are written out."""
         configs = self.tuner.option("configs", 0) if self.tuner else None
-        if configs is None or configs.op != TritonOp.TUPLE:
+        if configs is None or configs.op is not TritonOp.TUPLE:
             return None
         tables = [config.argument(0, "kwargs") if config.callee == "Config" else None for config in configs.args]
         found = [dict(zip(table.keywords, table.args, strict=False)) for table in tables if table and table.callee]
@@ -178,7 +178,7 @@ class JitFunction:
     def prunes_by_divisibility(self) -> bool:
         """Whether the tuner picks its tiles with a function that takes remainders."""
         pruning = self.tuner.option("prune_configs_by", 2) if self.tuner else None
-        names = [value.data for value in inputs(pruning) if value.op == TritonOp.GLOBAL] if pruning else []
+        names = [value.data for value in inputs(pruning) if value.op is TritonOp.GLOBAL] if pruning else []
         functions = [self.module.definitions[name] for name in names if name in self.module.definitions]
         return any(isinstance(node, ast.Mod) for function in functions for node in ast.walk(function))
 

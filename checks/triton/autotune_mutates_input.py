@@ -60,10 +60,12 @@ from kernlint.analyzer.triton.ir.values import (
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
-_COMPOUNDING = frozenset(
-    {"+", "-", "*", "/", "//", "^", "~", "<<", ">>", "neg", "not", "exp", "exp2", "log", "log2", "sqrt", "rsqrt"}
-    | {"sin", "cos", "tanh", "sigmoid", "erf", "fma", "dot", "cumsum", "cumprod", "softmax", "flip", "pow"}
-)
+_COMPOUNDING = frozenset({
+    TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.DIV, TritonOp.FLOOR_DIV, TritonOp.XOR, TritonOp.INVERT,
+    TritonOp.SHL, TritonOp.SHR, TritonOp.NEG, TritonOp.NOT,
+    "exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sin", "cos", "tanh", "sigmoid", "erf", "fma", "dot", "cumsum",
+    "cumprod", "softmax", "flip", "pow",
+})  # fmt: skip
 _ROUNDING = frozenset({"floor", "ceil", "trunc", "round", "rint", "nearbyint", "fmod"})
 """Rounding to a grid, as in `floor(x * 100) / 100`, changes nothing the second time."""
 
@@ -146,7 +148,9 @@ def _aliases(kernel: JitFunction, tensor: str) -> set[str]:
     names = {tensor}
     for launch in kernel.launches:
         passed = launch.arguments.get(tensor)
-        names.update(name for name, value in launch.arguments.items() if value is passed and value.op != TritonOp.CONST)
+        names.update(
+            name for name, value in launch.arguments.items() if value is passed and value.op is not TritonOp.CONST
+        )
     return names
 
 
@@ -159,7 +163,7 @@ def _data_operands(value: TritonValue) -> tuple[TritonValue, ...]:
     if value.op in (TritonOp.LOAD, TritonOp.ATTRIBUTE):
         return ()
     parts = operands(value)
-    parts = parts[1:] if value.op == TritonOp.CHOICE or value.callee == "where" else parts
+    parts = parts[1:] if value.op is TritonOp.CHOICE or value.callee == "where" else parts
     return tuple(part for part in parts if part.origin & (DependsOn.MEMORY | DependsOn.LOOP))
 
 
@@ -179,7 +183,7 @@ def _compounds(
         return False
     if any(map(_is_factor_up_to_one, sources)):
         return False
-    arithmetic = [value for value in sources if (value.callee or value.op) in _COMPOUNDING and not _only_selects(value)]
+    arithmetic = [value for value in sources if value.operation in _COMPOUNDING and not _only_selects(value)]
     own = {value for value in reachable(arithmetic, _data_operands) if value in stale}
     if len(names) > 1:
         return any(tensors_of(load.args[0]) & names for load in own)
@@ -188,9 +192,9 @@ def _compounds(
 
 def _only_selects(value: TritonValue) -> bool:
     """`x * (x > 0)`, and the negation in `where(x < 0, -x, x)`."""
-    if value.op == "*":
+    if value.op is TritonOp.MUL:
         return any(bare(part).op in COMPARISONS for part in value.args)
-    return value.op == "neg" and all(
+    return value.op is TritonOp.NEG and all(
         user.callee == "where" and value.args[0] in user.args[0].args and value.args[0] in user.args
         for user in value.users
     )
@@ -198,7 +202,7 @@ def _only_selects(value: TritonValue) -> bool:
 
 def _is_factor_up_to_one(value: TritonValue) -> bool:
     """`where(norm > limit, limit / norm, 1)` scales a tensor down to a limit, and leaves it there."""
-    is_clamp = value.callee in ("where", "minimum") and any(part.op == "/" for part in value.args)
+    is_clamp = value.callee in ("where", "minimum") and any(part.op is TritonOp.DIV for part in value.args)
     return is_clamp and any(part.number == 1 for part in value.args)
 
 
@@ -222,7 +226,9 @@ def _is_zeroed(kernel: JitFunction, tensor: str) -> bool:
             return False
         call = launch.site.call
         earlier = [user for user in value.users if user is not call and user.node.lineno <= call.node.lineno]
-        if any(user.op != TritonOp.ATTRIBUTE and user.callee not in ("stride", "numel", "size") for user in earlier):
+        if any(
+            user.op is not TritonOp.ATTRIBUTE and user.callee not in ("stride", "numel", "size") for user in earlier
+        ):
             return False
         if launch.site.in_loop:
             return False

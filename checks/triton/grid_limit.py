@@ -128,12 +128,14 @@ class _Estimate:
         if programs <= _LIMIT:
             return None
         parts = list(inputs(*sizes))
-        if all(size.op == TritonOp.CONST or size.name in self._file.options.bounds for size in sizes):
+        if all(size.op is TritonOp.CONST or size.name in self._file.options.bounds for size in sizes):
             return _LargeGrid(self._launch, axis, None, int(programs))
         counts = [count for size in sizes if (count := self._count_in(size))]
         growing = {part.key for part in parts if self._count_in(part)}
         # `min(tiles, LIMIT // rows)` shares the limit out between the axes.
-        is_budgeted = any(p.op == "//" and (p.args[0].number or 0) > 1024 and p.args[1].key in growing for p in parts)
+        is_budgeted = any(
+            p.op is TritonOp.FLOOR_DIV and (p.args[0].number or 0) > 1024 and p.args[1].key in growing for p in parts
+        )
         if not counts or is_budgeted or self._is_checked(growing):
             return None
         return _LargeGrid(
@@ -142,7 +144,11 @@ class _Estimate:
 
     def _is_checked(self, sizes: set[int]) -> bool:
         """Whether the launcher compares one of the sizes with a limit."""
-        tests = [test for test in inputs(*self._launch.checks) if test.op in ("<", "<=", ">", ">=")]
+        tests = [
+            test
+            for test in inputs(*self._launch.checks)
+            if test.op in (TritonOp.LT, TritonOp.LE, TritonOp.GT, TritonOp.GE)
+        ]
         limits = [test for test in tests if not any(side.number in (0, 1) for side in test.args)]
         return any(part.key in sizes for part in inputs(*limits))
 
@@ -153,7 +159,7 @@ class _Estimate:
         return self._known[value]
 
     def _estimate(self, value: TritonValue) -> float | None:
-        op, args = value.callee or value.op, value.args
+        op, args = value.operation, value.args
         if value.number is not None:
             return value.number if abs(value.number) < 2**64 else None
         if value.name in self._file.options.bounds:
@@ -161,18 +167,18 @@ class _Estimate:
         if count := assume(own_count(value)) or (self._count_in(value) if op == TritonOp.PARAM else None):
             derived = count.value is not value and count.kind == CountKind.ELEMENTS
             return assume(small_size(count.value) if derived else large_size(count, self._file.family == "ascend"))
-        if division := ceiling_division(value) or (args if op in ("//", "/") else None):
+        if division := ceiling_division(value) or (args if op in (TritonOp.FLOOR_DIV, TritonOp.DIV) else None):
             size, tile = self.of(division[0]), self._tile(division[1])
             return math.ceil(size / tile) if size and tile else None
         sizes = [self.of(argument) for argument in (args[1:] if op == TritonOp.CHOICE else args)]
         known = [size for size in sizes if size is not None]
-        if op == "-" and args[1].number == 1 and own_count(args[0]) is not None:
+        if op == TritonOp.SUB and args[1].number == 1 and own_count(args[0]) is not None:
             # One less than the length of a table of offsets: the number of requests.
             return 1
-        if op == TritonOp.ITEM and args[0].op == TritonOp.EXTERN:
+        if op == TritonOp.ITEM and args[0].op is TritonOp.EXTERN:
             return sizes[0]
-        if op in ("+", "-", "*"):
-            return fold(op, *sizes)
+        if op in (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL):
+            return fold(value.op, *sizes)
         if op in ("minimum", "maximum", TritonOp.CHOICE, "int", "ceil", "next_power_of_2"):
             return (min if op == "minimum" else max)(known) if known and len(known) == len(sizes) else None
         if op in (TritonOp.PARAM, TritonOp.ITEM, TritonOp.ATTRIBUTE, TritonOp.GLOBAL) or not any(

@@ -164,7 +164,7 @@ class _RiskAssessment:
         if scaled or cast:
             return None
         # A quotient, such as a group or batch number, tends to index something much smaller than the data.
-        is_plain = not loaded and not any(bare(index).op == "//" for index in found.growing)
+        is_plain = not loaded and not any(bare(index).op is TritonOp.FLOOR_DIV for index in found.growing)
         known = len(self.relied_on)
         if is_plain and self._is_half_widened():
             return Risk.HALF_WIDENED
@@ -180,7 +180,7 @@ class _RiskAssessment:
         """Whether the access can run with no test against the range of 32 bits before it."""
 
         def lacks_a_check(tests: list[TritonValue]) -> bool:
-            calls = (value for value in arithmetic_inputs(*tests) if value.op == TritonOp.EXTERN)
+            calls = (value for value in arithmetic_inputs(*tests) if value.op is TritonOp.EXTERN)
             return not tests_the_range(tests) and all(self._holds(allows_large_tensors(call)) for call in calls)
 
         launches = self._kernel.launches
@@ -192,19 +192,19 @@ class _RiskAssessment:
 
     def _is_flat_index(self) -> bool:
         """Whether this is the element index of a one-dimensional grid, rather than a row or column number."""
-        axes = {value.data for value in self._kernel.trace.by_key if value.op == TritonOp.PROGRAM}
+        axes = {value.data for value in self._kernel.trace.by_key if value.op is TritonOp.PROGRAM}
         is_flat = len(axes) == 1 and all(
             bare(index).op in (TritonOp.PROGRAM, TritonOp.LOAD) for index in self._found.growing
         )
         return is_flat and any(
-            each.op != TritonOp.CONST or (each.number or 0) >= _SMALLEST_TILE for each in self._found.scales
+            each.op is not TritonOp.CONST or (each.number or 0) >= _SMALLEST_TILE for each in self._found.scales
         )
 
     def _is_half_widened(self) -> bool:
         if not self._kernel.is_launched_here or not any(map(self._is_first_stride, self._found.scales)):
             return False
         types = IntegerTypes(self._kernel)
-        products = (term for term in reachable([self._found.access.pointer], summands) if term.op == "*")
+        products = (term for term in reachable([self._found.access.pointer], summands) if term.op is TritonOp.MUL)
         wide_factors = (factor for term in products if types.is_wide(term) for factor in factors_in(term))
         return any(self._holds(is_stride(factor, self._passed(factor))) for factor in wide_factors)
 
@@ -215,13 +215,13 @@ class _RiskAssessment:
         )
 
     def _passed(self, value: TritonValue) -> list[TritonValue]:
-        return self._kernel.arguments(value.data) if value.op == TritonOp.PARAM else []
+        return self._kernel.arguments(value.data) if value.op is TritonOp.PARAM else []
 
     def _spans_any_shape(self) -> bool:
         extents = [
             scale.data
             for scale in self._found.scales
-            if scale.op == TritonOp.PARAM and scale.origin & DependsOn.ARGUMENT
+            if scale.op is TritonOp.PARAM and scale.origin & DependsOn.ARGUMENT
         ]
         return len(extents) > 1 and not merged_extents(self._kernel).isdisjoint(extents)
 

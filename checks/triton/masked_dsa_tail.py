@@ -95,7 +95,7 @@ def _masked_feeds(kernel: JitFunction) -> Iterator[MaskedFeed]:
 
 
 def _moved_from(value: TritonValue) -> tuple[TritonValue, ...]:
-    if value.op == TritonOp.CHOICE:
+    if value.op is TritonOp.CHOICE:
         return value.args[1:]
     return (
         value.args[:1]

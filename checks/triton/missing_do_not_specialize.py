@@ -102,13 +102,13 @@ def _in_data_mover(kernel: JitFunction) -> SpecializedArguments | None:
     masks = [access.mask for access in kernel.accesses if access.mask]
     extents = [extent for copy in copies for extent in copy.args[2:]]
     used = inputs(*addresses, *masks, *extents, *kernel.trace.tests)
-    indexing = {value.data for value in used if value.op == TritonOp.PARAM}
+    indexing = {value.data for value in used if value.op is TritonOp.PARAM}
     inner_strides = {name for address in addresses for name in _innermost_strides(address)}
 
     def is_wanted(name: str) -> bool:
         passed = kernel.arguments(name)
         is_unused_integer = not kernel.parameters[name].users and not assume(is_float(name))
-        varies = any(value.op != TritonOp.CONST for value in passed) if passed else not kernel.default(name)
+        varies = any(value.op is not TritonOp.CONST for value in passed) if passed else not kernel.default(name)
         return name not in inner_strides and (name in indexing or is_unused_integer) and varies
 
     return specialized_arguments(kernel, is_wanted)
@@ -126,7 +126,7 @@ def _is_moved(value: TritonValue) -> bool:
         if option.callee in ("trans", "reshape", "permute", "where"):
             if not any(map(_is_moved, option.args[option.callee == "where" :])):
                 return False
-        elif option.op != TritonOp.LOAD:
+        elif option.op is not TritonOp.LOAD:
             return False
     return True
 

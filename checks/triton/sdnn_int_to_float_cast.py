@@ -47,7 +47,10 @@ from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
-_INTEGER_OPS = frozenset({"+", "-", "*", "//", "%", "&", "|", "^", "<<", ">>", TritonOp.VIEW})
+_INTEGER_OPS = frozenset({
+    TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.FLOOR_DIV, TritonOp.MOD, TritonOp.AND, TritonOp.OR, TritonOp.XOR,
+    TritonOp.SHL, TritonOp.SHR, TritonOp.VIEW,
+})  # fmt: skip
 
 
 @rule("sdnn-int-to-float-cast", Group.CORRECTNESS, targets=("kl3",))
@@ -64,14 +67,14 @@ def check(file: TritonFile) -> Iterator[Finding]:
 def _runs_on_sdnn(kernel: JitFunction) -> bool:
     flags = kernel.arguments("is_sdnn")
     if flags:
-        return any(flag.op != TritonOp.CONST or flag.data for flag in flags)
+        return any(flag.op is not TritonOp.CONST or flag.data for flag in flags)
     return any(call.callee == "dsa.alloc" for call in kernel.trace.calls)
 
 
 def _int_to_float_casts(kernel: JitFunction) -> Iterator[TritonValue]:
     """Casts of a tile of integers to a floating-point type."""
     for value in kernel.trace.values:
-        if value.op == TritonOp.CAST and rank(value) != 0:
+        if value.op is TritonOp.CAST and rank(value) != 0:
             targets = named_dtypes(kernel, value.args[1])
             if any("float" in name for name in targets) and _is_integer(kernel, value.args[0], {}):
                 yield value
@@ -95,9 +98,9 @@ def _is_integer(kernel: JitFunction, value: TritonValue, known: dict[TritonValue
 
 def _holds_integers(kernel: JitFunction, value: TritonValue) -> bool:
     names: set[str | None] = set()
-    if value.op == TritonOp.CAST:
+    if value.op is TritonOp.CAST:
         names.update(named_dtypes(kernel, value.args[1]))
-    elif value.op == TritonOp.LOAD and value.args:
+    elif value.op is TritonOp.LOAD and value.args:
         names.update(tensor_dtype(kernel, tensor) for tensor in tensors_of(value.args[0]))
     elif value.callee == "dsa.to_tensor" and value.args and value.args[0].callee == "dsa.alloc":
         names.update(named_dtypes(kernel, value.args[0].argument(1, "dtype")))

@@ -76,7 +76,7 @@ def _innermost_stride(kernel: JitFunction, pointer: TritonValue) -> int | str | 
     """The step between neighbours along the last axis: a number, the name of a run-time stride, or None if unknown."""
     total = affine.polynomial(pointer)
     atoms = affine.lane_atoms(total)
-    is_affine = all(value.op == TritonOp.LANES or not lanes(value) for value in affine.atoms_of(kernel.trace, total))
+    is_affine = all(value.op is TritonOp.LANES or not lanes(value) for value in affine.atoms_of(kernel.trace, total))
     if not tensors_of(pointer) or pointer.origin & DependsOn.UNKNOWN or not is_affine:
         return None
     inner = [atom for atom in atoms if atom[1] == 0]
@@ -95,22 +95,24 @@ def _innermost_stride(kernel: JitFunction, pointer: TritonValue) -> int | str | 
 
 def _is_broadcast(pointer: TritonValue) -> bool:
     """The last axis is widened by `broadcast_to` or by adding zeros, rather than left at length 1."""
-    parts = reachable([pointer], lambda value: value.args if value.op in ("+", "*", TritonOp.VIEW) else ())
-    return any(part.callee == "zeros" or (part.op == TritonOp.VIEW and part.data[0][:1] == (0,)) for part in parts)
+    parts = reachable(
+        [pointer], lambda value: value.args if value.op in (TritonOp.ADD, TritonOp.MUL, TritonOp.VIEW) else ()
+    )
+    return any(part.callee == "zeros" or (part.op is TritonOp.VIEW and part.data[0][:1] == (0,)) for part in parts)
 
 
 def _may_be_unit(kernel: JitFunction, stride: Offset) -> bool:
     """A stride is taken for 1 unless a launch passes an extent or an outer stride for it."""
-    names = [value.data for value in affine.atoms_of(kernel.trace, stride) if value.op == TritonOp.PARAM]
+    names = [value.data for value in affine.atoms_of(kernel.trace, stride) if value.op is TritonOp.PARAM]
     for name in names:
         for passed in kernel.arguments(name):
-            is_extent = passed.op == TritonOp.ITEM and passed.args[0].data == "shape"
+            is_extent = passed.op is TritonOp.ITEM and passed.args[0].data == "shape"
             if is_extent or (passed.callee == "stride" and passed.args[-1].number == 0 and _is_matrix(passed.args[0])):
                 return False
     return True
 
 
 def _is_matrix(tensor: TritonValue) -> bool:
-    shapes = [user for user in tensor.users if user.op == TritonOp.ATTRIBUTE and user.data == "shape"]
+    shapes = [user for user in tensor.users if user.op is TritonOp.ATTRIBUTE and user.data == "shape"]
     strides = [user for user in tensor.users if user.callee == "stride"]
     return any(user.args[-1].number == 1 for user in [*strides, *(item for shape in shapes for item in shape.users)])

@@ -76,6 +76,6 @@ def _masked_loads_into_dot(kernel: JitFunction) -> Iterator[tuple[TritonValue, T
     """Each `dot` with each masked load that it reads with nothing but casts and transposes in between."""
     for call in kernel.trace.calls:
         for load in map(bare, call.args[:2]) if call.callee == "dot" else ():
-            mask = load.argument(1, "mask") if load.op == TritonOp.LOAD else None
+            mask = load.argument(1, "mask") if load.op is TritonOp.LOAD else None
             if any(not never_overhangs(kernel, bound) for bound, _ in bounds_in(mask)):
                 yield call, load

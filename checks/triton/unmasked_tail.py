@@ -117,7 +117,7 @@ def _checked_dimensions(access: PointerAccess) -> list[object] | None:
     checks = access.call.argument(3, "boundary_check")
     if checks is None:
         return []
-    return [item.data for item in checks.args] if checks.op == TritonOp.TUPLE else None
+    return [item.data for item in checks.args] if checks.op is TritonOp.TUPLE else None
 
 
 def _windows(pointer: TritonValue) -> list[object]:
@@ -127,7 +127,7 @@ def _windows(pointer: TritonValue) -> list[object]:
         moves.append(move)
         pointer = pointer.args[0]
     parts = [pointer.argument(1, "shape"), pointer.argument(4, "block_shape"), pointer.argument(3, "offsets"), *moves]
-    tuples = [part.args for part in parts if part and part.op == TritonOp.TUPLE]
+    tuples = [part.args for part in parts if part and part.op is TritonOp.TUPLE]
     if pointer.callee != "make_block_ptr" or len(tuples) != len(parts):
         return []
     windows: list[object] = []

@@ -48,9 +48,12 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, works_at_run_time
 from kernlint.analyzer.triton.heuristics import Count, CountKind, VaryingCounts, is_fixed_constexpr, is_serving_count
-from kernlint.analyzer.triton.ir.values import TritonValue
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
+
+_AT_MOST = (TritonOp.LT, TritonOp.LE, TritonOp.EQ, TritonOp.IN)
+_MORE_THAN = (TritonOp.GT, TritonOp.GE, TritonOp.NE, TritonOp.NOT_IN)
 
 
 @rule("varying-constexpr", Group.PERF)
@@ -83,9 +86,9 @@ def _is_capped(kernel: JitFunction, count: Count) -> bool:
     """Whether each launch is a special path for a few values: `if n <= 8`."""
 
     def narrows(test: TritonValue, holds: bool) -> bool:
-        if test.op == ("&" if holds else "|"):
+        if test.op == (TritonOp.AND if holds else TritonOp.OR):
             return any(narrows(part, holds) for part in test.args)
-        small = ("<", "<=", "==", "in") if holds else (">", ">=", "!=", "not in")
+        small = _AT_MOST if holds else _MORE_THAN
         return test.op in small and test.args[0].key == count.value.key and (test.args[1].number or 0) <= 64
 
     return all(any(narrows(*condition) for condition in launch.site.conditions) for launch in kernel.launches)

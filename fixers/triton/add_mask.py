@@ -74,7 +74,10 @@ def _other(tail: Tail, file: TritonFile) -> str | None:
     access, kernel = tail.access, tail.kernel
     if access.kind != "load" or access.other:
         return None
-    is_divisor = any(user.op in ("/", "//", "%") and user.args[1] is access.call for user in access.call.users)
+    is_divisor = any(
+        user.op in (TritonOp.DIV, TritonOp.FLOOR_DIV, TritonOp.MOD) and user.args[1] is access.call
+        for user in access.call.users
+    )
     for fill in (1.0 if is_divisor else 0.0, 0.0, -math.inf, math.inf, 1.0):
         trial = {(access.call, found.axis): Padding(access.call, found.bound, fill) for found in tail.overhangs}
         reached = [found for found in padded_reductions(kernel, trial) if found.padding.source is access.call]
@@ -85,5 +88,5 @@ def _other(tail: Tail, file: TritonFile) -> str | None:
     if math.isinf(fill):
         return number(fill, quote_in(file.module))
     is_index = access.call in arithmetic_inputs(*(other.pointer for other in kernel.accesses))
-    fills = [other.other.data for other in kernel.accesses if other.other and other.other.op == TritonOp.CONST]
+    fills = [other.other.data for other in kernel.accesses if other.other and other.other.op is TritonOp.CONST]
     return repr(fill if not is_index and any(isinstance(value, float) for value in fills) else int(fill))

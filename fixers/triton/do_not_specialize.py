@@ -28,7 +28,7 @@ def do_not_specialize(finding: Finding[SpecializedArguments], file: TritonFile) 
     quote = quote_in(file.module, jit.node)
     edit = rewrite(file.module, jit.node, lambda old: with_listed(old, "do_not_specialize", None, names, quote))
     # On a GPU a run must show that no load narrows; so must one if an argument goes where it cannot be followed.
-    unseen = [call for call in kernel.trace.calls if call.op == TritonOp.EXTERN]
+    unseen = [call for call in kernel.trace.calls if call.op is TritonOp.EXTERN]
     escapes = parameters_in(
         *(argument for call in unseen for argument in call.args if argument.origin == DependsOn.ARGUMENT)
     )

@@ -23,7 +23,7 @@ from kernlint.fixers.triton.rewriting import parse, quote_in, replacement, rewri
 from kernlint.fixers.triton.spelling import Speller, number, require_one_context
 from kernlint.verifier.triton.ragged import verify_padding
 
-_ON_FLOATS = frozenset({"exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sigmoid", "softmax", "dot", "/"})
+_ON_FLOATS = frozenset({"exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sigmoid", "softmax", "dot", TritonOp.DIV})
 _ACROSS_LANES = REDUCTIONS | {"cumsum", "cumprod", "sort", "reduce", "associative_scan", "flip", "load"}
 
 
@@ -35,7 +35,7 @@ def neutral_padding(finding: Finding[PaddedReduction], file: TritonFile) -> Sequ
     verify = partial(verify_padding, first)
     if (fill := _fill_for_all(first)) is not None:
         text = number(fill if _holds_floats(first) else int(fill), quote_in(file.module))
-        name = "other" if source.op == TritonOp.LOAD else "y"
+        name = "other" if source.op is TritonOp.LOAD else "y"
         assert isinstance(source.node, ast.Call)
         edit = rewrite(file.module, source.node, lambda call: with_argument(call, name, 2, parse(text)))
         return [Candidate(f"fill the masked-off lanes with `{text}`", [edit], verify)]
@@ -47,7 +47,7 @@ def neutral_padding(finding: Finding[PaddedReduction], file: TritonFile) -> Sequ
 def _fill_for_all(first: PaddedReduction) -> float | None:
     """A fill that suits every reduction, if nothing else can tell it from the present one."""
     kernel, source = first.kernel, first.padding.source
-    mask = source.argument(1, "mask") if source.op == TritonOp.LOAD else source.args[0]
+    mask = source.argument(1, "mask") if source.op is TritonOp.LOAD else source.args[0]
     before = [found for found in padded_reductions(kernel) if found.padding.source is source]
     for fill in dict.fromkeys((NEUTRAL[first.kind], NEUTRAL["max"])):
         if math.isinf(fill) and not _holds_floats(first):
@@ -73,7 +73,7 @@ def _padding_escapes(first: PaddedReduction, followed: set[TritonValue]) -> bool
             elif user.callee in _ACROSS_LANES:
                 if user not in followed:
                     return True
-            elif user not in seen and user.op != TritonOp.ATTRIBUTE:
+            elif user not in seen and user.op is not TritonOp.ATTRIBUTE:
                 seen.add(user)
                 pending.append(user)
     return False
@@ -83,31 +83,29 @@ def _holds_floats(reduction: PaddedReduction) -> bool:
     """An infinity means nothing in a tensor of integers."""
     source = reduction.padding.source
     other = source.argument(2, "other", "y")
-    load = source if source.op == TritonOp.LOAD else bare(source.args[1])
+    load = source if source.op is TritonOp.LOAD else bare(source.args[1])
     dtypes = [
-        tensor_dtype(reduction.kernel, name) for name in (tensors_of(load.args[0]) if load.op == TritonOp.LOAD else ())
+        tensor_dtype(reduction.kernel, name) for name in (tensors_of(load.args[0]) if load.op is TritonOp.LOAD else ())
     ]
     if any(dtypes):
         return all("float" in (dtype or "") for dtype in dtypes)
     # `x - max(x)` has the type of `x`.
     peaks = [user for user in source.users if user.callee == "max"]
-    shifted = [user for user in source.users if user.op == "-" and user.args[1] in peaks]
+    shifted = [user for user in source.users if user.op is TritonOp.SUB and user.args[1] in peaks]
     uses = (user for value in (source, *shifted) for user in value.users)
     return (other is not None and isinstance(other.data, float)) or any(use.callee in _ON_FLOATS for use in uses)
 
 
 def _is_float(value: TritonValue) -> bool:
-    if value.op == TritonOp.CAST:
+    if value.op is TritonOp.CAST:
         return "float" in (value.data or "")
-    return any(
-        (part.callee or part.op) in _ON_FLOATS or isinstance(part.data, float) for part in arithmetic_inputs(value)
-    )
+    return any(part.operation in _ON_FLOATS or isinstance(part.data, float) for part in arithmetic_inputs(value))
 
 
 def _guarded(reduction: PaddedReduction, file: TritonFile) -> Edit:
     kernel, call, operand = reduction.kernel, reduction.site.call, reduction.operand
     at_load = next((site for site in kernel.trace.sites if site.call is reduction.padding.source), None)
-    if bare(operand).op == TritonOp.RESULT:
+    if bare(operand).op is TritonOp.RESULT:
         # The mask of `total += f(x)` differs on every trip, so `f(x)` is guarded and not the total.
         carried, update = bare(operand).args
         term = next((part for part in update.args if part is not carried), None)

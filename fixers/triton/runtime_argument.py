@@ -8,7 +8,7 @@ from functools import partial
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, compile_time_values
-from kernlint.analyzer.triton.ir.values import TritonValue
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import without_annotation
@@ -32,10 +32,12 @@ def runtime_argument(finding: Finding[NeedlessConstant], file: TritonFile) -> Se
 def _constant_product(parameter: TritonValue) -> TritonValue | None:
     """A product with another constant, which Python computes exactly and a kernel in 32 bits."""
     values = compile_time_values(parameter)
-    return next((value for value in values if value.op in ("*", "<<") and not _is_rounding(value)), None)
+    return next(
+        (value for value in values if value.op in (TritonOp.MUL, TritonOp.SHL) and not _is_rounding(value)), None
+    )
 
 
 def _is_rounding(product: TritonValue) -> bool:
     """`n // tile * tile` is no larger than `n`, give or take a tile."""
     pairs = (product.args, product.args[::-1])
-    return any((a.op == "//" or a.callee == "cdiv") and a.args[-1].key == b.key for a, b in pairs)
+    return any((a.op is TritonOp.FLOOR_DIV or a.callee == "cdiv") and a.args[-1].key == b.key for a, b in pairs)

@@ -80,23 +80,23 @@ class Speller:
         return f"({text})" if isinstance(ast.parse(text, mode="eval").body, ast.BinOp | ast.Compare) else text
 
     def value(self, value: TritonValue) -> str:
-        if value.key in self._names and value.op != TritonOp.CONST:
+        if value.key in self._names and value.op is not TritonOp.CONST:
             return self._names[value.key]
         for name, held in self._scope.items():
             if (
-                value.op != TritonOp.CONST
+                value.op is not TritonOp.CONST
                 and rank(held) == 0
                 and affine.polynomial(bare(held)) == affine.polynomial(value)
             ):
                 return name
-        if value.op == TritonOp.CONST:
+        if value.op is TritonOp.CONST:
             return repr(value.data)
-        if value.op == TritonOp.PROGRAM:
+        if value.op is TritonOp.PROGRAM:
             return f"{self.tl}.program_id({value.data})"
         if value.op in ARITHMETIC:
             return f" {value.op} ".join(map(self._operand, value.args))
-        if value.op == TritonOp.LANES or value.callee in ("minimum", "maximum", "cdiv"):
-            return f"{self.tl}.{value.callee or value.op}({', '.join(map(self.value, value.args))})"
+        if value.op is TritonOp.LANES or value.callee in ("minimum", "maximum", "cdiv"):
+            return f"{self.tl}.{value.operation}({', '.join(map(self.value, value.args))})"
         raise Refusal(f"`{value.label}` has no name at this point of the kernel")
 
 

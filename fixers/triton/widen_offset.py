@@ -18,25 +18,11 @@ from kernlint.fixers.triton.rewriting import parse, rewrite
 from kernlint.fixers.triton.spelling import language_alias, require_one_context
 from kernlint.verifier.triton.overflow import verify_widening
 
-_TAKES_ANY_WIDTH = frozenset(
-    {
-        "+",
-        "-",
-        "*",
-        "//",
-        "%",
-        "neg",
-        TritonOp.VIEW,
-        TritonOp.TRIP,
-        TritonOp.COUNTER,
-        TritonOp.RESULT,
-        "range",
-        "minimum",
-        "maximum",
-        "cdiv",
-    }
-    | {"where", "multiple_of", "max_contiguous", "expand_dims", "broadcast_to"}
-)
+_TAKES_ANY_WIDTH = frozenset({
+    TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.FLOOR_DIV, TritonOp.MOD, TritonOp.NEG, TritonOp.VIEW,
+    TritonOp.TRIP, TritonOp.COUNTER, TritonOp.RESULT,
+    "range", "minimum", "maximum", "cdiv", "where", "multiple_of", "max_contiguous", "expand_dims", "broadcast_to",
+})  # fmt: skip
 
 
 @fixer("int32-offset-overflow")
@@ -76,7 +62,7 @@ def _operand_to_widen(product: TritonValue) -> tuple[ast.expr, TritonValue]:
     assert isinstance(node, ast.BinOp)
     pairs = list(zip((node.left, node.right), product.args, strict=True))
     written, index = next(pair for pair in pairs if pair[1].origin & DependsOn.INDEX)
-    return _operand_to_widen(index) if index.op == "*" and index.node is written else (written, index)
+    return _operand_to_widen(index) if index.op is TritonOp.MUL and index.node is written else (written, index)
 
 
 def _require_free_to_widen(found: NarrowProduct) -> None:
@@ -86,9 +72,9 @@ def _require_free_to_widen(found: NarrowProduct) -> None:
         return [user for user in value.users if not _absorbs(user, types)]
 
     for value in reachable([found.product], stays_narrow):
-        if value.op in (TritonOp.CARRIED, TritonOp.CHOICE) and (value.op == TritonOp.CARRIED or value.args[0].origin):
+        if value.op in (TritonOp.CARRIED, TritonOp.CHOICE) and (value.op is TritonOp.CARRIED or value.args[0].origin):
             raise Refusal(f"`{value.label}` would be 32 bits wide on one path and 64 on another")
-        if (value.callee or value.op) not in _TAKES_ANY_WIDTH and value.op != TritonOp.CHOICE:
+        if value.operation not in _TAKES_ANY_WIDTH and value.op is not TritonOp.CHOICE:
             raise Refusal(f"the offset also reaches `{value.text}`, which may depend on its width")
 
 
@@ -96,7 +82,7 @@ def _absorbs(user: TritonValue, types: IntegerTypes) -> bool:
     """Whether a use has the same type however wide its operand is."""
     return (
         user.op in COMPARISONS
-        or user.op == TritonOp.CAST
+        or user.op is TritonOp.CAST
         or bool(tensors_of(user))
         or types.is_wide(user)
         or user.callee == "store"

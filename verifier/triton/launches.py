@@ -62,7 +62,7 @@ class _Generator:
                 values.setdefault(name, self._constant(name) or SMALL_TILE)
         for bound in roles.bounds:
             limit, extent = bound.values_in(bound.limit), self._evaluate(bound.extent)
-            if len(limit) == 1 and limit[0].op == TritonOp.PARAM and extent and limit[0].data not in values:
+            if len(limit) == 1 and limit[0].op is TritonOp.PARAM and extent and limit[0].data not in values:
                 twin = self._on_host(self._passed.get(limit[0].data))
                 values[limit[0].data] = twin or (max(extent, 2 * SMALL_TILE) if bound.start != 0 else extent)
         # Plain sizes first, so that what the launcher computes from them can be computed here too.
@@ -91,7 +91,7 @@ class _Generator:
         roles, declared = self._roles, self._declared(name)
         if (
             declared
-            and declared.op == TritonOp.CONST
+            and declared.op is TritonOp.CONST
             and not (isinstance(declared.data, int) and self._constant(name) is None)
         ):
             return declared.data
@@ -113,7 +113,7 @@ class _Generator:
         axes = [
             value.data
             for value in self._kernel.trace.by_key
-            if value.op == TritonOp.PROGRAM and value.data in (0, 1, 2)
+            if value.op is TritonOp.PROGRAM and value.data in (0, 1, 2)
         ]
         written = self._launch.grids[0] if self._launch and self._launch.grids else ()
         sizes = []
@@ -127,7 +127,7 @@ class _Generator:
         """The programs that cover a size, where the kernel indexes it as `program_id * tile + lanes`."""
         for bound in self._roles.bounds:
             steps = bound.values_in(affine.quotient_of_multiples(bound.start, bound.extent))
-            if len(bound.start.terms) == len(steps) == 1 and steps[0].op == TritonOp.PROGRAM and steps[0].data == axis:
+            if len(bound.start.terms) == len(steps) == 1 and steps[0].op is TritonOp.PROGRAM and steps[0].data == axis:
                 limit, extent = self._evaluate(bound.limit), self._evaluate(bound.extent)
                 if limit and extent:
                     return math.ceil(limit / extent)
@@ -137,7 +137,7 @@ class _Generator:
         result = 0
         for term, factor in total.terms.items():
             parts = [self._kernel.trace.by_key[key] for key, _ in factors_of(term)]
-            sizes = [self._values.get(part.data) if part.op == TritonOp.PARAM else None for part in parts]
+            sizes = [self._values.get(part.data) if part.op is TritonOp.PARAM else None for part in parts]
             known = [size for size in sizes if isinstance(size, int)]
             if len(known) < len(sizes):
                 return None
@@ -150,10 +150,10 @@ class _Generator:
             return None
         for name, passed in self._passed.items():
             # Two bare literals are equal by chance, unless one is a tile.
-            is_linked = passed.op != TritonOp.CONST or passed.name or name in self._roles.tiles
+            is_linked = passed.op is not TritonOp.CONST or passed.name or name in self._roles.tiles
             if passed.key == value.key and is_linked and type(self._values.get(name)) is int:
                 return self._values[name]
-        if value.op == TritonOp.CONST:
+        if value.op is TritonOp.CONST:
             return self._retiled.get(value.data, value.number) if unknown or abs(value.number or 0) <= 256 else None
         if key := meta_key(value):
             return self._values.get(key, unknown)

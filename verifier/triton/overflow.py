@@ -47,7 +47,9 @@ def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:
     roles = Roles(found.kernel)
     integers = {name for name, value in small.arguments.items() if type(value) is int} - roles.tiles
     scales = parameters_in(*(factor for factor in factors_in(found.product) if not factor.origin & DependsOn.INDEX))
-    divisors = parameters_in(*(value.args[1] for value in found.kernel.trace.by_key if value.op in ("//", "%")))
+    divisors = parameters_in(
+        *(value.args[1] for value in found.kernel.trace.by_key if value.op in (TritonOp.FLOOR_DIV, TritonOp.MOD))
+    )
     masked_by = parameters_in(*(value for bound in roles.bounds for value in bound.values_in(bound.limit)))
     sizes = {name for name in roles.sizes & integers if name in masked_by or not found.kernel.is_constexpr(name)}
     limits = sizes - scales - (divisors - masked_by)
@@ -62,7 +64,7 @@ def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:
             launch({name: _HALF_RANGE}, 1024, 3),
             replace(launch({name: _HALF_RANGE}, 1024, 0), grid=small.grid),
         ]
-    loads = [value for value in arithmetic_inputs(found.index) if value.op == TritonOp.LOAD]
+    loads = [value for value in arithmetic_inputs(found.index) if value.op is TritonOp.LOAD]
     if tensors := {tensor for load in loads for tensor in tensors_of(load.args[0])}:
         huge = {name: TensorSpec(name, roles.dtype(name), _HALF_RANGE) for name in tensors}
         launches.append(launch(huge, 2**31 - 1, 0))

@@ -52,15 +52,15 @@ class _Sizing:
         self.literal = literal_tile(bound)
         self.tile = self.literal or 2 * SMALL_TILE
         tiles = bound.values_in(bound.extent)
-        if not self.literal and (len(tiles) != 1 or tiles[0].op != TritonOp.PARAM):
+        if not self.literal and (len(tiles) != 1 or tiles[0].op is not TritonOp.PARAM):
             raise EarlyVerdict(Verdict.UNVERIFIED, "the tile size is computed, so no run without a tail can be set up")
 
     def launch(self, size: int, tile: int) -> LaunchSpec:
         bound = self._bound
         chosen: dict[str, Any] = self._flags | {value.data: tile for value in bound.values_in(bound.extent)}
         sources = list(arithmetic_inputs(*bound.values_in(bound.limit)))
-        names = sorted({value.data for value in sources if value.op == TritonOp.PARAM} - set(chosen))
-        loads = [value for value in sources if value.op == TritonOp.LOAD]
+        names = sorted({value.data for value in sources if value.op is TritonOp.PARAM} - set(chosen))
+        loads = [value for value in sources if value.op is TritonOp.LOAD]
         for tensor in {tensor for load in loads for tensor in tensors_of(load.args[0])}:
             # One load is a length; two are neighbouring offsets.
             chosen[tensor] = TensorSpec(tensor, "int32", size, size if len(loads) > 1 else 0)

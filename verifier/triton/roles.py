@@ -18,7 +18,7 @@ from kernlint.analyzer.triton.ir.values import (
 )
 from kernlint.analyzer.triton.model import JitFunction
 
-_BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
+_BITWISE = frozenset({TritonOp.AND, TritonOp.OR, TritonOp.XOR, TritonOp.SHL, TritonOp.SHR})
 
 
 class Roles:
@@ -28,16 +28,18 @@ class Roles:
         self.bounds: list[Bound] = [bound for access in accesses for bound, _ in bounds_in(access.mask)]
         self.tensors = {tensor for access in accesses for tensor in access.tensors}
         self.tensors |= {name for name, value in kernel.parameters.items() if _has_attributes(value)}
-        self.tiles = parameters_in(*(value for value in trace.by_key if value.op == TritonOp.LANES))
-        trips = [value for value in trace.by_key if value.op == TritonOp.TRIP]
+        self.tiles = parameters_in(*(value for value in trace.by_key if value.op is TritonOp.LANES))
+        trips = [value for value in trace.by_key if value.op is TritonOp.TRIP]
         tests = [value for value in trace.by_key if value.op in COMPARISONS and value.origin]
-        divisions = [value for value in trace.by_key if value.op in ("//", "%") or value.callee == "cdiv"]
+        divisions = [
+            value for value in trace.by_key if value.op in (TritonOp.FLOOR_DIV, TritonOp.MOD) or value.callee == "cdiv"
+        ]
         self.sizes = parameters_in(*trips, *tests, *divisions) - self.tensors
         self.stepped_over = parameters_in(*(trip.args[1] for trip in trips if trip.args[2].number != 1))
         addresses = [access.pointer for access in accesses]
         self.strides = _multipliers(addresses) - self.sizes - self.tiles - self.tensors
         self.in_addresses = parameters_in(*addresses)
-        self.dtypes = {value.args[1].data for value in trace.by_key if value.op == TritonOp.CAST}
+        self.dtypes = {value.args[1].data for value in trace.by_key if value.op is TritonOp.CAST}
         self.dtypes |= {dtype.data for call in trace.calls if (dtype := call.argument(None, "dtype"))}
         self.flags = {name for name in parameters_in(*trace.tests) if kernel.is_constexpr(name)}
         settings = (test for test in arithmetic_inputs(*trace.tests) if test.op in COMPARISONS and not test.origin)
@@ -47,7 +49,7 @@ class Roles:
         self.seeds = parameters_in(*random_numbers)
         """The seeds and counters of random numbers, which must be integers."""
         bits = [
-            part for value in trace.by_key if value.op in _BITWISE for part in value.args if part.op == TritonOp.LOAD
+            part for value in trace.by_key if value.op in _BITWISE for part in value.args if part.op is TritonOp.LOAD
         ]
         indices = set(
             arithmetic_inputs(*addresses, *trips, *bits, *(v for b in self.bounds for v in b.values_in(b.limit)))
@@ -66,16 +68,16 @@ class Roles:
 
 
 def _has_attributes(parameter: TritonValue) -> bool:
-    return any(user.op == TritonOp.ATTRIBUTE and user.data in ("dtype", "type") for user in parameter.users)
+    return any(user.op is TritonOp.ATTRIBUTE and user.data in ("dtype", "type") for user in parameter.users)
 
 
 def _multipliers(addresses: list[TritonValue]) -> set[str]:
-    products = [value for value in arithmetic_inputs(*addresses) if value.op == "*"]
+    products = [value for value in arithmetic_inputs(*addresses) if value.op is TritonOp.MUL]
     return {
         value.data
         for p in products
         for value in affine.atoms_of(p.trace, affine.polynomial(p))
-        if value.op == TritonOp.PARAM
+        if value.op is TritonOp.PARAM
     }
 
 
@@ -85,17 +87,19 @@ def arguments_to_reach(conditions: tuple[Condition, ...]) -> dict[str, Any]:
     pending = list(conditions)
     for test, holds in pending:
         first = test.args[0] if test.args else test
-        if test.op == TritonOp.PARAM:
+        if test.op is TritonOp.PARAM:
             wanted[test.data] = holds
-        elif test.op == "not":
+        elif test.op is TritonOp.NOT:
             pending.append((first, not holds))
-        elif test.op in ("&", "|"):
+        elif test.op in (TritonOp.AND, TritonOp.OR):
             pending += [(part, holds) for part in test.args]
         elif (
-            first.op == TritonOp.PARAM and test.op in ("==", "!=", "is", "is not") and test.args[1].op == TritonOp.CONST
+            first.op is TritonOp.PARAM
+            and test.op in (TritonOp.EQ, TritonOp.NE, TritonOp.IS, TritonOp.IS_NOT)
+            and test.args[1].op is TritonOp.CONST
         ):
             constant = test.args[1]
-            if holds == (test.op in ("==", "is")):
+            if holds == (test.op in (TritonOp.EQ, TritonOp.IS)):
                 wanted[first.data] = constant.data
             elif constant.number is not None and not first.origin:
                 wanted.setdefault(first.data, constant.number + 1)

@@ -70,7 +70,7 @@ def _aligned(roles: Roles, launch: LaunchSpec, names: Sequence[str]) -> LaunchSp
         for atom in affine.lane_atoms(address):
             strides = affine.atoms_of(kernel.trace, affine.stride_along(address, atom)) if atom[1] == 0 else ()
             arguments |= {
-                value.data: 1 for value in strides if value.op == TritonOp.PARAM and value.data in roles.strides
+                value.data: 1 for value in strides if value.op is TritonOp.PARAM and value.data in roles.strides
             }
     tiles = sorted(roles.tiles - limits)
     arguments |= dict.fromkeys(tiles, 1024 if len(tiles) == 1 else 32)

@@ -24,7 +24,7 @@ from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import JitFunction
 
 _MAX_CONJUNCTS = 32
-_NEGATIONS = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_NEGATIONS = {TritonOp.LT: TritonOp.GE, TritonOp.LE: TritonOp.GT, TritonOp.GT: TritonOp.LE, TritonOp.GE: TritonOp.LT}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +49,11 @@ class Bound:
 @memoized
 def conjuncts(mask: TritonValue) -> list[tuple[TritonValue, Bound | None, int]]:
     """The conditions that a mask joins with `&`; for those that bound a tile, the bound and its axis in the mask."""
-    if mask.op == "&" or (mask.callee == "logical_and" and len(mask.args) == 2):
+    if mask.op is TritonOp.AND or (mask.callee == "logical_and" and len(mask.args) == 2):
         return (conjuncts(mask.args[0]) + conjuncts(mask.args[1]))[:_MAX_CONJUNCTS]
-    if mask.op == TritonOp.CAST:
+    if mask.op is TritonOp.CAST:
         return conjuncts(mask.args[0])
-    if mask.op == TritonOp.VIEW:
+    if mask.op is TritonOp.VIEW:
         return [(part, bound, moved(axis, mask)) for part, bound, axis in conjuncts(mask.args[0])]
     return [(mask, *_as_bound(mask))]
 
@@ -63,19 +63,19 @@ def bounds_in(mask: TritonValue | None) -> Iterator[tuple[Bound, int]]:
 
 
 def _as_bound(comparison: TritonValue) -> tuple[Bound | None, int]:
-    is_negated = comparison.op == "~"
+    is_negated = comparison.op is TritonOp.INVERT
     ordering = comparison.args[0] if is_negated else comparison
     if ordering.op not in _NEGATIONS or not ordering.origin & DependsOn.LANES:
         return None, 0
     op = _NEGATIONS[ordering.op] if is_negated else ordering.op
-    low, high = ordering.args if op[0] == "<" else ordering.args[::-1]
+    low, high = ordering.args if op in (TritonOp.LT, TritonOp.LE) else ordering.args[::-1]
     index = polynomial(low)
     atoms = affine.lane_atoms(index)
     if len(atoms) != 1 or index.coefficient(atoms[0]) != 1 or high.origin & DependsOn.LANES:
         return None, 0
     lanes = comparison.trace.by_key[atoms[0][0]]
     limit = polynomial(_remaining(high, lanes))
-    if op[-1] == "=":
+    if op in (TritonOp.LE, TritonOp.GE):
         limit += 1
     # `lanes < n - start` and `start + lanes < n` are one bound.
     behind = Polynomial({term: factor for term, factor in limit.terms.items() if factor < 0 and term})
@@ -108,7 +108,7 @@ def never_overhangs(kernel: JitFunction, bound: Bound) -> bool:
 
 
 def _tests_divisibility(check: TritonValue) -> bool:
-    return any(value.op in ("%", "==") for value in inputs(check))
+    return any(value.op in (TritonOp.MOD, TritonOp.EQ) for value in inputs(check))
 
 
 def _stops_at_a_whole_tile(start: TritonValue, bound: Bound) -> bool:
@@ -116,13 +116,13 @@ def _stops_at_a_whole_tile(start: TritonValue, bound: Bound) -> bool:
     last_start = bound.limit - bound.extent
     if start.callee == "minimum":
         return last_start in map(polynomial, start.args)
-    if start.op != TritonOp.TRIP:
+    if start.op is not TritonOp.TRIP:
         return False
     end, step = bare(start.args[1]), start.args[2]
     if step.number == 1:
-        return end.op == "//" and ceiling_division(end) is None
+        return end.op is TritonOp.FLOOR_DIV and ceiling_division(end) is None
     total = polynomial(end)
-    if (total - last_start).constant in (0, 1) or (end.op == "-" and end.args[1].op == "%"):
+    if (total - last_start).constant in (0, 1) or (end.op is TritonOp.SUB and end.args[1].op is TritonOp.MOD):
         return True
     return affine.is_multiple(total, bound.extent) and not any(map(ceiling_division, bound.values_in(total)))
 
@@ -131,7 +131,7 @@ def _launch_is_exact(kernel: JitFunction, launch: KernelLaunch, bound: Bound) ->
     limit, extent = at_launch(kernel, launch, bound.limit), at_launch(kernel, launch, bound.extent)
     if extent == 1 or (limit is not None and extent and affine.is_multiple(limit, extent)):
         return True
-    tiles = [value.data for value in bound.values_in(bound.extent) if value.op == TritonOp.PARAM]
+    tiles = [value.data for value in bound.values_in(bound.extent) if value.op is TritonOp.PARAM]
     if (
         tiles
         and kernel.configs
@@ -140,31 +140,33 @@ def _launch_is_exact(kernel: JitFunction, launch: KernelLaunch, bound: Bound) ->
         return True
     passed = [launch.arguments.get(name) for name in parameters_in(*bound.values_in(bound.limit))]
     sizes = {part.key for value in passed if value for part in _factors(value)}
-    special_cases = {test for test in launch.ruled_out if test.op == "==" and test.args[0].key in sizes}
+    special_cases = {test for test in launch.ruled_out if test.op is TritonOp.EQ and test.args[0].key in sizes}
     checks = inputs(*(check for check in launch.checks if check not in special_cases))
     tile = (extent.constant if extent else None) or 1
     return any(_divides_one_of(value, sizes, tile) for value in checks) or any(
-        axis.op == "//" and axis.args[0].key in sizes for grid in launch.grids for axis in grid
+        axis.op is TritonOp.FLOOR_DIV and axis.args[0].key in sizes for grid in launch.grids for axis in grid
     )
 
 
 def _factors(value: TritonValue) -> Iterator[TritonValue]:
-    return reachable([value], lambda part: part.args if part.op == "*" else ())
+    return reachable([value], lambda part: part.args if part.op is TritonOp.MUL else ())
 
 
 def _divides_one_of(test: TritonValue, sizes: set[int], tile: int) -> bool:
     """`n % tile`, `n & (n - 1)`, `n in (64, 128)` or `n == 128`. `tile` is 1 if its size is not known."""
-    if test.op == "%" and (test.args[1].number or 0) % tile:
+    if test.op is TritonOp.MOD and (test.args[1].number or 0) % tile:
         return False
-    if test.op == "==":
+    if test.op is TritonOp.EQ:
         fixed = [bool(side.number) or side.callee == "next_power_of_2" for side in test.args]
         return any(side.key in sizes and other for side, other in zip(test.args, fixed[::-1], strict=True))
-    return test.op in ("%", "&", "in", "not in") and test.args[0].key in sizes
+    return test.op in (TritonOp.MOD, TritonOp.AND, TritonOp.IN, TritonOp.NOT_IN) and test.args[0].key in sizes
 
 
 def at_launch(kernel: JitFunction, launch: KernelLaunch, total: Offset) -> Offset | None:
     """A polynomial over parameters, in terms of what the launcher passes."""
     trace = kernel.trace
-    if any(value.op != TritonOp.PARAM or value.data not in launch.arguments for value in affine.atoms_of(trace, total)):
+    if any(
+        value.op is not TritonOp.PARAM or value.data not in launch.arguments for value in affine.atoms_of(trace, total)
+    ):
         return None
     return total.substituted(lambda atom: polynomial(launch.arguments[trace.by_key[atom[0]].data]))

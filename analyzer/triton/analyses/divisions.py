@@ -26,7 +26,7 @@ def ceiling_division(value: TritonValue) -> tuple[TritonValue, TritonValue] | No
 
 
 def _calls_ceiling_division(call: TritonValue) -> bool:
-    name = dotted(call.node.func) if call.op == TritonOp.EXTERN and isinstance(call.node, ast.Call) else None
+    name = dotted(call.node.func) if call.op is TritonOp.EXTERN and isinstance(call.node, ast.Call) else None
     symbol = call.trace.resolver.symbol(call.module, name) if name else None
     if symbol and symbol.module and isinstance(symbol.node, ast.FunctionDef):
         return not call.keywords and _computes_ceiling_division(call.trace.resolver, symbol.module, symbol.node)
@@ -37,7 +37,7 @@ def _computes_ceiling_division(resolver: Resolver, module: Module, function: ast
     if len(signature(function)) != 2 or len(function.body) > _LONGEST_HELPER:
         return False
     result = trace_result(resolver, module, function)
-    division = result.args if result.op == TritonOp.CALL and result.callee == "cdiv" else _written_out(result)
+    division = result.args if result.op is TritonOp.CALL and result.callee == "cdiv" else _written_out(result)
     return division == tuple(result.trace.parameters.values())
 
 
@@ -45,14 +45,20 @@ def _written_out(value: TritonValue) -> tuple[TritonValue, TritonValue] | None:
     inner = value.args[0] if value.args else value
     if value.callee == "int" and value.args:
         return _written_out(inner)
-    if value.callee == "ceil" and inner.op == "/":
+    if value.callee == "ceil" and inner.op is TritonOp.DIV:
         return inner.args[0], inner.args[1]
-    if value.op == "neg" and inner.op == "//":
+    if value.op is TritonOp.NEG and inner.op is TritonOp.FLOOR_DIV:
         size, tile = inner.args
-        return (size.args[0], tile) if size.op == "neg" else (size, tile.args[0]) if tile.op == "neg" else None
-    if value.op == "//":
+        return (
+            (size.args[0], tile)
+            if size.op is TritonOp.NEG
+            else (size, tile.args[0])
+            if tile.op is TritonOp.NEG
+            else None
+        )
+    if value.op is TritonOp.FLOOR_DIV:
         return _dividend(value, polynomial(value.args[1]) - 1)
-    if value.op == "+" and (quotient := beside_one(value)) and quotient.op == "//":
+    if value.op is TritonOp.ADD and (quotient := beside_one(value)) and quotient.op is TritonOp.FLOOR_DIV:
         return _dividend(quotient, Polynomial.number(-1))
     return None
 
@@ -66,8 +72,8 @@ def beside_one(value: TritonValue) -> TritonValue | None:
 def _dividend(quotient: TritonValue, excess: Offset) -> tuple[TritonValue, TritonValue] | None:
     """`a` and `b` in `(a + excess) // b`, however the sum is ordered."""
     total, divisor = quotient.args
-    if total.op not in ("+", "-"):
+    if total.op not in (TritonOp.ADD, TritonOp.SUB):
         return None
     wanted = polynomial(total) - excess
-    terms = reachable([total], lambda term: term.args if term.op in ("+", "-") else ())
+    terms = reachable([total], lambda term: term.args if term.op in (TritonOp.ADD, TritonOp.SUB) else ())
     return next(((term, divisor) for term in terms if polynomial(term) == wanted), None)

@@ -18,9 +18,9 @@ def tensor_dtype(kernel: JitFunction, name: str) -> str | None:
 def _host_dtype(tensor: TritonValue, launch: KernelLaunch) -> str | None:
     while True:
         for test in inputs(*tensor.trace.assertions):
-            subject = test.args[0] if test.op in ("==", "is") else test
+            subject = test.args[0] if test.op in (TritonOp.EQ, TritonOp.IS) else test
             if (
-                subject.op == TritonOp.ATTRIBUTE
+                subject.op is TritonOp.ATTRIBUTE
                 and subject.data == "dtype"
                 and subject.args[0] is tensor
                 and test in launch.checks
@@ -29,7 +29,7 @@ def _host_dtype(tensor: TritonValue, launch: KernelLaunch) -> str | None:
         if tensor.callee not in KEEPS_DTYPE or len(tensor.args) == 0 or any(map(dtype_name, tensor.args)):
             break
         tensor = tensor.args[0]
-    if tensor.op != TritonOp.CALL:
+    if tensor.op is not TritonOp.CALL:
         return None
     by_method = DTYPE_METHODS.get(tensor.callee)
     return by_method or next(filter(None, map(dtype_name, tensor.args)), None)
@@ -39,9 +39,9 @@ def named_dtypes(kernel: JitFunction, dtype: TritonValue | None) -> set[str]:
     """The types that an expression is seen to name: itself, at a launch, or as a tensor's element type."""
     if dtype is None:
         return set()
-    if dtype.op == TritonOp.ATTRIBUTE and dtype.data == "element_ty" and dtype.args[0].op == TritonOp.ATTRIBUTE:
+    if dtype.op is TritonOp.ATTRIBUTE and dtype.data == "element_ty" and dtype.args[0].op is TritonOp.ATTRIBUTE:
         names = [tensor_dtype(kernel, tensor) for tensor in tensors_of(dtype.args[0].args[0])]
     else:
-        passed = kernel.arguments(dtype.data) if dtype.op == TritonOp.PARAM else [dtype]
+        passed = kernel.arguments(dtype.data) if dtype.op is TritonOp.PARAM else [dtype]
         names = [dtype_name(option) for value in passed for option in alternatives(value)]
     return set(filter(None, names))

@@ -19,7 +19,9 @@ from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
 from kernlint.analyzer.triton.model import JitFunction
 
 _TYPES = {kind.name.removesuffix("_t"): kind for kind in INTEGERS} | {"long": INT64, "int": INT32}
-_BINARY = {op: OPCODES[op] for op in ("+", "-", "*", "//", "%", "<<", ">>", "&", "|")}
+_BINARY: dict[str, Opcode] = {
+    op: opcode for op, opcode in OPCODES.items() if op not in COMPARISONS and op is not TritonOp.DIV
+}
 _BINARY |= {"minimum": Opcode.MIN, "maximum": Opcode.MAX, "cdiv": Opcode.CEIL_DIV}
 
 
@@ -46,7 +48,9 @@ class IntegerTypes:
         return self.of(value) in (INT64, UINT64)
 
     def _type(self, value: TritonValue) -> ScalarType | None:
-        op, args = value.callee or value.op, value.args
+        op, args = value.operation, value.args
+        if op in _BINARY:
+            return self._common(_BINARY[op], args)
         if op == TritonOp.CONST:
             return None if not isinstance(value.data, int) else PYTHON_INT if abs(value.data) <= INT32.high else INT64
         if op == TritonOp.PARAM:
@@ -65,9 +69,7 @@ class IntegerTypes:
             return INT32 if kind is PYTHON_INT else kind
         if op in (TritonOp.CHOICE, "where"):
             return self._common(Opcode.SELECT, args[1:])
-        if op == "neg":
-            return TRITON.promoted(self.of(args[0]))
-        return self._common(_BINARY[op], args) if op in _BINARY else None
+        return TRITON.promoted(self.of(args[0])) if op == TritonOp.NEG else None
 
     def _common(self, op: Opcode, operands: tuple[TritonValue, ...]) -> ScalarType | None:
         kinds = [self.of(operand) for operand in operands]
@@ -146,7 +148,11 @@ class LargestValues:
             return self._scalar(args[0])
         if division := ceiling_division(value):
             return self._applied(Opcode.CEIL_DIV, *division)
-        return self._applied(OPCODES[op], *args) if op in ("+", "-", "*", "//") else None
+        return (
+            self._applied(OPCODES[op], *args)
+            if op in (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.FLOOR_DIV)
+            else None
+        )
 
     def _applied(self, op: Opcode, left: TritonValue, right: TritonValue) -> scalar.Value | None:
         first, second = self._scalar(left), self._scalar(right)

@@ -12,7 +12,10 @@ from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, arithmetic_inputs, operands, reachable
 from kernlint.analyzer.triton.model import JitFunction
 
-_ADDITIVE = frozenset({"+", "-", TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT})
+_ADDITIVE = frozenset({TritonOp.ADD, TritonOp.SUB, TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT})
+_GROWS_WITH_ALL = frozenset({TritonOp.ADD, TritonOp.MUL, TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT, "maximum"})
+_GROWS_WITH_FIRST = frozenset({TritonOp.SUB, TritonOp.FLOOR_DIV, TritonOp.CAST})
+_SELECTS = frozenset({TritonOp.CHOICE, "where"})
 _MAX_LAUNCHES = 4
 
 
@@ -77,8 +80,8 @@ def _sized_launches(kernel: JitFunction) -> list[LargestValues]:
 
 
 def factors_in(product: TritonValue) -> list[TritonValue]:
-    parts = reachable([product], lambda part: part.args if part.op in ("*", TritonOp.VIEW) else ())
-    return [part for part in parts if part.op not in ("*", TritonOp.VIEW)]
+    parts = reachable([product], lambda part: part.args if part.op in (TritonOp.MUL, TritonOp.VIEW) else ())
+    return [part for part in parts if part.op not in (TritonOp.MUL, TritonOp.VIEW)]
 
 
 class _OffsetSearch:
@@ -89,8 +92,8 @@ class _OffsetSearch:
         self._types_if_loads_are_narrow = IntegerTypes(kernel, unknown_load=INT32)
         self._seen: set[TritonValue] = set()
         self._launches = _sized_launches(kernel)
-        casts = [value for value in kernel.trace.by_key if value.op == TritonOp.CAST and self._types.is_wide(value)]
-        self._widens = any(cast.args[0].op != TritonOp.PROGRAM for cast in casts)
+        casts = [value for value in kernel.trace.by_key if value.op is TritonOp.CAST and self._types.is_wide(value)]
+        self._widens = any(cast.args[0].op is not TritonOp.PROGRAM for cast in casts)
         may_be_large = self._launches or merged_extents(kernel) or (casts and kernel.is_launched_here)
         self._wants_all = bool(may_be_large) or not skip_small
 
@@ -107,9 +110,9 @@ class _OffsetSearch:
             self._seen.add(value)
             if parts := summands(value):
                 pending += [(part, cast, scaled) for part in parts]
-            elif value.op == TritonOp.CAST and self._types.is_wide(value):
+            elif value.op is TritonOp.CAST and self._types.is_wide(value):
                 pending.append((value.args[0], value, scaled))
-            elif value.op == "*":
+            elif value.op is TritonOp.MUL:
                 may_be_narrow = self._is_wanted(value, cast) and self._types_if_loads_are_narrow.is_narrow(value)
                 if may_be_narrow:
                     self._record(value, access, cast, scaled)
@@ -135,7 +138,7 @@ class _OffsetSearch:
 
     def _untyped_tensors(self, product: TritonValue) -> list[str]:
         def untyped_operands(value: TritonValue) -> list[TritonValue]:
-            operands = () if value.op == TritonOp.LOAD else value.args
+            operands = () if value.op is TritonOp.LOAD else value.args
             return [operand for operand in operands if self._types.of(operand) is None]
 
         untyped = reachable([] if self._types.of(product) else [product], untyped_operands)
@@ -143,7 +146,7 @@ class _OffsetSearch:
             {
                 name
                 for value in untyped
-                if value.op == TritonOp.LOAD and value.args
+                if value.op is TritonOp.LOAD and value.args
                 for name in tensors_of(value.args[0])
             }
         )
@@ -155,22 +158,23 @@ def _largest(launch: LargestValues, product: TritonValue, scales: list[TritonVal
 
 
 def summands(value: TritonValue) -> tuple[TritonValue, ...]:
-    if value.op == TritonOp.CHOICE:
+    if value.op is TritonOp.CHOICE:
         return value.args[1:]
     return operands(value) if value.op in _ADDITIVE else ()
 
 
-def grows_with(index: TritonValue, sources: tuple[str, ...]) -> bool:
+def grows_with(index: TritonValue, sources: tuple[TritonOp, ...]) -> bool:
     """Whether the index follows one of these kinds of value, with nothing like `%` on the way to keep it small."""
     return any(part.op in sources for part in _unbounded_parts(index))
 
 
 def _unbounded_parts(index: TritonValue) -> Iterator[TritonValue]:
     def step(value: TritonValue) -> tuple[TritonValue, ...]:
-        if value.op in ("+", "*", TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT) or value.callee == "maximum":
+        operation = value.operation
+        if operation in _GROWS_WITH_ALL:
             return value.args
-        if value.op == TritonOp.CHOICE or value.callee == "where":
+        if operation in _SELECTS:
             return value.args[1:]
-        return value.args[:1] if value.op in ("-", "//", TritonOp.CAST) else ()
+        return value.args[:1] if value.op in _GROWS_WITH_FIRST else ()
 
     return reachable([index], step)

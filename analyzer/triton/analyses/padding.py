@@ -26,8 +26,9 @@ from kernlint.analyzer.triton.model import JitFunction
 NEUTRAL = {"sum": 0.0, "dot": 0.0, "max": -math.inf, "argmax": -math.inf, "softmax": -math.inf}
 NEUTRAL |= {"min": math.inf, "argmin": math.inf, "prod": 1.0}
 
+_ARITHMETIC = (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.DIV)
 _FUNCTIONS: dict[str, Callable[[float], float]] = {
-    "neg": lambda x: -x,
+    TritonOp.NEG: lambda x: -x,
     "abs": abs,
     "exp": math.exp,
     "exp2": math.exp2,
@@ -95,7 +96,7 @@ class PaddedReduction:
         """`sum(x) - (TILE - n) * fill` takes the padding out again."""
         bound, call = self.padding.bound, self.site.call
         sizes = parameters_in(*bound.values_in(bound.extent), *bound.values_in(bound.limit))
-        corrections = [user.args[1] for user in call.users if user.op == "-" and user.args[0] is call]
+        corrections = [user.args[1] for user in call.users if user.op is TritonOp.SUB and user.args[0] is call]
         return self.kind == "sum" and any(sizes <= parameters_in(term) for term in corrections)
 
     def _only_fills_padding(self) -> bool:
@@ -114,21 +115,21 @@ class PaddedReduction:
         if _is_never_negative(self.operand) or any(map(_clamps_at_zero, self.site.call.users)):
             return True
         load = self._load
-        if load.op != TritonOp.LOAD:
-            return bool(not load.origin & DependsOn.MEMORY or load.op not in ("+", "-", "*", "/"))
+        if load.op is not TritonOp.LOAD:
+            return bool(not load.origin & DependsOn.MEMORY or load.op not in _ARITHMETIC)
         return self._looks_integral() and not tensors_of(load.args[0]).isdisjoint(self.kernel.file.index_tensors)
 
     @property
     def _load(self) -> TritonValue:
         source = self.padding.source
-        return source if source.op == TritonOp.LOAD else bare(source.args[1])
+        return source if source.op is TritonOp.LOAD else bare(source.args[1])
 
     @property
     def harmless_unless_negative(self) -> list[str]:
         """The tensors of a maximum whose padding can win only if they hold negative values."""
         fill, load = self.padding.fill, self._load
         is_at_most_zero = fill is not None and fill <= 0 and self.kind in ("max", "argmax")
-        return sorted(tensors_of(load.args[0])) if is_at_most_zero and load.op == TritonOp.LOAD else []
+        return sorted(tensors_of(load.args[0])) if is_at_most_zero and load.op is TritonOp.LOAD else []
 
 
 def padded_reductions(
@@ -188,9 +189,9 @@ class _Flow:
         if op == TritonOp.CHOICE:
             first, second = self.along(args[1], axis), self.along(args[2], axis)
             return first if first and second and first.fill == second.fill else None
-        if (callee or op) in _FUNCTIONS and len(args) == 1:
+        if value.operation in _FUNCTIONS and len(args) == 1:
             return self._mapped(value, self.along(args[0], axis))
-        if (callee or op) in ("+", "-", "*", "/", "maximum", "minimum") and len(args) == 2:
+        if value.operation in (*_ARITHMETIC, "maximum", "minimum") and len(args) == 2:
             return self._combined(value, axis)
         if op in COMPARISONS and args[1].number is not None:
             padding = self.along(args[0], axis)
@@ -229,43 +230,43 @@ class _Flow:
         if padding is None or padding.fill is None:
             return padding
         try:
-            return _refilled(padding, _FUNCTIONS[value.callee or value.op](padding.fill), value)
+            return _refilled(padding, _FUNCTIONS[value.operation](padding.fill), value)
         except (ValueError, OverflowError):
             return None
 
     def _combined(self, value: TritonValue, axis: int) -> Padding | None:
-        op, (left, right) = value.callee or value.op, value.args
+        op, (left, right) = value.operation, value.args
         first, second = self.along(left, axis), self.along(right, axis)
         if first and second:
             return _both_padded(op, first, second, value) if first.bound.same_as(second.bound) else None
         padding, other = (first, right) if first else (second, left)
         if padding is None:
             return None
-        if op == "*" and padding.fill == 0 and not varies_along(other, axis):
+        if op == TritonOp.MUL and padding.fill == 0 and not varies_along(other, axis):
             return padding
         if _spans(other, axis):
-            return padding if op in ("+", "maximum", "minimum") and _is_accumulator(other) else None
-        if op == "/" and not first:
+            return padding if op in (TritonOp.ADD, "maximum", "minimum") and _is_accumulator(other) else None
+        if op == TritonOp.DIV and not first:
             return None
         if other.number is not None and padding.fill is not None:
             pair = (padding.fill, other.number) if first else (other.number, padding.fill)
             return _refilled(padding, _apply(op, *pair), value)
         if op in ("maximum", "minimum"):
             return None
-        if padding.fill is not None and (math.isinf(padding.fill) or (op == "/" and padding.fill == 0)):
-            if op in ("*", "/") and padding.fill:
+        if padding.fill is not None and (math.isinf(padding.fill) or (op == TritonOp.DIV and padding.fill == 0)):
+            if op in (TritonOp.MUL, TritonOp.DIV) and padding.fill:
                 return replace(padding, assumes_sign=True)
-            return _refilled(padding, -padding.fill, value) if op == "-" and not first else padding
+            return _refilled(padding, -padding.fill, value) if op == TritonOp.SUB and not first else padding
         return replace(padding, fill=None, changed_by=padding.changed_by or value)
 
 
 def _is_accumulator(tile: TritonValue) -> bool:
-    return tile.op == TritonOp.CARRIED or tile.callee == "zeros"
+    return tile.op is TritonOp.CARRIED or tile.callee == "zeros"
 
 
 def _spans(value: TritonValue, axis: int) -> bool:
     """Whether a value may differ along an axis, rather than being broadcast over it."""
-    if value.op == TritonOp.VIEW:
+    if value.op is TritonOp.VIEW:
         return axis in value.data[0] and _spans(value.args[0], value.data[0].index(axis))
     if value.callee in REDUCTIONS and "keep_dims" in value.keywords and reduced_axis(value) == axis:
         return False
@@ -279,17 +280,17 @@ def _spans(value: TritonValue, axis: int) -> bool:
 
 @memoized
 def _fills_whole_tiles(value: TritonValue) -> bool:
-    if value.op == TritonOp.VIEW or value.callee in REDUCTIONS - {"dot"}:
+    if value.op is TritonOp.VIEW or value.callee in REDUCTIONS - {"dot"}:
         return False
     return value.callee in ("zeros", "full", "zeros_like") or any(map(_fills_whole_tiles, value.args))
 
 
 def _apply(op: str, left: float, right: float) -> float | None:
-    return {"maximum": max, "minimum": min}[op](left, right) if op.isalpha() else fold(op, left, right)
+    return {"maximum": max, "minimum": min}[op](left, right) if op.isalpha() else fold(TritonOp(op), left, right)
 
 
 def _both_padded(op: str, first: Padding, second: Padding, value: TritonValue) -> Padding | None:
-    if op == "*" and 0 in (first.fill, second.fill):
+    if op == TritonOp.MUL and 0 in (first.fill, second.fill):
         zeros = [padding for padding in (first, second) if padding.fill == 0]
         return min(zeros, key=lambda padding: padding.undefined)
     if first.fill is not None and second.fill is not None:
@@ -308,35 +309,35 @@ def _refilled(padding: Padding, fill: float | None, value: TritonValue) -> Paddi
 
 @memoized
 def _is_never_negative(value: TritonValue) -> bool:
-    op, args = value.callee or value.op, value.args
-    if op in ("abs", "exp", "exp2", "sqrt", "sigmoid", "zeros") or (op == "*" and args[0].key == args[1].key):
+    op, args = value.operation, value.args
+    if op in ("abs", "exp", "exp2", "sqrt", "sigmoid", "zeros") or (op == TritonOp.MUL and args[0].key == args[1].key):
         return True
     if op in COMPARISONS:
         return True
-    if op in (TritonOp.CAST, TritonOp.VIEW, TritonOp.CARRIED, "sum", "/"):
+    if op in (TritonOp.CAST, TritonOp.VIEW, TritonOp.CARRIED, "sum", TritonOp.DIV):
         return str(value.data).startswith("uint") or _is_never_negative(args[0])
-    if op in ("maximum", "*"):
-        parts = [part for part in args if op != "*" or part.origin & DependsOn.LANES]
+    if op in ("maximum", TritonOp.MUL):
+        parts = [part for part in args if op != TritonOp.MUL or part.origin & DependsOn.LANES]
         return (any if op == "maximum" else all)(map(_is_never_negative, parts))
-    if op in ("+", TritonOp.RESULT, TritonOp.CHOICE, "where"):
+    if op in (TritonOp.ADD, TritonOp.RESULT, TritonOp.CHOICE, "where"):
         return all(map(_is_never_negative, args[-2:] if op != TritonOp.RESULT else args[1:]))
     return value.number is not None and value.number >= 0
 
 
 def _clamps_at_zero(user: TritonValue) -> bool:
     """`maximum(peak, 0)`, `peak > 0`: a zero among the lanes makes no difference."""
-    if user.op in (">", "!=", "=="):
+    if user.op in (TritonOp.GT, TritonOp.NE, TritonOp.EQ):
         return user.args[1].number in (0, 1)
     return user.callee == "maximum" and any(_is_never_negative(part) or _is_negated_min(part) for part in user.args)
 
 
 def _is_negated_min(value: TritonValue) -> bool:
-    return value.op == "neg" and value.args[0].callee == "min"
+    return value.op is TritonOp.NEG and value.args[0].callee == "min"
 
 
 def _is_capped_at_zero(lowest: TritonValue) -> bool:
     """`minimum(min(x), 0)`, or the largest magnitude as `maximum(max(x), -min(x))`."""
-    negated = [following for user in lowest.users if user.op == "neg" for following in user.users]
+    negated = [following for user in lowest.users if user.op is TritonOp.NEG for following in user.users]
     return any(user.callee == "minimum" and 0 in [part.number for part in user.args] for user in lowest.users) or any(
         user.callee == "maximum" and any(part.callee == "max" for part in user.args) for user in negated
     )

@@ -8,7 +8,7 @@ from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, inputs
 
 def is_stride_call(value: TritonValue) -> bool:
     """`x.stride(i)` or `x.stride()[i]`."""
-    return (value.args[0] if value.op == TritonOp.ITEM else value).callee == "stride"
+    return (value.args[0] if value.op is TritonOp.ITEM else value).callee == "stride"
 
 
 def is_allocation(value: TritonValue) -> bool:
@@ -17,7 +17,7 @@ def is_allocation(value: TritonValue) -> bool:
 
 def dimension(value: TritonValue) -> tuple[TritonValue, int | None] | None:
     """The tensor and the index in `x.shape[i]` or `x.size(i)`."""
-    if value.op != TritonOp.ITEM or value.args[0].op != TritonOp.ATTRIBUTE or value.args[0].data != "shape":
+    if value.op is not TritonOp.ITEM or value.args[0].op is not TritonOp.ATTRIBUTE or value.args[0].data != "shape":
         return None
     index = value.args[1].number
     return value.args[0].args[0], index if isinstance(index, int) else None
@@ -28,15 +28,15 @@ def is_flat(tensor: TritonValue) -> bool:
     made = tensor.args[0] if tensor.callee == "contiguous" and tensor.args else tensor
     if made.callee in ("reshape", "view") and len(made.args) > 3:
         return False
-    shapes = [user for user in tensor.users if user.op == TritonOp.ATTRIBUTE and user.data == "shape"]
+    shapes = [user for user in tensor.users if user.op is TritonOp.ATTRIBUTE and user.data == "shape"]
     return not any(
-        (user.args[-1].number or 0) >= 2 for shape in shapes for user in shape.users if user.op == TritonOp.ITEM
+        (user.args[-1].number or 0) >= 2 for shape in shapes for user in shape.users if user.op is TritonOp.ITEM
     )
 
 
 def merges_dimensions(value: TritonValue) -> bool:
     """`prod(x.shape[i:])` or `x.numel() // n`: the extent of any number of axes, taken as one."""
-    if value.op == "//":
+    if value.op is TritonOp.FLOOR_DIV:
         return value.args[0].callee in ELEMENT_COUNTS or merges_dimensions(value.args[0])
     shape = value.args[0] if value.callee == "prod" and value.args else value
-    return shape is not value and any(part.op == TritonOp.ATTRIBUTE and part.data == "shape" for part in inputs(shape))
+    return shape is not value and any(part.op is TritonOp.ATTRIBUTE and part.data == "shape" for part in inputs(shape))

@@ -8,21 +8,10 @@ from dataclasses import dataclass
 from kernlint.analyzer.triton.ir.values import COMPARISONS, TritonOp, TritonValue, reachable
 from kernlint.analyzer.triton.model import JitFunction
 
-_RUN_TIME_OPS = COMPARISONS | {
-    "+",
-    "-",
-    "*",
-    "/",
-    "//",
-    "%",
-    "&",
-    "|",
-    "<<",
-    ">>",
-    "neg",
-    TritonOp.TRIP,
-    TritonOp.COUNTER,
-}
+_RUN_TIME_OPS: frozenset[str] = COMPARISONS | {
+    TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.DIV, TritonOp.FLOOR_DIV, TritonOp.MOD, TritonOp.AND, TritonOp.OR,
+    TritonOp.SHL, TritonOp.SHR, TritonOp.NEG, TritonOp.TRIP, TritonOp.COUNTER,
+}  # fmt: skip
 _RUN_TIME_OPS |= {"cdiv", "minimum", "maximum", "where", "range", "load", "store", "assume", TritonOp.CARRIED}
 _SHAPE_CALLS = frozenset(
     {"zeros", "full", "reshape", "view", "broadcast_to", "static_range", "static_assert", "dsa.alloc", "multiple_of"}
@@ -56,7 +45,7 @@ def _needs_a_constant(parameter: TritonValue) -> bool:
         if value in constants:
             return True
         for user in value.users:
-            shapes = user.op == TritonOp.LANES or (user.callee in _SHAPE_CALLS and not _is_data_for(user, value))
+            shapes = user.op is TritonOp.LANES or (user.callee in _SHAPE_CALLS and not _is_data_for(user, value))
             if shapes or (user.callee == "make_block_ptr" and user.argument(4, "block_shape") is value):
                 return True
     return False
@@ -76,7 +65,7 @@ def works_at_run_time(parameter: TritonValue) -> bool:
         if value in needed:
             return False
         for user in value.users:
-            if value.op == TritonOp.TUPLE:
+            if value.op is TritonOp.TUPLE:
                 extents = (user.argument(1, "shape"), user.argument(3, "offsets"))
                 if user.callee != "make_block_ptr" or value not in extents:
                     return False
@@ -86,9 +75,9 @@ def works_at_run_time(parameter: TritonValue) -> bool:
 
 
 def _takes_run_time_values(user: TritonValue) -> bool:
-    if user.op == TritonOp.CHOICE:
+    if user.op is TritonOp.CHOICE:
         return bool(user.args[0].origin)
-    return (user.callee or user.op) in _RUN_TIME_OPS or user.op == TritonOp.TUPLE or user.callee.startswith("atomic_")
+    return user.operation in _RUN_TIME_OPS or user.op is TritonOp.TUPLE or user.callee.startswith("atomic_")
 
 
 def specialized_arguments(kernel: JitFunction, is_wanted: Callable[[str], object]) -> SpecializedArguments | None:

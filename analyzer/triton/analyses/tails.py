@@ -153,7 +153,7 @@ def _is_a_size(bound: Bound) -> bool:
     values = bound.values_in(bound.limit)
     if bound.start != 0:
         return bound.limit != 0
-    return bool(values) and all(value.op == TritonOp.PARAM for value in values) and len(bound.limit.terms) == 1
+    return bool(values) and all(value.op is TritonOp.PARAM for value in values) and len(bound.limit.terms) == 1
 
 
 def _on_opposite_arms(first: PointerAccess, second: PointerAccess) -> bool:
@@ -200,7 +200,7 @@ def _is_padded(kernel: JitFunction, access: PointerAccess, bound: Bound) -> bool
 
 
 def _rounds_up(size: TritonValue) -> bool:
-    rounded = size.op == "*" and any(map(ceiling_division, size.args))
+    rounded = size.op is TritonOp.MUL and any(map(ceiling_division, size.args))
     return rounded or size.callee in ("pad", "next_power_of_2")
 
 
@@ -208,7 +208,9 @@ def _allocated_sizes(kernel: JitFunction, access: PointerAccess, bound: Bound) -
     """The variables that size the tensor's allocation, other than the limit and the dimensions of other tensors."""
 
     def parts(size: TritonValue) -> tuple[TritonValue, ...]:
-        return size.args if size.op in (TritonOp.TUPLE, TritonOp.CHOICE, "+", "-", "*") else ()
+        return (
+            size.args if size.op in (TritonOp.TUPLE, TritonOp.CHOICE, TritonOp.ADD, TritonOp.SUB, TritonOp.MUL) else ()
+        )
 
     limits = parameters_in(*bound.values_in(bound.limit))
     for launch in kernel.launches:
@@ -226,7 +228,7 @@ def _allocated_sizes(kernel: JitFunction, access: PointerAccess, bound: Bound) -
 def _overhang_hidden_by_where(access: PointerAccess, atom: Atom) -> Overhang | None:
     """`where(i < n, load(p + i), 0)` discards the lanes, but only after reading them."""
     for user in access.call.users if access.kind == "load" and access.mask is None else ():
-        for where in [user, *user.users] if user.op == TritonOp.CAST else [user]:
+        for where in [user, *user.users] if user.op is TritonOp.CAST else [user]:
             for bound, _ in bounds_in(where.args[0]) if where.callee == "where" else ():
                 if bound.lanes.key == atom[0] and bound.start != 0 and _indexes(access, atom, bound):
                     return Overhang(atom[1], bound, where.span, "this discards the lanes only after they are read")
@@ -247,7 +249,7 @@ def _implied_overhang(kernel: JitFunction, access: PointerAccess, atom: Atom) ->
         bound = Bound(tile, steps * extent, limit)
         return Overhang(atom[1], bound, evidence.span, explanation, ambiguous)
 
-    if steppers and steppers[0].op == TritonOp.TRIP:
+    if steppers and steppers[0].op is TritonOp.TRIP:
         limit = _loop_limit(steppers[0], extent)
         if limit and _is_unrestricted(kernel, limit.data, measured=True):
             return overhang(polynomial(limit), steppers[0], f"this loop rounds `{limit.label}` up to whole tiles")
@@ -272,7 +274,7 @@ def _implied_overhang(kernel: JitFunction, access: PointerAccess, atom: Atom) ->
 
 def _rounded_to_tile(launch: KernelLaunch, tile: TritonValue) -> tuple[TritonValue | None, TritonValue]:
     """`n` and the call, where the launch passes `next_power_of_2(n)` for a lone tile."""
-    passed = launch.arguments.get(tile.args[1].data) if tile.args[1].op == TritonOp.PARAM else None
+    passed = launch.arguments.get(tile.args[1].data) if tile.args[1].op is TritonOp.PARAM else None
     return (passed.args[0], passed) if passed and passed.callee == "next_power_of_2" and passed.args else (None, tile)
 
 
@@ -282,13 +284,13 @@ def _loop_limit(trip: TritonValue, extent: Offset) -> TritonValue | None:
         return None
     if step.number == 1 and (division := ceiling_division(end)):
         end, step = division
-    return end if end.op == TritonOp.PARAM and polynomial(step) == extent else None
+    return end if end.op is TritonOp.PARAM and polynomial(step) == extent else None
 
 
 def _grid_limit(kernel: JitFunction, launch: KernelLaunch, program: TritonValue, extent: Offset) -> TritonValue | None:
     """`n`, where the grid has `cdiv(n, tile)` programs along an axis."""
     tiles = {value.data for value in affine.atoms_of(kernel.trace, extent)}
-    axis = program.data if program.op == TritonOp.PROGRAM else None
+    axis = program.data if program.op is TritonOp.PROGRAM else None
     for grid in launch.grids:
         if isinstance(axis, int) and axis < len(grid) and (division := _tile_count(grid[axis])):
             size, tile = division
@@ -304,7 +306,7 @@ def _tile_count(programs: TritonValue) -> tuple[TritonValue, ...] | None:
     inner = beside_one(programs)
     if inner and programs.callee == "maximum":
         return ceiling_division(inner)
-    return inner.args if inner and programs.op == "+" and inner.op == "//" else None
+    return inner.args if inner and programs.op is TritonOp.ADD and inner.op is TritonOp.FLOOR_DIV else None
 
 
 def _is_unrestricted(kernel: JitFunction, name: str, *, measured: bool) -> bool:
@@ -315,12 +317,13 @@ def _is_unrestricted(kernel: JitFunction, name: str, *, measured: bool) -> bool:
         size = launch.arguments.get(name)
         if (
             size is None
-            or size.op == TritonOp.CONST
-            or (measured and not (size.callee in ("numel", "len") or size.op == TritonOp.ITEM))
+            or size.op is TritonOp.CONST
+            or (measured and not (size.callee in ("numel", "len") or size.op is TritonOp.ITEM))
         ):
             return False
         if any(
-            value.op == "%" or (value.op == TritonOp.EXTERN and size in value.args) for value in inputs(*launch.checks)
+            value.op is TritonOp.MOD or (value.op is TritonOp.EXTERN and size in value.args)
+            for value in inputs(*launch.checks)
         ):
             return False
     return True

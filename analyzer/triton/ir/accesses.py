@@ -55,9 +55,9 @@ def tensors_of(pointer: TritonValue) -> frozenset[str]:
     if op == TritonOp.PARAM:
         is_pointer = pointer.origin & DependsOn.ARGUMENT and pointer not in pointer.trace.used_as_numbers
         return frozenset({pointer.data} if is_pointer else ())
-    if op == "+":
+    if op == TritonOp.ADD:
         return tensors_of(args[0]) or tensors_of(args[1])
-    if op in ("-", TritonOp.VIEW, TritonOp.CAST, TritonOp.CARRIED, TritonOp.RESULT) or (
+    if op in (TritonOp.SUB, TritonOp.VIEW, TritonOp.CAST, TritonOp.CARRIED, TritonOp.RESULT) or (
         pointer.callee in _SAME_MEMORY and args
     ):
         return tensors_of(pointer.argument(0, "base") or args[0])

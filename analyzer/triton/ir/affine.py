@@ -63,11 +63,11 @@ def polynomial(value: TritonValue) -> Offset:
 
 def _expand(value: TritonValue) -> Offset | None:
     op, args = value.op, value.args
-    if op == "+":
+    if op == TritonOp.ADD:
         return polynomial(args[0]) + polynomial(args[1])
-    if op == "-":
+    if op == TritonOp.SUB:
         return polynomial(args[0]) - polynomial(args[1])
-    if op == "*":
+    if op == TritonOp.MUL:
         product = polynomial(args[0]) * polynomial(args[1])
         return product if all(len(factors_of(term)) <= _MAX_DEGREE for term in product.terms) else None
     if op == TritonOp.CONST and isinstance(value.data, int):
@@ -76,11 +76,11 @@ def _expand(value: TritonValue) -> Offset | None:
         return Polynomial.of((value.key, 0))
     if op == TritonOp.CAST:
         return polynomial(args[0])
-    if op == "neg":
+    if op == TritonOp.NEG:
         return -polynomial(args[0])
     if op == TritonOp.VIEW:
         return polynomial(args[0]).substituted(lambda atom: Polynomial.of(_in_view(atom, value)))
-    if op == TritonOp.COUNTER and args[0].op == TritonOp.TRIP:
+    if op == TritonOp.COUNTER and args[0].op is TritonOp.TRIP:
         start, _, step = args[0].args
         return polynomial(start) + polynomial(args[0]) * polynomial(step)
     if op == TritonOp.CARRIED and (advance := _advance_per_trip(value)) is not None:
@@ -106,12 +106,12 @@ def _advance_per_trip(carried: TritonValue) -> Offset | None:
     value = carried.trace.updates.get(carried)
     total: Offset = Polynomial({})
     while value is not carried:
-        if value and value.op == TritonOp.CHOICE and not value.args[0].origin and carried in value.args:
+        if value and value.op is TritonOp.CHOICE and not value.args[0].origin and carried in value.args:
             # Under a compile-time flag the pointer moves on every trip, or it is not used.
             value = value.args[2 if value.args[1] is carried else 1]
             continue
-        if value is None or value.op not in ("+", "-") or value.args[1].origin & DependsOn.LOOP:
+        if value is None or value.op not in (TritonOp.ADD, TritonOp.SUB) or value.args[1].origin & DependsOn.LOOP:
             return None
-        total += polynomial(value.args[1]) * (1 if value.op == "+" else -1)
+        total += polynomial(value.args[1]) * (1 if value.op is TritonOp.ADD else -1)
         value = value.args[0]
     return total

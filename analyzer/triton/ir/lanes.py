@@ -50,7 +50,7 @@ def rank(value: TritonValue) -> int | None:
         return None
     if callee in _FILLED:
         shape = value.argument(0, "shape")
-        return len(shape.args) if shape and shape.op == TritonOp.TUPLE else None
+        return len(shape.args) if shape and shape.op is TritonOp.TUPLE else None
     if callee in _REDUCING and value.args:
         axes = rank(value.args[0])
         if axes is None or _keeps_dims(value):
@@ -76,11 +76,11 @@ def lanes(value: TritonValue) -> frozenset[Lane]:
     """The `arange`s that the value varies with."""
     if not value.origin & DependsOn.LANES or value.op in (TritonOp.ATTRIBUTE, TritonOp.TRIP):
         return frozenset()
-    if value.op == TritonOp.LANES:
+    if value.op is TritonOp.LANES:
         return frozenset({(value.key, 0)})
-    if value.op == TritonOp.OPAQUE:
+    if value.op is TritonOp.OPAQUE:
         return frozenset((key, ANY_AXIS) for key in value.trace.lane_keys)
-    if value.op == TritonOp.VIEW:
+    if value.op is TritonOp.VIEW:
         return frozenset((key, moved(axis, value)) for key, axis in lanes(value.args[0]))
     found = _NO_LANES.union(*[lanes(part) for part in value.args if part.origin & DependsOn.LANES])
     if value.callee in _REDUCING:

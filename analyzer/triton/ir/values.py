@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property, wraps
 from typing import Any, Final, TypeVar
 
@@ -18,29 +19,57 @@ MAX_DEPTH = 80
 """Longer chains of definitions are cut, which bounds the recursion of every analysis."""
 
 
-class TritonOp:
-    """Kinds of value. Operators are their own spelling: `+`, `//`, `<`, `is`, `neg`, `not`."""
+class TritonOp(StrEnum):
+    """What makes a value. An operator prints as Python spells it."""
 
-    CONST: Final = "const"  # data: the Python value
-    PARAM: Final = "param"  # data: its name
-    GLOBAL: Final = "global"  # data: the dotted name
-    PROGRAM: Final = "program_id"  # data: the grid axis
-    LANES: Final = "arange"  # args: start, end
-    TRIP: Final = "trip"  # 0, 1, 2... through a range; args: start, end, step
-    COUNTER: Final = "counter"  # a loop's variable; args: its trip
-    CARRIED: Final = "carried"  # a variable at the top of a loop; args: its first value, the trip
-    RESULT: Final = "result"  # the same after the loop; args: the carried value, its value at the bottom
-    CHOICE: Final = "choice"  # args: condition, value if true, value if false
-    CAST: Final = "cast"  # args: value, type; data: the type's name, if known
-    VIEW: Final = "view"  # data: (the new place of each axis, the new rank), axes counted from the last
-    LOAD: Final = "load"  # args as for a call
-    CALL: Final = "call"  # of Triton, torch, a builtin or a method; data: the bare name
-    EXTERN: Final = "extern"  # a call of anything else; data: the bare name
-    TUPLE: Final = "tuple"
-    ITEM: Final = "item"  # args: container, index
-    ATTRIBUTE: Final = "attribute"  # data: its name
-    FUNCTION: Final = "function"  # a lambda or local function; args: its result
-    OPAQUE: Final = "opaque"  # args: whatever it may depend on
+    CONST = "const"  # data: the Python value
+    PARAM = "param"  # data: its name
+    GLOBAL = "global"  # data: the dotted name
+    PROGRAM = "program_id"  # data: the grid axis
+    LANES = "arange"  # args: start, end
+    TRIP = "trip"  # 0, 1, 2... through a range; args: start, end, step
+    COUNTER = "counter"  # a loop's variable; args: its trip
+    CARRIED = "carried"  # a variable at the top of a loop; args: its first value, the trip
+    RESULT = "result"  # the same after the loop; args: the carried value, its value at the bottom
+    CHOICE = "choice"  # args: condition, value if true, value if false
+    CAST = "cast"  # args: value, type; data: the type's name, if known
+    VIEW = "view"  # data: (the new place of each axis, the new rank), axes counted from the last
+    LOAD = "load"  # args as for a call
+    CALL = "call"  # of Triton, torch, a builtin or a method; data: the bare name
+    EXTERN = "extern"  # a call of anything else; data: the bare name
+    TUPLE = "tuple"
+    ITEM = "item"  # args: container, index
+    ATTRIBUTE = "attribute"  # data: its name
+    FUNCTION = "function"  # a lambda or local function; args: its result
+    OPAQUE = "opaque"  # args: whatever it may depend on
+
+    ADD = "+"
+    SUB = "-"
+    MUL = "*"
+    DIV = "/"
+    FLOOR_DIV = "//"
+    MOD = "%"
+    POW = "**"
+    SHL = "<<"
+    SHR = ">>"
+    AND = "&"  # also `and`
+    OR = "|"  # also `or`
+    XOR = "^"
+    MATMUL = "@"
+    LT = "<"
+    LE = "<="
+    GT = ">"
+    GE = ">="
+    EQ = "=="
+    NE = "!="
+    IS = "is"
+    IS_NOT = "is not"
+    IN = "in"
+    NOT_IN = "not in"
+    NEG = "neg"
+    POS = "pos"
+    NOT = "not"
+    INVERT = "~"
 
 
 class DependsOn:
@@ -55,8 +84,11 @@ class DependsOn:
     INDEX: Final = PROGRAM | LANES | MEMORY | LOOP
 
 
-COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
-_ON_NUMBERS = frozenset({"<", "<=", ">", ">=", "*", "//", "%", "/", TritonOp.TRIP})
+COMPARISONS = frozenset({TritonOp.LT, TritonOp.LE, TritonOp.GT, TritonOp.GE, TritonOp.EQ, TritonOp.NE})
+_ON_NUMBERS = frozenset({
+    TritonOp.LT, TritonOp.LE, TritonOp.GT, TritonOp.GE, TritonOp.MUL, TritonOp.FLOOR_DIV, TritonOp.MOD, TritonOp.DIV,
+    TritonOp.TRIP,
+})  # fmt: skip
 CALLS = frozenset({TritonOp.CALL, TritonOp.EXTERN, TritonOp.LOAD})
 
 
@@ -65,7 +97,7 @@ class TritonValue:
 
     __slots__ = ("args", "data", "depth", "key", "keywords", "module", "name", "node", "op", "origin", "trace")
 
-    op: str
+    op: TritonOp
     args: tuple[TritonValue, ...]
     data: Any
     keywords: tuple[str, ...]
@@ -102,12 +134,17 @@ class TritonValue:
         return self.data if self.op in CALLS else ""
 
     @property
+    def operation(self) -> TritonOp | str:
+        """The name of the function for a call, and otherwise `op`. So `maximum` and `+` can be looked up together."""
+        return self.callee or self.op
+
+    @property
     def number(self) -> int | float | None:
-        return self.data if self.op == TritonOp.CONST and isinstance(self.data, int | float) else None
+        return self.data if self.op is TritonOp.CONST and isinstance(self.data, int | float) else None
 
     @property
     def is_none(self) -> bool:
-        return self.op == TritonOp.CONST and self.data is None
+        return self.op is TritonOp.CONST and self.data is None
 
     @property
     def positional(self) -> tuple[TritonValue, ...]:
@@ -170,7 +207,7 @@ class Trace:
 
     @cached_property
     def lane_keys(self) -> list[int]:
-        return [value.key for value in self.by_key if value.op == TritonOp.LANES]
+        return [value.key for value in self.by_key if value.op is TritonOp.LANES]
 
     @cached_property
     def used_as_numbers(self) -> set[TritonValue]:
@@ -220,7 +257,7 @@ def reachable(
 
 def operands(value: TritonValue) -> tuple[TritonValue, ...]:
     """Its arguments. For a variable that a loop changes, its first value and its value after a trip."""
-    if value.op == TritonOp.CARRIED and value in value.trace.updates:
+    if value.op is TritonOp.CARRIED and value in value.trace.updates:
         return (value.args[0], value.trace.updates[value])
     return value.args
 
@@ -232,11 +269,11 @@ def inputs(*roots: TritonValue) -> Iterator[TritonValue]:
 
 def arithmetic_inputs(*roots: TritonValue) -> Iterator[TritonValue]:
     """Like `inputs`, but a load ends the search: its address and mask are left out."""
-    return reachable(roots, lambda value: () if value.op == TritonOp.LOAD else operands(value))
+    return reachable(roots, lambda value: () if value.op is TritonOp.LOAD else operands(value))
 
 
 def parameters_in(*roots: TritonValue) -> set[str]:
-    return {value.data for value in arithmetic_inputs(*roots) if value.op == TritonOp.PARAM}
+    return {value.data for value in arithmetic_inputs(*roots) if value.op is TritonOp.PARAM}
 
 
 def bare(value: TritonValue) -> TritonValue:
@@ -248,13 +285,13 @@ def bare(value: TritonValue) -> TritonValue:
 
 def alternatives(value: TritonValue) -> list[TritonValue]:
     """The values that it can be, one for each way through the branches."""
-    if value.op != TritonOp.CHOICE:
+    if value.op is not TritonOp.CHOICE:
         return [value]
-    arms = reachable([value], lambda arm: arm.args[1:] if arm.op == TritonOp.CHOICE else ())
-    return [arm for arm in arms if arm.op != TritonOp.CHOICE]
+    arms = reachable([value], lambda arm: arm.args[1:] if arm.op is TritonOp.CHOICE else ())
+    return [arm for arm in arms if arm.op is not TritonOp.CHOICE]
 
 
 def dtype_name(value: TritonValue) -> str | None:
     """`int64` for `tl.int64` or `torch.int64`."""
-    known = value.op == TritonOp.GLOBAL and value.data.startswith(LIBRARIES)
+    known = value.op is TritonOp.GLOBAL and value.data.startswith(LIBRARIES)
     return value.data.rpartition(".")[2] if known else None

@@ -23,12 +23,14 @@ from kernlint.analyzer.triton.ir.values import (
 )
 from kernlint.analyzer.triton.modules import Located, Module, dotted
 
-OPERATORS: dict[type[ast.AST], str] = {
-    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
-    ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.MatMult: "@",
-    ast.And: "&", ast.Or: "|", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
-    ast.Is: "is", ast.IsNot: "is not", ast.In: "in", ast.NotIn: "not in",
-    ast.USub: "neg", ast.UAdd: "pos", ast.Not: "not", ast.Invert: "~",
+OPERATORS: dict[type[ast.AST], TritonOp] = {
+    ast.Add: TritonOp.ADD, ast.Sub: TritonOp.SUB, ast.Mult: TritonOp.MUL, ast.Div: TritonOp.DIV,
+    ast.FloorDiv: TritonOp.FLOOR_DIV, ast.Mod: TritonOp.MOD, ast.Pow: TritonOp.POW, ast.LShift: TritonOp.SHL,
+    ast.RShift: TritonOp.SHR, ast.BitAnd: TritonOp.AND, ast.BitOr: TritonOp.OR, ast.BitXor: TritonOp.XOR,
+    ast.MatMult: TritonOp.MATMUL, ast.And: TritonOp.AND, ast.Or: TritonOp.OR, ast.Lt: TritonOp.LT, ast.LtE: TritonOp.LE,
+    ast.Gt: TritonOp.GT, ast.GtE: TritonOp.GE, ast.Eq: TritonOp.EQ, ast.NotEq: TritonOp.NE, ast.Is: TritonOp.IS,
+    ast.IsNot: TritonOp.IS_NOT, ast.In: TritonOp.IN, ast.NotIn: TritonOp.NOT_IN, ast.USub: TritonOp.NEG,
+    ast.UAdd: TritonOp.POS, ast.Not: TritonOp.NOT, ast.Invert: TritonOp.INVERT,
 }  # fmt: skip
 
 _SITES = REDUCTIONS | {"load", "store", "dsa.copy"}
@@ -55,7 +57,7 @@ class Evaluator:
 
     def make(
         self,
-        op: str,
+        op: TritonOp,
         node: Located,
         args: tuple[TritonValue, ...] = (),
         data: Any = None,
@@ -103,8 +105,8 @@ class Evaluator:
     def opaque(self, node: Located, *args: TritonValue) -> TritonValue:
         return self.make(TritonOp.OPAQUE, node, args, None, DependsOn.UNKNOWN)
 
-    def binary(self, op: str, node: Located, left: TritonValue, right: TritonValue) -> TritonValue:
-        if left.op == TritonOp.CONST == right.op and (result := fold(op, left.number, right.number)) is not None:
+    def binary(self, op: TritonOp, node: Located, left: TritonValue, right: TritonValue) -> TritonValue:
+        if left.op is TritonOp.CONST is right.op and (result := fold(op, left.number, right.number)) is not None:
             return self.constant(node, result)
         return self.make(op, node, (left, right))
 
@@ -112,10 +114,10 @@ class Evaluator:
         return first if first is second else self.make(TritonOp.CHOICE, node, (test, first, second))
 
     def item(self, node: Located, container: TritonValue, index: TritonValue) -> TritonValue:
-        if container.op == TritonOp.TUPLE and isinstance(index.number, int):
+        if container.op is TritonOp.TUPLE and isinstance(index.number, int):
             if -len(container.args) <= index.number < len(container.args):
                 return container.args[index.number]
-        elif container.op == TritonOp.CHOICE and container.args[1].op == TritonOp.TUPLE:
+        elif container.op is TritonOp.CHOICE and container.args[1].op is TritonOp.TUPLE:
             test, first, second = container.args
             return self.choice(node, test, self.item(node, first, index), self.item(node, second, index))
         return self.make(TritonOp.ITEM, node, (container, index))
@@ -169,18 +171,18 @@ class Evaluator:
         sides = [self.evaluate(side) for side in (node.left, *node.comparators)]
         result = self.binary(OPERATORS[type(node.ops[0])], node, sides[0], sides[1])
         for op, left, right in zip(node.ops[1:], sides[1:], sides[2:], strict=False):
-            result = self.binary("&", node, result, self.binary(OPERATORS[type(op)], node, left, right))
+            result = self.binary(TritonOp.AND, node, result, self.binary(OPERATORS[type(op)], node, left, right))
         return result
 
     def _unary(self, node: ast.UnaryOp) -> TritonValue:
         op, operand = OPERATORS[type(node.op)], self.evaluate(node.operand)
-        if operand.number is not None and op in ("neg", "not"):
-            return self.constant(node, -operand.number if op == "neg" else not operand.number)
-        return operand if op == "pos" else self.make(op, node, (operand,))
+        if operand.number is not None and op in (TritonOp.NEG, TritonOp.NOT):
+            return self.constant(node, -operand.number if op == TritonOp.NEG else not operand.number)
+        return operand if op == TritonOp.POS else self.make(op, node, (operand,))
 
     def _conditional(self, node: ast.IfExp) -> TritonValue:
         test, outer = self.evaluate(node.test), self.conditions
-        if test.op == TritonOp.CONST and self.on_device:
+        if test.op is TritonOp.CONST and self.on_device:
             return self.evaluate(node.body if test.data else node.orelse)
         self.trace.tests.append(test)
         self.conditions = (*outer, (test, True))
@@ -211,7 +213,7 @@ class Evaluator:
 
     def _subscript(self, node: ast.Subscript) -> TritonValue:
         container = self.evaluate(node.value)
-        if self.on_device and container.op != TritonOp.TUPLE:
+        if self.on_device and container.op is not TritonOp.TUPLE:
             parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
             if all(type(part) is ast.Slice or (type(part) is ast.Constant and part.value is None) for part in parts):
                 return self._view(node, container, [type(part) is ast.Slice for part in parts])
@@ -247,7 +249,7 @@ class Evaluator:
         if op == TritonOp.CALL and self.on_device and (callee == "load" or callee.startswith("atomic_")):
             op, origin = TritonOp.LOAD if callee == "load" else op, DependsOn.MEMORY
         call = self.make(op, node, tuple(args), callee, origin, keywords)
-        if call.op == TritonOp.OPAQUE:
+        if call.op is TritonOp.OPAQUE:
             return call
         if op == TritonOp.EXTERN and symbol and self.on_device and (result := self.inline(call, symbol)):
             return result
@@ -266,10 +268,14 @@ class Evaluator:
         for name in filter(None, names[1:]):
             function = self.resolver.symbol(self.module, name).node
             result = function.body[0] if isinstance(function, ast.FunctionDef) and len(function.body) == 1 else None
-            if isinstance(result, ast.Return) and isinstance(result.value, ast.BinOp) and args[0].op != TritonOp.TUPLE:
+            if (
+                isinstance(result, ast.Return)
+                and isinstance(result.value, ast.BinOp)
+                and args[0].op is not TritonOp.TUPLE
+            ):
                 sides = (result.value.left, result.value.right)
                 if all(isinstance(side, ast.Name) for side in sides):
-                    return {"*": "prod", "+": "sum"}.get(OPERATORS[type(result.value.op)])
+                    return {TritonOp.MUL: "prod", TritonOp.ADD: "sum"}.get(OPERATORS[type(result.value.op)])
         return None
 
     def _simplify(self, call: TritonValue, node: ast.Call) -> TritonValue | None:
@@ -277,7 +283,7 @@ class Evaluator:
         callee, first = call.data, call.args[0]
         if callee == "constexpr":
             return first
-        if callee == "float" and first.op == TritonOp.CONST:
+        if callee == "float" and first.op is TritonOp.CONST:
             try:
                 return self.constant(node, float(first.data))
             except (TypeError, ValueError, OverflowError):
@@ -306,13 +312,13 @@ class Evaluator:
         second = call.argument(1, "axis", "shape")
         if second and callee == "expand_dims" and isinstance(second.number, int):
             return self._view(node, first, [axis != second.number % (axes + 1) for axis in range(axes + 1)])
-        if second and second.op == TritonOp.TUPLE and callee == "broadcast_to":
+        if second and second.op is TritonOp.TUPLE and callee == "broadcast_to":
             return self.make(TritonOp.VIEW, node, (first,), (tuple(range(axes)), len(second.args)))
         return None
 
 
 @lru_cache(maxsize=4096)
-def _classify(dotted_name: str, is_defined: bool) -> tuple[str, str]:
+def _classify(dotted_name: str, is_defined: bool) -> tuple[TritonOp, str]:
     prefix, _, name = dotted_name.rpartition(".")
     if dotted_name.startswith("triton.experimental.tle"):
         return (TritonOp.CALL, f"dsa.{name}") if prefix.endswith(".dsa") else (TritonOp.EXTERN, name)

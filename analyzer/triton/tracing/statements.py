@@ -142,12 +142,12 @@ class _StatementTracer(Evaluator):
                     self._assign(part, self.item(part, value, self.constant(part, index - shift)))
         elif isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name) and target.value.id in self.scope:
             old = self.scope[target.value.id]
-            if old.op == TritonOp.TUPLE or old.callee in ("list", "dict", "zeros"):
+            if old.op is TritonOp.TUPLE or old.callee in ("list", "dict", "zeros"):
                 self.bind(target.value.id, self.opaque(target, old, value))
 
     def _branch(self, node: ast.If) -> bool:
         test = self.evaluate(node.test)
-        if test.op == TritonOp.CONST and self._stack:
+        if test.op is TritonOp.CONST and self._stack:
             return self.run(node.body if test.data else node.orelse)
         self.trace.tests.append(test)
         before, outer = self.scope, self.conditions
@@ -178,7 +178,7 @@ class _StatementTracer(Evaluator):
             self.conditions = (*outer, (self.evaluate(node.test), True))
         else:
             self._assign(
-                node.target, self.make(TritonOp.COUNTER, node.target, (trip,)) if trip.op == TritonOp.TRIP else trip
+                node.target, self.make(TritonOp.COUNTER, node.target, (trip,)) if trip.op is TritonOp.TRIP else trip
             )
         self.loop_depth += 1
         self.run(node.body)

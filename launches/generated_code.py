@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from kernlint.analyzer.build.tiling_structs import ANY_TILING, FieldDeclaration, declared_structs
 from kernlint.analyzer.cpp.skimming import constants, integer_value
 from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 
 _CPP_TYPES = {"FLOAT": "float", "FLOAT16": "half", "BF16": "bfloat16_t", "BOOL": "bool"}
-_FIELD_MACROS = ("TILING_DATA_FIELD_DEF", "TILING_DATA_FIELD_DEF_STRUCT")
-_ARRAY_MACROS = ("TILING_DATA_FIELD_DEF_ARR", "TILING_DATA_FIELD_DEF_ARR_STRUCT")
 
 
 def default_types(definitions: Sequence[Tokens], compiled: Sequence[Tokens]) -> dict[str, str]:
@@ -58,20 +57,11 @@ def tiling_structs(headers: Sequence[Tokens], compiled: Sequence[Tokens]) -> str
 
 
 def _structs(tokens: Tokens, numbers: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    name, fields = "", list[str]()
-    for index in tokens.find("BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF", *_FIELD_MACROS, *_ARRAY_MACROS):
-        macro, arguments = tokens[index], tokens.items(index + 1)
-        if macro == "BEGIN_TILING_DATA_DEF":
-            name, fields = tokens[index + 2], []
-        elif macro == "END_TILING_DATA_DEF" and name:
-            yield name, " ".join(fields)
-            name = ""
-        elif macro in _ARRAY_MACROS and len(arguments) == 3:
-            kind, length, field = arguments
-            count = " ".join(numbers.get(text, text) for text in tokens.within(length))
-            fields.append(f"{tokens.spelling(kind)} {tokens.spelling(field)}[{count}];")
-        elif macro in _FIELD_MACROS and len(arguments) > 1:
-            fields.append(f"{tokens.spelling(arguments[0])} {tokens.spelling(arguments[1])};")
+    def member(field: FieldDeclaration) -> str:
+        length = " ".join(numbers.get(text, text) for text in field.length)
+        return f"{field.type} {field.name}[{length}];" if length else f"{field.type} {field.name};"
+
+    return ((name, " ".join(map(member, fields))) for name, fields in declared_structs(tokens) if name != ANY_TILING)
 
 
 def _registered(tokens: Tokens) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """The tiling structures that the vendor's build generates for a kernel, out of macros in the host's headers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,16 @@ from kernlint.analyzer.source import Source, SourceError
 ANY_TILING = "<tiling>"
 """Stands for whichever structure the tiling key selects. It has the fields whose type is the same in all."""
 
-_BEGIN, _ARRAY = "BEGIN_TILING_DATA_DEF", "TILING_DATA_FIELD_DEF_ARR"
+_BEGIN, _END = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF"
+_FIELDS = ("TILING_DATA_FIELD_DEF", "TILING_DATA_FIELD_DEF_STRUCT")
+_ARRAYS = ("TILING_DATA_FIELD_DEF_ARR", "TILING_DATA_FIELD_DEF_ARR_STRUCT")
+
+
+class FieldDeclaration(NamedTuple):
+    name: str
+    type: str
+    length: tuple[str, ...] = ()
+    """The tokens of an array's length."""
 
 
 class TilingField(NamedTuple):
@@ -43,14 +52,20 @@ def generated_structs(kernel: Path, project: Project) -> TilingStructs:
     }
 
 
+def declared_structs(tokens: Tokens) -> Iterator[tuple[str, list[FieldDeclaration]]]:
+    """Each structure with its fields in order. Fields outside any, as in a `#define`, come under `ANY_TILING`."""
+    struct, fields = ANY_TILING, list[FieldDeclaration]()
+    for index in tokens.find(_BEGIN, _END, *_FIELDS, *_ARRAYS):
+        macro, arguments = tokens[index], tokens.items(index + 1)
+        if macro in (_BEGIN, _END):
+            yield struct, fields
+            struct, fields = tokens[index + 2] if macro == _BEGIN else ANY_TILING, []
+        elif len(arguments) == (3 if macro in _ARRAYS else 2):
+            length = tuple(tokens.within(arguments[1])) if macro in _ARRAYS else ()
+            fields.append(FieldDeclaration(tokens.spelling(arguments[-1]), tokens.spelling(arguments[0]), length))
+    yield struct, fields
+
+
 def _fields_in(source: Source) -> list[tuple[str, str, TilingField]]:
-    if b"TILING_DATA_FIELD_DEF" not in source.data:
-        return []
-    tokens, struct, found = Tokens(source.data), ANY_TILING, []
-    for macro in tokens.invocations(_BEGIN, _ARRAY, "TILING_DATA_FIELD_DEF", "TILING_DATA_FIELD_DEF_STRUCT"):
-        arguments = [tokens.spelling(each) for each in macro.arguments]
-        if tokens[macro.name] == _BEGIN and arguments:
-            struct = arguments[0]
-        elif len(arguments) > 1:
-            found.append((struct, arguments[-1], TilingField(arguments[0], tokens[macro.name] == _ARRAY)))
-    return found
+    structs = declared_structs(Tokens(source.data)) if b"TILING_DATA_FIELD_DEF" in source.data else ()
+    return [(name, each.name, TilingField(each.type, bool(each.length))) for name, fields in structs for each in fields]

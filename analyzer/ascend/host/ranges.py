@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 
 from kernlint.analyzer.ascend.host.assumptions import literal
 from kernlint.analyzer.ascend.host.queries import ANSWERS, DATA_TYPES, TYPE_SIZE, UB_SIZE, DataType, Query
@@ -16,6 +17,7 @@ from kernlint.analyzer.symbolic.values import Value
 
 _NEGATED = {Opcode.LT: Opcode.GE, Opcode.LE: Opcode.GT, Opcode.EQ: Opcode.NE}
 _NEGATED |= {second: first for first, second in _NEGATED.items()}
+_MOST_CASES = 32
 _SIZES = {each.number: each.size for each in DATA_TYPES.values()}
 
 
@@ -104,13 +106,20 @@ class TilingRanges(Ranges):
         return self.types.get(ports[index]) if is_port or all(each.is_required for each in ports[: index + 1]) else None
 
 
-def cases_of(tiling: HostTiling) -> Iterator[TilingRanges]:
-    """One for each combination of types that the operator declares and the checks let through."""
+@lru_cache(maxsize=4)
+def cases_of(tiling: HostTiling) -> tuple[TilingRanges, ...]:
+    """One for each combination of types that the operator declares and the checks let through.
+
+    If there are too many, or they cannot be read, there is one case with no types.
+    """
     typed = [each for each in tiling.tensors if each.types]
     is_table = len({len(each.types) for each in typed}) == 1
     rows = dict.fromkeys(zip(*(each.types for each in typed), strict=True)) if is_table else [()]
-    cases = (TilingRanges(tiling, dict(zip(typed, row, strict=False))) for row in rows)
-    return filter(TilingRanges.is_possible, cases)
+    cases = (
+        TilingRanges(tiling, dict(zip(typed, row, strict=False)))
+        for row in (rows if len(rows) <= _MOST_CASES else [()])
+    )
+    return tuple(filter(TilingRanges.is_possible, cases))
 
 
 def range_of(tiling: HostTiling, value: Value) -> Proved[Range] | None:

@@ -26,7 +26,7 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value, constant, unknown
 from kernlint.analyzer.targets import Target
 
-_BUDGET = 60_000
+_BUDGET = 100_000
 _ROUNDS = 3
 """Of looking for the files that define what the code read so far calls."""
 

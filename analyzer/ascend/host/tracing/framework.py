@@ -28,6 +28,7 @@ _POINTER = Type("void", pointer=1)
 _SETTERS = {"SetBlockDim": "cores", "SetSimdNumBlocks": "cores", "SetTilingKey": "key"}
 _GETTERS = {"GetBlockDim": "cores", "GetTilingKey": "key"}
 _EXTREMES = {"min": Opcode.MIN, "max": Opcode.MAX, "__rounded_up_quotient": Opcode.CEIL_DIV}
+_TAKE_AN_INDEX = ("GetDim", "GetAttrPointer", *queries.POINTEES)
 _SOC_VERSIONS = {"ascend910b": 1, "ascend310p": 2, "ascend310b": 3, "ascend950": 4}
 _READERS = (
     # Functions and constructors.
@@ -107,6 +108,8 @@ class HostTracer(HostMacros):
             return self.ask(callee.name, tuple(scalar(arg.value) for arg in self.arguments(node.args)), node)
         if (expanded := self.expand(callee)) is not None:
             return expanded
+        if not node.args and self.written_arguments(callee):
+            raise NotReadable(f"`{callee.name}` on line {node.span.line} was taken for a macro")
         local = None if callee.scope else self.frame.names.get(callee.name)
         found, classes = self.declarations(callee)
         is_type = callee.name in ARITHMETIC or (not found and callee.name in self.symbols.enumerations)
@@ -212,7 +215,7 @@ class HostTracer(HostMacros):
         if method == "GetAttrPointer":
             kinds = [each.scalar for each in self.template_arguments(name) if isinstance(each, Type)]
             numbers += tuple(constant(0, kind) for kind in kinds if kind)
-        if method in queries.OF_HANDLES:
+        if method in queries.OF_HANDLES and (is_handle(handle) or not args or method in _TAKE_AN_INDEX):
             return self.ask_of(handle, method, numbers, node)
         if method in queries.OF_CHIP:
             return self.ask(method, (), node)
@@ -312,6 +315,9 @@ class HostTracer(HostMacros):
         self.asked_for_template = True
         if self._template is None:
             return self.not_followed(node, self.arguments(node.args))
+        for cell in (*self.context.fields.values(), *self._buffer.fields.values()):
+            if not cell.type.pointer:
+                self.forget(cell, node)  # An earlier template may have set it before it declined.
         listed = syntax.Braces(node.file, node.start, node.end, None, node.args[:1])
         made = self.build(Type(self._template.name, record=self._template), listed)
         if not isinstance(made, Object):

@@ -56,7 +56,7 @@ class HostMacros(HostFunctions):
         if name.scope or name.name in self.frame.names:
             return False
         definitions = self.symbols.macro(name.name, name.file.source.path)
-        if self._use(name)[1] is None:
+        if self.written_arguments(name) is None:
             return any(each.parameters is None for each in definitions)
         return bool(definitions or (MACRO_NAME.fullmatch(name.name) and not self.symbols.named(name.name)))
 
@@ -81,6 +81,10 @@ class HostMacros(HostFunctions):
         self._depth -= 1
         return place
 
+    def written_arguments(self, name: Name) -> list[str] | None:
+        """Those of a name in capitals may be missing from the syntax tree."""
+        return self._use(name)[1]
+
     def _use(self, name: Name) -> tuple[Tokens, list[str] | None]:
         assert isinstance(name.file, HostFile)
         tokens = name.file.written
@@ -92,7 +96,7 @@ class HostMacros(HostFunctions):
         if self._depth > _DEEPEST_EXPANSION:
             raise NotReadable(f"`{name.name}` expands without end")
         if name not in self._expansions_at:
-            definitions, arguments = self.symbols.macro(name.name, name.file.source.path), self._use(name)[1]
+            definitions, arguments = self.symbols.macro(name.name, name.file.source.path), self.written_arguments(name)
             text = None
             if LOGGING.fullmatch(name.name) and not any(b"return" in each.body for each in definitions):
                 text = b""
@@ -107,7 +111,7 @@ class HostMacros(HostFunctions):
     def _opaque(self, name: Name) -> syntax.Unsupported:
         """With the variables that the macro's arguments and definitions name."""
         definitions = self.symbols.macro(name.name, name.file.source.path)
-        texts = [*(self._use(name)[1] or ()), *(each.body.decode("latin-1") for each in definitions)]
+        texts = [*(self.written_arguments(name) or ()), *(each.body.decode("latin-1") for each in definitions)]
         words = sorted({word for text in texts for word in Tokens(text) if word in self.frame.names})
         names = tuple(Name(name.file, name.start, name.end, word) for word in words)
         return syntax.Unsupported(name.file, name.start, name.end, names)

@@ -77,6 +77,8 @@ class HostMemory(HostControl):
     def escape(self, held: Held | Cell | None) -> None:
         if isinstance(held, Value):
             self.escaped |= dict.fromkeys(self.may_point_to(held))
+        elif isinstance(held, Untracked):
+            self.escaped |= dict.fromkeys(held.owners)
         elif isinstance(held, Cell | Object):
             self.escaped[held] = None
 
@@ -88,7 +90,8 @@ class HostMemory(HostControl):
             self.escaped |= dict.fromkeys(fresh)
             reached += fresh
         for each in reached:
-            if isinstance(each, Cell):
+            self.tick()
+            if isinstance(each, Cell) and not isinstance(each.value, Object):
                 self.forget(each, node)
 
     def _inside(self, holder: Cell | Object) -> Iterator[Cell | Object]:
@@ -106,7 +109,7 @@ class HostMemory(HostControl):
     def forget(self, cell: Cell, node: syntax.Node) -> None:
         """Something that is not followed may have assigned a variable."""
         declared = cell.declaration.type if cell.declaration else None
-        is_constant = declared is not None and declared.const and not declared.pointer and not declared.reference
+        is_constant = declared is not None and declared.const and not declared.pointer
         if isinstance(cell.value, Object):
             for member in () if is_constant else cell.value.fields.values():
                 self.forget(member, node)
@@ -126,10 +129,13 @@ class HostMemory(HostControl):
     def run_loop(self, node: syntax.LoopStmt) -> bool:
         """What escapes late in a pass has escaped for all of the next."""
         mark, start = len(self.trail), self.clock
+
+        def older_escapes() -> int:
+            return sum(each.born <= start and not isinstance(each, Untracked) for each in self.escaped)
+
         while True:
-            before = sum(each.born <= start for each in self.escaped)
-            goes_on = super().run_loop(node)
-            if sum(each.born <= start for each in self.escaped) == before or not goes_on:
+            before, goes_on = older_escapes(), super().run_loop(node)
+            if older_escapes() == before:
                 return goes_on
             self.undo(mark)
 
@@ -184,8 +190,8 @@ class HostMemory(HostControl):
 
     def read(self, place: Cell | Held, node: Expr) -> Held:
         held = super().read(place, node)
-        if isinstance(place, Untracked) and not place.is_apart and not place.owners:
-            return unknown(node)
+        if isinstance(place, Untracked) and isinstance(held, Value) and held.op is Opcode.UNKNOWN:
+            return unknown(node, held.type)
         return self.assumptions.settled(held) if isinstance(held, Value) else held
 
     def assign(self, cell: Cell, value: Held, node: syntax.Node) -> None:
@@ -231,7 +237,9 @@ class HostMemory(HostControl):
         if kind.scalar is not BOOL and value.type is UINT64 and any(self.may_point_to(value)):
             self.escape(value)
             return unknown(node, kind.scalar)
-        loses_digits = kind.scalar is FLOAT and not value.is_float and not 0 <= (value.integer or -1) < 1 << 24
+        loses_digits = (
+            kind.scalar is FLOAT and not value.is_float and (value.const is None or abs(value.const) > 1 << 24)
+        )
         is_rounded = value.type is FLOAT and kind.scalar is not FLOAT and (value.const or 0) % 1
         return unknown(node, kind.scalar) if loses_digits or is_rounded else value
 

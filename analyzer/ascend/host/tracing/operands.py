@@ -142,6 +142,9 @@ class HostOperands(HostMemory):
 
     def _operator(self, node: syntax.Binary) -> Value:
         left = self.evaluate(node.left)
+        if node.op == ">>" and scalar(left).type is None and isinstance(target := self.place(node.right), Cell):
+            self.forget(target, node)  # It may read from a stream.
+            return unknown(node)
         if node.op not in ("&&", "||"):
             return self._applied(node.op, left, self.evaluate(node.right), node)
         first, goes_on = scalar(left), node.op == "&&"

@@ -8,6 +8,7 @@ from kernlint.analyzer.ascend.host.ranges import range_of
 DECLARATIONS = """
 void Unseen(void*); void Touch(); void Take(uint32_t&); void Give(gert::TilingContext*); uint32_t* Find();
 uint32_t shared = 4;
+void FILL(Plan* plan, std::vector<int> all) { plan->tile = all[0]; }
 struct Holder { Plan* plan; void Change(); uint32_t& Tile() { return plan->tile; } };
 struct Restorer { Plan* plan; ~Restorer() { plan->tile = 9; } };
 struct Other { uint32_t first, second, third; };
@@ -54,6 +55,11 @@ CHANGES = {
     "a return in a later pass": "for (int64_t i = 0;; i++) { if (i == n) return 0; plan->tile = 9; } plan->tile = 4;",
     "a range over pointers": "for (Plan* each : {plan}) each->tile = 9;",
     "a destructor": "{ Restorer restorer{plan}; }",
+    "a stream": "std::istringstream in(text); in >> plan->tile;",
+    "a method named like a shape's": "Unknown other; other.GetShape(plan->tile);",
+    "a function in capitals": "FILL(plan, {9});",
+    "a reference into a container": "std::vector<int> v(1); int& e = v[0]; if (e != 4) return 1; "
+    "v[0] = 9; plan->tile = e;",
     "goto": "Jumps(plan, n);",
     "recursion": "Recurse(plan, n);",
     "an unclear overload": "Pick(plan, Undeclared());",

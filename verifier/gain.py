@@ -35,7 +35,7 @@ class Gain:
 
 
 def measure_gain(measure: Measure, before: Run, after: Run, old: Sequence[Lines], new: Sequence[Lines]) -> Gain:
-    """`old` and `new` are the rewritten lines in each version."""
+    """The cycles saved on one launch. `old` and `new` are the rewritten lines in each version."""
     kernel = [sum(timing.cycles for timing in run.timings) for run in (before, after)]
     if measure is Measure.KERNEL:
         region = [float(cycles) for cycles in kernel]

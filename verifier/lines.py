@@ -15,7 +15,7 @@ from kernlint.analyzer.source import Span
 
 
 class Lines(NamedTuple):
-    """1-based and inclusive."""
+    """A range of lines, counted from 1, that includes both ends."""
 
     path: Path
     first: int
@@ -27,7 +27,7 @@ class Lines(NamedTuple):
 
 
 def tokens_by_line(data: bytes) -> list[tuple[str, ...]]:
-    """Without comments and spacing. A preprocessor line ends in a token, since its end has a meaning."""
+    """Each line's tokens, without comments. A preprocessor line gets an end token, since its end has a meaning."""
     tokens = Tokens(data)
     line_ends = list(accumulate(map(len, (data + b" ").splitlines(keepends=True))))
     lines: list[list[str]] = [[] for _ in line_ends]
@@ -63,7 +63,7 @@ class LineMap:
         ]
 
     def forward(self, lines: Lines) -> Lines:
-        """What became of some lines, with whatever was inserted at their edges."""
+        """The lines that some lines became, including whatever was inserted at their edges."""
         ends: list[int] = []
         for tag, i, i_end, j, j_end in self._blocks:
             first, last = max(lines.first, i + 1), min(lines.last, i_end)

@@ -72,7 +72,7 @@ def _is_dead(op: Op) -> bool:
 
 
 def _sees_every_use(op: Op, register: Object) -> bool:
-    """A trace leaves out the arms that its template arguments rule out, in callees too."""
+    """Whether the trace holds every use of a register. It lacks the arms that template arguments rule out."""
     call = op.call
     function = call.function if call else None
     if call is None or function is None or register.node not in function.body.locals:

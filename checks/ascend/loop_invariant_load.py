@@ -95,7 +95,7 @@ def _reloading_loop(load: Op) -> Loop | None:
 
 
 def _runs_at_most_once(loop: Loop) -> bool:
-    """Vector functions spell `if` as a loop of 0 or 1 passes, which then has no use for its counter."""
+    """Whether a loop stands for an `if`: vector functions write that as 0 or 1 passes, with no address that moves."""
     moving = (ref.offset for op in loop.ops() for ref in op.reads + op.writes if op.api.extent is not Extent.STREAM)
     addressed = any(op.api.returns is Returns.ADDRESS_REGISTER for op in loop.ops())
     return not addressed and not any(map(loop.changes, moving))

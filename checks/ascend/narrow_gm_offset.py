@@ -240,7 +240,7 @@ def _is_64_bit_size(atom: Atom) -> bool:
 
 
 def _is_minor(term: Monomial[Atom], address: Ref) -> bool:
-    """Whether another term of the address has more factors, so that this one is a place along an inner axis."""
+    """Whether a term is a position along an inner axis, which shows in another term having more factors."""
     degree = len(_run_time_factors(term))
     return any(len(_run_time_factors(other)) > degree for other in polynomial_of(address.offset).terms)
 

@@ -212,7 +212,7 @@ def _may_be_ruled_out(kernel: Kernel, loop: Loop, path: PathSum, taken: Op, path
 
 
 def _is_empty_tile(constraint: Constraint) -> bool:
-    """A defensive test for a tile of no length, which a count of tiles that rounds up never gives."""
+    """Whether a condition is a defensive test for an empty tile. A count of tiles that rounds up never gives one."""
     atoms = list(constraint.difference.atoms())
     is_length = len(atoms) == 1 and atoms[0].op in (Opcode.SELECT, Opcode.MIN) and not atoms[0].value.is_loaded
     return is_length and constraint.op is Opcode.EQ and constraint.holds and constraint.difference.constant_term == 0
@@ -227,7 +227,7 @@ def _has_a_buffer_for_each_pass(queue: Queue, loop: Loop) -> bool:
 
 
 def _skipping_jump(path: PathSum, taken: Op, weights: dict[Op, int]) -> Jump | None:
-    """The last jump on a path that goes round a `FreeTensor`."""
+    """The last jump on a path that skips a `FreeTensor`."""
     frees = [op for op in weights if op.kind is OpKind.FREE]
     for jump in (step for step in reversed(path.steps) if isinstance(step, Jump) and step.order > taken.order):
         if jump.target is not None and any(op.order > jump.order and op.is_inside(jump.target) for op in frees):

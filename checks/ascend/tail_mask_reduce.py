@@ -93,7 +93,10 @@ def _reductions_under_last_mask(kernel: Kernel) -> Iterator[LastMaskUse]:
 
 
 def _ending_short(maker: Op, kernel: Kernel) -> Countdown | None:
-    """The countdown of which a mask is the tail: made by the loop's last pass, or from what the loop left."""
+    """The countdown whose partial last mask this is.
+
+    The loop's last pass makes it, or later code from the count left.
+    """
     count = maker.args[0] if maker.has(Trait.COUNTS_DOWN) and maker.args else None
     if isinstance(count, Value) and count.op is Opcode.AFTER:
         for earlier in countdowns(kernel):
@@ -104,7 +107,7 @@ def _ending_short(maker: Op, kernel: Kernel) -> Countdown | None:
 
 
 def _origins(op: Op, loop: Loop) -> list[Object]:
-    """The registers, as a loop left them, from which a later operation's operands were made."""
+    """The registers written by a loop from which a later operation's operands are computed."""
     needed = [register for register in op.sources if register.kind == "register"]
     for earlier in reversed(function_of(op).ops(OpKind.REGISTER)):
         if loop.order < earlier.order < op.order and not earlier.is_inside(loop) and set(earlier.targets) & set(needed):

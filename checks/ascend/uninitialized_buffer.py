@@ -105,7 +105,7 @@ def _is_owned(kernel: Kernel, buffer: Object) -> bool:
 
 
 def _has_constructor(kernel: Kernel, member: Object) -> bool:
-    """The constructors of member objects are not traced."""
+    """Whether an object has a constructor. That matters because those of member objects are not traced."""
     records = [instance.record for instance in member.classes]
     return any(method.name == record.name for record in records for method in kernel.unit.symbols.methods(record))
 

@@ -104,7 +104,7 @@ def _flag_faults(kernel: Kernel) -> Iterator[_FlagFault]:
 
 
 def _calls_unseen_code(kernel: Kernel) -> bool:
-    """A method or function that could not be followed may hold the partner of any flag."""
+    """Whether there is a call that could not be followed, which may hold the partner of any flag."""
     return any(not isinstance(op.receiver, Ref) and not _is_arithmetic(op) for op in kernel.ops(OpKind.UNKNOWN))
 
 
@@ -178,7 +178,7 @@ def _left_over(balance: Balance) -> Iterator[_FlagFault]:
 
 
 def _unmatched(path: PathSum, sign: int) -> Op:
-    """The call that is left when each wait is paired with the nearest raising before it."""
+    """The call that is left over when each `WaitFlag` is paired with the nearest `SetFlag` before it."""
     raised: list[Op] = []
     waits: list[Op] = []
     for step in path.steps:

@@ -104,7 +104,7 @@ def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
 
 
 def _zeroed_by_a_peeled_tail(kernel: Kernel) -> Iterator[LastMaskUse]:
-    """A loop fills all lanes, one more update takes the tail, and then all lanes are reduced."""
+    """Finds a loop that fills all lanes, then one more update for the tail, then a reduction of all lanes."""
     for reduction in (
         op for op in kernel.ops(OpKind.REGISTER) if op.has(Trait.REDUCES_ALL_LANES) and len(op.sources) == 2
     ):
@@ -133,5 +133,8 @@ def _is_used_later(register: Object, loop: Loop) -> bool:
 
 
 def _zeroes(op: Op) -> bool:
-    """The mode is the second template argument, and may itself be a template parameter."""
+    """Whether an update zeroes masked-off lanes.
+
+    Its second template argument decides, and may be a template parameter.
+    """
     return op.modes[1:2] in ([], ["ZEROING"])

@@ -44,7 +44,10 @@ class Figures:
 
     @property
     def vector_work(self) -> Condition:
-        """Without it there is nothing to overlap with, and overlap figures mean nothing."""
+        """Whether the vector pipe has work.
+
+        If it has none, there is nothing to overlap, and overlap figures mean nothing.
+        """
         working = self.busy(ProfiledPipe.VECTOR) >= IDLE
         return (
             working | (self.busy(ProfiledPipe.SIMT) >= IDLE)

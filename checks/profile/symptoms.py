@@ -17,7 +17,7 @@ MANY_TRANSFERS = 8
 
 
 class Stage(IntEnum):
-    """An earlier problem distorts the figures of the later ones."""
+    """The order in which to act on symptoms, since an earlier problem distorts the figures of the later ones."""
 
     CORES = 1
     WORKLOAD = 2

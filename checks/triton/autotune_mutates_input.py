@@ -191,7 +191,7 @@ def _compounds(
 
 
 def _only_selects(value: TritonValue) -> bool:
-    """`x * (x > 0)`, and the negation in `where(x < 0, -x, x)`."""
+    """Whether arithmetic only picks a value, as `x * (x > 0)` and the negation in `where(x < 0, -x, x)` do."""
     if value.op is TritonOp.MUL:
         return any(bare(part).op in COMPARISONS for part in value.args)
     return value.op is TritonOp.NEG and all(
@@ -219,7 +219,7 @@ def _is_off_while_tuning(kernel: JitFunction, access: PointerAccess) -> bool:
 
 
 def _is_zeroed(kernel: JitFunction, tensor: str) -> bool:
-    """Only the launch may touch the tensor between its allocation and the launch."""
+    """Whether a tensor is allocated as zeros, and nothing touches it before the launch."""
     for launch in kernel.launches:
         value = launch.arguments.get(tensor)
         if value is None or not (is_allocation(value) and "zeros" in value.callee):

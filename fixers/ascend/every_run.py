@@ -14,7 +14,7 @@ Case = TypeVar("Case")
 
 
 def every_run(loop: Loop, kernels: Iterable[Kernel], cases: Callable[[Kernel], dict[Loop, Case]]) -> list[Case]:
-    """The rule's case for each time that the loop runs. It must have one for all, since all will run the rewrite."""
+    """The rule's match for each time that the loop runs. Refuses if a run has none, since all will get the rewrite."""
     found: list[Case] = []
     for kernel in kernels:
         runs = [each for each in kernel.loops if each.span == loop.span]
@@ -26,7 +26,7 @@ def every_run(loop: Loop, kernels: Iterable[Kernel], cases: Callable[[Kernel], d
 
 
 def agreed(rewrites: Iterable[list[Edit]]) -> list[Edit]:
-    """The one rewrite that all runs of a loop ask for."""
+    """The edits, provided that every run of the loop asks for the same ones."""
     first, *others = rewrites
     if any(apply_edits(other) != apply_edits(first) for other in others):
         raise Refusal("the loop runs with several types or sizes, which would each need another rewrite")

@@ -26,7 +26,7 @@ Formula = Polynomial[Code]
 
 
 def formula(text: str | int) -> Formula:
-    """An empty text is 0."""
+    """A piece of C++ as a polynomial. An empty text stands for 0."""
     text = str(text) or "0"
     is_plain_int = text.isdigit() and str(int(text)) == text and int(text) <= INT32.high
     return Polynomial.number(int(text)) if is_plain_int else Polynomial.of(Code(text))

@@ -119,7 +119,10 @@ class _Merger:
         return self._printer.block(head, [*body, *self._barriers()])
 
     def _barriers(self) -> Iterator[str]:
-        """Separate calls were ordered. Inside one, stores that may reach into the next row need a barrier."""
+        """The barriers that replace the ordering of separate calls.
+
+        Stores that may reach into the next row need one.
+        """
         found = self._found
         for op in found.function.ops():
             if op.writes and not self._stays_in_row(op):
@@ -144,7 +147,7 @@ class _Merger:
         return one_vector and stride is not None and (stride.constant or 0) >= VECTOR_BYTES
 
     def _replace_loop(self, lines: list[str], kept: syntax.Node | None, *, guard: bool) -> Edit:
-        """`kept` is the part of the loop whose comments are in `lines` already."""
+        """Puts `lines` in the loop's place. `kept` is the part of the loop whose comments `lines` already has."""
         node, source = self._rows.node, self._unit.source
         comments = [each for each in self._unit.comments if node.span.contains(each)]
         notes = [each.text.rstrip() for each in comments if kept is None or not kept.span.contains(each)]

@@ -126,7 +126,7 @@ def _inputs(op: Op) -> tuple[Ref, ...]:
 
 
 def _remembers(arm: Arm, loop: Loop) -> bool:
-    """Whether a condition asks for the first pass, or for a change since the pass before."""
+    """Whether a condition tests for the first pass, or for a change since the previous pass."""
     if not loop.changes(arm.condition):
         return False
     for value in arm.condition.walk():
@@ -144,7 +144,7 @@ def _remembers(arm: Arm, loop: Loop) -> bool:
 
 
 def _reduces_stale_tail(name: str, loop: Loop, loads: list[Op], reads: list[Op]) -> Iterator[str]:
-    """A short last tile keeps the end of the one before it, which a maximum does not mind."""
+    """Finds a maximum or minimum over a whole tile whose end, in a short last pass, still holds the previous tile."""
     if any(load.copy and loop.changes(load.copy.row_bytes) for load in loads):
         for op in reads:
             counts = [arg for arg in op.args if isinstance(arg, Value)]

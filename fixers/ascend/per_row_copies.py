@@ -73,12 +73,12 @@ def _every_run(found: RowCopy, kernels: Iterable[Kernel]) -> list[RowCopy]:
 
 
 def _path(found: RowCopy) -> list[Span]:
-    """Which copy it is: a helper may make several in one pass."""
+    """The calls that lead from the loop to a copy. They tell copies apart where a helper is called several times."""
     return [each.span for each in (found.op, *found.op.ancestors()) if each.is_inside(found.loop)]
 
 
 def _check_rows_adjoin(found: RowCopy) -> None:
-    """The rule took a row's length for the step between rows, which holds only if neither is cut short."""
+    """Refuses if a conversion may cut a row's length or offset short, so that the rows may not be adjacent."""
     copy, bounds = found.copy, found.kernel.unit.options.bounds
     moving = [offset for offset in (copy.gm.offset, copy.ub.offset) if found.loop.changes(offset)]
     in_length, in_offsets = (set(lossy_conversions(values, bounds)) for values in ([copy.row_bytes], moving))
@@ -94,7 +94,7 @@ def _sets_step(conversion: Value, found: RowCopy) -> bool:
 
 
 def _check_nothing_observes(found: RowCopy) -> None:
-    """A batch moves each row's copy in time, past the work on other rows."""
+    """Refuses if anything could notice that each row is copied earlier or later than the work on other rows."""
     op, loop = found.op, found.loop
     if found.in_pieces and found.ub_stride != 0:
         raise Refusal("each row is copied from its place in UB in pieces, by an inner loop")

@@ -41,7 +41,7 @@ class Broadcast:
 def broadcast_for(
     found: FragmentedCall, rows: RowLoop, parameter: Variable, written: Expr, unit: TracedUnit
 ) -> Broadcast | None:
-    """None if the argument is no `GetValue`."""
+    """The broadcast load that can replace an argument. None if the argument is not a `GetValue`."""
     node = rows.resolved(written)
     fetch = next((op for op in found.scalars if op.node is node), None)
     if fetch is None:
@@ -76,7 +76,7 @@ def _type_of(parameter: Variable, found: FragmentedCall) -> str:
 
 
 def _check_vector_pipe_may_read(fetch: Op, unit: TracedUnit) -> None:
-    """The scalar unit was ordered after whatever wrote the tensor. Now the vector pipe must be."""
+    """Refuses unless the vector pipe waits for whatever writes the tensor, as the scalar unit did."""
     memory = fetch.reads[0].memory
     kernel = next(kernel for kernel in unit.kernels if fetch.is_inside(kernel.root))
     pipes = {op.pipe for op in kernel.ops() for ref in op.writes if memory in ref.memory.candidates}

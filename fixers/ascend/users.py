@@ -60,7 +60,7 @@ def place(allocation: Allocation) -> Place:
 
 
 def users_of(unit: TracedUnit, calls: Collection[Span]) -> Users:
-    """Of some `InitBuffer` calls that `unit` runs. Raises `SourceError` if there are too many to check."""
+    """The kernels that run some of `unit`'s `InitBuffer` calls. Raises `SourceError` if there are too many to check."""
     project, places = unit.project, {(span.path, span.start) for span in calls}
     homes = dict.fromkeys(span.path for span in calls)
     found = (path for home in homes for path in (home, *includers(project, home, unit.options.include_paths)))
@@ -123,7 +123,7 @@ def _other_allocations(kernel: Kernel, names: frozenset[str]) -> Iterator[str]:
 
 
 def _macro_body(op: Op, kernel: Kernel) -> bytes:
-    """With those of the macros that it uses."""
+    """A macro's body, together with those of the macros that it uses."""
     macros, names, bodies = kernel.unit.symbols.macros, [op.name], []
     for name in names:
         for macro in macros.get(name, ()):

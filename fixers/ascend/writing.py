@@ -161,7 +161,7 @@ def copied(
     *,
     comments: bool = True,
 ) -> list[str]:
-    """`rewritten`, as lines that can be placed at another depth. Without comments, empty lines go too."""
+    """Like `rewritten`, but as lines that can be indented anew. If comments are dropped, so are empty lines."""
     indent = file.source.indent_at(start)
     text = rewritten(file, _with_qualifiers(file, start), end, renames, replacements, comments=comments)
     lines = [line.rstrip().removeprefix(indent) for line in re.split(r"\r\n?|\n", text)]

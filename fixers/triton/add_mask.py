@@ -70,7 +70,7 @@ def _mask(tail: Tail, written: ast.expr | None, file: TritonFile) -> str:
 
 
 def _other(tail: Tail, file: TritonFile) -> str | None:
-    """None where the access needs no new `other`."""
+    """The `other` to give a load. None if the access needs no new one."""
     access, kernel = tail.access, tail.kernel
     if access.kind != "load" or access.other:
         return None

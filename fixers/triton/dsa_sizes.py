@@ -86,7 +86,7 @@ def _tail(speller: Speller, bound: Bound, extent: str, copy: DsaCopy) -> str:
 
 
 def _require_padding_unread(feed: MaskedFeed, copy: DsaCopy) -> None:
-    """`sizes` leaves the rest of the buffer stale, where the mask filled it."""
+    """Refuses if the padding is read: the mask filled the rest of the buffer, but `sizes` leaves it stale."""
     outbound = {other.call: other for other in copies_in(feed.kernel) if other.source is copy.destination}
     for user in copy.destination.users:
         if user is copy.call or (user in outbound and user.argument(2, "sizes", "mask")):

@@ -80,7 +80,7 @@ def _padding_escapes(first: PaddedReduction, followed: set[TritonValue]) -> bool
 
 
 def _holds_floats(reduction: PaddedReduction) -> bool:
-    """An infinity means nothing in a tensor of integers."""
+    """Whether the values are floats. Only those can be padded with an infinity."""
     source = reduction.padding.source
     other = source.argument(2, "other", "y")
     load = source if source.op is TritonOp.LOAD else bare(source.args[1])

@@ -20,7 +20,7 @@ _LONGEST_EXPRESSION = 8000
 
 
 def rewrite(module: Module, node: Located, change: Callable[[cst.BaseExpression], cst.BaseExpression]) -> Edit:
-    """Only the expression is parsed: a whole file takes libcst a thousand times as long."""
+    """Edits one expression. Only that is parsed, because a whole file takes libcst a thousand times as long."""
     import libcst as cst
 
     span = module.span(node)

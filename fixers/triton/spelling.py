@@ -26,7 +26,7 @@ def language_alias(kernel: JitFunction) -> str:
 
 
 def require_one_context(kernel: JitFunction, value: TritonValue) -> None:
-    """An edit inside a helper must suit every call of it, and only this call has been analysed."""
+    """Refuses an edit inside a helper that has several calls, since only one of them has been analysed."""
     if kernel.contains(value):
         return
     traces = [other.trace for other in kernel.file.kernels]

@@ -13,7 +13,7 @@ class Floor:
 
 
 def floors(launch: LaunchTiming) -> list[Floor]:
-    """Highest first. Each is that of the core which asks most of the unit; idle units are left out."""
+    """Each busy unit's floor, highest first, taken from the core that asks most of that unit."""
     highest: dict[str, float] = {
         "GM bandwidth (shared)": launch.gm_bytes / launch.machine.tables["memory"]["gm_bytes_per_cycle"]
     }

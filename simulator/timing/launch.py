@@ -20,7 +20,7 @@ PIPES = tuple(ProfiledPipe(pipe.profiled_as) for pipe in MODELLED_PIPES)
 
 @dataclass(frozen=True)
 class LineCost:
-    """Sums over all cores. The lines' cycles on a pipe add up to the time for which it was busy."""
+    """A source line's cost, summed over all cores. The lines' cycles on a pipe add up to that pipe's busy time."""
 
     path: Path
     line: int

@@ -64,7 +64,7 @@ def _vector_bodies(source: Source) -> Iterator[syntax.Block]:
 
 
 def _is_software(loop: syntax.LoopStmt) -> bool:
-    """Only where it is certain: the compiler can lift a branch that no trip changes out of the loop."""
+    """Whether a loop is certain to be a software loop. The compiler can hoist a branch that no trip changes."""
     return loop.kind == "while" or any(
         isinstance(name, syntax.Name) and name.name in loop.assigned
         for node in loop.body.walk()

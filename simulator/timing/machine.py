@@ -28,7 +28,7 @@ class Machine:
 
     @property
     def instructions(self) -> Sequence[str]:
-        """In the order in which the runtime counts them."""
+        """The names of the vector instructions, in the order in which the runtime counts them."""
         return list(self.tables["vector"]["instructions"])
 
     def unit_floors(self, counts: Mapping[str, int]) -> dict[str, int]:

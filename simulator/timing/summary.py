@@ -82,7 +82,7 @@ def summarise(launch: LaunchTiming) -> Tree:
 
 
 def as_profile(launch: LaunchTiming) -> KernelProfile:
-    """In the model that profiles from a device are read into."""
+    """A launch in the same form as a profile that was read from a device."""
     to_us = launch.duration_us / launch.cycles / len(launch.working_cores)
     times = {(str(line.path), line.line): line.cycles * to_us for line in launch.lines if line.cycles}
     return replace(from_summary(summarise(launch), launch.kernel), lines=slowest_lines(times))

@@ -114,7 +114,7 @@ def _differing(before: Run, after: Run) -> Iterator[_BufferPair]:
 
 
 def _was_written(buffer: GmBuffer) -> bool:
-    """A workspace is no output."""
+    """Whether a buffer is an output that was written. A workspace does not count."""
     return not buffer.internal and (bool(buffer.writes) or buffer.digest_before != buffer.digest_after)
 
 

@@ -140,7 +140,7 @@ class VersionPair:
         return launch.case is not None or bool(launch.call and own.call and launch.call.values != own.call.values)
 
     def original(self, scenario: Scenario, needs_details: Callable[[Run], bool] | None = None) -> Run:
-        """A run that `needs_details` turns down may come without buffers and timings."""
+        """Runs the original. A cached run that `needs_details` turns down may come without buffers and timings."""
         seconds = self._limit() if scenario.derived or scenario.inputs else DEFAULT_LIMITS.seconds
         settings = replace(self._settings(scenario, seconds), needs_details=needs_details)
         run = self._run(scenario, self.change.before, self.change.options, settings)
@@ -151,7 +151,7 @@ class VersionPair:
         return run
 
     def original_again(self, scenario: Scenario) -> Run:
-        """Bypasses the cache, to find out whether the program's data is random."""
+        """Runs the original without the cache, to find out whether the program's data is random."""
         settings = replace(self._settings(scenario, self._limit()), cache=None)
         return self._run(scenario, self.change.before, self.change.options, settings)
 

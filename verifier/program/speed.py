@@ -144,7 +144,10 @@ class SpeedVerification:
         return self._claim.by_hand or any(has_run([run], lines) for lines in self._region)
 
     def _launches(self, usable: Sequence[tuple[Scenario, Run]]) -> Iterator[Launch]:
-        """An operator's other tiling keys are tried only while part of the region has not been reached."""
+        """The launches to try.
+
+        An operator's other tiling keys come only while part of the region has not been reached.
+        """
         yield from self._versions.launches
         others = self._versions.operators.with_other_keys()
         while not all(has_run([run for _, run in usable], lines) for lines in self._kernel_region):

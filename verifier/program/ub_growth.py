@@ -1,4 +1,4 @@
-"""Whether a hand edit can make a launch that fitted UB stop fitting. No finite set of runs can tell."""
+"""Decides whether a hand edit can make a launch overflow UB that fitted before. Running samples cannot show that."""
 
 from __future__ import annotations
 
@@ -97,7 +97,7 @@ def _is_choice(allocation: Allocation) -> bool:
 
 
 def _within(layout: _Layout, terms: Polynomial[str], originals: list[_Layout]) -> bool:
-    """Whether it takes no more than the same kernel did, whatever the sizes."""
+    """Whether a rewritten kernel takes no more UB than the original did, whatever the sizes."""
     same = [each for each in originals if each.name == layout.name] or originals
     queues = {each.buffer.name for each in layout.allocations}
     shared = [len(queues & {other.buffer.name for other in each.allocations}) for each in same]

@@ -42,7 +42,7 @@ class _Site:
 
 
 def verify_edit(change: Change) -> Evidence | None:
-    """None if no vector function changed."""
+    """The verdict on the vector functions that an edit changes. None if it changes none."""
     rewritten = change.before.with_changes(change.contents)
     found: list[Evidence] = []
     with change.before.recording_reads() as reads:

@@ -89,7 +89,8 @@ class RegionVersion:
         return len(self._readers) - 1
 
     def _cut_fields(self, tracer: InstanceTracer, block: syntax.Block) -> None:
-        """`tiling->rows` becomes an input, so that the tiling structure is not needed."""
+        """Makes each field such as `tiling->rows` an input of the harness, so that the tiling structure is not needed.
+        """
         assert self._excerpt is not None
         declared = {node.name for node in block.walk() if isinstance(node, syntax.Variable)}
         for node in _field_accesses(block):
@@ -184,7 +185,7 @@ class RegionVersion:
 
 
 def _field_accesses(block: syntax.Block) -> Iterator[syntax.Member]:
-    """The longest `a.b->c` that are not methods."""
+    """The member accesses such as `a.b->c` that are not method calls, each at its full length."""
     methods = {node.callee for node in block.walk() if isinstance(node, syntax.CallExpr)}
     done = 0
     for node in block.walk():
@@ -206,7 +207,7 @@ def _type_of(held: Held) -> str:
 
 
 def _listed(parameters: Sequence[TemplateParameter], arguments: Arguments) -> str:
-    """A parameter that the region does not depend on may be anything."""
+    """A template's argument list. A parameter that the region does not depend on gets an arbitrary value."""
     texts = []
     for parameter in parameters:
         chosen, kind = arguments.get(parameter.name), parameter.type

@@ -84,7 +84,10 @@ class KernelPair:
             raise EarlyVerdict(Verdict.REFUTED, f"the rewritten kernel does not {verb}: {error}")
 
     def _cached(self, steps: list[Step]) -> list[Result]:
-        """An error may be the machine's, such as a missing `ptxas`, so results that hold one are not kept."""
+        """Runs through the cache.
+
+        Results with an error are not kept, as the cause may be local, such as a missing `ptxas`.
+        """
         installed = [metadata.version(name) for name in ("triton", "numpy")]
         key = digest(self.before.text, self.after.text, repr((self.before.name, steps, sys.executable, installed)))
         try:

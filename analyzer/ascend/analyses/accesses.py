@@ -34,7 +34,7 @@ def may_wait_for_itself(op: Op) -> bool:
 
 
 def resolved(ref: Ref) -> Ref:
-    """Resolves a tensor that only one path sets. Wherever it is used, that path must have run."""
+    """If a tensor is set on only one path, the tensor of that path: wherever it is used, that path must have run."""
     owned = [each for each in ref.memory.alternatives if each.owner is not None]
     if len(owned) != 1:
         return ref
@@ -52,7 +52,7 @@ def queue_pipes(op: Op) -> tuple[str, str] | None:
 
 
 def accesses_of(op: Op) -> list[Access] | None:
-    """None for a call that may do anything."""
+    """The reads and writes of an operation that matter to the race check. None if it may do anything."""
     call = op.api
     if call.pipe is Pipe.MTE2 and op.args and isinstance(op.args[0], Ref):  # It fills L1.
         return [Access(op, op.args[0], Pipe.MTE2, True)]
@@ -70,7 +70,7 @@ def accesses_of(op: Op) -> list[Access] | None:
 
 
 def _is_one_buffer(memory: Memory) -> bool:
-    """An element that a run-time index picks from an array of buffers may be any of them."""
+    """False for an element that a run-time index picks from an array of buffers, since it may be any of them."""
     return not memory.name.endswith("[?]")
 
 

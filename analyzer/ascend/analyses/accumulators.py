@@ -1,4 +1,4 @@
-"""Vector loops whose passes all wait on one register."""
+"""Finds vector loops in which each pass must wait for the previous pass to update one register."""
 
 from __future__ import annotations
 
@@ -103,7 +103,8 @@ class Accumulation:
 
     @cached_property
     def paces(self) -> list[tuple[int, float]]:
-        """For each way through the body that updates: the cycles of the chain, and of issuing the whole body."""
+        """For each path through the body that updates the register: the updates' latency, and the cycles to issue it.
+        """
         found = []
         for path in registers.paths(self.loop.events):
             chain = sum(op.api.latency + _SELECT_LATENCY * self.merges(op) for op in path if op in self.updates)
@@ -112,7 +113,7 @@ class Accumulation:
 
     @property
     def waits(self) -> bool:
-        """Whether the chain, and not the rest of the body, sets the pace."""
+        """Whether the latency of the updates, and not the rest of the body, limits how fast the loop runs."""
         return any(chain >= _WORTH_REPORTING * issue for chain, issue in self.paces)
 
     @cached_property
@@ -132,7 +133,7 @@ class Accumulation:
         return False
 
     def _combines_like_terms(self, op: Op) -> bool:
-        """`x[i] + x[i + 1]` is a fold; `x[i] + bias[i]` is one term."""
+        """Whether both operands come from one buffer: `x[i] + x[i + 1]` is a fold, but `x[i] + bias[i]` is one term."""
         memories = [self._origins(op, source) for source in op.sources if source.kind == "register"]
         return len(memories) == 2 and bool(memories[0] & memories[1])
 
@@ -190,7 +191,7 @@ class Accumulation:
         return False
 
     def _follows_terms(self, place: Ref) -> bool:
-        """Whether a place is where one more pass would read."""
+        """Whether a place lies right after the terms, where one more pass of the loop would read."""
         loop = self.loop
         for read in (ref for op in loop.ops(OpKind.REGISTER) for ref in op.reads):
             if loop.trips is not None and (stride := loop.stride(read.offset)) is not None:
@@ -199,7 +200,7 @@ class Accumulation:
         return False
 
     def most_trips(self, declared: Mapping[str, int]) -> int | None:
-        """From constants, declared bounds, and the conditions under which the loop is reached."""
+        """An upper bound on the trip count, from constants, declared bounds and the conditions around the loop."""
         trips = self.loop.trips
         if trips is None:
             return None
@@ -218,7 +219,7 @@ def _sums_lanes(op: Op) -> bool:
 
 
 def _remainder_bound(trips: Polynomial[Atom]) -> int | None:
-    """`n - n / k * k` is less than `k`."""
+    """The largest value of a trip count of the form `n - n / k * k`, which is `k - 1`."""
     for atom in trips.atoms():
         divisor = atom.operands[1].constant if atom.op is Opcode.DIV else None
         if divisor is not None and trips == atom.operands[0] - Polynomial.of(atom) * divisor:
@@ -260,7 +261,8 @@ def _is_update(op: Op, register: Object) -> bool:
 
 
 def _commits(commit: Op, update: Op, register: Object, ops: list[Op]) -> bool:
-    """`Add(sum, register, term, mask)` and then `Move(register, sum, mask)`, with no other use of `sum`."""
+    """Whether `commit` is the `Move(register, sum, mask)` after `Add(sum, register, term, mask)`, and `sum`'s only use.
+    """
     if update.kind is not OpKind.REGISTER or update.api.operation is None or len(update.args) != 4:
         return False
     result = update.args[0]

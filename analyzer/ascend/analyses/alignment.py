@@ -130,7 +130,7 @@ class _AlignmentSearch:
         return _strictest(found)
 
     def _requested(self, node: Expr) -> int | None:
-        """The operand of `alignas` is a number or a type."""
+        """The alignment that an operand of `alignas` asks for. The operand is a number or a type."""
         if isinstance(node, syntax.Name) and (alike := self._of_type(self._tracer.resolve_type(node))):
             return alike.bytes
         value = self._tracer.evaluate(node)

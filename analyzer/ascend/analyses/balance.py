@@ -28,7 +28,7 @@ class PathSum(NamedTuple):
         return PathSum(net, self.constraints | later.constraints, later.leaving, self.steps + later.steps)
 
     def is_confined_to_an_end(self, loop: Loop) -> bool:
-        """Whether only the first or last few passes can go this path."""
+        """Whether only the first few or the last few passes of the loop can take this path."""
         return any((edge := edge_of(constraint, loop)) and edge.inside for constraint in self.constraints)
 
 

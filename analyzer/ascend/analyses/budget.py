@@ -84,14 +84,14 @@ class Budget:
         return _peak(allocations, lambda each: counts[each] * whole_blocks(number(each.size)))
 
     def most_bytes(self, bounds: Mapping[str, int]) -> int | None:
-        """From constants and declared bounds; None if some size has no bound."""
+        """An upper bound on the UB taken, from constants and declared bounds. None if some size has no bound."""
         sizes = {each: largest(each.size, bounds) for each in self.allocations}
         if None in sizes.values() or any(not self._count(each, bounds, 0) for each in sizes):
             return None
         return _peak(self.allocations, lambda each: self._count(each, bounds, 0) * whole_blocks(sizes[each] or 0))
 
     def buffers_by_position(self, bounds: Mapping[str, int]) -> Counter[str]:
-        """Queue buffers at each position, which share its event IDs. An unknown count is taken for 2."""
+        """Counts the queue buffers at each position, since they share its event IDs. An unknown count is taken as 2."""
         queues = [each for each in self.allocations if each.buffer.kind == "queue"]
         return Counter(
             {
@@ -180,7 +180,7 @@ class Budget:
 
     @cached_property
     def _code(self) -> list[tuple[Call, bytes]]:
-        """Each function that the kernel runs, once."""
+        """A call of each function that the kernel runs, with the function's source."""
         calls = {event.function: event for event in self.kernel.events if isinstance(event, Call) and event.function}
         return [(call, each.file.code[each.extent.start : each.extent.end]) for each, call in calls.items()]
 

@@ -1,4 +1,4 @@
-"""Scalar loops whose only work is one vector function on each row."""
+"""Finds scalar loops that do nothing but call one vector function for each row."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class FragmentedCall:
         return callee.name if callee else "__VEC_SCOPE__"
 
     def place_in(self, path: Path) -> Span | None:
-        """The call, or the keyword of the block."""
+        """Where to report it: at the call of the vector function, or at the keyword of the `__VEC_SCOPE__` block."""
         span, file = self.function.span_in(path), self.function.node.file
         if span is None or isinstance(self.function, Call) or span != self.function.span:
             return span

@@ -78,7 +78,7 @@ def region_of(kernel: Kernel, node: syntax.Node) -> Region | None:
 
 
 def template_parameters(unit: TracedUnit, function: Function) -> tuple[TemplateParameter, ...]:
-    """The class's, then the function's own."""
+    """The template parameters of a function's class, followed by the function's own."""
     owner = unit.symbols.owner(function)
     return (*(owner.template if owner else ()), *function.template)
 
@@ -139,7 +139,7 @@ def _mentioned(events: Sequence[object]) -> set[str]:
 
 
 def _is_well_typed(op: Op) -> bool:
-    """Rules out what only a wrong guess at a type gives: a cast to the same type, or a load of the wrong width."""
+    """False if the types must be a wrong guess: they make a cast to the same type, or a load of the wrong width."""
     if any(isinstance(op.argument(index), syntax.Cast) for index in range(len(op.args))):
         return True
     types = [ARITHMETIC.get(_element(arg)) for arg in op.args[:2]]
@@ -171,7 +171,8 @@ def _values_to_try(parameter: TemplateParameter, region: Region, calls: Sequence
 def _types_in_use(
     unit: TracedUnit, function: Function, parameter: TemplateParameter, calls: Sequence[Call]
 ) -> list[str]:
-    """From calls in this file, from instantiations in the files beside it, or from the operator's definition."""
+    """The types that a parameter is given by calls here, by the files beside this one, or by the operator's definition.
+    """
     found: list[str] = []
     for call in calls:
         bound = str(call.bindings.get(parameter.name, parameter.name))

@@ -29,7 +29,7 @@ class NarrowOffset(NamedTuple):
 def narrow_offsets(
     kernel: Kernel, addresses: Iterable[tuple[Op, Ref]], can_overflow: Callable[[Value, Ref], bool]
 ) -> Iterator[NarrowOffset]:
-    """In each address, the outermost narrow values that `can_overflow`."""
+    """For each GM address, the outermost values of 32 bits or fewer for which `can_overflow` holds."""
     following = {carried: value for loop in kernel.loops for carried, value in loop.following.items()}
     seen: set[Value] = set()
     for op, address in addresses:
@@ -68,7 +68,7 @@ def _is_narrow_holder(value: Value) -> bool:
 
 
 def _is_wide(value: Value, depth: int = 8) -> bool:
-    """One 64-bit operand makes a result 64 bits wide, even where the other's type is unknown."""
+    """Whether a value has 64 bits. One 64-bit operand is enough, even if the other's type is unknown."""
     if value.type is not None or value.op not in _ARITHMETIC or not depth:
         return value.bits == 64
     return any(_is_wide(operand, depth - 1) for operand in value.args)

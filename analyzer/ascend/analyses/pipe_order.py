@@ -110,7 +110,7 @@ class PipeOrder:
 
 
 def joined(orders: Iterable[PipeOrder | None], now: int) -> PipeOrder | None:
-    """Where paths meet, an order that any of them established counts. None stands for a path that does not arrive."""
+    """Merges the states of paths that meet, keeping every ordering that any of them has. None is a path that ended."""
     result = None
     for order in orders:
         if order is not None:

@@ -37,7 +37,10 @@ class Poll:
 
     @property
     def may_be_hoisted(self) -> bool:
-        """Whether nothing obliges the compiler to read the word again: any call or store might."""
+        """Whether the compiler may read the word only once.
+
+        `volatile`, or any call or store in the loop, prevents that.
+        """
         nodes = list(self.loop.walk())
         stores = any(isinstance(node, syntax.Assign) and not isinstance(node.target, Name) for node in nodes)
         is_opaque = any(isinstance(node, syntax.Unsupported) or _is_bare_name(node) for node in nodes)
@@ -68,7 +71,7 @@ def callee_name(call: syntax.CallExpr) -> str:
 
 
 def _is_bare_name(node: Node) -> bool:
-    """A statement that is one name can only be a macro."""
+    """Whether a statement is a single name, which can only be a macro."""
     return isinstance(node, syntax.ExprStmt) and isinstance(node.expr, Name)
 
 
@@ -77,7 +80,7 @@ def _names(node: Node) -> set[str]:
 
 
 class SharedPlaces:
-    """Answers from declared types, which is what the compiler goes by."""
+    """Tells which expressions of a function refer to GM or SSBUF. Like the compiler, it goes by declared types."""
 
     def __init__(self, unit: TracedUnit, function: Function) -> None:
         self._symbols = unit.symbols

@@ -99,7 +99,10 @@ class _Replay:
         return any(op.has(Trait.ATOMIC_MODE) for op in self._kernel.ops(OpKind.OTHER))
 
     def run_stages(self) -> None:
-        """Only the last set-up leaves anything running: a class's other methods may be alternatives."""
+        """Replays each method.
+
+        They may be alternatives, so only the last set-up method leaves work running for the next.
+        """
         order = PipeOrder()
         for stage in self._kernel.root.events:
             if isinstance(stage, Call) and stage.function is not None:
@@ -108,7 +111,7 @@ class _Replay:
                     order.drain(self._now)
 
     def _run(self, region: Region, order: PipeOrder | None) -> PipeOrder | None:
-        """Returns None if no path reaches the end."""
+        """Replays a region, and returns the state at its end. None if no path reaches the end."""
         for event in region.events:
             if order is None:
                 break
@@ -157,7 +160,7 @@ class _Replay:
         return [(history, past) for history in histories for past in history if past.time > since[past.access.pipe]]
 
     def _is_over(self, arm: Arm) -> bool:
-        """Whether an arm is for a loop's first pass, and this is a later one."""
+        """Whether an arm runs only in a loop's first pass, while a later pass is being replayed."""
         if not arm.events or arm.condition.is_loaded:
             return False
         for loop, number in self._passes:
@@ -270,7 +273,7 @@ class _Replay:
                 self._added_to.append(by_pipe[access.pipe])
 
     def _meet(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
-        """Two accesses to a buffer, of which one writes, that nothing in the source orders."""
+        """Records a race, if it is one, for two unordered accesses to a buffer of which at least one writes."""
         earlier, across = past.access, self._loop_between(past)
         pair = (earlier.op, later.op, buffer, across)
         if pair in self._apart:
@@ -285,7 +288,7 @@ class _Replay:
             self._apart.add(pair)
 
     def _loop_between(self, past: _Past) -> Loop | None:
-        """The running loop that has begun another pass since an access."""
+        """The loop, if any, that has started another pass since an earlier access."""
         for (then, earlier), (now, later) in zip(past.passes, self._passes, strict=False):
             if then is not now or earlier != later:
                 return now if then is now else None
@@ -320,7 +323,7 @@ def _is_fixed(memory: Memory) -> bool:
 
 
 def _refills_a_constant(access: Access, loop: Loop) -> bool:
-    """Writing the same value over and over does no harm to a store that is still reading it."""
+    """Whether a write only puts back the value that is there, which is harmless to a store still reading it."""
     op, memory, offset = access.op, access.ref.memory, access.ref.offset
     if not op.has(Trait.FILLS) or any(
         loop.changes(value) for value in op.args[1:2] if not isinstance(value, Ref | Object)

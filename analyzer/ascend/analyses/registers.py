@@ -27,7 +27,7 @@ def registers_of(op: Op) -> tuple[Sequence[Object], Sequence[Object]]:
 
 
 def inherited(events: Sequence[Event], written: set[Object] | None = None) -> set[Object]:
-    """The registers that some path through `events` reads before it writes them. Adds to `written` what all write."""
+    """The registers that some path reads before writing them. Those that every path writes are added to `written`."""
     written = set() if written is None else written
     found: set[Object] = set()
     for event in events:
@@ -47,7 +47,7 @@ def inherited(events: Sequence[Event], written: set[Object] | None = None) -> se
 
 
 def _possible_arms(branch: Branch) -> list[Arm]:
-    """A chain of tests on a type that has no last `else` lists the types that the code is for."""
+    """The arms that can run. If a chain of tests on a type has no last `else`, one of its tests is taken to hold."""
     arms = [arm for arm in branch.events if isinstance(arm, Arm)]
     tests_type = any(value.name.startswith(("is_same<", "sizeof(")) for value in branch.condition.walk())
     ends_chain = isinstance(branch.parent, Arm) and branch.parent.events == [branch] and not branch.parent.taken

@@ -1,4 +1,4 @@
-"""Copies that move one small row a pass, to or from consecutive addresses in GM."""
+"""Finds copies that move one small row in each pass of a loop, to or from consecutive addresses in GM."""
 
 from __future__ import annotations
 
@@ -112,7 +112,7 @@ def _walks_along(loop: Loop, offset: Value) -> bool:
 
 
 def _is_plain_argument(kernel: Kernel, length: Value, loop: Loop) -> bool:
-    """A dimension that the kernel is launched with. A length that the trip count is divided by is a tile instead."""
+    """Whether a length is an argument of the launch. One that the trip count is divided by is a tile's, and is not."""
     atoms = [atom for atom in polynomial_of(length).atoms() if not is_element_size(atom.value)]
     if len(atoms) != 1 or not kernel.is_launch_argument(atoms[0].value):
         return False

@@ -1,4 +1,4 @@
-"""Queues through which a loop moves one tile after another between GM and UB."""
+"""Finds streams: queues through which a loop moves one tile after another between GM and UB."""
 
 from __future__ import annotations
 
@@ -70,7 +70,8 @@ class Stream:
         return next((span for span in spans if span.path == path), None)
 
     def is_as_large_as(self, other: Stream) -> bool:
-        """Provably at least half the size, as the same tile in a narrower type is."""
+        """Whether its buffer is provably at least half as large as the other's, like the same tile in a narrower type.
+        """
         mine, theirs = polynomial_of(self.allocation.size), polynomial_of(other.allocation.size)
         return all(factor >= 0 for factor in (mine * 2 - theirs).terms.values())
 
@@ -108,7 +109,8 @@ class Stream:
         return bool(stores) and all(any(set(wait.guards) <= set(op.guards) for wait in waits) for op in stores)
 
     def _waits_for_its_result(self) -> bool:
-        """If the scalar unit waits for the last of a pass's vector work, it issues the next load too late."""
+        """Whether the scalar unit waits for a pass's last vector work, and so issues the next load too late to overlap.
+        """
         work = self.loop.ops(OpKind.COMPUTE, OpKind.REGISTER)
         if not work or self.copy.kind is OpKind.STORE:
             return False
@@ -126,7 +128,7 @@ class Stream:
 
 
 def streams_of(kernel: Kernel) -> list[Stream]:
-    """In the order of their `InitBuffer` calls. A queue that is set up in several places gives one for each."""
+    """A kernel's streams, in the order of their `InitBuffer` calls. A queue has one for each such call."""
     found = [stream for queue in kernel.queues for stream in _streams_through(kernel, queue)]
     return sorted((each for each in found if not _alternates(each, found)), key=lambda each: each.allocation.op.order)
 
@@ -197,7 +199,7 @@ def _is_small(size: Value) -> bool:
 
 
 def _alternates(stream: Stream, streams: Sequence[Stream]) -> bool:
-    """Two queues that take turns on one tensor in GM are a double buffer made by hand."""
+    """Whether two queues take turns on one tensor in GM, which is double buffering done by hand."""
     for other in streams:
         if other.queue is not stream.queue and other.gm.memory is stream.gm.memory and other.loop is stream.loop:
             by_turns = any(stream.loop.changes(arm.condition) for arm in stream.refill.guards)

@@ -59,7 +59,7 @@ def is_at_most_one(trips: Value) -> bool:
 
 
 def _is_guarded_decrement(atom: Atom | None) -> bool:
-    """`n > 0 ? n - 1 : 0`."""
+    """Whether a value has the form `n > 0 ? n - 1 : 0`."""
     return (
         atom is not None
         and atom.op in (Opcode.SELECT, Opcode.MAX)

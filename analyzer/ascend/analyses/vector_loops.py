@@ -54,7 +54,10 @@ def _in_header(loop: Loop) -> Iterator[Obstacle]:
 
 
 def _is_run_time(value: Value) -> bool:
-    """Template arguments and constants from unseen headers are symbols, which the compiler folds."""
+    """Whether a value is known only at run time.
+
+    The compiler folds template arguments and unseen headers' constants.
+    """
     return value.const is None and any(
         part.op in (Opcode.INPUT, Opcode.LOAD, Opcode.CARRIED, Opcode.CORE) for part in value.walk()
     )

@@ -29,7 +29,7 @@ _NEGATIONS = {TritonOp.LT: TritonOp.GE, TritonOp.LE: TritonOp.GT, TritonOp.GT: T
 
 @dataclass(frozen=True, eq=False)
 class Bound:
-    """`start + lanes < limit`."""
+    """A mask's condition of the form `start + lanes < limit`."""
 
     lanes: TritonValue
     start: Offset

@@ -120,7 +120,7 @@ class _OffsetSearch:
                     pending += [(part, None, True) for part in value.args]
 
     def _is_wanted(self, value: TritonValue, cast: TritonValue | None) -> bool:
-        """A quick test, which spares most kernels the search for their launches."""
+        """A quick test of whether a product may be large, which spares most kernels the search for their launches."""
         return bool(cast or self._wants_all or value.origin & DependsOn.MEMORY)
 
     def _record(self, product: TritonValue, access: PointerAccess, cast: TritonValue | None, scaled: bool) -> None:

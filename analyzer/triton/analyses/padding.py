@@ -93,7 +93,7 @@ class PaddedReduction:
         return bare(self.operand) is self.padding.source and other is not None and repr(other.data) in ("1.0", "-1.0")
 
     def _is_compensated(self) -> bool:
-        """`sum(x) - (TILE - n) * fill` takes the padding out again."""
+        """Whether the code subtracts the padding again, as in `sum(x) - (TILE - n) * fill`."""
         bound, call = self.padding.bound, self.site.call
         sizes = parameters_in(*bound.values_in(bound.extent), *bound.values_in(bound.limit))
         corrections = [user.args[1] for user in call.users if user.op is TritonOp.SUB and user.args[0] is call]
@@ -325,7 +325,7 @@ def _is_never_negative(value: TritonValue) -> bool:
 
 
 def _clamps_at_zero(user: TritonValue) -> bool:
-    """`maximum(peak, 0)`, `peak > 0`: a zero among the lanes makes no difference."""
+    """Whether a use is like `maximum(peak, 0)` or `peak > 0`, where a zero among the lanes makes no difference."""
     if user.op in (TritonOp.GT, TritonOp.NE, TritonOp.EQ):
         return user.args[1].number in (0, 1)
     return user.callee == "maximum" and any(_is_never_negative(part) or _is_negated_min(part) for part in user.args)

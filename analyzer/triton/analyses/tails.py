@@ -96,7 +96,7 @@ def _unbounded_lanes(access: PointerAccess) -> list[Atom]:
 
 
 def _is_scaled_by_a_mask(pointer: TritonValue, atom: Atom) -> bool:
-    """`index * inside` sends the spare lanes to element 0."""
+    """Whether an index is multiplied by a mask, as in `index * inside`, which sends the spare lanes to element 0."""
     stride = affine.stride_along(polynomial(pointer), atom)
     return any(map(lanes, affine.atoms_of(pointer.trace, stride)))
 
@@ -157,7 +157,7 @@ def _is_a_size(bound: Bound) -> bool:
 
 
 def _on_opposite_arms(first: PointerAccess, second: PointerAccess) -> bool:
-    """`if EVEN: load(p) else: load(p, mask)`."""
+    """Whether two accesses are alternatives, as in `if EVEN: load(p) else: load(p, mask)`."""
     taken = {test.key: holds for test, holds in first.site.conditions}
     opposite = any(taken.get(test.key, holds) != holds for test, holds in second.site.conditions)
     return opposite and first.tensors == second.tensors
@@ -180,7 +180,7 @@ def _flags(access: PointerAccess, bound: Bound) -> tuple[TritonValue, ...]:
 
 
 def _only_checks_the_start(test: TritonValue, bound: Bound) -> bool:
-    """`if start >= n: return`, `if n == 0: return` and `while start < n` leave the last tile as ragged as it was."""
+    """Whether a test is like `if start >= n: return` or `while start < n`, which do not make the last tile whole."""
     sides = [polynomial(side) for side in test.args]
     return (
         test.op in COMPARISONS and bound.limit in sides and (bound.start in sides or any(side == 0 for side in sides))

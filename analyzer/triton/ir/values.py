@@ -256,7 +256,7 @@ def reachable(
 
 
 def operands(value: TritonValue) -> tuple[TritonValue, ...]:
-    """Its arguments. For a variable that a loop changes, its first value and its value after a trip."""
+    """A value's arguments. For a variable that a loop changes, its first value and its value after a trip."""
     if value.op is TritonOp.CARRIED and value in value.trace.updates:
         return (value.args[0], value.trace.updates[value])
     return value.args
@@ -277,7 +277,7 @@ def parameters_in(*roots: TritonValue) -> set[str]:
 
 
 def bare(value: TritonValue) -> TritonValue:
-    """Without casts and changes of shape."""
+    """The value without the casts and changes of shape around it."""
     while value.op in (TritonOp.CAST, TritonOp.VIEW):
         value = value.args[0]
     return value

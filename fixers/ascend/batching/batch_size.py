@@ -80,7 +80,7 @@ def _shared_other_bytes(budgets: Sequence[Budget]) -> str:
 
 
 def _rows_that_fit(budget: Budget, limit: int, bounds: Mapping[str, int]) -> int:
-    """0 if some size has no bound."""
+    """How many rows fit in the UB that is left. 0 if some size has no bound."""
     (own,) = budget.anchors
     total, row = budget.most_bytes(bounds), largest(own.size, bounds)
     count = budget.counts.get(own) or largest(own.count, bounds)

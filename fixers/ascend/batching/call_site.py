@@ -1,4 +1,4 @@
-"""The call that copies one row, and the call that copies many."""
+"""Reads the call that copies one row, and writes the call that copies a batch of rows."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ MOST_ROWS = 4095
 
 
 def flat(node: syntax.Node) -> str:
-    """On one line, and without comments."""
+    """A node's source on one line, without comments."""
     return " ".join(node.file.code[node.start : node.end].decode(node.file.source.encoding, "replace").split())
 
 
 def comments_in(*nodes: syntax.Node) -> list[str]:
-    """As lines that can stand in front of what replaces the nodes."""
+    """The comments inside some nodes, as lines to put in front of the code that replaces them."""
     inside = (
         node.file.span(*each) for node in nodes for each in node.file.lexed.comments if node.start <= each[0] < node.end
     )

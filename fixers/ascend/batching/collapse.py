@@ -15,7 +15,7 @@ from kernlint.fixers.registry import Refusal
 
 
 def collapse(found: RowCopy, unit: TracedUnit) -> list[Edit]:
-    """The loop stays, in steps of the most rows that one copy takes."""
+    """Keeps the loop, but makes each pass copy as many rows as one copy can take."""
     loop, element = found.loop, found.copy.ub.element
     if loop.events != [found.op]:
         raise Refusal("the loop does more than copy, or copies through a helper")

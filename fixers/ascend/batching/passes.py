@@ -63,7 +63,8 @@ def holds_before(node: syntax.Node, loop: Loop) -> bool:
 
 
 def _is_visible(node: syntax.Node, found: RowCopy) -> bool:
-    """From the loop: it is written there, or in a method of the same object and with no name of a local."""
+    """Whether code means the same at the loop: it is written there, or in a method of the same object without locals.
+    """
     if found.loop.span.contains(node.span):
         return True
     home, call = found.loop.call, found.op.call

@@ -148,7 +148,7 @@ class RowBuffer:
             raise Refusal("the loop asks a tensor for its size, which a batch changes")
 
     def _check_ordering(self) -> None:
-        """A batch only keeps the ordering of pipes that each row had, so the rows must be ordered already."""
+        """Refuses unless each row's pipes are already ordered, since a batch keeps that ordering and adds none."""
         copy, storing = self.found.op, self.site.storing
         ordered = {queue_pipes(each.enqueue) for each in self.hand_overs}
         ordered |= {op.event for op in self.loop.ops(OpKind.WAIT_FLAG)}

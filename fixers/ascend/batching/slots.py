@@ -99,7 +99,7 @@ class _SlotRewrite:
         return self._printer.insertion(self._source, self._row_buffer.statement(alloc).start, lines)
 
     def _count_rows(self) -> list[str]:
-        """How many the batch that begins will hold."""
+        """Statements that work out how many rows the next batch will hold."""
         row_buffer, rows, left, capacity = self._row_buffer, self._rows, self._left, self._variables.capacity
         lines = [f"{rows} = {left} < {capacity} ? {left} : {capacity};", f"{left} -= {rows};"]
         if not row_buffer.found.in_pieces:
@@ -136,11 +136,11 @@ class _SlotRewrite:
         return f"{batch}[{self._slot} * {self._variables.slot_bytes} / sizeof({self._row_buffer.element})]"
 
     def _slot_of(self, op: Op, batch: str = "") -> Edit:
-        """A call that gave the row's tensor gives its slot instead: of `batch`, or of its own result."""
+        """Edits a call that gave the row's tensor to give the row's slot, in `batch` or in the call's own result."""
         return Edit.replace(op.span, self._in_slot(batch or self._buffer_call(op)))
 
     def _move_held(self) -> list[str]:
-        """After the last row this is slot 0, the tensor that the variable began with."""
+        """Moves the variable that holds the tensor on to the next slot. After the last row it is back at slot 0."""
         return [f"{self._row_buffer.held} = {self._in_slot(self._batch)};"] if self._row_buffer.held else []
 
     def _is_idle(self, op: Op) -> bool:
@@ -169,7 +169,7 @@ class _SlotRewrite:
         return Edit.replace(statement.span, self._printer.render([*comments_in(statement), *lines], indent))
 
     def _remove(self, statement: syntax.Stmt) -> Edit:
-        """With its line, unless something else stands on that."""
+        """Removes a statement, and its line too unless something else stands on it."""
         source, span = self._source, statement.span
         if comments_in(statement):
             return self._replace(statement, [""])

@@ -17,7 +17,7 @@ class SoleUse:
         self._row_buffer, self._unit, self._holder = row_buffer, row_buffer.unit, row_buffer.buffer.parent
 
     def check(self, calls: Sequence[Op]) -> None:
-        """`calls` are the buffer's own, which the rewrite knows of. It is also declared and set up, once each."""
+        """Refuses if the buffer has any use besides its declaration, its `InitBuffer`, and the given `calls`."""
         row_buffer = self._row_buffer
         self._check_helpers([*row_buffer.calls, row_buffer.site.event])
         self._expect(row_buffer.buffer.name, self._mentions(row_buffer.buffer.name), len({op.node for op in calls}) + 2)
@@ -29,7 +29,7 @@ class SoleUse:
             raise Refusal(f"`{name}` is also used outside this loop")
 
     def _check_helpers(self, events: Sequence[Event]) -> list[Function]:
-        """The methods through which the loop reaches some events. No other code may call them."""
+        """Refuses if other code calls the methods through which the loop reaches some events."""
         regions = {
             each for event in events for each in event.ancestors() if each.is_inside(self._row_buffer.found.loop)
         }
@@ -47,7 +47,9 @@ class SoleUse:
         return functions
 
     def _check_held(self, calls: Sequence[Op]) -> None:
-        """The variable moves from slot to slot, so nothing may keep a copy of it from before the loop."""
+        """Refuses if code keeps a copy of the tensor variable from before the loop, since it will move from slot to
+        slot.
+        """
         row_buffer, name = self._row_buffer, self._row_buffer.held
         loop, taken = row_buffer.found.loop, calls[0]
         home = loop.call.function if loop.call else None

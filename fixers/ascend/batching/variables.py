@@ -16,7 +16,7 @@ from kernlint.fixers.registry import Refusal
 
 
 class BatchVariables:
-    """Locals of the loop's function where that does all the work, and otherwise members beside the buffer."""
+    """A batch's variables: locals if the loop's function does all the work, and otherwise members beside the buffer."""
 
     def __init__(self, row_buffer: RowBuffer, size: BatchSize) -> None:
         self._row_buffer, self._size = row_buffer, size
@@ -50,7 +50,7 @@ class BatchVariables:
         return name
 
     def edits(self) -> list[Edit]:
-        """Ask last, once every variable is declared."""
+        """The edits that declare the variables. Call this last, after every `declare`."""
         edits = [*self._set_up(), self._row_buffer.site.before_loop(self._before_loop)]
         return [*edits, self._declare_members()] if self._members else edits
 

@@ -15,7 +15,7 @@ from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 
 
 def waits_around(row_buffer: RowBuffer) -> tuple[list[syntax.Stmt], list[syntax.Stmt]]:
-    """The statements before the store, and those after it. Waits that stay in every pass are slow, but never wrong."""
+    """The waits to move with the store: those before it, and those after. One left in every pass is slow, but safe."""
     site = row_buffer.site
     function = site.event.call.function if site.event.call else None
     blocks = (each for each in (function.body.block.walk() if function else ()) if isinstance(each, syntax.Block))

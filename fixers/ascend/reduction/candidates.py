@@ -71,7 +71,7 @@ def candidates(chain: Accumulation, unit: TracedUnit) -> Sequence[Candidate]:
 
 
 def worth_its_length(evidence: Evidence, rewrite: Rewrite) -> Evidence:
-    """Someone has to maintain the copies of a long body, so they must save more than a short one's."""
+    """Whether the gain justifies the added code. Copies of a long body must save more than those of a short one."""
     lines = rewrite.added_lines
     if evidence.verdict is not Verdict.VERIFIED or lines <= _LONG_REWRITE or not evidence.cycles_before:
         return evidence

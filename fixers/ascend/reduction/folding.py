@@ -269,7 +269,7 @@ class PairwiseFolder:
 
 
 def _is_always(trips: Value | None, count: Value, bounds: Bounds) -> bool:
-    """Whether the two are one formula, and neither can overflow or be cut short by a conversion."""
+    """Whether two values are the same formula, and neither can overflow or be cut short by a conversion."""
     if trips is None or polynomial_of(trips) != polynomial_of(count):
         return False
     return not obligations(trips, bounds) and not obligations(count, bounds)

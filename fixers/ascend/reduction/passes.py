@@ -69,7 +69,7 @@ class Stretch:
 
 
 class LoopSplitter:
-    """Writes one rewrite. Each call claims names, so every rewrite needs its own."""
+    """Writes one rewrite of a loop. It reserves names as it goes, so each rewrite needs a splitter of its own."""
 
     def __init__(self, site: ReductionLoop) -> None:
         self.site = site
@@ -156,13 +156,13 @@ class LoopSplitter:
         self.preamble.append(f"{like.type.text} {', '.join(names)};")
 
     def take_vector_declarations(self) -> list[str]:
-        """Takes them out of the preamble, for a place where they cost a short loop nothing."""
+        """Removes the vector declarations from the preamble and returns them, to go where a short loop skips them."""
         taken = [line for line in self.preamble if line not in self._constants]
         self.preamble = list(self._constants)
         return taken
 
     def require_room_for_a_loop(self) -> None:
-        """One more loop is to go around the new ones."""
+        """Refuses unless one more loop can be nested around the new ones."""
         depth = sum(node.span.contains(self.site.node.span) for node in self.site.function.body.loops)
         if depth >= MAX_DEPTH or any(self._addresses.values()):
             raise Refusal("another loop around this one would not be a hardware loop")
@@ -176,7 +176,10 @@ class LoopSplitter:
         return name
 
     def _spelled(self, name: str) -> str:
-        """A name of the register API as the function writes it. Unlike `Add`, its arguments do not find it."""
+        """A name of the register API with the namespace that this function uses.
+
+        Unlike `Add`, it cannot do without one.
+        """
         site, tokens = self.site, self.site.file.tokens
         for index in tokens.between(site.function.start, site.function.extent.end):
             if tokens[index] == name:
@@ -310,7 +313,7 @@ class LoopSplitter:
         return pointers
 
     def original(self, stretch: Stretch, replacements: Sequence[Replacement] = ()) -> list[str]:
-        """The loop as written, comments and all, running only the stretch."""
+        """The original loop with its comments, changed to run only the given passes."""
         site, node, body = self.site, self.site.node, self.site.node.body
         edits = [*self._address_edits(stretch, 0), *replacements]
         header_end = site.loop.header.end

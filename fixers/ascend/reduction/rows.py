@@ -167,7 +167,7 @@ def _movable_zero(folder: PairwiseFolder) -> syntax.Stmt | None:
 
 
 def _last_chunks(folder: PairwiseFolder, leading: str, starts_sum: bool) -> list[str]:
-    """A block of its own, since it declares what the loop did."""
+    """The code for a row's last chunks. It is a block of its own, since it declares the same names as the loop."""
     site, passes, chunks = folder.site, folder.passes, folder.chunks
     first, third = folder.terms[::2]
     stretch = Stretch("", "1", WIDTH, formula(leading))

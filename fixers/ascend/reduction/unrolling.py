@@ -70,7 +70,9 @@ def pairs(names: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def _start(site: ReductionLoop, extra: str) -> list[str]:
-    """A sum starts at zero. A maximum or minimum may count the start value twice."""
+    """Initialises an extra accumulator: with zero for a sum, and with the original's start value for a maximum or
+    minimum.
+    """
     summing = site.chain.operations == {Combine.ADD}
     if site.start is not None and site.block is not None:
         op, statement = site.start

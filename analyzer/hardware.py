@@ -4,8 +4,6 @@ The analyzer and the simulator both take them from here, and `make generated` wr
 The file is JSON because every start reads it, and Python takes longer to load its TOML parser than to parse it.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,10 +16,10 @@ _DATA = json.loads(Path(__file__).with_name("hardware.json").read_bytes())
 class Pipe(str):
     """A queue of instructions that runs beside the others. There is one object for each, equal to its name."""
 
-    S: ClassVar[Pipe]
-    V: ClassVar[Pipe]
-    MTE2: ClassVar[Pipe]
-    MTE3: ClassVar[Pipe]
+    S: ClassVar["Pipe"]
+    V: ClassVar["Pipe"]
+    MTE2: ClassVar["Pipe"]
+    MTE3: ClassVar["Pipe"]
 
     code: int
     """The value of `PIPE_<name>`."""
@@ -52,7 +50,7 @@ class CoreKind(NamedTuple):
     memories: Sequence[str]
 
 
-class Position(NamedTuple):
+class BufferPosition(NamedTuple):
     """A value of `TPosition`."""
 
     memory: str | None
@@ -99,7 +97,7 @@ PIPES: dict[str, Pipe] = {name: _pipe(name, **fields) for name, fields in _DATA[
 ALL_PIPES_CODE: int = _DATA["all_pipes_code"]
 ALIGNMENTS: dict[str, int] = {name: fields["alignment"] for name, fields in _DATA["memories"].items()}
 """In bytes, for each memory in the order of the vendor's `Hardware`."""
-POSITIONS: dict[str, Position] = {name: Position(**fields) for name, fields in _DATA["positions"].items()}
+POSITIONS: dict[str, BufferPosition] = {name: BufferPosition(**fields) for name, fields in _DATA["positions"].items()}
 """In the order of the vendor's `TPosition`."""
 ROUTES = tuple(Route(**fields) for fields in _DATA["routes"])
 CORE_KINDS: dict[str, CoreKind] = {name: CoreKind(**fields) for name, fields in _DATA["core_kinds"].items()}

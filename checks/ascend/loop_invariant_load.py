@@ -40,7 +40,7 @@ something else; and loops that move no address, which stand in for an `if`.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import Extent, OpKind, Returns, Trait
+from kernlint.analyzer.ascend.api import MemoryExtent, OpKind, Returns, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -73,7 +73,7 @@ def _reloading_loop(load: Op) -> Loop | None:
     source = load.reads[0]
     if load.kind is OpKind.REGISTER:
         shape: list[Value] = []
-        same_form = load.api.extent is Extent.REGISTER and len(load.args) == 2 and loop.vector_region is not None
+        same_form = load.api.extent is MemoryExtent.REGISTER and len(load.args) == 2 and loop.vector_region is not None
     else:
         shape = [load.copy.rows, load.copy.row_bytes, load.copy.gm_gap, load.writes[0].offset] if load.copy else []
         same_form = bool(shape)
@@ -96,7 +96,9 @@ def _reloading_loop(load: Op) -> Loop | None:
 
 def _runs_at_most_once(loop: Loop) -> bool:
     """Whether a loop stands for an `if`: vector functions write that as 0 or 1 passes, with no address that moves."""
-    moving = (ref.offset for op in loop.ops() for ref in op.reads + op.writes if op.api.extent is not Extent.STREAM)
+    moving = (
+        ref.offset for op in loop.ops() for ref in op.reads + op.writes if op.api.extent is not MemoryExtent.STREAM
+    )
     addressed = any(op.api.returns is Returns.ADDRESS_REGISTER for op in loop.ops())
     return not addressed and not any(map(loop.changes, moving))
 

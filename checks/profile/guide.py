@@ -52,7 +52,6 @@ class ProfileGuide:
         self.problems = profile.problems
         self._diagnoses = diagnose_profile(profile)
         self._names = [source_names(diagnosis.kernel.name) for diagnosis in self._diagnoses]
-        self._matched: set[str] = set()
         self.rules = frozenset(rule for diagnosis in self._diagnoses for rule in diagnosis.rules)
         """The rules whose symptom some kernel shows."""
 
@@ -66,7 +65,6 @@ class ProfileGuide:
         if not matches:
             return ProfileAssessment()
         diagnoses = [diagnosis for diagnosis, _ in matches]
-        self._matched.update(diagnosis.kernel.name for diagnosis in diagnoses)
         hot = [time.time_us for _, times in matches for time in times if time.line == line]
         totals = [diagnosis.kernel.total_us for diagnosis in diagnoses if diagnosis.kernel.total_us]
         symptom_rule = _SAME_SYMPTOM.get(rule, rule)
@@ -81,10 +79,6 @@ class ProfileGuide:
             showing is not None,
             objections[0] if all(objections) else None,
         )
-
-    def unmatched(self) -> list[str]:
-        """Profiled kernels that no assessed finding belonged to."""
-        return sorted({diagnosis.kernel.name for diagnosis in self._diagnoses} - self._matched)
 
     def _matches(self, source: Source, line: int, project: Project) -> list[tuple[Diagnosis, Sequence[LineTime]]]:
         entries = entry_names(source, line, project)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall, fragmented_calls
 from kernlint.analyzer.ascend.analyses.registers import last_writer
-from kernlint.analyzer.ascend.api import TENSOR_SPACES, VECTOR_BYTES, Extent, OpKind, Trait
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, VECTOR_BYTES, MemoryExtent, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -308,7 +308,7 @@ def _moved(call: Call, parameter: Variable) -> bool:
             isinstance(event, Op)
             and (
                 event.has(Trait.COUNTS_DOWN)
-                or event.api.extent is Extent.STREAM
+                or event.api.extent is MemoryExtent.STREAM
                 or "POST_MODE_UPDATE" in event.modes
                 or event.kind is OpKind.UNKNOWN
             )

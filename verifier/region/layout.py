@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, Extent, OpKind, Trait
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, MemoryExtent, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp.types import size_of
@@ -101,7 +101,7 @@ class RegionLayout:
                         step = CPP.binary(Opcode.MUL, stride, size_of(unit or ref.element))
                         offset = CPP.binary(Opcode.ADD, offset, CPP.binary(Opcode.MUL, index, step))
                 loose = any(word in mode for mode in op.modes for word in _ANY_ALIGNMENT)
-                aligned = (op.has(Trait.ALIGNED) or op.api.extent is Extent.INDEXED) and not loose
+                aligned = (op.has(Trait.ALIGNED) or op.api.extent is MemoryExtent.INDEXED) and not loose
                 yield BufferAccess(op, self.buffer(ref), offset, self.around(op), aligned)
                 # A pointer that moves through several loops is not followed, but each step must keep it aligned.
                 for arg in op.args if aligned and "POST_MODE_UPDATE" in op.modes else ():
@@ -176,7 +176,7 @@ class RegionLayout:
                 footprint.faults += None in offsets or (
                     access.aligned and any((each or 0) % BLOCK_BYTES for each in offsets)
                 )
-                further = _GATHER_REACH if access.op.api.extent is Extent.INDEXED else 0
+                further = _GATHER_REACH if access.op.api.extent is MemoryExtent.INDEXED else 0
                 for offset in offsets:
                     self._reach(footprint, access.buffer, offset or 0, further)
         footprint.faults += (footprint.bytes // ARENA_BYTES).bit_length()

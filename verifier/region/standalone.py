@@ -89,8 +89,7 @@ class RegionVersion:
         return len(self._readers) - 1
 
     def _cut_fields(self, tracer: InstanceTracer, block: syntax.Block) -> None:
-        """Makes each field such as `tiling->rows` an input of the harness, so that the tiling structure is not needed.
-        """
+        """Makes each field such as `tiling->rows` an input, so that the harness needs no tiling structure."""
         assert self._excerpt is not None
         declared = {node.name for node in block.walk() if isinstance(node, syntax.Variable)}
         for node in _field_accesses(block):

@@ -28,7 +28,7 @@ class Access(NamedTuple):
     writes: bool
 
 
-def may_wait_for_itself(op: Op) -> bool:
+def may_block_scalar_pipe(op: Op) -> bool:
     """Whether a call is a routine that, on some chip, makes the scalar pipe wait for its vector work."""
     return op.kind is OpKind.COMPUTE and not op.has(Trait.VECTOR_ONLY)
 

@@ -102,9 +102,8 @@ class Accumulation:
         return [op for op in function.ops() if op.order > self.loop.order and not op.is_inside(self.loop)]
 
     @cached_property
-    def paces(self) -> list[tuple[int, float]]:
-        """For each path through the body that updates the register: the updates' latency, and the cycles to issue it.
-        """
+    def cycles_by_path(self) -> list[tuple[int, float]]:
+        """For each path that updates the register: the updates' latency, and the cycles to issue the path."""
         found = []
         for path in registers.paths(self.loop.events):
             chain = sum(op.api.latency + _SELECT_LATENCY * self.merges(op) for op in path if op in self.updates)
@@ -112,9 +111,9 @@ class Accumulation:
         return found
 
     @property
-    def waits(self) -> bool:
+    def is_latency_bound(self) -> bool:
         """Whether the latency of the updates, and not the rest of the body, limits how fast the loop runs."""
-        return any(chain >= _WORTH_REPORTING * issue for chain, issue in self.paces)
+        return any(chain >= _WORTH_REPORTING * issue for chain, issue in self.cycles_by_path)
 
     @cached_property
     def is_folded(self) -> bool:
@@ -261,8 +260,7 @@ def _is_update(op: Op, register: Object) -> bool:
 
 
 def _commits(commit: Op, update: Op, register: Object, ops: list[Op]) -> bool:
-    """Whether `commit` is the `Move(register, sum, mask)` after `Add(sum, register, term, mask)`, and `sum`'s only use.
-    """
+    """Whether these are `Add(sum, register, …)` and then `Move(register, sum)`, with no other use of `sum`."""
     if update.kind is not OpKind.REGISTER or update.api.operation is None or len(update.args) != 4:
         return False
     result = update.args[0]
@@ -300,7 +298,7 @@ def serial_chains(unit: TracedUnit) -> list[Accumulation]:
             continue
         if accumulation.is_last_stage(kernel):
             last_stages.add(node)
-        elif accumulation.waits and not (
+        elif accumulation.is_latency_bound and not (
             accumulation.is_folded or accumulation.is_remainder or accumulation.is_fallback
         ):
             most = accumulation.most_trips(unit.options.bounds)

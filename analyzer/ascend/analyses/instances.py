@@ -171,8 +171,7 @@ def _values_to_try(parameter: TemplateParameter, region: Region, calls: Sequence
 def _types_in_use(
     unit: TracedUnit, function: Function, parameter: TemplateParameter, calls: Sequence[Call]
 ) -> list[str]:
-    """The types that a parameter is given by calls here, by the files beside this one, or by the operator's definition.
-    """
+    """The types that calls here, the files beside this one, or the operator's definition give a parameter."""
     found: list[str] = []
     for call in calls:
         bound = str(call.bindings.get(parameter.name, parameter.name))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.analyses.accesses import (
     Access,
     accesses_of,
-    may_wait_for_itself,
+    may_block_scalar_pipe,
     overlap,
     queue_pipes,
     resolved,
@@ -141,7 +141,7 @@ class _Replay:
         return ends[0] if len(ends) == 1 else joined(ends, self._now)
 
     def _branch(self, branch: Branch, order: PipeOrder) -> list[PipeOrder | None]:
-        arms = [arm for arm in branch.events if isinstance(arm, Arm) and not self._is_over(arm)]
+        arms = [arm for arm in branch.events if isinstance(arm, Arm) and not self._is_past_first_pass(arm)]
         if len(arms) != 2 or not (arms[0].events and arms[1].events):
             return [self._run(arm, order if arm is arms[-1] else order.copy()) for arm in arms]
         start, noted = self._now, len(self._added_to)
@@ -159,7 +159,7 @@ class _Replay:
         since = {pipe: max(start, time) for pipe, time in order.signalled()}
         return [(history, past) for history in histories for past in history if past.time > since[past.access.pipe]]
 
-    def _is_over(self, arm: Arm) -> bool:
+    def _is_past_first_pass(self, arm: Arm) -> bool:
         """Whether an arm runs only in a loop's first pass, while a later pass is being replayed."""
         if not arm.events or arm.condition.is_loaded:
             return False
@@ -226,7 +226,7 @@ class _Replay:
 
     def _work(self, op: Op, accesses: list[Access], order: PipeOrder) -> None:
         self._touch(accesses, order)
-        if may_wait_for_itself(op):
+        if may_block_scalar_pipe(op):
             order.order(Pipe.V, Pipe.S, self._now)
 
     def _queue_call(self, op: Op, order: PipeOrder) -> None:
@@ -263,7 +263,7 @@ class _Replay:
                     if past.time <= waited:
                         break
                     if past.access.writes or access.writes:
-                        self._meet(past, access, buffer, order)
+                        self._check_pair(past, access, buffer, order)
                         waited = order.waited(access.pipe, pipe)
             if access.writes or access.pipe is not Pipe.S:
                 self._now += 1
@@ -272,7 +272,7 @@ class _Replay:
                 by_pipe[access.pipe].append(_Past(access, self._now, self._passes))
                 self._added_to.append(by_pipe[access.pipe])
 
-    def _meet(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
+    def _check_pair(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
         """Records a race, if it is one, for two unordered accesses to a buffer of which at least one writes."""
         earlier, across = past.access, self._loop_between(past)
         pair = (earlier.op, later.op, buffer, across)

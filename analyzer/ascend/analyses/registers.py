@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, Extent, Masking, OpKind, Returns, Trait
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, Masking, MemoryExtent, OpKind, Returns, Trait
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.cpp.types import Type
@@ -162,7 +162,7 @@ def issue_cycles(ops: Sequence[Op]) -> float:
             results = [target for target in op.targets if target.kind == "register"]
             whole_numbers = any(result.type.element.is_integer for result in results)
             slots = 2 if whole_numbers and Trait.HALF_RATE_ON_INTEGERS in call.traits else call.slots
-            moves_data = (op.reads or op.writes) and call.extent is not Extent.INDEXED
+            moves_data = (op.reads or op.writes) and call.extent is not MemoryExtent.INDEXED
             executed += 0 if moves_data else slots + merges(op)
             written += bool(results or Trait.PRIMES_STREAM in call.traits) + merges(op)
             single += Trait.SINGLE_ISSUE in call.traits

@@ -70,8 +70,7 @@ class Stream:
         return next((span for span in spans if span.path == path), None)
 
     def is_as_large_as(self, other: Stream) -> bool:
-        """Whether its buffer is provably at least half as large as the other's, like the same tile in a narrower type.
-        """
+        """Whether it is provably at least half the other's size, like the same tile in a narrower type."""
         mine, theirs = polynomial_of(self.allocation.size), polynomial_of(other.allocation.size)
         return all(factor >= 0 for factor in (mine * 2 - theirs).terms.values())
 
@@ -109,8 +108,7 @@ class Stream:
         return bool(stores) and all(any(set(wait.guards) <= set(op.guards) for wait in waits) for op in stores)
 
     def _waits_for_its_result(self) -> bool:
-        """Whether the scalar unit waits for a pass's last vector work, and so issues the next load too late to overlap.
-        """
+        """Whether the scalar unit waits for a pass's last vector work, and so issues the next load too late."""
         work = self.loop.ops(OpKind.COMPUTE, OpKind.REGISTER)
         if not work or self.copy.kind is OpKind.STORE:
             return False

@@ -1,9 +1,8 @@
 """What an entry of the API table can say about a call."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from enum import StrEnum, auto
+from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -66,7 +65,7 @@ class Role(StrEnum):
     """A mode, a number of repeats, or a structure of parameters."""
 
 
-class Extent(StrEnum):
+class MemoryExtent(StrEnum):
     """How much memory a call touches."""
 
     UNKNOWN = auto()
@@ -223,7 +222,7 @@ class ApiCall(NamedTuple):
     implied_modes: Mapping[str, str] = MappingProxyType({})
     """For an alias that says in its name what is now a template argument: `ReduceSum` is `Reduce<SUM>`."""
     pipe: Pipe | None = None
-    extent: Extent = Extent.UNKNOWN
+    extent: MemoryExtent = MemoryExtent.UNKNOWN
     masking: Masking = Masking.NONE
     types: TypesByArchitecture = MappingProxyType({})
     """The element types that its first source may have in any of its forms, or its destination if it has no source."""
@@ -262,5 +261,6 @@ class ApiCall(NamedTuple):
         return element in accepted
 
 
+@cache
 def roles(words: str) -> tuple[Role, ...]:
     return tuple(map(Role, words.split()))

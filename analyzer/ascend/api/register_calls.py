@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from kernlint.analyzer.ascend.api import element_types as t
-from kernlint.analyzer.ascend.api.entry import ApiCall, Combine, Extent, Masking, OpKind, Returns, Trait, roles
+from kernlint.analyzer.ascend.api.entry import ApiCall, Combine, Masking, MemoryExtent, OpKind, Returns, Trait, roles
 from kernlint.analyzer.hardware import Pipe
 
 
@@ -15,7 +15,7 @@ def _call(
     *traits: Trait,
     aliases: tuple[str, ...] = (),
     implied_modes: Mapping[str, str] = {},
-    extent: Extent = Extent.UNKNOWN,
+    extent: MemoryExtent = MemoryExtent.UNKNOWN,
     masking: Masking | None = None,
     returns: Returns = Returns.UNKNOWN,
     combines: Combine | None = None,
@@ -33,13 +33,13 @@ def _call(
     )  # fmt: skip
 
 
-def _transfer(name: str, operands: str, extent: Extent, *traits: Trait, old_name: str = "") -> ApiCall:
+def _transfer(name: str, operands: str, extent: MemoryExtent, *traits: Trait, old_name: str = "") -> ApiCall:
     aliases = (old_name,) if old_name else ()
     return _call(name, operands, t.DOCUMENTED, Trait.FOUND_BY_ARGUMENTS, *traits, aliases=aliases, extent=extent)
 
 
 _may_merge = partial(_call, masking=Masking.ZEROING_OR_MERGING)
-_indexed = partial(_call, extent=Extent.INDEXED, slots=8)
+_indexed = partial(_call, extent=MemoryExtent.INDEXED, slots=8)
 
 _UNARY, _BINARY, _WITH_SCALAR = "dst src mask", "dst src src mask", "dst src scalar mask"
 _ACCUMULATES, _HALF_RATE, _BY_ARGUMENTS = Trait.ACCUMULATES, Trait.HALF_RATE_ON_INTEGERS, Trait.FOUND_BY_ARGUMENTS
@@ -135,15 +135,17 @@ REGISTER_CALLS = (
     _call("MaskInterleave", "dst dst src src", t.UP_TO_B32, _BY_ARGUMENTS),
     _call("MaskDeInterleave", "dst dst src src", t.UP_TO_B32, _BY_ARGUMENTS),
     # Loads and stores. An old name that both have means the store if the pointer comes first.
-    _transfer("LoadAlign", "dst pointer", Extent.REGISTER, Trait.ALIGNED, old_name="DataCopy"),
-    _transfer("StoreAlign", "pointer src mask", Extent.REGISTER, Trait.ALIGNED, old_name="DataCopy"),
-    _transfer("Load", "dst pointer", Extent.REGISTER),
-    _transfer("Store", "pointer src", Extent.REGISTER),
-    _transfer("LoadUnAlignPre", "carry pointer", Extent.STREAM, Trait.PRIMES_STREAM, old_name="DataCopyUnAlignPre"),
-    _transfer("LoadUnAlign", "dst carry pointer", Extent.STREAM, old_name="DataCopyUnAlign"),
-    _transfer("StoreUnAlign", "pointer src carry", Extent.STREAM, old_name="DataCopyUnAlign"),
-    _transfer("StoreUnAlignPost", "pointer carry", Extent.STREAM, old_name="DataCopyUnAlignPost"),
-    _transfer("GatherB", "dst pointer src mask", Extent.UNKNOWN, old_name="DataCopyGatherB"),
+    _transfer("LoadAlign", "dst pointer", MemoryExtent.REGISTER, Trait.ALIGNED, old_name="DataCopy"),
+    _transfer("StoreAlign", "pointer src mask", MemoryExtent.REGISTER, Trait.ALIGNED, old_name="DataCopy"),
+    _transfer("Load", "dst pointer", MemoryExtent.REGISTER),
+    _transfer("Store", "pointer src", MemoryExtent.REGISTER),
+    _transfer(
+        "LoadUnAlignPre", "carry pointer", MemoryExtent.STREAM, Trait.PRIMES_STREAM, old_name="DataCopyUnAlignPre"
+    ),
+    _transfer("LoadUnAlign", "dst carry pointer", MemoryExtent.STREAM, old_name="DataCopyUnAlign"),
+    _transfer("StoreUnAlign", "pointer src carry", MemoryExtent.STREAM, old_name="DataCopyUnAlign"),
+    _transfer("StoreUnAlignPost", "pointer carry", MemoryExtent.STREAM, old_name="DataCopyUnAlignPost"),
+    _transfer("GatherB", "dst pointer src mask", MemoryExtent.UNKNOWN, old_name="DataCopyGatherB"),
     _indexed("Gather", "dst pointer src mask", t.UP_TO_B32 | t.INT64, _BY_ARGUMENTS, aliases=("DataCopyGather",)),
     _indexed("Scatter", "pointer src src mask", t.REALS, _BY_ARGUMENTS, aliases=("DataCopyScatter",)),
     _call("LocalMemBar", "", None, Trait.MEMORY_BARRIER, aliases=("mem_bar",)),

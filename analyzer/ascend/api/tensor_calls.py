@@ -4,7 +4,7 @@ from functools import partial
 
 from kernlint.analyzer.ascend.api import element_types as t
 from kernlint.analyzer.ascend.api.element_types import TypesByArchitecture, on
-from kernlint.analyzer.ascend.api.entry import ApiCall, Combine, Extent, Masking, OpKind, Trait, roles
+from kernlint.analyzer.ascend.api.entry import ApiCall, Combine, Masking, MemoryExtent, OpKind, Trait, roles
 from kernlint.analyzer.hardware import Pipe
 
 
@@ -14,7 +14,7 @@ def _routine(
     types: TypesByArchitecture,
     *traits: Trait,
     aliases: tuple[str, ...] = (),
-    extent: Extent = Extent.UNKNOWN,
+    extent: MemoryExtent = MemoryExtent.UNKNOWN,
     masking: Masking = Masking.NONE,
     combines: Combine | None = None,
 ) -> ApiCall:
@@ -28,7 +28,7 @@ def _elementwise(
     name: str, operands: str, types: TypesByArchitecture, *traits: Trait, combines: Combine | None = None
 ) -> ApiCall:
     traits += (Trait.VECTOR_ONLY, Trait.ALIGNED)
-    return _masked(name, operands, types, *traits, extent=Extent.COUNT, combines=combines)
+    return _masked(name, operands, types, *traits, extent=MemoryExtent.COUNT, combines=combines)
 
 
 def _math(name: str, types: TypesByArchitecture, *traits: Trait, operands: str = "dst src") -> ApiCall:
@@ -141,11 +141,11 @@ TENSOR_CALLS = (
     _masked("Copy", "dst src", on(t.B16_B32, t.REALS | t.TINY_FLOATS), _VECTOR_ONLY),
     _routine(
         "DataCopy", "dst src other", on(t.REALS | t.DOUBLE, t.DOCUMENTED), Trait.COPIES, Trait.ALIGNED, _VECTOR_ONLY,
-        extent=Extent.BLOCKS,
+        extent=MemoryExtent.BLOCKS,
     ),
     ApiCall(
         "DataCopyPad", OpKind.COMPUTE, roles("dst src other"),
-        frozenset({Trait.COPIES, Trait.OUTSIDE_VECTOR_FUNCTIONS}), extent=Extent.BYTES,
+        frozenset({Trait.COPIES, Trait.OUTSIDE_VECTOR_FUNCTIONS}), extent=MemoryExtent.BYTES,
         types={
             **on(t.REALS | t.DOUBLE, t.REALS | t.DOUBLE | t.BOOL | t.COMPLEX),
             t.DAV_310B: t.REALS - t.INT64,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from kernlint.analyzer.ascend.api import ApiCall, Extent, OpKind, Role, Trait, call_named, register_call_named
+from kernlint.analyzer.ascend.api import ApiCall, MemoryExtent, OpKind, Role, Trait, call_named, register_call_named
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
@@ -324,7 +324,7 @@ class Op(Event):
     @property
     def element_count(self) -> Value | None:
         """How many elements a tensor call writes, if it is in the short form whose last argument says so."""
-        is_short = self.kind is OpKind.COMPUTE and self.api.extent is Extent.COUNT and len(self.args) <= 4
+        is_short = self.kind is OpKind.COMPUTE and self.api.extent is MemoryExtent.COUNT and len(self.args) <= 4
         return self.args[-1] if is_short and isinstance(self.args[-1], Value) else None
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import ApiCall, Extent, Masking, OpKind, Returns, Role, Trait
+from kernlint.analyzer.ascend.api import ApiCall, Masking, MemoryExtent, OpKind, Returns, Role, Trait
 from kernlint.analyzer.ascend.ir.events import Copy, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, advanced, scalar
@@ -166,13 +166,13 @@ def _copy(tracer: Expressions, op: Op, call: ApiCall) -> None:
     op.writes, op.reads = (target,), (source,)
     ub, gm = (target, source) if loading else (source, target)
     written = op.argument(2)
-    if isinstance(shape, Value) and call.extent is Extent.BLOCKS and len(op.args) == 3:
+    if isinstance(shape, Value) and call.extent is MemoryExtent.BLOCKS and len(op.args) == 3:
         if shape.type is not None or not _may_be_a_structure(tracer, op.cells[2], written):
             op.copy = Copy(gm, ub, ONE, CPP.binary(Opcode.MUL, shape, size_of(target.element)), ZERO, ZERO, count=shape)
     elif isinstance(shape, Object) and (shape.kind == "params" or (shape.kind == "array" and len(shape.fields) < 6)):
         rows, length, source_gap, target_gap = _fields(tracer, shape, api.COPY_FIELDS[:4]).values()
         ub_gap, gm_gap = (target_gap, source_gap) if loading else (source_gap, target_gap)
-        if call.extent is Extent.BLOCKS:
+        if call.extent is MemoryExtent.BLOCKS:
             length, gm_gap = CPP.binary(Opcode.MUL, length, _BLOCK), CPP.binary(Opcode.MUL, gm_gap, _BLOCK)
         op.copy = Copy(gm, ub, rows, length, gm_gap, CPP.binary(Opcode.MUL, ub_gap, _BLOCK))
         if len(op.args) > 3 and isinstance(op.args[3], Object):
@@ -241,6 +241,8 @@ def _access_memory(tracer: Expressions, op: Op, call: ApiCall, index: int, stori
     assert isinstance(pointer, Ref)
     op.reads, op.writes = ((), (pointer,)) if storing else ((pointer,), ())
     strides = [arg for arg in op.args[index:] if isinstance(arg, Value)]
-    moves = "POST_MODE_UPDATE" in op.modes or (call.extent is Extent.STREAM and "POST_MODE_NORMAL" not in op.modes)
+    moves = "POST_MODE_UPDATE" in op.modes or (
+        call.extent is MemoryExtent.STREAM and "POST_MODE_NORMAL" not in op.modes
+    )
     if moves and strides and cell is not None:
         tracer.store(cell, advanced(pointer, strides[0] if len(strides) == 1 else unknown(op.node)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, Extent, OpKind, call_named
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, MemoryExtent, OpKind, call_named
 from kernlint.analyzer.ascend.ir.events import Event
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -87,7 +87,7 @@ class CopySite:
         if not all(copy.padding[side].is_exactly(0) for side in ("leftPadding", "rightPadding") if copy.padding):
             raise Refusal("the copy pads each row")
         self.in_whole_blocks = not is_general and polynomial_of(copy.row_bytes).is_multiple_of(BLOCK_BYTES)
-        self.rounds_down = op.api.extent is Extent.BLOCKS and not self.in_whole_blocks
+        self.rounds_down = op.api.extent is MemoryExtent.BLOCKS and not self.in_whole_blocks
         """Whether the original drops the end of each row, which the batch must do with `DataCopyPad`."""
         if self.rounds_down:
             _require_padded_copy(unit.target, str(copy.ub.element))
@@ -119,7 +119,7 @@ class CopySite:
             written = f"{flat(shape)}.blockLen"
         else:
             raise Refusal("the copy's parameters are neither a variable nor a list")
-        return written if op.api.extent is Extent.BYTES else f"{operand(written)} * {BLOCK_BYTES}"
+        return written if op.api.extent is MemoryExtent.BYTES else f"{operand(written)} * {BLOCK_BYTES}"
 
     def batched(self, gm: str, ub: str, rows: str, element: str, ub_gap: str, params: str) -> list[str]:
         """Statements that copy `rows` rows. `ub_gap` counts blocks, and `params` is a free name."""
@@ -128,7 +128,7 @@ class CopySite:
         if self.found.copy.count is not None and self.in_whole_blocks and ub_gap == "0" and not self._wrapped:
             return [f"{space}DataCopy({ends}, {operand(rows)} * {operand(flat(op.argument(2)))});"]
         length, gm_gap = self.length(element), "0"
-        in_blocks = op.api.extent is Extent.BLOCKS and self.in_whole_blocks
+        in_blocks = op.api.extent is MemoryExtent.BLOCKS and self.in_whole_blocks
         name, kind = ("DataCopy", "DataCopyParams") if in_blocks else ("DataCopyPad", "DataCopyExtParams")
         if in_blocks:
             length = f"{operand(length)} / {BLOCK_BYTES}"

@@ -63,8 +63,7 @@ def holds_before(node: syntax.Node, loop: Loop) -> bool:
 
 
 def _is_visible(node: syntax.Node, found: RowCopy) -> bool:
-    """Whether code means the same at the loop: it is written there, or in a method of the same object without locals.
-    """
+    """Whether code means the same at the loop: it is written there, or in a sibling method and names no local."""
     if found.loop.span.contains(node.span):
         return True
     home, call = found.loop.call, found.op.call

@@ -19,7 +19,7 @@ from kernlint.analyzer.symbolic.overflow import obligations
 from kernlint.analyzer.symbolic.ranges import Bounds
 from kernlint.analyzer.symbolic.values import Value, constant
 from kernlint.fixers.ascend.formulas import formula, spelled
-from kernlint.fixers.ascend.reduction.passes import LoopSplitter, Rewrite, Stretch, without_merging, written_type
+from kernlint.fixers.ascend.reduction.passes import LoopSplitter, PassRange, Rewrite, without_merging, written_type
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.reduction.unrolling import pairs
 from kernlint.fixers.ascend.writing import copied, words
@@ -47,7 +47,7 @@ def fold(site: ReductionLoop, *, guarded: bool = False) -> Rewrite:
     lines = folder.groups(groups, passes.take_vector_declarations())
     if chunks is not None:
         lines.append(f"{chunks.left} -= {spelled(done)} * {chunks.lanes};")
-    lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))
+    lines += passes.original(PassRange(passes.names.fresh("rest"), rest, done=done))
     what = "whole chunks pairwise and unmasked" if chunks else "passes pairwise"
     comment = f"Combine four {what}, so that only one step in four waits for the last."
     if guarded:
@@ -67,8 +67,11 @@ def fold_to_the_end(site: ReductionLoop) -> Rewrite:
     whole = f"{count} / {WIDTH}" if chunks.counted else f"{chunks.only_last_is_partial(count)} * ({count} / {WIDTH})"
     groups = passes.constant(("group", "count"), whole)
     rest = passes.constant(("rest", "count"), f"{count} - {groups} * {WIDTH}")
-    lines = passes.original(Stretch(passes.names.fresh("rest"), rest))
-    main, left = Stretch(passes.names.fresh("group"), groups, WIDTH, formula(rest)), passes.names.fresh("last", "lanes")
+    lines = passes.original(PassRange(passes.names.fresh("rest"), rest))
+    main, left = (
+        PassRange(passes.names.fresh("group"), groups, WIDTH, formula(rest)),
+        passes.names.fresh("last", "lanes"),
+    )
     body = [f"uint32_t {left} = {chunks.left} - ({main.variable} * {WIDTH} + {WIDTH - 1}) * {chunks.lanes};"]
     body += folder.ending_masked(main, {chunks.left: left})
     body += [*folder.combine(*folder.terms[::2]), *folder.combine(site.name, folder.terms[0])]
@@ -247,11 +250,11 @@ class PairwiseFolder:
             for line in copied(site.file, statement.start, statement.end, renames, edits, comments=False)
         ]
 
-    def ending_masked(self, stretch: Stretch, renames: Mapping[str, str]) -> list[str]:
+    def ending_masked(self, pass_range: PassRange, renames: Mapping[str, str]) -> list[str]:
         """Four passes of which the last may be a partial chunk, combined as far as the first and third terms."""
         first, second, third, last = self.terms
         body = self.passes.copies(
-            stretch,
+            pass_range,
             lambda number: {**(self.unmasked if number < WIDTH - 1 else renames), self.term.name: self.terms[number]},
             self.statements,
             only_last=self.chunks.statement if self.chunks else None,
@@ -260,7 +263,7 @@ class PairwiseFolder:
 
     def groups(self, count: str, opening: Sequence[str] = ()) -> list[str]:
         """The loop over groups of four passes. Any chunks among them must be whole."""
-        main = Stretch(self.passes.names.fresh("group"), count, WIDTH)
+        main = PassRange(self.passes.names.fresh("group"), count, WIDTH)
         without: Sequence[syntax.Stmt] = [*self.statements, *self.mask_statements]
         body = self.passes.copies(main, lambda number: {**self.unmasked, self.term.name: self.terms[number]}, without)
         for into, other in (*pairs(self.terms), (self.site.name, self.terms[0])):

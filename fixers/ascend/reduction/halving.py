@@ -9,7 +9,7 @@ from __future__ import annotations
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.api import Combine, OpKind
 from kernlint.fixers.ascend.reduction.folding import PairwiseFolder
-from kernlint.fixers.ascend.reduction.passes import Rewrite, Stretch
+from kernlint.fixers.ascend.reduction.passes import PassRange, Rewrite
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.registry import Refusal
 
@@ -28,12 +28,12 @@ def halve(site: ReductionLoop) -> Rewrite:
     folder.declare_terms()
     half = passes.constant(("second", "half"), f"{passes.count} / 2")
     pairs = passes.constant(("pair", "count"), f"{passes.count} - {half}")
-    stretch = Stretch(passes.variable("pair"), pairs, width=2, apart=half)
+    pass_range = PassRange(passes.variable("pair"), pairs, width=2, apart=half)
     first, second = folder.terms
-    added = passes.copies(stretch, lambda _: {first: second}, folder.statements, first=1)
+    added = passes.copies(pass_range, lambda _: {first: second}, folder.statements, first=1)
     added += folder.combine(first, second)
     line_end = "\n" + site.file.source.indent_at(update.start)
-    lines = passes.original(stretch, [(update.start, update.start, line_end.join([*added, ""]))])
+    lines = passes.original(pass_range, [(update.start, update.start, line_end.join([*added, ""]))])
     comment = "A term from each half in one pass halves the chain. An odd count's middle term is taken twice."
     rewrite = passes.finish(f"take a term from each half before each update of `{site.name}`", comment, lines)
     return rewrite._replace(repeats_a_pass=True)

@@ -48,7 +48,7 @@ class Rewrite(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stretch:
+class PassRange:
     """`count` times `width` passes of the original loop, after the first `done`. The strings are C++."""
 
     variable: str
@@ -192,27 +192,27 @@ class LoopSplitter:
         is_plain = not self._first and self._step == 1 and self.counter.type.name == "uint16_t"
         return self.counter.name if is_plain else self.names.fresh(name)
 
-    def header(self, stretch: Stretch, other_updates: Sequence[str] = ()) -> str:
-        variable = stretch.variable
+    def header(self, pass_range: PassRange, other_updates: Sequence[str] = ()) -> str:
+        variable = pass_range.variable
         step = f"++{variable}" if self._update.text.startswith("++") else f"{variable}++"
-        return f"for (uint16_t {variable} = 0; {variable} < {stretch.count}; {', '.join([step, *other_updates])})"
+        return f"for (uint16_t {variable} = 0; {variable} < {pass_range.count}; {', '.join([step, *other_updates])})"
 
-    def loop(self, stretch: Stretch, body: Sequence[str], other_updates: Sequence[str] = ()) -> list[str]:
-        lines = [*self._counter_line(stretch, body), *body]
-        return self.site.printer.block(self.header(stretch, other_updates), lines) if stretch.variable else lines
+    def loop(self, pass_range: PassRange, body: Sequence[str], other_updates: Sequence[str] = ()) -> list[str]:
+        lines = [*self._counter_line(pass_range, body), *body]
+        return self.site.printer.block(self.header(pass_range, other_updates), lines) if pass_range.variable else lines
 
-    def _counter_line(self, stretch: Stretch, body: Sequence[str]) -> list[str]:
+    def _counter_line(self, pass_range: PassRange, body: Sequence[str]) -> list[str]:
         name = self.counter.name
-        if stretch.variable == name or not uses_name("\n".join(body), name):
+        if pass_range.variable == name or not uses_name("\n".join(body), name):
             return []
-        number = stretch.done + formula(stretch.variable) * stretch.advance
+        number = pass_range.done + formula(pass_range.variable) * pass_range.advance
         return [
             f"const {self.counter.type.text} {name} = {spelled(formula(self._first) + number * formula(self._step))};"
         ]
 
     def copies(
         self,
-        stretch: Stretch,
+        pass_range: PassRange,
         renames: Callable[[int], Mapping[str, str]] = lambda _: {},
         without: Collection[syntax.Stmt] = (),
         replacements: Sequence[Replacement] = (),
@@ -221,24 +221,24 @@ class LoopSplitter:
     ) -> list[str]:
         """The body, once for each of a group's passes from `first` on. Later copies number the body's own variables."""
         site, lines = self.site, []
-        if (site.node.span.end_line - site.node.span.line) * stretch.width > _MAX_COPIED_LINES:
+        if (site.node.span.end_line - site.node.span.line) * pass_range.width > _MAX_COPIED_LINES:
             raise Refusal("the loop's body is too long to write several times")
         shared = self._shared_address_statements()
         dropped = [*without, *shared, *filter(None, [only_last])]
         own = [v.name for v in site.body_locals if not any(each.span.contains(v.span) for each in dropped)]
-        own = [name for name in own if name not in renames(1)] if stretch.width > 1 else []
+        own = [name for name in own if name not in renames(1)] if pass_range.width > 1 else []
         for name in sorted(set(own) - self._numbered.keys()):
-            self._numbered[name] = self.names.series(name, stretch.width - 1)
-        for number in range(first, stretch.width):
+            self._numbered[name] = self.names.series(name, pass_range.width - 1)
+        for number in range(first, pass_range.width):
             changed = {name: self._numbered[name][number - 1] for name in own if number}
             if number:
-                ahead = stretch.ahead(number) * formula(self._step)
+                ahead = pass_range.ahead(number) * formula(self._step)
                 changed[self.counter.name] = spelled(formula(self.counter.name) + ahead)
             changed |= renames(number)
-            edits = [*self._address_edits(stretch, number), *replacements]
+            edits = [*self._address_edits(pass_range, number), *replacements]
             for statement in site.statements:
                 kept = (
-                    number == stretch.width - 1
+                    number == pass_range.width - 1
                     if statement is only_last
                     else statement not in (dropped if number else without)
                 )
@@ -254,21 +254,21 @@ class LoopSplitter:
         statements = [site.statement_of(op) for op in once if op.parent is site.loop]
         return [statement for statement in statements if len(site.ops_of(statement)) == 1]
 
-    def _address_edits(self, stretch: Stretch, number: int) -> list[Replacement]:
+    def _address_edits(self, pass_range: PassRange, number: int) -> list[Replacement]:
         """The index of an address register must be the hardware loop's counter, so the rest moves to the pointer."""
         edits: list[Replacement] = []
         for maker, position in self._addresses.items():
             index, stride = maker.argument(position), maker.argument(position + 1)
             if any(self.site.mentions(stride, variable.name) for variable in self.site.body_locals):
                 raise Refusal(_NOT_RESCALED)
-            if not stretch.variable:
+            if not pass_range.variable:
                 edits += self._without_counter(maker, position)
             else:
-                edits.append((index.start, index.end, stretch.variable))
-            if stretch.variable and (stretch.advance > 1 or self._step != 1):
-                scaled = formula(stride.text) * formula(self._step) * stretch.advance
+                edits.append((index.start, index.end, pass_range.variable))
+            if pass_range.variable and (pass_range.advance > 1 or self._step != 1):
+                scaled = formula(stride.text) * formula(self._step) * pass_range.advance
                 edits.append((stride.start, stride.end, spelled(scaled)))
-            skipped = formula(self._first) + (stretch.done + stretch.ahead(number)) * formula(self._step)
+            skipped = formula(self._first) + (pass_range.done + pass_range.ahead(number)) * formula(self._step)
             elements = spelled(formula(spelled(skipped)) * formula(stride.text))
             for pointer, scale in self._pointers_beside(maker) if skipped != 0 else ():
                 closing = "" if _is_sum(pointer) else ")"
@@ -312,22 +312,22 @@ class LoopSplitter:
                 raise Refusal(_NOT_RESCALED)
         return pointers
 
-    def original(self, stretch: Stretch, replacements: Sequence[Replacement] = ()) -> list[str]:
+    def original(self, pass_range: PassRange, replacements: Sequence[Replacement] = ()) -> list[str]:
         """The original loop with its comments, changed to run only the given passes."""
         site, node, body = self.site, self.site.node, self.site.node.body
-        edits = [*self._address_edits(stretch, 0), *replacements]
+        edits = [*self._address_edits(pass_range, 0), *replacements]
         header_end = site.loop.header.end
         inside = copied(site.file, body.start, body.end, None, edits, comments=False)
         if isinstance(body, syntax.Block) and site.statements[0].span.line > body.span.line:
             opened = site.file.source.line_span(body.span.line).end
             indent = site.file.source.indent_at(site.statements[0].start)
-            edits += [(opened, opened, f"\n{indent}{line}") for line in self._counter_line(stretch, inside)]
-            edits.append((node.start, header_end, self.header(stretch, self._other_updates)))
+            edits += [(opened, opened, f"\n{indent}{line}") for line in self._counter_line(pass_range, inside)]
+            edits.append((node.start, header_end, self.header(pass_range, self._other_updates)))
             lines = copied(site.file, node.start, node.end, None, edits)
         else:
             start, end = (body.start + 1, body.end - 1) if isinstance(body, syntax.Block) else (header_end, body.end)
             inside = [line.strip() for line in copied(site.file, start, end, None, edits) if line.strip()]
-            lines = self.loop(stretch, inside, self._other_updates)
+            lines = self.loop(pass_range, inside, self._other_updates)
         return [*pragma_lines(node), *lines]
 
     def finish(self, title: str, comment: str, lines: Sequence[str], others: Sequence[Edit] = ()) -> Rewrite:

@@ -6,7 +6,7 @@ Rows of fewer chunks cannot take that form. The loop over rows is therefore writ
 from __future__ import annotations
 
 from kernlint.analyzer.ascend.analyses import registers
-from kernlint.analyzer.ascend.api import Combine, Extent, Trait
+from kernlint.analyzer.ascend.api import Combine, MemoryExtent, Trait
 from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -15,7 +15,7 @@ from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.formulas import formula
 from kernlint.fixers.ascend.reduction.folding import WIDTH, PairwiseFolder
-from kernlint.fixers.ascend.reduction.passes import Replacement, Rewrite, Stretch, placed, pragma_lines
+from kernlint.fixers.ascend.reduction.passes import PassRange, Replacement, Rewrite, placed, pragma_lines
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.writing import copied, operand, qualifier, words
 from kernlint.fixers.registry import Refusal
@@ -41,7 +41,7 @@ def fold_rows(site: ReductionLoop) -> Rewrite:
     groups = passes.constant(("group", "count"), f"{leading} / {WIDTH}")
     rest = passes.constant(("rest", "count"), f"{leading} % {WIDTH}")
 
-    singles = Stretch(passes.names.fresh("rest"), rest, done=formula(groups) * WIDTH)
+    singles = PassRange(passes.names.fresh("rest"), rest, done=formula(groups) * WIDTH)
     loops = folder.groups(groups)
     loops += passes.loop(
         singles, passes.copies(singles, lambda _: folder.unmasked, folder.mask_statements, folder.plain)
@@ -153,7 +153,7 @@ def _movable_zero(folder: PairwiseFolder) -> syntax.Stmt | None:
     between = statements[statements.index(statement) + 1 : statements.index(site.node)]
     states = [count for count in site.loop.carried.values() if count is not site.loop.counter]
     ordered = any(not _is_mask_count(site, count) for count in states) or (states and folder.chunks is None)
-    ordered = ordered or any(each.writes or each.api.extent is Extent.STREAM for each in site.loop.ops())
+    ordered = ordered or any(each.writes or each.api.extent is MemoryExtent.STREAM for each in site.loop.ops())
     written = {target for each in site.loop.ops() for target in each.targets} - {site.chain.register}
     if ordered or any(site.mentions(other, site.name) for other in between) or any(map(site.is_needed_after, written)):
         return None
@@ -170,8 +170,8 @@ def _last_chunks(folder: PairwiseFolder, leading: str, starts_sum: bool) -> list
     """The code for a row's last chunks. It is a block of its own, since it declares the same names as the loop."""
     site, passes, chunks = folder.site, folder.passes, folder.chunks
     first, third = folder.terms[::2]
-    stretch = Stretch("", "1", WIDTH, formula(leading))
-    body = folder.ending_masked(stretch, {})
+    pass_range = PassRange("", "1", WIDTH, formula(leading))
+    body = folder.ending_masked(pass_range, {})
     if starts_sum:
         mask = site.update.argument(3).text
         body.append(
@@ -179,7 +179,7 @@ def _last_chunks(folder: PairwiseFolder, leading: str, starts_sum: bool) -> list
         )
     else:
         body += [*folder.combine(first, third), *folder.combine(site.name, first)]
-    lines = passes.loop(stretch, body)
+    lines = passes.loop(pass_range, body)
     if chunks is not None:
         lines.insert(0, f"{chunks.left} -= ({leading} + {WIDTH - 1}) * {chunks.lanes};")
     return ["{", *site.printer.indented(lines), "}"]

@@ -214,7 +214,7 @@ class ReductionLoop:
     @property
     def worthwhile_trips(self) -> int:
         """Enough passes to pay for entering a second hardware loop, given what each can save."""
-        return 16 if all(chain - issue >= 1 for chain, issue in self.chain.paces) else 32
+        return 16 if all(chain - issue >= 1 for chain, issue in self.chain.cycles_by_path) else 32
 
     @cached_property
     def most_trips(self) -> int | None:

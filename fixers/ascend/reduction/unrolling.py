@@ -9,7 +9,7 @@ from kernlint.analyzer.ascend.api import Combine, OpKind
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.formulas import formula, spelled
-from kernlint.fixers.ascend.reduction.passes import LoopSplitter, Rewrite, Stretch
+from kernlint.fixers.ascend.reduction.passes import LoopSplitter, PassRange, Rewrite
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.writing import copied
 from kernlint.fixers.registry import Refusal
@@ -46,16 +46,16 @@ def unroll(site: ReductionLoop, width: int, *, guarded: bool = False) -> Rewrite
         groups = passes.constant(("group", "count"), f"{count} / {width}")
     done = formula(groups) * width
     rest = passes.constant(("rest", "count"), f"{count} - {spelled(done)}" if guarded else f"{count} % {width}")
-    main = Stretch(passes.names.fresh("group"), groups, width)
+    main = PassRange(passes.names.fresh("group"), groups, width)
     lines = passes.loop(main, passes.copies(main, lambda number: {name: accumulators[number]}))
     for into, other in pairs(accumulators):
         lines += _combine(site, into, other, full)
     title = f"use {width} accumulators for `{name}`"
     if guarded:
-        once = site.printer.block(passes.header(Stretch(passes.names.fresh("once"), is_long)), [*opening, *lines])
+        once = site.printer.block(passes.header(PassRange(passes.names.fresh("once"), is_long)), [*opening, *lines])
         lines = ["// Short loops skip this. A branch would cost any hardware loop around it.", *once]
         title += f", from {site.worthwhile_trips} passes up"
-    lines += passes.original(Stretch(passes.names.fresh("rest"), rest, done=done))
+    lines += passes.original(PassRange(passes.names.fresh("rest"), rest, done=done))
     comment = f"{width} independent accumulators, so that a pass does not wait for the one before it."
     return passes.finish(title, comment, lines)
 

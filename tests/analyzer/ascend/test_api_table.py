@@ -11,7 +11,7 @@ from support.command import REPOSITORY
 from support.traces import RUNTIME
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.api import Extent, Masking, OpKind, Role, Trait
+from kernlint.analyzer.ascend.api import Masking, MemoryExtent, OpKind, Role, Trait
 from kernlint.analyzer.ascend.api.control_calls import CONTROL_CALLS, METHODS
 from kernlint.analyzer.ascend.api.register_calls import REGISTER_CALLS
 from kernlint.analyzer.ascend.api.scalar_calls import SCALAR_CALLS
@@ -108,7 +108,7 @@ def test_the_entries_are_consistent():
         assert [name for name, count in Counter(n for call in calls for n in call.spellings).items() if count > 1] == []
     for call in api.ENTRIES:
         assert all(api.register_call_named(form).name == form for form in (call.vector_form, call.fused_form))
-        assert call.extent is not Extent.COUNT or (call.operands[-1] is Role.COUNT and len(call.operands) <= 4)
+        assert call.extent is not MemoryExtent.COUNT or (call.operands[-1] is Role.COUNT and len(call.operands) <= 4)
         assert call.kind is not OpKind.REGISTER or bool(call.combines) == bool(call.latency)
     assert {trait for call in api.ENTRIES for trait in call.traits} == set(Trait)
 

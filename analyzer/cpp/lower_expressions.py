@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.directives import MAX_NESTING
+from kernlint.analyzer.cpp.parsing import parse_text
 from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
 from kernlint.analyzer.source import SourceError
 
@@ -148,7 +149,22 @@ class ExpressionLowering:
     _false = _null = _true
 
     def _parenthesized_expression(self, node: Node) -> Expr:
-        return self.expression(node.children[1])
+        inner = node.children[1]
+        if inner.type == "assignment_expression" and self.text.startswith(">=", inner.children[1].start_byte - 1):
+            return self._without_parentheses(inner)
+        return self.expression(inner)
+
+    def _without_parentheses(self, node: Node) -> Expr:
+        """The grammar reads `(i < 0 || i >= n)` as an assignment to the template `i<0 || i>`."""
+        prefix, outer = "int x=", (self.text, self.shift)
+        text = prefix + self.text[node.start_byte : node.end_byte] + ";"
+        root = parse_text(text.encode("latin-1"))
+        if root.has_error:
+            return self.unsupported(node)
+        self.text, self.shift = text, self.shift + node.start_byte - len(prefix)
+        result = self.expression(part(part(root.children[0], "declarator"), "value"))
+        self.text, self.shift = outer
+        return result
 
     def _condition_clause(self, node: Node) -> Expr:
         return self.expression(part(node, "value"))

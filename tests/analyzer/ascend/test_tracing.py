@@ -213,3 +213,8 @@ def test_a_loop_that_changes_elements_of_a_table_is_traced_to_its_end(tmp_path):
     kernel = trace(tmp_path, body, "struct Slot { int key; };")
     assert kernel.complete
     assert len(probes(kernel)) == 1
+
+
+def test_a_range_test_in_parentheses_is_not_an_assignment_to_a_template(tmp_path):
+    (test,) = probes(trace(tmp_path, "int i = 3; Probe((i < 0 || i >= 7) && true);"))
+    assert (test.const, test.args[0].span.text) == (0, "i < 0 || i >= 7")

@@ -26,6 +26,7 @@ MACRO_NAME = re.compile(r"[A-Z][A-Z0-9_]{2,}")
 LOGGING = re.compile(r"(?:D_)?OPS?_LOG\w*|\w*REPORT_\w*ERR\w*|\w*ERR_REPORT\w*")
 
 _REGISTRATION = re.compile(r"IMPL_OP\w*|REGISTER_\w+|OP_ADD|ASCENDC_TPL_(?:ARGS_DECL|SEL)")
+_LOGIC_IN_ANGLES = re.compile(rb"(?:\|\||&&)[^;{}]*?>\s*[-+*&(:]")
 _STATEMENT_WORDS = frozenset({"return", "break", "continue", ";", "{"})
 _GENERATED = {
     "BEGIN_TILING_DATA_DEF": "struct {0}{{",
@@ -49,6 +50,8 @@ class HostFile(ParsedFile):
         """Whether the syntax tree of a function holds all that it does."""
         if self.hides_code_in(start, end) or self.text[start:end] != self._without_guesses[start:end]:
             return False
+        if _LOGIC_IN_ANGLES.search(self.text, start, end) and any(map(_is_misread_comparison, body.walk())):
+            return False
         if groups := self.conditionals_in(start, end):
             lowered = {node.start for node in body.walk() if isinstance(node, syntax.DirectiveCondition)}
             if any(arms[0].start not in lowered for arms in groups):
@@ -58,6 +61,12 @@ class HostFile(ParsedFile):
     @cached_property
     def _without_guesses(self) -> bytes:
         return mask_dialect(self.code)
+
+
+def _is_misread_comparison(node: syntax.Node) -> bool:
+    """The grammar takes the start of `a < b || c > (d)` for a template."""
+    arguments = node.template_args or () if isinstance(node, syntax.Name) else ()
+    return any(isinstance(each, syntax.Binary) and each.op in ("&&", "||") for each in arguments)
 
 
 def _is_not_lowered(tokens: Tokens, index: int) -> bool:

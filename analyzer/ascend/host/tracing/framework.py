@@ -20,7 +20,7 @@ from kernlint.analyzer.cpp.syntax import Expr, Name
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type, size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.scalars import BOOL, UINT64, ScalarType
+from kernlint.analyzer.symbolic.scalars import BOOL, UINT32, UINT64, ScalarType
 from kernlint.analyzer.symbolic.values import ZERO, Value, constant, unknown, without_copies
 from kernlint.analyzer.targets import Target
 
@@ -61,8 +61,8 @@ class HostTracer(HostMacros):
         self.data = self._buffer.fields["data"]
         """The address of the structure that the kernel will be given: 0 before there is one, or else unknown."""
         self.context = self._framework_object(
-            cores=Cell("cores", ARITHMETIC["uint32_t"], unknown(), 1),
-            key=Cell("key", ARITHMETIC["uint64_t"], unknown(), 1),
+            cores=Cell("cores", ARITHMETIC["uint32_t"], unknown(kind=UINT32), 1),
+            key=Cell("key", ARITHMETIC["uint64_t"], unknown(kind=UINT64), 1),
             buffer=Cell("buffer", _POINTER, self.address_of(self._buffer), 1),
         )
 

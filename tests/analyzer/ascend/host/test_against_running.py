@@ -50,6 +50,7 @@ PROGRAMS = [
     "Faster counter(r); counter.Add(); Counter* base = &counter; base->Add();",
     "r = Early(n) * 10 + Required(n);",
     "Fails(n, r);",
+    "r = (n < 9 || n >= 999) ? 5 : 6;",
     "r = DOUBLED(n + 1);",
     "r = Wrapped(uint32_t(width)) + Wrapped<int8_t>(n, 1);",
     "switch (width) { case 2: r = 1; case 4: r += 2; break; default: r = 9; }",

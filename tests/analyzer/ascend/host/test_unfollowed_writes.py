@@ -60,6 +60,7 @@ CHANGES = {
     "a function in capitals": "FILL(plan, {9});",
     "a reference into a container": "std::vector<int> v(1); int& e = v[0]; if (e != 4) return 1; "
     "v[0] = 9; plan->tile = e;",
+    "comparisons that look like a template": "int a = 1; if (a < 0 || n > -1) plan->tile = 9;",
     "goto": "Jumps(plan, n);",
     "recursion": "Recurse(plan, n);",
     "an unclear overload": "Pick(plan, Undeclared());",

@@ -12,7 +12,7 @@ from kernlint.analyzer.source import Source, SourceError
 ANY_TILING = "<tiling>"
 """Stands for whichever structure the tiling key selects. It has the fields whose type is the same in all."""
 
-_BEGIN, _END = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF"
+BEGIN, END = "BEGIN_TILING_DATA_DEF", "END_TILING_DATA_DEF"
 _FIELDS = ("TILING_DATA_FIELD_DEF", "TILING_DATA_FIELD_DEF_STRUCT")
 _ARRAYS = ("TILING_DATA_FIELD_DEF_ARR", "TILING_DATA_FIELD_DEF_ARR_STRUCT")
 
@@ -55,15 +55,23 @@ def generated_structs(kernel: Path, project: Project) -> TilingStructs:
 def declared_structs(tokens: Tokens) -> Iterator[tuple[str, list[FieldDeclaration]]]:
     """Each structure with its fields in order. Fields outside any, as in a `#define`, come under `ANY_TILING`."""
     struct, fields = ANY_TILING, list[FieldDeclaration]()
-    for index in tokens.find(_BEGIN, _END, *_FIELDS, *_ARRAYS):
-        macro, arguments = tokens[index], tokens.items(index + 1)
-        if macro in (_BEGIN, _END):
+    for index in tokens.find(BEGIN, END, *_FIELDS, *_ARRAYS):
+        if (macro := tokens[index]) in (BEGIN, END):
             yield struct, fields
-            struct, fields = tokens[index + 2] if macro == _BEGIN else ANY_TILING, []
-        elif len(arguments) == (3 if macro in _ARRAYS else 2):
-            length = tuple(tokens.within(arguments[1])) if macro in _ARRAYS else ()
-            fields.append(FieldDeclaration(tokens.spelling(arguments[-1]), tokens.spelling(arguments[0]), length))
+            struct, fields = tokens[index + 2] if macro == BEGIN else ANY_TILING, []
+        elif field := declared_field(tokens, index):
+            fields.append(field)
     yield struct, fields
+
+
+def declared_field(tokens: Tokens, index: int) -> FieldDeclaration | None:
+    """None unless a macro that declares a field is used at a token."""
+    macro = tokens[index]
+    arguments = tokens.items(index + 1) if macro in _FIELDS or macro in _ARRAYS else []
+    if len(arguments) != (3 if macro in _ARRAYS else 2):
+        return None
+    length = tuple(tokens.within(arguments[1])) if macro in _ARRAYS else ()
+    return FieldDeclaration(tokens.spelling(arguments[-1]), tokens.spelling(arguments[0]), length)
 
 
 def _fields_in(source: Source) -> list[tuple[str, str, TilingField]]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from kernlint.analyzer.build.tiling_structs import BEGIN, END, declared_field
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Declared, Function, Outline, Record
 from kernlint.analyzer.cpp.directives import Lexed, Macro, lex
@@ -28,12 +29,6 @@ LOGGING = re.compile(r"(?:D_)?OPS?_LOG\w*|\w*REPORT_\w*ERR\w*|\w*ERR_REPORT\w*")
 _REGISTRATION = re.compile(r"IMPL_OP\w*|REGISTER_\w+|OP_ADD|ASCENDC_TPL_(?:ARGS_DECL|SEL)")
 _LOGIC_IN_ANGLES = re.compile(rb"(?:\|\||&&)[^;{}]*?>\s*[-+*&(:]")
 _STATEMENT_WORDS = frozenset({"return", "break", "continue", ";", "{"})
-_GENERATED = {
-    "BEGIN_TILING_DATA_DEF": "struct {0}{{",
-    "TILING_DATA_FIELD_DEF": "{0} {1}=0;",
-    "TILING_DATA_FIELD_DEF_STRUCT": "{0} {1};",
-    "TILING_DATA_FIELD_DEF_ARR": "{0} {2}[{1}];",
-}
 
 
 class HostFile(ParsedFile):
@@ -43,7 +38,7 @@ class HostFile(ParsedFile):
         lines = lines or lex(source.data)
         self.written = Tokens(lines.code)
         """With every macro's arguments."""
-        self.generated = frozenset(self.written.first_arguments("BEGIN_TILING_DATA_DEF"))
+        self.generated = frozenset(self.written.first_arguments(BEGIN))
         super().__init__(source, replace(lines, code=spliced(lines.code, _respellings(self.written))))
 
     def is_readable(self, start: int, end: int, body: syntax.Node) -> bool:
@@ -86,12 +81,15 @@ def _respellings(tokens: Tokens) -> Iterator[Splice]:
         start, end = tokens.start(first), tokens.end(last)
         return start, end, text.encode("latin-1") + blank(tokens.data[start + len(text) : end])
 
-    yield from (filled(index, index, "};") for index in tokens.find("END_TILING_DATA_DEF"))
+    yield from (filled(index, index, "};") for index in tokens.find(END))
     for use in tokens.invocations(*filter(MACRO_NAME.fullmatch, tokens.distinct)):
         name = tokens[use.name]
-        if name in _GENERATED:
-            arguments = [*map(tokens.spelling, use.arguments), "", "", ""]
-            yield filled(use.name, use.close, _GENERATED[name].format(*arguments))
+        if name == BEGIN:
+            yield filled(use.name, use.close, f"struct {tokens[use.name + 2]}{{")
+        elif field := declared_field(tokens, use.name):
+            # No length is needed, since the contents of arrays are not followed.
+            rest = "[1]" if field.length else "" if name.endswith("STRUCT") else "=0"
+            yield filled(use.name, use.close, f"{field.type} {field.name}{rest};")
         elif _REGISTRATION.fullmatch(name):
             yield filled(use.name, [use, *chained_calls(tokens, use)][-1].close, "")
         elif LOGGING.fullmatch(name) or not _STATEMENT_WORDS.isdisjoint(tokens.within(range(use.name, use.close))):

@@ -21,14 +21,14 @@ USUAL_SHAPES: dict[int, Shape] = {
 """By rank, in the order to try. Rows are whole blocks, and extents differ, so that a comparison tells which it saw."""
 
 _MOST_DIMENSIONS = 8
-_LARGEST_EXTENT = 1 << 31
+LARGEST_EXTENT = 1 << 31
 _LONGEST_LIST = 16
 _NEAR_COMPARISONS = 4
 _SMALL_NUMBERS = (1, 0, -1, 2, 3, 4, 8, 16, 32, 64)
 _FORMATS = {3: ("NCL",), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}
 
 _T = TypeVar("_T")
-_Slot = tuple[str, int]
+Slot = tuple[str, int]
 """One dimension of a named tensor."""
 
 
@@ -50,7 +50,7 @@ class Mutations:
 
     def after(self, case: Case, answer: Answer) -> Iterator[Case]:
         """The likeliest to help first."""
-        free = self._free(case, answer)
+        free = self.free(case, answer)
         yield from self._with_values(case, [name for name in free if name in answer.values_read], only_missing=True)
         differing = [pair for pair in answer.comparisons if pair.left != pair.right]
         for left, right in differing[:_NEAR_COMPARISONS]:
@@ -65,7 +65,7 @@ class Mutations:
 
     def blind(self, case: Case, free: dict[str, Tensor] | None = None) -> Iterator[Case]:
         """Changes that need no hint from the host."""
-        free = self._free(case, Answer(None)) if free is None else free
+        free = self.free(case, Answer(None)) if free is None else free
         lead = _lead(case)
         yield from self._with_values(case, [name for name, tensor in free.items() if tensor.values])
         for attribute in sorted(self._attributes, key=lambda each: each.default is not None):
@@ -80,7 +80,7 @@ class Mutations:
             yield _with_format(case, len(lead), layout)
         yield from (with_signature(self._definition, case, row) for row in self._signatures)
         for extent in dict.fromkeys(extent for tensor in free.values() for extent in tensor.shape):
-            yield from (_with_extent(case, _slots(free, extent), new) for new in (1, 2, 3, 4, 2 * extent))
+            yield from (with_extent(case, _slots(free, extent), new) for new in (1, 2, 3, 4, 2 * extent))
 
     def _with_list_lengths(self, case: Case, length: int) -> Iterator[Case]:
         """The outputs' lists alone, then all of them."""
@@ -93,7 +93,7 @@ class Mutations:
         yield case
         yield replace(case, inputs=changed(self._definition.inputs, case.inputs, self._given.inputs))
 
-    def _free(self, case: Case, answer: Answer) -> dict[str, Tensor]:
+    def free(self, case: Case, answer: Answer) -> dict[str, Tensor]:
         """One tensor stands for a list. An inferred output follows the inputs."""
         outputs = {name: group for name, group in case.outputs.items() if name not in answer.inferred}
         fixed = {*self._given.inputs, *self._given.outputs}
@@ -102,12 +102,12 @@ class Mutations:
     def _replacing(self, case: Case, free: dict[str, Tensor], old: int, new: int) -> Iterator[Case]:
         """The host compared `old` with `new`, so whatever in the case is `old` becomes `new`."""
         slots = _slots(free, old)
-        if slots and 0 < new < _LARGEST_EXTENT:
+        if slots and 0 < new < LARGEST_EXTENT:
             groups = [slots, *([slot] for slot in slots)]
             groups += map(list, combinations(slots, 2)) if len(slots) <= 5 else ()
             groups += ([other for other in slots if other != slot] for slot in slots[:6])
-            yield from (_with_extent(case, group, new) for group in groups)
-            yield from (_with_extent(case, slots, near) for near in (new + 1, new - 1) if near > 0)
+            yield from (with_extent(case, group, new) for group in groups)
+            yield from (with_extent(case, slots, near) for near in (new + 1, new - 1) if near > 0)
         if 0 < new <= _LONGEST_LIST and old in map(len, (*case.inputs.values(), *case.outputs.values())):
             yield from self._with_list_lengths(case, new)
         ranked = [name for name, tensor in free.items() if len(tensor.shape) == old]
@@ -116,12 +116,12 @@ class Mutations:
                 yield from (case.reshaped({name: shape}) for name in ranked)
                 yield case.reshaped(dict.fromkeys(ranked, shape))
         for name, tensor in free.items():
-            if tensor.count == old and 0 < new < _LARGEST_EXTENT:
+            if tensor.count == old and 0 < new < LARGEST_EXTENT:
                 like = [other.shape for other in case.tensors if other.count == new]
                 yield from (case.reshaped({name: shape}) for shape in (*like[:1], (new,)))
-            if old in tensor.values and abs(new) < _LARGEST_EXTENT:
+            if old in tensor.values and abs(new) < LARGEST_EXTENT:
                 yield from (_holding(case, name, values) for values in _with_item(tensor.values, old, new))
-        for attribute in self._attributes if abs(new) < _LARGEST_EXTENT else ():
+        for attribute in self._attributes if abs(new) < LARGEST_EXTENT else ():
             value = case.attributes[attribute.name]
             if attribute.kind == "int" and value == old:
                 yield from (case.with_attribute(attribute.name, each) for each in (new, new - 1, new + 1))
@@ -137,8 +137,8 @@ class Mutations:
             for old, new in ((left, right), (right, left)):
                 scaled = extent * new // old if old and extent * new % old == 0 else 0
                 for moved in (extent + new - old, scaled, extent + 2 * (new - old)):
-                    if 0 < moved < _LARGEST_EXTENT:
-                        yield from (_with_extent(case, group, moved) for group in (slots, slots[:1], slots[-1:]))
+                    if 0 < moved < LARGEST_EXTENT:
+                        yield from (with_extent(case, group, moved) for group in (slots, slots[:1], slots[-1:]))
 
     def _with_values(self, case: Case, names: list[str], *, only_missing: bool = False) -> Iterator[Case]:
         """For the inputs whose contents the host reads: axes, shapes, permutations, paddings."""
@@ -186,11 +186,11 @@ def _of_rank(lead: Shape, rank: int) -> list[Shape]:
     return list(dict.fromkeys((*parts, usual)))
 
 
-def _slots(free: dict[str, Tensor], extent: int) -> list[_Slot]:
+def _slots(free: dict[str, Tensor], extent: int) -> list[Slot]:
     return [(name, index) for name, tensor in free.items() for index, each in enumerate(tensor.shape) if each == extent]
 
 
-def _with_extent(case: Case, slots: list[_Slot], new: int) -> Case:
+def with_extent(case: Case, slots: Sequence[Slot], new: int) -> Case:
     def changed(name: str, tensor: Tensor) -> Tensor:
         shape = tuple(new if (name, index) in slots else each for index, each in enumerate(tensor.shape))
         return tensor if shape == tensor.shape else replace(tensor, shape=shape)

@@ -10,9 +10,11 @@ import heapq
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 
 from kernlint.launches.cases import AttributeValue, Case, Shape, Tensor
+from kernlint.launches.equalities import solve
 from kernlint.launches.hosts import Answer, Host, Port, Presence
 from kernlint.launches.mutations import USUAL_SHAPES, Mutations, related_shapes
 from kernlint.launches.signatures import signatures, with_signature
@@ -63,6 +65,8 @@ class Search:
             found = sorted(self._try(batch), key=lambda pair: pair[0].count)
             is_found = bool(found)
             yield from found
+        if self.furthest and not is_found:
+            yield from self._solved(*self.furthest)
 
     def plainest(self) -> Case:
         """The first case that is tried."""
@@ -71,6 +75,11 @@ class Search:
     def neighbours(self, case: Case) -> Iterator[tuple[Case, Answer]]:
         """Accepted cases that differ from an accepted one in one guess."""
         yield from self._try(list(islice(self._mutations.blind(case), _BATCH)))
+
+    def _solved(self, start: Case, answer: Answer) -> list[tuple[Case, Answer]]:
+        names = [name for name, tensor in self._mutations.free(start, answer).items() if not tensor.values]
+        case, answer = solve(start, names, partial(self._host.answer, infer=self._infer))
+        return [(case, answer)] if answer.tiling else []
 
     def _has_budget(self) -> bool:
         return self.tries < min(_MOST_TRIES, self._progressed_at + _TRIES_WITHOUT_PROGRESS)

@@ -9,7 +9,7 @@ from functools import cached_property
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
-from kernlint.analyzer.ascend.host.launched import LaunchedKernel, launched_kernels, stored_in
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel, launched_kernels, launches_directly, stored_in
 from kernlint.analyzer.ascend.host.queries import UB_SIZE, Query
 from kernlint.analyzer.ascend.host.reading import stores_of
 from kernlint.analyzer.ascend.ir.buffers import Allocation
@@ -68,9 +68,11 @@ class HostSizes:
         paths = dict.fromkeys(
             path for home in homes for path in (home, *includers(project, home, options.include_paths))
         )
-        units = (
+        units = [
             TranslationUnit(project.source(path), project, options) for path in paths if not is_test(path, project)
-        )
+        ]
+        if any(map(launches_directly, units)):
+            return []
         return [each for unit in units for each in launched_kernels(unit, self.unit)]
 
     @cached_property

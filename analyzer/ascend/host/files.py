@@ -29,6 +29,8 @@ LOGGING = re.compile(r"(?:D_)?OPS?_LOG\w*|\w*REPORT_\w*ERR\w*|\w*ERR_REPORT\w*")
 _REGISTRATION = re.compile(r"IMPL_OP\w*|REGISTER_\w+|OP_ADD|ASCENDC_TPL_(?:ARGS_DECL|SEL)")
 _LOGIC_IN_ANGLES = re.compile(rb"(?:\|\||&&)[^;{}]*?>\s*[-+*&(:]")
 _STATEMENT_WORDS = frozenset({"return", "break", "continue", ";", "{"})
+_NOT_MODELLED = frozenset({"goto", "try", "decltype", "thread_local", "reference_wrapper", "weak", ".*", "->*"})
+_LOCAL_DECLARATIONS = frozenset({"struct", "class", "union", "enum", "extern", "typedef", "using"})
 
 
 class HostFile(ParsedFile):
@@ -51,6 +53,10 @@ class HostFile(ParsedFile):
             lowered = {node.start for node in body.walk() if isinstance(node, syntax.DirectiveCondition)}
             if any(arms[0].start not in lowered for arms in groups):
                 return False
+        if {"auto", "->"}.issubset(self.written.within(self.written.between(start, body.start))):
+            return False
+        if any(_hides_a_name(self.written, index) for index in self.written.between(body.start, end)):
+            return False
         return not any(_is_not_lowered(self.written, index) for index in self.written.between(start, end))
 
     @cached_property
@@ -68,12 +74,38 @@ def _is_not_lowered(tokens: Tokens, index: int) -> bool:
     word = tokens[index]
     if word == "auto":
         return "[" in (tokens[index + 1], tokens[index + 1 + (tokens[index + 1] in ("&", "&&"))])
+    if word == "switch" and (head := tokens.invocation(index)) and _has_nested_label(tokens, head.close + 1):
+        return True
     if word in ("if", "while", "switch", "for") and (head := tokens.invocation(index)):
         marks = [tokens[at] for at in tokens.outermost(range(index + 2, head.close))]
         if word != "for":
             return not {";", "=", "{"}.isdisjoint(marks)
         return ";" not in marks and ":" in marks and not {"(", "{", "&"}.isdisjoint(marks[marks.index(":") :])
-    return word in ("goto", "try")
+    if word in ("&", "&&"):  # A reference as a template's argument, or in an alias.
+        return tokens[index + 1] in (">", ">>", ",", ";") and tokens[index - 1] != "["
+    if word == "(" and tokens[index + 1] == "{":  # Statements as an expression.
+        return tokens[(tokens.partner(index + 1) or 0) - 1] in (";", "}") and not tokens[index - 1].isidentifier()
+    return word in _NOT_MODELLED or (word in (".", "->") and tokens[index + 1] == "*")
+
+
+def _has_nested_label(tokens: Tokens, opener: int) -> bool:
+    """Whether a `switch` can jump into the middle of a block."""
+    inside = range(opener + 1, tokens.partner(opener) or opener)
+    labels = {at for at in inside if tokens[at] in ("case", "default")}.difference(tokens.outermost(inside))
+    for at in inside if labels else ():
+        if tokens[at] == "switch" and (head := tokens.invocation(at)):
+            labels.difference_update(range(at, tokens.partner(head.close + 1) or at))
+    return bool(labels)
+
+
+def _hides_a_name(tokens: Tokens, index: int) -> bool:
+    """Whether a declaration starts here that the syntax tree drops, so that its names would find outer ones."""
+    word = tokens[index]
+    if word not in _LOCAL_DECLARATIONS:
+        return False
+    if word == "using":
+        return tokens[index + 1] != "namespace" and tokens[index + 2] != "="
+    return word in ("extern", "typedef") or not {"{", ":"}.isdisjoint(tokens.within(range(index + 1, index + 4)))
 
 
 def _respellings(tokens: Tokens) -> Iterator[Splice]:
@@ -157,6 +189,20 @@ class HostSymbols(Symbols):
         inside = [item for item in records if item.extent.contains(member.span)]
         records = inside or [item for item in records if len(records) == 1 or item.namespace == member.namespace[:-1]]
         return records[0] if records else None
+
+    def is_reference_alias(self, name: str) -> bool:
+        return name in self._reference_aliases
+
+    @cached_property
+    def _reference_aliases(self) -> set[str]:
+        found = set()
+        for tokens in (each.file.written for each in self.outlines if isinstance(each.file, HostFile)):
+            for index in tokens.find("using", "typedef"):
+                end = next((at for at in range(index, len(tokens)) if tokens[at] == ";"), index)
+                name, last = (index + 1, end - 1) if tokens[index] == "using" else (end - 1, end - 2)
+                if tokens[last] in ("&", "&&"):
+                    found.add(tokens[name])
+        return found
 
     def macro(self, name: str, user: Path) -> list[Macro]:
         """The different definitions that a file can see."""

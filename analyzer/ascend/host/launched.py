@@ -29,7 +29,7 @@ from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.tiling_structs import ANY_TILING
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
-from kernlint.analyzer.cpp.includes import include_closure
+from kernlint.analyzer.cpp.includes import include_closure, lexed
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import Type, is_element_size
 from kernlint.analyzer.project import walk_tree
@@ -82,6 +82,8 @@ class _EntryTracer(Tracer):
         self._argument_name = entry.parameters[-1].name if entry.parameters else None
         self._structures: dict[Object, tuple[Type, str]] = {}
         self.fields: dict[Value, tuple[Type, str]] = {}
+        self.is_reinterpreted = False
+        """Whether the data is also seen as plain numbers, through which a store would go unnoticed."""
 
     def _declare_tiling(self, node: syntax.CallExpr, macro: str) -> None:
         super()._declare_tiling(node, macro)
@@ -90,11 +92,16 @@ class _EntryTracer(Tracer):
 
     def cast(self, held: Held, kind: Type, node: syntax.Expr) -> Held:
         made = super().cast(held, kind, node)
+        if kind.pointer and kind.element.is_arithmetic:
+            self.is_reinterpreted |= self._is_argument(held) or (isinstance(held, Object) and held in self._structures)
         self._note(made, held)
         return made
 
+    def _is_argument(self, address: Held) -> bool:
+        return isinstance(address, Ref) and address.memory.name == self._argument_name
+
     def _note(self, structure: Held, address: Held) -> None:
-        is_data = isinstance(address, Ref) and address.memory.name == self._argument_name and address.offset.const == 0
+        is_data = isinstance(address, Ref) and self._is_argument(address) and address.offset.const == 0
         if is_data and isinstance(structure, Object):
             self._structures[structure] = structure.type, ""
 
@@ -147,7 +154,9 @@ class LaunchedKernel:
         """Together they describe every launch. Empty if that cannot be said. Only this reads the host's code."""
         unit, host = self.kernel.unit, host_folder(self.kernel.unit.source.path)
         chips = served_chips(unit.source.path, self.user.source.path, unit.project, unit.options.target)
-        if host is None:
+        # The framework launches one entry point of a file. Who fills the data of another is not known.
+        names = {each.name for each in _entry_points(unit)}
+        if host is None or launches_directly(unit) or (len(names) > 1 and self.kernel.name != unit.source.path.stem):
             return []
         found = [tilings_of(host.parent, self.kernel.name, chip, unit.project, unit.options) for chip in chips]
         return [tiling for each in found for tiling in each] if all(found) else []
@@ -195,7 +204,17 @@ def launches_of(unit: TranslationUnit) -> list[LaunchedKernel]:
 
 def launched_kernels(unit: TranslationUnit, user: TranslationUnit) -> Iterator[LaunchedKernel]:
     """One for each entry point that `unit` defines."""
-    for function in unit.functions:
-        if "__global__" in unit.symbols.specifiers(function):
-            tracer = _EntryTracer(unit.symbols, function)
-            yield LaunchedKernel(Kernel(unit, *trace_alone(tracer, function)), tracer.fields, user)
+    for function in _entry_points(unit):
+        tracer = _EntryTracer(unit.symbols, function)
+        kernel = Kernel(unit, *trace_alone(tracer, function))
+        yield LaunchedKernel(kernel, {} if tracer.is_reinterpreted else tracer.fields, user)
+
+
+def launches_directly(unit: TranslationUnit) -> bool:
+    """Whether a file starts a kernel itself, with data that no tiling function made."""
+    code = lexed(unit.project, unit.source.path).code
+    return b"<<<" in code or b"ICPU_RUN_KF" in code or b"ACLRT_LAUNCH_KERNEL" in code
+
+
+def _entry_points(unit: TranslationUnit) -> list[Function]:
+    return [each for each in unit.functions if "__global__" in unit.symbols.specifiers(each)]

@@ -154,6 +154,8 @@ class _TilingReader:
                     tracer.assume(condition, taken)
             checks = tracer.assumptions
             cores, key = (checks.settled(scalar(tracer.context.fields[each].value)) for each in ("cores", "key"))
+            if isinstance(structure, Object) and not _has_one_layout(structure):
+                structure = None
             record = structure.type.record if isinstance(structure, Object) else None
             fields = dict(_fields(structure, checks)) if isinstance(structure, Object) else {}
             yield HostTiling(name, self._chip, self._tensors, record, fields, cores, key, checks)
@@ -168,6 +170,14 @@ def _only_way(data: Value, address: object) -> Iterator[tuple[Value, bool]]:
             return
         yield data.args[0], then
         data = data.args[1 if then else 2]
+
+
+def _has_one_layout(structure: Object) -> bool:
+    """With an `#if` among the members, the kernel's build may place them differently."""
+    records = (each.record for each in structure.classes)
+    inner = (cell.value for cell in structure.fields.values() if isinstance(cell.value, Object))
+    is_conditional = any(each.file.conditionals_in(each.extent.start, each.extent.end) for each in records)
+    return not is_conditional and all(map(_has_one_layout, inner))
 
 
 def _fields(structure: Object, checks: Assumptions, prefix: str = "") -> Iterator[tuple[str, Value]]:

@@ -12,7 +12,7 @@ from kernlint.analyzer.ascend.host.files import chained_calls
 from kernlint.analyzer.ascend.host.queries import DATA_TYPES, DataType
 from kernlint.analyzer.build.host_sources import HostSources
 from kernlint.analyzer.build.operator_flags import plain_name
-from kernlint.analyzer.cpp.includes import tokenized
+from kernlint.analyzer.cpp.includes import lexed, tokenized
 from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 from kernlint.analyzer.project import Project
 
@@ -56,7 +56,7 @@ def registered(sources: HostSources, project: Project, stem: str) -> Registered:
     names = {name for each in added.values() for name in each}
     names = {name for name in names if plain_name(name) == plain_name(stem)} or names
     files = {path: tokens for path, tokens in files.items() if not added[path] or names.intersection(added[path])}
-    functions = [each for path, tokens in files.items() for each in _functions(path, tokens, names)]
+    functions = [each for path, tokens in files.items() for each in _functions(path, tokens, names, project)]
     templates = [
         Mention(path, tokens.spelling(use.arguments[1]) if len(use.arguments) > 1 else "")
         for path, tokens in files.items()
@@ -70,14 +70,20 @@ def registered(sources: HostSources, project: Project, stem: str) -> Registered:
     )
 
 
-def _functions(path: Path, tokens: Tokens, operators: set[str]) -> Iterator[Registration]:
+def _functions(path: Path, tokens: Tokens, operators: set[str], project: Project) -> Iterator[Registration]:
     for call in tokens.invocations("SetTiling"):
         if tokens[call.name - 1] == "." and "OpDef" in tokens.distinct and call.arguments:
             yield Registration(Mention(path, tokens.spelling(call.arguments[0])), None)
     for use in tokens.invocations(*(text for text in tokens.distinct if text.startswith("IMPL_OP"))):
         links = (link for link in chained_calls(tokens, use) if link.arguments)
         given = {tokens[link.name]: Mention(path, tokens.spelling(link.arguments[0])) for link in links}
-        if "Tiling" in given and (not operators or tokens[use.name + 2] in operators):
+        # Inside a `#define`, a parameter may stand for any operator.
+        macros = (macro for each in lexed(project, path).macros.values() for macro in each)
+        operator = tokens[use.name + 2]
+        may_be_ours = (
+            not operators or operator in operators or any(operator in (each.parameters or ()) for each in macros)
+        )
+        if "Tiling" in given and may_be_ours:
             yield Registration(given["Tiling"], given.get("TilingParse"))
 
 

@@ -57,6 +57,7 @@ def test_a_host_that_fills_ub_is_refused_at_its_line(tmp_path):
     assert "twice/op_host/twice.cpp:19" in fix.refusal
 
 
+DIRECT_LAUNCH = "void Run(GM_ADDR x, GM_ADDR data) { twice<<<8, nullptr, nullptr>>>(x, x, x, data); }\n"
 OPEN = {
     "no bound": generated("plan.set_tile(n);"),
     "only some shapes fill UB": generated("plan.set_tile(std::min<uint64_t>(n, ub / 2 / width));"),
@@ -71,6 +72,22 @@ OPEN = {
         "op.Process();\n}",
         "op.Process();\n}\n__global__ __aicore__ void more() { RUN(KernelTwice); }",
     ),
+    "the kernel writes words": with_entry(generated(SMALL), "KernelTwice", "((int*)&plan)[2] = 1 << 20; KernelTwice"),
+    "the kernel writes GM": with_entry(generated(SMALL), "GET_", "((__gm__ int*)tiling)[2] = 1 << 20; GET_"),
+    "another layout on the device": library(
+        "plan->tile = 8;",
+        data="struct Plan {\n#ifdef __CCE_AICORE__\nint pad;\n#endif\nuint32_t tile, limit; uint64_t total; };",
+    ),
+    "a direct launch": generated(SMALL) | {KERNEL: ENTRY + DIRECT_LAUNCH},
+    "a direct launch by an includer": generated(SMALL)
+    | {"op_kernel/run.cpp": '#include "twice.cpp"\n' + DIRECT_LAUNCH},
+    "a second entry point": generated(SMALL) | {KERNEL: ENTRY + ENTRY.partition("\n")[2].replace("twice", "other")},
+    "a registration in a macro": library("plan->tile = 8;")
+    | {
+        "op_host/more_tiling.cpp": library("plan->tile = n;")["op_host/twice_tiling.cpp"].replace(
+            "IMPL_OP_OPTILING(Twice).Tiling(Tile)", "#define ADD(op) IMPL_OP_OPTILING(op).Tiling(Tile)\nADD(Twice)"
+        )
+    },
     "a second registration": library("plan->tile = 8;")
     | {"op_host/more_tiling.cpp": library("plan->tile = n;")["op_host/twice_tiling.cpp"]},
 }

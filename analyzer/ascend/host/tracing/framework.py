@@ -12,6 +12,7 @@ from kernlint.analyzer.ascend.host.tracing.control import NotReadable
 from kernlint.analyzer.ascend.host.tracing.functions import Operand
 from kernlint.analyzer.ascend.host.tracing.macros import HostMacros
 from kernlint.analyzer.ascend.host.tracing.memory import FRAMEWORK, Untracked, is_storage
+from kernlint.analyzer.ascend.host.tracing.operands import CONTAINERS
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.cpp import syntax
@@ -39,12 +40,15 @@ _READERS = (
     "make_pair make_tuple Shape PlatformAscendC GetInstance "
     # Methods of the context.
     "GetNodeName GetNodeType SetDataSize GetDataSize SetScheduleMode SetLocalMemorySize SetDynUBufSize SetNeedAtomic "
-    "SetAicpuBlockDim GetCompiledJson GetData CalcTschBlockDim "
-    # Methods of containers, whose contents are not followed.
+    "SetAicpuBlockDim GetCompiledJson GetData CalcTschBlockDim"
+)
+_OF_CONTAINERS = (
     "size empty length count find begin end cbegin cend at front back c_str str data push_back emplace_back insert "
     "resize reserve clear assign append"
 )
-_ONLY_READ = frozenset(_READERS.split())
+_CONTAINER_METHODS = frozenset(_OF_CONTAINERS.split())
+_ONLY_READ = frozenset(_READERS.split()) | _CONTAINER_METHODS
+_MAY_BE_CONTAINERS = CONTAINERS | {"set", "unordered_set", "auto", UNKNOWN_TYPE.name}
 
 
 class HostTracer(HostMacros):
@@ -143,6 +147,8 @@ class HostTracer(HostMacros):
 
     def _library(self, node: syntax.CallExpr, callee: Name, args: list[Operand]) -> Cell | Held | None:
         name, numbers = callee.name, [scalar(arg.value) for arg in args]
+        if name in ("min", "max", "clamp") and args and any(each.name != "std" for each in callee.scope):
+            return None
         if name in ("move", "forward") and len(args) == 1:
             return args[0].cell or args[0].value
         if (name in _EXTREMES and len(args) == 2) or (name == "clamp" and len(args) == 3):
@@ -158,7 +164,10 @@ class HostTracer(HostMacros):
         if name == queries.TYPE_SIZE and len(args) == 1:
             return self.ask(name, (numbers[0],), node)
         if name in ("memset_s", "memset", "memcpy_s", "memcpy") and len(args) == 3 + name.endswith("_s"):
-            return self._copy_bytes(node, name, numbers[0], numbers[-2], numbers[-1])
+            count = numbers[-1]
+            if name == "memset_s" and numbers[1].bare.name not in (count.bare.name, "GetCapacity"):
+                count = unknown(node)  # The call may stop short.
+            return self._copy_bytes(node, name, numbers[0], numbers[-2], count)
         if name == SHAPE:
             return self.build(Type(SHAPE), syntax.Braces(node.file, node.start, node.end, None, node.args))
         return self._read_only(node, args) if name in _ONLY_READ else None
@@ -170,6 +179,10 @@ class HostTracer(HostMacros):
 
     def _copy_bytes(self, node: syntax.CallExpr, name: str, to: Value, source: Value, count: Value) -> Value:
         target, origin = self.target_of(to), self.target_of(source)
+        if isinstance(target, Cell) and not is_storage(target.value):
+            size = target.type.size
+            if size and (count.const is None or count.const > size):
+                raise NotReadable(f"`{name}` on line {node.span.line} may write past `{target.name}`")
         whole = origin if "cpy" in name else target
         is_whole = isinstance(whole, Object) and whole.kind == "record" and count.bare.name == size_of(whole.type).name
         if is_whole and isinstance(origin, Object) and target is self._buffer:
@@ -195,6 +208,8 @@ class HostTracer(HostMacros):
         if isinstance(held, Object) and held.kind == "record":
             if (result := self._generated(node, name.name, held)) is not None:
                 return result
+            if not name.scope:
+                self.refuse_if_hidden(held, name.name)
             names = (name.scope[-1].name if name.scope else static.name if static else "",)
             start = next((at for at, each in enumerate(held.classes) if each.record.name in names), 0)
             return self.call_method(node, name, held, held.classes[start:])
@@ -205,7 +220,8 @@ class HostTracer(HostMacros):
             result = self._of_handle(node, name, held, args)
         if result is not None:
             return result
-        if name.name in _ONLY_READ:
+        is_other_class = isinstance(place, Cell) and place.type.name not in _MAY_BE_CONTAINERS
+        if name.name in _ONLY_READ and not (args and is_other_class and name.name in _CONTAINER_METHODS):
             self.escape(held if isinstance(held, Value) else None)
             return Untracked(self._read_only(node, args))
         return self.not_followed(node, [Operand(held, place if isinstance(place, Cell) else None), *args])

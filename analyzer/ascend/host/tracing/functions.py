@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.host.files import HostFile, HostSymbols
 from kernlint.analyzer.ascend.host.queries import SHAPE, STORAGE, Query, is_handle
 from kernlint.analyzer.ascend.host.tracing.control import NotReadable
-from kernlint.analyzer.ascend.host.tracing.memory import FRAMEWORK, is_storage
+from kernlint.analyzer.ascend.host.tracing.memory import FRAMEWORK, VIRTUAL, is_defaulted, is_storage
 from kernlint.analyzer.ascend.host.tracing.operands import HostOperands
 from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Object
@@ -43,6 +43,8 @@ class HostFunctions(HostOperands):
         self._running: list[object] = []
         self._returns_object: set[object] = set()
         self._readable: dict[Function, bool] = {}
+        self._built_so_far: dict[Object, Classes] = {}
+        """In a base's constructor, a virtual call does not reach the derived class."""
 
     def arguments(self, written: Sequence[Expr]) -> list[Operand]:
         places = ((self.place(node), node) for node in written)
@@ -50,13 +52,15 @@ class HostFunctions(HostOperands):
 
     def not_followed(self, node: syntax.Node, args: Sequence[Operand], declared: Sequence[Function] = ()) -> Value:
         """`declared` are the prototypes that may be meant."""
+        trusted = () if any("const_cast" in each.extent.text for each in declared) else declared
         for index, arg in enumerate(args):
-            written = [each.parameters[index].type for each in declared if index < len(each.parameters)]
+            written = [each.parameters[index].type for each in trusted if index < len(each.parameters)]
             target = self.target_of(arg.value)
             is_framework = isinstance(target, Object) and target.kind == FRAMEWORK
             if not (is_framework and written and all(each.const for each in written)):
                 self.escape(arg.value)
             may_assign = not written or any(each.reference and not each.const for each in written)
+            may_assign |= any(self.symbols.is_reference_alias(each.name) for each in written)
             if arg.cell is not None and may_assign and not is_framework:
                 self.forget(arg.cell, node)
         self.clobber(node)
@@ -134,8 +138,8 @@ class HostFunctions(HostOperands):
         found, home = self.in_classes(name.name, classes)
         inherited = (self.in_classes(name.name, classes[index:])[0] for index in range(len(classes)))
         words = {word for each in inherited for item in each if isinstance(item, Function) for word in item.head_words}
-        if not name.scope and not words.isdisjoint(("virtual", "override", "final")):
-            found, home = self.in_classes(name.name, this.classes)
+        if not name.scope and not words.isdisjoint(VIRTUAL):
+            found, home = self.in_classes(name.name, self._built_so_far.get(this, this.classes))
         args = self.arguments(node.args)
         return self.call_function(node, found, args, this, home, self.template_arguments(name))
 
@@ -220,10 +224,8 @@ class HostFunctions(HostOperands):
 
     def _construct(self, made: Object, classes: Classes, node: syntax.Node, listed: syntax.Braces | None) -> None:
         record = classes[0].record
-        methods = list(self.symbols.methods(record))
-        if any(each.name.startswith("~") and each.is_definition and each.body.block.statements for each in methods):
-            raise NotReadable(f"`{record.name}` has a destructor that does something")
-        constructors = [each for each in methods if each.name == record.name and not _is_defaulted(each)]
+        methods = self.symbols.methods(record)
+        constructors = [each for each in methods if each.name == record.name and not is_defaulted(each)]
         items = listed.items if listed else ()
         if record.bases and items and not constructors:
             self._set_up(made, classes, {record.bases[0].name: listed}, node)  # An inherited constructor.
@@ -233,7 +235,9 @@ class HostFunctions(HostOperands):
         if isinstance(first, Object) and first.type.record is record is made.type.record:
             self.assign(Cell("", made.type, made, 0), first, node)
         elif constructors and (args or _overloads(constructors, [])):
+            outer, self._built_so_far[made] = self._built_so_far.get(made, made.classes), classes
             self.call_function(node, constructors, args, made, classes)
+            self._built_so_far[made] = outer
         else:
             members = [each.variable for each in record.members if not each.variable.static]
             cells = [self.member(made, each.name, classes) for each in members]
@@ -288,10 +292,6 @@ def _is_handle(held: Held) -> bool:
     return isinstance(held, Value) and is_handle(held)
 
 
-def _is_defaulted(function: Function) -> bool:
-    return not function.is_definition and re.search(r"=\s*(?:default|delete)", function.extent.text) is not None
-
-
 def _signature(function: Function) -> tuple[object, ...]:
     return (function.specialised, *((each.type.name, each.type.pointer) for each in function.parameters))
 
@@ -305,6 +305,8 @@ def _overloads(functions: Sequence[Function], args: Sequence[Operand]) -> list[F
 
     def is_exact(parameter: Variable, arg: Operand) -> bool:
         held, name = arg.value, parameter.type.name
+        if parameter.type.reference and not parameter.type.const and arg.cell is None:
+            return False
         if isinstance(held, Value) and name in ARITHMETIC and not parameter.type.pointer:
             return ARITHMETIC[name].scalar is held.type and not is_handle(held)
         return arg.cell is not None and arg.cell.type.name == name

@@ -9,7 +9,7 @@ from kernlint.analyzer.ascend.host.tracing.control import NotReadable
 from kernlint.analyzer.ascend.host.tracing.functions import HostFunctions
 from kernlint.analyzer.ascend.ir.objects import Cell, Held
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import Outline
+from kernlint.analyzer.cpp.declarations import Function, Outline
 from kernlint.analyzer.cpp.expansion import substituted
 from kernlint.analyzer.cpp.syntax import Name, Stmt
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -18,6 +18,7 @@ from kernlint.analyzer.symbolic.values import unknown
 
 _STRINGIFIED = re.compile(rb"(?<!#)#\s*\w+")
 _DEEPEST_EXPANSION = 16
+_ASSIGNMENT = re.compile(r"\+\+|--|(?:[-+*/%&|^]|<<|>>)?=")
 _BEFORE_WHOLE, _AFTER_WHOLE = ("(", ",", "=", "[", "{", "return"), (")", ",", ";", "]", "}")
 
 
@@ -99,7 +100,7 @@ class HostMacros(HostFunctions):
             definitions, arguments = self.symbols.macro(name.name, name.file.source.path), self.written_arguments(name)
             text = None
             if LOGGING.fullmatch(name.name) and not any(b"return" in each.body for each in definitions):
-                text = b""
+                text = None if self._may_assign(Tokens(",".join(arguments or ()))) else b""
             elif len(definitions) == 1 and not definitions[0].overridable:
                 parameters, body = definitions[0].parameters, _STRINGIFIED.sub(b'""', definitions[0].body)
                 text = substituted(Tokens(body), parameters, arguments or []) if parameters else body
@@ -107,6 +108,12 @@ class HostMacros(HostFunctions):
                     text += f"({', '.join(arguments)})".encode("latin-1")
             self._expansions_at[name] = None if text is None else parsed_at(name, text)
         return self._expansions_at[name]
+
+    def _may_assign(self, logged: Tokens) -> bool:
+        """Whether a log's arguments, which the log level decides to evaluate or not, change a variable."""
+        called = (each for at, word in enumerate(logged) if logged[at + 1] == "(" for each in self.symbols.named(word))
+        definitions = (each for each in called if isinstance(each, Function) and each.is_definition)
+        return any(map(_ASSIGNMENT.fullmatch, logged.distinct)) or any(map(_assigns_outside, definitions))
 
     def _opaque(self, name: Name) -> syntax.Unsupported:
         """With the variables that the macro's arguments and definitions name."""
@@ -121,6 +128,14 @@ class HostMacros(HostFunctions):
         where = name.file, name.start, name.end
         leave = syntax.JumpStmt(*where, "return", syntax.Expr(*where))
         return syntax.If(*where, "if", self._opaque(name), leave, None)
+
+
+def _assigns_outside(function: Function) -> bool:
+    if function.has_error:
+        return True
+    own = {each.name for each in (*function.parameters, *function.body.locals) if not each.type.reference}
+    targets = (node.target for node in function.body.block.walk() if isinstance(node, syntax.Assign))
+    return any(not isinstance(each, Name) or each.name not in own for each in targets)
 
 
 def parsed_at(place: syntax.Node, text: bytes) -> syntax.Block | None:

@@ -7,6 +7,7 @@ makes all that has escaped unknown. Containers, and arrays that can change, are 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from kernlint.analyzer.ascend.host.assumptions import arms_of
@@ -15,7 +16,7 @@ from kernlint.analyzer.ascend.host.queries import STORAGE, Query, is_handle
 from kernlint.analyzer.ascend.host.tracing.control import HostControl, NotReadable
 from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Object
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import Global, Record
+from kernlint.analyzer.cpp.declarations import Function, Global, Record
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
@@ -23,6 +24,8 @@ from kernlint.analyzer.symbolic.scalars import BOOL, FLOAT, UINT64
 from kernlint.analyzer.symbolic.values import Value, cast, constant, stored, unknown
 
 _FIRST_ADDRESS = 0x7A5E_1D3C_0000_0000
+_OPERATOR = re.compile(rb"\boperator\b(?![^;{]*\)[\s\w]*=\s*(?:default|delete))")
+VIRTUAL = ("virtual", "override", "final")
 FRAMEWORK = "framework"
 """The kind of the objects that the vendor's runtime owns. The pointers in them never change."""
 
@@ -42,6 +45,7 @@ class HostMemory(HostControl):
         super().__init__(symbols)
         self._addresses: dict[Cell | Object, Value] = {}
         self._targets: dict[object, Cell | Object] = {}
+        self._implicit_calls: dict[Record, bool] = {}
         self.escaped: dict[Cell | Object, None] = {}
 
     # Pointers
@@ -142,6 +146,8 @@ class HostMemory(HostControl):
     # Objects
 
     def resolve_type(self, name: Name) -> Type:
+        if self.symbols.is_reference_alias(name.name):
+            raise NotReadable(f"`{name.name}` is an alias of a reference")
         kind = super().resolve_type(name)
         if kind.record is None and (held_in := ARITHMETIC.get(self.symbols.enumerations.get(kind.name, ""))):
             return Type(held_in.name, pointer=kind.pointer)
@@ -155,6 +161,8 @@ class HostMemory(HostControl):
         classes, unseen = self.classes_of(kind)
         if len({each.record for each in classes}) < len(classes):
             raise NotReadable(f"`{kind.name}` inherits from one class twice")
+        if any(self._has_implicit_calls(each.record) for each in classes):
+            raise NotReadable(f"`{kind.name}` has an operator, a copy constructor or a destructor of its own")
         made = Object("record", name, kind, parent.born if parent else self.clock, node, parent, {}, classes, unseen)
         for index, instance in enumerate(classes):
             with self.inside(self.class_frame(classes[index:], made), instance.record):
@@ -164,6 +172,31 @@ class HostMemory(HostControl):
                     key = variable.name if variable.name not in made.fields else _qualified(instance, variable.name)
                     made.fields[key] = Cell(variable.name, own, value, made.born, variable)
         return made
+
+    def _has_implicit_calls(self, record: Record) -> bool:
+        """Whether code of the class can run where the source shows no call."""
+        if record not in self._implicit_calls:
+            methods = [each for each in self.symbols.methods(record) if not is_defaulted(each)]
+            copies = (each for each in methods if each.name == record.name and each.parameters)
+            destructors = [each for each in methods if each.name.startswith("~")]
+            bodies = [each.body.block.statements for each in destructors if each.is_definition]
+            self._implicit_calls[record] = (
+                _OPERATOR.search(record.file.code, record.extent.start, record.extent.end) is not None
+                or any(each.parameters[0].type.name == record.name for each in copies)
+                or any(bodies)
+                or (bool(destructors) and not bodies)
+            )
+        return self._implicit_calls[record]
+
+    def refuse_if_hidden(self, owner: Object, name: str) -> None:
+        """A pointer or reference does not remember its type, which matters if a class hides a member of a base."""
+        by_owner = self.symbols.members_named(name)
+        levels = [by_owner[each.record] for each in owner.classes if by_owner.get(each.record)]
+        words = (
+            {word for item in levels[-1] if isinstance(item, Function) for word in item.head_words} if levels else ()
+        )
+        if len(levels) > 1 and not any(word in words for word in VIRTUAL):
+            raise NotReadable(f"`{owner.type.name}` and a base both declare `{name}`")
 
     def member(self, owner: Object, name: str, classes: tuple[ClassInstance, ...] = ()) -> Cell:
         """`classes` are those in which the name is looked up, since a class may hide a member of its base."""
@@ -221,6 +254,8 @@ class HostMemory(HostControl):
 
     def coerce(self, value: Held, kind: Type, name: str, node: syntax.Node, like: Held | None = None) -> Held:
         if isinstance(value, Object) and not kind.is_arithmetic and not kind.pointer:
+            if kind.record is not None and kind.record is not value.type.record:
+                raise NotReadable(f"`{value.name}` is converted to a `{kind.name}`")
             return value if value.closure else self.copy_of(value, name)
         if not isinstance(value, Value):
             self.escape(value)
@@ -249,6 +284,10 @@ class HostMemory(HostControl):
 
 def is_storage(held: Held) -> bool:
     return isinstance(held, Value) and isinstance(held.bare, Query) and held.bare.name == STORAGE
+
+
+def is_defaulted(function: Function) -> bool:
+    return re.search(r"\)[\s\w]*=\s*(?:default|delete)", function.extent.text) is not None
 
 
 def _qualified(instance: ClassInstance, name: str) -> str:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.ascend.host.files import HostFile
+from collections.abc import Container
+
+from kernlint.analyzer.ascend.host.files import VENDOR_HEADER, HostFile
 from kernlint.analyzer.ascend.host.queries import DATA_TYPES, POINTEE, POINTEES, STORAGE, Query, is_handle
+from kernlint.analyzer.ascend.host.tracing.control import NotReadable
 from kernlint.analyzer.ascend.host.tracing.memory import HostMemory, Untracked, is_storage
 from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Object
 from kernlint.analyzer.ascend.tracing.expressions import scalar
@@ -17,7 +20,7 @@ from kernlint.analyzer.symbolic.scalars import BOOL, FLOAT, UINT64, ScalarType
 from kernlint.analyzer.symbolic.values import ZERO, Value, constant, unknown
 
 _PLACES = (Name, syntax.TypeName, syntax.Member, syntax.Index, syntax.CallExpr, syntax.Conditional)
-_CONTAINERS = frozenset({"vector", "array", "map", "unordered_map", "string"})
+CONTAINERS = frozenset({"vector", "array", "map", "unordered_map", "string"})
 
 
 class HostOperands(HostMemory):
@@ -49,7 +52,7 @@ class HostOperands(HostMemory):
         if isinstance(node, syntax.Unary):
             return self._address(node) if node.op == "&" else self._checked(super().evaluate(node), node)
         if isinstance(node, syntax.Assign):
-            return self._assignment(node)
+            return self._assignment(node)[1]
         if isinstance(node, syntax.SizeOf):
             return self._size(node)
         return self._closure(node) if isinstance(node, syntax.Lambda) else super().evaluate(node)
@@ -62,7 +65,10 @@ class HostOperands(HostMemory):
         if isinstance(node, syntax.Member):
             base = self.evaluate(node.base)
             owner = base if isinstance(base, Object) else self.target_of(base)
-            return self.member(owner, node.member.name) if isinstance(owner, Object) else self._somewhere(base, node)
+            if not isinstance(owner, Object):
+                return self._somewhere(base, node)
+            self.refuse_if_hidden(owner, node.member.name)
+            return self.member(owner, node.member.name)
         if isinstance(node, syntax.Index):
             return self._subscript(node)
         if isinstance(node, syntax.Unary) and node.op == "*":
@@ -71,12 +77,22 @@ class HostOperands(HostMemory):
             return self._choice(node)
         if isinstance(node, syntax.Cast) and node.type.reference:
             return self._somewhere(self.place(node.operand), node)
+        if isinstance(node, syntax.Assign) and not node.postfix:
+            return self._assignment(node)[0]
+        if isinstance(node, syntax.Binary) and node.op == ",":
+            self.evaluate(node.left)
+            return self.place(node.right)
         return self.evaluate(node)
 
     def _named(self, node: Name) -> Cell | Held:
         this, local = self.frame.this, None if node.scope else self.frame.names.get(node.name)
         if node.name == "this":
             return self.address_of(this) if this else unknown(node)
+        if any(each.parameters is None for each in self.symbols.macro(node.name, node.file.source.path)):
+            # Which of the two is meant depends on `#undef`, on `#if` and on the order of lines.
+            visible = self.symbols.visible_from(node.file.source.path) - {VENDOR_HEADER}
+            if local is not None or any(each.span.path in visible for each in self.symbols.named(node.name)):
+                raise NotReadable(f"`{node.name}` is both a macro and a declared name")
         if isinstance(local, Cell):
             return local
         if (expanded := self.expand(node)) is not None:
@@ -116,7 +132,7 @@ class HostOperands(HostMemory):
         if isinstance(base, Value) and is_handle(base) and base.bare.name.endswith("Shape"):
             owners = [holder] if isinstance(holder, Cell) else []
             return Untracked(self.ask_of(base, "GetDim", (index,), node), owners, is_apart=True)
-        is_container = isinstance(holder, Cell) and holder.type.name in _CONTAINERS and not holder.type.pointer
+        is_container = isinstance(holder, Cell) and holder.type.name in CONTAINERS and not holder.type.pointer
         if is_storage(base) or is_container:
             items = scalar(base).bare.args if is_storage(base) else ()
             element = unknown(node, items[0].type if items else None)
@@ -180,7 +196,8 @@ class HostOperands(HostMemory):
             return self.address_of(place)
         return place if isinstance(place, Value) and is_handle(place) else unknown(node)
 
-    def _assignment(self, node: syntax.Assign) -> Held:
+    def _assignment(self, node: syntax.Assign) -> tuple[Cell, Held]:
+        """The place that is assigned, and the expression's value."""
         is_list = isinstance(node.value, syntax.Braces) and node.value.type is None
         value = unknown(node) if is_list else self.evaluate(node.value)
         place = self.place(node.target)
@@ -192,7 +209,7 @@ class HostOperands(HostMemory):
         if node.op and isinstance(before, Object):
             self.escape(before)
         self.assign(place, self._applied(node.op, before, value, node) if node.op else value, node)
-        return before if node.postfix else self.read(place, node.target)
+        return place, before if node.postfix else self.read(place, node.target)
 
     def _size(self, node: syntax.SizeOf) -> Value:
         operand = node.operand
@@ -238,7 +255,7 @@ class HostOperands(HostMemory):
 
     def declare(self, variable: Variable) -> None:
         kind, given = self.resolve_type(variable.type), variable.value
-        if variable.static and not (variable.type.const and _is_literal(given)):
+        if variable.static and not (variable.type.const and _is_literal(given, self.frame.names)):
             # It keeps what an earlier call left.
             self.escape(self.evaluate(given) if given else None)
             self.frame.names[variable.name] = Untracked(unknown(variable))
@@ -248,12 +265,27 @@ class HostOperands(HostMemory):
         if given is None or (isinstance(given, syntax.Braces) and given.type is None):
             cell = Cell(variable.name, kind, self.build(kind, given, variable), self.clock, variable)
         else:
-            cell = self.bound(variable, kind, self.place(given))
+            place = self.place(given)
+            if variable.type.reference and isinstance(given, syntax.CallExpr | syntax.Conditional):
+                place = self._referent(place, given)
+            cell = self.bound(variable, kind, place)
         self.frame.names[variable.name] = cell
+
+    def _referent(self, result: Cell | Held, node: Expr) -> Cell | Held:
+        """The number that `std::max`, a getter or `?:` gives may be a variable, which can change later."""
+        held = self.read(result, node)
+        if type(result) is Cell or not isinstance(held, Value) or is_handle(held) or isinstance(held, Query):
+            return result
+        self.escape(held)
+        return Untracked(unknown(node, held.type), result.owners if isinstance(result, Untracked) else ())
 
     def bound(self, variable: Variable, kind: Type, given: Cell | Held) -> Cell:
         """The cell of a variable or parameter that starts as `given`. A reference shares its target's."""
         held, written = self.read(given, variable.type), variable.type
+        is_scalar = isinstance(held, Value) and (held.type is not None or self.is_pointer(held))
+        if is_scalar and kind.record and not kind.pointer and self.symbols.members_named(kind.name).get(kind.record):
+            self.escape(given)  # A constructor converts it.
+            self.clobber(variable)
         if written.reference and isinstance(given, Cell):
             needs_conversion = kind.is_arithmetic and isinstance(held, Value) and held.type is not kind.scalar
             if not (written.const and needs_conversion):
@@ -297,7 +329,7 @@ def _constants(names: dict[str, Cell | Type]) -> dict[str, Cell | Type]:
     }
 
 
-def _is_literal(node: Expr | None) -> bool:
+def _is_literal(node: Expr | None, local_names: Container[str]) -> bool:
     """Whether it is made of numbers and of names in capitals, and so is the same in every call."""
     parts = node.walk() if node else ()
-    return all(type(part) is not Name or part.name.isupper() for part in parts)
+    return all(type(part) is not Name or (part.name.isupper() and part.name not in local_names) for part in parts)

@@ -145,6 +145,10 @@ class Project:
         self.depend_on(folder)
         return list_folder(str(folder))
 
+    def files_under(self, folder: Path) -> Iterator[Path]:
+        tree = walk_tree(folder, lambda place: self.listing(Path(place)))
+        return (Path(place, name) for place, names in tree for name in sorted(names))
+
     def depend_on(self, path: Path) -> None:
         for reads in self._reads:
             reads.add(path)

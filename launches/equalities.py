@@ -54,7 +54,7 @@ def solve(start: Case, names: Collection[str], ask: Callable[[Sequence[Case]], l
 
 
 def _unequal(answer: Answer) -> list[Comparison]:
-    return [] if answer.tiling else [pair for pair in answer.comparisons if pair.left != pair.right][:_NEAR_COMPARISONS]
+    return [] if answer.tiling else answer.unequal[:_NEAR_COMPARISONS]
 
 
 def _mended(groups: _Groups, pair: Comparison) -> Iterator[_Groups]:

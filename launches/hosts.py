@@ -108,6 +108,10 @@ class Answer:
     comparisons: tuple[Comparison, ...] = ()
     """The latest distinct ones before a rejection, latest first."""
 
+    @property
+    def unequal(self) -> list[Comparison]:
+        return [pair for pair in self.comparisons if pair.left != pair.right]
+
 
 class Host(Protocol):
     """An operator's host code, built for one chip."""

@@ -52,7 +52,7 @@ class Mutations:
         """The likeliest to help first."""
         free = self.free(case, answer)
         yield from self._with_values(case, [name for name in free if name in answer.values_read], only_missing=True)
-        differing = [pair for pair in answer.comparisons if pair.left != pair.right]
+        differing = answer.unequal
         for left, right in differing[:_NEAR_COMPARISONS]:
             yield from self._replacing(case, free, left, right)
             yield from self._replacing(case, free, right, left)

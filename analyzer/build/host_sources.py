@@ -12,7 +12,7 @@ from kernlint.analyzer.build.cmake_variables import keyword_values
 from kernlint.analyzer.cpp.includes import lexed, tokenized
 from kernlint.analyzer.cpp.skimming import owner_of, skim
 from kernlint.analyzer.cpp.tokens import Tokens
-from kernlint.analyzer.project import Project, walk_tree
+from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import Target
 
@@ -143,8 +143,7 @@ class HostSources:
 
     def _under(self, folder: Path) -> list[Path]:
         if folder not in self._listings:
-            tree = walk_tree(folder, lambda place: self._project.listing(Path(place)))
-            paths = {Path(place, name) for place, names in tree for name in names}
+            paths = set(self._project.files_under(folder))
             paths |= {path for path in self._project.overlay if path.is_relative_to(folder)}
             sources = (path for path in sorted(paths) if path.suffix in _SUFFIXES)
             self._listings[folder] = [path for path in sources if self._is_for_chip(path, folder)]

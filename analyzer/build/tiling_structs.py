@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.tokens import Tokens
-from kernlint.analyzer.project import Project, walk_tree
+from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 
 ANY_TILING = "<tiling>"
@@ -37,8 +37,8 @@ def generated_structs(kernel: Path, project: Project) -> TilingStructs:
     """Those of the operator that a kernel file belongs to. A field whose definitions disagree is left out."""
     host = host_folder(kernel)
     seen: dict[str, dict[str, set[TilingField]]] = {}
-    tree = walk_tree(host, lambda folder: project.listing(Path(folder))) if host else ()
-    for path in (Path(folder, name) for folder, names in tree for name in sorted(names) if name.endswith(".h")):
+    files = project.files_under(host) if host else ()
+    for path in (path for path in files if path.name.endswith(".h")):
         try:
             fields = project.derived(path, "build.tiling_fields", _fields_in)
         except SourceError:

@@ -13,7 +13,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from kernlint.analyzer.symbolic.facts import Fact, Guessed, Proved
-from kernlint.analyzer.triton.analyses.divisions import ceiling_division
+from kernlint.analyzer.triton.analyses.divisions import division_of
 from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation, is_flat, is_stride_call
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
 from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, alternatives, inputs
@@ -193,8 +193,7 @@ class VaryingCounts:
                 return count
         if count := _own_count(value):
             return count
-        division = ceiling_division(value) or (value.args if value.op in (TritonOp.FLOOR_DIV, TritonOp.DIV) else None)
-        if division:
+        if division := division_of(value):
             return None if self._count_in(division[1], depth) else self._count_in(division[0], depth)
         if value.op is TritonOp.CHOICE:
             return None if _is_cap(value) else self._first(alternatives(value), depth)

@@ -45,7 +45,7 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
-from kernlint.analyzer.triton.analyses.divisions import ceiling_division
+from kernlint.analyzer.triton.analyses.divisions import division_of
 from kernlint.analyzer.triton.heuristics import (
     Count,
     CountKind,
@@ -167,7 +167,7 @@ class _Estimate:
         if count := assume(own_count(value)) or (self._count_in(value) if op == TritonOp.PARAM else None):
             derived = count.value is not value and count.kind == CountKind.ELEMENTS
             return assume(small_size(count.value) if derived else large_size(count, self._file.family == "ascend"))
-        if division := ceiling_division(value) or (args if op in (TritonOp.FLOOR_DIV, TritonOp.DIV) else None):
+        if division := division_of(value):
             size, tile = self.of(division[0]), self._tile(division[1])
             return math.ceil(size / tile) if size and tile else None
         sizes = [self.of(argument) for argument in (args[1:] if op == TritonOp.CHOICE else args)]

@@ -16,13 +16,12 @@ from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
-from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.facts import Proved
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import Range
 from kernlint.analyzer.symbolic.values import Value, walk_all
-from kernlint.fixers.ascend.users import Place, Users, is_one_of, is_test, place
+from kernlint.fixers.ascend.users import Place, Users, files_using, is_one_of, place
 
 
 @dataclass(frozen=True)
@@ -64,13 +63,8 @@ class HostSizes:
         project, options = self.unit.project, self.unit.options
         if host_folder(self.unit.source.path) is None:
             return []
-        homes = dict.fromkeys(path for path, _ in self.places)
-        paths = dict.fromkeys(
-            path for home in homes for path in (home, *includers(project, home, options.include_paths))
-        )
-        units = [
-            TranslationUnit(project.source(path), project, options) for path in paths if not is_test(path, project)
-        ]
+        paths = files_using((path for path, _ in self.places), self.unit)
+        units = [TranslationUnit(project.source(path), project, options) for path in paths]
         if any(map(launches_directly, units)):
             return []
         return [each for unit in units for each in launched_kernels(unit, self.unit)]

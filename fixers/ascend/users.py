@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -59,12 +59,17 @@ def place(allocation: Allocation) -> Place:
     return allocation.op.span.path, allocation.op.span.start
 
 
+def files_using(homes: Iterable[Path], unit: TracedUnit) -> list[Path]:
+    """Those files and their includers, apart from tests."""
+    project, include_paths = unit.project, unit.options.include_paths
+    found = (path for home in dict.fromkeys(homes) for path in (home, *includers(project, home, include_paths)))
+    return [path for path in dict.fromkeys(found) if not is_test(path, project)]
+
+
 def users_of(unit: TracedUnit, calls: Collection[Span]) -> Users:
     """The kernels that run some of `unit`'s `InitBuffer` calls. Raises `SourceError` if there are too many to check."""
     project, places = unit.project, {(span.path, span.start) for span in calls}
-    homes = dict.fromkeys(span.path for span in calls)
-    found = (path for home in homes for path in (home, *includers(project, home, unit.options.include_paths)))
-    waiting = [path for path in dict.fromkeys(found) if path != unit.source.path and not is_test(path, project)]
+    waiting = [path for path in files_using((span.path for span in calls), unit) if path != unit.source.path]
     units, kernels, names = [unit], [], set[str]()
     for each in units:
         for kernel in each.kernels:

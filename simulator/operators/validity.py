@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kernlint.launches.cases import Case
@@ -24,7 +24,6 @@ class Validity:
 
     def __init__(self, planner: Planner, trials: Sequence[Trial]) -> None:
         self._planner = planner
-        self._is_elementwise: dict[Hashable, bool] = {}
         self._unproven = {trial.plan.case.key for trial in trials if self._is_wrong_guess(trial)}
         doubted = [(trial, self._doubts(trial.plan)) for trial in trials if trial.outcome in _HAS_RUN]
         sure = {fault.identity for trial, doubts in doubted if not doubts for fault in trial.faults}
@@ -63,9 +62,8 @@ class Validity:
 
     def _elementwise(self, case: Case) -> bool:
         """All its tensors have one shape, and the host tiles them as it would if they were flat."""
-        if case.key not in self._is_elementwise:
-            flat = case.mapped(lambda _, tensor: replace(tensor, shape=(tensor.count,)))
-            one, other = self._planner.operator.answers([case, flat])
-            is_alike = len({tensor.shape for tensor in case.tensors}) == 1
-            self._is_elementwise[case.key] = is_alike and one.tiling is not None and one.tiling == other.tiling
-        return self._is_elementwise[case.key]
+        if len({tensor.shape for tensor in case.tensors}) != 1:
+            return False
+        flat = case.mapped(lambda _, tensor: replace(tensor, shape=(tensor.count,)))
+        one, other = self._planner.operator.answers([case, flat])
+        return one.tiling is not None and one.tiling == other.tiling

@@ -76,8 +76,11 @@ def _with_other_constants(given: Scenario, project: Project) -> Iterator[Scenari
         yield replace(given, rewrite=rewrite, derived=derived)
 
 
+def operations_of(run: Run) -> int:
+    return sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
+
+
 def run_size(run: Run) -> float:
     """The cost of a run, by its API operations or its bytes of GM. From 1 upwards it counts as large."""
-    operations = sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
     memory = sum(buffer.size for kernel in run.kernels for buffer in kernel.buffers if not buffer.internal)
-    return max(operations / _LARGE_RUN_OPERATIONS, memory / _LARGE_RUN_BYTES)
+    return max(operations_of(run) / _LARGE_RUN_OPERATIONS, memory / _LARGE_RUN_BYTES)

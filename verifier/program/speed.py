@@ -18,7 +18,7 @@ from kernlint.verifier.program.comparison import OtherInputs, compare
 from kernlint.verifier.program.coverage import ENOUGH_PASSES, fewest_passes, has_run, shows_results
 from kernlint.verifier.program.dialect import check_dialect
 from kernlint.verifier.program.pair import Scenario, VersionPair
-from kernlint.verifier.program.shapes import run_size, swept_scenarios
+from kernlint.verifier.program.shapes import operations_of, run_size, swept_scenarios
 from kernlint.verifier.program.vendor import vendor_gain
 
 _MOST_LAUNCHES = 4
@@ -158,7 +158,7 @@ class SpeedVerification:
     def _lengthened(self, given: Sequence[tuple[Scenario, Run]]) -> list[tuple[Scenario, Run]]:
         """A larger case of an operator, as its host tiles it. For a hand edit, one that fills the chip."""
         for scenario, run in given[:2]:
-            operations = sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
+            operations = operations_of(run)
             small, found = scenario.launch.case, []
             for launch in self._versions.operators.longer(scenario.launch):
                 assert small is not None

@@ -58,8 +58,6 @@ class Balance:
             for jump in jumps.get(region, ()):
                 self._keep(jump)
         self.whole = [_UNKNOWN] if None in jumps else self._sequence(root)
-        if None in jumps:
-            self.passes.clear()
 
     def _keep(self, event: Event) -> None:
         while (region := event.parent) is not None:

@@ -10,7 +10,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER, HostFile
@@ -32,7 +31,6 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import include_closure, lexed
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import Type, is_element_size
-from kernlint.analyzer.project import walk_tree
 from kernlint.analyzer.source import SourceError, Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
@@ -190,8 +188,8 @@ def stored_in(tiling: HostTiling, fields: Fields, value: Value) -> Value | None:
 def launches_of(unit: TranslationUnit) -> list[LaunchedKernel]:
     """The entry points of a file's own operator that include the file, or stand in it."""
     project, host = unit.project, host_folder(unit.source.path)
-    tree = walk_tree(host.with_name("op_kernel"), lambda folder: project.listing(Path(folder))) if host else ()
-    paths = (Path(folder, name) for folder, names in tree for name in sorted(names) if name.endswith((".cpp", ".cc")))
+    files = project.files_under(host.with_name("op_kernel")) if host else ()
+    paths = (path for path in files if path.name.endswith((".cpp", ".cc")))
     found = list(launched_kernels(unit, unit))
     try:
         for path in (path for path in paths if path != unit.source.path):

@@ -25,6 +25,11 @@ def ceiling_division(value: TritonValue) -> tuple[TritonValue, TritonValue] | No
     return _written_out(value)
 
 
+def division_of(value: TritonValue) -> tuple[TritonValue, ...] | None:
+    """The dividend and the divisor, whichever way it rounds."""
+    return ceiling_division(value) or (value.args if value.op in (TritonOp.FLOOR_DIV, TritonOp.DIV) else None)
+
+
 def _calls_ceiling_division(call: TritonValue) -> bool:
     name = dotted(call.node.func) if call.op is TritonOp.EXTERN and isinstance(call.node, ast.Call) else None
     symbol = call.trace.resolver.symbol(call.module, name) if name else None

@@ -121,10 +121,9 @@ class HostFunctions(HostOperands):
     def _can_follow(self, function: Function) -> bool:
         if function not in self._readable:
             file, extent = function.file, function.extent
-            is_parsed = isinstance(file, HostFile) and not function.has_error
             self._readable[function] = (
-                is_parsed
-                and isinstance(file, HostFile)
+                isinstance(file, HostFile)
+                and not function.has_error
                 and file.is_readable(extent.start, extent.end, function.body.block)
             )
         return self._readable[function] and function not in self._running and len(self._running) < _DEEPEST_CALL

@@ -57,9 +57,11 @@ class HostMacros(HostFunctions):
         if name.scope or name.name in self.frame.names:
             return False
         definitions = self.symbols.macro(name.name, name.file.source.path)
+        if not definitions and not MACRO_NAME.fullmatch(name.name):
+            return False
         if self.written_arguments(name) is None:
             return any(each.parameters is None for each in definitions)
-        return bool(definitions or (MACRO_NAME.fullmatch(name.name) and not self.symbols.named(name.name)))
+        return bool(definitions) or not self.symbols.named(name.name)
 
     def expand(self, node: Name) -> Cell | Held | None:
         if not self.is_macro(node):

@@ -19,6 +19,7 @@ from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
 from kernlint.analyzer.symbolic.scalars import BOOL, FLOAT, UINT64, ScalarType
 from kernlint.analyzer.symbolic.values import ZERO, Value, constant, unknown
 
+_COMPARISON_SPELLINGS = frozenset(each.value for each in COMPARISONS)
 _PLACES = (Name, syntax.TypeName, syntax.Member, syntax.Index, syntax.CallExpr, syntax.Conditional)
 CONTAINERS = frozenset({"vector", "array", "map", "unordered_map", "string"})
 
@@ -171,7 +172,7 @@ class HostOperands(HostMemory):
 
     def _applied(self, op: str, left: Held, right: Held, node: Expr) -> Value:
         sides = [side for side in (left, right) if isinstance(side, Value)]
-        is_comparison = any(op == each.value for each in COMPARISONS)
+        is_comparison = op in _COMPARISON_SPELLINGS
         if len(sides) < 2 or (not is_comparison and any(any(self.may_point_to(side)) for side in sides)):
             self.escape(left)
             self.escape(right)

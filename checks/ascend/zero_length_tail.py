@@ -81,6 +81,8 @@ def _zero_tails(kernel: Kernel) -> Iterator[_ZeroTail]:
     tested: set[_Division | None] | None = None
     for op in kernel.ops(*_TAKES_A_LENGTH):
         for remainder, division, choices in _remainders([*_lengths(op), *_trips_around(op)], seen):
+            if remainder.span is None or remainder.span.path != kernel.unit.source.path:
+                continue  # The header that computes it reports it.
             tests = choices or [arm.condition for arm in op.guards]
             last_pass = _last_pass_test(division, tests, op)
             if last_pass is None and not choices:

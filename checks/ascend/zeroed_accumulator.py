@@ -88,11 +88,11 @@ def _zeroed_accumulators(kernel: Kernel) -> Iterator[LastMaskUse]:
 def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
     for countdown in countdowns(kernel):
         loop, mask = countdown.loop, countdown.maker.targets[0]
-        updates = [
-            op for op in loop.ops(OpKind.REGISTER) if op.has(Trait.ACCUMULATES) and op.mask is mask and op.targets
-        ]
-        updates = [op for op in updates if op.targets[0] in op.sources and _zeroes(op)]
-        carried = inherited(loop.events) if updates and countdown.may_end_short else set()
+        in_place_ops = (op for op in loop.ops(OpKind.REGISTER) if op.targets and op.targets[0] in op.sources)
+        updates = [op for op in in_place_ops if op.mask is mask and op.has(Trait.ACCUMULATES) and _zeroes(op)]
+        carried = inherited(loop.events) if updates else set()
+        if carried.isdisjoint(op.targets[0] for op in updates) or not countdown.may_end_short:
+            continue
         for op in updates:
             register = op.targets[0]
             if register in carried and register.kind == "register" and last_writer(op, mask) is countdown.maker:

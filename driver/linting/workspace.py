@@ -18,7 +18,7 @@ from kernlint.storage import digest
 
 # Syntax trees and models take some 50 times the size of their source.
 _SOURCE_BYTES_HELD = 2 << 20
-_YOUNG_OBJECTS = 300_000
+_YOUNG_OBJECTS, _MOST_YOUNG_OBJECTS = 300_000, 900_000
 _YOUNG_COLLECTIONS = 3
 
 
@@ -32,6 +32,7 @@ class Workspace:
         self._states = {str(path): _hash(data) for path, data in self.overlay.items()}
         self._held: dict[Path, int] = {}
         self._held_bytes = 0
+        self._young_objects = _YOUNG_OBJECTS
 
     def project(self, root: Path) -> Project:
         if root not in self._projects:
@@ -77,8 +78,10 @@ class Workspace:
     def collect_garbage(self) -> None:
         """Call it between files. Released models leave no garbage, so it acts only once objects have piled up."""
         young, collections, _ = gc.get_count()
-        if young > _YOUNG_OBJECTS:
-            gc.collect(0 if collections < _YOUNG_COLLECTIONS else 2)
+        if young > self._young_objects:
+            freed = gc.collect(0 if collections < _YOUNG_COLLECTIONS else 2)
+            was_in_vain = freed < young // 10
+            self._young_objects = _MOST_YOUNG_OBJECTS if was_in_vain else _YOUNG_OBJECTS
 
     def state(self, name: str) -> str:
         """A digest of a file's contents or of a search's result, as this run first saw it."""

@@ -165,7 +165,8 @@ class LaunchedKernel:
 
     def stored(self, value: Value) -> list[StoredField]:
         """For each tiling, what it stores in the field that a value is. Empty unless all tilings store it."""
-        if value not in self.fields:
+        # A kernel that reads several structures has tilings that lack the field, and a host that is slow to read.
+        if value not in self.fields or len({kind.name for kind, _ in self.fields.values()}) > 1:
             return []
         found = [StoredField(each, held) for each in self.tilings if (held := stored_in(each, self.fields, value))]
         return found if len(found) == len(self.tilings) else []

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from kernlint.analyzer.source import Span
 from kernlint.verifier.change import Change, Verifier
-from kernlint.verifier.claims import Claim, CountedLoop, Fallback, LoopRewrites, Measure, Sums
+from kernlint.verifier.claims import Claim, CountedLoop, Fallback, LoopRewrites, Measure, Probe, Sums
 from kernlint.verifier.evidence import Evidence
 
-__all__ = ["CountedLoop", "Fallback", "Measure", "loop_verifier", "repair_verifier", "speed_verifier"]
+__all__ = ["CountedLoop", "Fallback", "Measure", "Probe", "loop_verifier", "repair_verifier", "speed_verifier"]
 
 
 def speed_verifier(
@@ -20,11 +20,12 @@ def speed_verifier(
     reorders_sums: bool = False,
     fallback: Fallback | None = None,
     notes: Sequence[str] = (),
+    probes: Sequence[Probe] = (),
 ) -> Verifier:
     """Runs whole programs: the same outputs, no new fault, and a gain. `Claim` explains the arguments."""
     loops = tuple(each if isinstance(each, CountedLoop) else CountedLoop((each,)) for each in repeated)
     sums = Sums.REORDERED if reorders_sums else Sums.EXACT
-    claim = Claim(tuple(region), (measure,), loops, sums, fallback, tuple(notes))
+    claim = Claim(tuple(region), (measure,), loops, sums, fallback, tuple(notes), tuple(probes))
 
     def verify(change: Change) -> Evidence:
         from kernlint.verifier.program.speed import verify_speed
@@ -34,7 +35,7 @@ def speed_verifier(
     return verify
 
 
-def repair_verifier(region: Sequence[Span], *, changes_values: bool = False) -> Verifier:
+def repair_verifier(region: Sequence[Span], *, changes_values: bool = False, probes: Sequence[Probe] = ()) -> Verifier:
     """Runs whole programs: a failure goes away on some launch, and nothing changes on the others.
 
     `changes_values` is for faults that only give wrong numbers, which a launch that checks nothing cannot show.
@@ -43,7 +44,7 @@ def repair_verifier(region: Sequence[Span], *, changes_values: bool = False) -> 
     def verify(change: Change) -> Evidence:
         from kernlint.verifier.program.repair import verify_repair
 
-        return verify_repair(change, region, changes_values)
+        return verify_repair(change, region, changes_values, probes)
 
     return verify
 

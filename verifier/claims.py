@@ -33,6 +33,13 @@ class Sums(Enum):
 Fallback = Callable[[int], Mapping[Path, bytes]]
 """For a rewrite with a run-time guard on UB: given a smaller UB size, returns the files with the guard set to it."""
 
+Probe = Mapping[str, int]
+"""Sizes at which an obligation fails or only just holds.
+
+A key is a scalar parameter of the entry point, such as `rows`, or a field of one, such as `plan.cols`. A key that names
+nothing of a launch is ignored.
+"""
+
 
 @dataclass(frozen=True)
 class CountedLoop:
@@ -54,6 +61,7 @@ class Claim:
     sums: Sums = Sums.EXACT
     fallback: Fallback | None = None
     notes: tuple[str, ...] = ()
+    probes: tuple[Probe, ...] = ()
     by_hand: bool = False
     """No precondition was checked, so more shapes are run and every changed statement must be reached."""
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from kernlint.analyzer.source import Span
 from kernlint.simulator.results import Run, Status
 from kernlint.verifier.change import Change
+from kernlint.verifier.claims import Probe
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.program.comparison import compare, same_outputs
 from kernlint.verifier.program.dialect import check_dialect
@@ -18,10 +19,10 @@ from kernlint.verifier.program.shapes import swept_scenarios
 _RAN = (Status.OK, Status.CRASH)
 
 
-def verify_repair(change: Change, region: Sequence[Span], changes_values: bool) -> Evidence:
+def verify_repair(change: Change, region: Sequence[Span], changes_values: bool, probes: Sequence[Probe]) -> Evidence:
     versions = VersionPair(change)
     try:
-        return RepairVerification(versions, changes_values=changes_values).verdict(region)
+        return RepairVerification(versions, changes_values, probes).verdict(region)
     except EarlyVerdict as early:
         return versions.early_evidence(early)
 
@@ -30,6 +31,7 @@ def verify_repair(change: Change, region: Sequence[Span], changes_values: bool) 
 class RepairVerification:
     versions: VersionPair
     changes_values: bool = False
+    probes: Sequence[Probe] = ()
     by_hand: bool = False
     """For a hand edit, more shapes are run, and the user's launches must end up with no fault at all."""
     _repaired: list[str] = field(default_factory=list)

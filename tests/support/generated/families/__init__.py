@@ -1,0 +1,28 @@
+"""For each rule, a function from a random generator to a program that the rule is likely to report."""
+
+from functools import partial
+
+from support.generated.families import (
+    core_guards,
+    dispatch_loops,
+    offsets,
+    reductions,
+    row_copies,
+    streams,
+    tail_masks,
+    vector_calls,
+)
+
+FAMILIES = {
+    "single-buffered-queue": partial(streams.generate, buffers=1),
+    "shallow-queue": partial(streams.generate, buffers=2),
+    "per-row-store": partial(row_copies.generate, batched="store"),
+    "per-row-load": partial(row_copies.generate, batched="load"),
+    "fragmented-vf-call": vector_calls.generate,
+    "serial-accumulator": partial(reductions.generate, sums_lanes=False),
+    "linear-sum-fold": partial(reductions.generate, sums_lanes=True),
+    "core-guard-off-by-one": core_guards.generate,
+    "narrow-gm-offset": offsets.generate,
+    "zeroed-accumulator": tail_masks.generate,
+    "dispatch-loop-arguments": dispatch_loops.generate,
+}

@@ -3,21 +3,36 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, TypeVar
 
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.languages import Language
+from kernlint.analyzer.source import Span
 from kernlint.verifier.change import Verifier
 from kernlint.verifier.evidence import Evidence
 
 
 class Refusal(Exception):
     """A precondition does not hold. The message is the reason that the user reads."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A precondition that holds for every launch."""
+
+    claim: str
+    lines: tuple[tuple[Path, int], ...]
+    """Those that it follows from."""
+
+    @staticmethod
+    def of(claim: str, grounds: Iterable[Span]) -> Proof:
+        return Proof(claim, tuple(sorted({(span.path, span.line) for span in grounds})))
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,7 @@ class Candidate:
     """Applied only under `--unsafe-fixes`, whatever the verdict."""
     static_evidence: Evidence | None = None
     """A verdict that needs no run; `verify` is then not called."""
+    proofs: Sequence[Proof] = ()
 
 
 Fixer = Callable[[Finding[Any], Any], Sequence[Candidate]]

@@ -2,13 +2,117 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations
 
+from kernlint.analyzer.ascend.host.registrations import registered
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
+from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.build.host_sources import HostSources
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.includes import includers, tokenized
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import ASCEND950
+from kernlint.launches.declared import declared_launches
+from kernlint.launches.model import LaunchError
+from kernlint.launches.pointer_origins import CallSite, Origins, may_be_same, origins_at
+
+Pairs = set[tuple[int, int]]
+
+_DEEPEST_WRAPPER = 4
 
 
-def shared_arguments(entry: Function, unit: TranslationUnit) -> set[tuple[int, int]]:
-    """The positions, lower first, of each two addresses that some launch may give one buffer."""
+def shared_arguments(entry: Function, unit: TranslationUnit) -> Pairs:
+    """The positions, lower first, of each two addresses that some launch may give one buffer.
+
+    That is all of them, unless an operator's definition, the project's own calls or `[[launch]]` tables say more.
+    """
     addresses = [at for at, each in enumerate(entry.parameters) if each.type.pointer or each.type.name == "GM_ADDR"]
-    return set(combinations(addresses, 2))
+    pairs = set(combinations(addresses, 2))
+    found = [*_by_definition(entry, unit), *_by_tables(entry, unit)]
+    try:
+        for origins in _Calls(unit).to(entry, is_kernel=True):
+            found.append({(a, b) for a, b in pairs if may_be_same(origins[a], origins[b])})
+    except SourceError:
+        return pairs
+    return pairs & set[tuple[int, int]]().union(*found) if found else pairs
+
+
+def _by_definition(entry: Function, unit: TranslationUnit) -> Iterator[Pairs]:
+    """An operator works in place only where an output has the name of an input."""
+    if (host := host_folder(unit.source.path)) is not None:
+        sources = HostSources(host.parent, unit.project, unit.target or ASCEND950)
+        tensors = sorted(registered(sources, unit.project, entry.name).tensors, key=lambda each: not each.is_input)
+        if tensors and len(tensors) + 2 == len(entry.parameters):
+            yield {(a, b) for a, b in combinations(range(len(tensors)), 2) if tensors[a].name == tensors[b].name}
+
+
+def _by_tables(entry: Function, unit: TranslationUnit) -> Iterator[Pairs]:
+    """A table gives each argument a buffer of its own."""
+    with suppress(LaunchError):  # Running it reports that.
+        calls = (each.call for each in declared_launches(unit.source.path, unit.project, unit.options))
+        yield from (set() for call in calls if call and call.entry.partition("<")[0].strip() == entry.name)
+
+
+class _Calls:
+    """The calls in a kernel's own file, in its includers, and in the files beside it and one folder up."""
+
+    def __init__(self, unit: TranslationUnit) -> None:
+        self._unit, project, path = unit, unit.project, unit.source.path
+        self._paths = [path, *includers(project, path, unit.options.include_paths)]
+        if host_folder(path) is not None:
+            self._paths = [each for each in self._paths if "tests" not in each.parts[len(path.parts) - 3 :]]
+            return
+        for folder in (path.parent, path.parent.parent):
+            names = project.listing(folder)[1] if folder.is_relative_to(project.root) else []
+            self._paths += (folder / name for name in sorted(names) if name.endswith(CPP_SUFFIXES))
+
+    def to(self, callee: Function, *, is_kernel: bool, depth: int = 0) -> Iterator[list[Origins]]:
+        """For each call, where each of the callee's parameters may point."""
+        for site in self._sites(callee, is_kernel=is_kernel):
+            takes_addresses = any(each.type.pointer or each.type.name == "GM_ADDR" for each in site.caller.parameters)
+            follows = takes_addresses and depth < _DEEPEST_WRAPPER and site.caller.name != "main"
+            outer = list(self.to(site.caller, is_kernel=False, depth=depth + 1)) if follows else []
+            yield from [origins_at(site, given) for given in outer] or [origins_at(site, None)]
+
+    def _sites(self, callee: Function, *, is_kernel: bool) -> Iterator[CallSite]:
+        unit, count = self._unit, len(callee.parameters)
+        spellings = {callee.name, f"aclrtlaunch_{callee.name}"} if is_kernel else {callee.name}
+        for path in dict.fromkeys(self._paths):
+            if spellings.isdisjoint(tokenized(unit.project, path).distinct):
+                continue
+            symbols = Symbols(unit.project, path, unit.options.include_paths, unit.options.defines)
+            if callee.file.source.path not in symbols.paths and _defines(symbols, callee.name):
+                continue  # Another program, with a function of the same name.
+            functions = [each for each in symbols.outline.functions if not each.has_error]
+            sites = [
+                CallSite(symbols, function, node.args[len(node.args) - count :])
+                for function in functions
+                for node in function.body.block.walk()
+                if isinstance(node, syntax.CallExpr) and _starts(node, spellings) and len(node.args) >= count
+            ]
+            if _is_hidden(symbols, spellings, functions):
+                raise SourceError(f"{path.name} calls `{callee.name}` in a macro, or in code that does not parse")
+            yield from sites
+
+
+def _defines(symbols: Symbols, name: str) -> bool:
+    return any(isinstance(each, Function) and each.is_definition for each in symbols.named(name))
+
+
+def _starts(call: syntax.CallExpr, spellings: set[str]) -> bool:
+    """Also `LAUNCH(kernel)(...)` and `LAUNCH(kernel, ...)`."""
+    callee = call.callee.member if isinstance(call.callee, syntax.Member) else call.callee
+    named = (callee, *call.args[:1]) if not isinstance(callee, syntax.CallExpr) else callee.args[:1]
+    is_name_alone = len(call.args) == 1 and getattr(call.args[0], "name", "") in spellings
+    return any(isinstance(each, syntax.Name) and each.name in spellings for each in named) and not is_name_alone
+
+
+def _is_hidden(symbols: Symbols, spellings: set[str], parsed: Sequence[Function]) -> bool:
+    skipped = (each.extent.text for each in symbols.outline.functions if each not in parsed)
+    macros = (each.body.decode("latin-1") for found in symbols.outline.file.lexed.macros.values() for each in found)
+    return any(f"{name}<" in text or f"({name}" in text for text in (*skipped, *macros) for name in spellings)

@@ -98,7 +98,7 @@ def _quotient(left: Number, right: Number) -> Number:
     return truncated_quotient(left, right) if isinstance(left, int) and isinstance(right, int) else left / right
 
 
-_FOLDS: dict[Opcode, Callable[..., Any]] = {
+FOLDS: dict[Opcode, Callable[..., Any]] = {
     Opcode.NEG: operator.neg,
     Opcode.NOT: operator.not_,
     Opcode.INVERT: operator.invert,
@@ -126,6 +126,8 @@ _FOLDS: dict[Opcode, Callable[..., Any]] = {
     Opcode.EQ: operator.eq,
     Opcode.NE: operator.ne,
 }
+OPERATORS = frozenset({*FOLDS, *CONVERSIONS, Opcode.SELECT})
+"""Such a value follows from its arguments. The others are leaves."""
 
 
 def fold(op: Opcode, kind: ScalarType | None, *operands: Number) -> Number | None:
@@ -134,11 +136,11 @@ def fold(op: Opcode, kind: ScalarType | None, *operands: Number) -> Number | Non
         if op in SHIFTS:
             if not 0 <= operands[1] < (kind.bits if kind else 64):
                 return None
-            result = _FOLDS[op](convert(operands[0], kind), operands[1])
+            result = FOLDS[op](convert(operands[0], kind), operands[1])
         elif len(operands) == 2:
-            result = _FOLDS[op](convert(operands[0], kind), convert(operands[1], kind))
+            result = FOLDS[op](convert(operands[0], kind), convert(operands[1], kind))
         else:
-            result = _FOLDS[op](convert(operands[0], kind))
+            result = FOLDS[op](convert(operands[0], kind))
         return int(result) if type(result) is bool else convert(result, kind)
     except (ArithmeticError, TypeError, ValueError):
         return None

@@ -16,7 +16,7 @@ _MAX_TERMS = 48
 _CONVERT_BOTH_OPERANDS = DIVISIONS | COMPARISONS | {Opcode.MIN, Opcode.MAX}
 
 
-class Obligation(NamedTuple):
+class RangeLimit(NamedTuple):
     """That `value`, computed with unbounded integers, lies in a range. None is the range of a type that is unknown."""
 
     value: Value
@@ -35,12 +35,12 @@ def equal(first: Value, second: Value, bounds: Bounds | None = None) -> bool:
     return first.type is second.type and first.bits is not None and forms.low_bits(first) == forms.low_bits(second)
 
 
-def obligations(value: Value, bounds: Bounds | None = None) -> list[Obligation]:
+def obligations(value: Value, bounds: Bounds | None = None) -> list[RangeLimit]:
     """What ranges leave to be shown before `polynomial_of(value)` is the machine's value.
 
     A solver can therefore take each operator as one on unbounded integers, and prove these beside its goal.
     """
-    ranges, found = Ranges(bounds), list[Obligation]()
+    ranges, found = Ranges(bounds), list[RangeLimit]()
     # With a value goes the number of its low bits that matter, or None if the whole number does.
     pending: list[tuple[Value, int | None]] = [(value, None)]
     seen = set(pending)
@@ -60,7 +60,7 @@ def obligations(value: Value, bounds: Bounds | None = None) -> list[Obligation]:
         elif needed is None or (value.bits or 0) < needed:
             needed = None
             if is_stepped or not _never_wraps(value, ranges):
-                found.append(Obligation(value, Range.of_type(value.type) if value.type else None))
+                found.append(RangeLimit(value, Range.of_type(value.type) if value.type else None))
                 needed = value.bits
         fresh = [(operand, needed) for operand in dict.fromkeys(operands) if (operand, needed) not in seen]
         seen.update(fresh)
@@ -68,7 +68,7 @@ def obligations(value: Value, bounds: Bounds | None = None) -> list[Obligation]:
     return list(dict.fromkeys(found))
 
 
-def _of_operator(value: Value, ranges: Ranges) -> Iterator[Obligation]:
+def _of_operator(value: Value, ranges: Ranges) -> Iterator[RangeLimit]:
     op, args, kind = value.op, value.args, value.operand_type
     if any(arg.is_float for arg in args):
         return
@@ -86,9 +86,9 @@ def _of_operator(value: Value, ranges: Ranges) -> Iterator[Obligation]:
         wanted.append((args[0], NOT_NEGATIVE))
     for operand, allowed in wanted:
         if allowed is None or not ranges.of(operand).is_within(allowed):
-            yield Obligation(operand, allowed)
+            yield RangeLimit(operand, allowed)
     if (op in SHIFTS or op is Opcode.CEIL_DIV) and not _never_wraps(value, ranges):
-        yield Obligation(value, whole)
+        yield RangeLimit(value, whole)
 
 
 def _is_modular(value: Value) -> bool:

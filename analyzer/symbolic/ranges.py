@@ -68,6 +68,10 @@ class Ranges:
             self._known[value] = found
         return self._known[value]
 
+    def is_declared(self, value: Value) -> bool:
+        """Whether something says more of its range than how it is computed."""
+        return value.name in self._bounds
+
     def fits(self, value: Value, kind: ScalarType | None) -> bool:
         """Whether converting a value to an integer type leaves it as it is."""
         return kind is not None and not value.is_float and self.of(value).is_within(Range.of_type(kind))

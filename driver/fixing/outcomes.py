@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
 
+from kernlint.fixers.registry import Proof
 from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import Job
 from kernlint.verifier.evidence import Evidence
@@ -47,6 +48,7 @@ class Fix:
     """The other rewrites that were tried, by title."""
     relies_on: frozenset[Path] = frozenset()
     """The files that must be as they were for the verdict to hold."""
+    proofs: Sequence[Proof] = ()
 
     @property
     def status(self) -> str:

@@ -37,6 +37,10 @@ class Proposal:
     def contents(self) -> dict[Path, bytes]:
         return {path: after for path, (_, after) in self.changes.items()}
 
+    @property
+    def added_lines(self) -> int:
+        return sum(after.count(b"\n") - before.count(b"\n") for before, after in self.changes.values())
+
     @cached_property
     def key(self) -> str:
         """The same for the same rewrite of the same text under the same settings."""

@@ -19,6 +19,7 @@ from kernlint.linting.workspace import Workspace
 from kernlint.verifier.evidence import Evidence, Verdict
 
 MOST_FIXES_IN_A_FILE = 200
+_SAME_GAIN = 0.03
 _BEST_FIRST = (Verdict.VERIFIED, Verdict.NO_GAIN, Verdict.REFUTED, Verdict.UNVERIFIED)
 
 _Identity = tuple[str, str, str, int]
@@ -139,7 +140,7 @@ class Rounds:
         acceptable = [pair for pair in everything if self._accepts(pair[1])]
         if not acceptable:
             return None
-        best = min(acceptable, key=_rank)
+        best = _best(acceptable)
         fix = _fix(best, everything, plan, applied=True)
         # Fingerprinted now, so that an edit made before the fix is written is noticed.
         self._workspace.fingerprint(map(str, fix.relies_on))
@@ -149,6 +150,13 @@ class Rounds:
 
     def _accepts(self, evidence: Evidence) -> bool:
         return evidence.verdict is Verdict.VERIFIED or (evidence.verdict is Verdict.UNVERIFIED and self._request.unsafe)
+
+
+def _best(judged: Sequence[tuple[Proposal, Evidence]]) -> tuple[Proposal, Evidence]:
+    """The fastest, or a shorter one that is about as fast."""
+    verdict, share = min(map(_rank, judged))
+    close = (pair for pair in judged if _rank(pair) <= (verdict, share + _SAME_GAIN))
+    return min(close, key=lambda pair: (pair[0].added_lines if pair[1].cycles_before else 0, _rank(pair)))
 
 
 def _rank(judged: tuple[Proposal, Evidence]) -> tuple[int, float]:
@@ -170,6 +178,7 @@ def _fix(
         changes=proposal.changes,
         alternatives=tuple((other.candidate.title, verdict) for other, verdict in judged if other is not proposal),
         relies_on=frozenset({*plan.lint_reads, *evidence.inputs, *proposal.changes}),
+        proofs=proposal.candidate.proofs,
     )
 
 

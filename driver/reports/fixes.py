@@ -5,9 +5,11 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from kernlint.analyzer.source import Source
+from kernlint.fixers.registry import Proof
 from kernlint.fixing.outcomes import Fix
 from kernlint.reports.text import place
 from kernlint.terminal import LineWriter, plural, printable, relative
@@ -44,6 +46,9 @@ def evidence_lines(fix: Fix, most_launches: int | None = None) -> Iterator[tuple
         yield "not written", fix.refusal
     if cycles := cycles_of(evidence):
         yield "modelled cycles", cycles
+    yield from (("proved", _with_grounds(proof)) for proof in fix.proofs[:most_launches])
+    if most_launches is not None and len(fix.proofs) > most_launches:
+        yield "proved", f"{len(fix.proofs) - most_launches} more (-v lists them)"
     shown = evidence.launches[:most_launches]
     yield from (("launch", launch) for launch in shown)
     if len(shown) < len(evidence.launches):
@@ -53,6 +58,12 @@ def evidence_lines(fix: Fix, most_launches: int | None = None) -> Iterator[tuple
         yield "also tried", f"{title}: {other.verdict}" + (f", {cycles}" if (cycles := cycles_of(other)) else "")
     if evidence.verdict is Verdict.UNVERIFIED and not fix.applied and not fix.unwritten:
         yield "help", "--unsafe-fixes applies it all the same"
+
+
+def _with_grounds(proof: Proof) -> str:
+    by_file = groupby(proof.lines, key=lambda line: line[0])
+    places = [f"{path.name}:{','.join(str(number) for _, number in lines)}" for path, lines in by_file]
+    return f"{proof.claim} (from {'; '.join(places)})" if places else proof.claim
 
 
 def cycles_of(evidence: Evidence) -> str:

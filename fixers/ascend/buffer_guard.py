@@ -21,7 +21,7 @@ from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.users import place
-from kernlint.fixers.ascend.writing import Names, factor, operand, rewritten, words
+from kernlint.fixers.ascend.writing import Names, factor, operand, rewritten, with_parentheses, words
 from kernlint.fixers.registry import Refusal
 
 _MOST_TERMS = 16
@@ -142,7 +142,7 @@ class BufferGuard:
         if call and home and home is not function and isinstance(call.node, syntax.CallExpr):
             passed = zip(home.parameters, call.node.args, strict=False)
             renames |= {parameter.name: argument.text for parameter, argument in passed if parameter.name in used}
-        return " ".join(rewritten(node.file, *_with_parentheses(node), renames, comments=False).split())
+        return " ".join(rewritten(node.file, *with_parentheses(node), renames, comments=False).split())
 
 
 def _whole_lines(node: syntax.Node, block: syntax.Block) -> Span:
@@ -167,16 +167,6 @@ def _with_edit(span: Span, edit: Edit) -> str:
 
 def _is_whole(allocation: Allocation) -> bool:
     return polynomial_of(allocation.size).is_multiple_of(BLOCK_BYTES)
-
-
-def _with_parentheses(node: syntax.Node) -> tuple[int, int]:
-    """A node's range, widened over the parentheses of its first and last operands if it lacks them."""
-    code, start, end = node.file.code, node.start, node.end
-    while code.count(b"(", start, end) < code.count(b")", start, end):
-        start = code.rindex(b"(", 0, start)
-    while code.count(b"(", start, end) > code.count(b")", start, end):
-        end = code.index(b")", end) + 1
-    return start, end
 
 
 def check_safe_to_hoist(allocation: Allocation, function: Function, start: int) -> None:

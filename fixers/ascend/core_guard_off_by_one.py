@@ -1,6 +1,11 @@
 """Makes a guard for idle cores keep out the first of them too."""
 
+from collections.abc import Iterator
+from functools import partial
+
 from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.ir.events import Branch, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
@@ -8,6 +13,13 @@ from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.syntax import TOGGLED_STRICTNESS
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
+from kernlint.analyzer.symbolic.solver import Term, any_of
+from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.fixers.ascend.proving.overlap import gm_of
+from kernlint.fixers.ascend.proving.prover import Obligation, Prover
+from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.users import is_test
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
@@ -26,4 +38,43 @@ def fix(finding: Finding[tuple[syntax.Binary, bool]], unit: TracedUnit) -> list[
     # Comments are blank in `code`, so this is the operator itself.
     start = node.file.code.index(node.op.encode(), node.left.end, node.right.start)
     edit = Edit.replace(node.file.span(start, start + len(node.op)), operator)
-    return [Candidate(f"compare with `{operator}`", [edit], repair_verifier([node.span]))]
+    kernel, branch = next(
+        (kernel, each) for kernel in unit.kernels for each in kernel.branches if _test_in(each, node) is not None
+    )
+    proofs = Prover(unit).decide(branch, kernel, partial(_nothing_is_left, node)).require()
+    return [Candidate(f"compare with `{operator}`", [edit], repair_verifier([node.span]), proofs=proofs)]
+
+
+def _test_in(branch: Branch, guard: syntax.Binary) -> Value | None:
+    return next((each for each in branch.condition.walk() if each.op in ORDERINGS and each.span == guard.span), None)
+
+
+def _nothing_is_left(guard: syntax.Binary, branch: Branch, kernel: Kernel) -> Iterator[Obligation]:
+    """A core that cuts its work down to what is left of some total may be there to take the remainder."""
+    if (test := _test_in(branch, guard)) is None:
+        return
+    core, limit = sorted(test.args, key=lambda each: not each.is_per_core)
+    for store in (op for op in kernel.ops(OpKind.STORE, OpKind.SET_VALUE) if op.order > branch.order and gm_of(op)):
+        sizes = [store.copy.rows, store.copy.row_bytes] if store.copy else []
+        controls = [*sizes, *(loop.condition for loop in store.loops), *(arm.condition for arm in store.guards)]
+        cuts = [each for each in walk_all(filter(None, controls)) if _is_a_cut(each) and each is not test]
+
+        def goal(scene: Scene, store: Op = store, cuts: list[Value] = cuts) -> Term:
+            terms = scene.at(store)
+            sides = (sorted(each.args, key=lambda side: side.is_per_core) for each in cuts)
+            is_past_the_end = [terms.offset(start) >= terms.offset(total) for total, start in sides]
+            return any_of(terms.number(core) != terms.number(limit), *is_past_the_end)
+
+        if cuts:
+            claim = f"the first idle core has nothing left to store on line {store.span.line}"
+            yield Obligation(claim, (branch, store), goal)
+
+
+def _is_a_cut(value: Value) -> bool:
+    """Whether it sets a core's position against a total, as `total - first` and `row < rows` do."""
+    if value.op not in (Opcode.SUB, *ORDERINGS) or sum(each.is_per_core for each in value.args) != 1:
+        return False
+    position = max(value.args, key=lambda each: each.is_per_core)
+    atoms = [atom for atom in polynomial_of(position).atoms() if atom.value.is_per_core]
+    grows = all(factor > 0 for factor in polynomial_of(position).terms.values())
+    return grows and position.bare.op is not Opcode.CORE and all(atom.op is Opcode.CORE for atom in atoms)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall, fragmented_calls
-from kernlint.analyzer.ascend.analyses.registers import last_writer
-from kernlint.analyzer.ascend.api import TENSOR_SPACES, VECTOR_BYTES, MemoryExtent, OpKind, Trait
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, MemoryExtent, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Op
-from kernlint.analyzer.ascend.ir.objects import Object, Ref
+from kernlint.analyzer.ascend.ir.objects import Held, Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
@@ -18,15 +17,19 @@ from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.tokens import Tokens, mentions
-from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.cpp.types import Type, size_of
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.scalars import UINT16
-from kernlint.analyzer.symbolic.values import Value, without_copies
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
 from kernlint.fixers.ascend.every_run import agreed, every_run
+from kernlint.fixers.ascend.merged_rows import rows_stay_apart
+from kernlint.fixers.ascend.proving.prover import Outcome, Prover
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
 from kernlint.fixers.ascend.writing import Names, copied, operand, qualifier, rewritten
@@ -41,22 +44,32 @@ _SMALLEST_STRIDE_BYTES = 4
 def fix(finding: Finding[FragmentedCall], unit: TracedUnit) -> list[Candidate]:
     found = finding.subject
     runs = every_run(found.loop, unit.kernels, lambda kernel: {each.loop: each for each in fragmented_calls(kernel)})
-    edits = agreed(_merged(each, unit) for each in runs)
+    _check_shape(found, unit)
+    prover = Prover(unit)
+    order = prover.decide(found.loop, next(each for each in unit.kernels if found.loop in each.loops), rows_stay_apart)
+    edits = agreed(_merged(each, unit, order) for each in runs)
     calls = [op.span for op in found.function.ops() if op.writes and op.guards == found.loop.guards][:1]
-    verify = speed_verifier([found.loop.span], measure=Measure.ELAPSED, repeated=calls)
-    return [Candidate(f"run all rows in one `{found.name}`", edits, verify)]
+    notes = [f"a barrier is added, since nothing proves that {each.claim}" for each in order.open[:1]]
+    verify = speed_verifier(
+        [found.loop.span], measure=Measure.ELAPSED, repeated=calls, notes=notes, probes=order.probes
+    )
+    return [Candidate(f"run all rows in one `{found.name}`", edits, verify, proofs=order.proofs)]
 
 
-def _merged(found: FragmentedCall, unit: TracedUnit) -> list[Edit]:
-    loop, function = found.loop, found.function
-    if function.parent is not loop or loop.node.file is not unit.file:
+def _check_shape(found: FragmentedCall, unit: TracedUnit) -> None:
+    if found.function.parent is not found.loop or found.loop.node.file is not unit.file:
         raise Refusal("the loop reaches the vector function through a helper")
+
+
+def _merged(found: FragmentedCall, unit: TracedUnit, order: Outcome) -> list[Edit]:
+    loop, function = found.loop, found.function
+    _check_shape(found, unit)
     rows = RowLoop(loop)
     work = [each for each in rows.statements if not _is_barrier(each)]
     if len(work) != 1 or previous_code(unit.file.text, loop.node.start) not in b";{}":
         raise Refusal("the loop does more than start the vector function, or is not a statement of a block")
     _check_strides(found)
-    merger = _Merger(found, unit, rows)
+    merger = _Merger(found, unit, rows, order)
     return merger.into_function(function) if isinstance(function, Call) else merger.into_scope(work[0])
 
 
@@ -84,18 +97,31 @@ def _check_strides(found: FragmentedCall) -> None:
         raise Refusal("there may be more rows than a `uint16_t` counts")
 
 
-def _check_conversions_survive(found: FragmentedCall, call: Call, unit: TracedUnit) -> None:
-    """The new call spells out the loop's variables, without their types. Only the parameters still convert."""
-    for held in call.bindings.values():
-        given = held.offset if isinstance(held, Ref) else held
-        if not isinstance(given, Value):
-            continue
-        for conversion in lossy_conversions([given], unit.options.bounds):
-            is_in_loop = conversion.span is not None and found.loop.node.body.span.contains(conversion.span)
-            is_dropped = conversion.op is Opcode.VAR or found.loop.changes(conversion)
-            is_repeated = without_copies(given) is conversion and not found.loop.changes(conversion)
-            if is_in_loop and is_dropped and not is_repeated:
-                raise lossy_conversion_refusal(conversion)
+def _check_conversions_survive(found: FragmentedCall, values: Iterable[Value], unit: TracedUnit) -> None:
+    """What changes from row to row is split into a base and a stride, without the types of the loop's variables."""
+    for conversion in lossy_conversions(values, unit.options.bounds):
+        is_in_loop = conversion.span is not None and found.loop.node.body.span.contains(conversion.span)
+        if is_in_loop and found.loop.changes(conversion):
+            raise lossy_conversion_refusal(conversion)
+
+
+def _stride_type(found: FragmentedCall, held: Held | Type | None) -> str:
+    """One in which `base + row * stride` comes to what the original computed."""
+    if isinstance(held, Value):
+        kinds = {each.type for each in held.walk() if found.loop.changes(each) and each.op is not Opcode.ITERATION}
+        if held.type is None or not held.type.wraps or any(not kind or not kind.wraps for kind in kinds):
+            raise Refusal(f"`{held.name}` changes with the row, and is not computed in integers alone")
+        if any(kind and kind.bits < held.type.bits and kind.is_unsigned for kind in kinds) and _may_be_negative(held):
+            raise Refusal(f"`{held.name}` changes with the row, and may wrap in a narrower type")
+        return held.type.name if held.type.bits == 64 else "int32_t" if _may_be_negative(held) else "uint32_t"
+    return "int32_t" if not isinstance(held, Ref) or _may_be_negative(held.offset) else "uint32_t"
+
+
+def _may_be_negative(value: Value) -> bool:
+    """Whether any part of a sum may be."""
+    terms = polynomial_of(value).terms
+    atoms = (atom.value for atom in polynomial_of(value).atoms() if atom.op is not Opcode.ITERATION)
+    return any(factor < 0 for factor in terms.values()) or any(Ranges().of(each).low < 0 for each in atoms)
 
 
 def _check_units(found: FragmentedCall, pointer: Ref) -> None:
@@ -108,8 +134,8 @@ def _check_units(found: FragmentedCall, pointer: Ref) -> None:
 
 
 class _Merger:
-    def __init__(self, found: FragmentedCall, unit: TracedUnit, rows: RowLoop) -> None:
-        self._found, self._unit, self._rows = found, unit, rows
+    def __init__(self, found: FragmentedCall, unit: TracedUnit, rows: RowLoop, order: Outcome) -> None:
+        self._found, self._unit, self._rows, self._order = found, unit, rows, order
         self._names, self._printer = Names(unit), Printer.following(unit.file.code)
         self._bound = " ".join(rows.bound.text.split())
         self._count = self._names.fresh("row", "count")
@@ -119,32 +145,12 @@ class _Merger:
         return self._printer.block(head, [*body, *self._barriers()])
 
     def _barriers(self) -> Iterator[str]:
-        """The barriers that replace the ordering of separate calls.
-
-        Stores that may reach into the next row need one.
-        """
-        found = self._found
-        for op in found.function.ops():
-            if op.writes and not self._stays_in_row(op):
-                in_place = any(read.memory is op.writes[0].memory for read in found.reads)
-                space = qualifier(op.node)
-                accesses = f"{space}MemType::{'VEC_ALL' if in_place else 'VEC_STORE'}"
-                yield f"{space}LocalMemBar<{accesses}, {accesses}>();"
-                return
-
-    def _stays_in_row(self, store: Op) -> bool:
-        if not store.has(Trait.ALIGNED) or any("INTLV" in mode for mode in store.modes):
-            return False
-        maker = last_writer(store, store.mask) if store.mask else None
-        if any("FIRST_ELEMENT" in mode for mode in store.modes) or (
-            maker and (maker.has(Trait.COUNTS_DOWN) or "VL1" in maker.modes)
-        ):
-            return True
-        stride = self._found.loop.stride(store.writes[0].offset)
-        one_vector = (
-            store.loops[0] is self._found.loop and sum(bool(op.writes) for op in self._found.function.ops()) == 1
-        )
-        return one_vector and stride is not None and (stride.constant or 0) >= VECTOR_BYTES
+        """What replaces the ordering of separate calls, where rows may overlap."""
+        if unproved := [event for each in self._order.open for event in each.events]:
+            space = qualifier(next(op for op in self._found.function.ops() if op.writes).node)
+            loads = any(isinstance(each, Op) and each.reads for each in unproved)
+            accesses = f"{space}MemType::{'VEC_ALL' if loads else 'VEC_STORE'}"
+            yield f"{space}LocalMemBar<{accesses}, {accesses}>();"
 
     def _replace_loop(self, lines: list[str], kept: syntax.Node | None, *, guard: bool) -> Edit:
         """Puts `lines` in the loop's place. `kept` is the part of the loop whose comments `lines` already has."""
@@ -164,6 +170,7 @@ class _Merger:
         for ref in self._found.reads + self._found.writes:
             _check_units(self._found, ref)
         rows, counter = self._rows, self._rows.counter
+        _check_conversions_survive(self._found, self._hoisted_values(), self._unit)
         outside = [f"uint16_t {self._count} = static_cast<uint16_t>({self._bound});"]
         inside, this = [], call.this if (call := self._found.loop.call) else None
         for variable in rows.locals.values():
@@ -180,9 +187,12 @@ class _Merger:
             outside.append(f"{_declared(variable, first)} = {base or 0};")
             if stride:
                 step = self._names.fresh(variable.name, "stride")
-                outside.append(f"uint32_t {step} = {stride};")
+                outside.append(f"{self._local_stride_type(variable)} {step} = {stride};")
                 first += f" + {counter} * {step}"
             inside.append(f"{_declared(variable)} = {first};")
+        if self._needs_counter_type():
+            counter = self._names.fresh("row")
+            inside.insert(0, f"const {rows.counter_type} {rows.counter} = {counter};")
         scope = self._printer.block(
             "__VEC_SCOPE__", self._loop_over(counter, [*inside, *_inner_lines(block, self._printer)])
         )
@@ -190,10 +200,31 @@ class _Merger:
             scope[:1] = ["__VEC_SCOPE__", "{"] if not self._printer.brace_on_own_line else scope[:1]
         return [self._replace_loop([*outside, *scope], block, guard=True)]
 
+    def _hoisted_values(self) -> Iterator[Value]:
+        """Of the locals that are split into a base and a stride."""
+        this = call.this if (call := self._found.loop.call) else None
+        for variable in self._rows.locals.values():
+            if variable.value is not None and _has_call_or_member(variable.value, this, self._unit.symbols):
+                yield from (each for each in self._rows.values if each.span and variable.value.span.contains(each.span))
+
+    def _local_stride_type(self, variable: Variable) -> str:
+        if held := next((each for each in self._rows.values if each.node is variable and each.op is Opcode.VAR), None):
+            return _stride_type(self._found, held)
+        return min((_stride_type(self._found, ref) for ref in self._found.reads + self._found.writes), default="")
+
+    def _needs_counter_type(self) -> bool:
+        """A `uint16_t` counts rows as well as any type, but gives other differences and shorter products."""
+        loop = self._found.loop
+        scalars = (each for op in self._found.function.ops() for each in op.args if isinstance(each, Value))
+        differences = (each for each in self._rows.values if each.op in (Opcode.SUB, Opcode.NEG) and each.node)
+        is_plain = loop.counter is not None and loop.counter.type is UINT16
+        return not is_plain and any(map(loop.changes, (*scalars, *differences)))
+
     def into_function(self, call: Call) -> list[Edit]:
         function, node = self._callee(call), call.node
         assert isinstance(node, syntax.CallExpr)
-        _check_conversions_survive(self._found, call, self._unit)
+        given = (each.offset if isinstance(each, Ref) else each for each in call.bindings.values())
+        _check_conversions_survive(self._found, (each for each in given if isinstance(each, Value)), self._unit)
         row = self._names.fresh("row")
         args, more_args, more_parameters, prologue = [], [], [], []
         changes: list[tuple[int, int, str]] = []
@@ -203,17 +234,18 @@ class _Merger:
             args.append(base or "0")
             if not (stride or broadcast or parameter.name in _assigned(function.body.block) or _moved(call, parameter)):
                 continue
-            if isinstance(given := call.bindings[parameter.name], Ref):
-                _check_units(self._found, given)
-            elif stride and not broadcast and isinstance(given, Value) and any(each.is_float for each in given.walk()):
+            if isinstance(held := call.bindings[parameter.name], Ref):
+                _check_units(self._found, held)
+            elif stride and not broadcast and isinstance(held, Value) and any(each.is_float for each in held.walk()):
                 raise Refusal(f"`{parameter.name}` is a floating-point function of the row")
+            kind = _stride_type(self._found, self._found.scalars[0].reads[0] if broadcast else held) if stride else ""
             first = value = self._names.fresh(parameter.name, "base")
             if stride == "1":
                 value += f" + {row}"
             elif stride:
                 step = self._names.fresh(parameter.name, "stride")
                 more_args.append(stride)
-                more_parameters.append(f"uint32_t {step}")
+                more_parameters.append(f"{kind} {step}")
                 value += f" + {row} * {step}"
             changes += _parameter_changes(parameter, first, broadcast)
             prologue += broadcast.load(value) if broadcast else [f"{_declared(parameter)} = {value};"]

@@ -7,21 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
-from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
-from kernlint.analyzer.ascend.host.launched import LaunchedKernel, launched_kernels, launches_directly, stored_in
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel, stored_in
 from kernlint.analyzer.ascend.host.queries import UB_SIZE, Query
 from kernlint.analyzer.ascend.host.reading import stores_of
 from kernlint.analyzer.ascend.ir.buffers import Allocation
-from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
-from kernlint.analyzer.ascend.unit import TracedUnit
-from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.facts import Proved
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import Range
 from kernlint.analyzer.symbolic.values import Value, walk_all
-from kernlint.fixers.ascend.users import Place, Users, files_using, is_one_of, place
+from kernlint.fixers.ascend.users import Place, place
 
 
 @dataclass(frozen=True)
@@ -33,19 +29,16 @@ class HostSize:
 
 @dataclass
 class HostSizes:
-    unit: TracedUnit
-    users: Users
+    launched: Sequence[LaunchedKernel]
     places: Collection[Place]
     """Of the `InitBuffer` calls that would change."""
     count: int
 
     def total_bytes(self) -> Proved[Range] | None:
         """None unless every launch of the code comes from a host that could be read."""
-        if any(not each.kernel.complete or self._hides_a_use(each) for each in self._launched):
-            return None
         found: list[Range] = []
         for launched, budget in self._budgets:
-            if budget.blind_spot or not launched.cases:
+            if budget.blind_spot or not launched.fields or not launched.cases:
                 return None
             reached = (case for case in launched.cases if any(case.may_reach(each.op) for each in budget.anchors))
             found += map(budget.bytes_within, reached)
@@ -59,28 +52,12 @@ class HostSizes:
         return next((found for side in sides if (found := _origin(*side))), None)
 
     @cached_property
-    def _launched(self) -> list[LaunchedKernel]:
-        project, options = self.unit.project, self.unit.options
-        if host_folder(self.unit.source.path) is None:
-            return []
-        paths = files_using((path for path, _ in self.places), self.unit)
-        units = [TranslationUnit(project.source(path), project, options) for path in paths]
-        if any(map(launches_directly, units)):
-            return []
-        return [each for unit in units for each in launched_kernels(unit, self.unit)]
-
-    @cached_property
     def _budgets(self) -> list[tuple[LaunchedKernel, Budget]]:
         return [
             (launched, Budget(launched.kernel, anchors, dict.fromkeys(anchors, self.count)))
-            for launched in self._launched
+            for launched in self.launched
             for anchors in by_pipe(each for each in launched.kernel.allocations if place(each) in self.places)
         ]
-
-    def _hides_a_use(self, launched: LaunchedKernel) -> bool:
-        kernel = launched.kernel
-        outside = (op for op in kernel.ops(OpKind.UNKNOWN) if op.call is None or op.call.this is None)
-        return bool(kernel.unit.unparsed) or any(is_one_of(op, self.users.names, kernel) for op in outside)
 
 
 def by_pipe(allocations: Iterable[Allocation]) -> list[list[Allocation]]:

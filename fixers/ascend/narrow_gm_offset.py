@@ -1,15 +1,25 @@
 """Widens a GM offset: the first factor of its product, and the variables that carry it to the address."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
+from kernlint.analyzer.symbolic.ranges import MODULAR
+from kernlint.analyzer.symbolic.solver import Term
+from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.fixers.ascend.proving.overlap import gm_of
+from kernlint.fixers.ascend.proving.prover import Obligation, Prover
+from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.writing import with_parentheses
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
 
@@ -27,27 +37,65 @@ def fix(finding: Finding[NarrowOffset], unit: TracedUnit) -> list[Candidate]:
         edits += _widened_factors(node, _wide_type(value))
     else:
         raise Refusal("the product is not written as one expression")
-    return [Candidate(title, edits, repair_verifier([finding.span]))]
+    kernel = next(each for each in unit.kernels if offset.use in each.ops())
+    proofs = Prover(unit).decide(offset.use, kernel, partial(_no_wrap_is_relied_on, finding.span)).require()
+    return [Candidate(title, edits, repair_verifier([finding.span], changes_values=True), proofs=proofs)]
+
+
+def _no_wrap_is_relied_on(place: Span, use: Op, kernel: Kernel) -> Iterator[Obligation]:
+    """In 32 bits, adding a wrapped difference subtracts. In a sum that is wider than the difference, it does not."""
+    following = {carried: value for loop in kernel.loops for carried, value in loop.following.items()}
+    ref = gm_of(use)
+    parts = list(walk_all([ref.offset, *following.values()])) if ref else []
+    reported = (each for each in parts if each.span == place and each.op in (Opcode.MUL, Opcode.VAR))
+    widened = {part for each in reported for part in (each, *_widened_parts(each))}
+    for value in sorted(parts, key=lambda each: each.depth):
+        if value.bits == 32 and value.op in MODULAR and not widened.isdisjoint(value.args):
+            widened.add(value)
+    is_added_to = any(each.op in (Opcode.ADD, Opcode.SUB) for each in widened)
+    kept_narrow = dict.fromkeys(arg for each in parts if each in widened for arg in each.args if arg not in widened)
+    for value in kept_narrow if is_added_to else ():
+        if value.is_unsigned and value.bits == 32 and value.const is None and value.span and value.args:
+
+            def goal(scene: Scene, value: Value = value) -> Term:
+                return scene.at(use).offset(value) >= 0
+
+            name = value.name or " ".join(value.span.text.split())
+            yield Obligation(f"`{name}` never stands for a negative number", (use,), goal, [value.span])
+
+
+def _widened_parts(value: Value) -> Iterator[Value]:
+    """The operators within a product that its casts make 64 bits wide."""
+    if isinstance(value.node, syntax.Binary) and value.op not in CONVERSIONS and _holds_a_product(value.node):
+        yield value
+        yield from (part for each in value.args for part in _widened_parts(each))
 
 
 def _wide_type(value: Value) -> str:
     return "uint64_t" if value.is_unsigned else "int64_t"
 
 
-def _is_arithmetic(node: syntax.Expr) -> bool:
-    return isinstance(node, syntax.Binary) and node.op in ("+", "-", "*")
+def _holds_a_product(node: syntax.Expr) -> bool:
+    if not isinstance(node, syntax.Binary):
+        return False
+    return node.op == "*" or (node.op in ("+", "-") and any(map(_holds_a_product, (node.left, node.right))))
 
 
 def _widened_factors(node: syntax.Expr, wide: str) -> Iterator[Edit]:
-    """A parenthesised operand is worked out by itself, so its own first operand needs the cast as well."""
-    if isinstance(node, syntax.Binary) and _is_arithmetic(node):
+    """Each product gets a cast on its first factor. A plain sum is cast as a whole, since it may be meant to wrap."""
+    if isinstance(node, syntax.Binary) and _holds_a_product(node):
         yield from _widened_factors(node.left, wide)
-        if _is_arithmetic(node.right):
+        if _holds_a_product(node.right):
             yield from _widened_factors(node.right, wide)
     else:
-        source = node.span.source
-        yield Edit.insert(source, node.start, f"static_cast<{wide}>(")
-        yield Edit.insert(source, node.end, ")")
+        source, tokens = node.span.source, node.file.tokens
+        start, end = with_parentheses(node)
+        opener = tokens.index_at(start) - 1
+        if tokens[opener] == "(" and (closer := tokens.partner(opener)) and tokens.end(closer - 1) == end:
+            yield Edit.insert(source, tokens.start(opener), f"static_cast<{wide}>")
+        else:
+            yield Edit.insert(source, start, f"static_cast<{wide}>(")
+            yield Edit.insert(source, end, ")")
 
 
 def _widened_declaration(holder: Value, unit: TracedUnit) -> list[Edit]:

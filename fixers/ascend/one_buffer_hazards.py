@@ -5,24 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.streams import Stream
-from kernlint.analyzer.ascend.api import Combine, OpKind, Role, Trait
-from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.events import Arm, Loop, Op
+from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.ir.buffers import Queue, exclusive
+from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
-from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.values import Carried, Value
-from kernlint.fixers.ascend.pass_ordering import orderings_by_buffer_wait
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.fresh_contents import contents_are_fresh, inputs_of
+from kernlint.fixers.ascend.pass_ordering import unordered_reuse
+from kernlint.fixers.ascend.proving.prover import Obligation
 
 
 def reliance_on_one_buffer(stream: Stream) -> str | None:
     """Why more buffers could change what the kernel does; None if nothing says so."""
-    reasons = (
-        *_fixed_layout(stream),
-        *_same_buffer_expected(stream),
-        *orderings_by_buffer_wait(stream.kernel, stream.loop),
-    )
+    reasons = (*_fixed_layout(stream), *_same_buffer_expected(stream), *unordered_reuse(stream.loop))
     return next(iter(reasons), None)
+
+
+def buffers_are_interchangeable(queue: Queue) -> Iterator[Obligation]:
+    for refill in queue.ops_of(OpKind.ALLOC):
+        yield from contents_are_fresh(queue.object, _lifetime(queue, refill), refill.loops)
 
 
 def has_configuration(queue: Object) -> bool:
@@ -76,10 +78,10 @@ def _is_kept_from_earlier(ref: Ref, stream: Stream) -> bool:
     return not (kept - settled).isdisjoint(parts)
 
 
-def _lifetime(stream: Stream, refill: Op) -> list[Op]:
+def _lifetime(queue: Queue, refill: Op) -> list[Op]:
     """The queue's operations from one `AllocTensor` to the next."""
     ops: list[Op] = []
-    for op in stream.queue.ops:
+    for op in queue.ops:
         if op.order > refill.order and not exclusive(op, refill):
             if op.kind is OpKind.ALLOC:
                 break
@@ -102,53 +104,9 @@ def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
     def own(refs: tuple[Ref, ...]) -> bool:
         return any(each.owner is stream.queue.object for ref in refs for each in ref.memory.candidates)
 
-    ops, name = _lifetime(stream, refill), stream.name
-    writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(_inputs(op))]
+    ops, name = _lifetime(stream.queue, refill), stream.name
+    writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(inputs_of(op))]
     if writes and not reads and not any(op.kind is OpKind.ENQUEUE for op in ops):
         yield f"line {writes[0].span.line} fills a buffer of `{name}` that is then freed, for later passes to inherit"
     if reads and not any(write.order < reads[0].order for write in writes):
         yield f"line {reads[0].span.line} reads what an earlier pass left in `{name}`"
-    for write in writes:
-        for arm in (arm for arm in write.guards if arm not in refill.guards):
-            varies = any(_remembers(arm, loop) for loop in refill.loops)
-            if varies and not any(
-                each.parent is arm.parent and each is not arm for other in writes for each in other.guards
-            ):
-                yield f"line {write.span.line} writes `{name}` only in some passes, so the others inherit its contents"
-    if refill.loops and not any(write.kind is not OpKind.LOAD for write in writes):
-        yield from _reduces_stale_tail(name, refill.loops[0], writes, reads)
-
-
-def _inputs(op: Op) -> tuple[Ref, ...]:
-    """What an operation reads, without its scratch tensor, which follows the sources."""
-    roles = op.api.operands
-    return op.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else op.reads
-
-
-def _remembers(arm: Arm, loop: Loop) -> bool:
-    """Whether a condition tests for the first pass, or for a change since the previous pass."""
-    if not loop.changes(arm.condition):
-        return False
-    for value in arm.condition.walk():
-        if isinstance(value, Carried) and value.iteration is loop.iteration and value.step is None:
-            return True
-        if value.op in (Opcode.EQ, Opcode.NE, Opcode.LT, Opcode.LE, Opcode.GT, Opcode.GE, Opcode.NOT) and loop.changes(
-            value
-        ):
-            gap = polynomial_of(value.args[0]) - (polynomial_of(value.args[1]) if len(value.args) > 1 else 0)
-            growth = slope(gap, loop.iteration)
-            at_start = (gap - growth * polynomial_of(loop.iteration)).constant if growth is not None else None
-            if at_start is not None and abs(at_start) <= 1:
-                return True
-    return False
-
-
-def _reduces_stale_tail(name: str, loop: Loop, loads: list[Op], reads: list[Op]) -> Iterator[str]:
-    """Finds a maximum or minimum over a whole tile whose end, in a short last pass, still holds the previous tile."""
-    if any(load.copy and loop.changes(load.copy.row_bytes) for load in loads):
-        for op in reads:
-            counts = [arg for arg in op.args if isinstance(arg, Value)]
-            is_extreme = op.kind is OpKind.COMPUTE and op.api.combines in (Combine.MAX, Combine.MIN)
-            in_place = any(ref.memory is op.writes[0].memory for ref in op.reads if op.writes)
-            if is_extreme and (in_place or op.has(Trait.REDUCES)) and not any(map(loop.changes, counts)):
-                yield f"line {op.span.line} reads a whole tile of `{name}` even when the copy fills only part of it"

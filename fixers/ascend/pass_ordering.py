@@ -2,122 +2,119 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import product
 
 from kernlint.analyzer.ascend.api import OpKind, Trait
-from kernlint.analyzer.ascend.ir.events import Copy, Loop, Op
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.events import Call, Event, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object
-from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
-from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.printer import Printer
+from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.hardware import Pipe
+from kernlint.fixers.ascend.proving.overlap import GmAccesses
+from kernlint.fixers.ascend.proving.prover import Obligation
+from kernlint.fixers.ascend.writing import qualifier
+from kernlint.fixers.registry import Refusal
 
-_MOST_CASES = 16
-# Functions of the pass that give one result for several passes.
-_REPEATING = (Opcode.DIV, Opcode.MOD, Opcode.BIT_AND, Opcode.SHR, Opcode.MIN, Opcode.MAX)
 
-
-def orderings_by_buffer_wait(kernel: Kernel, loop: Loop, apart_from: Object | None = None) -> Iterator[str]:
-    """The reasons why passes may not overlap more than they do. The caller answers for the buffer `apart_from`."""
+def unordered_reuse(loop: Loop, apart_from: Object | None = None) -> Iterator[str]:
+    """The copies of other buffers that nothing else orders. The caller answers for the buffer `apart_from`."""
     events = {op.event for op in loop.ops(OpKind.WAIT_FLAG)}
-    barriers = {op.barrier_pipe for op in loop.ops(OpKind.BARRIER)}
-    loads, stores = loop.ops(OpKind.LOAD), loop.ops(OpKind.STORE)
-    for copy in (*loads, *stores):
+    for copy in loop.ops(OpKind.LOAD, OpKind.STORE):
         loading = copy.kind is OpKind.LOAD
-        memory = (copy.writes if loading else copy.reads)[0].memory
+        memory = _ub_of(copy)
         ordered = any(event and event[loading] == ("MTE2" if loading else "MTE3") for event in events)
         is_exempt = apart_from is not None and memory.owner is apart_from
         if not (ordered or is_exempt or _is_handed_over(memory, "VECIN" if loading else "VECOUT")):
             yield f"line {copy.span.line} copies `{memory.name}`, whose reuse only the wait for a queue's buffer orders"
-    if not barriers & {"MTE3", "ALL"} and not any(op.has(Trait.ATOMICS_ON) for op in kernel.ops(OpKind.OTHER)):
-        for store in stores:
-            if store.loops[0] is loop and _may_overlap_later_passes(store, loop, kernel):
-                yield f"the stores on line {store.span.line} may overlap, and only the wait for a buffer orders them"
-    for load in loads if ("MTE3", "MTE2") not in events else ():
-        for store in stores:
-            if _may_read_back(load, store, loop):
-                yield f"line {load.span.line} may load what line {store.span.line} stored in an earlier pass"
+
+
+def stores_stay_apart(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
+    """With more buffers, two stores can be under way at once. The second event of each obligation is the later one."""
+    if any(op.has(Trait.ATOMICS_ON) for op in kernel.ops(OpKind.OTHER)):
+        return
+    accesses, stores = GmAccesses(kernel), kernel.ops(OpKind.STORE)
+    for first, second in product(stores, repeat=2):
+        if _uses(first, queues) and _uses(second, queues):
+            claim = f"the store on line {second.span.line} misses what line {first.span.line} stored before"
+            for loop in _ways_to_follow(first, second, kernel, Pipe.MTE3):
+                yield from filter(None, [accesses.apart(claim, first, second, loop)])
+
+
+def loads_miss_stores(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
+    """With more buffers, a load runs further ahead of the stores before it."""
+    accesses = GmAccesses(kernel)
+    for store, load in product(kernel.ops(OpKind.STORE), kernel.ops(OpKind.LOAD)):
+        if _uses(store, queues) or _uses(load, queues):
+            claim = f"line {load.span.line} never loads what line {store.span.line} stored in an earlier pass"
+            for loop in _ways_to_follow(store, load, kernel, Pipe.MTE2):
+                yield from filter(None, [accesses.apart(claim, store, load, loop)])
+
+
+def barriers_between_stores(unproved: Collection[Obligation], unit: TracedUnit) -> list[Edit]:
+    """Edits that keep stores in order where they may overlap."""
+    printer, edits = Printer.following(unit.file.code), {}
+    for first, second in (each.events for each in unproved):
+        statement = _own_statement(second, unit)
+        if statement is None or (first is not second and statement is _own_statement(first, unit)):
+            raise Refusal(f"the stores on line {second.span.line} may overlap, and no barrier can go between them")
+        barrier = f"{qualifier(second.node)}PipeBarrier<PIPE_MTE3>();  // Stores may overlap, so they keep their order."
+        edits[statement.start] = printer.insertion(unit.source, statement.start, [barrier])
+    return list(edits.values())
+
+
+def _own_statement(event: Event, unit: TracedUnit) -> syntax.Stmt | None:
+    """The statement of a block in this file that makes a call, directly or through helpers without loops."""
+    for each in (event, *event.ancestors()):
+        if isinstance(each, Loop):
+            return None
+        function = each.call.function if each.call and isinstance(each, Op | Call) else None
+        if function is not None and function.file.source.path == unit.source.path:
+            blocks = (node for node in function.body.block.walk() if isinstance(node, syntax.Block))
+            statements = (statement for block in blocks for statement in block.statements)
+            return next((one for one in statements if getattr(one, "expr", None) is each.node), None)
+    return None
+
+
+def _ways_to_follow(store: Op, later: Op, kernel: Kernel, pipe: Pipe) -> Iterator[Loop | None]:
+    """The loops whose next passes bring `later` with no wait for the store. None stands for the same pass."""
+    waits = [op for op in kernel.ops(OpKind.WAIT_FLAG, OpKind.BARRIER, OpKind.SYNC_CORES) if _waits(op, pipe)]
+    waits = [op for op in waits if _always_runs(op, store) or _always_runs(op, later)]
+    is_between = any(store.order < op.order < later.order for op in waits)
+    is_one_use = pipe is Pipe.MTE3 and _ub_of(store) is _ub_of(later)
+    if store.order < later.order and not (is_between or is_one_use or exclusive(store, later)):
+        yield None
+    for loop in store.loops:
+        on_the_way = (op for op in waits if op.is_inside(loop) and not later.order < op.order < store.order)
+        around = [op for op in on_the_way if op.order > store.order or op.order < later.order or is_between]
+        if later.is_inside(loop) and loop.may_repeat and not around:
+            yield loop
+
+
+def _waits(op: Op, pipe: Pipe) -> bool:
+    """Whether it makes a pipe wait for the stores so far, itself or through the pipe that feeds it."""
+    if op.kind is OpKind.WAIT_FLAG:
+        return op.event is not None and op.event[0] == Pipe.MTE3 and (op.event[1] != Pipe.V or pipe is Pipe.MTE3)
+    return op.kind is OpKind.SYNC_CORES or op.barrier_pipe == "ALL" or op.barrier_pipe == pipe == Pipe.MTE3
+
+
+def _always_runs(wait: Op, beside: Op) -> bool:
+    return all(beside.is_inside(region) for region in (*wait.guards, *wait.loops))
+
+
+def _ub_of(copy: Op) -> Memory:
+    return (copy.writes if copy.kind is OpKind.LOAD else copy.reads)[0].memory
+
+
+def _uses(copy: Op, queues: Collection[Object]) -> bool:
+    return any(each.owner in queues for each in _ub_of(copy).candidates)
 
 
 def _is_handed_over(memory: Memory, position: str) -> bool:
     # A tensor that is allocated in some passes and kept through the others has one candidate without an owner.
     owners = [each.owner for each in memory.candidates if each.owner is not None]
     return bool(owners) and all(owner.kind == "queue" and position in owner.positions for owner in owners)
-
-
-def _may_read_back(load: Op, store: Op, loop: Loop) -> bool:
-    source, target = load.reads[0], store.writes[0]
-    if set(source.memory.candidates).isdisjoint(target.memory.candidates):
-        return False
-    if not loop.changes(source.offset) or source.memory is not target.memory:
-        return True
-    distance, stride = polynomial_of(target.offset) - polynomial_of(source.offset), loop.stride(source.offset)
-    if distance == 0:
-        # In place, which is safe unless an outer loop goes over the same tiles again without waiting for the stores.
-        return any(not outer.changes(source.offset) and not _waits_for_stores(outer) for outer in loop.loops)
-    # Two tensors in one workspace are taken to lie apart, unless they are seen to be some passes apart.
-    is_passes_apart = stride is not None and distance.divided_by(stride) == 1
-    return is_passes_apart or _tensor_name(load, 1) == _tensor_name(store, 0)
-
-
-def _waits_for_stores(loop: Loop) -> bool:
-    waits = loop.ops(OpKind.WAIT_FLAG, OpKind.BARRIER, OpKind.SYNC_CORES)
-    return any(
-        op.kind is OpKind.SYNC_CORES or op.barrier_pipe == "ALL" or (op.event or "?")[0] == "MTE3" for op in waits
-    )
-
-
-def _tensor_name(copy: Op, index: int) -> str:
-    return re.sub(r"this->|\s|\[.*", "", copy.argument(index).text, flags=re.DOTALL)
-
-
-def _may_overlap_later_passes(store: Op, loop: Loop, kernel: Kernel) -> bool:
-    offset = store.writes[0].offset
-    if offset.is_loaded and loop.changes(offset) and loop.stride(offset) is None:
-        return True  # Indices may repeat, and the last store must win.
-    for case in _cases(polynomial_of(offset), loop):
-        varying = {atom for atom in case.atoms() if loop.changes(atom.value)}
-        if not varying:
-            if not offset.is_opaque and not any(loop.changes(arm.condition) for arm in store.guards):
-                return True
-        elif (stride := slope(case, loop.iteration)) is None:
-            if len(varying) == 1 and varying.pop().op in _REPEATING:
-                return True
-        elif store.copy and store.copy.rows.is_exactly(1) and _may_exceed(store.copy, stride, loop, kernel):
-            return True
-    return False
-
-
-def _cases(offset: Polynomial[Atom], loop: Loop) -> list[Polynomial[Atom]]:
-    """What an offset comes to for each outcome of the `?:` and `if` that are settled before the loop."""
-    done: list[Polynomial[Atom]] = []
-    pending = [offset]
-    while pending and len(done) + len(pending) <= _MOST_CASES:
-        case = pending.pop()
-        choices = (atom for atom in case.atoms() if atom.op is Opcode.SELECT and not loop.changes(atom.value.args[0]))
-        if (choice := next(choices, None)) is None:
-            done.append(case)
-        else:
-            pending += (_substituted(case, choice, arm) for arm in choice.operands[1:])
-    return done + pending
-
-
-def _substituted(polynomial: Polynomial[Atom], old: Atom, new: Polynomial[Atom]) -> Polynomial[Atom]:
-    return polynomial.substituted(lambda atom: new if atom == old else Polynomial.of(atom))
-
-
-def _may_exceed(copy: Copy, stride: Polynomial[Atom], loop: Loop, kernel: Kernel) -> bool:
-    """Whether a store may be longer than the step to the next. Sizes from a tiling are taken to agree."""
-    length = polynomial_of(copy.row_bytes)
-    quotients = (atom for atom in set(length.atoms()) - set(stride.atoms()) if atom.op in (Opcode.CEIL_DIV, Opcode.DIV))
-    if any(set(each.operands[0].atoms()) & set(stride.atoms()) for each in quotients if not loop.changes(each.value)):
-        return True  # The length is the step, rounded up.
-    if loop.changes(copy.row_bytes):
-        return False
-    excess = length - stride
-    is_up_to_the_caller = all(kernel.is_launch_argument(atom.value) for atom in excess.atoms())
-    signs = [factor > 0 for factor in excess.terms.values()]
-    # A length that is one argument and a step that is another, as in a sliding window.
-    is_unrelated = is_up_to_the_caller and set(length.atoms()).isdisjoint(stride.atoms())
-    return any(signs) and (all(signs) or is_unrelated)

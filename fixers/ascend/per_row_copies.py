@@ -1,25 +1,27 @@
 """Batches the rows that a loop stores or loads one at a time."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, row_copies
 from kernlint.analyzer.ascend.api import OpKind, Trait
-from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import SourceError, Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.batching.batch_size import batch_sizes
 from kernlint.fixers.ascend.batching.collapse import collapse
 from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
+from kernlint.fixers.ascend.batching.reordering import order_is_unobserved, passes_may_overlap
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer, buffer_of
 from kernlint.fixers.ascend.batching.slots import in_slots
 from kernlint.fixers.ascend.batching.sole_use import SoleUse
 from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
 from kernlint.fixers.ascend.every_run import agreed, every_run
+from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.users import users_of
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
@@ -30,10 +32,12 @@ from kernlint.verifier.ascend import Measure, speed_verifier
 def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
     found = finding.subject
     verb = "store" if found.op.kind is OpKind.STORE else "load"
+    prover = Prover(unit)
     verify = speed_verifier([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span])
     if found.ub_stride != 0:
         edits = agreed(collapse(each, unit) for each in _every_run(found, unit.kernels))
-        return [Candidate(f"{verb} the rows with one copy", edits, verify)]
+        proofs = prover.decide(found.op, found.kernel, partial(order_is_unobserved, found)).require()
+        return [Candidate(f"{verb} the rows with one copy", edits, verify, proofs=proofs)]
     _, allocation = buffer_of(found)
     try:
         users = users_of(unit, [allocation.op.span])
@@ -49,11 +53,15 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
     for row_buffer in row_buffers:
         check_no_row_inherits(row_buffer)
         SoleUse(row_buffer).check(row_buffer.rewritten_calls)
+    proofs = prover.decide(found.op, found.kernel, partial(order_is_unobserved, found), users.kernels).require()
+    if row_buffers[0].alloc:
+        proofs += prover.decide(found.op, found.kernel, passes_may_overlap, users.kernels).require()
     return [
         Candidate(
             f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",
             agreed(in_slots(row_buffer, size) for row_buffer in row_buffers),
             verify,
+            proofs=proofs,
         )
         for size in batch_sizes(row_buffers[0])
     ]
@@ -95,7 +103,7 @@ def _sets_step(conversion: Value, found: RowCopy) -> bool:
 
 def _check_nothing_observes(found: RowCopy) -> None:
     """Refuses if anything could notice that each row is copied earlier or later than the work on other rows."""
-    op, loop = found.op, found.loop
+    loop = found.loop
     if found.in_pieces and found.ub_stride != 0:
         raise Refusal("each row is copied from its place in UB in pieces, by an inner loop")
     if not found.kernel.complete:
@@ -107,16 +115,3 @@ def _check_nothing_observes(found: RowCopy) -> None:
     for other in loop.ops():
         if other.kind is OpKind.UNKNOWN:
             raise Refusal(f"`{other.name}` on line {other.span.line} cannot be followed")
-        if other is not op and _conflicts(found, other):
-            raise Refusal(f"line {other.span.line} also accesses `{found.copy.gm.memory.name}` inside the loop")
-
-
-def _conflicts(found: RowCopy, other: Op) -> bool:
-    own, storing = found.copy, found.op.kind is OpKind.STORE
-    touched = other.writes + other.reads if storing else other.writes
-    if not any(memory in own.gm.memory.candidates for ref in touched for memory in ref.memory.candidates):
-        return False
-    # In place is fine: a row is loaded and then stored back where it was.
-    same_row = other.copy is not None and other.copy.rows.is_exactly(1) and equal(other.copy.gm.offset, own.gm.offset)
-    load_first = other.kind is not found.op.kind and (other.order < found.op.order) == storing
-    return not (same_row and load_first and other.copy and equal(other.copy.row_bytes, own.row_bytes))

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import Returns, call_named
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, Returns, call_named
 from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
+from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.formulas import Code, Formula, formula, spelled
 from kernlint.fixers.ascend.writing import operand, rewritten
 from kernlint.fixers.registry import Refusal
@@ -37,8 +41,8 @@ class RowLoop:
             raise Refusal("the loop's test is not `row < bound`")
         if node.file.conditionals_in(node.start, node.end) or node.file.hides_code_in(node.start, node.end):
             raise Refusal("the loop holds preprocessor conditions")
-        self.node = node
-        self.counter = declared[0].name
+        self._loop, self.node = loop, node
+        self.counter, self.counter_type = declared[0].name, declared[0].type.text
         self.bound = test.right
         body = node.body
         statements = body.statements if isinstance(body, syntax.Block) and not body.vector_scope else (body,)
@@ -83,6 +87,12 @@ class RowLoop:
 
     def _formula(self, node: Expr) -> Formula:
         """Only what depends on the row is taken apart."""
+        if isinstance(node, Name) and node.name in self.locals and not self.varies(node):
+            variable = self.locals[node.name]
+            value = self._formula(self._value(variable))
+            return (
+                formula(f"static_cast<{variable.type.text}>({spelled(value)})") if self._converts(variable) else value
+            )
         node, row = self.resolved(node), Polynomial.of(_ROW)
         if not self.varies(node):
             used = {each.name: each for each in node.walk() if isinstance(each, Name) and each.name in self.locals}
@@ -113,6 +123,19 @@ class RowLoop:
             address = f"{spelled(owner)}.GetPhyAddr({'' if base == 0 else spelled(base)})"
             return formula(address) + row * (stride + further)
         raise Refusal(f"`{' '.join(node.text.split())}` is not written as a base plus a multiple of `{self.counter}`")
+
+    def _converts(self, variable: Variable) -> bool:
+        """Whether a variable's type may differ from that of its value."""
+        if variable.type.pointer or variable.type.name in ("auto", *TENSOR_SPACES):
+            return False
+        held = [each for each in self.values if each.node is variable and each.op is Opcode.VAR]
+        return not held or any(each.type is None or each.type is not each.args[0].type for each in held)
+
+    @cached_property
+    def values(self) -> list[Value]:
+        """All that the loop's operations are given, and what that is computed from."""
+        given = (each.offset if isinstance(each, Ref) else each for op in self._loop.ops() for each in op.args)
+        return list(walk_all(each for each in given if isinstance(each, Value)))
 
     @staticmethod
     def _value(variable: Variable) -> Expr:

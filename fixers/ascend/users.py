@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kernlint.analyzer.ascend.api import ALLOCATING_METHODS, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive
-from kernlint.analyzer.ascend.ir.events import Arm, Call, Jump, Op
+from kernlint.analyzer.ascend.ir.events import Arm, Call, Event, Jump, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.tracing.calls import Tracer
@@ -75,7 +75,7 @@ def users_of(unit: TracedUnit, calls: Collection[Span]) -> Users:
         for kernel in each.kernels:
             if own := [allocation for allocation in kernel.allocations if place(allocation) in places]:
                 kernels.append(kernel)
-                names.update(name for allocation in own for name in _names_around(allocation.op, each))
+                names.update(name for allocation in own for name in names_around(allocation.op, each))
         mention = re.compile(rb"\b(?:%b)\b" % "|".join(sorted(names)).encode())
         fresh = [path for path in waiting if names and mention.search(project.source(path).data)]
         waiting = [path for path in waiting if path not in fresh]
@@ -106,8 +106,9 @@ def is_test(path: Path, project: Project) -> bool:
     return b"ICPU_RUN_KF" in lexed(project, path).code and b"InitBuffer" not in lexed(project, path).code
 
 
-def _names_around(op: Op, unit: TracedUnit) -> Iterator[str]:
-    for call in (region for region in op.ancestors() if isinstance(region, Call)):
+def names_around(event: Event, unit: TracedUnit) -> Iterator[str]:
+    """The classes and free functions through which an event is reached."""
+    for call in (region for region in event.ancestors() if isinstance(region, Call)):
         if call.this is not None and call.function is not None and (owner := unit.symbols.owner(call.function)):
             classes = [each.record for each in call.this.classes]
             yield from (record.name for record in classes[: classes.index(owner) + 1 if owner in classes else 1])

@@ -99,6 +99,16 @@ def factor(text: str) -> str:
     return text if all(operand(part) == part for part in text.split(" * ")) else operand(text)
 
 
+def with_parentheses(node: syntax.Node) -> tuple[int, int]:
+    """A node's range, widened over the parentheses of its first and last operands if it lacks them."""
+    code, start, end = node.file.code, node.start, node.end
+    while code.count(b"(", start, end) < code.count(b")", start, end):
+        start = code.rindex(b"(", 0, start)
+    while code.count(b"(", start, end) > code.count(b")", start, end):
+        end = code.index(b")", end) + 1
+    return start, end
+
+
 def uses_name(code: str, name: str) -> bool:
     """Whether generated code names a variable, other than as a member."""
     tokens = Tokens(code)

@@ -1,11 +1,21 @@
 """Makes an accumulator's update keep the lanes outside its mask."""
 
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.analyses.registers import function_of, lane_type, last_writer, writers
 from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse
-from kernlint.analyzer.ascend.api import Masking
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, Combine, Masking, Trait
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.solver import Term
+from kernlint.analyzer.symbolic.values import Carried, Value
+from kernlint.fixers.ascend.proving.prover import Obligation, Prover
+from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.writing import qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
@@ -31,8 +41,39 @@ def fix(finding: Finding[LastMaskUse], unit: TracedUnit) -> list[Candidate]:
         edit = Edit.insert(unit.source, given[0].end, f", {merging}")
     else:
         edit = Edit.insert(unit.source, call.callee.end, f"<{given[0].text}, {merging}>")
+    kernel = next(each for each in unit.kernels if use.loop in each.loops)
+    proofs = Prover(unit).decide(use.op, kernel, _start_is_harmless).require()
     verify = repair_verifier([call.span], changes_values=True)
-    return [Candidate(f"keep the other lanes of `{declaration.name}`", [edit], verify)]
+    return [Candidate(f"keep the other lanes of `{declaration.name}`", [edit], verify, proofs=proofs)]
+
+
+def _start_is_harmless(update: Op, _kernel: Kernel) -> Iterator[Obligation]:
+    """When the row is shorter than a register, the original clears the start value from the lanes past its end.
+
+    It may be right just because of that, so the lanes that are now kept must add nothing.
+    """
+    register, function = update.targets[0], function_of(update)
+    claim = f"the lanes of `{register.name}` that no pass fills hold nothing that counts"
+    earlier = [op for op in writers(function, register) if op.order < update.order and not op.has(Trait.ACCUMULATES)]
+    readers = [op for op in function.ops() if op.order > update.order and register in op.sources]
+    is_only_reduced = all(op.has(Trait.REDUCES) or op.has(Trait.ACCUMULATES) for op in readers)
+    start = earlier[-1] if earlier and all(map(update.is_inside, (*earlier[-1].guards, *earlier[-1].loops))) else None
+    value = start.args[1] if start is not None and start.has(Trait.FILLS) else None
+    # Where every lane starts from the same number, an extreme over all lanes has it anyway.
+    is_extreme = update.api.combines is not Combine.ADD and is_only_reduced
+    if start is not None and isinstance(value, Value) and (value.const == 0 or is_extreme):
+        yield Obligation(claim, (start, update), None)
+        return
+    maker = last_writer(update, update.mask) if update.mask else None
+    count, lane = (maker.args[0], lane_type(maker)) if maker and maker.args else (None, None)
+
+    def is_filled_first(scene: Scene) -> Term:
+        if not isinstance(count, Carried) or lane is None:
+            return scene.never()
+        terms = scene.at(update)
+        return terms.number(count.args[0]) * terms.number(size_of(lane)) >= VECTOR_BYTES
+
+    yield Obligation(claim, (update,), is_filled_first)
 
 
 def _declaration(written: syntax.Expr, use: LastMaskUse, unit: TracedUnit) -> syntax.Variable:

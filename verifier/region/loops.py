@@ -32,6 +32,8 @@ from kernlint.verifier.region.shapes import ShapeSearch
 from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import SHORTEST_JUDGED, by_gain, launch_lines, refutation, run_all, under
 
+_NO_KERNEL = "nothing launches this code, so the gain of a whole kernel is not known"
+
 _built: WeakKeyDictionary[LoopRewrites, tuple[Lock, dict[int, Harness]]] = WeakKeyDictionary()
 """Each loop's harness, built once for each state of the project's overlay."""
 
@@ -51,7 +53,7 @@ def verify_loop(rewrites: LoopRewrites, change: Change) -> Evidence:
 def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, path: Path) -> Evidence:
     """Adds whole-program runs to the harness's verdict.
 
-    Any launch can refute. Only one that the user gave has real trip counts, so only such a launch decides the gain.
+    Any launch can refute. Where the code can be launched, only a launch shows whether its gain matters to the kernel.
     """
     if harness.verdict is Verdict.REFUTED or harness.vetoes:
         return harness
@@ -59,15 +61,14 @@ def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, 
         origins = _launch_origins(change, path)
     harness = replace(harness, inputs=(*harness.inputs, *reads))
     is_stated = not origins or any(origin.is_stated for origin in origins)
-    programs_decide = is_stated or change.options.judge_command or harness.verdict is Verdict.UNVERIFIED
-    if harness.verdict is Verdict.NO_GAIN and not programs_decide:
-        return harness
+    if harness.verdict is Verdict.NO_GAIN and not (is_stated or change.options.judge_command):
+        return harness  # It loses at trip counts that other shapes may give.
     programs = verify_programs(change)
-    if not origins and programs.verdict is Verdict.UNVERIFIED and not programs.vetoes:
-        return merge([("", harness), ("", programs)])  # That nothing launches the code is not worth a note.
-    if programs_decide:
-        return merge([("whole program", programs), ("region harness", harness)])
-    return merge([("region harness", harness), ("whole program", programs)])
+    if programs.verdict is Verdict.UNVERIFIED and not programs.vetoes:
+        if not origins:
+            return merge([("", replace(harness, notes=(*harness.notes, _NO_KERNEL))), ("", programs)])
+        programs = replace(programs, vetoes=harness.verdict is Verdict.VERIFIED)
+    return merge([("whole program", programs), ("region harness", harness)])
 
 
 def _launch_origins(change: Change, path: Path) -> set[Origin]:

@@ -10,14 +10,16 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
+from pathlib import Path
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER, HostFile
-from kernlint.analyzer.ascend.host.queries import DataType
+from kernlint.analyzer.ascend.host.queries import DataType, element_type
 from kernlint.analyzer.ascend.host.ranges import TilingRanges, cases_of
 from kernlint.analyzer.ascend.host.reading import HostTiling, stores_of, tilings_of
-from kernlint.analyzer.ascend.host.registrations import DeclaredTensor
-from kernlint.analyzer.ascend.ir.events import Event
+from kernlint.analyzer.ascend.host.registrations import DeclaredTensor, registered
+from kernlint.analyzer.ascend.ir.events import Event, Loop, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
@@ -25,17 +27,22 @@ from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.build.chips import served_chips
 from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.build.host_sources import HostSources
 from kernlint.analyzer.build.tiling_structs import ANY_TILING
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import include_closure, lexed
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import Type, is_element_size
+from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError, Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import POSITIVE, Range
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.targets import ASCEND950
+
+_MOST_USEFUL_TRIPS = 1024
 
 Fields = Mapping[Value, tuple[Type, str]]
 """For a value in a kernel's trace: the structure that the tiling data was read as, and the field."""
@@ -74,14 +81,18 @@ def _rounds_up(value: Value) -> bool:
 
 
 class _EntryTracer(Tracer):
-    def __init__(self, symbols: Symbols, entry: Function) -> None:
+    def __init__(self, symbols: Symbols, entry: Function, effort: int) -> None:
         super().__init__(symbols)
+        self._effort = effort
         self.enters_other_files, self.most_objects = True, sys.maxsize
         self._argument_name = entry.parameters[-1].name if entry.parameters else None
         self._structures: dict[Object, tuple[Type, str]] = {}
         self.fields: dict[Value, tuple[Type, str]] = {}
         self.is_reinterpreted = False
         """Whether the data is also seen as plain numbers, through which a store would go unnoticed."""
+
+    def begin(self, node: syntax.Node, budget: int) -> Region:
+        return super().begin(node, budget * self._effort)
 
     def _declare_tiling(self, node: syntax.CallExpr, macro: str) -> None:
         super()._declare_tiling(node, macro)
@@ -134,6 +145,9 @@ class LaunchRanges(TilingRanges):
             return Range(0, int(both.low <= both.high))
         return super().of(value)
 
+    def is_declared(self, value: Value) -> bool:
+        return value in self._limits
+
     def may_reach(self, event: Event) -> bool:
         return all(self.truth(arm.condition) is not (not arm.taken) for arm in event.guards)
 
@@ -154,7 +168,8 @@ class LaunchedKernel:
         chips = served_chips(unit.source.path, self.user.source.path, unit.project, unit.options.target)
         # The framework launches one entry point of a file. Who fills the data of another is not known.
         names = {each.name for each in _entry_points(unit)}
-        if host is None or launches_directly(unit) or (len(names) > 1 and self.kernel.name != unit.source.path.stem):
+        is_other = len(names) > 1 and self.kernel.name != unit.source.path.stem
+        if host is None or is_other or launches_directly(unit.project, unit.source.path):
             return []
         found = [tilings_of(host.parent, self.kernel.name, chip, unit.project, unit.options) for chip in chips]
         return [tiling for each in found for tiling in each] if all(found) else []
@@ -162,6 +177,26 @@ class LaunchedKernel:
     @cached_property
     def cases(self) -> list[LaunchRanges]:
         return [LaunchRanges(each, case.types, self.fields) for each in self.tilings for case in cases_of(each)]
+
+    def types_of(self, kind: Type, event: Event) -> set[str]:
+        """What a `DTYPE_X` stands for, in the launches that may reach an event. Empty if that is not known."""
+        host, unit = host_folder(self.kernel.unit.source.path), self.kernel.unit
+        if host is None or not kind.name.startswith("DTYPE_"):
+            return set()
+        rows = [case.types for case in self.cases if case.may_reach(event)] if self.fields else []
+        sources = HostSources(host.parent, unit.project, unit.target or ASCEND950)
+        tensors = registered(sources, unit.project, self.kernel.name).tensors
+        for tensor in (each for each in tensors if f"DTYPE_{each.name.upper()}" == kind.name):
+            found = [row[tensor] for row in rows] if rows and all(tensor in row for row in rows) else tensor.types
+            return {element_type(each) for each in found}
+        return set()
+
+    def most_trips(self, loop: Loop) -> int | None:
+        """The most passes that the host lets a loop make, if its type is not the only limit."""
+        if loop.trips is None or self.fields.keys().isdisjoint(loop.trips.walk()):
+            return None
+        most = max((case.of(loop.trips).high for case in self.cases if case.may_reach(loop)), default=inf)
+        return int(most) if most < _MOST_USEFUL_TRIPS else None
 
     def stored(self, value: Value) -> list[StoredField]:
         """For each tiling, what it stores in the field that a value is. Empty unless all tilings store it."""
@@ -201,17 +236,17 @@ def launches_of(unit: TranslationUnit) -> list[LaunchedKernel]:
     return found
 
 
-def launched_kernels(unit: TranslationUnit, user: TranslationUnit) -> Iterator[LaunchedKernel]:
-    """One for each entry point that `unit` defines."""
+def launched_kernels(unit: TranslationUnit, user: TranslationUnit, effort: int = 1) -> Iterator[LaunchedKernel]:
+    """One for each entry point that `unit` defines. A trace may grow `effort` times as long as one for linting."""
     for function in _entry_points(unit):
-        tracer = _EntryTracer(unit.symbols, function)
+        tracer = _EntryTracer(unit.symbols, function, effort)
         kernel = Kernel(unit, *trace_alone(tracer, function))
         yield LaunchedKernel(kernel, {} if tracer.is_reinterpreted else tracer.fields, user)
 
 
-def launches_directly(unit: TranslationUnit) -> bool:
+def launches_directly(project: Project, path: Path) -> bool:
     """Whether a file starts a kernel itself, with data that no tiling function made."""
-    code = lexed(unit.project, unit.source.path).code
+    code = lexed(project, path).code
     return b"<<<" in code or b"ICPU_RUN_KF" in code or b"ACLRT_LAUNCH_KERNEL" in code
 
 

@@ -90,6 +90,12 @@ DATA_TYPES = {
 """Those of whole bytes."""
 
 
+def element_type(kind: DataType) -> str:
+    """As a kernel spells it."""
+    name = next(name for name, each in DATA_TYPES.items() if each == kind).removeprefix("DT_").lower()
+    return {"float16": "half", "bf16": "bfloat16_t"}.get(name, f"{name}_t" if "int" in name else name)
+
+
 def is_handle(value: Value) -> bool:
     """Whether it is one on some path."""
     value = value.bare

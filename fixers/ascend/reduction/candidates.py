@@ -35,6 +35,7 @@ def _fold_with_partial_chunk(site: ReductionLoop) -> Rewrite:
 _UNROLLS: tuple[Rewriter, ...] = (partial(unroll, width=4), partial(unroll, width=2))
 _FOLDS: tuple[Rewriter, ...] = (fold, _fold_with_partial_chunk)
 _GUARDED: tuple[Rewriter, ...] = (partial(fold, guarded=True), partial(unroll, width=4, guarded=True))
+_FEWEST_PASSES = 4
 _LONG_REWRITE = 60
 _GAIN_PER_LINE = 0.0025
 
@@ -49,6 +50,8 @@ def _rewrites(site: ReductionLoop, rewriters: Sequence[Rewriter], refusals: list
 
 def candidates(chain: Accumulation, unit: TracedUnit) -> Sequence[Candidate]:
     site = ReductionLoop(chain, unit)
+    if site.most_trips is not None and site.most_trips < _FEWEST_PASSES:
+        raise Refusal(f"no launch gives the loop more than {site.most_trips} passes")
     refusals: list[Refusal] = []
     rewrites = list(
         _rewrites(site, (*_FOLDS, *_UNROLLS) if chain.is_row_sum else (*_UNROLLS, *_FOLDS, halve), refusals)
@@ -67,7 +70,9 @@ def candidates(chain: Accumulation, unit: TracedUnit) -> Sequence[Candidate]:
     def verify(rewrite: Rewrite, change: Change) -> Evidence:
         return worth_its_length(loop_verifier(trial, program)(change), rewrite)
 
-    return [Candidate(rewrite.title, rewrite.edits, partial(verify, rewrite)) for rewrite in rewrites]
+    return [
+        Candidate(rewrite.title, rewrite.edits, partial(verify, rewrite), proofs=site.proofs) for rewrite in rewrites
+    ]
 
 
 def worth_its_length(evidence: Evidence, rewrite: Rewrite) -> Evidence:

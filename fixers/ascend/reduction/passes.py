@@ -223,6 +223,8 @@ class LoopSplitter:
         site, lines = self.site, []
         if (site.node.span.end_line - site.node.span.line) * pass_range.width > _MAX_COPIED_LINES:
             raise Refusal("the loop's body is too long to write several times")
+        if pass_range.width > 2 and any(isinstance(each, syntax.If) for each in site.node.body.walk()):
+            raise Refusal("the loop's body holds an `if`, which would be written four times")
         shared = self._shared_address_statements()
         dropped = [*without, *shared, *filter(None, [only_last])]
         own = [v.name for v in site.body_locals if not any(each.span.contains(v.span) for each in dropped)]

@@ -6,8 +6,9 @@ from functools import cached_property
 
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, accumulation_in
-from kernlint.analyzer.ascend.analyses.instances import function_at, instances, region_of, trace_instance
+from kernlint.analyzer.ascend.analyses.instances import function_at, region_of, trace_instance
 from kernlint.analyzer.ascend.api import Combine, OpKind, Trait
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.events import Branch, Call, Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -15,8 +16,11 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC, Type
+from kernlint.analyzer.source import Span
+from kernlint.fixers.ascend.proving.prover import Prover
+from kernlint.fixers.ascend.users import files_using
 from kernlint.fixers.ascend.writing import qualifier, words
-from kernlint.fixers.registry import Refusal
+from kernlint.fixers.registry import Proof, Refusal
 
 _NARROW_FLOATS = ("half", "bfloat16_t")
 
@@ -25,7 +29,8 @@ class ReductionLoop:
     """The loop, traced with no template argument bound, so that what holds here holds for every caller."""
 
     def __init__(self, reported: Accumulation, unit: TracedUnit) -> None:
-        self.unit = unit
+        self.unit, self._reported = unit, reported
+        self.proofs: list[Proof] = []
         self.file = unit.file
         self.printer = Printer.following(unit.file.code)
         self.node = reported.loop.node
@@ -97,19 +102,45 @@ class ReductionLoop:
         """Whether a float sum is reordered."""
         if Combine.ADD not in self.chain.operations:
             return False
-        kinds = {self.chain.element.name}
-        if not self.chain.element.is_arithmetic:
-            versions = instances(self.unit, self.function, self.node)
-            chains = (accumulation_in(each.region) for each in versions if isinstance(each.region, Loop))
-            kinds = {chain.element.name for chain in chains if chain and Combine.ADD in chain.operations}
-            if not versions or any(each.guessed for each in versions):
-                kinds = {"float"}
+        kinds = {self.chain.element.name} if self.chain.element.is_arithmetic else self._types_in_use()
         if narrow := sorted(kinds.intersection(_NARROW_FLOATS)):
             raise Refusal(f"a sum in `{narrow[0]}` can overflow in one order and not in another; add in `float`")
         reorders = not all(Type(kind).is_integer for kind in kinds)
         if reorders and self.unit.options.exact_floats:
             raise Refusal("it would reorder a float sum, and `exact-floats` is set")
         return reorders
+
+    def _types_in_use(self) -> set[str]:
+        """Those of the accumulator in every kernel of the project that runs the loop."""
+        kinds: set[str] = set()
+        for loop, launched in self._runs:
+            chain = accumulation_in(loop)
+            if chain is None or Combine.ADD not in chain.operations:
+                continue
+            found = {chain.element.name} if chain.element.is_arithmetic else launched.types_of(chain.element, loop)
+            if not found:
+                raise Refusal(f"nothing shows the type of `{self.name}`, and a sum in `half` may not be reordered")
+            kinds |= found
+        self.proofs.append(Proof.of(f"`{self.name}` is only ever {' or '.join(sorted(kinds))}", self._callers))
+        return kinds
+
+    @cached_property
+    def _runs(self) -> list[tuple[Loop, LaunchedKernel]]:
+        unit, prover = self.unit, Prover(self.unit)
+        kernel = next(each for each in unit.kernels if self._reported.loop in each.loops)
+        others = [] if prover.launches_reaching(self._reported.loop) else files_using([unit.source.path], unit)[1:]
+        users = [
+            each
+            for path in others
+            for each in TracedUnit(unit.project.source(path), unit.project, unit.options).kernels
+        ]
+        runs = prover.runs_of(self._reported.loop, kernel, users)
+        # A template that is traced by itself says nothing of its uses.
+        return [run for run in runs if run[1].kernel.unit is not unit or run[1].kernel.is_entry_point] or runs
+
+    @property
+    def _callers(self) -> list[Span]:
+        return [loop.call.span for loop, _ in self._runs if loop.call]
 
     def plain_variable(self, register: Object) -> syntax.Variable:
         variable = register.node
@@ -218,10 +249,13 @@ class ReductionLoop:
 
     @cached_property
     def most_trips(self) -> int | None:
-        """The largest trip count among this file's callers, if all are known."""
-        traced = (loop for kernel in self.unit.kernels for loop in kernel.loops if loop.node is self.node)
-        chains = [self.chain, *filter(None, map(accumulation_in, traced))]
-        own, *limits = (chain.most_trips(self.unit.options.bounds) for chain in chains)
+        """The largest trip count that any caller or host gives, if all are known."""
+        bounds = self.unit.options.bounds
+        limits: list[int | None] = []
+        for loop, launched in self._runs:
+            chain = accumulation_in(loop)
+            limits.append((chain and chain.most_trips(bounds)) or launched.most_trips(loop))
+        own = self.chain.most_trips(bounds)
         return own if None in limits or not limits else max(filter(None, limits), default=own)
 
 

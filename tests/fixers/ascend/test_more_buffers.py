@@ -107,7 +107,22 @@ def test_the_simulator_picks_the_depth(tmp_path):
     assert re.search(rb"\(inQueue_, [3468],", *result.contents.values())
 
 
-OVERLAP, READS_BACK = r"stores on line \d+ may overlap", r"stored in an earlier pass"
+OVERLAPPING_STORES = {
+    "always": ("yGm_[offset], y", "yGm_[0], y"),
+    "on some shapes": ("yGm_[offset], y", "yGm_[length_ % 2 ? 0 : offset], y"),
+    "for several passes": ("yGm_[offset], y", "yGm_[offset / (2 * TILE) * TILE], y"),
+    "by a step that is an argument": ("yGm_[offset], y, copy", "yGm_[offset / TILE * (length_ % 7)], y, copy"),
+}
+
+
+@pytest.mark.parametrize("edit", OVERLAPPING_STORES.values(), ids=OVERLAPPING_STORES)
+def test_stores_that_may_overlap_keep_their_order(edit, tmp_path):
+    path = program(tmp_path, edited(SCALE, edit))
+    (fixed,) = kernlint.fix(path, select=SINGLE, verify=False, unsafe=True).contents.values()
+    assert re.search(rb"PipeBarrier<PIPE_MTE3>\(\);.*\n +DataCopyPad\(yGm_", fixed) or b"(outQueue_, 1," in fixed
+
+
+READS_BACK = r"stored in an earlier pass"
 SEVEN_MORE = [after(MEMBERS, "TQue<TPosition::VECIN, 1> more_;"), after(OUT_BUFFER, "pipe_.InitBuffer(more_, 7, 32);")]
 REFUSALS = {
     "too large for the smallest chip": (
@@ -124,8 +139,11 @@ REFUSALS = {
         r"for later passes to inherit",
     ),
     "padding cleared in the first pass": (
-        [after("inQueue_.AllocTensor<float>();", "if (offset == 0) { Duplicate(x, 0.0f, TILE); }")],
-        r"only in some passes",
+        [
+            after("inQueue_.AllocTensor<float>();", "if (offset == 0) { Duplicate(x, 0.0f, TILE); }"),
+            (MULS, "Muls(y, x, 4.0f, TILE);"),
+        ],
+        r"needs nothing that line \d+ left in `inQueue_`",
     ),
     "sum kept across FreeTensor": ([(MULS, "Add(y, y, x, count); Muls(x, y, 2.0f, count);")], r"an earlier pass left"),
     "tensor used after FreeTensor": (
@@ -133,13 +151,6 @@ REFUSALS = {
         r"after it was freed",
     ),
     "maximum over a stale tail": ([(MULS, "ReduceMax(y, x, y, TILE);")], r"fills only part"),
-    "overlapping stores": ([("yGm_[offset], y", "yGm_[0], y")], OVERLAP),
-    "stores that overlap on some shapes": ([("yGm_[offset], y", "yGm_[length_ % 2 ? 0 : offset], y")], OVERLAP),
-    "several passes store to one place": ([("yGm_[offset], y", "yGm_[offset / length_ * TILE], y")], OVERLAP),
-    "windows whose step is an argument": (
-        [("yGm_[offset], y, copy", "yGm_[offset / TILE * length_], y, {1, 4096, 0, 0, 0}")],
-        OVERLAP,
-    ),
     "load of an earlier pass's store": ([("xGm_[offset]", "yGm_[offset - 2 * TILE]")], READS_BACK),
     "load of the output on some shapes": ([("xGm_[offset]", "length_ % 2 ? yGm_[0] : xGm_[offset]")], READS_BACK),
     "several rounds in place": (

@@ -183,7 +183,7 @@ def test_a_wrong_rewrite_is_refuted(folder, rule, right, wrong):
     ("text", "old", "new", "reason"),
     [
         (GATHER, "TQueBind<TPosition::VECIN, TPosition::VECOUT, 1>", "TQue<TPosition::VECIN, 1>", "does not order"),
-        (GATHER, "DataCopy(row, xGm_[", "DataCopy(row, yGm_[", "also accesses `y`"),
+        (GATHER, "DataCopy(row, xGm_[", "DataCopy(row, yGm_[", "never accesses what line"),
         (GATHER, "queue_.EnQue(row);", "queue_.EnQue(row); Trace(i + 1);", "`Trace` on line 29 cannot be followed"),
         (GATHER, "queue_.FreeTensor(row);", "if (i % 2) queue_.FreeTensor(row);", "just once in each pass"),
         (GATHER, "index * COLS], COLS", "index * COLS], row.GetSize()", "asks a tensor for its size"),

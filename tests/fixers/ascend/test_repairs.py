@@ -134,6 +134,7 @@ def accumulating(update, declaration="Reg::RegTensor<half> acc, value;"):
     return f"""__simd_vf__ void f(__ubuf__ half* to, uint32_t n, uint16_t passes) {{
     {declaration}
     Reg::MaskReg mask;
+    Reg::Duplicate(acc, 0);
     for (uint16_t i = 0; i < passes; i++) {{ mask = Reg::UpdateMask<half>(n); {update}(acc, acc, value, mask); }}
     Reg::StoreAlign(to, acc, mask);
 }}"""

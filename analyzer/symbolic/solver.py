@@ -1,0 +1,251 @@
+"""Proves claims about values with z3. Import it only when fixing: it is slow to load.
+
+Values become unbounded integers, each within its proved range, since products of sizes time out as bit vectors.
+Negative numbers wrap as they do on the machine, and so does everything of under 32 bits. That a wider number grows too
+large for its type is left out: the original is already wrong on such a launch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from math import isfinite
+from typing import Any, TypeAlias
+
+import z3
+
+from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, FOLDS, NAMED, OPERATORS, Opcode
+from kernlint.analyzer.symbolic.ranges import MODULAR, Ranges
+from kernlint.analyzer.symbolic.scalars import BOOL, ScalarType
+from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
+
+Term: TypeAlias = Any
+"""An integer or a condition, which Python's operators combine."""
+
+_WIDE_BITS = 32
+_STEPS = 1_500_000
+"""z3's own measure of work, which unlike a time limit gives the same answer on every machine."""
+_LONGEST_WAIT_MS = 5000
+_USUAL, _SMALL = 8, 1 << 14
+
+
+def all_of(*conditions: Term) -> Term:
+    return z3.And(*conditions)
+
+
+def any_of(*conditions: Term) -> Term:
+    return z3.Or(*conditions)
+
+
+def negation(condition: Term) -> Term:
+    return z3.Not(condition)
+
+
+def choice(condition: Term, then: Term, otherwise: Term) -> Term:
+    return z3.If(condition, then, otherwise)
+
+
+@dataclass(frozen=True)
+class Premises:
+    """What is known of values besides how they were computed."""
+
+    ranges: Ranges
+    definition: Callable[[Value], Value | None] = lambda _: None
+    """Another value that a leaf is equal to, such as what the host stores in a field."""
+    conditions: Mapping[Value, bool] = field(default_factory=dict)
+
+
+class Problem:
+    """Some assumptions, against which goals are tried."""
+
+    def __init__(self, premises: Premises) -> None:
+        self.premises = premises
+        self.terms = Terms(self)
+        self.used: dict[Value, None] = {}
+        """Every value that has been given a term."""
+        self._context = z3.Context()  # One that is shared would be unsafe across threads, and remember earlier work.
+        self._assumptions: list[Term] = []
+        self._numbers = count()
+        self._conditions = dict(premises.conditions)
+        self._model: Any = None
+
+    def assume(self, *conditions: Term) -> None:
+        self._assumptions += conditions
+
+    def constant(self, number: int) -> Term:
+        return z3.IntVal(number, self._context)
+
+    def unknown(self) -> Term:
+        return z3.Int(f"unknown {next(self._numbers)}", self._context)
+
+    def function(self, name: str, *args: Term) -> Term:
+        """The same number for the same name and arguments."""
+        integer = z3.IntSort(self._context)
+        return z3.Function(name, *[integer] * (len(args) + 1))(*args) if args else z3.Int(name, self._context)
+
+    def proves(self, goal: Term) -> bool:
+        """False if there is a counterexample, and also if the solver gives up."""
+        self._assume_related_conditions()
+        return bool(self._check(z3.Not(goal)) == z3.unsat)
+
+    def counterexample(self, goal: Term, inputs: Iterable[Value]) -> dict[Value, int]:
+        """Small numbers for those of the inputs that the goal depends on, at which it fails. Empty if none is found."""
+        terms = {each: self.terms.number(each) for each in inputs if each in self.used}
+        for least in (_USUAL, 1, -_SMALL) if terms else ():
+            if self._check(z3.Not(goal), *(z3.And(term >= least, term <= _SMALL) for term in terms.values())) == z3.sat:
+                return {each: self._model.eval(term, model_completion=True).as_long() for each, term in terms.items()}
+        return {}
+
+    def _check(self, *conditions: Term) -> Any:
+        solver = z3.SimpleSolver(self._context)
+        solver.set(rlimit=_STEPS, timeout=_LONGEST_WAIT_MS)
+        solver.add(*self._assumptions, *conditions)
+        result = solver.check()
+        self._model = solver.model() if result == z3.sat else None
+        return result
+
+    def _assume_related_conditions(self) -> None:
+        """The others would only slow the solver down."""
+        for condition, holds in list(self._conditions.items()):
+            leaves = (each for each in walk_all([condition]) if each.op not in OPERATORS and each.const is None)
+            if all(each in self.used for each in leaves):
+                del self._conditions[condition]
+                self.assume(self.terms.truth(condition, holds))
+
+
+class Terms:
+    """The numbers that values have at one moment of a run."""
+
+    def __init__(self, problem: Problem, earlier: Terms | None = None, renewed: int = 0) -> None:
+        self._problem, self._earlier, self._renewed = problem, earlier, renewed
+        self._numbers: dict[Value, Term] = {}
+        self._sums: dict[tuple[Value, int], Term] = {}
+
+    def later(self, traits: int) -> Terms:
+        """Another moment, at which the values with any of these traits may differ."""
+        return Terms(self._problem, self, traits)
+
+    def number(self, value: Value) -> Term:
+        """What the machine holds."""
+        if self._earlier is not None and not value.traits & self._renewed:
+            return self._earlier.number(value)
+        if value not in self._numbers:
+            self._numbers[value] = self._number(value)
+        return self._numbers[value]
+
+    def offset(self, value: Value) -> Term:
+        """As a distance in memory, where a wrapped negative number means a step back."""
+        return self._unwrapped(value, _WIDE_BITS)
+
+    def truth(self, condition: Value, holds: bool = True) -> Term:
+        return self.number(condition) != 0 if holds else self.number(condition) == 0
+
+    def _number(self, value: Value) -> Term:
+        problem = self._problem
+        problem.used[value] = None
+        if value.integer is not None:
+            return problem.constant(value.integer)
+        if (defined := problem.premises.definition(value)) is not None:
+            return self.number(defined)
+        if _is_sum(value):
+            found = _held(self._sum(value, value.bits or 64), value.type, problem)
+        elif value.op in OPERATORS and not any(each.is_float for each in (value, *value.args)):
+            found = self._operator(value)
+        elif value.op in NAMED and not value.is_float:
+            found = problem.function(f"{value.op.value} {value.name}", *map(self.number, value.args))
+        else:
+            found = problem.unknown()
+        if not value.is_float and (value.op not in OPERATORS or problem.premises.ranges.is_declared(value)):
+            low, high = problem.premises.ranges.of(value)
+            problem.assume(*(sign * found <= sign * int(end) for sign, end in ((-1, low), (1, high)) if isfinite(end)))
+        if value.op is Opcode.SYMBOL and value.name.startswith("sizeof("):
+            problem.assume(z3.Or(*(found == size for size in (1, 2, 4, 8, 16))))
+        return found
+
+    def _unwrapped(self, value: Value, bits: int) -> Term:
+        """Equal to the value in its low `bits` bits, and negative where an unsigned number has wrapped."""
+        if not _is_sum(value) or value.const is not None or (value.bits or 64) < bits:
+            return self.number(value)
+        if self._earlier is not None and not value.traits & self._renewed:
+            return self._earlier._unwrapped(value, bits)
+        if self._problem.premises.ranges.is_declared(value):
+            self.number(value)  # For its bound.
+        return self._sum(value, bits)
+
+    def _sum(self, value: Value, bits: int) -> Term:
+        if (value, bits) not in self._sums:
+            self._problem.used[value] = None
+            args = [self._unwrapped(each, bits) for each in value.args]
+            if isinstance(value, Carried) and value.step is not None:
+                found = args[0] + self.offset(value.step) * self.number(value.iteration)
+            elif value.op in CONVERSIONS:
+                found = args[0]
+            else:
+                found = FOLDS[value.op](*args)
+            self._sums[value, bits] = found
+        return self._sums[value, bits]
+
+    def _operator(self, value: Value) -> Term:
+        op, problem = value.op, self._problem
+        if op in CONVERSIONS:
+            given = self.number(value.args[0])
+            return self._flag(given != 0) if value.type is BOOL else given if op is Opcode.VAR else problem.unknown()
+        if op is Opcode.NOT:
+            return self._flag(self.truth(value.args[0], holds=False))
+        if op in (Opcode.AND, Opcode.OR):
+            return self._flag((z3.And if op is Opcode.AND else z3.Or)(*map(self.truth, value.args)))
+        args = [self._converted(each, value.operand_type) for each in value.args[-2:]]
+        if op is Opcode.SELECT:
+            return z3.If(self.truth(value.args[0]), *args)
+        if op in COMPARISONS:
+            return self._flag(FOLDS[op](*args))
+        found = _arithmetic(op, args[0], args[-1], value.args[-1].integer, value.bits or 64)
+        return problem.function(f"{op.value} {value.type}", *args) if found is None else found
+
+    def _converted(self, value: Value, kind: ScalarType | None) -> Term:
+        number = self.number(value)
+        if kind is None or kind is value.type or not kind.wraps or (value.integer or -1) >= 0:
+            return number
+        return number if value.is_unsigned else _held(number, kind, self._problem)
+
+    def _flag(self, condition: Term) -> Term:
+        return z3.If(condition, self._problem.constant(1), self._problem.constant(0))
+
+
+def _is_sum(value: Value) -> bool:
+    """Whether its low bits follow from those of its operands."""
+    if value.type is BOOL or any(each.is_float for each in (value, *value.args)):
+        return False
+    if isinstance(value, Carried):
+        return value.step is not None
+    return value.op in MODULAR and not (value.op is Opcode.CAST and value.type is None)
+
+
+def _held(number: Term, kind: ScalarType | None, problem: Problem) -> Term:
+    if kind is None:
+        # Whether it wraps is not known.
+        return z3.If(z3.And(number < 0, problem.function("is unsigned", number) != 0), number + (1 << 32), number)
+    if kind.bits < _WIDE_BITS:
+        return (number - kind.low) % (1 << kind.bits) + kind.low
+    return z3.If(number < 0, number % (1 << kind.bits), number) if kind.is_unsigned else number
+
+
+def _arithmetic(op: Opcode, left: Term, right: Term, constant: int | None, bits: int) -> Term | None:
+    if op in (Opcode.MIN, Opcode.MAX):
+        return z3.If((left < right) if op is Opcode.MIN else (left > right), left, right)
+    if op in (Opcode.DIV, Opcode.CEIL_DIV, Opcode.MOD):
+        dividend = left + right - 1 if op is Opcode.CEIL_DIV else left
+        quotient = z3.If(dividend >= 0, dividend / right, -(-dividend / right))
+        return left - quotient * right if op is Opcode.MOD else quotient
+    if op is Opcode.INVERT:
+        return None
+    if constant is not None and op in (Opcode.SHL, Opcode.SHR) and 0 <= constant < bits:
+        return left * (1 << constant) if op is Opcode.SHL else left / (1 << constant)
+    if constant is not None and op is Opcode.BIT_AND:
+        unit = constant & -constant
+        if not constant & (constant + 1) and constant >= 0:
+            return left % (constant + 1)
+        if constant + unit in (0, 1 << _WIDE_BITS, 1 << bits):
+            return left - left % unit
+    return None

@@ -1,0 +1,128 @@
+"""The obligation that no pass relies on what an earlier one left in a buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from kernlint.analyzer.ascend.api import OpKind, Role, Trait
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.events import Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.solver import Term, all_of, any_of
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.proving.prover import Obligation
+from kernlint.fixers.ascend.proving.scene import Scene
+
+Access = tuple[Op, Ref]
+
+
+def contents_are_fresh(buffer: Object, ops: Sequence[Op], loops: Sequence[Loop]) -> Iterator[Obligation]:
+    """`ops` are the uses of one tensor, which each pass of `loops` takes anew."""
+
+    def own(refs: Sequence[Ref]) -> list[Ref]:
+        return [ref for ref in refs if any(each.owner is buffer for each in ref.memory.candidates)]
+
+    writes = [(op, ref) for op in ops for ref in own(op.writes) if not _updates(op, ref)]
+    reads = [(op, ref) for op in ops for ref in own(inputs_of(op))]
+    for write in writes:
+        op, ref = write
+        later = [read for read in reads if read[0].order > op.order]
+        is_moving = any(loop.changes(ref.offset) for loop in loops)
+        for read in later if is_moving or _is_skipped_at_times(op, loops) else ():
+            others = [each for each in writes if each[0].order < read[0].order]
+            claim = f"line {read[0].span.line} needs nothing that line {op.span.line} left in `{buffer.name}` earlier"
+            yield Obligation(claim, (op, read[0]), partial(_is_rewritten, write, read, others, is_moving))
+        if op.kind is OpKind.LOAD and not _is_whole(op, loops):
+            yield from _tail_is_unused(buffer, write, [each for each in later if not exclusive(each[0], op)], loops)
+
+
+def inputs_of(op: Op) -> tuple[Ref, ...]:
+    """What an operation reads, without its scratch tensor, which follows the sources."""
+    roles = op.api.operands
+    return op.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else op.reads
+
+
+def _updates(op: Op, written: Ref) -> bool:
+    """Whether it only changes what it has read there."""
+    region = op.vector_region
+    readers = [each for each in region.ops() if each.order < op.order] if region else [op]
+    return any(ref.memory is written.memory for each in readers for ref in inputs_of(each))
+
+
+def _is_skipped_at_times(op: Op, loops: Sequence[Loop]) -> bool:
+    jumps = (each for each in loops[0].walk() if isinstance(each, Jump) and each.order < op.order) if loops else ()
+    skips = [each for each in jumps if each.target is not None and op.is_inside(each.target)]
+    return any(loop.changes(arm.condition) for event in (op, *skips) for arm in event.guards for loop in loops)
+
+
+def _is_whole(op: Op, loops: Sequence[Loop]) -> bool:
+    """Whether it works on as many elements in every pass."""
+    sizes = [op.copy.rows, op.copy.row_bytes] if op.copy else [arg for arg in op.args if isinstance(arg, Value)]
+    return not any(loop.changes(size) for size in sizes for loop in loops)
+
+
+def _length(access: Access) -> Value | None:
+    op, ref = access
+    if op.copy is not None:
+        return op.copy.row_bytes if op.copy.rows.is_exactly(1) else None
+    if op.kind in (OpKind.GET_VALUE, OpKind.SET_VALUE):
+        return size_of(ref.element)
+    return op.element_count and CPP.binary(Opcode.MUL, op.element_count, size_of(ref.element))
+
+
+def _is_rewritten(write: Access, read: Access, others: Sequence[Access], is_moving: bool, scene: Scene) -> Term:
+    """The write, its twin in another arm, or one that covers it, has run in this pass."""
+    terms = scene.at(read[0])
+
+    def covers(outer: Access, inner: Access) -> Term:
+        long, short = _length(outer), _length(inner)
+        if long is None or short is None:
+            return scene.never()
+        start, first = terms.offset(outer[1].offset), terms.offset(inner[1].offset)
+        return all_of(start <= first, first + terms.offset(short) <= start + terms.offset(long))
+
+    ways = []
+    for other in others:
+        is_twin = other is write or exclusive(other[0], write[0])
+        is_alike = terms.offset(other[1].offset) == terms.offset(write[1].offset)
+        enough = [covers(other, read), *([covers(other, write), *[is_alike] * is_twin] * (not is_moving))]
+        ways.append(all_of(scene.surely_runs(other[0], read[0]), any_of(*enough)))
+    return any_of(*ways)
+
+
+def _tail_is_unused(buffer: Object, write: Access, reads: list[Access], loops: Sequence[Loop]) -> Iterator[Obligation]:
+    """After a short copy, the end of a tile still holds an earlier one. That may be computed on, but not used."""
+    work = [op for op in loops[0].ops(OpKind.COMPUTE, OpKind.STORE) if _is_whole(op, loops)]
+    first = next((read for read in reads if read[0] in work), None)
+    fills = (op.writes[0].memory.owner for op in loops[0].ops(OpKind.COMPUTE) if op.has(Trait.FILLS))
+    if first is None or buffer in fills:
+        return
+    stale: set[Object | Memory] = {buffer}
+    for op in work[work.index(first[0]) :]:
+        if stale.isdisjoint(map(_holder, op.reads)):
+            continue
+        if op.kind is OpKind.STORE or op.has(Trait.REDUCES) or _accumulates(op, loops[0]):
+            claim = f"line {op.span.line} does not use the end of `{buffer.name}` when the copy fills only part of it"
+            yield Obligation(claim, (write[0], op), partial(_fills, write, first))
+        stale.update(map(_holder, op.writes))
+
+
+def _holder(ref: Ref) -> Object | Memory:
+    return ref.memory.owner or ref.memory
+
+
+def _accumulates(op: Op, loop: Loop) -> bool:
+    """Whether it updates a tensor that an earlier pass wrote."""
+    target = _holder(op.writes[0])
+    written = (_holder(ref) for each in loop.ops() if each.order < op.order for ref in each.writes)
+    return target in map(_holder, op.reads) and target not in written
+
+
+def _fills(write: Access, read: Access, scene: Scene) -> Term:
+    written, needed = _length(write), _length(read)
+    terms = scene.at(write[0])
+    return scene.never() if written is None or needed is None else terms.offset(written) >= terms.offset(needed)

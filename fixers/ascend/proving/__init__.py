@@ -1,0 +1,1 @@
+"""Discharges the obligations that fixers state, from the kernel's code, its launches and its host."""

@@ -1,0 +1,186 @@
+"""Decides obligations, in every kernel that runs the code and for everything that its host can hand it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TypeVar
+
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel, stored_in
+from kernlint.analyzer.ascend.host.reading import HostTiling
+from kernlint.analyzer.ascend.ir.events import Call, Event, Loop
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Held, Object
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp.types import Type
+from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.arithmetic import CPP
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.ranges import Ranges
+from kernlint.analyzer.symbolic.scalars import INT64
+from kernlint.analyzer.symbolic.solver import Premises, Term
+from kernlint.analyzer.symbolic.values import ZERO, Carried, Value, cast
+from kernlint.fixers.ascend.proving.entry_points import launches_reaching
+from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.registry import Proof, Refusal
+
+E = TypeVar("E", bound=Event)
+
+_MOST_UNDECIDED = 6
+"""An open obligation costs the solver's whole allowance, so after this many the rest stay open untried."""
+
+
+@dataclass(frozen=True)
+class Obligation:
+    claim: str
+    """What must hold, as a clause. It also identifies the obligation across traces."""
+    events: Sequence[Event]
+    goal: Callable[[Scene], Term] | None
+    """None if the model has settled it."""
+    grounds: Sequence[Span] = ()
+    """The lines from which the model did so."""
+
+
+@dataclass
+class Outcome:
+    proofs: list[Proof] = field(default_factory=list)
+    open: list[Obligation] = field(default_factory=list)
+    probes: list[dict[str, int]] = field(default_factory=list)
+    """Launch arguments at which an open obligation fails."""
+
+    def require(self) -> list[Proof]:
+        """Raises `Refusal` if anything is open."""
+        if not self.open:
+            return self.proofs
+        sizes = ", ".join(f"`{name}` = {number}" for name, number in (self.probes[0] if self.probes else {}).items())
+        raise Refusal(f"nothing proves that {self.open[0].claim}" + f"; it may fail at {sizes}" * bool(sizes))
+
+
+class Prover:
+    """Where entry points are known to lead to some code, it is traced from them, since that shows its arguments."""
+
+    def __init__(self, unit: TracedUnit) -> None:
+        self._unit = unit
+        self._reaching: dict[Path, list[LaunchedKernel]] = {}
+
+    def runs_of(self, event: E, kernel: Kernel, users: Iterable[Kernel] = ()) -> list[tuple[E, LaunchedKernel]]:
+        """Each time that a kernel runs the same code. Without entry points, the traces at hand must do."""
+        at_hand = dict.fromkeys((kernel, *self._unit.kernels, *users))
+        from_entries = _runs_in(self.launches_reaching(event), event)
+        return from_entries or _runs_in((LaunchedKernel(each, {}, self._unit) for each in at_hand), event)
+
+    def launches_reaching(self, event: Event) -> list[LaunchedKernel]:
+        if event.span.path not in self._reaching:
+            self._reaching[event.span.path] = launches_reaching(self._unit, event)
+        return self._reaching[event.span.path]
+
+    def decide(
+        self, event: E, kernel: Kernel, state: Callable[[E, Kernel], Iterable[Obligation]], users: Iterable[Kernel] = ()
+    ) -> Outcome:
+        """`state` gives the obligations for one run of `event`. `users` are further traces that hold it."""
+        grounds: dict[str, list[Span]] = {}
+        outcome = Outcome()
+        for run, launched in self.runs_of(event, kernel, users):
+            attempt = _Attempt(run, launched, self._unit)
+            for obligation in state(run, launched.kernel):
+                if any(each.claim == obligation.claim for each in outcome.open):
+                    continue
+                found = attempt.grounds_for(obligation) if len(outcome.open) < _MOST_UNDECIDED else None
+                if found is None:
+                    outcome.open.append(obligation)
+                    outcome.probes += filter(None, [attempt.counterexample(obligation)])
+                else:
+                    grounds.setdefault(obligation.claim, []).extend(found)
+        unproved = {each.claim for each in outcome.open}
+        outcome.proofs = [Proof.of(claim, spans) for claim, spans in grounds.items() if claim not in unproved]
+        return outcome
+
+
+def _runs_in(kernels: Iterable[LaunchedKernel], event: E) -> list[tuple[E, LaunchedKernel]]:
+    return [
+        (each, launched)
+        for launched in kernels
+        for each in launched.kernel.events
+        if each.node.start == event.node.start and isinstance(each, type(event)) and each.span == event.span
+    ]
+
+
+class _Attempt:
+    def __init__(self, event: Event, launched: LaunchedKernel, unit: TracedUnit) -> None:
+        self._event, self._launched, self._ranges = event, launched, Ranges(unit.options.bounds)
+
+    def grounds_for(self, obligation: Obligation) -> list[Span] | None:
+        """The lines from which it follows, or None. The host is read only if the kernel's own code is not enough."""
+        own = [*(each.span for each in obligation.events), *obligation.grounds]
+        if obligation.goal is None:
+            return own
+        scene = Scene(Premises(self._ranges, self._after_loop))
+        if scene.problem.proves(obligation.goal(scene)):
+            return own + _definitions(scene)
+        if self._launched.fields.keys().isdisjoint(scene.problem.used) or not self._launched.cases:
+            return None
+        for premises in self._from_hosts:
+            scene = Scene(premises)
+            if not scene.problem.proves(obligation.goal(scene)):
+                return None
+            own += _definitions(scene)
+        return own
+
+    def counterexample(self, obligation: Obligation) -> dict[str, int]:
+        """An operator's fields are left out: only its host may set them."""
+        if obligation.goal is None or not self._arguments:
+            return {}
+        scene = Scene(Premises(self._ranges, self._after_loop))
+        found = scene.problem.counterexample(obligation.goal(scene), self._arguments)
+        return {self._arguments[value]: number for value, number in found.items()}
+
+    @cached_property
+    def _from_hosts(self) -> list[Premises]:
+        reaching = (case for case in self._launched.cases if case.may_reach(self._event))
+        return [Premises(case, partial(self._stored, case.tiling), case.tiling.checks.known) for case in reaching]
+
+    def _stored(self, tiling: HostTiling, value: Value) -> Value | None:
+        return stored_in(tiling, self._launched.fields, value) or self._after_loop(value)
+
+    @cached_property
+    def _loops(self) -> dict[Value, Loop]:
+        return {loop.iteration: loop for loop in self._launched.kernel.loops}
+
+    def _after_loop(self, value: Value) -> Value | None:
+        """What a loop leaves in a variable that it steps evenly."""
+        if value.op is not Opcode.AFTER:
+            return None
+        before, last = value.args
+        for carried in (each for each in last.walk() if isinstance(each, Carried) and each.args[0] is before):
+            loop = self._loops.get(carried.iteration)
+            if loop and carried.step and loop.following.get(carried) is last and (trips := _passes(loop)):
+                total = CPP.binary(Opcode.ADD, cast(before, INT64), CPP.binary(Opcode.MUL, carried.step, trips))
+                return cast(total, value.type) if value.type else total
+        return None
+
+    @cached_property
+    def _arguments(self) -> dict[Value, str]:
+        kernel = self._launched.kernel
+        call = next((each for each in kernel.root.events if isinstance(each, Call)), None)
+        bound = call.bindings.items() if call and kernel.is_entry_point else ()
+        return dict(pair for name, held in bound for pair in _integers(name, held))
+
+
+def _passes(loop: Loop) -> Value | None:
+    is_plain = loop.counter is not None and loop.counter.args[0].is_exactly(0) and not loop.jumps
+    return CPP.binary(Opcode.MAX, cast(loop.trips, INT64), ZERO) if loop.trips and is_plain else None
+
+
+def _integers(name: str, held: Held | Type) -> Iterator[tuple[Value, str]]:
+    if isinstance(held, Value) and held.op is Opcode.INPUT and held.bits:
+        yield held, name
+    elif isinstance(held, Object) and held.kind == "record" and held.memory is None and not held.type.pointer:
+        for member, cell in held.fields.items():
+            yield from _integers(f"{name}.{member}", cell.value)
+
+
+def _definitions(scene: Scene) -> list[Span]:
+    """Where the variables that a proof went through get their values."""
+    return [each.span for each in scene.problem.used if each.op is Opcode.VAR and each.const is None and each.span]

@@ -1,0 +1,107 @@
+"""Puts questions about a trace to the solver: what holds where an event runs, and in a later pass of its loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, Op
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.solver import Premises, Problem, Term, Terms, all_of, negation
+from kernlint.analyzer.symbolic.values import Carried
+
+LARGEST_UB = 256 * 1024
+
+
+class Scene:
+    """One launch on which the original is right. Each method that gives `Terms` assumes that its event runs."""
+
+    def __init__(self, premises: Premises) -> None:
+        self.problem = Problem(premises)
+
+    def at(self, event: Event) -> Terms:
+        return self._running(event, self.problem.terms)
+
+    def in_later_pass(self, loop: Loop, event: Event) -> Terms:
+        """Any pass of `loop` after the one that `at` speaks of. The loops around it are still in the same pass."""
+        now = self.problem.terms
+        later = now.later(-loop.iteration.traits)
+        for carried in loop.carried.values():
+            if carried.step is None:
+                self._follow(carried, loop, later)
+        self.problem.assume(later.number(loop.iteration) > now.number(loop.iteration))
+        return self._running(event, later)
+
+    def in_any_pass(self, loop: Loop, event: Event) -> Terms:
+        return self._running(event, self.problem.terms.later(-loop.iteration.traits))
+
+    def surely_runs(self, event: Event, before: Event) -> Term:
+        """The condition under which an event has run, in the same pass, when a later one does."""
+        terms = self.problem.terms
+        own = [region for region in event.ancestors() if not before.is_inside(region)]
+        conditions = [terms.truth(arm.condition, arm.taken) for arm in own if isinstance(arm, Arm)]
+        for jump in (each for region in own[-1:] for each in region.walk() if isinstance(each, Jump)):
+            if jump.order < event.order and (jump.target is None or jump.target in own):
+                taken = (terms.truth(arm.condition, arm.taken) for arm in jump.guards)
+                conditions.append(negation(all_of(self.always(), *taken)))
+        return all_of(self.always(), *conditions)
+
+    def always(self) -> Term:
+        return self.problem.constant(0) == 0
+
+    def never(self) -> Term:
+        """The goal of an obligation about something that the model cannot express."""
+        return self.problem.constant(0) == 1
+
+    def index_below(self, count: Term) -> Term:
+        """Any number from 0 up to `count`, which it does not reach."""
+        index = self.problem.unknown()
+        self.problem.assume(index >= 0, index < count)
+        return index
+
+    def _running(self, event: Event, terms: Terms) -> Terms:
+        self.problem.assume(*_conditions(event, terms))
+        if isinstance(event, Op) and event.copy is not None:
+            length = terms.offset(event.copy.row_bytes)
+            self.problem.assume(length >= 0, length <= LARGEST_UB)
+        return terms
+
+    def _follow(self, carried: Carried, loop: Loop, later: Terms) -> None:
+        """A variable whose steps differ from pass to pass may still move in one direction only."""
+        now = self.problem.terms
+        first, top, end = now.offset(carried.args[0]), now.offset(carried), now.offset(loop.following[carried])
+        probe = Scene(self.problem.premises)
+        terms = probe.at(loop.events[0]) if loop.events else probe.problem.terms
+        step = terms.offset(loop.following[carried]) - terms.offset(carried)
+        if probe.problem.proves(step >= 0):
+            self.problem.assume(first <= top, end <= later.offset(carried))
+        elif probe.problem.proves(step <= 0):
+            self.problem.assume(first >= top, end >= later.offset(carried))
+
+
+def _conditions(event: Event, terms: Terms) -> Iterator[Term]:
+    inner = event
+    for region in event.ancestors():
+        if isinstance(region, Arm):
+            yield terms.truth(region.condition, region.taken)
+        elif isinstance(region, Loop):
+            yield from _in_a_pass(region, terms)
+        for earlier in region.events:
+            if isinstance(earlier, Branch) and earlier.order < inner.order:
+                leaving = (arm for arm in earlier.events if isinstance(arm, Arm) and _leaves(arm))
+                yield from (terms.truth(arm.condition, not arm.taken) for arm in leaving)
+        inner = region
+
+
+def _leaves(arm: Arm) -> bool:
+    return bool(arm.events) and isinstance(last := arm.events[-1], Jump) and last.target is not None
+
+
+def _in_a_pass(loop: Loop, terms: Terms) -> Iterator[Term]:
+    iteration = terms.number(loop.iteration)
+    if loop.condition is not None and loop.node.kind != "do":
+        yield terms.truth(loop.condition)
+    if (counter := loop.counter) is not None and counter.step is not None:
+        # A counter that wrapped would never end its loop.
+        yield terms.number(counter) == terms.number(counter.args[0]) + terms.offset(counter.step) * iteration
+        if loop.trips is not None and loop.condition is not None and loop.condition.bare.op is Opcode.NE:
+            yield iteration < terms.number(loop.trips)

@@ -21,6 +21,7 @@ from support.generated.families import FAMILIES
 from support.generated.trial import trials, try_seed
 
 COLUMNS = ("generated", "reported", "refused", "applied", "launches compared", "wrong")
+ONLY_EVER_UNSAFE = "dispatch-loop-arguments"
 
 
 def parse_arguments():
@@ -59,7 +60,7 @@ def print_refusals(done):
 
 def main():
     arguments = parse_arguments()
-    rules = arguments.rule or list(FAMILIES)
+    rules = arguments.rule or [rule for rule in FAMILIES if not (arguments.verified and rule == ONLY_EVER_UNSAFE)]
     share = -(-arguments.rewrites // len(rules))
     everything, too_few = [], []
     print_row("rule", COLUMNS)

@@ -2,7 +2,7 @@
 
 from support.generated.kernel import Kernel, block, taken
 
-_TWISTS = ("backwards", "wrapping difference", "negative row", "hashed", "range test")
+_TWISTS = ("backwards", "wrapping difference", "negative row", "wrapped counter", "range test")
 _PRODUCTS = (
     "(core * $rows + r) * $pitch",
     "core * $rows * $pitch + r * $pitch",
@@ -60,12 +60,6 @@ def _offset(kernel, twist):
     host, product = kernel.host, kernel.pick(*_PRODUCTS)
     if twist == "backwards":
         return f"{host.field('first', 'uint32_t', 'all * pitch')} + {product}", "(all - row) * pitch"
-    if twist == "hashed":
-        host.setting("scatter", (1, 2654435761, 4294967291))
-        hashed = (
-            f"(core * $rows + r) * {host.field('scatter', 'uint32_t')} % {host.field('slots', 'uint32_t', 'all + 7')}"
-        )
-        return f"{hashed} * $pitch", "static_cast<uint32_t>(row * scatter) % (all + 7) * pitch"
     if not twist:
         return product, "row * pitch"
     host.setting("lag", (0, 1, 2))
@@ -73,6 +67,10 @@ def _offset(kernel, twist):
         # Rows before the first wrap to a large offset, and are left out.
         host.field("limit", "uint64_t", "all * pitch")
         return f"(core * $rows + r - {host.field('lag', 'uint32_t')}) * $pitch", "(row - lag) * pitch"
+    if twist == "wrapped counter":
+        host.setting("oldest", (7, 2**32 - 1))
+        ahead = f"{host.field('newest', 'uint32_t', 'oldest + lag')} - {host.field('oldest', 'uint32_t')}"
+        return f"(core * $rows + r + {ahead}) * $pitch", "(row + lag) * pitch"
     first = host.field("first", "uint32_t", "lag * pitch")
     if twist == "negative row":
         return f"(core * $rows + r + {host.field('shift', 'int32_t', '-lag')}) * $pitch + {first}", "row * pitch"

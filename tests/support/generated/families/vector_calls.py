@@ -92,7 +92,8 @@ def _scalar(kernel, twist, is_scope, head):
     if twist == "converted scalar":
         kernel.host.setting("quarters", (12, 11, -5), (1203,))
         given = kernel.host.field("factor", "float", "quarters / 4.0")
-        kind, value = kernel.pick(("int32_t", given), ("int16_t", given), ("uint8_t", f"(int32_t){given}"))
+        kind = kernel.pick("int32_t", "int32_t", "int64_t", "int16_t", "uint8_t")
+        value = f"(int32_t){given}" if kind == "uint8_t" else given
         head.append(f"{kind} whole = {value};")
         return "whole"
     if twist == "row as scalar":

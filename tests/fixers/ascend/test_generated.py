@@ -28,7 +28,7 @@ def test_unverified_rewrites_are_right_on_hidden_launches(rule):
 
 
 def test_what_fix_writes_is_right_on_hidden_launches():
-    done = list(trials(partial(try_seed, "linear-sum-fold", verified=True), 0, 1))
+    done = list(trials(partial(try_seed, "zeroed-accumulator", verified=True), 0, 1))
     assert (done[-1].applied, done[-1].wrong) == (True, ""), done
 
 

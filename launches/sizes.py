@@ -27,6 +27,24 @@ def around_tile(tile: int) -> tuple[int, ...]:
     return tile + 1, tile - 1, tile, 2 * tile + 1, 2 * tile - 1, 3 * tile + 1
 
 
+def other_counts(count: int, thresholds: Sequence[int] = ()) -> list[int]:
+    """For one integer argument of a kernel, the likeliest to show a fault first.
+
+    `thresholds` are numbers that the code may compare it with.
+    """
+    # Many kernels are right only for whole blocks, so some of these keep that.
+    smaller = (0, count // 2, much_smaller(count), count - 1, much_smaller(count) // 32 * 32, 1, 2, 3, 5)
+    near = (each + step for each in thresholds for step in (0, 1, -1))
+    others = (*smaller, count + 1, 2 * count, *near, 8 * count + 1, -1)
+    return [each for each in dict.fromkeys(others) if each != count]
+
+
+def other_core_counts(cores: int, most: int) -> list[int]:
+    return [
+        each for each in dict.fromkeys((cores + 1, cores - 1, 1, 2 * cores, 3)) if 0 < each <= most and each != cores
+    ]
+
+
 def partial_tiles(tile: int, *, several: bool) -> list[tuple[int, int]]:
     """Sizes that end in a partial tile, each with a smaller tile that divides it.
 
@@ -55,7 +73,7 @@ def other_shapes(
     shapes = [tuple(size + 1 for size in shape), tuple(map(slightly_larger, shape)), tuple(map(much_smaller, shape))]
     shapes.append((1,) * len(shape))
     for index, size in enumerate(shape):
-        shapes += with_extent(index, (2, 7, 3 * size + 2, *near_tiles[:1]))
+        shapes += with_extent(index, (0, 2, 7, 3 * size + 2, *near_tiles[:1]))
     if thorough:
         for index, size in enumerate(shape):
             shapes += with_extent(index, (size - 1, size + 2, size + 8, 1, 3, 4, 5, 2 * size, *near_tiles))
@@ -64,4 +82,4 @@ def other_shapes(
         for times in (8, 16, 64):
             for index, size in enumerate(shape):
                 shapes += with_extent(index, (times * size + 1,))
-    return (other for other in dict.fromkeys(shapes) if min(other, default=0) > 0 and list(other) != list(shape))
+    return (other for other in dict.fromkeys(shapes) if min(other, default=-1) >= 0 and list(other) != list(shape))

@@ -1,17 +1,32 @@
-"""The values that generated inputs hold: the sets of floats that every verifier uses, and valid integers."""
+"""The values that generated launches hold: the sets of floats that every verifier uses, scalars, and valid integers."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 
-from kernlint.launches.cases import Case, Tensor
+from kernlint.launches.cases import AttributeValue, Case, Tensor
 from kernlint.launches.hosts import Definition, Port
 
 _DATA_RANGE = (1, 12)
 """Never a divisor of 0, and products of two still fit a byte."""
 _LONGEST_SEQUENCE = 1 << 16
+
+
+class Special(Flag):
+    """Kinds of float that random numbers never hit. The runtime knows them by these bits."""
+
+    ZERO = auto()
+    MINUS_ZERO = auto()
+    SUBNORMAL = auto()
+    LARGEST = auto()
+    INFINITY = auto()
+    NAN = auto()
+
+    def __str__(self) -> str:
+        names = ("0", "-0", "subnormals", "the largest finite", "infinities", "NaN")
+        return ", ".join(name for kind, name in zip(Special, names, strict=True) if kind in self)
 
 
 @dataclass(frozen=True)
@@ -23,9 +38,17 @@ class VariedInputs:
     high: float = 1.0
     step: float = 0.0
     """If set, values are rounded to its multiples."""
+    special: Special = Special(0)  # noqa: RUF009 - immutable
+    share: float = 0.0
+    """Of the elements that hold a special value instead."""
+    spared: int | None = None
+    """The index of an element that never does."""
 
     def __str__(self) -> str:
-        return f"inputs in [{self.low:g}, {self.high:g})" + (f" in steps of {self.step:g}" if self.step else "")
+        if self.share == 1:
+            return f"inputs of {self.special}" + ("" if self.spared is None else f" but for element {self.spared}")
+        text = f"inputs in [{self.low:g}, {self.high:g})" + (f" in steps of {self.step:g}" if self.step else "")
+        return f"{text} with {self.special}" if self.special else text
 
 
 MIXED_SIGNS = VariedInputs(1)
@@ -40,6 +63,53 @@ SIGN_SETS = (MIXED_SIGNS, NEGATIVE, POSITIVE)
 BEYOND_ONE_SETS = (VariedInputs(8, -3.0, -1.0), VariedInputs(9, 1.0, 3.0))
 """The same for a lane that wrongly holds -1 or 1, as padding often does."""
 EXACT_SIGN_SETS = (EXACT, VariedInputs(6, -1.75, -0.25, 0.25), VariedInputs(7, 0.25, 1.75, 0.25))
+
+_TINY = Special.ZERO | Special.MINUS_ZERO | Special.SUBNORMAL
+ZEROS = VariedInputs(10, special=Special.ZERO, share=1)
+ANY_SPECIAL = VariedInputs(11, special=~Special(0), share=1 / 16)
+ANY_BUT_LARGEST = replace(ANY_SPECIAL, special=~Special.LARGEST)
+"""Sums of these overflow in no order."""
+SPECIAL_SETS = (
+    VariedInputs(12, special=_TINY, share=1 / 4),
+    VariedInputs(13, special=_TINY, share=1),
+    VariedInputs(14, special=Special.LARGEST, share=1 / 32),
+    VariedInputs(15, special=Special.INFINITY, share=1 / 128),
+    VariedInputs(16, special=Special.NAN, share=1 / 128),
+    ZEROS,
+)
+"""The kinds apart, since one NaN in a row hides what a reduction makes of the others."""
+EXTREME_RANGES = (VariedInputs(17, 0.0, 0.0), VariedInputs(18, -1e-38, 1e-38), VariedInputs(19, -3e38, 3e38))
+"""The nearest to those that a plain range gives."""
+LONE_SETS = tuple(
+    replace(ZEROS, seed=20 + index, low=size / 4, high=size, spared=index)
+    for index, size in enumerate((1.0, -1.0, 3.0, 1e-3, 100.0, -7.0))
+)
+"""One term with all its bits among zeros, whose sum no order changes."""
+
+_SHORT_FLOATS = (2.75, -0.625, 0.0, 1.0)
+
+
+def other_floats(value: float, *, exact_sums: bool = False) -> list[float]:
+    """For a scalar argument, the likeliest to show a fault first. With `exact_sums`, none spoils `EXACT`."""
+    return [each for each in (*_SHORT_FLOATS, *([] if exact_sums else [0.3, 1000.1])) if each != value]
+
+
+def other_attribute_values(value: AttributeValue, words: Collection[str]) -> list[AttributeValue]:
+    """For the operator's host to accept or reject. `words` are the strings in its code."""
+    others: Iterable[AttributeValue]
+    if isinstance(value, bool):
+        others = [not value]
+    elif isinstance(value, float):
+        others = other_floats(value)
+    elif isinstance(value, int):
+        others = (value + 1, value - 1, 0, 1, -1, 2, 3, 2 * value)
+    elif isinstance(value, str):
+        others = words
+    else:
+        changed = ((at, new) for at, old in enumerate(value) for new in other_attribute_values(old, words)[:2])
+        others = [(*value[:at], new, *value[at + 1 :]) for at, new in changed]
+    distinct: dict[AttributeValue, None] = dict.fromkeys(others)
+    return [each for each in distinct if each != value]
 
 
 class IndexPattern(Enum):

@@ -17,6 +17,7 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import Target
 from kernlint.launches.model import Launch, Origin
+from kernlint.launches.overrides import Alias, Cores, Override, Patch
 from kernlint.launches.scripts import Script
 from kernlint.simulator import timing
 from kernlint.simulator.building import calls
@@ -109,7 +110,8 @@ class Execution:
         records = Records(self.report, timing.collect(self.scratch) if self.settings.timed else [])
         status, reason = _status(outcome, records)
         depends_on_machine = status.is_machine_failure or self._machine_failed(outcome)
-        if outcome.exit_code == 0 and status is Status.OK and not (self.settings.inputs or self.settings.max_kernels):
+        can_be_checked = not (self.settings.changes_results or self.settings.max_kernels)
+        if outcome.exit_code == 0 and status is Status.OK and can_be_checked:
             try:
                 outcome, reason = self._checked(outcome)
             except SimulationError as error:
@@ -205,9 +207,13 @@ class Execution:
             "MAX_OPERATIONS": settings.max_operations,
             "MAX_STORES": settings.max_stores_per_core,
             "MAX_KERNELS": settings.max_kernels,
+            "ORDERLESS_SUMS": int(settings.orderless_sums),
         }
         if inputs:
             values |= {"SEED": inputs.seed, "LOW": inputs.low, "HIGH": inputs.high, "STEP": inputs.step}
+            values |= {"SPECIAL": inputs.special.value, "SPECIAL_SHARE": inputs.share, "SPARED": inputs.spared}
+        if overrides := settings.overrides:
+            values |= {"OVERRIDES": "\n".join(map(_override_line, overrides.changes)), "ROOM": overrides.room}
         return {f"KERNLINT_{name}": str(value) for name, value in values.items() if value is not None}
 
     def _confined(self, command: list[str | Path], environment: dict[str, str], folder: str = ".") -> ProcessResult:
@@ -227,6 +233,18 @@ class Execution:
             cancel=self.settings.cancel,
             on_tick=(lambda: show(timing.progress(self.scratch))) if show else None,
         )
+
+
+def _override_line(change: Override) -> str:
+    """As `Overrides` in overrides.cpp reads it."""
+    match change:
+        case Patch(_, position, offset, old, new):
+            words = f"patch {position} {offset} x{old.hex()} x{new.hex()}"
+        case Cores(_, given, cores):
+            words = f"cores {given} {cores} x x"
+        case Alias(_, position, shares):
+            words = f"alias {position} {shares} x x"
+    return f"{words} x{os.fsencode(change.kernel).hex()}"
 
 
 def _script_error(script: Script, job: str, outcome: ProcessResult) -> SimulationError:

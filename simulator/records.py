@@ -9,7 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kernlint.simulator.results import Fault, FaultKind, GmBuffer, KernelRun, Line, TensorUse, UbBuffer, Write
+from kernlint.simulator.results import (
+    Fault,
+    FaultKind,
+    GmBuffer,
+    KernelRun,
+    Line,
+    PassedArgument,
+    TensorUse,
+    UbBuffer,
+    Write,
+)
 
 if TYPE_CHECKING:
     from kernlint.simulator.timing import LaunchTiming
@@ -35,6 +45,7 @@ class Records:
         self._ub: list[UbBuffer] = []
         self._buffers: list[GmBuffer] = []
         self._writes: list[Write] = []
+        self._arguments: list[PassedArgument] = []
         with suppress(OSError), (folder / "records").open(encoding="utf-8", errors="surrogateescape") as lines:
             for line in lines:
                 with suppress(ValueError, LookupError, TypeError):  # cut short, or scribbled on by the program
@@ -62,9 +73,12 @@ class Records:
             case "buffer":
                 self._buffers.append(self._buffer(record))
                 self._writes = []
+            case "argument":
+                contents = bytes.fromhex(record["contents"])
+                self._arguments.append(PassedArgument(record["type"], contents, record.get("buffer")))
             case "kernel":
                 self.kernels.append(self._kernel(record))
-                self._lines, self._ub, self._buffers = Counter(), [], []
+                self._lines, self._ub, self._buffers, self._arguments = Counter(), [], [], []
             case "tensor":
                 unwritten = record.get("unwritten", 0), record.get("first_unwritten", 0)
                 store = self._line(record) if "file" in record else None
@@ -90,6 +104,7 @@ class Records:
             after=after.read_bytes() if after.is_file() else None,
             writes=tuple(self._writes),
             internal=bool(record["internal"]),
+            reach=record["reach"],
         )
 
     def _kernel(self, record: _Record) -> KernelRun:
@@ -103,4 +118,6 @@ class Records:
             ub_buffers=tuple(self._ub),
             buffers=tuple(sorted(self._buffers, key=lambda buffer: buffer.index)),
             timing=self._timings[index] if index < len(self._timings) else None,
+            arguments=tuple(self._arguments),
+            shortened_a_copy=bool(record["shortened"]),
         )

@@ -130,6 +130,13 @@ class GmBuffer:
     """In address order. Stores through a raw `__gm__` pointer change the bytes but are not listed."""
     internal: bool = False
     """Known to be a workspace or tiling data, so neither an input nor an output."""
+    reach: int = 0
+    """The end of the furthest access so far. Accesses through a raw pointer are not seen."""
+
+    @property
+    def is_written_output(self) -> bool:
+        """A workspace does not count."""
+        return not self.internal and (bool(self.writes) or self.digest_before != self.digest_after)
 
     def last_writer(self, offset: int) -> Line | None:
         return next((write.line for write in self.writes if write.start <= offset < write.end), None)
@@ -146,6 +153,17 @@ class TensorUse(NamedTuple):
     """How many elements of an output were never stored to."""
     first_unwritten: int = 0
     nearest_store: Line | None = None
+
+
+class PassedArgument(NamedTuple):
+    """An argument as a kernel got it."""
+
+    type: str
+    """Of a number, as `GmBuffer.element_type` names it. An enumeration counts as `bool`."""
+    contents: bytes
+    """Its own bytes, or those that it points to if they are few enough to be a structure."""
+    buffer: int | None = None
+    """The `GmBuffer.index` that it points into."""
 
 
 class UbBuffer(NamedTuple):
@@ -173,6 +191,10 @@ class KernelRun:
     buffers: tuple[GmBuffer, ...]
     """Empty unless `RunSettings.capture_bytes` is set."""
     timing: LaunchTiming | None = None
+    arguments: tuple[PassedArgument, ...] = ()
+    """Empty unless `RunSettings.capture_bytes` is set."""
+    shortened_a_copy: bool = False
+    """A `DataCopy` dropped the elements after its last whole block."""
 
 
 @dataclass(frozen=True)

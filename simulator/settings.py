@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from threading import Event
 
 from kernlint.analyzer.targets import Target
+from kernlint.launches.overrides import Overrides
 from kernlint.launches.values import VariedInputs
 from kernlint.simulator.confine import DEFAULT_LIMITS, Limits
 from kernlint.simulator.results import Run
@@ -22,6 +23,10 @@ class RunSettings:
 
     Integer buffers often hold indices, so they keep what the host put there.
     """
+    overrides: Overrides | None = None
+    """Other arguments or core counts for the program's kernels. Its own check will fail with these too."""
+    orderless_sums: bool = False
+    """Replaces the vector unit's float addition by a hash of the terms that their order does not change."""
     ub_bytes: int | None = None
     """A smaller UB than the target's. It is also what the host's platform query answers."""
     max_operations: int | None = None
@@ -39,6 +44,11 @@ class RunSettings:
     """If set, a run that was made before is read from it."""
     needs_details: Callable[[Run], bool] | None = None
     """Is shown a cached run without its buffers and timings. If it returns False, that is all the caller gets."""
+
+    @property
+    def changes_results(self) -> bool:
+        """Whether the kernels will not compute what the program expects of them."""
+        return bool(self.inputs or self.overrides or self.orderless_sums)
 
 
 DEFAULT_SETTINGS = RunSettings()

@@ -26,8 +26,9 @@ class Sums(Enum):
 
     EXACT = auto()
     REORDERED = auto()
+    """The fixer has shown it from the dataflow."""
     PERHAPS_REORDERED = auto()
-    """Low bits may change, but only if the results are identical on inputs whose sums are exact in any order."""
+    """Low bits may change, but only where runs show that nothing but that order differs."""
 
 
 Fallback = Callable[[int], Mapping[Path, bytes]]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kernlint.analyzer.profile.model import ProfiledPipe
@@ -11,6 +11,13 @@ from kernlint.verifier.claims import Measure
 from kernlint.verifier.lines import Lines
 
 MINIMUM_GAIN = 0.05
+"""In the rewritten region."""
+MINIMUM_KERNEL_GAIN = 0.02
+TOLERATED_LOSS = 0.01
+"""How much slower the kernel may get on launches other than the one that shows the gain."""
+
+_LEAST_LEFT = 0.005
+"""A region that keeps less of its cycles was removed or moved, and is no yardstick."""
 
 
 @dataclass(frozen=True)
@@ -26,31 +33,70 @@ class Gain:
         return 1 - self.after / self.before if self.before else 0.0
 
     @property
-    def kernel_loss(self) -> float:
-        return self.kernel_after / self.kernel_before - 1 if self.kernel_before else 0.0
+    def kernel_share(self) -> float:
+        return 1 - self.kernel_after / self.kernel_before if self.kernel_before else 0.0
 
     @property
     def suffices(self) -> bool:
-        return self.share >= MINIMUM_GAIN and self.kernel_loss <= 0
+        return self.share >= MINIMUM_GAIN and self.kernel_share >= MINIMUM_KERNEL_GAIN
+
+    @property
+    def summary(self) -> str:
+        """Such as "30% fewer cycles in the rewritten region, and 12% fewer in the whole kernel"."""
+        region = f"{_change(self.share)} cycles {self.measure}"
+        whole = f", and {_change(self.kernel_share)} in the whole kernel"
+        return region if self.measure is Measure.KERNEL else region + whole
+
+    @property
+    def shortfall(self) -> str:
+        """Why it does not suffice."""
+        if self.share >= MINIMUM_GAIN:
+            return f"it takes {self.summary}, which must gain {MINIMUM_KERNEL_GAIN:.0%}"
+        if self.share < -TOLERATED_LOSS:
+            return f"it takes {self.summary}"
+        whole = f" (the whole kernel takes {_change(self.kernel_share)})" * (self.measure is not Measure.KERNEL)
+        return f"it saves under {MINIMUM_GAIN:.0%} of the cycles {self.measure}{whole}"
 
 
 def measure_gain(measure: Measure, before: Run, after: Run, old: Sequence[Lines], new: Sequence[Lines]) -> Gain:
     """The cycles saved on one launch. `old` and `new` are the rewritten lines in each version."""
-    kernel = [sum(timing.cycles for timing in run.timings) for run in (before, after)]
-    if measure is Measure.KERNEL:
-        region = [float(cycles) for cycles in kernel]
-    elif measure is Measure.ELAPSED:
-        region = [_elapsed(before, old), _elapsed(after, new)]
-    else:
-        # Work that merely left the region saves nothing, so the saving is counted over the whole kernel.
+    kernel = _kernel_cycles(before, after)
+    for cycles, saved in _yardsticks(measure, before, after, old, new, kernel[0] - kernel[1]):
+        if cycles >= 1 and cycles - saved >= max(1, cycles * _LEAST_LEFT):
+            return Gain(measure, round(cycles), round(cycles - saved), *kernel)
+    return Gain(Measure.KERNEL, *kernel, *kernel)
+
+
+def _change(share: float) -> str:
+    size = min(abs(share), 0.99) if share > 0 else abs(share)
+    return f"{size:.{1 if size < 0.095 else 0}%} {'more' if share < 0 else 'fewer'}"
+
+
+def _kernel_cycles(before: Run, after: Run) -> tuple[int, int]:
+    """A program's other kernels, which take just as long as they did, are left out."""
+    names = {timing.kernel for run in (before, after) for timing in run.timings}
+    totals = [
+        [sum(timing.cycles for timing in run.timings if timing.kernel == name) for run in (before, after)]
+        for name in names
+    ]
+    counted = [each for each in totals if each[0] != each[1]] or totals
+    return sum(each[0] for each in counted), sum(each[1] for each in counted)
+
+
+def _yardsticks(
+    measure: Measure, before: Run, after: Run, old: Sequence[Lines], new: Sequence[Lines], kernel_saved: int
+) -> Iterator[tuple[float, float]]:
+    """Cycles before, and cycles saved, the narrowest first. Work that merely left the region saves nothing."""
+    if measure is Measure.ELAPSED:
+        cycles = _elapsed(before, old)
+        yield cycles, min(cycles - _elapsed(after, new), kernel_saved)
+    elif measure is Measure.VECTOR:
         total = _vector_cycles(before, None)
         saved = total - _vector_cycles(after, None)
         grown = _vector_cycles(after, new)
         # An insertion has no cycles before it, and an edit to a loop's bound has none at all.
-        cycles = max(_vector_cycles(before, old), grown + saved if grown else 0)
-        cycles = cycles if cycles > 0 and cycles >= saved - 1 else total
-        region = [cycles, max(cycles - saved, 0)]
-    return Gain(measure, round(region[0]), round(region[1]), *kernel)
+        yield max(_vector_cycles(before, old), grown + saved if grown else 0), saved
+        yield total, saved
 
 
 def _elapsed(run: Run, region: Sequence[Lines]) -> float:

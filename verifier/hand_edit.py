@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from kernlint.analyzer.ascend import analyze
-from kernlint.analyzer.ascend.api import ADDING_WORDS, OpKind
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.syntax import Block
 from kernlint.analyzer.languages import BUILD_FILES, CPP_SUFFIXES
@@ -19,14 +18,14 @@ from kernlint.verifier.change import Change
 from kernlint.verifier.claims import Claim, CountedLoop, Measure, Sums
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.merging import merge
+from kernlint.verifier.program.given import OriginalFails
 from kernlint.verifier.program.pair import VersionPair
 from kernlint.verifier.program.repair import RepairVerification
-from kernlint.verifier.program.speed import OriginalFails, SpeedVerification
+from kernlint.verifier.program.speed import SpeedVerification
+from kernlint.verifier.program.trials import Trials
 from kernlint.verifier.program.ub_growth import unproven_growth
 from kernlint.verifier.program.unreached import first_unreached
 from kernlint.verifier.region.edits import verify_edit
-
-_FLOAT = re.compile(r"(\d*\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+)f?", re.IGNORECASE)
 
 
 def verify_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) -> Evidence:
@@ -84,37 +83,43 @@ def _not_run(path: Path) -> Evidence:
 
 def _whole_programs(versions: VersionPair, vector_code_is_covered: bool) -> Evidence:
     region = tuple(_edited_spans(versions))
-    claim = Claim(
-        region, (Measure.KERNEL, Measure.VECTOR), tuple(_loops_around(versions)), _sums(versions), by_hand=True
-    )
+    sums = Sums.EXACT if versions.change.options.exact_floats else Sums.PERHAPS_REORDERED
+    claim = Claim(region, (Measure.KERNEL, Measure.VECTOR), tuple(_loops_around(versions)), sums, by_hand=True)
     verification = SpeedVerification(versions, claim)
     try:
         verification.compare_versions()
     except OriginalFails:
         return RepairVerification(versions, by_hand=True).verdict()
-    read = {path for trial in verification.trials for path in (*trial.before.files_read, *trial.after.files_read)}
+    trials, dependence = verification.trials.agreed, verification.dependence
+    assert dependence is not None
+    read = {path for trial in trials for path in (*trial.before.files_read, *trial.after.files_read)}
     if unused := sorted(
         path
         for path in versions.maps.keys() - read
         if path.suffix in CPP_SUFFIXES and not versions.maps[path].same_tokens
     ):
         raise EarlyVerdict(Verdict.UNVERIFIED, f"no launch that could be run includes {unused[0].name}")
-    doubt = unproven_growth(versions, verification.trials)
+    _check_fit(versions, verification.trials)
+    if doubt := first_unreached(versions, trials, dependence.names, skip_vector_code=vector_code_is_covered):
+        raise EarlyVerdict(Verdict.UNVERIFIED, doubt, vetoes=vector_code_is_covered)
+    if unvaried := dependence.unvaried(trials):
+        reason = f"the edit depends on {unvaried}, which could not be varied"
+        raise EarlyVerdict(Verdict.UNVERIFIED, reason, "add a launch with another value of it", vetoes=True)
+    return verification.verdict()
+
+
+def _check_fit(versions: VersionPair, trials: Trials) -> None:
+    doubt = unproven_growth(versions, trials.agreed)
     launches = [
-        trial.scenario.launch for trial in verification.trials if trial.scenario.launch.origin is not Origin.UNIT_TEST
+        trial.scenario.launch for trial in trials.agreed if trial.scenario.launch.origin is not Origin.UNIT_TEST
     ]
     if doubt and launches and all(map(versions.sets_its_own_sizes, launches)):
         versions.notes.append(
             "that the edit fits UB was seen on these launches, with their own sizes; it is not proved"
         )
-    elif doubt := doubt or ("the edit takes more UB" if verification.overflows else None):
-        notes = [f"it overflows {shape}" for shape in verification.overflows[:1]] or [
-            "it fitted on every shape that was run"
-        ]
+    elif doubt := doubt or ("the edit takes more UB" if trials.overflows else None):
+        notes = [f"it overflows {shape}" for shape in trials.overflows[:1]] or ["it fitted on every shape that was run"]
         raise EarlyVerdict(Verdict.UNVERIFIED, doubt, *notes, vetoes=True)
-    if place := first_unreached(versions, verification.trials, skip_vector_code=vector_code_is_covered):
-        raise EarlyVerdict(Verdict.UNVERIFIED, f"no launch reaches {place}", vetoes=vector_code_is_covered)
-    return verification.verdict()
 
 
 def _edited_spans(versions: VersionPair) -> Iterator[Span]:
@@ -140,22 +145,6 @@ def _loops_around(versions: VersionPair) -> Iterator[CountedLoop]:
                 copies = tuple(op.span for op in loop.ops(OpKind.LOAD, OpKind.STORE))
                 if copies and (loop.trips is None or loop.trips.const is None):
                     yield CountedLoop(copies)
-
-
-def _sums(versions: VersionPair) -> Sums:
-    if versions.change.options.exact_floats:
-        return Sums.EXACT
-    hunks = [(lines, *pair) for lines in versions.maps.values() for pair in lines.hunks]
-    old = [token for lines, hunk, _ in hunks for line in lines.old[hunk.first - 1 : hunk.last] for token in line]
-    new = [token for lines, _, hunk in hunks for line in lines.new[hunk.first - 1 : hunk.last] for token in line]
-    # No order of a sum brings in another constant.
-    is_about_sums = not ADDING_WORDS.isdisjoint((*old, *new)) and _constants(old) == _constants(new)
-    return Sums.REORDERED if is_about_sums else Sums.PERHAPS_REORDERED
-
-
-def _constants(tokens: Iterable[str]) -> set[float]:
-    literals = (match[1] for match in map(_FLOAT.fullmatch, tokens) if match and match[1] != ".")
-    return set(map(float, literals)) - {0, 1}
 
 
 def _only_vector_code(versions: VersionPair) -> bool:

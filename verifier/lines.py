@@ -13,6 +13,8 @@ from kernlint.analyzer.cpp.lexer import scan
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Span
 
+_LONGEST_MATCH = 4_000_000
+
 
 class Lines(NamedTuple):
     """A range of lines, counted from 1, that includes both ends."""
@@ -40,6 +42,10 @@ def tokens_by_line(data: bytes) -> list[tuple[str, ...]]:
     return [tuple(line) for line in lines]
 
 
+def _tokens_on(lines: list[tuple[str, ...]], chosen: Lines) -> list[str]:
+    return [token for line in lines[chosen.first - 1 : chosen.last] for token in line]
+
+
 class LineMap:
     def __init__(self, path: Path, before: bytes, after: bytes) -> None:
         self.path = path
@@ -61,6 +67,24 @@ class LineMap:
             for tag, i, i_end, j, j_end in self._blocks
             if tag != "equal" and any((*self.old[i:i_end], *self.new[j:j_end]))
         ]
+
+    @cached_property
+    def hunk_tokens(self) -> list[tuple[list[str], list[str]]]:
+        return [(_tokens_on(self.old, old), _tokens_on(self.new, new)) for old, new in self.hunks]
+
+    @cached_property
+    def changed_tokens(self) -> tuple[list[str], list[str]]:
+        """Those that the edit removes, and those that it adds."""
+        removed: list[str] = []
+        added: list[str] = []
+        for old, new in self.hunk_tokens:
+            is_short = len(old) * len(new) <= _LONGEST_MATCH
+            blocks = SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if is_short else None
+            for tag, i, i_end, j, j_end in blocks or [("replace", 0, len(old), 0, len(new))]:
+                if tag != "equal":
+                    removed += old[i:i_end]
+                    added += new[j:j_end]
+        return removed, added
 
     def forward(self, lines: Lines) -> Lines:
         """The lines that some lines became, including whatever was inserted at their edges."""

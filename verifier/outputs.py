@@ -15,6 +15,7 @@ Numbers = NDArray[np.float64]
 _FLOATS = {"half": "<f2", "bfloat16": "<u2", "float": "<f4", "double": "<f8"}
 _INTEGERS = {f"{sign}int{bits}": f"<{sign or 'i'}{bits // 8}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _ROUNDOFF = {"half": 2.0**-11, "bfloat16": 2.0**-8, "float": 2.0**-24, "double": 2.0**-53}
+_SMALLEST_NORMAL = {"half": 2.0**-14, "bfloat16": 2.0**-126, "float": 2.0**-126, "double": 2.0**-1022}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ def decode(data: bytes, element_type: str) -> Numbers:
         return stored.astype(np.float64)
 
 
+def smallest_normal(element_type: str) -> float:
+    """0 for an integer type."""
+    return _SMALLEST_NORMAL.get(_plain(element_type), 0.0)
+
+
 def sum_bound(magnitudes: Numbers, terms: int, element_type: str) -> Numbers:
     """How far two orders of one sum may differ, given the sum of its terms' magnitudes."""
     return 2 * terms * _ROUNDOFF[_plain(element_type)] * np.abs(magnitudes)
@@ -51,7 +57,7 @@ def sum_bound(magnitudes: Numbers, terms: int, element_type: str) -> Numbers:
 def first_difference(
     before: bytes, after: bytes, element_type: str, allowed: Numbers | None = None
 ) -> Difference | None:
-    """Compares the common length, bit for bit or within each element's `allowed` error."""
+    """Compares the common length, bit for bit or within each element's `allowed` error. All NaNs are alike."""
     length = min(len(before), len(after))
     before, after = before[:length], after[:length]
     if before == after:
@@ -61,10 +67,12 @@ def first_difference(
     if before[whole:] != after[whole:]:
         return first_difference(before, after, "uint8")
     differs = _stored(before, element_type).view(f"<u{width}") != _stored(after, element_type).view(f"<u{width}")
+    old, new = decode(before, element_type), decode(after, element_type)
+    # Which payload and sign a NaN gets depends on the order of the operands, and on the host's processor.
+    differs &= ~(np.isnan(old) & np.isnan(new))
     if allowed is not None:
-        old, new = decode(before, element_type), decode(after, element_type)
         with np.errstate(invalid="ignore"):
-            differs &= ~((np.abs(old - new) <= allowed[: len(old)]) | (np.isnan(old) & np.isnan(new)))
+            differs &= ~(np.abs(old - new) <= allowed[: len(old)])
     count = int(np.count_nonzero(differs))
     if not count:
         return None

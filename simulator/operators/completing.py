@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
-from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 from kernlint.launches.cases import Case, Shape, Tensor
 from kernlint.launches.hosts import Answer, Presence
 from kernlint.launches.model import LaunchError, Origin
@@ -21,8 +19,6 @@ from kernlint.simulator.results import ORDERING_FAULTS, Fault, FaultKind, Run, S
 _MOST_TRIALS = 10
 _MOST_NEIGHBOURS = 8
 _MOST_FAILED_BUILDS = 2
-_MOST_WORDS = 40
-_WORD = re.compile(r"\w{1,20}", re.ASCII)
 _SIZE_FAULTS = (FaultKind.UNWRITTEN_OUTPUT, FaultKind.OUT_OF_BOUNDS)
 
 
@@ -61,7 +57,7 @@ class _Completion:
 
     def plan(self) -> Plan:
         self._check_types()
-        search = Search(self._host, self._given, self._words())
+        search = Search(self._host, self._given, self._planner.operator.words)
         return self._as_given(search) if self._is_whole() else self._searched(search)
 
     def tried(self, plan: Plan, answer: Answer) -> _Tried:
@@ -161,7 +157,7 @@ class _Completion:
         accepted = search.accepted()
         first = next(accepted, None)
         if first is None and search.furthest and self._depends_on_inference(*search.furthest):
-            accepted = Search(self._host, self._given, self._words(), infer=False).accepted()
+            accepted = Search(self._host, self._given, self._planner.operator.words, infer=False).accepted()
             first = next(accepted, None)
         return islice(_distinct(chain([first], accepted)), _MOST_TRIALS) if first else iter(())
 
@@ -220,15 +216,6 @@ class _Completion:
         )
         return SimulationError(Status.REJECTED, reason)
 
-    def _words(self) -> list[str]:
-        """The short strings in the host's own files, which an attribute may have to equal."""
-        definition, folder = self._definition, self._planner.operator.operator.folder
-        own = (source.data for source in self._host.sources if source.path.is_relative_to(folder))
-        names = {port.name for port in (*definition.inputs, *definition.outputs)}
-        names |= {attribute.name for attribute in definition.attributes}
-        words = dict.fromkeys(word for data in own for word in _quoted_words(Tokens(data)))
-        return [word for word in words if word not in names and not word.startswith("ascend")][:_MOST_WORDS]
-
 
 def _fits(run: Run) -> bool:
     """Whether nothing is wrong with the sizes of its tensors."""
@@ -237,15 +224,6 @@ def _fits(run: Run) -> bool:
 
 def _is_about_sizes(fault: Fault) -> bool:
     return fault.kind in _SIZE_FAULTS and " UB " not in fault.message
-
-
-def _quoted_words(tokens: Tokens) -> Iterator[str]:
-    """The string literals of one word, other than in log messages."""
-    logs = tokens.invocations(*(text for text in tokens.distinct if "_LOG" in text))
-    logged = {index for log in logs for index in range(log.name, log.close)}
-    for index in tokens.find(*filter(string_contents, tokens.distinct)):
-        if index not in logged and _WORD.fullmatch(word := tokens[index][1:-1]):
-            yield word
 
 
 def _distinct(pairs: Iterator[tuple[Case, Answer]]) -> Iterator[tuple[Case, Answer]]:

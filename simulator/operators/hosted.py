@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from kernlint.analyzer.build.operator_flags import operator_defines, plain_name
 from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
@@ -21,6 +23,9 @@ from kernlint.launches.operators import Operator
 from kernlint.simulator.operators.host import build_host
 from kernlint.simulator.results import Line, SimulationError, Status
 from kernlint.simulator.settings import RunSettings
+
+_MOST_WORDS = 40
+_WORD = re.compile(r"\w{1,20}", re.ASCII)
 
 
 class HostedOperator:
@@ -108,6 +113,16 @@ class HostedOperator:
         """Of the host and of the kernel."""
         return {source.path for source in self.host.sources} | set(self.symbols.paths)
 
+    @cached_property
+    def words(self) -> list[str]:
+        """The short strings in the host's own files, which an attribute may have to equal."""
+        definition = self.definition
+        own = (source.data for source in self.host.sources if source.path.is_relative_to(self.operator.folder))
+        names = {port.name for port in (*definition.inputs, *definition.outputs)}
+        names |= {attribute.name for attribute in definition.attributes}
+        words = dict.fromkeys(word for data in own for word in _quoted_words(Tokens(data)))
+        return [word for word in words if word not in names and not word.startswith("ascend")][:_MOST_WORDS]
+
     def answers(self, cases: Sequence[Case]) -> list[Answer]:
         """To cases whose outputs are settled."""
         if fresh := {case.key: case for case in cases if case.key not in self._answers}:
@@ -128,3 +143,12 @@ class HostedOperator:
         place = self.entry.file.with_name(f"{self.definition.name} launch")
         defines = {**self._build_defines, **type_defines(self.definition, launch.case), **self.options.defines}
         return replace(launch, source=place, call=call, defines=defines, include_paths=self.include_paths)
+
+
+def _quoted_words(tokens: Tokens) -> Iterator[str]:
+    """The string literals of one word, other than in log messages."""
+    logs = tokens.invocations(*(text for text in tokens.distinct if "_LOG" in text))
+    logged = {index for log in logs for index in range(log.name, log.close)}
+    for index in tokens.find(*filter(string_contents, tokens.distinct)):
+        if index not in logged and _WORD.fullmatch(word := tokens[index][1:-1]):
+            yield word

@@ -28,6 +28,7 @@ def run_operator(launch: Launch, project: Project, options: Options, settings: R
     assert tiled.call is not None
     run = run_program(tiled, project, options, settings)
     entry = Line(hosted.entry.file, hosted.entry.place.line)
-    # Any other fault may be the reason why something is unwritten.
-    unwritten = unwritten_outputs(tiled.call, run, entry) if run.has_only(*ORDERING_FAULTS) else ()
+    # Any other fault, or an output's address that was overridden, may be the reason why something is unwritten.
+    is_telling = run.has_only(*ORDERING_FAULTS) and not settings.overrides
+    unwritten = unwritten_outputs(tiled.call, run, entry) if is_telling else ()
     return replace(run, faults=(*run.faults, *unwritten), files_read=run.files_read | files)

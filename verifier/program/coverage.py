@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
 from kernlint.simulator.results import KernelRun, Run
 from kernlint.verifier.claims import CountedLoop
 from kernlint.verifier.lines import Lines
@@ -11,6 +17,33 @@ from kernlint.verifier.outputs import changed_values
 
 ENOUGH_PASSES = 3
 """The third pass is the first to reuse one of two buffers."""
+
+
+class Region(NamedTuple):
+    """Some lines, and the vector functions that they call. A run counts such a call on the function's own lines."""
+
+    lines: Lines
+    callees: tuple[Lines, ...] = ()
+
+    @staticmethod
+    def of(lines: Lines, project: Project, options: Options) -> Region:
+        text = b"\n".join(project.source(lines.path).data.splitlines()[lines.first - 1 : lines.last])
+        symbols = Symbols(project, lines.path, options.include_paths, options.defines)
+        named = (each for name in sorted(Tokens(text).distinct) for each in symbols.named(name))
+        functions = (each for each in named if isinstance(each, Function) and each.is_definition)
+        vector = (each for each in functions if is_vector_function(each, symbols))
+        return Region(lines, tuple(Lines.of(each.extent) for each in vector))
+
+    @property
+    def parts(self) -> tuple[Lines, ...]:
+        return self.lines, *self.callees
+
+    def ran_in(self, runs: Sequence[Run]) -> bool:
+        return any(has_run(runs, each) for each in self.parts)
+
+
+def is_vector_function(function: Function, symbols: Symbols) -> bool:
+    return "__simd_vf__" in symbols.specifiers(function) or "__VEC_SCOPE__" in function.extent.text
 
 
 def has_run(runs: Sequence[Run], lines: Lines) -> bool:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from kernlint.analyzer.cpp.includes import includers
+from kernlint.launches.cases import AttributeValue
 from kernlint.launches.declared import requests_for
+from kernlint.launches.hosts import Answer
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.operators import Operator
 from kernlint.launches.sweep import CaseKind, grown_cases
+from kernlint.launches.values import other_attribute_values
 from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
 from kernlint.simulator.operators.planning import Plan
 from kernlint.simulator.operators.sweeping import swept_plans
@@ -22,6 +26,9 @@ _MOST_BORROWED_OPERATORS = 2
 _MOST_OTHER_KEYS = 8
 _MOST_SHAPES = {False: 12, True: 80}
 """For a fixer's rewrite, and for a hand edit."""
+_SHAPES_A_BUILD = 3
+_MOST_ATTRIBUTE_CASES = {False: 2, True: 30}
+_VALUES_AN_ATTRIBUTE = {False: 1, True: 5}
 
 
 class OperatorLaunches:
@@ -80,11 +87,37 @@ class OperatorLaunches:
         """Other shapes and types. The shapes of a choice's first case stand for all of its cases."""
         choice, plan = self._plans[launch.source, launch.name]
         swept = swept_plans(choice.planner, [plan], thorough=thorough)
-        accepted = [(kind, each) for kind, each, answer in swept if answer.tiling and each.case.key != plan.case.key]
-        # Each further type is two more builds, so a fixer's rewrite gets one such type.
-        types = list(dict.fromkeys(each.case.tensors[0].dtype for _, each in accepted))[: None if thorough else 2]
-        chosen = [each for _, each in accepted if each.case.tensors[0].dtype in types]
+        accepted = [(each, answer) for _, each, answer in swept if answer.tiling and each.case.key != plan.case.key]
+        if thorough:
+            chosen = _every_build_first(accepted)
+        else:
+            # Each further type is two more builds, so a fixer's rewrite gets one such type.
+            types = list(dict.fromkeys(each.case.tensors[0].dtype for each, _ in accepted))[:2]
+            chosen = [each for each, _ in accepted if each.case.tensors[0].dtype in types]
         yield from (self._launch(choice, each) for each in chosen[: _MOST_SHAPES[thorough]])
+
+    def attributes(self, launch: Launch) -> dict[str, AttributeValue]:
+        """Those of a launch's case, with the defaults."""
+        choice, plan = self._plans[launch.source, launch.name]
+        defaults = {
+            each.name: each.default for each in choice.planner.definition.attributes if each.default is not None
+        }
+        return {**defaults, **plan.case.attributes}
+
+    def with_other_attributes(self, launch: Launch, *, thorough: bool) -> Iterator[Launch]:
+        """One attribute at a time, at values that the host accepts. Only `thorough` pays for another key's build."""
+        choice, plan = self._plans[launch.source, launch.name]
+        planner, chosen = choice.planner, list[Plan]()
+        (given,) = planner.operator.answers([plan.case])
+        for name, value in self.attributes(launch).items():
+            others = other_attribute_values(value, planner.operator.words)
+            cases = [replace(plan.case.with_attribute(name, each), name="") for each in others]
+            by_tiling = {given.tiling: plan}
+            for other, answer in planner.varied(planner.variable(plan), cases) if cases else ():
+                if answer.tiling and given.tiling and (thorough or answer.tiling.key == given.tiling.key):
+                    by_tiling.setdefault(answer.tiling, other)
+            chosen += list(by_tiling.values())[1 : 1 + _VALUES_AN_ATTRIBUTE[thorough]]
+        yield from (self._launch(choice, each) for each in chosen[: _MOST_ATTRIBUTE_CASES[thorough]])
 
     def _of_operator(self, operator: Operator, path: Path) -> list[Launch]:
         project, options = self._change.before, self._change.options
@@ -113,3 +146,15 @@ class OperatorLaunches:
         launch = replace(choice.planner.launch(plan), reference=choice.reference)
         self._plans[launch.source, launch.name] = choice, plan
         return launch
+
+
+def _every_build_first(cases: list[tuple[Plan, Answer]]) -> list[Plan]:
+    """A few cases of each combination of types and tiling key, and then the rest."""
+    seen: Counter[object] = Counter()
+    first: list[Plan] = []
+    rest: list[Plan] = []
+    for plan, answer in cases:
+        build = (answer.tiling and answer.tiling.key, *(tensor.dtype for tensor in plan.case.tensors))
+        seen[build] += 1
+        (first if seen[build] <= _SHAPES_A_BUILD else rest).append(plan)
+    return first + rest

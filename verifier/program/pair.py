@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import Launch, LaunchError, Origin
-from kernlint.launches.values import VariedInputs
 from kernlint.simulator.confine import DEFAULT_LIMITS, MIB
 from kernlint.simulator.operators.hosted import HostedOperator
 from kernlint.simulator.operators.references import check_reference, reference_file
@@ -22,33 +22,17 @@ from kernlint.simulator.settings import RunSettings
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.lines import LineMap
+from kernlint.verifier.program.arguments import LaunchedKernel, launched_kernels
 from kernlint.verifier.program.operators import OperatorLaunches
+from kernlint.verifier.program.scenarios import Scenario
 
 _CAPTURE_BYTES = 64 * MIB
 """Larger buffers are compared by digest."""
 _SHORTEST_LIMIT_SECONDS = 60
 _SLOWDOWN_TAKEN_FOR_A_HANG = 20
-
-
-@dataclass(frozen=True)
-class Scenario:
-    """A launch, with the inputs and adjustments that both versions get."""
-
-    launch: Launch
-    inputs: VariedInputs | None = None
-    derived: str = ""
-    """How it differs from the launch that the user gave; empty if it is that launch."""
-    rewrite: Callable[[Project], Mapping[Path, bytes]] | None = None
-    """Changes the host code of either version."""
-
-    @property
-    def label(self) -> str:
-        return ", ".join(filter(None, (self.launch.name, self.derived, str(self.inputs or ""))))
-
-    @property
-    def checks_itself(self) -> bool:
-        """Whether its exit status says that the outputs are right."""
-        return self.inputs is None and self.launch.origin is not Origin.UNIT_TEST and not self.launch.case
+_DOUBTFUL_LIMIT_SECONDS = 15
+"""For the original, on a scenario that it may not support."""
+_NO_STORE_LIMIT = 1 << 62
 
 
 class VersionPair:
@@ -58,6 +42,8 @@ class VersionPair:
         self.rewritten = change.before.with_changes(change.contents)
         self.log: list[str] = []
         self.notes: list[str] = []
+        self.reorders_sums = False
+        """Whether that is known by now."""
         self._names = names or {}
         self._read: set[Path] = set()
         self._cacheable = True
@@ -70,6 +56,17 @@ class VersionPair:
             path: LineMap(path, project.source(path).data if project.exists(path) else b"", data)
             for path, data in self.change.contents.items()
         }
+
+    @cached_property
+    def tokens_on_changed_lines(self) -> set[str]:
+        return {token for lines in self.maps.values() for pair in lines.hunk_tokens for side in pair for token in side}
+
+    @contextmanager
+    def recording_reads(self) -> Iterator[None]:
+        """Makes the verdict depend on the files that are read meanwhile."""
+        with self.change.before.recording_reads() as reads:
+            yield
+        self._read |= reads
 
     @cached_property
     def operators(self) -> OperatorLaunches:
@@ -141,10 +138,12 @@ class VersionPair:
 
     def original(self, scenario: Scenario, needs_details: Callable[[Run], bool] | None = None) -> Run:
         """Runs the original. A cached run that `needs_details` turns down may come without buffers and timings."""
-        seconds = self._limit() if scenario.derived or scenario.inputs else DEFAULT_LIMITS.seconds
+        shortest = _DOUBTFUL_LIMIT_SECONDS if scenario.most_operations else _SHORTEST_LIMIT_SECONDS
+        seconds = self._limit(shortest) if scenario.derived or scenario.inputs else DEFAULT_LIMITS.seconds
         settings = replace(self._settings(scenario, seconds), needs_details=needs_details)
         run = self._run(scenario, self.change.before, self.change.options, settings)
-        self._longest_seconds = max(self._longest_seconds, run.seconds)
+        if run.status is not Status.TIMEOUT:
+            self._longest_seconds = max(self._longest_seconds, run.seconds)
         if run.status is Status.NO_COMPILER:
             raise EarlyVerdict(Verdict.UNVERIFIED, run.reason)
         self.notes += [*scenario.launch.notes, *run.caveats]
@@ -163,10 +162,20 @@ class VersionPair:
         project, options = (
             (self.rewritten, self._options_after) if rewritten else (self.change.before, self.change.options)
         )
-        if rewritten and (own := self._counterparts.get((scenario.launch.origin, scenario.launch.name))):
-            scenario = replace(scenario, launch=replace(own, args=scenario.launch.args) if scenario.derived else own)
+        scenario = replace(scenario, launch=self._counterpart(scenario.launch)) if rewritten else scenario
         project = project.with_changes(contents) if contents else project
-        return self._run(scenario, project, options, self._settings(scenario, self._limit()))
+        return self._run(scenario, project, options, self._settings(scenario, self._limit(), rewritten=rewritten))
+
+    def kernels(self, scenario: Scenario, run: Run, *, rewritten: bool) -> list[LaunchedKernel]:
+        """What the kernels of one version's run were launched with."""
+        if rewritten:
+            return list(launched_kernels(self._counterpart(scenario.launch), run, self.rewritten, self._options_after))
+        return list(launched_kernels(scenario.launch, run, self.change.before, self.change.options))
+
+    def _counterpart(self, launch: Launch) -> Launch:
+        """The rewritten version's own launch, with any command line that we made up."""
+        own = self._counterparts.get((launch.origin, launch.name))
+        return launch if own is None else own if launch in self.launches else replace(own, args=launch.args)
 
     def place(self, line: Line, *, rewritten: bool) -> str:
         path = self._names.get((line.path, rewritten), line.path)
@@ -186,6 +195,9 @@ class VersionPair:
 
     def require_built(self, after: Run) -> None:
         """Raises `EarlyVerdict` if the rewritten code does not compile."""
+        if after.status is Status.BUILD_ERROR and after.depends_on_machine:
+            reason = f"the rewritten code could not be built, perhaps through no fault of its own: {after.reason}"
+            raise EarlyVerdict(Verdict.UNVERIFIED, reason, vetoes=True)
         if after.status is Status.BUILD_ERROR:
             reason = after.reason
             for (path, rewritten), name in self._names.items():
@@ -214,22 +226,28 @@ class VersionPair:
         cacheable = early.evidence.cacheable and self._cacheable
         return replace(early.evidence, launches=tuple(self.log), inputs=tuple(self._read), cacheable=cacheable)
 
-    def _limit(self) -> float:
-        return max(_SHORTEST_LIMIT_SECONDS, round(_SLOWDOWN_TAKEN_FOR_A_HANG * self._longest_seconds))
+    def _limit(self, shortest: float = _SHORTEST_LIMIT_SECONDS) -> float:
+        return max(shortest, round(_SLOWDOWN_TAKEN_FOR_A_HANG * self._longest_seconds))
 
-    def _settings(self, scenario: Scenario, seconds: float) -> RunSettings:
+    def _settings(self, scenario: Scenario, seconds: float, *, rewritten: bool = False) -> RunSettings:
+        operations = scenario.most_operations
         return replace(
             self.change.run_settings,
             capture_bytes=_CAPTURE_BYTES,
             inputs=scenario.inputs,
-            timed=scenario.inputs is None,
+            overrides=scenario.adjustment.overrides[rewritten] if scenario.adjustment else None,
+            orderless_sums=scenario.orderless_sums,
+            max_operations=operations and operations * (_SLOWDOWN_TAKEN_FOR_A_HANG if rewritten else 1),
+            max_stores_per_core=operations and _NO_STORE_LIMIT,
+            timed=scenario.has_own_data,
             limits=replace(DEFAULT_LIMITS, seconds=seconds),
         )
 
     def _run(self, scenario: Scenario, project: Project, options: Options, settings: RunSettings) -> Run:
         project = project.with_changes(scenario.rewrite(project)) if scenario.rewrite else project
         run = run_launch(scenario.launch, project, options, settings)
-        if scenario.launch.reference and run.clean and (settings.needs_details is None or settings.needs_details(run)):
+        has_reference = scenario.launch.reference and not (scenario.adjustment or scenario.orderless_sums)
+        if has_reference and run.clean and (settings.needs_details is None or settings.needs_details(run)):
             run = self._against_reference(scenario.launch, run, project, options, settings)
         self._read |= run.files_read
         # A failed build may be mended by a new file, which is not among the files read.

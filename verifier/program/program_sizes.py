@@ -1,4 +1,4 @@
-"""Guesses from a program's source which sizes it runs at. They only choose further runs, so a miss proves nothing."""
+"""Guesses from a program's source its sizes and modes. They only choose further runs, so a miss proves nothing."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.cpp.skimming import constants, integer_value
-from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 
 _CONVERSIONS = "atoi atol atoll stoi stol stoll stoul stoull strtol strtoll strtoul strtoull"
 _INTEGER_TYPE = re.compile(r"u?int\d*(?:_t)?|size_t|long|unsigned")
 _NOT_A_SHAPE = re.compile(r"(?i)core|block|tile|byte|ub|seed|align|space")
+_COMPARISONS = ("strcmp", "strncmp", "strcasecmp", "compare")
+_ANY_WORD = "1"
 _GUESSED_DEFAULT = 64
 _MOST_ARGUMENTS = 6
 _LONGEST_SHIFT = 40
@@ -49,16 +51,38 @@ def tile_sizes(code: bytes) -> list[int]:
 def numeric_defaults(code: bytes) -> list[int]:
     """The default of each leading argument that the program reads as an integer."""
     tokens = Tokens(code)
-    main = next((each for each in tokens.invocations("main") if len(each.arguments) == 2), None)
-    names = [[text for text in tokens.within(each) if text.isidentifier()] for each in main.arguments] if main else []
-    if not names or not all(names):
+    if (names := _main_parameters(tokens)) is None:
         return []
-    count, vector = (words[-1] for words in names)
+    count, vector = names
     found: dict[int | None, int] = {}
     for position, default in (*_helper_reads(tokens, count, vector), *_conversions(tokens, vector)):
         found.setdefault(integer_value(position), _value_at(tokens, default))
     leading = next(index for index in range(1, len(found) + 2) if index not in found)
     return [found[index] for index in range(1, min(leading, _MOST_ARGUMENTS + 1))]
+
+
+def mode_words(code: bytes, sizes: int) -> list[tuple[str, ...]]:
+    """Arguments to try after the first `sizes`: the strings that the program compares with, or any word at all."""
+    tokens = Tokens(code)
+    if (names := _main_parameters(tokens)) is None:
+        return []
+    counted = (
+        (integer_value(tokens[index + 2]) or 0) - (tokens[index + 1] not in (">", "<="))
+        for index in tokens.find(names[0])
+        if tokens[index + 1] in (">", ">=", "==", "!=", "<", "<=")
+    )
+    indexed = (integer_value(tokens[index + 2]) or 0 for index in tokens.find(names[1]) if tokens[index + 1] == "[")
+    further = min(max((*counted, *indexed), default=0) - sizes, _MOST_ARGUMENTS)
+    compared = [index for call in tokens.invocations(*_COMPARISONS) for index in range(call.name, call.close)]
+    compared += (index + side for index in tokens.find("==", "!=") for side in (-1, 1))
+    words = dict.fromkeys(filter(None, (string_contents(tokens[index]) for index in compared)))
+    return [(word,) * count for count in range(1, further + 1) for word in words or (_ANY_WORD,)]
+
+
+def _main_parameters(tokens: Tokens) -> tuple[str, str] | None:
+    main = next((each for each in tokens.invocations("main") if len(each.arguments) == 2), None)
+    names = [[text for text in tokens.within(each) if text.isidentifier()] for each in main.arguments] if main else []
+    return (names[0][-1], names[1][-1]) if names and all(names) else None
 
 
 def _helper_reads(tokens: Tokens, count: str, vector: str) -> Iterator[tuple[str, int]]:

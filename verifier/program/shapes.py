@@ -1,9 +1,10 @@
-"""Finds where a launch takes its sizes from, and derives launches at other shapes."""
+"""Finds where a launch takes its sizes from, and derives the other launches that its host can make."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from math import prod
 from pathlib import Path
 
@@ -12,21 +13,25 @@ from kernlint.analyzer.cpp.skimming import integer_value
 from kernlint.analyzer.cpp.tokens import spliced
 from kernlint.analyzer.project import Project
 from kernlint.launches.sizes import much_smaller, other_shapes, slightly_larger
-from kernlint.simulator.confine import MIB
 from kernlint.simulator.results import Run
-from kernlint.verifier.program.pair import Scenario, VersionPair
-from kernlint.verifier.program.program_sizes import numeric_defaults, sizes_in_main, tile_sizes
+from kernlint.verifier.program.cost import operation_limit, run_size
+from kernlint.verifier.program.pair import VersionPair
+from kernlint.verifier.program.program_sizes import mode_words, numeric_defaults, sizes_in_main, tile_sizes
+from kernlint.verifier.program.scenarios import Scenario
 
 _OURS = "a shape of the sweep"
+_OTHER_ATTRIBUTE = "another attribute"
 _MOST_NUMBERS = 4
-_LARGE_RUN_OPERATIONS, _LARGE_RUN_BYTES = 3_000_000, 96 * MIB
+_MOST_MODES = {False: 2, True: 12}
 
 
 def swept_scenarios(versions: VersionPair, given: Scenario, run: Run, *, thorough: bool) -> Iterator[Scenario]:
-    """The given launch at other shapes, within the cost of a few large runs. `run` is the original's run of it."""
+    """The given launch at other shapes and modes, for the cost of a few large runs. `run` is the original's."""
     launch, change = given.launch, versions.change
     if launch.case is not None and not given.derived:
         yield from (Scenario(other, derived=_OURS) for other in versions.operators.swept(launch, thorough=thorough))
+        others = versions.operators.with_other_attributes(launch, thorough=thorough)
+        yield from (Scenario(other, derived=_OTHER_ATTRIBUTE) for other in others)
     if launch.is_generated or given.derived:
         return
     code = change.before.source(launch.source).data
@@ -37,25 +42,35 @@ def swept_scenarios(versions: VersionPair, given: Scenario, run: Run, *, thoroug
         if not argument.isdecimal():
             return
         defaults[index] = int(argument)
+    if run_size(run) < 1:
+        yield from islice(_other_modes(given, run, code, defaults), _MOST_MODES[thorough])
     allowance = 6.0 if thorough else 2.0
     sizes = tile_sizes(b"\n".join((*change.contents.values(), code)))
-    for shape in other_shapes(defaults, sizes, thorough, _numbers_added(versions)):
+    for shape in other_shapes(defaults, sizes, thorough, numbers_edited(versions)):
         cost = run_size(run) * prod(shape) / max(1, prod(defaults))
         if cost <= min(allowance, 2):
             allowance -= cost
-            arguments = (*map(str, shape), *launch.args[len(shape) :])
-            yield Scenario(replace(launch, args=arguments), derived=f"arguments {' '.join(arguments)}")
+            scenario = _with_arguments(given, (*map(str, shape), *launch.args[len(shape) :]))
+            yield scenario if all(shape) else replace(scenario, most_operations=operation_limit(run))
 
 
-def _numbers_added(versions: VersionPair) -> list[int]:
-    """Integers that the change brings in. Code that compares a size with one acts differently around it."""
-    added: list[str] = []
-    for lines in versions.maps.values():
-        for old, new in lines.hunks:
-            known = {token for line in lines.old[old.first - 1 : old.last] for token in line}
-            added += (token for line in lines.new[new.first - 1 : new.last] for token in line if token not in known)
-    numbers = filter(None, map(integer_value, dict.fromkeys(added)))
-    return [number for number in numbers if number > 5][:_MOST_NUMBERS]
+def numbers_edited(versions: VersionPair) -> list[int]:
+    """Integers that the change brings in or takes out. Code that compares a size with one acts differently near it."""
+    tokens = (token for side in (1, 0) for lines in versions.maps.values() for token in lines.changed_tokens[side])
+    numbers = filter(None, map(integer_value, tokens))
+    return [number for number in dict.fromkeys(numbers) if number > 3][:_MOST_NUMBERS]
+
+
+def _with_arguments(given: Scenario, arguments: tuple[str, ...]) -> Scenario:
+    return Scenario(replace(given.launch, args=arguments), derived=f"arguments {' '.join(arguments)}")
+
+
+def _other_modes(given: Scenario, run: Run, code: bytes, sizes: list[int]) -> Iterator[Scenario]:
+    """With a word after the sizes, where `main()` looks for one."""
+    for words in mode_words(code, len(sizes)):
+        arguments = (*map(str, sizes), *words, *given.launch.args[len(sizes) + len(words) :])
+        if arguments != given.launch.args:
+            yield replace(_with_arguments(given, arguments), most_operations=4 * operation_limit(run))
 
 
 def _with_other_constants(given: Scenario, project: Project) -> Iterator[Scenario]:
@@ -74,13 +89,3 @@ def _with_other_constants(given: Scenario, project: Project) -> Iterator[Scenari
 
         derived = ", ".join(f"{name} = {value}" for name, value in values.items())
         yield replace(given, rewrite=rewrite, derived=derived)
-
-
-def operations_of(run: Run) -> int:
-    return sum(sum(kernel.line_counts.values()) for kernel in run.kernels)
-
-
-def run_size(run: Run) -> float:
-    """The cost of a run, by its API operations or its bytes of GM. From 1 upwards it counts as large."""
-    memory = sum(buffer.size for kernel in run.kernels for buffer in kernel.buffers if not buffer.internal)
-    return max(operations_of(run) / _LARGE_RUN_OPERATIONS, memory / _LARGE_RUN_BYTES)

@@ -21,7 +21,7 @@ from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.targets import ASCEND950, declared_target
 from kernlint.simulator.results import Line
 from kernlint.verifier.program.pair import VersionPair
-from kernlint.verifier.program.speed import PairedTrial
+from kernlint.verifier.program.scenarios import PairedTrial
 
 
 @dataclass(frozen=True)

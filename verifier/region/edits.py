@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,12 +19,12 @@ from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.launches.sizes import TRIP_COUNTS
-from kernlint.launches.values import EXACT_SIGN_SETS, SIGN_SETS
+from kernlint.launches.values import EXACT_SIGN_SETS, EXTREME_RANGES, SIGN_SETS
 from kernlint.simulator.results import Line
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.merging import merge
-from kernlint.verifier.program.comparison import REORDERED
+from kernlint.verifier.program.comparison import NOT_REORDERED, REORDERED
 from kernlint.verifier.region.errors import HarnessError
 from kernlint.verifier.region.harness import MAX_INSTANCES, Harness, HarnessComparison
 from kernlint.verifier.region.layout import RegionLayout
@@ -32,6 +33,7 @@ from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import by_gain, launch_lines, refutation, run_all, under
 
 _MAX_LOOPS = 3
+_TWO_NANS = re.compile(r"is -?nan, not -?nan$")
 
 
 @dataclass(frozen=True)
@@ -133,9 +135,29 @@ def _verify_site(old: _Site, new: _Site, change: Change, comparisons: list[Harne
         reordered |= bool(differing)
     if reordered and change.options.exact_floats:
         return Evidence(Verdict.REFUTED, "the low bits of its float results change, and `exact-floats` is set")
+    if refuted := _with_orderless_sums(harness, change, useful, reordered=reordered):
+        return refuted
     _check_not_vacuous(harness, useful)
     evidence = by_gain(useful, None)
     return replace(evidence, notes=(*evidence.notes, *[REORDERED] * reordered, *skipped, *_new_obstacles(harness)))
+
+
+def _with_orderless_sums(
+    harness: Harness, change: Change, useful: Sequence[HarnessComparison], *, reordered: bool
+) -> Evidence | None:
+    """Refutes low bits that no reordered sum explains, and other results on extreme inputs."""
+    settings = replace(change.run_settings, orderless_sums=reordered)
+    sets = (*SIGN_SETS[:reordered], *EXTREME_RANGES)
+    for comparison in run_all(harness, 1, sets, settings, [])[0]:
+        differing = [each for each in comparison.outcomes if each.difference and not _TWO_NANS.search(each.difference)]
+        if differing and reordered:
+            # These runs add by a hash, so the report shows the real numbers.
+            real = next(each for each in useful if any(outcome.difference for outcome in each.outcomes))
+            refuted = refutation(real, [outcome for outcome in real.outcomes if outcome.difference])
+            return refuted and replace(refuted, notes=(*refuted.notes, NOT_REORDERED))
+        if differing:
+            return refutation(comparison, differing)
+    return None
 
 
 def _loops_to_sweep(layout: RegionLayout) -> Sequence[Loop | None]:

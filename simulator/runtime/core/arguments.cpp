@@ -9,6 +9,7 @@
 #include "core/core_state.h"
 #include "core/elements.h"
 #include "core/gm.h"
+#include "core/settings.h"
 #include "kernlint/declared.h"
 
 namespace kl {
@@ -57,8 +58,9 @@ void FillWithValues(GmBuffer& buffer, Type type, std::istream& words)
 
 void FillFromFile(GmBuffer& buffer, const std::string& path)
 {
-    if (!std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(buffer.data()), buffer.size)) {
-        std::fprintf(stderr, "cannot read %llu bytes from a data file\n", static_cast<unsigned long long>(buffer.size));
+    const uint64_t bytes = buffer.size / settings().room;
+    if (!std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(buffer.data()), bytes)) {
+        std::fprintf(stderr, "cannot read %llu bytes from a data file\n", static_cast<unsigned long long>(bytes));
         std::exit(1);
     }
 }

@@ -181,6 +181,7 @@ private:
 void CopyCount(const CopyEnds& ends, uint64_t bits)
 {
     const auto bytes = static_cast<uint32_t>(std::min<uint64_t>(bits / 8, UINT32_MAX) / kBlockBytes * kBlockBytes);
+    launch.shortenedCopy |= uint64_t{bytes} * 8 != bits;
     CopyRows(ends, {1, bytes, bytes, bytes});
 }
 

@@ -58,6 +58,7 @@ struct LaunchState {
     uint64_t stores = 0;  // numbers every GM store of the program
     uint64_t operations = 0;  // only so that the watchdog can see progress
     AuthorId author = 0;
+    bool shortenedCopy = false;  // a DataCopy dropped the elements after its last whole block
 };
 
 extern Core* running;

@@ -15,6 +15,7 @@
 #include "core/core_state.h"
 #include "core/gm.h"
 #include "core/mapping.h"
+#include "core/overrides.h"
 #include "core/settings.h"
 #include "core/watchdog.h"
 #include "kernlint/launch.h"
@@ -159,18 +160,21 @@ void WriteSummary(const char* name, const Scheduler& finished)
         .Text("name", name)
         .Number("cores", launch.cores)
         .Number("complete", finished.complete)
+        .Number("shortened", launch.shortenedCopy)
         .Number("ub_bytes", finished.ubBytes)
         .Write();
 }
 
 }  // namespace
 
-void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* context, Site site)
+void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count, void (*body)(void*), void* context,
+               Site site)
 {
     if (running) NotSimulated("a launch from inside a kernel", site);
     const Watchdog watchdog;
     launch.author = InternAuthor("the launch", site);
-    launch.cores = cores;
+    launch.cores = cores = BeginArguments(name, cores, arguments, count);
+    launch.shortenedCopy = false;
     if (cores == 0 || cores > kMaxCores) {
         const std::string message = Format("asks for %u cores; it must be 1 to %u", cores, kMaxCores);
         return ReportAt(launch.author, Fault::InvalidArgument, message, 0, launch.index);
@@ -184,6 +188,7 @@ void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* cont
     scheduler = nullptr;
     trace::EndLaunch();
     EndGmLaunch();
+    EndArguments();
     WriteSummary(name, fibers);
     if (++launch.index == settings().maxKernels) {
         ReportUnreadOutputs();

@@ -5,7 +5,9 @@
 #include <cstring>
 #include <iterator>
 
+#include "core/settings.h"
 #include "kernlint/system.h"
+#include "ops/orderless.h"
 
 namespace kl {
 namespace {
@@ -48,6 +50,8 @@ T Combine(AtomicOp op, T held, T stored)
     if (op != AtomicOp::Add) return (op == AtomicOp::Max ? held < stored : stored < held) ? stored : held;
     if constexpr (std::is_integral_v<T>) {
         return static_cast<T>(static_cast<uint64_t>(held) + static_cast<uint64_t>(stored));
+    } else if (settings().orderlessSums) {
+        return T(orderless::add(type_of<T>, float(held), float(stored)));
     } else {
         return T(held + stored);
     }

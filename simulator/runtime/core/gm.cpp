@@ -147,7 +147,8 @@ void CheckOverlaps(Core& self, const Place& place, const uint8_t* data)
 
 GmBuffer& AllocateGm(uint64_t bytes)
 {
-    if (bytes > kLastAddress - kFirstAddress) throw std::bad_alloc();
+    if (bytes > (kLastAddress - kFirstAddress) / settings().room) throw std::bad_alloc();
+    bytes *= settings().room;
     if (device.allocations == 0) std::atexit(ReportUnreadOutputs);
     if (device.nextAddress > kLastAddress) device.nextAddress = kFirstAddress;
     const uintptr_t hint = device.nextAddress;

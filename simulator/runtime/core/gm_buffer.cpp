@@ -1,9 +1,11 @@
 #include "core/gm_buffer.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <vector>
 
 #include "core/core_state.h"
 #include "core/elements.h"
@@ -29,6 +31,35 @@ uint64_t Digest(uint64_t digest, const uint8_t* data, uint64_t bytes)
         digest = Mix(digest + word + 0x9e3779b97f4a7c15);
     }
     return digest;
+}
+
+// The values of the kinds that the run asks for, in the order of `Special` in values.py.
+std::vector<double> SpecialValues(Type type)
+{
+    struct Limits {
+        double smallest, normal, largest;
+    };
+    const Limits limits = type == Type::F16    ? Limits{0x1p-24, 0x1p-14, 65504}
+                          : type == Type::BF16 ? Limits{0x1p-133, FLT_MIN, 0x1.fep127}
+                          : type == Type::F32  ? Limits{FLT_TRUE_MIN, FLT_MIN, FLT_MAX}
+                                               : Limits{DBL_TRUE_MIN, DBL_MIN, DBL_MAX};
+    const std::vector<double> kinds[] = {
+        {0.0},
+        {-0.0},
+        {limits.smallest, -limits.smallest, limits.normal * 0.75, limits.normal * -0.75},
+        {limits.largest, -limits.largest},
+        {INFINITY, -INFINITY},
+        {NAN},
+    };
+    // Of these, the types of one byte all have only a zero.
+    const size_t count = !is_float(type) ? 0 : size_of(type) == 1 ? 1 : std::size(kinds);
+    std::vector<double> values;
+    for (size_t kind = 0; kind < count; kind++) {
+        for (size_t i = 0; i < 4 && settings().special >> kind & 1; i++) {
+            values.push_back(kinds[kind][i % kinds[kind].size()]);
+        }
+    }
+    return values;
 }
 
 }  // namespace
@@ -58,7 +89,13 @@ void GmBuffer::Seed(uint64_t start, uint64_t end)
 {
     const uint64_t stream = Mix(Mix(settings().seed) + index + 1), step = size_of(*type_);
     const double grid = is_float(*type_) ? settings().step : 0;
+    const std::vector<double> special = SpecialValues(*type_);
     for (uint64_t offset = start; offset + step <= end; offset += step) {
+        const uint64_t lot = special.empty() ? 0 : Mix(~stream + offset);
+        if (!special.empty() && (lot >> 11) * 0x1p-53 < settings().specialShare && offset / step != settings().spared) {
+            StoreElement(*type_, data() + offset, special[lot % special.size()]);
+            continue;
+        }
         const double fraction = static_cast<double>(Mix(stream + offset) >> 11) * 0x1p-53;
         const double value = seeded_->low + fraction * (seeded_->high - seeded_->low);
         StoreElement(*type_, data() + offset, grid > 0 ? std::round(value / grid) * grid + 0.0 : value);
@@ -182,6 +219,7 @@ void GmBuffer::EndLaunch() const
         .Number("size", size)
         .Text("type", type_ ? NameOf(*type_) : "")
         .Number("read", read_)
+        .Number("reach", reach)
         .Number("varied", seeded_.has_value())
         .Number("internal", internal)
         .Text("before", digestBefore_)

@@ -36,6 +36,13 @@ Settings Read()
     read.low = Real("KERNLINT_LOW", -1);
     read.high = Real("KERNLINT_HIGH", 1);
     read.step = Real("KERNLINT_STEP", 0);
+    read.special = Count("KERNLINT_SPECIAL").value_or(0);
+    read.specialShare = Real("KERNLINT_SPECIAL_SHARE", 0);
+    read.spared = Count("KERNLINT_SPARED");
+    const char* overrides = std::getenv("KERNLINT_OVERRIDES");
+    read.overrides = overrides ? overrides : "";
+    read.room = Count("KERNLINT_ROOM").value_or(1);
+    read.orderlessSums = Count("KERNLINT_ORDERLESS_SUMS").value_or(0);
     read.maxOperations = Count("KERNLINT_MAX_OPERATIONS");
     read.captureBytes = Count("KERNLINT_CAPTURE_BYTES");
     read.maxStoresPerCore = Count("KERNLINT_MAX_STORES");

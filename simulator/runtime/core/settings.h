@@ -20,6 +20,12 @@ struct Settings {
     double low;
     double high;
     double step;       // seeded values are multiples of it, unless it is 0
+    uint32_t special;  // the kinds of special value among them, as bits: see `Special` in values.py
+    double specialShare;
+    std::optional<uint64_t> spared;  // the element of each buffer that is never special
+    std::string overrides;           // of the kernels' arguments and core counts
+    uint64_t room;                   // each GM buffer is this many times as large as asked
+    bool orderlessSums;              // see ops/orderless.h
     std::optional<uint64_t> maxOperations;  // of a launch, shared evenly among its cores
     std::optional<uint64_t> captureBytes;
     std::optional<uint64_t> maxStoresPerCore;

@@ -4,7 +4,9 @@
 #include <cstring>
 #include <vector>
 
+#include "core/settings.h"
 #include "ops/lanes.h"
+#include "ops/orderless.h"
 
 namespace kl {
 namespace {
@@ -72,8 +74,30 @@ void apply_logic(Op op, Chunk<T>& lanes, const char* elements)
     }
 }
 
-void apply(Op op, Type, Chunk<float>& lanes)
+void apply_orderless(Op op, Type type, Chunk<float>& lanes)
 {
+    using orderless::add, orderless::multiply_add;
+    switch (op) {
+    case Op::Add: EACH_LANE(add(type, a, b));
+    case Op::Sub: EACH_LANE(add(type, a, -b));
+    case Op::AbsSub: EACH_LANE(std::fabs(add(type, a, -b)));
+    case Op::ExpSub: EACH_LANE(std::exp(add(type, a, -b)));
+    case Op::AddRelu: EACH_LANE(relu(add(type, a, b)));
+    case Op::SubRelu: EACH_LANE(relu(add(type, a, -b)));
+    case Op::MulAdd: EACH_LANE(multiply_add(type, a, b, c));
+    default: EACH_LANE(relu(multiply_add(type, a, b, c)));
+    }
+}
+
+bool adds(Op op)
+{
+    return op == Op::Add || op == Op::Sub || op == Op::AbsSub || op == Op::ExpSub || op == Op::AddRelu ||
+           op == Op::SubRelu || op == Op::MulAdd || op == Op::MulAddRelu;
+}
+
+void apply(Op op, Type type, Chunk<float>& lanes)
+{
+    if (adds(op) && settings().orderlessSums) return apply_orderless(op, type, lanes);
     switch (op) {
     case Op::Move: return;
     case Op::Abs: EACH_LANE(std::fabs(a));
@@ -241,6 +265,8 @@ void compare_as(CMPMODE mode, uint8_t* out, const Input& a, const Input& b, size
 
 float add(Type type, float a, float b)
 {
+    static const bool is_orderless = settings().orderlessSums;
+    if (is_orderless) return orderless::add(type, a, b);
     if (type == Type::F32) return a + b;
     const float exact = a + b;
     uint16_t bits;

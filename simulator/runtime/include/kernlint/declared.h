@@ -15,15 +15,17 @@ void* InternalBuffer(uint64_t bytes, const void* contents);
 // Tiling data, for a kernel that takes it either by value or through GM.
 template <typename Tiling>
 struct TilingArgument {
-    Tiling value;
-    void* address = InternalBuffer(sizeof value, &value);
+    void* address;
 
-    operator Tiling() const { return value; }
+    explicit TilingArgument(const Tiling& value) : address(InternalBuffer(sizeof value, &value)) {}
+    operator Tiling() const { return *static_cast<const Tiling*>(address); }
     template <typename T>
     operator T*() const
     {
         return static_cast<T*>(address);
     }
 };
+template <typename Tiling>
+inline constexpr bool kIsAddress<TilingArgument<Tiling>> = true;
 
 }  // namespace kl

@@ -3,10 +3,38 @@
 #include <type_traits>
 
 #include "kernlint/core.h"
+#include "kernlint/numbers.h"
 
 namespace kl {
 
-void RunKernel(const char* name, uint32_t cores, void (*body)(void*), void* context, Site site);
+// The launch's own copy of an argument, which the verifier may have changed before the kernel starts.
+struct Passed {
+    void* value;
+    size_t bytes;
+    Type type;
+    bool isAddress;
+};
+
+void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count, void (*body)(void*), void* context,
+               Site site);
+// For a structure whose size is known only when the kernel takes its copy.
+void AmendCopy(const void* original, void* copy, size_t bytes);
+
+// What holds an address, and nothing else.
+template <typename T>
+inline constexpr bool kIsAddress = std::is_pointer_v<T>;
+
+template <typename T>
+Passed Pass(T& value)
+{
+    if constexpr (!std::is_trivially_copyable_v<T> || std::is_const_v<T>) {
+        return {nullptr, 0, Type::Opaque, false};
+    } else if constexpr (std::is_enum_v<T>) {
+        return {&value, 1, Type::Bool, false};  // of its values, only 0 and 1 are likely to have a name
+    } else {
+        return {&value, sizeof value, type_of<T>, kIsAddress<T>};
+    }
+}
 
 // The vendor's launch stubs take an untyped device pointer for any pointer parameter.
 struct AnyPointer {
@@ -35,9 +63,13 @@ struct ByAddress {
     template <typename T>
     operator T() const
     {
-        return *static_cast<const T*>(address);
+        T copy = *static_cast<const T*>(address);
+        AmendCopy(address, &copy, sizeof copy);
+        return copy;
     }
 };
+template <>
+inline constexpr bool kIsAddress<ByAddress> = true;
 
 template <typename T>
 T& AsArgument(T& value)
@@ -45,6 +77,10 @@ T& AsArgument(T& value)
     return value;
 }
 inline AnyPointer AsArgument(void* address) { return {address}; }
+
+// A copy where one can be made, so that an override leaves the host's variable alone.
+template <typename T>
+using Held = std::conditional_t<std::is_trivially_copy_constructible_v<std::decay_t<T>>, std::decay_t<T>, T&>;
 
 template <typename Call>
 struct Launcher {
@@ -56,8 +92,16 @@ struct Launcher {
     template <typename... Arguments>
     int operator()(Arguments&&... arguments)
     {
+        return Start<Held<Arguments>...>(arguments...);
+    }
+
+    template <typename... Arguments>
+    int Start(Arguments... arguments)
+    {
+        Passed passed[] = {Pass(arguments)..., {}};
         auto body = [&] { call(AsArgument(arguments)...); };
-        RunKernel(name, cores, [](void* context) { (*static_cast<decltype(body)*>(context))(); }, &body, site);
+        const auto enter = [](void* context) { (*static_cast<decltype(body)*>(context))(); };
+        RunKernel(name, cores, passed, sizeof...(arguments), enter, &body, site);
         return 0;
     }
 };

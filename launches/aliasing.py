@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations
+from typing import NamedTuple
 
-from kernlint.analyzer.ascend.host.registrations import registered
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.host_sources import HostSources
@@ -19,36 +19,50 @@ from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.launches.declared import declared_launches
 from kernlint.launches.model import LaunchError
-from kernlint.launches.pointer_origins import CallSite, Origins, may_be_same, origins_at
+from kernlint.launches.pointer_origins import CallSite, Origins, Special, may_be_same, origins_at
 
 Pairs = set[tuple[int, int]]
 
 _DEEPEST_WRAPPER = 4
 
 
-def shared_arguments(entry: Function, unit: TranslationUnit) -> Pairs:
-    """The positions, lower first, of each two addresses that some launch may give one buffer.
+class Sharing(NamedTuple):
+    """Pairs of positions among an entry point's parameters, the lower first."""
 
-    That is all of them, unless an operator's definition, the project's own calls or `[[launch]]` tables say more.
-    """
+    same: Pairs
+    """Some launch may give both one buffer."""
+    shifted: Pairs
+    """Those of them that it may give different places in that buffer."""
+
+
+def shared_arguments(entry: Function, unit: TranslationUnit) -> Pairs:
+    return sharing_of(entry, unit).same
+
+
+def sharing_of(entry: Function, unit: TranslationUnit) -> Sharing:
+    """Any two addresses may be the same, unless an operator's definition, `[[launch]]` tables or the calls say more."""
     addresses = [at for at, each in enumerate(entry.parameters) if each.type.pointer or each.type.name == "GM_ADDR"]
-    pairs = set(combinations(addresses, 2))
-    found = [*_by_definition(entry, unit), *_by_tables(entry, unit)]
+    pairs, shifted = set(combinations(addresses, 2)), Pairs()
+    found = [*_by_definition(entry, unit, pairs), *_by_tables(entry, unit)]
     try:
         for origins in _Calls(unit).to(entry, is_kernel=True):
             found.append({(a, b) for a, b in pairs if may_be_same(origins[a], origins[b])})
+            shifted |= {(a, b) for a, b in found[-1] if Special.MOVED in origins[a] | origins[b]}
     except SourceError:
-        return pairs
-    return pairs & set[tuple[int, int]]().union(*found) if found else pairs
+        return Sharing(pairs, shifted)
+    return Sharing(pairs & Pairs().union(*found) if found else pairs, shifted)
 
 
-def _by_definition(entry: Function, unit: TranslationUnit) -> Iterator[Pairs]:
+def _by_definition(entry: Function, unit: TranslationUnit, pairs: Pairs) -> Iterator[Pairs]:
     """An operator works in place only where an output has the name of an input."""
-    if (host := host_folder(unit.source.path)) is not None:
-        sources = HostSources(host.parent, unit.project, unit.target or ASCEND950)
-        tensors = sorted(registered(sources, unit.project, entry.name).tensors, key=lambda each: not each.is_input)
-        if tensors and len(tensors) + 2 == len(entry.parameters):
-            yield {(a, b) for a, b in combinations(range(len(tensors)), 2) if tensors[a].name == tensors[b].name}
+    host = host_folder(unit.source.path)
+    for path in HostSources(host.parent, unit.project, unit.target or ASCEND950).own() if host else ():
+        tokens = tokenized(unit.project, path)
+        if tokens.first_arguments("OP_ADD"):
+            inputs, outputs = (list(dict.fromkeys(tokens.first_arguments(kind))) for kind in ("Input", "Output"))
+            in_place = {(inputs.index(name), len(inputs) + at) for at, name in enumerate(outputs) if name in inputs}
+            is_in_order = len(inputs) + len(outputs) + 2 == len(entry.parameters)
+            yield in_place if outputs and (is_in_order or not in_place) else pairs
 
 
 def _by_tables(entry: Function, unit: TranslationUnit) -> Iterator[Pairs]:

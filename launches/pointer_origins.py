@@ -21,6 +21,8 @@ class Special(Enum):
     CALLER = auto()
     """A buffer that existed before the function was called."""
     NULL = auto()
+    MOVED = auto()
+    """Goes with the others, if an offset may have been added."""
 
 
 Origins = frozenset[object]
@@ -34,8 +36,9 @@ class CallSite(NamedTuple):
 
 
 def may_be_same(one: Origins, other: Origins) -> bool:
-    if Special.NULL in one & other or {Special.NULL} in (one, other):
-        return bool((one & other) - {Special.NULL})
+    if frozenset({Special.NULL}) in (one, other):
+        return False
+    one, other = (each - {Special.NULL, Special.MOVED} for each in (one, other))
     return not one or not other or not one.isdisjoint(other)
 
 
@@ -58,12 +61,14 @@ class _Variables:
     def origins(self, node: syntax.Expr) -> Origins:
         if isinstance(node, syntax.Number):
             return frozenset({Special.NULL})
+        if isinstance(node, syntax.Unary) and node.op == "&" and isinstance(node.operand, syntax.Index):
+            return self.origins(node.operand.base) | {Special.MOVED}
         if isinstance(node, syntax.Cast | syntax.Unary):
             return self.origins(node.operand)
         if isinstance(node, syntax.Conditional):
             return _either([self.origins(node.then), self.origins(node.otherwise)])
         if isinstance(node, syntax.Binary):
-            return self.origins(node.left) | self._allocations([node.right])
+            return self.origins(node.left) | self._allocations([node.right]) | {Special.MOVED}
         if isinstance(node, syntax.Braces):
             return self._of_call(node, node.type.name if node.type else "", node.items)
         if isinstance(node, syntax.CallExpr):
@@ -81,10 +86,13 @@ class _Variables:
         remembers = any(each.static and each.type.pointer for function in reached for each in function.body.locals)
         allocates = not remembers and not _ALLOCATORS.isdisjoint(names_called(reached))
         given = self._allocations(args)
-        return given | {call} if allocates else given if name.islower() and not reached else frozenset()
+        if allocates:
+            return given | {call}
+        return given | {Special.MOVED} if given and (reached or not name.islower()) else given
 
     def _allocations(self, nodes: Sequence[syntax.Expr]) -> Origins:
-        return frozenset(each for node in nodes for each in self.origins(node) if each is not Special.NULL)
+        found = (self.origins(node) - {Special.NULL} for node in nodes)
+        return frozenset().union(*(each for each in found if each - {Special.MOVED}))
 
     def _of_variable(self, node: syntax.Name | syntax.Member | syntax.Index) -> Origins:
         path = _path(node)
@@ -109,7 +117,7 @@ class _Variables:
                 made = self._of_call(node, node.type.name, items) if is_made else frozenset()
                 yield made or _either([self.origins(each) for each in items])
             elif isinstance(node, syntax.Assign) and _path(node.target) == path:
-                yield self.origins(node.value) if not node.op else frozenset({Special.NULL})
+                yield self.origins(node.value) if not node.op else frozenset({Special.MOVED})
             elif isinstance(node, syntax.CallExpr) and any(_address_of(each) == path for each in node.args):
                 others = [each for each in node.args if _address_of(each) is None]
                 name = node.callee.member if isinstance(node.callee, syntax.Member) else node.callee

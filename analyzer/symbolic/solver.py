@@ -7,10 +7,10 @@ large for its type is left out: the original is already wrong on such a launch.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from math import isfinite
+from operator import ge, le
 from typing import Any, TypeAlias
 
 import z3
@@ -24,9 +24,11 @@ Term: TypeAlias = Any
 """An integer or a condition, which Python's operators combine."""
 
 _WIDE_BITS = 32
-_STEPS = 1_500_000
+_HUGE = (1 << 31) - 1
+"""Limits from here up only come from types, and would slow the solver down."""
+_STEPS = 400_000
 """z3's own measure of work, which unlike a time limit gives the same answer on every machine."""
-_LONGEST_WAIT_MS = 5000
+_LONGEST_WAIT_MS = 2000
 _USUAL, _SMALL = 8, 1 << 14
 
 
@@ -56,19 +58,39 @@ class Premises:
     conditions: Mapping[Value, bool] = field(default_factory=dict)
 
 
+class Solver:
+    """For related problems, on one thread. It is slow to make, and answers a question that it has had at once."""
+
+    def __init__(self) -> None:
+        self.context = z3.Context()
+        self._answers: dict[int, tuple[Term, Any]] = {}
+
+    def check(self, conditions: Sequence[Term]) -> tuple[bool, Any]:
+        """Whether the conditions are proved to contradict each other, and otherwise a model if one was found."""
+        whole = z3.And(*conditions)
+        if whole.get_id() not in self._answers:  # Equal terms are one object, for as long as it is kept.
+            solver = z3.SimpleSolver(self.context)
+            solver.set(rlimit=_STEPS, timeout=_LONGEST_WAIT_MS)
+            solver.add(whole)
+            result = solver.check()
+            self._answers[whole.get_id()] = whole, (result == z3.unsat, solver.model() if result == z3.sat else None)
+        is_contradiction, model = self._answers[whole.get_id()][1]
+        return is_contradiction, model
+
+
 class Problem:
     """Some assumptions, against which goals are tried."""
 
-    def __init__(self, premises: Premises) -> None:
-        self.premises = premises
+    def __init__(self, solver: Solver, premises: Premises) -> None:
+        self.solver, self.premises = solver, premises
         self.terms = Terms(self)
         self.used: dict[Value, None] = {}
         """Every value that has been given a term."""
-        self._context = z3.Context()  # One that is shared would be unsafe across threads, and remember earlier work.
+        self._context = solver.context
         self._assumptions: list[Term] = []
         self._numbers = count()
+        self.zero, self.one = self.constant(0), self.constant(1)
         self._conditions = dict(premises.conditions)
-        self._model: Any = None
 
     def assume(self, *conditions: Term) -> None:
         self._assumptions += conditions
@@ -87,23 +109,16 @@ class Problem:
     def proves(self, goal: Term) -> bool:
         """False if there is a counterexample, and also if the solver gives up."""
         self._assume_related_conditions()
-        return bool(self._check(z3.Not(goal)) == z3.unsat)
+        return self.solver.check([*self._assumptions, z3.Not(goal)])[0]
 
     def counterexample(self, goal: Term, inputs: Iterable[Value]) -> dict[Value, int]:
         """Small numbers for those of the inputs that the goal depends on, at which it fails. Empty if none is found."""
         terms = {each: self.terms.number(each) for each in inputs if each in self.used}
         for least in (_USUAL, 1, -_SMALL) if terms else ():
-            if self._check(z3.Not(goal), *(z3.And(term >= least, term <= _SMALL) for term in terms.values())) == z3.sat:
-                return {each: self._model.eval(term, model_completion=True).as_long() for each, term in terms.items()}
+            small = (z3.And(term >= least, term <= _SMALL) for term in terms.values())
+            if (model := self.solver.check([*self._assumptions, z3.Not(goal), *small])[1]) is not None:
+                return {each: model.eval(term, model_completion=True).as_long() for each, term in terms.items()}
         return {}
-
-    def _check(self, *conditions: Term) -> Any:
-        solver = z3.SimpleSolver(self._context)
-        solver.set(rlimit=_STEPS, timeout=_LONGEST_WAIT_MS)
-        solver.add(*self._assumptions, *conditions)
-        result = solver.check()
-        self._model = solver.model() if result == z3.sat else None
-        return result
 
     def _assume_related_conditions(self) -> None:
         """The others would only slow the solver down."""
@@ -139,7 +154,8 @@ class Terms:
         return self._unwrapped(value, _WIDE_BITS)
 
     def truth(self, condition: Value, holds: bool = True) -> Term:
-        return self.number(condition) != 0 if holds else self.number(condition) == 0
+        number = self.number(condition)
+        return number != self._problem.zero if holds else number == self._problem.zero
 
     def _number(self, value: Value) -> Term:
         problem = self._problem
@@ -158,7 +174,7 @@ class Terms:
             found = problem.unknown()
         if not value.is_float and (value.op not in OPERATORS or problem.premises.ranges.is_declared(value)):
             low, high = problem.premises.ranges.of(value)
-            problem.assume(*(sign * found <= sign * int(end) for sign, end in ((-1, low), (1, high)) if isfinite(end)))
+            problem.assume(*(compare(found, int(end)) for compare, end in ((ge, low), (le, high)) if abs(end) < _HUGE))
         if value.op is Opcode.SYMBOL and value.name.startswith("sizeof("):
             problem.assume(z3.Or(*(found == size for size in (1, 2, 4, 8, 16))))
         return found
@@ -210,7 +226,7 @@ class Terms:
         return number if value.is_unsigned else _held(number, kind, self._problem)
 
     def _flag(self, condition: Term) -> Term:
-        return z3.If(condition, self._problem.constant(1), self._problem.constant(0))
+        return z3.If(condition, self._problem.one, self._problem.zero)
 
 
 def _is_sum(value: Value) -> bool:

@@ -41,7 +41,7 @@ def fix(finding: Finding[tuple[syntax.Binary, bool]], unit: TracedUnit) -> list[
     kernel, branch = next(
         (kernel, each) for kernel in unit.kernels for each in kernel.branches if _test_in(each, node) is not None
     )
-    proofs = Prover(unit).decide(branch, kernel, partial(_nothing_is_left, node)).require()
+    proofs = Prover(unit).require(branch, kernel, partial(_nothing_is_left, node))
     return [Candidate(f"compare with `{operator}`", [edit], repair_verifier([node.span]), proofs=proofs)]
 
 
@@ -56,18 +56,24 @@ def _nothing_is_left(guard: syntax.Binary, branch: Branch, kernel: Kernel) -> It
     core, limit = sorted(test.args, key=lambda each: not each.is_per_core)
     for store in (op for op in kernel.ops(OpKind.STORE, OpKind.SET_VALUE) if op.order > branch.order and gm_of(op)):
         sizes = [store.copy.rows, store.copy.row_bytes] if store.copy else []
-        controls = [*sizes, *(loop.condition for loop in store.loops), *(arm.condition for arm in store.guards)]
-        cuts = [each for each in walk_all(filter(None, controls)) if _is_a_cut(each) and each is not test]
-
-        def goal(scene: Scene, store: Op = store, cuts: list[Value] = cuts) -> Term:
-            terms = scene.at(store)
-            sides = (sorted(each.args, key=lambda side: side.is_per_core) for each in cuts)
-            is_past_the_end = [terms.offset(start) >= terms.offset(total) for total, start in sides]
-            return any_of(terms.number(core) != terms.number(limit), *is_past_the_end)
-
-        if cuts:
+        counts = [*sizes, *(loop.condition for loop in store.loops)]
+        cuts = [each for each in walk_all(filter(None, counts)) if _is_a_cut(each)]
+        tests = walk_all(arm.condition for arm in store.guards)
+        # A store under a test of its own for the end of the data is meant for any core that reaches it.
+        is_tested = any(each.op in ORDERINGS and each.is_per_core and each is not test for each in tests)
+        if cuts or is_tested:
             claim = f"the first idle core has nothing left to store on line {store.span.line}"
-            yield Obligation(claim, (branch, store), goal)
+            yield Obligation(claim, (branch, store), partial(_is_idle, core, limit, store, [] if is_tested else cuts))
+        elif _counts_from_one(store):
+            yield Obligation(f"core 0 takes the first share on line {store.span.line}", (store,), Scene.never)
+
+
+def _is_idle(core: Value, limit: Value, store: Op, cuts: list[Value], scene: Scene) -> Term:
+    terms = scene.at(store)
+    sides = (sorted(each.args, key=lambda side: side.is_per_core) for each in cuts)
+    is_past_the_end = [terms.offset(start) >= terms.offset(total) for total, start in sides]
+    is_empty = [terms.offset(store.copy.row_bytes) == 0] if store.copy else []
+    return any_of(terms.number(core) != terms.number(limit), *is_empty, *is_past_the_end)
 
 
 def _is_a_cut(value: Value) -> bool:
@@ -75,6 +81,11 @@ def _is_a_cut(value: Value) -> bool:
     if value.op not in (Opcode.SUB, *ORDERINGS) or sum(each.is_per_core for each in value.args) != 1:
         return False
     position = max(value.args, key=lambda each: each.is_per_core)
-    atoms = [atom for atom in polynomial_of(position).atoms() if atom.value.is_per_core]
-    grows = all(factor > 0 for factor in polynomial_of(position).terms.values())
-    return grows and position.bare.op is not Opcode.CORE and all(atom.op is Opcode.CORE for atom in atoms)
+    terms = polynomial_of(position).terms.items()
+    moving = [(atom, factor) for term, factor in terms for atom, _ in term if atom.value.is_per_core]
+    return position.bare.op is not Opcode.CORE and all(atom.op is Opcode.CORE and factor > 0 for atom, factor in moving)
+
+
+def _counts_from_one(store: Op) -> bool:
+    parts = store.writes[0].offset.walk()
+    return any(each.op is Opcode.SUB and each.args[0].bare.op is Opcode.CORE and each.args[1].const for each in parts)

@@ -20,8 +20,9 @@ from kernlint.fixers.ascend.proving.scene import Scene
 Access = tuple[Op, Ref]
 
 
-def contents_are_fresh(buffer: Object, ops: Sequence[Op], loops: Sequence[Loop]) -> Iterator[Obligation]:
-    """`ops` are the uses of one tensor, which each pass of `loops` takes anew."""
+def contents_are_fresh(buffer: Object, refill: Op, ops: Sequence[Op]) -> Iterator[Obligation]:
+    """`ops` are the uses of the tensor that `refill` takes from a queue."""
+    loops = refill.loops
 
     def own(refs: Sequence[Ref]) -> list[Ref]:
         return [ref for ref in refs if any(each.owner is buffer for each in ref.memory.candidates)]
@@ -32,10 +33,10 @@ def contents_are_fresh(buffer: Object, ops: Sequence[Op], loops: Sequence[Loop])
         op, ref = write
         later = [read for read in reads if read[0].order > op.order]
         is_moving = any(loop.changes(ref.offset) for loop in loops)
-        for read in later if is_moving or _is_skipped_at_times(op, loops) else ():
+        for read in (each for each in later if is_moving or _is_skipped_at_times(op, refill, each[0])):
             others = [each for each in writes if each[0].order < read[0].order]
             claim = f"line {read[0].span.line} needs nothing that line {op.span.line} left in `{buffer.name}` earlier"
-            yield Obligation(claim, (op, read[0]), partial(_is_rewritten, write, read, others, is_moving))
+            yield Obligation(claim, (op, read[0]), partial(_is_rewritten, refill, write, read, others, is_moving))
         if op.kind is OpKind.LOAD and not _is_whole(op, loops):
             yield from _tail_is_unused(buffer, write, [each for each in later if not exclusive(each[0], op)], loops)
 
@@ -53,10 +54,16 @@ def _updates(op: Op, written: Ref) -> bool:
     return any(ref.memory is written.memory for each in readers for ref in inputs_of(each))
 
 
-def _is_skipped_at_times(op: Op, loops: Sequence[Loop]) -> bool:
-    jumps = (each for each in loops[0].walk() if isinstance(each, Jump) and each.order < op.order) if loops else ()
-    skips = [each for each in jumps if each.target is not None and op.is_inside(each.target)]
-    return any(loop.changes(arm.condition) for event in (op, *skips) for arm in event.guards for loop in loops)
+def _is_skipped_at_times(write: Op, refill: Op, read: Op) -> bool:
+    """Whether some passes may take the tensor and read it without the write."""
+    loops = refill.loops
+    jumps = (each for each in loops[0].walk() if isinstance(each, Jump)) if loops else ()
+    earlier = (each for each in jumps if refill.order < each.order < write.order)
+    skips = [
+        each for each in earlier if each.target and write.is_inside(each.target) and not read.is_inside(each.target)
+    ]
+    arms = {arm for event in (write, *skips) for arm in event.guards}.difference(refill.guards, read.guards)
+    return any(loop.changes(arm.condition) for arm in arms for loop in loops)
 
 
 def _is_whole(op: Op, loops: Sequence[Loop]) -> bool:
@@ -74,9 +81,12 @@ def _length(access: Access) -> Value | None:
     return op.element_count and CPP.binary(Opcode.MUL, op.element_count, size_of(ref.element))
 
 
-def _is_rewritten(write: Access, read: Access, others: Sequence[Access], is_moving: bool, scene: Scene) -> Term:
+def _is_rewritten(
+    refill: Op, write: Access, read: Access, others: Sequence[Access], is_moving: bool, scene: Scene
+) -> Term:
     """The write, its twin in another arm, or one that covers it, has run in this pass."""
     terms = scene.at(read[0])
+    scene.at(refill)
 
     def covers(outer: Access, inner: Access) -> Term:
         long, short = _length(outer), _length(inner)

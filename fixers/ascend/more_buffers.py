@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,6 @@ from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.analyses.streams import Stream, streams_of
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive, whole_blocks
-from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.types import is_element_size
@@ -21,15 +20,14 @@ from kernlint.analyzer.symbolic.facts import proved
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
-from kernlint.analyzer.symbolic.solver import Term, all_of, choice
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.buffer_guard import BufferGuard
+from kernlint.fixers.ascend.deeper_queues import QueueObligations
 from kernlint.fixers.ascend.host_sizes import HostSizes, by_pipe
-from kernlint.fixers.ascend.one_buffer_hazards import buffers_are_interchangeable, reliance_on_one_buffer
-from kernlint.fixers.ascend.pass_ordering import barriers_between_stores, loads_miss_stores, stores_stay_apart
-from kernlint.fixers.ascend.proving.prover import Obligation, Outcome, Prover
-from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.one_buffer_hazards import reliance_on_one_buffer
+from kernlint.fixers.ascend.pass_ordering import barriers_between_stores
+from kernlint.fixers.ascend.proving.prover import Outcome, Prover
 from kernlint.fixers.ascend.users import Users, other_ub_use, place, users_of
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import CountedLoop, Fallback, Measure, speed_verifier
@@ -46,12 +44,14 @@ def deepen(unit: TracedUnit, choices: Sequence[tuple[Sequence[Stream], int]], mo
     candidates: list[Candidate] = []
     refusals: list[Refusal] = []
     tried, prover = set(), Prover(unit)
+    obligations: dict[frozenset[Stream], QueueObligations] = {}
     for streams, count in choices:
         key = (frozenset(streams), count)
         if streams and key not in tried and len(candidates) < most:
             tried.add(key)
             try:
-                candidates.append(_Deepening(unit, users, prover, streams, count).candidate())
+                own = obligations.setdefault(key[0], QueueObligations(prover, users, streams))
+                candidates.append(_Deepening(unit, users, own, streams, count).candidate())
             except Refusal as refusal:
                 refusals.append(refusal)
     if not candidates:
@@ -73,14 +73,13 @@ def with_side_streams(main: Sequence[Stream]) -> list[Stream]:
 class _Deepening:
     unit: TracedUnit
     users: Users
-    prover: Prover
+    obligations: QueueObligations
     streams: Sequence[Stream]
     count: int
 
     def candidate(self) -> Candidate:
         for budget in self._budgets:
             self._check(budget)
-        self._conditions.require()
         bounds = self.unit.options.bounds
         totals = [budget.most_bytes(bounds) for budget in self._budgets]
         if all(total is not None and total <= self._limit for total in totals):
@@ -98,7 +97,7 @@ class _Deepening:
                     f"with the host's tiles the kernel would take at least {launched.low:,} bytes of UB, "
                     f"and may use {self._limit:,}"
                 )
-        fit = self._decide(self._fits)
+        fit = self.obligations.fit(self.count, self._limit)
         if not fit.open and fit.proofs:
             return self._judged(self._new_counts, "", [], None, fit)
         guard = self._guard()
@@ -108,50 +107,9 @@ class _Deepening:
 
         return self._judged(guard.edits(self._limit), " where they fit", list(self._reach()), fallback, fit)
 
-    def _decide(self, state: Callable[[list[Allocation], Kernel], Iterable[Obligation]]) -> Outcome:
-        """`state` is given the calls that set up the queues of one object."""
-        places, first = {place(stream.allocation) for stream in self.streams}, self.streams[0]
-
-        def for_one_run(op: Op, kernel: Kernel) -> Iterable[Obligation]:
-            groups = by_pipe(each for each in kernel.allocations if place(each) in places)
-            own = (anchors for anchors in groups if any(each.op is op for each in anchors))
-            return (obligation for anchors in own for obligation in state(anchors, kernel))
-
-        return self.prover.decide(first.allocation.op, first.kernel, for_one_run, self.users.kernels)
-
-    @cached_property
-    def _conditions(self) -> Outcome:
-        def state(anchors: list[Allocation], kernel: Kernel) -> Iterator[Obligation]:
-            buffers = {each.buffer for each in anchors}
-            for queue in (each for each in kernel.queues if each.object in buffers):
-                yield from buffers_are_interchangeable(queue)
-            yield from loads_miss_stores(kernel, buffers)
-
-        return self._decide(state)
-
-    @cached_property
-    def _stores(self) -> Outcome:
-        return self._decide(lambda anchors, kernel: stores_stay_apart(kernel, {each.buffer for each in anchors}))
-
     @cached_property
     def _barriers(self) -> list[Edit]:
-        return barriers_between_stores(self._stores.open, self.unit)
-
-    def _fits(self, anchors: list[Allocation], kernel: Kernel) -> Iterator[Obligation]:
-        """For sizes that fit only because they depend on each other, which ranges cannot show."""
-        budget = Budget(kernel, anchors, dict.fromkeys(anchors, self.count))
-
-        def goal(scene: Scene) -> Term:
-            terms, total = scene.at(anchors[0].op), scene.problem.constant(0)
-            for each in budget.allocations:
-                blocks = (terms.number(each.size) + BLOCK_BYTES - 1) / BLOCK_BYTES
-                size = (budget.counts.get(each) or terms.number(each.count)) * blocks * BLOCK_BYTES
-                total += choice(all_of(scene.surely_runs(each.op, anchors[0].op), size > 0), size, 0)
-            return total <= self._limit
-
-        is_known = not budget.blind_spot and not any(each.op.loops for each in budget.allocations)
-        claim = f"the kernel takes at most {self._limit:,} bytes of UB"
-        yield Obligation(claim, [each.op for each in budget.allocations], goal if is_known else Scene.never)
+        return barriers_between_stores(self.obligations.stores.open, self.unit)
 
     @property
     def _new_counts(self) -> list[Edit]:
@@ -180,7 +138,7 @@ class _Deepening:
     @cached_property
     def _budgets(self) -> list[Budget]:
         """One for each time that a kernel sets the queues up."""
-        places = {place(stream.allocation) for stream in self.streams}
+        places = self.obligations.places
         found = []
         for kernel in self.users.kernels:
             for anchors in by_pipe(each for each in kernel.allocations if place(each) in places):
@@ -241,8 +199,8 @@ class _Deepening:
 
     @cached_property
     def _host(self) -> HostSizes:
-        launched = self.prover.launches_reaching(self.streams[0].allocation.op)
-        return HostSizes(launched, {place(stream.allocation) for stream in self.streams}, self.count)
+        launched = self.obligations.prover.launches_reaching(self.streams[0].allocation.op)
+        return HostSizes(launched, self.obligations.places, self.count)
 
     def _host_line(self) -> str:
         assert self._host.origin is not None
@@ -292,7 +250,11 @@ class _Deepening:
     def _judged(
         self, edits: Sequence[Edit], suffix: str, notes: list[str], fallback: Fallback | None, fit: Outcome
     ) -> Candidate:
-        notes = [*notes, *(f"a barrier is added, since nothing proves that {each.claim}" for each in self._stores.open)]
+        proofs = [*self.obligations.required, *fit.proofs, *self.obligations.stores.proofs]
+        notes = [
+            *notes,
+            *(f"a barrier is added, since nothing proves that {each.claim}" for each in self.obligations.stores.open),
+        ]
         names = list(dict.fromkeys(f"`{stream.name}`" for stream in self.streams))
         listed = ", ".join(names[:_NAMES_SHOWN]) + (
             f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
@@ -303,9 +265,8 @@ class _Deepening:
             repeated=[_passes(stream) for stream in self.streams if stream.is_main],
             fallback=fallback,
             notes=notes,
-            probes=self._stores.probes,
+            probes=self.obligations.stores.probes,
         )
-        proofs = [*fit.proofs, *self._conditions.proofs, *self._stores.proofs]
         return Candidate(
             f"give {listed} {self.count} buffers{suffix}", [*edits, *self._barriers], verify, proofs=proofs
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import inf
 
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset
 from kernlint.analyzer.ascend.ir.events import Op
@@ -12,9 +13,12 @@ from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
-from kernlint.analyzer.symbolic.ranges import MODULAR
-from kernlint.analyzer.symbolic.solver import Term
+from kernlint.analyzer.symbolic.polynomials import factors_of
+from kernlint.analyzer.symbolic.ranges import MODULAR, Range
+from kernlint.analyzer.symbolic.scalars import INT32, UINT32
+from kernlint.analyzer.symbolic.solver import Term, all_of
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
@@ -38,7 +42,7 @@ def fix(finding: Finding[NarrowOffset], unit: TracedUnit) -> list[Candidate]:
     else:
         raise Refusal("the product is not written as one expression")
     kernel = next(each for each in unit.kernels if offset.use in each.ops())
-    proofs = Prover(unit).decide(offset.use, kernel, partial(_no_wrap_is_relied_on, finding.span)).require()
+    proofs = Prover(unit).require(offset.use, kernel, partial(_no_wrap_is_relied_on, finding.span))
     return [Candidate(title, edits, repair_verifier([finding.span], changes_values=True), proofs=proofs)]
 
 
@@ -54,14 +58,36 @@ def _no_wrap_is_relied_on(place: Span, use: Op, kernel: Kernel) -> Iterator[Obli
             widened.add(value)
     is_added_to = any(each.op in (Opcode.ADD, Opcode.SUB) for each in widened)
     kept_narrow = dict.fromkeys(arg for each in parts if each in widened for arg in each.args if arg not in widened)
-    for value in kept_narrow if is_added_to else ():
-        if value.is_unsigned and value.bits == 32 and value.const is None and value.span and value.args:
+    differences = [each for each in parts if each in widened and each.op is Opcode.SUB]
+    for value in (*differences, *(each for each in kept_narrow if is_added_to and each.args)):
+        if value.is_unsigned and value.bits == 32 and value.const is None and value.span:
+            claim = f"`{_spelled(value)}` never stands for a negative number"
+            yield Obligation(claim, (use,), partial(_lies_within, value, use, Range(0)), [value.span])
+    for total in (each for each in parts if each in widened and each.op is Opcode.ADD and each.is_unsigned):
+        for atom in _may_count_backwards(total):
+            claim = f"`{_spelled(atom)}` is not a step backwards that wraps"
+            yield Obligation(claim, (use,), partial(_lies_within, atom, use, Range.of_type(INT32)))
 
-            def goal(scene: Scene, value: Value = value) -> Term:
-                return scene.at(use).offset(value) >= 0
 
-            name = value.name or " ".join(value.span.text.split())
-            yield Obligation(f"`{name}` never stands for a negative number", (use,), goal, [value.span])
+def _may_count_backwards(total: Value) -> list[Value]:
+    """The factors of a sum's moving part. If it starts from 0, a negative one would give no address at all."""
+    terms = [list(factors_of(term)) for term in polynomial_of(total).terms]
+    moving = [term for term in terms if any(atom.op in (Opcode.ITERATION, Opcode.CORE) for atom in term)]
+    starts = [term for term in terms if term and term not in moving]
+    steps = (atom for term in moving for atom in term if atom.op is Opcode.INPUT and atom.value.type is UINT32)
+    return list(dict.fromkeys(atom.value for atom in steps if any(atom not in start for start in starts)))
+
+
+def _lies_within(value: Value, use: Op, allowed: Range, scene: Scene) -> Term:
+    terms = scene.at(use)
+    # A loop of billions of passes is no launch that anyone makes.
+    scene.problem.assume(*(terms.number(loop.trips) <= INT32.high for loop in use.loops if loop.trips))
+    number = terms.offset(value)
+    return all_of(number >= int(allowed.low), number <= int(allowed.high)) if allowed.high < inf else number >= 0
+
+
+def _spelled(value: Value) -> str:
+    return value.name or " ".join(value.span.text.split() if value.span else ())
 
 
 def _widened_parts(value: Value) -> Iterator[Value]:

@@ -24,7 +24,7 @@ def reliance_on_one_buffer(stream: Stream) -> str | None:
 
 def buffers_are_interchangeable(queue: Queue) -> Iterator[Obligation]:
     for refill in queue.ops_of(OpKind.ALLOC):
-        yield from contents_are_fresh(queue.object, _lifetime(queue, refill), refill.loops)
+        yield from contents_are_fresh(queue.object, refill, _lifetime(queue, refill))
 
 
 def has_configuration(queue: Object) -> bool:

@@ -36,7 +36,7 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
     verify = speed_verifier([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span])
     if found.ub_stride != 0:
         edits = agreed(collapse(each, unit) for each in _every_run(found, unit.kernels))
-        proofs = prover.decide(found.op, found.kernel, partial(order_is_unobserved, found)).require()
+        proofs = prover.require(found.op, found.kernel, partial(order_is_unobserved, found))
         return [Candidate(f"{verb} the rows with one copy", edits, verify, proofs=proofs)]
     _, allocation = buffer_of(found)
     try:
@@ -53,9 +53,9 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
     for row_buffer in row_buffers:
         check_no_row_inherits(row_buffer)
         SoleUse(row_buffer).check(row_buffer.rewritten_calls)
-    proofs = prover.decide(found.op, found.kernel, partial(order_is_unobserved, found), users.kernels).require()
+    proofs = prover.require(found.op, found.kernel, partial(order_is_unobserved, found), users.kernels)
     if row_buffers[0].alloc:
-        proofs += prover.decide(found.op, found.kernel, passes_may_overlap, users.kernels).require()
+        proofs += prover.require(found.op, found.kernel, passes_may_overlap, users.kernels)
     return [
         Candidate(
             f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",

@@ -42,7 +42,7 @@ def fix(finding: Finding[LastMaskUse], unit: TracedUnit) -> list[Candidate]:
     else:
         edit = Edit.insert(unit.source, call.callee.end, f"<{given[0].text}, {merging}>")
     kernel = next(each for each in unit.kernels if use.loop in each.loops)
-    proofs = Prover(unit).decide(use.op, kernel, _start_is_harmless).require()
+    proofs = Prover(unit).require(use.op, kernel, _start_is_harmless)
     verify = repair_verifier([call.span], changes_values=True)
     return [Candidate(f"keep the other lanes of `{declaration.name}`", [edit], verify, proofs=proofs)]
 

@@ -38,6 +38,8 @@ METHODS = (
     _call("ReinterpretCast", OpKind.UNKNOWN, returns=Returns.SAME_MEMORY),
     *_each("GetSize GetLength", OpKind.UNKNOWN, Trait.READS_SIZE, returns=Returns.METADATA),
     *_each("SetSize SetShapeInfo SetBufferLen SetUserTag", OpKind.UNKNOWN, returns=Returns.METADATA),
+    # Of a `ListTensorDesc`
+    _call("GetDataPtr", OpKind.UNKNOWN, Trait.READS_TENSOR_LIST),
 )
 
 CONTROL_CALLS = (

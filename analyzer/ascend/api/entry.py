@@ -160,6 +160,7 @@ class Trait(StrEnum):
     """It fills GM through what UB has left."""
     MAKES_POOL = auto()
     READS_SIZE = auto()
+    READS_TENSOR_LIST = auto()
     PRIMES_STREAM = auto()
     """It only fills the carry register for the unaligned loads that follow."""
 

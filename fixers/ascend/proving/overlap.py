@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
@@ -16,7 +16,7 @@ from kernlint.analyzer.symbolic.solver import Term, Terms, any_of
 from kernlint.analyzer.symbolic.values import ZERO, Value
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
-from kernlint.launches.aliasing import shared_arguments
+from kernlint.launches.aliasing import Sharing, sharing_of
 
 
 class Bytes(NamedTuple):
@@ -33,7 +33,7 @@ def gm_of(op: Op) -> Ref | None:
 
 
 class GmAccesses:
-    """Those of one trace. Two arguments are one buffer or lie apart: they never overlap in part."""
+    """Those of one trace. Unless a launch shows otherwise, two arguments are one address or lie apart."""
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
@@ -53,21 +53,33 @@ class GmAccesses:
             now, later = scene.at(first), scene.in_later_pass(loop, second) if loop else scene.at(second)
             return _row(first, bases[0], now, scene).is_apart_from(_row(second, bases[1], later, scene))
 
-        is_known = one.memory.is_workspace == other.memory.is_workspace and all(map(_has_extent, (first, second)))
-        return Obligation(claim, (first, second), goal if is_known else Scene.never)
+        is_known = not self._may_be_shifted(one, other) and all(map(_has_extent, (first, second)))
+        return Obligation(claim, (first, second), goal if is_known and not self._has_copy_modes else Scene.never)
 
-    def _may_share(self, one: Memory, other: Memory) -> bool:
+    @cached_property
+    def _has_copy_modes(self) -> bool:
+        """They make a copy reach further than its arguments say."""
+        return any(op.has(Trait.COPY_MODE) for op in self._kernel.ops(OpKind.OTHER))
+
+    def _may_share(self, one: Memory | Value, other: Memory | Value) -> bool:
+        if isinstance(one, Value) or isinstance(other, Value):
+            is_known = all(isinstance(each, Value) or self._position(each) is not None for each in (one, other))
+            return one is other or not (is_known and self._parameters) or bool(self._sharing.same)
         if one is other or (one.is_workspace and other.is_workspace):
             return True
         first, second = self._position(one), self._position(other)
-        return first is None or second is None or first == second or tuple(sorted((first, second))) in self._shared
+        if first is None or second is None or first == second:
+            return True
+        return (min(first, second), max(first, second)) in self._sharing.same
 
-    def _origins(self, ref: Ref) -> list[Memory]:
-        """An address that was read from a list of tensors belongs to that list."""
-        base = _base(ref)
-        parts = set(base.walk())
-        lists = [each for op in self._address_readers if op.result in parts for each in _memories_given(op)]
-        return lists or list(ref.memory.candidates)
+    def _origins(self, ref: Ref) -> list[Memory | Value]:
+        """An address that was read from a list of tensors belongs to that list: its memory, or its `ListTensorDesc`."""
+        parts = set(_base(ref).walk())
+        found: list[Memory | Value] = []
+        for op in (each for each in self._address_readers if each.result in parts):
+            is_list = op.has(Trait.READS_TENSOR_LIST)
+            found += [op.receiver.bare] if is_list and isinstance(op.receiver, Value) else _memories_given(op)
+        return found or list(ref.memory.candidates)
 
     @cached_property
     def _address_readers(self) -> list[Op]:
@@ -94,9 +106,18 @@ class GmAccesses:
         return {held.memory: at for at, held in bound if isinstance(held, Ref)}
 
     @cached_property
-    def _shared(self) -> set[tuple[int, ...]]:
+    def _sharing(self) -> Sharing:
         assert isinstance(self._kernel.subject, Function)
-        return set(shared_arguments(self._kernel.subject, self._kernel.unit))
+        return sharing_of(self._kernel.subject, self._kernel.unit)
+
+    def _may_be_shifted(self, one: Ref, other: Ref) -> bool:
+        """Whether the two offsets may count from different places in one buffer."""
+        if one.memory is other.memory:
+            return False
+        positions = [{self._position(each) for each in ref.memory.candidates} for ref in (one, other)]
+        pairs = {(min(a, b), max(a, b)) for a in positions[0] for b in positions[1] if a is not None and b is not None}
+        is_in_workspace = one.memory.is_workspace != other.memory.is_workspace
+        return is_in_workspace or (bool(pairs) and not pairs.isdisjoint(self._sharing.shifted))
 
 
 def _memories_given(op: Op) -> list[Memory]:

@@ -20,7 +20,7 @@ from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.scalars import INT64
-from kernlint.analyzer.symbolic.solver import Premises, Term
+from kernlint.analyzer.symbolic.solver import Premises, Solver, Term
 from kernlint.analyzer.symbolic.values import ZERO, Carried, Value, cast
 from kernlint.fixers.ascend.proving.entry_points import launches_reaching
 from kernlint.fixers.ascend.proving.scene import Scene
@@ -28,7 +28,7 @@ from kernlint.fixers.registry import Proof, Refusal
 
 E = TypeVar("E", bound=Event)
 
-_MOST_UNDECIDED = 6
+_MOST_UNDECIDED = 3
 """An open obligation costs the solver's whole allowance, so after this many the rest stay open untried."""
 
 
@@ -43,6 +43,10 @@ class Obligation:
     """The lines from which the model did so."""
 
 
+Statement = Callable[[E, Kernel], Iterable[Obligation]]
+"""Gives the obligations for one run of an event."""
+
+
 @dataclass
 class Outcome:
     proofs: list[Proof] = field(default_factory=list)
@@ -50,19 +54,12 @@ class Outcome:
     probes: list[dict[str, int]] = field(default_factory=list)
     """Launch arguments at which an open obligation fails."""
 
-    def require(self) -> list[Proof]:
-        """Raises `Refusal` if anything is open."""
-        if not self.open:
-            return self.proofs
-        sizes = ", ".join(f"`{name}` = {number}" for name, number in (self.probes[0] if self.probes else {}).items())
-        raise Refusal(f"nothing proves that {self.open[0].claim}" + f"; it may fail at {sizes}" * bool(sizes))
-
 
 class Prover:
     """Where entry points are known to lead to some code, it is traced from them, since that shows its arguments."""
 
     def __init__(self, unit: TracedUnit) -> None:
-        self._unit = unit
+        self._unit, self._solver = unit, Solver()
         self._reaching: dict[Path, list[LaunchedKernel]] = {}
 
     def runs_of(self, event: E, kernel: Kernel, users: Iterable[Kernel] = ()) -> list[tuple[E, LaunchedKernel]]:
@@ -76,26 +73,39 @@ class Prover:
             self._reaching[event.span.path] = launches_reaching(self._unit, event)
         return self._reaching[event.span.path]
 
-    def decide(
-        self, event: E, kernel: Kernel, state: Callable[[E, Kernel], Iterable[Obligation]], users: Iterable[Kernel] = ()
-    ) -> Outcome:
-        """`state` gives the obligations for one run of `event`. `users` are further traces that hold it."""
+    def decide(self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel] = ()) -> Outcome:
+        """For obligations that a guard can stand in for. `users` are further traces that hold the event."""
         grounds: dict[str, list[Span]] = {}
-        outcome = Outcome()
-        for run, launched in self.runs_of(event, kernel, users):
-            attempt = _Attempt(run, launched, self._unit)
-            for obligation in state(run, launched.kernel):
-                if any(each.claim == obligation.claim for each in outcome.open):
-                    continue
-                found = attempt.grounds_for(obligation) if len(outcome.open) < _MOST_UNDECIDED else None
-                if found is None:
-                    outcome.open.append(obligation)
-                    outcome.probes += filter(None, [attempt.counterexample(obligation)])
-                else:
-                    grounds.setdefault(obligation.claim, []).extend(found)
-        unproved = {each.claim for each in outcome.open}
+        outcome, unproved = Outcome(), set[str]()
+        for obligation, attempt in self._obligations(event, kernel, state, users):
+            if obligation.claim in unproved:
+                continue
+            if len(unproved) < _MOST_UNDECIDED and (found := attempt.grounds_for(obligation)) is not None:
+                grounds.setdefault(obligation.claim, []).extend(found)
+                continue
+            unproved.add(obligation.claim)
+            outcome.open.append(obligation)
+            if len(unproved) <= _MOST_UNDECIDED and (probe := attempt.counterexample(obligation)):
+                outcome.probes.append(probe)
         outcome.proofs = [Proof.of(claim, spans) for claim, spans in grounds.items() if claim not in unproved]
         return outcome
+
+    def require(self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel] = ()) -> list[Proof]:
+        """Raises `Refusal` at the first obligation that stays open."""
+        grounds: dict[str, list[Span]] = {}
+        for obligation, attempt in self._obligations(event, kernel, state, users):
+            if (found := attempt.grounds_for(obligation)) is None:
+                sizes = ", ".join(f"`{name}` = {size}" for name, size in attempt.counterexample(obligation).items())
+                raise Refusal(f"nothing proves that {obligation.claim}" + f"; it may fail at {sizes}" * bool(sizes))
+            grounds.setdefault(obligation.claim, []).extend(found)
+        return [Proof.of(claim, spans) for claim, spans in grounds.items()]
+
+    def _obligations(
+        self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel]
+    ) -> Iterator[tuple[Obligation, _Attempt]]:
+        for run, launched in self.runs_of(event, kernel, users):
+            attempt = _Attempt(self._solver, run, launched, self._unit)
+            yield from ((obligation, attempt) for obligation in state(run, launched.kernel))
 
 
 def _runs_in(kernels: Iterable[LaunchedKernel], event: E) -> list[tuple[E, LaunchedKernel]]:
@@ -108,21 +118,22 @@ def _runs_in(kernels: Iterable[LaunchedKernel], event: E) -> list[tuple[E, Launc
 
 
 class _Attempt:
-    def __init__(self, event: Event, launched: LaunchedKernel, unit: TracedUnit) -> None:
-        self._event, self._launched, self._ranges = event, launched, Ranges(unit.options.bounds)
+    def __init__(self, solver: Solver, event: Event, launched: LaunchedKernel, unit: TracedUnit) -> None:
+        self._solver, self._event, self._launched = solver, event, launched
+        self._ranges = Ranges(unit.options.bounds)
 
     def grounds_for(self, obligation: Obligation) -> list[Span] | None:
         """The lines from which it follows, or None. The host is read only if the kernel's own code is not enough."""
         own = [*(each.span for each in obligation.events), *obligation.grounds]
         if obligation.goal is None:
             return own
-        scene = Scene(Premises(self._ranges, self._after_loop))
+        scene = Scene(self._solver, Premises(self._ranges, self._after_loop))
         if scene.problem.proves(obligation.goal(scene)):
             return own + _definitions(scene)
         if self._launched.fields.keys().isdisjoint(scene.problem.used) or not self._launched.cases:
             return None
         for premises in self._from_hosts:
-            scene = Scene(premises)
+            scene = Scene(self._solver, premises)
             if not scene.problem.proves(obligation.goal(scene)):
                 return None
             own += _definitions(scene)
@@ -132,7 +143,7 @@ class _Attempt:
         """An operator's fields are left out: only its host may set them."""
         if obligation.goal is None or not self._arguments:
             return {}
-        scene = Scene(Premises(self._ranges, self._after_loop))
+        scene = Scene(self._solver, Premises(self._ranges, self._after_loop))
         found = scene.problem.counterexample(obligation.goal(scene), self._arguments)
         return {self._arguments[value]: number for value, number in found.items()}
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, Op
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.solver import Premises, Problem, Term, Terms, all_of, negation
-from kernlint.analyzer.symbolic.values import Carried
+from kernlint.analyzer.symbolic.solver import Premises, Problem, Solver, Term, Terms, all_of, negation
+from kernlint.analyzer.symbolic.values import Carried, walk_all
 
 LARGEST_UB = 256 * 1024
 
@@ -15,8 +15,8 @@ LARGEST_UB = 256 * 1024
 class Scene:
     """One launch on which the original is right. Each method that gives `Terms` assumes that its event runs."""
 
-    def __init__(self, premises: Premises) -> None:
-        self.problem = Problem(premises)
+    def __init__(self, solver: Solver, premises: Premises) -> None:
+        self.problem = Problem(solver, premises)
 
     def at(self, event: Event) -> Terms:
         return self._running(event, self.problem.terms)
@@ -25,14 +25,13 @@ class Scene:
         """Any pass of `loop` after the one that `at` speaks of. The loops around it are still in the same pass."""
         now = self.problem.terms
         later = now.later(-loop.iteration.traits)
+        refs = event.reads + event.writes if isinstance(event, Op) else ()
+        used = set(walk_all(ref.offset for ref in refs))
         for carried in loop.carried.values():
-            if carried.step is None:
+            if carried.step is None and carried in used:
                 self._follow(carried, loop, later)
         self.problem.assume(later.number(loop.iteration) > now.number(loop.iteration))
         return self._running(event, later)
-
-    def in_any_pass(self, loop: Loop, event: Event) -> Terms:
-        return self._running(event, self.problem.terms.later(-loop.iteration.traits))
 
     def surely_runs(self, event: Event, before: Event) -> Term:
         """The condition under which an event has run, in the same pass, when a later one does."""
@@ -44,6 +43,10 @@ class Scene:
                 taken = (terms.truth(arm.condition, arm.taken) for arm in jump.guards)
                 conditions.append(negation(all_of(self.always(), *taken)))
         return all_of(self.always(), *conditions)
+
+    def may_run(self, event: Event) -> Term:
+        """A condition without which an event does not run."""
+        return all_of(self.always(), *_conditions(event, self.problem.terms))
 
     def always(self) -> Term:
         return self.problem.constant(0) == 0
@@ -69,7 +72,7 @@ class Scene:
         """A variable whose steps differ from pass to pass may still move in one direction only."""
         now = self.problem.terms
         first, top, end = now.offset(carried.args[0]), now.offset(carried), now.offset(loop.following[carried])
-        probe = Scene(self.problem.premises)
+        probe = Scene(self.problem.solver, self.problem.premises)
         terms = probe.at(loop.events[0]) if loop.events else probe.problem.terms
         step = terms.offset(loop.following[carried]) - terms.offset(carried)
         if probe.problem.proves(step >= 0):

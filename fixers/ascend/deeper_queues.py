@@ -1,0 +1,78 @@
+"""The obligations of giving some queues more buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.analyses.streams import Stream
+from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.symbolic.solver import Term, all_of, choice
+from kernlint.fixers.ascend.host_sizes import by_pipe
+from kernlint.fixers.ascend.one_buffer_hazards import buffers_are_interchangeable
+from kernlint.fixers.ascend.pass_ordering import loads_miss_stores, stores_stay_apart
+from kernlint.fixers.ascend.proving.prover import Obligation, Outcome, Prover, Statement
+from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.users import Users, place
+from kernlint.fixers.registry import Proof
+
+
+class QueueObligations:
+    def __init__(self, prover: Prover, users: Users, streams: Sequence[Stream]) -> None:
+        self.prover, self._users, self._first = prover, users, streams[0]
+        self.places = {place(stream.allocation) for stream in streams}
+
+    @cached_property
+    def required(self) -> list[Proof]:
+        """Those that no guard can stand in for. Raises `Refusal`."""
+        first = self._first
+        return self.prover.require(first.allocation.op, first.kernel, self._each(_required), self._users.kernels)
+
+    @cached_property
+    def stores(self) -> Outcome:
+        return self._decide(lambda anchors, kernel: stores_stay_apart(kernel, {each.buffer for each in anchors}))
+
+    def fit(self, count: int, limit: int) -> Outcome:
+        """For sizes that fit only because they depend on each other, which ranges cannot show."""
+        return self._decide(partial(_fits, count, limit))
+
+    def _decide(self, state: Callable[[list[Allocation], Kernel], Iterable[Obligation]]) -> Outcome:
+        first = self._first
+        return self.prover.decide(first.allocation.op, first.kernel, self._each(state), self._users.kernels)
+
+    def _each(self, state: Callable[[list[Allocation], Kernel], Iterable[Obligation]]) -> Statement[Op]:
+        """`state` is given the calls that set up the queues of one object."""
+
+        def for_one_run(op: Op, kernel: Kernel) -> Iterable[Obligation]:
+            groups = by_pipe(each for each in kernel.allocations if place(each) in self.places)
+            own = (anchors for anchors in groups if any(each.op is op for each in anchors))
+            return (obligation for anchors in own for obligation in state(anchors, kernel))
+
+        return for_one_run
+
+
+def _required(anchors: list[Allocation], kernel: Kernel) -> Iterator[Obligation]:
+    buffers = {each.buffer for each in anchors}
+    for queue in (each for each in kernel.queues if each.object in buffers):
+        yield from buffers_are_interchangeable(queue)
+    yield from loads_miss_stores(kernel, buffers)
+
+
+def _fits(count: int, limit: int, anchors: list[Allocation], kernel: Kernel) -> Iterator[Obligation]:
+    budget = Budget(kernel, anchors, dict.fromkeys(anchors, count))
+
+    def goal(scene: Scene) -> Term:
+        terms, total = scene.at(anchors[0].op), scene.problem.zero
+        for each in budget.allocations:
+            blocks = (terms.number(each.size) + BLOCK_BYTES - 1) / BLOCK_BYTES
+            size = (budget.counts.get(each) or terms.number(each.count)) * blocks * BLOCK_BYTES
+            total += choice(all_of(scene.may_run(each.op), size > 0), size, 0)
+        return total <= limit
+
+    is_known = not budget.blind_spot and not any(each.op.loops for each in budget.allocations)
+    claim = f"the kernel takes at most {limit:,} bytes of UB"
+    yield Obligation(claim, [each.op for each in budget.allocations], goal if is_known else Scene.never)

@@ -37,7 +37,7 @@ argument not named like an index.
 ## Fix
 Turns `>` into `>=`, for an error but not for a warning. It is verified only by a launch with more cores than the
 kernel uses, and is refused in a file whose cores wait for each other. Where the host says what the limit means, it is
-also refused if another operator includes the file.
+also refused if another operator includes the file. It is refused too if the first idle core may have a remainder left.
 """
 
 from __future__ import annotations

@@ -48,7 +48,7 @@ addresses; calls that hand state to each other through UB; and functions whose l
 ## Fix
 Moves the loop inside. A `__VEC_SCOPE__` block swaps places with it. A `__simd_vf__` function in the same file gets the
 row count and the strides as parameters, or a copy that does if it has other callers, and a per-row `GetValue` argument
-becomes a broadcast load. Where one row's stores may reach into the next, a `LocalMemBar` keeps their order.
+becomes a broadcast load. Unless the rows are proved to lie apart, a `LocalMemBar` keeps their order.
 """
 
 from collections.abc import Iterator

@@ -39,7 +39,7 @@ __global__ __aicore__ void scale(GM_ADDR x, uint32_t rowsPerCore, uint32_t cols)
 ## Fix
 Casts the first factor to 64 bits, and widens the local variables and parameters that carry the offset. It is verified
 only by a launch with a tensor large enough to wrap; the simulator backs such a buffer lazily. It is refused where the
-offset passes through a member, an assignment or a cast.
+offset passes through a member, an assignment or a cast, and where it may rely on wrapping to subtract.
 """
 
 from collections.abc import Iterator

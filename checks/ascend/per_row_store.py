@@ -38,9 +38,9 @@ bound. Where the rows lie in UB already, one copy replaces the loop's.
 - The hand-over, flags and barriers that only the store needs run once a batch. All others stay in every pass.
 - Where an inner loop splits long rows, whole rows are batched and pieces still go one at a time.
 
-It is refused where the buffer has other uses, where a row may keep bytes of an earlier one, where the output is read
-or written elsewhere in the loop, where the wait for the row's buffer is all that orders another copy, and where the
-batch needs `DataCopyPad` and the chip lacks it for the element type.
+It is refused where the buffer has other uses, where a row may keep bytes of an earlier one, where the loop may access
+rows that it has stored, also through an argument that may be the same buffer, where the wait for the row's buffer is
+all that orders another copy, and where the batch needs `DataCopyPad` and the chip lacks it for the element type.
 """
 
 from collections.abc import Iterator

@@ -66,13 +66,14 @@ They take `Add`, `Max`, `Min`, `MulAddDst` and `Axpy`, any start value and any t
 `if constexpr`, moving pointers, address registers and tail masks in the body. The update may go through a temporary
 and a merging `Move` or `Select`. The loop as written stays, for the last few passes, and every loop has the
 hardware-loop form. No launch is needed: a generated harness runs it. A rewrite that adds more than 60 lines must save
-1% for every 4 of them.
+1% for every 4 of them, and a body with an `if constexpr` is written twice at most, besides the original.
 
 Maxima, minima and integer sums stay the same bit for bit. A float sum changes in its low bits, so
 `exact-floats = true` refuses it. These are refused too:
 
-- a sum kept in `half` or `bfloat16_t`, or in a template type that is used with one: it can overflow in one order and
-  not in another;
+- a sum kept in `half` or `bfloat16_t`, or in a template type that the project may use with one: it can overflow in one
+  order and not in another;
+- a loop that the host never lets make 4 passes;
 - a changing mask that zeroes the accumulator's other lanes, unless it is a plain `UpdateMask`;
 - a body with a call that kernlint cannot follow, a lambda, a run-time branch or a preprocessor line;
 - a rewrite that would need more than 32 vector or 8 mask registers.

@@ -87,9 +87,10 @@ The budget is the smallest UB among the chips that the operator registers, or 11
 every file that includes the kernel, every derived class and every `#if` arm. The fix is also refused when:
 
 - a position would have more than 8 buffers;
-- code expects the same buffer back: padding cleared once, a sum kept across `FreeTensor`, a cached tensor;
-- the single buffer is all that orders something else: stores that may overlap, a load of what an earlier pass stored,
-  or a `TBuf` that a copy fills. Sizes from a tiling structure are taken to keep the tiles apart;
+- code expects the same buffer back: padding cleared once, a sum kept across `FreeTensor`, a cached tensor, a
+  tile that is loaded in some passes only;
+- the single buffer is all that orders something else: a load that may read what an earlier pass stored, or a `TBuf`
+  that a copy fills. Stores that may overlap get a `PipeBarrier<PIPE_MTE3>` instead;
 - `TQueConfig`, a `TBufPool` or explicit addresses fix the layout, or an API takes its scratch from the UB that is left.
 """
 

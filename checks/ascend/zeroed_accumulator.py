@@ -43,7 +43,8 @@ masks are all full, or that make at most one pass.
 
 ## Fix
 Adds `MaskMergeMode::MERGING` to `Add`, `Max` or `Min`; the other operations lack that mode. The results change, so it
-is verified only by a program that checks them and fails before the fix.
+is verified only by a program that checks them and fails before the fix. It is refused where a short row would now keep
+a start value that is not zero.
 """
 
 from collections.abc import Iterator

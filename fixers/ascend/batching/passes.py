@@ -37,8 +37,11 @@ def trips(loop: Loop, before: Loop) -> str:
     distance = spelled(formula(high) - formula(low))
     stride = operand(flat(step)) if step else str(abs(counter.step.integer or 1))
     if op in ("<=", ">="):
-        return f"{operand(distance)}{f' / {stride}' * (stride != '1')} + 1"
-    return distance if stride == "1" else f"({operand(distance)} + {stride} - 1) / {stride}"
+        count = f"{operand(distance)}{f' / {stride}' * (stride != '1')} + 1"
+    else:
+        count = distance if stride == "1" else f"({operand(distance)} + {stride} - 1) / {stride}"
+    # A loop that is not entered may have a step of 0.
+    return f"({stride} != 0 ? {count} : 0)" if step else count
 
 
 def row_stride(found: RowCopy, element: str) -> str:

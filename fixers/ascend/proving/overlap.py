@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Memory, Ref
+from kernlint.analyzer.ascend.ir.objects import Held, Memory, Ref
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
@@ -17,6 +17,9 @@ from kernlint.analyzer.symbolic.values import ZERO, Value
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.launches.aliasing import Sharing, sharing_of
+
+_Origin = Memory | Held
+"""A buffer, or the `ListTensorDesc` that gave its address."""
 
 
 class Bytes(NamedTuple):
@@ -61,9 +64,9 @@ class GmAccesses:
         """They make a copy reach further than its arguments say."""
         return any(op.has(Trait.COPY_MODE) for op in self._kernel.ops(OpKind.OTHER))
 
-    def _may_share(self, one: Memory | Value, other: Memory | Value) -> bool:
-        if isinstance(one, Value) or isinstance(other, Value):
-            is_known = all(isinstance(each, Value) or self._position(each) is not None for each in (one, other))
+    def _may_share(self, one: _Origin, other: _Origin) -> bool:
+        if not isinstance(one, Memory) or not isinstance(other, Memory):
+            is_known = all(not isinstance(each, Memory) or self._position(each) is not None for each in (one, other))
             return one is other or not (is_known and self._parameters) or bool(self._sharing.same)
         if one is other or (one.is_workspace and other.is_workspace):
             return True
@@ -72,13 +75,13 @@ class GmAccesses:
             return True
         return (min(first, second), max(first, second)) in self._sharing.same
 
-    def _origins(self, ref: Ref) -> list[Memory | Value]:
+    def _origins(self, ref: Ref) -> list[_Origin]:
         """An address that was read from a list of tensors belongs to that list: its memory, or its `ListTensorDesc`."""
         parts = set(_base(ref).walk())
-        found: list[Memory | Value] = []
+        found: list[_Origin] = []
         for op in (each for each in self._address_readers if each.result in parts):
-            is_list = op.has(Trait.READS_TENSOR_LIST)
-            found += [op.receiver.bare] if is_list and isinstance(op.receiver, Value) else _memories_given(op)
+            listed = op.receiver.bare if isinstance(op.receiver, Value) else op.receiver
+            found += [listed] if listed and op.has(Trait.READS_TENSOR_LIST) else _memories_given(op)
         return found or list(ref.memory.candidates)
 
     @cached_property

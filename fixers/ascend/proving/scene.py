@@ -23,15 +23,13 @@ class Scene:
 
     def in_later_pass(self, loop: Loop, event: Event) -> Terms:
         """Any pass of `loop` after the one that `at` speaks of. The loops around it are still in the same pass."""
-        now = self.problem.terms
-        later = now.later(-loop.iteration.traits)
+        later = self._later(loop, event)
         refs = event.reads + event.writes if isinstance(event, Op) else ()
-        used = set(walk_all(ref.offset for ref in refs))
+        used = set(walk_all(ref.offset for ref in refs)) | self.problem.used.keys()
         for carried in loop.carried.values():
             if carried.step is None and carried in used:
                 self._follow(carried, loop, later)
-        self.problem.assume(later.number(loop.iteration) > now.number(loop.iteration))
-        return self._running(event, later)
+        return later
 
     def surely_runs(self, event: Event, before: Event) -> Term:
         """The condition under which an event has run, in the same pass, when a later one does."""
@@ -68,16 +66,23 @@ class Scene:
             self.problem.assume(length >= 0, length <= LARGEST_UB)
         return terms
 
+    def _later(self, loop: Loop, event: Event) -> Terms:
+        later = self.problem.terms.later(-loop.iteration.traits)
+        self.problem.assume(later.number(loop.iteration) > self.problem.terms.number(loop.iteration))
+        return self._running(event, later)
+
     def _follow(self, carried: Carried, loop: Loop, later: Terms) -> None:
-        """A variable whose steps differ from pass to pass may still move in one direction only."""
+        """A variable with no even step may still move one way only, or stay as it is until the last pass."""
+        probe, top_of_pass = Scene(self.problem.solver, self.problem.premises), Event(loop.node)
+        top_of_pass.parent = loop
+        terms = probe.at(top_of_pass)
+        probe._later(loop, top_of_pass)
+        step = terms.offset(loop.following[carried]) - terms.offset(carried)
         now = self.problem.terms
         first, top, end = now.offset(carried.args[0]), now.offset(carried), now.offset(loop.following[carried])
-        probe = Scene(self.problem.solver, self.problem.premises)
-        terms = probe.at(loop.events[0]) if loop.events else probe.problem.terms
-        step = terms.offset(loop.following[carried]) - terms.offset(carried)
         if probe.problem.proves(step >= 0):
             self.problem.assume(first <= top, end <= later.offset(carried))
-        elif probe.problem.proves(step <= 0):
+        if probe.problem.proves(step <= 0):
             self.problem.assume(first >= top, end >= later.offset(carried))
 
 

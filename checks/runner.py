@@ -45,12 +45,23 @@ def _with_room_on_the_stack(function: _F) -> _F:
 
 @_with_room_on_the_stack
 def check_file(
-    path: Path, project: Project, options: Options, enabled: Callable[[Rule], bool], *, survive_crashes: bool = False
+    path: Path,
+    project: Project,
+    options: Options,
+    enabled: Callable[[Rule], bool],
+    *,
+    survive_crashes: bool = False,
+    summarise: bool = False,
 ) -> CheckedFile:
-    """The findings in one file, in order of position and before suppression. Raises `SourceError`."""
+    """The findings in one file, in order of position and before suppression. Raises `SourceError`.
+
+    `summarise` makes it faster, but neither the findings nor the model may then be handed to a fixer.
+    """
     language, model = model_of(path, project, options)
     if language is None or model is None:
         return CheckedFile(None, [])
+    if summarise and hasattr(model, "use_summaries"):
+        model.use_summaries()
     target = model.target.name if model.target else None
     found: dict[tuple[int, str], Finding] = {}
     finished: list[Rule] = []

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar, cast
 
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation
@@ -13,8 +15,11 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_all
+from kernlint.analyzer.ascend.tracing.summaries import SummarisingTracer
 from kernlint.analyzer.cpp.syntax import Node
 from kernlint.analyzer.source import Span
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,10 @@ class TracedUnit(TranslationUnit):
     def tracer(self) -> Tracer:
         return Tracer(self.symbols)
 
+    def use_summaries(self) -> None:
+        """Call it before anything is traced. It is for rules alone: a fixer must know where each value came from."""
+        self.tracer = SummarisingTracer(self.symbols)
+
     @cached_property
     def kernels(self) -> list[Kernel]:
         """Traces that together cover every device function. They run on into headers, and may overlap."""
@@ -46,8 +55,19 @@ class TracedUnit(TranslationUnit):
         for kernel in vars(self).pop("kernels", ()):
             kernel.release()
         vars(self).pop("_allocations_by_call", None)
+        vars(self).pop("_answers", None)
         if tracer := vars(self).pop("tracer", None):
             tracer.release()
+
+    def shared(self, analysis: Callable[[TracedUnit], _T]) -> _T:
+        """`analysis(self)`, computed once for all the rules that ask."""
+        if analysis not in self._answers:
+            self._answers[analysis] = analysis(self)
+        return cast(_T, self._answers[analysis])
+
+    @cached_property
+    def _answers(self) -> dict[object, object]:
+        return {}
 
     def own_ops(self, kind: OpKind) -> list[list[Op]]:
         """For each operation written in this file, every time that a complete trace reaches it."""

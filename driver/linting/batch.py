@@ -62,7 +62,7 @@ def _lint_chunk(jobs: Sequence[Job], chunk: range, workspace: Workspace) -> list
 
 def _lint_one(job: Job, workspace: Workspace) -> CacheEntry:
     workspace.collect_garbage()
-    linted, reads = workspace.lint(job)
+    linted, reads = workspace.lint(job, summarise=True)
     result, names = linted.result(), sorted(map(str, reads))
     linted.release()
     return CacheEntry(result, names, workspace.fingerprint(names) if workspace.cache_dir else "")

@@ -39,9 +39,10 @@ class Linted:
             self.model.release()
 
 
-def lint_file(job: Job, project: Project) -> Linted:
+def lint_file(job: Job, project: Project, *, summarise: bool = False) -> Linted:
+    """`summarise` is for callers that only report: see `check_file`."""
     try:
-        return _lint(job, project)
+        return _lint(job, project, summarise)
     except SourceError as error:
         location = Location.top_of(job.path)
         with suppress(SourceError):
@@ -69,7 +70,7 @@ def describe_crash(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _lint(job: Job, project: Project) -> Linted:
+def _lint(job: Job, project: Project, summarise: bool) -> Linted:
     path, settings = job.path, job.settings
     if is_other_asc(path, project.source(path).data):
         return Linted()
@@ -79,6 +80,7 @@ def _lint(job: Job, project: Project) -> Linted:
         settings.options_for(path),
         lambda rule: settings.reports(rule.name, rule.group, path),
         survive_crashes=True,
+        summarise=summarise,
     )
     if checked.model is None:
         return Linted()

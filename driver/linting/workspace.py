@@ -39,11 +39,11 @@ class Workspace:
             self._projects[root] = Project(root, self.overlay, self.cache_dir, partial(cached_walk, self.cache_dir))
         return self._projects[root]
 
-    def lint(self, job: Job) -> tuple[Linted, set[Path]]:
+    def lint(self, job: Job, *, summarise: bool = False) -> tuple[Linted, set[Path]]:
         """The file's diagnostics, and what they depend on."""
         project = self.project(job.root)
         with project.recording_reads() as reads:
-            linted = lint_file(job, project)
+            linted = lint_file(job, project, summarise=summarise)
         self.hold(project, reads)
         return linted, reads
 

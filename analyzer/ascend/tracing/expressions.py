@@ -21,7 +21,7 @@ from kernlint.analyzer.symbolic.opcodes import COMPARISONS, LOGICAL, SHIFTS, Opc
 from kernlint.analyzer.symbolic.scalars import BOOL, UINT64
 from kernlint.analyzer.symbolic.values import LOADED, ONE, OPAQUE, ZERO, Value, cast, stored, unknown
 
-_ANY_ELEMENT = "[?]"
+ANY_ELEMENT = "[?]"
 _UNARY = {"-": Opcode.NEG, "!": Opcode.NOT, "~": Opcode.INVERT}
 _ARITHMETIC = {Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.DIV, Opcode.MOD}
 _BITWISE = {Opcode.BIT_AND, Opcode.BIT_OR, Opcode.BIT_XOR, *SHIFTS}
@@ -136,10 +136,10 @@ class Expressions(NameLookup):
         if base.kind != "array":
             # It is new at each use. Were it as old as its pointer, a loop would try for ever to carry its members.
             return Object(base.kind, base.name, base.type, self.clock, classes=base.classes, memory=base.memory)
-        if index.const is not None and _ANY_ELEMENT not in base.fields:
+        if index.const is not None and ANY_ELEMENT not in base.fields:
             return self.member(base, f"[{index.const}]")
         # With a run-time index any element may be meant, so from here on none is followed.
-        cell = self.member(base, _ANY_ELEMENT)
+        cell = self.member(base, ANY_ELEMENT)
         traits = index.traits | self.loop_traits
         if isinstance(cell.value, Value):
             return unknown(node, cell.value.type, traits)
@@ -186,7 +186,7 @@ class Expressions(NameLookup):
         if isinstance(place, Cell) and isinstance(place.value, Value):
             # Stores through the pointer are not followed.
             self.store(place, unknown(node, place.value.type, self.loop_traits))
-        return place.value if isinstance(place, Cell) else place
+        return self.read(place, node) if isinstance(place, Cell) else place
 
     def _conditional(self, node: syntax.Conditional) -> Held:
         condition = scalar(self.evaluate(node.condition))
@@ -279,11 +279,10 @@ class Expressions(NameLookup):
         elif isinstance(current, Object) and current.kind == "params":
             listed = isinstance(value, Object) and value.kind == "array"
             for index, name in enumerate(_params_fields(current.type)):
-                given = (
-                    self.member(value, f"[{index}]" if listed else name).value
-                    if isinstance(value, Object)
-                    else unknown()
-                )
+                given: Held = unknown()
+                if isinstance(value, Object):
+                    source = self.member(value, f"[{index}]" if listed else name)
+                    source.last_read, given = self.clock, source.value
                 field = self.member(current, name)
                 self.store(field, self.coerce(given, field.type, name, node, field.value))
         else:

@@ -17,7 +17,7 @@ from kernlint.analyzer.symbolic.scalars import UINT32
 from kernlint.analyzer.symbolic.values import LOADED, ONE, OPAQUE, ZERO, Value, cast, constant, unknown
 
 _BLOCK = constant(api.BLOCK_BYTES)
-_NOTHING = unknown()
+NOTHING = unknown()
 _MADE_REGISTERS = {Returns.MASK: Type("MaskReg"), Returns.ADDRESS_REGISTER: Type("AddrReg")}
 _WITHOUT_REGISTER_ARGUMENTS = api.spellings_where(
     lambda call: call.returns in _MADE_REGISTERS or Trait.MEMORY_BARRIER in call.traits
@@ -63,7 +63,7 @@ def finish(tracer: Expressions, op: Op) -> Held:
         for held in (op.receiver, *op.args):
             tracer.escape(held)
     if op.result is None and op.pipe is not None:
-        op.result = _NOTHING
+        op.result = NOTHING
     elif op.result is None:
         scalars = tuple(arg for arg in op.args if isinstance(arg, Value))
         if op.api.returns is Returns.PURE:

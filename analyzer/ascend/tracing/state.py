@@ -62,13 +62,13 @@ class TraceState:
         self.loop_traits = 0
         self.trail: list[tuple[Cell, Held, int]] = []
         """Each store: the cell, its earlier value, and when it had last been read."""
-        self._regions: list[Region] = []
+        self.regions: list[Region] = []
         self.owners: list[Object] = []
         """The objects that a member or a memory may refer back to."""
 
     def release(self) -> None:
         """Takes the traces apart, so that they are freed without the garbage collector. The tracer is then spent."""
-        for region in self._regions:
+        for region in self.regions:
             region.release()
         for owner in self.owners:
             owner.fields.clear()
@@ -91,14 +91,14 @@ class TraceState:
         self.op_count += type(event) is Op
 
     def start_tree(self, root: Region) -> None:
-        self._regions.append(root)
+        self.regions.append(root)
         self.region = root
 
     def enter(self, region: Region) -> None:
         self.clock += 1
         region.parent, region.order = self.region, self.clock
         self.region.events.append(region)
-        self._regions.append(region)
+        self.regions.append(region)
         self.region = region
 
     def leave(self, keep: bool = True) -> None:

@@ -31,6 +31,7 @@ whose tensors are never used.
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.conditions import Guards
@@ -39,9 +40,10 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function, Record
-from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.cpp.includes import include_closure, includers
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.source import SourceError
 from kernlint.checks.registry import Group, rule
 
@@ -124,10 +126,14 @@ def _mentions(method: Function, pattern: re.Pattern[bytes]) -> bool:
 def _has_heir(kernel: Kernel, record: Record) -> bool:
     unit = kernel.unit
     base = re.compile(rb"[:,]\s*(?:public|protected|private)\s+(?:\w+::)*%s\b" % re.escape(record.name.encode()))
-    for path in (unit.source.path, *includers(unit.project, unit.source.path, unit.options.include_paths)):
+    project, own, include_paths = unit.project, unit.source.path, unit.options.include_paths
+
+    def derives(path: Path) -> bool:
         try:
-            if base.search(unit.project.source(path).data):
-                return True
+            return bool(base.search(project.source(path).data)) and own in include_closure(project, path, include_paths)
         except SourceError:
-            continue
-    return False
+            return False
+
+    # Heirs mostly lie beside their base, and finding every includer reads the whole tree.
+    beside = (own.parent / name for name in sorted(project.listing(own.parent)[1]) if name.endswith(CPP_SUFFIXES))
+    return derives(own) or any(map(derives, beside)) or any(map(derives, includers(project, own, include_paths)))

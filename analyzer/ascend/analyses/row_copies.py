@@ -97,9 +97,11 @@ def _row_loop(kernel: Kernel, op: Op, copy: Copy) -> Loop | None:
 
 def _has_an_index(loop: Loop, op: Op) -> bool:
     """Whether the copy at the row's other end is addressed by an index that each pass reads."""
-    others = [each.copy for each in loop.ops(OpKind.LOAD if op.kind is OpKind.STORE else OpKind.STORE) if each.copy]
     reads = (each for each in loop.ops(OpKind.GET_VALUE) if each.loops[0] is loop)
     indices = {each.result for each in reads if _walks_along(loop, each.reads[0].offset)}
+    if not indices:
+        return False
+    others = [each.copy for each in loop.ops(OpKind.LOAD if op.kind is OpKind.STORE else OpKind.STORE) if each.copy]
     assert op.copy is not None
     length = polynomial_of(op.copy.row_bytes)
     same_row = [other for other in others if polynomial_of(other.row_bytes) == length and other.rows.is_exactly(1)]

@@ -133,6 +133,10 @@ def streams_of(kernel: Kernel) -> list[Stream]:
 
 def tile_streams(unit: TracedUnit) -> list[list[Stream]]:
     """For each class or function, the main streams of its innermost streaming loops, as the first trace saw them."""
+    return unit.shared(_tile_streams)
+
+
+def _tile_streams(unit: TracedUnit) -> list[list[Stream]]:
     by_owner: dict[Declared, list[Stream]] = {}
     for kernel in unit.kernels:
         main = [stream for stream in streams_of(kernel) if stream.is_main]

@@ -23,6 +23,7 @@ from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import Job, is_excluded, job_for
 from kernlint.linting.file import Linted
 from kernlint.linting.workspace import Workspace
+from kernlint.server.half_typed import Body, LineEdit, parsed_bodies
 from kernlint.server.versions import version_key
 from kernlint.settings.config import CONFIG_NAMES, Configuration
 
@@ -45,6 +46,8 @@ class Analysis:
     """The other files that related spans lie in."""
     ub_uses: list[UbUse] = field(default_factory=list)
     ub_bytes: int = 0
+    bodies: list[Body] = field(default_factory=list)
+    """Of the C++ functions that parse."""
     problem: str = ""
     """What is wrong with the configuration."""
 
@@ -64,7 +67,6 @@ class EditorSession:
         self._workspace.change({path: data})
         outdated = self._outdate([path]) | {path}
         self._edits += 1
-        self._workspace.collect_garbage()
         return outdated
 
     def tidy(self) -> None:
@@ -131,12 +133,15 @@ class EditorSession:
         if is_excluded(*job):
             return analysis
         self._watch_settings([job.settings.baseline] if job.settings.baseline else [])
-        analysis.job = job
+        analysis.job, versions = job, self._versions.setdefault(job.path, {})
+        if kept := _kept_while_typing(versions, analysis.source):
+            return kept
+        self._workspace.collect_garbage()
         with self._workspace.project(job.root).recording_reads() as analysis.reads:
-            key, versions = self._version_key(job), self._versions.setdefault(job.path, {})
+            key = self._version_key(job)
             if earlier := versions.pop(key, None):
-                versions[key] = earlier
-                return replace(earlier, source=analysis.source)
+                versions[key] = replace(earlier, source=analysis.source)
+                return versions[key]
             self._lint(analysis, job)
         if key is not None and not any(diagnostic.is_failure for diagnostic in analysis.diagnostics):
             versions[key] = replace(analysis, linted=Linted())
@@ -154,7 +159,7 @@ class EditorSession:
 
     def _lint(self, analysis: Analysis, job: Job) -> None:
         self._recycle_outline(job)
-        analysis.linted, _ = self._workspace.lint(job)
+        analysis.linted, _ = self._workspace.lint(job, summarise=True)
         analysis.diagnostics = list(self._baselines.new_findings(job, analysis.linted.diagnostics))
         project = self._workspace.project(job.root)
         for name in {place.filename for diagnostic in analysis.diagnostics for place, _ in diagnostic.related}:
@@ -164,6 +169,7 @@ class EditorSession:
                 continue
         unit = analysis.linted.model
         if isinstance(unit, TracedUnit) and not any(diagnostic.is_failure for diagnostic in analysis.diagnostics):
+            analysis.bodies = parsed_bodies(unit.symbols.outline)
             with suppress(Exception):  # Hints are not worth losing the findings for.
                 analysis.ub_uses, analysis.ub_bytes = unit.ub_allocations(), unit.ub.smallest
 
@@ -195,6 +201,23 @@ class EditorSession:
 
     def _watch(self, paths: Iterable[Path]) -> None:
         self._stamps.update({path: _stamp(path) for path in paths})
+
+
+def _kept_while_typing(versions: dict[Hashable, Analysis], source: Source) -> Analysis | None:
+    """The findings of the nearest earlier version, if all that has changed since is a half-typed statement."""
+    edits = {key: LineEdit(versions[key].source, source) for key in reversed(versions)}
+    key = min(edits, key=lambda key: len(edits[key].replaced), default=None)
+    if key is None or (broken := edits[key].broken_body(versions[key].bodies)) is None:
+        return None
+    edit, earlier = edits[key], versions.pop(key)
+    versions[key] = earlier
+    return replace(
+        earlier,
+        source=source,
+        diagnostics=[moved for each in earlier.diagnostics if (moved := edit.moved_diagnostic(each, broken))],
+        headers=earlier.headers | {str(source.path): source},
+        ub_uses=[replace(use, span=span) for use in earlier.ub_uses if (span := edit.moved_span(use.span))],
+    )
 
 
 def _stamp(path: Path) -> _Stamp:

@@ -1,7 +1,7 @@
 """Tells which versions of a C++ document have the same findings, so that the editor analyses only one of them.
 
-A function that does not parse is skipped, so nothing typed inside it matters until it parses again. That covers most
-keystrokes, since a statement parses only once it is finished. Lines of comment between statements do not matter either.
+A function that does not parse is skipped, so nothing typed inside it matters until it parses again. Lines of comment
+between statements do not matter either.
 """
 
 from __future__ import annotations

@@ -85,6 +85,9 @@ class Lowering(ExpressionLowering):
     def _try_statement(self, node: Node) -> Stmt:
         return syntax.ExprStmt(*self.at(node), self.unsupported(node))
 
+    # The grammar reads a macro without a semicolon, with the `if` after it, as a function.
+    _function_definition = _try_statement
+
     def _declaration(self, node: Node) -> Stmt:
         variables = self.variables(node, local=True)
         self.locals += variables

@@ -95,3 +95,8 @@ def test_tiling_fields_have_the_types_that_the_host_gives_them(declaration, size
         }}"""
     (kernel,) = unit_of(tmp_path, text, {"op/op_host/tiling.h": HOST}, "op/op_kernel/k.cpp").kernels
     assert [each.type for each in probes(kernel)] == [size_type, INT64, UINT16]
+
+
+def test_a_word_without_a_semicolon_does_not_hide_the_statement_after_it(tmp_path):
+    kernel = trace(tmp_path, "sync_all\nif (n) { PipeBarrier<PIPE_ALL>(); }")
+    assert [op.kind for op in kernel.ops()] == [OpKind.UNKNOWN]

@@ -9,11 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.symbols import outline
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import TARGETS, Target
 from kernlint.launches.arguments import ArgumentReader
-from kernlint.launches.calls import KernelCall
+from kernlint.launches.calls import Argument, KernelCall
 from kernlint.launches.companions import SourceWithIncludes
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.notation import value_text
@@ -25,6 +28,7 @@ from kernlint.launches.tables import Table
 _KERNEL_KEYS = ("entry", "cores", "tiling-key")
 _CASE_KEYS = ("input", "attr", "reference")
 _KEYS = ("name", "file", "args", "target", "defines", "include-paths", "sources", "data", *_KERNEL_KEYS, *_CASE_KEYS)
+_REALS = ("float", "double", "half", "bfloat16_t")
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(?:\([\w, .]*\))?", re.ASCII)
 
 
@@ -132,12 +136,25 @@ class _DeclaredLaunch:
         call = KernelCall(
             self.file,
             entry,
-            tuple(reader.read(value, f"{table.place}, argument {number}") for number, value in listed),
+            self._as_declared(
+                entry, [reader.read(value, f"{table.place}, argument {number}") for number, value in listed]
+            ),
             cores=table.integer("cores", 1, 65535, 1),
             tiling_key=table.integer("tiling-key", 0, (1 << 64) - 1, 0),
             structs=reader.structs,
         )
         return Launch(entry, Origin.CONFIGURATION, self.file.with_name("[[launch]]"), call=call)
+
+    def _as_declared(self, entry: str, arguments: list[Argument]) -> tuple[Argument, ...]:
+        """Makes `3` a float where the kernel takes one, so that the verifier can put a fraction in its place."""
+        try:
+            named = outline(self.project, self.file).by_name.get(entry.partition("<")[0].strip(), [])
+        except SourceError:
+            named = []
+        kernels = (each for each in named if isinstance(each, Function) and len(each.parameters) == len(arguments))
+        types = [(at, each.type) for kernel in kernels for at, each in enumerate(kernel.parameters)]
+        reals = {at for at, kind in types if kind.name in _REALS and not kind.pointer}
+        return tuple(float(each) if at in reals and type(each) is int else each for at, each in enumerate(arguments))
 
     def _target(self) -> Target | None:
         name = self.table.get("target", str, "")

@@ -21,7 +21,8 @@ _TILING_BYTES = 1 << 16
 """At least: a kernel may read a larger structure than the host wrote."""
 _SHAPE_BYTES = 9 * 8
 """Of a shape that the kernel computes: its rank and 8 extents."""
-_ONLY_IN_TESTS = ("defined(__CCE_KT_TEST__)", "defined(ASCENDC_CPU_DEBUG)")
+ONLY_IN_TESTS = ("defined(__CCE_KT_TEST__)", "defined(ASCENDC_CPU_DEBUG)")
+"""The conditions of `#if` arms that only the vendor's CPU build compiles."""
 _FORMAT_NUMBERS = {
     "NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "FRACTAL_Z": 4, "HWCN": 16, "NDHWC": 27, "FRACTAL_NZ": 29,
     "NCDHW": 30, "DHWCN": 31, "NDC1HWC0": 32, "FRACTAL_Z_3D": 33, "NCL": 47,
@@ -147,7 +148,7 @@ def _is_for_tests(function: Function) -> bool:
     """Whether only the vendor's CPU build has it, and the device's build another."""
     groups = (arms for arms in function.file.lexed.conditionals if len(arms) > 1)
     arms = (arm for arms in groups for arm in arms if arm.start <= function.span.start < arm.end)
-    return any(arm.condition in _ONLY_IN_TESTS for arm in arms)
+    return any(arm.condition in ONLY_IN_TESTS for arm in arms)
 
 
 def _parameter_count(function: Function, symbols: Symbols) -> int:

@@ -33,9 +33,9 @@ def other_counts(count: int, thresholds: Sequence[int] = ()) -> list[int]:
     `thresholds` are numbers that the code may compare it with.
     """
     # Many kernels are right only for whole blocks, so some of these keep that.
-    smaller = (0, count // 2, much_smaller(count), count - 1, much_smaller(count) // 32 * 32, 1, 2, 3, 5)
+    first = (0, count // 2, much_smaller(count), count - 1, 1, 2 * count, much_smaller(count) // 32 * 32)
     near = (each + step for each in thresholds for step in (0, 1, -1))
-    others = (*smaller, count + 1, 2 * count, *near, 8 * count + 1, -1)
+    others = (*first, 2, 3, 5, count + 1, *near, 8 * count + 1, -1)
     return [each for each in dict.fromkeys(others) if each != count]
 
 

@@ -73,18 +73,16 @@ class LineMap:
         return [(_tokens_on(self.old, old), _tokens_on(self.new, new)) for old, new in self.hunks]
 
     @cached_property
-    def changed_tokens(self) -> tuple[list[str], list[str]]:
-        """Those that the edit removes, and those that it adds."""
-        removed: list[str] = []
-        added: list[str] = []
+    def replacements(self) -> list[tuple[list[str], list[str]]]:
+        """Each run of tokens that the edit removes, with what it puts in their place. Either may be empty."""
+        found = []
         for old, new in self.hunk_tokens:
-            is_short = len(old) * len(new) <= _LONGEST_MATCH
-            blocks = SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if is_short else None
-            for tag, i, i_end, j, j_end in blocks or [("replace", 0, len(old), 0, len(new))]:
-                if tag != "equal":
-                    removed += old[i:i_end]
-                    added += new[j:j_end]
-        return removed, added
+            if len(old) * len(new) > _LONGEST_MATCH:
+                found.append((old, new))
+                continue
+            blocks = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+            found += [(old[i:i_end], new[j:j_end]) for tag, i, i_end, j, j_end in blocks if tag != "equal"]
+        return found
 
     def forward(self, lines: Lines) -> Lines:
         """The lines that some lines became, including whatever was inserted at their edges."""

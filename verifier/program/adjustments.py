@@ -23,7 +23,7 @@ from kernlint.verifier.program.scenarios import Adjusted, Adjustment, PairedTria
 
 _MOST_KERNELS = 6
 _MOST_ROOM = 65
-_MOST_PROBED_BYTES = 1 << 36
+_MOST_PROBED_BYTES = 1 << 40
 
 _Changes = tuple[Sequence[Override | None], Sequence[Override | None]]
 
@@ -126,7 +126,10 @@ class Adjustments:
                 assert new is not None
                 same = [new.names.index(name) for name in names] if set(names) <= set(new.names) else [moved, kept]
                 changes = [Alias(old.run.name, moved, kept)], [Alias(old.run.name, same[0], same[1])]
-                yield from self._scenario(Adjusted.ADDRESS, f"{names[0]} = {names[1]}", changes)
+                scenarios = self._scenario(Adjusted.ADDRESS, f"{names[0]} = {names[1]}", changes)
+                # A buffer is seeded only if it is read first, which in place may differ between the versions.
+                is_input = (buffer := old.buffer(kept)) is not None and buffer.was_read
+                yield from (replace(each, inputs=None) if is_input else each for each in scenarios)
 
     def _shared_addresses(self, kernel: LaunchedKernel) -> list[tuple[int, int]]:
         """The argument that moves, and the one whose buffer it gets."""

@@ -14,6 +14,7 @@ from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import tokenized
 from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
@@ -77,6 +78,7 @@ class LaunchedKernel:
     def __init__(self, kernel: KernelRun, launch: Launch, run: Run, project: Project, options: Options) -> None:
         self.run = kernel
         self._call = launch.call
+        self._is_tiled_by_host = launch.case is not None
         self.entry = _entry(kernel, run, project, options.extended(launch.defines, launch.include_paths))
 
     @cached_property
@@ -89,8 +91,9 @@ class LaunchedKernel:
 
     @cached_property
     def scalars(self) -> list[Scalar]:
+        """None of an operator's, since they follow from its case."""
         found = []
-        for position, argument in enumerate(self.run.arguments):
+        for position, argument in enumerate(() if self._is_tiled_by_host else self.run.arguments):
             for path, offset, dtype in self._places(position, argument):
                 size = dtype.bits // 8 if dtype else 0
                 data = argument.contents[offset : offset + size]
@@ -101,7 +104,9 @@ class LaunchedKernel:
 
     def _places(self, position: int, argument: PassedArgument) -> list[Place]:
         if dtype := dtype_named(argument.type):
-            return [Place("", 0, dtype)]
+            # A literal is signed even where the parameter is not.
+            is_unsigned = dtype.name.startswith("int") and self._is_declared_unsigned(position)
+            return [Place("", 0, dtype_named(f"u{dtype.name}") if is_unsigned else dtype)]
         if self.entry is None or not argument.contents:
             return []
         function, unit = self.entry
@@ -115,6 +120,10 @@ class LaunchedKernel:
         # What the API reads or anything writes is a tensor, and gets seeded values instead.
         is_tensor = buffer.element_type or buffer.digest_before != buffer.digest_after
         return [] if is_tensor else self._pointed_to(position, len(argument.contents), structures)
+
+    def _is_declared_unsigned(self, position: int) -> bool:
+        kind = ARITHMETIC.get(self.entry[0].parameters[position].type.name) if self.entry else None
+        return kind is not None and kind.name.startswith("uint")
 
     def _pointed_to(self, position: int, size: int, structures: Structures) -> list[Place]:
         """By a type that is named beside the parameter, or else by any structure of the buffer's size."""

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from kernlint.analyzer.cpp.declarations import Outline
 from kernlint.analyzer.cpp.directives import DirectiveArm
 from kernlint.analyzer.source import Span
+from kernlint.launches.operator_calls import ONLY_IN_TESTS
 from kernlint.simulator.results import Run
 from kernlint.verifier.lines import Lines
 from kernlint.verifier.program.coverage import has_run
@@ -27,7 +28,8 @@ def doubtful_arms(
         is_condition_changed = any(lines.first in changed for lines in extents)
         for arm, lines in zip(group, extents, strict=True):
             holds_a_change = any(lines.first < number <= lines.last for number in changed)
-            is_used = len(group) > 1 and any(arm.start <= offset < arm.end for offset in defined)
+            is_rival = len(group) > 1 and arm.condition not in ONLY_IN_TESTS
+            is_used = is_rival and any(arm.start <= offset < arm.end for offset in defined)
             if (is_condition_changed or holds_a_change or is_used) and not has_run(runs, lines):
                 yield arm_mark(source, arm.start, _doubt(group, arm, f"{shown_as}:{lines.first}"))
         is_last = source.data[group[-1].end :].lstrip(b"# \t").startswith(b"endif")

@@ -13,6 +13,7 @@ from kernlint.verifier.program.pair import VersionPair
 from kernlint.verifier.program.scenarios import Scenario
 from kernlint.verifier.program.sums import Reordering
 
+_SIGNED_ZERO = "if the sign of a zero does not matter, --atol 0 accepts it"
 NOT_REORDERED = "the difference is small, but no reordered sum explains it; --rtol accepts such a change"
 REORDERED = "float sums are reordered, so their low bits change; `exact-floats = true` turns such fixes off"
 
@@ -50,6 +51,8 @@ def compare(versions: VersionPair, scenario: Scenario, before: Run, after: Run, 
                 versions.notes.append(REORDERED)
             elif reordering.is_small and sums is Sums.PERHAPS_REORDERED:
                 hints.append(NOT_REORDERED)
+        if difference and {difference.before, difference.after} == {"0", "-0"}:
+            hints = [_SIGNED_ZERO]
         if difference:
             raise _refutation(versions, scenario, pair, difference, after, hints)
     check_no_failure(versions, scenario, after)

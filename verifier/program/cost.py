@@ -8,6 +8,8 @@ from kernlint.simulator.results import KernelRun, Run
 LARGE_RUN_OPERATIONS = 3_000_000
 
 _LARGE_RUN_BYTES = 96 * MIB
+_SPARSE_BYTES = 1024 * MIB
+"""A larger buffer costs only the pages that are touched."""
 _BYTES_AN_OPERATION = 128
 """The runtime charges a copy so."""
 _HEADROOM, _SPARE_OPERATIONS = 4, 5000
@@ -19,9 +21,8 @@ def operations_of(run: Run) -> int:
 
 def run_size(run: Run) -> float:
     """The cost of a run, by its API operations or its bytes of GM. From 1 upwards it counts as large."""
-    memory = sum(buffer.size for kernel in run.kernels for buffer in kernel.buffers if not buffer.internal)
-    # A huge buffer costs only the pages that are touched.
-    memory = min(memory, run.peak_memory_bytes or memory)
+    sizes = (buffer.size for kernel in run.kernels for buffer in kernel.buffers if not buffer.internal)
+    memory = sum(size for size in sizes if size <= _SPARSE_BYTES or run.peak_memory_bytes > _SPARSE_BYTES)
     return max(operations_of(run) / LARGE_RUN_OPERATIONS, memory / _LARGE_RUN_BYTES)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from kernlint.analyzer.ascend.api import CORE_FUNCTIONS, CORE_VARIABLES
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import WORD, Function, Global, Outline, TypeAlias
 from kernlint.analyzer.cpp.symbols import outline
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
@@ -35,21 +36,32 @@ class Dependence:
     @cached_property
     def names(self) -> set[str]:
         """Those that the edit adds or removes, and all that their values come from."""
-        versions, sources = self._versions, defaultdict(set)
-        for project in (versions.change.before, versions.rewritten):
+        return self._with_sources(token for old, new in self._versions.replacements for token in (*old, *new))
+
+    def is_near(self, scalar: Scalar) -> bool:
+        """Whether anything on a changed line comes from it. A new cast, for one, leaves its operand as it was."""
+        return scalar.last_name in self._nearby
+
+    @cached_property
+    def _nearby(self) -> set[str]:
+        return self._with_sources(self._versions.tokens_on_changed_lines)
+
+    @cached_property
+    def _sources(self) -> dict[str, set[str]]:
+        sources = defaultdict(set)
+        for project in (self._versions.change.before, self._versions.rewritten):
             for name, expression in _flows(outlines_of(project, self._paths)):
                 sources[name].update(words_in(expression))
-        sides = (side for lines in versions.maps.values() for side in lines.changed_tokens)
-        pending = [token for side in sides for token in side if token.isidentifier()]
+        return sources
+
+    def _with_sources(self, tokens: Iterable[str]) -> set[str]:
+        pending = [token for token in tokens if token.isidentifier()]
         found = set(pending)
         while pending:
-            fresh = sources[pending.pop()] - found
+            fresh = self._sources.get(pending.pop(), set()) - found
             found |= fresh
             pending += fresh
         return found
-
-    def uses(self, scalar: Scalar) -> bool:
-        return scalar.last_name in self.names
 
     def varied_by_hosts(self, trials: Sequence[PairedTrial]) -> set[str]:
         """The names of the scalars that took several values in launches that wrote something."""
@@ -82,7 +94,7 @@ class Dependence:
         given = {trial.scenario.launch.name: trial for trial in reversed(trials) if not trial.scenario.derived}
         launches = [Adjustments(self._versions, trial) for trial in given.values()]
         scalars = (shared.first for launch in launches for shared in launch.scalars)
-        yield from (f"`{each.name}`" for each in scalars if self.uses(each) and each.name not in varied)
+        yield from (f"`{each.name}`" for each in scalars if each.last_name in self.names and each.name not in varied)
         cores = {tuple(kernel.cores for kernel in trial.before.kernels) for trial in telling}
         if len(cores) == 1 and self.names & _CORE_WORDS and not any(launch.hosts_differ for launch in launches):
             yield "the core count"
@@ -91,6 +103,27 @@ class Dependence:
         }
         if len(keys) == 1 and self.names & _KEY_WORDS:
             yield "the tiling key"
+        types = {frozenset(each.element_type for each in trial.before.kernels[0].buffers) - {""} for trial in telling}
+        if all(one <= other or other <= one for one in types for other in types):
+            yield from (f"the type `{name}`" for name in self._types_written_out(trials))
+
+    def _types_written_out(self, trials: Sequence[PairedTrial]) -> list[str]:
+        """The template parameters and type macros that the edit replaces by a number or by one type."""
+        change = self._versions.change
+        outlines = outlines_of(change.before, self._versions.maps)
+        declared = (each for outline in outlines for group in outline.by_name.values() for each in group)
+        generic = {parameter.name for each in declared for parameter in each.template if parameter.type is None}
+        for defines in (change.options.defines, *(trial.scenario.launch.defines for trial in trials)):
+            generic.update(name for name, value in defines.items() if value in ARITHMETIC)
+
+        def has_only(tokens: Sequence[str], names: Container[str]) -> bool:
+            return all(token in names or token == "sizeof" for token in tokens if token.isidentifier())
+
+        pairs = self._versions.replacements
+        written_out = (
+            old for old, new in pairs if _has_a_value(new) and has_only(old, generic) and has_only(new, ARITHMETIC)
+        )
+        return [token for old in written_out for token in old if token in generic]
 
 
 def outlines_of(project: Project, paths: Iterable[Path]) -> list[Outline]:
@@ -111,6 +144,10 @@ def code_of(node: syntax.Node) -> bytes:
     return node.file.code[node.start : node.end]
 
 
+def _has_a_value(tokens: Sequence[str]) -> bool:
+    return any(token[0].isdigit() or token in ARITHMETIC for token in tokens)
+
+
 def _plain(name: str) -> str:
     return name.replace("_", "").lower()
 
@@ -128,7 +165,7 @@ def _flows(outlines: Sequence[Outline]) -> Iterator[tuple[str, bytes]]:
             elif isinstance(declared, Global) and declared.variable.value:
                 yield declared.name, code_of(declared.variable.value)
         # A launch's own arguments are varied by name, so what `main()` makes them of does not matter.
-        for function in (function for function in each.functions if function.name != "main"):
+        for function in (function for function in each.functions if function.name != "main" and not function.has_error):
             yield from ((name.name, code_of(value)) for name, value in function.body.initialisers)
             for node in function.syntax_nodes:
                 yield from _flows_at(node, function, callees)
@@ -142,6 +179,8 @@ def _flows_at(node: syntax.Node, function: Function, callees: dict[str, list[Fun
             call = (node.type.name, value.items) if isinstance(value, syntax.Braces) else None
         case syntax.Assign():
             yield from ((name, code_of(node.value)) for name in _assigned(node.target))
+        case syntax.LoopStmt(condition=syntax.Expr() as condition):
+            yield from ((name, code_of(condition)) for name in node.assigned)
         case syntax.JumpStmt(value=syntax.Expr() as value):
             yield function.name, code_of(value)
         case syntax.CallExpr():

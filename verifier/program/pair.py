@@ -61,6 +61,10 @@ class VersionPair:
     def tokens_on_changed_lines(self) -> set[str]:
         return {token for lines in self.maps.values() for pair in lines.hunk_tokens for side in pair for token in side}
 
+    @cached_property
+    def replacements(self) -> list[tuple[list[str], list[str]]]:
+        return [pair for lines in self.maps.values() for pair in lines.replacements]
+
     @contextmanager
     def recording_reads(self) -> Iterator[None]:
         """Makes the verdict depend on the files that are read meanwhile."""

@@ -24,6 +24,7 @@ from kernlint.verifier.program.scenarios import Adjusted, PairedTrial, Scenario
 from kernlint.verifier.program.shapes import swept_scenarios
 
 _RAN = (Status.OK, Status.CRASH)
+_UNCHECKED = "this fix is meant to change wrong values; add a launch on which the original faults or fails a check"
 _MOST_VARIED = 2
 _MOST_SCALARS = 8
 _VALUES_EACH = {False: 2, True: 6}
@@ -124,19 +125,25 @@ class RepairVerification:
         kind = scenario.adjustment.kind if scenario.adjustment else None
         if kind and self.by_hand and after.faults and after.faults[0].kind is FaultKind.UB_OVERFLOW:
             return
-        # At a size that no host chose, the very mistake that is being repaired may pass without a fault.
-        may_be_wrong = kind in (Adjusted.INTEGER, Adjusted.CORES) or (kind and self._mends_values)
-        if not may_be_wrong and (scenario.checks_itself or not self.changes_values):
-            compare(versions, *trial)
-            return
         check_it_ran(versions, scenario, after)
-        check_no_failure(versions, scenario, after)
-        if kind is None and not same_outputs(before, after):
-            try:
-                compare(versions, *trial)
-            except EarlyVerdict as early:
-                change = early.evidence.reason
-                self._obstacles.append(f"the outputs change, and nothing checks which are right: {change}")
+        # At a size that no host chose, the very mistake that is being repaired may pass without a fault.
+        if kind in (Adjusted.INTEGER, Adjusted.CORES) or (kind and self._mends_values):
+            check_no_failure(versions, scenario, after)
+        elif self.changes_values and not same_outputs(before, after):
+            check_no_failure(versions, scenario, after)
+            self._note_other_outputs(trial)
+        else:
+            compare(versions, *trial)
+
+    def _note_other_outputs(self, trial: PairedTrial) -> None:
+        """The original may have been wrong without failing, so this is no refutation. Nor is it a repair shown."""
+        try:
+            compare(self.versions, *trial)
+        except EarlyVerdict as early:
+            doubt = f"the outputs change, and nothing checks which are right: {early.evidence.reason}"
+            if trial.scenario.launch.origin.is_stated and not trial.scenario.launch.case:
+                raise EarlyVerdict(Verdict.UNVERIFIED, doubt, *early.evidence.notes, _UNCHECKED, vetoes=True) from None
+            self._obstacles.append(doubt)
 
     def _weigh_failures(self, scenario: Scenario, before: Run, after: Run, original: str) -> None:
         """For a scenario in which both versions fail: checks that the rewrite made nothing worse."""

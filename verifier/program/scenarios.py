@@ -65,7 +65,8 @@ class Scenario:
     @property
     def checks_itself(self) -> bool:
         """Whether its exit status says that the outputs are right."""
-        return self.has_own_data and self.launch.origin is not Origin.UNIT_TEST and not self.launch.case
+        launch = self.launch
+        return self.has_own_data and launch.origin is not Origin.UNIT_TEST and not (launch.case or launch.call)
 
     def noting(self, difference: str) -> Scenario:
         return replace(self, derived=", ".join(filter(None, (self.derived, difference))))

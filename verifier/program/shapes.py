@@ -56,7 +56,7 @@ def swept_scenarios(versions: VersionPair, given: Scenario, run: Run, *, thoroug
 
 def numbers_edited(versions: VersionPair) -> list[int]:
     """Integers that the change brings in or takes out. Code that compares a size with one acts differently near it."""
-    tokens = (token for side in (1, 0) for lines in versions.maps.values() for token in lines.changed_tokens[side])
+    tokens = (token for side in (1, 0) for pair in versions.replacements for token in pair[side])
     numbers = filter(None, map(integer_value, tokens))
     return [number for number in dict.fromkeys(numbers) if number > 3][:_MOST_NUMBERS]
 

@@ -21,6 +21,8 @@ from kernlint.verifier.program.trials import Trials
 _SHAPES_WITH_ALL_SIGNS = 3
 _MOST_NEW_PATHS = 4
 _MOST_SCALARS = 4
+_FEW = {False: 6, True: 2}
+"""The values tried for an integer, and for a float, that a hand edit seems not to use."""
 _MOST_ADJUSTMENTS = 120
 _ALLOWANCE = {False: 2.0, True: 12.0}
 """What the adjustments of one launch may cost, in large runs."""
@@ -103,7 +105,7 @@ class Variations:
     def _thorough(self, adjustments: Adjustments) -> Iterator[Scenario]:
         """The likeliest of each kind first, in case not all can be afforded."""
         assert self._dependence is not None
-        used = [each for each in adjustments.scalars if self._dependence.uses(each.first)]
+        used = [each for each in adjustments.scalars if self._dependence.is_near(each.first)]
         varied = self._dependence.varied_by_hosts(self._trials.agreed)
 
         def is_worth_setting(shared: Shared) -> bool:
@@ -113,7 +115,10 @@ class Variations:
 
         chosen = sorted(filter(is_worth_setting, adjustments.scalars), key=lambda each: each not in used)
         thresholds = numbers_edited(self._versions)
-        series = [list(adjustments.of_scalar(each, thresholds)) for each in chosen]
+        series = [
+            list(islice(adjustments.of_scalar(each, thresholds), None if each in used else _FEW[each.first.is_float]))
+            for each in chosen
+        ]
         series += (list(adjustments.of_cores()), list(adjustments.in_place()))
         for step in range(max(map(len, series))):
             yield from (scenarios[step] for scenarios in series if step < len(scenarios))

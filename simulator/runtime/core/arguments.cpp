@@ -51,7 +51,8 @@ void FillWithValues(GmBuffer& buffer, Type type, std::istream& words)
     std::vector<long double> values(Next<size_t>(words));
     for (long double& value : values) value = NextNumber(words);
     if (values.size() == 1 && values[0] == 0) return;
-    for (uint64_t i = 0; i < buffer.size / size_of(type); i++) {
+    const uint64_t bytes = buffer.sparse() ? buffer.size / settings().room : buffer.size;
+    for (uint64_t i = 0; i < bytes / size_of(type); i++) {
         StoreElement(type, buffer.data() + i * size_of(type), values[i % values.size()]);
     }
 }

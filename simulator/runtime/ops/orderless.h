@@ -28,7 +28,6 @@ inline uint32_t scrambled(uint32_t bits)
 inline uint32_t hash(Type type, float term)
 {
     if (term == 0) return 0;
-    if (term != term) return scrambled(1) & fraction_mask(type);
     const float size = std::fabs(term);
     const uint32_t bits = (size >= 1 && size < 2 ? bits_of(size) : scrambled(bits_of(size))) & fraction_mask(type);
     return term < 0 ? -bits : bits;
@@ -38,14 +37,15 @@ inline float sum_of(Type type, uint32_t hashes) { return float_from(kOne | (hash
 
 inline float add(Type type, float a, float b)
 {
-    if (a == 0 || b == 0) return a + b + 0.0f;
+    // Padding is 0 or an infinity, and must vanish or prevail as it really does.
+    if (a == 0 || b == 0 || !std::isfinite(a) || !std::isfinite(b)) return a + b + 0.0f;
     return sum_of(type, hash(type, a) + hash(type, b));
 }
 
 // A product that is not rounded is another term than one that is.
 inline float multiply_add(Type type, float a, float b, float c)
 {
-    if (a == 0 || b == 0) return c + 0.0f;
+    if (a == 0 || b == 0 || !std::isfinite(a * b) || !std::isfinite(c)) return a * b + c + 0.0f;
     return sum_of(type, (scrambled(hash(Type::F32, a * b) + 1) & fraction_mask(type)) + hash(type, c));
 }
 

@@ -27,6 +27,8 @@ class Gain:
     after: int
     kernel_before: int
     kernel_after: int
+    removes_region: bool = False
+    """Nothing is left of the rewritten lines' cycles, so the figures are those of something wider."""
 
     @property
     def share(self) -> float:
@@ -37,8 +39,12 @@ class Gain:
         return 1 - self.kernel_after / self.kernel_before if self.kernel_before else 0.0
 
     @property
+    def helps_region(self) -> bool:
+        return self.share >= MINIMUM_GAIN or self.removes_region
+
+    @property
     def suffices(self) -> bool:
-        return self.share >= MINIMUM_GAIN and self.kernel_share >= MINIMUM_KERNEL_GAIN
+        return self.helps_region and self.kernel_share >= MINIMUM_KERNEL_GAIN
 
     @property
     def summary(self) -> str:
@@ -50,7 +56,7 @@ class Gain:
     @property
     def shortfall(self) -> str:
         """Why it does not suffice."""
-        if self.share >= MINIMUM_GAIN:
+        if self.helps_region:
             return f"it takes {self.summary}, which must gain {MINIMUM_KERNEL_GAIN:.0%}"
         if self.share < -TOLERATED_LOSS:
             return f"it takes {self.summary}"
@@ -61,10 +67,12 @@ class Gain:
 def measure_gain(measure: Measure, before: Run, after: Run, old: Sequence[Lines], new: Sequence[Lines]) -> Gain:
     """The cycles saved on one launch. `old` and `new` are the rewritten lines in each version."""
     kernel = _kernel_cycles(before, after)
+    is_removed = False
     for cycles, saved in _yardsticks(measure, before, after, old, new, kernel[0] - kernel[1]):
         if cycles >= 1 and cycles - saved >= max(1, cycles * _LEAST_LEFT):
-            return Gain(measure, round(cycles), round(cycles - saved), *kernel)
-    return Gain(Measure.KERNEL, *kernel, *kernel)
+            return Gain(measure, round(cycles), round(cycles - saved), *kernel, is_removed)
+        is_removed |= cycles >= 1
+    return Gain(Measure.KERNEL, *kernel, *kernel, is_removed)
 
 
 def _change(share: float) -> str:

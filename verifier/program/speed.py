@@ -8,7 +8,7 @@ from kernlint.simulator.results import Run
 from kernlint.verifier.change import Change
 from kernlint.verifier.claims import Claim, Measure, Sums
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
-from kernlint.verifier.gain import MINIMUM_GAIN, TOLERATED_LOSS, Gain, measure_gain
+from kernlint.verifier.gain import TOLERATED_LOSS, Gain, measure_gain
 from kernlint.verifier.lines import Lines
 from kernlint.verifier.program.coverage import ENOUGH_PASSES, Region, fewest_passes, shows_results
 from kernlint.verifier.program.dependence import Dependence
@@ -164,4 +164,4 @@ class SpeedVerification:
             raise EarlyVerdict(
                 Verdict.UNVERIFIED, f"on {trial.scenario.label} a version could not be timed", cacheable=False
             )
-        return max(gains, key=lambda gain: (gain.suffices, gain.share >= MINIMUM_GAIN))
+        return max(gains, key=lambda gain: (gain.suffices, gain.helps_region))

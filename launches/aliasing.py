@@ -103,15 +103,19 @@ class _Calls:
             if callee.file.source.path not in symbols.paths and _defines(symbols, callee.name):
                 continue  # Another program, with a function of the same name.
             functions = [each for each in symbols.outline.functions if not each.has_error]
-            sites = [
-                CallSite(symbols, function, node.args[len(node.args) - count :])
-                for function in functions
-                for node in function.body.block.walk()
-                if isinstance(node, syntax.CallExpr) and _starts(node, spellings) and len(node.args) >= count
+            nodes = [(function, node) for function in functions for node in function.body.block.walk()]
+            calls = [
+                (function, node)
+                for function, node in nodes
+                if isinstance(node, syntax.CallExpr) and _starts(node, spellings)
             ]
-            if _is_hidden(symbols, spellings, functions):
-                raise SourceError(f"{path.name} calls `{callee.name}` in a macro, or in code that does not parse")
-            yield from sites
+            named = sum(isinstance(node, syntax.Name) and node.name in spellings for _, node in nodes)
+            if named > len(calls) or _is_hidden(symbols, spellings, functions):
+                raise SourceError(f"{path.name} uses `{callee.name}` in a way that cannot be followed")
+            for function, call in calls:
+                # A launch macro puts its own arguments first, and a default may stand for the last.
+                defaults = [each.value or syntax.Expr(call.file, 0, 0) for each in callee.parameters[len(call.args) :]]
+                yield CallSite(symbols, function, [*call.args, *defaults][-count:])
 
 
 def _defines(symbols: Symbols, name: str) -> bool:

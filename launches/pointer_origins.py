@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.call_graph import definitions, names_called, reached_from
-from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.types import ARITHMETIC
 
 _ALLOCATORS = frozenset(
     {"aclrtMalloc", "aclrtMallocAlign32", "aclrtMallocCached", "rtMalloc", "GmAlloc"}
@@ -27,6 +29,8 @@ class Special(Enum):
 
 Origins = frozenset[object]
 """Each is a `Special`, or the syntax of a call that allocates. Empty if nothing is known."""
+_NOTHING: Origins = frozenset()
+_DEEPEST_HELPER = 4
 
 
 class CallSite(NamedTuple):
@@ -51,11 +55,15 @@ def origins_at(site: CallSite, given: Sequence[Origins] | None) -> list[Origins]
 class _Variables:
     """A variable may hold whatever any statement gives it, in any order."""
 
-    def __init__(self, site: CallSite, given: Sequence[Origins] | None) -> None:
-        self._symbols, self._function = site.symbols, site.caller
-        self._nodes = list(site.caller.body.block.walk())
-        outside = [frozenset({Special.CALLER})] * len(site.caller.parameters)
-        self._parameters = dict(zip((each.name for each in site.caller.parameters), given or outside, strict=False))
+    def __init__(self, site: CallSite, given: Sequence[Origins] | None, depth: int = 0) -> None:
+        self._symbols, self._depth, function = site.symbols, depth, site.caller
+        self._nodes = list(function.body.block.walk())
+        outside = [_NOTHING if function.name == "main" else frozenset({Special.CALLER})] * len(function.parameters)
+        self._parameters = dict(zip((each.name for each in function.parameters), given or outside, strict=False))
+        declared = [*function.parameters, *(each for each in self._nodes if isinstance(each, syntax.Variable))]
+        in_lambdas = {each.name for node in self._nodes if isinstance(node, syntax.Lambda) for each in node.parameters}
+        self._own = {each.name for each in declared if not each.static and _may_hold_an_address(each.type)} - in_lambdas
+        """Others may be set anywhere."""
         self._following: set[str] = set()
 
     def origins(self, node: syntax.Expr) -> Origins:
@@ -70,25 +78,41 @@ class _Variables:
         if isinstance(node, syntax.Binary):
             return self.origins(node.left) | self._allocations([node.right]) | {Special.MOVED}
         if isinstance(node, syntax.Braces):
-            return self._of_call(node, node.type.name if node.type else "", node.items)
+            return self._made_by(node, node.type.name if node.type else "", node.items)
         if isinstance(node, syntax.CallExpr):
-            if isinstance(node.callee, syntax.Member):
-                called = self._of_call(node, node.callee.member.name, node.args)
-                return called if node in called else called | self.origins(node.callee.base)
-            return self._of_call(node, getattr(node.callee, "name", ""), node.args)
-        return self._of_variable(node) if isinstance(node, syntax.Name | syntax.Member | syntax.Index) else frozenset()
+            return self._returned_by(node)
+        return self._of_variable(node) if isinstance(node, syntax.Name | syntax.Member | syntax.Index) else _NOTHING
 
-    def _of_call(self, call: syntax.Node, name: str, args: Sequence[syntax.Expr]) -> Origins:
-        """A helper may also hand back one of the buffers that it is given."""
+    def _returned_by(self, call: syntax.CallExpr) -> Origins:
+        name = _callee_name(call)
         if name in _ALLOCATORS:
             return frozenset({call})
+        owner = self.origins(call.callee.base) if isinstance(call.callee, syntax.Member) else _NOTHING
+        functions = definitions(self._symbols, name) if self._depth < _DEEPEST_HELPER else []
+        given = [self.origins(each) for each in call.args]
+        found = []
+        for function in functions:
+            callee = _Variables(CallSite(self._symbols, function, ()), given, self._depth + 1)
+            returned = (each.value for each in callee._nodes if isinstance(each, syntax.JumpStmt) and each.value)
+            # What a helper allocates is new at each of its calls.
+            own = set(callee._nodes)
+            found += [frozenset(call if each in own else each for each in callee.origins(value)) for value in returned]
+        if (result := _either(found)) - {Special.MOVED}:
+            return result
+        if owner and not call.args:
+            return owner  # An accessor of an object that owns a buffer.
+        if any(isinstance(each, Record) for each in self._symbols.named(name)):
+            return self._made_by(call, name, call.args)
+        passed = owner | self._allocations(call.args)
+        return passed | {Special.MOVED} if passed and not functions else frozenset({Special.MOVED} if passed else ())
+
+    def _made_by(self, place: syntax.Node, name: str, args: Sequence[syntax.Expr]) -> Origins:
+        """What a constructor keeps, or what a function puts in an argument that it may assign."""
         reached = reached_from(self._symbols, definitions(self._symbols, name))
-        remembers = any(each.static and each.type.pointer for function in reached for each in function.body.locals)
-        allocates = not remembers and not _ALLOCATORS.isdisjoint(names_called(reached))
-        given = self._allocations(args)
-        if allocates:
-            return given | {call}
-        return given | {Special.MOVED} if given and (reached or not name.islower()) else given
+        remembers = any(each.static and not each.type.const for function in reached for each in function.body.locals)
+        allocates = name in _ALLOCATORS or (not remembers and not _ALLOCATORS.isdisjoint(names_called(reached)))
+        given = _NOTHING if name in _ALLOCATORS else self._allocations(args)
+        return given | {place} if allocates else given | {Special.MOVED} if given else _NOTHING
 
     def _allocations(self, nodes: Sequence[syntax.Expr]) -> Origins:
         found = (self.origins(node) - {Special.NULL} for node in nodes)
@@ -96,6 +120,8 @@ class _Variables:
 
     def _of_variable(self, node: syntax.Name | syntax.Member | syntax.Index) -> Origins:
         path = _path(node)
+        if re.split(r"[.[]", path)[0] not in self._own:
+            return _NOTHING
         if path in self._following:
             return frozenset({Special.NULL})
         self._following.add(path)
@@ -104,29 +130,51 @@ class _Variables:
             whole = self.origins(node.base)
             found += [whole] if whole or not found else []
         self._following.remove(path)
-        is_unset = found and all(each == {Special.NULL} for each in found) and self._is_passed(path, node)
-        return frozenset() if is_unset else _either(found)
+        return _either(found)
 
     def _given_to(self, path: str) -> Iterator[Origins]:
         if path in self._parameters:
             yield self._parameters[path]
         for node in self._nodes:
-            if isinstance(node, syntax.Variable) and node.name == path and node.value is not None:
-                is_made = isinstance(node.value, syntax.Braces) and not node.type.pointer
-                items = node.value.items if isinstance(node.value, syntax.Braces) else [node.value]
-                made = self._of_call(node, node.type.name, items) if is_made else frozenset()
-                yield made or _either([self.origins(each) for each in items])
-            elif isinstance(node, syntax.Assign) and _path(node.target) == path:
+            if isinstance(node, syntax.Variable) and node.value is not None:
+                if node.name == path:
+                    is_made = isinstance(node.value, syntax.Braces) and not node.type.pointer
+                    items = node.value.items if isinstance(node.value, syntax.Braces) else [node.value]
+                    made = self._made_by(node, node.type.name, items) if is_made else _NOTHING
+                    yield made or _either([self.origins(each) for each in items])
+                elif node.type.reference and not node.type.const and _may_be(node.value, path):
+                    yield _NOTHING
+            elif isinstance(node, syntax.Assign) and _may_be(node.target, path):
                 yield self.origins(node.value) if not node.op else frozenset({Special.MOVED})
-            elif isinstance(node, syntax.CallExpr) and any(_address_of(each) == path for each in node.args):
-                others = [each for each in node.args if _address_of(each) is None]
-                name = node.callee.member if isinstance(node.callee, syntax.Member) else node.callee
-                yield self._of_call(node, getattr(name, "name", ""), others)
+            elif isinstance(node, syntax.CallExpr):
+                for at in (at for at in range(len(node.args)) if self._may_assign(node, at, path)):
+                    yield self._made_by(node.args[at], _callee_name(node), [*node.args[:at], *node.args[at + 1 :]])
 
-    def _is_passed(self, path: str, use: syntax.Node) -> bool:
-        """A function may set it through a reference."""
-        calls = (each for each in self._nodes if isinstance(each, syntax.CallExpr) and each.end < use.start)
-        return any(_path(arg) == path for call in calls for arg in call.args)
+    def _may_assign(self, call: syntax.CallExpr, position: int, path: str) -> bool:
+        argument, name = call.args[position], _callee_name(call)
+        while isinstance(argument, syntax.Cast):
+            argument = argument.operand
+        if isinstance(argument, syntax.Unary) and argument.op == "&":
+            return _may_be(argument.operand, path)
+        functions = [each for each in self._symbols.named(name) if isinstance(each, Function)]
+        kinds = (each.parameters[position].type for each in functions if position < len(each.parameters))
+        by_reference = any(each.reference and not each.const for each in kinds) or name in ("swap", "exchange", "tie")
+        return by_reference and _may_be(argument, path)
+
+
+def _may_hold_an_address(kind: syntax.TypeName) -> bool:
+    return bool(kind.pointer) or kind.name not in ARITHMETIC
+
+
+def _callee_name(call: syntax.CallExpr) -> str:
+    callee = call.callee.member if isinstance(call.callee, syntax.Member) else call.callee
+    return callee.name if isinstance(callee, syntax.Name) else ""
+
+
+def _may_be(node: syntax.Expr, path: str) -> bool:
+    """An element that a variable picks may be any."""
+    own = _path(node)
+    return own == path or ("[]" in own + path and re.sub(r"\[\d+\]", "[]", own) == re.sub(r"\[\d+\]", "[]", path))
 
 
 def _either(choices: Sequence[Origins]) -> Origins:
@@ -134,13 +182,6 @@ def _either(choices: Sequence[Origins]) -> Origins:
 
 
 def _path(node: syntax.Expr) -> str:
-    """Elements that a variable picks are all one."""
     if isinstance(node, syntax.Index):
         return f"{_path(node.base)}[{node.index.value if isinstance(node.index, syntax.Number) else ''}]"
     return f"{_path(node.base)}.{node.member.name}" if isinstance(node, syntax.Member) else node.text
-
-
-def _address_of(node: syntax.Expr) -> str | None:
-    while isinstance(node, syntax.Cast):
-        node = node.operand
-    return _path(node.operand) if isinstance(node, syntax.Unary) and node.op == "&" else None

@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation
-from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.events import Event, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tracing.calls import Tracer
@@ -68,6 +68,9 @@ class TracedUnit(TranslationUnit):
     @cached_property
     def _answers(self) -> dict[object, object]:
         return {}
+
+    def kernel_of(self, event: Event) -> Kernel:
+        return next(kernel for kernel in self.kernels if event.is_inside(kernel.root))
 
     def own_ops(self, kind: OpKind) -> list[list[Op]]:
         """For each operation written in this file, every time that a complete trace reaches it."""

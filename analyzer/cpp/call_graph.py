@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.symbols import Symbols
 
@@ -25,3 +26,17 @@ def reached_from(symbols: Symbols, starts: Iterable[Function], records: Collecti
 
 def names_called(functions: Iterable[Function]) -> set[str]:
     return set[str]().union(*(function.body.called for function in functions))
+
+
+def assigns_outside(function: Function) -> bool:
+    """Whether its own statements may change anything but its copies and locals."""
+    if function.has_error:
+        return True
+    variables = (*function.parameters, *function.body.locals)
+    own = {each.name for each in variables if not (each.type.reference or each.type.pointer or each.static)}
+    for target in (each.target for each in function.body.block.walk() if isinstance(each, syntax.Assign)):
+        while isinstance(target, syntax.Member | syntax.Index):
+            target = target.base
+        if not isinstance(target, syntax.Name) or target.name not in own:
+            return True
+    return False

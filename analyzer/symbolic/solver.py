@@ -24,6 +24,8 @@ Term: TypeAlias = Any
 """An integer or a condition, which Python's operators combine."""
 
 _WIDE_BITS = 32
+_LARGEST_SIZE = 1 << 24
+"""A larger factor is meant to make its product wrap."""
 _HUGE = (1 << 31) - 1
 """Limits from here up only come from types, and would slow the solver down."""
 _STEPS = 400_000
@@ -235,7 +237,8 @@ def _is_sum(value: Value) -> bool:
         return False
     if isinstance(value, Carried):
         return value.step is not None
-    return value.op in MODULAR and not (value.op is Opcode.CAST and value.type is None)
+    is_hash = value.op is Opcode.MUL and value.is_unsigned and any(each.exceeds(_LARGEST_SIZE) for each in value.args)
+    return value.op in MODULAR and not is_hash and not (value.op is Opcode.CAST and value.type is None)
 
 
 def _held(number: Term, kind: ScalarType | None, problem: Problem) -> Term:
@@ -254,10 +257,10 @@ def _arithmetic(op: Opcode, left: Term, right: Term, constant: int | None, bits:
         dividend = left + right - 1 if op is Opcode.CEIL_DIV else left
         quotient = z3.If(dividend >= 0, dividend / right, -(-dividend / right))
         return left - quotient * right if op is Opcode.MOD else quotient
-    if op is Opcode.INVERT:
-        return None
-    if constant is not None and op in (Opcode.SHL, Opcode.SHR) and 0 <= constant < bits:
-        return left * (1 << constant) if op is Opcode.SHL else left / (1 << constant)
+    if constant is not None and op is Opcode.SHR and 0 <= constant < bits:
+        return left / (1 << constant)
+    if constant is not None and op is Opcode.SHL and 0 <= constant < _LARGEST_SIZE.bit_length():
+        return left * (1 << constant)
     if constant is not None and op is Opcode.BIT_AND:
         unit = constant & -constant
         if not constant & (constant + 1) and constant >= 0:

@@ -81,12 +81,12 @@ def check(unit: TracedUnit) -> Iterator[Finding[tuple[syntax.Binary, bool] | Non
     host = _HostLimits(unit)
     for kernel in unit.kernels:
         for node, spelling, limit, gap in _loose_guards(kernel):
-            if _singles_out(kernel, gap):
+            if singles_out(kernel, gap):
                 continue
             stored = host.stored_for(node)
             if stored and all(each.is_core_count for each in stored):
                 continue
-            is_count = _rounds_up(limit) or _singles_out(kernel, gap + 1)
+            is_count = _rounds_up(limit) or singles_out(kernel, gap + 1)
             by_host = not is_count and bool(stored) and all(each.rounds_up for each in stored)
             stores = [span for each in stored for span in each.stores] if by_host else []
             finding = Finding(
@@ -116,7 +116,7 @@ class _HostLimits:
             for guard in _loose_guards(launched.kernel):
                 if guard.node.span.contains(node.span) and node.span.contains(guard.node.span):
                     stored = launched.stored(guard.limit.bare)
-                    if not stored or _singles_out(launched.kernel, guard.gap):
+                    if not stored or singles_out(launched.kernel, guard.gap):
                         return []
                     found += stored
         return found
@@ -139,7 +139,7 @@ def _loose_guards(kernel: Kernel) -> Iterator[_LooseGuard]:
                     yield from _inclusive_tests(arm.condition, arm.taken)
 
 
-def _singles_out(kernel: Kernel, gap: Polynomial[Atom]) -> bool:
+def singles_out(kernel: Kernel, gap: Polynomial[Atom]) -> bool:
     """Whether the core for which `gap` is 0 gets a job of its own, as the last working core often does."""
     roots = [branch.condition for branch in kernel.branches]
     roots += (loop.trips for loop in kernel.loops if loop.trips is not None)

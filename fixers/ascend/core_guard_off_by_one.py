@@ -6,6 +6,7 @@ from functools import partial
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Branch, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.tracing.names import core_value
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
@@ -13,16 +14,19 @@ from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.syntax import TOGGLED_STRICTNESS
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
 from kernlint.analyzer.symbolic.solver import Term, any_of
 from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.checks.ascend.core_guard_off_by_one import singles_out
 from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.users import is_test
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
+
+_CUTS = frozenset({Opcode.SUB, Opcode.MIN, Opcode.MAX, *ORDERINGS})
 
 
 @fixer("core-guard-off-by-one")
@@ -41,7 +45,7 @@ def fix(finding: Finding[tuple[syntax.Binary, bool]], unit: TracedUnit) -> list[
     kernel, branch = next(
         (kernel, each) for kernel in unit.kernels for each in kernel.branches if _test_in(each, node) is not None
     )
-    proofs = Prover(unit).require(branch, kernel, partial(_nothing_is_left, node))
+    proofs = Prover(unit).require(branch, kernel, partial(_core_is_idle, node, rests_on_host))
     return [Candidate(f"compare with `{operator}`", [edit], repair_verifier([node.span]), proofs=proofs)]
 
 
@@ -49,43 +53,74 @@ def _test_in(branch: Branch, guard: syntax.Binary) -> Value | None:
     return next((each for each in branch.condition.walk() if each.op in ORDERINGS and each.span == guard.span), None)
 
 
-def _nothing_is_left(guard: syntax.Binary, branch: Branch, kernel: Kernel) -> Iterator[Obligation]:
-    """A core that cuts its work down to what is left of some total may be there to take the remainder."""
+def _core_is_idle(guard: syntax.Binary, rests_on_host: bool, branch: Branch, kernel: Kernel) -> Iterator[Obligation]:
+    """The core that is now kept out must have had no job: it only took the next share, past the end of the data."""
     if (test := _test_in(branch, guard)) is None:
         return
     core, limit = sorted(test.args, key=lambda each: not each.is_per_core)
+    shares = [atom for atom in _arms(limit) if atom.op is Opcode.CEIL_DIV]
+    if shares:
+        claim = f"the shares of the cores before `{_limit_in(guard, test)}` cover all the data"
+        yield Obligation(claim, (branch,), partial(_covers, branch, core, limit, shares[0].value))
+    elif not (rests_on_host or singles_out(kernel, polynomial_of(core) - polynomial_of(limit) + 1)):
+        yield Obligation(f"`{_limit_in(guard, test)}` counts the cores in `{kernel.name}`", (branch,), Scene.never)
     for store in (op for op in kernel.ops(OpKind.STORE, OpKind.SET_VALUE) if op.order > branch.order and gm_of(op)):
-        sizes = [store.copy.rows, store.copy.row_bytes] if store.copy else []
-        counts = [*sizes, *(loop.condition for loop in store.loops)]
-        cuts = [each for each in walk_all(filter(None, counts)) if _is_a_cut(each)]
-        tests = walk_all(arm.condition for arm in store.guards)
-        # A store under a test of its own for the end of the data is meant for any core that reaches it.
-        is_tested = any(each.op in ORDERINGS and each.is_per_core and each is not test for each in tests)
-        if cuts or is_tested:
-            claim = f"the first idle core has nothing left to store on line {store.span.line}"
-            yield Obligation(claim, (branch, store), partial(_is_idle, core, limit, store, [] if is_tested else cuts))
-        elif _counts_from_one(store):
-            yield Obligation(f"core 0 takes the first share on line {store.span.line}", (store,), Scene.never)
+        if not _takes_the_next_share(store, test, shares[0] if shares else None):
+            claim = f"the first idle core has nothing to store on line {store.span.line}"
+            yield Obligation(claim, (branch, store), partial(_stores_nothing, core, limit, store))
 
 
-def _is_idle(core: Value, limit: Value, store: Op, cuts: list[Value], scene: Scene) -> Term:
-    terms = scene.at(store)
-    sides = (sorted(each.args, key=lambda side: side.is_per_core) for each in cuts)
-    is_past_the_end = [terms.offset(start) >= terms.offset(total) for total, start in sides]
-    is_empty = [terms.offset(store.copy.row_bytes) == 0] if store.copy else []
-    return any_of(terms.number(core) != terms.number(limit), *is_empty, *is_past_the_end)
+def _limit_in(guard: syntax.Binary, test: Value) -> str:
+    return (guard.left if test.args[1].is_per_core else guard.right).text
 
 
-def _is_a_cut(value: Value) -> bool:
-    """Whether it sets a core's position against a total, as `total - first` and `row < rows` do."""
-    if value.op not in (Opcode.SUB, *ORDERINGS) or sum(each.is_per_core for each in value.args) != 1:
+def _arms(limit: Value) -> list[Atom]:
+    """The limit, or what it is the smallest of."""
+    if limit.bare.op in (Opcode.SELECT, Opcode.MIN) and (
+        (atom := polynomial_of(limit).atom) is None or atom.op is not Opcode.CEIL_DIV
+    ):
+        return [atom for each in limit.bare.args[-2:] for atom in _arms(each)]
+    return list(filter(None, [polynomial_of(limit).atom]))
+
+
+def _covers(branch: Branch, core: Value, limit: Value, needed: Value, scene: Scene) -> Term:
+    terms = scene.at(branch)
+    launched = terms.number(core_value("GetBlockNum", branch.node))
+    counted = terms.number(limit)
+    return any_of(counted != terms.number(core), counted >= launched, counted >= terms.number(needed))
+
+
+def _takes_the_next_share(store: Op, guard: Value, shares: Atom | None) -> bool:
+    """Whether a store moves on by one share for each core, and is at most cut to the total that was shared out."""
+    core = next(atom for each in guard.args if each.is_per_core for atom in polynomial_of(each).atoms())
+    offset = polynomial_of(store.writes[0].offset)
+    if any(each.op is Opcode.SUB and each.args[0].bare.op is Opcode.CORE for each in store.writes[0].offset.walk()):
         return False
-    position = max(value.args, key=lambda each: each.is_per_core)
-    terms = polynomial_of(position).terms.items()
-    moving = [(atom, factor) for term, factor in terms for atom, _ in term if atom.value.is_per_core]
-    return position.bare.op is not Opcode.CORE and all(atom.op is Opcode.CORE and factor > 0 for atom, factor in moving)
+    tests = (each for each in walk_all(arm.condition for arm in store.guards) if each is not guard)
+    if any(each.op in ORDERINGS and each.is_per_core for each in tests):
+        return False  # It has a test of its own, so it is meant for any core that gets past that.
+    sizes = [store.copy.rows, store.copy.row_bytes] if store.copy else []
+    counts = walk_all(filter(None, [*sizes, *(loop.condition for loop in store.loops)]))
+    cuts = [each for each in counts if each.op in _CUTS and any(map(_is_position, each.args))]
+    if not cuts:
+        return True
+    if shares is None or any(side.bare.op is Opcode.CORE for each in cuts for side in each.args):
+        return False
+    total, share = shares.operands
+    limits = (polynomial_of(side) for each in cuts for side in each.args if not side.is_per_core)
+    step = offset.coefficient(core)
+    is_by_shares = step is not None and step.divided_by(share) is not None
+    return is_by_shares and all(
+        each.divided_by(total) is not None or each.divided_by(share) is not None for each in limits
+    )
 
 
-def _counts_from_one(store: Op) -> bool:
-    parts = store.writes[0].offset.walk()
-    return any(each.op is Opcode.SUB and each.args[0].bare.op is Opcode.CORE and each.args[1].const for each in parts)
+def _is_position(value: Value) -> bool:
+    """Whether it grows with the core's index, as opposed to depending on which core is the last."""
+    return any(atom.op is Opcode.CORE for atom in polynomial_of(value).atoms())
+
+
+def _stores_nothing(core: Value, limit: Value, store: Op, scene: Scene) -> Term:
+    terms = scene.at(store)
+    is_empty = [terms.offset(store.copy.row_bytes) == 0] if store.copy else []
+    return any_of(terms.number(core) != terms.number(limit), *is_empty)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall, fragmented_calls
@@ -28,16 +29,13 @@ from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
 from kernlint.fixers.ascend.every_run import agreed, every_run
-from kernlint.fixers.ascend.merged_rows import rows_stay_apart
+from kernlint.fixers.ascend.merged_rows import rows_can_be_counted, rows_stay_apart
 from kernlint.fixers.ascend.proving.prover import Outcome, Prover
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
-from kernlint.fixers.ascend.writing import Names, copied, operand, qualifier, rewritten
+from kernlint.fixers.ascend.writing import Names, copied, operand, qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
-
-# With rows this far apart, UB cannot hold more of them than a `uint16_t` counts.
-_SMALLEST_STRIDE_BYTES = 4
 
 
 @fixer("fragmented-vf-call")
@@ -46,14 +44,16 @@ def fix(finding: Finding[FragmentedCall], unit: TracedUnit) -> list[Candidate]:
     runs = every_run(found.loop, unit.kernels, lambda kernel: {each.loop: each for each in fragmented_calls(kernel)})
     _check_shape(found, unit)
     prover = Prover(unit)
-    order = prover.decide(found.loop, next(each for each in unit.kernels if found.loop in each.loops), rows_stay_apart)
+    kernel = unit.kernel_of(found.loop)
+    order = prover.decide(found.loop, kernel, rows_stay_apart)
     edits = agreed(_merged(each, unit, order) for each in runs)
+    proofs = [*prover.require(found.loop, kernel, rows_can_be_counted), *order.proofs]
     calls = [op.span for op in found.function.ops() if op.writes and op.guards == found.loop.guards][:1]
     notes = [f"a barrier is added, since nothing proves that {each.claim}" for each in order.open[:1]]
     verify = speed_verifier(
         [found.loop.span], measure=Measure.ELAPSED, repeated=calls, notes=notes, probes=order.probes
     )
-    return [Candidate(f"run all rows in one `{found.name}`", edits, verify, proofs=order.proofs)]
+    return [Candidate(f"run all rows in one `{found.name}`", edits, verify, proofs=proofs)]
 
 
 def _check_shape(found: FragmentedCall, unit: TracedUnit) -> None:
@@ -68,7 +68,6 @@ def _merged(found: FragmentedCall, unit: TracedUnit, order: Outcome) -> list[Edi
     work = [each for each in rows.statements if not _is_barrier(each)]
     if len(work) != 1 or previous_code(unit.file.text, loop.node.start) not in b";{}":
         raise Refusal("the loop does more than start the vector function, or is not a statement of a block")
-    _check_strides(found)
     merger = _Merger(found, unit, rows, order)
     return merger.into_function(function) if isinstance(function, Call) else merger.into_scope(work[0])
 
@@ -88,13 +87,6 @@ def _has_call_or_member(expression: syntax.Expr, this: Object | None, symbols: S
         or (isinstance(node, syntax.Name) and this is not None and node.name in this.fields)
         for node in expression.walk()
     )
-
-
-def _check_strides(found: FragmentedCall) -> None:
-    strides = [stride.constant for ref in found.writes if (stride := found.loop.stride(ref.offset)) is not None]
-    few = found.loop.trips is not None and (found.loop.trips.bare.type is UINT16 or found.loop.trips.const)
-    if not few and all(stride is not None and stride < _SMALLEST_STRIDE_BYTES for stride in strides):
-        raise Refusal("there may be more rows than a `uint16_t` counts")
 
 
 def _check_conversions_survive(found: FragmentedCall, values: Iterable[Value], unit: TracedUnit) -> None:
@@ -263,7 +255,7 @@ class _Merger:
             if shared
             else Edit.replace(extent, definition)
         )
-        callee = rewritten(node.file, node.callee.start, node.callee.end).replace(function.name, name)
+        callee = re.sub(rf"\b{function.name}\b", name, node.callee.text)
         listed = ", ".join([*args, f"static_cast<uint16_t>({self._bound})", *more_args])
         trips = self._found.loop.trips
         may_be_negative = trips is not None and trips.const is None and not trips.is_unsigned
@@ -273,7 +265,7 @@ class _Merger:
             for cursor, step in self._rows.steps.items()
         ]
         lines = [f"{callee}({listed});", *barriers[:1], *moves]
-        return [defined, self._replace_loop(lines, None, guard=may_be_negative)]
+        return [defined, self._replace_loop(lines, None, guard=may_be_negative or self._rows.may_divide_by_zero)]
 
     def _callee(self, call: Call) -> Function:
         function = call.function
@@ -334,7 +326,13 @@ def _assigned(block: syntax.Stmt) -> set[str]:
 
 
 def _moved(call: Call, parameter: Variable) -> bool:
-    """Whether the body may change a parameter by passing it on."""
+    """Whether the body may change a parameter by passing it on, or under another name."""
+    assert call.function is not None
+    for node in call.function.body.block.walk():
+        is_reference = isinstance(node, syntax.Cast | Variable) and node.type.reference
+        is_address = isinstance(node, syntax.Unary) and node.op == "&"
+        if (is_reference or is_address) and any(getattr(each, "name", "") == parameter.name for each in node.walk()):
+            return True
     for event in call.walk():
         changes_arguments = isinstance(event, Call) or (
             isinstance(event, Op)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from kernlint.analyzer.ascend.api import OpKind, Role, Trait
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.solver import Term, all_of, any_of
+from kernlint.analyzer.symbolic.solver import Term, all_of, any_of, choice
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
@@ -20,8 +20,8 @@ from kernlint.fixers.ascend.proving.scene import Scene
 Access = tuple[Op, Ref]
 
 
-def contents_are_fresh(buffer: Object, refill: Op, ops: Sequence[Op]) -> Iterator[Obligation]:
-    """`ops` are the uses of the tensor that `refill` takes from a queue."""
+def contents_are_fresh(buffer: Object, refill: Op, ops: Sequence[Op], others: Sequence[Op]) -> Iterator[Obligation]:
+    """`ops` are the uses of the tensor that `refill` takes from a queue, and `others` all uses of the queue."""
     loops = refill.loops
 
     def own(refs: Sequence[Ref]) -> list[Ref]:
@@ -34,11 +34,22 @@ def contents_are_fresh(buffer: Object, refill: Op, ops: Sequence[Op]) -> Iterato
         later = [read for read in reads if read[0].order > op.order]
         is_moving = any(loop.changes(ref.offset) for loop in loops)
         for read in (each for each in later if is_moving or _is_skipped_at_times(op, refill, each[0])):
-            others = [each for each in writes if each[0].order < read[0].order]
+            earlier = [each for each in writes if each[0].order < read[0].order]
             claim = f"line {read[0].span.line} needs nothing that line {op.span.line} left in `{buffer.name}` earlier"
-            yield Obligation(claim, (op, read[0]), partial(_is_rewritten, refill, write, read, others, is_moving))
-        if op.kind is OpKind.LOAD and not _is_whole(op, loops):
-            yield from _tail_is_unused(buffer, write, [each for each in later if not exclusive(each[0], op)], loops)
+            yield Obligation(claim, (op, read[0]), partial(_is_rewritten, refill, write, read, earlier, is_moving))
+        if _length(write) is not None or op.copy is not None:
+            yield from _tail_is_unused(
+                buffer, write, writes, [each for each in later if not exclusive(each[0], op)], loops
+            )
+    written = {op.node for op, _ in writes}
+    for op in (each for each in others if each.has(Trait.FILLS) or each.kind is OpKind.SET_VALUE):
+        is_inherited = op.node not in written and not exclusive(op, refill) and op not in ops and own(op.writes)
+        for read in reads if is_inherited and (op.order < refill.order or op.loops) else ():
+            earlier = [each for each in writes if each[0].order < read[0].order]
+            claim = f"line {read[0].span.line} needs nothing that line {op.span.line} left in `{buffer.name}` earlier"
+            yield Obligation(
+                claim, (op, read[0]), partial(_is_rewritten, refill, (op, op.writes[0]), read, earlier, True)
+            )
 
 
 def inputs_of(op: Op) -> tuple[Ref, ...]:
@@ -63,7 +74,9 @@ def _is_skipped_at_times(write: Op, refill: Op, read: Op) -> bool:
         each for each in earlier if each.target and write.is_inside(each.target) and not read.is_inside(each.target)
     ]
     arms = {arm for event in (write, *skips) for arm in event.guards}.difference(refill.guards, read.guards)
-    return any(loop.changes(arm.condition) for arm in arms for loop in loops)
+    inner = (each for each in write.loops if each not in loops and not read.is_inside(each))
+    controls = [*(arm.condition for arm in arms), *(each.trips or each.condition for each in inner)]
+    return any(control is not None and loop.changes(control) for control in controls for loop in loops)
 
 
 def _is_whole(op: Op, loops: Sequence[Loop]) -> bool:
@@ -95,29 +108,33 @@ def _is_rewritten(
         start, first = terms.offset(outer[1].offset), terms.offset(inner[1].offset)
         return all_of(start <= first, first + terms.offset(short) <= start + terms.offset(long))
 
-    ways = []
+    sizes = [read[0].copy.rows, read[0].copy.row_bytes] if read[0].copy else [_length(read)]
+    ways = [terms.offset(size) <= 0 for size in sizes if size is not None]
     for other in others:
         is_twin = other is write or exclusive(other[0], write[0])
         is_alike = terms.offset(other[1].offset) == terms.offset(write[1].offset)
         enough = [covers(other, read), *([covers(other, write), *[is_alike] * is_twin] * (not is_moving))]
         ways.append(all_of(scene.surely_runs(other[0], read[0]), any_of(*enough)))
-    return any_of(*ways)
+    return any_of(scene.never(), *ways)
 
 
-def _tail_is_unused(buffer: Object, write: Access, reads: list[Access], loops: Sequence[Loop]) -> Iterator[Obligation]:
-    """After a short copy, the end of a tile still holds an earlier one. That may be computed on, but not used."""
-    work = [op for op in loops[0].ops(OpKind.COMPUTE, OpKind.STORE) if _is_whole(op, loops)]
-    first = next((read for read in reads if read[0] in work), None)
-    fills = (op.writes[0].memory.owner for op in loops[0].ops(OpKind.COMPUTE) if op.has(Trait.FILLS))
-    if first is None or buffer in fills:
+def _tail_is_unused(
+    buffer: Object, write: Access, writes: list[Access], reads: list[Access], loops: Sequence[Loop]
+) -> Iterator[Obligation]:
+    """After a short write, the end of a tile still holds an earlier one. That may be computed on, but not used."""
+    if _is_whole(write[0], loops):
         return
+    work = [op for op in loops[0].ops(OpKind.COMPUTE, OpKind.STORE) if _is_whole(op, loops)]
+    if (first := next((read for read in reads if read[0] in work), None)) is None:
+        return
+    earlier = [each for each in writes if each[0].order < first[0].order]
     stale: set[Object | Memory] = {buffer}
     for op in work[work.index(first[0]) :]:
         if stale.isdisjoint(map(_holder, op.reads)):
             continue
         if op.kind is OpKind.STORE or op.has(Trait.REDUCES) or _accumulates(op, loops[0]):
-            claim = f"line {op.span.line} does not use the end of `{buffer.name}` when the copy fills only part of it"
-            yield Obligation(claim, (write[0], op), partial(_fills, write, first))
+            claim = f"line {op.span.line} does not use the end of `{buffer.name}` when a pass fills only part of it"
+            yield Obligation(claim, (write[0], op), partial(_is_filled, first, earlier))
         stale.update(map(_holder, op.writes))
 
 
@@ -132,7 +149,18 @@ def _accumulates(op: Op, loop: Loop) -> bool:
     return target in map(_holder, op.reads) and target not in written
 
 
-def _fills(write: Access, read: Access, scene: Scene) -> Term:
-    written, needed = _length(write), _length(read)
-    terms = scene.at(write[0])
-    return scene.never() if written is None or needed is None else terms.offset(written) >= terms.offset(needed)
+def _is_filled(read: Access, writes: Sequence[Access], scene: Scene) -> Term:
+    """Whether some of the writes, one after the other, cover the read."""
+    terms, needed = scene.at(read[0]), _length(read)
+    if needed is None:
+        return scene.never()
+    end = terms.offset(read[1].offset)
+    goal = end + terms.offset(needed)
+    for op, ref in sorted(writes, key=lambda each: not each[1].offset.is_exactly(0)):
+        if (length := _length((op, ref))) is not None:
+            start = terms.offset(ref.offset)
+            stop = start + terms.offset(length)
+            if op.copy is not None and op.copy.padding:
+                stop += -terms.offset(length) % BLOCK_BYTES  # The copy fills its last block.
+            end = choice(all_of(scene.surely_runs(op, read[0]), start <= end, stop > end), stop, end)
+    return end >= goal

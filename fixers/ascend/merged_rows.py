@@ -1,4 +1,4 @@
-"""The obligation that rows may run in one vector function with no barrier between them."""
+"""The obligations of running all rows in one vector function."""
 
 from __future__ import annotations
 
@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.registers import lane_type, last_writer
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, MemoryExtent, OpKind, Trait
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, MemoryExtent, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory
 from kernlint.analyzer.cpp.types import size_of
-from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, choice
+from kernlint.analyzer.symbolic.scalars import UINT16
+from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of, choice
 from kernlint.analyzer.symbolic.values import Carried, Value, constant
 from kernlint.fixers.ascend.proving.overlap import Bytes
 from kernlint.fixers.ascend.proving.prover import Obligation
-from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.proving.scene import LARGEST_UB, Scene
 
 
 def rows_stay_apart(loop: Loop, _kernel: Kernel) -> Iterator[Obligation]:
@@ -31,6 +32,28 @@ def rows_stay_apart(loop: Loop, _kernel: Kernel) -> Iterator[Obligation]:
             if other.reads and used.offset is not written.offset:
                 claim = f"line {store.span.line} never overwrites what line {other.span.line} loads for an earlier row"
                 yield Obligation(claim, (other, store), partial(_not_overtaken, other, store, loop))
+
+
+def rows_can_be_counted(loop: Loop, _kernel: Kernel) -> Iterator[Obligation]:
+    """A hardware loop counts in 16 bits. Rows that lie apart in UB are fewer than that."""
+    accesses = [op for op in loop.ops(OpKind.REGISTER, OpKind.GET_VALUE) if op.reads or op.writes]
+
+    def goal(store: Op, scene: Scene) -> Term:
+        first, last = scene.at(store), scene.in_later_pass(loop, store)
+        scene.problem.assume(first.number(loop.iteration) == 0)
+        for op in accesses:
+            for terms in (first, last) if all(map(store.is_inside, (*op.guards, *op.loops))) else ():
+                start = terms.offset((op.writes or op.reads)[0].offset)
+                scene.problem.assume(start >= 0, start < LARGEST_UB, *[start % BLOCK_BYTES == 0] * _is_aligned(op))
+        written = _touched(store, last)
+        return any_of(last.number(loop.iteration) < UINT16.high, *([written.length <= 0] if written else []))
+
+    for store in (op for op in accesses if op.writes):
+        yield Obligation(f"there are at most {UINT16.high:,} rows", (store,), partial(goal, store))
+
+
+def _is_aligned(op: Op) -> bool:
+    return op.has(Trait.ALIGNED) and not any(mode.startswith("DIST_") and mode != "DIST_NORM" for mode in op.modes)
 
 
 def _may_be_one_buffer(one: Memory, other: Memory) -> bool:
@@ -60,7 +83,8 @@ def _touched(op: Op, terms: Terms) -> Bytes | None:
     if op.kind is OpKind.GET_VALUE or "FIRST_ELEMENT" in modes or "DIST_BRC" in modes:
         return Bytes(start, element)
     has_address_register = any(each.kind == "address" for each in op.sources)
-    if op.api.extent is not MemoryExtent.REGISTER or has_address_register or "INTLV" in modes or "BLOCK" in modes:
+    is_long = "INTLV" in modes or "BLOCK" in modes or any("Two" in str(each.type) for each in op.sources + op.targets)
+    if op.api.extent is not MemoryExtent.REGISTER or has_address_register or is_long:
         return None
     maker = last_writer(op, op.mask) if op.writes and op.mask else None
     made_for = lane_type(maker) if maker else None

@@ -253,7 +253,10 @@ class _Deepening:
         proofs = [*self.obligations.required, *fit.proofs, *self.obligations.stores.proofs]
         notes = [
             *notes,
-            *(f"a barrier is added, since nothing proves that {each.claim}" for each in self.obligations.stores.open),
+            *(
+                f"a barrier is added, since nothing proves that {each.claim}"
+                for each in self.obligations.stores.open[:1]
+            ),
         ]
         names = list(dict.fromkeys(f"`{stream.name}`" for stream in self.streams))
         listed = ", ".join(names[:_NAMES_SHOWN]) + (

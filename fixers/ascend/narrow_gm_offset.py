@@ -41,25 +41,30 @@ def fix(finding: Finding[NarrowOffset], unit: TracedUnit) -> list[Candidate]:
         edits += _widened_factors(node, _wide_type(value))
     else:
         raise Refusal("the product is not written as one expression")
-    kernel = next(each for each in unit.kernels if offset.use in each.ops())
-    proofs = Prover(unit).require(offset.use, kernel, partial(_no_wrap_is_relied_on, finding.span))
+    places = {each.span for each in (value, *offset.holders) if each.span}
+    proofs = Prover(unit).require(offset.use, unit.kernel_of(offset.use), partial(_no_wrap_is_relied_on, places))
     return [Candidate(title, edits, repair_verifier([finding.span], changes_values=True), proofs=proofs)]
 
 
-def _no_wrap_is_relied_on(place: Span, use: Op, kernel: Kernel) -> Iterator[Obligation]:
+def _no_wrap_is_relied_on(places: set[Span], use: Op, kernel: Kernel) -> Iterator[Obligation]:
     """In 32 bits, adding a wrapped difference subtracts. In a sum that is wider than the difference, it does not."""
     following = {carried: value for loop in kernel.loops for carried, value in loop.following.items()}
     ref = gm_of(use)
     parts = list(walk_all([ref.offset, *following.values()])) if ref else []
-    reported = (each for each in parts if each.span == place and each.op in (Opcode.MUL, Opcode.VAR))
+    reported = (each for each in parts if each.span in places and each.op in (Opcode.MUL, Opcode.VAR))
     widened = {part for each in reported for part in (each, *_widened_parts(each))}
     for value in sorted(parts, key=lambda each: each.depth):
         if value.bits == 32 and value.op in MODULAR and not widened.isdisjoint(value.args):
             widened.add(value)
-    is_added_to = any(each.op in (Opcode.ADD, Opcode.SUB) for each in widened)
-    kept_narrow = dict.fromkeys(arg for each in parts if each in widened for arg in each.args if arg not in widened)
+    # Otherwise a negative number would have given no address at all.
+    may_come_back = any(
+        each.op in (Opcode.ADD, Opcode.SUB) or not each.is_unsigned or each.args[0].bits == 64 for each in widened
+    )
+    operands = [arg for each in parts if each in widened for arg in each.args if arg not in widened]
+    for each in operands:  # It grows meanwhile.
+        operands += each.args if each.bits == 64 and each.op in MODULAR else ()
     differences = [each for each in parts if each in widened and each.op is Opcode.SUB]
-    for value in (*differences, *(each for each in kept_narrow if is_added_to and each.args)):
+    for value in (*differences, *(each for each in dict.fromkeys(operands) if may_come_back and each.args)):
         if value.is_unsigned and value.bits == 32 and value.const is None and value.span:
             claim = f"`{_spelled(value)}` never stands for a negative number"
             yield Obligation(claim, (use,), partial(_lies_within, value, use, Range(0)), [value.span])

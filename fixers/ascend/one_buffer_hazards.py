@@ -18,13 +18,14 @@ from kernlint.fixers.ascend.proving.prover import Obligation
 
 def reliance_on_one_buffer(stream: Stream) -> str | None:
     """Why more buffers could change what the kernel does; None if nothing says so."""
-    reasons = (*_fixed_layout(stream), *_same_buffer_expected(stream), *unordered_reuse(stream.loop))
+    loops = [loop for loop in stream.refill.loops if loop.may_repeat and not stream.allocation.op.is_inside(loop)]
+    reasons = (*_fixed_layout(stream), *_same_buffer_expected(stream), *unordered_reuse(loops[-1]))
     return next(iter(reasons), None)
 
 
 def buffers_are_interchangeable(queue: Queue) -> Iterator[Obligation]:
     for refill in queue.ops_of(OpKind.ALLOC):
-        yield from contents_are_fresh(queue.object, refill, _lifetime(queue, refill))
+        yield from contents_are_fresh(queue.object, refill, _lifetime(queue, refill), queue.ops)
 
 
 def has_configuration(queue: Object) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from itertools import product
+from math import inf
 
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.events import Call, Event, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Call, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -35,11 +36,13 @@ def unordered_reuse(loop: Loop, apart_from: Object | None = None) -> Iterator[st
 
 def stores_stay_apart(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
     """With more buffers, two stores can be under way at once. The second event of each obligation is the later one."""
-    if any(op.has(Trait.ATOMICS_ON) for op in kernel.ops(OpKind.OTHER)):
-        return
     accesses, stores = GmAccesses(kernel), kernel.ops(OpKind.STORE)
     for first, second in product(stores, repeat=2):
-        if _uses(first, queues) and _uses(second, queues):
+        if (
+            _uses(first, queues)
+            and _uses(second, queues)
+            and not all(_is_atomic(each, kernel) for each in (first, second))
+        ):
             claim = f"the store on line {second.span.line} misses what line {first.span.line} stored before"
             for loop in _ways_to_follow(first, second, kernel, Pipe.MTE3):
                 yield from filter(None, [accesses.apart(claim, first, second, loop)])
@@ -80,30 +83,51 @@ def _own_statement(event: Event, unit: TracedUnit) -> syntax.Stmt | None:
     return None
 
 
+def _is_atomic(store: Op, kernel: Kernel) -> bool:
+    modes = [op for op in kernel.ops(OpKind.OTHER) if op.has(Trait.ATOMIC_MODE)]
+    last = next((op for op in reversed(modes) if op.order < store.order), None)
+    if last is None or not last.has(Trait.ATOMICS_ON) or not _runs_with(last, store):
+        return False
+    return not any(op.is_inside(loop) for loop in store.loops if not last.is_inside(loop) for op in modes)
+
+
 def _ways_to_follow(store: Op, later: Op, kernel: Kernel, pipe: Pipe) -> Iterator[Loop | None]:
     """The loops whose next passes bring `later` with no wait for the store. None stands for the same pass."""
-    waits = [op for op in kernel.ops(OpKind.WAIT_FLAG, OpKind.BARRIER, OpKind.SYNC_CORES) if _waits(op, pipe)]
-    waits = [op for op in waits if _always_runs(op, store) or _always_runs(op, later)]
-    is_between = any(store.order < op.order < later.order for op in waits)
+    fences = list(_fences(kernel, pipe))
+    jumps = [each.order for each in kernel.events if isinstance(each, Jump) and each.order > store.order]
+    after_store = [each for each in fences if store.order < each[0].order <= each[1].order < min(jumps, default=inf)]
+    after_store = [each for each in after_store if _runs_with(each[1], store)]
+    before_later = [each for each in fences if each[1].order < later.order and _runs_with(each[1], later)]
+    is_between = any(
+        store.order < first.order and last.order < later.order for first, last in after_store + before_later
+    )
     is_one_use = pipe is Pipe.MTE3 and _ub_of(store) is _ub_of(later)
     if store.order < later.order and not (is_between or is_one_use or exclusive(store, later)):
         yield None
     for loop in store.loops:
-        on_the_way = (op for op in waits if op.is_inside(loop) and not later.order < op.order < store.order)
-        around = [op for op in on_the_way if op.order > store.order or op.order < later.order or is_between]
-        if later.is_inside(loop) and loop.may_repeat and not around:
+        is_fenced = any(first.is_inside(loop) for first, _ in after_store + before_later)
+        if later.is_inside(loop) and loop.may_repeat and not is_fenced:
             yield loop
 
 
-def _waits(op: Op, pipe: Pipe) -> bool:
-    """Whether it makes a pipe wait for the stores so far, itself or through the pipe that feeds it."""
-    if op.kind is OpKind.WAIT_FLAG:
-        return op.event is not None and op.event[0] == Pipe.MTE3 and (op.event[1] != Pipe.V or pipe is Pipe.MTE3)
-    return op.kind is OpKind.SYNC_CORES or op.barrier_pipe == "ALL" or op.barrier_pipe == pipe == Pipe.MTE3
+def _fences(kernel: Kernel, pipe: Pipe) -> Iterator[tuple[Op, Op]]:
+    """Pairs such that a pipe's work after the second waits for the stores before the first."""
+    for op in kernel.ops(OpKind.BARRIER, OpKind.SYNC_CORES):
+        if op.kind is OpKind.SYNC_CORES or op.barrier_pipe == "ALL" or op.barrier_pipe == pipe == Pipe.MTE3:
+            yield op, op
+    for destination in (Pipe.MTE2, Pipe.S, *[Pipe.V] * (pipe is Pipe.MTE3)):
+        flags = [op for op in kernel.ops(OpKind.SET_FLAG, OpKind.WAIT_FLAG) if op.event == (Pipe.MTE3, destination)]
+        pairs = list(zip(flags[::2], flags[1::2], strict=False))
+        # Otherwise a wait may be for a flag that an earlier pass set.
+        if all(
+            (one.kind, other.kind, one.parent) == (OpKind.SET_FLAG, OpKind.WAIT_FLAG, other.parent)
+            for one, other in pairs
+        ):
+            yield from pairs
 
 
-def _always_runs(wait: Op, beside: Op) -> bool:
-    return all(beside.is_inside(region) for region in (*wait.guards, *wait.loops))
+def _runs_with(event: Op, other: Op) -> bool:
+    return all(other.is_inside(region) for region in (*event.guards, *event.loops))
 
 
 def _ub_of(copy: Op) -> Memory:

@@ -10,7 +10,8 @@ from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
-from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.cpp.types import is_element_size
+from kernlint.analyzer.symbolic.opcodes import DIVISIONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.formulas import Code, Formula, formula, spelled
@@ -58,8 +59,19 @@ class RowLoop:
         evenly = {cell.name for cell, value in loop.carried.items() if value.step and changed.count(cell.name) == 1}
         if len(loop.carried) != len(self.steps) + 1 or not self.steps.keys() <= evenly - {self.counter}:
             raise Refusal("the loop carries more from row to row than its counter and cursors that move at its end")
+        if narrow := [
+            cell.name for cell, each in loop.carried.items() if cell.name in self.steps and (each.bits or 32) < 32
+        ]:
+            raise Refusal(f"`{narrow[0]}` has under 32 bits, and may wrap from row to row")
         if node.assigned & self.locals.keys() - {self.counter} and not any(map(_is_vector_scope, self.statements)):
             raise Refusal("the loop assigns its own variables again")
+
+    @property
+    def may_divide_by_zero(self) -> bool:
+        """Whether the loop's own expressions could, if they were worked out although there are no rows."""
+        before = set(walk_all(filter(None, [self._loop.trips])))
+        divisors = (each.args[1] for each in self.values if each.op in DIVISIONS and each not in before)
+        return any(each.const is None and not is_element_size(each.bare) for each in divisors)
 
     def varies(self, node: syntax.Node) -> bool:
         names = {each.name for each in node.walk() if isinstance(each, Name)}

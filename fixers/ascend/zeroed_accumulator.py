@@ -1,17 +1,19 @@
 """Makes an accumulator's update keep the lanes outside its mask."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from kernlint.analyzer.ascend.analyses.registers import function_of, lane_type, last_writer, writers
 from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Combine, Masking, Trait
-from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.solver import Term
 from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
@@ -41,26 +43,30 @@ def fix(finding: Finding[LastMaskUse], unit: TracedUnit) -> list[Candidate]:
         edit = Edit.insert(unit.source, given[0].end, f", {merging}")
     else:
         edit = Edit.insert(unit.source, call.callee.end, f"<{given[0].text}, {merging}>")
-    kernel = next(each for each in unit.kernels if use.loop in each.loops)
-    proofs = Prover(unit).require(use.op, kernel, _start_is_harmless)
+    proofs = Prover(unit).require(use.op, unit.kernel_of(use.op), partial(_start_is_harmless, use.loop.span))
     verify = repair_verifier([call.span], changes_values=True)
     return [Candidate(f"keep the other lanes of `{declaration.name}`", [edit], verify, proofs=proofs)]
 
 
-def _start_is_harmless(update: Op, _kernel: Kernel) -> Iterator[Obligation]:
+def _start_is_harmless(filling: Span, update: Op, _kernel: Kernel) -> Iterator[Obligation]:
     """When the row is shorter than a register, the original clears the start value from the lanes past its end.
 
     It may be right just because of that, so the lanes that are now kept must add nothing.
     """
     register, function = update.targets[0], function_of(update)
     claim = f"the lanes of `{register.name}` that no pass fills hold nothing that counts"
-    earlier = [op for op in writers(function, register) if op.order < update.order and not op.has(Trait.ACCUMULATES)]
-    readers = [op for op in function.ops() if op.order > update.order and register in op.sources]
-    is_only_reduced = all(op.has(Trait.REDUCES) or op.has(Trait.ACCUMULATES) for op in readers)
+    loop = next((each for each in function.walk() if each.span == filling and isinstance(each, Loop)), None)
+    inside = loop.ops() if loop else []
+    if peeking := [op for op in inside if register in op.sources and not op.has(Trait.ACCUMULATES)]:
+        claim = f"line {peeking[0].span.line} does not rely on the lanes of `{register.name}` that are zeroed"
+        yield Obligation(claim, peeking[:1], Scene.never)
+    earlier = [op for op in writers(function, register) if op.order < update.order and op not in inside]
     start = earlier[-1] if earlier and all(map(update.is_inside, (*earlier[-1].guards, *earlier[-1].loops))) else None
     value = start.args[1] if start is not None and start.has(Trait.FILLS) else None
     # Where every lane starts from the same number, an extreme over all lanes has it anyway.
-    is_extreme = update.api.combines is not Combine.ADD and is_only_reduced
+    readers = (op for op in function.ops() if op.order > update.order and register in op.sources)
+    kind = update.api.combines
+    is_extreme = kind is not Combine.ADD and all(_combination(op) is kind for op in readers)
     if start is not None and isinstance(value, Value) and (value.const == 0 or is_extreme):
         yield Obligation(claim, (start, update), None)
         return
@@ -88,3 +94,8 @@ def _declaration(written: syntax.Expr, use: LastMaskUse, unit: TracedUnit) -> sy
                 if variable is not None and variable.name == written.name and variable.type.name == "RegTensor":
                     return variable
     raise Refusal(f"`{written.text}` is not a register that this function declares")
+
+
+def _combination(op: Op) -> Combine | None:
+    """A reduction may name it in a mode."""
+    return op.api.combines or next((each for each in Combine if each.name in op.modes), None)

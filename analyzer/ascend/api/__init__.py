@@ -37,7 +37,6 @@ from kernlint.analyzer.ascend.api.names import (
     is_constant,
 )
 from kernlint.analyzer.ascend.api.table import (
-    ADDING_WORDS,
     ALLOCATING_METHODS,
     CORE_FUNCTIONS,
     ENTRIES,
@@ -57,7 +56,6 @@ from kernlint.analyzer.ascend.api.table import (
 )
 
 __all__ = [
-    "ADDING_WORDS",
     "ALLOCATING_METHODS",
     "BLOCK_BYTES",
     "CONSTANTS",

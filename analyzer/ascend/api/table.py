@@ -65,10 +65,6 @@ TRANSPARENT_CALLS = _returning(Returns.FIRST_ARGUMENT)
 IGNORED_CALLS = _returning(Returns.NOTHING)
 VECTOR_FUNCTION_LAUNCHERS = spellings_with(Trait.LAUNCHES)
 ALLOCATING_METHODS = spellings_where(lambda entry: entry.kind is OpKind.INIT_BUFFER, METHODS)
-ADDING_WORDS = spellings_with(Trait.ADDS).union(
-    {"SUM"}, (alias for entry in REGISTER_CALLS for alias, mode in entry.implied_modes.items() if mode == "SUM")
-)
-"""The calls and the mode that can form a sum."""
 KNOWN_FUNCTIONS = frozenset().union(
     spellings_where(lambda entry: entry.kind is not OpKind.UNKNOWN, (*TENSOR_CALLS, *REGISTER_CALLS, *CONTROL_CALLS)),
     _SCALAR_CALLS.keys() - TRANSPARENT_CALLS - IGNORED_CALLS,

@@ -352,7 +352,7 @@ def _after(before: Held, last: Held, trait: int, node: syntax.LoopStmt) -> Held:
 
 def _count_trips(loop: Loop) -> None:
     test = loop.condition.bare if loop.condition else None
-    if test is None or test.op not in _MIRRORED or loop.node.kind == "do":
+    if test is None or test.op not in _MIRRORED or loop.node.kind == "do" or any(each.is_float for each in test.args):
         return
     for op, (counter, bound) in ((test.op, test.args), (_MIRRORED[test.op], test.args[::-1])):
         counter = counter.bare

@@ -10,6 +10,7 @@ from kernlint.analyzer.ascend.ir.events import Event
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.call_graph import assigns_outside, definitions, reached_from
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
@@ -76,6 +77,9 @@ class CopySite:
         self._wrapped = wrapped = wrapper_of(found)
         self.event: Event = wrapped.call if wrapped else op
         self.statement = statement_of(self.event, unit, found.loop.node.body)
+        _check_no_side_effects(self.event, unit)
+        if copy.gm.memory.alternatives:
+            raise Refusal("the rows may lie in different tensors")
         self.space = qualifier(op.node)
         self.ub_argument = wrapped.ub if wrapped else op.argument(1 if self.storing else 0)
         self.ub = flat(self.ub_argument)
@@ -152,6 +156,23 @@ class CopySite:
         if given is not None and not self.found.copy.padding.get("isPad", ONE).is_exactly(0):
             raise Refusal("the copy pads each row")
         return f"{self.space}DataCopyPadExtParams<{element}>{{false, 0, 0, 0}}"
+
+
+def _check_no_side_effects(copy: Event, unit: TracedUnit) -> None:
+    """The call, with its arguments and any wrapper, will run once for a whole batch."""
+    nodes = list(copy.node.walk())
+    names = (
+        each.callee.member if isinstance(each.callee, syntax.Member) else each.callee
+        for each in nodes
+        if isinstance(each, syntax.CallExpr)
+    )
+    called = [
+        function for each in names if isinstance(each, syntax.Name) for function in definitions(unit.symbols, each.name)
+    ]
+    if any(isinstance(each, syntax.Assign) for each in nodes) or any(
+        map(assigns_outside, reached_from(unit.symbols, called))
+    ):
+        raise Refusal(f"line {copy.span.line} also changes a variable")
 
 
 def _cast(kind: str, text: str) -> str:

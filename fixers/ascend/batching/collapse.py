@@ -19,7 +19,8 @@ def collapse(found: RowCopy, unit: TracedUnit) -> list[Edit]:
     loop, element = found.loop, found.copy.ub.element
     if loop.events != [found.op]:
         raise Refusal("the loop does more than copy, or copies through a helper")
-    rows, site, gap = RowLoop(loop), CopySite(found, unit), _ub_gap(found)
+    rows, site = RowLoop(loop), CopySite(found, unit)
+    gap = _ub_gap(found, rounds_down=site.rounds_down)
     node, counter = loop.node, rows.counter
     if node.update is None or getattr(node.condition, "op", "") != "<":
         raise Refusal("the loop is not of the form `for (…; row < rows; …)`")
@@ -50,11 +51,12 @@ def collapse(found: RowCopy, unit: TracedUnit) -> list[Edit]:
     ]
 
 
-def _ub_gap(found: RowCopy) -> int:
+def _ub_gap(found: RowCopy, *, rounds_down: bool) -> int:
     pitch, length = found.ub_stride, polynomial_of(found.copy.row_bytes)
     assert pitch is not None
-    if pitch == length or fills_whole_blocks(pitch, length):
+    if pitch == length or (fills_whole_blocks(pitch, length) and not rounds_down):
         return 0
     if pitch.constant is None or length.constant is None or pitch.constant < length.constant:
         raise Refusal("nothing shows that rows lie a whole number of blocks apart in UB, without overlapping")
-    return (pitch.constant - length.constant) // BLOCK_BYTES
+    copied = length.constant - length.constant % BLOCK_BYTES * rounds_down
+    return (pitch.constant - copied) // BLOCK_BYTES

@@ -23,10 +23,30 @@ def check_no_row_inherits(row_buffer: RowBuffer) -> None:
             if not is_fresh and (not before or len(before) < len(writes)):
                 raise Refusal(f"line {op.span.line} reads `{name}` before it is written, so relies on its old contents")
     first_read = next((op for op in row_buffer.accesses if any(map(row_buffer.owns, op.reads))), None)
-    if first_read is not None and not _fills_the_row(loop, row_buffer, first_read):
-        for op, ref in writes:
-            if _varies(op, ref, loop):
-                raise Refusal(f"line {op.span.line} writes other parts of `{name}` in some passes; the rest is kept")
+    is_filled = first_read is None or _fills_the_row(loop, row_buffer, first_read)
+    for op, ref in writes:
+        if _varies(op, ref, loop) and not (is_filled and _stays_in_the_row(op, ref, row_buffer)):
+            raise Refusal(f"line {op.span.line} writes other parts of `{name}` in some passes; the rest is kept")
+
+
+def _stays_in_the_row(op: Op, ref: Ref, row_buffer: RowBuffer) -> bool:
+    """Or else nothing but the copy reads the buffer afterwards, which takes only the row."""
+    readers = (each for each in row_buffer.accesses if each is not row_buffer.found.op and each.order > op.order)
+    beyond = [
+        each
+        for each in readers
+        for read in each.reads
+        if row_buffer.owns(read) and not _is_in_the_row(each, read, row_buffer)
+    ]
+    return not beyond or _is_in_the_row(op, ref, row_buffer)
+
+
+def _is_in_the_row(op: Op, ref: Ref, row_buffer: RowBuffer) -> bool:
+    row, extent = polynomial_of(row_buffer.found.copy.row_bytes), _extent(op, ref)
+    if extent is None:
+        return ref.offset.is_exactly(0)
+    spare = (row - polynomial_of(ref.offset) - extent).constant
+    return spare is not None and spare >= 0
 
 
 def _start(ref: Ref, op: Op) -> Polynomial[Atom]:

@@ -10,6 +10,7 @@ from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Carried
 from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.conversions import start_as_held
 from kernlint.fixers.ascend.formulas import formula, spelled
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
@@ -32,7 +33,7 @@ def trips(loop: Loop, before: Loop) -> str:
         raise Refusal(f"the start or step of `{counter.name}` is not written in one place")
     if loop.call is not before.call or not all(holds_before(each, before) for each in (bound, first, step) if each):
         raise Refusal(f"the passes of the loop on line {loop.span.line} are not known before the first row")
-    ends = [flat(bound), "0" if is_from_zero else flat(first) if first else counter.name]
+    ends = [flat(bound), "0" if is_from_zero else start_as_held(counter, flat(first)) if first else counter.name]
     high, low = ends[::-1] if op[0] == ">" else ends
     distance = spelled(formula(high) - formula(low))
     stride = operand(flat(step)) if step else str(abs(counter.step.integer or 1))

@@ -76,16 +76,20 @@ class Prover:
     def decide(self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel] = ()) -> Outcome:
         """For obligations that a guard can stand in for. `users` are further traces that hold the event."""
         grounds: dict[str, list[Span]] = {}
-        outcome, unproved = Outcome(), set[str]()
+        outcome, unproved, guarded = Outcome(), set[str](), set[tuple[Span, ...]]()
         for obligation, attempt in self._obligations(event, kernel, state, users):
-            if obligation.claim in unproved:
+            # A helper's line needs a guard at each of its calls.
+            place = tuple(each.span for event in obligation.events for each in (event, *event.ancestors()))
+            if place in guarded:
                 continue
-            if len(unproved) < _MOST_UNDECIDED and (found := attempt.grounds_for(obligation)) is not None:
+            may_hold = obligation.claim not in unproved and len(unproved) < _MOST_UNDECIDED
+            if may_hold and (found := attempt.grounds_for(obligation)) is not None:
                 grounds.setdefault(obligation.claim, []).extend(found)
                 continue
             unproved.add(obligation.claim)
+            guarded.add(place)
             outcome.open.append(obligation)
-            if len(unproved) <= _MOST_UNDECIDED and (probe := attempt.counterexample(obligation)):
+            if may_hold and (probe := attempt.counterexample(obligation)):
                 outcome.probes.append(probe)
         outcome.proofs = [Proof.of(claim, spans) for claim, spans in grounds.items() if claim not in unproved]
         return outcome

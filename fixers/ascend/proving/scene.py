@@ -8,8 +8,9 @@ from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, O
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.solver import Premises, Problem, Solver, Term, Terms, all_of, negation
 from kernlint.analyzer.symbolic.values import Carried, walk_all
+from kernlint.analyzer.targets import TARGETS
 
-LARGEST_UB = 256 * 1024
+LARGEST_UB = max(chip.whole_ub_bytes for chip in TARGETS.values() if chip.family == "ascend")
 
 
 class Scene:
@@ -36,6 +37,11 @@ class Scene:
         terms = self.problem.terms
         own = [region for region in event.ancestors() if not before.is_inside(region)]
         conditions = [terms.truth(arm.condition, arm.taken) for arm in own if isinstance(arm, Arm)]
+        conditions += (
+            terms.number(each.trips) > 0 if each.trips else self.never()
+            for each in own
+            if isinstance(each, Loop) and each.node.kind != "do"
+        )
         for jump in (each for region in own[-1:] for each in region.walk() if isinstance(each, Jump)):
             if jump.order < event.order and (jump.target is None or jump.target in own):
                 taken = (terms.truth(arm.condition, arm.taken) for arm in jump.guards)

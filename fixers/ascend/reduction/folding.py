@@ -133,7 +133,9 @@ class PairwiseFolder:
             raise Refusal(f"the update of `{site.name}` is not a statement of its own")
         site.plain_variable(term)
         later = [op for op in registers.writers(site.loop, term) if op.order > site.update.order]
-        aliased = any(v.type.reference and v.value and v.value.text == term.name for v in site.function.body.locals)
+        aliased = any(
+            v.type.reference and v.value and site.mentions(v.value, term.name) for v in site.function.body.locals
+        )
         if later or aliased or site.is_needed_after(term) or term in registers.inherited(site.loop.events):
             raise Refusal(f"`{term.name}` is also used outside its pass")
         return term

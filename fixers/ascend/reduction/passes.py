@@ -17,6 +17,7 @@ from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.symbolic.scalars import INT16, UINT8, UINT16
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.conversions import start_as_held
 from kernlint.fixers.ascend.formulas import Formula, formula, spelled
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.writing import Names, copied, factor, operand, qualifier, uses_name
@@ -111,7 +112,7 @@ class LoopSplitter:
             raise Refusal("the loop's header has side effects")
         if any(site.mentions(first, cell.name) for cell in site.loop.carried):
             raise Refusal("the loop changes what its start was computed from")
-        self._first = "" if first.text in ("0", "0u", "0U") else first.text
+        self._first = "" if first.text in ("0", "0u", "0U") else start_as_held(counter, first.text)
         self._step: str | int = self._update.value.text if step > 1 and self._update.op == "+" else step
         bound = next(side for side in site.loop.condition.bare.args if side.bare is not counter)
         self.count = self._count(test, bound)

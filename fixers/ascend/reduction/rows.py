@@ -155,6 +155,7 @@ def _movable_zero(folder: PairwiseFolder) -> syntax.Stmt | None:
     ordered = any(not _is_mask_count(site, count) for count in states) or (states and folder.chunks is None)
     ordered = ordered or any(each.writes or each.api.extent is MemoryExtent.STREAM for each in site.loop.ops())
     written = {target for each in site.loop.ops() for target in each.targets} - {site.chain.register}
+    ordered = ordered or not written.isdisjoint(registers.inherited(site.loop.events))
     if ordered or any(site.mentions(other, site.name) for other in between) or any(map(site.is_needed_after, written)):
         return None
     clears = isinstance(op.args[1], Value) and op.args[1].const == 0

@@ -127,7 +127,7 @@ class ReductionLoop:
     @cached_property
     def _runs(self) -> list[tuple[Loop, LaunchedKernel]]:
         unit, prover = self.unit, Prover(self.unit)
-        kernel = next(each for each in unit.kernels if self._reported.loop in each.loops)
+        kernel = unit.kernel_of(self._reported.loop)
         others = [] if prover.launches_reaching(self._reported.loop) else files_using([unit.source.path], unit)[1:]
         users = [
             each

@@ -78,6 +78,7 @@ def _start(site: ReductionLoop, extra: str) -> list[str]:
         op, statement = site.start
         value = op.args[1].const if isinstance(op.args[1], Value) else None
         adjacent = site.block.statements.index(statement) + 1 == site.block.statements.index(site.node)
+        adjacent &= not any(isinstance(each, syntax.Assign | syntax.CallExpr) for each in op.argument(1).walk())
         if (adjacent or (value is not None and op.mask is None)) and (not summing or value == 0):
             return copied(site.file, statement.start, statement.end, {site.name: extra}, comments=False)
     if not summing:

@@ -1,21 +1,25 @@
-"""Programs that tempt a wrong rewrite. Nothing is verified, so the preconditions alone must keep them right."""
+"""Programs that tempt a wrong rewrite. Nothing is verified, so the preconditions alone must keep them right.
 
+A trap's first line names its rule. With the argument `other`, it makes the launch that a careless rewrite breaks.
+"""
+
+import re
 import shutil
 
 import pytest
 from support.command import FIXTURES, kernlint
 
-TRAPS = {
-    "batch_in_place": ("per-row-store", "never accesses what line 26 stored"),
-    "buffers_load_every_nth": ("single-buffered-queue", "needs nothing that line 23 left in `in`"),
-    "buffers_rows_overlap": ("single-buffered-queue", "fixed "),
-    "buffers_two_views": ("single-buffered-queue", "never loads what line 23 stored in an earlier pass; it may fail"),
-    "fold_negative_count": ("linear-sum-fold", "fixed "),
-    "guard_remainder_core": ("core-guard-off-by-one", "assuming that"),
-    "merge_drops_conversion": ("fragmented-vf-call", "proved: line 14 never accesses"),
-    "merge_zero_pitch": ("fragmented-vf-call", "fixed "),
-    "merging_keeps_lanes": ("zeroed-accumulator", "the lanes of `sum` that no pass fills"),
+from kernlint import fix
+
+TRAPS = sorted((FIXTURES / "cases/traps").glob("*.asc"))
+WITHOUT_A_FIX = {"guard_remainder_core", "float_bound"}
+REASONS = {
+    "batch_in_place": "never accesses what line 26 stored",
+    "buffers_load_every_nth": "needs nothing that line 23 left in `in`",
+    "buffers_two_views": "never loads what line 23 stored in an earlier pass; it may fail at `period` =",
+    "merging_keeps_lanes": "the lanes of `sum` that no pass fills",
 }
+REWRITTEN = {"buffers_rows_overlap", "fold_negative_count", "merge_drops_conversion", "merge_zero_pitch"}
 
 
 @pytest.fixture
@@ -30,14 +34,21 @@ def fix_blindly(rule, path, folder):
     return done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("name", TRAPS)
+@pytest.mark.parametrize("name", [each.stem for each in TRAPS])
 def test_the_other_launch_stays_right(name, traps):
-    (rule, expected), path = TRAPS[name], traps / f"{name}.asc"
-    original = path.read_text()
+    path = traps / f"{name}.asc"
+    rule = re.match(r"// ([a-z-]+):", path.read_text())[1]
 
-    assert expected in fix_blindly(rule, path, traps)
+    result = fix(path, select=[rule], verify=False, unsafe=True)
 
-    if path.read_text() != original:
+    refusals = " ".join(each.refusal for each in result.fixes)
+    assert bool(result.fixes) != (name in WITHOUT_A_FIX)
+    assert "crashed" not in refusals
+    assert REASONS.get(name, "") in refusals
+    assert result.contents or name not in REWRITTEN
+    if result.contents:
+        for changed, data in result.contents.items():
+            changed.write_bytes(data)
         done = kernlint("sim", path, "--", "other", cwd=traps)
         assert done.returncode == 0, done.stdout + done.stderr
         assert "RIGHT" in done.stdout + done.stderr

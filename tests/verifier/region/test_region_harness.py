@@ -91,12 +91,13 @@ def test_an_edit_outside_vector_code_is_not_its_business(tmp_path):
 @pytest.mark.parametrize(
     ("origin", "program", "verdict"),
     [
-        (Origin.UNIT_TEST, Verdict.NO_GAIN, Verdict.VERIFIED),
+        (Origin.UNIT_TEST, Verdict.NO_GAIN, Verdict.NO_GAIN),
+        (Origin.UNIT_TEST, Verdict.UNVERIFIED, Verdict.UNVERIFIED),
         (Origin.UNIT_TEST, Verdict.REFUTED, Verdict.REFUTED),
         (Origin.MAIN, Verdict.NO_GAIN, Verdict.NO_GAIN),
     ],
 )
-def test_a_unit_test_may_refute_but_only_a_real_shape_decides_the_gain(tmp_path, monkeypatch, origin, program, verdict):
+def test_where_code_can_be_launched_the_whole_kernel_decides(tmp_path, monkeypatch, origin, program, verdict):
     monkeypatch.setattr(loops, "find_launches", lambda path, *_: [Launch("test", origin, path)])
     change = Change(Project(tmp_path), {}, Options())
     alone = Evidence(Verdict.VERIFIED, "the harness")

@@ -9,6 +9,7 @@ from kernlint.analyzer.ascend.host.tracing.control import NotReadable
 from kernlint.analyzer.ascend.host.tracing.functions import HostFunctions
 from kernlint.analyzer.ascend.ir.objects import Cell, Held
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.call_graph import assigns_outside
 from kernlint.analyzer.cpp.declarations import Function, Outline
 from kernlint.analyzer.cpp.expansion import substituted
 from kernlint.analyzer.cpp.syntax import Name, Stmt
@@ -115,7 +116,7 @@ class HostMacros(HostFunctions):
         """Whether a log's arguments, which the log level decides to evaluate or not, change a variable."""
         called = (each for at, word in enumerate(logged) if logged[at + 1] == "(" for each in self.symbols.named(word))
         definitions = (each for each in called if isinstance(each, Function) and each.is_definition)
-        return any(map(_ASSIGNMENT.fullmatch, logged.distinct)) or any(map(_assigns_outside, definitions))
+        return any(map(_ASSIGNMENT.fullmatch, logged.distinct)) or any(map(assigns_outside, definitions))
 
     def _opaque(self, name: Name) -> syntax.Unsupported:
         """With the variables that the macro's arguments and definitions name."""
@@ -130,14 +131,6 @@ class HostMacros(HostFunctions):
         where = name.file, name.start, name.end
         leave = syntax.JumpStmt(*where, "return", syntax.Expr(*where))
         return syntax.If(*where, "if", self._opaque(name), leave, None)
-
-
-def _assigns_outside(function: Function) -> bool:
-    if function.has_error:
-        return True
-    own = {each.name for each in (*function.parameters, *function.body.locals) if not each.type.reference}
-    targets = (node.target for node in function.body.block.walk() if isinstance(node, syntax.Assign))
-    return any(not isinstance(each, Name) or each.name not in own for each in targets)
 
 
 def parsed_at(place: syntax.Node, text: bytes) -> syntax.Block | None:

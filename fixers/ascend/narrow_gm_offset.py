@@ -79,7 +79,8 @@ def _may_count_backwards(total: Value) -> list[Value]:
     terms = [list(factors_of(term)) for term in polynomial_of(total).terms]
     moving = [term for term in terms if any(atom.op in (Opcode.ITERATION, Opcode.CORE) for atom in term)]
     starts = [term for term in terms if term and term not in moving]
-    steps = (atom for term in moving for atom in term if atom.op is Opcode.INPUT and atom.value.type is UINT32)
+    in_loops = (term for term in moving if any(atom.op is Opcode.ITERATION for atom in term))
+    steps = (atom for term in in_loops for atom in term if atom.op is Opcode.INPUT and atom.value.type is UINT32)
     return list(dict.fromkeys(atom.value for atom in steps if any(atom not in start for start in starts)))
 
 

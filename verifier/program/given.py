@@ -50,10 +50,11 @@ class GivenLaunches:
                 usable.append((scenario, before))
                 if self._is_enough([run for _, run in usable]):
                     break
+        if not usable and not obstacles:
+            # The code may be dead, so a gain in the region harness alone would mean nothing.
+            raise EarlyVerdict(Verdict.UNVERIFIED, "no launch reaches the rewritten lines", vetoes=True)
         if not usable:
-            raise EarlyVerdict(
-                Verdict.UNVERIFIED, obstacles[0] if obstacles else "no launch reaches the rewritten lines"
-            )
+            raise EarlyVerdict(Verdict.UNVERIFIED, obstacles[0])
         self._versions.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
         return sorted(usable, key=lambda pair: -self._interest(pair[1]))
 
@@ -73,8 +74,8 @@ class GivenLaunches:
                 return
             yield launch
 
-    def lengthened(self, given: Sequence[tuple[Scenario, Run]]) -> list[tuple[Scenario, Run]]:
-        """A larger case of an operator, as its host tiles it. For a hand edit, one that fills the chip."""
+    def lengthened(self, given: Sequence[tuple[Scenario, Run]], *, fully: bool) -> list[tuple[Scenario, Run]]:
+        """A larger case of an operator, as its host tiles it: the first that is long, or one that fills the chip."""
         for scenario, run in given[:2]:
             operations = operations_of(run)
             small, found = scenario.launch.case, []
@@ -86,7 +87,7 @@ class GivenLaunches:
                 before = self._versions.original(longer := Scenario(launch))
                 if self._versions.failure(longer, before, rewritten=False) is None and self.is_long(before):
                     found = [(longer, before)]
-                    if not self._claim.by_hand or launch.case.count >= _FULL_ELEMENTS:
+                    if not fully or launch.case.count >= _FULL_ELEMENTS:
                         break
             if found:
                 return found

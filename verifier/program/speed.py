@@ -55,11 +55,15 @@ class SpeedVerification:
         long = [pair for pair in given if by_hand or launches.is_long(pair[1])]
         short = [pair for pair in given if not by_hand and not launches.is_long(pair[1])]
         if by_hand or not long:
-            long += launches.lengthened(given)
+            long += launches.lengthened(given, fully=by_hand)
         if not long and not any(scenario.launch.origin.is_stated for scenario, _ in short):
             raise self._too_short([before for _, before in short])  # Before the cost of a second build.
         self._timed, self._short = ([self.trials.run(*pair) for pair in side] for side in (long, short))
-        self._vary([*self._timed, *self._short])
+        compared, gains = [*self._timed, *self._short], [] if by_hand else list(map(self._gain, self._timed))
+        if any(gain.helps_region for gain in gains) and not any(gain.suffices for gain in gains):
+            # In a small case, starting the kernel takes most of its time.
+            self._timed += (self.trials.run(*pair) for pair in launches.lengthened(given, fully=True))
+        self._vary(compared)
 
     def _vary(self, given: Sequence[PairedTrial]) -> None:
         """The host's own launches come first, since a refutation on one of those is the easiest to reproduce."""

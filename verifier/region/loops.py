@@ -32,7 +32,7 @@ from kernlint.verifier.region.shapes import ShapeSearch
 from kernlint.verifier.region.standalone import RegionVersion
 from kernlint.verifier.region.verdicts import SHORTEST_JUDGED, by_gain, launch_lines, refutation, run_all, under
 
-_NO_KERNEL = "nothing launches this code, so the gain of a whole kernel is not known"
+_NO_KERNEL = "no whole kernel could be run, so its gain is not known"
 
 _built: WeakKeyDictionary[LoopRewrites, tuple[Lock, dict[int, Harness]]] = WeakKeyDictionary()
 """Each loop's harness, built once for each state of the project's overlay."""
@@ -65,9 +65,9 @@ def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, 
         return harness  # It loses at trip counts that other shapes may give.
     programs = verify_programs(change)
     if programs.verdict is Verdict.UNVERIFIED and not programs.vetoes:
+        harness = replace(harness, notes=(*harness.notes, _NO_KERNEL))
         if not origins:
-            return merge([("", replace(harness, notes=(*harness.notes, _NO_KERNEL))), ("", programs)])
-        programs = replace(programs, vetoes=harness.verdict is Verdict.VERIFIED)
+            return merge([("", harness), ("", programs)])
     return merge([("whole program", programs), ("region harness", harness)])
 
 

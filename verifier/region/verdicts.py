@@ -94,6 +94,8 @@ def by_gain(comparisons: Sequence[HarnessComparison], real_trips: int | None) ->
             return replace(
                 evidence, reason=f"slower at {trips} trips{under(each)}: {new} modelled cycles against {old}"
             )
+    if not after:
+        raise HarnessError("the rewritten vector function could not be timed")
     share, where = 1 - after / max(1, before), f"in the vector function at {at} trips{under(shown)}"
     if share < MINIMUM_GAIN:
         return replace(evidence, reason=f"the results match, but it saves {share:.0%} {where}")

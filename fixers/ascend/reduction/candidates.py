@@ -34,7 +34,10 @@ def _fold_with_partial_chunk(site: ReductionLoop) -> Rewrite:
 
 _UNROLLS: tuple[Rewriter, ...] = (partial(unroll, width=4), partial(unroll, width=2))
 _FOLDS: tuple[Rewriter, ...] = (fold, _fold_with_partial_chunk)
-_GUARDED: tuple[Rewriter, ...] = (partial(fold, guarded=True), partial(unroll, width=4, guarded=True))
+_GUARDED: tuple[Rewriter, ...] = (
+    partial(fold, guarded=True),
+    *(partial(unroll, width=each, guarded=True) for each in (4, 2)),
+)
 _FEWEST_PASSES = 4
 _LONG_REWRITE = 60
 _GAIN_PER_LINE = 0.0025

@@ -92,7 +92,7 @@ def test_an_edit_outside_vector_code_is_not_its_business(tmp_path):
     ("origin", "program", "verdict"),
     [
         (Origin.UNIT_TEST, Verdict.NO_GAIN, Verdict.NO_GAIN),
-        (Origin.UNIT_TEST, Verdict.UNVERIFIED, Verdict.UNVERIFIED),
+        (Origin.UNIT_TEST, Verdict.UNVERIFIED, Verdict.VERIFIED),
         (Origin.UNIT_TEST, Verdict.REFUTED, Verdict.REFUTED),
         (Origin.MAIN, Verdict.NO_GAIN, Verdict.NO_GAIN),
     ],

@@ -63,9 +63,14 @@ class SpeedVerification:
         if any(gain.helps_region for gain in gains) and not any(gain.suffices for gain in gains):
             # In a small case, starting the kernel takes most of its time.
             self._timed += (self.trials.run(*pair) for pair in launches.lengthened(given, fully=True))
-        self._vary(compared)
+        self._vary(compared, may_pass=by_hand or self._may_pass())
 
-    def _vary(self, given: Sequence[PairedTrial]) -> None:
+    def _may_pass(self) -> bool:
+        """A fix without a gain is not applied, so it need not be built for further types and shapes."""
+        is_judged_elsewhere = not self._timed or bool(self._versions.change.options.judge_command)
+        return is_judged_elsewhere or any(self._gain(trial).suffices for trial in self._timed)
+
+    def _vary(self, given: Sequence[PairedTrial], *, may_pass: bool) -> None:
         """The host's own launches come first, since a refutation on one of those is the easiest to reproduce."""
         by_hand = self._claim.by_hand
         if by_hand:
@@ -75,7 +80,7 @@ class SpeedVerification:
         others: list[PairedTrial] = []
         for index, trial in enumerate(given):
             variations.of_inputs(trial, thorough=index < (MOST_LAUNCHES if by_hand else 1))
-            if trial.scenario.launch.case is None or index == 0:
+            if trial.scenario.launch.case is None or (index == 0 and may_pass):
                 others += variations.of_shape(trial)
         for trial in (*given, *others) if by_hand else given:
             variations.of_launch(trial)

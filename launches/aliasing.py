@@ -19,7 +19,7 @@ from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.launches.declared import declared_launches
 from kernlint.launches.model import LaunchError
-from kernlint.launches.pointer_origins import CallSite, Origins, Special, may_be_same, origins_at
+from kernlint.launches.pointer_origins import CallSite, Origins, may_be_moved, may_be_same, origins_at
 
 Pairs = set[tuple[int, int]]
 
@@ -47,7 +47,7 @@ def sharing_of(entry: Function, unit: TranslationUnit) -> Sharing:
     try:
         for origins in _Calls(unit).to(entry, is_kernel=True):
             found.append({(a, b) for a, b in pairs if may_be_same(origins[a], origins[b])})
-            shifted |= {(a, b) for a, b in found[-1] if Special.MOVED in origins[a] | origins[b]}
+            shifted |= {(a, b) for a, b in found[-1] if any(map(may_be_moved, (origins[a], origins[b])))}
     except SourceError:
         return Sharing(pairs, shifted)
     return Sharing(pairs & Pairs().union(*found) if found else pairs, shifted)
@@ -77,7 +77,7 @@ class _Calls:
 
     def __init__(self, unit: TranslationUnit) -> None:
         self._unit, project, path = unit, unit.project, unit.source.path
-        self._paths = [path, *includers(project, path, unit.options.include_paths)]
+        self._paths = [path, *includers(project, path, unit.options.include_paths), *unit.symbols.paths]
         if host_folder(path) is not None:
             self._paths = [each for each in self._paths if "tests" not in each.parts[len(path.parts) - 3 :]]
             return

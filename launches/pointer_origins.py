@@ -46,6 +46,10 @@ def may_be_same(one: Origins, other: Origins) -> bool:
     return not one or not other or not one.isdisjoint(other)
 
 
+def may_be_moved(origins: Origins) -> bool:
+    return Special.MOVED in origins or not origins
+
+
 def origins_at(site: CallSite, given: Sequence[Origins] | None) -> list[Origins]:
     """For each argument. `given` is for the parameters of the caller, if it is known who calls that."""
     function = _Variables(site, given)
@@ -127,8 +131,8 @@ class _Variables:
         self._following.add(path)
         found = list(self._given_to(path))
         if not isinstance(node, syntax.Name):
-            whole = self.origins(node.base)
-            found += [whole] if whole or not found else []
+            is_set_whole = next(self._given_to(_path(node.base)), None) is not None
+            found += [self.origins(node.base)] if is_set_whole or not found else []
         self._following.remove(path)
         return _either(found)
 
@@ -141,14 +145,32 @@ class _Variables:
                     is_made = isinstance(node.value, syntax.Braces) and not node.type.pointer
                     items = node.value.items if isinstance(node.value, syntax.Braces) else [node.value]
                     made = self._made_by(node, node.type.name, items) if is_made else _NOTHING
-                    yield made or _either([self.origins(each) for each in items])
+                    yield made or _either([self.origins(each) for each in items] or [frozenset({Special.NULL})])
                 elif node.type.reference and not node.type.const and _may_be(node.value, path):
                     yield _NOTHING
             elif isinstance(node, syntax.Assign) and _may_be(node.target, path):
                 yield self.origins(node.value) if not node.op else frozenset({Special.MOVED})
             elif isinstance(node, syntax.CallExpr):
                 for at in (at for at in range(len(node.args)) if self._may_assign(node, at, path)):
-                    yield self._made_by(node.args[at], _callee_name(node), [*node.args[:at], *node.args[at + 1 :]])
+                    yield self._put_in(node, at)
+
+    def _put_in(self, call: syntax.CallExpr, position: int) -> Origins:
+        """What a function leaves in an argument: what it allocates there, and what it assigns itself."""
+        name, given = _callee_name(call), [self.origins(each) for each in call.args]
+        found = [self._made_by(call.args[position], name, [*call.args[:position], *call.args[position + 1 :]])]
+        for function in definitions(self._symbols, name) if self._depth < _DEEPEST_HELPER else ():
+            callee = _Variables(CallSite(self._symbols, function, ()), given, self._depth + 1)
+            own, parameters = set(callee._nodes), function.parameters[position : position + 1]
+            for node in (each for each in callee._nodes if isinstance(each, syntax.Assign)):
+                if any(
+                    getattr(each, "name", "") == parameter.name
+                    for each in node.target.walk()
+                    for parameter in parameters
+                ):
+                    found.append(
+                        frozenset(call.args[position] if each in own else each for each in callee.origins(node.value))
+                    )
+        return _either(found)
 
     def _may_assign(self, call: syntax.CallExpr, position: int, path: str) -> bool:
         argument, name = call.args[position], _callee_name(call)

@@ -62,8 +62,15 @@ def evidence_lines(fix: Fix, most_launches: int | None = None) -> Iterator[tuple
 
 def _with_grounds(proof: Proof) -> str:
     by_file = groupby(proof.lines, key=lambda line: line[0])
-    places = [f"{path.name}:{','.join(str(number) for _, number in lines)}" for path, lines in by_file]
+    places = [f"{path.name}:{','.join(_runs([number for _, number in lines]))}" for path, lines in by_file]
     return f"{proof.claim} (from {'; '.join(places)})" if places else proof.claim
+
+
+def _runs(numbers: Sequence[int]) -> Iterator[str]:
+    """Lines that follow each other, as `12-15`."""
+    for _, run in groupby(enumerate(numbers), key=lambda pair: pair[1] - pair[0]):
+        first, *rest = (number for _, number in run)
+        yield f"{first}-{rest[-1]}" if rest else str(first)
 
 
 def cycles_of(evidence: Evidence) -> str:

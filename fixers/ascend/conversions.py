@@ -26,8 +26,10 @@ def lossy_conversion_refusal(conversion: Value) -> Refusal:
     return Refusal(f"{holder}{place} converts to `{conversion.type}`, which may change the number{advice}")
 
 
-def start_as_held(counter: Carried, text: str) -> str:
-    """A counter's first value, with a cast if the counter's type may change it."""
-    start = counter.args[0]
-    is_kept = counter.type is None or not start.args or Ranges().fits(start.args[0], counter.type)
-    return text if is_kept else f"static_cast<{counter.type}>({text})"
+def start_as_held(counter: Carried, text: str, bound: Value | None = None) -> str:
+    """A counter's first value, with a cast if the counter's type may change it, or how it compares with the bound."""
+    if counter.type is None or not counter.args[0].args:
+        return text
+    start = counter.args[0].args[0]
+    compares_alike = not start.is_unsigned or start.type is counter.type or not bound or Ranges().of(bound).low >= 0
+    return text if compares_alike and Ranges().fits(start, counter.type) else f"static_cast<{counter.type}>({text})"

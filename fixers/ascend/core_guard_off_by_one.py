@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from kernlint.analyzer.ascend.api import OpKind
-from kernlint.analyzer.ascend.ir.events import Branch, Op
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.tracing.names import core_value
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -64,9 +64,9 @@ def _core_is_idle(guard: syntax.Binary, rests_on_host: bool, branch: Branch, ker
         yield Obligation(claim, (branch,), partial(_covers, branch, core, limit, shares[0].value))
     elif not (rests_on_host or singles_out(kernel, polynomial_of(core) - polynomial_of(limit) + 1)):
         yield Obligation(f"`{_limit_in(guard, test)}` counts the cores in `{kernel.name}`", (branch,), Scene.never)
-    for store in (op for op in kernel.ops(OpKind.STORE, OpKind.SET_VALUE) if op.order > branch.order and gm_of(op)):
+    for store in (op for op in kernel.ops() if op.order > branch.order and gm_of(op) in op.writes):
         if not _takes_the_next_share(store, test, shares[0] if shares else None):
-            claim = f"the first idle core has nothing to store on line {store.span.line}"
+            claim = f"an idle core has nothing to store on line {store.span.line}"
             yield Obligation(claim, (branch, store), partial(_stores_nothing, core, limit, store))
 
 
@@ -94,6 +94,8 @@ def _takes_the_next_share(store: Op, guard: Value, shares: Atom | None) -> bool:
     """Whether a store moves on by one share for each core, and is at most cut to the total that was shared out."""
     core = next(atom for each in guard.args if each.is_per_core for atom in polynomial_of(each).atoms())
     offset = polynomial_of(store.writes[0].offset)
+    if not store.writes[0].offset.is_per_core or any(map(_is_for_one_core, store.guards)):
+        return False
     if any(each.op is Opcode.SUB and each.args[0].bare.op is Opcode.CORE for each in store.writes[0].offset.walk()):
         return False
     tests = (each for each in walk_all(arm.condition for arm in store.guards) if each is not guard)
@@ -109,10 +111,17 @@ def _takes_the_next_share(store: Op, guard: Value, shares: Atom | None) -> bool:
     total, share = shares.operands
     limits = (polynomial_of(side) for each in cuts for side in each.args if not side.is_per_core)
     step = offset.coefficient(core)
-    is_by_shares = step is not None and step.divided_by(share) is not None
-    return is_by_shares and all(
-        each.divided_by(total) is not None or each.divided_by(share) is not None for each in limits
+    if step is None or step.divided_by(share) is None:
+        return False
+    return all(
+        each.divided_by(total) is not None or (each.divided_by(share) is not None and step.divided_by(each) is not None)
+        for each in limits
     )
+
+
+def _is_for_one_core(arm: Arm) -> bool:
+    equal = Opcode.EQ if arm.taken else Opcode.NE
+    return any(each.op is equal and each.is_per_core for each in arm.condition.walk())
 
 
 def _is_position(value: Value) -> bool:
@@ -123,4 +132,5 @@ def _is_position(value: Value) -> bool:
 def _stores_nothing(core: Value, limit: Value, store: Op, scene: Scene) -> Term:
     terms = scene.at(store)
     is_empty = [terms.offset(store.copy.row_bytes) == 0] if store.copy else []
-    return any_of(terms.number(core) != terms.number(limit), *is_empty)
+    # It will do what the later idle cores do, so they must not store either.
+    return any_of(terms.number(core) < terms.number(limit), *is_empty)

@@ -99,6 +99,8 @@ def _check_conversions_survive(found: FragmentedCall, values: Iterable[Value], u
 
 def _stride_type(found: FragmentedCall, held: Held | Type | None) -> str:
     """One in which `base + row * stride` comes to what the original computed."""
+    if isinstance(held, Value | Ref):
+        _check_wide_products(found, held)
     if isinstance(held, Value):
         kinds = {each.type for each in held.walk() if found.loop.changes(each) and each.op is not Opcode.ITERATION}
         if held.type is None or not held.type.wraps or any(not kind or not kind.wraps for kind in kinds):
@@ -107,6 +109,19 @@ def _stride_type(found: FragmentedCall, held: Held | Type | None) -> str:
             raise Refusal(f"`{held.name}` changes with the row, and may wrap in a narrower type")
         return held.type.name if held.type.bits == 64 else "int32_t" if _may_be_negative(held) else "uint32_t"
     return "int32_t" if not isinstance(held, Ref) or _may_be_negative(held.offset) else "uint32_t"
+
+
+def _check_wide_products(found: FragmentedCall, held: Value | Ref) -> None:
+    """Without the row, which makes a product 64 bits wide, its base and stride are worked out in 32."""
+    for product in (held.offset if isinstance(held, Ref) else held).walk():
+        if product.op is not Opcode.MUL or product.bits != 64 or not product.node or not found.loop.changes(product):
+            continue
+        fixed, moving = sorted(product.args, key=found.loop.changes)
+        parts = [atom.value for atom in polynomial_of(moving).atoms() if atom.op is not Opcode.ITERATION]
+        # An offset in UB is too small to overflow.
+        may_wrap = isinstance(held, Value) or (fixed.is_unsigned and _may_be_negative(moving))
+        if may_wrap and fixed.bits != 64 and any(each.bits != 64 for each in parts):
+            raise Refusal(f"`{' '.join(product.node.span.text.split())}` may wrap once it is split into rows")
 
 
 def _may_be_negative(value: Value) -> bool:
@@ -260,12 +275,16 @@ class _Merger:
         trips = self._found.loop.trips
         may_be_negative = trips is not None and trips.const is None and not trips.is_unsigned
         barriers = [each.text for each in self._rows.statements if not each.span.contains(node.span)]
-        moves = [
-            f"{cursor} += {operand(self._bound)} * {operand(self._rows.split(step).base)};"
-            for cursor, step in self._rows.steps.items()
-        ]
-        lines = [f"{callee}({listed});", *barriers[:1], *moves]
+        lines = [f"{callee}({listed});", *barriers[:1], *self._moves()]
         return [defined, self._replace_loop(lines, None, guard=may_be_negative or self._rows.may_divide_by_zero)]
+
+    def _moves(self) -> Iterator[str]:
+        """The cursors end up where the rows would have left them."""
+        for cell, carried in self._found.loop.carried.items():
+            if cell.name in self._rows.steps and carried.step is not None:
+                is_wide = carried.bits == 64 if isinstance(cell.value, Value) else _may_be_negative(carried.step)
+                rows = f"static_cast<int64_t>({self._bound})" if is_wide else operand(self._bound)
+                yield f"{cell.name} += {rows} * {operand(self._rows.split(self._rows.steps[cell.name]).base)};"
 
     def _callee(self, call: Call) -> Function:
         function = call.function

@@ -12,7 +12,8 @@ from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.solver import Term, all_of, any_of, choice
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of, choice, negation
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
@@ -20,36 +21,89 @@ from kernlint.fixers.ascend.proving.scene import Scene
 Access = tuple[Op, Ref]
 
 
-def contents_are_fresh(buffer: Object, refill: Op, ops: Sequence[Op], others: Sequence[Op]) -> Iterator[Obligation]:
-    """`ops` are the uses of the tensor that `refill` takes from a queue, and `others` all uses of the queue."""
-    loops = refill.loops
+class BufferUse:
+    """One pass's use of a buffer, from the operation `start` on. `everywhere` are all operations on the buffer."""
 
-    def own(refs: Sequence[Ref]) -> list[Ref]:
-        return [ref for ref in refs if any(each.owner is buffer for each in ref.memory.candidates)]
+    def __init__(self, buffer: Object, start: Op, ops: Sequence[Op], everywhere: Sequence[Op]) -> None:
+        self._buffer, self._start, self._loops = buffer, start, start.loops
+        self._writes, self._all_writes = self._writes_of(ops), self._writes_of(everywhere)
+        self._reads = [(op, ref) for op in ops for ref in inputs_of(op) if self._owns(ref)]
 
-    writes = [(op, ref) for op in ops for ref in own(op.writes) if not _updates(op, ref)]
-    reads = [(op, ref) for op in ops for ref in own(inputs_of(op))]
-    for write in writes:
-        op, ref = write
-        later = [read for read in reads if read[0].order > op.order]
-        is_moving = any(loop.changes(ref.offset) for loop in loops)
-        for read in (each for each in later if is_moving or _is_skipped_at_times(op, refill, each[0])):
-            earlier = [each for each in writes if each[0].order < read[0].order]
-            claim = f"line {read[0].span.line} needs nothing that line {op.span.line} left in `{buffer.name}` earlier"
-            yield Obligation(claim, (op, read[0]), partial(_is_rewritten, refill, write, read, earlier, is_moving))
-        if _length(write) is not None or op.copy is not None:
-            yield from _tail_is_unused(
-                buffer, write, writes, [each for each in later if not exclusive(each[0], op)], loops
-            )
-    written = {op.node for op, _ in writes}
-    for op in (each for each in others if each.has(Trait.FILLS) or each.kind is OpKind.SET_VALUE):
-        is_inherited = op.node not in written and not exclusive(op, refill) and op not in ops and own(op.writes)
-        for read in reads if is_inherited and (op.order < refill.order or op.loops) else ():
-            earlier = [each for each in writes if each[0].order < read[0].order]
-            claim = f"line {read[0].span.line} needs nothing that line {op.span.line} left in `{buffer.name}` earlier"
-            yield Obligation(
-                claim, (op, read[0]), partial(_is_rewritten, refill, (op, op.writes[0]), read, earlier, True)
-            )
+    def obligations(self) -> Iterator[Obligation]:
+        for read in self._reads:
+            earlier = [
+                each for each in self._writes if each[0].order < read[0].order and not exclusive(each[0], read[0])
+            ]
+            for write in earlier:
+                is_moving = any(loop.changes(write[1].offset) for loop in self._loops)
+                if is_moving or self._is_skipped_at_times(write[0], read[0]):
+                    yield self._stated(write, read, partial(self._is_rewritten, write, read, earlier, is_moving))
+            left = [each for each in self._all_writes if each not in earlier or not self._is_whole(each[0])]
+            if left and _length(read) is not None:
+                yield self._stated(left[0], read, partial(self._is_unused_past_the_writes, read, earlier, left))
+
+    def _stated(self, write: Access, read: Access, goal: partial[Term]) -> Obligation:
+        lines = read[0].span.line, write[0].span.line
+        claim = f"line {lines[0]} needs nothing that line {lines[1]} left in `{self._buffer.name}` earlier"
+        return Obligation(claim, (write[0], read[0]), goal)
+
+    def _owns(self, ref: Ref) -> bool:
+        return any(each.owner is self._buffer for each in ref.memory.candidates)
+
+    def _writes_of(self, ops: Sequence[Op]) -> list[Access]:
+        return [(op, ref) for op in ops for ref in op.writes if self._owns(ref) and not _updates(op, ref)]
+
+    def _is_skipped_at_times(self, write: Op, read: Op) -> bool:
+        """Whether some passes may read without the write."""
+        start, loops = self._start, self._loops
+        jumps = (each for each in loops[0].walk() if isinstance(each, Jump)) if loops else ()
+        earlier = [(each, each.target) for each in jumps if start.order < each.order < write.order and each.target]
+        skips = [jump for jump, target in earlier if write.is_inside(target) and not read.is_inside(target)]
+        arms = {arm for event in (write, *skips) for arm in event.guards}.difference(start.guards, read.guards)
+        inner = (each for each in write.loops if each not in loops and not read.is_inside(each))
+        controls = [*(arm.condition for arm in arms), *(each.trips or each.condition for each in inner)]
+        return any(control is not None and loop.changes(control) for control in controls for loop in loops)
+
+    def _is_whole(self, op: Op) -> bool:
+        """Whether it works on as many elements in every pass."""
+        sizes = [op.copy.rows, op.copy.row_bytes] if op.copy else [_count(op)]
+        return not any(size is not None and loop.changes(size) for size in sizes for loop in self._loops)
+
+    def _is_rewritten(self, write: Access, read: Access, writes: list[Access], is_moving: bool, scene: Scene) -> Term:
+        """The write, its twin in another arm, or one that covers it, has run in this pass."""
+        terms = self._at(read, scene)
+        sizes = [read[0].copy.rows, read[0].copy.row_bytes] if read[0].copy else [_length(read)]
+        ways = [terms.offset(size) <= 0 for size in sizes if size is not None]
+        for other in writes:
+            enough = [_covers(other, read, scene)]
+            if not is_moving:
+                is_twin = other is write or exclusive(other[0], write[0])
+                is_alike = terms.offset(other[1].offset) == terms.offset(write[1].offset)
+                enough += [_covers(other, write, scene), *[is_alike] * is_twin]
+            ways.append(all_of(scene.surely_runs(other[0], read[0]), any_of(*enough)))
+        return any_of(*ways)
+
+    def _is_unused_past_the_writes(self, read: Access, writes: list[Access], left: list[Access], scene: Scene) -> Term:
+        """After a short write, the end of a tile still holds an earlier one. That may be computed on, but not used."""
+        terms, length = self._at(read, scene), _length(read)
+        assert length is not None
+        start = terms.offset(read[1].offset)
+        unmeasured = [scene.surely_runs(each[0], read[0]) for each in writes if not _is_measured(each, read[0])]
+        fresh = _written_up_to(start, [each for each in writes if _is_measured(each, read[0])], read[0], scene) - start
+        ways = [*unmeasured, fresh >= terms.offset(length)]
+        if self._loops and all(ref.offset.is_exactly(0) for _, ref in (read, *left)):
+            size = terms.number(size_of(read[1].element))
+            unused = []
+            for sink in _sinks(read[0], self._loops[0]):
+                count = _count(sink)
+                is_within = terms.offset(count) * size <= fresh if count else scene.never()
+                unused.append(any_of(is_within, negation(scene.may_run(sink))))
+            ways.append(all_of(scene.always(), *unused))
+        return any_of(*ways)
+
+    def _at(self, read: Access, scene: Scene) -> Terms:
+        scene.at(self._start)
+        return scene.at(read[0])
 
 
 def inputs_of(op: Op) -> tuple[Ref, ...]:
@@ -60,29 +114,18 @@ def inputs_of(op: Op) -> tuple[Ref, ...]:
 
 def _updates(op: Op, written: Ref) -> bool:
     """Whether it only changes what it has read there."""
-    region = op.vector_region
-    readers = [each for each in region.ops() if each.order < op.order] if region else [op]
-    return any(ref.memory is written.memory for each in readers for ref in inputs_of(each))
+    if (region := op.vector_region) is not None:
+        return any(ref.memory is written.memory for each in region.ops() if each.order < op.order for ref in each.reads)
+    return any(ref.memory is written.memory and equal(ref.offset, written.offset) for ref in inputs_of(op))
 
 
-def _is_skipped_at_times(write: Op, refill: Op, read: Op) -> bool:
-    """Whether some passes may take the tensor and read it without the write."""
-    loops = refill.loops
-    jumps = (each for each in loops[0].walk() if isinstance(each, Jump)) if loops else ()
-    earlier = (each for each in jumps if refill.order < each.order < write.order)
-    skips = [
-        each for each in earlier if each.target and write.is_inside(each.target) and not read.is_inside(each.target)
-    ]
-    arms = {arm for event in (write, *skips) for arm in event.guards}.difference(refill.guards, read.guards)
-    inner = (each for each in write.loops if each not in loops and not read.is_inside(each))
-    controls = [*(arm.condition for arm in arms), *(each.trips or each.condition for each in inner)]
-    return any(control is not None and loop.changes(control) for control in controls for loop in loops)
-
-
-def _is_whole(op: Op, loops: Sequence[Loop]) -> bool:
-    """Whether it works on as many elements in every pass."""
-    sizes = [op.copy.rows, op.copy.row_bytes] if op.copy else [arg for arg in op.args if isinstance(arg, Value)]
-    return not any(loop.changes(size) for size in sizes for loop in loops)
+def _count(op: Op) -> Value | None:
+    """The elements that an operation works on, if they lie in one piece."""
+    if op.copy is not None:
+        elements = op.copy.count or CPP.binary(Opcode.DIV, op.copy.row_bytes, size_of(op.copy.ub.element))
+        return elements if op.copy.rows.is_exactly(1) else None
+    scalars = [arg for arg in op.args if isinstance(arg, Value)]
+    return scalars[0] if op.kind is OpKind.COMPUTE and op.has(Trait.REDUCES) and len(scalars) == 1 else op.element_count
 
 
 def _length(access: Access) -> Value | None:
@@ -91,51 +134,48 @@ def _length(access: Access) -> Value | None:
         return op.copy.row_bytes if op.copy.rows.is_exactly(1) else None
     if op.kind in (OpKind.GET_VALUE, OpKind.SET_VALUE):
         return size_of(ref.element)
-    return op.element_count and CPP.binary(Opcode.MUL, op.element_count, size_of(ref.element))
+    count = None if op.has(Trait.REDUCES) and ref in op.writes else _count(op)
+    return count and CPP.binary(Opcode.MUL, count, size_of(ref.element))
 
 
-def _is_rewritten(
-    refill: Op, write: Access, read: Access, others: Sequence[Access], is_moving: bool, scene: Scene
-) -> Term:
-    """The write, its twin in another arm, or one that covers it, has run in this pass."""
-    terms = scene.at(read[0])
-    scene.at(refill)
-
-    def covers(outer: Access, inner: Access) -> Term:
-        long, short = _length(outer), _length(inner)
-        if long is None or short is None:
-            return scene.never()
-        start, first = terms.offset(outer[1].offset), terms.offset(inner[1].offset)
-        return all_of(start <= first, first + terms.offset(short) <= start + terms.offset(long))
-
-    sizes = [read[0].copy.rows, read[0].copy.row_bytes] if read[0].copy else [_length(read)]
-    ways = [terms.offset(size) <= 0 for size in sizes if size is not None]
-    for other in others:
-        is_twin = other is write or exclusive(other[0], write[0])
-        is_alike = terms.offset(other[1].offset) == terms.offset(write[1].offset)
-        enough = [covers(other, read), *([covers(other, write), *[is_alike] * is_twin] * (not is_moving))]
-        ways.append(all_of(scene.surely_runs(other[0], read[0]), any_of(*enough)))
-    return any_of(scene.never(), *ways)
+def _is_measured(write: Access, read: Op) -> bool:
+    """One in a loop of its own reaches further than its arguments say."""
+    return _length(write) is not None and all(map(read.is_inside, write[0].loops))
 
 
-def _tail_is_unused(
-    buffer: Object, write: Access, writes: list[Access], reads: list[Access], loops: Sequence[Loop]
-) -> Iterator[Obligation]:
-    """After a short write, the end of a tile still holds an earlier one. That may be computed on, but not used."""
-    if _is_whole(write[0], loops):
-        return
-    work = [op for op in loops[0].ops(OpKind.COMPUTE, OpKind.STORE) if _is_whole(op, loops)]
-    if (first := next((read for read in reads if read[0] in work), None)) is None:
-        return
-    earlier = [each for each in writes if each[0].order < first[0].order]
-    stale: set[Object | Memory] = {buffer}
-    for op in work[work.index(first[0]) :]:
-        if stale.isdisjoint(map(_holder, op.reads)):
-            continue
-        if op.kind is OpKind.STORE or op.has(Trait.REDUCES) or _accumulates(op, loops[0]):
-            claim = f"line {op.span.line} does not use the end of `{buffer.name}` when a pass fills only part of it"
-            yield Obligation(claim, (write[0], op), partial(_is_filled, first, earlier))
-        stale.update(map(_holder, op.writes))
+def _covers(outer: Access, inner: Access, scene: Scene) -> Term:
+    terms, long, short = scene.problem.terms, _length(outer), _length(inner)
+    if long is None or short is None:
+        return scene.never()
+    start, first = terms.offset(outer[1].offset), terms.offset(inner[1].offset)
+    return all_of(start <= first, first + terms.offset(short) <= start + terms.offset(long))
+
+
+def _written_up_to(start: Term, writes: Sequence[Access], read: Op, scene: Scene) -> Term:
+    """How far some writes reach from `start`, one after the other."""
+    terms, end = scene.problem.terms, start
+    for op, ref in sorted(writes, key=lambda each: not each[1].offset.is_exactly(0)):
+        length = _length((op, ref))
+        assert length is not None
+        first = terms.offset(ref.offset)
+        stop = first + terms.offset(length)
+        if op.copy is not None and op.copy.padding:
+            stop += -terms.offset(length) % BLOCK_BYTES  # The copy fills its last block.
+        end = choice(all_of(scene.surely_runs(op, read), first <= end, stop > end), stop, end)
+    return end
+
+
+def _sinks(reader: Op, loop: Loop) -> Iterator[Op]:
+    """Where the lanes that an operation reads may come to matter: stores, reductions and sums over the passes."""
+    reached: set[Object | Memory] = set()
+    for op in loop.ops():
+        if op is reader or (op.order > reader.order and not reached.isdisjoint(map(_holder, op.reads))):
+            if op.kind is not OpKind.COMPUTE or op.has(Trait.REDUCES) or _accumulates(op, loop):
+                yield op
+            elif op.element_count is None or not all(ref.offset.is_exactly(0) for ref in op.reads + op.writes):
+                yield op  # It moves lanes about.
+            else:
+                reached.update(map(_holder, op.writes))
 
 
 def _holder(ref: Ref) -> Object | Memory:
@@ -147,20 +187,3 @@ def _accumulates(op: Op, loop: Loop) -> bool:
     target = _holder(op.writes[0])
     written = (_holder(ref) for each in loop.ops() if each.order < op.order for ref in each.writes)
     return target in map(_holder, op.reads) and target not in written
-
-
-def _is_filled(read: Access, writes: Sequence[Access], scene: Scene) -> Term:
-    """Whether some of the writes, one after the other, cover the read."""
-    terms, needed = scene.at(read[0]), _length(read)
-    if needed is None:
-        return scene.never()
-    end = terms.offset(read[1].offset)
-    goal = end + terms.offset(needed)
-    for op, ref in sorted(writes, key=lambda each: not each[1].offset.is_exactly(0)):
-        if (length := _length((op, ref))) is not None:
-            start = terms.offset(ref.offset)
-            stop = start + terms.offset(length)
-            if op.copy is not None and op.copy.padding:
-                stop += -terms.offset(length) % BLOCK_BYTES  # The copy fills its last block.
-            end = choice(all_of(scene.surely_runs(op, read[0]), start <= end, stop > end), stop, end)
-    return end >= goal

@@ -68,11 +68,12 @@ def _apart(first: Op, second: Op, loop: Loop, scene: Scene) -> Term:
 
 
 def _not_overtaken(load: Op, store: Op, loop: Loop, scene: Scene) -> Term:
-    """A load fetches a whole register, but only the lanes that are stored count, so its start stands for it."""
+    """A load fetches a whole register. Unless lanes are combined only the stored ones count, so its start does."""
     terms = scene.at(load)
     later = _touched(store, scene.in_later_pass(loop, store))
     start = Bytes(terms.offset(load.reads[0].offset), terms.number(size_of(load.reads[0].element)))
-    return start.is_apart_from(later) if later else scene.never()
+    used = _touched(load, terms) if any(op.has(Trait.REDUCES) for op in loop.ops()) else start
+    return used.is_apart_from(later) if used and later else scene.never()
 
 
 def _touched(op: Op, terms: Terms) -> Bytes | None:

@@ -11,7 +11,7 @@ from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.fresh_contents import contents_are_fresh, inputs_of
+from kernlint.fixers.ascend.fresh_contents import BufferUse, inputs_of
 from kernlint.fixers.ascend.pass_ordering import unordered_reuse
 from kernlint.fixers.ascend.proving.prover import Obligation
 
@@ -25,7 +25,7 @@ def reliance_on_one_buffer(stream: Stream) -> str | None:
 
 def buffers_are_interchangeable(queue: Queue) -> Iterator[Obligation]:
     for refill in queue.ops_of(OpKind.ALLOC):
-        yield from contents_are_fresh(queue.object, refill, _lifetime(queue, refill), queue.ops)
+        yield from BufferUse(queue.object, refill, _lifetime(queue, refill), queue.ops).obligations()
 
 
 def has_configuration(queue: Object) -> bool:

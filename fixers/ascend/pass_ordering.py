@@ -8,7 +8,7 @@ from math import inf
 
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.events import Call, Event, Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Arm, Call, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -21,6 +21,9 @@ from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.writing import qualifier
 from kernlint.fixers.registry import Refusal
 
+_AFTER = {True: Pipe.MTE3, False: Pipe.MTE2}
+"""The other copy pipe, which itself waits for the vector work, for a load and for a store."""
+
 
 def unordered_reuse(loop: Loop, apart_from: Object | None = None) -> Iterator[str]:
     """The copies of other buffers that nothing else orders. The caller answers for the buffer `apart_from`."""
@@ -28,7 +31,12 @@ def unordered_reuse(loop: Loop, apart_from: Object | None = None) -> Iterator[st
     for copy in loop.ops(OpKind.LOAD, OpKind.STORE):
         loading = copy.kind is OpKind.LOAD
         memory = _ub_of(copy)
-        ordered = any(event and event[loading] == ("MTE2" if loading else "MTE3") for event in events)
+        users = {op.pipe for op in loop.ops() if any(_is_same(ref.memory, memory) for ref in op.reads + op.writes)}
+        users -= {copy.pipe, Pipe.S}
+        ordered = any(
+            event and event[loading] == copy.pipe and (not users or event[not loading] in {*users, _AFTER[loading]})
+            for event in events
+        )
         is_exempt = apart_from is not None and memory.owner is apart_from
         if not (ordered or is_exempt or _is_handed_over(memory, "VECIN" if loading else "VECOUT")):
             yield f"line {copy.span.line} copies `{memory.name}`, whose reuse only the wait for a queue's buffer orders"
@@ -36,13 +44,11 @@ def unordered_reuse(loop: Loop, apart_from: Object | None = None) -> Iterator[st
 
 def stores_stay_apart(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
     """With more buffers, two stores can be under way at once. The second event of each obligation is the later one."""
-    accesses, stores = GmAccesses(kernel), kernel.ops(OpKind.STORE)
+    accesses, stores = GmAccesses(kernel), _held_back(kernel, queues, OpKind.STORE)
+    single = {each.buffer for each in kernel.allocations if each.count.is_exactly(1)}.difference(queues)
     for first, second in product(stores, repeat=2):
-        if (
-            _uses(first, queues)
-            and _uses(second, queues)
-            and not all(_is_atomic(each, kernel) for each in (first, second))
-        ):
+        takes_turns = _ub_of(first).owner in single and _is_same(_ub_of(first), _ub_of(second))
+        if not takes_turns and not all(_is_atomic(each, kernel) for each in (first, second)):
             claim = f"the store on line {second.span.line} misses what line {first.span.line} stored before"
             for loop in _ways_to_follow(first, second, kernel, Pipe.MTE3):
                 yield from filter(None, [accesses.apart(claim, first, second, loop)])
@@ -50,9 +56,9 @@ def stores_stay_apart(kernel: Kernel, queues: Collection[Object]) -> Iterator[Ob
 
 def loads_miss_stores(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
     """With more buffers, a load runs further ahead of the stores before it."""
-    accesses = GmAccesses(kernel)
+    accesses, affected = GmAccesses(kernel), set(_held_back(kernel, queues, OpKind.LOAD, OpKind.STORE))
     for store, load in product(kernel.ops(OpKind.STORE), kernel.ops(OpKind.LOAD)):
-        if _uses(store, queues) or _uses(load, queues):
+        if _uses(store, queues) or _uses(load, queues) or {store, load} <= affected:
             claim = f"line {load.span.line} never loads what line {store.span.line} stored in an earlier pass"
             for loop in _ways_to_follow(store, load, kernel, Pipe.MTE2):
                 yield from filter(None, [accesses.apart(claim, store, load, loop)])
@@ -81,6 +87,12 @@ def _own_statement(event: Event, unit: TracedUnit) -> syntax.Stmt | None:
             statements = (statement for block in blocks for statement in block.statements)
             return next((one for one in statements if getattr(one, "expr", None) is each.node), None)
     return None
+
+
+def _held_back(kernel: Kernel, queues: Collection[Object], *kinds: OpKind) -> list[Op]:
+    """The copies that use the queues, or that queue up on a pipe behind those in the same loop."""
+    loops = {op.loops[-1] for op in kernel.ops(OpKind.ALLOC) if op.receiver in queues and op.loops}
+    return [op for op in kernel.ops(*kinds) if _uses(op, queues) or not loops.isdisjoint(op.loops)]
 
 
 def _is_atomic(store: Op, kernel: Kernel) -> bool:
@@ -127,7 +139,15 @@ def _fences(kernel: Kernel, pipe: Pipe) -> Iterator[tuple[Op, Op]]:
 
 
 def _runs_with(event: Op, other: Op) -> bool:
-    return all(other.is_inside(region) for region in (*event.guards, *event.loops))
+    """Whether it runs whenever the other does, unless a jump between the two intervenes."""
+    own = [region for region in event.ancestors() if not other.is_inside(region)]
+    jumps = (each for region in own[-1:] for each in region.walk() if isinstance(each, Jump))
+    is_skipped = any(each.order < event.order and each.target in own for each in jumps)
+    return not is_skipped and not any(isinstance(region, Arm | Loop) for region in own)
+
+
+def _is_same(one: Memory, other: Memory) -> bool:
+    return one is other or (one.owner is not None and one.owner is other.owner)
 
 
 def _ub_of(copy: Op) -> Memory:

@@ -11,11 +11,11 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import SourceError, Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 from kernlint.fixers.ascend.batching.batch_size import batch_sizes
 from kernlint.fixers.ascend.batching.collapse import collapse
 from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
-from kernlint.fixers.ascend.batching.reordering import order_is_unobserved, passes_may_overlap
+from kernlint.fixers.ascend.batching.reordering import order_is_unobserved, passes_may_overlap, rows_are_fresh
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer, buffer_of
 from kernlint.fixers.ascend.batching.slots import in_slots
 from kernlint.fixers.ascend.batching.sole_use import SoleUse
@@ -54,6 +54,7 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
         check_no_row_inherits(row_buffer)
         SoleUse(row_buffer).check(row_buffer.rewritten_calls)
     proofs = prover.require(found.op, found.kernel, partial(order_is_unobserved, found), users.kernels)
+    proofs += prover.require(found.op, found.kernel, rows_are_fresh, users.kernels)
     if row_buffers[0].alloc:
         proofs += prover.require(found.op, found.kernel, passes_may_overlap, users.kernels)
     return [
@@ -89,6 +90,9 @@ def _check_rows_adjoin(found: RowCopy) -> None:
     """Refuses if a conversion may cut a row's length or offset short, so that the rows may not be adjacent."""
     copy, bounds = found.copy, found.kernel.unit.options.bounds
     moving = [offset for offset in (copy.gm.offset, copy.ub.offset) if found.loop.changes(offset)]
+    for cursor in (each for each in walk_all(moving) if isinstance(each, Carried) and (each.bits or 32) < 32):
+        if not any(cursor is loop.counter for loop in found.op.loops):
+            raise Refusal(f"`{cursor.name}` has under 32 bits, and may wrap from row to row")
     in_length, in_offsets = (set(lossy_conversions(values, bounds)) for values in ([copy.row_bytes], moving))
     # A conversion that both go through changes them alike, and one of the first row's place moves all rows.
     doubtful = (in_length - in_offsets) | {each for each in in_offsets - in_length if _sets_step(each, found)}

@@ -52,6 +52,10 @@ def broadcast_for(
     element = source.element
     if element.name != _type_of(parameter, found) or element.size not in (2, 4):
         raise Refusal(f"`{parameter.name}` and its tensor do not have one known element type of 2 or 4 bytes")
+    while isinstance(written, syntax.Name) and (local := rows.locals[written.name]).value:
+        if local.type.name not in ("auto", element.name, parameter.type.name):
+            raise Refusal(f"`{local.name}` converts the scalar to another type")
+        written = local.value
     _check_vector_pipe_may_read(fetch, unit)
     tensor = rows.split(node.callee.base if isinstance(node.callee, syntax.Member) else node.callee)
     index = rows.split(node.args[0])

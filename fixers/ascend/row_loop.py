@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import TENSOR_SPACES, Returns, call_named
-from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.ascend.ir.events import Branch, Loop
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
@@ -99,13 +99,11 @@ class RowLoop:
 
     def _formula(self, node: Expr) -> Formula:
         """Only what depends on the row is taken apart."""
-        if isinstance(node, Name) and node.name in self.locals and not self.varies(node):
+        if isinstance(node, Name) and node.name in self.locals:
             variable = self.locals[node.name]
-            value = self._formula(self._value(variable))
-            return (
-                formula(f"static_cast<{variable.type.text}>({spelled(value)})") if self._converts(variable) else value
-            )
-        node, row = self.resolved(node), Polynomial.of(_ROW)
+            value = self._value(variable)
+            return self._converted(value, variable.type.text) if self._converts(variable) else self._formula(value)
+        row = Polynomial.of(_ROW)
         if not self.varies(node):
             used = {each.name: each for each in node.walk() if isinstance(each, Name) and each.name in self.locals}
             renames = {name: spelled(self._formula(each)) for name, each in used.items()}
@@ -113,10 +111,11 @@ class RowLoop:
         if isinstance(node, Name):
             return formula(node.name) + row * self._formula(self.steps[node.name]) if node.name in self.steps else row
         if isinstance(node, syntax.Binary) and node.op in ("+", "*"):
-            left, right = self._formula(node.left), self._formula(node.right)
-            return left + right if node.op == "+" else left * right
+            if node.op == "+":
+                return self._formula(node.left) + self._grouped(node.right)
+            return self._grouped(node.left) * self._grouped(node.right)
         if isinstance(node, syntax.Cast) and not node.type.pointer:
-            return self._formula(node.operand)
+            return self._converted(node.operand, node.type.text)
         if isinstance(node, syntax.Cast):
             base, stride = self._base_and_stride(node.operand)
             space = f"__{node.type.address_space}__ " if node.type.address_space else ""
@@ -136,6 +135,16 @@ class RowLoop:
             return formula(address) + row * (stride + further)
         raise Refusal(f"`{' '.join(node.text.split())}` is not written as a base plus a multiple of `{self.counter}`")
 
+    def _grouped(self, node: Expr) -> Formula:
+        """A base is not multiplied out: a negative term would wrap by itself if it met an unsigned factor."""
+        base, stride = self._base_and_stride(node)
+        return (formula(operand(spelled(base))) if len(base.terms) > 1 else base) + Polynomial.of(_ROW) * stride
+
+    def _converted(self, node: Expr, kind: str) -> Formula:
+        base, stride = self._base_and_stride(node)
+        is_zero = base == 0 and stride != 0
+        return (base if is_zero else formula(f"static_cast<{kind}>({spelled(base)})")) + Polynomial.of(_ROW) * stride
+
     def _converts(self, variable: Variable) -> bool:
         """Whether a variable's type may differ from that of its value."""
         if variable.type.pointer or variable.type.name in ("auto", *TENSOR_SPACES):
@@ -145,9 +154,10 @@ class RowLoop:
 
     @cached_property
     def values(self) -> list[Value]:
-        """All that the loop's operations are given, and what that is computed from."""
+        """All that the loop's operations and tests are given, and what that is computed from."""
         given = (each.offset if isinstance(each, Ref) else each for op in self._loop.ops() for each in op.args)
-        return list(walk_all(each for each in given if isinstance(each, Value)))
+        tests = (each.condition for each in self._loop.walk() if isinstance(each, Branch | Loop))
+        return list(walk_all(each for each in (*given, *tests) if isinstance(each, Value)))
 
     @staticmethod
     def _value(variable: Variable) -> Expr:

@@ -8,6 +8,7 @@ from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Combine, Masking, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import size_of
@@ -57,16 +58,18 @@ def _start_is_harmless(filling: Span, update: Op, _kernel: Kernel) -> Iterator[O
     claim = f"the lanes of `{register.name}` that no pass fills hold nothing that counts"
     loop = next((each for each in function.walk() if each.span == filling and isinstance(each, Loop)), None)
     inside = loop.ops() if loop else []
-    if peeking := [op for op in inside if register in op.sources and not op.has(Trait.ACCUMULATES)]:
+    if peeking := [op for op in inside if register in op.sources and not _feeds(op, register)]:
         claim = f"line {peeking[0].span.line} does not rely on the lanes of `{register.name}` that are zeroed"
         yield Obligation(claim, peeking[:1], Scene.never)
     earlier = [op for op in writers(function, register) if op.order < update.order and op not in inside]
     start = earlier[-1] if earlier and all(map(update.is_inside, (*earlier[-1].guards, *earlier[-1].loops))) else None
+    others = [op for op in writers(function, register) if op is not start and op.mask is not update.mask]
+    repeated = [each for each in update.loops if start is not None and not start.is_inside(each)]
+    if any(op.is_inside(each) for op in others for each in repeated):
+        start = None  # A later pass starts from what that one wrote.
     value = start.args[1] if start is not None and start.has(Trait.FILLS) else None
     # Where every lane starts from the same number, an extreme over all lanes has it anyway.
-    readers = (op for op in function.ops() if op.order > update.order and register in op.sources)
-    kind = update.api.combines
-    is_extreme = kind is not Combine.ADD and all(_combination(op) is kind for op in readers)
+    is_extreme = update.api.combines is not Combine.ADD and _ends_in_an_extreme(update, update.api.combines)
     if start is not None and isinstance(value, Value) and (value.const == 0 or is_extreme):
         yield Obligation(claim, (start, update), None)
         return
@@ -80,6 +83,19 @@ def _start_is_harmless(filling: Span, update: Op, _kernel: Kernel) -> Iterator[O
         return terms.number(count.args[0]) * terms.number(size_of(lane)) >= VECTOR_BYTES
 
     yield Obligation(claim, (update,), is_filled_first)
+
+
+def _feeds(op: Op, accumulator: Object) -> bool:
+    return op.has(Trait.ACCUMULATES) and accumulator in op.targets
+
+
+def _ends_in_an_extreme(op: Op, kind: Combine | None) -> bool:
+    """Whether its result only ever goes into a maximum or minimum over all lanes."""
+    later = (each for each in function_of(op).ops() if each.order > op.order and op.targets[0] in each.sources)
+    return all(
+        _combination(each) is kind and (each.has(Trait.REDUCES_ALL_LANES) or _ends_in_an_extreme(each, kind))
+        for each in later
+    )
 
 
 def _declaration(written: syntax.Expr, use: LastMaskUse, unit: TracedUnit) -> syntax.Variable:

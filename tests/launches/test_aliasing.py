@@ -24,7 +24,7 @@ HOSTS = {
     "a later launch": (f"{TWO} K<<<1>>>(x, y, 1); K<<<1>>>(y, y, 1);", SAME),
     "an assignment": (f"{TWO} if (argc > 1) y = x; K<<<1>>>(x, y, 1);", SAME),
     "a choice": (f"{TWO} K<<<1>>>(x, argc > 1 ? x : y, 1);", SAME),
-    "an unknown source": (f"{TWO} K<<<1>>>(x, elsewhere::Get(), 1);", SAME),
+    "an unknown source": (f"{TWO} K<<<1>>>(x, elsewhere::Get(), 1);", SHIFTED),
     "a helper's choice": (f"{TWO} K<<<1>>>(x, Either(argc > 1, x, y), 1);", SAME),
     "two views": (f"{TWO} uint8_t* later = x + 64; K<<<1>>>(x, later, 1);", SHIFTED),
     "an element's address": (f"{TWO} K<<<1>>>(&y[argc], y, 1);", SHIFTED),

@@ -56,7 +56,7 @@ class GivenLaunches:
         if not usable:
             raise EarlyVerdict(Verdict.UNVERIFIED, obstacles[0])
         self._versions.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
-        return sorted(usable, key=lambda pair: -self._interest(pair[1]))
+        return sorted(usable, key=lambda pair: (pair[0].launch.origin is Origin.UNIT_TEST, -self._interest(pair[1])))
 
     def _reaches_region(self, run: Run) -> bool:
         return self._claim.by_hand or any(region.ran_in([run]) for region in self._regions)

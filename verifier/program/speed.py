@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kernlint.launches.model import Origin
 from kernlint.simulator.results import Run
 from kernlint.verifier.change import Change
 from kernlint.verifier.claims import Claim, Measure, Sums
@@ -53,7 +54,10 @@ class SpeedVerification:
         launches = GivenLaunches(versions, self._claim, self._regions)
         given = launches.usable()[: None if by_hand else MOST_LAUNCHES]
         long = [pair for pair in given if by_hand or launches.is_long(pair[1])]
-        short = [pair for pair in given if not by_hand and not launches.is_long(pair[1])]
+        if not by_hand and any(launch.case for launch in versions.launches):
+            # A unit test fills in a tiling of its own, which the host may never produce.
+            long = [pair for pair in long if pair[0].launch.origin is not Origin.UNIT_TEST]
+        short = [pair for pair in given if not any(pair is each for each in long)]
         if by_hand or not long:
             long += launches.lengthened(given, fully=by_hand)
         if not long and not any(scenario.launch.origin.is_stated for scenario, _ in short):

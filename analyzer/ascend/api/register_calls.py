@@ -121,7 +121,7 @@ REGISTER_CALLS = (
     _call("DeInterleave", "dst dst src src", t.REALS | t.BOOL, Trait.SINGLE_ISSUE),
     _call("Squeeze", _UNARY, _REDUCED | t.INT8, Trait.SINGLE_ISSUE, _BY_ARGUMENTS, aliases=("GatherMask",)),
     _call("Unsqueeze", "dst mask", t.INTEGERS - t.INT64, _BY_ARGUMENTS),
-    _call("Histograms", _UNARY, t.INT8 & t.UNSIGNED, _BY_ARGUMENTS),
+    _call("Histograms", "dst+ src mask", t.INT8 & t.UNSIGNED, _BY_ARGUMENTS),
     # Masks and address registers
     _call("CreateMask", "", t.DOCUMENTED, Trait.FIXED_MASK, returns=Returns.MASK),
     _call("UpdateMask", "count", t.DOCUMENTED, Trait.COUNTS_DOWN, returns=Returns.MASK),

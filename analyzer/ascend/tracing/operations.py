@@ -215,7 +215,9 @@ def _register_operation(tracer: Expressions, op: Op, registers: list[Object]) ->
     for register in sources:
         if register.kind == "mask":
             op.mask = register
-    keeps_lanes = "MERGING" in op.modes or (op.mask is not None and call.masking is Masking.MERGING)
+    # A mode that is a template's parameter may be either.
+    may_merge = call.masking is Masking.ZEROING_OR_MERGING and op.modes[1:2] not in ([], ["ZEROING"])
+    keeps_lanes = may_merge or "MERGING" in op.modes or (op.mask is not None and call.masking is Masking.MERGING)
     if keeps_lanes or Role.UPDATED in call.operands:
         sources += op.targets
     if Role.CARRY in call.operands and Trait.PRIMES_STREAM not in call.traits:

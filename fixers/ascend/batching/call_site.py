@@ -77,8 +77,12 @@ class CopySite:
         self._wrapped = wrapped = wrapper_of(found)
         self.event: Event = wrapped.call if wrapped else op
         self.statement = statement_of(self.event, unit, found.loop.node.body)
-        _check_no_side_effects(self.event, unit)
-        if copy.gm.memory.alternatives:
+        headers = ((loop.node.init, loop.node.condition) for loop in op.loops[: op.loops.index(found.loop) + 1])
+        _check_no_side_effects(self.event.node, unit)
+        for part in (part for header in headers for part in header if part is not None):
+            start = part.expr if isinstance(part, syntax.ExprStmt) else None
+            _check_no_side_effects(start.value if isinstance(start, syntax.Assign) else part, unit)
+        if copy.gm.memory.alternatives or copy.ub.memory.alternatives:
             raise Refusal("the rows may lie in different tensors")
         self.space = qualifier(op.node)
         self.ub_argument = wrapped.ub if wrapped else op.argument(1 if self.storing else 0)
@@ -158,9 +162,9 @@ class CopySite:
         return f"{self.space}DataCopyPadExtParams<{element}>{{false, 0, 0, 0}}"
 
 
-def _check_no_side_effects(copy: Event, unit: TracedUnit) -> None:
-    """The call, with its arguments and any wrapper, will run once for a whole batch."""
-    nodes = list(copy.node.walk())
+def _check_no_side_effects(code: syntax.Node, unit: TracedUnit) -> None:
+    """The copy will run once for a whole batch, and a loop's start and bound are worked out once more."""
+    nodes = list(code.walk())
     names = (
         each.callee.member if isinstance(each.callee, syntax.Member) else each.callee
         for each in nodes
@@ -172,7 +176,7 @@ def _check_no_side_effects(copy: Event, unit: TracedUnit) -> None:
     if any(isinstance(each, syntax.Assign) for each in nodes) or any(
         map(assigns_outside, reached_from(unit.symbols, called))
     ):
-        raise Refusal(f"line {copy.span.line} also changes a variable")
+        raise Refusal(f"line {code.span.line} also changes a variable")
 
 
 def _cast(kind: str, text: str) -> str:

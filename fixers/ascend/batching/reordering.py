@@ -8,15 +8,21 @@ from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Ref
+from kernlint.fixers.ascend.fresh_contents import BufferUse
 from kernlint.fixers.ascend.pass_ordering import loads_miss_stores, stores_stay_apart
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation
+from kernlint.fixers.ascend.proving.scene import Scene
 
 
 def order_is_unobserved(found: RowCopy, copy: Op, kernel: Kernel) -> Iterator[Obligation]:
     """A batched store comes after the accesses that followed it, and a batched load before the writes ahead of it."""
     loops = copy.loops[: found.op.loops.index(found.loop) + 1]
     accesses, storing = GmAccesses(kernel), copy.kind is OpKind.STORE
+    bound = [op.result.memory for op in kernel.ops(OpKind.BIND) if isinstance(op.result, Ref)]
+    if bound and copy.copy is not None and copy.copy.gm.memory not in bound:
+        yield Obligation(f"line {copy.span.line} copies each row of one tensor", (copy,), Scene.never)
     for other in loops[-1].ops():
         if other is copy or (ref := gm_of(other)) is None or not (storing or ref in other.writes):
             continue
@@ -31,3 +37,12 @@ def passes_may_overlap(copy: Op, kernel: Kernel) -> Iterator[Obligation]:
     owners = {ref.memory.owner for ref in copy.reads + copy.writes if ref.memory.owner is not None}
     yield from loads_miss_stores(kernel, owners)
     yield from stores_stay_apart(kernel, owners)
+
+
+def rows_are_fresh(copy: Op, kernel: Kernel) -> Iterator[Obligation]:
+    """In a batch each row has its own slot, so it must not need what the row before left."""
+    buffer = copy.copy.ub.memory.owner if copy.copy else None
+    everywhere = [op for op in kernel.ops() if any(ref.memory.owner is buffer for ref in op.reads + op.writes)]
+    inside = [op for op in everywhere if op.is_inside(copy.loops[0])]
+    if buffer is not None:
+        yield from BufferUse(buffer, copy, inside, everywhere).obligations()

@@ -9,6 +9,7 @@ from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Held, Memory, Ref
+from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
@@ -81,8 +82,15 @@ class GmAccesses:
         found: list[_Origin] = []
         for op in (each for each in self._address_readers if each.result in parts):
             listed = op.receiver.bare if isinstance(op.receiver, Value) else op.receiver
-            found += [listed] if listed and op.has(Trait.READS_TENSOR_LIST) else _memories_given(op)
+            if listed and op.has(Trait.READS_TENSOR_LIST):
+                found.append(listed)
+            elif self._is_operator:  # Elsewhere a table may hold any address.
+                found += _memories_given(op)
         return found or list(ref.memory.candidates)
+
+    @property
+    def _is_operator(self) -> bool:
+        return host_folder(self._kernel.unit.source.path) is not None
 
     @cached_property
     def _address_readers(self) -> list[Op]:
@@ -120,7 +128,8 @@ class GmAccesses:
         positions = [{self._position(each) for each in ref.memory.candidates} for ref in (one, other)]
         pairs = {(min(a, b), max(a, b)) for a in positions[0] for b in positions[1] if a is not None and b is not None}
         is_in_workspace = one.memory.is_workspace != other.memory.is_workspace
-        return is_in_workspace or (bool(pairs) and not pairs.isdisjoint(self._sharing.shifted))
+        is_from_anywhere = None in positions[0] | positions[1] and self._kernel.is_entry_point and not self._is_operator
+        return is_in_workspace or is_from_anywhere or (bool(pairs) and not pairs.isdisjoint(self._sharing.shifted))
 
 
 def _memories_given(op: Op) -> list[Memory]:

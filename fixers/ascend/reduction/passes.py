@@ -112,9 +112,9 @@ class LoopSplitter:
             raise Refusal("the loop's header has side effects")
         if any(site.mentions(first, cell.name) for cell in site.loop.carried):
             raise Refusal("the loop changes what its start was computed from")
-        self._first = "" if first.text in ("0", "0u", "0U") else start_as_held(counter, first.text)
-        self._step: str | int = self._update.value.text if step > 1 and self._update.op == "+" else step
         bound = next(side for side in site.loop.condition.bare.args if side.bare is not counter)
+        self._first = "" if first.text in ("0", "0u", "0U") else start_as_held(counter, first.text, bound)
+        self._step: str | int = self._update.value.text if step > 1 and self._update.op == "+" else step
         self.count = self._count(test, bound)
 
     def _count(self, test: syntax.Binary, bound: Value) -> str:

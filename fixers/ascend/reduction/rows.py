@@ -11,8 +11,9 @@ from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.symbolic.opcodes import DIVISIONS, Opcode
 from kernlint.analyzer.symbolic.scalars import UINT16
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.formulas import formula
 from kernlint.fixers.ascend.reduction.folding import WIDTH, PairwiseFolder
 from kernlint.fixers.ascend.reduction.passes import PassRange, Replacement, Rewrite, placed, pragma_lines
@@ -99,9 +100,20 @@ def _row_loop(site: ReductionLoop) -> tuple[syntax.LoopStmt, syntax.Expr]:
     values = [site.loop.trips, *(count.args[0] for count in site.loop.carried.values() if _is_mask_count(site, count))]
     if any(value is None or outer.changes(value) for value in values):
         raise Refusal("the rows differ in length")
+    if any(_may_divide_by_zero(site, node, value) for value in filter(None, values)):
+        raise Refusal("the row length is a quotient, and may not exist if there are no rows")
     if any(variable.type.reference for variable in site.function.body.locals if node.span.contains(variable.span)):
         raise Refusal("the loop over rows declares a reference")
     return node, test.right
+
+
+def _may_divide_by_zero(site: ReductionLoop, rows: syntax.LoopStmt, length: Value) -> bool:
+    """Whether working a length out before the loop over rows could."""
+    variables = (each for each in length.walk() if each.op is Opcode.VAR and each.span)
+    own = (each for each in variables if each.span and site.function.extent.contains(each.span))
+    before = set(walk_all(each for each in own if each.span and not rows.span.contains(each.span)))
+    divisors = (each.args[1] for each in length.walk() if each.op in DIVISIONS and each not in before)
+    return any(each.op is Opcode.INPUT for each in walk_all(divisors))
 
 
 def _is_mask_count(site: ReductionLoop, value: Value) -> bool:

@@ -49,6 +49,7 @@ class ReductionLoop:
         self.api = qualifier(self.update.node) if self.update.call is loop.call else self._api_in_function()
         self._check_text()
         self._check_body()
+        self._check_parameters_differ()
         self.declaration = self.plain_variable(chain.register)
         self.reorders_floats = self._check_number_type()
 
@@ -97,6 +98,15 @@ class ReductionLoop:
             raise Refusal(f"a helper updates `{self.name}` as another type")
         if not all(self.mentions(call, self.name) for call in calls):
             raise Refusal(f"the loop updates `{self.name}` under another name")
+
+    def _check_parameters_differ(self) -> None:
+        """Traced by itself, a function takes each of its references for a register of its own."""
+        names = [each.name for each in self.function.parameters if each.type.reference]
+        for loop, _ in self._runs if len(names) > 1 else ():
+            given = loop.call.bindings if loop.call else {}
+            for written in {target for op in loop.ops() for target in op.targets}:
+                if len(same := [name for name in names if given.get(name) is written]) > 1:
+                    raise Refusal(f"a caller passes one register as both `{same[0]}` and `{same[1]}`")
 
     def _check_number_type(self) -> bool:
         """Whether a float sum is reordered."""

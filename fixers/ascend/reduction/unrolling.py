@@ -79,7 +79,9 @@ def _start(site: ReductionLoop, extra: str) -> list[str]:
         value = op.args[1].const if isinstance(op.args[1], Value) else None
         adjacent = site.block.statements.index(statement) + 1 == site.block.statements.index(site.node)
         adjacent &= not any(isinstance(each, syntax.Assign | syntax.CallExpr) for each in op.argument(1).walk())
-        if (adjacent or (value is not None and op.mask is None)) and (not summing or value == 0):
+        variables = (*site.function.body.locals, *site.function.parameters)
+        is_fixed = value is not None and not any(site.mentions(op.argument(1), each.name) for each in variables)
+        if (adjacent or (is_fixed and op.mask is None)) and (not summing or value == 0):
             return copied(site.file, statement.start, statement.end, {site.name: extra}, comments=False)
     if not summing:
         old = any(op.is_old_style_transfer for op in site.loop.ops(OpKind.REGISTER))

@@ -150,7 +150,7 @@ REFUSALS = {
         [after("inQueue_.FreeTensor(x);", "Muls(y, x, 2.0f, count);")],
         r"after it was freed",
     ),
-    "maximum over a stale tail": ([(MULS, "ReduceMax(y, x, y, TILE);")], r"fills only part"),
+    "maximum over a stale tail": ([(MULS, "ReduceMax(y, x, y, TILE);")], r"left in `inQueue_` earlier"),
     "load of an earlier pass's store": ([("xGm_[offset]", "yGm_[offset - 2 * TILE]")], READS_BACK),
     "load of the output on some shapes": ([("xGm_[offset]", "length_ % 2 ? yGm_[0] : xGm_[offset]")], READS_BACK),
     "several rounds in place": (

@@ -157,7 +157,7 @@ def test_merging_keeps_the_spelling(update, expected, tmp_path):
     [("(core) /* > */ > (cores)", "(core) /* > */ >= (cores)"), ("cores<core", "cores<=core")],
 )
 def test_only_the_guards_operator_changes(test, expected, tmp_path):
-    body = f"uint32_t cores = (rows + 7) / 8; if ({test}) return; x[0] = 0;"
+    body = f"uint32_t cores = (rows + 7) / 8; if ({test}) return; x[core] = 0;"
     assert f"if ({expected})" in rewritten(GUARD, tmp_path, addressing(body))
 
 

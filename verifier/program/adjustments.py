@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from math import ceil, prod
+from random import Random
 from typing import NamedTuple
 
 from kernlint.launches.aliasing import shared_arguments
@@ -23,6 +24,7 @@ from kernlint.verifier.program.scenarios import Adjusted, Adjustment, PairedTria
 
 _MOST_KERNELS = 6
 _MOST_ROOM = 65
+_MOST_TOGETHER = 3
 _MOST_PROBED_BYTES = 1 << 40
 
 _Changes = tuple[Sequence[Override | None], Sequence[Override | None]]
@@ -97,12 +99,30 @@ class Adjustments:
                     Adjusted.FLOAT, f"{scalar.name} = {real:g}", shared.changes(real), scalar.name
                 )
             return
+        for count in self._counts(scalar, thresholds):
+            label, ratio, room = f"{scalar.name} = {count}", count / (scalar.value or 1), _room(scalar, count)
+            yield from self._scenario(Adjusted.INTEGER, label, shared.changes(count), scalar.name, room, ratio)
+
+    def at_random(self, tries: int) -> Iterator[Scenario]:
+        """One to three integers at a time, always the same ones for a launch."""
+        usable = [each for each in self.scalars if each.first.dtype and each.new and not each.first.is_float]
+        options = [(each, counts) for each in usable if (counts := self._counts(each.first))]
+        if self.is_hosted or self.hosts_differ or not options:
+            return
+        random, seen = Random(0), set[str]()
+        for _ in range(tries):
+            some = sorted(random.sample(range(len(options)), random.randint(1, min(_MOST_TOGETHER, len(options)))))
+            chosen = [(options[index][0], random.choice(options[index][1])) for index in some]
+            label, changes = _together(chosen)
+            room = prod(_room(each.first, count) for each, count in chosen)
+            if label not in seen and room <= _MOST_ROOM:
+                seen.add(label)
+                yield from self._scenario(Adjusted.INTEGER, label, changes, room=room, ratio=room)
+
+    def _counts(self, scalar: Scalar, thresholds: Sequence[int] = ()) -> list[int]:
         bound = self._versions.change.options.bounds.get(scalar.last_name)
-        for count in other_counts(int(scalar.value), thresholds):
-            room = ceil(count / max(1, scalar.value)) + 1 if count > scalar.value else 1
-            if room <= _MOST_ROOM and (bound is None or 0 <= count <= bound):
-                label, ratio = f"{scalar.name} = {count}", count / (scalar.value or 1)
-                yield from self._scenario(Adjusted.INTEGER, label, shared.changes(count), scalar.name, room, ratio)
+        counts = (each for each in other_counts(int(scalar.value), thresholds) if scalar.patch(each))
+        return [each for each in counts if _room(scalar, each) <= _MOST_ROOM and (bound is None or 0 <= each <= bound)]
 
     def of_cores(self) -> Iterator[Scenario]:
         target = self._trial.before.target
@@ -157,8 +177,7 @@ class Adjustments:
         named = [(each, value) for key, value in probe.items() for each in _named(key, usable)]
         if all(each.first.value == value for each, value in named):
             return
-        label = ", ".join(dict.fromkeys(f"{each.first.name} = {value}" for each, value in named))
-        old, new = ([change for each, value in named for change in each.changes(value)[side]] for side in (0, 1))
+        label, (old, new) = _together(named)
         growth = prod(max(1, value / max(1, each.first.value)) for each, value in named)
         largest = max((buffer.size for kernel in self._old for buffer in kernel.run.buffers), default=0)
         room = min(ceil(growth) + 1, _MOST_PROBED_BYTES // max(1, largest))
@@ -189,6 +208,16 @@ class Adjustments:
         adjustment = Adjustment(kind, (old, new), name, ratio, kind is Adjusted.INTEGER and self.hosts_differ)
         limit = min(self._limit * room, self._limit + LARGE_RUN_OPERATIONS)
         yield replace(base.noting(label), adjustment=adjustment, most_operations=limit)
+
+
+def _room(scalar: Scalar, count: int) -> int:
+    """How many times larger the buffers must be."""
+    return ceil(count / max(1, scalar.value)) + 1 if count > scalar.value else 1
+
+
+def _together(values: Sequence[tuple[Shared, int]]) -> tuple[str, _Changes]:
+    old, new = ([change for each, value in values for change in each.changes(value)[side]] for side in (0, 1))
+    return ", ".join(dict.fromkeys(f"{each.first.name} = {value}" for each, value in values)), (old, new)
 
 
 def _named(key: str, scalars: Collection[Shared]) -> list[Shared]:

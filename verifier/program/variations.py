@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from kernlint.launches.values import ANY_BUT_LARGEST, ANY_SPECIAL, EXACT, POSITIVE, SIGN_SETS, SPECIAL_SETS, WIDE
 from kernlint.simulator.results import Line
@@ -21,6 +21,7 @@ from kernlint.verifier.program.trials import Trials
 _SHAPES_WITH_ALL_SIGNS = 3
 _MOST_NEW_PATHS = 4
 _MOST_SCALARS = 4
+_RANDOM_TRIES = 40
 _FEW = {False: 6, True: 2}
 """The values tried for an integer, and for a float, that a hand edit seems not to use."""
 _MOST_ADJUSTMENTS = 120
@@ -93,7 +94,8 @@ class Variations:
         adjustments = Adjustments(self._versions, trial)
         for probe in self._claim.probes:
             any(self._trials.derived(each, trial.before) for each in adjustments.of_probe(probe))
-        scenarios = self._thorough(adjustments) if self._dependence else adjustments.few(1, _MOST_SCALARS)
+        few = chain(adjustments.few(1, _MOST_SCALARS), adjustments.at_random(_RANDOM_TRIES))
+        scenarios = self._thorough(adjustments) if self._dependence else few
         allowance = _ALLOWANCE[self._claim.by_hand]
         for scenario in islice(scenarios, _MOST_ADJUSTMENTS):
             assert scenario.adjustment is not None

@@ -104,7 +104,7 @@ class _Variables:
         if (result := _either(found)) - {Special.MOVED}:
             return result
         if owner and not call.args:
-            return owner  # An accessor of an object that owns a buffer.
+            return owner | result  # An accessor of an object that owns a buffer.
         if any(isinstance(each, Record) for each in self._symbols.named(name)):
             return self._made_by(call, name, call.args)
         passed = owner | self._allocations(call.args)
@@ -112,11 +112,16 @@ class _Variables:
 
     def _made_by(self, place: syntax.Node, name: str, args: Sequence[syntax.Expr]) -> Origins:
         """What a constructor keeps, or what a function puts in an argument that it may assign."""
-        reached = reached_from(self._symbols, definitions(self._symbols, name))
-        remembers = any(each.static and not each.type.const for function in reached for each in function.body.locals)
-        allocates = name in _ALLOCATORS or (not remembers and not _ALLOCATORS.isdisjoint(names_called(reached)))
+        functions = definitions(self._symbols, name)
+        fitting = [each for each in functions if len(each.parameters) == len(args)] or functions
+        allocates = name in _ALLOCATORS or (bool(fitting) and all(map(self._allocates, fitting)))
         given = _NOTHING if name in _ALLOCATORS else self._allocations(args)
         return given | {place} if allocates else given | {Special.MOVED} if given else _NOTHING
+
+    def _allocates(self, function: Function) -> bool:
+        reached = reached_from(self._symbols, [function])
+        remembers = any(each.static and not each.type.const for callee in reached for each in callee.body.locals)
+        return not remembers and not _ALLOCATORS.isdisjoint(names_called(reached))
 
     def _allocations(self, nodes: Sequence[syntax.Expr]) -> Origins:
         found = (self.origins(node) - {Special.NULL} for node in nodes)

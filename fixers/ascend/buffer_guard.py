@@ -172,6 +172,10 @@ def _is_whole(allocation: Allocation) -> bool:
 def check_safe_to_hoist(allocation: Allocation, function: Function, start: int) -> None:
     """A size that is computed only under a run-time condition may be negative, or divide by zero, without it."""
     conditions = [arm for arm in allocation.op.guards if not _contains(arm.node, function, start)]
+    for jump in (each for region in allocation.op.ancestors() for each in region.walk() if isinstance(each, Jump)):
+        is_passed = jump.node.file is function.file and function.start <= jump.node.start < start
+        if jump.order < allocation.op.order and jump.target and allocation.op.is_inside(jump.target) and not is_passed:
+            conditions += (arm for arm in jump.guards if arm.is_inside(jump.target))
     if not any(isinstance(arm.parent, Branch) and not arm.parent.is_compile_time for arm in conditions):
         return
     for value in allocation.size.walk():

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from kernlint.analyzer.symbolic.opcodes import CONVERSIONS
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.ranges import Bounds, Ranges
 from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 from kernlint.fixers.registry import Refusal
@@ -24,6 +25,13 @@ def lossy_conversion_refusal(conversion: Value) -> Refusal:
     place = f" on line {conversion.span.line}" if conversion.span else ""
     advice = "" if conversion.args[0].is_float else "; declare `bounds` if it always fits"
     return Refusal(f"{holder}{place} converts to `{conversion.type}`, which may change the number{advice}")
+
+
+def may_be_negative(value: Value) -> bool:
+    """Whether any part of a sum may be."""
+    terms = polynomial_of(value).terms
+    atoms = (atom.value for atom in polynomial_of(value).atoms() if atom.op is not Opcode.ITERATION)
+    return any(factor < 0 for factor in terms.values()) or any(Ranges().of(each).low < 0 for each in atoms)
 
 
 def start_as_held(counter: Carried, text: str, bound: Value | None = None) -> str:

@@ -68,6 +68,11 @@ def _core_is_idle(guard: syntax.Binary, rests_on_host: bool, branch: Branch, ker
         if not _takes_the_next_share(store, test, shares[0] if shares else None):
             claim = f"an idle core has nothing to store on line {store.span.line}"
             yield Obligation(claim, (branch, store), partial(_stores_nothing, core, limit, store))
+    set_up = {op.args[0] for op in kernel.ops(OpKind.INIT_BUFFER) if op.order > branch.order and op.args}
+    for use in kernel.ops(OpKind.ALLOC, OpKind.GET):
+        if use.receiver in set_up and branch.call and not use.is_inside(branch.call):
+            claim = f"no idle core goes on to line {use.span.line} without its buffers"
+            yield Obligation(claim, (branch, use), partial(_stores_nothing, core, limit, use))
 
 
 def _limit_in(guard: syntax.Binary, test: Value) -> str:
@@ -94,7 +99,8 @@ def _takes_the_next_share(store: Op, guard: Value, shares: Atom | None) -> bool:
     """Whether a store moves on by one share for each core, and is at most cut to the total that was shared out."""
     core = next(atom for each in guard.args if each.is_per_core for atom in polynomial_of(each).atoms())
     offset = polynomial_of(store.writes[0].offset)
-    if not store.writes[0].offset.is_per_core or any(map(_is_for_one_core, store.guards)):
+    step = offset.coefficient(core)
+    if step is None or min(step.terms.values(), default=0) <= 0 or any(map(_is_for_one_core, store.guards)):
         return False
     if any(each.op is Opcode.SUB and each.args[0].bare.op is Opcode.CORE for each in store.writes[0].offset.walk()):
         return False
@@ -110,8 +116,7 @@ def _takes_the_next_share(store: Op, guard: Value, shares: Atom | None) -> bool:
         return False
     total, share = shares.operands
     limits = (polynomial_of(side) for each in cuts for side in each.args if not side.is_per_core)
-    step = offset.coefficient(core)
-    if step is None or step.divided_by(share) is None:
+    if step.divided_by(share) is None:
         return False
     return all(
         each.divided_by(total) is not None or (each.divided_by(share) is not None and step.divided_by(each) is not None)

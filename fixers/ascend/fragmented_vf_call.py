@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall, fragmented_calls
 from kernlint.analyzer.ascend.api import TENSOR_SPACES, MemoryExtent, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Op
-from kernlint.analyzer.ascend.ir.objects import Held, Object, Ref
+from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.call_graph import definitions, reached_from
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.lexer import previous_code
@@ -18,21 +19,19 @@ from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Variable
 from kernlint.analyzer.cpp.tokens import Tokens, mentions
-from kernlint.analyzer.cpp.types import Type, size_of
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.overflow import equal
-from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
+from kernlint.fixers.ascend.conversions import may_be_negative
 from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.merged_rows import rows_can_be_counted, rows_stay_apart
+from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Outcome, Prover
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
+from kernlint.fixers.ascend.row_strides import check_conversions_survive, check_units, stride_type
 from kernlint.fixers.ascend.writing import Names, copied, operand, qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
@@ -68,6 +67,16 @@ def _merged(found: FragmentedCall, unit: TracedUnit, order: Outcome) -> list[Edi
     work = [each for each in rows.statements if not _is_barrier(each)]
     if len(work) != 1 or previous_code(unit.file.text, loop.node.start) not in b";{}":
         raise Refusal("the loop does more than start the vector function, or is not a statement of a block")
+    callees = (each.callee for each in loop.node.walk() if isinstance(each, syntax.CallExpr))
+    helpers = [
+        each for name in callees if isinstance(name, syntax.Name) for each in definitions(unit.symbols, name.name)
+    ]
+    for helper in reached_from(unit.symbols, helpers):
+        own = {each.name for each in (*helper.parameters, *helper.body.locals)}
+        if read := next(
+            (name for name in rows.steps.keys() - own if mentions(helper.extent.text.encode(), name)), None
+        ):
+            raise Refusal(f"`{helper.name}` reads the cursor `{read}`, which the loop moves")
     merger = _Merger(found, unit, rows, order)
     return merger.into_function(function) if isinstance(function, Call) else merger.into_scope(work[0])
 
@@ -87,57 +96,6 @@ def _has_call_or_member(expression: syntax.Expr, this: Object | None, symbols: S
         or (isinstance(node, syntax.Name) and this is not None and node.name in this.fields)
         for node in expression.walk()
     )
-
-
-def _check_conversions_survive(found: FragmentedCall, values: Iterable[Value], unit: TracedUnit) -> None:
-    """What changes from row to row is split into a base and a stride, without the types of the loop's variables."""
-    for conversion in lossy_conversions(values, unit.options.bounds):
-        is_in_loop = conversion.span is not None and found.loop.node.body.span.contains(conversion.span)
-        if is_in_loop and found.loop.changes(conversion):
-            raise lossy_conversion_refusal(conversion)
-
-
-def _stride_type(found: FragmentedCall, held: Held | Type | None) -> str:
-    """One in which `base + row * stride` comes to what the original computed."""
-    if isinstance(held, Value | Ref):
-        _check_wide_products(found, held)
-    if isinstance(held, Value):
-        kinds = {each.type for each in held.walk() if found.loop.changes(each) and each.op is not Opcode.ITERATION}
-        if held.type is None or not held.type.wraps or any(not kind or not kind.wraps for kind in kinds):
-            raise Refusal(f"`{held.name}` changes with the row, and is not computed in integers alone")
-        if any(kind and kind.bits < held.type.bits and kind.is_unsigned for kind in kinds) and _may_be_negative(held):
-            raise Refusal(f"`{held.name}` changes with the row, and may wrap in a narrower type")
-        return held.type.name if held.type.bits == 64 else "int32_t" if _may_be_negative(held) else "uint32_t"
-    return "int32_t" if not isinstance(held, Ref) or _may_be_negative(held.offset) else "uint32_t"
-
-
-def _check_wide_products(found: FragmentedCall, held: Value | Ref) -> None:
-    """Without the row, which makes a product 64 bits wide, its base and stride are worked out in 32."""
-    for product in (held.offset if isinstance(held, Ref) else held).walk():
-        if product.op is not Opcode.MUL or product.bits != 64 or not product.node or not found.loop.changes(product):
-            continue
-        fixed, moving = sorted(product.args, key=found.loop.changes)
-        parts = [atom.value for atom in polynomial_of(moving).atoms() if atom.op is not Opcode.ITERATION]
-        # An offset in UB is too small to overflow.
-        may_wrap = isinstance(held, Value) or (fixed.is_unsigned and _may_be_negative(moving))
-        if may_wrap and fixed.bits != 64 and any(each.bits != 64 for each in parts):
-            raise Refusal(f"`{' '.join(product.node.span.text.split())}` may wrap once it is split into rows")
-
-
-def _may_be_negative(value: Value) -> bool:
-    """Whether any part of a sum may be."""
-    terms = polynomial_of(value).terms
-    atoms = (atom.value for atom in polynomial_of(value).atoms() if atom.op is not Opcode.ITERATION)
-    return any(factor < 0 for factor in terms.values()) or any(Ranges().of(each).low < 0 for each in atoms)
-
-
-def _check_units(found: FragmentedCall, pointer: Ref) -> None:
-    """A stride is copied as text, so it must count the same elements as the pointer that it is added to."""
-    size = size_of(pointer.element)
-    for value in pointer.offset.walk():
-        scaled = value.op is Opcode.MUL and value.node is None and found.loop.changes(value.args[0])
-        if scaled and not equal(value.args[1], size):
-            raise Refusal("a row's address is computed in another element type than it is used in")
 
 
 class _Merger:
@@ -175,9 +133,9 @@ class _Merger:
         if self._rows.counter in _assigned(block):
             raise Refusal(f"the vector scope changes `{self._rows.counter}`")
         for ref in self._found.reads + self._found.writes:
-            _check_units(self._found, ref)
+            check_units(self._found, ref)
         rows, counter = self._rows, self._rows.counter
-        _check_conversions_survive(self._found, self._hoisted_values(), self._unit)
+        check_conversions_survive(self._found, self._hoisted_values(), self._unit)
         outside = [f"uint16_t {self._count} = static_cast<uint16_t>({self._bound});"]
         inside, this = [], call.this if (call := self._found.loop.call) else None
         for variable in rows.locals.values():
@@ -216,22 +174,24 @@ class _Merger:
 
     def _local_stride_type(self, variable: Variable) -> str:
         if held := next((each for each in self._rows.values if each.node is variable and each.op is Opcode.VAR), None):
-            return _stride_type(self._found, held)
-        return min((_stride_type(self._found, ref) for ref in self._found.reads + self._found.writes), default="")
+            return stride_type(self._found, held)
+        return min((stride_type(self._found, ref) for ref in self._found.reads + self._found.writes), default="")
 
     def _needs_counter_type(self) -> bool:
         """A `uint16_t` counts rows as well as any type, but gives other differences and shorter products."""
         loop = self._found.loop
         scalars = (each for op in self._found.function.ops() for each in op.args if isinstance(each, Value))
         differences = (each for each in self._rows.values if each.op in (Opcode.SUB, Opcode.NEG) and each.node)
+        products = (each for each in self._rows.values if each.op is Opcode.MUL and each.node)
+        wrapping = (each for each in products if any(arg.is_unsigned for arg in each.args) and may_be_negative(each))
         is_plain = loop.counter is not None and loop.counter.type is UINT16
-        return not is_plain and any(map(loop.changes, (*scalars, *differences)))
+        return not is_plain and any(map(loop.changes, (*scalars, *differences, *wrapping)))
 
     def into_function(self, call: Call) -> list[Edit]:
         function, node = self._callee(call), call.node
         assert isinstance(node, syntax.CallExpr)
         given = (each.offset if isinstance(each, Ref) else each for each in call.bindings.values())
-        _check_conversions_survive(self._found, (each for each in given if isinstance(each, Value)), self._unit)
+        check_conversions_survive(self._found, (each for each in given if isinstance(each, Value)), self._unit)
         row = self._names.fresh("row")
         args, more_args, more_parameters, prologue = [], [], [], []
         changes: list[tuple[int, int, str]] = []
@@ -239,13 +199,16 @@ class _Merger:
             broadcast = broadcast_for(self._found, self._rows, parameter, written, self._unit)
             base, stride = broadcast.address if broadcast else self._rows.split(written)
             args.append(base or "0")
+            passed = getattr(call.bindings[parameter.name], "offset", call.bindings[parameter.name])
+            if not (stride or broadcast) and isinstance(passed, Value) and self._found.loop.changes(passed):
+                raise Refusal(f"`{parameter.name}` changes with the row in a way that its argument does not show")
             if not (stride or broadcast or parameter.name in _assigned(function.body.block) or _moved(call, parameter)):
                 continue
             if isinstance(held := call.bindings[parameter.name], Ref):
-                _check_units(self._found, held)
+                check_units(self._found, held)
             elif stride and not broadcast and isinstance(held, Value) and any(each.is_float for each in held.walk()):
                 raise Refusal(f"`{parameter.name}` is a floating-point function of the row")
-            kind = _stride_type(self._found, self._found.scalars[0].reads[0] if broadcast else held) if stride else ""
+            kind = stride_type(self._found, self._found.scalars[0].reads[0] if broadcast else held) if stride else ""
             first = value = self._names.fresh(parameter.name, "base")
             if stride == "1":
                 value += f" + {row}"
@@ -273,16 +236,17 @@ class _Merger:
         callee = re.sub(rf"\b{function.name}\b", name, node.callee.text)
         listed = ", ".join([*args, f"static_cast<uint16_t>({self._bound})", *more_args])
         trips = self._found.loop.trips
-        may_be_negative = trips is not None and trips.const is None and not trips.is_unsigned
+        is_signed = trips is not None and trips.const is None and not trips.is_unsigned
+        reads_gm = any(map(gm_of, self._found.loop.ops(OpKind.GET_VALUE)))
         barriers = [each.text for each in self._rows.statements if not each.span.contains(node.span)]
         lines = [f"{callee}({listed});", *barriers[:1], *self._moves()]
-        return [defined, self._replace_loop(lines, None, guard=may_be_negative or self._rows.may_divide_by_zero)]
+        return [defined, self._replace_loop(lines, None, guard=is_signed or reads_gm or self._rows.may_divide_by_zero)]
 
     def _moves(self) -> Iterator[str]:
         """The cursors end up where the rows would have left them."""
         for cell, carried in self._found.loop.carried.items():
             if cell.name in self._rows.steps and carried.step is not None:
-                is_wide = carried.bits == 64 if isinstance(cell.value, Value) else _may_be_negative(carried.step)
+                is_wide = carried.bits == 64 if isinstance(cell.value, Value) else may_be_negative(carried.step)
                 rows = f"static_cast<int64_t>({self._bound})" if is_wide else operand(self._bound)
                 yield f"{cell.name} += {rows} * {operand(self._rows.split(self._rows.steps[cell.name]).base)};"
 

@@ -38,7 +38,8 @@ class BufferUse:
                 is_moving = any(loop.changes(write[1].offset) for loop in self._loops)
                 if is_moving or self._is_skipped_at_times(write[0], read[0]):
                     yield self._stated(write, read, partial(self._is_rewritten, write, read, earlier, is_moving))
-            left = [each for each in self._all_writes if each not in earlier or not self._is_whole(each[0])]
+            alike = [each for each in earlier if self._is_whole(each[0]) and not _has_other_twin(each, earlier)]
+            left = [each for each in self._all_writes if each not in alike]
             if left and _length(read) is not None:
                 yield self._stated(left[0], read, partial(self._is_unused_past_the_writes, read, earlier, left))
 
@@ -96,7 +97,8 @@ class BufferUse:
             unused = []
             for sink in _sinks(read[0], self._loops[0]):
                 count = _count(sink)
-                is_within = terms.offset(count) * size <= fresh if count else scene.never()
+                is_from_start = all(ref.offset.is_exactly(0) for ref in sink.reads)
+                is_within = terms.offset(count) * size <= fresh if count and is_from_start else scene.never()
                 unused.append(any_of(is_within, negation(scene.may_run(sink))))
             ways.append(all_of(scene.always(), *unused))
         return any_of(*ways)
@@ -119,13 +121,20 @@ def _updates(op: Op, written: Ref) -> bool:
     return any(ref.memory is written.memory and equal(ref.offset, written.offset) for ref in inputs_of(op))
 
 
+def _has_other_twin(write: Access, writes: Sequence[Access]) -> bool:
+    """Whether another arm writes in its place, with another length."""
+    lengths = (_length(each) for each in writes if exclusive(each[0], write[0]))
+    return (own := _length(write)) is not None and any(each is not None and not equal(each, own) for each in lengths)
+
+
 def _count(op: Op) -> Value | None:
     """The elements that an operation works on, if they lie in one piece."""
     if op.copy is not None:
         elements = op.copy.count or CPP.binary(Opcode.DIV, op.copy.row_bytes, size_of(op.copy.ub.element))
         return elements if op.copy.rows.is_exactly(1) else None
     scalars = [arg for arg in op.args if isinstance(arg, Value)]
-    return scalars[0] if op.kind is OpKind.COMPUTE and op.has(Trait.REDUCES) and len(scalars) == 1 else op.element_count
+    is_routine = op.kind is OpKind.COMPUTE and (op.has(Trait.REDUCES) or op.has(Trait.SMALL_SCRATCH))
+    return scalars[0] if is_routine and len(scalars) == 1 and op.args[-1] is scalars[0] else op.element_count
 
 
 def _length(access: Access) -> Value | None:
@@ -185,5 +194,6 @@ def _holder(ref: Ref) -> Object | Memory:
 def _accumulates(op: Op, loop: Loop) -> bool:
     """Whether it updates a tensor that an earlier pass wrote."""
     target = _holder(op.writes[0])
-    written = (_holder(ref) for each in loop.ops() if each.order < op.order for ref in each.writes)
+    earlier = (each for each in loop.ops() if each.order < op.order and not exclusive(each, op))
+    written = (_holder(ref) for each in earlier for ref in each.writes)
     return target in map(_holder, op.reads) and target not in written

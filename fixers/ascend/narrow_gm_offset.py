@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from kernlint.analyzer.ascend.analyses.instances import function_at
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.call_graph import definitions
+from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
@@ -62,6 +65,8 @@ def _widened_declaration(holder: Value, unit: TracedUnit) -> list[Edit]:
     if holder.op is not Opcode.VAR or not isinstance(variable, syntax.Variable):
         place = f" on line {holder.span.line}" if holder.span else ""
         raise Refusal(f"a cast or assignment{place} cuts the offset to 32 bits again")
+    if call := _deducing_call(variable, unit):
+        raise Refusal(f"line {call.span.line} needs `{variable.name}` to have the type of its other argument")
     if variable.type.name == "auto":
         return []
     name = variable.type.text.split()[-1]
@@ -71,6 +76,22 @@ def _widened_declaration(holder: Value, unit: TracedUnit) -> list[Edit]:
         raise Refusal(f"the declaration of `{variable.name}` is shared, or has a twin that would have to change too")
     end = variable.type.end
     return [Edit.replace(variable.file.span(end - len(name), end), _wide_type(holder))]
+
+
+def _deducing_call(variable: syntax.Variable, unit: TracedUnit) -> syntax.CallExpr | None:
+    """One that takes a template's type from the variable and from something else, as `Min(a, b)` does."""
+    function = function_at(unit, variable.start)
+    for call in function.body.block.walk() if function else ():
+        if isinstance(call, syntax.CallExpr) and isinstance(call.callee, syntax.Name) and not call.callee.template_args:
+            given = [at for at, arg in enumerate(call.args) if mentions(arg.text.encode(), variable.name)]
+            for callee in definitions(unit.symbols, call.callee.name):
+                kinds = [each.type.name for each in callee.parameters]
+                shared = {each.name for each in callee.template if kinds.count(each.name) > 1}
+                if any(kind in shared for at, kind in enumerate(kinds) if at in given):
+                    return call
+            if given and call.callee.name in ("min", "max"):
+                return call
+    return None
 
 
 def _stands_alone(variable: syntax.Variable, unit: TracedUnit) -> bool:

@@ -18,8 +18,10 @@ from kernlint.fixers.ascend.proving.prover import Obligation
 
 def reliance_on_one_buffer(stream: Stream) -> str | None:
     """Why more buffers could change what the kernel does; None if nothing says so."""
-    loops = [loop for loop in stream.refill.loops if loop.may_repeat and not stream.allocation.op.is_inside(loop)]
-    reasons = (*_fixed_layout(stream), *_same_buffer_expected(stream), *unordered_reuse(loops[-1]))
+    reasons = [*_fixed_layout(stream), *_same_buffer_expected(stream)]
+    for refill in (stream.refill, *stream.queue.ops_of(OpKind.ALLOC)):
+        loops = [loop for loop in refill.loops if loop.may_repeat and not stream.allocation.op.is_inside(loop)]
+        reasons += unordered_reuse(loops[-1]) if loops else ()
     return next(iter(reasons), None)
 
 

@@ -16,6 +16,8 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import walk_all
 from kernlint.fixers.ascend.proving.overlap import GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.writing import qualifier
@@ -27,26 +29,44 @@ _AFTER = {True: Pipe.MTE3, False: Pipe.MTE2}
 
 def unordered_reuse(loop: Loop, apart_from: Object | None = None) -> Iterator[str]:
     """The copies of other buffers that nothing else orders. The caller answers for the buffer `apart_from`."""
-    events = {op.event for op in loop.ops(OpKind.WAIT_FLAG)}
     for copy in loop.ops(OpKind.LOAD, OpKind.STORE):
-        loading = copy.kind is OpKind.LOAD
-        memory = _ub_of(copy)
-        users = {op.pipe for op in loop.ops() if any(_is_same(ref.memory, memory) for ref in op.reads + op.writes)}
-        users -= {copy.pipe, Pipe.S}
-        ordered = any(
-            event and event[loading] == copy.pipe and (not users or event[not loading] in {*users, _AFTER[loading]})
-            for event in events
-        )
+        loading, memory = copy.kind is OpKind.LOAD, _ub_of(copy)
+        others = (op for op in loop.ops() if op.pipe not in (copy.pipe, Pipe.S))
+        users = [op for op in others if any(_is_same(ref.memory, memory) for ref in op.reads + op.writes)]
+        reusing = next((each for each in copy.loops if any(op.is_inside(each) for op in users)), loop)
+        pipes = {*(op.pipe for op in users), _AFTER[loading]}
+        events = (op.event for op in reusing.ops(OpKind.WAIT_FLAG) if op.event and _protects(op, copy))
+        ordered = any(event[loading] == copy.pipe and (not users or event[not loading] in pipes) for event in events)
         is_exempt = apart_from is not None and memory.owner is apart_from
-        if not (ordered or is_exempt or _is_handed_over(memory, "VECIN" if loading else "VECOUT")):
+        if not (ordered or is_exempt or _is_handed_over(copy, reusing)):
             yield f"line {copy.span.line} copies `{memory.name}`, whose reuse only the wait for a queue's buffer orders"
+
+
+def rides_on_hand_over(copy: Op) -> Op | None:
+    """Another copy in the same direction that only this one's `EnQue` orders against the vector work."""
+    loop, needed = copy.loops[0], (Pipe.MTE2, Pipe.V) if copy.kind is OpKind.LOAD else (Pipe.V, Pipe.MTE3)
+    waits = [op for op in loop.ops(OpKind.WAIT_FLAG, OpKind.BARRIER) if op.event == needed or op.barrier_pipe == "ALL"]
+    for other in loop.ops(copy.kind):
+        has_its_own = any(_uses(other, [op.receiver]) for op in loop.ops(OpKind.ENQUEUE))
+        if not has_its_own and not any(_protects(wait, other) for wait in waits):
+            return other
+    return None
+
+
+def _protects(wait: Op, copy: Op) -> bool:
+    """Whether a wait runs in each pass that copies. One under `if (i > 0)` does, wherever it is needed."""
+    shared = {(arm.condition.bare, arm.taken) for arm in copy.guards}
+    own = (arm.condition for arm in wait.guards if (arm.condition.bare, arm.taken) not in shared)
+    return not any(each.is_opaque or each.is_loaded or each.op is Opcode.INPUT for each in walk_all(own))
 
 
 def stores_stay_apart(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
     """With more buffers, two stores can be under way at once. The second event of each obligation is the later one."""
-    accesses, stores = GmAccesses(kernel), _held_back(kernel, queues, OpKind.STORE)
+    accesses, loops = GmAccesses(kernel), _loops_of(kernel, queues)
     single = {each.buffer for each in kernel.allocations if each.count.is_exactly(1)}.difference(queues)
-    for first, second in product(stores, repeat=2):
+    for first, second in product(kernel.ops(OpKind.STORE), repeat=2):
+        if not (_are_held_apart(first, second, loops) or (_uses(first, queues) and _uses(second, queues))):
+            continue
         takes_turns = _ub_of(first).owner in single and _is_same(_ub_of(first), _ub_of(second))
         if not takes_turns and not all(_is_atomic(each, kernel) for each in (first, second)):
             claim = f"the store on line {second.span.line} misses what line {first.span.line} stored before"
@@ -56,9 +76,9 @@ def stores_stay_apart(kernel: Kernel, queues: Collection[Object]) -> Iterator[Ob
 
 def loads_miss_stores(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
     """With more buffers, a load runs further ahead of the stores before it."""
-    accesses, affected = GmAccesses(kernel), set(_held_back(kernel, queues, OpKind.LOAD, OpKind.STORE))
+    accesses, loops = GmAccesses(kernel), _loops_of(kernel, queues)
     for store, load in product(kernel.ops(OpKind.STORE), kernel.ops(OpKind.LOAD)):
-        if _uses(store, queues) or _uses(load, queues) or {store, load} <= affected:
+        if _uses(store, queues) or _uses(load, queues) or _are_held_apart(store, load, loops):
             claim = f"line {load.span.line} never loads what line {store.span.line} stored in an earlier pass"
             for loop in _ways_to_follow(store, load, kernel, Pipe.MTE2):
                 yield from filter(None, [accesses.apart(claim, store, load, loop)])
@@ -89,10 +109,13 @@ def _own_statement(event: Event, unit: TracedUnit) -> syntax.Stmt | None:
     return None
 
 
-def _held_back(kernel: Kernel, queues: Collection[Object], *kinds: OpKind) -> list[Op]:
-    """The copies that use the queues, or that queue up on a pipe behind those in the same loop."""
-    loops = {op.loops[-1] for op in kernel.ops(OpKind.ALLOC) if op.receiver in queues and op.loops}
-    return [op for op in kernel.ops(*kinds) if _uses(op, queues) or not loops.isdisjoint(op.loops)]
+def _loops_of(kernel: Kernel, queues: Collection[Object]) -> set[Loop]:
+    return {op.loops[-1] for op in kernel.ops(OpKind.ALLOC) if op.receiver in queues and op.loops}
+
+
+def _are_held_apart(first: Op, second: Op, loops: Collection[Loop]) -> bool:
+    """Whether a loop's waits for its buffers come between two copies, which are in it or on either side of it."""
+    return any((first.is_inside(loop) or first.order < loop.order) and second.order > loop.order for loop in loops)
 
 
 def _is_atomic(store: Op, kernel: Kernel) -> bool:
@@ -154,11 +177,14 @@ def _ub_of(copy: Op) -> Memory:
     return (copy.writes if copy.kind is OpKind.LOAD else copy.reads)[0].memory
 
 
-def _uses(copy: Op, queues: Collection[Object]) -> bool:
-    return any(each.owner in queues for each in _ub_of(copy).candidates)
+def _uses(copy: Op, queues: Collection[object]) -> bool:
+    return any(each.owner is not None and each.owner in queues for each in _ub_of(copy).candidates)
 
 
-def _is_handed_over(memory: Memory, position: str) -> bool:
+def _is_handed_over(copy: Op, loop: Loop) -> bool:
+    """Whether its tensor is allocated anew in the loop, from a queue that orders its pipe."""
+    memory, position = _ub_of(copy), "VECIN" if copy.kind is OpKind.LOAD else "VECOUT"
+    refilled = {op.receiver for op in loop.ops(OpKind.ALLOC)}
     # A tensor that is allocated in some passes and kept through the others has one candidate without an owner.
     owners = [each.owner for each in memory.candidates if each.owner is not None]
-    return bool(owners) and all(owner.kind == "queue" and position in owner.positions for owner in owners)
+    return bool(owners) and all(owner in refilled and position in owner.positions for owner in owners)

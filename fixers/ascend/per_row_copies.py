@@ -21,6 +21,7 @@ from kernlint.fixers.ascend.batching.slots import in_slots
 from kernlint.fixers.ascend.batching.sole_use import SoleUse
 from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
 from kernlint.fixers.ascend.every_run import agreed, every_run
+from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.users import users_of
 from kernlint.fixers.registry import Candidate, Refusal, fixer
@@ -55,8 +56,7 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
         SoleUse(row_buffer).check(row_buffer.rewritten_calls)
     proofs = prover.require(found.op, found.kernel, partial(order_is_unobserved, found), users.kernels)
     proofs += prover.require(found.op, found.kernel, rows_are_fresh, users.kernels)
-    if row_buffers[0].alloc:
-        proofs += prover.require(found.op, found.kernel, passes_may_overlap, users.kernels)
+    proofs += prover.require(found.op, found.kernel, passes_may_overlap, users.kernels)
     return [
         Candidate(
             f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",
@@ -116,6 +116,11 @@ def _check_nothing_observes(found: RowCopy) -> None:
         flushes_cache = other.has(Trait.FLUSHES_CACHE) and other.is_inside(loop)
         if other.has(Trait.COPY_MODE) or flushes_cache:
             raise Refusal(f"`{other.name}` on line {other.span.line} changes or observes what copies do")
+    polls = any(each.condition and each.condition.is_loaded and not each.trips for each in found.kernel.loops)
+    has_barrier = any(op.barrier_pipe == "MTE3" for op in loop.ops(OpKind.BARRIER))
+    signals = (op for op in loop.ops(OpKind.STORE, OpKind.SET_VALUE) if op is not found.op and gm_of(op))
+    if found.op.kind is OpKind.STORE and (polls or has_barrier) and (signal := next(signals, None)):
+        raise Refusal(f"the store on line {signal.span.line} may tell another core that a row is ready")
     for other in loop.ops():
         if other.kind is OpKind.UNKNOWN:
             raise Refusal(f"`{other.name}` on line {other.span.line} cannot be followed")

@@ -7,12 +7,13 @@ from math import inf
 from kernlint.analyzer.ascend.ir.events import Branch, Event, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import factors_of
 from kernlint.analyzer.symbolic.ranges import MODULAR, Range
-from kernlint.analyzer.symbolic.scalars import INT32, UINT32
+from kernlint.analyzer.symbolic.scalars import INT32, INT64, UINT32
 from kernlint.analyzer.symbolic.solver import Term, all_of
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.proving.overlap import gm_of
@@ -29,7 +30,7 @@ def no_wrap_is_relied_on(places: set[Span], _use: Op, kernel: Kernel) -> Iterato
     for event in kernel.events:
         parts = list(walk_all([*_given_to(event), *(following if event in addresses else ())]))
         if widened := _widened(parts, places):
-            yield from _sums_stay(parts, widened, event) if event in addresses else ()
+            yield from _sums_stay(parts, widened, event) if event in addresses or not isinstance(event, Op) else ()
             yield from _other_uses_stay([each for each in parts if each not in seen], widened, in_addresses, event)
             seen.update(parts)
 
@@ -44,7 +45,12 @@ def _widened(parts: list[Value], places: set[Span]) -> set[Value]:
     reported = (each for each in parts if each.span in places and each.op in (Opcode.MUL, Opcode.VAR))
     widened = {part for each in reported for part in (each, *_widened_parts(each))}
     for value in sorted(parts, key=lambda each: each.depth) if widened else ():
-        if value.bits == 32 and value.op in (*MODULAR, Opcode.SELECT) and not widened.isdisjoint(value.args):
+        is_cut = isinstance(value.node, syntax.Cast | syntax.Variable) and value.node.type.name in ARITHMETIC
+        if (
+            value.bits == 32
+            and value.op in (*MODULAR, Opcode.SELECT)
+            and not (is_cut or widened.isdisjoint(value.args))
+        ):
             widened.add(value)
     return widened
 
@@ -54,9 +60,18 @@ def _other_uses_stay(
 ) -> Iterator[Obligation]:
     """A hash, a range check by an unsigned comparison, and -1 for "none" all depend on the width."""
     for value in parts:
-        if not (wide := [each for each in value.args if each in widened]) or not value.span or value.bits == 64:
-            continue
         claim = f"`{_spelled(value)}` means the same in 64 bits"
+        is_holder = value in widened and value.op is Opcode.VAR
+        if is_holder and value.args[0].bits == 64 and not any(each.op is Opcode.MUL for each in value.walk()):
+            yield Obligation(claim, (event,), partial(_lies_within, value.args[0], event, Range(0, UINT32.high)))
+        if not (wide := [each for each in value.args if each in widened]) or not value.span:
+            continue
+        if value.operand_type is INT64 and wide[0].is_unsigned and value.op not in CONVERSIONS:
+            is_modular = value.op in (Opcode.ADD, Opcode.MUL) and value in in_addresses
+            for signed in () if is_modular else (each for each in (value, *value.args) if each.type is INT64):
+                yield Obligation(claim, (event,), partial(_lies_within, signed, event, Range(0)), [value.span])
+        if value.bits == 64:
+            continue
         loses_bits = value.op in (Opcode.SHL, Opcode.INVERT, Opcode.NEG, Opcode.MUL) and value not in in_addresses
         numbers = (each.integer for each in value.args if each.integer is not None)
         is_extreme = wide[0].is_unsigned and any(not 0 <= each <= INT32.high for each in numbers)

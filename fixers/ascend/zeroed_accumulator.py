@@ -1,12 +1,12 @@
 """Makes an accumulator's update keep the lanes outside its mask."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
-from kernlint.analyzer.ascend.analyses.registers import function_of, lane_type, last_writer, writers
+from kernlint.analyzer.ascend.analyses.registers import function_of, lane_type, last_writer, merges, writers
 from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Combine, Masking, Trait
-from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -54,35 +54,46 @@ def _start_is_harmless(filling: Span, update: Op, _kernel: Kernel) -> Iterator[O
 
     It may be right just because of that, so the lanes that are now kept must add nothing.
     """
-    register, function = update.targets[0], function_of(update)
+    register = update.targets[0]
     claim = f"the lanes of `{register.name}` that no pass fills hold nothing that counts"
-    loop = next((each for each in function.walk() if each.span == filling and isinstance(each, Loop)), None)
+    loop = next((each for each in update.loops if each.span == filling), next(iter(update.loops), None))
     inside = loop.ops() if loop else []
     if peeking := [op for op in inside if register in op.sources and not _feeds(op, register)]:
         claim = f"line {peeking[0].span.line} does not rely on the lanes of `{register.name}` that are zeroed"
         yield Obligation(claim, peeking[:1], Scene.never)
-    earlier = [op for op in writers(function, register) if op.order < update.order and op not in inside]
-    start = earlier[-1] if earlier and all(map(update.is_inside, (*earlier[-1].guards, *earlier[-1].loops))) else None
-    others = [op for op in writers(function, register) if op is not start and op.mask is not update.mask]
-    repeated = [each for each in update.loops if start is not None and not start.is_inside(each)]
-    if any(op.is_inside(each) for op in others for each in repeated):
-        start = None  # A later pass starts from what that one wrote.
-    value = start.args[1] if start is not None and start.has(Trait.FILLS) else None
-    # Where every lane starts from the same number, an extreme over all lanes has it anyway.
-    is_extreme = update.api.combines is not Combine.ADD and _ends_in_an_extreme(update, update.api.combines)
-    if start is not None and isinstance(value, Value) and (value.const == 0 or is_extreme):
-        yield Obligation(claim, (start, update), None)
-        return
     maker = last_writer(update, update.mask) if update.mask else None
     count, lane = (maker.args[0], lane_type(maker)) if maker and maker.args else (None, None)
+    length = count.args[0] if isinstance(count, Carried) else None
+    start = _only_start(update, inside, length)
+    value = start.args[1] if start else None
+    if start and isinstance(value, Value) and value.const == 0:
+        yield Obligation(claim, (start, update), None)
+        return
+    # Where every lane starts from the same number, an extreme over all lanes has it anyway, if any lane is filled.
+    kind = update.api.combines
+    is_extreme = isinstance(value, Value) and kind is not Combine.ADD and _ends_in_an_extreme(update, kind)
 
     def is_filled_first(scene: Scene) -> Term:
-        if not isinstance(count, Carried) or lane is None:
+        if length is None or lane is None:
             return scene.never()
         terms = scene.at(update)
-        return terms.number(count.args[0]) * terms.number(size_of(lane)) >= VECTOR_BYTES
+        return terms.number(length) * terms.number(size_of(lane)) >= (1 if is_extreme else VECTOR_BYTES)
 
     yield Obligation(claim, (update,), is_filled_first)
+
+
+def _only_start(update: Op, inside: Sequence[Op], length: Value | None) -> Op | None:
+    """The fill that every row starts from, unless anything else may be in the lanes past the row's end."""
+    every = writers(function_of(update), update.targets[0])
+    start = next((op for op in reversed(every) if op.order < update.order and op not in inside), None)
+    if not start or not start.has(Trait.FILLS) or merges(start):
+        return None
+    repeated = [each for each in update.loops if not start.is_inside(each)]
+    others = [op for op in every if op.mask is not update.mask]
+    if any(op.is_inside(each) for op in others for each in repeated):
+        return None
+    is_certain = all(map(update.is_inside, (*start.guards, *start.loops)))
+    return start if is_certain and not (length and any(each.changes(length) for each in repeated)) else None
 
 
 def _feeds(op: Op, accumulator: Object) -> bool:

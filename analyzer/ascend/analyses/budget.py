@@ -108,6 +108,10 @@ class Budget:
         unit = self.kernel.unit
         has_fewer_events = unit.target is None and serves_first_generation(unit.source, unit.project)
         most = MAX_BUFFERS_PER_POSITION // (2 if has_fewer_events else 1)
+        deepened = set(map(position, self.counts))
+        for each in self.allocations:
+            if each.buffer.kind == "queue" and position(each) in deepened and not self._count(each, bounds, 0):
+                return f"nothing limits the buffers of `{each.buffer.name}`, and more than {most} in all can hang"
         for name, buffers in self.buffers_by_position(bounds).most_common(1):
             if buffers > most:
                 return f"{name} queues would have {buffers} buffers, and more than {most} can hang"

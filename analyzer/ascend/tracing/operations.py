@@ -86,7 +86,10 @@ def _without_effect(tracer: Expressions, op: Op, call: ApiCall) -> Held | None:
     if isinstance(receiver, Ref):
         if call.returns is Returns.POINTER:
             pointer = Ref(receiver.memory, receiver.offset, receiver.element, is_pointer=True)
-            return advanced(pointer, scalar(args[0])) if args else pointer
+            pointer = advanced(pointer, scalar(args[0])) if args else pointer
+            # A local tensor's address is an integer, so what is added to it counts bytes.
+            is_integer = receiver.memory.space == "ubuf"
+            return Ref(pointer.memory, pointer.offset, Type("uint8_t"), is_pointer=True) if is_integer else pointer
         if call.returns is Returns.SAME_MEMORY:
             return Ref(receiver.memory, receiver.offset, _element(op))
         if call.kind in (OpKind.GET_VALUE, OpKind.SET_VALUE) and args:

@@ -10,6 +10,8 @@ from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, whole_blocks
 from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.call_graph import assigns_outside, definitions
+from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.fixers.ascend.batching.call_site import flat
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
@@ -93,12 +95,12 @@ def _other_bytes(budget: Budget) -> str:
     """What the kernel's other buffers take at most, as an expression that holds at the queue's `InitBuffer`."""
     (own,) = budget.anchors
     others = [each for each in budget.allocations if each is not own]
-    terms = [_bytes_at(each, own) for each in others if each.bytes is None]
+    terms = [_bytes_at(each, own, budget.kernel.unit.symbols) for each in others if each.bytes is None]
     fixed = sum(each.bytes or 0 for each in others)
     return " + ".join([*terms, str(fixed)] if fixed or not terms else terms)
 
 
-def _bytes_at(other: Allocation, own: Allocation) -> str:
+def _bytes_at(other: Allocation, own: Allocation, symbols: Symbols) -> str:
     call, node = own.op.call, other.op.node
     if call is None or call.function is None or other.op.call is not call or not isinstance(node, syntax.CallExpr):
         raise Refusal(f"the size of `{other.buffer.name}` is not known where `{own.buffer.name}` is set up")
@@ -114,10 +116,18 @@ def _bytes_at(other: Allocation, own: Allocation) -> str:
             changed = {name.name for name in each.target.walk() if isinstance(name, syntax.Name)}
         between = first < each.start < last
         out_of_scope = isinstance(each, syntax.Variable) and other.op.guards != own.op.guards
-        calls_out = between and isinstance(each, syntax.ExprStmt) and each.expr in helpers
+        calls_out = between and (
+            _assigns(each, symbols) or (isinstance(each, syntax.ExprStmt) and each.expr in helpers)
+        )
         if calls_out or (changed & used and (between or out_of_scope)):
             raise Refusal(f"the size of `{other.buffer.name}` may differ where `{own.buffer.name}` is set up")
     size = factor(flat(node.args[-1]))
     if not polynomial_of(other.size).is_multiple_of(BLOCK_BYTES):
         size = f"({size} + {BLOCK_BYTES - 1})"
     return size if other.count.is_exactly(1) else f"{operand(flat(node.args[1]))} * {size}"
+
+
+def _assigns(node: syntax.Node, symbols: Symbols) -> bool:
+    """Whether it calls a function that may change a member or an argument."""
+    name = node.callee.name if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Name) else ""
+    return any(map(assigns_outside, definitions(symbols, name)))

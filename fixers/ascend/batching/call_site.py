@@ -170,9 +170,10 @@ def _check_no_side_effects(code: syntax.Node, unit: TracedUnit) -> None:
         for each in nodes
         if isinstance(each, syntax.CallExpr)
     )
-    called = [
-        function for each in names if isinstance(each, syntax.Name) for function in definitions(unit.symbols, each.name)
-    ]
+    callees = {each.name for each in names if isinstance(each, syntax.Name)}
+    called = [function for name in callees for function in definitions(unit.symbols, name)]
+    lambdas = (each.value for function in unit.functions for each in function.body.locals if each.name in callees)
+    nodes += (node for each in lambdas if isinstance(each, syntax.Lambda) for node in each.walk())
     if any(isinstance(each, syntax.Assign) for each in nodes) or any(
         map(assigns_outside, reached_from(unit.symbols, called))
     ):

@@ -132,6 +132,8 @@ class PairwiseFolder:
         if terms or not isinstance(term, Object) or not self._stands_alone(term):
             raise Refusal(f"the update of `{site.name}` is not a statement of its own")
         site.plain_variable(term)
+        if str(term.type.element) != str(register.type.element):
+            raise Refusal(f"`{term.name}` has another type than `{site.name}`")
         later = [op for op in registers.writers(site.loop, term) if op.order > site.update.order]
         aliased = any(
             v.type.reference and v.value and site.mentions(v.value, term.name) for v in site.function.body.locals

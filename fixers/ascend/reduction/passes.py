@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.vector_loops import MAX_DEPTH
-from kernlint.analyzer.ascend.api import OpKind, Returns
+from kernlint.analyzer.ascend.api import OpKind, Returns, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
@@ -17,7 +17,7 @@ from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.symbolic.scalars import INT16, UINT8, UINT16
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.conversions import start_as_held
+from kernlint.fixers.ascend.conversions import may_be_negative, start_as_held
 from kernlint.fixers.ascend.formulas import Formula, formula, spelled
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.writing import Names, copied, factor, operand, qualifier, uses_name
@@ -236,7 +236,10 @@ class LoopSplitter:
             changed = {name: self._numbered[name][number - 1] for name in own if number}
             if number:
                 ahead = pass_range.ahead(number) * formula(self._step)
-                changed[self.counter.name] = spelled(formula(self.counter.name) + ahead)
+                later = spelled(formula(self.counter.name) + ahead)
+                changed[self.counter.name] = (
+                    f"static_cast<{self.counter.type.text}>({later})" if self._is_sign_at_stake else later
+                )
             changed |= renames(number)
             edits = [*self._address_edits(pass_range, number), *replacements]
             for statement in site.statements:
@@ -249,6 +252,14 @@ class LoopSplitter:
                     lines += copied(site.file, statement.start, statement.end, changed, edits, comments=False)
             lines += (f"{update};" for update in self._other_updates)
         return lines
+
+    @property
+    def _is_sign_at_stake(self) -> bool:
+        """Adding a named step may turn the counter unsigned, which matters where something is taken from it."""
+        loop = self.site.loop
+        given = (getattr(arg, "offset", arg) for op in loop.ops() if not op.has(Trait.COUNTS_DOWN) for arg in op.args)
+        moving = (each for each in given if isinstance(each, Value) and loop.changes(each))
+        return not str(self._step).isdigit() and any(map(may_be_negative, moving))
 
     def _shared_address_statements(self) -> list[syntax.Stmt]:
         """Those that make an address register which can serve all the passes of a group."""

@@ -246,7 +246,8 @@ class ReductionLoop:
         written = self.update.argument(0)
         kind = written.type if isinstance(written, syntax.Cast) and self.is_direct(self.update) else None
         kind = kind or self.declaration.type
-        if kind.template_args and len(kind.template_args) > 1 and "One" not in kind.template_args[1].text:
+        traits = [*(each.text for each in (kind.template_args or ())[1:]), *map(str, self.chain.register.type.args[1:])]
+        if any("One" not in each for each in traits):
             raise Refusal(f"`{self.name}` may be a pair of registers")
         if not kind.template_args and self.chain.element.name not in ARITHMETIC:
             raise Refusal(f"the element type of `{self.name}` is not known")

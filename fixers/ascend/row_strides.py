@@ -1,0 +1,65 @@
+"""Checks that a base plus a multiple of the row comes to what each row computed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall
+from kernlint.analyzer.ascend.ir.objects import Held, Ref
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp.types import Type, size_of
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions, may_be_negative
+from kernlint.fixers.registry import Refusal
+
+
+def check_conversions_survive(found: FragmentedCall, values: Iterable[Value], unit: TracedUnit) -> None:
+    """What changes from row to row is split into a base and a stride, without the types of the loop's variables."""
+    for conversion in lossy_conversions(values, unit.options.bounds):
+        is_in_loop = conversion.span is not None and found.loop.node.body.span.contains(conversion.span)
+        if is_in_loop and found.loop.changes(conversion):
+            raise lossy_conversion_refusal(conversion)
+
+
+def stride_type(found: FragmentedCall, held: Held | Type | None) -> str:
+    """One in which `base + row * stride` comes to what the original computed."""
+    if isinstance(held, Value | Ref):
+        _check_wide_products(found, held)
+    if isinstance(held, Value):
+        kinds = {each.type for each in held.walk() if found.loop.changes(each) and each.op is not Opcode.ITERATION}
+        if held.type is None or not held.type.wraps or any(not kind or not kind.wraps for kind in kinds):
+            raise Refusal(f"`{held.name}` changes with the row, and is not computed in integers alone")
+        if any(kind and kind.bits < held.type.bits and kind.is_unsigned for kind in kinds) and may_be_negative(held):
+            raise Refusal(f"`{held.name}` changes with the row, and may wrap in a narrower type")
+        return held.type.name if held.type.bits == 64 else "int32_t" if may_be_negative(held) else "uint32_t"
+    return "int32_t" if not isinstance(held, Ref) or may_be_negative(held.offset) else "uint32_t"
+
+
+def _check_wide_products(found: FragmentedCall, held: Value | Ref) -> None:
+    """Without the row, which makes a product 64 bits wide, its base and stride are worked out in 32."""
+    for product in (held.offset if isinstance(held, Ref) else held).walk():
+        if product.op is not Opcode.MUL or product.bits != 64 or not product.node or not found.loop.changes(product):
+            continue
+        fixed, moving = sorted(product.args, key=found.loop.changes)
+        parts = [atom.value for atom in polynomial_of(moving).atoms() if atom.op is not Opcode.ITERATION]
+        # An offset in UB is too small to overflow.
+        may_wrap = isinstance(held, Value) or (fixed.is_unsigned and may_be_negative(moving))
+        if may_wrap and fixed.bits != 64 and any(each.bits != 64 for each in parts):
+            raise Refusal(f"`{' '.join(product.node.span.text.split())}` may wrap once it is split into rows")
+
+
+def check_units(found: FragmentedCall, pointer: Ref) -> None:
+    """A stride is copied as text, so it must count the same elements as the pointer that it is added to."""
+    size = size_of(pointer.element)
+    scaled = [each for each in pointer.offset.walk() if each.op is Opcode.MUL and each.node is None]
+    moving = [each for each in scaled if found.loop.changes(each.args[0])]
+    # What is added to an address while it is an integer is not scaled at all.
+    in_elements = set(walk_all(moving))
+    in_bytes = (each for each in pointer.offset.walk() if each.op is Opcode.MUL and each not in in_elements)
+    if not all(equal(each.args[1], size) for each in moving) or (
+        not size.is_exactly(1) and any(map(found.loop.changes, in_bytes))
+    ):
+        raise Refusal("a row's address is computed in another element type than it is used in")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from pathlib import Path
@@ -80,3 +80,5 @@ class LoopRewrites:
     """The rewritten files, with `JOIN` marks. They share one build."""
     rereading: Sequence[bytes] = ()
     """The versions that load a term twice on purpose. The others may load no more than the original."""
+    types: Collection[str] = ()
+    """Those that the accumulator has in the project's kernels, if all are known."""

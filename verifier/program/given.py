@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.results import Run, Status
@@ -16,6 +17,7 @@ from kernlint.verifier.program.scenarios import Scenario
 MOST_LAUNCHES = 4
 
 _MOST_OPERATIONS = 40_000_000
+_MOST_OTHER_ATTRIBUTES = 8
 _FULL_ELEMENTS = 1 << 22
 
 
@@ -64,15 +66,22 @@ class GivenLaunches:
     def _launches(self, usable: Sequence[tuple[Scenario, Run]]) -> Iterator[Launch]:
         """The launches to try.
 
-        An operator's other tiling keys come only while part of the region has not been reached.
+        An operator's other tiling keys, attributes and shapes come only while part of the region has not been reached.
         """
         yield from self._versions.launches
-        others = self._versions.operators.with_other_keys()
+        others = self._other_cases()
         in_kernels = [region for region in self._regions if "op_kernel" in region.lines.path.parts]
         while not all(region.ran_in([run for _, run in usable]) for region in in_kernels):
             if (launch := next(others, None)) is None:
                 return
             yield launch
+
+    def _other_cases(self) -> Iterator[Launch]:
+        operators = self._versions.operators
+        yield from operators.with_other_keys()
+        for launch in [each for each in self._versions.launches if each.case and not each.origin.is_stated][:1]:
+            yield from islice(operators.with_other_attributes(launch, thorough=True), _MOST_OTHER_ATTRIBUTES)
+            yield from operators.swept(launch, thorough=False)
 
     def lengthened(self, given: Sequence[tuple[Scenario, Run]], *, fully: bool) -> list[tuple[Scenario, Run]]:
         """A larger case of an operator, as its host tiles it: the first that is long, or one that fills the chip."""

@@ -9,7 +9,8 @@ from pathlib import Path
 from threading import Lock
 from weakref import WeakKeyDictionary
 
-from kernlint.analyzer.ascend.analyses.instances import function_at, instances, region_of
+from kernlint.analyzer.ascend.analyses.accumulators import accumulation_in
+from kernlint.analyzer.ascend.analyses.instances import Instantiation, function_at, instances, region_of
 from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
@@ -107,7 +108,8 @@ def _build(rewrites: LoopRewrites, change: Change) -> Harness:
         project = change.before.with_changes({path: b"".join(pieces)})
         unit, joins = TracedUnit(project.source(path), project, change.options), list(accumulate(map(len, pieces[:-1])))
         versions.append(_probed(unit, _function(unit, joins[0]), joins[0], [(at, at, finish) for at in joins]))
-    found = instances(original, function, node)[:MAX_INSTANCES]
+    every = instances(original, function, node)
+    found = ([each for each in every if _accumulator_type(each) in rewrites.types] or every)[:MAX_INSTANCES]
     if not found:
         raise HarnessError("no template arguments were found under which the loop runs")
     harness = Harness(versions, found, accumulator=rewrites.accumulator, reorders=rewrites.reorders_floats)
@@ -118,6 +120,11 @@ def _build(rewrites: LoopRewrites, change: Change) -> Harness:
         shapes = ShapeSearch(layout, loop if isinstance(loop, Loop) else None)
         harness.shapes[number] = list(shapes.sweep(sorted({*TRIP_COUNTS, rewrites.real_trips or 0}), odd_masks=True))
     return harness
+
+
+def _accumulator_type(instance: Instantiation) -> str:
+    chain = accumulation_in(instance.region) if isinstance(instance.region, Loop) else None
+    return chain.element.name if chain else ""
 
 
 def _function(unit: TracedUnit, offset: int) -> Function:

@@ -112,7 +112,8 @@ class ShapeSearch:
                     cost, best = self._improved({**start, name: sizes[-1]}, name, 8, good_enough=0)
                     reach = sum(bool(self._sizes(best, name, loop.trips, count)) for count in (0, 1, 5, 7))
                     tried.append((cost + 50 * (4 - reach), index, best, name))
-                    break
+                    if cost < _FAULT:
+                        break
             if tried and tried[-1][0] < 10:
                 break
         if tried:

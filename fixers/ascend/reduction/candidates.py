@@ -67,7 +67,9 @@ def candidates(chain: Accumulation, unit: TracedUnit) -> Sequence[Candidate]:
     path = unit.source.path
     versions = [apply_edits(rewrite.marked)[path] for rewrite in rewrites]
     rereading = [version for version, rewrite in zip(versions, rewrites, strict=True) if rewrite.repeats_a_pass]
-    trial = LoopRewrites(site.node.span, site.name, site.reorders_floats, site.most_trips, versions, rereading)
+    trial = LoopRewrites(
+        site.node.span, site.name, site.reorders_floats, site.most_trips, versions, rereading, site.types
+    )
     program = speed_verifier([site.node.span], measure=Measure.VECTOR, reorders_sums=site.reorders_floats)
 
     def verify(rewrite: Rewrite, change: Change) -> Evidence:

@@ -112,7 +112,10 @@ class ReductionLoop:
         """Whether a float sum is reordered."""
         if Combine.ADD not in self.chain.operations:
             return False
-        kinds = {self.chain.element.name} if self.chain.element.is_arithmetic else self._types_in_use()
+        if not (kinds := self.types):
+            raise Refusal(f"nothing shows the type of `{self.name}`, and a sum in `half` may not be reordered")
+        if not self.chain.element.is_arithmetic:
+            self.proofs.append(Proof.of(f"`{self.name}` is only ever {' or '.join(sorted(kinds))}", self._callers))
         if narrow := sorted(kinds.intersection(_NARROW_FLOATS)):
             raise Refusal(f"a sum in `{narrow[0]}` can overflow in one order and not in another; add in `float`")
         reorders = not all(Type(kind).is_integer for kind in kinds)
@@ -120,18 +123,20 @@ class ReductionLoop:
             raise Refusal("it would reorder a float sum, and `exact-floats` is set")
         return reorders
 
-    def _types_in_use(self) -> set[str]:
-        """Those of the accumulator in every kernel of the project that runs the loop."""
+    @cached_property
+    def types(self) -> set[str]:
+        """Those of the accumulator in every kernel of the project that runs the loop. Empty if one is not known."""
+        if self.chain.element.is_arithmetic:
+            return {self.chain.element.name}
         kinds: set[str] = set()
         for loop, launched in self._runs:
             chain = accumulation_in(loop)
-            if chain is None or Combine.ADD not in chain.operations:
+            if chain is None or (Combine.ADD in self.chain.operations and Combine.ADD not in chain.operations):
                 continue
             found = {chain.element.name} if chain.element.is_arithmetic else launched.types_of(chain.element, loop)
             if not found:
-                raise Refusal(f"nothing shows the type of `{self.name}`, and a sum in `half` may not be reordered")
+                return set()
             kinds |= found
-        self.proofs.append(Proof.of(f"`{self.name}` is only ever {' or '.join(sorted(kinds))}", self._callers))
         return kinds
 
     @cached_property

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.call_graph import definitions, names_called, reached_from
+from kernlint.analyzer.cpp.call_graph import assigns_outside, definitions, names_called, reached_from
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import ARITHMETIC
@@ -156,6 +156,9 @@ class _Variables:
             elif isinstance(node, syntax.Assign) and _may_be(node.target, path):
                 yield self.origins(node.value) if not node.op else frozenset({Special.MOVED})
             elif isinstance(node, syntax.CallExpr):
+                is_method = isinstance(node.callee, syntax.Member) and _may_be(node.callee.base, path)
+                if is_method and any(map(assigns_outside, definitions(self._symbols, _callee_name(node)))):
+                    yield self._made_by(node, _callee_name(node), node.args)
                 for at in (at for at in range(len(node.args)) if self._may_assign(node, at, path)):
                     yield self._put_in(node, at)
 

@@ -183,6 +183,9 @@ class Terms:
 
     def _unwrapped(self, value: Value, bits: int) -> Term:
         """Equal to the value in its low `bits` bits, and negative where an unsigned number has wrapped."""
+        if value.op is Opcode.SELECT and not value.is_float and (value.bits or 64) >= bits and value.const is None:
+            self._problem.used[value] = None
+            return z3.If(self.truth(value.args[0]), *(self._unwrapped(arm, bits) for arm in value.args[1:]))
         if not _is_sum(value) or value.const is not None or (value.bits or 64) < bits:
             return self.number(value)
         if self._earlier is not None and not value.traits & self._renewed:

@@ -6,6 +6,7 @@ from functools import partial
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.tracing.names import core_value
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
@@ -68,6 +69,10 @@ def _core_is_idle(guard: syntax.Binary, rests_on_host: bool, branch: Branch, ker
         if not _takes_the_next_share(store, test, shares[0] if shares else None):
             claim = f"an idle core has nothing to store on line {store.span.line}"
             yield Obligation(claim, (branch, store), partial(_stores_nothing, core, limit, store))
+    for op in kernel.ops(OpKind.UNKNOWN):
+        if op.order > branch.order and any(isinstance(arg, Ref) and arg.memory.space == "gm" for arg in op.args):
+            claim = f"no idle core calls `{op.spelling}` on line {op.span.line}"
+            yield Obligation(claim, (branch, op), partial(_stores_nothing, core, limit, op))
     set_up = {op.args[0] for op in kernel.ops(OpKind.INIT_BUFFER) if op.order > branch.order and op.args}
     for use in kernel.ops(OpKind.ALLOC, OpKind.GET):
         if use.receiver in set_up and branch.call and not use.is_inside(branch.call):
@@ -115,6 +120,12 @@ def _takes_the_next_share(store: Op, guard: Value, shares: Atom | None) -> bool:
     if shares is None or any(side.bare.op is Opcode.CORE for each in cuts for side in each.args):
         return False
     total, share = shares.operands
+    positions = (polynomial_of(side) for each in cuts for side in each.args if _is_position(side))
+    starts = (each.without(lambda atom: atom.op in (Opcode.CORE, Opcode.ITERATION)) for each in positions)
+    if any(
+        each.constant is None and each.divided_by(total) is None and each.divided_by(share) is None for each in starts
+    ):
+        return False  # The shares start somewhere else than the data.
     limits = (polynomial_of(side) for each in cuts for side in each.args if not side.is_per_core)
     if step.divided_by(share) is None:
         return False

@@ -35,15 +35,18 @@ def formula(text: str | int) -> Formula:
 def spelled(total: Formula) -> str:
     if (alone := total.atom) is not None:
         return alone.text
-    terms = [f"{'-' if number < 0 else '+'} {_term(monomial, abs(number))}" for monomial, number in total.terms.items()]
+    terms = [f"{'-' if number < 0 else '+'} {_term(monomial, number)}" for monomial, number in total.terms.items()]
     return " ".join(terms).removeprefix("+ ") or "0"
 
 
 def _term(monomial: Monomial[Code], number: int) -> str:
     texts = [each.text for each in sorted(factors_of(monomial), key=lambda each: each.order)]
+    is_subtracted, number = number < 0, abs(number)
     if len(texts) == 1 and number == 1:
         tokens = Tokens(texts[0])
         outermost = (tokens[index] for index in tokens.outermost(range(len(tokens))))
-        is_loose = any(text[0] in _LOOSER_THAN_A_SUM or text == "-" for text in outermost)
+        is_loose = any(
+            text[0] in _LOOSER_THAN_A_SUM or text == "-" or (text == "+" and is_subtracted) for text in outermost
+        )
         return operand(texts[0]) if is_loose else texts[0]
     return " * ".join([*map(factor, texts), *[str(number)] * (number != 1 or not texts)])

@@ -123,7 +123,10 @@ class _Merger:
         comments = [each for each in self._unit.comments if node.span.contains(each)]
         notes = [each.text.rstrip() for each in comments if kept is None or not kept.span.contains(each)]
         lines = self._printer.block(f"if ({operand(self._bound)} > 0)", lines) if guard else lines
-        return Edit.replace(node.span, self._printer.render([*notes, *lines], source.indent_at(node.start)))
+        text, start = self._printer.render([*notes, *lines], source.indent_at(node.start)), node.start
+        if (pragma := node.file.pragmas_start(node.start)) != node.start:  # It would be left without its loop.
+            start, text = source.line_starts[source.line_number(pragma) - 1], source.indent_at(node.start) + text
+        return Edit.replace(node.file.span(start, node.end), text)
 
     def into_scope(self, block: syntax.Stmt) -> list[Edit]:
         if self._found.scalars or not isinstance(block, syntax.Block):
@@ -149,6 +152,9 @@ class _Merger:
             # Calls and members cannot stand in a vector scope.
             base, stride = rows.split(variable.value)
             first = self._names.fresh(variable.name, "base")
+            is_pointer = variable.type.pointer or getattr(getattr(variable.value, "type", None), "pointer", 0)
+            if stride and not is_pointer and mentions(base.encode(), "GetPhyAddr"):
+                raise Refusal(f"`{variable.name}` holds an address as an integer, but its stride counts elements")
             outside.append(f"{_declared(variable, first)} = {base or 0};")
             if stride:
                 step = self._names.fresh(variable.name, "stride")
@@ -201,7 +207,7 @@ class _Merger:
             args.append(base or "0")
             passed = getattr(call.bindings[parameter.name], "offset", call.bindings[parameter.name])
             if not (stride or broadcast) and isinstance(passed, Value) and self._found.loop.changes(passed):
-                raise Refusal(f"`{parameter.name}` changes with the row in a way that its argument does not show")
+                raise Refusal(f"`{parameter.name}` is read anew for each row, and its argument shows no stride")
             if not (stride or broadcast or parameter.name in _assigned(function.body.block) or _moved(call, parameter)):
                 continue
             if isinstance(held := call.bindings[parameter.name], Ref):

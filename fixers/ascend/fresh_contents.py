@@ -13,6 +13,7 @@ from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.scalars import BOOL
 from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of, choice, negation
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.proving.prover import Obligation
@@ -132,9 +133,10 @@ def _count(op: Op) -> Value | None:
     if op.copy is not None:
         elements = op.copy.count or CPP.binary(Opcode.DIV, op.copy.row_bytes, size_of(op.copy.ub.element))
         return elements if op.copy.rows.is_exactly(1) else None
-    scalars = [arg for arg in op.args if isinstance(arg, Value)]
-    is_routine = op.kind is OpKind.COMPUTE and (op.has(Trait.REDUCES) or op.has(Trait.SMALL_SCRATCH))
-    return scalars[0] if is_routine and len(scalars) == 1 and op.args[-1] is scalars[0] else op.element_count
+    scalars = (arg for arg in op.args if isinstance(arg, Value) and arg.bare.op is not Opcode.SYMBOL)
+    integers = [each for each in scalars if not each.is_float and each.type is not BOOL]
+    is_short = op.kind is OpKind.COMPUTE and len(integers) == 1 and all(isinstance(arg, Value | Ref) for arg in op.args)
+    return op.element_count or (integers[0] if is_short else None)
 
 
 def _length(access: Access) -> Value | None:
@@ -179,7 +181,7 @@ def _sinks(reader: Op, loop: Loop) -> Iterator[Op]:
     reached: set[Object | Memory] = set()
     for op in loop.ops():
         if op is reader or (op.order > reader.order and not reached.isdisjoint(map(_holder, op.reads))):
-            if op.kind is not OpKind.COMPUTE or op.has(Trait.REDUCES) or _accumulates(op, loop):
+            if op.kind is not OpKind.COMPUTE or op.has(Trait.REDUCES) or _outlives_the_pass(op, loop):
                 yield op
             elif op.element_count is None or not all(ref.offset.is_exactly(0) for ref in op.reads + op.writes):
                 yield op  # It moves lanes about.
@@ -191,9 +193,17 @@ def _holder(ref: Ref) -> Object | Memory:
     return ref.memory.owner or ref.memory
 
 
-def _accumulates(op: Op, loop: Loop) -> bool:
-    """Whether it updates a tensor that an earlier pass wrote."""
+def _outlives_the_pass(op: Op, loop: Loop) -> bool:
+    """Whether a later pass, or the code after the loop, may read what it writes."""
     target = _holder(op.writes[0])
-    earlier = (each for each in loop.ops() if each.order < op.order and not exclusive(each, op))
-    written = (_holder(ref) for each in earlier for ref in each.writes)
-    return target in map(_holder, op.reads) and target not in written
+    uses = [each for each in list(loop.ancestors())[-1].ops() if target in map(_holder, each.reads + each.writes)]
+    starts = [each for each in uses if each.is_inside(loop) and target not in map(_holder, inputs_of(each))]
+
+    def is_fresh(reader: Op) -> bool:
+        return any(each.order < reader.order and all(map(reader.is_inside, each.guards)) for each in starts)
+
+    readers = [each for each in uses if each not in starts and each.is_inside(loop)]
+    after = next((each for each in uses if each.order > loop.order and not each.is_inside(loop)), None)
+    is_kept = after is not None and target in map(_holder, inputs_of(after))
+    is_held = op.writes[0].memory.origin is OpKind.GET
+    return is_kept or not all(is_fresh(each) for each in readers if is_held or each is op)

@@ -15,7 +15,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.proving.prover import Prover
-from kernlint.fixers.ascend.wrapped_offsets import holds_a_product, no_wrap_is_relied_on
+from kernlint.fixers.ascend.wrapped_offsets import first_use, holds_a_product, no_wrap_is_relied_on
 from kernlint.fixers.ascend.writing import with_parentheses
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
@@ -35,7 +35,11 @@ def fix(finding: Finding[NarrowOffset], unit: TracedUnit) -> list[Candidate]:
     else:
         raise Refusal("the product is not written as one expression")
     places = {each.span for each in (value, *offset.holders) if each.span}
-    proofs = Prover(unit).require(offset.use, unit.kernel_of(offset.use), partial(no_wrap_is_relied_on, places))
+    prover, own, state = Prover(unit), unit.kernel_of(offset.use), partial(no_wrap_is_relied_on, places)
+    proofs = prover.require(offset.use, own, state)
+    for kernel in unit.kernels:
+        if kernel is not own and (use := first_use(places, kernel)):
+            proofs += (each for each in prover.require(use, kernel, state) if each not in proofs)
     return [Candidate(title, edits, repair_verifier([finding.span], changes_values=True), proofs=proofs)]
 
 
@@ -67,6 +71,8 @@ def _widened_declaration(holder: Value, unit: TracedUnit) -> list[Edit]:
         raise Refusal(f"a cast or assignment{place} cuts the offset to 32 bits again")
     if call := _deducing_call(variable, unit):
         raise Refusal(f"line {call.span.line} needs `{variable.name}` to have the type of its other argument")
+    if item := _narrowed_in_braces(variable, unit):
+        raise Refusal(f"`{item.text}` on line {item.span.line} would be narrowed in braces, which does not compile")
     if variable.type.name == "auto":
         return []
     name = variable.type.text.split()[-1]
@@ -92,6 +98,19 @@ def _deducing_call(variable: syntax.Variable, unit: TracedUnit) -> syntax.CallEx
             if given and call.callee.name in ("min", "max"):
                 return call
     return None
+
+
+def _narrowed_in_braces(variable: syntax.Variable, unit: TracedUnit) -> syntax.Expr | None:
+    def is_wide(node: syntax.Expr) -> bool:
+        return (
+            any(map(is_wide, (node.left, node.right)))
+            if isinstance(node, syntax.Binary)
+            else node.text == variable.name
+        )
+
+    function = function_at(unit, variable.start)
+    lists = (each for each in (function.body.block.walk() if function else ()) if isinstance(each, syntax.Braces))
+    return next((item for each in lists if each.text.endswith("}") for item in each.items if is_wide(item)), None)
 
 
 def _stands_alone(variable: syntax.Variable, unit: TracedUnit) -> bool:

@@ -11,8 +11,8 @@ from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.buffer_reuse import unordered_across, unordered_reuse
 from kernlint.fixers.ascend.fresh_contents import BufferUse, inputs_of
-from kernlint.fixers.ascend.pass_ordering import unordered_reuse
 from kernlint.fixers.ascend.proving.prover import Obligation
 
 
@@ -22,6 +22,7 @@ def reliance_on_one_buffer(stream: Stream) -> str | None:
     for refill in (stream.refill, *stream.queue.ops_of(OpKind.ALLOC)):
         loops = [loop for loop in refill.loops if loop.may_repeat and not stream.allocation.op.is_inside(loop)]
         reasons += unordered_reuse(loops[-1]) if loops else ()
+    reasons += unordered_across(stream.kernel, stream.queue.ops_of(OpKind.ALLOC))
     return next(iter(reasons), None)
 
 

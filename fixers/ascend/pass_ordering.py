@@ -1,4 +1,4 @@
-"""Finds orderings between passes that hold only because each pass waits for a queue's buffer."""
+"""Finds orderings in GM that hold only because each pass waits for a queue's buffer."""
 
 from __future__ import annotations
 
@@ -10,67 +10,32 @@ from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Arm, Call, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Memory, Object
+from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.hardware import Pipe
-from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.values import walk_all
+from kernlint.fixers.ascend.buffer_reuse import is_same, ub_of, uses
 from kernlint.fixers.ascend.proving.overlap import GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.writing import qualifier
 from kernlint.fixers.registry import Refusal
 
-_AFTER = {True: Pipe.MTE3, False: Pipe.MTE2}
-"""The other copy pipe, which itself waits for the vector work, for a load and for a store."""
 
-
-def unordered_reuse(loop: Loop, apart_from: Object | None = None) -> Iterator[str]:
-    """The copies of other buffers that nothing else orders. The caller answers for the buffer `apart_from`."""
-    for copy in loop.ops(OpKind.LOAD, OpKind.STORE):
-        loading, memory = copy.kind is OpKind.LOAD, _ub_of(copy)
-        others = (op for op in loop.ops() if op.pipe not in (copy.pipe, Pipe.S))
-        users = [op for op in others if any(_is_same(ref.memory, memory) for ref in op.reads + op.writes)]
-        reusing = next((each for each in copy.loops if any(op.is_inside(each) for op in users)), loop)
-        pipes = {*(op.pipe for op in users), _AFTER[loading]}
-        events = (op.event for op in reusing.ops(OpKind.WAIT_FLAG) if op.event and _protects(op, copy))
-        ordered = any(event[loading] == copy.pipe and (not users or event[not loading] in pipes) for event in events)
-        is_exempt = apart_from is not None and memory.owner is apart_from
-        if not (ordered or is_exempt or _is_handed_over(copy, reusing)):
-            yield f"line {copy.span.line} copies `{memory.name}`, whose reuse only the wait for a queue's buffer orders"
-
-
-def rides_on_hand_over(copy: Op) -> Op | None:
-    """Another copy in the same direction that only this one's `EnQue` orders against the vector work."""
-    loop, needed = copy.loops[0], (Pipe.MTE2, Pipe.V) if copy.kind is OpKind.LOAD else (Pipe.V, Pipe.MTE3)
-    waits = [op for op in loop.ops(OpKind.WAIT_FLAG, OpKind.BARRIER) if op.event == needed or op.barrier_pipe == "ALL"]
-    for other in loop.ops(copy.kind):
-        has_its_own = any(_uses(other, [op.receiver]) for op in loop.ops(OpKind.ENQUEUE))
-        if not has_its_own and not any(_protects(wait, other) for wait in waits):
-            return other
-    return None
-
-
-def _protects(wait: Op, copy: Op) -> bool:
-    """Whether a wait runs in each pass that copies. One under `if (i > 0)` does, wherever it is needed."""
-    shared = {(arm.condition.bare, arm.taken) for arm in copy.guards}
-    own = (arm.condition for arm in wait.guards if (arm.condition.bare, arm.taken) not in shared)
-    return not any(each.is_opaque or each.is_loaded or each.op is Opcode.INPUT for each in walk_all(own))
-
-
-def stores_stay_apart(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
+def stores_stay_apart(
+    kernel: Kernel, queues: Collection[Object], *, batches_loads: bool = False
+) -> Iterator[Obligation]:
     """With more buffers, two stores can be under way at once. The second event of each obligation is the later one."""
     accesses, loops = GmAccesses(kernel), _loops_of(kernel, queues)
     single = {each.buffer for each in kernel.allocations if each.count.is_exactly(1)}.difference(queues)
     for first, second in product(kernel.ops(OpKind.STORE), repeat=2):
-        if not (_are_held_apart(first, second, loops) or (_uses(first, queues) and _uses(second, queues))):
+        if not (_are_held_apart(first, second, loops) or (uses(first, queues) and uses(second, queues))):
             continue
-        takes_turns = _ub_of(first).owner in single and _is_same(_ub_of(first), _ub_of(second))
+        takes_turns = ub_of(first).owner in single and is_same(ub_of(first), ub_of(second))
         if not takes_turns and not all(_is_atomic(each, kernel) for each in (first, second)):
             claim = f"the store on line {second.span.line} misses what line {first.span.line} stored before"
-            for loop in _ways_to_follow(first, second, kernel, Pipe.MTE3):
+            for loop in _ways_to_follow(first, second, kernel, Pipe.MTE3, batches_loads):
                 yield from filter(None, [accesses.apart(claim, first, second, loop)])
 
 
@@ -78,7 +43,7 @@ def loads_miss_stores(kernel: Kernel, queues: Collection[Object]) -> Iterator[Ob
     """With more buffers, a load runs further ahead of the stores before it."""
     accesses, loops = GmAccesses(kernel), _loops_of(kernel, queues)
     for store, load in product(kernel.ops(OpKind.STORE), kernel.ops(OpKind.LOAD)):
-        if _uses(store, queues) or _uses(load, queues) or _are_held_apart(store, load, loops):
+        if uses(store, queues) or uses(load, queues) or _are_held_apart(store, load, loops):
             claim = f"line {load.span.line} never loads what line {store.span.line} stored in an earlier pass"
             for loop in _ways_to_follow(store, load, kernel, Pipe.MTE2):
                 yield from filter(None, [accesses.apart(claim, store, load, loop)])
@@ -126,9 +91,11 @@ def _is_atomic(store: Op, kernel: Kernel) -> bool:
     return not any(op.is_inside(loop) for loop in store.loops if not last.is_inside(loop) for op in modes)
 
 
-def _ways_to_follow(store: Op, later: Op, kernel: Kernel, pipe: Pipe) -> Iterator[Loop | None]:
+def _ways_to_follow(
+    store: Op, later: Op, kernel: Kernel, pipe: Pipe, batches_loads: bool = False
+) -> Iterator[Loop | None]:
     """The loops whose next passes bring `later` with no wait for the store. None stands for the same pass."""
-    fences = list(_fences(kernel, pipe))
+    fences = [each for each in _fences(kernel, pipe) if _holds_up(each[1], later, kernel, batches_loads)]
     jumps = [each.order for each in kernel.events if isinstance(each, Jump) and each.order > store.order]
     after_store = [each for each in fences if store.order < each[0].order <= each[1].order < min(jumps, default=inf)]
     after_store = [each for each in after_store if _runs_with(each[1], store)]
@@ -136,13 +103,27 @@ def _ways_to_follow(store: Op, later: Op, kernel: Kernel, pipe: Pipe) -> Iterato
     is_between = any(
         store.order < first.order and last.order < later.order for first, last in after_store + before_later
     )
-    is_one_use = pipe is Pipe.MTE3 and _ub_of(store) is _ub_of(later)
+    is_one_use = pipe is Pipe.MTE3 and ub_of(store) is ub_of(later)
     if store.order < later.order and not (is_between or is_one_use or exclusive(store, later)):
         yield None
     for loop in store.loops:
         is_fenced = any(first.is_inside(loop) for first, _ in after_store + before_later)
         if later.is_inside(loop) and loop.may_repeat and not is_fenced:
             yield loop
+
+
+def _holds_up(wait: Op, later: Op, kernel: Kernel, batches_loads: bool) -> bool:
+    """A wait on another pipe delays a store only through the hand-overs that follow it."""
+    if later.kind is not OpKind.STORE or wait.kind is not OpKind.WAIT_FLAG or wait.event == (Pipe.MTE3, Pipe.S):
+        return True
+    if wait.event == (Pipe.MTE3, Pipe.MTE2) and batches_loads:
+        return False
+    links = (
+        op
+        for op in kernel.ops(OpKind.ENQUEUE, OpKind.SET_FLAG)
+        if op.kind is OpKind.ENQUEUE or (op.event and op.event[1] == Pipe.MTE3)
+    )
+    return wait.order > later.order or any(wait.order < op.order < later.order for op in links)
 
 
 def _fences(kernel: Kernel, pipe: Pipe) -> Iterator[tuple[Op, Op]]:
@@ -167,24 +148,3 @@ def _runs_with(event: Op, other: Op) -> bool:
     jumps = (each for region in own[-1:] for each in region.walk() if isinstance(each, Jump))
     is_skipped = any(each.order < event.order and each.target in own for each in jumps)
     return not is_skipped and not any(isinstance(region, Arm | Loop) for region in own)
-
-
-def _is_same(one: Memory, other: Memory) -> bool:
-    return one is other or (one.owner is not None and one.owner is other.owner)
-
-
-def _ub_of(copy: Op) -> Memory:
-    return (copy.writes if copy.kind is OpKind.LOAD else copy.reads)[0].memory
-
-
-def _uses(copy: Op, queues: Collection[object]) -> bool:
-    return any(each.owner is not None and each.owner in queues for each in _ub_of(copy).candidates)
-
-
-def _is_handed_over(copy: Op, loop: Loop) -> bool:
-    """Whether its tensor is allocated anew in the loop, from a queue that orders its pipe."""
-    memory, position = _ub_of(copy), "VECIN" if copy.kind is OpKind.LOAD else "VECOUT"
-    refilled = {op.receiver for op in loop.ops(OpKind.ALLOC)}
-    # A tensor that is allocated in some passes and kept through the others has one candidate without an owner.
-    owners = [each.owner for each in memory.candidates if each.owner is not None]
-    return bool(owners) and all(owner in refilled and position in owner.positions for owner in owners)

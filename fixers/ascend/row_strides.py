@@ -11,6 +11,7 @@ from kernlint.analyzer.cpp.types import Type, size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.scalars import UINT32
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions, may_be_negative
 from kernlint.fixers.registry import Refusal
@@ -27,7 +28,7 @@ def check_conversions_survive(found: FragmentedCall, values: Iterable[Value], un
 def stride_type(found: FragmentedCall, held: Held | Type | None) -> str:
     """One in which `base + row * stride` comes to what the original computed."""
     if isinstance(held, Value | Ref):
-        _check_wide_products(found, held)
+        _check_wide_arithmetic(found, held)
     if isinstance(held, Value):
         kinds = {each.type for each in held.walk() if found.loop.changes(each) and each.op is not Opcode.ITERATION}
         if held.type is None or not held.type.wraps or any(not kind or not kind.wraps for kind in kinds):
@@ -38,17 +39,19 @@ def stride_type(found: FragmentedCall, held: Held | Type | None) -> str:
     return "int32_t" if not isinstance(held, Ref) or may_be_negative(held.offset) else "uint32_t"
 
 
-def _check_wide_products(found: FragmentedCall, held: Value | Ref) -> None:
-    """Without the row, which makes a product 64 bits wide, its base and stride are worked out in 32."""
-    for product in (held.offset if isinstance(held, Ref) else held).walk():
-        if product.op is not Opcode.MUL or product.bits != 64 or not product.node or not found.loop.changes(product):
+def _check_wide_arithmetic(found: FragmentedCall, held: Value | Ref) -> None:
+    """Without the row, which makes a sum or product 64 bits wide, its base and stride are worked out in 32."""
+    for value in filter(found.loop.changes, (held.offset if isinstance(held, Ref) else held).walk()):
+        if value.op not in (Opcode.MUL, Opcode.ADD) or value.bits != 64 or not value.node:
             continue
-        fixed, moving = sorted(product.args, key=found.loop.changes)
+        fixed, moving = sorted(value.args, key=found.loop.changes)
         parts = [atom.value for atom in polynomial_of(moving).atoms() if atom.op is not Opcode.ITERATION]
+        narrow = [each for each in (fixed, *parts) if each.bits != 64]
+        mixes_signs = any(each.type is UINT32 for each in narrow) and any(map(may_be_negative, narrow))
         # An offset in UB is too small to overflow.
-        may_wrap = isinstance(held, Value) or (fixed.is_unsigned and may_be_negative(moving))
-        if may_wrap and fixed.bits != 64 and any(each.bits != 64 for each in parts):
-            raise Refusal(f"`{' '.join(product.node.span.text.split())}` may wrap once it is split into rows")
+        overflows = isinstance(held, Value) and value.op is Opcode.MUL and len(narrow) > 1
+        if fixed.bits != 64 and (mixes_signs or overflows):
+            raise Refusal(f"`{' '.join(value.node.span.text.split())}` may wrap once it is split into rows")
 
 
 def check_units(found: FragmentedCall, pointer: Ref) -> None:

@@ -21,7 +21,7 @@ from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
 
 
-def no_wrap_is_relied_on(places: set[Span], _use: Op, kernel: Kernel) -> Iterator[Obligation]:
+def no_wrap_is_relied_on(places: set[Span], _use: Event, kernel: Kernel) -> Iterator[Obligation]:
     """`places` are those of the products and variables that are widened. Every use of them counts."""
     following = [value for loop in kernel.loops for value in loop.following.values()]
     addresses = {op: ref.offset for op in kernel.ops() if (ref := gm_of(op))}
@@ -30,9 +30,14 @@ def no_wrap_is_relied_on(places: set[Span], _use: Op, kernel: Kernel) -> Iterato
     for event in kernel.events:
         parts = list(walk_all([*_given_to(event), *(following if event in addresses else ())]))
         if widened := _widened(parts, places):
-            yield from _sums_stay(parts, widened, event) if event in addresses or not isinstance(event, Op) else ()
+            is_uncut = event in addresses or not isinstance(event, Op) or any(each.is_float for each in parts)
+            yield from _sums_stay(parts, widened, event) if is_uncut else ()
             yield from _other_uses_stay([each for each in parts if each not in seen], widened, in_addresses, event)
             seen.update(parts)
+
+
+def first_use(places: set[Span], kernel: Kernel) -> Event | None:
+    return next((each for each in kernel.events if _widened(list(walk_all(_given_to(each))), places)), None)
 
 
 def _given_to(event: Event) -> list[Value]:

@@ -61,10 +61,11 @@ def _start_is_harmless(filling: Span, update: Op, _kernel: Kernel) -> Iterator[O
     if peeking := [op for op in inside if register in op.sources and not _feeds(op, register)]:
         claim = f"line {peeking[0].span.line} does not rely on the lanes of `{register.name}` that are zeroed"
         yield Obligation(claim, peeking[:1], Scene.never)
-    maker = last_writer(update, update.mask) if update.mask else None
+    maker = _mask_maker(update)
     count, lane = (maker.args[0], lane_type(maker)) if maker and maker.args else (None, None)
     length = count.args[0] if isinstance(count, Carried) else None
-    start = _only_start(update, inside, length)
+    is_prefix = maker is not None and (maker.has(Trait.COUNTS_DOWN) or maker.has(Trait.FIXED_MASK))
+    start = _only_start(update, inside, length) if is_prefix else None
     value = start.args[1] if start else None
     if start and isinstance(value, Value) and value.const == 0:
         yield Obligation(claim, (start, update), None)
@@ -74,7 +75,7 @@ def _start_is_harmless(filling: Span, update: Op, _kernel: Kernel) -> Iterator[O
     is_extreme = isinstance(value, Value) and kind is not Combine.ADD and _ends_in_an_extreme(update, kind)
 
     def is_filled_first(scene: Scene) -> Term:
-        if length is None or lane is None:
+        if length is None or lane is None or lane.size != register.type.element.size:
             return scene.never()
         terms = scene.at(update)
         return terms.number(length) * terms.number(size_of(lane)) >= (1 if is_extreme else VECTOR_BYTES)
@@ -89,11 +90,15 @@ def _only_start(update: Op, inside: Sequence[Op], length: Value | None) -> Op | 
     if not start or not start.has(Trait.FILLS) or merges(start):
         return None
     repeated = [each for each in update.loops if not start.is_inside(each)]
-    others = [op for op in every if op.mask is not update.mask]
+    others = [op for op in every if _mask_maker(op) is not _mask_maker(update)]
     if any(op.is_inside(each) for op in others for each in repeated):
         return None
     is_certain = all(map(update.is_inside, (*start.guards, *start.loops)))
     return start if is_certain and not (length and any(each.changes(length) for each in repeated)) else None
+
+
+def _mask_maker(op: Op) -> Op | None:
+    return last_writer(op, op.mask) if op.mask else None
 
 
 def _feeds(op: Op, accumulator: Object) -> bool:

@@ -138,6 +138,10 @@ class Budget:
                 return f"`{each.buffer.name}` lies in a `TBufPool`, which has its own limit"
             if any(not loop.ops(OpKind.RESET) for loop in each.op.loops):
                 return f"`{each.buffer.name}` is allocated in a loop"
+        for reset in self.kernel.ops(OpKind.RESET):
+            unguarded = (each.op for each in self.kernel.allocations if not set(reset.guards) <= set(each.op.guards))
+            if len({op.order < reset.order for op in unguarded if not exclusive(op, reset)}) > 1:
+                return f"`{reset.name}` on line {reset.span.line} frees UB only under a condition"
         for call, code in self._code:
             assert call.function is not None
             extent = call.function.extent

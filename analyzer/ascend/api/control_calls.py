@@ -60,7 +60,7 @@ CONTROL_CALLS = (
     _call("SetAtomicType", OpKind.OTHER, Trait.ATOMIC_MODE),
     *_each("SetLoopModePara SetPadValue", OpKind.OTHER, Trait.COPY_MODE),
     *_each("ResetLoopModePara SetL2CacheHint SetDeqScale", OpKind.OTHER),
-    *_each("SetMaskCount SetMaskNorm SetVectorMask ResetMask", OpKind.OTHER),
+    *_each("SetMaskCount SetMaskNorm SetVectorMask ResetMask", OpKind.OTHER, Trait.SETS_MASK),
     *_each("SetCtrlSpr GetCtrlSpr ClearSpr GetSpr", OpKind.OTHER),
     _call("SetSysWorkspace or SetSysWorkSpace", OpKind.OTHER),
     # Those that the model does not follow, though rules look for them

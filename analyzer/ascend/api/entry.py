@@ -182,6 +182,7 @@ class Trait(StrEnum):
     ATOMICS_OFF = auto()
     ATOMIC_UPDATE = auto()
     """The scalar unit reads, changes and writes a word in one step."""
+    SETS_MASK = auto()
     COPY_MODE = auto()
     """It changes what later copies do."""
     FLUSHES_CACHE = auto()

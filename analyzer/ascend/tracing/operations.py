@@ -9,6 +9,7 @@ from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, advanced, scalar
 from kernlint.analyzer.ascend.tracing.names import core_value
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Global
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type, size_of
 from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.arithmetic import CPP
@@ -220,6 +221,7 @@ def _register_operation(tracer: Expressions, op: Op, registers: list[Object]) ->
             op.mask = register
     # A mode that is a template's parameter may be either.
     may_merge = call.masking is Masking.ZEROING_OR_MERGING and op.modes[1:2] not in ([], ["ZEROING"])
+    may_merge = may_merge or (Trait.CONVERTS in call.traits and _has_merging_trait(tracer, op))
     keeps_lanes = may_merge or "MERGING" in op.modes or (op.mask is not None and call.masking is Masking.MERGING)
     if keeps_lanes or Role.UPDATED in call.operands:
         sources += op.targets
@@ -229,6 +231,13 @@ def _register_operation(tracer: Expressions, op: Op, registers: list[Object]) ->
     op.sources = tuple(dict.fromkeys(sources))
     if pointers:
         _access_memory(tracer, op, call, pointers[0], storing)
+
+
+def _has_merging_trait(tracer: Expressions, op: Op) -> bool:
+    callee = op.node.callee if isinstance(op.node, syntax.CallExpr) else None
+    names = [each.text for each in callee.template_args or ()][2:] if isinstance(callee, syntax.Name) else []
+    traits = (each.variable.value for name in names for each in tracer.symbols.named(name) if isinstance(each, Global))
+    return any(each is not None and "MERGING" in each.text for each in traits)
 
 
 def _count_down(tracer: Expressions, op: Op, counter: Cell) -> None:

@@ -105,6 +105,10 @@ class CopySite:
         node = self.found.loop.node
         if node.file is not self.statement.file or previous_code(node.file.text, node.start) not in b";{}":
             raise Refusal("the loop is in another file, or is not a statement of a block")
+        function = self.found.loop.call.function if self.found.loop.call else None
+        blocks = [each for each in function.body.block.walk() if isinstance(each, syntax.Block)] if function else []
+        if lines and any(node in each.statements and not each.text.startswith("{") for each in blocks):
+            raise Refusal("the loop is in a `case` without braces, where nothing can be declared")
         source, printer = node.file.source, Printer.following(node.file.code)
         line = source.line_number(node.file.pragmas_start(node.start))
         if line == node.span.line or not lines:

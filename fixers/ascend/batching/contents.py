@@ -102,5 +102,6 @@ def _varies(op: Op, ref: Ref, loop: Loop) -> bool:
         controls += [op.copy.rows, op.copy.row_bytes]
     elif op.kind is OpKind.COMPUTE:
         shape = op.args[-1:] if _extent(op, ref) is not None else op.args
-        controls += [arg for arg in shape if isinstance(arg, Value)]
+        lanes = (each.args for each in loop.ops(OpKind.OTHER) if each.has(Trait.SETS_MASK) and shape is op.args)
+        controls += [arg for args in (shape, *lanes) for arg in args if isinstance(arg, Value)]
     return any(map(loop.changes, (ref.offset, *controls)))

@@ -36,7 +36,7 @@ def passes_may_overlap(copy: Op, kernel: Kernel) -> Iterator[Obligation]:
     """A pass no longer waits for its row's buffer, which is as if the queue had more of them."""
     owners = {ref.memory.owner for ref in copy.reads + copy.writes if ref.memory.owner is not None}
     yield from loads_miss_stores(kernel, owners)
-    yield from stores_stay_apart(kernel, owners)
+    yield from stores_stay_apart(kernel, owners, batches_loads=copy.kind is OpKind.LOAD)
 
 
 def rows_are_fresh(copy: Op, kernel: Kernel) -> Iterator[Obligation]:

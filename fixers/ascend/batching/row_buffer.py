@@ -15,8 +15,8 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.analyzer.hardware import Pipe
 from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
+from kernlint.fixers.ascend.buffer_reuse import rides_on_hand_over, unordered_across, unordered_reuse
 from kernlint.fixers.ascend.one_buffer_hazards import has_configuration
-from kernlint.fixers.ascend.pass_ordering import rides_on_hand_over, unordered_reuse
 from kernlint.fixers.ascend.users import Users
 from kernlint.fixers.registry import Refusal
 
@@ -159,7 +159,9 @@ class RowBuffer:
             is_automatic = op.pipe is Pipe.S and self.unit.options.auto_sync is not False
             if not (drains or is_automatic or ((op.pipe, copy.pipe) if storing else (copy.pipe, op.pipe)) in ordered):
                 raise Refusal(f"`{self.buffer.name}` does not order the pipes that use its tensor, nor does a flag")
-        if self.alloc and (reason := next(unordered_reuse(copy.loops[-1], self.buffer), None)):
+        if self.alloc and (reason := next(unordered_reuse(copy.loops[-1], copy), None)):
+            raise Refusal(reason)
+        if self.alloc and (reason := next(unordered_across(self.found.kernel, [self.alloc]), None)):
             raise Refusal(reason)
         if self.batched_hand_over and (other := rides_on_hand_over(copy)):
             raise Refusal(f"the copy on line {other.span.line} relies on each row's `EnQue` too")

@@ -37,7 +37,10 @@ class _SlotRewrite:
         if found.in_pieces:
             if row_buffer.loop.loops[0] is not found.loop:
                 raise Refusal("each row is copied in pieces, by several inner loops")
-            rows = f"{operand(trips(row_buffer.loop, found.loop))} == 1 ? {rows} : 0"
+            pieces = trips(row_buffer.loop, found.loop)
+            # With no rows, the length of a piece may be 0.
+            has_rows = f"{operand(rows)} > 0 && " * ("/" in pieces)
+            rows = f"{has_rows}{operand(pieces)} == 1 ? {rows} : 0"
         self._left = variables.declare("uint64_t", "rows", "left", first=rows)
 
     def edits(self) -> list[Edit]:
@@ -146,12 +149,16 @@ class _SlotRewrite:
     def _is_idle(self, op: Op) -> bool:
         """Whether only the copy and the queue's own calls use the tensor that a call gives."""
         row_buffer, statement = self._row_buffer, self._row_buffer.statement(op)
-        if not isinstance(statement, syntax.Declaration):
-            return op.call is row_buffer.site.event.call
+        assigned = getattr(getattr(statement, "expr", None), "target", None)
+        name = (
+            statement.variables[0].name if isinstance(statement, syntax.Declaration) else getattr(assigned, "name", "")
+        )
+        if not isinstance(statement, syntax.Declaration) and op.call is not row_buffer.site.event.call:
+            return False
         assert op.call is not None and op.call.function is not None
         rewritten = [row_buffer.site.ub_argument, *(call.node for call in row_buffer.calls)]
         names = (each for each in op.call.function.body.block.walk() if isinstance(each, syntax.Name))
-        uses = [each for each in names if each.name == statement.variables[0].name and each.start > statement.start]
+        uses = [each for each in names if each.name == name and each.start >= statement.end]
         return all(any(node.span.contains(use.span) for node in rewritten) for use in uses)
 
     def _end_of_pass(self, lines: list[str]) -> Edit:

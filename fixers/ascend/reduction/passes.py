@@ -12,11 +12,12 @@ from kernlint.analyzer.ascend.api import OpKind, Returns, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.call_graph import definitions
 from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.symbolic.scalars import INT16, UINT8, UINT16
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.conversions import may_be_negative, start_as_held
 from kernlint.fixers.ascend.formulas import Formula, formula, spelled
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
@@ -238,7 +239,7 @@ class LoopSplitter:
                 ahead = pass_range.ahead(number) * formula(self._step)
                 later = spelled(formula(self.counter.name) + ahead)
                 changed[self.counter.name] = (
-                    f"static_cast<{self.counter.type.text}>({later})" if self._is_sign_at_stake else later
+                    f"static_cast<{self.counter.type.text}>({later})" if self._needs_counter_type else later
                 )
             changed |= renames(number)
             edits = [*self._address_edits(pass_range, number), *replacements]
@@ -254,11 +255,15 @@ class LoopSplitter:
         return lines
 
     @property
-    def _is_sign_at_stake(self) -> bool:
-        """Adding a named step may turn the counter unsigned, which matters where something is taken from it."""
-        loop = self.site.loop
+    def _needs_counter_type(self) -> bool:
+        """A later pass's counter is a sum, of another type. That matters to a template, and to a negative number."""
+        loop, symbols = self.site.loop, self.site.unit.symbols
+        for call in (each for each in loop.node.body.walk() if isinstance(each, syntax.CallExpr)):
+            is_passed = any(arg.text == self.counter.name for arg in call.args)
+            if is_passed and any(each.template for each in definitions(symbols, call.callee.text)):
+                return True
         given = (getattr(arg, "offset", arg) for op in loop.ops() if not op.has(Trait.COUNTS_DOWN) for arg in op.args)
-        moving = (each for each in given if isinstance(each, Value) and loop.changes(each))
+        moving = filter(loop.changes, walk_all(each for each in given if isinstance(each, Value)))
         return not str(self._step).isdigit() and any(map(may_be_negative, moving))
 
     def _shared_address_statements(self) -> list[syntax.Stmt]:

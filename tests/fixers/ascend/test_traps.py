@@ -12,7 +12,7 @@ from support.command import FIXTURES, kernlint
 from kernlint import fix
 
 TRAPS = sorted((FIXTURES / "cases/traps").glob("*.asc"))
-WITHOUT_A_FIX = {"guard_remainder_core", "float_bound"}
+WITHOUT_A_FIX = {"fold_cast_trait_merges", "guard_remainder_core", "float_bound"}
 REASONS = {
     "batch_in_place": "never accesses what line 26 stored",
     "buffers_load_every_nth": "needs nothing that line 23 left in `in`",

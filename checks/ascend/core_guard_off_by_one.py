@@ -47,7 +47,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernlint.analyzer.ascend import heuristics
-from kernlint.analyzer.ascend.ir.conditions import constraint_of
+from kernlint.analyzer.ascend.analyses.last_core import singles_out
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -59,7 +59,7 @@ from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
-from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
 if TYPE_CHECKING:
@@ -137,17 +137,6 @@ def _loose_guards(kernel: Kernel) -> Iterator[_LooseGuard]:
             for arm in branch.events:
                 if isinstance(arm, Arm) and _is_idle(arm, branch):
                     yield from _inclusive_tests(arm.condition, arm.taken)
-
-
-def singles_out(kernel: Kernel, gap: Polynomial[Atom]) -> bool:
-    """Whether the core for which `gap` is 0 gets a job of its own, as the last working core often does."""
-    roots = [branch.condition for branch in kernel.branches]
-    roots += (loop.trips for loop in kernel.loops if loop.trips is not None)
-    roots += (op.copy.row_bytes for op in kernel.ops() if op.copy)
-    constraints = (
-        constraint_of(part) for part in walk_all(roots) if part.op in (Opcode.EQ, Opcode.NE) and part.is_per_core
-    )
-    return any(constraint.op is Opcode.EQ and constraint.difference in (gap, gap * -1) for constraint in constraints)
 
 
 def _is_idle(arm: Arm, branch: Branch) -> bool:

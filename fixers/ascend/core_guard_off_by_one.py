@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from kernlint.analyzer.ascend.analyses.last_core import singles_out
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -19,7 +20,6 @@ from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
 from kernlint.analyzer.symbolic.solver import Term, any_of
 from kernlint.analyzer.symbolic.values import Value, walk_all
-from kernlint.checks.ascend.core_guard_off_by_one import singles_out
 from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene

@@ -20,7 +20,7 @@ def counting():
 
     def counted_run(self, executable, sources):
         launch, settings = self.launch, self.settings
-        inputs = (settings.inputs, settings.timed, settings.capture_bytes, settings.max_operations)
+        inputs = (settings.inputs, settings.overrides, settings.timed, settings.capture_bytes, settings.max_operations)
         seen.runs.append(repr((executable.name, launch.args, launch.call, inputs)))
         return execute(self, executable, sources)
 

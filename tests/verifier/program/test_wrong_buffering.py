@@ -56,7 +56,7 @@ WRONG = {
     "does not compile": ("double", [("inQueue_, 2,", "inQueue_, 2,,")], "does not compile"),
     "guard forgets the output": ("guard", [("= 2 * tile_ *", "= tile_ *")], "the guard allows"),
     "guard forgets the second buffer": ("guard", [("(2 * streamBytes", "(streamBytes")], "the guard allows"),
-    "guard falls back on no buffer": ("guard", [("? 2 : 1", "? 2 : 0")], "other arm"),
+    "guard falls back on no buffer": ("guard", [("? 2 : 1", "? 2 : 0")], "the queue has no buffers"),
     "deeper than UB": ("deepen", [("Queue_, 3, TILE", "Queue_, 8, 8 * TILE")], "ub-overflow"),
     "deeper but shorter": ("deepen", [("3, TILE * sizeof", "3, TILE * 2 / 3 * sizeof")], "out-of-bounds"),
     "deeper with no event": ("deepen", [*NO_HAND_OVER, HELD], "race"),

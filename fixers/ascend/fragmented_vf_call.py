@@ -32,7 +32,7 @@ from kernlint.fixers.ascend.proving.prover import Outcome, Prover
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
 from kernlint.fixers.ascend.row_strides import check_conversions_survive, check_units, stride_type
-from kernlint.fixers.ascend.writing import Names, copied, operand, qualifier
+from kernlint.fixers.ascend.writing import Names, copied, in_place_of, operand, qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
 
@@ -123,10 +123,7 @@ class _Merger:
         comments = [each for each in self._unit.comments if node.span.contains(each)]
         notes = [each.text.rstrip() for each in comments if kept is None or not kept.span.contains(each)]
         lines = self._printer.block(f"if ({operand(self._bound)} > 0)", lines) if guard else lines
-        text, start = self._printer.render([*notes, *lines], source.indent_at(node.start)), node.start
-        if (pragma := node.file.pragmas_start(node.start)) != node.start:  # It would be left without its loop.
-            start, text = source.line_starts[source.line_number(pragma) - 1], source.indent_at(node.start) + text
-        return Edit.replace(node.file.span(start, node.end), text)
+        return in_place_of(node, node.end, self._printer.render([*notes, *lines], source.indent_at(node.start)))
 
     def into_scope(self, block: syntax.Stmt) -> list[Edit]:
         if self._found.scalars or not isinstance(block, syntax.Block):

@@ -10,6 +10,7 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 
 _COMMON_TYPES = frozenset({"auto", "float", *(f"{u}int{bits}_t" for u in ("", "u") for bits in (8, 16, 32, 64))})
@@ -176,3 +177,11 @@ def copied(
     text = rewritten(file, _with_qualifiers(file, start), end, renames, replacements, comments=comments)
     lines = [line.rstrip().removeprefix(indent) for line in re.split(r"\r\n?|\n", text)]
     return lines if comments else [line for line in lines if line]
+
+
+def in_place_of(loop: syntax.LoopStmt, end: int, text: str) -> Edit:
+    """Replaces a loop up to `end`, and its pragmas, which would be left without it."""
+    source, start = loop.file.source, loop.file.pragmas_start(loop.start)
+    if start != loop.start:
+        start, text = source.line_starts[source.line_number(start) - 1], source.indent_at(loop.start) + text
+    return Edit.replace(loop.file.span(start, end), text)

@@ -21,7 +21,7 @@ from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.conversions import may_be_negative, start_as_held
 from kernlint.fixers.ascend.formulas import Formula, formula, spelled
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
-from kernlint.fixers.ascend.writing import Names, copied, factor, operand, qualifier, uses_name
+from kernlint.fixers.ascend.writing import Names, copied, factor, in_place_of, operand, qualifier, uses_name
 from kernlint.fixers.registry import Refusal
 from kernlint.verifier.claims import JOIN
 
@@ -366,13 +366,10 @@ def pragma_lines(loop: syntax.LoopStmt) -> list[str]:
 
 def placed(site: ReductionLoop, lines: Sequence[str], loop: syntax.LoopStmt, end: int) -> Edit:
     """Replaces the text from a loop's pragmas to `end`."""
-    source = site.file.source
-    indent, start = source.indent_at(loop.start), site.file.pragmas_start(loop.start)
+    indent = site.file.source.indent_at(loop.start)
     widest = max(map(len, site.function.extent.text.splitlines()))
     text = site.printer.render(lines, indent, min(max(widest, LINE_LENGTH), LINE_LENGTH + 20))
-    if start != loop.start:
-        start, text = source.line_starts[source.line_number(start) - 1], indent + text
-    return Edit.replace(site.file.span(start, end), text)
+    return in_place_of(loop, end, text)
 
 
 def _comma_separated(expression: syntax.Expr | None) -> list[syntax.Expr]:

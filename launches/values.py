@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, Flag, auto
+from math import gcd
+from random import Random
 
 from kernlint.launches.cases import AttributeValue, Case, Tensor
 from kernlint.launches.hosts import Definition, Port
@@ -12,6 +14,7 @@ from kernlint.launches.hosts import Definition, Port
 _DATA_RANGE = (1, 12)
 """Never a divisor of 0, and products of two still fit a byte."""
 _LONGEST_SEQUENCE = 1 << 16
+_BLOCK_ELEMENTS = 32
 
 
 class Special(Flag):
@@ -110,6 +113,21 @@ def other_attribute_values(value: AttributeValue, words: Collection[str]) -> lis
         others = [(*value[:at], new, *value[at + 1 :]) for at, new in changed]
     distinct: dict[AttributeValue, None] = dict.fromkeys(others)
     return [each for each in distinct if each != value]
+
+
+def other_integers(given: Sequence[int]) -> Iterator[tuple[str, list[int]]]:
+    """For a tensor that may hold indices, lengths or flags, each with its description. None exceeds the given ones."""
+    random, count, largest = Random(0), len(given), max(1, *given)
+    # Lengths are often whole blocks.
+    unit = gcd(*given, _BLOCK_ELEMENTS) if any(given) else 1
+    falling = [each // unit * (count - index) // count * unit for index, each in enumerate(given)]
+    others = {
+        "in equal pairs": [given[index // 2] for index in range(count)],
+        "falling towards 0": falling,
+        "at random": [random.randint(0, largest // unit) * unit for _ in given],
+        "0 in places": [random.choice((0, each)) for each in given],
+    }
+    return ((label, values) for label, values in others.items() if values != list(given))
 
 
 class IndexPattern(Enum):

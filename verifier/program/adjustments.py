@@ -1,4 +1,4 @@
-"""Derives launches with other scalars, core counts and addresses from one that both versions have run."""
+"""Derives launches with other scalars, integer inputs, cores and addresses from one that both versions have run."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from kernlint.launches.model import Origin
 from kernlint.launches.operators import Operator
 from kernlint.launches.overrides import Alias, Cores, Override, Overrides
 from kernlint.launches.sizes import other_core_counts, other_counts
-from kernlint.launches.values import other_floats
+from kernlint.launches.values import other_floats, other_integers
 from kernlint.verifier.claims import Probe
 from kernlint.verifier.program.arguments import LaunchedKernel, Scalar
 from kernlint.verifier.program.cost import LARGE_RUN_OPERATIONS, operation_limit
@@ -25,6 +25,7 @@ from kernlint.verifier.program.scenarios import Adjusted, Adjustment, PairedTria
 _MOST_KERNELS = 6
 _MOST_ROOM = 65
 _MOST_TOGETHER = 3
+_MOST_OF_TABLES = 12
 _MOST_PROBED_BYTES = 1 << 40
 
 _Changes = tuple[Sequence[Override | None], Sequence[Override | None]]
@@ -100,7 +101,8 @@ class Adjustments:
                 )
             return
         for count in self._counts(scalar, thresholds):
-            label, ratio, room = f"{scalar.name} = {count}", count / (scalar.value or 1), _room(scalar, count)
+            label, room = f"{scalar.name} = {count}", _room(scalar, count)
+            ratio = count / scalar.value if scalar.value else min(count, 0)
             yield from self._scenario(Adjusted.INTEGER, label, shared.changes(count), scalar.name, room, ratio)
 
     def at_random(self, tries: int) -> Iterator[Scenario]:
@@ -118,6 +120,15 @@ class Adjustments:
             if label not in seen and room <= _MOST_ROOM:
                 seen.add(label)
                 yield from self._scenario(Adjusted.INTEGER, label, changes, room=room, ratio=room)
+
+    def of_tables(self) -> Iterator[Scenario]:
+        """Other values in each input of integers that both versions get alike."""
+        tables = {(each.name, each.data): each for kernel in self._new for each in kernel.tables}
+        for old in () if self.is_hosted else (each for kernel in self._old for each in kernel.tables):
+            if new := tables.pop((old.name, old.data), None):
+                for label, values in other_integers(old.values):
+                    changes = [old.patch(values)], [new.patch(values)]
+                    yield from self._scenario(Adjusted.TABLE, f"{old.name} {label}", changes, old.name)
 
     def _counts(self, scalar: Scalar, thresholds: Sequence[int] = ()) -> list[int]:
         bound = self._versions.change.options.bounds.get(scalar.last_name)
@@ -192,6 +203,7 @@ class Adjustments:
                 yield from islice(self.of_scalar(shared), values_each)
         yield from islice(self.of_cores(), values_each)
         yield from islice(self.in_place(), 2)
+        yield from islice(self.of_tables(), _MOST_OF_TABLES)
 
     def _scenario(
         self, kind: Adjusted, label: str, changes: _Changes, name: str = "", room: int = 1, ratio: float = 1.0

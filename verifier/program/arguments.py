@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from kernlint.analyzer.ascend import analyze
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
@@ -27,8 +29,10 @@ from kernlint.simulator.results import GmBuffer, KernelRun, PassedArgument, Run
 
 _FLOAT_FORMATS = {"float16": "<e", "float32": "<f", "float64": "<d", "bfloat16": "<f"}
 _MOST_RAW_BYTES = 64
-"""Memory that is read through a raw pointer counts as scalars up to this size, and as a tensor beyond it."""
+"""Integers in GM, and all that a raw pointer reads, count as scalars up to this size, and as a tensor beyond it."""
 _PADDING_BYTES = 32
+_MOST_TABLE_BYTES = 8192
+"""Of a longer tensor of integers only the start is varied."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,24 @@ class Scalar:
         return Patch(self.kernel, self.position, self.offset, self.data, data)
 
 
+@dataclass(frozen=True)
+class Table:
+    """An input of integers, such as indices or lengths."""
+
+    name: str
+    kernel: str
+    position: int
+    dtype: DType
+    data: bytes
+
+    @property
+    def values(self) -> list[int]:
+        return np.frombuffer(self.data, self.dtype.name).tolist()
+
+    def patch(self, values: Sequence[int]) -> Patch:
+        return Patch(self.kernel, self.position, 0, self.data, np.array(values, self.dtype.name).tobytes())
+
+
 class LaunchedKernel:
     """One launch of a kernel in a run, with the entry point's source if that can be found."""
 
@@ -102,6 +124,20 @@ class LaunchedKernel:
                 found.append(Scalar(name, self.run.name, position, offset, dtype if is_known else None, data))
         return found
 
+    @cached_property
+    def tables(self) -> list[Table]:
+        return [table for position in range(len(self.run.arguments)) if (table := self._table(position))]
+
+    def _table(self, position: int) -> Table | None:
+        buffer = self.buffer(position)
+        dtype = dtype_named(buffer.element_type) if buffer else None
+        if buffer is None or dtype is None or not dtype.is_integer or dtype.bits < 8:
+            return None
+        if not buffer.before or buffer.varied or buffer.digest_before != buffer.digest_after:
+            return None
+        size = dtype.bytes_for(min(buffer.size, _MOST_TABLE_BYTES) * 8 // dtype.bits)
+        return Table(self.names[position], self.run.name, position, dtype, buffer.before[:size]) if size else None
+
     def _places(self, position: int, argument: PassedArgument) -> list[Place]:
         if dtype := dtype_named(argument.type):
             # A literal is signed even where the parameter is not.
@@ -117,7 +153,9 @@ class LaunchedKernel:
             return structures.layout(given.struct.rpartition("::")[2]).places
         if (buffer := self.buffer(position)) is None:
             return [] if declared.pointer else structures.layout(declared.name).places
-        # What the API reads or anything writes is a tensor, and gets seeded values instead.
+        if (table := self._table(position)) and table.dtype.bits > 8 and buffer.size <= _MOST_RAW_BYTES:
+            return _elements(table.dtype, len(table.data))
+        # What else the API reads or anything writes is a tensor, and gets other values as a whole.
         is_tensor = buffer.element_type or buffer.digest_before != buffer.digest_after
         return [] if is_tensor else self._pointed_to(position, len(argument.contents), structures)
 
@@ -137,14 +175,18 @@ class LaunchedKernel:
             if first and first.dtype and first.path and (layout.size or 0) <= size:
                 return layout.places
             if first and first.dtype and not first.path and first.dtype.bits > 8 and size <= _MOST_RAW_BYTES:
-                step = first.dtype.bits // 8
-                return [Place(f"[{index}]", index * step, first.dtype) for index in range(size // step)]
+                return _elements(first.dtype, size)
         records = (record.name for outline in unit.symbols.outlines for record in outline.records)
         for word in (*(word for line in lines for word in line if word.isidentifier()), *records):
             layout = structures.layout(word)
             if layout.size and 0 <= size - layout.size < _PADDING_BYTES and all(each.path for each in layout.places):
                 return layout.places
         return []
+
+
+def _elements(dtype: DType, size: int) -> list[Place]:
+    step = dtype.bits // 8
+    return [Place(f"[{index}]", index * step, dtype) for index in range(size // step)]
 
 
 def launched_kernels(launch: Launch, run: Run, project: Project, options: Options) -> Iterator[LaunchedKernel]:

@@ -127,7 +127,7 @@ class RepairVerification:
             return
         check_it_ran(versions, scenario, after)
         # At a size that no host chose, the very mistake that is being repaired may pass without a fault.
-        if kind in (Adjusted.INTEGER, Adjusted.CORES) or (kind and self._mends_values):
+        if kind in (Adjusted.INTEGER, Adjusted.TABLE, Adjusted.CORES) or (kind and self._mends_values):
             check_no_failure(versions, scenario, after)
         elif self.changes_values and not same_outputs(before, after):
             check_no_failure(versions, scenario, after)

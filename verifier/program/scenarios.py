@@ -18,6 +18,7 @@ from kernlint.simulator.results import Run
 class Adjusted(Enum):
     FLOAT = auto()
     INTEGER = auto()
+    TABLE = auto()
     CORES = auto()
     ADDRESS = auto()
     PROBE = auto()
@@ -33,7 +34,7 @@ class Adjustment:
     name: str = ""
     """Of the scalar."""
     ratio: float = 1.0
-    """Of an integer to what it was."""
+    """Of an integer to what it was. One that was 0 is no size, and has a ratio of at most 0."""
     may_not_occur: bool = False
     """The versions' hosts pass different sizes, so one change to both need not be the same launch."""
 

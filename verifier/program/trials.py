@@ -61,7 +61,9 @@ class Trials:
     def _adjusted(self, trial: PairedTrial, given: Run) -> PairedTrial | None:
         scenario, after = trial.scenario, trial.after
         assert scenario.adjustment is not None
-        if after.kernels and not after.faults and after.is_complete and drops_a_remainder(trial, given):
+        # No fixer's speed-up means to do more than the original.
+        is_clean = after.kernels and not after.faults and after.is_complete
+        if self._claim.by_hand and is_clean and drops_a_remainder(trial, given):
             return None
         try:
             self.compared(trial)

@@ -121,6 +121,6 @@ class Variations:
             list(islice(adjustments.of_scalar(each, thresholds), None if each in used else _FEW[each.first.is_float]))
             for each in chosen
         ]
-        series += (list(adjustments.of_cores()), list(adjustments.in_place()))
+        series += (list(adjustments.of_cores()), list(adjustments.in_place()), list(adjustments.of_tables()))
         for step in range(max(map(len, series))):
             yield from (scenarios[step] for scenarios in series if step < len(scenarios))

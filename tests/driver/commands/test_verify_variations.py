@@ -155,3 +155,17 @@ def test_a_loop_that_only_calls_a_vector_function_is_reached_and_timed(tmp_path)
     assert re.search(
         r"verified: .* [78]\d% fewer cycles in the rewritten region, and \d\d% fewer in the whole", done.stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("edit", "shown_by"),
+    [(("PipeBarrier<PIPE_MTE3>();", ""), "slots in equal pairs"), (("r = planGm.GetValue(1)", "r = 0"), "plan[1] = 2")],
+    ids=["indices", "tiling as plain integers"],
+)
+def test_integers_in_gm_are_varied(edit, shown_by, top):
+    original = (FIXTURES / "projects" / "scatter_rows.asc").read_text()
+    (top / "host.h").write_text((CASES / "host.h").read_text())
+    (top / "scatter.asc").write_text(original)
+    (top / "edited.asc").write_text(edited(original, edit))
+    done = kernlint("verify", "scatter.asc", "edited.asc", cwd=top)
+    assert done.stdout.startswith(f"refuted: on scatter.asc, {shown_by},")

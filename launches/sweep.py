@@ -6,10 +6,12 @@ Extents that are equal in that case stay equal, which keeps most relations betwe
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from itertools import pairwise
+from math import gcd
+from random import Random
 from typing import TypeVar
 
 from kernlint.analyzer.targets import Target
@@ -26,6 +28,9 @@ MOST_ELEMENTS = 1 << 21
 
 _LADDER = tuple(1 << power for power in range(0, 22))
 _GROWN_ELEMENTS = (1 << 18, 1 << 20, 1 << 22, 1 << 23)
+_SCATTERED_BITS = (15, 21)
+_TRIES_A_CASE = 4
+_LANES = 128
 _SECTIONS = 24
 _MOST_EDGES = 4
 _MOST_TILES = 2
@@ -93,6 +98,21 @@ def grown_cases(case: Case) -> list[Case]:
     sizes, count = extents(case), largest_tensor(case)
     factors = [size // count for size in _GROWN_ELEMENTS if count and size >= 2 * count]
     return [resized(case, {each: each * by}) for by in factors for each in dict.fromkeys((*sizes[:1], *sizes[-1:]))]
+
+
+def scattered_cases(case: Case, count: int) -> list[Case]:
+    """Seeded ones of every proportion, each large enough to time. A host's paths depend on several extents at once."""
+    sizes, random, found = extents(case), Random(0), dict[Hashable, Case]()
+    for _ in range(_TRIES_A_CASE * count if sizes else 0):
+        bits, weights = random.uniform(*_SCATTERED_BITS), [random.random() ** 2 for _ in sizes]
+        new = {old: max(2, round(2 ** (bits * each / sum(weights)))) for old, each in zip(sizes, weights, strict=True)}
+        # A small extent may be one that the operator demands, and many paths need whole blocks.
+        new = {old: each for old, each in new.items() if old > _SMALLEST_SHARED or random.random() < 0.5}
+        whole = {old: each - each % gcd(old, _LANES) or each for old, each in new.items()}
+        other = resized(case, new | whole if random.random() < 0.5 else new)
+        if 2 ** _SCATTERED_BITS[0] <= largest_tensor(other) <= MOST_ELEMENTS and len(found) < count:
+            found[other.key] = other
+    return list(found.values())
 
 
 def smaller_cases(case: Case) -> list[Case]:

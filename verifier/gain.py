@@ -75,6 +75,11 @@ def measure_gain(measure: Measure, before: Run, after: Run, old: Sequence[Lines]
     return Gain(Measure.KERNEL, *kernel, *kernel, is_removed)
 
 
+def vector_share(run: Run, region: Sequence[Lines]) -> float:
+    """How much of a run's time the vector pipe spends on some lines."""
+    return _vector_cycles(run, region) / max(1, sum(timing.cycles for timing in run.timings))
+
+
 def _change(share: float) -> str:
     size = min(abs(share), 0.99) if share > 0 else abs(share)
     return f"{size:.{1 if size < 0.095 else 0}%} {'more' if share < 0 else 'fewer'}"

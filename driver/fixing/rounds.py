@@ -159,11 +159,15 @@ def _best(judged: Sequence[tuple[Proposal, Evidence]]) -> tuple[Proposal, Eviden
     return min(close, key=lambda pair: (pair[0].added_lines if pair[1].cycles_before else 0, _rank(pair)))
 
 
-def _rank(judged: tuple[Proposal, Evidence]) -> tuple[int, float]:
+def _rank(judged: tuple[Proposal, Evidence]) -> tuple[float, float]:
     """By verdict, then by the share of cycles left: two rules' verifiers need not time the same launch."""
     evidence = judged[1]
     before, after = evidence.cycles_before, evidence.cycles_after
-    return _BEST_FIRST.index(evidence.verdict), after / before if before and after is not None else 1.0
+    # One that gains as far as it could be run says what is missing, which is more use than a slower one's verdict.
+    is_promising = evidence.verdict is Verdict.UNVERIFIED and before
+    return 0.5 if is_promising else _BEST_FIRST.index(
+        evidence.verdict
+    ), after / before if before and after is not None else 1.0
 
 
 def _fix(

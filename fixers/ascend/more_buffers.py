@@ -262,8 +262,10 @@ class _Deepening:
         listed = ", ".join(names[:_NAMES_SHOWN]) + (
             f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
         )
+        guarded = dict.fromkeys(each.events[-1].span for each in self.obligations.stores.open)
         verify = speed_verifier(
-            [stream.allocation.op.span for stream in self.streams],
+            # A barrier that no launch meets would cost nothing there.
+            [*(stream.allocation.op.span for stream in self.streams), *guarded],
             measure=Measure.KERNEL,
             repeated=[_passes(stream) for stream in self.streams if stream.is_main],
             fallback=fallback,

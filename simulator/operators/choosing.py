@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from kernlint.launches.requests import Request
 from kernlint.simulator.operators.completing import complete
 from kernlint.simulator.operators.host_tests import tested_cases
 from kernlint.simulator.operators.hosted import HostedOperator
-from kernlint.simulator.operators.own_cases import own_plans
+from kernlint.simulator.operators.own_cases import distinct_plans, own_plans
 from kernlint.simulator.operators.planning import Plan, Planner
 from kernlint.simulator.results import SimulationError, Status
 from kernlint.simulator.settings import RunSettings
@@ -35,6 +35,8 @@ class Choice:
     """Where they come from, as a phrase."""
     reference: str = ""
     notes: tuple[str, ...] = ()
+    examples: Sequence[Plan] = ()
+    """The operator's own case for each tiling key and type, however large."""
 
 
 class NotInKernel(SimulationError):
@@ -88,10 +90,10 @@ def _cases(planner: Planner, request: Request, name: str | None, tries_shapes: b
         return Choice(planner, [complete(planner, given, request.origin)], source, request.reference)
     notes: list[str] = []
     for origin, source, cases in _own_cases(planner, notes):
-        if plans := own_plans(planner, [case for case in cases if name in (None, case.name)], origin, name is not None):
-            return Choice(
-                planner, plans, f"{len(plans)} of the {len(cases)} in {source}", request.reference, tuple(notes)
-            )
+        distinct = distinct_plans(planner, [case for case in cases if name in (None, case.name)], origin)
+        if plans := own_plans(planner, distinct, name is not None):
+            source = f"{len(plans)} of the {len(cases)} in {source}"
+            return Choice(planner, plans, source, request.reference, tuple(notes), distinct)
     plans = [complete(planner, Case(), Origin.TRIED)] if tries_shapes and name is None else []
     return Choice(planner, plans, "a small one that its host accepts", request.reference, tuple(notes))
 

@@ -19,8 +19,8 @@ _MOST_ELEMENTS = 1 << 21
 _TOO_FEW_ELEMENTS = 256
 
 
-def own_plans(planner: Planner, cases: Sequence[Case], origin: Origin, as_they_are: bool) -> list[Plan]:
-    """Small ones with different tiling keys or types. If all are large, one of them is scaled down."""
+def distinct_plans(planner: Planner, cases: Sequence[Case], origin: Origin) -> list[Plan]:
+    """One for each tiling key and type that the host accepts, the small ones first."""
     host, definition = planner.operator.host, planner.definition
     declared = sorted((case for case in cases if signatures(definition, case)), key=_preference)[:_MOST_ASKED]
     whole = [Search(host, case).plainest() for case in declared]
@@ -30,7 +30,11 @@ def own_plans(planner: Planner, cases: Sequence[Case], origin: Origin, as_they_a
         plan, tiling = _plan(case, inferring, origin), inferring.tiling or plain.tiling
         if tiling and (plan.inferred or plain.tiling):
             chosen.setdefault((tiling.key, case.tensors[0].dtype), plan)
-    plans = list(chosen.values())
+    return list(chosen.values())
+
+
+def own_plans(planner: Planner, plans: Sequence[Plan], as_they_are: bool) -> list[Plan]:
+    """The first few that are small. If all are large, one of them is scaled down."""
     if not as_they_are:
         plans = [plan for plan in plans if plan.case.count <= _MOST_ELEMENTS] or [
             _scaled(planner, p) for p in plans[:1]

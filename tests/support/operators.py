@@ -7,6 +7,7 @@ from support.command import FIXTURES, REPOSITORY
 SOFTSIGN = REPOSITORY / "examples" / "softsign"
 SHIFT = FIXTURES / "cases" / "operators" / "shift"
 PICK_ROWS = FIXTURES / "operators" / "pick_rows"
+COLUMN_MAX = FIXTURES / "operators" / "column_max"
 
 
 def copied(operator, folder, *edits):

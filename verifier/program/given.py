@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice, zip_longest
 
 from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.results import Run, Status
 from kernlint.verifier.claims import Claim
 from kernlint.verifier.evidence import EarlyVerdict, Verdict
+from kernlint.verifier.gain import vector_share
 from kernlint.verifier.program.cost import operations_of
 from kernlint.verifier.program.coverage import ENOUGH_PASSES, Region, fewest_passes
 from kernlint.verifier.program.pair import VersionPair
@@ -18,6 +19,7 @@ MOST_LAUNCHES = 4
 
 _MOST_OPERATIONS = 40_000_000
 _MOST_OTHER_ATTRIBUTES = 8
+_MOST_SHAPES = 10
 _FULL_ELEMENTS = 1 << 22
 
 
@@ -32,13 +34,14 @@ class GivenLaunches:
         self._versions = versions
         self._claim = claim
         self._regions = regions
+        self._has_run = False
+        """Whether some launch ran to its end, and missed the region."""
 
     def usable(self) -> list[tuple[Scenario, Run]]:
         """The user's launches on which the original runs cleanly through the region, the most telling first."""
         usable: list[tuple[Scenario, Run]] = []
         obstacles: list[str] = []
-        for scenario in map(Scenario, self._launches(usable)):
-            before = self._versions.original(scenario, needs_details=self._reaches_region)
+        for scenario, before in self._runs(usable):
             reached = self._reaches_region(before)
             failure = self._versions.failure(scenario, before, rewritten=False)
             if failure and (reached or before.status is not Status.OK or not before.kernels):
@@ -52,36 +55,60 @@ class GivenLaunches:
                 usable.append((scenario, before))
                 if self._is_enough([run for _, run in usable]):
                     break
-        if not usable and not obstacles:
-            # The code may be dead, so a gain in the region harness alone would mean nothing.
-            raise EarlyVerdict(Verdict.UNVERIFIED, "no launch reaches the rewritten lines", vetoes=True)
-        if not usable:
+        if not usable and not self._has_run:
             raise EarlyVerdict(Verdict.UNVERIFIED, obstacles[0])
+        if not usable:
+            # The code may be dead, so a gain in the region harness alone would mean nothing.
+            reason = "no launch reaches the rewritten lines" + (f", and {obstacles[0]}" if obstacles else "")
+            raise EarlyVerdict(Verdict.UNVERIFIED, reason, vetoes=not obstacles)
         self._versions.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
         return sorted(usable, key=lambda pair: (pair[0].launch.origin is Origin.UNIT_TEST, -self._interest(pair[1])))
 
     def _reaches_region(self, run: Run) -> bool:
         return self._claim.by_hand or any(region.ran_in([run]) for region in self._regions)
 
-    def _launches(self, usable: Sequence[tuple[Scenario, Run]]) -> Iterator[Launch]:
-        """The launches to try.
-
-        An operator's other tiling keys, attributes and shapes come only while part of the region has not been reached.
-        """
-        yield from self._versions.launches
+    def _runs(self, usable: Sequence[tuple[Scenario, Run]]) -> Iterator[tuple[Scenario, Run]]:
+        """An operator's other keys, attributes and shapes come only while part of the region has not been reached."""
+        launches = self._versions.launches
+        tests = [each for each in launches if each.origin is Origin.UNIT_TEST]
+        yield from (self._run(each) for each in launches if each not in tests)
         others = self._other_cases()
         in_kernels = [region for region in self._regions if "op_kernel" in region.lines.path.parts]
         while not all(region.ran_in([run for _, run in usable]) for region in in_kernels):
-            if (launch := next(others, None)) is None:
-                return
-            yield launch
+            if (pair := next(others, None)) is None:
+                break
+            yield pair
+        # Beside a host, a unit test times nothing. It can only refute a fix that would otherwise pass.
+        if usable or self._claim.by_hand or not any(each.case for each in launches):
+            yield from map(self._run, tests)
 
-    def _other_cases(self) -> Iterator[Launch]:
-        operators = self._versions.operators
-        yield from operators.with_other_keys()
+    def _run(self, launch: Launch) -> tuple[Scenario, Run]:
+        run = self._versions.original(scenario := Scenario(launch), needs_details=self._reaches_region)
+        self._has_run |= run.status is Status.OK and bool(run.kernels) and not self._reaches_region(run)
+        return scenario, run
+
+    def _other_cases(self) -> Iterator[tuple[Scenario, Run]]:
+        operators, files = self._versions.operators, {region.lines.path.resolve() for region in self._regions}
+        promising = []
+        for launches in operators.by_key():
+            yield (first := self._run(next(launches)))
+            if any(line.path.resolve() in files for kernel in first[1].kernels for line in kernel.line_counts):
+                promising.append(launches)
+        in_turn = filter(None, chain.from_iterable(zip_longest(*promising)))
+        yield from map(self._run, islice(in_turn, _MOST_SHAPES))
         for launch in [each for each in self._versions.launches if each.case and not each.origin.is_stated][:1]:
-            yield from islice(operators.with_other_attributes(launch, thorough=True), _MOST_OTHER_ATTRIBUTES)
-            yield from operators.swept(launch, thorough=False)
+            others = islice(operators.with_other_attributes(launch, thorough=True), _MOST_OTHER_ATTRIBUTES)
+            yield from map(self._run, chain(others, operators.swept(launch, thorough=False)))
+
+    def heaviest(self, given: Sequence[tuple[Scenario, Run]]) -> list[tuple[Scenario, Run]]:
+        """The case of an operator, among some of other proportions, whose time goes into the region the most."""
+        lines = [each for region in self._regions for each in region.parts]
+        found = []
+        for launch in islice(self._versions.operators.alike(given[0][0].launch), _MOST_SHAPES):
+            scenario, run = self._run(launch)
+            if self._reaches_region(run) and not self._versions.failure(scenario, run, rewritten=False):
+                found.append((scenario, run))
+        return sorted(found, key=lambda pair: vector_share(pair[1], lines))[-1:]
 
     def lengthened(self, given: Sequence[tuple[Scenario, Run]], *, fully: bool) -> list[tuple[Scenario, Run]]:
         """A larger case of an operator, as its host tiles it: the first that is long, or one that fills the chip."""

@@ -11,19 +11,23 @@ from pathlib import Path
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.launches.cases import AttributeValue
 from kernlint.launches.declared import requests_for
+from kernlint.launches.dtypes import DType
 from kernlint.launches.hosts import Answer
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.operators import Operator
-from kernlint.launches.sweep import CaseKind, grown_cases
+from kernlint.launches.sweep import CaseKind, grown_cases, scattered_cases
 from kernlint.launches.values import other_attribute_values
 from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
-from kernlint.simulator.operators.planning import Plan
+from kernlint.simulator.operators.planning import Plan, Planner
 from kernlint.simulator.operators.sweeping import swept_plans
 from kernlint.simulator.results import SimulationError, Status
 from kernlint.verifier.change import Change
 
 _MOST_BORROWED_OPERATORS = 2
-_MOST_OTHER_KEYS = 8
+_MOST_KEYS = 12
+_MOST_BASES = 24
+_SCATTERED = 64
+"""Shapes from each base that the host is asked about."""
 _MOST_SHAPES = {False: 12, True: 80}
 """For a fixer's rewrite, and for a hand edit."""
 _SHAPES_A_BUILD = 3
@@ -38,6 +42,7 @@ class OperatorLaunches:
         self._change = change
         self._choices: dict[tuple[Operator, str, str], Choice] = {}
         self._plans: dict[tuple[Path, str], tuple[Choice, Plan]] = {}
+        self._by_key: dict[Planner, dict[int, list[Plan]]] = {}
         self.obstacles: list[str] = []
         self.is_cacheable = True
 
@@ -60,17 +65,34 @@ class OperatorLaunches:
         borrowed = islice((user for user in users if user != own), _MOST_BORROWED_OPERATORS)
         return [launch for user in borrowed for launch in self._of_operator(user, path)]
 
-    def with_other_keys(self) -> Iterator[Launch]:
-        """A launch for each further tiling key that some shape or type leads to."""
+    def by_key(self) -> Iterator[Iterator[Launch]]:
+        """For each tiling key that some case leads to, launches of many proportions that share one build."""
         for choice in list(self._choices.values()):
-            answers = choice.planner.operator.answers([plan.case for plan in choice.plans])
-            known = {answer.tiling.key for answer in answers if answer.tiling}
-            by_key: dict[int, Plan] = {}
-            swept = swept_plans(choice.planner, choice.plans) if not choice.plans[0].origin.is_stated else ()
-            for kind, plan, answer in swept:
-                if answer.tiling and answer.tiling.key not in known and kind not in (CaseKind.EMPTY, CaseKind.TINY):
-                    by_key.setdefault(answer.tiling.key, plan)
-            yield from (self._launch(choice, plan) for plan in islice(by_key.values(), _MOST_OTHER_KEYS))
+            for plans in islice(self._scattered(choice).values(), _MOST_KEYS):
+                yield (self._launch(choice, plan) for plan in plans)
+
+    def alike(self, launch: Launch) -> Iterator[Launch]:
+        """Launches of many proportions with the same tiling key."""
+        if launch.case is not None:
+            choice, plan = self._plans[launch.source, launch.name]
+            (answer,) = choice.planner.operator.answers([plan.case])
+            plans = self._scattered(choice).get(answer.tiling.key, ()) if answer.tiling else ()
+            yield from (self._launch(choice, each) for each in plans)
+
+    def _scattered(self, choice: Choice) -> dict[int, list[Plan]]:
+        """By tiling key. A shape that the user gave is not varied."""
+        planner = choice.planner
+        if planner not in self._by_key and not choice.plans[0].origin.is_stated:
+            bases = map(planner.variable, [*choice.plans, *choice.examples][:_MOST_BASES])
+            found = [pair for base in bases for pair in planner.varied(base, scattered_cases(base.case, _SCATTERED))]
+            swept = swept_plans(planner, choice.plans)
+            found += ((plan, answer) for kind, plan, answer in swept if kind not in (CaseKind.EMPTY, CaseKind.TINY))
+            by_key = self._by_key[planner] = {}
+            for plan, answer in found:
+                plans = by_key.setdefault(answer.tiling.key, []) if answer.tiling else []
+                if not plans or _types(plan) == _types(plans[0]):
+                    plans.append(plan)
+        return self._by_key.get(planner, {})
 
     def longer(self, launch: Launch) -> Iterator[Launch]:
         """Ever larger cases with the same tiling key. A shape that the user gave is not enlarged."""
@@ -148,13 +170,17 @@ class OperatorLaunches:
         return launch
 
 
+def _types(plan: Plan) -> tuple[DType, ...]:
+    return tuple(tensor.dtype for tensor in plan.case.tensors)
+
+
 def _every_build_first(cases: list[tuple[Plan, Answer]]) -> list[Plan]:
     """A few cases of each combination of types and tiling key, and then the rest."""
     seen: Counter[object] = Counter()
     first: list[Plan] = []
     rest: list[Plan] = []
     for plan, answer in cases:
-        build = (answer.tiling and answer.tiling.key, *(tensor.dtype for tensor in plan.case.tensors))
+        build = (answer.tiling and answer.tiling.key, _types(plan))
         seen[build] += 1
         (first if seen[build] <= _SHAPES_A_BUILD else rest).append(plan)
     return first + rest

@@ -64,6 +64,10 @@ class SpeedVerification:
             raise self._too_short([before for _, before in short])  # Before the cost of a second build.
         self._timed, self._short = ([self.trials.run(*pair) for pair in side] for side in (long, short))
         compared, gains = [*self._timed, *self._short], [] if by_hand else list(map(self._gain, self._timed))
+        if not by_hand and Measure.VECTOR in self._claim.measures and not any(gain.suffices for gain in gains):
+            # The cases at hand may give the loop few passes, or its kernel much else to do.
+            self._timed += (self.trials.run(*pair) for pair in launches.heaviest(given))
+            gains = list(map(self._gain, self._timed))
         if any(gain.helps_region for gain in gains) and not any(gain.suffices for gain in gains):
             # In a small case, starting the kernel takes most of its time.
             self._timed += (self.trials.run(*pair) for pair in launches.lengthened(given, fully=True))

@@ -55,6 +55,7 @@ def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, 
     """Adds whole-program runs to the harness's verdict.
 
     Any launch can refute. Where the code can be launched, only a launch shows whether its gain matters to the kernel.
+    In an operator it takes one, since the host may never give the loop the passes at which the harness was timed.
     """
     if harness.verdict is Verdict.REFUTED or harness.vetoes:
         return harness
@@ -65,6 +66,10 @@ def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, 
     if harness.verdict is Verdict.NO_GAIN and not (is_stated or change.options.judge_command):
         return harness  # It loses at trip counts that other shapes may give.
     programs = verify_programs(change)
+    if programs.verdict is Verdict.UNVERIFIED and harness.verdict is Verdict.VERIFIED and Operator.at(path):
+        programs = replace(
+            programs, vetoes=True, cycles_before=harness.cycles_before, cycles_after=harness.cycles_after
+        )
     if programs.verdict is Verdict.UNVERIFIED and not programs.vetoes:
         harness = replace(harness, notes=(*harness.notes, _NO_KERNEL))
         if not origins:

@@ -1,11 +1,12 @@
 """`--fix` and `kernlint verify` on an operator: each version runs with its own host code or launches."""
 
 import json
+import re
 import subprocess
 
 import pytest
 from support.command import FIXTURES, kernlint, require_tool
-from support.operators import SOFTSIGN, copied, edit
+from support.operators import COLUMN_MAX, SOFTSIGN, copied, edit
 
 HOST, KERNEL = "op_host/softsign.cpp", "op_kernel/softsign.cpp"
 LONG = ("--input", "x=float32[1000000]")
@@ -85,3 +86,22 @@ def test_a_bad_revision_is_named(revision, message, folder):
     done = kernlint("verify", "--base", revision, cwd=folder)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def fix_column_max(folder, *edits):
+    operator = copied(COLUMN_MAX, folder / COLUMN_MAX.name, *edits)
+    return kernlint("--diff", "--select", "serial-accumulator", ".", cwd=operator).stderr
+
+
+def test_a_path_that_needs_two_long_extents_is_found_and_timed(tmp_path):
+    report = fix_column_max(tmp_path)
+    assert re.search(r"  verified: .* in the whole kernel", report), report
+    rows, cols = map(int, re.search(r"timed on --input 'x=float32\[(\d+),(\d+)\]", report).groups())
+    assert 64 < rows <= 900
+    assert cols > 512
+
+
+def test_the_harness_alone_verifies_nothing_in_an_operator(tmp_path):
+    report = fix_column_max(tmp_path, ("op_host/column_max.cpp", "ColumnMaxTiling tiling;", "#error unfinished\n"))
+    assert "  unverified: column_max cannot be run through its host" in report
+    assert "region harness: verified" in report

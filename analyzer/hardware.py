@@ -58,6 +58,33 @@ class BufferPosition(NamedTuple):
     aliases: Sequence[str] = ()
 
 
+class Limits(NamedTuple):
+    """What the 910B and the 950 have in common."""
+
+    event_ids: int
+    """For each pair of pipes."""
+    pipe_buffers: int
+    """In one `TPipe`."""
+    default_pool_buffers: int
+    """In a `TBufPool` that names no other number."""
+    cross_core_flags: int
+    cross_core_flag_count: int
+    """How often a cross-core flag can be set before it is waited for."""
+    copy_rows: int
+    """The largest `blockCount`."""
+    copy_row_bytes: int
+    """The largest `blockLen` of `DataCopyExtParams`."""
+    copy_ub_gap: int
+    """In blocks."""
+    copy_padding_bytes: int
+    """On each side of a row."""
+    cache_line_bytes: int
+    """Of the data cache, through which a core's scalar unit reaches GM."""
+    data_cache_bytes: int
+    reserved_ub_bytes: int
+    """UB goes on this far past what is safe. The vendor keeps that part, but a tensor can be placed there."""
+
+
 class Chip(NamedTuple):
     architecture: int
     """`__NPU_ARCH__`."""
@@ -77,6 +104,8 @@ class Chip(NamedTuple):
     """UB without the scratch space of the vendor's APIs."""
     reserved_bytes: int = 0
     """The part of UB, and of L1, that the host's platform query leaves out."""
+    mutex_ids: int = 0
+    """Where there are any, each buffer of a queue takes one. Elsewhere queues use event IDs."""
 
     def capacity(self, memory: str) -> int:
         return self.capacities_kib[memory] * 1024
@@ -101,6 +130,7 @@ POSITIONS: dict[str, BufferPosition] = {name: BufferPosition(**fields) for name,
 """In the order of the vendor's `TPosition`."""
 ROUTES = tuple(Route(**fields) for fields in _DATA["routes"])
 CORE_KINDS: dict[str, CoreKind] = {name: CoreKind(**fields) for name, fields in _DATA["core_kinds"].items()}
+LIMITS = Limits(**_DATA["limits"])
 CHIP_DATA: dict[str, Chip] = {name: Chip(**fields) for name, fields in _DATA["chips"].items()}
 
 _MODELLED = [kind for kind in CORE_KINDS.values() if kind.is_modelled]

@@ -24,6 +24,7 @@ docs: $(VENV)/has-kernlint
 
 generated: $(VENV)/has-kernlint
 	$(BIN)/python -m kernlint.simulator.building.hardware_headers
+	$(BIN)/python -m kernlint.simulator.building.limits_header
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -3,6 +3,8 @@
 `entry.py` defines the fields, the `*_calls.py` files hold the entries, and `table.py` looks them up.
 """
 
+from kernlint.analyzer.ascend.api.conversions import NO_ROUNDING, ROUND_MODES, TO_NEAREST
+from kernlint.analyzer.ascend.api.element_types import DOCUMENTED_ARCHITECTURES
 from kernlint.analyzer.ascend.api.entry import (
     ApiCall,
     Combine,
@@ -14,6 +16,7 @@ from kernlint.analyzer.ascend.api.entry import (
     Role,
     Trait,
 )
+from kernlint.analyzer.ascend.api.limits import Limit
 from kernlint.analyzer.ascend.api.names import (
     BLOCK_BYTES,
     CONSTANTS,
@@ -65,6 +68,7 @@ __all__ = [
     "CORE_KIND_TESTS",
     "CORE_VARIABLES",
     "DEVICE_SPECIFIERS",
+    "DOCUMENTED_ARCHITECTURES",
     "ENTRIES",
     "FIELD_ALIASES",
     "FORCE_INLINE_SPECIFIERS",
@@ -72,13 +76,16 @@ __all__ = [
     "KNOWN_FUNCTIONS",
     "MAX_BUFFERS",
     "MAX_BUFFERS_PER_POSITION",
+    "NO_ROUNDING",
     "OBJECT_KINDS",
     "PAD_FIELDS",
     "QUEUE_KINDS",
     "REGISTER_KINDS",
+    "ROUND_MODES",
     "SAME_TYPE_TRAITS",
     "SYNC_KINDS",
     "TENSOR_SPACES",
+    "TO_NEAREST",
     "TRANSPARENT_CALLS",
     "UB_POSITIONS",
     "UNLISTED",
@@ -88,6 +95,7 @@ __all__ = [
     "ApiCall",
     "Combine",
     "IntegerFormula",
+    "Limit",
     "Masking",
     "MemoryExtent",
     "OpKind",

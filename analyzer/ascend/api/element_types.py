@@ -9,6 +9,8 @@ from collections.abc import Mapping
 TypesByArchitecture = Mapping[int, frozenset[str]]
 
 DAV_310P, DAV_310B, DAV_910B, DAV_950 = 2002, 3002, 2201, 3510
+DOCUMENTED_ARCHITECTURES = (DAV_910B, DAV_950)
+"""Those for which every compute call's limits are listed."""
 
 
 def _types(names: str) -> frozenset[str]:
@@ -20,6 +22,7 @@ BOOL = _types("bool")
 I8, I16, I32, I64 = (_types(f"int{bits}_t") for bits in (8, 16, 32, 64))
 INT8, INT16, INT32, INT64 = (_types(f"int{bits}_t uint{bits}_t") for bits in (8, 16, 32, 64))
 """Signed and unsigned. `I8` and the like are the signed ones."""
+U8 = _types("uint8_t")
 UNSIGNED = _types("uint8_t uint16_t uint32_t uint64_t")
 INTEGERS = INT8 | INT16 | INT32 | INT64
 FLOAT, BF16, DOUBLE = _types("float"), _types("bfloat16_t"), _types("double")

@@ -6,7 +6,9 @@ from functools import cache
 from types import MappingProxyType
 from typing import NamedTuple
 
+from kernlint.analyzer.ascend.api.conversions import ConversionsByArchitecture
 from kernlint.analyzer.ascend.api.element_types import DOCUMENTED, TypesByArchitecture
+from kernlint.analyzer.ascend.api.limits import Limit, LimitsByArchitecture
 from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import ScalarType
@@ -240,6 +242,9 @@ class ApiCall(NamedTuple):
     """The cycles for which a register call holds one of the 950's execute slots."""
     latency: int = 0
     """For one that `combines`, the cycles until an instruction that needs its result can start."""
+    conversions: ConversionsByArchitecture = MappingProxyType({})
+    """If its destination's type may differ from its source's, the pairs that it takes."""
+    limits: LimitsByArchitecture = MappingProxyType({})
 
     @property
     def spellings(self) -> tuple[str, ...]:
@@ -261,6 +266,16 @@ class ApiCall(NamedTuple):
         if accepted is None or (accepted and element not in DOCUMENTED):
             return None
         return element in accepted
+
+    def demands(self, target: Target, limit: Limit) -> bool:
+        return limit in self.limits.get(target.architecture, Limit.NONE)
+
+    def round_modes(self, target: Target, source: str, destination: str) -> frozenset[str] | None:
+        """Those with which a chip converts one type to another: empty if it cannot, None if that is not known."""
+        pairs = self.conversions.get(target.architecture)
+        if pairs is None or not DOCUMENTED.issuperset((source, destination)):
+            return None
+        return pairs.get((source, destination), frozenset())
 
 
 @cache

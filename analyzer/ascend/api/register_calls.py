@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+from kernlint.analyzer.ascend.api import conversions
 from kernlint.analyzer.ascend.api import element_types as t
 from kernlint.analyzer.ascend.api.entry import ApiCall, Combine, Masking, MemoryExtent, OpKind, Returns, Trait, roles
 from kernlint.analyzer.hardware import Pipe
@@ -23,6 +24,7 @@ def _call(
     fused_form: str = "",
     slots: int = 1,
     latency: int = 0,
+    pairs: conversions.ConversionsByArchitecture = {},
 ) -> ApiCall:
     """Unless it says otherwise, a call that takes a mask zeroes the other lanes of a register that it writes."""
     return ApiCall(
@@ -30,6 +32,7 @@ def _call(
         masking or (Masking.ZEROING if operands.startswith("dst") and operands.endswith("mask") else Masking.NONE),
         {t.DAV_910B: t.NONE} if types is None else t.on(t.NONE, types),
         returns, combines=combines, vector_form=vector_form, fused_form=fused_form, slots=slots, latency=latency,
+        conversions=pairs,
     )  # fmt: skip
 
 
@@ -75,15 +78,15 @@ REGISTER_CALLS = (
     _call("SubCarryOut", "dst dst src src mask", t.INT32),
     _call("Abs", _UNARY, _SIGNED | t.COMPLEX),
     _call("Neg", _UNARY, _SIGNED),
-    _call("AbsSub", _BINARY, t.FLOATS | t.I64),
+    _call("AbsSub", _BINARY, t.FLOATS | t.I64, aliases=("FusedAbsSub",)),
     _call("Relu", _UNARY, t.FLOATS | t.I32 | t.I64),
     _call("LeakyRelu", _WITH_SCALAR, t.FLOATS),
     _call("Prelu", _BINARY, t.FLOATS),
     _call("Sqrt", _UNARY, t.FLOATS, slots=4),
     _call("Exp", _UNARY, t.FLOATS, slots=4),
-    _call("ExpSub", _BINARY, t.FLOATS, aliases=("FusedExpSub",), slots=4),
+    _call("ExpSub", _BINARY, t.FLOATS, aliases=("FusedExpSub",), slots=4, pairs=conversions.EXPONENTIALS),
     _call("Ln", _UNARY, t.FLOATS, slots=4),
-    _call("Log", _UNARY, t.FLOATS, slots=4),
+    *(_call(name, _UNARY, t.FLOATS, slots=4) for name in ("Log", "Log2", "Log10")),
     # Bits
     _call("And", _BINARY, _BITS, _ACCUMULATES, aliases=("MaskAnd",)),
     _call("Or", _BINARY, _BITS, _ACCUMULATES, aliases=("MaskOr",)),
@@ -93,8 +96,8 @@ REGISTER_CALLS = (
     _call("ShiftRight", _BINARY, t.INTEGERS),
     _call("ShiftLefts", _WITH_SCALAR, t.INTEGERS, _BY_ARGUMENTS),
     _call("ShiftRights", _WITH_SCALAR, t.INTEGERS, _BY_ARGUMENTS),
-    # Conversions. What `Cast` accepts depends on both types and on its `CastTrait`.
-    _call("Cast", _UNARY, None, Trait.CONVERTS),
+    # Conversions
+    _call("Cast", _UNARY, None, Trait.CONVERTS, pairs=conversions.REGISTER_CASTS),
     _call("Truncate", _UNARY, t.FLOATS | t.BF16),
     _call("MulsCast", _WITH_SCALAR, t.FLOAT, _BY_ARGUMENTS, aliases=("FusedMulsCast",)),
     # Fills, moves and comparisons
@@ -102,7 +105,7 @@ REGISTER_CALLS = (
     _call("Arange", "dst scalar", _SIGNED),
     _call("=", "dst src", None, Trait.PASSES_ON, Trait.NO_INSTRUCTION),
     _call("Move", _UNARY, t.REALS | t.BOOL, Trait.PASSES_ON, _BY_ARGUMENTS, aliases=("Copy",), masking=Masking.MERGING),
-    _call("Select", _BINARY, t.REALS | t.BOOL, Trait.PASSES_ON, masking=Masking.NONE),
+    _call("Select", _BINARY, t.DOCUMENTED, Trait.PASSES_ON, masking=Masking.NONE),
     _call("Compare", _BINARY, t.REALS),
     _call("Compares", _WITH_SCALAR, t.REALS, aliases=("CompareScalar",)),
     # Across lanes
@@ -117,8 +120,8 @@ REGISTER_CALLS = (
     _call("PairReduceElem", _UNARY, t.FLOATS, _BY_ARGUMENTS),
     _call("Pack", "dst src", t.INTEGERS - t.INT8, Trait.SINGLE_ISSUE, _BY_ARGUMENTS),
     _call("UnPack", "dst src", t.INTEGERS - t.INT64, Trait.SINGLE_ISSUE, _BY_ARGUMENTS),
-    _call("Interleave", "dst dst src src", t.REALS | t.BOOL, Trait.SINGLE_ISSUE),
-    _call("DeInterleave", "dst dst src src", t.REALS | t.BOOL, Trait.SINGLE_ISSUE),
+    _call("Interleave", "dst dst src src", t.DOCUMENTED, Trait.SINGLE_ISSUE),
+    _call("DeInterleave", "dst dst src src", t.DOCUMENTED, Trait.SINGLE_ISSUE),
     _call("Squeeze", _UNARY, _REDUCED | t.INT8, Trait.SINGLE_ISSUE, _BY_ARGUMENTS, aliases=("GatherMask",)),
     _call("Unsqueeze", "dst mask", t.INTEGERS - t.INT64, _BY_ARGUMENTS),
     _call("Histograms", "dst+ src mask", t.INT8 & t.UNSIGNED, _BY_ARGUMENTS),
@@ -146,7 +149,7 @@ REGISTER_CALLS = (
     _transfer("StoreUnAlign", "pointer src carry", MemoryExtent.STREAM, old_name="DataCopyUnAlign"),
     _transfer("StoreUnAlignPost", "pointer carry", MemoryExtent.STREAM, old_name="DataCopyUnAlignPost"),
     _transfer("GatherB", "dst pointer src mask", MemoryExtent.UNKNOWN, old_name="DataCopyGatherB"),
-    _indexed("Gather", "dst pointer src mask", t.UP_TO_B32 | t.INT64, _BY_ARGUMENTS, aliases=("DataCopyGather",)),
-    _indexed("Scatter", "pointer src src mask", t.REALS, _BY_ARGUMENTS, aliases=("DataCopyScatter",)),
+    _indexed("Gather", "dst pointer src mask", t.DOCUMENTED, _BY_ARGUMENTS, aliases=("DataCopyGather",)),
+    _indexed("Scatter", "pointer src src mask", t.DOCUMENTED, _BY_ARGUMENTS, aliases=("DataCopyScatter",)),
     _call("LocalMemBar", "", None, Trait.MEMORY_BARRIER, aliases=("mem_bar",)),
 )  # fmt: skip

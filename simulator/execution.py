@@ -195,6 +195,7 @@ class Execution:
         values = {
             "REPORT": self.report,
             "ARCHITECTURE": target.model.architecture,
+            "BORROWS_MODEL": int(target.model.architecture != target.architecture),
             "CHIP": target.name,
             "CORES": target.cores,
             "UB_BYTES": settings.ub_bytes or target.ub_bytes,

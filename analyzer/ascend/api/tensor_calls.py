@@ -204,8 +204,8 @@ TENSOR_CALLS = (
     _masked("Gather", "dst src src other count", _MOVED, _VECTOR_ONLY, limits=limited(_STEPS)),
     _routine("Gatherb", "dst src src", _MOVED, _VECTOR_ONLY, limits=_REPEATS),
     _masked("Scatter", "dst src src other count", _ANY_950, limits=_REPEATS),
-    _routine("Interleave", "dst dst src src", on(t.NONE, t.REALS), limits=limited(Limit.NOT_IN_PLACE)),
-    _routine("DeInterleave", "dst dst src", on(t.NONE, t.REALS), limits=limited(Limit.NOT_IN_PLACE)),
+    _routine("Interleave", "dst dst src src", on(t.NONE, t.REALS)),
+    _routine("DeInterleave", "dst dst src", on(t.NONE, t.REALS)),
     _routine(
         "Transpose", "dst src", on(t.REALS - t.INT64, t.UP_TO_B32), _VECTOR_ONLY,
         limits=limited(Limit.NOT_IN_PLACE | Limit.BLOCK_ROWS),  # A square of 16 by 16 can be transposed in place.
@@ -237,6 +237,8 @@ TENSOR_CALLS = (
     _routine("Swish", _UNARY, _FLOATS, limits=limited(Limit.NOT_IN_PLACE)),
     # Layers
     *_layers("SoftMax LogSoftMax SimpleSoftMax SoftmaxFlashV2 SoftmaxGrad SoftmaxGradFront", "dst", _FLOATS, _ON_ROWS),
+    *_layers("AdjustSoftMaxRes", "dst+ src", _FLOATS),
+    *_layers("LayerNormGradBeta", "dst dst src src", _FLOATS),
     *_layers("RmsNorm GroupNorm DeepNorm", "dst", _FLOATS, limited(on_910b=Limit.WRITES_SCRATCH)),
     *_layers("LayerNorm Normalize", "dst", _NORMALISED, limited(on_910b=Limit.WRITES_SCRATCH)),
     *_layers("DropOut", "dst src", _NORMALISED),

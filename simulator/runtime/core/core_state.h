@@ -15,6 +15,13 @@ struct Suspicion {
     std::string message;
 };
 
+// An operation that has left meaningless values in UB.
+struct Spoiler {
+    AuthorId author;
+    Fault kind;
+    const char* why;
+};
+
 struct UbRequest {
     Site site;
     uint32_t count;
@@ -37,6 +44,8 @@ struct Core {
 
     Suspicion beyondBuffer;
     Suspicion inFlight;
+    std::vector<Spoiler> spoilers;
+    uint16_t lastSpoiler = 0;  // the one whose values were read last, counting from 1
     bool heldUndefinedScalar = false;
 
     uint64_t visibleStores = 0;  // other cores' GM stores are ordered before this core's work up to this number

@@ -112,6 +112,9 @@ const Taint* TaintOf(const Core& self, uint8_t undefined)
         blame(Fault::Race, self.inFlight);
     } else if (undefined & kBeyondBuffer && self.beyondBuffer.author) {
         blame(Fault::OutOfBounds, self.beyondBuffer);
+    } else if (undefined & kSpoiled && self.lastSpoiler) {
+        const Spoiler& spoiler = self.spoilers[self.lastSpoiler - 1];
+        blame(spoiler.kind, {spoiler.author, spoiler.why});
     } else if (undefined == kPadding) {
         taint.message = "stores values that come from the undefined padding of a DataCopyPad row to ";
     }

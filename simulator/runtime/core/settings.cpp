@@ -25,6 +25,7 @@ Settings Read()
     Settings read;
     read.reportFolder = folder ? folder : "";
     read.architecture = static_cast<int>(Count("KERNLINT_ARCHITECTURE").value_or(3510));
+    read.borrowsModel = Count("KERNLINT_BORROWS_MODEL").value_or(0);
     read.cores = Count("KERNLINT_CORES").value_or(64);
     read.ubBytes = Count("KERNLINT_UB_BYTES").value_or(248 * 1024);
     read.wholeUbBytes = Count("KERNLINT_WHOLE_UB_BYTES").value_or(read.ubBytes);
@@ -59,5 +60,6 @@ const Settings& settings()
 }
 
 int Architecture() { return settings().architecture; }
+bool BorrowsModel() { return settings().borrowsModel; }
 
 }  // namespace kl

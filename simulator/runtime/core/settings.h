@@ -9,6 +9,7 @@ namespace kl {
 struct Settings {
     std::string reportFolder;  // empty when the program is run by hand: faults then go to stderr
     int architecture;
+    bool borrowsModel;
     uint32_t cores;
     uint32_t ubBytes;       // what is safe to allocate
     uint32_t wholeUbBytes;  // what can be allocated

@@ -169,6 +169,28 @@ UbRef SpareUb()
     return {start, end, end - start, UbRef::kUnmanaged, static_cast<uint8_t>(AscendC::TPosition::VECCALC)};
 }
 
+uint32_t UnclaimedUbBytes()
+{
+    return settings().wholeUbBytes - std::min(settings().wholeUbBytes, core().ub.allocated());
+}
+bool IsClaimed(uint32_t address) { return core().ub.LimitAt(address) != 0; }
+
+void SpoilUb(const UbRef& tensor, size_t offset, size_t bytes, Fault kind, const char* why)
+{
+    Core& self = core();
+    if (!CheckTensor(tensor, offset, bytes, "writes")) return;
+    const auto isThis = [&](const Spoiler& each) { return each.author == self.operation && each.why == why; };
+    const size_t index = std::find_if(self.spoilers.begin(), self.spoilers.end(), isThis) - self.spoilers.begin();
+    if (index == self.spoilers.size()) self.spoilers.push_back({self.operation, kind, why});
+    self.ub.Write(tensor.address + offset, bytes, false);
+    self.ub.Spoil(tensor.address + offset, bytes, uint16_t(index + 1));
+}
+
+bool WasWrittenAsOne(const UbRef& tensor, size_t bytes)
+{
+    return tensor.address + bytes <= tensor.limit && core().ub.WasWrittenAsOne(tensor.address, bytes);
+}
+
 void RequireVectorPosition(AscendC::TPosition position, Site site)
 {
     for (const AscendC::TPosition simulated : hardware::kSimulatedPositions) {

@@ -113,7 +113,10 @@ Bytes Ub::Read(uint32_t address, uint32_t bytes, bool byRegister)
     bool raced = false;
     ForEachBlock(address, bytes, [&](uint32_t index, uint32_t mask) {
         Block& block = blocks_[index];
-        if (block.poisoned & mask) NoticeRawStores(index);
+        if (block.poisoned & mask) {
+            NoticeRawStores(index);
+            if (block.spoiler && block.poisoned & mask) self.lastSpoiler = block.spoiler;
+        }
         if (!raced && (raced = RacesWithWrite(block, mask, byRegister, false))) {
             ReportAt(self.operation, Fault::Race, DescribeRace("reads", index, block.write, block.writer, "writing"));
         }
@@ -172,6 +175,27 @@ void Ub::Peek(uint32_t address, uint32_t bytes, uint8_t* to, uint8_t* undefined)
         if (self.inFlight.author == self.operation) return;
         self.inFlight = {self.operation, DescribeRace("reads", index, block.write, block.writer, "writing")};
     });
+}
+
+void Ub::Spoil(uint32_t address, uint32_t bytes, uint16_t spoiler)
+{
+    Poison(data() + address, bytes);
+    std::memset(undefined_ + address, kSpoiled, bytes);
+    ForEachBlock(address, bytes, [&](uint32_t index, uint32_t mask) {
+        blocks_[index].poisoned |= mask;
+        blocks_[index].spoiler = spoiler;
+    });
+}
+
+bool Ub::WasWrittenAsOne(uint32_t address, uint32_t bytes) const
+{
+    const size_t first = address / kBlockBytes, last = (size_t{address} + bytes - 1) / kBlockBytes;
+    if (bytes == 0 || last >= blocks_.size() || blocks_[first].write.bytes == 0) return false;
+    const auto isLikeFirst = [&](size_t index) {
+        return index < blocks_.size() && blocks_[index].writer == blocks_[first].writer &&
+               blocks_[index].write.stamp == blocks_[first].write.stamp;
+    };
+    return isLikeFirst(last) && !isLikeFirst(last + 1);
 }
 
 Bytes Ub::Scratch(size_t bytes)

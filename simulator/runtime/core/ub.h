@@ -29,6 +29,9 @@ public:
     Bytes Write(uint32_t address, uint32_t bytes, bool byRegister);
     // Reads bytes that the program may not mean to use: a race flags them and is not reported.
     void Peek(uint32_t address, uint32_t bytes, uint8_t* data, uint8_t* undefined);
+    // Marks bytes that have just been written. `spoiler` counts from 1 in the core's `spoilers`.
+    void Spoil(uint32_t address, uint32_t bytes, uint16_t spoiler);
+    bool WasWrittenAsOne(uint32_t address, uint32_t bytes) const;
     // Somewhere harmless for an access that has no memory behind it.
     Bytes Scratch(size_t bytes);
 
@@ -54,6 +57,7 @@ private:
         Access reads[kPipes];
         Pipe writer = Pipe::Scalar;
         bool writtenByRegister = false;
+        uint16_t spoiler = 0;
         uint32_t poisoned = ~0u;  // bytes that no operation has written
         uint32_t limit = 0;
         Registers storedFrom{};

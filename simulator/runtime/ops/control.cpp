@@ -54,6 +54,7 @@ void begin_vector_operation(const char* name, Site site)
     BeginOperation(PIPE_V, name, site);
 }
 
+const char* current_name() { return current.name; }
 Site current_site() { return current.site; }
 
 void unsupported(const char* what)

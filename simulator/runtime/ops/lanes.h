@@ -74,6 +74,7 @@ inline trace::Element cost_element(Type type) { return {uint8_t(size_of(type)), 
 
 // Starts an operation of the vector pipe.
 void begin_vector_operation(const char* name, Site site);
+const char* current_name();
 Site current_site();
 [[noreturn]] void unsupported(const char* what);
 

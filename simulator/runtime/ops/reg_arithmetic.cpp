@@ -50,7 +50,8 @@ struct Slots {
 void lanewise(const char* name, Op op, Ref dst, const Operand& a, const Operand& b, const Operand& c,
               const Register* mask, bool merging, Site site)
 {
-    begin(name, site);
+    const Limits limits = begin(name, a.ref.type, site);
+    if (merging) limits.require_merging();
     Lanes joined[3], result;
     compute(op, dst.type, result.at(), input(a, joined[0]), input(b, joined[1]), input(c, joined[2]), dst.lanes(),
             arithmetic_rounding(dst.type));
@@ -66,7 +67,7 @@ void lanewise(const char* name, Op op, Ref dst, const Operand& a, const Operand&
 
 void multiply_wide(Ref low, Ref high, Ref a, Ref b, const Register& mask, Site site)
 {
-    begin("Mull", site);
+    begin("Mull", a.type, site);
     const Lanes x(a), y(b);
     const trace::Value value = issue(trace::Op::Mul, a.type, {{producer(a), producer(b), mask.producer}});
     for (const auto& [op, dst] : {std::pair(Op::Mul, low), std::pair(Op::MulHigh, high)}) {
@@ -102,7 +103,8 @@ void add_with_carry(const char* name, bool subtract, Register& carry, Ref dst, R
 void cast(const char* name, Op op, Ref dst, Ref a, const Operand& b, const AscendC::Reg::CastTrait& trait,
           const Register& mask, Site site)
 {
-    begin(name, site);
+    begin(name, a.type, site)
+        .require_conversion(dst.type, a.type, op == Op::Move ? trait.roundMode : RoundMode::UNKNOWN);
     const bool in_pairs = is_nibble(dst.type) || is_nibble(a.type), merging = merges(trait.mrgMode);
     const unsigned elements = std::min(dst.lanes(), a.lanes()), slots = in_pairs ? elements / 2 : elements;
     const Slots from(a, in_pairs, slots, trait.layoutMode), to(dst, in_pairs, slots, trait.layoutMode);
@@ -138,7 +140,7 @@ void cast(const char* name, Op op, Ref dst, Ref a, const Operand& b, const Ascen
 
 void compare(const char* name, CMPMODE mode, Register& dst, Ref a, const Operand& b, const Register& mask, Site site)
 {
-    begin(name, site);
+    begin(name, a.type, site);
     Lanes joined[2], verdicts, result = Lanes::zeros();
     kl::compare(mode, verdicts.at(), input({a}, joined[0]), input(b, joined[1]), a.lanes());
     for (unsigned lane = 0, stride = a.mask_stride(); lane * stride < kBytes; lane++) {
@@ -160,7 +162,7 @@ void select(Ref dst, Ref a, Ref b, const Register& mask, Site site)
 
 void reduce(const char* name, ReduceType kind, unsigned group_bytes, Ref dst, Ref src, const Register& mask, Site site)
 {
-    begin(name, site);
+    begin(name, src.type, site);
     const Lanes values(src);
     const unsigned lanes = src.lanes(), group = group_bytes ? group_bytes / src.size : lanes;
     uint8_t active[kBytes];

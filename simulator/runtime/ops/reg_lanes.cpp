@@ -64,6 +64,14 @@ void begin(const char* name, Site site)
     begin_vector_operation(name, site);
 }
 
+Limits begin(const char* name, Type type, Site site)
+{
+    begin(name, site);
+    const Limits limits = Limits::of_register_call();
+    limits.require_type(type);
+    return limits;
+}
+
 trace::Value issue(trace::Op op, Type type, const trace::Sources& sources)
 {
     return trace::Instruction(op, cost_element(type), sources, current_site());

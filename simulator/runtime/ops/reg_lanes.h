@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "kernlint/reg.h"
-#include "ops/lanes.h"
+#include "ops/limits.h"
 
 namespace kl::reg {
 
@@ -45,6 +45,8 @@ bool enables_all(const Register& mask, unsigned stride);
 
 // Starts an instruction, and the vector function if this is its first.
 void begin(const char* name, Site site);
+// The same, for one whose source must have a type that the chip takes.
+Limits begin(const char* name, Type type, Site site);
 trace::Value issue(trace::Op op, Type type, const trace::Sources& sources);
 inline trace::Value producer(Ref ref) { return ref.registers ? ref.registers->producer : 0; }
 

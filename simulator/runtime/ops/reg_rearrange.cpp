@@ -17,7 +17,7 @@ void broadcast_lane(Ref dst, Ref src, bool highest, const Register& mask, bool m
 
 void arange(Ref dst, const Operand& first, bool descending, Site site)
 {
-    begin("Arange", site);
+    begin("Arange", dst.type, site);
     const unsigned lanes = dst.lanes();
     Lanes steps = Lanes::zeros(), result;
     for (unsigned lane = 0; lane < lanes; lane++) steps.data[lane] = uint8_t(descending ? lanes - 1 - lane : lane);
@@ -37,7 +37,7 @@ void interleave(const char* name, bool inverse, Ref dst0, Ref dst1, Ref src0, Re
 
 void pack(Ref dst, Ref src, bool upper, Site site)
 {
-    begin("Pack", site);
+    begin("Pack", src.type, site);
     const Lanes source(src);
     Lanes result = Lanes::zeros();
     const unsigned half = src.size / 2, lanes = src.lanes();
@@ -48,7 +48,7 @@ void pack(Ref dst, Ref src, bool upper, Site site)
 
 void unpack(Ref dst, Ref src, bool upper, Site site)
 {
-    begin("UnPack", site);
+    begin("UnPack", src.type, site);
     if (is_float(dst.type) || is_float(src.type)) unsupported("on floating-point lanes");
     const Lanes source(src);
     Lanes result;
@@ -58,7 +58,7 @@ void unpack(Ref dst, Ref src, bool upper, Site site)
 
 void squeeze(const char* name, Ref dst, Ref src, const Register& mask, bool counted, Site site)
 {
-    begin(name, site);
+    begin(name, src.type, site);
     const Lanes source(src);
     Lanes result = Lanes::zeros();
     unsigned kept = 0;
@@ -74,7 +74,7 @@ void squeeze(const char* name, Ref dst, Ref src, const Register& mask, bool coun
 
 void prefix_count(const char* name, Ref dst, const Register& mask, Site site)
 {
-    begin(name, site);
+    begin(name, dst.type, site);
     Lanes result;
     uint64_t count = 0;
     uint8_t unknown = 0;
@@ -101,7 +101,7 @@ void permute(Ref dst, Ref src, Ref index, Site site)
 
 void histogram(Ref dst, Ref src, unsigned part, bool cumulative, const Register& mask, Site site)
 {
-    begin("Histograms", site);
+    begin("Histograms", src.type, site);
     const Lanes source(src);
     uint16_t counts[256] = {};
     uint8_t unknown = 0;

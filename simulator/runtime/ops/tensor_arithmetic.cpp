@@ -3,7 +3,7 @@
 
 #include "kernlint/tensor_ops/arithmetic.h"
 #include "kernlint/tensor_ops/math.h"
-#include "ops/tensor_walk.h"
+#include "ops/tensor_overlap.h"
 
 namespace kl::tensor {
 namespace {
@@ -36,12 +36,29 @@ void charge_composite(const Walk& walk, Op op, bool scalar_operand)
     for (trace::Op step : {trace::Op::MulScalar, trace::Op::AddScalar, trace::Op::Div}) walk.charge(step);
 }
 
+// A kernel that knows doubles its count. One whose tensors were written with this very count does not know.
+void on_half_words(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b,
+                   const Extent& extent, Site site)
+{
+    const size_t half = 2 * extent.mask.words[0];
+    const bool counts_elements =
+        int64_t(half) > 0 && 2 * half <= dst.ub.bytes &&
+        (WasWrittenAsOne(dst.ub, 2 * half) || WasWrittenAsOne(a.ub, 2 * half) || WasWrittenAsOne(b.ub, 2 * half));
+    lanewise(name, op, dst.as(Type::U16), a.as(Type::U16), b.as(Type::U16), {}, extent, site);
+    Limits::of_tensor_call().require_type(dst.type);
+    if (counts_elements && half >= kBlockBytes) {
+        SpoilUb(dst.ub, half, half, Fault::InvalidArgument,
+                "counts 16-bit lanes on ascend910b, so it skips the second half of these 32-bit elements");
+    }
+}
+
 }  // namespace
 
 void lanewise(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, const Operand& c,
               const Extent& extent, Site site)
 {
     const Walk walk(name, extent, {&dst, &a, &b, &c}, site);
+    walk.limits().require_conversion(dst.type, a.type);
     compute_runs(walk, op, dst, a, b, c);
     walk.charge(cost_class(op, is_scalar(a) || is_scalar(b)));
 }
@@ -49,6 +66,8 @@ void lanewise(const char* name, Op op, const Operand& dst, const Operand& a, con
 void binary(const char* name, Op op, Accumulate accumulate, const Operand& dst, const Operand& a, const Operand& b,
             const Extent& extent, const BinaryRepeatParams* strides, Site site)
 {
+    if (extent.counted && dst.bits == 32 && Limits::of_tensor_call(name).demands(Limit::HalfWordLanes))
+        return on_half_words(name, op, dst, a, b, extent, site);
     const Operand out = strides ? dst.strided(strides->dstBlkStride, strides->dstRepStride) : dst;
     const Operand x = strides ? a.strided(strides->src0BlkStride, strides->src0RepStride) : a;
     const Operand y = strides ? b.strided(strides->src1BlkStride, strides->src1RepStride) : b;
@@ -75,6 +94,11 @@ void cast(const Operand& dst, const Operand& src, RoundMode mode, const Extent& 
     const Operand out = strides ? dst.strided(strides->dstBlkStride, strides->dstRepStride) : dst;
     const Operand in = strides ? src.strided(strides->srcBlkStride, strides->srcRepStride) : src;
     const Walk walk("Cast", extent, {&out, &in}, site);
+    // A cast of a tensor onto itself, as generic code has, needs no instruction.
+    if (dst.type != src.type || dst.ub.address != src.ub.address || mode != RoundMode::CAST_NONE)
+        walk.limits().require_conversion(dst.type, src.type, mode);
+    if ((dst.bits == 4 || src.bits == 4) && !extent.mask.bitwise && extent.sets_mask && extent.mask.words[0] % 2)
+        Report(Fault::InvalidArgument, "converts 4-bit elements in pairs, but is given an odd number");
     const Rounding rounding{mode, cast_saturates(dst.type)};
     const bool dequantizes = src.type == Type::I32 && dst.type == Type::F16;
     const Scalar scale = Scalar::of(dequantizes ? PerCore<DequantScale>().value : 1.0f);
@@ -135,11 +159,13 @@ void count_up(const char* name, const Operand& dst, const Operand& start, const 
 }
 
 void composite(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, uint32_t count,
-               Site site)
+               const UbRef& scratch, Site site)
 {
     const Composite steps;
     const Walk walk(name, first(count), {&dst, &a, &b}, site);
     compute_runs(walk, op, dst, a, b, op == Op::MulAdd ? dst : Operand());
+    const size_t bytes = size_t{count} * element_size(dst);
+    use_scratch(scratch, bytes, {dst, bytes}, {{a, bytes}, {b, bytes}});
     charge_composite(walk, op, is_scalar(b));
 }
 

@@ -1,17 +1,19 @@
 // Normalisation.
 #include "kernlint/tensor_ops/normalize.h"
 #include "ops/row.h"
+#include "ops/tensor_overlap.h"
 
 namespace kl::tensor {
 
-void normalize(const char* name, const Normalization& job, Site site)
+void normalize(const char* name, const Normalization& job, const UbRef& scratch, Site site)
 {
     const Composite steps;
     begin_aligned(name, {&job.dst, &job.src, &job.gamma, &job.beta}, site);
     const size_t length = job.shape.rLength;
     for (size_t row = 0; row < job.shape.aLength; row++) {
         const size_t first = row * job.shape.rLengthWithPadding;
-        const Row x(job.src, first, length);
+        Row x(job.src, first, length);
+        if (present(job.addend)) x = x * job.weight + Row(job.addend, first, length);
         const Row mean = present(job.given.mean) ? Row(job.given.mean, row, 1)
                          : job.centres           ? x.sum() / float(length)
                                                  : 0;
@@ -27,9 +29,10 @@ void normalize(const char* name, const Normalization& job, Site site)
         variance.store(job.found.variance, row, 1);
         rstd.store(job.rstd, row, 1);
     }
+    use_scratch(scratch, kBlockBytes, {job.dst, length * element_size(job.dst)}, {});
 }
 
-void normalize_groups(const Normalization& job, const GroupNormTiling& shape, Site site)
+void normalize_groups(const Normalization& job, const GroupNormTiling& shape, const UbRef& scratch, Site site)
 {
     const Composite steps;
     begin_aligned("GroupNorm", {&job.dst, &job.src, &job.gamma, &job.beta}, site);
@@ -53,6 +56,22 @@ void normalize_groups(const Normalization& job, const GroupNormTiling& shape, Si
         mean.store(job.found.mean, group, 1);
         variance.store(job.found.variance, group, 1);
     }
+    use_scratch(scratch, kBlockBytes, {job.dst, size_t{shape.hw} * element_size(job.dst)}, {});
+}
+
+void weight_gradients(const Operand& of_gamma, const Operand& of_beta, const Operand& normalized,
+                      const Operand& gradient, AscendC::NormalizePara shape, Site site)
+{
+    const Composite steps;
+    begin_aligned("LayerNormGradBeta", {&of_gamma, &of_beta, &normalized, &gradient}, site);
+    Row products = 0, sums = 0;
+    for (size_t row = 0; row < shape.aLength; row++) {
+        const Row slope(gradient, row * shape.rLengthWithPadding, shape.rLength);
+        products = products + slope * Row(normalized, row * shape.rLengthWithPadding, shape.rLength);
+        sums = sums + slope;
+    }
+    products.store(of_gamma, 0, shape.rLength);
+    sums.store(of_beta, 0, shape.rLength);
 }
 
 void welford_update(const Moments& out, const Moments& in, const Operand& src, AscendC::WelfordUpdateParam shape,

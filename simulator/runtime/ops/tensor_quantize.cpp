@@ -106,7 +106,8 @@ void dequantize_weights(const Rescaling& job, bool transposed, uint32_t k, Ascen
     if (job.scale.kind == Operand::Kind::Scalar)
         return rescale("AscendAntiQuant", job, {1, count, 1, 1}, formula, site);
     const uint32_t given = transposed ? shape.scaleWidth : shape.scaleHeight;
-    const size_t groups = given ? given : of_scale.shape[transposed], n = k ? count / k : 0;
+    // Without a shape, there is one scale for each channel.
+    const size_t groups = given ? given : of_scale.shapeDim > 1 ? of_scale.shape[transposed] : 1, n = k ? count / k : 0;
     const size_t group = groups ? (k + groups - 1) / groups : 0;
     rescale("AscendAntiQuant", job, transposed ? Patches{n, k, 1, group} : Patches{k, n, group, 1}, formula, site);
 }

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "kernlint/tensor_ops/rearrange.h"
-#include "ops/tensor_walk.h"
+#include "ops/tensor_overlap.h"
 
 namespace kl::tensor {
 namespace {
@@ -31,6 +31,13 @@ Input nth(const Input& elements, size_t index, size_t size)
     return Input(Type::U8, elements.data, elements.undefined).from(index * size);
 }
 
+void require_aligned_offset(uint32_t offset, unsigned alignment)
+{
+    if (offset % alignment == 0) return;
+    Report(Fault::Misaligned, "is given an offset of %u, but its offsets count bytes and must be multiples of %u",
+           offset, alignment);
+}
+
 bool built_in_pattern(uint64_t pattern, size_t lane)
 {
     if (pattern <= 2) return lane % 2 == pattern - 1;
@@ -39,9 +46,10 @@ bool built_in_pattern(uint64_t pattern, size_t lane)
 
 }  // namespace
 
-void fill_blocks(const Operand& dst, const Operand& src, uint32_t repeats, Site site)
+void fill_blocks(const Operand& dst, const Operand& src, int32_t given_repeats, Site site)
 {
-    begin_aligned("Brcb", {&dst, &src}, site);
+    begin_aligned("Brcb", {&dst, &src}, site).require_repeats(given_repeats);
+    const uint32_t repeats = uint8_t(given_repeats);
     const unsigned size = element_size(src);
     const Buffer values(src, 0, repeats * kBlocks * size);
     for (size_t block = 0; block < repeats * kBlocks; block++) {
@@ -54,10 +62,10 @@ void fill_blocks(const Operand& dst, const Operand& src, uint32_t repeats, Site 
 }
 
 void broadcast(const Operand& dst, const Operand& src, const uint32_t* dst_shape, const uint32_t* src_shape,
-               AscendC::BroadcastTiling layout, Site site)
+               AscendC::BroadcastTiling layout, const UbRef& scratch, Site site)
 {
     const Composite steps;
-    begin_aligned("Broadcast", {&dst, &src}, site);
+    const Limits limits = begin_aligned("Broadcast", {&dst, &src}, site);
     const size_t size = element_size(src), last = layout.rank - 1;
     const auto pitch = [&](size_t length) {
         return layout.padded && length > 1 ? (length * size + kBlockBytes - 1) / kBlockBytes * kBlockBytes
@@ -67,6 +75,7 @@ void broadcast(const Operand& dst, const Operand& src, const uint32_t* dst_shape
     for (size_t axis = 0; axis < last; axis++) rows *= dst_shape[axis], src_rows *= src_shape[axis];
     const size_t dst_pitch = pitch(dst_shape[last]), src_pitch = pitch(src_shape[last]);
     if (rows * dst_pitch == 0 || src_rows * src_pitch == 0) return;
+    if (src_rows < rows && src_shape[last] > 1) limits.require_block_rows(rows, dst_pitch);
 
     const Buffer source(src, 0, src_rows * src_pitch);
     const Bytes out = WriteUb(dst.ub, 0, rows * dst_pitch);
@@ -81,6 +90,8 @@ void broadcast(const Operand& dst, const Operand& src, const uint32_t* dst_shape
                        std::min(src_pitch, dst_pitch - at));
         }
     }
+    if (src_rows * src_pitch > size && src_rows * src_pitch < rows * dst_pitch)
+        use_scratch(scratch, kBlockBytes, {dst, rows * dst_pitch}, {});
     charge(trace::Op::Move, src.type, rows * dst_pitch);
 }
 
@@ -89,15 +100,24 @@ void gather(const Operand& dst, const Operand& table, const Operand& offsets, ui
 {
     const Walk walk("Gather", extent, {&dst}, site);
     const unsigned size = element_size(dst);
+    if (walk.repeats() > 0) RequireAligned(offsets.ub.address, "srcOffset");
+    const bool checks_order = walk.is_seamless() && walk.limits().demands(Limit::InStep);
     for (const Run& run : walk.runs()) {
         const Input where(Type::U32, ReadUb(offsets.ub, 4 * walk.element(run), 4 * run.count));
         Buffer result(run.count * size);
         for (size_t i = 0; i < run.count; i++) {
             const Bytes out = result.at(i * size);
-            if (const uint8_t unknown = where.flags(i))
+            if (const uint8_t unknown = where.flags(i)) {
                 std::memset(out.undefined, unknown, size);
-            else
-                copy_bytes(out, {Type::U8, ReadUb(table.ub, uint32_t(base + word(where, i)), size)}, size);
+                continue;
+            }
+            const uint32_t offset = base + word(where, i), into_dst = table.ub.address + offset - dst.ub.address;
+            require_aligned_offset(offset, size);
+            // An earlier repeat has put another element there.
+            if (checks_order && walk.element(run) == 0 && into_dst < i * size &&
+                into_dst / size < i / walk.lanes() * walk.lanes() && base + word(where, into_dst / size) != offset)
+                report_overtaking();
+            copy_bytes(out, {Type::U8, ReadUb(table.ub, offset, size)}, size);
         }
         result.store(dst, walk.offset(dst, run));
     }
@@ -112,18 +132,24 @@ void scatter(const Operand& table, const Operand& src, const Operand& offsets, u
     for (const Run& run : walk.runs()) {
         const Input where(Type::U32, ReadUb(offsets.ub, 4 * walk.element(run), 4 * run.count)),
             values = walk.read(src, run);
-        for (size_t i = 0; i < run.count; i++)
-            copy_bytes(WriteUb(table.ub, uint32_t(base + word(where, i)), size), nth(values, i, size), size);
+        for (size_t i = 0; i < run.count; i++) {
+            const uint32_t offset = base + word(where, i);
+            if (!where.flags(i)) require_aligned_offset(offset, size);
+            copy_bytes(WriteUb(table.ub, offset, size), nth(values, i, size), size);
+        }
     }
     walk.charge(trace::Op::Scatter);
 }
 
-void gather_blocks(const Operand& dst, const Operand& table, const Operand& offsets, uint32_t repeats, Site site)
+void gather_blocks(const Operand& dst, const Operand& table, const Operand& offsets, int32_t given_repeats, Site site)
 {
-    begin_aligned("Gatherb", {&dst, &table, &offsets}, site);
+    begin_aligned("Gatherb", {&dst, &table, &offsets}, site).require_repeats(given_repeats);
+    const uint32_t repeats = uint8_t(given_repeats);
     const Buffer where(offsets, 0, 4 * repeats * kBlocks);
     for (size_t block = 0; block < repeats * kBlocks; block++) {
-        Buffer(table, word(where.as(Type::U32), block), kBlockBytes).store(dst, block_offset(dst, block));
+        const uint32_t offset = word(where.as(Type::U32), block);
+        if (!where.as(Type::U32).flags(block)) require_aligned_offset(offset, kBlockBytes);
+        Buffer(table, offset, kBlockBytes).store(dst, block_offset(dst, block));
     }
     charge(trace::Op::Gather, dst.type, repeats * kVectorBytes);
 }
@@ -189,11 +215,17 @@ void interleave(const char* name, bool inverse, const Operand& dst0, const Opera
 void transpose(const Operand& dst, const Operand& src, const AscendC::TransposeParamsExt& params, Site site)
 {
     using AscendC::TransposeType;
-    begin_aligned("Transpose", {&dst, &src}, site);
+    const Limits limits = begin_aligned("Transpose", {&dst, &src}, site);
     const bool square = params.transposeType == TransposeType::TRANSPOSE_ND2ND_B16;
     size_t rows = square ? 16 : params.cSize, columns = square ? 16 : size_t{params.hSize} * params.wSize;
     if (params.transposeType == TransposeType::TRANSPOSE_NHWC2NCHW) std::swap(rows, columns);
     const size_t size = element_size(src), area = rows * columns, count = (square ? 1 : params.nSize) * area;
+    if (!square) {
+        limits.require_block_rows(params.cSize, size_t{params.hSize} * params.wSize * size);
+        require_apart({dst, count * size}, {src, count * size});
+    } else if (size != 2) {
+        report_lacking("takes a square of 16-bit elements, and not of %s,", name_of(src.type));
+    }
     const Buffer source(src, 0, count * size);
     Buffer result(count * size);
     for (size_t i = 0; i < count; i++) {
@@ -202,6 +234,44 @@ void transpose(const Operand& dst, const Operand& src, const AscendC::TransposeP
     }
     result.store(dst);
     charge(trace::Op::Shuffle, src.type, count * size);
+}
+
+void pad_rows(const Operand& dst, const Operand& src, const Operand& filler, const AscendC::PadParams& params,
+              const PadTiling& shape, Site site)
+{
+    const Composite steps;
+    begin_aligned("Pad", {&dst, &src}, site);
+    // Rows that are whole blocks already keep their length, and have the end of their last block replaced.
+    const size_t size = element_size(src), given = shape.srcWidth * size;
+    const bool is_aligned = given % kBlockBytes == 0;
+    const size_t left = is_aligned ? 0 : params.leftPad * size, kept = is_aligned ? shape.srcOriWidth * size : given;
+    const size_t filled = left + kept + params.rightPad * size,
+                 pitch = (given + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+    if (filled > pitch)
+        return Report(Fault::InvalidArgument, "pads rows to %zu bytes, past the end of their last 32-byte block",
+                      filled);
+    const Buffer source(src, 0, shape.srcHeight * given);
+    for (size_t row = 0; row < shape.srcHeight; row++) {
+        const Bytes out = WriteUb(dst.ub, row * pitch, std::max(filled, given));
+        const Input values = source.as(Type::U8).from(row * given);
+        copy_bytes(out, values, given);
+        compute(Op::Move, src.type, out, {filler.type, filler.scalar}, {}, {}, filled / size, {});
+        copy_bytes(advanced(out, left), values, kept);
+    }
+    charge(trace::Op::Shuffle, src.type, shape.srcHeight * pitch);
+}
+
+void unpad_rows(const Operand& dst, const Operand& src, uint32_t dropped, const UnPadTiling& shape, Site site)
+{
+    const Composite steps;
+    begin_aligned("UnPad", {&dst, &src}, site);
+    const size_t size = element_size(src), given = shape.srcWidth * size, kept = given - dropped * size;
+    if (given % kBlockBytes || dropped * size >= std::min<size_t>(given, kBlockBytes))
+        return Report(Fault::InvalidArgument, "needs rows of whole 32-byte blocks, and drops less than one block");
+    const Buffer source(src, 0, shape.srcHeight * given);
+    for (size_t row = 0; row < shape.srcHeight; row++)
+        copy_bytes(WriteUb(dst.ub, row * kept, kept), source.as(Type::U8).from(row * given), kept);
+    charge(trace::Op::Shuffle, src.type, shape.srcHeight * given);
 }
 
 void transpose_blocks(const uint64_t* dst, const uint64_t* src, unsigned size,

@@ -3,6 +3,7 @@
 
 #include "kernlint/tensor_ops/reduce.h"
 #include "ops/row.h"
+#include "ops/tensor_overlap.h"
 
 namespace kl::tensor {
 namespace {
@@ -88,10 +89,21 @@ Reduction sum_lanewise_first(const Walk& walk, const Operand& src)
     return total.reduce(ReduceType::SUM, src.type, 0, walk.lanes());
 }
 
+// How much of its work tensor a reduction fills with the results of single repeats.
+size_t work_bytes(const Walk& walk, ReduceType kind, const Operand& src, const Extent& extent)
+{
+    const size_t size = element_size(src), repeats = walk.repeats();
+    if (!walk.limits().demands(Limit::WritesScratch) || size == sizeof(uint64_t)) return 0;
+    if (kind != ReduceType::SUM)
+        return 2 * size * (extent.counted ? std::max<size_t>(1, extent.mask.words[0] / walk.lanes()) : repeats);
+    if (Architecture() == 2201) return extent.counted ? 0 : size * repeats;
+    return repeats > (extent.counted ? 4 : 1) ? size * repeats : 0;
+}
+
 }  // namespace
 
-void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const Extent& extent,
-                bool with_index, Site site)
+void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const UbRef& work,
+                const Extent& extent, bool with_index, Site site)
 {
     const Composite steps;
     const Walk walk(name, extent, {&kNone, &src}, site);
@@ -110,6 +122,12 @@ void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Ope
         walk.charge(cost_class(kind));
     }
     if (walk.repeats() > 1) charge(cost_class(kind), src.type, walk.repeats() * element_size(src));
+    const unsigned result_bytes = element_size(dst) * (1 + with_index);
+    RequireAligned(dst.ub.address, "dst", element_size(dst));
+    if (const size_t bytes = work_bytes(walk, kind, src, extent)) {
+        RequireAligned(work.address, "sharedTmpBuffer");
+        spoil_scratch(work, bytes, {dst, result_bytes});
+    }
     put_result(dst, 0, result, with_index ? ReduceOrder::ORDER_VALUE_INDEX : ReduceOrder::ORDER_ONLY_VALUE);
     // On the 910B, only a sum of more repeats than there are lanes ends with a vector instruction.
     const bool ends_on_scalar = old_chip ? kind != ReduceType::SUM || counted_sum || walk.repeats() <= walk.lanes()
@@ -149,7 +167,7 @@ void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, 
                    Matrix shape, Site site)
 {
     const Composite steps;
-    begin_aligned(name, {&kNone, &src}, site);
+    begin_aligned(name, {&kNone, &src}, site).require_block_rows(shape.rows, size_t{shape.pitch} * element_size(src));
     if (shape.rows == 0 || shape.columns == 0) return;
     const size_t size = element_size(src), bytes = ((shape.rows - 1) * size_t{shape.pitch} + shape.columns) * size;
     const Input matrix(src.type, ReadUb(src.ub, 0, bytes));
@@ -165,6 +183,9 @@ void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, 
     if (mean)
         compute(Op::Div, dst.type, out.at(), out.as(dst.type), {Type::F32, Scalar::of(float(length))}, {}, results, {});
     out.store(dst);
+    // The 910B folds rows that are longer than a repeat in its scratch space.
+    if (Architecture() == 2201 && each_row && length * size > kVectorBytes)
+        use_scratch(shape.scratch, kBlockBytes, {dst, results * size}, {});
     charge(kind == ReduceType::SUM ? trace::Op::Add : trace::Op::Max, src.type, bytes);
     if (each_row) charge(cost_class(kind), src.type, shape.rows * size_t{kVectorBytes});
 }
@@ -189,10 +210,9 @@ void running_sums(bool each_row, const Operand& dst, const Operand& last_row, co
                   Site site)
 {
     const Composite steps;
-    begin_aligned("CumSum", {&dst, &last_row, &src}, site);
-    if (shape.columns * element_size(src) % kBlockBytes)
-        Report(Fault::InvalidArgument, "is given rows of %u elements, which are not whole 32-byte blocks",
-               shape.columns);
+    const size_t row_bytes = size_t{shape.columns} * element_size(src), bytes = shape.rows * row_bytes;
+    // Even a single row is moved in whole blocks.
+    begin_aligned("CumSum", {&dst, &last_row, &src}, site).require_block_rows(shape.rows + 1, row_bytes);
     Row sums = 0;
     for (size_t row = 0; row < shape.rows; row++) {
         const Row x(src, row * shape.pitch, shape.columns);
@@ -200,6 +220,7 @@ void running_sums(bool each_row, const Operand& dst, const Operand& last_row, co
         sums.store(dst, row * shape.pitch, shape.columns);
     }
     sums.store(last_row, 0, shape.columns);
+    if (each_row) use_scratch(shape.scratch, row_bytes, {dst, bytes}, {{src, bytes}});
 }
 
 void last_reduction(void* value, void* index, size_t size, Site site)

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "kernlint/tensor_ops/select.h"
-#include "ops/tensor_walk.h"
+#include "ops/tensor_overlap.h"
 
 namespace kl::tensor {
 namespace {
@@ -57,6 +57,13 @@ void compare(const char* name, CMPMODE mode, const Operand& bits, const Operand&
                   y = b.strided(strides.src1BlkStride, strides.src1RepStride);
     const Walk walk(name, whole, {&out, &x, &y}, site);
     if (whole.counted) PerCore<VectorMask>() = saved;
+    const Limits limits = walk.limits();
+    if (whole.counted && !extent.counted) limits.require_repeats(extent.repeats);
+    if (const uint64_t tail = extent.mask.words[0] % lanes;
+        tail && extent.counted && limits.demands(Limit::WholeRepeats))
+        report_lacking("skips the last %u elements: its count must come to a multiple of 256 bytes", unsigned(tail));
+    if (mode != CMPMODE::EQ && !is_float(a.type) && limits.demands(Limit::IntegersOnlyEqual))
+        report_lacking("compares %s only for equality", name_of(a.type));
 
     Buffer verdicts(walk.repeats() * lanes);
     for (const Run& run : walk.runs())
@@ -80,6 +87,9 @@ void select(SELMODE mode, const Operand& dst, const Operand& bits, const Operand
     const std::vector<Run> runs = walk.runs();
     walk.charge(trace::Op::Select);
     if (runs.empty()) return;
+    // The scalar, or the address of the bits, is written 32 times on its way to the compare-mask register.
+    if (mode != SELMODE::VSEL_CMPMASK_SPR && bits.kind != Operand::Kind::Absent && b.kind != Operand::Kind::Absent)
+        use_top_of_ub(32 * (mode == SELMODE::VSEL_TENSOR_SCALAR_MODE ? element_size(dst) : sizeof(uint32_t)));
 
     const size_t end = walk.element(runs.back()) + runs.back().count;
     const size_t period = mode == SELMODE::VSEL_CMPMASK_SPR ? std::min<size_t>(end, walk.lanes()) : end;
@@ -101,11 +111,11 @@ void select(SELMODE mode, const Operand& dst, const Operand& bits, const Operand
     }
 }
 
-void select_by_element(const Operand& dst, const Operand& a, const Operand& b, const Operand& choices,
+void select_by_element(const char* name, const Operand& dst, const Operand& a, const Operand& b, const Operand& choices,
                        AscendC::SelectWithBytesMaskShapeInfo shape, Site site)
 {
     const Composite steps;
-    const Walk walk("Select", first(int64_t{shape.firstAxis} * shape.srcLastAxis), {&dst, &a, &b}, site);
+    const Walk walk(name, first(int64_t{shape.firstAxis} * shape.srcLastAxis), {&dst, &a, &b}, site);
     const unsigned size = element_size(dst), choice_size = element_size(choices);
     for (const Run& run : walk.runs()) {
         const Input sources[] = {walk.read(a, run), walk.read(b, run)};

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernlint/tensor_ops/sort.h"
-#include "ops/tensor_walk.h"
+#include "ops/tensor_overlap.h"
 
 namespace kl::tensor {
 namespace {
@@ -80,6 +80,11 @@ size_t merge_once(const Operand& dst, const Operand (&lists)[4], const AscendC::
         merged.undefined.insert(merged.undefined.end(), record.undefined, record.undefined + kRecordBytes);
         if (info.ifExhaustedSuspension && taken[best] == info.elementLengths[best]) break;
     }
+    for (int i = 0; i < 4; i++) {
+        if (taken[i] == 0) continue;
+        RequireAligned(lists[i].ub.address, "src", kRecordBytes);
+        require_apart({dst, offset + merged.data.size()}, {lists[i], offset + taken[i] * kRecordBytes});
+    }
     merged.store(dst, offset);
     return merged.data.size();
 }
@@ -87,10 +92,10 @@ size_t merge_once(const Operand& dst, const Operand (&lists)[4], const AscendC::
 }  // namespace
 
 void sort_records(const char* name, const Operand& dst, const Operand& scores, const Operand& indices, uint32_t count,
-                  uint32_t run, Site site)
+                  uint32_t run, const UbRef& scratch, Site site)
 {
     const Composite steps;
-    begin_aligned(name, {&dst, &scores, &indices}, site);
+    begin_aligned(name, {&dst, &scores, &indices}, site).require_repeats(count / 32);
     const size_t size = element_size(scores);
     const std::vector<uint32_t> order = sorted_order(Buffer(scores, 0, count * size).as(scores.type), count, run, true);
     const Buffer sorted_scores = permuted(scores, order), sorted_indices = permuted(indices, order);
@@ -100,6 +105,9 @@ void sort_records(const char* name, const Operand& dst, const Operand& scores, c
         copy_bytes(records.at(i * kRecordBytes + kIndexBytes), sorted_indices.as(Type::U32).from(i), kIndexBytes);
     }
     records.store(dst);
+    // Merging goes back and forth between the destination and the scratch tensor.
+    if (run > 32 && Limits::of_tensor_call().demands(Limit::WritesScratch))
+        spoil_scratch(scratch, count * kRecordBytes, {dst, count * kRecordBytes});
     charge_sort(scores.type, count, run);
 }
 
@@ -151,7 +159,7 @@ void sort_values(const Operand& dst, const Operand& dst_indices, const Operand& 
 void top_k(const Ranking& job, Site site)
 {
     const Composite steps;
-    begin_aligned("TopK", {&job.values, &job.indices, &job.src, &job.src_indices}, site);
+    begin_aligned("TopK", {&job.values, &job.src, &job.indices, &job.src_indices}, site);
     const auto [rows, pitch, length] = job.shape;
     if (job.k < 1 || job.k > length || length > pitch || pitch % 32)
         return Report(Fault::InvalidArgument,
@@ -181,6 +189,7 @@ void top_k(const Ranking& job, Site site)
         values.store(job.values, row * padded(k * size));
         indices.store(job.indices, row * padded(k * kIndexBytes));
     }
+    use_scratch(job.scratch, pitch * size, {job.values, k * size}, {{job.src, pitch * size}});
     charge_sort(job.src.type, size_t(rows) * pitch, pitch);
 }
 

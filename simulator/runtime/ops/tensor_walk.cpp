@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "ops/tensor_overlap.h"
+
 namespace kl::tensor {
 namespace {
 
@@ -43,6 +45,22 @@ void require_aligned(std::initializer_list<const Operand*> operands)
     }
 }
 
+// The first source that is a tensor, or else the destination.
+const Operand& typical(std::initializer_list<const Operand*> operands)
+{
+    const auto is_tensor = [](const Operand* operand) { return operand->kind == Operand::Kind::Tensor; };
+    const auto source = std::find_if(operands.begin() + 1, operands.end(), is_tensor);
+    return **(source == operands.end() ? operands.begin() : source);
+}
+
+Limits begin_typed(const char* name, std::initializer_list<const Operand*> operands, Site site)
+{
+    begin_vector_operation(name, site);
+    const Limits limits = Limits::of_tensor_call();
+    limits.require_type(typical(operands).type);
+    return limits;
+}
+
 }  // namespace
 
 Operand::Operand(const UbRef& ub, Type type, uint32_t bits)
@@ -70,7 +88,11 @@ Operand Operand::first_element() const
 }
 
 Extent first(int64_t count, bool sets_mask) { return {count, 1, true, sets_mask}; }
-Extent repeat(LaneMask mask, int64_t repeats, bool sets_mask) { return {mask, repeats, false, sets_mask}; }
+Extent repeat(LaneMask mask, int64_t repeats, bool sets_mask)
+{
+    // The device's parameter is a byte, so a count that was kept in a signed one comes out right.
+    return {mask, repeats < 0 && repeats >= INT8_MIN ? uint8_t(repeats) : repeats, false, sets_mask};
+}
 
 void set_mask_mode(bool counts, Site site)
 {
@@ -84,15 +106,16 @@ void set_mask(LaneMask mask, Site site)
     trace::Scalar(trace::ScalarOp::Arithmetic, site);
 }
 
-void begin_aligned(const char* name, std::initializer_list<const Operand*> operands, Site site)
+Limits begin_aligned(const char* name, std::initializer_list<const Operand*> operands, Site site)
 {
-    begin_vector_operation(name, site);
+    const Limits limits = begin_typed(name, operands, site);
     require_aligned(operands);
+    return limits;
 }
 
 Walk::Walk(const char* name, const Extent& extent, std::initializer_list<const Operand*> operands, Site site)
+    : limits_(begin_typed(name, operands, site))
 {
-    begin_vector_operation(name, site);
     mask_ = effective_mask(extent);
     unsigned widest = 8;
     element_.integer = true;
@@ -121,6 +144,32 @@ Walk::Walk(const char* name, const Extent& extent, std::initializer_list<const O
     if (mask_.counts && seamless_) mask_.bits[0] = std::min<uint64_t>(mask_.bits[0], kMostElements);
     repeats_ = std::min(repeats_, kMostElements / lanes_);
     if (repeats_ > 0) require_aligned(operands);
+    require_form(extent, operands);
+    for (auto source = operands.begin() + 1; source != operands.end(); source++)
+        require_lawful_overlap(*this, **operands.begin(), **source);
+}
+
+void Walk::require_form(const Extent& extent, std::initializer_list<const Operand*> operands) const
+{
+    if (limits_.demands(Limit::ScalarLast)) {
+        const auto is_given = [](const Operand* operand) { return operand->kind != Operand::Kind::Absent; };
+        if ((*std::find_if(std::rbegin(operands), std::rend(operands), is_given))->kind != Operand::Kind::Scalar)
+            report_lacking("takes its scalar last, and not from a tensor,");
+    }
+    if (extent.counted) {
+        if (limits_.demands(Limit::NoCountForm)) report_lacking("has no form that takes a count");
+        return;
+    }
+    const Operand& source = typical(operands);
+    const bool is_usual = (source.bits == 16 || source.bits == 32) && !is_complex(source.type);
+    if ((limits_.demands(Limit::MasksB16B32) && !is_usual) ||
+        (limits_.demands(Limit::HalfWordLanes) && source.bits != 16))
+        report_lacking("takes %s only in the form with a count", name_of(source.type));
+    if (!mask_.counts || extent.counts_each_repeat) limits_.require_repeats(extent.repeats);
+    if (!mask_.counts && extent.sets_mask && !extent.mask.bitwise && extent.mask.words[0] > lanes_ && repeats_ > 0) {
+        Report(Fault::InvalidArgument, "is given a mask of %lld lanes, but a repeat has %u",
+               static_cast<long long>(extent.mask.words[0]), lanes_);
+    }
 }
 
 void Walk::append_runs(std::vector<Run>& runs, size_t repeat) const

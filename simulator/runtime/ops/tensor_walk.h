@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernlint/tensor_ops/operands.h"
-#include "ops/lanes.h"
+#include "ops/limits.h"
 #include "ops/vector_mask.h"
 
 namespace kl::tensor {
@@ -20,10 +20,12 @@ struct Run {
 
 class Walk {
 public:
-    // Starts the operation, applies the extent to the mask register, and checks that the tensors are aligned.
+    // Starts the operation, applies the extent to the mask register, and holds the operands to the chip's limits.
     // The first operand is the destination.
     Walk(const char* name, const Extent& extent, std::initializer_list<const Operand*> operands, Site site);
 
+    Limits limits() const { return limits_; }
+    bool is_seamless() const { return seamless_; }
     unsigned lanes() const { return lanes_; }
     size_t repeats() const { return repeats_; }
     size_t element(const Run& run) const { return run.repeat * lanes_ + run.lane; }
@@ -39,7 +41,9 @@ public:
 
 private:
     void append_runs(std::vector<Run>& runs, size_t repeat) const;
+    void require_form(const Extent& extent, std::initializer_list<const Operand*> operands) const;
 
+    Limits limits_;
     VectorMask mask_;
     unsigned lanes_ = 0;
     unsigned segment_ = 0;  // lanes that are contiguous in every operand
@@ -68,8 +72,8 @@ inline unsigned element_size(const Operand& operand) { return (operand.bits + 7u
 
 // Charges a pass over `bytes` for an operation that has no Walk.
 void charge(trace::Op op, Type type, size_t bytes, unsigned sources = 1);
-// Starts an operation whose tensors must all be aligned. The first is the destination.
-void begin_aligned(const char* name, std::initializer_list<const Operand*> operands, Site site);
+// Starts an operation whose tensors must all be aligned. The first is the destination, and the next gives the type.
+Limits begin_aligned(const char* name, std::initializer_list<const Operand*> operands, Site site);
 
 // The vendor's library builds some operations from several instructions, and puts barriers between them.
 struct Composite {

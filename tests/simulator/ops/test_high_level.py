@@ -94,7 +94,7 @@ def layers():
     shares, largest = np.exp(x) / np.exp(x).sum(1)[:, None], np.maximum(x.max(1)[:, None], z_blocks)
     carried = np.exp(z_blocks - largest) * y_blocks + np.exp(x - largest).sum(1)[:, None]
     rows, flash = "{}, {3, 32, 3, 32}", "SoftmaxFlashV2<float, true>"
-    groups = x.reshape(2, 3, 16)
+    groups, deep = x.reshape(2, 3, 16), 2 * x + y
     grouped = (groups - groups.mean((1, 2), keepdims=True)) / np.sqrt(groups.var((1, 2), keepdims=True) + 40)
     results = {
         f"LogSoftMax(out, fresh, fresh[32], a, {SCRATCH}, {rows})": np.log10(shares),
@@ -110,9 +110,41 @@ def layers():
         "GroupNorm(out, fresh, fresh[8], a, b, c, 40, {1, 6, 16, 2, 3, 16})": (
             grouped.reshape(6, 16) * y[0, :6, None] + z[0, :6, None]
         ),
+        "DeepNorm(out, fresh, fresh[8], a, b, c, b, 2, 40, {1, 3, 32, 32})": (
+            (deep - deep.mean(1)[:, None]) / np.sqrt(deep.var(1)[:, None] + 40) * y[0] + z[0]
+        ),
+        "DeepNorm(fresh, fresh[96], out, a, b, c, b, 2, 40, {1, 3, 32, 32})": deep.var(1),
+        "LayerNormGradBeta(out, out[32], a, b, {0, 1, 3, 32, 32})": np.append((x * y).sum(0), y.sum(0)),
+        "Adds(out, a, 0, 96); b(8) = 1; AdjustSoftMaxRes(out, b, 0x3f800000, 9, {3, 32, 3, 32})": np.where(
+            np.arange(3)[:, None] == 1, 9, x
+        ),
     }
     for code, result in results.items():
         yield case(code, inputs, result.astype(F32), ulps=8)
+
+
+def padding():
+    x = noise(F32, 64, 1)
+    results = {
+        "Pad(out, a, {1, 2, 7}, {4, 13, 13})": np.pad(x[:52].reshape(4, 13), ((0, 0), (1, 2)), constant_values=7),
+        "Pad(out, a, {0, 2, 7}, {4, 16, 14})": np.where(np.arange(64) % 16 < 14, x, 7),
+        "UnPad(out, a, {0, 3}, {4, 16})": x.reshape(4, 16)[:, :13],
+    }
+    for code, result in results.items():
+        yield case(code, (x,), result)
+    yield case("Pad(out, a, {2, 2, 7}, {4, 13, 13})", (x,), x, faults=("invalid-argument",))
+
+
+def internals():
+    x = noise(F32, 64, 1)
+    counts = "clz(5), bcnt1(7), bcnt0(7), sff1(8), sff0(7), sflbits(-4)"
+    yield case(f"int i = 0; for (int n : {{{counts}}}) out(i++) = n", (x,), np.array([61, 3, 61, 3, 3, 61], I32))
+    yield case("DuplicateImpl((float*)out.GetPhyAddr(), 3, 9)", (x,), np.full(9, 3, F32))
+    there_and_back = (
+        "DataCopyExtParams p{1, 32, 0, 0, 0}; DataCopyPadUB2GMImpl(gm, (float*)a.GetPhyAddr(), p);"
+        "PipeBarrier<PIPE_ALL>(); DataCopyPadGm2UBImpl((float*)out.GetPhyAddr(), gm, p, DataCopyPadExtParams<float>{})"
+    )
+    yield case(f"auto* gm = (float*)GmAlloc(32); {there_and_back}", (x,), x[:8])
 
 
 def quantization():
@@ -148,11 +180,12 @@ def quantization():
         (small, scale, offset),
         (small.reshape(2, 64) + offset) * scale,
     )
-    yield case(
-        "a.SetSize(128); AscendAntiQuant<int8_t, half, false>(out, a, c, b, 2, {1, 64, 1, 64})",
-        (small, scale.astype(F16), offset.astype(F16)),
-        (small.reshape(2, 64) + offset.astype(F16)) * scale.astype(F16),
-    )
+    for shape in (", {1, 64, 1, 64}", ""):
+        yield case(
+            f"a.SetSize(128); AscendAntiQuant<int8_t, half, false>(out, a, c, b, 2{shape})",
+            (small, scale.astype(F16), offset.astype(F16)),
+            (small.reshape(2, 64) + offset.astype(F16)) * scale.astype(F16),
+        )
 
 
 def randomness():
@@ -186,6 +219,7 @@ def saturation():
 
 
 CASES = [*elementwise(), *complex_numbers(), *saturation(), *along_axes(), *layers(), *quantization(), *randomness()]
+CASES += [*padding(), *internals()]
 
 
 @pytest.fixture(scope="module")

@@ -24,6 +24,7 @@ enum Undefined : uint8_t {
     kPadding = 2,       // the filler with which a copy rounds a row up to 32 bytes
     kBeyondBuffer = 4,  // the part of a register load that lies past its buffer
     kInFlight = 8,      // the part of a register load that another pipe may still be writing
+    kSpoiled = 128,     // what an operation leaves in memory that it works in; see SpoilUb
 };
 
 enum class Fault : uint8_t {
@@ -93,6 +94,14 @@ void EndOnScalarUnit(bool stores);
 
 // The UB that no buffer has claimed, which high-level operations use as scratch.
 UbRef SpareUb();
+// The same up to the very end of UB.
+uint32_t UnclaimedUbBytes();
+bool IsClaimed(uint32_t address);
+
+// Writes meaningless values. If they reach an output, that is a fault of this operation, with the literal `why`.
+void SpoilUb(const UbRef& tensor, size_t offset, size_t bytes, Fault kind, const char* why);
+// Whether one operation was the last to write the tensor's first `bytes`, and stopped there.
+bool WasWrittenAsOne(const UbRef& tensor, size_t bytes);
 
 // Records a fault at the current operation, once per kind and line; the run goes on.
 // The message is prefixed with the operation's name, so start with a verb: "reads 64 bytes ...".
@@ -112,5 +121,7 @@ T& PerCore()
 
 // The chip being simulated, as __NPU_ARCH__: 3510 or 2201. The runtime is built once for both.
 int Architecture();
+// Whether that chip only stands in for the one that the program is built for.
+bool BorrowsModel();
 
 }  // namespace kl

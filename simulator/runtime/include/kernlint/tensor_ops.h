@@ -4,6 +4,7 @@
 #include "tensor_ops/addressable.h"
 #include "tensor_ops/arithmetic.h"
 #include "tensor_ops/configured.h"
+#include "tensor_ops/internals.h"
 #include "tensor_ops/math.h"
 #include "tensor_ops/normalize.h"
 #include "tensor_ops/operators.h"

@@ -48,7 +48,7 @@ namespace AscendC {
         kl::tensor::lanewise(#Name, kl::Op::operation, dst, src, {}, {}, kl::tensor::first(count), site); \
     } \
     template <class T, bool isSetMask = true, const ExpConfig& = DEFAULT_EXP_CONFIG> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, kl::tensor::LaneMask mask, uint8_t repeats, \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, kl::tensor::LaneMask mask, int32_t repeats, \
               const UnaryRepeatParams& strides, KL_SITE) \
     { \
         kl::tensor::with_scalar(#Name, kl::Op::operation, dst, src, {}, 1, \
@@ -76,7 +76,7 @@ KL_UNARY(Reciprocal, Reciprocal)
     } \
     template <__VA_ARGS__, bool isSetMask = true, const DivConfig& = DEFAULT_EXP_CONFIG> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<Source>& a, const LocalTensor<Source>& b, \
-              kl::tensor::LaneMask mask, uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE) \
+              kl::tensor::LaneMask mask, int32_t repeats, const BinaryRepeatParams& strides, KL_SITE) \
     { \
         kl::tensor::binary(#Name, kl::Op::operation, kl::tensor::Accumulate::accumulate, dst, a, b, \
                            kl::tensor::repeat(mask, repeats, isSetMask), &strides, site); \
@@ -119,7 +119,7 @@ KL_TWO_TYPES(SubReluCast, SubRelu, No)
     } \
     template <class = BinaryDefaultType, bool isSetMask = true, const BinaryConfig& config = DEFAULT_BINARY_CONFIG, \
               class T, class A, class B> \
-    void Name(const LocalTensor<T>& dst, const A& a, const B& b, kl::tensor::LaneMask mask, uint8_t repeats, \
+    void Name(const LocalTensor<T>& dst, const A& a, const B& b, kl::tensor::LaneMask mask, int32_t repeats, \
               const UnaryRepeatParams& strides, KL_SITE) \
     { \
         kl::tensor::with_scalar(#Name, kl::Op::operation, dst, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), \
@@ -147,7 +147,7 @@ KL_WITH_SCALAR(LeakyRelu, LeakyRelu)
     } \
     template <class T, bool isSetMask = true> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, PrimT<T> places, kl::tensor::LaneMask mask, \
-              uint8_t repeats, const UnaryRepeatParams& strides, bool rounds = false, KL_SITE) \
+              int32_t repeats, const UnaryRepeatParams& strides, bool rounds = false, KL_SITE) \
     { \
         kl::tensor::with_scalar(#Name, rounds && std::is_signed_v<T> ? kl::Op::rounding_operation : kl::Op::Name, dst, \
                                 src, kl::tensor::operand<T>(places), 1, kl::tensor::repeat(mask, repeats, isSetMask), \
@@ -166,7 +166,7 @@ void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, PrimT<U> scalar,
 
 template <class T, class U, bool isSetMask = true>
 void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, PrimT<U> scalar, kl::tensor::LaneMask mask,
-          uint8_t repeats, const UnaryRepeatParams& strides, KL_SITE)
+          int32_t repeats, const UnaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::with_scalar("Axpy", kl::Op::MulAdd, dst, src, kl::tensor::operand<U>(scalar), 1,
                             kl::tensor::repeat(mask, repeats, isSetMask), &strides, site);
@@ -181,7 +181,7 @@ void Duplicate(const LocalTensor<T>& dst, const Value& value, int32_t count, KL_
 }
 
 template <class T, bool isSetMask = true>
-void Duplicate(const LocalTensor<T>& dst, PrimT<T> value, kl::tensor::LaneMask mask, uint8_t repeats,
+void Duplicate(const LocalTensor<T>& dst, PrimT<T> value, kl::tensor::LaneMask mask, int32_t repeats,
                uint16_t blockStride, uint8_t repeatStride, KL_SITE)
 {
     kl::tensor::lanewise("Duplicate", kl::Op::Move, kl::tensor::Operand(dst).strided(blockStride, repeatStride),
@@ -195,13 +195,13 @@ void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, 
 }
 
 template <class T, bool isSetMask = true>
-void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, kl::tensor::LaneMask mask, uint8_t repeats,
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, kl::tensor::LaneMask mask, int32_t repeats,
           const CopyRepeatParams& strides, KL_SITE)
 {
-    kl::tensor::lanewise("Copy", kl::Op::Move,
-                         kl::tensor::Operand(dst).strided(strides.dstStride, strides.dstRepeatSize),
-                         kl::tensor::Operand(src).strided(strides.srcStride, strides.srcRepeatSize), {}, {},
-                         kl::tensor::Extent{mask, repeats, false, isSetMask, true}, site);
+    kl::tensor::lanewise(
+        "Copy", kl::Op::Move, kl::tensor::Operand(dst).strided(strides.dstStride, strides.dstRepeatSize),
+        kl::tensor::Operand(src).strided(strides.srcStride, strides.srcRepeatSize), {}, {},
+        kl::tensor::Extent{mask, kl::tensor::repeat(mask, repeats).repeats, false, isSetMask, true}, site);
 }
 
 template <class T, class U>
@@ -212,7 +212,7 @@ void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, 
 
 template <class T, class U, bool isSetMask = true>
 void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, kl::tensor::LaneMask mask,
-          uint8_t repeats, const UnaryRepeatParams& strides, KL_SITE)
+          int32_t repeats, const UnaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::cast(dst, src, mode, kl::tensor::repeat(mask, repeats, isSetMask), &strides, site);
 }
@@ -234,7 +234,7 @@ void CreateVecIndex(const LocalTensor<T>& dst, PrimT<T> start, uint32_t count, K
 }
 
 template <class T>
-void CreateVecIndex(const LocalTensor<T>& dst, PrimT<T> start, kl::tensor::LaneMask mask, uint8_t repeats,
+void CreateVecIndex(const LocalTensor<T>& dst, PrimT<T> start, kl::tensor::LaneMask mask, int32_t repeats,
                     uint16_t blockStride, uint8_t repeatStride, KL_SITE)
 {
     kl::tensor::count_up("CreateVecIndex", kl::tensor::Operand(dst).strided(blockStride, repeatStride),

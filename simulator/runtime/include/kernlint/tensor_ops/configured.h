@@ -23,7 +23,7 @@ namespace AscendC {
     template <KL_CONFIG, class T, class U> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, uint32_t count, KL_SITE) \
     { \
-        kl::tensor::composite(#Name, kl::Op::operation, dst, src, {}, count, site); \
+        kl::tensor::composite(#Name, kl::Op::operation, dst, src, {}, count, {}, site); \
     } \
     template <KL_CONFIG, class T, class U> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<U>& src, const kl::tensor::Scratch&, uint32_t count, \
@@ -42,7 +42,7 @@ KL_UNARY(BitwiseNot, Not)
     template <KL_CONFIG, class T, class U> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<U>& a, const LocalTensor<U>& b, uint32_t count, KL_SITE) \
     { \
-        kl::tensor::composite(#Name, kl::Op::operation, dst, a, b, count, site); \
+        kl::tensor::composite(#Name, kl::Op::operation, dst, a, b, count, {}, site); \
     }
 KL_BINARY(LogicalAnd, LogicalAnd)
 KL_BINARY(LogicalOr, LogicalOr)
@@ -75,8 +75,8 @@ template <KL_CONFIG, class T, class Low, class High>
 void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Low& low, const High& high, uint32_t count,
            KL_SITE)
 {
-    kl::tensor::composite("Clamp", kl::Op::Max, dst, src, kl::tensor::operand<T>(low), count, site);
-    kl::tensor::composite("Clamp", kl::Op::Min, dst, dst, kl::tensor::operand<T>(high), count, site);
+    kl::tensor::composite("Clamp", kl::Op::Max, dst, src, kl::tensor::operand<T>(low), count, {}, site);
+    kl::tensor::composite("Clamp", kl::Op::Min, dst, dst, kl::tensor::operand<T>(high), count, {}, site);
 }
 
 // Declared with and without a scratch tensor, which is the argument.
@@ -91,8 +91,8 @@ void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Low& low,
     void SinCos(const LocalTensor<T>& sines, const LocalTensor<T>& cosines, const LocalTensor<T>& src, \
                 __VA_ARGS__ uint32_t count, KL_SITE) \
     { \
-        kl::tensor::composite("SinCos", kl::Op::Sin, sines, src, {}, count, site); \
-        kl::tensor::composite("SinCos", kl::Op::Cos, cosines, src, {}, count, site); \
+        kl::tensor::composite("SinCos", kl::Op::Sin, sines, src, {}, count, {}, site); \
+        kl::tensor::composite("SinCos", kl::Op::Cos, cosines, src, {}, count, {}, site); \
     }
 KL_FUNCTIONS()
 KL_FUNCTIONS(const kl::tensor::Scratch&, )

@@ -1,7 +1,7 @@
 // The 910B compiler's built-ins: one instruction each, on raw pointers, under the mask register.
 #pragma once
 
-#include "kernlint/copy.h"
+#include "internals.h"
 #include "rearrange.h"
 #include "reduce.h"
 #include "select.h"
@@ -9,12 +9,6 @@
 enum Order_t { VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX };
 
 namespace kl::tensor {
-
-template <class T>
-LocalTensor<T> at(const T* pointer)
-{
-    return LocalTensor<T>(TensorAt(pointer));
-}
 
 inline Extent masked(uint8_t repeats) { return repeat(0, repeats, false); }
 

@@ -1,4 +1,4 @@
-// The high-level math and activation functions. They are computed in one step and leave their scratch tensor alone.
+// The high-level math and activation functions. They are computed in one step.
 #pragma once
 
 #include "operands.h"
@@ -8,9 +8,9 @@ namespace kl::tensor {
 using Scratch = LocalTensor<uint8_t>;
 
 // A lane-wise operation that the library builds from several instructions, with barriers between them.
-// A multiply-add adds to `dst`.
+// A multiply-add adds to `dst`. A `scratch` without memory stands for none.
 void composite(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b, uint32_t count,
-               Site site);
+               const UbRef& scratch, Site site);
 // dst = a * activation(b, beta)
 void gated(const char* name, Op activation, const Operand& dst, const Operand& a, const Operand& b, float beta,
            uint32_t count, Site site);
@@ -24,15 +24,16 @@ namespace AscendC {
     template <KL_UNPACK Templates> \
     void Name(KL_UNPACK Parameters, uint32_t count, KL_SITE) \
     { \
+        [[maybe_unused]] const kl::tensor::Scratch scratch; \
         body; \
     } \
     template <KL_UNPACK Templates> \
-    void Name(KL_UNPACK Parameters, const kl::tensor::Scratch&, uint32_t count, KL_SITE) \
+    void Name(KL_UNPACK Parameters, const kl::tensor::Scratch& scratch, uint32_t count, KL_SITE) \
     { \
         body; \
     } \
     template <KL_UNPACK Templates> \
-    void Name(KL_UNPACK Parameters, const kl::tensor::Scratch& = {}, KL_SITE) \
+    void Name(KL_UNPACK Parameters, const kl::tensor::Scratch& scratch = {}, KL_SITE) \
     { \
         const uint32_t count = src.GetSize(); \
         body; \
@@ -71,7 +72,7 @@ struct FmodConfig {
 #define KL_OPTIONS class T, bool isReuseSource = false, const auto &config = DEFAULT_EXP_CONFIG
 #define KL_FUNCTION_WITH(Name, operation, ...) \
     KL_FORMS(Name, (__VA_ARGS__), (const LocalTensor<T>& dst, const LocalTensor<T>& src), \
-             kl::tensor::composite(#Name, kl::Op::operation, dst, src, {}, count, site))
+             kl::tensor::composite(#Name, kl::Op::operation, dst, src, {}, count, scratch.ub, site))
 #define KL_FUNCTION(Name) KL_FUNCTION_WITH(Name, Name, KL_OPTIONS)
 KL_FUNCTION(Sign)
 KL_FUNCTION(Log2)
@@ -108,15 +109,16 @@ KL_FUNCTION_WITH(Exp, Exp, class T, uint8_t taylorExpandLevel, bool isReuseSourc
 
 #define KL_TWO_OPERANDS(Name) \
     KL_FORMS(Name, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& other), \
-             kl::tensor::composite(#Name, kl::Op::Name, dst, src, other, count, site))
+             kl::tensor::composite(#Name, kl::Op::Name, dst, src, other, count, scratch.ub, site))
 KL_TWO_OPERANDS(Xor)
 KL_TWO_OPERANDS(Fmod)
 KL_TWO_OPERANDS(Hypot)
 KL_TWO_OPERANDS(Power)
 KL_FORMS(Power, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& src, PrimT<T> exponent),
-         kl::tensor::composite("Power", kl::Op::Power, dst, src, kl::tensor::operand<T>(exponent), count, site))
+         kl::tensor::composite("Power", kl::Op::Power, dst, src, kl::tensor::operand<T>(exponent), count, scratch.ub,
+                               site))
 KL_FORMS(Power, (KL_OPTIONS), (const LocalTensor<T>& dst, PrimT<T> base, const LocalTensor<T>& src),
-         kl::tensor::composite("Power", kl::Op::Power, dst, kl::tensor::operand<T>(base), src, count, site))
+         kl::tensor::composite("Power", kl::Op::Power, dst, kl::tensor::operand<T>(base), src, count, scratch.ub, site))
 KL_FORMS(SwiGLU, (KL_OPTIONS),
          (const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gate, float beta),
          kl::tensor::gated("SwiGLU", kl::Op::Swish, dst, src, gate, beta, count, site))
@@ -129,7 +131,7 @@ KL_FORMS(ReGlu, (KL_OPTIONS), (const LocalTensor<T>& dst, const LocalTensor<T>& 
     template <class T, bool isReuseSource = false> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, PrimT<T> bound, uint32_t count, KL_SITE) \
     { \
-        kl::tensor::composite(#Name, kl::Op::operation, dst, src, kl::tensor::operand<T>(bound), count, site); \
+        kl::tensor::composite(#Name, kl::Op::operation, dst, src, kl::tensor::operand<T>(bound), count, {}, site); \
     } \
     template <class T, bool isReuseSource = false> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const kl::tensor::Scratch&, PrimT<T> bound, \
@@ -143,26 +145,26 @@ KL_CLAMP(ClampMin, Max)
 template <class T, bool isReuseSource = false>
 void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, PrimT<T> beta, KL_SITE)
 {
-    kl::tensor::composite("Swish", kl::Op::Swish, dst, src, kl::tensor::operand<T>(beta), count, site);
+    kl::tensor::composite("Swish", kl::Op::Swish, dst, src, kl::tensor::operand<T>(beta), count, {}, site);
 }
 
 template <class T, bool isReuseSource = false>
 void Silu(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, KL_SITE)
 {
-    kl::tensor::composite("Silu", kl::Op::Swish, dst, src, kl::tensor::operand<T>(1), count, site);
+    kl::tensor::composite("Silu", kl::Op::Swish, dst, src, kl::tensor::operand<T>(1), count, {}, site);
 }
 
 template <class T, class U, bool isReuseSource = false>
 void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, PrimT<U> scalar, const kl::tensor::Scratch&,
           uint32_t count, KL_SITE)
 {
-    kl::tensor::composite("Axpy", kl::Op::MulAdd, dst, src, kl::tensor::operand<U>(scalar), count, site);
+    kl::tensor::composite("Axpy", kl::Op::MulAdd, dst, src, kl::tensor::operand<U>(scalar), count, {}, site);
 }
 
 template <class T, class U>
 void IsFinite(const LocalTensor<U>& dst, const LocalTensor<T>& src, uint32_t count, KL_SITE)
 {
-    kl::tensor::composite("IsFinite", kl::Op::IsFinite, dst, src, {}, count, site);
+    kl::tensor::composite("IsFinite", kl::Op::IsFinite, dst, src, {}, count, {}, site);
 }
 
 #undef KL_CLAMP

@@ -1,4 +1,4 @@
-// The high-level normalisation functions. They work row by row in float, and leave their scratch tensor alone.
+// The high-level normalisation functions. They work row by row in float.
 #pragma once
 
 #include "kernlint/api_tiling.h"
@@ -59,12 +59,16 @@ struct Normalization {
     float epsilon;
     AscendC::NormalizePara shape;
     bool centres = true;
+    Operand addend;  // if present, the input is src * weight + addend
+    float weight = 1;
 };
 
 inline Operand unless(bool absent, const Operand& operand) { return absent ? Operand() : operand; }
 
-void normalize(const char* name, const Normalization& job, Site site);
-void normalize_groups(const Normalization& job, const GroupNormTiling& shape, Site site);
+void normalize(const char* name, const Normalization& job, const UbRef& scratch, Site site);
+void normalize_groups(const Normalization& job, const GroupNormTiling& shape, const UbRef& scratch, Site site);
+void weight_gradients(const Operand& of_gamma, const Operand& of_beta, const Operand& normalized,
+                      const Operand& gradient, AscendC::NormalizePara shape, Site site);
 void welford_update(const Moments& out, const Moments& in, const Operand& src, AscendC::WelfordUpdateParam shape,
                     bool copies_rest, Site site);
 void welford_finalize(const Moments& out, const Moments& in, const Operand& counts, AscendC::WelfordFinalizePara shape,
@@ -74,14 +78,33 @@ void welford_finalize(const Moments& out, const Moments& in, const Operand& coun
 
 namespace AscendC {
 
-// Declared with and without a scratch tensor, which is the argument.
-#define KL_NORMALIZATIONS(...) \
+// Declared with and without a scratch tensor, which is the second argument.
+#define KL_NORMALIZATIONS(given, ...) \
+    template <class T, bool isReuseSource = false, bool isBasicBlock = false> \
+    void DeepNorm(const LocalTensor<T>& dst, const LocalTensor<T>& mean, const LocalTensor<T>& variance, \
+                  const LocalTensor<T>& src, const LocalTensor<T>& sublayer, const LocalTensor<T>& beta, \
+                  const LocalTensor<T>& gamma, __VA_ARGS__ PrimT<T> alpha, PrimT<T> epsilon, \
+                  const DeepNormTiling& tiling, KL_SITE) \
+    { \
+        const NormalizePara shape{tiling.bLength * tiling.sLength, tiling.originalHLength, tiling.hLength}; \
+        kl::tensor::normalize( \
+            "DeepNorm", {dst, src, gamma, beta, {}, {mean, variance}, {}, epsilon, shape, true, sublayer, alpha}, \
+            given, site); \
+    } \
+    template <class T, bool isReuseSource = false> \
+    void LayerNormGradBeta(const LocalTensor<T>& ofGamma, const LocalTensor<T>& ofBeta, \
+                           const LocalTensor<T>& normalized, const LocalTensor<T>& gradient, \
+                           __VA_ARGS__ const LayerNormGradBetaTiling& tiling, KL_SITE) \
+    { \
+        const NormalizePara shape{tiling.bLength * tiling.sLength, tiling.originalHLength, tiling.hLength}; \
+        kl::tensor::weight_gradients(ofGamma, ofBeta, normalized, gradient, shape, site); \
+    } \
     template <class T, bool isBasicBlock = false> \
     void RmsNorm(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gamma, \
                  __VA_ARGS__ PrimT<T> epsilon, const RmsNormTiling& tiling, KL_SITE) \
     { \
         const NormalizePara shape{tiling.bLength * tiling.sLength, tiling.originalHLength, tiling.hLength}; \
-        kl::tensor::normalize("RmsNorm", {dst, src, gamma, {}, {}, {}, {}, epsilon, shape, false}, site); \
+        kl::tensor::normalize("RmsNorm", {dst, src, gamma, {}, {}, {}, {}, epsilon, shape, false}, given, site); \
     } \
     template <class T, bool isReuseSource = false, class Tiling, class = decltype(Tiling::hLength)> \
     void LayerNorm(const LocalTensor<T>& dst, const LocalTensor<T>& mean, const LocalTensor<T>& variance, \
@@ -89,14 +112,15 @@ namespace AscendC {
                    __VA_ARGS__ PrimT<T> epsilon, const Tiling& tiling, KL_SITE) \
     { \
         const NormalizePara shape{tiling.bLength * tiling.sLength, tiling.originalHLength, tiling.hLength}; \
-        kl::tensor::normalize("LayerNorm", {dst, src, gamma, beta, {}, {mean, variance}, {}, epsilon, shape}, site); \
+        kl::tensor::normalize("LayerNorm", {dst, src, gamma, beta, {}, {mean, variance}, {}, epsilon, shape}, given, \
+                              site); \
     } \
     template <class T, bool isReuseSource = false> \
     void GroupNorm(const LocalTensor<T>& dst, const LocalTensor<T>& mean, const LocalTensor<T>& variance, \
                    const LocalTensor<T>& src, const LocalTensor<T>& gamma, const LocalTensor<T>& beta, \
                    __VA_ARGS__ PrimT<T> epsilon, const GroupNormTiling& tiling, KL_SITE) \
     { \
-        kl::tensor::normalize_groups({dst, src, gamma, beta, {}, {mean, variance}, {}, epsilon}, tiling, site); \
+        kl::tensor::normalize_groups({dst, src, gamma, beta, {}, {mean, variance}, {}, epsilon}, tiling, given, site); \
     } \
     template <class U, class T, bool isReuseSource = false, const NormalizeConfig& config = NLCFG_NORM> \
     void Normalize(const LocalTensor<T>& dst, const LocalTensor<float>& rstd, const LocalTensor<float>& mean, \
@@ -114,7 +138,7 @@ namespace AscendC {
                                unless(config.isOnlyOutput, rstd), \
                                epsilon, \
                                shape}, \
-                              site); \
+                              given, site); \
     } \
     template <class U, class T, bool isReuseSource = false, const LayerNormConfig& config = LNCFG_NORM> \
     void LayerNorm(const LocalTensor<T>& dst, const LocalTensor<float>& mean, const LocalTensor<float>& spread, \
@@ -134,7 +158,7 @@ namespace AscendC {
                                unless(config.isOnlyOutput || !config.isOutputRstd, spread), \
                                epsilon, \
                                shape}, \
-                              site); \
+                              given, site); \
     } \
     template <class T, class U, bool isReuseSource = false, const WelfordUpdateConfig& config = WFUPDATE_DEFAULT_CFG> \
     void WelfordUpdate(const LocalTensor<U>& newMean, const LocalTensor<U>& newSquares, const LocalTensor<U>& mean, \
@@ -157,8 +181,8 @@ namespace AscendC {
     { \
         kl::tensor::welford_finalize({mean, variance}, {means, squares}, counts, shape, config.isCorrection, site); \
     }
-KL_NORMALIZATIONS()
-KL_NORMALIZATIONS(const kl::tensor::Scratch&, )
+KL_NORMALIZATIONS({}, )
+KL_NORMALIZATIONS(scratch.ub, const kl::tensor::Scratch& scratch, )
 #undef KL_NORMALIZATIONS
 
 }  // namespace AscendC

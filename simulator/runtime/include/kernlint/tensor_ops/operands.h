@@ -118,6 +118,7 @@ struct LaneMask {
 };
 
 // The elements to work on: the first `count`, or the masked lanes of each repeat.
+// The device takes most repeats as a byte. Ours are wider, so that one that would wrap can be reported.
 // Without `sets_mask`, the mask register decides instead of the argument.
 struct Extent {
     LaneMask mask;

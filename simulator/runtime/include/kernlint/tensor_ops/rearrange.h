@@ -1,6 +1,7 @@
 // Operations that move elements without computing: broadcasts, gathers and transposes.
 #pragma once
 
+#include "kernlint/api_tiling.h"
 #include "operands.h"
 
 namespace AscendC {
@@ -55,6 +56,14 @@ struct TransposeParamsExt {
     TransposeType transposeType = TransposeType::TRANSPOSE_ND2ND_B16;
 };
 
+struct PadParams {
+    uint16_t leftPad = 0, rightPad = 0;
+    int32_t padValue = 0;
+};
+struct UnPadParams {
+    uint16_t leftPad = 0, rightPad = 0;
+};
+
 struct BroadcastTiling {
     uint32_t rank = 0;
     bool padded = false;
@@ -64,15 +73,15 @@ struct BroadcastTiling {
 
 namespace kl::tensor {
 
-void fill_blocks(const Operand& dst, const Operand& src, uint32_t repeats, Site site);
+void fill_blocks(const Operand& dst, const Operand& src, int32_t repeats, Site site);
 void broadcast(const Operand& dst, const Operand& src, const uint32_t* dst_shape, const uint32_t* src_shape,
-               AscendC::BroadcastTiling layout, Site site);
+               AscendC::BroadcastTiling layout, const UbRef& scratch, Site site);
 // `offsets` are in bytes from `base` in `table`.
 void gather(const Operand& dst, const Operand& table, const Operand& offsets, uint32_t base, const Extent& extent,
             Site site);
 void scatter(const Operand& table, const Operand& src, const Operand& offsets, uint32_t base, const Extent& extent,
              Site site);
-void gather_blocks(const Operand& dst, const Operand& table, const Operand& offsets, uint32_t repeats, Site site);
+void gather_blocks(const Operand& dst, const Operand& table, const Operand& offsets, int32_t repeats, Site site);
 // `pattern` is a tensor of bits, or the number of a built-in pattern. Returns how many elements were kept.
 uint64_t gather_mask(const Operand& dst, const Operand& src, const Operand& pattern, bool counted, uint32_t count,
                      const AscendC::GatherMaskParams& params, Site site);
@@ -84,13 +93,16 @@ void interleave(const char* name, bool inverse, const Operand& dst0, const Opera
 void transpose(const Operand& dst, const Operand& src, const AscendC::TransposeParamsExt& params, Site site);
 void transpose_blocks(const uint64_t* dst, const uint64_t* src, unsigned size,
                       const AscendC::TransDataTo5HDParams& params, Site site);
+void pad_rows(const Operand& dst, const Operand& src, const Operand& filler, const AscendC::PadParams& params,
+              const PadTiling& shape, Site site);
+void unpad_rows(const Operand& dst, const Operand& src, uint32_t dropped, const UnPadTiling& shape, Site site);
 
 }  // namespace kl::tensor
 
 namespace AscendC {
 
 template <class T>
-void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats, const BrcbRepeatParams& strides,
+void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t repeats, const BrcbRepeatParams& strides,
           KL_SITE)
 {
     kl::tensor::fill_blocks(kl::tensor::Operand(dst).strided(strides.dstBlkStride, strides.dstRepStride), src, repeats,
@@ -100,9 +112,9 @@ void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats,
 #define KL_BROADCAST(Name) \
     template <class T, int32_t rank, int32_t axis, bool isReuseSource = false> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t dstShape[], \
-              const uint32_t srcShape[], const LocalTensor<uint8_t>& = {}, KL_SITE) \
+              const uint32_t srcShape[], const LocalTensor<uint8_t>& scratch = {}, KL_SITE) \
     { \
-        kl::tensor::broadcast(dst, src, dstShape, srcShape, {rank}, site); \
+        kl::tensor::broadcast(dst, src, dstShape, srcShape, {rank}, scratch.ub, site); \
     }
 KL_BROADCAST(Broadcast)
 KL_BROADCAST(BroadCast)
@@ -119,7 +131,7 @@ template <class T, int constRank = -1, uint32_t* constDstShape = nullptr, uint32
 void Broadcast(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape, const uint32_t* srcShape,
                BroadcastTiling* tiling, KL_SITE)
 {
-    kl::tensor::broadcast(dst, src, dstShape, srcShape, *tiling, site);
+    kl::tensor::broadcast(dst, src, dstShape, srcShape, *tiling, {}, site);
 }
 
 template <class T>
@@ -131,7 +143,7 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTen
 
 template <class T>
 void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets, uint32_t base,
-            kl::tensor::LaneMask mask, uint8_t repeats, uint16_t repeatStride, KL_SITE)
+            kl::tensor::LaneMask mask, int32_t repeats, uint16_t repeatStride, KL_SITE)
 {
     kl::tensor::gather(kl::tensor::Operand(dst).strided(1, repeatStride), src, offsets, base,
                        kl::tensor::repeat(mask, repeats), site);
@@ -146,7 +158,7 @@ void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTe
 
 template <class T>
 void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets, uint32_t base,
-             kl::tensor::LaneMask mask, uint8_t repeats, uint8_t repeatStride, KL_SITE)
+             kl::tensor::LaneMask mask, int32_t repeats, uint8_t repeatStride, KL_SITE)
 {
     kl::tensor::scatter(dst, kl::tensor::Operand(src).strided(1, repeatStride), offsets, base,
                         kl::tensor::repeat(mask, repeats), site);
@@ -154,7 +166,7 @@ void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTe
 
 template <class T>
 void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offsets,
-             uint8_t repeats, const GatherRepeatParams& strides, KL_SITE)
+             int32_t repeats, const GatherRepeatParams& strides, KL_SITE)
 {
     kl::tensor::gather_blocks(kl::tensor::Operand(dst).strided(strides.dstBlkStride, strides.dstRepStride), src,
                               offsets, repeats, site);
@@ -200,6 +212,24 @@ void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Local
 {
     kl::tensor::transpose(dst, src, params, site);
 }
+
+// Declared with and without a scratch tensor, which is the argument.
+#define KL_PADDING(...) \
+    template <class T> \
+    void Pad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const PadParams& params, \
+             __VA_ARGS__ const PadTiling& tiling, KL_SITE) \
+    { \
+        kl::tensor::pad_rows(dst, src, kl::tensor::operand<T>(params.padValue), params, tiling, site); \
+    } \
+    template <class T> \
+    void UnPad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const UnPadParams& params, \
+               __VA_ARGS__ const UnPadTiling& tiling, KL_SITE) \
+    { \
+        kl::tensor::unpad_rows(dst, src, params.rightPad, tiling, site); \
+    }
+KL_PADDING()
+KL_PADDING(const LocalTensor<uint8_t>&, )
+#undef KL_PADDING
 
 template <class T>
 void TransDataTo5HD(const uint64_t dst[], const uint64_t src[], const TransDataTo5HDParams& params, KL_SITE)

@@ -37,10 +37,11 @@ enum class Group : uint8_t { Repeat, Block, Pair };
 
 struct Matrix {
     uint32_t rows, columns, pitch;
+    UbRef scratch;  // without memory if none is given
 };
 
-void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const Extent& extent,
-                bool with_index, Site site);
+void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Operand& src, const UbRef& work,
+                const Extent& extent, bool with_index, Site site);
 void reduce_groups(const char* name, ReduceType kind, Group group, const Operand& dst, uint32_t dst_stride,
                    const Operand& src, const Extent& extent, ReduceOrder order, Site site);
 void reduce_matrix(const char* name, ReduceType kind, bool mean, bool each_row, const Operand& dst, const Operand& src,
@@ -58,18 +59,18 @@ namespace AscendC {
 
 #define KL_REDUCE_ALL(Name, kind) \
     template <class T, bool isSetMask = true> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, int32_t count, \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, int32_t count, \
               bool withIndex = false, KL_SITE) \
     { \
-        kl::tensor::reduce_all(#Name, ReduceType::kind, dst, src, kl::tensor::first(count, isSetMask), withIndex, \
-                               site); \
+        kl::tensor::reduce_all(#Name, ReduceType::kind, dst, src, work.ub, kl::tensor::first(count, isSetMask), \
+                               withIndex, site); \
     } \
     template <class T> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>&, kl::tensor::LaneMask mask, \
-              int32_t repeats, int32_t repeatStride, bool withIndex = false, KL_SITE) \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work, \
+              kl::tensor::LaneMask mask, int32_t repeats, int32_t repeatStride, bool withIndex = false, KL_SITE) \
     { \
         kl::tensor::reduce_all(#Name, ReduceType::kind, dst, kl::tensor::Operand(src).strided(1, repeatStride), \
-                               kl::tensor::repeat(mask, repeats), withIndex, site); \
+                               work.ub, kl::tensor::repeat(mask, repeats), withIndex, site); \
     }
 KL_REDUCE_ALL(ReduceSum, SUM)
 KL_REDUCE_ALL(ReduceMax, MAX)
@@ -141,21 +142,22 @@ KL_LAST_REDUCTION(GetReduceRepeatSumSpr, GetReduceRepeatMaxMinSpr)
 KL_LAST_REDUCTION(GetAccVal, GetReduceMaxMinCount)
 #undef KL_LAST_REDUCTION
 
-// The last arguments are the function's first.
+// The last arguments are the function's first. The 910B takes rows to be padded, whatever it is told.
 #define KL_REDUCE_AXIS(Name, function, ...) \
+    template <class T, class Axes, bool isReuseSource = false> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch, \
+              const uint32_t shape[], bool padded, KL_SITE) \
+    { \
+        constexpr uint32_t block = kl::kBlockBytes / sizeof(T); \
+        const uint32_t pitch = \
+            padded || kl::Architecture() == 2201 ? (shape[1] + block - 1) / block * block : shape[1]; \
+        kl::tensor::function(__VA_ARGS__ std::is_same_v<Axes, Pattern::Reduce::AR>, dst, src, \
+                             {shape[0], shape[1], pitch, isReuseSource ? src.ub : scratch.ub}, site); \
+    } \
     template <class T, class Axes, bool isReuseSource = false> \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t shape[], bool padded, KL_SITE) \
     { \
-        constexpr uint32_t block = kl::kBlockBytes / sizeof(T); \
-        const uint32_t pitch = padded ? (shape[1] + block - 1) / block * block : shape[1]; \
-        kl::tensor::function(__VA_ARGS__ std::is_same_v<Axes, Pattern::Reduce::AR>, dst, src, \
-                             {shape[0], shape[1], pitch}, site); \
-    } \
-    template <class T, class Axes, bool isReuseSource = false> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, \
-              const uint32_t shape[], bool padded, KL_SITE) \
-    { \
-        Name<T, Axes>(dst, src, shape, padded, site); \
+        Name<T, Axes, isReuseSource>(dst, src, LocalTensor<uint8_t>(), shape, padded, site); \
     }
 KL_REDUCE_AXIS(ReduceSum, reduce_matrix, "ReduceSum", ReduceType::SUM, false, )
 KL_REDUCE_AXIS(ReduceMean, reduce_matrix, "ReduceMean", ReduceType::SUM, true, )
@@ -168,31 +170,31 @@ KL_REDUCE_AXIS(ReduceProd, multiply_matrix, )
 
 #define KL_REDUCE_ROWS(Name, mean, ...) \
     template <class T, __VA_ARGS__> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& shape, KL_SITE) \
-    { \
-        kl::tensor::reduce_matrix(#Name, ReduceType::SUM, mean, true, dst, src, {shape.outter, shape.n, shape.inner}, \
-                                  site); \
-    } \
-    template <class T, __VA_ARGS__> \
-    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch, \
               const SumParams& shape, KL_SITE) \
     { \
-        Name(dst, src, shape, site); \
+        kl::tensor::reduce_matrix(#Name, ReduceType::SUM, mean, true, dst, src, \
+                                  {shape.outter, shape.n, shape.inner, scratch.ub}, site); \
+    } \
+    template <class T, __VA_ARGS__> \
+    void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& shape, KL_SITE) \
+    { \
+        Name(dst, src, LocalTensor<uint8_t>(), shape, site); \
     }
 KL_REDUCE_ROWS(Sum, false, auto...)
 KL_REDUCE_ROWS(Mean, true, class Accumulator = T, auto...)
 #undef KL_REDUCE_ROWS
 
-#define KL_CUM_SUM(...) \
+#define KL_CUM_SUM(given, ...) \
     template <class T, const CumSumConfig& config = defaultCumSumConfig> \
     void CumSum(const LocalTensor<T>& dst, const LocalTensor<T>& lastRow, const LocalTensor<T>& src, \
                 __VA_ARGS__ const CumSumInfo& shape, KL_SITE) \
     { \
         kl::tensor::running_sums(config.isLastAxis, dst, config.outputLastRow ? lastRow : kl::tensor::Operand(), src, \
-                                 {shape.outter, shape.inner, shape.inner}, site); \
+                                 {shape.outter, shape.inner, shape.inner, given}, site); \
     }
-KL_CUM_SUM()
-KL_CUM_SUM(const LocalTensor<uint8_t>&, )
+KL_CUM_SUM({}, )
+KL_CUM_SUM(scratch.ub, const LocalTensor<uint8_t>& scratch, )
 #undef KL_CUM_SUM
 
 }  // namespace AscendC

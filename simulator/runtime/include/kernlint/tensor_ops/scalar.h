@@ -134,6 +134,14 @@ struct NumericLimits {
 
 }  // namespace AscendC
 
+// The compiler's built-ins behind the bit counts.
+inline int64_t clz(uint64_t value) { return AscendC::CountLeadingZero(value); }
+inline int64_t bcnt0(uint64_t value) { return AscendC::GetBitCount<0>(value); }
+inline int64_t bcnt1(uint64_t value) { return AscendC::GetBitCount<1>(value); }
+inline int64_t sff0(uint64_t value) { return AscendC::GetSFFValue<0>(value); }
+inline int64_t sff1(uint64_t value) { return AscendC::GetSFFValue<1>(value); }
+inline int64_t sflbits(int64_t value) { return AscendC::CountBitsCntSameAsSignBit(value); }
+
 template <class Format>
 struct std::numeric_limits<kl::Float16<Format>> {
     using Number = kl::Float16<Format>;

@@ -21,7 +21,7 @@ void compare(const char* name, AscendC::CMPMODE mode, const Operand& bits, const
 void select(AscendC::SELMODE mode, const Operand& dst, const Operand& bits, const Operand& a, const Operand& b,
             const Extent& extent, const BinaryRepeatParams* strides, Site site);
 // Takes `a` where an element of `choices` is 0, and `b` elsewhere.
-void select_by_element(const Operand& dst, const Operand& a, const Operand& b, const Operand& choices,
+void select_by_element(const char* name, const Operand& dst, const Operand& a, const Operand& b, const Operand& choices,
                        AscendC::SelectWithBytesMaskShapeInfo shape, Site site);
 void get_compare_mask(const Operand& dst, Site site);
 void set_compare_mask(const Operand& src, Site site);
@@ -42,7 +42,7 @@ void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTens
 
 template <class T, class U, bool isSetMask = true>
 void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode,
-             kl::tensor::LaneMask mask, uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE)
+             kl::tensor::LaneMask mask, int32_t repeats, const BinaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::compare("Compare", mode, dst, a, b, kl::tensor::repeat(mask, repeats, isSetMask), strides, site);
 }
@@ -66,7 +66,7 @@ void Compare(const LocalTensor<T>& a, const LocalTensor<T>& b, CMPMODE mode, kl:
     } \
     template <class T, class U, bool isSetMask = true> \
     void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, PrimT<T> scalar, CMPMODE mode, \
-              kl::tensor::LaneMask mask, uint8_t repeats, const UnaryRepeatParams& strides, KL_SITE) \
+              kl::tensor::LaneMask mask, int32_t repeats, const UnaryRepeatParams& strides, KL_SITE) \
     { \
         kl::tensor::compare(#Name, mode, dst, src, kl::tensor::operand<T>(scalar), \
                             kl::tensor::repeat(mask, repeats, isSetMask), \
@@ -89,21 +89,21 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, c
 template <class = BinaryDefaultType, class = BinaryDefaultType, bool isSetMask = true, class T, class U, class A,
           class B>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const A& a, const B& b, SELMODE mode,
-            kl::tensor::LaneMask mask, uint8_t repeats, const BinaryRepeatParams& strides, KL_SITE)
+            kl::tensor::LaneMask mask, int32_t repeats, const BinaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::select(mode, dst, bits, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b),
                        kl::tensor::repeat(mask, repeats), &strides, site);
 }
 
 template <class T, SELMODE mode>
-void Select(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, uint8_t repeats,
+void Select(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, int32_t repeats,
             const BinaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::select(mode, dst, {}, a, b, kl::tensor::repeat(0, repeats, false), &strides, site);
 }
 
 template <class T, class U>
-void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, uint8_t repeats,
+void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& a, int32_t repeats,
             const BinaryRepeatParams& strides, KL_SITE)
 {
     kl::tensor::select(SELMODE::VSEL_TENSOR_SCALAR_MODE, dst, bits, a, {}, kl::tensor::repeat(0, repeats, false),
@@ -115,8 +115,8 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
     void Name(const LocalTensor<T>& dst, const A& a, const B& b, const LocalTensor<U>& choices, \
               const LocalTensor<uint8_t>&, const SelectWithBytesMaskShapeInfo& shape, KL_SITE) \
     { \
-        kl::tensor::select_by_element(dst, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), choices, shape, \
-                                      site); \
+        kl::tensor::select_by_element("Select", dst, kl::tensor::operand<T>(a), kl::tensor::operand<T>(b), choices, \
+                                      shape, site); \
     }
 KL_SELECT_BY_ELEMENT(Select)
 KL_SELECT_BY_ELEMENT(SelectWithBytesMask)
@@ -126,8 +126,8 @@ template <class T, class A, class B, class U>
 void Where(const LocalTensor<T>& dst, const A& ifTrue, const B& ifFalse, const LocalTensor<U>& condition,
            uint32_t count, KL_SITE)
 {
-    kl::tensor::select_by_element(dst, kl::tensor::operand<T>(ifFalse), kl::tensor::operand<T>(ifTrue), condition,
-                                  {1, count, count}, site);
+    kl::tensor::select_by_element("Where", dst, kl::tensor::operand<T>(ifFalse), kl::tensor::operand<T>(ifTrue),
+                                  condition, {1, count, count}, site);
 }
 
 template <class T>

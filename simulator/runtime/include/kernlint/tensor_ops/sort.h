@@ -63,7 +63,7 @@ namespace kl::tensor {
 
 // Makes `count` records and sorts each run of `run` of them.
 void sort_records(const char* name, const Operand& dst, const Operand& scores, const Operand& indices, uint32_t count,
-                  uint32_t run, Site site);
+                  uint32_t run, const UbRef& scratch, Site site);
 void merge_records(const Operand& dst, const Operand (&lists)[4], const AscendC::MrgSort4Info& info, Site site);
 const uint16_t* merged_counts();
 void split_records(const Operand& scores, const Operand& indices, const Operand& src, uint32_t count, Site site);
@@ -78,6 +78,7 @@ struct Ranking {
     AscendC::TopKInfo shape;
     bool largest;
     bool packed;  // each row has its own source indices, and its results are not padded to whole blocks
+    UbRef scratch;
 };
 void top_k(const Ranking& job, Site site);
 
@@ -99,14 +100,15 @@ template <class T>
 void Sort32(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
             int32_t repeats, KL_SITE)
 {
-    kl::tensor::sort_records("Sort32", dst, scores, indices, 32 * repeats, 32, site);
+    kl::tensor::sort_records("Sort32", dst, scores, indices, 32 * repeats, 32, {}, site);
 }
 
 template <class T, bool isFullSort>
 void Sort(const LocalTensor<T>& dst, const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices,
-          const LocalTensor<T>&, int32_t repeats, KL_SITE)
+          const LocalTensor<T>& scratch, int32_t repeats, KL_SITE)
 {
-    kl::tensor::sort_records("Sort", dst, scores, indices, 32 * repeats, isFullSort ? 32 * repeats : 32, site);
+    kl::tensor::sort_records("Sort", dst, scores, indices, 32 * repeats, isFullSort ? 32 * repeats : 32, scratch.ub,
+                             site);
 }
 
 template <class T>
@@ -159,7 +161,7 @@ KL_SORT_VALUES(uint32_t count)
 KL_SORT_VALUES(const LocalTensor<uint8_t>&, uint32_t count)
 #undef KL_SORT_VALUES
 
-#define KL_TOP_K(...) \
+#define KL_TOP_K(given, ...) \
     template <class T, bool isInitIndex = false, bool isHasfinish = false, bool isReuseSrc = false, \
               TopKMode mode = TopKMode::TOPK_NORMAL, const TopKConfig& config = defaultTopKConfig> \
     void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices, const LocalTensor<T>& src, \
@@ -169,11 +171,11 @@ KL_SORT_VALUES(const LocalTensor<uint8_t>&, uint32_t count)
         const kl::tensor::Operand none; \
         const bool largest = config.order == TopKOrder::UNSET ? isLargest : config.order == TopKOrder::LARGEST; \
         kl::tensor::top_k({values, indices, src, isInitIndex ? srcIndices : none, isHasfinish ? finished : none, k, \
-                           shape, largest, mode == TopKMode::TOPK_NSMALL}, \
+                           shape, largest, mode == TopKMode::TOPK_NSMALL, given}, \
                           site); \
     }
-KL_TOP_K()
-KL_TOP_K(const LocalTensor<uint8_t>&, )
+KL_TOP_K({}, )
+KL_TOP_K(scratch.ub, const LocalTensor<uint8_t>& scratch, )
 #undef KL_TOP_K
 
 }  // namespace AscendC

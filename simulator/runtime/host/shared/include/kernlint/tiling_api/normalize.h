@@ -156,18 +156,45 @@ void GetGroupNormNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t bytes, 
     kl::scratch::Store(plain, result);
 }
 
+inline bool GetDeepNormMaxMinTmpSize(const ge::Shape& shape, uint32_t bytes, bool reuse, bool, uint32_t& maxValue,
+                                     uint32_t& minValue)
+{
+    GetLayerNormMaxMinTmpSize(shape, bytes, reuse, maxValue, minValue);
+    return true;
+}
+
+template <class Tiling>
+bool GetDeepNormTilingInfo(const ge::Shape& shape, const ge::Shape& unpadded, uint32_t, uint32_t, bool, bool,
+                           Tiling& result)
+{
+    auto plain = kl::scratch::WithRows<tiling::DeepNormTiling>(shape, kl::scratch::Last(unpadded));
+    plain.meanVarSize = plain.bLength * plain.sLength;
+    plain.inputXSize = plain.meanVarSize * plain.hLength;
+    kl::scratch::Store(plain, result);
+    return true;
+}
+
+inline void GetLayerNormGradBetaMaxMinTmpSize(const ge::Shape& shape, uint32_t bytes, bool reuse, uint32_t& maxValue,
+                                              uint32_t& minValue)
+{
+    GetLayerNormMaxMinTmpSize(shape, bytes, reuse, maxValue, minValue);
+}
+
+template <class Tiling>
+void GetLayerNormGradBetaNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t, bool, Tiling& result)
+{
+    auto plain = kl::scratch::WithRows<tiling::LayerNormGradBetaTiling>(shape, kl::scratch::Last(shape));
+    plain.bsLength = plain.bLength * plain.sLength;
+    plain.bshLength = plain.bsLength * plain.hLength;
+    kl::scratch::Store(plain, result);
+}
+
 // Declared, and not simulated, like the functions that they serve.
-bool GetDeepNormMaxMinTmpSize(const ge::Shape&, uint32_t, bool, bool, uint32_t&, uint32_t&);
 bool GetBatchNormMaxMinTmpSize(const ge::Shape&, const ge::Shape&, uint32_t, bool, uint32_t&, uint32_t&, bool = false);
 void GetLayerNormGradMaxMinTmpSize(const ge::Shape&, uint32_t, bool, uint32_t&, uint32_t&);
-void GetLayerNormGradBetaMaxMinTmpSize(const ge::Shape&, uint32_t, bool, uint32_t&, uint32_t&);
-template <class Tiling>
-bool GetDeepNormTilingInfo(const ge::Shape&, const ge::Shape&, uint32_t, uint32_t, bool, bool, Tiling&);
 template <class Tiling>
 bool GetBatchNormNDTilingInfo(const ge::Shape&, const ge::Shape&, uint32_t, uint32_t, bool, Tiling&, bool = false);
 template <class Tiling>
 void GetLayerNormGradNDTilingInfo(const ge::Shape&, uint32_t, uint32_t, bool, Tiling&);
-template <class Tiling>
-void GetLayerNormGradBetaNDTilingInfo(const ge::Shape&, uint32_t, uint32_t, bool, Tiling&);
 
 }  // namespace AscendC

@@ -70,7 +70,9 @@ void apply_logic(Op op, Chunk<T>& lanes, const char* elements)
     case Op::LogicalAnd: EACH_LANE(a && b);
     case Op::LogicalOr: EACH_LANE(a || b);
     case Op::LogicalXor: EACH_LANE(!a != !b);
-    default: unsupported(elements);
+    default:
+        if (!is_refused()) unsupported(elements);
+        EACH_LANE(a);
     }
 }
 

@@ -18,6 +18,7 @@ struct SpecialRegisters {
 struct {
     const char* name;
     Site site;
+    bool refused = false;
 } current;
 
 uint64_t field(int low, int high) { return ~uint64_t{0} >> (63 - high + low) << low; }
@@ -55,6 +56,7 @@ void begin_vector_operation(const char* name, Site site)
 }
 
 const char* current_name() { return current.name; }
+bool& is_refused() { return current.refused; }
 Site current_site() { return current.site; }
 
 void unsupported(const char* what)

@@ -76,6 +76,8 @@ inline trace::Element cost_element(Type type) { return {uint8_t(size_of(type)), 
 void begin_vector_operation(const char* name, Site site);
 const char* current_name();
 Site current_site();
+// Whether it has been reported as something that the chip lacks. Its results then do not matter.
+bool& is_refused();
 [[noreturn]] void unsupported(const char* what);
 
 }  // namespace kl

@@ -97,6 +97,7 @@ void report_lacking(const char* format, ...)
     va_start(arguments, format);
     std::vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    is_refused() = true;
     Report(Fault::InvalidArgument, "%s on %s", text, Architecture() == 2201 ? "ascend910b" : "ascend950");
 }
 

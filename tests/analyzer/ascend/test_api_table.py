@@ -65,7 +65,7 @@ def overloads(headers):
     """The parameters of each declaration of each function."""
     code = " ".join(re.sub(r"(?m)^#.*", "", headers).split())
     found = defaultdict(list)
-    for name, parameters in re.findall(r"\b(?:void|MaskReg|AddrReg) (\w+)\(([^;]*?)\) ?[{;]", code):
+    for name, parameters in re.findall(r"\b(?:void|bool|MaskReg|AddrReg) (\w+)\(([^;]*?)\) ?[{;]", code):
         found[name].append([each for each in re.split(r", (?![^<{]*[>}])", parameters) if "::kl::Site" not in each])
     return found
 

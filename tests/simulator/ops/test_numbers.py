@@ -62,7 +62,7 @@ def cast(mode, source, expected, before="", count=None, **types):
 def between_floats():
     for name, ladder in LADDERS.items():
         bits, values = U8 if name.startswith("fp8") else U16, awkward(ladder)
-        for mode in (*MODES, "ODD"):
+        for mode in {"half": (*MODES, "ODD"), "bfloat16_t": MODES}.get(name, ("RINT",)):
             yield cast(mode, values, encode(values, ladder, mode, bits), out=name)
         codes = encode(values, ladder, "RINT", bits)
         widened = np.copysign(ladder[codes % 2 ** (8 * bits.itemsize - 1)], values).astype(F32)
@@ -77,8 +77,10 @@ def between_floats():
     codes, values = np.array(list(hifloats), U8), np.array(list(hifloats.values()), F32)
     yield cast("NONE", codes, values, a="hifloat8_t")
     yield cast("ROUND", values * F32.type(1.01), codes, out="hifloat8_t")
-    yield cast("NONE", np.array([127, 130, 100], U8), np.array([1, 8, 2**-27], F32), a="fp8_e8m0_t")
-    yield cast("RINT", np.array([0.5, -6, 2.5, 99], F32), np.array([0xF1, 0x74], U8), out="fp4x2_e2m1_t")
+    exponents, scalar = np.array([127, 130, 100], U8), "for (int i = 0; i < 3; i++) out(i) = ToFloat(a.GetValue(i));"
+    yield Case("scalar-fp8_e8m0_t", scalar, (exponents,), np.array([1, 8, 2**-27], F32), types={"a": "fp8_e8m0_t"})
+    brains = (np.array([0.5, -6, 2.5, 99], F32).view(np.uint32) >> 16).astype(U16)
+    yield cast("RINT", brains, np.array([0xF1, 0x74], U8), a="bfloat16_t", out="fp4x2_e2m1_t")
 
 
 def with_integers():

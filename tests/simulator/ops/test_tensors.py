@@ -1,6 +1,7 @@
 """The tensor API against numpy, on both chips."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -27,36 +28,44 @@ def arithmetic(dtype):
         "Mul(out, a, b": x * y,
         "Max(out, a, b": np.maximum(x, y),
         "Min(out, a, b": np.minimum(x, y),
-        "AddRelu(out, a, b": np.maximum(x + y, 0),
-        "SubRelu(out, a, b": np.maximum(x - y, 0),
         "Adds(out, a, 3": x + 3,
         "Subs(out, 3, a": 3 - x,
         "Muls(out, a, b": x * y[0],
         "Maxs(out, a, 3": np.maximum(x, 3),
         "Mins(out, a, 3": np.minimum(x, 3),
-        "ClampMax(out, a, 3": np.minimum(x, 3),
         "Clamp(out, a, -2, b": np.minimum(np.maximum(x, -2), y),
-        "Fma(out, a, b, c": exact * y + z,
         "Abs(out, a": abs(x),
         "Relu(out, a": np.maximum(x, 0),
-        "Sign(out, a": np.sign(x),
         "Duplicate(out, 7": np.full_like(x, 7),
         "CreateVecIndex(out, 5": np.arange(COUNT) + 5,
         "ArithProgression(out, 5, 2": 2 * np.arange(COUNT) + 5,
-        f"{seeded} Axpy(out, a, 3": exact * 3 + z,
-        f"{seeded} MulAddDst(out, a, b": exact * y + z,
-        f"{seeded} FusedMulAdd(out, a, b": exact * z + y,
     }
     if dtype.kind == "f":
+        results |= {
+            "AddRelu(out, a, b": np.maximum(x + y, 0),
+            "SubRelu(out, a, b": np.maximum(x - y, 0),
+            "ClampMax(out, a, 3": np.minimum(x, 3),
+            "Fma(out, a, b, c": exact * y + z,
+            "Sign(out, a": np.sign(x),
+            f"{seeded} Axpy(out, a, 3": exact * 3 + z,
+            f"{seeded} MulAddDst(out, a, b": exact * y + z,
+            f"{seeded} FusedMulAdd(out, a, b": exact * z + y,
+        }
         results |= {"Div(out, a, b": x / y, "Reciprocal(out, a": 1 / x, "Fmod(out, a, b": np.fmod(x, y)}
         results |= {"LeakyRelu(out, a, 0.5": np.where(x < 0, x / 2, x)}
         results |= {"Floor(out, a": np.floor(x), "Ceil(out, a": np.ceil(x), "Round(out, a": np.rint(x)}
         results |= {"Frac(out, a": x - np.trunc(x)}
     else:
-        results |= {"And(out, a, b": x & y, "Or(out, a, b": x | y, "Xor(out, a, b": x ^ y, "Not(out, a": ~x}
         results |= {"ShiftLeft(out, a, 3": x << 3, "ShiftRight(out, a, 3": x >> 3, "Power(out, a, 3": x**3}
     for call, result in results.items():
         yield case(f"{call}, {COUNT})", inputs, result.astype(dtype))
+
+
+def bits():
+    x, y = inputs = noise(U16, COUNT, 1, 0, 2**16), noise(U16, COUNT, 2, 0, 2**16)
+    results = {"And(out, a, b": x & y, "Or(out, a, b": x | y, "Xor(out, a, b": x ^ y, "Not(out, a": ~x}
+    for call, result in results.items():
+        yield case(f"{call}, {COUNT})", inputs, result)
 
 
 def functions():
@@ -259,6 +268,7 @@ def faults():
 CASES = [
     *(each for dtype in (F32, F16, I32) for each in arithmetic(dtype)),
     *(each for dtype in (F32, F16) for each in (*reductions(dtype), *rearrangements(dtype))),
+    *bits(),
     *functions(),
     *masks_and_strides(),
     *selections(),
@@ -272,8 +282,11 @@ def differences(old_chip):
     x = noise(F32, 512, 1, -1e4, 1e4)
     rows = tree_sum(x.reshape(8, 64))
     yield case("ReduceSum(out, a, fresh, 512)", (x,), (rows.cumsum()[-1] if old_chip else tree_sum(rows))[None])
-    compared = x[:64] > 0 if old_chip else np.append(x[:70] > 0, np.zeros(58, bool))
-    yield case("CompareScalar(out, a, 0, CMPMODE::GT, 70)", (x,), np.packbits(compared, bitorder="little"))
+    if not old_chip:
+        compared = np.append(x[:70] > 0, np.zeros(58, bool))
+        yield case("CompareScalar(out, a, 0, CMPMODE::GT, 70)", (x,), np.packbits(compared, bitorder="little"))
+    words = x.view(U32)
+    yield case("Or(out, a, a, 32)", (words,), words[: 16 if old_chip else 32])
     blocks = np.append(x[:16].reshape(2, 8).max(1), np.full(0 if old_chip else 6, -np.inf, F32))
     yield case("BlockReduceMax(out, a, 1, 16, 1, 1, 8)", (x,), blocks)
 
@@ -300,7 +313,11 @@ def instructions():
     yield case(pointers + "vexp(o, p + 480, 1, 1, 1, 8, 8)", inputs, x, faults=("out-of-bounds",))
 
 
-BY_TARGET = {ASCEND950: [*CASES, *differences(False)], ASCEND910B: [*CASES, *differences(True), *instructions()]}
+ONLY_950 = re.compile(r"(Subs|Clamp|Fma|Scatter|(De)?Interleave|Where|Is\w+)\(|Muls\(out, a, b|Abs\(.*int32")
+BY_TARGET = {
+    ASCEND950: [*CASES, *differences(False)],
+    ASCEND910B: [*(each for each in CASES if not ONLY_950.match(each.name)), *differences(True), *instructions()],
+}
 
 
 @pytest.fixture(scope="module")

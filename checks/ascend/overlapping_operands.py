@@ -32,7 +32,7 @@ which get it right. `kernlint sim` checks every call that runs.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.compute_calls import breaches
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, Limit, MemoryExtent, OpKind, Role, Trait
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, Limit, MemoryExtent, Role, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -49,13 +49,11 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 
 
 def _objection(op: Op, chip: Target) -> str | None:
-    if op.kind is not OpKind.COMPUTE or not op.reads:
+    if not op.api.limits or not op.reads:
         return None
     call, result = op.api, op.writes[0]
-    scratch = op.reads[-1]
-    if call.demands(chip, Limit.SCRATCH_APART) and op.has(Trait.SMALL_SCRATCH) and scratch.element.name == "uint8_t":
-        if any(_lead(scratch, each) == 0 for each in (result, *op.reads[:-1])):
-            return f"`{op.spelling}` overwrites its scratch tensor, which is also one of its operands"
+    if call.demands(chip, Limit.SCRATCH_APART) and _works_in_an_operand(op):
+        return f"`{op.spelling}` overwrites its scratch tensor, which is also one of its operands"
     for source in op.reads:
         lead = _lead(result, source)
         if lead == 0 and _needs_two_tensors(op, chip, source):
@@ -70,6 +68,12 @@ def _lead(first: Ref, second: Ref) -> int | None:
     if first.memory is not second.memory or first.memory.alternatives:
         return None
     return 0 if first.offset is second.offset else (polynomial_of(first.offset) - polynomial_of(second.offset)).constant
+
+
+def _works_in_an_operand(op: Op) -> bool:
+    *operands, scratch = op.writes + op.reads
+    is_scratch = op.has(Trait.SMALL_SCRATCH) and scratch.element.name == "uint8_t"
+    return is_scratch and any(_lead(scratch, each) == 0 for each in operands)
 
 
 def _needs_two_tensors(op: Op, chip: Target, source: Ref) -> bool:

@@ -48,7 +48,7 @@ _INEQUALITIES = frozenset({"LT", "GT", "LE", "GE", "NE"})
 def check(unit: TracedUnit) -> Iterator[Finding]:
     for op, message, chips in breaches(unit, _objection):
         accepted = op.api.types.get(chips[-1].architecture)
-        if accepted is not None and op.api.accepts(chips[-1], _source_type(op)) is False and accepted:
+        if accepted and op.api.accepts(chips[-1], _source_type(op)) is False:
             advice = f"convert the operands to a type that it takes: {', '.join(sorted(accepted))}"
         else:
             advice = "build the result from calls that the chip has"
@@ -71,14 +71,14 @@ def _objection(op: Op, chip: Target) -> str | None:
         return f"there is no `{op.spelling}`" if op.kind is OpKind.COMPUTE else None
     if call.accepts(chip, element) is False:
         return f"`{op.spelling}` does not take `{element}`"
-    if call.conversions and not op.has(Trait.CONVERTS) and len(types := element_types(op)) > 1:
-        if call.round_modes(chip, types[1], types[0]) == frozenset():
-            return f"`{op.spelling}` cannot make `{types[0]}` from `{types[1]}`"
+    types = element_types(op) if call.conversions and not op.has(Trait.CONVERTS) else []
+    if len(types) > 1 and call.round_modes(chip, types[1], types[0]) == frozenset():
+        return f"`{op.spelling}` cannot make `{types[0]}` from `{types[1]}`"
     if element == "int32_t" and call.demands(chip, Limit.INTEGERS_ONLY_EQUAL) and enumerator(op, 3) in _INEQUALITIES:
         return f"`{op.spelling}` compares `int32_t` only for equality"
     if call.demands(chip, Limit.NO_COUNT_FORM) and len(op.args) == 3 and isinstance(op.args[2], Value):
         return f"`{op.spelling}` has no form that takes a count"
-    if call.demands(chip, Limit.SCALAR_LAST) and len(op.args) > (at := call.operands.index(Role.SCALAR)):
-        if isinstance(op.args[at], Ref):
-            return f"`{op.spelling}` takes its scalar last, and not from a tensor"
+    scalars = (arg for role, arg in zip(call.operands, op.args, strict=False) if role is Role.SCALAR)
+    if call.demands(chip, Limit.SCALAR_LAST) and any(isinstance(arg, Ref) for arg in scalars):
+        return f"`{op.spelling}` takes its scalar last, and not from a tensor"
     return None

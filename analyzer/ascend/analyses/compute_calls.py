@@ -37,8 +37,7 @@ def breaches(unit: TracedUnit, objection: Objection) -> Iterator[Breach]:
             continue
         chips = _DOCUMENTED if older and newer else (ASCEND910B if older else ASCEND950,)
         built_for = None if _may_be_left_out(op) else unit.shared(_only_chip)
-        if built_for in chips:
-            assert built_for is not None
+        if built_for is not None and built_for in chips:
             message, chips = f"on {built_for.name}, {objection(op, built_for)}", (built_for,)
         elif len(chips) == 1:
             continue
@@ -69,15 +68,12 @@ def _own_calls(unit: TracedUnit) -> list[Op]:
 
 def _register_element(op: Op, index: int) -> str:
     """Kernels cast registers freely, and a trace follows the register, so only its own declaration is believed."""
-    register, written = op.args[index], op.argument(index)
+    register, written, function = op.args[index], op.argument(index), op.call.function if op.call else None
     assert isinstance(register, Object)
-    cell = op.cells[index] if index < len(op.cells) else None
-    is_declared_so = isinstance(written, syntax.Name) and cell is not None and cell.name == written.name
-    is_own = register.node is not None and op.call is not None and op.call.function is not None
-    if not (is_declared_so and is_own and register.type.args and isinstance(register.type.args[0], Type)):
-        return "?"
-    assert op.call is not None and op.call.function is not None
-    return register.type.args[0].name if register.node in op.call.function.body.locals else "?"
+    is_named = isinstance(written, syntax.Name) and written.name == register.name
+    is_local = function is not None and register.node in function.body.locals
+    element = register.type.args[0] if register.type.args else None
+    return element.name if is_named and is_local and isinstance(element, Type) else "?"
 
 
 def _is_surely_called(op: Op) -> bool:
@@ -91,11 +87,11 @@ def _may_be_left_out(op: Op) -> bool:
 
 def _only_chip(unit: TracedUnit) -> Target | None:
     """The documented chip whose instruction set is the only one that this file is built for."""
-    inferred = infer_target(unit.source, unit.project)
-    if unit.target is not None:
-        chips = [unit.target, inferred or unit.target]
+    path, project = unit.source.path, unit.project
+    if unit.target is None:
+        chips = list(map(chip_named, registered_chips(path, project)))
     else:
-        chips = list(filter(None, names := list(map(chip_named, registered_chips(unit.source.path, unit.project)))))
-        chips = chips if len(chips) == len(names) else []
-    architectures = {chip.architecture for chip in chips}
+        # A target that is chosen for a whole tree does not move a file out of another chip's folder.
+        chips = [unit.target, infer_target(unit.source, project) or unit.target]
+    architectures = {chip and chip.architecture for chip in chips}
     return next((chip for chip in _DOCUMENTED if architectures == {chip.architecture}), None)

@@ -13,7 +13,16 @@ Conversions = Mapping[tuple[str, str], frozenset[str]]
 ConversionsByArchitecture = Mapping[int, Conversions]
 
 NO_ROUNDING, TO_NEAREST = "CAST_NONE", "CAST_RINT"
-ROUND_MODES = (NO_ROUNDING, TO_NEAREST, "CAST_FLOOR", "CAST_CEIL", "CAST_ROUND", "CAST_TRUNC", "CAST_ODD", "CAST_HYBRID")
+ROUND_MODES = (
+    NO_ROUNDING,
+    TO_NEAREST,
+    "CAST_FLOOR",
+    "CAST_CEIL",
+    "CAST_ROUND",
+    "CAST_TRUNC",
+    "CAST_ODD",
+    "CAST_HYBRID",
+)
 
 _ANY, _EXACT, _ROUNDED = frozenset(ROUND_MODES), frozenset({NO_ROUNDING}), frozenset(ROUND_MODES[1:6])
 _EITHER = _EXACT | _ROUNDED

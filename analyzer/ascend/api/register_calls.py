@@ -24,7 +24,7 @@ def _call(
     fused_form: str = "",
     slots: int = 1,
     latency: int = 0,
-    pairs: conversions.ConversionsByArchitecture = {},
+    pairs: Mapping[int, conversions.Conversions] = {},
 ) -> ApiCall:
     """Unless it says otherwise, a call that takes a mask zeroes the other lanes of a register that it writes."""
     return ApiCall(

@@ -1,13 +1,14 @@
 """The calls that compute on tensors or copy them."""
 
+from collections.abc import Mapping
 from functools import partial
 
 from kernlint.analyzer.ascend.api import conversions
 from kernlint.analyzer.ascend.api import element_types as t
-from kernlint.analyzer.ascend.api.conversions import ConversionsByArchitecture
+from kernlint.analyzer.ascend.api.conversions import Conversions
 from kernlint.analyzer.ascend.api.element_types import TypesByArchitecture, on
 from kernlint.analyzer.ascend.api.entry import ApiCall, Combine, Masking, MemoryExtent, OpKind, Trait, roles
-from kernlint.analyzer.ascend.api.limits import Limit, LimitsByArchitecture, limited
+from kernlint.analyzer.ascend.api.limits import Limit, limited
 from kernlint.analyzer.hardware import Pipe
 
 _STEPS = Limit.IN_STEP | Limit.BYTE_REPEATS
@@ -29,8 +30,8 @@ def _routine(
     extent: MemoryExtent = MemoryExtent.UNKNOWN,
     masking: Masking = Masking.NONE,
     combines: Combine | None = None,
-    pairs: ConversionsByArchitecture = {},
-    limits: LimitsByArchitecture = {},
+    pairs: Mapping[int, Conversions] = {},
+    limits: Mapping[int, Limit] = {},
 ) -> ApiCall:
     return ApiCall(
         name, OpKind.COMPUTE, roles(operands), frozenset(traits), aliases,
@@ -45,8 +46,8 @@ def _elementwise(
     *traits: Trait,
     aliases: tuple[str, ...] = (),
     combines: Combine | None = None,
-    pairs: ConversionsByArchitecture = {},
-    limits: LimitsByArchitecture = _LANEWISE,
+    pairs: Mapping[int, Conversions] = {},
+    limits: Mapping[int, Limit] = _LANEWISE,
 ) -> ApiCall:
     return _masked(
         name, operands, types, *traits, Trait.VECTOR_ONLY, Trait.ALIGNED,
@@ -62,7 +63,7 @@ def _math(
     return [_routine(name, operands, types, Trait.SMALL_SCRATCH, *traits, limits=limits) for name in names.split()]
 
 
-def _layers(names: str, operands: str, types: TypesByArchitecture, limits: LimitsByArchitecture = {}) -> list[ApiCall]:
+def _layers(names: str, operands: str, types: TypesByArchitecture, limits: Mapping[int, Limit] = {}) -> list[ApiCall]:
     return [_routine(name, operands, types, Trait.LARGE_SCRATCH, limits=limits) for name in names.split()]
 
 
@@ -171,7 +172,9 @@ TENSOR_CALLS = (
     *_math("Where", on(t.NONE, t.REALS | t.BOOL)),
     _routine("GatherMask", "dst src other other other other scalar-result", on(t.B16_B32, t.B16_B32 | t.INT8)),
     # Reductions
-    _masked("ReduceSum", "dst src scratch count", _SUMS, Trait.REDUCES, Trait.ADDS, limits=limited(Limit.WRITES_SCRATCH)),
+    _masked(
+        "ReduceSum", "dst src scratch count", _SUMS, Trait.REDUCES, Trait.ADDS, limits=limited(Limit.WRITES_SCRATCH)
+    ),
     _whole_reduction("ReduceMax", "dst src scratch count", _EXTREMES, Trait.REDUCES, combines=Combine.MAX),
     _whole_reduction("ReduceMin", "dst src scratch count", _EXTREMES, Trait.REDUCES, combines=Combine.MIN),
     _repeat_reduction("WholeReduceSum", "dst src", _REPEAT_REDUCTIONS, *_SUMS_UP),

@@ -52,7 +52,9 @@ TENSOR_USES = [
     Use(f"Cast({as_type('half', 'out')}, a, RoundMode::CAST_NONE, 64)"),
     Use(f"Cast(out, {as_type('half', 'a')}, RoundMode::CAST_RINT, 64)", BOTH, "takes CAST_NONE"),
     Use(f"Cast({as_type('int8_t', 'out')}, a, RoundMode::CAST_RINT, 64)", BOTH, "from float to int8_t"),
-    Use(f"Cast({as_type('int32_t', 'out')}, {as_type('int8_t', 'a')}, RoundMode::CAST_NONE, 64)", OLD, "no instruction"),
+    Use(
+        f"Cast({as_type('int32_t', 'out')}, {as_type('int8_t', 'a')}, RoundMode::CAST_NONE, 64)", OLD, "no instruction"
+    ),
     Use("Cast(out, a, RoundMode::CAST_NONE, 64)", BOTH, "from float to float"),
     Use("Cast(a, a, RoundMode::CAST_NONE, 64)"),
     Use(f"Axpy({as_type('half', 'b')}, a, 2.0f, 64)", BOTH, "from float to half"),

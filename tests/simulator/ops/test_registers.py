@@ -169,7 +169,9 @@ def loads():
         "UnalignRegForLoad u; a += 3; LoadUnAlignPre(u, a); LoadUnAlign(z, u, a, 5); LoadUnAlign(z, u, a, 5)": x[8:136],
         "Load(z, a + 7)": x[7:135],
         "Muls(x, x, 3, all); Gather(z, a, x, tail)": padded(x[3 * x[:TAIL]], 128),
-        "RegTensor<uint32_t> at; Arange((RegTensor<int32_t>&)at, 0); Muls(at, at, 64, all); GatherB(z, a, at, all)": x[:256]
+        "RegTensor<uint32_t> at; Arange((RegTensor<int32_t>&)at, 0); Muls(at, at, 64, all); GatherB(z, a, at, all)": x[
+            :256
+        ]
         .reshape(8, 32)[:, :16]
         .ravel(),
     }
@@ -194,7 +196,9 @@ def stores():
         f"{unaligned} StoreUnAlignPost(out, u, 0)": only(joined, lane[:14] >= 3),
         f"{unaligned} /* never flushed */": only(joined[:8], lane[:8] >= 3),
         "Store(out + 1, x, 9)": only(np.roll(x, 1)[:10], lane[:10] > 0),
-        "Arange((RegTensor<int32_t>&)y, 0); Muls(y, y, 2, all); Scatter(out, x, y, tail)": only(x[:TAIL].repeat(2), lane[:54] % 2 == 0),
+        "Arange((RegTensor<int32_t>&)y, 0); Muls(y, y, 2, all); Scatter(out, x, y, tail)": only(
+            x[:TAIL].repeat(2), lane[:54] % 2 == 0
+        ),
         "UnalignReg u; ClearSpr<SpecialPurposeReg::AR>(); for (auto* r : {&x, &y}) {"
         "Squeeze<uint32_t, GatherMaskMode::STORE_REG>(*r, *r, tail); StoreUnAlign(out, *r, u); }"
         "StoreUnAlignPost(out, u)": np.concatenate([x[:TAIL], x[64 : 64 + TAIL]]),

@@ -65,9 +65,10 @@ void require_lawful_overlap(const Walk& walk, const Operand& dst, const Operand&
     // A stride of 0 is how a sum is built up, and how a row is repeated from where it lies.
     if (!limits.demands(Limit::InStep) || dst.repeat_stride == 0 || src.repeat_stride == 0) return;
     if (walk.is_seamless() && dst.ub.address <= src.ub.address && dst.bits <= src.bits) return;
+    // What lies past either buffer is a fault of its own.
     shared.start = std::max(shared.start, read.start);
-    shared.end = std::min({shared.end, read.end, std::max<uint64_t>(shared.start, dst.ub.limit)});
-    if (overtakes(walk, dst, src, shared)) report_overtaking();
+    shared.end = std::min<uint64_t>({shared.end, read.end, dst.ub.limit, src.ub.limit});
+    if (shared.start < shared.end && overtakes(walk, dst, src, shared)) report_overtaking();
 }
 
 void require_apart(const Span& dst, const Span& src)

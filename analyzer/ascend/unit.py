@@ -12,6 +12,7 @@ from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Event, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.sightings import Sightings
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_all
@@ -46,6 +47,11 @@ class TracedUnit(TranslationUnit):
     def kernels(self) -> list[Kernel]:
         """Traces that together cover every device function. They run on into headers, and may overlap."""
         return [Kernel(self, *trace) for trace in trace_all(self.tracer, self.functions)]
+
+    @property
+    def sightings(self) -> Sightings:
+        """What the traces came across that leaves no event."""
+        return self.tracer.sightings if self.kernels else Sightings()
 
     def release(self) -> None:
         """Frees the traces at once, which takes the collector several times as long. Nothing from them may be used.

@@ -1,9 +1,9 @@
-"""A path through a loop keeps one of a queue's buffers, or one buffer goes back to its queue twice.
+"""A path through a loop keeps one of a queue's buffers, or a buffer goes back twice or to another queue.
 
 ## Why it matters
 A queue has a fixed number of buffers. Once all are kept, the next `AllocTensor` spins for ever. A second `FreeTensor`
 or `EnQue` of one tensor raises an event twice, which can hang too, and `DeQue` on an empty queue silently returns a
-stale tensor.
+stale tensor. A tensor that is freed to another queue is never counted as free by its own.
 
 ## Example
 ```cpp
@@ -81,6 +81,11 @@ _WORDING = {
         "this loop takes no new tensor from the queue",
         "move the call behind the loop",
     ),
+    "foreign": (
+        "`{call}` hands `{queue}` a tensor that belongs to another queue",
+        "the tensor is taken here",
+        "hand it to the queue that it came from; a `TQueBind` leads from one position to another",
+    ),
     "empty": (
         "`DeQue` waits on `{queue}`, in which nothing is ever enqueued",
         "this tensor is not enqueued",
@@ -93,7 +98,7 @@ _QUEUED = {OpKind.ENQUEUE: 1, OpKind.DEQUEUE: -1}
 
 
 class _QueueFault(NamedTuple):
-    kind: Literal["kept", "twice", "every-pass", "empty"]
+    kind: Literal["kept", "twice", "every-pass", "foreign", "empty"]
     queue: Queue
     at: Event
     cause: Event
@@ -130,7 +135,7 @@ def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
     guards, jumps = Guards(), jumps_by_target(kernel.events)
     for queue in queues:
         calls = [op for op in queue.ops_of(*_HELD, *_QUEUED) if op.receiver is queue.object]
-        faults = list(_returned_again(queue, calls, guards))
+        faults = [*_from_another_queue(kernel, queue, calls), *_returned_again(queue, calls, guards)]
         # Without its `InitBuffer`, the trace may be that of one stage, whose partner is elsewhere.
         if not faults and (queue.allocations or {op.kind for op in calls} >= set(_HELD)):
             faults += _kept(kernel, queue, calls, jumps, guards)
@@ -141,6 +146,17 @@ def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
 def _tensor(op: Op) -> Memory | None:
     tensor = op.args[0] if op.args else None
     return tensor.memory if isinstance(tensor, Ref) and tensor.memory.origin is not None else None
+
+
+def _from_another_queue(kernel: Kernel, queue: Queue, calls: list[Op]) -> Iterator[_QueueFault]:
+    for op in calls:
+        tensor = _tensor(op) if op.kind in (OpKind.ENQUEUE, OpKind.FREE) else None
+        owner = tensor.owner if tensor else None
+        # Two references or parameters may be one queue, so each must have been given buffers of its own.
+        if owner is not None and owner is not queue.object and owner.is_tracked and queue.allocations:
+            for other in (each for each in kernel.queues if each.object is owner and each.allocations):
+                takes = (each for each in other.ops if isinstance(each.result, Ref) and each.result.memory is tensor)
+                yield from (_QueueFault("foreign", queue, op, each) for each in takes)
 
 
 def _returned_again(queue: Queue, calls: list[Op], guards: Guards) -> Iterator[_QueueFault]:

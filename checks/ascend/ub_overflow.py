@@ -37,7 +37,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import Trait
-from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.buffers import Allocation, live_with
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -79,10 +79,7 @@ def _overflows(kernel: Kernel) -> Iterator[_Overflow]:
     scratch = unit.target.whole_ub_bytes - unit.target.ub_bytes if unit.target else _SCRATCH_BYTES
     limit = unit.ub.largest + scratch
     for last in sized:
-        constraints = guards.of(last.op)
-        earlier = (each for each in sized if each.peers is last.peers and each.op.order <= last.op.order)
-        # A buffer that is initialised again belongs to another run of the pipe, or to another overload.
-        live = list({each.buffer: each for each in earlier if guards.of(each.op) <= constraints}.values())
+        live = live_with(last, sized, guards)
         total = sum(each.bytes or 0 for each in live)
         if total - (last.bytes or 0) <= limit < total:
             yield _Overflow(sorted(live, key=lambda each: each.op.order), total, limit)

@@ -1,9 +1,10 @@
-"""A `SetFlag` has no `WaitFlag` to match it, or the other way round.
+"""A `SetFlag` has no `WaitFlag` to match it, or the other way round, or it raises a flag that a queue is using.
 
 ## Why it matters
 A flag is one bit for each event and id. A wait for a flag that nothing raises blocks its pipe until the kernel times
 out. Raising a flag twice without a wait is undefined and can hang, and a flag left raised lets the next kernel's wait
-through too early.
+through too early. Before the 950, a queue raises flags too: from `EnQue` to `DeQue` it holds the lowest free ID of its
+event, so a literal `EVENT_ID0` there raises that flag a second time.
 
 ## Example
 ```cpp
@@ -31,15 +32,17 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from kernlint.analyzer.ascend.analyses.balance import Balance, PathSum, jumps_by_target
-from kernlint.analyzer.ascend.api import OpKind
-from kernlint.analyzer.ascend.ir.conditions import Guards
-from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
+from kernlint.analyzer.ascend.analyses.whole_kernels import is_whole, unseen_code
+from kernlint.analyzer.ascend.api import OpKind, Trait
+from kernlint.analyzer.ascend.ir.buffers import Queue
+from kernlint.analyzer.ascend.ir.conditions import Guards, leaves_before
+from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
-from kernlint.analyzer.cpp.declarations import Record
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.hardware import ROUTES
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.targets import ASCEND950
 from kernlint.checks.registry import Group, rule
 
 _RAISED = {
@@ -47,6 +50,7 @@ _RAISED = {
     "other-id": "`{}` is raised with an id that nothing waits for",
     "in-loop": "a pass can raise `{}` more often than it waits for it",
     "left-over": "`{}` is still raised when the kernel ends",
+    "queued": "`{}` is raised with an id that an enqueued tensor is using",
 }
 _AWAITED = {
     "no-partner": "nothing raises `{}`, so this wait never ends",
@@ -55,11 +59,12 @@ _AWAITED = {
     "in-loop": "a pass can wait for `{}` more often than it raises it",
     "left-over": "`{}` is awaited more often than it is raised, so a wait never ends",
 }
+_PAIR_THEM = "give each `SetFlag` one `WaitFlag` with the same event and id, on every path"
 _WEIGHTS = {OpKind.SET_FLAG: 1, OpKind.WAIT_FLAG: -1}
 
 
 class _FlagFault(NamedTuple):
-    kind: Literal["no-partner", "other-id", "unprimed", "in-loop", "left-over"]
+    kind: Literal["no-partner", "other-id", "unprimed", "in-loop", "left-over", "queued"]
     op: Op
     loop: Loop | None = None
 
@@ -70,13 +75,13 @@ class _FlagFault(NamedTuple):
 
 @rule("unpaired-flag", Group.CORRECTNESS)
 def check(unit: TracedUnit) -> Iterator[Finding]:
-    for fault in (fault for kernel in unit.kernels for fault in _flag_faults(kernel)):
+    for fault in (fault for kernel in unit.kernels for fault in (*_flag_faults(kernel), *_clashes(kernel))):
         if span := fault.op.span_in(unit.source.path):
             yield Finding(
                 span,
                 (_RAISED if fault.op.kind is OpKind.SET_FLAG else _AWAITED)[fault.kind].format(fault.event),
                 related=[(fault.loop.header, "in this loop")] if fault.loop else [],
-                help="give each `SetFlag` one `WaitFlag` with the same event and id, on every path",
+                help="take the id from `FetchEventID`" if fault.kind == "queued" else _PAIR_THEM,
                 variant=fault.kind,
             )
 
@@ -85,9 +90,9 @@ def _flag_faults(kernel: Kernel) -> Iterator[_FlagFault]:
     by_event: dict[tuple[str, str] | None, list[Op]] = {}
     for op in kernel.ops(*_WEIGHTS):
         by_event.setdefault(op.event, []).append(op)
-    if not by_event or None in by_event or not kernel.complete or _calls_unseen_code(kernel):
+    if not by_event or None in by_event or not kernel.complete or any(unseen_code(kernel)):
         return
-    guards, jumps, whole = Guards(), jumps_by_target(kernel.events), _is_whole(kernel)
+    guards, jumps, whole = Guards(), jumps_by_target(kernel.events), is_whole(kernel)
     for ops in by_event.values():
         if _are_adjacent_pairs(ops):
             continue
@@ -103,13 +108,34 @@ def _flag_faults(kernel: Kernel) -> Iterator[_FlagFault]:
             yield from list(_in_loops(balance)) or (_left_over(balance) if whole else ())
 
 
-def _calls_unseen_code(kernel: Kernel) -> bool:
-    """Whether there is a call that could not be followed, which may hold the partner of any flag."""
-    return any(not isinstance(op.receiver, Ref) and not _is_arithmetic(op) for op in kernel.ops(OpKind.UNKNOWN))
+def _clashes(kernel: Kernel) -> Iterator[_FlagFault]:
+    """Flags with a literal id that are raised while as many tensors wait in queues of the same event."""
+    literals = [(op, number) for op in kernel.ops(OpKind.SET_FLAG) if (number := _literal_id(op)) is not None]
+    if not literals or not kernel.unit.chips or ASCEND950 in kernel.unit.chips:
+        return
+    if any(op.has(Trait.RESERVES_EVENT) for op in kernel.ops(OpKind.OTHER)):
+        return
+    guards = Guards()
+    for flag, number in literals:
+        queues = (queue for queue in kernel.queues if queue.object.is_tracked and _event_of(queue) == flag.event)
+        if flag.event and sum(_is_holding(queue, flag, guards) for queue in queues) > number:
+            yield _FlagFault("queued", flag)
 
 
-def _is_arithmetic(op: Op) -> bool:
-    return not isinstance(op.receiver, Object) and bool(op.args) and all(isinstance(arg, Ref) for arg in op.args[:1])
+def _event_of(queue: Queue) -> tuple[str, str] | None:
+    positions = queue.object.positions
+    routes = (route for route in ROUTES if positions in ((route.queue,), (route.source, route.destination)))
+    return next(((route.producer, route.consumer) for route in routes), None)
+
+
+def _is_holding(queue: Queue, flag: Op, guards: Guards) -> bool:
+    """Whether the queue's last call before a flag is an `EnQue` on its own route, which certainly ran."""
+    earlier = [op for op in queue.ops_of(OpKind.ENQUEUE, OpKind.DEQUEUE) if op.order < flag.order]
+    last = earlier[-1] if earlier else None
+    if last is None or last.kind is not OpKind.ENQUEUE or len(last.template_args) > 1:
+        return False
+    is_one_stage = list(last.ancestors())[-2] is list(flag.ancestors())[-2]
+    return is_one_stage and guards.nested(last, flag) and not leaves_before(last, flag)
 
 
 def _identifier(op: Op) -> Value | None:
@@ -190,16 +216,3 @@ def _unmatched(path: PathSum, sign: int) -> Op:
             waits.append(step)
     left = raised if sign > 0 else waits
     return left[0] if left else next(step for step in path.steps if isinstance(step, Op))
-
-
-def _is_whole(kernel: Kernel) -> bool:
-    """Whether the trace runs from a kernel's start to its end: an entry point, or a class that only one would use."""
-    calls = [event for event in kernel.events if isinstance(event, Call)]
-    records = {instance.record for call in calls if call.this for instance in call.this.classes}
-    if any(method.name[0] == "~" for record in records for method in kernel.unit.symbols.methods(record)):
-        return False
-    if not isinstance(kernel.subject, Record):
-        return kernel.is_entry_point
-    work = kernel.stages.work
-    is_one_step = len(work) == 1 and kernel.stages.has_all_work and not work[0].parameters
-    return is_one_step and bool(kernel.allocations)

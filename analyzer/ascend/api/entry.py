@@ -185,6 +185,14 @@ class Trait(StrEnum):
     ATOMIC_UPDATE = auto()
     """The scalar unit reads, changes and writes a word in one step."""
     SETS_MASK = auto()
+    COUNTER_MASK_ON = auto()
+    COUNTER_MASK_OFF = auto()
+    RESERVES_EVENT = auto()
+    """It takes an event ID away from the queues."""
+    JOINS_CORES = auto()
+    """It waits for all vector cores, and for the cube cores too if its first template argument is false."""
+    RAISES_CORE_FLAG = auto()
+    AWAITS_CORE_FLAG = auto()
     COPY_MODE = auto()
     """It changes what later copies do."""
     FLUSHES_CACHE = auto()

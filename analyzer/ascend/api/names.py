@@ -19,6 +19,9 @@ DEVICE_SPECIFIERS = _words(
 )
 FORCE_INLINE_SPECIFIERS = _words("always_inline __always_inline__ __forceinline__ __force_inline__ __forceinline")
 
+SIMT_SPECIFIERS = _words("__simt_vf__ __simt_callee__")
+VECTOR_ONLY_KERNEL_TYPES = _words("KERNEL_TYPE_AIV_ONLY KERNEL_TYPE_MIX_AIV_1_0")
+
 OBJECT_KINDS = {
     "TPipe": "pipe",
     "TBufPool": "pipe",
@@ -41,10 +44,6 @@ REGISTER_KINDS = _words("register mask address unalign")
 UB_POSITIONS = positions_in("UB")
 COPY_FIELDS = ("blockCount", "blockLen", "srcStride", "dstStride", "rsv")
 PAD_FIELDS = ("isPad", "leftPadding", "rightPadding", "paddingValue")
-COPY_FIELD_TYPES = {
-    "DataCopyParams": dict.fromkeys(COPY_FIELDS[:4], "uint16_t"),
-    "DataCopyExtParams": {"blockCount": "uint16_t", "blockLen": "uint32_t"},  # The strides' types differ by chip.
-}
 FIELD_ALIASES = {"srcGap": "srcStride", "dstGap": "dstStride"}
 
 CONSTANTS = {

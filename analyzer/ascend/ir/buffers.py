@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Trait
+from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Event, Op
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.symbolic.values import ONE, Value, unknown
@@ -57,6 +58,14 @@ def exclusive(first: Event, second: Event) -> bool:
     """Whether two events lie in opposite arms of one branch."""
     arms = {arm.parent: arm for arm in first.guards}
     return any(arms.get(arm.parent, arm) is not arm for arm in second.guards)
+
+
+def live_with(last: Allocation, others: Iterable[Allocation], guards: Guards) -> list[Allocation]:
+    """Those of some allocations that have certainly been made once `last` has, itself included."""
+    constraints = guards.of(last.op)
+    earlier = (each for each in others if each.peers is last.peers and each.op.order <= last.op.order)
+    # A buffer that is initialised again belongs to another run of the pipe, or to another overload.
+    return list({each.buffer: each for each in earlier if guards.of(each.op) <= constraints}.values())
 
 
 def allocations_of(ops: Iterable[Op]) -> list[Allocation]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS
-from kernlint.analyzer.build.chips import UbRange, infer_target, ub_range
+from kernlint.analyzer.build.chips import UbRange, infer_target, served_chips, ub_range
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.options import Options
@@ -26,6 +26,11 @@ class TranslationUnit:
     @cached_property
     def target(self) -> Target | None:
         return self._chosen or infer_target(self.source, self.project)
+
+    @cached_property
+    def chips(self) -> list[Target]:
+        """All that the file is built for; empty if they are not known."""
+        return served_chips(self.source.path, self.source.path, self.project, self.target)
 
     @cached_property
     def ub(self) -> UbRange:

@@ -283,10 +283,15 @@ class Tracer(Statements):
         if not found or this in self._unfollowed or len(self._active) >= _MAX_CALL_DEPTH:
             return None
         overloads = best_overloads(found, args[0])
-        if not overloads or overloads[0] in self._active or overloads[0].has_error:
+        if not overloads or overloads[0].has_error:
             return None
         function = overloads[0]
+        if function in self._active:
+            self.sightings.recursive_calls[node] = function
+            return None
         specifiers = self.symbols.specifiers(function)
+        if api.DEVICE_SPECIFIERS.isdisjoint(specifiers):
+            self.sightings.unmarked_calls[node] = function
         if "__simt_vf__" in specifiers:
             return None
         call = Call(node, function, this, is_vector or "__simd_vf__" in specifiers)

@@ -7,8 +7,10 @@ from typing import Any
 
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api.structures import STRUCTURES
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
+from kernlint.analyzer.ascend.ir.sightings import FilledField, FilledList
 from kernlint.analyzer.ascend.tracing.names import NameLookup
 from kernlint.analyzer.ascend.tracing.state import either
 from kernlint.analyzer.cpp import syntax
@@ -26,6 +28,12 @@ _UNARY = {"-": Opcode.NEG, "!": Opcode.NOT, "~": Opcode.INVERT}
 _ARITHMETIC = {Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.DIV, Opcode.MOD}
 _BITWISE = {Opcode.BIT_AND, Opcode.BIT_OR, Opcode.BIT_XOR, *SHIFTS}
 _BINARY = {op.value: op for op in _ARITHMETIC | _BITWISE | LOGICAL | COMPARISONS}
+_FIELD_TYPES = {
+    (structure, field.name): ARITHMETIC[field.type.name]
+    for structure, fields in STRUCTURES.items()
+    for field in fields
+    if field.type and not field.type_on_950
+}
 
 
 def scalar(held: Held, node: syntax.Node | None = None) -> Value:
@@ -235,6 +243,8 @@ class Expressions(NameLookup):
             element = kind.element if kind.pointer else ARITHMETIC["uint8_t"] if kind.is_arithmetic else held.element
             return Ref(held.memory, held.offset, element, held.is_pointer)
         if isinstance(held, Value) and not kind.pointer:
+            if kind.scalar is not None and (kind.scalar.is_float or held.is_float):
+                self.sightings.float_casts.append((node, held, kind.scalar))
             return cast(held, kind.scalar, node, "" if kind.is_arithmetic else str(kind))
         made = self.fresh(kind, held.memory.name if isinstance(held, Ref) else held.name, node)
         if isinstance(made, Ref) and isinstance(held, Value):
@@ -265,6 +275,8 @@ class Expressions(NameLookup):
             whole = whole.base
             cell = self.place(whole) if isinstance(whole, Name | syntax.Member) else None
             if isinstance(cell, Cell) and isinstance(old := self.read(cell, whole), Value):
+                if not node.op and type(node.target) is syntax.Member and node.target.base is whole:
+                    self.sightings.fields.append(FilledField(node, cell.type, node.target.member.name, value))
                 self.store(cell, Value(Opcode.UNKNOWN, (old, value), None, node, cell.name))
                 return
 
@@ -278,6 +290,8 @@ class Expressions(NameLookup):
             self._assign_register(current, value, node)
         elif isinstance(current, Object) and current.kind == "params":
             listed = isinstance(value, Object) and value.kind == "array"
+            if type(node) is syntax.Assign and type(node.value) is syntax.Braces:
+                self.sightings.assigned_lists[node.value] = current.type
             for index, name in enumerate(_params_fields(current.type)):
                 given: Held = unknown()
                 if isinstance(value, Object):
@@ -341,6 +355,8 @@ class Expressions(NameLookup):
             if args is None and made.kind != "params":
                 return made
         items = [self.evaluate(item) for item in args.items] if args else []
+        if args and items:
+            self.sightings.lists.append(FilledList(args, kind, items, self.frame.names))
         if isinstance(made, Object):
             self._fill(made, items, args.designators if args else ())
         elif len(items) == 1 and (kind.is_arithmetic or isinstance(items[0], Ref) or kind.name == "auto"):
@@ -359,9 +375,8 @@ class Expressions(NameLookup):
         names: list[str] = []
         if made.kind == "params":
             names = list(_params_fields(made.type))
-            types = api.COPY_FIELD_TYPES.get(made.type.name, {})
             for name in names:
-                made.fields[name] = Cell(name, ARITHMETIC.get(types.get(name, ""), UNKNOWN_TYPE), ZERO, made.born)
+                made.fields[name] = Cell(name, _FIELD_TYPES.get((made.type.name, name), UNKNOWN_TYPE), ZERO, made.born)
             if names[0] == "blockCount":
                 made.fields["blockCount"].value = ONE
         elif made.kind == "array":

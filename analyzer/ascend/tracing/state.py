@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.ir.events import Event, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Memory, Object, Ref
+from kernlint.analyzer.ascend.ir.sightings import Sightings
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Node
 from kernlint.analyzer.cpp.types import Type
@@ -65,6 +66,7 @@ class TraceState:
         self.regions: list[Region] = []
         self.owners: list[Object] = []
         """The objects that a member or a memory may refer back to."""
+        self.sightings = Sightings()
 
     def release(self) -> None:
         """Takes the traces apart, so that they are freed without the garbage collector. The tracer is then spent."""

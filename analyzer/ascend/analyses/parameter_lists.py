@@ -1,0 +1,69 @@
+"""Matches the lists that a file writes to the fields of the vendor's structures."""
+
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api.structures import STRUCTURES, StructureField, structure_passed
+from kernlint.analyzer.ascend.ir.sightings import FilledList
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.symbolic.scalars import ScalarType
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.targets import ASCEND950
+
+
+class ListItem(NamedTuple):
+    """One evaluation of one item."""
+
+    node: syntax.Expr
+    value: Value
+    structure: str
+    field: StructureField
+    within: FilledList
+
+    @property
+    def is_braced(self) -> bool:
+        node = self.within.node
+        return node.file.text[node.end - 1 : node.end] == b"}"
+
+
+def misfit_items(unit: TracedUnit) -> list[ListItem]:
+    """The items that are neither of their field's type nor a literal that fits it."""
+    lists = [each for each in unit.sightings.lists if each.node.file is unit.file and not each.node.designators]
+    bare = _bare_lists(unit) if lists else {}
+    found = []
+    for each in lists:
+        structure = bare.get(each.node) or each.type.name
+        fields = STRUCTURES.get(structure, ())
+        if len(fields) == len(each.items) and each.type.record is None and not unit.symbols.named(structure):
+            for node, value, field in zip(each.node.items, each.items, fields, strict=True):
+                if field.type and type(value) is Value and value.type is not field.type:
+                    if type(node) is not syntax.Number or not _is_literal_of(node, field.type):
+                        found.append(ListItem(node, value, structure, field, each))
+    return found
+
+
+def _is_literal_of(node: syntax.Number, kind: ScalarType) -> bool:
+    return type(node.value) is int and kind.low <= node.value <= kind.high
+
+
+def _bare_lists(unit: TracedUnit) -> dict[syntax.Braces, str | None]:
+    """The structure that each list without a type of its own stands for."""
+    found: dict[syntax.Braces, str | None] = {node: kind.name for node, kind in unit.sightings.assigned_lists.items()}
+    calls = {
+        op.node: op
+        for kernel in unit.kernels
+        for kind in (OpKind.LOAD, OpKind.STORE, OpKind.COMPUTE)
+        for op in kernel.ops(kind)
+    }
+    for node, op in calls.items():
+        for position, arg in enumerate(node.args[2:], 2) if type(node) is syntax.CallExpr else ():
+            if type(arg) is syntax.Braces and arg.type is None:
+                found[arg] = structure_passed(op.api, len(op.args), position, len(arg.items))
+    return found
+
+
+def field_types(unit: TracedUnit, field: StructureField) -> list[ScalarType]:
+    """Each type that a field may have in a build of this file."""
+    on_950 = {chip is ASCEND950 for chip in unit.chips} or {True, False} if field.type_on_950 else {False}
+    return [kind for each in sorted(on_950) if (kind := field.type_on_950 if each else field.type)]

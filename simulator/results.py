@@ -69,6 +69,8 @@ class FaultKind(StrEnum):
     WRONG_RESULT = "wrong-result"
     HOST_FAILURE = "host-failure"
     CRASH = "crash"
+    COMPILE_ERROR = "compile-error"
+    """The vendor's compiler would reject the line. It is read from the source, and no run reports it."""
 
 
 ORDERING_FAULTS = (FaultKind.RACE, FaultKind.QUEUE_MISUSE, FaultKind.UNPAIRED_FLAG)

@@ -117,9 +117,8 @@ def _reach(value: Value) -> _Reach | None:
         return _Reach(limits[0], value) if atom is not None and atom.op is Opcode.MIN else None
     if value.op not in _GROWING or len(value.args) != 2:
         return None
-    left, right = (
-        value.args if value.args[0].const is None or value.op not in (Opcode.ADD, Opcode.MUL) else value.args[::-1]
-    )
+    is_swapped = value.args[0].const is not None and value.op in (Opcode.ADD, Opcode.MUL)
+    left, right = value.args[::-1] if is_swapped else value.args
     inner = _reach(left) if right.integer is not None and right.integer > 0 else None
     if inner is None or right.integer is None or _cut_by(left, inner):
         return None

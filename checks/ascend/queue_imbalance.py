@@ -133,14 +133,20 @@ def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
     if not queues or not kernel.complete:
         return
     guards, jumps = Guards(), jumps_by_target(kernel.events)
+    found: list[_QueueFault] = []
+    foreign: list[_QueueFault] = []
     for queue in queues:
         calls = [op for op in queue.ops_of(*_HELD, *_QUEUED) if op.receiver is queue.object]
-        faults = [*_from_another_queue(kernel, queue, calls), *_returned_again(queue, calls, guards)]
+        foreign += _from_another_queue(kernel, queue, calls)
+        faults = list(_returned_again(queue, calls, guards))
         # Without its `InitBuffer`, the trace may be that of one stage, whose partner is elsewhere.
         if not faults and (queue.allocations or {op.kind for op in calls} >= set(_HELD)):
             faults += _kept(kernel, queue, calls, jumps, guards)
             faults += () if faults else _never_enqueued(queue, calls)
-        yield from faults
+        found += faults
+    # Where the buffer is reported as kept, the mistake has its finding already.
+    kept = {fault.cause for fault in found if fault.kind == "kept"}
+    yield from (*(fault for fault in foreign if fault.cause not in kept), *found)
 
 
 def _tensor(op: Op) -> Memory | None:

@@ -22,7 +22,7 @@ __aicore__ inline void Report(GlobalTensor<float> sums, float sum)
 
 ## Not reported
 Distances between cores that come from the host; stores under a test that picks one core, or in a loop that lets the
-cores take turns; SIMT functions.
+cores take turns; SIMT functions; memory whose address goes to unseen code, which may read it back from the same cache.
 """
 
 from collections.abc import Iterator
@@ -31,6 +31,8 @@ from kernlint.analyzer.ascend.analyses.scalar_stores import LINE_BYTES, scalar_s
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.findings import Finding
@@ -44,11 +46,11 @@ _LARGEST_ELEMENT = 8
 
 @rule("shared-cache-line", Group.CORRECTNESS)
 def check(unit: TracedUnit) -> Iterator[Finding]:
-    for op in (op for kernel in unit.kernels for op in scalar_stores(kernel)):
+    for kernel, op in [(each, op) for each in unit.kernels for op in scalar_stores(each)]:
         distance = _distance_between_cores(op) if op.writes[0].offset.is_per_core else None
         if distance is None or not _shares_a_line(op, distance) or _is_one_core_at_a_time(op):
             continue
-        if span := op.span_in(unit.source.path):
+        if (span := op.span_in(unit.source.path)) and not _is_handed_on(kernel, op):
             apart = f"{distance.constant} bytes" if distance.constant else f"at most {_most_bytes(distance)} bytes"
             yield Finding(
                 span,
@@ -79,9 +81,9 @@ def _shares_a_line(op: Op, distance: Polynomial[Atom]) -> bool:
         return True
     for loop in op.loops:
         stride = loop.stride(op.writes[0].offset)
-        if stride is not None and loop.trips is not None and stride.constant == op.writes[0].element.size:
-            if stride * polynomial_of(loop.trips) == distance:
-                return True
+        size = op.writes[0].element.size
+        if size and stride == size and loop.trips is not None and polynomial_of(loop.trips) * size == distance:
+            return True
     return False
 
 
@@ -91,3 +93,8 @@ def _is_one_core_at_a_time(op: Op) -> bool:
         if constraint.op is Opcode.EQ and constraint.holds and is_about_cores:
             return True
     return bool(op.call and any(each.order < op.order and each.args for each in op.call.ops(OpKind.SYNC_CORES)))
+
+
+def _is_handed_on(kernel: Kernel, store: Op) -> bool:
+    given = (arg for op in kernel.ops(OpKind.UNKNOWN) if op.order > store.order for arg in op.args)
+    return any(isinstance(arg, Ref) and arg.is_pointer and arg.memory is store.writes[0].memory for arg in given)

@@ -1,8 +1,8 @@
 """A synchronisation between cores can never finish.
 
 ## Why it matters
-`SyncAll<false>` and flags of mode 2 wait for the cube cores, which a kernel of vector cores alone does not start. A flag
-between cores counts to 15, and fails if it is raised once more before a wait. In each case the kernel hangs.
+`SyncAll<false>` and flags of mode 2 wait for the cube cores, which a kernel of vector cores alone does not start. A
+flag between cores counts to 15, and fails if it is raised once more before a wait. In each case the kernel hangs.
 
 ## Example
 ```cpp

@@ -25,8 +25,8 @@ __aicore__ inline void Patch(GlobalTensor<float> gm, LocalTensor<float> ub)
 ```
 
 ## Not reported
-Addresses that are not known to lie in the copy; any flush, or any call that cannot be followed, between the two; a store
-and a copy under unrelated conditions.
+Addresses that are not known to lie in the copy; any flush, or any call that cannot be followed, between the two; a
+store and a copy under unrelated conditions.
 """
 
 from collections.abc import Iterator
@@ -47,15 +47,14 @@ from kernlint.checks.registry import Group, rule
 def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for store in scalar_stores(kernel):
-            for load in kernel.ops(OpKind.LOAD):
-                if load.order > store.order and _reads(load, store) and _is_still_cached(kernel, store, load):
-                    if span := load.span_of_fault(unit.source.path, store):
-                        yield Finding(
-                            span,
-                            f"this copy reads `{store.writes[0].memory.name}` past a value that is still in the cache",
-                            related=[(store.span, "it is stored here")],
-                            help="call `DataCacheCleanAndInvalid` after the store",
-                        )
+            for load in (op for op in kernel.ops(OpKind.LOAD) if op.order > store.order and _reads(op, store)):
+                if _is_still_cached(kernel, store, load) and (span := load.span_of_fault(unit.source.path, store)):
+                    yield Finding(
+                        span,
+                        f"this copy reads `{store.writes[0].memory.name}` past a value that is still in the cache",
+                        related=[(store.span, "it is stored here")],
+                        help="call `DataCacheCleanAndInvalid` after the store",
+                    )
 
 
 def _reads(load: Op, store: Op) -> bool:

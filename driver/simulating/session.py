@@ -34,6 +34,8 @@ class Session:
     timings: list[LaunchTiming] = field(default_factory=list)
     faults: list[tuple[Fault, str | None, Sequence[Fault]]] = field(default_factory=list)
     """Each with the flags of its case, and the faults that go with it."""
+    runs: list[Run] = field(default_factory=list)
+    """Those whose source is yet to be read for faults."""
     exit_code: int = 0
 
     @contextmanager
@@ -69,6 +71,7 @@ class Session:
 
     def report_timings(self, run: Run, *, in_full: bool = True) -> None:
         self.timings += run.timings
+        self.runs.append(run)
         if self.as_json:
             return
         from kernlint.reports.sim.launch import print_headline, print_launch

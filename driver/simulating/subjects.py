@@ -15,12 +15,18 @@ from kernlint.launches.model import Launch, LaunchError, Origin
 from kernlint.launches.operators import Operator
 from kernlint.simulating.programs import chosen_programs, run_programs
 from kernlint.simulating.session import Session
+from kernlint.simulating.source_faults import report_source_faults
 from kernlint.simulator.results import Run, SimulationError, Status
 from kernlint.terminal import relative
 
 
 def simulate(session: Session, path: Path, project: Project, options: Options) -> None:
     """Runs one file, one operator's folder, or one project's folder. Raises `UsageError`."""
+    _run(session, path, project, options)
+    report_source_faults(session, path, project, options)
+
+
+def _run(session: Session, path: Path, project: Project, options: Options) -> None:
     try:
         operator = Operator.at(path)
         programs = _programs(path, operator, project, options)

@@ -1,102 +1,75 @@
-"""What the vendor's compiler rejects inside a vector function, though the host's compiler accepts it."""
+"""Holds a change to the restrictions of the vendor's compiler, which no run on the host shows."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import KNOWN_FUNCTIONS, VENDOR_NAMESPACES, Trait, spellings_with
-from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.ascend import analyze
+from kernlint.analyzer.ascend.dialect.host_code import is_host_function
+from kernlint.analyzer.ascend.dialect.restrictions import violations
+from kernlint.analyzer.ascend.dialect.violation import Violation
+from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.symbols import Symbols
-from kernlint.analyzer.cpp.tokens import mentions
-from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.targets import declared_target
 from kernlint.simulator.results import Line
 from kernlint.verifier.evidence import EarlyVerdict, Verdict
 from kernlint.verifier.program.pair import VersionPair
 
-_VECTOR_CODE = ("__simd_vf__", "__simd_callee__", "__VEC_SCOPE__")
-_SCALAR_SIDE_CALLS = spellings_with(Trait.OUTSIDE_VECTOR_FUNCTIONS)
-
-
-class Violation(NamedTuple):
-    what: str
-    line: int
-
 
 def check_dialect(versions: VersionPair) -> None:
     """Raises `EarlyVerdict` if the rewritten code breaks a restriction that the original keeps."""
-    for path, data in versions.change.contents.items():
-        if path.suffix in CPP_SUFFIXES and mentions(data, *_VECTOR_CODE):
-            found = violations(versions.rewritten, path)
-            known = {each.what for each in violations(versions.change.before, path)}
-            changed = [lines for _, lines in versions.maps[path].hunks]
-            for what, line in sorted(found, key=lambda each: not any(a <= each.line <= b for _, a, b in changed)):
-                # A rewrite may copy what the original had: the user's toolkit evidently accepts that.
-                if what not in known:
-                    place = versions.place(Line(path, line), rewritten=True)
-                    raise EarlyVerdict(Verdict.REFUTED, f"the vendor's compiler rejects {what}, as at {place}")
+    for path in _affected(versions):
+        found = _violations(versions, path, rewritten=True)
+        known = {each.what for each in _violations(versions, path, rewritten=False)} if found else ()
+        changed = [lines for _, lines in versions.maps[path].hunks] if path in versions.maps else []
+        for violation in sorted(found, key=lambda each: not any(a <= each.span.line <= b for _, a, b in changed)):
+            # A rewrite may copy what the original had: the user's toolkit evidently accepts that.
+            if violation.what not in known:
+                place = versions.place(Line(path, violation.span.line), rewritten=True)
+                raise EarlyVerdict(Verdict.REFUTED, f"the vendor's compiler rejects {violation.what}, as at {place}")
 
 
-def violations(project: Project, path: Path) -> list[Violation]:
+def removed_violation(versions: VersionPair) -> str | None:
+    """Says what the original breaks that the rewritten code breaks less often."""
+    for path in _affected(versions):
+        before = _violations(versions, path, rewritten=False)
+        after = _violations(versions, path, rewritten=True) if before else []
+        for what in dict.fromkeys(each.what for each in before):
+            old, new = ({each.span for each in side if each.what == what} for side in (before, after))
+            if len(new) < len(old):
+                return f"the original has {what}, which the vendor's compiler rejects"
+    return None
+
+
+def _affected(versions: VersionPair) -> list[Path]:
+    """The changed files, and those that may call a function which the change leaves without `__aicore__`."""
+    change = versions.change
+    paths = [path for path in change.contents if path.suffix in CPP_SUFFIXES]
+    for path in paths.copy():
+        if _host_functions(versions.rewritten, path) - _host_functions(change.before, path):
+            paths += includers(change.before, path, change.options.include_paths)
+    return list(dict.fromkeys(paths))
+
+
+def _host_functions(project: Project, path: Path) -> set[str]:
     try:
         symbols = Symbols(project, path)
     except SourceError:
+        return set()
+    return {each.name for each in symbols.outline.functions if not each.has_error and is_host_function(each, symbols)}
+
+
+def _violations(versions: VersionPair, path: Path, *, rewritten: bool) -> list[Violation]:
+    change = versions.change
+    project = versions.rewritten if rewritten else change.before
+    try:
+        source = project.source(path)
+        target = declared_target(source) or change.options.target
+        unit = analyze(source, project, replace(change.options, target=target))
+        return violations(unit) if unit else []
+    except SourceError:
         return []
-    functions = (each for each in symbols.outline.functions if each.is_definition and not each.has_error)
-    return [violation for function in functions for violation in _in_function(function, symbols)]
-
-
-def _in_function(function: Function, symbols: Symbols) -> Iterator[Violation]:
-    specifiers = symbols.specifiers(function)
-    if "__simd_vf__" in specifiers:
-        yield from (Violation(what, function.span.line) for what in _in_signature(function, symbols))
-    if specifiers & {"__simd_vf__", "__simd_callee__"}:
-        yield from _in_body(function.body.block)
-        for call in (node for node in function.body.block.walk() if isinstance(node, syntax.CallExpr)):
-            name = call.callee if isinstance(call.callee, syntax.Name) else None
-            is_own = name is not None and VENDOR_NAMESPACES.isdisjoint(scope.name for scope in name.scope)
-            declared = symbols.named(name.name) if name and is_own and name.name not in KNOWN_FUNCTIONS else []
-            words = [symbols.specifiers(each) for each in declared if isinstance(each, Function)]
-            if words and not any(each & {"__simd_callee__", "constexpr"} for each in words):
-                yield Violation("a call from a vector function to one that is not `__simd_callee__`", call.span.line)
-    elif "__VEC_SCOPE__" in function.extent.text:
-        for node in function.body.block.walk():
-            if isinstance(node, syntax.Block) and node.vector_scope:
-                yield from _in_body(node)
-
-
-def _in_signature(function: Function, symbols: Symbols) -> Iterator[str]:
-    returned = function.return_type
-    if returned is not None and (returned.name != "void" or returned.pointer):
-        yield "a vector function that returns a value"
-    if any(parameter.type.reference or parameter.dimensions for parameter in function.parameters):
-        yield "a reference or array parameter of a vector function"
-    if symbols.owner(function) is not None and "static" not in symbols.specifiers(function):
-        yield "a vector function that is a non-static member"
-
-
-def _in_body(body: syntax.Block) -> Iterator[Violation]:
-    for node in body.walk():
-        if what := _objection(node):
-            yield Violation(f"{what} in a vector function", node.span.line)
-
-
-def _objection(node: syntax.Node) -> str | None:
-    if isinstance(node, syntax.LoopStmt):
-        if node.kind in ("while", "do"):
-            return f"a `{node.kind}` loop"
-        counters = node.init.variables[:1] if isinstance(node.init, syntax.Declaration) else ()
-        kind = ARITHMETIC.get(counters[0].type.name) if counters else None
-        return "a loop counter that is not `uint16_t`" if kind and kind.name != "uint16_t" else None
-    if isinstance(node, syntax.If) and node.kind == "switch":
-        return "a `switch`"
-    if isinstance(node, syntax.CallExpr):
-        callee = node.callee.member if isinstance(node.callee, syntax.Member) else node.callee
-        if isinstance(callee, syntax.Name) and callee.name in _SCALAR_SIDE_CALLS:
-            return f"a call of `{callee.name}`"
-    return None

@@ -17,7 +17,7 @@ from kernlint.verifier.program.adjustments import Adjustments
 from kernlint.verifier.program.buffers import same_outputs
 from kernlint.verifier.program.comparison import check_it_ran, check_no_failure, compare
 from kernlint.verifier.program.cost import operation_limit, run_size
-from kernlint.verifier.program.dialect import check_dialect
+from kernlint.verifier.program.dialect import check_dialect, removed_violation
 from kernlint.verifier.program.extents import has_written, is_supported
 from kernlint.verifier.program.pair import VersionPair
 from kernlint.verifier.program.scenarios import Adjusted, PairedTrial, Scenario
@@ -49,6 +49,8 @@ class RepairVerification:
     _repaired: list[str] = field(default_factory=list)
     _obstacles: list[str] = field(default_factory=list)
     _mended_a_check: bool = False
+    _kept_outputs: bool = False
+    """Whether a launch that was right, and wrote something, has given the same outputs."""
     _varied: int = 0
 
     def verdict(self, region: Sequence[Span] = ()) -> Evidence:
@@ -65,6 +67,9 @@ class RepairVerification:
                 shapes = (given, *swept_scenarios(versions, given, first, thorough=self.by_hand))
                 if trials := [trial for scenario in shapes if (trial := self._try(scenario, first))]:
                     self._vary(trials)
+        if not self._repaired and self._kept_outputs and (removed := removed_violation(versions)):
+            reason = f"{removed}; the change removes it, and the outputs are the same"
+            return versions.evidence(Verdict.VERIFIED, reason, notes=self._obstacles[:2])
         if not self._repaired:
             nothing = "no launch shows the fault that this removes; add a `[[launch]]` with a shape that does"
             raise EarlyVerdict(Verdict.UNVERIFIED, next(iter(self._obstacles), nothing))
@@ -134,6 +139,7 @@ class RepairVerification:
             self._note_other_outputs(trial)
         else:
             compare(versions, *trial)
+            self._kept_outputs |= has_written(before)
 
     def _note_other_outputs(self, trial: PairedTrial) -> None:
         """The original may have been wrong without failing, so this is no refutation. Nor is it a repair shown."""

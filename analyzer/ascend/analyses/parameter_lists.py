@@ -37,14 +37,16 @@ def misfit_items(unit: TracedUnit) -> list[ListItem]:
         fields = STRUCTURES.get(structure, ())
         if len(fields) == len(each.items) and each.type.record is None and not unit.symbols.named(structure):
             for node, value, field in zip(each.node.items, each.items, fields, strict=True):
-                if field.type and type(value) is Value and value.type is not field.type:
-                    if type(node) is not syntax.Number or not _is_literal_of(node, field.type):
-                        found.append(ListItem(node, value, structure, field, each))
+                if field.type and isinstance(value, Value) and not _is_of(field, node, value):
+                    found.append(ListItem(node, value, structure, field, each))
     return found
 
 
-def _is_literal_of(node: syntax.Number, kind: ScalarType) -> bool:
-    return type(node.value) is int and kind.low <= node.value <= kind.high
+def _is_of(field: StructureField, node: syntax.Expr, value: Value) -> bool:
+    kind = field.type
+    if kind and type(node) is syntax.Number and type(node.value) is int:
+        return kind.low <= node.value <= kind.high
+    return value.type is kind
 
 
 def _bare_lists(unit: TracedUnit) -> dict[syntax.Braces, str | None]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend import api
-from kernlint.analyzer.ascend.dialect.violation import Violation, in_device_builds, is_conditional
+from kernlint.analyzer.ascend.dialect.violation import Violation, in_device_builds, is_conditional, is_quoted
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
@@ -57,11 +57,11 @@ def is_host_function(function: Function, symbols: Symbols) -> bool:
 def _library_uses(unit: TracedUnit) -> Iterator[Violation]:
     what, remedy = "the standard library in device code", "use tensors or arrays of fixed size, or do it on the host"
     for match in _LIBRARY.finditer(unit.file.code):
-        if match.string.count(b'"', match.string.rfind(b"\n", 0, match.start()) + 1, match.start()) % 2 == 0:
+        if not is_quoted(unit.file.code, match.start()):
             yield Violation(what, unit.file.span(*match.span()), f"`{match[0].decode()}` is for the host", remedy)
     for function in unit.functions:
-        if names := unit.symbols.undeclared(called) if (called := _ALLOCATORS & function.body.called) else None:
-            for node in function.body.block.walk():
-                if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Name):
-                    if node.callee.name in names:
-                        yield Violation(what, node.span, f"`{node.callee.name}` is for the host", remedy)
+        called = _ALLOCATORS & function.body.called
+        for node in function.body.block.walk() if called else ():
+            callee = node.callee if isinstance(node, syntax.CallExpr) else None
+            if isinstance(callee, syntax.Name) and callee.name in unit.symbols.undeclared(called):
+                yield Violation(what, node.span, f"`{callee.name}` is for the host", remedy)

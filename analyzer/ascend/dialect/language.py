@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import SIMT_SPECIFIERS
-from kernlint.analyzer.ascend.dialect.violation import Violation, function_around, in_device_builds
+from kernlint.analyzer.ascend.dialect.violation import (
+    Violation,
+    function_around,
+    in_device_builds,
+    is_known_only_at_run_time,
+    is_quoted,
+)
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import BOOL, DOUBLE, FLOAT, ScalarType
 from kernlint.analyzer.targets import ASCEND910B
 
@@ -38,7 +42,7 @@ def _keywords(unit: TracedUnit) -> Iterator[Violation]:
     code = unit.file.code
     for word, (what, remedy) in _KEYWORDS.items():
         for match in _USES[word].finditer(code) if word in code else ():
-            if code.count(b'"', code.rfind(b"\n", 0, match.start()) + 1, match.start()) % 2 == 0:
+            if not is_quoted(code, match.start()):
                 yield Violation(f"{what} in device code", unit.file.span(*match.span()), help=remedy)
 
 
@@ -50,9 +54,9 @@ def _recursion(unit: TracedUnit) -> Iterator[Violation]:
             continue  # It may unfold at compile time.
         definitions = [each for each in symbols.named(function.name) if getattr(each, "is_definition", True)]
         callee = node.callee if isinstance(node, syntax.CallExpr) else None
-        if len(definitions) == 1 and type(callee) is syntax.Name and not callee.scope and not callee.template_args:
-            if node.file is unit.file and not _may_mean_the_vendors(function):
-                yield Violation("recursion in device code", node.span, f"`{function.name}` calls itself", "use a loop")
+        is_plain = type(callee) is syntax.Name and not callee.scope and not callee.template_args
+        if is_plain and len(definitions) == 1 and node.file is unit.file and not _may_mean_the_vendors(function):
+            yield Violation("recursion in device code", node.span, f"`{function.name}` calls itself", "use a loop")
 
 
 def _may_mean_the_vendors(function: Function) -> bool:
@@ -89,9 +93,8 @@ def _conversions(unit: TracedUnit) -> Iterator[Violation]:
         if not unit.chips or any(chip.architecture != ASCEND910B.architecture for chip in unit.chips):
             return
         function = function_around(unit, node.span)
-        if function and unit.symbols.specifiers(function).isdisjoint({"constexpr", *SIMT_SPECIFIERS}):
-            if any(each.op in (Opcode.INPUT, Opcode.LOAD, Opcode.CORE) for each in operand.walk()):
-                yield Violation(f"{what} on this chip", node.span, f"`{operand.type}` becomes `{kind}`", remedy)
+        if function and "constexpr" not in unit.symbols.specifiers(function) and is_known_only_at_run_time(operand):
+            yield Violation(f"{what} on this chip", node.span, f"`{operand.type}` becomes `{kind}`", remedy)
 
 
 def _is_unsigned(kind: ScalarType | None) -> bool:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.parameter_lists import ListItem, field_types, misfit_items
-from kernlint.analyzer.ascend.dialect.violation import Violation, in_device_builds
+from kernlint.analyzer.ascend.dialect.violation import Violation, in_device_builds, is_known_only_at_run_time
 from kernlint.analyzer.ascend.ir.objects import Cell
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
+from kernlint.analyzer.cpp.declarations import Global
+from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE
+from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import Range
 from kernlint.analyzer.symbolic.scalars import ScalarType
 from kernlint.analyzer.symbolic.values import Value
-
-_AT_RUN_TIME = frozenset({Opcode.INPUT, Opcode.LOAD, Opcode.CORE})
 
 
 class Narrowing(NamedTuple):
@@ -28,7 +28,7 @@ def narrowings(unit: TracedUnit) -> Iterator[Violation]:
 def _narrowings(unit: TracedUnit) -> Iterator[Violation]:
     for item in unit.shared(misfit_items):
         targets = field_types(unit, item.field)
-        if item.is_braced and all(_narrows(item, target) for target in targets):
+        if item.is_braced and all(_narrows(unit, item, target) for target in targets):
             given = f"`{item.value.type}`" if item.value.const is None or _fits(item, targets[0]) else item.value.const
             yield Violation(
                 "a narrowing conversion in braces",
@@ -43,9 +43,9 @@ def _fits(item: ListItem, target: ScalarType) -> bool:
     return item.value.integer is not None and target.low <= item.value.integer <= target.high
 
 
-def _narrows(item: ListItem, target: ScalarType) -> bool:
+def _narrows(unit: TracedUnit, item: ListItem, target: ScalarType) -> bool:
     value = item.value
-    if value.type is None or not _has_a_sure_type(value):
+    if value.type is None or not _has_a_sure_type(unit, item, value):
         return False
     if value.is_float:
         return True
@@ -54,22 +54,35 @@ def _narrows(item: ListItem, target: ScalarType) -> bool:
     return (value.integer is not None and not _fits(item, target)) or _is_no_constant(item)
 
 
-def _has_a_sure_type(value: Value) -> bool:
-    """The model only approximates the types of helpers whose declarations it has not seen."""
-    if value.op is Opcode.VAR:
-        return True
-    if value.op in CONVERSIONS or value.op is Opcode.CORE:
+def _has_a_sure_type(unit: TracedUnit, item: ListItem, value: Value) -> bool:
+    """Where the model has not seen a variable's or a helper's declaration, it goes by what they were given."""
+    if value.op is Opcode.CAST and value.args[0].type is not value.type:
         return value.type is not None
-    if isinstance(value.node, syntax.CallExpr):
+    if value.op is Opcode.VAR:
+        if value.args[0].type is not value.type or _is_declared_a_number(unit, item, value):
+            return True
+        is_deduced = isinstance(value.node, syntax.Variable) and value.node.type.name == "auto"
+        return is_deduced and _has_a_sure_type(unit, item, value.args[0])
+    if value.op is not Opcode.CAST and value.op is not Opcode.CORE and isinstance(value.node, syntax.CallExpr):
         return False
-    return value.op is Opcode.CARRIED or all(map(_has_a_sure_type, value.args[value.op is Opcode.SELECT :]))
+    if value.op is Opcode.CAST and not isinstance(value.node, syntax.Conditional):
+        return True
+    return all(_has_a_sure_type(unit, item, each) for each in value.args[value.op is Opcode.SELECT :])
+
+
+def _is_declared_a_number(unit: TracedUnit, item: ListItem, variable: Value) -> bool:
+    local = item.within.names.get(variable.name)
+    if isinstance(local, Cell):
+        return local.type.scalar is variable.type
+    declared = [each.variable for each in unit.symbols.named(variable.name) if isinstance(each, Global)]
+    return any(ARITHMETIC.get(each.type.name, UNKNOWN_TYPE).scalar is variable.type for each in declared)
 
 
 def _is_no_constant(item: ListItem) -> bool:
     """Whether it is certainly not a constant expression. Knowing its number does not make it one."""
     if any(isinstance(cell := item.within.names.get(name), Cell) and _is_variable(cell) for name in _read(item.node)):
         return True
-    return item.value.const is None and any(each.op in _AT_RUN_TIME for each in item.value.walk())
+    return is_known_only_at_run_time(item.value)
 
 
 def _is_variable(cell: Cell) -> bool:

@@ -26,8 +26,8 @@ def _violation(unit: TracedUnit, op: Op) -> Violation | None:
     if any(isinstance(each, Branch) and each.is_compile_time for each in op.ancestors()):
         return None
     return Violation(
-        "a form of a queue call that the queue's depth rules out",
+        "a queue call of the wrong form",
         span,
-        f"`{queue.name}` has depth {depth}, so `{op.spelling}` must {'return' if is_in_place else 'be given'} the tensor",
+        f"`{queue.name}` has depth {depth}, so `{op.spelling}` must {'return' if is_in_place else 'take'} the tensor",
         f"give the queue a depth of {int(not is_in_place)}, or use the other form",
     )

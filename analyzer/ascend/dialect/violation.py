@@ -7,6 +7,8 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import Value
 
 
 class Violation(NamedTuple):
@@ -43,3 +45,12 @@ def is_conditional(unit: TracedUnit, span: Span) -> bool:
         if arms[0].start <= span.start < arms[-1].end and not is_guard:
             return True
     return False
+
+
+def is_quoted(code: bytes, offset: int) -> bool:
+    """Whether a word that a search has found may lie in a string."""
+    return code.count(b'"', code.rfind(b"\n", 0, offset) + 1, offset) % 2 == 1
+
+
+def is_known_only_at_run_time(value: Value) -> bool:
+    return value.const is None and any(each.op in (Opcode.INPUT, Opcode.LOAD, Opcode.CORE) for each in value.walk())

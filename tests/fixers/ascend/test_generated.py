@@ -13,8 +13,8 @@ from support.reductions import HEAD, Reduction, rewrites, unit_of
 
 from kernlint.analyzer.ascend.analyses.accumulators import serial_chains
 from kernlint.analyzer.ascend.analyses.vector_loops import obstacles
+from kernlint.analyzer.ascend.dialect.restrictions import violations
 from kernlint.analyzer.project import Project
-from kernlint.verifier.program.dialect import violations
 
 REWRITES = 2
 
@@ -92,6 +92,6 @@ def test_rewritten_reductions_stay_hardware_loops_and_are_not_reported_again(tmp
             unit = unit_of(tmp_path, text)
             assert "// one term a pass" in text
             assert not serial_chains(unit), text
-            assert not violations(unit.project, unit.source.path), text
+            assert not violations(unit), text
             found = [each for traced in unit.kernels for loop in traced.loops for each in obstacles(loop)]
             assert len(found) == kernel.skips_rows, text

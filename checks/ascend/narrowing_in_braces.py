@@ -1,8 +1,9 @@
-"""A braced list of copy or repeat parameters has an item that its field's type cannot always hold.
+"""A braced list has an item that the integer which it fills cannot always hold.
 
 ## Why it matters
 C++ forbids a narrowing conversion in braces, unless the item is a constant expression that fits. g++ only warns, so
-such a kernel builds for the CPU. The vendor's compiler is built on clang, for which it is an error.
+such a kernel builds for the CPU. The vendor's compiler is built on clang, for which it is an error. The rule
+knows the parameters of copies and repeats, arrays of integers, and structures without methods.
 
 ## Example
 ```cpp

@@ -7,7 +7,7 @@ and 256 repeats are 0, so the call silently does nothing.
 | Argument | Limit |
 |---|---|
 | A field of the parameters of a copy or of repeats | That of its type |
-| Rows of a copy | 4,095 |
+| Rows of a copy, and the blocks between them in UB | 4,095 and 65,535 |
 | `blockLen` of `DataCopyPad` | 2,097,151 bytes, and whole elements |
 | Padding of `DataCopyPad` | 32 bytes on each side; `PaddingMode::Compact` only on the 950 |
 | Repeats | 255 |
@@ -45,11 +45,12 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.analyses.parameter_lists import field_types, misfit_items
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, MemoryExtent, OpKind, Role, Trait, spellings_with, structures
 from kernlint.analyzer.ascend.ir.conditions import Guards
-from kernlint.analyzer.ascend.ir.events import Copy, Op
+from kernlint.analyzer.ascend.ir.events import Branch, Copy, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.hardware import LIMITS
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, ORDERINGS, Opcode, fold
@@ -61,7 +62,6 @@ from kernlint.checks.registry import Group, rule
 _GROWING = frozenset({Opcode.ADD, Opcode.MUL, Opcode.DIV, Opcode.CEIL_DIV, Opcode.SHL, Opcode.SHR})
 _COUNTER_MODE = tuple(name.encode() for name in spellings_with(Trait.COUNTER_MASK_ON))
 _SPLIT = "split the work into several calls"
-_EVENT_IDS, _CORE_FLAG_IDS = 8, 16
 _PAIRED_MODE = 4
 """In this mode the cube core numbers the flags of its second vector core from 16."""
 
@@ -102,7 +102,7 @@ def _breaches(kernel: Kernel) -> Iterator[tuple[Op, _Breach]]:
             for breach in _in_long_form(kernel, op, form):
                 yield op, breach
     for op in kernel.ops(OpKind.SET_FLAG, OpKind.WAIT_FLAG, OpKind.SYNC_CORES):
-        if op.args and isinstance(identifier := op.args[-1], Value) and identifier.exceeds(_EVENT_IDS - 1):
+        if op.args and isinstance(identifier := op.args[-1], Value) and identifier.exceeds(LIMITS.event_ids - 1):
             for breach in _in_flag(op, identifier):
                 yield op, breach
 
@@ -153,13 +153,13 @@ def _wrapped(what: str, reach: _Reach, kind: ScalarType) -> str:
 
 def _in_copy(unit: TracedUnit, op: Op, copy: Copy) -> Iterator[_Breach]:
     in_bytes = op.api.extent is MemoryExtent.BYTES
-    # The model has multiplied what is given in blocks.
-    length, gm_gap = (each if in_bytes else each.args[0] for each in (copy.row_bytes, copy.gm_gap))
+    length, gm_gap = (each if in_bytes else _blocks(each) for each in (copy.row_bytes, copy.gm_gap))
     wider = "use `DataCopyPad` with `DataCopyExtParams`, whose fields have 32 bits"
-    yield from _beyond("`blockCount`", copy.rows, _SPLIT, structures.MOST_ROWS)
-    yield from _beyond("`blockLen`", length, wider, structures.MOST_ROW_BYTES)
+    yield from _beyond("`blockCount`", copy.rows, _SPLIT, LIMITS.copy_rows)
+    yield from _beyond("`blockLen`", length, wider, LIMITS.copy_row_bytes)
     if not copy.rows.is_exactly(1):
         yield from _beyond("the stride in GM", gm_gap, wider)
+        yield from _beyond("the stride in UB", _blocks(copy.ub_gap), "give it in blocks of 32 bytes", LIMITS.copy_ub_gap)
     if not in_bytes:
         return
     size = copy.ub.element.size
@@ -171,9 +171,14 @@ def _in_copy(unit: TracedUnit, op: Op, copy: Copy) -> Iterator[_Breach]:
             yield _Breach(f"{unit.chips[0].name} has no compact padding", "let each row be padded to 32 bytes")
         return
     for side in ("leftPadding", "rightPadding") if copy.padding and size else ():
-        most = structures.MOST_PADDING_BYTES // (size or 1)
+        most = LIMITS.copy_padding_bytes // (size or 1)
         if copy.padding[side].exceeds(most):
             yield from _beyond(f"`{side}`", copy.padding[side], "give the padding in elements", most)
+
+
+def _blocks(size: Value) -> Value:
+    """The field that the model has multiplied to get bytes. It cuts off values that are very deep."""
+    return size.args[0] if size.op is Opcode.MUL else size
 
 
 def _in_long_form(kernel: Kernel, op: Op, form: structures.LongForm) -> Iterator[_Breach]:
@@ -199,18 +204,18 @@ def _may_ignore_the_mask(kernel: Kernel, op: Op) -> bool:
 def _in_flag(op: Op, identifier: Value) -> Iterator[_Breach]:
     if op.kind is not OpKind.SYNC_CORES:
         if op.event and op.receiver is None:
-            yield from _beyond("the event ID", identifier, "take the ID from `FetchEventID`", _EVENT_IDS - 1)
+            yield from _beyond("the event ID", identifier, "take the ID from `FetchEventID`", LIMITS.event_ids - 1)
     elif op.has(Trait.RAISES_CORE_FLAG) or op.has(Trait.AWAITS_CORE_FLAG):
         modes = [arg.integer if isinstance(arg, Value) else None for arg in op.template_args[:1]]
         if None not in modes and _PAIRED_MODE not in modes:
-            yield from _beyond("the flag's ID", identifier, "use a lower ID", _CORE_FLAG_IDS - 1)
+            yield from _beyond("the flag's ID", identifier, "use a lower ID", LIMITS.cross_core_flags - 1)
 
 
 def _can_run(kernel: Kernel, op: Op, clamp: Value | None) -> bool:
     """False for dead code, and where a test of the size may keep its largest values away."""
     if any(loop.most_trips is not None and loop.most_trips <= 0 for loop in op.loops) or not Guards().is_live(op):
         return False
-    if any(arm.parent and getattr(arm.parent, "is_compile_time", False) for arm in op.guards):
+    if any(isinstance(arm.parent, Branch) and arm.parent.is_compile_time for arm in op.guards):
         return False
     tests = (each for branch in kernel.branches for each in branch.condition.walk()) if clamp else ()
     limits = (each for each in tests if each.op in ORDERINGS and not any(side.is_exactly(0) for side in each.args))

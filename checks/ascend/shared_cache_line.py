@@ -27,7 +27,7 @@ cores take turns; SIMT functions; memory whose address goes to unseen code, whic
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.analyses.scalar_stores import LINE_BYTES, scalar_stores
+from kernlint.analyzer.ascend.analyses.scalar_stores import scalar_stores
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
@@ -36,12 +36,14 @@ from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.hardware import LIMITS
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.checks.registry import Group, rule
 
 _LARGEST_ELEMENT = 8
+_LINE_BYTES = LIMITS.cache_line_bytes
 
 
 @rule("shared-cache-line", Group.CORRECTNESS)
@@ -55,7 +57,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
             yield Finding(
                 span,
                 f"neighbouring cores store {apart} apart, so they share a cache line and lose each other's values",
-                help=f"give each core whole lines of {LINE_BYTES} bytes, or store from UB with `DataCopyPad`",
+                help=f"give each core whole lines of {_LINE_BYTES} bytes, or store from UB with `DataCopyPad`",
             )
 
 
@@ -75,9 +77,9 @@ def _most_bytes(size: Polynomial[Atom]) -> int | None:
 def _shares_a_line(op: Op, distance: Polynomial[Atom]) -> bool:
     """Either the cores are less than a line apart, or a loop fills each one's share and that ends inside a line."""
     most = _most_bytes(distance)
-    if most is None or most % LINE_BYTES == 0:
+    if most is None or most % _LINE_BYTES == 0:
         return False
-    if abs(most) < LINE_BYTES:
+    if abs(most) < _LINE_BYTES:
         return True
     for loop in op.loops:
         stride = loop.stride(op.writes[0].offset)

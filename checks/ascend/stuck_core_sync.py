@@ -28,19 +28,19 @@ import re
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import VECTOR_ONLY_KERNEL_TYPES, OpKind, Trait
-from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.hardware import CHIP_DATA
+from kernlint.analyzer.hardware import CHIP_DATA, LIMITS
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
 _VECTOR_CORES_ALONE = re.compile(rb"\b__vector__\b|\b__mix__\s*\(\s*0\s*,")
 _KERNEL_TYPE = re.compile(rb"\bKERNEL_TYPE_\w+")
 _AMONG_PEERS, _WITH_CUBE = 0, 2
-_MOST_RAISED = 15
+_MOST_RAISED = LIMITS.cross_core_flag_count
 
 
 @rule("stuck-core-sync", Group.CORRECTNESS)
@@ -82,10 +82,10 @@ def _has_no_cube_cores(kernel: Kernel) -> bool:
 
 def _times_raised(op: Op) -> int:
     """By a loop that does not wait. In mode 0 each core takes its own count down, so no other can do it."""
-    loop = op.parent if op.loops and op.parent is op.loops[0] else None
-    if loop is None or not op.has(Trait.RAISES_CORE_FLAG) or _mode(op) != _AMONG_PEERS:
+    loop = op.parent
+    if not isinstance(loop, Loop) or not op.has(Trait.RAISES_CORE_FLAG) or _mode(op) != _AMONG_PEERS:
         return 0
-    loop, identifier = op.loops[0], op.args[0] if op.args else None
+    identifier = op.args[0] if op.args else None
     if not isinstance(identifier, Value) or loop.changes(identifier) or loop.jumps or loop.trips is None:
         return 0
     return (loop.trips.integer or 0) if loop.ops(OpKind.SYNC_CORES, OpKind.UNKNOWN) == [op] else 0

@@ -40,11 +40,9 @@ from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.hardware import CHIP_DATA, LIMITS
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.analyzer.targets import ASCEND950
 from kernlint.checks.registry import Group, rule
-
-_POOL_BUFFERS, _PIPE_BUFFERS, _MUTEX_IDS = 4, 64, 28
 
 
 class _Limit(NamedTuple):
@@ -73,11 +71,13 @@ def _limits(unit: TracedUnit, peers: list[Allocation]) -> Iterator[_Limit]:
     if not isinstance(owner, Object) or owner.kind != "pipe":
         return
     if owner.type.name != "TBufPool":
-        yield _Limit(_PIPE_BUFFERS, "a `TPipe` has slots for")
-        if unit.target is ASCEND950:
-            yield _Limit(_MUTEX_IDS, "the 950 has mutex IDs for", counts_only_queues=True)
+        yield _Limit(LIMITS.pipe_buffers, "a `TPipe` has slots for")
+        if unit.target and (mutexes := CHIP_DATA[unit.target.name].mutex_ids):
+            yield _Limit(mutexes, f"{unit.target.name} has mutex IDs for", counts_only_queues=True)
         return
-    slots = [arg.integer if isinstance(arg, Value) else None for arg in owner.type.args[1:2]] or [_POOL_BUFFERS]
+    slots = [arg.integer if isinstance(arg, Value) else None for arg in owner.type.args[1:2]] or [
+        LIMITS.default_pool_buffers
+    ]
     if slots[0] is not None and owner.is_tracked:
         yield _Limit(
             slots[0], f"`{owner.name}` has slots for", "give the pool more slots in its second template argument"

@@ -40,9 +40,8 @@ from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.hardware import ROUTES
+from kernlint.analyzer.hardware import CHIP_DATA, ROUTES
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.analyzer.targets import ASCEND950
 from kernlint.checks.registry import Group, rule
 
 _RAISED = {
@@ -111,7 +110,7 @@ def _flag_faults(kernel: Kernel) -> Iterator[_FlagFault]:
 def _clashes(kernel: Kernel) -> Iterator[_FlagFault]:
     """Flags with a literal id that are raised while as many tensors wait in queues of the same event."""
     literals = [(op, number) for op in kernel.ops(OpKind.SET_FLAG) if (number := _literal_id(op)) is not None]
-    if not literals or not kernel.unit.chips or ASCEND950 in kernel.unit.chips:
+    if not literals or not kernel.unit.chips or any(CHIP_DATA[chip.name].mutex_ids for chip in kernel.unit.chips):
         return
     if any(op.has(Trait.RESERVES_EVENT) for op in kernel.ops(OpKind.OTHER)):
         return

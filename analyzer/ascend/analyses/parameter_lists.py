@@ -1,5 +1,8 @@
-"""Matches the lists that a file writes to the fields of the vendor's structures."""
+"""Matches the lists that a file writes to what they fill: the vendor's structures, plain aggregates and arrays."""
 
+import re
+from collections.abc import Iterable, Iterator
+from itertools import repeat, takewhile
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import OpKind
@@ -7,6 +10,8 @@ from kernlint.analyzer.ascend.api.structures import STRUCTURES, StructureField, 
 from kernlint.analyzer.ascend.ir.sightings import FilledList
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Record
+from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE
 from kernlint.analyzer.symbolic.scalars import ScalarType
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import ASCEND950
@@ -34,12 +39,30 @@ def misfit_items(unit: TracedUnit) -> list[ListItem]:
     found = []
     for each in lists:
         structure = bare.get(each.node) or each.type.name
-        fields = STRUCTURES.get(structure, ())
-        if len(fields) == len(each.items) and each.type.record is None and not unit.symbols.named(structure):
-            for node, value, field in zip(each.node.items, each.items, fields, strict=True):
-                if field.type and isinstance(value, Value) and not _is_of(field, node, value):
-                    found.append(ListItem(node, value, structure, field, each))
+        for node, value, field in zip(each.node.items, each.items, _fields(unit, each, structure), strict=False):
+            if field.type and isinstance(value, Value) and not _is_of(field, node, value):
+                found.append(ListItem(node, value, structure, field, each))
     return found
+
+
+def _fields(unit: TracedUnit, filled: FilledList, structure: str) -> Iterable[StructureField]:
+    kind = filled.type
+    if kind.is_integer:
+        return repeat(StructureField("", kind.scalar))
+    if kind.record is not None:
+        return takewhile(lambda field: field.type, _members(unit, kind.record))
+    fields = STRUCTURES.get(structure, ())
+    return fields if len(fields) == len(filled.items) and not unit.symbols.named(structure) else ()
+
+
+def _members(unit: TracedUnit, record: Record) -> Iterator[StructureField]:
+    """Those of a plain aggregate. Other members than numbers may take several items."""
+    if record.bases or any(unit.symbols.methods(record)) or re.search(r"\bunion\b|\w\s*:\s*\d", record.extent.text):
+        return
+    for variable in (each.variable for each in record.members if not each.variable.static):
+        kind = ARITHMETIC.get(variable.type.name, UNKNOWN_TYPE)
+        is_integer = kind.is_integer and not variable.dimensions and not variable.type.pointer
+        yield StructureField(variable.name, kind.scalar if is_integer else None)
 
 
 def _is_of(field: StructureField, node: syntax.Expr, value: Value) -> bool:

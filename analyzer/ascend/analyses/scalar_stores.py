@@ -4,8 +4,6 @@ from kernlint.analyzer.ascend.api import SIMT_SPECIFIERS, OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 
-LINE_BYTES = 64
-
 
 def scalar_stores(kernel: Kernel) -> list[Op]:
     """Those to GM. SIMT threads have a path of their own."""

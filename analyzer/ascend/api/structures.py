@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api.entry import ApiCall, Masking, MemoryExtent, Role, Trait
-from kernlint.analyzer.symbolic.scalars import INT64, UINT8, UINT16, UINT32, ScalarType
+from kernlint.analyzer.symbolic.scalars import INT64, UINT8, UINT16, UINT32, UINT64, ScalarType
 
 
 class StructureField(NamedTuple):
@@ -37,13 +37,23 @@ STRUCTURES = {
     "CopyRepeatParams": _fields("dstStride srcStride dstRepeatSize srcRepeatSize", UINT16),
     "BrcbRepeatParams": _fields("dstBlkStride dstRepStride", UINT16),
     "GatherRepeatParams": _fields("dstBlkStride dstRepStride", UINT8),
+    "GatherMaskParams": (
+        *_fields("src0BlockStride", UINT8),
+        *_fields("repeatTimes src0RepeatStride", UINT16),
+        *_fields("src1RepeatStride", UINT8),
+    ),
+    "Nd2NzParams": (
+        *_fields("ndNum nValue", UINT16),
+        *_fields("dValue", UINT16, on_950=UINT32),
+        *_fields("srcNdMatrixStride srcDValue", UINT16, on_950=UINT64),
+        *_fields("dstNzC0Stride dstNzNStride", UINT16),
+        *_fields("dstNzMatrixStride", UINT16, on_950=UINT32),
+    ),
+    "Nz2NdParamsFull": _fields("ndNum nValue dValue srcNdMatrixStride srcNStride dstDStride dstNdMatrixStride", UINT16),
 }
 """The fields in the order of each one's constructor. None is an aggregate, so a list must give them all."""
 REPEAT_STRUCTURES = frozenset(name for name in STRUCTURES if name.endswith("RepeatParams"))
 
-MOST_ROWS = 4095
-MOST_ROW_BYTES = (1 << 21) - 1
-MOST_PADDING_BYTES = 32
 COMPACT_PADDING = "Compact"
 
 

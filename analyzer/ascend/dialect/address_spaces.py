@@ -85,7 +85,9 @@ class _Spaces:
         return _PLAIN if words == {kind.name} and self._is_plain(kind.name) else None
 
     def _is_plain(self, name: str) -> bool:
-        """A template's parameter counts, since it is the element type of a tensor too."""
+        """A template's parameter counts, as do the element types that an operator's build defines."""
+        if name in self._function.owner_args or (name.startswith("DTYPE_") and name not in self._symbols.macros):
+            return True
         owner = self._symbols.owner(self._function)
         parameters = (*self._function.template, *(owner.template if owner else ()))
         return name in ARITHMETIC or name == "void" or any(each.name == name for each in parameters)

@@ -30,10 +30,11 @@ def _narrowings(unit: TracedUnit) -> Iterator[Violation]:
         targets = field_types(unit, item.field)
         if item.is_braced and all(_narrows(unit, item, target) for target in targets):
             given = f"`{item.value.type}`" if item.value.const is None or _fits(item, targets[0]) else item.value.const
+            field = f"`{item.structure}::{item.field.name}`, which is " if item.field.name else ""
             yield Violation(
                 "a narrowing conversion in braces",
                 item.node.span,
-                f"{given} goes into `{item.structure}::{item.field.name}`, which is a `{targets[0]}`",
+                f"{given} goes into {field}a `{targets[0]}`",
                 f"make sure that it fits, and write `static_cast<{targets[0]}>`",
                 Narrowing(item.node, targets[0]) if len(targets) == 1 else None,
             )

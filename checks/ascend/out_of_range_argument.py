@@ -12,6 +12,7 @@ and 256 repeats are 0, so the call silently does nothing.
 | Padding of `DataCopyPad` | 32 bytes on each side; `PaddingMode::Compact` only on the 950 |
 | Repeats | 255 |
 | A mask that counts lanes | 256 bytes of the widest operand |
+| Cores of a `SyncAll` through memory | One for every 32 bytes of its buffer in UB |
 | Event ID | 7 |
 | ID of a flag between cores, in modes 0 to 2 | 15 |
 
@@ -43,11 +44,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.parameter_lists import field_types, misfit_items
-from kernlint.analyzer.ascend.api import VECTOR_BYTES, MemoryExtent, OpKind, Role, Trait, spellings_with, structures
+from kernlint.analyzer.ascend.api import (
+    BLOCK_BYTES,
+    VECTOR_BYTES,
+    MemoryExtent,
+    OpKind,
+    Role,
+    Trait,
+    spellings_with,
+    structures,
+)
+from kernlint.analyzer.ascend.ir.buffers import whole_blocks
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Branch, Copy, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Ref
+from kernlint.analyzer.ascend.ir.objects import Held, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.hardware import LIMITS
@@ -105,6 +116,10 @@ def _breaches(kernel: Kernel) -> Iterator[tuple[Op, _Breach]]:
         if op.args and isinstance(identifier := op.args[-1], Value) and identifier.exceeds(LIMITS.event_ids - 1):
             for breach in _in_flag(op, identifier):
                 yield op, breach
+    for op in kernel.ops(OpKind.SYNC_CORES):
+        if op.has(Trait.JOINS_CORES) and len(op.args) == 3:
+            for breach in _in_workspace(kernel, *op.args[1:]):
+                yield op, breach
 
 
 def _reach(value: Value) -> _Reach | None:
@@ -159,7 +174,9 @@ def _in_copy(unit: TracedUnit, op: Op, copy: Copy) -> Iterator[_Breach]:
     yield from _beyond("`blockLen`", length, wider, LIMITS.copy_row_bytes)
     if not copy.rows.is_exactly(1):
         yield from _beyond("the stride in GM", gm_gap, wider)
-        yield from _beyond("the stride in UB", _blocks(copy.ub_gap), "give it in blocks of 32 bytes", LIMITS.copy_ub_gap)
+        yield from _beyond(
+            "the stride in UB", _blocks(copy.ub_gap), "give it in blocks of 32 bytes", LIMITS.copy_ub_gap
+        )
     if not in_bytes:
         return
     size = copy.ub.element.size
@@ -209,6 +226,14 @@ def _in_flag(op: Op, identifier: Value) -> Iterator[_Breach]:
         modes = [arg.integer if isinstance(arg, Value) else None for arg in op.template_args[:1]]
         if None not in modes and _PAIRED_MODE not in modes:
             yield from _beyond("the flag's ID", identifier, "use a lower ID", LIMITS.cross_core_flags - 1)
+
+
+def _in_workspace(kernel: Kernel, workspace: Held, cores: Held) -> Iterator[_Breach]:
+    owner = workspace.memory.owner if isinstance(workspace, Ref) else None
+    sizes = [each.size.integer for each in kernel.allocations if each.buffer is owner]
+    if len(sizes) == 1 and sizes[0] is not None and isinstance(cores, Value):
+        most = whole_blocks(sizes[0]) // BLOCK_BYTES
+        yield from _beyond("the number of cores", cores, f"give the buffer {BLOCK_BYTES} bytes for each core", most)
 
 
 def _can_run(kernel: Kernel, op: Op, clamp: Value | None) -> bool:

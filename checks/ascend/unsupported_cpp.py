@@ -5,7 +5,8 @@ A build for the CPU accepts all of these, and the vendor's compiler none:
 
 - virtual functions, exceptions, `typeid`, `dynamic_cast`, `new` and `delete`, and recursion at run time;
 - an entry point that returns a value, is a member, or takes a reference;
-- on the 910B, a cast to or from `double`, or between `float` and an unsigned type.
+- on the 910B and the 310P, a cast to or from `double`, or between a floating-point and an unsigned type. The vendor's
+  documents do not list these two; they come from its compiler's messages, as users report them.
 
 ## Example
 ```cpp

@@ -14,9 +14,10 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.analyzer.symbolic.scalars import BOOL, DOUBLE, FLOAT, ScalarType
-from kernlint.analyzer.targets import ASCEND910B
+from kernlint.analyzer.symbolic.scalars import BOOL, DOUBLE, ScalarType
+from kernlint.analyzer.targets import ASCEND310P, ASCEND910B
 
+_WITHOUT_THESE_CASTS = (ASCEND910B.architecture, ASCEND310P.architecture)
 _EXCEPTIONS = ("exceptions", "return a status, or use `ascendc_assert`")
 _HEAP = ("`new` and `delete`", "make the object a local or a member")
 _TYPES = ("run-time type information", "tell the types apart with a template parameter")
@@ -80,17 +81,17 @@ def _entry_points(unit: TracedUnit) -> Iterator[Violation]:
 
 
 def _conversions(unit: TracedUnit) -> Iterator[Violation]:
-    """The scalar unit of the 910B has no instructions for these."""
+    """The scalar units of the chips before the 950 have no instructions for these."""
     for node, operand, kind in unit.sightings.float_casts:
-        if node.file is not unit.file or operand.const is not None:
+        if node.file is not unit.file or operand.const is not None or operand.type is None or operand.type is kind:
             continue
         if DOUBLE in (kind, operand.type):
             what, remedy = "`double` arithmetic", "use `float`, and write constants with an `f`"
-        elif FLOAT in (kind, operand.type) and (_is_unsigned(kind) or _is_unsigned(operand.type)):
-            what, remedy = "a cast between `float` and an unsigned type", "go through `int32_t` or `int64_t`"
+        elif _is_unsigned(kind) or _is_unsigned(operand.type):
+            what, remedy = "a cast between a float and an unsigned type", "go through `int32_t` or `int64_t`"
         else:
             continue
-        if not unit.chips or any(chip.architecture != ASCEND910B.architecture for chip in unit.chips):
+        if not unit.chips or any(chip.architecture not in _WITHOUT_THESE_CASTS for chip in unit.chips):
             return
         function = function_around(unit, node.span)
         if function and "constexpr" not in unit.symbols.specifiers(function) and is_known_only_at_run_time(operand):

@@ -37,7 +37,8 @@ __aicore__ inline void Store(GlobalTensor<float> dst, LocalTensor<float> src)
 
 ## Not reported
 Sizes that come from the host, unless the kernel cuts them to a constant that is itself too large, as `min(left, 256)`
-does. Masks in a file that uses the counter mode. A constant in braces is left to `narrowing-in-braces`.
+does. Masks in a file that uses the counter mode. Calls under an undecided `if constexpr` or `#if`. A constant in braces
+is left to `narrowing-in-braces`.
 """
 
 from collections.abc import Iterator
@@ -56,7 +57,7 @@ from kernlint.analyzer.ascend.api import (
 )
 from kernlint.analyzer.ascend.ir.buffers import whole_blocks
 from kernlint.analyzer.ascend.ir.conditions import Guards
-from kernlint.analyzer.ascend.ir.events import Branch, Copy, Op
+from kernlint.analyzer.ascend.ir.events import Copy, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Held, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -106,7 +107,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 def _breaches(kernel: Kernel) -> Iterator[tuple[Op, _Breach]]:
     for op in kernel.ops(OpKind.LOAD, OpKind.STORE):
         if op.copy and op.copy.count is None:
-            for breach in _in_copy(kernel.unit, op, op.copy):
+            for breach in _in_copy(kernel, op, op.copy):
                 yield op, breach
     for op in kernel.ops(OpKind.COMPUTE):
         if len(op.args) > 3 and (form := structures.long_form(op.api, len(op.args))):
@@ -166,7 +167,7 @@ def _wrapped(what: str, reach: _Reach, kind: ScalarType) -> str:
     return f"{what} {reach}, which is {reach.number % (1 << kind.bits):,} in a `{kind}`"
 
 
-def _in_copy(unit: TracedUnit, op: Op, copy: Copy) -> Iterator[_Breach]:
+def _in_copy(kernel: Kernel, op: Op, copy: Copy) -> Iterator[_Breach]:
     in_bytes = op.api.extent is MemoryExtent.BYTES
     length, gm_gap = (each if in_bytes else _blocks(each) for each in (copy.row_bytes, copy.gm_gap))
     wider = "use `DataCopyPad` with `DataCopyExtParams`, whose fields have 32 bits"
@@ -184,8 +185,8 @@ def _in_copy(unit: TracedUnit, op: Op, copy: Copy) -> Iterator[_Breach]:
         message = f"`blockLen` is {length.integer:,} bytes, which is no whole number of `{copy.ub.element}`"
         yield _Breach(message, f"give the length in bytes, as the count times `sizeof({copy.ub.element})`")
     if structures.COMPACT_PADDING in op.modes:
-        if unit.chips and ASCEND950 not in unit.chips:
-            yield _Breach(f"{unit.chips[0].name} has no compact padding", "let each row be padded to 32 bytes")
+        if (chips := kernel.unit.chips) and ASCEND950 not in chips:
+            yield _Breach(f"{chips[0].name} has no compact padding", "let each row be padded to 32 bytes")
         return
     for side in ("leftPadding", "rightPadding") if copy.padding and size else ():
         most = LIMITS.copy_padding_bytes // (size or 1)
@@ -240,11 +241,11 @@ def _can_run(kernel: Kernel, op: Op, clamp: Value | None) -> bool:
     """False for dead code, and where a test of the size may keep its largest values away."""
     if any(loop.most_trips is not None and loop.most_trips <= 0 for loop in op.loops) or not Guards().is_live(op):
         return False
-    if any(isinstance(arm.parent, Branch) and arm.parent.is_compile_time for arm in op.guards):
+    if op.may_be_left_out:
         return False
     tests = (each for branch in kernel.branches for each in branch.condition.walk()) if clamp else ()
     limits = (each for each in tests if each.op in ORDERINGS and not any(side.is_exactly(0) for side in each.args))
-    return not any(clamp in each.walk() for each in limits)
+    return not any(part is clamp for each in limits for part in each.walk())
 
 
 def _constant_strides(unit: TracedUnit) -> Iterator[Finding]:

@@ -145,8 +145,12 @@ def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
             faults += () if faults else _never_enqueued(queue, calls)
         found += faults
     # Where the buffer is reported as kept, the mistake has its finding already.
-    kept = {fault.cause for fault in found if fault.kind == "kept"}
-    yield from (*(fault for fault in foreign if fault.cause not in kept), *found)
+    kept = {fault.queue.object for fault in found if fault.kind == "kept"}
+    taken = {fault.at for fault in found}
+    for fault in foreign:
+        if fault.at in taken or (isinstance(fault.cause, Op) and fault.cause.receiver not in kept):
+            yield fault
+    yield from found
 
 
 def _tensor(op: Op) -> Memory | None:

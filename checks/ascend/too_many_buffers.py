@@ -72,8 +72,8 @@ def _limits(unit: TracedUnit, peers: list[Allocation]) -> Iterator[_Limit]:
         return
     if owner.type.name != "TBufPool":
         yield _Limit(LIMITS.pipe_buffers, "a `TPipe` has slots for")
-        if unit.target and (mutexes := CHIP_DATA[unit.target.name].mutex_ids):
-            yield _Limit(mutexes, f"{unit.target.name} has mutex IDs for", counts_only_queues=True)
+        if len(unit.chips) == 1 and (mutexes := CHIP_DATA[unit.chips[0].name].mutex_ids):
+            yield _Limit(mutexes, f"{unit.chips[0].name} has mutex IDs for", counts_only_queues=True)
         return
     slots = [arg.integer if isinstance(arg, Value) else None for arg in owner.type.args[1:2]] or [
         LIMITS.default_pool_buffers

@@ -26,7 +26,7 @@ __aicore__ inline void Patch(GlobalTensor<float> gm, LocalTensor<float> ub)
 
 ## Not reported
 Addresses that are not known to lie in the copy; any flush, or any call that cannot be followed, between the two; a
-store and a copy under unrelated conditions.
+store and a copy under unrelated conditions; a store under an undecided `if constexpr` or `#if`.
 """
 
 from collections.abc import Iterator
@@ -72,4 +72,4 @@ def _is_still_cached(kernel: Kernel, store: Op, load: Op) -> bool:
     flushes = (op for op in kernel.ops(OpKind.OTHER, OpKind.UNKNOWN) if op.has(Trait.FLUSHES_CACHE))
     if any(store.order < op.order < load.order for op in (*flushes, *unseen_code(kernel))):
         return False
-    return Guards().nested(store, load) and not leaves_before(store, load)
+    return not store.may_be_left_out and Guards().nested(store, load) and not leaves_before(store, load)

@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import OpKind, Trait
-from kernlint.analyzer.ascend.ir.events import Branch, Call, Op
+from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
-from kernlint.analyzer.build.chips import infer_target, registered_chips
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target, chip_named
+from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target
 
 _DOCUMENTED = (ASCEND910B, ASCEND950)
 
@@ -36,7 +35,7 @@ def breaches(unit: TracedUnit, objection: Objection) -> Iterator[Breach]:
         if message is None or op.node in reported or not _is_surely_called(op):
             continue
         chips = _DOCUMENTED if older and newer else (ASCEND910B if older else ASCEND950,)
-        built_for = None if _may_be_left_out(op) else unit.shared(_only_chip)
+        built_for = None if op.may_be_left_out else unit.shared(_only_chip)
         if built_for is not None and built_for in chips:
             message, chips = f"on {built_for.name}, {objection(op, built_for)}", (built_for,)
         elif len(chips) == 1:
@@ -80,18 +79,7 @@ def _is_surely_called(op: Op) -> bool:
     return all(region.certain for region in op.ancestors() if isinstance(region, Call))
 
 
-def _may_be_left_out(op: Op) -> bool:
-    """An `#if` or `if constexpr` that the model cannot decide may keep a call from the chip that lacks it."""
-    return any(isinstance(region, Branch) and region.is_compile_time for region in op.ancestors())
-
-
 def _only_chip(unit: TracedUnit) -> Target | None:
     """The documented chip whose instruction set is the only one that this file is built for."""
-    path, project = unit.source.path, unit.project
-    if unit.target is None:
-        chips = list(map(chip_named, registered_chips(path, project)))
-    else:
-        # A target that is chosen for a whole tree does not move a file out of another chip's folder.
-        chips = [unit.target, infer_target(unit.source, project) or unit.target]
-    architectures = {chip and chip.architecture for chip in chips}
+    architectures = {chip.architecture for chip in unit.chips}
     return next((chip for chip in _DOCUMENTED if architectures == {chip.architecture}), None)

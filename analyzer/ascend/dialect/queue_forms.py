@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.dialect.violation import Violation, in_device_builds
-from kernlint.analyzer.ascend.ir.events import Branch, Op
+from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.symbolic.values import Value
@@ -23,7 +23,7 @@ def _violation(unit: TracedUnit, op: Op) -> Violation | None:
     depth = given[0].integer if given and isinstance(given[0], Value) else None
     if depth is None or (depth == 0) == is_in_place or (span := op.span_in(unit.source.path)) is None:
         return None
-    if any(isinstance(each, Branch) and each.is_compile_time for each in op.ancestors()):
+    if op.may_be_left_out:
         return None
     return Violation(
         "a queue call of the wrong form",

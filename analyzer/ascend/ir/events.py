@@ -78,6 +78,11 @@ class Event:
         return self._around.guards
 
     @property
+    def may_be_left_out(self) -> bool:
+        """Whether an `#if` or `if constexpr` that the model cannot decide may keep it from being compiled."""
+        return any(isinstance(region, Branch) and region.is_compile_time for region in self.ancestors())
+
+    @property
     def call(self) -> Call | None:
         """The call of the function that it is written in."""
         return self._around.call

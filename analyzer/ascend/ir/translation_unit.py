@@ -30,7 +30,10 @@ class TranslationUnit:
     @cached_property
     def chips(self) -> list[Target]:
         """All that the file is built for; empty if they are not known."""
-        return served_chips(self.source.path, self.source.path, self.project, self.target)
+        if self.target is None:
+            return served_chips(self.source.path, self.source.path, self.project, None)
+        # A target that is chosen for a whole tree does not move a file out of another chip's folder.
+        return list(dict.fromkeys([self.target, infer_target(self.source, self.project) or self.target]))
 
     @cached_property
     def ub(self) -> UbRange:

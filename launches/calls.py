@@ -39,6 +39,8 @@ class Internal:
 
     size: int
     data: bytes = b""
+    has_system_part: bool = False
+    """An operator's workspace starts with the system's part, and its kernel is given what follows."""
 
 
 @dataclass(frozen=True)

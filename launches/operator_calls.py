@@ -81,7 +81,8 @@ def operator_call(
         arguments.append(SameAs(positions[port.name]) if port.name in positions else output)
     if computed := sum(port.shape_is_computed for port in definition.outputs):
         arguments += [Internal(computed * _SHAPE_BYTES)] * (entry.parameter_count > len(arguments) + 2)
-    arguments += [Internal(tiling.workspace_bytes)] * (entry.parameter_count > len(arguments) + 1)
+    workspace = Internal(tiling.workspace_bytes, has_system_part=True)
+    arguments += [workspace] * (entry.parameter_count > len(arguments) + 1)
     arguments.append(Internal(max(len(tiling.data), _TILING_BYTES), tiling.data))
     if entry.parameter_count != len(arguments):
         raise LaunchError(

@@ -65,6 +65,8 @@ class FaultKind(StrEnum):
     CORE_OVERLAP = "core-overlap"
     INVALID_ARGUMENT = "invalid-argument"
     ASSERTION = "assertion"
+    STALE_CACHE = "stale-cache"
+    MODE_LEFT_ON = "mode-left-on"
     UNWRITTEN_OUTPUT = "unwritten-output"
     WRONG_RESULT = "wrong-result"
     HOST_FAILURE = "host-failure"
@@ -73,7 +75,13 @@ class FaultKind(StrEnum):
     """The vendor's compiler would reject the line. It is read from the source, and no run reports it."""
 
 
-ORDERING_FAULTS = (FaultKind.RACE, FaultKind.QUEUE_MISUSE, FaultKind.UNPAIRED_FLAG)
+ORDERING_FAULTS = (
+    FaultKind.RACE,
+    FaultKind.QUEUE_MISUSE,
+    FaultKind.UNPAIRED_FLAG,
+    FaultKind.STALE_CACHE,
+    FaultKind.MODE_LEFT_ON,
+)
 """Operations run in program order all the same, so these say nothing about a case's shapes."""
 
 

@@ -111,6 +111,8 @@ def _words(argument: Argument) -> Iterator[str]:
             for buffer in buffers:
                 yield from map(str, (len(buffer.tensor.shape), *buffer.tensor.shape))
                 yield from _buffer_words(buffer)
+        case Internal(size, has_system_part=True):
+            yield f"system {size}"
         case Internal(size, data):
             yield f"internal {size} x{data.hex()}"
         case SameAs(index):

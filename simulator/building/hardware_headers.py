@@ -56,6 +56,8 @@ def _model() -> str:
     sizes = (
         f"    case {key}: return {{{each.capacity('UB')}, {each.safe_ub_bytes}}};\n" for key, each in models.items()
     )
+    limits = hardware.LIMITS._asdict() | {"mutex_ids": max(chip.mutex_ids for chip in chips.values())}
+    constants = (f"constexpr uint32_t k{name.title().replace('_', '')} = {most};\n" for name, most in limits.items())
     return f"""
 namespace kernlint::trace {{
 
@@ -80,6 +82,8 @@ struct QueueRoute {{
 }};
 constexpr QueueRoute kRoutes[] = {_braced(routes)};
 
+// `Limits` in hardware.py explains these.
+{"".join(constants)}
 // The UB of the chip that stands in for an architecture: all of it, and what is safe to allocate.
 struct UbSize {{
     uint32_t whole, safe;

@@ -12,7 +12,8 @@ _MISSING_EVENT = re.compile(r"no (\S+) (?:event )?(?:comes )?between")
 _ACCESS = re.compile(r"\bUB\b|\b(?:reads|writes)\b(?!.*\bUB\b)")
 _CONSEQUENCES: dict[Hashable, tuple[FaultKind, ...]] = {
     (FaultKind.OUT_OF_BOUNDS, "UB"): (FaultKind.RACE, FaultKind.UNINITIALIZED),
-    (FaultKind.OUT_OF_BOUNDS, "writes"): (FaultKind.CORE_OVERLAP,),
+    (FaultKind.OUT_OF_BOUNDS, "writes"): (FaultKind.CORE_OVERLAP, FaultKind.STALE_CACHE),
+    (FaultKind.CORE_OVERLAP, ""): (FaultKind.STALE_CACHE,),
     (FaultKind.QUEUE_MISUSE, ""): (FaultKind.RACE, FaultKind.UNINITIALIZED, FaultKind.DEADLOCK),
     (FaultKind.INVALID_ARGUMENT, ""): (FaultKind.OUT_OF_BOUNDS, FaultKind.UNINITIALIZED),
     (FaultKind.MISALIGNED, ""): (FaultKind.UNINITIALIZED,),

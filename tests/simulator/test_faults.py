@@ -12,7 +12,7 @@ MARK = re.compile(r"// fault: ([\w-]+)(?: on (\w+))?( without auto-sync)?$")
 
 @pytest.mark.parametrize("auto_sync", [None, False])
 @pytest.mark.parametrize("target", [ASCEND950, ASCEND910B], ids=lambda target: target.name)
-@pytest.mark.parametrize("name", ["faults_memory.asc", "faults_ordering.asc"])
+@pytest.mark.parametrize("name", sorted(path.name for path in PROGRAMS.glob("faults_*.asc")))
 def test_exactly_the_marked_lines_fault(name, target, auto_sync):
     path = PROGRAMS / name
     marks = enumerate(map(MARK.search, path.read_text().splitlines()), 1)

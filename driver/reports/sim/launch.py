@@ -6,6 +6,7 @@ from statistics import fmean
 
 from rich.text import Text
 
+from kernlint.analyzer.hardware import LIMITS
 from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.analyzer.targets import KIB, TARGETS
 from kernlint.checks.profile.diagnosis import diagnose
@@ -68,8 +69,12 @@ def _heading(printer: LineWriter, title: str, columns: str = "") -> None:
 
 
 def _print_ub(printer: LineWriter, launch: LaunchTiming) -> None:
-    used, capacity = max(core.ub_bytes for core in launch.cores), TARGETS[launch.machine.name].ub_bytes
-    printer.line(f"UB: {used / KIB:,.1f} of {capacity // KIB} KiB allocated ({used / capacity:.0%})")
+    used, target = max(core.ub_bytes for core in launch.cores), TARGETS[launch.machine.name]
+    whole = max(target.whole_ub_bytes, target.ub_bytes + LIMITS.reserved_ub_bytes)
+    is_in_reserve = target.ub_bytes < used <= whole
+    capacity = whole if is_in_reserve else target.ub_bytes if used <= target.ub_bytes else target.whole_ub_bytes
+    note = f", past the {target.ub_bytes // KIB} KiB that the vendor's functions leave alone" if is_in_reserve else ""
+    printer.line(f"UB: {used / KIB:,.1f} of {capacity // KIB} KiB allocated ({used / capacity:.0%}){note}")
 
 
 def _print_pipes(printer: LineWriter, launch: LaunchTiming) -> None:

@@ -128,7 +128,7 @@ void AddUnwritten(Record& record, const Named& output)
             if (count++ == 0) first = checked / output.elementBytes;
         }
     };
-    buffer.ForEachStore(0, buffer.size, [&](uint64_t start, uint64_t end, const Store& store) {
+    buffer.stores.ForEach(0, buffer.size, [&](uint64_t start, uint64_t end, const Store& store) {
         scanUpTo(start);
         if (count == 0 || nearest == 0) nearest = store.author;
         checked = (end + output.elementBytes - 1) / output.elementBytes * output.elementBytes;
@@ -149,6 +149,7 @@ uint32_t LoadArguments(const char* path)
         addresses.push_back(kind == "tensor"     ? ReadTensor(words)
                             : kind == "list"     ? ReadList(words)
                             : kind == "internal" ? ReadInternal(words)
+                            : kind == "system"   ? OperatorWorkspace(Next<uint64_t>(words))
                             : kind == "same"     ? addresses.at(Next<size_t>(words))
                                                  : nullptr);
     }

@@ -2,26 +2,16 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/copy_limits.h"
 #include "core/core_state.h"
 #include "core/gm.h"
+#include "core/modes.h"
 
 namespace kl {
 namespace {
 
 namespace trace = kernlint::trace;
 using namespace AscendC;
-
-constexpr uint32_t kMaxRows = 4095;
-constexpr uint32_t kMaxRowBytes = 2097151;
-constexpr int64_t kMaxUbGap = 65535;
-
-// The core's copy-engine registers.
-struct Modes {
-    AtomicOp atomic = AtomicOp::None;
-    Type atomicType = Type::F32;
-    std::optional<Scalar> padValue;
-    std::optional<LoopModeParams> loops[2];  // by DataCopyMVType
-};
 
 struct Rows {
     uint32_t count;
@@ -39,6 +29,8 @@ void Begin(const CopyEnds& ends, const char* name)
 {
     BeginOperation(ends.toGm ? PIPE_MTE3 : PIPE_MTE2, name, ends.site);
     if (!ends.toGm) PollGm(ends.gm);
+    const Modes& modes = PerCore<Modes>();
+    if (ends.toGm && modes.atomic != AtomicOp::None) CheckAtomicType(ends.type, modes.atomicType);
     RequireAligned(ends.ub.address, ends.toGm ? "src" : "dst");
 }
 
@@ -88,7 +80,7 @@ void InOuterLoops(const CopyEnds& ends, Copy copy)
 
 bool HasWork(uint32_t rows, uint32_t rowBytes)
 {
-    if (rows > kMaxRows) Report(Fault::InvalidArgument, "has a blockCount of %u; the most is %u", rows, kMaxRows);
+    RequireRange("blockCount", rows, 0, hardware::kCopyRows);
     return rows && rowBytes;
 }
 
@@ -199,21 +191,12 @@ void CopyPadded(const CopyEnds& ends, const DataCopyExtParams& params, PaddingMo
     const auto gap = [](int64_t value) {
         return Architecture() == 3510 ? value : int64_t{static_cast<uint32_t>(value)};
     };
-    const int64_t gmGap = gap(ends.toGm ? params.dstStride : params.srcStride);
-    const int64_t ubGap = gap(ends.toGm ? params.srcStride : params.dstStride);
+    const DataCopyExtParams seen{params.blockCount, params.blockLen, gap(params.srcStride), gap(params.dstStride), 0};
+    const int64_t gmGap = ends.toGm ? seen.dstStride : seen.srcStride;
+    const int64_t ubGap = ends.toGm ? seen.srcStride : seen.dstStride;
     const bool compact = mode == PaddingMode::Compact;
     const Padding padding = compact ? Padding{} : requested;
-    if (params.blockLen > kMaxRowBytes) {
-        return Report(Fault::InvalidArgument, "has a blockLen of %u; the most is %u", params.blockLen, kMaxRowBytes);
-    }
-    if (params.blockCount > 1 && !compact && (ubGap < 0 || ubGap > kMaxUbGap)) {
-        return Report(Fault::InvalidArgument, "has a UB gap of %lld blocks; it must be 0 to 65535",
-                      static_cast<long long>(ubGap));
-    }
-    if (std::max(padding.leftBytes, padding.rightBytes) > kBlockBytes) {
-        Report(Fault::InvalidArgument, "pads a side with %u bytes; the most is 32",
-               std::max(padding.leftBytes, padding.rightBytes));
-    }
+    if (!CheckLimits(ends, seen, compact, padding)) return;
     const int64_t paddedBytes = AlignToBlock(padding.leftBytes + params.blockLen + padding.rightBytes);
     const Rows rows{params.blockCount, params.blockLen, params.blockLen + gmGap,
                     compact ? params.blockLen : paddedBytes + ubGap * kBlockBytes};
@@ -240,6 +223,7 @@ void CopySlices(const CopyEnds& ends, const SliceInfo* to, const SliceInfo* from
     Begin(ends, "DataCopy");
     if (dims == 0 || dims > K_MAX_SHAPE_DIM)
         return Report(Fault::InvalidArgument, "has %u dimensions; it must be 1 to 8", dims);
+    for (const SliceInfo* slices : {to, from}) CheckLimits(ends, slices, dims);
     const auto targets = SliceOffsets(to, toShape, dims, size_of(ends.type));
     const auto sources = SliceOffsets(from, fromShape, dims, size_of(ends.type));
     if (targets.size() != sources.size() || to->burstLen != from->burstLen) {
@@ -257,6 +241,7 @@ void CopySlices(const CopyEnds& ends, const SliceInfo* to, const SliceInfo* from
 void CopyToFractal(const CopyEnds& ends, const Nd2NzParams& params)
 {
     Begin(ends, "DataCopy");
+    CheckLimits(ends, params);
     const int64_t size = size_of(ends.type), rowBytes = params.dValue * size;
     Time(ends, {uint32_t{params.ndNum} * params.nValue, static_cast<uint32_t>(rowBytes),
                 int64_t(params.srcDValue) * size, 0});
@@ -277,6 +262,7 @@ void CopyToFractal(const CopyEnds& ends, const Nd2NzParams& params)
 void CopyFromFractal(const CopyEnds& ends, const Nz2NdParamsFull& params)
 {
     Begin(ends, "DataCopy");
+    CheckLimits(ends, params);
     constexpr int64_t width = 16;
     const int64_t size = size_of(ends.type);
     Time(ends, {uint32_t{params.ndNum} * params.nValue, static_cast<uint32_t>(params.dValue * size),
@@ -297,6 +283,7 @@ void CopyFromFractal(const CopyEnds& ends, const Nz2NdParamsFull& params)
 void CopyDimensions(const CopyEnds& ends, const Dimensions& dims, const NdDmaConfig& config, Scalar filler)
 {
     BeginOperation(PIPE_MTE2, "DataCopy", ends.site);
+    CheckLimits(dims);
     uint32_t rows = 1;
     for (int d = 1; d < dims.count; d++) rows *= dims.sizes[d];
     Time(ends, {rows, dims.sizes[0] * size_of(ends.type), 0, 0});
@@ -337,15 +324,4 @@ void FillGm(void* address, uint64_t count, Type type, Scalar value, Site site)
     core().ordering.BarrierAll(site);
 }
 
-void SetPadValue(Scalar value) { PerCore<Modes>().padValue = value; }
-void SetAtomicOp(AtomicOp op) { PerCore<Modes>().atomic = op; }
-void SetAtomicType(Type type) { PerCore<Modes>().atomicType = type; }
-
 }  // namespace kl
-
-void AscendC::SetLoopModePara(const LoopModeParams& loops, DataCopyMVType direction)
-{
-    kl::PerCore<kl::Modes>().loops[int(direction)] = loops;
-}
-
-void AscendC::ResetLoopModePara(DataCopyMVType direction) { kl::PerCore<kl::Modes>().loops[int(direction)].reset(); }

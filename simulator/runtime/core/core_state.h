@@ -46,6 +46,7 @@ struct Core {
     Suspicion inFlight;
     std::vector<Spoiler> spoilers;
     uint16_t lastSpoiler = 0;  // the one whose values were read last, counting from 1
+    Suspicion stale;
     bool heldUndefinedScalar = false;
 
     uint64_t visibleStores = 0;  // other cores' GM stores are ordered before this core's work up to this number
@@ -95,7 +96,8 @@ void Yield();
 
 // Hooks of the other parts.
 void ResetCrossCoreState();
-void ReleaseAllEventIds();
+void CheckCrossCoreFlagsAtEnd();
+void CheckModesAtExit();
 void CheckFlagsAtExit();
 void CheckQueuesAtExit();
 

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "core/core_state.h"
+#include "core/data_cache.h"
 #include "core/gm.h"
 #include "core/mapping.h"
 #include "core/overrides.h"
@@ -57,6 +58,7 @@ public:
     // Returns false if nothing can ever make `ready` true.
     bool Suspend(const std::function<bool()>& ready)
     {
+        SettleLentElement();
         Fiber& fiber = *current_;
         fiber.ready = &ready;
         swapcontext(&fiber.context, &home_);
@@ -147,6 +149,8 @@ void Scheduler::Enter()
     scheduler->body_(scheduler->bodyContext_);
     CheckFlagsAtExit();
     CheckQueuesAtExit();
+    CheckModesAtExit();
+    FlushCache();  // the vendor's compiler ends every kernel so
     scheduler->End(true);
 }
 
@@ -180,14 +184,16 @@ void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count
         return ReportAt(launch.author, Fault::InvalidArgument, message, 0, launch.index);
     }
     ResetCrossCoreState();
+    ResetCaches();
     BeginGmLaunch();
     trace::BeginLaunch(name, launch.cores);
     Scheduler fibers(body, context);
     scheduler = &fibers;
     fibers.Run();
     scheduler = nullptr;
+    if (fibers.complete) CheckCrossCoreFlagsAtEnd();
     trace::EndLaunch();
-    EndGmLaunch();
+    EndGmLaunch(fibers.complete);
     EndArguments();
     WriteSummary(name, fibers);
     if (++launch.index == settings().maxKernels) {

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "core/core_state.h"
+#include "core/data_cache.h"
 #include "core/elements.h"
+#include "core/gm_races.h"
 #include "core/settings.h"
 
 namespace kl {
@@ -22,8 +24,6 @@ constexpr uint64_t kSparseStoresPerCore = 256;
 constexpr uint64_t kBytesAnOperation = 128;  // so that a limit on operations also bounds a run of long copies
 constexpr uint32_t kReadsBeforeYield = 256;
 constexpr uint32_t kReadsBeforeDeadlock = 1'000'000;
-// Cores often back up over a neighbour's last block to keep a copy aligned, storing the same values again.
-constexpr uint64_t kHarmlessOverlapBytes = 2 * kBlockBytes;
 
 struct Device {
     std::map<uintptr_t, GmBuffer> buffers;
@@ -60,8 +60,8 @@ Place Locate(const void* address, size_t bytes, bool reading)
     const int64_t start = static_cast<const uint8_t*>(address) - buffer->data(),
                   end = start + static_cast<int64_t>(bytes);
     if (start < 0 || static_cast<uint64_t>(end) > (reading ? buffer->readable() : buffer->size)) {
-        Report(Fault::OutOfBounds, "%s bytes %lld to %lld of %s, which has %llu", verb,
-               static_cast<long long>(start), static_cast<long long>(end), buffer->label.c_str(), ull(buffer->size));
+        Report(Fault::OutOfBounds, "%s bytes %lld to %lld of %s, which has %llu", verb, static_cast<long long>(start),
+               static_cast<long long>(end), buffer->label.c_str(), ull(buffer->size));
     }
     if (start < 0) return {};
     return {buffer, std::min<uint64_t>(start, buffer->size), std::min<uint64_t>(end, buffer->size)};
@@ -76,30 +76,6 @@ bool IsUnchecked(const void* address, bool reading)
     return msync(page, 1, MS_ASYNC) == 0;
 }
 
-bool FromOtherCore(const Core& self, const Store& store)
-{
-    return store.core != self.index && store.number > self.visibleStores;
-}
-
-bool StillInFlight(const Core& self, const Store& store)
-{
-    return store.kernel == launch.index && store.core == self.index && store.pipe == Pipe::Mte3 &&
-           self.pipe != Pipe::Scalar && !self.ordering.IsComplete(store.pipe, store.stamp, self.pipe);
-}
-
-void SuspectRace(Core& self, const GmBuffer& buffer, const Store& store)
-{
-    if (self.inFlight.author == self.operation) return;
-    const std::string writer = Describe(store.author, self.operation);
-    self.inFlight.author = self.operation;
-    self.inFlight.message =
-        store.core == self.index
-            ? Format("reads %s while %s may still be writing it: no MTE3_MTE2 event comes between them",
-                     buffer.label.c_str(), writer.c_str())
-            : Format("reads bytes of %s that core %u writes (%s), with no SyncAll between them", buffer.label.c_str(),
-                     store.core, writer.c_str());
-}
-
 const Taint* TaintOf(const Core& self, uint8_t undefined)
 {
     if (undefined == 0) return nullptr;
@@ -108,7 +84,9 @@ const Taint* TaintOf(const Core& self, uint8_t undefined)
         taint = {kind, suspicion.author,
                  suspicion.message + "; through " + Describe(self.operation, suspicion.author) + " they reach "};
     };
-    if (undefined & kInFlight && self.inFlight.author) {
+    if (undefined & kStale && self.stale.author) {
+        blame(Fault::StaleCache, self.stale);
+    } else if (undefined & kInFlight && self.inFlight.author) {
         blame(Fault::Race, self.inFlight);
     } else if (undefined & kBeyondBuffer && self.beyondBuffer.author) {
         blame(Fault::OutOfBounds, self.beyondBuffer);
@@ -119,31 +97,6 @@ const Taint* TaintOf(const Core& self, uint8_t undefined)
         taint.message = "stores values that come from the undefined padding of a DataCopyPad row to ";
     }
     return &device.taints.try_emplace({taint.author, taint.message}, taint).first->second;
-}
-
-void CheckOverlaps(Core& self, const Place& place, const uint8_t* data)
-{
-    place.buffer->ForEachStore(place.start, place.end, [&](uint64_t start, uint64_t end, const Store& earlier) {
-        const bool otherCore = FromOtherCore(self, earlier);
-        if (earlier.atomic || !(otherCore || (StillInFlight(self, earlier) && earlier.stamp != self.stamp))) return;
-        const uint8_t* stored = data + (start - place.start);
-        const bool same = std::memcmp(place.buffer->data() + start, stored, end - start) == 0;
-        // Every core may clear the same workspace before it starts work.
-        const bool clearing = !self.hasLoaded && CombinedFlags(stored, end - start) == 0;
-        if (same && (!otherCore || end - start <= kHarmlessOverlapBytes || clearing)) return;
-        const std::string other = Describe(earlier.author, self.operation);
-        if (otherCore) {
-            Report(Fault::CoreOverlap,
-                   "on core %u writes bytes %llu to %llu of %s, which core %u also writes (%s)", self.index,
-                   ull(start), ull(end), place.buffer->label.c_str(), earlier.core, other.c_str());
-        } else {
-            Report(Fault::Race,
-                   "writes bytes %llu to %llu of %s while %s may still be writing them: no "
-                   "PipeBarrier<PIPE_MTE3> "
-                   "comes between them",
-                   ull(start), ull(end), place.buffer->label.c_str(), other.c_str());
-        }
-    });
 }
 
 }  // namespace
@@ -197,9 +150,12 @@ void BeginGmLaunch()
     }
 }
 
-void EndGmLaunch()
+void EndGmLaunch(bool complete)
 {
-    for (const auto& [address, buffer] : device.buffers) buffer.EndLaunch();
+    for (const auto& [address, buffer] : device.buffers) {
+        if (complete) buffer.ReportReadOfNothing();
+        buffer.EndLaunch();
+    }
 }
 
 void NoteCopyToHost(const GmBuffer& buffer, uint64_t start, uint64_t end)
@@ -216,8 +172,9 @@ void ReportUnreadOutputs()
     }
 }
 
-bool ReadGm(const void* address, size_t bytes, Type type, Bytes to)
+bool ReadGm(const void* address, size_t bytes, Type type, Bytes to, GmPath path)
 {
+    SettleLentElement();
     std::memset(to.undefined, 0, bytes);
     if (IsUnchecked(address, true)) {
         std::memcpy(to.data, address, bytes);
@@ -231,17 +188,11 @@ bool ReadGm(const void* address, size_t bytes, Type type, Bytes to)
     if (buffer == nullptr) return false;
     buffer->Prepare(start, end, type, true);
     std::memcpy(to.data, buffer->data() + start, inside);
-    buffer->ForEachStore(start, end,
-                         [&, buffer = buffer, start = start](uint64_t from, uint64_t until, const Store& store) {
-                             uint8_t flags = store.undefined;
-                             if (FromOtherCore(self, store) && self.pipe == Pipe::Scalar) {
-                                 self.visibleStores = store.number;  // a hand-made flag
-                             } else if (FromOtherCore(self, store) || StillInFlight(self, store)) {
-                                 flags |= kInFlight;
-                                 SuspectRace(self, *buffer, store);
-                             }
-                             std::memset(to.undefined + (from - start), flags, until - from);
-                         });
+    if (inside) {
+        CheckUnflushed(*buffer, start, end, to.undefined, path == GmPath::Cached);
+        OrderLoad(*buffer, start, end, to.undefined);
+        if (path == GmPath::Cached) LoadThroughCache(*buffer, start, end);
+    }
     if (inside == bytes) return true;
     // Within the allocation's slack this is harmless unless the bytes are used. Beyond it, it has been reported.
     std::memset(to.undefined + inside, kBeyondBuffer, bytes - inside);
@@ -251,8 +202,10 @@ bool ReadGm(const void* address, size_t bytes, Type type, Bytes to)
     return false;
 }
 
-void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const uint8_t* undefined, AtomicOp atomic)
+void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const uint8_t* undefined, AtomicOp atomic,
+             GmPath path)
 {
+    SettleLentElement();
     Core& self = core();
     const bool unchecked = IsUnchecked(address, false);
     const Place place = unchecked ? Place{nullptr, 0, bytes} : Locate(address, bytes, false);
@@ -260,7 +213,12 @@ void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const 
     if (inside == 0) return;
     if (!unchecked) {
         place.buffer->Prepare(place.start, place.end, type, false);
-        if (atomic == AtomicOp::None) CheckOverlaps(self, place, data);
+        OrderStore(*place.buffer, place.start, place.end, data, atomic != AtomicOp::None);
+        if (path == GmPath::Cached) {
+            StoreThroughCache(*place.buffer, place.start, place.end, data);
+        } else {
+            StorePastCaches(*place.buffer, place.start, place.end, data, atomic != AtomicOp::None);
+        }
     }
     if (atomic == AtomicOp::None) {
         std::memcpy(address, data, inside);
@@ -277,6 +235,7 @@ void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const 
                 static_cast<uint16_t>(self.index),
                 self.pipe,
                 atomic != AtomicOp::None,
+                path == GmPath::Cached,
                 0,
                 nullptr};
     const bool allDefined = CombinedFlags(undefined, inside) == 0;
@@ -287,7 +246,7 @@ void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const 
                                     }) - undefined;
         store.end = place.start + end;
         store.taint = TaintOf(self, store.undefined);
-        place.buffer->Remember(place.start + start, store);
+        place.buffer->stores.Remember(place.start + start, store);
     }
 }
 

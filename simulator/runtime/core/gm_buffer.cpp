@@ -118,6 +118,10 @@ void GmBuffer::Prepare(uint64_t start, uint64_t end, Type type, bool reading)
     if (!touched_ && reading) DecideOnSeeding(type);
     touched_ = true;
     reach = std::max(reach, end);
+    if (reading && !read_) {
+        firstReader_ = core().operation;
+        firstReadingCore_ = core().index;
+    }
     read_ |= reading;
     if (!type_) type_ = type;
     if (!seeded_ || !sparse()) return;
@@ -126,7 +130,7 @@ void GmBuffer::Prepare(uint64_t start, uint64_t end, Type type, bool reading)
     }
 }
 
-void GmBuffer::Forget(uint64_t start, uint64_t end)
+void StoreMap::Forget(uint64_t start, uint64_t end)
 {
     for (const uint64_t edge : {start, end}) {
         auto next = stores_.lower_bound(edge);
@@ -139,7 +143,7 @@ void GmBuffer::Forget(uint64_t start, uint64_t end)
     stores_.erase(stores_.lower_bound(start), stores_.lower_bound(end));
 }
 
-void GmBuffer::Remember(uint64_t start, const Store& store)
+void StoreMap::Remember(uint64_t start, const Store& store)
 {
     Forget(start, store.end);
     const auto next = stores_.lower_bound(start);
@@ -155,10 +159,26 @@ void GmBuffer::Remember(uint64_t start, const Store& store)
     stores_.emplace_hint(next, start, store);
 }
 
+void GmBuffer::NoteHostWrite(uint64_t start, uint64_t end)
+{
+    writtenByHost_ = true;
+    stores.Forget(start, end);
+    beneathAtomics.Forget(start, end);
+}
+
+// Stores through a raw pointer are not remembered, so the buffer must also still be blank.
+void GmBuffer::ReportReadOfNothing() const
+{
+    if (!read_ || hostSeesDirectly || writtenByHost_ || !stores.empty() || sparse() || CombinedFlags(data(), size))
+        return;
+    const std::string message = "reads " + label + ", which neither the host nor any kernel has written";
+    ReportAt(firstReader_, Fault::Uninitialized, message, firstReadingCore_, launch.index);
+}
+
 void GmBuffer::ReportTaint(uint64_t start, uint64_t end) const
 {
     const Taint* previous = nullptr;
-    ForEachStore(start, end, [&](uint64_t from, uint64_t to, const Store& store) {
+    stores.ForEach(start, end, [&](uint64_t from, uint64_t to, const Store& store) {
         if (store.taint == nullptr || store.taint == previous) return;
         previous = store.taint;
         const std::string where = Format("bytes %llu to %llu of %s", static_cast<unsigned long long>(from),
@@ -173,7 +193,7 @@ std::string GmBuffer::Snapshot(const char* moment) const
     uint64_t digest = size;
     if (sparse()) {
         // A sum over bytes, so that it does not depend on how the stores were split.
-        ForEachStore(0, size, [&](uint64_t start, uint64_t end, const Store&) {
+        stores.ForEach(0, size, [&](uint64_t start, uint64_t end, const Store&) {
             for (uint64_t offset = start; offset < end; offset++) digest += Mix(offset << 8 | data()[offset]);
         });
     } else {
@@ -204,7 +224,7 @@ void GmBuffer::EndLaunch() const
     const auto writeRun = [&] {
         if (runEnd) Record("write").At(author(runAuthor).site).Number("start", runStart).Number("end", runEnd).Write();
     };
-    ForEachStore(0, size, [&](uint64_t start, uint64_t end, const Store& store) {
+    stores.ForEach(0, size, [&](uint64_t start, uint64_t end, const Store& store) {
         if (store.kernel != launch.index) return;
         if (start != runEnd || store.author != runAuthor) {
             writeRun();

@@ -31,8 +31,29 @@ struct Store {
     uint16_t core;
     Pipe pipe;
     bool atomic;
+    bool cached;  // made through the data cache
     uint8_t undefined;
     const Taint* taint;
+};
+
+// By the offsets of their ranges, which do not overlap.
+class StoreMap {
+public:
+    template <typename Visit>
+    void ForEach(uint64_t start, uint64_t end, Visit visit) const
+    {
+        auto entry = stores_.upper_bound(start);
+        if (entry != stores_.begin() && std::prev(entry)->second.end > start) --entry;
+        for (; entry != stores_.end() && entry->first < end; ++entry) {
+            visit(std::max(entry->first, start), std::min(entry->second.end, end), entry->second);
+        }
+    }
+    void Remember(uint64_t start, const Store& store);
+    void Forget(uint64_t start, uint64_t end);
+    bool empty() const { return stores_.empty(); }
+
+private:
+    std::map<uint64_t, Store> stores_;
 };
 
 struct Range {
@@ -55,17 +76,8 @@ public:
     // Gives the range its seeded values, if it is due any. Call it before a kernel touches the bytes.
     void Prepare(uint64_t start, uint64_t end, Type type, bool reading);
 
-    template <typename Visit>
-    void ForEachStore(uint64_t start, uint64_t end, Visit visit) const
-    {
-        auto entry = stores_.upper_bound(start);
-        if (entry != stores_.begin() && std::prev(entry)->second.end > start) --entry;
-        for (; entry != stores_.end() && entry->first < end; ++entry) {
-            visit(std::max(entry->first, start), std::min(entry->second.end, end), entry->second);
-        }
-    }
-    void Remember(uint64_t start, const Store& store);
-    void Forget(uint64_t start, uint64_t end);
+    void NoteHostWrite(uint64_t start, uint64_t end);
+    void ReportReadOfNothing() const;
     void ReportTaint(uint64_t start, uint64_t end) const;
 
     void BeginLaunch();
@@ -78,6 +90,9 @@ public:
     bool keepsValues = false;       // even in a run that varies its inputs
     bool hostSeesDirectly = false;  // without a copy, so every byte is an output
     bool internal = false;          // a workspace or tiling data
+    bool hasSystemPart = false;     // an operator's workspace
+    StoreMap stores;
+    StoreMap beneathAtomics;  // the plain stores that atomic ones have built on
 
 private:
     void DecideOnSeeding(Type type);
@@ -85,12 +100,14 @@ private:
     std::string Snapshot(const char* moment) const;
 
     Mapping memory_;
-    std::map<uint64_t, Store> stores_;
     std::optional<Range> seeded_;
     std::unordered_set<uint64_t> seededChunks_;  // of a sparse buffer
     std::optional<Type> type_;
     bool touched_ = false;
+    bool writtenByHost_ = false;
     bool read_ = false;  // in this launch
+    AuthorId firstReader_ = 0;
+    uint32_t firstReadingCore_ = 0;
     std::string digestBefore_;
 };
 

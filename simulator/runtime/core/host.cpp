@@ -14,8 +14,6 @@
 namespace kl {
 namespace {
 
-uint8_t* systemWorkspace = nullptr;
-
 // The host's access to a range, which may be in host or device memory.
 struct HostAccess {
     GmBuffer* buffer;
@@ -59,18 +57,8 @@ namespace AscendC {
 
 void* GmAlloc(size_t bytes) { return kl::SharedBuffer(bytes).data(); }
 void GmFree(void* address) { kl::FreeGm(address); }
-void SetSysWorkspace(uint8_t* workspace) { kl::systemWorkspace = workspace; }
 
 }  // namespace AscendC
-
-uint8_t* GetSysWorkSpacePtr()
-{
-    if (kl::NearestGm(kl::systemWorkspace) == nullptr) {
-        const uint32_t bytes = platform_ascendc::PlatformAscendCManager::GetInstance()->GetLibApiWorkSpaceSize();
-        kl::systemWorkspace = static_cast<uint8_t*>(kl::InternalBuffer(bytes, nullptr));
-    }
-    return kl::systemWorkspace;
-}
 
 aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy)
 {
@@ -102,7 +90,7 @@ aclError aclrtMemcpy(void* to, size_t capacity, const void* from, size_t bytes, 
     const kl::HostAccess destination(to, bytes), source(from, bytes);
     if (!to || !from || bytes > capacity || !destination.valid() || !source.valid()) return ACL_ERROR_INVALID_PARAM;
     if (destination.buffer) {
-        destination.buffer->Forget(destination.start, destination.end);
+        destination.buffer->NoteHostWrite(destination.start, destination.end);
     } else if (source.buffer) {
         kl::NoteCopyToHost(*source.buffer, source.start, source.end);
     }
@@ -114,7 +102,7 @@ aclError aclrtMemset(void* to, size_t capacity, int32_t value, size_t bytes)
 {
     const kl::HostAccess destination(to, bytes);
     if (!to || bytes > capacity || !destination.valid()) return ACL_ERROR_INVALID_PARAM;
-    if (destination.buffer) destination.buffer->Forget(destination.start, destination.end);
+    if (destination.buffer) destination.buffer->NoteHostWrite(destination.start, destination.end);
     std::memset(to, value, bytes);
     return ACL_SUCCESS;
 }

@@ -3,8 +3,10 @@
 #include <deque>
 
 #include "core/core_state.h"
+#include "core/flags.h"
 #include "core/tensors.h"
 #include "kernlint/pipe.h"
+#include "kernlint/system.h"
 
 namespace kl {
 namespace {
@@ -12,8 +14,6 @@ namespace {
 namespace trace = kernlint::trace;
 using AscendC::TPosition;
 
-constexpr uint32_t kMaxBuffers = 64;
-constexpr int kEventIds = 8;
 constexpr size_t kMaxUbRequests = 4096;
 
 // One buffer of a queue.
@@ -26,6 +26,15 @@ struct Slot {
     Pipe consumer = Pipe::Vector;
     std::optional<Event> released;
     Route releaseRoute{};
+    QueueFlag filledFlag;
+    QueueFlag releasedFlag;
+
+    void Abandon()
+    {
+        released.reset();
+        filledFlag.Release();
+        releasedFlag.Release();
+    }
 };
 
 struct QueueState {
@@ -42,6 +51,7 @@ struct Queues {
     AscendC::TPipe* pipe = nullptr;
     const Arena* owner = nullptr;  // the TPipe that holds buffers
     AuthorId ownerAuthor = 0;
+    bool makingSparePipe = false;
 };
 
 Queues& state() { return PerCore<Queues>(); }
@@ -77,19 +87,15 @@ void AwaitFilled(Slot& slot, Site site)
 {
     core().ordering.Wait(slot.consumer, slot.filled, site);
     slot.pushed = 0;
+    slot.filledFlag.Wait();
 }
 
-// On the 910B a freed buffer holds one of its event's IDs until it is allocated again.
-void CheckEventIds(Route route)
+void CheckOwner(int32_t index, const UbRef& tensor)
 {
-    if (Architecture() != 2201) return;
-    const auto& slots = state().slots;
-    const auto held = std::count_if(slots.begin(), slots.end(), [&](const Slot& slot) {
-        return slot.released && slot.releaseRoute.producer == route.producer &&
-               slot.releaseRoute.consumer == route.consumer;
-    });
-    if (held > kEventIds)
-        Report(Fault::Deadlock, "needs a ninth event ID: queues of one position may hold only 8 freed buffers");
+    const QueueState* queue = Find(index);
+    if (queue && static_cast<uint32_t>(tensor.buffer) - queue->first < queue->count) return;
+    Report(Fault::QueueMisuse, "is given a tensor of another queue, from %s",
+           Describe(state().slots[tensor.buffer].taken, core().operation).c_str());
 }
 
 }  // namespace
@@ -111,6 +117,9 @@ Queue::Queue(TPosition from, TPosition to, int32_t depth)
         position_ = to;
 }
 
+// Kernels that pass on a device hold any number of buffers in VECCALC queues.
+bool Queue::UsesFlags() const { return Architecture() == 2201 && position_ != TPosition::VECCALC; }
+
 int32_t Queue::GetTensorCountInQue() const
 {
     const QueueState* queue = Find(index_);
@@ -130,9 +139,10 @@ void Queue::FreeAllEvent(Site site)
     BeginQueueCall("FreeAllEvent", site);
     const QueueState* queue = Find(index_);
     for (uint32_t i = 0; queue && i < queue->count; i++) {
-        auto& released = state().slots[queue->first + i].released;
-        if (released) core().ordering.Wait(ToPipe(route_.producer, site), *released, site);
-        released.reset();
+        Slot& slot = state().slots[queue->first + i];
+        if (slot.released) core().ordering.Wait(ToPipe(route_.producer, site), *slot.released, site);
+        slot.released.reset();
+        slot.releasedFlag.Wait();
     }
 }
 
@@ -148,6 +158,7 @@ UbRef Queue::Allocate(Site site)
         slot.taken = core().operation;
         if (slot.released) core().ordering.Wait(ToPipe(slot.releaseRoute.producer, site), *slot.released, site);
         slot.released.reset();
+        slot.releasedFlag.Wait();
         return slot.memory;
     }
     if (queue.count == 0) {
@@ -166,6 +177,7 @@ bool Queue::Push(const UbRef& tensor, Route route, Site site)
     QueueState& queue = Require(index_);
     Slot* slot = SlotOf(tensor);
     if (slot == nullptr) return true;
+    CheckOwner(index_, tensor);
     const bool again = slot->pushed != 0;
     if (again) {
         Report(Fault::QueueMisuse, "enqueues a buffer that is still in the queue, since %s",
@@ -179,6 +191,7 @@ bool Queue::Push(const UbRef& tensor, Route route, Site site)
     slot->pushed = core().operation;
     slot->filled = core().ordering.Signal(ToPipe(route.producer, site), site);
     slot->consumer = ToPipe(route.consumer, site);
+    if (UsesFlags()) slot->filledFlag.Set(route.producer, route.consumer);
     if (!again && depth_ > 0) queue.enqueued.push_back(tensor.buffer);
     return true;
 }
@@ -201,10 +214,6 @@ UbRef Queue::Pop(Site site)
 
 void Queue::PopInPlace(UbRef& tensor, Site site)
 {
-    if (depth_ > 0) {
-        tensor = Pop(site);
-        return;
-    }
     BeginQueueCall("DeQue", site);
     Slot* slot = SlotOf(tensor);
     if (slot == nullptr) return;
@@ -217,11 +226,12 @@ void Queue::Release(const UbRef& tensor, Site site)
     BeginQueueCall("FreeTensor", site);
     Slot* slot = SlotOf(tensor);
     if (slot == nullptr) return;
+    CheckOwner(index_, tensor);
     if (slot->free) Report(Fault::QueueMisuse, "frees a tensor that is already free");
     slot->free = true;
     slot->released = core().ordering.Signal(ToPipe(route_.consumer, site), site);
     slot->releaseRoute = route_;
-    CheckEventIds(route_);
+    if (UsesFlags()) slot->releasedFlag.Set(route_.consumer, route_.producer);
 }
 
 void CheckQueuesAtExit()
@@ -270,10 +280,6 @@ uint32_t Arena::Take(uint32_t count, uint64_t bytes, const char* operation, Site
                static_cast<unsigned long long>(end - start_), isPool_ ? "the pool" : "UB", end_ - start_);
     }
     if (end > kNowhere) StopCore();
-    if (!isPool_ && buffers_ <= kMaxBuffers && buffers_ + count > kMaxBuffers) {
-        Report(Fault::QueueMisuse, "brings the TPipe to %u buffers; it can hold %u", buffers_ + count, kMaxBuffers);
-    }
-    buffers_ += count;
     if (self.ubRequests.size() < kMaxUbRequests) self.ubRequests.push_back({site, count, bytes});
     self.ub.NoteAllocated(end);
     const uint32_t start = next_;
@@ -281,11 +287,22 @@ uint32_t Arena::Take(uint32_t count, uint64_t bytes, const char* operation, Site
     return start;
 }
 
+void Arena::CountBuffers(uint32_t count)
+{
+    if (buffers_ <= mostBuffers_ && buffers_ + count > mostBuffers_) {
+        Report(Fault::QueueMisuse, "brings the %s to %u buffers; it can hold %u%s", isPool_ ? "TBufPool" : "TPipe",
+               buffers_ + count, mostBuffers_, isPool_ ? ", as its second template argument says" : "");
+    }
+    buffers_ += count;
+}
+
 bool Arena::InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, Site site)
 {
     RequireVectorPosition(queue.position_, site);
     const uint64_t size = AlignToBlock(bytes);
     uint32_t address = Take(count, size, "InitBuffer", site);
+    CountBuffers(count);
+    if (Architecture() == 3510 && !isPool_) TakeMutexIds(count);
     auto& slots = state().slots;
     // A pool that is reset in a loop gives the same queue its buffers again and again.
     QueueState* existing = Find(queue.index_);
@@ -299,9 +316,13 @@ bool Arena::InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, Site site)
     }
     state().queues[queue.index_] = {first, count};
     for (uint32_t i = first; i < first + count; i++, address += size) {
+        slots[i].Abandon();
         slots[i] = {
             {address, uint32_t(address + size), uint32_t(size), int16_t(i), static_cast<uint8_t>(queue.position_)}};
         core().ub.Claim(address, address + size);
+        if (queue.depth_ > 0 || !queue.UsesFlags()) continue;
+        slots[i].filledFlag.Reserve(queue.route_.producer, queue.route_.consumer);
+        slots[i].releasedFlag.Reserve(queue.route_.consumer, queue.route_.producer);
     }
     return true;
 }
@@ -311,6 +332,7 @@ bool Arena::InitBuffer(Buffer& buffer, uint32_t bytes, Site site)
     RequireVectorPosition(static_cast<TPosition>(buffer.whole_.position), site);
     const uint64_t size = AlignToBlock(bytes);
     const uint32_t address = Take(1, size, "InitBuffer", site);
+    CountBuffers(1);
     buffer.whole_ = {address, next_, uint32_t(size), UbRef::kUnmanaged, buffer.whole_.position};
     core().ub.Claim(address, next_);
     return true;
@@ -320,6 +342,7 @@ bool Arena::InitBufPool(Arena& pool, uint32_t bytes, Site site)
 {
     pool.start_ = pool.next_ = Take(1, AlignToBlock(bytes), "InitBufPool", site);
     pool.end_ = next_;
+    if (Architecture() == 3510) isPool_ ? CountBuffers(pool.mostBuffers_) : TakeMutexIds(pool.mostBuffers_);
     return true;
 }
 
@@ -330,7 +353,7 @@ bool Arena::InitBufPool(Arena& pool, uint32_t bytes, Arena& shared, Site site)
         Report(Fault::UbOverflow, "asks for %u bytes of a pool that has %u", bytes, shared.end_ - shared.start_);
     }
     pool.start_ = pool.next_ = shared.start_;
-    pool.end_ = static_cast<uint32_t>(shared.start_ + AlignToBlock(bytes));
+    pool.end_ = std::max(shared.end_, static_cast<uint32_t>(shared.start_ + AlignToBlock(bytes)));
     return true;
 }
 
@@ -340,8 +363,9 @@ void Arena::Reset(Site site)
     trace::Scalar(isPool_ ? trace::ScalarOp::QueueCall : trace::ScalarOp::InitPipe, site);
     core().ordering.BarrierAll(site);
     for (Slot& slot : state().slots) {
-        if (slot.memory.address >= start_ && slot.memory.address < next_) slot.released.reset();
+        if (slot.memory.address >= start_ && slot.memory.address < next_) slot.Abandon();
     }
+    if (!isPool_) AscendC::InitSocState();
     Empty();
 }
 
@@ -351,14 +375,20 @@ void Arena::Empty()
     buffers_ = 0;
     if (isPool_ || running == nullptr || state().owner != this) return;
     state().owner = nullptr;
-    for (Slot& slot : state().slots) slot.released.reset();
+    for (Slot& slot : state().slots) slot.Abandon();
     core().ub.ReleaseAll();
-    ReleaseAllEventIds();
+    ReleaseAllIds();
 }
 
 }  // namespace kl
 
 namespace AscendC {
+
+TPipe::TPipe(kl::Site site) : Arena(false, kl::hardware::kPipeBuffers)
+{
+    if (kl::running && !kl::state().makingSparePipe) InitSocState();
+    Init(site);
+}
 
 void TPipe::Init(kl::Site site)
 {
@@ -386,4 +416,12 @@ void TPipe::Destroy(kl::Site site)
 }  // namespace AscendC
 
 // Kernels without a TPipe of their own still ask it for event IDs.
-AscendC::TPipe* GetTPipePtr() { return kl::state().pipe ? kl::state().pipe : &kl::PerCore<AscendC::TPipe>(); }
+AscendC::TPipe* GetTPipePtr()
+{
+    kl::Queues& queues = kl::state();
+    if (queues.pipe) return queues.pipe;
+    queues.makingSparePipe = true;
+    AscendC::TPipe& spare = kl::PerCore<AscendC::TPipe>();
+    queues.makingSparePipe = false;
+    return &spare;
+}

@@ -19,7 +19,8 @@ namespace {
 
 constexpr const char* kFaultNames[] = {
     "out-of-bounds", "misaligned", "uninitialized", "ub-overflow",      "queue-misuse", "deadlock",
-    "unpaired-flag", "race",       "core-overlap",  "invalid-argument", "assertion",
+    "unpaired-flag", "race",       "core-overlap",  "invalid-argument", "assertion",    "stale-cache",
+    "mode-left-on",
 };
 
 using AuthorKey = std::tuple<const char*, const char*, uint32_t>;

@@ -3,7 +3,9 @@
 #include <cstring>
 #include <map>
 
+#include "core/copy_limits.h"
 #include "core/core_state.h"
+#include "core/data_cache.h"
 #include "core/gm.h"
 #include "core/settings.h"
 #include "core/tensors.h"
@@ -52,8 +54,11 @@ bool IsInUb(const Core& self, const void* pointer)
     return high == 0 || (high + 1 - own <= 2 && !IsOnOwnStack(pointer));
 }
 
+// A TPipe may hand out less than this, but a tensor can be placed anywhere in it.
+uint32_t PhysicalUb() { return std::max(settings().wholeUbBytes, settings().ubBytes + hardware::kReservedUbBytes); }
+
 // Buffers that overflowed UB have been reported already.
-uint32_t EndOfUb(const Core& self) { return std::max(self.ub.peak(), settings().ubBytes + kReservedUbBytes); }
+uint32_t EndOfUb(const Core& self) { return std::max(self.ub.peak(), PhysicalUb()); }
 
 bool CheckPointer(const void* pointer, size_t bytes, const char* verb)
 {
@@ -204,9 +209,9 @@ UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)
     RequireVectorPosition(static_cast<AscendC::TPosition>(position), site);
     BeginOperation(PIPE_S, "LocalTensor", site);
     const uint64_t end = AlignToBlock(address + bytes);
-    if (end > settings().wholeUbBytes) {
+    if (end > PhysicalUb()) {
         Report(Fault::UbOverflow, "ends at byte %llu, but UB has %u", static_cast<unsigned long long>(end),
-               settings().wholeUbBytes);
+               PhysicalUb());
     }
     if (end > kNowhere) StopCore();
     core().ub.Claim(address, end);
@@ -250,6 +255,7 @@ void GetUbValue(const UbRef& tensor, size_t offset, void* value, size_t bytes, S
     std::memcpy(value, source.data, bytes);
     const uint8_t flags = CombinedFlags(source.undefined, bytes);
     if (flags) core().heldUndefinedScalar = true;
+    if (flags & kStale && core().stale.author) ReportAt(core().stale.author, Fault::StaleCache, core().stale.message);
     // Looking at what another core is writing is how hand-made barriers poll.
     if (flags & kInFlight) core().visibleStores = launch.stores;
 }
@@ -273,22 +279,22 @@ void* UbElement(const UbRef& tensor, size_t offset, size_t bytes, Site site)
     return element.data;
 }
 
-void GetGmValue(const void* address, void* value, Type type, size_t bytes, Site site)
+void GetGmValue(const void* address, void* value, Type type, size_t bytes, Site site, GmPath path)
 {
     BeginOperation(PIPE_S, "GetValue", site);
     trace::Scalar(trace::ScalarOp::GmLoad, site, reinterpret_cast<uintptr_t>(address));
     std::vector<uint8_t> undefined(bytes);
     PollGm(address);
-    ReadGm(address, bytes, type, {static_cast<uint8_t*>(value), undefined.data()});
+    ReadGm(address, bytes, type, {static_cast<uint8_t*>(value), undefined.data()}, path);
     if (CombinedFlags(undefined.data(), bytes)) core().heldUndefinedScalar = true;
 }
 
-void SetGmValue(void* address, const void* value, Type type, size_t bytes, Site site)
+void SetGmValue(void* address, const void* value, Type type, size_t bytes, Site site, GmPath path)
 {
     BeginOperation(PIPE_S, "SetValue", site);
     trace::Scalar(trace::ScalarOp::GmStore, site, reinterpret_cast<uintptr_t>(address));
     const std::vector<uint8_t> undefined(bytes, FlagsOfScalar(value, bytes));
-    WriteGm(address, bytes, type, static_cast<const uint8_t*>(value), undefined.data(), AtomicOp::None);
+    WriteGm(address, bytes, type, static_cast<const uint8_t*>(value), undefined.data(), AtomicOp::None, path);
 }
 
 void* GmElement(void* address, Type type, size_t bytes, Site site)
@@ -297,12 +303,17 @@ void* GmElement(void* address, Type type, size_t bytes, Site site)
     trace::Scalar(trace::ScalarOp::GmLoad, site, reinterpret_cast<uintptr_t>(address));
     PollGm(address);
     const Bytes scratch = core().ub.Scratch(bytes);
-    return ReadGm(address, bytes, type, scratch) ? address : scratch.data;
+    if (!ReadGm(address, bytes, type, scratch, GmPath::Cached)) return scratch.data;
+    LendElement(address, bytes);
+    return address;
 }
 
 void ScalarAtomic(AtomicOp op, Type type, void* address, void* value, Site site)
 {
     BeginOperation(PIPE_S, "the atomic operation", site);
+    Require950();
+    if (op != AtomicOp::None) RequireType(type, {Type::I32, Type::U32, Type::F32, Type::I64, Type::U64});
+    if (op == AtomicOp::None) RequireType(type, {Type::U32, Type::U64});
     trace::Scalar(trace::ScalarOp::GmLoad, site, reinterpret_cast<uintptr_t>(address));
     uint8_t old[sizeof(Scalar)], undefined[sizeof(Scalar)], defined[sizeof(Scalar)] = {};
     PollGm(address);

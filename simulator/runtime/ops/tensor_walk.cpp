@@ -97,6 +97,7 @@ Extent repeat(LaneMask mask, int64_t repeats, bool sets_mask)
 void set_mask_mode(bool counts, Site site)
 {
     PerCore<VectorMask>().counts = counts;
+    PerCore<VectorMask>().mode_site = site;
     trace::Scalar(trace::ScalarOp::Arithmetic, site);
 }
 

@@ -64,8 +64,8 @@ void CopyDimensions(const CopyEnds& ends, const Dimensions& dims, const AscendC:
 void CopyWithinUb(const UbRef& to, const UbRef& from, const AscendC::DataCopyParams& params, Site site);
 void FillGm(void* address, uint64_t count, Type type, Scalar value, Site site);
 void SetPadValue(Scalar value);
-void SetAtomicOp(AtomicOp op);
-void SetAtomicType(Type type);
+// With AtomicOp::None it sets only the type.
+void SetAtomicMode(const char* name, AtomicOp op, Type type, Site site);
 
 }  // namespace kl
 
@@ -131,7 +131,7 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Multi
         {dims, loops.loopSrcStride, loops.loopDstStride, loops.loopSize, loops.loopLpSize, loops.loopRpSize}, config,
         kl::Scalar::of(params.constantValue));
 }
-inline void NdDmaDci() {}  // caches are not modelled
+inline void NdDmaDci() {}  // its cache is not modelled
 
 template <typename T, PaddingMode mode = PaddingMode::Normal>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyExtParams& params,
@@ -161,7 +161,7 @@ void SetPadValue(T value)
 {
     kl::SetPadValue(kl::Scalar::of(value));
 }
-void SetLoopModePara(const LoopModeParams& loops, DataCopyMVType direction);
+void SetLoopModePara(const LoopModeParams& loops, DataCopyMVType direction, KL_SITE);
 void ResetLoopModePara(DataCopyMVType direction);
 
 template <typename T>
@@ -180,23 +180,18 @@ void Fill(const GlobalTensor<T>& tensor, uint64_t count, PrimT<T> value, KL_SITE
     InitGlobalMemory(tensor, count, value, site);
 }
 
-template <typename T>
-void SetAtomicType()
-{
-    kl::SetAtomicType(kl::type_of<T>);
-}
-#define KL_ATOMIC(op) \
+#define KL_ATOMIC(name, op) \
     template <typename T> \
-    void SetAtomic##op() \
+    void name(KL_SITE) \
     { \
-        SetAtomicType<T>(); \
-        kl::SetAtomicOp(kl::AtomicOp::op); \
+        kl::SetAtomicMode(#name, kl::AtomicOp::op, kl::type_of<T>, site); \
     }
-KL_ATOMIC(Add)
-KL_ATOMIC(Max)
-KL_ATOMIC(Min)
+KL_ATOMIC(SetAtomicType, None)
+KL_ATOMIC(SetAtomicAdd, Add)
+KL_ATOMIC(SetAtomicMax, Max)
+KL_ATOMIC(SetAtomicMin, Min)
 #undef KL_ATOMIC
-inline void SetAtomicNone() { kl::SetAtomicOp(kl::AtomicOp::None); }
+void SetAtomicNone();
 inline void DisableDmaAtomic() { SetAtomicNone(); }
 
 }  // namespace AscendC

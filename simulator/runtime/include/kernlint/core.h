@@ -24,6 +24,7 @@ enum Undefined : uint8_t {
     kPadding = 2,       // the filler with which a copy rounds a row up to 32 bytes
     kBeyondBuffer = 4,  // the part of a register load that lies past its buffer
     kInFlight = 8,      // the part of a register load that another pipe may still be writing
+    kStale = 16,        // loaded from GM while a newer value was in a data cache
     kSpoiled = 128,     // what an operation leaves in memory that it works in; see SpoilUb
 };
 
@@ -39,6 +40,8 @@ enum class Fault : uint8_t {
     CoreOverlap,
     InvalidArgument,
     Assertion,
+    StaleCache,
+    ModeLeftOn,
 };
 
 // The untyped part of a LocalTensor. Addresses are byte offsets into the running core's UB.

@@ -88,6 +88,21 @@ constexpr QueueRoute kRoutes[] = {
     {AscendC::TPosition::VECIN, AscendC::TPosition::VECOUT, PIPE_MTE2, PIPE_MTE3},
 };
 
+// `Limits` in hardware.py explains these.
+constexpr uint32_t kEventIds = 8;
+constexpr uint32_t kPipeBuffers = 64;
+constexpr uint32_t kDefaultPoolBuffers = 4;
+constexpr uint32_t kCrossCoreFlags = 16;
+constexpr uint32_t kCrossCoreFlagCount = 15;
+constexpr uint32_t kCopyRows = 4095;
+constexpr uint32_t kCopyRowBytes = 2097151;
+constexpr uint32_t kCopyUbGap = 65535;
+constexpr uint32_t kCopyPaddingBytes = 32;
+constexpr uint32_t kCacheLineBytes = 64;
+constexpr uint32_t kDataCacheBytes = 32768;
+constexpr uint32_t kReservedUbBytes = 8192;
+constexpr uint32_t kMutexIds = 28;
+
 // The UB of the chip that stands in for an architecture: all of it, and what is safe to allocate.
 struct UbSize {
     uint32_t whole, safe;

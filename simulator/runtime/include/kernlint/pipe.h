@@ -44,11 +44,9 @@ Route UserRoute(AscendC::TPosition from, AscendC::TPosition to);
 // The untyped part of TQue and TQueBind. Its state lives with the core.
 class Queue {
 public:
-    bool VacantInQue() const { return GetTensorCountInQue() < depth_; }
-    bool HasTensorInQue() const { return GetTensorCountInQue() > 0; }
     int32_t GetTensorCountInQue() const;
     bool HasIdleBuffer() const;
-    void FreeAllEvent(KL_SITE);
+    void FreeAllEvent(Site site);
 
 protected:
     Queue(AscendC::TPosition from, AscendC::TPosition to, int32_t depth);
@@ -63,6 +61,8 @@ protected:
 
 private:
     friend class Arena;
+    bool UsesFlags() const;
+
     AscendC::TPosition position_;
     int32_t depth_;
     int32_t index_ = -1;
@@ -90,11 +90,13 @@ public:
     void Reset(KL_SITE);
 
 protected:
-    explicit Arena(bool isPool) : isPool_(isPool) {}
+    Arena(bool isPool, uint32_t mostBuffers) : isPool_(isPool), mostBuffers_(mostBuffers) {}
+    void CountBuffers(uint32_t count);
     uint32_t Take(uint32_t count, uint64_t bytes, const char* operation, Site site);
     void Empty();
 
     bool isPool_;
+    uint32_t mostBuffers_;
     uint32_t start_ = 0;
     uint32_t next_ = 0;
     uint32_t end_ = 0;
@@ -108,6 +110,10 @@ void ReleaseEventId(uint8_t event, int8_t id);
 
 namespace AscendC {
 
+// The vendor's headers reject these at compile time too.
+#define KL_NEEDS_DEPTH(what) static_assert(depth != 0, what " needs a queue whose depth is not 0")
+#define KL_IN_PLACE(what) static_assert(depth == 0, what " needs a queue of depth 0")
+
 template <TPosition from, TPosition to, int32_t depth, auto config = 0>
 class TQueBind : public kl::Queue {
 public:
@@ -116,11 +122,13 @@ public:
     template <typename T>
     LocalTensor<T> AllocTensor(KL_SITE)
     {
+        KL_NEEDS_DEPTH("an AllocTensor that returns its tensor");
         return LocalTensor<T>(Allocate(site));
     }
     template <typename T>
     void AllocTensor(LocalTensor<T>& tensor, KL_SITE)
     {
+        KL_IN_PLACE("AllocTensor(tensor)");
         tensor.ub = Allocate(site);
     }
     template <typename T>
@@ -131,22 +139,26 @@ public:
     template <TPosition userFrom, TPosition userTo, typename T>
     bool EnQue(const LocalTensor<T>& tensor, KL_SITE)
     {
+        KL_NEEDS_DEPTH("an EnQue that names positions");
         return Push(tensor.ub, kl::UserRoute(userFrom, userTo), site);
     }
     template <typename T>
     LocalTensor<T> DeQue(KL_SITE)
     {
+        KL_NEEDS_DEPTH("a DeQue that returns its tensor");
         return LocalTensor<T>(Pop(site));
     }
     void DeQue(KL_SITE) { Pop(site); }  // only waits
     template <TPosition userFrom, TPosition userTo, typename T>
     LocalTensor<T> DeQue(KL_SITE)
     {
+        KL_NEEDS_DEPTH("a DeQue that returns its tensor");
         return LocalTensor<T>(Pop(site));
     }
     template <typename T>
     void DeQue(LocalTensor<T>& tensor, KL_SITE)
     {
+        KL_IN_PLACE("DeQue(tensor)");
         PopInPlace(tensor.ub, site);
     }
     template <typename T>
@@ -154,7 +166,27 @@ public:
     {
         Release(tensor.ub, site);
     }
+
+    int32_t GetTensorCountInQue() const
+    {
+        KL_NEEDS_DEPTH("counting the tensors in a queue");
+        return Queue::GetTensorCountInQue();
+    }
+    bool VacantInQue() const { return GetTensorCountInQue() < depth; }
+    bool HasTensorInQue() const { return GetTensorCountInQue() > 0; }
+    bool HasIdleBuffer() const
+    {
+        KL_NEEDS_DEPTH("HasIdleBuffer");
+        return Queue::HasIdleBuffer();
+    }
+    void FreeAllEvent(KL_SITE)
+    {
+        KL_NEEDS_DEPTH("FreeAllEvent");
+        Queue::FreeAllEvent(site);
+    }
 };
+#undef KL_NEEDS_DEPTH
+#undef KL_IN_PLACE
 
 template <TPosition position, int32_t depth, auto config = 0>
 class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
@@ -202,15 +234,15 @@ public:
     }
 };
 
-template <TPosition position, uint32_t bufferIds = 4>
+template <TPosition position, uint32_t bufferIds = kl::hardware::kDefaultPoolBuffers>
 class TBufPool : public kl::Arena {
 public:
-    TBufPool() : Arena(true) {}
+    TBufPool() : Arena(true, bufferIds) {}
 };
 
 class TPipe : public kl::Arena {
 public:
-    TPipe(KL_SITE) : Arena(false) { Init(site); }
+    TPipe(KL_SITE);
     ~TPipe();
     void Init(KL_SITE);
     void Destroy(KL_SITE);
@@ -238,7 +270,7 @@ public:
     template <TPosition position, typename T>
     LocalTensor<T> GetAbsAddr(int32_t offset, int32_t count, KL_SITE) const
     {
-        return LocalTensor<T>(position, offset * sizeof(T), count, site);
+        return LocalTensor<T>(position, offset, count, site);
     }
 
 private:

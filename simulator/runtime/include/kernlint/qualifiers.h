@@ -43,8 +43,10 @@
 #define ASCEND_IS_NOT_AIV constexpr(false)
 #define ASCEND_IS_NOT_AIC constexpr(true)
 
-#define KERNEL_TASK_TYPE_DEFAULT(type)
-#define KERNEL_TASK_TYPE(key, type)
+#define KL_JOIN(a, b) a##b
+#define KL_TASK_TYPE(number, name) static const bool KL_JOIN(kl_task_type, number) = ::kl::NoteTaskType(name);
+#define KERNEL_TASK_TYPE_DEFAULT(type) KL_TASK_TYPE(__COUNTER__, #type)
+#define KERNEL_TASK_TYPE(key, type) KERNEL_TASK_TYPE_DEFAULT(type)
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -11,15 +11,45 @@ constexpr uint8_t EventCode(pipe_t from, pipe_t to) { return static_cast<uint8_t
 void SetFlag(uint8_t event, int32_t id, Site site);
 void WaitFlag(uint8_t event, int32_t id, Site site);
 void Barrier(pipe_t pipe, Site site);
+void ScalarBarrier(Site site);
 void LockMutex(pipe_t pipe, uint8_t id, Site site);
 void UnlockMutex(pipe_t pipe, uint8_t id, Site site);
 
+// What the software forms of synchronisation poll.
+struct SyncSpace {
+    const int32_t* gm;
+    const UbRef& ub;
+};
+
+bool NoteTaskType(const char* name);
+void SyncCores(bool vectorCoresOnly, bool namesPipes, Site site);
 // `cores` is how many must arrive; 0 means all.
-void SyncCores(int32_t cores, Site site);
+void SyncCores(const SyncSpace& space, int32_t cores, Site site);
 void SetCrossCoreFlag(uint8_t mode, pipe_t pipe, uint16_t id, Site site);
 void WaitCrossCoreFlag(pipe_t pipe, uint16_t id, Site site);
-void PostToCore(int32_t core, int32_t id, Site site);
-void AwaitCore(int32_t core, int32_t id, Site site);
+void PostToCore(const SyncSpace& space, int32_t core, int32_t id, Site site);
+void AwaitCore(const SyncSpace& space, int32_t core, int32_t id, Site site);
+
+// The untyped part of GroupBarrier.
+class Group {
+public:
+    Group(uint8_t* workspace, uint32_t arriving, uint32_t waiting)
+        : workspace_(workspace), arriving_(arriving), waiting_(waiting)
+    {}
+    void Arrive(uint32_t index, KL_SITE);
+    void Wait(uint32_t index, KL_SITE);
+    uint64_t GetWorkspaceLen() const { return uint64_t{arriving_ > waiting_ ? arriving_ : waiting_} * kMessageBytes; }
+
+private:
+    static constexpr uint32_t kMessageBytes = 512;
+    void Begin(const char* name, uint32_t index, uint32_t members, Site site) const;
+
+    uint8_t* workspace_;
+    uint32_t arriving_;
+    uint32_t waiting_;
+    uint32_t arrivals_ = 0;
+    uint32_t waits_ = 0;
+};
 
 }  // namespace kl
 
@@ -64,8 +94,9 @@ void PipeBarrier(KL_SITE)
 template <MemDsbT>
 void DataSyncBarrier(KL_SITE)
 {
-    kl::Barrier(PIPE_S, site);
+    kl::ScalarBarrier(site);
 }
+inline void Barrier() {}  // for the compiler only
 
 template <pipe_t from, pipe_t to>
 struct TQueSync {
@@ -94,15 +125,15 @@ struct SyncAllConfig {
 };
 inline constexpr SyncAllConfig DEFAULT_SYNC_ALL_CONFIG;
 
-template <bool vectorCoresOnly = true, const SyncAllConfig& = DEFAULT_SYNC_ALL_CONFIG>
+template <bool vectorCoresOnly = true, const SyncAllConfig& config = DEFAULT_SYNC_ALL_CONFIG>
 void SyncAll(KL_SITE)
 {
-    kl::SyncCores(0, site);
+    kl::SyncCores(vectorCoresOnly, config.triggerPipe != PIPE_ALL || config.waitPipe != PIPE_ALL, site);
 }
 template <bool vectorCoresOnly = true>
-void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t usedCores = 0, KL_SITE)
+void SyncAll(const GlobalTensor<int32_t>& gm, const LocalTensor<int32_t>& ub, int32_t usedCores = 0, KL_SITE)
 {
-    kl::SyncCores(usedCores, site);
+    kl::SyncCores({gm.address_, ub.ub}, usedCores, site);
 }
 
 template <uint8_t mode, pipe_t pipe>
@@ -117,18 +148,27 @@ void CrossCoreWaitFlag(uint16_t id, KL_SITE)
 }
 
 template <bool vectorCoresOnly = true>
-void IBSet(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t core, int32_t id, KL_SITE)
+void IBSet(const GlobalTensor<int32_t>& gm, const LocalTensor<int32_t>& ub, int32_t core, int32_t id, KL_SITE)
 {
-    kl::PostToCore(core, id, site);
+    kl::PostToCore({gm.address_, ub.ub}, core, id, site);
 }
 template <bool vectorCoresOnly = true>
-void IBWait(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, int32_t core, int32_t id, KL_SITE)
+void IBWait(const GlobalTensor<int32_t>& gm, const LocalTensor<int32_t>& ub, int32_t core, int32_t id, KL_SITE)
 {
-    kl::AwaitCore(core, id, site);
+    kl::AwaitCore({gm.address_, ub.ub}, core, id, site);
 }
 
-// Cores take turns in index order. The simulator keeps the count itself, so the workspaces go unused.
-inline void InitDetermineComputeWorkspace(GlobalTensor<int32_t>&, LocalTensor<int32_t>&) {}
+enum class PipeMode : uint8_t { SCALAR_MODE, MTE3_MODE, MAX };
+template <PipeMode mode>
+class GroupBarrier : public kl::Group {
+    static_assert(mode == PipeMode::MTE3_MODE, "a GroupBarrier supports only MTE3_MODE");
+
+public:
+    using Group::Group;
+};
+
+// Cores take turns in index order. The simulator keeps the count itself, and only checks the workspaces' sizes.
+void InitDetermineComputeWorkspace(GlobalTensor<int32_t>&, LocalTensor<int32_t>&, KL_SITE);
 void WaitPreBlock(GlobalTensor<int32_t>&, LocalTensor<int32_t>&, KL_SITE);
 void NotifyNextBlock(GlobalTensor<int32_t>&, LocalTensor<int32_t>&, KL_SITE);
 

@@ -9,6 +9,9 @@ namespace kl {
 uint32_t UbCapacity();
 // Applies `op` at `address`, or stores `*value` if `op` is None, and leaves the old contents in `value`.
 void ScalarAtomic(AtomicOp op, Type type, void* address, void* value, Site site);
+// Both write back what is dirty, and forget it.
+void FlushCache();
+void FlushCacheLine(const void* address);
 void Dump(const void* data, Type type, uint32_t label, uint32_t count);
 void FailAssertion(const char* condition, Site site);
 
@@ -36,7 +39,7 @@ constexpr int16_t GetDataBlockSizeInBytes() { return kl::kBlockBytes; }
 inline uint32_t GetRuntimeUBSize() { return kl::UbCapacity(); }
 // Counts the core's operations: time is modelled only after the launch.
 int64_t GetSystemCycle();
-inline void InitSocState() { SetAtomicNone(); }
+void InitSocState();
 
 // Launches never overlap, so there is nothing to wait for or to let go.
 template <pipe_t = PIPE_MTE3, pipe_t = PIPE_FIX, bool force = false>
@@ -46,17 +49,19 @@ template <bool force = false>
 void WaitPreTaskEnd()
 {}
 
-// The workspace that a launch passes is all the user's: nothing is reserved at its start.
-inline uint8_t* GetUserWorkspace(uint8_t* workspace) { return workspace; }
+uint8_t* GetUserWorkspace(uint8_t* workspace);
 void SetSysWorkspace(uint8_t* workspace);
 inline void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(workspace); }
 
-// Caches are not modelled: every store is at once visible to every core.
 enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint8_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
-template <typename T, CacheLine, DcciDst = DcciDst::CACHELINE_ALL, typename Tensor>
-void DataCacheCleanAndInvalid(const Tensor&)
-{}
+template <typename T, CacheLine extent, DcciDst memory = DcciDst::CACHELINE_ALL, typename Tensor>
+void DataCacheCleanAndInvalid(const Tensor& tensor)
+{
+    if (memory == DcciDst::CACHELINE_UB) return;
+    if (extent == CacheLine::ENTIRE_DATA_CACHE) return kl::FlushCache();
+    kl::FlushCacheLine(reinterpret_cast<const void*>(tensor.GetPhyAddr()));
+}
 template <typename T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T)
 {}
@@ -64,13 +69,13 @@ template <typename T>
 T ReadGmByPassDCache(T* address, KL_SITE)
 {
     T value;
-    kl::GetGmValue(address, &value, kl::type_of<T>, sizeof value, site);
+    kl::GetGmValue(address, &value, kl::type_of<T>, sizeof value, site, kl::GmPath::Direct);
     return value;
 }
 template <typename T>
 void WriteGmByPassDCache(T* address, PrimT<T> value, KL_SITE)
 {
-    kl::SetGmValue(address, &value, kl::type_of<T>, sizeof value, site);
+    kl::SetGmValue(address, &value, kl::type_of<T>, sizeof value, site, kl::GmPath::Direct);
 }
 inline void ICachePreLoad(int64_t) {}
 template <int count = 1>
@@ -115,11 +120,13 @@ uint8_t* GetSysWorkSpacePtr();
 inline int64_t get_block_idx() { return AscendC::GetBlockIdx(); }
 inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
 
-// Caches are not modelled.
 inline void PRELOAD(int) {}
-inline void asc_dcci_entire_out() {}
-inline void __builtin_cce_dcci(const void*, uint64_t, uint64_t = 0) {}
-inline void dcci(const void*, uint64_t, uint64_t = 0) {}
+inline void asc_dcci_entire_out() { kl::FlushCache(); }
+inline void dcci(const void* address, uint64_t entire, uint64_t = 0)
+{
+    entire ? kl::FlushCache() : kl::FlushCacheLine(address);
+}
+inline void __builtin_cce_dcci(const void* address, uint64_t entire, uint64_t = 0) { dcci(address, entire); }
 
 // The compiler's own variables.
 template <int64_t (*read)()>

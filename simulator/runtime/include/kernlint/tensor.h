@@ -7,12 +7,14 @@
 
 namespace kl {
 
+enum class GmPath : uint8_t { Direct, Cached };  // past the core's data cache, or through it
+
 // Scalar access, with the checks and the timing of a load or store on the scalar pipe.
 void GetUbValue(const UbRef& tensor, size_t offset, void* value, size_t bytes, Site site);
 void SetUbValue(const UbRef& tensor, size_t offset, const void* value, size_t bytes, Site site);
 void* UbElement(const UbRef& tensor, size_t offset, size_t bytes, Site site);
-void GetGmValue(const void* address, void* value, Type type, size_t bytes, Site site);
-void SetGmValue(void* address, const void* value, Type type, size_t bytes, Site site);
+void GetGmValue(const void* address, void* value, Type type, size_t bytes, Site site, GmPath path = GmPath::Cached);
+void SetGmValue(void* address, const void* value, Type type, size_t bytes, Site site, GmPath path = GmPath::Cached);
 void* GmElement(void* address, Type type, size_t bytes, Site site);
 
 UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site);
@@ -217,7 +219,8 @@ public:
     ShapeInfo GetShapeInfo() const { return shapeInfo_; }
     template <CacheRwMode = CacheRwMode::RW>
     void SetL2CacheHint(CacheMode)  // caches are not modelled
-    {}
+    {
+    }
 
     PrimType* address_ = nullptr;
     uint64_t bufferSize_ = 0;

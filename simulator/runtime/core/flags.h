@@ -1,0 +1,29 @@
+// The event IDs and mutex IDs that queues take for themselves, from the same stock as the kernel's own calls.
+#pragma once
+#include "core/ordering.h"
+
+namespace kl {
+
+// The 910B's queues order their pipes with flags.
+class QueueFlag {
+public:
+    // Each acts for the current operation. Setting takes an ID unless one is reserved.
+    void Reserve(pipe_t from, pipe_t to);
+    void Set(pipe_t from, pipe_t to);
+    // Gives the ID back, unless it is reserved.
+    void Wait();
+    void Release();
+
+private:
+    void Take(pipe_t from, pipe_t to);
+
+    uint8_t event_ = 0;
+    int8_t id_ = -1;
+    bool reserved_ = false;
+};
+
+// The 950's use a mutex for each buffer, until their TPipe is reset.
+void TakeMutexIds(uint32_t count);
+void ReleaseAllIds();
+
+}  // namespace kl

@@ -18,7 +18,7 @@ PIPES = ("MTE2", "V", "MTE3")
 HEAD = """#include "acl/acl.h"
 #include "kernel_operator.h"
 using namespace AscendC;
-template <HardEvent EVENT> __aicore__ inline void Order() { SetFlag<EVENT>(EVENT_ID0); WaitFlag<EVENT>(EVENT_ID0); }
+template <HardEvent EVENT> __aicore__ inline void Order() { SetFlag<EVENT>(EVENT_ID7); WaitFlag<EVENT>(EVENT_ID7); }
 """
 SET_UP = """TPipe pipe; TBuf<TPosition::VECCALC> first, second;
 TQue<TPosition::VECIN, 1> in; TQue<TPosition::VECOUT, 1> out;

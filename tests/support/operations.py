@@ -39,6 +39,7 @@ void Kernel(uint8_t* data, uint8_t* result, int index)
     }
     PipeBarrier<PIPE_ALL>();
     CASES[index](slots);
+    SetMaskNorm();
     PipeBarrier<PIPE_ALL>();
     DataCopy(out, slots[0], SLOT, {"results", index + 1u});  // a line reports each kind of fault only once
 }

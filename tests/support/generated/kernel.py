@@ -123,7 +123,7 @@ def taken(name, buffer, method="AllocTensor"):
 
 
 def wait(event):
-    return [f"SetFlag<HardEvent::{event}>(EVENT_ID0);", f"WaitFlag<HardEvent::{event}>(EVENT_ID0);"]
+    return [f"SetFlag<HardEvent::{event}>(EVENT_ID7);", f"WaitFlag<HardEvent::{event}>(EVENT_ID7);"]
 
 
 def block(head, lines):

@@ -119,3 +119,18 @@ def test_host_code_has_its_own_names_and_passes_a_structure_by_pointer(tmp_path)
         (tmp_path / name).write_text(text)
     run = simulate(tmp_path / "k.cpp")
     assert (run.reason, run.stdout) == ("", f"2 -1 0.5 {2**40 + 1}")
+
+
+def test_a_queue_of_depth_zero_takes_only_the_calls_in_place(tmp_path):
+    calls = "TQue<TPosition::VECIN, 0> none; none.AllocTensor<float>();\n"
+    calls += "TQue<TPosition::VECIN, 1> one; LocalTensor<float> tensor; one.DeQue(tensor);"
+    run = run_kernel(tmp_path, f"{KERNEL}\nvoid Misuse() {{ {calls} }}")
+
+    assert run.status is Status.BUILD_ERROR
+    assert f"k.cpp:{KERNEL.count(chr(10)) + 2}: " in run.reason and "whose depth is not 0" in run.reason
+    assert "DeQue(tensor) needs a queue of depth 0" in run.stderr
+
+
+def test_a_kernel_with_cube_cores_may_wait_for_them(tmp_path):
+    statements = "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2); SyncAll<false>(); Muls("
+    assert run_kernel(tmp_path, KERNEL.replace("Muls(", statements)).clean

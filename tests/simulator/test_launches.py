@@ -23,9 +23,12 @@ extern "C" __global__ __aicore__ void gather(GM_ADDR x, GM_ADDR at, GM_ADDR y, G
     in.SetGlobalBuffer((__gm__ DTYPE_X*)x);
     out.SetGlobalBuffer((__gm__ DTYPE_X*)y);
     if (!TILING_KEY_IS(7) || bias) return;
+    if (GetBlockIdx() == 1) SyncAll();  // the cores share a cache line, so they take turns
     for (uint32_t i = sizes.starts[GetBlockIdx()]; i < sizes.starts[GetBlockIdx() + 1]; i++) {
         out.SetValue(i, in.GetValue(((__gm__ int64_t*)at)[i]) * gain + sizes.shift + EXTRA);
     }
+    DataCacheCleanAndInvalid<DTYPE_X, CacheLine::SINGLE_CACHE_LINE>(out);
+    if (GetBlockIdx() == 0) SyncAll();
 }
 """
 LAUNCH = """[[launch]]

@@ -170,8 +170,9 @@ void ReleaseEventId(uint8_t event, int8_t id)
     if (id >= 0 && id < kEventIds) PerCore<Flags>().reservedIds[event].reset(id);
 }
 
-void QueueFlag::Take(pipe_t from, pipe_t to)
+void QueueFlag::Hold(pipe_t from, pipe_t to)
 {
+    if (reserved_) return;
     Release();
     event_ = EventCode(from, to);
     auto& reserved = PerCore<Flags>().reservedIds[event_];
@@ -187,13 +188,13 @@ void QueueFlag::Take(pipe_t from, pipe_t to)
 
 void QueueFlag::Reserve(pipe_t from, pipe_t to)
 {
-    Take(from, to);
+    Hold(from, to);
     reserved_ = true;
 }
 
 void QueueFlag::Set(pipe_t from, pipe_t to)
 {
-    if (!reserved_) Take(from, to);
+    Hold(from, to);
     if (id_ < 0) return;
     Flag& flag = FlagOf(event_, id_);
     flag.queueSet = core().operation;

@@ -7,16 +7,16 @@ namespace kl {
 // The 910B's queues order their pipes with flags.
 class QueueFlag {
 public:
-    // Each acts for the current operation. Setting takes an ID unless one is reserved.
+    // Each acts for the current operation, and takes an ID unless one is reserved.
     void Reserve(pipe_t from, pipe_t to);
+    void Hold(pipe_t from, pipe_t to);
+    // Also reports a clash with a flag that the kernel sets itself.
     void Set(pipe_t from, pipe_t to);
     // Gives the ID back, unless it is reserved.
     void Wait();
     void Release();
 
 private:
-    void Take(pipe_t from, pipe_t to);
-
     uint8_t event_ = 0;
     int8_t id_ = -1;
     bool reserved_ = false;

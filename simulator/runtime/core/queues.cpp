@@ -231,7 +231,8 @@ void Queue::Release(const UbRef& tensor, Site site)
     slot->free = true;
     slot->released = core().ordering.Signal(ToPipe(route_.consumer, site), site);
     slot->releaseRoute = route_;
-    if (UsesFlags()) slot->releasedFlag.Set(route_.consumer, route_.producer);
+    // The vendor's own operators set the same flag by its number while a freed buffer holds it.
+    if (UsesFlags()) slot->releasedFlag.Hold(route_.consumer, route_.producer);
 }
 
 void CheckQueuesAtExit()

@@ -49,6 +49,14 @@ def test_the_report():
     assert "\x1b" in kernlint("sim", "--color", "always", SCALE).stdout
 
 
+def test_a_kernel_that_fits_only_with_the_reserved_ub_is_not_over_full(tmp_path):
+    kernel = "__global__ __aicore__ void Top() { AscendC::LocalTensor<float>(AscendC::TPosition::VECCALC, 0, 64000); }"
+    (tmp_path / "top.asc").write_text(f'#include "kernel_operator.h"\n{kernel}\nint main() {{ Top<<<1>>>(); }}\n')
+    done = kernlint("sim", "--target", "ascend950", tmp_path / "top.asc")
+    assert done.returncode == 0, done.stderr
+    assert "UB: 250.0 of 256 KiB allocated (98%), past the 248 KiB" in done.stdout
+
+
 def test_json_is_a_summary_tree_and_arguments_reach_the_program():
     small, large = sim_json(SCALE, "--", "2048"), sim_json(SCALE)
     assert set(large) == {"launches", "faults"}

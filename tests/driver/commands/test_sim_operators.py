@@ -261,3 +261,15 @@ def test_one_operators_trouble_does_not_stop_the_others(tmp_path):
     assert "GetMoonPhase" in done.stderr
     assert "the host accepts none of the" in done.stderr
     assert "3 operators: 1 without a fault, 0 with one, 2 not run." in done.stdout
+
+
+@pytest.mark.parametrize(("asked", "faults"), [("(16 << 20) + 64", []), ("64", ["out-of-bounds"])])
+def test_the_host_must_ask_for_the_system_workspace_too(softsign, asked, faults):
+    uses = (
+        "AscendC::SetSysWorkspace(workspace); ascendc_assert(AscendC::GetUserWorkspace(workspace) == workspace);"
+        "AscendC::WriteGmByPassDCache(workspace + 63, 1); op.Process();"
+    )
+    asks = f"context->GetWorkspaceSizes(1)[0] = {asked}; context->SetBlockDim("
+    operator = softsign((KERNEL, "op.Process();", uses), (HOST, "context->SetBlockDim(", asks))
+
+    assert [fault["kind"] for fault in results(operator, "--input", "x=float[64]")["faults"]] == faults

@@ -14,7 +14,7 @@ REJECTED = edited(SHORT, NARROWED, UNQUALIFIED)
 
 def test_sim_reports_each_line_that_is_not_suppressed(tmp_path):
     silenced = ("(float*)x, length);", "(float*)x, length);  // kernlint: ignore[lost-address-space]")
-    wrapped = ("Muls(y,", "uint32_t repeats = 257; Muls(y, x, 4.0f, 64, repeats, {1, 1, 8, 8}); Muls(y,")
+    wrapped = ("Muls(y,", "UnaryRepeatParams strides; strides.dstRepStride = 264; Muls(y,")
     done = kernlint("sim", "--output-format", "json", program(tmp_path, edited(REJECTED, silenced, wrapped)))
     faults = [(fault["kind"], fault["location"]["row"]) for fault in json.loads(done.stdout)["faults"]]
     assert sorted(faults) == [("compile-error", 37), ("compile-error", 54), ("invalid-argument", 46)]

@@ -113,26 +113,31 @@ def _takes_the_next_share(store: Op, guard: Value, shares: Atom | None) -> bool:
     if any(each.op in ORDERINGS and each.is_per_core for each in tests):
         return False  # It has a test of its own, so it is meant for any core that gets past that.
     sizes = [store.copy.rows, store.copy.row_bytes] if store.copy else []
-    counts = walk_all(filter(None, [*sizes, *(loop.condition for loop in store.loops)]))
+    counts = list(walk_all(filter(None, [*sizes, *(loop.condition for loop in store.loops)])))
+    if any(each.is_per_core and (each.is_loaded or each.is_opaque) for each in counts):
+        return False
     cuts = [each for each in counts if each.op in _CUTS and any(map(_is_position, each.args))]
     if not cuts:
         return True
     if shares is None or any(side.bare.op is Opcode.CORE for each in cuts for side in each.args):
         return False
     total, share = shares.operands
-    positions = (polynomial_of(side) for each in cuts for side in each.args if _is_position(side))
-    starts = (each.without(lambda atom: atom.op in (Opcode.CORE, Opcode.ITERATION)) for each in positions)
-    if any(
-        each.constant is None and each.divided_by(total) is None and each.divided_by(share) is None for each in starts
-    ):
-        return False  # The shares start somewhere else than the data.
-    limits = (polynomial_of(side) for each in cuts for side in each.args if not side.is_per_core)
-    if step.divided_by(share) is None:
-        return False
-    return all(
-        each.divided_by(total) is not None or (each.divided_by(share) is not None and step.divided_by(each) is not None)
-        for each in limits
-    )
+    arms = (arm for each in counts if each.op is Opcode.SELECT for arm in each.args[1:])
+    positions = map(polynomial_of, filter(_is_position, (*arms, *(side for each in cuts for side in each.args))))
+    for start in (each.without(lambda atom: atom.op in (Opcode.CORE, Opcode.ITERATION)) for each in positions):
+        is_shared_out = start.divided_by(total) is not None or start.divided_by(share) is not None
+        if not (is_shared_out if start.constant is None else start.constant >= 0):
+            return False  # The shares start or end somewhere else than the data.
+
+    def is_fitting(limit: Value, position: Value) -> bool:
+        """The total, in the position's unit, or a tile."""
+        number, pace = polynomial_of(limit), polynomial_of(position).coefficient(core)
+        if (totals := number.divided_by(total)) is not None:
+            return pace in (totals * share, -totals * share)
+        return number.divided_by(share) is not None and step.divided_by(number) is not None
+
+    sides = (sorted(each.args, key=_is_position) for each in cuts)
+    return step.divided_by(share) is not None and all(one.is_per_core or is_fitting(one, other) for one, other in sides)
 
 
 def _is_for_one_core(arm: Arm) -> bool:

@@ -11,7 +11,6 @@ from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.call_graph import definitions, reached_from
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.lexer import previous_code
@@ -31,8 +30,14 @@ from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Outcome, Prover
 from kernlint.fixers.ascend.row_broadcast import Broadcast, broadcast_for
 from kernlint.fixers.ascend.row_loop import RowLoop
-from kernlint.fixers.ascend.row_strides import check_conversions_survive, check_units, stride_type
-from kernlint.fixers.ascend.writing import Names, copied, in_place_of, operand, qualifier
+from kernlint.fixers.ascend.row_strides import (
+    check_conversions_survive,
+    check_nothing_is_hidden,
+    check_trace_agrees,
+    check_units,
+    stride_type,
+)
+from kernlint.fixers.ascend.writing import Names, copied, in_place_of, operand, register_namespace
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
 
@@ -67,16 +72,7 @@ def _merged(found: FragmentedCall, unit: TracedUnit, order: Outcome) -> list[Edi
     work = [each for each in rows.statements if not _is_barrier(each)]
     if len(work) != 1 or previous_code(unit.file.text, loop.node.start) not in b";{}":
         raise Refusal("the loop does more than start the vector function, or is not a statement of a block")
-    callees = (each.callee for each in loop.node.walk() if isinstance(each, syntax.CallExpr))
-    helpers = [
-        each for name in callees if isinstance(name, syntax.Name) for each in definitions(unit.symbols, name.name)
-    ]
-    for helper in reached_from(unit.symbols, helpers):
-        own = {each.name for each in (*helper.parameters, *helper.body.locals)}
-        if read := next(
-            (name for name in rows.steps.keys() - own if mentions(helper.extent.text.encode(), name)), None
-        ):
-            raise Refusal(f"`{helper.name}` reads the cursor `{read}`, which the loop moves")
+    check_nothing_is_hidden(found, rows, unit)
     merger = _Merger(found, unit, rows, order)
     return merger.into_function(function) if isinstance(function, Call) else merger.into_scope(work[0])
 
@@ -112,7 +108,7 @@ class _Merger:
     def _barriers(self) -> Iterator[str]:
         """What replaces the ordering of separate calls, where rows may overlap."""
         if unproved := [event for each in self._order.open for event in each.events]:
-            space = qualifier(next(op for op in self._found.function.ops() if op.writes).node)
+            space = register_namespace(next(op for op in self._found.function.ops() if op.writes).node)
             loads = any(isinstance(each, Op) and each.reads for each in unproved)
             accesses = f"{space}MemType::{'VEC_ALL' if loads else 'VEC_STORE'}"
             yield f"{space}LocalMemBar<{accesses}, {accesses}>();"
@@ -139,12 +135,12 @@ class _Merger:
         outside = [f"uint16_t {self._count} = static_cast<uint16_t>({self._bound});"]
         inside, this = [], call.this if (call := self._found.loop.call) else None
         for variable in rows.locals.values():
-            if variable.value is None or not _has_call_or_member(variable.value, this, self._unit.symbols):
-                inside.append(f"{_declared(variable)}{f' = {variable.value.text}' if variable.value else ''};")
-                continue
             if variable.type.name in TENSOR_SPACES:
                 if any(isinstance(each, syntax.Name) and each.name == variable.name for each in block.walk()):
                     raise Refusal(f"the vector scope uses the tensor `{variable.name}`")
+                continue
+            if variable.value is None or not _has_call_or_member(variable.value, this, self._unit.symbols):
+                inside.append(f"{_declared(variable)}{f' = {variable.value.text}' if variable.value else ''};")
                 continue
             # Calls and members cannot stand in a vector scope.
             base, stride = rows.split(variable.value)
@@ -152,6 +148,10 @@ class _Merger:
             is_pointer = variable.type.pointer or getattr(getattr(variable.value, "type", None), "pointer", 0)
             if stride and not is_pointer and mentions(base.encode(), "GetPhyAddr"):
                 raise Refusal(f"`{variable.name}` holds an address as an integer, but its stride counts elements")
+            if stride and is_pointer and _is_recast(variable, rows.node):
+                raise Refusal(f"`{variable.name}` points to another element type than its stride counts")
+            for held in (each for each in rows.values if each.node is variable and each.op is Opcode.VAR):
+                check_trace_agrees(self._found, variable.name, held, stride)
             outside.append(f"{_declared(variable, first)} = {base or 0};")
             if stride:
                 step = self._names.fresh(variable.name, "stride")
@@ -203,8 +203,8 @@ class _Merger:
             base, stride = broadcast.address if broadcast else self._rows.split(written)
             args.append(base or "0")
             passed = getattr(call.bindings[parameter.name], "offset", call.bindings[parameter.name])
-            if not (stride or broadcast) and isinstance(passed, Value) and self._found.loop.changes(passed):
-                raise Refusal(f"`{parameter.name}` is read anew for each row, and its argument shows no stride")
+            if not broadcast and isinstance(passed, Value):
+                check_trace_agrees(self._found, parameter.name, passed, stride)
             if not (stride or broadcast or parameter.name in _assigned(function.body.block) or _moved(call, parameter)):
                 continue
             if isinstance(held := call.bindings[parameter.name], Ref):
@@ -304,6 +304,12 @@ def _inner_lines(block: syntax.Block, printer: Printer, changes: list[tuple[int,
     lines = copied(block.file, block.start + 1, block.end - 1, replacements=changes or ())
     lines = [lines[0].strip(), *(line.removeprefix(printer.step) for line in lines[1:])]
     return "\n".join(lines).strip("\n").split("\n")
+
+
+def _is_recast(pointer: Variable, loop: syntax.Node) -> bool:
+    casts = (each for each in loop.walk() if isinstance(each, syntax.Cast) and each.type.pointer)
+    others = (each for each in casts if each.type.name != pointer.type.name)
+    return any(mentions(each.operand.text.encode(), pointer.name) for each in others)
 
 
 def _assigned(block: syntax.Stmt) -> set[str]:

@@ -1,6 +1,6 @@
 """Widens a GM offset: the first factor of its product, and the variables that carry it to the address."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.instances import function_at
@@ -69,8 +69,12 @@ def _widened_declaration(holder: Value, unit: TracedUnit) -> list[Edit]:
     if holder.op is not Opcode.VAR or not isinstance(variable, syntax.Variable):
         place = f" on line {holder.span.line}" if holder.span else ""
         raise Refusal(f"a cast or assignment{place} cuts the offset to 32 bits again")
-    if call := _deducing_call(variable, unit):
-        raise Refusal(f"line {call.span.line} needs `{variable.name}` to have the type of its other argument")
+    if (holder.bits or 32) < 32:
+        raise Refusal(f"`{variable.name}` has under 32 bits, and may be meant to wrap")
+    if call := _call_needing_its_type(variable, unit):
+        raise Refusal(f"line {call.span.line} needs `{variable.name}` to keep its type")
+    if again := _reassignment(variable, unit):
+        raise Refusal(f"line {again.span.line} puts something else in `{variable.name}`, which may be meant to wrap")
     if item := _narrowed_in_braces(variable, unit):
         raise Refusal(f"`{item.text}` on line {item.span.line} would be narrowed in braces, which does not compile")
     if variable.type.name == "auto":
@@ -84,13 +88,31 @@ def _widened_declaration(holder: Value, unit: TracedUnit) -> list[Edit]:
     return [Edit.replace(variable.file.span(end - len(name), end), _wide_type(holder))]
 
 
-def _deducing_call(variable: syntax.Variable, unit: TracedUnit) -> syntax.CallExpr | None:
-    """One that takes a template's type from the variable and from something else, as `Min(a, b)` does."""
+def _nodes_around(variable: syntax.Variable, unit: TracedUnit) -> Iterable[syntax.Node]:
     function = function_at(unit, variable.start)
-    for call in function.body.block.walk() if function else ():
+    return function.body.block.walk() if function else ()
+
+
+def _reassignment(variable: syntax.Variable, unit: TracedUnit) -> syntax.Assign | None:
+    """One that does not start from the variable's own value or from a literal."""
+    assignments = (each for each in _nodes_around(variable, unit) if isinstance(each, syntax.Assign))
+    plain = (each for each in assignments if each.target.text == variable.name and not each.op)
+    fresh = (each for each in plain if not mentions(each.value.text.encode(), variable.name))
+    return next((each for each in fresh if not each.value.text.isdigit()), None)
+
+
+def _call_needing_its_type(variable: syntax.Variable, unit: TracedUnit) -> syntax.CallExpr | None:
+    """One that picks an overload by it, binds a reference, or deduces a type as `Min(a, b)` does."""
+    for call in _nodes_around(variable, unit):
         if isinstance(call, syntax.CallExpr) and isinstance(call.callee, syntax.Name) and not call.callee.template_args:
             given = [at for at, arg in enumerate(call.args) if mentions(arg.text.encode(), variable.name)]
-            for callee in definitions(unit.symbols, call.callee.name):
+            callees = definitions(unit.symbols, call.callee.name)
+            for at in given:
+                taken = [each.parameters[at].type for each in callees if at < len(each.parameters)]
+                numbers = [each for each in taken if each.name in ARITHMETIC]
+                if len({each.name for each in numbers}) > 1 or any(each.reference for each in numbers):
+                    return call
+            for callee in callees:
                 kinds = [each.type.name for each in callee.parameters]
                 shared = {each.name for each in callee.template if kinds.count(each.name) > 1}
                 if any(kind in shared for at, kind in enumerate(kinds) if at in given):
@@ -108,8 +130,7 @@ def _narrowed_in_braces(variable: syntax.Variable, unit: TracedUnit) -> syntax.E
             else node.text == variable.name
         )
 
-    function = function_at(unit, variable.start)
-    lists = (each for each in (function.body.block.walk() if function else ()) if isinstance(each, syntax.Braces))
+    lists = (each for each in _nodes_around(variable, unit) if isinstance(each, syntax.Braces))
     return next((item for each in lists if each.text.endswith("}") for item in each.items if is_wide(item)), None)
 
 

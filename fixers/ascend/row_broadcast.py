@@ -13,7 +13,7 @@ from kernlint.analyzer.cpp.syntax import Expr, Variable
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.hardware import Pipe
 from kernlint.fixers.ascend.row_loop import Linear, RowLoop
-from kernlint.fixers.ascend.writing import operand, qualifier
+from kernlint.fixers.ascend.writing import operand, register_namespace
 from kernlint.fixers.registry import Refusal
 
 
@@ -29,7 +29,7 @@ class Broadcast:
     """A load of the same function, whose spelling is followed."""
 
     def load(self, address: str) -> list[str]:
-        space = qualifier(self.load_call.node)
+        space = register_namespace(self.load_call.node)
         spelling = "DataCopy" if self.load_call.is_old_style_transfer else "LoadAlign"
         mode = f"{space}LoadDist::DIST_BRC_B{self.bits}"
         return [

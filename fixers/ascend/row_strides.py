@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from kernlint.analyzer.ascend.analyses.fragments import FragmentedCall
+from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.ascend.ir.objects import Held, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp.call_graph import definitions, reached_from
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import Type, size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
@@ -14,7 +17,37 @@ from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.scalars import UINT32
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions, may_be_negative
+from kernlint.fixers.ascend.row_loop import RowLoop
 from kernlint.fixers.registry import Refusal
+
+
+def check_nothing_is_hidden(found: FragmentedCall, rows: RowLoop, unit: TracedUnit) -> None:
+    """Strides are read from the loop's text, so no helper, macro or lambda may use what the loop moves."""
+    moved = {*rows.steps, rows.counter, *rows.locals}
+    written = Tokens(rows.node.text).distinct
+    for name in sorted(written):
+        if any(
+            moved & Tokens(each.body).distinct - {*(each.parameters or ())}
+            for each in unit.symbols.macros.get(name, ())
+        ):
+            raise Refusal(f"the macro `{name}` hides part of the loop")
+    calls = (each for each in found.loop.events if isinstance(each, Call) and each is not found.function)
+    if rows.steps and any(each.function is None for each in calls):
+        raise Refusal("the loop calls a macro or lambda, which may read its cursors")
+    helpers = (each for name in sorted(written) for each in definitions(unit.symbols, name))
+    for helper in reached_from(unit.symbols, helpers):
+        own = {each.name for each in (*helper.parameters, *helper.body.locals)}
+        if read := sorted(rows.steps.keys() - own & Tokens(helper.extent.text).distinct):
+            raise Refusal(f"`{helper.name}` reads the cursor `{read[0]}`, which the loop moves")
+
+
+def check_trace_agrees(found: FragmentedCall, name: str, value: Value, stride: str) -> None:
+    """A subscript looks like a stride, but may pick from a table."""
+    if not stride and found.loop.changes(value):
+        raise Refusal(f"`{name}` is read anew for each row, and its argument shows no stride")
+    moving = list(filter(found.loop.changes, value.walk()))
+    if stride and (not moving or any(each.is_loaded or each.is_opaque for each in moving)):
+        raise Refusal(f"`{name}` is looked up for each row, and may not grow evenly")
 
 
 def check_conversions_survive(found: FragmentedCall, values: Iterable[Value], unit: TracedUnit) -> None:

@@ -10,7 +10,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
+from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, DIVISIONS, ORDERINGS, Opcode
 from kernlint.analyzer.symbolic.polynomials import factors_of
 from kernlint.analyzer.symbolic.ranges import MODULAR, Range
 from kernlint.analyzer.symbolic.scalars import INT32, INT64, UINT32
@@ -19,6 +19,8 @@ from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
+
+_SEES_HIGH_BITS = frozenset({*DIVISIONS, *ORDERINGS, Opcode.SHR})
 
 
 def no_wrap_is_relied_on(places: set[Span], _use: Event, kernel: Kernel) -> Iterator[Obligation]:
@@ -30,7 +32,8 @@ def no_wrap_is_relied_on(places: set[Span], _use: Event, kernel: Kernel) -> Iter
     for event in kernel.events:
         parts = list(walk_all([*_given_to(event), *(following if event in addresses else ())]))
         if widened := _widened(parts, places):
-            is_uncut = event in addresses or not isinstance(event, Op) or any(each.is_float for each in parts)
+            shows_width = any(each.is_float or each.op in _SEES_HIGH_BITS for each in parts)
+            is_uncut = event in addresses or not isinstance(event, Op) or shows_width
             yield from _sums_stay(parts, widened, event) if is_uncut else ()
             yield from _other_uses_stay([each for each in parts if each not in seen], widened, in_addresses, event)
             seen.update(parts)
@@ -42,7 +45,9 @@ def first_use(places: set[Span], kernel: Kernel) -> Event | None:
 
 def _given_to(event: Event) -> list[Value]:
     if isinstance(event, Op):
-        return [*(ref.offset for ref in event.reads + event.writes), *(a for a in event.args if isinstance(a, Value))]
+        sizes = (copy.rows, copy.row_bytes, copy.gm_gap, copy.ub_gap) if (copy := event.copy) else ()
+        given = (each for each in event.args if isinstance(each, Value))
+        return [*(ref.offset for ref in event.reads + event.writes), *given, *sizes]
     return [event.condition] if isinstance(event, Branch | Loop) and event.condition else []
 
 
@@ -64,6 +69,7 @@ def _other_uses_stay(
     parts: list[Value], widened: set[Value], in_addresses: set[Value], event: Event
 ) -> Iterator[Obligation]:
     """A hash, a range check by an unsigned comparison, and -1 for "none" all depend on the width."""
+    compared = set(walk_all(each for each in in_addresses if each.op in ORDERINGS))
     for value in parts:
         claim = f"`{_spelled(value)}` means the same in 64 bits"
         is_holder = value in widened and value.op is Opcode.VAR
@@ -72,7 +78,7 @@ def _other_uses_stay(
         if not (wide := [each for each in value.args if each in widened]) or not value.span:
             continue
         if value.operand_type is INT64 and wide[0].is_unsigned and value.op not in CONVERSIONS:
-            is_modular = value.op in (Opcode.ADD, Opcode.MUL) and value in in_addresses
+            is_modular = value.op in (Opcode.ADD, Opcode.MUL) and value in in_addresses and value not in compared
             for signed in () if is_modular else (each for each in (value, *value.args) if each.type is INT64):
                 yield Obligation(claim, (event,), partial(_lies_within, signed, event, Range(0)), [value.span])
         if value.bits == 64:

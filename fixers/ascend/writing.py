@@ -69,6 +69,17 @@ def qualifier(call: syntax.Node) -> str:
     return "".join(f"{scope.name}::" for scope in callee.scope) if isinstance(callee, syntax.Name) else ""
 
 
+def register_namespace(written: syntax.Node) -> str:
+    """The qualifier for any name of the register API, going by a call or type as written.
+
+    A using-declaration brings in only its own name, and a call may be found by its arguments.
+    """
+    tokens = written.file.tokens
+    spans = (tokens.qualified(index) for index in tokens.find("RegTensor"))
+    declared = (tokens.spelling(each) for each in spans if tokens[each.start - 1] == "using")
+    return qualifier(written) or next(declared, "").removesuffix("RegTensor")
+
+
 def operand(text: str) -> str:
     """An expression, in parentheses unless it can stand beside any operator without them."""
     return text if _is_postfix_expression(Tokens(text)) else f"({text})"

@@ -19,7 +19,7 @@ from kernlint.analyzer.symbolic.solver import Term
 from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
-from kernlint.fixers.ascend.writing import qualifier
+from kernlint.fixers.ascend.writing import register_namespace
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
 
@@ -36,7 +36,7 @@ def fix(finding: Finding[LastMaskUse], unit: TracedUnit) -> list[Candidate]:
     given = call.callee.template_args or declaration.type.template_args
     if not given:
         raise Refusal(f"the element type of `{declaration.name}` is not written out")
-    namespace = "".join(f"{scope.name}::" for scope in declaration.type.scope) or qualifier(call)
+    namespace = "".join(f"{scope.name}::" for scope in declaration.type.scope) or register_namespace(call)
     merging = f"{namespace}MaskMergeMode::MERGING"
     if len(call.callee.template_args or ()) > 1:
         edit = Edit.replace(given[1].span, merging)
@@ -65,7 +65,8 @@ def _start_is_harmless(filling: Span, update: Op, _kernel: Kernel) -> Iterator[O
     count, lane = (maker.args[0], lane_type(maker)) if maker and maker.args else (None, None)
     length = count.args[0] if isinstance(count, Carried) else None
     is_prefix = maker is not None and (maker.has(Trait.COUNTS_DOWN) or maker.has(Trait.FIXED_MASK))
-    start = _only_start(update, inside, length) if is_prefix else None
+    lanes = length or (count if isinstance(count, Value) else None)
+    start = _only_start(update, inside, lanes) if is_prefix else None
     value = start.args[1] if start else None
     if start and isinstance(value, Value) and value.const == 0:
         yield Obligation(claim, (start, update), None)

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from kernlint.analyzer.ascend.analyses import registers
 from kernlint.analyzer.ascend.analyses.registers import ShrinkingMask
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind, Trait
+from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.call_graph import assigns_outside, reached_from
 from kernlint.analyzer.cpp.declarations import Global
 from kernlint.analyzer.cpp.types import Type, size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
@@ -149,8 +151,11 @@ class PairwiseFolder:
         if others and not (len(self.updates) == 1 and site.is_direct(site.update)):
             return False
         nodes = (node for statement in self.statements for node in statement.walk())
+        calls = (each for op in self.updates for each in op.ancestors() if isinstance(each, Call))
+        helpers = (each.function for each in calls if each.function and each.is_inside(site.loop))
         return (
-            [op for statement in self.statements for op in site.ops_of(statement)] == site.chain.steps
+            not any(map(assigns_outside, reached_from(site.unit.symbols, helpers)))
+            and [op for statement in self.statements for op in site.ops_of(statement)] == site.chain.steps
             and site.mentions(first, term.name)
             and not isinstance(first, syntax.Declaration)
             and not any(isinstance(node, syntax.Assign) for node in nodes)

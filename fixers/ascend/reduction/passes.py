@@ -117,6 +117,7 @@ class LoopSplitter:
         self._first = "" if first.text in ("0", "0u", "0U") else start_as_held(counter, first.text, bound)
         self._step: str | int = self._update.value.text if step > 1 and self._update.op == "+" else step
         self.count = self._count(test, bound)
+        self._may_wrap = test.op == "!=" and bool(self._first)
 
     def _count(self, test: syntax.Binary, bound: Value) -> str:
         """The number of passes, as an operand. It never needs `?:`, which would cost the loops around it."""
@@ -132,6 +133,8 @@ class LoopSplitter:
         distance = spelled(formula(limit) - formula(self._first) + int(test.op == "<="))
         if self._step != 1:
             distance = f"({distance} + {operand(str(self._step))} - 1) / {operand(str(self._step))}"
+        # With `!=`, a counter that starts above its bound wraps to get there, as their difference does.
+        certain |= test.op == "!=" and self._step == 1
         runs = f"({limit} {'>=' if test.op == '<=' else '>'} {first})"
         return self.constant(("pass", "count"), distance if certain else f"{runs} * {operand(distance)}")
 
@@ -256,15 +259,17 @@ class LoopSplitter:
 
     @property
     def _needs_counter_type(self) -> bool:
-        """A later pass's counter is a sum, of another type. That matters to a template, and to a negative number."""
+        """A later pass's counter is a sum, of another type. That matters to templates, overloads and wrapping."""
         loop, symbols = self.site.loop, self.site.unit.symbols
         for call in (each for each in loop.node.body.walk() if isinstance(each, syntax.CallExpr)):
             is_passed = any(arg.text == self.counter.name for arg in call.args)
-            if is_passed and any(each.template for each in definitions(symbols, call.callee.text)):
+            name = call.callee.name if isinstance(call.callee, syntax.Name) else call.callee.text
+            callees = definitions(symbols, name)
+            if is_passed and (name in ("min", "max") or len(callees) > 1 or any(each.template for each in callees)):
                 return True
         given = (getattr(arg, "offset", arg) for op in loop.ops() if not op.has(Trait.COUNTS_DOWN) for arg in op.args)
         moving = filter(loop.changes, walk_all(each for each in given if isinstance(each, Value)))
-        return not str(self._step).isdigit() and any(map(may_be_negative, moving))
+        return self._may_wrap or (not str(self._step).isdigit() and any(map(may_be_negative, moving)))
 
     def _shared_address_statements(self) -> list[syntax.Stmt]:
         """Those that make an address register which can serve all the passes of a group."""

@@ -10,13 +10,14 @@ from kernlint.analyzer.ascend.analyses.instances import function_at, region_of, 
 from kernlint.analyzer.ascend.api import Combine, OpKind, Trait
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.events import Branch, Call, Loop, Op
-from kernlint.analyzer.ascend.ir.objects import Object
+from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC, Type
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.users import files_using
 from kernlint.fixers.ascend.writing import qualifier, words
@@ -80,6 +81,8 @@ class ReductionLoop:
         for event in self.loop.walk():
             if isinstance(event, Op) and event.kind is OpKind.UNKNOWN and registers.registers_of(event)[0]:
                 raise Refusal(f"the loop calls `{event.spelling}`, whose definition kernlint cannot see")
+            if isinstance(event, Op) and _chooses_a_register(event):
+                raise Refusal(f"line {event.span.line} chooses a register with `?:`")
             if isinstance(event, Op) and event.has(Trait.MEMORY_BARRIER):
                 raise Refusal("the loop's passes wait for each other at a `LocalMemBar`")
             if isinstance(event, Call) and event.function is None and not _is_macro(event, self.unit):
@@ -273,6 +276,12 @@ class ReductionLoop:
             limits.append((chain and chain.most_trips(bounds)) or launched.most_trips(loop))
         own = self.chain.most_trips(bounds)
         return own if None in limits or not limits else max(filter(None, limits), default=own)
+
+
+def _chooses_a_register(op: Op) -> bool:
+    written = op.node.args if isinstance(op.node, syntax.CallExpr) else ()
+    chosen = (held for held, arg in zip(op.args, written, strict=False) if isinstance(arg, syntax.Conditional))
+    return not all(isinstance(each, Ref) or (isinstance(each, Value) and each.type) for each in chosen)
 
 
 def _is_macro(call: Call, unit: TracedUnit) -> bool:

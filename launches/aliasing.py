@@ -19,7 +19,14 @@ from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.launches.declared import declared_launches
 from kernlint.launches.model import LaunchError
-from kernlint.launches.pointer_origins import CallSite, Origins, may_be_moved, may_be_same, origins_at
+from kernlint.launches.pointer_origins import (
+    CallSite,
+    Origins,
+    may_be_moved,
+    may_be_same,
+    may_hold_an_address,
+    origins_at,
+)
 
 Pairs = set[tuple[int, int]]
 
@@ -49,7 +56,7 @@ def sharing_of(entry: Function, unit: TranslationUnit) -> Sharing:
             found.append({(a, b) for a, b in pairs if may_be_same(origins[a], origins[b])})
             shifted |= {(a, b) for a, b in found[-1] if any(map(may_be_moved, (origins[a], origins[b])))}
     except SourceError:
-        return Sharing(pairs, shifted)
+        return Sharing(pairs, pairs if host_folder(unit.source.path) is None else shifted)
     return Sharing(pairs & Pairs().union(*found) if found else pairs, shifted)
 
 
@@ -88,7 +95,7 @@ class _Calls:
     def to(self, callee: Function, *, is_kernel: bool, depth: int = 0) -> Iterator[list[Origins]]:
         """For each call, where each of the callee's parameters may point."""
         for site in self._sites(callee, is_kernel=is_kernel):
-            takes_addresses = any(each.type.pointer or each.type.name == "GM_ADDR" for each in site.caller.parameters)
+            takes_addresses = any(may_hold_an_address(each.type) for each in site.caller.parameters)
             follows = takes_addresses and depth < _DEEPEST_WRAPPER and site.caller.name != "main"
             outer = list(self.to(site.caller, is_kernel=False, depth=depth + 1)) if follows else []
             yield from [origins_at(site, given) for given in outer] or [origins_at(site, None)]

@@ -66,7 +66,8 @@ class _Variables:
         self._parameters = dict(zip((each.name for each in function.parameters), given or outside, strict=False))
         declared = [*function.parameters, *(each for each in self._nodes if isinstance(each, syntax.Variable))]
         in_lambdas = {each.name for node in self._nodes if isinstance(node, syntax.Lambda) for each in node.parameters}
-        self._own = {each.name for each in declared if not each.static and _may_hold_an_address(each.type)} - in_lambdas
+        self._own = {each.name for each in declared if not each.static and may_hold_an_address(each.type)} - in_lambdas
+        self._own -= _escaped(self._nodes)
         """Others may be set anywhere."""
         self._following: set[str] = set()
 
@@ -104,11 +105,17 @@ class _Variables:
         if (result := _either(found)) - {Special.MOVED}:
             return result
         if owner and not call.args:
-            return owner | result  # An accessor of an object that owns a buffer.
+            assert isinstance(call.callee, syntax.Member)
+            return _either([owner, *self._put_in_members(call.callee.base)]) | result  # An accessor of its buffer.
         if any(isinstance(each, Record) for each in self._symbols.named(name)):
             return self._made_by(call, name, call.args)
         passed = owner | self._allocations(call.args)
         return passed | {Special.MOVED} if passed and not functions else frozenset({Special.MOVED} if passed else ())
+
+    def _put_in_members(self, owner: syntax.Expr) -> Iterator[Origins]:
+        for node in (each for each in self._nodes if isinstance(each, syntax.Assign)):
+            if isinstance(node.target, syntax.Member) and _may_be(node.target.base, _path(owner)):
+                yield self.origins(node.value) | ({Special.MOVED} if node.op else set())
 
     def _made_by(self, place: syntax.Node, name: str, args: Sequence[syntax.Expr]) -> Origins:
         """What a constructor keeps, or what a function puts in an argument that it may assign."""
@@ -192,8 +199,15 @@ class _Variables:
         return by_reference and _may_be(argument, path)
 
 
-def _may_hold_an_address(kind: syntax.TypeName) -> bool:
+def may_hold_an_address(kind: syntax.TypeName) -> bool:
     return bool(kind.pointer) or kind.name not in ARITHMETIC
+
+
+def _escaped(nodes: Sequence[syntax.Node]) -> set[str]:
+    """The variables whose address is kept, and not just passed to a call."""
+    passed = {part for node in nodes if isinstance(node, syntax.CallExpr) for arg in node.args for part in arg.walk()}
+    taken = (each for each in nodes if isinstance(each, syntax.Unary) and each.op == "&" and each not in passed)
+    return {_path(each.operand).partition(".")[0] for each in taken}
 
 
 def _callee_name(call: syntax.CallExpr) -> str:

@@ -182,7 +182,7 @@ def check_safe_to_hoist(allocation: Allocation, function: Function, start: int) 
         is_fresh = (span := value.span) is not None and not (span.source is function.file.source and span.start < start)
         divides = value.op in (Opcode.DIV, Opcode.MOD, Opcode.CEIL_DIV) and value.args[1].const is None
         subtracts = value.op is Opcode.SUB and any(factor < 0 for factor in polynomial_of(value).terms.values())
-        if value.const is None and is_fresh and (subtracts or (divides and not is_element_size(value.args[1].bare))):
+        if value.const is None and (subtracts or (is_fresh and divides and not is_element_size(value.args[1].bare))):
             raise Refusal(f"the size of `{allocation.buffer.name}` means something only under its condition")
 
 

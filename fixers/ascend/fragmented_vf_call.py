@@ -247,11 +247,8 @@ class _Merger:
 
     def _moves(self) -> Iterator[str]:
         """The cursors end up where the rows would have left them."""
-        for cell, carried in self._found.loop.carried.items():
-            if cell.name in self._rows.steps and carried.step is not None:
-                is_wide = carried.bits == 64 if isinstance(cell.value, Value) else may_be_negative(carried.step)
-                rows = f"static_cast<int64_t>({self._bound})" if is_wide else operand(self._bound)
-                yield f"{cell.name} += {rows} * {operand(self._rows.split(self._rows.steps[cell.name]).base)};"
+        for name, step in self._rows.steps.items():
+            yield f"{name} += {self._rows.times(name, self._bound)} * {operand(self._rows.split(step).base)};"
 
     def _callee(self, call: Call) -> Function:
         function = call.function

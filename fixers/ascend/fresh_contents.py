@@ -133,6 +133,9 @@ def _count(op: Op) -> Value | None:
     if op.copy is not None:
         elements = op.copy.count or CPP.binary(Opcode.DIV, op.copy.row_bytes, size_of(op.copy.ub.element))
         return elements if op.copy.rows.is_exactly(1) else None
+    roles = op.api.operands
+    if op.kind is OpKind.COMPUTE and roles[-1:] == (Role.COUNT,) and len(op.args) == len(roles):
+        return op.args[-1] if isinstance(op.args[-1], Value) else None
     scalars = (arg for arg in op.args if isinstance(arg, Value) and arg.bare.op is not Opcode.SYMBOL)
     integers = [each for each in scalars if not each.is_float and each.type is not BOOL]
     is_short = op.kind is OpKind.COMPUTE and len(integers) == 1 and all(isinstance(arg, Value | Ref) for arg in op.args)
@@ -202,8 +205,8 @@ def _outlives_the_pass(op: Op, loop: Loop) -> bool:
     def is_fresh(reader: Op) -> bool:
         return any(each.order < reader.order and all(map(reader.is_inside, each.guards)) for each in starts)
 
+    is_held = op.writes[0].memory.origin is None
     readers = [each for each in uses if each not in starts and each.is_inside(loop)]
-    after = next((each for each in uses if each.order > loop.order and not each.is_inside(loop)), None)
-    is_kept = after is not None and target in map(_holder, inputs_of(after))
-    is_held = op.writes[0].memory.origin is OpKind.GET
+    after = [each for each in uses if each.order > loop.order and not each.is_inside(loop)]
+    is_kept = any(target in map(_holder, inputs_of(each)) for each in (after if is_held else after[:1]))
     return is_kept or not all(is_fresh(each) for each in readers if is_held or each is op)

@@ -21,7 +21,7 @@ def reliance_on_one_buffer(stream: Stream) -> str | None:
     reasons = [*_fixed_layout(stream), *_same_buffer_expected(stream)]
     for refill in (stream.refill, *stream.queue.ops_of(OpKind.ALLOC)):
         loops = [loop for loop in refill.loops if loop.may_repeat and not stream.allocation.op.is_inside(loop)]
-        reasons += unordered_reuse(loops[-1]) if loops else ()
+        reasons += unordered_reuse(stream.kernel, loops[-1]) if loops else ()
     reasons += unordered_across(stream.kernel, stream.queue.ops_of(OpKind.ALLOC))
     return next(iter(reasons), None)
 

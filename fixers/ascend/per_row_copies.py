@@ -116,7 +116,11 @@ def _check_nothing_observes(found: RowCopy) -> None:
         flushes_cache = other.has(Trait.FLUSHES_CACHE) and other.is_inside(loop)
         if other.has(Trait.COPY_MODE) or flushes_cache:
             raise Refusal(f"`{other.name}` on line {other.span.line} changes or observes what copies do")
-    polls = any(each.condition and each.condition.is_loaded and not each.trips for each in found.kernel.loops)
+    endless = (each for each in found.kernel.loops if not each.trips)
+    polls = any(
+        (each.condition and each.condition.is_loaded) or (each.jumps and any(map(gm_of, each.ops())))
+        for each in endless
+    )
     has_barrier = any(op.barrier_pipe == "MTE3" for op in loop.ops(OpKind.BARRIER))
     signals = (op for op in loop.ops(OpKind.STORE, OpKind.SET_VALUE) if op is not found.op and gm_of(op))
     if found.op.kind is OpKind.STORE and (polls or has_barrier) and (signal := next(signals, None)):

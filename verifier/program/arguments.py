@@ -88,7 +88,7 @@ class Table:
 
     @property
     def values(self) -> list[int]:
-        return np.frombuffer(self.data, self.dtype.name).tolist()
+        return list(map(int, np.frombuffer(self.data, self.dtype.name)))
 
     def patch(self, values: Sequence[int]) -> Patch:
         return Patch(self.kernel, self.position, 0, self.data, np.array(values, self.dtype.name).tobytes())

@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, whole_blocks
 from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.call_graph import assigns_outside, definitions
+from kernlint.analyzer.cpp.call_graph import assigns_outside, definitions, reached_from
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.fixers.ascend.batching.call_site import flat
@@ -106,6 +106,8 @@ def _bytes_at(other: Allocation, own: Allocation, symbols: Symbols) -> str:
         raise Refusal(f"the size of `{other.buffer.name}` is not known where `{own.buffer.name}` is set up")
     check_safe_to_hoist(other, call.function, own.op.node.start)
     used = {each.name for arg in node.args[1:] for each in arg.walk() if isinstance(each, syntax.Name)}
+    getters = reached_from(symbols, (each for name in sorted(used) for each in definitions(symbols, name)))
+    used |= {each.name for getter in getters for each in getter.body.block.walk() if isinstance(each, syntax.Name)}
     first, last = sorted((node.start, own.op.node.start))
     helpers = {event.node for event in call.walk() if isinstance(event, Call)} | {
         op.node for op in call.ops(OpKind.UNKNOWN)

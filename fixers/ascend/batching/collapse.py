@@ -47,7 +47,10 @@ def collapse(found: RowCopy, unit: TracedUnit) -> list[Edit]:
         site.before_loop([f"constexpr {loop.counter.type} {most} = {MOST_ROWS};"]),
         Edit.replace(node.update.span, f"{counter} += {most}"),
         body,
-        *(Edit.replace(step.span, f"{batch} * {operand(flat(step))}") for step in rows.steps.values()),
+        *(
+            Edit.replace(step.span, f"{rows.times(name, batch)} * {operand(flat(step))}")
+            for name, step in rows.steps.items()
+        ),
     ]
 
 

@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.fixers.ascend.fresh_contents import BufferUse
-from kernlint.fixers.ascend.pass_ordering import loads_miss_stores, stores_stay_apart
+from kernlint.fixers.ascend.pass_ordering import loads_miss_stores, stores_miss_loads, stores_stay_apart
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
@@ -35,8 +35,9 @@ def order_is_unobserved(found: RowCopy, copy: Op, kernel: Kernel) -> Iterator[Ob
 def passes_may_overlap(copy: Op, kernel: Kernel) -> Iterator[Obligation]:
     """A pass no longer waits for its row's buffer, which is as if the queue had more of them."""
     owners = {ref.memory.owner for ref in copy.reads + copy.writes if ref.memory.owner is not None}
-    yield from loads_miss_stores(kernel, owners)
-    yield from stores_stay_apart(kernel, owners, batches_loads=copy.kind is OpKind.LOAD)
+    yield from loads_miss_stores(kernel, owners, batched=True)
+    yield from stores_stay_apart(kernel, owners, batched=True)
+    yield from stores_miss_loads(kernel, owners)
 
 
 def rows_are_fresh(copy: Op, kernel: Kernel) -> Iterator[Obligation]:

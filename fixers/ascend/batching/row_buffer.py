@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, may_be_skipped
-from kernlint.analyzer.ascend.api import QUEUE_KINDS, OpKind, Role, Trait, spellings_with
+from kernlint.analyzer.ascend.api import QUEUE_KINDS, TENSOR_SPACES, OpKind, Role, Trait, spellings_with
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.tokens import mentions
+from kernlint.analyzer.cpp.call_graph import definitions, reached_from
+from kernlint.analyzer.cpp.tokens import Tokens, mentions
 from kernlint.analyzer.hardware import Pipe
 from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
 from kernlint.fixers.ascend.buffer_reuse import rides_on_hand_over, unordered_across, unordered_reuse
@@ -142,9 +143,15 @@ class RowBuffer:
                 raise Refusal(f"line {op.span.line} uses the tensor from `{name}` while the pass does not hold it")
             if any(ref.memory.alternatives for ref in op.reads + op.writes if self.owns(ref)):
                 raise Refusal(f"line {op.span.line} may use `{name}` or another buffer")
-        code = found.loop.node.file.code
-        spans = [found.loop.span, *(op.call.function.extent for op in self.accesses if op.call and op.call.function)]
-        if any(mentions(code[span.start : span.end], *spellings_with(Trait.READS_SIZE)) for span in spans):
+        symbols = self.unit.symbols
+        holders = [found.loop.span, *(op.call.function.extent for op in self.accesses if op.call and op.call.function)]
+        # A helper that only asks for the size leaves nothing in the trace.
+        named = (each for span in holders for word in Tokens(span.text).distinct for each in definitions(symbols, word))
+        takers = (
+            each for each in named if any(one.type.name in TENSOR_SPACES or each.template for one in each.parameters)
+        )
+        spans = [*holders, *(each.extent for each in reached_from(symbols, takers))]
+        if any(mentions(span.text.encode(), *spellings_with(Trait.READS_SIZE)) for span in spans):
             raise Refusal("the loop asks a tensor for its size, which a batch changes")
 
     def _check_ordering(self) -> None:
@@ -159,9 +166,9 @@ class RowBuffer:
             is_automatic = op.pipe is Pipe.S and self.unit.options.auto_sync is not False
             if not (drains or is_automatic or ((op.pipe, copy.pipe) if storing else (copy.pipe, op.pipe)) in ordered):
                 raise Refusal(f"`{self.buffer.name}` does not order the pipes that use its tensor, nor does a flag")
-        if self.alloc and (reason := next(unordered_reuse(copy.loops[-1], copy), None)):
+        if self.alloc and (reason := next(unordered_reuse(self.found.kernel, copy.loops[-1], copy), None)):
             raise Refusal(reason)
         if self.alloc and (reason := next(unordered_across(self.found.kernel, [self.alloc]), None)):
             raise Refusal(reason)
-        if self.batched_hand_over and (other := rides_on_hand_over(copy)):
+        if self.batched_hand_over and (other := rides_on_hand_over(self.found.kernel, copy)):
             raise Refusal(f"the copy on line {other.span.line} relies on each row's `EnQue` too")

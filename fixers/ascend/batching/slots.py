@@ -156,6 +156,8 @@ class _SlotRewrite:
         if not isinstance(statement, syntax.Declaration) and op.call is not row_buffer.site.event.call:
             return False
         assert op.call is not None and op.call.function is not None
+        if all(each.name != name for each in op.call.function.body.locals):
+            return False  # Other methods can see it.
         rewritten = [row_buffer.site.ub_argument, *(call.node for call in row_buffer.calls)]
         names = (each for each in op.call.function.body.block.walk() if isinstance(each, syntax.Name))
         uses = [each for each in names if each.name == name and each.start >= statement.end]

@@ -42,6 +42,12 @@ class GmAccesses:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
 
+    def may_meet(self, first: Op, second: Op) -> bool:
+        """Whether some launch may give both one buffer."""
+        one, other = gm_of(first), gm_of(second)
+        assert one is not None and other is not None
+        return any(self._may_share(a, b) for a in self._origins(one) for b in self._origins(other))
+
     def apart(self, claim: str, first: Op, second: Op, loop: Loop | None) -> Obligation | None:
         """That `second` misses what `first` touched, in a later pass of `loop` if one is given.
 
@@ -49,7 +55,7 @@ class GmAccesses:
         """
         one, other = gm_of(first), gm_of(second)
         assert one is not None and other is not None
-        if not any(self._may_share(a, b) for a in self._origins(one) for b in self._origins(other)):
+        if not self.may_meet(first, second):
             return None
         bases = [_base(one), _base(other)] if one.memory is not other.memory else [ZERO, ZERO]
 

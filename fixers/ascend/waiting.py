@@ -1,0 +1,142 @@
+"""Whether flags, barriers and hand-overs surely make one operation wait for an earlier one.
+
+The wait for a queue's free buffer never counts, since that is what the rewrites loosen.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
+from kernlint.analyzer.ascend.api import SYNC_KINDS, OpKind, Trait
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.events import Arm, Event, Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Object
+from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.ranges import Ranges
+from kernlint.analyzer.symbolic.solver import Premises, Solver
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.proving.scene import Scene
+
+_ANSWERS = {OpKind.SET_FLAG: OpKind.WAIT_FLAG, OpKind.ENQUEUE: OpKind.DEQUEUE}
+
+
+class Waits:
+    """Those of one trace. The hand-overs of the `batched` queues do not count, as most passes lose them."""
+
+    def __init__(self, kernel: Kernel, batched: Collection[Object] = ()) -> None:
+        self._kernel = kernel
+        hand_overs = (op for op in kernel.ops(OpKind.ENQUEUE, OpKind.DEQUEUE) if op.receiver not in batched)
+        self._links = sorted((*kernel.ops(*SYNC_KINDS), *filter(self._is_in_step, hand_overs)), key=lambda op: op.order)
+        self._jumps = [each for each in kernel.events if isinstance(each, Jump)]
+
+    def unordered_ways(self, first: Op, last: Op) -> Iterator[Loop | None]:
+        """The loops whose later passes may start `last` before `first` has ended. None stands for the same pass."""
+        ways: list[Loop | None] = [None] * (first.order < last.order and not exclusive(first, last))
+        ways += (loop for loop in first.loops if last.is_inside(loop) and loop.may_repeat)
+        return (loop for loop in ways if not self._holds(first, last, loop))
+
+    def orders(self, first: Op, last: Op) -> bool:
+        return not list(self.unordered_ways(first, last))
+
+    def _holds(self, first: Op, last: Op, loop: Loop | None) -> bool:
+        """Follows the news that `first` has ended from pipe to pipe."""
+        waiting: set[str | None] = set()
+        signals: list[tuple[Op, bool]] = []
+        for op, is_later_pass in self._between(first, last, loop):
+            source, destination = _pipes(op)
+            if op.kind in _ANSWERS:
+                is_link = source == first.pipe or source in waiting
+            elif op.kind in _ANSWERS.values():
+                is_link = any(_answers(op, each, loop if was != is_later_pass else None) for each, was in signals)
+            else:
+                is_link = destination is Pipe.S or destination == first.pipe
+            if is_link and destination not in waiting and self._surely_runs(op, first, last, loop, is_later_pass):
+                if op.kind in _ANSWERS:
+                    signals.append((op, is_later_pass))
+                elif destination in (last.pipe, Pipe.S):  # The scalar unit issues all that follows.
+                    return True
+                else:
+                    waiting.add(destination)
+        return False
+
+    def _between(self, first: Op, last: Op, loop: Loop | None) -> list[tuple[Op, bool]]:
+        if loop is None:
+            return [(op, False) for op in self._links if first.order < op.order < last.order]
+        inside = [op for op in self._links if op.is_inside(loop)]
+        after = [(op, False) for op in inside if op.order > first.order]
+        return after + [(op, True) for op in inside if op.order < last.order]
+
+    def _surely_runs(self, op: Op, first: Op, last: Op, loop: Loop | None, is_later_pass: bool) -> bool:
+        follows = not is_later_pass and not any(_may_skip(jump, first, op) for jump in self._jumps)
+        precedes = is_later_pass or loop is None
+        if (follows and runs_with(op, first)) or (precedes and runs_with(op, last)):
+            return True
+        anchor = last if is_later_pass else first if follows else last if precedes else None
+        if anchor is None or not all(map(anchor.is_inside, op.loops)) or _is_jumped_over(op, anchor):
+            return False
+        # Such as a wait under `if (i > 0)`.
+        scene = Scene(self._solver, Premises(Ranges(self._kernel.unit.options.bounds)))
+        now, later = scene.at(first), scene.in_later_pass(loop, last) if loop else scene.at(last)
+        terms = later if is_later_pass else now
+        arms = (arm for arm in op.guards if not anchor.is_inside(arm))
+        return all(scene.problem.proves(terms.truth(arm.condition, arm.taken)) for arm in arms)
+
+    def _is_in_step(self, op: Op) -> bool:
+        """Whether a `DeQue` gives what the last `EnQue` got. With a prefetch, it gives an older buffer."""
+        return op.receiver not in self._prefetched
+
+    @cached_property
+    def _prefetched(self) -> set[object]:
+        found: set[object] = set()
+        latest: dict[object, Op] = {}
+        for op in self._kernel.ops(OpKind.ENQUEUE, OpKind.DEQUEUE):
+            earlier = latest.get(op.receiver)
+            if earlier and earlier.kind is op.kind is OpKind.ENQUEUE and not exclusive(earlier, op):
+                found.add(op.receiver)
+            latest[op.receiver] = op
+        return found
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver()
+
+
+def runs_with(event: Event, other: Event) -> bool:
+    """Whether it runs whenever the other does, unless a jump between the two intervenes."""
+    own = (region for region in event.ancestors() if not other.is_inside(region))
+    return not any(isinstance(region, Arm | Loop) for region in own) and not _is_jumped_over(event, other)
+
+
+def _is_jumped_over(event: Event, other: Event) -> bool:
+    """Whether a helper that holds the event, and not the other, may return before it."""
+    own = [region for region in event.ancestors() if not other.is_inside(region)]
+    jumps = (each for region in own[-1:] for each in region.walk() if isinstance(each, Jump))
+    return any(each.order < event.order and each.target in own for each in jumps)
+
+
+def _may_skip(jump: Jump, first: Op, op: Op) -> bool:
+    return first.order < jump.order < op.order and (jump.target is None or op.is_inside(jump.target))
+
+
+def _pipes(op: Op) -> tuple[str | None, str | None]:
+    """The pipe that signals, and the one that is held up."""
+    if op.kind in (OpKind.ENQUEUE, OpKind.DEQUEUE):
+        return (queue_pipes(op) if isinstance(op.receiver, Object) else None) or (None, None)
+    if op.kind in (OpKind.BARRIER, OpKind.SYNC_CORES):
+        return None, Pipe.S if op.barrier_pipe == "ALL" or op.has(Trait.JOINS_CORES) else op.barrier_pipe
+    return op.event or (None, None)
+
+
+def _answers(wait: Op, signal: Op, across: Loop | None) -> bool:
+    """An ID that changes from pass to pass names an older flag."""
+    if _ANSWERS[signal.kind] is not wait.kind or _pipes(signal) != _pipes(wait):
+        return False
+    if wait.kind is OpKind.DEQUEUE:
+        return wait.receiver is signal.receiver
+    one, other = (op.args[-1] if op.args else None for op in (wait, signal))
+    is_same = isinstance(one, Value) and isinstance(other, Value) and equal(one, other)
+    return is_same and not (across and across.changes(one))

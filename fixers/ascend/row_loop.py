@@ -13,6 +13,7 @@ from kernlint.analyzer.cpp.syntax import Expr, Name, Variable
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.symbolic.opcodes import DIVISIONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.scalars import INT16
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.conversions import may_be_negative
 from kernlint.fixers.ascend.formulas import Code, Formula, formula, spelled
@@ -75,11 +76,12 @@ class RowLoop:
         return any(each.const is None and not is_element_size(each.bare) for each in divisors)
 
     def times(self, cursor: str, rows: str) -> str:
-        """A number of rows, in a type in which its product with a cursor's step is what that many steps add up to."""
+        """Up to 65,535 rows, in a type whose product with a cursor's step is what that many steps add up to."""
         cell, carried = next(pair for pair in self._loop.carried.items() if pair[0].name == cursor)
         assert carried.step is not None
         is_wide = carried.bits == 64 if isinstance(cell.value, Value) else may_be_negative(carried.step)
-        return f"static_cast<int64_t>({rows})" if is_wide else operand(rows)
+        is_short = carried.step.integer is not None and 0 <= carried.step.integer <= INT16.high
+        return f"static_cast<int64_t>({rows})" if is_wide and not is_short else operand(rows)
 
     def varies(self, node: syntax.Node) -> bool:
         names = {each.name for each in node.walk() if isinstance(each, Name)}

@@ -16,6 +16,9 @@ class Options:
     """From `--target` or configuration. A comment in the file beats it; None leaves it to inference."""
     auto_sync: bool | None = None
     """Whether the vendor's compiler inserts scalar and vector-to-vector synchronisation; None if unknown."""
+    cores: int | None = None
+    """Vector cores, if the product has another number than its target's usual; likewise `clock_ghz`."""
+    clock_ghz: float | None = None
     exact_floats: bool = False
     bounds: Mapping[str, int] = field(default_factory=dict)
     """Largest values of run-time sizes, by variable or tiling field name."""

@@ -28,6 +28,7 @@ from kernlint.simulator.records import Records
 from kernlint.simulator.results import Line, Run, SimulationError, Status
 from kernlint.simulator.scripts import script_environment
 from kernlint.simulator.settings import RunSettings
+from kernlint.simulator.timing.machine import load_machine
 
 _STUCK_SHARE = 0.05
 """The share of the time limit that a kernel may spend between two API calls."""
@@ -51,7 +52,8 @@ def execution_key(launch: Launch, options: Options, settings: RunSettings) -> st
     limits = replace(settings.limits, seconds=0)
     settings = replace(settings, limits=limits, cancel=None, on_progress=None, cache=None, needs_details=None)
     process_limits = [resource.getrlimit(kind) for kind in (resource.RLIMIT_AS, resource.RLIMIT_STACK)]
-    parts = [repr((unlabelled, settings, options.defines, options.auto_sync, process_limits))]
+    parts = [repr((unlabelled, settings, options.defines, options.auto_sync, options.cores, options.clock_ghz))]
+    parts.append(repr(process_limits))
     if files := _data_files(launch):
         # Data files include scripts, whose results depend on what is installed.
         packages = folder_stamps((*site.getsitepackages(), site.getusersitepackages()))
@@ -83,6 +85,7 @@ class Execution:
         self.defines = {**options.defines, **launch.defines}
         self.settings = settings
         self.target = target
+        self.machine = load_machine(target.name, options.cores, options.clock_ghz)
         self.scratch = scratch
         # Deep enough that the `../..` of a build tree stays inside the scratch folder.
         self.folder = scratch / "project" / "build" / "out" / "tests" / "bin" / launch.folder
@@ -101,13 +104,14 @@ class Execution:
         if self.settings.timed:
             environment |= timing.prepare(
                 self.scratch,
-                self.target,
+                self.machine,
                 sources=sources,
                 timeline=self.settings.timeline,
                 fuses_calls=self.launch.fuses_calls,
+                auto_sync=bool(self.options.auto_sync),
             )
         outcome = self._confined([program, *self.launch.args], environment)
-        records = Records(self.report, timing.collect(self.scratch) if self.settings.timed else [])
+        records = Records(self.report, timing.collect(self.scratch, self.machine) if self.settings.timed else [])
         status, reason = _status(outcome, records)
         depends_on_machine = status.is_machine_failure or self._machine_failed(outcome)
         can_be_checked = not (self.settings.changes_results or self.settings.max_kernels)
@@ -197,7 +201,7 @@ class Execution:
             "ARCHITECTURE": target.model.architecture,
             "BORROWS_MODEL": int(target.model.architecture != target.architecture),
             "CHIP": target.name,
-            "CORES": target.cores,
+            "CORES": self.machine.cores,
             "UB_BYTES": settings.ub_bytes or target.ub_bytes,
             "WHOLE_UB_BYTES": settings.ub_bytes or target.whole_ub_bytes,
             "HOST_UB_BYTES": settings.ub_bytes or target.host_ub_bytes,

@@ -18,6 +18,7 @@ from kernlint.settings.selection import ALL, Layer, checked_selectors, is_select
 _T = TypeVar("_T")
 
 OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "junit")
+_MOST_CORES = 256
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,19 @@ def _target(value: object, _base: Path) -> Target:
     return target_named(_expect(value, str, "the name of a target"))
 
 
+def _cores(value: object, _base: Path) -> int:
+    cores = _expect(value, int, "a whole number")
+    if not 1 <= cores <= _MOST_CORES:
+        raise UsageError(f"expected 1 to {_MOST_CORES} cores, not {cores}")
+    return cores
+
+
+def _clock(value: object, _base: Path) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0.1 <= value <= 10:
+        raise UsageError(f"expected a clock from 0.1 to 10 GHz, not {value!r}")
+    return float(value)
+
+
 def _bounds(value: object, _base: Path) -> dict[str, int]:
     bounds: dict[str, int] = {}
     for name, bound in _entries(value):
@@ -167,7 +181,7 @@ def _output_format(value: object, _base: Path) -> str:
     return str(value)
 
 
-_OPTION_FIELDS = ("target", "auto_sync", "exact_floats", "bounds", "include_paths", "defines")
+_OPTION_FIELDS = ("target", "cores", "clock_ghz", "auto_sync", "exact_floats", "bounds", "include_paths", "defines")
 
 READERS: dict[str, Callable[[object, Path], object]] = {
     "select": _selectors,
@@ -182,6 +196,8 @@ READERS: dict[str, Callable[[object, Path], object]] = {
     "respect-gitignore": _flag,
     "target": _target,
     "per-file-targets": lambda value, base: tuple((Glob(base, k), _target(v, base)) for k, v in _entries(value)),
+    "cores": _cores,
+    "clock-ghz": _clock,
     "auto-sync": _flag,
     "exact-floats": _flag,
     "bounds": _bounds,

@@ -50,18 +50,19 @@ def build_host(
     build = HostBuild(HostCompiler(project, options, sources.include_paths, cancel, notify), sources)
     for path in sources.own():
         build.add(path)
-    return BuiltHost(build, target, name or folder.name, cache)
+    return BuiltHost(build, target, options.cores or target.cores, name or folder.name, cache)
 
 
 class BuiltHost:
     """A `Host`."""
 
-    def __init__(self, build: HostBuild, chip: Target, name: str, cache: RunCache | None = None) -> None:
+    def __init__(self, build: HostBuild, chip: Target, cores: int, name: str, cache: RunCache | None = None) -> None:
         self._cache = cache
         self.build = build
         self.chip = chip
+        self.cores = cores
         self._linked = build.link("answering")
-        self.identity = digest(self._linked.folder.name, repr(chip), name)
+        self.identity = digest(self._linked.folder.name, repr((chip, cores)), name)
         """Changes whenever an answer could."""
         self.sources = list({each.path: each for unit in build.units.values() for each in unit.sources}.values())
         self.notes = [f"{path.name} was left out: {error}" for path, error in build.left_out.items()]
@@ -98,7 +99,7 @@ class BuiltHost:
         """The lines of JSON that a host program writes, given `text` in the file `input`."""
         environment = {
             "KERNLINT_CHIP": self.chip.name,
-            "KERNLINT_CORES": str(self.chip.cores),
+            "KERNLINT_CORES": str(self.cores),
             "KERNLINT_HOST_UB_BYTES": str(self.chip.host_ub_bytes),
         }
         with scratch_folder() as scratch:

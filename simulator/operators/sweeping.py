@@ -94,7 +94,8 @@ def swept_plans(
         def tilings(cases: Sequence[Case], base: Plan = base) -> list[Tiling | None]:
             return [answer.tiling for _, answer in planner.varied(base, cases)]
 
-        made = sweep_cases(base.case, planner.operator.chip, tilings, thorough=thorough and number == 0)
+        chip = replace(planner.operator.chip, cores=planner.operator.host.cores)
+        made = sweep_cases(base.case, chip, tilings, thorough=thorough and number == 0)
         for (kind, _), (plan, answer) in zip(made, planner.varied(base, [case for _, case in made]), strict=True):
             yield (
                 kind,

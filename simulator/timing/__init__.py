@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kernlint.analyzer.source import Source
-from kernlint.analyzer.targets import Target
 from kernlint.simulator.timing.launch import LaunchTiming, RegionCost, read_launch
 from kernlint.simulator.timing.loops import vector_loops
-from kernlint.simulator.timing.machine import load_machine
+from kernlint.simulator.timing.machine import Machine
 
 __all__ = ["LaunchTiming", "RegionCost", "collect", "prepare", "progress"]
 
@@ -20,29 +19,34 @@ EVENT_LIMIT = 4_000_000
 
 
 def prepare(
-    scratch: Path, target: Target, *, sources: Iterable[Source] = (), timeline: bool = False, fuses_calls: bool = True
+    scratch: Path,
+    machine: Machine,
+    *,
+    sources: Iterable[Source] = (),
+    timeline: bool = False,
+    fuses_calls: bool = True,
+    auto_sync: bool = True,
 ) -> dict[str, str]:
     """Write the machine description into `scratch`, and return the environment that points the program at it."""
     folder = scratch / "timing"
     folder.mkdir(exist_ok=True)
-    run = {"span_limit": SPAN_LIMIT if timeline else 0, "event_limit": EVENT_LIMIT, "fuses_calls": int(fuses_calls)}
-    (folder / "target").write_text(target.name)
+    limits = {"span_limit": SPAN_LIMIT if timeline else 0, "event_limit": EVENT_LIMIT}
+    run = limits | {"fuses_calls": int(fuses_calls), "auto_sync": int(auto_sync)}
     loops = [
         f"{loop.first} {loop.last} {loop.software:d} {source.path}\n"
         for source in sources
         for loop in vector_loops(source)
     ]
-    (folder / "machine").write_bytes(os.fsencode(load_machine(target.name).describe(run) + "".join(loops)))
+    (folder / "machine").write_bytes(os.fsencode(machine.describe(run) + "".join(loops)))
     (folder / "launches").unlink(missing_ok=True)
     return {"KERNLINT_TIMING": str(folder)}
 
 
-def collect(scratch: Path) -> list[LaunchTiming]:
+def collect(scratch: Path, machine: Machine) -> list[LaunchTiming]:
     """The launches that the program finished, in order."""
     folder = scratch / "timing"
     launches: list[LaunchTiming] = []
     try:
-        machine = load_machine((folder / "target").read_text())
         with (folder / "launches").open(encoding="utf-8", errors="surrogateescape") as records:
             for record in records:
                 launches.append(read_launch(json.loads(record), machine))

@@ -128,6 +128,8 @@ class LaunchTiming:
     kernel: str
     machine: Machine
     cycles: int
+    cold_start: int
+    """The part of `cycles` that a repeat of the launch would not pay. 0 if it is such a repeat."""
     cores: Sequence[CoreUse]
     lines: Sequence[LineCost]
     """Costliest first."""
@@ -142,6 +144,15 @@ class LaunchTiming:
     @property
     def duration_us(self) -> float:
         return self.cycles / self.machine.frequency_ghz / 1000
+
+    @property
+    def kind(self) -> str:
+        return "cold" if self.cold_start else "back-to-back"
+
+    @property
+    def running_cycles(self) -> int:
+        """Without the cold start, in which no pipe works and which no rewrite changes."""
+        return self.cycles - self.cold_start
 
     @cached_property
     def working_cores(self) -> Sequence[CoreUse]:
@@ -194,6 +205,7 @@ def read_launch(record: Mapping[str, Any], machine: Machine) -> LaunchTiming:
         kernel=record["kernel"],
         machine=machine,
         cycles=round(record["cycles"]),
+        cold_start=round(record["cold_start"]),
         cores=[_read_core(number, core, lines, machine) for number, core in enumerate(record["cores"])],
         lines=sorted(lines, key=lambda line: -line.cycles),
         vector_functions=sorted(functions, key=lambda function: -function.cycles),

@@ -48,11 +48,15 @@ class Machine:
 
 
 @cache
-def load_machine(name: str) -> Machine:
-    """A chip that borrows another's description keeps its own name and core count."""
+def load_machine(name: str, cores: int | None = None, clock_ghz: float | None = None) -> Machine:
+    """A chip that borrows another's description keeps its own name and core count. None is the chip's usual."""
     target = TARGETS[name]
     tables = tomllib.loads((MACHINES / f"{target.model.name}.toml").read_text(encoding="utf-8"))
-    tables["chip"]["cores"] = target.cores
+    tables["chip"]["cores"] = cores or target.cores
+    if clock_ghz:
+        # GM has a clock of its own, so a slower core gets more of its bytes in a cycle.
+        tables["memory"]["gm_bytes_per_cycle"] *= tables["chip"]["frequency_ghz"] / clock_ghz
+        tables["chip"]["frequency_ghz"] = clock_ghz
     tables["memory"]["l2_bytes"] = CHIP_DATA[target.model.name].capacity("L2")
     return Machine(name, tables)
 

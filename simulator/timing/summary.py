@@ -18,7 +18,7 @@ _PIPE_NAMES = {
     ProfiledPipe.MTE2: "MTE2",
     ProfiledPipe.MTE3: "MTE3",
 }
-_PATHS = {ProfiledPipe.MTE2: ("MTE2_OUT_TO_UB", "load"), ProfiledPipe.MTE3: ("MTE3_UB_TO_OUT", "store")}
+_PATHS = {ProfiledPipe.MTE2: "MTE2_OUT_TO_UB", ProfiledPipe.MTE3: "MTE3_UB_TO_OUT"}
 _LOADS = ("load", "load_unaligned", "gather")
 _STORES = ("store", "store_unaligned", "scatter")
 _CONTROL = ("memory_barrier", "branch", "loop_entry")
@@ -57,6 +57,8 @@ def summarise(launch: LaunchTiming) -> Tree:
             "frequency_ghz": launch.machine.frequency_ghz,
             "target": launch.machine.name,
             "modelled": True,
+            "launch_kind": launch.kind,
+            "cold_start_clocks": launch.cold_start,
         },
         "pipe_utilization": {"pipeline_util_summary": utilisation},
         "top_level_diagnosis": _diagnosis(utilisation, cores),
@@ -67,9 +69,9 @@ def summarise(launch: LaunchTiming) -> Tree:
             "dcache_refill_ticks": round(misses * launch.machine.tables["scalar"]["cache_miss"]),
         },
         "bandwidth": {
-            f"{side}_{path}": _bandwidth(launch, members, pipe, launch.machine.tables[engine]["bytes_per_cycle"])
+            f"{side}_{path}": _bandwidth(launch, members, pipe)
             for side, members in sides.items()
-            for pipe, (path, engine) in _PATHS.items()
+            for pipe, path in _PATHS.items()
             if any(core.pipes[pipe].copies for core in members)
         },
         "pipeline_overlap": {
@@ -91,7 +93,7 @@ def as_profile(launch: LaunchTiming) -> KernelProfile:
 def utilisation_of(launch: LaunchTiming, core: CoreUse, pipe: ProfiledPipe) -> float:
     """Blocks that take turns on a core each count against their own share of the launch."""
     turns = -(-len(launch.cores) // launch.machine.cores)
-    return min(core.pipes[pipe].busy * turns / launch.cycles, 1.0)
+    return min(core.pipes[pipe].busy * turns / launch.running_cycles, 1.0)
 
 
 def overlap_with_vector(cores: Sequence[CoreUse], pipe: ProfiledPipe) -> float | None:
@@ -159,14 +161,14 @@ def _vector_instructions(cores: Sequence[CoreUse]) -> Tree:
     return tree
 
 
-def _bandwidth(launch: LaunchTiming, cores: Sequence[CoreUse], pipe: ProfiledPipe, peak_bytes_per_cycle: float) -> Tree:
+def _bandwidth(launch: LaunchTiming, cores: Sequence[CoreUse], pipe: ProfiledPipe) -> Tree:
     uses = [core.pipes[pipe] for core in cores]
     moved = sum(use.bytes for use in uses)
     to_gibps = launch.machine.frequency_ghz * 1e9 / _GIB
-    bytes_per_cycle = moved / len(cores) / launch.cycles
+    bytes_per_cycle = moved / len(cores) / launch.running_cycles
     return {
         "total_gbps": round(bytes_per_cycle * to_gibps, 6),
-        "bandwidth_utilization": _ratio(bytes_per_cycle, peak_bytes_per_cycle),
+        "bandwidth_utilization": _ratio(bytes_per_cycle, launch.machine.tables["memory"]["core_bytes_per_cycle"]),
         "avg_transaction_gbps": _ratio(moved * to_gibps, sum(use.busy for use in uses)),
         "transaction_count": sum(use.copies for use in uses),
     }

@@ -140,7 +140,7 @@ class Adjustments:
         if self.is_hosted or not self._old or self.hosts_differ or target is None:
             return
         given = max(each.run.cores for each in self._old)
-        for cores in other_core_counts(given, max(given, target.cores or 0)):
+        for cores in other_core_counts(given, max(given, self._versions.change.options.cores or target.cores)):
             old, new = (
                 [Cores(name, given, cores) for name in dict.fromkeys(each.run.name for each in side)]
                 for side in (self._old, self._new)

@@ -37,7 +37,7 @@ void Begin(const CopyEnds& ends, const char* name)
 void Time(const CopyEnds& ends, const Rows& rows, int64_t gmOffset = 0)
 {
     const trace::Transfer transfer{reinterpret_cast<uintptr_t>(GmAt(ends, gmOffset)), rows.bytes, rows.count,
-                                   static_cast<uint64_t>(std::max<int64_t>(rows.gmPitch, 0))};
+                                   static_cast<uint64_t>(std::max<int64_t>(rows.gmPitch, 0)), ends.bypassesL2};
     trace::Copy(core().pipe, transfer, ends.site);
 }
 

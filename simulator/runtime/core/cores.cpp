@@ -171,6 +171,13 @@ void WriteSummary(const char* name, const Scheduler& finished)
 
 }  // namespace
 
+static uint64_t HashOf(const Passed* arguments, size_t count)
+{
+    std::string bytes;
+    for (size_t i = 0; i < count; i++) bytes.append(static_cast<const char*>(arguments[i].value), arguments[i].bytes);
+    return std::hash<std::string>()(bytes);
+}
+
 void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count, void (*body)(void*), void* context,
                Site site)
 {
@@ -186,7 +193,7 @@ void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count
     ResetCrossCoreState();
     ResetCaches();
     BeginGmLaunch();
-    trace::BeginLaunch(name, launch.cores);
+    trace::BeginLaunch(name, launch.cores, HashOf(arguments, count));
     Scheduler fibers(body, context);
     scheduler = &fibers;
     fibers.Run();

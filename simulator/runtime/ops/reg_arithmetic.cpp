@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/reg_lanes.h"
+#include "ops/steps.h"
 
 namespace kl::reg {
 namespace {
@@ -18,6 +19,14 @@ Input input(const Operand& operand, Lanes& joined)
 }
 
 bool is_scalar(const Operand& operand) { return operand.ref.count && !operand.ref.registers; }
+
+trace::Value issue_steps(const Recipe& recipe, Type type, trace::Sources sources)
+{
+    for (const trace::Step& step : recipe.steps) {
+        for (unsigned time = 0; time < step.times; time++) sources = {{issue(step.op, type, sources)}};
+    }
+    return sources.values[0];
+}
 
 Rounding cast_rounding(Type to, Type from, const AscendC::Reg::CastTrait& trait)
 {
@@ -60,7 +69,9 @@ void lanewise(const char* name, Op op, Ref dst, const Operand& a, const Operand&
     const bool merges_itself = merging && op == Op::Move;
     const trace::Value third = merges_itself ? producer(dst) : producer(c.ref);
     const trace::Op cost = cost_class(op, op != Op::MulAdd && (is_scalar(a) || is_scalar(b)));
-    trace::Value value = issue(cost, dst.type, {{producer(a.ref), producer(b.ref), third, enabled}});
+    const trace::Sources sources{{producer(a.ref), producer(b.ref), third, enabled}};
+    const Recipe* recipe = recipe_of(op, cost_element(dst.type));
+    trace::Value value = recipe ? issue_steps(*recipe, dst.type, sources) : issue(cost, dst.type, sources);
     if (merging && !merges_itself) value = trace::Merge(value, producer(dst), enabled, site);
     write_masked(dst, result, mask, merging, value);
 }

@@ -77,6 +77,13 @@ trace::Value issue(trace::Op op, Type type, const trace::Sources& sources)
     return trace::Instruction(op, cost_element(type), sources, current_site());
 }
 
+trace::Value issue_strided(trace::Op op, trace::Value data, const Register& mask, uint32_t block_stride)
+{
+    uint32_t blocks = 0;
+    for (unsigned at = 0; at < kBytes; at += kBlockBytes) blocks += any_set(mask.data + at, kBlockBytes);
+    return trace::Strided(op, {{data, mask.producer}}, blocks, block_stride, current_site());
+}
+
 void memory_barrier(Site site)
 {
     begin("LocalMemBar", site);

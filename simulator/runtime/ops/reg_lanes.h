@@ -48,6 +48,8 @@ void begin(const char* name, Site site);
 // The same, for one whose source must have a type that the chip takes.
 Limits begin(const char* name, Type type, Site site);
 trace::Value issue(trace::Op op, Type type, const trace::Sources& sources);
+// For a load or store of the blocks that `mask` enables.
+trace::Value issue_strided(trace::Op op, trace::Value data, const Register& mask, uint32_t block_stride);
 inline trace::Value producer(Ref ref) { return ref.registers ? ref.registers->producer : 0; }
 
 void write(Ref dst, const Lanes& result, trace::Value producer);

@@ -99,7 +99,7 @@ void load_blocks(const char* name, Ref dst, const void* src, uint32_t block_stri
 {
     begin(name, site);
     UseRegisters(dst.registers);
-    load_enabled_blocks(dst, src, mask, issue(trace::Op::Load, dst.type, {{mask.producer}}),
+    load_enabled_blocks(dst, src, mask, issue_strided(trace::Op::Load, 0, mask, block_stride),
                         [=](unsigned block) { return int64_t{block} * block_stride * kBlockBytes; });
 }
 

@@ -126,7 +126,7 @@ void store_blocks(const char* name, void* dst, Ref src, uint32_t block_stride, c
 {
     begin(name, site);
     UseRegisters(src.registers);
-    issue(trace::Op::Store, src.type, {{producer(src), mask.producer}});
+    issue_strided(trace::Op::Store, producer(src), mask, block_stride);
     RequireAligned(UbAddress(dst), "dst");
     Lanes source(src);
     const unsigned lanes = kBlockBytes / src.size;

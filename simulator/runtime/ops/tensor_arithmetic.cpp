@@ -27,15 +27,6 @@ void compute_runs(const Walk& walk, Op op, const Operand& dst, const Operand& a,
     }
 }
 
-// No cost is published for the high-level functions. Those that are not one instruction are charged as a sigmoid.
-void charge_composite(const Walk& walk, Op op, bool scalar_operand)
-{
-    const trace::Op cost = cost_class(op, scalar_operand);
-    walk.charge(cost);
-    if (cost != trace::Op::Exp || op == Op::Ln) return;
-    for (trace::Op step : {trace::Op::MulScalar, trace::Op::AddScalar, trace::Op::Div}) walk.charge(step);
-}
-
 // A kernel that knows doubles its count. One whose tensors were written with this very count does not know.
 void on_half_words(const char* name, Op op, const Operand& dst, const Operand& a, const Operand& b,
                    const Extent& extent, Site site)
@@ -60,7 +51,7 @@ void lanewise(const char* name, Op op, const Operand& dst, const Operand& a, con
     const Walk walk(name, extent, {&dst, &a, &b, &c}, site);
     walk.limits().require_conversion(dst.type, a.type);
     compute_runs(walk, op, dst, a, b, c);
-    walk.charge(cost_class(op, is_scalar(a) || is_scalar(b)));
+    walk.charge(op, is_scalar(a) || is_scalar(b));
 }
 
 void binary(const char* name, Op op, Accumulate accumulate, const Operand& dst, const Operand& a, const Operand& b,
@@ -166,7 +157,7 @@ void composite(const char* name, Op op, const Operand& dst, const Operand& a, co
     compute_runs(walk, op, dst, a, b, op == Op::MulAdd ? dst : Operand());
     const size_t bytes = size_t{count} * element_size(dst);
     use_scratch(scratch, bytes, {dst, bytes}, {{a, bytes}, {b, bytes}});
-    charge_composite(walk, op, is_scalar(b));
+    walk.charge(op, is_scalar(b));
 }
 
 void gated(const char* name, Op activation, const Operand& dst, const Operand& a, const Operand& b, float beta,
@@ -180,7 +171,7 @@ void gated(const char* name, Op activation, const Operand& dst, const Operand& a
         const Input value = walk.read(a, run);
         compute(Op::Mul, dst.type, walk.write(dst, run), value, gate.as(Type::F32), {}, run.count, {});
     }
-    charge_composite(walk, activation, false);
+    walk.charge(activation, false);
     walk.charge(trace::Op::Mul);
 }
 

@@ -132,7 +132,9 @@ void reduce_all(const char* name, ReduceType kind, const Operand& dst, const Ope
     // On the 910B, only a sum of more repeats than there are lanes ends with a vector instruction.
     const bool ends_on_scalar = old_chip ? kind != ReduceType::SUM || counted_sum || walk.repeats() <= walk.lanes()
                                          : counted_sum && is_float(src.type);
-    if (ends_on_scalar) EndOnScalarUnit(old_chip);
+    if (!ends_on_scalar) return;
+    trace::Wait(trace::Pipe::Scalar, trace::Signal(trace::Pipe::Vector, site), site);
+    EndOnScalarUnit(old_chip);
 }
 
 void reduce_groups(const char* name, ReduceType kind, Group group, const Operand& dst, uint32_t dst_stride,

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "ops/steps.h"
 #include "ops/tensor_overlap.h"
 
 namespace kl::tensor {
@@ -35,6 +36,14 @@ VectorMask effective_mask(const Extent& extent)
     if (int64_t(extent.mask.words[0]) >= 0) return {{extent.mask.words[0], 0}, true};
     Report(Fault::InvalidArgument, "is given a count of %lld", static_cast<long long>(extent.mask.words[0]));
     return {{0, 0}, true};
+}
+
+// Up to the last block of a repeat whose first lane is enabled.
+uint32_t enabled_blocks(const VectorMask& mask, unsigned lanes_a_block)
+{
+    uint32_t blocks = kVectorBytes / kBlockBytes;
+    while (blocks > 1 && !mask.enables((blocks - 1) * lanes_a_block)) blocks--;
+    return blocks;
 }
 
 void require_aligned(std::initializer_list<const Operand*> operands)
@@ -124,7 +133,11 @@ Walk::Walk(const char* name, const Extent& extent, std::initializer_list<const O
         if (operand->kind != Operand::Kind::Tensor) continue;
         widest = std::max<unsigned>(widest, operand->bits);
         element_.integer &= !is_float(operand->type);
-        sources_ += &operand != operands.begin();
+        const trace::Layout::Operand place{operand->ub.address, operand->block_stride};
+        if (&operand == operands.begin())
+            layout_.destination = place;
+        else if (sources_++ < std::size(layout_.sources))
+            layout_.sources[sources_ - 1] = place;
     }
     element_.bytes = uint8_t(widest / 8);
     segment_ = lanes_ = 8 * kVectorBytes / widest;
@@ -144,6 +157,8 @@ Walk::Walk(const char* name, const Extent& extent, std::initializer_list<const O
 
     if (mask_.counts && seamless_) mask_.bits[0] = std::min<uint64_t>(mask_.bits[0], kMostElements);
     repeats_ = std::min(repeats_, kMostElements / lanes_);
+    layout_.known = true;
+    layout_.blocks = enabled_blocks(mask_, kBlockBits / widest);
     if (repeats_ > 0) require_aligned(operands);
     require_form(extent, operands);
     for (auto source = operands.begin() + 1; source != operands.end(); source++)
@@ -235,7 +250,24 @@ Bytes Walk::write(const Operand& operand, const Run& run) const
 
 void Walk::charge(trace::Op op) const
 {
-    trace::Tensor(op, element_, uint32_t(repeats_ * vectors_a_repeat_), sources_, current_site());
+    trace::Tensor(op, element_, uint32_t(repeats_ * vectors_a_repeat_), sources_, current_site(), layout_);
+}
+
+void Walk::charge(Op op, bool scalar_operand) const
+{
+    const Recipe* recipe = recipe_of(op, element_);
+    if (recipe == nullptr) return charge(cost_class(op, scalar_operand));
+    std::vector<trace::Step> steps = recipe->steps;
+    trace::Element element = element_;
+    size_t repeats = repeats_ * vectors_a_repeat_;
+    if (element.bytes == 8) {
+        repeats = (repeats + 1) / 2;  // a step takes one half of twice as many elements
+    } else if (recipe->in_float && element.bytes < sizeof(float)) {
+        steps.push_back({trace::Op::Cast, 1, uint8_t(sources_ + 1)});
+        repeats = repeats * sizeof(float) / element.bytes;
+        element.bytes = sizeof(float);
+    }
+    trace::Steps(steps.data(), uint32_t(steps.size()), element, uint32_t(repeats), sources_, current_site());
 }
 
 void charge(trace::Op op, Type type, size_t bytes, unsigned sources)

@@ -38,6 +38,8 @@ public:
 
     // Charges one pass over the elements.
     void charge(trace::Op op) const;
+    // Charges an operation, which may take several passes.
+    void charge(Op op, bool scalar_operand) const;
 
 private:
     void append_runs(std::vector<Run>& runs, size_t repeat) const;
@@ -52,6 +54,7 @@ private:
     size_t vectors_a_repeat_ = 1;
     unsigned sources_ = 0;
     trace::Element element_;
+    trace::Layout layout_;
 };
 
 // Copies of tensors' bytes with their flags, for operations whose result may overwrite their source.

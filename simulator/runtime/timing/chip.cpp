@@ -28,8 +28,8 @@ bool Chip::PendingCopy::operator<(const PendingCopy& other) const
     return std::tie(start, core, pipe) > std::tie(other.start, other.core, other.pipe);
 }
 
-Chip::Chip(const Machine& machine, Lines& lines, uint32_t cores)
-    : machine_(machine), lines_(lines), memory_(machine, cores), cores_(cores), tokens_(1),
+Chip::Chip(const Machine& machine, Lines& lines, Cache& l2, uint32_t cores)
+    : machine_(machine), lines_(lines), memory_(machine, l2, cores), cores_(cores), tokens_(1),
       tokenCapacity_(2 * static_cast<size_t>(machine.eventLimit))
 {}
 

@@ -67,7 +67,7 @@ struct Core {
 
 class Chip {
 public:
-    Chip(const Machine& machine, Lines& lines, uint32_t cores);
+    Chip(const Machine& machine, Lines& lines, Cache& l2, uint32_t cores);
 
     void Record(uint32_t core, const Event& event);
     void RecordCopy(uint32_t core, const Event& event, const trace::Transfer& transfer);

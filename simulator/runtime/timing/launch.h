@@ -15,16 +15,18 @@ struct CoreCounts {
     std::vector<uint64_t> vector;  // by instruction kind
     uint64_t scalarLoads = 0, scalarStores = 0, cacheMisses = 0, functionCalls = 0;
     uint32_t ubBytes = 0;
+    bool mayBeBusy = false;  // it has given its pipes work since it last waited for them all
 };
 
 struct Launch {
-    Launch(const Machine& machine, const char* kernel, uint32_t cores)
-        : machine(machine), kernel(kernel), lines(machine), vector(machine, lines), chip(machine, lines, cores),
-          counts(cores, CoreCounts(machine))
+    Launch(const Machine& machine, const char* kernel, Cache& l2, uint32_t cores, bool cold)
+        : machine(machine), kernel(kernel), coldStart(cold ? machine.coldStart : 0), lines(machine),
+          vector(machine, lines), chip(machine, lines, l2, cores), counts(cores, CoreCounts(machine))
     {}
 
     const Machine& machine;
     std::string kernel;
+    Cycles coldStart;
     Lines lines;
     VectorUnit vector;
     Chip chip;

@@ -23,17 +23,23 @@ struct ScalarUnit {
     Cycles cacheMiss;
     double cacheBytes, cacheLineBytes;
     double cyclesPerInstruction;
+    double waitsForPipes;
 };
 
 struct CopyEngine {
     Cycles latency, latencyPerCore, interval;
-    double bytesPerCycle;
 };
 
 struct Memory {
-    double gmBytesPerCycle, l2BytesPerCycle;
-    double l2Bytes, l2LineBytes, sectorBytes;
-    Cycles missLatency;
+    double gmBytesPerCycle, l2BytesPerCycle, coreBytesPerCycle, missBytesPerCycle;
+    double l2Bytes, l2LineBytes, sectorBytes, misalignedBytes;
+    double writeCost;
+    Cycles missLatency, loadedLatency, sameLine;
+};
+
+struct Banks {
+    double read, write;
+    double sourcesAlwaysCollide;
 };
 
 // The lines of a loop in a vector function.
@@ -45,11 +51,12 @@ struct VectorLoop {
 
 struct Machine {
     double cores, queueDepth;
-    Cycles launch, eventLatency, syncAll;
+    Cycles launch, coldStart, eventLatency, syncAll;
     Cycles callOverhead, wakeUp, tensorMinimum;
     ScalarUnit scalar;
     CopyEngine load, store;
     Memory memory;
+    Banks banks;
     schedule::Description vector;
     uint32_t memoryBarrierKind, branchKind, loopEntryKind;
 
@@ -57,9 +64,11 @@ struct Machine {
     std::vector<VectorLoop> loops;  // outermost first
     double spanLimit, eventLimit;
     double fusesCalls;  // 0 if the build keeps the compiler from fusing memory-based calls
+    double autoSync;    // 0 if it keeps the compiler from adding waits
 
     // Returns what is wrong with the file, or an empty string.
     std::string Read(const std::string& path);
+    bool HasVectorFunctions() const { return callOverhead > 0; }
     uint32_t KindOf(trace::Op op, trace::Element element) const
     {
         return kinds_[static_cast<size_t>(op)][element.integer ? kInteger : element.bytes < 4 ? kNarrow : kPlain];

@@ -1,70 +1,92 @@
 #include "memory.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace kernlint::timing {
+namespace {
 
-Cache::Cache(double bytes, double lineBytes) : lineBytes_(lineBytes), capacity_(bytes / lineBytes) {}
+constexpr Cycles kLoadMemory = 4000;  // a link's load is averaged over a few round trips to GM
 
-uint64_t Cache::Touch(uint64_t address, uint64_t bytes)
+}  // namespace
+
+Cycles Link::Carry(Cycles start, Cycles length)
 {
-    uint64_t absent = 0;
-    for (uint64_t line = address / lineBytes_; line * lineBytes_ < address + bytes; line++) {
-        uint64_t& bits = present_[line / 64];
-        const uint64_t bit = uint64_t{1} << line % 64;
-        absent += (bits & bit) == 0;
-        bits |= bit;
-    }
-    held_ += absent;
-    if (held_ > capacity_) {
-        present_.clear();
-        held_ = 0;
-    }
-    return absent;
+    if (length == 0) return start;
+    load_ = 1 - (1 - Load(start)) * std::exp(-length / kLoadMemory);
+    return free_ = std::max(free_, start) + length;
 }
 
-Cycles Link::Carry(Cycles start, double bytes, double bytesPerCycle)
-{
-    if (bytes == 0) return start;
-    return free_ = std::max(free_, start) + bytes / bytesPerCycle;
-}
+double Link::Load(Cycles now) const { return now <= free_ ? load_ : load_ * std::exp((free_ - now) / kLoadMemory); }
 
-MemorySystem::MemorySystem(const Machine& machine, uint32_t cores)
-    : machine_(machine), cores_(cores), l2_(machine.memory.l2Bytes, machine.memory.l2LineBytes)
+MemorySystem::MemorySystem(const Machine& machine, Cache& l2, uint32_t cores)
+    : machine_(machine), l2_(l2), cores_(cores), activeCores_(std::min<double>(cores, machine.cores)), ports_(cores)
 {}
+
+MemorySystem::Traffic MemorySystem::Route(const trace::Transfer& transfer, bool isLoad)
+{
+    const Memory& memory = machine_.memory;
+    const bool contiguous = transfer.gmPitch == 0 || transfer.gmPitch == transfer.rowBytes;
+    const uint64_t runs = contiguous ? 1 : transfer.rows;
+    const uint64_t runBytes = uint64_t{transfer.rowBytes} * (contiguous ? transfer.rows : 1);
+    const auto sector = static_cast<uint64_t>(memory.sectorBytes);
+    Traffic traffic;
+    for (uint64_t run = 0; run < runs && runBytes > 0; run++) {
+        // Whole sectors move, so short rows waste bandwidth. So does a row that starts in one and ends in another.
+        const uint64_t address = transfer.gmAddress + run * transfer.gmPitch;
+        const uint64_t whole = (address % sector + runBytes + sector - 1) / sector * sector;
+        const double wasted = address % sector != 0 && whole > sector ? memory.misalignedBytes : 0;
+        traffic.moved += whole + wasted;
+        if (transfer.bypassesL2) {
+            (isLoad ? traffic.read : traffic.written) += whole + wasted;
+            continue;
+        }
+        const Cache::Traffic lines = l2_.Touch(address, runBytes, !isLoad);
+        if (isLoad && lines.filled > 0) traffic.read += lines.filled + wasted;
+        traffic.written += lines.writtenBack;
+    }
+    return traffic;
+}
+
+// Cores that ask for the same line are served one after another. Only a copy's first line is looked at.
+Cycles MemorySystem::TakeTurn(uint32_t core, uint64_t address, Cycles start)
+{
+    if (cores_ == 1 || links_.size() > 1) return start;
+    if (lineUses_.size() > mostLineUses_) {
+        for (auto use = lineUses_.begin(); use != lineUses_.end();) {
+            use = use->second.free <= start ? lineUses_.erase(use) : std::next(use);
+        }
+        mostLineUses_ = 2 * lineUses_.size() + 256;
+    }
+    const uint64_t line = address / static_cast<uint64_t>(machine_.memory.l2LineBytes);
+    LineUse& use = lineUses_.try_emplace(line, LineUse{start, core}).first->second;
+    const Cycles turn = use.core == core ? start : std::max(start, use.free);
+    use = {std::max(use.free, turn + machine_.memory.sameLine * activeCores_ / cores_), core};
+    return turn;
+}
 
 CopyTimes MemorySystem::Copy(uint32_t core, Pipe pipe, const trace::Transfer& transfer, Cycles start)
 {
     const Memory& memory = machine_.memory;
     const bool isLoad = pipe == Pipe::Mte2;
     const CopyEngine& engine = isLoad ? machine_.load : machine_.store;
+    const Traffic traffic = Route(transfer, isLoad);
+    gmBytes_ += traffic.read + traffic.written;
 
-    // Whole sectors move, so short or misaligned rows waste bandwidth.
-    const bool contiguous = transfer.gmPitch == 0 || transfer.gmPitch == transfer.rowBytes;
-    const uint64_t runs = contiguous ? 1 : transfer.rows;
-    const uint64_t runBytes = uint64_t{transfer.rowBytes} * (contiguous ? transfer.rows : 1);
-    const auto sector = static_cast<uint64_t>(memory.sectorBytes);
-    double moved = 0, missed = 0;
-    for (uint64_t run = 0; run < runs && runBytes > 0; run++) {
-        const uint64_t address = transfer.gmAddress + run * transfer.gmPitch;
-        moved += (address % sector + runBytes + sector - 1) / sector * sector;
-        missed += l2_.Touch(address, runBytes) * memory.l2LineBytes;
-    }
-
-    // L2 absorbs stores until it is full.
-    if (!isLoad) written_ += missed;
-    const double fromGm = isLoad || written_ > memory.l2Bytes ? missed : 0;
-    gmBytes_ += fromGm;
-
-    const double activeCores = std::min<double>(cores_, machine_.cores);
     // All blocks are played at once, though only so many can be running: the links are widened to match.
-    const double share = cores_ / activeCores / links_.size();
+    const double share = cores_ / activeCores_ / links_.size();
     Links& links = links_[core % links_.size()];
-    const Cycles streaming = moved / engine.bytesPerCycle;
-    const Cycles delivered = std::max({start + streaming, links.l2.Carry(start, moved, memory.l2BytesPerCycle * share),
-                                       links.gm.Carry(start, fromGm, memory.gmBytesPerCycle * share)});
-    Cycles latency = engine.latency + engine.latencyPerCore * (activeCores - 1);
-    if (isLoad && missed > 0) latency += memory.missLatency;
+    const double load = links.gm.Load(start);
+    const Cycles streaming = traffic.moved / memory.coreBytesPerCycle;
+    const Cycles inGm = (traffic.read + traffic.written * memory.writeCost) / memory.gmBytesPerCycle;
+    const Cycles turn = TakeTurn(core, transfer.gmAddress, start);
+    const Cycles delivered = std::max({turn + std::max(streaming, traffic.read / memory.missBytesPerCycle),
+                                       ports_[core].Carry(start, streaming),
+                                       links.l2.Carry(start, traffic.moved / memory.l2BytesPerCycle / share),
+                                       links.gm.Carry(start, inGm / share)});
+    Cycles latency = engine.latency + engine.latencyPerCore * (activeCores_ - 1);
+    // Queues form well before GM is saturated, which is why a few large copies beat many small ones.
+    if (traffic.read > 0) latency += memory.missLatency + memory.loadedLatency * load * load;
     return {std::max(delivered, start + engine.interval), delivered + latency, std::max(streaming, engine.interval)};
 }
 

@@ -1,31 +1,23 @@
-// The caches, and the bandwidth that all cores share.
+// What a copy costs: L2, and the bandwidth that copies share.
 #pragma once
 #include <unordered_map>
 
+#include "cache.h"
 #include "machine.h"
 
 namespace kernlint::timing {
 
-// Which lines a cache holds. It forgets everything when full, so that no result depends on where the host happened
-// to place a buffer.
-class Cache {
-public:
-    Cache(double bytes, double lineBytes);
-    // Returns how many of these bytes' lines were absent. Afterwards all are present.
-    uint64_t Touch(uint64_t address, uint64_t bytes);
-
-private:
-    uint64_t lineBytes_, capacity_, held_ = 0;
-    std::unordered_map<uint64_t, uint64_t> present_;  // a bit per line
-};
-
 // A link that serves requests in the order they come.
 class Link {
 public:
-    Cycles Carry(Cycles start, double bytes, double bytesPerCycle);
+    // Returns when the request is through.
+    Cycles Carry(Cycles start, Cycles length);
+    // The share of the time shortly before `now` in which it was busy.
+    double Load(Cycles now) const;
 
 private:
     Cycles free_ = 0;
+    double load_ = 0;  // at `free_`
 };
 
 struct Links {
@@ -40,7 +32,7 @@ struct CopyTimes {
 
 class MemorySystem {
 public:
-    MemorySystem(const Machine& machine, uint32_t cores);
+    MemorySystem(const Machine& machine, Cache& l2, uint32_t cores);
 
     // Copies must be presented in the order of their start.
     CopyTimes Copy(uint32_t core, Pipe pipe, const trace::Transfer& transfer, Cycles start);
@@ -49,11 +41,27 @@ public:
     double GmBytes() const { return gmBytes_; }
 
 private:
+    struct Traffic {
+        double moved = 0;             // between the core and the rest of the chip
+        double read = 0, written = 0;  // in GM
+    };
+    struct LineUse {
+        Cycles free;
+        uint32_t core;
+    };
+
+    Traffic Route(const trace::Transfer& transfer, bool isLoad);
+    Cycles TakeTurn(uint32_t core, uint64_t address, Cycles start);
+
     const Machine& machine_;
+    Cache& l2_;
     uint32_t cores_;
+    double activeCores_;
     std::vector<Links> links_{1};
-    Cache l2_;
-    double gmBytes_ = 0, written_ = 0;
+    std::vector<Link> ports_;  // a core's loads and stores share one
+    std::unordered_map<uint64_t, LineUse> lineUses_;
+    size_t mostLineUses_ = 0;
+    double gmBytes_ = 0;
 };
 
 }  // namespace kernlint::timing

@@ -154,7 +154,8 @@ void WriteReport(const Launch& launch, std::FILE* file)
     JsonWriter json(file);
     json.Open(nullptr, '{');
     json.Field("kernel", launch.kernel);
-    json.Field("cycles", launch.chip.Elapsed());
+    json.Field("cycles", launch.coldStart + launch.chip.Elapsed());
+    json.Field("cold_start", launch.coldStart);
     json.Field("gm_bytes", launch.chip.GmBytes());
     json.Field("shared_evenly", launch.chip.SharedEvenly());
     json.Open("cores", '[');

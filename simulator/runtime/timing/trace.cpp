@@ -2,7 +2,11 @@
 #include <cstdlib>
 #include <ctime>
 #include <memory>
+#include <set>
+#include <tuple>
+#include <utility>
 
+#include "banks.h"
 #include "launch.h"
 
 namespace kernlint::trace {
@@ -32,6 +36,12 @@ const Machine* LoadMachine()
     std::fprintf(stderr, "kernlint: not timed: machine description: %s\n", problem.c_str());
     return nullptr;
 }
+
+// What one launch leaves for the next.
+struct History {
+    timing::Cache l2;
+    std::set<std::tuple<std::string, uint32_t, uint64_t>> launches;
+};
 
 void NoteProgress()
 {
@@ -65,6 +75,7 @@ void RecordVector(const timing::VectorUnit::Call& call)
     Event event = NewEvent(Kind::Vector, Pipe::Vector, call.line, call.issue);
     event.cycles = call.cycles;
     event.tail = static_cast<float>(call.tail);
+    launch->counts[launch->core].mayBeBusy = true;
     launch->chip.Record(launch->core, event);
 }
 
@@ -97,14 +108,26 @@ void RecordBarrier(Kind kind, Pipe pipe, Site site)
     launch->chip.Record(launch->core, event);
 }
 
+// The compiler cannot tell which bytes a scalar access touches, so the waits that it adds are for all earlier work.
+void AwaitPipes(Site site)
+{
+    if (launch->machine.scalar.waitsForPipes == 0 || launch->machine.autoSync == 0) return;
+    if (!std::exchange(launch->counts[launch->core].mayBeBusy, false)) return;
+    launch->chip.Record(launch->core, Interrupt(Kind::BarrierAll, Pipe::Scalar, site, launch->machine.scalar.event));
+}
+
 }  // namespace
 
-void BeginLaunch(const char* kernel, uint32_t cores)
+void BeginLaunch(const char* kernel, uint32_t cores, uint64_t arguments)
 {
     static const Machine* const machine = LoadMachine();
     EndLaunch();
     launchNumber++;
-    if (machine != nullptr) launch = new Launch(*machine, kernel, std::max(cores, 1u));
+    if (machine == nullptr) return;
+    static History& history = *new History{{machine->memory.l2Bytes, machine->memory.l2LineBytes}, {}};
+    const bool cold = history.launches.emplace(kernel, cores, arguments).second;
+    if (cold) history.l2.Clear();
+    launch = new Launch(*machine, kernel, history.l2, std::max(cores, 1u), cold);
 }
 
 void SwitchCore(uint32_t core)
@@ -144,12 +167,13 @@ void Scalar(ScalarOp op, Site site, uint64_t address)
         Instruction(op == ScalarOp::UbLoad ? Op::Load : Op::Store, {}, {}, site);
         return;
     }
+    if (op == ScalarOp::UbLoad || op == ScalarOp::UbStore) AwaitPipes(site);
     const timing::ScalarUnit& unit = launch->machine.scalar;
     timing::CoreCounts& counts = launch->counts[launch->core];
     Cycles cycles = unit.operation[static_cast<size_t>(op)];
     counts.scalarLoads += op == ScalarOp::UbLoad || op == ScalarOp::GmLoad;
     counts.scalarStores += op == ScalarOp::UbStore || op == ScalarOp::GmStore;
-    if ((op == ScalarOp::GmLoad || op == ScalarOp::GmStore) && counts.dataCache.Touch(address, 1) > 0) {
+    if ((op == ScalarOp::GmLoad || op == ScalarOp::GmStore) && counts.dataCache.Touch(address, 1).filled > 0) {
         counts.cacheMisses++;
         cycles += unit.cacheMiss;
     }
@@ -166,6 +190,7 @@ void Copy(Pipe pipe, const Transfer& transfer, Site site)
     if (launch == nullptr) return;
     const Event event = Interrupt(Kind::Copy, pipe, site, launch->machine.scalar.copy);
     launch->lines[event.line].calls++;
+    launch->counts[launch->core].mayBeBusy = true;
     launch->chip.RecordCopy(launch->core, event, transfer);
 }
 
@@ -190,7 +215,7 @@ void Barrier(Pipe pipe, Site site)
 {
     if (launch == nullptr) return;
     // A chip that runs memory-based calls as vector functions keeps them in order by itself.
-    if (pipe == Pipe::Vector && launch->machine.callOverhead > 0) return;
+    if (pipe == Pipe::Vector && launch->machine.HasVectorFunctions()) return;
     RecordBarrier(Kind::Barrier, pipe, site);
 }
 
@@ -204,11 +229,18 @@ void SyncAll(Site site)
     if (launch != nullptr) RecordBarrier(Kind::SyncAll, Pipe::Scalar, site);
 }
 
-void Tensor(Op op, Element element, uint32_t repeats, uint32_t sources, Site site)
+void Tensor(Op op, Element element, uint32_t repeats, uint32_t sources, Site site, const Layout& layout)
 {
     if (launch == nullptr) return;
     CloseFunction();
-    RecordVector(launch->vector.Tensor(op, element, repeats, sources, launch->lines.Find(site)));
+    RecordVector(launch->vector.Tensor(op, element, repeats, sources, layout, launch->lines.Find(site)));
+}
+
+void Steps(const Step* steps, uint32_t count, Element element, uint32_t repeats, uint32_t sources, Site site)
+{
+    if (launch == nullptr) return;
+    CloseFunction();
+    RecordVector(launch->vector.Steps({steps, steps + count}, element, repeats, sources, launch->lines.Find(site)));
 }
 
 void BeginVectorFunction(uint32_t arguments, Site site)
@@ -230,6 +262,15 @@ Value Instruction(Op op, Element element, const Sources& sources, Site site)
     if (launch == nullptr) return 0;
     NoteProgress();
     return launch->vector.Instruction(op, element, sources, InsideFunction(site));
+}
+
+Value Strided(Op op, const Sources& sources, uint32_t blocks, uint32_t blockStride, Site site)
+{
+    if (launch == nullptr) return 0;
+    const timing::Banks& banks = launch->machine.banks;
+    const uint32_t cycles = timing::BankCycles(blocks, blockStride, op == Op::Load ? banks.read : banks.write);
+    for (uint32_t cycle = 1; cycle < cycles; cycle++) Instruction(op, {}, sources, site);
+    return Instruction(op, {}, sources, site);
 }
 
 void MemoryBarrier(Site site)

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "banks.h"
+
 namespace kernlint::timing {
 namespace {
 
@@ -198,38 +200,91 @@ VectorUnit::Call VectorUnit::End()
     return {callLine_, cycles, 0, issue, &counts_};
 }
 
-// The repeats of a memory-based call are independent, so nothing but its busiest unit holds it back. The compiler
-// fuses consecutive calls into one function.
-VectorUnit::Call VectorUnit::Tensor(Op op, trace::Element element, uint32_t repeats, uint32_t sources, LineId line)
+// Adds instructions to those of the call, and returns the least that one of them holds the pipe.
+Cycles VectorUnit::Count(Op op, trace::Element element, uint64_t times)
+{
+    const uint32_t kind = machine_.KindOf(op, element);
+    counts_[kind] += times;
+    Cycles longest = 0;
+    for (const schedule::Use& use : machine_.vector.kinds[kind].uses) {
+        longest = std::max(longest, static_cast<Cycles>(use.cycles) / machine_.vector.units[use.unit].slots);
+    }
+    return longest;
+}
+
+Cycles VectorUnit::Floor() const
+{
+    schedule::Pressure pressure(machine_.vector);
+    for (uint32_t kind = 0; kind < counts_.size(); kind++) pressure.Add(kind, counts_[kind]);
+    return pressure.Floor();
+}
+
+// The repeats of a memory-based call are independent, so only its busiest unit and UB's banks hold it back.
+VectorUnit::Call VectorUnit::Tensor(Op op, trace::Element element, uint32_t repeats, uint32_t sources,
+                                    const trace::Layout& layout, LineId line)
+{
+    counts_.assign(machine_.vector.kinds.size(), 0);
+    Count(Op::Load, element, uint64_t{repeats} * sources);
+    Count(op, element, repeats);
+    Count(Op::Store, element, repeats);
+    const Cycles inUb = BankCycles(machine_.banks, layout, sources);
+    // What follows a reduction needs all of it, so their loops can be neither merged nor overlapped.
+    const bool isReduction = op == Op::ReduceMax || op == Op::ReduceSum;
+    return Fused(machine_.KindOf(op, element), std::max(Floor(), inUb * repeats), isReduction, line);
+}
+
+VectorUnit::Call VectorUnit::Steps(const std::vector<trace::Step>& steps, trace::Element element, uint32_t repeats,
+                                   uint32_t sources, LineId line)
 {
     const schedule::Description& unit = machine_.vector;
-    const uint32_t load = machine_.KindOf(Op::Load, element), store = machine_.KindOf(Op::Store, element);
-    const uint32_t kind = machine_.KindOf(op, element);
     counts_.assign(unit.kinds.size(), 0);
-    counts_[load] += uint64_t{repeats} * sources;
-    counts_[kind] += repeats;
-    counts_[store] += repeats;
-    schedule::Pressure pressure(unit);
-    for (uint32_t each = 0; each < counts_.size(); each++) pressure.Add(each, counts_[each]);
+    Count(Op::Load, element, uint64_t{repeats} * sources);
+    Count(Op::Store, element, repeats);
+    Cycles passes = 0, chain = 0;
+    double length = 0;
+    for (const trace::Step& step : steps) {
+        const schedule::Kind& kind = unit.kinds[machine_.KindOf(step.op, element)];
+        const Cycles each = std::max<Cycles>(Count(step.op, element, uint64_t{repeats} * step.times),
+                                             BankCycles(machine_.banks, {}, step.sources));
+        passes += step.times * (each * repeats + kind.duration);
+        chain += step.times * kind.latency;
+        length += step.times;
+    }
+    // Without vector functions each step is a call of its own, with a barrier after it.
+    if (!machine_.HasVectorFunctions()) return Charged(passes, 0, length * machine_.scalar.tensorCall, line);
+    // In one function, as many repeats overlap as fit the window.
+    const Cycles waiting = chain * std::max(1.0, repeats * length / (length + unit.window));
+    return Fused(machine_.KindOf(steps.front().op, element), std::max(Floor(), waiting), false, line);
+}
 
+// Where there are vector functions, the compiler fuses consecutive calls into one.
+VectorUnit::Call VectorUnit::Fused(uint32_t kind, Cycles work, bool endsFunction, LineId line)
+{
+    const schedule::Description& unit = machine_.vector;
     // Coming back to an earlier step is the next trip of a loop, which is a new function.
     const std::pair step(line, kind);
     const bool startsFunction = fused_.empty() || std::find(fused_.begin(), fused_.end(), step) != fused_.end();
     if (startsFunction) fused_.clear();
     fused_.push_back(step);
-    Cycles cycles = std::max<Cycles>(pressure.Floor(), machine_.tensorMinimum);
+    Cycles cycles = std::max(work, machine_.tensorMinimum);
     Cycles issue = machine_.scalar.tensorCall;
     if (startsFunction) {
-        cycles += Overhead() + unit.kinds[load].duration + unit.kinds[store].duration;
+        awake_ = true;
+        cycles += machine_.callOverhead;
+        for (const Op access : {Op::Load, Op::Store}) cycles += unit.kinds[machine_.KindOf(access, {})].duration;
         issue += machine_.scalar.functionCall;
     }
     Cycles tail = unit.kinds[kind].duration;
-    // What follows a reduction needs all of it, so their loops can be neither merged nor overlapped.
-    const bool isReduction = op == Op::ReduceMax || op == Op::ReduceSum;
-    if (isReduction || (machine_.callOverhead > 0 && machine_.fusesCalls == 0)) {
+    // Where there are none, it puts barriers between the calls, unless it is told not to.
+    if (endsFunction || (machine_.HasVectorFunctions() ? machine_.fusesCalls == 0 : machine_.autoSync != 0)) {
         cycles += std::exchange(tail, 0);
         fused_.clear();
     }
+    return Charged(cycles, tail, issue, line);
+}
+
+VectorUnit::Call VectorUnit::Charged(Cycles cycles, Cycles tail, Cycles issue, LineId line)
+{
     lines_[line].calls++;
     lines_[line].busy[Index(Pipe::Vector)] += cycles;
     return {line, cycles, tail, issue, &counts_};

@@ -36,7 +36,10 @@ public:
     void MemoryBarrier(LineId line);
     Call End();
 
-    Call Tensor(trace::Op op, trace::Element element, uint32_t repeats, uint32_t sources, LineId line);
+    Call Tensor(trace::Op op, trace::Element element, uint32_t repeats, uint32_t sources, const trace::Layout& layout,
+                LineId line);
+    Call Steps(const std::vector<trace::Step>& steps, trace::Element element, uint32_t repeats, uint32_t sources,
+               LineId line);
     // Other work comes before the next call, so that is neither fused with the last nor fetched while it runs.
     void Interrupt();
 
@@ -60,6 +63,10 @@ private:
     uint32_t Duration(uint32_t operation) const { return machine_.vector.kinds[graph_.KindOf(operation)].duration; }
     void FollowLoops(LineId line);
     Cycles Overhead();
+    Cycles Count(trace::Op op, trace::Element element, uint64_t times);
+    Cycles Floor() const;
+    Call Fused(uint32_t kind, Cycles work, bool endsFunction, LineId line);
+    Call Charged(Cycles cycles, Cycles tail, Cycles issue, LineId line);
     void Flush();
     Placed Place() const;
 

@@ -12,17 +12,18 @@ struct CopyEnds {
     void* gm;
     Type type;
     Site site;
+    bool bypassesL2 = false;
 };
 
 template <typename T>
 CopyEnds Ends(const AscendC::LocalTensor<T>& to, const AscendC::GlobalTensor<T>& from, Site site)
 {
-    return {false, to.ub, from.address_, type_of<AscendC::PrimT<T>>, site};
+    return {false, to.ub, from.address_, type_of<AscendC::PrimT<T>>, site, from.BypassesL2(AscendC::CacheRwMode::READ)};
 }
 template <typename T>
 CopyEnds Ends(const AscendC::GlobalTensor<T>& to, const AscendC::LocalTensor<T>& from, Site site)
 {
-    return {true, from.ub, to.address_, type_of<AscendC::PrimT<T>>, site};
+    return {true, from.ub, to.address_, type_of<AscendC::PrimT<T>>, site, to.BypassesL2(AscendC::CacheRwMode::WRITE)};
 }
 
 struct Padding {

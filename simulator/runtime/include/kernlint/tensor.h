@@ -189,6 +189,7 @@ public:
     GlobalTensor operator[](uint64_t offset) const
     {
         GlobalTensor rest;
+        rest.uncached_ = uncached_;
         rest.SetGlobalBuffer(GetPhyAddr(offset), bufferSize_ > offset ? bufferSize_ - offset : 0);
         return rest;
     }
@@ -196,6 +197,7 @@ public:
     GlobalTensor<U> ReinterpretCast() const
     {
         GlobalTensor<U> cast;
+        cast.uncached_ = uncached_;
         cast.SetGlobalBuffer(reinterpret_cast<PrimT<U>*>(address_), bufferSize_ * kBits / GlobalTensor<U>::kBits);
         return cast;
     }
@@ -217,14 +219,17 @@ public:
 
     void SetShapeInfo(const ShapeInfo& info) { shapeInfo_ = info; }
     ShapeInfo GetShapeInfo() const { return shapeInfo_; }
-    template <CacheRwMode = CacheRwMode::RW>
-    void SetL2CacheHint(CacheMode)  // caches are not modelled
+    template <CacheRwMode accesses = CacheRwMode::RW>
+    void SetL2CacheHint(CacheMode mode)
     {
+        uncached_ = mode == CacheMode::CACHE_MODE_DISABLE ? uint8_t(accesses) : 0;
     }
+    bool BypassesL2(CacheRwMode access) const { return uncached_ & uint8_t(access); }
 
     PrimType* address_ = nullptr;
     uint64_t bufferSize_ = 0;
     ShapeInfo shapeInfo_;
+    uint8_t uncached_ = 0;  // bits of CacheRwMode
 };
 
 }  // namespace AscendC

@@ -26,7 +26,8 @@ namespace trace {
 
 // Launches and cores
 
-void BeginLaunch(const char* kernel, uint32_t cores);
+// `arguments` is a hash of the kernel's arguments. A launch that repeats an earlier one finds the caches warm.
+void BeginLaunch(const char* kernel, uint32_t cores, uint64_t arguments);
 // Later calls belong to this core. Call it whenever another core starts or resumes.
 void SwitchCore(uint32_t core);
 // The running core has allocated this much UB so far. The largest figure is reported.
@@ -57,6 +58,7 @@ struct Transfer {
     uint32_t rowBytes = 0;
     uint32_t rows = 1;
     uint64_t gmPitch = 0;  // bytes from the start of one row to the next in GM; 0 means contiguous
+    bool bypassesL2 = false;
 };
 
 // Mte2 is GM to UB and Mte3 is UB to GM. A copy within UB is `Tensor(Op::Move, ...)`.
@@ -115,9 +117,29 @@ struct Element {
     bool integer = false;
 };
 
+// Where a call's operands lie in UB, which decides whether they collide in its banks.
+struct Layout {
+    struct Operand {
+        uint32_t address = 0;
+        uint32_t blockStride = 1;
+    };
+    Operand destination, sources[2];
+    uint32_t blocks = 8;  // of 32 bytes, that a repeat touches
+    bool known = false;
+};
+
 // A memory-based call such as `Add(dst, a, b, n)`. A compound API reports one of these for each step.
 // `repeats` counts 256-byte vectors of the widest operand; `sources` counts the tensors read.
-void Tensor(Op op, Element element, uint32_t repeats, uint32_t sources, Site site);
+void Tensor(Op op, Element element, uint32_t repeats, uint32_t sources, Site site, const Layout& layout = {});
+
+struct Step {
+    Op op;
+    uint8_t sources;
+    uint8_t times;
+};
+
+// A library function that takes every element through these steps, each of which needs the one before.
+void Steps(const Step* steps, uint32_t count, Element element, uint32_t repeats, uint32_t sources, Site site);
 
 // A register holds the Value of the instruction that last wrote it, and a copy of the register copies that.
 using Value = uint32_t;  // 0 is ready from the start
@@ -133,6 +155,8 @@ void EndVectorFunction();
 
 // One register instruction. Give the returned Value to every register and mask that it writes.
 Value Instruction(Op op, Element element, const Sources& sources, Site site);
+// A load or store of blocks that lie `blockStride` apart.
+Value Strided(Op op, const Sources& sources, uint32_t blocks, uint32_t blockStride, Site site);
 // The select that MERGING adds after an operation: store what this returns in the destination.
 inline Value Merge(Value result, Value previous, Value mask, Site site)
 {

@@ -1,0 +1,86 @@
+"""How far the timing model may be wrong about a gain. That depends on what the rewrite changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from math import isclose
+
+from kernlint.analyzer.profile.model import ProfiledPipe
+from kernlint.simulator.timing.launch import LaunchTiming, PipeUse
+
+_COPY_PIPES = (ProfiledPipe.MTE2, ProfiledPipe.MTE3)
+_SAME = 0.1
+"""Figures of two runs that differ by less count as unchanged."""
+
+
+class ChangeKind(StrEnum):
+    CORES = "the cores used"
+    COPIES = "copies"
+    VECTOR = "vector work"
+    SCALAR = "scalar work"
+    OVERLAP = "the overlap of pipes"
+
+
+_ERRORS = {
+    ChangeKind.CORES: 0.08,
+    ChangeKind.COPIES: 0.06,
+    ChangeKind.VECTOR: 0.04,
+    ChangeKind.SCALAR: 0.04,
+    ChangeKind.OVERLAP: 0.08,
+}
+"""The most by which the model overstated a gain, as a share of the kernel's time. See docs/measurements/timing.md."""
+
+
+@dataclass(frozen=True)
+class ErrorBar:
+    kind: ChangeKind
+    gain: float
+    """The modelled share of the kernel's time that is saved."""
+
+    @property
+    def error(self) -> float:
+        return _ERRORS[self.kind]
+
+    @property
+    def is_cleared(self) -> bool:
+        return self.gain > self.error
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return round(self.gain - self.error, 3), round(min(self.gain + self.error, max(self.gain, 0.99)), 3)
+
+
+def kind_of_change(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]) -> ChangeKind:
+    """Less work on a pipe, if that explains half of the time saved. Otherwise the same work overlaps better."""
+
+    def differs(figure: Callable[[LaunchTiming], float]) -> bool:
+        return not isclose(sum(map(figure, before)), sum(map(figure, after)), rel_tol=_SAME)
+
+    def saved(*pipes: ProfiledPipe) -> float:
+        return sum(_busy(each, pipes) for each in before) - sum(_busy(each, pipes) for each in after)
+
+    if differs(lambda launch: len(launch.working_cores)):
+        return ChangeKind.CORES
+    savings = {ChangeKind.VECTOR: saved(ProfiledPipe.VECTOR), ChangeKind.SCALAR: saved(ProfiledPipe.SCALAR)}
+    # The same copies keep their pipes busy for less time when they overlap, so busy time alone shows nothing.
+    if (
+        differs(lambda launch: launch.gm_bytes)
+        or differs(lambda launch: sum(use.copies for use in _copying(launch)))
+        or differs(lambda launch: sum(use.copy_floor for use in _copying(launch)))
+    ):
+        savings[ChangeKind.COPIES] = saved(*_COPY_PIPES)
+    kind = max(savings, key=savings.__getitem__)
+    in_all = sum(each.running_cycles for each in before) - sum(each.running_cycles for each in after)
+    return kind if savings[kind] > max(0, in_all / 2) else ChangeKind.OVERLAP
+
+
+def _busy(launch: LaunchTiming, pipes: Sequence[ProfiledPipe]) -> float:
+    """On an average core of the chip that works, however many blocks take turns on it."""
+    cores = launch.working_cores
+    return sum(core.pipes[pipe].busy for core in cores for pipe in pipes) / min(len(cores), launch.machine.cores)
+
+
+def _copying(launch: LaunchTiming) -> list[PipeUse]:
+    return [core.pipes[pipe] for core in launch.cores for pipe in _COPY_PIPES]

@@ -53,7 +53,7 @@ class ErrorBar:
 
 
 def kind_of_change(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]) -> ChangeKind:
-    """Less work on a pipe, if that explains half of the time saved. Otherwise the same work overlaps better."""
+    """The least certain kind of work whose fall explains half of the time saved. If none does, pipes overlap better."""
 
     def differs(figure: Callable[[LaunchTiming], float]) -> bool:
         return not isclose(sum(map(figure, before)), sum(map(figure, after)), rel_tol=_SAME)
@@ -71,9 +71,9 @@ def kind_of_change(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]
         or differs(lambda launch: sum(use.copy_floor for use in _copying(launch)))
     ):
         savings[ChangeKind.COPIES] = saved(*_COPY_PIPES)
-    kind = max(savings, key=savings.__getitem__)
     in_all = sum(each.running_cycles for each in before) - sum(each.running_cycles for each in after)
-    return kind if savings[kind] > max(0, in_all / 2) else ChangeKind.OVERLAP
+    causes = [kind for kind, cycles in savings.items() if cycles > max(0, in_all / 2)]
+    return max(causes, key=_ERRORS.__getitem__, default=ChangeKind.OVERLAP)
 
 
 def _busy(launch: LaunchTiming, pipes: Sequence[ProfiledPipe]) -> float:

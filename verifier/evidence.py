@@ -29,6 +29,8 @@ class Evidence:
     """False when the verdict depends on this machine: a missing compiler, a time limit."""
     vetoes: bool = False
     """For `unverified`: a run showed a reason for doubt, so a pass by another method cannot override it."""
+    gain_range: tuple[float, float] | None = None
+    """The least and the most of the kernel's time that a device may be expected to save, as shares."""
 
     @property
     def outputs_match(self) -> bool:

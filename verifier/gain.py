@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.simulator.results import Run
+from kernlint.simulator.timing import LaunchTiming
 from kernlint.verifier.claims import Measure
+from kernlint.verifier.error_bar import ChangeKind, ErrorBar, kind_of_change
 from kernlint.verifier.lines import Lines
 
 MINIMUM_GAIN = 0.05
 """In the rewritten region."""
-MINIMUM_KERNEL_GAIN = 0.02
 TOLERATED_LOSS = 0.01
 """How much slower the kernel may get on launches other than the one that shows the gain."""
 
@@ -27,6 +28,9 @@ class Gain:
     after: int
     kernel_before: int
     kernel_after: int
+    """Both are without the cold start, which a kernel that is launched over and over pays once."""
+    kind: ChangeKind
+    cold_start: int = 0
     removes_region: bool = False
     """Nothing is left of the rewritten lines' cycles, so the figures are those of something wider."""
 
@@ -39,12 +43,26 @@ class Gain:
         return 1 - self.kernel_after / self.kernel_before if self.kernel_before else 0.0
 
     @property
+    def error_bar(self) -> ErrorBar:
+        return ErrorBar(self.kind, self.kernel_share)
+
+    @property
+    def expectation(self) -> str:
+        """The range of the gain, in words."""
+        least, most = self.error_bar.range
+        cold = (self.kernel_before - self.kernel_after) / (self.kernel_before + self.cold_start)
+        return (
+            f"on a device, expect between {_change(least)} and {_change(most)} cycles in the whole kernel, "
+            f"given the model's error on changes to {self.kind}"
+        ) + f"; with its cold start, a single launch takes {_change(cold)}" * (abs(self.kernel_share - cold) >= 0.01)
+
+    @property
     def helps_region(self) -> bool:
         return self.share >= MINIMUM_GAIN or self.removes_region
 
     @property
     def suffices(self) -> bool:
-        return self.helps_region and self.kernel_share >= MINIMUM_KERNEL_GAIN
+        return self.helps_region and self.error_bar.is_cleared
 
     @property
     def summary(self) -> str:
@@ -57,7 +75,8 @@ class Gain:
     def shortfall(self) -> str:
         """Why it does not suffice."""
         if self.helps_region:
-            return f"it takes {self.summary}, which must gain {MINIMUM_KERNEL_GAIN:.0%}"
+            error = f"{self.error_bar.error:.0%}, the model's error on changes to {self.kind}"
+            return f"it takes {self.summary}, which must gain more than {error}"
         if self.share < -TOLERATED_LOSS:
             return f"it takes {self.summary}"
         whole = f" (the whole kernel takes {_change(self.kernel_share)})" * (self.measure is not Measure.KERNEL)
@@ -66,18 +85,20 @@ class Gain:
 
 def measure_gain(measure: Measure, before: Run, after: Run, old: Sequence[Lines], new: Sequence[Lines]) -> Gain:
     """The cycles saved on one launch. `old` and `new` are the rewritten lines in each version."""
-    kernel = _kernel_cycles(before, after)
+    launches = _changed_launches(before, after)
+    kernel = (_running_cycles(launches[0]), _running_cycles(launches[1]))
+    kind, cold_start = kind_of_change(*launches), sum(timing.cold_start for timing in launches[0])
     is_removed = False
     for cycles, saved in _yardsticks(measure, before, after, old, new, kernel[0] - kernel[1]):
         if cycles >= 1 and cycles - saved >= max(1, cycles * _LEAST_LEFT):
-            return Gain(measure, round(cycles), round(cycles - saved), *kernel, is_removed)
+            return Gain(measure, round(cycles), round(cycles - saved), *kernel, kind, cold_start, is_removed)
         is_removed |= cycles >= 1
-    return Gain(Measure.KERNEL, *kernel, *kernel, is_removed)
+    return Gain(Measure.KERNEL, *kernel, *kernel, kind, cold_start, is_removed)
 
 
 def vector_share(run: Run, region: Sequence[Lines]) -> float:
     """How much of a run's time the vector pipe spends on some lines."""
-    return _vector_cycles(run, region) / max(1, sum(timing.cycles for timing in run.timings))
+    return _vector_cycles(run, region) / max(1, _running_cycles(run.timings))
 
 
 def _change(share: float) -> str:
@@ -85,15 +106,19 @@ def _change(share: float) -> str:
     return f"{size:.{1 if size < 0.095 else 0}%} {'more' if share < 0 else 'fewer'}"
 
 
-def _kernel_cycles(before: Run, after: Run) -> tuple[int, int]:
+def _running_cycles(timings: Iterable[LaunchTiming]) -> int:
+    return sum(timing.running_cycles for timing in timings)
+
+
+def _changed_launches(before: Run, after: Run) -> tuple[list[LaunchTiming], list[LaunchTiming]]:
     """A program's other kernels, which take just as long as they did, are left out."""
+
+    def of(run: Run, names: Container[str]) -> list[LaunchTiming]:
+        return [timing for timing in run.timings if timing.kernel in names]
+
     names = {timing.kernel for run in (before, after) for timing in run.timings}
-    totals = [
-        [sum(timing.cycles for timing in run.timings if timing.kernel == name) for run in (before, after)]
-        for name in names
-    ]
-    counted = [each for each in totals if each[0] != each[1]] or totals
-    return sum(each[0] for each in counted), sum(each[1] for each in counted)
+    changed = {name for name in names if _running_cycles(of(before, {name})) != _running_cycles(of(after, {name}))}
+    return of(before, changed or names), of(after, changed or names)
 
 
 def _yardsticks(

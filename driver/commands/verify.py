@@ -66,7 +66,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _as_json(evidence: Evidence) -> dict[str, object]:
-    fields = ("verdict", "reason", "cycles_before", "cycles_after", "launches", "notes")
+    fields = ("verdict", "reason", "cycles_before", "cycles_after", "gain_range", "launches", "notes")
     return {name: getattr(evidence, name) for name in fields}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kernlint.launches.model import Origin
 from kernlint.simulator.results import Run
@@ -119,8 +120,12 @@ class SpeedVerification:
             shortfall = f"the kernel is {-worst.kernel_share:.1%} slower on {loser.scenario.label}"
         else:
             reason = f"{same}, with {gain.summary}"
-            return self._versions.evidence(Verdict.VERIFIED, reason, cycles, (*notes, *self._claim.notes))
-        return self._versions.evidence(Verdict.NO_GAIN, f"{same}, but {shortfall}", cycles, notes)
+            return self._with_range(Verdict.VERIFIED, reason, gain, (*notes, gain.expectation, *self._claim.notes))
+        return self._with_range(Verdict.NO_GAIN, f"{same}, but {shortfall}", gain, notes)
+
+    def _with_range(self, verdict: Verdict, reason: str, gain: Gain, notes: Sequence[str]) -> Evidence:
+        evidence = self._versions.evidence(verdict, reason, (gain.before, gain.after), notes)
+        return replace(evidence, gain_range=gain.error_bar.range)
 
     def _region(self, lines: Lines, *, rewritten: bool) -> Region:
         versions = self._versions

@@ -32,7 +32,7 @@ _COLOURS = {
 
 
 def print_headline(printer: LineWriter, launch: LaunchTiming) -> None:
-    time = f"{launch.cycles:,} modelled cycles ({launch.duration_us:,.2f} us)"
+    time = f"{launch.cycles:,} modelled cycles ({launch.duration_us:,.2f} us, {launch.kind})"
     cores = plural(len(launch.working_cores), "core")
     printer.line((launch.kernel, "bold"), f": {time} on {cores} of {launch.machine.name}")
 
@@ -42,6 +42,8 @@ def print_launch(printer: LineWriter, launch: LaunchTiming, excerpts: Excerpts) 
     print_headline(printer, launch)
     if diagnosis.bound:
         printer.line("Bound: ", (diagnosis.bound.value, "bold yellow"))
+    if launch.cold_start:
+        printer.line(f"Cold start: {launch.cold_start:,} of those cycles. A repeat of the launch saves them, and finds L2 warm.")
     _print_ub(printer, launch)
     if launch.shared_evenly:
         printer.line(("Too long to record whole: each core was given an equal share of the bandwidth.", "dim"))
@@ -96,7 +98,7 @@ def _print_pipes(printer: LineWriter, launch: LaunchTiming) -> None:
 def _print_floors(printer: LineWriter, launch: LaunchTiming) -> None:
     _heading(printer, "Floors", f"{'cycles':>31}  distance")
     for floor in floors(launch):
-        distance = f"{launch.cycles / floor.cycles:,.2f}x"
+        distance = f"{launch.running_cycles / floor.cycles:,.2f}x"
         printer.line(f"  {floor.unit:<23}{floor.cycles:>12,}{distance:>10}")
 
 

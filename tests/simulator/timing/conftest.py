@@ -8,6 +8,7 @@ from support.traces import RUNTIME
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.simulator import timing
+from kernlint.simulator.timing.machine import load_machine
 
 
 @pytest.fixture(scope="session")
@@ -30,11 +31,12 @@ def play(timing_driver, tmp_path, kernel_path):
     """Times a trace through the real runtime and reader."""
 
     def run(trace, target=ASCEND950, source="", timeline=False, **settings):
+        machine = load_machine(target.name)
         sources = [Source(kernel_path, source.encode())]
-        environment = timing.prepare(tmp_path, target, sources=sources, timeline=timeline, **settings)
+        environment = timing.prepare(tmp_path, machine, sources=sources, timeline=timeline, **settings)
         script = "\n".join(trace.calls)
         subprocess.run([timing_driver, "replay", kernel_path], input=script, text=True, env=environment, check=True)
-        (launch,) = timing.collect(tmp_path)
+        (launch,) = timing.collect(tmp_path, machine)
         return launch
 
     return run

@@ -1,8 +1,9 @@
 // Feeds the timing model from standard input, so that one build serves every test.
 #include <cstring>
 
-// One translation unit builds much faster than eight.
+// One translation unit builds much faster than nine.
 #include "timing/activity.cpp"
+#include "timing/cache.cpp"
 #include "timing/chip.cpp"
 #include "timing/machine.cpp"
 #include "timing/memory.cpp"
@@ -57,7 +58,7 @@ int ReplayCalls(const char* file)
         const std::string call = word;
         const Site site{file, static_cast<uint32_t>(Number())};
         const std::vector<uint32_t> n = List();
-        if (call == "launch") BeginLaunch("Kernel", n[0]);
+        if (call == "launch") BeginLaunch("Kernel", n[0], 0);
         else if (call == "core") SwitchCore(n[0]);
         else if (call == "scalar") Scalar(static_cast<ScalarOp>(n[0]), site, n[1]);
         else if (call == "copy") Copy(static_cast<Pipe>(n[0]), {n[1], n[2], n[3], n[4]}, site);

@@ -191,7 +191,7 @@ def test_an_empty_launch(play):
 
 
 def test_a_record_cut_short_loses_only_itself(play, tmp_path):
-    play(Trace())
+    launch = play(Trace())
     with (tmp_path / "timing" / "launches").open("a") as records:
         records.write('{"kernel": "Cut')
-    assert len(timing.collect(tmp_path)) == 1
+    assert len(timing.collect(tmp_path, launch.machine)) == 1

@@ -53,6 +53,8 @@ def test_a_comment_beats_the_flag_which_beats_the_path_which_beats_the_default(t
 def test_every_option_can_be_configured(tmp_path):
     config = """\ufeff
         target = "ascend950"\r
+        cores = 40
+        clock-ghz = 1.65
         auto-sync = false
         exact-floats = true
         bounds = { rows = 8, tiling.columns = 512 }
@@ -80,6 +82,8 @@ def test_every_option_can_be_configured(tmp_path):
         ('ignore = ["unmasked-tale"]', "did you mean `unmasked-tail`?"),
         ('select = "perf"', "`select`: expected a list of strings, not 'perf'"),
         ("bounds = { rows = true }", "expected a whole number for `rows`"),
+        ("cores = 0", "`cores`: expected 1 to 256 cores, not 0"),
+        ("clock-ghz = 1650", "`clock-ghz`: expected a clock from 0.1 to 10 GHz, not 1650"),
         ("[launch]", "expected `[[launch]]` tables"),
         ("[tool.kernlint]", "only pyproject.toml nests the keys"),
         ("target = kl3", "invalid TOML"),

@@ -73,7 +73,7 @@ def test_cores_share_the_bandwidth_to_gm(play):
     assert all_cores.cycles > 2.5 * one.cycles
     floor = floors(all_cores)[0]
     assert floor.unit.startswith("GM")
-    assert floor.cycles < all_cores.cycles < 1.15 * floor.cycles
+    assert floor.cycles < all_cores.running_cycles < 1.15 * floor.cycles
 
 
 def test_the_order_in_which_the_host_runs_cores_has_no_effect(play):
@@ -117,7 +117,7 @@ def test_sync_all_waits_for_the_slowest_core(play):
             trace.tensor("Add", 50_000 if core == phase else 1)
             trace.call("sync_all")
     launch = play(trace)
-    assert 100_000 < launch.cycles < 110_000
+    assert 100_000 < launch.running_cycles < 110_000
     assert summarise(launch)["kernel_info"]["ai_core_active"] == 2
 
 

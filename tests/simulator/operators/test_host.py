@@ -90,6 +90,11 @@ def test_the_tiling_api_fills_a_nested_structure(host):
     assert (rows, columns, size, passes) == (3, 128, 384, 3)
 
 
+def test_platform_has_the_configured_cores():
+    (answer,) = build_host(MOODY, Project(MOODY), Options(cores=40), "ascend910b").answer([case()])
+    assert answer.tiling.cores == 40
+
+
 @pytest.mark.parametrize("chip", CHIPS, ids=lambda chip: chip.name)
 def test_platform_is_the_simulated_chip(chip):
     (answer,) = build(chip.name).answer([case()])

@@ -43,7 +43,9 @@ def print_launch(printer: LineWriter, launch: LaunchTiming, excerpts: Excerpts) 
     if diagnosis.bound:
         printer.line("Bound: ", (diagnosis.bound.value, "bold yellow"))
     if launch.cold_start:
-        printer.line(f"Cold start: {launch.cold_start:,} of those cycles. A repeat of the launch saves them, and finds L2 warm.")
+        printer.line(
+            f"Cold start: {launch.cold_start:,} of those cycles. A repeat of the launch saves them, and finds L2 warm."
+        )
     _print_ub(printer, launch)
     if launch.shared_evenly:
         printer.line(("Too long to record whole: each core was given an equal share of the bandwidth.", "dim"))

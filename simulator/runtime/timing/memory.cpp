@@ -13,9 +13,6 @@ constexpr Cycles kLoadMemory = 4000;  // a link's load is averaged over a few ro
 Cycles Link::Carry(Cycles start, Cycles length)
 {
     if (length == 0) return start;
-    // Where a long record is played in pieces, a request can be earlier than the last one of the piece before.
-    if (start < latest_) return start + length;
-    latest_ = start;
     load_ = 1 - (1 - Load(start)) * std::exp(-length / kLoadMemory);
     return free_ = std::max(free_, start) + length;
 }

@@ -16,7 +16,7 @@ public:
     double Load(Cycles now) const;
 
 private:
-    Cycles free_ = 0, latest_ = 0;
+    Cycles free_ = 0;
     double load_ = 0;  // at `free_`
 };
 

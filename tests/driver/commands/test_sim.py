@@ -22,7 +22,9 @@ def sim_json(path, *arguments, status=0):
 
 
 def cycles(report):
-    return [launch["kernel_info"]["kernel_total_clocks"] for launch in report["launches"]]
+    """Without the cold start."""
+    infos = [launch["kernel_info"] for launch in report["launches"]]
+    return [info["kernel_total_clocks"] - info["cold_start_clocks"] for info in infos]
 
 
 def line_of(path, text):

@@ -161,7 +161,8 @@ def test_a_record_too_long_to_keep_gives_nearly_the_same_time(play, monkeypatch,
     monkeypatch.setattr(timing, "EVENT_LIMIT", 100)
     pieces = play(streamed(2, tiles=200, cores=cores))
     assert (whole.shared_evenly, pieces.shared_evenly) == (False, True)
-    assert pieces.cycles == pytest.approx(whole.cycles, rel=0.01)
+    # At each seam a store takes the core's port ahead of a load that starts in the same cycle.
+    assert pieces.cycles == pytest.approx(whole.cycles, rel=0.02)
 
 
 def test_lines_spans_and_timeline_all_add_up_to_the_busy_time(play):

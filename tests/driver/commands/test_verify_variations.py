@@ -89,7 +89,7 @@ int main(int argc, char** argv)
 }
 """
 BY_VALUE = [("GM_ADDR tiling", "Plan plan"), ("const Plan plan = *(__gm__ Plan*)tiling;", "")]
-CLEARS_FIRST = "for (uint32_t i = 0; i < plan.perCore; i++) yGm.SetValue(i, 0);\nPipeBarrier<PIPE_ALL>();\n"
+CLEARS_FIRST = "InitOutput(yGm, plan.perCore, 0);\n"
 
 
 @pytest.mark.parametrize(

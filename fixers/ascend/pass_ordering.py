@@ -48,12 +48,13 @@ def loads_miss_stores(kernel: Kernel, queues: Collection[Object], *, batched: bo
             yield from _apart(accesses, claim, store, load, waits.unordered_ways(store, load))
 
 
-def stores_miss_loads(kernel: Kernel, queues: Collection[Object]) -> Iterator[Obligation]:
+def stores_miss_loads(kernel: Kernel, queues: Collection[Object], batched: Op) -> Iterator[Obligation]:
     """A queue's hand-over also keeps other loads ahead of the stores after it, and a batch hands over only once."""
     accesses, before, after = GmAccesses(kernel), Waits(kernel), Waits(kernel, queues)
     loops = _loops_of(kernel, queues)
     for load, store in product(kernel.ops(OpKind.LOAD), kernel.ops(OpKind.STORE)):
-        if not (uses(load, queues) or uses(store, queues)) and not loops.isdisjoint(store.loops):
+        is_batched = uses(store, queues) or (batched.kind is OpKind.LOAD and uses(load, queues))
+        if not is_batched and not loops.isdisjoint(store.loops):
             claim = f"line {store.span.line} never overwrites what line {load.span.line} is loading"
             lost = [
                 loop for loop in after.unordered_ways(load, store) if loop not in before.unordered_ways(load, store)

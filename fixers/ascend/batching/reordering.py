@@ -37,7 +37,7 @@ def passes_may_overlap(copy: Op, kernel: Kernel) -> Iterator[Obligation]:
     owners = {ref.memory.owner for ref in copy.reads + copy.writes if ref.memory.owner is not None}
     yield from loads_miss_stores(kernel, owners, batched=True)
     yield from stores_stay_apart(kernel, owners, batched=True)
-    yield from stores_miss_loads(kernel, owners)
+    yield from stores_miss_loads(kernel, owners, copy)
 
 
 def rows_are_fresh(copy: Op, kernel: Kernel) -> Iterator[Obligation]:

@@ -17,6 +17,7 @@ REASONS = {
     "batch_in_place": "never accesses what line 26 stored",
     "buffers_load_every_nth": "needs nothing that line 23 left in `in`",
     "buffers_two_views": "never loads what line 23 stored in an earlier pass; it may fail at `period` =",
+    "exchange_in_place": "line 37 never overwrites what line 31 is loading",
     "merging_keeps_lanes": "the lanes of `sum` that no pass fills",
 }
 REWRITTEN = {"buffers_rows_overlap", "fold_negative_count", "merge_drops_conversion", "merge_zero_pitch"}

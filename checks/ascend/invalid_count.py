@@ -1,39 +1,40 @@
-"""A compute call is given a count, mask or row length that the chip cannot process in full.
+"""A compute call is given a count or a row length that the chip cannot process in full.
 
 ## Why it matters
 The device skips the rest without a word:
 
 - The 910B compares whole repeats of 256 bytes, and leaves the bits of a shorter tail unwritten.
-- A mask covers one repeat, which has 64 lanes of `float` and 128 of `half`.
 - The 910B repeats a row with `Broadcast` only if the row is whole 32-byte blocks.
 - The 910B's `And` and `Or` count 16-bit lanes even in 32-bit tensors, so the usual count covers half of them.
 
 ## Example
 ```cpp
-__aicore__ inline void Scale(LocalTensor<float> rows)
+// kernlint: target=ascend910b
+__aicore__ inline void Positive(LocalTensor<uint8_t> bits, LocalTensor<float> values)
 {
-    Muls(rows, rows, 2.0f, 96, 1, {1, 1, 8, 8});
+    CompareScalar(bits, values, 0.0f, CMPMODE::GT, 100);
 }
 ```
 Use instead:
 ```cpp
-__aicore__ inline void Scale(LocalTensor<float> rows)
+// kernlint: target=ascend910b
+__aicore__ inline void Positive(LocalTensor<uint8_t> bits, LocalTensor<float> values)
 {
-    Muls(rows, rows, 2.0f, 96);
+    CompareScalar(bits, values, 0.0f, CMPMODE::GT, 128);
 }
 ```
 
 ## Not reported
-Counts and types that are not constant, and masks in a kernel that switches to counter mode. The count of `And` and `Or`
-is reported only if another call uses the same one for the same tensor. What only one chip lacks is reported if the file
-is [built for that chip](../configuration.md#targets). `kernlint sim` checks every call that runs.
+Files that are not known to be [built for the 910B](../configuration.md#targets), and counts and types that are not
+constant. The count of `And` and `Or` is reported only if another call uses the same one for the same tensor. Masks and
+repeats are left to `out-of-range-argument`. `kernlint sim` checks every call that runs.
 """
 
 from collections.abc import Iterator
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.compute_calls import breaches
-from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, Limit, MemoryExtent, OpKind, Role, Trait
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, Limit, OpKind, Role
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Held, Object, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -47,10 +48,8 @@ from kernlint.checks.registry import Group, rule
 @rule("invalid-count", Group.CORRECTNESS)
 def check(unit: TracedUnit) -> Iterator[Finding]:
     for op, message, (*_, chip) in breaches(unit, partial(_objection, unit)):
-        if op.api.demands(chip, Limit.HALF_WORD_LANES) and op.element_count is not None:
+        if op.api.demands(chip, Limit.HALF_WORD_LANES):
             advice = "reinterpret the tensors as `uint16_t`, and double the count"
-        elif op.api.extent is MemoryExtent.COUNT:
-            advice = "use the form that takes a count, or more repeats"
         else:
             advice = "round the length up, and make room for it in the buffers"
         yield Finding(op.span, message, help=advice)
@@ -59,10 +58,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 def _objection(unit: TracedUnit, op: Op, chip: Target) -> str | None:
     if op.kind is not OpKind.COMPUTE:
         return None
-    call, tensors = op.api, op.writes + op.reads
-    if call.extent is MemoryExtent.COUNT and len(op.args) > len(call.operands) + 1:
-        return _too_many_lanes(unit, op, tensors)
-    size = op.reads[0].element.size if op.reads else None
+    call, size = op.api, op.reads[0].element.size if op.reads else None
     if size is None:
         return None
     if call.demands(chip, Limit.WHOLE_REPEATS) and len(op.args) == len(call.operands):
@@ -78,16 +74,6 @@ def _objection(unit: TracedUnit, op: Op, chip: Target) -> str | None:
 
 def _number(held: Held) -> int | None:
     return held.const if isinstance(held, Value) and isinstance(held.const, int) else None
-
-
-def _too_many_lanes(unit: TracedUnit, op: Op, tensors: tuple[Ref, ...]) -> str | None:
-    mask, sizes = _number(op.args[len(op.api.operands) - 1]), [each.element.size or 0 for each in tensors]
-    if mask is None or not all(sizes) or mask <= (lanes := VECTOR_BYTES // max(sizes)):
-        return None
-    ignores_it = any(isinstance(arg, Value) and arg.const == 0 for arg in op.template_args)
-    if ignores_it or any(each.has(Trait.SETS_MASK) for each in unit.kernel_of(op).ops(OpKind.OTHER)):
-        return None
-    return f"`{op.spelling}` is given a mask of {mask} lanes, but a repeat has {lanes}"
 
 
 def _counts_elements(unit: TracedUnit, op: Op) -> bool:

@@ -24,7 +24,7 @@ __aicore__ inline void Widen(LocalTensor<float> values)
 ```
 
 ## Not reported
-Offsets and counts that are not constant, unless the two tensors are the same; the forms with masks and strides; a
+Offsets and counts that are not constant, unless the call can never work in place; the forms with masks and strides; a
 destination that trails its source; and functions such as `Tanh` and `Erf`, whose pages forbid working in place but
 which get it right. `kernlint sim` checks every call that runs.
 """

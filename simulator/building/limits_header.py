@@ -29,7 +29,8 @@ def _is_checked(call: ApiCall) -> bool:
 
 
 def header() -> str:
-    calls, conversions = [], []
+    calls: list[str] = []
+    conversions: list[str] = []
     for call in filter(_is_checked, api.ENTRIES):
         for architecture in api.DOCUMENTED_ARCHITECTURES:
             first, pairs = len(conversions), call.conversions.get(architecture, {})

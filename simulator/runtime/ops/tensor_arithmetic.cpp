@@ -3,7 +3,7 @@
 
 #include "kernlint/tensor_ops/arithmetic.h"
 #include "kernlint/tensor_ops/math.h"
-#include "ops/tensor_overlap.h"
+#include "ops/tensor_scratch.h"
 
 namespace kl::tensor {
 namespace {

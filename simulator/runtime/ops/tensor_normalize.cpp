@@ -1,7 +1,7 @@
 // Normalisation.
 #include "kernlint/tensor_ops/normalize.h"
 #include "ops/row.h"
-#include "ops/tensor_overlap.h"
+#include "ops/tensor_scratch.h"
 
 namespace kl::tensor {
 

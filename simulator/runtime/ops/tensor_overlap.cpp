@@ -3,9 +3,6 @@
 namespace kl::tensor {
 namespace {
 
-// No function of the vendor's works in less.
-constexpr uint32_t kLeastSpareBytes = 256;
-
 Span span_of(const Walk& walk, const Operand& operand, const Run& run)
 {
     Span span(operand, (run.count * operand.bits + 7) / 8);
@@ -81,44 +78,6 @@ void report_overtaking()
     Report(Fault::InvalidArgument,
            "overwrites elements of a source that it has yet to read: a destination that "
            "overlaps a source must not run ahead of it");
-}
-
-void use_scratch(const UbRef& scratch, size_t bytes, const Span& dst, std::initializer_list<Span> sources)
-{
-    const Limits limits = Limits::of_tensor_call();
-    if (bytes == 0 || !limits.demands(Limit::WritesScratch)) return;
-    if (scratch.buffer == UbRef::kNoBuffer) {
-        if (const uint32_t spare = UnclaimedUbBytes(); spare < kLeastSpareBytes) {
-            Report(Fault::UbOverflow,
-                   "is given no scratch tensor, so it works in the UB that no buffer has claimed, "
-                   "but only %u bytes are left",
-                   spare);
-        }
-        return;
-    }
-    const Span used(scratch, std::min<size_t>(bytes, scratch.bytes));
-    if (limits.demands(Limit::ScratchApart)) {
-        if (scratch.bytes < kBlockBytes) return report_lacking("cannot work in %u bytes of scratch", scratch.bytes);
-        const auto clashes = [&](const Span& operand) { return used.overlaps(operand); };
-        if (clashes(dst) || std::any_of(sources.begin(), sources.end(), clashes))
-            return report_lacking("overwrites its scratch tensor, which may not overlap an operand,");
-    }
-    spoil_scratch(scratch, used.end - used.start, dst);
-}
-
-void spoil_scratch(const UbRef& scratch, size_t bytes, const Span& dst)
-{
-    if (bytes == 0 || Span(scratch, bytes).overlaps(dst)) return;
-    SpoilUb(scratch, 0, bytes, Fault::Uninitialized, "leaves meaningless values in the tensor that it works in");
-}
-
-void use_top_of_ub(size_t bytes)
-{
-    const uint32_t top = hardware::UbOf(Architecture()).safe;
-    if (!Limits::of_tensor_call().demands(Limit::WritesTopOfUb) || !IsClaimed(top)) return;
-    const UbRef buffer = TensorAt(UbPointer(top));
-    SpoilUb(buffer, 0, std::min<size_t>(bytes, buffer.bytes), Fault::UbOverflow,
-            "passes a value through the top 8 KiB of UB, and overwrites elements of a buffer that reaches there");
 }
 
 }  // namespace kl::tensor

@@ -1,4 +1,4 @@
-// Which operands may share memory, and the memory that an operation uses besides its operands.
+// Which operands may share memory.
 #pragma once
 
 #include "ops/tensor_walk.h"
@@ -20,12 +20,5 @@ void require_lawful_overlap(const Walk& walk, const Operand& dst, const Operand&
 // The same, for an operation that has no Walk.
 void require_apart(const Span& dst, const Span& src);
 void report_overtaking();
-
-// Ends an operation of the vendor's library that overwrites at least `bytes` of its scratch tensor, if that has them.
-// Without one it needs UB that no buffer has claimed.
-void use_scratch(const UbRef& scratch, size_t bytes, const Span& dst, std::initializer_list<Span> sources);
-// Overwrites a tensor that the operation was given to work in, unless the result lies there.
-void spoil_scratch(const UbRef& scratch, size_t bytes, const Span& dst);
-void use_top_of_ub(size_t bytes);
 
 }  // namespace kl::tensor

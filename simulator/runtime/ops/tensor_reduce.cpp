@@ -3,7 +3,7 @@
 
 #include "kernlint/tensor_ops/reduce.h"
 #include "ops/row.h"
-#include "ops/tensor_overlap.h"
+#include "ops/tensor_scratch.h"
 
 namespace kl::tensor {
 namespace {

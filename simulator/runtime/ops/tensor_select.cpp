@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "kernlint/tensor_ops/select.h"
-#include "ops/tensor_overlap.h"
+#include "ops/tensor_scratch.h"
 
 namespace kl::tensor {
 namespace {

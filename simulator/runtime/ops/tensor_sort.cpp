@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernlint/tensor_ops/sort.h"
-#include "ops/tensor_overlap.h"
+#include "ops/tensor_scratch.h"
 
 namespace kl::tensor {
 namespace {

@@ -138,5 +138,6 @@ def _answers(wait: Op, signal: Op, across: Loop | None) -> bool:
     if wait.kind is OpKind.DEQUEUE:
         return wait.receiver is signal.receiver
     one, other = (op.args[-1] if op.args else None for op in (wait, signal))
-    is_same = isinstance(one, Value) and isinstance(other, Value) and equal(one, other)
-    return is_same and not (across and across.changes(one))
+    if not isinstance(one, Value) or not isinstance(other, Value):
+        return False
+    return equal(one, other) and not (across and across.changes(one))

@@ -15,6 +15,7 @@ from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.includes import includers
 from kernlint.launches.declared import requests_for
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import LaunchError, Origin
@@ -60,13 +61,13 @@ def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, 
     if harness.verdict is Verdict.REFUTED or harness.vetoes:
         return harness
     with change.before.recording_reads() as reads:
-        origins = _launch_origins(change, path)
+        origins, is_hosted = _launch_origins(change, path), _is_in_an_operators_kernel(change, path)
     harness = replace(harness, inputs=(*harness.inputs, *reads))
     is_stated = not origins or any(origin.is_stated for origin in origins)
     if harness.verdict is Verdict.NO_GAIN and not (is_stated or change.options.judge_command):
         return harness  # It loses at trip counts that other shapes may give.
     programs = verify_programs(change)
-    if programs.verdict is Verdict.UNVERIFIED and harness.verdict is Verdict.VERIFIED and Operator.at(path):
+    if programs.verdict is Verdict.UNVERIFIED and harness.verdict is Verdict.VERIFIED and is_hosted:
         programs = replace(
             programs, vetoes=True, cycles_before=harness.cycles_before, cycles_after=harness.cycles_after
         )
@@ -75,6 +76,11 @@ def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, 
         if not origins:
             return merge([("", harness), ("", programs)])
     return merge([("whole program", programs), ("region harness", harness)])
+
+
+def _is_in_an_operators_kernel(change: Change, path: Path) -> bool:
+    users = (path, *includers(change.before, path, change.options.include_paths))
+    return any(each.suffix == ".cpp" and "op_kernel" in each.parts and Operator.at(each) for each in users)
 
 
 def _launch_origins(change: Change, path: Path) -> set[Origin]:

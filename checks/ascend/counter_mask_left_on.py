@@ -29,7 +29,7 @@ Helpers, whose caller may reset the mode; a reset under a condition; kernels tha
 which cannot be followed. A later call that takes a count resets the mode itself.
 
 ## Fix
-Adds `SetMaskNorm` at the end of an entry point that has no `return` after the mode is set.
+Adds `SetMaskNorm` and `ResetMask` at the end of an entry point that has no `return` after the mode is set.
 """
 
 from collections.abc import Iterator

@@ -68,16 +68,21 @@ def _core_is_idle(guard: syntax.Binary, rests_on_host: bool, branch: Branch, ker
     for store in (op for op in kernel.ops() if op.order > branch.order and gm_of(op) in op.writes):
         if not _takes_the_next_share(store, test, shares[0] if shares else None):
             claim = f"an idle core has nothing to store on line {store.span.line}"
-            yield Obligation(claim, (branch, store), partial(_stores_nothing, core, limit, store))
+            yield Obligation(claim, (branch, store), partial(_does_nothing, core, limit, store))
+    for load in (op for op in kernel.ops(OpKind.LOAD) if op.order > branch.order and _cuts(_counts(op))):
+        # A partial result has the same size whatever went into it.
+        if not _takes_the_next_share(load, test, shares[0] if shares else None):
+            claim = f"an idle core has nothing to load on line {load.span.line}"
+            yield Obligation(claim, (branch, load), partial(_does_nothing, core, limit, load))
     for op in kernel.ops(OpKind.UNKNOWN):
         if op.order > branch.order and any(isinstance(arg, Ref) and arg.memory.space == "gm" for arg in op.args):
             claim = f"no idle core calls `{op.spelling}` on line {op.span.line}"
-            yield Obligation(claim, (branch, op), partial(_stores_nothing, core, limit, op))
+            yield Obligation(claim, (branch, op), partial(_does_nothing, core, limit, op))
     set_up = {op.args[0] for op in kernel.ops(OpKind.INIT_BUFFER) if op.order > branch.order and op.args}
     for use in kernel.ops(OpKind.ALLOC, OpKind.GET):
         if use.receiver in set_up and branch.call and not use.is_inside(branch.call):
             claim = f"no idle core goes on to line {use.span.line} without its buffers"
-            yield Obligation(claim, (branch, use), partial(_stores_nothing, core, limit, use))
+            yield Obligation(claim, (branch, use), partial(_does_nothing, core, limit, use))
 
 
 def _limit_in(guard: syntax.Binary, test: Value) -> str:
@@ -100,24 +105,46 @@ def _covers(branch: Branch, core: Value, limit: Value, needed: Value, scene: Sce
     return any_of(counted != terms.number(core), counted >= launched, counted >= terms.number(needed))
 
 
-def _takes_the_next_share(store: Op, guard: Value, shares: Atom | None) -> bool:
-    """Whether a store moves on by one share for each core, and is at most cut to the total that was shared out."""
+def _counts(op: Op) -> list[Value]:
+    """All that decides how much it moves."""
+    sizes = [op.copy.rows, op.copy.row_bytes] if op.copy else []
+    return list(walk_all(filter(None, [*sizes, *(loop.condition for loop in op.loops)])))
+
+
+def _cuts(counts: list[Value]) -> list[Value]:
+    return [each for each in counts if each.op in _CUTS and any(map(_is_position, each.args))]
+
+
+def _picks_an_idle_core(test: Value, guard: Value) -> bool:
+    """Whether it is an equality that may hold on the first core past the limit. `core == cores - 1` is not."""
+    if test.op not in (Opcode.EQ, Opcode.NE) or not any(map(_is_position, test.args)):
+        return False
+    (other, position), limit = sorted(test.args, key=_is_position), min(guard.args, key=_is_position)
+    core = next(each for each in guard.args if each is not limit)
+    is_index = (polynomial_of(position) - polynomial_of(core)).constant is not None
+    beyond = polynomial_of(other) - polynomial_of(position) - polynomial_of(limit) + polynomial_of(core)
+    return not is_index or (beyond.constant is not None and beyond.constant >= 0)
+
+
+def _takes_the_next_share(op: Op, guard: Value, shares: Atom | None) -> bool:
+    """Whether a copy moves on by one share for each core, and is at most cut to the total that was shared out."""
     core = next(atom for each in guard.args if each.is_per_core for atom in polynomial_of(each).atoms())
-    offset = polynomial_of(store.writes[0].offset)
-    step = offset.coefficient(core)
-    if step is None or min(step.terms.values(), default=0) <= 0 or any(map(_is_for_one_core, store.guards)):
+    gm = gm_of(op)
+    assert gm is not None
+    step = polynomial_of(gm.offset).coefficient(core)
+    if step is None or min(step.terms.values(), default=0) <= 0 or any(map(_is_for_one_core, op.guards)):
         return False
-    if any(each.op is Opcode.SUB and each.args[0].bare.op is Opcode.CORE for each in store.writes[0].offset.walk()):
+    if any(each.op is Opcode.SUB and each.args[0].bare.op is Opcode.CORE for each in gm.offset.walk()):
         return False
-    tests = (each for each in walk_all(arm.condition for arm in store.guards) if each is not guard)
+    tests = (each for each in walk_all(arm.condition for arm in op.guards) if each is not guard)
     if any(each.op in ORDERINGS and each.is_per_core for each in tests):
         return False  # It has a test of its own, so it is meant for any core that gets past that.
-    sizes = [store.copy.rows, store.copy.row_bytes] if store.copy else []
-    counts = list(walk_all(filter(None, [*sizes, *(loop.condition for loop in store.loops)])))
-    if any(each.is_per_core and (each.is_loaded or each.is_opaque) for each in counts):
+    counts = _counts(op)
+    if any(
+        (each.is_per_core and (each.is_loaded or each.is_opaque)) or _picks_an_idle_core(each, guard) for each in counts
+    ):
         return False
-    cuts = [each for each in counts if each.op in _CUTS and any(map(_is_position, each.args))]
-    if not cuts:
+    if not (cuts := _cuts(counts)):
         return True
     if shares is None or any(side.bare.op is Opcode.CORE for each in cuts for side in each.args):
         return False
@@ -150,7 +177,7 @@ def _is_position(value: Value) -> bool:
     return any(atom.op is Opcode.CORE for atom in polynomial_of(value).atoms())
 
 
-def _stores_nothing(core: Value, limit: Value, store: Op, scene: Scene) -> Term:
+def _does_nothing(core: Value, limit: Value, store: Op, scene: Scene) -> Term:
     terms = scene.at(store)
     is_empty = [terms.offset(store.copy.row_bytes) == 0] if store.copy else []
     # It will do what the later idle cores do, so they must not store either.

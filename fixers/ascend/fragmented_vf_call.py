@@ -185,7 +185,7 @@ class _Merger:
         loop = self._found.loop
         scalars = (each for op in self._found.function.ops() for each in op.args if isinstance(each, Value))
         differences = (each for each in self._rows.values if each.op in (Opcode.SUB, Opcode.NEG) and each.node)
-        products = (each for each in self._rows.values if each.op is Opcode.MUL and each.node)
+        products = (each for each in self._rows.values if each.op in (Opcode.MUL, Opcode.ADD) and each.node)
         wrapping = (each for each in products if any(arg.is_unsigned for arg in each.args) and may_be_negative(each))
         is_plain = loop.counter is not None and loop.counter.type is UINT16
         return not is_plain and any(map(loop.changes, (*scalars, *differences, *wrapping)))
@@ -311,7 +311,11 @@ def _is_recast(pointer: Variable, loop: syntax.Node) -> bool:
 
 def _assigned(block: syntax.Stmt) -> set[str]:
     targets = (each.target for each in block.walk() if isinstance(each, syntax.Assign))
-    return {target.name for target in targets if isinstance(target, syntax.Name)}
+    return {owner.name for owner in map(_owner, targets) if isinstance(owner, syntax.Name)}
+
+
+def _owner(target: syntax.Expr) -> syntax.Expr:
+    return _owner(target.base) if isinstance(target, syntax.Member) else target
 
 
 def _moved(call: Call, parameter: Variable) -> bool:

@@ -20,7 +20,7 @@ def fix(finding: Finding[Breach], unit: TracedUnit) -> list[Candidate]:
     if not modes or to == source:
         raise Refusal(f"no rounding mode converts `{source}` to `{to}`")
     written, result = op.argument(2), op.args[0]
-    if not isinstance(written, syntax.Name) or written.name != enumerator(op, 2):
+    if not isinstance(written, syntax.Name) or not written.scope or written.name != enumerator(op, 2):
         raise Refusal("the mode is not written in the call")
     if not _has_one_pair(op, unit):
         raise Refusal("other types may reach this call, and need another mode")
@@ -38,9 +38,12 @@ def fix(finding: Finding[Breach], unit: TracedUnit) -> list[Candidate]:
 def _has_one_pair(op: Op, unit: TracedUnit) -> bool:
     """Whether the call is outside every template, and has the same types wherever a trace reaches it."""
     call = op.call
-    if call is None or call.function is None or call.function.template:
+    if call is None or (function := call.function) is None:
         return False
-    if call.this is not None and any(each.bindings for each in call.this.classes):
+    around = (each for name in function.namespace for each in unit.symbols.named(name))
+    if any(each.template for each in (function, *around)) or any(
+        each.type.name == "auto" for each in function.parameters
+    ):
         return False
     visits = (each for kernel in unit.kernels for each in kernel.ops(OpKind.COMPUTE) if each.node is op.node)
     return all(element_types(each) == element_types(op) for each in visits)

@@ -7,6 +7,7 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.fixers.ascend.writing import qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
 
@@ -26,13 +27,15 @@ def fix(finding: Finding[tuple[Kernel, Op]], unit: TracedUnit) -> list[Candidate
         raise Refusal("the entry point ends with a `return`")
     # The name that every release of the toolkit has.
     reset = "SetAtomicNone" if switch.has(Trait.ATOMICS_ON) else "SetMaskNorm"
-    is_qualified = "::" in switch.node.text.partition("(")[0] or switch.call is not kernel.root.events[0]
-    call = f"{'AscendC::' * is_qualified}{reset}();"
+    is_beside = any(getattr(statement, "expr", None) is switch.node for statement in block.statements)
+    namespace = qualifier(switch.node) if is_beside else "AscendC::"
+    # The mask register would still hold the count.
+    calls = [f"{namespace}{each}();" for each in (reset, *["ResetMask"] * (not switch.has(Trait.ATOMICS_ON)))]
     closing, first = block.end - 1, block.statements[0].span
     line_start = code.rfind(b"\n", 0, closing) + 1
     if code[line_start:closing].strip():
-        edit = Edit.insert(unit.source, closing, f"{call} ")
+        edit = Edit.insert(unit.source, closing, "".join(f"{call} " for call in calls))
     else:
-        line = unit.source.line_span(first.line).text
-        edit = Edit.insert(unit.source, line_start, f"{line[: len(line) - len(line.lstrip())]}{call}\n")
+        indent = unit.source.indent_at(first.start)
+        edit = Edit.insert(unit.source, line_start, "".join(f"{indent}{call}\n" for call in calls))
     return [Candidate(f"end `{entry.name}` with `{reset}`", [edit], repair_verifier([finding.span]))]

@@ -104,9 +104,12 @@ def _reassignment(variable: syntax.Variable, unit: TracedUnit) -> syntax.Assign 
 def _call_needing_its_type(variable: syntax.Variable, unit: TracedUnit) -> syntax.CallExpr | None:
     """One that picks an overload by it, binds a reference, or deduces a type as `Min(a, b)` does."""
     for call in _nodes_around(variable, unit):
-        if isinstance(call, syntax.CallExpr) and isinstance(call.callee, syntax.Name) and not call.callee.template_args:
+        if not isinstance(call, syntax.CallExpr):
+            continue
+        called = call.callee.member if isinstance(call.callee, syntax.Member) else call.callee
+        if isinstance(called, syntax.Name) and not called.template_args:
             given = [at for at, arg in enumerate(call.args) if mentions(arg.text.encode(), variable.name)]
-            callees = definitions(unit.symbols, call.callee.name)
+            callees = definitions(unit.symbols, called.name)
             for at in given:
                 taken = [each.parameters[at].type for each in callees if at < len(each.parameters)]
                 numbers = [each for each in taken if each.name in ARITHMETIC]
@@ -117,7 +120,7 @@ def _call_needing_its_type(variable: syntax.Variable, unit: TracedUnit) -> synta
                 shared = {each.name for each in callee.template if kinds.count(each.name) > 1}
                 if any(kind in shared for at, kind in enumerate(kinds) if at in given):
                     return call
-            if given and call.callee.name in ("min", "max"):
+            if given and called.name in ("min", "max"):
                 return call
     return None
 

@@ -4,6 +4,7 @@ from kernlint.analyzer.ascend.dialect.narrowing import Narrowing
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.ranges import Ranges
@@ -16,6 +17,9 @@ from kernlint.verifier.ascend import repair_verifier
 @fixer("narrowing-in-braces")
 def fix(finding: Finding[Narrowing], unit: TracedUnit) -> list[Candidate]:
     node, target = finding.subject
+    for name in sorted(Tokens(node.text).distinct):
+        if any("," in Tokens(macro.body).distinct for macro in unit.symbols.macros.get(name, ())):
+            raise Refusal(f"the macro `{name}` may stand for several items")
     function = next(each for each in unit.functions if each.extent.contains(node.span))
     # By itself, so that the range holds for callers in other files too.
     tracer = Tracer(unit.symbols)

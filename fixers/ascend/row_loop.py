@@ -167,7 +167,9 @@ class RowLoop:
         """All that the loop's operations and tests are given, and what that is computed from."""
         given = (each.offset if isinstance(each, Ref) else each for op in self._loop.ops() for each in op.args)
         tests = (each.condition for each in self._loop.walk() if isinstance(each, Branch | Loop))
-        return list(walk_all(each for each in (*given, *tests) if isinstance(each, Value)))
+        return list(
+            walk_all(each for each in (*given, *tests, *self._loop.following.values()) if isinstance(each, Value))
+        )
 
     @staticmethod
     def _value(variable: Variable) -> Expr:

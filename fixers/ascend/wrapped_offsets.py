@@ -33,7 +33,8 @@ def no_wrap_is_relied_on(places: set[Span], _use: Event, kernel: Kernel) -> Iter
         parts = list(walk_all([*_given_to(event), *(following if event in addresses else ())]))
         if widened := _widened(parts, places):
             shows_width = any(each.is_float or each.op in _SEES_HIGH_BITS for each in parts)
-            is_uncut = event in addresses or not isinstance(event, Op) or shows_width
+            is_cut = isinstance(event, Op) and all((ref.element.size or 8) < 8 for ref in event.writes)
+            is_uncut = event in addresses or not is_cut or shows_width
             yield from _sums_stay(parts, widened, event) if is_uncut else ()
             yield from _other_uses_stay([each for each in parts if each not in seen], widened, in_addresses, event)
             seen.update(parts)

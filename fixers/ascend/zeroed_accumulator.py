@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.registers import function_of, lane_type, last_writer, merges, writers
-from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse
+from kernlint.analyzer.ascend.analyses.tail_masks import LastMaskUse, only_counts_down
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Combine, Masking, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -63,7 +63,9 @@ def _start_is_harmless(filling: Span, update: Op, _kernel: Kernel) -> Iterator[O
         yield Obligation(claim, peeking[:1], Scene.never)
     maker = _mask_maker(update)
     count, lane = (maker.args[0], lane_type(maker)) if maker and maker.args else (None, None)
-    length = count.args[0] if isinstance(count, Carried) else None
+    carrier = next((each for each in update.loops if count in each.following), None)
+    counts_down = isinstance(count, Carried) and carrier and only_counts_down(carrier.following[count], count)
+    length = count.args[0] if isinstance(count, Carried) and counts_down else None
     is_prefix = maker is not None and (maker.has(Trait.COUNTS_DOWN) or maker.has(Trait.FIXED_MASK))
     lanes = length or (count if isinstance(count, Value) else None)
     start = _only_start(update, inside, lanes) if is_prefix else None
@@ -110,9 +112,15 @@ def _ends_in_an_extreme(op: Op, kind: Combine | None) -> bool:
     """Whether its result only ever goes into a maximum or minimum over all lanes."""
     later = (each for each in function_of(op).ops() if each.order > op.order and op.targets[0] in each.sources)
     return all(
-        _combination(each) is kind and (each.has(Trait.REDUCES_ALL_LANES) or _ends_in_an_extreme(each, kind))
+        _combination(each) is kind
+        and not _recasts(each)
+        and (each.has(Trait.REDUCES_ALL_LANES) or _ends_in_an_extreme(each, kind))
         for each in later
     )
+
+
+def _recasts(op: Op) -> bool:
+    return any(isinstance(each, syntax.Cast) and each.type.reference for each in op.node.walk())
 
 
 def _declaration(written: syntax.Expr, use: LastMaskUse, unit: TracedUnit) -> syntax.Variable:

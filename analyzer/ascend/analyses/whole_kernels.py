@@ -13,6 +13,8 @@ def is_whole(kernel: Kernel) -> bool:
     """Whether the trace runs from a kernel's start to its end: an entry point, or a class that only one would use."""
     calls = [event for event in kernel.events if isinstance(event, Call)]
     records = {instance.record for call in calls if call.this for instance in call.this.classes}
+    declared = {each.type.name for call in calls if call.function for each in call.function.body.locals}
+    records.update(each for name in declared for each in kernel.unit.symbols.named(name) if isinstance(each, Record))
     if any(method.name[0] == "~" for record in records for method in kernel.unit.symbols.methods(record)):
         return False
     if not isinstance(kernel.subject, Record):

@@ -92,7 +92,8 @@ def _row_loop(site: ReductionLoop) -> tuple[syntax.LoopStmt, syntax.Expr]:
     plain = (
         counter and counter.type is UINT16 and counter.args[0].const == 0 and counter.step and counter.step.const == 1
     )
-    declared = isinstance(node.init, syntax.Declaration) and any(node in block.statements for block in blocks)
+    declared = isinstance(node.init, syntax.Declaration) and len(node.init.variables) == 1
+    declared &= any(node in block.statements for block in blocks)
     if not (plain and declared and counter and outer.trips and isinstance(test, syntax.Binary)):
         raise Refusal("the loop over rows is not a hardware loop")
     if test.op != "<" or test.left.text != counter.name or not (outer.trips.is_unsigned or outer.trips.exceeds(0)):

@@ -81,7 +81,8 @@ def _start(site: ReductionLoop, extra: str) -> list[str]:
         adjacent &= not any(isinstance(each, syntax.Assign | syntax.CallExpr) for each in op.argument(1).walk())
         variables = (*site.function.body.locals, *site.function.parameters)
         is_fixed = value is not None and not any(site.mentions(op.argument(1), each.name) for each in variables)
-        if (adjacent or (is_fixed and op.mask is None)) and (not summing or value == 0):
+        is_named = site.mentions(op.argument(0), site.name)
+        if is_named and (adjacent or (is_fixed and op.mask is None)) and (not summing or value == 0):
             return copied(site.file, statement.start, statement.end, {site.name: extra}, comments=False)
     if not summing:
         old = any(op.is_old_style_transfer for op in site.loop.ops(OpKind.REGISTER))

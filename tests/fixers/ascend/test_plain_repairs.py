@@ -35,7 +35,7 @@ def fixed(rule, folder, text, **how):
         (GM, kernel("__gm__ float* p = reinterpret_cast<float*>(x);"), "reinterpret_cast<__gm__ float*>(x)"),
         (HOST, kernel("n = Next(n);", HELPER), "__aicore__ inline uint32_t Next"),
         (MODE, kernel("SetAtomicAdd<float>();"), "<float>();\n    SetAtomicNone();\n}"),
-        ("counter-mask-left-on", kernel("AscendC::SetMaskCount();"), "Count();\n    AscendC::SetMaskNorm();\n}"),
+        ("counter-mask-left-on", kernel("AscendC::SetMaskCount();"), "Norm();\n    AscendC::ResetMask();\n}"),
     ],
 )
 def test_what_is_written(rule, text, written, tmp_path):

@@ -12,7 +12,7 @@ from support.command import FIXTURES, kernlint
 from kernlint import fix
 
 TRAPS = sorted((FIXTURES / "cases/traps").glob("*.asc"))
-WITHOUT_A_FIX = {"fold_cast_trait_merges", "guard_remainder_core", "float_bound"}
+WITHOUT_A_FIX = {"atomic_store_in_destructor", "fold_cast_trait_merges", "guard_remainder_core", "float_bound"}
 REASONS = {
     "batch_in_place": "never accesses what line 26 stored",
     "buffers_load_every_nth": "needs nothing that line 23 left in `in`",
@@ -72,3 +72,8 @@ def test_fields_that_the_kernel_relates_need_no_barrier(traps):
     path.write_text(path.read_text().replace("yGm[r * plan.cols]", "yGm[r * ((plan.colsAligned + 7) / 8 * 8)]"))
     assert "proved: the store on line 30 misses" in fix_blindly("single-buffered-queue", path, traps)
     assert "PipeBarrier" not in path.read_text()
+
+
+@pytest.mark.parametrize("name", ["cast_static_method.h", "cast_nested_stage.h"])
+def test_a_cast_anywhere_in_a_class_template_keeps_its_mode(name, traps):
+    assert "other types may reach this call" in fix_blindly("invalid-cast", name, traps)

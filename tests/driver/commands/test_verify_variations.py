@@ -137,7 +137,7 @@ def test_a_gain_must_matter_to_the_whole_kernel(top):
     wasteful = ("Duplicate(sum,", f"{needless}\n{needless}\nDuplicate(sum,")
     verdict, report, result = verify(top, TOTAL, (needless, ""), both=[slow, wasteful])
     assert verdict == "no-gain"
-    assert "in the whole kernel, which must gain 2%" in report
+    assert "in the whole kernel, which must gain more than 4%" in report
     # All of the region is gone, which is no gain of 100%.
     assert result["cycles_after"] > result["cycles_before"] / 2
 

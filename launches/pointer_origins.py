@@ -17,6 +17,7 @@ _ALLOCATORS = frozenset(
     {"aclrtMalloc", "aclrtMallocAlign32", "aclrtMallocCached", "rtMalloc", "GmAlloc"}
     | {f"{kind}{suffix}" for kind in ("empty", "zeros", "ones") for suffix in ("", "_like")}
 )
+_ASSIGNING = frozenset({"swap", "exchange", "tie", "advance"})
 
 
 class Special(Enum):
@@ -195,7 +196,8 @@ class _Variables:
             return _may_be(argument.operand, path)
         functions = [each for each in self._symbols.named(name) if isinstance(each, Function)]
         kinds = (each.parameters[position].type for each in functions if position < len(each.parameters))
-        by_reference = any(each.reference and not each.const for each in kinds) or name in ("swap", "exchange", "tie")
+        is_lambda = any(isinstance(each, syntax.Variable) and each.name == name for each in self._nodes)
+        by_reference = is_lambda or name in _ASSIGNING or any(each.reference and not each.const for each in kinds)
         return by_reference and _may_be(argument, path)
 
 

@@ -17,7 +17,7 @@ import z3
 
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, FOLDS, NAMED, OPERATORS, Opcode
 from kernlint.analyzer.symbolic.ranges import MODULAR, Ranges
-from kernlint.analyzer.symbolic.scalars import BOOL, ScalarType
+from kernlint.analyzer.symbolic.scalars import BOOL, INT32, UINT32, ScalarType
 from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 
 Term: TypeAlias = Any
@@ -202,6 +202,8 @@ class Terms:
                 found = args[0] + self.offset(value.step) * self.number(value.iteration)
             elif value.op in CONVERSIONS:
                 found = args[0]
+                if _reads_a_signed_word(value):
+                    found = z3.If(found > INT32.high, found - (1 << 32), found)
             else:
                 found = FOLDS[value.op](*args)
             self._sums[value, bits] = found
@@ -242,6 +244,12 @@ def _is_sum(value: Value) -> bool:
         return value.step is not None
     is_hash = value.op is Opcode.MUL and value.is_unsigned and any(each.exceeds(_LARGEST_SIZE) for each in value.args)
     return value.op in MODULAR and not is_hash and not (value.op is Opcode.CAST and value.type is None)
+
+
+def _reads_a_signed_word(conversion: Value) -> bool:
+    """Memory that is read as unsigned words may hold a negative number. Any other such size is taken to fit."""
+    word = conversion.args[0].bare
+    return conversion.type is INT32 and word.type is UINT32 and word.op is Opcode.LOAD
 
 
 def _held(number: Term, kind: ScalarType | None, problem: Problem) -> Term:

@@ -18,8 +18,9 @@ from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
 from kernlint.analyzer.targets import KIB
+from kernlint.fixers.ascend.conversions import may_be_negative
 from kernlint.fixers.ascend.users import place
 from kernlint.fixers.ascend.writing import Names, factor, operand, rewritten, with_parentheses, words
 from kernlint.fixers.registry import Refusal
@@ -178,11 +179,18 @@ def check_safe_to_hoist(allocation: Allocation, function: Function, start: int) 
             conditions += (arm for arm in jump.guards if arm.is_inside(jump.target))
     if not any(isinstance(arm.parent, Branch) and not arm.parent.is_compile_time for arm in conditions):
         return
+    signed = {each.value for each in polynomial_of(allocation.size).atoms() if may_be_negative(each.value)}
+    tested = (
+        side.bare for arm in conditions for each in arm.condition.walk() if each.op in ORDERINGS for side in each.args
+    )
+    if not signed.isdisjoint(tested):
+        raise Refusal(f"the size of `{allocation.buffer.name}` may be negative without its condition")
     for value in allocation.size.walk():
         is_fresh = (span := value.span) is not None and not (span.source is function.file.source and span.start < start)
         divides = value.op in (Opcode.DIV, Opcode.MOD, Opcode.CEIL_DIV) and value.args[1].const is None
         subtracts = value.op is Opcode.SUB and any(factor < 0 for factor in polynomial_of(value).terms.values())
-        if value.const is None and (subtracts or (is_fresh and divides and not is_element_size(value.args[1].bare))):
+        may_crash = (divides and not is_element_size(value.args[1].bare)) or value.op is Opcode.LOAD
+        if value.const is None and (subtracts or (is_fresh and may_crash)):
             raise Refusal(f"the size of `{allocation.buffer.name}` means something only under its condition")
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import product
 
+from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Memory
+from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.hardware import Pipe
 from kernlint.fixers.ascend.waiting import Waits
 
@@ -30,15 +33,15 @@ def unordered_reuse(kernel: Kernel, loop: Loop, batched: Op | None = None) -> It
 
 
 def unordered_across(kernel: Kernel, refills: Sequence[Op]) -> Iterator[str]:
-    """The copies outside the refills' loops that have only a refill between them and their buffer's reuse."""
+    """The copies that have only a refill between them and a use of their buffer outside their loop."""
     waits, loops = Waits(kernel), {loop for op in refills for loop in op.loops}
     for copy in kernel.ops(OpKind.LOAD, OpKind.STORE):
-        if not loops.isdisjoint(copy.loops) or ub_of(copy).origin in (OpKind.ALLOC, OpKind.DEQUEUE):
-            continue
-        for user in _users(copy, kernel.root):
+        for user in (op for op in _users(copy, kernel.root) if loops.isdisjoint({*op.loops} & {*copy.loops})):
             first, last = (user, copy) if copy.kind is OpKind.LOAD else (copy, user)
             clashes = any(is_same(ref.memory, ub_of(copy)) for ref in last.writes)
-            is_held_apart = any(first.order < op.order < last.order for op in refills)
+            is_held_apart = lies_between(refills, first, last) and not lies_between(
+                refills_of(kernel, copy), first, last
+            )
             if clashes and is_held_apart and None in waits.unordered_ways(first, last):
                 yield _UNORDERED.format(copy.span.line, ub_of(copy).name)
 
@@ -47,12 +50,22 @@ def rides_on_hand_over(kernel: Kernel, copy: Op) -> Op | None:
     """Another copy in the same direction that only this one's `EnQue` orders against the vector work."""
     loop, waits = copy.loops[0], Waits(kernel, list(filter(None, [ub_of(copy).owner])))
     for other in loop.ops(copy.kind):
-        if not any(uses(other, [op.receiver]) for op in loop.ops(OpKind.ENQUEUE)):
+        own = (op for op in loop.ops(OpKind.ENQUEUE) if uses(other, [op.receiver]))
+        if not any(other.pipe in (queue_pipes(op) or ()) for op in own):
             users = _users(other, loop)
             pairs = ((other, user) if copy.kind is OpKind.LOAD else (user, other) for user in users)
             if not users or not all(waits.orders(*pair) for pair in pairs):
                 return other
     return None
+
+
+def refills_of(kernel: Kernel, copy: Op) -> list[Op]:
+    """The calls of `AllocTensor` on the queue that its tensor is from."""
+    return [op for op in kernel.ops(OpKind.ALLOC) if uses(copy, [op.receiver])]
+
+
+def lies_between(ops: Iterable[Op], first: Op, last: Op) -> bool:
+    return any(first.order < op.order < last.order for op in ops)
 
 
 def _users(copy: Op, region: Region) -> list[Op]:
@@ -67,11 +80,20 @@ def _is_handed_over(copy: Op, loop: Loop) -> bool:
     refilled = {op.receiver for op in loop.ops(OpKind.ALLOC)}
     # A tensor that is allocated in some passes and kept through the others has one candidate without an owner.
     owners = [each.owner for each in memory.candidates if each.owner is not None]
-    return bool(owners) and all(owner in refilled and position in owner.positions for owner in owners)
+    is_refilled = bool(owners) and all(owner in refilled and position in owner.positions for owner in owners)
+    frees = (op for op in loop.ops(OpKind.FREE) if op.receiver in owners)
+    return is_refilled and not any(_is_used_after(free, loop) for free in frees)
+
+
+def _is_used_after(free: Op, loop: Loop) -> bool:
+    freed = [each.memory for each in free.args if isinstance(each, Ref)]
+    later = (op for op in loop.ops() if op.order > free.order and not exclusive(op, free))
+    return any(ref.memory in freed for op in later for ref in op.reads + op.writes)
 
 
 def is_same(one: Memory, other: Memory) -> bool:
-    return one is other or (one.owner is not None and one.owner is other.owner)
+    pairs = product(one.candidates, other.candidates)
+    return one is other or any(a is b or (a.owner is not None and a.owner is b.owner) for a, b in pairs)
 
 
 def ub_of(copy: Op) -> Memory:

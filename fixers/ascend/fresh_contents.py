@@ -15,7 +15,7 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.scalars import BOOL
 from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of, choice, negation
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.symbolic.values import Value, constant
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
 
@@ -41,6 +41,10 @@ class BufferUse:
                     yield self._stated(write, read, partial(self._is_rewritten, write, read, earlier, is_moving))
             alike = [each for each in earlier if self._is_whole(each[0]) and not _has_other_twin(each, earlier)]
             left = [each for each in self._all_writes if each not in alike]
+            if read[0].has(Trait.GATHERS) and read[1] is read[0].reads[0]:
+                alone = (each for each in earlier if not any(exclusive(each[0], other) for other, _ in earlier))
+                stale = (each for each in alone if self._is_skipped_at_times(each[0], read[0]))
+                yield from (self._stated(each, read, partial(Scene.never)) for each in stale)
             if left and _length(read) is not None:
                 yield self._stated(left[0], read, partial(self._is_unused_past_the_writes, read, earlier, left))
 
@@ -116,7 +120,9 @@ def inputs_of(op: Op) -> tuple[Ref, ...]:
 
 
 def _updates(op: Op, written: Ref) -> bool:
-    """Whether it only changes what it has read there."""
+    """Whether it leaves some of what was there, or only changes what it has read there."""
+    if op.has(Trait.SCATTERS):
+        return True
     if (region := op.vector_region) is not None:
         return any(ref.memory is written.memory for each in region.ops() if each.order < op.order for ref in each.reads)
     return any(ref.memory is written.memory and equal(ref.offset, written.offset) for ref in inputs_of(op))
@@ -149,6 +155,8 @@ def _length(access: Access) -> Value | None:
     if op.kind in (OpKind.GET_VALUE, OpKind.SET_VALUE):
         return size_of(ref.element)
     count = None if op.has(Trait.REDUCES) and ref in op.writes else _count(op)
+    if count and op.has(Trait.WRITES_BITS) and ref in op.writes:
+        return CPP.binary(Opcode.DIV, count, constant(8))
     return count and CPP.binary(Opcode.MUL, count, size_of(ref.element))
 
 

@@ -13,7 +13,7 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
-from kernlint.fixers.ascend.buffer_reuse import is_same, ub_of, uses
+from kernlint.fixers.ascend.buffer_reuse import is_same, lies_between, refills_of, ub_of, uses
 from kernlint.fixers.ascend.proving.overlap import GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.waiting import Waits, runs_with
@@ -25,18 +25,22 @@ def stores_stay_apart(kernel: Kernel, queues: Collection[Object], *, batched: bo
     """With more buffers, two stores can be under way at once. The second event of each obligation is the later one."""
     accesses, loops, waits = GmAccesses(kernel), _loops_of(kernel, queues), Waits(kernel, queues if batched else ())
     single = {each.buffer for each in kernel.allocations if each.count.is_exactly(1)}.difference(queues)
+    loosened = [op for op in kernel.ops(OpKind.ALLOC) if op.receiver in queues]
     for first, second in product(kernel.ops(OpKind.STORE), repeat=2):
         if not (_are_held_apart(first, second, loops) or (uses(first, queues) and uses(second, queues))):
             continue
-        ub = ub_of(first)
-        takes_turns = ub.owner in single and ub.origin is not None and is_same(ub, ub_of(second))
-        mode = _atomic_mode(first, kernel)
-        if not takes_turns and not (mode and mode == _atomic_mode(second, kernel)):
-            claim = f"the store on line {second.span.line} misses what line {first.span.line} stored before"
-            # Two stores of one tensor from a queue were under way together before.
-            is_one_use = ub.origin is not None and ub is ub_of(second)
-            ways = (loop for loop in waits.unordered_ways(first, second) if loop or not is_one_use)
-            yield from _apart(accesses, claim, first, second, ways)
+        if (mode := _atomic_mode(first, kernel)) and mode == _atomic_mode(second, kernel):
+            continue
+        ub, refills = ub_of(first), refills_of(kernel, first)
+        # A queue that keeps its one buffer gives it out again only after the store.
+        turns = refills if ub.owner in single and is_same(ub, ub_of(second)) else []
+        # Two stores of one tensor were under way together before, unless a refill came between them.
+        is_one_use = ub is ub_of(second) and not lies_between(loosened, first, second)
+        is_unchanged = is_one_use or lies_between(turns, first, second)
+        ways = waits.unordered_ways(first, second)
+        ways = (loop for loop in ways if not (any(op.is_inside(loop) for op in turns) if loop else is_unchanged))
+        claim = f"the store on line {second.span.line} misses what line {first.span.line} stored before"
+        yield from _apart(accesses, claim, first, second, ways)
 
 
 def loads_miss_stores(kernel: Kernel, queues: Collection[Object], *, batched: bool = False) -> Iterator[Obligation]:

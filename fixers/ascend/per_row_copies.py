@@ -116,11 +116,9 @@ def _check_nothing_observes(found: RowCopy) -> None:
         flushes_cache = other.has(Trait.FLUSHES_CACHE) and other.is_inside(loop)
         if other.has(Trait.COPY_MODE) or flushes_cache:
             raise Refusal(f"`{other.name}` on line {other.span.line} changes or observes what copies do")
-    endless = (each for each in found.kernel.loops if not each.trips)
-    polls = any(
-        (each.condition and each.condition.is_loaded) or (each.jumps and any(map(gm_of, each.ops())))
-        for each in endless
-    )
+    polls = [each for each in found.kernel.loops if _polls(each)]
+    if found.op.kind is OpKind.LOAD and (wait := next((each for each in polls if each.is_inside(loop)), None)):
+        raise Refusal(f"the loop on line {wait.span.line} may wait until another core has written a row")
     has_barrier = any(op.barrier_pipe == "MTE3" for op in loop.ops(OpKind.BARRIER))
     signals = (op for op in loop.ops(OpKind.STORE, OpKind.SET_VALUE) if op is not found.op and gm_of(op))
     if found.op.kind is OpKind.STORE and (polls or has_barrier) and (signal := next(signals, None)):
@@ -128,3 +126,11 @@ def _check_nothing_observes(found: RowCopy) -> None:
     for other in loop.ops():
         if other.kind is OpKind.UNKNOWN:
             raise Refusal(f"`{other.name}` on line {other.span.line} cannot be followed")
+
+
+def _polls(loop: Loop) -> bool:
+    """Whether it may go on until a place in GM changes."""
+    if loop.condition and loop.condition.is_loaded and not loop.trips:
+        return True
+    places = (ref.offset for op in loop.ops() for ref in op.reads if ref is gm_of(op))
+    return bool(loop.jumps) and not all(map(loop.changes, places))

@@ -26,7 +26,7 @@ from kernlint.analyzer.build.chips import serves_first_generation
 from kernlint.analyzer.cpp.declarations import Record, TypeAlias
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import is_element_size
-from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.hardware import ROUTES, Pipe
 from kernlint.analyzer.symbolic.facts import proved
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
@@ -112,9 +112,12 @@ class Budget:
         for each in self.allocations:
             if each.buffer.kind == "queue" and position(each) in deepened and not self._count(each, bounds, 0):
                 return f"nothing limits the buffers of `{each.buffer.name}`, and more than {most} in all can hang"
-        for name, buffers in self.buffers_by_position(bounds).most_common(1):
-            if buffers > most:
-                return f"{name} queues would have {buffers} buffers, and more than {most} can hang"
+        reserved = [op.event for op in self.kernel.ops(OpKind.OTHER) if op.has(Trait.RESERVES_EVENT)]
+        for name, buffers in self.buffers_by_position(bounds).most_common():
+            routes = ((each.producer, each.consumer) for each in ROUTES if each.queue == name)
+            left = most - max((reserved.count(event) for a, b in routes for event in ((a, b), (b, a))), default=0)
+            if buffers > left:
+                return f"{name} queues would have {buffers} buffers, and more than {left} can hang"
         return (
             f"the pipe would have more than {MAX_BUFFERS} buffers" if self.buffer_total(bounds) > MAX_BUFFERS else None
         )

@@ -152,6 +152,12 @@ class Trait(StrEnum):
     """Its operands in UB must start at a multiple of 32 bytes, unless a mode lifts that."""
     COPIES = auto()
     """Its kind and pipe depend on where its operands lie. The entry's are those of a copy within UB."""
+    GATHERS = auto()
+    """It may read its first source anywhere."""
+    SCATTERS = auto()
+    """It may write its destination anywhere."""
+    WRITES_BITS = auto()
+    """One for each element."""
     SMALL_SCRATCH = auto()
     """Without a scratch tensor it takes what UB has left, and works in pieces as small as that requires."""
     LARGE_SCRATCH = auto()

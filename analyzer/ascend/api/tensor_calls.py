@@ -158,11 +158,12 @@ TENSOR_CALLS = (
     ),
     # Comparing and selecting
     _masked(
-        "Compare", "dst src src other count", _COMPARED, _VECTOR_ONLY,
+        "Compare", "dst src src other count", _COMPARED, _VECTOR_ONLY, Trait.WRITES_BITS,
         limits=limited(Limit.BYTE_REPEATS, _COMPARISON, Limit.MASKS_B16_B32),
     ),
     _masked(
-        "Compares", "dst src scalar other count", _COMPARED, _VECTOR_ONLY, aliases=("CompareScalar",),
+        "Compares", "dst src scalar other count", _COMPARED, _VECTOR_ONLY, Trait.WRITES_BITS,
+        aliases=("CompareScalar",),
         limits=limited(Limit.BYTE_REPEATS, _COMPARISON | Limit.SCALAR_LAST, Limit.MASKS_B16_B32),
     ),
     _masked(
@@ -204,9 +205,9 @@ TENSOR_CALLS = (
     ),
     *_layers("CumSum", "dst dst src", _FLOATS, _ON_ROWS),
     # Rearranging and sorting
-    _masked("Gather", "dst src src other count", _MOVED, _VECTOR_ONLY, limits=limited(_STEPS)),
-    _routine("Gatherb", "dst src src", _MOVED, _VECTOR_ONLY, limits=_REPEATS),
-    _masked("Scatter", "dst src src other count", _ANY_950, limits=_REPEATS),
+    _masked("Gather", "dst src src other count", _MOVED, _VECTOR_ONLY, Trait.GATHERS, limits=limited(_STEPS)),
+    _routine("Gatherb", "dst src src", _MOVED, _VECTOR_ONLY, Trait.GATHERS, limits=_REPEATS),
+    _masked("Scatter", "dst src src other count", _ANY_950, Trait.SCATTERS, limits=_REPEATS),
     _routine("Interleave", "dst dst src src", on(t.NONE, t.REALS)),
     _routine("DeInterleave", "dst dst src", on(t.NONE, t.REALS)),
     _routine(

@@ -131,5 +131,7 @@ def _bytes_at(other: Allocation, own: Allocation, symbols: Symbols) -> str:
 
 def _assigns(node: syntax.Node, symbols: Symbols) -> bool:
     """Whether it calls a function that may change a member or an argument."""
-    name = node.callee.name if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Name) else ""
-    return any(map(assigns_outside, definitions(symbols, name)))
+    callee = node.callee if isinstance(node, syntax.CallExpr) else None
+    called = callee.member if isinstance(callee, syntax.Member) else callee
+    functions = definitions(symbols, called.name) if isinstance(called, syntax.Name) else []
+    return any(map(assigns_outside, reached_from(symbols, functions)))

@@ -23,6 +23,7 @@ from kernlint.fixers.ascend.batching.wrappers import wrapper_of
 from kernlint.fixers.ascend.writing import operand, qualifier
 from kernlint.fixers.registry import Refusal
 
+_SUB_BYTE_TYPES = ("int4b_t", "uint1b_t")
 MOST_ROWS = 4095
 
 
@@ -92,6 +93,8 @@ class CopySite:
             self.gm = f"{operand(self.gm)}[{flat(wrapped.offset)}]"
         if str(copy.gm.element) != str(copy.ub.element) or "Compact" in op.modes:
             raise Refusal("the copy changes the element type, or packs its rows")
+        if copy.ub.element.name in _SUB_BYTE_TYPES:
+            raise Refusal(f"`{copy.ub.element}` is less than a byte, so `sizeof` does not measure the rows")
         if not all(copy.padding[side].is_exactly(0) for side in ("leftPadding", "rightPadding") if copy.padding):
             raise Refusal("the copy pads each row")
         self.in_whole_blocks = not is_general and polynomial_of(copy.row_bytes).is_multiple_of(BLOCK_BYTES)

@@ -15,6 +15,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.call_graph import definitions, reached_from
 from kernlint.analyzer.cpp.tokens import Tokens, mentions
 from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.batching.call_site import CopySite, flat, statement_of
 from kernlint.fixers.ascend.buffer_reuse import rides_on_hand_over, unordered_across, unordered_reuse
 from kernlint.fixers.ascend.one_buffer_hazards import has_configuration
@@ -143,6 +144,9 @@ class RowBuffer:
                 raise Refusal(f"line {op.span.line} uses the tensor from `{name}` while the pass does not hold it")
             if any(ref.memory.alternatives for ref in op.reads + op.writes if self.owns(ref)):
                 raise Refusal(f"line {op.span.line} may use `{name}` or another buffer")
+            numbers = (each for each in op.args if isinstance(each, Value) and not each.is_float)
+            if op.kind is OpKind.COMPUTE and not any(numbers) and not any(isinstance(each, Object) for each in op.args):
+                raise Refusal(f"`{op.spelling}` on line {op.span.line} has no count, so works on the whole tensor")
         symbols = self.unit.symbols
         holders = [found.loop.span, *(op.call.function.extent for op in self.accesses if op.call and op.call.function)]
         # A helper that only asks for the size leaves nothing in the trace.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 
 class Verdict(StrEnum):
@@ -10,6 +11,17 @@ class Verdict(StrEnum):
     NO_GAIN = "no-gain"
     REFUTED = "refuted"
     UNVERIFIED = "unverified"
+
+
+class TimedCase(NamedTuple):
+    """An operator's case, in words from which it can be run again."""
+
+    entry: str
+    """The path of the kernel's entry file."""
+    chip: str
+    name: str
+    flags: str
+    """Empty for a case that the user gave."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,7 @@ class Evidence:
     """For `unverified`: a run showed a reason for doubt, so a pass by another method cannot override it."""
     gain_range: tuple[float, float] | None = None
     """The least and the most of the kernel's time that a device may be expected to save, as shares."""
+    timed_case: TimedCase | None = None
 
     @property
     def outputs_match(self) -> bool:

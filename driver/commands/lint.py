@@ -117,6 +117,7 @@ def _show_settings(settings: Settings) -> None:
 def _fix(run: LintRun, arguments: argparse.Namespace, piped: dict[Path, bytes], reporter: Reporter) -> list[Fix]:
     from kernlint.atomic_files import write_file
     from kernlint.fixing.outcomes import FixRequest
+    from kernlint.fixing.totals import operator_totals
     from kernlint.reports.fixes import as_markdown
     from kernlint.reports.progress import progress_bar
 
@@ -130,10 +131,13 @@ def _fix(run: LintRun, arguments: argparse.Namespace, piped: dict[Path, bytes], 
     else:
         fixes = run.write(fixes)
     reporter.evidence(fixes)
+    is_reported = arguments.fix_report or not reporter.quiet
+    totals = list(operator_totals(fixes, run.jobs, run.workspace)) if is_reported else []
+    reporter.totals(totals)
     for problem in dict.fromkeys(fix.refusal for fix in fixes if fix.unwritten):
         complain(f"{problem}; nothing that depends on it was changed")
     if arguments.fix_report:
-        write_file(arguments.fix_report, as_markdown(fixes).encode())
+        write_file(arguments.fix_report, as_markdown(fixes, totals).encode())
     return fixes
 
 

@@ -18,7 +18,7 @@ from kernlint.settings.model import absolute
 from kernlint.simulator.run_cache import run_cache
 from kernlint.storage import Store
 from kernlint.verifier.change import Change
-from kernlint.verifier.evidence import Evidence, Verdict
+from kernlint.verifier.evidence import Evidence, TimedCase, Verdict
 
 _NOT_RUN = Evidence(Verdict.UNVERIFIED, "nothing is run under --no-verify")
 
@@ -113,7 +113,8 @@ class Verdicts:
             fingerprint = as_linted.fingerprint(names)
             edited_meanwhile = fingerprint != Workspace(overlay=change.before.overlay).fingerprint(names)
             if not edited_meanwhile and not change.cancelled.is_set():
-                self._store.save(key, (fingerprint, asdict(evidence) | {"inputs": names}))
+                case = evidence.timed_case and list(evidence.timed_case)
+                self._store.save(key, (fingerprint, asdict(evidence) | {"inputs": names, "timed_case": case}))
         return evidence
 
     def _cached(self, key: str) -> Evidence | None:
@@ -124,4 +125,5 @@ class Verdicts:
             name: tuple(value) if isinstance(value, list) else value for name, value in stored[1].items()
         }
         fields |= {"verdict": Verdict(fields["verdict"]), "inputs": tuple(map(Path, fields["inputs"]))}
+        fields["timed_case"] = fields["timed_case"] and TimedCase(*fields["timed_case"])
         return Evidence(**fields)

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, TextIO
 from kernlint.errors import UsageError
 from kernlint.linting.diagnostics import Diagnostic, FileResult
 from kernlint.reports import structured, text
-from kernlint.terminal import LineWriter, plural
+from kernlint.terminal import LineWriter, plural, relative
 
 if TYPE_CHECKING:
     from kernlint.fixing.outcomes import Fix
+    from kernlint.fixing.totals import OperatorTotal
 
 _FOR_PEOPLE = ("full", "concise")
 
@@ -53,6 +54,12 @@ class Reporter:
             flags = self._arguments
             out = self._printer(self._remarks)
             write_evidence(fixes, out, written=not flags.diff, verbose=flags.verbose, with_diffs=flags.show_fixes)
+
+    def totals(self, totals: Sequence[OperatorTotal]) -> None:
+        from kernlint.reports.fixes import total_text
+
+        for each in () if self.quiet else totals:
+            self._printer(self._remarks).line((relative(each.operator), "bold"), f": {total_text(each)}")
 
     def diff(self, fixes: Sequence[Fix]) -> None:
         from kernlint.fixing.outcomes import net_changes

@@ -11,6 +11,7 @@ from pathlib import Path
 from kernlint.analyzer.source import Source
 from kernlint.fixers.registry import Proof
 from kernlint.fixing.outcomes import Fix
+from kernlint.fixing.totals import OperatorTotal
 from kernlint.reports.text import place
 from kernlint.terminal import LineWriter, plural, printable, relative
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -80,6 +81,16 @@ def cycles_of(evidence: Evidence) -> str:
     return f"{before:,} -> {after:,} ({(after - before) / before:+.1%})"
 
 
+def total_text(operator: OperatorTotal) -> str:
+    total, case = operator.total, f"{operator.case.chip}, {operator.case.name}"
+    if isinstance(total, str):
+        return f"could not be timed as a whole on {case}: {total}"
+    return (
+        f"{total.before:,} -> {total.after:,} modelled cycles ({total.before / total.after:.2f}x), "
+        f"now {total.after / total.floor.cycles:.2f}x its floor from {total.floor.unit}; on {case}"
+    )
+
+
 def unified_diff(changes: Changes) -> bytes:
     """In the files' own encoding and line ends, for `patch -p0` or `git apply -p0`."""
     return b"".join(line for path, (before, after) in changes.items() for line in _diff_lines(path, before, after))
@@ -90,7 +101,7 @@ def write_diff(changes: Changes, out: LineWriter) -> None:
         out.line((line, _DIFF_STYLES.get(line[:1], "")))
 
 
-def as_markdown(fixes: Sequence[Fix]) -> str:
+def as_markdown(fixes: Sequence[Fix], totals: Sequence[OperatorTotal] = ()) -> str:
     applied = sum(fix.applied for fix in fixes)
     lines = ["# kernlint fixes", "", f"{plural(applied, 'fix')} applied, {len(fixes) - applied} not applied."]
     if fixes:
@@ -98,6 +109,8 @@ def as_markdown(fixes: Sequence[Fix]) -> str:
         lines += ["", "| Rule | Verdict | Applied | Findings |", "|---|---|---|---|"]
         counts = Counter((fix.diagnostic.rule, fix.status, "yes" if fix.applied else "no") for fix in fixes)
         lines += (f"| {' | '.join(row)} | {count} |" for row, count in sorted(counts.items()))
+    lines += ["", "## Operators", ""] if totals else []
+    lines += (f"- {_code(relative(each.operator))}: {markdown_text(total_text(each))}" for each in totals)
     for heading, is_applied in (("Applied", True), ("Not applied", False)):
         chosen = [fix for fix in fixes if fix.applied is is_applied]
         lines += ["", f"## {heading}"] if chosen else []

@@ -22,6 +22,7 @@ from kernlint.simulator.operators.planning import Plan, Planner
 from kernlint.simulator.operators.sweeping import swept_plans
 from kernlint.simulator.results import SimulationError, Status
 from kernlint.verifier.change import Change
+from kernlint.verifier.evidence import TimedCase
 
 _MOST_BORROWED_OPERATORS = 2
 _MOST_KEYS = 12
@@ -117,6 +118,13 @@ class OperatorLaunches:
             types = list(dict.fromkeys(each.case.tensors[0].dtype for each, _ in accepted))[:2]
             chosen = [each for each, _ in accepted if each.case.tensors[0].dtype in types]
         yield from (self._launch(choice, each) for each in chosen[: _MOST_SHAPES[thorough]])
+
+    def timed_case(self, launch: Launch) -> TimedCase | None:
+        if launch.case is None:
+            return None
+        choice, plan = self._plans[launch.source, launch.name]
+        flags = "" if launch.origin.is_stated else choice.planner.flags(plan)
+        return TimedCase(str(launch.source), choice.planner.operator.chip.name, launch.name, flags)
 
     def attributes(self, launch: Launch) -> dict[str, AttributeValue]:
         """Those of a launch's case, with the defaults."""

@@ -120,7 +120,8 @@ class SpeedVerification:
             shortfall = f"the kernel is {-worst.kernel_share:.1%} slower on {loser.scenario.label}"
         else:
             reason = f"{same}, with {gain.summary}"
-            return self._with_range(Verdict.VERIFIED, reason, gain, (*notes, gain.expectation, *self._claim.notes))
+            evidence = self._with_range(Verdict.VERIFIED, reason, gain, (*notes, gain.expectation, *self._claim.notes))
+            return replace(evidence, timed_case=self._versions.operators.timed_case(timed.scenario.launch))
         return self._with_range(Verdict.NO_GAIN, f"{same}, but {shortfall}", gain, notes)
 
     def _with_range(self, verdict: Verdict, reason: str, gain: Gain, notes: Sequence[str]) -> Evidence:

@@ -1,5 +1,6 @@
 """How many programs real fixes run, within one command and over several."""
 
+import re
 import shutil
 
 from support.command import REPOSITORY
@@ -39,6 +40,8 @@ def test_a_verdict_does_not_depend_on_the_folder_above_the_project(tmp_path):
 def test_an_operators_runs_are_cached_too(tmp_path):
     folder = copy_of_examples(tmp_path)
     output, runs = counted("--diff", "softsign", cwd=folder)
+    total = re.search(r"^softsign: ([\d,]+) -> ([\d,]+) modelled cycles \(.+x\), now \d\.\d\dx its floor", output, re.M)
+    assert re.findall(r"modelled cycles: ([\d,]+) ->", output)[0] == total[1] != total[2]
     assert len(runs) == len(set(runs)) > 0
     shutil.rmtree(folder / ".kernlint_cache")
     assert counted("--diff", "softsign", cwd=folder) == (output, [])

@@ -46,6 +46,14 @@ class Printer:
         opening = [head, "{"] if self.brace_on_own_line else [f"{head} {{"]
         return [*opening, *self.indented(body), f"}}{tail}"]
 
+    def choice(self, arms: Sequence[tuple[str, Iterable[str]]], otherwise: Sequence[str] = ()) -> list[str]:
+        """`if (…) { … } else if (…) { … } else { … }`, from each arm's head and body."""
+        lines: list[str] = []
+        for head, body in (*arms, *[("", otherwise)] * bool(otherwise)):
+            joint = "" if not lines else "else" if self.brace_on_own_line else f"{lines.pop()} else"
+            lines += self.block(f"{joint} {head}".strip(), body)
+        return lines if arms else list(otherwise)
+
     def render(self, lines: Iterable[str], indent: str = "", width: int = LINE_LENGTH) -> str:
         """The text for a place that follows `indent` on its line, with long lines wrapped.
 

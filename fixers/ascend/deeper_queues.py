@@ -7,16 +7,14 @@ from functools import cached_property, partial
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.analyses.streams import Stream
-from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.symbolic.solver import Term, all_of, choice
 from kernlint.fixers.ascend.host_sizes import by_pipe
 from kernlint.fixers.ascend.one_buffer_hazards import buffers_are_interchangeable
 from kernlint.fixers.ascend.pass_ordering import loads_miss_stores, stores_stay_apart
 from kernlint.fixers.ascend.proving.prover import Obligation, Outcome, Prover, Statement
-from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.proving.ub_fit import fits
 from kernlint.fixers.ascend.users import Users, place
 from kernlint.fixers.registry import Proof
 
@@ -63,16 +61,4 @@ def _required(anchors: list[Allocation], kernel: Kernel) -> Iterator[Obligation]
 
 
 def _fits(count: int, limit: int, anchors: list[Allocation], kernel: Kernel) -> Iterator[Obligation]:
-    budget = Budget(kernel, anchors, dict.fromkeys(anchors, count))
-
-    def goal(scene: Scene) -> Term:
-        terms, total = scene.at(anchors[0].op), scene.problem.zero
-        for each in budget.allocations:
-            blocks = (terms.number(each.size) + BLOCK_BYTES - 1) / BLOCK_BYTES
-            size = (budget.counts.get(each) or terms.number(each.count)) * blocks * BLOCK_BYTES
-            total += choice(all_of(scene.may_run(each.op), size > 0), size, 0)
-        return total <= limit
-
-    is_known = not budget.blind_spot and not any(each.op.loops for each in budget.allocations)
-    claim = f"the kernel takes at most {limit:,} bytes of UB"
-    yield Obligation(claim, [each.op for each in budget.allocations], goal if is_known else Scene.never)
+    return fits(Budget(kernel, anchors, dict.fromkeys(anchors, count)), limit)

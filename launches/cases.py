@@ -23,6 +23,12 @@ class Tensor:
     """Seeded values lie in [low, high)."""
     values: tuple[float, ...] = ()
     """If given, they repeat to fill the tensor, and the host can read them too."""
+    strides: Shape = ()
+    """In elements, for a torch tensor that is not contiguous."""
+
+    @property
+    def dense_strides(self) -> Shape:
+        return tuple(prod(max(size, 1) for size in self.shape[at + 1 :]) for at in range(len(self.shape)))
 
     @property
     def count(self) -> int:

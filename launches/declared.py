@@ -46,6 +46,11 @@ def requests_for(operator: Operator, project: Project, options: Options) -> list
     return [replace(request, reference=flagged.reference or request.reference) for request in declared]
 
 
+def launcher_requests(path: Path, project: Project, options: Options) -> list[Request]:
+    """The tables that give a case to a launcher in a Triton file. Raises `LaunchError`."""
+    return [each.request for each in _declarations(project, options) if each.request and each.file == path]
+
+
 def _declarations(project: Project, options: Options) -> list[_DeclaredLaunch]:
     return [_DeclaredLaunch(values, number, project, options) for number, values in enumerate(options.launches, 1)]
 
@@ -57,12 +62,13 @@ class _DeclaredLaunch:
         self.number = number
         self.folder = options.config_dir or project.root
         self.table = table = Table(values, f"[[launch]] number {number}", _KEYS)
-        gives_case = any(key in values for key in _CASE_KEYS)
+        self.is_python = str(values.get("file")).endswith(".py")
+        gives_case = self.is_python or any(key in values for key in _CASE_KEYS)
         self.file = self._path(table.get("file", str, "." if gives_case else None))
         if not project.exists(self.file) and not (gives_case and self.file.is_dir()):
             raise table.error(f"there is no file {self.file}")
-        self.operator = Operator.at(self.file)
-        self.request = self._request() if gives_case else None
+        self.operator = None if self.is_python else Operator.at(self.file)
+        self.request = self._launcher_request() if self.is_python else self._request() if gives_case else None
         self.launch = None if gives_case else self._launch()
 
     def _launch(self) -> Launch:
@@ -76,6 +82,20 @@ class _DeclaredLaunch:
             include_paths=(*self._include_paths(), *launch.include_paths),
             extra_sources=self._existing("sources") or launch.extra_sources,
             data_files={**launch.data_files, **{path.name: path for path in self._existing("data")}},
+        )
+
+    def _launcher_request(self) -> Request:
+        table = self.table
+        if key := next((key for key in table.values if key not in ("name", "file", "entry", *_CASE_KEYS)), None):
+            raise table.error(f"`{key}` does not apply to a Triton file")
+        reference = table.get("reference", str, "")
+        return Request(
+            Origin.CONFIGURATION,
+            self._assignments("input"),
+            self._assignments("attr"),
+            reference and str(self._path(reference)),
+            table.get("name", str, f"{self.file.stem}#{self.number}"),
+            entry=table.get("entry", str, ""),
         )
 
     def _request(self) -> Request:

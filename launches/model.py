@@ -17,6 +17,7 @@ class Origin(StrEnum):
     COMMAND_LINE = "command line"
     CASE_TABLE = "case table"
     TILING_TEST = "tiling test"
+    RECORDING = "recording"
     TRIED = "tried"
     MAIN = "main"
     UNIT_TEST = "unit-test"

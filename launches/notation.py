@@ -13,14 +13,14 @@ from kernlint.launches.dtypes import DTYPES, dtype_named
 from kernlint.launches.hosts import Definition, Presence
 from kernlint.launches.model import LaunchError
 
-_TENSOR = re.compile(r"\s*(\w+)\s*\[([^\]]*)\]\s*(?:@(\w+))?\s*(?::(.+))?")
+_TENSOR = re.compile(r"\s*(\w+)\s*\[([^\]]*)\]\s*(?:@([\w,]+))?\s*(?::(.+))?")
 _MOST_DIMENSIONS = 8
 _MOST_ELEMENTS = 1 << 40
 _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 
 
 def named_tensor(text: str) -> tuple[str, Tensor]:
-    """From `NAME=DTYPE[D0,D1]`, then perhaps `@FORMAT`, then perhaps `:LOW..HIGH` or `:V0,V1`."""
+    """From `NAME=DTYPE[D0,D1]`, then perhaps `@FORMAT` or `@STRIDE0,STRIDE1`, then perhaps `:LOW..HIGH` or `:V0,V1`."""
     name, _, rest = text.partition("=")
     match = _TENSOR.fullmatch(rest)
     if not name.strip() or match is None:
@@ -42,7 +42,13 @@ def named_tensor(text: str) -> tuple[str, Tensor]:
         raise LaunchError(f"input `{text}`: after `:` comes a range such as 0..64, or values such as 2,3") from None
     if span and not -math.inf < span[0] <= span[1] < math.inf:
         raise LaunchError(f"input `{text}`: a range has two finite ends, the low one first")
-    return name.strip(), Tensor(dtype, shape, (match[3] or "").upper(), span, values)
+    layout = match[3] or ""
+    if not layout[:1].isdecimal():
+        return name.strip(), Tensor(dtype, shape, layout.upper(), span, values)
+    steps = layout.split(",")
+    if len(steps) != len(shape) or not all(each.isdecimal() and int(each[:20]) <= _MOST_ELEMENTS for each in steps):
+        raise LaunchError(f"input `{text}`: after `@` comes one stride for each dimension, at most 2^40")
+    return name.strip(), Tensor(dtype, shape, "", span, values, tuple(map(int, steps)))
 
 
 def read_case(definition: Definition, inputs: Iterable[str], attributes: Iterable[str]) -> Case:
@@ -53,6 +59,8 @@ def read_case(definition: Definition, inputs: Iterable[str], attributes: Iterabl
         if name not in ports:
             known = ", ".join(port.name for port in definition.inputs) or "none"
             raise LaunchError(f"{definition.name} has no input `{name}`; it has {known}")
+        if tensor.strides:
+            raise LaunchError(f"input `{name}`: an operator's tensors are contiguous, and take no strides")
         if name in tensors and ports[name].presence is not Presence.LIST:
             raise LaunchError(f"`{name}` is given twice, but {definition.name} takes one tensor there")
         tensors[name] = (*tensors.get(name, ()), tensor)
@@ -93,6 +101,7 @@ def flags(case: Case, definition: Definition, outputs: Iterable[str] = ()) -> st
 def tensor_text(tensor: Tensor) -> str:
     text = f"{tensor.dtype.name}[{','.join(map(str, tensor.shape))}]"
     text += f"@{tensor.format}" if tensor.format not in ("", "ND") else ""
+    text += f"@{','.join(map(str, tensor.strides))}" if tensor.strides else ""
     if tensor.values:
         return f"{text}:{','.join(map(str, tensor.values))}"
     return f"{text}:{tensor.range[0]}..{tensor.range[1]}" if tensor.range else text

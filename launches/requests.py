@@ -23,6 +23,8 @@ class Request:
     target: Target | None = None
     defines: Mapping[str, str] = field(default_factory=dict)
     include_paths: tuple[Path, ...] = ()
+    entry: str = ""
+    """The launcher in a Triton file."""
 
     @staticmethod
     def from_flags(options: Options) -> Request:

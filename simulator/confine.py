@@ -81,10 +81,12 @@ def run_confined(
     limits: Limits = DEFAULT_LIMITS,
     cancel: Event | None = None,
     on_tick: Callable[[], None] | None = None,
+    pass_fds: Sequence[int] = (),
 ) -> ProcessResult:
     """Runs `command` with no network and with `scratch` as the only place to write. Safe to call from threads.
 
     The environment holds `env`, PATH, and HOME and TMPDIR set to `scratch`. `on_tick` is called twice a second.
+    The program inherits `pass_fds`.
     """
     if os.name != "posix":
         return ProcessResult(Ending.NOT_STARTED, None, "", "", "needs Linux or macOS to run; on Windows use WSL")
@@ -108,7 +110,7 @@ def run_confined(
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=(status_write,),
+                pass_fds=(status_write, *pass_fds),
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:

@@ -72,7 +72,14 @@ class FaultKind(StrEnum):
     HOST_FAILURE = "host-failure"
     CRASH = "crash"
     COMPILE_ERROR = "compile-error"
-    """The vendor's compiler would reject the line. It is read from the source, and no run reports it."""
+    """The vendor's compiler would reject the line. It is read from the source, and no run reports it. For a Triton
+    kernel, Triton's own compiler does reject it. The kinds below are Triton's alone."""
+    OFFSET_OVERFLOW = "offset-overflow"
+    GRID_LIMIT = "grid-limit"
+    PADDING = "padding"
+    NOT_A_NUMBER = "not-a-number"
+    LAYOUT_DEPENDENT = "layout-dependent"
+    TUNING_DEPENDENT = "tuning-dependent"
 
 
 ORDERING_FAULTS = (

@@ -34,12 +34,13 @@ def _parser() -> argparse.ArgumentParser:
         prog="kernlint sim",
         usage="kernlint sim [OPTIONS] PATH [-- ARG...]",
         description="Compile and run an Ascend C kernel on this machine, and report its faults and modelled cycles. "
+        "A Triton file is run through its launchers, for faults only. "
         "Exits 1 on a fault or a failing program, and 2 if it could not be run.",
     )
     add = parser.add_argument
-    add("path", metavar="PATH", type=Path, help="an operator's folder, a folder of operators, a program or a kernel")
-    add("--sweep", action="store_true", help="run an operator on many shapes and on every type that it declares")
-    add("--launch", metavar="NAME", help="run only the launch of this name")
+    add("path", metavar="PATH", type=Path, help="an operator, a folder of them, a program, a kernel or a Triton file")
+    add("--sweep", action="store_true", help="run an operator or a Triton launcher on many shapes and types")
+    add("--launch", metavar="NAME", help="run only the launch, or the Triton launcher, of this name")
     add("--trace", metavar="FILE", type=Path, help="write a Chrome trace, for Perfetto")
     add("--timeout", metavar="SECONDS", type=float, help=f"limit on each run (default: {DEFAULT_LIMITS.seconds:g})")
     add(
@@ -82,7 +83,8 @@ def main(argv: Sequence[str]) -> int:
         simulate(session, path, project_for(path), _options(arguments, path))
     if as_json:
         faults = [fault_json(*each) for each in session.faults]
-        print(json.dumps({"launches": [summarise(timing) for timing in session.timings], "faults": faults}, indent=2))
+        launches = [*map(summarise, session.timings), *session.other_launches]
+        print(json.dumps({"launches": launches, "faults": faults}, indent=2))
     if arguments.trace and session.timings:
         _write_trace(arguments.trace, session.timings, session.excerpts)
     return session.exit_code
@@ -90,7 +92,7 @@ def main(argv: Sequence[str]) -> int:
 
 def _options(arguments: argparse.Namespace, path: Path) -> Options:
     options = options_from(arguments, path)
-    if options.target and options.target.family != "ascend":
+    if options.target and options.target.family != "ascend" and path.suffix != ".py":
         raise UsageError(f"`{options.target.name}` is not simulated; choose from {CHIP_NAMES}")
     return options
 

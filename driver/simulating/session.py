@@ -32,6 +32,8 @@ class Session:
     """A line for each launch, since there are many operators."""
     excerpts: Excerpts = field(default_factory=Excerpts)
     timings: list[LaunchTiming] = field(default_factory=list)
+    other_launches: list[dict[str, object]] = field(default_factory=list)
+    """Those with no timing, as JSON has them."""
     faults: list[tuple[Fault, str | None, Sequence[Fault]]] = field(default_factory=list)
     """Each with the flags of its case, and the faults that go with it."""
     runs: list[Run] = field(default_factory=list)

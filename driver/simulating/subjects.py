@@ -28,6 +28,11 @@ def simulate(session: Session, path: Path, project: Project, options: Options) -
 
 def _run(session: Session, path: Path, project: Project, options: Options) -> None:
     try:
+        if path.suffix == ".py" and not path.is_dir():
+            from kernlint.simulating.launchers import run_launchers
+
+            run_launchers(session, path, project, options)
+            return
         operator = Operator.at(path)
         programs = _programs(path, operator, project, options)
         chosen = chosen_programs(session, programs)

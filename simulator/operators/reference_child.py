@@ -77,15 +77,15 @@ def _call(reference: _Reference, folder: Path, case: dict[str, Any], is_plain: b
     return function(*list(inputs.values())[: None if is_open else len(places)], **named)
 
 
-def _flattened(result: Any) -> Iterator[Any]:
+def flattened(result: Any) -> Iterator[Any]:
     if isinstance(result, list | tuple):
         for each in result:
-            yield from _flattened(each)
+            yield from flattened(each)
     else:
         yield result
 
 
-def _widened(value: Any) -> Any:
+def widened(value: Any) -> Any:
     """In a type that plain numpy stores."""
     if hasattr(value, "detach"):  # A torch tensor.
         value = (value.double() if value.is_floating_point() else value).detach().numpy()
@@ -97,17 +97,17 @@ def _outputs(result: Any, case: dict[str, Any]) -> dict[str, Any]:
     if isinstance(result, dict):
         if unknown := result.keys() - case["outputs"].keys():
             raise LookupError(f"it returns `{min(unknown)}`, which is no output of the operator")
-        pairs = [pair for name in result for pair in zip(case["outputs"][name], _flattened(result[name]), strict=False)]
+        pairs = [pair for name in result for pair in zip(case["outputs"][name], flattened(result[name]), strict=False)]
     else:
         names = [name for names in case["outputs"].values() for name in names or [""]]
-        pairs = list(zip(names, _flattened(result), strict=False))
-    outputs = {name: _widened(value) for name, value in pairs if name and value is not None}
+        pairs = list(zip(names, flattened(result), strict=False))
+    outputs = {name: widened(value) for name, value in pairs if name and value is not None}
     if not outputs:
         raise LookupError("it returns nothing")
     return outputs
 
 
-def _cause(error: BaseException) -> str:
+def cause(error: BaseException) -> str:
     text = str(error).strip().partition("\n")[0]
     return text if type(error) is LookupError else f"{type(error).__name__}: {text}"
 
@@ -118,7 +118,7 @@ def main() -> None:
     try:
         reference = _find(path, name, next(iter(cases.values()))["operator"])
     except Exception as error:
-        sys.exit(_cause(error))
+        sys.exit(cause(error))
     if reference.expects_prepared_inputs:
         (folder / "prepared").touch()
     for file, case in cases.items():
@@ -126,7 +126,7 @@ def main() -> None:
             with np.errstate(all="ignore"):
                 np.savez(file.with_suffix(".npz"), **_outputs(_result(reference, folder, case), case))
         except Exception as error:
-            file.with_suffix(".error").write_text(_cause(error), encoding="utf-8")
+            file.with_suffix(".error").write_text(cause(error), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kernlint.launches.sweep import CaseKind
 from kernlint.simulator.operators.trials import Trial, TrialOutcome
@@ -12,22 +12,28 @@ from kernlint.terminal import LineWriter
 
 def print_outcomes(printer: LineWriter, trials: Sequence[tuple[CaseKind, Trial]]) -> None:
     """By kind of shape, then by the type of the first tensor."""
-    columns = [outcome for outcome in TrialOutcome if any(trial.outcome is outcome for _, trial in trials)]
-    by_kind = {str(kind): [trial for each, trial in trials if each is kind] for kind in CaseKind}
-    by_type: dict[str, list[Trial]] = {}
+    by_kind = {str(kind): Counter[str](trial.outcome for each, trial in trials if each is kind) for kind in CaseKind}
+    by_type: dict[str, Counter[str]] = {}
     for _, trial in trials:
-        by_type.setdefault(trial.plan.case.tensors[0].dtype.name, []).append(trial)
-    width = max(map(len, by_kind)) + 2
-    for title, rows in (("Shapes", by_kind), ("Types", by_type)):
+        by_type.setdefault(trial.plan.case.tensors[0].dtype.name, Counter())[trial.outcome] += 1
+    print_counts(printer, {"Shapes": by_kind, "Types": by_type}, list(TrialOutcome))
+
+
+def print_counts(
+    printer: LineWriter, tables: Mapping[str, Mapping[str, Counter[str]]], outcomes: Sequence[str]
+) -> None:
+    """Empty rows and columns are left out."""
+    columns = [each for each in outcomes if any(row[each] for rows in tables.values() for row in rows.values())]
+    width = max(len(label) for rows in tables.values() for label in rows) + 2
+    for title, rows in tables.items():
         printer.line((f"{title:<{width}}" + "".join(f"  {outcome:>7}" for outcome in columns), "bold"))
-        for label, members in rows.items():
-            counts = Counter(trial.outcome for trial in members)
+        for label, counts in rows.items():
             cells = (
                 (
                     f"  {counts[each] or '-':>{max(7, len(each))}}",
-                    "red" if each is TrialOutcome.FAULT and counts[each] else "",
+                    "red" if each == TrialOutcome.FAULT and counts[each] else "",
                 )
                 for each in columns
             )
-            if members:
+            if counts:
                 printer.line(f"  {label:<{width - 2}}", *cells)

@@ -1,0 +1,1 @@
+"""Triton's interpreter, made to follow the compiler and to watch memory. It runs in the confined worker."""

@@ -1,0 +1,175 @@
+"""Runs a case with its strided and retuned twins, or with a whole sweep, and weighs the faults that they show."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from kernlint.launches.model import Origin
+from kernlint.launches.triton import sweep
+from kernlint.launches.triton.cases import LauncherCase, LauncherKind
+from kernlint.launches.triton.sweep import Layout, VariationKind
+from kernlint.simulator.results import Fault, FaultKind
+from kernlint.simulator.triton.checking import checked, difference, fault_at_writer, is_comparable, tuning_faults
+from kernlint.simulator.triton.outcomes import Outcome, PassedTensor, RunOptions, Stage
+from kernlint.simulator.triton.runner import TritonRunner
+
+_SWEPT_PROGRAMS = 600
+_SEPARATE_EXTENTS = (8, 2, 4)
+"""Multiples of an extent that was tried, from the innermost axis outwards."""
+_PROBE = RunOptions(compiles=Stage.NONE, stops_at_fault=True, most_programs=64, seconds=2)
+_FROM_INVALID_CALLS = (
+    FaultKind.OUT_OF_BOUNDS,
+    FaultKind.RACE,
+    FaultKind.UNWRITTEN_OUTPUT,
+    FaultKind.UNINITIALIZED,
+    FaultKind.PADDING,
+    FaultKind.TUNING_DEPENDENT,
+)
+
+
+@dataclass
+class Trial:
+    kind: VariationKind
+    case: LauncherCase
+    outcome: Outcome
+    doubt: str = ""
+    """Why its faults may only mean that nobody calls the launcher so."""
+
+
+@dataclass
+class Examination:
+    runner: TritonRunner
+    options: RunOptions
+    on_progress: Callable[[str], None] = lambda _: None
+    trials: list[Trial] = field(default_factory=list)
+
+    def single(self, case: LauncherCase) -> Trial:
+        """Raises `UnusableReference`."""
+        base = self._with_tuning(VariationKind.BASE, case, 2)
+        if base.outcome.faults and case.tried:
+            base.doubt = _doubt_in_tried(case, base.outcome)
+        if base.outcome.is_clean and case.launcher.kind is not LauncherKind.KERNEL:
+            for name in (name for name in case.tensors if name in base.outcome.strides_read):
+                for layout in (Layout.STEPPED, Layout.PITCHED, Layout.WIDE):
+                    self._strided(base, sweep.strided(case, name, layout), name)
+        if dense := _dense(case) if base.outcome.is_clean else None:
+            twin = self.runner.run(dense, replace(self.options, compiles=Stage.NONE))
+            base.outcome.faults += _layout_faults(base.outcome, twin, "strided inputs")
+        return base
+
+    def swept(self, case: LauncherCase) -> Trial:
+        """Raises `UnusableReference`."""
+        base = self.single(_separated(self.runner, case) if case.origin is Origin.TRIED else case)
+        self.options = replace(self.options, most_programs=_SWEPT_PROGRAMS)
+        for number, (kind, other) in enumerate(self.runner.variations(base.case, base.outcome)):
+            self.on_progress(f"{case.launcher.name}: case {number + 2}")
+            if kind is VariationKind.STRIDED:
+                name = next(name for name, each in other.tensors.items() if each != base.case.tensors[name])
+                self._strided(base, other, name)
+                continue
+            trial = self._with_tuning(kind, other, 6 * (number == 0))
+            trial.doubt = _doubt(trial, base)
+            if kind is VariationKind.LONG and trial.outcome.is_clean:
+                for name in (name for name in other.tensors if name in trial.outcome.strides_read):
+                    self._strided(trial, sweep.strided(other, name, Layout.WIDE), name)
+        return base
+
+    def _with_tuning(self, kind: VariationKind, case: LauncherCase, configs: int) -> Trial:
+        outcome = checked(self.runner, case, self.options)
+        if outcome.is_clean and configs:
+            outcome.faults += tuning_faults(self.runner, case, self.options, outcome, configs)
+        self.trials.append(Trial(kind, case, outcome))
+        return self.trials[-1]
+
+    def _strided(self, dense: Trial, case: LauncherCase | None, name: str) -> None:
+        if case is None or not dense.outcome.is_clean or any(each.case.key == case.key for each in self.trials):
+            return
+        is_wide = max(case.tensors[name].strides) * case.tensors[name].shape[0] >= 1 << 31
+        most = 0 if is_wide else self.options.most_programs
+        outcome = self.runner.run(case, replace(self.options, most_programs=most, compiles=Stage.NONE))
+        if is_wide:
+            # Such a tensor holds zeros, so only its addresses mean anything.
+            outcome.faults = [each for each in outcome.faults if each.kind is FaultKind.OFFSET_OVERFLOW]
+        elif not outcome.faults:
+            outcome.faults += _layout_faults(outcome, dense.outcome, f"a strided `{name}`")
+        trial = Trial(VariationKind.STRIDED, case, outcome)
+        if case.launcher.is_inner and case.origin is Origin.TRIED:
+            trial.doubt = _INNER
+        elif _scalars(outcome) == _scalars(dense.outcome):
+            trial.doubt = f"the launcher passes no stride of `{name}`, so it may be meant for contiguous tensors"
+        self.trials.append(trial)
+
+
+_INNER = "other host code calls this function, and may never pass such arguments"
+
+
+def _dense(case: LauncherCase) -> LauncherCase | None:
+    is_strided = any(
+        each.strides not in ((), each.dense_strides) and all(each.strides) for each in case.tensors.values()
+    )
+    if not is_strided or case.placements:
+        return None
+    return case.mapped(lambda _, tensor: replace(tensor, strides=()) if all(tensor.strides) else tensor)
+
+
+def _layout_faults(strided: Outcome, dense: Outcome, what: str) -> Iterator[Fault]:
+    # A tensor that is too large to fill holds other values.
+    is_alike = is_comparable(strided) and is_comparable(dense) and strided.tensors.keys() == dense.tensors.keys()
+    if is_alike and strided.launches and not dense.is_random and (change := difference(strided, dense, exact=False)):
+        message = f"with {what}, {change.text}"
+        yield fault_at_writer(FaultKind.LAYOUT_DEPENDENT, message, change.tensor, strided, dense)
+
+
+def _scalars(outcome: Outcome) -> list[object]:
+    """All that the kernels are told of the sizes and strides."""
+    return [
+        (launch.kernel, launch.grid, [each for each in launch.arguments.values() if not isinstance(each, PassedTensor)])
+        for launch in outcome.launches
+    ]
+
+
+def _doubt_in_tried(case: LauncherCase, outcome: Outcome) -> str:
+    if case.launcher.is_inner and case.origin is Origin.TRIED:
+        return _INNER
+    kinds = {fault.kind for fault in outcome.faults}
+    if kinds <= {FaultKind.INVALID_ARGUMENT, FaultKind.TUNING_DEPENDENT, FaultKind.PADDING} or len(case.arguments) == 1:
+        return ""
+    return f"nothing was given for {', '.join(f'`{name}`' for name in sorted(case.tried))}"
+
+
+def _doubt(trial: Trial, base: Trial) -> str:
+    case, outcome = trial.case, trial.outcome
+    if not outcome.faults or base.doubt:
+        return base.doubt
+    if case.launcher.is_inner and case.origin is Origin.TRIED:
+        return _INNER
+    if trial.kind is VariationKind.VALUES and outcome.faults[0].kind is FaultKind.OUT_OF_BOUNDS:
+        return "the kernel takes addresses from these values, and may expect another range"
+    if trial.kind in (VariationKind.TYPE, VariationKind.VALUES) or outcome.faults[0].kind not in _FROM_INVALID_CALLS:
+        return ""
+    if trial.kind is VariationKind.EMPTY:
+        return "a kernel may rightly need at least one element"
+    if _scalars(outcome) == _scalars(base.outcome):
+        return "the kernels are not told of the size that changed, so it may be fixed"
+    if any(tensor.dtype.is_integer and tensor.values for tensor in case.tensors.values()):
+        return "its indices or lengths were chosen for other sizes"
+    return ""
+
+
+def _separated(runner: TritonRunner, case: LauncherCase) -> LauncherCase:
+    """In a case that was tried, all extents are alike. Axes get their own if they can both grow and shrink cleanly."""
+    name, main = max(case.tensors.items(), key=lambda pair: pair[1].count, default=("", None))
+    for at, factor in zip(range(len(main.shape))[:0:-1] if main else (), _SEPARATE_EXTENTS, strict=False):
+        shape = case.tensors[name].shape
+        if shape.count(size := shape[at]) < 2 or size < 4:
+            continue
+        new = size * factor if size == 4 else size * 2 if factor == 8 else size // factor
+        groups = list(sweep.axis_groups(case, (name, at)))
+        for batch in (groups[:1], groups[1:]):
+            cases = [sweep.with_axes(case, dict.fromkeys(group, each)) for group in batch for each in (new, size // 2)]
+            works = [each.is_clean and bool(each.functions) for each in runner.run_all(cases, _PROBE)]
+            if fitting := [cases[index] for index in range(0, len(cases), 2) if all(works[index : index + 2])]:
+                case = fitting[0]
+                break
+    return case

@@ -21,11 +21,14 @@ def speed_verifier(
     fallback: Fallback | None = None,
     notes: Sequence[str] = (),
     probes: Sequence[Probe] = (),
+    saves_each_pass: bool = False,
 ) -> Verifier:
     """Runs whole programs: the same outputs, no new fault, and a gain. `Claim` explains the arguments."""
     loops = tuple(each if isinstance(each, CountedLoop) else CountedLoop((each,)) for each in repeated)
     sums = Sums.REORDERED if reorders_sums else Sums.EXACT
-    claim = Claim(tuple(region), (measure,), loops, sums, fallback, tuple(notes), tuple(probes))
+    claim = Claim(
+        tuple(region), (measure,), loops, sums, fallback, tuple(notes), tuple(probes), saves_each_pass=saves_each_pass
+    )
 
     def verify(change: Change) -> Evidence:
         from kernlint.verifier.program.speed import verify_speed

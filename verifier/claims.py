@@ -65,6 +65,8 @@ class Claim:
     probes: tuple[Probe, ...] = ()
     by_hand: bool = False
     """No precondition was checked, so more shapes are run and every changed statement must be reached."""
+    saves_each_pass: bool = False
+    """The saving grows with the passes of the `repeated` loops, so a small case may hide it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,8 @@
-"""A loop loads one small row a pass from consecutive addresses.
+"""A loop loads one small row a pass, where one copy could load many.
 
 ## Why it matters
 A load costs about the same whether it moves 32 bytes or 8 KB, so the load pipe sets the pace while moving almost
-nothing.
+nothing. As for `per-row-store`, the rows must adjoin in GM unless the loop only copies.
 
 ## Example
 ```cpp
@@ -22,15 +22,17 @@ __aicore__ inline void Read(GlobalTensor<float> gm, LocalTensor<float> ub, uint1
 ```
 
 ## Not reported
-Rows of unknown length that lie together in UB already; declare `bounds` if they are short.
+Rows of unknown length that adjoin in UB already; declare `bounds` if they are short. A loop that stands in for a
+strided copy in another arm of its function.
 Tiles of 4 KB or more, and lengths that a tiling chose, unless each pass scatters one row by an index. Gathers; loops
 that skip rows, wait for other cores or make fewer than 8 passes; and copies that already move several rows.
 Nor a small load beside a tile-sized one, or in a pass that streams a long row in an inner loop.
 
 ## Fix
-As for `per-row-store`: the queue or `TBuf` grows to hold a batch that one strided copy fills, or one copy replaces a
-loop that only loads. It is also refused for rows with padding, where the loop writes to its own input elsewhere than
-in the row at hand, and where a queue's rows are scattered by indices, which may repeat.
+As for `per-row-store`: one strided copy replaces a loop that only loads, or fills a batch of slots in the queue or
+`TBuf`. Padded rows are rewritten only in the first way, and not through a helper. It is also refused where the loop
+writes to its own input elsewhere than in the row at hand, and where a queue's rows are scattered by indices, which may
+repeat.
 """
 
 from collections.abc import Iterator
@@ -50,10 +52,10 @@ def check(unit: TracedUnit) -> Iterator[Finding[RowCopy]]:
         for found in row_copies(kernel, OpKind.LOAD):
             if found.is_sized_by_the_launch and assume(heuristics.is_tile_length(found.copy.row_bytes)):
                 continue
-            if span := found.op.span_of_fault(unit.source.path, found.loop):
+            if span := found.span_in(unit.source.path):
                 yield Finding(
                     span,
-                    f"each pass loads {found.row} from `{found.copy.gm.memory.name}`, right after the last",
+                    f"each pass loads {found.row} from `{found.copy.gm.memory.name}`, {found.place}",
                     related=[(found.loop.header, "the loop over rows")],
                     help="load a batch of rows with one copy",
                     subject=found,

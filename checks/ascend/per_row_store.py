@@ -1,8 +1,9 @@
-"""A loop stores one small row a pass to consecutive addresses.
+"""A loop stores one small row a pass, where one copy could store many.
 
 ## Why it matters
 A store costs about the same whether it moves 32 bytes or 8 KB. In the vendor's MoE routing example, storing a batch of
-rows at once takes the store pipe from 21 to 2 us.
+rows at once takes the store pipe from 21 to 2 us. The rows must adjoin in GM, unless they lie in UB already and the
+loop does nothing else: a strided copy steps over even gaps on both sides.
 
 ## Example
 ```cpp
@@ -22,25 +23,31 @@ __aicore__ inline void Write(GlobalTensor<float> gm, LocalTensor<float> ub, uint
 ```
 
 ## Not reported
-Rows of unknown length that lie together in UB already; declare `bounds` if they are short.
+Rows of unknown length that adjoin in UB already; declare `bounds` if they are short. A loop that stands in for a
+strided copy in another arm of its function.
 Tiles of 4 KB or more, and lengths that a tiling chose, unless each pass gathers one row by an index. Scatters; loops
 that skip rows, wait for other cores or make fewer than 8 passes; atomic stores; fills from one unchanging buffer; and
 copies that already move several rows. Nor a small store beside a tile-sized one, or in a pass that streams a long row
 in an inner loop: batching it would not show.
 
 ## Fix
-The row's queue or `TBuf` grows to hold a batch, each row takes a slot, and one strided copy stores the batch, or what
-the last one holds. This works through helper methods, for any row length, and in any loop that steps evenly towards a
-bound. Where the rows lie in UB already, one copy replaces the loop's.
+**Where the loop only copies**, one strided copy replaces it. If nothing proves that there are at most 4,095 rows and
+that they do not overlap, the loop stays, tests the gaps, and copies as many rows a pass as it can. A helper that only
+wraps the copy stays as it is for its other callers.
 
-- The batch is sized from the UB that is left, at run time if need be, down to one row. A queue with one buffer gets a
-  second where that fits.
+**Otherwise** each row takes a slot in its queue or `TBuf`, and one strided copy stores the batch, or what the last one
+holds. This works through helper methods, for any row length, and in any loop that steps evenly towards a bound.
+
+- Rows of constant length share a buffer that is large enough already. Any other grows, as far as the UB that is left
+  allows, at run time if need be and down to one row.
+- Other code may use the same buffer if it writes all that it reads, and leaves a queue empty. Without such code, a
+  growing queue with one buffer gets a second where that fits.
 - The hand-over, flags and barriers that only the store needs run once a batch. All others stay in every pass.
 - Where an inner loop splits long rows, whole rows are batched and pieces still go one at a time.
 
-It is refused where the buffer has other uses, where a row may keep bytes of an earlier one, where the loop may access
-rows that it has stored, also through an argument that may be the same buffer, where the wait for the row's buffer is
-all that orders another copy, and where the batch needs `DataCopyPad` and the chip lacks it for the element type.
+It is refused where other code calls the loop's helpers, where a row may keep bytes of an earlier one, where the loop
+may access rows that it has stored, also through an argument that may be the same buffer, where the wait for the row's
+buffer is all that orders another copy, and where the batch needs `DataCopyPad` and the chip lacks it for the type.
 """
 
 from collections.abc import Iterator
@@ -60,10 +67,10 @@ def check(unit: TracedUnit) -> Iterator[Finding[RowCopy]]:
         for found in row_copies(kernel, OpKind.STORE):
             if found.is_sized_by_the_launch and assume(heuristics.is_tile_length(found.copy.row_bytes)):
                 continue
-            if span := found.op.span_of_fault(unit.source.path, found.loop):
+            if span := found.span_in(unit.source.path):
                 yield Finding(
                     span,
-                    f"each pass stores {found.row} to `{found.copy.gm.memory.name}`, right after the last",
+                    f"each pass stores {found.row} to `{found.copy.gm.memory.name}`, {found.place}",
                     related=[(found.loop.header, "the loop over rows")],
                     help="collect rows in UB and store them with one copy",
                     subject=found,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Role, Trait
@@ -45,7 +45,7 @@ class BufferUse:
                 alone = (each for each in earlier if not any(exclusive(each[0], other) for other, _ in earlier))
                 stale = (each for each in alone if self._is_skipped_at_times(each[0], read[0]))
                 yield from (self._stated(each, read, partial(Scene.never)) for each in stale)
-            if left and _length(read) is not None:
+            if left and length_of(read) is not None:
                 yield self._stated(left[0], read, partial(self._is_unused_past_the_writes, read, earlier, left))
 
     def _stated(self, write: Access, read: Access, goal: partial[Term]) -> Obligation:
@@ -78,7 +78,7 @@ class BufferUse:
     def _is_rewritten(self, write: Access, read: Access, writes: list[Access], is_moving: bool, scene: Scene) -> Term:
         """The write, its twin in another arm, or one that covers it, has run in this pass."""
         terms = self._at(read, scene)
-        sizes = [read[0].copy.rows, read[0].copy.row_bytes] if read[0].copy else [_length(read)]
+        sizes = [read[0].copy.rows, read[0].copy.row_bytes] if read[0].copy else [length_of(read)]
         ways = [terms.offset(size) <= 0 for size in sizes if size is not None]
         for other in writes:
             enough = [_covers(other, read, scene)]
@@ -91,11 +91,11 @@ class BufferUse:
 
     def _is_unused_past_the_writes(self, read: Access, writes: list[Access], left: list[Access], scene: Scene) -> Term:
         """After a short write, the end of a tile still holds an earlier one. That may be computed on, but not used."""
-        terms, length = self._at(read, scene), _length(read)
+        terms, length = self._at(read, scene), length_of(read)
         assert length is not None
         start = terms.offset(read[1].offset)
         unmeasured = [scene.surely_runs(each[0], read[0]) for each in writes if not _is_measured(each, read[0])]
-        fresh = _written_up_to(start, [each for each in writes if _is_measured(each, read[0])], read[0], scene) - start
+        fresh = written_up_to(start, [each for each in writes if _is_measured(each, read[0])], read[0], scene) - start
         ways = [*unmeasured, fresh >= terms.offset(length)]
         if self._loops and all(ref.offset.is_exactly(0) for _, ref in (read, *left)):
             size = terms.number(size_of(read[1].element))
@@ -130,8 +130,8 @@ def _updates(op: Op, written: Ref) -> bool:
 
 def _has_other_twin(write: Access, writes: Sequence[Access]) -> bool:
     """Whether another arm writes in its place, with another length."""
-    lengths = (_length(each) for each in writes if exclusive(each[0], write[0]))
-    return (own := _length(write)) is not None and any(each is not None and not equal(each, own) for each in lengths)
+    lengths = (length_of(each) for each in writes if exclusive(each[0], write[0]))
+    return (own := length_of(write)) is not None and any(each is not None and not equal(each, own) for each in lengths)
 
 
 def _count(op: Op) -> Value | None:
@@ -148,7 +148,7 @@ def _count(op: Op) -> Value | None:
     return op.element_count or (integers[0] if is_short else None)
 
 
-def _length(access: Access) -> Value | None:
+def length_of(access: Access) -> Value | None:
     op, ref = access
     if op.copy is not None:
         return op.copy.row_bytes if op.copy.rows.is_exactly(1) else None
@@ -162,22 +162,24 @@ def _length(access: Access) -> Value | None:
 
 def _is_measured(write: Access, read: Op) -> bool:
     """One in a loop of its own reaches further than its arguments say."""
-    return _length(write) is not None and all(map(read.is_inside, write[0].loops))
+    return length_of(write) is not None and all(map(read.is_inside, write[0].loops))
 
 
 def _covers(outer: Access, inner: Access, scene: Scene) -> Term:
-    terms, long, short = scene.problem.terms, _length(outer), _length(inner)
+    terms, long, short = scene.problem.terms, length_of(outer), length_of(inner)
     if long is None or short is None:
         return scene.never()
     start, first = terms.offset(outer[1].offset), terms.offset(inner[1].offset)
     return all_of(start <= first, first + terms.offset(short) <= start + terms.offset(long))
 
 
-def _written_up_to(start: Term, writes: Sequence[Access], read: Op, scene: Scene) -> Term:
+def written_up_to(
+    start: Term, writes: Sequence[Access], read: Op, scene: Scene, measure: Callable[[Access], Value | None] = length_of
+) -> Term:
     """How far some writes reach from `start`, one after the other."""
     terms, end = scene.problem.terms, start
     for op, ref in sorted(writes, key=lambda each: not each[1].offset.is_exactly(0)):
-        length = _length((op, ref))
+        length = measure((op, ref))
         assert length is not None
         first = terms.offset(ref.offset)
         stop = first + terms.offset(length)

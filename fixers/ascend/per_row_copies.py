@@ -5,7 +5,7 @@ from functools import partial
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, row_copies
 from kernlint.analyzer.ascend.api import OpKind, Trait
-from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
@@ -15,6 +15,7 @@ from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 from kernlint.fixers.ascend.batching.batch_size import batch_sizes
 from kernlint.fixers.ascend.batching.collapse import collapse
 from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
+from kernlint.fixers.ascend.batching.other_uses import check_other_uses, nothing_is_inherited
 from kernlint.fixers.ascend.batching.reordering import order_is_unobserved, passes_may_overlap, rows_are_fresh
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer, buffer_of
 from kernlint.fixers.ascend.batching.slots import in_slots
@@ -22,9 +23,9 @@ from kernlint.fixers.ascend.batching.sole_use import SoleUse
 from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
 from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.proving.overlap import gm_of
-from kernlint.fixers.ascend.proving.prover import Prover
+from kernlint.fixers.ascend.proving.prover import Obligation, Prover, Statement
 from kernlint.fixers.ascend.users import users_of
-from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.registry import Candidate, Proof, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
 
 
@@ -33,11 +34,11 @@ from kernlint.verifier.ascend import Measure, speed_verifier
 def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
     found = finding.subject
     verb = "store" if found.op.kind is OpKind.STORE else "load"
-    prover = Prover(unit)
-    verify = speed_verifier([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span])
+    prover = unit.shared(Prover)
+    verify = speed_verifier([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span], saves_each_pass=True)
     if found.ub_stride != 0:
-        edits = agreed(collapse(each, unit) for each in _every_run(found, unit.kernels))
-        proofs = prover.require(found.op, found.kernel, partial(order_is_unobserved, found))
+        reached = dict.fromkeys(launched.kernel for _, launched in prover.runs_of(found.loop, found.kernel))
+        edits, proofs = collapse(_every_run(found, reached), unit, prover)
         return [Candidate(f"{verb} the rows with one copy", edits, verify, proofs=proofs)]
     _, allocation = buffer_of(found)
     try:
@@ -54,9 +55,13 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
     for row_buffer in row_buffers:
         check_no_row_inherits(row_buffer)
         SoleUse(row_buffer).check(row_buffer.rewritten_calls)
-    proofs = prover.require(found.op, found.kernel, partial(order_is_unobserved, found), users.kernels)
-    proofs += prover.require(found.op, found.kernel, rows_are_fresh, users.kernels)
-    proofs += prover.require(found.op, found.kernel, passes_may_overlap, users.kernels)
+        if row_buffer.other_calls:
+            check_other_uses(row_buffer)
+    proofs = _require(prover, found, partial(order_is_unobserved, found), users.kernels)
+    proofs += _require(prover, found, rows_are_fresh, users.kernels)
+    proofs += _require(prover, found, passes_may_overlap, users.kernels)
+    if any(each.other_calls for each in row_buffers):
+        proofs += _require(prover, found, partial(nothing_is_inherited, found), users.kernels)
     return [
         Candidate(
             f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",
@@ -64,8 +69,17 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
             verify,
             proofs=proofs,
         )
-        for size in batch_sizes(row_buffers[0])
+        for size in batch_sizes(row_buffers)
     ]
+
+
+def _require(prover: Prover, found: RowCopy, state: Statement[Op], users: Iterable[Kernel] = ()) -> list[Proof]:
+    """A wrapper's copy also runs for its other callers, which stay as they are."""
+
+    def in_the_loop(copy: Op, kernel: Kernel) -> Iterable[Obligation]:
+        return state(copy, kernel) if any(loop.span == found.loop.span for loop in copy.loops) else ()
+
+    return prover.require(found.op, found.kernel, in_the_loop, users)
 
 
 def _every_run(found: RowCopy, kernels: Iterable[Kernel]) -> list[RowCopy]:
@@ -94,8 +108,11 @@ def _check_rows_adjoin(found: RowCopy) -> None:
         if not any(cursor is loop.counter for loop in found.op.loops):
             raise Refusal(f"`{cursor.name}` has under 32 bits, and may wrap from row to row")
     in_length, in_offsets = (set(lossy_conversions(values, bounds)) for values in ([copy.row_bytes], moving))
-    # A conversion that both go through changes them alike, and one of the first row's place moves all rows.
-    doubtful = (in_length - in_offsets) | {each for each in in_offsets - in_length if _sets_step(each, found)}
+    if found.ub_stride != 0 and found.op.parent is found.loop:
+        doubtful = set(filter(found.loop.changes, in_offsets))  # The gaps are worked out from the real length.
+    else:
+        # A conversion that both go through changes them alike, and one of the first row's place moves all rows.
+        doubtful = (in_length - in_offsets) | {each for each in in_offsets - in_length if _sets_step(each, found)}
     if doubtful:
         raise lossy_conversion_refusal(min(doubtful, key=lambda each: each.span.start if each.span else 0))
 

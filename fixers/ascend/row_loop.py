@@ -54,7 +54,7 @@ class RowLoop:
         self.locals = {variable.name: variable for each in self.declarations for variable in each.variables}
         self.steps: dict[str, Expr] = {}
         """The offsets and pointers that the loop's last statements move on, and by how much."""
-        while statements and (move := _move_in(statements[-1])) and move[0] not in self.steps:
+        while statements and (move := move_in(statements[-1])) and move[0] not in self.steps:
             self.steps[move[0]], statements = move[1], statements[:-1]
             self.statements.pop()
         changed = [each.target.text for each in node.walk() if isinstance(each, syntax.Assign)]
@@ -76,12 +76,7 @@ class RowLoop:
         return any(each.const is None and not is_element_size(each.bare) for each in divisors)
 
     def times(self, cursor: str, rows: str) -> str:
-        """Up to 65,535 rows, in a type whose product with a cursor's step is what that many steps add up to."""
-        cell, carried = next(pair for pair in self._loop.carried.items() if pair[0].name == cursor)
-        assert carried.step is not None
-        is_wide = carried.bits == 64 if isinstance(cell.value, Value) else may_be_negative(carried.step)
-        is_short = carried.step.integer is not None and 0 <= carried.step.integer <= INT16.high
-        return f"static_cast<int64_t>({rows})" if is_wide and not is_short else operand(rows)
+        return step_count(self._loop, cursor, rows)
 
     def varies(self, node: syntax.Node) -> bool:
         names = {each.name for each in node.walk() if isinstance(each, Name)}
@@ -178,7 +173,16 @@ class RowLoop:
         return variable.value
 
 
-def _move_in(statement: syntax.Stmt) -> tuple[str, Expr] | None:
+def step_count(loop: Loop, cursor: str, rows: str) -> str:
+    """Up to 65,535 rows, in a type whose product with a cursor's step is what that many steps add up to."""
+    cell, carried = next(pair for pair in loop.carried.items() if pair[0].name == cursor)
+    assert carried.step is not None
+    is_wide = carried.bits == 64 if isinstance(cell.value, Value) else may_be_negative(carried.step)
+    is_short = carried.step.integer is not None and 0 <= carried.step.integer <= INT16.high
+    return f"static_cast<int64_t>({rows})" if is_wide and not is_short else operand(rows)
+
+
+def move_in(statement: syntax.Stmt) -> tuple[str, Expr] | None:
     move = statement.expr if isinstance(statement, syntax.ExprStmt) else None
     if isinstance(move, syntax.Assign) and move.op == "+" and isinstance(move.target, Name):
         return (move.target.name, move.value) if "+=" in move.text else None

@@ -103,12 +103,16 @@ class GivenLaunches:
     def heaviest(self, given: Sequence[tuple[Scenario, Run]]) -> list[tuple[Scenario, Run]]:
         """The case of an operator, among some of other proportions, whose time goes into the region the most."""
         lines = [each for region in self._regions for each in region.parts]
+        return sorted(self.reshaped(given), key=lambda pair: vector_share(pair[1], lines))[-1:]
+
+    def reshaped(self, given: Sequence[tuple[Scenario, Run]]) -> list[tuple[Scenario, Run]]:
+        """Cases of an operator with other proportions, on which the original runs cleanly through the region."""
         found = []
         for launch in islice(self._versions.operators.alike(given[0][0].launch), _MOST_SHAPES):
             scenario, run = self._run(launch)
             if self._reaches_region(run) and not self._versions.failure(scenario, run, rewritten=False):
                 found.append((scenario, run))
-        return sorted(found, key=lambda pair: vector_share(pair[1], lines))[-1:]
+        return found
 
     def lengthened(self, given: Sequence[tuple[Scenario, Run]], *, fully: bool) -> list[tuple[Scenario, Run]]:
         """A larger case of an operator, as its host tiles it: the first that is long, or one that fills the chip."""

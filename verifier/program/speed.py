@@ -17,7 +17,7 @@ from kernlint.verifier.program.dependence import Dependence
 from kernlint.verifier.program.dialect import check_dialect
 from kernlint.verifier.program.given import MOST_LAUNCHES, GivenLaunches
 from kernlint.verifier.program.pair import VersionPair
-from kernlint.verifier.program.scenarios import PairedTrial
+from kernlint.verifier.program.scenarios import PairedTrial, Scenario
 from kernlint.verifier.program.trials import Trials
 from kernlint.verifier.program.variations import Variations
 from kernlint.verifier.program.vendor import vendor_gain
@@ -69,10 +69,21 @@ class SpeedVerification:
             # The cases at hand may give the loop few passes, or its kernel much else to do.
             self._timed += (self.trials.run(*pair) for pair in launches.heaviest(given))
             gains = list(map(self._gain, self._timed))
-        if any(gain.helps_region for gain in gains) and not any(gain.suffices for gain in gains):
+        if self._claim.saves_each_pass and gains and not any(gain.suffices for gain in gains):
+            self._time_more_passes(launches, given)
+        elif any(gain.helps_region for gain in gains) and not any(gain.suffices for gain in gains):
             # In a small case, starting the kernel takes most of its time.
             self._timed += (self.trials.run(*pair) for pair in launches.lengthened(given, fully=True))
         self._vary(compared, may_pass=by_hand or self._may_pass())
+
+    def _time_more_passes(self, launches: GivenLaunches, given: Sequence[tuple[Scenario, Run]]) -> None:
+        """Enlarges the case that gains most. If none gains, other proportions may lead into the loop."""
+        if max(self._gain(trial).share for trial in self._timed) <= 0:
+            self._timed += (self.trials.run(*pair) for pair in launches.reshaped(given) if launches.is_long(pair[1]))
+        best = max(self._timed, key=lambda trial: self._gain(trial).share)
+        if (gain := self._gain(best)).share > 0 and not gain.suffices:
+            longer = launches.lengthened([(best.scenario, best.before)], fully=True)
+            self._timed += (self.trials.run(*pair) for pair in longer)
 
     def _may_pass(self) -> bool:
         """A fix without a gain is not applied, so it need not be built for further types and shapes."""

@@ -1,15 +1,17 @@
-"""Finds copies that move one small row in each pass of a loop, to or from consecutive addresses in GM."""
+"""Finds copies that move one small row in each pass of a loop, where one copy could move many."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from kernlint.analyzer.ascend.analyses.budget import largest
-from kernlint.analyzer.ascend.api import OpKind, Trait
-from kernlint.analyzer.ascend.ir.events import Copy, Event, Jump, Loop, Op
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, MemoryExtent, OpKind, Trait
+from kernlint.analyzer.ascend.ir.events import Call, Copy, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp.types import is_element_size
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import DIVISIONS
 from kernlint.analyzer.symbolic.polynomials import Polynomial
@@ -49,12 +51,39 @@ class RowCopy:
     def ub_stride(self) -> Polynomial[Atom] | None:
         return self.loop.stride(self.copy.ub.offset)
 
+    @property
+    def gm_stride(self) -> Polynomial[Atom] | None:
+        return self.loop.stride(self.copy.gm.offset)
+
+    @property
+    def only_copies(self) -> bool:
+        """Whether a pass does nothing but this copy, and perhaps wait for it."""
+        events = self.loop.walk()
+        return all(
+            each is self.op or (each.kind is OpKind.BARRIER if isinstance(each, Op) else not isinstance(each, Loop))
+            for each in events
+        )
+
+    def span_in(self, path: Path) -> Span | None:
+        """Where to report it. A wrapper may serve many loops, so a loop that only calls one is reported at the call."""
+        call = self.op.parent
+        if isinstance(call, Call) and call.parent is self.loop and call.span.path == path and self.only_copies:
+            return call.span
+        return self.op.span_of_fault(path, self.loop)
+
+    @property
+    def place(self) -> str:
+        """Where each row lies in GM."""
+        adjoins = self.in_pieces or self.gm_stride == polynomial_of(self.copy.row_bytes)
+        return "right after the last" if adjoins else "at a fixed distance from the last"
+
 
 def row_copies(kernel: Kernel, kind: OpKind) -> Iterator[RowCopy]:
     copies = [op for op in kernel.ops(kind) if op.copy and op.copy.rows.is_exactly(1) and op.loops]
     for op in copies:
         assert op.copy is not None
-        loop = _row_loop(kernel, op, op.copy)
+        is_strided = _is_one_strided_copy(RowCopy(kernel, op, op.copy, op.loops[0]))
+        loop = op.loops[0] if is_strided else _row_loop(kernel, op, op.copy)
         if loop is None or loop.trips is None or (loop.trips.const is not None and loop.trips.const < _FEWEST_ROWS):
             continue
         if loop.jumps or may_be_skipped(op, loop) or loop.ops(OpKind.SYNC_CORES):
@@ -63,10 +92,35 @@ def row_copies(kernel: Kernel, kind: OpKind) -> Iterator[RowCopy]:
         if _is_dwarfed(found) or (kind is OpKind.STORE and _is_atomic(found)):
             continue
         # Rows that pile up in UB already are copied back to back, which is slow only if they are known to be short.
-        if found.ub_stride != 0 and largest(op.copy.row_bytes, kernel.unit.options.bounds) is None:
+        if found.ub_stride != 0 and not is_strided and largest(op.copy.row_bytes, kernel.unit.options.bounds) is None:
             continue
         if found.ub_stride is not None and (kind is OpKind.LOAD or found.ub_stride != 0 or _is_refilled(found)):
             yield found
+
+
+def _is_one_strided_copy(found: RowCopy) -> bool:
+    """Whether a loop only moves the rows of a matrix that lies in UB, with gaps that one copy could step over."""
+    copy, loop = found.copy, found.loop
+    strides = [stride for stride in (found.ub_stride, found.gm_stride) if stride is not None and stride != 0]
+    if len(strides) < 2 or any(map(loop.changes, (copy.row_bytes, *copy.padding.values()))) or not found.only_copies:
+        return False
+    length = polynomial_of(copy.row_bytes)
+    gaps = [(stride - length).constant for stride in strides]
+    if gaps == [0, 0] or any(gap is not None and gap < 0 for gap in gaps) or (length.constant or 0) >= TILE_BYTES:
+        return False
+    # `DataCopy` steps by whole blocks. Code for chips without `DataCopyPad` loops for that very reason.
+    steps_in_bytes = found.op.api.extent is MemoryExtent.BYTES
+    return (steps_in_bytes or (strides[1] - length).is_multiple_of(BLOCK_BYTES)) and not _is_a_fallback(found)
+
+
+def _is_a_fallback(found: RowCopy) -> bool:
+    """Whether the function moves the same rows with one copy where it can."""
+    call, copy = found.loop.call, found.copy
+    others = (op.copy for op in (call.ops(found.op.kind) if call and found.loop.guards else ()) if op.copy)
+    return any(
+        not each.rows.is_exactly(1) and each.gm.memory is copy.gm.memory and each.ub.memory is copy.ub.memory
+        for each in others
+    )
 
 
 def may_be_skipped(event: Event, loop: Loop) -> bool:

@@ -14,6 +14,7 @@ from kernlint.analyzer.cpp.call_graph import assigns_outside, definitions, reach
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.batching.extents import narrow_slot
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.buffer_guard import check_safe_to_hoist
 from kernlint.fixers.ascend.users import other_ub_use, place
@@ -34,12 +35,17 @@ class BatchSize:
     others: str | None = None
     """If set, `rows` is halved at run time until the batch fits in `limit` beside these many bytes."""
     limit: int = 0
+    slot: int | None = None
+    """If set, the buffer stays as it is, and holds as many slots of these bytes as fit, up to `rows`."""
 
     def describe(self) -> str:
-        return f"{'up to ' * (self.others is not None)}{self.rows} rows"
+        return f"{'up to ' * (self.others is not None or self.slot is not None)}{self.rows} rows"
 
 
-def batch_sizes(row_buffer: RowBuffer) -> list[BatchSize]:
+def batch_sizes(runs: Sequence[RowBuffer]) -> list[BatchSize]:
+    slots, row_buffer = set(map(narrow_slot, runs)), runs[0]
+    if len(slots) == 1 and (slot := slots.pop()):
+        return [BatchSize(rows, doubles=False, slot=slot) for rows in _ROWS_TO_TRY]
     users, bounds = row_buffer.users, row_buffer.unit.options.bounds
     anchors = [
         (kernel, each)
@@ -52,7 +58,8 @@ def batch_sizes(row_buffer: RowBuffer) -> list[BatchSize]:
         raise Refusal(f"the kernel's UB use cannot be added up: {reason}")
     limit = users.ub_limit - max(budget.reserved_bytes for budget in budgets)
     doubled = [replace(budget, counts=dict.fromkeys(budget.anchors, 2)) for budget in budgets]
-    may_double = row_buffer.alloc is not None and all(
+    may_double = row_buffer.alloc is not None and not row_buffer.other_calls
+    may_double = may_double and all(
         budget.anchors[0].count.is_exactly(1) and budget.excess_buffers(bounds) is None for budget in doubled
     )
     for choice in [doubled] * may_double + [budgets]:

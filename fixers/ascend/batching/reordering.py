@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
 from kernlint.analyzer.ascend.api import OpKind
-from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.events import Copy, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.fixers.ascend.fresh_contents import BufferUse
@@ -16,12 +16,17 @@ from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
 
 
+def is_unbound(copy: Copy, kernel: Kernel) -> bool:
+    """Whether its GM tensor is none of those that the kernel sets up, as an element of an array of them is not."""
+    bound = [op.result.memory for op in kernel.ops(OpKind.BIND) if isinstance(op.result, Ref)]
+    return bool(bound) and copy.gm.memory not in bound
+
+
 def order_is_unobserved(found: RowCopy, copy: Op, kernel: Kernel) -> Iterator[Obligation]:
     """A batched store comes after the accesses that followed it, and a batched load before the writes ahead of it."""
     loops = copy.loops[: found.op.loops.index(found.loop) + 1]
     accesses, storing = GmAccesses(kernel), copy.kind is OpKind.STORE
-    bound = [op.result.memory for op in kernel.ops(OpKind.BIND) if isinstance(op.result, Ref)]
-    if bound and copy.copy is not None and copy.copy.gm.memory not in bound:
+    if copy.copy is not None and is_unbound(copy.copy, kernel):
         yield Obligation(f"line {copy.span.line} copies each row of one tensor", (copy,), Scene.never)
     for other in loops[-1].ops():
         if other is copy or (ref := gm_of(other)) is None or not (storing or ref in other.writes):

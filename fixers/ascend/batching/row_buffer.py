@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
@@ -52,6 +53,9 @@ class RowBuffer:
         """Whether the code also runs with other sizes, so that nothing may be assumed of them."""
         buffer, self.allocation = buffer_of(found)
         self.buffer, self.site = buffer, CopySite(found, unit, is_general=is_general)
+        self.site.check_one_tensor()
+        if self.site.padded_sides:
+            raise Refusal("the copy pads each row")
         self.accesses = [op for op in found.loop.ops() if any(map(self.owns, op.reads + op.writes))]
         self.alloc: Op | None = None
         self.free: Op | None = None
@@ -60,10 +64,13 @@ class RowBuffer:
         self.held = ""
         everywhere = [op for op in found.kernel.ops(OpKind.GET, *QUEUE_KINDS) if op.receiver is buffer]
         self.calls = [op for op in everywhere if op.is_inside(found.loop)]
-        self.rewritten_calls = self.calls or everywhere
+        self.rewritten_calls = self.calls or self._taken_for_the_loop(everywhere)
         """The buffer's calls that the rewrite accounts for."""
+        rewritten = {op.node for op in self.rewritten_calls}
+        self.other_calls = [op for op in everywhere if op.node not in rewritten]
+        """Those of other code, which go on taking the buffer from its start."""
         if not self.calls:
-            self.held = self._variable_of(everywhere)
+            self.held = self._variable_of(self.rewritten_calls)
         elif buffer.kind == "queue":
             self._follow_queue()
         else:
@@ -100,6 +107,12 @@ class RowBuffer:
             raise Refusal(f"`{self.buffer.name}` is not allocated, handed over and freed just once in each pass")
         self.alloc, *between, self.free = self.calls
         self.hand_overs = list(map(HandOver, between[::2], between[1::2]))
+
+    def _taken_for_the_loop(self, calls: list[Op]) -> list[Op]:
+        """Of several `Get` calls, the last that the loop's own function makes before it."""
+        loop = self.found.loop
+        own = [op for op in calls if op.kind is OpKind.GET and op.call is loop.call and op.order < loop.order]
+        return own[-1:] or calls
 
     def _variable_of(self, calls: list[Op]) -> str:
         """The variable that keeps a tensor from before the loop."""
@@ -144,11 +157,16 @@ class RowBuffer:
                 raise Refusal(f"line {op.span.line} uses the tensor from `{name}` while the pass does not hold it")
             if any(ref.memory.alternatives for ref in op.reads + op.writes if self.owns(ref)):
                 raise Refusal(f"line {op.span.line} may use `{name}` or another buffer")
+        self.check_size_is_unused(self.accesses)
+
+    def check_size_is_unused(self, accesses: Sequence[Op]) -> None:
+        for op in accesses:
             numbers = (each for each in op.args if isinstance(each, Value) and not each.is_float)
             if op.kind is OpKind.COMPUTE and not any(numbers) and not any(isinstance(each, Object) for each in op.args):
                 raise Refusal(f"`{op.spelling}` on line {op.span.line} has no count, so works on the whole tensor")
         symbols = self.unit.symbols
-        holders = [found.loop.span, *(op.call.function.extent for op in self.accesses if op.call and op.call.function)]
+        holders = [self.found.loop.span, *(op.call.function.extent for op in accesses if op.call and op.call.function)]
+        holders += (each.extent for each in self.unit.functions if self.other_calls)
         # A helper that only asks for the size leaves nothing in the trace.
         named = (each for span in holders for word in Tokens(span.text).distinct for each in definitions(symbols, word))
         takers = (
@@ -156,7 +174,7 @@ class RowBuffer:
         )
         spans = [*holders, *(each.extent for each in reached_from(symbols, takers))]
         if any(mentions(span.text.encode(), *spellings_with(Trait.READS_SIZE)) for span in spans):
-            raise Refusal("the loop asks a tensor for its size, which a batch changes")
+            raise Refusal("the code asks a tensor for its size, which a batch changes")
 
     def _check_ordering(self) -> None:
         """Refuses unless each row's pipes are already ordered, since a batch keeps that ordering and adds none."""

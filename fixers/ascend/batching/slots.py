@@ -1,4 +1,4 @@
-"""The edits that make a buffer hold a batch, in which each row has a slot as large as the buffer was."""
+"""The edits that make a buffer hold a batch, in which each row has a slot of its own."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.fixers.ascend.batching.batch_size import BatchSize
-from kernlint.fixers.ascend.batching.call_site import comments_in, fills_whole_blocks, flat
+from kernlint.fixers.ascend.batching.call_site import Gaps, comments_in, fills_whole_blocks, flat
 from kernlint.fixers.ascend.batching.passes import row_stride, trips
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.batching.variables import BatchVariables
@@ -26,6 +27,7 @@ class _SlotRewrite:
     def __init__(self, row_buffer: RowBuffer, size: BatchSize) -> None:
         self._row_buffer, self._source = row_buffer, row_buffer.unit.source
         self._printer = Printer.following(row_buffer.unit.file.code)
+        self._size = size
         self._variables = variables = BatchVariables(row_buffer, size)
         found, space, element = row_buffer.found, row_buffer.site.space, row_buffer.element
         whole = self._buffer_call(row_buffer.gets[0]) if row_buffer.gets else row_buffer.held
@@ -129,11 +131,12 @@ class _SlotRewrite:
     def _copy(self, gm: str) -> list[str]:
         row_buffer, site, slot_bytes = self._row_buffer, self._row_buffer.site, self._variables.slot_bytes
         size, length = polynomial_of(row_buffer.allocation.size), polynomial_of(row_buffer.found.copy.row_bytes)
-        gap = "0"
+        gap, size = "0", Polynomial.number(self._size.slot) if self._size.slot else size
         if site.rounds_down or row_buffer.is_general or not (size == length or fills_whole_blocks(size, length)):
             used = operand(site.length(row_buffer.element))
             gap = f"{slot_bytes} / 32 - {used} / 32" if site.rounds_down else f"({slot_bytes} - {used}) / 32"
-        return site.batched(gm, self._batch, self._rows, row_buffer.element, gap, self._variables.local_name("params"))
+        params = self._variables.local_name("params")
+        return site.batched(gm, self._batch, self._rows, row_buffer.element, Gaps(ub=gap), params)
 
     def _in_slot(self, batch: str) -> str:
         return f"{batch}[{self._slot} * {self._variables.slot_bytes} / sizeof({self._row_buffer.element})]"

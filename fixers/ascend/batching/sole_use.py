@@ -1,4 +1,4 @@
-"""Checks that only one loop uses a buffer. It reads the text, because a trace skips code that it does not reach."""
+"""Checks that the trace holds every use of a buffer. It reads the text, since a trace skips what it does not reach."""
 
 from __future__ import annotations
 
@@ -17,10 +17,11 @@ class SoleUse:
         self._row_buffer, self._unit, self._holder = row_buffer, row_buffer.unit, row_buffer.buffer.parent
 
     def check(self, calls: Sequence[Op]) -> None:
-        """Refuses if the buffer has any use besides its declaration, its `InitBuffer`, and the given `calls`."""
+        """Refuses if the buffer has any use besides its declaration, its `InitBuffer`, `calls` and the other calls."""
         row_buffer = self._row_buffer
         self._check_helpers([*row_buffer.calls, row_buffer.site.event])
-        self._expect(row_buffer.buffer.name, self._mentions(row_buffer.buffer.name), len({op.node for op in calls}) + 2)
+        traced = {op.node for op in (*calls, *row_buffer.other_calls)}
+        self._expect(row_buffer.buffer.name, self._mentions(row_buffer.buffer.name), len(traced) + 2)
         if row_buffer.held:
             self._check_held(calls)
 

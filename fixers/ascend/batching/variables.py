@@ -9,9 +9,9 @@ from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.fixers.ascend.batching.batch_size import BATCH_BYTES, BatchSize
-from kernlint.fixers.ascend.batching.call_site import flat
+from kernlint.fixers.ascend.batching.call_site import check_no_side_effects, flat
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
-from kernlint.fixers.ascend.writing import Names, operand
+from kernlint.fixers.ascend.writing import Names, factor, operand
 from kernlint.fixers.registry import Refusal
 
 
@@ -86,6 +86,13 @@ class BatchVariables:
         if self._row_buffer.is_general or not polynomial_of(allocation.size).is_multiple_of(BLOCK_BYTES):
             written = f"({operand(written) if set(written) & set('?<>&|^') else written} + 31) / 32 * 32"
         lines = [f"{self.slot_bytes} = {written};", f"{self.capacity} = {size.rows};"]
+        if size.slot:
+            check_no_side_effects(length, self._row_buffer.unit)
+            room = f"{factor(written)} / {self.slot_bytes}"
+            lines = [
+                f"{self.slot_bytes} = {size.slot};",
+                f"{self.capacity} = {room} < {size.rows} ? {room} : {size.rows};",
+            ]
         if not self._sizes_are_members:
             lines = [f"{'constexpr ' * self._sizes_are_constant}uint32_t {line}" for line in lines]
         elif self._sizes_are_constant:
@@ -96,7 +103,7 @@ class BatchVariables:
         return [
             self._printer.insertion(self._source, self._row_buffer.statement(op).start, lines + fitting),
             *[Edit.replace(op.argument(1).span, doubled)] * size.doubles,
-            Edit.replace(length.span, taken),
+            *[Edit.replace(length.span, taken)] * (size.slot is None),
         ]
 
     def _fit_at_run_time(self, taken: str, others: str) -> tuple[list[str], str]:

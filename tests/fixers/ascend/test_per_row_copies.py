@@ -138,15 +138,48 @@ def test_a_queue_of_a_base_class_is_batched_unless_a_sibling_shares_it(folder):
         candidates(folder, f"{text}\nstruct Sibling : Base {{}};")
 
 
-def test_a_loop_that_only_copies_moves_its_cursor_by_the_batch(folder):
-    text = """__aicore__ void Write(GlobalTensor<float> gm, LocalTensor<float> ub, uint32_t rows, uint64_t at)
-    {
-        for (uint32_t r = 0; r < rows; r++) {
-            DataCopy(gm[at], ub[r * 8], 8);
-            at += 8;
-        }
-    }"""
-    assert "DataCopy(gm[at], ub[r * 8], batchRows * 8); at += batchRows * 8;" in rewritten(folder, text)
+TOTAL = """LocalTensor<float> all = queue_.AllocTensor<float>();
+    DataCopy(all, xGm_, COLS); queue_.EnQue(all); all = queue_.DeQue<float>();
+    DataCopy(yGm_[rows_ * COLS], all, COLS); queue_.FreeTensor(all);"""
+LOOP_END = "queue_.FreeTensor(row);\n        }"
+SHARED = edited(GATHER, after(LOOP_END, TOTAL))
+CLEARED = edited(IN_A_TBUF, after("COLS * sizeof(float));", "Duplicate(buffer_.Get<float>(), 0.0f, COLS);"))
+
+
+def test_a_buffer_that_other_code_uses_grows_and_that_code_stays(folder):
+    fixed = rewritten(folder, edited(SHARED, ("queue_, 2,", "queue_, 1,")))
+    assert "(queue_, 1, STORE_MAX_ROWS * STORE_SLOT_BYTES)" in fixed
+    assert " ".join(TOTAL.split()) in fixed
+    assert "storeBatch" in rewritten(folder, CLEARED)
+
+
+def test_short_rows_share_a_buffer_that_holds_tiles_elsewhere_and_take_no_more_ub(folder):
+    text = edited(SHARED, ("2, COLS * sizeof(float)", "2, 120 * 1024"), ("y, rows * COLS)", "y)"))
+    fixed = rewritten(folder, text)
+    assert "STORE_SLOT_BYTES = 128;" in fixed
+    assert "InitBuffer(queue_, 2, 120 * 1024)" in fixed
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "reason"),
+    [
+        (SHARED, "DataCopy(all, xGm_, COLS);", "DataCopy(all, xGm_, 8);", "reads only what was written to `queue_`"),
+        (SHARED, "DataCopy(all, xGm_, COLS);", "DataCopy(all, xGm_, all.GetSize());", "asks a tensor for its size"),
+        (SHARED, "queue_.EnQue(all);", "queue_.EnQue(all); Inspect(all);", "`Inspect` on line"),
+        (GATHER, "for (uint64_t i", "queue_.EnQue(queue_.AllocTensor<float>()); for (uint64_t i", "another is held"),
+        (GATHER, "for (uint64_t i", f"{TOTAL.replace('all = queue_.De', '//')} for (uint64_t i", "may leave a tensor"),
+        (CLEARED, "index * COLS], COLS", "index * COLS], 8", "left in `buffer_` earlier"),
+        (
+            edited(IN_A_TBUF, ("for (uint64_t i", "auto first = buffer_.Get<float>(); for (uint64_t i")),
+            "DataCopy(row, xGm_[",
+            "DataCopy(first, xGm_[",
+            "taken from `buffer_` outside the loop",
+        ),
+    ],
+)
+def test_other_uses_that_a_batch_would_disturb_are_refused(folder, text, old, new, reason):
+    with pytest.raises(Refusal, match=reason):
+        candidates(folder, edited(text, (old, new)))
 
 
 def test_a_row_that_either_arm_fills_is_batched(folder):
@@ -190,19 +223,12 @@ def test_a_wrong_rewrite_is_refuted(folder, rule, right, wrong):
         (GATHER, "VECOUT, 1>", "VECOUT, 1, &config>", "TQueConfig"),
         (IN_A_TBUF, "DataCopy(row, xGm_[", "if (index > 0) DataCopy(row, xGm_[", "in some passes; the rest is kept"),
         (IN_A_TBUF, "index * COLS], COLS", "index * COLS], i == 0 ? COLS : 8", "in some passes; the rest is kept"),
-        (IN_A_TBUF, "rows_ = rows;", "Duplicate(buffer_.Get<float>(), 0.0f, COLS);", "also used outside"),
         (HELD, GET, f"{GET} auto same = row;", "`row` is also used outside"),
         (HELD, GET, f"const {GET}", "its tensor is `const`"),
         (NEGATE, "AscendC::Muls(", "if (x.GetValue(0) < 0) return; AscendC::Muls(", "just once in each pass"),
         (NEGATE, "yGm_[r * cols_]", "yGm_[r * uint16_t(cols_)]", "converts to `uint16_t`"),
         (NEGATE, "yGm_[r * cols_]", "yGm_[uint8_t(r) * cols_]", "converts to `uint8_t`"),
         (NEGATE, "Muls(y, x, T(-1), cols_)", "Sub(y, y, x, cols_)", "before it is written"),
-        (
-            NEGATE,
-            "        for (uint64_t r",
-            "        outQueue_.AllocTensor<T>();\n        for (uint64_t r",
-            "also used outside",
-        ),
         (
             NEGATE,
             "private:",

@@ -52,7 +52,7 @@ _TWISTS = ("rare copy", "short copy", "running sum", "reads back", "narrow row",
 def generate(random, batched):
     """`batched` is the copy whose rows lie one after another in GM: `load` or `store`."""
     kernel = Kernel(random)
-    if kernel.chance(0.25):
+    if kernel.chance(0.35):
         _rows_side_by_side(kernel, batched)
         return kernel.program()
     _row_at_a_time(kernel, batched)
@@ -73,7 +73,8 @@ def _row_at_a_time(kernel, batched):
     host.let("allRows", "cores * Larger(rows, 1)")
     host.tensors("(2 * allRows + 4) * cols + 64", host.sharing(), unit="cols")
     piece = f"({cols} < 512 ? {cols} : 512)" if in_pieces else cols
-    _allocate(kernel, holder, piece)
+    is_shared = "member" not in holder and twist != "last row again" and kernel.chance(0.4)
+    _allocate(kernel, holder, f"64 * {piece}" if cols.isdigit() and kernel.chance(0.4) else piece)
 
     kernel.body.append(f"const int64_t start = GetBlockIdx() * {host.field('share', 'int64_t', 'Larger(rows, 0)')};")
     head, source, target = _places(kernel, batched, cols, indexed, twist)
@@ -85,7 +86,16 @@ def _row_at_a_time(kernel, batched):
         body = block(f"for (uint32_t at = 0; at < {cols}; at += {piece})", [length, places, *body])
     else:
         body = [f"const uint32_t n = {cols};", f"const int64_t from = {source}, to = {target};", *body]
-    kernel.body += loop(kernel, count, [*head, *body], [each for each in EVERY_FORM if each != "down"])
+    rows = loop(kernel, count, [*head, *body], [each for each in EVERY_FORM if each != "down"])
+    if is_shared and not in_pieces:
+        # Each core has a spare row behind all the others.
+        spare = f"({host.field('spares', 'int64_t', 'allRows + 1')} + GetBlockIdx()) * {cols}"
+        rows = [
+            *_other_use(kernel, holder, batched, spare, cols),
+            *rows,
+            *_other_use(kernel, holder, batched, spare, cols),
+        ]
+    kernel.body += rows
     if twist == "last row again":
         fetch = "held" if "member" in holder else f"in.template {'Get' if 'TBuf' in holder else 'AllocTensor'}<T>()"
         again = [
@@ -95,6 +105,20 @@ def _row_at_a_time(kernel, batched):
         kernel.body += block(f"if ({count.text} > 2)", ["PipeBarrier<PIPE_ALL>();", *again])
     elif kernel.chance(0.15):
         kernel.body = block("for (uint32_t sweep = 0; sweep < 2; sweep++)", [*kernel.body, "PipeBarrier<PIPE_ALL>();"])
+
+
+def _other_use(kernel, holder, batched, place, cols):
+    """Code beside the loop that takes the same buffer. Some of it stores what the buffer held before."""
+    name, is_queue = "out" if holder == "two queues" and batched == "store" else "in", "TBuf" not in holder
+    fill = kernel.pick(cols, cols, cols, f"{cols} / 2", "")
+    if not fill:
+        return []
+    lines = [
+        *("PipeBarrier<PIPE_ALL>();", taken("extra", name, "AllocTensor" if is_queue else "Get")),
+        *(f"Duplicate(extra, (T)7, {fill});", "PipeBarrier<PIPE_ALL>();"),
+        *(kernel.copy(f"yGm[{place}]", "extra", cols, True), "PipeBarrier<PIPE_ALL>();"),
+    ]
+    return ["{", *lines, *[f"{name}.FreeTensor(extra);"] * is_queue, "}"]
 
 
 def _row_length(kernel, indexed, in_pieces):
@@ -203,19 +227,41 @@ def _rows_side_by_side(kernel, batched):
     else:
         host.let("pitch", pitch := kernel.pick(whole, whole, whole + 16))
         place = f"i * {pitch}"
+    step = cols
+    if kernel.chance(0.5):
+        host.setting("step", (cols + 3, 2 * whole, cols), (0, cols - 1, -cols))
+        step = host.field("step", kernel.pick("int32_t", "int64_t", "uint32_t"))
+        step += f" + {host.field('top', 'int32_t', 'step < 0 ? -step * Larger(rows, 0) : 0')}"
     host.let("room", f"RoundUp((Larger(rows, 0) + 1) * Larger(pitch, {whole}), 16)")
-    host.tensors("room", host.sharing(), unit="cols")
+    host.tensors(f"room + (Larger(rows, 0) + 1) * {2 * whole}", host.sharing(), unit="cols")
     room = host.field("room", "uint32_t")
     kernel.members.append("TBuf<> rowsUb;")
     kernel.set_up.append(f"pipe.InitBuffer(rowsUb, {room} * sizeof(T));")
-    row = "static_cast<uint8_t>(i)" if kernel.chance(0.05) else "i"
-    ends = (f"all[{place}]", f"xGm[{row} * {cols}]") if batched == "load" else (f"yGm[{row} * {cols}]", f"all[{place}]")
-    body = [kernel.copy(*ends, cols, cols != whole or kernel.chance(0.3))]
+    offset = f"{'static_cast<uint8_t>(i)' if kernel.chance(0.05) else 'i'} * {step}"
+    naming = kernel.pick("", "", "const int64_t at", "at")
+    body, offset = ([f"{naming} = {offset};"], "at") if naming else ([], offset)
+    ends = (f"all[{place}]", f"xGm[{offset}]") if batched == "load" else (f"yGm[{offset}]", f"all[{place}]")
+    if kernel.chance(0.4):
+        body.append(f"DataCopyExtParams one{{1, static_cast<uint32_t>({cols} * sizeof(T)), 0, 0, 0}};")
+        body.append(f"DataCopyPad({', '.join(ends)}, one{', fill' * (batched == 'load')});")
+    else:
+        body.append(kernel.copy(*ends, cols, cols != whole or step != cols or kernel.chance(0.3)))
     if kernel.chance(0.3):
         body.append(f"PipeBarrier<{kernel.pick('PIPE_ALL', 'PIPE_MTE2' if batched == 'load' else 'PIPE_MTE3')}>();")
     fill = f"DataCopy(all, {'yGm' if batched == 'load' else 'xGm'}, {room});"
     kernel.body = [taken("all", "rowsUb", "Get"), fill, "PipeBarrier<PIPE_ALL>();"]
+    padding = kernel.pick(0, whole - cols, 32 // kernel.size)
+    kernel.body += (
+        f"DataCopyPadExtParams<T> fill{{true, 0, {padding}, (T)0}};",
+        *["int64_t at = 0;"] * (naming == "at"),
+    )
     kernel.body += loop(kernel, count_of(kernel, "rows"), body)
+    if naming == "at" and kernel.chance(0.2):
+        kernel.body += (
+            "PipeBarrier<PIPE_ALL>();",
+            "all.SetValue(0, (T)(int32_t)(at % 100));",
+            "PipeBarrier<PIPE_ALL>();",
+        )
     if batched == "load":
         # What a padded load leaves after each row is undefined, so only the rows go out.
         rows = block(

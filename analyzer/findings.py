@@ -29,6 +29,8 @@ class Finding(Generic[Subject_co]):
     """The model object that the rule's fixer works from. A finding without one is never given to a fixer."""
     variant: str = ""
     """Which form of the problem this is, where a rule has several; `--statistics` counts each apart."""
+    is_pedantic: bool = False
+    """Whether it is shown only where a pedantic rule would be, though its rule is on by default."""
     rule: str = ""
     """Filled in by the runner."""
     assumption: str = ""

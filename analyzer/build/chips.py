@@ -11,7 +11,7 @@ from kernlint.analyzer.cpp.lexer import scan
 from kernlint.analyzer.cpp.tokens import Tokens, string_contents
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
-from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_named
+from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_named, declared_target
 
 SMALLEST_UB, LARGEST_UB = 118 * KIB, 248 * KIB
 
@@ -30,13 +30,28 @@ class UbRange:
 
 
 def infer_target(source: Source, project: Project) -> Target | None:
-    by_folder = _by_folder(source.path, project)
-    return by_folder or (ASCEND950 if _has_mark(source, _REGISTER_API) else _by_build_file(source.path, project))
+    if by_folder := chip_of_folder(source.path, project):
+        return by_folder
+    if _has_mark(source, _REGISTER_API):
+        return ASCEND950
+    is_only_chip = set(map(chip_named, registered_chips(source.path, project))) == {ASCEND950}
+    return ASCEND950 if is_only_chip else _by_build_file(source.path, project)
+
+
+def other_chip(source: Source, project: Project, chip: Target) -> str | None:
+    """Another chip that a file is built for, as it is spelled. A chip's own folder settles the question."""
+    if (own := declared_target(source) or chip_of_folder(source.path, project)) and own is not chip:
+        return own.name
+    if chip_of_folder(source.path, project):
+        return None
+    names = registered_chips(source.path, project) or declared_chips(source.path, project)
+    other = next((name for name in names if chip_named(name) is not chip), None)
+    return other or ("the chips that its `#if` lines test for" if _has_mark(source, _CHIP_MACROS) else None)
 
 
 def ub_range(source: Source, project: Project, chosen: Target | None) -> UbRange:
     """A target that the user chose decides; otherwise the folder, the operator's chips, or the build file."""
-    target = chosen or _by_folder(source.path, project)
+    target = chosen or chip_of_folder(source.path, project)
     sizes = [target.ub_bytes] if target else _registered_sizes(source.path, project)
     if not sizes and (sizes := list(map(_ub_bytes, declared_chips(source.path, project)))):
         # The build names only a default, and this file has code for other chips too.
@@ -46,7 +61,7 @@ def ub_range(source: Source, project: Project, chosen: Target | None) -> UbRange
 
 def served_chips(entry: Path, part: Path, project: Project, chosen: Target | None) -> list[Target]:
     """Those on which an entry point may run the code in `part`. Empty if one of them is not known."""
-    target = chosen or _by_folder(part, project) or _by_folder(entry, project)
+    target = chosen or chip_of_folder(part, project) or chip_of_folder(entry, project)
     chips = [target] if target else list(dict.fromkeys(map(chip_named, registered_chips(entry, project))))
     known = [chip for chip in chips if chip and chip.family == "ascend"]
     return known if len(known) == len(chips) else []
@@ -59,7 +74,7 @@ def _has_mark(source: Source, marks: tuple[bytes, ...]) -> bool:
     return any(mark in code for mark in present)
 
 
-def _by_folder(path: Path, project: Project) -> Target | None:
+def chip_of_folder(path: Path, project: Project) -> Target | None:
     folders = path.parts[len(project.root.parts) - 1 : -1]
     return next((_BY_FOLDER[name] for name in reversed(folders) if name in _BY_FOLDER), None)
 

@@ -3,7 +3,7 @@
 ## Why it matters
 Every step stores its result and the next loads it, so loads and stores outnumber the arithmetic. One vector function
 keeps the chain in registers. Move all of it: half a chain can be slower. With `--cce-simd-vf-fusion` the compiler may
-do this by itself, so the rule is off unless a profile shows the traffic.
+save some of this by itself; the [timing model](../timing.md) assumes that it saves the calls but not the traffic.
 
 ## Example
 ```cpp
@@ -34,52 +34,71 @@ __simd_vf__ inline void Step(__ubuf__ float* x, __ubuf__ float* k, uint16_t n)
 }
 ```
 
+## Fix
+Writes one `__simd_vf__` function for the whole chain, and stores only what is read later. The chain may run through
+helpers and `if constexpr`, and may hold:
+
+| Steps | Become |
+|---|---|
+| Arithmetic, bit operations, `Exp`, `Ln`, `Sqrt`, roundings | The instructions that the vendor's library uses |
+| `Cast` between types of 1, 2 and 4 bytes | A cast in the lanes of the widest type |
+| `Duplicate` | A register that is filled before the loop |
+| `Compare` and `Select` | A mask register |
+| `ReduceSum` of `float`, `ReduceMax`, `ReduceMin` | An accumulator. What needs the result goes into a further loop |
+| Arithmetic on such a result, with a count of 1 or after `GetValue` | Instructions between the loops |
+
+Results keep their bits, except that a sum is added in another order. With `exact-floats = true` a chain ends at a sum.
+
+It is refused if a step has no register form (`Tanh`, a call with strides), if [nothing proves](../proofs.md) that the
+steps have one count or that their operands are the same or apart, if a comparison's bits are needed in UB, or if the
+code is also built for another chip. Buffers that are no longer used keep their `InitBuffer`.
+
 ## Not reported
-Chains of fewer than three elementwise operations, and chips other than the 950, which have no vector registers.
+Chains of fewer than three operations, and chips other than the 950, which have no vector registers. A loop, a branch
+at run time or a copy ends a chain.
+
+Some chains are reported only where pedantic rules are, or if the rule is selected by name: those of three operations
+or of a single register's length, and those that have a step with no register form, several counts, or another chip.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 
-from kernlint.analyzer.ascend.api import OpKind, Trait
-from kernlint.analyzer.ascend.ir.events import Op
-from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.analyses.chains import Chain, chains_of
+from kernlint.analyzer.ascend.api import VECTOR_BYTES
 from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.build.chips import other_chip
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import Span
+from kernlint.analyzer.targets import ASCEND950
 from kernlint.checks.registry import Group, rule
 
 _SHORTEST_CHAIN = 3
+_SHORTEST_THAT_PAYS = 4
 
 
-@rule("ub-round-trip", Group.PEDANTIC, targets=("ascend950",))
-def check(unit: TracedUnit) -> Iterator[Finding]:
-    for kernel in unit.kernels:
-        for chain in _scratch_chains(kernel):
-            if len(chain) >= _SHORTEST_CHAIN:
-                yield Finding(
-                    chain[0].span,
-                    f"{len(chain)} operations, from `{chain[0].name}` to `{chain[-1].name}`, pass results through UB",
-                    related=[(chain[-1].span, "the chain ends here")],
-                    help="compute the whole chain in one vector function",
-                )
+@rule("ub-round-trip", Group.PERF, targets=("ascend950",))
+def check(unit: TracedUnit) -> Iterator[Finding[Chain]]:
+    chains = [chain for kernel in unit.kernels for chain in chains_of(kernel) if len(chain.steps) >= _SHORTEST_CHAIN]
+    reported: list[Span] = []
+    # Instances of a template may see more or less of one chain.
+    for chain in sorted(chains, key=lambda each: -len(each.steps)):
+        first, last = (each.span for each in chain.ends)
+        if first.path != unit.source.path or any(each.start < last.end and first.start < each.end for each in reported):
+            continue
+        reported.append(Span(first.source, first.start, last.end))
+        steps = chain.steps
+        yield Finding(
+            first,
+            f"{len(steps)} operations, from `{steps[0].name}` to `{steps[-1].name}`, pass results through UB",
+            related=[(steps[-1].span, "the chain ends here")],
+            help="compute the whole chain in one vector function",
+            subject=chain,
+            is_pedantic=not _pays(chain) or other_chip(unit.source, unit.project, ASCEND950) is not None,
+        )
 
 
-def _scratch_chains(kernel: Kernel) -> Iterator[list[Op]]:
-    """Runs of elementwise tensor calls in which each hands its result to the next through UB."""
-    ops = [op for op in kernel.ops() if op.kind not in (OpKind.BARRIER, OpKind.GET, OpKind.ALLOC, OpKind.DEQUEUE)]
-    chain: list[Op] = []
-    for before, after in pairwise([*ops, None]):
-        assert before is not None
-        if _is_elementwise(before):
-            chain.append(before)
-        linked = chain and after is not None and _is_elementwise(after) and after.loops == before.loops
-        if not (
-            linked and after and any(read.memory is op.writes[0].memory for op in chain[-3:] for read in after.reads)
-        ):
-            if chain:
-                yield chain
-            chain = []
-
-
-def _is_elementwise(op: Op) -> bool:
-    return op.kind is OpKind.COMPUTE and op.has(Trait.BASIC_ARITHMETIC)
+def _pays(chain: Chain) -> bool:
+    count = chain.count
+    if count is None or len(chain.steps) < _SHORTEST_THAT_PAYS:
+        return False
+    return count.integer is None or count.integer * (chain.steps[0].writes[0].element.size or 4) > VECTOR_BYTES

@@ -10,7 +10,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.languages import Model
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError, Span
-from kernlint.checks.registry import Rule
+from kernlint.checks.registry import Group, Rule
 from kernlint.checks.runner import check_file
 from kernlint.linting.diagnostics import INTERNAL_ERROR, INVALID_SOURCE, Diagnostic, FileResult, Location
 from kernlint.linting.discovery import Job, is_other_asc
@@ -87,10 +87,12 @@ def _lint(job: Job, project: Project, summarise: bool) -> Linted:
     linted = Linted(checked.model, rules={rule.name: rule for rule in checked.rules})
     suppressions = Suppressions(checked.model)
     for finding in checked.findings:
-        if not suppressions.silence(finding):
+        is_wanted = not finding.is_pedantic or settings.reports(finding.rule, Group.PEDANTIC, path)
+        if not suppressions.silence(finding) and is_wanted:
             rule = linted.rules[finding.rule]
-            fixable = finding.subject is not None and has_fix(rule) and settings.may_fix(rule.name, rule.group)
-            linted.findings[Diagnostic.of(finding, rule.group, fixable=fixable)] = finding
+            group = Group.PEDANTIC if finding.is_pedantic else rule.group
+            fixable = finding.subject is not None and has_fix(rule) and settings.may_fix(rule.name, group)
+            linted.findings[Diagnostic.of(finding, group, fixable=fixable)] = finding
     linted.diagnostics += linted.findings
     if settings.reports(UNUSED_SUPPRESSION, "", path):
         everything_ran = not any(layer.select is not None or layer.ignore for layer in settings.rules)

@@ -180,22 +180,22 @@ class LaunchedKernel:
 
     def types_of(self, kind: Type, event: Event) -> set[str]:
         """What a `DTYPE_X` stands for, in the launches that may reach an event. Empty if that is not known."""
-        if not kind.name.startswith("DTYPE_") or not self._tensors:
+        if not kind.name.startswith("DTYPE_") or not self.tensors:
             return set()
         rows = [case.types for case in self.cases if case.may_reach(event)] if self.fields else []
-        for tensor in (each for each in self._tensors if f"DTYPE_{each.name.upper()}" == kind.name):
+        for tensor in (each for each in self.tensors if f"DTYPE_{each.name.upper()}" == kind.name):
             found = [row[tensor] for row in rows] if rows and all(tensor in row for row in rows) else tensor.types
             return {element_type(each) for each in found}
         return set()
 
     def declared_types(self) -> list[dict[str, str]]:
         """What each `DTYPE_X` stands for, in every combination that the operator is compiled with."""
-        typed = {f"DTYPE_{each.name.upper()}": each.types for each in self._tensors if each.types}
+        typed = {f"DTYPE_{each.name.upper()}": each.types for each in self.tensors if each.types}
         rows = zip(*typed.values(), strict=True) if len(set(map(len, typed.values()))) == 1 else ()
         return [dict(zip(typed, map(element_type, row), strict=True)) for row in dict.fromkeys(rows)]
 
     @cached_property
-    def _tensors(self) -> list[DeclaredTensor]:
+    def tensors(self) -> list[DeclaredTensor]:
         host, unit = host_folder(self.kernel.unit.source.path), self.kernel.unit
         sources = HostSources(host.parent, unit.project, unit.target or ASCEND950) if host else None
         return registered(sources, unit.project, self.kernel.name).tensors if sources else []

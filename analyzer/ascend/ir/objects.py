@@ -26,6 +26,8 @@ class Memory:
     """What it may be, where that depends on the path taken."""
     is_workspace: bool = False
     """Whether it came from `GetUserWorkspace`."""
+    is_placed: bool = False
+    """Whether it is a tensor that was given its address. Offsets in it then count from the start of UB."""
 
     def __repr__(self) -> str:
         return f"<{self.space} {self.name}>"

@@ -369,6 +369,7 @@ class Expressions(NameLookup):
             return Value(Opcode.UNKNOWN, (), made.type, node, name, traits=self.loop_traits | OPAQUE)
         elif len(items) > 1:
             made.offset = scalar(items[1])  # `LocalTensor<T>(position, address, size)`
+            made.memory.is_placed = True
         return made
 
     def _fill(self, made: Object, items: list[Held], designators: tuple[str, ...]) -> None:

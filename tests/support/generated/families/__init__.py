@@ -3,6 +3,7 @@
 from functools import partial
 
 from support.generated.families import (
+    chains,
     core_guards,
     dispatch_loops,
     offsets,
@@ -19,6 +20,7 @@ FAMILIES = {
     "per-row-store": partial(row_copies.generate, batched="store"),
     "per-row-load": partial(row_copies.generate, batched="load"),
     "fragmented-vf-call": vector_calls.generate,
+    "ub-round-trip": chains.generate,
     "serial-accumulator": partial(reductions.generate, sums_lanes=False),
     "linear-sum-fold": partial(reductions.generate, sums_lanes=True),
     "core-guard-off-by-one": core_guards.generate,

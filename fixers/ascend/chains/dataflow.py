@@ -1,0 +1,292 @@
+"""Makes register instructions of a chain's steps, each of which takes the result of earlier ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from kernlint.analyzer.ascend.analyses.chains import count_of, mode_of, register_form
+from kernlint.analyzer.ascend.api import ApiCall, OpKind, Role, Trait, register_call_named
+from kernlint.analyzer.ascend.api.register_forms import (
+    COMPARISONS,
+    SCALAR_ARITHMETIC,
+    SHIFTS,
+    TAKING_A_REGISTER,
+    Argument,
+    Instruction,
+    RegisterForm,
+)
+from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.objects import Ref
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.scalars import FLOAT
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.chains.paths import Path, Step
+from kernlint.fixers.ascend.chains.scopes import Scope
+from kernlint.fixers.registry import Refusal
+
+_RESULTS = {
+    Opcode.ADD: "total", Opcode.SUB: "difference", Opcode.MUL: "product", Opcode.DIV: "quotient",
+    Opcode.NEG: "negated", Opcode.CALL: "root",
+}  # fmt: skip
+
+
+@dataclass(eq=False)
+class Operand:
+    """A tensor, where one step reads or writes it."""
+
+    op: Op
+    ref: Ref
+    text: str
+    kind: str
+    """Its element type. This and `text` are spelled for the place of the call."""
+    stem: str
+    count: Value | None
+    """None if only its first element is touched."""
+    holds_bits: bool = False
+
+    def starts_with(self, other: Operand) -> bool:
+        mine, theirs = self.ref, other.ref
+        placed = all(each.is_placed for ref in (mine, theirs) for each in ref.memory.candidates)
+        return (placed or mine.memory is theirs.memory) and equal(mine.offset, theirs.offset)
+
+
+@dataclass(frozen=True)
+class Scalar:
+    text: str
+    kind: str
+    """The type that it is converted to."""
+    stem: str = field(default="", compare=False)
+    has_that_type: bool = field(default=False, compare=False)
+
+
+@dataclass(eq=False)
+class Result:
+    """What a register holds. Without a `call`, it is loaded from `tensor`."""
+
+    call: ApiCall | None
+    args: Sequence[Result | Scalar]
+    kind: str
+    stem: str
+    position: tuple[int, ...]
+    is_uniform: bool
+    """Whether all lanes hold the same, so that it is computed outside the loops."""
+    tensor: Operand | None = None
+    """Where the original has it."""
+    mode: str = ""
+    source_kind: str = ""
+    """The type that the instruction takes its sources for."""
+    step: Step | None = None
+    """The step whose comments it carries."""
+
+    @property
+    def is_mask(self) -> bool:
+        return self.call is not None and self.call.name in COMPARISONS
+
+    def has(self, trait: Trait) -> bool:
+        return self.call is not None and trait in self.call.traits
+
+    def walk(self) -> Iterator[Result]:
+        pending, seen = [self], {self}
+        while pending:
+            yield (result := pending.pop())
+            fresh = [each for each in dict.fromkeys(result.args) if isinstance(each, Result) and each not in seen]
+            seen.update(fresh)
+            pending += fresh
+
+
+@dataclass(eq=False)
+class Write:
+    step: Step
+    tensor: Operand
+    result: Result
+
+
+@dataclass(eq=False)
+class Read:
+    tensor: Operand
+    producer: Write | None
+    passed: list[Write]
+    """The writes since the producer, or since the start of the chain, all of which must lie elsewhere."""
+
+
+class Dataflow:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.writes: list[Write] = []
+        self.reads: list[Read] = []
+        self.forms: dict[Op, RegisterForm] = {}
+        self._elements: dict[Value, Result] = {}
+        self._loads: dict[tuple[str, bool], Result] = {}
+        self._fills: dict[Scalar, Result] = {}
+        for step in (each for each in path.steps if each.op.kind is OpKind.COMPUTE):
+            if (form := register_form(step.op)) is None:
+                what = f"`{step.op.spelling}` on line {step.op.span.line}"
+                raise Refusal(f"{what} has no register form as it is called here, and half a chain may be slower")
+            self.forms[step.op] = form
+        self.counted = [each for each in path.steps if each.op in self.forms and self._count(each.op) is not None]
+        if not self.counted:
+            raise Refusal("the chain works on single elements")
+        for step in path.steps:
+            self._add(step) if step.op in self.forms else self._read_element(step)
+
+    @property
+    def count(self) -> Value:
+        return count_of(self.counted[0].op, self.forms[self.counted[0].op])
+
+    @property
+    def count_text(self) -> str:
+        step = self.counted[0]
+        return step.scope.text(step.op.argument(1 + self.forms[step.op].arguments.index(Argument.COUNT)))
+
+    @property
+    def operands(self) -> list[Operand]:
+        return [each.tensor for side in (self.reads, self.writes) for each in side if each.tensor.op in self.forms]
+
+    def _count(self, op: Op) -> Value | None:
+        count = count_of(op, self.forms[op])
+        return None if count.is_exactly(1) else count
+
+    def _operand(self, step: Step, index: int, count: Value | None, holds_bits: bool = False) -> Operand:
+        ref, written, scope = step.op.args[index], step.op.argument(index), step.scope
+        assert isinstance(ref, Ref)
+        if self._is_computed(ref.offset):
+            raise self._on_the_scalar_unit(step)
+        kind = "uint8_t" if holds_bits else scope.element(written, ref)
+        return Operand(step.op, ref, scope.text(written), kind, scope.stem(written) or "value", count, holds_bits)
+
+    def _add(self, step: Step) -> None:
+        op, form, count = step.op, self.forms[step.op], self._count(step.op)
+        reduces, compares = op.has(Trait.REDUCES), op.has(Trait.WRITES_BITS)
+        if count is None and (reduces or compares):
+            raise Refusal(f"`{op.spelling}` on line {op.span.line} has another count than the chain")
+        target = self._operand(step, 0, None if reduces else count, compares)
+        tensors = {
+            at: self._operand(step, at, None if role is Argument.FIRST_ELEMENT else count, role is Argument.BITS)
+            for at, role in enumerate(form.arguments, 1)
+            if role.is_tensor and role is not Argument.SCRATCH
+        }
+        kind = next((each.kind for each in tensors.values() if not each.holds_bits), target.kind)
+        inputs: dict[str, Result | Scalar] = {"1": Scalar("1.0f", kind, "one", kind == "float")}
+        for at, role in enumerate(form.arguments, 1):
+            if at in tensors or role is Argument.SCALAR:
+                is_shift = any(each.call in SHIFTS for each in form.instructions)
+                found = self._read(tensors[at]) if at in tensors else self._scalar(step, at, kind, is_shift)
+                inputs["abc"[len(inputs) - 1]] = found
+        if any("d" in each.operands for each in form.instructions):
+            inputs["d"] = self._read(self._operand(step, 0, count))
+        result = None if form.instructions else self._in_register(inputs["a"])
+        for each in form.instructions:
+            result = inputs["r"] = self._instruction(each, inputs, kind, target.stem, step.position)
+            result.tensor, result.mode = target, result.mode or mode_of(op, form)
+            result.kind = kind if compares else target.kind
+            result.is_uniform = reduces or (result.is_uniform and not compares)
+        assert result is not None
+        result.step = result.step or step
+        self.writes.append(Write(step, target, result))
+
+    def _instruction(
+        self, made: Instruction, inputs: dict[str, Result | Scalar], kind: str, stem: str, position: tuple[int, ...]
+    ) -> Result:
+        call, args = register_call_named(made.call), [inputs[each] for each in made.operands]
+        if Role.SCALAR in call.operands and isinstance(args[-1], Result):
+            if not (name := call.vector_form or TAKING_A_REGISTER.get(call.name)):
+                raise Refusal(f"`{call.name}` cannot take its scalar from a register")
+            call = register_call_named(name)
+        scalars = 1 if Role.SCALAR in call.operands else 0
+        sources = [self._in_register(each) for each in args[: len(args) - scalars]]
+        is_uniform = all(each.is_uniform for each in sources)
+        return Result(call, [*sources, *args[len(sources) :]], kind, stem, position, is_uniform, None, made.mode, kind)
+
+    def _in_register(self, value: Result | Scalar) -> Result:
+        if isinstance(value, Result):
+            return value
+        if value not in self._fills:
+            call = register_call_named("Duplicate")
+            self._fills[value] = Result(call, [value], value.kind, value.stem, (), True, source_kind=value.kind)
+        return self._fills[value]
+
+    def _producer(self, tensor: Operand) -> Write | None:
+        at = next((at for at in reversed(range(len(self.writes))) if self.writes[at].tensor.starts_with(tensor)), -1)
+        producer = self.writes[at] if at >= 0 else None
+        self.reads.append(Read(tensor, producer, self.writes[at + 1 :]))
+        where = f"line {tensor.op.span.line}"
+        if producer is None:
+            return None
+        if producer.tensor.holds_bits != tensor.holds_bits:
+            raise Refusal(f"{where} mixes a comparison's bits with numbers")
+        if tensor.count is None and not producer.result.is_uniform:
+            raise Refusal(f"{where} reads one element of a result that would be spread over the loop")
+        if tensor.count is not None and producer.tensor.count is None:
+            raise Refusal(f"{where} reads more than line {producer.tensor.op.span.line} wrote")
+        return producer
+
+    def _read(self, tensor: Operand) -> Result:
+        if producer := self._producer(tensor):
+            return producer.result
+        if tensor.holds_bits:
+            raise Refusal(f"line {tensor.op.span.line} selects by bits that the chain does not compute")
+        key = tensor.text, tensor.count is None
+        return self._loads.setdefault(key, Result(None, (), tensor.kind, tensor.stem, (), key[1], tensor))
+
+    def _read_element(self, step: Step) -> None:
+        op, ref = step.op, step.op.reads[0]
+        if ref.memory.space != "gm" and (producer := self._producer(Operand(op, ref, op.span.text, "", "", None))):
+            if ref.element != producer.tensor.ref.element or not isinstance(op.result, Value):
+                raise Refusal(f"line {op.span.line} reads a result as another type")
+            self._elements[op.result] = producer.result
+        elif op.guards != self.path.run.events[0].guards or step.scope.caller is not None:
+            raise Refusal(f"the scalar read on line {op.span.line} cannot move in front of the chain")
+
+    def _is_computed(self, value: Value) -> bool:
+        return value.is_loaded and not self._elements.keys().isdisjoint(value.walk())
+
+    def _scalar(self, step: Step, index: int, kind: str, is_shift: bool) -> Result | Scalar:
+        value, written = step.op.args[index], step.op.argument(index)
+        assert isinstance(value, Value)
+        if not self._is_computed(value):
+            return _given(value, written, step.scope, "int16_t" if is_shift else kind)
+        result = self._computed(value, step, "")
+        if result.kind != kind:
+            raise self._on_the_scalar_unit(step)
+        return result
+
+    def _computed(self, value: Value, step: Step, stem: str) -> Result:
+        """Arithmetic that the scalar unit does on a result."""
+        if value in self._elements:
+            return self._elements[value]
+        node = value.node
+        is_copy = value.op is Opcode.VAR or (value.op is Opcode.CAST and value.type is not None)
+        if is_copy and value.type in (FLOAT, value.args[0].type):
+            result = self._computed(value.args[0], step, value.name if value.op is Opcode.VAR else stem)
+            if value.type is not FLOAT or result.kind == "float":
+                return result
+        made = SCALAR_ARITHMETIC.get({Opcode.NEG: "negate", Opcode.CALL: value.name}.get(value.op, value.op.value))
+        if made is None or len(value.args) != len(made.operands) or not isinstance(node, syntax.Expr):
+            raise self._on_the_scalar_unit(step)
+        sides = (node.left, node.right) if isinstance(node, syntax.Binary) else (node,)
+        inputs: dict[str, Result | Scalar] = {}
+        for letter, side, written in zip("ab", value.args, sides, strict=False):
+            if self._is_computed(side):
+                inputs[letter] = self._computed(side, step, "")
+            elif (side.type is FLOAT or side.bits) and step.scope.function.extent.contains(written.span):
+                inputs[letter] = _given(side, written, step.scope, "float")
+            if letter not in inputs or inputs[letter].kind != "float":
+                raise self._on_the_scalar_unit(step)
+        if isinstance(inputs["a"], Scalar) and Role.SCALAR in register_call_named(made.call).operands:
+            inputs = {"a": inputs["b"], "b": inputs["a"]}
+        position = (*step.scope.position, node.start, node.end)
+        result = self._instruction(made, inputs, "float", stem or _RESULTS[value.op], position)
+        self._elements[value] = result
+        return result
+
+    def _on_the_scalar_unit(self, step: Step) -> Refusal:
+        return Refusal(f"line {step.op.span.line} takes a scalar that only the scalar unit can make of a result")
+
+
+def _given(value: Value, written: syntax.Node, scope: Scope, kind: str) -> Scalar:
+    is_cast = isinstance(written, syntax.Cast) and written.type.text == kind
+    stem = scope.stem(written) or {0: "zero", 1: "one"}.get(value.const if value.const is not None else 2, "constant")
+    return Scalar(scope.text(written), kind, stem, is_cast or (value.type is not None and value.type.name == kind))

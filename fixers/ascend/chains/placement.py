@@ -1,0 +1,203 @@
+"""What a vector function needs of the places of its operands in UB, and which results must still be stored."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property, partial
+
+from kernlint.analyzer.ascend.analyses.chains import count_of, register_form
+from kernlint.analyzer.ascend.api import OpKind, Role, Trait
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.events import Branch, Call, Jump, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of
+from kernlint.analyzer.symbolic.values import ONE, Value
+from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Write
+from kernlint.fixers.ascend.fresh_contents import Access, inputs_of, length_of
+from kernlint.fixers.ascend.proving.overlap import Bytes
+from kernlint.fixers.ascend.proving.prover import Obligation
+from kernlint.fixers.ascend.proving.scene import Scene
+
+_PLACED = "placed"
+Holder = Object | str | None
+"""A queue or `TBuf`; `_PLACED` for all tensors that were given an address; None where that is not known."""
+
+
+def same_counts(flow: Dataflow) -> Iterator[Obligation]:
+    first = flow.counted[0].op
+    for op in (each.op for each in flow.counted[1:]):
+        count = count_of(op, flow.forms[op])
+        if equal(count, flow.count):
+            yield Obligation("all steps of the chain have one count", (first, op), None)
+        else:
+            claim = f"line {op.span.line} has the same count as line {first.span.line}"
+            yield Obligation(claim, (first, op), partial(_are_equal, op, count, flow.count))
+
+
+def _are_equal(op: Op, one: Value, other: Value, scene: Scene) -> Term:
+    terms = scene.at(op)
+    return terms.number(one) == terms.number(other)
+
+
+def has_elements(flow: Dataflow) -> Obligation:
+    op = flow.counted[0].op
+    return Obligation("the chain has elements to reduce", (op,), lambda scene: scene.at(op).number(flow.count) > 0)
+
+
+class Buffers:
+    """Those of one trace. `internal` are the reads that will take their value from a register."""
+
+    def __init__(self, kernel: Kernel, internal: Collection[Access]) -> None:
+        self._kernel, self._internal = kernel, internal
+        self._owners = {each.buffer for each in kernel.allocations if not each.buffer.name.endswith("[?]")}
+        self._has_pools = any(each.op.has(Trait.MAKES_POOL) for each in kernel.allocations)
+
+    def _holder(self, memory: Memory) -> Holder:
+        if memory.is_placed:
+            return None if self._owners else _PLACED
+        return memory.owner if memory.owner in self._owners and not self._has_pools else None
+
+    def _holders(self, ref: Ref) -> set[Holder]:
+        return set(map(self._holder, ref.memory.candidates))
+
+    def apart(self, one: Operand, other: Operand) -> Obligation:
+        events, holders = (one.op, other.op), (self._holders(one.ref), self._holders(other.ref))
+        a, b = one.ref.memory, other.ref.memory
+        is_known = None not in holders[0] | holders[1]
+        are_two_of_a_queue = a is not b and a.origin is not None and a.origin is b.origin
+        if is_known and (holders[0].isdisjoint(holders[1]) or are_two_of_a_queue):
+            return Obligation("the chain's operands are the same or apart", events, None)
+
+        def goal(scene: Scene) -> Term:
+            terms = scene.at(one.op)
+            return _bytes(one, terms).is_apart_from(_bytes(other, terms))
+
+        is_comparable = a is b or all(each.is_placed for each in a.candidates + b.candidates)
+        claim = f"`{one.text}` on line {one.op.span.line} is apart from `{other.text}` on line {other.op.span.line}"
+        return Obligation(claim, events, goal if is_comparable else Scene.never)
+
+    def unread(self, write: Write) -> list[Obligation] | None:
+        """What shows that nothing needs a result in UB. None if something may."""
+        tensor = write.tensor
+        holders = self._holders(tensor.ref)
+        if not self._sees_everything or not all(_is_tracked(each) for each in holders):
+            return None
+        claim = f"nothing else reads what line {tensor.op.span.line} leaves in `{tensor.text}`"
+        found = [Obligation(claim, (tensor.op,), None)]
+        for read in self._reads:
+            theirs = self._holders(read[1])
+            if (None in theirs or theirs & holders) and _may_follow(read[0], tensor.op):
+                covers = [each for each in self._writes if self._may_cover(each, read, tensor)]
+                if not covers or read[0].has(Trait.GATHERS):
+                    return None
+                if not any(_plainly_covers(each, read) for each in covers):
+                    found.append(Obligation(claim, (tensor.op, read[0]), partial(_is_covered, read, covers)))
+        return found
+
+    @cached_property
+    def _sees_everything(self) -> bool:
+        kernel = self._kernel
+        if not kernel.is_entry_point or any(map(_hides_its_sources, kernel.ops())):
+            return False
+        last_claim = max((each.op.order for each in kernel.allocations), default=0)
+        if any(op.order < last_claim or op.loops for op in kernel.ops(OpKind.RESET)):
+            return False
+        functions = (each.function for each in kernel.events if isinstance(each, Call) and each.function)
+        has_goto = any(isinstance(each, Jump) and each.target is None for each in kernel.events)
+        return not has_goto and not any(each.file.hides_code_in(each.start, each.extent.end) for each in functions)
+
+    @cached_property
+    def _reads(self) -> list[Access]:
+        found = []
+        for op in self._kernel.ops():
+            refs = (op.receiver, *op.args) if op.kind is OpKind.UNKNOWN else inputs_of(op)
+            found += [(op, ref) for ref in refs if isinstance(ref, Ref) and ref.memory.space != "gm"]
+        return [each for each in found if each not in self._internal]
+
+    @cached_property
+    def _writes(self) -> list[Access]:
+        whole = (op for op in self._kernel.ops(OpKind.COMPUTE, OpKind.LOAD) if op.copy or register_form(op))
+        return [(op, op.writes[0]) for op in whole]
+
+    def _may_cover(self, write: Access, read: Access, left: Operand) -> bool:
+        """Whether a write to the buffer of a read may come before it, with no run of `left`'s step between them."""
+        (writer, target), (reader, source), step = write, read, left.op
+        if writer is step or writer.order >= reader.order or writer.order < step.order < reader.order:
+            return False
+        if any(step.is_inside(loop) and not writer.is_inside(loop) for loop in reader.loops):
+            return False
+        if target.memory is source.memory or (target.memory.is_placed and source.memory.is_placed):
+            return True
+        # A queue hands on what was loaded, unless the chain puts a tensor of its own into it.
+        origins = target.memory.origin, source.memory.origin
+        if origins != (OpKind.ALLOC, OpKind.DEQUEUE) or target.memory.owner is not source.memory.owner:
+            return False
+        handed = [op for op in self._kernel.ops(OpKind.ENQUEUE) if op.receiver is source.memory.owner]
+        taken = (op for op in self._kernel.ops(OpKind.DEQUEUE) if getattr(op.result, "memory", None) is source.memory)
+        is_only_one = all(getattr(op.args[0], "memory", None) is target.memory for op in handed)
+        return is_only_one and left.ref.memory is not target.memory and all(op.order > writer.order for op in taken)
+
+
+def _is_tracked(holder: Holder) -> bool:
+    return holder.is_tracked if isinstance(holder, Object) else holder is not None
+
+
+def _hides_its_sources(op: Op) -> bool:
+    """Such as a merge that takes its tensors in a structure."""
+    if op.kind is OpKind.UNKNOWN:
+        return op.has(Trait.PLACES_IN_UB) or any(_holds_a_tensor(each) for each in (op.receiver, *op.args))
+    return op.kind is OpKind.COMPUTE and not op.reads and Role.SCALAR not in op.api.operands
+
+
+def _holds_a_tensor(held: object) -> bool:
+    if not isinstance(held, Object):
+        return False
+    refs = (cell.value for cell in held.fields.values() if isinstance(cell.value, Ref))
+    return held.kind in ("array", "lambda") or any(each.memory.space != "gm" for each in refs)
+
+
+def _may_follow(later: Op, first: Op) -> bool:
+    if exclusive(later, first):
+        branches = (arm.parent for arm in later.guards if not first.is_inside(arm))
+        shared = next(each for each in branches if isinstance(each, Branch) and first.is_inside(each))
+        return bool(shared.loops) and not shared.is_compile_time
+    return later.order > first.order or any(map(first.is_inside, later.loops))
+
+
+def _bytes(tensor: Operand, terms: Terms) -> Bytes:
+    count = terms.number(tensor.count or ONE)
+    # A comparison writes the bits of whole registers.
+    length = count / 8 + 32 if tensor.holds_bits else count * terms.number(size_of(tensor.ref.element))
+    return Bytes(terms.offset(tensor.ref.offset), length)
+
+
+def _bits_count(access: Access) -> Value | None:
+    """How many bits a comparison writes there, or a selection reads."""
+    op, ref = access
+    form = register_form(op)
+    is_bits = ref is op.args[0] if op.has(Trait.WRITES_BITS) else Role.MASK in op.api.operands and ref is op.args[1]
+    return count_of(op, form) if form and is_bits else None
+
+
+def _length(access: Access) -> Value | None:
+    op, ref = access
+    return size_of(ref.element) if op.has(Trait.REDUCES) and ref in op.writes else length_of(access)
+
+
+def _plainly_covers(write: Access, read: Access) -> bool:
+    sizes = (_bits_count(write), _bits_count(read)) if _bits_count(read) else (_length(write), _length(read))
+    is_alike = sizes[0] is not None and sizes[1] is not None and equal(sizes[0], sizes[1])
+    return is_alike and write[0].parent is read[0].parent and equal(write[1].offset, read[1].offset)
+
+
+def _is_covered(read: Access, writes: Sequence[Access], scene: Scene) -> Term:
+    terms, length, ways = scene.at(read[0]), _length(read), [scene.never()]
+    for write in writes:
+        if length is not None and (written := _length(write)) is not None:
+            start, first = terms.offset(write[1].offset), terms.offset(read[1].offset)
+            reaches = first + terms.offset(length) <= start + terms.offset(written)
+            ways.append(all_of(scene.surely_runs(write[0], read[0]), start <= first, reaches))
+    return any_of(*ways)

@@ -1,0 +1,190 @@
+"""Spells what a step of a chain names so that it means the same where the vector function is called."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend.api import TENSOR_SPACES
+from kernlint.analyzer.ascend.ir.events import Call
+from kernlint.analyzer.ascend.ir.objects import Ref
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function, Global
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.types import ARITHMETIC, Type
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.writing import rewritten, with_parentheses, words
+from kernlint.fixers.registry import Refusal
+
+_TENSOR_SUFFIX = re.compile(r"(?<=[a-zA-Z0-9])_?(?:[lL]ocal)?_?(?:[tT]ensor|Buf|Ub)?_?$")
+
+
+@dataclass(eq=False)
+class Scope:
+    """The function that holds the chain, or a helper whose steps join it."""
+
+    call: Call
+    symbols: Symbols
+    staying: tuple[syntax.Stmt, ...] = ()
+    """In the former, the chain's own statements. Their declarations stay in front of the call; inner ones go."""
+    caller: Scope | None = None
+
+    @property
+    def function(self) -> Function:
+        assert self.call.function is not None
+        return self.call.function
+
+    @property
+    def position(self) -> tuple[int, ...]:
+        return (*self.caller.position, self.call.node.start) if self.caller else ()
+
+    def text(self, node: syntax.Node) -> str:
+        start, end = with_parentheses(node)
+        names = {name: self._meaning(name, first) for name, first, _ in words(node.file, start, end)}
+        renames = {name: meaning for name, meaning in names.items() if meaning != name}
+        return " ".join(rewritten(node.file, start, end, renames, comments=False).split())
+
+    def element(self, tensor: syntax.Node, ref: Ref) -> str:
+        """A tensor's element type."""
+        if (spelled := self._written_element(tensor)) or ref.element.is_arithmetic:
+            return spelled or ref.element.name
+        raise Refusal(f"the element type of `{tensor.text}` has no name here")
+
+    def stem(self, node: syntax.Node) -> str:
+        """A word for the registers and parameters that take an argument's place."""
+        if isinstance(node, syntax.Name):
+            variable = self.declaration(node.name, node.start)
+            given = self._argument(variable) if variable else None
+            is_passed_on = self.caller is not None and given is not None and self.caller.stem(given)
+            return is_passed_on or _TENSOR_SUFFIX.sub("", node.name).strip("_")
+        if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Member):
+            return self.stem(node.callee.base)
+        if isinstance(node, syntax.Member):
+            return node.member.name.strip("_")
+        if isinstance(node, syntax.Index | syntax.Cast):
+            return self.stem(node.base if isinstance(node, syntax.Index) else node.operand)
+        return ""
+
+    def declaration(self, name: str, offset: int) -> syntax.Variable | None:
+        """The parameter or local that a name means at some place of the function."""
+        found = next((each for each in self.function.parameters if each.name == name), None)
+        for variable in visible_at(self.function.body.block, offset):
+            found = variable if variable.name == name else found
+        return found
+
+    def _argument(self, variable: syntax.Variable) -> syntax.Node | None:
+        node, parameters = self.call.node, self.function.parameters
+        if self.caller is None or variable not in parameters or not isinstance(node, syntax.CallExpr):
+            return None
+        return node.args[at] if (at := parameters.index(variable)) < len(node.args) else None
+
+    def _meaning(self, name: str, offset: int) -> str:
+        variable = self.declaration(name, offset)
+        if variable is None:
+            return name if self.caller is None else self._outer_meaning(name)
+        if self.caller is None and not self._goes(variable):
+            return name
+        if self.caller is not None and (given := self._argument(variable)) is not None:
+            held = self.call.bindings.get(name)
+            is_converted = isinstance(held, Value) and bool(held.args) and held.type is not held.args[0].type
+            text = self.caller.text(given)
+            return self._converted(text, variable) if is_converted else text
+        value = variable.value
+        if value is None or variable.dimensions or variable.static or isinstance(value, syntax.Braces):
+            raise Refusal(f"`{name}` cannot be named where the vector function is called")
+        own_type = value.type.name if isinstance(value, syntax.Cast) else getattr(value, "type", "")
+        return self.text(value) if own_type == variable.type.name else self._converted(self.text(value), variable)
+
+    def _converted(self, text: str, variable: syntax.Variable) -> str:
+        kind = variable.type
+        if kind.name == "auto" or kind.name in TENSOR_SPACES:
+            return text
+        if kind.pointer or (kind.scope and kind.name not in ARITHMETIC):
+            raise Refusal(f"`{variable.name}` cannot be named where the vector function is called")
+        return f"static_cast<{self._meaning(kind.name, variable.start)}>({text})"
+
+    def _goes(self, variable: syntax.Variable) -> bool:
+        inner = (each for each in self.staying if not isinstance(each, syntax.Declaration))
+        return any(each.start <= variable.start < each.end for each in inner)
+
+    def _outer_meaning(self, name: str) -> str:
+        """A member, a global or a type that a helper names. The caller must not hide it."""
+        assert self.caller is not None
+        own = (*self.function.template, *self.function.body.aliases)
+        if any(each.name == name for each in own):
+            return self._template_argument(name)
+        node, caller = self.call.node, self.caller
+        if caller.declaration(name, node.start) or any(each.name == name for each in caller.function.body.aliases):
+            raise Refusal(f"`{name}` means something else in `{self.function.name}` than in its caller")
+        if any(each.name == name for each in caller.function.template):
+            raise Refusal(f"`{name}` means something else in `{self.function.name}` than in its caller")
+        return caller._meaning(name, node.start)
+
+    def _template_argument(self, name: str) -> str:
+        assert self.caller is not None and isinstance(self.call.node, syntax.CallExpr)
+        callee = self.call.node.callee
+        written = getattr(callee.member if isinstance(callee, syntax.Member) else callee, "template_args", None) or ()
+        for parameter, given in zip(self.function.template, written, strict=False):
+            if parameter.name == name:
+                return self.caller.text(given)
+        for variable in self.function.parameters:
+            given, args = self._argument(variable), variable.type.template_args
+            if given and args and args[0].text == name and (found := self.caller._written_element(given)):
+                return found
+        if isinstance(bound := self.call.bindings.get(name), Type) and bound.is_arithmetic:
+            return bound.name
+        raise Refusal(f"`{name}` of `{self.function.name}` has no name in its caller")
+
+    def _written_element(self, node: syntax.Node) -> str | None:
+        if isinstance(node, syntax.Index):
+            return self._written_element(node.base)
+        if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Member):
+            args = node.callee.member.template_args
+            return self.text(args[-1]) if args else None
+        if isinstance(node, syntax.Member) and node.base.text == "this":
+            variable = self._member(node.member.name)
+        elif isinstance(node, syntax.Name):
+            variable = self.declaration(node.name, node.start) or self._member(node.name)
+        else:
+            return None
+        if variable is None:
+            return None
+        if self.caller is not None and (given := self._argument(variable)) is not None:
+            return self.caller._written_element(given)
+        if variable.type.name in TENSOR_SPACES and variable.type.template_args:
+            return self.text(variable.type.template_args[0])
+        return self._written_element(variable.value) if variable.type.name == "auto" and variable.value else None
+
+    def _member(self, name: str) -> syntax.Variable | None:
+        """A base's members are left out, since it may have other names for the template's types."""
+        owner = self.symbols.owner(self.function)
+        members = self.symbols.members_named(name).get(owner, []) if owner else []
+        return next((each.variable for each in members if isinstance(each, Global)), None)
+
+
+def around(statement: syntax.Stmt, start: int, end: int) -> Iterator[syntax.Stmt]:
+    """The statements that hold a range, outermost first."""
+    yield statement
+    inner: tuple[syntax.Stmt | None, ...] = ()
+    if isinstance(statement, syntax.Block):
+        inner = statement.statements
+    elif isinstance(statement, syntax.If):
+        inner = (statement.then, statement.otherwise)
+    elif isinstance(statement, syntax.LoopStmt):
+        inner = (statement.body,)
+    for each in inner:
+        if each is not None and each.start <= start and end <= each.end:
+            yield from around(each, start, end)
+
+
+def visible_at(body: syntax.Block, offset: int) -> Iterator[syntax.Variable]:
+    """The locals that are in scope, outermost first."""
+    for outer in around(body, offset, offset):
+        for each in outer.statements if isinstance(outer, syntax.Block) else (getattr(outer, "init", None),):
+            if isinstance(each, syntax.Declaration):
+                yield from (variable for variable in each.variables if _end_of(variable) <= offset)
+
+
+def _end_of(variable: syntax.Variable) -> int:
+    return variable.value.end if variable.value else variable.end

@@ -1,0 +1,124 @@
+"""The statements that hold a chain, and every time that a kernel runs them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend.analyses.chains import Chain, chains_of
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel
+from kernlint.analyzer.ascend.ir.events import Call, Event, Op, Region
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.build.chips import chip_of_folder, other_chip
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.source import Span
+from kernlint.analyzer.targets import ASCEND950
+from kernlint.fixers.ascend.chains.comments import end_of_line, with_comments
+from kernlint.fixers.ascend.chains.scopes import around
+from kernlint.fixers.ascend.proving.prover import Prover
+from kernlint.fixers.ascend.users import files_using
+from kernlint.fixers.registry import Refusal
+
+
+@dataclass(eq=False)
+class Run:
+    launched: LaunchedKernel
+    call: Call
+    events: list[Event]
+    """Those that are written in the statements themselves."""
+
+    @property
+    def ops(self) -> list[Op]:
+        inner = (each.ops() if isinstance(each, Call) else [each] for each in self.events)
+        return [op for found in inner for op in found if isinstance(op, Op)]
+
+
+@dataclass(frozen=True)
+class Site:
+    function: Function
+    statements: tuple[syntax.Stmt, ...]
+    runs: Sequence[Run]
+
+    @property
+    def span(self) -> Span:
+        return self.function.file.span(self.statements[0].start, self.statements[-1].end)
+
+    @property
+    def with_comments(self) -> Span:
+        """A comment above the first step is about that step if others have theirs, and else about the whole chain."""
+        file, span = self.function.file, self.span
+        is_each_explained = any(with_comments(file, each.start) < each.start for each in self.statements[1:])
+        start = with_comments(file, span.start) if is_each_explained else span.start
+        return file.span(start, end_of_line(self.statements[-1]))
+
+
+def site_of(chain: Chain, unit: TracedUnit, prover: Prover) -> Site:
+    """Another instance of a template may make the chain longer, and the site then grows to hold that too."""
+    function, (first, last) = chain.home.function, chain.ends
+    assert function is not None
+    _check_only_for_the_950(unit)
+    launches = prover.launches_reaching(first)
+    if not any(True for each in launches for _ in _calls(each, function)):
+        launches = [LaunchedKernel(kernel, {}, unit) for kernel in unit.kernels]
+    chains = [each for launched in launches for each in chains_of(launched.kernel)]
+    start, end = first.node.start, last.node.end
+    while True:
+        statements = _statements(function, start, end)
+        start, end = statements[0].start, statements[-1].end
+        runs = [run for launched in launches for run in _runs(launched, function, start, end)]
+        inside = {op for run in runs for op in run.ops}
+        longer = next((each for each in chains if 0 < len(inside.intersection(each.steps)) < len(each.steps)), None)
+        if longer is None:
+            break
+        first, last = longer.ends
+        if not _is_same(longer.home.function, function) or start <= first.node.start < last.node.end <= end:
+            where = f"{first.span.path.name}:{first.span.line}"
+            raise Refusal(f"this is only a part of the chain that starts at {where}, and half a chain may be slower")
+        start, end = min(start, first.node.start), max(end, last.node.end)
+    if not runs or not all(run.launched.kernel.complete for run in runs):
+        raise Refusal("the kernels that run the chain could not be traced to their end")
+    return Site(function, statements, runs)
+
+
+def _check_only_for_the_950(unit: TracedUnit) -> None:
+    """An entry point may serve several chips, and include a header from the 950's folder only for that one."""
+    path, project = unit.source.path, unit.project
+    for user in [path] if chip_of_folder(path, project) else files_using([path], unit):
+        if other := other_chip(project.source(user), project, ASCEND950):
+            raise Refusal(f"{user.name} is also built for {other}, and only the 950 has vector registers")
+
+
+def _is_same(one: Function | None, other: Function) -> bool:
+    return one is not None and (one.span.path, one.span.start) == (other.span.path, other.span.start)
+
+
+def _calls(launched: LaunchedKernel, function: Function) -> Iterator[Call]:
+    return (each for each in launched.kernel.events if isinstance(each, Call) and _is_same(each.function, function))
+
+
+def _runs(launched: LaunchedKernel, function: Function, start: int, end: int) -> Iterator[Run]:
+    for call in _calls(launched, function):
+        if events := own_events(call, start, end):
+            yield Run(launched, call, events)
+
+
+def own_events(call: Call, start: int, end: int) -> list[Event]:
+    """The operations, calls and branches that a function's own text has in a range."""
+
+    def inside(region: Region) -> Iterator[Event]:
+        for event in region.events:
+            if start <= event.node.start and event.node.end <= end:
+                yield event
+            if isinstance(event, Region) and not isinstance(event, Call):
+                yield from inside(event)
+
+    return list(inside(call))
+
+
+def _statements(function: Function, start: int, end: int) -> tuple[syntax.Stmt, ...]:
+    block = [each for each in around(function.body.block, start, end) if isinstance(each, syntax.Block)][-1]
+    found = tuple(each for each in block.statements if each.start < end and start < each.end)
+    if not found or function.file.directives_in(found[0].start, found[-1].end):
+        raise Refusal("the chain holds a preprocessor line")
+    return found

@@ -1,0 +1,86 @@
+"""Replaces a chain of tensor calls by one vector function, which keeps its values in registers."""
+
+from __future__ import annotations
+
+import re
+
+from kernlint.analyzer.ascend.analyses.chains import Chain
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp.printer import Printer
+from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.findings import Finding
+from kernlint.fixers.ascend.chains.call_site import Surroundings, mentioned
+from kernlint.fixers.ascend.chains.comments import comments_left
+from kernlint.fixers.ascend.chains.definition import definition
+from kernlint.fixers.ascend.chains.element_types import widest
+from kernlint.fixers.ascend.chains.function_text import Sections, Statements
+from kernlint.fixers.ascend.chains.leftovers import place_for, unused_helpers, unused_tensors
+from kernlint.fixers.ascend.chains.paths import Truths
+from kernlint.fixers.ascend.chains.plan import Plan
+from kernlint.fixers.ascend.chains.site import Site, site_of
+from kernlint.fixers.ascend.chains.vocabulary import Vocabulary
+from kernlint.fixers.ascend.proving.prover import Prover
+from kernlint.fixers.ascend.writing import Names, operand, qualifier
+from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.verifier.ascend import Measure, speed_verifier
+
+_USING_THE_VENDORS = re.compile(rb"^using namespace AscendC\s*;", re.MULTILINE)
+
+
+@fixer("ub-round-trip")
+def fix(finding: Finding[Chain], unit: TracedUnit) -> list[Candidate]:
+    prover = Prover(unit)
+    site = site_of(finding.subject, unit, prover)
+    plan = Plan(site, prover)
+    # Headers that do not see each other may be included together.
+    owner = None if b"__global__" in unit.source.data else unit.symbols.owner(site.function)
+    name = Names(unit).fresh(*[owner.name] if owner else [], site.function.name, "vf")
+    verify = speed_verifier([site.span], measure=Measure.ELAPSED, reorders_sums=plan.reorders_sums)
+    title = f"keep the chain's values in registers, in `{name}`"
+    return [Candidate(title, _edits(name, site, plan, unit), verify, proofs=plan.proofs)]
+
+
+def _edits(name: str, site: Site, plan: Plan, unit: TracedUnit) -> list[Edit]:
+    source, printer, place = unit.source, Printer.following(unit.file.code), place_for(site.function, unit)
+    bindings = [each for found in plan.bindings.values() for each in found]
+    is_qualified = any(qualifier(op.node) for op in plan.flows[0].forms)
+    is_qualified |= not _USING_THE_VENDORS.search(unit.file.code, 0, place)
+    words = Vocabulary(unit, site.function, place, {kind for each in bindings for kind in each}, is_qualified)
+    for reserved in ("count", "lanes", "repeats", "mask", "all", "i"):
+        words.name(reserved)
+    lane = widest(bindings)
+    function = definition(name, _ways(plan, lane, words), lane, words, printer)
+    call = _call(name, plan, words, printer)
+    lines = Surroundings(site, plan.flows).lines(call, Names(unit, site.function.extent), words.vendor)
+
+    replaced = site.with_comments
+    helpers = unused_helpers(site, (each for flow in plan.flows for each in flow.path.helpers), unit)
+    lines[:0] = comments_left([replaced], [*function, *lines], unit)
+    function[:0] = comments_left(helpers, function, unit)
+    place = next((each.end for each in helpers if each.start <= place < each.end), place)
+    indent = source.indent_at(place)
+    return [
+        Edit.insert(source, place, f"{printer.render(function, indent)}\n\n{indent}"),
+        Edit.replace(replaced, printer.render(lines, source.indent_at(replaced.start))),
+        *(Edit.replace(each, "") for each in (*helpers, *unused_tensors(site, mentioned(lines)))),
+    ]
+
+
+def _ways(plan: Plan, lane: str, words: Vocabulary) -> dict[Truths, Sections]:
+    ways: dict[Truths, Sections] = {}
+    for flow in plan.flows:
+        truths = flow.path.truths
+        bindings = [each for other in plan.flows if other.path.truths == truths for each in plan.bindings[other]]
+        sections = Statements(plan.stages[flow], bindings, lane, words).sections()
+        if ways.setdefault(truths, sections) != sections:
+            raise Refusal("the chain runs with several types or operands, which would each need another rewrite")
+    return ways
+
+
+def _call(name: str, plan: Plan, words: Vocabulary, printer: Printer) -> list[str]:
+    count, *others = dict.fromkeys(flow.count_text for flow in plan.flows)
+    if others:
+        raise Refusal(f"the arms of an `if constexpr` in the chain count `{count}` and `{others[0]}`")
+    template = f"<{', '.join(words.templates.values())}>" * bool(words.templates)
+    call = [f"{name}{template}({', '.join([*words.pointers.values(), *words.scalars.values(), count])});"]
+    return printer.block(f"if ({operand(count)} > 0)", call) if plan.needs_elements else call

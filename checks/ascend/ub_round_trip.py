@@ -99,6 +99,6 @@ def check(unit: TracedUnit) -> Iterator[Finding[Chain]]:
 
 def _pays(chain: Chain) -> bool:
     count = chain.count
-    if count is None or len(chain.steps) < _SHORTEST_THAT_PAYS:
+    if count is None or chain.is_interrupted or len(chain.steps) < _SHORTEST_THAT_PAYS:
         return False
     return count.integer is None or count.integer * (chain.steps[0].writes[0].element.size or 4) > VECTOR_BYTES

@@ -78,9 +78,9 @@ def _ways(plan: Plan, lane: str, words: Vocabulary) -> dict[Truths, Sections]:
 
 
 def _call(name: str, plan: Plan, words: Vocabulary, printer: Printer) -> list[str]:
-    count, *others = dict.fromkeys(flow.count_text for flow in plan.flows)
-    if others:
-        raise Refusal(f"the arms of an `if constexpr` in the chain count `{count}` and `{others[0]}`")
+    shared = (text for text in plan.flows[0].count_texts if all(text in each.count_texts for each in plan.flows))
+    if (count := next(shared, None)) is None:
+        raise Refusal("the arms of an `if constexpr` in the chain spell their counts differently")
     template = f"<{', '.join(words.templates.values())}>" * bool(words.templates)
     call = [f"{name}{template}({', '.join([*words.pointers.values(), *words.scalars.values(), count])});"]
     return printer.block(f"if ({operand(count)} > 0)", call) if plan.needs_elements else call

@@ -13,17 +13,21 @@ from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Op, Reg
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
 
 _BOOKKEEPING = (OpKind.GET, OpKind.ALLOC, OpKind.DEQUEUE, OpKind.ENQUEUE, OpKind.FREE)
+_LIMITS = ("numeric_limits", "NumericLimits")
 
 
 @dataclass(eq=False)
 class Chain:
     steps: list[Op]
     """In program order. Those in both arms of an `if constexpr` are among them."""
+    is_interrupted: bool
+    """Whether code that the model cannot follow stands between them."""
 
     @cached_property
     def home(self) -> Call:
@@ -38,10 +42,14 @@ class Chain:
 
     @property
     def count(self) -> Value | None:
-        """The one count of all steps, as far as their form shows, if each has a register form."""
+        """The last step's count, if each step has a register form, and a count that is this one or is made from it."""
         counts = [count_of(op, form) for op in self.steps if (form := register_form(op))]
         full = [each for each in counts if not each.is_exactly(1)]
-        return full[0] if len(counts) == len(self.steps) and len(set(map(polynomial_of, full))) == 1 else None
+        if not full or len(counts) < len(self.steps):
+            return None
+        last = full[-1]
+        alike = (polynomial_of(each) == polynomial_of(last) or last.bare in each.walk() for each in full)
+        return last if all(alike) else None
 
 
 def written_in(call: Call, event: Event) -> Event:
@@ -51,7 +59,7 @@ def written_in(call: Call, event: Event) -> Event:
 def register_form(op: Op) -> RegisterForm | None:
     """How a vector function does the same, unless a template argument may choose another algorithm."""
     elements = {str(each.element) for each in op.args if isinstance(each, Ref)}
-    if op.kind is not OpKind.COMPUTE or not elements.issuperset(map(str, op.template_args)):
+    if op.kind is not OpKind.COMPUTE or not elements.union(ARITHMETIC).issuperset(map(str, op.template_args)):
         return None
     return next((form for form in REGISTER_FORMS.get(op.api.name, ()) if _fits(op, form)), None)
 
@@ -86,11 +94,21 @@ def is_scalar_wait(op: Op) -> bool:
     return op.kind in (OpKind.SET_FLAG, OpKind.WAIT_FLAG) and set(op.event or ()) == {"V", "S"}
 
 
+def is_limit(op: Op) -> bool:
+    """A constant such as `std::numeric_limits<float>::infinity()`."""
+    callee = op.node.callee if isinstance(op.node, syntax.CallExpr) and not op.args else None
+    return isinstance(callee, syntax.Name) and any(each.name in _LIMITS for each in callee.scope)
+
+
+def _is_unseen(op: Op) -> bool:
+    return op.kind is OpKind.UNKNOWN and op.api.returns is not Returns.PURE and not is_limit(op)
+
+
 def chains_of(kernel: Kernel) -> Iterator[Chain]:
     """A loop, a branch at run time, a copy, or a call that moves elements about ends a chain."""
     run: list[Op] = []
     for op in (*_in_line(kernel.root), None):
-        if op is not None and (_is_step(op, kernel) or _reads_no_lane(op, run)):
+        if op is not None and (_is_step(op, kernel) or _reads_no_lane(op, run) or _is_unseen(op)):
             run.append(op)
         elif op is None or not _is_passive(op):
             yield from _linked(run)
@@ -128,7 +146,7 @@ def _is_step(op: Op, kernel: Kernel) -> bool:
 def _is_passive(op: Op) -> bool:
     if op.kind is OpKind.BARRIER:
         return op.barrier_pipe in ("V", "ALL")
-    return op.kind in _BOOKKEEPING or is_scalar_wait(op) or op.api.returns is Returns.PURE
+    return op.kind in _BOOKKEEPING or is_scalar_wait(op) or op.api.returns is Returns.PURE or is_limit(op)
 
 
 def _reads_no_lane(op: Op, earlier: list[Op]) -> bool:
@@ -159,7 +177,7 @@ def _linked(run: list[Op]) -> Iterator[Chain]:
     position = {op: index for index, op in enumerate(run)}
     spans: list[tuple[int, int]] = []
     for index, op in enumerate(run):
-        if op.kind is OpKind.GET_VALUE:
+        if op.kind is not OpKind.COMPUTE:
             continue
         loaded = (part for arg in op.args if isinstance(arg, Value) and arg.is_loaded for part in arg.walk())
         readers = (op, *(scalars[each] for each in loaded if each in scalars))
@@ -168,4 +186,5 @@ def _linked(run: list[Op]) -> Iterator[Chain]:
         while spans and spans[-1][1] >= first:
             first = min(first, spans.pop()[0])
         spans.append((first, index))
-    yield from (Chain([op for op in run[a : b + 1] if op.kind is OpKind.COMPUTE]) for a, b in spans if a < b)
+    for ops in (run[first : last + 1] for first, last in spans if first < last):
+        yield Chain([op for op in ops if op.kind is OpKind.COMPUTE], any(map(_is_unseen, ops)))

@@ -46,6 +46,8 @@ class Operand:
     count: Value | None
     """None if only its first element is touched."""
     holds_bits: bool = False
+    traced: Ref | None = None
+    """`ref` as the trace has it, where the arms of an `if constexpr` are merged."""
 
     def starts_with(self, other: Operand) -> bool:
         mine, theirs = self.ref, other.ref
@@ -134,12 +136,15 @@ class Dataflow:
 
     @property
     def count(self) -> Value:
-        return count_of(self.counted[0].op, self.forms[self.counted[0].op])
+        """That of the last step. An earlier one may count further, as a comparison often does to fill its register."""
+        return count_of(self.counted[-1].op, self.forms[self.counted[-1].op])
 
     @property
-    def count_text(self) -> str:
-        step = self.counted[0]
-        return step.scope.text(step.op.argument(1 + self.forms[step.op].arguments.index(Argument.COUNT)))
+    def count_texts(self) -> list[str]:
+        """How the steps spell that count, from the last one back."""
+        written = ((each, 1 + self.forms[each.op].arguments.index(Argument.COUNT)) for each in reversed(self.counted))
+        alike = ((step, at) for step, at in written if equal(count_of(step.op, self.forms[step.op]), self.count))
+        return [step.scope.text(step.op.argument(at)) for step, at in alike]
 
     @property
     def operands(self) -> list[Operand]:
@@ -155,7 +160,9 @@ class Dataflow:
         if self._is_computed(ref.offset):
             raise self._on_the_scalar_unit(step)
         kind = "uint8_t" if holds_bits else scope.element(written, ref)
-        return Operand(step.op, ref, scope.text(written), kind, scope.stem(written) or "value", count, holds_bits)
+        stem = scope.stem(written) or "value"
+        own = _in_one_arm(ref, scope.arm_of(written))
+        return Operand(step.op, own, scope.text(written), kind, stem, count, holds_bits, ref)
 
     def _add(self, step: Step) -> None:
         op, form, count = step.op, self.forms[step.op], self._count(step.op)
@@ -284,6 +291,14 @@ class Dataflow:
 
     def _on_the_scalar_unit(self, step: Step) -> Refusal:
         return Refusal(f"line {step.op.span.line} takes a scalar that only the scalar unit can make of a result")
+
+
+def _in_one_arm(ref: Ref, is_first: bool | None) -> Ref:
+    """A tensor that each arm of an `if constexpr` gives another buffer."""
+    memories = ref.memory.alternatives
+    if is_first is None or len(memories) != 2 or not ref.offset.is_exactly(0):
+        return ref
+    return Ref(memories[not is_first], ref.offset, ref.element)
 
 
 def _given(value: Value, written: syntax.Node, scope: Scope, kind: str) -> Scalar:

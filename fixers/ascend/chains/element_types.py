@@ -40,7 +40,8 @@ def bindings_of(flow: Dataflow) -> list[Binding]:
     """All with which the original compiles and works. Refuses if registers cannot do the same for one of them."""
     elements = {each.kind: each.ref.element for each in flow.operands if not each.holds_bits}
     unknown = {str(each): each for each in elements.values() if each.name not in DOCUMENTED}
-    choices = [sorted(_candidates(kind, flow)) for kind in unknown.values()]
+    own = {str(elements[kind]): types for kind, types in _specialised(flow) if kind in elements}
+    choices = [sorted(set(_candidates(kind, flow)) - own.get(name, set())) for name, kind in unknown.items()]
     if prod(map(len, choices)) > _MOST_COMBINATIONS:
         raise Refusal("the chain has too many element types that are not known")
     if any(kind not in DOCUMENTED for kind in elements):
@@ -74,6 +75,15 @@ def _candidates(kind: Type, flow: Dataflow) -> Iterable[str]:
     if launched.tensors and all(tensor.types for tensor in launched.tensors):
         return {element_type(each) for tensor in launched.tensors for each in tensor.types}
     return _launched_with(entry.name, parameters.index(kind.name), launched.kernel.unit) or DOCUMENTED
+
+
+def _specialised(flow: Dataflow) -> Iterator[tuple[str, set[str]]]:
+    """A class's one template parameter, and the types for which the chain's method is defined anew."""
+    run = flow.path.run
+    function = run.call.function
+    if function is not None and len(function.owner_args) == 1:
+        twins = (each for each in run.launched.kernel.unit.symbols.twins(function) if each.is_definition)
+        yield function.owner_args[0], {kind for each in twins for kind in each.owner_args if kind in DOCUMENTED}
 
 
 def _launched_with(entry: str, index: int, unit: TranslationUnit) -> set[str]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from kernlint.analyzer.ascend.analyses.chains import is_scalar_wait
+from kernlint.analyzer.ascend.analyses.chains import is_limit, is_scalar_wait
 from kernlint.analyzer.ascend.api import OpKind, Returns
+from kernlint.analyzer.ascend.api.register_forms import REGISTER_FORMS
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.call_graph import assigns_outside, definitions, reached_from
@@ -146,6 +147,11 @@ class _Reader:
         head = statement.file.code[statement.start : statement.then.start]
         if statement.kind != "constexpr" or b";" in head:
             raise _in_the_way(statement)
+        nodes = list(statement.walk())
+        calls = (each.callee for each in nodes if isinstance(each, syntax.CallExpr))
+        is_told_by_steps = any(getattr(each, "name", "") in REGISTER_FORMS for each in calls)
+        if not is_told_by_steps and any(isinstance(each, syntax.Assign) for each in nodes):
+            raise _in_the_way(statement)  # A trace may not show which arm it took.
         condition = scope.text(statement.condition)
         if (truth := dict(self._path.truths).get(condition)) is None:
             raise _Fork(condition)
@@ -162,6 +168,14 @@ class _Reader:
         expr = statement.expr if isinstance(statement, syntax.ExprStmt) else None
         main = events[-1] if events and expr and events[-1].node.start == expr.start else None
         ops = [op for each in events for op in (each.ops() if isinstance(each, Call) else [each]) if isinstance(op, Op)]
+        if isinstance(expr, syntax.Assign) and scope.can_rename(expr):
+            if _has_effects(expr.value, None, scope.symbols):
+                raise _in_the_way(statement)
+            self._reads(statement, events, scope)
+            self._path.seen.add(_place(statement))
+            self._waiting += (each.text.rstrip() for each in comments)
+            scope.rename(expr)
+            return
         if _has_effects(statement, main, scope.symbols):
             raise _in_the_way(statement)
         if expr is not None and main is None:
@@ -184,7 +198,7 @@ class _Reader:
 
     def _reads(self, statement: syntax.Stmt, events: Sequence[Event], scope: Scope) -> None:
         for event in events:
-            if not isinstance(event, Op) or event.kind not in (OpKind.GET, OpKind.GET_VALUE):
+            if not isinstance(event, Op) or not (event.kind in (OpKind.GET, OpKind.GET_VALUE) or is_limit(event)):
                 raise _in_the_way(statement)
             self._path.steps += [Step(event, scope)] * (event.kind is OpKind.GET_VALUE)
 
@@ -224,7 +238,7 @@ def _in_the_way(statement: syntax.Stmt) -> Refusal:
     return Refusal(f"line {statement.span.line} stands in the chain and cannot move, and half a chain may be slower")
 
 
-def _has_effects(statement: syntax.Stmt, main: Event | None, symbols: Symbols) -> bool:
+def _has_effects(statement: syntax.Node, main: Event | None, symbols: Symbols) -> bool:
     """Whether it may assign a variable. A call that holds no operation leaves no event, so its text is read."""
     for node in statement.walk():
         if isinstance(node, syntax.Assign | syntax.Lambda | syntax.Unsupported):

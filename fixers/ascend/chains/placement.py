@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from operator import eq, ge
 
 from kernlint.analyzer.ascend.analyses.chains import count_of, register_form
 from kernlint.analyzer.ascend.api import OpKind, Role, Trait
@@ -19,31 +20,33 @@ from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Write
 from kernlint.fixers.ascend.fresh_contents import Access, inputs_of, length_of
 from kernlint.fixers.ascend.proving.overlap import Bytes
 from kernlint.fixers.ascend.proving.prover import Obligation
-from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.proving.scene import LARGEST_UB, Scene
 
 _PLACED = "placed"
 Holder = Object | str | None
 """A queue or `TBuf`; `_PLACED` for all tensors that were given an address; None where that is not known."""
 
 
-def same_counts(flow: Dataflow) -> Iterator[Obligation]:
-    first = flow.counted[0].op
-    for op in (each.op for each in flow.counted[1:]):
+def counts(flow: Dataflow, ops: Iterable[Op], *, may_be_longer: bool = False) -> Iterator[Obligation]:
+    """A step whose result stays in a register may have counted further, since no lane affects another."""
+    last = flow.counted[-1].op
+    for op in ops:
         count = count_of(op, flow.forms[op])
         if equal(count, flow.count):
-            yield Obligation("all steps of the chain have one count", (first, op), None)
+            yield Obligation("the chain's steps have one count", (op, last), None)
         else:
-            claim = f"line {op.span.line} has the same count as line {first.span.line}"
-            yield Obligation(claim, (first, op), partial(_are_equal, op, count, flow.count))
+            claim = f"line {op.span.line} has {'at least ' * may_be_longer}the count of line {last.span.line}"
+            yield Obligation(claim, (op, last), partial(_compared, ge if may_be_longer else eq, op, count, flow.count))
 
 
-def _are_equal(op: Op, one: Value, other: Value, scene: Scene) -> Term:
+def _compared(relation: Callable[[Term, Term], Term], op: Op, one: Value, other: Value, scene: Scene) -> Term:
     terms = scene.at(op)
-    return terms.number(one) == terms.number(other)
+    scene.problem.assume(terms.offset(other) >= 0, terms.offset(other) <= LARGEST_UB)
+    return relation(terms.offset(one), terms.offset(other))
 
 
 def has_elements(flow: Dataflow) -> Obligation:
-    op = flow.counted[0].op
+    op = flow.counted[-1].op
     return Obligation("the chain has elements to reduce", (op,), lambda scene: scene.at(op).number(flow.count) > 0)
 
 
@@ -105,9 +108,16 @@ class Buffers:
         last_claim = max((each.op.order for each in kernel.allocations), default=0)
         if any(op.order < last_claim or op.loops for op in kernel.ops(OpKind.RESET)):
             return False
-        functions = (each.function for each in kernel.events if isinstance(each, Call) and each.function)
+        calls = [each for each in kernel.events if isinstance(each, Call)]
+        if not all(each.certain or self._is_chains_own(each) for each in calls):
+            return False
+        functions = (each.function for each in calls if each.function)
         has_goto = any(isinstance(each, Jump) and each.target is None for each in kernel.events)
         return not has_goto and not any(each.file.hides_code_in(each.start, each.extent.end) for each in functions)
+
+    def _is_chains_own(self, call: Call) -> bool:
+        """An instance in which another specialisation takes its place does not have the chain."""
+        return any(op.is_inside(call) for op, _ in self._internal)
 
     @cached_property
     def _reads(self) -> list[Access]:

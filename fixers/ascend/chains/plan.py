@@ -8,10 +8,11 @@ from kernlint.analyzer.ascend.api import Trait
 from kernlint.analyzer.ascend.api.register_forms import READERS_OF_LAST_REDUCTION
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp.tokens import mentions
+from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Write
 from kernlint.fixers.ascend.chains.element_types import bindings_of, size_of
 from kernlint.fixers.ascend.chains.paths import paths_of
-from kernlint.fixers.ascend.chains.placement import Buffers, has_elements, same_counts
+from kernlint.fixers.ascend.chains.placement import Buffers, counts, has_elements
 from kernlint.fixers.ascend.chains.schedule import Action, Stage, meetings, schedule
 from kernlint.fixers.ascend.chains.site import Site
 from kernlint.fixers.ascend.proving.prover import Obligation, Outcome, Prover
@@ -33,7 +34,8 @@ class Plan:
         kernels = dict.fromkeys(flow.path.run.launched.kernel for flow in self.flows)
         self._buffers = {kernel: self._buffers_of(kernel) for kernel in kernels}
         for flow in self.flows:
-            self._require(flow, [*same_counts(flow), *self._hand_overs(flow)])
+            steps = (each.op for each in flow.counted)
+            self._require(flow, [*counts(flow, steps, may_be_longer=True), *self._hand_overs(flow)])
         # What one run needs in UB, all store.
         kept = {
             (f.path.truths, each.step.position) for f in self.flows for each in f.writes if self._is_needed(f, each)
@@ -55,7 +57,8 @@ class Plan:
 
     def _buffers_of(self, kernel: Kernel) -> Buffers:
         flows = [each for each in self.flows if each.path.run.launched.kernel is kernel]
-        reads = [((each.tensor.op, each.tensor.ref), each.producer) for flow in flows for each in flow.reads]
+        every = (read for flow in flows for read in flow.reads)
+        reads = [((each.tensor.op, each.tensor.traced or each.tensor.ref), each.producer) for each in every]
         if any(op.has(Trait.REDUCES) for flow in flows for op in flow.forms):
             texts = (kernel.unit.project.source(path).data for path in kernel.unit.symbols.paths)
             if any(mentions(text, *READERS_OF_LAST_REDUCTION) for text in texts):
@@ -104,7 +107,7 @@ class Plan:
     def _is_needed(self, flow: Dataflow, write: Write) -> bool:
         tensor = write.tensor
         for later in (each.tensor for each in flow.writes[flow.writes.index(write) + 1 :]):
-            is_as_long = later.count is not None or tensor.count is None
+            is_as_long = tensor.count is None or (later.count is not None and equal(later.count, tensor.count))
             if later.starts_with(tensor) and is_as_long and self._is_as_wide(flow, later, tensor):
                 return False
         obligations = self._buffers[flow.path.run.launched.kernel].unread(write)
@@ -124,6 +127,8 @@ class Plan:
             later = (each.tensor for each in stored[stored.index(write) + 1 :] if each.tensor.count is not None)
             if tensor.count is None and any(each.starts_with(tensor) for each in later):
                 raise Refusal(f"the chain overwrites a part of what line {tensor.op.span.line} leaves")
+        whole = [each.step.op for each in stored if each.tensor.count is not None]
+        self._require(flow, list(counts(flow, [*whole, *(op for op in flow.forms if op.has(Trait.REDUCES))])))
         singles = [each.step.op for each in stored if each.tensor.count is None]
         if not all(op.has(Trait.REDUCES) for op in singles):
             self._require(flow, [has_elements(flow)])

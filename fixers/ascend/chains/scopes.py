@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.api import TENSOR_SPACES
 from kernlint.analyzer.ascend.ir.events import Call
@@ -29,6 +29,7 @@ class Scope:
     staying: tuple[syntax.Stmt, ...] = ()
     """In the former, the chain's own statements. Their declarations stay in front of the call; inner ones go."""
     caller: Scope | None = None
+    _renamed: dict[syntax.Variable, syntax.Expr] = field(default_factory=dict)
 
     @property
     def function(self) -> Function:
@@ -73,6 +74,35 @@ class Scope:
             found = variable if variable.name == name else found
         return found
 
+    def can_rename(self, assignment: syntax.Assign) -> bool:
+        """Whether it is the one that gives a tensor its buffer, and only the chain names that tensor."""
+        target = assignment.target
+        variable = self.declaration(target.name, target.start) if isinstance(target, syntax.Name) else None
+        if variable is None or variable.value or variable in self._renamed or variable in self.function.parameters:
+            return False
+        own = self.staying or (self.function.body.block,)
+        later = words(variable.file, variable.end, self.function.extent.end)
+        uses = (at for name, at, _ in later if name == variable.name)
+        return variable.type.name in TENSOR_SPACES and all(own[0].start <= at < own[-1].end for at in uses)
+
+    def rename(self, assignment: syntax.Assign) -> None:
+        variable = self.declaration(assignment.target.text, assignment.start)
+        assert variable is not None
+        self._renamed[variable] = assignment.value
+
+    def arm_of(self, tensor: syntax.Node) -> bool | None:
+        """Whether a tensor got its buffer in the first arm of an `if constexpr` that has just two, or in the second."""
+        variable = self.declaration(tensor.name, tensor.start) if isinstance(tensor, syntax.Name) else None
+        if variable and self.caller and (given := self._argument(variable)):
+            return self.caller.arm_of(given)
+        if variable not in self._renamed:
+            return None
+        value = self._renamed[variable]
+        outer = around(self.function.body.block, value.start, value.end)
+        branches = [each for each in outer if isinstance(each, syntax.If) and each.start > variable.start]
+        is_plain = len(branches) == 1 and sum(isinstance(each, syntax.If) for each in branches[0].walk()) == 1
+        return value.end <= branches[0].then.end if is_plain else None
+
     def _argument(self, variable: syntax.Variable) -> syntax.Node | None:
         node, parameters = self.call.node, self.function.parameters
         if self.caller is None or variable not in parameters or not isinstance(node, syntax.CallExpr):
@@ -83,6 +113,8 @@ class Scope:
         variable = self.declaration(name, offset)
         if variable is None:
             return name if self.caller is None else self._outer_meaning(name)
+        if variable in self._renamed:
+            return self.text(self._renamed[variable])
         if self.caller is None and not self._goes(variable):
             return name
         if self.caller is not None and (given := self._argument(variable)) is not None:

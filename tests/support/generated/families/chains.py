@@ -55,8 +55,9 @@ def _declarations(kernel, twist):
     if twist == "slices":
         lines[2] = f"LocalTensor<T> q = p[{kernel.pick('$gap', '$room', '(n + 15) / 16 * 16')}];"
     if twist == "other count":
-        kernel.host.setting("fewer", (0, 0, 1, 8))
-        lines.append(f"const uint32_t m = {kernel.host.field('m', 'uint32_t', 'Larger(n - fewer, 0)')};")
+        kernel.host.setting("fewer", (0, -8, 1, 8))
+        given = kernel.host.field("other", "uint32_t", "Larger(n - fewer, 0)")
+        lines.append(f"const uint32_t m = {kernel.pick(given, '(n + 63) / 64 * 64', 'n / 8 * 8')};")
     if twist == "changing scalar":
         lines.append("float factor = 2;")
     if twist:

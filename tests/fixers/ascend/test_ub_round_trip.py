@@ -1,0 +1,285 @@
+import re
+import shutil
+
+import pytest
+from support.ascend import unit_of
+from support.command import findings, kernlint
+from support.generated.host import HEADER
+
+from kernlint.analyzer.ascend.dialect.restrictions import violations
+from kernlint.analyzer.edits import apply_edits
+from kernlint.analyzer.options import Options
+from kernlint.checks.ascend.ub_round_trip import check
+from kernlint.fixers.ascend.ub_round_trip import fix
+from kernlint.fixers.registry import Refusal
+
+KERNEL = """\
+// kernlint: target=ascend950
+#include "kernel_operator.h"
+using namespace AscendC;
+
+template <typename T>
+class Op {
+public:
+    __aicore__ inline void Run(GM_ADDR in, GM_ADDR out, uint32_t n, uint32_t m)
+    {
+        xGm.SetGlobalBuffer((__gm__ T*)in);
+        yGm.SetGlobalBuffer((__gm__ T*)out);
+        pipe.InitBuffer(inQueue, 2, 2048 * sizeof(T));
+        pipe.InitBuffer(outQueue, 2, 2048 * sizeof(T));
+        pipe.InitBuffer(first, 2048 * sizeof(float));
+        pipe.InitBuffer(second, 2048 * sizeof(float));
+        pipe.InitBuffer(third, 2048 * sizeof(float));
+        for (uint32_t row = 0; row < 24; row++) {
+            const DataCopyExtParams extent{1, static_cast<uint32_t>(n * sizeof(T)), 0, 0, 0};
+            LocalTensor<T> tile = inQueue.template AllocTensor<T>();
+            DataCopyPad(tile, xGm[row * n], extent, DataCopyPadExtParams<T>{false, 0, 0, 0});
+            inQueue.EnQue(tile);
+            Compute(n, m);
+            tile = outQueue.template DeQue<T>();
+            DataCopyPad(yGm[row * n], tile, extent);
+            outQueue.FreeTensor(tile);
+        }
+    }
+
+private:
+HELPERS
+    __aicore__ inline void Compute(uint32_t n, uint32_t m)
+    {
+        LocalTensor<T> x = inQueue.template DeQue<T>();
+        LocalTensor<T> y = outQueue.template AllocTensor<T>();
+        LocalTensor<float> p = first.Get<float>();
+        LocalTensor<float> q = second.Get<float>();
+        LocalTensor<float> r = third.Get<float>();
+STEPS
+        outQueue.EnQue(y);
+        inQueue.FreeTensor(x);
+    }
+
+    TPipe pipe;
+    TQue<TPosition::VECIN, 2> inQueue;
+    TQue<TPosition::VECOUT, 2> outQueue;
+    TBuf<TPosition::VECCALC> first, second, third;
+    GlobalTensor<T> xGm, yGm;
+    float gain_ = 1.5f;
+};
+
+template <typename T>
+__global__ __aicore__ __vector__ void Kernel(GM_ADDR in, GM_ADDR out, uint32_t n, uint32_t m)
+{
+    Op<T> op;
+    op.Run(in, out, n, m);
+}
+"""
+MAIN = """
+#include "host.h"
+int main()
+{
+    aclrtStream stream = nullptr;
+    aclInit(nullptr);
+    aclrtSetDevice(0);
+    aclrtCreateStream(&stream);
+    Device device;
+LAUNCHES
+    aclrtSynchronizeStream(stream);
+}
+"""
+LAUNCH = (
+    "    Kernel<T><<<1, nullptr, stream>>>(device.Numbers<T>(48000, 1, 0), device.Numbers<T>(48000, 2, 0), 2000, 8);"
+)
+SILU = "Muls(p, x, -1.0f, n); Exp(p, p, n); Adds(p, p, 1.0f, n); Div(y, x, p, n);"
+V_S = "SetFlag<HardEvent::V_S>(EVENT_ID0); WaitFlag<HardEvent::V_S>(EVENT_ID0);"
+NORMALISE = """\
+    // Divides by the root of the mean square.
+    __aicore__ inline void Normalise(LocalTensor<float> row, uint32_t count)
+    {
+        LocalTensor<float> squares = second.Get<float>();
+        LocalTensor<float> total = third.Get<float>();
+        Mul(squares, row, row, count); // no sign
+        ReduceSum(total, squares, squares, count);
+        const float scale = 1.0f / sqrt(total.GetValue(0) / count + 1e-6f);
+        Muls(row, row, scale, count);
+    }
+"""
+IN_ANY_TYPE = """
+if constexpr (std::is_same_v<T, float>) { Muls(p, x, 1.0f, n); } else { Cast(p, x, RoundMode::CAST_NONE, n); }
+Normalise(p, n);
+// Small values count less.
+Abs(q, p, n); Compares(r.ReinterpretCast<uint8_t>(), q, 0.5f, CMPMODE::GT, (n + 63) / 64 * 64);
+Muls(q, p, 0.25f, n); Select(p, r.ReinterpretCast<uint8_t>(), p, q, SELMODE::VSEL_TENSOR_TENSOR_MODE, n);
+if constexpr (std::is_same_v<T, float>) { Muls(y, p, gain_, n); } else { Cast(y, p, RoundMode::CAST_RINT, n); }
+"""
+
+
+def program(steps, helpers="", types=("float",)):
+    lines = re.sub(r"; (?=[A-Za-z])", ";\n", steps.strip()).splitlines()
+    kernel = KERNEL.replace("HELPERS", helpers).replace("STEPS", "\n".join(" " * 8 + line for line in lines))
+    return kernel + MAIN.replace("LAUNCHES", "\n".join(LAUNCH.replace("<T>", f"<{kind}>") for kind in types))
+
+
+def rewritten(folder, text, others=None, name="kernel.asc", **options):
+    unit = unit_of(folder, text, others, name, Options(**options))
+    (candidate,) = fix(next(check(unit)), unit)
+    (after,) = apply_edits(candidate.edits).values()
+    assert not violations(unit_of(folder, after, name=name))
+    return after.decode()
+
+
+def stores(text):
+    return re.findall(r"StoreAlign(?:<.*>)?\((\w+)Addr", text)
+
+
+def test_plain_fix_moves_a_chain_through_a_helper_a_sum_and_two_types_into_one_function(tmp_path):
+    shutil.copy(HEADER, tmp_path)
+    path = tmp_path / "kernel.asc"
+    path.write_text(program(IN_ANY_TYPE, NORMALISE, ("float", "half")))
+    done = kernlint("--fix", "--isolated", "kernel.asc", cwd=tmp_path)
+    assert "ub-round-trip: keep the chain's values in registers, in `ComputeVf`\n  verified" in done.stdout, done.stdout
+    after = path.read_text()
+    assert after.count("__simd_vf__") == 1
+    assert "Normalise" not in after
+    assert "first.Get" not in after
+    for comment in ("// Divides by the root", "mask); // no sign", "// Small values count less."):
+        assert after.count(comment) == 1
+
+
+def test_a_chain_is_written_as_its_author_would(tmp_path):
+    after = rewritten(tmp_path, program(SILU.replace("-1.0f", "-gain_")))
+    assert (
+        """
+template <typename T>
+__simd_vf__ inline void ComputeVf(__ubuf__ T* xAddr, __ubuf__ T* yAddr, T gain, uint32_t count)
+{
+    constexpr uint32_t lanes = GetVecLen() / sizeof(float);
+"""
+        in after
+    )
+    assert "        Reg::Muls(pReg, xReg, gain, mask);\n        Reg::Exp(pReg, pReg, mask);\n" in after
+    assert "ComputeVf<T>((__ubuf__ T*)x.GetPhyAddr(), (__ubuf__ T*)y.GetPhyAddr(), -gain_, n);" in after
+
+
+@pytest.mark.parametrize(
+    ("steps", "stored"),
+    [
+        (SILU, ["y"]),
+        (f"{SILU} if (m) {{ Add(y, y, p, n); }}", ["p", "y"]),
+        (f"{SILU} if (m) {{ Duplicate(p, 1.0f, n); Add(y, y, p, n); }}", ["y"]),
+        (f"{SILU} if (m) {{ Duplicate(p, 1.0f, m); Add(y, y, p, n); }}", ["p", "y"]),
+        (f"if (m) {{ Add(x, x, p, n); }} {SILU}", ["p", "y"]),
+        (f"{SILU} if (m) {{ Unseen(p); }}", ["p", "y"]),
+        (f"{SILU} if (m) {{ Unseen(first); }}", ["p", "y"]),
+        ("Add(p, p, x, n); Exp(q, p, n); Abs(y, q, n);", ["p", "y"]),
+        ("Abs(x, x, n); Exp(x, x, n); Abs(y, x, n);", ["y"]),
+        ("Exp(p, x, n); ReduceSum(q, p, r, n); Duplicate(r, q, n); Div(y, p, r, n);", ["p", "y"]),
+    ],
+    ids=[
+        "unread", "read later", "overwritten first", "partly overwritten", "read in the next pass", "passed on",
+        "buffer passed on", "summed over passes", "input", "needed after a sum",
+    ],
+)  # fmt: skip
+def test_a_result_is_stored_unless_nothing_reads_it(tmp_path, steps, stored):
+    assert stores(rewritten(tmp_path, program(steps))) == stored
+
+
+@pytest.mark.parametrize(
+    ("steps", "reason"),
+    [
+        (SILU.replace("Exp(p, p, n)", "Exp(p, p, m)"), "has at least the count of line"),
+        (SILU.replace("Exp(p, p, n)", "Exp(p, p, n + 8)") + " if (m) { Abs(y, p, n + 8); }", "has the count of line"),
+        (SILU.replace("Exp(p, p, n)", "Exp(p, p, n); Add(p, p, p[8], n)"), r"`p\[8\]` on line \d+ is apart from `p`"),
+        (f"{SILU} Tanh(y, y, n);", "`Tanh` on line .* has no register form"),
+        (SILU.replace("Exp(p, p, n)", "Exp(p, p, 64, 2, {1, 1, 8, 8})"), "`Exp` on line .* has no register form"),
+        (SILU.replace("Exp(p, p, n)", "Exp<float, kPrecise>(p, p, n)"), "`Exp` on line .* has no register form"),
+        (SILU.replace("Exp(p, p, n)", "Exp(p, p, n); Unseen(n)"), "stands in the chain"),
+        (SILU.replace("Exp(p, p, n)", "Muls(p, p, gain_, n); gain_ *= 2"), "stands in the chain"),
+        (SILU.replace("Exp(p, p, n)", "Muls(p, p, gain_++, n)"), "stands in the chain"),
+        (SILU.replace("Exp(p, p, n)", "Muls(p, p, gain_, n); float gain_ = 2"), "declares `gain_` anew"),
+        (
+            "Abs(p, x, n); inQueue.FreeTensor(x); auto z = inQueue.template DeQue<T>(); Add(p, p, z, n); Abs(y, p, n);",
+            "takes a buffer that the chain has just given back",
+        ),
+        (
+            "Abs(p, x, n); Exp(p, p, n); Compares(r, p, 1.0f, CMPMODE::LT, n); if (m) { Abs(y, r, n); }",
+            "may be read later",
+        ),
+        ("Abs(p, x, n); Select(q, r, p, x, SELMODE::VSEL_TENSOR_TENSOR_MODE, n); Abs(y, q, n);", "bits that the chain"),
+        ("Abs(p, x, n); Cast(p, p.ReinterpretCast<half>(), RoundMode::CAST_NONE, n); Abs(y, p, n);", "another size"),
+        (
+            f"ReduceMax(r, x, q, n); {V_S} float top = r.GetValue(0); Adds(p, x, top, n); Exp(y, p, n); gain_ = top;",
+            "`top` would stay in a register",
+        ),
+        ("ReduceMax(r, x, q, n); Adds(p, x, r.GetValue(0) * 0.1, n); Exp(y, p, n);", "only the scalar unit"),
+        (f"{SILU} ReduceSum(r, y, q, n); gain_ = GetAccVal<float>();", "from a special register"),
+    ],
+)
+def test_refusals(tmp_path, steps, reason):
+    with pytest.raises(Refusal, match=reason):
+        rewritten(tmp_path, program(steps))
+
+
+def test_a_stored_reduction_keeps_its_wait_and_is_skipped_without_elements(tmp_path):
+    steps = "Abs(p, x, n); Exp(y, p, n); ReduceSum(r, y, q, n); if (m) { gain_ = r.GetValue(0); }"
+    after = rewritten(tmp_path, program(steps))
+    assert stores(after) == ["y", "r"]
+    assert re.search(r"if \(n > 0\) \{\s+ComputeVf.*?\}.*?WaitFlag<HardEvent::V_S>.*GetValue", after, re.DOTALL)
+
+
+def test_with_exact_floats_a_sum_stays_a_tensor_call(tmp_path):
+    after = rewritten(tmp_path, program(f"{SILU} ReduceSum(y, y, q, n);"), exact_floats=True)
+    assert "ReduceSum(y, y, q, n);" in after
+    assert "Reg::Reduce" not in after
+
+
+def test_a_tensor_that_each_arm_names_otherwise_is_followed(tmp_path):
+    steps = """LocalTensor<float> wide;
+if constexpr (sizeof(T) == 2) { wide = q; Cast(wide, x, RoundMode::CAST_NONE, n); } else { wide = x; }
+Exp(p, wide, n); Add(p, p, wide, n); Cast(y.template ReinterpretCast<half>(), p, RoundMode::CAST_RINT, n);"""
+    after = rewritten(tmp_path, program(steps, types=("half", "float")))
+    assert stores(after) == ["y"]
+    assert "LocalTensor<float> wide" not in after
+    assert after.count("Reg::Exp(pReg, wideReg, mask);") >= 1
+
+
+def test_a_helper_is_not_rewritten_without_the_steps_around_its_call(tmp_path):
+    helper = f"__aicore__ inline void Silu(LocalTensor<float> y, LocalTensor<float> x, LocalTensor<float> p, int n) {{\n{SILU}\n}}"
+    text = program("if (m) { Silu(y, x, p, n); } else { Abs(q, x, n); Silu(r, q, p, n); Tanh(y, r, n); }", helper)
+    unit = unit_of(tmp_path, text)
+    reasons = []
+    for finding in check(unit):
+        with pytest.raises(Refusal) as refusal:
+            fix(finding, unit)
+        reasons.append(str(refusal.value))
+    assert ["`Tanh`" in reasons[0], "only a part of the chain" in reasons[1]] == [True, True]
+
+
+def test_code_that_is_also_built_for_the_910b_is_refused(tmp_path):
+    host = {"op_host/op_def.cpp": 'void Define() { AddConfig("ascend950"); AddConfig("ascend910b"); }'}
+    with pytest.raises(Refusal, match="also built for ascend910b"):
+        rewritten(tmp_path, program(SILU), host, "op_kernel/op.cpp")
+    assert stores(rewritten(tmp_path, program(SILU), host, "op_kernel/arch35/op.cpp")) == ["y"]
+
+
+def test_only_chains_that_can_be_fixed_and_pay_are_reported_by_default(tmp_path):
+    forms = {
+        "long": SILU,
+        "short": SILU.partition("; ")[2],
+        "tiny": SILU.replace("n)", "64)"),
+        "library": f"{SILU} Tanh(y, y, n);",
+    }
+    for name, steps in forms.items():
+        (tmp_path / f"{name}.asc").write_text(program(steps))
+    for chips in ("950", "950 910b"):
+        folder = tmp_path / chips.replace(" ", "_")
+        for part in ("op_host", "op_kernel"):
+            (folder / part).mkdir(parents=True)
+        (folder / "op_kernel" / f"{folder.name}.cpp").write_text(program(SILU).partition("\n")[2])
+        (folder / "op_host/op_def.cpp").write_text(" ".join(f'AddConfig("ascend{each}");' for each in chips.split()))
+
+    def reported(*flags):
+        found = findings("--isolated", *flags, cwd=tmp_path)
+        return {
+            each["filename"].rpartition("/")[2].partition(".")[0] for each in found if each["code"] == "ub-round-trip"
+        }
+
+    assert reported() == {"long", "950"}
+    assert reported("--select", "ub-round-trip") == {*forms, "950"}

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from kernlint.analyzer.ascend.api import ApiCall, MemoryExtent, OpKind, Role, Trait, call_named, register_call_named
-from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
+from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.types import Type
@@ -211,6 +211,8 @@ class Loop(Region):
         """Scalars, and offsets of pointers, that one pass hands to the next."""
         self.following: dict[Carried, Value] = {}
         """What each of those is at the end of a pass."""
+        self.carried_memories: dict[Memory, tuple[Memory, Memory]] = {}
+        """For a tensor that passes give another buffer: what it is before the loop, and at the end of a pass."""
         self.counter: Carried | None = None
         self.trips: Value | None = None
         """The number of passes, unless a jump ends the loop early. Known if a counter steps evenly to a fixed bound."""

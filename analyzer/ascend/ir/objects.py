@@ -28,6 +28,8 @@ class Memory:
     """Whether it came from `GetUserWorkspace`."""
     is_placed: bool = False
     """Whether it is a tensor that was given its address. Offsets in it then count from the start of UB."""
+    is_unset: bool = False
+    """Whether it is a tensor that the trace saw declared, and that has not been given a buffer."""
 
     def __repr__(self) -> str:
         return f"<{self.space} {self.name}>"

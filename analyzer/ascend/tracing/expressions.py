@@ -355,6 +355,8 @@ class Expressions(NameLookup):
             if args is None and made.kind != "params":
                 return made
         items = [self.evaluate(item) for item in args.items] if args else []
+        if isinstance(made, Ref) and not items and not made.is_pointer:
+            made.memory.is_unset = True
         if args and items:
             self.sightings.lists.append(FilledList(args, kind, items, self.frame.names))
         if isinstance(made, Object):

@@ -378,6 +378,8 @@ class NameLookup(TraceState):
                 settled = variable.type.const or (owner.constructed and not owner.escaped)
                 if variable.value is not None and settled and not kind.pointer and len(variables) == 1:
                     cell.value = self.initialise(variable, kind, owner)
+                elif isinstance(cell.value, Ref) and not (kind.pointer or variable.type.reference):
+                    cell.value.memory.is_unset = owner.constructed and not owner.escaped and variable.value is None
                 elif isinstance(cell.value, Object) and not kind.pointer and not variable.type.reference:
                     cell.value.constructed = owner.constructed and cell.value.kind != "record"
         owner.fields[name] = cell

@@ -269,6 +269,7 @@ class Statements(Expressions):
             cell.last_read = self.clock
         for cell, same_memory in carried.items():
             self._carry(loop, cell, same_memory)
+        moving = {cell: cell.value for cell, same_memory in carried.items() if not same_memory}
         if node.kind == "range" and isinstance(node.init, syntax.Declaration):
             for variable in node.init.variables:
                 kind = self.resolve_type(variable.type)
@@ -300,6 +301,10 @@ class Statements(Expressions):
             self._remember_carried(node, missed)
             if not self._outer_pass_repeats(missed):
                 return missed
+        for cell, top in moving.items():
+            first, end = before[cell], last.get(cell)
+            if isinstance(top, Ref) and isinstance(first, Ref) and isinstance(end, Ref):
+                loop.carried_memories[top.memory] = first.memory, end.memory
         for cell, value in last.items():
             if (at_top := loop.carried.get(cell)) is not None:
                 following = loop.following[at_top] = value.offset if isinstance(value, Ref) else scalar(value)

@@ -17,6 +17,8 @@ from kernlint.fixers.ascend.chains.site import Site
 from kernlint.fixers.ascend.writing import Names, copied, uses_name, words
 from kernlint.fixers.registry import Refusal
 
+_PIPE = "GetTPipePtr()"
+
 
 class Surroundings:
     """Taking a tensor moves in front of the call, and giving one back moves behind it."""
@@ -47,8 +49,9 @@ class Surroundings:
         ending = [*_texts(first), *call, *after, *_texts(last)]
         if self._sums and self._shares_ub and not (last or after):
             event, route = names.fresh("sum", "done"), f"{vendor}HardEvent::V_S"
-            ending.append(f"auto {event} = GetTPipePtr()->FetchEventID({route});")
-            ending += (f"{vendor}{each}Flag<{route}>({event});" for each in ("Set", "Wait"))
+            ending.append(f"auto {event} = {_PIPE}->FetchEventID({route});")
+            ending.append(f"{vendor}SetFlag<{route}>({event});")
+            ending.append(f"{vendor}WaitFlag<{route}>({event});")
         ending += _texts(self._of(Kind.GIVES_BACK))
         return [*before, *self._declarations(ending), *ending]
 

@@ -39,7 +39,7 @@ def with_comments(file: ParsedFile, start: int) -> int:
 def comments_left(removed: Sequence[Span], lines: Sequence[str], unit: TracedUnit) -> list[str]:
     """Those of code that leaves no line of its own."""
     text = " ".join(" ".join(lines).split())
-    seen, left = Counter[str](), []
+    seen, left = Counter[str](), list[str]()
     for comment in (each for each in unit.comments if any(span.start <= each.start < span.end for span in removed)):
         words = " ".join(comment.text.split())
         seen[words] += 1

@@ -19,6 +19,7 @@ from kernlint.analyzer.ascend.api.register_forms import (
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.scalars import FLOAT
@@ -121,6 +122,7 @@ class Dataflow:
         self.reads: list[Read] = []
         self.forms: dict[Op, RegisterForm] = {}
         self._elements: dict[Value, Result] = {}
+        self._types = {"float": "float"}
         self._loads: dict[tuple[str, bool], Result] = {}
         self._fills: dict[Scalar, Result] = {}
         for step in (each for each in path.steps if each.op.kind is OpKind.COMPUTE):
@@ -175,7 +177,9 @@ class Dataflow:
             for at, role in enumerate(form.arguments, 1)
             if role.is_tensor and role is not Argument.SCRATCH
         }
-        kind = next((each.kind for each in tensors.values() if not each.holds_bits), target.kind)
+        self._types |= {each.kind: each.ref.element.name for each in (target, *tensors.values())}
+        kinds = [each.kind for each in (*tensors.values(), target) if not each.holds_bits]
+        kind = kinds[0] if op.has(Trait.CONVERTS) else next((each for each in kinds if each in ARITHMETIC), kinds[0])
         inputs: dict[str, Result | Scalar] = {"1": Scalar("1.0f", kind, "one", kind == "float")}
         for at, role in enumerate(form.arguments, 1):
             if at in tensors or role is Argument.SCALAR:
@@ -256,7 +260,7 @@ class Dataflow:
         if not self._is_computed(value):
             return _given(value, written, step.scope, "int16_t" if is_shift else kind)
         result = self._computed(value, step, "")
-        if result.kind != kind:
+        if self._types[result.kind] != self._types[kind]:
             raise self._on_the_scalar_unit(step)
         return result
 
@@ -268,7 +272,7 @@ class Dataflow:
         is_copy = value.op is Opcode.VAR or (value.op is Opcode.CAST and value.type is not None)
         if is_copy and value.type in (FLOAT, value.args[0].type):
             result = self._computed(value.args[0], step, value.name if value.op is Opcode.VAR else stem)
-            if value.type is not FLOAT or result.kind == "float":
+            if value.type is not FLOAT or self._types[result.kind] == "float":
                 return result
         made = SCALAR_ARITHMETIC.get({Opcode.NEG: "negate", Opcode.CALL: value.name}.get(value.op, value.op.value))
         if made is None or len(value.args) != len(made.operands) or not isinstance(node, syntax.Expr):
@@ -280,7 +284,7 @@ class Dataflow:
                 inputs[letter] = self._computed(side, step, "")
             elif (side.type is FLOAT or side.bits) and step.scope.function.extent.contains(written.span):
                 inputs[letter] = _given(side, written, step.scope, "float")
-            if letter not in inputs or inputs[letter].kind != "float":
+            if letter not in inputs or self._types[inputs[letter].kind] != "float":
                 raise self._on_the_scalar_unit(step)
         if isinstance(inputs["a"], Scalar) and Role.SCALAR in register_call_named(made.call).operands:
             inputs = {"a": inputs["b"], "b": inputs["a"]}
@@ -303,5 +307,5 @@ def _in_one_arm(ref: Ref, is_first: bool | None) -> Ref:
 
 def _given(value: Value, written: syntax.Node, scope: Scope, kind: str) -> Scalar:
     is_cast = isinstance(written, syntax.Cast) and written.type.text == kind
-    stem = scope.stem(written) or {0: "zero", 1: "one"}.get(value.const if value.const is not None else 2, "constant")
+    stem = scope.stem(written) or ("zero" if value.is_exactly(0) else "one" if value.is_exactly(1) else "constant")
     return Scalar(scope.text(written), kind, stem, is_cast or (value.type is not None and value.type.name == kind))

@@ -46,7 +46,7 @@ def bindings_of(flow: Dataflow) -> list[Binding]:
         raise Refusal("the chain has too many element types that are not known")
     if any(kind not in DOCUMENTED for kind in elements):
         _check_is_not_built_for_more(flow)
-    found = []
+    found: list[Binding] = []
     for chosen in (dict(zip(unknown, names, strict=True)) for names in product(*choices)):
         binding = {kind: chosen.get(str(each), each.name) for kind, each in elements.items()}
         if _is_built(flow.path.guards, chosen) and all(_works(op, flow, binding) for op in flow.forms):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from operator import eq, ge
 
@@ -16,7 +16,7 @@ from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of
 from kernlint.analyzer.symbolic.values import ONE, Value
-from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Write
+from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Read, Write
 from kernlint.fixers.ascend.fresh_contents import Access, inputs_of, length_of
 from kernlint.fixers.ascend.proving.overlap import Bytes
 from kernlint.fixers.ascend.proving.prover import Obligation
@@ -51,10 +51,12 @@ def has_elements(flow: Dataflow) -> Obligation:
 
 
 class Buffers:
-    """Those of one trace. `internal` are the reads that will take their value from a register."""
+    """Those of one trace. Of the chain's own `reads`, those that have a producer will not go to UB."""
 
-    def __init__(self, kernel: Kernel, internal: Collection[Access]) -> None:
-        self._kernel, self._internal = kernel, internal
+    def __init__(self, kernel: Kernel, reads: Sequence[Read]) -> None:
+        self._kernel = kernel
+        self._own = {(each.tensor.op, each.tensor.traced or each.tensor.ref) for each in reads}
+        self._loads = [(each.tensor.op, each.tensor.ref) for each in reads if each.producer is None]
         self._owners = {each.buffer for each in kernel.allocations if not each.buffer.name.endswith("[?]")}
         self._has_pools = any(each.op.has(Trait.MAKES_POOL) for each in kernel.allocations)
 
@@ -64,7 +66,23 @@ class Buffers:
         return memory.owner if memory.owner in self._owners and not self._has_pools else None
 
     def _holders(self, ref: Ref) -> set[Holder]:
-        return set(map(self._holder, ref.memory.candidates))
+        """A tensor that has no buffer on some path is not used on that path."""
+        memories = list(ref.memory.candidates)
+        for memory in memories:
+            earlier = (part for each in self._carried.get(memory, ()) for part in each.candidates)
+            memories += (each for each in dict.fromkeys(earlier) if each not in memories)
+        real = (each for each in memories if each not in self._carried and not (each.is_unset and self._sees_setting))
+        return set(map(self._holder, real)) or {None}
+
+    @cached_property
+    def _carried(self) -> dict[Memory, tuple[Memory, Memory]]:
+        return {memory: ends for loop in self._kernel.loops for memory, ends in loop.carried_memories.items()}
+
+    @cached_property
+    def _sees_setting(self) -> bool:
+        """Whether no code that is out of sight may give a tensor its buffer."""
+        given = (each for op in self._kernel.ops(OpKind.UNKNOWN) for each in (op.receiver, *op.args))
+        return not any((isinstance(each, Ref) and each.memory.space != "gm") or _holds_a_tensor(each) for each in given)
 
     def apart(self, one: Operand, other: Operand) -> Obligation:
         events, holders = (one.op, other.op), (self._holders(one.ref), self._holders(other.ref))
@@ -117,7 +135,7 @@ class Buffers:
 
     def _is_chains_own(self, call: Call) -> bool:
         """An instance in which another specialisation takes its place does not have the chain."""
-        return any(op.is_inside(call) for op, _ in self._internal)
+        return any(op.is_inside(call) for op, _ in self._own)
 
     @cached_property
     def _reads(self) -> list[Access]:
@@ -125,7 +143,7 @@ class Buffers:
         for op in self._kernel.ops():
             refs = (op.receiver, *op.args) if op.kind is OpKind.UNKNOWN else inputs_of(op)
             found += [(op, ref) for ref in refs if isinstance(ref, Ref) and ref.memory.space != "gm"]
-        return [each for each in found if each not in self._internal]
+        return [*(each for each in found if each not in self._own), *self._loads]
 
     @cached_property
     def _writes(self) -> list[Access]:
@@ -166,7 +184,8 @@ def _holds_a_tensor(held: object) -> bool:
     if not isinstance(held, Object):
         return False
     refs = (cell.value for cell in held.fields.values() if isinstance(cell.value, Ref))
-    return held.kind in ("array", "lambda") or any(each.memory.space != "gm" for each in refs)
+    is_ours = bool(held.classes) and held.constructed
+    return held.kind in ("array", "lambda") or is_ours or any(each.memory.space != "gm" for each in refs)
 
 
 def _may_follow(later: Op, first: Op) -> bool:

@@ -57,13 +57,11 @@ class Plan:
 
     def _buffers_of(self, kernel: Kernel) -> Buffers:
         flows = [each for each in self.flows if each.path.run.launched.kernel is kernel]
-        every = (read for flow in flows for read in flow.reads)
-        reads = [((each.tensor.op, each.tensor.traced or each.tensor.ref), each.producer) for each in every]
         if any(op.has(Trait.REDUCES) for flow in flows for op in flow.forms):
             texts = (kernel.unit.project.source(path).data for path in kernel.unit.symbols.paths)
             if any(mentions(text, *READERS_OF_LAST_REDUCTION) for text in texts):
                 raise Refusal("the kernel reads a reduction's result from a special register")
-        return Buffers(kernel, {read for read, _ in reads} - {read for read, producer in reads if producer is None})
+        return Buffers(kernel, [read for flow in flows for read in flow.reads])
 
     def _decide(self, flow: Dataflow, obligations: Sequence[Obligation]) -> Outcome:
         run = flow.path.run

@@ -63,7 +63,7 @@ class Scope:
             return self.stem(node.callee.base)
         if isinstance(node, syntax.Member):
             return node.member.name.strip("_")
-        if isinstance(node, syntax.Index | syntax.Cast):
+        if isinstance(node, syntax.Index | syntax.Cast | syntax.Unary):
             return self.stem(node.base if isinstance(node, syntax.Index) else node.operand)
         return ""
 
@@ -143,13 +143,10 @@ class Scope:
     def _outer_meaning(self, name: str) -> str:
         """A member, a global or a type that a helper names. The caller must not hide it."""
         assert self.caller is not None
-        own = (*self.function.template, *self.function.body.aliases)
-        if any(each.name == name for each in own):
+        if name in _type_names(self.function):
             return self._template_argument(name)
         node, caller = self.call.node, self.caller
-        if caller.declaration(name, node.start) or any(each.name == name for each in caller.function.body.aliases):
-            raise Refusal(f"`{name}` means something else in `{self.function.name}` than in its caller")
-        if any(each.name == name for each in caller.function.template):
+        if caller.declaration(name, node.start) or name in _type_names(caller.function):
             raise Refusal(f"`{name}` means something else in `{self.function.name}` than in its caller")
         return caller._meaning(name, node.start)
 
@@ -193,6 +190,10 @@ class Scope:
         owner = self.symbols.owner(self.function)
         members = self.symbols.members_named(name).get(owner, []) if owner else []
         return next((each.variable for each in members if isinstance(each, Global)), None)
+
+
+def _type_names(function: Function) -> set[str]:
+    return {each.name for each in function.template} | {each.name for each in function.body.aliases}
 
 
 def around(statement: syntax.Stmt, start: int, end: int) -> Iterator[syntax.Stmt]:

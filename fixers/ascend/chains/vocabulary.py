@@ -135,7 +135,8 @@ class Vocabulary:
 
     def _is_constant(self, name: str) -> bool:
         home, symbols = self._home, self._unit.symbols
-        if any(each.name == name for each in (*home.parameters, *home.body.locals, *home.template)):
+        variables = (*home.parameters, *home.body.locals)
+        if any(each.name == name for each in variables) or any(each.name == name for each in home.template):
             return False
         found = symbols.named(name)
         if len(found) != 1 or not isinstance(only := found[0], Global) or symbols.owner(only):

@@ -1,5 +1,6 @@
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from support.ascend import unit_of
@@ -30,7 +31,7 @@ public:
         pipe.InitBuffer(first, 2048 * sizeof(float));
         pipe.InitBuffer(second, 2048 * sizeof(float));
         pipe.InitBuffer(third, 2048 * sizeof(float));
-        for (uint32_t row = 0; row < 24; row++) {
+        for (uint32_t row = 0; row < 8; row++) {
             const DataCopyExtParams extent{1, static_cast<uint32_t>(n * sizeof(T)), 0, 0, 0};
             LocalTensor<T> tile = inQueue.template AllocTensor<T>();
             DataCopyPad(tile, xGm[row * n], extent, DataCopyPadExtParams<T>{false, 0, 0, 0});
@@ -84,9 +85,7 @@ LAUNCHES
     aclrtSynchronizeStream(stream);
 }
 """
-LAUNCH = (
-    "    Kernel<T><<<1, nullptr, stream>>>(device.Numbers<T>(48000, 1, 0), device.Numbers<T>(48000, 2, 0), 2000, 8);"
-)
+LAUNCH = "    Kernel<T><<<1, 0, stream>>>(device.Numbers<T>(16000, 1, 0), device.Numbers<T>(16000, 2, 0), 2000, 8);"
 SILU = "Muls(p, x, -1.0f, n); Exp(p, p, n); Adds(p, p, 1.0f, n); Div(y, x, p, n);"
 V_S = "SetFlag<HardEvent::V_S>(EVENT_ID0); WaitFlag<HardEvent::V_S>(EVENT_ID0);"
 NORMALISE = """\
@@ -133,12 +132,12 @@ def test_plain_fix_moves_a_chain_through_a_helper_a_sum_and_two_types_into_one_f
     shutil.copy(HEADER, tmp_path)
     path = tmp_path / "kernel.asc"
     path.write_text(program(IN_ANY_TYPE, NORMALISE, ("float", "half")))
-    done = kernlint("--fix", "--isolated", "kernel.asc", cwd=tmp_path)
+    done = kernlint("--fix", "--isolated", "--ignore", "per-row-load,per-row-store", "kernel.asc", cwd=tmp_path)
     assert "ub-round-trip: keep the chain's values in registers, in `ComputeVf`\n  verified" in done.stdout, done.stdout
     after = path.read_text()
     assert after.count("__simd_vf__") == 1
     assert "Normalise" not in after
-    assert "first.Get" not in after
+    assert "second.Get" not in after
     for comment in ("// Divides by the root", "mask); // no sign", "// Small values count less."):
         assert after.count(comment) == 1
 
@@ -148,7 +147,7 @@ def test_a_chain_is_written_as_its_author_would(tmp_path):
     assert (
         """
 template <typename T>
-__simd_vf__ inline void ComputeVf(__ubuf__ T* xAddr, __ubuf__ T* yAddr, T gain, uint32_t count)
+__simd_vf__ inline void ComputeVf(__ubuf__ T* xAddr, __ubuf__ T* yAddr, float gain, uint32_t count)
 {
     constexpr uint32_t lanes = GetVecLen() / sizeof(float);
 """
@@ -240,8 +239,18 @@ Exp(p, wide, n); Add(p, p, wide, n); Cast(y.template ReinterpretCast<half>(), p,
     assert after.count("Reg::Exp(pReg, wideReg, mask);") >= 1
 
 
+def test_a_tile_that_passes_hand_on_is_known_to_lie_in_its_queue(tmp_path):
+    text = program(SILU).replace("    TPipe pipe;", "    TPipe pipe;\n    LocalTensor<T> held_;")
+    taken = "if (m == 0) { held_ = inQueue.template DeQue<T>(); }\nLocalTensor<T> x = held_[m * 64];"
+    text = text.replace("LocalTensor<T> x = inQueue.template DeQue<T>();", taken)
+    assert stores(rewritten(tmp_path, text.replace("Compute(n, m);", "Compute(n, row % 4);"))) == ["y"]
+    with pytest.raises(Refusal, match=r"`x` on line .* is apart from `p`"):
+        rewritten(tmp_path, text.replace("Compute(n, m);", "Compute(n, row % 4); held_ = first.Get<T>();"))
+
+
 def test_a_helper_is_not_rewritten_without_the_steps_around_its_call(tmp_path):
-    helper = f"__aicore__ inline void Silu(LocalTensor<float> y, LocalTensor<float> x, LocalTensor<float> p, int n) {{\n{SILU}\n}}"
+    tensors = ", ".join(f"LocalTensor<float> {name}" for name in "yxp")
+    helper = f"__aicore__ inline void Silu({tensors}, int n) {{\n{SILU}\n}}"
     text = program("if (m) { Silu(y, x, p, n); } else { Abs(q, x, n); Silu(r, q, p, n); Tanh(y, r, n); }", helper)
     unit = unit_of(tmp_path, text)
     reasons = []
@@ -277,9 +286,7 @@ def test_only_chains_that_can_be_fixed_and_pay_are_reported_by_default(tmp_path)
 
     def reported(*flags):
         found = findings("--isolated", *flags, cwd=tmp_path)
-        return {
-            each["filename"].rpartition("/")[2].partition(".")[0] for each in found if each["code"] == "ub-round-trip"
-        }
+        return {Path(each["filename"]).stem for each in found if each["code"] == "ub-round-trip"}
 
     assert reported() == {"long", "950"}
     assert reported("--select", "ub-round-trip") == {*forms, "950"}

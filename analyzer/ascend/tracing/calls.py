@@ -98,6 +98,7 @@ class Tracer(Statements):
         found, classes = self.declarations(name)
         local = None if name.scope else self.frame.names.get(name.name)
         names_type = name.name in ARITHMETIC or name.name in api.OBJECT_KINDS or name.name in api.TENSOR_SPACES
+        names_type = names_type or name.name.startswith("DTYPE_")  # The build defines these.
         if type(local) is Type or names_type or not _TYPE_DECLARATIONS.isdisjoint(map(type, found)):
             return self._convert(node, self.resolve_type(name))
         if local is not None or (found and not isinstance(found[0], Function)):

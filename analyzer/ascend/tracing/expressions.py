@@ -264,6 +264,7 @@ class Expressions(NameLookup):
             last.kind, last.name, last.writes = OpKind.SET_VALUE, "SetValue", last.reads
             last.spelling = " ".join(node.text.split())
             last.reads = last.reads if node.op else ()
+            last.args += (self._combine(node.op, place, value, node) if node.op else value,)
         elif isinstance(place, Value):
             self._assign_part(node, scalar(value))
         return value

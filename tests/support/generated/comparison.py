@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+import numpy as np
+
 from kernlint.analyzer.options import Options
 from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.confine import Limits
@@ -32,21 +34,22 @@ def compare(program, path, original, rewritten):
     expected = _right_launches(program, path, original)
     if not expected:
         return Comparison(0, edit_ran=False)
-    run = _run(path, rewritten, expected, program.operations * _SPARE_OPERATIONS)
+    run = _run(path, rewritten, expected, program, _SPARE_OPERATIONS)
     if not _was_built(run):
         return Comparison(len(expected), edit_ran=False, wrong=f"it does not build: {run.reason}")
     failures = _failures(run)
     for index, (launch, before) in enumerate(expected.items()):
-        if problem := failures.get(index) or _difference(before, run.kernels[index]):
+        if problem := failures.get(index) or _difference(before, run.kernels[index], program.floats):
             return Comparison(len(expected), edit_ran=True, wrong=f"on {launch}: {problem}")
     edited = _edited_lines(*(project.source(path).data for project in (original, rewritten)))
     ran = any(_has_stored(each) and (program.edits_scalars or _reaches(each, path, edited)) for each in run.kernels)
     return Comparison(len(expected), ran)
 
 
-def _run(path, project, launches, operations):
+def _run(path, project, launches, program, spare=1):
     # Starting a process costs more than a launch, so one process makes them all.
-    settings = RunSettings(capture_bytes=0, timed=False, max_operations=operations, limits=Limits(seconds=60))
+    captured, operations = bool(program.floats) << 24, program.operations * spare
+    settings = RunSettings(capture_bytes=captured, timed=False, max_operations=operations, limits=Limits(seconds=60))
     run = run_launch(Launch(path.name, Origin.MAIN, path, args=tuple(launches)), project, Options(), settings)
     if run.status is Status.NO_COMPILER:
         raise BrokenProgram(run.reason)
@@ -62,7 +65,7 @@ def _right_launches(program, path, project):
     """The launches without a fault that pass the program's own check, if it has one."""
     right, waiting = {}, program.launches
     while waiting:
-        run = _run(path, project, waiting, program.operations)
+        run = _run(path, project, waiting, program)
         if not _was_built(run):
             raise BrokenProgram(run.reason)
         failures, verdicts = _failures(run), run.stdout.split()
@@ -85,11 +88,16 @@ def _failures(run):
     return found
 
 
-def _difference(before, after):
+def _difference(before, after, floats):
     for number, (old, new) in enumerate(zip(before.buffers, after.buffers, strict=True)):
-        if old.digest_after != new.digest_after:
+        if old.digest_after != new.digest_after and not (floats and _differ_only_in_nans(old.after, new.after, floats)):
             return f"buffer {number} holds other bytes"
     return ""
+
+
+def _differ_only_in_nans(one, other, floats):
+    arrays = (np.frombuffer(each, floats) for each in (one, other))
+    return len({np.where(np.isnan(each), np.nan, each).tobytes() for each in arrays}) == 1
 
 
 def _edited_lines(before, after):

@@ -20,6 +20,8 @@ class Program:
     """The original is stopped after this many API calls, as when a negative count wraps."""
     edits_scalars: bool = False
     """Whether the fix edits scalar code that every store depends on, rather than API calls."""
+    floats: str = ""
+    """The numpy type of its buffers, if they may hold NaNs. Their signs depend on the host's processor."""
     prepared_by: str = ""
     """Another rule, whose fix is applied first to give the original."""
 

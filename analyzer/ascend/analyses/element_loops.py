@@ -1,0 +1,213 @@
+"""Finds scalar loops that do to consecutive elements what a few vector calls or a copy would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
+
+from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Returns, call_named, scalar_call_named
+from kernlint.analyzer.ascend.api.scalar_forms import FUNCTION_FORMS
+from kernlint.analyzer.ascend.ir.events import Branch, Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Ref
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.types import is_element_size, size_of
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, Opcode
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.ranges import Ranges
+from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
+
+FEWEST_ELEMENTS = 32
+"""Below this, starting the vector calls and waiting for them takes about as long as the loop."""
+SCALAR_ACCESSES = (OpKind.GET_VALUE, OpKind.SET_VALUE)
+_SCALAR_ONLY = (Opcode.MOD, Opcode.BIT_XOR)
+_OF_A_RUNNING_RESULT = (Opcode.ADD, Opcode.SUB, Opcode.SELECT, Opcode.MIN, Opcode.MAX, *COMPARISONS, *CONVERSIONS)
+
+
+@dataclass(frozen=True)
+class ElementLoop:
+    kernel: Kernel
+    loop: Loop
+    streams: list[Op]
+    """The accesses that move on by one element in each pass."""
+
+
+def element_loops(kernel: Kernel) -> Iterator[ElementLoop]:
+    for loop in scalar_loops(kernel):
+        ops = loop.ops()
+        if not ops or any(op.kind not in SCALAR_ACCESSES and op.name not in FUNCTION_FORMS for op in ops):
+            continue
+        streams = _streams(loop)
+        if not streams or ends_early(loop) or not _is_long(loop, kernel) or not _is_lanewise(loop):
+            continue
+        if not _is_an_edge(loop, streams) and not _is_fallback(loop):
+            yield ElementLoop(kernel, loop, streams)
+
+
+def ends_early(loop: Loop) -> bool:
+    return any(jump.node.kind != "continue" for jump in loop.jumps)
+
+
+def skipped_bytes(op: Op, loop: Loop) -> Polynomial[Atom]:
+    """Those before the first element, in a loop that starts from a number such as 1."""
+    start = loop.counter.args[0].integer if loop.counter else None
+    return polynomial_of(size_of(address_of(op).element)) * (start or 0)
+
+
+def address_of(op: Op) -> Ref:
+    return (op.writes or op.reads)[0]
+
+
+def first_offset(op: Op, loop: Loop) -> Polynomial[Atom]:
+    """In bytes, in the loop's first pass."""
+    return polynomial_of(address_of(op).offset).without(lambda atom: atom.value is loop.iteration)
+
+
+def _streams(loop: Loop) -> list[Op]:
+    """Empty unless every other access reads one fixed element."""
+    found = []
+    for op in loop.ops(*SCALAR_ACCESSES):
+        ref = address_of(op)
+        stride = loop.stride(ref.offset)
+        if stride == polynomial_of(size_of(ref.element)) and ref.element.size != 8 and ref.memory.space:
+            found.append(op)
+        elif stride != 0 or op.writes:
+            return []
+    for op in (each for each in found if address_of(each).memory.space == "ubuf"):
+        offset = first_offset(op, loop)
+        if offset.constant_term % BLOCK_BYTES and (offset - skipped_bytes(op, loop)).constant_term % BLOCK_BYTES:
+            return []
+    for store, other in permutations(found, 2):
+        is_same = store.writes and address_of(store).memory is address_of(other).memory
+        distance = (first_offset(store, loop) - first_offset(other, loop)).constant if is_same else None
+        if distance and abs(distance) < BLOCK_BYTES:
+            return []
+    return found
+
+
+def _is_long(loop: Loop, kernel: Kernel) -> bool:
+    assert loop.trips is not None
+    most = Ranges(kernel.unit.options.bounds).of(loop.trips).high if loop.most_trips is None else loop.most_trips
+    is_over_cores = scalar_call_named(loop.trips.bare.name).returns in (Returns.CORE_INDEX, Returns.CORE_COUNT)
+    return most >= FEWEST_ELEMENTS and not (is_over_cores or _is_padding(loop.trips) or _is_within_a_block(loop.trips))
+
+
+def _is_an_edge(loop: Loop, streams: list[Op]) -> bool:
+    """Whether it is scalar on purpose: it takes the rest of something, a window, or elements off a block's boundary."""
+    assert loop.counter is not None
+    start = loop.counter.args[0]
+    offsets = [first_offset(op, loop) for op in streams if address_of(op).memory.space == "ubuf"]
+    if start.const is None:
+        outer = loop.loops[0].counter if loop.loops else None
+        is_window = outer is not None and outer.args[0].const is None and not any(op.writes for op in streams)
+        if start.bare.op is Opcode.AFTER or is_window:
+            return True
+    stored = [arg for op in streams if op.writes for arg in op.args[-1:] if isinstance(arg, Value)]
+    only_moves = bool(stored) and all(each.bare.op is Opcode.LOAD or not loop.changes(each) for each in stored)
+    return only_moves and not all(map(_is_on_a_block, offsets))
+
+
+def _is_on_a_block(offset: Polynomial[Atom]) -> bool:
+    """An element of a type that is not known is taken to have 4 bytes."""
+    sized = offset.substituted(
+        lambda each: Polynomial.number(4) if is_element_size(each.value) else Polynomial.of(each)
+    )
+    return sized.is_multiple_of(BLOCK_BYTES)
+
+
+def _is_padding(trips: Value) -> bool:
+    """`RoundUp(n, k) - n`, and `n - RoundDown(n, k)`."""
+    total = polynomial_of(trips)
+    for atom in total.atoms():
+        if atom.op in (Opcode.DIV, Opcode.CEIL_DIV):
+            number, unit = atom.operands
+            rest = number - Polynomial.of(atom) * unit
+            if total in (rest, -rest):
+                return True
+    return False
+
+
+def _is_within_a_block(trips: Value) -> bool:
+    """`32 / sizeof(T)`."""
+    atom = polynomial_of(trips).atom
+    return atom is not None and atom.op is Opcode.DIV and atom.operands[0].constant == BLOCK_BYTES
+
+
+def _is_lanewise(loop: Loop) -> bool:
+    """Whether a pass hands the next nothing but its position, sums and extrema, and computes what vectors can."""
+    stored = [arg for op in loop.ops(OpKind.SET_VALUE) for arg in op.args[-1:] if isinstance(arg, Value)]
+    tests = [each.condition for each in loop.walk() if isinstance(each, Branch)]
+    running = {each: last for each, last in loop.following.items() if each.step is None}
+    if not loop.ops(OpKind.SET_VALUE) and not any(each in last.walk() for each, last in running.items()):
+        return False
+    for carried, last in running.items():
+        others = [value for each, value in running.items() if each is not carried]
+        others += () if carried in last.walk() else tests
+        if carried in walk_all([*stored, *others]) or not _only_accumulates(carried, last):
+            return False
+    if any(each.bits and loop.changes(each) and not each.is_loaded for each in stored):
+        return False  # A table of indices, which is made once.
+    functions = {op.result for op in loop.ops() if op.name in FUNCTION_FORMS}
+    for value in _computed([*stored, *tests, *running.values()], loop):
+        is_integer_division = value.op is Opcode.DIV and value.bits is not None
+        if value.op in _SCALAR_ONLY or is_integer_division or (value.op is Opcode.UNKNOWN and value not in functions):
+            return False
+        if value.op in COMPARISONS and not value.is_loaded:
+            return False  # A test of the position: the loop has several parts, or a stencil's edges.
+    return not _indexes_an_array(loop)
+
+
+def _computed(results: list[Value], loop: Loop) -> Iterator[Value]:
+    """What a pass computes on the way to some results, apart from addresses."""
+    pending, seen = list(results), set[Value]()
+    while pending:
+        value = pending.pop()
+        if value not in seen and loop.changes(value):
+            seen.add(value)
+            yield value
+            pending += () if value.op in (Opcode.LOAD, Opcode.CARRIED) else value.args
+
+
+def _only_accumulates(carried: Carried, last: Value) -> bool:
+    dependent = {carried}
+    for value in sorted(last.walk(), key=lambda each: each.depth):
+        if not dependent.isdisjoint(value.args):
+            if value.op not in _OF_A_RUNNING_RESULT:
+                return False
+            dependent.add(value)
+    terms = (arg for each in dependent if each is not carried for arg in each.args[-2:] if arg not in dependent)
+    return last not in dependent or (carried.bits != 64 and any(each.is_loaded for each in terms))
+
+
+def _indexes_an_array(loop: Loop) -> bool:
+    """The trace has no events for a C array, and the vector unit cannot reach one."""
+    accesses = {op.node.target if isinstance(op.node, syntax.Assign) else op.node for op in loop.ops()}
+    for node in loop.node.body.walk():
+        if isinstance(node, syntax.Index) and node not in accesses:
+            names = {each.name for each in node.index.walk() if isinstance(each, syntax.Name)}
+            if names & loop.node.assigned:
+                return True
+    return False
+
+
+def _is_fallback(loop: Loop) -> bool:
+    """Whether it is what vector code falls back on: for other types, at an unaligned address, or for special values."""
+    if loop.guards and loop.guards[0].condition.is_loaded and loop.guards[0].call is loop.call:
+        test = loop.guards[0].condition
+        if any(each.op is Opcode.NE and each.args[0].bare is each.args[1].bare for each in test.walk()):
+            return True
+    function = loop.call.function if loop.call else None
+    for node in function.body.block.walk() if function else ():
+        if isinstance(node, syntax.If) and node.otherwise and node.otherwise.start <= loop.node.start < node.end:
+            is_guard = node.kind == "constexpr" or "%" in node.condition.text
+            if is_guard and any(map(_is_tensor_call, node.then.walk())):
+                return True
+    return False
+
+
+def _is_tensor_call(node: syntax.Node) -> bool:
+    callee = node.callee if isinstance(node, syntax.CallExpr) else None
+    return isinstance(callee, syntax.Name) and call_named(callee.name).kind is OpKind.COMPUTE

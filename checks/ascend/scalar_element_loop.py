@@ -1,0 +1,60 @@
+"""A scalar loop works through consecutive elements, which a few vector calls or a copy would do at once.
+
+## Why it matters
+`GetValue` and `SetValue` take tens of cycles for each element, while the vector unit handles 256 bytes in one.
+
+## Example
+```cpp
+__aicore__ inline void Scale(LocalTensor<float> y, LocalTensor<float> x, uint32_t n)
+{
+    for (uint32_t i = 0; i < n; i++) {
+        y.SetValue(i, x.GetValue(i) * 3.0f + 1.0f);
+    }
+}
+```
+Use instead:
+```cpp
+__aicore__ inline void Scale(LocalTensor<float> y, LocalTensor<float> x, uint32_t n)
+{
+    Muls(y, x, 3.0f, n);
+    Adds(y, y, 1.0f, n);
+}
+```
+
+## Fix
+Writes the loop as calls that the chip has, with the same bits in every element, NaN and signed zero included. Only a
+float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is covered, and what is proved first.
+
+## Not reported
+- Loops of under 32 passes, the rest of an unrolled loop or of a tile, and the window of a pooling.
+- Copies and fills that may start inside a 32-byte block of UB, where no vector call can.
+- Strides, gathers and scans; see `scalar-gather-loop` and `serial-scalar-scan`.
+- Loops that end early, test their position, call other APIs, or index a C array.
+- 64-bit elements, integer division, and UB that is known not to start on a 32-byte boundary.
+- A loop that vector code falls back on for other types or unaligned addresses.
+"""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.analyses.element_loops import ElementLoop, address_of, element_loops
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.findings import Finding
+from kernlint.checks.registry import Group, rule
+
+
+@rule("scalar-element-loop", Group.PERF)
+def check(unit: TracedUnit) -> Iterator[Finding[ElementLoop]]:
+    reported = set()
+    for found in (each for kernel in unit.kernels for each in element_loops(kernel)):
+        loop = found.loop
+        if loop.node.file is unit.file and loop.node not in reported:
+            reported.add(loop.node)
+            spaces = {address_of(op).memory.space for op in found.streams}
+            where = " and ".join(name for space, name in (("gm", "GM"), ("ubuf", "UB")) if space in spaces)
+            count = f"{loop.trips.integer:,} " if loop.trips and loop.trips.integer else ""
+            yield Finding(
+                loop.header,
+                f"the scalar unit works through {count}consecutive elements of {where} one at a time",
+                help="use vector calls" + ", and copies between GM and UB" * ("gm" in spaces),
+                subject=found,
+            )

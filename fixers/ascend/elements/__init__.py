@@ -1,0 +1,12 @@
+"""Fixes `scalar-element-loop`: writes a loop over elements as copies and vector calls."""
+
+from kernlint.analyzer.ascend.analyses.element_loops import ElementLoop
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.findings import Finding
+from kernlint.fixers.ascend.elements.rewrite import Rewrite
+from kernlint.fixers.registry import Candidate, fixer
+
+
+@fixer("scalar-element-loop")
+def fix(finding: Finding[ElementLoop], unit: TracedUnit) -> list[Candidate]:
+    return [Rewrite(unit, finding.subject.loop, finding.subject.kernel).candidate()]

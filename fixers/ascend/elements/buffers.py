@@ -1,0 +1,179 @@
+"""Adds the buffers that a rewrite needs to its kernel, where UB is proved to have room."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from math import inf
+
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.api import MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, OBJECT_KINDS, OpKind
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.events import Event, Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Record
+from kernlint.analyzer.cpp.printer import Printer
+from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.edits import Edit
+from kernlint.fixers.ascend.proving.prover import Obligation, Prover
+from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.proving.ub_fit import fits
+from kernlint.fixers.ascend.writing import Names
+from kernlint.fixers.registry import Proof, Refusal
+
+
+class Room:
+    """How much UB every kernel that runs some code leaves free."""
+
+    def __init__(self, unit: TracedUnit, prover: Prover, event: Event, kernel: Kernel) -> None:
+        self._unit, self._prover, self._event, self._kernel = unit, prover, event, kernel
+        self._budgets = [(_budget(run, each.kernel), each) for run, each in prover.runs_of(event, kernel)]
+        for budget, _ in self._budgets:
+            if not budget.kernel.is_entry_point:
+                raise Refusal("the kernel's UB use cannot be added up: no entry point is known to run this code")
+            if budget.blind_spot:
+                raise Refusal(f"the kernel's UB use cannot be added up: {budget.blind_spot}")
+        self.limit = unit.ub.smallest - max(budget.reserved_bytes for budget, _ in self._budgets)
+
+    @cached_property
+    def _taken(self) -> float:
+        return max(self._most_bytes(*each) for each in self._budgets)
+
+    def _most_bytes(self, budget: Budget, launched: LaunchedKernel) -> float:
+        if (most := budget.most_bytes(self._unit.options.bounds)) is not None and most < self.limit:
+            return most
+        cases = launched.cases if launched.fields else []
+        reached = [case for case in cases if any(case.may_reach(each.op) for each in budget.anchors)]
+        return max((budget.bytes_within(case).high for case in reached), default=0) if cases else inf
+
+    def proof(self, extra: int, *, tries_hard: bool) -> list[Proof] | None:
+        """That `extra` more bytes fit."""
+        if self._taken + extra <= self.limit:
+            claim = f"the kernel takes at most {int(self._taken) + extra:,} of {self.limit:,} bytes of UB"
+            return [Proof.of(claim, [each.op.span for budget, _ in self._budgets for each in budget.allocations])]
+        if not tries_hard or not all(budget.anchors for budget, _ in self._budgets):
+            return None
+        outcome = self._prover.decide(
+            self._event, self._kernel, lambda run, kernel: fits(_budget(run, kernel), self.limit - extra)
+        )
+        return None if outcome.open else outcome.proofs
+
+    def has_events(self, loads: int, stores: int, others: int) -> bool:
+        """Whether the pipe takes that many more buffers."""
+        bounds = self._unit.options.bounds
+        for budget, _ in self._budgets:
+            used = budget.buffers_by_position(bounds)
+            if max(used["VECIN"] + loads, used["VECOUT"] + stores) > MAX_BUFFERS_PER_POSITION:
+                return False
+        return all(each.buffer_total(bounds) + loads + stores + others <= MAX_BUFFERS for each, _ in self._budgets)
+
+
+def _budget(event: Event, kernel: Kernel) -> Budget:
+    """Code that a pipe's reset separates from the event is counted too, which errs on the safe side."""
+    beside = [each for each in kernel.allocations if each.buffer.in_ub and not exclusive(each.op, event)]
+    pipes = {id(each.peers) for each in beside if each.op.call and event.call and each.op.call.this is event.call.this}
+    return Budget(kernel, [each for each in beside if id(each.peers) in pipes] or beside)
+
+
+class SetUp:
+    """Where a kernel's buffers are declared and given their memory."""
+
+    def __init__(self, unit: TracedUnit, prover: Prover, loop: Loop, kernel: Kernel) -> None:
+        assert loop.call is not None and loop.call.function is not None
+        self._unit, self._function = unit, loop.call.function
+        self._record = unit.symbols.owner(self._function) if loop.call.this else None
+        self.anchor, self._statement = self._anchor(loop, kernel)
+        self.proofs = prover.require(loop, kernel, self._comes_first)
+        self._kernels = [each.kernel for _, each in prover.runs_of(loop, kernel)]
+
+    def _anchor(self, loop: Loop, kernel: Kernel) -> tuple[Op, syntax.Stmt]:
+        """The last statement that sets up a buffer, or else GM, once and wherever the loop runs."""
+        assert loop.call is not None
+        for kind in (OpKind.INIT_BUFFER, OpKind.BIND):
+            for op in reversed(kernel.ops(kind)):
+                call, is_sure = op.call, set(op.guards) <= set(loop.guards) and not op.loops
+                if call is None or call.function is None or not is_sure or op.order > loop.order:
+                    continue
+                is_visible = call.this is loop.call.this and self._unit.symbols.owner(call.function) is self._record
+                if op.node.file is loop.node.file and (is_visible if self._record else call is loop.call):
+                    statements = call.function.body.block.statements
+                    if own := next((each for each in statements if getattr(each, "expr", None) is op.node), None):
+                        return op, own
+        raise Refusal("the rewrite needs a buffer, and there is no place to set one up that the loop can see")
+
+    def _comes_first(self, loop: Loop, kernel: Kernel) -> Iterator[Obligation]:
+        this = loop.call and loop.call.this
+        own = [op for op in kernel.ops() if op.span == self.anchor.span and op.call and op.call.this is this]
+        own = [op for op in own if not exclusive(op, loop) and (this or op.call is loop.call)]
+        claim = f"line {self.anchor.span.line} runs once, before the loop"
+        is_once = len(own) == 1 and not own[0].loops and own[0].order < loop.order
+        if not is_once or any(own[0].order < op.order < loop.order or op.loops for op in kernel.ops(OpKind.RESET)):
+            yield Obligation(claim, [loop], Scene.never)
+            return
+
+        def goal(scene: Scene) -> object:
+            scene.at(loop)
+            return scene.surely_runs(own[0], loop)
+
+        yield Obligation(claim, own, goal)
+
+    def edits(
+        self, printer: Printer, names: Names, prefix: str, declared: Sequence[str], given: Sequence[str]
+    ) -> list[Edit]:
+        """`given` are the arguments of each `InitBuffer`."""
+        pipe, made = self._pipe(names, prefix)
+        calls = [f"{pipe}InitBuffer({each});" for each in given]
+        if self._record is None:
+            return [self._after(self._statement.start, self._statement.end, printer, [*made, *declared, *calls])]
+        start, end = self._last_member(self._record)
+        members = [f"static {line}" if line.startswith("constexpr") else line for line in (*made, *declared)]
+        return [
+            self._after(self._statement.start, self._statement.end, printer, calls),
+            self._after(start, end, printer, members),
+        ]
+
+    def _pipe(self, names: Names, prefix: str) -> tuple[str, list[str]]:
+        """How to reach the kernel's pipe, and its declaration if the kernel has none."""
+        node = self.anchor.node
+        if self.anchor.kind is OpKind.INIT_BUFFER and isinstance(node, syntax.CallExpr):
+            assert isinstance(node.callee, syntax.Member)
+            return node.file.source.decode(node.start, node.callee.member.start), []
+        members = [each.variable for each in self._record.members] if self._record else []
+        earlier = [each for each in self._function.body.locals if each.start < node.start and not self._record]
+        for variable in (each for each in (*members, *earlier) if each.type.name == "TPipe" and not each.type.pointer):
+            return f"{variable.name}.", []
+        files = {each.file for kernel in self._kernels for each in kernel.unit.symbols.outlines}
+        if any(b"TPipe" in file.code and "TPipe" in Tokens(file.code).distinct for file in files):
+            raise Refusal("the rewrite needs a buffer, and the kernel's `TPipe` is not in sight")
+        name = self.named(names, "pipe")
+        return f"{name}.", [f"{prefix}TPipe {name};"]
+
+    def named(self, names: Names, *words: str) -> str:
+        """With the trailing underscore that most of the class's members have."""
+        members = [each.name for each in self._record.members if not each.variable.static] if self._record else []
+        has_suffix = 2 * sum(name.endswith("_") for name in members) > len(members)
+        while (name := names.fresh(*words) + "_" * has_suffix) in members:
+            pass
+        return name
+
+    def _last_member(self, record: Record) -> tuple[int, int]:
+        """After the last queue or buffer, if there is one."""
+        file = self._function.file
+        arms = [arm for group in file.conditionals_in(record.extent.start, record.extent.end) for arm in group]
+        plain = [each.variable for each in record.members if not any(a.start <= each.span.start < a.end for a in arms)]
+        if record.file is not file or not plain:
+            raise Refusal("the rewrite needs a buffer, and the class is declared in another file")
+        buffers = [each for each in plain if OBJECT_KINDS.get(each.type.name) in ("queue", "buffer")]
+        last = (buffers or plain)[-1]
+        return last.statement_start, file.code.index(b";", last.end) + 1
+
+    def _after(self, start: int, end: int, printer: Printer, lines: Sequence[str]) -> Edit:
+        """On lines of their own, after any comment that ends the statement's line."""
+        file = self._function.file
+        line_end = end + len(file.source.data[end:].split(b"\n", 1)[0].rstrip(b"\r"))
+        indent = file.source.indent_at(start)
+        offset = end if file.code[end:line_end].strip() else line_end
+        return Edit.insert(file.source, offset, f"\n{indent}{printer.render(lines, indent)}")

@@ -1,0 +1,108 @@
+"""Decides what must wait, or be flushed, once the scalar unit's work has moved to the other pipes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
+from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of
+from kernlint.analyzer.ascend.api import OpKind, Trait
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.objects import Memory, Ref
+from kernlint.analyzer.hardware import Pipe
+from kernlint.fixers.ascend.elements.facts import Facts, touches
+from kernlint.fixers.ascend.elements.passes import Stream
+from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
+from kernlint.fixers.registry import Refusal
+
+_COPIES = (OpKind.LOAD, OpKind.STORE)
+
+
+@dataclass
+class Ordering:
+    waits_before: bool = False
+    waits_after: bool = False
+    flushed: Stream | None = None
+    """One whose memory the data cache may hold. The whole cache is flushed."""
+    is_manual: bool = False
+    """Whether dependent vector calls need barriers, and the scalar unit events."""
+
+    def wait_for(self, other: Op, loop: Loop) -> None:
+        is_around = any(other.is_inside(each) for each in loop.loops)
+        if is_around or not exclusive(other, loop):
+            self.waits_before |= is_around or other.order < loop.order
+            self.waits_after |= is_around or other.order > loop.order
+
+
+def ordering_of(facts: Facts, stored: Collection[Stream], *, is_manual: bool, keeps_loop: bool) -> Ordering:
+    """`keeps_loop` says that the scalar loop may still run in place of the rewrite."""
+    found = Ordering(is_manual=is_manual)
+    for loop, launched in facts.runs:
+        kernel = launched.kernel
+        streams = {stream: op for op in loop.ops(*SCALAR_ACCESSES) if (stream := facts.stream_of(op, loop))}
+        _check_modes(kernel, loop, streams, stored)
+        for stream, op in streams.items():
+            if stream.in_gm:
+                _in_gm(found, op, stream, stream in stored, loop, kernel)
+                found.flushed = found.flushed or (stream if keeps_loop and stream in stored and loop.loops else None)
+                continue
+            for memory in address_of(op).memory.candidates:
+                for other in _unordered(memory, kernel, is_manual):
+                    if not other.is_inside(loop) and (stream in stored or other.kind is not OpKind.STORE):
+                        found.wait_for(other, loop)
+    return found
+
+
+def _check_modes(kernel: Kernel, loop: Loop, streams: Collection[Stream], stored: Collection[Stream]) -> None:
+    modes = {Trait.SETS_MASK: "sets the vector mask itself, which a call with a count would undo"}
+    if any(each.in_gm for each in streams):
+        modes[Trait.COPY_MODE] = "sets a mode that changes what copies do"
+    if any(each.in_gm for each in stored):
+        modes[Trait.ATOMIC_MODE] = "may leave stores atomic, which scalar stores never are"
+    for trait, reason in modes.items():
+        switches = [op for op in kernel.ops(OpKind.OTHER) if op.has(trait) and not exclusive(op, loop)]
+        reaching = [op for op in switches if op.order < loop.order or set(op.loops) & set(loop.loops)]
+        # Code that ends with a mode switched off again leaves none behind.
+        for last in (reaching[-1:], [op for op in reaching if op.order < loop.order][-1:]):
+            for op in last:
+                is_off = op.has(Trait.ATOMICS_OFF) or op.has(Trait.COUNTER_MASK_OFF) or not (op.args or op.modes)
+                if not is_off or op.has(Trait.COUNTER_MASK_ON) or op.has(Trait.ATOMICS_ON):
+                    raise Refusal(f"line {op.span.line} {reason}")
+
+
+def _in_gm(found: Ordering, op: Op, stream: Stream, is_stored: bool, loop: Loop, kernel: Kernel) -> None:
+    accesses = GmAccesses(kernel)
+    if is_stored and loop.loops:
+        found.waits_after = True  # The next time round may read or store the same elements.
+    for other in kernel.ops(*_COPIES, *SCALAR_ACCESSES):
+        ref = gm_of(other)
+        if ref is None or other.is_inside(loop) or not (is_stored or ref in other.writes):
+            continue
+        if accesses.may_meet(op, other) and (not exclusive(other, loop) or set(other.loops) & set(loop.loops)):
+            found.wait_for(other, loop)
+            found.flushed = found.flushed or (stream if other.kind in SCALAR_ACCESSES else None)
+    for other in kernel.ops(OpKind.SYNC_CORES, OpKind.UNKNOWN):
+        if other.kind is OpKind.SYNC_CORES or touches(other, address_of(op).memory):
+            found.wait_for(other, loop)
+
+
+def _unordered(memory: Memory, kernel: Kernel, is_manual: bool) -> Iterator[Op]:
+    """The other pipes' accesses to a tensor that no queue orders against vector calls on it."""
+    owner = memory.owner
+    kinds = (*_COPIES, OpKind.UNKNOWN, *(SCALAR_ACCESSES if is_manual else ()))
+    taken = (op for op in kernel.ops(OpKind.ALLOC, OpKind.DEQUEUE) if isinstance(op.result, Ref))
+    source = next((op for op in taken if isinstance(op.result, Ref) and op.result.memory is memory), None)
+    pipes = queue_pipes(source) if source and owner and owner.is_tracked else None
+    # A queue hands its tensors between two pipes. On the vector pipe's side, the other pipe's work is ordered.
+    far = None
+    if pipes and pipes[memory.origin is OpKind.DEQUEUE] == Pipe.V:
+        far = pipes[memory.origin is not OpKind.DEQUEUE]
+    for op in kernel.ops(*kinds):
+        refs = (each for each in (op.receiver, *op.args) if isinstance(each, Ref) and each.memory.space != "gm")
+        for other in (each for ref in refs for each in ref.memory.candidates):
+            may_share = owner is None or other.owner in (owner, None) or other.name.endswith("[?]")
+            if may_share and (other is memory or op.pipe is None or op.pipe != far):
+                yield op

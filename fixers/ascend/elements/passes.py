@@ -1,0 +1,200 @@
+"""What one pass of an element loop leaves behind: a value for each element that it stores, and its running results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of, ends_early, first_offset
+from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.ir.buffers import whole_blocks
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
+from kernlint.analyzer.ascend.ir.objects import Cell
+from kernlint.analyzer.ascend.tracing.expressions import scalar
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.opcodes import MIRRORED, Opcode
+from kernlint.analyzer.symbolic.scalars import ScalarType
+from kernlint.analyzer.symbolic.values import Carried, Value, cast
+from kernlint.fixers.ascend.elements.reading import Reading
+from kernlint.fixers.ascend.elements.spelling import Spelling
+from kernlint.fixers.ascend.formulas import formula, spelled
+from kernlint.fixers.ascend.writing import operand, uses_name, words
+from kernlint.fixers.registry import Refusal
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Consecutive elements of one tensor. It is the same object for every type that the loop is read with."""
+
+    tensor: str
+    first: str
+    """The index of the first."""
+    current: str = field(compare=False)
+    """The index in terms of the loop's counter."""
+    in_gm: bool = field(compare=False)
+
+    def at(self, in_chunks: bool) -> str:
+        index = self.current if in_chunks else self.first
+        return self.tensor if index == "0" else f"{self.tensor}[{index}]"
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The counter goes from `start` up to `end`, which it does not reach."""
+
+    counter: str
+    kind: ScalarType
+    start: str
+    end: str
+
+    @property
+    def count(self) -> str:
+        return spelled(formula(self.end) - formula(self.start))
+
+
+class Pass:
+    def __init__(self, reading: Reading, peeled: int = 0) -> None:
+        """With `peeled`, the scalar loop keeps the passes whose counter is below it."""
+        self._reading, self.loop, self.peeled = reading, reading.loop, peeled
+        self.spelling = Spelling(reading)
+        if ends_early(self.loop) or any(isinstance(each, Loop) for each in self.loop.walk()):
+            raise Refusal("the loop may end early, or holds another loop")
+        self.extent = self._extent()
+        self.streams: dict[Op, Stream] = {}
+        self.types: dict[Stream, ScalarType] = {}
+        self.elements: dict[Value, Stream] = {}
+        """The values that are what an element held before the loop."""
+        self.forwarded: dict[Value, Value] = {}
+        """The loads of what the same pass has stored."""
+        self._by_address: dict[object, Stream] = {}
+        self._unchanged: dict[Stream, Value] = {}
+        self.stores = self._run(self.loop.events, {})
+        self.running = self._running()
+
+    def peel(self) -> Pass | None:
+        """For a loop that starts from a number such as 1: the same from the next boundary of a block on."""
+        start = self.loop.counter.args[0].integer if self.loop.counter else None
+        if self.peeled or not start or start < 0 or not isinstance(self.loop.node.init, syntax.Declaration):
+            return None
+        return Pass(self._reading, whole_blocks(start))
+
+    def _extent(self) -> Extent:
+        loop, counter = self.loop, self.loop.counter
+        if counter is None or loop.condition is None or counter.step is None or not counter.step.is_exactly(1):
+            raise Refusal("the loop does not count up in steps of 1")
+        test = loop.condition.bare
+        is_left = test.args[0].bare is counter
+        op, bound = (test.op, test.args[1]) if is_left else (MIRRORED.get(test.op, test.op), test.args[0])
+        if op not in (Opcode.LT, Opcode.LE, Opcode.NE) or counter.type is None or not counter.type.wraps:
+            raise Refusal("the loop does not count up to a limit")
+        start = counter.args[0]
+        if start.const is not None and start.bare.op is Opcode.CONST and loop.node.init is None:
+            first = str(start.integer)
+        else:
+            first = self.spelling.of(start.args[0]) if loop.node.init and start.args else counter.name
+        first = "0" if start.is_exactly(0) and first.rstrip("uUlL") == "0" else first
+        first, end = str(self.peeled or first), self.spelling.of(bound)
+        return Extent(counter.name, counter.type, first, f"{operand(end)} + 1" if op is Opcode.LE else end)
+
+    def _run(self, events: Sequence[Event], state: dict[Stream, Value]) -> dict[Stream, Value]:
+        for index, event in enumerate(events):
+            if isinstance(event, Op):
+                self._access(event, state)
+            elif isinstance(event, Branch):
+                arms = [arm.events for arm in event.events if isinstance(arm, Arm)]
+                if skips := any(jump.is_inside(event) for jump in self.loop.jumps):
+                    # What follows a `continue` belongs to the other arm.
+                    leaves = [bool(arm) and arm[-1] in self.loop.jumps for arm in arms]
+                    if not any(leaves):
+                        raise Refusal(f"the `continue` under line {event.span.line} cannot be followed")
+                    arms = [
+                        arm if left else [*arm, *events[index + 1 :]] for arm, left in zip(arms, leaves, strict=True)
+                    ]
+                then, otherwise = (self._run(arm, dict(state)) for arm in arms)
+                for stream in {**then, **otherwise}:
+                    sides = [side.get(stream) or self.unchanged(stream) for side in (then, otherwise)]
+                    choice = Value(Opcode.SELECT, (event.condition, *sides), self.types[stream])
+                    state[stream] = sides[0] if sides[0] is sides[1] else choice
+                if skips:
+                    break
+            elif isinstance(event, Region):
+                is_cut_short = any(isinstance(each, Jump) for each in event.walk())
+                if (is_cut_short and event.ops(OpKind.SET_VALUE)) or (isinstance(event, Call) and not event.certain):
+                    raise Refusal(f"what line {event.span.line} calls cannot be followed")
+                self._run(event.events, state)
+        return state
+
+    def _access(self, op: Op, state: dict[Stream, Value]) -> None:
+        if op.kind not in SCALAR_ACCESSES:
+            raise Refusal(f"`{op.spelling}` on line {op.span.line} has no vector form")
+        tensor, ref = self.spelling.tensor(op), address_of(op)
+        if not op.writes and not self.spelling.varies(ref.offset):
+            return
+        if ref.element.scalar is None:
+            raise Refusal(f"the type of `{tensor}`'s elements is not known")
+        if self.loop.stride(ref.offset) != polynomial_of(size_of(ref.element)):
+            raise Refusal(f"line {op.span.line} does not move through `{tensor}` one element at a time")
+        index = scalar(op.args[0])
+        if any(
+            (each.bits or 32) < 32 for each in index.walk() if each.op is Opcode.CAST and self.spelling.varies(each)
+        ):
+            raise Refusal(f"the index on line {op.span.line} is cut to under 32 bits")
+        first, current = (self.spelling.index(index, each) for each in (self.extent.start, self.extent.counter))
+        stream = Stream(tensor, first, current, ref.memory.space == "gm")
+        stream = self._by_address.setdefault((tensor, first_offset(op, self.loop)), stream)
+        self.streams[op], self.types[stream] = stream, ref.element.scalar
+        if op.reads and isinstance(op.result, Value):
+            self.forwarded[op.result] = state.get(stream) or self.unchanged(stream)
+        if op.writes:
+            state[stream] = cast(scalar(op.args[-1]), ref.element.scalar)
+
+    def unchanged(self, stream: Stream) -> Value:
+        if stream not in self._unchanged:
+            value = Value(Opcode.LOAD, (), self.types[stream], traits=self.loop.iteration.traits)
+            self._unchanged[stream], self.elements[value] = value, stream
+        return self._unchanged[stream]
+
+    def _running(self) -> dict[Carried, str]:
+        """The variables that build up a result, as they are spelled. All others must be of no use after the loop."""
+        found = {}
+        for cell in sorted(self._reading.assigned, key=lambda each: (each.born, each.name)):
+            carried = self.loop.carried.get(cell)
+            if (
+                carried is not None
+                and carried is not self.loop.counter
+                and carried in self.loop.following[carried].walk()
+            ):
+                found[carried] = self._target(cell)
+            elif not self._is_temporary(cell):
+                raise Refusal(f"`{cell.name}` may be used after the loop")
+        return found
+
+    def _target(self, cell: Cell) -> str:
+        targets = (each.target for each in self.loop.node.walk() if isinstance(each, syntax.Assign))
+        spellings = {each.text for each in targets if each.text.removeprefix("this->") == cell.name}
+        if len(spellings) != 1:
+            raise Refusal(f"`{cell.name}` is assigned in a way that cannot be followed")
+        return spellings.pop()
+
+    def _is_temporary(self, cell: Cell) -> bool:
+        node, declared = self.loop.node, cell.declaration
+        function = self.loop.call.function if self.loop.call else None
+        if function is None or declared is None or declared not in function.body.locals or declared.static:
+            return False
+        if node.start <= declared.start < node.end:
+            return True
+        uses = [start for name, start, _ in words(node.file, declared.end, function.extent.end) if name == cell.name]
+        is_kept = self.loop.carried.get(cell) is self.loop.counter and node.init is None
+        is_reused = is_kept and any(each.node.start > declared.start for each in self.loop.loops)
+        homes = [node, *(each for each in function.body.loops if _starts_afresh(each, cell.name, node))]
+        return not is_reused and all(any(each.start <= start < each.end for each in homes) for start in uses)
+
+
+def _starts_afresh(loop: syntax.LoopStmt, name: str, beside: syntax.LoopStmt) -> bool:
+    """Whether another loop begins with `name = …`, and so needs no earlier value."""
+    first = loop.init.expr if isinstance(loop.init, syntax.ExprStmt) else None
+    if not isinstance(first, syntax.Assign) or first.op or first.target.text != name:
+        return False
+    return not uses_name(first.value.text, name) and not loop.start <= beside.start < loop.end

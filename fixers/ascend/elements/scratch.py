@@ -1,0 +1,92 @@
+"""Sizes and names the buffers of a rewrite."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernlint.analyzer.ascend.ir.buffers import whole_blocks
+from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.symbolic.scalars import ScalarType
+from kernlint.analyzer.targets import KIB
+from kernlint.fixers.ascend.elements.buffers import Room, SetUp
+from kernlint.fixers.ascend.elements.code import Style, stem
+from kernlint.fixers.ascend.elements.lanes import BITS
+from kernlint.fixers.ascend.elements.passes import Stream
+from kernlint.fixers.ascend.elements.placing import Place, Version
+from kernlint.fixers.ascend.proving.prover import Prover
+from kernlint.fixers.ascend.writing import Names
+from kernlint.fixers.registry import Proof, Refusal
+
+_WHOLE_REPEATS = 256
+"""In elements of any type, and a mask of whole blocks."""
+_CHUNKS = (4096, 2048, 1024, 512, _WHOLE_REPEATS)
+_LARGEST = 8192
+"""A comparison makes at most 255 repeats."""
+_MOST_BYTES = 96 * KIB
+"""More would gain little, and leave other rewrites no room."""
+
+
+class Scratch:
+    def __init__(
+        self, unit: TracedUnit, prover: Prover, loop: Loop, kernel: Kernel, versions: Sequence[Version], most: float
+    ) -> None:
+        self._unit, self._most = unit, most
+        self._types: dict[Place, ScalarType] = {}
+        """The widest that each buffer holds."""
+        for each in (place for version in versions for place in version.places if place.role != "own"):
+            self._types[each] = max(each.type, self._types.get(each, each.type), key=lambda kind: kind.bits)
+        self.proofs: list[Proof] = []
+        if self._types:
+            self._set_up = SetUp(unit, prover, loop, kernel)
+            self._size, self._depth = self._fit(Room(unit, prover, self._set_up.anchor, kernel))
+            self.proofs += self._set_up.proofs
+
+    def _fit(self, room: Room) -> tuple[int, int]:
+        """The elements that a buffer holds, and the buffers of a queue."""
+        whole = [max(1, -(-int(self._most) // _WHOLE_REPEATS)) * _WHOLE_REPEATS] if self._most <= _LARGEST else []
+        roles = [each.role for each in self._types]
+        loads, stores = roles.count("in"), roles.count("out")
+        depths = [
+            depth for depth in (2, 1) if room.has_events(loads * depth, stores * depth, len(roles) - loads - stores)
+        ]
+        if not depths:
+            raise Refusal(f"the kernel cannot have {len(roles)} more buffers")
+        sizes = [*whole, *(each for each in _CHUNKS if each < self._most)]
+        for size in sizes:
+            depth = 1 if size >= self._most else depths[0]
+            needed, is_last = self._bytes(size, depth), size == sizes[-1]
+            if (needed <= _MOST_BYTES or is_last) and (proofs := room.proof(needed, tries_hard=is_last)) is not None:
+                self.proofs += proofs
+                return size, depth
+        raise Refusal(f"the rewrite needs {needed:,} more bytes of UB, and nothing proves that the kernel leaves them")
+
+    def _bytes(self, size: int, depth: int) -> int:
+        def of(place: Place, kind: ScalarType) -> int:
+            bits = 1 if kind is BITS else max(8, kind.bits)
+            return whole_blocks(size * bits // 8) * (depth if isinstance(place.key, Stream) else 1)
+
+        return sum(of(*each) for each in self._types.items())
+
+    def edits(self, style: Style) -> list[Edit]:
+        """Also tells `style` the names."""
+        if not self._types:
+            return []
+        names, prefix = Names(self._unit), style.prefix
+        size = names.constant("chunk" if self._size < self._most else "scratch", "length")
+        style.chunk = size if self._size < self._most else ""
+        declared, given = [f"constexpr uint32_t {size} = {self._size};"], []
+        for place, kind in self._types.items():
+            length = f"{size} / 8" if kind is BITS else f"{size} * sizeof({kind.name})"
+            if isinstance(place.key, Stream):
+                name = self._set_up.named(names, stem(place.key), place.role, "queue")
+                declared.append(f"{prefix}TQue<{prefix}TPosition::VEC{place.role.upper()}, 1> {name};")
+                given.append(f"{name}, {self._depth}, {length}")
+            else:
+                name = self._set_up.named(names, place.role, "buf")
+                declared.append(f"{prefix}TBuf<{prefix}TPosition::VECCALC> {name};")
+                given.append(f"{name}, {length}")
+            style.buffers[place] = name
+        return self._set_up.edits(style.printer, names, prefix, declared, given)

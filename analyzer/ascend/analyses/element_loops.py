@@ -172,7 +172,7 @@ def _computed(results: list[Value], loop: Loop) -> Iterator[Value]:
 
 
 def _only_accumulates(carried: Carried, last: Value) -> bool:
-    dependent = {carried}
+    dependent: set[Value] = {carried}
     for value in sorted(last.walk(), key=lambda each: each.depth):
         if not dependent.isdisjoint(value.args):
             if value.op not in _OF_A_RUNNING_RESULT:

@@ -109,7 +109,7 @@ class Substitution:
             owner = old.owner and self.of(old.owner)
             if owner is not None and owner.memory is old:
                 return old
-            made = self._new[old] = Memory(old.space, old.name, owner, old.origin, (), old.is_workspace, old.is_placed)
+            made = self._new[old] = Memory(old.space, old.name, owner, old.origin, (), old.is_workspace)
         return made
 
     def _object(self, old: Object) -> Object:

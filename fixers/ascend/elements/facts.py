@@ -213,8 +213,7 @@ def touches(op: Op, memory: Memory) -> bool:
 
 def _starts_on_a_block(memory: Memory) -> bool:
     """A parameter of a function that nothing calls may start anywhere."""
-    known = [each.owner is not None or each.is_placed for each in memory.candidates]
-    return all(known) or (any(known) and len(known) == 2)  # A tensor that is set on one path only.
+    return all(each.owner is not None or each.is_placed or each.is_unset for each in memory.candidates)
 
 
 def _in_a_pass(loop: Loop) -> Event:
@@ -253,6 +252,8 @@ def _apart(claim: str, first: Op, second: Op, loop: Loop, kernel: Kernel, *, acr
 
 
 def _are_two_buffers(one: Memory, other: Memory) -> bool:
+    if one is not other and (one.is_unset or other.is_unset):
+        return True
     if one is other or one.owner is None or other.owner is None:
         return False
     if one.owner is other.owner:

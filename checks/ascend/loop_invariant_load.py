@@ -33,6 +33,14 @@ __simd_vf__ inline void Step(__ubuf__ float* x, __ubuf__ float* k, uint16_t n)
 }
 ```
 
+## Fix
+Moves the load in front of the loop, with the declarations that it needs, out of a helper too. A queue's buffer is held
+through the loop and freed after it. If the loop only converts the data into a `TBuf`, that moves as well. Unless the
+loop is [proved](../proofs.md#order) to make a pass, an `if` goes around both.
+
+It is refused if the loop may write the source or the destination under another name, if a helper that would change has
+another caller, or if the queue's waits also order other buffers.
+
 ## Not reported
 Loads under a condition; sources that the loop or another core may write; destinations that the loop reuses for
 something else; and loops that move no address, which stand in for an `if`.
@@ -40,12 +48,10 @@ something else; and loops that move no address, which stand in for an `if`.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import MemoryExtent, OpKind, Returns, Trait
-from kernlint.analyzer.ascend.ir.events import Loop, Op
-from kernlint.analyzer.ascend.ir.objects import Ref
+from kernlint.analyzer.ascend.analyses.invariant_loads import reloading_loop
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
 
@@ -53,57 +59,14 @@ from kernlint.checks.registry import Group, rule
 def check(unit: TracedUnit) -> Iterator[Finding]:
     for kind in (OpKind.LOAD, OpKind.REGISTER):
         for visits in unit.own_ops(kind):
-            loop = _reloading_loop(visits[0])
-            if loop and all(map(_reloading_loop, visits[1:])):
+            loop = reloading_loop(visits[0])
+            if loop and all(map(reloading_loop, visits[1:])):
                 load = visits[0]
                 yield Finding(
                     load.span,
                     f"`{' '.join(load.argument(1).text.split())}` does not change, yet every pass loads it",
                     related=[(loop.header, "in this loop")],
                     help="load it once, before the loop",
+                    subject=load,
                     variant="gm" if kind is OpKind.LOAD else "ub",
                 )
-
-
-def _reloading_loop(load: Op) -> Loop | None:
-    """The loop in each pass of which a load fetches the same, unchanged data."""
-    loop = next(iter(load.loops), None)
-    if loop is None or not loop.may_repeat or not load.reads or any(arm.is_inside(loop) for arm in load.guards):
-        return None
-    source = load.reads[0]
-    if load.kind is OpKind.REGISTER:
-        shape: list[Value] = []
-        same_form = load.api.extent is MemoryExtent.REGISTER and len(load.args) == 2 and loop.vector_region is not None
-    else:
-        shape = [load.copy.rows, load.copy.row_bytes, load.copy.gm_gap, load.writes[0].offset] if load.copy else []
-        same_form = bool(shape)
-    if not same_form or any(loop.changes(value) or value.is_opaque for value in (source.offset, *shape)):
-        return None
-    if source.memory.alternatives or loop.jumps or _runs_at_most_once(loop):
-        return None
-    inside = loop.ops()
-    if any(
-        op.kind in (OpKind.UNKNOWN, OpKind.SYNC_CORES, OpKind.BIND) or op.has(Trait.MEMORY_BARRIER) for op in inside
-    ):
-        return None
-    overwritten = any(written.memory is source.memory for op in inside for written in op.writes)
-    if load.kind is OpKind.REGISTER:
-        reused = any(op is not load and load.targets[0] in op.targets for op in inside)
-    else:
-        reused = any(op is not load and _same_buffer(written, load.writes[0]) for op in inside for written in op.writes)
-    return None if overwritten or reused else loop
-
-
-def _runs_at_most_once(loop: Loop) -> bool:
-    """Whether a loop stands for an `if`: vector functions write that as 0 or 1 passes, with no address that moves."""
-    moving = (
-        ref.offset for op in loop.ops() for ref in op.reads + op.writes if op.api.extent is not MemoryExtent.STREAM
-    )
-    addressed = any(op.api.returns is Returns.ADDRESS_REGISTER for op in loop.ops())
-    return not addressed and not any(map(loop.changes, moving))
-
-
-def _same_buffer(first: Ref, second: Ref) -> bool:
-    return first.memory is second.memory or (
-        first.memory.owner is not None and first.memory.owner is second.memory.owner
-    )

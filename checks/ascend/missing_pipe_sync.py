@@ -37,6 +37,14 @@ __global__ __aicore__ void fill(GM_ADDR dst)
 }
 ```
 
+## Fix
+Puts an event between the two pipes, or a barrier on the one pipe, in front of the later access. It goes outside the
+loops and shared helpers that the earlier access is not in, and the races that run with this one are mended together.
+
+The kernel's own helper for events is called if it has one. Otherwise the ID comes from `FetchEventID`, or is a number
+that no flag uses. Where neither is [proved](../proofs.md#order) to be free, the fix is `PipeBarrier<PIPE_ALL>`. It is
+refused in kernels with cross-core flags, or with a wait that comes before its flag, since a new wait could deadlock.
+
 ## Not reported
 - Accesses that some path orders: in a helper, through a third pipe, by `PIPE_ALL`, or by a flag set a pass ahead.
 - Accesses whose addresses are not known to meet, or that lie under unrelated conditions.
@@ -60,7 +68,7 @@ from kernlint.checks.registry import Group, rule
 
 @rule("missing-pipe-sync", Group.CORRECTNESS)
 def check(unit: TracedUnit) -> Iterator[Finding]:
-    for race in (race for kernel in unit.kernels for race in races(kernel)):
+    for race, others in ((race, found) for found in map(races, unit.kernels) for race in found):
         earlier, later = race.earlier, race.later
         span = later.op.span_of_fault(unit.source.path, earlier.op, *filter(None, [race.across]))
         if span is None:
@@ -73,6 +81,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
             f"{'writing' if earlier.writes else 'reading'} it",
             related=[(earlier.op.span, f"{later.pipe} does not wait for this")],
             help=_remedy(race),
+            subject=(race, others),
         )
 
 

@@ -119,7 +119,7 @@ def names_around(event: Event, unit: TracedUnit) -> Iterator[str]:
 def _other_allocations(kernel: Kernel, names: frozenset[str]) -> Iterator[str]:
     takers = [op for op in kernel.ops(OpKind.UNKNOWN, OpKind.INIT_BUFFER) if _takes_ub(op, kernel)]
     for own in (op for op in takers if is_one_of(op, names, kernel)):
-        body = _macro_body(own, kernel)
+        body = macro_body(own, kernel)
         if b"InitBuffer" in body:
             yield f"allocates more UB in the macro `{own.name}`"
         for other in takers:
@@ -128,7 +128,7 @@ def _other_allocations(kernel: Kernel, names: frozenset[str]) -> Iterator[str]:
                 yield f"allocates more UB from the same pipe on line {other.span.line}"
 
 
-def _macro_body(op: Op, kernel: Kernel) -> bytes:
+def macro_body(op: Op, kernel: Kernel) -> bytes:
     """A macro's body, together with those of the macros that it uses."""
     macros, names, bodies = kernel.unit.symbols.macros, [op.name], []
     for name in names:
@@ -143,7 +143,7 @@ def _takes_ub(op: Op, kernel: Kernel) -> bool:
         return True
     symbols = kernel.unit.symbols
     if op.name in symbols.macros:
-        names, records = set(Tokens(_macro_body(op, kernel))), []
+        names, records = set(Tokens(macro_body(op, kernel))), []
     elif isinstance(op.receiver, Object) and op.receiver.classes:
         names, records = {op.name}, [each.record for each in op.receiver.classes]
     else:
@@ -157,7 +157,7 @@ def _takes_ub(op: Op, kernel: Kernel) -> bool:
 def is_one_of(op: Op, names: frozenset[str], kernel: Kernel) -> bool:
     if isinstance(op.receiver, Object) and op.receiver.classes:
         return any(each.record.name in names for each in op.receiver.classes)
-    return not names.isdisjoint(re.findall(r"\w+", op.span.text + " " + _macro_body(op, kernel).decode("latin-1")))
+    return not names.isdisjoint(re.findall(r"\w+", op.span.text + " " + macro_body(op, kernel).decode("latin-1")))
 
 
 def _pipes(op: Op) -> set[Object]:
@@ -166,7 +166,7 @@ def _pipes(op: Op) -> set[Object]:
 
 def _together(one: Op, other: Op, kernel: Kernel) -> bool:
     first, second = sorted((one, other), key=lambda op: op.order)
-    if exclusive(first, second) or _for_other_keys(first.guards, second.guards):
+    if exclusive(first, second) or for_other_keys(first.guards, second.guards):
         return False
     pipes = _pipes(first), _pipes(second)
     if all(pipes) and pipes[0].isdisjoint(pipes[1]):
@@ -176,7 +176,7 @@ def _together(one: Op, other: Op, kernel: Kernel) -> bool:
     return not any(set(end.guards) <= {*first.guards, *second.guards} for end in ends)
 
 
-def _for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
+def for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
     """`if (key == 1) ...` and a later `if (key == 2) ...` exclude each other."""
 
     mine, theirs = ([_choices(arm.condition) for arm in arms if arm.taken] for arms in (some, others))

@@ -5,6 +5,7 @@ The wait for a queue's free buffer never counts, since that is what the rewrites
 
 from __future__ import annotations
 
+from bisect import insort
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
@@ -14,36 +15,47 @@ from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Arm, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
+from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.solver import Premises, Solver
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.symbolic.values import Value, constant, same_expression
 from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.users import for_other_keys
 
 _ANSWERS = {OpKind.SET_FLAG: OpKind.WAIT_FLAG, OpKind.ENQUEUE: OpKind.DEQUEUE}
+_OWN_ID = constant(-1)
 
 
 class Waits:
     """Those of one trace. The hand-overs of the `batched` queues do not count, as most passes lose them."""
 
-    def __init__(self, kernel: Kernel, batched: Collection[Object] = ()) -> None:
-        self._kernel = kernel
+    def __init__(self, kernel: Kernel, batched: Collection[Object] = (), *, solves: bool = True) -> None:
+        """Without `solves`, a link under a condition counts only if an access is under the same one. That is faster."""
+        self._kernel, self._solves = kernel, solves
         hand_overs = (op for op in kernel.ops(OpKind.ENQUEUE, OpKind.DEQUEUE) if op.receiver not in batched)
         self._links = sorted((*kernel.ops(*SYNC_KINDS), *filter(self._is_in_step, hand_overs)), key=lambda op: op.order)
         self._jumps = [each for each in kernel.events if isinstance(each, Jump)]
 
     def unordered_ways(self, first: Op, last: Op) -> Iterator[Loop | None]:
         """The loops whose later passes may start `last` before `first` has ended. None stands for the same pass."""
-        ways: list[Loop | None] = [None] * (first.order < last.order and not exclusive(first, last))
-        ways += (loop for loop in first.loops if last.is_inside(loop) and loop.may_repeat)
-        return (loop for loop in ways if not self._holds(first, last, loop))
+        return (loop for loop in ways_between(first, last) if not self.chain(first, last, loop))
 
     def orders(self, first: Op, last: Op) -> bool:
         return not list(self.unordered_ways(first, last))
 
-    def _holds(self, first: Op, last: Op, loop: Loop | None) -> bool:
-        """Follows the news that `first` has ended from pipe to pipe."""
+    def drop(self, links: Collection[Op]) -> None:
+        """Reasons from now on as if they were not there."""
+        self._links = [op for op in self._links if op not in links]
+
+    def add(self, link: Op) -> None:
+        """It follows the links that have the same place in the trace."""
+        insort(self._links, link, key=lambda op: op.order)
+
+    def chain(self, first: Op, last: Op, loop: Loop | None) -> list[Op]:
+        """The links that carry the news that `first` has ended from pipe to pipe. Empty if it may not reach `last`."""
+        used: list[Op] = []
         waiting: set[str | None] = set()
         signals: list[tuple[Op, bool]] = []
         for op, is_later_pass in self._between(first, last, loop):
@@ -55,13 +67,14 @@ class Waits:
             else:
                 is_link = destination is Pipe.S or destination == first.pipe
             if is_link and destination not in waiting and self._surely_runs(op, first, last, loop, is_later_pass):
+                used.append(op)
                 if op.kind in _ANSWERS:
                     signals.append((op, is_later_pass))
                 elif destination in (last.pipe, Pipe.S):  # The scalar unit issues all that follows.
-                    return True
+                    return used
                 else:
                     waiting.add(destination)
-        return False
+        return []
 
     def _between(self, first: Op, last: Op, loop: Loop | None) -> list[tuple[Op, bool]]:
         if loop is None:
@@ -78,11 +91,13 @@ class Waits:
         anchor = last if is_later_pass else first if follows else last if precedes else None
         if anchor is None or not all(map(anchor.is_inside, op.loops)) or _is_jumped_over(op, anchor):
             return False
+        arms = [arm for arm in op.guards if not anchor.is_inside(arm)]
+        if not self._solves:
+            return all(any(_is_same_test(arm, other) for other in anchor.guards) for arm in arms)
         # Such as a wait under `if (i > 0)`.
         scene = Scene(self._solver, Premises(Ranges(self._kernel.unit.options.bounds)))
         now, later = scene.at(first), scene.in_later_pass(loop, last) if loop else scene.at(last)
         terms = later if is_later_pass else now
-        arms = (arm for arm in op.guards if not anchor.is_inside(arm))
         return all(scene.problem.proves(terms.truth(arm.condition, arm.taken)) for arm in arms)
 
     def _is_in_step(self, op: Op) -> bool:
@@ -105,6 +120,26 @@ class Waits:
         return Solver()
 
 
+def ways_between(first: Event, last: Event) -> list[Loop | None]:
+    """The loops in whose later passes `last` may follow `first`. None stands for the same pass."""
+    same_pass: list[Loop | None] = [None] * (first.order < last.order and not exclusive(first, last))
+    return same_pass + [loop for loop in first.loops if last.is_inside(loop) and loop.may_repeat]
+
+
+def may_run_together(one: Event, other: Event) -> bool:
+    """Whether one launch may run both."""
+    if any(map(other.is_inside, one.loops)):
+        return True
+    return not exclusive(one, other) and not for_other_keys(one.guards, other.guards)
+
+
+def stand_in(place: Event, pipe: Pipe | None, kind: OpKind = OpKind.OTHER, mode: str = "") -> Op:
+    """An operation that a rewrite would put at an event's place. `mode` is a flag's event or a barrier's pipe."""
+    op = Op(place.node, kind, "", (_OWN_ID,))
+    op.parent, op.order, op.pipe, op.template_args = place.parent, place.order, pipe, (Type(mode),)
+    return op
+
+
 def runs_with(event: Event, other: Event) -> bool:
     """Whether it runs whenever the other does, unless a jump between the two intervenes."""
     own = (region for region in event.ancestors() if not other.is_inside(region))
@@ -116,6 +151,10 @@ def _is_jumped_over(event: Event, other: Event) -> bool:
     own = [region for region in event.ancestors() if not other.is_inside(region)]
     jumps = (each for region in own[-1:] for each in region.walk() if isinstance(each, Jump))
     return any(each.order < event.order and each.target in own for each in jumps)
+
+
+def _is_same_test(one: Arm, other: Arm) -> bool:
+    return one.taken == other.taken and same_expression(one.condition, other.condition)
 
 
 def _may_skip(jump: Jump, first: Op, op: Op) -> bool:

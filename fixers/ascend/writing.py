@@ -35,6 +35,10 @@ class Names:
         name = "_".join([first, *rest]) if self._snake_case else first + "".join(w[0].upper() + w[1:] for w in rest)
         return self._claim(name) or self.numbered(name, 2)
 
+    def like(self, name: str) -> str:
+        """The name itself if it is free."""
+        return self._claim(name) or self.numbered(name, 2)
+
     def constant(self, *words: str) -> str:
         name = "_".join(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", word).strip("_") for word in words).upper()
         return self._claim(name) or self.numbered(name, 2)

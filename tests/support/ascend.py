@@ -1,8 +1,12 @@
 """Builds the Ascend model of a few lines of source."""
 
 from kernlint.analyzer.ascend import analyze
+from kernlint.analyzer.edits import apply_edits
+from kernlint.analyzer.languages import Language
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.checks.registry import all_rules
+from kernlint.fixers.registry import fixer_for
 
 
 def unit_of(folder, text, others=None, name="kernel.cpp", options=None):
@@ -12,6 +16,15 @@ def unit_of(folder, text, others=None, name="kernel.cpp", options=None):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     project = Project(folder)
     return analyze(project.source(folder / name), project, options or Options())
+
+
+def fixed(rule, folder, text, **how):
+    """The text after the first rewrite for a rule's first finding, and that rewrite."""
+    unit = unit_of(folder, text, **how)
+    finding = next(iter(all_rules()[rule].check(unit)))
+    candidate = fixer_for(rule, Language.ASCEND)(finding, unit)[0]
+    result = apply_edits(candidate.edits)[unit.source.path].decode()
+    return result, candidate
 
 
 def trace(folder, body, before="", others=None):

@@ -15,6 +15,7 @@ from kernlint.analyzer.ascend.api import (
     MAX_BUFFERS_PER_POSITION,
     OBJECT_KINDS,
     OpKind,
+    Returns,
     Trait,
     spellings_with,
 )
@@ -113,6 +114,8 @@ class Budget:
             if each.buffer.kind == "queue" and position(each) in deepened and not self._count(each, bounds, 0):
                 return f"nothing limits the buffers of `{each.buffer.name}`, and more than {most} in all can hang"
         reserved = [op.event for op in self.kernel.ops(OpKind.OTHER) if op.has(Trait.RESERVES_EVENT)]
+        # `FetchEventID` keeps none, but needs one to be free.
+        reserved += {op.event for op in self.kernel.ops(OpKind.OTHER) if op.api.returns is Returns.PURE}
         for name, buffers in self.buffers_by_position(bounds).most_common():
             routes = ((each.producer, each.consumer) for each in ROUTES if each.queue == name)
             left = most - max((reserved.count(event) for a, b in routes for event in ((a, b), (b, a))), default=0)

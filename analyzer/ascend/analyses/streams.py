@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind
@@ -21,6 +22,7 @@ from kernlint.analyzer.symbolic.values import Value
 _FEWEST_TILES = 3
 # Fewer bytes than this are a row's statistics or a scale, not a tile.
 _SMALLEST_TILE = VECTOR_BYTES
+_LARGEST_FLAG = 64
 
 
 @dataclass(eq=False)
@@ -162,6 +164,12 @@ def with_buffers(unit: TracedUnit, streams: Sequence[Stream], count: int) -> lis
         for stream in chosen
         if not stream.is_held_up and all(stream.is_as_large_as(other) for other in deeper if other.loop is stream.loop)
     ]
+
+
+def is_flag_sized(store: Op) -> bool:
+    """Whether a copy is at most a cache line, as one is that only tells another core that something is ready."""
+    copy = store.copy
+    return copy is not None and copy.rows.is_exactly(1) and (copy.row_bytes.integer or inf) <= _LARGEST_FLAG
 
 
 def _streams_through(kernel: Kernel, queue: Queue) -> Iterator[Stream]:

@@ -65,8 +65,8 @@ class Prover:
     def runs_of(self, event: E, kernel: Kernel, users: Iterable[Kernel] = ()) -> list[tuple[E, LaunchedKernel]]:
         """Each time that a kernel runs the same code. Without entry points, the traces at hand must do."""
         at_hand = dict.fromkeys((kernel, *self._unit.kernels, *users))
-        from_entries = _runs_in(self.launches_reaching(event), event)
-        return from_entries or _runs_in((LaunchedKernel(each, {}, self._unit) for each in at_hand), event)
+        from_entries = runs_in(self.launches_reaching(event), event)
+        return from_entries or runs_in((LaunchedKernel(each, {}, self._unit) for each in at_hand), event)
 
     def launches_reaching(self, event: Event) -> list[LaunchedKernel]:
         if event.span.path not in self._reaching:
@@ -104,6 +104,11 @@ class Prover:
             grounds.setdefault(obligation.claim, []).extend(found)
         return [Proof.of(claim, spans) for claim, spans in grounds.items()]
 
+    def proof_in(self, launched: LaunchedKernel, obligation: Obligation) -> Proof | None:
+        """For an obligation that only comes up while a rewrite is worked out in one trace."""
+        grounds = _Attempt(self._solver, obligation.events[-1], launched, self._unit).grounds_for(obligation)
+        return None if grounds is None else Proof.of(obligation.claim, grounds)
+
     def _obligations(
         self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel]
     ) -> Iterator[tuple[Obligation, _Attempt]]:
@@ -112,7 +117,7 @@ class Prover:
             yield from ((obligation, attempt) for obligation in state(run, launched.kernel))
 
 
-def _runs_in(kernels: Iterable[LaunchedKernel], event: E) -> list[tuple[E, LaunchedKernel]]:
+def runs_in(kernels: Iterable[LaunchedKernel], event: E) -> list[tuple[E, LaunchedKernel]]:
     return [
         (each, launched)
         for launched in kernels

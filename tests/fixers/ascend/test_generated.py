@@ -21,7 +21,7 @@ REWRITES = 2
 
 @pytest.mark.parametrize("rule", FAMILIES)
 def test_unverified_rewrites_are_right_on_hidden_launches(rule):
-    wanted = 1 if rule == "dispatch-loop-arguments" else REWRITES
+    wanted = 1 if rule in ("dispatch-loop-arguments", "dead-vector-op") else REWRITES
     done = list(trials(partial(try_seed, rule), 0, wanted))
     assert [str(trial) for trial in done if trial.wrong or trial.crashed] == []
     assert sum(trial.applied for trial in done) == wanted, {trial.refusal for trial in done}

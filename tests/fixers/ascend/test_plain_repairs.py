@@ -1,13 +1,12 @@
 """The fixes that add a cast, a qualifier or a reset: what they write, and when they refuse."""
 
 import pytest
+from support import ascend
 from support.ascend import unit_of
 
-from kernlint.analyzer.edits import apply_edits
-from kernlint.analyzer.languages import Language
 from kernlint.analyzer.options import Options
 from kernlint.checks.registry import all_rules
-from kernlint.fixers.registry import Refusal, fixer_for
+from kernlint.fixers.registry import Refusal
 
 NARROWING, GM, HOST, MODE = "narrowing-in-braces", "lost-address-space", "host-call-in-kernel", "atomic-left-on"
 HELPER = "inline uint32_t Next(uint32_t n) { return n + 1; }"
@@ -19,10 +18,7 @@ def kernel(body, before=""):
 
 
 def fixed(rule, folder, text, **how):
-    unit = unit_of(folder, text, **how)
-    finding = next(iter(all_rules()[rule].check(unit)))
-    (candidate,) = fixer_for(rule, Language.ASCEND)(finding, unit)
-    result = apply_edits(candidate.edits)[unit.source.path].decode()
+    result, _ = ascend.fixed(rule, folder, text, **how)
     assert list(all_rules()[rule].check(unit_of(folder, result, **how))) == []
     return result
 

@@ -24,6 +24,8 @@ class Program:
     """The numpy type of its buffers, if they may hold NaNs. Their signs depend on the host's processor."""
     prepared_by: str = ""
     """Another rule, whose fix is applied first to give the original."""
+    intended: str = ""
+    """For a repair of a fault that every launch shows: the program without it, which the rewrite must agree with."""
 
 
 class Host:

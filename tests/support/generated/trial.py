@@ -70,7 +70,7 @@ def try_seed(rule, seed, verified=False, keep=None):
         if rewrite is None:
             return Trial(rule, seed, reported=False)
         title, contents = rewrite
-        original = Project(path.parent)
+        original = Project(path.parent).with_changes({path: program.intended.encode()} if program.intended else {})
         try:
             found = compare(program, path, original, original.with_changes(contents))
         except BrokenProgram as error:

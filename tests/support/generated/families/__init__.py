@@ -3,10 +3,12 @@
 from functools import partial
 
 from support.generated.families import (
+    barriers,
     chains,
     core_guards,
     dispatch_loops,
     element_loops,
+    idle_work,
     offsets,
     reductions,
     row_copies,
@@ -28,5 +30,9 @@ FAMILIES = {
     "core-guard-off-by-one": core_guards.generate,
     "narrow-gm-offset": offsets.generate,
     "zeroed-accumulator": tail_masks.generate,
+    "barrier-in-stream": barriers.with_barriers,
+    "missing-pipe-sync": barriers.with_a_race,
+    "loop-invariant-load": idle_work.invariant_load,
+    "dead-vector-op": idle_work.dead_result,
     "dispatch-loop-arguments": dispatch_loops.generate,
 }

@@ -1,0 +1,1 @@
+"""Moves a load out of a loop whose passes all load the same."""

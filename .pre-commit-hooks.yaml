@@ -17,3 +17,13 @@
   types: [text]
   files: *kernels
   require_serial: true
+
+- id: kernlint-fix-triton
+  name: kernlint --fix
+  description: Like kernlint-fix, with the libraries that it takes to verify Triton fixes.
+  entry: kernlint --force-exclude --fix
+  language: python
+  additional_dependencies: [".[triton,torch]"]
+  types: [text]
+  files: *kernels
+  require_serial: true

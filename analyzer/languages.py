@@ -49,12 +49,25 @@ class Model(Protocol):
     def unparsed(self) -> Sequence[Span]:
         """Functions that were skipped because they could not be parsed."""
 
+    @property
+    def unchecked(self) -> Sequence[tuple[Span, str]]:
+        """Kernel code that the rules have not seen, each with the reason."""
+
+    @property
+    def kernel_count(self) -> int:
+        """Ask after the rules have run."""
+
 
 def language_of(path: Path, target: Target | None) -> Language | None:
     """RISC-V code is read only when a target asks for it."""
     on_riscv = target is not None and target.family == "riscv"
     candidates = (Language.TRITON, Language.RISCV if on_riscv else Language.ASCEND)
     return next((language for language in candidates if path.suffix in SUFFIXES[language]), None)
+
+
+def may_hold_kernels(language: Language, data: bytes) -> bool:
+    """Going by its words alone, for text that cannot be parsed."""
+    return language is Language.RISCV or bool(import_module(f"kernlint.analyzer.{language}").holds_kernels(data))
 
 
 def analyze(language: Language, source: Source, project: Project, options: Options) -> Model | None:

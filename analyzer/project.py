@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from kernlint.analyzer.dependencies import Recorded, Search, depend_on, depend_on_search
 from kernlint.analyzer.source import Source, SourceError
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
-SEARCH = "**"
 
 Listing = tuple[list[str], list[str]]
 
@@ -76,8 +76,7 @@ class Project:
         self._derived: dict[Path, dict[Hashable, Any]] = {}
         self._names: dict[str, list[str]] = {}
         self._shared: dict[Hashable, Any] = {}
-        self._remembered: dict[Hashable, Any] = {}
-        self._reads: list[set[Path]] = []
+        self._remembered: dict[Hashable, Recorded[Any]] = {}
 
     def with_changes(self, changes: Mapping[Path, bytes]) -> Project:
         """The same tree with some files replaced. What was derived from the other files is shared."""
@@ -89,7 +88,7 @@ class Project:
 
     def source(self, path: Path) -> Source:
         """Raises `SourceError` for a file that is unreadable, binary or too large."""
-        self.depend_on(path)
+        depend_on(path)
         if path not in self._sources:
             self._sources[path] = Source(path, self.overlay[path] if path in self.overlay else _read(path))
         return self._sources[path]
@@ -111,16 +110,16 @@ class Project:
         return self._derived.get(path, {}).get(key)
 
     def shared(self, key: Hashable, build: Callable[[], _T]) -> _T:
-        """`build()`, computed once for all views of the tree. No overlay may change it."""
+        """`build()`, computed once for all views of the tree. No overlay may change it, and callers record it."""
         if key not in self._shared:
             self._shared[key] = build()
         return cast(_T, self._shared[key])
 
     def remembered(self, key: Hashable, build: Callable[[], _T]) -> _T:
-        """`build()`, computed once for this view of the tree. What it reads is recorded only that once."""
+        """`build()`, computed once for this view of the tree."""
         if key not in self._remembered:
-            self._remembered[key] = build()
-        return cast(_T, self._remembered[key])
+            self._remembered[key] = Recorded(build)
+        return cast(_T, self._remembered[key].get())
 
     def forget(self, path: Path) -> None:
         """Free what is held for a file."""
@@ -128,42 +127,26 @@ class Project:
         self._derived.pop(path, None)
 
     def exists(self, path: Path) -> bool:
-        self.depend_on(path)
+        depend_on(path)
         return path in self._sources or path in self.overlay or os.path.isfile(path)  # noqa: PTH113 - never raises
 
     def files_named(self, name: str) -> list[Path]:
-        self.depend_on(Path(self.root, SEARCH, name))
+        depend_on_search(self.root, Search.NAMED, name)
         return [Path(folder, name) for folder in self._index().get(name, ())]
 
     def files(self, suffixes: tuple[str, ...]) -> list[Path]:
         for suffix in suffixes:
-            self.depend_on(Path(self.root, SEARCH, f"*{suffix}"))
+            depend_on_search(self.root, Search.ENDING, suffix)
         index = self._index()
         return sorted(Path(folder, name) for name in index if name.endswith(suffixes) for folder in index[name])
 
     def listing(self, folder: Path) -> Listing:
-        self.depend_on(folder)
+        depend_on(folder)
         return list_folder(str(folder))
 
     def files_under(self, folder: Path) -> Iterator[Path]:
         tree = walk_tree(folder, lambda place: self.listing(Path(place)))
         return (Path(place, name) for place, names in tree for name in sorted(names))
-
-    def depend_on(self, path: Path) -> None:
-        for reads in self._reads:
-            reads.add(path)
-
-    @contextmanager
-    def recording_reads(self) -> Iterator[set[Path]]:
-        """Collects what a result depends on, for caches and for the editor.
-
-        That is every file read or looked for, present or not, and `ROOT/**/NAME` for each search of the tree.
-        """
-        self._reads.append(set())
-        try:
-            yield self._reads[-1]
-        finally:
-            self._reads.pop()
 
     def _index(self) -> dict[str, list[str]]:
         if not self._names:
@@ -175,16 +158,27 @@ class Project:
         return self._names
 
 
-def _read(path: Path) -> bytes:
+def read_start(path: Path, count: int) -> bytes:
+    """At most so many bytes of a regular file. Raises `SourceError`."""
     try:
         if path.exists() and not path.is_file():
             raise SourceError("not a regular file")
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            return file.read(count)
     except OSError as error:
         raise SourceError(f"cannot read the file: {error.strerror}") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise SourceError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+
+
+def read_whole(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Raises `SourceError`."""
+    data = read_start(path, limit + 1)
+    if len(data) > limit:
+        raise SourceError(f"the file is larger than the limit of {limit >> 20} MiB")
+    return data
+
+
+def _read(path: Path) -> bytes:
+    data = read_whole(path)
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise SourceError("the file is UTF-16; save it as UTF-8")
     if b"\0" in data:

@@ -15,6 +15,15 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 _INDENT = re.compile(rb"[ \t]*")
 
 
+def as_text(data: bytes) -> str:
+    """Bytes that are not UTF-8, such as a comment in GBK, come back unchanged from `as_bytes`."""
+    return data.decode(errors="surrogateescape")
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
 class SourceError(Exception):
     """A file that cannot be analysed. The message gives the cause; the caller names the file."""
 
@@ -41,27 +50,16 @@ class Source:
         return f"Source({str(self.path)!r})"
 
     @cached_property
-    def encoding(self) -> str:
-        """UTF-8, else GBK, else Latin-1, which decodes anything."""
-        for name in ("utf-8", "gb18030"):
-            try:
-                self.data.decode(name)
-            except UnicodeDecodeError:
-                continue
-            return name
-        return "latin-1"
-
-    @cached_property
     def line_starts(self) -> list[int]:
         first = len(codecs.BOM_UTF8) if self.data.startswith(codecs.BOM_UTF8) else 0
         ends = list(accumulate(map(len, self.data.splitlines(keepends=True))))
         return [first, *(ends if self.data.endswith((b"\r", b"\n")) else ends[:-1])]
 
     def decode(self, start: int = 0, end: int | None = None) -> str:
-        return self.data[start:end].decode(self.encoding, errors="replace")
+        return as_text(self.data[start:end])
 
     def encode(self, text: str) -> bytes:
-        return text.encode(self.encoding, errors="replace")
+        return as_bytes(text)
 
     def line_number(self, offset: int) -> int:
         return max(1, bisect_right(self.line_starts, offset))

@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 from kernlint.errors import UsageError
@@ -23,7 +24,9 @@ def main(argv: list[str] | None = None) -> int:
     atexit.register(gc.freeze)  # Collecting every model one last time would only delay the exit.
     if name != "server":
         # Unwinding stops child processes and removes scratch files; dying on the spot would not.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, signal.default_int_handler)
     try:
         status = int(import_module(f"kernlint.commands.{name}").main(arguments))
         if not sys.stdout.closed:  # The language server closes it.
@@ -31,7 +34,8 @@ def main(argv: list[str] | None = None) -> int:
     except UsageError as error:
         complain(str(error))
     except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+        with suppress(OSError):  # After a hang-up there is no terminal.
+            print("interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     except BrokenPipeError:
         _discard_output()

@@ -17,8 +17,10 @@ _MARKERS = {
 }
 
 
-def prepare_cache(folder: Path) -> Path | None:
+def prepare_cache(folder: Path | None) -> Path | None:
     """The folder, made to hide itself from git and backups; None if it cannot be created."""
+    if folder is None:
+        return None
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         # A folder that already holds something else is the user's, and must not be hidden.

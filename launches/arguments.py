@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kernlint.analyzer.dependencies import depend_on
 from kernlint.launches.calls import Argument, Buffer, Internal, Scalar, StructValue
 from kernlint.launches.cases import Tensor
 from kernlint.launches.dtypes import DTYPES, DType, dtype_named
@@ -61,6 +62,7 @@ class ArgumentReader:
 
     def _file_buffer(self, table: Table, dtype: DType) -> Buffer:
         path = self.folder / table.get("file", str)
+        depend_on(path)
         if not os.path.isfile(path):  # noqa: PTH113 - never raises
             raise table.error(f"there is no file {path}")
         held = path.stat().st_size * 8 // dtype.bits

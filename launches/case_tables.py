@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kernlint.analyzer.dependencies import matching
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.launches.cases import Case, Tensor
@@ -22,7 +23,7 @@ _COLUMNS = ("testcase_name", "input_shapes", "input_dtypes")
 
 
 def table_files(folder: Path) -> list[Path]:
-    return sorted((folder / "tests").rglob("ttk_kernel_*.csv"))
+    return matching(folder / "tests", "**/ttk_kernel_*.csv")
 
 
 def table_cases(path: Path, project: Project, definition: Definition) -> tuple[list[Case], int]:

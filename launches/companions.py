@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kernlint.analyzer.cpp.includes import include_closure, lexed
 from kernlint.analyzer.cpp.skimming import skim
 from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.dependencies import matching
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 
@@ -52,7 +53,7 @@ class SourceWithIncludes:
 
 
 def sources_in(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("*") if file.suffix in SOURCE_SUFFIXES)
+    return sorted(file for suffix in SOURCE_SUFFIXES for file in matching(folder, f"*{suffix}"))
 
 
 def _own_code(path: Path, project: Project) -> bytes:

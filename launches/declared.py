@@ -11,6 +11,7 @@ from typing import Any
 
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import outline
+from kernlint.analyzer.dependencies import is_folder
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
@@ -192,6 +193,6 @@ class _DeclaredLaunch:
 
     def _existing(self, key: str) -> tuple[Path, ...]:
         paths = tuple(map(self._path, self.table.strings(key)))
-        if missing := next((path for path in paths if not os.path.exists(path)), None):  # noqa: PTH110 - never raises
+        if missing := next((path for path in paths if not (is_folder(path) or self.project.exists(path))), None):
             raise self.table.error(f"there is no file {missing}")
         return paths

@@ -14,6 +14,7 @@ from kernlint.analyzer.build.compilation import defines_in
 from kernlint.analyzer.build.operator_flags import plain_name
 from kernlint.analyzer.cpp.includes import tokenized
 from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.dependencies import is_folder, matching
 from kernlint.analyzer.project import Project, walk_tree
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, Target
 from kernlint.launches.generated_code import default_types, tiling_structs
@@ -51,7 +52,7 @@ class Operator:
         """The operator with host code whose folder is `path`, or whose `op_host` or `op_kernel` holds it."""
         parts = (folder.parent for folder in (path, *path.parents) if folder.name in _HALVES)
         folder = next(parts, path)
-        has_both = all((folder / half).is_dir() for half in _HALVES)
+        has_both = all(is_folder(folder / half) for half in _HALVES)
         if not has_both or folder.match(str(TESTS.parent)):
             return None
         members = _members(folder)
@@ -70,21 +71,21 @@ class Operator:
         return self.folder / "op_kernel" / f"{self.member}.cpp" if self.member else self.folder
 
     def kernel_files(self) -> list[Path]:
-        return sorted((self.folder / "op_kernel").rglob("*.cpp"))
+        return matching(self.folder / "op_kernel", "**/*.cpp")
 
     def golden_file(self) -> str:
         """The reference for the vendor's test kit; empty if there is none."""
-        return str(next(iter(sorted((self.folder / "tests" / "assets").glob("golden*.py"))), ""))
+        return str(next(iter(matching(self.folder, "tests/assets/golden*.py")), ""))
 
     def tests(self) -> list[Path]:
-        return sorted([*(self.folder / TESTS).glob("test_*.cpp"), *(self.folder / TESTS).glob("arch*/test_*.cpp")])
+        return sorted(matching(self.folder / TESTS, "test_*.cpp") + matching(self.folder / TESTS, "arch*/test_*.cpp"))
 
     def include_paths(self, project: Project) -> tuple[Path, ...]:
         return self.folder / TESTS, project.root / TESTS, self.folder / "op_kernel"
 
     def data_folders(self, project: Project, test: Path) -> dict[str, Path]:
         """The scripts that make the inputs, which tests use in place or copy from the source tree."""
-        scripts = (script for folder in {self.folder / TESTS, test.parent} for script in folder.glob("*/*.py"))
+        scripts = (script for folder in {self.folder / TESTS, test.parent} for script in matching(folder, "*/*.py"))
         folders = sorted({script.parent for script in scripts})
         in_tree = {f"{_ROOT_FROM_BUILD}/{os.path.relpath(folder, project.root)}": folder for folder in folders}
         return {folder.name: folder for folder in folders} | in_tree
@@ -105,7 +106,7 @@ class Operator:
         named = (kernels / file for file in (new + old if target is ASCEND950 else old + new))
         alike = (file for file in self.kernel_files() if plain_name(file.stem) == plain_name(name))
         found = [file for file in (*named, *alike) if project.exists(file)]
-        return found[:1] or sorted(kernels.glob("*.cpp"))[:1] or self.kernel_files()[:1]
+        return found[:1] or matching(kernels, "*.cpp")[:1] or self.kernel_files()[:1]
 
     def tiling_header(self, project: Project) -> Path | None:
         """The test's own definition of the tiling data, or the one that a family of operators shares."""
@@ -120,13 +121,13 @@ class Operator:
 
     def default_types(self, project: Project, compiled: list[Path]) -> dict[str, str]:
         """The `DTYPE_*` that `compiled` uses and lacks: float where the operator takes it, else its first type."""
-        definitions = sorted((self.folder / "op_host").glob("*_def.cpp"))
+        definitions = matching(self.folder, "op_host/*_def.cpp")
         return default_types(_tokenized(project, definitions), _tokenized(project, compiled))
 
     def tiling_structs(self, project: Project, compiled: list[Path]) -> str:
         """The structs that the vendor's build generates from the host code, if `compiled` uses and lacks them."""
         operators = dict.fromkeys([self, *filter(None, map(Operator.around, compiled))])
-        headers = (header for operator in operators for header in sorted((operator.folder / "op_host").rglob("*.h")))
+        headers = (header for operator in operators for header in matching(operator.folder, "op_host/**/*.h"))
         return tiling_structs(_tokenized(project, headers), _tokenized(project, compiled))
 
 
@@ -140,5 +141,6 @@ def _build(arguments: str) -> Build:
 
 
 def _members(folder: Path) -> list[str]:
-    stems = [file.stem for file in sorted(folder.glob("op_kernel/*.cpp")) if (folder / "op_host" / file.name).is_file()]
+    hosts = {file.stem for file in matching(folder, "op_host/*.cpp")}
+    stems = [file.stem for file in matching(folder, "op_kernel/*.cpp") if file.stem in hosts]
     return stems if len(stems) > 1 else []

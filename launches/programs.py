@@ -7,6 +7,7 @@ from pathlib import Path
 from kernlint.analyzer.build.folders import LISTS
 from kernlint.analyzer.cpp.includes import includers, lexed, tokenized
 from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.dependencies import is_folder
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
@@ -111,8 +112,7 @@ def _homes(path: Path, project: Project) -> list[Path]:
 
     def has_scripts(folder: Path) -> bool:
         # Not from a listing, which would make a verdict depend on every file in the folder above the project.
-        project.depend_on(folder / "scripts")
-        return (folder / "scripts").is_dir() or project.exists(folder / "run.sh")
+        return is_folder(folder / "scripts") or project.exists(folder / "run.sh")
 
     is_part = own.name in _SOURCE_FOLDERS or not has_scripts(own)
     has_build = has_scripts(above) or (project.exists(above / LISTS) and not project.exists(own / LISTS))
@@ -120,7 +120,7 @@ def _homes(path: Path, project: Project) -> list[Path]:
 
 
 def _include_folders(path: Path) -> tuple[Path, ...]:
-    return tuple(folder / "include" for folder in path.parents[:2] if (folder / "include").is_dir())
+    return tuple(folder / "include" for folder in path.parents[:2] if is_folder(folder / "include"))
 
 
 def _unit(path: Path, project: Project, options: Options) -> SourceWithIncludes:

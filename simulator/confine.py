@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import selectors
 import signal
@@ -13,8 +14,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from threading import Event
 from typing import IO
 
@@ -175,7 +177,7 @@ class _Watch:
         facts = self._facts()
         code = facts.get("code")
         if "error" in facts:
-            return Ending.NOT_STARTED, f"could not be started: {facts['error']}"
+            return Ending.NOT_STARTED, f"could not be started: {facts['error']}{_remedy()}"
         if not isinstance(code, int) or code == -signal.SIGKILL:
             return Ending.KILLED, "was killed from outside"
         if code == -signal.SIGXFSZ:
@@ -198,7 +200,25 @@ class _Watch:
         )
         exit_code = int(str(facts["code"])) if ending is Ending.EXITED else None
         protections = tuple(str(facts.get("protections", "")).split())
+        if "protections" in facts:
+            _warn_once_if_weakened(protections)
         return ProcessResult(ending, exit_code, stdout, stderr, reason, protections, self.peak_memory)
+
+
+def _remedy() -> str:
+    folder = gettempdir()
+    if os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0):
+        return f"; {folder} is mounted noexec, so set TMPDIR to a folder where programs may run"
+    return ""
+
+
+@cache
+def _warn_once_if_weakened(protections: tuple[str, ...]) -> None:
+    risks = {"writes": "writing outside its scratch folder", "network": "using the network"}
+    if open_risks := [risk for name, risk in risks.items() if name not in protections]:
+        logging.getLogger("kernlint").warning(
+            "warning: this system does not let kernlint keep the code that it runs from %s", " or ".join(open_risks)
+        )
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:

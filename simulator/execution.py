@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from kernlint.analyzer.dependencies import depend_on
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.targets import Target
@@ -67,6 +68,7 @@ def _data_files(launch: Launch) -> dict[str, Path]:
 
 
 def _content_digests(path: Path) -> Iterator[str]:
+    depend_on(path)
     yield str(path)
     if path.is_dir():
         for inner in sorted(path.iterdir()):

@@ -36,7 +36,7 @@ class Evidence:
     notes: tuple[str, ...] = ()
     """Further lines for the reader: the break-even, that low bits change, the refuting element."""
     inputs: tuple[Path, ...] = ()
-    """Files that the runs read; a cached verdict holds until one of them changes."""
+    """What the fix loop saw the verifier read; a cached verdict holds until one of them changes."""
     cacheable: bool = True
     """False when the verdict depends on this machine: a missing compiler, a time limit."""
     vetoes: bool = False

@@ -7,7 +7,7 @@ from kernlint.verifier.evidence import Evidence, Verdict
 
 
 def merge(parts: Sequence[tuple[str, Evidence]], *, disjoint: bool = False) -> Evidence:
-    """The verdict that decides, with the launches and inputs of all. The others become notes, if they have a label.
+    """The verdict that decides, with the launches of all. The others become notes, if they have a label.
 
     A refutation wins, then a veto. After that, parts that test the same code stand in for each other, and the first
     that passed decides. `disjoint` parts test different code, so all must pass, and a gain in any one counts.
@@ -32,6 +32,5 @@ def merge(parts: Sequence[tuple[str, Evidence]], *, disjoint: bool = False) -> E
         decisive,
         launches=tuple(line for evidence in everything for line in evidence.launches),
         notes=tuple(dict.fromkeys(notes)),
-        inputs=tuple(sorted({path for evidence in everything for path in evidence.inputs})),
         cacheable=all(evidence.cacheable for evidence in everything),
     )

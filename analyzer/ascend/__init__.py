@@ -5,22 +5,20 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
+from kernlint.analyzer.ascend.markers import holds_kernels
+
 if TYPE_CHECKING:
     from kernlint.analyzer.ascend.unit import TracedUnit
     from kernlint.analyzer.options import Options
     from kernlint.analyzer.project import Project
     from kernlint.analyzer.source import Source
 
-_DEVICE_MARKERS = (
-    b"aicore__", b"[aicore]", b"AICORE ", b"__simd_", b"__simt_", b"__gm__", b"__ubuf__", b"kernel_operator",
-    b"LocalTensor", b"GlobalTensor", b"GM_ADDR", b"RegTensor", b"CATLASS_DEVICE",
-)  # fmt: skip
 # Lowering and tracing recurse a few frames for each level of nesting, up to the stated limit.
 _RECURSION_LIMIT = 10_000
 
 
 def analyze(source: Source, project: Project, options: Options) -> TracedUnit | None:
-    if not any(marker in source.data for marker in _DEVICE_MARKERS):
+    if not holds_kernels(source.data):
         return None
     from kernlint.analyzer.ascend.unit import TracedUnit
 

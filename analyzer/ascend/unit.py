@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar, cast
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Event, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.sightings import Sightings
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
+from kernlint.analyzer.ascend.markers import holds_kernels
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_all
 from kernlint.analyzer.ascend.tracing.summaries import SummarisingTracer
@@ -47,6 +48,24 @@ class TracedUnit(TranslationUnit):
     def kernels(self) -> list[Kernel]:
         """Traces that together cover every device function. They run on into headers, and may overlap."""
         return [Kernel(self, *trace) for trace in trace_all(self.tracer, self.functions)]
+
+    @property
+    def kernel_count(self) -> int:
+        """Entry points and kernel classes that were traced. A file of helpers alone counts as one."""
+        traced: list[Kernel] = vars(self).get("kernels", [])
+        return sum(each.is_entry_point or each.this is not None for each in traced) or min(1, len(traced))
+
+    @property
+    def unchecked(self) -> list[tuple[Span, str]]:
+        outline = self.symbols.outline
+        broken = [function for function in outline.functions if function.has_error]
+        spans = [each.span for each in broken if not DEVICE_SPECIFIERS.isdisjoint(self.symbols.specifiers(each))]
+        spans += (span for span in outline.broken if holds_kernels(self.file.with_qualifiers(span.start, span.end)))
+        found = [(span, "it does not parse") for span in spans]
+        cut_short = (kernel for kernel in vars(self).get("kernels", ()) if not kernel.complete)
+        return found + [
+            (kernel.subject.span, f"`{kernel.name}` is too long to follow to its end") for kernel in cut_short
+        ]
 
     @property
     def sightings(self) -> Sightings:

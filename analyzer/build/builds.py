@@ -9,6 +9,7 @@ from kernlint.analyzer.build.cmake import CMakeBuild, Extent, configure
 from kernlint.analyzer.build.cmake_syntax import parsed
 from kernlint.analyzer.build.folders import LISTS, cmake_folders, host_folder, is_in_reach
 from kernlint.analyzer.build.presets import preset_variables
+from kernlint.analyzer.dependencies import recording_reads
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import Target
@@ -52,7 +53,7 @@ def configured(extent: Extent, project: Project, settings: Mapping[str, str]) ->
     key = (extent, *sorted(settings.items()))
     if (earlier := kept.get(key)) and all(_stamp(path, project) == stamp for path, stamp in earlier[1].items()):
         return earlier[0]
-    with project.recording_reads() as reads:
+    with recording_reads() as reads:
         build = configure(project, extent, {**preset_variables(extent.top, project), **settings})
     if len(kept) >= _BUILDS_KEPT:
         kept.clear()

@@ -9,6 +9,7 @@ from kernlint.analyzer.build.folders import cmake_folders, host_folder
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.cpp.lexer import scan
 from kernlint.analyzer.cpp.tokens import Tokens, string_contents
+from kernlint.analyzer.dependencies import matching
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950, KIB, Target, chip_named, declared_target
@@ -100,8 +101,8 @@ def registered_chips(path: Path, project: Project) -> list[str]:
     if host is None:
         return []
     # A generated project keeps each definition with its tiling, in a file named as its kernel is.
-    generated = [host / f"{path.stem}.cpp"] if project.exists(host / f"{path.stem}.cpp") else sorted(host.glob("*.cpp"))
-    definitions = sorted(host.glob("*_def.cpp")) or generated
+    generated = [host / f"{path.stem}.cpp"] if project.exists(host / f"{path.stem}.cpp") else matching(host, "*.cpp")
+    definitions = matching(host, "*_def.cpp") or generated
     return list(dict.fromkeys(chip for definition in definitions for chip in _added_configs(definition, project)))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kernlint.analyzer.cpp.directives import Include, Lexed, lex
 from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.dependencies import Search, depend_on_search, unrecorded
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
@@ -97,12 +98,11 @@ def _readable(project: Project, path: Path) -> bool:
 
 def includers(project: Project, header: Path, include_paths: Sequence[Path] = ()) -> list[Path]:
     """Every file in the project that includes `header`, directly or not. Reads the whole tree once: for fixers."""
-    mentions = project.shared("cpp.mentions", lambda: _files_by_included_name(project))
     found: list[Path] = []
     pending = [header]
     while pending:
         target = pending.pop()
-        for path in mentions.get(target.name, ()):
+        for path in files_including(project, target.name):
             is_new = path != header and path not in found and _readable(project, path)
             if is_new and target in direct_includes(project, path, include_paths):
                 found.append(path)
@@ -110,8 +110,14 @@ def includers(project: Project, header: Path, include_paths: Sequence[Path] = ()
     return sorted(found)
 
 
+def files_including(project: Project, name: str) -> Sequence[Path]:
+    """Those on the disk that may include a file of this name. It only narrows down which files to lex."""
+    depend_on_search(project.root, Search.INCLUDING, name)
+    with unrecorded():
+        return project.shared("cpp.mentions", lambda: _files_by_included_name(project)).get(name, ())
+
+
 def _files_by_included_name(project: Project) -> dict[str, list[Path]]:
-    """Only narrows down which files to lex, so it may list too many."""
     pattern = re.compile(rb'#[ \t]*include[ \t]*["<](?:[^">\r\n]*[/\\])?([^">/\\\r\n]+)')
     mentions: dict[str, list[Path]] = {}
     for path in project.files(CPP_SUFFIXES):

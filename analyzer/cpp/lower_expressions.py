@@ -58,7 +58,7 @@ class ExpressionLowering:
     def __init__(self, file: ParsedFile, text: bytes | None = None, shift: int = 0) -> None:
         """`text` is a fragment that was parsed by itself, and `shift` takes its offsets to the file's."""
         self.file = file
-        self.text = file.characters if text is None else text.decode("latin-1")
+        self.text = file.text if text is None else text
         self.shift = shift
         self.depth = 0
         self.assigned: list[str] = []
@@ -68,7 +68,7 @@ class ExpressionLowering:
         return self.file, node.start_byte + self.shift, node.end_byte + self.shift
 
     def spelling(self, node: Node) -> str:
-        return self.text[node.start_byte : node.end_byte]
+        return self.text[node.start_byte : node.end_byte].decode(errors="replace")
 
     def descend(self, node: Node) -> None:
         self.depth += 1
@@ -79,7 +79,9 @@ class ExpressionLowering:
         kind = node.type
         if kind == "identifier":
             start, end = node.start_byte, node.end_byte
-            return Name(self.file, start + self.shift, end + self.shift, intern(self.text[start:end]))
+            return Name(
+                self.file, start + self.shift, end + self.shift, intern(self.text[start:end].decode(errors="replace"))
+            )
         lower: Callable[[Node], Expr] | None = getattr(self, "_" + kind, None)
         if lower is None:
             return self.unsupported(node) if kind in _WITH_EFFECTS else Expr(*self.at(node))
@@ -109,7 +111,7 @@ class ExpressionLowering:
 
     def _name_parts(self, node: Node) -> tuple[str, tuple[Name, ...], tuple[Expr, ...] | None]:
         if not node.child_count:
-            return intern(self.text[node.start_byte : node.end_byte]), (), None
+            return intern(self.spelling(node)), (), None
         scope: list[Name] = []
         while True:
             kind = node.type
@@ -150,15 +152,15 @@ class ExpressionLowering:
 
     def _parenthesized_expression(self, node: Node) -> Expr:
         inner = node.children[1]
-        if inner.type == "assignment_expression" and self.text.startswith(">=", inner.children[1].start_byte - 1):
+        if inner.type == "assignment_expression" and self.text.startswith(b">=", inner.children[1].start_byte - 1):
             return self._without_parentheses(inner)
         return self.expression(inner)
 
     def _without_parentheses(self, node: Node) -> Expr:
         """The grammar reads `(i < 0 || i >= n)` as an assignment to the template `i<0 || i>`."""
-        prefix, outer = "int x=", (self.text, self.shift)
-        text = prefix + self.text[node.start_byte : node.end_byte] + ";"
-        root = parse_text(text.encode("latin-1"))
+        prefix, outer = b"int x=", (self.text, self.shift)
+        text = prefix + self.text[node.start_byte : node.end_byte] + b";"
+        root = parse_text(text)
         if root.has_error:
             return self.unsupported(node)
         self.text, self.shift = text, self.shift + node.start_byte - len(prefix)

@@ -115,11 +115,6 @@ class ParsedFile:
         return Span(self.source, start, end)
 
     @cached_property
-    def characters(self) -> str:
-        """`text`, with one character for each byte."""
-        return self.text.decode("latin-1")
-
-    @cached_property
     def tokens(self) -> Tokens:
         """Those of `code`. A plain lint should not need them for every file."""
         return Tokens(self.code)

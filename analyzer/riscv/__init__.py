@@ -24,6 +24,8 @@ class VectorCode:
     c_text: CText | None = None
     exact_floats: bool = False
     unparsed: Sequence[Span] = ()
+    unchecked: Sequence[tuple[Span, str]] = ()
+    kernel_count: int = 0
 
 
 def analyze(source: Source, project: Project, options: Options) -> VectorCode:

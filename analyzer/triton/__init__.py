@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.triton.api import LAUNCH
@@ -11,6 +12,13 @@ if TYPE_CHECKING:
     from kernlint.analyzer.project import Project
     from kernlint.analyzer.source import Source
     from kernlint.analyzer.triton.model import TritonFile
+
+
+_JIT = re.compile(rb"@[ \t]*(?:triton\w*\.|gluon\.)?\w*jit\b|\b(?:triton|gluon)\.jit\b")
+
+
+def holds_kernels(data: bytes) -> bool:
+    return b"triton" in data and _JIT.search(data) is not None
 
 
 def analyze(source: Source, project: Project, options: Options) -> TritonFile | None:

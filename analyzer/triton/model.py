@@ -66,6 +66,14 @@ class TritonFile:
         """Kernels with an expression too deep to follow, among those that a rule has asked for."""
         return self._unparsed
 
+    @property
+    def unchecked(self) -> list[tuple[Span, str]]:
+        return [(span, "an expression in it is too deep to follow") for span in self._unparsed]
+
+    @property
+    def kernel_count(self) -> int:
+        return len(vars(self).get("kernels", ()))
+
     @cached_property
     def kernels(self) -> list[JitFunction]:
         """The jit functions, less those that are analysed as part of a caller in this file."""

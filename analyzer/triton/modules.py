@@ -11,6 +11,7 @@ import warnings
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
+from importlib.util import decode_source
 
 from kernlint.analyzer.source import Source, SourceError, Span
 
@@ -113,10 +114,7 @@ class Module:
     @cached_property
     def encoding(self) -> str:
         """As Python reads the file: its coding cookie, or UTF-8."""
-        first_lines = b"\n".join(self.source.data.splitlines()[:2])
-        # `tokenize` wants these lines in UTF-8, whatever the cookie says.
-        plain = first_lines.decode("ascii", errors="replace").encode("ascii", errors="replace")
-        return tokenize.detect_encoding(io.BytesIO(plain).readline)[0]
+        return tokenize.detect_encoding(io.BytesIO(self.source.data).readline)[0].removesuffix("-sig")
 
     def span(self, node: Located) -> Span:
         end = self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
@@ -157,6 +155,17 @@ class Module:
         return list(found)
 
 
+def _parse_any_version(text: str) -> ast.Module:
+    try:
+        return ast.parse(text)
+    except SyntaxError:
+        from kernlint.analyzer.triton.newer_syntax import respelled
+
+        if (older := respelled(text)) is None:
+            raise
+    return ast.parse(older)
+
+
 def _parse(source: Source) -> ast.Module:
     # The parser recurses in C as far as this limit allows, and the C++ model raises it past what the stack holds.
     limit = sys.getrecursionlimit()
@@ -164,7 +173,7 @@ def _parse(source: Source) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(source.data)
+            return _parse_any_version(decode_source(source.data))
     except SyntaxError as error:
         line = source.line_span(min(max(error.lineno or 1, 1), len(source.line_starts)))
         offset = min(line.start + max((error.offset or 1) - 1, 0), line.end)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from kernlint.analyzer.dependencies import depend_on
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.triton.api import LAUNCH
@@ -31,7 +32,7 @@ def possible_launchers(project: Project, path: Path, name: str) -> Iterator[Path
     for count, neighbour in enumerate(_nearest_files(project, index, path.parent)):
         if count == MAX_FILES:
             return
-        project.depend_on(neighbour)
+        depend_on(neighbour)
         if neighbour not in index.launchers:
             index.launchers[neighbour] = _text_if_it_launches(project, neighbour)
         if word in index.launchers[neighbour] and neighbour != path:
@@ -52,6 +53,7 @@ def _nearest_files(project: Project, index: _ModuleIndex, start: Path) -> Iterat
     for folder in queue:
         if folder not in index.listings:
             index.listings[folder] = _list(folder)
+        depend_on(folder)
         files, folders = index.listings[folder]
         yield from files
         if project.root in folder.parents or project.exists(folder.parent / "__init__.py"):

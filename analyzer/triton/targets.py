@@ -10,7 +10,11 @@ from kernlint.analyzer.targets import ASCEND910B, CUDA, KL3, Target
 
 _CONTENT_HINTS = (
     (KL3, (b"is_sdnn", b"UNI_SRAM", b"isClose"), re.compile(rb"\bis_sdnn\s*=|\.UNI_SRAM\b|\bisClose[A-Z]\w*\s*=")),
-    (ASCEND910B, (b"torch_npu", b"ascend"), re.compile(rb"(?m)^\s*(import|from) torch_npu\b|\bdsa\.ascend\b")),
+    (
+        ASCEND910B,
+        (b"torch_npu", b"ascend"),
+        re.compile(rb"(?m)^(?:\xef\xbb\xbf)?\s*(import|from) torch_npu\b|\bdsa\.ascend\b"),
+    ),
 )
 _FOLDER_HINTS = {"kunlunxin": KL3, "ascend": ASCEND910B, "nvidia": CUDA}
 

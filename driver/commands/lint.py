@@ -15,7 +15,7 @@ from kernlint.errors import UsageError
 from kernlint.linting.baseline import Baseline
 from kernlint.linting.batch import available_cores
 from kernlint.linting.diagnostics import INTERNAL_ERROR, Diagnostic
-from kernlint.linting.discovery import Job, discover, is_excluded, job_for
+from kernlint.linting.discovery import Job, discover, is_excluded, job_for, with_includers
 from kernlint.linting.workspace import Workspace
 from kernlint.reports.console import Reporter
 from kernlint.run import LintRun
@@ -48,6 +48,8 @@ def main(argv: list[str]) -> int:
     )
     piped = _read_stdin(arguments)
     jobs = _piped_jobs(piped, configuration) if piped else discover(arguments.paths or ["."], configuration)
+    if arguments.includers and not piped:
+        jobs = with_includers(jobs, configuration)
     here = configuration.settings_in(Path.cwd())
     if arguments.show_files:
         sys.stdout.writelines(f"{printable(str(job.path))}\n" for job in jobs)
@@ -76,7 +78,7 @@ def main(argv: list[str]) -> int:
         reporter.unparsed(run.results)
     if not reporter.quiet:
         _warn_of_stale_entries(run)
-    reporter.summary(diagnostics, fixes, sum(len(result.unparsed) for result in run.results))
+    reporter.summary(diagnostics, fixes, run.results)
     return _exit_code(arguments, diagnostics, fixes)
 
 

@@ -8,6 +8,7 @@ from kernlint.errors import UsageError, did_you_mean
 from kernlint.settings.case_flags import add_case_arguments
 from kernlint.settings.config import add_config_arguments
 from kernlint.settings.model import OUTPUT_FORMATS, READERS
+from kernlint.settings.output_flags import refuse_to_overwrite_source
 
 _USAGE = """\
 kernlint [PATH...] [--fix | --diff] [OPTION...]
@@ -35,6 +36,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     arguments.fixes = arguments.fix or arguments.fix_only or arguments.diff
     if arguments.fix_report and not arguments.fixes:
         raise UsageError("--fix-report needs --fix or --diff")
+    refuse_to_overwrite_source("--fix-report", arguments.fix_report)
+    refuse_to_overwrite_source("--output-file", arguments.output_file)
+    if arguments.includers is None:
+        arguments.includers = bool(arguments.force_exclude)  # Hooks pass it, and are given only the changed files.
     if arguments.write_baseline and arguments.fixes:
         raise UsageError("--write-baseline cannot be combined with --fix or --diff")
     if arguments.vendor_judge and arguments.no_verify:
@@ -95,6 +100,11 @@ def _add_files(parser: argparse.ArgumentParser) -> None:
     add("--exclude", action="extend", type=_items, metavar="PATTERN,..", help="skip these")
     add("--extend-exclude", action="extend", type=_items, metavar="PATTERN,..", help="skip these as well")
     add("--force-exclude", action=argparse.BooleanOptionalAction, help="skip excluded files even if they are named")
+    add(
+        "--includers",
+        action=argparse.BooleanOptionalAction,
+        help="also check the files that include these (the default with --force-exclude)",
+    )
     add("--respect-gitignore", action=argparse.BooleanOptionalAction, help="skip what git ignores (the default)")
     add("--stdin-filename", metavar="FILE", help="the file that stdin stands for")
 

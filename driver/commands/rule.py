@@ -7,10 +7,9 @@ from pathlib import Path
 from kernlint.checks.registry import Group, Rule, all_rules
 from kernlint.errors import UsageError, did_you_mean
 from kernlint.linting.file import has_fix
-from kernlint.linting.suppressions import UNUSED_SUPPRESSION_PAGE
 from kernlint.reports.pages import page_of, write_pages
 from kernlint.reports.structured import dump
-from kernlint.settings.selection import UNUSED_SUPPRESSION
+from kernlint.settings.selection import NOTICES
 from kernlint.terminal import LineWriter
 
 
@@ -22,9 +21,10 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--write-docs", type=Path, metavar="FOLDER", help="write every page as Markdown")
     arguments = parser.parse_args(argv)
     rules = all_rules()
-    if arguments.name == UNUSED_SUPPRESSION:
-        explained = {"code": UNUSED_SUPPRESSION, "name": UNUSED_SUPPRESSION, "explanation": UNUSED_SUPPRESSION_PAGE}
-        print(dump(explained) if arguments.output_format == "json" else UNUSED_SUPPRESSION_PAGE, end="")
+    if (name := arguments.name) in NOTICES:
+        page = f"# {name}\n\n{NOTICES[name]}"
+        explained = {"code": name, "name": name, "explanation": page}
+        print(dump(explained) if arguments.output_format == "json" else page, end="")
         return 0
     if arguments.name and arguments.name not in rules:
         raise UsageError(f"unknown rule `{arguments.name}`{did_you_mean(arguments.name, rules)}")

@@ -19,5 +19,4 @@ def main(argv: list[str]) -> int:
         return Configuration(arguments.config, isolated=arguments.isolated, flags=flags)
 
     configure()  # Bad flags end the command here, where the editor's log shows why.
-    Server(configure).serve()
-    return 0
+    return Server(configure).serve()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.targets import CHIP_NAMES
+from kernlint.atomic_files import write_file
 from kernlint.errors import UsageError
 from kernlint.launches.operators import Operator
 from kernlint.reports.sim.chrome_trace import chrome_trace
@@ -17,6 +18,7 @@ from kernlint.reports.sim.excerpts import Excerpts
 from kernlint.reports.sim.faults import fault_json
 from kernlint.settings.case_flags import add_case_arguments
 from kernlint.settings.config import add_config_arguments, options_from, project_for
+from kernlint.settings.output_flags import refuse_to_overwrite_source
 from kernlint.simulating.session import Session
 from kernlint.simulating.subjects import simulate
 from kernlint.simulator.confine import DEFAULT_LIMITS
@@ -126,13 +128,12 @@ def _check(arguments: argparse.Namespace) -> None:
     trace = arguments.trace
     if trace and (trace.is_dir() or not trace.parent.is_dir()):
         raise UsageError(f"{trace}: cannot write the trace: {'it is a folder' if trace.is_dir() else 'no such folder'}")
-    if trace and trace.exists() and trace.samefile(path):
-        raise UsageError(f"{trace}: the trace would overwrite the kernel")
+    refuse_to_overwrite_source("--trace", trace)
 
 
 def _write_trace(path: Path, timings: Sequence[LaunchTiming], excerpts: Excerpts) -> None:
     try:
-        path.write_text(json.dumps(chrome_trace(timings, excerpts), separators=(",", ":")), encoding="utf-8")
+        write_file(path, json.dumps(chrome_trace(timings, excerpts), separators=(",", ":")).encode())
     except OSError as error:
         raise UsageError(f"{path}: cannot write the trace: {error.strerror}") from None
     if any(core.spans_dropped for timing in timings for core in timing.cores):

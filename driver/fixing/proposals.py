@@ -47,7 +47,8 @@ class Proposal:
         job = self.job
         texts = (f"{path} {sha256(data).hexdigest()}" for path, pair in self.changes.items() for data in pair)
         options = repr(job.settings.options_for(job.path))
-        return digest(str(job.path), str(job.root), self.diagnostic.rule, self.candidate.title, options, *texts)
+        tools = (os.environ.get(name, "") for name in ("CXX", "PYTHONPATH"))
+        return digest(str(job.path), str(job.root), self.diagnostic.rule, self.candidate.title, options, *tools, *texts)
 
 
 class Proposer:

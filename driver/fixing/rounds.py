@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kernlint.analyzer.dependencies import recording_reads
 from kernlint.checks.registry import Group
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.fixing.outcomes import Fix, FixRequest
@@ -79,7 +80,7 @@ class Rounds:
         }
         project = self._workspace.project(file.job.root)
         proposer = Proposer(file.job, linted, project, own_file_only=self._request.own_file_only)
-        with project.recording_reads() as fixer_reads:
+        with recording_reads() as fixer_reads:
             for key, diagnostic in open_findings.items():
                 try:
                     if file.accepted >= MOST_FIXES_IN_A_FILE:

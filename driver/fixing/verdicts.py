@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kernlint.analyzer.dependencies import recording_reads, search_named
 from kernlint.fixers.registry import Refusal
 from kernlint.fixing.outcomes import FixRequest
 from kernlint.fixing.proposals import Proposal
@@ -19,6 +20,9 @@ from kernlint.simulator.run_cache import run_cache
 from kernlint.storage import Store
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, TimedCase, Verdict
+
+VERIFIER_THREADS = "verifier"
+"""How their names start."""
 
 _NOT_RUN = Evidence(Verdict.UNVERIFIED, "nothing is run under --no-verify")
 
@@ -38,7 +42,7 @@ class Verdicts:
         self._workspace = workspace
         self._request = request
         self._store = Store(workspace.cache_dir, "verdicts")
-        self._threads = ThreadPoolExecutor(request.workers, "verifier")
+        self._threads = ThreadPoolExecutor(request.workers, VERIFIER_THREADS)
         self._cleanup = ExitStack()
         self._runs = self._cleanup.enter_context(run_cache(persistent=bool(workspace.cache_dir) or not request.verify))
         self._verifications: dict[str, _Verification] = {}
@@ -103,15 +107,18 @@ class Verdicts:
 
     def _verify(self, proposal: Proposal, change: Change, reads: Collection[Path], key: str) -> Evidence:
         """Runs in a worker thread, so it leaves the shared workspace alone."""
-        as_linted = Workspace(overlay=change.before.overlay)
+        as_linted = Workspace.around(change.before)
         as_linted.hold(change.before, [*reads, *change.contents])
-        evidence = proposal.candidate.verify(change)
-        inputs = sorted({*map(absolute, evidence.inputs), *reads, *change.contents})
+        with recording_reads() as read_by_runs:
+            evidence = proposal.candidate.verify(change)
+        as_linted.hold(change.before, read_by_runs)
+        inputs = sorted({*map(absolute, read_by_runs), *reads, *change.contents})
         evidence = replace(evidence, inputs=tuple(inputs))
         if self._workspace.cache_dir and evidence.cacheable and not change.options.judge_command:
             names = list(map(str, inputs))
             fingerprint = as_linted.fingerprint(names)
-            edited_meanwhile = fingerprint != Workspace(overlay=change.before.overlay).fingerprint(names)
+            files = [name for name in names if not search_named(name)]
+            edited_meanwhile = as_linted.fingerprint(files) != Workspace.around(change.before).fingerprint(files)
             if not edited_meanwhile and not change.cancelled.is_set():
                 case = evidence.timed_case and list(evidence.timed_case)
                 self._store.save(key, (fingerprint, asdict(evidence) | {"inputs": names, "timed_case": case}))

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from kernlint.analyzer.project import SEARCH
+from kernlint.analyzer.dependencies import SEARCH
 from kernlint.atomic_files import stage
 from kernlint.fixing.outcomes import Fix, net_changes
 from kernlint.linting.workspace import Workspace

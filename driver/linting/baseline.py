@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
+from kernlint.analyzer.project import read_whole
+from kernlint.analyzer.source import SourceError
 from kernlint.errors import UsageError
 from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import Job
@@ -15,6 +19,9 @@ from kernlint.settings.model import absolute
 from kernlint.terminal import relative
 
 VERSION = 1
+
+_MOST_BYTES = 64 << 20
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 _Known = Counter[tuple[str, str]]
 """How often each rule reports each line of code, in one file."""
@@ -32,8 +39,9 @@ class Baseline:
         allowance = self._known.get(path, Counter()).copy()
         new = []
         for diagnostic in diagnostics:
-            allowance[diagnostic.rule, diagnostic.code] -= 1
-            if allowance[diagnostic.rule, diagnostic.code] < 0:
+            key = _entry_for(diagnostic, allowance)
+            allowance[key] -= 1
+            if allowance[key] < 0:
                 new.append(diagnostic)
         return new
 
@@ -41,7 +49,8 @@ class Baseline:
         """The entries that match nothing although their rule looked, and those of files that are gone."""
         for job, diagnostics in linted:
             if job.path in self._known and not any(diagnostic.is_failure for diagnostic in diagnostics):
-                for rule, code in self._known[job.path] - _count(diagnostics):
+                known = self._known[job.path]
+                for rule, code in known - Counter(_entry_for(diagnostic, known) for diagnostic in diagnostics):
                     if _was_checked(job, rule):
                         yield job.path, rule, code
         for path, known in self._known.items():
@@ -70,16 +79,14 @@ class Baseline:
     def _load(self) -> None:
         name = relative(self.file)
         try:
-            document = json.loads(self.file.read_bytes())
+            document = json.loads(read_whole(self.file, _MOST_BYTES))
             if document["version"] != VERSION:
                 raise UsageError(f"{name}: baseline version {document['version']!r} is not supported, only {VERSION}")
             for entry in document["findings"]:
                 known = self._known.setdefault(absolute(entry["path"], self.file.parent), Counter())
                 known[str(entry["rule"]), " ".join(entry["code"].split())] += int(entry["count"])
-        except OSError as error:
-            raise UsageError(
-                f"{name}: cannot read the baseline: {error.strerror}; --write-baseline makes one"
-            ) from None
+        except SourceError as error:
+            raise UsageError(f"{name}: cannot read the baseline: {error}; --write-baseline makes one") from None
         except json.JSONDecodeError as error:
             raise UsageError(f"{name}: the baseline is not valid JSON: {error}") from None
         except KeyError as error:
@@ -101,6 +108,16 @@ class Baselines:
         if file not in self.loaded:
             self.loaded[file] = Baseline(file)
         return self.loaded[file].new_findings(job.path, diagnostics) if diagnostics else diagnostics
+
+
+def _entry_for(diagnostic: Diagnostic, known: _Known) -> tuple[str, str]:
+    """A baseline may hold a line that is not UTF-8 in its real characters. Its ASCII start then identifies it."""
+    own = diagnostic.rule, diagnostic.code
+    if own in known or not _UNDECODED.search(diagnostic.code):
+        return own
+    start = "".join(takewhile(str.isascii, diagnostic.code))
+    alike = (key for key in known if key[0] == diagnostic.rule and key[1].startswith(start) and not key[1].isascii())
+    return max(alike, key=known.__getitem__, default=own)
 
 
 def _count(diagnostics: Sequence[Diagnostic]) -> _Known:

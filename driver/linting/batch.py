@@ -116,8 +116,9 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     Thread(target=leave_with_parent, daemon=True).start()
 
 

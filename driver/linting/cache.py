@@ -69,8 +69,8 @@ class ResultCache:
         return self._shards[key]
 
 
-def _decoded(diagnostics: list[Any], unparsed: list[Any], is_kernel: bool) -> FileResult:
-    return FileResult(tuple(map(_diagnostic, diagnostics)), tuple(map(_location, unparsed)), is_kernel)
+def _decoded(diagnostics: list[Any], unparsed: list[Any], is_kernel: bool, kernel_count: int) -> FileResult:
+    return FileResult(tuple(map(_diagnostic, diagnostics)), tuple(map(_location, unparsed)), is_kernel, kernel_count)
 
 
 def _diagnostic(fields: list[Any]) -> Diagnostic:

@@ -37,7 +37,7 @@ class Location(NamedTuple):
 class Diagnostic(NamedTuple):
     rule: str
     group: str
-    """Empty for what is not a rule's finding: an invalid source, a crash, an unused suppression."""
+    """Empty for what is not a rule's finding: an invalid source, a crash, unchecked code, an unused suppression."""
     message: str
     location: Location
     help: str = ""
@@ -79,3 +79,4 @@ class FileResult(NamedTuple):
     unparsed: tuple[Location, ...] = ()
     """Functions that were skipped."""
     is_kernel: bool = False
+    kernel_count: int = 0

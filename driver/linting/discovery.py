@@ -6,6 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
@@ -13,11 +14,12 @@ from typing import NamedTuple
 
 from kernlint.analyzer.cpp.lexer import scan
 from kernlint.analyzer.languages import SUFFIXES, Language, language_of
-from kernlint.analyzer.project import ROOT_MARKERS, find_root
+from kernlint.analyzer.project import ROOT_MARKERS, Project, find_root
 from kernlint.errors import UsageError
 from kernlint.settings.config import CONFIG_NAMES, Configuration
 from kernlint.settings.globs import IgnoreFile
 from kernlint.settings.model import Settings, absolute
+from kernlint.settings.selection import Layer
 from kernlint.terminal import relative, warn
 
 DEFAULT_EXCLUDES = frozenset(
@@ -63,6 +65,20 @@ def discover(paths: Iterable[Path | str], configuration: Configuration) -> list[
             if real not in jobs or real == str(job.path):
                 jobs[real] = job
     return sorted(jobs.values(), key=lambda job: str(job.path))
+
+
+def with_includers(jobs: list[Job], configuration: Configuration) -> list[Job]:
+    """Also the files that include one of these, directly or not. They are checked, but not rewritten."""
+    from kernlint.analyzer.cpp.includes import includers
+
+    found, project_at = {job.path: job for job in jobs}, cache(Project)
+    for job in (job for job in jobs if job.path.suffix in SUFFIXES[Language.ASCEND]):
+        for path in includers(project_at(job.root), job.path, job.settings.options.include_paths):
+            settings = configuration.settings_in(path.parent)
+            is_left_out = is_excluded(path, job.root, settings) or (settings.respect_gitignore and _git_ignores(path))
+            if path not in found and not is_left_out:
+                found[path] = Job(path, job.root, replace(settings, fixes=(Layer(select=()),)))
+    return sorted(found.values(), key=lambda job: str(job.path))
 
 
 def job_for(given: Path | str, configuration: Configuration) -> Job:
@@ -148,11 +164,22 @@ def _entered(folder: _WalkedFolder, markers: frozenset[str], configuration: Conf
 
 
 def _ignores_above(top: Path) -> list[IgnoreFile]:
+    """Naming an ignored folder asks for its contents."""
+    ignores, is_in_ignored_folder = _ignores_at(top)
+    return [] if is_in_ignored_folder else ignores
+
+
+def _git_ignores(file: Path) -> bool:
+    ignores, is_in_ignored_folder = _ignores_at(file.parent)
+    return is_in_ignored_folder or _ignored(_ignore_files(file.parent) + ignores, str(file), file.name)
+
+
+def _ignores_at(top: Path) -> tuple[list[IgnoreFile], bool]:
+    """The ignore files above a folder, and whether they cover it."""
     repository = next((folder for folder in (top, *top.parents) if os.path.lexists(folder / ".git")), top)
     ignores = [file for folder in top.parents if folder.is_relative_to(repository) for file in _ignore_files(folder)]
-    # Naming an ignored folder asks for its contents.
     between = (folder for folder in (top, *top.parents) if repository in folder.parents)
-    return [] if any(_ignored(ignores, f"{folder}/", f"{folder.name}/") for folder in between) else ignores
+    return ignores, any(_ignored(ignores, f"{folder}/", f"{folder.name}/") for folder in between)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

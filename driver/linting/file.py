@@ -7,15 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.languages import Model
-from kernlint.analyzer.project import Project
+from kernlint.analyzer.languages import Model, language_of, may_hold_kernels
+from kernlint.analyzer.project import Project, read_start
 from kernlint.analyzer.source import SourceError, Span
 from kernlint.checks.registry import Group, Rule
 from kernlint.checks.runner import check_file
 from kernlint.linting.diagnostics import INTERNAL_ERROR, INVALID_SOURCE, Diagnostic, FileResult, Location
 from kernlint.linting.discovery import Job, is_other_asc
 from kernlint.linting.suppressions import Suppressions
-from kernlint.settings.selection import UNUSED_SUPPRESSION
+from kernlint.settings.selection import UNCHECKED_CODE, UNUSED_SUPPRESSION
+
+_MOST_BYTES_SEARCHED = 256 << 20
 
 
 @dataclass
@@ -29,8 +31,10 @@ class Linted:
     """The rules that ran."""
 
     def result(self) -> FileResult:
-        unparsed = tuple(map(Location.of, self.model.unparsed)) if self.model else ()
-        return FileResult(tuple(self.diagnostics), unparsed, self.model is not None)
+        if self.model is None:
+            return FileResult(tuple(self.diagnostics))
+        unparsed = tuple(map(Location.of, self.model.unparsed))
+        return FileResult(tuple(self.diagnostics), unparsed, True, self.model.kernel_count)
 
     def release(self) -> None:
         """Frees the model's traces without the garbage collector. The findings, which point into them, go too."""
@@ -52,8 +56,18 @@ def lint_file(job: Job, project: Project, *, summarise: bool = False) -> Linted:
         cause = "nested too deeply" if isinstance(error, RecursionError) else "too large for the memory available"
         failure = Diagnostic(INVALID_SOURCE, "", f"the code is {cause}", Location.top_of(job.path))
     except Exception as error:
-        failure = crash(job, "the analysis", error)
-    return Linted(diagnostics=[failure])
+        return Linted(diagnostics=[crash(job, "the analysis", error)])
+    return Linted(diagnostics=[failure] * _may_hold_kernels(job, project))
+
+
+def _may_hold_kernels(job: Job, project: Project) -> bool:
+    """A file without any fails no run, whatever its syntax, size or encoding."""
+    language = language_of(job.path, job.settings.options_for(job.path).target)
+    try:
+        data = project.overlay[job.path] if job.path in project.overlay else read_start(job.path, _MOST_BYTES_SEARCHED)
+    except SourceError:
+        return True
+    return language is None or may_hold_kernels(language, data.replace(b"\0", b""))  # As in UTF-16.
 
 
 def crash(job: Job, culprit: str, error: Exception) -> Diagnostic:
@@ -94,13 +108,24 @@ def _lint(job: Job, project: Project, summarise: bool) -> Linted:
             fixable = finding.subject is not None and has_fix(rule) and settings.may_fix(rule.name, group)
             linted.findings[Diagnostic.of(finding, group, fixable=fixable)] = finding
     linted.diagnostics += linted.findings
+    if settings.reports(UNCHECKED_CODE, "", path):
+        unchecked = (_unchecked(*pair) for pair in checked.model.unchecked if pair[0].path == path)
+        linted.diagnostics += (
+            Diagnostic.of(each, "", fixable=False) for each in unchecked if not suppressions.silence(each)
+        )
     if settings.reports(UNUSED_SUPPRESSION, "", path):
         everything_ran = not any(layer.select is not None or layer.ignore for layer in settings.rules)
-        unused = suppressions.unused(lambda name: name in linted.rules if name else everything_ran)
+        ran = {*linted.rules, *[UNCHECKED_CODE] * settings.reports(UNCHECKED_CODE, "", path)}
+        unused = suppressions.unused(lambda name: name in ran if name else everything_ran)
         linted.diagnostics += (Diagnostic.of(finding, "", fixable=False) for finding in unused)
     linted.diagnostics += (crash(job, f"`{rule.name}`", error) for rule, error in checked.crashes)
     linted.diagnostics.sort(key=lambda diagnostic: (diagnostic.location.start, diagnostic.rule))
     return linted
+
+
+def _unchecked(span: Span, reason: str) -> Finding:
+    first_line = Span(span.source, span.start, min(span.end, span.source.line_span(span.line).end))
+    return Finding(first_line, f"this code was not fully checked: {reason}", rule=UNCHECKED_CODE)
 
 
 def has_fix(rule: Rule) -> bool:

@@ -11,15 +11,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.languages import Model
 from kernlint.analyzer.source import Source, Span
 from kernlint.errors import did_you_mean
-from kernlint.settings.selection import UNUSED_SUPPRESSION, rule_names
-
-UNUSED_SUPPRESSION_PAGE = """\
-# unused-suppression
-
-A suppression comment names a rule that does not exist, or one that ran and reports nothing there.
-
-Remove the comment, or correct the name. Left in place, it would hide the next real finding on that line.
-"""
+from kernlint.settings.selection import NOTICES, UNCHECKED_CODE, UNUSED_SUPPRESSION, rule_names
 
 MARKERS = (b"kernlint:", b"noqa", b"NOLINT")
 _DIRECTIVE = re.compile(
@@ -63,7 +55,7 @@ class Suppressions:
             name = suppression.rule
             if suppression.used or name == UNUSED_SUPPRESSION:
                 continue
-            if name and name not in rule_names():
+            if name and name not in rule_names() and name not in NOTICES:
                 message = f"suppression of unknown rule `{name}`{did_you_mean(name, rule_names())}"
             elif has_run(name):
                 message = f"nothing here is reported by `{name}`" if name else "nothing here is reported"
@@ -99,7 +91,7 @@ def _names(source: Source, match: re.Match[bytes]) -> Iterator[tuple[str, Span]]
     for word in _NAME.finditer(source.data, *match.span(group)):
         span = Span(source, *word.span())
         # A borrowed form also lists other tools' codes.
-        if group == "own" or span.text in rule_names():
+        if group == "own" or span.text in rule_names() or span.text == UNCHECKED_CODE:
             yield span.text, span
 
 

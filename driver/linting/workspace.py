@@ -10,7 +10,8 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
-from kernlint.analyzer.project import MAX_FILE_BYTES, SEARCH, Project, list_folder
+from kernlint.analyzer.dependencies import Search, matching, recording_reads, search_named, unrecorded
+from kernlint.analyzer.project import Project, list_folder
 from kernlint.linting.discovery import Job
 from kernlint.linting.file import Linted, lint_file
 from kernlint.linting.listings import cached_walk
@@ -20,6 +21,7 @@ from kernlint.storage import digest
 _SOURCE_BYTES_HELD = 2 << 20
 _YOUNG_OBJECTS, _MOST_YOUNG_OBJECTS = 300_000, 900_000
 _YOUNG_COLLECTIONS = 3
+_READ_AT_ONCE = 1 << 20
 
 
 class Workspace:
@@ -34,6 +36,13 @@ class Workspace:
         self._held_bytes = 0
         self._young_objects = _YOUNG_OBJECTS
 
+    @staticmethod
+    def around(project: Project) -> Workspace:
+        """One that searches the tree as this view of it does."""
+        workspace = Workspace(overlay=project.overlay)
+        workspace._projects[project.root] = project
+        return workspace
+
     def project(self, root: Path) -> Project:
         if root not in self._projects:
             self._projects[root] = Project(root, self.overlay, self.cache_dir, partial(cached_walk, self.cache_dir))
@@ -42,7 +51,7 @@ class Workspace:
     def lint(self, job: Job, *, summarise: bool = False) -> tuple[Linted, set[Path]]:
         """The file's diagnostics, and what they depend on."""
         project = self.project(job.root)
-        with project.recording_reads() as reads:
+        with recording_reads() as reads:
             linted = lint_file(job, project, summarise=summarise)
         self.hold(project, reads)
         return linted, reads
@@ -86,17 +95,23 @@ class Workspace:
     def state(self, name: str) -> str:
         """A digest of a file's contents or of a search's result, as this run first saw it."""
         if name not in self._states:
-            root, is_search, pattern = name.rpartition(f"/{SEARCH}/")
-            self._states[name] = self._search_state(Path(root or "/"), pattern) if is_search else _file_state(name)
+            search = search_named(name)
+            with unrecorded():
+                self._states[name] = digest(*map(str, self._found(*search))) if search else _file_state(name)
         return self._states[name]
 
     def fingerprint(self, names: Iterable[str]) -> str:
         return digest(*map(self.state, names))
 
-    def _search_state(self, root: Path, pattern: str) -> str:
-        project = self.project(root)
-        found = project.files((pattern[1:],)) if pattern.startswith("*") else project.files_named(pattern)
-        return digest(*map(str, found))
+    def _found(self, folder: Path, kind: Search, argument: str) -> Iterable[Path]:
+        if kind is Search.MATCHING:
+            return matching(folder, argument)
+        project = self.project(folder)
+        if kind is Search.INCLUDING:
+            from kernlint.analyzer.cpp.includes import files_including
+
+            return files_including(project, argument)
+        return project.files((argument,)) if kind is Search.ENDING else project.files_named(argument)
 
 
 def _file_state(name: str) -> str:
@@ -104,10 +119,11 @@ def _file_state(name: str) -> str:
         status = os.stat(name)  # noqa: PTH116 - thousands of these a run
         if stat.S_ISDIR(status.st_mode):
             return digest(*sorted(entry for part in list_folder(name) for entry in part if entry[0] != "."))
-        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
-            return f"unread {status.st_mode} {status.st_size}"
+        if not stat.S_ISREG(status.st_mode):
+            return f"unread {status.st_mode}"
         with open(name, "rb", buffering=0) as file:  # noqa: PTH123
-            return _hash(file.read())
+            is_large = status.st_size > _READ_AT_ONCE
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32] if is_large else _hash(file.read())
     except OSError as error:
         return f"error {error.errno}"
     except ValueError:  # A name that no file can have.

@@ -79,7 +79,7 @@ class Reporter:
         skipping = sum(bool(result.unparsed) for result in results)
         out.line(f"Read {plural(len(results), 'file')}: {kernels}, {skipping} with a function that was skipped.")
 
-    def summary(self, diagnostics: Sequence[Diagnostic], fixes: Sequence[Fix], skipped: int) -> None:
+    def summary(self, diagnostics: Sequence[Diagnostic], fixes: Sequence[Fix], results: Sequence[FileResult]) -> None:
         flags = self._arguments
         if self.quiet or (self._format not in _FOR_PEOPLE and not fixes):
             return
@@ -88,7 +88,9 @@ class Reporter:
             out.line(_tally(fixes, written=not flags.diff))
         if flags.diff or flags.fix_only:
             return
-        if skipped and not flags.verbose:
+        files = plural(sum(result.is_kernel for result in results), "file")
+        out.line(f"Analysed {plural(sum(result.kernel_count for result in results), 'kernel')} in {files}.")
+        if (skipped := sum(len(result.unparsed) for result in results)) and not flags.verbose:
             out.line(f"Skipped {plural(skipped, 'function')} that could not be parsed (-v says which).")
         if diagnostics:
             out.line(f"{plural(len(diagnostics), 'finding')}{' left' if fixes else ''}.")

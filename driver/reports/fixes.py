@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from kernlint.analyzer.source import Source
+from kernlint.analyzer.source import as_text
 from kernlint.fixers.registry import Proof
 from kernlint.fixing.outcomes import Fix
 from kernlint.fixing.totals import OperatorTotal
@@ -151,9 +151,7 @@ def _longest_backticks(text: str) -> int:
 
 def _readable_diff(changes: Changes) -> Iterator[str]:
     for path, (before, after) in changes.items():
-        encoding = Source(path, before).encoding
-        for index, line in enumerate(_diff_lines(path, before, after)):
-            yield line.decode("utf-8" if index < 2 else encoding, "replace").rstrip("\r\n\t")
+        yield from (as_text(line).rstrip("\r\n\t") for line in _diff_lines(path, before, after))
 
 
 def _diff_lines(path: Path, before: bytes, after: bytes) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from kernlint.checks.registry import all_rules
 from kernlint.linting.diagnostics import INTERNAL_ERROR, INVALID_SOURCE, Diagnostic, Location
 from kernlint.reports.structured import dump, fingerprints, full_text, repository_path
-from kernlint.settings.selection import UNUSED_SUPPRESSION
+from kernlint.settings.selection import NOTICES
 from kernlint.terminal import printable
 from kernlint.version import version
 
@@ -17,7 +17,7 @@ _LONGEST_DESCRIPTION = 1024
 _NOT_RULES = {
     INVALID_SOURCE: "A file could not be read or parsed, so it was not checked.",
     INTERNAL_ERROR: "kernlint crashed on a file, so it was not fully checked.",
-    UNUSED_SUPPRESSION: "A suppression comment silences nothing.",
+    **NOTICES,
 }
 
 
@@ -35,7 +35,8 @@ def as_sarif(diagnostics: Sequence[Diagnostic]) -> str:
                 {"id": index, "message": _message(printable(label)), **_location(location)}
                 for index, (location, label) in enumerate(diagnostic.related)
             ],
-            "partialFingerprints": {"primaryLocationLineHash": fingerprint},
+            # GitHub's uploader computes `primaryLocationLineHash`, and warns of any other value.
+            "partialFingerprints": {"kernlint/v1": fingerprint},
         }
         for diagnostic, fingerprint in zip(diagnostics, fingerprints(diagnostics), strict=True)
     ]

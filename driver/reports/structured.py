@@ -49,7 +49,8 @@ def as_github(diagnostics: Sequence[Diagnostic]) -> str:
             fields |= {"line": start.line, "endLine": end.line}
         properties = ",".join(f"{key}={_github_property(str(value))}" for key, value in fields.items())
         text = f"{printable(place(location))}: {diagnostic.rule} {full_text(diagnostic)}"
-        lines.append(f"::error {properties}::{_github_data(text)}\n")
+        command = "notice" if diagnostic.severity == "info" else "error"
+        lines.append(f"::{command} {properties}::{_github_data(text)}\n")
     return "".join(lines)
 
 

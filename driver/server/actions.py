@@ -28,6 +28,7 @@ from kernlint.storage import prepare_cache
 FIX_COMMAND = "kernlint.fix"
 
 _QUICK_FIX = types.CodeActionKind.QuickFix.value
+_INVOKED = types.CodeActionTriggerKind.Invoked
 _DROPPED = "the fix was dropped, because the code changed while it was being verified"
 
 
@@ -73,9 +74,11 @@ class Actions:
                 edit = self._workspace_edit({view.analysis.source.path: [comment]})
                 suppressions.append(types.CodeAction(f"Ignore {diagnostic.rule} here", _QUICK_FIX, shown, edit=edit))
         actions = [*fixes, *suppressions]
-        if any(diagnostic.fixable for diagnostic in view.analysis.diagnostics):
-            actions.append(self._deferred(types.CodeAction("Apply all verified kernlint fixes", FIX_ALL), ticket))
         kinds = tuple(f"{getattr(kind, 'value', kind)}." for kind in params.context.only or ())
+        # Many users have every tool's `source.fixAll` run on saving. Ours runs code, so it must be asked for by name.
+        is_menu = not kinds or ("source." in kinds and params.context.trigger_kind == _INVOKED)
+        if (is_menu or f"{FIX_ALL}." in kinds) and any(each.fixable for each in view.analysis.diagnostics):
+            actions.append(self._deferred(types.CodeAction("Apply all verified kernlint fixes", FIX_ALL), ticket))
         actions = [action for action in actions if not kinds or f"{action.kind}.".startswith(kinds)]
         if self._server.supports("text_document.code_action.code_action_literal_support"):
             return actions

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import os
+import signal
 import threading
 from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 from lsprotocol import types
 
 from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.fixing.verdicts import VERIFIER_THREADS
 from kernlint.server.actions import Actions
 from kernlint.server.connection import Connection, Document, path_of
+from kernlint.server.lifecycle import StrictProtocol
 from kernlint.server.positions import Positions
 from kernlint.settings.config import Configuration
 
@@ -28,25 +33,39 @@ class Server(Connection):
         self._pulls = False
         self._unpublished: set[Path] = set()
         self._publisher: asyncio.Task[None] | None = None
+        self._watcher: asyncio.Task[None] | None = None
         self.handle(types.INITIALIZE, self._initialize)
         self.handle(types.INITIALIZED, self._initialized)
         self.handle(types.TEXT_DOCUMENT_DID_OPEN, self._opened)
         self.handle(types.TEXT_DOCUMENT_DID_CHANGE, self._changed)
         self.handle(types.TEXT_DOCUMENT_DID_CLOSE, self._closed)
         self.handle(types.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._files_changed)
+        self.handle(types.SHUTDOWN, self._shut_down)
         self.handle(types.TEXT_DOCUMENT_HOVER, self._hover)
         self.handle(types.TEXT_DOCUMENT_INLAY_HINT, self._inlay_hints)
         self._actions.register()
 
-    def serve(self) -> None:
+    def serve(self) -> int:
+        """Returns the exit code."""
         threading.stack_size(_THREAD_STACK_BYTES)
         # The session collects garbage between analyses; a collection in the middle of one would double its time.
         gc.freeze()
         gc.set_threshold(1_000_000)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, self._leave)
         try:
             self.lsp.start_io()
         finally:
             self._actions.cancel_all()
+        return 0 if cast(StrictProtocol, self.lsp.protocol).is_shut_down else 1
+
+    def _leave(self, number: int, _frame: object) -> None:
+        """A cancelled verification removes its scratch folders. Unwinding would wait for ever on the read of stdin."""
+        self._actions.cancel_all()
+        for thread in threading.enumerate():
+            if thread.name.startswith(VERIFIER_THREADS):
+                thread.join()
+        os._exit(128 + number)
 
     def _initialize(self, _params: types.InitializeParams) -> None:
         self.positions = Positions(self.lsp.workspace.position_encoding or "utf-16")
@@ -63,6 +82,11 @@ class Server(Connection):
             options = types.DidChangeWatchedFilesRegistrationOptions([watcher])
             registration = types.Registration("kernlint-files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
             self.lsp.client_register_capability(types.RegistrationParams([registration]))
+
+    def _shut_down(self, _params: None) -> None:
+        self._actions.cancel_all()
+        for task in filter(None, (self._watcher, self._publisher)):
+            task.cancel()
 
     async def _watch_disk(self) -> None:
         while True:
@@ -87,6 +111,7 @@ class Server(Connection):
         path = path_of(params.text_document.uri)
         if path and self.documents.pop(path, None):
             self._actions.document_changed(path)
+            self._problems.pop(path, None)
             self._update(self.session.close, path)
             if not self._pulls:
                 self.lsp.text_document_publish_diagnostics(types.PublishDiagnosticsParams(params.text_document.uri, []))
@@ -132,7 +157,8 @@ class Server(Connection):
 
     async def _hover(self, params: types.HoverParams) -> types.Hover | None:
         view = await self.view(params.text_document.uri)
-        return view.hover(params.position) if view else None
+        formats = self.supports("text_document.hover.content_format") or [types.MarkupKind.PlainText]
+        return view.hover(params.position, formats[0]) if view else None
 
     async def _inlay_hints(self, params: types.InlayHintParams) -> list[types.InlayHint]:
         view = await self.view(params.text_document.uri)

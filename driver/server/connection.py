@@ -12,6 +12,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
+from kernlint.server.lifecycle import StrictProtocol
 from kernlint.server.positions import Positions
 from kernlint.server.session import EditorSession
 from kernlint.server.views import View
@@ -32,12 +33,15 @@ class Document(NamedTuple):
 class Connection:
     def __init__(self, configure: Callable[[], Configuration]) -> None:
         # Incremental changes would go through pygls' own lines, which differ from the editor's.
-        self.lsp = LanguageServer("kernlint", version(), text_document_sync_kind=types.TextDocumentSyncKind.Full)
+        self.lsp = LanguageServer(
+            "kernlint", version(), text_document_sync_kind=types.TextDocumentSyncKind.Full, protocol_cls=StrictProtocol
+        )
         self.documents: dict[Path, Document] = {}
         self.session = EditorSession(configure)
         self.positions = Positions("utf-16")
         self._analysis_thread = ThreadPoolExecutor(1, "analysis")
-        self._problem = ""
+        self._problems: dict[Path, str] = {}
+        """What is wrong with each file's configuration, as last seen."""
 
     def handle(self, method: str, handler: Callable[[Any], Any], options: object = None) -> None:
         """pygls marks its handlers with attributes, which a bound method cannot take."""
@@ -64,10 +68,12 @@ class Connection:
     async def view(self, uri: str) -> View | None:
         path = path_of(uri)
         analysis = await self.ask(self.session.analysis, path) if path else None
-        if analysis and analysis.problem and analysis.problem != self._problem:
-            self._problem = analysis.problem
+        if analysis is None:
+            return None
+        if analysis.problem and analysis.problem not in self._problems.values():
             self.tell(analysis.problem, types.MessageType.Error)
-        return View(analysis, self.positions) if analysis else None
+        self._problems[analysis.source.path] = analysis.problem
+        return View(analysis, self.positions)
 
 
 def path_of(uri: str) -> Path | None:

@@ -33,7 +33,7 @@ class Positions:
             return types.Position(index, 0) if index < len(old) else end
 
         return [
-            types.TextEdit(types.Range(start_of(i), start_of(j)), b"".join(new[k:m]).decode(before.encoding, "replace"))
+            types.TextEdit(types.Range(start_of(i), start_of(j)), b"".join(new[k:m]).decode(errors="replace"))
             for tag, i, j, k, m in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
             if tag != "equal"
         ]

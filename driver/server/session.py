@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import time
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,8 +14,8 @@ from kernlint.analyzer.ascend.unit import TracedUnit, UbUse
 from kernlint.analyzer.cpp.declarations import Outline
 from kernlint.analyzer.cpp.recycling import recycle
 from kernlint.analyzer.cpp.symbols import outline, outline_if_parsed
+from kernlint.analyzer.dependencies import SEARCH, recording_reads
 from kernlint.analyzer.languages import CPP_SUFFIXES
-from kernlint.analyzer.project import SEARCH
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.checks.runner import model_of
 from kernlint.errors import UsageError
@@ -28,6 +29,7 @@ from kernlint.server.versions import version_key
 from kernlint.settings.config import CONFIG_NAMES, Configuration
 
 _VERSIONS_KEPT = 8
+_SHARE_OF_TIME_WALKING = 0.02
 
 _Stamp = tuple[int, int, int] | None
 
@@ -60,6 +62,7 @@ class EditorSession:
         self._workspace = Workspace()
         self._analyses: dict[Path, Analysis] = {}
         self._edits = self._edits_when_asked = self._edits_when_tidied = 0
+        self._next_walk = 0.0
         self.reset()
 
     def edit(self, path: Path, data: bytes) -> set[Path]:
@@ -102,11 +105,23 @@ class EditorSession:
         changed = [path for path, stamp in self._stamps.items() if now[path] != stamp]
         if any(path in self._settings_files or None in (now[path], self._stamps[path]) for path in changed):
             return self.reset()
+        if self._has_a_search_changed():
+            return self.reset()
         self._stamps = now
         on_disk = [path for path in changed if path not in self._workspace.overlay]
         for path in on_disk:
             self._workspace.reload(path)
         return self._outdate(on_disk)
+
+    def _has_a_search_changed(self) -> bool:
+        """Whether a header has come or gone somewhere in the tree. A large tree is walked less often."""
+        started = time.monotonic()
+        if started < self._next_walk:
+            return False
+        searches = {str(path) for each in self._analyses.values() for path in each.reads if SEARCH in path.parts}
+        has_changed = self._workspace.fingerprint(sorted(searches)) != Workspace().fingerprint(sorted(searches))
+        self._next_walk = started + (time.monotonic() - started) / _SHARE_OF_TIME_WALKING
+        return has_changed
 
     def analysis(self, path: Path) -> Analysis | None:
         """None if the file is not open."""
@@ -124,7 +139,7 @@ class EditorSession:
             self._analyses[path] = analysis
         return self._analyses[path]
 
-    def cache_dir(self, job: Job) -> Path:
+    def cache_dir(self, job: Job) -> Path | None:
         return (self._configuration or self._configure()).cache_dir(job.root)
 
     def _analyse(self, analysis: Analysis) -> Analysis:
@@ -137,7 +152,7 @@ class EditorSession:
         if kept := _kept_while_typing(versions, analysis.source):
             return kept
         self._workspace.collect_garbage()
-        with self._workspace.project(job.root).recording_reads() as analysis.reads:
+        with recording_reads() as analysis.reads:
             key = self._version_key(job)
             if earlier := versions.pop(key, None):
                 versions[key] = replace(earlier, source=analysis.source)
@@ -148,6 +163,7 @@ class EditorSession:
             if len(versions) > _VERSIONS_KEPT:
                 del versions[next(iter(versions))]
         self._watch(path for path in analysis.reads if path not in self._stamps and SEARCH not in path.parts)
+        self._workspace.fingerprint(str(path) for path in analysis.reads if SEARCH in path.parts)
         return analysis
 
     def _version_key(self, job: Job) -> Hashable | None:

@@ -18,6 +18,7 @@ from kernlint.settings.selection import UNUSED_SUPPRESSION
 
 FIX_ALL = "source.fixAll.kernlint"
 
+_MARKUP = re.compile(r"^```.*\n|^#+ ", re.MULTILINE)
 _SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
     "warning": types.DiagnosticSeverity.Warning,
@@ -60,14 +61,16 @@ class View:
         found = (diagnostic for diagnostic in self.analysis.diagnostics if diagnostic.group)
         return [entry for entry in found if entry.location.start.line <= last and first <= entry.location.end.line]
 
-    def hover(self, position: types.Position) -> types.Hover | None:
+    def hover(self, position: types.Position, kind: types.MarkupKind) -> types.Hover | None:
         """The page of each rule that reports this spot, or that a suppression on this line names."""
         here = self.on_lines(types.Range(position, position))
         names = [entry.rule for entry in here if self._range(entry).start <= position <= self._range(entry).end]
         if position.line < len(self._source.line_starts):
             names += re.findall(r"[\w-]+", self._source.line_span(position.line + 1).text.partition("kernlint:")[2])
         pages = [page_of(all_rules()[name]) for name in dict.fromkeys(names) if name in all_rules()]
-        return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, "\n---\n\n".join(pages))) if pages else None
+        text = "\n---\n\n".join(pages)
+        text = text if kind == types.MarkupKind.Markdown else _MARKUP.sub("", text)
+        return types.Hover(types.MarkupContent(kind, text)) if pages else None
 
     def inlay_hints(self, shown: types.Range) -> Iterator[types.InlayHint]:
         for use in self.analysis.ub_uses:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from kernlint.analyzer.options import Options
-from kernlint.analyzer.project import Project, find_root
+from kernlint.analyzer.project import Project, find_root, read_whole
+from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import TARGETS
 from kernlint.errors import UsageError
 from kernlint.settings.case_flags import case_options
 from kernlint.settings.model import Settings, absolute
-from kernlint.terminal import relative
+from kernlint.terminal import relative, warn
 
 __all__ = [
     "CONFIG_NAMES",
@@ -79,11 +80,18 @@ class Configuration:
                 self._by_folder[folder] = self._fallback if at_top else self.settings_in(folder.parent)
         return self._by_folder[folder]
 
-    def cache_dir(self, folder: Path | None = None) -> Path:
-        """Where a run started in `folder` keeps its cache."""
+    def cache_dir(self, folder: Path | None = None) -> Path | None:
+        """Where a run started in `folder` keeps its cache. None if the usual place is a link out of the project."""
         folder = folder or Path.cwd()
-        chosen = self.settings_in(folder).cache_dir or os.environ.get("KERNLINT_CACHE_DIR")
-        return absolute(chosen) if chosen else (find_root(folder) or folder) / ".kernlint_cache"
+        root, chosen = find_root(folder) or folder, self.settings_in(folder).cache_dir
+        is_users_own = not self._searches or any("cache-dir" in table for table in self._overrides)
+        # A cloned project must not choose where files are written outside it.
+        if chosen and not is_users_own and not _lies_in(chosen, root):
+            warn(f"`cache-dir` is ignored: {chosen} is outside the project; use --cache-dir or KERNLINT_CACHE_DIR")
+            chosen = None
+        if named := chosen or os.environ.get("KERNLINT_CACHE_DIR"):
+            return absolute(named)
+        return usual if _lies_in(usual := root / ".kernlint_cache", root) else None
 
     def _overridden(self, settings: Settings) -> Settings:
         for table in self._overrides:
@@ -154,6 +162,10 @@ def project_for(path: Path) -> Project:
     return Project(find_root(folder) or folder)
 
 
+def _lies_in(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
 def _config_file_in(folder: Path) -> Path | None:
     for name in CONFIG_NAMES:
         if os.path.isfile(f"{folder}/{name}") and _speaks_to_us(folder / name):  # noqa: PTH113 - never raises
@@ -198,7 +210,13 @@ def _load(file: Path, tried: set[Path], overlay: Mapping[Path, bytes], extenders
     tried.add(file)
     if file in extenders:
         raise UsageError(f"{relative(file)}: `extend` goes round in a circle")
-    table = _table_of(file, overlay.get(file)) or {}
+    data = overlay.get(file)
+    if data is None and (extenders or file.is_file()):  # Only `--config` may name a pipe.
+        try:
+            data = read_whole(file)
+        except SourceError as error:
+            raise UsageError(f"{relative(file)}: cannot read the configuration: {error}") from None
+    table = _table_of(file, data) or {}
     parent = table.pop("extend", None)
     if parent is not None and not isinstance(parent, str):
         raise UsageError(f"{relative(file)}: `extend`: expected a path, not {parent!r}")

@@ -13,7 +13,22 @@ from kernlint.checks.registry import Group
 from kernlint.errors import UsageError, did_you_mean
 
 ALL = "ALL"
+UNCHECKED_CODE = "unchecked-code"
 UNUSED_SUPPRESSION = "unused-suppression"
+NOTICES = {
+    UNCHECKED_CODE: """\
+Kernel code could not be analysed, so no rule has looked at it.
+
+The message says why. Most often a function does not parse: it has a syntax error, a stray character such as a
+no-break space, or a macro that stands for part of a statement. Mend that, or ignore this like any rule.
+""",
+    UNUSED_SUPPRESSION: """\
+A suppression comment names a rule that does not exist, or one that ran and reports nothing there.
+
+Remove the comment, or correct the name. Left in place, it would hide the next real finding on that line.
+""",
+}
+"""The pages of what can be selected and ignored like a rule, but is reported by the driver."""
 
 
 @cache
@@ -25,7 +40,7 @@ def rule_names() -> frozenset[str]:
 
 def checked_selectors(selectors: Iterable[str]) -> tuple[str, ...]:
     """Rule names, group names or `ALL`. Raises `UsageError` for anything else."""
-    known = {ALL, UNUSED_SUPPRESSION, *map(str, Group), *rule_names()}
+    known = {ALL, *NOTICES, *map(str, Group), *rule_names()}
     checked = tuple(ALL if selector == "all" else selector for selector in selectors)
     for selector in checked:
         if selector not in known:

@@ -13,6 +13,7 @@ import ml_dtypes  # noqa: F401 - gives numpy the names of bfloat16 and the 8-bit
 import numpy as np
 from numpy.typing import NDArray
 
+from kernlint.analyzer.dependencies import depend_on, matching
 from kernlint.launches.cases import Case, Tensor, Tensors
 from kernlint.launches.hosts import Definition, Port, Presence
 from kernlint.launches.model import Launch
@@ -41,7 +42,11 @@ def reference_file(reference: str, folder: Path) -> tuple[Path, str]:
     """The file and the function of `FILE[:FUNCTION]`. A relative file may also lie in the operator's folder."""
     file, _, function = reference.rpartition(":") if reference.rpartition(":")[2].isidentifier() else ("", "", "")
     path = Path(file or reference)
-    return (path.absolute() if path.exists() else folder / path), function if file else ""
+    found = path.absolute() if path.exists() else folder / path
+    # It may import the files beside it.
+    for each in (path.absolute(), found, *matching(found.parent, "*.py")):
+        depend_on(each)
+    return found, function if file else ""
 
 
 def check_reference(

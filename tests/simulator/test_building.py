@@ -7,6 +7,7 @@ from support.command import FIXTURES, kernlint
 from support.simulating import simulate
 
 from kernlint.simulator.building import store
+from kernlint.simulator.building.compiler import find_compiler
 from kernlint.simulator.building.translate import translate
 from kernlint.simulator.results import Status
 
@@ -110,3 +111,10 @@ def test_cache_drops_what_was_used_longest_ago(tmp_path, monkeypatch):
     add("used")
     new = add("new")
     assert [path.exists() for path in (old, used, new)] == [False, True, True]
+
+
+def test_cxx_may_carry_a_launcher_and_flags(monkeypatch, tmp_path):
+    monkeypatch.setenv("CXX", "ccache c++ -DANSWER=42 -I /nowhere")
+    (tmp_path / "a.cpp").write_text("static_assert(ANSWER == 42);")
+    find_compiler().run(["-c", "a.cpp"], tmp_path, None)
+    assert (tmp_path / "a.o").exists()

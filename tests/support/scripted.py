@@ -12,6 +12,8 @@ import sys
 import time
 from functools import partial
 
+from kernlint.analyzer.dependencies import depend_on
+
 HEADER = "import triton\n\n\n@triton.jit\ndef kernel():\n    pass\n\n\n"
 COMMAND = [sys.executable, "-P", __file__]
 
@@ -87,8 +89,9 @@ def _verify(script, path, change):
     if "needs-old" in words and b"OLD" not in change.before.source(shared).data:
         verdict = "refuted"
     cycles = next((int(word) for word in words if word.isdigit()), 50)
-    inputs = (path, shared, *[path.parent] * ("adds-a-file" in words))
-    return Evidence(Verdict(verdict), "as scripted", ("launch one",), 100, cycles, inputs=inputs)
+    for read in (path, shared, *[path.parent] * ("adds-a-file" in words)):
+        depend_on(read)
+    return Evidence(Verdict(verdict), "as scripted", ("launch one",), 100, cycles)
 
 
 def _main():

@@ -1,7 +1,5 @@
 """Which of several verdicts on one change decides."""
 
-from pathlib import Path
-
 import pytest
 
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -30,8 +28,8 @@ def test_precedence(names, same_code, disjoint):
 
 
 def test_the_result_rests_on_every_part():
-    first = Evidence(Verdict.VERIFIED, "faster", ("one",), 100, 50, ("a note",), (Path("a"),))
-    second = Evidence(Verdict.UNVERIFIED, "timed out", ("two",), inputs=(Path("b"),), cacheable=False)
+    first = Evidence(Verdict.VERIFIED, "faster", ("one",), 100, 50, ("a note",))
+    second = Evidence(Verdict.UNVERIFIED, "timed out", ("two",), cacheable=False)
     notes = ("a note", "whole program: unverified: timed out")
-    expected = Evidence(Verdict.VERIFIED, "faster", ("one", "two"), 100, 50, notes, (Path("a"), Path("b")), False)
+    expected = Evidence(Verdict.VERIFIED, "faster", ("one", "two"), 100, 50, notes, cacheable=False)
     assert merge([("region harness", first), ("whole program", second)]) == expected

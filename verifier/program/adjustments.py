@@ -178,8 +178,7 @@ class Adjustments:
         ]
         if not fitting or kernel.entry is None:
             return []
-        with self._versions.recording_reads():
-            allowed = shared_arguments(*kernel.entry)
+        allowed = shared_arguments(*kernel.entry)
         return [pair for pair in fitting if (min(pair), max(pair)) in allowed]
 
     def of_probe(self, probe: Probe) -> Iterator[Scenario]:

@@ -51,10 +51,6 @@ class OperatorLaunches:
     def notes(self) -> list[str]:
         return [note for choice in self._choices.values() for note in choice.notes]
 
-    @property
-    def files_read(self) -> set[Path]:
-        return {path for choice in self._choices.values() for path in choice.planner.operator.files}
-
     def of(self, path: Path) -> list[Launch]:
         """The launches of the file's operator, or else of a few operators that include it. Raises `LaunchError`."""
         project, options = self._change.before, self._change.options

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from kernlint.launches.find import find_launches
 from kernlint.launches.model import Launch, LaunchError, Origin
 from kernlint.simulator.confine import DEFAULT_LIMITS, MIB
 from kernlint.simulator.operators.hosted import HostedOperator
-from kernlint.simulator.operators.references import check_reference, reference_file
+from kernlint.simulator.operators.references import check_reference
 from kernlint.simulator.results import Fault, Line, Run, Status, UnusableReference
 from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
@@ -65,13 +64,6 @@ class VersionPair:
     def replacements(self) -> list[tuple[list[str], list[str]]]:
         return [pair for lines in self.maps.values() for pair in lines.replacements]
 
-    @contextmanager
-    def recording_reads(self) -> Iterator[None]:
-        """Makes the verdict depend on the files that are read meanwhile."""
-        with self.change.before.recording_reads() as reads:
-            yield
-        self._read |= reads
-
     @cached_property
     def operators(self) -> OperatorLaunches:
         return OperatorLaunches(self.change)
@@ -80,15 +72,13 @@ class VersionPair:
     def launches(self) -> list[Launch]:
         """The launches of every program and operator that holds a changed file. Raises `EarlyVerdict` if none."""
         project, options = self.change.before, self.change.options
-        with project.recording_reads() as reads:
-            try:
-                programs = self._programs(project, options)
-                hosted = [launch for path in self._paths for launch in self.operators.of(path)]
-            except LaunchError as error:
-                raise EarlyVerdict(Verdict.UNVERIFIED, str(error), vetoes=True) from None
-            finally:
-                self._read |= reads | self.operators.files_read
-                self._cacheable &= self.operators.is_cacheable
+        try:
+            programs = self._programs(project, options)
+            hosted = [launch for path in self._paths for launch in self.operators.of(path)]
+        except LaunchError as error:
+            raise EarlyVerdict(Verdict.UNVERIFIED, str(error), vetoes=True) from None
+        finally:
+            self._cacheable &= self.operators.is_cacheable
         hosted = list({(launch.source, launch.name): launch for launch in hosted}.values())
         self.notes += self.operators.notes
         if (options.inputs or options.attributes or options.reference) and not hosted:
@@ -223,12 +213,12 @@ class VersionPair:
     ) -> Evidence:
         before, after = cycles or (None, None)
         lines = tuple(dict.fromkeys((*notes, *self.notes)))
-        return Evidence(verdict, reason, tuple(self.log), before, after, lines, tuple(self._read), self._cacheable)
+        return Evidence(verdict, reason, tuple(self.log), before, after, lines, cacheable=self._cacheable)
 
     def early_evidence(self, early: EarlyVerdict) -> Evidence:
         """The early verdict, with the runs made and the files read so far."""
         cacheable = early.evidence.cacheable and self._cacheable
-        return replace(early.evidence, launches=tuple(self.log), inputs=tuple(self._read), cacheable=cacheable)
+        return replace(early.evidence, launches=tuple(self.log), cacheable=cacheable)
 
     def _limit(self, shortest: float = _SHORTEST_LIMIT_SECONDS) -> float:
         return max(shortest, round(_SLOWDOWN_TAKEN_FOR_A_HANG * self._longest_seconds))
@@ -264,7 +254,6 @@ class VersionPair:
         self, launch: Launch, run: Run, project: Project, options: Options, settings: RunSettings
     ) -> Run:
         operator = HostedOperator.for_launch(launch, project, options, settings)
-        self._read.add(reference_file(launch.reference, operator.operator.folder)[0])
         try:
             (checked,) = check_reference(operator, launch.reference, [(launch, run)], settings)
         except UnusableReference as error:

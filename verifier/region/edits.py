@@ -47,18 +47,16 @@ def verify_edit(change: Change) -> Evidence | None:
     """The verdict on the vector functions that an edit changes. None if it changes none."""
     rewritten = change.before.with_changes(change.contents)
     found: list[Evidence] = []
-    with change.before.recording_reads() as reads:
-        for path in (path for path in change.contents if path.suffix in CPP_SUFFIXES):
-            try:
-                old, new = (analyze(each.source(path), each, change.options) for each in (change.before, rewritten))
-            except SourceError:
-                continue
-            if old is not None and new is not None:
-                found += _verify_file(old, new, change, path)
+    for path in (path for path in change.contents if path.suffix in CPP_SUFFIXES):
+        try:
+            old, new = (analyze(each.source(path), each, change.options) for each in (change.before, rewritten))
+        except SourceError:
+            continue
+        if old is not None and new is not None:
+            found += _verify_file(old, new, change, path)
     if not found:
         return None
-    merged = merge([("also", evidence) for evidence in found], disjoint=True)
-    return replace(merged, inputs=tuple(reads))
+    return merge([("also", evidence) for evidence in found], disjoint=True)
 
 
 def _verify_file(old: TracedUnit, new: TracedUnit, change: Change, path: Path) -> Iterator[Evidence]:

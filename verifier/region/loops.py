@@ -16,6 +16,7 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import includers
+from kernlint.analyzer.dependencies import depend_on
 from kernlint.launches.declared import requests_for
 from kernlint.launches.find import find_launches
 from kernlint.launches.model import LaunchError, Origin
@@ -42,14 +43,14 @@ _built: WeakKeyDictionary[LoopRewrites, tuple[Lock, dict[int, Harness]]] = WeakK
 
 def verify_loop(rewrites: LoopRewrites, change: Change) -> Evidence:
     comparisons: list[HarnessComparison] = []
-    with change.before.recording_reads() as reads:
-        try:
-            harness = _harness(rewrites, change)
-            evidence = _verdict(rewrites, harness, change, comparisons)
-            reads.update(harness.versions[0].unit.symbols.paths)
-        except HarnessError as error:
-            evidence = Evidence(Verdict.UNVERIFIED, str(error), cacheable=error.cacheable)
-    return replace(evidence, launches=launch_lines(comparisons), inputs=tuple(reads))
+    try:
+        harness = _harness(rewrites, change)
+        evidence = _verdict(rewrites, harness, change, comparisons)
+        for path in harness.versions[0].unit.symbols.paths:  # Another rewrite of this loop may have built it.
+            depend_on(path)
+    except HarnessError as error:
+        evidence = Evidence(Verdict.UNVERIFIED, str(error), cacheable=error.cacheable)
+    return replace(evidence, launches=launch_lines(comparisons))
 
 
 def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, path: Path) -> Evidence:
@@ -60,9 +61,7 @@ def with_programs(harness: Evidence, verify_programs: Verifier, change: Change, 
     """
     if harness.verdict is Verdict.REFUTED or harness.vetoes:
         return harness
-    with change.before.recording_reads() as reads:
-        origins, is_hosted = _launch_origins(change, path), _is_in_an_operators_kernel(change, path)
-    harness = replace(harness, inputs=(*harness.inputs, *reads))
+    origins, is_hosted = _launch_origins(change, path), _is_in_an_operators_kernel(change, path)
     is_stated = not origins or any(origin.is_stated for origin in origins)
     if harness.verdict is Verdict.NO_GAIN and not (is_stated or change.options.judge_command):
         return harness  # It loses at trip counts that other shapes may give.

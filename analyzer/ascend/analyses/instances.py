@@ -19,6 +19,7 @@ from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, TemplateParameter
 from kernlint.analyzer.cpp.types import ARITHMETIC, Type
+from kernlint.analyzer.dependencies import matching
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.symbolic.evaluation import Evaluation
@@ -204,14 +205,14 @@ def _instantiated_with(unit: TracedUnit, function: Function, parameter: Template
     use = re.compile(rb"\b%b\s*<([\w\s:,]+)>(?!\s*::)" % re.escape(template.name.encode()))
     path = unit.source.path
     folders = {path.parent, *(folder for folder in path.parents if folder.name == "op_kernel")}
-    for text in _texts(unit, [file for folder in sorted(folders) for file in sorted(folder.glob("*"))]):
+    for text in _texts(unit, [file for folder in sorted(folders) for file in matching(folder, "*")]):
         for listed in use.findall(text):
             yield from (name.strip().decode() for name in listed.split(b",")[position : position + 1])
 
 
 def _registered_types(unit: TracedUnit) -> list[str]:
     host = host_folder(unit.source.path)
-    text = b"".join(_texts(unit, sorted(host.glob("*_def.cpp")) if host else []))
+    text = b"".join(_texts(unit, matching(host, "*_def.cpp") if host else []))
     named = {name.decode() for name in re.findall(rb"\bDT_(\w+)", text)}
     return [kind for name, kind in _REGISTERED_TYPES.items() if name in named]
 

@@ -65,17 +65,13 @@ def stores_of(value: Value) -> list[Span]:
 def tilings_of(folder: Path, stem: str, chip: Target, project: Project, options: Options) -> list[HostTiling]:
     """`folder` holds `op_host`, and `stem` names the kernel's file. Empty if no tiling function is registered."""
 
-    def read() -> tuple[list[HostTiling], set[Path]]:
-        with project.recording_reads() as reads:
-            try:
-                return _read(HostSources(folder, project, chip), stem, chip, project, options), reads
-            except SourceError as error:
-                return [HostTiling(stem, chip, (), problem=str(error))], reads
+    def read() -> list[HostTiling]:
+        try:
+            return _read(HostSources(folder, project, chip), stem, chip, project, options)
+        except SourceError as error:
+            return [HostTiling(stem, chip, (), problem=str(error))]
 
-    tilings, reads = project.remembered((HostTiling, folder, stem, chip, repr(options)), read)
-    for path in reads:
-        project.depend_on(path)
-    return tilings
+    return project.remembered((HostTiling, folder, stem, chip, repr(options)), read)
 
 
 def _read(sources: HostSources, stem: str, chip: Target, project: Project, options: Options) -> list[HostTiling]:

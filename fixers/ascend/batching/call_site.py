@@ -15,6 +15,7 @@ from kernlint.analyzer.cpp.call_graph import assigns_outside, definitions, reach
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.source import as_text
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
@@ -32,7 +33,7 @@ MOST_ROWS = 4095
 
 def flat(node: syntax.Node) -> str:
     """A node's source on one line, without comments."""
-    return " ".join(node.file.code[node.start : node.end].decode(node.file.source.encoding, "replace").split())
+    return " ".join(as_text(node.file.code[node.start : node.end]).split())
 
 
 def comments_in(*nodes: syntax.Node) -> list[str]:

@@ -8,6 +8,7 @@ from support.command import FIXTURES, findings, reported
 from support.triton_kernels import CONSTANT_COUNT, IMPORTS, LAUNCH_FILL, UNMASKED, write_tree
 
 import kernlint
+from kernlint.analyzer.dependencies import recording_reads
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
@@ -71,7 +72,7 @@ def test_the_search_for_launches_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(neighbours, "MAX_FILES", 5)
     write_tree(tmp_path, {f"other{index}.py": "" for index in range(20)})
     model = model_of(tmp_path, IMPORTS + CONSTANT_COUNT)
-    with model.resolver.project.recording_reads() as reads:
+    with recording_reads() as reads:
         assert model.kernels[0].launches == []
     assert len([path for path in reads if path.name.startswith("other")]) <= 5
 
@@ -182,7 +183,28 @@ def test_the_repaired_cases_are_silent_under_every_default_rule():
     assert reported(findings("--no-cache", *(FIXTURES / "cases/triton").glob("*.good.py"))) == set()
 
 
-def test_the_lines_around_a_coding_cookie_are_in_that_encoding(tmp_path):
+@pytest.mark.parametrize(
+    ("head", "rule"), [("# coding: gbk\n# 中文\n", "unmasked-tail"), ("# 中文\n# coding: gbk\n", "invalid-source")]
+)
+def test_a_coding_cookie_is_read_as_triton_reads_it(tmp_path, head, rule):
     path = tmp_path / "k.py"
-    path.write_bytes(f"# coding: gbk  中文\n{IMPORTS}{UNMASKED}".encode("gbk"))
-    assert [found.rule for found in kernlint.lint(path)] == ["unmasked-tail"]
+    path.write_bytes(f"{head}{IMPORTS}{UNMASKED}".encode("gbk"))
+    assert [found.rule for found in kernlint.lint(path)] == [rule]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'label = f"{d["rows"]} 行" "more"',
+        'label = f"{\n  rows\n}"',
+        "type Shape[T] = tuple[\n    T, ...]",
+        "def first[T: int, *U](items: list[T]): ...",
+        "class Box[\n    T,\n](Base): ...",
+        "try: ...\nexcept KeyError, IndexError: ...",
+        'query = t"{rows}"',
+    ],
+)
+def test_python_that_is_newer_than_the_interpreter(tmp_path, code):
+    [plain] = kernlint.lint(tmp_path / "k.py", source=IMPORTS + UNMASKED)
+    [found] = kernlint.lint(tmp_path / "k.py", source=f"{IMPORTS}{code}\n{UNMASKED}")
+    assert (found.message, found.code) == (plain.message, plain.code)

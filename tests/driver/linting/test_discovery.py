@@ -69,7 +69,10 @@ def test_bad_files_are_named_and_do_not_stop_the_rest(tmp_path):
     files = {
         "binary.h": b"__aicore__\0\xff",
         "utf16.cpp": ASCEND.encode("utf-16"),
-        "huge.h": b" " * (9 << 20),
+        "huge.h": b" " * (9 << 20) + ASCEND.encode(),
+        "table.h": b" " * (9 << 20),
+        "resources.h": "#define ICON 1".encode("utf-16"),
+        "old.py": "print 'kernel', handlers[0]()\n",
         "syntax.py": TRITON + "def (:\n",
         "deep.py": TRITON + "x = " + "1+" * 50_000 + "1\n",
         "target.py": "# kernlint: target=kl4\n" + TRITON,

@@ -62,7 +62,8 @@ def test_sarif_meets_its_schema_and_githubs_needs(tree):
     place = run["results"][0]["locations"][0]["physicalLocation"]
     assert unquote(place["artifactLocation"]["uri"]) == NAME
     assert place["region"] == {"startLine": 10, "startColumn": COLUMN, "endLine": 10, "endColumn": COLUMN + 16}
-    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}) == 2
+    assert len({result["partialFingerprints"]["kernlint/v1"] for result in run["results"]}) == 2
+    assert "primaryLocationLineHash" not in str(run), "the uploader computes it"
 
 
 def test_github_has_one_command_for_each_finding(tree):

@@ -183,7 +183,8 @@ async def test_a_client_that_pulls(tmp_path):
         assert await editor.pull("k.cce") == ()
 
         editor.type("k.py", FIXABLE_TRITON)
-        [fix_all] = await editor.actions("k.py", ["source.fixAll"])
+        assert not await editor.actions("k.py", ["source.fixAll"]), "saving must not run code unasked"
+        [fix_all] = await editor.actions("k.py", ["source.fixAll.kernlint"])
         assert (fix_all.kind, fix_all.edit) == ("source.fixAll.kernlint", None)
         [change] = (await editor.client.code_action_resolve_async(fix_all)).edit.document_changes
         assert change.text_document.version == editor.version
@@ -245,3 +246,26 @@ async def test_a_client_that_cannot_resolve_gets_a_command(tmp_path):
         )
         [edit] = editor.applied
         assert edited(text, edit.changes[editor.uri("k.py")]) == HEADER + "fast('verified')\n"
+
+
+async def test_a_plain_client_that_watches_no_files(tmp_path):
+    write_tree(tmp_path, {".git/HEAD": ""})
+    async with editing(tmp_path, types.ClientCapabilities()) as editor:
+        editor.open("k.asc", ASCEND)
+        await editor.pushed("k.asc")
+        write_tree(tmp_path, {"far/away/depth.h": depth_header(1)})
+        [found] = await editor.pushed("k.asc", "single-buffered-queue")
+
+        hover = await editor.client.text_document_hover_async(
+            types.HoverParams(editor.document("k.asc"), found.range.start)
+        )
+        assert hover.contents.kind == types.MarkupKind.PlainText
+        assert "Why it matters" in hover.contents.value
+        assert "```" not in hover.contents.value
+
+        for count in (1, 2):
+            write_tree(tmp_path, {"kernlint.toml": "selct = []"})
+            await editor.pushed("k.asc")
+            assert sum("selct" in each.message for each in editor.client.messages) == count
+            write_tree(tmp_path, {"kernlint.toml": ""})
+            await editor.pushed("k.asc", "single-buffered-queue")

@@ -5,6 +5,7 @@ from support.hosts import ENTRY, KERNEL_CLASS, generated, library, written
 
 import kernlint
 from kernlint.analyzer.ascend import analyze
+from kernlint.analyzer.dependencies import recording_reads
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.checks.ascend import core_guard_off_by_one
@@ -154,7 +155,7 @@ def test_the_guard_is_not_changed_for_another_operator(tmp_path):
 def test_the_host_is_read_only_for_a_candidate(tmp_path):
     def reads_host(files):
         folder, project = written(tmp_path, files), Project(tmp_path)
-        with project.recording_reads() as reads:
+        with recording_reads() as reads:
             list(core_guard_off_by_one.check(analyze(project.source(folder / HEADER), project, Options())))
         return folder / "op_host" / "twice_tiling.cpp" in reads
 

@@ -7,6 +7,7 @@ from kernlint.analyzer.ascend import dump
 from kernlint.analyzer.ascend.host.queries import is_known
 from kernlint.analyzer.ascend.host.ranges import range_of
 from kernlint.analyzer.ascend.host.reading import stores_of, tilings_of
+from kernlint.analyzer.dependencies import recording_reads
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950
@@ -144,7 +145,7 @@ def test_the_chip_decides(tmp_path):
 def test_every_reader_depends_on_the_hosts_files(tmp_path):
     folder, project = written(tmp_path, generated("")), Project(tmp_path)
     for _ in range(2):
-        with project.recording_reads() as reads:
+        with recording_reads() as reads:
             tilings_of(folder, "twice", ASCEND910B, project, Options())
         assert {folder / "op_host", folder / "op_host/twice.cpp", folder / "op_host/plan.h"} <= reads
 

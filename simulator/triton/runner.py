@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from kernlint.analyzer.dependencies import depend_on
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.targets import declared_target
@@ -120,7 +121,7 @@ class TritonRunner:
         if isinstance(result, WorkerFailure):
             return [Outcome(Ending.NOT_RUN, str(result)) for _ in cases]
         for file in result[-1].files:
-            self.project.depend_on(Path(file))
+            depend_on(Path(file))
         return list(result)
 
     def _perform(self, path: Path, job: str, arguments: tuple[Any, ...], seconds: float) -> Any:

@@ -37,7 +37,7 @@ def respelled(text: str) -> str | None:
 
     for node in _nodes(wrapper.module):
         if type(node).__name__ in _STRINGS:
-            if not _parses(b"(%b)" % data[extent(node)]):
+            if not _parses(b"(%b)" % bytes(data[extent(node)])):
                 blank(extent(node), b"(_", b")")
         elif isinstance(node, libcst.TypeAlias):
             blank(extent(node), b"(_", b")")

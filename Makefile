@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-# `make test EXTRAS=dev,triton` also runs the Triton verifier's tests; Triton takes about 1 GB.
+# `make test EXTRAS=dev,torch` also runs Triton kernels; Triton and a CPU torch take about 2 GB.
 EXTRAS ?= dev
 export PATH := $(BIN):$(PATH)
 

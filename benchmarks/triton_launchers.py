@@ -15,7 +15,7 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.simulator.triton.outcomes import RunOptions
 from kernlint.simulator.triton.runner import TritonRunner
-from kernlint.simulator.triton.sweeping import Examination
+from kernlint.simulator.triton.sweeping import CHOSEN_STATEMENTS, Examination
 
 
 def is_held_out(path):
@@ -50,12 +50,14 @@ def measure(path, project, arguments, totals):
                     facts = {"fault": fault.kind, "file": str(fault.path), "line": fault.line, "text": fault.message}
                     print(json.dumps({**facts, "in": str(path), "case": trial.case.flags, "doubt": trial.doubt}))
         else:
-            outcome = runner.run(case)
+            outcome = runner.run(case, RunOptions(most_statements=CHOSEN_STATEMENTS))
         for name in kernels:
             if outcome.is_clean and outcome.ran(name):
-                states[name] = "ran", case.flags
+                states[name] = "ran" if outcome.is_complete else "ran in part", case.flags
             elif outcome.faults and any(launch.kernel == name for launch in outcome.launches):
                 states.setdefault(name, ("faulted", f"{outcome.faults[0].message} {case.flags}"))
+            elif name in case.launcher.kernels and outcome.reason:
+                found.obstacles.setdefault(name, f"{outcome.reason} {case.flags}")
     for name, is_generated in kernels.items():
         state, detail = states.get(name) or ("not run", found.obstacles.get(name, "nothing launches it"))
         totals["through generated code" if is_generated else "launched directly", state] += 1

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -44,6 +45,8 @@ _FORMS: dict[str, Callable[[Shape], Shape]] = {
     "half": lambda s: (*s[:-1], max(sum(s[-1:]) // 2, 1)),
     "double": lambda s: (*s[:-1], 2 * sum(s[-1:])),
     "longer": lambda s: (*s[:1], *(each + 1 for each in s[1:2]), *s[2:]),
+    **{f"rank {rank}": partial(lambda rank, s: s[-1:] * rank, rank) for rank in (3, 4, 5)},
+    "stacked": lambda s: (prod(s[-2:]), *s[-1:]),
     "small window": lambda s: (*s[:2], *(3 for _ in s[2:])),
     "pooled": lambda s: (*s[:2], *(max(each // 2, 1) for each in s[2:])),
     "padded": lambda s: (*s[:2], *(each + 2 for each in s[2:])),
@@ -53,6 +56,10 @@ _INDEX_NAMES = re.compile(
     r"(?i)(.*_)?(ind(ex|ices)|idx|ids?|targets?|labels?|offsets?|lens?|lengths|seqlens?|pivots)(_.*)?"
 )
 _MASK_NAMES = re.compile(r"(?i)(.*_)?(mask|cond|condition)")
+_BLAMING = (
+    ("type", r"type|float|fp\d|\bint\d"),
+    *((each, r"shape|dim\b|\b\dD\b|rank") for each in ("rank", "vectors")),
+)
 _OTHER_TYPES = ("int64", "int32", "bool", "float32", "float16", "uint8", "int8", "complex64", "float8_e4m3fn")
 _SHARED_TYPES = ("float32", "float16", "bfloat16", "int32", "int64", "float64", "bool", "complex64", "int8")
 
@@ -84,12 +91,13 @@ class Choices:
             self.knobs["", "type"] = tuple(map(_type, _SHARED_TYPES))
             self.knobs["", "last"] = tuple(dict.fromkeys((*sizes, 1024, 5000, 40_000, 300_000)))
             self.knobs["", "first"] = (None, 1, 300, 5000)
+        self.knobs["", "vectors"] = (True, False)
         for parameter in self._open:
             name, values = parameter.name, self._values(parameter)
             self.knobs[name, "value"] = values
             if Role.TENSOR in values or Role.TENSORS in values:
                 is_index, is_mask = _INDEX_NAMES.fullmatch(name), _MASK_NAMES.fullmatch(name)
-                forms = ["last"] * bool(_VECTOR_NAMES.fullmatch(name) and parameter is not self._open[0])
+                forms = ["vector"] * bool(_VECTOR_NAMES.fullmatch(name) and parameter is not self._open[0])
                 types = [_type("int64" if is_index else "bool")] * bool(is_index or is_mask)
                 self.knobs[name, "form"] = tuple(dict.fromkeys((*forms, *_FORMS)))
                 self.knobs[name, "type"] = tuple(dict.fromkeys((*types, _SHARED, *map(_type, _OTHER_TYPES))))
@@ -102,11 +110,13 @@ class Choices:
     def neighbours(self, choice: Choice, blamed: frozenset[str]) -> Iterator[Choice]:
         """One knob turned. The likelier values come first, and sooner for the parameters that an error names."""
         picked = self._picked(choice)
-        steps = []
+        steps, text = [], " ".join(blamed)
+        aspects = [aspect for aspect, pattern in _BLAMING if re.search(pattern, text)]
         for at, ((name, aspect), values) in enumerate(self.knobs.items()):
             if name and aspect != "value" and picked[name, "value"] not in (Role.TENSOR, Role.TENSORS):
                 continue
             weight = (0.25 if name in blamed else 0.5 if not name else 1) * (3 if aspect == "fill" else 1)
+            weight /= 4 if aspect in aspects else 1
             steps += [(weight * (index + 1), at, index) for index in range(len(values)) if index != choice[at]]
         return ((*choice[:at], index, *choice[at + 1 :]) for _, at, index in sorted(steps))
 
@@ -126,7 +136,8 @@ class Choices:
             value = picked[name, "value"]
             if value in (Role.TENSOR, Role.TENSORS):
                 own = dtype if picked[name, "type"] is _SHARED else picked[name, "type"]
-                tensor = _filled(Tensor(own, _FORMS[picked[name, "form"]](shape), ""), picked[name, "fill"], shape)
+                form = _FORMS.get(picked[name, "form"]) or _FORMS["last" if picked["", "vectors"] else "same"]
+                tensor = _filled(Tensor(own, form(shape), ""), picked[name, "fill"], shape)
                 if tensor.count > _MOST_ELEMENTS:
                     return None
                 value = tensor if value is Role.TENSOR else (tensor, tensor)
@@ -156,14 +167,26 @@ class Choices:
         numbers = [each for each in parameter.constants if not isinstance(each, str)]
         if role is Role.INTEGER:
             is_size = re.fullmatch(r"(?i)(n|num|block)_.*|.*_?(size|count|len|length)|[nmkc]", parameter.name)
-            return [*_SIZES[: bool(is_size)], 1, 0, 2, *_SIZES, -1, *numbers, 3, 16, 64, 2000]
+            return [
+                *_SIZES[: bool(is_size)],
+                1,
+                0,
+                2,
+                *_SIZES,
+                -1,
+                *(each for each in numbers if type(each) is int),
+                3,
+                16,
+                64,
+                2000,
+            ]
         if role is Role.WORD:
             return [
                 *(each for each in parameter.constants if isinstance(each, str)),
                 *self.start.launcher.words[:12],
             ] or [""]
         if role is Role.FLOAT:
-            return [1e-5 if "eps" in parameter.name else 0.5, 0.0, 1.0, 2.0, *map(float, numbers), float("inf")]
+            return [1e-5 if "eps" in parameter.name else 0.5, *map(float, numbers), 0.0, 1.0, 2.0, float("inf")]
         if role is Role.INTEGERS:
             is_step = re.search("pad|stride|dilation", parameter.name)
             return [*(_STEPS if is_step else _SHAPES), *(_SHAPES if is_step else _STEPS)]

@@ -38,7 +38,7 @@ _NAMES = (
     (r"tensors|params|.*_list", Role.TENSORS),
 )  # fmt: skip
 _BY_TYPE = {bool: Role.FLAG, int: Role.INTEGER, float: Role.FLOAT, str: Role.WORD}
-_NOT_OF_TENSORS = {"lower": Role.WORD, "upper": Role.WORD, "bit_length": Role.INTEGER, "is_floating_point": None}
+_NOT_OF_TENSORS = {"lower": Role.WORD, "upper": Role.WORD, "bit_length": Role.INTEGER}
 _CALLS = {"int": Role.INTEGER, "range": Role.INTEGER, "float": Role.FLOAT, "bool": Role.FLAG}
 _CALLS |= dict.fromkeys(("len", "tuple", "list", "zip", "enumerate", "sorted"), Role.INTEGERS)
 
@@ -56,6 +56,7 @@ def parameters_of(function: ast.FunctionDef, module: Module, *, skip: bool) -> t
         constants = [each for each in uses if not isinstance(each, Role)]
         constants += _constants(argument.annotation, module) if "Literal" in _text(argument.annotation) else ()
         is_tensor = [Role.TENSOR] * (Role.TENSOR in uses)
+        uses += [Role.FLOAT] * any(isinstance(each, float) for each in constants)
         named = [role for pattern, role in _NAMES if re.fullmatch(pattern, argument.arg)]
         worded = [Role.WORD] * any(isinstance(each, str) for each in constants)
         used = [each for each in uses if isinstance(each, Role)]
@@ -89,12 +90,17 @@ def _declared(annotation: ast.expr | None, default: ast.expr | None) -> Iterator
 
 
 def _constants(node: ast.expr | None, module: Module) -> list[int | float | str]:
+    if isinstance(node, ast.Subscript | ast.Attribute) and "Literal" not in _text(node):
+        return [float("inf")] * _text(node).endswith(".inf")
     if isinstance(node, ast.Name):
         node = module.assignments.get(node.id, [None])[0]
     nodes = [each for key in node.keys for each in ast.walk(key or node)] if isinstance(node, ast.Dict) else None
     nodes = nodes or (list(ast.walk(node)) if node else [])
     values = [each.value for each in nodes if isinstance(each, ast.Constant)]
-    return [each for each in values if isinstance(each, int | float | str) and not isinstance(each, bool)]
+    found = [each for each in values if isinstance(each, int | float | str) and not isinstance(each, bool)]
+    found = [float(each) if each in ("inf", "-inf") else each for each in found]
+    is_negative = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
+    return [-each if is_negative and not isinstance(each, str) else each for each in found]
 
 
 def _uses(name: str, function: ast.FunctionDef, module: Module, depth: int) -> Iterator[Role | int | float | str]:
@@ -103,9 +109,11 @@ def _uses(name: str, function: ast.FunctionDef, module: Module, depth: int) -> I
     def is_it(node: ast.AST | None) -> bool:
         return isinstance(node, ast.Name) and node.id == name
 
+    is_kernel = any("jit" in ast.unparse(each) for each in function.decorator_list)
     for node in ast.walk(function):
         if isinstance(node, ast.Attribute) and is_it(node.value):
-            yield _NOT_OF_TENSORS.get(node.attr) or Role.TENSOR
+            # In a kernel, numbers have methods too.
+            yield from () if is_kernel else [_NOT_OF_TENSORS.get(node.attr, Role.TENSOR)]
         elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Subscript) and is_it(node.value.value):
             yield Role.TENSORS
         elif isinstance(node, ast.Subscript) and is_it(node.value):
@@ -141,6 +149,9 @@ def _passed(name: str, call: ast.Call, module: Module, depth: int) -> Iterator[R
         return
     if callee in _CALLS:
         yield _CALLS[callee]
+    elif callee == "isinstance":
+        yield from _declared(call.args[-1], None)
+        yield Role.FLOAT
     elif callee.endswith("_like") and places[0] == 0:
         yield Role.TENSOR
     elif depth and (function := module.definitions.get(callee)):
@@ -148,4 +159,5 @@ def _passed(name: str, call: ast.Call, module: Module, depth: int) -> Iterator[R
         for at, parameter in enumerate(parameters):
             if at in places or parameter.arg in places:
                 yield from _declared(parameter.annotation, None)
+                yield from [Role.TENSOR] * parameter.arg.lower().endswith(("ptr", "pointer"))
                 yield from _uses(parameter.arg, function, module, depth - 1)

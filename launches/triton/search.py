@@ -17,9 +17,10 @@ from kernlint.launches.triton.cases import LauncherCase
 from kernlint.launches.triton.choices import Choice, Choices
 
 _MOST_TRIES = 2500
-_MOST_RUNS = 80
-"""For one launcher."""
+_MOST_RUNS = 40
+"""For one launcher and one set of kernels."""
 _TURN = 40
+_LARGE = 1 << 14
 
 
 class Attempt(NamedTuple):
@@ -41,6 +42,15 @@ class Found:
     cases: list[LauncherCase] = field(default_factory=list)
     obstacles: dict[str, str] = field(default_factory=dict)
     """Why a kernel has no case."""
+
+
+class _Node(NamedTuple):
+    cost: float
+    order: int
+    rate: int
+    """What each of its neighbours adds to the cost."""
+    depth: int
+    neighbours: Iterator[Choice]
 
 
 class Search:
@@ -77,29 +87,34 @@ class Search:
         own, order = set(choices.start.launcher.kernels), count()
         seen: set[Hashable] = set()
         tried: set[str] = set()
-        runs: Counter[frozenset[str]] = Counter()
-        queue: list[tuple[float, int, Iterator[Choice]]] = [(0, 0, iter([choices.first]))]
+        runs: Counter[Hashable] = Counter()
+        queue = [_Node(0, 0, 1, 0, iter([choices.first]))]
         while queue and own & self._wanted and len(tried) < _MOST_TRIES and self._seconds_left() > 0:
-            cost, number, steps = heapq.heappop(queue)
-            if (choice := next(steps, None)) is None:
+            node = heapq.heappop(queue)
+            if (choice := next(node.neighbours, None)) is None:
                 continue
-            heapq.heappush(queue, (cost + 1, number, steps))
+            heapq.heappush(queue, node._replace(cost=node.cost + node.rate))
             if (case := choices.case(choice)) is None or case.key in tried:
                 continue
             tried.add(case.key)
             attempt = self._attempt(case, False)
             news = attempt.launched & self._wanted or attempt.launched - own - self._done
-            if news and runs[attempt.launched] < _MOST_RUNS // 2 and runs.total() < _MOST_RUNS:
+            # With no kernel run, a launcher that reads a result may fail for that reason alone.
+            cost = 1 if attempt.is_accepted else _MOST_RUNS // 8
+            if news and not attempt.is_too_long and runs[key := (attempt.launched, cost)] < _MOST_RUNS:
                 attempt = self._attempt(case, True)
-                runs[attempt.launched] += _MOST_RUNS // 5 if attempt.is_too_long else 1
+                runs[key] += _MOST_RUNS // 3 if attempt.is_too_long else cost
                 self._note_run(case, attempt)
             self._note_reason(own, attempt)
             if not attempt.steps <= seen:
-                # What got furthest is followed first, until its likelier neighbours are used up.
-                lead = min(len(attempt.steps - seen), 30) + 20 * bool(attempt.launched & self._wanted)
+                # What got further is followed first, until its likelier neighbours are used up. A dead end seldom is.
+                is_promising = bool(attempt.launched) or len(attempt.steps) > node.depth
+                lead = min(len(attempt.steps - seen), 30) + 30 * bool(attempt.launched & self._wanted)
                 seen |= attempt.steps
-                start = 0 if not queue else queue[0][0] - lead
-                heapq.heappush(queue, (start, -next(order) - 1, choices.neighbours(choice, attempt.words)))
+                rate = (1 if is_promising else 4) * (1 + (case.count > _LARGE) + 2 * attempt.is_too_long)
+                neighbours = choices.neighbours(choice, attempt.words)
+                start = node.cost - lead * is_promising
+                heapq.heappush(queue, _Node(start, -next(order) - 1, rate, len(attempt.steps), neighbours))
             yield
 
     def _note_run(self, case: LauncherCase, attempt: Attempt) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -47,7 +48,10 @@ class RunOptions:
     """Memory from `torch.empty` holds zeros, not garbage."""
     stops_at_fault: bool = False
     most_programs: int = 20_000
-    """Of a longer grid only both ends run, and later launches do not."""
+    """Of a longer grid only both ends run. Later launches then read what was never written, so they show no fault."""
+    most_statements: float = math.inf
+    """For a launch. The same holds for a grid that would take more, and a program is cut off there."""
+    most_launches: float = math.inf
     reference: str = ""
     """`FILE:FUNCTION`, to fill `Outcome.expected`."""
     seconds: float = 20

@@ -14,10 +14,11 @@ from kernlint.simulator.triton.checking import checked, difference, fault_at_wri
 from kernlint.simulator.triton.outcomes import Outcome, PassedTensor, RunOptions, Stage
 from kernlint.simulator.triton.runner import TritonRunner
 
-_SWEPT_PROGRAMS = 600
+CHOSEN_STATEMENTS = 4000
+"""For a launch in a case that kernlint chose: about half a second."""
 _SEPARATE_EXTENTS = (8, 2, 4)
 """Multiples of an extent that was tried, from the innermost axis outwards."""
-_PROBE = RunOptions(compiles=Stage.NONE, stops_at_fault=True, most_programs=64, seconds=2)
+_PROBE = RunOptions(compiles=Stage.NONE, stops_at_fault=True, most_statements=400, seconds=2)
 _FROM_INVALID_CALLS = (
     FaultKind.OUT_OF_BOUNDS,
     FaultKind.RACE,
@@ -46,6 +47,8 @@ class Examination:
 
     def single(self, case: LauncherCase) -> Trial:
         """Raises `UnusableReference`."""
+        if case.origin is Origin.TRIED:
+            self.options = replace(self.options, most_statements=CHOSEN_STATEMENTS)
         base = self._with_tuning(VariationKind.BASE, case, 2)
         if base.outcome.faults and case.tried:
             base.doubt = _doubt_in_tried(case, base.outcome)
@@ -61,7 +64,7 @@ class Examination:
     def swept(self, case: LauncherCase) -> Trial:
         """Raises `UnusableReference`."""
         base = self.single(_separated(self.runner, case) if case.origin is Origin.TRIED else case)
-        self.options = replace(self.options, most_programs=_SWEPT_PROGRAMS)
+        self.options = replace(self.options, most_statements=CHOSEN_STATEMENTS)
         for number, (kind, other) in enumerate(self.runner.variations(base.case, base.outcome)):
             self.on_progress(f"{case.launcher.name}: case {number + 2}")
             if kind is VariationKind.STRIDED:

@@ -110,7 +110,7 @@ def _for_project() -> Callable[[Job], Answer]:
 
     def handle(job: Job) -> Answer:
         if not prepared:
-            devices.install("npu" if job.family == "ascend" else "cuda")
+            devices.install("npu" if job.family == "ascend" else "cuda", job.ub_bytes)
             loading.install(job.roots, dict(job.overlay))
         if job.path not in prepared:
             prepared.add(job.path)
@@ -162,7 +162,9 @@ def main() -> None:
     _open.extend((requests, answers))
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    relay = _relay(lambda job: (job.view, job.roots, job.overlay, job.family), _for_project, _KEPT_CHILDREN)
+    relay = _relay(
+        lambda job: (job.view, job.roots, job.overlay, job.family, job.ub_bytes), _for_project, _KEPT_CHILDREN
+    )
     started = [time.process_time()]
 
     def handle(job: Job) -> Answer:

@@ -24,8 +24,8 @@ from kernlint.launches.triton.cases import LauncherCase, LauncherKind
 from kernlint.simulator.operators import reference_child
 from kernlint.simulator.results import Fault, FaultKind, Line
 from kernlint.simulator.triton.host import loading
-from kernlint.simulator.triton.host.tensors import MOST_KEPT_BYTES, read_back, realised, tensors_in, type_name
-from kernlint.simulator.triton.interpreting.memory import holds_garbage, region_of, regions
+from kernlint.simulator.triton.host.tensors import read_back, realised, tensors_in, type_name
+from kernlint.simulator.triton.interpreting.memory import MOST_KEPT_BYTES, holds_garbage, region_of, regions
 from kernlint.simulator.triton.interpreting.state import Stop, state
 from kernlint.simulator.triton.outcomes import Ending, Outcome, RunOptions, Suspicion, TensorData
 
@@ -147,7 +147,8 @@ def _through_autograd(
     names = [each.name for each in case.launcher.parameters]
     while names and names[-1] not in arguments:
         names.pop()
-    leaves = {name: each for name, each in inputs.items() if each.is_floating_point() and state.options.backward}
+    goes_back = state.options.backward and function.backward is not torch.autograd.Function.backward
+    leaves = {name: each for name, each in inputs.items() if each.is_floating_point() and goes_back}
     values = [arguments[name] if name in arguments else parameters[name].default for name in names]
     # A kernel may work in place, which torch forbids on a leaf.
     linked = {id(leaf): _Alias.apply(leaf.requires_grad_()) for leaf in leaves.values()}

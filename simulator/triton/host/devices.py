@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -87,12 +88,12 @@ def _time_once(call: Callable[[], Any], *_: Any, quantiles: Any = None, **__: An
     return [1.0] * len(quantiles) if quantiles else 1.0
 
 
-def install(device: str) -> None:
+def install(device: str, ub_bytes: int = 0) -> None:
     """`device` is `cuda` or `npu`."""
     install_driver(device)
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = _time_once
     if device == "npu":
-        _add_npu()
+        _add_npu(ub_bytes)
     vars(getattr(torch, device)).update(_queries(device))
     here = torch.device(device, 0)
     tensor: Any = torch.Tensor
@@ -136,7 +137,7 @@ def _answer(answer: Any, *_: Any, **__: Any) -> Any:
     return answer
 
 
-def _add_npu() -> None:
+def _add_npu(ub_bytes: int) -> None:
     package, npu = ModuleType("torch_npu"), ModuleType("torch_npu.npu")
     vars(package).update(npu=npu, __version__=torch.__version__, __path__=[], __spec__=ModuleSpec("torch_npu", None))
     vars(npu).update(_is_in_bad_fork=lambda: False, get_amp_supported_dtype=lambda: [torch.float16, torch.bfloat16])
@@ -144,6 +145,19 @@ def _add_npu() -> None:
     # torch's C++ side would ask a registered backend for streams, so it is only an attribute.
     vars(torch)["npu"] = npu
     sys.modules.update({"torch_npu": package, "torch_npu.npu": npu, "torch.npu": npu})
+    # Projects also ask the vendor's toolkit, or transformers, which chip there is.
+    figures = {"UB_SIZE": ub_bytes, "CORE_NUM": _CORES["npu"] // 2, "VECTOR_CORE_NUM": _CORES["npu"]}
+    _add_module("tbe.common.platform", get_soc_spec=figures.__getitem__, set_current_compile_soc_info=lambda *_: None)
+    if find_spec("transformers") is None:
+        _add_module("transformers.utils", is_torch_npu_available=lambda: True)
+
+
+def _add_module(name: str, **contents: Any) -> None:
+    module = sys.modules[name] = ModuleType(name)
+    vars(module).update(contents, __path__=[], __spec__=ModuleSpec(name, None))
+    if "." in name:
+        parent, _, own = name.rpartition(".")
+        _add_module(parent, **{own: module})
 
 
 def _on_host(name: str, function: Any) -> Any:

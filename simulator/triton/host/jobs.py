@@ -12,14 +12,20 @@ from typing import Any
 from kernlint.launches.triton.cases import LauncherCase
 from kernlint.launches.triton.search import Attempt, Found, Search
 from kernlint.simulator.triton.host.calling import Caller
-from kernlint.simulator.triton.outcomes import Ending, Outcome, RunOptions, Stage
+from kernlint.simulator.triton.outcomes import Ending, Outcome, PassedTensor, RunOptions, Stage
 
-_LISTING = RunOptions(compiles=Stage.NONE, executes=False, stops_at_fault=True, seconds=1)
-_TRYING = RunOptions(stops_at_fault=True, most_programs=160, seconds=3)
+_LISTING = RunOptions(compiles=Stage.NONE, executes=False, stops_at_fault=True, most_launches=40, seconds=1)
+_TRYING = RunOptions(stops_at_fault=True, most_statements=250, most_launches=40, seconds=3)
 
 
 def run_cases(caller: Caller, cases: Sequence[LauncherCase], options: RunOptions) -> list[Outcome]:
     return [caller.run(case, options) for case in cases]
+
+
+def _sources(outcome: Outcome) -> list[str]:
+    """The inputs that a kernel left the bounds of."""
+    passed = (launch.arguments.get(name) for _, name, _ in outcome.outside for launch in outcome.launches[-1:])
+    return [each.source for each in passed if isinstance(each, PassedTensor)]
 
 
 def find_cases(caller: Caller, starts: Sequence[LauncherCase], kernels: Collection[str], seconds: float) -> Found:
@@ -37,12 +43,17 @@ def find_cases(caller: Caller, starts: Sequence[LauncherCase], kernels: Collecti
             return trace
 
         options = _TRYING if executes else _LISTING
-        outcome = caller.run(case, replace(options, seconds=min(options.seconds, seconds)), trace)
+        outcome = caller.run(case, replace(options, seconds=min(options.seconds, seconds / 2)), trace)
         lines = caller.own_lines(caller.error) if caller.error else []
         blamed = [linecache.getline(caller.module.__file__ or "", line) for line in lines[-1:]]
-        blamed += [
-            str(launch.arguments.get(name)) for _, name, _ in outcome.outside for launch in outcome.launches[-1:]
-        ]
+        blamed += _sources(outcome)
+        # A kernel's parameters are often the launcher's, in capitals or with a suffix.
+        in_kernel = caller.own_lines(caller.error.__cause__) if caller.error and caller.error.__cause__ else []
+        texts = (linecache.getline(caller.module.__file__ or "", line).lower() for line in in_kernel[-1:])
+        blamed += (text.replace("_ptr", "") for text in texts)
+        if wrong := re.search(r"invalid gradient at index (\d+)", outcome.reason):
+            blamed += [each.name for each in case.launcher.parameters[int(wrong[1]) :][:1]] + ["shape"]
+            steps.add(wrong[0])
         return Attempt(
             is_accepted=outcome.ending is Ending.RAN,
             has_fault=bool(outcome.faults),

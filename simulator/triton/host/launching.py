@@ -25,14 +25,12 @@ from kernlint.simulator.triton.outcomes import Ending, LaunchRecord, Stage
 
 _TRIAL_RUNS = 3
 """An odd number, since two negations would cancel."""
-_LIBRARIES = (Path(triton.__file__).parent, Path(__file__).parent)
+_LIBRARIES = tuple(f"{Path(file).parent}/" for file in (triton.__file__, __file__))
 
 _REAL_BENCH = Autotuner._bench
 _REAL_PRUNE = Autotuner.prune_configs
 _compiled: dict[tuple[Any, str, Stage], compiling.Compiled] = {}
 _tuning = SimpleNamespace(configs=[], is_timing=False, counts={})
-observers: list[Callable[[Any, Mapping[str, Any], tuple[int, ...]], None]] = []
-"""Each is told of a launch: the jit function, its arguments and the grid."""
 
 
 def install() -> None:
@@ -120,24 +118,26 @@ def _run(jit: Any, /, *values: Any, grid: Any, warmup: bool, **named: Any) -> _B
 
 
 def _launch(jit: Any, arguments: Any, specialization: Sequence[Any], options: Any, grid: tuple[int, ...]) -> None:
+    if len(state.outcome.launches) >= state.options.most_launches:
+        raise Stop(Ending.TOO_LONG, f"it makes more than {state.options.most_launches:,} launches")
     state.kernel = Line(Path(jit.fn.__code__.co_filename), definition_line(jit))
     key = repr(([(kind, described(plain(detail))) for kind, detail in specialization], sorted(options.items())))
     shown = {name: described(plain(value)) for name, value in arguments.items()}
     configs = _tuning.counts.get(jit.fn, 0)
     launch = LaunchRecord(jit.__name__, state.kernel, _site(), grid, shown, key, configs, _tuning.is_timing)
     state.outcome.launches.append(launch)
-    for observe in observers:
-        observe(jit, arguments, grid)
     check_grid(grid, launch.site)
     failure = None
-    if state.options.executes and state.outcome.is_complete:
+    if state.options.executes:
         try:
             run_grid(jit, arguments, [kind for kind, _ in specialization], launch)
         except KernelAssertion as error:
-            raise Stop(Ending.REJECTED, f"`{jit.__name__}` asserts: {error}") from None
+            if state.is_trusted:
+                raise Stop(Ending.REJECTED, f"`{jit.__name__}` asserts: {error}") from None
         except Exception as error:
             failure = error
-    _compile(jit, arguments, options, launch)
+    if not (failure and state.options.stops_at_fault):
+        _compile(jit, arguments, options, launch)
     if failure:
         lines = [line for frame, line in traceback.walk_tb(failure.__traceback__) if frame.f_code in USER_CODE]
         cause = str(failure).strip().partition("\n")[0] or type(failure).__name__
@@ -169,8 +169,8 @@ def _compile(jit: Any, arguments: Any, options: Any, launch: LaunchRecord) -> No
 def _site() -> Line:
     """The nearest caller that is neither Triton nor a wrapper of kernels."""
     for frame, line in traceback.walk_stack(None):
-        path = Path(frame.f_code.co_filename)
+        path = frame.f_code.co_filename
         is_wrapper = "self" in frame.f_code.co_varnames[:1] and isinstance(frame.f_locals["self"], KernelInterface)
-        if not is_wrapper and not any(library in path.parents for library in _LIBRARIES):
-            return Line(path, line)
+        if not is_wrapper and not path.startswith(_LIBRARIES):
+            return Line(Path(path), line)
     return state.kernel

@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -15,23 +16,27 @@ from kernlint.launches.cases import Tensor
 from kernlint.launches.dtypes import DType
 from kernlint.launches.triton.cases import Argument, Named, Placement
 from kernlint.simulator.triton.interpreting.grids import torch_tensor
-from kernlint.simulator.triton.interpreting.memory import GARBAGE, region_of
+from kernlint.simulator.triton.interpreting.memory import GARBAGE, MOST_KEPT_BYTES, region_of
 from kernlint.simulator.triton.interpreting.state import Stop, state
 from kernlint.simulator.triton.outcomes import Ending, PassedTensor, TensorData
 
-MOST_KEPT_BYTES = 256 << 20
-"""Larger memory is neither filled nor read back, so it costs only the pages that a kernel touches."""
-
+_MOST_LISTED_BYTES = 1 << 16
+"""Where no kernel runs, larger memory is not filled."""
 _NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000)
 _EMPTY = torch.empty
+
+
+def _most_filled() -> int:
+    return MOST_KEPT_BYTES if state.options.executes else _MOST_LISTED_BYTES
 
 
 def note_allocation(tensor: Any, source: str) -> None:
     if type(tensor) is not torch.Tensor or tensor.layout is not torch.strided or tensor.is_meta:
         return
     region = region_of(tensor, source)
-    if region.source == "empty" and 0 < region.size <= MOST_KEPT_BYTES:
-        region.bytes[:] = 0 if state.options.zeroes_empty else 1 if tensor.dtype is torch.bool else GARBAGE
+    if region.source == "empty" and 0 < region.size <= _most_filled():
+        is_zero = state.options.zeroes_empty or not state.options.executes
+        region.bytes[:] = 0 if is_zero else 1 if tensor.dtype is torch.bool else GARBAGE
 
 
 def _torch_type(dtype: DType) -> Any:
@@ -62,7 +67,7 @@ def _tensor(name: str, spec: Tensor, placement: Placement | None, shared: Any) -
         shared[placement.storage] = storage
     tensor = _EMPTY(0, dtype=dtype).set_(storage, placement.offset if placement else 0, spec.shape, strides)
     region_of(tensor, name)
-    if spec.count and size <= MOST_KEPT_BYTES:
+    if spec.count and size <= _most_filled():
         # A stride of 0 repeats one element.
         distinct = tuple(slice(None if stride else 1) for stride in strides)
         tensor[distinct] = torch.from_numpy(_values(name, spec))[distinct].to(dtype)
@@ -70,7 +75,7 @@ def _tensor(name: str, spec: Tensor, placement: Placement | None, shared: Any) -
 
 
 def _storage(size: int, *, has_gaps: bool) -> Any:
-    if size <= MOST_KEPT_BYTES:
+    if size <= _most_filled():
         return _EMPTY(size, dtype=torch.uint8).fill_(GARBAGE if has_gaps else 0).untyped_storage()
     try:
         pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE)
@@ -79,11 +84,12 @@ def _storage(size: int, *, has_gaps: bool) -> Any:
     return torch.frombuffer(pages, dtype=torch.uint8).untyped_storage()
 
 
+@lru_cache(maxsize=64)
 def _values(name: str, spec: Tensor) -> Any:
     """They depend on the name and the shape, and not on the strides."""
-    random = np.random.default_rng(zlib.crc32(name.encode()))
     if spec.values:
         return np.resize(np.array(spec.values), spec.shape)
+    random = np.random.default_rng(zlib.crc32(name.encode()))
     if spec.dtype.is_integer or spec.dtype.name == "bool":
         low, high = map(int, spec.range or ((0, 8) if spec.dtype.is_integer and spec.dtype.bits <= 16 else (0, 2)))
         return np.asarray(random.integers(low, max(high, low + 1), spec.shape))

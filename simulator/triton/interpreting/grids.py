@@ -13,12 +13,13 @@ from triton.runtime import interpreter
 from kernlint.simulator.results import FaultKind, Line
 from kernlint.simulator.triton.interpreting.lanes import Handle, builder, numpy_type, plain
 from kernlint.simulator.triton.interpreting.language import interpreted, interpreting
-from kernlint.simulator.triton.interpreting.memory import Pointee, region_of, regions
-from kernlint.simulator.triton.interpreting.state import Program, state
+from kernlint.simulator.triton.interpreting.memory import Pointee, forget_garbage, region_of, regions
+from kernlint.simulator.triton.interpreting.state import CutOff, Program, state
 from kernlint.simulator.triton.outcomes import LaunchRecord
 
 _GRID_LIMIT = 65_535
 _PROGRAMS_AT_AN_END = 8
+_ENDLESS = 1 << 50
 
 
 def check_grid(grid: Sequence[int], site: Line) -> None:
@@ -36,22 +37,38 @@ def run_grid(jit: Any, arguments: Mapping[str, Any], types: Sequence[Any], launc
     """`types` are those that Triton's cache gives the arguments."""
     _, height, depth = launch.grid
     state.programs = count = prod(launch.grid)
-    numbers: Sequence[int] = range(count)
-    if count > max(state.options.most_programs, 2 * _PROGRAMS_AT_AN_END):
-        numbers = [*numbers[:_PROGRAMS_AT_AN_END], *numbers[-_PROGRAMS_AT_AN_END:]]
-        state.outcome.is_complete = False
+    options, outcome = state.options, state.outcome
+    state.is_trusted = outcome.is_complete
     for region in regions.values():
         region.history = None
     with interpreting():
         pairs = zip(arguments.items(), types, strict=True)
         values = {name: _converted(name, value, kind) for (name, value), kind in pairs}
         function = interpreted(jit)
-        builder.set_grid_dim(launch.grid[0] + state.options.first_program, height, depth)
-        for number in reversed(numbers) if state.options.is_reversed else numbers:
-            index = state.options.first_program + number // (height * depth), number // depth % height, number % depth
+        builder.set_grid_dim(launch.grid[0] + options.first_program, height, depth)
+
+        def run(step: int) -> float:
+            """How many statements it took."""
+            number = count - 1 - step if options.is_reversed else step
+            index = options.first_program + number // (height * depth), number // depth % height, number % depth
             launch.programs_run += 1
             state.program = Program(launch.programs_run, index)
-            function(**values)
+            state.statements_left = allowed = min(options.most_statements, _ENDLESS)
+            try:
+                function(**values)
+            except CutOff:
+                outcome.is_complete = False
+            return allowed - state.statements_left
+
+        cost = run(0) if count else 0
+        at_end = int(min(_PROGRAMS_AT_AN_END, max(options.most_statements / max(cost, 1) / 2, 1)))
+        steps: Sequence[int] = range(1, count)
+        if count > 2 * at_end and (count > options.most_programs or count * cost > options.most_statements):
+            steps, outcome.is_complete = [*range(1, at_end), *range(count - at_end, count)], False
+        for step in steps:
+            run(step)
+    if state.is_trusted and not outcome.is_complete:
+        forget_garbage()
 
 
 def _converted(name: str, value: Any, kind: Any) -> Any:

@@ -19,7 +19,7 @@ from kernlint.simulator.triton.interpreting import arithmetic, block_pointers, l
 from kernlint.simulator.triton.interpreting.block_pointers import BlockPointer
 from kernlint.simulator.triton.interpreting.lanes import Handle, as_tensor, numpy_type, plain, semantic
 from kernlint.simulator.triton.interpreting.rewriting import rewritten
-from kernlint.simulator.triton.interpreting.state import KernelAssertion, state
+from kernlint.simulator.triton.interpreting.state import CutOff, KernelAssertion, state
 
 _ABSENT = object()
 _changes: dict[tuple[Any, str], tuple[Any, Any]] = {}
@@ -51,7 +51,7 @@ def install() -> None:
 def _replace_functions() -> None:
     load, store, arange, check_shape = tl.load, tl.store, tl.arange, tl.core.validate_block_shape
 
-    def any_arange(start: Any, end: Any) -> Any:
+    def any_arange(start: Any, end: Any, **_: Any) -> Any:
         if state.family == "cuda":
             return arange(start, end)
         data = np.arange(int(start), int(end), dtype=np.int32)
@@ -125,7 +125,7 @@ def _truth(value: Any) -> bool:
     return bool(value.handle.data.item())
 
 
-def _check(cond: Any, msg: Any = "", mask: Any = None) -> None:
+def _check(cond: Any, msg: Any = "", mask: Any = None, **_: Any) -> None:
     holds = cond.handle.data.astype(bool) if isinstance(cond, tl.tensor) else np.bool_(plain(cond))
     if not (holds | ~mask.handle.data if isinstance(mask, tl.tensor) else holds).all():
         raise KernelAssertion(plain(msg) or "an assertion in the kernel fails")
@@ -157,6 +157,9 @@ class _Helpers:
     @staticmethod
     def reach(line: tuple[str, int]) -> None:
         state.reached.add(line)
+        state.statements_left -= 1
+        if state.statements_left < 0:
+            raise CutOff
 
     @staticmethod
     def enter(function: tuple[str, str]) -> None:

@@ -15,6 +15,9 @@ from kernlint.simulator.triton.interpreting.state import state
 GARBAGE = 0x7B
 """Each byte of `torch.empty`: a huge number in every type."""
 
+MOST_KEPT_BYTES = 256 << 20
+"""Larger memory is neither filled nor read back, so it costs only the pages that a kernel touches."""
+
 _ATOMICS: dict[str, Any] = {
     "ADD": np.add, "FADD": np.add, "MAX": np.maximum, "MIN": np.minimum, "UMAX": np.maximum, "UMIN": np.minimum,
     "AND": np.bitwise_and, "OR": np.bitwise_or, "XOR": np.bitwise_xor, "XCHG": lambda old, new: new,
@@ -139,6 +142,14 @@ def _load(pointers: Any, mask: Any, other: Any, *options: Any, **named: Any) -> 
 def holds_garbage(values: Any) -> bool:
     pattern = int.from_bytes(bytes([GARBAGE]) * values.itemsize, "little")
     return bool((values.view(f"u{values.itemsize}") == pattern).any())
+
+
+def forget_garbage() -> None:
+    """After a launch that was cut short, so that no later one takes it for a count or an index."""
+    for region in regions.values():
+        if region.source == "empty" and region.size <= MOST_KEPT_BYTES:
+            pairs = region.elements(np.dtype(np.uint16))
+            pairs[pairs == GARBAGE * 0x101] = 0
 
 
 def _store(pointers: Any, values: Any, mask: Any, *_: Any) -> None:

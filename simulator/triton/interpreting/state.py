@@ -23,6 +23,10 @@ class Stop(BaseException):
         self.ending = ending
 
 
+class CutOff(BaseException):
+    """Ends a program that has used up its statements."""
+
+
 class KernelAssertion(Exception):
     """The kernel's own check refused its arguments."""
 
@@ -55,6 +59,9 @@ class State:
         self.outcome = Outcome()
         self.program = Program()
         self.programs = 0
+        self.statements_left = options.most_statements
+        self.is_trusted = True
+        """Whether the memory that this launch reads is as a whole run would have left it."""
         self.kernel = Line(Path(), 0)
         self.reached: set[tuple[str, int]] = set()
         self._reported: set[Any] = set()
@@ -67,7 +74,8 @@ class State:
         return Line(USER_CODE[frame.f_code], frame.f_lineno) if frame else self.kernel
 
     def fault(self, kind: FaultKind, message: str, line: Line | None = None) -> None:
-        if fault := self._new(kind, message, line):
+        is_meaningful = self.is_trusted or kind in (FaultKind.COMPILE_ERROR, FaultKind.GRID_LIMIT)
+        if is_meaningful and (fault := self._new(kind, message, line)):
             self.outcome.faults.append(fault)
             if self.options.stops_at_fault:
                 raise Stop(Ending.STOPPED, message)

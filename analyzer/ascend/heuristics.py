@@ -21,7 +21,7 @@ _FROM_THE_HOST = (Opcode.INPUT, Opcode.FIELD, Opcode.SYMBOL, Opcode.CONST)
 _ALL_ROWS = re.compile(r"(?i)total|^all|elements|numel|whole")
 _ONE_ROW = re.compile(r"(?i)^(?:n|num)?_?(?:cols?|columns|width|row_?(?:len|length|size))_?$")
 _ROW_COUNT = re.compile(r"(?i)row|line|height|batch|token|^m$")
-_TILE = re.compile(r"(?i)tile|tiling|chunk|block(?!Len$)|factor|loop|step|^ub")
+_TILE = re.compile(r"(?i)tile|tiling|chunk|block(?!Len$)|factor|loop|step|^ub|hidden|embed|vocab|d_?model")
 _DISPATCH_LOOP = re.compile(r"(?i)dispatch\w*loop")
 _ATOMIC_UPDATE = re.compile(r"(?i)atomic(?!.*(?:load|store|fence))")
 
@@ -56,7 +56,7 @@ def counts_one_row(count: Value, passes: Value, *, by_default: bool) -> Guessed[
 
 
 def is_tile_length(length: Value) -> Guessed[bool]:
-    """Whether the host chose a length to be a whole tile, so that copies of it are not small."""
+    """Whether a length is a tile that the host chose, or a model's width, so that copies of it are not small."""
     return Guessed(any(_TILE.search(part.name) for part in length.walk()), "the length is that of a tile")
 
 

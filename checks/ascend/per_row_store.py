@@ -25,10 +25,10 @@ __aicore__ inline void Write(GlobalTensor<float> gm, LocalTensor<float> ub, uint
 ## Not reported
 Rows of unknown length that adjoin in UB already; declare `bounds` if they are short. A loop that stands in for a
 strided copy in another arm of its function.
-Tiles of 4 KB or more, and lengths that a tiling chose, unless each pass gathers one row by an index. Scatters; loops
-that skip rows, wait for other cores or make fewer than 8 passes; atomic stores; fills from one unchanging buffer; and
-copies that already move several rows. Nor a small store beside a tile-sized one, or in a pass that streams a long row
-in an inner loop: batching it would not show.
+Tiles of 4 KB or more, and lengths named like a tile or a model's width, unless each pass gathers one row by an index.
+Scatters; loops that skip rows, wait for other cores or make fewer than 8 passes; atomic stores; fills from one
+unchanging buffer; and copies that already move several rows. Nor a small store beside a tile-sized one, or in a pass
+that streams a long row in an inner loop or does nested scalar loops: batching it would not show.
 
 ## Fix
 **Where the loop only copies**, one strided copy replaces it. If nothing proves that there are at most 4,095 rows and

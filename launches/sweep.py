@@ -6,7 +6,7 @@ Extents that are equal in that case stay equal, which keeps most relations betwe
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from itertools import pairwise
@@ -31,6 +31,7 @@ _GROWN_ELEMENTS = (1 << 18, 1 << 20, 1 << 22, 1 << 23)
 _SCATTERED_BITS = (15, 21)
 _TRIES_A_CASE = 4
 _LANES = 128
+_MOST_ROWS, _LONGEST_ROW = 200, 1024
 _SECTIONS = 24
 _MOST_EDGES = 4
 _MOST_TILES = 2
@@ -98,6 +99,17 @@ def grown_cases(case: Case) -> list[Case]:
     sizes, count = extents(case), largest_tensor(case)
     factors = [size // count for size in _GROWN_ELEMENTS if count and size >= 2 * count]
     return [resized(case, {each: each * by}) for by in factors for each in dict.fromkeys((*sizes[:1], *sizes[-1:]))]
+
+
+def cases_of_length(case: Case, lengths: Iterable[int]) -> list[Case]:
+    """For each length, one row that long. For a short one, also that many rows."""
+    sizes = extents(case)
+    ones, found = dict.fromkeys(sizes, 1), []
+    for length in lengths if sizes else ():
+        found.append(resized(case, ones | {sizes[-1]: length}))
+        if len(sizes) > 1 and length <= _MOST_ROWS:
+            found.append(resized(case, ones | {sizes[0]: length, sizes[-1]: min(sizes[-1], _LONGEST_ROW)}))
+    return [each for each in found if largest_tensor(each) <= MOST_ELEMENTS]
 
 
 def scattered_cases(case: Case, count: int) -> list[Case]:

@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
+from threading import Lock
 
 from kernlint.analyzer.source import Span
 from kernlint.verifier.change import Change, Verifier
-from kernlint.verifier.claims import Claim, CountedLoop, Fallback, LoopRewrites, Measure, Probe, Sums
+from kernlint.verifier.claims import Claim, CountedLoop, Fallback, LoopRewrites, Measure, Probe, Retiling, Sums
 from kernlint.verifier.evidence import Evidence
 
-__all__ = ["CountedLoop", "Fallback", "Measure", "Probe", "loop_verifier", "repair_verifier", "speed_verifier"]
+__all__ = [
+    "CountedLoop",
+    "Fallback",
+    "Measure",
+    "Probe",
+    "Retiling",
+    "loop_verifier",
+    "repair_verifier",
+    "speed_verifier",
+    "tuning_verifier",
+]
 
 
 def speed_verifier(
@@ -34,6 +46,25 @@ def speed_verifier(
         from kernlint.verifier.program.speed import verify_speed
 
         return verify_speed(change, claim)
+
+    return verify
+
+
+def tuning_verifier(
+    region: Sequence[Span], settings: Sequence[Retiling], repeated: Sequence[CountedLoop] = ()
+) -> Verifier:
+    """For each of some alternatives, the smallest change first. One search among them gives all their verdicts."""
+    claim, lock = Claim(tuple(region), (Measure.KERNEL,), tuple(repeated)), Lock()
+    searches: list[tuple[dict[Path, bytes], list[Evidence]]] = []
+
+    def verify(change: Change) -> Evidence:
+        from kernlint.verifier.program.tuning import search
+
+        with lock:
+            # They are verified again if another fix lands on a file that the runs read.
+            if not searches or searches[-1][0] != change.before.overlay:
+                searches.append((dict(change.before.overlay), search(change, claim, settings)))
+            return searches[-1][1][[each.contents for each in settings].index(change.contents)]
 
     return verify
 

@@ -69,6 +69,18 @@ class Claim:
     """The saving grows with the passes of the `repeated` loops, so a small case may hide it."""
 
 
+@dataclass(frozen=True)
+class Retiling:
+    """A version of some files in which the same work is cut into other tiles, or shared among other cores."""
+
+    title: str
+    contents: Mapping[Path, bytes]
+    tile_bytes: tuple[int, ...]
+    """Before and after, where they are known. With the `cores` they give the sizes at which a split may go wrong."""
+    cores: tuple[int, ...]
+    notes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class LoopRewrites:
     """The alternative rewrites of one accumulating loop. They may edit any part of its vector function."""

@@ -112,7 +112,9 @@ def _root_for(folder: Path, is_relative: bool) -> Path:
     """Outside any repository, a relative path is taken to start at the top of its project."""
     here = Path.cwd()
     from_here = is_relative and folder.is_relative_to(here) and here not in (Path.home(), here.parent)
-    return find_root(folder) or (here if from_here else folder)
+    # An operator's host code belongs with its kernel.
+    operator = next((each.parent for each in (folder, *folder.parents) if each.name == "op_kernel"), folder)
+    return find_root(folder) or (here if from_here and operator.is_relative_to(here) else operator)
 
 
 def _excludes(settings: Settings, path: str, is_folder: bool) -> bool:

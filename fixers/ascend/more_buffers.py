@@ -1,10 +1,10 @@
-"""Gives streamed queues more buffers: outright where that provably fits, or else under a guard."""
+"""Gives streamed queues more buffers: outright where that provably fits, with smaller tiles, or else under a guard."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -28,9 +28,10 @@ from kernlint.fixers.ascend.host_sizes import HostSizes, by_pipe
 from kernlint.fixers.ascend.one_buffer_hazards import reliance_on_one_buffer
 from kernlint.fixers.ascend.pass_ordering import barriers_between_stores
 from kernlint.fixers.ascend.proving.prover import Outcome, Prover
+from kernlint.fixers.ascend.tuning.room import counts_by_constant, room_for
 from kernlint.fixers.ascend.users import Users, other_ub_use, place, users_of
 from kernlint.fixers.registry import Candidate, Refusal
-from kernlint.verifier.ascend import CountedLoop, Fallback, Measure, speed_verifier
+from kernlint.verifier.ascend import CountedLoop, Fallback, Measure, speed_verifier, tuning_verifier
 
 _NAMES_SHOWN = 4
 
@@ -76,6 +77,8 @@ class _Deepening:
     obligations: QueueObligations
     streams: Sequence[Stream]
     count: int
+    _tiles_stay: str = ""
+    """Why the host's tiles cannot be made smaller."""
 
     def candidate(self) -> Candidate:
         for budget in self._budgets:
@@ -84,11 +87,15 @@ class _Deepening:
         totals = [budget.most_bytes(bounds) for budget in self._budgets]
         if all(total is not None and total <= self._limit for total in totals):
             return self._outright(max(filter(None, totals)), "")
+        launched = proved(self._host.total_bytes())
+        is_tight = launched is None or launched.high > self._limit
+        if is_tight and self._fewer == 1 and (retiled := self._with_smaller_tiles()):
+            return retiled
         for budget, total in zip(self._budgets, totals, strict=True):
             is_constant = all(each.bytes is not None for each in budget.allocations)
             if (needed := (is_constant and total) or budget.least_bytes) > self._limit:
                 raise self._no_room(f"the kernel would take {needed:,} bytes of UB, and may use {self._limit:,}")
-        if (launched := proved(self._host.total_bytes())) is not None:
+        if launched is not None:
             if launched.high <= self._limit:
                 source = f", by the host's tiling at {self._host_line()}" if self._host.origin else ""
                 return self._outright(int(launched.high), source)
@@ -106,6 +113,41 @@ class _Deepening:
             return apply_edits([*guard.edits(limit), *self._barriers])
 
         return self._judged(guard.edits(self._limit), " where they fit", list(self._reach()), fallback, fit)
+
+    def _with_smaller_tiles(self) -> Candidate | None:
+        try:
+            setting = room_for(self.unit, dict.fromkeys(self.obligations.places, self.count))
+        except Refusal as refusal:
+            self._tiles_stay = str(refusal)
+            return None
+        if setting is None:
+            return None
+        # What was proved from the host's tiling must hold for the new one.
+        streams = self._streams_in(setting.rewritten)
+        spans = {stream.allocation.op.span for stream in streams}
+        obligations = QueueObligations(Prover(setting.rewritten), users_of(setting.rewritten, spans), streams)
+        proofs = [*setting.proofs, *obligations.required, *obligations.stores.proofs]
+        if len(obligations.stores.open) > len(self.obligations.stores.open):
+            return None
+        edits = [*counts_by_constant(self.streams, self.count, self.unit), *self._barriers]
+        region = [stream.allocation.op.span for stream in self.streams]
+        passes = [_passes(stream) for stream in self.streams if stream.is_main]
+        title = f"give {self._listed} {self.count} buffers, and {setting.title}"
+        verify = tuning_verifier(region, [replace(setting.retiling(edits), title=title)], passes)
+        return Candidate(title, [*setting.edits, *edits], verify, proofs=proofs)
+
+    def _streams_in(self, rewritten: TracedUnit) -> list[Stream]:
+        kernel = rewritten.kernels[self.unit.kernels.index(self.streams[0].kernel)]
+        lines = {(stream.name, stream.allocation.op.span.line) for stream in self.streams}
+        found = [each for each in streams_of(kernel) if (each.name, each.allocation.op.span.line) in lines]
+        if not found:
+            raise Refusal("the queues could not be found again with the new tiles")
+        return found
+
+    @property
+    def _listed(self) -> str:
+        names = list(dict.fromkeys(f"`{stream.name}`" for stream in self.streams))
+        return ", ".join(names[:_NAMES_SHOWN]) + f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
 
     @cached_property
     def _barriers(self) -> list[Edit]:
@@ -218,6 +260,8 @@ class _Deepening:
         advice = "make the tiles smaller" + ", or declare `bounds` for the sizes" * bool(self._size_inputs)
         if self._host.origin:
             advice = f"leave room for them in the host's tiling, at {self._host_line()}"
+        if self._tiles_stay:
+            advice += f" (that is not done for you, since {self._tiles_stay})"
         if self.users.ub_limit < self.unit.ub.largest:
             advice += (
                 f"; the budget is for the smallest chip ({self.users.ub_limit // KIB} KiB), unless `--target` says"
@@ -244,6 +288,8 @@ class _Deepening:
                 f"it helps while one buffer of each streamed queue takes at most {share} of what the other buffers "
                 f"leave of {self._limit:,} bytes; above that the kernel runs as before"
             )
+        if self._tiles_stay:
+            yield f"the tiles stay as they are, since {self._tiles_stay}"
         if self._host.origin and self._host.origin.divides_ub:
             yield f"the host sizes tiles from UB at {self._host_line()}, so shapes that fill UB do not gain"
 
@@ -258,10 +304,6 @@ class _Deepening:
                 for each in self.obligations.stores.open[:1]
             ),
         ]
-        names = list(dict.fromkeys(f"`{stream.name}`" for stream in self.streams))
-        listed = ", ".join(names[:_NAMES_SHOWN]) + (
-            f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
-        )
         guarded = dict.fromkeys(each.events[-1].span for each in self.obligations.stores.open)
         verify = speed_verifier(
             # A barrier that no launch meets would cost nothing there.
@@ -273,7 +315,7 @@ class _Deepening:
             probes=self.obligations.stores.probes,
         )
         return Candidate(
-            f"give {listed} {self.count} buffers{suffix}", [*edits, *self._barriers], verify, proofs=proofs
+            f"give {self._listed} {self.count} buffers{suffix}", [*edits, *self._barriers], verify, proofs=proofs
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from kernlint.launches.dtypes import DType
 from kernlint.launches.hosts import Answer
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.operators import Operator
-from kernlint.launches.sweep import CaseKind, grown_cases, scattered_cases
+from kernlint.launches.sweep import CaseKind, cases_of_length, grown_cases, scattered_cases
 from kernlint.launches.values import other_attribute_values
 from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
 from kernlint.simulator.operators.planning import Plan, Planner
@@ -121,6 +121,17 @@ class OperatorLaunches:
         choice, plan = self._plans[launch.source, launch.name]
         flags = "" if launch.origin.is_stated else choice.planner.flags(plan)
         return TimedCase(str(launch.source), choice.planner.operator.chip.name, launch.name, flags)
+
+    def resized(self, launch: Launch, lengths: Callable[[int], Iterable[int]]) -> Iterator[Launch]:
+        """The sweep in every type, and for each size of element some `lengths` of a row and numbers of rows."""
+        choice, plan = self._plans[launch.source, launch.name]
+        planner, sizes = choice.planner, set[int]()
+        for kind, base, answer in swept_plans(planner, [plan], thorough=False):
+            found = [(base, answer)]
+            if kind is CaseKind.BASE and (size := max(1, base.case.tensors[0].dtype.bits // 8)) not in sizes:
+                sizes.add(size)
+                found += planner.varied(base, cases_of_length(base.case, lengths(size)))
+            yield from (self._launch(choice, each) for each, tiled in found if tiled.tiling)
 
     def attributes(self, launch: Launch) -> dict[str, AttributeValue]:
         """Those of a launch's case, with the defaults."""

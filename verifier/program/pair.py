@@ -48,6 +48,13 @@ class VersionPair:
         self._cacheable = True
         self._longest_seconds = 0.0
 
+    def with_contents(self, contents: Mapping[Path, bytes]) -> VersionPair:
+        """Another change to the same original, on the launches that were found for this one."""
+        other = VersionPair(replace(self.change, contents=contents))
+        other.operators, other.launches, other.notes = self.operators, self.launches, [*self.notes]
+        other._read, other._cacheable, other._longest_seconds = {*self._read}, self._cacheable, self._longest_seconds
+        return other
+
     @cached_property
     def maps(self) -> dict[Path, LineMap]:
         project = self.change.before

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER, HostFile
+from kernlint.analyzer.ascend.host.instances import template_arguments
 from kernlint.analyzer.ascend.host.queries import DataType, element_type
 from kernlint.analyzer.ascend.host.ranges import TilingRanges, cases_of
 from kernlint.analyzer.ascend.host.reading import HostTiling, stores_of, tilings_of
@@ -30,7 +31,7 @@ from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.host_sources import HostSources
 from kernlint.analyzer.build.tiling_structs import ANY_TILING
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.declarations import Declared, Function
 from kernlint.analyzer.cpp.includes import include_closure, lexed
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import Type, is_element_size
@@ -43,6 +44,8 @@ from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import ASCEND950
 
 _MOST_USEFUL_TRIPS = 1024
+_PLAIN_TYPES = frozenset({"float", "half", "bfloat16_t", *(f"{sign}int{8 << n}_t" for sign in ("", "u") for n in range(4))})
+"""Those that have one name each."""
 
 Fields = Mapping[Value, tuple[Type, str]]
 """For a value in a kernel's trace: the structure that the tiling data was read as, and the field."""
@@ -129,10 +132,12 @@ class _EntryTracer(Tracer):
 class LaunchRanges(TilingRanges):
     """Ranges of a kernel's values, in the launches of one tiling with one combination of types."""
 
-    def __init__(self, tiling: HostTiling, types: Mapping[DeclaredTensor, DataType], fields: Fields) -> None:
+    def __init__(self, tiling: HostTiling, types: Mapping[DeclaredTensor, DataType], fields: Fields, entry: Declared) -> None:
         super().__init__(tiling, types)
-        self._fields = fields
-        self._sizes = {f"sizeof(DTYPE_{tensor.name.upper()})": kind.size for tensor, kind in types.items()}
+        self._fields, self._entry = fields, entry
+        self._arguments, named = template_arguments(entry, TilingRanges(tiling, types))
+        self._types = {f"DTYPE_{tensor.name.upper()}": kind for tensor, kind in types.items()} | named
+        self._sizes = {f"sizeof({name})": kind.size for name, kind in self._types.items()}
 
     def of(self, value: Value) -> Range:
         if (stored := stored_in(self.tiling, self._fields, value)) is not None:
@@ -140,10 +145,19 @@ class LaunchRanges(TilingRanges):
         if value.op is Opcode.SYMBOL and is_element_size(value):
             size = self._sizes.get(value.name)
             return Range(size, size) if size else POSITIVE
+        if value.op is Opcode.SYMBOL and value.const is None and (known := self._symbol(value.name)):
+            return known
         if value.op is Opcode.CALL and value.name == "TILING_KEY_IS" and len(value.args) == 1:
             both = self.of(self.tiling.key).intersection(self.of(value.args[0]))
             return Range(0, int(both.low <= both.high))
         return super().of(value)
+
+    def _symbol(self, name: str) -> Range | None:
+        if not name.startswith("is_same<"):
+            return self._arguments.get(name)
+        sides = [element_type(self._types[each]) if each in self._types else each for each in name[8:-1].split(", ")]
+        is_same = int(sides[0] == sides[-1])
+        return Range(is_same, is_same) if len(sides) == 2 and _PLAIN_TYPES.issuperset(sides) else None
 
     def is_declared(self, value: Value) -> bool:
         return value in self._limits
@@ -176,7 +190,8 @@ class LaunchedKernel:
 
     @cached_property
     def cases(self) -> list[LaunchRanges]:
-        return [LaunchRanges(each, case.types, self.fields) for each in self.tilings for case in cases_of(each)]
+        cases = (case for each in self.tilings for case in cases_of(each))
+        return [LaunchRanges(case.tiling, case.types, self.fields, self.kernel.subject) for case in cases]
 
     def types_of(self, kind: Type, event: Event) -> set[str]:
         """What a `DTYPE_X` stands for, in the launches that may reach an event. Empty if that is not known."""

@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from kernlint.analyzer.ascend.api import ApiCall, MemoryExtent, OpKind, Role, Trait, call_named, register_call_named
+from kernlint.analyzer.ascend.api import (
+    ApiCall,
+    Masking,
+    MemoryExtent,
+    OpKind,
+    Role,
+    Trait,
+    call_named,
+    register_call_named,
+)
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
@@ -333,6 +342,16 @@ class Op(Event):
         """How many elements a tensor call writes, if it is in the short form whose last argument says so."""
         is_short = self.kind is OpKind.COMPUTE and self.api.extent is MemoryExtent.COUNT and len(self.args) <= 4
         return self.args[-1] if is_short and isinstance(self.args[-1], Value) else None
+
+    @property
+    def is_lanewise(self) -> bool:
+        """Whether each element that a tensor call writes comes from the same element of each source."""
+        call = self.api
+        if self.kind is not OpKind.COMPUTE or Trait.SMALL_SCRATCH in call.traits:
+            return self.kind is OpKind.COMPUTE
+        is_counted = call.masking is Masking.PER_REPEAT and call.operands[-1:] == (Role.COUNT,)
+        is_plain = Trait.VECTOR_ONLY in call.traits and call.traits.isdisjoint((Trait.REDUCES, Trait.GATHERS))
+        return is_plain and (is_counted or (Trait.COPIES in call.traits and isinstance(self.args[-1], Value)))
 
     @property
     def is_old_style_transfer(self) -> bool:

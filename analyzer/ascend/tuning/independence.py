@@ -1,0 +1,130 @@
+"""Whether an element's result is the same whichever pass and core compute it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.ascend.api import OpKind, Role, Trait
+from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.ascend.tuning.knobs import Influence
+from kernlint.analyzer.ascend.tuning.tiled import scalars_of
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Value
+
+
+def dependence_on_split(influence: Influence) -> str | None:
+    """Why the outputs may change with the influence's values. None if only the split of the work does."""
+    ops = influence.tiled.kernel.ops()
+    reasons = (
+        *(reason for op in ops for reason in _joint_work(op, influence)),
+        *(reason for op in ops for reason in _other_operands(op, influence)),
+        *(reason for loop in influence.loops for reason in _carried_over(loop, influence)),
+        *_read_back(ops),
+    )
+    return next(iter(reasons), None)
+
+
+def _joint_work(op: Op, influence: Influence) -> Iterator[str]:
+    line = f"line {op.span.line}"
+    in_gm = [ref for ref in op.reads + op.writes if ref.memory.space != "ubuf"]
+    if op.kind is OpKind.SYNC_CORES:
+        yield f"{line} makes the cores wait for each other"
+    if op.has(Trait.ATOMICS_ON) or op.has(Trait.ATOMIC_UPDATE):
+        yield f"{line} adds up the cores' results, in an order that would change"
+    if any(ref.memory.is_workspace for ref in in_gm):
+        yield f"{line} uses the workspace, whose size and layout may follow the tiling"
+    if op.kind is OpKind.SET_VALUE and in_gm:
+        yield f"{line} writes GM through the scalar cache, whose lines the cores may come to share"
+    if op.kind is OpKind.UNKNOWN:
+        has_memory = any(isinstance(each, Ref | Object) for each in (op.receiver, *op.args))
+        if has_memory or not influence.changed.isdisjoint(scalars_of(op)):
+            yield f"`{op.name}` on {line} cannot be followed"
+    if op.kind in (OpKind.LOAD, OpKind.STORE) and op.copy is None:
+        yield f"the copy on {line} has a form that cannot be followed"
+    if any(ref.offset in influence.positional and ref.offset not in influence.changed for ref in in_gm):
+        yield f"{line} has a place in GM for each tile or core"
+
+
+def _other_operands(op: Op, influence: Influence) -> Iterator[str]:
+    """Only how many lanes a call works on may change, and only if each lane keeps to itself."""
+    if op.kind not in (OpKind.COMPUTE, OpKind.REGISTER, OpKind.SET_VALUE):
+        return
+    where = f"`{op.name}` on line {op.span.line}"
+
+    def varies(value: Value) -> bool:
+        return value in influence.changed or value in influence.positional
+
+    def is_chosen(value: Value) -> bool:
+        choices = (each for each in influence.tiled.origins([value]) if each.op is Opcode.SELECT)
+        return any(each.args[0] in influence.positional for each in choices)
+
+    roles = (Role.OTHER, Role.SCALAR) if op.kind is OpKind.SET_VALUE else op.api.operands
+    # A scalar may also stand in for a source.
+    operands = (arg for role, arg in zip(roles, op.args, strict=False) if role in (Role.SCALAR, Role.SOURCE))
+    if any(isinstance(each, Value) and (varies(each) or is_chosen(each)) for each in operands):
+        yield f"{where} computes with the size or the number of its tile"
+    if op.kind is OpKind.COMPUTE and any(map(varies, scalars_of(op))):
+        if not op.is_lanewise:
+            yield f"{where} combines the elements of a tile, so its result depends on the tile's length"
+        loads = (each for each in influence.tiled.kernel.ops(OpKind.LOAD) if not any(map(varies, scalars_of(each))))
+        if fixed := next((each for each in loads if _holder(each.writes[0]) in map(_holder, op.reads)), None):
+            yield f"{where} pairs a tile with what line {fixed.span.line} loads, whose length stays"
+    if op.kind is OpKind.REGISTER and op.has(Trait.REDUCES):
+        makers = (each for each in influence.tiled.kernel.ops(OpKind.REGISTER) if op.mask in each.targets)
+        if any(varies(value) for each in makers for value in scalars_of(each)):
+            yield f"{where} combines the elements of a tile, so its result depends on the tile's length"
+    if op.kind is OpKind.COMPUTE and not op.has(Trait.FILLS):
+        kernel = influence.tiled.kernel
+        own = {arm for arm in op.guards if arm.condition in influence.positional}
+        twins = (each for each in kernel.ops(OpKind.COMPUTE) if each.name == op.name and exclusive(each, op))
+        if own and not any(own <= set(each.guards) for each in kernel.ops(OpKind.STORE)) and not any(twins):
+            yield f"{where} runs only for some tiles"
+
+
+def _holder(ref: Ref) -> Object | Memory:
+    return ref.memory.owner or ref.memory
+
+
+def _carried_over(loop: Loop, influence: Influence) -> Iterator[str]:
+    """What one pass hands to the next, which another core or another number of passes would not see alike."""
+    used = influence.tiled.users
+    for cell, carried in loop.carried.items():
+        following = loop.following.get(carried)
+        if used.get(carried) and following and (following.is_loaded or carried.is_float):
+            yield f"`{cell.name}` carries a result from one pass of the loop on line {loop.span.line} to the next"
+    ops = [op for op in loop.ops() if op.kind is not OpKind.STORE]
+    written = {*(_holder(ref) for op in ops for ref in op.writes), *(each for op in ops for each in op.targets)}
+    for op in ops:
+        roles = op.api.operands
+        reads = op.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else op.reads
+        is_scratch = op.has(Trait.SMALL_SCRATCH) or op.has(Trait.LARGE_SCRATCH)
+        reads = tuple(ref for ref in reads if not (is_scratch and ref.element.name == "uint8_t"))
+        # A tensor from a queue is new in each pass, and so is a part of a buffer that moves with the loop.
+        kept = (ref for ref in reads if ref.memory.origin is None and not loop.changes(ref.offset))
+        for holder in written.intersection((*map(_holder, kept), *op.sources)):
+            yield f"`{holder.name}` carries a result from one pass of the loop on line {loop.span.line} to the next"
+        written.difference_update(map(_holder, op.writes), op.targets)
+    for op in ops:
+        for ref in op.writes:
+            maker = next((each for each in loop.ops(OpKind.ALLOC, OpKind.DEQUEUE) if _gives(each, ref)), None)
+            is_updated = any(each.memory is ref.memory for each in op.reads) and not loop.changes(ref.offset)
+            if ref.memory.origin is not None and maker is None and is_updated:
+                name = _holder(ref).name
+                yield f"`{name}` carries a result from one pass of the loop on line {loop.span.line} to the next"
+
+
+def _gives(op: Op, ref: Ref) -> bool:
+    return isinstance(op.result, Ref) and op.result.memory is ref.memory
+
+
+def _read_back(ops: list[Op]) -> Iterator[str]:
+    """A result that is read again from GM may come from another core, or from a later pass."""
+    stores = [op for op in ops if op.kind is OpKind.STORE]
+    for op in ops:
+        for read in op.reads:
+            same = [each for each in stores if each.writes[0].memory is read.memory and not exclusive(each, op)]
+            if same and not any(equal(each.writes[0].offset, read.offset) for each in same):
+                yield f"line {op.span.line} reads what line {same[0].span.line} stores"

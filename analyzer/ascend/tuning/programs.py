@@ -1,0 +1,51 @@
+"""Traces a program from its `main()`, which shows the arguments and the core count of its launch."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+
+from kernlint.analyzer.ascend.ir.events import Call
+from kernlint.analyzer.ascend.ir.kernel import Kernel, Stages
+from kernlint.analyzer.ascend.ir.objects import Held
+from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
+from kernlint.analyzer.ascend.tracing.calls import Tracer
+from kernlint.analyzer.ascend.tracing.expressions import scalar
+from kernlint.analyzer.ascend.tracing.roots import trace_alone
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.skimming import integer_value
+from kernlint.analyzer.symbolic.values import Value, unknown
+
+_CORES = re.compile(rb"<<<\s*(\w+)\s*[,>]")
+
+
+class _ProgramTracer(Tracer):
+    def __init__(self, unit: TranslationUnit) -> None:
+        super().__init__(unit.symbols)
+        self.enters_other_files, self.most_objects = True, sys.maxsize
+        self.cores: dict[syntax.Node, Value] = {}
+
+    def call(self, node: syntax.CallExpr) -> Held:
+        # The parser never sees what stands between `<<<` and `>>>`.
+        end = node.args[0].start if node.args else node.end
+        if written := _CORES.search(node.file.code, node.callee.start, end):
+            place, word = (node.file, *written.span(1)), written[1].decode()
+            number = integer_value(word)
+            count = syntax.Name(*place, word) if number is None else syntax.Number(*place, number, "int32_t")
+            self.cores[node] = unknown() if node in self.cores else scalar(self.evaluate(count))
+        return super().call(node)
+
+
+def only_launch(unit: TranslationUnit) -> tuple[Kernel, Value, Sequence[Call]] | None:
+    """The kernel, its core count and the host's calls that lead to it, if the file's `main()` launches just one."""
+    mains = [each for each in unit.symbols.outline.functions if each.name == "main" and each.is_definition]
+    if len(mains) != 1 or mains[0].has_error or unit.file.code.count(b"<<<") != 1:
+        return None
+    tracer = _ProgramTracer(unit)
+    _, root, _, is_complete, _ = trace_alone(tracer, mains[0])
+    launches = [each for each in root.walk() if isinstance(each, Call) and each.node in tracer.cores]
+    if len(launches) != 1 or not is_complete or (entry := launches[0].function) is None:
+        return None
+    callers = [each for each in launches[0].ancestors() if isinstance(each, Call)]
+    return Kernel(unit, entry, launches[0], None, True, Stages()), tracer.cores[launches[0].node], callers

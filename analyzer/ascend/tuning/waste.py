@@ -1,0 +1,100 @@
+"""Decides whether a launch's tiles are too small or its cores too few, where a number in the source can mend that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.host.queries import UB_SIZE
+from kernlint.analyzer.ascend.tuning.independence import dependence_on_split
+from kernlint.analyzer.ascend.tuning.knobs import Influence, Knob, core_knobs, tile_knobs
+from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.cpp.includes import lexed
+from kernlint.analyzer.cpp.skimming import constants, integer_value
+from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.analyzer.source import Source
+from kernlint.analyzer.targets import KIB
+
+SMALL_TILE = 4 * KIB
+FEWEST_PASSES = 4
+_BYTES_WORTH_A_CORE = 32 * KIB
+_LONGEST_HOST, _LONGEST_KERNEL = 24 * KIB, 96 * KIB
+"""Reading a longer operator would slow a plain lint down, and its tiling seldom comes down to one number."""
+
+
+@dataclass(frozen=True)
+class Waste:
+    tiled: Tiled
+    knobs: list[Knob]
+    """Any one of them would do."""
+
+
+def has_small_tiles(tiled: Tiled) -> bool:
+    if not tiled.tiles or not 0 < max(map(tiled.tile_bytes, tiled.cases)) <= SMALL_TILE:
+        return False
+    budget = Budget(tiled.kernel, tiled.kernel.allocations)
+    has_room = all(2 * budget.bytes_within(case).high <= tiled.tiling.chip.ub_bytes for case in tiled.cases)
+    return has_room and max(map(tiled.passes, tiled.cases)) >= FEWEST_PASSES
+
+
+def has_idle_cores(tiled: Tiled) -> bool:
+    # A program's sizes often divide only by a power of two.
+    share = 1 / 2 if tiled.callers else 2 / 3
+    if not tiled.tiles or tiled.most_cores > share * tiled.tiling.chip.cores:
+        return False
+    return any(tiled.tile_bytes(case) * tiled.passes(case) >= _BYTES_WORTH_A_CORE for case in tiled.cases)
+
+
+def small_tiles(unit: TracedUnit) -> Waste | None:
+    return _first(unit, has_small_tiles, tile_knobs)
+
+
+def idle_cores(unit: TracedUnit) -> Waste | None:
+    return _first(unit, has_idle_cores, core_knobs)
+
+
+def _first(unit: TracedUnit, wastes: Callable[[Tiled], bool], knobs: Callable[[Tiled], list[Knob]]) -> Waste | None:
+    for tiled in filter(wastes, unit.shared(_worth_asking)):
+        free = [each for each in knobs(tiled) if not dependence_on_split(Influence(tiled, each.literals_in(tiled)))]
+        if free:
+            return Waste(tiled, free)
+    return None
+
+
+def _worth_asking(unit: TracedUnit) -> list[Tiled]:
+    """Most files are ruled out before anything more is traced."""
+    stores = (op for kernel in unit.kernels for op in kernel.ops(OpKind.STORE))
+    if not any(op.loops and op.node.file is unit.file for op in stores):
+        return []
+    if (host := host_folder(unit.source.path)) and b"<<<" not in unit.file.code:
+        project = unit.project
+
+        def code(folder: Path) -> Iterator[Source]:
+            return (project.source(path) for path in project.files_under(folder) if path.suffix in CPP_SUFFIXES)
+
+        tilings = [each for each in code(host) if b"SetBlockDim" in each.data]
+        if len(tilings) != 1 or len(tilings[0].data) > _LONGEST_HOST:
+            return []
+        if _follows_the_chip(Tokens(lexed(project, tilings[0].path).code)):
+            return []
+        if sum(len(each.data) for each in code(host.with_name("op_kernel"))) > _LONGEST_KERNEL:
+            return []
+    return tiled_kernels(unit)
+
+
+def _follows_the_chip(host: Tokens) -> bool:
+    """Whether a host uses the size of UB, asks for the cores, and launches no fixed number of them."""
+    fixed = {name for name, value in constants(host) if integer_value(host[value])}
+    counts = [host.spelling(each) for call in host.invocations("SetBlockDim") for each in call.arguments]
+    is_fixed = any(each in fixed or (integer_value(each) or 0) > 1 for each in counts)
+    sizes = [host[each[-1]] for call in host.invocations(UB_SIZE) for each in call.arguments[1:] if each]
+    # A size that is only declared and asked for is not used.
+    is_unused = any(len(host.find(name)) <= 2 for name in sizes)
+    asks = any(word.startswith("GetCoreNum") for word in host.distinct) or "GetCompileInfo" in host.distinct
+    return asks and not is_fixed and not is_unused and (bool(sizes) or "GetCompileInfo" in host.distinct)

@@ -1,0 +1,76 @@
+"""Finds uses of a constant that the traces do not show, and that would change with it unchecked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernlint.analyzer.ascend.ir.events import Call
+from kernlint.analyzer.ascend.tuning.knobs import Knob, constant_around
+from kernlint.analyzer.ascend.tuning.tiled import Tiled
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.cpp.includes import lexed
+from kernlint.analyzer.cpp.symbols import outline
+from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.source import Span
+from kernlint.fixers.ascend.users import files_using
+from kernlint.fixers.registry import Refusal
+
+_HARMLESS = frozenset({"printf", "cout", "static_assert"})
+
+
+def check_other_users(knob: Knob, unit: TracedUnit, launches: Sequence[Tiled]) -> None:
+    """Follows the number from constant to constant. Raises `Refusal`."""
+    host = host_folder(unit.source.path)
+    traced = [each.span for tiled in launches for each in tiled.values if each.const is None and each.span]
+    calls = (each for tiled in launches for each in (tiled.kernel.root, *tiled.kernel.events))
+    traced += (each.function.span for each in calls if isinstance(each, Call) and each.function)
+    traced += (span for tiled in launches for each in tiled.tiling.fields.values() if (span := each.span))
+    callers = [each.function.extent for tiled in launches for each in tiled.callers if each.function]
+    for span in knob.spans:
+        paths = files_using([span.path], unit)
+        is_own = all(
+            path.is_relative_to(host.parent) if host else path == unit.source.path or path == span.path
+            for path in paths
+        )
+        if not is_own:
+            raise Refusal(f"{knob.label} is in {span.path.name}, which other programs include too")
+        names = list(filter(None, [_receiver(span, callers, unit)]))
+        for name in names:
+            for use in (use for path in paths for use in uses_of(name, path, unit)):
+                functions = (each.extent for each in outline(unit.project, use.path).functions if each.is_definition)
+                around = next((each for each in functions if each.contains(use)), None)
+                if receiver := _receiver(use, callers, unit):
+                    names += {receiver}.difference(names)
+                elif around and not _is_followed(use, around, traced, callers, unit):
+                    raise Refusal(f"`{name}` is also used at {use.path.name}:{use.line}, for something else")
+
+
+def uses_of(name: str, path: Path, unit: TracedUnit) -> list[Span]:
+    source = unit.project.source(path)
+    tokens, lines = Tokens(source.data), lexed(unit.project, path)
+    found = (Span(source, tokens.start(at), tokens.end(at)) for at in tokens.find(name))
+    in_code = (each for each in found if not any(start <= each.start < end for start, end in lines.comments))
+    return [each for each in in_code if not source.data[each.end :].lstrip().startswith((b"= ", b"{"))]
+
+
+def _statement(use: Span, unit: TracedUnit) -> list[str]:
+    code = lexed(unit.project, use.path).code
+    return list(Tokens(code[code.rfind(b";", 0, use.start) + 1 : code.find(b";", use.end)]))
+
+
+def _receiver(use: Span, callers: Sequence[Span], unit: TracedUnit) -> str:
+    """The constant that a use helps to define. In a program's host code, any variable."""
+    if name := constant_around(use):
+        return name
+    words = _statement(use, unit) if any(each.contains(use) for each in callers) else []
+    return words[words.index("=") - 1] if "=" in words and not {"for", "if", "while"} & set(words) else ""
+
+
+def _is_followed(use: Span, function: Span, traced: Sequence[Span], callers: Sequence[Span], unit: TracedUnit) -> bool:
+    if any(each.contains(use) for each in callers):
+        # Anything else in `main()` may size the data.
+        words = _statement(use, unit)
+        return "<<<" in "".join(words) or not _HARMLESS.isdisjoint(words)
+    return any(each.path == function.path and function.contains(each) for each in traced)

@@ -1,0 +1,123 @@
+"""Turns an edit of a kernel's tiling into a candidate, after tracing the edited code and checking it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from kernlint.analyzer.ascend.tuning.independence import dependence_on_split
+from kernlint.analyzer.ascend.tuning.knobs import Influence, Knob
+from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.tuning.other_users import check_other_users
+from kernlint.fixers.ascend.tuning.sizes import Sizes
+from kernlint.fixers.ascend.tuning.ub_fit import excess, most_bytes
+from kernlint.fixers.ascend.users import Place
+from kernlint.fixers.registry import Candidate, Proof, Refusal
+from kernlint.verifier.ascend import Retiling, tuning_verifier
+
+_MOST_SETTINGS = 3
+_SEEN = "that the new split still covers every element was seen on these runs, not proved"
+
+
+def set_to(knob: Knob, number: int) -> list[Edit]:
+    """Each literal keeps its suffix."""
+    return [Edit.replace(span, str(number) + span.text[len(span.text.rstrip("uUlL")) :]) for span in knob.spans]
+
+
+@dataclass
+class Setting:
+    """`before` are the launches of `unit`'s code, and `counts` the numbers of buffers that another edit gives."""
+
+    unit: TracedUnit
+    before: Sequence[Tiled]
+    title: str
+    edits: Sequence[Edit]
+    knobs: Sequence[Knob]
+    shrinks: bool = False
+    """Whether tiles get smaller, and so passes more."""
+    counts: Mapping[Place, int] | None = None
+
+    @cached_property
+    def rewritten(self) -> TracedUnit:
+        project = self.unit.project.with_changes(apply_edits(self.edits))
+        return TracedUnit(project.source(self.unit.source.path), project, self.unit.options)
+
+    @cached_property
+    def after(self) -> list[Tiled]:
+        return tiled_kernels(self.rewritten)
+
+    @cached_property
+    def proofs(self) -> list[Proof]:
+        """Raises `Refusal`."""
+        if [_outline(each) for each in self.before] != [_outline(each) for each in self.after]:
+            raise Refusal(f"other code would run if you {self.title}")
+        for knob in self.knobs:
+            check_other_users(knob, self.unit, self.before)
+        places = [edit.span for edit in self.edits]
+        proofs: list[Proof] = []
+        for old, new in zip(self.before, self.after, strict=True):
+            influence = Influence(new, self._written(new.values))
+            if reason := dependence_on_split(influence):
+                raise Refusal(reason)
+            Sizes(old, influence, shrinks=self.shrinks).check()
+            if reason := excess(old, new, new.cases, self.counts or {}):
+                raise Refusal(reason)
+            loops = [loop.header for loop in influence.loops]
+            proofs.append(Proof.of("no sum, scalar state or barrier links the passes or the cores that change", loops))
+            if (most := most_bytes(new, self.counts or {})) is not None:
+                chip = new.tiling.chip
+                claim = f"the kernel takes at most {most:,} of {chip.ub_bytes:,} bytes of UB on {chip.name}"
+                proofs.append(Proof.of(claim, [*places, *(each.op.span for each in new.kernel.allocations)]))
+        return list(dict.fromkeys(proofs))
+
+    def retiling(self, more_edits: Sequence[Edit] = ()) -> Retiling:
+        both = (self.before[0], self.after[0])
+        tiles = {int(size) for each in both for case in each.cases[:1] if 0 < (size := each.tile_bytes(case)) < 1 << 18}
+        cores = {int(min(each.most_cores, each.tiling.chip.cores)) for each in both}
+        notes = [_SEEN]
+        if any(most_bytes(each, self.counts or {}) is None for each in self.after):
+            notes.append("the kernel's UB use is bounded by no more than it was before")
+        contents = apply_edits([*self.edits, *more_edits])
+        return Retiling(self.title, contents, tuple(sorted(tiles)), tuple(sorted(cores)), tuple(notes))
+
+    def _written(self, values: Iterable[Value]) -> Iterator[Value]:
+        """Those that the new text computes, by itself or with an operand that stood there before."""
+        growth: dict[Path, int] = {}
+        ranges = []
+        for edit in sorted(self.edits, key=lambda each: each.span.start):
+            span = edit.span
+            start = span.start + growth.get(span.path, 0)
+            ranges.append((span.path, start, start + len(edit.replacement)))
+            growth[span.path] = growth.get(span.path, 0) + len(edit.replacement) - (span.end - span.start)
+        for value in values:
+            at = value.span
+            if at and any(at.path == path and start <= at.start and at.end <= end for path, start, end in ranges):
+                yield value
+
+
+def _outline(tiled: Tiled) -> list[str]:
+    return [op.name for op in tiled.kernel.ops()]
+
+
+def candidates(settings: Iterable[Setting], wastes: Callable[[Tiled], bool], region: Span) -> list[Candidate]:
+    """The first few settings that end the waste and are safe. One search verifies them. Raises the first `Refusal`."""
+    kept: list[Setting] = []
+    refusals = []
+    for setting in settings:
+        try:
+            if setting.proofs and not any(map(wastes, setting.after)):
+                kept.append(setting)
+        except Refusal as refusal:
+            refusals.append(refusal)
+        if len(kept) == _MOST_SETTINGS:
+            break
+    if not kept:
+        raise refusals[0] if refusals else Refusal("no other value of the number is enough")
+    verify = tuning_verifier([region], [each.retiling() for each in kept])
+    return [Candidate(each.title, each.edits, verify, proofs=each.proofs) for each in kept]

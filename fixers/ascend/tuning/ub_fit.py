@@ -1,0 +1,85 @@
+"""Whether a kernel still fits UB with another tiling, for each combination of types and each way through its set-up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, product
+from math import ceil, inf
+
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.events import Arm
+from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
+from kernlint.analyzer.ascend.tuning.tiled import Tiled
+from kernlint.fixers.ascend.users import Place, place
+from kernlint.fixers.registry import Refusal
+
+_MOST_PATHS = 256
+
+
+def excesses(old: Tiled, new: Tiled, cases: Sequence[ChipRanges], counts: Mapping[Place, int]) -> list[float]:
+    """What `new` may take, wherever that is more than UB has and more than `old` took. `cases` are those of `new`."""
+    limit, found = _limit(new), []
+    sizes = [each.size for each in old.kernel.allocations]
+    twins = dict(zip(new.kernel.allocations, old.kernel.allocations, strict=True))
+    for pair in zip(old.cases, cases, strict=True):
+        for before, after in zip(*(each.for_each_size(sizes) for each in pair), strict=False):
+            for path in _paths(new, after):
+                total = sum(_bytes(each, after, counts.get(place(twins[each]))) for each in path)
+                if total > limit and not total <= sum(_bytes(twins[each], before, None) for each in path) < inf:
+                    found.append(total)
+    return found
+
+
+def excess(old: Tiled, new: Tiled, cases: Sequence[ChipRanges], counts: Mapping[Place, int]) -> str | None:
+    """Why `new` may not fit."""
+    if found := excesses(old, new, cases, counts):
+        return f"the kernel may then take {max(found):,} bytes of UB, and may use {_limit(new):,}"
+    grows = any(
+        _bytes(after, pair[1], None) > _bytes(before, pair[0], None)
+        for pair in zip(old.cases, cases, strict=True)
+        for before, after in zip(old.kernel.allocations, new.kernel.allocations, strict=True)
+    )
+    blind_spot = grows and Budget(new.kernel, new.kernel.allocations).blind_spot
+    return f"the kernel's UB use cannot be added up: {blind_spot}" if blind_spot else None
+
+
+def most_bytes(tiled: Tiled, counts: Mapping[Place, int]) -> int | None:
+    """None unless it is within the limit."""
+    paths = ((case, path) for case in tiled.cases for path in _paths(tiled, case))
+    most = max((sum(_bytes(each, case, counts.get(place(each))) for each in path) for case, path in paths), default=0)
+    return int(most) if 0 < most <= _limit(tiled) else None
+
+
+def _limit(tiled: Tiled) -> int:
+    return tiled.tiling.chip.ub_bytes - Budget(tiled.kernel, ()).reserved_bytes
+
+
+def _bytes(allocation: Allocation, case: ChipRanges, count: int | None) -> float:
+    size = max(0, case.of(allocation.size).high)
+    whole = size if size == inf else ceil(size / BLOCK_BYTES) * BLOCK_BYTES
+    return whole and whole * (count or max(1, case.of(allocation.count).high))
+
+
+def _paths(tiled: Tiled, case: ChipRanges) -> list[list[Allocation]]:
+    """The sets of allocations that can be live together."""
+    pipes: dict[int, list[Allocation]] = {}
+    for each in tiled.kernel.allocations:
+        if each.buffer.in_ub and case.may_reach(each.op):
+            pipes.setdefault(id(each.peers), []).append(each)
+    found = list(islice((path for each in pipes.values() for path in _ways(each, 0)), _MOST_PATHS))
+    if len(found) == _MOST_PATHS:
+        raise Refusal("the kernel has too many ways to set its buffers up")
+    return found
+
+
+def _ways(allocations: Sequence[Allocation], depth: int) -> Iterator[list[Allocation]]:
+    always: list[Allocation] = []
+    branches: dict[object, dict[Arm, list[Allocation]]] = {}
+    for each in allocations:
+        arms = each.op.guards[::-1][depth:]
+        (branches.setdefault(arms[0].parent, {}).setdefault(arms[0], []) if arms else always).append(each)
+    choices = ([way for inner in arms.values() for way in _ways(inner, depth + 1)] for arms in branches.values())
+    for chosen in product(*choices):
+        yield [*always, *(each for way in chosen for each in way)]

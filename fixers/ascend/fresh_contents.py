@@ -196,10 +196,14 @@ def _sinks(reader: Op, loop: Loop) -> Iterator[Op]:
         if op is reader or (op.order > reader.order and not reached.isdisjoint(map(_holder, op.reads))):
             if op.kind is not OpKind.COMPUTE or op.has(Trait.REDUCES) or _outlives_the_pass(op, loop):
                 yield op
-            elif op.element_count is None or not all(ref.offset.is_exactly(0) for ref in op.reads + op.writes):
+            elif not _keeps_lanes(op) or not all(ref.offset.is_exactly(0) for ref in op.reads + op.writes):
                 yield op  # It moves lanes about.
             else:
                 reached.update(map(_holder, op.writes))
+
+
+def _keeps_lanes(op: Op) -> bool:
+    return op.element_count is not None or (op.is_lanewise and _count(op) is not None)
 
 
 def _holder(ref: Ref) -> Object | Memory:

@@ -25,6 +25,8 @@ from kernlint.verifier.program.trials import Trials
 from kernlint.verifier.program.variations import Variations
 
 _NEAR_THE_BEST = 1.05
+_LOSS_BY_PLACEMENT = 0.02
+"""Other sizes put the buffers into other banks of UB, which alone costs or saves this much on a shape of one tile."""
 _MOST_OPERATIONS = 10_000_000
 _LARGEST_TIMED = 1 << 22
 _OURS = "a shape of the sweep"
@@ -158,10 +160,13 @@ class _Attempt:
 
     @property
     def shortfall(self) -> str | None:
-        label, worst = min(self._gains.items(), key=lambda pair: pair[1].share)
         if not (gain := self._headline[1]).suffices:
             return gain.shortfall
-        return f"the kernel is {-worst.share:.1%} slower on {label}" if worst.share < -TOLERATED_LOSS else None
+        stated = {trial.scenario.label for trial in self._timed if trial.scenario.launch.origin.is_stated}
+        for label, gain in self._gains.items():
+            if -gain.share > (TOLERATED_LOSS if label in stated else _LOSS_BY_PLACEMENT):
+                return f"the kernel is {-gain.share:.1%} slower on {label}"
+        return None
 
     def evidence(self, winner: _Attempt | None) -> Evidence:
         (label, gain), count = self._headline, len(self._trials.agreed)
@@ -169,8 +174,9 @@ class _Attempt:
         notes = [f"timed on {label}", *self._rows()]
         if winner is self:
             verdict, reason = Verdict.VERIFIED, f"{same}, with {gain.summary}"
-            if others := len(self._gains) - len(self._timed):
-                notes.append(f"it is slower on none of {others} other shapes")
+            lost = max(-each.share for each in self._gains.values())
+            worst = f"the worst takes {lost:.1%} more cycles" if lost >= 0.0005 else "none is slower"
+            notes += [f"of {len(self._gains)} shapes, {worst}"] * (len(self._gains) > 1)
             notes += (gain.expectation, *self.setting.notes)
         else:
             rival = winner and f"it is better to {winner.setting.title}"

@@ -44,7 +44,9 @@ from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import ASCEND950
 
 _MOST_USEFUL_TRIPS = 1024
-_PLAIN_TYPES = frozenset({"float", "half", "bfloat16_t", *(f"{sign}int{8 << n}_t" for sign in ("", "u") for n in range(4))})
+_PLAIN_TYPES = frozenset(
+    {"float", "half", "bfloat16_t", *(f"{sign}int{8 << n}_t" for sign in ("", "u") for n in range(4))}
+)
 """Those that have one name each."""
 
 Fields = Mapping[Value, tuple[Type, str]]
@@ -132,7 +134,9 @@ class _EntryTracer(Tracer):
 class LaunchRanges(TilingRanges):
     """Ranges of a kernel's values, in the launches of one tiling with one combination of types."""
 
-    def __init__(self, tiling: HostTiling, types: Mapping[DeclaredTensor, DataType], fields: Fields, entry: Declared) -> None:
+    def __init__(
+        self, tiling: HostTiling, types: Mapping[DeclaredTensor, DataType], fields: Fields, entry: Declared
+    ) -> None:
         super().__init__(tiling, types)
         self._fields, self._entry = fields, entry
         self._arguments, named = template_arguments(entry, TilingRanges(tiling, types))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping
 
 from kernlint.analyzer.ascend.host.launched import Fields, LaunchRanges
-from kernlint.analyzer.ascend.host.queries import DATA_TYPES, OF_CHIP, TEMPLATE_KEY, UB_SIZE, DataType, Query
+from kernlint.analyzer.ascend.host.queries import OF_CHIP, UB_SIZE, DataType, Query
 from kernlint.analyzer.ascend.host.reading import HostTiling
 from kernlint.analyzer.ascend.host.registrations import DeclaredTensor
 from kernlint.analyzer.cpp.declarations import Declared

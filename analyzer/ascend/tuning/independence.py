@@ -45,7 +45,10 @@ def _joint_work(op: Op, influence: Influence) -> Iterator[str]:
     if op.kind in (OpKind.LOAD, OpKind.STORE) and op.copy is None:
         yield f"the copy on {line} has a form that cannot be followed"
     if any(ref.offset in influence.positional and ref.offset not in influence.changed for ref in in_gm):
-        yield f"{line} has a place in GM for each tile or core"
+        # A loop that loads ahead starts with the core's first tile.
+        twins = (each for each in influence.tiled.tiles if each.node is op.node and each.kind is OpKind.LOAD)
+        if not any(each.reads[0].offset in influence.changed for each in twins):
+            yield f"{line} has a place in GM for each tile or core"
 
 
 def _other_operands(op: Op, influence: Influence) -> Iterator[str]:

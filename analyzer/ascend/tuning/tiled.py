@@ -20,7 +20,6 @@ from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges, is_core_count
 from kernlint.analyzer.ascend.tuning.programs import only_launch
 from kernlint.analyzer.build.folders import host_folder
-from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.analyzer.targets import ASCEND950
@@ -138,7 +137,6 @@ def scalars_of(op: Op) -> Iterator[Value]:
     for arg in op.args:
         held = [cell.value for cell in arg.fields.values()] if isinstance(arg, Object) and arg.kind in _LISTS else [arg]
         yield from (each for each in held if isinstance(each, Value))
-
 
 
 def numbers_of(op: Op) -> Iterator[Value]:

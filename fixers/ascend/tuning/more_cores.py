@@ -13,7 +13,6 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.printer import Printer
-from kernlint.analyzer.cpp.symbols import outline
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.tuning.settings import Setting, set_to
 from kernlint.fixers.ascend.writing import Names
@@ -44,30 +43,29 @@ def _from_the_chip(unit: TracedUnit, launches: Sequence[Tiled], knob: Knob, tile
     tokens = host.file.tokens
     mentions = (host.file.span(tokens.start(at), tokens.end(at)) for at in tokens.find(knob.name))
     uses = [each for each in mentions if each.line != span.line] if knob.name else list(knob.spans)
-    functions = (
-        each for each in outline(unit.project, span.path).functions if each.is_definition and not each.has_error
-    )
+    functions = (each for each in host.symbols.outline.functions if each.is_definition and not each.has_error)
     function = next((each for each in functions if uses and all(map(each.extent.contains, uses))), None)
     if function is None or len(function.parameters) != 1:
         return
     statements = function.body.block.statements
-    if any(b"constexpr" in use.source.line_span(use.line).text.encode() for use in uses):
+    if any("constexpr" in use.source.line_span(use.line).text for use in uses):
         return
     first = next(each for each in statements if each.end > uses[0].start)
-    chip, includes = _platform(function, first)
-    size = _element_count(function, first, tiled)
-    name, printer = Names(host, function.extent).fresh("core", "limit"), Printer.following(host.file.code)
+    names, printer = Names(host, function.extent), Printer.following(host.file.code)
+    chip, set_up, includes = _platform(function, first, names)
+    size, name = _element_count(function, first, tiled), names.fresh("core", "limit")
+    if not size.isidentifier():
+        question, size = size, names.fresh("element", "count")
+        set_up.append(f"const int64_t {size} = {question};")
     kind = next((each.type for each in knob.literals_in(tiled)), None)
     kind = next((each.type for each in tiled.values if each.name == knob.name != ""), kind)
     for each in _ELEMENTS_A_CORE:
         least = each * tiled.tiling.chip.cores
         count = f"{size} < {least} ? {knob.name or span.text} : {chip}.GetCoreNumAiv()"
-        lines = [
-            "// More cores pay only for a large input.",
-            f"const {kind.name if kind else 'auto'} {name} = {count};",
-        ]
+        limit = f"const {kind.name if kind else 'auto'} {name} = {count};"
+        lines = [*set_up, "// More cores pay only for a large input.", limit]
         edits = [*includes, printer.insertion(host.source, _with_comments(first), lines)]
-        title = f"use all of the chip's cores from {least:,} elements on, and {knob.label} below that"
+        title = f"use all of the chip's cores from {least:,} elements on"
         yield Setting(unit, launches, title, [*edits, *(Edit.replace(use, name) for use in uses)], [knob])
 
 
@@ -80,18 +78,18 @@ def _with_comments(statement: syntax.Stmt) -> int:
     return start
 
 
-def _platform(function: Function, before: syntax.Stmt) -> tuple[str, list[Edit]]:
-    """An object that answers for the chip, and the include that it needs."""
+def _platform(function: Function, before: syntax.Stmt, names: Names) -> tuple[str, list[str], list[Edit]]:
+    """An object that answers for the chip, and the declaration and the include that it needs."""
     for variable in _declared(function, before):
         callee = variable.value.callee if isinstance(variable.value, syntax.CallExpr) else variable.type
         if isinstance(callee, syntax.Name) and callee.name == "PlatformAscendC" and not variable.type.pointer:
-            return variable.name, []
-    source = function.file.source
-    made = f"platform_ascendc::PlatformAscendC({function.parameters[0].name}->GetPlatformInfo())"
+            return variable.name, [], []
+    source, name = function.file.source, names.fresh("platform")
+    made = f"platform_ascendc::PlatformAscendC {name}({function.parameters[0].name}->GetPlatformInfo());"
     last = list(re.finditer(rb'^#include "[^\n]*\n', source.data[: function.start], re.MULTILINE))[-1:]
     is_missing = _PLATFORM_HEADER.encode() not in source.data
     at = last[0].end() if last else 0
-    return made, [Edit.insert(source, at, f'#include "{_PLATFORM_HEADER}"\n')] * is_missing
+    return name, [made], [Edit.insert(source, at, f'#include "{_PLATFORM_HEADER}"\n')] * is_missing
 
 
 def _declared(function: Function, before: syntax.Stmt) -> list[syntax.Variable]:

@@ -29,12 +29,8 @@ def check_other_users(knob: Knob, unit: TracedUnit, launches: Sequence[Tiled]) -
     traced += (span for tiled in launches for each in tiled.tiling.fields.values() if (span := each.span))
     callers = [each.function.extent for tiled in launches for each in tiled.callers if each.function]
     for span in knob.spans:
-        paths = files_using([span.path], unit)
-        is_own = all(
-            path.is_relative_to(host.parent) if host else path == unit.source.path or path == span.path
-            for path in paths
-        )
-        if not is_own:
+        paths, own = files_using([span.path], unit), (unit.source.path, span.path)
+        if not all(each.is_relative_to(host.parent) if host else each in own for each in paths):
             raise Refusal(f"{knob.label} is in {span.path.name}, which other programs include too")
         names = list(filter(None, [_receiver(span, callers, unit)]))
         for name in names:

@@ -87,9 +87,8 @@ class _Room:
         for value in reached:
             users = (each for each in tiled.users[value] if not (each in self._divisions and each.args[1] is value))
             reached += [each for each in users if each not in reached]
-        return knob.number <= _LARGEST_DIVISOR and not any(
-            each in tiled.fields or each in self._divisions for each in reached
-        )
+        escapes = any(each in tiled.fields or each in self._divisions for each in reached)
+        return knob.number <= _LARGEST_DIVISOR and not escapes
 
     def _shortage(self, numbers: Mapping[Knob, int]) -> int:
         """In how many cases the buffers would not fit."""

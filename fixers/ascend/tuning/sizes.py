@@ -93,10 +93,10 @@ class Sizes:
     def _misaligned(self, before: ChipRanges, after: ChipRanges) -> Iterator[str]:
         kernel = self._new.kernel
         for op in kernel.ops(OpKind.LOAD, OpKind.STORE):
-            rounds_down = op.copy and op.copy.count is not None and op.copy.count in self._changed
-            if op.copy and rounds_down and after.may_reach(op):
-                if _Alignment(self._new, self._changed, after).of(op.copy.gm.offset) < BLOCK_BYTES:
-                    yield f"line {op.span.line} copies only whole blocks, and nothing makes each piece a number of them"
+            if op.copy is None or op.copy.count not in self._changed or not after.may_reach(op):
+                continue
+            if _Alignment(self._new, self._changed, after).of(op.copy.gm.offset) < BLOCK_BYTES:
+                yield f"line {op.span.line} copies only whole blocks, and nothing makes each piece a number of them"
         unit = VECTOR_BYTES if any(op.has(Trait.WRITES_BITS) for op in kernel.ops(OpKind.COMPUTE)) else BLOCK_BYTES
         for old, new in zip(self._old.kernel.allocations, kernel.allocations, strict=True):
             sizes = before.of(old.size).high, after.of(new.size).high

@@ -9,7 +9,7 @@ export PATH := $(BIN):$(PATH)
 
 demo: $(VENV)/has-kernlint
 	@# --diff writes nothing, and exits with 1 when there is something to fix.
-	$(BIN)/kernlint examples/scale.asc --diff; test $$? -eq 1
+	$(BIN)/kernlint examples/hard_swish --diff --input 'x=float32[512,2048]'; test $$? -eq 1
 
 test: $(VENV)/has-$(EXTRAS)
 	$(BIN)/pytest -n auto $(ARGS)

@@ -80,12 +80,15 @@ half, and a core may get 32 KiB of one tensor. The rule stays silent on:
 
 - a kernel with neither, and on [hosts that are not read](../tuning.md#which-hosts-are-read);
 - a count that no one number in the source sets, or that the kernel does not share its work by;
+- a kernel written for one core, unless one loop holds all its stores. In a program that loop must have a known number
+  of passes, over 4 for each core;
 - cores that [work together](../tuning.md#preconditions): barriers, atomic adds, a workspace, a result for each core.
 
 ## Fix
 In a host, takes the count from the chip for large inputs, and leaves small ones as they are. In a program, changes the
-number, and the kernel's own copy of it. The alternatives are [timed](../tuning.md#the-search), and the smallest change
-that is near the best is verified.
+number, and the kernel's own copy of it. A kernel written for one core also gets its loop dealt out to the cores in
+turn, once it is proved that no pass touches what another stores. The alternatives are [timed](../tuning.md#the-search),
+and the smallest change that is near the best is verified.
 """
 
 from collections.abc import Iterator
@@ -102,10 +105,13 @@ def check(unit: TracedUnit) -> Iterator[Finding[Waste]]:
     if waste := idle_cores(unit):
         tiled, knob, chip = waste.tiled, waste.knobs[0], waste.tiled.tiling.chip
         indices = [each.span for each in tiled.values if each.op is Opcode.CORE and each.span]
+        shared = f"is shared among at most {tiled.most_cores}" if tiled.most_cores > 1 else "all falls to one"
+        raised = f"raise {knob.label}" if tiled.callers else "ask the platform for `GetCoreNumAiv()`"
+        place = waste.loop.header if waste.loop else tiled.tiles[-1].span
         yield Finding(
-            min(indices, key=lambda span: (str(span.path), span.start), default=tiled.tiles[-1].span),
-            f"the work is shared among at most {tiled.most_cores} of the {chip.cores} vector cores of {chip.name}",
+            min(indices, key=lambda span: (str(span.path), span.start), default=place),
+            f"the work {shared} of the {chip.cores} vector cores of {chip.name}",
             related=[(knob.spans[0], "this sets their number")],
-            help=f"raise {knob.label}" if tiled.callers else "ask the platform for `GetCoreNumAiv()`",
+            help=raised + ", and give each core its own passes of the loop" * bool(waste.loop),
             subject=waste,
         )

@@ -73,15 +73,14 @@ One finding covers a whole kernel class. It stays silent on:
   that the scalar unit reads or writes, or a pass that ends with it reading the vector unit's result.
 
 ## Fix
-Gives all of the kernel's streamed queues a second buffer as one change. It edits the calls, never a constant, since
-the same constant often sets tile sizes, depths and other kernels. The outputs stay the same bit for bit.
+Gives all of the kernel's streamed queues a second buffer as one change. The outputs stay the same bit for bit.
 
 1. If the whole UB use provably fits, the counts become 2. The proof comes from constants, from `bounds` in the
    configuration, or from what the operator's host can store in the tiling fields.
-2. If it provably never fits, as when the host sizes tiles to fill UB, the fix is refused, with the extra bytes and the
-   line of the host's tiling.
+2. If the host sizes tiles to fill UB, [its arithmetic changes too](../tuning.md), unless the result may depend on the
+   tile. Only then is a constant such as `BUFFER_NUM` edited in place of the calls, and only if it does nothing else.
 3. Otherwise a guard takes the second buffers only when everything fits. Both arms are run, and the report says up to
-   which size the guard helps.
+   which size the guard helps. If they never fit, the fix is refused, with the extra bytes and the host's line.
 
 The budget is the smallest UB among the chips that the operator registers, or 118 KiB if nothing says. It must hold in
 every file that includes the kernel, every derived class and every `#if` arm. The fix is also refused when:

@@ -44,6 +44,8 @@ def _joint_work(op: Op, influence: Influence) -> Iterator[str]:
             yield f"`{op.name}` on {line} cannot be followed"
     if op.kind in (OpKind.LOAD, OpKind.STORE) and op.copy is None:
         yield f"the copy on {line} has a form that cannot be followed"
+    if not influence.tile_numbers.isdisjoint(ref.offset for ref in in_gm):
+        yield f"{line} has a place in GM for each tile"
     if any(ref.offset in influence.positional and ref.offset not in influence.changed for ref in in_gm):
         # A loop that loads ahead starts with the core's first tile.
         twins = (each for each in influence.tiled.tiles if each.node is op.node and each.kind is OpKind.LOAD)

@@ -71,6 +71,13 @@ class Influence:
         is_shared_anew = self.tiled.tiling.cores in self.changed
         return self.tiled.results([*(loop.iteration for loop in self.loops), *(cores if is_shared_anew else ())])
 
+    @cached_property
+    def tile_numbers(self) -> set[Value]:
+        """The values that come from dividing a place in the data by the tile."""
+        places = self.tiled.results(loop.iteration for loop in self.loops)
+        quotients = (each for each in places if each.op in (Opcode.DIV, Opcode.MOD))
+        return self.tiled.results(each for each in quotients if each.args[1] in self.changed)
+
 
 def literals(values: Iterable[Value]) -> Iterator[tuple[Value, Span]]:
     for value in values:

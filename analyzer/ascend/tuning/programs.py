@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from kernlint.analyzer.ascend.ir.events import Call
+from kernlint.analyzer.ascend.ir.events import Call, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel, Stages
 from kernlint.analyzer.ascend.ir.objects import Held
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
@@ -15,7 +15,7 @@ from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.skimming import integer_value
-from kernlint.analyzer.symbolic.values import Value, unknown
+from kernlint.analyzer.symbolic.values import Value
 
 _CORES = re.compile(rb"<<<\s*(\w+)\s*[,>]")
 
@@ -33,7 +33,7 @@ class _ProgramTracer(Tracer):
             place, word = (node.file, *written.span(1)), written[1].decode()
             number = integer_value(word)
             count = syntax.Name(*place, word) if number is None else syntax.Number(*place, number, "int32_t")
-            self.cores[node] = unknown() if node in self.cores else scalar(self.evaluate(count))
+            self.cores[node] = scalar(self.evaluate(count))
         return super().call(node)
 
 
@@ -48,4 +48,8 @@ def only_launch(unit: TranslationUnit) -> tuple[Kernel, Value, Sequence[Call]] |
     if len(launches) != 1 or not is_complete or (entry := launches[0].function) is None:
         return None
     callers = [each for each in launches[0].ancestors() if isinstance(each, Call)]
+    # The loops and branches of the host are none of the kernel's.
+    launches[0].parent = None
+    for region in (each for each in (launches[0], *launches[0].walk()) if isinstance(each, Region)):
+        region.inside = None
     return Kernel(unit, entry, launches[0], None, True, Stages()), tracer.cores[launches[0].node], callers

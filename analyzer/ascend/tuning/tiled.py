@@ -41,15 +41,11 @@ class Tiled:
     def cases(self) -> list[ChipRanges]:
         return [ChipRanges(self.tiling, each.types, self.fields, self.kernel.subject) for each in cases_of(self.tiling)]
 
-    def loops_around(self, op: Op) -> list[Loop]:
-        """Without those of a program's `main()`."""
-        return [loop for loop in op.loops if loop.is_inside(self.kernel.root)]
-
     @cached_property
     def tiles(self) -> list[Op]:
         """The copies that move on through GM with the passes of a loop."""
         copies = ((op, op.copy.gm.offset) for op in self.kernel.ops(OpKind.LOAD, OpKind.STORE) if op.copy)
-        return [op for op, offset in copies if any(each.changes(offset) for each in self.loops_around(op))]
+        return [op for op, offset in copies if any(each.changes(offset) for each in op.loops)]
 
     def allocations_of(self, ref: Ref) -> list[Allocation]:
         owners = {each.owner for each in ref.memory.candidates}
@@ -71,7 +67,7 @@ class Tiled:
         def trips(loop: Loop) -> float:
             return inf if loop.trips is None else max(1, case.of(loop.trips).high)
 
-        return max((prod(map(trips, self.loops_around(op))) for op in self.tiles if case.may_reach(op)), default=0)
+        return max((prod(map(trips, op.loops)) for op in self.tiles if case.may_reach(op)), default=0)
 
     @property
     def most_cores(self) -> float:

@@ -9,8 +9,9 @@ from pathlib import Path
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.host.queries import UB_SIZE
+from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.tuning.independence import dependence_on_split
-from kernlint.analyzer.ascend.tuning.knobs import Influence, Knob, core_knobs, tile_knobs
+from kernlint.analyzer.ascend.tuning.knobs import Influence, Knob, core_knobs, knobs_among, tile_knobs
 from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
@@ -19,10 +20,12 @@ from kernlint.analyzer.cpp.skimming import constants, integer_value
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.source import Source
+from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.targets import KIB
 
 SMALL_TILE = 4 * KIB
 FEWEST_PASSES = 4
+_PASSES_A_CORE = 4
 _BYTES_WORTH_A_CORE = 32 * KIB
 _LONGEST_HOST, _LONGEST_KERNEL = 24 * KIB, 96 * KIB
 """Reading a longer operator would slow a plain lint down, and its tiling seldom comes down to one number."""
@@ -33,6 +36,8 @@ class Waste:
     tiled: Tiled
     knobs: list[Knob]
     """Any one of them would do."""
+    loop: Loop | None = None
+    """In a kernel that is written for one core, the loop whose passes the cores could share."""
 
 
 def has_small_tiles(tiled: Tiled) -> bool:
@@ -56,7 +61,28 @@ def small_tiles(unit: TracedUnit) -> Waste | None:
 
 
 def idle_cores(unit: TracedUnit) -> Waste | None:
-    return _first(unit, has_idle_cores, core_knobs)
+    alone = (_on_one_core(each) for each in unit.shared(_worth_asking) if has_idle_cores(each))
+    return _first(unit, has_idle_cores, core_knobs) or next(filter(None, alone), None)
+
+
+def _on_one_core(tiled: Tiled) -> Waste | None:
+    kernel, cores = tiled.kernel, tiled.tiling.cores
+    knobs, loops = knobs_among(tiled.origins([cores])), {(op.loops or [None])[-1] for op in kernel.ops(OpKind.STORE)}
+    if cores.const != 1 or len(knobs) != 1 or len(loops) != 1 or any(each.op is Opcode.CORE for each in tiled.values):
+        return None
+    loop, count = loops.pop(), set(tiled.origins([cores]))
+    if loop is None or loop.counter is None or loop.trips is None or not tiled.results(count) <= count:
+        return None
+    # A program on one core that takes any size is more likely a test than a mistake.
+    if (tiled.callers or loop.trips.const is not None) and not loop.trips.exceeds(
+        _PASSES_A_CORE * tiled.tiling.chip.cores
+    ):
+        return None
+    is_carried = any(tiled.users.get(each) for each in loop.carried.values() if each is not loop.counter)
+    is_cut_short = any(jump.node.kind != "continue" for jump in loop.jumps)
+    if is_carried or is_cut_short or dependence_on_split(Influence(tiled, [loop.counter])):
+        return None
+    return Waste(tiled, knobs, loop)
 
 
 def _first(unit: TracedUnit, wastes: Callable[[Tiled], bool], knobs: Callable[[Tiled], list[Knob]]) -> Waste | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kernlint.analyzer.ascend.host.queries import Query
 from kernlint.analyzer.ascend.tuning.knobs import Knob
@@ -15,6 +16,7 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.tuning.settings import Setting, set_to
+from kernlint.fixers.ascend.tuning.shared_loop import dealt_out, passes_are_apart
 from kernlint.fixers.ascend.writing import Names
 
 _PLATFORM_HEADER = "tiling/platform/platform_ascendc.h"
@@ -23,6 +25,17 @@ _ELEMENTS_A_CORE = (2048, 8192)
 
 
 def more_cores(unit: TracedUnit, waste: Waste) -> Iterator[Setting]:
+    """Raises `Refusal`."""
+    if waste.loop is None:
+        yield from _counts(unit, waste)
+        return
+    edits, proofs = dealt_out(waste.loop), passes_are_apart(waste.loop, unit)
+    for each in _counts(unit, waste):
+        title = f"share the loop among the cores, and {each.title}"
+        yield replace(each, title=title, edits=[*each.edits, *edits], proved=proofs)
+
+
+def _counts(unit: TracedUnit, waste: Waste) -> Iterator[Setting]:
     launches, cores = tiled_kernels(unit), waste.tiled.tiling.chip.cores
     for knob in waste.knobs:
         asked = [] if waste.tiled.callers else list(_from_the_chip(unit, launches, knob, waste.tiled))

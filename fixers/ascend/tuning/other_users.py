@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from kernlint.analyzer.ascend.ir.events import Call
@@ -17,6 +18,7 @@ from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.users import files_using
 from kernlint.fixers.registry import Refusal
 
+_CONVERSIONS = frozenset({"static_cast", "sizeof", "min", "max", "main", "if", "constexpr"})
 _HARMLESS = frozenset({"printf", "cout", "static_assert"})
 
 
@@ -57,11 +59,14 @@ def _statement(use: Span, unit: TracedUnit) -> list[str]:
 
 
 def _receiver(use: Span, callers: Sequence[Span], unit: TracedUnit) -> str:
-    """The constant that a use helps to define. In a program's host code, any variable."""
-    if name := constant_around(use):
-        return name
-    words = _statement(use, unit) if any(each.contains(use) for each in callers) else []
-    return words[words.index("=") - 1] if "=" in words and not {"for", "if", "while"} & set(words) else ""
+    """The constant that a use helps to define. In a program's host code, any variable that no call computes."""
+    if not any(each.contains(use) for each in callers):
+        return constant_around(use)
+    words = _statement(use, unit)
+    calls = {word for word, after in pairwise(words) if after in ("(", "<") and word.isidentifier()}
+    if not calls <= _CONVERSIONS or "<<<" in "".join(words):
+        return ""
+    return constant_around(use) or (words[words.index("=") - 1] if "=" in words else "")
 
 
 def _is_followed(use: Span, function: Span, traced: Sequence[Span], callers: Sequence[Span], unit: TracedUnit) -> bool:

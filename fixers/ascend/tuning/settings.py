@@ -42,6 +42,7 @@ class Setting:
     shrinks: bool = False
     """Whether tiles get smaller, and so passes more."""
     counts: Mapping[Place, int] | None = None
+    proved: Sequence[Proof] = ()
 
     @cached_property
     def rewritten(self) -> TracedUnit:
@@ -60,7 +61,7 @@ class Setting:
         for knob in self.knobs:
             check_other_users(knob, self.unit, self.before)
         places = [edit.span for edit in self.edits]
-        proofs: list[Proof] = []
+        proofs = list(self.proved)
         for old, new in zip(self.before, self.after, strict=True):
             influence = Influence(new, self._written(new.values))
             if reason := dependence_on_split(influence):

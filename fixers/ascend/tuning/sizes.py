@@ -31,7 +31,7 @@ class Sizes:
 
     def __init__(self, old: Tiled, influence: Influence, *, shrinks: bool) -> None:
         self._old, self._new, self._shrinks = old, influence.tiled, shrinks
-        self._changed = influence.changed
+        self._influence, self._changed = influence, influence.changed
         self._in_order = [each for each in self._new.values if each in self._changed]
 
     def check(self) -> None:
@@ -52,6 +52,15 @@ class Sizes:
             is_exact = dividend.integer is not None and divisor.integer and not dividend.integer % divisor.integer
             if not is_exact and not self._is_capacity(dividend) and not self._keeps_remainder(value):
                 yield f"the division at {_where(value)} drops a remainder, which another divisor changes"
+        places = self._influence.positional
+        for loop in self._influence.loops:
+            # As in `at + TILE <= end`.
+            sides = (each.bare for each in loop.condition.bare.args) if loop.condition else ()
+            sums = (each.args for each in sides if each.op in (Opcode.ADD, Opcode.SUB))
+            stops_short = any(each in self._changed and each not in places for args in sums for each in args[1:])
+            stores = self._new.kernel.ops(OpKind.STORE)
+            if stops_short and all(op.is_inside(loop) for op in stores):
+                yield f"the loop on line {loop.span.line} makes only whole tiles, and nothing does the rest"
         # A share of the work may be divided again, by a number that stays.
         for value in self._in_order:
             if value.op is Opcode.DIV and value.args[1] not in self._changed and value.integer is not None:

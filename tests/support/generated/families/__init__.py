@@ -14,12 +14,15 @@ from support.generated.families import (
     row_copies,
     streams,
     tail_masks,
+    tilings,
     vector_calls,
 )
 
 FAMILIES = {
     "single-buffered-queue": partial(streams.generate, buffers=1),
     "shallow-queue": partial(streams.generate, buffers=2),
+    "small-tile": partial(tilings.generate, few="bytes"),
+    "idle-cores": partial(tilings.generate, few="cores"),
     "per-row-store": partial(row_copies.generate, batched="store"),
     "per-row-load": partial(row_copies.generate, batched="load"),
     "fragmented-vf-call": vector_calls.generate,

@@ -13,7 +13,10 @@ from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
 from kernlint.analyzer.ascend.tuning.tiled import Tiled
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.cpp.skimming import integer_value
+from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
@@ -44,7 +47,7 @@ class Knob:
 
     def literals_in(self, tiled: Tiled) -> list[Value]:
         places = {(span.path, span.start) for span in self.spans}
-        return [value for value, span in literals(tiled.values) if (span.path, span.start) in places]
+        return [value for value, span in literals(tiled.values, tiled.project) if (span.path, span.start) in places]
 
 
 class Influence:
@@ -79,11 +82,27 @@ class Influence:
         return self.tiled.results(each for each in quotients if each.args[1] in self.changed)
 
 
-def literals(values: Iterable[Value]) -> Iterator[tuple[Value, Span]]:
+def literals(values: Iterable[Value], project: Project) -> Iterator[tuple[Value, Span]]:
+    """The positive integers among some values, with the text that an edit must change."""
     for value in values:
         is_written = value.op is Opcode.CONST and isinstance(value.node, syntax.Number) and (value.integer or 0) > 0
-        if is_written and (span := value.span) and span.path != VENDOR_HEADER:
-            yield from [(value, span)] * (integer_value(span.text) == value.integer)
+        if is_written and value.span and value.span.path != VENDOR_HEADER:
+            span = _in_the_file(value.span, project)
+            yield from [(value, span)] if span and integer_value(span.text) == value.integer else ()
+
+
+def _in_the_file(span: Span, project: Project) -> Span | None:
+    """The host model reads a copy of a macro's body. Only one that is a plain number is found again."""
+    source = project.source(span.path)
+    if span.source.data is source.data or span.source.data == source.data:
+        return span
+    macros, words = lexed(project, span.path).macros, Tokens(source.line_span(span.line).text).distinct
+    used = (each for word in words for each in macros.get(word, ()))
+    bodies = [each for each in used if each.body.strip(b" \t\r()") == span.text.encode()]
+    if len(bodies) != 1:
+        return None
+    start = source.data.index(span.text.encode(), bodies[0].start)
+    return Span(source, start, start + len(span.text))
 
 
 def constant_around(span: Span) -> str:
@@ -92,11 +111,13 @@ def constant_around(span: Span) -> str:
     return (found[1] or found[2]).decode() if found else ""
 
 
-def knobs_among(values: Iterable[Value]) -> list[Knob]:
+def knobs_among(values: Iterable[Value], project: Project) -> list[Knob]:
     groups: list[list[Span]] = []
-    for span in sorted({(str(span.path), span.start): span for _, span in literals(values)}.items()):
-        own = next((each for each in groups if _is_same_number(each[-1], span[1])), None)
-        groups.append([span[1]]) if own is None else own.append(span[1])
+    found = {(span.path, span.start): span for _, span in literals(values, project)}
+    for span in map(found.__getitem__, sorted(found)):
+        if (own := next((each for each in groups if _is_same_number(each[-1], span)), None)) is None:
+            groups.append(own := [])
+        own.append(span)
     return [Knob(tuple(each), integer_value(each[0].text) or 0) for each in groups]
 
 
@@ -123,7 +144,7 @@ def tile_knobs(tiled: Tiled) -> list[Knob]:
     sizes = [value for copy in copies for value in (copy.rows, copy.row_bytes)]
     sizes += (each.size for copy in copies for each in tiled.allocations_of(copy.ub))
     loops = {loop for op in tiled.tiles for loop in op.loops}
-    knobs = knobs_among(tiled.origins(sizes, with_conditions=True))
+    knobs = knobs_among(tiled.origins(sizes, with_conditions=True), tiled.project)
     stepping = (each for each in knobs if not loops.isdisjoint(Influence(tiled, each.literals_in(tiled)).loops))
     return _doubling(tiled, [each for each in stepping if each.number > 1], tiled.tile_bytes)
 
@@ -131,7 +152,7 @@ def tile_knobs(tiled: Tiled) -> list[Knob]:
 def core_knobs(tiled: Tiled) -> list[Knob]:
     """Those that give more cores, and each core less to do."""
     cores = tiled.tiling.cores
-    knobs = knobs_among(tiled.origins([cores], with_conditions=True))
+    knobs = knobs_among(tiled.origins([cores], with_conditions=True), tiled.project)
     stores = [ref.offset for op in tiled.kernel.ops(OpKind.STORE) for ref in op.writes]
     found = []
     for knob in _doubling(tiled, knobs, lambda case: case.of(cores).high):
@@ -147,7 +168,9 @@ def _kernels_own(tiled: Tiled, knob: Knob) -> Iterator[Span]:
     shares = [share for pair in products for core, share in (pair, pair[::-1]) if core.bare.op is Opcode.CORE]
     if tiled.results(knob.literals_in(tiled)).isdisjoint(shares):
         divisors = (each.args[1].bare for each in tiled.origins(shares) if each.op in (Opcode.DIV, Opcode.CEIL_DIV))
-        yield from dict.fromkeys(span for value, span in literals(divisors) if value.integer == knob.number)
+        yield from dict.fromkeys(
+            span for value, span in literals(divisors, tiled.project) if value.integer == knob.number
+        )
 
 
 def _doubling(tiled: Tiled, knobs: Sequence[Knob], measure: Callable[[ChipRanges], float]) -> list[Knob]:

@@ -20,6 +20,7 @@ from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges, is_core_count
 from kernlint.analyzer.ascend.tuning.programs import only_launch
 from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.project import Project
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.analyzer.targets import ASCEND950
@@ -36,6 +37,10 @@ class Tiled:
     fields: Fields
     callers: Sequence[Call] = ()
     """In a program, the calls from the launch back to `main()`."""
+
+    @property
+    def project(self) -> Project:
+        return self.kernel.unit.project
 
     @cached_property
     def cases(self) -> list[ChipRanges]:

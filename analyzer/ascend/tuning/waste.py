@@ -67,16 +67,16 @@ def idle_cores(unit: TracedUnit) -> Waste | None:
 
 def _on_one_core(tiled: Tiled) -> Waste | None:
     kernel, cores = tiled.kernel, tiled.tiling.cores
-    knobs, loops = knobs_among(tiled.origins([cores])), {(op.loops or [None])[-1] for op in kernel.ops(OpKind.STORE)}
+    knobs = knobs_among(tiled.origins([cores]), tiled.project)
+    loops = {(op.loops or [None])[-1] for op in kernel.ops(OpKind.STORE)}
     if cores.const != 1 or len(knobs) != 1 or len(loops) != 1 or any(each.op is Opcode.CORE for each in tiled.values):
         return None
     loop, count = loops.pop(), set(tiled.origins([cores]))
     if loop is None or loop.counter is None or loop.trips is None or not tiled.results(count) <= count:
         return None
     # A program on one core that takes any size is more likely a test than a mistake.
-    if (tiled.callers or loop.trips.const is not None) and not loop.trips.exceeds(
-        _PASSES_A_CORE * tiled.tiling.chip.cores
-    ):
+    is_long = loop.trips.exceeds(_PASSES_A_CORE * tiled.tiling.chip.cores)
+    if not is_long and (tiled.callers or loop.trips.const is not None):
         return None
     is_carried = any(tiled.users.get(each) for each in loop.carried.values() if each is not loop.counter)
     is_cut_short = any(jump.node.kind != "continue" for jump in loop.jumps)

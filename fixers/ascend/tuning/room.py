@@ -25,6 +25,7 @@ from kernlint.fixers.registry import Refusal
 
 _MOST_DIVISORS = 4
 _LARGEST_DIVISOR = 256
+_SMALLEST_UNIT = 8
 
 
 def room_for(unit: TracedUnit, counts: Mapping[Place, int]) -> Setting | None:
@@ -46,7 +47,7 @@ def room_for(unit: TracedUnit, counts: Mapping[Place, int]) -> Setting | None:
 def counts_by_constant(streams: Sequence[Stream], count: int, unit: TracedUnit) -> list[Edit]:
     """Edits the constant that gives the queues their count, if it does nothing else. Otherwise edits the calls."""
     written = [stream.allocation.op.argument(1).span for stream in streams]
-    knobs = knobs_among(walk_all(stream.count for stream in streams))
+    knobs = knobs_among(walk_all(stream.count for stream in streams), unit.project)
     if len(knobs) == 1 and {span.text for span in written} == {(name := knobs[0].name)}:
         home = knobs[0].spans[0]
         lines = {(span.path, span.line) for span in (home, *written)}
@@ -67,7 +68,7 @@ class _Room:
 
     def settings(self) -> Iterator[Setting]:
         """The most natural edit first."""
-        divisors = [each for each in knobs_among(self._origins) if self._only_divides_room(each)]
+        divisors = [each for each in knobs_among(self._origins, self._unit.project) if self._counts_buffers(each)]
         factors = [each for each in divisors if each.number == 1 and each.name and not self._shortage({each: 2})]
         if factors:
             yield self._with_numbers({factors[0]: 2})
@@ -81,14 +82,23 @@ class _Room:
                 if not knob.divides and not knob.number % 2 and not self._shortage({knob: knob.number // 2}):
                     yield self._with_numbers({knob: knob.number // 2})
 
-    def _only_divides_room(self, knob: Knob) -> bool:
-        """So that it is a count of buffers, and not also the size of an element or a block."""
+    def _counts_buffers(self, knob: Knob) -> bool:
+        """Whether it does nothing but divide UB, and is not the size of an element or a block."""
         tiled, reached = self._tiled, knob.literals_in(self._tiled)
         for value in reached:
             users = (each for each in tiled.users[value] if not (each in self._divisions and each.args[1] is value))
             reached += [each for each in users if each not in reached]
         escapes = any(each in tiled.fields or each in self._divisions for each in reached)
-        return knob.number <= _LARGEST_DIVISOR and not escapes
+        later = tiled.results(reached)
+        factors = (each for one in later if one.op is Opcode.MUL for each in one.args if each not in later)
+        aligns = knob.number >= _SMALLEST_UNIT and any(each.const == knob.number for each in factors)
+        is_size = any(map(self._is_element_size, reached))
+        return knob.number <= _LARGEST_DIVISOR and not escapes and not aligns and not is_size
+
+    def _is_element_size(self, value: Value) -> bool:
+        """Whether it is chosen by the type, and is that type's size."""
+        sizes = [(case.of(value), next(iter(case.types.values())).size) for case in self._tiled.cases if case.types]
+        return value.const is None and bool(sizes) and all(low == high == size for (low, high), size in sizes)
 
     def _shortage(self, numbers: Mapping[Knob, int]) -> int:
         """In how many cases the buffers would not fit."""
@@ -98,7 +108,9 @@ class _Room:
         """Each type may have a divisor of its own. Empty if no few of them are enough."""
         numbers: dict[Knob, int] = {}
         while (short := self._shortage(numbers)) and len(numbers) < _MOST_DIVISORS:
-            tries = [self._with_least(numbers, each) for each in divisors if each not in numbers]
+            # Of two that do equally well, a 4 is more likely the size of an element.
+            untried = sorted((each for each in divisors if each not in numbers), key=lambda each: each.number == 4)
+            tries = [self._with_least(numbers, each) for each in untried]
             numbers = min(tries, key=lambda each: (self._shortage(each), -self._tiles(each)), default=numbers)
             if self._shortage(numbers) >= short:
                 return {}
@@ -121,7 +133,8 @@ class _Room:
 
     def _halved_room(self) -> Iterator[Setting]:
         """For a host whose divisors are not plain numbers."""
-        first = [each for each in self._divisions if not set(self._divisions) & set(each.args[0].walk())]
+        divisions = set(self._divisions)
+        first = [each for each in self._divisions if divisions.isdisjoint(self._tiled.origins(each.args[:1]))]
         nodes = {each.node for each in first}
         written = [each for each in nodes if isinstance(each, syntax.Binary) and each.span.path != VENDOR_HEADER]
         if written and len(written) == len(nodes):

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kernlint.analyzer.ascend.tuning.independence import dependence_on_split
-from kernlint.analyzer.ascend.tuning.knobs import Influence, Knob
+from kernlint.analyzer.ascend.tuning.knobs import Influence, Knob, literals
 from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.edits import Edit, apply_edits
@@ -87,7 +87,7 @@ class Setting:
         contents = apply_edits([*self.edits, *more_edits])
         return Retiling(self.title, contents, tuple(sorted(tiles)), tuple(sorted(cores)), tuple(notes))
 
-    def _written(self, values: Iterable[Value]) -> Iterator[Value]:
+    def _written(self, values: Sequence[Value]) -> Iterator[Value]:
         """Those that the new text computes, by itself or with an operand that stood there before."""
         growth: dict[Path, int] = {}
         ranges = []
@@ -96,8 +96,9 @@ class Setting:
             start = span.start + growth.get(span.path, 0)
             ranges.append((span.path, start, start + len(edit.replacement)))
             growth[span.path] = growth.get(span.path, 0) + len(edit.replacement) - (span.end - span.start)
+        numbers = dict(literals(values, self.rewritten.project))
         for value in values:
-            at = value.span
+            at = numbers.get(value) or value.span
             if at and any(at.path == path and start <= at.start and at.end <= end for path, start, end in ranges):
                 yield value
 

@@ -14,7 +14,7 @@ from kernlint.analyzer.ascend.tuning.knobs import Influence
 from kernlint.analyzer.ascend.tuning.tiled import Tiled, scalars_of
 from kernlint.analyzer.cpp.types import is_element_size, size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, OPERATORS, Opcode
+from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, OPERATORS, ORDERINGS, Opcode
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.registry import Refusal
 
@@ -82,8 +82,13 @@ class Sizes:
             if each.op is Opcode.MOD and polynomial_of(each.args[0]) == polynomial_of(dividend):
                 return True
             if each.op is Opcode.SUB and each.args[1] in later and each.args[0] not in later:
-                return True
-        return any(each.op is Opcode.SELECT and each.args[0].is_per_core for each in later)
+                rest = self._new.results([each])
+                share = later - rest - self._influence.positional
+                limits = (one.args for one in self._new.values if one.op in ORDERINGS or one.op is Opcode.MIN)
+                # What is left is of no use if it is cut to one share again.
+                if not any(rest.intersection(args) and share.intersection(args) for args in limits):
+                    return True
+        return False
 
     def _narrowed(self, case: ChipRanges) -> Iterator[str]:
         lengths = {op.copy.row_bytes for op in self._new.tiles if op.copy}

@@ -50,24 +50,35 @@ def test_a_tile_that_the_host_bounds_needs_no_guard(tmp_path, files):
     assert attempt(tmp_path, files)[1] == files[HEADER].replace("_, 1, tile_", "_, 2, tile_")
 
 
-def test_a_host_that_fills_ub_is_refused_at_its_line(tmp_path):
-    fix, fixed = attempt(tmp_path, generated("uint32_t bytes = ub / 2;\nplan.set_tile(bytes / width);"))
+def test_a_host_that_fills_ub_with_tiles_that_must_stay_is_refused_at_its_line(tmp_path):
+    files = generated("uint32_t bytes = ub / 2;\nplan.set_tile(bytes / width);")
+    fix, fixed = attempt(tmp_path, with_entry(files, "op.Process();", "op.Process(); SyncAll();"))
     assert not fixed
     assert "at least 376,832 bytes of UB" in fix.refusal
     assert "`tile_ * sizeof(T) + tile_ * sizeof(T)` more bytes" in fix.refusal
     assert "twice/op_host/twice.cpp:19" in fix.refusal
 
 
+@pytest.mark.parametrize(
+    ("files", "tile"),
+    [
+        (generated("plan.set_tile(std::min<uint64_t>(n, ub / 2 / width));"), "ub / 4 / width"),
+        (with_entry(generated("plan.set_tile(40000 / width);"), "DTYPE_X", "float"), "20000 / width"),
+    ],
+    ids=["only some shapes fill UB", "a wider type than the host's"],
+)
+def test_a_tile_that_may_be_too_large_is_made_smaller(tmp_path, files, tile):
+    assert tile in attempt(tmp_path, files)[1]
+
+
 DIRECT_LAUNCH = "void Run(GM_ADDR x, GM_ADDR data) { twice<<<8, nullptr, nullptr>>>(x, x, x, data); }\n"
 OPEN = {
     "no bound": generated("plan.set_tile(n);"),
-    "only some shapes fill UB": generated("plan.set_tile(std::min<uint64_t>(n, ub / 2 / width));"),
     "the host's structure escapes": generated(SMALL + "Adjust(plan);"),
     "the kernel assigns the field": with_entry(generated(SMALL), "KernelTwice", "plan.tile = plan.total; KernelTwice"),
     "the kernel's structure escapes": with_entry(generated(SMALL), "KernelTwice", "Adjust(plan); KernelTwice"),
     "other bytes are read": with_entry(generated(SMALL), "plan, tiling)", "plan, tiling + 64)"),
     "another structure is stored": library("context->GetTilingData<Other>()->tile = 8;", "struct Other { int tile; };"),
-    "a wider type than the host's": with_entry(generated("plan.set_tile(40000 / width);"), "DTYPE_X", "float"),
     "a use that is not followed": with_entry(
         generated(SMALL),
         "op.Process();\n}",

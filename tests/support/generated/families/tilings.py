@@ -61,6 +61,11 @@ def _split(kernel, twist, length, size, cores, body):
     )
     lines = [f"const int64_t share = {share};", "const int64_t start = GetBlockIdx() * share;"]
     lines.append(f"const int64_t end = start + share < {length} ? start + share : {length};")
+    if twist == "even shares" and kernel.chance(0.5):
+        lines[-1:] = [
+            f"const int64_t left = {length} - start;",
+            "const int64_t end = start + (left < share ? left : share);",
+        ]
     test = f"at + {size} <= end" if twist == "whole tiles" else "at < end"
     return [*lines, *block(f"for (int64_t at = start; {test}; at += {size})", body)]
 

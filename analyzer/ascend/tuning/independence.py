@@ -74,9 +74,10 @@ def _other_operands(op: Op, influence: Influence) -> Iterator[str]:
     if op.kind is OpKind.COMPUTE and any(map(varies, scalars_of(op))):
         if not op.is_lanewise:
             yield f"{where} combines the elements of a tile, so its result depends on the tile's length"
-        loads = (each for each in influence.tiled.kernel.ops(OpKind.LOAD) if not any(map(varies, scalars_of(each))))
-        if fixed := next((each for each in loads if _holder(each.writes[0]) in map(_holder, op.reads)), None):
-            yield f"{where} pairs a tile with what line {fixed.span.line} loads, whose length stays"
+        for holder in map(_holder, op.reads):
+            loads = [each for each in influence.tiled.kernel.ops(OpKind.LOAD) if _holder(each.writes[0]) is holder]
+            if loads and not any(varies(value) for each in loads for value in scalars_of(each)):
+                yield f"{where} pairs a tile with what line {loads[0].span.line} loads, whose length stays"
     if op.kind is OpKind.REGISTER and op.has(Trait.REDUCES):
         makers = (each for each in influence.tiled.kernel.ops(OpKind.REGISTER) if op.mask in each.targets)
         if any(varies(value) for each in makers for value in scalars_of(each)):

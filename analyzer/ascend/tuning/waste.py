@@ -68,7 +68,7 @@ def idle_cores(unit: TracedUnit) -> Waste | None:
 def _on_one_core(tiled: Tiled) -> Waste | None:
     kernel, cores = tiled.kernel, tiled.tiling.cores
     knobs = knobs_among(tiled.origins([cores]), tiled.project)
-    loops = {(op.loops or [None])[-1] for op in kernel.ops(OpKind.STORE)}
+    loops = {op.loops[-1] if op.loops else None for op in kernel.ops(OpKind.STORE)}
     if cores.const != 1 or len(knobs) != 1 or len(loops) != 1 or any(each.op is Opcode.CORE for each in tiled.values):
         return None
     loop, count = loops.pop(), set(tiled.origins([cores]))

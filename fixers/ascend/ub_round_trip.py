@@ -9,6 +9,7 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.chains.call_site import Surroundings, mentioned
 from kernlint.fixers.ascend.chains.comments import comments_left
 from kernlint.fixers.ascend.chains.definition import definition
@@ -35,9 +36,18 @@ def fix(finding: Finding[Chain], unit: TracedUnit) -> list[Candidate]:
     # Headers that do not see each other may be included together.
     owner = None if b"__global__" in unit.source.data else unit.symbols.owner(site.function)
     name = Names(unit).fresh(*[owner.name] if owner else [], site.function.name, "vf")
-    verify = speed_verifier([site.span], measure=Measure.ELAPSED, reorders_sums=plan.reorders_sums)
+    region, measure = _timed(site, plan)
+    verify = speed_verifier([region], measure=measure, reorders_sums=plan.reorders_sums)
     title = f"keep the chain's values in registers, in `{name}`"
     return [Candidate(title, _edits(name, site, plan, unit), verify, proofs=plan.proofs)]
+
+
+def _timed(site: Site, plan: Plan) -> tuple[Span, Measure]:
+    """A run counts a helper's steps on the helper's own lines, so no one region then holds the chain."""
+    if not any(flow.path.helpers for flow in plan.flows):
+        return site.span, Measure.ELAPSED
+    spans = [[op.span for op in flow.forms] for flow in plan.flows]
+    return next((span for span in spans[0] if all(span in each for each in spans)), spans[0][0]), Measure.KERNEL
 
 
 def _edits(name: str, site: Site, plan: Plan, unit: TracedUnit) -> list[Edit]:

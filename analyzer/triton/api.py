@@ -19,4 +19,7 @@ CEILING_DIVISIONS = frozenset({"cdiv", "ceil_div", "ceildiv", "div_up"})
 ALLOCATIONS = frozenset({"empty", "zeros", "ones", "full", "arange", "pad"})
 ELEMENT_COUNTS = ("numel", "nelement")
 KEEPS_DTYPE = frozenset({"contiguous", "view", "reshape", "flatten", "clone", "cuda", "npu", "squeeze", "unsqueeze"})
-DTYPE_METHODS = {"int": "int32", "long": "int64", "float": "float32", "half": "float16"}
+DTYPE_METHODS = {
+    "bool": "bool", "byte": "uint8", "char": "int8", "short": "int16", "int": "int32", "long": "int64",
+    "half": "float16", "bfloat16": "bfloat16", "float": "float32", "double": "float64",
+}  # fmt: skip

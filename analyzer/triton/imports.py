@@ -15,7 +15,8 @@ _MAX_HOPS = 6
 _LIBRARIES = frozenset({"triton", "torch", "torch_npu", "math", "numpy", "functools", "builtins", "logging"})
 # Projects that make Triton optional hand out `triton` and `tl` from a shim, which may not be in the tree.
 _SHIMMED = re.compile(r".*\.(triton|tl)$")
-_JIT = frozenset({"triton.jit", "triton.runtime.jit", "triton.runtime.jit.jit"})
+GLUON_JIT = "triton.experimental.gluon.jit"
+_JIT = frozenset({"triton.jit", "triton.runtime.jit", "triton.runtime.jit.jit", GLUON_JIT})
 
 
 class Symbol(NamedTuple):

@@ -11,7 +11,7 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, Span
 from kernlint.analyzer.triton.api import TUNERS
 from kernlint.analyzer.triton.decorators import Decorator
-from kernlint.analyzer.triton.imports import Resolver
+from kernlint.analyzer.triton.imports import GLUON_JIT, Resolver
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, accesses_in
 from kernlint.analyzer.triton.ir.values import DependsOn, Trace, TritonOp, TritonValue, arithmetic_inputs, inputs
 from kernlint.analyzer.triton.launches import HostCode, KernelLaunch
@@ -119,6 +119,10 @@ class JitFunction:
     @property
     def parameters(self) -> dict[str, TritonValue]:
         return self.trace.parameters
+
+    @property
+    def is_gluon(self) -> bool:
+        return self.file.resolver.decorator_name(self.module, self._jit) == GLUON_JIT
 
     def contains(self, value: TritonValue) -> bool:
         """Whether a value is written in this function, and not in a helper."""

@@ -6,6 +6,7 @@ access lands far outside the tensor. These forms are reported:
 
 - A 32-bit index loaded from memory, times a stride. It counts as 32-bit when it is cast so, when the launcher gives
   its tensor that type, or when the tensor is named as a table of blocks or pages (`block_table`, `page_ids`).
+- An index of 8 or 16 bits times a constant, which keeps the narrow type: an `int16` slot times 512 wraps at slot 64.
 - A cast to 64 bits that comes after the multiplication.
 - Sizes that the launch or the configured `bounds` show to be too large.
 - An address that is 64 bits wide along one axis, but not along the axis whose stride is `x.stride(0)`.
@@ -47,6 +48,7 @@ Casts the index to `tl.int64` before the multiplication. Refused where the wider
 variable, a block pointer's offsets or a bit cast. Verified in Triton's interpreter on offsets past 2**31.
 """
 
+import math
 from collections.abc import Container, Iterator
 from enum import Enum, auto
 
@@ -72,10 +74,13 @@ from kernlint.analyzer.triton.model import TritonFile
 from kernlint.checks.registry import Group, rule
 
 _SMALLEST_TILE = 64
+_MODEST_INDEX = 2048
 
 
 class Risk(Enum):
     KNOWN_LARGE = auto()
+    SHORT_INDEX = auto()
+    """The product has 8 or 16 bits."""
     LATE_CAST = auto()
     LOADED_INDEX = auto()
     HALF_WIDENED = auto()
@@ -100,7 +105,9 @@ def check(file: TritonFile) -> Iterator[Finding]:
 
 def _finding(found: NarrowProduct, risk: Risk) -> Finding:
     related = [(found.access.call.span, f"it addresses `{found.access.tensor_label}` here")]
-    if risk is Risk.KNOWN_LARGE:
+    if risk is Risk.SHORT_INDEX:
+        problem = f"is computed in {found.type.bits} bits, and wraps round past {found.type.high:,}"
+    elif risk is Risk.KNOWN_LARGE:
         problem = f"reaches {found.largest:,}, but is computed in 32 bits"
     elif risk is Risk.LATE_CAST and found.cast:
         problem = "is computed in 32 bits, so the cast to 64 comes too late to stop it wrapping round"
@@ -153,6 +160,8 @@ class _RiskAssessment:
     def _cause(self) -> Risk | None:
         found = self._found
         cast, scaled, loaded = found.cast, found.is_scaled_again, found.loaded_index
+        if found.type.bits < INT32.bits:
+            return Risk.SHORT_INDEX if self._outgrows_its_type() else None
         if found.largest:
             return Risk.KNOWN_LARGE if found.largest > INT32.high else None
         if cast and not loaded and not self._holds(reaches_far(self._kernel, found.scales)):
@@ -175,6 +184,15 @@ class _RiskAssessment:
             self._holds(is_stride(each)) for each in found.scales
         )
         return Risk.PROGRAM_INDEX if is_offset else None
+
+    def _outgrows_its_type(self) -> bool:
+        """Whether a modest index is enough. A scale that the launches do not show is taken for a row's length."""
+        found = self._found
+        if found.largest:
+            return found.largest > found.type.high
+        known = [[each.number for each in self._passed(scale) or [scale]] for scale in found.scales]
+        scale = math.prod(max(_SMALLEST_TILE if each is None else each for each in numbers) for numbers in known)
+        return scale > 1 and scale * _MODEST_INDEX > found.type.high
 
     def _is_unchecked(self) -> bool:
         """Whether the access can run with no test against the range of 32 bits before it."""

@@ -46,6 +46,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.padding import NEUTRAL, spoiled_reductions
 from kernlint.analyzer.triton.heuristics import may_be_negative
+from kernlint.analyzer.triton.ir.lanes import WINDOW
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.checks.registry import Group, rule
 
@@ -62,10 +63,11 @@ def check(file: TritonFile) -> Iterator[Finding]:
             related = [(reduction.site.call.span, "reduced here")]
             if padding.changed_by:
                 related.insert(0, (padding.changed_by.span, "the padding changes here"))
+            means = "`tl.where`" if WINDOW in padding.source.keywords else "`other` or `tl.where`"
             yield Finding(
                 padding.source.span,
                 f"the masked-off lanes reach `{kind}` holding {holds}, which changes its result",
                 related=related,
-                help=f"make those lanes {NEUTRAL[kind]:g} before the `{kind}`, with `other` or `tl.where`",
+                help=f"make those lanes {NEUTRAL[kind]:g} before the `{kind}`, with {means}",
                 subject=reduction,
             ).relevant_if(*guesses)

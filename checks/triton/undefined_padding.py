@@ -41,6 +41,7 @@ from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.bounds import bounds_in, never_overhangs
 from kernlint.analyzer.triton.analyses.padding import padded_reductions
 from kernlint.analyzer.triton.heuristics import may_be_negative
+from kernlint.analyzer.triton.ir.lanes import WINDOW
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, bare
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
@@ -68,7 +69,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
                     padding.source.span,
                     f"this masked load has no `other`, and its spare lanes reach `{reduction.kind}`",
                     related=[(reduction.site.call.span, "reduced here")],
-                    help="pass `other=0`",
+                    help='pass `padding_option="zero"`' if WINDOW in padding.source.keywords else "pass `other=0`",
                 )
 
 

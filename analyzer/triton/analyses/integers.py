@@ -9,7 +9,7 @@ from kernlint.analyzer.symbolic import values as scalar
 from kernlint.analyzer.symbolic.arithmetic import TRITON
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import Ranges
-from kernlint.analyzer.symbolic.scalars import BOOL, INT32, INT64, INTEGERS, PYTHON_INT, UINT64, ScalarType
+from kernlint.analyzer.symbolic.scalars import BOOL, INT16, INT32, INT64, INTEGERS, PYTHON_INT, UINT64, ScalarType
 from kernlint.analyzer.triton.analyses.divisions import ceiling_division
 from kernlint.analyzer.triton.analyses.dtypes import tensor_dtype
 from kernlint.analyzer.triton.ir.accesses import tensors_of
@@ -18,7 +18,7 @@ from kernlint.analyzer.triton.ir.values import COMPARISONS, TritonOp, TritonValu
 from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
 from kernlint.analyzer.triton.model import JitFunction
 
-_TYPES = {kind.name.removesuffix("_t"): kind for kind in INTEGERS} | {"long": INT64, "int": INT32}
+_TYPES = {kind.name.removesuffix("_t"): kind for kind in INTEGERS} | {"long": INT64, "int": INT32, "short": INT16}
 _BINARY: dict[str, Opcode] = {
     op: opcode for op, opcode in OPCODES.items() if op not in COMPARISONS and op is not TritonOp.DIV
 }

@@ -1,11 +1,11 @@
-"""Products that are computed in 32 bits on their way into an address."""
+"""Products that are computed in 32 bits or fewer on their way into an address."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernlint.analyzer.symbolic.scalars import INT32
+from kernlint.analyzer.symbolic.scalars import INT32, ScalarType
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes, LargestValues
 from kernlint.analyzer.triton.analyses.shapes import merges_dimensions
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer, tensors_of
@@ -36,6 +36,7 @@ class NarrowProduct:
     """0 if unknown."""
     untyped_tensors: list[str]
     """It is narrow only if the elements of these are."""
+    type: ScalarType
 
     @property
     def loaded_index(self) -> TritonValue | None:
@@ -131,9 +132,9 @@ class _OffsetSearch:
         ]
         if growing:
             largest = max((_largest(launch, product, scales) for launch in self._launches), default=0)
-            untyped = self._untyped_tensors(product)
+            untyped, kind = self._untyped_tensors(product), self._types.of(product) or INT32
             self.found.append(
-                NarrowProduct(self._kernel, product, access, growing, scales, cast, scaled, largest, untyped)
+                NarrowProduct(self._kernel, product, access, growing, scales, cast, scaled, largest, untyped, kind)
             )
 
     def _untyped_tensors(self, product: TritonValue) -> list[str]:

@@ -103,7 +103,8 @@ class PaddedReduction:
         """`where(mask, x, min(x))` only needs a value that cannot win a maximum, which any padding gives."""
         call = self.site.call
         return bool(call.users) and all(
-            user.callee == "where" and user.args[1:] == (self.operand, call) for user in call.users
+            user.callee == "where" and [part.key for part in user.args[1:]] == [self.operand.key, call.key]
+            for user in call.users
         )
 
     def _looks_integral(self) -> bool:

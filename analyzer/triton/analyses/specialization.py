@@ -13,6 +13,7 @@ _RUN_TIME_OPS: frozenset[str] = COMPARISONS | {
     TritonOp.SHL, TritonOp.SHR, TritonOp.NEG, TritonOp.TRIP, TritonOp.COUNTER,
 }  # fmt: skip
 _RUN_TIME_OPS |= {"cdiv", "minimum", "maximum", "where", "range", "load", "store", "assume", TritonOp.CARRIED}
+_RUN_TIME_TUPLES = {"make_block_ptr": [(1, "shape"), (3, "offsets")], "make_tensor_descriptor": [(1, "shape")]}
 _SHAPE_CALLS = frozenset(
     {"zeros", "full", "reshape", "view", "broadcast_to", "static_range", "static_assert", "dsa.alloc", "multiple_of"}
     | {"max_contiguous", "max_constancy", "next_power_of_2"}
@@ -46,9 +47,13 @@ def _needs_a_constant(parameter: TritonValue) -> bool:
             return True
         for user in value.users:
             shapes = user.op is TritonOp.LANES or (user.callee in _SHAPE_CALLS and not _is_data_for(user, value))
-            if shapes or (user.callee == "make_block_ptr" and user.argument(4, "block_shape") is value):
+            if shapes or (user.callee in _RUN_TIME_TUPLES and _block_shape(user) is value):
                 return True
     return False
+
+
+def _block_shape(window: TritonValue) -> TritonValue | None:
+    return window.argument(4 if window.callee == "make_block_ptr" else 3, "block_shape")
 
 
 def _is_data_for(call: TritonValue, value: TritonValue) -> bool:
@@ -66,8 +71,8 @@ def works_at_run_time(parameter: TritonValue) -> bool:
             return False
         for user in value.users:
             if value.op is TritonOp.TUPLE:
-                extents = (user.argument(1, "shape"), user.argument(3, "offsets"))
-                if user.callee != "make_block_ptr" or value not in extents:
+                extents = [user.argument(*place) for place in _RUN_TIME_TUPLES.get(user.callee, ())]
+                if value not in extents:
                     return False
             elif not _takes_run_time_values(user):
                 return False

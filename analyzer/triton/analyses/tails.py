@@ -12,7 +12,7 @@ from kernlint.analyzer.triton.analyses.divisions import beside_one, ceiling_divi
 from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
 from kernlint.analyzer.triton.ir import affine
-from kernlint.analyzer.triton.ir.accesses import PointerAccess
+from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer
 from kernlint.analyzer.triton.ir.affine import Atom, Offset, polynomial
 from kernlint.analyzer.triton.ir.lanes import ANY_AXIS, lanes, varies_along
 from kernlint.analyzer.triton.ir.values import (
@@ -104,7 +104,8 @@ def _is_scaled_by_a_mask(pointer: TritonValue, atom: Atom) -> bool:
 def _siblings_by_lanes(kernel: JitFunction) -> dict[int, list[tuple[PointerAccess, Bound]]]:
     siblings: dict[int, list[tuple[PointerAccess, Bound]]] = {}
     for access in kernel.accesses:
-        for bound, _ in bounds_in(access.mask):
+        # A window checks its bounds as a matter of course, which says nothing about the sizes.
+        for bound, _ in () if is_block_pointer(access.pointer) else bounds_in(access.mask):
             known = siblings.setdefault(bound.lanes.key, [])
             if len(known) < _MAX_SIBLINGS:
                 known.append((access, bound))

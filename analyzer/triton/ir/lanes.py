@@ -7,6 +7,8 @@ from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue,
 Lane = tuple[int, int]
 """The key of an `arange`, and its axis."""
 ANY_AXIS = -1
+WINDOW = "<window>"
+"""The keyword that the tracer adds to an access through a block pointer or a descriptor, with the lanes of its tile."""
 
 _NO_LANES: frozenset[Lane] = frozenset()
 _FILLED = frozenset({"zeros", "full"})
@@ -45,7 +47,7 @@ def rank(value: TritonValue) -> int | None:
     if op in (TritonOp.ATTRIBUTE, TritonOp.TRIP, TritonOp.COUNTER):
         return 0
     if op in (TritonOp.CARRIED, TritonOp.CAST, TritonOp.LOAD) and value.args:
-        return rank(value.args[0])
+        return rank(value.argument(None, WINDOW) or value.args[0])
     if op in (TritonOp.OPAQUE, TritonOp.ITEM) or callee in _REARRANGING:
         return None
     if callee in _FILLED:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property, wraps
-from typing import Any, Final, TypeVar
+from typing import Any, Final, NamedTuple, TypeVar
 
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.triton.api import LIBRARIES
@@ -169,6 +169,16 @@ class TritonValue:
 Condition = tuple[TritonValue, bool]
 
 
+class Check(NamedTuple):
+    """Something that a host function has made sure of, if the conditions held."""
+
+    conditions: tuple[Condition, ...]
+    asserted: TritonValue | None
+    """None for a `raise` or a `return`, after which the conditions cannot all have held."""
+    length: int | None = None
+    """If given, `asserted` is a sequence that was unpacked into this many names."""
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class CallSite:
     """A call whose place in the function matters: a memory access, a reduction, a launch."""
@@ -177,6 +187,8 @@ class CallSite:
     conditions: tuple[Condition, ...]
     scope: dict[str, TritonValue]
     in_loop: bool
+    checks: tuple[Check, ...]
+    """Those that every path to it has passed."""
 
 
 @dataclass(eq=False)
@@ -197,6 +209,8 @@ class Trace:
     """Values that an annotation requires to be known at compile time."""
     updates: dict[TritonValue, TritonValue] = field(default_factory=dict)
     """For each carried value, what it is at the bottom of its loop."""
+    loop_bodies: list[slice] = field(default_factory=list)
+    """The parts of `values` that a loop computes on every trip."""
     helpers: dict[ast.FunctionDef, Module] = field(default_factory=dict)
     memos: dict[object, dict[int, Any]] = field(default_factory=dict)
     keys: dict[Hashable, int] = field(default_factory=dict)

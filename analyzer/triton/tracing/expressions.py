@@ -14,6 +14,7 @@ from kernlint.analyzer.triton.ir.lanes import rank
 from kernlint.analyzer.triton.ir.values import (
     MAX_DEPTH,
     CallSite,
+    Check,
     Condition,
     DependsOn,
     Trace,
@@ -22,6 +23,7 @@ from kernlint.analyzer.triton.ir.values import (
     dtype_name,
 )
 from kernlint.analyzer.triton.modules import Located, Module, dotted
+from kernlint.analyzer.triton.tracing.windows import with_window
 
 OPERATORS: dict[type[ast.AST], TritonOp] = {
     ast.Add: TritonOp.ADD, ast.Sub: TritonOp.SUB, ast.Mult: TritonOp.MUL, ast.Div: TritonOp.DIV,
@@ -39,6 +41,7 @@ _TYPE_TAGS: dict[type, tuple[str, ...]] = {float: ("float",), bool: ("bool",)}
 """0, 0.0 and False are equal in Python, but must get different keys."""
 _RESHAPES = frozenset({"expand_dims", "trans", "broadcast_to"})
 _SIMPLIFIED = HINTS | ASSERTIONS | _RESHAPES | {"constexpr", "float", "size", "program_id", "arange", "to", "cast"}
+_BY_DESCRIPTOR = {"load_tensor_descriptor": "load", "store_tensor_descriptor": "store"}
 _BUILTINS = {"min": "minimum", "max": "maximum"} | {
     name: name for name in ("abs", "float", "int", "len", "range", "pow", "tuple", "list")
 }
@@ -52,6 +55,7 @@ class Evaluator:
         self.trace = Trace(resolver)
         self.scope: dict[str, TritonValue] = {}
         self.conditions: tuple[Condition, ...] = ()
+        self.checks: tuple[Check, ...] = ()
         self.loop_depth = 0
         self._globals: dict[tuple[Module, str], TritonValue] = {}
 
@@ -246,8 +250,10 @@ class Evaluator:
         if callee == "reduce" and op == TritonOp.CALL and self.on_device:
             callee = self._reduction_named(node, args) or callee
         origin = DependsOn.UNKNOWN if op == TritonOp.EXTERN else 0
-        if op == TritonOp.CALL and self.on_device and (callee == "load" or callee.startswith("atomic_")):
-            op, origin = TritonOp.LOAD if callee == "load" else op, DependsOn.MEMORY
+        if op == TritonOp.CALL and self.on_device and (callee in ("load", "store") or callee.startswith("atomic_")):
+            args, keywords = with_window(self, node, args, keywords)
+            if callee != "store":
+                op, origin = TritonOp.LOAD if callee == "load" else op, DependsOn.MEMORY
         call = self.make(op, node, tuple(args), callee, origin, keywords)
         if call.op is TritonOp.OPAQUE:
             return call
@@ -259,7 +265,7 @@ class Evaluator:
             return simple
         self.trace.calls.append(call)
         if callee == "()" or (self.on_device and op != TritonOp.EXTERN and (origin or callee in _SITES)):
-            self.trace.sites.append(CallSite(call, self.conditions, self.scope.copy(), self.loop_depth > 0))
+            self.trace.sites.append(CallSite(call, self.conditions, self.scope.copy(), self.loop_depth > 0, self.checks))
         return call
 
     def _reduction_named(self, node: ast.Call, args: list[TritonValue]) -> str | None:
@@ -323,7 +329,7 @@ def _classify(dotted_name: str, is_defined: bool) -> tuple[TritonOp, str]:
     if dotted_name.startswith("triton.experimental.tle"):
         return (TritonOp.CALL, f"dsa.{name}") if prefix.endswith(".dsa") else (TritonOp.EXTERN, name)
     if dotted_name.startswith(LIBRARIES):
-        return TritonOp.CALL, name
+        return TritonOp.CALL, _BY_DESCRIPTOR.get(name, name)
     if not prefix and not is_defined and name in _BUILTINS:
         return TritonOp.CALL, _BUILTINS[name]
     return TritonOp.EXTERN, name

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from kernlint.analyzer.triton.imports import Resolver, Symbol
-from kernlint.analyzer.triton.ir.values import Condition, DependsOn, Trace, TritonOp, TritonValue
+from kernlint.analyzer.triton.ir.values import Check, Condition, DependsOn, Trace, TritonOp, TritonValue
 from kernlint.analyzer.triton.modules import Module, blocks_of, dotted, statements_in
 from kernlint.analyzer.triton.tracing.expressions import OPERATORS, Evaluator
 
@@ -96,18 +96,27 @@ class _StatementTracer(Evaluator):
                 for target in node.targets:
                     self._assign(target, value)
             elif isinstance(node, ast.Expr):
-                self.evaluate(node.value)
+                value = self.evaluate(node.value)
+                if value.op is TritonOp.CALL and value.data in ("_check", "_assert") and value.args:
+                    self._check(value.args[0])
             elif isinstance(node, ast.If):
                 if not self._branch(node):
                     return False
             elif isinstance(node, ast.Return):
                 self._returns.append((self.conditions, self.evaluate(node.value) if node.value else self.opaque(node)))
+                self._check(None)
                 return False
             elif isinstance(node, ast.Raise | ast.Continue | ast.Break):
+                self._check(None)
                 return False
             else:
                 self._other_statement(node)
         return True
+
+    def _check(self, asserted: TritonValue | None, length: int | None = None) -> None:
+        # A longer list of conditions has lost its first ones.
+        if not self.on_device and len(self.conditions) <= _MAX_CONDITIONS:
+            self.checks = (*self.checks, Check(self.conditions, asserted, length))
 
     def _other_statement(self, node: ast.stmt) -> None:
         if isinstance(node, ast.AugAssign):
@@ -122,6 +131,12 @@ class _StatementTracer(Evaluator):
             self._loop(node)
         elif isinstance(node, ast.Assert):
             self.trace.assertions.append(self.evaluate(node.test))
+            self._check(self.trace.assertions[-1])
+        elif isinstance(node, ast.Try):
+            self._any_one_of(node, [node.body + node.orelse, *(handler.body for handler in node.handlers)])
+            self.run(node.finalbody)
+        elif isinstance(node, ast.Match):
+            self._any_one_of(node, [*blocks_of(node), []])
         elif isinstance(node, ast.FunctionDef):
             if not self.resolver.jit_decorator(self.module, node):
                 self.bind(node.name, self.local_function(node))
@@ -134,6 +149,8 @@ class _StatementTracer(Evaluator):
             self.bind(target.id, value)
         elif isinstance(target, ast.Tuple | ast.List):
             shift = 0
+            if value.op is TritonOp.ATTRIBUTE and not any(isinstance(part, ast.Starred) for part in target.elts):
+                self._check(value, len(target.elts))
             for index, part in enumerate(target.elts):
                 if isinstance(part, ast.Starred):
                     self._assign(part.value, self.opaque(part, value))
@@ -159,12 +176,28 @@ class _StatementTracer(Evaluator):
         if len(arms) < 2:
             self.scope, self.conditions = arms[0] if arms else (before, outer)
             return bool(arms)
-        first, self.conditions = arms[0][0], outer
-        for name, value in first.items():
+        self.conditions = outer
+        self._merge(node, test, arms[0][0])
+        return True
+
+    def _merge(self, node: ast.stmt, test: TritonValue, if_true: dict[str, TritonValue]) -> None:
+        for name, value in if_true.items():
             other = self.scope.setdefault(name, value)
             if other is not value:
                 self.bind(name, self.choice(node, test, value, other))
-        return True
+
+    def _any_one_of(self, node: ast.stmt, blocks: list[list[ast.stmt]]) -> None:
+        """Blocks of which it is not known which one runs, so that what they test holds only inside them."""
+        before, outer = self.scope, (self.conditions, self.checks)
+        scopes = []
+        for block in blocks:
+            self.scope = before.copy()
+            if self.run(block):
+                scopes.append(self.scope)
+            self.conditions, self.checks = outer
+        self.scope = scopes.pop() if scopes else before
+        for scope in scopes:
+            self._merge(node, self.opaque(node), scope)
 
     def _loop(self, node: ast.For | ast.While) -> None:
         trip = self._trip(node)
@@ -173,7 +206,7 @@ class _StatementTracer(Evaluator):
             if name in self.scope:
                 carried[name] = self.make(TritonOp.CARRIED, node, (self.scope[name], trip), None, DependsOn.LOOP)
                 self.bind(name, carried[name])
-        outer = self.conditions
+        outer, checks, first = self.conditions, self.checks, len(self.trace.values)
         if isinstance(node, ast.While):
             self.conditions = (*outer, (self.evaluate(node.test), True))
         else:
@@ -183,7 +216,8 @@ class _StatementTracer(Evaluator):
         self.loop_depth += 1
         self.run(node.body)
         self.loop_depth -= 1
-        self.conditions = outer
+        self.conditions, self.checks = outer, checks
+        self.trace.loop_bodies.append(slice(first, len(self.trace.values)))
         for name, value in carried.items():
             self.trace.updates[value] = self.scope[name]
             self.bind(name, self.make(TritonOp.RESULT, node, (value, self.scope[name])))
@@ -235,14 +269,14 @@ class _StatementTracer(Evaluator):
         return self.make(TritonOp.FUNCTION, node, (result,))
 
     def result_of(self, function: ast.FunctionDef) -> TritonValue:
-        outer = self._returns, self.conditions
+        outer = self._returns, self.conditions, self.checks
         self._returns = []
         self.run(function.body)
         result = self._returns.pop()[1] if self._returns else self.opaque(function)
         for conditions, value in reversed(self._returns):
             test, holds = conditions[-1] if conditions else (self.opaque(function), True)
             result = self.choice(function, test, *((value, result) if holds else (result, value)))
-        self._returns, self.conditions = outer
+        self._returns, self.conditions, self.checks = outer
         return result
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.triton.api import LAUNCH
 from kernlint.analyzer.triton.imports import Resolver
 from kernlint.analyzer.triton.ir.values import CallSite, Trace, TritonOp, TritonValue, alternatives
-from kernlint.analyzer.triton.modules import Module
+from kernlint.analyzer.triton.modules import Module, dotted
 from kernlint.analyzer.triton.neighbours import possible_launchers
 from kernlint.analyzer.triton.tracing.statements import bind_arguments, signature, trace_function
 
@@ -32,6 +33,13 @@ class KernelLaunch:
         """The grid's axes, on each path where they are known."""
         results = [grid.args[0] if grid.op is TritonOp.FUNCTION else grid for grid in alternatives(self.grid)]
         return [grid.args for result in results for grid in alternatives(result) if grid.op is TritonOp.TUPLE]
+
+    @property
+    def is_spelled_out(self) -> bool:
+        """Whether it unpacks nothing, so that a parameter which `arguments` lacks is not passed."""
+        node = self.site.call.node
+        is_starred = isinstance(node, ast.Call) and any(isinstance(each, ast.Starred) for each in node.args)
+        return not is_starred and "**" not in self.site.call.keywords
 
     @property
     def checks(self) -> list[TritonValue]:
@@ -85,6 +93,14 @@ class HostCode:
         sites = self._sites_in(self._module).get(name) or self._sites_elsewhere(name, body)
         return [_launch(site, name, parameter_names) for site in sites]
 
+    def every_launch(self, name: str, parameter_names: list[str]) -> tuple[list[KernelLaunch], Span | None]:
+        """A kernel's launches here and in the files around, and a use of it that is none of them, if there is one."""
+        found = {self._module: self._sites_in(self._module).get(name, [])}
+        found |= dict(self._launchers_elsewhere(name))
+        unseen = (use for module, sites in found.items() for use in _other_uses(module, name, sites))
+        launches = [_launch(site, name, parameter_names) for sites in found.values() for site in sites]
+        return launches, next(unseen, None)
+
     def passed_for(self, parameter: TritonValue) -> list[TritonValue]:
         """What callers in this file, or in the function's own, pass for a host function's parameter."""
         module, function = self._functions.get(parameter.trace, (self._module, None))
@@ -108,14 +124,18 @@ class HostCode:
     def _sites_elsewhere(self, kernel: str, body: Trace) -> list[CallSite]:
         if not any(value.op is TritonOp.PROGRAM for value in body.by_key):
             return []
+        return next((sites for _, sites in self._launchers_elsewhere(kernel) if sites), [])
+
+    def _launchers_elsewhere(self, kernel: str) -> Iterator[tuple[Module, list[CallSite]]]:
+        """The files that import or launch a kernel of this one, nearest first."""
         for path in possible_launchers(self._resolver.project, self._module.source.path, kernel):
             module = self._resolver.module(path)
             if module is None or kernel in module.definitions:
                 continue
-            for name, sites in self._sites_in(module).items():
-                if name.rpartition(".")[2] == kernel and self._is_imported_from_here(module, name):
-                    return sites
-        return []
+            launched = self._sites_in(module)
+            names = (name for name in {*launched, *module.imports.values()} if name.rpartition(".")[2] == kernel)
+            if ours := sorted(name for name in names if self._is_imported_from_here(module, name)):
+                yield module, [site for name in ours for site in launched.get(name, ())]
 
     def _is_imported_from_here(self, importer: Module, name: str) -> bool:
         symbol = self._resolver.imported(importer, name)
@@ -155,6 +175,27 @@ class HostCode:
                 # `torch.library.wrap_triton(kernel)[grid]` and the like.
                 kernels.append(kernel.args[0] if kernel.callee.endswith("_triton") and kernel.args else kernel)
         return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op is TritonOp.GLOBAL))
+
+
+def _other_uses(module: Module, kernel: str, sites: list[CallSite]) -> Iterator[Span]:
+    """Mentions of a kernel that may lead to a launch other than these, such as one in a comprehension."""
+    names = {kernel, *(local for local, origin in module.imports.items() if origin.endswith(f".{kernel}"))}
+    targets = [site.call.node.func for site in sites if isinstance(site.call.node, ast.Call)]
+    followed = {target.value for target in targets if isinstance(target, ast.Subscript)}
+
+    def is_kernel(node: ast.AST) -> bool:
+        return isinstance(node, ast.Name | ast.Attribute) and (dotted(node) or "").rpartition(".")[2] in names
+
+    # Where a launch goes through a variable, the mentions in that function are taken for its source.
+    indirect = (target for target in targets if not (isinstance(target, ast.Subscript) and is_kernel(target.value)))
+    aliasing = module.functions_at([module.span(target).start for target in indirect])
+    for node in ast.walk(module.tree):
+        if isinstance(node, ast.Attribute) and node.attr not in ("run", "fn", "__getitem__"):
+            followed.add(node.value)
+        if isinstance(node, ast.expr) and is_kernel(node) and node not in followed:
+            span = module.span(node)
+            if module.functions_at([span.start])[0] not in aliasing:
+                yield span
 
 
 def _launch(site: CallSite, name: str, parameter_names: list[str]) -> KernelLaunch:

@@ -74,8 +74,6 @@ _ROUNDING = frozenset({"floor", "ceil", "trunc", "round", "rint", "nearbyint", "
 class Mutation:
     tensor: str
     access: PointerAccess
-    starts_at_zero: bool
-    """An accumulator that every launch passes freshly zeroed."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +116,7 @@ def _unprotected_tuning(kernel: JitFunction) -> UnprotectedTuning | None:
         for tensor in sorted(access.tensors - set(found)):
             names = _aliases(kernel, tensor)
             if not names & (restored | zeroed) and _compounds(kernel, access, names, stale, tensor in written):
-                found[tensor] = Mutation(tensor, access, access.kind == "atomic_add" and _is_zeroed(kernel, tensor))
+                found[tensor] = Mutation(tensor, access)
         if access.kind == "store" and not _updates_in_place(access, stale) and access.tensors - written:
             written |= access.tensors
             # In a recurrence, the loads above this store read what its earlier trips wrote.
@@ -216,20 +214,3 @@ def _is_off_while_tuning(kernel: JitFunction, access: PointerAccess) -> bool:
             if not any((value.number or 0) > 1 for value in values):
                 return True
     return False
-
-
-def _is_zeroed(kernel: JitFunction, tensor: str) -> bool:
-    """Whether a tensor is allocated as zeros, and nothing touches it before the launch."""
-    for launch in kernel.launches:
-        value = launch.arguments.get(tensor)
-        if value is None or not (is_allocation(value) and "zeros" in value.callee):
-            return False
-        call = launch.site.call
-        earlier = [user for user in value.users if user is not call and user.node.lineno <= call.node.lineno]
-        if any(
-            user.op is not TritonOp.ATTRIBUTE and user.callee not in ("stride", "numel", "size") for user in earlier
-        ):
-            return False
-        if launch.site.in_loop:
-            return False
-    return bool(kernel.launches)

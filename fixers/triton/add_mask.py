@@ -8,16 +8,22 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.bounds import bounds_in, conjuncts
-from kernlint.analyzer.triton.analyses.padding import Padding, padded_reductions
-from kernlint.analyzer.triton.analyses.tails import Tail
+from kernlint.analyzer.triton.analyses.padding import PaddedReduction, Padding, padded_reductions
+from kernlint.analyzer.triton.analyses.shapes import is_allocation
+from kernlint.analyzer.triton.analyses.tails import Overhang, Tail
+from kernlint.analyzer.triton.api import ELEMENT_COUNTS
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import TritonOp, arithmetic_inputs
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, arithmetic_inputs
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.triton.guards import guard_reductions
+from kernlint.fixers.triton.proving.discarding import is_discarded
+from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.rewriting import as_operand, parse, quote_in, rewrite, with_argument
-from kernlint.fixers.triton.spelling import Speller, joined, number, require_one_context
+from kernlint.fixers.triton.spelling import Speller, joined, names_at, number, require_one_context
 from kernlint.verifier.triton.ragged import verify_mask
 
 if TYPE_CHECKING:
@@ -37,14 +43,17 @@ def add_mask(finding: Finding[Tail], file: TritonFile) -> Sequence[Candidate]:
     # As a method, `pointer.store(value, mask)` has one argument fewer.
     shift = len(access.call.positional) - len(call.args)
     position = (1 if access.kind == "load" else 2) - shift
-    mask, other = _mask(tail, _written_mask(call, position), file), _other(tail, file)
+    facts = Preconditions(tail.kernel)
+    for overhang in tail.overhangs:
+        _require_harmless(facts, tail, overhang)
+    mask, (other, guards) = _mask(tail, _written_mask(call, position), file), _other(facts, tail)
 
     def change(old: cst.BaseExpression) -> cst.BaseExpression:
         new = with_argument(old, "mask", position, parse(mask))
         return with_argument(new, "other", position + 1, parse(other)) if other else new
 
     title = f"mask the {access.kind} of `{access.tensor_label}` with `{' '.join(mask.split())}`"
-    return [Candidate(title, [rewrite(file.module, call, change)], partial(verify_mask, tail))]
+    return [facts.candidate(title, [rewrite(file.module, call, change), *guards], partial(verify_mask, tail))]
 
 
 def _written_mask(call: ast.Call, position: int) -> ast.expr | None:
@@ -59,7 +68,7 @@ def _mask(tail: Tail, written: ast.expr | None, file: TritonFile) -> str:
     wanted = [(overhang.bound, overhang.axis) for overhang in tail.overhangs]
     complete = [*wanted, *bounds_in(access.mask)]
     if access.mask is None or all(bound for _, bound, _ in conjuncts(access.mask)):
-        for name, value in access.site.scope.items():
+        for name, value in names_at(access.site).items():
             parts = conjuncts(value)
             matches = [any(b and b.same_as(bound) and at == axis for _, b, at in parts) for bound, axis in complete]
             if len(parts) == len(complete) and all(matches) and rank(value) == axes:
@@ -69,24 +78,50 @@ def _mask(tail: Tail, written: ast.expr | None, file: TritonFile) -> str:
     return joined(conditions, as_operand(file.module, written, of_and=True) if written and access.mask else None)
 
 
-def _other(tail: Tail, file: TritonFile) -> str | None:
-    """The `other` to give a load. None if the access needs no new one."""
-    access, kernel = tail.access, tail.kernel
-    if access.kind != "load" or access.other:
-        return None
-    is_divisor = any(
-        user.op in (TritonOp.DIV, TritonOp.FLOOR_DIV, TritonOp.MOD) and user.args[1] is access.call
-        for user in access.call.users
-    )
-    for fill in (1.0 if is_divisor else 0.0, 0.0, -math.inf, math.inf, 1.0):
-        trial = {(access.call, found.axis): Padding(access.call, found.bound, fill) for found in tail.overhangs}
-        reached = [found for found in padded_reductions(kernel, trial) if found.padding.source is access.call]
-        if all(found.is_neutral and not found.padding.assumes_sign for found in reached):
-            break
+def _require_harmless(facts: Preconditions, tail: Tail, overhang: Overhang) -> None:
+    """The mask may only turn off lanes that no launch has a use for."""
+    from kernlint.fixers.triton.proving.ties import is_tied
+
+    access, bound, axis = tail.access, overhang.bound, overhang.axis
+    claim = f"`{access.tensor_label}` ends at {overhang.limit}"
+    untied = [scene for scene in facts.scenes(access.site) if not is_tied(scene, access, bound, axis)]
+    if not untied:
+        facts.proved(f"at every launch {claim}", access.call.span, by_launchers=True)
+    elif access.kind == "load" and is_discarded(tail.kernel, access.call, bound, axis):
+        facts.proved(f"what is loaded past {overhang.limit} never reaches a result", access.call.span)
+    elif any(_is_sized(scene.arguments.get(name)) for scene in untied for name in access.tensors):
+        raise Refusal(f"a launcher sizes `{access.tensor_label}` in another way, so nothing proves that {claim}")
     else:
-        raise Refusal("no single `other` is neutral for the reductions that this load reaches")
+        facts.leave_open(claim)
+
+
+def _is_sized(tensor: TritonValue | None) -> bool:
+    """Whether its launcher allocates a tensor, or asks how large it is."""
+    users = tensor.users if tensor else []
+    is_measured = any(user.callee in (*ELEMENT_COUNTS, "len") or user.data == "shape" for user in users)
+    return is_measured or (tensor is not None and is_allocation(tensor))
+
+
+def _other(facts: Preconditions, tail: Tail) -> tuple[str | None, list[Edit]]:
+    """The `other` to give a load, if it needs a new one, and guards for the reductions that no `other` suits."""
+    access, kernel, load = tail.access, tail.kernel, tail.access.call
+    if access.kind != "load" or access.other:
+        return None, []
+
+    def spoiled(fill: float) -> list[PaddedReduction]:
+        trial = {(load, found.axis): Padding(load, found.bound, fill) for found in tail.overhangs}
+        reached = (found for found in padded_reductions(kernel, trial) if found.padding.source is load)
+        return [found for found in reached if not found.is_neutral or found.padding.assumes_sign]
+
+    is_divisor = any(
+        user.op in (TritonOp.DIV, TritonOp.FLOOR_DIV, TritonOp.MOD) and user.args[1] is load for user in load.users
+    )
+    infinities = (-math.inf, math.inf) if access.mask is None and facts.types.has_infinity(load) else ()
+    fills = (1.0 if is_divisor else 0.0, 0.0, *infinities, 1.0)
+    fill = next((fill for fill in fills if not spoiled(fill)), fills[0])
+    guards = guard_reductions(facts, spoiled(fill), is_unmasked=True)
     if math.isinf(fill):
-        return number(fill, quote_in(file.module))
-    is_index = access.call in arithmetic_inputs(*(other.pointer for other in kernel.accesses))
-    fills = [other.other.data for other in kernel.accesses if other.other and other.other.op is TritonOp.CONST]
-    return repr(fill if not is_index and any(isinstance(value, float) for value in fills) else int(fill))
+        return number(fill, quote_in(kernel.module)), guards
+    is_index = load in arithmetic_inputs(*(other.pointer for other in kernel.accesses))
+    others = [other.other.data for other in kernel.accesses if other.other and other.other.op is TritonOp.CONST]
+    return repr(fill if not is_index and any(isinstance(value, float) for value in others) else int(fill)), guards

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.ir.values import alternatives
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, alternatives
+from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.tracing.statements import signature
 from kernlint.checks.triton.autotune_mutates_input import UnprotectedTuning
 from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
 from kernlint.verifier.triton.tuning import verify_tuning
 
 if TYPE_CHECKING:
     import libcst as cst
+
+_ZEROS = frozenset({"zeros", "zeros_like", "new_zeros"})
+_MEASURES = frozenset({"shape", "size", "stride", "numel", "dim", "ndim", "dtype", "device", "element_size"})
 
 
 @fixer("autotune-mutates-input")
@@ -24,11 +31,18 @@ def restore_tuned(finding: Finding[UnprotectedTuning], file: TritonFile) -> Sequ
     kernel, tuner = tuning.kernel, tuning.kernel.tuner
     assert tuner
     options: dict[tuple[str, int], list[str]] = {}
+    facts = Preconditions(kernel)
     for mutation in tuning.mutations:
-        if any(option.is_none for value in kernel.arguments(mutation.tensor) for option in alternatives(value)):
-            raise Refusal(f"`{mutation.tensor}` may be None, which most releases of the tuner cannot restore")
-        option = ("reset_to_zero", 3) if mutation.starts_at_zero else ("restore_value", 4)
-        options.setdefault(option, []).append(mutation.tensor)
+        name = mutation.tensor
+        _require_a_tensor(facts, name)
+        is_fresh = facts.launches and not facts.unseen and all(_starts_at_zero(each, name) for each in facts.launches)
+        if is_fresh and mutation.access.kind == "atomic_add":
+            facts.proved(f"`{name}` is a new tensor of zeros at every launch", by_launchers=True)
+            options.setdefault(("reset_to_zero", 3), []).append(name)
+        elif tuner.option("post_hook", 6):
+            raise Refusal("the tuner's `post_hook` takes the place of the code that restores values")
+        else:
+            options.setdefault(("restore_value", 4), []).append(name)
 
     def change(decorator: cst.BaseExpression) -> cst.BaseExpression:
         for (option, position), names in options.items():
@@ -36,4 +50,49 @@ def restore_tuned(finding: Finding[UnprotectedTuning], file: TritonFile) -> Sequ
         return decorator
 
     title = ", and ".join(f"list `{'`, `'.join(names)}` in `{option}`" for (option, _), names in options.items())
-    return [Candidate(title, [rewrite(file.module, tuner.node, change)], partial(verify_tuning, tuning))]
+    return [facts.candidate(title, [rewrite(file.module, tuner.node, change)], partial(verify_tuning, tuning))]
+
+
+def _require_a_tensor(facts: Preconditions, name: str) -> None:
+    parameter = facts.kernel.parameters[name]
+    if any(user.callee == "advance" and user.args[0] is parameter for user in parameter.users):
+        raise Refusal(f"`{name}` is a descriptor, and the tuner restores only tensors")
+    passed = (launch.arguments.get(name) or facts.kernel.default(name) for launch in facts.launches)
+    options = [option for value in passed if value for option in alternatives(value)]
+    is_tested = any(user.op in (TritonOp.IS, TritonOp.IS_NOT) for user in parameter.users)
+    if any(option.is_none or _defaults_to_none(option) for option in options) or is_tested:
+        raise Refusal(f"`{name}` may be None, which most releases of the tuner cannot restore")
+
+
+def _defaults_to_none(value: TritonValue) -> bool:
+    """Whether it is an optional parameter of a launcher that never tests it."""
+    pairs = (pair for function in value.module.functions for pair in signature(function))
+    default = next((default for argument, default in pairs if argument is value.node), None)
+    is_replaced = any(user.op is TritonOp.IS for user in value.users)
+    return isinstance(default, ast.Constant) and default.value is None and not is_replaced
+
+
+def _starts_at_zero(launch: KernelLaunch, name: str) -> bool:
+    """Whether a tensor of zeros is allocated for this one launch, and nothing can write to it first."""
+    tensor, call = launch.arguments.get(name), launch.site.call
+    if tensor is None or tensor.op is not TritonOp.CALL or tensor.callee not in _ZEROS or "out" in tensor.keywords:
+        return False
+    if tensor.module is not call.module or _repeated_around(tensor) != _repeated_around(call):
+        return False
+    module, start, end = call.module, tensor.span.end, call.span.start
+    nodes = list(ast.walk(module.tree))
+    targets = [
+        each for node in nodes if isinstance(node, ast.Assign) and node.value is tensor.node for each in node.targets
+    ]
+    if len(targets) != 1 or not isinstance(targets[0], ast.Name):
+        return False
+    between = [node for node in nodes if isinstance(node, ast.expr) and start <= module.span(node).start < end]
+    measured = {node.value for node in between if isinstance(node, ast.Attribute) and node.attr in _MEASURES}
+    return not any(isinstance(node, ast.Name) and node.id == targets[0].id and node not in measured for node in between)
+
+
+def _repeated_around(value: TritonValue) -> list[ast.AST]:
+    """The functions and loops that hold a value. Each may run again without what lies outside it."""
+    span, kinds = value.span, (ast.FunctionDef, ast.Lambda, ast.For, ast.While)
+    holders = [(node, value.module.span(node)) for node in ast.walk(value.module.tree) if isinstance(node, kinds)]
+    return [node for node, outer in holders if outer.start <= span.start < outer.end]

@@ -12,11 +12,15 @@ from kernlint.analyzer.triton.ir.constants import ARITHMETIC
 from kernlint.analyzer.triton.ir.lanes import rank
 from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, TritonValue, bare
 from kernlint.analyzer.triton.model import JitFunction
+from kernlint.analyzer.triton.modules import blocks_of
+from kernlint.analyzer.triton.tracing.statements import signature
 from kernlint.fixers.registry import Refusal
 
 
 def language_alias(kernel: JitFunction) -> str:
     """What the kernel's file calls `triton.language`."""
+    if kernel.is_gluon:
+        raise Refusal("the bodies of Gluon kernels are not rewritten, since their tiles need layouts")
     names = [*kernel.module.imports, *kernel.module.assignments]
     for candidate in [*names, *(f"{name}.language" for name in names)]:
         is_language = kernel.file.resolver.symbol(kernel.module, candidate, follow=False).name == "triton.language"
@@ -34,12 +38,39 @@ def require_one_context(kernel: JitFunction, value: TritonValue) -> None:
         raise Refusal("the code is in a helper with several callers")
 
 
+def names_at(site: CallSite) -> dict[str, TritonValue]:
+    """The names that have a value on every path to a call. Triton lets none out of the loop that first assigns it."""
+    line = site.call.node.lineno
+    function = [each for each in site.call.module.functions if each.lineno <= line <= (each.end_lineno or 0)][-1]
+    bound = {argument.arg for argument, _ in signature(function)} | _assigned(function.body, line)
+    return {name: value for name, value in site.scope.items() if name in bound}
+
+
+def _assigned(block: list[ast.stmt], line: int) -> set[str]:
+    """What a block has surely assigned by the time that it reaches a line, or its end."""
+    names: set[str] = set()
+    for node in block:
+        if node.lineno <= line <= (node.end_lineno or 0):
+            inner = next(
+                (each for each in blocks_of(node) if each and each[0].lineno <= line <= (each[-1].end_lineno or 0)), []
+            )
+            return names | _assigned(inner, line) | (_stored(node.target) if isinstance(node, ast.For) else set())
+        if isinstance(node, ast.If):
+            names |= _assigned(node.body, line) & _assigned(node.orelse, line)
+        elif not blocks_of(node):
+            names |= _stored(node)
+    return names
+
+
+def _stored(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+
+
 class Speller:
     def __init__(self, kernel: JitFunction, site: CallSite) -> None:
         self.tl = language_alias(kernel)
-        # Triton does not let a name out of the loop or branch that first assigns it; compiling the result checks that.
-        self._scope = site.scope
-        self._names = {value.key: name for name, value in reversed(site.scope.items())}
+        self._scope = names_at(site)
+        self._names = {value.key: name for name, value in reversed(self._scope.items())}
 
     def condition(self, bound: Bound, axis: int, axes: int) -> str:
         """The mask for a bound, shaped for one axis of a tile of rank `axes`."""

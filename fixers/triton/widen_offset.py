@@ -8,7 +8,7 @@ from functools import partial
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes
-from kernlint.analyzer.triton.analyses.offsets import NarrowProduct
+from kernlint.analyzer.triton.analyses.offsets import NarrowProduct, summands
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.lanes import rank
 from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, reachable
@@ -23,6 +23,7 @@ _TAKES_ANY_WIDTH = frozenset({
     TritonOp.TRIP, TritonOp.COUNTER, TritonOp.RESULT,
     "range", "minimum", "maximum", "cdiv", "where", "multiple_of", "max_contiguous", "expand_dims", "broadcast_to",
 })  # fmt: skip
+_SCALES = (TritonOp.MUL, TritonOp.CAST)
 
 
 @fixer("int32-offset-overflow")
@@ -71,7 +72,11 @@ def _require_free_to_widen(found: NarrowProduct) -> None:
     def stays_narrow(value: TritonValue) -> list[TritonValue]:
         return [user for user in value.users if not _absorbs(user, types)]
 
+    addresses = (access.pointer for access in found.kernel.accesses)
+    offsets = set(reachable(addresses, lambda part: part.args if part.op in _SCALES else summands(part)))
     for value in reachable([found.product], stays_narrow):
+        if value.op is TritonOp.MUL and value is not found.product and value not in offsets:
+            raise Refusal(f"the offset also reaches `{value.text}`, which is no address and may be meant to wrap")
         if value.op in (TritonOp.CARRIED, TritonOp.CHOICE) and (value.op is TritonOp.CARRIED or value.args[0].origin):
             raise Refusal(f"`{value.label}` would be 32 bits wide on one path and 64 on another")
         if value.operation not in _TAKES_ANY_WIDTH and value.op is not TritonOp.CHOICE:

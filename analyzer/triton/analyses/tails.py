@@ -53,7 +53,7 @@ class Overhang:
     @property
     def limit(self) -> str:
         values = self.bound.values_in(self.bound.limit)
-        return f"`{values[0].label}`" if len(values) == len(self.bound.limit.terms) == 1 else "the end"
+        return f"`{values[0].label}`" if len(values) == len(self.bound.limit.terms) == 1 else "the bound"
 
 
 @dataclass(frozen=True)
@@ -189,15 +189,29 @@ def _only_checks_the_start(test: TritonValue, bound: Bound) -> bool:
 
 
 def _is_padded(kernel: JitFunction, access: PointerAccess, bound: Bound) -> bool:
-    """Whether a launcher allocates the tensor with room for whole tiles."""
+    """Whether a launcher allocates the tensor with room for whole tiles, or cuts the tiles to fit it."""
     tiles = parameters_in(*bound.values_in(bound.extent))
     for launch in kernel.launches:
         tile_keys = {launch.arguments[name].key for name in tiles if name in launch.arguments}
         for tensor in (launch.arguments[name] for name in access.tensors if name in launch.arguments):
+            if _is_cut_into_tiles(launch, tensor, tile_keys, bound):
+                return True
             sizes = inputs(*(value for value in inputs(tensor) if is_allocation(value)))
             if any(size.key in tile_keys or _rounds_up(size) for size in sizes):
                 return True
     return False
+
+
+def _is_cut_into_tiles(launch: KernelLaunch, tensor: TritonValue, tile_keys: set[int], bound: Bound) -> bool:
+    """Whether the tile is the tensor's last dimension, or the grid is its element count divided by the tile."""
+    tensor = tensor.args[0] if tensor.callee.endswith("_like") and tensor.args else tensor
+    if bound.start == 0:
+        places = (dimension(value) for value in launch.arguments.values() if value.key in tile_keys)
+        return any(place and place[0] is tensor and place[1] not in (0, None) for place in places)
+    quotients = (axis.args for grid in launch.grids for axis in grid if axis.op is TritonOp.FLOOR_DIV)
+    return any(
+        size.callee in ELEMENT_COUNTS and size.args[0] is tensor and tile.key in tile_keys for size, tile in quotients
+    )
 
 
 def _rounds_up(size: TritonValue) -> bool:

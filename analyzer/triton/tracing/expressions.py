@@ -265,7 +265,9 @@ class Evaluator:
             return simple
         self.trace.calls.append(call)
         if callee == "()" or (self.on_device and op != TritonOp.EXTERN and (origin or callee in _SITES)):
-            self.trace.sites.append(CallSite(call, self.conditions, self.scope.copy(), self.loop_depth > 0, self.checks))
+            self.trace.sites.append(
+                CallSite(call, self.conditions, self.scope.copy(), self.loop_depth > 0, self.checks)
+            )
         return call
 
     def _reduction_named(self, node: ast.Call, args: list[TritonValue]) -> str | None:

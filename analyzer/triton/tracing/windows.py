@@ -1,6 +1,6 @@
 """Gives an access through a block pointer or a tensor descriptor the mask and the `other` that it implies.
 
-Its pointer stays the window, moved by `advance`, so nothing takes its 64-bit addressing for the kernel's own arithmetic.
+Its pointer stays the window, moved by `advance`, so no rule takes its addressing for the kernel's own arithmetic.
 """
 
 from __future__ import annotations
@@ -71,7 +71,11 @@ def _implied(
         index = maker.make(TritonOp.LANES, node, (zero, tile), None, DependsOn.LANES)
         for move in moves:
             is_known = move is not None and move.op is TritonOp.TUPLE and len(move.args) == axes
-            step = move.args[dimension] if move and is_known else maker.make(TritonOp.OPAQUE, node, (), None, DependsOn.LOOP)
+            step = (
+                move.args[dimension]
+                if move and is_known
+                else maker.make(TritonOp.OPAQUE, node, (), None, DependsOn.LOOP)
+            )
             index = maker.binary(TritonOp.ADD, node, step, index)
         indices.append(maker.make(TritonOp.VIEW, node, (index,), ((axes - 1 - dimension,), axes)))
         if tile.number != 1 and (checked is None or dimension in checked):

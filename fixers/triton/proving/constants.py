@@ -1,0 +1,130 @@
+"""How a compile-time number behaves otherwise than the same number at run time.
+
+Python computes with the first: it rounds quotients down, has floats of 64 bits and never overflows, and the result
+takes the type of the tile that it meets. The second is an `int32`, which promotes that tile instead.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from kernlint.analyzer.symbolic.scalars import INT32, PYTHON_INT, ScalarType
+from kernlint.analyzer.triton.analyses.specialization import compile_time_values
+from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.affine import polynomial
+from kernlint.analyzer.triton.ir.constants import OPCODES
+from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, arithmetic_inputs
+from kernlint.fixers.registry import Refusal
+from kernlint.fixers.triton.proving.element_types import PYTHON_FLOAT, may_be_a_float, promoted
+from kernlint.fixers.triton.proving.preconditions import Preconditions
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.symbolic.solver import Term
+    from kernlint.fixers.triton.proving.scene import Scene
+
+_ROUNDS = (TritonOp.FLOOR_DIV, TritonOp.MOD, "cdiv")
+_DIVIDES = (*_ROUNDS, TritonOp.DIV)
+
+
+def require_same_at_run_time(facts: Preconditions, parameter: TritonValue) -> None:
+    values = sorted(compile_time_values(parameter), key=lambda value: value.key)
+    if any(may_be_a_float(launch.arguments.get(parameter.data, parameter)) for launch in facts.launches):
+        raise Refusal(f"a launcher passes a float for `{parameter.data}`, which has only 32 bits at run time")
+    for value in values:
+        _require_same_constant(facts, value)
+    for value in values:
+        for user in value.users:
+            if user not in values:
+                _require_same_use(facts, user, values)
+    facts.proved(f"every use of `{parameter.data}` keeps its value and type at run time", parameter.span)
+
+
+def rounds_a_negative_number(facts: Preconditions, value: TritonValue, unless: Callable[[Scene], Term]) -> bool:
+    """Whether Python's `//` or `%` may differ from Triton's, which rounds towards zero."""
+    if value.operation not in _ROUNDS or len(value.args) != 2:
+        return False
+
+    def is_natural(scene: Scene) -> Term:
+        dividend, divisor = map(scene.number, value.args)
+        return unless(scene) | ((dividend + (divisor - 1 if value.callee else 0) >= 0) & (divisor >= 0))
+
+    return not facts.holds(is_natural)
+
+
+def _require_same_constant(facts: Preconditions, value: TritonValue) -> None:
+    if value.op in (TritonOp.MUL, TritonOp.SHL) and not _is_rounding(value):
+        raise Refusal(f"`{value.text}` is exact as a constant, and could overflow 32 bits at run time")
+    if may_be_a_float(value) or (value.op in OPCODES and any(map(_is_given_a_float(facts), value.args))):
+        raise Refusal(f"`{value.text}` is a Python float as a constant, and would be rounded and typed as `float32`")
+    is_boolean = [part.op in (*COMPARISONS, TritonOp.AND, TritonOp.OR) for part in value.args]
+    if isinstance(value.node, ast.BoolOp) and not all(is_boolean):
+        raise Refusal(f"`{value.text}` picks one of its operands only if they are constants")
+    if value.op in (TritonOp.ADD, TritonOp.SUB, TritonOp.NEG) and all(is_boolean):
+        raise Refusal(f"`{value.text}` would be computed in one bit at run time")
+    if rounds_a_negative_number(facts, value, lambda scene: ~scene.true):
+        claim = f"`{value.text}` never has a negative operand"
+        if any(factor < 0 for part in value.args for factor in polynomial(part).terms.values()):
+            raise Refusal(f"nothing proves that {claim}; a constant is rounded down, and a run-time value towards zero")
+        facts.leave_open(claim)
+    elif value.operation in _ROUNDS:
+        facts.proved(f"`{value.text}` never has a negative operand", value.span, by_launchers=True)
+
+
+def _is_given_a_float(facts: Preconditions) -> Callable[[TritonValue], bool]:
+    return lambda part: part.op is TritonOp.PARAM and any(map(may_be_a_float, facts.kernel.arguments(part.data)))
+
+
+def _is_rounding(product: TritonValue) -> bool:
+    """`n // tile * tile` is no larger than `n`, give or take a tile."""
+    pairs = (product.args, product.args[::-1])
+    return any((a.op is TritonOp.FLOOR_DIV or a.callee == "cdiv") and a.args[-1].key == b.key for a, b in pairs)
+
+
+def _require_same_use(facts: Preconditions, user: TritonValue, constants: Collection[TritonValue]) -> None:
+    op = user.operation
+    if op is TritonOp.TRIP and user.args[2] in constants:
+        if not facts.holds(lambda scene: scene.number(user.args[2]) >= 0):
+            facts.leave_open(f"the step `{user.args[2].text}` is not negative, as one that is not constant must be")
+    elif op == "range" and any(value in constants for value in user.args[len(user.positional) :]):
+        raise Refusal(f"`{user.text}` may need its options as constants")
+    if op in _DIVIDES and user.args[-1] in constants and _is_repeated(user):
+        raise Refusal(f"`{user.text}` would become a real division on every trip of its loop")
+    if op not in (*OPCODES, "minimum", "maximum", "cdiv", "where") or tensors_of(user):
+        return
+    for other in user.positional[op == "where" :] if op != "where" or set(user.args[1:]) & set(constants) else ():
+        kinds = frozenset() if other in constants else facts.types.of(other)
+        changed = sorted(kind.name for kind in kinds if _changes(facts, user, kind))
+        if len(changed) == len(kinds) > 0:
+            raise Refusal(f"`{other.label}` would be promoted to 32 bits in `{user.text}`")
+        if changed:
+            shown = "bfloat16" if "bfloat16_t" in changed else changed[0].removesuffix("_t")
+            facts.leave_open(f"`{other.label}` is never `{shown}`, whose type would change in `{user.text}`")
+
+
+def _changes(facts: Preconditions, user: TritonValue, kind: ScalarType) -> bool:
+    """Whether a use means something else with an `int32` than with a Python integer, beside an operand of that type."""
+    op = user.operation
+    if kind in (PYTHON_INT, PYTHON_FLOAT):
+        return False
+    if op in _DIVIDES and kind.is_unsigned:
+        return True  # Triton refuses to divide numbers of mixed signedness.
+    if promoted(op, kind, PYTHON_INT) is promoted(op, kind, INT32):
+        return False
+    # A wider integer changes no comparison, and no offset that did not wrap.
+    return kind.is_float or not (op in COMPARISONS or _only_addresses(facts, user))
+
+
+def _only_addresses(facts: Preconditions, value: TritonValue) -> bool:
+    accesses = facts.kernel.accesses
+    stored = arithmetic_inputs(*(access.stored for access in accesses if access.stored))
+    sums = value.op in (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL) or value.callee in ("minimum", "maximum")
+    return sums and value in arithmetic_inputs(*(access.pointer for access in accesses)) and value not in stored
+
+
+def _is_repeated(division: TritonValue) -> bool:
+    """Whether a loop computes it anew on every trip."""
+    trace = division.trace
+    is_in_a_loop = any(division in trace.values[body] for body in trace.loop_bodies)
+    return is_in_a_loop and bool(division.args[0].origin & DependsOn.LOOP)

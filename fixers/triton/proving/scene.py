@@ -67,7 +67,10 @@ class Scene:
         if op is TritonOp.CONST:
             return self._problem.constant(int(value.data)) if isinstance(value.data, int) else None
         if op is TritonOp.PARAM:
-            return self._parameter(value.data, own)
+            number = self._parameter(value.data, own)
+            if any(user.op is TritonOp.LANES and user.args[0].number == 0 for user in value.users):
+                assume((own if number is None else number) >= 0)
+            return number
         if op is TritonOp.PROGRAM:
             assume(own >= 0, self._is_in_grid(own, value.data))
         elif op is TritonOp.LANES:

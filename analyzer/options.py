@@ -20,6 +20,8 @@ class Options:
     """Vector cores, if the product has another number than its target's usual; likewise `clock_ghz`."""
     clock_ghz: float | None = None
     exact_floats: bool = False
+    verify_seconds: float = 20
+    """The CPU time that one verdict on Triton code may take."""
     bounds: Mapping[str, int] = field(default_factory=dict)
     """Largest values of run-time sizes, by variable or tiling field name."""
     include_paths: tuple[Path, ...] = ()

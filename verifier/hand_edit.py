@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from kernlint.analyzer import triton
 from kernlint.analyzer.ascend import analyze
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -36,6 +37,10 @@ def verify_hand_edit(change: Change, names: Mapping[tuple[Path, bool], Path]) ->
     others = [path for path in maps if path.suffix not in CPP_SUFFIXES and path not in builds]
     others = [path for path in others if not _is_same_python(change, path)]
     is_rebuilt = bool(builds or change.options_after)
+    if not changed and (kernels := [path for path in others if _holds_triton(change, path)]):
+        from kernlint.verifier.triton.edits import verify_triton_edit
+
+        return verify_triton_edit(change, kernels, [path for path in others if path not in kernels])
     if others and not changed and not is_rebuilt:
         return _not_run(names.get((others[0], True), others[0]))
     if not changed and not is_rebuilt:
@@ -74,11 +79,13 @@ def _is_same_python(change: Change, path: Path) -> bool:
 def _not_run(path: Path) -> Evidence:
     if path.suffix != ".py":
         return Evidence(Verdict.UNVERIFIED, f"nothing was run: {path.name} is not Ascend C, which `verify` simulates")
-    reason = f"nothing was run: {path.name} is Python, and `verify` has no launches or timing model for Triton kernels"
-    instead = (
-        "`kernlint --fix` verifies its own Triton rewrites; test this one under TRITON_INTERPRET=1, or on a device"
-    )
-    return Evidence(Verdict.UNVERIFIED, reason, notes=(instead,))
+    return Evidence(Verdict.UNVERIFIED, f"nothing was run: {path.name} is Python with no Triton kernel or launch")
+
+
+def _holds_triton(change: Change, path: Path) -> bool:
+    if path.suffix != ".py" or not change.before.exists(path):
+        return False
+    return triton.analyze(change.before.source(path), change.before, change.options) is not None
 
 
 def _whole_programs(versions: VersionPair, vector_code_is_covered: bool) -> Evidence:

@@ -19,6 +19,7 @@ _T = TypeVar("_T")
 
 OUTPUT_FORMATS = ("full", "concise", "json", "sarif", "github", "gitlab", "junit")
 _MOST_CORES = 256
+_LONGEST_VERDICT = 86_400
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,12 @@ def _bounds(value: object, _base: Path) -> dict[str, int]:
     return bounds
 
 
+def _seconds(value: object, _base: Path) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value <= _LONGEST_VERDICT:
+        raise UsageError(f"expected a number of seconds above 0 and up to {_LONGEST_VERDICT}, not {value!r}")
+    return value
+
+
 def _defines(value: object, _base: Path) -> dict[str, str]:
     return {
         name: str(int(body)) if isinstance(body, int) else _expect(body, str, f"a string or a number for `{name}`")
@@ -181,7 +188,7 @@ def _output_format(value: object, _base: Path) -> str:
     return str(value)
 
 
-_OPTION_FIELDS = ("target", "cores", "clock_ghz", "auto_sync", "exact_floats", "bounds", "include_paths", "defines")
+_OPTION_FIELDS = ("target", "cores", "clock_ghz", "auto_sync", "exact_floats", "verify_seconds", "bounds", "include_paths", "defines")
 
 READERS: dict[str, Callable[[object, Path], object]] = {
     "select": _selectors,
@@ -200,6 +207,7 @@ READERS: dict[str, Callable[[object, Path], object]] = {
     "clock-ghz": _clock,
     "auto-sync": _flag,
     "exact-floats": _flag,
+    "verify-seconds": _seconds,
     "bounds": _bounds,
     "include-paths": lambda value, base: tuple(_path(item, base) for item in _strings(value)),
     "defines": _defines,

@@ -15,7 +15,7 @@ from kernlint.fixers.triton.proving.constants import rounds_a_negative_number
 from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
 from kernlint.verifier.evidence import Evidence, Verdict
-from kernlint.verifier.triton.variants import verify_fewer_variants
+from kernlint.verifier.triton.variants import ALIGNED_SIZE, verify_fewer_variants
 
 _CANNOT_CHANGE_VALUES = Evidence(
     Verdict.VERIFIED,
@@ -40,7 +40,7 @@ def do_not_specialize(finding: Finding[SpecializedArguments], file: TritonFile) 
     )
     needs_a_run = file.family in (None, "cuda") or bool(escapes & set(names))
     counts = [name for name in names if not any(name in access.tensors for access in kernel.accesses)]
-    verify = partial(verify_fewer_variants, kernel, counts)
+    verify = partial(verify_fewer_variants, kernel, counts, [ALIGNED_SIZE])
     title = f"list {unlisted.label.replace(' or ', ' and ')} in `do_not_specialize`"
     return [Candidate(title, [edit], verify, static_evidence=None if needs_a_run else _CANNOT_CHANGE_VALUES)]
 

@@ -50,7 +50,7 @@ def restore_tuned(finding: Finding[UnprotectedTuning], file: TritonFile) -> Sequ
         return decorator
 
     title = ", and ".join(f"list `{'`, `'.join(names)}` in `{option}`" for (option, _), names in options.items())
-    return [facts.candidate(title, [rewrite(file.module, tuner.node, change)], partial(verify_tuning, tuning))]
+    return [facts.candidate(title, [rewrite(file.module, tuner.node, change)], partial(verify_tuning, kernel))]
 
 
 def _require_a_tensor(facts: Preconditions, name: str) -> None:

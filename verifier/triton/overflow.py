@@ -1,73 +1,92 @@
-"""Verifies a widened offset on launches that reach past 2**31 elements. Virtual tensors make that cheap."""
+"""Verifies a widened offset on launches where the product wraps. A huge tensor costs only the pages that are touched."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
-from kernlint.analyzer.triton.analyses.offsets import NarrowProduct, factors_in
+from kernlint.analyzer.triton.analyses.offsets import NarrowProduct
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, arithmetic_inputs, parameters_in
-from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, TensorSpec
+from kernlint.launches.cases import Tensor
+from kernlint.launches.triton.cases import LauncherCase
+from kernlint.simulator.triton.outcomes import Ending, PassedTensor, RunOptions, Stage
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
-from kernlint.verifier.triton.launches import generate
-from kernlint.verifier.triton.pair import KernelPair, describe, verify_in_triton
-from kernlint.verifier.triton.roles import Roles, arguments_to_reach
+from kernlint.verifier.triton.cases import line_of, other_flags, other_types, sized
+from kernlint.verifier.triton.pair import FilePair, Trial, verify_in_triton
 
 _HALF_RANGE = 2**30
+_PAST_THE_RANGE = 9 << 28
+_OTHER_SIZE = 37
+
+
+class _HugeLaunch(NamedTuple):
+    case: LauncherCase
+    options: RunOptions
+    forced: str = ""
+    """What is changed after the launcher has run, since its tensors would be too large to make."""
 
 
 def verify_widening(found: NarrowProduct, change: Change) -> Evidence:
-    def verify(runs: KernelPair) -> Evidence:
-        small = generate(Roles(found.kernel), arguments_to_reach(found.access.site.conditions))
-        small = replace(small, may_stop_early=True)
-        trials = [(Interpret("before", launch), Interpret("after", launch)) for launch in _huge_launches(found, small)]
-        runs.run([step for trial in trials for step in trial], [small])
-        line = runs.before.line_of(found.product)
-        if line not in runs[Interpret("after", small)].lines:
-            return Evidence(Verdict.UNVERIFIED, "no generated launch reached the product")
-        shown = []
-        for before, after in trials:
-            old, new = (runs[step].wrapped.get(str(line), 0) for step in (before, after))
+    line = line_of(found.product)
+
+    def verify(pair: FilePair) -> Evidence:
+        first = pair.first_trial()
+        ragged = [case for case, _ in sized(pair, first.case, [_OTHER_SIZE])][:1]
+        list(pair.compare_while_time_lasts((*other_flags(first.case), *ragged, *other_types(first.case)), 0.6))
+        same = pair.require_identical(line)
+        start = next(each for each in pair.trials.values() if each.is_identical and line in each.before.lines)
+        for case, options, forced in _huge_launches(found, pair, start):
+            before = pair.run(pair.before, case, options)
+            if not (old := before.wrapped.get(line, 0)):
+                continue
+            after = pair.run(pair.after, case, options)
+            new = after.wrapped.get(line, 0)
             # Another product on the line may still overflow; it has a finding of its own.
-            if not runs[after].error and new < old * 0.9 and runs[after].farthest >= 2**31:
-                reach = f"reaching element {runs[after].farthest:,}"
-                shown.append(f"{describe(after.launch)}: {old} overflows before, {new} after, {reach}")
-        if not shown:
-            return Evidence(Verdict.UNVERIFIED, "no generated launch took the offset past 2**31")
-        reason = "in Triton's interpreter the product no longer overflows, and small offsets give the same results"
-        return Evidence(Verdict.VERIFIED, reason, (*shown, f"{describe(small)}: identical"))
+            if line in after.lines and (not new or (new < old and after.ending is before.ending is Ending.RAN)):
+                shown = f"{case.flags}{forced}: {old:,} overflows before, {new:,} after"
+                reason = "the product no longer overflows, and through its launcher small offsets give the same results"
+                return Evidence(Verdict.VERIFIED, reason, (shown, *same))
+        return Evidence(Verdict.UNVERIFIED, "no launch showed an overflow that the rewrite removes")
 
     return verify_in_triton(change, found.kernel, verify)
 
 
-def _huge_launches(found: NarrowProduct, small: LaunchSpec) -> list[LaunchSpec]:
-    """Launches with a huge stride, huge loaded indices or huge program ids, whichever the product depends on."""
-    roles = Roles(found.kernel)
-    integers = {name for name, value in small.arguments.items() if type(value) is int} - roles.tiles
-    scales = parameters_in(*(factor for factor in factors_in(found.product) if not factor.origin & DependsOn.INDEX))
-    divisors = parameters_in(
-        *(value.args[1] for value in found.kernel.trace.by_key if value.op in (TritonOp.FLOOR_DIV, TritonOp.MOD))
-    )
-    masked_by = parameters_in(*(value for bound in roles.bounds for value in bound.values_in(bound.limit)))
-    sizes = {name for name in roles.sizes & integers if name in masked_by or not found.kernel.is_constexpr(name)}
-    limits = sizes - scales - (divisors - masked_by)
+def _huge_launches(found: NarrowProduct, pair: FilePair, start: Trial) -> Iterator[_HugeLaunch]:
+    """First with real tensors that lie far apart, then with a huge index, stride or program id."""
+    case, arguments = start.case, pair.launches(start.before)[0].arguments
+    options = replace(pair.plain, compiles=Stage.NONE, most_programs=0)
 
-    def launch(changes: dict[str, Any], limit: int, first_program: int) -> LaunchSpec:
-        arguments = small.arguments | dict.fromkeys(limits, limit) | changes
-        return replace(small, arguments=arguments, first_program=first_program)
+    def inputs_behind(names: frozenset[str] | set[str]) -> list[str]:
+        passed = (arguments.get(name) for name in sorted(names))
+        return [each.source for each in passed if isinstance(each, PassedTensor) and each.source in case.tensors]
 
-    launches = []
-    for name in sorted(scales & integers)[:1]:
-        launches += [
-            launch({name: _HALF_RANGE}, 1024, 3),
-            replace(launch({name: _HALF_RANGE}, 1024, 0), grid=small.grid),
-        ]
-    loads = [value for value in arithmetic_inputs(found.index) if value.op is TritonOp.LOAD]
-    if tensors := {tensor for load in loads for tensor in tensors_of(load.args[0])}:
-        huge = {name: TensorSpec(name, roles.dtype(name), _HALF_RANGE) for name in tensors}
-        launches.append(launch(huge, 2**31 - 1, 0))
+    loads = (value for value in arithmetic_inputs(found.index) if value.op is TritonOp.LOAD)
+    indices = inputs_behind({name for load in loads for name in tensors_of(load.args[0])})
+    if found.index.origin & DependsOn.MEMORY and not indices:
+        indices = [name for name, tensor in case.tensors.items() if tensor.dtype.is_integer]
+
+    def with_indices(other: LauncherCase, index: int) -> LauncherCase:
+        return other.mapped(lambda name, each: replace(each, values=(index,), range=None) if name in indices else each)
+
+    for name in inputs_behind(found.access.tensors):
+        if far := _far_apart(case.tensors[name]):
+            yield _HugeLaunch(with_indices(case.with_arguments({name: far}), far.shape[0] - 1), options)
+    if indices:
+        yield _HugeLaunch(with_indices(case, min(_HALF_RANGE, int(found.type.high))), options)
+    tiles = parameters_in(*(value for value in found.kernel.trace.by_key if value.op is TritonOp.LANES))
+    for name in sorted(name for name in parameters_in(*found.scales) - tiles if type(arguments.get(name)) is int)[:2]:
+        forced = replace(options, constants={pair.kernel: {name: _HALF_RANGE}})
+        yield _HugeLaunch(with_indices(case, 3), forced, f", and `{name}` set to 2**30")
+        yield _HugeLaunch(case, replace(forced, first_program=3), f", and `{name}` set to 2**30")
     if found.index.origin & DependsOn.PROGRAM:
-        launches.append(launch({}, 2**40, _HALF_RANGE // 8 + 1))
-    return launches
+        yield _HugeLaunch(case, replace(options, first_program=_HALF_RANGE + 1), ", and program ids from 2**30")
+
+
+def _far_apart(tensor: Tensor) -> Tensor | None:
+    """The same shape, as a few columns of a table whose last row starts past element 2**31."""
+    rows = tensor.shape[0] if tensor.shape else 0
+    pitch = -(-_PAST_THE_RANGE // (rows - 1) // 1024) * 1024 if rows > 2 else 0
+    return replace(tensor, strides=(pitch, *tensor.dense_strides[1:])) if pitch else None

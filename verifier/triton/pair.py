@@ -1,145 +1,202 @@
-"""Runs a Triton kernel before and after a rewrite, in a confined process."""
+"""Runs a Triton file's launchers before and after a change, within a budget, and refutes what differs."""
 
 from __future__ import annotations
 
-import json
-import math
-import os
-import pickle
-import re
-import sys
-from collections.abc import Callable, Sequence
-from importlib import metadata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from kernlint.analyzer.triton.model import JitFunction, TritonFile
-from kernlint.simulator.building.store import digest
-from kernlint.simulator.confine import Limits, run_confined, scratch_folder
-from kernlint.simulator.results import SimulationError
-from kernlint.simulator.triton import protocol
-from kernlint.simulator.triton.extraction import extract
-from kernlint.simulator.triton.protocol import Compile, Interpret, LaunchSpec, Result, Step
+from kernlint.analyzer.triton.model import JitFunction
+from kernlint.launches.model import LaunchError
+from kernlint.launches.triton.cases import LauncherCase
+from kernlint.simulator.results import Fault, Line, UnusableReference
+from kernlint.simulator.triton.checking import checked, difference, is_comparable
+from kernlint.simulator.triton.outcomes import Ending, LaunchRecord, Outcome, RunOptions, Stage
+from kernlint.simulator.triton.runner import TritonRunner, missing_library
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 
-OLDEST, NEWEST = (3, 4), (3, 9)
-"""The child uses private hooks, so releases outside this range are not trusted."""
-_LIMITS = Limits(seconds=300)
-_TOLERANCE = 2e-3
+_SEARCH_SHARE, _RUN_SHARE = 0.3, 0.15
+"""Of the budget: for finding inputs that a launcher accepts, and for any one run."""
+_MOST_PROGRAMS = 600
+_ASK_FOR_INPUTS = "name inputs that its launcher accepts, with --input and --attr or a [[launch]] table"
 
 
-def verify_in_triton(
-    change: Change, kernel: JitFunction, verify: Callable[[KernelPair], Evidence], tile: int | None = None
-) -> Evidence:
+class OutOfTime(Exception):
+    """The verdict's budget is spent."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One case, in both versions."""
+
+    case: LauncherCase
+    before: Outcome
+    after: Outcome
+
+    @property
+    def is_identical(self) -> bool:
+        """On a launch that was right. A pair refutes any other result there."""
+        return self.before.is_clean and is_comparable(self.before) and is_comparable(self.after)
+
+    def said(self, text: str) -> str:
+        return f"{self.case.flags}: {text}"
+
+
+def verify_in_triton(change: Change, kernel: JitFunction, verify: Callable[[FilePair], Evidence]) -> Evidence:
+    return with_pair(change, kernel.module.source.path, kernel.name, verify)
+
+
+def with_pair(change: Change, path: Path, kernel: str, verify: Callable[[FilePair], Evidence]) -> Evidence:
+    if reason := missing_library():
+        return Evidence(Verdict.UNVERIFIED, reason, cacheable=False)
+    pair = FilePair(change, path, kernel)
     try:
-        _require_triton()
-        return verify(KernelPair(change, kernel, tile))
+        evidence = verify(pair)
     except EarlyVerdict as early:
-        return early.evidence
+        evidence = early.evidence
+    except (LaunchError, UnusableReference) as error:
+        evidence = Evidence(Verdict.UNVERIFIED, str(error), cacheable=False)
+    except OutOfTime:
+        reason = f"the runs need more than {change.options.verify_seconds:g} s of CPU time; see `verify-seconds`"
+        evidence = Evidence(Verdict.UNVERIFIED, reason, cacheable=False)
+    is_settled = evidence.cacheable and (evidence.verdict is not Verdict.UNVERIFIED or not pair.was_cut_short)
+    notes = (*evidence.notes, *pair.notes)
+    return replace(evidence, notes=notes, inputs=tuple(sorted(pair.files)), cacheable=is_settled)
 
 
-def _require_triton() -> None:
-    try:
-        version = metadata.version("triton")
-    except metadata.PackageNotFoundError:
-        reason = "Triton is not installed; `pip install 'kernlint[triton]'` lets this fix be run, with no GPU"
-        raise EarlyVerdict(Verdict.UNVERIFIED, reason, cacheable=False) from None
-    if not OLDEST <= tuple(map(int, re.findall(r"\d+", version)[:2])) <= NEWEST:
-        supported = " to ".join(".".join(map(str, release)) for release in (OLDEST, NEWEST))
-        raise EarlyVerdict(Verdict.UNVERIFIED, f"Triton {version} is not supported; {supported} are", cacheable=False)
+class FilePair:
+    """`kernel` names the one jit function that the change concerns, or is empty for all."""
+
+    def __init__(self, change: Change, path: Path, kernel: str) -> None:
+        self.change, self.kernel = change, kernel
+        self.before = TritonRunner(path, change.before, change.options)
+        self.after = self.before.changed(change.before.with_changes(change.contents))
+        self.notes: dict[str, None] = {}
+        self.files = {path}
+        self.was_cut_short = False
+        self.trials: dict[str, Trial] = {}
+        self.plain = RunOptions(most_programs=_MOST_PROGRAMS, only_kernel=kernel)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.change.options.verify_seconds - self.before.cpu_seconds
+
+    def cases(self, kernel: str | None = None) -> list[LauncherCase]:
+        """At least one that launches the kernel. Those that the user states come first."""
+        found = self.before.cases(kernel or self.kernel or None, seconds=_SEARCH_SHARE * self.seconds_left)
+        self.files.update(case.launcher.path for case in found.cases)
+        if not found.cases:
+            name, why = next(iter(found.obstacles.items()), (self.kernel, "no given launch reaches it"))
+            subject = f"`{name}`" if name else "a kernel of this file"
+            raise EarlyVerdict(Verdict.UNVERIFIED, f"no launcher runs {subject}: {why}", _ASK_FOR_INPUTS, cacheable=False)
+        return found.cases
+
+    def first_trial(self) -> Trial:
+        """Of the first case on which the original runs the kernel to its end."""
+        trials = (self.compare(case) for case in self.cases())
+        failure = "no given launch reaches it"
+        for trial in trials:
+            if trial.before.ending is Ending.RAN and trial.before.ran(self.kernel):
+                return trial
+            failure = trial.before.reason or failure
+        raise EarlyVerdict(Verdict.UNVERIFIED, f"no launcher runs `{self.kernel}`: {failure}", _ASK_FOR_INPUTS)
+
+    def timed(self, options: RunOptions, share: float = _RUN_SHARE) -> RunOptions:
+        if self.seconds_left <= 0 or self.change.cancelled.is_set():
+            raise OutOfTime
+        return replace(options, seconds=min(self.seconds_left, share * self.change.options.verify_seconds))
+
+    def run(self, runner: TritonRunner, case: LauncherCase, options: RunOptions, share: float = _RUN_SHARE) -> Outcome:
+        return self._noted(runner.run(case, self.timed(options, share)))
+
+    def listed(self, runner: TritonRunner, cases: Sequence[LauncherCase]) -> list[list[LaunchRecord]]:
+        """The kernel's launches for each case, with nothing run. A case that the launcher rejects has none."""
+        options = self.timed(RunOptions(compiles=Stage.NONE, executes=False), _RUN_SHARE / 4)
+        return [self.launches(outcome) for outcome in runner.run_all(cases, options)]
+
+    def launches(self, outcome: Outcome) -> list[LaunchRecord]:
+        return [each for each in outcome.launches if self.kernel in ("", each.kernel) and all(each.grid)]
+
+    def compare(self, case: LauncherCase) -> Trial:
+        """Raises `EarlyVerdict` if the change adds a fault, or alters a launch that was right."""
+        if case.key not in self.trials:
+            # The original is compiled only if that matters.
+            quick = replace(self.plain, compiles=Stage.NONE)
+            before = self._noted(checked(self.before, case, self.timed(quick)))
+            if before.ending is not Ending.RAN or not self.launches(before):
+                return Trial(case, before, Outcome(Ending.NOT_RUN))
+            after = self._noted(checked(self.after, case, self.timed(self.plain, 2 * _RUN_SHARE)))
+            if after.ending is not Ending.RAN:
+                before = self._noted(checked(self.before, case, self.timed(self.plain, 2 * _RUN_SHARE)))
+            self.trials[case.key] = Trial(case, before, after)
+            self.require_no_worse(self.trials[case.key])
+        return self.trials[case.key]
+
+    def compare_while_time_lasts(self, cases: Iterable[LauncherCase], share: float = 0.5) -> Iterator[Trial]:
+        """It stops with that share of the budget left, and says so."""
+        for case in cases:
+            if self.seconds_left < share * self.change.options.verify_seconds:
+                self.was_cut_short = True
+                self.notes["further launches were left out to stay within `verify-seconds`"] = None
+                return
+            yield self.compare(case)
+
+    def require_no_worse(self, trial: Trial) -> None:
+        before, after, options = trial.before, trial.after, self.change.options
+        if before.ending is not Ending.RAN or after.ending is Ending.TOO_LONG:
+            return
+        if after.ending is Ending.NOT_RUN:
+            raise EarlyVerdict(Verdict.UNVERIFIED, f"the new version cannot be run: {after.reason}")
+        # A fault hides those that only a second run confirms, so there a suspicion counts as one.
+        known = Counter(fault.kind for fault in before.faults)
+        known.update(each.fault.kind for each in before.suspicions if before.faults)
+        if added := Counter(fault.kind for fault in after.faults) - known:
+            fault = next(each for each in after.faults if each.kind in added)
+            raise EarlyVerdict(Verdict.REFUTED, f"with {trial.said(described(fault))}")
+        if after.ending is Ending.REJECTED and before.is_clean:
+            raise EarlyVerdict(Verdict.REFUTED, f"with {trial.said(f'the new version fails: {after.reason}')}")
+        tolerances = (options.rtol, options.atol)
+        is_exact = bool(self.kernel) or tolerances == (None, None)
+        if trial.is_identical and (change := difference(after, before, exact=is_exact, tolerances=tolerances)):
+            is_rounding = is_exact and not self.kernel and not difference(after, before, exact=False)
+            notes = ["that is within rounding errors, which --rtol and --atol allow"] * is_rounding
+            raise EarlyVerdict(Verdict.REFUTED, f"with {trial.said(change.text)}", *notes)
+
+    def identical(self, line: Line | None = None) -> tuple[str, ...]:
+        """A line of evidence for each launch that was right, has a result, and ran `line`."""
+        trials = (each for each in self.trials.values() if each.is_identical and _has_a_result(each.before))
+        return tuple(each.said("identical") for each in trials if line is None or line in each.before.lines)
+
+    def require_identical(self, line: Line | None = None) -> tuple[str, ...]:
+        if ran := self.identical(line):
+            return ran
+        outcomes = [each.before for each in self.trials.values()]
+        if line and not any(line in each.lines for each in outcomes):
+            raise EarlyVerdict(Verdict.UNVERIFIED, f"no launch reached line {line.number}", _ASK_FOR_INPUTS)
+        fault = next((fault for each in outcomes for fault in each.faults), None)
+        why = f"the original has a fault on each: {described(fault)}" if fault else "none ran to its end with a result"
+        raise EarlyVerdict(Verdict.UNVERIFIED, f"no launch could be compared, since {why}", _ASK_FOR_INPUTS)
+
+    def _noted(self, outcome: Outcome) -> Outcome:
+        self.files.update(map(Path, outcome.files))
+        self.was_cut_short |= outcome.ending is Ending.TOO_LONG
+        if outcome.reference_error:
+            raise UnusableReference(f"the reference cannot be used: {outcome.reference_error}")
+        if any("Block pointers" in launch.compile_error for launch in outcome.launches):
+            version = self.before.triton_version
+            self.notes[f"Triton {version} has no block pointers, so a stand-in ran them; 3.4 to 3.8 compile them"] = None
+        elif any(launch.compile_error for launch in outcome.launches):
+            self.notes.update(dict.fromkeys(outcome.notes))
+        return outcome
 
 
-class KernelPair:
-    def __init__(self, change: Change, kernel: JitFunction, literal_tile: int | None) -> None:
-        path, project = kernel.module.source.path, change.before.with_changes(change.contents)
-        index = kernel.file.functions.index(kernel)
-        self.rewritten = TritonFile(project.source(path), project, change.options).functions[index]
-        original = TritonFile(change.before.source(path), change.before, change.options).functions[index]
-        self.before, self.after = extract(original, literal_tile), extract(self.rewritten, literal_tile)
-        self._change = change
-        self._results: dict[str, Result] = {}
-
-    def __getitem__(self, step: Step) -> Result:
-        return self._results[repr(step)]
-
-    def run(self, steps: Sequence[Step], unchanged: Sequence[LaunchSpec]) -> None:
-        """Run `steps`, and require the rewrite to compile and to change nothing on the `unchanged` launches."""
-        compiles = Compile("before", unchanged[0]), Compile("after", unchanged[0])
-        pairs = [(Interpret("before", launch), Interpret("after", launch)) for launch in unchanged]
-        unique = {repr(step): step for step in (*compiles, *(step for pair in pairs for step in pair), *steps)}
-        self._results = dict(zip(unique, self._cached(list(unique.values())), strict=True))
-        self.require_both(*compiles, "compile")
-        for before, after in pairs:
-            self.require_both(before, after, "run")
-            if not any(math.isfinite(value) for values in self[before].written.values() for value in values.values()):
-                raise EarlyVerdict(
-                    Verdict.UNVERIFIED, f"the kernel wrote no finite value with {describe(before.launch)}"
-                )
-            if difference := first_difference(self[before], self[after], exact=True):
-                raise EarlyVerdict(Verdict.REFUTED, f"with {describe(before.launch)}, {difference}")
-
-    def require_both(self, before: Step, after: Step, verb: str) -> None:
-        if error := self[before].error:
-            raise EarlyVerdict(Verdict.UNVERIFIED, f"the original does not {verb} on generated arguments: {error}")
-        if error := self[after].error:
-            raise EarlyVerdict(Verdict.REFUTED, f"the rewritten kernel does not {verb}: {error}")
-
-    def _cached(self, steps: list[Step]) -> list[Result]:
-        """Runs through the cache.
-
-        Results with an error are not kept, as the cause may be local, such as a missing `ptxas`.
-        """
-        installed = [metadata.version(name) for name in ("triton", "numpy")]
-        key = digest(self.before.text, self.after.text, repr((self.before.name, steps, sys.executable, installed)))
-        try:
-            return self._change.runs.fetch(
-                f"triton-{key}",
-                lambda: self._in_child(steps),
-                lambda results: not any(result.error for result in results),
-                self._change.cancelled,
-            )
-        except SimulationError as error:
-            raise EarlyVerdict(Verdict.UNVERIFIED, str(error), cacheable=False) from None
-
-    def _in_child(self, steps: list[Step]) -> list[Result]:
-        with scratch_folder() as scratch:
-            (scratch / "before.py").write_text(self.before.text, encoding="utf-8")
-            (scratch / "after.py").write_text(self.after.text, encoding="utf-8")
-            (scratch / protocol.REQUEST_FILE).write_bytes(pickle.dumps((self.before.name, steps)))
-            environment = {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
-            command = [sys.executable, "-m", "kernlint.simulator.triton.child"]
-            outcome = run_confined(command, scratch, env=environment, limits=_LIMITS, cancel=self._change.cancelled)
-            try:
-                # JSON, not pickle: the child has run the user's kernel.
-                return [Result(**fields) for fields in json.loads((scratch / protocol.ANSWER_FILE).read_bytes())]
-            except (OSError, ValueError, TypeError):
-                detail = "".join(f": {line}" for line in outcome.stderr.strip().splitlines()[-1:])
-                raise EarlyVerdict(Verdict.UNVERIFIED, f"Triton {outcome.reason}{detail}", cacheable=False) from None
+def described(fault: Fault) -> str:
+    return f"{fault.kind} on line {fault.line}: {fault.message}"
 
 
-def differences(expected: Result, actual: Result, *, exact: bool = False) -> dict[str, str]:
-    """For each tensor that differs, its first such element. Inexact leaves room for sums in another order."""
-    found = {}
-    for tensor, wanted in expected.written.items():
-        got = actual.written.get(tensor, {})
-        scale = max((abs(value) for value in wanted.values() if math.isfinite(value)), default=0)
-        slack = 0 if exact else _TOLERANCE * scale
-        for element in wanted | got:
-            old, new = wanted.get(element), got.get(element)
-            if old is None or new is None or not (old == new or abs(old - new) <= slack or (old != old and new != new)):
-                found[tensor] = f"`{tensor}[{element}]` is {_shown(new)}, not {_shown(old)}"
-                break
-    return found
-
-
-def first_difference(expected: Result, actual: Result, *, exact: bool = False) -> str | None:
-    return next(iter(differences(expected, actual, exact=exact).values()), None)
-
-
-def _shown(value: float | None) -> str:
-    return "untouched" if value is None else f"{value:.6g}"
-
-
-def describe(launch: LaunchSpec) -> str:
-    sizes = [f"{name}={value}" for name, value in launch.arguments.items() if type(value) is int]
-    shown = sizes if len(sizes) <= 8 else [*sizes[:4], "...", *sizes[-3:]]
-    return ", ".join([*shown, f"grid {'x'.join(map(str, launch.grid))}"])
+def _has_a_result(outcome: Outcome) -> bool:
+    """Whether the caller sees a tensor that the call made or wrote, with a number in it."""
+    results = (data for name, data in outcome.tensors.items() if name in outcome.writers or not name.isidentifier() or name == "return")
+    return any((array == array).any() for array in (data.array() for data in results))  # noqa: PLR0124 - not for a NaN

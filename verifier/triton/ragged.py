@@ -1,173 +1,136 @@
-"""Verifies masks and padding on sizes that do not fill their last tile.
+"""Verifies masks and padding, on sizes that fill their last tile and on sizes that do not.
 
-The right answer comes from the original kernel, run with a smaller tile that divides the size. That run has no tail,
-so its results are correct and the elements that it touches are the tensors' bounds.
+A tensor's bounds are those of the launcher's real tensor. The right result of a padded reduction comes from the
+original kernel, with the interpreter leaving the masked-off lanes out.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
-from kernlint.analyzer.symbolic.polynomials import factors_of
 from kernlint.analyzer.triton.analyses.bounds import Bound
 from kernlint.analyzer.triton.analyses.padding import PaddedReduction
 from kernlint.analyzer.triton.analyses.tails import Tail, unmasked_tails
-from kernlint.analyzer.triton.ir.accesses import tensors_of
-from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, arithmetic_inputs
 from kernlint.analyzer.triton.model import JitFunction
-from kernlint.launches.sizes import partial_tiles
-from kernlint.launches.values import BEYOND_ONE_SETS, MIXED_SIGNS
-from kernlint.simulator.triton.protocol import Interpret, LaunchSpec, Result, TensorSpec
+from kernlint.launches.triton import sweep
+from kernlint.launches.triton.cases import LauncherCase
+from kernlint.launches.values import BEYOND_ONE_SETS
+from kernlint.simulator.results import FaultKind, Line
+from kernlint.simulator.triton.checking import difference, is_comparable
+from kernlint.simulator.triton.outcomes import LaunchRecord, Outcome, Stage
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
-from kernlint.verifier.triton.launches import SMALL_TILE, generate, with_floats
-from kernlint.verifier.triton.pair import KernelPair, describe, differences, verify_in_triton
-from kernlint.verifier.triton.roles import Roles, arguments_to_reach
+from kernlint.verifier.triton.cases import evaluated, line_of, other_flags, other_types, sized
+from kernlint.verifier.triton.pair import FilePair, Trial, verify_in_triton
+
+_RAGGED, _USUAL_TILE = 37, 64
+_TRIED_OF_A_KIND = 4
 
 
-@dataclass(frozen=True)
-class _InterpreterRuns:
-    reference: Interpret
-    before: Interpret
-    after: Interpret
-
-    @staticmethod
-    def of(whole_tiles: LaunchSpec, ragged: LaunchSpec) -> _InterpreterRuns:
-        reference = Interpret("before", whole_tiles)
-        return _InterpreterRuns(
-            reference, Interpret("before", ragged, reference), Interpret("after", ragged, reference)
-        )
-
-
-class _Sizing:
-    """Launches that differ in one axis's size and tile."""
-
-    def __init__(self, kernel: JitFunction, site: CallSite, bound: Bound) -> None:
-        self._roles = Roles(kernel)
-        self._roles.bounds.insert(0, bound)
-        self._bound = bound
-        self._flags = arguments_to_reach(site.conditions)
-        self.literal = literal_tile(bound)
-        self.tile = self.literal or 2 * SMALL_TILE
-        tiles = bound.values_in(bound.extent)
-        if not self.literal and (len(tiles) != 1 or tiles[0].op is not TritonOp.PARAM):
-            raise EarlyVerdict(Verdict.UNVERIFIED, "the tile size is computed, so no run without a tail can be set up")
-
-    def launch(self, size: int, tile: int) -> LaunchSpec:
-        bound = self._bound
-        chosen: dict[str, Any] = self._flags | {value.data: tile for value in bound.values_in(bound.extent)}
-        sources = list(arithmetic_inputs(*bound.values_in(bound.limit)))
-        names = sorted({value.data for value in sources if value.op is TritonOp.PARAM} - set(chosen))
-        loads = [value for value in sources if value.op is TritonOp.LOAD]
-        for tensor in {tensor for load in loads for tensor in tensors_of(load.args[0])}:
-            # One load is a length; two are neighbouring offsets.
-            chosen[tensor] = TensorSpec(tensor, "int32", size, size if len(loads) > 1 else 0)
-        if not loads:
-            product = any(len(factors_of(term)) > 1 for term in bound.limit.terms)
-            chosen |= {name: 1 if product and index else size for index, name in enumerate(names)}
-        return generate(self._roles, chosen, (self.literal, tile) if self.literal else None)
-
-    def whole(self) -> LaunchSpec:
-        return self.launch(self.tile * (3 if self._bound.start != 0 else 1), self.tile)
-
-    def ragged(self) -> list[tuple[LaunchSpec, LaunchSpec]]:
-        """For each size, a launch whose tile divides it and a launch whose tile does not."""
-        sizes = partial_tiles(self.tile, several=self._bound.start != 0)
-        return [(self.launch(size, divisor), self.launch(size, self.tile)) for size, divisor in sizes]
+def _trials(pair: FilePair, kernel: JitFunction, bounds: Iterable[Bound], line: Line) -> list[Trial]:
+    """The starting case, whole and ragged tiles along each bound, and other types and flags. All ran the line."""
+    first = pair.first_trial()
+    reaching = (each for each in pair.compare_while_time_lasts(other_flags(first.case)) if line in each.before.lines)
+    start = first if line in first.before.lines else next(reaching, first)
+    for bound in bounds:
+        for cases in _around_tiles(pair, kernel, bound, start):
+            # The smallest may be no valid call, so the next are tried until one is clean in the new version.
+            trials = pair.compare_while_time_lasts(islice(cases, _TRIED_OF_A_KIND), 0.3)
+            next((each for each in trials if each.after.is_clean and line in each.before.lines), None)
+    list(pair.compare_while_time_lasts((*other_types(start.case), *other_flags(start.case))))
+    trials_run = [each for each in pair.trials.values() if line in each.before.lines]
+    if not trials_run:
+        raise EarlyVerdict(Verdict.UNVERIFIED, f"no launch reached line {line.number}")
+    return trials_run
 
 
-def literal_tile(bound: Bound) -> int | None:
-    return bound.extent.constant or None
+def _around_tiles(pair: FilePair, kernel: JitFunction, bound: Bound, start: Trial) -> list[Iterator[LauncherCase]]:
+    """Cases that end in a partial tile, cases of whole tiles, and cases of several tiles and a part."""
+    tile = evaluated(kernel, bound.extent, pair.launches(start.before)[0].arguments) or _USUAL_TILE
+    found = sized(pair, start.case, (_RAGGED, tile - 3, tile, 2 * tile, 2 * tile + 5) if tile > 3 else (_RAGGED, tile))
 
+    def tiles(launch: LaunchRecord) -> float | None:
+        limit, extent = (evaluated(kernel, total, launch.arguments) for total in (bound.limit, bound.extent))
+        return limit / extent if limit and extent else None
 
-def _run(runs: KernelPair, trials: Sequence[_InterpreterRuns], whole: Sequence[LaunchSpec]) -> list[_InterpreterRuns]:
-    """Runs the trials, and returns those that the original could run."""
-    runs.run([step for trial in trials for step in (trial.reference, trial.before, trial.after)], whole)
-    usable = [trial for trial in trials if not (runs[trial.reference].error or runs[trial.before].error)]
-    for trial in usable:
-        runs.require_both(trial.before, trial.after, "run")
-    return usable
-
-
-def _newly_wrong(runs: KernelPair, trial: _InterpreterRuns) -> str | None:
-    reference = runs[trial.reference]
-    before, after = (differences(reference, runs[step]) for step in (trial.before, trial.after))
-    return next((difference for tensor, difference in after.items() if tensor not in before), None)
-
-
-def _outside(result: Result, line: int, tail: Tail) -> int:
-    kind = "load" if tail.access.kind == "load" else "store"
-    launches = tail.kernel.launches[:1]
-    # A tensor that is passed twice goes by its first name.
-    passed = [launch.arguments.get(name) for launch in launches for name in tail.access.tensors]
-    names = {*tail.access.tensors, *(name for one in launches for name, v in one.arguments.items() if v in passed)}
-    return sum(count for (at, tensor, did), count in result.outside if (at, did) == (line, kind) and tensor in names)
+    counts = [(case, tiles(launches[0])) for case, launches in found]
+    return [
+        (case for case, count in counts if count is None or count % 1),
+        (case for case, count in counts if (not count % 1 if count else tile in sweep.extents(case))),
+        (case for case, count in counts if count and count > 2 and count % 1),
+    ]
 
 
 def verify_mask(tail: Tail, change: Change) -> Evidence:
-    kernel, access = tail.kernel, tail.access
-    # An access that is in more doubt than this one may be right, and then it excuses no wrong result.
-    faulty = (other for other in unmasked_tails(kernel) if any(each.doubts <= tail.doubts for each in other.overhangs))
-    others = [other.access for other in faulty if other.access is not access]
+    kernel, access, line = tail.kernel, tail.access, line_of(tail.access.call)
+    verb = "load" if access.kind == "load" else "store"
+    twins = (other.access for other in unmasked_tails(kernel) if other.access.tensors == access.tensors)
+    shares_its_line = any(other.call is not access.call and line_of(other.call) == line for other in twins)
 
-    def verify(runs: KernelPair) -> Evidence:
-        sizings = [_Sizing(kernel, access.site, overhang.bound) for overhang in tail.overhangs]
-        if len({sizing.literal for sizing in sizings}) > 1:
-            sizings = sizings[:1]
-        trials = [_InterpreterRuns.of(*pair) for sizing in sizings for pair in sizing.ragged()]
-        line, shown = runs.before.line_of(access.call), []
-        # While another access is still unmasked, the results cannot be expected to be right.
-        results_hold = bool(others)
-        shares_its_line = any(
-            other.call.module is kernel.module
-            and runs.before.line_of(other.call) == line
-            and other.tensors == access.tensors
-            for other in others
-        )
-        for trial in _run(runs, trials, [sizings[0].whole()]):
-            launch = describe(trial.before.launch)
-            before, after = (_outside(runs[step], line, tail) for step in (trial.before, trial.after))
-            if wrong := _newly_wrong(runs, trial):
-                return Evidence(Verdict.REFUTED, f"with {launch}, {wrong}")
-            if before and (not after or (shares_its_line and after < before)):
-                shown.append(f"{launch}: {before} elements out of bounds before, {after} after")
-                results_hold |= not differences(runs[trial.reference], runs[trial.after])
-            elif after:
-                return Evidence(Verdict.UNVERIFIED, f"with {launch}, the {access.kind} still leaves its tensor")
+    def outside(outcome: Outcome, only: Line | None = None) -> int:
+        counts = outcome.outside.items()
+        return sum(n for (at, name, did), n in counts if name in access.tensors and did == verb and only in (None, at))
+
+    def verify(pair: FilePair) -> Evidence:
+        shown, left = [], None
+        for trial in _trials(pair, kernel, (overhang.bound for overhang in tail.overhangs), line):
+            before = outside(trial.before, line)
+            after = before - outside(trial.before) + outside(trial.after)
+            if before and is_comparable(trial.after):
+                if after <= 0 or (shares_its_line and after < before):
+                    shown.append(trial.said(f"{before:,} elements out of bounds before, {max(after, 0):,} after"))
+                # With an extent that we changed, the call itself may be wrong.
+                elif left is None:
+                    left = trial
         if not shown:
-            return Evidence(Verdict.UNVERIFIED, f"no generated launch took the {access.kind} out of bounds")
-        if not results_hold:
-            return Evidence(Verdict.UNVERIFIED, "the results on a ragged size differ from a run without a tail")
-        reason = f"in Triton's interpreter the {access.kind} now stays in bounds, and whole tiles give the same results"
-        return Evidence(Verdict.VERIFIED, reason, (*shown, f"{describe(sizings[0].whole())}: identical"))
+            still = left and f"with {left.said(f'the {access.kind} still leaves its tensor')}"
+            return Evidence(Verdict.UNVERIFIED, still or f"no launch took the {access.kind} out of bounds")
+        same = pair.identical(line)
+        reason = f"through its launcher, the {access.kind} now stays in its tensor"
+        return Evidence(Verdict.VERIFIED, reason + ", and whole tiles give the same results" * bool(same), (*shown, *same))
 
-    return verify_in_triton(change, kernel, verify, literal_tile(tail.overhangs[0].bound))
+    return verify_in_triton(change, kernel, verify)
 
 
 def verify_padding(reduction: PaddedReduction, change: Change) -> Evidence:
-    bound = reduction.padding.bound
+    line = line_of(reduction.site.call)
 
-    def verify(runs: KernelPair) -> Evidence:
-        sizing = _Sizing(reduction.kernel, reduction.site, bound)
-        trials = [
-            _InterpreterRuns.of(*(with_floats(launch, floats) for launch in pair))
-            for floats in (*BEYOND_ONE_SETS, MIXED_SIGNS)
-            for pair in sizing.ragged()[::2]
-        ]
-        shown = []
-        for trial in _run(runs, trials, [sizing.whole()]):
-            launch, reference = describe(trial.before.launch), runs[trial.reference]
-            if wrong := _newly_wrong(runs, trial):
-                return Evidence(Verdict.REFUTED, f"with {launch}, {wrong}")
-            before, after = (differences(reference, runs[step]) for step in (trial.before, trial.after))
-            shown += [
-                f"{launch}: {wrong} before, and right after" for name, wrong in before.items() if name not in after
-            ][:1]
+    def verify(pair: FilePair) -> Evidence:
+        trials = _trials(pair, reduction.kernel, [reduction.padding.bound], line)
+        # A lane that is wrongly 0 wins a maximum only among negative values.
+        ragged = [each.case for each in trials if not each.before.outside and _is_ragged(reduction, pair, each)][:2]
+        signed = (case.with_floats(floats) for case in ragged for floats in BEYOND_ONE_SETS)
+        trials += pair.compare_while_time_lasts(signed, 0.2)
+        shown = [text for trial in trials if (text := _repaired(pair, trial))]
         if not shown:
-            return Evidence(Verdict.UNVERIFIED, "no generated launch went from a wrong result to the right one")
-        reason = "in Triton's interpreter ragged sizes now match a run without padding, and whole tiles are unchanged"
-        return Evidence(Verdict.VERIFIED, reason, (*shown, f"{describe(sizing.whole())}: identical"))
+            return Evidence(Verdict.UNVERIFIED, "no launch went from a wrong result to the right one")
+        reason = "through its launcher, ragged sizes now give what the original gives with the padded lanes left out"
+        return Evidence(Verdict.VERIFIED, reason, (*shown, *pair.identical(line)))
 
-    return verify_in_triton(change, reduction.kernel, verify, literal_tile(bound))
+    return verify_in_triton(change, reduction.kernel, verify)
+
+
+def _is_ragged(reduction: PaddedReduction, pair: FilePair, trial: Trial) -> bool:
+    bound, arguments = reduction.padding.bound, pair.launches(trial.before)[0].arguments
+    limit, extent = (evaluated(reduction.kernel, total, arguments) for total in (bound.limit, bound.extent))
+    return not (limit and extent) or limit % extent > 0
+
+
+def _repaired(pair: FilePair, trial: Trial) -> str | None:
+    """The evidence, if the padding spoilt a result that is now right. Raises `EarlyVerdict` if one went wrong."""
+    before, after = trial.before, trial.after
+    if before.is_clean or not (is_comparable(before) and is_comparable(after)):
+        return None
+    lines = frozenset(Line(each.fault.path, each.fault.line) for each in before.suspicions if each.fault.kind is FaultKind.PADDING)
+    right = pair.run(pair.before, trial.case, replace(pair.plain, compiles=Stage.NONE, neutral_padding=lines))
+    shown = None
+    for name, data in right.tensors.items() if lines and is_comparable(right) else ():
+        one = replace(right, tensors={name: data})
+        was, now = (difference(each, one, exact=False) for each in (before, after))
+        if now and not was:
+            raise EarlyVerdict(Verdict.REFUTED, f"with {trial.said(now.text)}")
+        if was and not now:
+            shown = shown or trial.said(f"{was.text} before, and right after")
+    return shown

@@ -1,1 +1,0 @@
-"""What runs inside the confined process. Only these modules import Triton."""

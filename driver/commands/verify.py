@@ -27,7 +27,8 @@ def _parser() -> argparse.ArgumentParser:
         prog="kernlint verify",
         usage="kernlint verify [OPTIONS] BEFORE AFTER\n       kernlint verify [OPTIONS] --base REV [PATH]",
         description="Compile and run two versions of Ascend C code, and say whether the second gives the same answer "
-        "in fewer modelled cycles. Exits 0 on `verified`, 1 on `refuted` or `no-gain`, and 2 on `unverified`.",
+        "in fewer modelled cycles. Two versions of a Triton file run through its launchers, and need only give the "
+        "same answer. Exits 0 on `verified`, 1 on `refuted` or `no-gain`, and 2 on `unverified`.",
     )
     add = parser.add_argument
     add("paths", metavar="PATH", type=Path, nargs="*", help="the original file or directory, then the edited one")

@@ -188,7 +188,17 @@ def _output_format(value: object, _base: Path) -> str:
     return str(value)
 
 
-_OPTION_FIELDS = ("target", "cores", "clock_ghz", "auto_sync", "exact_floats", "verify_seconds", "bounds", "include_paths", "defines")
+_OPTION_FIELDS = (
+    "target",
+    "cores",
+    "clock_ghz",
+    "auto_sync",
+    "exact_floats",
+    "verify_seconds",
+    "bounds",
+    "include_paths",
+    "defines",
+)
 
 READERS: dict[str, Callable[[object, Path], object]] = {
     "select": _selectors,

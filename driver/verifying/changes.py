@@ -45,6 +45,8 @@ class _Version:
         if self.path.is_dir():
             return Project(self.path).files(_COMPARED)
         self.read(self.path)
+        if self.path.suffix == ".py" and not Operator.at(self.path):
+            return [self.path]
         try:
             files = include_closure(self.project, self.path, self.options.include_paths)
         except SourceError as error:
@@ -60,6 +62,8 @@ class _Version:
 
         if self.path.is_dir():
             return len(self.options.launches), 0, self.project.root != self.path
+        if self.path.suffix == ".py":
+            return len(self.options.launches), (self.folder / "__init__.py").exists(), self.project.root != self.folder
         with suppress(LaunchError, SourceError):
             launches = len(find_launches(self.path, self.project, self.options)) + bool(Operator.at(self.path))
             return launches, len(self.files()), 0
@@ -75,7 +79,7 @@ def as_change(before: Path, after: Path, flags: argparse.Namespace) -> tuple[Cha
         raise UsageError(f"{before} and {after} must be two files or two directories")
     old, new = (_version(path, flags) for path in (before, after))
     home, guest = (new, old) if new.completeness() > old.completeness() else (old, new)
-    options = _simulated(options_from(flags, home.path))
+    options = _simulated(options_from(flags, home.path), home)
     if not home.files() or not guest.files():
         raise UsageError(f"{relative((guest if home.files() else home).path)}: holds no source file")
 
@@ -110,7 +114,7 @@ def since_revision(name: str, path: Path, flags: argparse.Namespace) -> Change:
     old = now.project.with_changes({each: revision.read(each) or b"" for each in edited})
     contents = {each: now.read(each) if each.exists() else b"" for each in edited}
     configurations = {each: revision.read(each) for each in changed if each.name in CONFIG_NAMES}
-    options = _simulated(options_from(flags, now.path))
+    options = _simulated(options_from(flags, now.path), now)
     was = options_from(flags, now.path, {each: text for each, text in configurations.items() if text is not None})
     return _change(old, contents, was if was.launches or not options.launches else options, options, now)
 
@@ -134,8 +138,9 @@ def _moved(options: Options, source: Path, target: Path) -> Options:
     return replace(options, config_dir=folder, include_paths=tuple(map(moved, options.include_paths)))
 
 
-def _simulated(options: Options) -> Options:
-    if options.target and options.target.family != "ascend":
+def _simulated(options: Options, version: _Version) -> Options:
+    """Triton's interpreter stands in for any device."""
+    if options.target and options.target.family != "ascend" and all(each.suffix != ".py" for each in version.files()):
         raise UsageError(f"`{options.target.name}` is not simulated; choose from {CHIP_NAMES}")
     return options
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, compile_time_values
 from kernlint.analyzer.triton.analyses.bounds import conjuncts
+from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, compile_time_values
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, operands, reachable
 from kernlint.analyzer.triton.model import TritonFile

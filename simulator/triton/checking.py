@@ -46,14 +46,16 @@ def _described(name: str, wrong: Any, actual: Any, expected: Any) -> Difference:
     return Difference(name, f"`{element}` is {actual[index].item():.7g}, not {expected[index].item():.7g}{count}")
 
 
-def difference(actual: Outcome, expected: Outcome, *, exact: bool = True) -> Difference | None:
+def difference(
+    actual: Outcome, expected: Outcome, *, exact: bool = True, tolerances: tuple[float | None, ...] = (None, None)
+) -> Difference | None:
     """The first tensor that differs, results before inputs. Unless `exact`, rounding errors do not count."""
     for name in sorted(expected.tensors, key=lambda name: not name.startswith("return")):
         old, new = expected.tensors[name], actual.tensors.get(name)
         if new is None or new[:2] != old[:2]:
             now = f"{new.dtype}{list(new.shape)}" if new else "missing"
             return Difference(name, f"`{name}` is {now}, not {old.dtype}{list(old.shape)}")
-        if new != old and (wrong := _wrong_elements(new, old.array(), None if exact else expected)).any():
+        if new != old and (wrong := _wrong_elements(new, old.array(), None if exact else expected, *tolerances)).any():
             return _described(name, wrong, new.array(), old.array())
     return None
 

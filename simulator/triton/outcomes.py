@@ -26,6 +26,10 @@ class Stage(StrEnum):
 @dataclass(frozen=True)
 class RunOptions:
     compiles: Stage = Stage.FRONT_END
+    only_kernel: str = ""
+    """If given, no other kernel is compiled, and no other's tuner makes trial runs."""
+    traces_host: bool = False
+    """Whether `Outcome.lines` also has the lines of the launcher's file that ran outside kernels."""
     executes: bool = True
     """If not, launches are only listed and compiled."""
     backward: bool = True

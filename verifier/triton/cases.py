@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -15,6 +14,7 @@ from kernlint.analyzer.triton.model import JitFunction
 from kernlint.launches.dtypes import dtype_named
 from kernlint.launches.triton import sweep
 from kernlint.launches.triton.cases import LauncherCase, LauncherKind, Role
+from kernlint.launches.values import VariedInputs
 from kernlint.simulator.results import Line
 from kernlint.simulator.triton.outcomes import LaunchRecord
 from kernlint.verifier.triton.pair import FilePair
@@ -22,6 +22,7 @@ from kernlint.verifier.triton.pair import FilePair
 MOST_ELEMENTS = 1 << 17
 _MOST_FLAGS = 4
 _MOST_GROUPS = 3
+_WHOLE_NUMBERS = VariedInputs(low=-9, high=9)
 
 Resizing = Callable[[int], LauncherCase]
 
@@ -56,9 +57,7 @@ def sized(
 def other_types(case: LauncherCase) -> Iterator[LauncherCase]:
     for name in ("bfloat16", "float16", "int32") if case.launcher.kind is not LauncherKind.KERNEL else ():
         if dtype := dtype_named(name):
-            other = sweep.retyped(case, dtype)
-            # Its range was one of floats.
-            yield other.mapped(lambda _, each: replace(each, range=(-9, 9)) if each.dtype is dtype and dtype.is_integer else each)  # noqa: B023
+            yield sweep.retyped(case.with_floats(_WHOLE_NUMBERS) if dtype.is_integer else case, dtype)
 
 
 def other_flags(case: LauncherCase) -> Iterator[LauncherCase]:
@@ -81,8 +80,18 @@ def evaluated(kernel: JitFunction, total: Offset, arguments: Mapping[str, Any]) 
 
 
 def line_of(value: TritonValue) -> Line:
-    """The first line of its statement, which is how a run names a place."""
+    """The first line of its statement, which is how a run says that it got there."""
+    return Line(value.module.source.path, _statement_of(value).lineno)
+
+
+def is_in_statement(line: Line, value: TritonValue) -> bool:
+    statement = _statement_of(value)
+    return line.path == value.module.source.path and statement.lineno <= line.number <= (statement.end_lineno or 0)
+
+
+def _statement_of(value: TritonValue) -> ast.stmt:
     number = value.node.lineno
     statements = (node for node in ast.walk(value.module.tree) if isinstance(node, ast.stmt))
-    first = max(node.lineno for node in statements if node.lineno <= number <= (node.end_lineno or 0))
-    return Line(value.module.source.path, first)
+    return max(
+        (node for node in statements if node.lineno <= number <= (node.end_lineno or 0)), key=lambda node: node.lineno
+    )

@@ -49,7 +49,9 @@ def _statements(block: list[ast.stmt], function: str, path: str) -> Iterator[tup
         parts = [each for value in own for each in (value if isinstance(value, list) else [value])]
         text = repr([ast.dump(part) if isinstance(part, ast.AST) else part for part in parts])
         constants = (each for part in parts if isinstance(part, ast.AST) for each in ast.walk(part))
-        numbers = frozenset(each.value for each in constants if isinstance(each, ast.Constant) and type(each.value) is int)
+        numbers = frozenset(
+            each.value for each in constants if isinstance(each, ast.Constant) and type(each.value) is int
+        )
         name = function or (node.name if isinstance(node, ast.FunctionDef) else "")
         # What only raises an error or does nothing need not be seen to run.
         runs = bool(function) and not isinstance(node, ast.Raise | ast.Pass | ast.Global | ast.Nonlocal)

@@ -66,7 +66,9 @@ class _EditVerification:
             notes.append(f"both versions have a fault with {left.said(described(left.after.faults[0]))}")
         if repaired and not any(each.case.reference for each in repaired):
             notes.append("only --reference can show that the results of the repaired launches are right")
-        reason = f"the edit removes a fault, and other launches give {alike}" if repairs else f"the launchers give {alike}"
+        reason = (
+            f"the edit removes a fault, and other launches give {alike}" if repairs else f"the launchers give {alike}"
+        )
         return Evidence(Verdict.VERIFIED, reason, (*repairs, *same), notes=tuple(notes))
 
     def _cases(self, pair: FilePair) -> list[LauncherCase]:
@@ -85,9 +87,18 @@ class _EditVerification:
         # The new version's tiles have edges of their own.
         both = replace(start.before, launches=[*start.before.launches, *start.after.launches])
         variations = pair.before.variations(start.case, both)
-        by_kind = [[case for kind, case in variations if kind is wanted] for wanted in VariationKind if wanted is not VariationKind.STRIDED]
+        by_kind = [
+            [case for kind, case in variations if kind is wanted]
+            for wanted in VariationKind
+            if wanted is not VariationKind.STRIDED
+        ]
         numbers = [each for each in self._edited.new_numbers if 2 < each < MOST_ELEMENTS][-_MOST_NEW_NUMBERS:]
-        around = [case for number in numbers for size in (number, number + 1) for case, _ in sized(pair, start.case, [size])[:3]]
+        around = [
+            case
+            for number in numbers
+            for size in (number, number + 1)
+            for case, _ in sized(pair, start.case, [size])[:3]
+        ]
         strided = (case for kind, case in variations if kind is VariationKind.STRIDED and _was_right(pair, start, case))
         return filter(None, chain.from_iterable(zip_longest(other_flags(start.case), around, strided, *by_kind)))
 
@@ -113,7 +124,10 @@ def _tuning(pair: FilePair, trial: Trial) -> Iterator[str]:
     """Faults that need the tuner's trial runs, or another configuration. It yields those that the edit removes."""
     if trial.is_identical:
         versions = ((pair.before, trial.before), (pair.after, trial.after))
-        old, new = (list(tuning_faults(runner, trial.case, pair.timed(pair.plain), outcome, _MOST_CONFIGS)) for runner, outcome in versions)
+        old, new = (
+            list(tuning_faults(runner, trial.case, pair.timed(pair.plain), outcome, _MOST_CONFIGS))
+            for runner, outcome in versions
+        )
         if len(new) > len(old):
             raise EarlyVerdict(Verdict.REFUTED, f"with {trial.said(described(new[-1]))}")
         yield from (trial.said(f"no longer {described(fault)}") for fault in old if not new)

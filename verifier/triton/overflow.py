@@ -1,4 +1,4 @@
-"""Verifies a widened offset on launches where the product wraps. A huge tensor costs only the pages that are touched."""
+"""Verifies a widened offset on launches where the product wraps. Only the touched pages of a tensor take memory."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, arithmetic_inputs, parameters_in
 from kernlint.launches.cases import Tensor
 from kernlint.launches.triton.cases import LauncherCase
-from kernlint.simulator.triton.outcomes import Ending, PassedTensor, RunOptions, Stage
+from kernlint.simulator.triton.outcomes import Ending, Outcome, PassedTensor, RunOptions, Stage
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
-from kernlint.verifier.triton.cases import line_of, other_flags, other_types, sized
+from kernlint.verifier.triton.cases import is_in_statement, line_of, other_flags, other_types, sized
 from kernlint.verifier.triton.pair import FilePair, Trial, verify_in_triton
 
 _HALF_RANGE = 2**30
@@ -40,10 +40,10 @@ def verify_widening(found: NarrowProduct, change: Change) -> Evidence:
         start = next(each for each in pair.trials.values() if each.is_identical and line in each.before.lines)
         for case, options, forced in _huge_launches(found, pair, start):
             before = pair.run(pair.before, case, options)
-            if not (old := before.wrapped.get(line, 0)):
+            if not (old := _overflows(before, found)):
                 continue
             after = pair.run(pair.after, case, options)
-            new = after.wrapped.get(line, 0)
+            new = _overflows(after, found)
             # Another product on the line may still overflow; it has a finding of its own.
             if line in after.lines and (not new or (new < old and after.ending is before.ending is Ending.RAN)):
                 shown = f"{case.flags}{forced}: {old:,} overflows before, {new:,} after"
@@ -52,6 +52,10 @@ def verify_widening(found: NarrowProduct, change: Change) -> Evidence:
         return Evidence(Verdict.UNVERIFIED, "no launch showed an overflow that the rewrite removes")
 
     return verify_in_triton(change, found.kernel, verify)
+
+
+def _overflows(outcome: Outcome, found: NarrowProduct) -> int:
+    return sum(count for line, count in outcome.wrapped.items() if is_in_statement(line, found.product))
 
 
 def _huge_launches(found: NarrowProduct, pair: FilePair, start: Trial) -> Iterator[_HugeLaunch]:
@@ -64,9 +68,10 @@ def _huge_launches(found: NarrowProduct, pair: FilePair, start: Trial) -> Iterat
         return [each.source for each in passed if isinstance(each, PassedTensor) and each.source in case.tensors]
 
     loads = (value for value in arithmetic_inputs(found.index) if value.op is TritonOp.LOAD)
-    indices = inputs_behind({name for load in loads for name in tensors_of(load.args[0])})
-    if found.index.origin & DependsOn.MEMORY and not indices:
-        indices = [name for name, tensor in case.tensors.items() if tensor.dtype.is_integer]
+    loaded = {name for load in loads for name in tensors_of(load.args[0])}
+    # The launcher may pass a converted copy.
+    shapes = [each.shape for name in loaded if isinstance(each := arguments.get(name), PassedTensor)]
+    indices = inputs_behind(loaded) or [name for name, tensor in case.tensors.items() if tensor.shape in shapes]
 
     def with_indices(other: LauncherCase, index: int) -> LauncherCase:
         return other.mapped(lambda name, each: replace(each, values=(index,), range=None) if name in indices else each)
@@ -75,7 +80,7 @@ def _huge_launches(found: NarrowProduct, pair: FilePair, start: Trial) -> Iterat
         if far := _far_apart(case.tensors[name]):
             yield _HugeLaunch(with_indices(case.with_arguments({name: far}), far.shape[0] - 1), options)
     if indices:
-        yield _HugeLaunch(with_indices(case, min(_HALF_RANGE, int(found.type.high))), options)
+        yield _HugeLaunch(with_indices(case, min(_HALF_RANGE, int(found.type.high) // 2 + 1)), options)
     tiles = parameters_in(*(value for value in found.kernel.trace.by_key if value.op is TritonOp.LANES))
     for name in sorted(name for name in parameters_in(*found.scales) - tiles if type(arguments.get(name)) is int)[:2]:
         forced = replace(options, constants={pair.kernel: {name: _HALF_RANGE}})

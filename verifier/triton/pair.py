@@ -77,6 +77,8 @@ class FilePair:
         self.files = {path}
         self.was_cut_short = False
         self.trials: dict[str, Trial] = {}
+        self.may_differ: Callable[[Trial], bool] = lambda _: False
+        """Picks the launches whose results a verifier judges by itself, though the original shows no fault."""
         self.plain = RunOptions(most_programs=_MOST_PROGRAMS, only_kernel=kernel)
 
     @property
@@ -90,7 +92,9 @@ class FilePair:
         if not found.cases:
             name, why = next(iter(found.obstacles.items()), (self.kernel, "no given launch reaches it"))
             subject = f"`{name}`" if name else "a kernel of this file"
-            raise EarlyVerdict(Verdict.UNVERIFIED, f"no launcher runs {subject}: {why}", _ASK_FOR_INPUTS, cacheable=False)
+            raise EarlyVerdict(
+                Verdict.UNVERIFIED, f"no launcher runs {subject}: {why}", _ASK_FOR_INPUTS, cacheable=False
+            )
         return found.cases
 
     def first_trial(self) -> Trial:
@@ -157,6 +161,8 @@ class FilePair:
             raise EarlyVerdict(Verdict.REFUTED, f"with {trial.said(described(fault))}")
         if after.ending is Ending.REJECTED and before.is_clean:
             raise EarlyVerdict(Verdict.REFUTED, f"with {trial.said(f'the new version fails: {after.reason}')}")
+        if self.may_differ(trial):
+            return
         tolerances = (options.rtol, options.atol)
         is_exact = bool(self.kernel) or tolerances == (None, None)
         if trial.is_identical and (change := difference(after, before, exact=is_exact, tolerances=tolerances)):
@@ -167,6 +173,7 @@ class FilePair:
     def identical(self, line: Line | None = None) -> tuple[str, ...]:
         """A line of evidence for each launch that was right, has a result, and ran `line`."""
         trials = (each for each in self.trials.values() if each.is_identical and _has_a_result(each.before))
+        trials = (each for each in trials if not self.may_differ(each))
         return tuple(each.said("identical") for each in trials if line is None or line in each.before.lines)
 
     def require_identical(self, line: Line | None = None) -> tuple[str, ...]:
@@ -186,7 +193,9 @@ class FilePair:
             raise UnusableReference(f"the reference cannot be used: {outcome.reference_error}")
         if any("Block pointers" in launch.compile_error for launch in outcome.launches):
             version = self.before.triton_version
-            self.notes[f"Triton {version} has no block pointers, so a stand-in ran them; 3.4 to 3.8 compile them"] = None
+            self.notes[f"Triton {version} has no block pointers, so a stand-in ran them; 3.4 to 3.8 compile them"] = (
+                None
+            )
         elif any(launch.compile_error for launch in outcome.launches):
             self.notes.update(dict.fromkeys(outcome.notes))
         return outcome
@@ -198,5 +207,6 @@ def described(fault: Fault) -> str:
 
 def _has_a_result(outcome: Outcome) -> bool:
     """Whether the caller sees a tensor that the call made or wrote, with a number in it."""
-    results = (data for name, data in outcome.tensors.items() if name in outcome.writers or not name.isidentifier() or name == "return")
-    return any((array == array).any() for array in (data.array() for data in results))  # noqa: PLR0124 - not for a NaN
+    names = (name for name in outcome.tensors if name in outcome.writers or name.startswith("return") or "." in name)
+    results = (outcome.tensors[name] for name in names)
+    return any((array == array).any() for array in (data.array() for data in results))

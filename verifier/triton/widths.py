@@ -27,7 +27,9 @@ _Widths = dict[tuple[int, int, str], int]
 """The widest instruction, in bits, for each line of the kernel, column and verb."""
 
 
-def compare_widths(pair: FilePair, kernel: JitFunction, first: Trial, names: Sequence[str], sizes: Sequence[int]) -> str:
+def compare_widths(
+    pair: FilePair, kernel: JitFunction, first: Trial, names: Sequence[str], sizes: Sequence[int]
+) -> str:
     """Raises `EarlyVerdict` if one is narrower. Otherwise it says what was seen."""
     tiles = parameters_in(*(value for value in kernel.trace.by_key if value.op is TritonOp.LANES))
 
@@ -55,7 +57,9 @@ def compare_widths(pair: FilePair, kernel: JitFunction, first: Trial, names: Seq
             overall = max(old.values()), max(new.values(), default=0)
             for was, now in narrowed[:1] or [overall] * (overall[1] < overall[0]):
                 shown = " and ".join(f"`{name}`" for name in names)
-                raise EarlyVerdict(Verdict.NO_GAIN, f"a load or store narrows from {was} to {now} bits with {shown} at {size}")
+                raise EarlyVerdict(
+                    Verdict.NO_GAIN, f"a load or store narrows from {was} to {now} bits with {shown} at {size}"
+                )
             widest = max(widest, overall[1])
     return f"loads and stores stay at up to {widest} bits in PTX for sm_90, at {' and '.join(map(str, sizes))}"
 

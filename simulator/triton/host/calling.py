@@ -60,7 +60,7 @@ class Caller:
         try:
             with time_limit(options.seconds):
                 for _ in range(options.calls):
-                    results = self._call(case, tracer)
+                    results = self._call(case, tracer or (self._note_line if options.traces_host else None))
                 self._gather(case, results, keeps_data=tracer is None)
         except Stop as stop:
             outcome.ending, outcome.reason, self.error = stop.ending, str(stop), stop
@@ -75,6 +75,13 @@ class Caller:
             if name in loading.dropped_decorators:
                 state.note(f"`{name}` runs without {loading.dropped_decorators[name]}")
         return outcome
+
+    def _note_line(self, frame: Any, event: str, _: Any) -> Any:
+        if frame.f_code.co_filename != self.module.__file__:
+            return None
+        if event == "line":
+            state.reached.add((frame.f_code.co_filename, frame.f_lineno))
+        return self._note_line
 
     def own_lines(self, error: BaseException) -> list[int]:
         """Of the launcher's file, on the way to an error."""

@@ -63,7 +63,7 @@ def _bench(tuner: Any, *arguments: Any, config: Any, **named: Any) -> list[float
         for _trial in range(_TRIAL_RUNS):
             call()
 
-    if state.options.benchmarks and wins:
+    if state.options.benchmarks and wins and state.options.only_kernel in ("", tuner.base_fn.__name__):
         vars(tuner)["do_bench"], _tuning.is_timing = time, True
         try:
             _REAL_BENCH(tuner, *arguments, config=config, **named)
@@ -148,7 +148,7 @@ def _launch(jit: Any, arguments: Any, specialization: Sequence[Any], options: An
 def _compile(jit: Any, arguments: Any, options: Any, launch: LaunchRecord) -> None:
     """It follows the interpreter, which has by then met the helpers that an error may lie in."""
     stage = state.options.compiles
-    if stage is Stage.NONE:
+    if stage is Stage.NONE or state.options.only_kernel not in ("", jit.__name__):
         return
     if (key := (jit.fn, launch.cache_key, stage)) not in _compiled:
         _compiled[key] = compiling.compile_launch(jit, arguments, options, stage)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,8 @@ from kernlint.simulator.triton.interpreting.lanes import Handle, as_tensor, plai
 from kernlint.simulator.triton.interpreting.state import state
 
 _KNOWN = {"_sum_combine": np.add, "_elementwise_max": np.fmax, "_elementwise_min": np.fmin}
-_WORDS = {np.add: "sum", np.fmax: "maximum", np.fmin: "minimum"}
+_WORDS = {np.add: "sum", np.fmax: "maximum", np.fmin: "minimum", np.multiply: "product"}
+_PRODUCT = re.compile(r"\(.*\):\s*return \w+ \* \w+\s*$")
 
 
 class BranchOnLanes(Exception):
@@ -38,6 +40,7 @@ def reduce(input: Any, axis: Any, combine_fn: Any, keep_dims: Any = False, **_: 
     padding = values[0].handle.padding
     padding = None if padding is None else lined_up(padding)
     deciding = _KNOWN.get(name) or {"_argmax": np.fmax, "_argmin": np.fmin}.get(name[:7])
+    deciding = deciding or (np.multiply if len(values) == 1 and _PRODUCT.search(combine_fn.src) else None)
     if padding is not None and deciding:
         arrays[0] = _without_padding(arrays[0], padding, deciding)
     if name in _KNOWN:
@@ -108,9 +111,9 @@ def _without_padding(data: Any, padding: Any, operation: Any) -> Any:
     mixed = padding & ~padding.all(-1, keepdims=True)
     if not mixed.any():
         return data
-    if operation is np.add:
-        neutral = np.zeros((), data.dtype)
-        harmful = mixed & (data != 0)
+    if operation in (np.add, np.multiply):
+        neutral = np.array(operation.identity, data.dtype)
+        harmful = mixed & (data != neutral)
     else:
         neutral = np.take_along_axis(data, padding.argmin(-1, keepdims=True), -1)
         best = operation.reduce(np.where(mixed, neutral, data), -1, keepdims=True)

@@ -1,6 +1,6 @@
-"""Applies each Ascend fixer to generated programs, and compares both versions on launches that no verifier saw.
+"""Applies each fixer to generated programs, and compares both versions on launches that no verifier saw.
 
-python benchmarks/generated_fixes.py [--rewrites N] [--seed S] [--rule RULE] [--jobs N] [--keep DIR] [--verified]
+python benchmarks/generated_fixes.py [--rewrites N] [--seed S] [--rule RULE | --triton] [--keep DIR] [--verified]
 
 Nothing is verified unless `--verified` is given, so a fixer's preconditions alone must make its rewrite right.
 `--rule RULE --seed S --rewrites 1` repeats one program. Exits 1 if a rewrite is wrong, and 2 if too few were applied.
@@ -19,6 +19,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
 from support.generated.families import FAMILIES
 from support.generated.trial import trials, try_seed
+from support.generated.triton import TRITON_FAMILIES
 
 COLUMNS = ("generated", "reported", "refused", "applied", "launches compared", "wrong")
 ONLY_EVER_UNSAFE = "dispatch-loop-arguments"
@@ -28,7 +29,10 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rewrites", type=int, default=1100, help="how many to apply, shared evenly among the rules")
     parser.add_argument("--seed", type=int, default=0, help="each rule's first seed; its next programs count up")
-    parser.add_argument("--rule", action="append", choices=FAMILIES, metavar="RULE", help="may be repeated")
+    parser.add_argument(
+        "--rule", action="append", choices=FAMILIES | TRITON_FAMILIES, metavar="RULE", help="may be repeated"
+    )
+    parser.add_argument("--triton", action="store_true", help="all Triton rules, in place of all Ascend rules")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save both versions of each wrong rewrite here")
     parser.add_argument("--verified", action="store_true", help="apply what `--fix` would")
@@ -49,7 +53,7 @@ def counts(done):
 
 def print_row(name, cells):
     aligned = (f"{cell:>{len(column)}}" for cell, column in zip(cells, COLUMNS, strict=True))
-    print(f"{name:24}", *aligned, sep="  ", flush=True)
+    print(f"{name:26}", *aligned, sep="  ", flush=True)
 
 
 def print_refusals(done):
@@ -60,7 +64,8 @@ def print_refusals(done):
 
 def main():
     arguments = parse_arguments()
-    rules = arguments.rule or [rule for rule in FAMILIES if not (arguments.verified and rule == ONLY_EVER_UNSAFE)]
+    families = TRITON_FAMILIES if arguments.triton else FAMILIES
+    rules = arguments.rule or [rule for rule in families if not (arguments.verified and rule == ONLY_EVER_UNSAFE)]
     share = -(-arguments.rewrites // len(rules))
     everything, too_few = [], []
     print_row("rule", COLUMNS)

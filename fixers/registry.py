@@ -47,6 +47,8 @@ class Candidate:
     static_evidence: Evidence | None = None
     """A verdict that needs no run; `verify` is then not called."""
     proofs: Sequence[Proof] = ()
+    open_claims: Sequence[str] = ()
+    """Preconditions that are neither proved nor false. With one, `verify` never says `verified`."""
 
 
 Fixer = Callable[[Finding[Any], Any], Sequence[Candidate]]

@@ -80,4 +80,4 @@ class Preconditions:
                 return replace(evidence, verdict=Verdict.UNVERIFIED, reason=f"the runs pass, but {left_open[0]}")
             return replace(evidence, notes=(*evidence.notes, *left_open))
 
-        return Candidate(title, edits, judge, proofs=tuple(dict.fromkeys(self._proofs)))
+        return Candidate(title, edits, judge, proofs=tuple(dict.fromkeys(self._proofs)), open_claims=left_open)

@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 from support.generated.comparison import BrokenProgram, compare
 from support.generated.families import FAMILIES
 from support.generated.host import HEADER
+from support.generated.triton import TRITON_FAMILIES
+from support.generated.triton import program as triton
 
 import kernlint
 from kernlint.analyzer.project import Project
@@ -44,14 +46,14 @@ class Trial:
 
 
 def generate(rule, seed):
-    return FAMILIES[rule](Random(f"{rule} {seed}"))
+    return (FAMILIES | TRITON_FAMILIES)[rule](Random(f"{rule} {seed}"))
 
 
 def write(program, folder):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "kernlint.toml").touch()  # Makes the folder a project of its own.
     shutil.copy(HEADER, folder)
-    path = folder.resolve() / "program.asc"
+    path = folder.resolve() / ("program.py" if isinstance(program, triton.TritonProgram) else "program.asc")
     path.write_text(program.text)
     return path
 
@@ -72,7 +74,9 @@ def try_seed(rule, seed, verified=False, keep=None):
         title, contents = rewrite
         original = Project(path.parent).with_changes({path: program.intended.encode()} if program.intended else {})
         try:
-            found = compare(program, path, original, original.with_changes(contents))
+            found = (triton.compare if rule in TRITON_FAMILIES else compare)(
+                program, path, original, original.with_changes(contents)
+            )
         except BrokenProgram as error:
             raise BrokenProgram(f"{rule}, seed {seed}: {error}") from None
         title += f" (twist: {program.twist})" if program.twist else ""
@@ -81,7 +85,7 @@ def try_seed(rule, seed, verified=False, keep=None):
         if trial.wrong and keep:
             kept = write(program, keep / f"{rule}-{seed}")
             kept.write_bytes(path.read_bytes())
-            kept.with_name("rewritten.asc").write_bytes(contents[path])
+            kept.with_stem("rewritten").write_bytes(contents[path])
             kept.with_name("wrong.txt").write_text(f"{trial}\n")
     return trial
 
@@ -109,6 +113,8 @@ def _proposed(rule, path, random):
         raise Refusal("the finding has no fix")
     proposer = Proposer(job, linted, project)
     proposal = random.choice(proposer.proposals(diagnostic, proposer.candidates(diagnostic)))
+    if proposal.candidate.open_claims:
+        raise Refusal("a precondition is open")
     return proposal.candidate.title, proposal.contents
 
 

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.analyses.specialization import SpecializedArguments, compile_time_values
-from kernlint.analyzer.triton.ir.affine import polynomial
-from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, parameters_in
+from kernlint.analyzer.triton.analyses.specialization import SpecializedArguments
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, parameters_in
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.fixers.triton.proving.constants import rounds_a_negative_number
+from kernlint.fixers.registry import Candidate, fixer
+from kernlint.fixers.triton.proving.constants import require_same_at_one
 from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -30,7 +29,7 @@ def do_not_specialize(finding: Finding[SpecializedArguments], file: TritonFile) 
     kernel, names, jit = unlisted.kernel, unlisted.names, unlisted.kernel.jit
     facts = Preconditions(kernel)
     for name in names:
-        _require_same_at_one(facts, kernel.parameters[name])
+        require_same_at_one(facts, kernel.parameters[name])
     quote = quote_in(file.module, jit.node)
     edit = rewrite(file.module, jit.node, lambda old: with_listed(old, "do_not_specialize", None, names, quote))
     # On a GPU a run must show that no load narrows; so must one if an argument goes where it cannot be followed.
@@ -43,13 +42,3 @@ def do_not_specialize(finding: Finding[SpecializedArguments], file: TritonFile) 
     verify = partial(verify_fewer_variants, kernel, counts, [ALIGNED_SIZE])
     title = f"list {unlisted.label.replace(' or ', ' and ')} in `do_not_specialize`"
     return [Candidate(title, [edit], verify, static_evidence=None if needs_a_run else _CANNOT_CHANGE_VALUES)]
-
-
-def _require_same_at_one(facts: Preconditions, parameter: TritonValue) -> None:
-    """Triton makes an argument of 1 a constant, which Python then divides."""
-    for value in compile_time_values(parameter):
-        subtracts = any(factor < 0 for part in value.args[:1] for factor in polynomial(part).terms.values())
-        if subtracts and rounds_a_negative_number(facts, value, lambda scene: scene.number(parameter) != 1):
-            raise Refusal(
-                f"`{value.text}` is rounded down while `{parameter.data}` is the constant 1, and no longer after"
-            )

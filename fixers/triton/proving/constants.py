@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kernlint.fixers.triton.proving.scene import Scene
 
 _ROUNDS = (TritonOp.FLOOR_DIV, TritonOp.MOD, "cdiv")
+_LOGIC = (TritonOp.AND, TritonOp.OR, TritonOp.NOT)
 _DIVIDES = (*_ROUNDS, TritonOp.DIV)
 
 
@@ -41,7 +42,21 @@ def require_same_at_run_time(facts: Preconditions, parameter: TritonValue) -> No
     facts.proved(f"every use of `{parameter.data}` keeps its value and type at run time", parameter.span)
 
 
-def rounds_a_negative_number(facts: Preconditions, value: TritonValue, unless: Callable[[Scene], Term]) -> bool:
+def require_same_at_one(facts: Preconditions, parameter: TritonValue) -> None:
+    """Triton makes an argument of 1 a constant, unless it is told not to specialise."""
+
+    def is_not_one(scene: Scene) -> Term:
+        return scene.number(parameter) != 1
+
+    for value in compile_time_values(parameter):
+        _require_same_logic(value)
+        if _subtracts(value) and _may_round_otherwise(facts, value, is_not_one):
+            raise Refusal(f"`{value.text}` is rounded down only while `{parameter.data}` is the constant 1")
+        if value.op is TritonOp.NEG and any(user.op is TritonOp.TRIP and user.args[2] is value for user in value.users):
+            raise Refusal(f"the step `{value.text}` can be negative only while `{parameter.data}` is the constant 1")
+
+
+def _may_round_otherwise(facts: Preconditions, value: TritonValue, unless: Callable[[Scene], Term]) -> bool:
     """Whether Python's `//` or `%` may differ from Triton's, which rounds towards zero."""
     if value.operation not in _ROUNDS or len(value.args) != 2:
         return False
@@ -53,23 +68,37 @@ def rounds_a_negative_number(facts: Preconditions, value: TritonValue, unless: C
     return not facts.holds(is_natural)
 
 
+def _subtracts(value: TritonValue) -> bool:
+    return any(factor < 0 for part in value.args for factor in polynomial(part).terms.values())
+
+
 def _require_same_constant(facts: Preconditions, value: TritonValue) -> None:
     if value.op in (TritonOp.MUL, TritonOp.SHL) and not _is_rounding(value):
         raise Refusal(f"`{value.text}` is exact as a constant, and could overflow 32 bits at run time")
     if may_be_a_float(value) or (value.op in OPCODES and any(map(_is_given_a_float(facts), value.args))):
         raise Refusal(f"`{value.text}` is a Python float as a constant, and would be rounded and typed as `float32`")
-    is_boolean = [part.op in (*COMPARISONS, TritonOp.AND, TritonOp.OR) for part in value.args]
-    if isinstance(value.node, ast.BoolOp) and not all(is_boolean):
-        raise Refusal(f"`{value.text}` picks one of its operands only if they are constants")
-    if value.op in (TritonOp.ADD, TritonOp.SUB, TritonOp.NEG) and all(is_boolean):
-        raise Refusal(f"`{value.text}` would be computed in one bit at run time")
-    if rounds_a_negative_number(facts, value, lambda scene: ~scene.true):
-        claim = f"`{value.text}` never has a negative operand"
-        if any(factor < 0 for part in value.args for factor in polynomial(part).terms.values()):
-            raise Refusal(f"nothing proves that {claim}; a constant is rounded down, and a run-time value towards zero")
+    _require_same_logic(value)
+    claim = f"`{value.text}` never has a negative operand"
+    if not _may_round_otherwise(facts, value, lambda scene: ~scene.true):
+        if value.operation in _ROUNDS:
+            facts.proved(claim, value.span, by_launchers=True)
+    elif _subtracts(value):
+        raise Refusal(f"nothing proves that {claim}; a constant is rounded down, and a run-time value towards zero")
+    else:
         facts.leave_open(claim)
-    elif value.operation in _ROUNDS:
-        facts.proved(f"`{value.text}` never has a negative operand", value.span, by_launchers=True)
+
+
+def _require_same_logic(value: TritonValue) -> None:
+    """Python's `and` and `or` give one of their operands, and its booleans add up as integers."""
+    is_a_number = value not in value.trace.tests and any(user.op not in _LOGIC for user in value.users)
+    if isinstance(value.node, ast.BoolOp) and is_a_number and not all(map(_is_boolean, value.args)):
+        raise Refusal(f"`{value.text}` picks one of its operands only if they are constants")
+    if value.op in (TritonOp.ADD, TritonOp.SUB, TritonOp.NEG) and all(map(_is_boolean, value.args)):
+        raise Refusal(f"`{value.text}` would be computed in one bit at run time")
+
+
+def _is_boolean(value: TritonValue) -> bool:
+    return value.op in (*COMPARISONS, *_LOGIC)
 
 
 def _is_given_a_float(facts: Preconditions) -> Callable[[TritonValue], bool]:

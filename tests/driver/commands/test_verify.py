@@ -67,7 +67,7 @@ def test_no_changed_token_is_no_gain_without_a_compiler(tmp_path):
 
 
 @pytest.mark.parametrize(("ending", "expected"), [("  # the same\n", "no-gain"), (" + 1\n", "unverified")])
-def test_python_is_compared_but_never_run(ending, expected, tmp_path):
+def test_python_without_kernels_is_compared_but_never_run(ending, expected, tmp_path):
     (tmp_path / "old.py").write_text("BLOCK = 64\n")
     (tmp_path / "new.py").write_text("BLOCK = 64" + ending)
     result = verdict("old.py", "new.py", cwd=tmp_path)

@@ -85,7 +85,7 @@ def test_dsa_fixes_are_unverified_and_so_need_the_unsafe_flag():
 @pytest.mark.parametrize(
     ("rule", "reasons"),
     [
-        ("unmasked-tail", ["`n` has no name at this point"]),
+        ("unmasked-tail", ["integers have no infinity", "`n` has no name at this point", "Gluon kernels"]),
         ("varying-constexpr", ["could overflow 32 bits at run time"]),
         ("int32-program-offset", ["32 bits wide on one path and 64 on another"]),
         ("masked-dsa-tail", ["padding may be read"]),

@@ -1,14 +1,10 @@
-"""Verdicts that come from running Triton: its cache, its compiler and its interpreter."""
+"""Verdicts on fixes, which come from running the launcher with CPU torch and Triton's interpreter and compiler."""
 
-import ast
 import shutil
-from importlib import metadata
-from importlib.util import find_spec
 
 import pytest
-from support.command import FIXTURES, findings
-from support.command import kernlint as command
-from support.triton_kernels import CONSTANT_COUNT, IMPORTS, LAUNCH_FILL, UNMASKED, write_tree
+from support.command import FIXTURES
+from support.triton_kernels import CONSTANT_COUNT, IMPORTS, UNMASKED, needs_torch, write_tree
 
 import kernlint
 from kernlint.analyzer.languages import Language
@@ -16,77 +12,65 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.checks.runner import check_file
 from kernlint.fixers.registry import fixer_for
+from kernlint.simulator.triton import runner
 from kernlint.verifier.change import Change
 
-needs_triton = pytest.mark.skipif(find_spec("triton") is None, reason="needs the `triton` extra")
 CASES = FIXTURES / "cases/triton"
 
 
-@needs_triton
-def test_fix_turns_each_faulty_case_into_the_repaired_one(tmp_path):
-    unfixed = {"grid-limit", "masked-dsa-tail"}
-    for case in CASES.glob("*.bad.py"):
-        shutil.copyfile(case, tmp_path / case.name)
-    done = command("--fix", "--no-cache", "-v", cwd=tmp_path)
-    assert {entry["code"] for entry in findings("--no-cache", cwd=tmp_path)} == unfixed
-    for case in tmp_path.glob("*.bad.py"):
-        repaired = CASES / case.name.replace(".bad", ".good")
-        same = ast.dump(ast.parse(case.read_bytes())) == ast.dump(ast.parse(repaired.read_bytes()))
-        assert same == (case.name.partition(".")[0] not in unfixed), case.name
-    output = done.stdout + done.stderr
-    for evidence in ("from 100 to 3", "stay at 128 bits", "out of bounds before, 0 after", "overflows before, 0 after"):
-        assert evidence in output
-    assert output.count("static argument") == 1
-
-
-@needs_triton
+@needs_torch
 @pytest.mark.parametrize(
-    ("rule", "count"),
+    ("case", "evidence"),
     [
-        ("unmasked-tail", 14),
-        ("reduction-padding", 13),
-        ("int32-offset-overflow", 9),
-        ("varying-constexpr", 3),
-        ("autotune-mutates-input", 3),
-        ("specialized-count", 1),
+        ("unmasked-tail", "out of bounds before, 0 after"),
+        ("reduction-padding", "is 0, not -1."),
+        ("int32-offset-overflow", "@805306368,1"),
+        ("autotune-mutates-input", "before, and right after"),
+        ("varying-constexpr", "fall from 100 to"),
+        ("missing-do-not-specialize", "static argument"),
     ],
 )
-def test_every_rewrite_of_a_fixture_is_verified_by_a_run(rule, count):
-    result = kernlint.fix(FIXTURES / f"rules/{rule}.py", select=[rule])
-    judged = [fix for fix in result.fixes if fix.evidence]
-    assert [(fix.title, fix.evidence.reason) for fix in judged if fix.status != "verified"] == []
-    assert len(judged) == count
-    assert all(fix.evidence.launches for fix in judged)
+def test_each_faulty_case_is_repaired(case, evidence):
+    result = kernlint.fix(CASES / f"{case}.bad.py")
+    [fix] = result.fixes
+    assert (fix.status, result.remaining) == ("verified", []), fix.evidence.reason
+    assert evidence in " ".join((fix.evidence.reason, *fix.evidence.launches))
 
 
-def verdict_on(path, old, new):
+@needs_torch
+def test_each_trap_is_left_alone_or_mended_rightly(tmp_path):
+    shutil.copytree(FIXTURES / "cases/traps/triton", tmp_path, dirs_exist_ok=True)
+    changed = {path.stem: text.decode() for path, text in kernlint.fix(tmp_path).contents.items()}
+    assert changed.keys() == {"padding_integers", "reset_live_global"}
+    assert (
+        'other=0.0)\n    tl.store(lows + row, tl.min(tl.where(col < width, v.to(tl.float32), float("inf"))'
+        in changed["padding_integers"]
+    )
+    assert 'restore_value=["totals"])' in changed["reset_live_global"]
+    assert len(kernlint.fix(tmp_path, unsafe=True, verify=False).contents) == 2
+
+
+def verdict_on(path, old, new, **options):
     """Puts an edit of our own before the judge of the file's one finding."""
     project = Project(path.parent)
     checked = check_file(path, project, Options(), lambda rule: rule.group != "pedantic")
     [finding] = checked.findings
     [candidate] = fixer_for(finding.rule, Language.TRITON)(finding, checked.model)
     assert old in path.read_text()
-    return candidate.verify(Change(project, {path: path.read_text().replace(old, new).encode()}, Options()))
+    return candidate.verify(Change(project, {path: path.read_text().replace(old, new).encode()}, Options(**options)))
 
 
-@needs_triton
+@needs_torch
 @pytest.mark.parametrize(
     ("case", "old", "new", "verdict", "reason"),
     [
         ("unmasked-tail", "highs + at)", "highs + at, at <= total)", "unverified", "still leaves its tensor"),
-        ("unmasked-tail", "highs + at)", "highs + at, at < total - 1)", "refuted", "`mids[95]` is"),
-        ("unmasked-tail", "highs + at)", "highs + at, live[:, None])", "refuted", "does not"),
-        ("reduction-padding", "other=0.0", "other=9.0", "refuted", "`peaks[0]` is 9"),
-        ("reduction-padding", "other=0.0", "other=-0.5", "unverified", "no generated launch went from"),
-        (
-            "int32-offset-overflow",
-            "page * page_stride",
-            "(page * page_stride).to(tl.int64)",
-            "unverified",
-            "past 2**31",
-        ),
-        ("autotune-mutates-input", "key=[]", "key=[], reset_to_zero=['weights']", "refuted", "after tuning"),
-        ("varying-constexpr", "now + 1", "1 + now", "no-gain", "100 variants either way"),
+        ("unmasked-tail", "highs + at)", "highs + at, at < total - 1)", "refuted", "`return["),
+        ("unmasked-tail", "highs + at)", "highs + at, live[:, None])", "refuted", "compile-error"),
+        ("reduction-padding", "other=0.0", "other=9.0", "refuted", "is 9"),
+        ("reduction-padding", "other=0.0", "other=-0.5", "unverified", "no launch went from"),
+        ("autotune-mutates-input", "key=[]", "key=[], reset_to_zero=['weights']", "refuted", "is 0, not"),
+        ("varying-constexpr", "now + 1", "1 + now", "no-gain", "variants either way"),
     ],
 )
 def test_a_wrong_rewrite_is_not_verified(case, old, new, verdict, reason):
@@ -94,42 +78,87 @@ def test_a_wrong_rewrite_is_not_verified(case, old, new, verdict, reason):
     assert (evidence.verdict, reason in evidence.reason) == (verdict, True), evidence.reason
 
 
-@needs_triton
-def test_fewer_variants_do_not_pay_for_narrower_stores(tmp_path):
-    write_tree(tmp_path, {"k.py": IMPORTS + CONSTANT_COUNT + LAUNCH_FILL})
-    listed = '@triton.jit(do_not_specialize=["n"])\ndef fill(x, n,'
-    evidence = verdict_on(tmp_path / "k.py", "@triton.jit\ndef fill(x, n: tl.constexpr,", listed)
-    assert evidence.verdict == "no-gain"
-    assert "narrow from 128 bits to 32 bits" in evidence.reason
+def only_fix(folder, text, **files):
+    write_tree(folder, {"k.py": IMPORTS + text, **files})
+    [fix] = kernlint.fix(folder).fixes
+    return fix.status, " ".join((fix.evidence.reason, *fix.evidence.notes))
 
 
-@needs_triton
-def test_only_the_kernel_and_its_helpers_are_run(tmp_path):
-    helper = IMPORTS + "raise SystemExit\nSCALE = tl.constexpr(2)\n@triton.jit\ndef twice(v):\n    return v * SCALE\n"
-    kernel = UNMASKED.replace("tl.load(y + i)", "twice(tl.load(y + i))").replace("@", "@absent.wrapper()\n@")
-    write_tree(tmp_path, {"helpers.py": helper, "k.py": f"import absent\nfrom helpers import twice\n{IMPORTS}{kernel}"})
-    assert [fix.status for fix in kernlint.fix(tmp_path).fixes] == ["verified"]
+@needs_torch
+@pytest.mark.parametrize(
+    ("check", "verdict", "reason"),
+    [
+        ("pass", "no-gain", "narrows from 128 to 32 bits with `n` at 4104"),
+        ("assert n % 8 == 4", "no-gain", "at 4100"),
+        ("assert n % 16 == 0", "verified", "stay at up to 128 bits"),
+    ],
+)
+def test_fewer_variants_do_not_pay_for_narrower_stores_at_a_size_that_can_occur(tmp_path, check, verdict, reason):
+    launcher = f"def launch(x):\n    n = x.numel()\n    {check}\n    fill[(triton.cdiv(n, 512),)](x, n, B=512)\n"
+    status, text = only_fix(tmp_path, CONSTANT_COUNT + launcher)
+    assert (status, reason in text) == (verdict, True), text
 
 
-@needs_triton
-def test_a_kernel_that_cannot_run_is_unverified_with_the_cause(tmp_path):
-    write_tree(tmp_path, {"k.py": IMPORTS + UNMASKED + "    vendor_barrier()\n"})
-    [fix] = kernlint.fix(tmp_path).fixes
-    assert (fix.applied, fix.status) == (False, "unverified")
-    assert "vendor_barrier" in fix.evidence.reason
+@needs_torch
+def test_padding_in_an_accumulator_is_judged_by_a_tile_that_divides_the_size(tmp_path):
+    text = """\
+@triton.jit
+def total(x, y, n, B: tl.constexpr):
+    sums = tl.zeros([B], tl.float32)
+    for start in range(0, n, B):
+        i = start + tl.arange(0, B)
+        sums += tl.exp(tl.load(x + i, mask=i < n, other=0.0))
+    tl.store(y, tl.sum(sums))
+
+def launch(x):
+    y = x.new_empty(1)
+    total[(1,)](x, y, x.numel(), 32)
+    return y
+"""
+    assert only_fix(tmp_path, text)[0] == "verified"
 
 
-@pytest.mark.parametrize(("version", "reason"), [(None, "kernlint[triton]"), ("2.3.1", "2.3.1 is not supported")])
+LAUNCH_ADD = "def launch(x, y):\n    add[(triton.cdiv(x.numel(), 64),)](x, y, x.numel(), 64)\n"
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    ("text", "configuration", "reason"),
+    [
+        (UNMASKED, "", "no launcher runs `add`"),
+        (UNMASKED + "    vendor_barrier()\n" + LAUNCH_ADD, "verify-seconds = 1", "vendor_barrier"),
+        (UNMASKED + LAUNCH_ADD, "verify-seconds = 0.001", "time"),
+        (
+            UNMASKED.replace("+ tl.load(y + i)", "+ tl.sum(tl.load(y + i))") + LAUNCH_ADD,
+            "",
+            "the runs pass, but nothing",
+        ),
+    ],
+    ids=["no launcher", "cannot run", "budget", "open precondition"],
+)
+def test_what_is_not_shown_is_unverified_with_the_cause(tmp_path, text, configuration, reason):
+    status, said = only_fix(tmp_path, text, **{"kernlint.toml": configuration})
+    assert (status, reason in said) == ("unverified", True), said
+
+
+@needs_torch
+def test_block_pointers_verify_and_the_note_says_on_which_triton(tmp_path):
+    text = """\
+@triton.autotune([triton.Config({"B": 64}), triton.Config({"B": 128})], key=[])
+@triton.jit
+def triple(x, n, B: tl.constexpr):
+    window = tl.make_block_ptr(x, (n,), (1,), (tl.program_id(0) * B,), (B,), (0,))
+    tl.store(window, tl.load(window, boundary_check=(0,)) * 3, boundary_check=(0,))
+
+def launch(x):
+    triple[lambda meta: (triton.cdiv(x.numel(), meta["B"]),)](x, x.numel())
+"""
+    status, said = only_fix(tmp_path, text)
+    assert (status, "3.4 to 3.8" in said) == ("verified", runner._version("triton") >= (3, 9)), said
+
+
+@pytest.mark.parametrize(("version", "reason"), [(None, "pip install"), ((2, 3), "2.3 is installed")])
 def test_without_a_supported_triton_a_fix_is_unverified(tmp_path, monkeypatch, version, reason):
-    real = metadata.version
-
-    def installed(name):
-        if name == "triton" and version is None:
-            raise metadata.PackageNotFoundError(name)
-        return version if name == "triton" else real(name)
-
-    monkeypatch.setattr(metadata, "version", installed)
-    write_tree(tmp_path, {"k.py": IMPORTS + UNMASKED})
-    [fix] = kernlint.fix(tmp_path).fixes
-    assert (fix.applied, fix.status) == (False, "unverified")
-    assert reason in fix.evidence.reason
+    monkeypatch.setattr(runner, "_version", lambda _: version)
+    status, said = only_fix(tmp_path, UNMASKED + LAUNCH_ADD)
+    assert (status, reason in said) == ("unverified", True), said

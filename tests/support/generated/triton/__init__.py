@@ -14,6 +14,6 @@ TRITON_FAMILIES = {
     "int32-offset-overflow": partial(offsets.generate, by_program=False),
     "int32-program-offset": partial(offsets.generate, by_program=True),
     "varying-constexpr": partial(counts.generate, is_constant=True),
-    "missing-do-not-specialize": partial(counts.generate, is_constant=False, target="kl3"),
+    "missing-do-not-specialize": partial(counts.generate, is_constant=False, target="ascend910b"),
     "specialized-count": partial(counts.generate, is_constant=False),
 }

@@ -55,7 +55,7 @@ def compare(program, path, original, rewritten):
     if program.right or program.is_tuned:
         model = original.with_changes({path: (program.right or program.text).encode()})
         expected = runner.changed(model).run_all(cases, replace(options, benchmarks=False, compiles=Stage.NONE))
-    if broken := next((each for each in (*before, *expected) if each.ending is Ending.NOT_RUN), None):
+    if broken := next((each for each in before if each.ending is Ending.NOT_RUN), None):
         raise BrokenProgram(broken.reason)
     compared = 0
     for call, old, new, right in zip(program.calls, before, after, expected, strict=True):

@@ -1,0 +1,193 @@
+"""What the Triton fixers prove from a kernel and its launchers. Nothing here runs Triton."""
+
+import pytest
+from support.triton_kernels import IMPORTS, write_tree
+
+from kernlint.analyzer.edits import apply_edits
+from kernlint.analyzer.languages import Language
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.checks.runner import check_file
+from kernlint.fixers.registry import Refusal, fixer_for
+
+
+def outcome(folder, rule, text, others=()):
+    """`refused: why`, `open: claim`, or the rewritten file."""
+    write_tree(folder, {"k.py": f"import torch\n{IMPORTS}{text}", **dict(others)})
+    checked = check_file(folder / "k.py", Project(folder), Options(), lambda each: each.name == rule)
+    try:
+        [candidate] = fixer_for(rule, Language.TRITON)(checked.findings[0], checked.model)
+    except Refusal as refusal:
+        return f"refused: {refusal}"
+    if candidate.open_claims:
+        return f"open: {candidate.open_claims[0]}"
+    return apply_edits(candidate.edits)[folder / "k.py"].decode()
+
+
+def launcher(lines, parameters="x, y"):
+    return f"def launch({parameters}):\n" + "".join(f"    {line}\n" for line in lines.split("; "))
+
+
+COPY = """\
+@triton.jit
+def copy(x, y, n, pitch, B: tl.constexpr):
+    row, i = tl.program_id(0), tl.arange(0, B)
+    tl.store(y + row * pitch + i, tl.load(x + row * n + i, mask=i < n))
+
+"""
+MASKED, OPEN, SIZED = (
+    "mask=i < n), mask=i < n)",
+    "open: nothing proves that `y` ends at `n`",
+    "refused: a launcher sizes",
+)
+
+
+@pytest.mark.parametrize(
+    ("set_up", "pitch", "expected"),
+    [
+        ("y = torch.empty_like(x)", "n", MASKED),
+        ("y = x.new_zeros(rows, n)", "y.stride(0)", MASKED),
+        ("y = torch.empty(*x.shape).half()", "x.stride()[0]", MASKED),
+        ("y = y.view(-1, n)", "n", MASKED),
+        ("assert y.shape == (rows, n)", "n", MASKED),
+        ("assert y.dim() == 2 and y.size(1) == n", "y.stride(0)", MASKED),
+        ("if y.shape != x.shape: raise ValueError", "n", MASKED),
+        ("torch._check(y.numel() == n)", "0", MASKED),
+        ("pass", "n", OPEN),
+        ("y = torch.empty(rows, 64 + n)", "y.stride(0)", SIZED),
+        ("y = torch.empty_like(x)", "2 * n", SIZED),
+        ("y = torch.empty_like(x); y.resize_(rows, 64)", "n", SIZED),
+        ("if rows > 1: assert y.shape == x.shape", "n", SIZED),
+        ("for _ in range(rows - 1): assert y.shape == x.shape", "n", SIZED),
+        ("try: assert y.shape == x.shape; except AssertionError: pass", "n", SIZED),
+        ("assert y.shape == x.shape or n < 5", "n", SIZED),
+        ("assert 0 < x.max() < 1 and y.numel()", "n", SIZED),
+    ],
+)
+def test_a_store_is_masked_only_where_its_launcher_ties_the_bound_to_it(tmp_path, set_up, pitch, expected):
+    text = COPY + launcher(f"rows, n = x.shape; {set_up}; copy[(rows,)](x, y, n, {pitch}, 128)")
+    assert expected in outcome(tmp_path, "unmasked-tail", text)
+
+
+TIED = launcher("rows, n = x.shape; copy[(rows,)](x, torch.empty_like(x), n, n, 128)")
+
+
+@pytest.mark.parametrize(
+    ("more", "others", "expected"),
+    [
+        ("", {}, MASKED),
+        ("def each(xs):\n    return [copy[(1,)](x, x, 3, 3, 8) for x in xs]\n", {}, "line 14 of k.py uses the kernel"),
+        ("", {"b.py": "from k import copy as c\ndef f(x, y):\n    c[(1,)](x, y, 3, 8, 8)\n"}, OPEN),
+        ("", {"b.py": "import k\ndef f(x, y):\n    k.copy[(1,)](x, y, 3, 8, 8)\n"}, OPEN),
+        ("", {"b.py": "from other import copy\ndef f(x, y):\n    copy[(1,)](x, y, 3, 8, 8)\n"}, MASKED),
+    ],
+)
+def test_every_launcher_counts(tmp_path, more, others, expected):
+    assert expected in outcome(tmp_path, "unmasked-tail", COPY + TIED + more, others)
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ("tl.exp(v) * 2", "i, mask=i < n, other=0)"),
+        ("v - tl.sum(tl.where(i < n, v, 0))", "i, mask=i < n, other=0)"),
+        ("v - tl.sum(v)", "open"),
+        ("tl.cumsum(v, reverse=True)", "open"),
+        ("tl.flip(v)", "open"),
+        ("helper(v)", "open"),
+    ],
+)
+def test_a_load_needs_no_tie_if_its_spare_lanes_are_dropped(tmp_path, result, expected):
+    body = f"    i = tl.arange(0, B)\n    v = tl.load(x + i)\n    tl.store(y + i, {result}, mask=i < n)\n"
+    assert expected in outcome(tmp_path, "unmasked-tail", f"@triton.jit\ndef k(x, y, n, B: tl.constexpr):\n{body}")
+
+
+PEAK = """\
+@triton.jit
+def peak(x, y, n, B: tl.constexpr):
+    i = tl.arange(0, B)
+    v = tl.load(x + i, mask=i < n, other=0.0)
+    tl.store(y, tl.max(v))
+
+"""
+INFINITE, BY_TILE = 'other=float("-inf")', "tl.where(i < n, v, tl.min(v))"
+
+
+@pytest.mark.parametrize(
+    ("check", "tile", "expected"),
+    [
+        ("assert n > 0 and x.dtype in (torch.float16, torch.bfloat16)", "64", INFINITE),
+        ("assert x.is_floating_point()", "triton.next_power_of_2(n)", INFINITE),
+        ("x = x.float(); if n == 0: return", "64", INFINITE),
+        ("assert n > 0", "64", BY_TILE),
+        ("assert n > 0 and x.dtype in (torch.float32, torch.int32)", "64", BY_TILE),
+        ("assert x.dtype == torch.float32", "64", BY_TILE),
+    ],
+)
+def test_an_infinity_needs_floats_and_a_live_lane(tmp_path, check, tile, expected):
+    text = PEAK + launcher(f"n = x.numel(); {check}; peak[(1,)](x, y, n, {tile})")
+    assert expected in outcome(tmp_path, "reduction-padding", text)
+
+
+def test_a_tile_with_no_name_gets_one(tmp_path):
+    load = "tl.load(x + i, mask=i < n, other=0.0)"
+    text = PEAK.replace(f"    v = {load}\n", "").replace("max(v)", f"max({load})")
+    expected = f"    tile = {load}\n    tl.store(y, tl.max(tl.where(i < n, tile, tl.min(tile))))\n"
+    assert expected in outcome(tmp_path, "reduction-padding", text)
+
+
+FREED = "def k(x, y, n, B"
+
+
+@pytest.mark.parametrize(
+    ("use", "check", "expected"),
+    [
+        ("v.to(tl.float32) / n", "pass", FREED),
+        ("v.to(tl.float32) + tl.cdiv(n, B)", "pass", FREED),
+        ("v.to(tl.float32) + (n - B) // 8", "assert n >= 64", FREED),
+        ("v.to(tl.float32) + (n - B) // 8", "assert n >= 8", "refused: nothing proves that `(n - B) // 8`"),
+        ("v * n", "assert x.dtype in (torch.float16, torch.int64)", FREED),
+        ("v * n", "pass", "open: nothing proves that `v` is never `bfloat16`"),
+        ("v.to(tl.int8) + n", "pass", "would be promoted"),
+        ("v / n", "x = x.to(torch.uint8)", "would be promoted"),
+        ("v * (0.5 / n)", "pass", "is a Python float"),
+        ("i + (n or 3)", "pass", "picks one of its operands"),
+        ("(i + t) % n", "pass", "a real division on every trip"),
+        ("i % n + t", "pass", FREED),
+    ],
+)
+def test_a_count_leaves_constexpr_only_if_every_use_means_the_same(tmp_path, use, check, expected):
+    body = (
+        f"    i = tl.arange(0, B)\n    for t in range(2):\n        v = tl.load(x + i)\n        tl.store(y + i, {use})\n"
+    )
+    text = f"@triton.jit\ndef k(x, y, n: tl.constexpr, B: tl.constexpr):\n{body}\n"
+    text += launcher(f"n = x.numel(); {check}; k[(1,)](x, y, n, 64)")
+    assert expected in outcome(tmp_path, "varying-constexpr", text)
+
+
+TALLY = """\
+SUMS = torch.zeros(1)
+
+@triton.autotune([triton.Config({"B": 64}), triton.Config({"B": 128})], key=[])
+@triton.jit
+def tally(x, y, B: tl.constexpr):
+    tl.atomic_add(y, tl.sum(tl.load(x + tl.arange(0, B))))
+
+"""
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("y = x.new_zeros(1); assert y.numel(); tally[(1,)](x, y)", "reset_to_zero"),
+        ("for _ in range(2):;     y = torch.zeros(1);     tally[(1,)](x, y)", "reset_to_zero"),
+        ("tally[(1,)](x, SUMS)", "restore_value"),
+        ("y = torch.zeros_like(x); y[0] = 1; tally[(1,)](x, y)", "restore_value"),
+        ("y = z = torch.zeros(1); z += 1; tally[(1,)](x, y)", "restore_value"),
+        ("y = torch.zeros(1); return lambda: tally[(1,)](x, y)", "restore_value"),
+        ("y = torch.zeros(1); while x:;     tally[(1,)](x, y)", "restore_value"),
+        ("tally[(1,)](x, y)", "may be None"),
+    ],
+)
+def test_only_a_tensor_that_is_fresh_for_each_launch_is_reset(tmp_path, lines, expected):
+    assert expected in outcome(tmp_path, "autotune-mutates-input", TALLY + launcher(lines, "x, y=None"))

@@ -39,7 +39,7 @@ def reduce(input: Any, axis: Any, combine_fn: Any, keep_dims: Any = False, **_: 
     name = combine_fn.__name__ if combine_fn.fn.__module__ == tl.standard.__name__ else ""
     padding = values[0].handle.padding
     padding = None if padding is None else lined_up(padding)
-    deciding = _KNOWN.get(name) or {"_argmax": np.fmax, "_argmin": np.fmin}.get(name[:7])
+    deciding: Any = _KNOWN.get(name) or {"_argmax": np.fmax, "_argmin": np.fmin}.get(name[:7])
     deciding = deciding or (np.multiply if len(values) == 1 and _PRODUCT.search(combine_fn.src) else None)
     if padding is not None and deciding:
         arrays[0] = _without_padding(arrays[0], padding, deciding)

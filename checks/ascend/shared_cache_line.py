@@ -22,7 +22,8 @@ __aicore__ inline void Report(GlobalTensor<float> sums, float sum)
 
 ## Not reported
 Distances between cores that come from the host; stores under a test that picks one core, or in a loop that lets the
-cores take turns; SIMT functions; memory whose address goes to unseen code, which may read it back from the same cache.
+cores take turns; SIMT functions; memory whose address goes to unseen code, which may read it back from the same cache;
+operators whose host launches one core.
 """
 
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.hardware import LIMITS
@@ -52,7 +54,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
         distance = _distance_between_cores(op) if op.writes[0].offset.is_per_core else None
         if distance is None or not _shares_a_line(op, distance) or _is_one_core_at_a_time(op):
             continue
-        if (span := op.span_in(unit.source.path)) and not _is_handed_on(kernel, op):
+        if (span := op.span_in(unit.source.path)) and not _is_handed_on(kernel, op) and not _has_one_core(unit):
             apart = f"{distance.constant} bytes" if distance.constant else f"at most {_most_bytes(distance)} bytes"
             yield Finding(
                 span,
@@ -100,3 +102,12 @@ def _is_one_core_at_a_time(op: Op) -> bool:
 def _is_handed_on(kernel: Kernel, store: Op) -> bool:
     given = (arg for op in kernel.ops(OpKind.UNKNOWN) if op.order > store.order for arg in op.args)
     return any(isinstance(arg, Ref) and arg.is_pointer and arg.memory is store.writes[0].memory for arg in given)
+
+
+def _has_one_core(unit: TracedUnit) -> bool:
+    if host_folder(unit.source.path) is None:
+        return False
+    from kernlint.analyzer.ascend.host.launched import launches_of
+
+    tilings = [launched.tilings for launched in launches_of(unit)]
+    return bool(tilings) and all(tilings) and all(tiling.cores.const == 1 for each in tilings for tiling in each)

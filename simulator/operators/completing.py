@@ -65,6 +65,8 @@ class _Completion:
         planner, unknown = self._planner, self._unknown(plan, answer)
         sized = planner.measured(plan, unknown)
         run = planner.run(sized)
+        if run.status is Status.CRASH and unknown and (unbounded := self._unbounded(plan, unknown)):
+            sized, run = unbounded
         if run.was_cut_short and not self._given.inputs:
             smaller = planner.scaled_down(plan, plan.case.count // 64)
             smaller = planner.measured(smaller, unknown) if smaller.case.count < plan.case.count else sized
@@ -73,6 +75,15 @@ class _Completion:
         if not run.clean and run.status.has_run:
             sized, run = planner.with_valid_indices(sized, run)
         return _Tried(replace(sized, is_too_long=not self._given.inputs and not run.is_complete), run)
+
+    def _unbounded(self, plan: Plan, names: frozenset[str]) -> _Tried | None:
+        """For a case that crashes. Accesses through raw pointers cannot be measured, so our sizes may be the cause."""
+        probe = self._planner.probed(plan, names)
+        if probe.status in (Status.TIMEOUT, Status.MEMORY):
+            listed = ", ".join(f"`{name}`" for name in sorted(names))
+            reason = f"nothing states the size of {listed}, and the kernel needs more than was tried; see --input"
+            raise SimulationError(Status.REJECTED, reason)
+        return _Tried(replace(plan, unsized=names), probe) if probe.status is Status.OK else None
 
     def _check_types(self) -> None:
         name, rows = self._definition.name, signatures(self._definition)

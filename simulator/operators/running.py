@@ -28,6 +28,9 @@ def run_operator(launch: Launch, project: Project, options: Options, settings: R
     assert tiled.call is not None
     run = run_program(tiled, project, options, settings)
     entry = Line(hosted.entry.file, hosted.entry.place.line)
+    if run.stopped_at and run.stopped_at.path == tiled.source:
+        # The kernel called no API, so the last known line is in the generated launch.
+        run = replace(run, stopped_at=entry, reason=run.reason.partition(" after ")[0])
     # Any other fault, or an output's address that was overridden, may be the reason why something is unwritten.
     is_telling = run.has_only(*ORDERING_FAULTS) and not settings.overrides
     unwritten = unwritten_outputs(tiled.call, run, entry) if is_telling else ()

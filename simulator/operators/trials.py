@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from kernlint.launches.hosts import Answer
 from kernlint.simulator.operators.planning import Plan, Planner
-from kernlint.simulator.results import Fault, FaultKind, Run, Status
+from kernlint.simulator.results import ORDERING_FAULTS, Fault, FaultKind, Run, Status
 from kernlint.simulator.settings import RunSettings
 
 
@@ -38,6 +38,13 @@ class Trial:
     def faults(self) -> tuple[Fault, ...]:
         return self.run.faults if self.outcome is TrialOutcome.FAULT else ()
 
+    @property
+    def has_values(self) -> bool:
+        """Whether it ran on the plan's own inputs, with no fault that would change its results here."""
+        if self.outcome is TrialOutcome.FAULT:
+            return self.plan.indices is None and self.run.has_only(*ORDERING_FAULTS, FaultKind.UB_OVERFLOW)
+        return self.outcome is TrialOutcome.CLEAN
+
 
 class Runner:
     """Its methods raise `UnusableReference`."""
@@ -58,6 +65,7 @@ class Runner:
             return Trial(plan, TrialOutcome.NOT_RUN, run, run.reason)
         if run.stopped_at:
             run = replace(run, faults=(*run.faults, Fault(FaultKind.CRASH, run.reason, *run.stopped_at)))
+        run = replace(run, faults=tuple(fault for fault in run.faults if not _passes_unsized(fault, plan)))
         if not run.faults:
             return Trial(plan, TrialOutcome.CUT_SHORT if run.was_cut_short else TrialOutcome.CLEAN, run)
         other, again = self.planner.with_valid_indices(plan, run)
@@ -74,18 +82,17 @@ class Runner:
         return Trial(plan, TrialOutcome.FAULT, Run(Status.CRASH, reason, faults=(fault,)))
 
     def compared(self, trials: Sequence[Trial]) -> list[Trial]:
-        """With the reference's word on those that ran without a fault. The captured bytes are dropped."""
+        """With the reference's word on those whose values can be trusted. The captured bytes are dropped."""
         if not self.reference:
             return list(trials)
         from kernlint.simulator.operators.references import check_reference
 
         planner = self.planner
-        clean = [trial for trial in trials if trial.outcome is TrialOutcome.CLEAN]
-        pairs = [(planner.launch(trial.plan), trial.run) for trial in clean]
+        pairs = [(planner.launch(trial.plan), trial.run) for trial in trials if trial.has_values]
         checks = iter(check_reference(planner.operator, self.reference, pairs, planner.settings))
         results = []
         for trial in trials:
-            if trial.outcome is TrialOutcome.CLEAN:
+            if trial.has_values:
                 check = next(checks)
                 outcome = (
                     TrialOutcome.FAULT
@@ -98,3 +105,9 @@ class Runner:
             kernels = tuple(replace(kernel, buffers=()) for kernel in trial.run.kernels)
             results.append(replace(trial, run=replace(trial.run, kernels=kernels)))
         return results
+
+
+def _passes_unsized(fault: Fault, plan: Plan) -> bool:
+    """The room that a tensor of unknown size is given is no bound of the operator's."""
+    is_past_end = fault.kind is FaultKind.OUT_OF_BOUNDS and "bytes -" not in fault.message
+    return is_past_end and any(f"`{name}`" in fault.message for name in plan.unsized)

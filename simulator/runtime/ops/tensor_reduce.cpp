@@ -222,7 +222,10 @@ void running_sums(bool each_row, const Operand& dst, const Operand& last_row, co
         sums.store(dst, row * shape.pitch, shape.columns);
     }
     sums.store(last_row, 0, shape.columns);
-    if (each_row) use_scratch(shape.scratch, row_bytes, {dst, bytes}, {{src, bytes}});
+    if (!each_row) return;
+    // It transposes 16 rows there and back, however few it is given, and widens halves in between.
+    require_scratch(shape.scratch, 16 * row_bytes * (element_size(src) < sizeof(float) ? 3 : 2));
+    use_scratch(shape.scratch, row_bytes, {dst, bytes}, {{src, bytes}});
 }
 
 void last_reduction(void* value, void* index, size_t size, Site site)

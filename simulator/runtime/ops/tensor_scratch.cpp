@@ -28,6 +28,16 @@ void use_scratch(const UbRef& scratch, size_t bytes, const Span& dst, std::initi
     spoil_scratch(scratch, used.end - used.start, dst);
 }
 
+void require_scratch(const UbRef& scratch, size_t bytes)
+{
+    if (!Limits::of_tensor_call().demands(Limit::WritesScratch)) return;
+    const bool is_given = scratch.buffer != UbRef::kNoBuffer;
+    if (const uint32_t room = is_given ? scratch.bytes : UnclaimedUbBytes(); room < bytes) {
+        Report(is_given ? Fault::InvalidArgument : Fault::UbOverflow, "needs %zu bytes to work in, but %s has %u", bytes,
+               is_given ? "its scratch tensor" : "the UB that no buffer has claimed", room);
+    }
+}
+
 void spoil_scratch(const UbRef& scratch, size_t bytes, const Span& dst)
 {
     if (bytes == 0 || Span(scratch, bytes).overlaps(dst)) return;

@@ -194,6 +194,43 @@ def test_a_race_does_not_hide_that_the_inferred_shape_is_the_templates(softsign)
     assert "race" in done.stdout
 
 
+def test_a_race_does_not_hide_a_wrong_result(softsign):
+    folder = softsign(("reference.py", "def reference(x", "def doubled(x): return 2 * x\ndef reference(x"))
+    (folder / "kernlint.toml").write_text("auto-sync = false\n")
+    for function, kinds in (("reference", ["race"]), ("doubled", ["race", "wrong-result"])):
+        found = results(folder, "--input", "x=float32[100]", "--reference", f"reference.py:{function}")
+        assert [fault["kind"] for fault in found["faults"]] == kinds
+
+
+@pytest.mark.parametrize("store", ["((__gm__ float*)y)[1 << 28] = 1", "out.SetValue(5u << 28, 1)"])
+def test_a_size_that_only_the_kernel_knows_is_no_fault(softsign, store):
+    tensor = "GlobalTensor<float> out; out.SetGlobalBuffer((__gm__ float*)y);"
+    endless = "while (true) out.SetValue(0, 1);" * store.startswith("out")
+    folder = softsign(
+        (HOST, "context->GetInputShape(0)->GetStorageShape().GetShapeSize()", "1"),
+        (HOST, "*context->GetOutputShape(0) = *context->GetInputShape(0);", ""),
+        (KERNEL, "op.Init(x, y, data);", f"{tensor} {store}; {endless} return;"),
+    )
+    done = sim(folder)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "so accesses there are not checked" in done.stdout
+
+
+def test_a_crash_before_any_api_call_is_put_at_the_entry_point(softsign):
+    folder = softsign((KERNEL, "    GET_TILING_DATA", "    *(volatile int*)8 = 1; GET_TILING_DATA"))
+    (fault,) = results(folder, "--input", "x=float32[100]")["faults"]
+    assert (fault["kind"], fault["filename"]) == ("crash", str(folder / KERNEL))
+
+
+@pytest.mark.parametrize(("cores", "is_reported"), [("1", False), ("cores", True)])
+def test_one_core_shares_no_cache_line(softsign, cores, is_reported):
+    folder = softsign(
+        (HOST, "SetBlockDim(cores)", f"SetBlockDim({cores})"),
+        (KERNEL, "    op.Process();", "    ((__gm__ float*)y)[GetBlockIdx()] = 1;"),
+    )
+    assert kernlint("--select", "shared-cache-line", folder).returncode == is_reported
+
+
 def test_a_kernel_may_read_its_own_constants_as_gm(softsign):
     folder = softsign(
         (KERNEL, "using namespace AscendC;", "using namespace AscendC;\nconstexpr __gm__ float TABLE[8] = {1, 2};"),

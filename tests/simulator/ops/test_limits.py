@@ -96,6 +96,9 @@ TENSOR_USES = [
     Use(f"Tanh(out, a[64], a.{BYTES}, 64)"),
     Use(CLAIM % 192 + "Tanh(out, a, 64)", OLD, "only 0 bytes are left", "ub-overflow"),
     Use(CLAIM % 192 + f"Log(out, a, 64); Tanh(out, a, fresh.{BYTES}, 64)"),
+    Use(CLAIM % 160 + "CumSum(out, b, a, {1, 512})", OLD, "needs 65536 bytes to work in", "ub-overflow"),
+    Use(CLAIM % 160 + "CumSum(out, b, a, {2, 256})"),
+    Use(f"CumSum(out, b, a, fresh.{BYTES}, {{1, 512}})", OLD, "but its scratch tensor has"),
     Use(f"{TOP} {SELECT} Adds(out, top, 0, 64)", OLD, "top 8 KiB", "ub-overflow"),
     Use(f"{TOP} {SELECT} Adds(out, top[64], 0, 64)"),
 ]

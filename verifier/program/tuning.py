@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from statistics import geometric_mean
 
 from kernlint.launches.model import Origin
@@ -29,6 +30,9 @@ _LOSS_BY_PLACEMENT = 0.02
 """Other sizes put the buffers into other banks of UB, which alone costs or saves this much on a shape of one tile."""
 _MOST_OPERATIONS = 10_000_000
 _LARGEST_TIMED = 1 << 22
+_EDGE_ELEMENTS = 1 << 21
+"""In all the lengths that are tried for one size of element."""
+_SMALL_RUN = 0.1
 _OURS = "a shape of the sweep"
 
 
@@ -100,7 +104,7 @@ class _Attempt:
     def sweep(self) -> None:
         first = self._timed[0]
         variations = Variations(self.versions, self._claim, self._trials, None)
-        variations.of_inputs(first, thorough=True)
+        variations.of_inputs(first, thorough=run_size(first.before) < _SMALL_RUN)
         if run_size(first.before) < 1:
             special = replace(first.scenario, inputs=ANY_SPECIAL, most_operations=4 * operation_limit(first.before))
             self._trials.derived(special, first.before)
@@ -115,8 +119,9 @@ class _Attempt:
         others = [*operators.resized(launch, self._edges), *operators.with_other_attributes(launch, thorough=False)]
         others += (next(launches) for launches in operators.by_key())
         for other in {each.name: each for each in others if each.name not in self._gains}.values():
-            if trial := self._trials.derived(Scenario(other, derived=_OURS), first.before):
-                self._trials.agreed[-1:] = [first]  # Only counted, so that its buffers need not be kept.
+            trial = self._trials.derived(Scenario(other, derived=_OURS), first.before)
+            if trial and self._trials.agreed[-1] is trial:
+                self._trials.agreed[-1] = first  # Only counted, so that its buffers need not be kept.
                 yield trial
 
     def _edges(self, element_bytes: int) -> list[int]:
@@ -125,9 +130,10 @@ class _Attempt:
         block = 32 // element_bytes
         lengths = [length for tile in tiles for length in (tile, tile + block, 3 * tile + 1)]
         for count in cores:
-            lengths += (count + 1, 3 * count * block, 257 * count * block, 1025 * count * block)
-            lengths += (length for tile in tiles for length in (count * tile, (count + 1) * tile, 3 * count * tile))
-        return sorted(set(lengths))
+            lengths += (count + 1, 3 * count * block, 257 * count * block)
+            lengths += (times * tile for tile in tiles for times in (count, count + 1, 3 * count))
+        ordered = sorted(set(lengths))
+        return [each for each, total in zip(ordered, accumulate(ordered), strict=True) if total <= _EDGE_ELEMENTS]
 
     def _measure(self, trial: PairedTrial) -> None:
         gain = measure_gain(Measure.KERNEL, trial.before, trial.after, (), ())
@@ -188,4 +194,5 @@ class _Attempt:
         rows = sorted(self._table.items(), key=lambda pair: pair[1].before)
         width = max(len(f"{max(gain.before, gain.after):,}") for _, gain in rows)
         for label, gain in rows if len(rows) > 1 else ():
-            yield f"{gain.before:>{width},} -> {gain.after:>{width},} cycles ({-gain.share:+6.1%}) on {label}"
+            change = gain.after / gain.before - 1
+            yield f"{gain.before:>{width},} -> {gain.after:>{width},} cycles ({change:+6.1%}) on {label}"

@@ -21,6 +21,7 @@ def dependence_on_split(influence: Influence) -> str | None:
     reasons = (
         *(reason for op in ops for reason in _joint_work(op, influence)),
         *(reason for op in ops for reason in _other_operands(op, influence)),
+        *(reason for op in ops for reason in _fixed_sources(op, influence)),
         *(reason for loop in influence.loops for reason in _carried_over(loop, influence)),
         *_read_back(ops),
     )
@@ -59,8 +60,7 @@ def _other_operands(op: Op, influence: Influence) -> Iterator[str]:
         return
     where = f"`{op.name}` on line {op.span.line}"
 
-    def varies(value: Value) -> bool:
-        return value in influence.changed or value in influence.positional
+    varies = influence.varies
 
     def is_chosen(value: Value) -> bool:
         choices = (each for each in influence.tiled.origins([value]) if each.op is Opcode.SELECT)
@@ -71,13 +71,8 @@ def _other_operands(op: Op, influence: Influence) -> Iterator[str]:
     operands = (arg for role, arg in zip(roles, op.args, strict=False) if role in (Role.SCALAR, Role.SOURCE))
     if any(isinstance(each, Value) and (varies(each) or is_chosen(each)) for each in operands):
         yield f"{where} computes with the size or the number of its tile"
-    if op.kind is OpKind.COMPUTE and any(map(varies, scalars_of(op))):
-        if not op.is_lanewise:
-            yield f"{where} combines the elements of a tile, so its result depends on the tile's length"
-        for holder in map(_holder, op.reads):
-            loads = [each for each in influence.tiled.kernel.ops(OpKind.LOAD) if _holder(each.writes[0]) is holder]
-            if loads and not any(varies(value) for each in loads for value in scalars_of(each)):
-                yield f"{where} pairs a tile with what line {loads[0].span.line} loads, whose length stays"
+    if op.kind is OpKind.COMPUTE and any(map(varies, scalars_of(op))) and not op.is_lanewise:
+        yield f"{where} combines the elements of a tile, so its result depends on the tile's length"
     if op.kind is OpKind.REGISTER and op.has(Trait.REDUCES):
         makers = (each for each in influence.tiled.kernel.ops(OpKind.REGISTER) if op.mask in each.targets)
         if any(varies(value) for each in makers for value in scalars_of(each)):
@@ -88,6 +83,20 @@ def _other_operands(op: Op, influence: Influence) -> Iterator[str]:
         twins = (each for each in kernel.ops(OpKind.COMPUTE) if each.name == op.name and exclusive(each, op))
         if own and not any(own <= set(each.guards) for each in kernel.ops(OpKind.STORE)) and not any(twins):
             yield f"{where} runs only for some tiles"
+
+
+def _fixed_sources(op: Op, influence: Influence) -> Iterator[str]:
+    """A call that reads more or less than before needs a source that is filled accordingly."""
+
+    def follows(writer: Op) -> bool:
+        own_loops = (loop for loop in writer.loops if not op.is_inside(loop))
+        return any(map(influence.varies, scalars_of(writer))) or any(each in influence.loops for each in own_loops)
+
+    if op.kind in (OpKind.COMPUTE, OpKind.STORE) and any(map(influence.varies, scalars_of(op))):
+        for holder in map(_holder, op.reads):
+            writers = [each for each in influence.tiled.kernel.ops() if holder in map(_holder, each.writes)]
+            if writers and not any(map(follows, writers)):
+                yield f"line {op.span.line} reads what line {writers[0].span.line} writes, whose length stays"
 
 
 def _holder(ref: Ref) -> Object | Memory:

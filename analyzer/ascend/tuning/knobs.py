@@ -74,6 +74,9 @@ class Influence:
         is_shared_anew = self.tiled.tiling.cores in self.changed
         return self.tiled.results([*(loop.iteration for loop in self.loops), *(cores if is_shared_anew else ())])
 
+    def varies(self, value: Value) -> bool:
+        return value in self.changed or value in self.positional
+
     @cached_property
     def tile_numbers(self) -> set[Value]:
         """The values that come from dividing a place in the data by the tile."""
@@ -150,7 +153,7 @@ def tile_knobs(tiled: Tiled) -> list[Knob]:
 
 
 def core_knobs(tiled: Tiled) -> list[Knob]:
-    """Those that give more cores, and each core less to do."""
+    """The one that gives more cores, and each core less to do, if any does."""
     cores = tiled.tiling.cores
     knobs = knobs_among(tiled.origins([cores], with_conditions=True), tiled.project)
     stores = [ref.offset for op in tiled.kernel.ops(OpKind.STORE) for ref in op.writes]
@@ -159,7 +162,7 @@ def core_knobs(tiled: Tiled) -> list[Knob]:
         whole = Knob((*knob.spans, *_kernels_own(tiled, knob)), knob.number)
         if not knob.divides and not tiled.results(whole.literals_in(tiled)).isdisjoint(stores):
             found.append(whole)
-    return found
+    return sorted(found, key=lambda each: len(each.spans))[:1]
 
 
 def _kernels_own(tiled: Tiled, knob: Knob) -> Iterator[Span]:

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.ir.events import Call, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel, Stages
-from kernlint.analyzer.ascend.ir.objects import Held
+from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.skimming import integer_value
+from kernlint.analyzer.cpp.types import ARITHMETIC, Type
 from kernlint.analyzer.symbolic.values import Value
 
 _CORES = re.compile(rb"<<<\s*(\w+)\s*[,>]")
@@ -35,6 +36,32 @@ class _ProgramTracer(Tracer):
             count = syntax.Name(*place, word) if number is None else syntax.Number(*place, number, "int32_t")
             self.cores[node] = scalar(self.evaluate(count))
         return super().call(node)
+
+    def build(
+        self,
+        kind: Type,
+        args: syntax.Braces | None,
+        variable: syntax.Variable | None = None,
+        parent: Object | None = None,
+    ) -> Held:
+        """A plain structure that a function declares is in no outline, so its members are read here."""
+        members = _local_members(args.file.code, kind.name) if args and kind.record is None else []
+        if not args or not members or len(members) != len(args.items) or args.designators:
+            return super().build(kind, args, variable, parent)
+        made = Object("record", kind.name, kind, self.clock, constructed=True)
+        for (member_type, name), item in zip(members, args.items, strict=True):
+            made.fields[name] = Cell(
+                name, member_type, self.coerce(self.evaluate(item), member_type, name, item), self.clock
+            )
+        return made
+
+
+def _local_members(code: bytes, name: str) -> list[tuple[Type, str]]:
+    """Empty unless the file has one structure of that name, and all its members are numbers."""
+    bodies = re.findall(rb"\bstruct\s+%b\s*\{([^{}]*);\s*\}" % re.escape(name.encode()), code)
+    members = [each.decode().split() for each in bodies[0].split(b";")] if len(bodies) == 1 else []
+    is_plain = all(len(each) == 2 and each[0] in ARITHMETIC for each in members)
+    return [(ARITHMETIC[each[0]], each[1]) for each in members] if is_plain else []
 
 
 def only_launch(unit: TranslationUnit) -> tuple[Kernel, Value, Sequence[Call]] | None:

@@ -64,6 +64,8 @@ def _from_the_chip(unit: TracedUnit, launches: Sequence[Tiled], knob: Knob, tile
     if any("constexpr" in use.source.line_span(use.line).text for use in uses):
         return
     first = next(each for each in statements if each.end > uses[0].start)
+    if knob.name and first.start <= span.start < first.end:
+        return
     names, printer = Names(host, function.extent), Printer.following(host.file.code)
     chip, set_up, includes = _platform(function, first, names)
     size, name = _element_count(function, first, tiled), names.fresh("core", "limit")

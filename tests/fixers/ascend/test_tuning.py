@@ -123,6 +123,26 @@ def test_a_program_gets_more_cores(tmp_path, name, written):
     assert [each for each in written if each not in text] == []
 
 
+def test_a_count_is_found_in_a_structure_of_main(tmp_path):
+    text = (FIXTURES / "rules" / CORES / "all.asc").read_text()
+    launch = (
+        "struct Grid { int rows; int columns; };\nconst Grid grid{2, 1};\nconst int cores = grid.rows;\nTwice<<<cores"
+    )
+    (path := tmp_path / "grid.asc").write_text(text.replace("Twice<<<48", launch))
+    assert "grid{48, 1}" in proposed(path, CORES)[1]
+
+
+def test_rows_in_a_pass_grow_though_each_row_is_summed(tmp_path):
+    text = (
+        (FIXTURES / "rules" / TILE / "summed.asc")
+        .read_text()
+        .replace("TILE = 128;", "ROWS = 2;\nconst int TILE = ROWS * 64;")
+    )
+    rows = "for (int r = 0; r < ROWS; r++) ReduceSum(b[r * 64], a[r * 64], b[r * 64], 64);"
+    (path := tmp_path / "rows.asc").write_text(text.replace("ReduceSum(b, a, b, TILE);", rows))
+    assert "ROWS = 32;" in proposed(path, TILE)[1]
+
+
 def test_passes_whose_stores_overlap_stay_on_one_core(tmp_path):
     text = (FIXTURES / "rules" / CORES / "one_core.asc").read_text()
     (path := tmp_path / "overlap.asc").write_text(text.replace("at += TILE", "at += 1024"))

@@ -34,8 +34,8 @@ clamping; scratch that is written before it is read; atomics behind a `SPLIT_K` 
 passes; files that use a `pre_hook`.
 
 ## Fix
-Adds the tensor to `reset_to_zero` if every launch passes it freshly zeroed, and to `restore_value` otherwise.
-Verified by running Triton's own tuner over the interpreter and comparing with a single run.
+Adds the tensor to `reset_to_zero` if every launch allocates it as zeros for itself, and to `restore_value` otherwise.
+Verified by running the launcher under Triton's own tuner, and comparing with a single run.
 """
 
 import ast

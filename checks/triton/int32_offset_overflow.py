@@ -45,7 +45,8 @@ an index that is a quotient. A program id times a stride, with nothing more to g
 
 ## Fix
 Casts the index to `tl.int64` before the multiplication. Refused where the wider type would reach a loop-carried
-variable, a block pointer's offsets or a bit cast. Verified in Triton's interpreter on offsets past 2**31.
+variable, a block pointer's offsets, a bit cast, or a product that is no address, such as a hash. Verified through the
+launcher, on a launch where the product wraps.
 """
 
 import math

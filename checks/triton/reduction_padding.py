@@ -3,7 +3,8 @@
 ## Why it matters
 A masked load still yields a whole tile. Zero in the spare lanes beats every negative number in a `max` and every
 positive one in a `min`. It stops being neutral for a `sum` after `x - mean` or `exp(x)`, and never is for a
-product. The result is wrong only for sizes that are not a multiple of the tile.
+product. The result is wrong only for sizes that are not a multiple of the tile. A tensor descriptor pads with zeros too, as does a
+block pointer along the dimensions that it checks.
 
 ## Example
 ```python
@@ -37,7 +38,9 @@ zero would be neutral is `undefined-padding`.
 
 ## Fix
 Changes `other` when one value suits every reduction that the load reaches, and otherwise wraps the reduction's
-operand in `tl.where`. Verified in Triton's interpreter against a run whose tiles have no padding.
+operand in `tl.where`. An infinity is used only where the elements are proved to be floats and no row is empty.
+Otherwise the padding becomes the tile's opposite extreme, as in `tl.where(live, v, tl.min(v))`. Verified through the
+launcher, against a run of the original with no padded lanes.
 """
 
 from collections.abc import Iterator

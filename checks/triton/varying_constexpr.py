@@ -37,9 +37,11 @@ that are capped or rounded to a power of two; kernels with no launch in sight. K
 a matrix, and those of a tuner with a `strategy` that buckets them.
 
 ## Fix
-Removes the annotation. Refused where the constant is multiplied by another, which at run time could overflow.
-Verified by counting Triton's cache keys, comparing values in the interpreter and, unless the target is Ascend or KL3,
-comparing the width of loads and stores in PTX. Keys have no fix.
+Removes the annotation. Refused where a run-time `int32` would mean something else than Python's number: in a product
+of constants, a float, a quotient or remainder that may be negative, or beside a narrower type. Also refused where it
+would add a division to a loop. Verified through the launcher, by counting Triton's cache keys, comparing values and,
+unless the target is Ascend or KL3, comparing the width of each load and store in PTX. Its speed on a device is
+unmeasured. Keys have no fix.
 """
 
 from collections.abc import Iterator

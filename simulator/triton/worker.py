@@ -58,6 +58,8 @@ class Answer(NamedTuple):
     result: bytes = b""
     failure: str = ""
     seconds: float = 0.0
+    imported: tuple[str, ...] = ()
+    """The parts of torch that the job loaded on first use."""
 
 
 class _DataUnpickler(pickle.Unpickler):

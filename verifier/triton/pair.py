@@ -10,7 +10,7 @@ from pathlib import Path
 from kernlint.analyzer.triton.model import JitFunction
 from kernlint.launches.model import LaunchError
 from kernlint.launches.triton.cases import LauncherCase
-from kernlint.simulator.results import Fault, Line, UnusableReference
+from kernlint.simulator.results import Fault, FaultKind, Line, UnusableReference
 from kernlint.simulator.triton.checking import checked, difference, is_comparable
 from kernlint.simulator.triton.outcomes import Ending, LaunchRecord, Outcome, RunOptions, Stage
 from kernlint.simulator.triton.runner import TritonRunner, missing_library
@@ -19,7 +19,7 @@ from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 
 _SEARCH_SHARE, _RUN_SHARE = 0.3, 0.15
 """Of the budget: for finding inputs that a launcher accepts, and for any one run."""
-_MOST_PROGRAMS = 600
+_MOST_PROGRAMS = 5000
 _ASK_FOR_INPUTS = "name inputs that its launcher accepts, with --input and --attr or a [[launch]] table"
 
 
@@ -37,8 +37,13 @@ class Trial:
 
     @property
     def is_identical(self) -> bool:
-        """On a launch that was right. A pair refutes any other result there."""
-        return self.before.is_clean and is_comparable(self.before) and is_comparable(self.after)
+        """On a launch that was right, where a pair refutes any other result.
+
+        An output that both versions leave partly unwritten is often scratch space, and holds the same bytes in both.
+        """
+        faults = [[(each.kind, each.message) for each in outcome.faults] for outcome in (self.before, self.after)]
+        is_right = faults[0] in ([], faults[1]) and all(kind is FaultKind.UNWRITTEN_OUTPUT for kind, _ in faults[0])
+        return is_right and is_comparable(self.before) and is_comparable(self.after)
 
     def said(self, text: str) -> str:
         return f"{self.case.flags}: {text}"
@@ -99,7 +104,7 @@ class FilePair:
 
     def first_trial(self) -> Trial:
         """Of the first case on which the original runs the kernel to its end."""
-        trials = (self.compare(case) for case in self.cases())
+        trials = (self.compare(case, 2 * _RUN_SHARE) for case in self.cases())
         failure = "no given launch reaches it"
         for trial in trials:
             if trial.before.ending is Ending.RAN and trial.before.ran(self.kernel):
@@ -117,23 +122,23 @@ class FilePair:
 
     def listed(self, runner: TritonRunner, cases: Sequence[LauncherCase]) -> list[list[LaunchRecord]]:
         """The kernel's launches for each case, with nothing run. A case that the launcher rejects has none."""
-        options = self.timed(RunOptions(compiles=Stage.NONE, executes=False), _RUN_SHARE / 4)
+        options = self.timed(RunOptions(compiles=Stage.NONE, executes=False), 2 * _RUN_SHARE / max(len(cases), 4))
         return [self.launches(outcome) for outcome in runner.run_all(cases, options)]
 
     def launches(self, outcome: Outcome) -> list[LaunchRecord]:
         return [each for each in outcome.launches if self.kernel in ("", each.kernel) and all(each.grid)]
 
-    def compare(self, case: LauncherCase) -> Trial:
+    def compare(self, case: LauncherCase, share: float = _RUN_SHARE) -> Trial:
         """Raises `EarlyVerdict` if the change adds a fault, or alters a launch that was right."""
         if case.key not in self.trials:
             # The original is compiled only if that matters.
             quick = replace(self.plain, compiles=Stage.NONE)
-            before = self._noted(checked(self.before, case, self.timed(quick)))
+            before = self._noted(checked(self.before, case, self.timed(quick, share)))
             if before.ending is not Ending.RAN or not self.launches(before):
                 return Trial(case, before, Outcome(Ending.NOT_RUN))
-            after = self._noted(checked(self.after, case, self.timed(self.plain, 2 * _RUN_SHARE)))
+            after = self._noted(checked(self.after, case, self.timed(self.plain, share + _RUN_SHARE)))
             if after.ending is not Ending.RAN:
-                before = self._noted(checked(self.before, case, self.timed(self.plain, 2 * _RUN_SHARE)))
+                before = self._noted(checked(self.before, case, self.timed(self.plain, share + _RUN_SHARE)))
             self.trials[case.key] = Trial(case, before, after)
             self.require_no_worse(self.trials[case.key])
         return self.trials[case.key]

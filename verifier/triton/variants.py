@@ -10,7 +10,7 @@ from kernlint.launches.triton.cases import LauncherCase
 from kernlint.simulator.triton.outcomes import LaunchRecord, Stage
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
-from kernlint.verifier.triton.cases import Resizing, other_flags, other_types, resizings
+from kernlint.verifier.triton.cases import MOST_ELEMENTS, Resizing, other_flags, other_types, resizings
 from kernlint.verifier.triton.pair import FilePair, Trial, verify_in_triton
 from kernlint.verifier.triton.widths import compare_widths
 
@@ -48,7 +48,8 @@ def _resizing_that_varies(pair: FilePair, first: Trial, names: Sequence[str]) ->
     def passed(launches: list[LaunchRecord]) -> set[object]:
         return {launch.arguments.get(name) for launch in launches for name in names}
 
-    ways, known = resizings(first.case), passed(pair.launches(first.before))
+    known, most = passed(pair.launches(first.before)), max(first.case.count, 4 * MOST_ELEMENTS)
+    ways = [resize for resize in resizings(first.case) if resize(_SIZES[-1]).count <= most]
     listed = pair.listed(pair.before, [resize(_RAGGED) for resize in ways])
     varying = [resize for resize, launches in zip(ways, listed, strict=True) if passed(launches) - known]
     trials = pair.compare_while_time_lasts(resize(_RAGGED) for resize in varying[:3])

@@ -15,6 +15,8 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Hashable
+from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -130,7 +132,11 @@ def _for_module() -> Callable[[Job], Answer]:
         # The timers cannot stop code that never returns to Python.
         limit = int(job.seconds) + 10
         resource.setrlimit(resource.RLIMIT_CPU, (limit, limit + 1))
-        return Answer(pickle.dumps(JOBS[job.name](callers[0], *job.arguments)))
+        known = set(sys.modules)
+        result = pickle.dumps(JOBS[job.name](callers[0], *job.arguments))
+        return Answer(
+            result, imported=tuple(name for name in sys.modules if name not in known and name.startswith("torch."))
+        )
 
     relay = _relay(lambda job: None, lambda: do, 0)
 
@@ -139,6 +145,11 @@ def _for_module() -> Callable[[Job], Answer]:
             with time_limit(_LOADING_SECONDS):
                 callers.append(Caller(loading.load(job.path, job.module, job.text), job.family, job.ub_bytes))
         answer: Answer = relay(job)
+        # Or every later fork would load them again, which can take a second.
+        for name in answer.imported:
+            with suppress(Exception):
+                import_module(name)
+        gc.freeze()
         return answer
 
     return handle

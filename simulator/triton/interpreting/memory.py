@@ -147,7 +147,7 @@ def holds_garbage(values: Any) -> bool:
 def forget_garbage() -> None:
     """After a launch that was cut short, so that no later one takes it for a count or an index."""
     for region in regions.values():
-        if region.source == "empty" and region.size <= MOST_KEPT_BYTES:
+        if region.source == "empty" and 0 < region.size <= MOST_KEPT_BYTES:
             pairs = region.elements(np.dtype(np.uint16))
             pairs[pairs == GARBAGE * 0x101] = 0
 

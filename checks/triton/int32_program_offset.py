@@ -30,7 +30,8 @@ Program ids that are widened first, by a cast or by a helper; products that a la
 
 ## Fix
 Casts the index to `tl.int64` before the multiplication. Refused where the wider type would reach a loop-carried
-variable, a block pointer's offsets or a bit cast. Verified in Triton's interpreter on offsets past 2**31.
+variable, a block pointer's offsets, a bit cast, or a product that is no address, such as a hash. Verified through the
+launcher, on a launch where the product wraps.
 """
 
 from collections.abc import Iterator

@@ -38,7 +38,8 @@ CUDA and unknown targets, where specialisation buys wide loads (see `specialized
 launched; floats and literals; the stride of the innermost axis; arguments that the kernel needs as constants.
 
 ## Fix
-Adds the names to `do_not_specialize`. This cannot change a value, so it is verified without a run.
+Adds the names to `do_not_specialize`. Refused where the code relies on Triton making a 1 a constant, as in
+`(n - 2) // 2`. Otherwise no value can change, so it is verified without a run.
 """
 
 from collections.abc import Iterator

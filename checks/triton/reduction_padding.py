@@ -3,8 +3,9 @@
 ## Why it matters
 A masked load still yields a whole tile. Zero in the spare lanes beats every negative number in a `max` and every
 positive one in a `min`. It stops being neutral for a `sum` after `x - mean` or `exp(x)`, and never is for a
-product. The result is wrong only for sizes that are not a multiple of the tile. A tensor descriptor pads with zeros too, as does a
-block pointer along the dimensions that it checks.
+product. The result is wrong only for sizes that are not a multiple of the tile.
+
+A tensor descriptor pads with zeros too, as does a block pointer along the dimensions that it checks.
 
 ## Example
 ```python

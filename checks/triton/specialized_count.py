@@ -37,8 +37,8 @@ def launch(x):
 Pointers, strides, and counts in a vector address or mask. Ascend and KL3 have `missing-do-not-specialize`.
 
 ## Fix
-Adds the names to `do_not_specialize`. Verified by counting Triton's cache keys and comparing the width of loads and
-stores in PTX.
+Adds the names to `do_not_specialize`. Verified through the launcher, by counting Triton's cache keys and comparing the
+width of loads and stores in PTX.
 """
 
 from collections.abc import Iterator

@@ -80,9 +80,12 @@ def barriers_between_stores(unproved: Collection[Obligation], unit: TracedUnit) 
         statement = _own_statement(second, unit)
         if statement is None or (first is not second and statement is _own_statement(first, unit)):
             raise Refusal(f"the stores on line {second.span.line} may overlap, and no barrier can go between them")
-        barrier = f"{qualifier(second.node)}PipeBarrier<PIPE_MTE3>();  // Stores may overlap, so they keep their order."
-        edits[statement.start] = printer.insertion(unit.source, statement.start, [barrier])
+        edits[statement.start] = printer.insertion(unit.source, statement.start, [store_barrier(second)])
     return list(edits.values())
+
+
+def store_barrier(store: Event) -> str:
+    return f"{qualifier(store.node)}PipeBarrier<PIPE_MTE3>();  // Stores may overlap, so they keep their order."
 
 
 def _own_statement(event: Event, unit: TracedUnit) -> syntax.Stmt | None:

@@ -16,7 +16,12 @@ from kernlint.fixers.ascend.batching.batch_size import batch_sizes
 from kernlint.fixers.ascend.batching.collapse import collapse
 from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
 from kernlint.fixers.ascend.batching.other_uses import check_other_uses, nothing_is_inherited
-from kernlint.fixers.ascend.batching.reordering import order_is_unobserved, passes_may_overlap, rows_are_fresh
+from kernlint.fixers.ascend.batching.reordering import (
+    batch_misses_earlier_stores,
+    order_is_unobserved,
+    passes_may_overlap,
+    rows_are_fresh,
+)
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer, buffer_of
 from kernlint.fixers.ascend.batching.slots import in_slots
 from kernlint.fixers.ascend.batching.sole_use import SoleUse
@@ -25,7 +30,7 @@ from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover, Statement
 from kernlint.fixers.ascend.users import users_of
-from kernlint.fixers.registry import Candidate, Proof, Refusal, fixer
+from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
 
 
@@ -57,29 +62,30 @@ def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
         SoleUse(row_buffer).check(row_buffer.rewritten_calls)
         if row_buffer.other_calls:
             check_other_uses(row_buffer)
-    proofs = _require(prover, found, partial(order_is_unobserved, found), users.kernels)
-    proofs += _require(prover, found, rows_are_fresh, users.kernels)
-    proofs += _require(prover, found, passes_may_overlap, users.kernels)
+    statements: list[Statement[Op]] = [partial(order_is_unobserved, found), rows_are_fresh, passes_may_overlap]
     if any(each.other_calls for each in row_buffers):
-        proofs += _require(prover, found, partial(nothing_is_inherited, found), users.kernels)
+        statements.append(partial(nothing_is_inherited, found))
+    proofs = [
+        proof
+        for state in statements
+        for proof in prover.require(found.op, found.kernel, partial(_in_the_loop, found, state), users.kernels)
+    ]
+    apart = partial(_in_the_loop, found, batch_misses_earlier_stores)
+    order = prover.decide(found.op, found.kernel, apart, users.kernels)
     return [
         Candidate(
             f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",
-            agreed(in_slots(row_buffer, size) for row_buffer in row_buffers),
+            agreed(in_slots(row_buffer, size, may_overlap=bool(order.open)) for row_buffer in row_buffers),
             verify,
-            proofs=proofs,
+            proofs=proofs + order.proofs,
         )
         for size in batch_sizes(row_buffers)
     ]
 
 
-def _require(prover: Prover, found: RowCopy, state: Statement[Op], users: Iterable[Kernel] = ()) -> list[Proof]:
+def _in_the_loop(found: RowCopy, state: Statement[Op], copy: Op, kernel: Kernel) -> Iterable[Obligation]:
     """A wrapper's copy also runs for its other callers, which stay as they are."""
-
-    def in_the_loop(copy: Op, kernel: Kernel) -> Iterable[Obligation]:
-        return state(copy, kernel) if any(loop.span == found.loop.span for loop in copy.loops) else ()
-
-    return prover.require(found.op, found.kernel, in_the_loop, users)
+    return state(copy, kernel) if any(loop.span == found.loop.span for loop in copy.loops) else ()
 
 
 def _every_run(found: RowCopy, kernels: Iterable[Kernel]) -> list[RowCopy]:

@@ -8,7 +8,7 @@ from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Copy, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Ref
+from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.fixers.ascend.fresh_contents import BufferUse
 from kernlint.fixers.ascend.pass_ordering import loads_miss_stores, stores_miss_loads, stores_stay_apart
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
@@ -39,10 +39,20 @@ def order_is_unobserved(found: RowCopy, copy: Op, kernel: Kernel) -> Iterator[Ob
 
 def passes_may_overlap(copy: Op, kernel: Kernel) -> Iterator[Obligation]:
     """A pass no longer waits for its row's buffer, which is as if the queue had more of them."""
-    owners = {ref.memory.owner for ref in copy.reads + copy.writes if ref.memory.owner is not None}
+    owners = _owners(copy)
     yield from loads_miss_stores(kernel, owners, batched=True)
-    yield from stores_stay_apart(kernel, owners, batched=True)
+    yield from (each for each in stores_stay_apart(kernel, owners, batched=True) if each.events[1] is not copy)
     yield from stores_miss_loads(kernel, owners, copy)
+
+
+def batch_misses_earlier_stores(copy: Op, kernel: Kernel) -> Iterator[Obligation]:
+    """Where this stays open, a barrier in front of each batch's store keeps the order."""
+    if copy.kind is OpKind.STORE:
+        yield from (each for each in stores_stay_apart(kernel, _owners(copy), batched=True) if each.events[1] is copy)
+
+
+def _owners(copy: Op) -> set[Object]:
+    return {ref.memory.owner for ref in copy.reads + copy.writes if ref.memory.owner is not None}
 
 
 def rows_are_fresh(copy: Op, kernel: Kernel) -> Iterator[Obligation]:

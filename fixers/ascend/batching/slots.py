@@ -15,19 +15,21 @@ from kernlint.fixers.ascend.batching.passes import row_stride, trips
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.batching.variables import BatchVariables
 from kernlint.fixers.ascend.batching.waits import waits_around
+from kernlint.fixers.ascend.pass_ordering import store_barrier
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
 
-def in_slots(row_buffer: RowBuffer, size: BatchSize) -> list[Edit]:
-    return _SlotRewrite(row_buffer, size).edits()
+def in_slots(row_buffer: RowBuffer, size: BatchSize, *, may_overlap: bool) -> list[Edit]:
+    """`may_overlap` if a batch's store may meet an earlier store."""
+    return _SlotRewrite(row_buffer, size, may_overlap).edits()
 
 
 class _SlotRewrite:
-    def __init__(self, row_buffer: RowBuffer, size: BatchSize) -> None:
+    def __init__(self, row_buffer: RowBuffer, size: BatchSize, may_overlap: bool) -> None:
         self._row_buffer, self._source = row_buffer, row_buffer.unit.source
         self._printer = Printer.following(row_buffer.unit.file.code)
-        self._size = size
+        self._size, self._may_overlap = size, may_overlap
         self._variables = variables = BatchVariables(row_buffer, size)
         found, space, element = row_buffer.found, row_buffer.site.space, row_buffer.element
         whole = self._buffer_call(row_buffer.gets[0]) if row_buffer.gets else row_buffer.held
@@ -61,7 +63,8 @@ class _SlotRewrite:
     def _storing(self) -> list[Edit]:
         row_buffer, site, block = self._row_buffer, self._row_buffer.site, self._printer.block
         before, after = waits_around(row_buffer)
-        flush = [*self._hand_over(), *map(flat, before), *self._copy(self._gm), *map(flat, after)]
+        barrier = [store_barrier(row_buffer.found.op)] * self._may_overlap
+        flush = [*self._hand_over(), *map(flat, before), *barrier, *self._copy(self._gm), *map(flat, after)]
         begin = block(f"if ({self._slot} == 0)", [f"{self._gm} = {site.gm};", *self._count_rows()])
         edits = [self._replace(site.statement, [*begin, *self._next_slot(flush)]), *map(self._remove, before + after)]
         if row_buffer.alloc and row_buffer.free:

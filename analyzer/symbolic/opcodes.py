@@ -28,7 +28,10 @@ class Opcode(Enum):
     CORE = "core"
     """The index of the core or program."""
     SYMBOL = "symbol"
-    """Fixed at compile time but not known: an enumerator, a template argument, `sizeof(T)`."""
+    """Fixed at compile time but not known: an enumerator, a template argument, `sizeof(T)`.
+
+    If it has arguments, it is one of them.
+    """
     FIELD = "field"
     """A member or element of a structure whose definition was not seen."""
     CALL = "call"

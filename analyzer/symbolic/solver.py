@@ -177,6 +177,8 @@ class Terms:
         if not value.is_float and (value.op not in OPERATORS or problem.premises.ranges.is_declared(value)):
             low, high = problem.premises.ranges.of(value)
             problem.assume(*(compare(found, int(end)) for compare, end in ((ge, low), (le, high)) if abs(end) < _HUGE))
+        if value.op is Opcode.SYMBOL and value.args:
+            problem.assume(z3.Or(*(found == self.number(each) for each in value.args)))
         if value.op is Opcode.SYMBOL and value.name.startswith("sizeof("):
             problem.assume(z3.Or(*(found == size for size in (1, 2, 4, 8, 16))))
         return found

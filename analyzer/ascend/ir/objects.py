@@ -30,6 +30,8 @@ class Memory:
     """Whether it is a tensor that was given its address. Offsets in it then count from the start of UB."""
     is_unset: bool = False
     """Whether it is a tensor that the trace saw declared, and that has not been given a buffer."""
+    end: Value | None = None
+    """For one that `is_placed`, the address after its last element."""
 
     def __repr__(self) -> str:
         return f"<{self.space} {self.name}>"

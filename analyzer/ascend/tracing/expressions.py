@@ -373,6 +373,7 @@ class Expressions(NameLookup):
         elif len(items) > 1:
             made.offset = scalar(items[1])  # `LocalTensor<T>(position, address, size)`
             made.memory.is_placed = True
+            made.memory.end = advanced(made, scalar(items[2])).offset if len(items) > 2 else None
         return made
 
     def _fill(self, made: Object, items: list[Held], designators: tuple[str, ...]) -> None:

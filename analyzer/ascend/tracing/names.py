@@ -318,7 +318,10 @@ class NameLookup(TraceState):
             if isinstance(value := cell.value, Value) and any(
                 getattr(o.value, "const", None) != value.const for o in others
             ):
-                cell.value = Value(Opcode.SYMBOL, (), value.type, name, name.name)
+                choices = [each.value for each in (cell, *others) if isinstance(each.value, Value)]
+                numbers = tuple(constant(each.integer, each.type) for each in choices if each.integer is not None)
+                is_listed = len(numbers) == len(variables)
+                cell.value = Value(Opcode.SYMBOL, numbers if is_listed else (), value.type, name, name.name)
             if classes:
                 classes[0].constants[first.name] = cell
             else:

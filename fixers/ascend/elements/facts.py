@@ -244,6 +244,10 @@ def _apart(claim: str, first: Op, second: Op, loop: Loop, kernel: Kernel, *, acr
         now = scene.at(top)
         later = scene.in_later_pass(loop, top) if across else now
         touched = (Bytes(t.offset(r.offset), t.number(size_of(r.element))) for t, r in ((now, one), (later, other)))
+        if {*first.guards, *second.guards} <= set(loop.guards):
+            # Past the end of its tensor, the original is wrong.
+            ends = ((t, r, r.memory.end) for t, r in ((now, one), (later, other)))
+            scene.problem.assume(*(t.offset(r.offset) < t.offset(end) for t, r, end in ends if end is not None))
         return Bytes.is_apart_from(*touched)
 
     if any(a is not b and not (a.is_placed and b.is_placed) for a, b in pairs):

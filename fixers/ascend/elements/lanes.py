@@ -139,6 +139,8 @@ class Algebra:
         return self._cast(self.made(value.source), value.type) if isinstance(value, Widened) else value
 
     def tensor(self, value: Lanes) -> Lanes:
+        if isinstance(value, Scalar) and value.type.bits == 8 and not self.has("Duplicate", value.type):
+            return self.small_integers(self.convert(self.convert(value, FLOAT), HALF), value.type)
         return self.apply("Duplicate", value.type, value) if isinstance(value, Scalar) else self.made(value)
 
     def copy(self, value: Lanes) -> Step:

@@ -99,6 +99,7 @@ class _Placer:
         for each in sums:
             self._visit(each.terms)
         marks = len(self._order)
+        self._last_read |= {each.terms.stream: marks for each in sums if isinstance(each.terms, Elements)}
         for value in roots.values():
             self._visit(value)
         self._targets: dict[Step, Place] = {}
@@ -117,7 +118,7 @@ class _Placer:
 
     def _root(self, stream: Stream, value: Lanes) -> Lanes:
         tensor = self._algebra.tensor(value)
-        if isinstance(value, Scalar) and isinstance(tensor, Step):
+        if isinstance(tensor, Step) and _is_fill(tensor):
             return replace(tensor)  # Each fill is a call of its own.
         is_within_ub = isinstance(value, Elements) and not stream.in_gm and not value.stream.in_gm
         if is_within_ub and self._algebra.has("DataCopy", value.type) and self._free.has_whole_blocks(stream):

@@ -1,6 +1,7 @@
 """The fix of `scalar-element-loop`: what it writes, what it refuses, and that a whole operator gains."""
 
 import shutil
+from contextlib import nullcontext
 
 import pytest
 from support.ascend import unit_of
@@ -77,6 +78,13 @@ def rewritten(folder, body, types=("float",), auto_sync=None, **parts):
             "if (n > 0) { Muls(y, x, k, n); Muls(y, y, -1.0f, n); Adds(y, y, 2.0f, n); }",
             "TBuf",
         ),
+        (
+            "float v = x(i) * k; s += y(i); t += v; y(i) = v;",
+            {"before": "float s = 0, t = 0;"},
+            "ReduceSum(tmp, y[i], tmp, chunkCount); s += tmp.GetValue(0);",
+            "Muls(y",
+        ),
+        ("y(i) = 7;", {"types": ("int8_t",)}, "Cast(y[i], tmp, RoundMode::CAST_RINT,", "Duplicate(y"),
         ("y(i) = x(i) > 6.0f ? 6.0f : x(i);", {}, "Mins(y, x, 6.0f, n);", "Select"),
         ("y(i) = x(i) < 6.0f ? x(i) : 6.0f;", {}, "Select(y[i], mask, x[i], 6.0f,", "Mins"),
         ("y(i) = x(i) < 0.0f ? 0.0f : x(i);", {}, "CompareScalar(mask, x[i], 0.0f, CMPMODE::LT,", "Maxs"),
@@ -163,6 +171,28 @@ def test_what_is_written(tmp_path, body, parts, written, absent):
 def test_refusals(tmp_path, body, parts, reason):
     with pytest.raises(Refusal, match=reason):
         rewritten(tmp_path, body, **parts)
+
+
+PLACED = """#if __NPU_ARCH__ == 3510
+constexpr uint32_t TILE = 2048;
+#else
+constexpr uint32_t TILE = %d;
+#endif
+__global__ __aicore__ void entry(uint32_t n)
+{
+    LocalTensor<half> x(TPosition::VECCALC, 0, 1024), y(TPosition::VECCALC, 2 * TILE, 1024);
+    for (uint32_t i = 0; i < n; i++) y.SetValue(i, (half)((float)x.GetValue(i) + 1.0f));
+}
+"""
+
+
+@pytest.mark.parametrize(("tile", "reason"), [(1024, ""), (1001, "32-byte boundary"), (256, "no pass touches")])
+def test_tensors_at_addresses_that_depend_on_the_chip(tmp_path, tile, reason):
+    unit = unit_of(tmp_path, PLACED % tile)
+    (finding,) = all_rules()[RULE].check(unit)
+    with pytest.raises(Refusal, match=reason) if reason else nullcontext():
+        (candidate,) = fixer_for(RULE, Language.ASCEND)(finding, unit)
+        assert b"Adds(y, x, static_cast<half>(1.0f), n);" in apply_edits(candidate.edits)[unit.source.path]
 
 
 def test_an_operator_gains_and_is_then_left_alone(tmp_path):

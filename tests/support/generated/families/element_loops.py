@@ -138,6 +138,8 @@ class _Body:
             self.kernel.pick("", f"if ({self._test()}) ") + f"total {self.kernel.pick('+', '-')}= {term};"
         )
         self.after.append(self._write(target, "660", "total"))
+        if self.kernel.chance(0.4):
+            self.lines.append(self._write(self.kernel.pick(source, target), index, self.kernel.pick(term, "v + v")))
 
     def _extremum(self, source, target, index):
         self.before.append(f"{self.kind} best = {self._number()};")

@@ -14,7 +14,6 @@ from kernlint.fixers.ascend.elements.lanes import BITS, Scalar
 from kernlint.fixers.ascend.elements.lifting import POSITION
 from kernlint.fixers.ascend.elements.passes import Extent, Stream
 from kernlint.fixers.ascend.elements.placing import Place, Placed, Reduced, Version
-from kernlint.fixers.ascend.formulas import formula, spelled
 from kernlint.fixers.ascend.writing import operand
 
 
@@ -50,11 +49,11 @@ class Writer:
         scratch = [self._taken(each, "Get") for each in self.version.places if each.role in ("tmp", "mask")]
         if not style.chunk:
             return [*scratch, *self._body(extent.count)]
-        counter, end, count = extent.counter, operand(extent.end), style.local("chunk", "count")
+        counter, count = extent.counter, style.local("chunk", "count")
         kind = extent.kind.name if extent.kind.bits >= 32 else "int32_t"
         start = "" if extent.start == counter else f"{kind} {counter} = {extent.start}"
-        head = f"for ({start}; {counter} < {end}; {counter} += {style.chunk})"
-        left = spelled(formula(extent.end) - formula(counter))
+        head = f"for ({start}; {extent.goes_on}; {counter} += {style.chunk})"
+        left = extent.count_from(counter)
         size = f"const uint32_t {count} = {left} < {style.chunk} ? {left} : {style.chunk};"
         return [*scratch, *style.printer.block(head, [size, *self._body(count)])]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import permutations
 
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of
@@ -16,6 +17,7 @@ from kernlint.analyzer.hardware import Pipe
 from kernlint.fixers.ascend.elements.facts import Facts, touches
 from kernlint.fixers.ascend.elements.passes import Stream
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
+from kernlint.fixers.ascend.waiting import Waits, stand_in, ways_between
 from kernlint.fixers.registry import Refusal
 
 _COPIES = (OpKind.LOAD, OpKind.STORE)
@@ -44,6 +46,8 @@ def ordering_of(facts: Facts, stored: Collection[Stream], *, is_manual: bool, ke
         kernel = launched.kernel
         streams = {stream: op for op in loop.ops(*SCALAR_ACCESSES) if (stream := facts.stream_of(op, loop))}
         _check_modes(kernel, loop, streams, stored)
+        waits, calls = Waits(kernel), stand_in(loop, Pipe.V)
+        found.waits_after |= _orders_others(loop, kernel, waits)
         for stream, op in streams.items():
             if stream.in_gm:
                 _in_gm(found, op, stream, stream in stored, loop, kernel)
@@ -51,9 +55,31 @@ def ordering_of(facts: Facts, stored: Collection[Stream], *, is_manual: bool, ke
                 continue
             for memory in address_of(op).memory.candidates:
                 for other in _unordered(memory, kernel, is_manual):
-                    if not other.is_inside(loop) and (stream in stored or other.kind is not OpKind.STORE):
-                        found.wait_for(other, loop)
+                    if other.is_inside(loop) or (stream not in stored and other.kind is OpKind.STORE):
+                        continue
+                    found.waits_before |= not _is_ordered(other, calls, waits)
+                    found.waits_after |= not _is_ordered(calls, other, waits)
     return found
+
+
+def _orders_others(loop: Loop, kernel: Kernel, waits: Waits) -> bool:
+    """A scalar access waits for other pipes, and with it all that follows. Code may rely on that."""
+    by_memory: dict[Memory, list[Op]] = {}
+    for op in kernel.ops(*_COPIES, OpKind.COMPUTE):
+        for memory in {ref.memory for ref in op.reads + op.writes if ref.memory.space != "gm"}:
+            by_memory.setdefault(memory, []).append(op)
+    for memory, ops in by_memory.items():
+        for first, last in permutations(ops, 2):
+            is_conflict = first.pipe != last.pipe and any(ref.memory is memory for ref in first.writes + last.writes)
+            is_between = is_conflict and ways_between(first, loop) and ways_between(loop, last)
+            is_new_each_time = memory.origin is not None
+            if is_between and any(not (way and is_new_each_time) for way in waits.unordered_ways(first, last)):
+                return True
+    return False
+
+
+def _is_ordered(first: Op, last: Op, waits: Waits) -> bool:
+    return waits.orders(first, last) if first.pipe and last.pipe else not ways_between(first, last)
 
 
 def _check_modes(kernel: Kernel, loop: Loop, streams: Collection[Stream], stored: Collection[Stream]) -> None:

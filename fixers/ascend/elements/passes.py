@@ -42,16 +42,27 @@ class Stream:
 
 @dataclass(frozen=True)
 class Extent:
-    """The counter goes from `start` up to `end`, which it does not reach."""
+    """The counter goes from `start` up to `limit`, which it reaches only if `is_inclusive`."""
 
     counter: str
     kind: ScalarType
     start: str
-    end: str
+    limit: str
+    is_inclusive: bool
 
     @property
     def count(self) -> str:
-        return spelled(formula(self.end) - formula(self.start))
+        return self.count_from(self.start)
+
+    def count_from(self, first: str) -> str:
+        return spelled(formula(self.limit) + int(self.is_inclusive) - formula(first))
+
+    def reaches(self, first: str) -> str:
+        return f"{operand(self.limit)} {'>=' if self.is_inclusive else '>'} {operand(first)}"
+
+    @property
+    def goes_on(self) -> str:
+        return f"{self.counter} {'<=' if self.is_inclusive else '<'} {operand(self.limit)}"
 
 
 class Pass:
@@ -96,7 +107,7 @@ class Pass:
             first = self.spelling.of(start.args[0]) if loop.node.init and start.args else counter.name
         first = "0" if start.is_exactly(0) and first.rstrip("uUlL") == "0" else first
         first, end = str(self.peeled or first), self.spelling.of(bound)
-        return Extent(counter.name, counter.type, first, f"{operand(end)} + 1" if op is Opcode.LE else end)
+        return Extent(counter.name, counter.type, first, end, op is Opcode.LE)
 
     def _run(self, events: Sequence[Event], state: dict[Stream, Value]) -> dict[Stream, Value]:
         for index, event in enumerate(events):
@@ -142,6 +153,8 @@ class Pass:
         ):
             raise Refusal(f"the index on line {op.span.line} is cut to under 32 bits")
         first, current = (self.spelling.index(index, each) for each in (self.extent.start, self.extent.counter))
+        if polynomial_of(index) == polynomial_of(self.loop.iteration) and not self.peeled:
+            first = "0"
         stream = Stream(tensor, first, current, ref.memory.space == "gm")
         stream = self._by_address.setdefault((tensor, first_offset(op, self.loop)), stream)
         self.streams[op], self.types[stream] = stream, ref.element.scalar

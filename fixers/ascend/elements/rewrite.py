@@ -26,7 +26,7 @@ from kernlint.fixers.ascend.elements.plans import Fork, Plan, plan
 from kernlint.fixers.ascend.elements.scratch import Scratch
 from kernlint.fixers.ascend.elements.variants import Variant, variants_of
 from kernlint.fixers.ascend.proving.prover import Prover
-from kernlint.fixers.ascend.writing import Names, copied, in_place_of, operand
+from kernlint.fixers.ascend.writing import Names, copied, in_place_of
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import CountedLoop, Measure, speed_verifier
 
@@ -175,7 +175,7 @@ class Rewrite:
         """A call with a count of 0 is not harmless on every chip."""
         extent = self._style.extent
         is_looped = self._style.chunk and isinstance(chosen.tree, Version) and not chosen.tree.copies
-        tests = [] if is_looped or chosen.facts.is_never_empty else [f"{operand(extent.end)} > {operand(extent.start)}"]
+        tests = [] if is_looped or chosen.facts.is_never_empty else [extent.reaches(extent.start)]
         return " && ".join([*tests, *chosen.guards])
 
     def _guarded(self, head: str, chosen: Plan, lines: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from support.generated.kernel import Kernel, block, taken
+from support.generated.kernel import Kernel, block, taken, wait
 from support.generated.loops import count_of, loop
 
 ROOM = 704
@@ -41,7 +41,8 @@ def _in_ub(kernel, lines, twist):
     return [
         *(taken("a", "in"), taken("b", "out", "Get"), f"DataCopy(b, yGm, {ROOM});", f"DataCopy(a, xGm, {ROOM});"),
         *("in.EnQue(a);", "a = in.template DeQue<T>();", *lines),
-        *("PipeBarrier<PIPE_ALL>();", f"DataCopy(yGm, b, {ROOM});", *again * (twist == "read again")),
+        *kernel.pick(["PipeBarrier<PIPE_ALL>();"], wait("V_MTE3"), wait("S_MTE3")),
+        *(f"DataCopy(yGm, b, {ROOM});", *again * (twist == "read again")),
         "in.FreeTensor(a);",
     ]
 

@@ -15,6 +15,7 @@ from kernlint.analyzer.build.auto_sync import is_auto_sync_off
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.source import as_text
 from kernlint.fixers.ascend.every_run import agreed
 from kernlint.fixers.ascend.hoisting.conditions import Hoist, copy_hoist, register_hoist
 from kernlint.fixers.ascend.hoisting.first_pass import entry_test, is_harmless, makes_a_pass
@@ -174,7 +175,7 @@ class _Writer:
             return [before(node, first), *edits, *([after(node, last)] if last else [])]
         file, printer = node.file, Printer.following(node.file.code)
         inner = [each for each in edits if node.span.contains(each.span)]
-        changes = [(each.span.start, each.span.end, each.replacement.decode(file.source.encoding)) for each in inner]
+        changes = [(each.span.start, each.span.end, as_text(each.replacement)) for each in inner]
         pragmas = file.source.decode(file.pragmas_start(node.start), node.start).split("\n")[:-1]
         body = [*first, *map(str.strip, pragmas), *copied(file, node.start, node.end, replacements=changes), *last]
         text = printer.render(printer.block(f"if ({self._test})", body), file.source.indent_at(node.start))

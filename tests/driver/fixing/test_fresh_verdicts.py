@@ -25,9 +25,11 @@ PROGRAM = {
     "CMakeLists.txt": tuple(
         f"add_executable(run run.asc)\nadd_compile_definitions(CHUNK={n})\n" for n in (1024, 24576)
     ),
-    "scripts/verify_result.py": ("raise SystemExit(0)", "raise SystemExit(1)"),
-    "scripts/gen_data.py": ("pass", "raise SystemExit(1)"),
     "input/n.bin": ("1" + PADDING, "2" + PADDING),
+}
+SCRIPTS = {
+    "scripts/gen_data.py": ("open('input/n.bin', 'w').write('1')", "open('input/n.bin', 'w').write('2')"),
+    "scripts/verify_result.py": ("raise SystemExit(0)", "raise SystemExit(1)"),
 }
 
 
@@ -42,15 +44,14 @@ def put(path, text):
     path.unlink(missing_ok=True) if text is None else path.write_text(text)
 
 
-def check_each_change(folder, file, states, *, mends=(), **case):
-    """Changes each input in a seeded order, with the first verdict in the cache. Some are also changed back."""
+def check_each_change(folder, file, states, **case):
+    """Changes each input and changes it back, in a seeded order. Returns the first verdict."""
     first_cache, cache = folder.with_name("first"), folder.with_name("cache")
     first_cache.mkdir()
     (folder / "kernlint.toml").touch()
     for name, (good, _) in states.items():
         put(folder / name, good)
     first = verdicts(folder, file, first_cache, **case)
-    assert first[0][0] == "verified"
     for name in random.Random(0).sample(sorted(states), len(states)):
         shutil.copytree(first_cache, cache, dirs_exist_ok=True)
         put(folder / name, states[name][1])
@@ -58,7 +59,8 @@ def check_each_change(folder, file, states, *, mends=(), **case):
         assert cached != first, name
         assert cached == verdicts(folder, file, Path(mkdtemp(dir=folder.parent)), **case), name
         put(folder / name, states[name][0])
-        assert name not in mends or verdicts(folder, file, cache, **case) == first, name
+        assert verdicts(folder, file, cache, **case) == first, name
+    return first[0][0]
 
 
 @pytest.fixture
@@ -68,7 +70,12 @@ def folder(tmp_path):
 
 def test_the_inputs_of_a_program(folder):
     put(folder / "bump.h", KERNEL)
-    check_each_change(folder, "bump.h", PROGRAM, mends=PROGRAM)
+    assert check_each_change(folder, "bump.h", PROGRAM) == "verified"
+
+
+def test_the_scripts_of_a_program(folder):
+    put(folder / "bump.asc", BUMP.replace("//HOST", READS_A_FILE))
+    assert check_each_change(folder, "bump.asc", SCRIPTS) == "verified"
 
 
 def test_the_inputs_of_an_operator(folder):
@@ -79,7 +86,8 @@ def test_the_inputs_of_an_operator(folder):
         "reference.py": ("from scale import SCALE\ndef reference(x, **_):\n    return x / (SCALE + abs(x))\n", ""),
         "scale.py": ("SCALE = 1\n", "SCALE = 2\n"),
     }
-    check_each_change(folder, "op_kernel/softsign.cpp", states, reference="reference.py")
+    case = {"inputs": ("x=float32[8,256]",), "reference": "reference.py"}  # Too short to be worth a sweep.
+    assert check_each_change(folder, "op_kernel/softsign.cpp", states, **case) == "unverified"
 
 
 def test_a_new_table_of_cases_is_an_input(folder):

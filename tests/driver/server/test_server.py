@@ -212,7 +212,7 @@ async def test_fixes_are_verified_only_when_asked_and_can_be_stopped(tmp_path):
 
         async def hanging(number):
             editor.type("k.py", f'{HEADER}slow_a("verified:hangs:{number}")\n')
-            [action] = await editor.actions("k.py", ["source"])
+            [action] = await editor.actions("k.py", ["source.fixAll.kernlint"])
             request = asyncio.wrap_future(
                 client.protocol.send_request(types.CODE_ACTION_RESOLVE, action, msg_id=f"fix{number}")
             )

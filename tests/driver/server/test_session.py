@@ -162,7 +162,7 @@ def test_findings_are_not_kept_after_a_header_changed(tmp_path):
     assert lines_reported(session, path, text) == [4, 6]
     assert lines_reported(session, path, text.replace(b"    if", b"int n = (\n    if")) == [4, 7]
     assert path in session.edit(header, b"constexpr int SIZE = 8;")
-    assert session.analysis(path).diagnostics == []
+    assert [diagnostic.rule for diagnostic in session.analysis(path).diagnostics] == ["unchecked-code"]
 
 
 def test_no_fix_is_offered_in_a_function_that_is_being_typed_in():

@@ -81,12 +81,13 @@ def test_the_scripts_of_a_program(folder):
 def test_the_inputs_of_an_operator(folder):
     shutil.copytree(REPOSITORY / "examples/softsign", folder, ignore=shutil.ignore_patterns(".*"))
     host = (folder / "op_host/softsign.cpp").read_text()
+    # The reference is wrong throughout, so each verdict takes one run, and quotes what was expected.
     states = {
         "op_host/softsign.cpp": (host, host.replace("OP_ADD", "// OP_ADD")),
         "reference.py": ("from scale import SCALE\ndef reference(x, **_):\n    return x / (SCALE + abs(x))\n", ""),
-        "scale.py": ("SCALE = 1\n", "SCALE = 2\n"),
+        "scale.py": ("SCALE = 2\n", "SCALE = 3\n"),
     }
-    case = {"inputs": ("x=float32[8,256]",), "reference": "reference.py"}  # Too short to be worth a sweep.
+    case = {"inputs": ("x=float32[8,256]",), "reference": "reference.py"}
     assert check_each_change(folder, "op_kernel/softsign.cpp", states, **case) == "unverified"
 
 

@@ -108,10 +108,13 @@ def _other(facts: Preconditions, tail: Tail) -> tuple[str | None, list[Edit]]:
     if access.kind != "load" or access.other:
         return None, []
 
-    def spoiled(fill: float) -> list[PaddedReduction]:
+    def reached(fill: float) -> list[PaddedReduction]:
         trial = {(load, found.axis): Padding(load, found.bound, fill) for found in tail.overhangs}
-        reached = (found for found in padded_reductions(kernel, trial) if found.padding.source is load)
-        return [found for found in reached if not found.is_neutral or found.padding.assumes_sign]
+        return list(padded_reductions(kernel, trial))
+
+    def spoiled(fill: float) -> list[PaddedReduction]:
+        own = (found for found in reached(fill) if found.padding.source is load)
+        return [found for found in own if not found.is_neutral or found.padding.assumes_sign]
 
     is_divisor = any(
         user.op in (TritonOp.DIV, TritonOp.FLOOR_DIV, TritonOp.MOD) and user.args[1] is load for user in load.users
@@ -120,6 +123,10 @@ def _other(facts: Preconditions, tail: Tail) -> tuple[str | None, list[Edit]]:
     fills = (1.0 if is_divisor else 0.0, 0.0, *infinities, 1.0)
     fill = next((fill for fill in fills if not spoiled(fill)), fills[0])
     guards = guard_reductions(facts, spoiled(fill), is_unmasked=True)
+    neutral_in = {found.site.call for found in reached(fill) if found.padding.source is load or found.is_neutral}
+    for overhang in tail.overhangs:
+        if not is_discarded(kernel, load, overhang.bound, overhang.axis, neutral_in):
+            facts.leave_open(f"the lanes past {overhang.limit} change no result")
     if math.isinf(fill):
         return number(fill, quote_in(kernel.module)), guards
     is_index = load in arithmetic_inputs(*(other.pointer for other in kernel.accesses))

@@ -9,13 +9,15 @@ from dataclasses import replace
 from functools import partial
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.analyses.bounds import bounds_in, conjuncts
+from kernlint.analyzer.triton.analyses.bounds import at_launch, bounds_in, conjuncts
 from kernlint.analyzer.triton.analyses.padding import NEUTRAL, PaddedReduction, padded_reductions, spoiled_reductions
+from kernlint.analyzer.triton.analyses.shapes import dimension
 from kernlint.analyzer.triton.api import REDUCTIONS
+from kernlint.analyzer.triton.ir.affine import Offset, is_multiple, polynomial
 from kernlint.analyzer.triton.ir.lanes import WINDOW
-from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.fixers.registry import Candidate, fixer
+from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.guards import guard_reductions, keeps_empty_tiles
 from kernlint.fixers.triton.proving.discarding import is_discarded
 from kernlint.fixers.triton.proving.preconditions import Preconditions
@@ -32,6 +34,7 @@ def neutral_padding(finding: Finding[PaddedReduction], file: TritonFile) -> Sequ
     kernel, source = first.kernel, first.padding.source
     require_one_context(kernel, source)
     facts = Preconditions(kernel)
+    _require_spare_lanes(facts, first)
     spoiled = [found for found in spoiled_reductions(kernel) if found.padding.source is source]
     verify = partial(verify_padding, first)
     if (fill := _fill_for_all(facts, first)) is not None:
@@ -44,6 +47,30 @@ def neutral_padding(finding: Finding[PaddedReduction], file: TritonFile) -> Sequ
         return [facts.candidate(f"fill the masked-off lanes with `{text}`", [edit], verify)]
     edits = guard_reductions(facts, spoiled)
     return [facts.candidate(f"reset the masked-off lanes with `where` before `{first.kind}`", edits, verify)]
+
+
+def _require_spare_lanes(facts: Preconditions, reduction: PaddedReduction) -> None:
+    """Code that counts the masked-off lanes, or whose tile has a meaning of its own, may take them as data."""
+    kernel, bound = reduction.kernel, reduction.padding.bound
+    spare = bound.extent + bound.start - bound.limit
+    for value in kernel.trace.by_key:
+        is_mean = value.op is TritonOp.DIV and value.args[0].origin & DependsOn.MEMORY
+        if (is_mean and polynomial(value.args[1]) == bound.extent) or _counts(value, spare):
+            raise Refusal(f"`{value.text}` counts the masked-off lanes, so they may be meant as data")
+    for launch in facts.launches:
+        counted = at_launch(kernel, launch, spare)
+        if counted and (value := next((each for each in launch.grid.trace.by_key if _counts(each, counted)), None)):
+            raise Refusal(f"a launcher counts the masked-off lanes in `{value.text}`, and may allow for them")
+        tiles = (launch.arguments.get(each.data) for each in bound.values_in(bound.extent) if each.op is TritonOp.PARAM)
+        if any(tile and dimension(tile) for tile in tiles):
+            facts.leave_open("the masked-off lanes are no data, since the tile is a dimension of a tensor")
+    slides = any(each.op is TritonOp.PROGRAM for each in bound.values_in(bound.start)) and len(bound.start.terms) == 1
+    if slides and len(bound.limit.terms) == 1 and not is_multiple(bound.start, bound.extent):
+        facts.leave_open("the masked-off lanes are no data, since the tile slides like a window")
+
+
+def _counts(value: TritonValue, spare: Offset) -> bool:
+    return value.op is TritonOp.SUB and len(spare.terms) > 1 and polynomial(value) == spare
 
 
 def _fill_for_all(facts: Preconditions, first: PaddedReduction) -> float | None:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from kernlint.fixers.triton.proving.scene import Scene
 
 _ROUNDS = (TritonOp.FLOOR_DIV, TritonOp.MOD, "cdiv")
+_LARGEST_TILE = 1 << 24
 _LOGIC = (TritonOp.AND, TritonOp.OR, TritonOp.NOT)
 _DIVIDES = (*_ROUNDS, TritonOp.DIV)
 
@@ -73,7 +74,10 @@ def _subtracts(value: TritonValue) -> bool:
 
 
 def _require_same_constant(facts: Preconditions, value: TritonValue) -> None:
-    if value.op in (TritonOp.MUL, TritonOp.SHL) and not _is_rounding(value):
+    is_large = value.op in (TritonOp.ADD, TritonOp.SUB) and any(
+        abs(part.number or 0) > _LARGEST_TILE for part in value.args
+    )
+    if is_large or (value.op in (TritonOp.MUL, TritonOp.SHL) and not _is_rounding(value)):
         raise Refusal(f"`{value.text}` is exact as a constant, and could overflow 32 bits at run time")
     if may_be_a_float(value) or (value.op in OPCODES and any(map(_is_given_a_float(facts), value.args))):
         raise Refusal(f"`{value.text}` is a Python float as a constant, and would be rounded and typed as `float32`")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from kernlint.analyzer.triton.analyses.bounds import Bound, bounds_in
 from kernlint.analyzer.triton.ir.constants import ARITHMETIC
@@ -21,10 +21,13 @@ _Lanes = tuple[TritonValue, int | None]
 """A value, and its axis along which the lanes lie past the bound; None for all of the value."""
 
 
-def is_discarded(kernel: JitFunction, value: TritonValue, bound: Bound, axis: int | None) -> bool:
+def is_discarded(
+    kernel: JitFunction, value: TritonValue, bound: Bound, axis: int | None, neutral_in: Collection[TritonValue] = ()
+) -> bool:
     """Whether a mask or a `where` with that bound drops the lanes on every path.
 
-    An `axis` of None asks about a tile that lies wholly past the bound.
+    An `axis` of None asks about a tile that lies wholly past the bound. `neutral_in` are reductions that the lanes are
+    known not to change, even through an accumulator.
     """
     masks = {access.call: access.mask for access in kernel.accesses}
     is_in_a_loop = any(each.origin & DependsOn.LOOP for each in bound.values_in(bound.start - bound.limit))
@@ -34,7 +37,7 @@ def is_discarded(kernel: JitFunction, value: TritonValue, bound: Bound, axis: in
 
     pending: list[_Lanes] = [(value, axis)]
     for value, axis in pending:
-        for user in value.users:
+        for user in (each for each in value.users if each not in neutral_in):
             if user in masks:
                 if not drops(masks[user], axis) or (user.argument(2, "other") is value and user.op is TritonOp.LOAD):
                     return False
@@ -47,7 +50,11 @@ def is_discarded(kernel: JitFunction, value: TritonValue, bound: Bound, axis: in
                 continue
             elif user.op is not TritonOp.ATTRIBUTE:
                 # On the next trip, other lanes lie past the bound.
-                places = [] if user.op is TritonOp.CARRIED and is_in_a_loop else list(_places(user, value, axis))
+                places = (
+                    []
+                    if user.op is TritonOp.CARRIED and is_in_a_loop and not neutral_in
+                    else list(_places(user, value, axis))
+                )
                 if not places or ANY_AXIS in places:
                     return False
                 pending += [(user, place) for place in places if (user, place) not in pending]

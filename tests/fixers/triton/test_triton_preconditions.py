@@ -129,6 +129,27 @@ def test_an_infinity_needs_floats_and_a_live_lane(tmp_path, check, tile, expecte
     assert expected in outcome(tmp_path, "reduction-padding", text)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("tl.max(v)", "tl.max(v) - tl.sum(v) / B", "refused: `tl.sum(v) / B` counts"),
+        ("n, 64)", "n, 64); y -= 64 - n", "refused: a launcher counts"),
+        ("n, 64)", "n, y.shape[1])", "open: nothing proves that the masked-off lanes are no data"),
+        ("i = tl.arange", "i = tl.program_id(0) * 2 + tl.arange", "slides like a window"),
+    ],
+)
+def test_padding_that_may_be_meant_as_data_stays(tmp_path, old, new, expected):
+    text = PEAK + launcher("n = x.numel(); peak[(1,)](x, y, n, 64)")
+    assert expected in outcome(tmp_path, "reduction-padding", text.replace(old, new))
+
+
+@pytest.mark.parametrize(("use", "expected"), [("tl.sum(v * v)", "other=0)"), ("tl.sort(v)", "change no result")])
+def test_the_lanes_that_a_new_mask_fills_must_change_no_result(tmp_path, use, expected):
+    body = f"    i = tl.arange(0, B)\n    v = tl.load(x + i)\n    tl.store(y + i, {use}, mask=i < n)\n"
+    text = f"@triton.jit\ndef k(x, y, n, B: tl.constexpr):\n{body}{launcher('k[(1,)](x, y, x.numel(), 64)')}"
+    assert expected in outcome(tmp_path, "unmasked-tail", text)
+
+
 def test_a_tile_with_no_name_gets_one(tmp_path):
     load = "tl.load(x + i, mask=i < n, other=0.0)"
     text = PEAK.replace(f"    v = {load}\n", "").replace("max(v)", f"max({load})")
@@ -150,6 +171,7 @@ FREED = "def k(x, y, n, B"
         ("v * n", "pass", "open: nothing proves that `v` is never `bfloat16`"),
         ("v.to(tl.int8) + n", "pass", "would be promoted"),
         ("v / n", "x = x.to(torch.uint8)", "would be promoted"),
+        ("i + (n + 0x7FFFFFF0)", "pass", "could overflow 32 bits"),
         ("v * (0.5 / n)", "pass", "is a Python float"),
         ("i + (n or 3)", "pass", "picks one of its operands"),
         ("(i + t) % n", "pass", "a real division on every trip"),

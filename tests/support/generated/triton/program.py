@@ -24,7 +24,7 @@ class TritonProgram:
     right: str = ""
     """A file that is right by construction. Without one, a call is right if the original shows no fault."""
     is_tuned: bool = False
-    prepared_by = ""
+    prepared_by = intended = ""
 
 
 def source(parameters, body, arguments, launcher, *, head="", decorator=""):

@@ -12,7 +12,8 @@ from typing import Any
 
 from kernlint.analyzer.profile import call_timings, launch_table, msprof_op, msprof_simulator, summary
 from kernlint.analyzer.profile.model import UNNAMED, KernelProfile, Profile, ProfileError, ProfileFormat, merge_launches
-from kernlint.analyzer.profile.table import CsvTable, column_key, open_table, open_text
+from kernlint.analyzer.profile.table import CsvTable, column_key, open_table
+from kernlint.analyzer.profile.text import open_text
 
 MAX_JSON_BYTES = 64 << 20
 
@@ -106,8 +107,8 @@ class _ProfileCollector:
         with _naming(path):
             if not path.is_file():
                 raise ProfileError("not a regular file")
-            with open_text(path) as file:
-                start = file.read(4096).lstrip()
+            with open_text(path) as pieces:
+                start = next(pieces).lstrip()
             if start.startswith("{") or re.match(r"\[\s*[\[\]{\"\d]", start) or path.suffix.lower() == ".json":
                 self._add_json(path)
                 return
@@ -196,8 +197,8 @@ def _load_json(path: Path) -> Any:
     """One document, or several in a row as a list."""
     if path.stat().st_size > MAX_JSON_BYTES:
         raise ProfileError(f"the file is larger than the limit of {MAX_JSON_BYTES >> 20} MiB for JSON")
-    with open_text(path) as file:
-        text = file.read()
+    with open_text(path) as pieces:
+        text = "".join(pieces)
     decoder, documents, end = json.JSONDecoder(), [], 0
     try:
         while start := _NOT_BLANK.search(text, end):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import re
 import unicodedata
@@ -10,13 +9,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, compress, islice
 from pathlib import Path
-from typing import TextIO
 
 from kernlint.analyzer.profile.model import ProfileError
 from kernlint.analyzer.profile.numbers import decimal_mark, parse_number
+from kernlint.analyzer.profile.text import lines_of, open_text
 
 MAX_TITLE_LINES = 50
-MAX_LINE_CHARACTERS = 1 << 20
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 200
@@ -29,42 +27,6 @@ _NOT_A_NAME = re.compile(r"[\W_]+")
 def column_key(name: str) -> str:
     """`Task Duration(us)`, `task_duration_us` and `TASK DURATION (µs)` are one column."""
     return _NOT_A_NAME.sub("", unicodedata.normalize("NFKC", name).casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
-
-
-def open_text(path: Path) -> TextIO:
-    """Raises `OSError`, or `ProfileError` for what is not text."""
-    return path.open(encoding=_encoding(path), errors="replace")
-
-
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(4096)
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise ProfileError("this is a workbook or an archive; save it as CSV, or unpack it")
-        if b"\0" in start:
-            raise ProfileError("the file is binary")
-        if not start.removeprefix(codecs.BOM_UTF8).strip():
-            raise ProfileError("the file is empty")
-        for name in ("utf-8-sig", "gb18030"):
-            file.seek(0)
-            decoder = codecs.getincrementaldecoder(name)()
-            try:
-                while chunk := file.read(1 << 20):
-                    decoder.decode(chunk)
-                decoder.decode(b"", final=True)
-            except UnicodeDecodeError:
-                continue
-            return name
-    return "cp1252"
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(MAX_LINE_CHARACTERS):
-        if len(line) == MAX_LINE_CHARACTERS:
-            raise ProfileError("a line is longer than 1 MiB")
-        yield line
 
 
 class CsvTable:
@@ -153,9 +115,9 @@ class CsvTable:
 @contextmanager
 def open_table(path: Path, is_header: Callable[[Collection[str]], object]) -> Iterator[CsvTable | None]:
     """The table whose column keys `is_header` accepts, below any title; None if there is none."""
-    with open_text(path) as file:
+    with open_text(path) as pieces:
         try:
-            yield _find_table(_lines(file), is_header)
+            yield _find_table(lines_of(pieces), is_header)
         except csv.Error as error:
             raise ProfileError(f"not valid CSV ({error}); is a quote left open?") from None
 

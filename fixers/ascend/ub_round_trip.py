@@ -61,7 +61,7 @@ def _edits(name: str, site: Site, plan: Plan, unit: TracedUnit) -> list[Edit]:
     lane = widest(bindings)
     function = definition(name, _ways(plan, lane, words), lane, words, printer)
     call = _call(name, plan, words, printer)
-    lines = Surroundings(site, plan.flows).lines(call, Names(unit, site.function.extent), words.vendor)
+    lines = Surroundings(site, plan.flows).lines(call, unit)
 
     replaced = site.with_comments
     helpers = unused_helpers(site, (each for flow in plan.flows for each in flow.path.helpers), unit)

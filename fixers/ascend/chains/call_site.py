@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.fixers.ascend.chains.comments import end_of_line
@@ -14,10 +15,9 @@ from kernlint.fixers.ascend.chains.dataflow import Dataflow
 from kernlint.fixers.ascend.chains.paths import Kind, Other
 from kernlint.fixers.ascend.chains.scopes import around
 from kernlint.fixers.ascend.chains.site import Site
-from kernlint.fixers.ascend.writing import Names, copied, uses_name, words
+from kernlint.fixers.ascend.ordering.events import EventWriter
+from kernlint.fixers.ascend.writing import copied, uses_name, words
 from kernlint.fixers.registry import Refusal
-
-_PIPE = "GetTPipePtr()"
 
 
 class Surroundings:
@@ -40,7 +40,7 @@ class Surroundings:
         for flow in flows:
             _check_order(flow.path.others)
 
-    def lines(self, call: list[str], names: Names, vendor: str) -> list[str]:
+    def lines(self, call: list[str], unit: TracedUnit) -> list[str]:
         waits = self._of(Kind.SCALAR_WAIT) if self._shares_ub else []
         first, last = ([each for each in waits if _waiting_pipe(each) == pipe] for pipe in "VS")
         if len(first) + len(last) < len(waits):
@@ -48,10 +48,10 @@ class Surroundings:
         before, after = ([barrier] * is_needed for barrier, is_needed in self._barriers())
         ending = [*_texts(first), *call, *after, *_texts(last)]
         if self._sums and self._shares_ub and not (last or after):
-            event, route = names.fresh("sum", "done"), f"{vendor}HardEvent::V_S"
-            ending.append(f"auto {event} = {_PIPE}->FetchEventID({route});")
-            ending.append(f"{vendor}SetFlag<{route}>({event});")
-            ending.append(f"{vendor}WaitFlag<{route}>({event});")
+            runs = [(run.events[-1], run.launched.kernel) for run in self._site.runs]
+            if (wait := EventWriter(unit).lines(("V", "S"), runs)) is None:
+                raise Refusal("the scalar pipe must wait for the sum, and no event ID is known to be free")
+            ending += wait
         ending += _texts(self._of(Kind.GIVES_BACK))
         return [*before, *self._declarations(ending), *ending]
 

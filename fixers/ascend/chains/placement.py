@@ -123,6 +123,9 @@ class Buffers:
         kernel = self._kernel
         if not kernel.is_entry_point or any(map(_hides_its_sources, kernel.ops())):
             return False
+        handed = ((op.receiver, arg) for op in kernel.ops(OpKind.ENQUEUE) for arg in op.args if isinstance(arg, Ref))
+        if any(self._holders(tensor) != {queue} for queue, tensor in handed):
+            return False  # It comes out of that queue under another name.
         last_claim = max((each.op.order for each in kernel.allocations), default=0)
         if any(op.order < last_claim or op.loops for op in kernel.ops(OpKind.RESET)):
             return False
@@ -213,6 +216,8 @@ def _bits_count(access: Access) -> Value | None:
 
 def _length(access: Access) -> Value | None:
     op, ref = access
+    if op.kind is OpKind.COMPUTE and register_form(op) is None and op.element_count is None:
+        return None  # Its number may count repeats or rows.
     return size_of(ref.element) if op.has(Trait.REDUCES) and ref in op.writes else length_of(access)
 
 

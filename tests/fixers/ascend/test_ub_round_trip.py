@@ -167,13 +167,15 @@ __simd_vf__ inline void ComputeVf(__ubuf__ T* xAddr, __ubuf__ T* yAddr, float ga
         (f"if (m) {{ Add(x, x, p, n); }} {SILU}", ["p", "y"]),
         (f"{SILU} if (m) {{ Unseen(p); }}", ["p", "y"]),
         (f"{SILU} if (m) {{ Unseen(first); }}", ["p", "y"]),
+        (f"{SILU} if (m) {{ Duplicate(p, 1.0f, 8); Sort32(y, p, q, 2); }}", ["p", "y"]),
+        (f"{SILU} if (m) {{ outQueue.EnQue(p); }}", ["p", "y"]),
         ("Add(p, p, x, n); Exp(q, p, n); Abs(y, q, n);", ["p", "y"]),
         ("Abs(x, x, n); Exp(x, x, n); Abs(y, x, n);", ["y"]),
         ("Exp(p, x, n); ReduceSum(q, p, r, n); Duplicate(r, q, n); Div(y, p, r, n);", ["p", "y"]),
     ],
     ids=[
         "unread", "read later", "overwritten first", "partly overwritten", "read in the next pass", "passed on",
-        "buffer passed on", "summed over passes", "input", "needed after a sum",
+        "buffer passed on", "read in repeats", "enqueued", "summed over passes", "input", "needed after a sum",
     ],
 )  # fmt: skip
 def test_a_result_is_stored_unless_nothing_reads_it(tmp_path, steps, stored):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from threading import Lock
 
+from kernlint.analyzer.dependencies import Recorded
 from kernlint.analyzer.source import Span
 from kernlint.verifier.change import Change, Verifier
 from kernlint.verifier.claims import Claim, CountedLoop, Fallback, LoopRewrites, Measure, Probe, Retiling, Sums
@@ -55,7 +56,7 @@ def tuning_verifier(
 ) -> Verifier:
     """For each of some alternatives, the smallest change first. One search among them gives all their verdicts."""
     claim, lock = Claim(tuple(region), (Measure.KERNEL,), tuple(repeated)), Lock()
-    searches: list[tuple[dict[Path, bytes], list[Evidence]]] = []
+    searches: list[tuple[dict[Path, bytes], Recorded[list[Evidence]]]] = []
 
     def verify(change: Change) -> Evidence:
         from kernlint.verifier.program.tuning import search
@@ -63,8 +64,8 @@ def tuning_verifier(
         with lock:
             # They are verified again if another fix lands on a file that the runs read.
             if not searches or searches[-1][0] != change.before.overlay:
-                searches.append((dict(change.before.overlay), search(change, claim, settings)))
-            return searches[-1][1][[each.contents for each in settings].index(change.contents)]
+                searches.append((dict(change.before.overlay), Recorded(lambda: search(change, claim, settings))))
+            return searches[-1][1].get()[[each.contents for each in settings].index(change.contents)]
 
     return verify
 

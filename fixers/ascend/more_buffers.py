@@ -20,6 +20,7 @@ from kernlint.analyzer.symbolic.facts import proved
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.ranges import Range
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.buffer_guard import BufferGuard
@@ -29,8 +30,9 @@ from kernlint.fixers.ascend.one_buffer_hazards import reliance_on_one_buffer
 from kernlint.fixers.ascend.pass_ordering import barriers_between_stores
 from kernlint.fixers.ascend.proving.prover import Outcome, Prover
 from kernlint.fixers.ascend.tuning.room import counts_by_constant, room_for
+from kernlint.fixers.ascend.tuning.settings import Setting
 from kernlint.fixers.ascend.users import Users, other_ub_use, place, users_of
-from kernlint.fixers.registry import Candidate, Refusal
+from kernlint.fixers.registry import Candidate, Proof, Refusal
 from kernlint.verifier.ascend import CountedLoop, Fallback, Measure, speed_verifier, tuning_verifier
 
 _NAMES_SHOWN = 4
@@ -52,7 +54,7 @@ def deepen(unit: TracedUnit, choices: Sequence[tuple[Sequence[Stream], int]], mo
             tried.add(key)
             try:
                 own = obligations.setdefault(key[0], QueueObligations(prover, users, streams))
-                candidates.append(_Deepening(unit, users, own, streams, count).candidate())
+                candidates += _Deepening(unit, users, own, streams, count).candidates()
             except Refusal as refusal:
                 refusals.append(refusal)
     if not candidates:
@@ -80,17 +82,20 @@ class _Deepening:
     _tiles_stay: str = ""
     """Why the host's tiles cannot be made smaller."""
 
-    def candidate(self) -> Candidate:
+    def candidates(self) -> list[Candidate]:
         for budget in self._budgets:
             self._check(budget)
         bounds = self.unit.options.bounds
         totals = [budget.most_bytes(bounds) for budget in self._budgets]
         if all(total is not None and total <= self._limit for total in totals):
-            return self._outright(max(filter(None, totals)), "")
+            return [self._outright(max(filter(None, totals)), "")]
         launched = proved(self._host.total_bytes())
         is_tight = launched is None or launched.high > self._limit
         if is_tight and self._fewer == 1 and (retiled := self._with_smaller_tiles()):
             return retiled
+        return [self._with_the_same_tiles(totals, launched)]
+
+    def _with_the_same_tiles(self, totals: Sequence[int | None], launched: Range | None) -> Candidate:
         for budget, total in zip(self._budgets, totals, strict=True):
             is_constant = all(each.bytes is not None for each in budget.allocations)
             if (needed := (is_constant and total) or budget.least_bytes) > self._limit:
@@ -114,27 +119,29 @@ class _Deepening:
 
         return self._judged(guard.edits(self._limit), " where they fit", list(self._reach()), fallback, fit)
 
-    def _with_smaller_tiles(self) -> Candidate | None:
+    def _with_smaller_tiles(self) -> list[Candidate]:
         try:
-            setting = room_for(self.unit, dict.fromkeys(self.obligations.places, self.count))
+            settings = room_for(self.unit, dict.fromkeys(self.obligations.places, self.count))
         except Refusal as refusal:
             self._tiles_stay = str(refusal)
-            return None
-        if setting is None:
-            return None
-        # What was proved from the host's tiling must hold for the new one.
+            return []
+        proved_for = [(each, proofs) for each in settings if (proofs := self._proofs_under(each))]
+        edits = [*counts_by_constant(self.streams, self.count, self.unit), *self._barriers] if proved_for else []
+        title = f"give {self._listed} {self.count} buffers, and "
+        retilings = [replace(each.retiling(edits), title=title + each.title) for each, _ in proved_for]
+        region = [stream.allocation.op.span for stream in self.streams]
+        verify = tuning_verifier(region, retilings, [_passes(stream) for stream in self.streams if stream.is_main])
+        return [
+            Candidate(title + each.title, [*each.edits, *edits], verify, proofs=proofs) for each, proofs in proved_for
+        ]
+
+    def _proofs_under(self, setting: Setting) -> list[Proof]:
+        """What was proved from the host's tiling must hold for the new one. Empty if it does not."""
         streams = self._streams_in(setting.rewritten)
         spans = {stream.allocation.op.span for stream in streams}
         obligations = QueueObligations(Prover(setting.rewritten), users_of(setting.rewritten, spans), streams)
         proofs = [*setting.proofs, *obligations.required, *obligations.stores.proofs]
-        if len(obligations.stores.open) > len(self.obligations.stores.open):
-            return None
-        edits = [*counts_by_constant(self.streams, self.count, self.unit), *self._barriers]
-        region = [stream.allocation.op.span for stream in self.streams]
-        passes = [_passes(stream) for stream in self.streams if stream.is_main]
-        title = f"give {self._listed} {self.count} buffers, and {setting.title}"
-        verify = tuning_verifier(region, [replace(setting.retiling(edits), title=title)], passes)
-        return Candidate(title, [*setting.edits, *edits], verify, proofs=proofs)
+        return proofs if len(obligations.stores.open) <= len(self.obligations.stores.open) else []
 
     def _streams_in(self, rewritten: TracedUnit) -> list[Stream]:
         kernel = rewritten.kernels[self.unit.kernels.index(self.streams[0].kernel)]

@@ -26,8 +26,6 @@ from kernlint.verifier.program.trials import Trials
 from kernlint.verifier.program.variations import Variations
 
 _NEAR_THE_BEST = 1.05
-_LOSS_BY_PLACEMENT = 0.02
-"""Other sizes put the buffers into other banks of UB, which alone costs or saves this much on a shape of one tile."""
 _MOST_OPERATIONS = 10_000_000
 _LARGEST_TIMED = 1 << 22
 _EDGE_ELEMENTS = 1 << 21
@@ -168,9 +166,8 @@ class _Attempt:
     def shortfall(self) -> str | None:
         if not (gain := self._headline[1]).suffices:
             return gain.shortfall
-        stated = {trial.scenario.label for trial in self._timed if trial.scenario.launch.origin.is_stated}
         for label, gain in self._gains.items():
-            if -gain.share > (TOLERATED_LOSS if label in stated else _LOSS_BY_PLACEMENT):
+            if -gain.share > TOLERATED_LOSS:
                 return f"the kernel is {-gain.share:.1%} slower on {label}"
         return None
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 
 from kernlint.analyzer.ascend.analyses.streams import Stream
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
@@ -28,20 +29,28 @@ _LARGEST_DIVISOR = 256
 _SMALLEST_UNIT = 8
 
 
-def room_for(unit: TracedUnit, counts: Mapping[Place, int]) -> Setting | None:
-    """None if no host's tiling is known to be in the way. Raises `Refusal` if one is, and cannot be changed."""
+def room_for(unit: TracedUnit, counts: Mapping[Place, int]) -> list[Setting]:
+    """The most natural edit, and one to fall back on if that slows some shape.
+
+    Empty if no host's tiling is known to be in the way. Raises `Refusal` if one is, and cannot be changed.
+    """
     launches = tiled_kernels(unit)
     if not launches or launches[0].callers or not any(excesses(each, each, each.cases, counts) for each in launches):
-        return None
-    refusals = []
-    for setting in _Room(unit, launches, counts).settings():
-        try:
-            return setting if setting.proofs else None
-        except Refusal as refusal:
-            refusals.append(refusal)
-    if refusals:
+        return []
+    room, refusals = _Room(unit, launches, counts), list[Refusal]()
+
+    def first_safe(settings: Iterable[Setting]) -> list[Setting]:
+        for setting in settings:
+            try:
+                return [setting] if setting.proofs else []
+            except Refusal as refusal:
+                refusals.append(refusal)
+        return []
+
+    found = first_safe(room.settings()) + first_safe(room.halved_results())
+    if refusals and not found:
         raise refusals[0]
-    return None
+    return found
 
 
 def counts_by_constant(streams: Sequence[Stream], count: int, unit: TracedUnit) -> list[Edit]:
@@ -141,6 +150,17 @@ class _Room:
             ends = {(each.file.source, each.file.code.index(b"/", with_parentheses(each.left)[1])) for each in written}
             edits = [Edit.insert(source, at, "/ 2 ") for source, at in sorted(ends, key=lambda each: each[1])]
             title = f"halve the tiles at {edits[0].span.path.name}:{edits[0].span.line}"
+            yield Setting(self._unit, self._launches, title, edits, [], shrinks=True, counts=self._counts)
+
+    def halved_results(self) -> Iterator[Setting]:
+        """Two halves lie where the whole did. Any other tile moves the buffers into other banks of UB."""
+        inner = set(self._tiled.origins([each.args[0] for each in self._divisions]))
+        nodes = {each.node for each in self._divisions if each not in inner}
+        written = [each for each in nodes if isinstance(each, syntax.Binary) and each.span.path != VENDOR_HEADER]
+        if written and len(written) == len(nodes):
+            ends = sorted(((each.file.source, with_parentheses(each.right)[1]) for each in written), key=itemgetter(1))
+            edits = [Edit.insert(source, at, " / 2") for source, at in ends]
+            title = f"split each tile in two at {edits[0].span.path.name}:{edits[0].span.line}"
             yield Setting(self._unit, self._launches, title, edits, [], shrinks=True, counts=self._counts)
 
 

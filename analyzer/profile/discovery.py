@@ -152,6 +152,7 @@ class _ProfileCollector:
             else:
                 launch = self._op_launch(path)
                 launch.name, launch.duration_us, launch.blocks = first.name, first.duration_us, first.blocks
+                launch.task_type = first.task_type
         elif launch_table.is_launch_table(table.keys):
             self._launches += launch_table.read_launch_table(table)
         elif msprof_op.is_core_table(table.keys):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import median
 
-from kernlint.analyzer.profile.counters import RATIO_COLUMNS, utilisation
+from kernlint.analyzer.profile.counters import RATIO_COLUMNS, core_type, likely_chip, utilisation
 from kernlint.analyzer.profile.model import KernelProfile, ProfileFormat
 from kernlint.analyzer.profile.numbers import LARGEST
 from kernlint.analyzer.profile.table import CsvTable
@@ -29,6 +29,7 @@ def is_launch_table(keys: Collection[str]) -> bool:
 def read_launch_table(table: CsvTable) -> list[KernelProfile]:
     """One profile for each kernel and input shapes: a median over different shapes would describe no launch."""
     name_column, shapes_column = table.required("Op Name", "Name"), table.column("Input Shapes")
+    type_column = table.column("Task Type", "Accelerator Core")
     wanted = {
         _DURATION: table.required("Task Duration(us)", "Duration(us)"),
         _BLOCKS: table.column("Block Dim", "Block Num"),
@@ -38,6 +39,7 @@ def read_launch_table(table: CsvTable) -> list[KernelProfile]:
     columns = [column for column in wanted.values() if column is not None]
     # Each group is one flat array of doubles, row after row: a tenth of the memory of lists of floats.
     groups: dict[tuple[str, str], array[float]] = {}
+    task_types: dict[tuple[str, str], str] = {}
     shape_counts: Counter[str] = Counter()
     for row in table:
         name, shapes = table.text(row, name_column) or "unnamed", table.text(row, shapes_column)
@@ -48,8 +50,9 @@ def read_launch_table(table: CsvTable) -> list[KernelProfile]:
             if len(groups) >= MAX_KERNELS:
                 raise table.error(f"there are more than {MAX_KERNELS:,} different kernels; split the file")
             groups.setdefault((name, shapes), array("d"))
+            task_types[name, shapes] = table.text(row, type_column)
         groups[name, shapes].extend(_numbers(table, row, columns))
-    return [_kernel(name, shapes, names, values) for (name, shapes), values in groups.items()]
+    return [_kernel(*key, task_types[key], names, values) for key, values in groups.items()]
 
 
 def _numbers(table: CsvTable, row: Sequence[str], columns: Sequence[int]) -> list[float]:
@@ -66,7 +69,7 @@ def _numbers(table: CsvTable, row: Sequence[str], columns: Sequence[int]) -> lis
     return [math.nan if number is None else number for number in numbers]
 
 
-def _kernel(name: str, shapes: str, names: Sequence[str], values: array[float]) -> KernelProfile:
+def _kernel(name: str, shapes: str, task_type: str, names: Sequence[str], values: array[float]) -> KernelProfile:
     columns = {column: values[index :: len(names)] for index, column in enumerate(names)}
     durations = columns.pop(_DURATION)
     blocks = [count for count in columns.pop(_BLOCKS, ()) if count > 0]
@@ -84,6 +87,8 @@ def _kernel(name: str, shapes: str, names: Sequence[str], values: array[float]) 
         durations_us=array("d", (duration for duration in durations if duration > 0)),
         launches=len(durations),
         cores=round(median(blocks)) if blocks else None,
+        core_type=core_type(task_type, ratios),
+        chip=likely_chip(ratios),
         vector_core=vector_core,
         cube_core=cube_core,
     )

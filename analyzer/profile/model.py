@@ -9,6 +9,8 @@ from functools import cached_property
 from statistics import median
 from typing import TypeVar
 
+from kernlint.analyzer.targets import Target
+
 UNNAMED = "kernel"
 """The name of a kernel whose profile gives none."""
 
@@ -38,10 +40,22 @@ class ProfiledPipe(StrEnum):
     FIXPIPE = "fixpipe"
 
 
+class CoreType(StrEnum):
+    """What a launch's block count counts. The values are those of the hardware description."""
+
+    VECTOR = "vector"
+    CUBE = "cube"
+    JOINT = "joint"
+
+
 class Metric(StrEnum):
     """Figures about the vector cores. Where `summary.json` has the figure, the value is its name there."""
 
     IMBALANCE = "imbalance_ratio"
+    MEAN_CORE_TIME = "mean_to_slowest_ratio"
+    FLOOR_DISTANCE = "floor_distance"
+    GM_FLOOR_DISTANCE = "gm_floor_distance"
+    ELEMENT_ACCESSES = "element_accesses_per_core"
     SPILL_RATIO = "load_store_ratio"
     SCALAR_ACCESSES = "scalar_loads_and_stores"
     UB_TRAFFIC = "ub_traffic_ratio"
@@ -50,8 +64,10 @@ class Metric(StrEnum):
     DCACHE_REFILL_SHARE = "dcache_refill_share"
     LOADS_PER_CORE = "loads_per_core"
     BYTES_PER_LOAD = "bytes_per_load"
+    LOAD_RATE = "mte2_active_gbps"
     STORES_PER_CORE = "stores_per_core"
     BYTES_PER_STORE = "bytes_per_store"
+    STORE_RATE = "mte3_active_gbps"
     CALLS_PER_CORE = "vf_executions_per_core"
     CALL_OVERHEAD = "rvecsu_overhead_ratio"
     INSTRUCTIONS_PER_CALL = "rvecex_per_vf"
@@ -85,6 +101,10 @@ class KernelProfile:
     launches: int = 1
     cycles: float | None = None
     cores: int | None = None
+    core_type: CoreType | None = None
+    chip: Target | None = None
+    chip_cores: int | None = None
+    """How many the launch could have used, if the profile says."""
     vector_core: Mapping[ProfiledPipe, float] = field(default_factory=dict)
     """The share of the time, 0 to 1, that each pipe of a vector core was busy."""
     cube_core: Mapping[ProfiledPipe, float] = field(default_factory=dict)

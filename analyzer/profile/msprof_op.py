@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from kernlint.analyzer.profile.counters import RATIO_COLUMNS, utilisation
+from kernlint.analyzer.profile.counters import RATIO_COLUMNS, core_type, likely_chip, utilisation
 from kernlint.analyzer.profile.model import KernelProfile, Metric, ProfileFormat, known, quotient
 from kernlint.analyzer.profile.table import CsvTable, column_key
 
@@ -15,8 +15,9 @@ _TRANSFERS = (
     ("aiv_mte2_instructions", "GM_to_UB_datas(KB)", Metric.LOADS_PER_CORE, Metric.BYTES_PER_LOAD),
     ("aiv_mte3_instructions", "UB_to_GM_datas(KB)", Metric.STORES_PER_CORE, Metric.BYTES_PER_STORE),
 )
-_COLUMNS = (*RATIO_COLUMNS, *_CORE_TIMES, *(name for transfer in _TRANSFERS for name in transfer[:2]))
-_BUSIEST_CANDIDATES = ("aiv_vec_ratio", "aic_vec_ratio", "aic_cube_ratio", "aic_mac_ratio")
+_RATES = {"aiv_mte2_active_bw(GB/s)": Metric.LOAD_RATE, "aiv_mte3_active_bw(GB/s)": Metric.STORE_RATE}
+_COLUMNS = (*RATIO_COLUMNS, *_CORE_TIMES, *_RATES, *(name for transfer in _TRANSFERS for name in transfer[:2]))
+_BUSIEST_CANDIDATES = ("aiv_vec_ratio", "aic_vec_ratio", "aic_cube_ratio", "aic_mac_ratio", "scalar_exe_ratio")
 
 
 def is_basic_info(keys: Collection[str]) -> bool:
@@ -35,15 +36,20 @@ class LaunchTables:
     name: str
     duration_us: float | None = None
     blocks: float | None = None
+    task_type: str = ""
     per_core: dict[str, list[float]] = field(default_factory=dict)
 
     def profile(self) -> KernelProfile:
         means = {name: fmean(values) for name, values in self.per_core.items()}
         ratios = {name: means[name] for name in RATIO_COLUMNS if name in means}
         # Memory.csv repeats the copy pipes' ratios. On their own they would make any kernel look copy-bound.
-        vector_core, cube_core = utilisation(ratios if any(name in ratios for name in _BUSIEST_CANDIDATES) else {})
+        if not any(name in ratios for name in _BUSIEST_CANDIDATES):
+            ratios = {}
+        vector_core, cube_core = utilisation(ratios)
         times = [[time for time in self.per_core.get(name, ()) if time] for name in _CORE_TIMES]
         metrics = {Metric.IMBALANCE: max((max(kind) / min(kind) for kind in times if kind), default=None)}
+        metrics[Metric.MEAN_CORE_TIME] = min((fmean(kind) / max(kind) for kind in times if kind), default=None)
+        metrics |= {metric: means.get(name) or None for name, metric in _RATES.items()}
         for instructions, kibibytes, count_metric, size_metric in _TRANSFERS:
             metrics[count_metric] = means.get(instructions)
             metrics[size_metric] = quotient(1024 * means.get(kibibytes, 0) or None, means.get(instructions))
@@ -52,6 +58,8 @@ class LaunchTables:
             ProfileFormat.MSPROF_OP,
             durations_us=(self.duration_us,) if self.duration_us else (),
             cores=round(self.blocks or 0) or max(map(len, times)) or None,
+            core_type=core_type(self.task_type, ratios),
+            chip=likely_chip(ratios),
             vector_core=vector_core,
             cube_core=cube_core,
             metrics=known(metrics),
@@ -60,9 +68,14 @@ class LaunchTables:
 
 def read_basic_info(table: CsvTable) -> list[LaunchTables]:
     name, duration = table.required("Op Name"), table.required("Task Duration(us)")
-    blocks = table.column("Block Dim", "Block Num")
+    blocks, task_type = table.column("Block Dim", "Block Num"), table.column("Op Type")
     return [
-        LaunchTables(table.text(row, name) or "unnamed", table.number(row, duration), table.number(row, blocks))
+        LaunchTables(
+            table.text(row, name) or "unnamed",
+            table.number(row, duration),
+            table.number(row, blocks),
+            table.text(row, task_type),
+        )
         for row in table
     ]
 

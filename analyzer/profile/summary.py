@@ -7,6 +7,7 @@ from typing import Any
 
 from kernlint.analyzer.profile.model import (
     UNNAMED,
+    CoreType,
     KernelProfile,
     Metric,
     ProfiledPipe,
@@ -16,8 +17,11 @@ from kernlint.analyzer.profile.model import (
     quotient,
 )
 from kernlint.analyzer.profile.numbers import json_number
+from kernlint.analyzer.targets import ASCEND950, chip_named
 
 SECTIONS = ("kernel_info", "pipe_utilization", "top_level_diagnosis", "aiv_vector_instructions", "simd_vf_metrics")
+
+GM_FLOOR = "GM bandwidth (shared)"
 
 _GIB = 1 << 30
 _COMMON_PIPES = {"SCALAR": ProfiledPipe.SCALAR, "MTE2": ProfiledPipe.MTE2, "MTE3": ProfiledPipe.MTE3}
@@ -61,13 +65,27 @@ def from_summary(tree: Mapping[str, Any], name: str = UNNAMED) -> KernelProfile:
     pipes = root["pipe_utilization"]["pipeline_util_summary"]
     # The busier vector core of the pair sets the time, so all vector figures are taken from it.
     core = max(("AIV0", "AIV1"), key=lambda core: max(_utilisation(pipes, core, _VECTOR_PIPES).values(), default=0))
+    # Our simulator's shares and rates leave the cold start out, and it counts each side of a pair as a core.
+    is_ours = info.values.get("modelled") is True
+    running = None if cycles is None else max(cycles - (info.number("cold_start_clocks") or 0), 1)
+    running_us = quotient(quotient(running, info.number("frequency_ghz")), 1000)
+    side_cores = _cores_of_side(pipes, core) if is_ours else cores
+    scalar = _scalar_metrics(root["scalar_instructions"][core])
+    if is_ours:
+        # It sees no spills: its scalar loads and stores are those of `GetValue` and `SetValue`.
+        scalar = {Metric.ELEMENT_ACCESSES: quotient(scalar[Metric.SCALAR_ACCESSES], side_cores)}
+    chip_cores = info.positive("ai_core_count")
     metrics = {
+        Metric.MEAN_CORE_TIME: root["top_level_diagnosis"].share("mean_to_slowest_ratio"),
         Metric.IMBALANCE: root["top_level_diagnosis"].positive("imbalance_ratio"),
-        Metric.DCACHE_REFILL_SHARE: quotient(quotient(root["cache"].number("dcache_refill_ticks"), cores or 1), cycles),
-        **_scalar_metrics(root["scalar_instructions"][core]),
+        Metric.DCACHE_REFILL_SHARE: quotient(
+            quotient(root["cache"].number("dcache_refill_ticks"), cores or 1), running
+        ),
+        **scalar,
+        **_floor_metrics(root["floor_clocks"], running),
         **_vector_metrics(root["aiv_vector_instructions"]),
         **_call_metrics(root["simd_vf_metrics"]),
-        **_transfer_metrics(root["bandwidth"], core, cores, duration_us),
+        **_transfer_metrics(root["bandwidth"], core, side_cores, running_us),
     }
     return KernelProfile(
         str(info.values.get("kernel_name") or name),
@@ -75,6 +93,10 @@ def from_summary(tree: Mapping[str, Any], name: str = UNNAMED) -> KernelProfile:
         durations_us=() if duration_us is None else (duration_us,),
         cycles=cycles,
         cores=None if cores is None else round(cores),
+        core_type=CoreType.VECTOR,
+        # The vendor's simulator runs no other chip.
+        chip=chip_named(str(info.values["target"])) if info.values.get("target") else ASCEND950,
+        chip_cores=None if chip_cores is None else round(chip_cores),
         vector_core=_utilisation(pipes, core, _VECTOR_PIPES),
         cube_core=_utilisation(pipes, "AIC", _CUBE_PIPES),
         overlaps=_overlaps(root["pipeline_overlap"], core),
@@ -90,6 +112,20 @@ def _utilisation(pipes: _Section, core: str, names: Mapping[str, ProfiledPipe]) 
     return known(
         {pipe: pipes[f"{core}_{name}"].share("mean") if name in listed else 0.0 for name, pipe in names.items()}
     )
+
+
+def _cores_of_side(pipes: _Section, core: str) -> int:
+    lists = (pipes[f"{core}_{name}"].values.get("per_core") for name in _VECTOR_PIPES)
+    return max((len(shares) for shares in lists if isinstance(shares, list)), default=1)
+
+
+def _floor_metrics(section: _Section, running: float | None) -> dict[Metric, float | None]:
+    # The scalar unit's floor is merely its busy time, which is seldom work that has to be done.
+    highest = max((section.number(unit) or 0 for unit in section.values if unit != "scalar"), default=None)
+    return {
+        Metric.FLOOR_DISTANCE: quotient(running, highest),
+        Metric.GM_FLOOR_DISTANCE: quotient(running, section.number(GM_FLOOR)),
+    }
 
 
 def _overlaps(section: _Section, core: str) -> dict[ProfiledPipe, float]:
@@ -151,8 +187,8 @@ def _transfer_metrics(
         # `total_gbps` is GiB/s a core over the whole run, while the count is over all cores.
         count = metrics[count_metric] = quotient(section.number("transaction_count"), cores)
         rate = section.positive("total_gbps")
-        if rate and duration_us:
-            metrics[size_metric] = quotient(rate * _GIB * duration_us / 1e6, count)
+        if rate and duration_us and count:
+            metrics[size_metric] = round(rate * _GIB * duration_us / 1e6 / count, 0)
     return metrics
 
 

@@ -8,7 +8,7 @@ from statistics import median
 from kernlint.analyzer.profile.model import KernelProfile, Profile, ProfileFormat, quotient
 from kernlint.checks.profile.conditions import Condition, Figure, format_number
 from kernlint.checks.profile.diagnosis import Diagnosis, diagnose
-from kernlint.checks.profile.symptoms import Guard, Stage, Symptom
+from kernlint.checks.profile.symptoms.symptom import Guard, Symptom
 
 LOAD_US = 10_000
 """Loading a compiled kernel takes 10 to 30 ms."""
@@ -33,7 +33,6 @@ def _diagnose_calls(kernel: KernelProfile, timer: Condition) -> Diagnosis:
     diagnosis.consider(
         Symptom(
             "degenerate-timer",
-            Stage.WORKLOAD,
             "every case sits on one of two constants a factor of 2 apart, so the timer has degenerated",
             timer,
             "discard this run and measure again",
@@ -49,7 +48,6 @@ def _diagnose_calls(kernel: KernelProfile, timer: Condition) -> Diagnosis:
     diagnosis.consider(
         Symptom(
             "loads-every-call",
-            Stage.PIPES,
             "every call takes about as long as the first, and long enough to load a kernel",
             slow & (first < COMPILED_ONCE),
             "take run-time arguments off the key: list them in `do_not_specialize`, and do not make them constexpr",

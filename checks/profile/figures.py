@@ -1,10 +1,17 @@
 """The figures that diagnoses ask about, derived from a kernel's profile."""
 
-from kernlint.analyzer.profile.model import KernelProfile, Metric, ProfiledPipe, quotient
+from kernlint.analyzer.hardware import CHIP_DATA
+from kernlint.analyzer.profile.model import CoreType, KernelProfile, Metric, ProfiledPipe, quotient
 from kernlint.checks.profile.conditions import Condition, Figure
 
 IDLE = 0.05
 """A pipe that is busy for less than this share of the time does no work worth tuning."""
+LAUNCH_US = 3.0
+"""About what a cold launch of an empty kernel takes."""
+
+_FEWEST_CORES = {CoreType.VECTOR: 40, CoreType.CUBE: 20, CoreType.JOINT: 8}
+"""For a chip that is not known: the smallest 910B, and the 310P."""
+_USUAL_CYCLES_PER_US = 1650
 
 
 class Figures:
@@ -23,6 +30,28 @@ class Figures:
         return Figure.exact("ai_core_active", self.kernel.cores)
 
     @property
+    def chip_cores(self) -> int | None:
+        """How many cores the launch could have used."""
+        kernel = self.kernel
+        if kernel.chip_cores or kernel.core_type is None:
+            return kernel.chip_cores
+        if kernel.chip is None:
+            return _FEWEST_CORES[kernel.core_type]
+        cores = CHIP_DATA[kernel.chip.name].cores
+        return cores.get(kernel.core_type) or min(cores.values())
+
+    @property
+    def duration(self) -> Figure:
+        return Figure.exact(
+            "duration_us", self.kernel.duration_us or quotient(self.kernel.cycles, _USUAL_CYCLES_PER_US)
+        )
+
+    @property
+    def short(self) -> Condition:
+        """Whether starting the kernel takes about as long as running it."""
+        return self.duration < 2 * LAUNCH_US
+
+    @property
     def peak(self) -> Figure:
         shares = [*self.kernel.vector_core.values(), *self.kernel.cube_core.values()]
         return Figure.exact("dominant_pipeline_util", max(shares, default=None))
@@ -37,10 +66,27 @@ class Figures:
     def busy(self, pipe: ProfiledPipe) -> Figure:
         return Figure.exact(f"{pipe}_utilisation", self.kernel.vector_core.get(pipe))
 
+    def share(self, *pipes: ProfiledPipe) -> float:
+        """For estimates, in which a missing figure counts as nothing."""
+        return sum(self.kernel.vector_core.get(pipe, 0.0) for pipe in pipes)
+
+    def busiest_besides(self, *pipes: ProfiledPipe) -> float:
+        shares = (share for pipe, share in self.kernel.vector_core.items() if pipe not in pipes)
+        return max([0.0, *shares, *self.kernel.cube_core.values()])
+
+    def relief(self, pipe: ProfiledPipe, part: float) -> float:
+        """The share of the time saved if `part` of a pipe's work goes, until another pipe sets the pace."""
+        # The scalar pipe also counts as busy while it waits, so it sets no limit.
+        return min(part * self.share(pipe), 1 - self.busiest_besides(pipe, ProfiledPipe.SCALAR))
+
+    @property
+    def slack(self) -> float:
+        """The share of the time that perfect overlap would save."""
+        return 1 - self.busiest_besides()
+
     def dominant(self, pipe: ProfiledPipe, within: float = 1.0) -> Condition:
         """Whether this pipe of the vector core is at least `within` times as busy as every other pipe."""
-        others = [share for other, share in self.kernel.vector_core.items() if other is not pipe]
-        return self.busy(pipe) >= max([IDLE, *(within * share for share in (*others, *self.kernel.cube_core.values()))])
+        return self.busy(pipe) >= max(IDLE, within * self.busiest_besides(pipe))
 
     @property
     def vector_work(self) -> Condition:
@@ -70,7 +116,9 @@ class Figures:
         name, overlap, shares = f"{pipe}_not_overlapped", self.overlap(pipe), self._shares(pipe)
         if overlap.low is None or overlap.high is None or shares is None:
             return Figure.exact(name, None)
-        least, most = (max(0.0, shares[0] - end * sum(shares) / (1 + end)) for end in (overlap.high, overlap.low))
+        least, most = (
+            max(0.0, round(shares[0] - end * sum(shares) / (1 + end), 9)) for end in (overlap.high, overlap.low)
+        )
         return Figure(name, least, most)
 
     @property

@@ -105,7 +105,7 @@ def _describe(diagnosis: Diagnosis, rule: str) -> list[str]:
         bound = f" and is {diagnosis.bound}-bound" if diagnosis.bound else ""
         lines.append(f"`{kernel.label}` takes {kernel.duration_us:,.2f} us{repeats}{bound}")
     for advice in diagnosis.advice:
-        if advice.symptom.rule == rule:
+        if rule in advice.symptom.rules:
             lines.append(f"{advice.symptom.title}: {advice.evidence[0]}")
     return lines
 
@@ -141,7 +141,7 @@ def _already_overlapped(figures: Figures) -> str | None:
 
 
 def _ruled_out(diagnosis: Diagnosis, rule: str) -> str | None:
-    undecided = [item for item in diagnosis.undecided if item.symptom.rule == rule]
+    undecided = [item for item in diagnosis.undecided if rule in item.symptom.rules]
     # One symptom that is ruled out says nothing while another of the same rule is still open.
     if undecided:
         return undecided[0].reason if all(item.grey for item in undecided) else None

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from rich.text import Text
 
 from kernlint.analyzer.profile.discovery import read_profile
 from kernlint.analyzer.profile.model import Profile, ProfileError
+from kernlint.analyzer.targets import CHIPS, TARGETS
 from kernlint.checks.profile.calls import diagnose_profile
 from kernlint.checks.profile.comparison import SpeedChange, compare
 from kernlint.checks.profile.diagnosis import Diagnosis
@@ -28,6 +30,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("path", metavar="PATH", type=Path, help="a profiler's output folder, or one file from it")
     parser.add_argument("after", metavar="AFTER", type=Path, nargs="?", help="a later profile to compare it with")
+    parser.add_argument(
+        "--target",
+        choices=[chip.name for chip in CHIPS],
+        help="the chip that was profiled, which the CSV files do not name (default: advice that suits any)",
+    )
     parser.add_argument("--output-format", choices=("full", "json"), default="full")
     parser.add_argument("--color", choices=("auto", "always", "never"), default="auto")
     parser.add_argument(
@@ -50,6 +57,9 @@ def main(argv: Sequence[str]) -> int:
     except ProfileError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    if arguments.target:
+        chip = TARGETS[arguments.target]
+        profiles = [replace(each, kernels=[replace(kernel, chip=chip) for kernel in each.kernels]) for each in profiles]
     problems = [problem for profile in profiles for problem in profile.problems]
     for problem in problems:
         print(f"error: {problem}", file=sys.stderr)

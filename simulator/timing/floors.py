@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kernlint.analyzer.profile.model import ProfiledPipe
+from kernlint.analyzer.profile.summary import GM_FLOOR
 from kernlint.simulator.timing.launch import CoreUse, LaunchTiming
 
 
@@ -14,9 +15,7 @@ class Floor:
 
 def floors(launch: LaunchTiming) -> list[Floor]:
     """Each busy unit's floor, highest first, taken from the core that asks most of that unit."""
-    highest: dict[str, float] = {
-        "GM bandwidth (shared)": launch.gm_bytes / launch.machine.tables["memory"]["gm_bytes_per_cycle"]
-    }
+    highest: dict[str, float] = {GM_FLOOR: launch.gm_bytes / launch.machine.tables["memory"]["gm_bytes_per_cycle"]}
     by_core = [_core_floors(launch, core) for core in launch.cores]
     for unit in by_core[0]:
         demands = [core[unit] for core in by_core]

@@ -7,6 +7,7 @@ from typing import Any
 
 from kernlint.analyzer.profile.model import KernelProfile, ProfiledPipe, slowest_lines
 from kernlint.analyzer.profile.summary import from_summary
+from kernlint.simulator.timing.floors import floors
 from kernlint.simulator.timing.launch import CoreUse, LaunchTiming, total_instructions
 
 Tree = dict[str, Any]
@@ -54,6 +55,7 @@ def summarise(launch: LaunchTiming) -> Tree:
             "kernel_total_clocks": launch.cycles,
             "kernel_instructions_executed": vector_count + sum(side["total_count"] for side in scalar.values()),
             "ai_core_active": len(cores),
+            "ai_core_count": launch.machine.cores,
             "frequency_ghz": launch.machine.frequency_ghz,
             "target": launch.machine.name,
             "modelled": True,
@@ -80,6 +82,7 @@ def summarise(launch: LaunchTiming) -> Tree:
             for pipe in (ProfiledPipe.MTE2, ProfiledPipe.MTE3, ProfiledPipe.SCALAR)
         },
         "simd_vf_metrics": _function_metrics(launch),
+        "floor_clocks": {floor.unit: floor.cycles for floor in floors(launch)},
     }
 
 
@@ -133,6 +136,7 @@ def _diagnosis(utilisation: Mapping[str, Tree], cores: Sequence[CoreUse]) -> Tre
         "dominant_pipeline": dominant,
         "dominant_pipeline_util": utilisation[dominant]["mean"],
         "imbalance_ratio": _ratio(max(times), min(times)) or 1.0,
+        "mean_to_slowest_ratio": _ratio(fmean(times), max(times)) or 1.0,
     }
 
 

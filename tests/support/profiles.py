@@ -10,6 +10,9 @@ FIXTURES = Path(__file__).parents[2] / "fixtures" / "profiles"
 
 _HEALTHY = {
     "name": None,
+    "target": None,
+    "chip_cores": 8,
+    "floors": {},
     "clocks": 16500,
     "cores": 8,
     "imbalance": 1.0,
@@ -58,6 +61,8 @@ def summary(**changes):
             "kernel_name": f["name"],
             "kernel_total_clocks": f["clocks"],
             "ai_core_active": f["cores"],
+            "ai_core_count": f["chip_cores"],
+            "target": f["target"],
             "frequency_ghz": 1.65,
         },
         "pipe_utilization": {"pipeline_util_summary": pipes},
@@ -68,6 +73,7 @@ def summary(**changes):
             "SIMD_ExecIPC": f["execute_ipc"],
             "SIMD_LdStIPC": f["load_store_ipc"],
         },
+        "floor_clocks": f["floors"],
         "cache": {"dcache_refill_ticks": f["dcache_ticks"]},
         "bandwidth": {"AIV0_MTE2_OUT_TO_UB": path(f["load_bytes"]), "AIV0_MTE3_UB_TO_OUT": path(f["store_bytes"])},
         "pipeline_overlap": {f"AIV0_{p.upper()}_vs_AIV0_VEC": f[f"{p}_overlap"] for p in ("mte2", "mte3", "scalar")},

@@ -11,31 +11,36 @@ from kernlint.checks.profile.diagnosis import Advice, Diagnosis
 
 def advice_lines(diagnosis: Diagnosis, *, undecided: bool = True) -> Iterator[Text]:
     """Numbered advice, then notes, then what the profile could not decide."""
-    if not diagnosis.advice:
-        yield Text("  No advice: no figure crosses a threshold.")
-    for number, advice in enumerate(diagnosis.advice, 1):
+    leading = diagnosis.leading
+    if not leading:
+        yield Text("  No advice: no figure shows time worth saving.")
+    for number, advice in enumerate(leading, 1):
         symptom = advice.symptom
         heading = Text.assemble(f"  {number}. ", (symptom.title, "bold"))
-        if symptom.rule:
-            heading.append(f" [{symptom.rule}]", "yellow")
+        if symptom.saves is not None:
+            heading.append(f" (could save about {symptom.saves:.0%})")
+        for rule in symptom.rules:
+            heading.append(f" [{rule}]", "yellow")
         if advice.provisional:
-            heading.append(" (provisional: mend 1 first)", "dim")
+            heading.append(" (provisional: balance the cores first)", "dim")
         yield heading
         yield from (Text(f"     {test}") for test in advice.evidence)
         yield Text.assemble(("     help: ", "cyan"), symptom.remedy)
         if symptom.caution:
             yield Text.assemble(("     not if: ", "cyan"), symptom.caution)
     yield from (Text.assemble(("  note: ", "cyan"), note) for note in diagnosis.notes)
-    if undecided and diagnosis.undecided:
+    advised = {rule for advice in leading for rule in advice.symptom.rules}
+    open_items = [item for item in diagnosis.undecided if item.symptom.rule not in advised]
+    if undecided and open_items:
         yield Text("  Could not decide:", "bold")
         by_reason: dict[str, dict[str, None]] = {}
-        for item in diagnosis.undecided:
+        for item in open_items:
             by_reason.setdefault(item.reason, {})[item.symptom.rule or item.symptom.name] = None
         yield from (Text(f"     {', '.join(names)}: {reason}", "dim") for reason, names in by_reason.items())
 
 
 def advice_json(diagnosis: Diagnosis) -> list[dict[str, Any]]:
-    return [_advice_json(advice) for advice in diagnosis.advice]
+    return [_advice_json(advice) for advice in diagnosis.leading]
 
 
 def _advice_json(advice: Advice) -> dict[str, Any]:
@@ -43,6 +48,8 @@ def _advice_json(advice: Advice) -> dict[str, Any]:
     return {
         "symptom": symptom.name,
         "rule": symptom.rule,
+        "rules": list(symptom.rules),
+        "could_save": None if symptom.saves is None else round(symptom.saves, 2),
         "message": symptom.title,
         **_comparison_json(advice.evidence[0]),
         "evidence": [_comparison_json(test) for test in advice.evidence],

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from kernlint.analyzer.profile.model import KernelProfile, LineTime, Metric, ProfileFormat, median_of
 from kernlint.checks.profile.diagnosis import Diagnosis
-from kernlint.checks.profile.symptoms import IMBALANCED
+from kernlint.checks.profile.symptoms.copies import IMBALANCED
 from kernlint.reports.profile.advice import advice_json, advice_lines
 
 HOT_LINES = 8

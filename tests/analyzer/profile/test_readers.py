@@ -118,6 +118,11 @@ def test_inference_chips_keep_vector_figures_under_aic(tmp_path):
     }
 
 
+def test_names_that_are_not_utf8_stay_apart(tmp_path):
+    (tmp_path / "a.csv").write_bytes(f"{LAUNCHES}\u52a0,2,0.5\n\u51cf,1,0.5\n".encode("gbk"))
+    assert [kernel.name for kernel in read_profile(tmp_path).kernels] == [r"\xbc\xd3", r"\xbc\xf5"]
+
+
 def test_endless_shapes_share_one_group(tmp_path):
     (tmp_path / "a.csv").write_text(
         "Op Name,Task Duration(us),Input Shapes\n" + "".join(f"k,1,{n}\n" for n in range(99))

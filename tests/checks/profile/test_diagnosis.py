@@ -4,6 +4,7 @@ import pytest
 from support.profiles import advised, diagnosed
 
 from kernlint.analyzer.profile.model import KernelProfile, ProfiledPipe, ProfileFormat
+from kernlint.analyzer.profile.summary import GM_FLOOR
 from kernlint.checks.profile.diagnosis import diagnose
 
 LOADS = {"mte2": 0.6, "simd": 0.3}
@@ -15,9 +16,23 @@ ROW_SUM = {"lane_sums": 10, "adds": 40}
 # symptom, rule, the figures around it, the figure that varies, a value that shows it, the nearest that does not
 BOUNDARIES = [
     ("core-imbalance", None, {}, "imbalance", 1.31, 1.3),
-    ("too-little-work", None, {"simd": 0.01, "mte2_overlap": 0, "mte3_overlap": 0}, "mte2", 0.49, 0.5),
-    ("too-little-work", None, {"simd": 0.01, "mte3_overlap": 0}, "mte2_overlap", 0.09, 0.1),
-    ("too-little-work", None, {"mte2_overlap": 0, "mte3_overlap": 0}, "simd", 0.049, 0.05),
+    ("too-little-work", None, {"simd": 0.2}, "clocks", 9890, 9900),
+    ("too-little-work", None, {"clocks": 5000}, "simd", 0.49, 0.5),
+    ("mostly-waiting", "barrier-in-stream", {"simd": 0.1, "mte3": 0.1}, "mte2", 0.19, 0.2),
+    ("near-floor", None, {}, "simd", 0.9, 0.89),
+    ("near-floor", None, {}, "floors", {GM_FLOOR: 13200}, {GM_FLOOR: 13100}),
+    ("near-floor", None, {}, "floors", {"vector execute": 13200}, {"vector execute": 13100, "scalar": 16000}),
+    ("idle-cores", "idle-cores", {"chip_cores": 48}, "cores", 32, 33),
+    ("idle-cores", "idle-cores", {"chip_cores": None}, "cores", 1, 2),
+    ("idle-cores", "idle-cores", {"chip_cores": 48}, "clocks", 9900, 9890),
+    ("idle-cores", "idle-cores", {"chip_cores": 48, "load_bytes": 1024}, "copies", 32, 31),
+    ("small-tiles", "small-tile", {"store_bytes": 4096}, "load_bytes", 4096, 4097),
+    ("small-tiles", "small-tile", {"load_bytes": 4096}, "store_bytes", 4096, 4097),
+    ("pipes-take-turns", "single-buffered-queue", {"simd": 0, "mte2": 0.7}, "mte3", 0.6, 0.61),
+    ("pipes-take-turns", "single-buffered-queue", {"simd": 0, "mte2": 0.7}, "mte3", 0.1, 0.09),
+    ("pipes-take-turns", "single-buffered-queue", LOADS, "mte2_overlap", 0.049, 0.05),
+    ("pipes-take-turns", "single-buffered-queue", LOADS | {"mte2_overlap": 0, "clocks": 5000}, "copies", 3, 2),
+    ("element-by-element", "scalar-element-loop", {"simd": 0.1, "mte2": 0.25}, "scalar", 0.75, 0.74),
     ("data-cache-refills", None, {}, "dcache_ticks", 13300, 13200),
     ("ub-traffic", "ub-round-trip", {}, "ub_traffic", 1.0, 0.99),
     ("ub-traffic", "ub-round-trip", LOADS, "load_store_ipc", 1.12, 1.11),
@@ -49,8 +64,8 @@ BOUNDARIES = [
     ("frequent-stores", "per-row-store", {}, "store_bytes", 2047, 2048),
     ("scalar-spills", "scalar-spill-risk", {}, "spill", 0.3, 0.29),
     ("scalar-spills", "scalar-spill-risk", {"spill": 0.5}, "scalar", 0.05, 0.049),
-    ("scalar-set-up", "per-row-load", SCALAR, "spill", 0.29, 0.3),
-    ("scalar-set-up", "per-row-load", SCALAR, "scalar_overlap", 0.5, 0.51),
+    ("scalar-set-up", "small-tile", SCALAR, "spill", 0.29, 0.3),
+    ("scalar-set-up", "small-tile", SCALAR, "scalar_overlap", 0.5, 0.51),
     ("scalar-addressing", "scalar-gather-loop", {}, "scalar", 0.85, 0.84),
     ("scalar-addressing", "scalar-gather-loop", SCALAR, "spill", 0.29, 0.3),
     ("scalar-addressing", "scalar-gather-loop", SCALAR | {"scalar_overlap": 0.6}, "simd", 0.5, 0.51),
@@ -101,22 +116,42 @@ def test_grey_zones_are_reported_without_advice(figures, symptom, grey):
     assert [item.symptom.name for item in diagnosis.undecided if item.grey] == ([symptom] if grey else [])
 
 
-def test_earlier_problems_come_first_and_make_the_rest_provisional():
-    diagnosis = diagnosed(**LOADS, imbalance=2.5, calls=40, dcache_ticks=50000, mte2_overlap=0, ub_traffic=2)
-    assert advised(diagnosis) == [
-        "core-imbalance",
-        "short-vector-calls",
-        "data-cache-refills",
-        "loads-not-overlapped",
-        "ub-traffic",
+def leading(**figures):
+    return [advice.symptom.name for advice in diagnosed(**figures).leading]
+
+
+def test_three_pieces_are_given_with_idle_cores_and_turns_before_what_saves_most():
+    figures = LOADS | {"imbalance": 5, "calls": 40, "dcache_ticks": 66000, "mte2_overlap": 0, "ub_traffic": 2}
+    assert leading(**figures, chip_cores=64) == ["idle-cores", "loads-not-overlapped", "core-imbalance"]
+    advice = diagnosed(**figures).leading
+    assert [(each.symptom.name, each.provisional) for each in advice] == [
+        ("loads-not-overlapped", False),
+        ("core-imbalance", False),
+        ("data-cache-refills", True),
     ]
-    assert "severely" in diagnosis.advice[0].symptom.title
-    assert [advice.provisional for advice in diagnosis.advice] == [False, True, True, True, True]
+    assert "ub-round-trip" in diagnosed(**figures).rules
 
 
-@pytest.mark.parametrize(("copies", "noted"), [(2, True), (3, False)])
-def test_too_few_loads_to_stream(copies, noted):
-    assert any("3 or more tiles" in note for note in diagnosed(**LOADS, copies=copies).notes) == noted
+def test_tiny_tiles_come_before_turns_and_are_named_once():
+    assert leading(**LOADS, mte2_overlap=0, load_bytes=256, store_bytes=256) == ["small-tiles", "loads-not-overlapped"]
+
+
+def test_near_the_floor_only_what_lowers_it_is_advised():
+    assert leading(**LOADS, mte2_overlap=0, chip_cores=64, floors={GM_FLOOR: 14000}) == ["near-floor"]
+    assert leading(execute_ipc=1, floors={"vector execute": 14000}) == ["near-floor"]
+    assert leading(chip_cores=64, floors={"vector execute": 14000}) == ["idle-cores"]
+
+
+@pytest.mark.parametrize("figures", [{"ub_traffic": 2}, {"execute_ipc": 1}, STALLS, SCALAR | {"scalar_overlap": 0.6}])
+def test_registers_and_simt_are_advised_only_on_the_950(figures):
+    assert leading(**figures, target="ascend950")
+    assert not diagnosed(**figures, target="ascend910b").advice
+
+
+@pytest.mark.parametrize(("copies", "told"), [(2, True), (3, False)])
+def test_too_few_loads_to_stream(copies, told):
+    first = diagnosed(**LOADS, mte2_overlap=0, copies=copies).leading[0]
+    assert ("3 or more tiles" in first.symptom.remedy) == told
 
 
 def test_scalar_back_pressure_is_vector_bound():

@@ -34,6 +34,53 @@ def test_json_advice_has_metric_value_threshold_and_rule(run):
     assert expected.items() <= kernel["advice"][0].items()
 
 
+def first_advice(text):
+    return [kernel["advice"][0]["rule"] if kernel["advice"] else None for kernel in json.loads(text)["kernels"]]
+
+
+def test_serial_copies_get_two_buffers_and_simt_needs_a_950(run):
+    path = FIXTURES / "synthetic_serial_copies.csv"
+    rules = first_advice(run(path, "--output-format=json")[1])
+    assert rules == ["single-buffered-queue", "single-buffered-queue", "scalar-element-loop"]
+    assert "SIMT" not in run(path)[1] and "too little" not in run(path)[1]
+    assert "SIMT" in run(path, "--target=ascend950")[1]
+
+
+@pytest.mark.parametrize("vector", ["0.08", "N/A"])
+def test_exe_ratios_are_read_and_a_310b_has_no_idle_cores(run, tmp_path, vector):
+    path = tmp_path / "op_summary.csv"
+    path.write_text((FIXTURES / "synthetic_op_summary_exe.csv").read_text().replace("0.08", vector))
+    text = run(path)[1]
+    assert text.startswith("Halve: mte2-bound") and "[idle-cores]" not in text
+    assert "1. cores are idle: the launch uses 1 of 8" in run(path, "--target=ascend310p")[1]
+
+
+@pytest.mark.parametrize(
+    ("task", "blocks", "rule"),
+    [
+        ("AI_VECTOR_CORE", 24, "idle-cores"),
+        ("AI_VECTOR_CORE", 40, None),
+        ("MIX_AIC", 20, None),
+        ("AI_CORE", 8, None),
+        ("AI_CORE", 1, "idle-cores"),
+        ("AI_CPU", 1, None),
+    ],
+)
+def test_idle_cores_go_by_the_kind_of_core(run, tmp_path, task, blocks, rule):
+    (tmp_path / "a.csv").write_text(f"Op Name,Task Type,Task Duration(us),Block Dim\nk,{task},90,{blocks}\n")
+    assert first_advice(run(tmp_path, "--output-format=json")[1]) == [rule]
+
+
+@pytest.mark.parametrize(("rate", "rule"), [(0.5, "small-tile"), (60, "idle-cores")])
+def test_a_low_rate_while_busy_shows_small_tiles(run, tmp_path, rate, rule):
+    (tmp_path / "OpBasicInfo.csv").write_text("Op Name,Op Type,Task Duration(us),Block Dim,Pid\nk,vector,40,1,7\n")
+    (tmp_path / "PipeUtilization.csv").write_text(
+        "aiv_vec_ratio,aiv_mte2_ratio,aiv_mte3_ratio,aiv_mte2_active_bw(GB/s),aiv_mte3_active_bw(GB/s)\n"
+        f"0.2,0.45,0.4,{rate},{rate}\n"
+    )
+    assert first_advice(run(tmp_path, "--output-format=json")[1]) == [rule]
+
+
 def test_top_limits_the_text(run):
     _, text = run(FIXTURES / "synthetic_op_summary.csv", "--top=1")
     assert "Product: cube-bound" in text and "ScaleKernel" not in text and "2 more" in text

@@ -41,6 +41,14 @@ def test_the_advice_names_the_marked_rule(path):
     assert not ("[linear-sum-fold]" in advice and "[serial-accumulator]" in advice)
 
 
+def test_small_tiles_on_a_910b_are_measured_and_named():
+    done = kernlint("sim", FIXTURES / "sim" / "small_tiles" / "halve.cpp")
+    advice = done.stdout.partition("\nAdvice\n")[2]
+    assert "[small-tile]" in advice.splitlines()[0]
+    assert "bytes_per_load = 256 " in advice and "loads_per_core = 16 " in advice
+    assert "SIMT" not in advice and "register" not in advice
+
+
 def test_the_report():
     done = kernlint("sim", SCALE)
     for expected in ("PASSED", "modelled cycles", "Bound: mte2", "UB: 16.0 of 248 KiB", "Floors", "Timeline"):

@@ -183,6 +183,7 @@ def test_the_summary_reads_back_as_a_profile(play):
     assert max(profile.vector_core, key=profile.vector_core.get) is ProfiledPipe.MTE2
     assert profile.lines[0].line == 10
     assert profile.metrics[Metric.UB_TRAFFIC] == 2
+    assert (profile.metrics[Metric.BYTES_PER_LOAD], profile.metrics[Metric.LOADS_PER_CORE]) == (8 * KIB, 32)
 
 
 def test_an_empty_launch(play):

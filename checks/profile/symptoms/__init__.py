@@ -1,0 +1,1 @@
+"""The table from symptom to remedy. The thresholds are starting points: judge each remedy by total time alone."""

@@ -92,7 +92,7 @@ def _in_turns(f: Figures) -> tuple[Condition, float]:
     total = f.share(_LOAD, _STORE, ProfiledPipe.VECTOR, ProfiledPipe.SIMT)
     saving = max(0.0, min(total, 1) - f.busiest_besides())
     # Beside a cube core, a vector core also waits for that.
-    known = f.kernel.vector_core and not f.kernel.cube_core
+    known = ProfiledPipe.VECTOR in f.kernel.vector_core and not f.kernel.cube_core
     turns = (Figure.exact("mte2 + vector + mte3", total if known else None) <= 1.3) & (
         Figure.exact("share_that_overlap_could_hide", saving if known else None) >= 0.1
     )

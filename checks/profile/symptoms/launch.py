@@ -88,7 +88,7 @@ def _imbalance(f: Figures) -> Symptom:
 
 def _little_work(f: Figures) -> list[Symptom]:
     shares = [*f.kernel.vector_core.values(), *f.kernel.cube_core.values()]
-    total = Figure.exact("all_pipes_together", sum(shares) if shares else None)
+    total = Figure.exact("all_pipes_together", None if f.compute.low is None else sum(shares))
     return [
         Symptom(
             "too-little-work",

@@ -16,7 +16,7 @@ def works_by_element(f: Figures) -> Condition:
         # Each copy may come with a few reads of a reduction's result.
         copies = f.kernel.metrics.get(Metric.LOADS_PER_CORE, 0)
         return (f[Metric.ELEMENT_ACCESSES] >= max(FEW_ELEMENTS, 8 * copies)) & f.dominant(ProfiledPipe.SCALAR)
-    return (busy >= max(0.5, 3 * f.busiest_besides(ProfiledPipe.SCALAR))) & ~f.short
+    return (busy >= max(0.5, 3 * f.busiest_besides(ProfiledPipe.SCALAR))) & (f.compute < 0.5) & ~f.short
 
 
 def scalar_symptoms(f: Figures) -> list[Symptom]:

@@ -1,10 +1,10 @@
 """Each symptom on both sides of each of its thresholds and guards, on synthetic profiles."""
 
 import pytest
-from support.profiles import advised, diagnosed
+from support.profiles import advised, diagnosed, summary
 
 from kernlint.analyzer.profile.model import KernelProfile, ProfiledPipe, ProfileFormat
-from kernlint.analyzer.profile.summary import GM_FLOOR
+from kernlint.analyzer.profile.summary import GM_FLOOR, from_summary
 from kernlint.checks.profile.diagnosis import diagnose
 
 LOADS = {"mte2": 0.6, "simd": 0.3}
@@ -152,6 +152,14 @@ def test_registers_and_simt_are_advised_only_on_the_950(figures):
 def test_too_few_loads_to_stream(copies, told):
     first = diagnosed(**LOADS, mte2_overlap=0, copies=copies).leading[0]
     assert ("3 or more tiles" in first.symptom.remedy) == told
+
+
+@pytest.mark.parametrize(("accesses", "first"), [(4096, "element-by-element"), (16, "scalar-set-up")])
+def test_our_simulator_counts_elements_and_not_spills(accesses, first):
+    tree = summary(**SCALAR, spill=0.33, scalar_loads=accesses, target="ascend910b")
+    tree["kernel_info"]["modelled"] = True
+    diagnosis = diagnose(from_summary(tree))
+    assert diagnosis.leading[0].symptom.name == first and "scalar-spill-risk" not in diagnosis.rules
 
 
 def test_scalar_back_pressure_is_vector_bound():

@@ -52,6 +52,7 @@ def test_exe_ratios_are_read_and_a_310b_has_no_idle_cores(run, tmp_path, vector)
     path.write_text((FIXTURES / "synthetic_op_summary_exe.csv").read_text().replace("0.08", vector))
     text = run(path)[1]
     assert text.startswith("Halve: mte2-bound") and "[idle-cores]" not in text
+    assert ("the pipes take turns" in text) == (vector != "N/A")
     assert "1. cores are idle: the launch uses 1 of 8" in run(path, "--target=ascend310p")[1]
 
 

@@ -156,7 +156,7 @@ def test_too_few_loads_to_stream(copies, told):
 
 @pytest.mark.parametrize(("accesses", "first"), [(4096, "element-by-element"), (16, "scalar-set-up")])
 def test_our_simulator_counts_elements_and_not_spills(accesses, first):
-    tree = summary(**SCALAR, spill=0.33, scalar_loads=accesses, target="ascend910b")
+    tree = summary(**SCALAR, cores=1, chip_cores=1, spill=0.33, scalar_loads=accesses, target="ascend910b")
     tree["kernel_info"]["modelled"] = True
     diagnosis = diagnose(from_summary(tree))
     assert diagnosis.leading[0].symptom.name == first and "scalar-spill-risk" not in diagnosis.rules

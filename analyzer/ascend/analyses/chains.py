@@ -122,6 +122,10 @@ def _in_line(region: Region) -> Iterator[Op | None]:
             yield event
         elif not isinstance(event, Region) or event.is_vector:
             yield None
+        elif isinstance(event, Call) and not any(
+            isinstance(each, Call) and each.function for each in event.ancestors()
+        ):
+            yield from (*_in_line(event), None)  # Nothing says that a class's methods are called in this order.
         elif isinstance(event, Call) or _is_constexpr(region if isinstance(event, Arm) else event):
             yield from _in_line(event)
         else:

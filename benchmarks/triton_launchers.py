@@ -1,6 +1,6 @@
 """How many Triton kernels of a project run through their launchers, with nothing given. Prints one line a kernel.
 
-Usage: triton_launchers.py ROOT FOLDER... [--part held-out|tuning] [--sample N] [--seed N] [--sweep]
+Usage: triton_launchers.py ROOT FOLDER... [--part held-out|tuning] [--sample N] [--seed N] [--sweep N]
 """
 
 import argparse
@@ -41,16 +41,15 @@ def measure(path, project, arguments, totals):
     kernels = kernels_in(path, runner)
     found = runner.cases(seconds=arguments.seconds) if kernels else None
     states = {}
-    for case in found.cases if found else ():
-        if arguments.sweep:
-            examination = Examination(runner, RunOptions(seconds=3))
-            outcome = examination.swept(case).outcome
+    for number, case in enumerate(found.cases if found else ()):
+        if number < arguments.sweep:
+            examination = Examination(runner, RunOptions(seconds=1.5))
+            examination.swept(case)
             for trial in examination.trials:
                 for fault in trial.outcome.faults:
                     facts = {"fault": fault.kind, "file": str(fault.path), "line": fault.line, "text": fault.message}
                     print(json.dumps({**facts, "in": str(path), "case": trial.case.flags, "doubt": trial.doubt}))
-        else:
-            outcome = runner.run(case, RunOptions(most_statements=CHOSEN_STATEMENTS))
+        outcome = runner.run(case, RunOptions(most_statements=CHOSEN_STATEMENTS))
         for name in kernels:
             if outcome.is_clean and outcome.ran(name):
                 states[name] = "ran" if outcome.is_complete else "ran in part", case.flags
@@ -62,6 +61,7 @@ def measure(path, project, arguments, totals):
         state, detail = states.get(name) or ("not run", found.obstacles.get(name, "nothing launches it"))
         totals["through generated code" if is_generated else "launched directly", state] += 1
         print(json.dumps({"file": path.name, "kernel": name, "state": state, "detail": detail}), flush=True)
+    print(json.dumps({"file": path.name, "cpu": round(runner.cpu_seconds, 2)}), flush=True)
     totals["CPU", "seconds"] += runner.cpu_seconds
 
 
@@ -73,7 +73,7 @@ def main():
     parser.add_argument("--sample", type=int)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--sweep", action="store_true")
+    parser.add_argument("--sweep", type=int, default=0, help="how many of a file's starting cases to sweep")
     arguments = parser.parse_args()
     files = [file for path in arguments.paths for file in (sorted(path.glob("*.py")) if path.is_dir() else [path])]
     files = [file for file in files if is_held_out(file) == (arguments.part == "held-out")]

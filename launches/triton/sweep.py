@@ -156,13 +156,12 @@ def _variations(case: LauncherCase, numbers: set[int]) -> Iterator[tuple[Variati
     tiles = sorted((each for each in numbers if 16 <= each <= 1 << 15 and each.bit_count() == 1), reverse=True)
     for size, odd in zip(sizes[:4], RAGGED_EXTENTS, strict=False):
         yield VariationKind.RAGGED, resized(case, {size: odd})
-        edges = [edge for tile in tiles[:2] for edge in around_tile(tile)[:1]] or [65]
+        edges = [edge for tile in tiles[:1] for edge in around_tile(tile)[:1]] or [65]
         yield from ((VariationKind.TILE_EDGE, resized(case, {size: edge})) for edge in edges)
         yield VariationKind.TINY, resized(case, {size: 1})
         yield VariationKind.EMPTY, resized(case, {size: 0})
     for size in dict.fromkeys((*sizes[-1:], *sizes[:1])):
         yield VariationKind.LONG, resized(case, {**dict.fromkeys(sizes[:-1], 4), size: _LONG})
-        yield VariationKind.LONG, resized(case, {size: _LONG}) if len(sizes) == 2 else None
     for name in ("float16", "bfloat16", "float32"):
         dtype = dtype_named(name)
         yield VariationKind.TYPE, retyped(case, dtype) if dtype else None

@@ -64,14 +64,23 @@ def is_comparable(outcome: Outcome) -> bool:
     return outcome.ending is Ending.RAN and outcome.is_complete
 
 
+def with_reference(case: LauncherCase, options: RunOptions) -> RunOptions:
+    """Raises `UnusableReference`."""
+    if not case.reference:
+        return options
+    path, function = reference_file(case.reference, case.launcher.path.parent)
+    if not path.is_file():
+        raise UnusableReference(f"{case.reference}: no such file")
+    return replace(options, reference=f"{path}:{function or 'reference'}")
+
+
 def checked(runner: TritonRunner, case: LauncherCase, options: RunOptions = _PLAIN_RUN) -> Outcome:
     """One run, and one more for each kind of suspicion. Raises `UnusableReference`."""
-    if case.reference:
-        path, function = reference_file(case.reference, case.launcher.path.parent)
-        if not path.is_file():
-            raise UnusableReference(f"{case.reference}: no such file")
-        options = replace(options, reference=f"{path}:{function or 'reference'}")
-    outcome = runner.run(case, options)
+    return confirmed(runner, case, options, runner.run(case, with_reference(case, options)))
+
+
+def confirmed(runner: TritonRunner, case: LauncherCase, options: RunOptions, outcome: Outcome) -> Outcome:
+    """Adds to an outcome the faults that its suspicions and its reference lead to."""
     if is_comparable(outcome) and not outcome.faults:
         again = replace(options, compiles=Stage.NONE, reference="")
         for confirm in (_races, _padding, _garbage):

@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from kernlint.launches.model import Origin
 from kernlint.launches.triton import sweep
-from kernlint.launches.triton.cases import LauncherCase, LauncherKind
+from kernlint.launches.triton.cases import Argument, LauncherCase, LauncherKind
 from kernlint.launches.triton.sweep import Layout, VariationKind
 from kernlint.simulator.results import Fault, FaultKind
-from kernlint.simulator.triton.checking import checked, difference, fault_at_writer, is_comparable, tuning_faults
-from kernlint.simulator.triton.outcomes import Outcome, PassedTensor, RunOptions, Stage
+from kernlint.simulator.triton.checking import (
+    checked,
+    confirmed,
+    difference,
+    fault_at_writer,
+    is_comparable,
+    tuning_faults,
+    with_reference,
+)
+from kernlint.simulator.triton.outcomes import Ending, Outcome, PassedTensor, RunOptions, Stage
 from kernlint.simulator.triton.runner import TritonRunner
 
-CHOSEN_STATEMENTS = 4000
-"""For a launch in a case that kernlint chose: about half a second."""
+CHOSEN_STATEMENTS = 2000
+"""For a launch in a case that kernlint chose: a few tenths of a second."""
+_CHOSEN_LAUNCHES = 64
+_BATCH = 48
+_SWEPT_CONFIGS = 4
+_CHECKS_OF_A_SUSPICION = 2
 _SEPARATE_EXTENTS = (8, 2, 4)
 """Multiples of an extent that was tried, from the innermost axis outwards."""
 _PROBE = RunOptions(compiles=Stage.NONE, stops_at_fault=True, most_statements=400, seconds=2)
@@ -48,7 +61,7 @@ class Examination:
     def single(self, case: LauncherCase) -> Trial:
         """Raises `UnusableReference`."""
         if case.origin is Origin.TRIED:
-            self.options = replace(self.options, most_statements=CHOSEN_STATEMENTS)
+            self._limit()
         base = self._with_tuning(VariationKind.BASE, case, 2)
         if base.outcome.faults and case.tried:
             base.doubt = _doubt_in_tried(case, base.outcome)
@@ -64,19 +77,44 @@ class Examination:
     def swept(self, case: LauncherCase) -> Trial:
         """Raises `UnusableReference`."""
         base = self.single(_separated(self.runner, case) if case.origin is Origin.TRIED else case)
-        self.options = replace(self.options, most_statements=CHOSEN_STATEMENTS)
-        for number, (kind, other) in enumerate(self.runner.variations(base.case, base.outcome)):
-            self.on_progress(f"{case.launcher.name}: case {number + 2}")
+        self._limit()
+        variations = sorted(self.runner.variations(base.case, base.outcome), key=lambda each: each.case.count)
+        is_tuned = any(launch.configs > 1 for launch in base.outcome.launches)
+        checks: Counter[object] = Counter()
+        for (kind, other), outcome in zip(variations, self._screened([each.case for each in variations]), strict=True):
             if kind is VariationKind.STRIDED:
                 name = next(name for name, each in other.tensors.items() if each != base.case.tensors[name])
-                self._strided(base, other, name)
+                self._strided(base, other, name, outcome)
                 continue
-            trial = self._with_tuning(kind, other, 6 * (number == 0))
+            # A harmless suspicion comes up in nearly every case.
+            suspected = [(each.fault.identity, kind is VariationKind.VALUES) for each in outcome.suspicions]
+            checks.update(suspected)
+            if is_tuned and kind is VariationKind.RAGGED and outcome.is_clean:
+                trial, is_tuned = self._with_tuning(kind, other, _SWEPT_CONFIGS), False
+            else:
+                if any(checks[each] <= _CHECKS_OF_A_SUSPICION for each in suspected):
+                    outcome = checked(self.runner, other, self.options)
+                else:
+                    outcome = confirmed(self.runner, other, self.options, replace(outcome, suspicions=[]))
+                self.trials.append(trial := Trial(kind, other, outcome))
             trial.doubt = _doubt(trial, base)
             if kind is VariationKind.LONG and trial.outcome.is_clean:
                 for name in (name for name in other.tensors if name in trial.outcome.strides_read):
                     self._strided(trial, sweep.strided(other, name, Layout.WIDE), name)
         return base
+
+    def _limit(self) -> None:
+        self.options = replace(self.options, most_statements=CHOSEN_STATEMENTS, most_launches=_CHOSEN_LAUNCHES)
+
+    def _screened(self, cases: list[LauncherCase]) -> Iterator[Outcome]:
+        """Many in one process, which then compiles each variant of a kernel once."""
+        for first in range(0, len(cases), _BATCH):
+            batch = cases[first : first + _BATCH]
+            self.on_progress(f"{batch[0].launcher.name}: case {first + 2} of {len(cases) + 1}")
+            options = with_reference(batch[0], self.options)
+            outcomes = self.runner.run_all(batch, options)
+            is_lost = all(each.ending is Ending.NOT_RUN and not each.files for each in outcomes)
+            yield from (self.runner.run(each, options) for each in batch) if is_lost else outcomes
 
     def _with_tuning(self, kind: VariationKind, case: LauncherCase, configs: int) -> Trial:
         outcome = checked(self.runner, case, self.options)
@@ -85,12 +123,14 @@ class Examination:
         self.trials.append(Trial(kind, case, outcome))
         return self.trials[-1]
 
-    def _strided(self, dense: Trial, case: LauncherCase | None, name: str) -> None:
+    def _strided(self, dense: Trial, case: LauncherCase | None, name: str, outcome: Outcome | None = None) -> None:
+        """`outcome` is that of a run which shared its process with others."""
         if case is None or not dense.outcome.is_clean or any(each.case.key == case.key for each in self.trials):
             return
         is_wide = max(case.tensors[name].strides) * case.tensors[name].shape[0] >= 1 << 31
         most = 0 if is_wide else self.options.most_programs
-        outcome = self.runner.run(case, replace(self.options, most_programs=most, compiles=Stage.NONE))
+        if outcome is None or (_is_told(outcome, dense) and any(_layout_faults(outcome, dense.outcome, ""))):
+            outcome = self.runner.run(case, replace(self.options, most_programs=most, compiles=Stage.NONE))
         if is_wide:
             # Such a tensor holds zeros, so only its addresses mean anything.
             outcome.faults = [each for each in outcome.faults if each.kind is FaultKind.OFFSET_OVERFLOW]
@@ -99,7 +139,7 @@ class Examination:
         trial = Trial(VariationKind.STRIDED, case, outcome)
         if case.launcher.is_inner and case.origin is Origin.TRIED:
             trial.doubt = _INNER
-        elif _scalars(outcome) == _scalars(dense.outcome):
+        elif not _is_told(outcome, dense):
             trial.doubt = f"the launcher passes no stride of `{name}`, so it may be meant for contiguous tensors"
         self.trials.append(trial)
 
@@ -132,6 +172,10 @@ def _scalars(outcome: Outcome) -> list[object]:
     ]
 
 
+def _is_told(outcome: Outcome, other: Trial) -> bool:
+    return _scalars(outcome) != _scalars(other.outcome)
+
+
 def _doubt_in_tried(case: LauncherCase, outcome: Outcome) -> str:
     if case.launcher.is_inner and case.origin is Origin.TRIED:
         return _INNER
@@ -147,16 +191,30 @@ def _doubt(trial: Trial, base: Trial) -> str:
         return base.doubt
     if case.launcher.is_inner and case.origin is Origin.TRIED:
         return _INNER
+    if trial.kind is VariationKind.EMPTY:
+        return "a kernel may rightly need at least one element"
+    if doubt := _doubt_in_indices(case, outcome):
+        return doubt
     if trial.kind is VariationKind.VALUES and outcome.faults[0].kind is FaultKind.OUT_OF_BOUNDS:
         return "the kernel takes addresses from these values, and may expect another range"
     if trial.kind in (VariationKind.TYPE, VariationKind.VALUES) or outcome.faults[0].kind not in _FROM_INVALID_CALLS:
         return ""
-    if trial.kind is VariationKind.EMPTY:
-        return "a kernel may rightly need at least one element"
-    if _scalars(outcome) == _scalars(base.outcome):
+    if not _is_told(outcome, base):
         return "the kernels are not told of the size that changed, so it may be fixed"
     if any(tensor.dtype.is_integer and tensor.values for tensor in case.tensors.values()):
         return "its indices or lengths were chosen for other sizes"
+    sizes = (name for name, value in case.arguments.items() if name in case.tried and _may_be_a_size(value))
+    return next((f"`{name}` was chosen for other sizes" for name in sizes), "")
+
+
+def _may_be_a_size(value: Argument) -> bool:
+    return any(map(_may_be_a_size, value)) if type(value) is tuple else type(value) is int and value > 2
+
+
+def _doubt_in_indices(case: LauncherCase, outcome: Outcome) -> str:
+    is_open = (each.dtype.is_integer and not each.values for each in case.tensors.values())
+    if outcome.faults[0].kind in (FaultKind.RACE, FaultKind.UNWRITTEN_OUTPUT) and case.tried and any(is_open):
+        return "its random indices repeat, and the kernel may need distinct ones"
     return ""
 
 

@@ -29,6 +29,8 @@ from kernlint.simulator.triton.interpreting.memory import MOST_KEPT_BYTES, holds
 from kernlint.simulator.triton.interpreting.state import Stop, state
 from kernlint.simulator.triton.outcomes import Ending, Outcome, RunOptions, Suspicion, TensorData
 
+_SMALL_TENSOR = 1 << 16
+
 
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
@@ -128,7 +130,9 @@ class Caller:
                 outcome.reach[name] = region.reach // tensor.element_size()
             if region.last_store:
                 outcome.writers[name] = region.last_store
-            if keeps_data and (data := read_back(tensor)):
+            # What a part of a long launch leaves in a large tensor is of use to nobody.
+            is_wanted = keeps_data and (outcome.is_complete or tensor.numel() <= _SMALL_TENSOR)
+            if is_wanted and (data := read_back(tensor)):
                 outcome.tensors[name] = data
                 _suspect_unwritten(name, tensor, data)
         for region in regions.values():

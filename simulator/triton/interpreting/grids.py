@@ -61,7 +61,7 @@ def run_grid(jit: Any, arguments: Mapping[str, Any], types: Sequence[Any], launc
             return allowed - state.statements_left
 
         cost = run(0) if count else 0
-        at_end = int(min(_PROGRAMS_AT_AN_END, max(options.most_statements / max(cost, 1) / 2, 1)))
+        at_end = int(min(_PROGRAMS_AT_AN_END, max(options.most_statements / max(cost, 1) / 8, 1)))
         steps: Sequence[int] = range(1, count)
         if count > 2 * at_end and (count > options.most_programs or count * cost > options.most_statements):
             steps, outcome.is_complete = [*range(1, at_end), *range(count - at_end, count)], False

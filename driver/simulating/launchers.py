@@ -98,7 +98,7 @@ def _describe(session: Session, trial: Trial, place: str) -> None:
             session.note(message)
     elif case.reference and outcome.reference_error:
         session.fail(2, f"{place}: not compared with the reference: {outcome.reference_error}")
-    elif case.reference and outcome.is_clean and outcome.is_complete:
+    elif case.reference and outcome.is_clean and outcome.is_complete and outcome.expected:
         printer.line(("The outputs match the reference.", "green"))
 
 

@@ -26,6 +26,8 @@ _LARGE = 1 << 14
 class Attempt(NamedTuple):
     is_accepted: bool
     has_fault: bool
+    is_stuck: bool
+    """A kernel could not be interpreted, which the compiler may explain."""
     is_too_long: bool
     launched: frozenset[str]
     ran: frozenset[str]
@@ -118,7 +120,7 @@ class Search:
             yield
 
     def _note_run(self, case: LauncherCase, attempt: Attempt) -> None:
-        if attempt.has_fault:
+        if attempt.has_fault or attempt.is_stuck:
             for kernel in attempt.launched & self._wanted:
                 self._faulty.setdefault(kernel, case)
         elif attempt.is_accepted:

@@ -21,6 +21,8 @@ from kernlint.simulator.scripts import script_environment
 _WAIT_SECONDS = 120
 _WAIT_FACTOR = 10
 """Wall time for each second of CPU time, on a busy machine."""
+_SHARED_BYTES = 4 << 30
+"""The libraries' pages count once for each fork that waits for work."""
 _PLAIN_DATA = {
     "kernlint.launches.cases": "Tensor",
     "kernlint.launches.dtypes": "DType",
@@ -85,7 +87,7 @@ class _Worker:
 
     def _watch(self, *descriptors: int) -> None:
         command = [sys.executable, "-P", "-m", "kernlint.simulator.triton.host", *map(str, descriptors)]
-        limits = replace(self.limits, seconds=math.inf)
+        limits = replace(self.limits, seconds=math.inf, memory_bytes=self.limits.memory_bytes + _SHARED_BYTES)
         try:
             with scratch_folder() as scratch:
                 self._result = run_confined(

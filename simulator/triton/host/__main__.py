@@ -26,11 +26,13 @@ import triton.language as tl
 from kernlint.simulator.triton.host import devices, launching, loading
 from kernlint.simulator.triton.host.calling import Caller, time_limit
 from kernlint.simulator.triton.host.jobs import JOBS
-from kernlint.simulator.triton.interpreting.state import Stop
+from kernlint.simulator.triton.interpreting.state import Stop, state
+from kernlint.simulator.triton.outcomes import RunOptions, Stage
 from kernlint.simulator.triton.worker import Answer, Job
 
 _KEPT_CHILDREN = 3
 _LOADING_SECONDS = 60
+_STATEMENTS_WHILE_LOADING = 2000
 _open: list[Connection] = []
 
 
@@ -169,6 +171,8 @@ def main() -> None:
     launching.install()
     # Whatever is loaded on first use is loaded here, once for all forks.
     _first_kernel[(1,)](torch.zeros(2))
+    # A script may try or time its kernels while it is imported.
+    state.begin(RunOptions(compiles=Stage.NONE, most_statements=_STATEMENTS_WHILE_LOADING), "cuda", 0)
     requests, answers = Connection(int(sys.argv[1]), writable=False), Connection(int(sys.argv[2]), readable=False)
     _open.extend((requests, answers))
     for stream in (1, 2):

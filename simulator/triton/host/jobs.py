@@ -57,6 +57,7 @@ def find_cases(caller: Caller, starts: Sequence[LauncherCase], kernels: Collecti
         return Attempt(
             is_accepted=outcome.ending is Ending.RAN,
             has_fault=bool(outcome.faults),
+            is_stuck=outcome.ending is Ending.NOT_RUN and bool(outcome.launches),
             is_too_long=outcome.ending is Ending.TOO_LONG,
             launched=frozenset(launch.kernel for launch in outcome.launches if all(launch.grid)),
             ran=frozenset(name for _, name in outcome.functions),

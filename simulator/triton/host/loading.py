@@ -23,6 +23,9 @@ from typing import Any
 
 import triton
 
+from kernlint.simulator.triton.interpreting.state import Stop
+from kernlint.simulator.triton.outcomes import Ending
+
 _LARGE_PACKAGE = 100
 _TUNER_OPTIONS = ("configs", "key", "prune_configs_by", "reset_to_zero", "restore_value", "pre_hook", "post_hook")
 
@@ -161,7 +164,9 @@ class _Body:
     def _run(self, statement: ast.stmt) -> None:
         try:
             self._execute(statement)
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, Stop) as error:
+            if isinstance(error, Stop) and error.ending is Ending.TOO_LONG:
+                raise
             if not (isinstance(statement, ast.FunctionDef) and self._decorate_in_turn(statement)):
                 place = f"{Path(self._module.__file__ or '').name}:{statement.lineno}"
                 known = _missing_name(error) in failures

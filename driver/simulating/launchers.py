@@ -63,7 +63,7 @@ def run_launchers(session: Session, path: Path, project: Project, options: Optio
         return
     if session.sweeps:
         session.printer.line()
-        rows = {kind: Counter(_column(each) for each in trials if each.kind is kind) for kind in VariationKind}
+        rows = {str(kind): Counter(_column(each) for each in trials if each.kind is kind) for kind in VariationKind}
         print_counts(session.printer, {"Cases": rows}, _COLUMNS)
     _report_faults(session, trials)
 

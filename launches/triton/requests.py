@@ -21,10 +21,9 @@ def starting_cases(file: FileLaunchers, project: Project, options: Options, name
     launchers = [each for each in file.launchers if name in (None, each.name)]
     declared = launcher_requests(file.path, project, options)
     recorded = recorded_cases(file.path, project)
-    named = [each for each in (*declared, *recorded) if each.name == name]
-    if name is not None and not launchers and (flagged.names_a_case or not named):
-        others = () if flagged.names_a_case else (*declared, *recorded[:3])
-        names = ", ".join(each.name for each in (*others, *file.launchers))
+    others = [] if flagged.names_a_case else [each.name for each in declared] + [each.name for each in recorded]
+    if name is not None and not launchers and name not in others:
+        names = ", ".join([each.name for each in file.launchers] + others[:8])
         raise LaunchError(f"no launch `{name}`" + f"; choose from {names}" * bool(names))
     if flagged.names_a_case:
         return _requested(flagged, launchers)

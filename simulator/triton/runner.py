@@ -128,7 +128,7 @@ class TritonRunner:
         if reason := missing_library():
             return WorkerFailure(reason)
         project, target = self.project, self._file.target
-        packages = []
+        packages: list[Path] = []
         while project.exists(path.parents[len(packages)] / "__init__.py") and len(packages) + 1 < len(path.parents):
             packages.append(path.parents[len(packages)])
         parts = [package.name for package in packages[::-1]] + [path.stem] * (path.stem != "__init__")

@@ -157,7 +157,7 @@ def _for_module() -> Callable[[Job], Answer]:
     return handle
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def _first_kernel(pointer):  # type: ignore[no-untyped-def]
     tl.store(pointer, tl.sum(tl.zeros([2], tl.float32)) + tl.max(tl.load(pointer + tl.arange(0, 2))))
 

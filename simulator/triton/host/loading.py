@@ -14,6 +14,7 @@ import linecache
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import decode_source, module_from_spec
 from itertools import islice
@@ -96,7 +97,7 @@ def load(path: Path, name: str, text: bytes) -> ModuleType:
     return module
 
 
-class _Loader:
+class _Loader(Loader):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
         file = Path(spec.origin) if spec and spec.origin else None
@@ -104,11 +105,8 @@ class _Loader:
             return None
         if not any(root in file.parents and "site-packages" not in file.relative_to(root).parts for root in _roots):
             return None
-        spec.loader = self  # type: ignore[assignment]
+        spec.loader = self
         return spec
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
 
     def exec_module(self, module: ModuleType) -> None:
         path = Path(module.__file__ or "")

@@ -93,7 +93,8 @@ def _values(name: str, spec: Tensor) -> Any:
     if spec.dtype.is_integer or spec.dtype.name == "bool":
         low, high = map(int, spec.range or ((0, 8) if spec.dtype.is_integer and spec.dtype.bits <= 16 else (0, 2)))
         return np.asarray(random.integers(low, max(high, low + 1), spec.shape))
-    values = random.uniform(*spec.range or (-1, 1), spec.shape)
+    least, bound = spec.range or (-1, 1)
+    values = random.uniform(least, bound, spec.shape)
     is_complex = spec.dtype.name.startswith("complex")
     return np.asarray(values + 1j * random.uniform(-1, 1, spec.shape) if is_complex else values)
 

@@ -86,7 +86,7 @@ def _divide_integers(left: Any, right: Any) -> Any:
 def _cast(value: Any, dtype: Any, rounding: Any = None) -> Any:
     source, kind, scalar = value.data, numpy_type(dtype), dtype.scalar
     if scalar.is_fp8():
-        largest = float(ml_dtypes.finfo(kind).max)
+        largest = float(ml_dtypes.finfo(kind).max)  # type: ignore[no-untyped-call]
         source = np.clip(source.astype(np.float32), -largest, largest)
     elif "V" in (source.dtype.kind, kind.kind) and source.itemsize < 4:
         source = source.astype(np.float32)

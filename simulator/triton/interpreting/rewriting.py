@@ -35,7 +35,7 @@ def rewritten(jit: Any, helpers: Any) -> Callable[..., Any]:
     rewriter = _Rewriter(str(path) if is_own else "", constants)
     function.body = rewriter.block(function.body)
     if is_own:
-        function.body.insert(0, _statement("enter", function, ast.Constant((str(path), function.name))))
+        function.body.insert(0, _statement("enter", function, _pair(str(path), function.name)))
     arguments = function.args
     arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kwonlyargs)
     function.returns, function.decorator_list = None, []
@@ -67,6 +67,10 @@ def _statement(helper: str, at: ast.AST, *arguments: ast.expr) -> ast.stmt:
     return ast.copy_location(ast.Expr(_call(helper, at, *arguments)), at)
 
 
+def _pair(path: str, place: str | int) -> ast.expr:
+    return ast.Tuple([ast.Constant(path), ast.Constant(place)], ast.Load())
+
+
 def _deferred(node: ast.expr) -> ast.expr:
     return ast.copy_location(ast.Lambda(ast.arguments([], [], None, [], [], None, []), node), node)
 
@@ -80,7 +84,7 @@ class _Rewriter(ast.NodeTransformer):
         result = []
         for statement in statements:
             if self._path:
-                result.append(_statement("reach", statement, ast.Constant((self._path, statement.lineno))))
+                result.append(_statement("reach", statement, _pair(self._path, statement.lineno)))
             blocks = {name: getattr(statement, name) for name in ("body", "orelse") if hasattr(statement, name)}
             vars(statement).update({name: [] for name in blocks})
             changed = self.visit(statement)

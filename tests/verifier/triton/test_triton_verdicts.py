@@ -118,6 +118,24 @@ def launch(x):
     assert only_fix(tmp_path, text)[0] == "verified"
 
 
+@needs_torch
+def test_a_load_is_masked_once_the_store_that_drops_its_lanes_is(tmp_path):
+    text = """\
+@triton.jit
+def double(x, y, n, B: tl.constexpr):
+    i = tl.program_id(0) * B + tl.arange(0, B)
+    v = tl.load(x + i)
+    tl.store(y + i, v * 2)
+
+def launch(x):
+    y = x.new_empty(x.shape)
+    double[(triton.cdiv(x.numel(), 32),)](x, y, x.numel(), 32)
+    return y
+"""
+    write_tree(tmp_path, {"k.py": IMPORTS + text})
+    assert [fix.status for fix in kernlint.fix(tmp_path).fixes] == ["verified", "verified"]
+
+
 LAUNCH_ADD = "def launch(x, y):\n    add[(triton.cdiv(x.numel(), 64),)](x, y, x.numel(), 64)\n"
 
 

@@ -114,7 +114,7 @@ class Module:
     @cached_property
     def encoding(self) -> str:
         """As Python reads the file: its coding cookie, or UTF-8."""
-        return tokenize.detect_encoding(io.BytesIO(self.source.data).readline)[0].removesuffix("-sig")
+        return tokenize.detect_encoding(io.BytesIO(_with_line_feeds(self.source.data)).readline)[0].removesuffix("-sig")
 
     def span(self, node: Located) -> Span:
         end = self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
@@ -155,6 +155,11 @@ class Module:
         return list(found)
 
 
+def _with_line_feeds(data: bytes) -> bytes:
+    """`tokenize` looks for a coding cookie line by line, and knows no line that ends in a lone CR."""
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
 def _parse_any_version(text: str) -> ast.Module:
     try:
         return ast.parse(text)
@@ -173,7 +178,7 @@ def _parse(source: Source) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _parse_any_version(decode_source(source.data))
+            return _parse_any_version(decode_source(_with_line_feeds(source.data)))
     except SyntaxError as error:
         line = source.line_span(min(max(error.lineno or 1, 1), len(source.line_starts)))
         offset = min(line.start + max((error.offset or 1) - 1, 0), line.end)

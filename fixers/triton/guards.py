@@ -9,6 +9,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.triton.analyses.padding import NEUTRAL, PaddedReduction
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.lanes import rank
@@ -43,12 +44,12 @@ def guard_reductions(
             if is_unmasked:
                 raise Refusal("nothing proves that the elements are floats, and integers have no infinity")
             operand, assignment = _named(module, node)
-            edits += [assignment, Edit.replace(span, operand)]
+            edits += [assignment, Edit(span, operand.encode())]
         # The opposite extreme of the tile cannot win, whatever the element type, and leaves an empty tile as it is.
         fill = fill or f"{speller.tl}.{'min' if NEUTRAL[reduction.kind] < 0 else 'max'}({operand})"
         # Two insertions, which leave room for an edit of the operand.
         for at, text in ((span.start, f"{speller.tl}.where({condition}, "), (span.end, f", {fill})")):
-            edits.append(Edit.insert(span.source, at, text))
+            edits.append(Edit(Span(span.source, at, at), text.encode(module.encoding)))
     return edits
 
 
@@ -107,7 +108,8 @@ def _named(module: Module, node: ast.expr) -> tuple[str, Edit]:
         raise Refusal("the reduced tile needs a name, since it is not proved to hold floats and a live lane")
     taken = {each.id for each in ast.walk(module.tree) if isinstance(each, ast.Name)}
     name = next(name for number in count() if (name := f"tile{number or ''}") not in taken)
-    return name, Edit.insert(span.source, span.start, f"{name} = {module.text(node)}\n{indent.decode()}")
+    text = f"{name} = {module.text(node)}{module.source.newline_at(span.start)}".encode(module.encoding) + indent
+    return name, Edit(Span(span.source, span.start, span.start), text)
 
 
 def _must_not_be_zero(reduction: PaddedReduction) -> bool:

@@ -59,8 +59,8 @@ def _require_spare_lanes(facts: Preconditions, reduction: PaddedReduction) -> No
             raise Refusal(f"`{value.text}` counts the masked-off lanes, so they may be meant as data")
     for launch in facts.launches:
         counted = at_launch(kernel, launch, spare)
-        if counted and (value := next((each for each in launch.grid.trace.by_key if _counts(each, counted)), None)):
-            raise Refusal(f"a launcher counts the masked-off lanes in `{value.text}`, and may allow for them")
+        if counted and (count := next((each for each in launch.grid.trace.by_key if _counts(each, counted)), None)):
+            raise Refusal(f"a launcher counts the masked-off lanes in `{count.text}`, and may allow for them")
         tiles = (launch.arguments.get(each.data) for each in bound.values_in(bound.extent) if each.op is TritonOp.PARAM)
         if any(tile and dimension(tile) for tile in tiles):
             facts.leave_open("the masked-off lanes are no data, since the tile is a dimension of a tensor")

@@ -1,11 +1,5 @@
 """Small Triton kernels to vary in tests."""
 
-import pytest
-
-from kernlint.simulator.triton.runner import missing_library
-
-needs_torch = pytest.mark.skipif(bool(missing_library()), reason=missing_library())
-
 IMPORTS = "import triton\nimport triton.language as tl\n\n"
 
 UNMASKED = """\

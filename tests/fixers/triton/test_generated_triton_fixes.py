@@ -6,7 +6,7 @@ import pytest
 from support.generated.trial import generate, trials, try_seed, write
 from support.generated.triton import TRITON_FAMILIES
 from support.generated.triton.program import compare
-from support.triton_kernels import needs_torch
+from support.launchers import needs_torch
 
 from kernlint.analyzer.project import Project
 

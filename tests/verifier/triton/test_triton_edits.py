@@ -4,7 +4,8 @@ import json
 import subprocess
 
 import pytest
-from support.triton_kernels import IMPORTS, needs_torch, write_tree
+from support.launchers import needs_torch
+from support.triton_kernels import IMPORTS, write_tree
 
 from kernlint.commands.verify import main
 

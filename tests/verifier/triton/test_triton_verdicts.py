@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 from support.command import FIXTURES
-from support.triton_kernels import CONSTANT_COUNT, IMPORTS, UNMASKED, needs_torch, write_tree
+from support.launchers import needs_torch
+from support.triton_kernels import CONSTANT_COUNT, IMPORTS, UNMASKED, write_tree
 
 import kernlint
 from kernlint.analyzer.languages import Language

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -75,7 +76,7 @@ def _replace_functions() -> None:
         vars(module).update(replacements)
     # Only GPUs need powers of two, and there `arange` and the compiler see to it.
     tl.core.validate_block_shape = lambda shape: (
-        int(np.prod(shape)) if all(type(each) is int for each in shape) else check_shape(shape)
+        math.prod(shape) if all(type(each) is int for each in shape) else check_shape(shape)
     )
     tl.tensor.reduce, tl.tensor.associative_scan = reductions.reduce, reductions.associative_scan
     tl.tensor.__index__ = lambda self: int(self.handle.data.item())

@@ -7,6 +7,7 @@ is a Python integer that never overflows.
 from __future__ import annotations
 
 import ast
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,10 @@ _TRITON = Path(triton.__file__).parent
 
 
 def definition_line(jit: Any) -> int:
-    before = next(at for at, line in enumerate(jit.raw_src) if line.lstrip().startswith("def "))
-    return int(jit.starting_line_number) + before
+    if not hasattr(jit, "raw_src"):  # Triton 3.4 does not keep it.
+        jit.raw_src = inspect.getsourcelines(jit.fn)[0]
+    lines = jit.raw_src
+    return int(jit.starting_line_number) + next(at for at, line in enumerate(lines) if line.lstrip().startswith("def "))
 
 
 def rewritten(jit: Any, helpers: Any) -> Callable[..., Any]:

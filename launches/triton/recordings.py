@@ -26,7 +26,7 @@ def read_launches(path: Path, text: bytes) -> list[dict[str, Any]]:
     if not isinstance(document, dict) or "version" not in document:
         raise LaunchError(f"{path}: not a recording of launches: it has no `version`")
     if document["version"] != VERSION:
-        raise LaunchError(f"{path}: its format has version {document['version']}, and this kernlint reads {VERSION}")
+        raise LaunchError(f"{path}: its format has version {document['version']!r}, and this kernlint reads {VERSION}")
     launches = document.get("launches")
     if not isinstance(launches, list) or not all(isinstance(each, dict) for each in launches):
         raise LaunchError(f"{path}: `launches` must be a list of objects")
@@ -56,7 +56,7 @@ def recorded_cases(path: Path, project: Project) -> list[LauncherCase]:
                 cases.append(_case(path, launch, counts[launch["kernel"]]))
         except KeyError as error:
             raise LaunchError(f"{file}: launch {number} has no {error}") from None
-        except (LaunchError, TypeError, ValueError, AttributeError) as error:
+        except (LaunchError, TypeError, ValueError, OverflowError, AttributeError) as error:
             raise LaunchError(f"{file}: launch {number} cannot be read: {error}") from None
     return cases
 

@@ -180,7 +180,9 @@ def _doubt_in_tried(case: LauncherCase, outcome: Outcome) -> str:
     if case.launcher.is_inner and case.origin is Origin.TRIED:
         return _INNER
     kinds = {fault.kind for fault in outcome.faults}
-    if kinds <= {FaultKind.INVALID_ARGUMENT, FaultKind.TUNING_DEPENDENT, FaultKind.PADDING} or len(case.arguments) == 1:
+    # Integers are only tried after floats have failed, and many kernels take none.
+    is_plain = len(case.arguments) == 1 and all(each.dtype.is_float for each in case.tensors.values())
+    if kinds <= {FaultKind.INVALID_ARGUMENT, FaultKind.TUNING_DEPENDENT, FaultKind.PADDING} or is_plain:
         return ""
     return f"nothing was given for {', '.join(f'`{name}`' for name in sorted(case.tried))}"
 

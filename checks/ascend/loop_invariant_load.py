@@ -39,7 +39,7 @@ through the loop and freed after it. If the loop only converts the data into a `
 loop is [proved](../proofs.md#order) to make a pass, an `if` goes around both.
 
 It is refused if the loop may write the source or the destination under another name, if a helper that would change has
-another caller, or if the queue's waits also order other buffers.
+another caller, if earlier lines need a variable that would move, or if the queue's waits also order other buffers.
 
 ## Not reported
 Loads under a condition; sources that the loop or another core may write; destinations that the loop reuses for

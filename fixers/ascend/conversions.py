@@ -39,5 +39,6 @@ def start_as_held(counter: Carried, text: str, bound: Value | None = None) -> st
     if counter.type is None or not counter.args[0].args:
         return text
     start = counter.args[0].args[0]
-    compares_alike = not start.is_unsigned or start.type is counter.type or not bound or Ranges().of(bound).low >= 0
+    pairs = ((start, bound), (bound, start)) if bound and start.type is not counter.type else ()
+    compares_alike = not any(one.is_unsigned and Ranges().of(other).low < 0 for one, other in pairs)
     return text if compares_alike and Ranges().fits(start, counter.type) else f"static_cast<{counter.type}>({text})"

@@ -14,7 +14,7 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
-from kernlint.fixers.ascend.statements import function_around, mentions, replacement, whole_statement
+from kernlint.fixers.ascend.statements import function_around, mentions, named_by_macros, replacement, whole_statement
 from kernlint.fixers.registry import Candidate, Proof, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
 
@@ -63,9 +63,7 @@ def _require_plain_uses(op: Op, unit: TracedUnit) -> None:
     for helper in (each for each in call.walk() if isinstance(each, Call) and any(map(each.is_inside, op.loops))):
         if mentions(helper.node, register.name):
             raise Refusal(f"line {helper.span.line} may read `{register.name}` in the next pass")
-    spelled = set(Tokens(block.text))
-    macros = (macro for name in spelled & unit.symbols.macros.keys() for macro in unit.symbols.macros[name])
-    if any(register.name in Tokens(macro.body).distinct - set(macro.parameters or ()) for macro in macros):
+    if register.name in named_by_macros(Tokens(block.text), unit.symbols):
         raise Refusal(f"a macro names `{register.name}`")
 
 

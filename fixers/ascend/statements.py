@@ -8,6 +8,8 @@ from kernlint.analyzer.ascend.ir.events import Event
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.printer import Printer
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.fixers.registry import Refusal
@@ -49,6 +51,18 @@ def mentions(node: syntax.Node, name: str) -> list[int]:
     """Where a name is spelled in some code, even in parts that the parser left out."""
     tokens = node.file.tokens
     return [tokens.start(index) for index in tokens.between(node.start, node.end) if tokens[index] == name]
+
+
+def named_by_macros(spelled: Iterable[str], symbols: Symbols) -> set[str]:
+    """The words that the macros among some words bring in, which the code does not show."""
+    found: set[str] = set()
+    pending = list(set(spelled) & symbols.macros.keys())
+    while pending:
+        for macro in symbols.macros[pending.pop()]:
+            fresh = Tokens(macro.body).distinct - set(macro.parameters or ()) - found
+            found |= fresh
+            pending += fresh & symbols.macros.keys()
+    return found
 
 
 def comments_in(*nodes: syntax.Node) -> list[str]:

@@ -93,7 +93,7 @@ class Waits:
             return False
         arms = [arm for arm in op.guards if not anchor.is_inside(arm)]
         if not self._solves:
-            return all(any(_is_same_test(arm, other) for other in anchor.guards) for arm in arms)
+            return all(any(is_same_test(arm, other) for other in anchor.guards) for arm in arms)
         # Such as a wait under `if (i > 0)`.
         scene = Scene(self._solver, Premises(Ranges(self._kernel.unit.options.bounds)))
         now, later = scene.at(first), scene.in_later_pass(loop, last) if loop else scene.at(last)
@@ -153,7 +153,7 @@ def _is_jumped_over(event: Event, other: Event) -> bool:
     return any(each.order < event.order and each.target in own for each in jumps)
 
 
-def _is_same_test(one: Arm, other: Arm) -> bool:
+def is_same_test(one: Arm, other: Arm) -> bool:
     return one.taken == other.taken and same_expression(one.condition, other.condition)
 
 

@@ -9,11 +9,12 @@ from itertools import permutations
 from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Returns, call_named, scalar_call_named
 from kernlint.analyzer.ascend.api.scalar_forms import FUNCTION_FORMS
-from kernlint.analyzer.ascend.ir.events import Branch, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import is_element_size, size_of
+from kernlint.analyzer.hardware import CORE_KINDS
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
@@ -43,12 +44,36 @@ def element_loops(kernel: Kernel) -> Iterator[ElementLoop]:
         streams = _streams(loop)
         if not streams or ends_early(loop) or not _is_long(loop, kernel) or not _is_lanewise(loop):
             continue
-        if not _is_an_edge(loop, streams) and not _is_fallback(loop):
+        if not _is_an_edge(loop, streams) and not _is_fallback(loop) and not is_on_a_cube_core(loop, kernel):
             yield ElementLoop(kernel, loop, streams)
 
 
 def ends_early(loop: Loop) -> bool:
     return any(jump.node.kind != "continue" for jump in loop.jumps)
+
+
+def is_on_a_cube_core(loop: Loop, kernel: Kernel) -> bool:
+    """Such a core has no vector unit and no UB."""
+    functions = (each.function for each in loop.ancestors() if isinstance(each, Call) and each.function)
+    if any("__cube__" in kernel.unit.symbols.specifiers(each) for each in functions):
+        return True
+    earlier = (arm for branch in kernel.branches for arm in branch.events if branch.order < loop.order)
+    returning = [arm for arm in earlier if isinstance(arm, Arm) and arm.events and isinstance(arm.events[-1], Jump)]
+    left = (arm for arm in returning if arm.parent and arm.parent.parent and loop.is_inside(arm.parent.parent))
+    tests = [*((arm.condition, arm.taken) for arm in loop.guards), *((arm.condition, not arm.taken) for arm in left)]
+    return any(_picks_cube_cores(*each) for each in tests)
+
+
+def _picks_cube_cores(condition: Value, holds: bool) -> bool:
+    test = condition.bare
+    if test.op is Opcode.NOT:
+        return _picks_cube_cores(test.args[0], not holds)
+    if test.op is (Opcode.AND if holds else Opcode.OR):
+        return any(_picks_cube_cores(each, holds) for each in test.args)
+    is_comparison = test.op in (Opcode.EQ, Opcode.NE)
+    names = {each.bare.name for each in test.args} if is_comparison else {test.name}
+    kind = CORE_KINDS["cube" if holds != (test.op is Opcode.NE) else "vector"].constant
+    return names == ({"g_coreType", kind} if is_comparison else {f"ASCEND_IS_{kind}"})
 
 
 def skipped_bytes(op: Op, loop: Loop) -> Polynomial[Atom]:
@@ -136,18 +161,31 @@ def _is_within_a_block(trips: Value) -> bool:
     return atom is not None and atom.op is Opcode.DIV and atom.operands[0].constant == BLOCK_BYTES
 
 
-def _is_lanewise(loop: Loop) -> bool:
-    """Whether a pass hands the next nothing but its position, sums and extrema, and computes what vectors can."""
+def _results(loop: Loop) -> tuple[list[Value], list[Value], dict[Carried, Value]]:
+    """What a pass stores, what it tests, and what it hands on besides its position."""
     stored = [arg for op in loop.ops(OpKind.SET_VALUE) for arg in op.args[-1:] if isinstance(arg, Value)]
     tests = [each.condition for each in loop.walk() if isinstance(each, Branch)]
-    running = {each: last for each, last in loop.following.items() if each.step is None}
-    if not loop.ops(OpKind.SET_VALUE) and not any(each in last.walk() for each, last in running.items()):
-        return False
+    return stored, tests, {each: last for each, last in loop.following.items() if each.step is None}
+
+
+def only_hands_on_totals(loop: Loop) -> bool:
+    """Whether a pass hands the next nothing but its position, sums and extrema."""
+    stored, tests, running = _results(loop)
     for carried, last in running.items():
         others = [value for each, value in running.items() if each is not carried]
         others += () if carried in last.walk() else tests
         if carried in walk_all([*stored, *others]) or not _only_accumulates(carried, last):
             return False
+    return True
+
+
+def _is_lanewise(loop: Loop) -> bool:
+    """Whether passes need nothing of each other, and compute what vectors can."""
+    stored, tests, running = _results(loop)
+    if not loop.ops(OpKind.SET_VALUE) and not any(each in last.walk() for each, last in running.items()):
+        return False
+    if not only_hands_on_totals(loop):
+        return False
     if any(each.bits and loop.changes(each) and not each.is_loaded for each in stored):
         return False  # A table of indices, which is made once.
     functions = {op.result for op in loop.ops() if op.name in FUNCTION_FORMS}

@@ -8,6 +8,9 @@ from kernlint.analyzer.ascend.analyses.registers import registers_of
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Branch, Call, Event, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Object
+from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.tokens import Tokens
 
 
 def is_dead(op: Op, removed: Collection[Op] = ()) -> bool:
@@ -35,12 +38,31 @@ def _sees_every_use(op: Op, register: Object) -> bool:
         isinstance(event, Call) and register in event.bindings.values() and event.order > op.order for event in events
     ):
         return False
+    own = [event for event in events if isinstance(event, Op) and event.call is call]
+    if any(register in each.sources for each in own):
+        writers = (each for each in own if each is not op and register in each.targets)
+        if any(_depends_on_the_caller(each, op, function) for each in writers):
+            return False
     traced = [event.node for event in events if isinstance(event, Op | Call) and event.call is call]
     # By tokens, since the parser leaves out a macro that has no semicolon.
     tokens, block = function.file.tokens, function.body.block
     seen = [*traced, *(each for each in function.body.locals if each.name == register.name)]
     mentions = (tokens.start(at) for at in tokens.between(block.start, block.end) if tokens[at] == register.name)
     return all(any(node.start <= at < node.end for node in seen) for at in mentions)
+
+
+def _depends_on_the_caller(writer: Op, op: Op, function: Function) -> bool:
+    """Whether another caller's constants may skip a write, or make it merge, so that `op`'s result shows through."""
+    node, open_tests = writer.node, {arm.parent.node for arm in writer.guards if arm.parent}
+    tests = (each for each in function.body.block.walk() if isinstance(each, syntax.If) and each not in open_tests)
+    if any(each.span.contains(node.span) and not _are_in_one_arm(each, node, op.node) for each in tests):
+        return True
+    settings = {each.name for each in function.template if each.type is not None}
+    return isinstance(node, syntax.CallExpr) and not settings.isdisjoint(Tokens(node.callee.text))
+
+
+def _are_in_one_arm(test: syntax.If, *nodes: syntax.Node) -> bool:
+    return any(arm and all(arm.span.contains(each.span) for each in nodes) for arm in (test.then, test.otherwise))
 
 
 def later_readers(op: Op, register: Object) -> list[Op] | None:

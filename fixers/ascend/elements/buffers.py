@@ -21,6 +21,7 @@ from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.proving.ub_fit import fits
+from kernlint.fixers.ascend.waiting import may_run_together
 from kernlint.fixers.ascend.writing import Names
 from kernlint.fixers.registry import Proof, Refusal
 
@@ -30,7 +31,10 @@ class Room:
 
     def __init__(self, unit: TracedUnit, prover: Prover, event: Event, kernel: Kernel) -> None:
         self._unit, self._prover, self._event, self._kernel = unit, prover, event, kernel
-        self._budgets = [(_budget(run, each.kernel), each) for run, each in prover.runs_of(event, kernel)]
+        runs = prover.runs_of(event, kernel)
+        self._budgets = [(_budget(run, each.kernel), each) for run, each in runs]
+        self._copies = max(sum(it is own and may_run_together(run, other) for other, it in runs) for run, own in runs)
+        """Each object of a class gets buffers of its own."""
         for budget, _ in self._budgets:
             if not budget.kernel.is_entry_point:
                 raise Refusal("the kernel's UB use cannot be added up: no entry point is known to run this code")
@@ -51,6 +55,7 @@ class Room:
 
     def proof(self, extra: int, *, tries_hard: bool) -> list[Proof] | None:
         """That `extra` more bytes fit."""
+        extra *= self._copies
         if self._taken + extra <= self.limit:
             claim = f"the kernel takes at most {int(self._taken) + extra:,} of {self.limit:,} bytes of UB"
             return [Proof.of(claim, [each.op.span for budget, _ in self._budgets for each in budget.allocations])]
@@ -64,6 +69,7 @@ class Room:
     def has_events(self, loads: int, stores: int, others: int) -> bool:
         """Whether the pipe takes that many more buffers."""
         bounds = self._unit.options.bounds
+        loads, stores, others = (each * self._copies for each in (loads, stores, others))
         for budget, _ in self._budgets:
             used = budget.buffers_by_position(bounds)
             if max(used["VECIN"] + loads, used["VECOUT"] + stores) > MAX_BUFFERS_PER_POSITION:

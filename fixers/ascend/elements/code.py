@@ -15,6 +15,7 @@ from kernlint.fixers.ascend.elements.lifting import POSITION
 from kernlint.fixers.ascend.elements.passes import Extent, Stream
 from kernlint.fixers.ascend.elements.placing import Place, Placed, Reduced, Version
 from kernlint.fixers.ascend.writing import operand
+from kernlint.fixers.registry import Refusal
 
 
 @dataclass
@@ -51,6 +52,8 @@ class Writer:
             return [*scratch, *self._body(extent.count)]
         counter, count = extent.counter, style.local("chunk", "count")
         kind = extent.kind.name if extent.kind.bits >= 32 else "int32_t"
+        if extent.start == counter and extent.kind.bits < 32:
+            raise Refusal(f"`{counter}` has under 32 bits, and may wrap in a step of a whole chunk")
         start = "" if extent.start == counter else f"{kind} {counter} = {extent.start}"
         head = f"for ({start}; {extent.goes_on}; {counter} += {style.chunk})"
         left = extent.count_from(counter)

@@ -7,12 +7,19 @@ from functools import cached_property, partial
 from itertools import permutations
 from math import inf
 
-from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of, first_offset
+from kernlint.analyzer.ascend.analyses.element_loops import (
+    SCALAR_ACCESSES,
+    address_of,
+    first_offset,
+    is_on_a_cube_core,
+    only_hands_on_totals,
+)
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.events import Call, Event, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.ranges import Ranges
@@ -24,7 +31,8 @@ from kernlint.fixers.ascend.one_buffer_hazards import buffers_are_interchangeabl
 from kernlint.fixers.ascend.proving.overlap import Bytes, GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover, Statement
 from kernlint.fixers.ascend.proving.scene import Scene
-from kernlint.fixers.registry import Proof
+from kernlint.fixers.ascend.waiting import runs_with
+from kernlint.fixers.registry import Proof, Refusal
 
 Key = tuple[Span, ...]
 """What identifies an access across traces: its place, and those of the calls in the loop that lead to it."""
@@ -38,7 +46,7 @@ class Facts:
     def __init__(self, prover: Prover, loop: Loop, kernel: Kernel, streams: Mapping[Key, Stream]) -> None:
         self._prover, self._loop, self._kernel, self._streams = prover, loop, kernel, streams
         self._answers: dict[object, bool] = {}
-        self._skipped = 0
+        self.skipped = 0
         """How many of the first passes the rewrite leaves to the scalar loop."""
         self.proofs: list[Proof] = []
 
@@ -47,7 +55,7 @@ class Facts:
         assert rest.loop.counter is not None
         streams = {key_of(op, rest.loop): stream for op, stream in rest.streams.items()}
         found = Facts(self._prover, self._loop, self._kernel, streams)
-        found._skipped, found.proofs = rest.peeled - (rest.loop.counter.args[0].integer or 0), self.proofs
+        found.skipped, found.proofs = rest.peeled - (rest.loop.counter.args[0].integer or 0), self.proofs
         return found
 
     @cached_property
@@ -81,6 +89,11 @@ class Facts:
         return self._answers[key]
 
     def require_independent_passes(self) -> None:
+        for loop, launched in self.runs:
+            if is_on_a_cube_core(loop, launched.kernel):
+                raise Refusal(f"`{launched.kernel.name}` runs the loop on a cube core, which has no vector unit")
+            if loop.trips is None or not only_hands_on_totals(loop) or _is_seen_through_a_reference(loop):
+                raise Refusal("in one of the loop's runs, a pass may read a variable that the one before has set")
         self.proofs += self._prover.require(self._loop, self._kernel, self._independent)
 
     def _independent(self, loop: Loop, kernel: Kernel) -> Iterator[Obligation]:
@@ -127,6 +140,13 @@ class Facts:
         )
         if taken.loops != loop.loops or memory.owner is None or not memory.owner.is_tracked:
             return False
+        # One that outlives its pass, or is read from a list, goes by another name there.
+        frees = (op for op in kernel.ops(OpKind.FREE) if op.order > loop.order and touches(op, memory))
+        free = next((op for op in frees if op.loops == loop.loops and runs_with(op, loop)), None)
+        between = (op for op in kernel.ops() if free and loop.order < op.order < free.order)
+        others = (each for op in between for ref in op.reads for each in ref.memory.candidates)
+        if free is None or any(each.space != "gm" and each.owner is None and not each.is_unset for each in others):
+            return False
         for op in (each for each in kernel.ops() if each.order > taken.order and touches(each, memory)):
             is_own = op.is_inside(loop) and self.stream_of(op, loop) == stream
             if not is_own and op.kind is not OpKind.FREE and (op.order > loop.order or op.kind is not OpKind.COMPUTE):
@@ -144,9 +164,9 @@ class Facts:
         def goal(op: Op, loop: Loop, _: Kernel, scene: Scene) -> Term:
             if not _starts_on_a_block(address_of(op).memory):
                 return scene.never()
-            if not self._skipped and first_offset(op, loop).is_multiple_of(BLOCK_BYTES):
+            if not self.skipped and first_offset(op, loop).is_multiple_of(BLOCK_BYTES):
                 return scene.always()
-            return _extent(op, loop, scene, self._skipped).start % BLOCK_BYTES == 0
+            return _extent(op, loop, scene, self.skipped).start % BLOCK_BYTES == 0
 
         return self._about(stream, f"`{stream.at(False)}` starts on a 32-byte boundary", goal)
 
@@ -165,13 +185,13 @@ class Facts:
 
     def has_whole_blocks(self, stream: Stream) -> bool:
         def goal(op: Op, loop: Loop, _: Kernel, scene: Scene) -> Term:
-            return _extent(op, loop, scene, self._skipped).length % BLOCK_BYTES == 0
+            return _extent(op, loop, scene, self.skipped).length % BLOCK_BYTES == 0
 
         return self._about(stream, f"the loop fills whole blocks of `{stream.tensor}`", goal)
 
     def has_whole_repeats(self, stream: Stream) -> bool:
         def goal(op: Op, loop: Loop, kernel: Kernel, scene: Scene) -> Term:
-            (start, length), owner = _extent(op, loop, scene, self._skipped), address_of(op).memory.owner
+            (start, length), owner = _extent(op, loop, scene, self.skipped), address_of(op).memory.owner
             sizes = [scene.problem.terms.number(each.size) for each in kernel.allocations if each.buffer is owner]
             # The elements themselves lie in the buffer, or else the original is wrong.
             rooms = ((size - start) % VECTOR_BYTES == 0 for size in sizes)
@@ -191,7 +211,7 @@ class Facts:
 
             return [Obligation("the loop has at least one element", [loop.ops()[0]], goal)]
 
-        return not self._skipped and self._holds("not empty", state)
+        return not self.skipped and self._holds("not empty", state)
 
     @cached_property
     def most_elements(self) -> float:
@@ -204,6 +224,18 @@ class Facts:
             cases = [case for case in launched.cases if case.may_reach(loop)] if is_hosted else []
             most = max(most, min(own, max((case.of(loop.trips).high for case in cases), default=inf)))
         return most
+
+
+def _is_seen_through_a_reference(loop: Loop) -> bool:
+    """Whether a `const` reference is given a variable that the loop sets. The trace takes it for a copy."""
+    names = {cell.name for cell, carried in loop.carried.items() if carried is not loop.counter}
+    for call in (each for each in loop.ancestors() if isinstance(each, Call)):
+        if call.function and isinstance(call.node, syntax.CallExpr):
+            pairs = zip(call.function.parameters, call.node.args, strict=False)
+            given = (arg for each, arg in pairs if each.type.reference and each.type.const)
+            if any(arg.text.removeprefix("this->") in names for arg in given):
+                return True
+    return False
 
 
 def touches(op: Op, memory: Memory) -> bool:

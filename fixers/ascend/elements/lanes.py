@@ -9,7 +9,7 @@ from struct import pack, unpack
 
 from kernlint.analyzer.ascend.api import NO_ROUNDING, TO_NEAREST, call_named
 from kernlint.analyzer.ascend.api.scalar_forms import OPERATOR_FORMS
-from kernlint.analyzer.symbolic.opcodes import MIRRORED, Opcode
+from kernlint.analyzer.symbolic.opcodes import MIRRORED, SHIFTS, Opcode
 from kernlint.analyzer.symbolic.scalars import (
     BFLOAT16,
     BOOL,
@@ -172,7 +172,9 @@ class Algebra:
         if isinstance(value, Step) and value in self._sources and (kind, value.type) in ((HALF, FLOAT), (INT16, INT32)):
             # A float has over twice the digits of a half, so rounding twice gives what rounding once does.
             op, left, right = self._sources[value]
-            if (a := narrowed(left, kind)) and (b := narrowed(right, kind)):
+            bits = right.const if isinstance(right, Scalar) else None
+            is_too_far = op in SHIFTS and (bits is None or bits >= kind.bits)
+            if not is_too_far and (a := narrowed(left, kind)) and (b := narrowed(right, kind)):
                 return self.arithmetic(op, a, b)
         if not kind.is_float:
             raise Refusal(f"`Cast` saturates where a scalar conversion of `{value.type}` to `{kind}` does not")
@@ -240,6 +242,8 @@ class Algebra:
             return then
         if op is Opcode.NE:
             return self.choose(Opcode.EQ, left, right, otherwise, then)
+        if isinstance(left, Scalar) and isinstance(right, Scalar):
+            raise Refusal(f"the loop tests an element that it has just set to `{left.text}`")
         if isinstance(left, Scalar):
             return self.choose(MIRRORED.get(op, op), right, left, then, otherwise)
         if op is not Opcode.EQ and (short := self._without_comparison(op, left, right, then, otherwise)):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.api import Combine
 from kernlint.analyzer.ascend.api.scalar_forms import (
+    APPROXIMATED,
     CONVERTING_FUNCTIONS,
     FUNCTION_FORMS,
     OPERATOR_FORMS,
@@ -115,9 +116,9 @@ class Lifter:
         call, algebra, argument = FUNCTION_FORMS[value.name], self._algebra, self.lift(value.args[0])
         if argument.type is INT32 and value.name == "abs":
             return algebra.arithmetic(Opcode.MAX, argument, algebra.negated(argument))
-        if not argument.type.is_float:
+        if not argument.type.is_float or (argument.type is DOUBLE and call in APPROXIMATED):
             raise Refusal(f"there is no vector form of `{value.name}` on `{argument.type}`")
-        return algebra.apply(call, FLOAT, algebra.convert(argument, FLOAT))
+        return algebra.apply(call, FLOAT, algebra.tensor(algebra.convert(argument, FLOAT)))
 
     def _operator(self, value: Value, kind: ScalarType) -> Lanes:
         algebra, op = self._algebra, value.op

@@ -14,10 +14,12 @@ from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.symbolic.scalars import BOOL
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.elements.facts import Facts, touches
 from kernlint.fixers.ascend.elements.passes import Stream
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
-from kernlint.fixers.ascend.waiting import Waits, stand_in, ways_between
+from kernlint.fixers.ascend.waiting import Waits, is_same_test, runs_with, stand_in, ways_between
 from kernlint.fixers.registry import Refusal
 
 _COPIES = (OpKind.LOAD, OpKind.STORE)
@@ -51,7 +53,8 @@ def ordering_of(facts: Facts, stored: Collection[Stream], *, is_manual: bool, ke
         for stream, op in streams.items():
             if stream.in_gm:
                 _in_gm(found, op, stream, stream in stored, loop, kernel)
-                found.flushed = found.flushed or (stream if keeps_loop and stream in stored and loop.loops else None)
+                is_cached = stream in stored and (facts.skipped or (keeps_loop and loop.loops))
+                found.flushed = found.flushed or (stream if is_cached else None)
                 continue
             for memory in address_of(op).memory.candidates:
                 for other in _unordered(memory, kernel, is_manual):
@@ -89,14 +92,37 @@ def _check_modes(kernel: Kernel, loop: Loop, streams: Collection[Stream], stored
     if any(each.in_gm for each in stored):
         modes[Trait.ATOMIC_MODE] = "may leave stores atomic, which scalar stores never are"
     for trait, reason in modes.items():
-        switches = [op for op in kernel.ops(OpKind.OTHER) if op.has(trait) and not exclusive(op, loop)]
-        reaching = [op for op in switches if op.order < loop.order or set(op.loops) & set(loop.loops)]
-        # Code that ends with a mode switched off again leaves none behind.
-        for last in (reaching[-1:], [op for op in reaching if op.order < loop.order][-1:]):
-            for op in last:
-                is_off = op.has(Trait.ATOMICS_OFF) or op.has(Trait.COUNTER_MASK_OFF) or not (op.args or op.modes)
-                if not is_off or op.has(Trait.COUNTER_MASK_ON) or op.has(Trait.ATOMICS_ON):
+        switches = [op for op in kernel.ops(OpKind.OTHER) if op.has(trait)]
+        for op in (each for each in switches if not _is_off(each)):
+            for way in ways_between(op, loop):
+                if not any(_is_off(each) and _surely_between(op, each, loop, way) for each in switches):
                     raise Refusal(f"line {op.span.line} {reason}")
+    masks = [op for op in kernel.ops(OpKind.OTHER) if op.has(Trait.SETS_MASK)]
+    for op in filter(_keeps_the_mask, kernel.ops(OpKind.COMPUTE)):
+        for way in ways_between(loop, op):
+            if not any(each.order < op.order and (way or loop.order < each.order) for each in masks):
+                raise Refusal(f"line {op.span.line} uses the mask of an earlier call, which a new call would undo")
+
+
+def _keeps_the_mask(op: Op) -> bool:
+    """`Abs<float, false>(…)`."""
+    is_off = any(isinstance(arg, Value) and arg.type is BOOL and not arg.const for arg in op.template_args)
+    return is_off and op.has(Trait.VECTOR_ONLY) and op.element_count is None
+
+
+def _is_off(switch: Op) -> bool:
+    is_off = switch.has(Trait.ATOMICS_OFF) or switch.has(Trait.COUNTER_MASK_OFF) or not (switch.args or switch.modes)
+    return is_off and not switch.has(Trait.COUNTER_MASK_ON) and not switch.has(Trait.ATOMICS_ON)
+
+
+def _surely_between(first: Op, op: Op, loop: Loop, way: Loop | None) -> bool:
+    """Whether it runs on the way from `first` to the loop, which is in a later pass of `way` if that is given."""
+    follows, precedes = first.order < op.order, op.order < loop.order
+    if not (follows and precedes if way is None else op.is_inside(way)):
+        return False
+    arms = (arm for arm in op.guards if not first.is_inside(arm))
+    is_alike = set(op.loops) <= set(first.loops) and all(any(is_same_test(a, b) for b in first.guards) for a in arms)
+    return (follows and is_alike) or (precedes and runs_with(op, loop))
 
 
 def _in_gm(found: Ordering, op: Op, stream: Stream, is_stored: bool, loop: Loop, kernel: Kernel) -> None:
@@ -110,6 +136,9 @@ def _in_gm(found: Ordering, op: Op, stream: Stream, is_stored: bool, loop: Loop,
         if accesses.may_meet(op, other) and (not exclusive(other, loop) or set(other.loops) & set(loop.loops)):
             found.wait_for(other, loop)
             found.flushed = found.flushed or (stream if other.kind in SCALAR_ACCESSES else None)
+    # Another core may be told next that the elements are there, or no longer needed.
+    telling = (each for each in kernel.ops() if each.has(Trait.FLUSHES_CACHE) or each.has(Trait.ATOMIC_UPDATE))
+    found.waits_after |= any(ways_between(loop, each) for each in telling)
     for other in kernel.ops(OpKind.SYNC_CORES, OpKind.UNKNOWN):
         if other.kind is OpKind.SYNC_CORES or touches(other, address_of(op).memory):
             found.wait_for(other, loop)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of, ends_early, first_offset
+from kernlint.analyzer.ascend.analyses.row_copies import may_be_skipped
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import whole_blocks
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
@@ -15,13 +16,18 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import MIRRORED, Opcode
+from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.scalars import ScalarType
-from kernlint.analyzer.symbolic.values import Carried, Value, cast
+from kernlint.analyzer.symbolic.values import Carried, Value, cast, walk_all
+from kernlint.fixers.ascend.conversions import start_as_held
 from kernlint.fixers.ascend.elements.reading import Reading
-from kernlint.fixers.ascend.elements.spelling import Spelling
+from kernlint.fixers.ascend.elements.spelling import Spelling, converted
 from kernlint.fixers.ascend.formulas import formula, spelled
+from kernlint.fixers.ascend.statements import named_by_macros
 from kernlint.fixers.ascend.writing import operand, uses_name, words
 from kernlint.fixers.registry import Refusal
+
+_CHOICES = (Opcode.SELECT, Opcode.AND, Opcode.OR)
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,7 @@ class Pass:
         self._unchanged: dict[Stream, Value] = {}
         self.stores = self._run(self.loop.events, {})
         self.running = self._running()
+        self._check_divisions()
 
     def peel(self) -> Pass | None:
         """For a loop that starts from a number such as 1: the same from the next boundary of a block on."""
@@ -104,7 +111,8 @@ class Pass:
         if start.const is not None and start.bare.op is Opcode.CONST and loop.node.init is None:
             first = str(start.integer)
         else:
-            first = self.spelling.of(start.args[0]) if loop.node.init and start.args else counter.name
+            is_given = loop.node.init and start.args
+            first = start_as_held(counter, self.spelling.of(start.args[0]), bound) if is_given else counter.name
         first = "0" if start.is_exactly(0) and first.rstrip("uUlL") == "0" else first
         first, end = str(self.peeled or first), self.spelling.of(bound)
         return Extent(counter.name, counter.type, first, end, op is Opcode.LE)
@@ -152,7 +160,7 @@ class Pass:
             (each.bits or 32) < 32 for each in index.walk() if each.op is Opcode.CAST and self.spelling.varies(each)
         ):
             raise Refusal(f"the index on line {op.span.line} is cut to under 32 bits")
-        first, current = (self.spelling.index(index, each) for each in (self.extent.start, self.extent.counter))
+        first, current = (self.spelling.index(index, each) for each in (self._start_in(index), self.extent.counter))
         if polynomial_of(index) == polynomial_of(self.loop.iteration) and not self.peeled:
             first = "0"
         stream = Stream(tensor, first, current, ref.memory.space == "gm")
@@ -162,6 +170,39 @@ class Pass:
             self.forwarded[op.result] = state.get(stream) or self.unchanged(stream)
         if op.writes:
             state[stream] = cast(scalar(op.args[-1]), ref.element.scalar)
+
+    def _start_in(self, index: Value) -> str:
+        """In an index of 64 bits, the counter's type decides which of its parts wrap at 32."""
+        extent, counter = self.extent, self.loop.counter
+        assert counter is not None
+        sums = [each for each in index.walk() if each.op in (Opcode.ADD, Opcode.SUB) and self.spelling.varies(each)]
+        given = counter.args[0].args[0] if counter.args[0].args and not extent.start.isdigit() else None
+        is_alike = given.type is extent.kind if given else extent.kind.bits <= 32
+        only_adds_to_zero = extent.start == "0" and all(each.op is Opcode.ADD for each in sums)
+        is_cast = extent.start == extent.counter or extent.start.startswith(f"static_cast<{extent.kind}>")
+        if is_alike or only_adds_to_zero or is_cast or all((each.bits or 64) <= 32 for each in sums):
+            return extent.start
+        return converted(extent.start, extent.kind)
+
+    def _check_divisions(self) -> None:
+        """Vector code works out both sides of a choice, and every address."""
+        results = [*self.stores.values(), *(self.loop.following[each] for each in self.running)]
+        choices = (each for each in walk_all([*results, *self.forwarded.values()]) if each.op in _CHOICES)
+        optional = [arg for each in choices if self.spelling.varies(each.args[0]) for arg in each.args[1:]]
+        optional += (address_of(op).offset for op in self.streams if may_be_skipped(op, self.loop))
+        is_sure = self._surely_computed(results)
+        for value in walk_all(optional):
+            if value in self._reading.divisions and value not in is_sure and Ranges().of(value.args[1]).low <= 0:
+                divisor = value.node.right.text if isinstance(value.node, syntax.Binary) else "a number"
+                raise Refusal(f"only some elements divide by `{divisor}`, which may be 0; divide before the loop")
+
+    def _surely_computed(self, results: list[Value]) -> set[Value]:
+        pending, found = list(results), set[Value]()
+        while pending:
+            if (value := pending.pop()) not in found:
+                found.add(value)
+                pending += value.args[:1] if value.op in _CHOICES else value.args
+        return found
 
     def unchanged(self, stream: Stream) -> Value:
         if stream not in self._unchanged:
@@ -185,11 +226,10 @@ class Pass:
         return found
 
     def _target(self, cell: Cell) -> str:
-        targets = (each.target for each in self.loop.node.walk() if isinstance(each, syntax.Assign))
-        spellings = {each.text for each in targets if each.text.removeprefix("this->") == cell.name}
-        if len(spellings) != 1:
-            raise Refusal(f"`{cell.name}` is assigned in a way that cannot be followed")
-        return spellings.pop()
+        if (name := self._reading.names.get(cell)) is None:
+            raise Refusal(f"`{cell.name}` is set in the loop's header, or has no name outside the loop")
+        targets = {each.target.text for each in self.loop.node.walk() if isinstance(each, syntax.Assign)}
+        return f"this->{name}" if f"this->{name}" in targets and name not in targets else name
 
     def _is_temporary(self, cell: Cell) -> bool:
         node, declared = self.loop.node, cell.declaration
@@ -198,7 +238,9 @@ class Pass:
             return False
         if node.start <= declared.start < node.end:
             return True
-        uses = [start for name, start, _ in words(node.file, declared.end, function.extent.end) if name == cell.name]
+        later = words(node.file, declared.end, function.extent.end)
+        symbols = self._reading.symbols
+        uses = [start for name, start, _ in later if cell.name in (name, *named_by_macros([name], symbols))]
         is_kept = self.loop.carried.get(cell) is self.loop.counter and node.init is None
         is_reused = is_kept and any(each.node.start > declared.start for each in self.loop.loops)
         homes = [node, *(each for each in function.body.loops if _starts_afresh(each, cell.name, node))]

@@ -30,6 +30,8 @@ from kernlint.fixers.ascend.writing import Names, copied, in_place_of
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import CountedLoop, Measure, speed_verifier
 
+_NO_ONE_TEXT = "the loop runs with several types, which would each need another rewrite"
+
 
 class Rewrite:
     def __init__(self, unit: TracedUnit, loop: Loop, kernel: Kernel) -> None:
@@ -150,6 +152,10 @@ class Rewrite:
             alike.setdefault(_without_casts(_generic(lines, variant, names), names), []).append((variant, lines))
         groups = []
         for members in alike.values():
+            if len({(*each.types.items(), *lines) for each, lines in members}) > len(
+                {tuple(each.types.items()) for each, _ in members}
+            ):
+                raise Refusal(_NO_ONE_TEXT)
             is_concrete = all(lines == members[0][1] for _, lines in members)
             texts = (lines if is_concrete else _generic(lines, variant, names) for variant, lines in members)
             groups.append(([variant for variant, _ in members], max(texts, key=lambda text: len("".join(text)))))
@@ -163,7 +169,7 @@ class Rewrite:
             kinds = {(*map(each.types.get, some), number.get(id(each))) for each in self._variants}
             if guessed.issubset(some) and len({each[:-1] for each in kinds}) == len(kinds):
                 return list(some)
-        raise Refusal("the loop runs with several types, which would each need another rewrite")
+        raise Refusal(_NO_ONE_TEXT)
 
     def _test(self, variants: list[Variant], names: list[str]) -> str:
         prefix = self._style.prefix

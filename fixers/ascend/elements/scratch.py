@@ -16,6 +16,7 @@ from kernlint.fixers.ascend.elements.code import Style, stem
 from kernlint.fixers.ascend.elements.lanes import BITS
 from kernlint.fixers.ascend.elements.passes import Stream
 from kernlint.fixers.ascend.elements.placing import Place, Version
+from kernlint.fixers.ascend.ordering.events import flag_against_new_queue
 from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.writing import Names
 from kernlint.fixers.registry import Proof, Refusal
@@ -25,6 +26,7 @@ _WHOLE_REPEATS = 256
 _CHUNKS = (4096, 2048, 1024, 512, _WHOLE_REPEATS)
 _LARGEST = 8192
 """A comparison makes at most 255 repeats."""
+_ROUTES = {"in": ("MTE2", "V"), "out": ("V", "MTE3")}
 _MOST_BYTES = 96 * KIB
 """More would gain little, and leave other rewrites no room."""
 
@@ -39,6 +41,10 @@ class Scratch:
         for each in (place for version in versions for place in version.places if place.role != "own"):
             self._types[each] = max(each.type, self._types.get(each, each.type), key=lambda kind: kind.bits)
         self.proofs: list[Proof] = []
+        for pipes in (_ROUTES[each.role] for each in self._types if each.role in _ROUTES):
+            for run, launched in prover.runs_of(loop, kernel):
+                if flag := flag_against_new_queue(launched.kernel, run, pipes):
+                    raise Refusal(f"a new queue may take the ID of the flag on line {flag.span.line}")
         if self._types:
             self._set_up = SetUp(unit, prover, loop, kernel)
             self._size, self._depth = self._fit(Room(unit, prover, self._set_up.anchor, kernel))

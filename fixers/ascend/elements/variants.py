@@ -39,14 +39,23 @@ def variants_of(runs: Sequence[tuple[Loop, LaunchedKernel]]) -> list[Variant]:
             bare = (each.name for each in elements if each.name in assumed and each not in parameters.values())
             types = {name: kind for name, kind in types.items() if kind in ARITHMETIC}
             types |= {name: assumed[name].name for name in bare}
-            if (key := tuple(types.items())) not in found:
+            if (key := (tuple(types.items()), _context(run, launched))) not in found:
                 found[key] = _variant(types, run, launched, assumed)
             if not is_all:
                 guessed = tuple(name for name in types if parameters.get(name, Type(name)).name in assumed)
                 found[None] = Variant({}, None, Refusal("the types of the elements are not known"), guessed)
-        if len(found) > _MOST_VARIANTS:
+        if len({tuple(each.types.items()) for each in found.values() if each}) > _MOST_VARIANTS:
             raise Refusal(f"the loop is compiled with over {_MOST_VARIANTS} combinations of types")
     return [each for each in found.values() if each is not None]
+
+
+def _context(run: Loop, launched: LaunchedKernel) -> object:
+    """What else decides which code a name in the loop stands for: classes as arguments, and the including file."""
+    call = run.call
+    classes = call.this.classes if call and call.this else ()
+    bound = [*(call.bindings.values() if call else ()), *(held for each in classes for held in each.bindings.values())]
+    kinds = (held for held in bound if isinstance(held, Type))
+    return launched.kernel.unit.source.path, *(each.record for each in classes), *((str(k), k.record) for k in kinds)
 
 
 def _variant(types: dict[str, str], run: Loop, launched: LaunchedKernel, assumed: Mapping[str, Type]) -> Variant | None:

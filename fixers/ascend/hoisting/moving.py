@@ -20,8 +20,8 @@ from kernlint.fixers.ascend.hoisting.variables import (
     names_read,
     path_of,
 )
-from kernlint.fixers.ascend.statements import has_braces, mentions, replacement, whole_statement
-from kernlint.fixers.ascend.writing import Names, copied, rewritten, with_parentheses
+from kernlint.fixers.ascend.statements import has_braces, mentions, named_by_macros, replacement, whole_statement
+from kernlint.fixers.ascend.writing import Names, copied, rewritten, with_parentheses, words
 from kernlint.fixers.registry import Refusal
 
 
@@ -253,6 +253,15 @@ class Move:
             is_parameter = any(each.name == name for each in self._function.parameters)
             if is_parameter or len(mentions(whole, name)) > len(mentions(body, name)):
                 raise Refusal(f"`{name}` is also a name outside the loop")
+        for statement in moved:
+            names = self.own.declared([statement]) | set(filter(None, [_assigned(statement)]))
+            for earlier in (each for each in rest if each.start < statement.start):
+                spelled = names_in(earlier)
+                if used := sorted(names & (spelled | named_by_macros(spelled, self._symbols))):
+                    raise Refusal(f"line {earlier.span.line} needs `{used[0]}` as it is before the load sets it")
+        around = (name for name, at, _ in words(whole.file, whole.start, whole.end) if not body.start <= at < body.end)
+        if hidden := sorted(self.own.declared(moved) & named_by_macros(around, self._symbols)):
+            raise Refusal(f"a macro names `{hidden[0]}` outside the loop")
 
 
 def _assigns_arguments(op: Op) -> bool:

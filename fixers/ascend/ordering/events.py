@@ -16,7 +16,7 @@ from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.statements import function_around
-from kernlint.fixers.ascend.waiting import may_run_together
+from kernlint.fixers.ascend.waiting import may_run_together, ways_between
 from kernlint.fixers.ascend.writing import Names
 
 Pipes = tuple[str, str]
@@ -41,6 +41,19 @@ def open_flags(kernel: Kernel, at: Event) -> list[Op]:
             if not is_skipped and not op.order < at.order <= wait.order:
                 closed.update((op, wait))
     return [op for op in flags if op not in closed]
+
+
+def flag_against_new_queue(kernel: Kernel, at: Event, pipes: Pipes) -> Op | None:
+    """One that may have the ID that a new queue between two pipes takes at an event.
+
+    The flag that says that the queue's buffer is free stays set from then on.
+    """
+    reserved = {op.result for op in kernel.ops(OpKind.OTHER) if op.has(Trait.RESERVES_EVENT)}
+    asked = {op.result for op in kernel.ops(OpKind.OTHER) if op.event}
+    held = (op for op in open_flags(kernel, at) if op.event in (pipes, pipes[::-1], None))
+    later = (op for op in kernel.ops(OpKind.SET_FLAG) if op.event == pipes[::-1] and ways_between(at, op))
+    suspects = [*((op, reserved) for op in held), *((op, asked) for op in later)]
+    return next((op for op, safe in suspects if (number := _id_of(op)) is None or number.bare not in safe), None)
 
 
 def vendor_namespace(file: ParsedFile) -> str:

@@ -1,8 +1,9 @@
 """Hoisted loads and removed instructions: what is written, and what is refused. Generated programs run them."""
 
 import pytest
-from support.ascend import fixed
+from support.ascend import fixed, unit_of
 
+from kernlint.checks.registry import all_rules
 from kernlint.fixers.registry import Refusal
 
 LOAD, DEAD = "loop-invariant-load", "dead-vector-op"
@@ -184,6 +185,37 @@ def test_register_loads_move(text, written, tmp_path):
 def test_vector_code_that_stays(rule, text, reason, tmp_path):
     with pytest.raises(Refusal, match=reason):
         fixed(rule, tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("steps", "parts", "reason"),
+    [
+        (("uint16_t at = 0;", "Reg::LoadAlign(two, x + at);", "at = 64;"), {}, "needs `at` as it is before"),
+        (("Reg::LoadAlign(two, x + at);", "const uint16_t at = 64;"), {}, "needs `at` as it is before"),
+        (("const uint16_t at = 64;",), {"last": "FINISH();"}, "a macro names `at`"),
+    ],
+    ids=["assigned again", "hides a constant", "macro after the loop"],
+)
+def test_a_variable_that_moves_must_not_change_other_code(steps, parts, reason, tmp_path):
+    before = "constexpr uint16_t at = 0;\n#define FINISH() Reg::StoreAlign(x + at, v, all)"
+    text = vector(*steps, "Reg::LoadAlign(one, k + at);", USE, before=before, **parts)
+    with pytest.raises(Refusal, match=reason):
+        fixed(LOAD, tmp_path, text.replace("two, x + at", "two, x + at + i * 64"))
+
+
+@pytest.mark.parametrize(
+    ("setting", "write", "count"),
+    [
+        ("bool PLAIN", "if constexpr (PLAIN) { Reg::Exp(one, v, all); }", 0),
+        ("Reg::MaskMergeMode PLAIN", "Reg::Exp<float, PLAIN>(one, v, all);", 0),
+        ("bool PLAIN", "Reg::Exp(one, v, all);", 1),
+    ],
+)
+def test_a_write_that_another_includer_may_skip_hides_nothing(setting, write, count, tmp_path):
+    text = vector("Reg::Abs(one, v, all);", write, USE, before=f"template <{setting}>")
+    given = "true" if "bool" in setting else "Reg::MaskMergeMode::ZEROING"
+    unit = unit_of(tmp_path, text.replace("<Step>", f"<Step<{given}>>"))
+    assert len(list(all_rules()[DEAD].check(unit))) == count
 
 
 def test_a_dead_chain_goes_with_its_registers(tmp_path):

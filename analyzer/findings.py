@@ -31,6 +31,8 @@ class Finding(Generic[Subject_co]):
     """Which form of the problem this is, where a rule has several; `--statistics` counts each apart."""
     is_pedantic: bool = False
     """Whether it is shown only where a pedantic rule would be, though its rule is on by default."""
+    origin: Span | None = None
+    """Where the fault is written. If that is a header which shows it by itself, its callers are not reported."""
     rule: str = ""
     """Filled in by the runner."""
     assumption: str = ""

@@ -1,6 +1,6 @@
 """Runs rules over one file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +32,22 @@ def model_of(path: Path, project: Project, options: Options) -> tuple[Language |
     options = replace(options, target=declared_target(source) or options.target)
     language = language_of(path, options.target)
     return language, analyze(language, source, project, options) if language else None
+
+
+def _without_repeats(rule: Rule, model: Model, project: Project, options: Options) -> Iterator[Finding]:
+    """A fault in a shared helper is reported once, at the helper, unless it takes a caller to show it."""
+    in_headers: dict[Path, set[int]] = {}
+    for finding in rule.check(model):
+        origin = finding.origin
+        if origin is None or origin.path == model.source.path:
+            yield finding
+            continue
+        if origin.path not in in_headers:
+            header = model_of(origin.path, project, options)[1]
+            spans = (each.span for each in rule.check(header)) if header else ()
+            in_headers[origin.path] = {span.start for span in spans if span.path == origin.path}
+        if origin.start not in in_headers[origin.path]:
+            yield replace(finding, related=[(origin, "the call leads here"), *finding.related])
 
 
 def _with_room_on_the_stack(function: _F) -> _F:
@@ -70,7 +86,7 @@ def check_file(
         if not enabled(rule) or (rule.targets and target not in rule.targets):
             continue
         try:
-            findings = list(rule.check(model))
+            findings = list(_without_repeats(rule, model, project, options))
         except Exception as error:
             if not survive_crashes or isinstance(error, SourceError | RecursionError | MemoryError):
                 raise

@@ -1,11 +1,15 @@
 """Every guess that is made from the words in a name. Only rules may import this, and no fixer.
 
-A rule may use a guess to hold back advice. A finding that rests on one goes through `Finding.assuming`, and whether an
-error is reported never depends on one.
+A rule may use a guess to hold back advice, or to make a finding pedantic. A finding that rests on one goes through
+`Finding.assuming`. What a correctness rule finds with `--select ALL` is an error whatever the names are.
 """
 
 import re
 
+from kernlint.analyzer.ascend.api import Returns, scalar_call_named
+from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.cpp.types import is_element_size
+from kernlint.analyzer.symbolic.evaluation import Evaluation
 from kernlint.analyzer.symbolic.facts import Guessed
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.values import Value
@@ -22,6 +26,13 @@ _ALL_ROWS = re.compile(r"(?i)total|^all|elements|numel|whole")
 _ONE_ROW = re.compile(r"(?i)^(?:n|num)?_?(?:cols?|columns|width|row_?(?:len|length|size))_?$")
 _ROW_COUNT = re.compile(r"(?i)row|line|height|batch|token|^m$")
 _TILE = re.compile(r"(?i)tile|tiling|chunk|block(?!Len$)|factor|loop|step|^ub|hidden|embed|vocab|d_?model")
+_CORES = re.compile(
+    r"(?i)(?:used?|real|need(?:ed)?|active|actual|total|num|n)?_?(?:(?:core|aiv)s?_?(?:num|count|cnt|used)|cores|block_?dim)_?"
+)
+_FEW = re.compile(
+    r"(?i)(?:(?:num|n|local|total|moe|shared|ep|tp)_?)*(?:(?:rank|expert|world|device|peer)s?_?(?:num|count|cnt|size)?|top_?k)_?"
+)
+_USUAL_CORES, _SHORT_LOOP = 64, 16
 _DISPATCH_LOOP = re.compile(r"(?i)dispatch\w*loop")
 _ATOMIC_UPDATE = re.compile(r"(?i)atomic(?!.*(?:load|store|fence))")
 
@@ -58,6 +69,23 @@ def counts_one_row(count: Value, passes: Value, *, by_default: bool) -> Guessed[
 def is_tile_length(length: Value) -> Guessed[bool]:
     """Whether a length is a tile that the host chose, or a model's width, so that copies of it are not small."""
     return Guessed(any(_TILE.search(part.name) for part in length.walk()), "the length is that of a tile")
+
+
+def passes_over_cores(loop: Loop) -> Guessed[bool]:
+    """Whether a loop only combines a partial result from each core: a few passes, or some more once in a kernel."""
+
+    def cores(leaf: Value) -> int | None:
+        is_asked = leaf.op is Opcode.CALL and scalar_call_named(leaf.name).returns is Returns.CORE_COUNT
+        return _USUAL_CORES if is_asked or _CORES.fullmatch(leaf.name) else 4 if is_element_size(leaf) else None
+
+    passes = Evaluation(cores)(loop.trips) if loop.trips is not None and loop.trips.const is None else None
+    is_short = passes is not None and passes <= (_SHORT_LOOP if loop.loops else _USUAL_CORES)
+    return Guessed(is_short, "the loop's passes are counted in cores")
+
+
+def is_small_count(count: Value) -> Guessed[bool]:
+    """Whether a number counts cores, devices or experts, of which there are some hundreds at most."""
+    return Guessed(bool(_CORES.fullmatch(count.name) or _FEW.fullmatch(count.name)), f"`{count.name}` is small")
 
 
 def is_dispatch_loop(function: str) -> Guessed[bool]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, chip_settings
@@ -11,12 +12,15 @@ from kernlint.analyzer.build.cmake_values import UNKNOWN
 from kernlint.analyzer.build.compilation import compilations, option_values
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.operator_flags import is_same_chip, operator_flags, plain_name
+from kernlint.analyzer.dependencies import recording_reads
+from kernlint.analyzer.languages import BUILD_FILES
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.analyzer.targets import Target
 
 _OPERATOR_TABLE = Path("scripts/kernel/binary_config/ascendc_config.json")
+_SWITCH = re.compile(rb"(?im)^[^#\n]*(?:auto-sync=(?!on|true)|AUTO_SYNC\s+(?:false|off))")
 _OFF = frozenset({"off", "false"})
 
 
@@ -39,6 +43,17 @@ def is_auto_sync_off(path: Path, project: Project, options: Options, target: Tar
         for flags in own
         for chip in chips or [None]
     )
+
+
+def auto_sync_switch(path: Path, project: Project, options: Options, target: Target | None) -> Path | None:
+    """The build file that turns it off. None if kernlint's own configuration does, or if nothing does."""
+    with recording_reads() as reads:
+        is_off = is_auto_sync_off(path, project, options, target)
+    files = (each for each in reads if is_off and each.name.endswith(BUILD_FILES) and project.exists(each))
+    nearest_first = sorted(files, key=lambda each: (-len(each.parts), each))
+    table = project.root / _OPERATOR_TABLE
+    found = (each for each in nearest_first if _SWITCH.search(project.source(each).data))
+    return next(found, table if is_off and table in reads and project.exists(table) else None)
 
 
 def _is_off(flags: list[str], by_default: bool) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.directives import DirectiveArm
 from kernlint.analyzer.cpp.lower_expressions import ExpressionLowering, part
+from kernlint.analyzer.cpp.macro_statements import with_semicolons
 from kernlint.analyzer.cpp.masking import mask_dialect
 from kernlint.analyzer.cpp.parsing import parse_text
 from kernlint.analyzer.cpp.syntax import Block, Expr, Stmt, Variable
@@ -25,6 +26,9 @@ def lower_fragment(file: ParsedFile, text: bytes, start: int) -> Stmt | None:
     prefix = b"void f(){"
     wrapped = prefix + mask_dialect(text) + b";}"
     root = parse_text(wrapped)
+    if root.has_error:
+        wrapped = prefix + with_semicolons(mask_dialect(text), text) + b";}"
+        root = parse_text(wrapped)
     if root.has_error or not text.strip():
         return None
     block = Lowering(file, wrapped, start - len(prefix)).block(part(root.children[0], "body"))
@@ -80,7 +84,9 @@ class Lowering(ExpressionLowering):
 
     def _expression_statement(self, node: Node) -> Stmt:
         first = node.children[0]
-        return syntax.ExprStmt(*self.at(node), self.expression(first)) if first.is_named else Stmt(*self.at(node))
+        file, start, end = self.at(node)
+        end -= file.code[end - 1 : end].isspace() and self.text is file.text  # The semicolon was not written.
+        return syntax.ExprStmt(file, start, end, self.expression(first)) if first.is_named else Stmt(file, start, end)
 
     def _try_statement(self, node: Node) -> Stmt:
         return syntax.ExprStmt(*self.at(node), self.unsupported(node))

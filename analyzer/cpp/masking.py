@@ -77,7 +77,7 @@ _RECOVERY_STEPS: list[_Step] = [
     (re.compile(rb"template\s*<\s*>"), _spaces),
     (re.compile(rb'(")\s*+%b(?=\s*+")' % _UPPER), _keep_first_group),
 ]
-_MACRO_STATEMENT = re.compile(rb"%b%b ?(%b)" % (_LINE_START, _UPPER, _PARENS))
+_MACRO_STATEMENT = re.compile(rb"[\r\n;][ \t]*+%b ?(%b)" % (_UPPER, _PARENS))
 
 
 def _apply(steps: list[_Step], text: bytes) -> bytes:
@@ -92,7 +92,7 @@ def mask_dialect(code: bytes) -> bytes:
 
 
 def mask_macros(text: bytes) -> bytes:
-    """Blank what look like macros that stand for specifiers, template headers or whole statements."""
+    """Blank what look like macros that stand for specifiers, template headers or whole declarations."""
     return _apply(_RECOVERY_STEPS, b"\n" + text)[1:]
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from kernlint.analyzer.cpp.directives import DirectiveArm, Lexed, lex
 from kernlint.analyzer.cpp.lexer import DirectiveLine, blank, brace_pairs, skip_back
+from kernlint.analyzer.cpp.macro_statements import LONE_WORD, with_semicolons
 from kernlint.analyzer.cpp.masking import mask_dialect, mask_macro_arguments, mask_macros
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Source, Span
@@ -90,6 +91,8 @@ class ParsedFile:
         self.code = self.lexed.code
         self.text = mask_dialect(self.code)
         self.root = parse_text(self.text)
+        if self.root.has_error or LONE_WORD.search(self.code):
+            self._retry(0, self._with_macro_statements_ended())
         if self.root.has_error:
             start, end = _suspect_range(self.root, len(self.text))
             self._retry(start, mask_macros(self.text[start:end]))
@@ -105,6 +108,15 @@ class ParsedFile:
             self._retry(start, mask_macro_arguments(self.text[start:end], has_error))
         if self.root.has_error:
             self._retry(0, _with_errors_confined(self.text, self.root))
+
+    def _with_macro_statements_ended(self) -> bytes:
+        text = bytearray(self.text)
+        for start, end in _function_bodies(self.text):
+            node = self.root.descendant_for_byte_range(start, end)
+            is_sound = node is not None and node.byte_range == (start, end) and not node.has_error
+            if not is_sound or LONE_WORD.search(self.code, start, end):
+                text[start:end] = with_semicolons(self.text[start:end], self.code[start:end])
+        return bytes(text)
 
     def _retry(self, start: int, masked: bytes) -> None:
         if not self.text.startswith(masked, start):

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import cast
 
 from kernlint.analyzer.cpp.declarations import WORD, Declared, Function, Outline, Record
 from kernlint.analyzer.cpp.directives import Macro
-from kernlint.analyzer.cpp.includes import include_closure, lexed
+from kernlint.analyzer.cpp.includes import direct_includes, files_including, include_closure, lexed
+from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.lower_statements import lower_fragment
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.syntax import Stmt
 from kernlint.analyzer.project import Project
-from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.source import SourceError, as_bytes
 
 _OUTLINE = "cpp.outline"
 
@@ -25,6 +28,10 @@ def outline(project: Project, path: Path) -> Outline:
 
 def outline_if_parsed(project: Project, path: Path) -> Outline | None:
     return cast(Outline | None, project.derived_already(path, _OUTLINE))
+
+
+def _is_qualified(function: Function) -> bool:
+    return previous_code(function.file.text, function.span.start) == b":"
 
 
 class Symbols:
@@ -42,6 +49,26 @@ class Symbols:
         self._members: dict[str, dict[Record, list[Declared]]] = {}
         self._specifiers: dict[Function, frozenset[str]] = {}
         self._macro_bodies: dict[str, Stmt | None] = {}
+
+    def see_includer(self, include_paths: Sequence[Path]) -> None:
+        """For a file of methods whose class it does not include: adds what the file that includes it can see."""
+        path, own = self.paths[0], self.outline
+        owners = {each.namespace[-1] for each in own.functions if each.namespace and _is_qualified(each)}
+        owners -= own.by_name.keys()
+        # Asking the outlines would parse every header, which a file that is never traced does not need.
+        texts = [lexed(self.project, each).code for each in self.paths] if owners else []
+        patterns = (
+            re.compile(rb"(?:class|struct|namespace)\b[^;{}()]*\b%b\b" % re.escape(as_bytes(each))) for each in owners
+        )
+        if all(any(map(pattern.search, reversed(texts))) for pattern in patterns):
+            return
+        for includer in files_including(self.project, path.name):
+            with suppress(SourceError):
+                if includer not in self.paths and path in direct_includes(self.project, includer, include_paths):
+                    self.paths = list(
+                        dict.fromkeys(self.paths + include_closure(self.project, includer, include_paths))
+                    )
+                    return
 
     @cached_property
     def outlines(self) -> list[Outline]:

@@ -28,7 +28,7 @@ __global__ __aicore__ void clear(__gm__ float* flags, uint32_t usedCoreNum)
 ## Not reported
 `>` against a last index, such as `n - 1` or `lastCore`; against `GetBlockNum()`, which no core's index reaches; and
 against a value that is not known to be a count. Nor is a guard reported if core `n` has a job of its own, or if the
-operator's host launches exactly `n` cores.
+operator's host, or every `<<<...>>>` in the file, launches exactly `n` cores.
 
 It is an error if the limit is a quotient that rounds up, in the kernel or in the host's tiling, or is used like a count
 (`index == n - 1`). It is a warning if the limit only looks like a count: a tiling field that is named like one, or an
@@ -42,6 +42,7 @@ also refused if another operator includes the file. It is refused too if the fir
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -53,8 +54,10 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.syntax import TOGGLED_STRICTNESS
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import as_bytes, as_text
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
@@ -81,7 +84,7 @@ def check(unit: TracedUnit) -> Iterator[Finding[tuple[syntax.Binary, bool] | Non
     host = _HostLimits(unit)
     for kernel in unit.kernels:
         for node, spelling, limit, gap in _loose_guards(kernel):
-            if singles_out(kernel, gap):
+            if singles_out(kernel, gap) or _launches_exactly(kernel, limit):
                 continue
             stored = host.stored_for(node)
             if stored and all(each.is_core_count for each in stored):
@@ -101,6 +104,29 @@ def check(unit: TracedUnit) -> Iterator[Finding[tuple[syntax.Binary, bool] | Non
                 yield finding
             elif assume(guess):
                 yield finding.assuming(guess)
+
+
+def _launches_exactly(kernel: Kernel, limit: Value) -> bool:
+    """Whether the file launches the kernel itself, each time with the number of cores that it passes as the limit."""
+    entry, code = kernel.subject, kernel.unit.file.code
+    if not isinstance(entry, Function) or b"<<<" not in code:
+        return False
+    launch = rb"\b%b\s*(?:<[^<>;]*>\s*)?<<<([^,;]+?)(?:,[^;]*?)?>>>\s*(?=\()" % re.escape(as_bytes(entry.name))
+    tokens, source, answers = kernel.unit.file.tokens, limit.bare, []
+    for match in re.finditer(launch, code):
+        cores = _uncast(as_text(match[1]))
+        arguments = [_uncast(tokens.spelling(each)) for each in tokens.items(tokens.index_at(match.end()))]
+        passed = [given for given, each in zip(arguments, entry.parameters, strict=False) if each is source.node]
+        if not passed and source.name:  # A constant, or a field of a structure.
+            stores = re.findall(rb"[.>]%b\s*=([^=;]+);" % re.escape(as_bytes(source.name)), code)
+            passed = [source.name, *(_uncast(as_text(each)) for each in stores if len(stores) == 1)]
+            cores = source.name if cores.endswith((f".{source.name}", f"->{source.name}")) else cores
+        answers.append(cores in (*passed, str(limit.const), limit.name if limit.const else None))
+    return bool(answers) and all(answers)
+
+
+def _uncast(text: str) -> str:
+    return re.sub(r"static_cast<\w+>|\(u?int\w*\)|[\s()]", "", text)
 
 
 class _HostLimits:

@@ -34,6 +34,7 @@ __aicore__ void Serve(__gm__ volatile int* ticket, const Slot* slot, int stop)
 ## Not reported
 Force-inlined functions, `__global__` entry points, vector functions, the loop's callees, and functions with neither
 an unbounded loop nor a name like `dispatch…loop`. A finding that rests on the name alone says so, and has no fix.
+A loop that ends by its own arithmetic, and not on what it reads, counts as bounded.
 
 ## Fix
 Forces inlining. The fix is unsafe and stays `unverified`, since only a device can show the fault. It is refused while
@@ -50,6 +51,8 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.syntax import Name
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.symbolic.opcodes import COMPARISONS
+from kernlint.analyzer.symbolic.values import walk_all
 from kernlint.checks.registry import Group, rule
 
 _MOST_ARGUMENTS_SEEN_TO_WORK = 8
@@ -62,7 +65,7 @@ def check(unit: TracedUnit) -> Iterator[Finding[Function | None]]:
         count = len(function.parameters)
         if count <= _MOST_ARGUMENTS_SEEN_TO_WORK or _EXEMPT & unit.symbols.specifiers(function):
             continue
-        loops = _unbounded_loops(function)
+        loops = [loop for loop in _unbounded_loops(function) if not _counts_to_an_end(unit, loop)]
         finding = Finding(
             function.span,
             f"dispatch loop `{function.name}` takes {count} arguments and is not force-inlined",
@@ -74,6 +77,20 @@ def check(unit: TracedUnit) -> Iterator[Finding[Function | None]]:
             yield finding
         elif assume(guess := heuristics.is_dispatch_loop(function.name)):
             yield finding.assuming(guess)
+
+
+def _counts_to_an_end(unit: TracedUnit, node: syntax.LoopStmt) -> bool:
+    """Whether a loop ends by its own arithmetic, as one over tiles does. A scheduler ends on what it reads."""
+    loop = next((each for kernel in unit.kernels for each in kernel.loops if each.node is node), None)
+    if loop is None:
+        return False
+    exits = (jump for jump in loop.jumps if jump.node.kind != "continue")
+    tests = [arm.condition for jump in exits for arm in jump.guards if arm.is_inside(loop)]
+    parts = set(walk_all([*tests, *filter(None, [loop.condition])]))
+    while more := [last for top, last in loop.following.items() if top in parts and last not in parts]:
+        parts.update(walk_all(more))
+    is_own = not any(part.is_loaded or part.is_opaque for part in parts)
+    return is_own and any(part.op in COMPARISONS and loop.changes(part) for part in parts)
 
 
 def _unbounded_loops(function: Function) -> list[syntax.LoopStmt]:

@@ -53,6 +53,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
                     f"this loads from `{load.reads[0].memory.name}` what the same core has just stored",
                     related=[(store.span, "stored here")],
                     help="keep the result in UB for the next step",
+                    origin=load.span,
                 )
 
 

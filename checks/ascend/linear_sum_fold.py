@@ -45,7 +45,7 @@ __simd_vf__ inline void Total(__ubuf__ float* src, __ubuf__ float* dst, uint16_t
 
 ## Not reported
 - Maxima and minima, and sums across rows, which are `serial-accumulator`. No loop gets both findings.
-- The last stage of a sum that is already folded, and remainder loops.
+- The last stage of a sum that is already folded, remainder loops, and sums of one partial result for each core.
 - Rows known to have fewer than 4 chunks, and bodies with enough other work to fill the wait.
 
 ## Fix
@@ -63,16 +63,18 @@ The other refusals are those of `serial-accumulator`.
 
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, serial_chains
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.checks.registry import Group, rule
 
 
 @rule("linear-sum-fold", Group.PERF)
 def check(unit: TracedUnit) -> Iterator[Finding[Accumulation]]:
     for chain in serial_chains(unit):
-        if chain.is_row_sum:
+        if chain.is_row_sum and not assume(heuristics.passes_over_cores(chain.loop)):
             yield Finding(
                 chain.span,
                 f"a row's chunks are added into `{chain.name}` one after another before its lanes are summed",

@@ -53,16 +53,19 @@ refused in kernels with cross-core flags, or with a wait that comes before its f
 - `GetValue` and `SetValue`, for which the compiler adds the events, unless that is turned off: by `auto-sync = false`
   in kernlint's configuration, by `--cce-auto-sync=off` or `add_kernel_sources(AUTO_SYNC false)` for the file's
   CMake target, or by `"auto_sync": false` for the operator in `scripts/kernel/binary_config/ascendc_config.json`.
-- Vector calls among themselves, and a load from GM after a store to it.
+- Vector calls among themselves, and a load from GM after a store to it, which is `gm-reload-race`.
 - Two copies on one pipe in different passes of a loop, and races that a queue would order if it had only one buffer.
   `kernlint sim` finds both kinds.
 """
 
+import os
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.races import Race, races
+from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.hardware import Pipe
 from kernlint.checks.registry import Group, rule
 
 
@@ -76,13 +79,30 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
         when = " in an earlier pass" if race.across else ""
         yield Finding(
             span,
-            f"`{later.op.spelling}` on {later.pipe} may {'overwrite' if later.writes else 'read'} "
-            f"`{later.ref.memory.name}` while `{earlier.op.spelling}` on {earlier.pipe}{when} is still "
-            f"{'writing' if earlier.writes else 'reading'} it",
+            f"`{_written(later.op)}` on {later.pipe} may {'overwrite' if later.writes else 'read'} "
+            f"`{later.ref.memory.name}` while `{_written(earlier.op)}` on {earlier.pipe}{when} is still "
+            f"{'writing' if earlier.writes else 'reading'} it{_without_auto_sync(race, unit)}",
             related=[(earlier.op.span, f"{later.pipe} does not wait for this")],
             help=_remedy(race),
             subject=(race, others),
+            origin=later.op.span,
         )
+
+
+def _written(op: Op) -> str:
+    """`x(i)` and `p[i]` are no calls by name."""
+    text = " ".join(op.node.text.split())
+    return op.spelling if op.pipe is not Pipe.S or op.spelling in text else text
+
+
+def _without_auto_sync(race: Race, unit: TracedUnit) -> str:
+    if Pipe.S not in (race.earlier.pipe, race.later.pipe):
+        return ""
+    from kernlint.analyzer.build.auto_sync import auto_sync_switch
+
+    switch = auto_sync_switch(unit.source.path, unit.project, unit.options, unit.target)
+    place = f"`{os.path.relpath(switch, unit.project.root)}`" if switch else "the configuration"
+    return f", since {place} turns auto-sync off"
 
 
 def _remedy(race: Race) -> str:

@@ -3,7 +3,8 @@
 ## Why it matters
 C++ multiplies in the type of the factors, not of the variable that takes the result. Past 2^32 elements (2^31 if
 signed) the product wraps, and the kernel silently reads and writes the wrong part of the tensor. Tests with small
-shapes never show it. A 64-bit offset that passes through a 32-bit variable or parameter wraps in the same way.
+shapes never show it. A 64-bit offset that passes through a 32-bit variable or parameter wraps in the same way,
+and one that passes through 16 bits does so much sooner.
 
 ## Example
 ```cpp
@@ -27,235 +28,145 @@ __global__ __aicore__ void scale(GM_ADDR x, uint32_t rowsPerCore, uint32_t cols)
 ```
 
 ## Not reported
+Offsets into the same tensor, or that grow with the same core index, loop or loaded index, have one cause. They give one
+finding, which lists the others. It stays silent on:
+
 - UB offsets, products with a leading 64-bit factor (`GetBlockIdx()` is one), and types that a template chooses or that
   neither the kernel nor the operator's `TILING_DATA_FIELD_DEF` lines give.
-- Products that the kernel itself bounds: a core's index times a length that fits UB, `total / tile` passes of `tile`
+- Products that the kernel itself bounds: a core's index times what fits UB, `total / tile` passes of `tile`
   elements, or one run-time value times a constant.
-- A tile's place within one core's share, and a row's index where another address multiplies it by the row's length.
+- Offsets that the operator's host keeps small, by its checks or its arithmetic, and those into a tensor whose count of
+  elements the host itself keeps in 32 bits.
+- A row's index where another address multiplies it by the row's length.
 - Offsets along an inner axis, and offsets into scratch memory: `GetUserWorkspace`, an argument that is divided into
   several tensors, or one that the kernel writes and then reads back.
 - In a class that is seen without its entry point, products of just two factors, and tensors that it does not bind.
 
+Two kinds are pedantic: a place within one core's share, and a product that stays small if the numbers that are named
+like counts of cores, ranks or experts are at most 512.
+
 ## Fix
-Casts the first factor to 64 bits, and widens the local variables and parameters that carry the offset. It is verified
-only by a launch with a tensor large enough to wrap; the simulator backs such a buffer lazily. It is refused where the
-offset passes through a member, an assignment or a cast, and where it may rely on wrapping to subtract.
+Casts the first factor to 64 bits, and widens the local variables and parameters that carry the offset, in all the
+places of one finding. It is verified only by a launch with a tensor large enough to wrap; the simulator backs such a
+buffer lazily. It is refused where the offset passes through a member, an assignment or a cast, and where it may rely on
+wrapping to subtract.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
-from math import prod
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
-from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset, narrow_offsets
-from kernlint.analyzer.ascend.api import OpKind, Returns, scalar_call_named
-from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.conditions import is_compile_time
-from kernlint.analyzer.ascend.ir.events import Op
-from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Memory, Ref
+from kernlint.analyzer.ascend import heuristics
+from kernlint.analyzer.ascend.analyses.offset_sizes import OffsetSizes
+from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset
 from kernlint.analyzer.ascend.unit import TracedUnit
-from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.overflow import equal
-from kernlint.analyzer.symbolic.polynomials import Monomial, Polynomial, factors_of
+from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.ranges import upper_bound
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
-_LIMIT = 1 << 31
-_MOST_CORES = 128
-_MOST_IN_UB = 1 << 17
-_MOST_BLOCKS_IN_UB = 1 << 13
-_ADDRESSING = (OpKind.BIND, OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE, OpKind.SET_VALUE, OpKind.UNKNOWN)
-_QUOTIENTS = (Opcode.DIV, Opcode.CEIL_DIV)
+_MOST_OF_A_SMALL_COUNT = 512
+
+
+class _Place(NamedTuple):
+    span: Span
+    offset: NarrowOffset
+    causes: set[Hashable]
+    is_unlikely: bool
 
 
 @rule("narrow-gm-offset", Group.CORRECTNESS)
-def check(unit: TracedUnit) -> Iterator[Finding[NarrowOffset]]:
-    for offset in (offset for kernel in unit.kernels for offset in _Sizes(kernel).narrow_offsets()):
-        value, span = offset.value, offset.value.span
-        assert span is not None
+def check(unit: TracedUnit) -> Iterator[Finding[list[NarrowOffset]]]:
+    places = list(_places(unit))
+    if host_folder(unit.source.path) and not all(place.is_unlikely for place in places):
+        from kernlint.analyzer.ascend.host.large_tensors import kept_small
+
+        small = kept_small(unit, _limit)
+        places = [place for place in places if place.span not in small]
+    for group in _by_cause(places):
+        first, *others = sorted(group, key=lambda place: (place.is_unlikely, place.span.start))
+        offset, value = first.offset, first.offset.value
         related = [(offset.use.span, "it becomes a GM address here")]
+        related += ((place.span, "this offset wraps with it") for place in others)
         if offset.is_product:
-            message = f"`{' '.join(span.text.split())}` is multiplied in 32 bits, and wraps on a large tensor"
+            message = f"`{' '.join(first.span.text.split())}` is multiplied in 32 bits, and wraps {_size(offset)}"
             remedy = "cast the first factor to 64 bits, and keep the offset in 64-bit variables"
-            yield Finding(span, message, related, remedy, subject=offset, variant="product")
         else:
             holder = f"`{value.name}`" if value.name else "this cast"
-            message = f"{holder} cuts a 64-bit GM offset to `{value.type}`"
-            yield Finding(span, message, related, "keep the offset in 64 bits", subject=offset, variant="narrowed")
-
-
-class _Sizes:
-    """What a kernel's own code says about how large the factors of an offset get."""
-
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
-        self.addresses = [(op, ref) for op in kernel.ops(*_ADDRESSING) for ref in _gm_addresses(op)]
-
-    def narrow_offsets(self) -> Iterator[NarrowOffset]:
-        return narrow_offsets(self._kernel, self.addresses, self.can_overflow)
-
-    @cached_property
-    def _trips(self) -> dict[Value, Value | None]:
-        return {loop.iteration: loop.trips for loop in self._kernel.loops}
-
-    @cached_property
-    def _fitting_ub(self) -> set[Atom]:
-        lengths = [allocation.size for allocation in self._kernel.allocations]
-        for op in self._kernel.ops(OpKind.LOAD, OpKind.STORE):
-            lengths += (op.copy.rows, op.copy.row_bytes) if op.copy else ()
-        return {atom for length in lengths for atom in _bounded_by(polynomial_of(length))}
-
-    @cached_property
-    def _filling_ub(self) -> set[Value]:
-        """The iterations of loops that copy each pass to or from another place in UB."""
-        copies = ((op, op.copy) for op in self._kernel.ops(OpKind.LOAD, OpKind.STORE) if op.copy)
-        strides = (
-            (loop, loop.stride(each.ub.offset)) for op, each in copies if each.ub.offset.traits for loop in op.loops
+            message = f"{holder} cuts a {value.args[0].bits or 64}-bit GM offset to `{value.type}`, which wraps {_size(offset)}"
+            remedy = "keep the offset in 64 bits"
+        yield Finding(
+            first.span,
+            message + (f"; so {'do' if others[1:] else 'does'} {len(others)} more" if others else ""),
+            related,
+            remedy,
+            subject=[place.offset for place in (first, *others)],
+            variant="product" if offset.is_product else "narrowed",
+            is_pedantic=first.is_unlikely,
         )
-        return {loop.iteration for loop, stride in strides if stride is not None and stride != 0}
 
-    @cached_property
-    def _terms(self) -> set[frozenset[Atom]]:
-        terms = (term for _, address in self.addresses for term in polynomial_of(address.offset).terms)
-        return {frozenset(_run_time_factors(term)) for term in terms}
 
-    def can_overflow(self, value: Value, address: Ref) -> bool:
-        """Whether some term of a value is a position within a whole tensor, with nothing to keep it small."""
-        if address.memory in self._scratch or not self._sees_whole_address(address):
-            return False
-        # Tiling fields are sized by a host that may know them to be small; more factors make that unlikely.
-        is_within_a_share = address.offset.is_per_core and not value.is_per_core
-        least_factors = 2 if self._kernel.is_entry_point and not is_within_a_share else 3
-        for term, factor in polynomial_of(value).terms.items():
-            factors = self._without_divisors(_run_time_factors(term))
-            if factor <= 0 or any(atom.value.is_opaque for atom in factors):
+def _limit(value: Value) -> int | None:
+    return assume(upper_bound(value))
+
+
+def _limit_by_name(value: Value) -> int | None:
+    return _limit(value) or (_MOST_OF_A_SMALL_COUNT if assume(heuristics.is_small_count(value)) else None)
+
+
+def _places(unit: TracedUnit) -> Iterator[_Place]:
+    for kernel in unit.kernels:
+        sizes, by_name = OffsetSizes(kernel, _limit), None
+        for offset in sizes.narrow_offsets():
+            span = offset.value.span
+            if span is None or span.path != unit.source.path:
                 continue
-            if self._multiplies_arguments(factors):
-                return True
-            if not any(map(self._is_position, factors)):
-                continue
-            if factor * prod(map(self._most, factors)) <= _LIMIT or self._counts_rows(term) or _is_minor(term, address):
-                continue
-            was_wide = value.op is not Opcode.MUL and not is_within_a_share and self._has_64_bit_extent(factors, factor)
-            if len(factors) + was_wide >= least_factors:
-                return True
-        return False
-
-    def _multiplies_arguments(self, factors: list[Atom]) -> bool:
-        """Whether two factors are scalars that any caller may pass to the entry point, and that nothing bounds."""
-        return sum(self._kernel.is_launch_argument(atom.value) and self._most(atom) >= _LIMIT for atom in factors) > 1
-
-    def _sees_whole_address(self, address: Ref) -> bool:
-        """A helper on its own may be handed a small tensor, or a part of one."""
-        return self._kernel.is_entry_point or address.memory in self._bound
-
-    @cached_property
-    def _bound(self) -> set[Memory]:
-        return {address.memory for op, address in self.addresses if op.kind is OpKind.BIND}
-
-    @cached_property
-    def _scratch(self) -> set[Memory]:
-        """The workspace, and memory that is used like one: carved into tensors, or written and then read back."""
-        found = {address.memory for _, address in self.addresses if address.memory.is_workspace}
-        first: dict[tuple[Memory, bool], tuple[Op, Ref]] = {}
-        for op, address in self.addresses:
-            earlier, start = first.setdefault((address.memory, op.kind is OpKind.BIND), (op, address))
-            if op.kind is OpKind.BIND:
-                is_scratch = _bound_tensor(op) != _bound_tensor(earlier) and not equal(address.offset, start.offset)
-            else:
-                is_scratch = (earlier.kind, op.kind) == (OpKind.STORE, OpKind.LOAD)
-            if is_scratch and not exclusive(earlier, op):
-                found.add(address.memory)
-        return found
-
-    def _is_position(self, atom: Atom) -> bool:
-        """Whether a factor picks a place (a core, a pass, an index from data) rather than gives an extent."""
-        if atom.op in (Opcode.SELECT, Opcode.MIN, Opcode.MAX, Opcode.MOD):
-            return False
-        if atom.op is Opcode.DIV:
-            return atom.value.is_per_core
-        return atom.op in (Opcode.CORE, Opcode.LOAD) or atom.value in self._trips
-
-    def _has_64_bit_extent(self, factors: list[Atom], factor: int) -> bool:
-        """Whether a term is a multiple of a size that its author declared with 64 bits."""
-        extents = (
-            self._trips.get(atom.value, atom.value) for atom in factors if atom.op not in (Opcode.CORE, Opcode.LOAD)
-        )
-        return (len(factors) > 1 or factor > 1) and any(extent is not None and extent.bits == 64 for extent in extents)
-
-    def _counts_rows(self, term: Monomial[Atom]) -> bool:
-        """An index that another address multiplies by a row's length is not where the range runs out."""
-        factors = frozenset(_run_time_factors(term))
-        return any(factors < other for other in self._terms)
-
-    def _without_divisors(self, factors: list[Atom]) -> list[Atom]:
-        """`total / tile` passes of `tile` elements, like `total / cores` on each core, come to no more than `total`."""
-        for atom in list(factors):
-            extent = self._trips.get(atom.value)
-            for quotient in polynomial_of(extent).atoms() if extent is not None else [atom]:
-                if quotient.op in _QUOTIENTS and not any(map(_is_64_bit_size, quotient.operands[0].atoms())):
-                    divisors = set(quotient.operands[1].atoms())
-                    is_shared_out = extent is None and bool(divisors)
-                    factors = [
-                        other
-                        for other in factors
-                        if other not in divisors and not (is_shared_out and other.op is Opcode.CORE)
-                    ]
-        return factors
-
-    def _most(self, atom: Atom) -> int:
-        value = atom.value
-        if value in self._filling_ub:
-            return _MOST_BLOCKS_IN_UB
-        if value in self._trips:
-            trips = self._trips[value]
-            single = polynomial_of(trips).atom if trips is not None else None
-            return self._most(single) if single else (trips is not None and assume(upper_bound(trips))) or _LIMIT
-        counts_cores = atom.op is Opcode.CALL and scalar_call_named(value.name).returns is Returns.CORE_COUNT
-        if atom.op is Opcode.CORE or counts_cores:
-            return _MOST_CORES
-        if atom.op in (*_QUOTIENTS, Opcode.MOD) and atom.operands and (dividend := atom.operands[0].atom) is not None:
-            return self._most(dividend)
-        if atom in self._fitting_ub:
-            return _MOST_IN_UB
-        return assume(upper_bound(value)) or 1 << min(value.bits or 32, 31)
+            by_name = by_name or OffsetSizes(kernel, _limit_by_name)
+            is_unlikely = sizes.is_within_a_share(offset) or not by_name.can_overflow(offset.value, offset.address)
+            positions = sizes.positions_in(offset.value)
+            causes: set[Hashable] = {kernel if each.op is Opcode.CORE else each.node for each in positions}
+            yield _Place(span, offset, {span, offset.address.memory, *causes}, is_unlikely)
 
 
-def _bound_tensor(bind: Op) -> str:
-    return bind.node.callee.text if isinstance(bind.node, syntax.CallExpr) else ""
+def _by_cause(places: list[_Place]) -> Iterator[list[_Place]]:
+    groups: list[tuple[set[Hashable], list[_Place]]] = []
+    for place in places:
+        joined = [group for group in groups if group[0] & place.causes]
+        groups = [group for group in groups if not group[0] & place.causes]
+        causes = place.causes.union(*(each for each, _ in joined))
+        groups.append((causes, [*(each for _, members in joined for each in members), place]))
+    for _, members in groups:
+        by_span: dict[Span, _Place] = {}
+        for place in sorted(members, key=lambda each: each.is_unlikely):
+            by_span.setdefault(place.span, place)
+        yield list(by_span.values())
 
 
-def _gm_addresses(op: Op) -> Iterator[Ref]:
-    held = (op.result,) if op.kind is OpKind.BIND else op.args if op.kind is OpKind.UNKNOWN else op.reads + op.writes
-    return (ref for ref in held if isinstance(ref, Ref) and ref.memory.space == "gm")
+def _size(offset: NarrowOffset) -> str:
+    """Where it wraps, as a size of the tensor if the address shows what the value counts."""
+    value, address = offset.value, offset.address
+    assert value.type is not None
+    limit, step = int(value.type.high) + 1, _bytes_for_each(value, address.offset, set())
+    power = f"2^{limit.bit_length() - 1}"
+    if step is None or step not in (polynomial_of(size_of(address.element)), 1):
+        return f"at {power}"
+    gibibytes = limit * (step.constant or 0) >> 30
+    volume = f" ({gibibytes} GiB)" if gibibytes else ""
+    return f"once `{address.memory.name}` passes {power} {'bytes' if step == 1 else 'elements'}{volume}"
 
 
-def _is_64_bit_size(atom: Atom) -> bool:
-    return atom.value.bits == 64 and atom.op is not Opcode.CORE
-
-
-def _is_minor(term: Monomial[Atom], address: Ref) -> bool:
-    """Whether a term is a position along an inner axis, which shows in another term having more factors."""
-    degree = len(_run_time_factors(term))
-    return any(len(_run_time_factors(other)) > degree for other in polynomial_of(address.offset).terms)
-
-
-def _run_time_factors(term: Monomial[Atom]) -> list[Atom]:
-    return [atom for atom in factors_of(term) if not is_compile_time(atom)]
-
-
-def _bounded_by(length: Polynomial[Atom]) -> Iterator[Atom]:
-    """The atoms that cannot be much larger than a length is."""
-    if all(factor > 0 for term, factor in length.terms.items() if term):
-        for atom in length.atoms():
-            yield atom
-            parts = atom.operands[1:] if atom.op is Opcode.SELECT else atom.operands if atom.op is Opcode.MAX else ()
-            if atom.op in _QUOTIENTS and all(map(is_compile_time, atom.operands[1].atoms())):
-                parts = atom.operands[:1]
-            for part in parts:
-                yield from _bounded_by(part)
+def _bytes_for_each(part: Value, whole: Value, seen: set[Value]) -> Polynomial[Atom] | None:
+    """What a part of an offset is multiplied by on its way there."""
+    if whole is part or whole in seen or whole.const is not None:
+        return Polynomial.number(1) if whole is part else None
+    seen.add(whole)
+    for arg, other in zip(whole.args, reversed(whole.args), strict=True):
+        if (step := _bytes_for_each(part, arg, seen)) is not None:
+            return step * polynomial_of(other) if whole.op is Opcode.MUL else step
+    return None

@@ -100,7 +100,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for op, breach in _breaches(kernel):
             if (span := op.span_in(unit.source.path)) and _can_run(kernel, op, breach.clamp):
-                yield Finding(span, breach.message, help=breach.help)
+                yield Finding(span, breach.message, help=breach.help, origin=op.span)
     yield from _constant_strides(unit)
 
 

@@ -1,4 +1,4 @@
-"""A path through a loop keeps one of a queue's buffers, or a buffer goes back twice or to another queue.
+"""A loop keeps a queue's buffer or empties the queue, or a buffer goes back twice or to another queue.
 
 ## Why it matters
 A queue has a fixed number of buffers. Once all are kept, the next `AllocTensor` spins for ever. A second `FreeTensor`
@@ -42,32 +42,36 @@ __global__ __aicore__ void skip(uint64_t tiles, uint64_t skipped)
 
 ## Not reported
 `AllocTensor` then `FreeTensor` with no `EnQue`; freeing under another name or in a helper; `DeQue` then `EnQue` again;
-a prefetch that a later pass or loop gives back; taking and freeing under the same condition; a buffer kept on the way
-out of the kernel; arrays of queues, and queues handed to code that cannot be followed.
+a prefetch that a later pass or loop gives back; taking and freeing under the same condition; a buffer that a flag lets
+only one pass take; a buffer kept on the way out of the kernel; a base class that leaves a step to its heirs; arrays of
+queues, and queues handed to code that cannot be followed.
 """
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from kernlint.analyzer.ascend.analyses.balance import Balance, JumpsByTarget, PathSum, jumps_by_target
+from kernlint.analyzer.ascend.analyses.whole_kernels import has_heirs
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Queue
 from kernlint.analyzer.ascend.ir.conditions import Constraint, Guards, leaves_before
-from kernlint.analyzer.ascend.ir.events import Event, Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Arm, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import upper_bound
+from kernlint.analyzer.symbolic.values import Carried
 from kernlint.checks.registry import Group, rule
 
 _WORDING = {
     "kept": (
-        "a pass can end here without freeing its buffer of `{queue}`, so a later `AllocTensor` finds none",
+        "{path}a pass can end here without freeing its buffer of `{queue}`, so a later `AllocTensor` finds none",
         "the buffer is taken here",
         "call `FreeTensor` on every path through the loop",
     ),
@@ -91,18 +95,25 @@ _WORDING = {
         "this tensor is not enqueued",
         "call `EnQue` once the tensor is filled",
     ),
+    "drained": (
+        "`{call}` finds `{queue}` empty, because each pass takes more tensors out than it puts in",
+        "in this loop",
+        "give each `DeQue` an `EnQue` in the same pass; a tensor that was freed comes back from `AllocTensor`",
+    ),
 }
-_NEVER_FREED = "a pass can end without freeing this buffer of `{queue}`, so a later `AllocTensor` finds none"
+_NEVER_FREED = "{path}a pass can end without freeing this buffer of `{queue}`, so a later `AllocTensor` finds none"
 _HELD = {OpKind.ALLOC: 1, OpKind.FREE: -1}
 _QUEUED = {OpKind.ENQUEUE: 1, OpKind.DEQUEUE: -1}
 
 
 class _QueueFault(NamedTuple):
-    kind: Literal["kept", "twice", "every-pass", "foreign", "empty"]
+    kind: Literal["kept", "twice", "every-pass", "foreign", "empty", "drained"]
     queue: Queue
     at: Event
     cause: Event
     """The allocation of a kept buffer, the first of two returns, or the loop that repeats one."""
+    path: tuple[Arm, ...] = ()
+    """The choices that lead past every `FreeTensor`."""
 
     @property
     def cause_span(self) -> Span:
@@ -125,7 +136,18 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
         if fault.at is fault.cause:
             message, related = _NEVER_FREED, []
         call = fault.at.spelling if isinstance(fault.at, Op) else ""
-        yield Finding(span, message.format(queue=fault.queue.name, call=call), related, remedy, variant=fault.kind)
+        message = message.format(queue=fault.queue.name, call=call, path=_described(fault.path))
+        yield Finding(span, message, related, remedy, variant=fault.kind, origin=fault.at.span)
+
+
+def _described(path: tuple[Arm, ...]) -> str:
+    tests = (
+        f"`{' '.join(branch.condition.text.split())}` is {str(arm.taken).lower()}"
+        for arm in path
+        if arm.parent and isinstance(branch := arm.parent.node, syntax.If) and branch.kind in ("if", "constexpr")
+    )
+    listed = " and ".join(list(dict.fromkeys(tests))[-2:])
+    return f"when {listed}, " if listed else ""
 
 
 def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
@@ -142,7 +164,8 @@ def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
         # Without its `InitBuffer`, the trace may be that of one stage, whose partner is elsewhere.
         if not faults and (queue.allocations or {op.kind for op in calls} >= set(_HELD)):
             faults += _kept(kernel, queue, calls, jumps, guards)
-            faults += () if faults else _never_enqueued(queue, calls)
+            faults += () if faults else _never_enqueued(kernel, queue, calls)
+            faults += () if faults else _drained(kernel, queue, calls, jumps, guards)
         found += faults
     # Where the buffer is reported as kept, the mistake has its finding already.
     kept = {fault.queue.object for fault in found if fault.kind == "kept"}
@@ -220,8 +243,22 @@ def _kept(kernel: Kernel, queue: Queue, calls: list[Op], jumps: JumpsByTarget, g
                 continue
             if _may_be_ruled_out(kernel, loop, path, taken, balance.passes[loop]):
                 continue
-            if not (is_occasional and freed_later):
-                yield _QueueFault("kept", queue, jump or taken, taken)
+            if (is_occasional and freed_later) or _is_latched(taken):
+                continue
+            if any(op.kind is OpKind.FREE for op in weights) or not has_heirs(kernel):
+                arms = (each for each in loop.walk() if isinstance(each, Arm) and not taken.is_inside(each))
+                chosen = tuple(arm for arm in arms if guards.of_arm(arm) <= path.constraints)
+                yield _QueueFault("kept", queue, jump or taken, taken, chosen)
+
+
+def _is_latched(taken: Op) -> bool:
+    """Whether a buffer is taken under a test of a variable that the same arm then changes, as `if (!held)` is."""
+    for arm in taken.guards:
+        tested = [part for part in arm.condition.walk() if isinstance(part, Carried) and part.step is None]
+        ends = (loop.following[each] for loop in arm.loops for each in tested if each in loop.following)
+        if any(part.op is Opcode.SELECT and part.args[0] is arm.condition for end in ends for part in end.walk()):
+            return True
+    return False
 
 
 def _may_be_ruled_out(kernel: Kernel, loop: Loop, path: PathSum, taken: Op, paths: list[PathSum]) -> bool:
@@ -261,7 +298,36 @@ def _skipping_jump(path: PathSum, taken: Op, weights: dict[Op, int]) -> Jump | N
     return None
 
 
-def _never_enqueued(queue: Queue, calls: list[Op]) -> Iterator[_QueueFault]:
+def _never_enqueued(kernel: Kernel, queue: Queue, calls: list[Op]) -> Iterator[_QueueFault]:
     first = {op.kind: op for op in reversed(calls)}
-    if queue.allocations and OpKind.ENQUEUE not in first and OpKind.DEQUEUE in first and OpKind.ALLOC in first:
+    is_lacking = OpKind.ENQUEUE not in first and OpKind.DEQUEUE in first and OpKind.ALLOC in first
+    if is_lacking and _sees_every_call(kernel, queue):
         yield _QueueFault("empty", queue, first[OpKind.DEQUEUE], first[OpKind.ALLOC])
+
+
+def _sees_every_call(kernel: Kernel, queue: Queue) -> bool:
+    """A class that offers several steps, or has heirs, may leave the `EnQue` to its user."""
+    is_one_step = len(kernel.stages.work) < 2 and kernel.stages.has_all_work
+    return bool(queue.allocations) and is_one_step and not has_heirs(kernel)
+
+
+def _drained(
+    kernel: Kernel, queue: Queue, calls: list[Op], jumps: JumpsByTarget, guards: Guards
+) -> Iterator[_QueueFault]:
+    weights = {op: _QUEUED[op.kind] for op in calls if op.kind in _QUEUED}
+    loops = {op.loops[0] for op in weights if op.loops}
+    if not any(sum(weight for op, weight in weights.items() if op.is_inside(loop)) < 0 for loop in loops):
+        return
+    balance = Balance(kernel.root, weights, jumps, guards)
+    for loop, paths in balance.one_sided(-1):
+        before = [op for op in weights if op.order < loop.order]
+        if len(paths) < len(balance.passes[loop]) or any(op.loops != loop.loops for op in before):
+            continue
+        waiting = sum(op.kind is OpKind.ENQUEUE for op in before)
+        steps = [step for step in paths[0].steps if isinstance(step, Op)]
+        # Several tensors that wait may be just one for each pass.
+        for step in steps * min(2, loop.most_trips or 2) if waiting < 2 else ():
+            waiting += weights[step]
+            if waiting < 0 and not balance.can_make_up(-1, besides=loop) and _sees_every_call(kernel, queue):
+                yield _QueueFault("drained", queue, step, loop)
+                break

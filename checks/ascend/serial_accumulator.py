@@ -81,9 +81,11 @@ Maxima, minima and integer sums stay the same bit for bit. A float sum changes i
 
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.analyses.accumulators import Accumulation, serial_chains
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
@@ -91,7 +93,7 @@ from kernlint.checks.registry import Group, rule
 @rule("serial-accumulator", Group.PERF)
 def check(unit: TracedUnit) -> Iterator[Finding[Accumulation]]:
     for chain in serial_chains(unit):
-        if not chain.is_row_sum:
+        if not chain.is_row_sum and not assume(heuristics.passes_over_cores(chain.loop)):
             yield Finding(
                 chain.span,
                 f"{_describe_trips(chain.loop.trips)} waits for the previous `{chain.updates[0].spelling}` "

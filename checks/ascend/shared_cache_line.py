@@ -60,6 +60,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
                 span,
                 f"neighbouring cores store {apart} apart, so they share a cache line and lose each other's values",
                 help=f"give each core whole lines of {_LINE_BYTES} bytes, or store from UB with `DataCopyPad`",
+                origin=op.span,
             )
 
 

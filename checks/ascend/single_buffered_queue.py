@@ -68,6 +68,7 @@ One finding covers a whole kernel class. It stays silent on:
 - queues filled outside loops or fewer than 3 times, scratch queues that no copy touches, and ping-pong pairs;
 - side data: under 256 bytes, the same bytes in every pass, or smaller than a stream beside it that has two buffers;
 - a count that is not known, or that differs between instantiations;
+- kernels that hold each buffer for at most a ninth of a pass's vector calls, so that its copy overlaps the rest;
 - kernels whose constant sizes prove that no second buffer fits;
 - loops that would take turns anyway: a `PIPE_ALL` barrier, `SyncAll` or a wait for the store in every pass, a tile
   that the scalar unit reads or writes, or a pass that ends with it reading the vector unit's result.
@@ -94,12 +95,16 @@ every file that includes the kernel, every derived class and every `#if` arm. Th
 """
 
 from collections.abc import Iterator
+from math import prod
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.analyses.streams import Stream, tile_streams, with_buffers
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
+
+_FAR_MORE = 8
 
 
 @rule("single-buffered-queue", Group.PERF)
@@ -107,7 +112,7 @@ def check(unit: TracedUnit) -> Iterator[Finding[list[Stream]]]:
     for streams in tile_streams(unit):
         starved = [stream for stream in with_buffers(unit, streams, 1) if _may_fit(stream, unit)]
         span = starved[0].place_in(unit.source.path) if starved else None
-        if span is None:
+        if span is None or all(map(_overlaps_already, starved)):
             continue
         queues = list({stream.name: stream for stream in starved}.values())
         others = len(queues) - 1
@@ -119,6 +124,19 @@ def check(unit: TracedUnit) -> Iterator[Finding[list[Stream]]]:
             help="give each streamed queue two buffers; if the host sizes tiles to fill UB, halve them there",
             subject=starved,
         )
+
+
+def _overlaps_already(stream: Stream) -> bool:
+    """Whether a pass holds the buffer for so little of its vector work that the copy runs beside the rest."""
+    loop, frees = stream.loop, [op for op in stream.queue.ops_of(OpKind.FREE) if op.is_inside(stream.loop)]
+    held = elsewhere = 0
+    for op in loop.ops(OpKind.COMPUTE, OpKind.REGISTER):
+        passes = prod(each.most_trips or 1 for each in op.loops if each.is_inside(loop))
+        if stream.refill.order < op.order < frees[-1].order:
+            held += passes
+        elif set(op.guards) <= set(stream.refill.guards):
+            elsewhere += passes
+    return elsewhere >= _FAR_MORE * max(held, 1)
 
 
 def _may_fit(stream: Stream, unit: TracedUnit) -> bool:

@@ -34,12 +34,13 @@ __simd_vf__ inline void Step(__ubuf__ float* x, __ubuf__ float* k, uint16_t n)
 
 ## Not reported
 `if constexpr`, and conditions on template arguments or constants, which the compiler folds. Loops of under four
-passes, such as the remainder of an unrolled one.
+passes, such as the remainder of an unrolled one. Loops with a `LocalMemBar` in every pass, which cannot overlap anyway.
 """
 
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.vector_loops import obstacles
+from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
@@ -50,12 +51,18 @@ from kernlint.checks.registry import Group, rule
 def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
         for loop in kernel.loops:
-            if loop.node.file is unit.file and loop.vector_region and not _is_short(loop):
+            if loop.node.file is unit.file and loop.vector_region and not (_is_short(loop) or _waits(loop)):
                 yield from _report(loop)
 
 
 def _is_short(loop: Loop) -> bool:
     return loop.most_trips is not None and loop.most_trips < 4
+
+
+def _waits(loop: Loop) -> bool:
+    """Whether a memory barrier keeps the passes from overlapping in any kind of loop."""
+    barriers = (op for op in loop.ops(OpKind.REGISTER) if op.has(Trait.MEMORY_BARRIER))
+    return any(op.guards == loop.guards for op in barriers)
 
 
 def _report(loop: Loop) -> Iterator[Finding]:

@@ -93,7 +93,7 @@ def _first_loop_without_reset(kernel: Kernel, countdown: Countdown) -> tuple[Loo
         if not assume(is_for_one_pass):
             break
         answer = answer if isinstance(answer, Guessed) else is_for_one_pass
-        if outer.trips is None or not is_at_most_one(outer.trips):
+        if outer.may_repeat and (outer.trips is None or not is_at_most_one(outer.trips)):
             return outer, answer
     return None, None
 

@@ -66,6 +66,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
                 span,
                 f"`{op.spelling}` starts {past} bytes into a 32-byte block of `{ref.memory.name}`{when}",
                 help="round the offset, or the pitch of the rows, up to 32 bytes",
+                origin=op.span,
             )
 
 

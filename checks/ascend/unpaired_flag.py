@@ -24,8 +24,9 @@ __global__ __aicore__ void step()
 ```
 
 ## Not reported
-Flags raised a pass ahead and drained after the loop; calls under conditions that may go together; helpers whose caller
-may hold the partner; kernels that call code which cannot be followed; and flags between cores.
+Flags raised a pass ahead and drained after the loop; a loop that only drains a counted number of flags; calls under
+conditions that may go together; helpers whose caller may hold the partner; kernels that call code which cannot be
+followed; and flags between cores.
 """
 
 from collections.abc import Iterator
@@ -82,6 +83,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
                 related=[(fault.loop.header, "in this loop")] if fault.loop else [],
                 help="take the id from `FetchEventID`" if fault.kind == "queued" else _PAIR_THEM,
                 variant=fault.kind,
+                origin=fault.op.span,
             )
 
 
@@ -181,10 +183,16 @@ def _in_loops(balance: Balance) -> Iterator[_FlagFault]:
                 identifier = _identifier(op)
                 # A loop that only raises, or only waits, primes or drains one id in each pass.
                 is_one_kind = len({each.kind for each in balance.weights if each.is_inside(loop)}) == 1
-                if identifier is None or (is_one_kind and loop.changes(identifier)):
+                if identifier is None or (is_one_kind and (loop.changes(identifier) or _settles_a_count(loop))):
                     continue
                 if not path.is_confined_to_an_end(loop) and not _counts_passes(path, loop):
                     yield _FlagFault("in-loop", op, loop)
+
+
+def _settles_a_count(loop: Loop) -> bool:
+    """Whether a loop does nothing but raise or await flags, as often as a number says that only a run knows."""
+    is_counted = loop.trips is None or loop.trips.const is None
+    return is_counted and all(op.kind in _WEIGHTS or op.kind is OpKind.OTHER for op in loop.ops())
 
 
 def _counts_passes(path: PathSum, loop: Loop) -> bool:

@@ -2,7 +2,8 @@
 
 ## Why it matters
 When the tile divides the total, the remainder is 0, so the last tile, which is a whole one, is skipped. Shapes that are
-powers of two hit exactly this case.
+powers of two hit exactly this case. The count and the remainder may come from the host: from the operator's tiling
+function, or from a function beside the kernel that fills the tiling or launches it.
 
 ## Example
 ```cpp
@@ -32,16 +33,20 @@ A remainder that a condition tests, other than to round the count up; those that
 that rounds down and is followed by a step for the tail.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS, OpKind
+from kernlint.analyzer.ascend.host.remainders import with_host_remainders
 from kernlint.analyzer.ascend.ir.conditions import constraint_of
 from kernlint.analyzer.ascend.ir.events import Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
@@ -61,28 +66,56 @@ class _ZeroTail(NamedTuple):
     last_pass: Value
     """The test for the last pass, or the count of the passes before it."""
     use: Op
+    choice: Value | None
+    """The length as the last pass is given it."""
 
 
 @rule("zero-length-tail", Group.CORRECTNESS)
 def check(unit: TracedUnit) -> Iterator[Finding]:
-    for tail in (tail for kernel in unit.kernels for tail in _zero_tails(kernel)):
+    path = unit.source.path
+    # The header that computes a remainder reports it.
+    for tail in (tail for kernel in unit.kernels for tail in _zero_tails(kernel, lambda span: span.path == path)):
         if span := tail.remainder.span:
-            evidence = [(tail.last_pass.span, "the count of tiles rounds up"), (tail.use.span, "used as a length here")]
-            yield Finding(
-                span,
-                f"the last tile's length, `{' '.join(span.text.split())}`, is 0 when that tile is a whole one",
-                related=[(place, label) for place, label in evidence if place],
-                help="take what the earlier tiles leave: `total - (tiles - 1) * tile`",
-            )
+            yield _finding(tail, span, (tail.last_pass.span, "the count of tiles rounds up"))
+    if not any(kernel.loops for kernel in unit.kernels):
+        return
+    for kernel in with_host_remainders(unit, lambda value: _division_of(value) is not None):
+        for tail in _zero_tails(kernel, lambda span: not _is_in_device_code(span, unit)):
+            if span := _place_in_kernel(tail, path):
+                yield _finding(tail, span, (tail.remainder.span, "the host computes it here, and rounds the count up"))
 
 
-def _zero_tails(kernel: Kernel) -> Iterator[_ZeroTail]:
+def _finding(tail: _ZeroTail, span: Span, evidence: tuple[Span | None, str]) -> Finding:
+    assert tail.remainder.span is not None
+    return Finding(
+        span,
+        f"the last tile's length, `{' '.join(tail.remainder.span.text.split())}`, is 0 when that tile is a whole one",
+        related=[(place, label) for place, label in (evidence, (tail.use.span, "used as a length here")) if place],
+        help="take what the earlier tiles leave: `total - (tiles - 1) * tile`",
+    )
+
+
+def _is_in_device_code(span: Span, unit: TracedUnit) -> bool:
+    functions = (each for outline in unit.symbols.outlines for each in outline.functions if each.extent.contains(span))
+    return any(not DEVICE_SPECIFIERS.isdisjoint(unit.symbols.specifiers(each)) for each in functions)
+
+
+def _place_in_kernel(tail: _ZeroTail, path: Path) -> Span | None:
+    """Where the last pass is given the remainder."""
+    test, given = tail.last_pass.span, tail.choice
+    if given is None or test is None or test.path != path:
+        return tail.use.span_in(path)
+    assigned = given.span if isinstance(given.node, syntax.Assign) else None
+    return assigned if assigned and assigned.path == path and 0 < assigned.line - test.line <= 2 else test
+
+
+def _zero_tails(kernel: Kernel, is_wanted: Callable[[Span], bool]) -> Iterator[_ZeroTail]:
     seen: set[Value] = set()
     tested: set[_Division | None] | None = None
     for op in kernel.ops(*_TAKES_A_LENGTH):
-        for remainder, division, choices in _remainders([*_lengths(op), *_trips_around(op)], seen):
-            if remainder.span is None or remainder.span.path != kernel.unit.source.path:
-                continue  # The header that computes it reports it.
+        for remainder, division, choices, chosen in _remainders([*_lengths(op), *_trips_around(op)], seen):
+            if remainder.span is None or not is_wanted(remainder.span):
+                continue
             tests = choices or [arm.condition for arm in op.guards]
             last_pass = _last_pass_test(division, tests, op)
             if last_pass is None and not choices:
@@ -90,7 +123,7 @@ def _zero_tails(kernel: Kernel) -> Iterator[_ZeroTail]:
             if last_pass is not None:
                 tested = _tested_remainders(kernel) if tested is None else tested
                 if division not in tested:
-                    yield _ZeroTail(remainder, last_pass, op)
+                    yield _ZeroTail(remainder, last_pass, op, chosen if choices else None)
 
 
 def _lengths(op: Op) -> Iterable[Value]:
@@ -107,16 +140,18 @@ def _trips_around(op: Op) -> Iterator[Value]:
     return (loop.trips for loop in op.loops if loop.trips is not None)
 
 
-def _remainders(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Value, _Division, tuple[Value, ...]]]:
-    """The remainders that make a length zero when they are, each with the conditions that chose it."""
+def _remainders(
+    lengths: Iterable[Value], seen: set[Value]
+) -> Iterator[tuple[Value, _Division, tuple[Value, ...], Value]]:
+    """The remainders that make a length zero when they are, each with the conditions that chose it and its holder."""
     pending: list[tuple[Value, tuple[Value, ...]]] = [(length, ()) for length in lengths]
     while pending:
-        value, choices = pending.pop()
-        value = value.bare
+        holder, choices = pending.pop()
+        value = holder.bare
         if value.const is not None:
             continue
         if (division := _division_of(value)) is not None:
-            yield value, division, choices
+            yield value, division, choices, holder
         elif value not in seen:
             seen.add(value)
             if value.op is Opcode.SELECT:

@@ -39,7 +39,7 @@ __simd_vf__ inline void Sum(__ubuf__ float* to, __ubuf__ float* from, uint32_t c
 
 ## Not reported
 Registers that nothing reads after the loop, such as indices; masks that stay the same in every pass; and loops whose
-masks are all full, or that make at most one pass.
+masks are all full, or that make at most one pass. Accumulators of which only lane 0 matters.
 
 ## Fix
 Adds `MaskMergeMode::MERGING` to `Add`, `Max` or `Min`; the other operations lack that mode. The results change, so it
@@ -100,7 +100,7 @@ def _zeroed_by_a_last_pass(kernel: Kernel) -> Iterator[LastMaskUse]:
                 in_place = all(
                     each.has(Trait.ACCUMULATES) and register in each.sources for each in writers(loop, register)
                 )
-                if in_place and _is_used_later(register, loop):
+                if in_place and _is_used_later(register, loop) and not _needs_one_lane(op, register, loop):
                     yield LastMaskUse(op, register, loop, countdown.maker)
 
 
@@ -126,6 +126,26 @@ def _zeroed_by_a_peeled_tail(kernel: Kernel) -> Iterator[LastMaskUse]:
 
 def _covers_all(op: Op, register: Object) -> bool:
     return op.mask is not None and covers_all_lanes(op.mask, op, register.type.element)
+
+
+def _needs_one_lane(update: Op, register: Object, loop: Loop) -> bool:
+    """Whether only lane 0 matters, which every mask has: the terms are reductions, or no other lane is stored."""
+    terms = (last_writer(update, each) for each in update.sources if each not in (register, update.mask))
+    if any(term is not None and term.has(Trait.REDUCES_ALL_LANES) for term in terms):
+        return True
+    holders = {register}
+    for op in (op for op in function_of(loop).ops() if op.order > loop.order and not op.is_inside(loop)):
+        if holders.isdisjoint(registers_of(op)[0]) or _takes_first_lane(op):
+            continue
+        if not (op.has(Trait.BASIC_ARITHMETIC) or op.has(Trait.ACCUMULATES)):
+            return False
+        holders.update(op.targets)
+    return all(each.born > function_of(loop).order for each in holders)
+
+
+def _takes_first_lane(op: Op) -> bool:
+    maker = last_writer(op, op.mask) if op.mask else None
+    return any("FIRST_ELEMENT" in mode for mode in op.modes) or (maker is not None and "VL1" in maker.modes)
 
 
 def _is_used_later(register: Object, loop: Loop) -> bool:

@@ -19,11 +19,7 @@ def fix(finding: Finding[Breach], unit: TracedUnit) -> list[Candidate]:
     modes = op.api.round_modes(chips[-1], source, to)
     if not modes or to == source:
         raise Refusal(f"no rounding mode converts `{source}` to `{to}`")
-    written, result = op.argument(2), op.args[0]
-    if not isinstance(written, syntax.Name) or not written.scope or written.name != enumerator(op, 2):
-        raise Refusal("the mode is not written in the call")
-    if not _has_one_pair(op, unit):
-        raise Refusal("other types may reach this call, and need another mode")
+    written, result = _written_mode(op, unit), op.args[0]
     assert isinstance(result, Ref)
     if modes == {NO_ROUNDING}:
         mode = NO_ROUNDING
@@ -31,8 +27,26 @@ def fix(finding: Finding[Breach], unit: TracedUnit) -> list[Candidate]:
         mode = TO_NEAREST
     else:
         raise Refusal("several modes are valid, and they give different results")
-    edit = Edit.replace(written.file.span(written.end - len(written.name), written.end), mode)
-    return [Candidate(f"use `{mode}`", [edit], repair_verifier([finding.span]))]
+    return [Candidate(f"use `{mode}`", [_with_mode(written, mode)], repair_verifier([finding.span]))]
+
+
+@fixer("biased-float-cast")
+def round_to_nearest(finding: Finding[Op], unit: TracedUnit) -> list[Candidate]:
+    edit = _with_mode(_written_mode(finding.subject, unit), TO_NEAREST)
+    return [Candidate(f"use `{TO_NEAREST}`", [edit], repair_verifier([finding.span], changes_values=True))]
+
+
+def _written_mode(op: Op, unit: TracedUnit) -> syntax.Name:
+    written = op.argument(2)
+    if not isinstance(written, syntax.Name) or not written.scope or written.name != enumerator(op, 2):
+        raise Refusal("the mode is not written in the call")
+    if not _has_one_pair(op, unit):
+        raise Refusal("other types may reach this call, and need another mode")
+    return written
+
+
+def _with_mode(written: syntax.Name, mode: str) -> Edit:
+    return Edit.replace(written.file.span(written.end - len(written.name), written.end), mode)
 
 
 def _has_one_pair(op: Op, unit: TracedUnit) -> bool:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kernlint.analyzer.findings import Finding
 
 
+@fixer("gm-reload-race")
 @fixer("missing-pipe-sync")
 def fix(finding: Finding[tuple[Race, list[Race]]], unit: TracedUnit) -> list[Candidate]:
     from kernlint.fixers.ascend.ordering.repair import ordered

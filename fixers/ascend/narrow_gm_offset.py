@@ -1,6 +1,7 @@
 """Widens a GM offset: the first factor of its product, and the variables that carry it to the address."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.instances import function_at
@@ -17,13 +18,25 @@ from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.wrapped_offsets import first_use, holds_a_product, no_wrap_is_relied_on
 from kernlint.fixers.ascend.writing import with_parentheses
-from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.registry import Candidate, Proof, Refusal, fixer
 from kernlint.verifier.ascend import repair_verifier
 
 
 @fixer("narrow-gm-offset")
-def fix(finding: Finding[NarrowOffset], unit: TracedUnit) -> list[Candidate]:
-    offset = finding.subject
+def fix(finding: Finding[list[NarrowOffset]], unit: TracedUnit) -> list[Candidate]:
+    """A launch that is large enough wraps at every place of a finding, so they are widened together."""
+    first, *others = finding.subject
+    prover = Prover(unit)
+    title, edits, proofs = _widened(first, unit, prover)
+    for other in others:
+        with suppress(Refusal):
+            _, more, proved = _widened(other, unit, prover)
+            edits += [each for each in more if each not in edits]
+            proofs += [each for each in proved if each not in proofs]
+    return [Candidate(title, edits, repair_verifier([finding.span], changes_values=True), proofs=proofs)]
+
+
+def _widened(offset: NarrowOffset, unit: TracedUnit, prover: Prover) -> tuple[str, list[Edit], list[Proof]]:
     value, node = offset.value, offset.value.node
     edits = [edit for holder in offset.holders for edit in _widened_declaration(holder, unit)]
     if not offset.is_product:
@@ -35,12 +48,12 @@ def fix(finding: Finding[NarrowOffset], unit: TracedUnit) -> list[Candidate]:
     else:
         raise Refusal("the product is not written as one expression")
     places = {each.span for each in (value, *offset.holders) if each.span}
-    prover, own, state = Prover(unit), unit.kernel_of(offset.use), partial(no_wrap_is_relied_on, places)
+    own, state = unit.kernel_of(offset.use), partial(no_wrap_is_relied_on, places)
     proofs = prover.require(offset.use, own, state)
     for kernel in unit.kernels:
         if kernel is not own and (use := first_use(places, kernel)):
             proofs += (each for each in prover.require(use, kernel, state) if each not in proofs)
-    return [Candidate(title, edits, repair_verifier([finding.span], changes_values=True), proofs=proofs)]
+    return title, edits, proofs
 
 
 def _wide_type(value: Value) -> str:

@@ -20,6 +20,7 @@ class NarrowOffset(NamedTuple):
     use: Op
     holders: tuple[Value, ...]
     """The 32-bit variables and casts that it passes through on its way to the address."""
+    address: Ref
 
     @property
     def is_product(self) -> bool:
@@ -40,7 +41,7 @@ def narrow_offsets(
                 continue
             seen.add(value)
             if value.node is not None and _is_narrow(value) and can_overflow(value, address):
-                yield NarrowOffset(value, op, holders)
+                yield NarrowOffset(value, op, holders, address)
                 continue
             holders = (*holders, value) if _is_narrow_holder(value) else holders
             pending += ((part, holders) for part in _summands(value, following))
@@ -60,7 +61,9 @@ def _summands(value: Value, following: Mapping[Carried, Value]) -> tuple[Value, 
 
 
 def _is_narrow(value: Value) -> bool:
-    return value.bits == 32 if value.op is Opcode.MUL else _is_narrow_holder(value) and _is_wide(value.args[0])
+    if not _is_narrow_holder(value):
+        return value.op is Opcode.MUL and value.bits == 32
+    return _is_wide(value.args[0]) or (value.bits, value.args[0].bits) == (16, 32)
 
 
 def _is_narrow_holder(value: Value) -> bool:

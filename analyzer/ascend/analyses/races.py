@@ -10,7 +10,7 @@ import sys
 from collections import deque
 from collections.abc import Hashable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from kernlint.analyzer.ascend.analyses.accesses import (
     Access,
@@ -21,6 +21,7 @@ from kernlint.analyzer.ascend.analyses.accesses import (
     resolved,
 )
 from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot, joined
+from kernlint.analyzer.ascend.analyses.same_address import reads_back
 from kernlint.analyzer.ascend.api import QUEUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import Edge, Guards, edge_of, leaves_before
@@ -29,6 +30,7 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.values import Carried
 
 _USUAL_BUFFER_COUNT = 2
 _REMEMBERED = 6
@@ -56,6 +58,26 @@ class _Past(NamedTuple):
 
 
 def races(kernel: Kernel) -> list[Race]:
+    """Those over a buffer, and between two stores to GM."""
+    return [race for race in _found_in(kernel) if not _is_reload(race)]
+
+
+def reloads(kernel: Kernel) -> list[Race]:
+    """Loads from GM that may overtake the store of the same bytes."""
+    return list(filter(_is_reload, _found_in(kernel)))
+
+
+def _is_reload(race: Race) -> bool:
+    return race.later.ref.memory.space == "gm" and not race.later.writes
+
+
+def _found_in(kernel: Kernel) -> list[Race]:
+    if _replayed not in kernel.answers:
+        kernel.answers[_replayed] = _replayed(kernel)
+    return cast(list[Race], kernel.answers[_replayed])
+
+
+def _replayed(kernel: Kernel) -> list[Race]:
     if not kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE, OpKind.SET_VALUE):
         return []
     if kernel.this is None and not any(op.pipe and op.node.file is kernel.unit.file for op in kernel.ops()):
@@ -73,9 +95,11 @@ class _Replay:
         self._now = 1
         self._passes: tuple[tuple[Loop, int], ...] = ()
         self._accesses: dict[Event, list[Access] | None] = {}
-        self._apart: set[tuple[Op, Op, Hashable, Loop | None]] = set()
+        self._apart: set[tuple[Access, Access, Hashable, Loop | None]] = set()
         self._first_pass_of: dict[Arm, Loop | None] = {}
         self._slots: dict[Memory, Slot | None] = {}
+        self._held: dict[Memory, Memory] = {}
+        """What each tensor that a loop hands on is in the present pass."""
         self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
         self._added_to: list[deque[_Past]] = []
         """The history of each access that was noted, in order."""
@@ -181,6 +205,7 @@ class _Replay:
         for number in range(passes):
             rings = dict(order.rings) if order else {}
             self._passes = (*outer, (loop, number))
+            self._hand_on(loop, is_first=not number)
             end = self._run(loop, order)
             arrivals = self._arrivals.pop(loop, ())
             stopped += (arrival for jump, arrival in arrivals if jump.node.kind == "break")
@@ -189,6 +214,11 @@ class _Replay:
                 break
         self._passes = outer
         return [order, *stopped]
+
+    def _hand_on(self, loop: Loop, *, is_first: bool) -> None:
+        sources = {top: ends[not is_first] for top, ends in loop.carried_memories.items()}
+        self._slots |= {top: self._slots.get(source) for top, source in sources.items()}
+        self._held |= {top: self._held.get(source, source) for top, source in sources.items()}
 
     def _vector_accesses(self, function: Region) -> list[Access]:
         if function not in self._accesses:
@@ -218,7 +248,8 @@ class _Replay:
                 order.order(pipe, pipe, self._now)
         else:
             if op not in self._accesses:
-                self._accesses[op] = accesses_of(op)
+                found = accesses_of(op)
+                self._accesses[op] = found and [_at_its_fixed_offset(each) for each in found]
             if (accesses := self._accesses[op]) is None:
                 order.drain(self._now)
             else:
@@ -226,8 +257,21 @@ class _Replay:
 
     def _work(self, op: Op, accesses: list[Access], order: PipeOrder) -> None:
         self._touch(accesses, order)
+        if op.kind is OpKind.LOAD:
+            self._check_reload(op, order)
         if may_block_scalar_pipe(op):
             order.order(Pipe.V, Pipe.S, self._now)
+
+    def _check_reload(self, load: Op, order: PipeOrder) -> None:
+        source = load.reads[0]
+        stores = self._history.get(self._held.get(source.memory, source.memory), {}).get(Pipe.MTE3, ())
+        for past in stores:
+            store, across = past.access.op, self._loop_between(past)
+            if past.time <= order.waited(Pipe.MTE2, Pipe.MTE3) or (store.node, load.node) in self.found:
+                continue
+            is_on_a_path = self._guards.nested(store, load) and not leaves_before(store, load)
+            if is_on_a_path and reads_back(store, load, across):
+                self.found[store.node, load.node] = Race(past.access, Access(load, source, Pipe.MTE2, False), across)
 
     def _queue_call(self, op: Op, order: PipeOrder) -> None:
         queue = op.receiver
@@ -253,7 +297,8 @@ class _Replay:
 
     def _touch(self, accesses: list[Access], order: PipeOrder) -> None:
         for access in accesses:
-            buffer = self._slots.get(access.ref.memory) or access.ref.memory
+            memory = access.ref.memory
+            buffer = self._slots.get(memory) or (self._held.get(memory, memory) if memory.space == "gm" else memory)
             by_pipe = self._history.setdefault(buffer, {})
             for pipe, earlier in by_pipe.items():
                 if pipe is access.pipe and pipe not in _COPYING:
@@ -275,7 +320,7 @@ class _Replay:
     def _check_pair(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
         """Records a race, if it is one, for two unordered accesses to a buffer of which at least one writes."""
         earlier, across = past.access, self._loop_between(past)
-        pair = (earlier.op, later.op, buffer, across)
+        pair = (earlier, later, buffer, across)
         if pair in self._apart:
             return
         if Pipe.S in (earlier.pipe, later.pipe) and not self._is_manual:
@@ -315,6 +360,16 @@ class _Replay:
             if constraint.varies_in(loop) and ((edge := edge_of(constraint, loop)) is None or edge.inside):
                 return False
         return not _refills_a_constant(later, loop)
+
+
+def _at_its_fixed_offset(access: Access) -> Access:
+    """A tensor that a loop hands on has an unknown offset, unless each pass leaves it as it was."""
+    ref = access.ref
+    if isinstance(top := ref.offset, Carried) and top.args[0].const is not None:
+        ends = (loop.following[top] for loop in access.op.loops if top in loop.following)
+        if any(end.const == top.args[0].const for end in ends):
+            return access._replace(ref=Ref(ref.memory, top.args[0], ref.element))
+    return access
 
 
 def _is_fixed(memory: Memory) -> bool:

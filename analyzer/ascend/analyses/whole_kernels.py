@@ -1,5 +1,6 @@
 """Whether a trace shows all that a kernel does, so that what it lacks is really missing."""
 
+import re
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import OpKind
@@ -7,6 +8,8 @@ from kernlint.analyzer.ascend.ir.events import Call, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.cpp.declarations import Record
+from kernlint.analyzer.cpp.includes import includers, lexed
+from kernlint.analyzer.source import as_bytes
 
 
 def is_whole(kernel: Kernel) -> bool:
@@ -31,3 +34,13 @@ def unseen_code(kernel: Kernel) -> Iterator[Op]:
 
 def _is_arithmetic(op: Op) -> bool:
     return not isinstance(op.receiver, Object) and bool(op.args) and all(isinstance(arg, Ref) for arg in op.args[:1])
+
+
+def has_heirs(kernel: Kernel) -> bool:
+    """Whether the trace is of a class that another file derives from, and so may hold only a part of the work."""
+    if not isinstance(kernel.subject, Record):
+        return False
+    unit, name = kernel.unit, re.escape(as_bytes(kernel.subject.name))
+    heir = re.compile(rb"(?:class|struct)\s[^;{}()]*?(?<!:):(?!:)[^;{}()]*?\b%b\b" % name)
+    users = includers(unit.project, unit.source.path, unit.options.include_paths)
+    return any(heir.search(lexed(unit.project, path).code) for path in users)

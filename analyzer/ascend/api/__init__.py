@@ -3,7 +3,7 @@
 `entry.py` defines the fields, the `*_calls.py` files hold the entries, and `table.py` looks them up.
 """
 
-from kernlint.analyzer.ascend.api.conversions import NO_ROUNDING, ROUND_MODES, TO_NEAREST
+from kernlint.analyzer.ascend.api.conversions import NO_ROUNDING, ONE_WAY_MODES, ROUND_MODES, TO_NEAREST
 from kernlint.analyzer.ascend.api.element_types import DOCUMENTED_ARCHITECTURES
 from kernlint.analyzer.ascend.api.entry import (
     ApiCall,
@@ -78,6 +78,7 @@ __all__ = [
     "MAX_BUFFERS_PER_POSITION",
     "NO_ROUNDING",
     "OBJECT_KINDS",
+    "ONE_WAY_MODES",
     "PAD_FIELDS",
     "QUEUE_KINDS",
     "REGISTER_KINDS",

@@ -139,6 +139,8 @@ class Trait(StrEnum):
     BASIC_ARITHMETIC = auto()
     """A common element-wise tensor call, which a vector function can do in registers."""
     CONVERTS = auto()
+    ROUNDS = auto()
+    """To whole numbers of the same type."""
     FILLS = auto()
     """It writes one value everywhere."""
     PASSES_ON = auto()

@@ -223,7 +223,8 @@ TENSOR_CALLS = (
     _routine("MrgSort", "dst", _FLOATS, limits=limited(Limit.NOT_IN_PLACE)),
     *_layers("TopK", "dst dst src", on(t.FLOATS, t.REALS), limited(on_910b=_SCRATCH)),
     # Math functions
-    *_math("Ceil Floor Log Round", _FLOATS, _VECTOR_ONLY),
+    *_math("Ceil Floor Round", _FLOATS, _VECTOR_ONLY, Trait.ROUNDS),
+    *_math("Log", _FLOATS, _VECTOR_ONLY),
     *_math("Cos Erf FasterGelu Gelu Sigmoid Sin Tanh", _FLOATS, _VECTOR_ONLY, on_910b=_SCRATCH),
     *_math("ClampMax ClampMin Log2 Log10 Trunc", _FLOATS),
     *_math("Acosh Asinh Atan Atanh Cosh Erfc FasterGeluV2 Lgamma Sinh Tan", _FLOATS, on_910b=_SCRATCH),

@@ -48,6 +48,11 @@ class Kernel:
             allocation.peers.clear()
         vars(self).clear()
 
+    @cached_property
+    def answers(self) -> dict[object, object]:
+        """For an analysis that several rules ask for."""
+        return {}
+
     @property
     def name(self) -> str:
         return self.subject.name

@@ -42,6 +42,8 @@ class Sightings:
         self.fields: list[FilledField] = []
         self.float_casts: list[tuple[syntax.Expr, Value, ScalarType]] = []
         """Each written cast from or to a floating-point type, with its operand."""
+        self.cut_constants: dict[syntax.Node, Value] = {}
+        """For a variable or an assignment, the constant that it changes by storing it."""
         self.unmarked_calls: dict[syntax.Node, Function] = {}
         """Calls of functions that have none of the known specifiers of device code."""
         self.recursive_calls: dict[syntax.Node, Function] = {}

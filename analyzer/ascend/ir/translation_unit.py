@@ -20,6 +20,7 @@ class TranslationUnit:
         self.project = project
         self.options = options
         self.symbols = Symbols(project, source.path, options.include_paths, options.defines)
+        self.symbols.see_includer(options.include_paths)
         self.file = self.symbols.outline.file
         self._chosen = options.target if options.target and options.target.family == "ascend" else None
 

@@ -93,6 +93,8 @@ class Tracer(Statements):
             callee.template_args[0] if callee.name in api.VECTOR_FUNCTION_LAUNCHERS and callee.template_args else None
         )
         name = launched if isinstance(launched, Name) else callee
+        if self._is_a_cast(node, name):
+            return self._convert(node, self.resolve_type(name))
         if name.name in self.symbols.macros and name.name not in self._active:
             return self._expand(node, name.name)
         found, classes = self.declarations(name)
@@ -117,6 +119,15 @@ class Tracer(Statements):
         if op.receiver or declared or not _is_vendor_call(name):
             return self._not_followed(op, declared)
         return vendor_call(self, op, qualified=True)
+
+    def _is_a_cast(self, node: syntax.CallExpr, name: Name) -> bool:
+        """`(T)(x)` parses as a call. This knows the types that no declaration in the project shows to be such."""
+        if len(node.args) != 1:
+            return False
+        if name.name in self.symbols.macros:
+            return name.name == "GM_ADDR" or self._macro_type(name.name) is not None
+        is_vendors = name.name in ("GM_ADDR", "event_t", "TEventID")
+        return is_vendors and not self.symbols.named(name.name)
 
     def _not_followed(self, op: Op, declared: Sequence[Function] = ()) -> Held:
         """Emits a call as `UNKNOWN`. `declared` are the project's declarations that may be meant."""
@@ -231,10 +242,16 @@ class Tracer(Statements):
         expansion = Call(node, None, frame.this, False)
         self.enter(expansion)
         result = self.evaluate(body.expr) if isinstance(body, syntax.ExprStmt) else None
-        if result is None:
+        if isinstance(body, syntax.Block) and body.start < self.symbols.macros[name][0].start:
+            self._block(body, scoped=False)  # It has no braces of its own, so what it declares stays.
+        elif result is None:
             self.run(body)
         self.leave(keep=bool(expansion.events))
         self._active.pop()
+        given = {parameter: arg.text for parameter, arg in zip(parameters or (), written, strict=True)}
+        for declared, held in frame.names.items() if result is None else ():
+            if held is not names.get(declared) and held is not bound.get(declared):
+                names[given.get(declared, declared)] = _outliving(held, expansion)
         frame.names = names
         return result or unknown(node)
 
@@ -388,6 +405,15 @@ class Tracer(Statements):
             elif len(braces.items) == 1:
                 cell, value = self.member(this, name.name), args[0][0]
                 self.store(cell, self.coerce(value, cell.type, name.name, name, cell.value))
+
+
+def _outliving(held: Cell | Type, expansion: Call) -> Cell | Type:
+    """What a macro declares is as old as the macro's use, and not local to it."""
+    if isinstance(held, Cell):
+        held.born = min(held.born, expansion.order)
+        if isinstance(held.value, Object):
+            held.value.born = min(held.value.born, expansion.order)
+    return held
 
 
 def _is_vendor_call(name: Name) -> bool:

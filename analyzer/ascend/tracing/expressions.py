@@ -319,7 +319,10 @@ class Expressions(NameLookup):
                 return Ref(value.memory, value.offset, ARITHMETIC["uint8_t"], True)
             return value
         if kind.is_arithmetic or kind.name == "auto":
-            return stored(value, kind.scalar, node, name)
+            kept = stored(value, kind.scalar, node, name)
+            if kept.const != value.const:
+                self.sightings.cut_constants[node] = kept
+            return kept
         if isinstance(like, Value) or isinstance(made := self.fresh(kind, name, node), Value):
             is_converted = value.const is None and kind is not UNKNOWN_TYPE
             return stored(cast(value, None, node, str(kind)) if is_converted else value, None, node, name)

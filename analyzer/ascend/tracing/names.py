@@ -349,6 +349,13 @@ class NameLookup(TraceState):
                 value = self.fresh(kind, variable.name, variable)
         return Cell(variable.name, kind, value, 0, variable)
 
+    def initial_value(self, declared: Global) -> Held:
+        """What the initialiser of a constant or member gives, with no template argument known."""
+        record = self.symbols.owner(declared)
+        classes = self.classes_of(Type(record.name, record=record), generic=True)[0] if record else ()
+        with self.inside(self.class_frame(classes) if classes else Frame(declared.namespace, {}), declared):
+            return self.initialise(declared.variable, self.resolve_type(declared.variable.type))
+
     def member(self, owner: Object, name: str) -> Cell:
         """A data member or, with a name like `[0]`, an element. It comes into being when first used."""
         name = api.FIELD_ALIASES.get(name, name) if owner.kind == "params" else name

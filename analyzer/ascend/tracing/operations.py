@@ -123,6 +123,9 @@ def _method(tracer: Expressions, op: Op, kind: OpKind) -> None:
     receiver, args = op.receiver, op.args
     if kind is OpKind.INIT_BUFFER and len(args) > 1 and isinstance(args[0], Object):
         op.kind = OpKind.INIT_BUFFER
+        if args[0].kind == "buffer":
+            args[0].memory = None  # Each call takes new memory, and earlier tensors keep theirs.
+            tracer.buffers_placed += 1
     elif isinstance(receiver, Object) and receiver.kind == "pipe" and kind is OpKind.RESET:
         op.kind = OpKind.RESET
     elif isinstance(receiver, Object) and receiver.kind in ("queue", "buffer"):

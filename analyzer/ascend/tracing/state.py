@@ -60,6 +60,7 @@ class TraceState:
         self.clock = 1
         self.deadline = 0
         self.op_count = 0
+        self.buffers_placed = 0
         self.loop_traits = 0
         self.trail: list[tuple[Cell, Held, int]] = []
         """Each store: the cell, its earlier value, and when it had last been read."""

@@ -70,7 +70,8 @@ class Statements(Expressions):
         raise NotImplementedError
 
     def _stands_for_code(self, name: str) -> bool:
-        return any(macro.body.strip() for macro in self.symbols.macros.get(name, ()))
+        bodies = (macro.body.strip() for macro in self.symbols.macros.get(name, ()))
+        return any(body and not body.startswith(b"_Pragma") for body in bodies)
 
     def _alias(self, node: syntax.Alias) -> None:
         self.frame.names[node.name] = self.resolve_type(node.type)

@@ -170,5 +170,9 @@ class Substitution:
         loop.condition = old.condition and self.of(old.condition)
         loop.carried = {cell: self.of(value) for cell, value in old.carried.items()}
         loop.following = {self.of(value): self.of(last) for value, last in old.following.items()}
+        loop.carried_memories = {
+            self._memory(top): (self._memory(first), self._memory(last))
+            for top, (first, last) in old.carried_memories.items()
+        }
         loop.counter, loop.trips = old.counter and self.of(old.counter), old.trips and self.of(old.trips)
         return loop

@@ -96,7 +96,7 @@ class SummarisingTracer(Tracer):
 
     def _untracked_effects(self) -> int:
         """Grows when something happens that the trail does not show, and that a summary could not repeat."""
-        return self._unrepeatable + self._objects_of.total()
+        return self._unrepeatable + self.buffers_placed + self._objects_of.total()
 
     def overwrite_members(self, owner: Object, node: Node) -> None:
         self._unrepeatable += 1

@@ -1,0 +1,163 @@
+"""Faults that a default run must find, look-alikes on which it must be silent, and what the messages name."""
+
+import re
+from functools import cache
+
+import pytest
+from support.ascend import fixed, unit_of
+from support.command import FIXTURES, findings, marks, reported
+
+from kernlint.checks.registry import Group, all_rules
+from kernlint.fixers.registry import Refusal
+
+QUIET, FAULTS = FIXTURES / "quiet/ascend", FIXTURES / "faults/ascend"
+RULES = all_rules()
+
+
+@cache
+def found():
+    return findings("--no-cache", QUIET, FAULTS)
+
+
+def messages(rule, folder, text, others=None, name="kernel.cpp"):
+    return [each.message for each in RULES[rule].check(unit_of(folder, text, others, name)) if not each.is_pedantic]
+
+
+@pytest.mark.parametrize("case", sorted(QUIET.glob("*/*")), ids=lambda path: path.name)
+def test_a_look_alike_is_silent(case):
+    texts = [file.read_text() for file in (case.iterdir() if case.is_dir() else [case])]
+    (names,) = re.findall(r"^// silent: (.*)", "".join(texts), re.MULTILINE)
+    silent = {*names.split(", "), "unchecked-code"}
+    assert silent - RULES.keys() == {"unchecked-code"}
+    assert [each for each in reported(found()) if each[0].is_relative_to(case) and each[2] in silent] == []
+
+
+def test_each_fault_gets_its_rule_and_its_repaired_twin_gets_none():
+    errors = {each for each in reported(found()) if each[2] not in RULES or RULES[each[2]].group is Group.CORRECTNESS}
+    assert {each for each in errors if each[0].is_relative_to(FAULTS)} == marks(FAULTS)
+
+
+def test_a_helper_is_reported_once_unless_it_takes_a_caller_to_show_the_fault(tmp_path):
+    helper = """__aicore__ void Fixed(GlobalTensor<float> g, LocalTensor<float> l) { DataCopy(g, l, 3); }
+        __aicore__ void Sized(GlobalTensor<float> g, LocalTensor<float> l, int n) { DataCopy(g, l, n); }"""
+    caller = """#include "helper.h"
+        __aicore__ void Caller(GlobalTensor<float> g, LocalTensor<float> l) {
+            Fixed(g, l);
+            Sized(g, l, 3);
+        }"""
+    unit_of(tmp_path, caller, {"helper.h": helper})
+    places = {(file.name, line) for file, line, _ in reported(findings("--no-cache", tmp_path))}
+    assert places == {("helper.h", 1), ("kernel.cpp", 4)}
+
+
+@pytest.mark.parametrize("statement", ["Fence(V, MTE3) Use(n);", "for (;;) { Finish_0() }", "if (n) Wait() else Go()"])
+def test_a_macro_statement_without_a_semicolon_skips_nothing(statement, tmp_path):
+    unit = unit_of(tmp_path, f"__aicore__ void f(int n) {{ int list[] = {{g(n)}}; {statement} }}")
+    assert unit.unparsed == []
+    assert len(unit.kernels[0].ops()) > 1
+
+
+ROWS = """__global__ __aicore__ void rows(GM_ADDR x, GM_ADDR y, GM_ADDR tiling) {
+    GET_TILING_DATA(t, tiling);
+    GlobalTensor<float> xGm, yGm;
+    xGm.SetGlobalBuffer((__gm__ float*)x);
+    yGm.SetGlobalBuffer((__gm__ float*)y);
+    LocalTensor<float> row;
+    for (uint32_t r = 0; r < t.rows; r++) {
+        uint32_t length = r == t.rows - 1 ? t.last : t.cols;
+        DataCopy(row, xGm[r * t.cols], length);
+        DataCopy(yGm[r * t.cols], row, length);
+    }
+}"""
+PLAN = """
+BEGIN_TILING_DATA_DEF(Plan)
+    TILING_DATA_FIELD_DEF(uint32_t, rows);
+    TILING_DATA_FIELD_DEF(uint32_t, cols);
+    TILING_DATA_FIELD_DEF(uint32_t, last);
+END_TILING_DATA_DEF;
+REGISTER_TILING_DATA_CLASS(Rows, Plan)
+"""
+HOST = """#include "plan.h"
+static ge::graphStatus Tile(gert::TilingContext* context) {
+    Plan plan;
+    auto shape = context->GetInputShape(0)->GetStorageShape();
+    uint32_t cols = shape.GetDim(1);
+    %s
+    plan.set_rows((total + cols - 1) / cols);
+    plan.set_cols(cols);
+    plan.set_last(last);
+    context->SetBlockDim(1);
+    plan.SaveToBuffer(context->GetRawTilingData()->GetData(), context->GetRawTilingData()->GetCapacity());
+    return ge::GRAPH_SUCCESS;
+}
+class Rows : public OpDef {
+    explicit Rows(const char* name) : OpDef(name) { AICore().SetTiling(Tile).AddConfig("ascend910b"); }
+};
+OP_ADD(Rows);
+"""
+
+
+def with_host(rule, folder, code):
+    host = {"rows/op_host/plan.h": PLAN, "rows/op_host/rows.cpp": HOST % code}
+    return messages(rule, folder, ROWS, host, "rows/op_kernel/rows.cpp")
+
+
+@pytest.mark.parametrize(
+    ("code", "wraps"),
+    [
+        ("int64_t total = shape.GetShapeSize();", True),
+        ("uint32_t total = shape.GetShapeSize();", False),
+        ("uint32_t total = 1; for (int i = 0; i < shape.GetDimNum(); i++) total *= shape.GetDim(i);", False),
+        ("int64_t total = shape.GetShapeSize(); if (total > 1 << 30) return ge::GRAPH_FAILED;", False),
+        ("int64_t total = shape.GetDim(0); if (total > 4096 || cols > 4096) return ge::GRAPH_FAILED;", False),
+    ],
+)
+def test_an_offset_is_reported_once_with_its_size_where_the_host_allows_that(code, wraps, tmp_path):
+    said = "`r * t.cols` is multiplied in 32 bits, and wraps once `x` passes 2^32 elements (16 GiB); so does 1 more"
+    assert with_host("narrow-gm-offset", tmp_path, f"{code} uint32_t last = cols;") == [said] * wraps
+
+
+@pytest.mark.parametrize(
+    ("code", "count"),
+    [
+        ("uint32_t last = total % cols;", 1),
+        ("uint32_t last = total - total / cols * cols;", 1),
+        ("uint32_t last = total % cols; if (!last) last = cols;", 0),
+        ("uint32_t last = total % cols; if (total % cols == 0) return ge::GRAPH_FAILED;", 0),
+    ],
+)
+def test_a_remainder_that_the_host_computes(code, count, tmp_path):
+    assert len(with_host("zero-length-tail", tmp_path, f"int64_t total = shape.GetShapeSize(); {code}")) == count
+
+
+def test_a_leak_names_its_path(tmp_path):
+    text = RULES["queue-imbalance"].page.split("```")[1].removeprefix("cpp")
+    assert messages("queue-imbalance", tmp_path, text)[0].startswith("when `t < skipped` is true, a pass can end")
+
+
+def test_a_scalar_race_names_the_access_as_written_and_the_file_that_turned_auto_sync_off(tmp_path):
+    text = """__global__ __aicore__ void k(GM_ADDR y) {
+        TPipe pipe; TBuf<> buffer; pipe.InitBuffer(buffer, 256);
+        LocalTensor<float> x = buffer.Get<float>();
+        Duplicate(x, 1.0f, 64);
+        float first = x(0);
+    }"""
+    build = "ascendc_library(k STATIC kernel.cpp)\nascendc_compile_options(k PRIVATE --cce-auto-sync=off)"
+    (message,) = messages("missing-pipe-sync", tmp_path, text, {"CMakeLists.txt": build})
+    assert message.startswith("`x(0)` on S")
+    assert message.endswith("since `CMakeLists.txt` turns auto-sync off")
+
+
+@pytest.mark.parametrize("rule", ["biased-float-cast", "mask-counter-stepped-twice"])
+def test_a_plain_fix_gives_the_repaired_twin(rule, tmp_path):
+    def code(text):
+        return re.sub(r"//.*", "", text).split()
+
+    result, _ = fixed(rule, tmp_path, (FAULTS / f"{rule}.bad.cpp").read_text())
+    assert code(result) == code((FAULTS / f"{rule}.good.cpp").read_text())
+
+
+def test_a_counter_that_the_loop_reads_elsewhere_keeps_its_subtraction(tmp_path):
+    text = (FAULTS / "mask-counter-stepped-twice.bad.cpp").read_text().replace("from + c * LANES", "from + left")
+    with pytest.raises(Refusal, match="reads `left` elsewhere"):
+        fixed("mask-counter-stepped-twice", tmp_path, text)

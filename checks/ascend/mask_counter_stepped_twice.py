@@ -2,7 +2,8 @@
 
 ## Why it matters
 `UpdateMask(n)` takes its counter by reference and subtracts a register's worth of lanes from it. With a second
-subtraction the counter runs out half way, so the rest of the row gets an empty mask and is never stored.
+subtraction the counter runs out half way, so the rest of the row gets an empty mask and is never stored. For the same
+reason, `left -= valid` after `UpdateMask(valid)` subtracts 0, and the last mask is a full one.
 
 ## Example
 ```cpp
@@ -53,16 +54,18 @@ from kernlint.checks.registry import Group, rule
 
 
 @rule("mask-counter-stepped-twice", Group.CORRECTNESS)
-def check(unit: TracedUnit) -> Iterator[Finding[tuple[Op, syntax.Node]]]:
+def check(unit: TracedUnit) -> Iterator[Finding[tuple[Op, syntax.Node] | None]]:
     for op in (op for kernel in unit.kernels for op in kernel.ops(OpKind.REGISTER) if op.has(Trait.COUNTS_DOWN)):
         cell = op.cells[0] if op.cells else None
-        if cell is None or not op.loops or (top := op.loops[0].carried.get(cell)) is None:
+        if cell is None or not op.loops or not (loop := op.loops[0]).may_repeat:
             continue
-        loop = op.loops[0]
+        if (top := loop.carried.get(cell)) is None:
+            yield from _steps_by_a_used_count(op, cell.name, loop)
+            continue
         steps = _steps(loop.following[top], top, None, set())
         own = [step for step, _ in steps or () if step.node is None]
         written = [node for step, node in steps or () if step.node is not None and node is not None]
-        if own and written and loop.may_repeat and not _takes_wider_steps(loop, own):
+        if own and written and not _takes_wider_steps(loop, own):
             yield Finding(
                 written[0].span,
                 f"`{op.spelling}` already counts `{cell.name}` down, so with this it runs out before the row does",
@@ -70,6 +73,18 @@ def check(unit: TracedUnit) -> Iterator[Finding[tuple[Op, syntax.Node]]]:
                 help="remove this subtraction",
                 subject=(op, written[0]),
             )
+
+
+def _steps_by_a_used_count(maker: Op, name: str, loop: Loop) -> Iterator[Finding[None]]:
+    for top, last in loop.following.items():
+        for step, node in _steps(last, top, None, set()) or ():
+            if node is not None and step.args[1].node is maker.node:
+                yield Finding(
+                    node.span,
+                    f"`{maker.spelling}` has already counted `{name}` down, so this subtracts only what it left",
+                    related=[(maker.span, "this takes a register's worth of lanes off it")],
+                    help=f"subtract before the call, or give it `{top.name}` itself",
+                )
 
 
 def _steps(

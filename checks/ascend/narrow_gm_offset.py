@@ -52,7 +52,7 @@ buffer lazily. It is refused where the offset passes through a member, an assign
 wrapping to subtract.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend import heuristics
@@ -77,7 +77,7 @@ _MOST_OF_A_SMALL_COUNT = 512
 class _Place(NamedTuple):
     span: Span
     offset: NarrowOffset
-    causes: set[Hashable]
+    causes: set[object]
     is_unlikely: bool
 
 
@@ -99,7 +99,8 @@ def check(unit: TracedUnit) -> Iterator[Finding[list[NarrowOffset]]]:
             remedy = "cast the first factor to 64 bits, and keep the offset in 64-bit variables"
         else:
             holder = f"`{value.name}`" if value.name else "this cast"
-            message = f"{holder} cuts a {value.args[0].bits or 64}-bit GM offset to `{value.type}`, which wraps {_size(offset)}"
+            width = value.args[0].bits or 64
+            message = f"{holder} cuts a {width}-bit GM offset to `{value.type}`, which wraps {_size(offset)}"
             remedy = "keep the offset in 64 bits"
         yield Finding(
             first.span,
@@ -130,12 +131,12 @@ def _places(unit: TracedUnit) -> Iterator[_Place]:
             by_name = by_name or OffsetSizes(kernel, _limit_by_name)
             is_unlikely = sizes.is_within_a_share(offset) or not by_name.can_overflow(offset.value, offset.address)
             positions = sizes.positions_in(offset.value)
-            causes: set[Hashable] = {kernel if each.op is Opcode.CORE else each.node for each in positions}
+            causes = {kernel if each.op is Opcode.CORE else each.node for each in positions}
             yield _Place(span, offset, {span, offset.address.memory, *causes}, is_unlikely)
 
 
 def _by_cause(places: list[_Place]) -> Iterator[list[_Place]]:
-    groups: list[tuple[set[Hashable], list[_Place]]] = []
+    groups: list[tuple[set[object], list[_Place]]] = []
     for place in places:
         joined = [group for group in groups if group[0] & place.causes]
         groups = [group for group in groups if not group[0] & place.causes]

@@ -71,6 +71,7 @@ def _outside_functions(unit: TracedUnit) -> Iterator[tuple[syntax.Node, Value]]:
         if not is_small and not any(isinstance(each, syntax.CallExpr | syntax.Braces) for each in given.walk()):
             value = tracer.initial_value(declared)
             yield from [(declared.variable, value)] if isinstance(value, Value) else ()
+    tracer.release()
 
 
 def _meant(variable: Value) -> int | None:

@@ -109,6 +109,8 @@ class OffsetSizes:
         """Whether some term of a value is a position within a whole tensor, with nothing to keep it small."""
         if address.memory in self._scratch or not self._sees_whole_address(address):
             return False
+        if value.op is Opcode.MUL and any(map(_is_a_remainder, value.args)):
+            return False
         # Tiling fields are sized by a host that may know them to be small; more factors make that unlikely.
         is_within_a_share = address.offset.is_per_core and not value.is_per_core
         least_factors = 2 if self._kernel.is_entry_point and not is_within_a_share else 3
@@ -220,6 +222,13 @@ def _gm_addresses(op: Op) -> Iterator[Ref]:
 
 def _is_64_bit_size(atom: Atom) -> bool:
     return atom.value.bits == 64 and atom.op is not Opcode.CORE
+
+
+def _is_a_remainder(value: Value) -> bool:
+    """`i - i / n * n` is a position along an inner axis, as `i % n` is."""
+    number = polynomial_of(value)
+    quotients = (atom for atom in number.atoms() if atom.op is Opcode.DIV)
+    return any(number == atom.operands[0] - Polynomial.of(atom) * atom.operands[1] for atom in quotients)
 
 
 def _is_minor(term: Monomial[Atom], address: Ref) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.cpp.types import is_element_size
-from kernlint.analyzer.symbolic.evaluation import Evaluation
+from kernlint.analyzer.symbolic.evaluation import Evaluation, is_leaf
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import Number
@@ -52,7 +52,7 @@ class _Sample(Evaluation):
     """Values in given passes of some loops. Each input has a number of its own, and data has none."""
 
     def __init__(self, inputs: dict[Hashable, int], seed: int, passes: dict[Loop, int]) -> None:
-        super().__init__(self._leaf)
+        super().__init__(lambda _: None)  # A method of its own here would make a cycle.
         self._inputs, self._seed, self._passes = inputs, seed, passes
 
     def _leaf(self, value: Value) -> Number | None:
@@ -65,6 +65,8 @@ class _Sample(Evaluation):
         return self._inputs.setdefault(polynomial_of(value), self._seed + 37 * len(self._inputs) ** 2)
 
     def _compute(self, value: Value) -> Number | None:
+        if is_leaf(value):
+            return self._leaf(value)
         if isinstance(value, Carried) and value.step is None:
             loop = next((loop for loop in self._passes if value in loop.following), None)
             if loop is None:

@@ -24,6 +24,22 @@ Limit = Callable[[Value], int | None]
 class _SizeRanges(LaunchRanges):
     """As if no size were negative. Otherwise the `- 1` in a quotient that rounds up would leave it unbounded."""
 
+    def __init__(self, case: LaunchRanges, launched: LaunchedKernel) -> None:
+        super().__init__(case.tiling, case.types, launched.fields, launched.kernel.subject)
+        tests = ((loop.counter, loop.condition.bare) for loop in launched.kernel.loops if loop.condition)
+        self._ends: dict[Value | None, Value] = {
+            counter: test.args[1]
+            for counter, test in tests
+            if test.op in (Opcode.LT, Opcode.LE) and test.args[0].bare is counter
+        }
+
+    def before_wrapping(self, value: Value) -> Range:
+        end = self.tiling.cores if value.op is Opcode.CORE else self._ends.get(value)
+        return super().before_wrapping(value) if end is None else Range(0, self.of(end).high)
+
+    def holds(self, offset: Value) -> bool:
+        return self.before_wrapping(offset).high <= Range.of_type(offset.type).high
+
     def _held_by(self, operator: Value, numbers: Range) -> Range:
         return super()._held_by(operator, numbers.intersection(NOT_NEGATIVE) if numbers.high >= 0 else numbers)
 
@@ -50,8 +66,10 @@ def _is_small(offset: NarrowOffset, launched: LaunchedKernel, sizes: OffsetSizes
         stored = [each for field in fields if (each := stored_in(case.tiling, launched.fields, field))]
         # A tiling that is known to fill another structure is for another kernel.
         if case.may_reach(offset.use) and (stored or case.tiling.structure is None):
-            cases.append((_SizeRanges(case.tiling, case.types, launched.fields, launched.kernel.subject), stored))
-    open_cases = [case for case, stored in cases if not _caps_the_tensor(case, stored, offset.value)]
+            cases.append((_SizeRanges(case, launched), stored))
+    open_cases = [
+        case for case, stored in cases if not (case.holds(offset.value) or _caps_the_tensor(case, stored, offset.value))
+    ]
     if not cases or not open_cases:
         return bool(cases)
     limited = OffsetSizes(launched.kernel, partial(_most, open_cases, own_limit))

@@ -39,7 +39,9 @@ def with_host_remainders(unit: TranslationUnit, is_remainder: Callable[[Value], 
     """Reading a host is slow, so it is read only if its text may put a remainder into a name that this file uses."""
     for stored in (*_from_included_code(unit), *_from_the_operator(unit, is_remainder)):
         if any(is_remainder(value.bare) for value in stored.values()):
-            yield from (Kernel(unit, *trace) for trace in trace_all(_InformedTracer(unit, stored), unit.functions))
+            tracer = _InformedTracer(unit, stored)
+            yield from (Kernel(unit, *trace) for trace in trace_all(tracer, unit.functions))
+            tracer.release()
 
 
 def _remainder_names(source: Source) -> set[bytes]:
@@ -95,6 +97,7 @@ def _from_included_code(unit: TranslationUnit) -> Iterator[Stored]:
                     fields = owner.fields.items() if owner.kind == "record" else ()
                     tracer.note(owner.type.name, {name: cell.value for name, cell in fields})
                 yield tracer.stored
+                tracer.release()
 
 
 def _is_host_code(function: Function, unit: TranslationUnit) -> bool:

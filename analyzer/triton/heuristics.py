@@ -14,9 +14,9 @@ from functools import lru_cache
 
 from kernlint.analyzer.symbolic.facts import Fact, Guessed, Proved
 from kernlint.analyzer.triton.analyses.divisions import division_of
-from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation, is_flat, is_stride_call
+from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation, is_flat, is_piece, is_stride_call
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
-from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, alternatives, inputs
+from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, alternatives, bare, inputs
 from kernlint.analyzer.triton.launches import HostCode
 from kernlint.analyzer.triton.model import JitFunction
 
@@ -28,10 +28,12 @@ _FIXED_WORDS = frozenset(
     | {"feature", "features", "group", "groups", "weight", "weights", "bias", "gamma", "beta", "cache", "table"}
     | {"shape", "kernel", "filter", "classes", "topk", "max", "stride", "strides", "speculative", "spec", "pool"}
     | {"layers", "bins", "embeddings", "block", "tile", "chunk", "page", "normalized", "boundaries", "lut"}
+    | {"draft", "lookahead", "mtp", "beam", "beams", "window"}
 )
 _NOT_A_COUNT = frozenset({"id", "ids", "idx", "index", "indices", "cu", "offset", "per", "ptr", "is", "has", "use"})
 _FIXED_LETTERS = frozenset("CDEHKVWcdehkvw")
 _PER_SEQUENCE = frozenset({"cu", "lens", "seqlens"})
+_OFFSET_TABLES = frozenset({"cu", "offsets", "indptr", "loc", "starts"})
 _WEIGHTS = frozenset({"w", "W", "b", "B", "mat2"})
 _ACTIVATIONS = frozenset({"hidden", "feature", "features"})
 """As a size each of these is fixed, but a tensor of that name has a row for each token."""
@@ -52,6 +54,8 @@ _NEVER_NEGATIVE = frozenset(
 _FLOAT_WORDS = frozenset({"eps", "epsilon", "scale", "alpha", "beta", "value", "val", "p", "fill"})
 _STRIDES = frozenset({"stride", "strides", "pitch"})
 _HEAD_COUNTS = frozenset({"h", "hg", "hv", "heads", "groups"})
+_SHORT_AXES = _HEAD_COUNTS | {"head", "nheads", "group", "c", "ic", "oc", "channel", "channels", "weight", "hdim"}
+_HEAD_STRIDE = re.compile(r"stride_[a-z]{1,3}h")
 _PAGES = frozenset({"block", "page"})
 _TABLES = frozenset({"table", "tables", "ids", "indices", "idx", "map"})
 _LONG_STEP = 4096
@@ -125,7 +129,7 @@ def _own_count(value: TritonValue) -> Count | None:
         tensor, axis = place
         if axis == 0:
             has_rows = is_flat(tensor) or "total" in _words(value.name) or value.name == "T"
-            measured = CountKind.ROWS if has_rows else CountKind.BATCH
+            measured = CountKind.ROWS if has_rows and not _counts_sequences(value) else CountKind.BATCH
         else:
             measured = CountKind.TOKENS if value.name in _SEQUENCE_AXES else named
     elif value.callee in ELEMENT_COUNTS:
@@ -147,9 +151,26 @@ def _own_count(value: TritonValue) -> Count | None:
         measured = named
     elif value.op is TritonOp.ATTRIBUTE and "config" not in value.label and tensor.name != "self":
         measured = _kind_named(value.data)
-    if measured is None or (not named and _belongs_to_the_model(tensor, measured)):
+    if measured is None or is_piece(tensor) or (not named and _belongs_to_the_model(tensor, measured)):
         return None
     return Count(CountKind.BATCH if _words(tensor.name) & _PER_SEQUENCE else named or measured, value)
+
+
+def _counts_sequences(first: TritonValue) -> bool:
+    """Whether a first dimension is named as a batch, or the second as a sequence."""
+    seconds = (user for user in first.trace.values if dimension(user) and user.args[0].key == first.args[0].key)
+    names = [second.name for second in seconds if second.args[1].number == 1]
+    return any(name in ("T", "S", "L", "seq") or _kind_named(name) == CountKind.TOKENS for name in names)
+
+
+def packed_sequences(value: TritonValue) -> Guessed[Count] | None:
+    """One less than the length of a table of offsets, as in `len(cu_seqlens) - 1`."""
+    if value.op is not TritonOp.SUB or value.args[1].number != 1:
+        return None
+    length = value.args[0]
+    place = dimension(length)
+    table = place[0] if place else length.args[0] if length.callee in ("len", *ELEMENT_COUNTS) and length.args else None
+    return _as_guess(Count(CountKind.BATCH, value)) if table and _words(table.label) & _OFFSET_TABLES else None
 
 
 def _is_tensor(value: TritonValue) -> bool:
@@ -196,7 +217,7 @@ class VaryingCounts:
         if division := division_of(value):
             return None if self._count_in(division[1], depth) else self._count_in(division[0], depth)
         if value.op is TritonOp.CHOICE:
-            return None if _is_cap(value) else self._first(alternatives(value), depth)
+            return None if is_cap(value) else self._first(list(value.args[1:]), depth)
         if value.op in (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL) or value.callee in ("int", "maximum"):
             return self._first(list(value.args), depth)
         return None
@@ -206,7 +227,7 @@ class VaryingCounts:
         return min(counts, key=lambda count: count.kind == CountKind.BATCH, default=None)
 
 
-def _is_cap(choice: TritonValue) -> bool:
+def is_cap(choice: TritonValue) -> bool:
     """`n if n < limit else limit`."""
     test, *arms = choice.args
     compared = {
@@ -315,9 +336,10 @@ def _is_named_as_stride(value: TritonValue) -> bool:
 
 def is_long_step(kernel: JitFunction, scale: TritonValue) -> Fact[bool]:
     """Whether multiplying an index by `scale` skips many elements with each step."""
-    passed = kernel.arguments(scale.data) if scale.op is TritonOp.PARAM else [scale]
+    passed = kernel.options_for(scale)
     if scale.op is not TritonOp.PARAM or (passed and all(value.number is not None for value in passed)):
         return Proved(any((value.number or 0) >= _LONG_STEP for value in passed))
+    passed = [value for value in passed if value.number is None]
     outer = [value for value in passed if not _is_along_inner_axis(value)]
     if any(map(is_stride_call, outer)):
         return Proved(True)
@@ -344,3 +366,36 @@ def reaches_far(kernel: JitFunction, scales: Sequence[TritonValue]) -> Fact[bool
         return Proved(True)
     is_plain_size = not _is_named_as_stride(scale) and any(map(_is_named_as_stride, kernel.parameters.values()))
     return Guessed(not is_plain_size, f"`{scale.label}` is the length of a long row")
+
+
+def is_no_launch_option(keyword: str) -> Guessed[bool]:
+    """Each backend has options of its own, and none is in capitals."""
+    return Guessed(keyword.isupper(), f"`{keyword}` is no option of the backend")
+
+
+def is_not_a_power_of_two(size: TritonValue) -> Guessed[bool]:
+    return Guessed(True, f"`{size.label}` can be any size, such as 96")
+
+
+def may_be_strided(tensor: TritonValue) -> Guessed[bool]:
+    return Guessed(True, f"callers can pass `{tensor.label}` in any layout")
+
+
+def may_differ_in_type(first: str, second: str) -> Guessed[bool]:
+    return Guessed(True, f"{first} and {second} can differ")
+
+
+def usual_element_bytes(tensor: str) -> Guessed[int]:
+    return Guessed(2, f"an element of `{tensor}` has at least 2 bytes")
+
+
+def runs_along_a_long_axis(factors: Sequence[TritonValue]) -> Guessed[bool]:
+    """For the factors of an offset. Heads, groups and channels are few, and lie within one token or one weight."""
+    names = [bare(factor).name for factor in factors]
+    is_short = any(_words(name) & _SHORT_AXES or _HEAD_STRIDE.fullmatch(name) for name in names)
+    return Guessed(not is_short, "the chunks are of tokens or rows")
+
+
+def is_rarely_large(tensor: str) -> Guessed[bool]:
+    """For a product of several scales, whose names do not show a stride along tokens or rows."""
+    return Guessed(True, f"`{tensor}` is seldom that large")

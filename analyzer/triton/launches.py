@@ -103,16 +103,27 @@ class HostCode:
 
     def passed_for(self, parameter: TritonValue) -> list[TritonValue]:
         """What callers in this file, or in the function's own, pass for a host function's parameter."""
-        module, function = self._functions.get(parameter.trace, (self._module, None))
+        return [bound[parameter.data] for _, bound in self.callers_of(parameter.trace) if parameter.data in bound]
+
+    def function_of(self, trace: Trace) -> ast.FunctionDef | None:
+        return self._functions.get(trace, (self._module, None))[1]
+
+    def callers_of(self, trace: Trace) -> list[tuple[Trace, dict[str, TritonValue]]]:
+        """For each call of a host function, in this file or in its own: the caller, and the arguments by name."""
+        module, function = self._functions.get(trace, (self._module, None))
         if function is None:
             return []
-        names = [argument.arg for argument, _ in signature(function) if argument.arg not in ("self", "cls", "ctx")]
-        found = []
-        for caller in dict.fromkeys((module, self._module)):
-            for call in self._calls_of(caller, function.name):
-                bound = bind_arguments(names, call, skip=int(call.op is TritonOp.CALL))
-                found += [bound[parameter.data]] if parameter.data in bound else []
-        return found
+        callers = dict.fromkeys((module, self._module))
+        calls = (call for caller in callers for call in self._calls_of(caller, function.name))
+        return [(call.trace, _bound(function, call)) for call in calls]
+
+    def helpers_of(self, trace: Trace) -> Iterator[tuple[Trace, dict[str, TritonValue]]]:
+        """For each call that a host function makes of one of the project: the callee, and the arguments by name."""
+        for call in trace.calls:
+            name = dotted(call.node.func) if call.op is TritonOp.EXTERN and isinstance(call.node, ast.Call) else None
+            _, module, function = self._resolver.symbol(call.module, name) if name else (None, None, None)
+            if module and isinstance(function, ast.FunctionDef):
+                yield from ((helper, _bound(function, call)) for helper in self._host_traces(module, [function]))
 
     def _calls_of(self, module: Module, name: str) -> list[TritonValue]:
         if (module, name) not in self._callers:
@@ -175,6 +186,11 @@ class HostCode:
                 # `torch.library.wrap_triton(kernel)[grid]` and the like.
                 kernels.append(kernel.args[0] if kernel.callee.endswith("_triton") and kernel.args else kernel)
         return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op is TritonOp.GLOBAL))
+
+
+def _bound(function: ast.FunctionDef, call: TritonValue) -> dict[str, TritonValue]:
+    names = [argument.arg for argument, _ in signature(function) if argument.arg not in ("self", "cls", "ctx")]
+    return bind_arguments(names, call, skip=int(call.op is TritonOp.CALL))
 
 
 def _other_uses(module: Module, kernel: str, sites: list[CallSite]) -> Iterator[Span]:

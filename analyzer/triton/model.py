@@ -13,7 +13,15 @@ from kernlint.analyzer.triton.api import TUNERS
 from kernlint.analyzer.triton.decorators import Decorator
 from kernlint.analyzer.triton.imports import GLUON_JIT, Resolver
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, accesses_in
-from kernlint.analyzer.triton.ir.values import DependsOn, Trace, TritonOp, TritonValue, arithmetic_inputs, inputs
+from kernlint.analyzer.triton.ir.values import (
+    DependsOn,
+    Trace,
+    TritonOp,
+    TritonValue,
+    alternatives,
+    arithmetic_inputs,
+    inputs,
+)
 from kernlint.analyzer.triton.launches import HostCode, KernelLaunch
 from kernlint.analyzer.triton.modules import Module, statements_in
 from kernlint.analyzer.triton.targets import inferred_target
@@ -162,6 +170,11 @@ class JitFunction:
     def arguments(self, name: str) -> list[TritonValue]:
         """What the launches pass for a parameter."""
         return [launch.arguments[name] for launch in self.launches if name in launch.arguments]
+
+    def options_for(self, value: TritonValue) -> list[TritonValue]:
+        """What the launches pass for a parameter, on each path through them. Any other value is itself."""
+        passed = self.arguments(value.data) if value.op is TritonOp.PARAM else [value]
+        return [option for each in passed for option in alternatives(each)]
 
     @cached_property
     def jit(self) -> Decorator:

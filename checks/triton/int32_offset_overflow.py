@@ -9,6 +9,8 @@ access lands far outside the tensor. These forms are reported:
 - An index of 8 or 16 bits times a constant, which keeps the narrow type: an `int16` slot times 512 wraps at slot 64.
 - A cast to 64 bits that comes after the multiplication.
 - Sizes that the launch or the configured `bounds` show to be too large.
+- A program id times a size times a stride, as in `chunk * chunk_size * stride_seqlen`. A column of a wide projection
+  gets there at 65,536 tokens of 32,768 features. Chunks that are named as heads, groups or channels are left out.
 - An address that is 64 bits wide along one axis, but not along the axis whose stride is `x.stride(0)`.
 - An index times two or more run-time extents, where the launcher takes a tensor of any rank and folds its axes
   together, as in `inner = x.numel() // outer // n`.
@@ -39,7 +41,8 @@ def gather(pool, pages, out, stride, BLOCK: tl.constexpr):
 ```
 
 ## Not reported
-Indices of unknown type; indices that `%` or `minimum` keeps small; products with a small constant; kernels
+Indices of unknown type; indices that `%` or `minimum` keeps small; products with a small constant; a row
+number that is widened before the row's length scales it; kernels
 that are launched after a test against 2**31. The last two forms need a launch in the kernel's own file, and leave out
 an index that is a quotient. A program id times a stride, with nothing more to go on, is `int32-program-offset`.
 
@@ -62,12 +65,23 @@ from kernlint.analyzer.triton.analyses.offsets import (
     NarrowProduct,
     factors_in,
     grows_with,
+    has_run_time_chunks,
+    is_scaled_twice,
     merged_extents,
     narrow_products,
     summands,
     tests_the_range,
 )
-from kernlint.analyzer.triton.heuristics import allows_large_tensors, holds_int32, is_long_step, is_stride, reaches_far
+from kernlint.analyzer.triton.analyses.shapes import stride_of
+from kernlint.analyzer.triton.heuristics import (
+    allows_large_tensors,
+    holds_int32,
+    is_long_step,
+    is_rarely_large,
+    is_stride,
+    reaches_far,
+    runs_along_a_long_axis,
+)
 from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.lanes import lanes
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, arithmetic_inputs, bare, reachable
@@ -88,6 +102,8 @@ class Risk(Enum):
     """The address is 64 bits wide along another axis, but not along the tensor's first."""
     ANY_SHAPE = auto()
     """The launcher folds a tensor of any rank into a few extents, and the product spans them all."""
+    CHUNKED = auto()
+    """Each program skips a whole chunk of strided rows."""
     PROGRAM_INDEX = auto()
     """Nothing says that the tensor is large."""
 
@@ -106,19 +122,22 @@ def check(file: TritonFile) -> Iterator[Finding]:
 
 def _finding(found: NarrowProduct, risk: Risk) -> Finding:
     related = [(found.access.call.span, f"it addresses `{found.access.tensor_label}` here")]
+    wraps = f"wraps round {_wrapping_point(found)}"
     if risk is Risk.SHORT_INDEX:
-        problem = f"is computed in {found.type.bits} bits, and wraps round past {found.type.high:,}"
+        problem = f"is computed in {found.type.bits} bits, and {wraps}"
     elif risk is Risk.KNOWN_LARGE:
-        problem = f"reaches {found.largest:,}, but is computed in 32 bits"
+        problem = f"reaches {found.largest:,}, but is computed in 32 bits and {wraps}"
     elif risk is Risk.LATE_CAST and found.cast:
-        problem = "is computed in 32 bits, so the cast to 64 comes too late to stop it wrapping round"
+        problem = f"is computed in 32 bits, so the cast to 64 comes too late: it {wraps}"
         related.insert(0, (found.cast.span, "the cast comes after the multiplication"))
     elif risk is Risk.HALF_WIDENED:
-        problem = "steps along the first axis in 32 bits, though another axis of the address uses 64"
+        problem = f"steps along the first axis in 32 bits, though another axis of the address uses 64, and {wraps}"
     elif risk is Risk.ANY_SHAPE:
-        problem = "spans a whole tensor of any shape in 32 bits, and wraps round past 2**31 elements"
+        problem = f"spans a whole tensor of any shape in 32 bits, and {wraps}"
+    elif risk is Risk.CHUNKED:
+        problem = f"skips whole chunks of rows in 32 bits, and {wraps}"
     else:
-        problem = "scales a loaded 32-bit index, and wraps round past 2**31 elements"
+        problem = f"scales a loaded 32-bit index, and {wraps}"
     return Finding(
         found.product.span,
         f"`{found.product.text}` {problem}",
@@ -126,6 +145,15 @@ def _finding(found: NarrowProduct, risk: Risk) -> Finding:
         help=f"cast `{found.index.label}` to `tl.int64` before multiplying",
         subject=found,
     )
+
+
+def _wrapping_point(found: NarrowProduct) -> str:
+    """The index at which it wraps if the launches give every scale, and otherwise the size of the tensor."""
+    options = [[each.number for each in found.kernel.options_for(scale)] for scale in found.scales]
+    scales = [max(filter(None, numbers)) for numbers in options if numbers and all(numbers)]
+    if len(found.growing) == 1 and len(scales) == len(options) == len(factors_in(found.product)) - 1:
+        return f"when `{found.index.label}` reaches {int(found.type.high // abs(math.prod(scales))) + 1:,}"
+    return f"once `{found.access.tensor_label}` spans more than 2**{found.type.high.bit_length()} elements"
 
 
 def assess(found: NarrowProduct, wanted: Container[Risk]) -> tuple[Risk | None, list[Fact[bool]]]:
@@ -167,6 +195,8 @@ class _RiskAssessment:
             return Risk.KNOWN_LARGE if found.largest > INT32.high else None
         if cast and not loaded and not self._holds(reaches_far(self._kernel, found.scales)):
             return None
+        if cast and scaled and not any(self._holds(is_stride(each, self._passed(each))) for each in found.scales):
+            return None
         if cast and ((not scaled and self._is_flat_index()) or self._has_long_step()):
             return Risk.LATE_CAST
         if loaded and not scaled and _selects_rows(loaded, found.access) and self._has_long_step():
@@ -181,10 +211,49 @@ class _RiskAssessment:
         del self.relied_on[known:]
         if is_plain and self._spans_any_shape():
             return Risk.ANY_SHAPE
+        if not loaded and self._steps_by_chunks():
+            return Risk.CHUNKED
+        del self.relied_on[known:]
+        if is_scaled_twice(found.product):
+            self._holds(is_rarely_large(found.access.tensor_label))
         is_offset = grows_with(found.product, (TritonOp.PROGRAM,)) or any(
             self._holds(is_stride(each)) for each in found.scales
         )
         return Risk.PROGRAM_INDEX if is_offset else None
+
+    def _steps_by_chunks(self) -> bool:
+        """`program * size * stride`, or `(program * size + lanes) * stride` with a size that is no tile."""
+        found = self._found
+        if not grows_with(found.product, (TritonOp.PROGRAM,)):
+            return False
+        strides = [each for each in found.scales if self._holds(is_stride(each, self._passed(each)))]
+        if len(strides) != 1 or self._is_innermost(strides[0]):
+            return False
+        sizes = [
+            each
+            for each in found.scales
+            if each not in strides and (each.number is None or each.number >= _SMALLEST_TILE)
+        ]
+        if not (sizes and not lanes(found.product)) and not has_run_time_chunks(found.growing):
+            return False
+        return self._holds(runs_along_a_long_axis(factors_in(found.product)))
+
+    def _is_innermost(self, stride: TritonValue) -> bool:
+        """Whether it is passed as a small literal, or as the last of several strides of a tensor."""
+        given = [
+            place
+            for launch in self._kernel.launches
+            for each in launch.arguments.values()
+            if (place := stride_of(each))
+        ]
+
+        def is_last(value: TritonValue) -> bool:
+            tensor, axis = stride_of(value) or (None, None)
+            if axis is None:
+                return value.number is not None and value.number < _SMALLEST_TILE
+            return axis == -1 or 0 < axis == max((at or 0 for other, at in given if other is tensor), default=0)
+
+        return bool(self._passed(stride)) and all(map(is_last, self._passed(stride)))
 
     def _outgrows_its_type(self) -> bool:
         """Whether a modest index is enough. A scale that the launches do not show is taken for a row's length."""
@@ -234,7 +303,9 @@ class _RiskAssessment:
         )
 
     def _passed(self, value: TritonValue) -> list[TritonValue]:
-        return self._kernel.arguments(value.data) if value.op is TritonOp.PARAM else []
+        """Less the literals that stand in for the strides of an absent tensor."""
+        passed = self._kernel.options_for(value) if value.op is TritonOp.PARAM else []
+        return [each for each in passed if each.number is None] or passed
 
     def _spans_any_shape(self) -> bool:
         extents = [

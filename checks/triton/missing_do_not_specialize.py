@@ -35,7 +35,8 @@ def launch(x, y):
 
 ## Not reported
 CUDA and unknown targets, where specialisation buys wide loads (see `specialized-count`); jit functions that are never
-launched; floats and literals; the stride of the innermost axis; arguments that the kernel needs as constants.
+launched; floats and literals; the stride of the innermost axis; arguments that the kernel needs as constants;
+counts that also set a `tl.constexpr`, and so compile the kernel anyway.
 
 ## Fix
 Adds the names to `do_not_specialize`. Refused where the code relies on Triton making a 1 a constant, as in
@@ -60,7 +61,9 @@ from kernlint.analyzer.triton.ir.values import (
     bare,
     inputs,
     parameters_in,
+    reachable,
 )
+from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
@@ -90,7 +93,20 @@ def is_count(kernel: JitFunction, counts: VaryingCounts, name: str) -> bool:
     if any(name in access.tensors for access in kernel.accesses) or not assume(may_be_a_count(name)):
         return False
     count = assume(counts.passed_for(kernel, name))
-    return count is not None and (count.kind != CountKind.ELEMENTS or bool(assume(is_serving_count(name))))
+    if count is None or all(_also_sets_a_constant(kernel, launch, name) for launch in kernel.launches):
+        return False
+    return count.kind != CountKind.ELEMENTS or bool(assume(is_serving_count(name)))
+
+
+def _also_sets_a_constant(kernel: JitFunction, launch: KernelLaunch, name: str) -> bool:
+    """Whether each value of an argument compiles the kernel anyway, as a term or a factor of a constexpr."""
+    constants = (
+        value for key, value in launch.arguments.items() if key in kernel.parameters and kernel.is_constexpr(key)
+    )
+    parts = reachable(
+        constants, lambda part: part.args if part.op in (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL) else ()
+    )
+    return name in launch.arguments and any(part.key == launch.arguments[name].key for part in parts)
 
 
 def _in_data_mover(kernel: JitFunction) -> SpecializedArguments | None:

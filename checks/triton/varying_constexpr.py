@@ -33,7 +33,8 @@ def launch(x):
 
 ## Not reported
 Constants that set a shape or a branch; sizes of the model, such as heads, hidden size or a weight's dimensions; values
-that are capped or rounded to a power of two; kernels with no launch in sight. Keys that are the dimensions of
+that are capped, rounded to a power of two or divided into buckets of 1,024 tokens or more;
+kernels with no launch in sight. Keys that are the dimensions of
 a matrix, and those of a tuner with a `strategy` that buckets them.
 
 ## Fix
@@ -48,12 +49,14 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
+from kernlint.analyzer.triton.analyses.divisions import division_of
 from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, works_at_run_time
 from kernlint.analyzer.triton.heuristics import Count, CountKind, VaryingCounts, is_fixed_constexpr, is_serving_count
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
+_ROWS_IN_A_BUCKET, _ELEMENTS_IN_A_BUCKET = 2**10, 2**16
 _AT_MOST = (TritonOp.LT, TritonOp.LE, TritonOp.EQ, TritonOp.IN)
 _MORE_THAN = (TritonOp.GT, TritonOp.GE, TritonOp.NE, TritonOp.NOT_IN)
 
@@ -74,7 +77,7 @@ def _varying_constants(kernel: JitFunction, counts: VaryingCounts) -> Iterator[F
         if not kernel.is_launched_here and not works_at_run_time(parameter):
             continue
         guess = counts.passed_for(kernel, name)
-        if (count := assume(guess)) and works_at_run_time(parameter) and not _is_capped(kernel, count):
+        if (count := assume(guess)) and works_at_run_time(parameter) and not _takes_few_values(kernel, name, count):
             yield Finding(
                 parameter.span,
                 f"`{parameter.label}` follows {count.kind}, so each new value compiles `{kernel.name}` again",
@@ -82,6 +85,23 @@ def _varying_constants(kernel: JitFunction, counts: VaryingCounts) -> Iterator[F
                 help="make it an ordinary argument",
                 subject=NeedlessConstant(kernel, parameter),
             ).relevant_if(guess)
+
+
+def _takes_few_values(kernel: JitFunction, name: str, count: Count) -> bool:
+    return _is_bucket(kernel, name, count) or _is_capped(kernel, count)
+
+
+def _is_bucket(kernel: JitFunction, name: str, count: Count) -> bool:
+    """Whether each launch divides the count by so large a constant that few values are left."""
+    least = _ELEMENTS_IN_A_BUCKET if count.kind == CountKind.ELEMENTS else _ROWS_IN_A_BUCKET
+
+    def is_coarse(value: TritonValue) -> bool:
+        parts = [part for part in value.args if part.number is None]
+        if value.op in (TritonOp.ADD, TritonOp.MUL) and len(parts) == 1 and not division_of(value):
+            return is_coarse(parts[0])
+        return (division := division_of(value)) is not None and (division[1].number or 0) >= least
+
+    return all(map(is_coarse, kernel.arguments(name)))
 
 
 def _is_capped(kernel: JitFunction, count: Count) -> bool:
@@ -104,7 +124,7 @@ def _varying_tuning_keys(kernel: JitFunction, counts: VaryingCounts) -> Iterator
     for key in tuner.entries("key", 1) or ():
         name = key.name or ""
         guess = counts.passed_for(kernel, name)
-        if (count := assume(guess)) is None:
+        if (count := assume(guess)) is None or _is_bucket(kernel, name, count):
             continue
         # `key=["M", "N", "K"]` is how a matrix product is meant to be tuned.
         is_elements = count.kind == CountKind.ELEMENTS and count.value in kernel.arguments(name)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.triton.analyses.divisions import ceiling_division
+from kernlint.analyzer.triton.analyses.guards import is_guarded_around
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.affine import Offset, polynomial
 from kernlint.analyzer.triton.ir.lanes import moved
@@ -99,12 +100,47 @@ def never_overhangs(kernel: JitFunction, bound: Bound) -> bool:
         return True
     if any(_stops_at_a_whole_tile(value, bound) for value in bound.values_in(bound.start)):
         return True
+    if _covers_only_earlier_tiles(kernel, bound) or _is_an_equal_share(kernel, bound):
+        return True
     sizes = parameters_in(*bound.values_in(bound.limit))
     if any(sizes & parameters_in(check) and _tests_divisibility(check) for check in kernel.trace.assertions):
         return True
     if kernel.prunes_by_divisibility:
         return True
     return bool(kernel.launches) and all(_launch_is_exact(kernel, launch, bound) for launch in kernel.launches)
+
+
+def _covers_only_earlier_tiles(kernel: JitFunction, bound: Bound) -> bool:
+    """Whether a loop ends where its program's own tile starts, as in `range(0, program * TILE, STEP)`."""
+    trips = [value for value in bound.values_in(bound.start) if value.op is TritonOp.TRIP]
+    if len(trips) != 1 or len(bound.start.terms) != 1:
+        return False
+    end, step = polynomial(trips[0].args[1]), polynomial(trips[0].args[2])
+    programs = [value for value in bound.values_in(end) if value.op is TritonOp.PROGRAM]
+    share = end.divided_by(polynomial(programs[0])) if programs else None
+    if share is None:
+        return False
+    pairs = [(at_launch(kernel, launch, share), at_launch(kernel, launch, step)) for launch in kernel.launches]
+    return not any(
+        whole and part and whole.constant and part.constant and whole.constant % part.constant for whole, part in pairs
+    )
+
+
+def _is_an_equal_share(kernel: JitFunction, bound: Bound) -> bool:
+    """Whether the tile is the limit divided among the programs and rounded down, as in `GROUP = HEADS // KV_HEADS`."""
+    if bound.extent.atom is None or bound.limit.atom is None:
+        return False
+    [tile], [limit] = bound.values_in(bound.extent), bound.values_in(bound.limit)
+    if tile.op is TritonOp.FLOOR_DIV:
+        return tile.args[0].key == limit.key and tile.args[1].number is None
+
+    def is_shared_out(launch: KernelLaunch) -> bool:
+        share, whole = launch.arguments.get(tile.data), launch.arguments.get(limit.data)
+        if not (share and whole and share.op is TritonOp.FLOOR_DIV and share.args[0].key == whole.key):
+            return False
+        return any(part.key == share.args[1].key for grid in launch.grids for axis in grid for part in _factors(axis))
+
+    return tile.op is limit.op is TritonOp.PARAM and bool(kernel.launches) and all(map(is_shared_out, kernel.launches))
 
 
 def _tests_divisibility(check: TritonValue) -> bool:
@@ -143,9 +179,16 @@ def _launch_is_exact(kernel: JitFunction, launch: KernelLaunch, bound: Bound) ->
     special_cases = {test for test in launch.ruled_out if test.op is TritonOp.EQ and test.args[0].key in sizes}
     checks = inputs(*(check for check in launch.checks if check not in special_cases))
     tile = (extent.constant if extent else None) or 1
-    return any(_divides_one_of(value, sizes, tile) for value in checks) or any(
+    if any(_divides_one_of(value, sizes, tile) for value in checks) or any(
         axis.op is TritonOp.FLOOR_DIV and axis.args[0].key in sizes for grid in launch.grids for axis in grid
-    )
+    ):
+        return True
+
+    def restricts(test: TritonValue, keys: set[int]) -> bool:
+        # Elsewhere `n == 1` tends to pick a special case.
+        return not (test.op is TritonOp.EQ and test.args[1].number == 1) and _divides_one_of(test, keys, tile)
+
+    return is_guarded_around(kernel.file.host, [part for each in passed if each for part in _factors(each)], restricts)
 
 
 def _factors(value: TritonValue) -> Iterator[TritonValue]:
@@ -156,6 +199,8 @@ def _divides_one_of(test: TritonValue, sizes: set[int], tile: int) -> bool:
     """`n % tile`, `n & (n - 1)`, `n in (64, 128)` or `n == 128`. `tile` is 1 if its size is not known."""
     if test.op is TritonOp.MOD and (test.args[1].number or 0) % tile:
         return False
+    if test.op in (TritonOp.EQ, TritonOp.NE) and test.args[1].callee == "next_power_of_2":
+        return test.args[0].key in sizes
     if test.op is TritonOp.EQ:
         fixed = [bool(side.number) or side.callee == "next_power_of_2" for side in test.args]
         return any(side.key in sizes and other for side, other in zip(test.args, fixed[::-1], strict=True))

@@ -9,7 +9,15 @@ from kernlint.analyzer.symbolic.scalars import INT32, ScalarType
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes, LargestValues
 from kernlint.analyzer.triton.analyses.shapes import merges_dimensions
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer, tensors_of
-from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, arithmetic_inputs, operands, reachable
+from kernlint.analyzer.triton.ir.values import (
+    DependsOn,
+    TritonOp,
+    TritonValue,
+    arithmetic_inputs,
+    bare,
+    operands,
+    reachable,
+)
 from kernlint.analyzer.triton.model import JitFunction
 
 _ADDITIVE = frozenset({TritonOp.ADD, TritonOp.SUB, TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT})
@@ -85,6 +93,24 @@ def factors_in(product: TritonValue) -> list[TritonValue]:
     return [part for part in parts if part.op not in (TritonOp.MUL, TritonOp.VIEW)]
 
 
+def is_scaled_twice(value: TritonValue) -> bool:
+    """`program * size * stride`, or `(program * size + lanes) * stride` with a size that is no constant."""
+    if value.op is not TritonOp.MUL or not (value.origin & DependsOn.PROGRAM and value.origin & DependsOn.ARGUMENT):
+        return False
+    factors = factors_in(value)
+    return len(factors) > 2 or has_run_time_chunks(factors)
+
+
+def has_run_time_chunks(indices: list[TritonValue]) -> bool:
+    """Whether one of the indices has a term `program * size`, where the size is an ordinary argument."""
+    terms = (factors_in(term) for term in reachable(indices, summands) if term.op is TritonOp.MUL)
+    return any(
+        any(bare(each).op is TritonOp.PROGRAM for each in factors)
+        and any(each.op is TritonOp.PARAM and each.origin for each in factors)
+        for factors in terms
+    )
+
+
 class _OffsetSearch:
     def __init__(self, kernel: JitFunction, skip_small: bool) -> None:
         self.found: list[NarrowProduct] = []
@@ -96,7 +122,7 @@ class _OffsetSearch:
         casts = [value for value in kernel.trace.by_key if value.op is TritonOp.CAST and self._types.is_wide(value)]
         self._widens = any(cast.args[0].op is not TritonOp.PROGRAM for cast in casts)
         may_be_large = self._launches or merged_extents(kernel) or (casts and kernel.is_launched_here)
-        self._wants_all = bool(may_be_large) or not skip_small
+        self._wants_all = bool(may_be_large) or not skip_small or any(map(is_scaled_twice, kernel.trace.by_key))
 
     def may_concern(self, access: PointerAccess) -> bool:
         return self._widens or self._is_wanted(access.pointer, None)

@@ -56,6 +56,10 @@ class Padding:
     changed_by: TritonValue | None = None
     assumes_sign: bool = False
     """An infinity was scaled by a factor that is taken to be positive."""
+    overflows: bool = False
+    """It is the exponential of the fill less an element of the same tensor, so a product with zero may be NaN."""
+    is_contracted: bool = False
+    """It has been through a sum or a dot along another axis."""
 
 
 @dataclass(frozen=True)
@@ -129,6 +133,8 @@ class PaddedReduction:
     def harmless_unless_negative(self) -> list[str]:
         """The tensors of a maximum whose padding can win only if they hold negative values."""
         fill, load = self.padding.fill, self._load
+        if self.padding.is_contracted:
+            return []
         is_at_most_zero = fill is not None and fill <= 0 and self.kind in ("max", "argmax")
         return sorted(tensors_of(load.args[0])) if is_at_most_zero and load.op is TritonOp.LOAD else []
 
@@ -164,7 +170,8 @@ class _Flow:
             found = [(side, axis, padding) for side, axis, padding in sides if padding]
             # A product with zero is zero, so one zero side is enough.
             zeros = [side for side in found if side[2].fill == 0]
-            return zeros or (found if len(found) == 2 else [])
+            overflowing = [side for side in found if side[2].overflows]
+            return overflowing or zeros or (found if len(found) == 2 else [])
         axis = reduced_axis(call)
         axes = sorted({at for _, at in lanes(operand)}) if axis == ANY_AXIS else [] if axis is None else [axis]
         return [(operand, at, padding) for at in axes if at != ANY_AXIS and (padding := self.along(operand, at))]
@@ -200,14 +207,14 @@ class _Flow:
             return _refilled(padding, float(outcome), value) if padding and outcome is not None else None
         if callee == "dot" and len(value.positional) == 2 and "acc" not in value.keywords and axis < 2:
             padding = self.along(args[1 - axis], axis)
-            return padding if padding and padding.fill == 0 else None
+            return replace(padding, is_contracted=True) if padding and padding.fill == 0 else None
         if (
             callee == "sum"
             and (gone := reduced_axis(value)) not in (None, ANY_AXIS)
             and "keep_dims" not in value.keywords
         ):
             padding = self.along(args[0], axis + (gone is not None and axis >= gone))
-            return padding if padding and padding.fill == 0 else None
+            return replace(padding, is_contracted=True) if padding and padding.fill == 0 else None
         return None
 
     def _filled(
@@ -229,7 +236,8 @@ class _Flow:
 
     def _mapped(self, value: TritonValue, padding: Padding | None) -> Padding | None:
         if padding is None or padding.fill is None:
-            return padding
+            is_exponential = value.callee in ("exp", "exp2")
+            return replace(padding, overflows=True) if padding and is_exponential and _is_a_gap(padding) else padding
         try:
             return _refilled(padding, _FUNCTIONS[value.operation](padding.fill), value)
         except (ValueError, OverflowError):
@@ -259,6 +267,15 @@ class _Flow:
                 return replace(padding, assumes_sign=True)
             return _refilled(padding, -padding.fill, value) if op == TritonOp.SUB and not first else padding
         return replace(padding, fill=None, changed_by=padding.changed_by or value)
+
+
+def _is_a_gap(padding: Padding) -> bool:
+    """Whether the lanes hold `0 - x[k]`, where the live ones hold the small difference `x[i] - x[k]`."""
+    gap, source = padding.changed_by, padding.source
+    if not (gap and gap.op is TritonOp.SUB and bare(gap.args[0]) is source and source.op is TritonOp.LOAD):
+        return False
+    other = bare(gap.args[1])
+    return other.op is TritonOp.LOAD and bool(tensors_of(other.args[0]) & tensors_of(source.args[0]))
 
 
 def _is_accumulator(tile: TritonValue) -> bool:
@@ -291,6 +308,8 @@ def _apply(op: str, left: float, right: float) -> float | None:
 
 
 def _both_padded(op: str, first: Padding, second: Padding, value: TritonValue) -> Padding | None:
+    if op == TritonOp.MUL and (first.overflows or second.overflows):
+        return first if first.overflows else second
     if op == TritonOp.MUL and 0 in (first.fill, second.fill):
         zeros = [padding for padding in (first, second) if padding.fill == 0]
         return min(zeros, key=lambda padding: padding.undefined)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.triton.api import ALLOCATIONS, ELEMENT_COUNTS
-from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, inputs
+import ast
+
+from kernlint.analyzer.triton.api import ALLOCATIONS, ELEMENT_COUNTS, KEEPS_DTYPE
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, inputs
 
 
 def is_stride_call(value: TritonValue) -> bool:
@@ -40,3 +42,26 @@ def merges_dimensions(value: TritonValue) -> bool:
         return value.args[0].callee in ELEMENT_COUNTS or merges_dimensions(value.args[0])
     shape = value.args[0] if value.callee == "prod" and value.args else value
     return shape is not value and any(part.op is TritonOp.ATTRIBUTE and part.data == "shape" for part in inputs(shape))
+
+
+def stride_of(value: TritonValue) -> tuple[TritonValue, int | None] | None:
+    """The tensor and the axis in `x.stride(i)` or `x.stride()[i]`."""
+    call = value.args[0] if value.op is TritonOp.ITEM else value
+    if call.callee != "stride" or not call.args:
+        return None
+    axis = value.args[-1].number
+    return call.args[0], axis if isinstance(axis, int) else None
+
+
+def is_piece(tensor: TritonValue) -> bool:
+    """Whether a loop cuts it from a larger tensor, as in `x[first:first + step]` or `for piece in x.split(step)`."""
+    while tensor.callee in KEEPS_DTYPE and tensor.args:
+        tensor = tensor.args[0]
+    if not tensor.origin & DependsOn.LOOP:
+        return False
+    if tensor.op is TritonOp.ITEM:
+        index = tensor.args[1]
+        first = index.args[0] if index.op is TritonOp.TUPLE and index.args else index
+        if isinstance(first.node, ast.Slice):
+            return first.node.upper is not None and bool(first.origin & DependsOn.LOOP)
+    return any(part.callee in ("narrow", "split") for part in inputs(tensor))

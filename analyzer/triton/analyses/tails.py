@@ -29,6 +29,8 @@ from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
 from kernlint.analyzer.triton.model import JitFunction
 
 _MAX_SIBLINGS = 32
+_WIDE_TILE = 128
+"""The sizes of a model tend to be multiples of any narrower tile."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ def _unbounded_lanes(access: PointerAccess) -> list[Atom]:
     pointer, mask = access.pointer, access.mask
     if not pointer.origin & DependsOn.LANES or pointer.origin & DependsOn.UNKNOWN or not access.tensors:
         return []
+    if mask and all(_is_triangle(part) for part, _, _ in conjuncts(mask)):
+        mask = None
     if mask and lanes(pointer) <= lanes(mask):
         return []
     if mask and any(part.op not in COMPARISONS and not part.origin & DependsOn.LANES for part, _, _ in conjuncts(mask)):
@@ -93,6 +97,15 @@ def _unbounded_lanes(access: PointerAccess) -> list[Atom]:
         if axis != ANY_AXIS and axes.count(axis) == 1 and not (mask and varies_along(mask, axis))
         if not _is_scaled_by_a_mask(pointer, (key, axis))
     ]
+
+
+def _is_triangle(condition: TritonValue) -> bool:
+    """Whether it only compares two axes of a tile with each other, which bounds neither."""
+    if condition.op not in COMPARISONS - {TritonOp.EQ}:
+        return False
+    difference = polynomial(condition.args[0]) - polynomial(condition.args[1])
+    atoms = affine.lane_atoms(difference)
+    return len(atoms) == 2 and atoms[0][1] != atoms[1][1] and set(difference.atoms()) == set(atoms)
 
 
 def _is_scaled_by_a_mask(pointer: TritonValue, atom: Atom) -> bool:
@@ -115,8 +128,8 @@ def _siblings_by_lanes(kernel: JitFunction) -> dict[int, list[tuple[PointerAcces
 def _overhang(
     kernel: JitFunction, access: PointerAccess, atom: Atom, siblings: list[tuple[PointerAccess, Bound]]
 ) -> Overhang | None:
-    matching = [(sibling, bound) for sibling, bound in siblings if _indexes(access, atom, bound)]
-    if any(_on_opposite_arms(access, sibling) for sibling, _ in siblings):
+    matching = [(sibling, bound) for sibling, bound in siblings if indexes(access, atom, bound)]
+    if any(on_opposite_arms(access, sibling) for sibling, _ in siblings):
         return None
     matching = [pair for pair in matching if _is_a_size(pair[1]) and not _runs_for_some_sizes(*pair)]
     if matching:
@@ -138,7 +151,7 @@ def _overhang(
     return replace(found, flags=flags, allocated_sizes=tuple(_allocated_sizes(kernel, access, found.bound)))
 
 
-def _indexes(access: PointerAccess, atom: Atom, bound: Bound) -> bool:
+def indexes(access: PointerAccess, atom: Atom, bound: Bound) -> bool:
     """Whether the address steps along this axis by exactly the index that the bound limits."""
     address = polynomial(access.pointer)
     stride = affine.stride_along(address, atom)
@@ -157,7 +170,7 @@ def _is_a_size(bound: Bound) -> bool:
     return bool(values) and all(value.op is TritonOp.PARAM for value in values) and len(bound.limit.terms) == 1
 
 
-def _on_opposite_arms(first: PointerAccess, second: PointerAccess) -> bool:
+def on_opposite_arms(first: PointerAccess, second: PointerAccess) -> bool:
     """Whether two accesses are alternatives, as in `if EVEN: load(p) else: load(p, mask)`."""
     taken = {test.key: holds for test, holds in first.site.conditions}
     opposite = any(taken.get(test.key, holds) != holds for test, holds in second.site.conditions)
@@ -245,7 +258,7 @@ def _overhang_hidden_by_where(access: PointerAccess, atom: Atom) -> Overhang | N
     for user in access.call.users if access.kind == "load" and access.mask is None else ():
         for where in [user, *user.users] if user.op is TritonOp.CAST else [user]:
             for bound, _ in bounds_in(where.args[0]) if where.callee == "where" else ():
-                if bound.lanes.key == atom[0] and bound.start != 0 and _indexes(access, atom, bound):
+                if bound.lanes.key == atom[0] and bound.start != 0 and indexes(access, atom, bound):
                     return Overhang(atom[1], bound, where.span, "this discards the lanes only after they are read")
     return None
 
@@ -266,7 +279,7 @@ def _implied_overhang(kernel: JitFunction, access: PointerAccess, atom: Atom) ->
 
     if steppers and steppers[0].op is TritonOp.TRIP:
         limit = _loop_limit(steppers[0], extent)
-        if limit and _is_unrestricted(kernel, limit.data, measured=True):
+        if limit and is_unrestricted(kernel, limit.data, measured=True, tile=extent):
             return overhang(polynomial(limit), steppers[0], f"this loop rounds `{limit.label}` up to whole tiles")
         return None
     for launch in kernel.launches if kernel.is_launched_here or steppers else ():
@@ -280,7 +293,7 @@ def _implied_overhang(kernel: JitFunction, access: PointerAccess, atom: Atom) ->
         passed = [
             name for name in kernel.parameters if name in launch.arguments and launch.arguments[name].key == size.key
         ]
-        if passed and _is_unrestricted(kernel, passed[0], measured=not steppers):
+        if passed and is_unrestricted(kernel, passed[0], measured=not steppers):
             return overhang(polynomial(kernel.parameters[passed[0]]), evidence, explanation)
         if steppers and not passed and size.callee == "numel" and not launch.checks:
             return overhang(Polynomial.number(1), evidence, explanation, ambiguous=True)
@@ -307,14 +320,14 @@ def _grid_limit(kernel: JitFunction, launch: KernelLaunch, program: TritonValue,
     tiles = {value.data for value in affine.atoms_of(kernel.trace, extent)}
     axis = program.data if program.op is TritonOp.PROGRAM else None
     for grid in launch.grids:
-        if isinstance(axis, int) and axis < len(grid) and (division := _tile_count(grid[axis])):
+        if isinstance(axis, int) and axis < len(grid) and (division := tile_count(grid[axis])):
             size, tile = division
             if meta_key(tile) in tiles or polynomial(tile) == at_launch(kernel, launch, extent):
                 return size
     return None
 
 
-def _tile_count(programs: TritonValue) -> tuple[TritonValue, ...] | None:
+def tile_count(programs: TritonValue) -> tuple[TritonValue, ...] | None:
     """The size and the tile in a ceiling division, in `max(1, cdiv(n, tile))` or in `n // tile + 1`."""
     if division := ceiling_division(programs):
         return division
@@ -324,12 +337,17 @@ def _tile_count(programs: TritonValue) -> tuple[TritonValue, ...] | None:
     return inner.args if inner and programs.op is TritonOp.ADD and inner.op is TritonOp.FLOOR_DIV else None
 
 
-def _is_unrestricted(kernel: JitFunction, name: str, *, measured: bool) -> bool:
+def is_unrestricted(kernel: JitFunction, name: str, *, measured: bool, tile: Offset | None = None) -> bool:
     """Whether nothing is seen to restrict a size. A `measured` one must also come straight from a tensor."""
-    if not kernel.launches or kernel.trace.assertions or (measured and kernel.is_constexpr(name)):
+    if not kernel.launches or kernel.trace.assertions:
         return False
     for launch in kernel.launches:
         size = launch.arguments.get(name)
+        passed_tile = at_launch(kernel, launch, tile) if tile else None
+        if passed_tile and (passed_tile.constant or 0) >= _WIDE_TILE:
+            size = size.args[0] if size and size.op is TritonOp.FLOOR_DIV and size.args[1].number else size
+        elif measured and kernel.is_constexpr(name):
+            return False
         if (
             size is None
             or size.op is TritonOp.CONST

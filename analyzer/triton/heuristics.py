@@ -391,8 +391,9 @@ def usual_element_bytes(tensor: str) -> Guessed[int]:
 
 def runs_along_a_long_axis(factors: Sequence[TritonValue]) -> Guessed[bool]:
     """For the factors of an offset. Heads, groups and channels are few, and lie within one token or one weight."""
-    names = [bare(factor).name for factor in factors]
-    is_short = any(_words(name) & _SHORT_AXES or _HEAD_STRIDE.fullmatch(name) for name in names)
+    # In an index, such as `pid_c`, the letter more often stands for a chunk.
+    words = [_words(bare(each).name) - ({"c"} if each.origin & DependsOn.INDEX else set()) for each in factors]
+    is_short = any(each & _SHORT_AXES for each in words) or any(_HEAD_STRIDE.fullmatch(each.name) for each in factors)
     return Guessed(not is_short, "the chunks are of tokens or rows")
 
 

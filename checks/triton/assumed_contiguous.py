@@ -62,6 +62,7 @@ _TRANSPOSES = frozenset({"t", "T", "mT", "transpose"})
 
 @rule("assumed-contiguous", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
+    reported: set[TritonValue] = set()
     for kernel in file.kernels:
         for launch in kernel.launches if kernel.is_launched_here else ():
             for name, tensor in launch.arguments.items():
@@ -69,7 +70,8 @@ def check(file: TritonFile) -> Iterator[Finding]:
                 access = (
                     next((each for each in kernel.accesses if _has_unit_step(each, name)), None) if origin else None
                 )
-                if origin and access:
+                if origin and access and tensor not in reported:
+                    reported.add(tensor)
                     yield Finding(
                         (launch.site.call.args[0] if tensor is origin else tensor).span,
                         f"`{tensor.label}` need not be contiguous, but `{kernel.name}` takes its last stride for 1",

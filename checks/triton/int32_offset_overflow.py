@@ -153,7 +153,7 @@ def _wrapping_point(found: NarrowProduct) -> str:
     scales = [max(filter(None, numbers)) for numbers in options if numbers and all(numbers)]
     if len(found.growing) == 1 and len(scales) == len(options) == len(factors_in(found.product)) - 1:
         return f"when `{found.index.label}` reaches {int(found.type.high // abs(math.prod(scales))) + 1:,}"
-    return f"once `{found.access.tensor_label}` spans more than 2**{found.type.high.bit_length()} elements"
+    return f"once `{found.access.tensor_label}` spans more than 2**{int(found.type.high).bit_length()} elements"
 
 
 def assess(found: NarrowProduct, wanted: Container[Risk]) -> tuple[Risk | None, list[Fact[bool]]]:

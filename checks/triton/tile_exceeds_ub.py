@@ -56,9 +56,10 @@ def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels if capacity else ():
         if kernel.tuner or any(call.callee == "dot" for call in kernel.trace.calls):
             continue
+        launches = [LargestValues(kernel, launch) for launch in kernel.launches] or [LargestValues(kernel, None)]
         findings = (
-            _too_large(kernel, LargestValues(kernel, launch), access, capacity)
-            for launch in kernel.launches or [None]
+            _too_large(kernel, sizes, access, capacity)
+            for sizes in launches
             for access in kernel.accesses
             if not any(not test.origin for test, _ in access.site.conditions)
         )

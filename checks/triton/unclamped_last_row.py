@@ -117,7 +117,7 @@ def _short_chunk(
                 and length.number is None
                 and not is_guarded(kernel.file.host, launch, [length], _takes_remainder)
             ):
-                return grid[counter.data]
+                return grid[int(counter.data)]
     return None
 
 

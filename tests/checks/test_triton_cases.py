@@ -5,7 +5,8 @@ from support.command import FIXTURES, findings, marks, reported
 
 def test_a_default_run_reports_only_the_marks():
     folders = [FIXTURES / "cases/triton-faults", FIXTURES / "cases/triton-quiet"]
-    assert reported(findings("--no-cache", *folders)) == marks(folders[0]) | marks(folders[1])
+    twins = (FIXTURES / "launchers").glob("*.good.py")
+    assert reported(findings("--no-cache", *folders, *twins)) == marks(folders[0]) | marks(folders[1])
 
 
 def test_a_fault_in_a_shared_helper_is_reported_once(tmp_path):

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 from support.command import FIXTURES, findings
-from support.triton_kernels import IMPORTS, needs_torch
+from support.launchers import needs_torch
+from support.triton_kernels import IMPORTS
 
 from kernlint.analyzer.languages import Language
 from kernlint.analyzer.project import Project

@@ -160,7 +160,9 @@ def _counts_sequences(first: TritonValue) -> bool:
     """Whether a first dimension is named as a batch, or the second as a sequence."""
     seconds = (user for user in first.trace.values if dimension(user) and user.args[0].key == first.args[0].key)
     names = [second.name for second in seconds if second.args[1].number == 1]
-    return any(name in ("T", "S", "L", "seq") or _kind_named(name) == CountKind.TOKENS for name in names)
+    return first.name == "B" or any(
+        name in ("T", "S", "L", "seq") or _kind_named(name) == CountKind.TOKENS for name in names
+    )
 
 
 def packed_sequences(value: TritonValue) -> Guessed[Count] | None:

@@ -117,13 +117,14 @@ class HostCode:
         calls = (call for caller in callers for call in self._calls_of(caller, function.name))
         return [(call.trace, _bound(function, call)) for call in calls]
 
-    def helpers_of(self, trace: Trace) -> Iterator[tuple[Trace, dict[str, TritonValue]]]:
-        """For each call that a host function makes of one of the project: the callee, and the arguments by name."""
+    def helpers_of(self, trace: Trace) -> Iterator[tuple[TritonValue, Trace, dict[str, TritonValue]]]:
+        """Each call that a host function makes of one of the project, the callee, and the arguments by name."""
         for call in trace.calls:
             name = dotted(call.node.func) if call.op is TritonOp.EXTERN and isinstance(call.node, ast.Call) else None
             _, module, function = self._resolver.symbol(call.module, name) if name else (None, None, None)
             if module and isinstance(function, ast.FunctionDef):
-                yield from ((helper, _bound(function, call)) for helper in self._host_traces(module, [function]))
+                for helper in self._host_traces(module, [function]):
+                    yield call, helper, _bound(function, call)
 
     def _calls_of(self, module: Module, name: str) -> list[TritonValue]:
         if (module, name) not in self._callers:

@@ -70,9 +70,9 @@ def _exponentials(value: TritonValue) -> list[TritonValue]:
 
 
 def _is_unbounded(exponent: TritonValue) -> bool:
-    """Whether it is data that has only been scaled, or shifted by a constant."""
+    """Whether it is data that has only been scaled, added to other data, or shifted by a constant."""
     op, args = exponent.op, exponent.args
-    if op in (TritonOp.LOAD, TritonOp.PARAM):
+    if exponent.operation in (TritonOp.LOAD, TritonOp.PARAM, "dot"):
         return bool(exponent.origin)
     if op in (TritonOp.CAST, TritonOp.VIEW, TritonOp.NEG, TritonOp.DIV):
         return _is_unbounded(args[0]) and not (op is TritonOp.DIV and args[1].origin & DependsOn.MEMORY)
@@ -81,10 +81,7 @@ def _is_unbounded(exponent: TritonValue) -> bool:
         return bool(data) and all(map(_is_unbounded, data)) and not (len(data) == 2 and data[0].key == data[1].key)
     if op in (TritonOp.ADD, TritonOp.SUB) and len(data) == 1:
         return _is_unbounded(data[0])
-    # `x + 0.044715 * x * x * x`, as in GELU.
-    return op is TritonOp.ADD and any(
-        _is_unbounded(a) and a in arithmetic_inputs(b) and b.op is TritonOp.MUL for a, b in (args, args[::-1])
-    )
+    return op is TritonOp.ADD and all(part.op is not TritonOp.NEG and _is_unbounded(part) for part in data)
 
 
 def _is_replaced(quotient: TritonValue) -> bool:

@@ -31,7 +31,7 @@ def roll(history, oldest, BLOCK: tl.constexpr):
 ```
 
 ## Not reported
-Tiles of one shape at one address; a stored value that is computed from the load; masks that may keep the two apart;
+Tiles of one shape at one address; a tile that is computed from its own row; masks that may keep the two apart;
 scalars; Ascend and KL3, where a program is one thread.
 """
 
@@ -50,6 +50,7 @@ from kernlint.analyzer.triton.ir.values import TritonOp, inputs
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
+_WARP, _LONGEST_SHIFT = 32, 3
 _MOST_ACCESSES = 24
 """Of one tensor; pairs of them are compared."""
 
@@ -70,7 +71,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
                         second.call.span,
                         f"this {second.kind} of `{second.tensor_label}` can overtake an earlier {first.kind} of the "
                         "same elements, which other threads of the program do",
-                        related=[(first.call.span, f"the {first.kind}, through a tile of another shape")],
+                        related=[(first.call.span, f"the {first.kind}, through a tile of another shape or start")],
                         help="put `tl.debug_barrier()` between them",
                     )
 
@@ -82,7 +83,9 @@ def _is_plain(access: PointerAccess) -> bool:
 
 
 def _share_elements(first: PointerAccess, second: PointerAccess) -> bool:
-    """Whether one tile is a row or a column of the other."""
+    """Whether one tile is a row or a column of the other, or the other moved by a few elements."""
+    if _is_shifted(first, second):
+        return True
     small, large = sorted(
         (polynomial(first.pointer), polynomial(second.pointer)), key=lambda total: len(affine.lane_atoms(total))
     )
@@ -101,8 +104,19 @@ def _share_elements(first: PointerAccess, second: PointerAccess) -> bool:
     return False
 
 
+def _is_shifted(first: PointerAccess, second: PointerAccess) -> bool:
+    address = polynomial(first.pointer)
+    gap, atoms = (address - polynomial(second.pointer)).constant, affine.lane_atoms(address)
+    if not gap or len(atoms) != 1 or address.coefficient(atoms[0]) != 1:
+        return False
+    # Within one warp the threads run in step.
+    length = affine.extent(first.call.trace.by_key[atoms[0][0]]).constant
+    return abs(gap) <= _LONGEST_SHIFT and (length is None or length > _WARP)
+
+
 def _are_ordered(kernel: JitFunction, first: PointerAccess, second: PointerAccess) -> bool:
-    if on_opposite_arms(first, second) or (second.stored and first.call in inputs(second.stored)):
+    is_computed_from_it = second.stored is not None and first.call in inputs(second.stored)
+    if on_opposite_arms(first, second) or (is_computed_from_it and not _is_shifted(first, second)):
         return True
     calls = kernel.trace.calls
     between = calls[calls.index(first.call) : calls.index(second.call)]

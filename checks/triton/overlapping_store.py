@@ -115,7 +115,9 @@ def _several(kernel: JitFunction, launch: KernelLaunch, axis: int) -> TritonValu
     count, tile = ceiling_division(sizes[0]) or (sizes[0], None)
     if tile and (name := meta_key(tile)):
         tile = launch.arguments.get(name) or next((each[name] for each in kernel.configs or () if name in each), tile)
-    is_measured = dimension(count) is not None or count.callee in ELEMENT_COUNTS
+    is_measured = (
+        dimension(count) is not None or count.callee in ELEMENT_COUNTS or (tile and count.op is TritonOp.PARAM)
+    )
 
     def limits(test: TritonValue, keys: set[int]) -> bool:
         return test.op in COMPARISONS and test.args[0].key in keys and bool(test.args[1].number)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 
 from kernlint.analyzer.triton.ir.values import TritonValue
 from kernlint.analyzer.triton.model import JitFunction
+from kernlint.simulator.triton.checking import checked
+from kernlint.simulator.triton.outcomes import Ending
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
 from kernlint.verifier.triton.cases import line_of, other_flags, sized
-from kernlint.verifier.triton.pair import FilePair, described, verify_in_triton
+from kernlint.verifier.triton.pair import FilePair, Trial, described, verify_in_triton
 
-_SIZES = (1, 12, 16, 37, 80)
-_MOST_CASES = 10
+_SIZES = (12, 37, 48)
+_MOST_CASES = 8
 
 
 def verify_repair(kernel: JitFunction, place: TritonValue, change: Change) -> Evidence:
@@ -21,11 +24,14 @@ def verify_repair(kernel: JitFunction, place: TritonValue, change: Change) -> Ev
     def verify(pair: FilePair) -> Evidence:
         first = pair.first_trial()
         resized = [case for case, _ in sized(pair, first.case, _SIZES)][:_MOST_CASES]
-        trials = [first, *pair.compare_while_time_lasts(chain(resized, other_flags(first.case)), 0.3)]
-        shown = [
-            trial.said(f"{described(trial.before.faults[0])} before, and no fault after")
-            for trial in trials
+        trials = [first, *pair.compare_while_time_lasts(chain(resized, other_flags(first.case)), 0.4)]
+        repaired = (
+            trial
+            for trial in (_completed(pair, each) for each in trials)
             if trial.before.faults and trial.after.is_clean and line in trial.after.lines
+        )
+        shown = [
+            each.said(f"{described(each.before.faults[0])} before, and none after") for each in islice(repaired, 1)
         ]
         if not shown:
             return Evidence(Verdict.UNVERIFIED, "no launch went from a fault to none")
@@ -33,3 +39,11 @@ def verify_repair(kernel: JitFunction, place: TritonValue, change: Change) -> Ev
         return Evidence(Verdict.VERIFIED, reason, (*shown, *pair.identical(line)))
 
     return verify_in_triton(change, kernel, verify)
+
+
+def _completed(pair: FilePair, trial: Trial) -> Trial:
+    """Tiles that do not broadcast stop the original, and only the compiler says that this is a fault."""
+    if trial.before.ending is Ending.RAN:
+        return trial
+    before, after = (checked(version, trial.case, pair.timed(pair.plain)) for version in (pair.before, pair.after))
+    return replace(trial, before=before, after=after)

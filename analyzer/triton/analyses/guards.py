@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterable, Mapping
 
 from kernlint.analyzer.triton.ir.values import Trace, TritonOp, TritonValue, inputs
 from kernlint.analyzer.triton.launches import HostCode, KernelLaunch
+from kernlint.analyzer.triton.modules import statements_in
 
 Restricts = Callable[[TritonValue, set[int]], bool]
 """Whether a part of a test restricts one of the values with these keys."""
@@ -22,32 +24,39 @@ def is_guarded_around(host: HostCode, values: list[TritonValue], restricts: Rest
     if not values:
         return False
     trace = values[0].trace
-    for helper, bound in host.helpers_of(trace):
-        keys = {inner.key for inner in helper.by_key if any(_is_same(inner, value, bound) for value in values)}
-        if _tests(helper, keys, restricts):
-            return True
+    tested = set(inputs(*trace.assertions, *trace.tests))
+
+    def restricted(tests: list[TritonValue], keys: set[int]) -> bool:
+        return bool(keys) and any(restricts(part, keys) for part in inputs(*tests))
+
+    for call, helper, bound in host.helpers_of(trace):
+        if tests := helper.by_key if call in tested else _refusals(host, helper):
+            keys = {inner.key for inner in helper.by_key if any(_is_same(inner, each, bound) for each in values)}
+            if restricted(tests, keys):
+                return True
     callers = host.callers_of(trace)
-    return bool(callers) and all(
-        _tests(
-            caller, {outer.key for outer in caller.by_key if any(_is_same(v, outer, bound) for v in values)}, restricts
-        )
-        for caller, bound in callers
-    )
+    for caller, bound in callers:
+        keys = {outer.key for outer in caller.by_key if any(_is_same(each, outer, bound) for each in values)}
+        if not restricted([*caller.assertions, *caller.tests], keys):
+            return False
+    return bool(callers)
 
 
-def mentions(test: TritonValue, keys: set[int]) -> bool:
-    """The loosest `Restricts`."""
-    return test.key in keys
-
-
-def _tests(trace: Trace, keys: set[int], restricts: Restricts) -> bool:
-    return bool(keys) and any(restricts(part, keys) for part in inputs(*trace.assertions, *trace.tests))
+def _refusals(host: HostCode, helper: Trace) -> list[TritonValue]:
+    """The tests by which a helper may stop the launch. Others only choose a tile or the like."""
+    function = host.function_of(helper)
+    can_raise = function is not None and any(isinstance(node, ast.Raise) for node in statements_in(function.body))
+    return [*helper.assertions, *(helper.tests if can_raise else ())]
 
 
 def _is_same(inner: TritonValue, outer: TritonValue, bound: Mapping[str, TritonValue]) -> bool:
     """Whether a value of a function is a value of its caller, given the call's arguments."""
     if inner.op is TritonOp.PARAM:
         return inner.data in bound and bound[inner.data].key == outer.key
+    if inner.op is TritonOp.ITEM and inner.args[0].op is TritonOp.PARAM and inner.args[0].data in bound:
+        passed, index = bound[inner.args[0].data], inner.args[1].number
+        if passed.op is TritonOp.TUPLE and isinstance(index, int):
+            return -len(passed.args) <= index < len(passed.args) and passed.args[index].key == outer.key
     return (
         inner.op is outer.op is not TritonOp.OPAQUE
         and (inner.data, len(inner.args)) == (outer.data, len(outer.args))

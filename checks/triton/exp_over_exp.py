@@ -81,7 +81,13 @@ def _is_unbounded(exponent: TritonValue) -> bool:
         return bool(data) and all(map(_is_unbounded, data)) and not (len(data) == 2 and data[0].key == data[1].key)
     if op in (TritonOp.ADD, TritonOp.SUB) and len(data) == 1:
         return _is_unbounded(data[0])
-    return op is TritonOp.ADD and all(part.op is not TritonOp.NEG and _is_unbounded(part) for part in data)
+    if op is not TritonOp.ADD:
+        return False
+    # `x + 0.044715 * x * x * x`, as in GELU.
+    is_cubic = any(
+        b.op is TritonOp.MUL and a in arithmetic_inputs(b) and _is_unbounded(a) for a, b in (args, args[::-1])
+    )
+    return is_cubic or all(part.op is not TritonOp.NEG and _is_unbounded(part) for part in data)
 
 
 def _is_replaced(quotient: TritonValue) -> bool:

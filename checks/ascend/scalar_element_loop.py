@@ -31,7 +31,7 @@ float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is co
 - Strides, gathers and scans; see `scalar-gather-loop` and `serial-scalar-scan`.
 - Loops that end early, test their position, call other APIs, or index a C array.
 - 64-bit elements, integer division, and UB that is known not to start on a 32-byte boundary.
-- A loop that vector code falls back on for other types or unaligned addresses, and code for a cube core.
+- A loop that vector code falls back on for other types, unaligned addresses or a full UB, and code for a cube core.
 """
 
 from collections.abc import Iterator

@@ -59,6 +59,15 @@ class BufferGuard:
         on_own_line = not source.decode(source.line_starts[source.line_number(start) - 1], start).strip()
         return [Edit.insert(source, start, f"\n{indent}" * (not on_own_line) + f"{text}\n{indent}"), *counts]
 
+    @property
+    def padded(self) -> int:
+        """How many buffers may take a block more than their sizes add up to."""
+        return sum(self._most_buffers(each) for each in self.budget.allocations if not _is_whole(each))
+
+    def total(self, function: Function, start: int) -> str:
+        """The bytes of all buffers as they are, written for a place in a function."""
+        return self._sum(self.budget.allocations, function, start, with_counts=True)
+
     def _test(self, function: Function, start: int, limit: int) -> list[str]:
         """The guard's lines, then the name of the count that it leaves."""
         anchors, allocations = self.budget.anchors, self.budget.allocations
@@ -71,7 +80,7 @@ class BufferGuard:
         rest = [each for each in allocations if place(each) not in guarded]
         what = "A second buffer lets" if self.more == 2 else "More buffers let"
         size = f"{limit // KIB} * 1024" if limit % KIB == 0 else str(limit)
-        padded = sum(self._most_buffers(each) for each in allocations if not _is_whole(each))
+        padded = self.padded
         reserved = self.budget.reserved_bytes // KIB
         needed = f"{self.more} * {streams}" + f" + {others}" * bool(rest)
         return [
@@ -110,7 +119,8 @@ class BufferGuard:
     def _most_buffers(self, allocation: Allocation) -> int:
         count = allocation.count.bare
         arms = [arm.integer or 0 for arm in count.args[1:]] if count.op is Opcode.SELECT else [2]
-        return self.more if allocation in self.budget.anchors else allocation.count.integer or max(arms)
+        is_deepened = allocation in self.budget.anchors and self.more != self.fewer
+        return self.more if is_deepened else allocation.count.integer or max(arms)
 
     def _sum(self, allocations: Sequence[Allocation], function: Function, start: int, *, with_counts: bool) -> str:
         terms: Counter[str] = Counter()

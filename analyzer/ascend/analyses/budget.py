@@ -201,12 +201,19 @@ class Budget:
     def _may_allocate(self, op: Op) -> bool:
         if op.has(Trait.LAUNCHES) or op.has(Trait.FILLS_GM):
             return False
+        if starts_a_pipe(op) and self.anchors and all(op.order < each.op.order for each in self.allocations):
+            return False
         if all(exclusive(op, anchor.op) for anchor in self.anchors):
             return False
         resets = [reset.order for reset in self.kernel.ops(OpKind.RESET) if set(reset.guards) <= set(op.guards)]
         if all(any((op.order < at) != (anchor.op.order < at) for at in resets) for anchor in self.anchors):
             return False
         return any(_reaches_ub(held, self.kernel.unit.symbols) for held in (op.receiver, *op.args))
+
+
+def starts_a_pipe(op: Op) -> bool:
+    """`pipe.Init()` allocates nothing, but forgets what was."""
+    return op.name == "Init" and isinstance(op.receiver, Object) and op.receiver.type.name == "TPipe"
 
 
 def largest(size: Value, bounds: Mapping[str, int]) -> int | None:

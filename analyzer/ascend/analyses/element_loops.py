@@ -44,7 +44,7 @@ def element_loops(kernel: Kernel) -> Iterator[ElementLoop]:
         streams = _streams(loop)
         if not streams or ends_early(loop) or not _is_long(loop, kernel) or not _is_lanewise(loop):
             continue
-        if not _is_an_edge(loop, streams) and not _is_fallback(loop) and not is_on_a_cube_core(loop, kernel):
+        if not _is_an_edge(loop, streams) and not _is_fallback(loop, kernel) and not is_on_a_cube_core(loop, kernel):
             yield ElementLoop(kernel, loop, streams)
 
 
@@ -231,16 +231,19 @@ def _indexes_an_array(loop: Loop) -> bool:
     return False
 
 
-def _is_fallback(loop: Loop) -> bool:
-    """Whether it is what vector code falls back on: for other types, at an unaligned address, or for special values."""
+def _is_fallback(loop: Loop, kernel: Kernel) -> bool:
+    """Whether vector code falls back on it: for other types, unaligned addresses, special values, or a full UB."""
     if loop.guards and loop.guards[0].condition.is_loaded and loop.guards[0].call is loop.call:
         test = loop.guards[0].condition
         if any(each.op is Opcode.NE and each.args[0].bare is each.args[1].bare for each in test.walk()):
             return True
     function = loop.call.function if loop.call else None
+    rooms = {arm.condition.bare for each in kernel.allocations for arm in each.op.guards[:1] if arm.taken}
+    tests = (each for arm in loop.guards if not arm.taken for each in arm.condition.walk())
+    lacks_room = any(each.op is Opcode.LE and each in rooms for each in tests)
     for node in function.body.block.walk() if function else ():
         if isinstance(node, syntax.If) and node.otherwise and node.otherwise.start <= loop.node.start < node.end:
-            is_guard = node.kind == "constexpr" or "%" in node.condition.text
+            is_guard = node.kind == "constexpr" or "%" in node.condition.text or lacks_room
             if is_guard and any(map(_is_tensor_call, node.then.walk())):
                 return True
     return False

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import inf
 
-from kernlint.analyzer.ascend.analyses.budget import Budget
-from kernlint.analyzer.ascend.api import MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, OBJECT_KINDS, OpKind
+from kernlint.analyzer.ascend.analyses.budget import Budget, starts_a_pipe
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, OBJECT_KINDS, OpKind
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Event, Loop, Op
@@ -17,7 +17,9 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Record
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.tokens import Tokens
-from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.fixers.ascend.buffer_guard import BufferGuard
+from kernlint.fixers.ascend.elements.code import Style
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.proving.ub_fit import fits
@@ -66,6 +68,19 @@ class Room:
         )
         return None if outcome.open else outcome.proofs
 
+    def may_have(self, extra: int) -> bool:
+        """Whether a test at run time could find that many more bytes."""
+        return self._copies == 1 and all(budget.least_bytes + extra <= self.limit for budget, _ in self._budgets)
+
+    def require_guarded(self, edits: Sequence[Edit], buffer: str) -> list[Proof]:
+        """Traces the rewritten code: wherever a new buffer is set up, all buffers must fit."""
+        project = self._unit.project.with_changes(apply_edits(edits))
+        changed = type(self._unit)(project.source(self._unit.source.path), project, self._unit.options)
+        found = [(each.op, k) for k in changed.kernels for each in k.allocations if each.buffer.name == buffer]
+        if not found:
+            raise Refusal("the test could not be checked")
+        return Prover(changed).require(*found[0], lambda run, kernel: fits(_budget_from(run, kernel), self.limit))
+
     def has_events(self, loads: int, stores: int, others: int) -> bool:
         """Whether the pipe takes that many more buffers."""
         bounds = self._unit.options.bounds
@@ -84,6 +99,11 @@ def _budget(event: Event, kernel: Kernel) -> Budget:
     return Budget(kernel, [each for each in beside if id(each.peers) in pipes] or beside)
 
 
+def _budget_from(op: Op, kernel: Kernel) -> Budget:
+    """With an allocation as its first anchor, so that a proof may assume that it runs."""
+    return Budget(kernel, sorted(_budget(op, kernel).anchors, key=lambda each: each.op is not op))
+
+
 class SetUp:
     """Where a kernel's buffers are declared and given their memory."""
 
@@ -91,6 +111,7 @@ class SetUp:
         assert loop.call is not None and loop.call.function is not None
         self._unit, self._function = unit, loop.call.function
         self._record = unit.symbols.owner(self._function) if loop.call.this else None
+        self._kernel = kernel
         self.anchor, self._statement = self._anchor(loop, kernel)
         self.proofs = prover.require(loop, kernel, self._comes_first)
         self._kernels = [each.kernel for _, each in prover.runs_of(loop, kernel)]
@@ -116,7 +137,8 @@ class SetUp:
         own = [op for op in own if not exclusive(op, loop) and (this or op.call is loop.call)]
         claim = f"line {self.anchor.span.line} runs once, before the loop"
         is_once = len(own) == 1 and not own[0].loops and own[0].order < loop.order
-        if not is_once or any(own[0].order < op.order < loop.order or op.loops for op in kernel.ops(OpKind.RESET)):
+        resets = [*kernel.ops(OpKind.RESET), *filter(starts_a_pipe, kernel.ops(OpKind.UNKNOWN))]
+        if not is_once or any(own[0].order < op.order < loop.order or op.loops for op in resets):
             yield Obligation(claim, [loop], Scene.never)
             return
 
@@ -126,12 +148,27 @@ class SetUp:
 
         yield Obligation(claim, own, goal)
 
+    def room_test(self, names: Names, flag: str, extra: int, limit: int) -> list[str]:
+        """Statements that leave in `flag` whether `extra` more bytes fit."""
+        budget, call = _budget(self.anchor, self._kernel), self.anchor.call
+        assert call is not None and call.function is not None
+        guard, taken = BufferGuard(self._unit, budget, 1, 1), names.fresh("taken", "bytes")
+        rounding = f" - {guard.padded} * {BLOCK_BYTES}" * bool(guard.padded)
+        return [
+            "// The vector calls need scratch. Where UB has no room for it, the scalar loop runs.",
+            f"const uint64_t {taken} = {guard.total(call.function, self._statement.end)};",
+            f"{flag} = {taken} + {extra} <= {limit}{rounding};",
+        ]
+
     def edits(
-        self, printer: Printer, names: Names, prefix: str, declared: Sequence[str], given: Sequence[str]
+        self, style: Style, names: Names, declared: Sequence[str], given: Sequence[str], test: Sequence[str] = ()
     ) -> list[Edit]:
-        """`given` are the arguments of each `InitBuffer`."""
-        pipe, made = self._pipe(names, prefix)
+        """`given` are the arguments of each `InitBuffer`. A `test` sets the style's flag, which they then depend on."""
+        printer, (pipe, made) = style.printer, self._pipe(names, style.prefix)
         calls = [f"{pipe}InitBuffer({each});" for each in given]
+        if test:
+            declared = [*declared, f"bool {style.room_flag} = false;"]
+            calls = [*test, *printer.block(f"if ({style.room_flag})", calls)]
         if self._record is None:
             return [self._after(self._statement.start, self._statement.end, printer, [*made, *declared, *calls])]
         start, end = self._last_member(self._record)

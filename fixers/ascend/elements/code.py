@@ -33,6 +33,8 @@ class Style:
     is_template: bool
     chunk: str = ""
     """The name of the most elements that are done at once. Empty if all are."""
+    room_flag: str = ""
+    """The variable that says whether the buffers exist. Empty if they always do."""
     buffers: dict[Place, str] = field(default_factory=dict)
 
 

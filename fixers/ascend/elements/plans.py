@@ -31,7 +31,7 @@ class Plan:
     tree: Fork | Version
     facts: Facts
     guards: list[str]
-    """Tests of alignment. Where one fails, the scalar loop runs."""
+    """Tests of alignment and of room. Where one fails, the scalar loop runs."""
 
     @property
     def versions(self) -> list[Version]:

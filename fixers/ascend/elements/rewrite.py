@@ -65,7 +65,11 @@ class Rewrite:
     def candidate(self) -> Candidate:
         unit, style = self._unit, self._style
         scratch = Scratch(unit, self._prover, self._loop, self._kernel, self._versions, self._facts.most_elements)
-        edits = [*scratch.edits(style), self._replacement([*self._first_passes(), *self._by_type()])]
+        edits = scratch.edits(style)
+        for _, chosen in self._plans if style.room_flag else ():
+            if any(place.role != "own" for version in chosen.versions for place in version.places):
+                chosen.guards.append(style.room_flag)
+        edits.append(self._replacement([*self._first_passes(), *self._by_type()]))
         calls = [call for version in self._versions for call in version.calls]
         sums = [each.reduction for each in calls if isinstance(each, Reduced) and each.reduction.combine is Combine.ADD]
         used = {each.step.call for each in calls if isinstance(each, Placed)}
@@ -150,16 +154,16 @@ class Rewrite:
             lines = self._lines(chosen, declared_types)
             lines = self._guarded(self._head(chosen), chosen, lines) if is_guarded else lines
             alike.setdefault(_without_casts(_generic(lines, variant, names), names), []).append((variant, lines))
-        groups = []
+        groups: dict[tuple[str, ...], list[Variant]] = {}
         for members in alike.values():
-            if len({(*each.types.items(), *lines) for each, lines in members}) > len(
-                {tuple(each.types.items()) for each, _ in members}
-            ):
+            by_types = {tuple(variant.types.items()): lines for variant, lines in members}
+            if any(lines != by_types[tuple(variant.types.items())] for variant, lines in members):
                 raise Refusal(_NO_ONE_TEXT)
             is_concrete = all(lines == members[0][1] for _, lines in members)
             texts = (lines if is_concrete else _generic(lines, variant, names) for variant, lines in members)
-            groups.append(([variant for variant, _ in members], max(texts, key=lambda text: len("".join(text)))))
-        return groups
+            text = max(texts, key=lambda text: len("".join(text)))
+            groups.setdefault(tuple(text), []).extend(variant for variant, _ in members)
+        return [(variants, list(text)) for text, variants in groups.items()]
 
     def _deciding(self, names: list[str], groups: list[list[Variant]]) -> list[str]:
         """The fewest names whose types say which group a variant is in."""

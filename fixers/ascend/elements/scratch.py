@@ -41,13 +41,16 @@ class Scratch:
         for each in (place for version in versions for place in version.places if place.role != "own"):
             self._types[each] = max(each.type, self._types.get(each, each.type), key=lambda kind: kind.bits)
         self.proofs: list[Proof] = []
+        self._unproved = 0
+        """The bytes that only a test at run time can find room for."""
         for pipes in (_ROUTES[each.role] for each in self._types if each.role in _ROUTES):
             for run, launched in prover.runs_of(loop, kernel):
                 if flag := flag_against_new_queue(launched.kernel, run, pipes):
                     raise Refusal(f"a new queue may take the ID of the flag on line {flag.span.line}")
         if self._types:
             self._set_up = SetUp(unit, prover, loop, kernel)
-            self._size, self._depth = self._fit(Room(unit, prover, self._set_up.anchor, kernel))
+            self._room = Room(unit, prover, self._set_up.anchor, kernel)
+            self._size, self._depth = self._fit(self._room)
             self.proofs += self._set_up.proofs
 
     def _fit(self, room: Room) -> tuple[int, int]:
@@ -67,7 +70,15 @@ class Scratch:
             if (needed <= _MOST_BYTES or is_last) and (proofs := room.proof(needed, tries_hard=is_last)) is not None:
                 self.proofs += proofs
                 return size, depth
-        raise Refusal(f"the rewrite needs {needed:,} more bytes of UB, and nothing proves that the kernel leaves them")
+        self._unproved = needed
+        if not room.may_have(needed):
+            raise self._no_room
+        return size, depth
+
+    @property
+    def _no_room(self) -> Refusal:
+        needs = f"the rewrite needs {self._unproved:,} more bytes of UB"
+        return Refusal(f"{needs}, and nothing proves that the kernel leaves them")
 
     def _bytes(self, size: int, depth: int) -> int:
         def of(place: Place, kind: ScalarType) -> int:
@@ -95,4 +106,13 @@ class Scratch:
                 declared.append(f"{prefix}TBuf<{prefix}TPosition::VECCALC> {name};")
                 given.append(f"{name}, {length}")
             style.buffers[place] = name
-        return self._set_up.edits(style.printer, names, prefix, declared, given)
+        if not self._unproved:
+            return self._set_up.edits(style, names, declared, given)
+        style.room_flag = self._set_up.named(names, "has", "scratch")
+        try:
+            test = self._set_up.room_test(names, style.room_flag, self._unproved, self._room.limit)
+            edits = self._set_up.edits(style, names, declared, given, test)
+            self.proofs += (Proof.of(each.claim, []) for each in self._room.require_guarded(edits, name))
+        except Refusal as refusal:
+            raise Refusal(f"{self._no_room}; a test at run time fails too: {refusal}") from None
+        return edits

@@ -107,6 +107,10 @@ REFUSED = {
     "far shift": (kernel(VIEWS % (("int16_t",) * 2) + FOR + "q(i) = p(i) >> 20;"), "saturates"),
     "double": (kernel(FOR + "y(i) = exp((double)x(i)) / exp((double)x(i + 512));"), "`exp` on `double`"),
     "tests its own fill": (kernel(FOR + "{ y(i) = k; zGm(i) = y(i) > 4.0f ? x(i) : 0.0f; }"), "has just set"),
+    "a buffer that is set up later": (
+        kernel(CHOICE, runs="Op<P0> op; op.Init(&pipe, x, z); TBuf<> t; pipe.InitBuffer(t, b); op.Run(n, a, b);"),
+        "a test at run time fails too",
+    ),
     "cube core too": (
         kernel(TO_GM, runs=f"if ASCEND_IS_AIV {{ Op<P0> op; {SET_UP} }} else {{ Op<P0> op; {SET_UP} }}"),
         "on a cube core",
@@ -151,6 +155,11 @@ WRITTEN = {
         kernel(TO_GM + " DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(zGm);"),
         "PipeBarrier<PIPE_ALL>(); DataCacheCleanAndInvalid<",
     ),
+    "room is tested at run time": (
+        kernel(CHOICE, members="uint32_t bytes;", room="bytes", runs=f"Op<P0> op; op.bytes = b; {SET_UP}"),
+        "if (hasScratch) { LocalTensor<float> tmp",
+    ),
+    "the pipe is started anew": (kernel(CHOICE, runs=f"pipe.Init(); Op<P0> op; {SET_UP}"), "CHUNK_LENGTH = 4096;"),
     "two objects": (
         kernel(CHOICE, room=40704, runs=f"Op<P0> op, two; two.Init(&pipe, x, z); {SET_UP} two.Run(n, a, b);"),
         "CHUNK_LENGTH = 2048;",

@@ -1,7 +1,7 @@
 """A kernel steps through a tensor one element at a time, and its launcher does not make it contiguous.
 
 ## Why it matters
-`reshape`, `view` and `flatten` return a view when they can, so the last axis keeps its stride. A kernel that
+`reshape` and `flatten` return a view when they can, so the last axis keeps its stride. A kernel that
 is told only the stride of the rows then reads the wrong elements of `x.t()` or `x[:, ::2]`. The same goes for a
 transposed tensor that is passed with no strides at all, and for an argument that is walked as `numel()` elements in a
 row although another launcher of the file makes it contiguous first.
@@ -37,13 +37,19 @@ def launch(x, out):
 
 ## Not reported
 Other tensors that are passed as they came, for which `kernlint sim --sweep` tries several layouts; launchers whose
-decorator or caller may prepare the tensor; tensors whose layout is tested, or whose last stride is read.
+decorator or caller may prepare the tensor; tensors whose layout is tested, or whose last stride is read; a `view`,
+which rejects most other layouts.
+
+## Fix
+Calls `.contiguous()` on a reshaped tensor that is only read. Verified through the launcher: a strided input now gives
+what its contiguous copy gives.
 """
 
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.guards import is_guarded
+from kernlint.analyzer.triton.analyses.repairs import StridedView
 from kernlint.analyzer.triton.analyses.shapes import stride_of
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
 from kernlint.analyzer.triton.heuristics import may_be_strided
@@ -77,6 +83,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
                         f"`{tensor.label}` need not be contiguous, but `{kernel.name}` takes its last stride for 1",
                         related=[(access.call.span, "addressed here")],
                         help="call `.contiguous()` on it, or pass the stride",
+                        subject=None if tensor is origin else StridedView(kernel, access, tensor, name),
                     ).relevant_if(may_be_strided(origin))
 
 
@@ -96,7 +103,8 @@ def _strided_origin(file: TritonFile, launch: KernelLaunch, tensor: TritonValue)
     if origin.op is not TritonOp.PARAM or any(axis != 0 for axis in axes):
         return None
     if not (is_view and tensor.data in _TRANSPOSES):
-        is_suspect = bool(axes) if is_view else not axes and _is_the_odd_one_out(file, launch, tensor)
+        is_reshaped = is_view and bool(axes) and tensor.data != "view"
+        is_suspect = is_reshaped or (not is_view and not axes and _is_the_odd_one_out(file, launch, tensor))
         if not is_suspect or _may_be_prepared(file, origin):
             return None
     is_tested = any(_tests_layout(test, keys) for test in inputs(*tensor.trace.tests))

@@ -27,6 +27,10 @@ def clear(x, n, stride, BLOCK: tl.constexpr):
 
 ## Not reported
 Accesses whose mask does not join the two; a start that another axis of the tile shares; strides that are always 1.
+
+## Fix
+Scales the start, in 64 bits, where it is a term of the address in the access itself. Verified through the launcher: a
+strided input now gives what its contiguous copy gives.
 """
 
 from collections.abc import Iterator
@@ -34,6 +38,7 @@ from collections.abc import Iterator
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.bounds import Bound, bounds_in
+from kernlint.analyzer.triton.analyses.repairs import UnscaledStart
 from kernlint.analyzer.triton.heuristics import is_stride
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer
@@ -75,4 +80,5 @@ def _half_applied(kernel: JitFunction, access: PointerAccess, bound: Bound, atom
         f"`{stride.label}` scales the {scaled} of this tile of `{access.tensor_label}` but not its {plain}, "
         "so the address is wrong unless it is 1",
         help=f"multiply the whole index by `{stride.label}`",
+        subject=None if of_lanes == 1 else UnscaledStart(kernel, access, bound.start, stride),
     ).relevant_if(fact)

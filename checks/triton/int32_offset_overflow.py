@@ -11,6 +11,7 @@ access lands far outside the tensor. These forms are reported:
 - Sizes that the launch or the configured `bounds` show to be too large.
 - A program id times a size times a stride, as in `chunk * chunk_size * stride_seqlen`. A column of a wide projection
   gets there at 65,536 tokens of 32,768 features. Chunks that are named as heads, groups or channels are left out.
+  It is reported once for each program id of a kernel.
 - An address that is 64 bits wide along one axis, but not along the axis whose stride is `x.stride(0)`.
 - An index times two or more run-time extents, where the launcher takes a tensor of any rank and folds its axes
   together, as in `inner = x.numel() // outer // n`.
@@ -54,6 +55,7 @@ launcher, on a launch where the product wraps.
 
 import math
 from collections.abc import Container, Iterator
+from dataclasses import replace
 from enum import Enum, auto
 
 from kernlint.analyzer.findings import Finding
@@ -114,10 +116,17 @@ _LIKELY = frozenset(Risk) - {Risk.PROGRAM_INDEX}
 @rule("int32-offset-overflow", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
     for kernel in file.kernels:
+        by_cause: dict[object, list[Finding]] = {}
         for found in narrow_products(kernel, skip_small=True):
             risk, guesses = assess(found, _LIKELY)
             if risk:
-                yield _finding(found, risk).relevant_if(*guesses)
+                # One cast of the program id mends every chunk that it selects.
+                ids = frozenset(each.key for each in arithmetic_inputs(found.index) if each.op is TritonOp.PROGRAM)
+                cause = ids if risk is Risk.CHUNKED else found.product
+                by_cause.setdefault(cause, []).append(_finding(found, risk).relevant_if(*guesses))
+        for findings in by_cause.values():
+            first, *others = sorted(findings, key=lambda each: (each.span.source is not file.source, each.span.start))
+            yield replace(first, related=[*first.related, *((each.span, "this wraps too") for each in others)])
 
 
 def _finding(found: NarrowProduct, risk: Risk) -> Finding:

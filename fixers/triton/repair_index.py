@@ -1,4 +1,4 @@
-"""Small repairs of an index: a load's missing condition, a grid loop's step, and an index on the wrong axis."""
+"""Small repairs of an index: a load's condition, a grid loop's step, an index's axis, and a missing stride."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ from collections.abc import Sequence
 from functools import partial
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.analyses.repairs import GridLoop, GuardedLoad, TurnedIndex
+from kernlint.analyzer.triton.analyses.repairs import GridLoop, GuardedLoad, StridedView, TurnedIndex, UnscaledStart
+from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.lanes import lanes, rank
-from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, reachable
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, parameters_in, reachable
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.rewriting import as_operand, parse, replacement, rewrite, with_argument
-from kernlint.fixers.triton.spelling import language_alias, require_one_context
-from kernlint.verifier.triton.repairs import verify_repair
+from kernlint.fixers.triton.spelling import language_alias, names_at, require_one_context
+from kernlint.verifier.triton.repairs import verify_any_layout, verify_repair
 
+_MEASURES = ("shape", "stride", "numel", "dim", "ndim", "dtype", "device", "element_size")
 _OPPOSITES = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.Lt: ast.GtE, ast.GtE: ast.Lt, ast.Gt: ast.LtE, ast.LtE: ast.Gt}
 
 
@@ -82,3 +84,48 @@ def turn_index(finding: Finding[TurnedIndex], file: TritonFile) -> Sequence[Cand
     text = ", ".join(map(ast.unparse, reversed(axes.elts)))
     edit = replacement(file.module, file.module.span(axes), text)
     return [Candidate(f"index with `[{text}]`", [edit], partial(verify_repair, kernel, found.access.call))]
+
+
+@fixer("half-applied-stride")
+def scale_start(finding: Finding[UnscaledStart], file: TritonFile) -> Sequence[Candidate]:
+    found = finding.subject
+    access, stride = found.access, found.stride
+    require_one_context(found.kernel, access.call)
+    inside = set(ast.walk(access.call.node))
+    sums = reachable([access.pointer], lambda part: part.args if part.op is TritonOp.ADD else ())
+    terms = [
+        node
+        for total in sums
+        if total.op is TritonOp.ADD and isinstance(total.node, ast.BinOp) and total.node in inside
+        for node, term in zip((total.node.left, total.node.right), total.args, strict=True)
+        if polynomial(term) == found.start
+    ]
+    name = next((name for name, value in names_at(access.site).items() if value is stride), None)
+    if len(terms) != 1 or name is None:
+        raise Refusal("the start is added outside the access, where other addresses may share it")
+    tl = language_alias(found.kernel)
+    text = f"{tl}.cast({file.module.text(terms[0])}, {tl}.int64) * {name}"
+    edit = replacement(file.module, file.module.span(terms[0]), text)
+    return [Candidate(f"start the tile at `{text}`", [edit], partial(verify_any_layout, found.kernel, access.call))]
+
+
+@fixer("assumed-contiguous")
+def make_contiguous(finding: Finding[StridedView], file: TritonFile) -> Sequence[Candidate]:
+    found = finding.subject
+    kernel, view = found.kernel, found.view
+    if view.callee not in ("reshape", "flatten"):
+        raise Refusal("a transposed tensor may be passed for the memory under it")
+    launches = [launch for launch in kernel.launches if view in launch.arguments.values()]
+    names = {name for launch in launches for name, value in launch.arguments.items() if value is view}
+    is_written = any(each.kind != "load" and (names & each.tensors or not each.tensors) for each in kernel.accesses)
+    if is_written or any(call.op is TritonOp.EXTERN and names & parameters_in(call) for call in kernel.trace.calls):
+        raise Refusal(f"the kernel may write `{found.parameter}`, and a copy would lose that")
+    sites = {launch.site.call for launch in launches}
+    uses = (use for use in view.users if use not in sites and use.data not in _MEASURES)
+    if other := next((use for use in uses if not use.callee.startswith("new_")), None):
+        raise Refusal(f"`{other.text}` also uses the view, and may rely on its memory or layout")
+    if any(use.callee == "stride" for use in view.args[0].users):
+        raise Refusal("the launcher reads strides of the tensor that is reshaped, and a copy has others")
+    edit = replacement(file.module, view.span, f"{file.module.text(view.node)}.contiguous()")
+    title = f"make `{view.label}` contiguous"
+    return [Candidate(title, [edit], partial(verify_any_layout, kernel, found.access.call))]

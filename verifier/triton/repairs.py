@@ -7,7 +7,8 @@ from itertools import chain, islice
 
 from kernlint.analyzer.triton.ir.values import TritonValue
 from kernlint.analyzer.triton.model import JitFunction
-from kernlint.simulator.triton.checking import checked
+from kernlint.launches.triton import sweep
+from kernlint.simulator.triton.checking import checked, difference, is_comparable
 from kernlint.simulator.triton.outcomes import Ending
 from kernlint.verifier.change import Change
 from kernlint.verifier.evidence import Evidence, Verdict
@@ -15,6 +16,7 @@ from kernlint.verifier.triton.cases import line_of, other_flags, sized
 from kernlint.verifier.triton.pair import FilePair, Trial, described, verify_in_triton
 
 _SIZES = (12, 37, 48)
+_LONGER = (37, 300, 2100)
 _MOST_CASES = 8
 
 
@@ -47,3 +49,25 @@ def _completed(pair: FilePair, trial: Trial) -> Trial:
         return trial
     before, after = (checked(version, trial.case, pair.timed(pair.plain)) for version in (pair.before, pair.after))
     return replace(trial, before=before, after=after)
+
+
+def verify_any_layout(kernel: JitFunction, place: TritonValue, change: Change) -> Evidence:
+    """The right result for a strided input is what the original gives for its contiguous copy."""
+    line = line_of(place)
+
+    def verify(pair: FilePair) -> Evidence:
+        first = pair.first_trial()
+        longer = [case for case, _ in sized(pair, first.case, _LONGER)][:_MOST_CASES]
+        for trial in chain([first], pair.compare_while_time_lasts(longer, 0.3)):
+            for name in trial.case.tensors if trial.is_identical and line in trial.before.lines else ():
+                case = sweep.strided(trial.case, name, sweep.Layout.STEPPED)
+                before, after = (pair.run(version, case, pair.plain) for version in (pair.before, pair.after))
+                if not (is_comparable(before) and is_comparable(after) and after.is_clean):
+                    continue
+                if (wrong := difference(before, trial.before)) and not difference(after, trial.before):
+                    reason = "through its launcher, a strided input now gives what its contiguous copy gives"
+                    shown = f"{case.flags}: {wrong.text} before, and right after"
+                    return Evidence(Verdict.VERIFIED, reason, (shown, *pair.identical(line)))
+        return Evidence(Verdict.UNVERIFIED, "no strided input went from a wrong result to the right one")
+
+    return verify_in_triton(change, kernel, verify)

@@ -6,6 +6,7 @@ import ast
 from dataclasses import dataclass
 
 from kernlint.analyzer.triton.ir.accesses import PointerAccess
+from kernlint.analyzer.triton.ir.affine import Offset
 from kernlint.analyzer.triton.ir.values import TritonValue
 from kernlint.analyzer.triton.model import JitFunction
 
@@ -36,3 +37,23 @@ class TurnedIndex:
     kernel: JitFunction
     access: PointerAccess
     node: ast.Subscript
+
+
+@dataclass(frozen=True)
+class UnscaledStart:
+    """A tile's start, which its address lacks a stride for."""
+
+    kernel: JitFunction
+    access: PointerAccess
+    start: Offset
+    stride: TritonValue
+
+
+@dataclass(frozen=True)
+class StridedView:
+    """A launcher's view of its argument, which the kernel takes for contiguous."""
+
+    kernel: JitFunction
+    access: PointerAccess
+    view: TritonValue
+    parameter: str

@@ -18,6 +18,8 @@ REPAIRS = {
     "where-guarded-load": "mask=live & (at != 0)",
     "wrong-grid-step": "height, tl.num_programs(0))",
     "mask-axis-mismatch": "width + col[None, :]",
+    "half-applied-stride": "tl.cast(first, tl.int64) * stride + lane * stride",
+    "assumed-contiguous": "rows.reshape(-1, width).contiguous()",
 }
 
 
@@ -44,11 +46,21 @@ def test_each_repair_is_verified_and_applied(tmp_path):
             "j = tl.arange(0, 8); c = j[:, None]\n    tl.store(x + i[:, None] * n + c, c // 2, mask=j[None, :] < n)",
             "also reaches",
         ),
+        (
+            "half-applied-stride",
+            "s = tl.program_id(0) * 16; p = x + s\n    tl.store(p + i * stride, 0, mask=s + i < n)",
+            "outside the access",
+        ),
+        (
+            "assumed-contiguous",
+            "tl.store(x + i, 0)\ndef run(t):\n    t = t.reshape(-1, 16)\n    k[(1,)](t, 1, t.stride(0))",
+            "may write",
+        ),
     ],
 )
 def test_refusals(tmp_path, rule, body, reason):
     path = tmp_path / "kernel.py"
-    path.write_text(f"{IMPORTS}@triton.jit\ndef k(x, n):\n    i = tl.arange(0, 16)\n    {body}\n")
+    path.write_text(f"{IMPORTS}@triton.jit\ndef k(x, n, stride):\n    i = tl.arange(0, 16)\n    {body}\n")
     [job] = discover([path], Configuration(flags={"select": [rule]}))
     linted = lint_file(job, Project(job.root))
     [finding] = linted.findings.values()

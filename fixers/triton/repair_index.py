@@ -106,7 +106,8 @@ def scale_start(finding: Finding[UnscaledStart], file: TritonFile) -> Sequence[C
     tl = language_alias(found.kernel)
     text = f"{tl}.cast({file.module.text(terms[0])}, {tl}.int64) * {name}"
     edit = replacement(file.module, file.module.span(terms[0]), text)
-    return [Candidate(f"start the tile at `{text}`", [edit], partial(verify_any_layout, found.kernel, access.call))]
+    verify = partial(verify_any_layout, found.kernel, access.call, stride=stride.data)
+    return [Candidate(f"start the tile at `{text}`", [edit], verify)]
 
 
 @fixer("assumed-contiguous")

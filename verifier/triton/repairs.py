@@ -51,16 +51,26 @@ def _completed(pair: FilePair, trial: Trial) -> Trial:
     return replace(trial, before=before, after=after)
 
 
-def verify_any_layout(kernel: JitFunction, place: TritonValue, change: Change) -> Evidence:
-    """The right result for a strided input is what the original gives for its contiguous copy."""
+def verify_any_layout(kernel: JitFunction, place: TritonValue, change: Change, stride: str = "") -> Evidence:
+    """The right result for a strided input is what the original gives for its contiguous copy.
+
+    The original is right only where the parameter `stride`, if one is named, is 1.
+    """
     line = line_of(place)
 
     def verify(pair: FilePair) -> Evidence:
+        pair.may_differ = lambda trial: any(each.arguments.get(stride, 1) != 1 for each in pair.launches(trial.before))
         first = pair.first_trial()
+        if pair.may_differ(first):
+            # The rank was made up, and only a vector has a first stride of 1.
+            vectors = {name: replace(each, shape=(each.count,)) for name, each in first.case.tensors.items()}
+            first = pair.compare(first.case.with_arguments(vectors))
         longer = [case for case, _ in sized(pair, first.case, _LONGER)][:_MOST_CASES]
         for trial in chain([first], pair.compare_while_time_lasts(longer, 0.3)):
-            for name in trial.case.tensors if trial.is_identical and line in trial.before.lines else ():
-                case = sweep.strided(trial.case, name, sweep.Layout.STEPPED)
+            is_right = trial.is_identical and not pair.may_differ(trial) and line in trial.before.lines
+            for name in trial.case.tensors if is_right else ():
+                if not (case := sweep.strided(trial.case, name, sweep.Layout.STEPPED)):
+                    continue
                 before, after = (pair.run(version, case, pair.plain) for version in (pair.before, pair.after))
                 if not (is_comparable(before) and is_comparable(after) and after.is_clean):
                     continue

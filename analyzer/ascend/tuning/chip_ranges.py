@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 
-from kernlint.analyzer.ascend.api import Returns, scalar_call_named
+from kernlint.analyzer.ascend.api import scalar_call_named
 from kernlint.analyzer.ascend.host.launched import Fields, LaunchRanges
 from kernlint.analyzer.ascend.host.queries import OF_CHIP, UB_SIZE, DataType, Query
 from kernlint.analyzer.ascend.host.reading import HostTiling
@@ -19,7 +19,7 @@ _ELEMENT_SIZES = Range(1, 8)
 
 
 def is_core_count(value: Value) -> bool:
-    return value.op is Opcode.CALL and scalar_call_named(value.name).returns is Returns.CORE_COUNT
+    return value.op is Opcode.CALL and scalar_call_named(value.name) is scalar_call_named("GetBlockNum")
 
 
 def asks_for_cores(value: Value) -> bool:

@@ -97,9 +97,14 @@ class HostCode:
         """A kernel's launches here and in the files around, and a use of it that is none of them, if there is one."""
         found = {self._module: self._sites_in(self._module).get(name, [])}
         found |= dict(self._launchers_elsewhere(name))
+        found = {module: [site for site in sites if not _runs_later(site)] for module, sites in found.items()}
         unseen = (use for module, sites in found.items() for use in _other_uses(module, name, sites))
         launches = [_launch(site, name, parameter_names) for sites in found.values() for site in sites]
         return launches, next(unseen, None)
+
+    def is_used_elsewhere(self, name: str) -> bool:
+        """Whether a file around, that launches something, imports this function."""
+        return next(self._launchers_elsewhere(name), None) is not None
 
     def passed_for(self, parameter: TritonValue) -> list[TritonValue]:
         """What callers in this file, or in the function's own, pass for a host function's parameter."""
@@ -192,6 +197,22 @@ class HostCode:
 def _bound(function: ast.FunctionDef, call: TritonValue) -> dict[str, TritonValue]:
     names = [argument.arg for argument, _ in signature(function) if argument.arg not in ("self", "cls", "ctx")]
     return bind_arguments(names, call, skip=int(call.op is TritonOp.CALL))
+
+
+def _runs_later(site: CallSite) -> bool:
+    """Whether a launch is in a local function that may run with other values than those it was defined with."""
+    call, module = site.call.node, site.call.module
+    [outer] = module.functions_at([site.call.span.start])
+    nodes = list(ast.walk(outer or module.tree))
+    for local in (each for each in nodes if isinstance(each, ast.FunctionDef | ast.Lambda) and each is not outer):
+        if call in (inside := set(ast.walk(local))):
+            read = {each.id for each in inside if isinstance(each, ast.Name)}
+            stored = (each for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store))
+            is_rebound = any(each.id in read and each.lineno > (local.end_lineno or 0) for each in stored)
+            is_shared = any(isinstance(each, ast.Nonlocal) for each in nodes)
+            if is_rebound or is_shared or any(default for _, default in signature(local)):
+                return True
+    return False
 
 
 def _other_uses(module: Module, kernel: str, sites: list[CallSite]) -> Iterator[Span]:

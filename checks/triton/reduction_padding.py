@@ -38,7 +38,7 @@ def row_max(x, out, n, BLOCK: tl.constexpr):
 ## Not reported
 Padding that a `where` or a product with zero removes; reductions along another axis; zero into the `max` of absolute
 values, squares, or tensors named as counts, indices or norms; sizes known to be whole tiles; a maximum that is
-only subtracted before `exp` and cancels afterwards. A missing `other` where
+only subtracted before `exp` and cancels afterwards; the maximum of a running sum, and the like. A missing `other` where
 zero would be neutral is `undefined-padding`.
 
 ## Fix

@@ -16,7 +16,7 @@ from kernlint.analyzer.triton.analyses.shapes import is_allocation
 from kernlint.analyzer.triton.analyses.tails import Overhang, Tail
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, arithmetic_inputs
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, alternatives, arithmetic_inputs
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.guards import guard_reductions
@@ -39,6 +39,8 @@ def add_mask(finding: Finding[Tail], file: TritonFile) -> Sequence[Candidate]:
         raise Refusal("the kernel does not show which size bounds this tensor")
     if access.kind == "atomic_cas":
         raise Refusal("`atomic_cas` takes no mask")
+    if access.mask and any(each.is_none for each in alternatives(access.mask)):
+        raise Refusal(f"`{access.mask.label}` may be None, which cannot be joined with another mask")
     require_one_context(tail.kernel, access.call)
     # As a method, `pointer.store(value, mask)` has one argument fewer.
     shift = len(access.call.positional) - len(call.args)
@@ -119,7 +121,9 @@ def _other(facts: Preconditions, tail: Tail) -> tuple[str | None, list[Edit]]:
     is_divisor = any(
         user.op in (TritonOp.DIV, TritonOp.FLOOR_DIV, TritonOp.MOD) and user.args[1] is load for user in load.users
     )
-    infinities = (-math.inf, math.inf) if access.mask is None and facts.types.has_infinity(load) else ()
+    is_float = access.mask is None and facts.types.has_infinity(load)
+    # A reduction that an infinity is not followed to, as past a cast to integers, is not known to ignore it.
+    infinities = [fill for fill in (-math.inf, math.inf) if is_float and len(reached(fill)) >= len(reached(0.0))]
     fills = (1.0 if is_divisor else 0.0, 0.0, *infinities, 1.0)
     fill = next((fill for fill in fills if not spoiled(fill)), fills[0])
     guards = guard_reductions(facts, spoiled(fill), is_unmasked=True)

@@ -32,7 +32,8 @@ def guard_reductions(
     facts: Preconditions, reductions: Iterable[PaddedReduction], *, is_unmasked: bool = False
 ) -> list[Edit]:
     """`is_unmasked` says that the lanes are read out of bounds today, so no launch with an empty tile was right."""
-    edits = []
+    edits: list[Edit] = []
+    new_names: set[str] = set()
     for reduction in {found.site.call: found for found in reductions}.values():
         site, node, value = _place(reduction)
         module, speller, axes = reduction.kernel.module, Speller(reduction.kernel, site), rank(value)
@@ -43,10 +44,14 @@ def guard_reductions(
         if fill is None and not _is_cheap(node):
             if is_unmasked:
                 raise Refusal("nothing proves that the elements are floats, and integers have no infinity")
-            operand, assignment = _named(module, node)
+            operand, assignment = _named(module, node, new_names)
             edits += [assignment, Edit(span, operand.encode())]
         # The opposite extreme of the tile cannot win, whatever the element type, and leaves an empty tile as it is.
-        fill = fill or f"{speller.tl}.{'min' if NEUTRAL[reduction.kind] < 0 else 'max'}({operand})"
+        if fill is None:
+            fill = f"{speller.tl}.{'min' if NEUTRAL[reduction.kind] < 0 else 'max'}({operand})"
+            if value is not reduction.operand and any(kind.bits < 32 for kind in facts.types.of(value)):
+                # The extreme has 32 bits, and an accumulator must keep its type.
+                fill += f".to({operand if operand.isidentifier() else f'({operand})'}.dtype)"
         # Two insertions, which leave room for an edit of the operand.
         for at, text in ((span.start, f"{speller.tl}.where({condition}, "), (span.end, f", {fill})")):
             edits.append(Edit(Span(span.source, at, at), text.encode(module.encoding)))
@@ -98,7 +103,7 @@ def _is_cheap(node: ast.expr) -> bool:
     return only_casts and len(ast.unparse(node)) <= _LONGEST_REPEATED_TEXT
 
 
-def _named(module: Module, node: ast.expr) -> tuple[str, Edit]:
+def _named(module: Module, node: ast.expr, new_names: set[str]) -> tuple[str, Edit]:
     """A new name for an expression, and the line that assigns it before the expression's statement."""
     statement = [each for each in ast.walk(module.tree) if isinstance(each, ast.stmt) and node in ast.walk(each)][-1]
     span, line = module.span(statement), module.source.line_span(statement.lineno)
@@ -106,8 +111,9 @@ def _named(module: Module, node: ast.expr) -> tuple[str, Edit]:
     is_conditional = blocks_of(statement) or any(isinstance(each, ast.IfExp) for each in ast.walk(statement))
     if indent.strip() or is_conditional or node.lineno != node.end_lineno:
         raise Refusal("the reduced tile needs a name, since it is not proved to hold floats and a live lane")
-    taken = {each.id for each in ast.walk(module.tree) if isinstance(each, ast.Name)}
+    taken = new_names | {each.id for each in ast.walk(module.tree) if isinstance(each, ast.Name)}
     name = next(name for number in count() if (name := f"tile{number or ''}") not in taken)
+    new_names.add(name)
     text = f"{name} = {module.text(node)}{module.source.newline_at(span.start)}".encode(module.encoding) + indent
     return name, Edit(Span(span.source, span.start, span.start), text)
 
@@ -133,6 +139,8 @@ def _place(reduction: PaddedReduction) -> tuple[CallSite, ast.expr, TritonValue]
         if carried not in update.args or term is None or at_load is None:
             raise Refusal("the padding is accumulated over a loop in a way that cannot be guarded")
         user, site, node, value = update, at_load, _operand_node(update, term), term
+    elif reduction.padding.folded_by:
+        raise Refusal("the padding is accumulated over a loop in a way that cannot be guarded")
     elif at_load and not kernel.contains(call) and kernel.contains(operand) and operand.users == [call]:
         # A helper does the reduction, and knows nothing of the mask.
         if not isinstance(operand.node, ast.expr):

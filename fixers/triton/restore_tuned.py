@@ -8,11 +8,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, alternatives
+from kernlint.analyzer.triton.analyses.shapes import is_allocation
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, alternatives
 from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.analyzer.triton.tracing.statements import signature
-from kernlint.checks.triton.autotune_mutates_input import UnprotectedTuning
+from kernlint.checks.triton.autotune_mutates_input import Mutation, UnprotectedTuning
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
@@ -35,6 +35,7 @@ def restore_tuned(finding: Finding[UnprotectedTuning], file: TritonFile) -> Sequ
     for mutation in tuning.mutations:
         name = mutation.tensor
         _require_a_tensor(facts, name)
+        _require_no_placeholder(facts, mutation)
         is_fresh = facts.launches and not facts.unseen and all(_starts_at_zero(each, name) for each in facts.launches)
         if is_fresh and mutation.access.kind == "atomic_add":
             facts.proved(f"`{name}` is a new tensor of zeros at every launch", by_launchers=True)
@@ -57,19 +58,27 @@ def _require_a_tensor(facts: Preconditions, name: str) -> None:
     parameter = facts.kernel.parameters[name]
     if any(user.callee == "advance" and user.args[0] is parameter for user in parameter.users):
         raise Refusal(f"`{name}` is a descriptor, and the tuner restores only tensors")
-    passed = (launch.arguments.get(name) or facts.kernel.default(name) for launch in facts.launches)
-    options = [option for value in passed if value for option in alternatives(value)]
+    options = facts.passed(name)
     is_tested = any(user.op in (TritonOp.IS, TritonOp.IS_NOT) for user in parameter.users)
-    if any(option.is_none or _defaults_to_none(option) for option in options) or is_tested:
+    if any(option.is_none for option in options) or is_tested:
         raise Refusal(f"`{name}` may be None, which most releases of the tuner cannot restore")
+    if any(option.op is TritonOp.CONST or option.callee == "data_ptr" for option in options):
+        raise Refusal(f"`{name}` may be a number, and the tuner restores only tensors")
 
 
-def _defaults_to_none(value: TritonValue) -> bool:
-    """Whether it is an optional parameter of a launcher that never tests it."""
-    pairs = (pair for function in value.module.functions for pair in signature(function))
-    default = next((default for argument, default in pairs if argument is value.node), None)
-    is_replaced = any(user.op is TritonOp.IS for user in value.users)
-    return isinstance(default, ast.Constant) and default.value is None and not is_replaced
+def _require_no_placeholder(facts: Preconditions, mutation: Mutation) -> None:
+    """Where a flag turns the update off, a launcher may pass one of its inputs, and restoring would write to that."""
+    if all(test.origin & DependsOn.INDEX for test, _ in mutation.access.site.conditions):
+        return
+    written = {name for access in facts.kernel.accesses if access.stored for name in access.tensors}
+    for launch in facts.launches:
+        read = [value for name, value in launch.arguments.items() if name not in written]
+        passed = launch.arguments.get(mutation.tensor)
+        options = alternatives(passed) if passed else []
+        for option in options:
+            is_optional = len(options) > 1 or len(facts.launches) > 1
+            if is_optional and option in read and not is_allocation(option):
+                raise Refusal(f"`{option.label}` may only stand in for `{mutation.tensor}`, and must not be written")
 
 
 def _starts_at_zero(launch: KernelLaunch, name: str) -> bool:

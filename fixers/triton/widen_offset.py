@@ -8,8 +8,9 @@ from functools import partial
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes
-from kernlint.analyzer.triton.analyses.offsets import NarrowProduct, summands
+from kernlint.analyzer.triton.analyses.offsets import NarrowProduct, factors_in, summands
 from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.ir.constants import ARITHMETIC
 from kernlint.analyzer.triton.ir.lanes import rank
 from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, reachable
 from kernlint.analyzer.triton.model import TritonFile
@@ -38,12 +39,7 @@ def widen_offset(finding: Finding[NarrowProduct], file: TritonFile) -> Sequence[
     tl = language_alias(found.kernel)
 
     def change(old: cst.BaseExpression) -> cst.BaseExpression:
-        # Only a tensor has `.to`; a loop counter or an argument of 1 may be a Python integer.
-        is_tensor = (
-            operand.origin & (DependsOn.PROGRAM | DependsOn.LANES | DependsOn.MEMORY)
-            and not operand.origin & DependsOn.LOOP
-        )
-        if is_tensor or rank(operand):
+        if _is_a_tensor(operand):
             return cst.Call(cst.Attribute(_bracketed(old), cst.Name("to")), [cst.Arg(parse(f"{tl}.int64"))])
         return cst.Call(parse(f"{tl}.cast"), [cst.Arg(old), cst.Arg(parse(f"{tl}.int64"))])
 
@@ -53,6 +49,19 @@ def widen_offset(finding: Finding[NarrowProduct], file: TritonFile) -> Sequence[
 
     title = f"cast `{operand.label}` to 64 bits before multiplying"
     return [Candidate(title, [rewrite(file.module, node, change)], partial(verify_widening, found))]
+
+
+def _is_a_tensor(value: TritonValue) -> bool:
+    """Only a tensor has `.to`. A loop counter, an argument of 1 or one arm of a choice may be a Python integer."""
+    if value.op is TritonOp.CHOICE:
+        return all(map(_is_a_tensor, value.args[1:]))
+    if rank(value):
+        return True
+    if value.origin & DependsOn.LOOP:
+        return False
+    if value.op in ARITHMETIC:
+        return any(map(_is_a_tensor, value.args))
+    return bool(value.origin & (DependsOn.PROGRAM | DependsOn.LANES | DependsOn.MEMORY))
 
 
 def _operand_to_widen(product: TritonValue) -> tuple[ast.expr, TritonValue]:
@@ -69,12 +78,22 @@ def _operand_to_widen(product: TritonValue) -> tuple[ast.expr, TritonValue]:
 def _require_free_to_widen(found: NarrowProduct) -> None:
     types = IntegerTypes(found.kernel)
 
-    def stays_narrow(value: TritonValue) -> list[TritonValue]:
-        return [user for user in value.users if not _absorbs(user, types)]
-
     addresses = (access.pointer for access in found.kernel.accesses)
     offsets = set(reachable(addresses, lambda part: part.args if part.op in _SCALES else summands(part)))
+    accessed = {name for access in found.kernel.accesses for name in access.tensors}
+
+    def is_pointer(value: TritonValue) -> bool:
+        # An argument that is only ever added looks like a pointer, until it is added to one.
+        is_an_offset = value in offsets and tensors_of(value).isdisjoint(accessed)
+        return bool(tensors_of(value)) and not is_an_offset and value not in value.trace.used_as_numbers
+
+    def stays_narrow(value: TritonValue) -> list[TritonValue]:
+        return [user for user in value.users if not (is_pointer(user) or _absorbs(user, types))]
+
     for value in reachable([found.product], stays_narrow):
+        _require_no_useful_wrap(found, value, types)
+        if value in value.trace.returned:
+            raise Refusal("the offset is returned to callers that may depend on its width")
         if value.op is TritonOp.MUL and value is not found.product and value not in offsets:
             raise Refusal(f"the offset also reaches `{value.text}`, which is no address and may be meant to wrap")
         if value.op in (TritonOp.CARRIED, TritonOp.CHOICE) and (value.op is TritonOp.CARRIED or value.args[0].origin):
@@ -83,12 +102,21 @@ def _require_free_to_widen(found: NarrowProduct) -> None:
             raise Refusal(f"the offset also reaches `{value.text}`, which may depend on its width")
 
 
+def _require_no_useful_wrap(found: NarrowProduct, value: TritonValue, types: IntegerTypes) -> None:
+    """Two products that wrap have the right difference, and an unsigned number below 0 fails a test of its range."""
+    if value.op is TritonOp.SUB:
+        scales = {scale.key for scale in found.scales}
+        added, taken = (list(reachable([side], summands)) for side in value.args)
+        for other in added if found.product in taken else taken:
+            factors = factors_in(other) if other.op is TritonOp.MUL and not types.is_wide(other) else []
+            indices = [each for each in factors if each.key not in scales]
+            if len(indices) < len(factors) and any(each.origin for each in indices):
+                raise Refusal(f"`{other.text}` may wrap too, and then `{value.text}` is right only in 32 bits")
+    kind, tests = types.of(value), [user for user in value.users if user.op in COMPARISONS]
+    if tests and kind and kind.is_unsigned and value is not found.product:
+        raise Refusal(f"`{tests[0].text}` compares an unsigned offset, which may be meant to wrap below 0")
+
+
 def _absorbs(user: TritonValue, types: IntegerTypes) -> bool:
     """Whether a use has the same type however wide its operand is."""
-    return (
-        user.op in COMPARISONS
-        or user.op is TritonOp.CAST
-        or bool(tensors_of(user))
-        or types.is_wide(user)
-        or user.callee == "store"
-    )
+    return user.op in COMPARISONS or user.op is TritonOp.CAST or types.is_wide(user) or user.callee == "store"

@@ -15,6 +15,8 @@ from kernlint.linting.file import lint_file
 from kernlint.settings.config import Configuration
 
 FILES = sorted(path for path in FIXTURES.rglob("*.py") if b"triton" in path.read_bytes())
+# Some traps import each other, by names that renaming one file would break.
+FILES = [path for path in FILES if path.parent.name != "triton_traps"]
 MISLEADING = ["even", "row_stride", "num_tokens", "counts", "padded", "block_table", "head_dim", "fits_int32", "vocab"]
 
 

@@ -1,4 +1,11 @@
-"""Small Triton kernels to vary in tests."""
+"""Small Triton kernels to vary in tests, and what a fixer makes of one."""
+
+from kernlint.analyzer.edits import apply_edits
+from kernlint.analyzer.languages import Language
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.checks.runner import check_file
+from kernlint.fixers.registry import Refusal, fixer_for
 
 IMPORTS = "import triton\nimport triton.language as tl\n\n"
 
@@ -28,3 +35,17 @@ def write_tree(root, files):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(text.encode() if isinstance(text, str) else text)
     (root / ".git").mkdir(exist_ok=True)
+
+
+def outcome_for(path, rule):
+    """`no finding`, `refused: why`, `open: claim`, or the rewritten file."""
+    checked = check_file(path, Project(path.parent), Options(), lambda each: each.name == rule)
+    if not checked.findings:
+        return "no finding"
+    try:
+        [candidate] = fixer_for(rule, Language.TRITON)(checked.findings[0], checked.model)
+    except Refusal as refusal:
+        return f"refused: {refusal}"
+    if candidate.open_claims:
+        return f"open: {candidate.open_claims[0]}"
+    return apply_edits(candidate.edits)[path].decode()

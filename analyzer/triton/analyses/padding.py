@@ -40,6 +40,7 @@ _FUNCTIONS: dict[str, Callable[[float], float]] = {
     "log2": lambda x: math.log2(x) if x else -math.inf,
     "sigmoid": lambda x: (1 + math.tanh(x / 2)) / 2,
 }
+_FOLDS = {TritonOp.ADD: "sum", "maximum": "max", "minimum": "min"}
 _HUGE = 1e4
 """A finite fill of at least this size is meant as an infinity."""
 
@@ -60,6 +61,8 @@ class Padding:
     """It is the exponential of the fill less an element of the same tensor, so a product with zero may be NaN."""
     is_contracted: bool = False
     """It has been through a sum or a dot along another axis."""
+    folded_by: str = ""
+    """`sum`, `max` or `min`, once an accumulator has mixed the lanes with the live ones of other trips."""
 
 
 @dataclass(frozen=True)
@@ -106,9 +109,12 @@ class PaddedReduction:
     def _only_fills_padding(self) -> bool:
         """`where(mask, x, min(x))` only needs a value that cannot win a maximum, which any padding gives."""
         call = self.site.call
-        return bool(call.users) and all(
-            user.callee == "where" and [part.key for part in user.args[1:]] == [self.operand.key, call.key]
-            for user in call.users
+        users = [each for user in call.users for each in (user.users if user.op is TritonOp.CAST else [user])]
+        return bool(users) and all(
+            user.callee == "where"
+            and len(user.args) == 3
+            and (user.args[1].key, bare(user.args[2]).key) == (self.operand.key, call.key)
+            for user in users
         )
 
     def _looks_integral(self) -> bool:
@@ -149,7 +155,9 @@ def padded_reductions(
         if call.callee not in REDUCTIONS or not call.args:
             continue
         for operand, axis, padding in flow.reduced(call):
-            yield PaddedReduction(kernel, site, operand, axis, padding)
+            # Otherwise the lanes hold the accumulator's data, and no longer stand for the padding.
+            if padding.folded_by in ("", call.callee.removeprefix("arg")):
+                yield PaddedReduction(kernel, site, operand, axis, padding)
 
 
 def spoiled_reductions(kernel: JitFunction) -> Iterator[PaddedReduction]:
@@ -191,7 +199,10 @@ class _Flow:
         if callee == "where" and len(args) == 3:
             return self._filled(value, args[0], args[2], axis) if args[1].origin & DependsOn.MEMORY else None
         if op in (TritonOp.CAST, TritonOp.RESULT):
-            return self.along(args[op == TritonOp.RESULT], axis)
+            padding = self.along(args[op == TritonOp.RESULT], axis)
+            # An infinity has no value as an integer.
+            is_lost = op == TritonOp.CAST and "int" in str(value.data) and padding and math.isinf(padding.fill or 0)
+            return None if is_lost else padding
         if op == TritonOp.VIEW:
             return self.along(args[0], value.data[0].index(axis)) if axis in value.data[0] else None
         if op == TritonOp.CHOICE:
@@ -254,7 +265,7 @@ class _Flow:
         if op == TritonOp.MUL and padding.fill == 0 and not varies_along(other, axis):
             return padding
         if _spans(other, axis):
-            return padding if op in (TritonOp.ADD, "maximum", "minimum") and _is_accumulator(other) else None
+            return _folded(padding, _FOLDS[op], other) if op in _FOLDS and _is_accumulator(other) else None
         if op == TritonOp.DIV and not first:
             return None
         if other.number is not None and padding.fill is not None:
@@ -266,6 +277,8 @@ class _Flow:
             if op in (TritonOp.MUL, TritonOp.DIV) and padding.fill:
                 return replace(padding, assumes_sign=True)
             return _refilled(padding, -padding.fill, value) if op == TritonOp.SUB and not first else padding
+        if padding.folded_by and padding.fill is not None:
+            return None
         return replace(padding, fill=None, changed_by=padding.changed_by or value)
 
 
@@ -280,6 +293,14 @@ def _is_a_gap(padding: Padding) -> bool:
 
 def _is_accumulator(tile: TritonValue) -> bool:
     return tile.op is TritonOp.CARRIED or tile.callee == "zeros"
+
+
+def _folded(padding: Padding, kind: str, accumulator: TritonValue) -> Padding | None:
+    bound = padding.bound
+    moves = any(each.origin & DependsOn.LOOP for each in bound.values_in(bound.start - bound.limit))
+    if not moves or accumulator.op is not TritonOp.CARRIED:
+        return padding
+    return replace(padding, folded_by=kind) if padding.folded_by in ("", kind) else None
 
 
 def _spans(value: TritonValue, axis: int) -> bool:
@@ -311,6 +332,8 @@ def _both_padded(op: str, first: Padding, second: Padding, value: TritonValue) -
     if op == TritonOp.MUL and (first.overflows or second.overflows):
         return first if first.overflows else second
     if op == TritonOp.MUL and 0 in (first.fill, second.fill):
+        if math.isinf(first.fill or second.fill or 0):
+            return None
         zeros = [padding for padding in (first, second) if padding.fill == 0]
         return min(zeros, key=lambda padding: padding.undefined)
     if first.fill is not None and second.fill is not None:
@@ -322,7 +345,7 @@ def _both_padded(op: str, first: Padding, second: Padding, value: TritonValue) -
 
 
 def _refilled(padding: Padding, fill: float | None, value: TritonValue) -> Padding | None:
-    if fill is None or math.isnan(fill):
+    if fill is None or math.isnan(fill) or (padding.folded_by and fill != padding.fill):
         return None
     return padding if fill == padding.fill else replace(padding, fill=fill, changed_by=value)
 

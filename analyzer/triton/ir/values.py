@@ -207,6 +207,8 @@ class Trace:
     """The conditions of `if` statements and expressions."""
     constants: list[TritonValue] = field(default_factory=list)
     """Values that an annotation requires to be known at compile time."""
+    returned: list[TritonValue] = field(default_factory=list)
+    """What the function itself returns, to callers that are not seen."""
     updates: dict[TritonValue, TritonValue] = field(default_factory=dict)
     """For each carried value, what it is at the bottom of its loop."""
     loop_bodies: list[slice] = field(default_factory=list)

@@ -132,8 +132,12 @@ class Evaluator:
         handler = _HANDLERS.get(type(node))
         if handler:
             return handler(self, node)
-        names = (inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name))
-        return self.opaque(node, *(self.scope[name] for name in names if name in self.scope))
+        parts = list(ast.walk(node))
+        names = (inner.id for inner in parts if isinstance(inner, ast.Name))
+        value = self.opaque(node, *(self.scope[name] for name in names if name in self.scope))
+        for assignment in (each for each in parts if isinstance(each, ast.NamedExpr)):
+            self.scope[assignment.target.id] = self.opaque(assignment.target, value)
+        return value
 
     def inline(self, call: TritonValue, symbol: Symbol) -> TritonValue | None:
         """The result of calling a jit function, if it can be followed."""
@@ -142,7 +146,10 @@ class Evaluator:
     def local_function(self, node: ast.Lambda | ast.FunctionDef) -> TritonValue:
         raise NotImplementedError
 
-    def _global(self, node: ast.expr, name: str) -> TritonValue:
+    def method_called(self, method: ast.Attribute) -> None:
+        raise NotImplementedError
+
+    def _global(self, node: Located, name: str) -> TritonValue:
         key = (self.module, name)
         if key in self._globals:
             return self._globals[key]
@@ -239,6 +246,7 @@ class Evaluator:
         elif isinstance(function, ast.Attribute):
             op, callee = TritonOp.CALL, function.attr
             args.append(self.evaluate(function.value))
+            self.method_called(function)
         else:
             op, callee = TritonOp.EXTERN, "()"
             args.append(self.evaluate(function))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from kernlint.analyzer.triton.imports import Resolver, Symbol
-from kernlint.analyzer.triton.ir.values import Check, Condition, DependsOn, Trace, TritonOp, TritonValue
+from kernlint.analyzer.triton.ir.values import Check, Condition, DependsOn, Trace, TritonOp, TritonValue, alternatives
 from kernlint.analyzer.triton.modules import Module, blocks_of, dotted, statements_in
 from kernlint.analyzer.triton.tracing.expressions import OPERATORS, Evaluator
 
@@ -14,6 +14,7 @@ _MAX_INLINED_VALUES = 6000
 """Per function, so that time stays linear in the size of a file."""
 _RANGES = frozenset({"range", "static_range"})
 _MAX_CONDITIONS = 24
+_CHANGE_A_CONTAINER = frozenset({"append", "insert", "extend", "pop", "remove", "reverse", "sort", "clear", "update"})
 
 
 def trace_function(resolver: Resolver, module: Module, function: ast.FunctionDef | None, *, on_device: bool) -> Trace:
@@ -24,6 +25,7 @@ def trace_function(resolver: Resolver, module: Module, function: ast.FunctionDef
         return tracer.trace
     tracer.declare_parameters(function)
     tracer.run(function.body)
+    tracer.trace.returned = [value for _, value in tracer.returns]
     return tracer.trace
 
 
@@ -73,7 +75,7 @@ def is_constexpr(resolver: Resolver, module: Module, annotation: ast.expr | None
 class _StatementTracer(Evaluator):
     def __init__(self, resolver: Resolver, module: Module, *, on_device: bool) -> None:
         super().__init__(resolver, module, on_device=on_device)
-        self._returns: list[tuple[tuple[Condition, ...], TritonValue]] = []
+        self.returns: list[tuple[tuple[Condition, ...], TritonValue]] = []
         self._stack: list[ast.FunctionDef] = []
         self._inlined_values = 0
 
@@ -103,7 +105,7 @@ class _StatementTracer(Evaluator):
                 if not self._branch(node):
                     return False
             elif isinstance(node, ast.Return):
-                self._returns.append((self.conditions, self.evaluate(node.value) if node.value else self.opaque(node)))
+                self.returns.append((self.conditions, self.evaluate(node.value) if node.value else self.opaque(node)))
                 self._check(None)
                 return False
             elif isinstance(node, ast.Raise | ast.Continue | ast.Break):
@@ -140,7 +142,13 @@ class _StatementTracer(Evaluator):
         elif isinstance(node, ast.FunctionDef):
             if not self.resolver.jit_decorator(self.module, node):
                 self.bind(node.name, self.local_function(node))
+        elif isinstance(node, ast.Global):
+            # A branch that does not assign the name leaves it with the module's value.
+            self.scope.update({name: self._global(node, name) for name in node.names})
         else:
+            for item in node.items if isinstance(node, ast.With) else ():
+                if item.optional_vars:
+                    self._assign(item.optional_vars, self.opaque(item.optional_vars))
             for block in blocks_of(node):
                 self.run(block)
 
@@ -157,10 +165,21 @@ class _StatementTracer(Evaluator):
                     shift = len(target.elts)
                 else:
                     self._assign(part, self.item(part, value, self.constant(part, index - shift)))
-        elif isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name) and target.value.id in self.scope:
-            old = self.scope[target.value.id]
-            if old.op is TritonOp.TUPLE or old.callee in ("list", "dict", "zeros"):
-                self.bind(target.value.id, self.opaque(target, old, value))
+        elif isinstance(target, ast.Subscript):
+            self._change(target.value, target, value)
+
+    def _change(self, container: ast.expr, node: ast.expr, *values: TritonValue) -> None:
+        """Forgets the items of a list or dictionary that is changed in place."""
+        if not isinstance(container, ast.Name) or (old := self.scope.get(container.id)) is None:
+            return
+        if any(each.op is TritonOp.TUPLE or each.callee in ("list", "dict") for each in alternatives(old)) or (
+            values and old.callee == "zeros"
+        ):
+            self.bind(container.id, self.opaque(node, old, *values))
+
+    def method_called(self, method: ast.Attribute) -> None:
+        if method.attr in _CHANGE_A_CONTAINER and not self.on_device:
+            self._change(method.value, method)
 
     def _branch(self, node: ast.If) -> bool:
         test = self.evaluate(node.test)
@@ -269,14 +288,14 @@ class _StatementTracer(Evaluator):
         return self.make(TritonOp.FUNCTION, node, (result,))
 
     def result_of(self, function: ast.FunctionDef) -> TritonValue:
-        outer = self._returns, self.conditions, self.checks
-        self._returns = []
+        outer = self.returns, self.conditions, self.checks
+        self.returns = []
         self.run(function.body)
-        result = self._returns.pop()[1] if self._returns else self.opaque(function)
-        for conditions, value in reversed(self._returns):
+        result = self.returns.pop()[1] if self.returns else self.opaque(function)
+        for conditions, value in reversed(self.returns):
             test, holds = conditions[-1] if conditions else (self.opaque(function), True)
             result = self.choice(function, test, *((value, result) if holds else (result, value)))
-        self._returns, self.conditions, self.checks = outer
+        self.returns, self.conditions, self.checks = outer
         return result
 
 

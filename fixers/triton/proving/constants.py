@@ -15,7 +15,15 @@ from kernlint.analyzer.triton.analyses.specialization import compile_time_values
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.constants import OPCODES
-from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, arithmetic_inputs
+from kernlint.analyzer.triton.ir.values import (
+    COMPARISONS,
+    DependsOn,
+    TritonOp,
+    TritonValue,
+    arithmetic_inputs,
+    inputs,
+    reachable,
+)
 from kernlint.fixers.registry import Refusal
 from kernlint.fixers.triton.proving.element_types import PYTHON_FLOAT, may_be_a_float, promoted
 from kernlint.fixers.triton.proving.preconditions import Preconditions
@@ -27,6 +35,7 @@ if TYPE_CHECKING:
 _ROUNDS = (TritonOp.FLOOR_DIV, TritonOp.MOD, "cdiv")
 _LARGEST_TILE = 1 << 24
 _LOGIC = (TritonOp.AND, TritonOp.OR, TritonOp.NOT)
+_IDENTITY = (TritonOp.IS, TritonOp.IS_NOT)
 _DIVIDES = (*_ROUNDS, TritonOp.DIV)
 
 
@@ -34,6 +43,7 @@ def require_same_at_run_time(facts: Preconditions, parameter: TritonValue) -> No
     values = sorted(compile_time_values(parameter), key=lambda value: value.key)
     if any(may_be_a_float(launch.arguments.get(parameter.data, parameter)) for launch in facts.launches):
         raise Refusal(f"a launcher passes a float for `{parameter.data}`, which has only 32 bits at run time")
+    _require_same_code(facts, values)
     for value in values:
         _require_same_constant(facts, value)
     for value in values:
@@ -49,12 +59,38 @@ def require_same_at_one(facts: Preconditions, parameter: TritonValue) -> None:
     def is_not_one(scene: Scene) -> Term:
         return scene.number(parameter) != 1
 
-    for value in compile_time_values(parameter):
+    values = list(compile_time_values(parameter))
+    _require_same_code(facts, values)
+    for value in values:
         _require_same_logic(value)
         if _subtracts(value) and _may_round_otherwise(facts, value, is_not_one):
             raise Refusal(f"`{value.text}` is rounded down only while `{parameter.data}` is the constant 1")
         if value.op is TritonOp.NEG and any(user.op is TritonOp.TRIP and user.args[2] is value for user in value.users):
             raise Refusal(f"the step `{value.text}` can be negative only while `{parameter.data}` is the constant 1")
+
+
+def _require_same_code(facts: Preconditions, constants: Collection[TritonValue]) -> None:
+    """Triton leaves out the code that a constant rules out, and that code may be unfit to compile or to run."""
+    deciding = set(reachable(constants, lambda value: (user for user in value.users if _is_logic(user))))
+    for test in sorted(deciding, key=lambda value: value.key):
+        if isinstance(test.node, ast.BoolOp) and test.op in _LOGIC and test.args[0] in deciding:
+            inside = set(ast.walk(test.node))
+            if any(each.op is TritonOp.LOAD and each.node in inside for each in inputs(test.args[1])):
+                raise Refusal(f"`{test.text}` skips its load only while `{test.args[0].text}` is a constant")
+    for access in facts.kernel.accesses:
+        tests = [test for test, _ in access.site.conditions]
+        guard = next((test for test in tests if test in deciding), None)
+        # A flag, or a test for None, leaves the access out either way.
+        is_optional = any(not test.origin or test.op in _IDENTITY for test in tests if test is not guard)
+        for name in sorted(access.tensors) if guard and not is_optional else ():
+            if any(option.is_none for option in facts.passed(name)):
+                raise Refusal(
+                    f"`{name}` may be None, which compiles only while a constant decides line {access.call.span.line}"
+                )
+
+
+def _is_logic(value: TritonValue) -> bool:
+    return value.op is TritonOp.NOT or (value.op in _LOGIC and isinstance(value.node, ast.BoolOp))
 
 
 def _may_round_otherwise(facts: Preconditions, value: TritonValue, unless: Callable[[Scene], Term]) -> bool:
@@ -74,12 +110,13 @@ def _subtracts(value: TritonValue) -> bool:
 
 
 def _require_same_constant(facts: Preconditions, value: TritonValue) -> None:
+    operands = [each for part in value.args for each in _given(facts, part)] if value.op in OPCODES else []
     is_large = value.op in (TritonOp.ADD, TritonOp.SUB) and any(
-        abs(part.number or 0) > _LARGEST_TILE for part in value.args
+        abs(part.number or 0) > _LARGEST_TILE for part in operands
     )
     if is_large or (value.op in (TritonOp.MUL, TritonOp.SHL) and not _is_rounding(value)):
         raise Refusal(f"`{value.text}` is exact as a constant, and could overflow 32 bits at run time")
-    if may_be_a_float(value) or (value.op in OPCODES and any(map(_is_given_a_float(facts), value.args))):
+    if may_be_a_float(value) or any(map(may_be_a_float, operands)):
         raise Refusal(f"`{value.text}` is a Python float as a constant, and would be rounded and typed as `float32`")
     _require_same_logic(value)
     claim = f"`{value.text}` never has a negative operand"
@@ -105,8 +142,11 @@ def _is_boolean(value: TritonValue) -> bool:
     return value.op in (*COMPARISONS, *_LOGIC)
 
 
-def _is_given_a_float(facts: Preconditions) -> Callable[[TritonValue], bool]:
-    return lambda part: part.op is TritonOp.PARAM and any(map(may_be_a_float, facts.kernel.arguments(part.data)))
+def _given(facts: Preconditions, operand: TritonValue) -> list[TritonValue]:
+    """What a parameter is seen to get, or a literal itself."""
+    if operand.op is TritonOp.PARAM:
+        return facts.passed(operand.data)
+    return [operand] if isinstance(operand.number, int) else []
 
 
 def _is_rounding(product: TritonValue) -> bool:
@@ -128,7 +168,8 @@ def _require_same_use(facts: Preconditions, user: TritonValue, constants: Collec
         return
     for other in user.positional[op == "where" :] if op != "where" or set(user.args[1:]) & set(constants) else ():
         kinds = frozenset() if other in constants else facts.types.of(other)
-        changed = sorted(kind.name for kind in kinds if _changes(facts, user, kind))
+        is_narrow = all(kind.bits < INT32.bits for kind in kinds)
+        changed = sorted(kind.name for kind in kinds if _changes(facts, user, kind, is_narrow))
         if len(changed) == len(kinds) > 0:
             raise Refusal(f"`{other.label}` would be promoted to 32 bits in `{user.text}`")
         if changed:
@@ -136,7 +177,7 @@ def _require_same_use(facts: Preconditions, user: TritonValue, constants: Collec
             facts.leave_open(f"`{other.label}` is never `{shown}`, whose type would change in `{user.text}`")
 
 
-def _changes(facts: Preconditions, user: TritonValue, kind: ScalarType) -> bool:
+def _changes(facts: Preconditions, user: TritonValue, kind: ScalarType, is_narrow: bool) -> bool:
     """Whether a use means something else with an `int32` than with a Python integer, beside an operand of that type."""
     op = user.operation
     if kind in (PYTHON_INT, PYTHON_FLOAT):
@@ -145,8 +186,8 @@ def _changes(facts: Preconditions, user: TritonValue, kind: ScalarType) -> bool:
         return True  # Triton refuses to divide numbers of mixed signedness.
     if promoted(op, kind, PYTHON_INT) is promoted(op, kind, INT32):
         return False
-    # A wider integer changes no comparison, and no offset that did not wrap.
-    return kind.is_float or not (op in COMPARISONS or _only_addresses(facts, user))
+    # A wider integer changes no comparison, and no offset that did not wrap. One that is narrow on every launch may.
+    return kind.is_float or not (op in COMPARISONS or (not is_narrow and _only_addresses(facts, user)))
 
 
 def _only_addresses(facts: Preconditions, value: TritonValue) -> bool:

@@ -58,7 +58,7 @@ def is_discarded(
                 if not places or ANY_AXIS in places:
                     return False
                 pending += [(user, place) for place in places if (user, place) not in pending]
-    return not any(each in kernel.trace.tests for each, _ in pending)
+    return not any(each in kernel.trace.tests or each in kernel.trace.returned for each, _ in pending)
 
 
 def _places(user: TritonValue, value: TritonValue, axis: int | None) -> Iterator[int | None]:

@@ -17,6 +17,7 @@ from kernlint.analyzer.triton.api import DTYPE_METHODS, ELEMENT_COUNTS
 from kernlint.analyzer.triton.ir.constants import OPCODES
 from kernlint.analyzer.triton.ir.values import COMPARISONS, Check, TritonOp, TritonValue
 from kernlint.fixers.triton.proving.element_types import ELEMENT_TYPES, element_type_named, may_be_a_float
+from kernlint.fixers.triton.proving.identities import Identities
 
 _FILLED = frozenset({"empty", "zeros", "ones", "full", "rand", "randn"})
 _COPIES = frozenset({"contiguous", "clone", "detach", "cuda", "npu", "cpu", "zero_", "fill_", "requires_grad_"})
@@ -24,6 +25,9 @@ _CONVERTS = frozenset({"to", "type", "type_as", *DTYPE_METHODS})
 _RESHAPES = frozenset({"view", "reshape", "flatten", "ravel"})
 _REORDERS = frozenset({"t", "transpose", "permute", "movedim", "squeeze", "unsqueeze"})
 _RESHAPES_IN_PLACE = frozenset({"resize_", "resize_as_", "set_", "as_strided_", *(f"{name}_" for name in _REORDERS)})
+VIEWS = _RESHAPES | _REORDERS | {"view_as", "reshape_as", "detach"}
+_REPEATABLE = VIEWS | _COPIES | _CONVERTS | {*ELEMENT_COUNTS, "stride", "dim", "len", "cdiv", "next_power_of_2"}
+_REPEATABLE |= {"minimum", "maximum", "int", "prod", "element_size", "is_contiguous"}
 _SAME = {TritonOp.IS: TritonOp.EQ, TritonOp.IS_NOT: TritonOp.NE}
 _EXACT = (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL)
 _LARGEST_POWER = 21
@@ -39,7 +43,8 @@ class HostTerms:
         self._problem = problem
         self._passed = {value.key for value in passed}
         self._on_device = on_device
-        self._numbers: dict[tuple[str, object, int], Term] = {}
+        self._numbers: dict[tuple[str, int], Term] = {}
+        self._identities = Identities(_REPEATABLE)
 
     def check(self, check: Check) -> Term:
         asserted = check.asserted
@@ -57,7 +62,9 @@ class HostTerms:
         return self._once("number", value, self._number)
 
     def shape(self, tensor: TritonValue) -> Term:
-        if any(user.callee in _RESHAPES_IN_PLACE for user in tensor.users):
+        if any(user.callee in _RESHAPES_IN_PLACE for user in tensor.users) or self._identities.is_stored(
+            "data", tensor
+        ):
             return self._problem.unknown()
         return self._once("shape", tensor, self._shape)
 
@@ -87,7 +94,7 @@ class HostTerms:
         return shape
 
     def _once(self, kind: str, value: TritonValue, compute: Callable[[TritonValue], Term | None]) -> Term:
-        key = (kind, value.trace, value.key)
+        key = (kind, self._identities.of(value))
         if key not in self._numbers:
             found = compute(value)
             self._numbers[key] = self._problem.unknown() if found is None else found

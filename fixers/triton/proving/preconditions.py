@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
-from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, reachable
+from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, TritonValue, alternatives, reachable
 from kernlint.analyzer.triton.model import JitFunction
+from kernlint.analyzer.triton.tracing.statements import signature, trace_expression
 from kernlint.fixers.registry import Candidate, Proof
 from kernlint.fixers.triton.proving.element_types import ANY_TYPE, ElementTypes, Types
 from kernlint.verifier.change import Change, Verifier
@@ -58,6 +59,23 @@ class Preconditions:
         sums = (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.VIEW)
         terms = set(reachable((each.pointer for each in accesses), lambda part: part.args if part.op in sums else ()))
         return any(access.call in terms and access.tensors == {tensor} for access in accesses)
+
+    def passed(self, name: str) -> list[TritonValue]:
+        """What a parameter is seen to get: on each path of each launch, from the tuner, or by anyone's default."""
+        kernel = self.kernel
+        given = [launch.arguments.get(name) or kernel.default(name) for launch in self.launches]
+        given += (config.get(name) for config in kernel.configs or ())
+        options = [option for value in given if value for option in alternatives(value)]
+        return [*options, *filter(None, map(self._default_in_launcher, options))]
+
+    def _default_in_launcher(self, value: TritonValue) -> TritonValue | None:
+        """None too if the launcher tests for that default, and so may replace it."""
+        tests = (user for user in value.users if user.op in (TritonOp.IS, TritonOp.IS_NOT))
+        if value.op is not TritonOp.PARAM or any(test in value.trace.tests for test in tests):
+            return None
+        pairs = (pair for function in value.module.functions for pair in signature(function))
+        default = next((default for argument, default in pairs if argument is value.node), None)
+        return trace_expression(self.kernel.file.resolver, value.module, default) if default else None
 
     def proved(self, claim: str, *grounds: Span, by_launchers: bool = False) -> None:
         sites = (launch.site.call.span for launch in self.launches if by_launchers)

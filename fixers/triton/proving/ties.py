@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from math import prod
 
@@ -10,17 +11,21 @@ from kernlint.analyzer.symbolic.solver import Term, all_of
 from kernlint.analyzer.triton.analyses.bounds import Bound
 from kernlint.analyzer.triton.analyses.shapes import is_stride_call
 from kernlint.analyzer.triton.ir import affine
-from kernlint.analyzer.triton.ir.accesses import PointerAccess
+from kernlint.analyzer.triton.ir.accesses import PointerAccess, tensors_of
 from kernlint.analyzer.triton.ir.affine import SCALAR, Offset
-from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue
+from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, reachable
+from kernlint.fixers.triton.proving.host import VIEWS
 from kernlint.fixers.triton.proving.scene import Scene
 
 _MOST_INNER_AXES = 3
+_CUTS = ("narrow", "as_strided", "empty_strided")
 
 
 def is_tied(scene: Scene, access: PointerAccess, bound: Bound, axis: int) -> bool:
     kernel = scene.kernel
     if len(access.tensors) != 1 or access.tensor_label not in scene.arguments:
+        return False
+    if _is_reinterpreted(access.pointer) or _is_cut_out(scene.arguments[access.tensor_label]):
         return False
     name, lanes = access.tensor_label, (bound.lanes.key, axis)
     address = affine.polynomial(access.pointer) - Polynomial.of((kernel.parameters[name].key, SCALAR))
@@ -39,6 +44,24 @@ def is_tied(scene: Scene, access: PointerAccess, bound: Bound, axis: int) -> boo
     tiles = [affine.extent(kernel.trace.by_key[key]) for key, _ in affine.lane_atoms(rest)]
     rows = (Polynomial({term: factor}) for term, factor in rest.terms.items())
     return any(map(scene.proves, ends)) and all(layout.steps_along_an_axis(row, tiles, stride != 1) for row in rows)
+
+
+def _is_reinterpreted(pointer: TritonValue) -> bool:
+    """Whether it may step through other elements than its tensor's, such as bytes."""
+    parts = reachable([pointer], lambda part: filter(tensors_of, part.args))
+    return any(part.op is TritonOp.CAST for part in parts)
+
+
+def _is_cut_out(tensor: TritonValue) -> bool:
+    """Whether the launcher takes it as a slice, so that what lies past its end is the launcher's to use."""
+
+    def viewed(view: TritonValue) -> tuple[TritonValue, ...]:
+        return view.args[1:] if view.op is TritonOp.CHOICE else view.args[:1] if view.callee in VIEWS else ()
+
+    def is_slice(view: TritonValue) -> bool:
+        return view.op is TritonOp.ITEM and any(isinstance(node, ast.Slice) for node in ast.walk(view.args[1].node))
+
+    return any(is_slice(view) or view.callee in _CUTS for view in reachable([tensor], viewed))
 
 
 class _Layout:

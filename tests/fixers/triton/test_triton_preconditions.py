@@ -1,27 +1,12 @@
 """What the Triton fixers prove from a kernel and its launchers. Nothing here runs Triton."""
 
 import pytest
-from support.triton_kernels import IMPORTS, write_tree
-
-from kernlint.analyzer.edits import apply_edits
-from kernlint.analyzer.languages import Language
-from kernlint.analyzer.options import Options
-from kernlint.analyzer.project import Project
-from kernlint.checks.runner import check_file
-from kernlint.fixers.registry import Refusal, fixer_for
+from support.triton_kernels import IMPORTS, outcome_for, write_tree
 
 
 def outcome(folder, rule, text, others=()):
-    """`refused: why`, `open: claim`, or the rewritten file."""
     write_tree(folder, {"k.py": f"import torch\n{IMPORTS}{text}", **dict(others)})
-    checked = check_file(folder / "k.py", Project(folder), Options(), lambda each: each.name == rule)
-    try:
-        [candidate] = fixer_for(rule, Language.TRITON)(checked.findings[0], checked.model)
-    except Refusal as refusal:
-        return f"refused: {refusal}"
-    if candidate.open_claims:
-        return f"open: {candidate.open_claims[0]}"
-    return apply_edits(candidate.edits)[folder / "k.py"].decode()
+    return outcome_for(folder / "k.py", rule)
 
 
 def launcher(lines, parameters="x, y"):
@@ -53,6 +38,10 @@ MASKED, OPEN, SIZED = (
         ("assert y.dim() == 2 and y.size(1) == n", "y.stride(0)", MASKED),
         ("if y.shape != x.shape: raise ValueError", "n", MASKED),
         ("torch._check(y.numel() == n)", "0", MASKED),
+        ("global OUT; if rows > 1: OUT = torch.empty_like(x); y = OUT", "n", OPEN),
+        ("y = torch.empty_like(x); with pool() as y: pass", "n", OPEN),
+        ("y = torch.empty_like(x); y.data = x.new_empty(rows, 128 + n)", "n", SIZED),
+        ("y = pool.take(); assert y.shape == x.shape", "n", MASKED),
         ("pass", "n", OPEN),
         ("y = torch.empty(rows, 64 + n)", "y.stride(0)", SIZED),
         ("y = torch.empty_like(x)", "2 * n", SIZED),
@@ -155,6 +144,11 @@ def test_a_tile_with_no_name_gets_one(tmp_path):
     text = PEAK.replace(f"    v = {load}\n", "").replace("max(v)", f"max({load})")
     expected = f"    tile = {load}\n    tl.store(y, tl.max(tl.where(i < n, tile, tl.min(tile))))\n"
     assert expected in outcome(tmp_path, "reduction-padding", text)
+
+
+def test_two_tiles_of_a_statement_get_two_names(tmp_path):
+    text = PEAK.replace("tl.max(v)", "tl.max(tl.sin(v)) - tl.min(tl.abs(v))")
+    assert "    tile = tl.sin(v)\n    tile1 = tl.abs(v)\n" in outcome(tmp_path, "reduction-padding", text)
 
 
 FREED = "def k(x, y, n, B"

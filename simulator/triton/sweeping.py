@@ -205,6 +205,11 @@ def _doubt(trial: Trial, base: Trial) -> str:
         return "the kernels are not told of the size that changed, so it may be fixed"
     if any(tensor.dtype.is_integer and tensor.values for tensor in case.tensors.values()):
         return "its indices or lengths were chosen for other sizes"
+    if any(
+        each.dtype.is_integer and each.range != base.case.tensors.get(name, each).range
+        for name, each in case.tensors.items()
+    ):
+        return "its indices were set to 0 to fit this size, and may count from 1"
     sizes = (name for name, value in case.arguments.items() if name in case.tried and _may_be_a_size(value))
     return next((f"`{name}` was chosen for other sizes" for name in sizes), "")
 

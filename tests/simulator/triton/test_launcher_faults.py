@@ -80,3 +80,20 @@ def test_a_table_in_the_configuration_gives_a_case(tmp_path, capsys):
 def test_a_case_that_cannot_run_says_why(tmp_path, capsys, flags, message):
     code, _, errors = sim(capsys, write(tmp_path / "scale.py", SCALE), flags)
     assert code == 2 and message in errors
+
+
+def test_indices_that_a_sweep_sets_to_zero_are_doubted(tmp_path, capsys):
+    text = """
+@triton.jit
+def pick_kernel(x, ranks, y, count):
+    rank = tl.load(ranks + tl.program_id(0))
+    tl.store(y + tl.program_id(0), tl.load(x + tl.where(count > 1, 0, rank - 1)))
+
+def pick(x, ranks):
+    assert x.dim() == 1 and ranks.shape == x.shape and not ranks.is_floating_point()
+    y = torch.empty_like(x)
+    pick_kernel[(len(x),)](x, ranks, y, len(x))
+    return y
+"""
+    _, report, notes = sim(capsys, write(tmp_path / "pick.py", text), "--sweep")
+    assert report["faults"] == [] and "may count from 1" in notes

@@ -160,7 +160,8 @@ class Function(Declared):
 class Outline:
     """The declarations of one file."""
 
-    def __init__(self, file: ParsedFile) -> None:
+    def __init__(self, file: ParsedFile, namespace: tuple[str, ...] = ()) -> None:
+        """`namespace` is for a file that is included inside a class."""
         self.file = file
         self.by_name: dict[str, list[Declared]] = {}
         self.by_owner: dict[str, list[Function]] = {}
@@ -171,7 +172,7 @@ class Outline:
         self.broken: list[Span] = []
         """Stretches outside any function that did not parse and seem to hide one."""
         self._lowering = Lowering(file)
-        self._visit_all(file.root, (), None)
+        self._visit_all(file.root, namespace, None)
 
     def _visit_all(self, node: Node, namespace: tuple[str, ...], record: Record | None) -> None:
         self._lowering.descend(node)

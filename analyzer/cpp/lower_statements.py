@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable
 from operator import attrgetter
@@ -21,9 +22,15 @@ if TYPE_CHECKING:
     from kernlint.analyzer.cpp.parsing import ParsedFile
 
 
+PASTE = "$$"
+"""Stands for `##` in a template argument such as `HardEvent::a##_##b`, which then parses as one name."""
+_PASTED_ARGUMENT = re.compile(rb"[<:]\w+(?:##\w+)+>")
+
+
 def lower_fragment(file: ParsedFile, text: bytes, start: int) -> Stmt | None:
     """Parse a macro's body or an attribute's argument, found at `start`, as one statement."""
     prefix = b"void f(){"
+    text = _PASTED_ARGUMENT.sub(lambda pasted: pasted[0].replace(b"##", PASTE.encode()), text)
     wrapped = prefix + mask_dialect(text) + b";}"
     root = parse_text(wrapped)
     if root.has_error:

@@ -41,7 +41,7 @@ _STEPS: list[_Step] = [
         ),
         _spaces,
     ),
-    (re.compile(rb"\[aicore\]"), _spaces),
+    (re.compile(rb"\[(?:host, *)?aicore(?:, *host)?\]"), _spaces),
     (re.compile(rb"alignas(?<!\walignas)\s*" + _PARENS), _spaces),
     (re.compile(rb"<<<[^;{}]{1,400}?>>>"), _spaces),
     (re.compile(rb"LAUNCH_BOUND(?<!\wLAUNCH_BOUND)\s*" + _PARENS), _spaces),

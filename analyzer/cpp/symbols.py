@@ -11,7 +11,7 @@ from typing import cast
 
 from kernlint.analyzer.cpp.declarations import WORD, Declared, Function, Outline, Record
 from kernlint.analyzer.cpp.directives import Macro
-from kernlint.analyzer.cpp.includes import direct_includes, files_including, include_closure, lexed
+from kernlint.analyzer.cpp.includes import files_including, include_closure, lexed, resolve_include
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.lower_statements import lower_fragment
 from kernlint.analyzer.cpp.parsing import ParsedFile
@@ -20,6 +20,7 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError, as_bytes
 
 _OUTLINE = "cpp.outline"
+_FRAGMENT_SUFFIXES = (".inc", ".inl")
 
 
 def outline(project: Project, path: Path) -> Outline:
@@ -52,28 +53,34 @@ class Symbols:
 
     def see_includer(self, include_paths: Sequence[Path]) -> None:
         """For a file of methods whose class it does not include: adds what the file that includes it can see."""
-        path, own = self.paths[0], self.outline
-        owners = {each.namespace[-1] for each in own.functions if each.namespace and _is_qualified(each)}
-        owners -= own.by_name.keys()
-        # Asking the outlines would parse every header, which a file that is never traced does not need.
-        texts = [lexed(self.project, each).code for each in self.paths] if owners else []
-        patterns = (
-            re.compile(rb"(?:class|struct|namespace)\b[^;{}()]*\b%b\b" % re.escape(as_bytes(each))) for each in owners
-        )
-        if all(any(map(pattern.search, reversed(texts))) for pattern in patterns):
-            return
-        for includer in files_including(self.project, path.name):
+        path, project = self.paths[0], self.project
+        is_fragment = path.suffix in _FRAGMENT_SUFFIXES and not lexed(project, path).includes
+        for includer in files_including(project, path.name) if is_fragment or self._lacks_a_class() else ():
             with suppress(SourceError):
-                if includer not in self.paths and path in direct_includes(self.project, includer, include_paths):
-                    self.paths = list(
-                        dict.fromkeys(self.paths + include_closure(self.project, includer, include_paths))
-                    )
-                    return
+                includes = lexed(project, includer).includes if includer not in self.paths else []
+                starts = [
+                    each.start for each in includes if resolve_include(project, includer, each, include_paths) == path
+                ]
+                if not starts:
+                    continue
+                self.paths = list(dict.fromkeys(self.paths + include_closure(project, includer, include_paths)))
+                for record in outline(project, includer).records:
+                    if record.extent.start < starts[0] < record.extent.end:
+                        self.outline = Outline(self.outline.file, (*record.namespace, record.name))
+                return
+
+    def _lacks_a_class(self) -> bool:
+        owners = {each.namespace[-1] for each in self.outline.functions if each.namespace and _is_qualified(each)}
+        names = [re.escape(as_bytes(each)) for each in owners - self.outline.by_name.keys()]
+        # Asking the outlines would parse every header, which a file that is never traced does not need.
+        texts = [lexed(self.project, each).code for each in self.paths] if names else []
+        patterns = (re.compile(rb"(?:class|struct|namespace)\b[^;{}()]*\b%b\b" % name) for name in names)
+        return not all(any(map(pattern.search, texts)) for pattern in patterns)
 
     @cached_property
     def outlines(self) -> list[Outline]:
-        found = []
-        for path in self.paths:
+        found = [self.outline]
+        for path in self.paths[1:]:
             try:
                 found.append(outline(self.project, path))
             except SourceError:

@@ -127,7 +127,7 @@ class OffsetSizes:
             if factor * self._most_of(factors) <= _LIMIT or self._counts_rows(term) or _is_minor(term, address):
                 continue
             was_wide = value.op is not Opcode.MUL and not is_within_a_share and self._has_64_bit_extent(factors, factor)
-            if len(factors) + was_wide >= least_factors:
+            if len(factors) + was_wide + any(map(_starts_a_share, factors)) >= least_factors:
                 return True
         return False
 
@@ -161,7 +161,7 @@ class OffsetSizes:
     def _is_position(self, atom: Atom) -> bool:
         """Whether a factor picks a place (a core, a pass, an index from data) rather than gives an extent."""
         if atom.op in (Opcode.SELECT, Opcode.MIN, Opcode.MAX, Opcode.MOD):
-            return False
+            return _starts_a_share(atom)
         if atom.op is Opcode.DIV:
             return atom.value.is_per_core
         return atom.op in (Opcode.CORE, Opcode.LOAD) or atom.value in self._trips
@@ -222,6 +222,15 @@ def _gm_addresses(op: Op) -> Iterator[Ref]:
 
 def _is_64_bit_size(atom: Atom) -> bool:
     return atom.value.bits == 64 and atom.op is not Opcode.CORE
+
+
+def _starts_a_share(atom: Atom) -> bool:
+    """Whether every arm of a choice is the core's index times a share, as where the first cores get one more."""
+    arms = atom.operands[1:] if atom.op is Opcode.SELECT else ()
+    terms = ([_run_time_factors(term) for term, factor in arm.terms.items() if factor > 0] for arm in arms)
+    return bool(arms) and all(
+        any(len(term) > 1 and any(each.op is Opcode.CORE for each in term) for term in arm) for arm in terms
+    )
 
 
 def _is_a_remainder(value: Value) -> bool:

@@ -182,15 +182,7 @@ class LaunchedKernel:
     @cached_property
     def tilings(self) -> list[HostTiling]:
         """Together they describe every launch. Empty if that cannot be said. Only this reads the host's code."""
-        unit, host = self.kernel.unit, host_folder(self.kernel.unit.source.path)
-        chips = served_chips(unit.source.path, self.user.source.path, unit.project, unit.options.target)
-        # The framework launches one entry point of a file. Who fills the data of another is not known.
-        names = {each.name for each in _entry_points(unit)}
-        is_other = len(names) > 1 and self.kernel.name != unit.source.path.stem
-        if host is None or is_other or launches_directly(unit.project, unit.source.path):
-            return []
-        found = [tilings_of(host.parent, self.kernel.name, chip, unit.project, unit.options) for chip in chips]
-        return [tiling for each in found for tiling in each] if all(found) else []
+        return _tilings(self.kernel.unit, self.kernel.name, self.user)
 
     @cached_property
     def cases(self) -> list[LaunchRanges]:
@@ -249,19 +241,37 @@ def stored_in(tiling: HostTiling, fields: Fields, value: Value) -> Value | None:
     return stored if stored is not None and value.type in (stored.type, None) else None
 
 
+def _tilings(unit: TranslationUnit, entry: str, user: TranslationUnit) -> list[HostTiling]:
+    host = host_folder(unit.source.path)
+    chips = served_chips(unit.source.path, user.source.path, unit.project, unit.options.target)
+    # The framework launches one entry point of a file. Who fills the data of another is not known.
+    is_other = len({each.name for each in _entry_points(unit)}) > 1 and entry != unit.source.path.stem
+    if host is None or is_other or launches_directly(unit.project, unit.source.path):
+        return []
+    found = [tilings_of(host.parent, entry, chip, unit.project, unit.options) for chip in chips]
+    return [tiling for each in found for tiling in each] if all(found) else []
+
+
 def launches_of(unit: TranslationUnit) -> list[LaunchedKernel]:
     """The entry points of a file's own operator that include the file, or stand in it."""
-    project, host = unit.project, host_folder(unit.source.path)
+    return [launched for each in _with_includers(unit) for launched in launched_kernels(each, unit)]
+
+
+def tilings_for(unit: TranslationUnit) -> set[HostTiling]:
+    """Those of `launches_of`, without the cost of tracing the entry points."""
+    entries = ((each, entry.name) for each in _with_includers(unit) for entry in _entry_points(each))
+    return {tiling for each, name in entries for tiling in _tilings(each, name, unit)}
+
+
+def _with_includers(unit: TranslationUnit) -> list[TranslationUnit]:
+    project, host, own = unit.project, host_folder(unit.source.path), unit.source.path
     files = project.files_under(host.with_name("op_kernel")) if host else ()
-    paths = (path for path in files if path.name.endswith((".cpp", ".cc")))
-    found = list(launched_kernels(unit, unit))
+    paths = (path for path in files if path.name.endswith((".cpp", ".cc")) and path != own)
     try:
-        for path in (path for path in paths if path != unit.source.path):
-            if unit.source.path in include_closure(project, path, unit.options.include_paths):
-                found += launched_kernels(TranslationUnit(project.source(path), project, unit.options), unit)
+        users = (path for path in paths if own in include_closure(project, path, unit.options.include_paths))
+        return [unit, *(TranslationUnit(project.source(path), project, unit.options) for path in users)]
     except SourceError:
         return []  # Linting that file reports it.
-    return found
 
 
 def launched_kernels(unit: TranslationUnit, user: TranslationUnit, effort: int = 1) -> Iterator[LaunchedKernel]:

@@ -69,9 +69,9 @@ def _from_the_operator(unit: TranslationUnit, is_remainder: Callable[[Value], bo
     texts = [lexed(unit.project, path).code for path in unit.symbols.paths] if names else []
     if not any(re.search(rb"[.>]%b\b" % name, text) for name in names for text in texts):
         return
-    from kernlint.analyzer.ascend.host.launched import launches_of
+    from kernlint.analyzer.ascend.host.launched import tilings_for
 
-    tilings = {tiling for launched in launches_of(unit) for tiling in launched.tilings}
+    tilings = sorted(tilings_for(unit), key=lambda each: (each.chip.name, each.name))
     by_structure = {each.structure.name: each for each in tilings if each.structure}
     for name, tiling in sorted(by_structure.items()):
         # Which of several tilings serves this kernel is not known. A check may turn whole tiles away.

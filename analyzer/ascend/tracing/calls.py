@@ -54,6 +54,7 @@ class Tracer(Statements):
         self.frame, self.loop_traits = Frame((), {}), 0
         self.deadline = self.clock + budget
         self._active.clear()
+        self.macro_words = {}
         self._carried_by.clear()
         self._passes.clear()
         self._default_tiling = Type(ANY_TILING)
@@ -236,7 +237,9 @@ class Tracer(Statements):
                 (value,), (cell,) = self._evaluate_arguments([arg])
                 bound[parameter] = cell or Cell(parameter, UNKNOWN_TYPE, value, self.clock)
         frame, names = self.frame, self.frame.names
-        frame.names = {**names, **bound}
+        frame.names, words = {**names, **bound}, self.macro_words
+        given = {each: words.get(arg.text, arg.text) for each, arg in zip(parameters or (), written, strict=True)}
+        self.macro_words = {each: word for each, word in given.items() if word.isidentifier()}
         self.tick()
         self._active.append(name)
         expansion = Call(node, None, frame.this, False)
@@ -248,7 +251,7 @@ class Tracer(Statements):
             self.run(body)
         self.leave(keep=bool(expansion.events))
         self._active.pop()
-        given = {parameter: arg.text for parameter, arg in zip(parameters or (), written, strict=True)}
+        self.macro_words = words
         for declared, held in frame.names.items() if result is None else ():
             if held is not names.get(declared) and held is not bound.get(declared):
                 names[given.get(declared, declared)] = _outliving(held, expansion)

@@ -13,6 +13,7 @@ from kernlint.analyzer.ascend.tracing.state import Frame, TraceState
 from kernlint.analyzer.build.tiling_structs import TilingStructs, generated_structs
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Declared, Function, Global, Record, TemplateParameter, TypeAlias
+from kernlint.analyzer.cpp.lower_statements import PASTE
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.syntax import Expr, Name, TypeName, Variable
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type
@@ -32,6 +33,8 @@ class NameLookup(TraceState):
         self._globals: dict[object, Cell] = {}
         self._resolving: set[object] = set()
         self._expansions = 0
+        self.macro_words: dict[str, str] = {}
+        """For each parameter of the macro that is running, the word that it was given, if it is just one."""
         self._aliases: dict[TypeAlias, Type] = {}
         self._undeclared: dict[str, Type] = {}
         self._found_in: dict[object, dict[syntax.Node, Cell]] = {}
@@ -151,6 +154,9 @@ class NameLookup(TraceState):
 
     def template_argument(self, node: Expr) -> Type | Value:
         if isinstance(node, Name):
+            if PASTE in node.name or (node.scope and node.name in self.macro_words):
+                word = "".join(self.macro_words.get(each, each) for each in node.name.split(PASTE))
+                node = Name(node.file, node.start, node.end, word, node.scope)
             bound = None if node.scope else self.frame.names.get(node.name)
             if bound is None:
                 if node.name in self._undeclared:

@@ -22,7 +22,7 @@ __aicore__ inline void Narrow(LocalTensor<half> out, LocalTensor<float> in)
 
 ## Not reported
 Casts to an integer or to the same type; types that a template chooses; register casts; numbers that have just been made
-whole, or widened from the same type; and a result that goes on to an integer, or is read as bits.
+whole, or widened from the same type; a result that is converted again; and a truncated one that is computed with.
 
 ## Fix
 Rounds to nearest with `CAST_RINT`. The results change, so it is verified only by a program or reference that checks
@@ -32,7 +32,7 @@ them and fails before the fix.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.compute_calls import enumerator
-from kernlint.analyzer.ascend.api import ONE_WAY_MODES, TO_NEAREST, OpKind, Trait
+from kernlint.analyzer.ascend.api import ONE_WAY_MODES, TO_NEAREST, TOWARD_ZERO, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
@@ -69,4 +69,5 @@ def _is_harmless(kernel: Kernel, cast: Op) -> bool:
     if maker is not None and (maker.has(Trait.CONVERTS) or maker.has(Trait.ROUNDS)):
         return True
     user = next((op for op in ops if op.order > cast.order and any(ref.memory is to.memory for ref in op.reads)), None)
-    return user is not None and any(ref.element.is_integer for ref in user.writes)
+    # Truncating on the way is how a kernel matches a reference bit for bit.
+    return user is not None and (user.has(Trait.CONVERTS) or enumerator(cast, 2) == TOWARD_ZERO)

@@ -71,6 +71,9 @@ class _Sample(Evaluation):
             loop = next((loop for loop in self._passes if value in loop.following), None)
             if loop is None:
                 return None
-            if number := self._passes[loop]:
-                return _Sample(self._inputs, self._seed, self._passes | {loop: number - 1})(loop.following[value])
-        return super()._compute(value)
+            if later := self._passes[loop]:
+                return _Sample(self._inputs, self._seed, self._passes | {loop: later - 1})(loop.following[value])
+        number = super()._compute(value)
+        # Of two arbitrary sizes the first is often the smaller, and a stride of 0 would make all addresses meet.
+        is_vanishing = number == 0 and value.op is Opcode.DIV and not value.traits
+        return self._leaf(value) if is_vanishing else number

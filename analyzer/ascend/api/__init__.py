@@ -3,7 +3,7 @@
 `entry.py` defines the fields, the `*_calls.py` files hold the entries, and `table.py` looks them up.
 """
 
-from kernlint.analyzer.ascend.api.conversions import NO_ROUNDING, ONE_WAY_MODES, ROUND_MODES, TO_NEAREST
+from kernlint.analyzer.ascend.api.conversions import NO_ROUNDING, ONE_WAY_MODES, ROUND_MODES, TO_NEAREST, TOWARD_ZERO
 from kernlint.analyzer.ascend.api.element_types import DOCUMENTED_ARCHITECTURES
 from kernlint.analyzer.ascend.api.entry import (
     ApiCall,
@@ -87,6 +87,7 @@ __all__ = [
     "SIMT_SPECIFIERS",
     "SYNC_KINDS",
     "TENSOR_SPACES",
+    "TOWARD_ZERO",
     "TO_NEAREST",
     "TRANSPARENT_CALLS",
     "UB_POSITIONS",

@@ -13,7 +13,8 @@ Conversions = Mapping[tuple[str, str], frozenset[str]]
 ConversionsByArchitecture = Mapping[int, Conversions]
 
 NO_ROUNDING, TO_NEAREST = "CAST_NONE", "CAST_RINT"
-ONE_WAY_MODES = {"CAST_CEIL": "up", "CAST_FLOOR": "down", "CAST_TRUNC": "toward zero"}
+TOWARD_ZERO = "CAST_TRUNC"
+ONE_WAY_MODES = {"CAST_CEIL": "up", "CAST_FLOOR": "down", TOWARD_ZERO: "toward zero"}
 ROUND_MODES = (
     NO_ROUNDING,
     TO_NEAREST,

@@ -13,7 +13,8 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import Number
 from kernlint.analyzer.symbolic.values import Carried, Value
 
-_SAMPLES = (1009, 4099)
+_SEEDS = (1009, -40009)
+"""Inputs grow in one sample and shrink in the other, so that each side of a `min` is tried."""
 _MOST_IN_FLIGHT = 2
 """A loop of more passes has waited for its first store by the time that it ends."""
 
@@ -33,7 +34,7 @@ def reads_back(store: Op, load: Op, across: Loop | None) -> bool:
     if across and any(each.varies_in(across) for op in (store, load) for each in Guards().of(op)):
         return False
     outer = [loop for loop in load.loops if loop not in apart and loop is not across]
-    for first, seed in enumerate(_SAMPLES):
+    for first, seed in enumerate(_SEEDS):
         inputs: dict[Hashable, int] = {}
         passes = dict.fromkeys(apart, 0) | dict.fromkeys(outer, 1)
         then, now = (_Sample(inputs, seed, passes | ({across: first + each} if across else {})) for each in (0, 1))
@@ -62,7 +63,7 @@ class _Sample(Evaluation):
             return None
         if value.op is Opcode.CORE or is_element_size(value):
             return 2
-        return self._inputs.setdefault(polynomial_of(value), self._seed + 37 * len(self._inputs) ** 2)
+        return self._inputs.setdefault(polynomial_of(value), abs(self._seed + 37 * len(self._inputs) ** 2))
 
     def _compute(self, value: Value) -> Number | None:
         if is_leaf(value):

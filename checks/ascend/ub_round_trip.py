@@ -78,7 +78,7 @@ _SHORTEST_THAT_PAYS = 4
 
 @rule("ub-round-trip", Group.PERF, targets=("ascend950",))
 def check(unit: TracedUnit) -> Iterator[Finding[Chain]]:
-    chains = [chain for kernel in unit.kernels for chain in chains_of(kernel) if len(chain.steps) >= _SHORTEST_CHAIN]
+    chains = [chain for kernel in unit.kernels for chain in chains_of(kernel) if chain.length >= _SHORTEST_CHAIN]
     reported: list[Span] = []
     # Instances of a template may see more or less of one chain.
     for chain in sorted(chains, key=lambda each: -len(each.steps)):
@@ -89,7 +89,7 @@ def check(unit: TracedUnit) -> Iterator[Finding[Chain]]:
         steps = chain.steps
         yield Finding(
             first,
-            f"{len(steps)} operations, from `{steps[0].name}` to `{steps[-1].name}`, pass results through UB",
+            f"{chain.length} operations, from `{steps[0].name}` to `{steps[-1].name}`, pass results through UB",
             related=[(steps[-1].span, "the chain ends here")],
             help="compute the whole chain in one vector function",
             subject=chain,
@@ -99,6 +99,6 @@ def check(unit: TracedUnit) -> Iterator[Finding[Chain]]:
 
 def _pays(chain: Chain) -> bool:
     count = chain.count
-    if count is None or chain.is_interrupted or len(chain.steps) < _SHORTEST_THAT_PAYS:
+    if count is None or chain.is_interrupted or chain.length < _SHORTEST_THAT_PAYS:
         return False
     return count.integer is None or count.integer * (chain.steps[0].writes[0].element.size or 4) > VECTOR_BYTES

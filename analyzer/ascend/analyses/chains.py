@@ -36,6 +36,11 @@ class Chain:
         return next(call for call in calls if self.steps[-1].is_inside(call))
 
     @property
+    def length(self) -> int:
+        """The most steps that one instance makes."""
+        return _most_steps([op.guards[::-1] for op in self.steps])
+
+    @property
     def ends(self) -> tuple[Event, Event]:
         """The first and the last step, or the calls in `home` that lead to them."""
         return written_in(self.home, self.steps[0]), written_in(self.home, self.steps[-1])
@@ -50,6 +55,14 @@ class Chain:
         last = full[-1]
         alike = (polynomial_of(each) == polynomial_of(last) or last.bare in each.walk() for each in full)
         return last if all(alike) else None
+
+
+def _most_steps(ways: list[list[Arm]]) -> int:
+    """Each step is given by the arms around it, outermost first."""
+    branches: dict[object, dict[Arm, list[list[Arm]]]] = {}
+    for arm, *inner in filter(None, ways):
+        branches.setdefault(arm.parent, {}).setdefault(arm, []).append(inner)
+    return ways.count([]) + sum(max(map(_most_steps, arms.values())) for arms in branches.values())
 
 
 def written_in(call: Call, event: Event) -> Event:

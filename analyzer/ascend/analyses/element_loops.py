@@ -13,10 +13,13 @@ from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.call_graph import definitions, names_called, reached_from
+from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import is_element_size, size_of
 from kernlint.analyzer.hardware import CORE_KINDS
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, Opcode
+from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
@@ -24,6 +27,7 @@ from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 FEWEST_ELEMENTS = 32
 """Below this, starting the vector calls and waiting for them takes about as long as the loop."""
 SCALAR_ACCESSES = (OpKind.GET_VALUE, OpKind.SET_VALUE)
+_QUOTIENTS = (Opcode.DIV, Opcode.CEIL_DIV)
 _SCALAR_ONLY = (Opcode.MOD, Opcode.BIT_XOR)
 _OF_A_RUNNING_RESULT = (Opcode.ADD, Opcode.SUB, Opcode.SELECT, Opcode.MIN, Opcode.MAX, *COMPARISONS, *CONVERSIONS)
 
@@ -117,7 +121,9 @@ def _is_long(loop: Loop, kernel: Kernel) -> bool:
     assert loop.trips is not None
     most = Ranges(kernel.unit.options.bounds).of(loop.trips).high if loop.most_trips is None else loop.most_trips
     is_over_cores = scalar_call_named(loop.trips.bare.name).returns in (Returns.CORE_INDEX, Returns.CORE_COUNT)
-    return most >= FEWEST_ELEMENTS and not (is_over_cores or _is_padding(loop.trips) or _is_within_a_block(loop.trips))
+    # One that is cut off at just that many mostly makes fewer.
+    is_long = most > FEWEST_ELEMENTS or loop.trips.is_exactly(FEWEST_ELEMENTS)
+    return is_long and not (is_over_cores or _is_padding(loop.trips) or _is_within_a_block(loop.trips))
 
 
 def _is_an_edge(loop: Loop, streams: list[Op]) -> bool:
@@ -132,7 +138,29 @@ def _is_an_edge(loop: Loop, streams: list[Op]) -> bool:
             return True
     stored = [arg for op in streams if op.writes for arg in op.args[-1:] if isinstance(arg, Value)]
     only_moves = bool(stored) and all(each.bare.op is Opcode.LOAD or not loop.changes(each) for each in stored)
-    return only_moves and not all(map(_is_on_a_block, offsets))
+    return (only_moves and not all(map(_is_on_a_block, offsets))) or _takes_a_rest(loop)
+
+
+def _takes_a_rest(loop: Loop) -> bool:
+    """Whether it covers what lies between some `n` and `n / k * k`, or runs only for a count below some unit."""
+    assert loop.counter is not None
+    sides = loop.condition.bare.args if loop.condition else ()
+    for limit in (each for each in sides if each.const is None and not loop.changes(each)):
+        if _rounds(loop.counter.args[0], limit) or (limit.bare.op is Opcode.SUB and _rounds(*limit.bare.args[::-1])):
+            return True
+        tests = [arm.condition.bare for arm in loop.guards[:1] if arm.taken and arm.call is loop.call]
+        tests += [side.bare for each in tests if each.op is Opcode.AND for side in each.args]
+        units = (each.args[1] for each in tests if each.op is Opcode.LT and each.args[0].bare is limit.bare)
+        if not all(each.exceeds(FEWEST_ELEMENTS) for each in units):
+            return True
+    return False
+
+
+def _rounds(value: Value, total: Value) -> bool:
+    products = (each.args for each in value.walk() if each.op is Opcode.MUL)
+    rounded = ((quotient.bare, unit) for pair in products for quotient, unit in (pair, pair[::-1]))
+    quotients = (each for each, unit in rounded if each.op in _QUOTIENTS and equal(each.args[1], unit))
+    return any(equal(part, total) for part in walk_all(each.args[0] for each in quotients))
 
 
 def _is_on_a_block(offset: Polynomial[Atom]) -> bool:
@@ -244,11 +272,13 @@ def _is_fallback(loop: Loop, kernel: Kernel) -> bool:
     for node in function.body.block.walk() if function else ():
         if isinstance(node, syntax.If) and node.otherwise and node.otherwise.start <= loop.node.start < node.end:
             is_guard = node.kind == "constexpr" or "%" in node.condition.text or lacks_room
-            if is_guard and any(map(_is_tensor_call, node.then.walk())):
+            if is_guard and _makes_tensor_calls(node.then, kernel.unit.symbols):
                 return True
     return False
 
 
-def _is_tensor_call(node: syntax.Node) -> bool:
-    callee = node.callee if isinstance(node, syntax.CallExpr) else None
-    return isinstance(callee, syntax.Name) and call_named(callee.name).kind is OpKind.COMPUTE
+def _makes_tensor_calls(statement: syntax.Stmt, symbols: Symbols) -> bool:
+    callees = (each.callee for each in statement.walk() if isinstance(each, syntax.CallExpr))
+    names = {each.name for each in callees if isinstance(each, syntax.Name)}
+    names |= names_called(reached_from(symbols, [each for name in names for each in definitions(symbols, name)]))
+    return any(call_named(name).kind is OpKind.COMPUTE for name in names)

@@ -10,6 +10,8 @@ from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.ascend.tuning.knobs import Influence
 from kernlint.analyzer.ascend.tuning.tiled import scalars_of
+from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.values import Value
@@ -23,6 +25,7 @@ def dependence_on_split(influence: Influence) -> str | None:
         *(reason for op in ops for reason in _other_operands(op, influence)),
         *(reason for op in ops for reason in _fixed_sources(op, influence)),
         *(reason for loop in influence.loops for reason in _carried_over(loop, influence)),
+        *(reason for loop in influence.loops for reason in _parts_of_tiles(loop, influence)),
         *_read_back(ops),
     )
     return next(iter(reasons), None)
@@ -99,6 +102,51 @@ def _fixed_sources(op: Op, influence: Influence) -> Iterator[str]:
                 yield f"line {op.span.line} reads what line {writers[0].span.line} writes, whose length stays"
 
 
+def _parts_of_tiles(loop: Loop, influence: Influence) -> Iterator[str]:
+    """Such as a tile's first element or its second half, which are other elements in a tile of another length."""
+    tiled, varies = influence.tiled, influence.varies
+    if any(op.has(Trait.SETS_MASK) and any(map(varies, scalars_of(op))) for op in tiled.kernel.ops()):
+        return  # The calls have their lengths from the mask.
+    ops = [op for op in loop.ops() if op.kind is not OpKind.REGISTER]
+    following = {op for op in ops if op.pipe is not Pipe.S and any(map(varies, scalars_of(op)))}
+
+    def holds_a_tile(ref: Ref, op: Op) -> bool:
+        last = next(reversed(writers(ref, op)), None)
+        return last is not None and last[0] in following and _may_start_alike(last[1], ref)
+
+    def writers(ref: Ref, op: Op) -> list[tuple[Op, Ref]]:
+        earlier = (each for each in ops if each.order < op.order and not exclusive(each, op))
+        return [(each, target) for each in earlier for target in each.writes if _holder(target) is _holder(ref)]
+
+    def is_passed_on(ref: Ref, op: Op) -> bool:
+        readers = (each for each in following if each.order > op.order and _holder(ref) in map(_holder, each.reads))
+        return any(writers(ref, each)[-1:] == [(op, ref)] for each in readers)
+
+    for op in (each for each in ops if each.kind in (OpKind.COMPUTE, OpKind.GET_VALUE, OpKind.SET_VALUE)):
+        for ref in (*_inputs(op), *op.writes):
+            if ref.offset in influence.positional or not holds_a_tile(ref, op):
+                continue
+            if influence.changed.isdisjoint(each.size for each in tiled.allocations_of(ref)):
+                continue
+            is_read = ref in _inputs(op)
+            is_fixed = op not in following and not varies(ref.offset) and (is_read or is_passed_on(ref, op))
+            starts = (polynomial_of(target.offset) for _, target in writers(ref, op))
+            has_rows = any(each.copy and not each.copy.rows.is_exactly(1) for each, _ in writers(ref, op))
+            is_inner = is_read and varies(ref.offset) and not has_rows and polynomial_of(ref.offset) not in starts
+            if is_fixed or is_inner:
+                yield f"line {op.span.line} works on a part of each tile, which would then be other elements"
+
+
+def _inputs(op: Op) -> tuple[Ref, ...]:
+    roles = op.api.operands
+    return op.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else op.reads
+
+
+def _may_start_alike(written: Ref, ref: Ref) -> bool:
+    """Whether `ref` may lie in what was written. The second of two regions in one buffer is not at its start."""
+    return written.offset.is_exactly(0) or not ref.offset.is_exactly(0)
+
+
 def _holder(ref: Ref) -> Object | Memory:
     return ref.memory.owner or ref.memory
 
@@ -113,8 +161,7 @@ def _carried_over(loop: Loop, influence: Influence) -> Iterator[str]:
     ops = [op for op in loop.ops() if op.kind is not OpKind.STORE]
     written = {*(_holder(ref) for op in ops for ref in op.writes), *(each for op in ops for each in op.targets)}
     for op in ops:
-        roles = op.api.operands
-        reads = op.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else op.reads
+        reads = _inputs(op)
         is_scratch = op.has(Trait.SMALL_SCRATCH) or op.has(Trait.LARGE_SCRATCH)
         reads = tuple(ref for ref in reads if not (is_scratch and ref.element.name == "uint8_t"))
         # A tensor from a queue is new in each pass, and so is a part of a buffer that moves with the loop.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -14,7 +15,7 @@ from kernlint.fixers.ascend.chains.comments import end_of_line
 from kernlint.fixers.ascend.chains.dataflow import Dataflow
 from kernlint.fixers.ascend.chains.paths import Kind, Other
 from kernlint.fixers.ascend.chains.scopes import around
-from kernlint.fixers.ascend.chains.site import Site
+from kernlint.fixers.ascend.chains.site import Run, Site
 from kernlint.fixers.ascend.ordering.events import EventWriter
 from kernlint.fixers.ascend.writing import copied, uses_name, words
 from kernlint.fixers.registry import Refusal
@@ -33,6 +34,7 @@ class Surroundings:
         kernels = dict.fromkeys(run.launched.kernel for run in site.runs)
         scalar = [op for each in kernels for op in each.ops(OpKind.GET_VALUE, OpKind.SET_VALUE) if _is_in_ub(op)]
         self._shares_ub = any(op not in from_registers for op in scalar) or not all(k.is_entry_point for k in kernels)
+        self._shares_ub |= any(map(_may_order_copies, site.runs))
         # The library's sum of floats ends with such a wait.
         self._sums = any(op.has(Trait.REDUCES) and op.has(Trait.ADDS) for op in ops)
         if (self._sums or self._of(Kind.SCALAR_WAIT)) and any(op in ops and op not in from_registers for op in scalar):
@@ -92,6 +94,21 @@ class Surroundings:
 
 def _is_in_ub(op: Op) -> bool:
     return any(ref.memory.space != "gm" for ref in op.reads + op.writes)
+
+
+def _may_order_copies(run: Run) -> bool:
+    """The scalar pipe issues the copies, so its wait for the chain may be all that keeps one of them back."""
+    kernel, first = run.launched.kernel, run.events[0]
+    if any(op.event and op.event[0] != "V" and op.event[1] == "S" for op in kernel.ops(OpKind.WAIT_FLAG)):
+        return True
+    takes = {op.result.memory: op for op in kernel.ops(OpKind.ALLOC, OpKind.DEQUEUE) if isinstance(op.result, Ref)}
+    for op in kernel.ops(OpKind.LOAD, OpKind.STORE):
+        shared = [loop for loop in op.loops if first.is_inside(loop)]
+        memories = (each for ref in op.reads + op.writes if ref.memory.space != "gm" for each in ref.memory.candidates)
+        is_queued = all(each in takes and all(map(takes[each].is_inside, shared)) for each in memories)
+        if not is_queued and (shared or op.order > first.order):
+            return True
+    return False
 
 
 def _waiting_pipe(other: Other) -> str:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from operator import eq, ge
 
 from kernlint.analyzer.ascend.analyses.chains import count_of, register_form
-from kernlint.analyzer.ascend.api import OpKind, Role, Trait
+from kernlint.analyzer.ascend.analyses.whole_kernels import is_whole
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Branch, Call, Jump, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.cpp.symbols import Symbols
+from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of
@@ -59,8 +63,12 @@ class Buffers:
         self._loads = [(each.tensor.op, each.tensor.ref) for each in reads if each.producer is None]
         self._owners = {each.buffer for each in kernel.allocations if not each.buffer.name.endswith("[?]")}
         self._has_pools = any(each.op.has(Trait.MAKES_POOL) for each in kernel.allocations)
+        moving = (op for op in kernel.ops(OpKind.UNKNOWN) if op.has(Trait.PLACES_IN_UB) or _is_given_a_tensor(op))
+        self._moved = {each for op in moving if isinstance(op.receiver, Ref) for each in op.receiver.memory.candidates}
 
     def _holder(self, memory: Memory) -> Holder:
+        if memory in self._moved:
+            return None
         if memory.is_placed:
             return None if self._owners else _PLACED
         return memory.owner if memory.owner in self._owners and not self._has_pools else None
@@ -89,7 +97,8 @@ class Buffers:
         a, b = one.ref.memory, other.ref.memory
         is_known = None not in holders[0] | holders[1]
         are_two_of_a_queue = a is not b and a.origin is not None and a.origin is b.origin
-        if is_known and (holders[0].isdisjoint(holders[1]) or are_two_of_a_queue):
+        is_one = self._may_come_back_as(a, b) or self._may_come_back_as(b, a)
+        if is_known and not is_one and (holders[0].isdisjoint(holders[1]) or are_two_of_a_queue):
             return Obligation("the chain's operands are the same or apart", events, None)
 
         def goal(scene: Scene) -> Term:
@@ -99,6 +108,13 @@ class Buffers:
         is_comparable = a is b or all(each.is_placed for each in a.candidates + b.candidates)
         claim = f"`{one.text}` on line {one.op.span.line} is apart from `{other.text}` on line {other.op.span.line}"
         return Obligation(claim, events, goal if is_comparable else Scene.never)
+
+    def _may_come_back_as(self, given: Memory, taken: Memory) -> bool:
+        """Whether a tensor goes into a queue before the other one comes out of it."""
+        kernel = self._kernel
+        handed = (op for op in kernel.ops(OpKind.ENQUEUE) if any(_may_be(arg, given) for arg in op.args))
+        takes = [op for op in kernel.ops(OpKind.DEQUEUE) if _may_be(op.result, taken)]
+        return any(op.receiver is take.receiver and op.order < take.order for op in handed for take in takes)
 
     def unread(self, write: Write) -> list[Obligation] | None:
         """What shows that nothing needs a result in UB. None if something may."""
@@ -122,6 +138,8 @@ class Buffers:
     def _sees_everything(self) -> bool:
         kernel = self._kernel
         if not kernel.is_entry_point or any(map(_hides_its_sources, kernel.ops())):
+            return False
+        if not is_whole(kernel) or _overloads_for_tensors(kernel.unit.symbols):
             return False
         handed = ((op.receiver, arg) for op in kernel.ops(OpKind.ENQUEUE) for arg in op.args if isinstance(arg, Ref))
         if any(self._holders(tensor) != {queue} for queue, tensor in handed):
@@ -170,6 +188,22 @@ class Buffers:
         taken = (op for op in self._kernel.ops(OpKind.DEQUEUE) if getattr(op.result, "memory", None) is source.memory)
         is_only_one = all(getattr(op.args[0], "memory", None) is target.memory for op in handed)
         return is_only_one and left.ref.memory is not target.memory and all(op.order > writer.order for op in taken)
+
+
+def _may_be(held: object, memory: Memory) -> bool:
+    return isinstance(held, Ref) and not set(held.memory.candidates).isdisjoint(memory.candidates)
+
+
+def _is_given_a_tensor(op: Op) -> bool:
+    """As in `SetAddrWithOffset`, after which the receiver lies in the other's buffer."""
+    return any(isinstance(each, Ref) for each in op.args)
+
+
+def _overloads_for_tensors(symbols: Symbols) -> bool:
+    """The trace does not enter an overloaded operator, other than that of a call."""
+    functions = (each for outline in symbols.outlines for each in outline.functions)
+    overloads = (each for each in functions if re.match(r"operator\b(?!\s*\(\))", each.name))
+    return any(mentions((symbols.owner(each) or each).extent.text.encode(), *TENSOR_SPACES) for each in overloads)
 
 
 def _is_tracked(holder: Holder) -> bool:

@@ -14,6 +14,7 @@ from kernlint.analyzer.cpp.declarations import Function, Global
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import ARITHMETIC, Type
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.chains.lookup import argument_of_base, check_same_member, hidden_by_macros, in_full
 from kernlint.fixers.ascend.writing import rewritten, with_parentheses, words
 from kernlint.fixers.registry import Refusal
 
@@ -37,12 +38,22 @@ class Scope:
         return self.call.function
 
     @property
+    def _home(self) -> Function:
+        return self.caller._home if self.caller else self.function
+
+    @property
     def position(self) -> tuple[int, ...]:
         return (*self.caller.position, self.call.node.start) if self.caller else ()
 
     def text(self, node: syntax.Node) -> str:
         start, end = with_parentheses(node)
         names = {name: self._meaning(name, first) for name, first, _ in words(node.file, start, end)}
+        for inner in hidden_by_macros(names, self.symbols):
+            if self._meaning(inner, start) != inner:
+                raise Refusal(f"a macro on line {node.span.line} names `{inner}`, which the call cannot")
+        for member in (each for each in node.walk() if isinstance(each, syntax.Member) and each.base.text == "this"):
+            if self.caller is not None:
+                check_same_member(member.member.name, self.function, self._home, self.symbols)
         renames = {name: meaning for name, meaning in names.items() if meaning != name}
         return " ".join(rewritten(node.file, start, end, renames, comments=False).split())
 
@@ -121,12 +132,28 @@ class Scope:
             held = self.call.bindings.get(name)
             is_converted = isinstance(held, Value) and bool(held.args) and held.type is not held.args[0].type
             text = self.caller.text(given)
+            is_converted |= isinstance(held, Value) and self._may_convert(given, variable)
             return self._converted(text, variable) if is_converted else text
         value = variable.value
         if value is None or variable.dimensions or variable.static or isinstance(value, syntax.Braces):
             raise Refusal(f"`{name}` cannot be named where the vector function is called")
         own_type = value.type.name if isinstance(value, syntax.Cast) else getattr(value, "type", "")
         return self.text(value) if own_type == variable.type.name else self._converted(self.text(value), variable)
+
+    def _may_convert(self, given: syntax.Node, parameter: syntax.Variable) -> bool:
+        """The trace does not tell one template type from another. A type that is deduced is the argument's own."""
+        assert self.caller is not None and isinstance(self.call.node, syntax.CallExpr)
+        kind, callee = parameter.type, self.call.node.callee
+        if kind.name in ARITHMETIC or kind.name == "auto" or kind.scope:
+            return False
+        written = getattr(callee.member if isinstance(callee, syntax.Member) else callee, "template_args", None) or ()
+        owners = self.function.owner_args
+        if kind.name in [each.name for each in self.function.template if each.name not in owners][len(written) :]:
+            return False
+        source = self.caller.declaration(given.name, given.start) if isinstance(given, syntax.Name) else None
+        source = source or (self.caller._member(given.name) if isinstance(given, syntax.Name) else None)
+        own = given.type if isinstance(given, syntax.Cast) else source.type if source else None
+        return own is None or own.name != self._meaning(kind.name, parameter.start)
 
     def _converted(self, text: str, variable: syntax.Variable) -> str:
         kind = variable.type
@@ -146,6 +173,11 @@ class Scope:
         if name in _type_names(self.function):
             return self._template_argument(name)
         node, caller = self.call.node, self.caller
+        if (given := argument_of_base(name, self.function, caller.function, self.symbols)) is not None:
+            return caller.text(given)
+        if (qualified := in_full(name, self.function, self._home, self.symbols)) != name:
+            return qualified
+        check_same_member(name, self.function, self._home, self.symbols)
         if caller.declaration(name, node.start) or name in _type_names(caller.function):
             raise Refusal(f"`{name}` means something else in `{self.function.name}` than in its caller")
         return caller._meaning(name, node.start)

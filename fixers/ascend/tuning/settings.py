@@ -15,6 +15,7 @@ from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.tuning.other_users import check_other_users
+from kernlint.fixers.ascend.tuning.same_work import check_same_work
 from kernlint.fixers.ascend.tuning.sizes import Sizes
 from kernlint.fixers.ascend.tuning.ub_fit import excess, most_bytes
 from kernlint.fixers.ascend.users import Place
@@ -69,6 +70,7 @@ class Setting:
             Sizes(old, influence, shrinks=self.shrinks).check()
             if reason := excess(old, new, new.cases, self.counts or {}):
                 raise Refusal(reason)
+            check_same_work(old, new)
             loops = [loop.header for loop in influence.loops]
             proofs.append(Proof.of("no sum, scalar state or barrier links the passes or the cores that change", loops))
             if (most := most_bytes(new, self.counts or {})) is not None:

@@ -11,6 +11,7 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.edits import Edit
+from kernlint.fixers.ascend.fresh_contents import BufferUse
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
@@ -53,6 +54,11 @@ def passes_are_apart(loop: Loop, unit: TracedUnit) -> list[Proof]:
 
 
 def _obligations(loop: Loop, kernel: Kernel) -> Iterator[Obligation]:
+    ops = loop.ops()
+    # A core's first pass is no longer the loop's first, which may have filled a buffer for the rest.
+    filled = (ref.memory for op in ops if op.guards != loop.guards for ref in op.writes)
+    for buffer in dict.fromkeys(each.owner for each in filled if each.owner and each.origin is None):
+        yield from BufferUse(buffer, ops[0], ops, ops).obligations()
     accesses = GmAccesses(kernel)
     others = [op for op in kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE) if gm_of(op)]
     for store, other in product(loop.ops(OpKind.STORE), others):

@@ -11,7 +11,8 @@ from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
 from kernlint.analyzer.ascend.tuning.knobs import Influence
-from kernlint.analyzer.ascend.tuning.tiled import Tiled, scalars_of
+from kernlint.analyzer.ascend.tuning.tiled import Tiled, numbers_of, scalars_of
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import is_element_size, size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, OPERATORS, ORDERINGS, Opcode
@@ -36,7 +37,7 @@ class Sizes:
 
     def check(self) -> None:
         """Raises `Refusal`."""
-        for reason in self._lost_remainders():
+        for reason in (*self._lost_remainders(), *self._unseen()):
             raise Refusal(reason)
         for before, after in zip(self._old.cases, self._new.cases, strict=True):
             for reason in (*self._narrowed(after), *self._misaligned(before, after), *self._overruns(before, after)):
@@ -67,6 +68,20 @@ class Sizes:
                 is_exact = not (value.args[0].integer or 0) % (value.args[1].integer or 1)
                 if not is_exact and not self._shrinks and not self._keeps_remainder(value):
                     yield f"the division at {_where(value)} would drop a remainder"
+
+    def _unseen(self) -> Iterator[str]:
+        """What steers a copy and may follow the split where the model does not show it, as the host's arrays do."""
+        copies = self._new.kernel.ops(OpKind.LOAD, OpKind.STORE)
+        deciding = [each for op in copies for each in numbers_of(op)]
+        deciding += (loop.condition for op in copies for loop in op.loops if loop.condition)
+        deciding += (arm.condition for op in copies for arm in op.guards)
+        has_other_cores = self._new.tiling.cores in self._changed
+        for value in self._new.origins(deciding, with_conditions=True):
+            if value.op is Opcode.UNKNOWN and isinstance(value.node, syntax.Unsupported | syntax.Declaration):
+                yield f"a copy depends on code at {_where(value)} that cannot be followed"
+            is_entry = value.op in (Opcode.UNKNOWN, Opcode.FIELD) and isinstance(value.node, syntax.Index)
+            if is_entry and (value in self._influence.positional or (has_other_cores and value.is_per_core)):
+                yield f"the table at {_where(value)} has an entry for each core or tile"
 
     def _is_capacity(self, value: Value) -> bool:
         """Whether it is the room in UB, of which nothing need be left over."""

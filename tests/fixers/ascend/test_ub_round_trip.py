@@ -263,6 +263,98 @@ def test_a_helper_is_not_rewritten_without_the_steps_around_its_call(tmp_path):
     assert ["`Tanh`" in reasons[0], "only a part of the chain" in reasons[1]] == [True, True]
 
 
+CLASS = "template <typename T>\nclass Op {"
+SCALE = "__aicore__ inline void Scale(LocalTensor<float> t, uint32_t n) { Muls(t, t, GAIN, n); }"
+SCALED = "Abs(p, x, n); Scale(p, n); Adds(p, p, 1.0f, n); Sqrt(y, p, n);"
+
+
+def with_outer(code, steps=SCALED, base=""):
+    return program(steps).replace(CLASS, f"{code}\n{CLASS[:-1]}{base}{{")
+
+
+def in_base(members, argument):
+    return with_outer(f"template <typename T> struct Base {{ {members} }};", base=f": public Base<{argument}> ")
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        (
+            with_outer(
+                f"namespace act {{ constexpr float GAIN = 2; {SCALE} }}\nconstexpr float GAIN = 3;",
+                SCALED.replace("Scale", "act::Scale"),
+            ),
+            "::act::GAIN, n);",
+        ),
+        (with_outer(f"constexpr float gain_ = 2; {SCALE.replace('GAIN', 'gain_')}"), "::gain_, n);"),
+        (in_base(SCALE.replace("GAIN", "float(T(0.1f))"), "half"), "float(half(0.1f))"),
+        (in_base(SCALE.replace("GAIN", "float(T(0.1f))"), "T"), "float(T(0.1f))"),
+        (
+            program(
+                SCALED.replace("Scale(p, n)", "Scale(p, n, gain_ / 7)"),
+                SCALE.replace("n) {", "n, T slope) {").replace("GAIN", "slope"),
+            ),
+            "static_cast<T>(gain_ / 7)",
+        ),
+    ],
+    ids=["namespace", "hidden by a member", "a base's type", "the same type", "converted to a template's type"],
+)
+def test_a_helpers_names_keep_their_meaning(tmp_path, text, written):
+    assert written in rewritten(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (with_outer(f"#define GAIN (1.0f / n)\n{SCALE}", SCALED.replace(", n)", ", m)")), "a macro .* names `n`"),
+        (in_base("float gain_ = 2; " + SCALE.replace("GAIN", "this->gain_"), "T"), "`gain_` means something else"),
+        (
+            program("inQueue.EnQue(x); auto z = inQueue.DeQue<T>(); Abs(z, z, n); Exp(p, x, n); Mul(y, p, z, n);"),
+            "`x` on line .* is apart from `z`",
+        ),
+        (
+            program("if (m) { q.SetAddrWithOffset(p, 0); } Abs(p, x, n); Exp(q, x, n); Add(y, p, q, n);"),
+            "is apart from `q`",
+        ),
+    ],
+    ids=["macro", "hidden member", "enqueued again", "given another address"],
+)  # fmt: skip
+def test_a_name_or_a_tensor_that_may_be_another_is_refused(tmp_path, text, reason):
+    with pytest.raises(Refusal, match=reason):
+        rewritten(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        program(SILU).replace("private:", "__aicore__ inline ~Op() { DataCopy(yGm, first.Get<T>(), 8); }\nprivate:"),
+        with_outer(
+            "struct Sink { LocalTensor<float> to; void operator+=(LocalTensor<float> t) { Add(to, to, t, 8); } };",
+            f"{SILU} if (m) {{ Sink sink{{y}}; sink += p; }}",
+        ),
+    ],
+    ids=["destructor", "overloaded operator"],
+)
+def test_a_result_is_stored_for_code_that_the_trace_does_not_enter(tmp_path, text):
+    assert stores(rewritten(tmp_path, text)) == ["p", "y"]
+
+
+@pytest.mark.parametrize("reduction", [f"ReduceMax(r, p, q, n); {V_S}", "ReduceSum(r, p, q, n);"])
+def test_a_scalar_wait_stays_where_it_keeps_the_next_load_back(tmp_path, reduction):
+    queued = program(f"Abs(p, x, n); {reduction} Muls(p, p, r.GetValue(0), n); Abs(y, p, n);")
+    assert "V_S" not in rewritten(tmp_path, queued)
+    held = re.sub(r"inQueue\.template \w+<T>\(\)", "input.Get<T>()", queued).replace("first, ", "input, first, ")
+    held = held.replace("InitBuffer(input, first,", "InitBuffer(first,").replace("(inQueue, 2,", "(input,")
+    held = held.replace("inQueue.EnQue(tile);", V_S.replace("V_S", "MTE2_V")).replace("inQueue.FreeTensor(x);", "")
+    assert re.search(r"ComputeVf<T>\(.*WaitFlag<HardEvent::V_S>", rewritten(tmp_path, held), re.DOTALL)
+
+
+def test_only_one_arm_counts_towards_the_length_of_a_chain(tmp_path):
+    steps = "Abs(p, x, n); if constexpr (sizeof(T) == 2) { Exp(y, p, n); } else { Ln(p, p, n); Abs(y, p, n); }"
+    (finding,) = check(unit_of(tmp_path, program(steps)))
+    assert (finding.message[:12], finding.is_pedantic) == ("3 operations", True)
+
+
 def test_code_that_is_also_built_for_the_910b_is_refused(tmp_path):
     host = {"op_host/op_def.cpp": 'void Define() { AddConfig("ascend950"); AddConfig("ascend910b"); }'}
     with pytest.raises(Refusal, match="also built for ascend910b"):

@@ -26,7 +26,7 @@ Writes the loop as calls that the chip has, with the same bits in every element,
 float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is covered, and what is proved first.
 
 ## Not reported
-- Loops of under 32 passes, the rest of an unrolled loop or of a tile, and the window of a pooling.
+- Loops of under 32 passes, the rest of an unrolled loop, a tile or whole blocks, and the window of a pooling.
 - Copies and fills that may start inside a 32-byte block of UB, where no vector call can.
 - Strides, gathers and scans; see `scalar-gather-loop` and `serial-scalar-scan`.
 - Loops that end early, test their position, call other APIs, or index a C array.

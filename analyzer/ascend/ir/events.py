@@ -338,6 +338,12 @@ class Op(Event):
         return trait in self.api.traits
 
     @property
+    def inputs(self) -> tuple[Ref, ...]:
+        """What it reads, without its scratch tensor, which follows the sources."""
+        roles = self.api.operands
+        return self.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else self.reads
+
+    @property
     def element_count(self) -> Value | None:
         """How many elements a tensor call writes, if it is in the short form whose last argument says so."""
         is_short = self.kind is OpKind.COMPUTE and self.api.extent is MemoryExtent.COUNT and len(self.args) <= 4

@@ -123,23 +123,18 @@ def _parts_of_tiles(loop: Loop, influence: Influence) -> Iterator[str]:
         return any(writers(ref, each)[-1:] == [(op, ref)] for each in readers)
 
     for op in (each for each in ops if each.kind in (OpKind.COMPUTE, OpKind.GET_VALUE, OpKind.SET_VALUE)):
-        for ref in (*_inputs(op), *op.writes):
+        for ref in (*op.inputs, *op.writes):
             if ref.offset in influence.positional or not holds_a_tile(ref, op):
                 continue
             if influence.changed.isdisjoint(each.size for each in tiled.allocations_of(ref)):
                 continue
-            is_read = ref in _inputs(op)
+            is_read = ref in op.inputs
             is_fixed = op not in following and not varies(ref.offset) and (is_read or is_passed_on(ref, op))
             starts = (polynomial_of(target.offset) for _, target in writers(ref, op))
             has_rows = any(each.copy and not each.copy.rows.is_exactly(1) for each, _ in writers(ref, op))
             is_inner = is_read and varies(ref.offset) and not has_rows and polynomial_of(ref.offset) not in starts
             if is_fixed or is_inner:
                 yield f"line {op.span.line} works on a part of each tile, which would then be other elements"
-
-
-def _inputs(op: Op) -> tuple[Ref, ...]:
-    roles = op.api.operands
-    return op.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else op.reads
 
 
 def _may_start_alike(written: Ref, ref: Ref) -> bool:
@@ -161,7 +156,7 @@ def _carried_over(loop: Loop, influence: Influence) -> Iterator[str]:
     ops = [op for op in loop.ops() if op.kind is not OpKind.STORE]
     written = {*(_holder(ref) for op in ops for ref in op.writes), *(each for op in ops for each in op.targets)}
     for op in ops:
-        reads = _inputs(op)
+        reads = op.inputs
         is_scratch = op.has(Trait.SMALL_SCRATCH) or op.has(Trait.LARGE_SCRATCH)
         reads = tuple(ref for ref in reads if not (is_scratch and ref.element.name == "uint8_t"))
         # A tensor from a queue is new in each pass, and so is a part of a buffer that moves with the loop.

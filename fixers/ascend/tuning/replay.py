@@ -11,6 +11,7 @@ from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.host.launched import stored_in
 from kernlint.analyzer.ascend.host.queries import Query, is_handle
 from kernlint.analyzer.ascend.ir.events import Arm, Event, Jump, Loop, Op, Region
+from kernlint.analyzer.ascend.ir.objects import Memory
 from kernlint.analyzer.ascend.tuning.chip_ranges import asks_for_cores, is_core_count
 from kernlint.analyzer.ascend.tuning.tiled import Tiled
 from kernlint.analyzer.cpp import syntax
@@ -38,6 +39,7 @@ class Fails(Exception):
 class Piece(NamedTuple):
     kind: OpKind
     tensor: str
+    """As a message names it."""
     element: int
     length: int
     start: int
@@ -86,6 +88,8 @@ class Replay:
         self._left: dict[Value, _Frame | None] = {}
         """For what a loop leaves in a variable: its last pass, if it made any."""
         touching = [op for op in tiled.kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE) if gm_of(op)]
+        memories = dict.fromkeys(each for op in touching if (ref := gm_of(op)) for each in ref.memory.candidates)
+        self._names = {each: f"`{each.name}`" if each.name else f"GM tensor {at + 1}" for at, each in enumerate(memories)}
         self._relevant: set[Event] = {each for op in touching for each in (op, *op.ancestors())}
         jumps = [each for each in tiled.kernel.events if isinstance(each, Jump)]
         leaving = (each for each in jumps if each.target is None or each.target in self._relevant)
@@ -137,7 +141,7 @@ class Replay:
         for event in filter(self._relevant.__contains__, region.events):
             jump = None
             if isinstance(event, Op):
-                found += map(self._checked, _pieces_of(event, frame))
+                found += map(self._checked, _pieces_of(event, frame, self._names))
             elif isinstance(event, Jump):
                 if event.target is None:
                     raise Undecided
@@ -153,7 +157,7 @@ class Replay:
 
     def _checked(self, piece: Piece) -> Piece:
         if piece.length > 0 and piece.start + piece.length > (end := self._ends.get(piece.tensor, inf)):
-            raise Fails(f"the kernel would go past the {end:,} bytes of `{piece.tensor}` that it uses now")
+            raise Fails(f"the kernel would go past the {end:,} bytes of {piece.tensor} that it uses now")
         return piece
 
     def _loop(self, loop: Loop, outer: _Frame, found: list[Piece]) -> Jump | None:
@@ -189,10 +193,10 @@ class Replay:
         return None
 
 
-def _pieces_of(op: Op, frame: _Frame) -> list[Piece]:
+def _pieces_of(op: Op, frame: _Frame, names: Mapping[Memory, str]) -> list[Piece]:
     ref, copy = gm_of(op), op.copy
-    names = {each.name for each in ref.memory.candidates if each.space == "gm" and not each.is_unset} if ref else set()
-    if ref is None or len(names) != 1:
+    memories = [each for each in ref.memory.candidates if each.space == "gm" and not each.is_unset] if ref else []
+    if ref is None or len(memories) != 1:
         raise Undecided
     start = frame.number(ref.offset)
     rows, gap, length = 1, 0, (element := frame.number(size_of(ref.element)))
@@ -204,7 +208,7 @@ def _pieces_of(op: Op, frame: _Frame) -> list[Piece]:
         rows, length = 1, rows * length
     if rows > _MOST_PIECES:
         raise Undecided
-    return [Piece(op.kind, min(names), element, length, start + row * (length + gap)) for row in range(rows)]
+    return [Piece(op.kind, names[memories[0]], element, length, start + row * (length + gap)) for row in range(rows)]
 
 
 def _series(work_out: Callable[[int], list[Piece]], count: int) -> list[Piece]:

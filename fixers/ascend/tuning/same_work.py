@@ -97,14 +97,14 @@ def _differences(before: Touched, after: Touched) -> Iterator[str]:
     for key in dict.fromkeys((*before, *after)):
         (kind, name), old, new = key, before.get(key, []), after.get(key, [])
         if kind is OpKind.STORE and _covered(old) != _covered(new):
-            yield f"the kernel would store to other parts of `{name}`"
+            yield f"the kernel would store to other parts of {name}"
         if kind is OpKind.GET_VALUE and old and not set(old) <= set(new):
-            yield f"the kernel would read other elements of `{name}`"
+            yield f"the kernel would read other elements of {name}"
     loads, stores = ([key for key in before if key[0] is kind] for kind in (OpKind.LOAD, OpKind.STORE))
     for load, store in product(loads, stores):
         sides = [_sources(each.get(load, []), each.get(store, [])) for each in (before, after)]
         if all(sides) and sides[0] != sides[1]:
-            yield f"the elements of `{store[1]}` would come from other elements of `{load[1]}`"
+            yield f"the elements of {store[1]} would come from other elements of {load[1]}"
 
 
 def _end(pieces: Iterable[Piece]) -> int:

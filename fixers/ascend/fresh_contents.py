@@ -28,7 +28,7 @@ class BufferUse:
     def __init__(self, buffer: Object, start: Op, ops: Sequence[Op], everywhere: Sequence[Op]) -> None:
         self._buffer, self._start, self._loops = buffer, start, start.loops
         self._writes, self._all_writes = self._writes_of(ops), self._writes_of(everywhere)
-        self._reads = [(op, ref) for op in ops for ref in inputs_of(op) if self._owns(ref)]
+        self._reads = [(op, ref) for op in ops for ref in op.inputs if self._owns(ref)]
 
     def obligations(self) -> Iterator[Obligation]:
         for read in self._reads:
@@ -113,19 +113,13 @@ class BufferUse:
         return scene.at(read[0])
 
 
-def inputs_of(op: Op) -> tuple[Ref, ...]:
-    """What an operation reads, without its scratch tensor, which follows the sources."""
-    roles = op.api.operands
-    return op.reads[: roles.count(Role.SOURCE)] if Role.SCRATCH in roles else op.reads
-
-
 def _updates(op: Op, written: Ref) -> bool:
     """Whether it leaves some of what was there, or only changes what it has read there."""
     if op.has(Trait.SCATTERS):
         return True
     if (region := op.vector_region) is not None:
         return any(ref.memory is written.memory for each in region.ops() if each.order < op.order for ref in each.reads)
-    return any(ref.memory is written.memory and equal(ref.offset, written.offset) for ref in inputs_of(op))
+    return any(ref.memory is written.memory and equal(ref.offset, written.offset) for ref in op.inputs)
 
 
 def _has_other_twin(write: Access, writes: Sequence[Access]) -> bool:
@@ -214,7 +208,7 @@ def _outlives_the_pass(op: Op, loop: Loop) -> bool:
     """Whether a later pass, or the code after the loop, may read what it writes."""
     target = _holder(op.writes[0])
     uses = [each for each in list(loop.ancestors())[-1].ops() if target in map(_holder, each.reads + each.writes)]
-    starts = [each for each in uses if each.is_inside(loop) and target not in map(_holder, inputs_of(each))]
+    starts = [each for each in uses if each.is_inside(loop) and target not in map(_holder, each.inputs)]
 
     def is_fresh(reader: Op) -> bool:
         return any(each.order < reader.order and all(map(reader.is_inside, each.guards)) for each in starts)
@@ -222,5 +216,5 @@ def _outlives_the_pass(op: Op, loop: Loop) -> bool:
     is_held = op.writes[0].memory.origin is None
     readers = [each for each in uses if each not in starts and each.is_inside(loop)]
     after = [each for each in uses if each.order > loop.order and not each.is_inside(loop)]
-    is_kept = any(target in map(_holder, inputs_of(each)) for each in (after if is_held else after[:1]))
+    is_kept = any(target in map(_holder, each.inputs) for each in (after if is_held else after[:1]))
     return is_kept or not all(is_fresh(each) for each in readers if is_held or each is op)

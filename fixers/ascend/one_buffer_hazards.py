@@ -12,7 +12,7 @@ from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.buffer_reuse import unordered_across, unordered_reuse
-from kernlint.fixers.ascend.fresh_contents import BufferUse, inputs_of
+from kernlint.fixers.ascend.fresh_contents import BufferUse
 from kernlint.fixers.ascend.proving.prover import Obligation
 
 
@@ -109,7 +109,7 @@ def _inherited_contents(stream: Stream, refill: Op) -> Iterator[str]:
         return any(each.owner is stream.queue.object for ref in refs for each in ref.memory.candidates)
 
     ops, name = _lifetime(stream.queue, refill), stream.name
-    writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(inputs_of(op))]
+    writes, reads = [op for op in ops if own(op.writes)], [op for op in ops if own(op.inputs)]
     if writes and not reads and not any(op.kind is OpKind.ENQUEUE for op in ops):
         yield f"line {writes[0].span.line} fills a buffer of `{name}` that is then freed, for later passes to inherit"
     if reads and not any(write.order < reads[0].order for write in writes):

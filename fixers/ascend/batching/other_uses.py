@@ -17,7 +17,7 @@ from kernlint.analyzer.symbolic.solver import Term
 from kernlint.fixers.ascend.batching.extents import extent_of
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.buffer_reuse import lies_between
-from kernlint.fixers.ascend.fresh_contents import Access, inputs_of, written_up_to
+from kernlint.fixers.ascend.fresh_contents import Access, written_up_to
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.waiting import runs_with
@@ -46,7 +46,7 @@ def nothing_is_inherited(found: RowCopy, copy: Op, kernel: Kernel) -> Iterator[O
     writes = [(op, ref) for op in kernel.ops() for ref in op.writes if _is_from(ref, buffer)]
     refills = [op for op in kernel.ops(OpKind.ALLOC) if op.receiver is buffer]
     is_filled_before = any(not op.is_inside(loop) and _may_precede(op, loop) for op, _ in writes)
-    reads = [(op, ref) for op in kernel.ops() for ref in inputs_of(op) if _is_from(ref, buffer)]
+    reads = [(op, ref) for op in kernel.ops() for ref in op.inputs if _is_from(ref, buffer)]
     for op, ref in reads:
         if is_filled_before if op.is_inside(loop) else _may_precede(loop, op):
             around = copy.loops if op.is_inside(loop) else [each for each in loop.loops if op.is_inside(each)]

@@ -21,7 +21,7 @@ from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of
 from kernlint.analyzer.symbolic.values import ONE, Value
 from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Read, Write
-from kernlint.fixers.ascend.fresh_contents import Access, inputs_of, length_of
+from kernlint.fixers.ascend.fresh_contents import Access, length_of
 from kernlint.fixers.ascend.proving.overlap import Bytes
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import LARGEST_UB, Scene
@@ -162,7 +162,7 @@ class Buffers:
     def _reads(self) -> list[Access]:
         found = []
         for op in self._kernel.ops():
-            refs = (op.receiver, *op.args) if op.kind is OpKind.UNKNOWN else inputs_of(op)
+            refs = (op.receiver, *op.args) if op.kind is OpKind.UNKNOWN else op.inputs
             found += [(op, ref) for ref in refs if isinstance(ref, Ref) and ref.memory.space != "gm"]
         return [*(each for each in found if each not in self._own), *self._loads]
 

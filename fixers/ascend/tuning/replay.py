@@ -89,7 +89,9 @@ class Replay:
         """For what a loop leaves in a variable: its last pass, if it made any."""
         touching = [op for op in tiled.kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE) if gm_of(op)]
         memories = dict.fromkeys(each for op in touching if (ref := gm_of(op)) for each in ref.memory.candidates)
-        self._names = {each: f"`{each.name}`" if each.name else f"GM tensor {at + 1}" for at, each in enumerate(memories)}
+        self._names = {
+            each: f"`{each.name}`" if each.name else f"GM tensor {at + 1}" for at, each in enumerate(memories)
+        }
         self._relevant: set[Event] = {each for op in touching for each in (op, *op.ancestors())}
         jumps = [each for each in tiled.kernel.events if isinstance(each, Jump)]
         leaving = (each for each in jumps if each.target is None or each.target in self._relevant)

@@ -164,8 +164,13 @@ def test_the_search_takes_the_smallest_tile_near_the_best(tmp_path):
 
 
 def test_a_split_that_only_the_sweep_shows_wrong_is_refuted(tmp_path):
-    """Shares are rounded up to tiles, so with more cores some start past the end, which this kernel does not expect."""
-    host = [(SHARE, "((total + BLOCK_DIM - 1) / BLOCK_DIM + 4095) / 4096 * 4096")]
+    """Shares are rounded up to tiles, so with more cores some start past the end, which this kernel does not expect.
+
+    The host's loop hides that from the model.
+    """
+    shape = "context->GetInputShape(0)->GetStorageShape()"
+    product = f"1; for (size_t i = 0; i < {shape}.GetDimNum(); i++) total *= {shape}.GetDim(i)"
+    host = [(SHARE, "((total + BLOCK_DIM - 1) / BLOCK_DIM + 4095) / 4096 * 4096"), (f"{shape}.GetShapeSize()", product)]
     kernel = [("start < tiling.total ? tiling.total - start : 0", "tiling.total - start")]
     fix = verified(operator(tmp_path, "triple", host, kernel), CORES, 48 * 8192)
     assert (fix.applied, fix.status) == (False, "refuted")

@@ -13,7 +13,7 @@ def generate(random):
     host.tensors("128", host.sharing())
     weights = [f"w{number}" for number in range(kernel.pick(5, 6, 8))]
     job = [
-        *block("if (at >= jobs)", ["return;"]),
+        *block("if (at >= jobs || xGm.GetValue(at) == 12345)", ["return;"]),
         f"yGm.SetValue(at * step, xGm.GetValue(at) + {' + '.join(weights)});",
     ]
     lines = ["int32_t at = 0;", *block(kernel.pick("while (true)", "for (;;)", "while (1)"), [*job, "at++;"])]

@@ -14,6 +14,7 @@ from kernlint.launches.declared import requests_for
 from kernlint.launches.dtypes import DType
 from kernlint.launches.hosts import Answer
 from kernlint.launches.model import Launch, Origin
+from kernlint.launches.notation import flags
 from kernlint.launches.operators import Operator
 from kernlint.launches.sweep import CaseKind, cases_of_length, grown_cases, scattered_cases
 from kernlint.launches.values import other_attribute_values
@@ -118,9 +119,10 @@ class OperatorLaunches:
     def timed_case(self, launch: Launch) -> TimedCase | None:
         if launch.case is None:
             return None
-        choice, plan = self._plans[launch.source, launch.name]
-        flags = "" if launch.origin.is_stated else choice.planner.flags(plan)
-        return TimedCase(str(launch.source), choice.planner.operator.chip.name, launch.name, flags)
+        planner = self._plans[launch.source, launch.name][0].planner
+        # With the outputs, whose types the inputs may leave open.
+        words = "" if launch.origin.is_stated else flags(launch.case, planner.definition, launch.case.outputs)
+        return TimedCase(str(launch.source), planner.operator.chip.name, launch.name, words)
 
     def resized(self, launch: Launch, lengths: Callable[[int], Iterable[int]]) -> Iterator[Launch]:
         """The sweep in every type, and for each size of element some `lengths` of a row and numbers of rows."""

@@ -185,7 +185,8 @@ class _Attempt:
             rival = winner and f"it is better to {winner.setting.title}"
             verdict, reason = Verdict.NO_GAIN, f"{same}, but {self.shortfall or rival}"
         evidence = self.versions.evidence(verdict, reason, (gain.before, gain.after), notes)
-        return replace(evidence, gain_range=gain.error_bar.range)
+        launch = next(trial.scenario.launch for trial in self._timed if trial.scenario.label == label)
+        return replace(evidence, gain_range=gain.error_bar.range, timed_case=self.versions.operators.timed_case(launch))
 
     def _rows(self) -> Iterator[str]:
         rows = sorted(self._table.items(), key=lambda pair: pair[1].before)

@@ -23,7 +23,7 @@
   description: Like kernlint-fix, with the libraries that it takes to verify Triton fixes.
   entry: kernlint --force-exclude --fix
   language: python
-  additional_dependencies: [".[triton,torch]"]
+  additional_dependencies: [".[torch]"]
   types: [text]
   files: *kernels
   require_serial: true

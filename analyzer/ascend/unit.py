@@ -79,6 +79,8 @@ class TracedUnit(TranslationUnit):
         """
         for kernel in vars(self).pop("kernels", ()):
             kernel.release()
+        for release in vars(self).pop("releases", ()):
+            release()
         vars(self).pop("_allocations_by_call", None)
         vars(self).pop("_answers", None)
         if tracer := vars(self).pop("tracer", None):

@@ -51,13 +51,14 @@ class Lowering(ExpressionLowering):
         self.loops: list[syntax.LoopStmt] = []
 
     def statement(self, node: Node) -> Stmt:
-        lower: Callable[[Node], Stmt] | None = getattr(self, "_" + node.type, None)
+        lower: Callable[[Node], object] | None = getattr(self, "_" + node.type, None)
         if lower is None:
             return Stmt(*self.at(node))
         self.descend(node)
         result = lower(node)
         self.depth -= 1
-        return result
+        # Error recovery can leave a bare expression among the statements.
+        return result if isinstance(result, Stmt) else syntax.ExprStmt(*self.at(node), self.unsupported(node))
 
     def block(self, node: Node) -> Block:
         file, start, end = self.at(node)

@@ -26,6 +26,8 @@ def missing_semicolons(code: bytes) -> Iterator[int]:
         if index - 1 != last_end and not _starts_statement(tokens, index):
             continue
         call = tokens.invocation(index)
+        if not call and word.islower():
+            continue  # More likely a statement that is being typed.
         end = call.close if call else index
         if tokens.touches_next(end) or not (call or tokens.starts_line(end + 1) or tokens[end + 1] == "}"):
             continue

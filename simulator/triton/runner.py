@@ -42,7 +42,7 @@ def _version(package: str) -> tuple[int, ...] | None:
 def missing_library() -> str:
     """Why no launcher can run here, if none can."""
     if missing := [name for name in ("Triton", "torch") if _version(name.lower()) is None]:
-        return f"running a launcher needs {' and '.join(missing)}: pip install 'kernlint[torch]'"
+        return f"running a launcher needs {' and '.join(missing)}: pip install torch 'triton>=3.4,<3.10'"
     if not _SUPPORTED[0] <= (version := _version("triton") or ()) <= _SUPPORTED[1]:
         return f"Triton {'.'.join(map(str, version))} is installed, and kernlint runs on 3.4 to 3.9"
     return ""

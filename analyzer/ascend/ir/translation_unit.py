@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 
 from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS
@@ -39,6 +40,11 @@ class TranslationUnit:
     @cached_property
     def ub(self) -> UbRange:
         return ub_range(self.source, self.project, self._chosen)
+
+    @cached_property
+    def releases(self) -> list[Callable[[], None]]:
+        """What frees the traces that analyses have made for themselves."""
+        return []
 
     @cached_property
     def comments(self) -> list[Span]:

@@ -70,6 +70,7 @@ def only_launch(unit: TranslationUnit) -> tuple[Kernel, Value, Sequence[Call]] |
     if len(mains) != 1 or mains[0].has_error or unit.file.code.count(b"<<<") != 1:
         return None
     tracer = _ProgramTracer(unit)
+    unit.releases.append(tracer.release)
     _, root, _, is_complete, _ = trace_alone(tracer, mains[0])
     launches = [each for each in root.walk() if isinstance(each, Call) and each.node in tracer.cores]
     if len(launches) != 1 or not is_complete or (entry := launches[0].function) is None:
@@ -79,4 +80,6 @@ def only_launch(unit: TranslationUnit) -> tuple[Kernel, Value, Sequence[Call]] |
     launches[0].parent = None
     for region in (each for each in (launches[0], *launches[0].walk()) if isinstance(each, Region)):
         region.inside = None
-    return Kernel(unit, entry, launches[0], None, True, Stages()), tracer.cores[launches[0].node], callers
+    kernel = Kernel(unit, entry, launches[0], None, True, Stages())
+    unit.releases.append(kernel.release)
+    return kernel, tracer.cores[launches[0].node], callers

@@ -57,6 +57,7 @@ def test_every_option_can_be_configured(tmp_path):
         clock-ghz = 1.65
         auto-sync = false
         exact-floats = true
+        verify-seconds = 5
         bounds = { rows = 8, tiling.columns = 512 }
         include-paths = ["../include"]
         defines = { DTYPE_X = "half", LEVEL = 2 }

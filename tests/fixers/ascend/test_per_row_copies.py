@@ -5,6 +5,7 @@ from support.ascend import unit_of
 from support.command import FIXTURES, findings, kernlint
 from support.streams import after, edited
 
+from kernlint import lint
 from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.targets import ASCEND310B, ASCEND310P, ASCEND910B, ASCEND950
@@ -260,3 +261,14 @@ def test_no_copy_is_written_that_the_chip_lacks_for_the_type(folder, chip, eleme
     else:
         _, (first, *_) = candidates(folder, text, target=chip)
         assert "DataCopyPad(" in str(first.edits)
+
+
+@pytest.mark.parametrize(("length", "count"), [("cols", 1), ("tileCols", 0)])
+def test_a_row_whose_length_is_named_like_a_tile_is_not_reported(tmp_path, length, count):
+    source = f"""__aicore__ inline void Out(GlobalTensor<float> y, LocalTensor<float> ub, uint32_t n, uint32_t {length},
+                                            uint32_t pitch)
+    {{
+        DataCopyExtParams row{{1, {length} * 4, 0, 0, 0}};
+        for (uint32_t i = 0; i < n; i++) DataCopyPad(y[i * {length}], ub[i * pitch], row);
+    }}"""
+    assert len(lint(tmp_path / "k.cpp", source=source, select=["per-row-store"])) == count

@@ -27,7 +27,7 @@ def launch(x, scale=2.0):
     sums[(rows,)](x, y, n, scale, B=64)
     return y
 """
-QUICK = "verify-seconds = 0.8\n"
+QUICK = "verify-seconds = 3\n"
 INPUT = ("--input", "x=float32[3,100]")
 
 

@@ -45,19 +45,6 @@ def other_core_counts(cores: int, most: int) -> list[int]:
     ]
 
 
-def partial_tiles(tile: int, *, several: bool) -> list[tuple[int, int]]:
-    """Sizes that end in a partial tile, each with a smaller tile that divides it.
-
-    Unless `several` is set, each size fits in one tile.
-    """
-    half = tile // 2
-    if several:
-        pairs = [(5 * half, half), (tile + tile // 16 * 3, max(tile // 32, 1)), (half, half)]
-    else:
-        pairs = [(half, half), (tile // 8, tile // 8)]
-    return [(size, divisor) for size, divisor in pairs if divisor]
-
-
 def other_shapes(
     shape: Sequence[int], tiles: Sequence[int], thorough: bool, thresholds: Sequence[int] = ()
 ) -> Iterator[tuple[int, ...]]:

@@ -20,6 +20,7 @@ from kernlint.fixers.registry import Candidate, Refusal, fixer_for
 from kernlint.linting.diagnostics import Diagnostic
 from kernlint.linting.discovery import Job, is_excluded
 from kernlint.linting.file import Linted, describe_crash, lint_file
+from kernlint.settings.model import lies_in
 from kernlint.storage import digest
 from kernlint.terminal import relative
 
@@ -118,7 +119,7 @@ class Proposer:
             return
         if self._own_file_only:
             raise Refusal(f"the rewrite also edits {relative(path)}")
-        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(job.root)):
+        if not lies_in(path, job.root):
             raise Refusal(f"the rewrite would edit {relative(path)}, which is outside the project")
         if is_excluded(path, job.root, job.settings):
             raise Refusal(f"the rewrite would edit {relative(path)}, which is excluded")

@@ -120,8 +120,7 @@ class Verdicts:
             files = [name for name in names if not search_named(name)]
             edited_meanwhile = as_linted.fingerprint(files) != Workspace.around(change.before).fingerprint(files)
             if not edited_meanwhile and not change.cancelled.is_set():
-                case = evidence.timed_case and list(evidence.timed_case)
-                self._store.save(key, (fingerprint, asdict(evidence) | {"inputs": names, "timed_case": case}))
+                self._store.save(key, (fingerprint, asdict(evidence) | {"inputs": names}))
         return evidence
 
     def _cached(self, key: str) -> Evidence | None:

@@ -15,7 +15,7 @@ from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import TARGETS
 from kernlint.errors import UsageError
 from kernlint.settings.case_flags import case_options
-from kernlint.settings.model import Settings, absolute
+from kernlint.settings.model import Settings, absolute, lies_in
 from kernlint.terminal import relative, warn
 
 __all__ = [
@@ -86,12 +86,12 @@ class Configuration:
         root, chosen = find_root(folder) or folder, self.settings_in(folder).cache_dir
         is_users_own = not self._searches or any("cache-dir" in table for table in self._overrides)
         # A cloned project must not choose where files are written outside it.
-        if chosen and not is_users_own and not _lies_in(chosen, root):
+        if chosen and not is_users_own and not lies_in(chosen, root):
             warn(f"`cache-dir` is ignored: {chosen} is outside the project; use --cache-dir or KERNLINT_CACHE_DIR")
             chosen = None
         if named := chosen or os.environ.get("KERNLINT_CACHE_DIR"):
             return absolute(named)
-        return usual if _lies_in(usual := root / ".kernlint_cache", root) else None
+        return usual if lies_in(usual := root / ".kernlint_cache", root) else None
 
     def _overridden(self, settings: Settings) -> Settings:
         for table in self._overrides:
@@ -160,10 +160,6 @@ def project_for(path: Path) -> Project:
     path = absolute(path)
     folder = path if path.is_dir() else path.parent
     return Project(find_root(folder) or folder)
-
-
-def _lies_in(path: Path, folder: Path) -> bool:
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def _config_file_in(folder: Path) -> Path | None:

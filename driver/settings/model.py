@@ -87,6 +87,11 @@ def absolute(path: Path | str, base: Path | None = None) -> Path:
     return Path(os.path.normpath((base or Path.cwd()) / path))
 
 
+def lies_in(path: Path, folder: Path) -> bool:
+    """With symbolic links followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
 def _read(key: str, value: object, base: Path) -> Any:
     if key not in READERS:
         hint = "; only pyproject.toml nests the keys" if key == "tool" else did_you_mean(key, [*READERS, "extend"])

@@ -36,14 +36,6 @@ def flat(node: syntax.Node) -> str:
     return " ".join(as_text(node.file.code[node.start : node.end]).split())
 
 
-def comments_in(*nodes: syntax.Node) -> list[str]:
-    """The comments inside some nodes, as lines to put in front of the code that replaces them."""
-    inside = (
-        node.file.span(*each) for node in nodes for each in node.file.lexed.comments if node.start <= each[0] < node.end
-    )
-    return [span.text.rstrip() for span in inside]
-
-
 def statement_of(event: Event, unit: TracedUnit, alone: syntax.Stmt | None = None) -> syntax.Stmt:
     """The statement that is this call, or that only declares or assigns its result. Only `alone` may lack a block."""
     call, node = event.call, event.node

@@ -15,7 +15,7 @@ from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.fixers.ascend.batching.call_site import MOST_ROWS, Gaps, comments_in, flat
+from kernlint.fixers.ascend.batching.call_site import MOST_ROWS, Gaps, flat
 from kernlint.fixers.ascend.batching.copy_loop import CopyLoop
 from kernlint.fixers.ascend.batching.first_row import FirstRow
 from kernlint.fixers.ascend.batching.gaps import GapFacts
@@ -23,6 +23,7 @@ from kernlint.fixers.ascend.batching.pitches import pitch_of
 from kernlint.fixers.ascend.every_run import agreed
 from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.row_loop import step_count
+from kernlint.fixers.ascend.statements import comments_in
 from kernlint.fixers.ascend.writing import Names, copied, factor, in_place_of, operand, uses_name
 from kernlint.fixers.registry import Proof, Refusal
 

@@ -6,16 +6,16 @@ from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
-from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.fixers.ascend.batching.batch_size import BatchSize
-from kernlint.fixers.ascend.batching.call_site import Gaps, comments_in, fills_whole_blocks, flat
+from kernlint.fixers.ascend.batching.call_site import Gaps, fills_whole_blocks, flat
 from kernlint.fixers.ascend.batching.passes import row_stride, trips
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.batching.variables import BatchVariables
 from kernlint.fixers.ascend.batching.waits import waits_around
 from kernlint.fixers.ascend.pass_ordering import store_barrier
+from kernlint.fixers.ascend.statements import comments_in, replacement
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
@@ -66,15 +66,18 @@ class _SlotRewrite:
         barrier = [store_barrier(row_buffer.found.op)] * self._may_overlap
         flush = [*self._hand_over(), *map(flat, before), *barrier, *self._copy(self._gm), *map(flat, after)]
         begin = block(f"if ({self._slot} == 0)", [f"{self._gm} = {site.gm};", *self._count_rows()])
-        edits = [self._replace(site.statement, [*begin, *self._next_slot(flush)]), *map(self._remove, before + after)]
+        edits = [
+            self._replace(site.statement, [*begin, *self._next_slot(flush)]),
+            *(replacement(each, []) for each in before + after),
+        ]
         if row_buffer.alloc and row_buffer.free:
             edits += (self._allocate_first(row_buffer.alloc), self._slot_of(row_buffer.alloc, self._batch))
-            edits.append(self._remove(row_buffer.statement(row_buffer.free)))
+            edits.append(replacement(row_buffer.statement(row_buffer.free), []))
         if pair := row_buffer.batched_hand_over:
-            edits.append(self._remove(row_buffer.statement(pair.enqueue)))
+            edits.append(replacement(row_buffer.statement(pair.enqueue), []))
             is_idle = self._is_idle(pair.dequeue)
             edits.append(
-                self._remove(row_buffer.statement(pair.dequeue))
+                replacement(row_buffer.statement(pair.dequeue), [])
                 if is_idle
                 else self._slot_of(pair.dequeue, self._batch)
             )
@@ -85,12 +88,12 @@ class _SlotRewrite:
         fill, edits = [*self._count_rows(), *self._copy(site.gm), *self._hand_over()], list[Edit]()
         if row_buffer.alloc and self._is_idle(row_buffer.alloc):
             fill.insert(0, self._allocation(row_buffer.alloc))
-            edits.append(self._remove(row_buffer.statement(row_buffer.alloc)))
+            edits.append(replacement(row_buffer.statement(row_buffer.alloc), []))
         elif row_buffer.alloc:
             edits += (self._allocate_first(row_buffer.alloc), self._slot_of(row_buffer.alloc, self._batch))
         edits.append(self._replace(site.statement, self._printer.block(f"if ({self._slot} == 0)", fill)))
         if pair := row_buffer.batched_hand_over:
-            edits += (self._remove(row_buffer.statement(pair.enqueue)), self._slot_of(pair.dequeue, self._batch))
+            edits += (replacement(row_buffer.statement(pair.enqueue), []), self._slot_of(pair.dequeue, self._batch))
         if row_buffer.free:
             return [*edits, self._replace(row_buffer.statement(row_buffer.free), self._next_slot([]))]
         return [*edits, self._end_of_pass([*self._next_slot([]), *self._move_held()])]
@@ -182,14 +185,3 @@ class _SlotRewrite:
     def _replace(self, statement: syntax.Stmt, lines: list[str]) -> Edit:
         indent = self._source.indent_at(statement.start)
         return Edit.replace(statement.span, self._printer.render([*comments_in(statement), *lines], indent))
-
-    def _remove(self, statement: syntax.Stmt) -> Edit:
-        """Removes a statement, and its line too unless something else stands on it."""
-        source, span = self._source, statement.span
-        if comments_in(statement):
-            return self._replace(statement, [""])
-        first, last = source.line_span(span.line), source.line_span(span.end_line)
-        if source.data[first.start : span.start].strip() or source.data[span.end : last.end].strip():
-            spaces = len(source.data[span.end : last.end]) - len(source.data[span.end : last.end].lstrip())
-            return Edit(Span(source, span.start, span.end + spaces), b"")
-        return Edit(Span(source, first.start, last.end + len(source.newline_at(last.end))), b"")

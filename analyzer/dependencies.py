@@ -86,3 +86,6 @@ class Recorded(Generic[_T]):
         for reads in _recordings.get():
             reads |= self._reads
         return self._value
+
+    def has_read(self, path: Path) -> bool:
+        return path in self._reads

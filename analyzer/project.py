@@ -122,7 +122,9 @@ class Project:
         return cast(_T, self._remembered[key].get())
 
     def forget(self, path: Path) -> None:
-        """Free what is held for a file."""
+        """Free what is held for a file, and what was worked out from it."""
+        if path in self._sources:
+            self._remembered = {key: each for key, each in self._remembered.items() if not each.has_read(path)}
         self._sources.pop(path, None)
         self._derived.pop(path, None)
 

@@ -77,12 +77,19 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
     for tail in (tail for kernel in unit.kernels for tail in _zero_tails(kernel, lambda span: span.path == path)):
         if span := tail.remainder.span:
             yield _finding(tail, span, (tail.last_pass.span, "the count of tiles rounds up"))
-    if not any(kernel.loops for kernel in unit.kernels):
+    if not (given := _given_lengths(unit)):
         return
-    for kernel in with_host_remainders(unit, lambda value: _division_of(value) is not None):
+    for kernel in with_host_remainders(unit, given, lambda value: _division_of(value) is not None):
         for tail in _zero_tails(kernel, lambda span: not _is_in_device_code(span, unit)):
             if span := _place_in_kernel(tail, path):
                 yield _finding(tail, span, (tail.remainder.span, "the host computes it here, and rounds the count up"))
+
+
+def _given_lengths(unit: TracedUnit) -> set[str]:
+    """The names of the fields and parameters that make a length zero when they are."""
+    ops = (op for kernel in unit.kernels if kernel.loops for op in kernel.ops(*_TAKES_A_LENGTH))
+    lengths = [length for op in ops for length in (*_lengths(op), *_trips_around(op))]
+    return {value.name for value, _, _ in _factors(lengths, set()) if value.op is Opcode.INPUT}
 
 
 def _finding(tail: _ZeroTail, span: Span, evidence: tuple[Span | None, str]) -> Finding:
@@ -113,8 +120,9 @@ def _zero_tails(kernel: Kernel, is_wanted: Callable[[Span], bool]) -> Iterator[_
     seen: set[Value] = set()
     tested: set[_Division | None] | None = None
     for op in kernel.ops(*_TAKES_A_LENGTH):
-        for remainder, division, choices, chosen in _remainders([*_lengths(op), *_trips_around(op)], seen):
-            if remainder.span is None or not is_wanted(remainder.span):
+        for remainder, choices, chosen in _factors([*_lengths(op), *_trips_around(op)], seen):
+            division = _division_of(remainder)
+            if division is None or remainder.span is None or not is_wanted(remainder.span):
                 continue
             tests = choices or [arm.condition for arm in op.guards]
             last_pass = _last_pass_test(division, tests, op)
@@ -140,18 +148,16 @@ def _trips_around(op: Op) -> Iterator[Value]:
     return (loop.trips for loop in op.loops if loop.trips is not None)
 
 
-def _remainders(
-    lengths: Iterable[Value], seen: set[Value]
-) -> Iterator[tuple[Value, _Division, tuple[Value, ...], Value]]:
-    """The remainders that make a length zero when they are, each with the conditions that chose it and its holder."""
+def _factors(lengths: Iterable[Value], seen: set[Value]) -> Iterator[tuple[Value, tuple[Value, ...], Value]]:
+    """The remainders and inputs that make a length zero when they are, with the conditions and holder of each."""
     pending: list[tuple[Value, tuple[Value, ...]]] = [(length, ()) for length in lengths]
     while pending:
         holder, choices = pending.pop()
         value = holder.bare
         if value.const is not None:
             continue
-        if (division := _division_of(value)) is not None:
-            yield value, division, choices, holder
+        if value.op is Opcode.INPUT or _division_of(value) is not None:
+            yield value, choices, holder
         elif value not in seen:
             seen.add(value)
             if value.op is Opcode.SELECT:

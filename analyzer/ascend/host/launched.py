@@ -25,7 +25,7 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.tracing.calls import Tracer
-from kernlint.analyzer.ascend.tracing.roots import trace_alone
+from kernlint.analyzer.ascend.tracing.roots import Trace, trace_alone
 from kernlint.analyzer.build.chips import served_chips
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.host_sources import HostSources
@@ -254,7 +254,16 @@ def _tilings(unit: TranslationUnit, entry: str, user: TranslationUnit) -> list[H
 
 def launches_of(unit: TranslationUnit) -> list[LaunchedKernel]:
     """The entry points of a file's own operator that include the file, or stand in it."""
-    return [launched for each in _with_includers(unit) for launched in launched_kernels(each, unit)]
+    return [launched for each in _with_includers(unit) for launched in _traced_once(each, unit)]
+
+
+def _traced_once(unit: TranslationUnit, user: TranslationUnit) -> Iterator[LaunchedKernel]:
+    """An operator's headers share its entry points, and those have the longest traces."""
+    if unit is user:
+        return launched_kernels(unit, user)
+    key = LaunchedKernel, unit.source.path, repr(unit.options)
+    traces = unit.project.remembered(key, lambda: list(_entry_traces(unit, 1)))
+    return (LaunchedKernel(Kernel(unit, *trace), fields, user) for trace, fields in traces)
 
 
 def tilings_for(unit: TranslationUnit) -> set[HostTiling]:
@@ -276,10 +285,14 @@ def _with_includers(unit: TranslationUnit) -> list[TranslationUnit]:
 
 def launched_kernels(unit: TranslationUnit, user: TranslationUnit, effort: int = 1) -> Iterator[LaunchedKernel]:
     """One for each entry point that `unit` defines. A trace may grow `effort` times as long as one for linting."""
+    return (LaunchedKernel(Kernel(unit, *trace), fields, user) for trace, fields in _entry_traces(unit, effort))
+
+
+def _entry_traces(unit: TranslationUnit, effort: int) -> Iterator[tuple[Trace, Fields]]:
     for function in _entry_points(unit):
         tracer = _EntryTracer(unit.symbols, function, effort)
-        kernel = Kernel(unit, *trace_alone(tracer, function))
-        yield LaunchedKernel(kernel, {} if tracer.is_reinterpreted else tracer.fields, user)
+        trace = trace_alone(tracer, function)
+        yield trace, {} if tracer.is_reinterpreted else tracer.fields
 
 
 def launches_directly(project: Project, path: Path) -> bool:

@@ -17,11 +17,10 @@ from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.tiling_structs import ANY_TILING
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
-from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.languages import CPP_SUFFIXES
-from kernlint.analyzer.source import Source, SourceError
+from kernlint.analyzer.source import Source, SourceError, as_bytes
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value, unknown, walk_all
@@ -35,10 +34,12 @@ Stored = Mapping[tuple[str, str], Value]
 """By structure and field, or by entry point and parameter."""
 
 
-def with_host_remainders(unit: TranslationUnit, is_remainder: Callable[[Value], bool]) -> Iterator[Kernel]:
-    """Reading a host is slow, so it is read only if its text may put a remainder into a name that this file uses."""
-    for stored in (*_from_included_code(unit), *_from_the_operator(unit, is_remainder)):
-        if any(is_remainder(value.bare) for value in stored.values()):
+def with_host_remainders(
+    unit: TranslationUnit, wanted: set[str], is_remainder: Callable[[Value], bool]
+) -> Iterator[Kernel]:
+    """Reading a host is slow, so it is read only if its text may put a remainder into one of the `wanted` fields."""
+    for stored in (*_from_included_code(unit), *_from_the_operator(unit, wanted, is_remainder)):
+        if any(name in wanted and is_remainder(value.bare) for (_, name), value in stored.items()):
             tracer = _InformedTracer(unit, stored)
             yield from (Kernel(unit, *trace) for trace in trace_all(tracer, unit.functions))
             tracer.release()
@@ -60,14 +61,15 @@ def _remainder_names(source: Source) -> set[bytes]:
     return names
 
 
-def _from_the_operator(unit: TranslationUnit, is_remainder: Callable[[Value], bool]) -> Iterator[Stored]:
+def _from_the_operator(
+    unit: TranslationUnit, wanted: set[str], is_remainder: Callable[[Value], bool]
+) -> Iterator[Stored]:
     host, names = host_folder(unit.source.path), set[bytes]()
     for path in unit.project.files_under(host) if host else ():
         if path.name.endswith(CPP_SUFFIXES) and "op_api" not in path.parts:
             with suppress(SourceError):
                 names |= unit.project.derived(path, "host.remainders", _remainder_names)
-    texts = [lexed(unit.project, path).code for path in unit.symbols.paths] if names else []
-    if not any(re.search(rb"[.>]%b\b" % name, text) for name in names for text in texts):
+    if names.isdisjoint(map(as_bytes, wanted)):
         return
     from kernlint.analyzer.ascend.host.launched import tilings_for
 

@@ -79,9 +79,10 @@ def _read(sources: HostSources, stem: str, chip: Target, project: Project, optio
     mentions = [*(each.function for each in found.functions), *found.templates]
     units = list(dict.fromkeys(each.path for each in mentions))
     tilings: list[HostTiling] = []
+    finished: _Finished = {}
     for _ in range(_ROUNDS if found.functions else 0):
         symbols = HostSymbols(project, units, [*sources.include_paths, *options.include_paths], options)
-        reader = _TilingReader(symbols, chip, found.tensors)
+        reader = _TilingReader(symbols, chip, found.tensors, finished)
         tilings = [tiling for each in found.functions for tiling in reader.read(each, found.templates)]
         definers = sources.definers(sorted(reader.missing), symbols.paths) if reader.missing else {}
         if not (more := [path for paths in definers.values() for path in paths if path not in units]):
@@ -90,30 +91,45 @@ def _read(sources: HostSources, stem: str, chip: Target, project: Project, optio
     return tilings
 
 
+_Finished = dict[tuple[Registration, Mention | None], tuple[list[HostTiling], bool]]
+"""The readings that lacked no definition, which a later round need not repeat, and whether each used its template."""
+
+
 class _TilingReader:
-    def __init__(self, symbols: HostSymbols, chip: Target, tensors: Sequence[DeclaredTensor]) -> None:
-        self._symbols, self._chip, self._tensors = symbols, chip, tensors
+    def __init__(
+        self, symbols: HostSymbols, chip: Target, tensors: Sequence[DeclaredTensor], finished: _Finished
+    ) -> None:
+        self._symbols, self._chip, self._tensors, self._finished = symbols, chip, tensors, finished
         self.missing: set[str] = set()
 
     def read(self, registration: Registration, templates: Sequence[Mention]) -> Iterator[HostTiling]:
         """A function that asks the registry of templates is read once for each."""
         for template in templates if templates else (None,):
-            records = [each for each in self._meant(template) if isinstance(each, Record)] if template else []
-            tracer = HostTracer(self._symbols, self._chip, records[0] if len(records) == 1 else None)
-            try:
-                status, problem = self._run(tracer, registration), ""
-            except (NotReadable, OutOfBudget) as error:
-                status, problem = unknown(), str(error) or "it is too large to follow"
-            self.missing |= tracer.missing
-            name = registration.function.spelling
-            name += f" with {template.spelling}" if template and tracer.asked_for_template else ""
-            if problem:
-                yield HostTiling(name, self._chip, self._tensors, problem=problem)
-            elif not status.const:
-                tracer.assume(status, False)
-                yield from self._outcomes(tracer, name)
-            if not tracer.asked_for_template:
+            done = self._finished.get((registration, template))
+            tilings, uses_template = done or self._read_with(registration, template)
+            yield from tilings
+            if not uses_template:
                 return
+
+    def _read_with(self, registration: Registration, template: Mention | None) -> tuple[list[HostTiling], bool]:
+        records = [each for each in self._meant(template) if isinstance(each, Record)] if template else []
+        tracer = HostTracer(self._symbols, self._chip, records[0] if len(records) == 1 else None)
+        try:
+            status, problem = self._run(tracer, registration), ""
+        except (NotReadable, OutOfBudget) as error:
+            status, problem = unknown(), str(error) or "it is too large to follow"
+        self.missing |= tracer.missing
+        name = registration.function.spelling
+        name += f" with {template.spelling}" if template and tracer.asked_for_template else ""
+        tilings = []
+        if problem:
+            tilings = [HostTiling(name, self._chip, self._tensors, problem=problem)]
+        elif not status.const:
+            tracer.assume(status, False)
+            tilings = list(self._outcomes(tracer, name))
+        if not problem and not tracer.missing:
+            self._finished[registration, template] = tilings, tracer.asked_for_template
+        return tilings, tracer.asked_for_template
 
     def _meant(self, mention: Mention) -> list[Declared]:
         *scope, name = mention.spelling.removeprefix("&").removeprefix("::").split("::")

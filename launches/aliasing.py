@@ -15,7 +15,7 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.includes import includers, tokenized
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.languages import CPP_SUFFIXES
-from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.source import SourceError, as_bytes
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.launches.declared import declared_launches
 from kernlint.launches.model import LaunchError
@@ -104,7 +104,8 @@ class _Calls:
         unit, count = self._unit, len(callee.parameters)
         spellings = {callee.name, f"aclrtlaunch_{callee.name}"} if is_kernel else {callee.name}
         for path in dict.fromkeys(self._paths):
-            if spellings.isdisjoint(tokenized(unit.project, path).distinct):
+            may_name = as_bytes(callee.name) in unit.project.source(path).data  # Far cheaper than its tokens.
+            if not may_name or spellings.isdisjoint(tokenized(unit.project, path).distinct):
                 continue
             symbols = Symbols(unit.project, path, unit.options.include_paths, unit.options.defines)
             if callee.file.source.path not in symbols.paths and _defines(symbols, callee.name):

@@ -1,6 +1,7 @@
 """With every variable, function and class renamed, no error changes and no rewrite becomes allowed."""
 
 import shutil
+from functools import cache
 
 import pytest
 from support.command import FIXTURES
@@ -59,9 +60,9 @@ def rename_all(folder, scheme):
 
 def outcome(root):
     """The places of the errors, and of the findings for which a fixer offers a rewrite."""
-    errors, rewrites = set(), set()
+    errors, rewrites, project_at = set(), set(), cache(Project)
     for job in discover([root / name for name in FOLDERS], Configuration(flags={"select": ["ALL"]})):
-        linted = lint_file(job, Project(job.root)) if job.path.suffix in CPP_SUFFIXES else None
+        linted = lint_file(job, project_at(job.root)) if job.path.suffix in CPP_SUFFIXES else None
         for diagnostic in linted.diagnostics if linted else ():
             place = (str(job.path.relative_to(root)), diagnostic.location.start.line, diagnostic.rule)
             if diagnostic.severity == "error":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from kernlint.simulator import confine
 from kernlint.simulator.confine import MIB, Ending, Limits, run_confined, scratch_folder
 
 
@@ -103,3 +104,13 @@ def test_leaves_no_process_and_no_file():
     deadline = time.monotonic() + 20
     while any(survivors()):
         assert time.monotonic() < deadline
+
+
+def test_weakened_confinement_is_reported_once(tmp_path, monkeypatch, caplog):
+    without_protections = tmp_path / "sandbox.py"
+    without_protections.write_text(confine._LAUNCHER.read_text().replace('"linux"', '"other"'))
+    monkeypatch.setattr(confine, "_LAUNCHER", without_protections)
+    confine._warn_once_if_weakened.cache_clear()
+    assert [run_confined(["true"], tmp_path).exit_code for _ in range(2)] == [0, 0]
+    [warning] = caplog.messages
+    assert warning.endswith("writing outside its scratch folder or using the network")

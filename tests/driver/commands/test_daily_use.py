@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -140,3 +141,14 @@ def test_a_hang_up_leaves_no_scratch_folder(project):
             time.sleep(0.05)
         sim.send_signal(signal.SIGHUP)
     assert (sim.returncode, list(scratch.iterdir())) == (130, [])
+
+
+def test_a_temporary_folder_without_exec_rights_names_the_remedy_and_is_not_cached(project):
+    scratch = project.with_name("scratch")
+    scratch.mkdir()
+    mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o noexec none "$0" && TMPDIR=$0 "$@"', scratch]
+    if not shutil.which("unshare") or subprocess.run([*mounted, "true"], capture_output=True).returncode:
+        pytest.skip("this system lets no user mount a folder")
+    failed = subprocess.run([*mounted, KERNLINT, "--diff"], cwd=project, capture_output=True, text=True)
+    assert "is mounted noexec, so set TMPDIR" in failed.stderr
+    assert "(1 verified)" in kernlint("--diff", cwd=project).stderr

@@ -60,7 +60,7 @@ def find_entry(symbols: Symbols, definition: Definition) -> Entry:
         symbols.paths[0],
         "::".join((*function.namespace, function.name)),
         function.span,
-        _key_parameters(function) if has_key else (),
+        tuple(_key_parameters(function, symbols)) if has_key else (),
         _parameter_count(function, symbols),
         frozenset(defined),
     )
@@ -158,5 +158,11 @@ def _parameter_count(function: Function, symbols: Symbols) -> int:
     return len(function.parameters) + sum(found[0].body.count(b",") for found in macros if found)
 
 
-def _key_parameters(function: Function) -> tuple[str | None, ...]:
-    return tuple(each.type.span.text if each.type else None for each in function.template)
+def _key_parameters(function: Function, symbols: Symbols) -> Iterator[str | None]:
+    """Each one's type, or None if it is a type itself. A macro may stand for several."""
+    for each in function.template:
+        if each.type and not each.name and (macros := symbols.macros.get(each.type.name)):
+            declared = (part.split()[:-1] for part in macros[0].body.decode().replace("\\", " ").split(","))
+            yield from (None if words in (["typename"], ["class"]) else " ".join(words) for words in declared)
+        else:
+            yield each.type.span.text if each.type else None

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, chip_settings
 from kernlint.analyzer.build.cmake_variables import keyword_values
+from kernlint.analyzer.cpp.atvoss import atvoss_sources
 from kernlint.analyzer.cpp.includes import lexed, tokenized
 from kernlint.analyzer.cpp.skimming import owner_of, skim
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -95,6 +96,7 @@ class HostSources:
         folders += sorted({folder for header in headers for folder in header.parents if folder.name == "op_host"})
         folders += [folder / "op_host" for folder in self._dependencies]
         folders += [self.library / "common" / "src"] if self.library else []
+        folders += sorted({folder for header in headers for folder in atvoss_sources(header)})
         beside = [twin for header in headers for twin in self._beside(header)]
         candidates = list(dict.fromkeys([*beside, *(path for folder in folders for path in self._under(folder))]))
         return {name: list(self._defining(name, candidates)) for name in names}

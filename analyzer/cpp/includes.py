@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from kernlint.analyzer.cpp.atvoss import atvoss_name, atvoss_places
 from kernlint.analyzer.cpp.directives import Include, Lexed, lex
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.dependencies import Search, depend_on_search, unrecorded
@@ -43,6 +44,11 @@ def resolve_include(
         candidate = Path(os.path.normpath(os.path.join(folder, name)))  # noqa: PTH118 - pathlib is slow here
         if project.exists(candidate):
             return candidate
+    if library_name := atvoss_name(name):
+        name = library_name
+        places = (place for folder in include_paths for place in atvoss_places(name, folder))
+        if found := next(filter(project.exists, places), None):
+            return found
     if _TOOLKIT_HEADER.match(name) or not (include.quoted or "/" in name) or "." not in name:
         return None
     parts = tuple(part for part in name.split("/") if part not in ("", ".", ".."))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from kernlint.analyzer.cpp.atvoss import HOW_TO_ADD, atvoss_name
 from kernlint.analyzer.cpp.skimming import skim
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.mirror import MISSING_MARK
@@ -78,6 +79,8 @@ def explain_failure(output: str, sources: Iterable[bytes]) -> SimulationError:
         status, reason = Status.NOT_SIMULATED, f"the cube unit is not simulated ({reason})"
     # Toolkit headers are expected to be missing. Any other may be the cause.
     missing = [name for name in dict.fromkeys(_MISSING.findall(output)) if not re.search(r"kernel_|_api/|^lib/", name)]
+    if any(map(atvoss_name, missing)) and status is not Status.NOT_SIMULATED:
+        status, reason = Status.NOT_SIMULATED, f"the `atvoss` headers were not found: {HOW_TO_ADD} ({reason})"
     if missing and status is not Status.NOT_SIMULATED:
         reason += f" (not found: {', '.join(missing[:_MAX_NAMES])}; see `include-paths`)"
     details = "\n".join(line for line in output.splitlines() if MISSING_MARK not in line and not _is_ours(line))

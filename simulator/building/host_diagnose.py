@@ -10,20 +10,12 @@ from kernlint.simulator.results import SimulationError, Status
 _MAX_NAMES = 5
 _API_SCOPE = re.compile(r"(?:ge|gert|fe|ops|optiling|Ops|AscendC|platform_ascendc|matmul_tiling|nlohmann)\b")
 _API_NAME = re.compile(r"[A-Z]\w+|\w+_s|acl\w+|rt[A-Z]\w+")
-_ATVOSS = re.compile(
-    r"(?:Ele(?:wise|Base)|Broadcast|Reduce(?:Op|Tiling))\w*|Vec|Placeholder|Bind|DAGSch|MemOptCfg|ComputeParams"
-)
 
 
 def explain_host_failure(output: str) -> SimulationError:
     """As for a kernel, but for the names that belong to the toolkit's host side."""
     general = explain_failure(output, ())
     errors = errors_in(output)
-    for error in errors:
-        _, name = error.unknown_name() or ("", "")
-        if _ATVOSS.fullmatch(name):
-            reason = f"{error.place}the atvoss templates are not simulated (`{name}`)"
-            return SimulationError(Status.NOT_SIMULATED, reason, general.details)
     if general.status is not Status.BUILD_ERROR or not errors or _api_in(errors[0]) is None:
         return general
     names = list(dict.fromkeys(filter(None, map(_api_in, errors))))[:_MAX_NAMES]

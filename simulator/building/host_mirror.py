@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from kernlint.analyzer.cpp.atvoss import atvoss_name
 from kernlint.analyzer.cpp.directives import Include
 from kernlint.analyzer.cpp.includes import resolve_include
 from kernlint.simulator.building.mirror import Mirror
 
 _IN_PRELUDE = "kernlint/host_prelude.h"
+_WITHOUT_ATVOSS = "kernlint/without_atvoss.h"
 _UTIL = r"(?:op_common/)?(?:op_host/)?(?:util/)"
 _HELPER = r"(?:op_common/)?(?:op_host/)?"
 _Aliases = tuple[tuple[str, str], ...]
@@ -36,7 +38,6 @@ _TOOLKIT: _Aliases = (
     ),
     (r"kernel_tiling/kernel_tiling\.h|graph/operator_reg\.h|nlohmann/json\.hpp", r"\g<0>"),
     (rf"{_UTIL}(?:fp16|bfloat16)\.h", "op_common/half_floats.h"),
-    (r"(?:op_common/)?atvoss/.*", "atvoss/tiling.h"),
     (r"(?:base/registry/)?op_impl_space_registry_v2\.h", "testing/fakers.h"),
     (r"(?:.*/)?register/op_(?:def|def_registry|def_factory|config_registry)\.h", "register/op_def_registry.h"),
     (r"(?:.*/)?template_argument\.h", "ascendc/template_argument.h"),
@@ -58,6 +59,9 @@ class HostMirror(Mirror):
         name = include.name.replace("\\", "/")
         if stand_in := _alias(name, _TEST_HELPERS):
             return stand_in
+        if atvoss_name(name):
+            header = resolve_include(self._project, includer, include, self._include_paths)
+            return self._name_for(header) if header else _WITHOUT_ATVOSS
         found = (
             self._first(name, [includer.parent] if include.quoted else [])
             or _alias(name, _INFERENCE)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernlint.analyzer.build.host_sources import HostSources
+from kernlint.analyzer.cpp.atvoss import HOW_TO_ADD
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.host_diagnose import explain_host_failure
 from kernlint.simulator.building.host_link import Linked, link_host
@@ -63,6 +64,8 @@ class HostBuild:
             raise SimulationError(Status.BUILD_ERROR, f"does not link: `{plain}` is declared but not defined")
         if broken:
             return f"`{plain}`, whose file was left out: {explain_host_failure(broken.errors)}"
+        if plain.startswith("Ops::Base::"):
+            return f"`{plain}`, whose source was not found: if it is part of `atvoss`, {HOW_TO_ADD}"
         return f"`{plain}`, which is not simulated"
 
     def _is_called(self, name: str) -> bool:

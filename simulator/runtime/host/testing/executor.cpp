@@ -124,3 +124,21 @@ void ExecuteTestCase(const gert::TilingContextPara& call, ge::graphStatus status
 {
     ExecuteTestCase(call, status, key, EMPTY_EXPECT_TILING_DATA, workspaces);
 }
+
+void ExecuteTestCaseForEle(const gert::TilingContextPara& call, ge::graphStatus status, bool checksKey, uint64_t key,
+                           bool checksData, const string& data, const vector<size_t>& workspaces)
+{
+    constexpr size_t kWords = 10;
+    TilingInfo result;
+    EXPECT_EQ(Execute(call, result), status);
+    if (status == ge::GRAPH_FAILED) return;
+    const vector<size_t> sizes(result.workspaceSizes.begin(), result.workspaceSizes.end());
+    EXPECT_TRUE(sizes.empty() || sizes == workspaces);
+    if (checksKey) EXPECT_EQ(uint64_t(result.tilingKey), key) << result.tilingKey;
+    if (!checksData) return;
+    int64_t words[kWords] = {};
+    memcpy(words, result.tilingData.get(), min(sizeof words, result.tilingDataSize));
+    string tilingData = to_string(words[0]) + " " + to_string(int32_t(words[1])) + " " + to_string(words[1] >> 32) + " ";
+    for (size_t i = 2; i < kWords; i++) tilingData += to_string(words[i]) + " ";
+    EXPECT_EQ(tilingData, data) << tilingData << "is not " << data;
+}

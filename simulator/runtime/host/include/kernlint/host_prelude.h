@@ -37,7 +37,10 @@
 #include "register/tilingdata_base.h"
 #include "securec.h"
 
+#define OPBASE_API
+
 // As the toolkit's headers do.
+namespace AscendC {}
 using std::map, std::string, std::vector;
 
 #endif

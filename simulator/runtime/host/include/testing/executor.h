@@ -63,8 +63,8 @@ void ExecuteTestCase(const gert::TilingContextPara& call, ge::graphStatus status
                      const std::string& data = "", const std::vector<size_t>& workspaces = {});
 void ExecuteTestCase(const gert::TilingContextPara& call, ge::graphStatus status, uint64_t key,
                      const std::vector<size_t>& workspaces);
-// For the atvoss templates: declared, and not simulated.
-void ExecuteTestCaseForEle(const gert::TilingContextPara&, ge::graphStatus, bool, uint64_t, bool, const std::string&,
-                           const std::vector<size_t>&);
+// For the elementwise tiling data of atvoss, whose second word is two 32-bit integers.
+void ExecuteTestCaseForEle(const gert::TilingContextPara& call, ge::graphStatus status, bool checksKey, uint64_t key,
+                           bool checksData, const std::string& data, const std::vector<size_t>& workspaces);
 
 using namespace std;

@@ -1,12 +1,11 @@
-// The atvoss templates are not simulated. Their types are here so that code which only mentions them builds, and their
-// functions are declared so that a call is named.
+// Included where the project lacks the atvoss library. Its types are here so that code which only mentions them builds,
+// and its functions are declared so that a call is named.
 #pragma once
+#pragma message "kernlint: no header atvoss/"
 #include "ascendc/template_argument.h"
 #include "op_common/math_util.h"
 #include "op_common/platform_util.h"
 #include "op_common/tiling_base_util.h"
-
-namespace AscendC {}
 
 namespace Ops::Base {
 

@@ -33,7 +33,7 @@ that stores atomically.
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import OpKind, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -59,12 +59,12 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 
 def _gm_round_trips(kernel: Kernel) -> Iterator[tuple[Op, Op]]:
     """A store, and a load of the same bytes by the same core in the same pass."""
-    ops = kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.SYNC_CORES, OpKind.UNKNOWN, OpKind.OTHER)
+    ops = kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.SYNC_CORES, OpKind.OTHER, *OPAQUE_KINDS)
     if any(op.has(Trait.ATOMIC_MODE) for op in ops):
         return
     latest: dict[object, Op] = {}
     for op in ops:
-        if op.kind in (OpKind.SYNC_CORES, OpKind.UNKNOWN):
+        if op.kind in (OpKind.SYNC_CORES, *OPAQUE_KINDS):
             latest.clear()
         elif op.copy is not None and op.kind is OpKind.STORE:
             latest[op.copy.gm.memory] = op

@@ -5,6 +5,8 @@ The copy pipes (MTE2 in, MTE3 out), the vector pipe (V) and the scalar pipe (S) 
 the other, a store can read a result before it is computed, or a load can overwrite data that is still in use. The
 kernel then gives wrong numbers now and then, depending on timing. `PipeBarrier<PIPE_V>` orders only vector work, and a
 queue orders only the two pipes of its position, whatever touches the tensor. Two copies on one pipe may overlap too.
+On a cube core the same holds for L1 and L0 between MTE2, MTE1 (`LoadData`), M (`Mmad`) and FIX (`Fixpipe`). A SIMT
+function runs on the vector pipe.
 
 ## Example
 ```cpp
@@ -53,6 +55,8 @@ refused in kernels with cross-core flags, or with a wait that comes before its f
 - `GetValue` and `SetValue`, for which the compiler adds the events, unless that is turned off: by `auto-sync = false`
   in kernlint's configuration, by `--cce-auto-sync=off` or `add_kernel_sources(AUTO_SYNC false)` for the file's
   CMake target, or by `"auto_sync": false` for the operator in `scripts/kernel/binary_config/ascendc_config.json`.
+- `Mmad` against `Fixpipe` where the `Mmad` may have a `unitFlag`; anything across the work of a `Matmul` object; memory
+  that a cube core and a vector core share; and the cube unit of chips whose cores have both units.
 - Vector calls among themselves, and a load from GM after a store to it, which is `gm-reload-race`.
 - Two copies on one pipe in different passes of a loop, and races that a queue would order if it had only one buffer.
   `kernlint sim` finds both kinds.

@@ -43,7 +43,7 @@ the scalar unit at an index from data. `kernlint sim` finds those.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.whole_kernels import has_heirs
-from kernlint.analyzer.ascend.api import OpKind, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
@@ -101,7 +101,7 @@ def _exceeds(stored: Polynomial[Atom], filled: Polynomial[Atom]) -> bool:
 
 def _is_only_writer(kernel: Kernel, fill: Op, owner: Object) -> bool:
     for op in kernel.ops():
-        given = (op.receiver, *op.args) if op.kind in (OpKind.UNKNOWN, OpKind.OTHER) else op.writes
+        given = (op.receiver, *op.args) if op.kind in (*OPAQUE_KINDS, OpKind.OTHER) else op.writes
         refs = (each for each in given if isinstance(each, Ref))
         for ref in (ref for ref in refs if any(each.owner is owner for each in ref.memory.candidates)):
             if op is not fill and not (op.kind is OpKind.SET_VALUE and ref.offset.is_loaded):

@@ -151,7 +151,7 @@ def _described(path: tuple[Arm, ...]) -> str:
 
 
 def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
-    queues = [queue for queue in kernel.queues if queue.object.is_tracked and queue.object.in_ub]
+    queues = [queue for queue in kernel.queues if queue.object.is_tracked and _has_plain_counts(queue)]
     if not queues or not kernel.complete:
         return
     guards, jumps = Guards(), jumps_by_target(kernel.events)
@@ -174,6 +174,11 @@ def _queue_faults(kernel: Kernel) -> Iterator[_QueueFault]:
         if fault.at in taken or (isinstance(fault.cause, Op) and fault.cause.receiver not in kept):
             yield fault
     yield from found
+
+
+def _has_plain_counts(queue: Queue) -> bool:
+    """A queue in `TSCM` is shared between two cores, and one at an unknown position may be such a queue."""
+    return queue.object.space != "local" and "TSCM" not in queue.object.positions
 
 
 def _tensor(op: Op) -> Memory | None:

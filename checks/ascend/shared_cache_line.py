@@ -29,7 +29,7 @@ operators whose host launches one core.
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.scalar_stores import scalar_stores
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -101,7 +101,7 @@ def _is_one_core_at_a_time(op: Op) -> bool:
 
 
 def _is_handed_on(kernel: Kernel, store: Op) -> bool:
-    given = (arg for op in kernel.ops(OpKind.UNKNOWN) if op.order > store.order for arg in op.args)
+    given = (arg for op in kernel.ops(*OPAQUE_KINDS) if op.order > store.order for arg in op.args)
     return any(isinstance(arg, Ref) and arg.is_pointer and arg.memory is store.writes[0].memory for arg in given)
 
 

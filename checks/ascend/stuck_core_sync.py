@@ -2,7 +2,8 @@
 
 ## Why it matters
 `SyncAll<false>` and flags of mode 2 wait for the cube cores, which a kernel of vector cores alone does not start. A
-flag between cores counts to 15, and fails if it is raised once more before a wait. In each case the kernel hangs.
+flag between cores counts to 15, and fails if it is raised once more before a wait. A wait for a flag that no
+core raises never ends. In each case the kernel hangs.
 
 ## Example
 ```cpp
@@ -22,13 +23,15 @@ __global__ __aicore__ __mix__(0, 1) void join()
 ## Not reported
 Kernels whose type is not written on the entry point or in its `KERNEL_TASK_TYPE_DEFAULT`; chips whose cores have both
 units; flags of other modes than 0 that are raised many times, since another core may be taking them meanwhile.
+Waits in a kernel that has a flag whose ID is not constant, a `Matmul`, or code that cannot be followed.
 """
 
 import re
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend.analyses.whole_kernels import is_whole, unseen_code
 from kernlint.analyzer.ascend.api import VECTOR_ONLY_KERNEL_TYPES, OpKind, Trait
-from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function
@@ -46,6 +49,7 @@ _MOST_RAISED = LIMITS.cross_core_flag_count
 @rule("stuck-core-sync", Group.CORRECTNESS)
 def check(unit: TracedUnit) -> Iterator[Finding]:
     for kernel in unit.kernels:
+        never_raised = _waits_for_nothing(kernel)
         for op in kernel.ops(OpKind.SYNC_CORES):
             if (span := op.span_in(unit.source.path)) is None:
                 continue
@@ -55,6 +59,28 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
             elif (times := _times_raised(op)) > _MOST_RAISED:
                 message = f"the flag is raised {times} times with no wait, and it counts only to {_MOST_RAISED}"
                 yield Finding(span, message, help="wait for the flag inside the loop")
+            elif op in never_raised:
+                message = f"no core raises flag {_flag_id(op)}, so this wait never ends"
+                yield Finding(span, message, help="give the wait the ID of its `CrossCoreSetFlag`")
+
+
+def _flag_id(op: Op) -> int | None:
+    return op.args[0].integer if op.args and isinstance(op.args[0], Value) else None
+
+
+def _waits_for_nothing(kernel: Kernel) -> list[Op]:
+    """A cube core may number the flags of its second vector core from 16, so IDs count modulo that."""
+    calls = kernel.ops(OpKind.SYNC_CORES)
+    waits = [op for op in calls if op.has(Trait.AWAITS_CORE_FLAG)]
+    if not waits or not kernel.is_entry_point or not kernel.complete or not is_whole(kernel):
+        return []
+    numbers = [_flag_id(op) for op in calls if op.has(Trait.RAISES_CORE_FLAG)]
+    if None in numbers or kernel.ops(OpKind.MATMUL) or any(unseen_code(kernel)):
+        return []
+    if any(isinstance(each, Call) and not each.certain for each in kernel.events):
+        return []
+    raised = {number % LIMITS.cross_core_flags for number in numbers if number is not None}
+    return [op for op in waits if (own := _flag_id(op)) is not None and own % LIMITS.cross_core_flags not in raised]
 
 
 def _mode(op: Op) -> int | None:

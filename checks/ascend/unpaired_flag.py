@@ -26,12 +26,13 @@ __global__ __aicore__ void step()
 ## Not reported
 Flags raised a pass ahead and drained after the loop; a loop that only drains a counted number of flags; calls under
 conditions that may go together; helpers whose caller may hold the partner; kernels that call code which cannot be
-followed; and flags between cores.
+followed; a path of the kind of core that lacks the flag's pipes; and flags between cores, which are `stuck-core-sync`.
 """
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from kernlint.analyzer.ascend.analyses.accesses import QUEUE_PIPES
 from kernlint.analyzer.ascend.analyses.balance import Balance, PathSum, jumps_by_target
 from kernlint.analyzer.ascend.analyses.whole_kernels import is_whole, unseen_code
 from kernlint.analyzer.ascend.api import OpKind, Trait
@@ -41,7 +42,7 @@ from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.hardware import CHIP_DATA, ROUTES
+from kernlint.analyzer.hardware import CHIP_DATA, CORE_KINDS
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
@@ -124,9 +125,7 @@ def _clashes(kernel: Kernel) -> Iterator[_FlagFault]:
 
 
 def _event_of(queue: Queue) -> tuple[str, str] | None:
-    positions = queue.object.positions
-    routes = (route for route in ROUTES if positions in ((route.queue,), (route.source, route.destination)))
-    return next(((route.producer, route.consumer) for route in routes), None)
+    return QUEUE_PIPES.get(queue.object.positions)
 
 
 def _is_holding(queue: Queue, flag: Op, guards: Guards) -> bool:
@@ -185,8 +184,14 @@ def _in_loops(balance: Balance) -> Iterator[_FlagFault]:
                 is_one_kind = len({each.kind for each in balance.weights if each.is_inside(loop)}) == 1
                 if identifier is None or (is_one_kind and (loop.changes(identifier) or _settles_a_count(loop))):
                     continue
-                if not path.is_confined_to_an_end(loop) and not _counts_passes(path, loop):
+                if not (path.is_confined_to_an_end(loop) or _counts_passes(path, loop) or _is_elsewhere(path, op)):
                     yield _FlagFault("in-loop", op, loop)
+
+
+def _is_elsewhere(path: PathSum, flag: Op) -> bool:
+    """Whether a path is that of a kind of core which lacks the flag's pipes, and so skips the call."""
+    homes = {name for name in ("cube", "vector") if set(flag.event or ()) <= set(CORE_KINDS[name].pipes)}
+    return bool(homes) and not homes.intersection(*(each.cores for each in path.constraints))
 
 
 def _settles_a_count(loop: Loop) -> bool:

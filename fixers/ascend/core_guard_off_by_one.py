@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.last_core import singles_out
-from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
@@ -74,7 +74,7 @@ def _core_is_idle(guard: syntax.Binary, rests_on_host: bool, branch: Branch, ker
         if not _takes_the_next_share(load, test, shares[0] if shares else None):
             claim = f"an idle core has nothing to load on line {load.span.line}"
             yield Obligation(claim, (branch, load), partial(_does_nothing, core, limit, load))
-    for op in kernel.ops(OpKind.UNKNOWN):
+    for op in kernel.ops(*OPAQUE_KINDS):
         if op.order > branch.order and any(isinstance(arg, Ref) and arg.memory.space == "gm" for arg in op.args):
             claim = f"no idle core calls `{op.spelling}` on line {op.span.line}"
             yield Obligation(claim, (branch, op), partial(_does_nothing, core, limit, op))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, row_copies
-from kernlint.analyzer.ascend.api import OpKind, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -147,7 +147,7 @@ def _check_nothing_observes(found: RowCopy) -> None:
     if found.op.kind is OpKind.STORE and (polls or has_barrier) and (signal := next(signals, None)):
         raise Refusal(f"the store on line {signal.span.line} may tell another core that a row is ready")
     for other in loop.ops():
-        if other.kind is OpKind.UNKNOWN:
+        if other.kind in OPAQUE_KINDS:
             raise Refusal(f"`{other.name}` on line {other.span.line} cannot be followed")
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from kernlint.analyzer.ascend.api import Trait, spellings_with
 from kernlint.analyzer.cpp.atvoss import HOW_TO_ADD, atvoss_name
 from kernlint.analyzer.cpp.skimming import skim
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -110,7 +111,7 @@ def errors_in(output: str) -> list[Complaint]:
 
 def _uses_cube_unit(source: bytes) -> bool:
     tokens = Tokens(source)
-    multiplies = tokens.find(*(text for text in tokens.distinct if text.startswith("Mmad")))
+    multiplies = tokens.find(*spellings_with(Trait.TAKES_UNIT_FLAG), "MmadParams")
     if any(tokens[index + 1] in ("(", "<", "{") for index in multiplies):
         return True
     heads = (entry.head for index in tokens.find("__global__") for entry in islice(skim(tokens, index), 1))

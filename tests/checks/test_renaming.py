@@ -7,6 +7,7 @@ import pytest
 from support.command import FIXTURES
 
 from kernlint.analyzer.ascend import api
+from kernlint.analyzer.ascend.api.cube_calls import CUBE_CALLS, MATMUL_CLASSES, MATMUL_METHODS, MMAD_FIELDS
 from kernlint.analyzer.cpp.declarations import Function, Outline
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -27,6 +28,9 @@ VENDORS_NAMES = {
     *api.COPY_FIELDS,
     *api.PAD_FIELDS,
     *api.spellings_where(lambda call: call.kind in api.QUEUE_KINDS),
+    *api.spellings_where(lambda call: True, (*CUBE_CALLS, *MATMUL_METHODS)),
+    *MATMUL_CLASSES,
+    *MMAD_FIELDS,
     *ARITHMETIC,
 }
 SCHEMES = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import OpKind, Trait
+from kernlint.analyzer.ascend.api import CUBE_SPACES, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.hardware import ROUTES, Pipe
@@ -14,11 +14,13 @@ from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Value
 
-_QUEUE_PIPES: dict[tuple[str, ...], tuple[str, str]] = {
+QUEUE_PIPES: dict[tuple[str, ...], tuple[str, str]] = {
     positions: (route.producer, route.consumer)
     for route in ROUTES
     for positions in ((route.source, route.destination), (route.queue,))
 }
+QUEUE_PIPES |= {(name,): ("MTE2", "MTE1") for name in ("A1", "B1", "C1")}
+QUEUE_PIPES |= {(name,): ("MTE1", "M") for name in ("A2", "B2", "C2")} | {("CO1",): ("M", "FIX")}
 
 
 class Access(NamedTuple):
@@ -48,14 +50,17 @@ def queue_pipes(op: Op) -> tuple[str, str] | None:
     """The producing and the consuming pipe of a queue call; None for positions that are not modelled."""
     assert isinstance(op.receiver, Object)
     stated = tuple(op.modes[:2]) if op.kind in (OpKind.ENQUEUE, OpKind.DEQUEUE) and len(op.modes) > 1 else ()
-    return _QUEUE_PIPES.get(stated or op.receiver.positions)
+    return QUEUE_PIPES.get(stated or op.receiver.positions)
 
 
 def accesses_of(op: Op) -> list[Access] | None:
     """The reads and writes of an operation that matter to the race check. None if it may do anything."""
     call = op.api
-    if call.pipe is Pipe.MTE2 and op.args and isinstance(op.args[0], Ref):  # It fills L1.
-        return [Access(op, op.args[0], Pipe.MTE2, True)]
+    if op.kind is OpKind.MATMUL:
+        is_a_setting = Trait.RUNS_MATMUL not in call.traits and all(ref.memory.space == "gm" for ref in op.reads)
+        return [] if is_a_setting else None
+    if op.kind is OpKind.CUBE:
+        return _on_a_cube_core(op)
     if op.pipe is None or (op.kind is OpKind.COMPUTE and call.pipe is not Pipe.V):
         return None
     is_local_copy = op.kind is OpKind.COMPUTE and Trait.COPIES in call.traits
@@ -67,6 +72,19 @@ def accesses_of(op: Op) -> list[Access] | None:
         for ref, writes in touched
         if _is_one_buffer(ref.memory) and (ref.memory.space == "ubuf" or (writes and op.kind is OpKind.STORE))
     ]
+
+
+def _on_a_cube_core(op: Op) -> list[Access] | None:
+    """UB belongs to another core, which no event reaches. A tensor of unknown position is taken to lie there."""
+    if op.has(Trait.FILLS) and op.pipe is Pipe.MTE2:  # It fills L1.
+        return [Access(op, ref, op.pipe, True) for ref in op.writes]
+    touched = [(resolved(ref), ref in op.writes) for ref in op.reads + op.writes if ref.memory.space != "gm"]
+    is_placed = len(op.reads) + len(op.writes) >= len(op.api.operands[:2])
+    if op.pipe is None or not is_placed or any(ref.memory.space not in CUBE_SPACES for ref, _ in touched):
+        return None
+    if op.pipe == "FIX":  # The vendor's table of events has none from the loads that fill L1 to this pipe.
+        touched = [(ref, writes) for ref, writes in touched if writes or ref.memory.space != "cbuf"]
+    return [Access(op, ref, op.pipe, writes) for ref, writes in touched if _is_one_buffer(ref.memory)]
 
 
 def _is_one_buffer(memory: Memory) -> bool:

@@ -14,8 +14,10 @@ from kernlint.analyzer.ascend.api import (
     MAX_BUFFERS,
     MAX_BUFFERS_PER_POSITION,
     OBJECT_KINDS,
+    OPAQUE_KINDS,
     OpKind,
     Returns,
+    Role,
     Trait,
     spellings_with,
 )
@@ -24,10 +26,11 @@ from kernlint.analyzer.ascend.ir.events import Arm, Call, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Held, Object, Ref
 from kernlint.analyzer.build.chips import serves_first_generation
+from kernlint.analyzer.cpp.call_graph import definitions, reached_from
 from kernlint.analyzer.cpp.declarations import Record, TypeAlias
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import is_element_size
-from kernlint.analyzer.hardware import ROUTES, Pipe
+from kernlint.analyzer.hardware import CHIP_DATA, ROUTES, Pipe
 from kernlint.analyzer.symbolic.facts import proved
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import ORDERINGS, Opcode
@@ -45,6 +48,7 @@ _OWN_ADDRESSES = re.compile(
     + rb"|LocalTensor\s*<[^;(){}]*>\s*\w*\s*[({]\s*(?:\w+::)*(?:T|Que)Position::"
     rb"|__ubuf__[\w\s]*\*\s*(?:>\s*\(|\))\s*\(?\s*\d"
 )
+_UB_ARRAY = re.compile(rb"__(?:ubuf|shared)__[\w\s]*\w\s*\[")
 _FILLS = [name.encode() for name in spellings_with(Trait.FILLS_GM)]
 _HOLDS_UB = frozenset({"pipe", "queue", "buffer"})
 
@@ -128,7 +132,7 @@ class Budget:
     @cached_property
     def reserved_bytes(self) -> int:
         """What must stay unallocated: the cache of SIMT code, and scratch for the vendor's math functions."""
-        has_simt = any(op.has(Trait.LAUNCHES) for op in self.kernel.ops(OpKind.UNKNOWN))
+        has_simt = any(op.kind is OpKind.THREADS or op.has(Trait.LAUNCHES) for op in self.kernel.ops(*OPAQUE_KINDS))
         has_math = any(op.has(Trait.SMALL_SCRATCH) and not _has_scratch(op) for op in self.kernel.ops(OpKind.COMPUTE))
         fills = any(name in code for _, code in self._code for name in _FILLS)
         return _SIMT_CACHE * has_simt + _MATH_SCRATCH * (has_math or fills)
@@ -161,8 +165,24 @@ class Budget:
             is_basic = op.api.pipe is Pipe.V and not op.has(Trait.LARGE_SCRATCH)
             if not is_basic and not _has_scratch(op):
                 return f"`{op.name}` on line {op.span.line} may take its scratch space from the UB that is left"
+        if reason := self._taken_by_other_units():
+            return reason
         unseen = (op for op in self.kernel.ops(OpKind.UNKNOWN) if self._may_allocate(op))
         return next((f"`{op.name}` on line {op.span.line} cannot be followed, and may use UB" for op in unseen), None)
+
+    def _taken_by_other_units(self) -> str | None:
+        """A `Matmul` on a cube core of its own takes only a message's worth, from the part of UB that is reserved."""
+        unit, calls = self.kernel.unit, self.kernel.ops(OpKind.MATMUL)
+        has_scratch = any(Role.SCRATCH in op.api.operands and _is_in_ub(op.writes) for op in calls)
+        is_joint = not unit.chips or any("joint" in CHIP_DATA[chip.name].cores for chip in unit.chips)
+        for op in () if has_scratch else calls:
+            if is_joint or _is_in_ub(op.reads):
+                return f"`{op.name}` on line {op.span.line} may take its scratch space from the UB that is left"
+        for op in self.kernel.ops(OpKind.THREADS):
+            for each in reached_from(unit.symbols, definitions(unit.symbols, op.spelling)):
+                if _UB_ARRAY.search(each.file.with_qualifiers(each.extent.start, each.extent.end)):
+                    return f"`{each.name}` uses UB that no `InitBuffer` allocates"
+        return None
 
     def guard_limit(self) -> int | None:
         """If the anchors' count is `needed <= limit ? more : fewer`, the most UB that the kernel takes with `more`."""
@@ -237,6 +257,10 @@ def _peak(allocations: Sequence[Allocation], amount: Callable[[Allocation], int]
         else:
             total += amount(each)
     return total + sum(max(_peak(inner, amount, depth + 1) for inner in arms.values()) for arms in branches.values())
+
+
+def _is_in_ub(tensors: Sequence[Ref]) -> bool:
+    return any(each.memory.space == "ubuf" for each in tensors)
 
 
 def _has_scratch(op: Op) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernlint.analyzer.ascend.api import MemoryExtent, OpKind, Returns, Role, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, MemoryExtent, OpKind, Returns, Role, Trait
 from kernlint.analyzer.ascend.api.register_forms import REGISTER_FORMS, Argument, RegisterForm
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Op, Region
@@ -114,7 +114,7 @@ def is_limit(op: Op) -> bool:
 
 
 def _is_unseen(op: Op) -> bool:
-    return op.kind is OpKind.UNKNOWN and op.api.returns is not Returns.PURE and not is_limit(op)
+    return op.kind in OPAQUE_KINDS and op.api.returns is not Returns.PURE and not is_limit(op)
 
 
 def chains_of(kernel: Kernel) -> Iterator[Chain]:

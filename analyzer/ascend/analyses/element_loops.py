@@ -9,6 +9,7 @@ from itertools import permutations
 from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Returns, call_named, scalar_call_named
 from kernlint.analyzer.ascend.api.scalar_forms import FUNCTION_FORMS
+from kernlint.analyzer.ascend.ir.cores import cores_passing
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
@@ -16,7 +17,6 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.call_graph import definitions, names_called, reached_from
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import is_element_size, size_of
-from kernlint.analyzer.hardware import CORE_KINDS
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.overflow import equal
@@ -64,20 +64,7 @@ def is_on_a_cube_core(loop: Loop, kernel: Kernel) -> bool:
     earlier = (arm for branch in kernel.branches for arm in branch.events if branch.order < loop.order)
     returning = [arm for arm in earlier if isinstance(arm, Arm) and arm.events and isinstance(arm.events[-1], Jump)]
     left = (arm for arm in returning if arm.parent and arm.parent.parent and loop.is_inside(arm.parent.parent))
-    tests = [*((arm.condition, arm.taken) for arm in loop.guards), *((arm.condition, not arm.taken) for arm in left)]
-    return any(_picks_cube_cores(*each) for each in tests)
-
-
-def _picks_cube_cores(condition: Value, holds: bool) -> bool:
-    test = condition.bare
-    if test.op is Opcode.NOT:
-        return _picks_cube_cores(test.args[0], not holds)
-    if test.op is (Opcode.AND if holds else Opcode.OR):
-        return any(_picks_cube_cores(each, holds) for each in test.args)
-    is_comparison = test.op in (Opcode.EQ, Opcode.NE)
-    names = {each.bare.name for each in test.args} if is_comparison else {test.name}
-    kind = CORE_KINDS["cube" if holds != (test.op is Opcode.NE) else "vector"].constant
-    return names == ({"g_coreType", kind} if is_comparison else {f"ASCEND_IS_{kind}"})
+    return "vector" not in loop.cores.intersection(*(cores_passing(arm.condition, not arm.taken) for arm in left))
 
 
 def skipped_bytes(op: Op, loop: Loop) -> Polynomial[Atom]:

@@ -1,6 +1,6 @@
 """Finds loads that fetch the same data in every pass of their loop."""
 
-from kernlint.analyzer.ascend.api import MemoryExtent, OpKind, Returns, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, MemoryExtent, OpKind, Returns, Trait
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.symbolic.values import Value
@@ -23,9 +23,7 @@ def reloading_loop(load: Op) -> Loop | None:
     if source.memory.alternatives or loop.jumps or _runs_at_most_once(loop):
         return None
     inside = loop.ops()
-    if any(
-        op.kind in (OpKind.UNKNOWN, OpKind.SYNC_CORES, OpKind.BIND) or op.has(Trait.MEMORY_BARRIER) for op in inside
-    ):
+    if any(op.kind in (*OPAQUE_KINDS, OpKind.SYNC_CORES, OpKind.BIND) or op.has(Trait.MEMORY_BARRIER) for op in inside):
         return None
     overwritten = any(written.memory is source.memory for op in inside for written in op.writes)
     if load.kind is OpKind.REGISTER:

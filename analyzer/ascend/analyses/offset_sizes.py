@@ -6,7 +6,7 @@ from functools import cached_property
 from math import prod
 
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset, narrow_offsets
-from kernlint.analyzer.ascend.api import OpKind, Returns, scalar_call_named
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Returns, scalar_call_named
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import is_compile_time
 from kernlint.analyzer.ascend.ir.events import Op
@@ -23,7 +23,7 @@ _LIMIT = 1 << 31
 _MOST_CORES = 128
 _MOST_IN_UB = 1 << 17
 _MOST_BLOCKS_IN_UB = 1 << 13
-_ADDRESSING = (OpKind.BIND, OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE, OpKind.SET_VALUE, OpKind.UNKNOWN)
+_ADDRESSING = (OpKind.BIND, OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE, OpKind.SET_VALUE, *OPAQUE_KINDS)
 _QUOTIENTS = (Opcode.DIV, Opcode.CEIL_DIV)
 
 
@@ -216,7 +216,7 @@ def _bound_tensor(bind: Op) -> str:
 
 
 def _gm_addresses(op: Op) -> Iterator[Ref]:
-    held = (op.result,) if op.kind is OpKind.BIND else op.args if op.kind is OpKind.UNKNOWN else op.reads + op.writes
+    held = (op.result,) if op.kind is OpKind.BIND else op.args if op.kind in OPAQUE_KINDS else op.reads + op.writes
     return (ref for ref in held if isinstance(ref, Ref) and ref.memory.space == "gm")
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.ir.objects import Object
-from kernlint.analyzer.hardware import MODELLED_PIPES, Pipe
+from kernlint.analyzer.hardware import PIPES, Pipe
 
-_POSITION: dict[str, int] = {pipe: position for position, pipe in enumerate(MODELLED_PIPES)}
+_POSITION: dict[str, int] = {pipe: position for position, pipe in enumerate(PIPES)}
 _MAX_ENQUEUED = 8
 
 Clock = tuple[int, ...]
 """For each pipe, the time up to which its work is finished."""
-_START: Clock = (0,) * len(MODELLED_PIPES)
+_START: Clock = (0,) * len(PIPES)
 
 
 class Slot(NamedTuple):
@@ -58,7 +58,7 @@ class PipeOrder:
 
     def signalled(self) -> Iterator[tuple[Pipe, int]]:
         """For each pipe, the time up to which some event, whether waited for yet or not, covers its work."""
-        return zip(MODELLED_PIPES, map(max, zip(self.finished, *self.clocks.values(), strict=True)), strict=True)
+        return zip(PIPES.values(), map(max, zip(self.finished, *self.clocks.values(), strict=True)), strict=True)
 
     def signal(self, pipe: str, signal: Hashable, now: int) -> None:
         clock = list(self.clocks.get(pipe, _START))

@@ -23,12 +23,13 @@ from kernlint.analyzer.ascend.analyses.accesses import (
 from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot, joined
 from kernlint.analyzer.ascend.analyses.same_address import reads_back
 from kernlint.analyzer.ascend.api import QUEUE_KINDS, OpKind, Trait
+from kernlint.analyzer.ascend.api.cube_calls import UNIT_FLAG
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import Edge, Guards, edge_of, leaves_before
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
-from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.hardware import CHIP_DATA, Pipe
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.values import Carried
 
@@ -40,8 +41,9 @@ _PASSES = 3
 
 _FIRST_PASS = Edge(at_start=True, inside=True, outermost=True)
 _COPYING = (Pipe.MTE2, Pipe.MTE3)
+_JOINT_EVENTS = (("M", "V"), ("V", "M"), ("MTE3", "MTE1"), ("MTE1", "MTE3"))
 _QUEUE_CALLS = frozenset(QUEUE_KINDS)
-_WITHOUT_EFFECT = frozenset({OpKind.OTHER, OpKind.GET, OpKind.BIND, OpKind.INIT_BUFFER})
+_WITHOUT_EFFECT = frozenset({OpKind.GET, OpKind.BIND, OpKind.INIT_BUFFER})
 
 
 class Race(NamedTuple):
@@ -78,7 +80,7 @@ def _found_in(kernel: Kernel) -> list[Race]:
 
 
 def _replayed(kernel: Kernel) -> list[Race]:
-    if not kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE, OpKind.SET_VALUE):
+    if not kernel.ops(OpKind.LOAD, OpKind.STORE, OpKind.GET_VALUE, OpKind.SET_VALUE, OpKind.CUBE):
         return []
     if kernel.this is None and not any(op.pipe and op.node.file is kernel.unit.file for op in kernel.ops()):
         return []  # It only calls into headers, whose races are found there.
@@ -121,6 +123,13 @@ class _Replay:
     @cached_property
     def _has_atomics(self) -> bool:
         return any(op.has(Trait.ATOMIC_MODE) for op in self._kernel.ops(OpKind.OTHER))
+
+    @cached_property
+    def _has_joint_cores(self) -> bool:
+        """There the vector unit changes formats and empties L0C, so the pipes of a cube core do not apply."""
+        events = {op.event for op in self._kernel.ops(OpKind.SET_FLAG)}
+        is_served = any("joint" in CHIP_DATA[chip.name].cores for chip in self._kernel.unit.chips)
+        return is_served or not events.isdisjoint(_JOINT_EVENTS)
 
     def run_stages(self) -> None:
         """Replays each method.
@@ -235,7 +244,10 @@ class _Replay:
         kind = op.kind
         if kind in _WITHOUT_EFFECT:
             return
-        if kind in _QUEUE_CALLS:
+        if kind is OpKind.OTHER:
+            if (traits := op.api.traits) and not traits.isdisjoint((Trait.BARRIER, Trait.AWAITS_VECTOR_UNIT)):
+                order.order(Pipe.S if Trait.BARRIER in traits else Pipe.V, Pipe.S, self._now)
+        elif kind in _QUEUE_CALLS:
             self._queue_call(op, order)
         elif accesses := self._accesses.get(op):
             self._work(op, accesses, order)
@@ -248,7 +260,7 @@ class _Replay:
                 order.order(pipe, pipe, self._now)
         else:
             if op not in self._accesses:
-                found = accesses_of(op)
+                found = None if kind is OpKind.CUBE and self._has_joint_cores else accesses_of(op)
                 self._accesses[op] = found and [_at_its_fixed_offset(each) for each in found]
             if (accesses := self._accesses[op]) is None:
                 order.drain(self._now)
@@ -256,7 +268,14 @@ class _Replay:
                 self._work(op, accesses, order)
 
     def _work(self, op: Op, accesses: list[Access], order: PipeOrder) -> None:
+        has_unit_flag = op.kind is OpKind.CUBE and UNIT_FLAG in op.modes
+        if has_unit_flag:
+            order.order("FIX", "M", self._now)
         self._touch(accesses, order)
+        if has_unit_flag:
+            order.order("M", "FIX", self._now)
+        elif op.kind is OpKind.CUBE and op.has(Trait.FILLS):
+            order.order("MTE2", "MTE1", self._now)  # The vendor's pages disagree on which of the two fills L1.
         if op.kind is OpKind.LOAD:
             self._check_reload(op, order)
         if may_block_scalar_pipe(op):

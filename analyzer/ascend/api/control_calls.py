@@ -67,10 +67,10 @@ CONTROL_CALLS = (
     _call("SetMaskCount", OpKind.OTHER, Trait.SETS_MASK, Trait.COUNTER_MASK_ON),
     _call("SetMaskNorm", OpKind.OTHER, Trait.SETS_MASK, Trait.COUNTER_MASK_OFF),
     *_each("SetVectorMask ResetMask", OpKind.OTHER, Trait.SETS_MASK),
-    *_each("SetCtrlSpr GetCtrlSpr ClearSpr GetSpr", OpKind.OTHER),
+    *_each("SetCtrlSpr GetCtrlSpr ClearSpr", OpKind.OTHER),
+    _call("GetSpr", OpKind.OTHER, Trait.AWAITS_VECTOR_UNIT),
     _call("SetSysWorkspace or SetSysWorkSpace", OpKind.OTHER),
     # Those that the model does not follow, though rules look for them
-    _call("asc_vf_call or VF_CALL", OpKind.UNKNOWN, Trait.LAUNCHES),
     *_each("PopStackBuffer GetAbsAddr SetAddr LocalMemAllocator get_imm", OpKind.UNKNOWN, Trait.PLACES_IN_UB),
     *_each("InitGlobalMemory InitOutput", OpKind.UNKNOWN, Trait.FILLS_GM),
     *_each("AtomicAdd AtomicSub AtomicMin AtomicMax AtomicCas AtomicExch", OpKind.UNKNOWN, Trait.ATOMIC_UPDATE),

@@ -38,6 +38,12 @@ class OpKind(StrEnum):
     WAIT_FLAG = "wait-flag"
     BARRIER = "barrier"
     SYNC_CORES = "sync-cores"
+    CUBE = "cube"
+    """A call that computes in a cube core's memories, or copies to or from them."""
+    MATMUL = "matmul"
+    """A method of a `Matmul` object, or the macro that registers one."""
+    THREADS = "threads"
+    """The start of a SIMT function, which runs on the vector pipe."""
     OTHER = "other"
     """A vendor call that touches no tensor: event ids, atomic and mask modes."""
     UNKNOWN = "unknown"
@@ -204,6 +210,12 @@ class Trait(StrEnum):
     COPY_MODE = auto()
     """It changes what later copies do."""
     FLUSHES_CACHE = auto()
+    AWAITS_VECTOR_UNIT = auto()
+    """The scalar unit reads what a vector function has left in a special register."""
+    TAKES_UNIT_FLAG = auto()
+    """With one in its parameters, the hardware orders it against `Fixpipe` without an event."""
+    RUNS_MATMUL = auto()
+    """It starts a `Matmul` object's work or waits for it, with events of its own."""
 
     # Vector functions
     LAUNCHES = auto()

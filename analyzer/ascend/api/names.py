@@ -38,10 +38,16 @@ OBJECT_KINDS = {
     "DataCopyExtParams": "params",
     "DataCopyPadParams": "params",
     "DataCopyPadExtParams": "params",
+    "MmadParams": "params",
 }
 TENSOR_SPACES = {"LocalTensor": "ubuf", "GlobalTensor": "gm"}
 REGISTER_KINDS = _words("register mask address unalign")
 UB_POSITIONS = positions_in("UB")
+CUBE_SPACES = {"cbuf": "L1", "ca": "L0A", "cb": "L0B", "cc": "L0C", "biasbuf": "BIAS", "fbuf": "FIXBUF"}
+"""The address spaces of a cube core, with the memory that each stands for."""
+POSITION_SPACES = {
+    position: space for space, memory in (*CUBE_SPACES.items(), ("ubuf", "UB")) for position in positions_in(memory)
+}
 COPY_FIELDS = ("blockCount", "blockLen", "srcStride", "dstStride", "rsv")
 PAD_FIELDS = ("isPad", "leftPadding", "rightPadding", "paddingValue")
 FIELD_ALIASES = {"srcGap": "srcStride", "dstGap": "dstStride"}

@@ -264,5 +264,4 @@ TENSOR_CALLS = (
             t.DAV_310P: t.NONE,
         },
     ),
-    ApiCall("InitConstValue", operands=roles("dst"), pipe=Pipe.MTE2),
 )  # fmt: skip

@@ -55,7 +55,9 @@ def whole_blocks(size: int) -> int:
 
 
 def exclusive(first: Event, second: Event) -> bool:
-    """Whether two events lie in opposite arms of one branch."""
+    """Whether two events lie in opposite arms of one branch, or on different kinds of core."""
+    if first.cores.isdisjoint(second.cores):
+        return True
     arms = {arm.parent: arm for arm in first.guards}
     return any(arms.get(arm.parent, arm) is not arm for arm in second.guards)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from kernlint.analyzer.ascend.ir.cores import ANY_CORE, Cores, cores_named
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, Region
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
@@ -31,6 +32,13 @@ class Constraint(NamedTuple):
     def is_about_state(self) -> bool:
         """Whether it tests what earlier passes left in a variable other than a counter, such as `pending`."""
         return any(isinstance(atom.value, Carried) for atom in self.difference.atoms())
+
+    @property
+    def cores(self) -> Cores:
+        """The kinds of core on which it can hold."""
+        names = [atom.value.name for atom in self.difference.atoms()]
+        named = cores_named(names) if self.op is Opcode.EQ else None
+        return ANY_CORE if named is None else named if self.holds == (len(names) == 2) else ANY_CORE - named
 
     def varies_in(self, loop: Loop) -> bool:
         return any(loop.changes(atom.value) for atom in self.difference.atoms())

@@ -15,8 +15,10 @@ from kernlint.analyzer.ascend.api import (
     Role,
     Trait,
     call_named,
+    matmul_call_named,
     register_call_named,
 )
+from kernlint.analyzer.ascend.ir.cores import ANY_CORE, Cores, cores_passing
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
@@ -39,9 +41,10 @@ class _Surroundings:
     guards: list[Arm]
     call: Call | None
     vector_region: Region | None
+    cores: Cores
 
 
-_NOWHERE = _Surroundings((), [], [], None, None)
+_NOWHERE = _Surroundings((), [], [], None, None, ANY_CORE)
 
 
 class Event:
@@ -101,6 +104,11 @@ class Event:
         """The `__VEC_SCOPE__` block or `__simd_vf__` call around it."""
         return self._around.vector_region
 
+    @property
+    def cores(self) -> Cores:
+        """The kinds of core that the arms around it let through. Earlier `Jump`s may keep out more."""
+        return self._around.cores
+
     def span_in(self, path: Path) -> Span | None:
         """Its own span if it lies in that file, or else the span of the nearest call there that leads to it."""
         events = (self, *(region for region in self.ancestors() if isinstance(region, Call)))
@@ -139,6 +147,7 @@ class Region(Event):
             [self, *around.guards] if isinstance(self, Arm) else around.guards,
             self if isinstance(self, Call) else around.call,
             self if self.is_vector else around.vector_region,
+            around.cores & cores_passing(self.condition, self.taken) if isinstance(self, Arm) else around.cores,
         )
         return self.inside
 
@@ -332,7 +341,9 @@ class Op(Event):
     @property
     def api(self) -> ApiCall:
         """Its entry in the API table."""
-        return register_call_named(self.name) if self.kind is OpKind.REGISTER else call_named(self.name)
+        if self.kind is OpKind.REGISTER:
+            return register_call_named(self.name)
+        return matmul_call_named(self.name) if self.kind is OpKind.MATMUL else call_named(self.name)
 
     def has(self, trait: Trait) -> bool:
         return trait in self.api.traits

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from kernlint.analyzer.ascend.api import REGISTER_KINDS, UB_POSITIONS, OpKind
+from kernlint.analyzer.ascend.api import POSITION_SPACES, REGISTER_KINDS, UB_POSITIONS, OpKind
 from kernlint.analyzer.cpp.declarations import Record
 from kernlint.analyzer.cpp.syntax import Lambda, Node, Variable
 from kernlint.analyzer.cpp.types import Type
@@ -16,7 +16,7 @@ class Memory:
     """One allocation. Every `AllocTensor` and `DeQue` makes a new one; a `TBuf` and a GM pointer keep theirs."""
 
     space: str | None
-    """`gm`, `ubuf`, `cube` (L1 and L0), `ssbuf`, or None if unknown."""
+    """`gm`, `ubuf`, one of `CUBE_SPACES`, `ssbuf`, `local` at a position that is not known, or None."""
     name: str
     owner: Object | None = None
     """The queue or `TBuf`. None for a parameter, and for anything whose origin is not known."""
@@ -81,7 +81,7 @@ class Object:
     """Anything with an identity. A pointer to an object is the object."""
 
     kind: str
-    """One of `api.OBJECT_KINDS`' values, `record`, `array`, `lambda`, or `unknown`."""
+    """One of `api.OBJECT_KINDS`' values, `matmul`, `record`, `array`, `lambda`, or `unknown`."""
     name: str
     type: Type
     born: int
@@ -122,6 +122,14 @@ class Object:
     @property
     def in_ub(self) -> bool:
         return all(position in UB_POSITIONS or position == "GM" for position in self.positions)
+
+    @property
+    def space(self) -> str:
+        """Where its buffers lie. One that leads from a position to another holds them where the vendor's does."""
+        if self.in_ub:
+            return "ubuf"
+        spaces = [POSITION_SPACES.get(position, "local") for position in self.positions if position != "GM"]
+        return "cc" if "cc" in spaces else spaces[-1]
 
 
 Held = Value | Ref | Object

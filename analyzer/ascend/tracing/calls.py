@@ -12,6 +12,7 @@ from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Call, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Object, Ref
 from kernlint.analyzer.ascend.tracing.operations import finish, vendor_call
+from kernlint.analyzer.ascend.tracing.other_units import is_on_the_cube_side, threads_call
 from kernlint.analyzer.ascend.tracing.overloads import best_overloads
 from kernlint.analyzer.ascend.tracing.state import Frame, JumpTarget
 from kernlint.analyzer.ascend.tracing.statements import Statements
@@ -112,14 +113,25 @@ class Tracer(Statements):
         if result is not None:
             return result
         op = self._operation(node, name, args)
-        if classes or ((this := self.frame.this) is not None and this.has_unseen_base and not _is_vendor_call(name)):
+        has_unseen_base = (this := self.frame.this) is not None and this.has_unseen_base
+        is_vendors = _is_vendor_call(name) or (
+            op.api.kind is OpKind.CUBE and not name.scope and (not has_unseen_base or is_on_the_cube_side(op))
+        )
+        if classes or (has_unseen_base and not is_vendors):
             op.receiver = this
         if launched:
+            functions = [each for each in found if isinstance(each, Function) and each.is_definition]
+            if functions and all(not each.has_error and self._is_simt(each) for each in functions):
+                op.receiver = None
+                threads_call(op, callee.name, functions)
             return finish(self, op)  # Vector functions take their scalars by value.
         declared = best_overloads(found, op.args, with_prototypes=True)
-        if op.receiver or declared or not _is_vendor_call(name):
+        if op.receiver or declared or not is_vendors:
             return self._not_followed(op, declared)
         return vendor_call(self, op, qualified=True)
+
+    def _is_simt(self, function: Function) -> bool:
+        return "__simt_vf__" in self.symbols.specifiers(function)
 
     def _is_a_cast(self, node: syntax.CallExpr, name: Name) -> bool:
         """`(T)(x)` parses as a call. This knows the types that no declaration in the project shows to be such."""

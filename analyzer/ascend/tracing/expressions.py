@@ -7,6 +7,7 @@ from typing import Any
 
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.api.cube_calls import MMAD_FIELDS
 from kernlint.analyzer.ascend.api.structures import STRUCTURES
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
@@ -376,6 +377,7 @@ class Expressions(NameLookup):
         elif len(items) > 1:
             made.offset = scalar(items[1])  # `LocalTensor<T>(position, address, size)`
             made.memory.is_placed = True
+            made.memory.space = api.POSITION_SPACES.get(scalar(items[0]).bare.name, made.memory.space)
             made.memory.end = advanced(made, scalar(items[2])).offset if len(items) > 2 else None
         return made
 
@@ -430,4 +432,4 @@ def _is_constant(cell: Cell) -> bool:
 
 
 def _params_fields(kind: Type) -> tuple[str, ...]:
-    return api.PAD_FIELDS if "Pad" in kind.name else api.COPY_FIELDS
+    return api.PAD_FIELDS if "Pad" in kind.name else MMAD_FIELDS if "Mmad" in kind.name else api.COPY_FIELDS

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from kernlint.analyzer.ascend import api
+from kernlint.analyzer.ascend.api.cube_calls import MATMUL_CLASSES, PLAIN_MATMUL_ARGUMENTS
 from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.state import Frame, TraceState
 from kernlint.analyzer.build.tiling_structs import TilingStructs, generated_structs
@@ -230,6 +231,8 @@ class NameLookup(TraceState):
             return made
         if kind.is_arithmetic:
             return Value(Opcode.INPUT, (), kind.scalar, node, name)
+        if kind.name in MATMUL_CLASSES and len(kind.args) in PLAIN_MATMUL_ARGUMENTS and self._is_the_vendors(kind):
+            return Object("matmul", name, kind, born, node, parent)
         declared = node.type if kind.pointer and isinstance(node, Variable | syntax.Cast) else None
         space = kind.space or (declared.address_space if declared else None)
         if kind.record is not None:
@@ -241,6 +244,9 @@ class NameLookup(TraceState):
         if space or (kind.pointer and kind.element.is_arithmetic):
             return Ref(Memory(space, name), ZERO, kind.element, is_pointer=True)
         return Value(Opcode.INPUT, (), kind.scalar, node, name)
+
+    def _is_the_vendors(self, kind: Type) -> bool:
+        return not any(isinstance(each, Record) for each in self.symbols.named(kind.name))
 
     def variable(self, name: Name) -> Cell:
         """The cell that a name stands for. An undeclared name gets one whose value is a symbol."""

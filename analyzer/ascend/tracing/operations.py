@@ -8,6 +8,7 @@ from kernlint.analyzer.ascend.ir.events import Copy, Op
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, advanced, scalar
 from kernlint.analyzer.ascend.tracing.names import core_value
+from kernlint.analyzer.ascend.tracing.other_units import cube_call, is_on_the_cube_side, matmul_call
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Global
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE, Type, size_of
@@ -48,9 +49,13 @@ def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
         op.kind = call.kind
     elif op.name in _WITHOUT_REGISTER_ARGUMENTS:
         _register_operation(tracer, op, registers)
+    elif call.kind is OpKind.MATMUL:
+        matmul_call(op)
+    elif call.kind is OpKind.CUBE or (Trait.COPIES in call.traits and is_on_the_cube_side(op)):
+        cube_call(tracer, op, call)
     elif Trait.COPIES in call.traits and len(op.args) > 2:
         _copy(tracer, op, call)
-    elif qualified:
+    elif qualified and call.kind is not OpKind.OTHER:
         _compute(op, call)
         if call.operands[-1:] == (Role.SCALAR_RESULT,) and op.cells:
             tracer.overwrite(op.cells[-1], op.node, LOADED)
@@ -60,7 +65,7 @@ def vendor_call(tracer: Expressions, op: Op, qualified: bool) -> Held:
 
 
 def finish(tracer: Expressions, op: Op) -> Held:
-    if op.kind is OpKind.UNKNOWN:
+    if op.kind is OpKind.UNKNOWN or op.kind is OpKind.THREADS:
         for held in (op.receiver, *op.args):
             tracer.escape(held)
     if op.result is None and op.pipe is not None:
@@ -130,6 +135,8 @@ def _method(tracer: Expressions, op: Op, kind: OpKind) -> None:
         op.kind = OpKind.RESET
     elif isinstance(receiver, Object) and receiver.kind in ("queue", "buffer"):
         _buffer_method(tracer, op, kind, receiver)
+    elif isinstance(receiver, Object) and receiver.kind == "matmul":
+        matmul_call(op)
     elif isinstance(receiver, Ref) and kind is OpKind.BIND and args:
         target = args[0] if isinstance(args[0], Ref) else Ref(receiver.memory, scalar(args[0]), receiver.element)
         target.memory.space = target.memory.space or "gm"
@@ -137,7 +144,7 @@ def _method(tracer: Expressions, op: Op, kind: OpKind) -> None:
 
 
 def _buffer_method(tracer: Expressions, op: Op, kind: OpKind, owner: Object) -> None:
-    space = "ubuf" if owner.in_ub else "cube"
+    space = owner.space
     if kind is OpKind.GET:
         owner.memory = owner.memory or Memory(space, owner.name, owner)
         offset = scalar(op.args[1]) if len(op.args) > 1 else ZERO

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernlint.analyzer.ascend.api import OBJECT_KINDS
+from kernlint.analyzer.ascend.api import CUBE_SPACES, OBJECT_KINDS
 from kernlint.analyzer.ascend.ir.objects import Held, Object, Ref
 from kernlint.analyzer.cpp.declarations import Declared, Function
 from kernlint.analyzer.cpp.syntax import TypeName
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.symbolic.values import Value
 
-_TENSOR_SPACES = {"LocalTensor": ("ubuf", "cube"), "GlobalTensor": ("gm",)}
+_TENSOR_SPACES = {"LocalTensor": ("ubuf", "local", *CUBE_SPACES), "GlobalTensor": ("gm",)}
 _MISMATCH = -1000
 
 

@@ -12,7 +12,7 @@ from kernlint.analyzer.cpp.call_graph import names_called, reached_from
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.symbols import Symbols
 
-_WORK = (OpKind.COMPUTE, OpKind.SET_VALUE, *api.QUEUE_KINDS, *api.SYNC_KINDS)
+_WORK = (OpKind.COMPUTE, OpKind.CUBE, OpKind.SET_VALUE, *api.QUEUE_KINDS, *api.SYNC_KINDS)
 _CLAIMS_MEMORY = api.spellings_where(lambda call: call.kind in (OpKind.INIT_BUFFER, OpKind.BIND))
 _INTEGER_HELPERS = api.spellings_where(lambda call: call.formula is not None)
 _DOES_WORK = (api.spellings_where(lambda call: call.kind in _WORK) - _INTEGER_HELPERS) | api.VECTOR_FUNCTION_LAUNCHERS

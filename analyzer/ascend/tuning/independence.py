@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.api import OpKind, Role, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
@@ -42,7 +42,7 @@ def _joint_work(op: Op, influence: Influence) -> Iterator[str]:
         yield f"{line} uses the workspace, whose size and layout may follow the tiling"
     if op.kind is OpKind.SET_VALUE and in_gm:
         yield f"{line} writes GM through the scalar cache, whose lines the cores may come to share"
-    if op.kind is OpKind.UNKNOWN:
+    if op.kind in OPAQUE_KINDS:
         has_memory = any(isinstance(each, Ref | Object) for each in (op.receiver, *op.args))
         if has_memory or not influence.changed.isdisjoint(scalars_of(op)):
             yield f"`{op.name}` on {line} cannot be followed"

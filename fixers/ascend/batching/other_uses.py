@@ -7,7 +7,7 @@ from functools import partial
 from itertools import pairwise
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
-from kernlint.analyzer.ascend.api import OpKind, Returns, call_named
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Returns, call_named
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Call, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -29,7 +29,7 @@ def check_other_uses(row_buffer: RowBuffer) -> None:
     for op in kernel.ops():
         given = (each for each in (op.receiver, *op.args) if isinstance(each, Ref) and row_buffer.owns(each))
         is_seen = op.reads or op.writes or op.receiver is row_buffer.buffer
-        if any(given) and (op.kind is OpKind.UNKNOWN or not is_seen):
+        if any(given) and (op.kind in OPAQUE_KINDS or not is_seen):
             raise Refusal(f"`{op.name}` on line {op.span.line} is given `{name}`, and may do anything with it")
     row_buffer.check_size_is_unused([op for op in kernel.ops() if any(map(row_buffer.owns, op.reads + op.writes))])
     _check_queue_is_empty(row_buffer)

@@ -9,7 +9,7 @@ from operator import eq, ge
 
 from kernlint.analyzer.ascend.analyses.chains import count_of, register_form
 from kernlint.analyzer.ascend.analyses.whole_kernels import is_whole
-from kernlint.analyzer.ascend.api import TENSOR_SPACES, OpKind, Role, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, TENSOR_SPACES, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Branch, Call, Jump, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -162,7 +162,7 @@ class Buffers:
     def _reads(self) -> list[Access]:
         found = []
         for op in self._kernel.ops():
-            refs = (op.receiver, *op.args) if op.kind is OpKind.UNKNOWN else op.inputs
+            refs = (op.receiver, *op.args) if op.kind in OPAQUE_KINDS else op.inputs
             found += [(op, ref) for ref in refs if isinstance(ref, Ref) and ref.memory.space != "gm"]
         return [*(each for each in found if each not in self._own), *self._loads]
 
@@ -212,7 +212,7 @@ def _is_tracked(holder: Holder) -> bool:
 
 def _hides_its_sources(op: Op) -> bool:
     """Such as a merge that takes its tensors in a structure."""
-    if op.kind is OpKind.UNKNOWN:
+    if op.kind in OPAQUE_KINDS:
         return op.has(Trait.PLACES_IN_UB) or any(_holds_a_tensor(each) for each in (op.receiver, *op.args))
     return op.kind is OpKind.COMPUTE and not op.reads and Role.SCALAR not in op.api.operands
 

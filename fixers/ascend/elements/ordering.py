@@ -8,7 +8,7 @@ from itertools import permutations
 
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of
-from kernlint.analyzer.ascend.api import OpKind, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -139,7 +139,7 @@ def _in_gm(found: Ordering, op: Op, stream: Stream, is_stored: bool, loop: Loop,
     # Another core may be told next that the elements are there, or no longer needed.
     telling = (each for each in kernel.ops() if each.has(Trait.FLUSHES_CACHE) or each.has(Trait.ATOMIC_UPDATE))
     found.waits_after |= any(ways_between(loop, each) for each in telling)
-    for other in kernel.ops(OpKind.SYNC_CORES, OpKind.UNKNOWN):
+    for other in kernel.ops(OpKind.SYNC_CORES, *OPAQUE_KINDS):
         if other.kind is OpKind.SYNC_CORES or touches(other, address_of(op).memory):
             found.wait_for(other, loop)
 
@@ -147,7 +147,7 @@ def _in_gm(found: Ordering, op: Op, stream: Stream, is_stored: bool, loop: Loop,
 def _unordered(memory: Memory, kernel: Kernel, is_manual: bool) -> Iterator[Op]:
     """The other pipes' accesses to a tensor that no queue orders against vector calls on it."""
     owner = memory.owner
-    kinds = (*_COPIES, OpKind.UNKNOWN, *(SCALAR_ACCESSES if is_manual else ()))
+    kinds = (*_COPIES, *OPAQUE_KINDS, *(SCALAR_ACCESSES if is_manual else ()))
     taken = (op for op in kernel.ops(OpKind.ALLOC, OpKind.DEQUEUE) if isinstance(op.result, Ref))
     source = next((op for op in taken if isinstance(op.result, Ref) and op.result.memory is memory), None)
     pipes = queue_pipes(source) if source and owner and owner.is_tracked else None

@@ -8,7 +8,7 @@ from itertools import product
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.accesses import accesses_of
-from kernlint.analyzer.ascend.api import OpKind, Role, Trait
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Event, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
@@ -79,7 +79,7 @@ class Touches:
 
 def touches_of(op: Op) -> Iterator[Touch]:
     """A routine may use any of its tensors as scratch, and tensors in a list or structure may lie anywhere."""
-    if op.kind is OpKind.UNKNOWN:
+    if op.kind in OPAQUE_KINDS:
         yield Touch(op, _ANYWHERE_IN_UB, True)
     is_routine = op.kind is OpKind.COMPUTE and not op.has(Trait.VECTOR_ONLY)
     roles = op.api.operands
@@ -113,7 +113,7 @@ def _is_opaque(op: Op) -> bool:
         return not is_placed or accesses_of(op) is None or Role.SCALAR_RESULT in op.api.operands
     if op.kind is OpKind.OTHER:
         return not (op.event or op.has(Trait.SETS_MASK) or isinstance(op.receiver, Ref))
-    if op.kind is OpKind.UNKNOWN:
+    if op.kind in OPAQUE_KINDS:
         return not (op.has(Trait.READS_TENSOR_LIST) or op.name.startswith("__builtin_"))
     return op.kind is OpKind.SYNC_CORES and not op.has(Trait.JOINS_CORES)
 

@@ -13,14 +13,16 @@ from support.traces import RUNTIME
 from kernlint.analyzer.ascend import api
 from kernlint.analyzer.ascend.api import Masking, MemoryExtent, OpKind, Role, Trait
 from kernlint.analyzer.ascend.api.control_calls import CONTROL_CALLS, METHODS
+from kernlint.analyzer.ascend.api.cube_calls import CUBE_CALLS, MATMUL_METHODS
 from kernlint.analyzer.ascend.api.register_calls import REGISTER_CALLS
 from kernlint.analyzer.ascend.api.scalar_calls import SCALAR_CALLS
+from kernlint.analyzer.ascend.api.simt_calls import SIMT_CALLS
 from kernlint.analyzer.ascend.api.tensor_calls import TENSOR_CALLS
 from kernlint.analyzer.targets import ASCEND310B, ASCEND310P, ASCEND910_93, ASCEND910B, ASCEND950
 
 NOT_SIMULATED = {
     "=", "operator()", "assert", "expf", "fabsf",  # The language and its library have these.
-    "ASC_OP_LOGD", "Aligned", "AtomicAnd", "AtomicOr", "AtomicSub", "AtomicXor", "CastDeq", "InitConstValue",
+    "ASC_OP_LOGD", "Aligned", "AtomicAnd", "AtomicOr", "AtomicSub", "AtomicXor", "CastDeq",
     "SetSysWorkSpace", "dmb", "dsb", "get_imm", "get_subblockid",
 }  # fmt: skip
 TENSOR = r"LocalTensor|GlobalTensor|^const [A-Z]\w*& "
@@ -71,7 +73,8 @@ def overloads(headers):
 
 
 def test_the_simulator_declares_every_call_but_those_known_to_be_missing(headers):
-    assert api.spellings_where(lambda call: True) - set(re.findall(r"\w+", headers)) == NOT_SIMULATED
+    of_vector_cores = (call for call in api.ENTRIES if call not in (*CUBE_CALLS, *SIMT_CALLS))
+    assert api.spellings_where(lambda call: True, of_vector_cores) - set(re.findall(r"\w+", headers)) == NOT_SIMULATED
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,12 @@ def test_the_constants_have_the_simulators_values():
 
 def test_the_entries_are_consistent():
     loads = [call for call in REGISTER_CALLS if call.operands[:1] != (Role.POINTER,)]
-    for calls in ((*TENSOR_CALLS, *CONTROL_CALLS, *METHODS), loads, SCALAR_CALLS):
+    for calls in (
+        (*TENSOR_CALLS, *CONTROL_CALLS, *METHODS, *CUBE_CALLS, *SIMT_CALLS),
+        MATMUL_METHODS,
+        loads,
+        SCALAR_CALLS,
+    ):
         assert [name for name, count in Counter(n for call in calls for n in call.spellings).items() if count > 1] == []
     for call in api.ENTRIES:
         assert all(api.register_call_named(form).name == form for form in (call.vector_form, call.fused_form))

@@ -11,7 +11,7 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
 from kernlint.analyzer.targets import declared_target
-from kernlint.checks.registry import Rule, rules_of
+from kernlint.checks.registry import Group, Rule, rules_of
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -48,6 +48,10 @@ def _without_repeats(rule: Rule, model: Model, project: Project, options: Option
             in_headers[origin.path] = {span.start for span in spans if span.path == origin.path}
         if origin.start not in in_headers[origin.path]:
             yield replace(finding, related=[(origin, "the call leads here"), *finding.related])
+
+
+def _never_runs(finding: Finding, model: Model) -> bool:
+    return hasattr(model, "is_switched_off") and bool(model.is_switched_off(finding.span))
 
 
 def _with_room_on_the_stack(function: _F) -> _F:
@@ -96,6 +100,7 @@ def check_file(
         # Of several findings at one place, one that rests on no guess is kept.
         for finding in sorted(findings, key=lambda finding: bool(finding.assumption)):
             # A header's findings come from linting that header, so they do not depend on which files are named.
-            if finding.span.path == path:
-                found.setdefault((finding.span.start, rule.name), replace(finding, rule=rule.name))
+            if finding.span.path == path and (key := (finding.span.start, rule.name)) not in found:
+                is_idle = rule.group is Group.PERF and _never_runs(finding, model)
+                found[key] = replace(finding, rule=rule.name, is_pedantic=finding.is_pedantic or is_idle)
     return CheckedFile(model, [found[key] for key in sorted(found)], finished, crashes)

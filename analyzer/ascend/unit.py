@@ -15,6 +15,7 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.sightings import Sightings
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.markers import holds_kernels
+from kernlint.analyzer.ascend.switched_off import Switches
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import trace_all
 from kernlint.analyzer.ascend.tracing.summaries import SummarisingTracer
@@ -71,6 +72,10 @@ class TracedUnit(TranslationUnit):
     def sightings(self) -> Sightings:
         """What the traces came across that leaves no event."""
         return self.tracer.sightings if self.kernels else Sightings()
+
+    def is_switched_off(self, span: Span) -> bool:
+        """Whether a constant turns off the code at a place, or all the calls that lead there."""
+        return self.shared(_switches).turn_off(span)
 
     def release(self) -> None:
         """Frees the traces at once, which takes the collector several times as long. Nothing from them may be used.
@@ -130,3 +135,7 @@ class TracedUnit(TranslationUnit):
                     total = None if None in sizes else sum(filter(None, sizes))
                     uses.setdefault(span.start, UbUse(span, allocation.bytes, total))
         return [uses[start] for start in sorted(uses)]
+
+
+def _switches(unit: TracedUnit) -> Switches:
+    return Switches(unit, unit.tracer)

@@ -11,6 +11,8 @@ LONE_WORD = re.compile(rb"\n[ \t]++[A-Z][A-Z0-9_]{2,}+[ \t\r]*+\n\s*+[A-Za-z_]")
 _CONTROL = frozenset({"if", "for", "while", "switch", "constexpr"})
 _OPENS_A_STATEMENT = frozenset({"", ";", "{", "}", ":", "else", "do"})
 _OPENS_A_BLOCK = frozenset({"", ")", ";", "}", ":", "else", "do", "__VEC_SCOPE__"})
+_STOPS_THE_SEARCH = frozenset({"", ";", "{", "}", "(", "["})
+_ASSIGNS = re.compile(r"(?:[-+*/%&|^]|<<|>>)?=")
 _KEYWORD = re.compile(
     r"if|else|for|while|do|switch|case|default|return|break|continue|goto|const|constexpr|static|volatile|typename|"
     r"unsigned|signed|auto|using|typedef|template|struct|class|enum|union|decltype|sizeof|alignas|and|or|not|__\w+"
@@ -18,13 +20,18 @@ _KEYWORD = re.compile(
 
 
 def missing_semicolons(code: bytes) -> Iterator[int]:
-    """In a function's body, the offset of the space after each `NAME` or `NAME(...)` that is a whole statement."""
+    """In a function's body, the offset of the space after each `NAME` or `NAME(...)` that is a whole statement.
+
+    Also that of the space before one which follows an assignment, as in `n = count ASSERT(count != 0);`.
+    """
     tokens, last_end = Tokens(code), -1
     for index, word in enumerate(tokens):
         if not word.isidentifier() or _KEYWORD.fullmatch(word):
             continue
         if index - 1 != last_end and not _starts_statement(tokens, index):
-            continue
+            if not _trails_an_assignment(tokens, index):
+                continue
+            yield tokens.end(index - 1)
         call = tokens.invocation(index)
         if not call and word.islower():
             continue  # More likely a statement that is being typed.
@@ -44,6 +51,30 @@ def missing_semicolons(code: bytes) -> Iterator[int]:
 def _starts_statement(tokens: Tokens, index: int) -> bool:
     opener = tokens.partner(index - 1) if tokens[index - 1] == ")" else None
     return tokens[index - 1] in _OPENS_A_STATEMENT if opener is None else tokens[opener - 1] in _CONTROL
+
+
+def _trails_an_assignment(tokens: Tokens, index: int) -> bool:
+    """Such code compiles where the macro is empty, as the vendor's assertions are on the device."""
+    if not tokens[index].isupper() or tokens[index + 1] != "(" or not _ends_an_operand(tokens, index - 1):
+        return False
+    if not tokens.data[tokens.end(index - 1) : tokens.end(index - 1) + 1].isspace():
+        return False
+    while tokens[index := index - 1] not in _STOPS_THE_SEARCH:
+        if _ASSIGNS.fullmatch(tokens[index]):
+            return True
+        if tokens[index] in (")", "]"):
+            index = tokens.partner(index) or 0
+    return False
+
+
+def _ends_an_operand(tokens: Tokens, index: int) -> bool:
+    text = tokens[index]
+    if text == ")" and (opener := tokens.partner(index)) is not None:
+        # Parentheses around one word may be a cast, unless they belong to a call.
+        is_call = _ends_an_operand(tokens, opener - 1) or tokens.template_partner(opener - 1) is not None
+        return is_call or any(each in ("+", "-", "/", "%", "?") for each in tokens.within(range(opener, index)))
+    is_word = text.isidentifier() and not _KEYWORD.fullmatch(text) and text not in ("new", "throw")
+    return is_word or text == "]" or text[:1].isdigit()
 
 
 def with_semicolons(text: bytes, code: bytes) -> bytes:

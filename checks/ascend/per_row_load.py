@@ -26,8 +26,8 @@ Rows of unknown length that adjoin in UB already; declare `bounds` if they are s
 strided copy in another arm of its function.
 Tiles of 4 KB or more, and lengths named like a tile or a model's width, unless each pass scatters one row by an index.
 Gathers; loops that skip rows, wait for other cores or make fewer than 8 passes; and copies that already move several
-rows. Nor a small load beside a tile-sized one, or in a pass that streams a long row in an inner loop or does nested
-scalar loops.
+rows. Nor a small load beside a tile-sized one, or in a pass that streams a long row in an inner loop or works in
+nested loops.
 
 ## Fix
 As for `per-row-store`: one strided copy replaces a loop that only loads, or fills a batch of slots in the queue or

@@ -73,6 +73,9 @@ One finding covers a whole kernel class. It stays silent on:
 - loops that would take turns anyway: a `PIPE_ALL` barrier, `SyncAll` or a wait for the store in every pass, a tile
   that the scalar unit reads or writes, or a pass that ends with it reading the vector unit's result.
 
+Some kinds are pedantic, as they gain little: a pass whose inner loops make eight times as many copies of other data or
+read a number from UB for each vector call, and an output for whose store the vector unit waits in every pass.
+
 ## Fix
 Gives all of the kernel's streamed queues a second buffer as one change. The outputs stay the same bit for bit.
 
@@ -94,17 +97,20 @@ every file that includes the kernel, every derived class and every `#if` arm. Th
 - `TQueConfig`, a `TBufPool` or explicit addresses fix the layout, or an API takes its scratch from the UB that is left.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from math import prod
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.analyses.streams import Stream, tile_streams, with_buffers
 from kernlint.analyzer.ascend.api import OpKind
+from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule
 
 _FAR_MORE = 8
+_USUAL_TRIPS = 8
 
 
 @rule("single-buffered-queue", Group.PERF)
@@ -123,6 +129,7 @@ def check(unit: TracedUnit) -> Iterator[Finding[list[Stream]]]:
             related=[(stream.refill.span, f"`{stream.name}` is refilled in every pass") for stream in queues[:4]],
             help="give each streamed queue two buffers; if the host sizes tiles to fill UB, halve them there",
             subject=starved,
+            is_pedantic=all(_overlaps_already(each) or _gains_little(each, streams) for each in starved),
         )
 
 
@@ -137,6 +144,44 @@ def _overlaps_already(stream: Stream) -> bool:
         elif set(op.guards) <= set(stream.refill.guards):
             elsewhere += passes
     return elsewhere >= _FAR_MORE * max(held, 1)
+
+
+def _gains_little(stream: Stream, streams: list[Stream]) -> bool:
+    return _is_dwarfed(stream, streams) or _is_paced_by_scalars(stream) or _vector_unit_waits_for_the_store(stream)
+
+
+def _is_paced_by_scalars(stream: Stream) -> bool:
+    """Whether an inner loop of every pass reads a number from UB for each vector call, and so sets the pace."""
+    reads = [op for op in stream.in_every_pass(OpKind.GET_VALUE) if op.reads[0].memory.space == "ubuf"]
+    counts = Counter(op.loops[0] for op in reads if _repeats(op, stream.loop) >= _FAR_MORE)
+    return any(count >= len(loop.ops(OpKind.COMPUTE, OpKind.REGISTER)) for loop, count in counts.items())
+
+
+def _repeats(op: Op, loop: Loop) -> int:
+    """In one pass of a loop."""
+    return prod(each.most_trips or _USUAL_TRIPS for each in op.loops if each.is_inside(loop))
+
+
+def _is_dwarfed(stream: Stream, streams: list[Stream]) -> bool:
+    """Whether inner loops of a pass make far more copies, of other buffers than the streams', than those do."""
+    beside = [each for each in streams if each.loop is stream.loop]
+    streamed = {op for each in beside for op in each.queue.ops_of(OpKind.LOAD, OpKind.STORE)}
+    own = others = 0
+    for op in stream.loop.ops(OpKind.LOAD, OpKind.STORE):
+        if op in streamed:
+            own = max(own, _repeats(op, stream.loop))
+        elif op.loops[0] is not stream.loop:
+            others += _repeats(op, stream.loop)
+    return others >= _FAR_MORE * own
+
+
+def _vector_unit_waits_for_the_store(stream: Stream) -> bool:
+    """A second output buffer is of no use where the next result is not begun until this one has left."""
+    if stream.copy.kind is not OpKind.STORE:
+        return False
+    flags = [op for op in stream.in_every_pass(OpKind.SET_FLAG) if op.event == ("MTE3", "V")]
+    waits = [op for op in stream.in_every_pass(OpKind.WAIT_FLAG) if op.event == ("MTE3", "V")]
+    return any(stream.copy.order < flag.order < wait.order for flag in flags for wait in waits)
 
 
 def _may_fit(stream: Stream, unit: TracedUnit) -> bool:

@@ -7,7 +7,10 @@ import pytest
 from support.ascend import fixed, unit_of
 from support.command import FIXTURES, findings, marks, reported
 
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
 from kernlint.checks.registry import Group, all_rules
+from kernlint.checks.runner import check_file
 from kernlint.fixers.registry import Refusal
 
 QUIET, FAULTS = FIXTURES / "quiet/ascend", FIXTURES / "faults/ascend"
@@ -161,3 +164,63 @@ def test_a_counter_that_the_loop_reads_elsewhere_keeps_its_subtraction(tmp_path)
     text = (FAULTS / "mask-counter-stepped-twice.bad.cpp").read_text().replace("from + c * LANES", "from + left")
     with pytest.raises(Refusal, match="reads `left` elsewhere"):
         fixed("mask-counter-stepped-twice", tmp_path, text)
+
+
+@pytest.mark.parametrize("given", ["n", "list[0]", "g(n)", "(n + 1)", "static_cast<int>(n)", "4"])
+def test_an_assertion_may_trail_an_assignment(given, tmp_path):
+    text = f"""__aicore__ void f(int n, int* list, LocalTensor<float> l) {{
+        int m = (int) TWICE(n);
+        m =
+            {given} ASSERT(n != 0 && "none");
+        Duplicate(l, 0.0f, m);
+    }}"""
+    unit = unit_of(tmp_path, text)
+    assert unit.unparsed == []
+    assert unit.kernels[0].ops()[-1].args[-1].node.text == f"m =\n            {given}"
+
+
+NEST = """constexpr bool FAST = %s;
+__simd_vf__ inline void Fill(__ubuf__ float* x, uint32_t n) {
+    Reg::RegTensor<float> v;
+    Reg::MaskReg all = Reg::CreateMask<float>();
+    for (uint32_t i = 0; i < n; i++)
+        for (uint32_t j = 0; j < n; j++) Reg::StoreAlign(x + (i * n + j) * 64, v, all);
+}
+__aicore__ inline void Launch(__ubuf__ float* x, uint32_t n) { asc_vf_call<Fill>(x, n); }
+template <int WIDTH> __aicore__ inline void Pick(__ubuf__ float* x, uint32_t n) { %s }
+__aicore__ inline void Use(__ubuf__ float* x, uint32_t n) { Pick<4>(x, n); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("switch", "code", "runs"),
+    [
+        ("false", "if (FAST && n > 8) Launch(x, n);", False),
+        ("true", "if constexpr (!FAST) { Launch(x, n); }", False),
+        ("true", "if (FAST || n) {} else { Launch(x, n); }", False),
+        ("true", "if (FAST && n > 8) Launch(x, n);", True),
+        ("false", "if (FAST) Launch(x, n); Launch(x, 8);", True),
+        ("false", "bool FAST = n > 8; if (FAST) Launch(x, n);", True),
+        ("false", "if constexpr (WIDTH == 16) Launch(x, n);", True),
+    ],
+)
+def test_a_nest_gets_one_piece_of_advice_unless_a_constant_turns_it_off(switch, code, runs, tmp_path):
+    (tmp_path / "nest.h").write_text(NEST % (switch, code))
+    checked = check_file(tmp_path / "nest.h", Project(tmp_path), Options(), lambda rule: rule.name == "software-loop")
+    (finding,) = checked.findings
+    assert (finding.span.line, [span.line for span, _ in finding.related]) == (5, [6])
+    assert finding.is_pedantic is not runs
+
+
+def test_a_tile_length_that_differs_between_cores_still_counts_within_a_share(tmp_path):
+    text = """__global__ __aicore__ void k(GM_ADDR x, GM_ADDR tiling) {
+        GET_TILING_DATA_WITH_STRUCT(Plan, t, tiling);
+        uint32_t tile = GetBlockIdx() < t.formers ? t.longer : t.shorter;
+        GlobalTensor<float> xGm;
+        xGm.SetGlobalBuffer((__gm__ float*)x + GetBlockIdx() * t.share);
+        LocalTensor<float> row;
+        for (uint32_t i = 0; i < t.tiles; i++) DataCopy(row, xGm[i * tile], 8);
+    }"""
+    plan = "struct Plan { uint32_t formers, longer, shorter, share, tiles; };"
+    assert messages("narrow-gm-offset", tmp_path, plan + text) == []
+    assert messages("narrow-gm-offset", tmp_path, plan + text.replace(" + GetBlockIdx() * t.share", "")) != []

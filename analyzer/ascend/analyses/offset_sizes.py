@@ -73,11 +73,10 @@ class OffsetSizes:
     def is_within_a_share(self, offset: NarrowOffset) -> bool:
         """Whether it counts from the start of this core's share, so that it wraps only when one share is that large."""
         address = offset.address
-        if offset.value.is_per_core or offset.use.kind is OpKind.BIND:
+        if _grows_with_the_core(polynomial_of(offset.value), set()) or offset.use.kind is OpKind.BIND:
             return False
-        starts = (
-            term for term in polynomial_of(address.offset).terms if any(atom.value.is_per_core for atom, _ in term)
-        )
+        terms = polynomial_of(address.offset).terms
+        starts = (term for term in terms if _grows_with_the_core(Polynomial({term: 1}), set()))
         return any(self._most_of(_run_time_factors(term)) > _MOST_CORES * _MOST_IN_UB for term in starts)
 
     def positions_in(self, value: Value) -> set[Value]:
@@ -230,6 +229,16 @@ def _starts_a_share(atom: Atom) -> bool:
     terms = ([_run_time_factors(term) for term, factor in arm.terms.items() if factor > 0] for arm in arms)
     return bool(arms) and all(
         any(len(term) > 1 and any(each.op is Opcode.CORE for each in term) for term in arm) for arm in terms
+    )
+
+
+def _grows_with_the_core(number: Polynomial[Atom], seen: set[Atom]) -> bool:
+    """A length that the core's index only chooses, as where the first cores get longer tiles, does not."""
+    atoms = {atom for atom in number.atoms() if atom.value.is_per_core} - seen
+    seen |= atoms
+    return any(
+        atom.op is not Opcode.SELECT or any(_grows_with_the_core(arm, seen) for arm in atom.operands[1:])
+        for atom in atoms
     )
 
 

@@ -22,7 +22,7 @@ TILE_BYTES = 4096
 """From this size on, a copy's fixed cost no longer dominates."""
 
 _FEWEST_ROWS = 8
-_USUAL_TRIPS, _HEAVY_SCALAR_ACCESSES = 32, 1024
+_USUAL_TRIPS, _MANY_CALLS = 32, 1024
 
 
 @dataclass(frozen=True)
@@ -186,11 +186,11 @@ def _is_atomic(found: RowCopy) -> bool:
 
 
 def _is_dwarfed(found: RowCopy) -> bool:
-    """Whether each pass moves so much other data, or does so much scalar work, that batching cannot pay."""
+    """Whether each pass moves so much other data, or does so much work in nested loops, that batching cannot pay."""
     op, own = found.op, found.copy.row_bytes
-    for other in found.loop.ops(OpKind.GET_VALUE, OpKind.SET_VALUE):
+    for other in found.loop.ops(OpKind.GET_VALUE, OpKind.SET_VALUE, OpKind.COMPUTE):
         trips = [each.most_trips or _USUAL_TRIPS for each in other.loops if each not in op.loops]
-        if prod(trips) >= _HEAVY_SCALAR_ACCESSES:
+        if prod(trips) >= _MANY_CALLS:
             return True
     for other in found.loop.ops(OpKind.LOAD, OpKind.STORE):
         if other.loops[0] not in op.loops:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernlint.analyzer.ascend.ir.events import Arm, Branch, Jump, Loop, Region
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump, Loop, Region
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Memory, Object, Ref
 from kernlint.analyzer.ascend.tracing.expressions import Expressions, scalar
 from kernlint.analyzer.ascend.tracing.state import Exit, JumpTarget, OutOfBudget, either, either_memory
@@ -139,8 +139,17 @@ class Statements(Expressions):
         self.undo(mark)
         return changes if goes_on else None
 
+    def _returned(self, value: syntax.Expr) -> Held:
+        """`return {a, b};` fills the structure that the function returns."""
+        call = self.frame.returns.region if type(value) is syntax.Braces and self.frame.returns else None
+        if isinstance(value, syntax.Braces) and value.type is None and isinstance(call, Call) and call.function:
+            written = call.function.return_type
+            if written is not None and (kind := self.resolve_type(written)).record is not None:
+                return self.build(kind, value)
+        return self.evaluate(value)
+
     def _jump(self, node: syntax.JumpStmt) -> bool:
-        value = self.evaluate(node.value) if node.value else None
+        value = self._returned(node.value) if node.value else None
         target = self.frame.returns if node.kind == "return" else self.frame.breaks if node.kind != "goto" else None
         jump = Jump(node, target.region if target else None)
         if target is None or self.region is not target.region or node.kind != "return":
@@ -158,7 +167,10 @@ class Statements(Expressions):
                 condition = unknown(node)
                 if isinstance(value, Value):
                     value = scalar(_after(value, value, region.iteration.traits, region.node))
-        target.exits.append(Exit(condition, self.changes_since(target.mark, target.region.order), value))
+        changes = self.changes_since(target.mark, target.region.order)
+        if isinstance(value, Object) and value.born >= target.region.order:
+            changes |= _members(value)  # A local structure outlives the call that returns it.
+        target.exits.append(Exit(condition, changes, value))
         return False
 
     def merge_exits(self, target: JumpTarget, falls_through: bool) -> Held | None:
@@ -338,6 +350,13 @@ class Statements(Expressions):
             loop.carried[cell] = Carried(value.offset, loop.iteration, cell.name)
             memory = value.memory if same_memory else Memory(value.memory.space, cell.name)
             self.store(cell, Ref(memory, loop.carried[cell], value.element, value.is_pointer))
+
+
+def _members(structure: Object) -> dict[Cell, Held]:
+    found = {cell: cell.value for cell in structure.fields.values()}
+    for inner in [each for each in found.values() if isinstance(each, Object) and each.parent is structure]:
+        found |= _members(inner)
+    return found
 
 
 def _is_counter(cell: Cell) -> bool:

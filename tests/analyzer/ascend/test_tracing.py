@@ -218,3 +218,11 @@ def test_a_loop_that_changes_elements_of_a_table_is_traced_to_its_end(tmp_path):
 def test_a_range_test_in_parentheses_is_not_an_assignment_to_a_template(tmp_path):
     (test,) = probes(trace(tmp_path, "int i = 3; Probe((i < 0 || i >= 7) && true);"))
     assert (test.const, test.args[0].span.text) == (0, "i < 0 || i >= 7")
+
+
+def test_a_returned_structure_keeps_what_each_path_gave_it(tmp_path):
+    before = """struct Pair { int first, second; };
+        __aicore__ Pair Listed() { return {3, 4}; }
+        __aicore__ Pair Filled(int n) { Pair p{0, 0}; p.first = 5; if (n) return p; p.second = 6; return p; }"""
+    kernel = trace(tmp_path, "Probe(Listed().second); Pair p = Filled(n); Probe(p.first); Probe(p.second);", before)
+    assert [each.const for each in probes(kernel)] == [4, 5, None]

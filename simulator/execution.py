@@ -88,6 +88,8 @@ class Execution:
         self.settings = settings
         self.target = target
         self.machine = load_machine(target.name, options.cores, options.clock_ghz)
+        if settings.excerpt and launch.call:
+            self.machine = self.machine.shared_by(launch.call.cores)
         self.scratch = scratch
         # Deep enough that the `../..` of a build tree stays inside the scratch folder.
         self.folder = scratch / "project" / "build" / "out" / "tests" / "bin" / launch.folder
@@ -213,6 +215,7 @@ class Execution:
             "CAPTURE_BYTES": settings.capture_bytes,
             "MAX_OPERATIONS": settings.max_operations,
             "MAX_STORES": settings.max_stores_per_core,
+            "EXCERPT": settings.excerpt and " ".join(map(str, settings.excerpt)),
             "MAX_KERNELS": settings.max_kernels,
             "ORDERLESS_SUMS": int(settings.orderless_sums),
         }

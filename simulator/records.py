@@ -6,6 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from kernlint.simulator.results import (
     KernelRun,
     Line,
     PassedArgument,
+    Progress,
     TensorUse,
     UbBuffer,
     Write,
@@ -46,6 +48,7 @@ class Records:
         self._buffers: list[GmBuffer] = []
         self._writes: list[Write] = []
         self._arguments: list[PassedArgument] = []
+        self._progress: Progress | None = None
         with suppress(OSError), (folder / "records").open(encoding="utf-8", errors="surrogateescape") as lines:
             for line in lines:
                 with suppress(ValueError, LookupError, TypeError):  # cut short, or scribbled on by the program
@@ -73,6 +76,8 @@ class Records:
             case "buffer":
                 self._buffers.append(self._buffer(record))
                 self._writes = []
+            case "excerpt":
+                self._progress = Progress(record["core"], record["bytes"], record["work"], bool(record["ended"]))
             case "argument":
                 contents = bytes.fromhex(record["contents"])
                 self._arguments.append(PassedArgument(record["type"], contents, record.get("buffer")))
@@ -92,7 +97,7 @@ class Records:
 
     def _buffer(self, record: _Record) -> GmBuffer:
         before, after = (self._folder / f"{len(self.kernels)}.{record['index']}.{end}" for end in ("before", "after"))
-        return GmBuffer(
+        buffer = GmBuffer(
             index=record["index"],
             size=record["size"],
             element_type=record["type"],
@@ -106,6 +111,8 @@ class Records:
             internal=bool(record["internal"]),
             reach=record["reach"],
         )
+        stored = after.with_suffix(".stored")
+        return _cut_down(buffer, stored.read_bytes()) if stored.is_file() else buffer
 
     def _kernel(self, record: _Record) -> KernelRun:
         index = len(self.kernels)
@@ -120,4 +127,16 @@ class Records:
             timing=self._timings[index] if index < len(self._timings) else None,
             arguments=tuple(self._arguments),
             shortened_a_copy=bool(record["shortened"]),
+            progress=self._progress,
         )
+
+
+def _cut_down(buffer: GmBuffer, stored: bytes) -> GmBuffer:
+    places: list[tuple[int, int]] = []
+    writes: list[Write] = []
+    for start, end, line in buffer.writes:
+        at = writes[-1].end if writes else 0
+        writes.append(Write(at, at + end - start, line))
+        places.append((places.pop()[0] if places and places[-1][1] == start else start, end))
+    blank = bytes(len(stored))
+    return replace(buffer, size=len(stored), before=blank, after=stored, writes=tuple(writes), places=tuple(places))

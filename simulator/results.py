@@ -149,6 +149,8 @@ class GmBuffer:
     """Known to be a workspace or tiling data, so neither an input nor an output."""
     reach: int = 0
     """The end of the furthest access so far. Accesses through a raw pointer are not seen."""
+    places: tuple[tuple[int, int], ...] = ()
+    """In an excerpt, the ranges that were stored to. The size, contents and `writes` are of these alone, end to end."""
 
     @property
     def is_written_output(self) -> bool:
@@ -191,6 +193,15 @@ class UbBuffer(NamedTuple):
     size: int
 
 
+class Progress(NamedTuple):
+    """How far the core of an excerpt got."""
+
+    core: int
+    stored: int
+    work: int
+    ended: bool
+
+
 @dataclass(frozen=True)
 class KernelRun:
     """One kernel launch."""
@@ -212,6 +223,8 @@ class KernelRun:
     """Empty unless `RunSettings.capture_bytes` is set."""
     shortened_a_copy: bool = False
     """A `DataCopy` dropped the elements after its last whole block."""
+    progress: Progress | None = None
+    """Of an excerpt that got as far as it was meant to."""
 
 
 @dataclass(frozen=True)
@@ -245,7 +258,7 @@ class Run:
 
     @property
     def is_complete(self) -> bool:
-        return all(kernel.complete for kernel in self.kernels)
+        return all(kernel.complete or kernel.progress for kernel in self.kernels)
 
     @property
     def was_cut_short(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Event
+from typing import NamedTuple
 
 from kernlint.analyzer.targets import Target
 from kernlint.launches.overrides import Overrides
@@ -10,6 +11,18 @@ from kernlint.launches.values import VariedInputs
 from kernlint.simulator.confine import DEFAULT_LIMITS, Limits
 from kernlint.simulator.results import Run
 from kernlint.simulator.run_cache import RunCache
+
+
+class Excerpt(NamedTuple):
+    """The start of one core's work. It ends with the first store after both `least_bytes` and `least_work`."""
+
+    place: float
+    """Of the core among the launch's, from 0 to below 1. The others stop at their first access to GM."""
+    least_bytes: int
+    """Stored to outputs."""
+    least_work: int
+    most_work: int
+    """Both count API operations, and long copies as several."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,8 @@ class RunSettings:
     """Stops each core after its share of this many API operations. Buffers over 64 MiB then cost only what is used."""
     max_stores_per_core: int | None = None
     """Stops each core after this many copies to GM. The default is no limit, or 256 with a buffer over 1 GiB."""
+    excerpt: Excerpt | None = None
+    """Runs only this. The core gets its share of the bandwidth, and outputs are cut down to what it stored."""
     max_kernels: int | None = None
     """Ends the program, with exit code 0, after this many kernel launches."""
     timed: bool = True

@@ -27,6 +27,10 @@ class Lines(NamedTuple):
     def of(span: Span) -> Lines:
         return Lines(span.path, span.line, span.end_line)
 
+    def holds(self, line: tuple[Path, int]) -> bool:
+        path, number = line
+        return self.first <= number <= self.last and (path == self.path or path == self.path.resolve())
+
 
 def tokens_by_line(data: bytes) -> list[tuple[str, ...]]:
     """Each line's tokens, without comments. A preprocessor line gets an end token, since its end has a meaning."""

@@ -31,6 +31,12 @@ class Machine:
         """The names of the vector instructions, in the order in which the runtime counts them."""
         return list(self.tables["vector"]["instructions"])
 
+    def shared_by(self, cores: int) -> "Machine":
+        """As a core sees it that runs alone, but stands for one of that many."""
+        memory = self.tables["memory"]
+        shares = {name: memory[name] / cores for name in ("gm_bytes_per_cycle", "l2_bytes_per_cycle", "l2_bytes")}
+        return Machine(self.name, {**self.tables, "memory": {**memory, **shares}})
+
     def unit_floors(self, counts: Mapping[str, int]) -> dict[str, int]:
         """The fewest cycles in which each unit of the vector pipe could take these instructions."""
         vector = self.tables["vector"]

@@ -103,6 +103,16 @@ def _other_inputs(one: Run, other: Run) -> list[GmBuffer]:
     return [old for old, new in read if old.digest_before != new.digest_before]
 
 
+def _place(difference: Difference, pair: BufferPair) -> int:
+    """The element's index in the whole buffer, of which an excerpt holds only parts."""
+    left = difference.offset
+    for start, end in pair.old.places:
+        if left < end - start:
+            return (start + left) * difference.total // pair.old.size
+        left -= end - start
+    return difference.index
+
+
 def _refutation(
     versions: VersionPair, scenario: Scenario, pair: BufferPair, difference: Difference, after: Run, hints: list[str]
 ) -> EarlyVerdict:
@@ -113,10 +123,11 @@ def _refutation(
         writer = f"only the original writes it, at {versions.place(old, rewritten=False)}"
     else:
         writer = "written through a pointer"
+    index = _place(difference, pair)
     named = (f"`{name}`" for name, use in after.tensors.items() if use.buffer == pair.old.index)
     name = next(named, f"buffer {pair.old.index}")
     reason = (
-        f"on {scenario.label}, element {difference.index} of {name} ({pair.element_type or 'bytes'}) "
+        f"on {scenario.label}, element {index} of {name} ({pair.element_type or 'bytes'}) "
         f"is {difference.after} instead of {difference.before}; {writer}"
     )
     notes = [f"{difference.count:,} of {difference.total:,} elements differ"]

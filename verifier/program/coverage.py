@@ -78,12 +78,7 @@ def shows_results(runs: Sequence[Run]) -> bool:
 
 
 def _count(kernel: KernelRun, lines: Lines) -> int:
-    path = lines.path.resolve()
-    counts = kernel.line_counts.items()
-    inside = (
-        count for line, count in counts if lines.first <= line.number <= lines.last and line.path in (path, lines.path)
-    )
-    return max(inside, default=0)
+    return max((count for line, count in kernel.line_counts.items() if lines.holds(line)), default=0)
 
 
 def _working_cores(kernel: KernelRun) -> int:

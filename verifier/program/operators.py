@@ -46,6 +46,8 @@ class OperatorLaunches:
         self._plans: dict[tuple[Path, str], tuple[Choice, Plan]] = {}
         self._by_key: dict[Planner, dict[int, list[Plan]]] = {}
         self.obstacles: list[str] = []
+        self.too_long: list[Launch] = []
+        """Of the operators that have no other."""
         self.is_cacheable = True
 
     @property
@@ -177,6 +179,7 @@ class OperatorLaunches:
                 launches += [self._launch(choice, plan, is_derived=False) for plan in plans]
             else:
                 self.obstacles.append(f"every case that {operator.folder.name} accepts is too long to simulate")
+                self.too_long += (choice.planner.launch(plan) for plan in choice.plans if plan.is_too_long)
         return launches
 
     def _launch(self, choice: Choice, plan: Plan, is_derived: bool = True) -> Launch:

@@ -34,6 +34,10 @@ _DOUBTFUL_LIMIT_SECONDS = 15
 _NO_STORE_LIMIT = 1 << 62
 
 
+class NoLaunch(EarlyVerdict):
+    """Nothing runs the code to its end."""
+
+
 class VersionPair:
     def __init__(self, change: Change, names: Mapping[tuple[Path, bool], Path] | None = None) -> None:
         """`names` says what the user calls a file, before (False) and after (True) the change."""
@@ -99,7 +103,7 @@ class VersionPair:
                 "nothing launches this code: it has no `main()`, no host code and no kernel unit test; "
                 "add a `[[launch]]` to the configuration"
             )
-            raise EarlyVerdict(Verdict.UNVERIFIED, next(iter(self.operators.obstacles), nothing))
+            raise NoLaunch(Verdict.UNVERIFIED, next(iter(self.operators.obstacles), nothing))
         return sorted(found, key=lambda launch: (not launch.origin.is_stated, launch.origin is Origin.UNIT_TEST))
 
     @cached_property
@@ -240,6 +244,7 @@ class VersionPair:
             orderless_sums=scenario.orderless_sums,
             max_operations=operations and operations * (_SLOWDOWN_TAKEN_FOR_A_HANG if rewritten else 1),
             max_stores_per_core=operations and _NO_STORE_LIMIT,
+            excerpt=scenario.excerpt,
             timed=scenario.has_own_data,
             limits=replace(DEFAULT_LIMITS, seconds=seconds),
         )
@@ -247,7 +252,9 @@ class VersionPair:
     def _run(self, scenario: Scenario, project: Project, options: Options, settings: RunSettings) -> Run:
         project = project.with_changes(scenario.rewrite(project)) if scenario.rewrite else project
         run = run_launch(scenario.launch, project, options, settings)
-        has_reference = scenario.launch.reference and not (scenario.adjustment or scenario.orderless_sums)
+        has_reference = scenario.launch.reference and not (
+            scenario.adjustment or scenario.orderless_sums or scenario.excerpt
+        )
         if has_reference and run.clean and (settings.needs_details is None or settings.needs_details(run)):
             run = self._against_reference(scenario.launch, run, project, options, settings)
         self._read |= run.files_read

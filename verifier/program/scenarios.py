@@ -13,6 +13,7 @@ from kernlint.launches.model import Launch, Origin
 from kernlint.launches.overrides import Overrides
 from kernlint.launches.values import VariedInputs
 from kernlint.simulator.results import Run
+from kernlint.simulator.settings import Excerpt
 
 
 class Adjusted(Enum):
@@ -53,6 +54,7 @@ class Scenario:
     most_operations: int | None = None
     """For a scenario on which even the original may never end."""
     orderless_sums: bool = False
+    excerpt: Excerpt | None = None
 
     @property
     def label(self) -> str:

@@ -15,8 +15,9 @@ from kernlint.verifier.lines import Lines
 from kernlint.verifier.program.coverage import ENOUGH_PASSES, Region, fewest_passes, shows_results
 from kernlint.verifier.program.dependence import Dependence
 from kernlint.verifier.program.dialect import check_dialect
+from kernlint.verifier.program.excerpts import ExcerptVerification
 from kernlint.verifier.program.given import MOST_LAUNCHES, GivenLaunches
-from kernlint.verifier.program.pair import VersionPair
+from kernlint.verifier.program.pair import NoLaunch, VersionPair
 from kernlint.verifier.program.scenarios import PairedTrial, Scenario
 from kernlint.verifier.program.trials import Trials
 from kernlint.verifier.program.variations import Variations
@@ -26,11 +27,20 @@ from kernlint.verifier.program.vendor import vendor_gain
 def verify_speed(change: Change, claim: Claim) -> Evidence:
     versions = VersionPair(change)
     try:
-        verification = SpeedVerification(versions, claim)
-        verification.compare_versions()
-        return verification.verdict()
+        return _verdict(versions, claim)
     except EarlyVerdict as early:
         return versions.early_evidence(early)
+
+
+def _verdict(versions: VersionPair, claim: Claim) -> Evidence:
+    verification = SpeedVerification(versions, claim)
+    try:
+        verification.compare_versions()
+    except NoLaunch:
+        if not versions.operators.too_long or versions.change.options.judge_command:
+            raise
+        return ExcerptVerification(versions, claim, versions.operators.too_long[0]).verdict()
+    return verification.verdict()
 
 
 class SpeedVerification:
@@ -109,7 +119,7 @@ class SpeedVerification:
         self._check_not_vacuous()
         gains = [(self._gain(trial), trial) for trial in self._timed]
         gain, timed = max(gains, key=lambda pair: (pair[0].suffices, pair[0].kernel_before))
-        fell_back = self._claim.fallback is not None and not self._check_fallback(timed)
+        fell_back = self._claim.fallback is not None and not self.trials.check_fallback(timed)
         count = len(self.trials.agreed)
         same = f"the outputs match and nothing faults in {count} run{'s' * (count > 1)}"
         if self._versions.change.options.judge_command:
@@ -166,24 +176,6 @@ class SpeedVerification:
             raise self._too_short(originals)
         if not shows_results(originals):
             raise EarlyVerdict(Verdict.UNVERIFIED, "the launches write no finite and varied output to compare")
-
-    def _check_fallback(self, trial: PairedTrial) -> bool:
-        """Whether the guard let the rewrite take more UB. If so, checks that it falls back with a byte less."""
-        assert self._claim.fallback is not None
-        pairs = list(zip(trial.before.kernels, trial.after.kernels, strict=False))
-        grown = [new.ub_bytes for old, new in pairs if new.ub_bytes > old.ub_bytes]
-        if not grown:
-            return False
-        scenario = trial.scenario.noting("the guard's other arm")
-        fallen = self._versions.variant(scenario, self._claim.fallback(min(grown) - 1), rewritten=True)
-        self.trials.compared(PairedTrial(scenario, trial.before, fallen))
-        for (old, _), new in zip(pairs, fallen.kernels, strict=False):
-            if new.ub_bytes > max(old.ub_bytes, min(grown) - 1):
-                reason = (
-                    f"on {trial.scenario.label} the guard allows {new.ub_bytes:,} bytes in a UB of {min(grown) - 1:,}"
-                )
-                raise EarlyVerdict(Verdict.REFUTED, reason)
-        return True
 
     def _gain(self, trial: PairedTrial) -> Gain:
         maps = self._versions.maps

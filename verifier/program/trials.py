@@ -58,6 +58,24 @@ class Trials:
             return None
         return self._adjusted(trial, given) if scenario.adjustment else self.compared(trial)
 
+    def check_fallback(self, trial: PairedTrial) -> bool:
+        """Whether the guard let the rewrite take more UB. If so, checks that it falls back with a byte less."""
+        assert self._claim.fallback is not None
+        pairs = list(zip(trial.before.kernels, trial.after.kernels, strict=False))
+        grown = [new.ub_bytes for old, new in pairs if new.ub_bytes > old.ub_bytes]
+        if not grown:
+            return False
+        scenario = trial.scenario.noting("the guard's other arm")
+        fallen = self._versions.variant(scenario, self._claim.fallback(min(grown) - 1), rewritten=True)
+        self.compared(PairedTrial(scenario, trial.before, fallen))
+        for (old, _), new in zip(pairs, fallen.kernels, strict=False):
+            if new.ub_bytes > max(old.ub_bytes, min(grown) - 1):
+                reason = (
+                    f"on {trial.scenario.label} the guard allows {new.ub_bytes:,} bytes in a UB of {min(grown) - 1:,}"
+                )
+                raise EarlyVerdict(Verdict.REFUTED, reason)
+        return True
+
     def _adjusted(self, trial: PairedTrial, given: Run) -> PairedTrial | None:
         scenario, after = trial.scenario, trial.after
         assert scenario.adjustment is not None

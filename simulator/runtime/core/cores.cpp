@@ -14,6 +14,7 @@
 
 #include "core/core_state.h"
 #include "core/data_cache.h"
+#include "core/excerpt.h"
 #include "core/gm.h"
 #include "core/mapping.h"
 #include "core/overrides.h"
@@ -151,6 +152,7 @@ void Scheduler::Enter()
     CheckQueuesAtExit();
     CheckModesAtExit();
     FlushCache();  // the vendor's compiler ends every kernel so
+    NoteExcerptCoreEnded();
     scheduler->End(true);
 }
 

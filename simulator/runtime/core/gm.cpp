@@ -8,6 +8,7 @@
 #include "core/core_state.h"
 #include "core/data_cache.h"
 #include "core/elements.h"
+#include "core/excerpt.h"
 #include "core/gm_races.h"
 #include "core/settings.h"
 
@@ -48,6 +49,7 @@ struct Place {
 Place Locate(const void* address, size_t bytes, bool reading)
 {
     const char* verb = reading ? "reads" : "writes";
+    NoteExcerptAccess(bytes / kBytesAnOperation);
     uint64_t& budget = core().operationsLeft;
     budget -= std::min(budget, bytes / kBytesAnOperation);
     GmBuffer* buffer = NearestGm(address);
@@ -143,7 +145,7 @@ void BeginGmLaunch()
 {
     device.maxStores = settings().maxStoresPerCore;
     for (auto& [address, buffer] : device.buffers) {
-        if (buffer.sparse() && buffer.hostSeesDirectly && !buffer.internal && !device.maxStores) {
+        if (buffer.sparse() && buffer.hostSeesDirectly && !buffer.internal && !device.maxStores && !IsExcerpt()) {
             device.maxStores = kSparseStoresPerCore;
         }
         buffer.BeginLaunch();
@@ -152,6 +154,7 @@ void BeginGmLaunch()
 
 void EndGmLaunch(bool complete)
 {
+    ReportExcerpt();
     for (const auto& [address, buffer] : device.buffers) {
         if (complete) buffer.ReportReadOfNothing();
         buffer.EndLaunch();
@@ -226,6 +229,7 @@ void WriteGm(void* address, size_t bytes, Type type, const uint8_t* data, const 
         ApplyAtomic(atomic, type, static_cast<uint8_t*>(address), data, inside);
     }
     if (unchecked) return;
+    if (!place.buffer->internal) NoteExcerptOutput(inside);
 
     Store store{0,
                 ++launch.stores,

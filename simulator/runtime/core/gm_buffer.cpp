@@ -9,6 +9,7 @@
 
 #include "core/core_state.h"
 #include "core/elements.h"
+#include "core/excerpt.h"
 #include "core/settings.h"
 
 namespace kl {
@@ -76,7 +77,10 @@ GmBuffer::GmBuffer(uint32_t number, uint64_t bytes, uintptr_t hint)
 {
 }
 
-bool GmBuffer::sparse() const { return size > (settings().maxOperations ? kBoundedSparseBytes : kSparseBytes); }
+bool GmBuffer::sparse() const
+{
+    return size > (IsExcerpt() ? kExcerptSparseBytes : settings().maxOperations ? kBoundedSparseBytes : kSparseBytes);
+}
 
 void GmBuffer::Randomize(Type type, Range range)
 {
@@ -209,6 +213,18 @@ std::string GmBuffer::Snapshot(const char* moment) const
     return Format("%016llx", static_cast<unsigned long long>(digest));
 }
 
+// One after the other, in the order of their addresses.
+void GmBuffer::SaveStoredBytes() const
+{
+    const std::string path = settings().reportFolder + Format("/%u.%u.stored", launch.index, index);
+    if (std::FILE* file = std::fopen(path.c_str(), "wb")) {
+        stores.ForEach(0, size, [&](uint64_t start, uint64_t end, const Store& store) {
+            if (store.kernel == launch.index) std::fwrite(data() + start, 1, end - start, file);
+        });
+        std::fclose(file);
+    }
+}
+
 void GmBuffer::BeginLaunch()
 {
     read_ = false;
@@ -234,6 +250,7 @@ void GmBuffer::EndLaunch() const
         runEnd = end;
     });
     writeRun();
+    if (IsExcerpt() && runEnd && !internal) SaveStoredBytes();
     Record("buffer")
         .Number("index", index)
         .Number("size", size)

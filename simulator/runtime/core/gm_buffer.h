@@ -13,6 +13,7 @@ namespace kl {
 // Larger buffers are never scanned, so they cost only the pages that a kernel touches.
 constexpr uint64_t kSparseBytes = uint64_t{1} << 30;
 constexpr uint64_t kBoundedSparseBytes = 64 << 20;  // in a run whose operations are limited
+constexpr uint64_t kExcerptSparseBytes = 1 << 20;
 
 // What to report if some stored bytes turn out to be an output.
 struct Taint {
@@ -97,6 +98,7 @@ public:
 private:
     void DecideOnSeeding(Type type);
     void Seed(uint64_t start, uint64_t end);
+    void SaveStoredBytes() const;
     std::string Snapshot(const char* moment) const;
 
     Mapping memory_;

@@ -1,0 +1,48 @@
+"""An operator whose host accepts only a shape that is too long to simulate."""
+
+import pytest
+from support.command import FIXTURES
+from support.operators import copied
+
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import Span
+from kernlint.verifier.ascend import Measure, speed_verifier
+from kernlint.verifier.change import Change
+
+ONE_SHAPE = """auto& shape = context->GetInputShape(0)->GetStorageShape();
+    if (shape.GetDimNum() != 2 || shape.GetDim(0) != 8192 || shape.GetDim(1) != 16384) return ge::GRAPH_FAILED;
+    LeakTiling tiling;"""
+
+
+@pytest.fixture(scope="module")
+def judge(tmp_path_factory):
+    edits = [
+        ("op_host/leak.cpp", "LeakTiling tiling;", ONE_SHAPE),
+        ("op_kernel/leak.cpp", "value > 0 ? value + 1.0f : value * 0.25f", "value * 0.25f"),
+    ]
+    folder = copied(FIXTURES / "cases" / "operators" / "leak", tmp_path_factory.mktemp("huge") / "leak", *edits)
+    project = Project(folder)
+    source = project.source(folder / "op_kernel" / "leak.cpp")
+    loop = Span(source, source.data.index(b"for (uint32_t i"), source.data.index(b"\n        outQueue_.EnQue"))
+
+    def verify(code):
+        contents = {source.path: source.data.replace(loop.text.encode(), code.encode())}
+        return speed_verifier([loop], measure=Measure.KERNEL, repeated=[loop])(Change(project, contents, Options()))
+
+    return verify
+
+
+def test_the_verdict_says_that_only_a_part_ran(judge):
+    evidence = judge("Muls(y, x, 0.25f, count);")
+    assert evidence.verdict == "verified"
+    assert "5 partial runs" in evidence.reason
+    assert "in the part that was timed" in evidence.reason
+    assert "one of its 48 cores ran at a time, and not to its end" in evidence.notes[1]
+    assert evidence.gain_range is None
+
+
+def test_a_wrong_rewrite_is_refuted_at_its_place_in_the_whole_output(judge):
+    evidence = judge("Muls(y, x, 0.5f, count);")
+    assert evidence.verdict == "refuted"
+    assert f"element {24 * 2796208} of `y`" in evidence.reason

@@ -1,0 +1,133 @@
+#include "threads.h"
+
+#include <algorithm>
+
+namespace kernlint::timing {
+namespace {
+
+using Kind = WarpStep::Kind;
+
+constexpr uint64_t kSubbankBytes = 8, kSubbanks = 32;
+
+// The distinct units of `unitBytes` that a step touches.
+std::vector<uint64_t>& UnitsOf(const WarpStep& step, uint64_t unitBytes)
+{
+    static std::vector<uint64_t> units;
+    const int shift = __builtin_ctzll(unitBytes);
+    units.clear();
+    for (uint32_t lane = 0; lane < step.lanes; lane++) {
+        const uint64_t last = (step.addresses[lane] + step.bytes - 1) >> shift;
+        for (uint64_t unit = step.addresses[lane] >> shift; unit <= last; unit++) {
+            if (units.empty() || units.back() != unit) units.push_back(unit);
+        }
+    }
+    std::sort(units.begin(), units.end());
+    units.erase(std::unique(units.begin(), units.end()), units.end());
+    return units;
+}
+
+// The most lanes that name one address.
+uint32_t Contention(const WarpStep& step)
+{
+    uint64_t sorted[std::size(step.addresses)];
+    std::sort(sorted, std::copy_n(step.addresses, step.lanes, sorted));
+    uint32_t most = 1;
+    for (uint32_t lane = 1, run = 1; lane < step.lanes; lane++) {
+        run = sorted[lane] == sorted[lane - 1] ? run + 1 : 1;
+        most = std::max(most, run);
+    }
+    return most;
+}
+
+// Which load needs which cannot be seen. Addresses without a stride are taken to come from the load before.
+bool IsIndexed(const WarpStep& step)
+{
+    uint32_t breaks = 0;
+    for (uint32_t lane = 2; lane < step.lanes; lane++) {
+        breaks += step.addresses[lane] - step.addresses[lane - 1] != step.addresses[lane - 1] - step.addresses[lane - 2];
+    }
+    return 2 * breaks > step.lanes;
+}
+
+}  // namespace
+
+ThreadMeter::ThreadMeter(const Machine& machine, uint32_t warps, uint32_t cacheBytes)
+    : unit_(machine.threads), cache_(cacheBytes, unit_.lineBytes), chains_(warps)
+{
+    work_.start = unit_.start + unit_.startPerWarp * warps;
+}
+
+void ThreadMeter::Add(const WarpStep& step)
+{
+    Chain& chain = chains_[step.warp];
+    const double instructions = step.simple + step.slow * unit_.slowInstructions + (step.kind != Kind::Compute);
+    work_.issue += instructions * unit_.issue;
+    chain.cycles += instructions * unit_.dependent;
+    if (step.kind == Kind::Compute) return;
+    if (step.kind == Kind::Exchange) {
+        work_.issue += unit_.exchange;
+        chain.cycles += unit_.ubLatency;
+        chain.overlapped = 0;
+        return;
+    }
+    // Loads that do not need each other are waited for together.
+    if (step.pass != chain.pass || step.kind != Kind::Load || IsIndexed(step)) chain.overlapped = 0;
+    chain.pass = step.pass;
+    const Cycles latency = step.inUb ? AddUb(step) : AddGm(step, chain);
+    chain.cycles += std::max(0.0, latency - chain.overlapped);
+    chain.overlapped = std::max(chain.overlapped, latency);
+}
+
+Cycles ThreadMeter::AddUb(const WarpStep& step)
+{
+    uint32_t uses[kSubbanks] = {}, ways = 0;
+    for (const uint64_t word : UnitsOf(step, kSubbankBytes)) ways = std::max(ways, ++uses[word % kSubbanks]);
+    Cycles cycles = unit_.ubAccess + (ways - 1) * unit_.ubConflict;
+    if (step.kind == Kind::Atomic) cycles += Contention(step) * unit_.ubAtomic;
+    work_.path += cycles;
+    return cycles + (step.kind == Kind::Load ? unit_.ubLatency : 0);
+}
+
+Cycles ThreadMeter::AddGm(const WarpStep& step, Chain& chain)
+{
+    const auto lineBytes = static_cast<uint64_t>(unit_.lineBytes);
+    const bool loads = step.kind == Kind::Load;
+    Cycles cycles = 0;
+    bool misses = false;
+    for (const uint64_t line : UnitsOf(step, lineBytes)) {
+        const bool hits = loads && cache_.Touch(line * lineBytes, 1).filled == 0;
+        cycles += hits ? unit_.lineHit : loads ? unit_.lineLoad : unit_.lineStore;
+        misses |= !hits;
+        if (!hits) work_.lines.push_back(line * lineBytes + !loads);
+    }
+    if (step.kind == Kind::Atomic) cycles += (Contention(step) - 1) * unit_.gmAtomic;
+    work_.path += cycles;
+    chain.storing |= !loads;
+    if (!loads) return cycles;
+    chain.waits += misses && chain.overlapped < unit_.l2Latency;
+    return cycles + (misses ? unit_.l2Latency : unit_.hitLatency);
+}
+
+void ThreadMeter::EndPhase()
+{
+    const auto length = [&](const Chain& chain) { return chain.cycles + chain.storing * unit_.storeLatency; };
+    const Chain& longest = *std::max_element(chains_.begin(), chains_.end(),
+                                             [&](const Chain& a, const Chain& b) { return length(a) < length(b); });
+    work_.chain += length(longest);
+    work_.waits += longest.waits;
+    std::fill(chains_.begin(), chains_.end(), Chain{});
+}
+
+void ThreadMeter::Barrier()
+{
+    EndPhase();
+    work_.chain += unit_.barrier;
+}
+
+ThreadWork ThreadMeter::Finish()
+{
+    EndPhase();
+    return std::move(work_);
+}
+
+}  // namespace kernlint::timing

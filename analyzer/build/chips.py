@@ -19,7 +19,7 @@ SMALLEST_UB, LARGEST_UB = 118 * KIB, 248 * KIB
 _BY_FOLDER = {"arch35": ASCEND950, "a5": ASCEND950, "arch22": ASCEND910B, "arch32": ASCEND910B, "a2a3": ASCEND910B}
 _FIRST_GENERATION = "ascend910"
 _CHIP_MACROS = (b"NPU_ARCH", b"__CCE_AICORE__", b"__DAV_")
-_REGISTER_API = (b"MicroAPI::", b"Reg::", b"__simd_vf__", b"__VEC_SCOPE__", b"__simt_vf__")
+_REGISTER_API = (b"MicroAPI::", b"Reg::", b"__simd_vf__", b"__VEC_SCOPE__", b"__simt_vf__", b"threadIdx.", b"simt_api/")
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,6 @@ _NO_OVERLOAD = re.compile(r"no matching (?:member )?function for call to '(?:[\w
 _API_SCOPE = re.compile(r"AscendC|MicroAPI|Reg\b|platform_ascendc|kl\b")
 _API_NAME = re.compile(r"[A-Z]\w*[a-z]\w*|acl\w+|ACL_\w+|asc_\w+|__\w+")
 _NOT_SIMULATED = (
-    ("SIMT code", re.compile(r"Simt|simt_\w+|dim3|Dim3|threadIdx|blockIdx|blockDim|gridDim|asc_syncthreads")),
     (
         "the cube unit",
         re.compile(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from kernlint.analyzer.ascend.api import SIMT_SPECIFIERS
 from kernlint.analyzer.cpp.directives import lex
 from kernlint.analyzer.cpp.lexer import blank
 from kernlint.analyzer.cpp.skimming import skim
@@ -13,6 +15,7 @@ from kernlint.analyzer.cpp.tokens import Tokens, mentions, spliced
 from kernlint.simulator.building.diagnose import errors_in
 from kernlint.simulator.building.mirror import quoted
 from kernlint.simulator.building.runtime_tree import STAND_IN_MARK
+from kernlint.simulator.building.simt import thread_functions
 from kernlint.simulator.building.translate import (
     HOST_SUFFIX,
     device_functions,
@@ -36,6 +39,8 @@ def mended(files: Mapping[str, bytes], output: str) -> dict[str, bytes]:
     changed = dict(files)
     for mend in _MENDS:
         mend(changed, output)
+    if changed == files:
+        _empty_simt_functions(changed, output)
     return changed
 
 
@@ -108,6 +113,21 @@ def _drop_host_wrappers(files: dict[str, bytes], output: str) -> None:
                 names = [name for name, _, _ in wrappers if name != "main" or not is_main_renamed]
                 if "main" not in names and not any(rest[index + 1] in ("(", "<", "<<<") for index in rest.find(*names)):
                     files[copy] = kept
+
+
+def _empty_simt_functions(files: dict[str, bytes], output: str) -> None:
+    """One that does not build stops the run only if it is called, so an operator's other variants still run."""
+    for error in errors_in(output):
+        for copy in _copies(files, error.file):
+            data, lexed = files[copy], lex(files[copy])
+            tokens = Tokens(lexed.code)
+            for head, opener in thread_functions(tokens):
+                start, end = tokens.end(opener), tokens.start(tokens.partner(opener) or opener)
+                is_call = not SIMT_SPECIFIERS.isdisjoint(tokens.within(head))
+                if is_call and error.line in _lines(data, start, end) and b"KL_SIMT_FUNCTION" in data[start:end]:
+                    what = json.dumps(f"SIMT code that does not build here ({error.place}{error.message})")
+                    stop = f" ::kl::NotSimulated({what}, ::kl::Site::Here()); ".encode()
+                    files[copy] = data[:start] + stop + _without(data, [("", start, end)])[start:]
 
 
 _MENDS = (

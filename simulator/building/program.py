@@ -19,6 +19,7 @@ from kernlint.simulator.building.launchers import with_launchers
 from kernlint.simulator.building.mend import mended
 from kernlint.simulator.building.mirror import Mirror
 from kernlint.simulator.building.runtime import prepare_runtime
+from kernlint.simulator.building.simt import uses_simt
 from kernlint.simulator.building.store import cached, digest, folder_stamps
 from kernlint.simulator.building.translate import DEVICE_SUFFIX, HOST_SUFFIX
 
@@ -52,7 +53,7 @@ class Program:
     def build(self, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Path:
         """Raises `SimulationError`."""
         compiler = find_compiler()
-        runtime = prepare_runtime(compiler, target, cancel, notify)
+        runtime = prepare_runtime(compiler, target, cancel, notify, uses_simt(self._files.values()))
         arguments = [*runtime.flags, *linker_flags(compiler), "-pipe", *self._units, str(runtime.library)]
 
         def make(scratch: Path) -> Path:

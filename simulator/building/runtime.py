@@ -11,6 +11,7 @@ from threading import Event
 from kernlint.analyzer.targets import Target
 from kernlint.simulator.building.compiler import Compiler
 from kernlint.simulator.building.runtime_tree import RuntimeTree, blaming
+from kernlint.simulator.building.simt import watching_flags
 from kernlint.simulator.building.store import cache_folder, cached
 
 _CHIP_MACROS = {
@@ -34,11 +35,16 @@ class Runtime:
     """For compiling a program against it. With `library` they identify it."""
 
 
-def prepare_runtime(compiler: Compiler, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Runtime:
+def prepare_runtime(
+    compiler: Compiler, target: Target, cancel: Event | None, notify: Callable[[str], None], simt: bool = False
+) -> Runtime:
     macros = (f"-D__NPU_ARCH__={target.architecture}", *_CHIP_MACROS[target.architecture])
     with blaming(compiler):
         library = _library(compiler, cancel, notify)
-        return Runtime(library, _TREE.program_flags(compiler, "kernlint/prelude.h", macros, cancel))
+        watching = watching_flags(compiler) if simt and target.architecture == 3510 else ()
+        # Only clang needs a precompiled header that was made with the same instrumentation.
+        flags = _TREE.program_flags(compiler, "kernlint/prelude.h", macros + watching * compiler.is_clang, cancel)
+        return Runtime(library, flags + watching * (not compiler.is_clang) + ("-include", "kernlint/simt.h") * simt)
 
 
 def is_stand_in(name: str) -> bool:

@@ -4,20 +4,21 @@ import ctypes
 from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 
-from kernlint.analyzer.ascend.api import UNLISTED, Trait, call_named, spellings_with
+from kernlint.analyzer.ascend.api import SIMT_SPECIFIERS, UNLISTED, Trait, call_named, spellings_with
 from kernlint.analyzer.cpp.directives import lex
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.skimming import end_of_declaration
 from kernlint.analyzer.cpp.tokens import Splice, Tokens, spliced
-from kernlint.simulator.building.simt import emptied_simt_functions
+from kernlint.simulator.building.simt import GRID_MARK, thread_marks
 
 DEVICE_SUFFIX, HOST_SUFFIX = "_kl_device", "_kl_host"
 
-_DEVICE_QUALIFIERS = ("__aicore__", "__global__", "__simd_vf__", "__simd_callee__")
+_DEVICE_QUALIFIERS = ("__aicore__", "__global__", "__simd_vf__", "__simd_callee__", *SIMT_SPECIFIERS)
+_ALIGNMENTS = ("__align__", "alignas")
 _TRAIT_SUFFIXES = ("Trait", "Config")
 _TRAIT_SPECIFIERS = (["static", "const"], ["static", "constexpr"], ["constexpr", "static"])
 _REGISTER_ONLY = {name for name in spellings_with(Trait.FOUND_BY_ARGUMENTS) if call_named(name) is UNLISTED}
-_LAUNCH_HEAD = b"::kl::Launch(::kl::Site::Here(), KL_NAME(%b), [&](auto&&... kl_arguments) { "
+_LAUNCH_HEAD = b"KL_START(::kl::Site::Here(), KL_NAME(%b), [&](auto&&... kl_arguments) { "
 
 
 @lru_cache(maxsize=1024)
@@ -25,7 +26,7 @@ def translate(source: bytes) -> tuple[bytes, bytes]:
     """Lines to put before a file, and its text as C++."""
     tokens = Tokens(source)
     splices = [
-        *emptied_simt_functions(source),
+        *thread_marks(source),
         *_launches(tokens),
         *_ub_arrays(tokens),
         *trait_uses(tokens, static_traits(tokens)),
@@ -98,7 +99,8 @@ def _launches(tokens: Tokens) -> Iterator[Splice]:
             start = tokens.start(name.start)
             yield start, start, _LAUNCH_HEAD % "".join(tokens.within(name)).encode("latin-1")
             yield tokens.start(opener), tokens.end(opener), b"(kl_arguments...); }, "
-            yield tokens.start(closer), tokens.end(closer + 2), b")"
+            commas = sum(tokens[index] == "," for index in tokens.outermost(range(opener + 1, closer)))
+            yield tokens.start(closer), tokens.end(closer + 2), b")" + GRID_MARK * (commas == 3)
 
 
 def _kernel_before(tokens: Tokens, opener: int) -> range | None:
@@ -144,17 +146,30 @@ def trait_uses(tokens: Tokens, traits: Collection[str]) -> Iterator[Splice]:
 
 
 def _ub_arrays(tokens: Tokens) -> Iterator[Splice]:
-    """Moves each local `__ubuf__ T name[N];` from the stack to UB."""
+    """Moves each local `__ubuf__ T name[N];` from the stack to UB, and SIMT's `T name;` and `extern T name[];` too."""
     for qualifier in tokens.find("__ubuf__"):
-        name = tokens.qualified_from(qualifier + 1).stop
-        end = name + 1
-        while tokens[end] == "[" and (closer := tokens.partner(end)) and closer > end + 1:
+        first, after = qualifier, qualifier + 1
+        while tokens[first - 1] in ("extern", "static", "volatile"):
+            first -= 1
+        while tokens[after].isidentifier() or tokens[after] == "::":
+            closer = tokens.template_partner(after + 1) if tokens[after + 1] == "<" else None
+            after = (closer or (tokens[after] in _ALIGNMENTS and tokens.partner(after + 1)) or after) + 1
+        name, end = after - 1, after
+        while tokens[end] == "[" and (closer := tokens.partner(end)):
             end = closer + 1
-        is_array = tokens[name].isidentifier() and end > name + 1 and tokens[end] == ";"
-        if is_array and not any(map(tokens.starts_line, range(qualifier + 1, end + 1))):
-            kind = tokens.spelling(range(qualifier + 1, name)) + tokens.spelling(range(name + 1, end))
-            placed = f"auto& {tokens[name]} = ::kl::UbArray<{kind}>([] {{}});"
-            yield tokens.start(qualifier), tokens.end(end), placed.encode("latin-1")
+        is_local = end > after or tokens[first - 1] in (";", "{", "}")
+        if name <= qualifier + 1 or tokens[end] != ";" or not tokens[name].isidentifier() or not is_local:
+            continue
+        if any(map(tokens.starts_line, range(first + 1, end + 1))) or tokens[first - 1] == "typedef":
+            continue
+        aligned = tokens[qualifier + 1] in _ALIGNMENTS and tokens.partner(qualifier + 2)
+        kind = tokens.spelling(range((aligned or qualifier) + 1, name))
+        if tokens.reads(after, "[", "]"):
+            rows = tokens.spelling(range(after + 2, end))
+            placed = f"auto* const {tokens[name]} = static_cast<{kind} (*){rows}>(::kl::simt::DynamicUb());"
+        else:
+            placed = f"auto& {tokens[name]} = ::kl::UbArray<{kind}{tokens.spelling(range(after, end))}>([] {{}});"
+        yield tokens.start(first), tokens.end(end), placed.encode("latin-1")
 
 
 def rename_on_one_side(source: bytes, name: str, on_device: bool) -> bytes:

@@ -35,9 +35,15 @@ bool MayOvertake(const Core& self, Pipe pipe, uint32_t stamp)
     return !(self.pipe == Pipe::Scalar && settings().autoSync) && !self.ordering.IsComplete(pipe, stamp, self.pipe);
 }
 
+// SIMT threads store on the vector pipe, which keeps its own work in order.
+bool IsQueued(const Core& self, const Store& store)
+{
+    return store.pipe == Pipe::Mte3 || (store.pipe == Pipe::Vector && self.pipe != Pipe::Vector);
+}
+
 bool StillInFlight(const Core& self, const Store& store)
 {
-    return store.kernel == launch.index && store.core == self.index && store.pipe == Pipe::Mte3 &&
+    return store.kernel == launch.index && store.core == self.index && IsQueued(self, store) &&
            MayOvertake(self, store.pipe, store.stamp);
 }
 
@@ -48,8 +54,8 @@ void SuspectRace(Core& self, const GmBuffer& buffer, const Store& store)
     self.inFlight.author = self.operation;
     self.inFlight.message =
         store.core == self.index
-            ? Format("reads %s while %s may still be writing it: no MTE3_%s event comes between them",
-                     buffer.label.c_str(), writer.c_str(), NameOf(self.pipe))
+            ? Format("reads %s while %s may still be writing it: no %s_%s event comes between them",
+                     buffer.label.c_str(), writer.c_str(), NameOf(store.pipe), NameOf(self.pipe))
             : Format("reads bytes of %s that core %u writes (%s), with no SyncAll between them", buffer.label.c_str(),
                      store.core, writer.c_str());
 }
@@ -91,7 +97,8 @@ void ReportOverlap(const Core& self, const GmBuffer& buffer, uint64_t start, uin
     }
     Report(Fault::Race, "writes bytes %llu to %llu of %s while %s may still be writing them: no %s comes between them",
            ull(start), ull(end), buffer.label.c_str(), other.c_str(),
-           self.pipe == Pipe::Scalar ? "MTE3_S event" : "PipeBarrier<PIPE_MTE3>");
+           self.pipe == earlier.pipe ? "PipeBarrier<PIPE_MTE3>"
+                                     : Format("%s_%s event", NameOf(earlier.pipe), NameOf(self.pipe)).c_str());
 }
 
 bool IsUnordered(const Core& self, const Store& earlier)

@@ -81,6 +81,8 @@ bool CheckPointer(const void* pointer, size_t bytes, const char* verb)
     return end <= kNowhere;
 }
 
+}  // namespace
+
 // Taint is not followed through C++ variables, but poison survives both copying and floating-point arithmetic.
 uint8_t FlagsOfScalar(const void* value, size_t bytes)
 {
@@ -91,8 +93,6 @@ uint8_t FlagsOfScalar(const void* value, size_t bytes)
     std::memcpy(&bottom, value, sizeof bottom);
     return (top & 0x7fff) == kPoison && (bytes == sizeof top || bottom == kPoison) ? kNeverWritten : 0;
 }
-
-}  // namespace
 
 Bytes ReadUb(const UbRef& tensor, size_t offset, size_t bytes)
 {

@@ -18,6 +18,13 @@ bool IsInUb(const void* address, uintptr_t slack)
     return high(address) + slack - high(running->ub.data()) <= 2 * slack;
 }
 
+bool IsOthers(const GmBuffer& buffer, uint64_t start, uint64_t end)
+{
+    bool found = false;
+    buffer.stores.ForEach(start, end, [&](uint64_t, uint64_t, const Store& store) { found |= store.core != running->index; });
+    return found;
+}
+
 }  // namespace
 
 // Arguments, constants and a unit test's arrays are ordinary memory of the host.
@@ -113,7 +120,7 @@ void Memory::AdmitGm(const Thread& thread, uint32_t bytes)
     if (flags) self.heldUndefinedScalar = true;
     if (flags & kStale && self.stale.author == self.operation) ReportAt(self.operation, Fault::StaleCache, self.stale.message);
     if (!(flags & kInFlight) || self.inFlight.author != self.operation) return;
-    if (thread.MayPoll() && self.inFlight.isBetweenCores) {
+    if (thread.MayPoll() && IsOthers(buffer, start, end)) {
         self.visibleStores = launch.stores;  // a hand-made flag
         self.inFlight = {};
     } else {

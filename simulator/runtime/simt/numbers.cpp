@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "kernlint/numbers/operation.h"
 #include "kernlint/simt/conversions.h"
 
 namespace kl::simt {

@@ -6,6 +6,7 @@
 #include "simt/stacks.h"
 
 #include <string>
+#include <utility>
 
 #include "core/report.h"
 #include "kernlint/simt/warps.h"

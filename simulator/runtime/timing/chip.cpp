@@ -56,6 +56,13 @@ void Chip::RecordCopy(uint32_t core, const Event& event, const trace::Transfer& 
     Record(core, event);
 }
 
+void Chip::RecordThreads(uint32_t core, const Event& event, ThreadWork work)
+{
+    unplayed_ += work.lines.size() * sizeof work.lines[0] / sizeof event;
+    cores_[core].threads.push_back(std::move(work));
+    Record(core, event);
+}
+
 trace::Token Chip::NewToken(uint32_t core)
 {
     if (tokens_.size() < tokenCapacity_) tokens_.emplace_back();
@@ -93,7 +100,7 @@ void Chip::Play(bool complete)
         } else if (!pending_.empty()) {
             const PendingCopy copy = pending_.top();
             pending_.pop();
-            RunCopy(copy);
+            copy.pipe == Pipe::Vector ? RunThreads(copy) : RunCopy(copy);
             Advance(copy.core);
         } else if (ReleaseSyncAll(complete)) {
             wakeAll_ = true;
@@ -216,6 +223,20 @@ void Chip::RunCopy(const PendingCopy& copy)
     state.copies.floor += times.floor;
     lines_[line].busy[Index(copy.pipe)] += Occupy(core, {copy.pipe, line, copy.start, state.done, bytes});
     Depart(state, copy.start);
+}
+
+void Chip::RunThreads(const PendingCopy& call)
+{
+    Core& core = cores_[call.core];
+    Core::PipeState& state = core.pipes[Index(call.pipe)];
+    const Cycles start = std::max(call.start, state.done);
+    const LineId line = state.queue.front().event.line;
+    state.free = state.done = memory_.Threads(call.core, core.threads.front(), start).done;
+    state.awaitsMemory = false;
+    core.threads.pop_front();
+    core.inThreads += state.done - start;
+    lines_[line].busy[Index(call.pipe)] += Occupy(core, {call.pipe, line, start, state.done, 0});
+    Depart(state, start);
 }
 
 // Until the record is complete, a core that has not arrived may still do so.

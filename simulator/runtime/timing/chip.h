@@ -5,6 +5,7 @@
 // earliest copy on the chip goes next.
 #pragma once
 #include <deque>
+#include <list>
 #include <queue>
 
 #include "activity.h"
@@ -53,10 +54,12 @@ struct Core {
     };
 
     std::deque<Event> program;
+    std::list<ThreadWork> threads;  // for each SIMT call that is still to run, as a copy on the vector pipe
     PipeState pipes[kPipeCount];
     Cycles now = 0;  // on the scalar unit
     Cycles start = 0;
     Cycles synchronising = 0;
+    Cycles inThreads = 0;  // of the vector pipe's time
     bool atSyncAll = false;
     Activity activity;
     std::vector<Span> spans;
@@ -71,6 +74,7 @@ public:
 
     void Record(uint32_t core, const Event& event);
     void RecordCopy(uint32_t core, const Event& event, const trace::Transfer& transfer);
+    void RecordThreads(uint32_t core, const Event& event, ThreadWork work);
     trace::Token NewToken(uint32_t core);
     // False if the token is too old to matter.
     bool NoteWaiter(uint32_t core, trace::Token token);
@@ -103,6 +107,7 @@ private:
     void Depart(Core::PipeState& state, Cycles when);
     void Fire(trace::Token token, Cycles when);
     void RunCopy(const PendingCopy& copy);
+    void RunThreads(const PendingCopy& call);
     bool ReleaseSyncAll(bool complete);
     Cycles Occupy(Core& core, const Span& span);
 

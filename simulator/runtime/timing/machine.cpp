@@ -84,6 +84,27 @@ std::string Machine::ReadParameters(std::FILE* file)
         {"banks.read", &banks.read},
         {"banks.write", &banks.write},
         {"banks.sources_always_collide", &banks.sourcesAlwaysCollide},
+        {"simt.start", &threads.start},
+        {"simt.start_per_warp", &threads.startPerWarp},
+        {"simt.barrier", &threads.barrier},
+        {"simt.issue", &threads.issue},
+        {"simt.dependent", &threads.dependent},
+        {"simt.exchange", &threads.exchange},
+        {"simt.ub_access", &threads.ubAccess},
+        {"simt.ub_conflict", &threads.ubConflict},
+        {"simt.ub_atomic", &threads.ubAtomic},
+        {"simt.ub_latency", &threads.ubLatency},
+        {"simt.line_hit", &threads.lineHit},
+        {"simt.line_load", &threads.lineLoad},
+        {"simt.line_store", &threads.lineStore},
+        {"simt.gm_atomic", &threads.gmAtomic},
+        {"simt.hit_latency", &threads.hitLatency},
+        {"simt.l2_latency", &threads.l2Latency},
+        {"simt.miss_latency", &threads.missLatency},
+        {"simt.store_latency", &threads.storeLatency},
+        {"simt.slow_instructions", &threads.slowInstructions},
+        {"simt.line_bytes", &threads.lineBytes},
+        {"simt.overlap", &threads.overlap},
         {"call.overhead", &callOverhead},
         {"call.wake_up", &wakeUp},
         {"call.minimum", &tensorMinimum},
@@ -102,6 +123,7 @@ std::string Machine::ReadParameters(std::FILE* file)
     for (const auto& parameter : parameters) {
         auto entry = given.begin();
         while (entry != given.end() && entry->first != parameter.name) entry++;
+        if (entry == given.end() && std::strncmp(parameter.name, "simt.", 5) == 0) continue;
         if (entry == given.end()) return std::string("no parameter ") + parameter.name;
         *parameter.value = entry->second;
     }

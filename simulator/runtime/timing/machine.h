@@ -42,6 +42,14 @@ struct Banks {
     double sourcesAlwaysCollide;
 };
 
+// All 0 on a chip without SIMT.
+struct ThreadUnit {
+    Cycles start, startPerWarp, barrier, issue, dependent, exchange;
+    Cycles ubAccess, ubConflict, ubAtomic, ubLatency;
+    Cycles lineHit, lineLoad, lineStore, gmAtomic, hitLatency, l2Latency, missLatency, storeLatency;
+    double slowInstructions, lineBytes, overlap;
+};
+
 // The lines of a loop in a vector function.
 struct VectorLoop {
     std::string file;
@@ -57,6 +65,7 @@ struct Machine {
     CopyEngine load, store;
     Memory memory;
     Banks banks;
+    ThreadUnit threads;
     schedule::Description vector;
     uint32_t memoryBarrierKind, branchKind, loopEntryKind;
 

@@ -2,8 +2,7 @@
 #pragma once
 #include <unordered_map>
 
-#include "cache.h"
-#include "machine.h"
+#include "threads.h"
 
 namespace kernlint::timing {
 
@@ -36,6 +35,8 @@ public:
 
     // Copies must be presented in the order of their start.
     CopyTimes Copy(uint32_t core, Pipe pipe, const trace::Transfer& transfer, Cycles start);
+    // The same for a block of SIMT threads.
+    CopyTimes Threads(uint32_t core, const ThreadWork& work, Cycles start);
     // From now on each core has an equal share to itself, and only its own copies need come in order.
     void DivideEvenly() { links_.assign(cores_, links_[0]); }
     double GmBytes() const { return gmBytes_; }

@@ -1,6 +1,9 @@
 #include "threads.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "memory.h"
 
 namespace kernlint::timing {
 namespace {
@@ -128,6 +131,32 @@ ThreadWork ThreadMeter::Finish()
 {
     EndPhase();
     return std::move(work_);
+}
+
+CopyTimes MemorySystem::Threads(uint32_t core, const ThreadWork& work, Cycles start)
+{
+    const Memory& memory = machine_.memory;
+    const ThreadUnit& unit = machine_.threads;
+    double asked = 0, read = 0, written = 0;
+    for (const uint64_t line : work.lines) {
+        const bool writes = line % 2;
+        const Cache::Traffic traffic = l2_.Touch(line, 1, writes);
+        if (!writes) asked += unit.lineBytes, read += traffic.filled;
+        written += traffic.writtenBack;
+    }
+    gmBytes_ += read + written;
+
+    const double share = cores_ / activeCores_ / links_.size();
+    Links& links = links_[core % links_.size()];
+    const Cycles inL2 = work.lines.size() * unit.lineBytes / memory.l2BytesPerCycle;
+    const Cycles inGm = (read + written * memory.writeCost) / memory.gmBytesPerCycle;
+    const Cycles shared = std::max(links.l2.Carry(start, inL2 / share), links.gm.Carry(start, inGm / share)) - start;
+    const Cycles chain = work.chain + (read > 0 ? work.waits * std::min(1.0, read / asked) * unit.missLatency : 0);
+    // Queues form before any one limit is reached, so the limits are blended.
+    double sum = 0;
+    for (const Cycles limit : {chain, work.issue, std::max(work.path, shared)}) sum += std::pow(limit, unit.overlap);
+    const Cycles done = start + work.start + std::pow(sum, 1 / unit.overlap);
+    return {done, done, std::max(work.issue, work.path)};
 }
 
 }  // namespace kernlint::timing

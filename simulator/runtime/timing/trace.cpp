@@ -194,6 +194,17 @@ void Copy(Pipe pipe, const Transfer& transfer, Site site)
     launch->chip.RecordCopy(launch->core, event, transfer);
 }
 
+const Machine* TimedMachine() { return launch ? &launch->machine : nullptr; }
+
+void Threads(timing::ThreadWork work, uint32_t arguments, Site site)
+{
+    const timing::ScalarUnit& unit = launch->machine.scalar;
+    const Event event = Interrupt(Kind::Copy, Pipe::Vector, site, unit.functionCall + arguments * unit.argument);
+    launch->lines[event.line].calls++;
+    launch->counts[launch->core].mayBeBusy = true;
+    launch->chip.RecordThreads(launch->core, event, std::move(work));
+}
+
 Token Signal(Pipe pipe, Site site)
 {
     if (launch == nullptr) return 0;

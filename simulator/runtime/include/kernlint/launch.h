@@ -115,6 +115,7 @@ Launcher<Call> Launch(Site site, const char* name, Call call, uint32_t cores, co
 
 }  // namespace kl
 
+#define KL_START ::kl::Launch  // simt/starting.h knows more forms
 #define KL_NAME(...) #__VA_ARGS__
 #define KL_LAUNCH(kernel, cores) \
     ::kl::Launch(::kl::Site::Here(), #kernel, [&](auto&&... kl_arguments) { kernel(kl_arguments...); }, cores)

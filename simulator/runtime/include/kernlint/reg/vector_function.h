@@ -1,7 +1,6 @@
 // The ways to enter a vector function, and the barrier inside one.
 #pragma once
 
-#include "kernlint/simt.h"
 #include "registers.h"
 
 namespace kl::reg {
@@ -24,12 +23,6 @@ void asc_vf_call(Arguments&&... arguments)
 {
     const kl::reg::Scope scope(sizeof...(Arguments));
     function(arguments...);
-}
-
-template <auto function, class... Arguments>
-void asc_vf_call(dim3 threads, Arguments&&...)
-{
-    AscendC::Simt::VF_CALL<function>(threads);
 }
 
 namespace AscendC {

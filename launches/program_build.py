@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from kernlint.analyzer.build.builds import build_of, chip_settings
@@ -19,6 +21,7 @@ from kernlint.launches.companions import SOURCE_SUFFIXES
 # The simulator stands in for the device, not for the vendor's CPU debugging.
 _ON_THE_DEVICE = {"RUN_MODE": "npu", "CMAKE_ASC_RUN_MODE": "npu", "ASCEND_RUN_MODE": "npu"}
 _CPU_DEBUGGING = ("ASCENDC_CPU_DEBUG", "__CCE_KT_TEST__")
+_COMMAND_KEYWORDS = ("COMMAND", "COMMENT", "DEPENDS", "OUTPUT", "BYPRODUCTS", "WORKING_DIRECTORY", "VERBATIM")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class ProgramBuild:
     chip: Target | None
     """The one that the project declares, unless the user chose."""
     notes: tuple[str, ...]
+    scripts: tuple[tuple[str, ...], ...]
+    """The Python scripts that building it runs, each with its arguments."""
 
 
 def program_build(
@@ -56,7 +61,15 @@ def program_build(
         all(map(_fuses_calls, usages)),
         None if chosen else chip,
         notes,
+        tuple(script for arguments in build.custom_commands.get(home, ()) for script in _scripts_in(arguments)),
     )
+
+
+def _scripts_in(arguments: list[str]) -> Iterator[tuple[str, ...]]:
+    for index, word in enumerate(arguments[1:], 1):
+        if word.endswith(".py") and re.search(r"(?i)python", arguments[index - 1]):
+            words = tuple(takewhile(lambda each: each not in _COMMAND_KEYWORDS, arguments[index:]))
+            yield from [words] * (UNKNOWN not in "".join(words))
 
 
 def _for_a_chip(

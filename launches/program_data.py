@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,7 +31,13 @@ class ProgramData:
     """Paths are relative to the folder that the program runs in. `homes` are its own folder and the project's."""
 
     def __init__(
-        self, code: Tokens, homes: Sequence[Path], notes: BuildNotes, start: Command | None, project: Project
+        self,
+        code: Tokens,
+        homes: Sequence[Path],
+        notes: BuildNotes,
+        start: Command | None,
+        project: Project,
+        built_with: Sequence[Sequence[str]] = (),
     ) -> None:
         self._homes, self._project, self._start = homes, project, start
         self.folder = running_folder(start, homes[-1])
@@ -41,6 +48,9 @@ class ProgramData:
         commands: dict[str, Command] = {}
         for command in notes.python_scripts():
             commands.setdefault(Path(command.values[0]).name, command)
+        for words in built_with:
+            quoted = tuple(shlex.quote(self.relocated(word)) for word in words)
+            commands.setdefault(Path(words[0]).name, Command(quoted, {}, self.folder, True))
         has_data = any(name.endswith(".bin") for name in self._named_files(strings))
         names = [*commands, *(_USUAL_SCRIPTS if ".bin" in strings and not has_data else ())]
         run_by_program = {name for name in names if name in strings} if _starts_commands(code) else set()

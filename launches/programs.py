@@ -65,7 +65,8 @@ def program_launch(path: Path, project: Project, options: Options, args: tuple[s
         units.append(SourceWithIncludes(source, project, (*include_paths, *options.include_paths)))
     included = {file for unit in units for file in unit.files[1:]}
     start = notes.start_of([*build.names, path.stem] if build.names else [])
-    data = ProgramData(Tokens(b"\n".join(_live_code(unit, project) for unit in units)), homes, notes, start, project)
+    code = Tokens(b"\n".join(_live_code(unit, project) for unit in units))
+    data = ProgramData(code, homes, notes, start, project, build.scripts)
     documented = start.values[1:] if start and UNKNOWN not in "".join(start.values[1:]) else []
     return Launch(
         path.name,

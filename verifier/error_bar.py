@@ -20,6 +20,7 @@ class ChangeKind(StrEnum):
     COPIES = "copies"
     VECTOR = "vector work"
     SCALAR = "scalar work"
+    THREADS = "SIMT work"
     OVERLAP = "the overlap of pipes"
 
 
@@ -28,6 +29,7 @@ _ERRORS = {
     ChangeKind.COPIES: 0.06,
     ChangeKind.VECTOR: 0.04,
     ChangeKind.SCALAR: 0.04,
+    ChangeKind.THREADS: 0.25,
     ChangeKind.OVERLAP: 0.08,
 }
 """The most by which the model overstated a gain, as a share of the kernel's time. See docs/measurements/timing.md."""
@@ -61,6 +63,8 @@ def kind_of_change(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]
     def saved(*pipes: ProfiledPipe) -> float:
         return sum(_busy(each, pipes) for each in before) - sum(_busy(each, pipes) for each in after)
 
+    if differs(lambda launch: sum(core.in_threads for core in launch.cores)):
+        return ChangeKind.THREADS
     if differs(lambda launch: len(launch.working_cores)):
         return ChangeKind.CORES
     savings = {ChangeKind.VECTOR: saved(ProfiledPipe.VECTOR), ChangeKind.SCALAR: saved(ProfiledPipe.SCALAR)}

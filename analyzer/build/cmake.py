@@ -49,6 +49,8 @@ class CMakeBuild:
     targets: Targets = field(default_factory=Targets)
     folders: dict[Path, CMakeFolder] = field(default_factory=dict)
     calls: list[VendorCommand] = field(default_factory=list)
+    custom_commands: dict[Path, list[list[str]]] = field(default_factory=dict)
+    """The arguments of each `add_custom_command`, by folder."""
 
 
 class _Leave(Enum):
@@ -241,6 +243,8 @@ class _CMakeInterpreter:
                 self._include(self._path(file))
             case "add_subdirectory", [folder, *_] if UNKNOWN not in folder:
                 self.enter(self._path(folder))
+            case "add_custom_command", _ if self.is_certain:
+                self.build.custom_commands.setdefault(self.folder.path, []).append(arguments)
             case _ if name in _VENDOR_CALLS:
                 self.build.calls.append(VendorCommand(name, arguments, self.is_certain))
             case _ if name in self.definitions and not name.startswith("ascendc_"):

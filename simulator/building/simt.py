@@ -35,7 +35,8 @@ def watching_flags(compiler: Compiler) -> tuple[str, ...]:
     """AddressSanitizer's checks, as calls of functions that the runtime defines, and without its library."""
     options = ["asan-instrumentation-with-call-threshold=0", "asan-stack=0", "asan-globals=0"]
     if not compiler.is_clang:
-        return ("-fsanitize=kernel-address", *(f"--param={option}" for option in options))
+        # With the macro defined, g++ would not take the usual precompiled header.
+        return ("-fsanitize=kernel-address", "-U__SANITIZE_ADDRESS__", *(f"--param={option}" for option in options))
     options += ["asan-guard-against-version-mismatch=0", "asan-recover=1"]
     return ("-Xclang", "-fsanitize=address", *(word for option in options for word in ("-mllvm", f"-{option}")))
 

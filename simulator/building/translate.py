@@ -10,11 +10,11 @@ from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.skimming import end_of_declaration
 from kernlint.analyzer.cpp.tokens import Splice, Tokens, spliced
 from kernlint.simulator.building.simt import GRID_MARK, thread_marks
+from kernlint.simulator.building.ub_variables import ub_variables
 
 DEVICE_SUFFIX, HOST_SUFFIX = "_kl_device", "_kl_host"
 
 _DEVICE_QUALIFIERS = ("__aicore__", "__global__", "__simd_vf__", "__simd_callee__", *SIMT_SPECIFIERS)
-_ALIGNMENTS = ("__align__", "alignas")
 _TRAIT_SUFFIXES = ("Trait", "Config")
 _TRAIT_SPECIFIERS = (["static", "const"], ["static", "constexpr"], ["constexpr", "static"])
 _REGISTER_ONLY = {name for name in spellings_with(Trait.FOUND_BY_ARGUMENTS) if call_named(name) is UNLISTED}
@@ -28,7 +28,7 @@ def translate(source: bytes) -> tuple[bytes, bytes]:
     splices = [
         *thread_marks(source),
         *_launches(tokens),
-        *_ub_arrays(tokens),
+        *ub_variables(tokens),
         *trait_uses(tokens, static_traits(tokens)),
         *_entries(tokens),
     ]
@@ -143,33 +143,6 @@ def trait_uses(tokens: Tokens, traits: Collection[str]) -> Iterator[Splice]:
                 closer += 1
             if tokens.reads(closer, ">", "("):
                 yield tokens.start(use), tokens.start(use), b"*&"
-
-
-def _ub_arrays(tokens: Tokens) -> Iterator[Splice]:
-    """Moves each local `__ubuf__ T name[N];` from the stack to UB, and SIMT's `T name;` and `extern T name[];` too."""
-    for qualifier in tokens.find("__ubuf__"):
-        first, after = qualifier, qualifier + 1
-        while tokens[first - 1] in ("extern", "static", "volatile"):
-            first -= 1
-        while tokens[after].isidentifier() or tokens[after] == "::":
-            closer = tokens.template_partner(after + 1) if tokens[after + 1] == "<" else None
-            after = (closer or (tokens[after] in _ALIGNMENTS and tokens.partner(after + 1)) or after) + 1
-        name, end = after - 1, after
-        while tokens[end] == "[" and (closer := tokens.partner(end)):
-            end = closer + 1
-        is_local = end > after or tokens[first - 1] in (";", "{", "}")
-        if name <= qualifier + 1 or tokens[end] != ";" or not tokens[name].isidentifier() or not is_local:
-            continue
-        if any(map(tokens.starts_line, range(first + 1, end + 1))) or tokens[first - 1] == "typedef":
-            continue
-        aligned = tokens[qualifier + 1] in _ALIGNMENTS and tokens.partner(qualifier + 2)
-        kind = tokens.spelling(range((aligned or qualifier) + 1, name))
-        if tokens.reads(after, "[", "]"):
-            rows = tokens.spelling(range(after + 2, end))
-            placed = f"auto* const {tokens[name]} = static_cast<{kind} (*){rows}>(::kl::simt::DynamicUb());"
-        else:
-            placed = f"auto& {tokens[name]} = ::kl::UbArray<{kind}{tokens.spelling(range(after, end))}>([] {{}});"
-        yield tokens.start(first), tokens.end(end), placed.encode("latin-1")
 
 
 def rename_on_one_side(source: bytes, name: str, on_device: bool) -> bytes:

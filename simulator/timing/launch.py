@@ -83,6 +83,8 @@ class CoreUse:
     """Later than 0 when there are more blocks than cores."""
     cycles: float
     synchronising: float
+    in_threads: float
+    """The part of the vector pipe's time that went to SIMT threads."""
     ub_bytes: int
     scalar_loads: int
     scalar_stores: int

@@ -46,6 +46,8 @@ def summarise(launch: LaunchTiming) -> Tree:
         for pipe, name in _PIPE_NAMES.items()
         if any(core.pipes[pipe].busy for core in members)
     }
+    for side, members in sides.items():
+        utilisation |= _threads_apart(launch, side, members)
     vector_count = sum(total_instructions(core.instructions for core in cores).values())
     scalar = {side: _scalar_instructions(launch, members) for side, members in sides.items()}
     misses = sum(core.cache_misses for core in cores)
@@ -104,6 +106,18 @@ def overlap_with_vector(cores: Sequence[CoreUse], pipe: ProfiledPipe) -> float |
     own, vector = (sum(core.pipes[each].busy for core in cores) for each in (pipe, ProfiledPipe.VECTOR))
     both = sum(core.pipes[pipe].with_vector for core in cores)
     return _ratio(both, own + vector - both) if own and vector else None
+
+
+def _threads_apart(launch: LaunchTiming, side: str, cores: Sequence[CoreUse]) -> Tree:
+    """Threads run on the vector pipe, and the format has a pipe for them."""
+    if not any(core.in_threads for core in cores):
+        return {}
+    both = [utilisation_of(launch, core, ProfiledPipe.VECTOR) for core in cores]
+    parts = [min(1.0, _ratio(core.in_threads, core.pipes[ProfiledPipe.VECTOR].busy)) for core in cores]
+    return {
+        f"{side}_SIMT": _spread([share * part for share, part in zip(both, parts, strict=True)]),
+        f"{side}_SIMD": _spread([share * (1 - part) for share, part in zip(both, parts, strict=True)]),
+    }
 
 
 def _ratio(dividend: float, divisor: float) -> float:

@@ -26,7 +26,7 @@ HEADER = '#include "kernel_operator.h"\nusing namespace AscendC;\n'
         ("void f(aclmdlRI model) {}", Status.UNKNOWN_API, "unknown to the simulator: `aclmdlRI`"),
         ("void f() { MmadParams p; }", Status.NOT_SIMULATED, "k.asc:3: the cube unit is not simulated"),
         ("__global__ __cube__ void f() {} void g() { f<<<1>>>(); }", Status.NOT_SIMULATED, "the cube unit is not"),
-        ("void f() { Simt::GetThreadIdx(); }", Status.NOT_SIMULATED, "k.asc:3: SIMT code is not simulated"),
+        ("void f() { Simt::Nod(); }", Status.UNKNOWN_API, "k.asc:3: unknown to the simulator: `AscendC::Simt::Nod`"),
         ("int f() { return lenght; }", Status.BUILD_ERROR, "k.asc:3: does not build: "),
         ('#include "ours/util.h"\nint n = kSize;', Status.BUILD_ERROR, "(not found: ours/util.h;"),
         ("DTYPE_X x;", Status.BUILD_ERROR, "`DTYPE_X` comes from the vendor's build; give it a value in `defines`"),

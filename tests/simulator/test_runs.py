@@ -106,14 +106,6 @@ def test_overlays_build_side_by_side_and_leave_the_file_alone():
     assert SCALE.read_bytes() == original
 
 
-def test_simt_code_stops_the_run_only_when_reached():
-    vector, *threaded = (simulate(PROGRAMS / "simt_variant.asc", args=[variant]) for variant in range(3))
-    assert (vector.status, vector.stdout) == (Status.OK, "7\n")
-    assert [(run.status, run.reason) for run in threaded] == [
-        (Status.NOT_SIMULATED, f"simt_variant.asc:{line}: SIMT code is not simulated") for line in (26, 28)
-    ]
-
-
 def test_spellings_of_the_operator_libraries():
     good, too_many, none = (simulate(PROGRAMS / "library_forms.asc", args=[count]) for count in (64, 65, 0))
     assert (good.clean, good.stdout) == (True, "4 193\n")

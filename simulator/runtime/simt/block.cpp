@@ -202,6 +202,8 @@ bool Block::Unpark()
         return true;
     }
     if (idlePolls_ >= kPollsBeforeDeadlock) {
+        // On the device the scalar unit goes on while threads run, and here it does not.
+        if (!start_.isKernel && poller->access.inUb) NotSimulated("a thread that waits for the scalar unit", poller->site);
         ReportAt(Attribute(poller->site), Fault::Deadlock, "keeps reading the same place while nothing stores anything");
         StopCore();
     }

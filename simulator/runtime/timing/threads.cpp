@@ -8,7 +8,7 @@
 namespace kernlint::timing {
 namespace {
 
-using Kind = WarpStep::Kind;
+using Does = WarpStep::Kind;
 
 constexpr uint64_t kSubbankBytes = 8, kSubbanks = 32;
 
@@ -63,18 +63,18 @@ ThreadMeter::ThreadMeter(const Machine& machine, uint32_t warps, uint32_t cacheB
 void ThreadMeter::Add(const WarpStep& step)
 {
     Chain& chain = chains_[step.warp];
-    const double instructions = step.simple + step.slow * unit_.slowInstructions + (step.kind != Kind::Compute);
+    const double instructions = step.simple + step.slow * unit_.slowInstructions + (step.kind != Does::Compute);
     work_.issue += instructions * unit_.issue;
     chain.cycles += instructions * unit_.dependent;
-    if (step.kind == Kind::Compute) return;
-    if (step.kind == Kind::Exchange) {
+    if (step.kind == Does::Compute) return;
+    if (step.kind == Does::Exchange) {
         work_.issue += unit_.exchange;
         chain.cycles += unit_.ubLatency;
         chain.overlapped = 0;
         return;
     }
     // Loads that do not need each other are waited for together.
-    if (step.pass != chain.pass || step.kind != Kind::Load || IsIndexed(step)) chain.overlapped = 0;
+    if (step.pass != chain.pass || step.kind != Does::Load || IsIndexed(step)) chain.overlapped = 0;
     chain.pass = step.pass;
     const Cycles latency = step.inUb ? AddUb(step) : AddGm(step, chain);
     chain.cycles += std::max(0.0, latency - chain.overlapped);
@@ -86,15 +86,15 @@ Cycles ThreadMeter::AddUb(const WarpStep& step)
     uint32_t uses[kSubbanks] = {}, ways = 0;
     for (const uint64_t word : UnitsOf(step, kSubbankBytes)) ways = std::max(ways, ++uses[word % kSubbanks]);
     Cycles cycles = unit_.ubAccess + (ways - 1) * unit_.ubConflict;
-    if (step.kind == Kind::Atomic) cycles += Contention(step) * unit_.ubAtomic;
+    if (step.kind == Does::Atomic) cycles += Contention(step) * unit_.ubAtomic;
     work_.path += cycles;
-    return cycles + (step.kind == Kind::Load ? unit_.ubLatency : 0);
+    return cycles + (step.kind == Does::Load ? unit_.ubLatency : 0);
 }
 
 Cycles ThreadMeter::AddGm(const WarpStep& step, Chain& chain)
 {
     const auto lineBytes = static_cast<uint64_t>(unit_.lineBytes);
-    const bool loads = step.kind == Kind::Load;
+    const bool loads = step.kind == Does::Load;
     Cycles cycles = 0;
     bool misses = false;
     for (const uint64_t line : UnitsOf(step, lineBytes)) {
@@ -103,7 +103,7 @@ Cycles ThreadMeter::AddGm(const WarpStep& step, Chain& chain)
         misses |= !hits;
         if (!hits) work_.lines.push_back(line * lineBytes + !loads);
     }
-    if (step.kind == Kind::Atomic) cycles += (Contention(step) - 1) * unit_.gmAtomic;
+    if (step.kind == Does::Atomic) cycles += (Contention(step) - 1) * unit_.gmAtomic;
     work_.path += cycles;
     chain.storing |= !loads;
     if (!loads) return cycles;

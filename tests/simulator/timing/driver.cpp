@@ -1,7 +1,7 @@
 // Feeds the timing model from standard input, so that one build serves every test.
 #include <cstring>
 
-// One translation unit builds much faster than nine.
+// One translation unit builds much faster than ten.
 #include "timing/activity.cpp"
 #include "timing/cache.cpp"
 #include "timing/chip.cpp"
@@ -9,6 +9,7 @@
 #include "timing/memory.cpp"
 #include "timing/report.cpp"
 #include "timing/scheduler.cpp"
+#include "timing/threads.cpp"
 #include "timing/trace.cpp"
 #include "timing/vector_unit.cpp"
 

@@ -1,0 +1,53 @@
+"""Moves variables that are declared `__ubuf__` into the running core's UB."""
+
+from collections.abc import Iterator
+
+from kernlint.analyzer.cpp.tokens import Splice, Tokens
+
+_ALIGNMENTS = ("__align__", "alignas")
+
+
+def ub_variables(tokens: Tokens) -> Iterator[Splice]:
+    """Those of the forms `T name[N];`, `T name;` and `extern T name[];`."""
+    for qualifier in tokens.find("__ubuf__"):
+        first, name = qualifier, _last_name(tokens, qualifier + 1)
+        while tokens[first - 1] in ("extern", "static", "volatile"):
+            first -= 1
+        end = name + 1
+        while tokens[end] == "[" and (closer := tokens.partner(end)):
+            end = closer + 1
+        is_variable = tokens[first - 1] != "typedef" if end > name + 1 else tokens[first - 1] in (";", "{", "}")
+        if name <= qualifier + 1 or tokens[end] != ";" or not tokens[name].isidentifier() or not is_variable:
+            continue
+        if any(map(tokens.starts_line, range(first + 1, end + 1))):
+            continue
+        aligned = tokens[qualifier + 1] in _ALIGNMENTS and tokens.partner(qualifier + 2)
+        kind = tokens.spelling(range((aligned or qualifier) + 1, name))
+        if tokens.reads(name + 1, "[", "]"):
+            held = "auto*"
+            place = f"static_cast<{kind} (*){tokens.spelling(range(name + 3, end))}>(::kl::simt::DynamicUb())"
+        else:
+            held, place = "auto&", f"::kl::UbArray<{kind}{tokens.spelling(range(name + 1, end))}>([] {{}})"
+        placed = f"{held} {tokens[name]} = {place};"
+        if _is_global(tokens, first):
+            # Each core has its own, so every use asks for it.
+            placed = f"inline {held} {tokens[name]}() {{ return {place}; }}"
+            uses = (use for use in tokens.find(tokens[name]) if use > end and tokens[use - 1] not in (".", "->"))
+            yield from ((tokens.end(use), tokens.end(use), b"()") for use in uses)
+        yield tokens.start(first), tokens.end(end), placed.encode("latin-1")
+
+
+def _last_name(tokens: Tokens, index: int) -> int:
+    """The last token of the type and name that start here."""
+    while tokens[index].isidentifier() or tokens[index] == "::":
+        closer = tokens.template_partner(index + 1) if tokens[index + 1] == "<" else None
+        index = (closer or (tokens[index] in _ALIGNMENTS and tokens.partner(index + 1)) or index) + 1
+    return index - 1
+
+
+def _is_global(tokens: Tokens, index: int) -> bool:
+    around = (opener for opener in tokens.find("{") if opener < index <= (tokens.partner(opener) or index))
+    in_macro = tokens.data[tokens.data.rfind(b"\n", 0, tokens.start(index)) - 1 : tokens.start(index)].strip()
+    if in_macro.startswith(b"\\") or b"define" in in_macro:
+        return False
+    return all("namespace" in (tokens[opener - 1], tokens[tokens.qualified(opener - 1).start - 1]) for opener in around)

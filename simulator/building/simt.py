@@ -64,7 +64,9 @@ def thread_functions(tokens: Tokens) -> Iterator[tuple[range, int]]:
     if not qualifiers and "AscendC" not in tokens.distinct and any(_names_thread(tokens, range(len(tokens)))):
         qualifiers = tokens.find("__global__", "__aicore__")
     elif "__simt_vf__" not in tokens.distinct:
-        kernels = (at for at in tokens.find("__global__", "__aicore__") if any(_names_thread(tokens, _rest(tokens, at))))
+        kernels = (
+            at for at in tokens.find("__global__", "__aicore__") if any(_names_thread(tokens, _rest(tokens, at)))
+        )
         qualifiers = sorted([*qualifiers, *kernels])
     stop = 0
     for qualifier in qualifiers:

@@ -22,10 +22,16 @@ struct Cell {
 constexpr uint64_t kCells = 1 << 18;
 constexpr uint32_t kWordBytes = 4;
 
+Cell* Cells()
+{
+    static Cell* const cells = reinterpret_cast<Cell*>((new Mapping(kCells * sizeof(Cell)))->data());
+    return cells;
+}
+
 template <class Visit>
 void ForEachCell(const Access& access, uint32_t phase, Visit visit)
 {
-    static Cell* const cells = reinterpret_cast<Cell*>((new Mapping(kCells * sizeof(Cell)))->data());
+    Cell* const cells = Cells();
     const uint32_t shift = std::min(__builtin_ctz(access.bytes), __builtin_ctz(kWordBytes));
     const uint64_t start = access.inUb ? UbAddress(access.address) : reinterpret_cast<uintptr_t>(access.address);
     const uint64_t spread = (start >> 36) * 0x9e3779b97f4a7c15 >> 40;  // GM buffers start at round addresses

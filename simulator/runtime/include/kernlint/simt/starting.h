@@ -44,6 +44,16 @@ void Run(dim3 grid, dim3 threads, Site site, bool isKernel, Body body, const Arg
     RunThreads({grid, threads, site, isKernel, enter, &body, pointees, sizeof...(arguments)});
 }
 
+template <class Call>
+auto LaunchGrid(Site site, const char* name, Call call, dim3 grid, dim3 threads)
+{
+    const auto block = [=](auto&&... arguments) {
+        Run(grid, threads, site, true, [&] { call(arguments...); }, arguments...);
+    };
+    const uint64_t blocks = uint64_t{grid.x} * grid.y * grid.z;
+    return kl::Launch(site, name, block, uint32_t(blocks >> 32 ? ~0u : blocks));
+}
+
 template <class T>
 uint64_t AsBytes(T setting)
 {
@@ -51,34 +61,20 @@ uint64_t AsBytes(T setting)
     return 0;
 }
 
-template <class Call>
-auto LaunchGrid(Site site, const char* name, Call call, dim3 grid, dim3 threads, uint64_t ubBytes)
-{
-    SetDynamicUb(ubBytes);
-    const auto block = [=](auto&&... arguments) {
-        Run(grid, threads, site, true, [&] { call(arguments...); }, arguments...);
-    };
-    const uint64_t blocks = uint64_t{grid.x} * grid.y * grid.z;
-    return Launcher<std::decay_t<decltype(block)>>{name, block, uint32_t(blocks >> 32 ? ~0u : blocks), site};
-}
+struct Absent {};
 
-// `<<<grid, threads, ubBytes, stream>>>` starts threads, and `<<<cores, ubBytes, stream>>>` does not.
-template <class Call, class Grid, class Second = std::nullptr_t, class Third = std::nullptr_t, class... Stream>
-auto Launch(Site site, const char* name, Call call, Grid grid, Second second = {}, Third third = {}, Stream... stream)
+// `<<<grid, threads>>>` and `<<<grid, threads, ubBytes, stream>>>` start threads. `<<<cores, ubBytes, stream>>>` does not.
+template <class Call, class Grid, class Second = Absent, class Third = Absent, class Fourth = Absent>
+auto Launch(Site site, const char* name, Call call, Grid grid, Second second = {}, Third third = {}, Fourth = {})
 {
-    if constexpr (sizeof...(stream) || std::is_same_v<Second, dim3>) {
-        return LaunchGrid(site, name, call, grid, second, AsBytes(third));
+    constexpr bool kIsCount = std::is_integral_v<Second> && std::is_same_v<Third, Absent> == std::is_same_v<Fourth, Absent>;
+    if constexpr (kIsCount || std::is_same_v<Second, dim3>) {
+        SetDynamicUb(AsBytes(third));
+        return LaunchGrid(site, name, call, grid, second);
     } else {
         SetDynamicUb(AsBytes(second));
         return kl::Launch(site, name, call, grid);
     }
-}
-
-// `<<<grid, threads>>>`
-template <class Call, class Grid, class Count, std::enable_if_t<std::is_integral_v<Count>, int> = 0>
-auto Launch(Site site, const char* name, Call call, Grid grid, Count threads)
-{
-    return LaunchGrid(site, name, call, grid, threads, 0);
 }
 
 }  // namespace kl::simt

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 
@@ -35,13 +36,14 @@ def speed_verifier(
     notes: Sequence[str] = (),
     probes: Sequence[Probe] = (),
     saves_each_pass: bool = False,
+    saves_each_element: bool = False,
+    margin: float = 1,
 ) -> Verifier:
     """Runs whole programs: the same outputs, no new fault, and a gain. `Claim` explains the arguments."""
     loops = tuple(each if isinstance(each, CountedLoop) else CountedLoop((each,)) for each in repeated)
     sums = Sums.REORDERED if reorders_sums else Sums.EXACT
-    claim = Claim(
-        tuple(region), (measure,), loops, sums, fallback, tuple(notes), tuple(probes), saves_each_pass=saves_each_pass
-    )
+    claim = Claim(tuple(region), (measure,), loops, sums, fallback, tuple(notes), tuple(probes))
+    claim = replace(claim, saves_each_pass=saves_each_pass, saves_each_element=saves_each_element, margin=margin)
 
     def verify(change: Change) -> Evidence:
         from kernlint.verifier.program.speed import verify_speed

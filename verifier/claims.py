@@ -67,6 +67,10 @@ class Claim:
     """No precondition was checked, so more shapes are run and every changed statement must be reached."""
     saves_each_pass: bool = False
     """The saving grows with the passes of the `repeated` loops, so a small case may hide it."""
+    saves_each_element: bool = False
+    """The saving grows with the tensors, and with how many of their elements a byte of GM brings."""
+    margin: float = 1
+    """How many times the model's error the kernel must gain. A long rewrite has to be worth reading."""
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class Gain:
     cold_start: int = 0
     removes_region: bool = False
     """Nothing is left of the rewritten lines' cycles, so the figures are those of something wider."""
+    margin: float = 1
+    """As in `Claim`."""
 
     @property
     def share(self) -> float:
@@ -62,7 +64,7 @@ class Gain:
 
     @property
     def suffices(self) -> bool:
-        return self.helps_region and self.error_bar.is_cleared
+        return self.helps_region and self.kernel_share > self.margin * self.error_bar.error
 
     @property
     def summary(self) -> str:
@@ -74,6 +76,8 @@ class Gain:
     @property
     def shortfall(self) -> str:
         """Why it does not suffice."""
+        if self.helps_region and self.error_bar.is_cleared:
+            return f"it takes {self.summary}, and so long a rewrite must gain {self.margin * self.error_bar.error:.0%}"
         if self.helps_region:
             error = f"{self.error_bar.error:.0%}, the model's error on changes to {self.kind}"
             return f"it takes {self.summary}, which must gain more than {error}"

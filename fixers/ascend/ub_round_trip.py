@@ -21,7 +21,7 @@ from kernlint.fixers.ascend.chains.plan import Plan
 from kernlint.fixers.ascend.chains.site import Site, site_of
 from kernlint.fixers.ascend.chains.vocabulary import Vocabulary
 from kernlint.fixers.ascend.proving.prover import Prover
-from kernlint.fixers.ascend.writing import Names, operand, qualifier
+from kernlint.fixers.ascend.writing import Names, margin_for, operand, qualifier
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
 
@@ -37,9 +37,12 @@ def fix(finding: Finding[Chain], unit: TracedUnit) -> list[Candidate]:
     owner = None if b"__global__" in unit.source.data else unit.symbols.owner(site.function)
     name = Names(unit).fresh(*[owner.name] if owner else [], site.function.name, "vf")
     region, measure = _timed(site, plan)
-    verify = speed_verifier([region], measure=measure, reorders_sums=plan.reorders_sums)
+    edits = _edits(name, site, plan, unit)
+    verify = speed_verifier(
+        [region], measure=measure, reorders_sums=plan.reorders_sums, saves_each_element=True, margin=margin_for(edits)
+    )
     title = f"keep the chain's values in registers, in `{name}`"
-    return [Candidate(title, _edits(name, site, plan, unit), verify, proofs=plan.proofs)]
+    return [Candidate(title, edits, verify, proofs=plan.proofs)]
 
 
 def _timed(site: Site, plan: Plan) -> tuple[Span, Measure]:

@@ -16,6 +16,7 @@ from kernlint.analyzer.source import Span
 _COMMON_TYPES = frozenset({"auto", "float", *(f"{u}int{bits}_t" for u in ("", "u") for bits in (8, 16, 32, 64))})
 _CAMEL_CASE, _SNAKE_CASE = re.compile(r"[a-z]+[A-Z]"), re.compile(r"[a-z]+_[a-z]")
 _ACCESSORS = (".", "->", "::")
+_FEW_LINES = 15
 
 
 class Names:
@@ -200,3 +201,9 @@ def in_place_of(loop: syntax.LoopStmt, end: int, text: str) -> Edit:
     if start != loop.start:
         start, text = source.line_starts[source.line_number(start) - 1], source.indent_at(loop.start) + text
     return Edit.replace(loop.file.span(start, end), text)
+
+
+def margin_for(edits: Sequence[Edit]) -> float:
+    """How many times the model's error a rewrite must gain to be worth its lines."""
+    added = sum(each.replacement.count(b"\n") - each.span.text.count("\n") for each in edits)
+    return 2 if added > _FEW_LINES else 1

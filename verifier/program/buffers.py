@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from kernlint.simulator.results import GmBuffer, Run
 from kernlint.verifier.outputs import Difference, Numbers, first_difference
 
@@ -48,4 +50,19 @@ def differing(before: Run, after: Run) -> Iterator[BufferPair]:
         for index in sorted({buffer.index for buffer in everything if buffer.is_written_output} & old.keys()):
             other = new.get(index) or replace(old[index], size=0, digest_after="")
             if old[index].digest_after != other.digest_after:
-                yield BufferPair(old_end - 1, old[index], other)
+                yield BufferPair(old_end - 1, old[index], _seeded_alike(old[index], other))
+
+
+def _seeded_alike(old: GmBuffer, new: GmBuffer) -> GmBuffer:
+    """With the original's bytes wherever neither version stored, if only one of them had its buffer seeded.
+
+    A buffer is seeded at its first read, and `y(i) = v` looks like one.
+    """
+    snapshots = [each for each in (old.before, old.after, new.before, new.after) if each and len(each) == old.size]
+    if old.varied == new.varied or len(snapshots) < 4:
+        return new
+    old_before, old_after, new_before, new_after = (np.frombuffer(each, np.uint8) for each in snapshots)
+    untouched = (old_before == old_after) & (new_before == new_after)
+    for write in (*old.writes, *new.writes):
+        untouched[write.start : write.end] = False
+    return replace(new, after=np.where(untouched, old_after, new_after).tobytes())

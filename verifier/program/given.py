@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
+from math import log
 
 from kernlint.launches.model import Launch, Origin
 from kernlint.simulator.results import Run, Status
@@ -20,6 +21,7 @@ MOST_LAUNCHES = 4
 _MOST_OPERATIONS = 40_000_000
 _MOST_OTHER_ATTRIBUTES = 8
 _MOST_SHAPES = 10
+_MOST_TRIES = 3
 _FULL_ELEMENTS = 1 << 22
 
 
@@ -113,6 +115,25 @@ class GivenLaunches:
             if self._reaches_region(run) and not self._versions.failure(scenario, run, rewritten=False):
                 found.append((scenario, run))
         return found
+
+    def filling_the_chip(self, scenario: Scenario, run: Run) -> list[tuple[Scenario, Run]]:
+        """The largest affordable case like this one. Many hosts choose another tiling key for it."""
+        small, operations = scenario.launch.case, operations_of(run)
+        sized = [(each.case.count, each) for each in self._versions.operators.longer(scenario.launch, any_key=True)
+                 if each.case and small and operations * each.case.count <= _MOST_OPERATIONS * small.count]  # fmt: skip
+        nearest = sorted(sized, key=lambda pair: abs(log(pair[0] / _FULL_ELEMENTS)))
+        return self._first_usable(launch for _, launch in nearest[:_MOST_TRIES])
+
+    def narrower(self, scenario: Scenario) -> list[tuple[Scenario, Run]]:
+        """The same case with narrower floats, if the operator takes any and they run through the region."""
+        return self._first_usable(islice(self._versions.operators.with_narrower_floats(scenario.launch), 1))
+
+    def _first_usable(self, launches: Iterable[Launch]) -> list[tuple[Scenario, Run]]:
+        for scenario, run in map(self._run, launches):
+            is_clean = self._reaches_region(run) and not self._versions.failure(scenario, run, rewritten=False)
+            if is_clean and self.is_long(run):
+                return [(scenario, run)]
+        return []
 
     def lengthened(self, given: Sequence[tuple[Scenario, Run]], *, fully: bool) -> list[tuple[Scenario, Run]]:
         """A larger case of an operator, as its host tiles it: the first that is long, or one that fills the chip."""

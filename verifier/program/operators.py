@@ -94,15 +94,25 @@ class OperatorLaunches:
                     plans.append(plan)
         return self._by_key.get(planner, {})
 
-    def longer(self, launch: Launch) -> Iterator[Launch]:
-        """Ever larger cases with the same tiling key. A shape that the user gave is not enlarged."""
+    def longer(self, launch: Launch, *, any_key: bool = False) -> Iterator[Launch]:
+        """Ever larger cases, as a rule with the same tiling key. A shape that the user gave is not enlarged."""
         if launch.case is None or launch.origin.is_stated:
             return
         choice, plan = self._plans[launch.source, launch.name]
         planner = choice.planner
         (original,) = planner.operator.answers([plan.case])
         for other, answer in planner.varied(planner.variable(plan), grown_cases(plan.case)):
-            if answer.tiling and original.tiling and answer.tiling.key == original.tiling.key:
+            if answer.tiling and original.tiling and (any_key or answer.tiling.key == original.tiling.key):
+                yield self._launch(choice, other)
+
+    def with_narrower_floats(self, launch: Launch) -> Iterator[Launch]:
+        """The same shapes, for each such type of the first input. A type that the user gave is not changed."""
+        if launch.case is None or launch.origin.is_stated:
+            return
+        choice, plan = self._plans[launch.source, launch.name]
+        for kind, other, answer in swept_plans(choice.planner, [plan], thorough=False):
+            old, new = _types(plan)[0], _types(other)[0]
+            if kind is CaseKind.BASE and answer.tiling and new.bits < old.bits and not new.is_integer:
                 yield self._launch(choice, other)
 
     def swept(self, launch: Launch, *, thorough: bool) -> Iterator[Launch]:

@@ -23,6 +23,9 @@ from kernlint.verifier.program.trials import Trials
 from kernlint.verifier.program.variations import Variations
 from kernlint.verifier.program.vendor import vendor_gain
 
+_LEAST_PROMISE, _PLAIN_GAIN = 0.01, 0.5
+"""Between these shares of a small case's time, starting the kernel may hide much of a gain."""
+
 
 def verify_speed(change: Change, claim: Claim) -> Evidence:
     versions = VersionPair(change)
@@ -81,6 +84,8 @@ class SpeedVerification:
             gains = list(map(self._gain, self._timed))
         if self._claim.saves_each_pass and gains and not any(gain.suffices for gain in gains):
             self._time_more_passes(launches, given)
+        elif self._claim.saves_each_element and gains:
+            self._time_more_elements(launches)
         elif any(gain.helps_region for gain in gains) and not any(gain.suffices for gain in gains):
             # In a small case, starting the kernel takes most of its time.
             self._timed += (self.trials.run(*pair) for pair in launches.lengthened(given, fully=True))
@@ -94,6 +99,17 @@ class SpeedVerification:
         if (gain := self._gain(best)).share > 0 and not gain.suffices:
             longer = launches.lengthened([(best.scenario, best.before)], fully=True)
             self._timed += (self.trials.run(*pair) for pair in longer)
+
+    def _time_more_elements(self, launches: GivenLaunches) -> None:
+        """Enlarges the case that gains most. If GM then sets the pace, it may not for a narrower type."""
+        best = max(self._timed, key=lambda trial: self._gain(trial).kernel_share)
+        is_scalar = bool(self._claim.repeated)  # Scalar loops are slow to simulate, and gain alike at most sizes.
+        if is_scalar and not _LEAST_PROMISE < self._gain(best).kernel_share < _PLAIN_GAIN:
+            return
+        self._timed += (self.trials.run(*pair) for pair in launches.filling_the_chip(best.scenario, best.before))
+        if not is_scalar and not self._may_pass():
+            for narrower in launches.narrower(best.scenario):
+                self._timed += (self.trials.run(*pair) for pair in launches.filling_the_chip(*narrower))
 
     def _may_pass(self) -> bool:
         """A fix without a gain is not applied, so it need not be built for further types and shapes."""
@@ -190,4 +206,5 @@ class SpeedVerification:
             raise EarlyVerdict(
                 Verdict.UNVERIFIED, f"on {trial.scenario.label} a version could not be timed", cacheable=False
             )
+        gains = [replace(gain, margin=self._claim.margin) for gain in gains]
         return max(gains, key=lambda gain: (gain.suffices, gain.helps_region))

@@ -26,7 +26,7 @@ from kernlint.fixers.ascend.elements.plans import Fork, Plan, plan
 from kernlint.fixers.ascend.elements.scratch import Scratch
 from kernlint.fixers.ascend.elements.variants import Variant, variants_of
 from kernlint.fixers.ascend.proving.prover import Prover
-from kernlint.fixers.ascend.writing import Names, copied, in_place_of
+from kernlint.fixers.ascend.writing import Names, copied, in_place_of, margin_for
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import CountedLoop, Measure, speed_verifier
 
@@ -83,6 +83,8 @@ class Rewrite:
             repeated=[CountedLoop(tuple(op.span for op in self._loop.ops()))],
             reorders_sums=any(each.terms.type.is_float for each in sums),
             notes=notes,
+            saves_each_element=True,
+            margin=margin_for(edits),
         )
         has_gm = any(stream.in_gm for _, each in self._plans for stream in each.one.types)
         means = " and ".join(["copies"] * has_gm + ["vector calls"] * bool(calls))

@@ -49,6 +49,8 @@ class Candidate:
     proofs: Sequence[Proof] = ()
     open_claims: Sequence[str] = ()
     """Preconditions that are neither proved nor false. With one, `verify` never says `verified`."""
+    retired: Sequence[Span] = ()
+    """Code that is deleted because nothing needs it any more. Only its comments may be lost."""
 
 
 Fixer = Callable[[Finding[Any], Any], Sequence[Candidate]]

@@ -32,29 +32,42 @@ float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is co
 - Loops that end early, test their position, call other APIs, or index a C array.
 - 64-bit elements, integer division, and UB that is known not to start on a 32-byte boundary.
 - A loop that vector code falls back on for other types, unaligned addresses or a full UB, and code for a cube core.
+
+Some loops are reported only where pedantic rules are, or if the rule is selected by name: those that set up a table
+from positions alone, and those beside which other scalar accesses run 20 times as often.
 """
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.analyses.element_loops import ElementLoop, address_of, element_loops
+from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, ElementLoop, address_of, element_loops
+from kernlint.analyzer.ascend.analyses.side_work import is_dwarfed, makes_a_table
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.values import Value
 from kernlint.checks.registry import Group, rule
 
 
 @rule("scalar-element-loop", Group.PERF)
 def check(unit: TracedUnit) -> Iterator[Finding[ElementLoop]]:
-    reported = set()
+    runs: dict[object, list[ElementLoop]] = {}
     for found in (each for kernel in unit.kernels for each in element_loops(kernel)):
+        if found.loop.node.file is unit.file:
+            runs.setdefault(found.loop.node, []).append(found)
+    for found, *others in runs.values():
         loop = found.loop
-        if loop.node.file is unit.file and loop.node not in reported:
-            reported.add(loop.node)
-            spaces = {address_of(op).memory.space for op in found.streams}
-            where = " and ".join(name for space, name in (("gm", "GM"), ("ubuf", "UB")) if space in spaces)
-            count = f"{loop.trips.integer:,} " if loop.trips and loop.trips.integer else ""
-            yield Finding(
-                loop.header,
-                f"the scalar unit works through {count}consecutive elements of {where} one at a time",
-                help="use vector calls" + ", and copies between GM and UB" * ("gm" in spaces),
-                subject=found,
-            )
+        spaces = {address_of(op).memory.space for op in found.streams}
+        where = " and ".join(name for space, name in (("gm", "GM"), ("ubuf", "UB")) if space in spaces)
+        count = f"{loop.trips.integer:,} " if loop.trips and loop.trips.integer else ""
+        yield Finding(
+            loop.header,
+            f"the scalar unit works through {count}consecutive elements of {where} one at a time",
+            help="use vector calls" + ", and copies between GM and UB" * ("gm" in spaces),
+            subject=found,
+            is_pedantic=all(map(_is_minor, (found, *others))),
+        )
+
+
+def _is_minor(found: ElementLoop) -> bool:
+    loop, ops = found.loop, found.loop.ops(*SCALAR_ACCESSES)
+    is_fill = all(op.writes and not any(isinstance(v, Value) and loop.changes(v) for v in op.args[-1:]) for op in ops)
+    return (not is_fill and makes_a_table(ops, found.kernel)) or is_dwarfed(ops, *SCALAR_ACCESSES)

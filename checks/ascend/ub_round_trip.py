@@ -51,20 +51,25 @@ Results keep their bits, except that a sum is added in another order. With `exac
 
 It is refused if a step has no register form (`Tanh`, a call with strides), if [nothing proves](../proofs.md) that the
 steps have one count or that their operands are the same or apart, if a comparison's bits are needed in UB, or if the
-code is also built for another chip. Buffers that are no longer used keep their `InitBuffer`.
+code is also built for another chip.
+
+The tensors, helpers and scratch buffers that only the chain used go with it. The host's tile sizes stay as they are.
 
 ## Not reported
 Chains of fewer than three operations, and chips other than the 950, which have no vector registers. A loop, a branch
-at run time or a copy ends a chain.
+at run time or a copy ends a chain. A helper that holds one, or takes tensors from a queue, has chains of its own.
 
-Some chains are reported only where pedantic rules are, or if the rule is selected by name: those of three operations
-or of a single register's length, and those that have a step with no register form, several counts, or another chip.
+Some chains are reported only where pedantic rules are, or if the rule is selected by name:
+- Those of three operations or of a single register's length, and those in which no value goes through three.
+- Those that set up a table of indices or weights, or that run 20 times less often than other vector work.
+- Those that have a step with no register form, several counts, or another chip.
 """
 
 from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.analyses.chains import Chain, chains_of
-from kernlint.analyzer.ascend.api import VECTOR_BYTES
+from kernlint.analyzer.ascend.analyses.side_work import is_dwarfed, makes_a_table
+from kernlint.analyzer.ascend.api import VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.chips import other_chip
 from kernlint.analyzer.findings import Finding
@@ -78,7 +83,7 @@ _SHORTEST_THAT_PAYS = 4
 
 @rule("ub-round-trip", Group.PERF, targets=("ascend950",))
 def check(unit: TracedUnit) -> Iterator[Finding[Chain]]:
-    chains = [chain for kernel in unit.kernels for chain in chains_of(kernel) if chain.length >= _SHORTEST_CHAIN]
+    chains = {each: kernel for kernel in unit.kernels for each in chains_of(kernel) if each.length >= _SHORTEST_CHAIN}
     reported: list[Span] = []
     # Instances of a template may see more or less of one chain.
     for chain in sorted(chains, key=lambda each: -len(each.steps)):
@@ -87,18 +92,20 @@ def check(unit: TracedUnit) -> Iterator[Finding[Chain]]:
             continue
         reported.append(Span(first.source, first.start, last.end))
         steps = chain.steps
+        runs = ((each.steps, kernel) for each, kernel in chains.items() if each.ends[0].span == first)
+        is_minor = not _pays(chain) or all(makes_a_table(*run) or is_dwarfed(run[0], OpKind.COMPUTE) for run in runs)
         yield Finding(
             first,
             f"{chain.length} operations, from `{steps[0].name}` to `{steps[-1].name}`, pass results through UB",
             related=[(steps[-1].span, "the chain ends here")],
             help="compute the whole chain in one vector function",
             subject=chain,
-            is_pedantic=not _pays(chain) or other_chip(unit.source, unit.project, ASCEND950) is not None,
+            is_pedantic=is_minor or other_chip(unit.source, unit.project, ASCEND950) is not None,
         )
 
 
 def _pays(chain: Chain) -> bool:
     count = chain.count
-    if count is None or chain.is_interrupted or chain.length < _SHORTEST_THAT_PAYS:
+    if count is None or chain.is_interrupted or chain.length < _SHORTEST_THAT_PAYS or chain.depth < _SHORTEST_CHAIN:
         return False
     return count.integer is None or count.integer * (chain.steps[0].writes[0].element.size or 4) > VECTOR_BYTES

@@ -14,7 +14,7 @@ from kernlint.analyzer.edits import Edit, OverlappingEditsError, apply_edits
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.languages import Model
 from kernlint.analyzer.project import Project
-from kernlint.analyzer.source import SourceError
+from kernlint.analyzer.source import SourceError, Span
 from kernlint.checks.registry import Group
 from kernlint.fixers.registry import Candidate, Refusal, fixer_for
 from kernlint.linting.diagnostics import Diagnostic
@@ -106,7 +106,7 @@ class Proposer:
             job = self.job._replace(path=path)
             before = self._linted if path == self.job.path else lint_file(job, self._project)
             after = lint_file(job, rewritten)
-            _check_nothing_broke(before, after)
+            _check_nothing_broke(before, after, candidate.retired)
             if path == self.job.path:
                 _check_is_gone(before.findings[diagnostic], before, after, candidate.edits)
         return Proposal(self.job, diagnostic, candidate, changes)
@@ -143,7 +143,7 @@ def original_offset(offset: int, edits: Sequence[Edit]) -> int | None:
     return offset - growth
 
 
-def _check_nothing_broke(before: Linted, after: Linted) -> None:
+def _check_nothing_broke(before: Linted, after: Linted, retired: Sequence[Span]) -> None:
     failed_before = {diagnostic.message for diagnostic in before.diagnostics if diagnostic.is_failure}
     for diagnostic in after.diagnostics:
         if diagnostic.is_failure and diagnostic.message not in failed_before:
@@ -152,7 +152,7 @@ def _check_nothing_broke(before: Linted, after: Linted) -> None:
         return
     if after.model is None or len(after.model.unparsed) > len(before.model.unparsed):
         raise Refusal("the rewritten code does not parse")
-    if lost := _comments(before.model) - _comments(after.model):
+    if lost := _comments(before.model, retired) - _comments(after.model):
         raise Refusal(f"the rewrite would lose the comment `{next(iter(lost))[:60]}`")
     if added := _faults(after) - _faults(before):
         raise Refusal(f"the rewritten code would be reported by `{next(iter(added))}`")
@@ -168,8 +168,9 @@ def _check_is_gone(finding: Finding, before: Linted, after: Linted, edits: Seque
         raise Refusal("the rewritten code would still be reported")
 
 
-def _comments(model: Model) -> Counter[str]:
-    return Counter(" ".join(comment.text.split()) for comment in model.comments)
+def _comments(model: Model, outside: Sequence[Span] = ()) -> Counter[str]:
+    kept = (each for each in model.comments if not any(span.contains(each) for span in outside))
+    return Counter(" ".join(comment.text.split()) for comment in kept)
 
 
 def _faults(linted: Linted) -> set[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from kernlint.analyzer.ascend.ir.events import Event
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -65,12 +66,72 @@ def named_by_macros(spelled: Iterable[str], symbols: Symbols) -> set[str]:
     return found
 
 
+def comments_between(file: ParsedFile, start: int, end: int) -> list[Span]:
+    return [file.span(first, last) for first, last in file.lexed.comments if start <= first < end]
+
+
 def comments_in(*nodes: syntax.Node) -> list[str]:
     """The comments inside some nodes, as lines to put in front of the code that replaces them."""
-    inside = (
-        node.file.span(*each) for node in nodes for each in node.file.lexed.comments if node.start <= each[0] < node.end
-    )
-    return [span.text.rstrip() for span in inside]
+    return [each.text.rstrip() for node in nodes for each in comments_between(node.file, node.start, node.end)]
+
+
+def with_comments(file: ParsedFile, start: int) -> int:
+    """The comments that stand on lines of their own just above belong to what follows."""
+    source = file.source
+    for first, last in reversed([each for each in file.lexed.comments if each[1] <= start]):
+        line = source.line_starts[source.line_number(first) - 1]
+        is_next = source.line_number(last - 1) + 1 == source.line_number(start) and not source.data[last:start].strip()
+        if not is_next or source.data[line:first].strip():
+            break
+        start = first
+    return start
+
+
+def end_of_line(file: ParsedFile, end: int) -> int:
+    """Where code that stops at `end` does so with the comment that follows on its line."""
+    source = file.source
+    found = comments_between(file, end, source.line_span(source.line_number(end - 1)).end)
+    is_next = found and not file.code[end : found[0].start].strip()
+    return found[0].start + len(source.data[found[0].start : found[0].end].rstrip()) if is_next else end
+
+
+def own_lines(file: ParsedFile, code: Span) -> Span | None:
+    """The lines of some code, with the comment at their end. None if other code or a directive shares them."""
+    source, start, end = file.source, code.start, end_of_line(file, code.end)
+    first, last = source.line_number(start), source.line_number(end - 1)
+    if last >= len(source.line_starts):
+        return None
+    lines = source.line_starts[first - 1], source.line_starts[last]
+    is_shared = (source.data[lines[0] : start] + source.data[end : lines[1]]).strip() or file.directives_in(start, end)
+    return None if is_shared else file.span(*lines)
+
+
+def removal(file: ParsedFile, statements: Iterable[Span]) -> list[Edit]:
+    """For statements on their `own_lines`. A paragraph of them takes its comment and one blank line along."""
+    source, gone = file.source, set[int]()
+    for lines in filter(None, (own_lines(file, each) for each in statements)):
+        gone.update(range(lines.line, source.line_number(lines.end - 1) + 1))
+    for first, last in _runs(gone):
+        following = source.line_span(last + 1).text.strip()
+        if following[:1] in ("", "}") or following.startswith(("//", "/*")):
+            line = source.line_span(first)
+            start = with_comments(file, line.start + len(source.indent_at(line.start)))
+            is_heading = file.code[:start].rstrip().endswith(b"{")  # It may be about the whole block.
+            gone.update(() if is_heading else range(source.line_number(start), first))
+    for first, last in _runs(gone):
+        above, below = (source.line_span(each).text.strip() for each in (first - 1, last + 1))
+        if not below and (not above or above.endswith(("{", ":"))):
+            gone.add(last + 1)
+        elif not above and below.startswith("}"):
+            gone.add(first - 1)
+    starts = source.line_starts
+    return [Edit(file.span(starts[first - 1], starts[last]), b"") for first, last in _runs(gone)]
+
+
+def _runs(numbers: set[int]) -> list[tuple[int, int]]:
+    """The first and last of each run of consecutive ones."""
+    firsts, lasts = (sorted(each for each in numbers if each + step not in numbers) for step in (-1, 1))
+    return list(zip(firsts, lasts, strict=True))
 
 
 def replacement(statement: syntax.Stmt, lines: Sequence[str]) -> Edit:
@@ -93,22 +154,15 @@ def before(statement: syntax.Stmt, lines: Sequence[str]) -> Edit:
     file, source = statement.file, statement.file.source
     start = file.qualifiers_start(statement.start)
     printer, indent = Printer.following(file.code), source.indent_at(start)
-    line = source.line_number(file.pragmas_start(start))
     if file.code[source.line_span(source.line_number(start)).start : start].strip():
         return printer.insertion(source, start, lines)
-    while line > 1 and _is_comment(statement, source.line_span(line - 1)):
-        line -= 1
+    line = source.line_number(with_comments(file, file.pragmas_start(start)))
     return Edit.insert(source, source.line_starts[line - 1], f"{indent}{printer.render(lines, indent)}\n")
 
 
 def after(statement: syntax.Stmt, lines: Iterable[str]) -> Edit:
     """Puts lines behind a statement, and behind the comment that ends its line."""
     file, source = statement.file, statement.file.source
-    indent, end = source.indent_at(statement.start), source.line_span(statement.span.end_line).end
-    is_last = not file.code[statement.end : end].strip() and b"/*" not in source.data[statement.end : end]
+    indent = source.indent_at(statement.start)
     text = Printer.following(file.code).render(lines, indent)
-    return Edit.insert(source, end if is_last else statement.end, f"\n{indent}{text}")
-
-
-def _is_comment(node: syntax.Node, line: Span) -> bool:
-    return line.text.lstrip().startswith("//") and not node.file.code[line.start : line.end].strip()
+    return Edit.insert(source, end_of_line(file, statement.end), f"\n{indent}{text}")

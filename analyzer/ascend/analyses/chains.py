@@ -28,6 +28,8 @@ class Chain:
     """In program order. Those in both arms of an `if constexpr` are among them."""
     is_interrupted: bool
     """Whether code that the model cannot follow stands between them."""
+    depth: int
+    """The most steps that a value goes through."""
 
     @cached_property
     def home(self) -> Call:
@@ -139,10 +141,19 @@ def _in_line(region: Region) -> Iterator[Op | None]:
             isinstance(each, Call) and each.function for each in event.ancestors()
         ):
             yield from (*_in_line(event), None)  # Nothing says that a class's methods are called in this order.
+        elif isinstance(event, Call) and event.function and event.ops(OpKind.COMPUTE):
+            inside = list(_in_line(event))
+            is_stage = any(each is None or _ends_a_helpers_chain(each) for each in inside)
+            yield from (None, *inside, None) if is_stage else inside
         elif isinstance(event, Call) or _is_constexpr(region if isinstance(event, Arm) else event):
             yield from _in_line(event)
         else:
             yield from (None, *_in_line(event), None)
+
+
+def _ends_a_helpers_chain(op: Op) -> bool:
+    """A helper that does more than compute is a stage of its own, and has its own chains."""
+    return op.kind in (OpKind.LOAD, OpKind.STORE) or (op.kind in _BOOKKEEPING and op.kind is not OpKind.GET)
 
 
 def _is_constexpr(region: Region) -> bool:
@@ -193,15 +204,18 @@ def _linked(run: list[Op]) -> Iterator[Chain]:
     scalars = {op.result: op for op in run if op.kind is OpKind.GET_VALUE}
     position = {op: index for index, op in enumerate(run)}
     spans: list[tuple[int, int]] = []
+    depths: dict[Op, int] = {}
     for index, op in enumerate(run):
         if op.kind is not OpKind.COMPUTE:
             continue
         loaded = (part for arg in op.args if isinstance(arg, Value) and arg.is_loaded for part in arg.walk())
         readers = (op, *(scalars[each] for each in loaded if each in scalars))
         writers = [each for by in readers for ref in by.reads for each in _writers(ref, by, run[: position[by]])]
+        depths[op] = 1 + max((depths.get(each, 0) for each in writers), default=0)
         first = min((position[each] for each in writers), default=index)
         while spans and spans[-1][1] >= first:
             first = min(first, spans.pop()[0])
         spans.append((first, index))
     for ops in (run[first : last + 1] for first, last in spans if first < last):
-        yield Chain([op for op in ops if op.kind is OpKind.COMPUTE], any(map(_is_unseen, ops)))
+        steps = [op for op in ops if op.kind is OpKind.COMPUTE]
+        yield Chain(steps, any(map(_is_unseen, ops)), max(depths[op] for op in steps))

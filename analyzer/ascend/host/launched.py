@@ -7,9 +7,10 @@ points are traced again here, into the classes of every file.
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from kernlint.analyzer.ascend.ir.events import Event, Loop, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
+from kernlint.analyzer.ascend.tracing.assuming import AssumingTracer
 from kernlint.analyzer.ascend.tracing.calls import Tracer
 from kernlint.analyzer.ascend.tracing.roots import Trace, trace_alone
 from kernlint.analyzer.build.chips import served_chips
@@ -31,7 +33,7 @@ from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.host_sources import HostSources
 from kernlint.analyzer.build.tiling_structs import ANY_TILING
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import Declared, Function
+from kernlint.analyzer.cpp.declarations import Declared, Function, TemplateParameter
 from kernlint.analyzer.cpp.includes import include_closure, lexed
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import Type, is_element_size
@@ -44,6 +46,7 @@ from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import ASCEND950
 
 _MOST_USEFUL_TRIPS = 1024
+_MOST_INSTANCES = 16
 _PLAIN_TYPES = frozenset(
     {"float", "half", "bfloat16_t", *(f"{sign}int{8 << n}_t" for sign in ("", "u") for n in range(4))}
 )
@@ -131,6 +134,20 @@ class _EntryTracer(Tracer):
         return cell
 
 
+class _InstanceTracer(_EntryTracer, AssumingTracer):
+    """With given types for the `DTYPE_` macros and the entry point's template."""
+
+    def __init__(self, symbols: Symbols, entry: Function, effort: int, types: Mapping[str, str]) -> None:
+        super().__init__(symbols, entry, effort)
+        self._template, self._types = entry.template, {name: Type(kind) for name, kind in types.items()}
+        self.assumed = {name: kind for name, kind in self._types.items() if name.startswith("DTYPE_")}
+
+    def bind_template(self, parameters: Sequence[TemplateParameter], args: Sequence[Type | Value] | None) -> None:
+        super().bind_template(parameters, args)
+        if parameters is self._template:
+            self.frame.names |= {each.name: self._types[each.name] for each in parameters if each.type is None}
+
+
 class LaunchRanges(TilingRanges):
     """Ranges of a kernel's values, in the launches of one tiling with one combination of types."""
 
@@ -163,6 +180,9 @@ class LaunchRanges(TilingRanges):
         is_same = int(sides[0] == sides[-1])
         return Range(is_same, is_same) if len(sides) == 2 and _PLAIN_TYPES.issuperset(sides) else None
 
+    def may_have(self, types: Mapping[str, str]) -> bool:
+        return all(element_type(self._types[name]) == kind for name, kind in types.items() if name in self._types)
+
     def is_declared(self, value: Value) -> bool:
         return value in self._limits
 
@@ -178,6 +198,8 @@ class LaunchedKernel:
     fields: Fields
     user: TranslationUnit
     """The file that is asked about, whose folder may narrow down the chips."""
+    types: Mapping[str, str] = field(default_factory=dict)
+    """What the trace takes some macros and template parameters for."""
 
     @cached_property
     def tilings(self) -> list[HostTiling]:
@@ -187,7 +209,8 @@ class LaunchedKernel:
     @cached_property
     def cases(self) -> list[LaunchRanges]:
         cases = (case for each in self.tilings for case in cases_of(each))
-        return [LaunchRanges(case.tiling, case.types, self.fields, self.kernel.subject) for case in cases]
+        found = [LaunchRanges(case.tiling, case.types, self.fields, self.kernel.subject) for case in cases]
+        return [each for each in found if each.may_have(self.types)] or found
 
     def types_of(self, kind: Type, event: Event) -> set[str]:
         """What a `DTYPE_X` stands for, in the launches that may reach an event. Empty if that is not known."""
@@ -198,6 +221,24 @@ class LaunchedKernel:
             found = [row[tensor] for row in rows] if rows and all(tensor in row for row in rows) else tensor.types
             return {element_type(each) for each in found}
         return set()
+
+    def by_type(self, effort: int) -> list[LaunchedKernel]:
+        """A trace for each combination of types that the operator may be compiled with, or else only this one."""
+        unit, entry = self.kernel.unit, self.kernel.subject
+        assert isinstance(entry, Function)
+        # A type among the template's arguments is one that the definition declares for some tensor.
+        declared = sorted({element_type(kind) for each in self.tensors for kind in each.types})
+        parameters = [each.name for each in entry.template if each.type is None]
+        given = [dict(zip(parameters, each, strict=True)) for each in product(declared, repeat=len(parameters))]
+        rows = [macros | each for macros in self.declared_types() for each in given]
+        if not rows or len(rows) > _MOST_INSTANCES:
+            return [self]
+        found = []
+        for row in rows:
+            tracer = _InstanceTracer(unit.symbols, entry, effort, row)
+            kernel = Kernel(unit, *trace_alone(tracer, entry))
+            found.append(LaunchedKernel(kernel, {} if tracer.is_reinterpreted else tracer.fields, self.user, row))
+        return found
 
     def declared_types(self) -> list[dict[str, str]]:
         """What each `DTYPE_X` stands for, in every combination that the operator is compiled with."""

@@ -25,6 +25,7 @@ from kernlint.analyzer.symbolic.values import CORE, OPAQUE, ZERO, Value, constan
 
 _MAX_EXPANSIONS = 200
 _MAX_BASES = 32
+_CHOICES = ("conditional", "conditional_t", "Conditional")
 _GM_ADDRESS = Type("uint8_t", pointer=1, space="gm")
 
 
@@ -120,11 +121,13 @@ class NameLookup(TraceState):
         if name.name in api.OBJECT_KINDS or name.name in api.TENSOR_SPACES:
             return Type(name.name, args)
         found, classes = self.declarations(name)
+        if not found and (chosen := self._chosen_type(name)):
+            return chosen
         records = [item for item in found if isinstance(item, Record)]
         if classes and classes[0].record.name == name.name:
             records = [classes[0].record]  # Inside a class or its heirs, the name finds the constructors first.
         if records:
-            return Type(name.name, args, record=records[0] if len(records) == 1 else None)
+            return Type(name.name, args, record=records[0] if len(records) == 1 else self._trait_for(records, args))
         aliases = [item for item in found if isinstance(item, TypeAlias)]
         if len({alias.type.text for alias in aliases}) == 1 and aliases[0] not in self._resolving:
             alias = aliases[0]
@@ -140,6 +143,33 @@ class NameLookup(TraceState):
             return kind
         # Two dependent types with the same last name, `A<T>::type` and `B<T>::type`, are not the same type.
         return Type(name.text if name.scope and name.name in ("type", "Type") else name.name, args)
+
+    def _chosen_type(self, name: Name) -> Type | None:
+        """That of a `std::conditional` whose condition is known."""
+        trait = name.scope[-1] if name.scope and name.name == "type" else name
+        if trait.name not in _CHOICES or self.symbols.named(trait.name) or (trait is name) != trait.name.endswith("_t"):
+            return None
+        match self.template_arguments(trait):
+            case (Value(const=int(holds)), Type() as then, Type() as otherwise):
+                return then if holds else otherwise
+        return None
+
+    def _trait_for(self, records: Sequence[Record], args: Sequence[Type | Value]) -> Record | None:
+        """Among a template without methods and its full specialisations for plain types, the one for some types."""
+        general = [each for each in records if not each.specialised]
+        given = [each if isinstance(each, Type) and each.is_arithmetic else None for each in args]
+        if len(general) != 1 or None in given or len(given) != len(general[0].template):
+            return None
+        if any(each.by_owner.get(general[0].name) for each in self.symbols.outlines):
+            return None
+        fitting = []
+        for record in (each for each in records if each.specialised):
+            spelled = record.span.text.partition("<")[2].rstrip("> ").split(",")
+            types = [ARITHMETIC.get(each.strip()) for each in spelled]
+            if None in types:
+                return None
+            fitting += [record] * (types == given)
+        return None if len(fitting) > 1 else (fitting or general)[0]
 
     def _macro_type(self, name: str) -> Type | None:
         first, *others = self.symbols.macros[name]

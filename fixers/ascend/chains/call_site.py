@@ -11,12 +11,11 @@ from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
-from kernlint.fixers.ascend.chains.comments import end_of_line
 from kernlint.fixers.ascend.chains.dataflow import Dataflow
 from kernlint.fixers.ascend.chains.paths import Kind, Other
-from kernlint.fixers.ascend.chains.scopes import around
 from kernlint.fixers.ascend.chains.site import Run, Site
 from kernlint.fixers.ascend.ordering.events import EventWriter
+from kernlint.fixers.ascend.statements import end_of_line
 from kernlint.fixers.ascend.writing import copied, uses_name, words
 from kernlint.fixers.registry import Refusal
 
@@ -34,7 +33,7 @@ class Surroundings:
         kernels = dict.fromkeys(run.launched.kernel for run in site.runs)
         scalar = [op for each in kernels for op in each.ops(OpKind.GET_VALUE, OpKind.SET_VALUE) if _is_in_ub(op)]
         self._shares_ub = any(op not in from_registers for op in scalar) or not all(k.is_entry_point for k in kernels)
-        self._shares_ub |= any(map(_may_order_copies, site.runs))
+        self._shares_ub |= any(map(may_order_copies, site.runs))
         # The library's sum of floats ends with such a wait.
         self._sums = any(op.has(Trait.REDUCES) and op.has(Trait.ADDS) for op in ops)
         if (self._sums or self._of(Kind.SCALAR_WAIT)) and any(op in ops and op not in from_registers for op in scalar):
@@ -64,11 +63,7 @@ class Surroundings:
         """A barrier of all pipes between two steps may be there for either of them."""
         barrier = next((each.statement.text for each in self._of(Kind.WAITS_FOR_ALL)), "")
         span = self._site.span
-        block = [
-            each
-            for each in around(self._site.function.body.block, span.start, span.end)
-            if isinstance(each, syntax.Block)
-        ][-1]
+        block = self._site.block
         earlier = [each.text for each in block.statements if each.end <= span.start][-1:]
         later = [each.text for each in block.statements if each.start >= span.end][:1]
         return [(barrier, bool(barrier) and side != [barrier]) for side in (earlier, later)]
@@ -96,7 +91,7 @@ def _is_in_ub(op: Op) -> bool:
     return any(ref.memory.space != "gm" for ref in op.reads + op.writes)
 
 
-def _may_order_copies(run: Run) -> bool:
+def may_order_copies(run: Run) -> bool:
     """The scalar pipe issues the copies, so its wait for the chain may be all that keeps one of them back."""
     kernel, first = run.launched.kernel, run.events[0]
     if any(op.event and op.event[0] != "V" and op.event[1] == "S" for op in kernel.ops(OpKind.WAIT_FLAG)):
@@ -120,7 +115,7 @@ def _texts(others: Sequence[Other]) -> list[str]:
     for each in others:
         statement = each.statement
         lines += (comment.text.rstrip() for comment in each.comments if comment.start < statement.start)
-        lines += copied(statement.file, statement.start, end_of_line(statement))
+        lines += copied(statement.file, statement.start, end_of_line(statement.file, statement.end))
     return lines
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.analyses.chains import count_of, mode_of, register_form
@@ -49,6 +49,8 @@ class Operand:
     holds_bits: bool = False
     traced: Ref | None = None
     """`ref` as the trace has it, where the arms of an `if constexpr` are merged."""
+    variable: Hashable = None
+    """For a tensor that each such arm gives another buffer, what identifies it in all of them."""
 
     def starts_with(self, other: Operand) -> bool:
         mine, theirs = self.ref, other.ref
@@ -164,7 +166,7 @@ class Dataflow:
         kind = "uint8_t" if holds_bits else scope.element(written, ref)
         stem = scope.stem(written) or "value"
         own = _in_one_arm(ref, scope.arm_of(written))
-        return Operand(step.op, own, scope.text(written), kind, stem, count, holds_bits, ref)
+        return Operand(step.op, own, scope.text(written), kind, stem, count, holds_bits, ref, scope.renamed(written))
 
     def _add(self, step: Step) -> None:
         op, form, count = step.op, self.forms[step.op], self._count(step.op)

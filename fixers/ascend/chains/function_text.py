@@ -11,6 +11,7 @@ from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.fixers.ascend.chains.dataflow import Result, Scalar
 from kernlint.fixers.ascend.chains.element_types import Binding, size_of
+from kernlint.fixers.ascend.chains.paths import Step
 from kernlint.fixers.ascend.chains.schedule import Action, Line, Stage, meetings
 from kernlint.fixers.ascend.chains.vocabulary import Vocabulary
 from kernlint.fixers.registry import Refusal
@@ -28,12 +29,20 @@ Sections = list[list[str]]
 class Statements:
     """Every element has a lane of the `widest` type, at its low end, so one mask serves all types."""
 
-    def __init__(self, stages: Sequence[Stage], bindings: Sequence[Binding], widest: str, words: Vocabulary) -> None:
+    def __init__(
+        self,
+        stages: Sequence[Stage],
+        steps: Sequence[Step],
+        bindings: Sequence[Binding],
+        widest: str,
+        words: Vocabulary,
+    ) -> None:
         self._stages, self._bindings, self._widest, self._words = stages, bindings, widest, words
         self._space = words.space
         self._registers: dict[Line, str] = {}
         self._uses = Counter(arg for stage in stages for line in (*stage.before, *stage.loop) for arg in line.args)
         self._commented: set[Result] = set()
+        self._comments = _comments_of(steps, stages)
         self._conflicts = [
             (earlier, later, together)
             for earlier, later, together in meetings(stages)
@@ -81,7 +90,7 @@ class Statements:
         if step:
             self._commented.add(result)
             fits = step.remark and len(texts[-1] + step.remark) < LINE_LENGTH - 12
-            yield from (*step.comments, *[step.remark] * (bool(step.remark) and not fits))
+            yield from (*self._comments.get(step, ()), *[step.remark] * (bool(step.remark) and not fits))
             texts[-1] += f" {step.remark}" * bool(fits)
         yield from texts
 
@@ -191,7 +200,7 @@ class Statements:
         words, result, tensor = self._words, line.result, line.result.tensor
         if not result.is_uniform:
             assert tensor is not None
-            return words.register(tensor.text, tensor.stem, None if result.is_mask else result.kind)
+            return words.register(tensor.variable or tensor.text, tensor.stem, None if result.is_mask else result.kind)
         if result.has(Trait.REDUCES):
             return words.register(result.position, result.mode.lower(), result.kind)
         if result.has(Trait.FILLS):
@@ -204,3 +213,16 @@ class Statements:
                 return self._register(arg)
         key = result.position, result.call and result.call.name
         return words.register(key, result.stem, result.kind, "scalar" if tensor else "reg")
+
+
+def _comments_of(steps: Sequence[Step], stages: Sequence[Stage]) -> dict[Step, list[str]]:
+    """Those above a step that is left out, or that fills a register before the loop, go on to the next step."""
+    lines = (line for stage in stages for line in (*stage.before, *stage.loop))
+    computed = (line.result for line in lines if line.action in (Action.COMPUTE, Action.ACCUMULATE))
+    in_place = {each.step for each in computed if not each.has(Trait.FILLS)}
+    found, waiting = dict[Step, list[str]](), list[str]()
+    for step in steps:
+        waiting += step.comments
+        if step in in_place:
+            found[step], waiting = waiting, []
+    return found

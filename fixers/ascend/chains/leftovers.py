@@ -1,21 +1,18 @@
-"""Finds the tensors and helpers that only a chain used, and the place for its vector function."""
+"""Finds the helpers and comments that a chain leaves behind, and the place for its vector function."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from kernlint.analyzer.ascend.api import TENSOR_SPACES, OpKind, Returns, call_named
 from kernlint.analyzer.ascend.unit import TracedUnit
-from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.analyzer.source import Span
-from kernlint.fixers.ascend.chains.comments import with_comments
-from kernlint.fixers.ascend.chains.scopes import around
 from kernlint.fixers.ascend.chains.site import Site
-from kernlint.fixers.ascend.writing import words
+from kernlint.fixers.ascend.statements import own_lines, with_comments
 
 
 def place_for(function: Function, unit: TracedUnit) -> int:
@@ -33,50 +30,13 @@ def place_for(function: Function, unit: TracedUnit) -> int:
     return with_comments(file, tokens.start(index))
 
 
-def _whole_lines(file: ParsedFile, start: int, end: int) -> Span | None:
-    """None if something else shares them."""
-    source = file.source
-    first, last = source.line_number(start), source.line_number(end - 1)
-    if last >= len(source.line_starts):
-        return None
-    lines = source.line_starts[first - 1], source.line_starts[last]
-    return None if (source.data[lines[0] : start] + source.data[end : lines[1]]).strip() else file.span(*lines)
-
-
-def unused_tensors(site: Site, needed: Collection[str]) -> list[Span]:
-    """The lines before the chain that declare a view of a buffer which is no longer named."""
-    function, span = site.function, site.span
-    gone = [span]
-    blocks = (each for each in around(function.body.block, span.start, span.end) if isinstance(each, syntax.Block))
-    for block, statement in reversed([(outer, each) for outer in blocks for each in outer.statements]):
-        if statement.end > span.start or not isinstance(statement, syntax.Declaration) or len(statement.variables) > 1:
-            continue
-        (variable,) = statement.variables
-        if variable.name in needed or not _is_a_view(variable):
-            continue
-        uses = [first for name, first, _ in words(function.file, statement.end, block.end) if name == variable.name]
-        lines = _whole_lines(function.file, statement.start, statement.end)
-        if uses and lines and all(any(each.start <= use < each.end for each in gone) for use in uses):
-            gone.append(lines)
-    return gone[1:]
-
-
-def _is_a_view(variable: syntax.Variable) -> bool:
-    nodes = list(variable.value.walk()) if variable.value else []
-    callees = (each.callee for each in nodes if isinstance(each, syntax.CallExpr))
-    calls = [call_named(each.member.name if isinstance(each, syntax.Member) else "") for each in callees]
-    is_tensor = variable.type.name in TENSOR_SPACES or (variable.type.name == "auto" and bool(calls))
-    is_plain = all(each.kind is OpKind.GET or each.returns is Returns.SAME_MEMORY for each in calls)
-    return is_tensor and is_plain and not any(isinstance(each, syntax.Assign) for each in nodes)
-
-
 def unused_helpers(site: Site, helpers: Iterable[Function], unit: TracedUnit) -> list[Span]:
     """Their definitions and declarations in this file, with their comments. Callers must come first."""
     file, gone = unit.file, [site.span]
     for name in dict.fromkeys(each.name for each in helpers):
         declared = unit.symbols.named(name)
         own = [each for each in declared if isinstance(each, Function) and each.file is file]
-        spans = [_whole_lines(file, with_comments(file, each.extent.start), each.extent.end) for each in own]
+        spans = [own_lines(file, file.span(with_comments(file, each.extent.start), each.extent.end)) for each in own]
         parts = [each for each in spans if each is not None]
         if len(parts) < len(declared) or sum(each.is_definition for each in own) != 1 or file.lexed.dropped:
             continue
@@ -97,3 +57,17 @@ def _with_blank_line(file: ParsedFile, lines: Span) -> Span:
         return lines
     is_set_off = not any(source.line_span(line).text.strip() for line in (lines.line - 1, lines.end_line + 1))
     return file.span(lines.start, source.line_starts[lines.end_line + 1]) if is_set_off else lines
+
+
+def comments_left(removed: Sequence[Span], lines: Sequence[str], unit: TracedUnit) -> list[str]:
+    """Those of code that leaves no line of its own."""
+    text = " ".join(" ".join(lines).split())
+    seen, left = Counter[str](), list[str]()
+    for comment in (each for each in unit.comments if any(span.start <= each.start < span.end for span in removed)):
+        words = " ".join(comment.text.split())
+        seen[words] += 1
+        if seen[words] > text.count(words):
+            left += (
+                line.strip() if line.lstrip()[:1] != "*" else f" {line.strip()}" for line in comment.text.splitlines()
+            )
+    return left

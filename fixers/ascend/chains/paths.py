@@ -16,9 +16,9 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.chains.comments import comments_in, end_of_line
 from kernlint.fixers.ascend.chains.scopes import Scope
 from kernlint.fixers.ascend.chains.site import Run, Site, own_events
+from kernlint.fixers.ascend.statements import comments_between, end_of_line
 from kernlint.fixers.registry import Refusal
 
 _MOST_CONDITIONS = 3
@@ -131,7 +131,7 @@ class _Reader:
     def read(self, statements: Sequence[syntax.Stmt], scope: Scope, start: int, *, is_top: bool = False) -> None:
         for statement in statements:
             file = statement.file
-            own = comments_in(statement, start, end_of_line(statement))
+            own = comments_between(file, start, end_of_line(file, statement.end))
             if isinstance(statement, syntax.Block | syntax.If):
                 self._waiting += (each.text.rstrip() for each in own if each.start < statement.start)
                 self._compound(statement, scope)
@@ -139,7 +139,7 @@ class _Reader:
                 self._simple(statement, scope, own, is_top)
             elif file.code[statement.start : statement.end].strip(b"; \t\r\n"):
                 raise _in_the_way(statement)
-            start = end_of_line(statement)
+            start = end_of_line(file, statement.end)
 
     def _compound(self, statement: syntax.Block | syntax.If, scope: Scope) -> None:
         if isinstance(statement, syntax.Block):

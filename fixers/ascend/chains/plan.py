@@ -105,8 +105,11 @@ class Plan:
     def _is_needed(self, flow: Dataflow, write: Write) -> bool:
         tensor = write.tensor
         for later in (each.tensor for each in flow.writes[flow.writes.index(write) + 1 :]):
-            is_as_long = tensor.count is None or (later.count is not None and equal(later.count, tensor.count))
-            if later.starts_with(tensor) and is_as_long and self._is_as_wide(flow, later, tensor):
+            if (
+                later.starts_with(tensor)
+                and self._is_as_wide(flow, later, tensor)
+                and self._covers(flow, later, tensor)
+            ):
                 return False
         obligations = self._buffers[flow.path.run.launched.kernel].unread(write)
         outcome = self._decide(flow, obligations) if obligations else None
@@ -114,6 +117,11 @@ class Plan:
             return True
         self._note(outcome.proofs)
         return False
+
+    def _covers(self, flow: Dataflow, later: Operand, tensor: Operand) -> bool:
+        if tensor.count is None or later.count is None or equal(later.count, tensor.count):
+            return tensor.count is None or later.count is not None
+        return not self._decide(flow, list(counts(flow, [tensor.op, later.op]))).open
 
     def _check_stores(self, flow: Dataflow, stored: Sequence[Write]) -> None:
         if not stored:

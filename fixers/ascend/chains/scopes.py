@@ -69,11 +69,11 @@ class Scope:
             variable = self.declaration(node.name, node.start)
             given = self._argument(variable) if variable else None
             is_passed_on = self.caller is not None and given is not None and self.caller.stem(given)
-            return is_passed_on or _TENSOR_SUFFIX.sub("", node.name).strip("_")
+            return is_passed_on or _as_word(_TENSOR_SUFFIX.sub("", node.name))
         if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Member):
             return self.stem(node.callee.base)
         if isinstance(node, syntax.Member):
-            return node.member.name.strip("_")
+            return _as_word(node.member.name)
         if isinstance(node, syntax.Index | syntax.Cast | syntax.Unary):
             return self.stem(node.base if isinstance(node, syntax.Index) else node.operand)
         return ""
@@ -100,6 +100,13 @@ class Scope:
         variable = self.declaration(assignment.target.text, assignment.start)
         assert variable is not None
         self._renamed[variable] = assignment.value
+
+    def renamed(self, tensor: syntax.Node) -> tuple[int, ...] | None:
+        """The place of a variable that got its buffer in the chain, if a tensor is one."""
+        variable = self.declaration(tensor.name, tensor.start) if isinstance(tensor, syntax.Name) else None
+        if variable and self.caller and (given := self._argument(variable)):
+            return self.caller.renamed(given)
+        return (*self.position, variable.start) if variable and variable in self._renamed else None
 
     def arm_of(self, tensor: syntax.Node) -> bool | None:
         """Whether a tensor got its buffer in the first arm of an `if constexpr` that has just two, or in the second."""
@@ -222,6 +229,12 @@ class Scope:
         owner = self.symbols.owner(self.function)
         members = self.symbols.members_named(name).get(owner, []) if owner else []
         return next((each.variable for each in members if isinstance(each, Global)), None)
+
+
+def _as_word(name: str) -> str:
+    """`negLimit`, for a constant `NEG_LIMIT`."""
+    first, *rest = name.strip("_").lower().split("_")
+    return first + "".join(each.capitalize() for each in rest) if name.isupper() else name.strip("_")
 
 
 def _type_names(function: Function) -> set[str]:

@@ -14,9 +14,9 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.targets import ASCEND950
-from kernlint.fixers.ascend.chains.comments import end_of_line, with_comments
 from kernlint.fixers.ascend.chains.scopes import around
 from kernlint.fixers.ascend.proving.prover import Prover
+from kernlint.fixers.ascend.statements import end_of_line, has_braces, with_comments
 from kernlint.fixers.ascend.users import files_using
 from kernlint.fixers.registry import Refusal
 
@@ -45,12 +45,20 @@ class Site:
         return self.function.file.span(self.statements[0].start, self.statements[-1].end)
 
     @property
+    def block(self) -> syntax.Block:
+        return _block(self.function, self.span.start, self.span.end)
+
+    @property
+    def can_declare(self) -> bool:
+        return has_braces(self.block)
+
+    @property
     def with_comments(self) -> Span:
         """A comment above the first step is about that step if others have theirs, and else about the whole chain."""
         file, span = self.function.file, self.span
         is_each_explained = any(with_comments(file, each.start) < each.start for each in self.statements[1:])
         start = with_comments(file, span.start) if is_each_explained else span.start
-        return file.span(start, end_of_line(self.statements[-1]))
+        return file.span(start, end_of_line(file, span.end))
 
 
 def site_of(chain: Chain, unit: TracedUnit, prover: Prover) -> Site:
@@ -116,9 +124,12 @@ def own_events(call: Call, start: int, end: int) -> list[Event]:
     return list(inside(call))
 
 
+def _block(function: Function, start: int, end: int) -> syntax.Block:
+    return [each for each in around(function.body.block, start, end) if isinstance(each, syntax.Block)][-1]
+
+
 def _statements(function: Function, start: int, end: int) -> tuple[syntax.Stmt, ...]:
-    block = [each for each in around(function.body.block, start, end) if isinstance(each, syntax.Block)][-1]
-    found = tuple(each for each in block.statements if each.start < end and start < each.end)
+    found = tuple(each for each in _block(function, start, end).statements if each.start < end and start < each.end)
     if not found or function.file.directives_in(found[0].start, found[-1].end):
         raise Refusal("the chain holds a preprocessor line")
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Hashable
 
 from kernlint.analyzer.ascend.api import SAME_TYPE_TRAITS
@@ -13,6 +14,8 @@ from kernlint.fixers.ascend.chains.dataflow import Operand, Scalar
 from kernlint.fixers.ascend.writing import Names, operand
 
 _TYPE_WORDS = {"float": "Fp32", "half": "Fp16", "bfloat16_t": "Bf16"}
+_VIEW = re.compile(r"\.(?:template )?ReinterpretCast<\w+>\(\)$")
+"""It leaves the address as it is."""
 _IN_TYPE_TESTS = SAME_TYPE_TRAITS | {"std", "Std", "AscendC", "value", "sizeof"}
 
 
@@ -71,8 +74,8 @@ class Vocabulary:
     def pointer(self, tensor: Operand) -> str:
         if ("pointer", tensor.text) not in self._named:
             name = self._named["pointer", tensor.text] = self._fresh(tensor.stem, tensor.kind, "addr")
-            whole = tensor.text if tensor.text.endswith("]") and "?" not in tensor.text else operand(tensor.text)
-            whole = tensor.text if whole == f"({tensor.text})" and ".template " in whole and "?" not in whole else whole
+            text = tensor.text if "?" in tensor.text else _VIEW.sub("", tensor.text)
+            whole = text if "?" not in text and (text.endswith("]") or ".template " in text) else operand(text)
             self.pointers[f"__ubuf__ {self.type(tensor.kind)}* {name}"] = (
                 f"(__ubuf__ {tensor.kind}*){whole}.GetPhyAddr()"
             )

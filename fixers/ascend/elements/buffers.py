@@ -15,7 +15,6 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Record
-from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.fixers.ascend.buffer_guard import BufferGuard
@@ -23,6 +22,7 @@ from kernlint.fixers.ascend.elements.code import Style
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.proving.ub_fit import fits
+from kernlint.fixers.ascend.statements import after
 from kernlint.fixers.ascend.waiting import may_run_together
 from kernlint.fixers.ascend.writing import Names
 from kernlint.fixers.registry import Proof, Refusal
@@ -170,13 +170,9 @@ class SetUp:
             declared = [*declared, f"bool {style.room_flag} = false;"]
             calls = [*test, *printer.block(f"if ({style.room_flag})", calls)]
         if self._record is None:
-            return [self._after(self._statement.start, self._statement.end, printer, [*made, *declared, *calls])]
-        start, end = self._last_member(self._record)
+            return [after(self._statement, [*made, *declared, *calls])]
         members = [f"static {line}" if line.startswith("constexpr") else line for line in (*made, *declared)]
-        return [
-            self._after(self._statement.start, self._statement.end, printer, calls),
-            self._after(start, end, printer, members),
-        ]
+        return [after(self._statement, calls), after(self._last_member(self._record), members)]
 
     def _pipe(self, names: Names, prefix: str) -> tuple[str, list[str]]:
         """How to reach the kernel's pipe, and its declaration if the kernel has none."""
@@ -202,7 +198,7 @@ class SetUp:
             pass
         return name
 
-    def _last_member(self, record: Record) -> tuple[int, int]:
+    def _last_member(self, record: Record) -> syntax.Stmt:
         """After the last queue or buffer, if there is one."""
         file = self._function.file
         arms = [arm for group in file.conditionals_in(record.extent.start, record.extent.end) for arm in group]
@@ -211,12 +207,4 @@ class SetUp:
             raise Refusal("the rewrite needs a buffer, and the class is declared in another file")
         buffers = [each for each in plain if OBJECT_KINDS.get(each.type.name) in ("queue", "buffer")]
         last = (buffers or plain)[-1]
-        return last.statement_start, file.code.index(b";", last.end) + 1
-
-    def _after(self, start: int, end: int, printer: Printer, lines: Sequence[str]) -> Edit:
-        """On lines of their own, after any comment that ends the statement's line."""
-        file = self._function.file
-        line_end = end + len(file.source.data[end:].split(b"\n", 1)[0].rstrip(b"\r"))
-        indent = file.source.indent_at(start)
-        offset = end if file.code[end:line_end].strip() else line_end
-        return Edit.insert(file.source, offset, f"\n{indent}{printer.render(lines, indent)}")
+        return syntax.Stmt(file, last.statement_start, file.code.index(b";", last.end) + 1)

@@ -9,7 +9,8 @@ from kernlint.analyzer.ascend.api import IGNORED_CALLS, OpKind
 from kernlint.analyzer.ascend.api.scalar_forms import FUNCTION_FORMS
 from kernlint.analyzer.ascend.ir.events import Call, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.objects import Cell, ClassInstance, Held, Object, Ref
-from kernlint.analyzer.ascend.tracing.calls import Arguments, Tracer
+from kernlint.analyzer.ascend.tracing.assuming import AssumingTracer
+from kernlint.analyzer.ascend.tracing.calls import Arguments
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.ascend.tracing.state import OutOfBudget
 from kernlint.analyzer.cpp import syntax
@@ -62,10 +63,10 @@ class _Done(Exception):
     reading: Reading
 
 
-class _PassTracer(Tracer):
+class _PassTracer(AssumingTracer):
     def __init__(self, symbols: Symbols, loop: syntax.LoopStmt, assumed: Mapping[str, Type]) -> None:
         super().__init__(symbols)
-        self._target, self._assumed = loop, assumed
+        self._target, self.assumed = loop, assumed
         self._outer: dict[str, Cell | Type] | None = None
         """What names mean just before the loop, once the trace is inside it."""
         self._this: Object | None = None
@@ -91,26 +92,15 @@ class _PassTracer(Tracer):
         first = next((index for index, each in enumerate(classes) if each.record is owner), 0)
         given = (call.bindings.get(each.name) for each in function.template)
         args = [
-            self._concrete(held) if isinstance(held, Type) else Value(Opcode.SYMBOL, name=each.name)
+            self.concrete(held) if isinstance(held, Type) else Value(Opcode.SYMBOL, name=each.name)
             for each, held in zip(function.template, given, strict=True)
         ]
         self.follow(Call(call.node, function, self._this, False), None, classes[first:], args)
 
     def _opened(self, held: Cell | Type) -> Cell | Type:
         if isinstance(held, Type):
-            return self._concrete(held)
+            return self.concrete(held)
         return Cell(held.name, held.type, Value(Opcode.SYMBOL, (), held.type.scalar, name=held.name), 0)
-
-    def _concrete(self, kind: Type) -> Type:
-        known = self._assumed.get(kind.name)
-        return kind if known is None else Type(known.name, (), kind.pointer, None, kind.space)
-
-    def resolve_type(self, name: syntax.Name) -> Type:
-        return self._concrete(super().resolve_type(name))
-
-    def template_argument(self, node: syntax.Expr) -> Type | Value:
-        found = super().template_argument(node)
-        return self._concrete(found) if isinstance(found, Type) else found
 
     def _loop(self, node: syntax.LoopStmt) -> bool:
         if node is not self._target:

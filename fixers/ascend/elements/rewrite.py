@@ -26,6 +26,7 @@ from kernlint.fixers.ascend.elements.plans import Fork, Plan, plan
 from kernlint.fixers.ascend.elements.scratch import Scratch
 from kernlint.fixers.ascend.elements.variants import Variant, variants_of
 from kernlint.fixers.ascend.proving.prover import Prover
+from kernlint.fixers.ascend.statements import comments_in
 from kernlint.fixers.ascend.writing import Names, copied, in_place_of, margin_for
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import CountedLoop, Measure, speed_verifier
@@ -229,10 +230,7 @@ class Rewrite:
 
     def _replacement(self, lines: list[str]) -> Edit:
         node, file, printer = self._node, self._node.file, self._style.printer
-        comments = [
-            file.source.decode(*each).rstrip() for each in file.lexed.comments if node.start <= each[0] < node.end
-        ]
-        lines = [*comments, *lines]
+        lines = [*comments_in(node), *lines]
         blocks = (each for each in self._function.body.block.walk() if isinstance(each, syntax.Block))
         if not any(node in block.statements for block in blocks):
             lines = ["{", *printer.indented(lines), "}"]

@@ -14,7 +14,7 @@ _MOST_ENTRY_FILES = 8
 _EFFORT = 5
 
 
-def launches_reaching(unit: TracedUnit, event: Event) -> list[LaunchedKernel]:
+def launches_reaching(unit: TracedUnit, event: Event, *, by_type: bool = False) -> list[LaunchedKernel]:
     """One for each entry point that includes the event's file. Empty unless they show every use of its code."""
     project, names = unit.project, frozenset(names_around(event, unit))
     try:
@@ -24,6 +24,7 @@ def launches_reaching(unit: TracedUnit, event: Event) -> list[LaunchedKernel]:
             return []
         units = [TranslationUnit(project.source(path), project, unit.options) for path in paths]
         found = [each for user in units for each in launched_kernels(user, unit, _EFFORT)]
+        found = [instance for each in found for instance in each.by_type(_EFFORT)] if by_type else found
     except SourceError:
         return []
     if any(not each.kernel.complete or _hides_a_use(each, names) for each in found):

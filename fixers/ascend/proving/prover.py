@@ -58,8 +58,9 @@ class Outcome:
 class Prover:
     """Where entry points are known to lead to some code, it is traced from them, since that shows its arguments."""
 
-    def __init__(self, unit: TracedUnit) -> None:
-        self._unit, self._solver = unit, Solver()
+    def __init__(self, unit: TracedUnit, *, by_type: bool = False) -> None:
+        """`by_type` traces an operator once for each combination of its types."""
+        self._unit, self._solver, self._by_type = unit, Solver(), by_type
         self._reaching: dict[Path, list[LaunchedKernel]] = {}
 
     def runs_of(self, event: E, kernel: Kernel, users: Iterable[Kernel] = ()) -> list[tuple[E, LaunchedKernel]]:
@@ -70,7 +71,7 @@ class Prover:
 
     def launches_reaching(self, event: Event) -> list[LaunchedKernel]:
         if event.span.path not in self._reaching:
-            self._reaching[event.span.path] = launches_reaching(self._unit, event)
+            self._reaching[event.span.path] = launches_reaching(self._unit, event, by_type=self._by_type)
         return self._reaching[event.span.path]
 
     def decide(self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel] = ()) -> Outcome:

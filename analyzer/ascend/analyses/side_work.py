@@ -19,7 +19,8 @@ _DWARFING = 20
 
 def makes_a_table(ops: Sequence[Op], kernel: Kernel) -> bool:
     """Whether a kernel has data to work on, and these compute from positions and settings alone."""
-    if not kernel.ops(OpKind.LOAD):
+    users = (op for op in kernel.ops() if op.kind not in (OpKind.STORE, OpKind.BIND))
+    if not any(isinstance(arg, Ref) and arg.memory.space == "gm" for op in users for arg in op.args):
         return False
     tables, data, own = set[object](), set[Value](), set(ops)
     for op in kernel.ops():
@@ -47,37 +48,37 @@ def _start(ref: Ref, op: Op) -> object:
 
 def is_dwarfed(ops: Sequence[Op], *kinds: OpKind) -> bool:
     """Whether operations of these kinds, which run whenever `ops` do, run far more often."""
-    own = set(ops)
+    seen = set(ops)
     for region in (each for each in ops[0].ancestors() if ops[-1].is_inside(each)):
         if region.parent is None:
             break  # Nothing says that a class's methods are all called.
         if isinstance(region, Call | Loop):
-            is_known = all(loop.most_trips for op in ops for loop in _loops_in(region, op) if _moves(op, loop))
-            others = (op for op in region.ops(*kinds) if op not in own and _is_sure(op, region, ops[0]))
-            if _runs(list(others), region, is_known) >= _DWARFING * _runs(ops, region, is_known):
+            loops = _loops_in(region, ops[0])
+            is_counted = all(loop.most_trips for loop in loops[:1])
+            passes = prod(loop.most_trips or (_USUAL_PASSES if at else 1) for at, loop in enumerate(loops))
+            others = [op for op in region.ops(*kinds) if op not in seen]
+            runs = (_fewest_runs(op, region, is_counted) for op in others if _is_sure(op, region, ops[0]))
+            if sum(runs) >= _DWARFING * passes * len(ops):
                 return True
+            seen.update(others)
         if isinstance(region, Arm) and any(isinstance(each, Jump) for each in region.events):
             break
     return False
 
 
-def _runs(ops: Sequence[Op], region: Region, counts_elements: bool) -> int:
-    """Loops over elements may share out the same ones in other ways, so they compare only by known numbers."""
+def _fewest_runs(op: Op, region: Region, counts_elements: bool) -> int:
+    """Loops that move through memory may share out the same elements, so they compare only by known numbers."""
 
-    def passes(op: Op, loop: Loop) -> int:
-        if not _moves(op, loop):
+    def passes(loop: Loop) -> int:
+        if not any(loop.changes(ref.offset) for ref in op.reads + op.writes):
             return loop.most_trips or _USUAL_PASSES
         return (loop.most_trips or 1) if counts_elements else 1
 
-    return sum(prod(passes(op, loop) for loop in _loops_in(region, op)) for op in ops)
+    return prod(map(passes, _loops_in(region, op)))
 
 
 def _loops_in(region: Region, event: Event) -> list[Loop]:
     return [loop for loop in event.loops if loop.is_inside(region)]
-
-
-def _moves(op: Op, loop: Loop) -> bool:
-    return any(loop.changes(ref.offset) for ref in op.reads + op.writes)
 
 
 def _is_sure(op: Op, region: Region, beside: Op) -> bool:

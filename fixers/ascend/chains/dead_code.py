@@ -10,6 +10,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.includes import include_closure, includers
 from kernlint.analyzer.cpp.tokens import mentions
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.chains.call_site import may_order_copies
@@ -46,11 +47,13 @@ class DeadCode:
             uses = [at for name, at, _ in words(self._file, statement.end, block.end) if name == variable.name]
             if others or variable.static or variable.name in self._needed or not any(map(self._is_gone, uses)):
                 continue
-            frees = [each for each in block.statements if each.start > statement.start and self._frees(each, variable)]
-            spans = [each.span for each in (statement, *frees) if not self._is_gone(each.start)]
+            later = [each for each in block.statements if each.start > statement.start]
+            frees = [each for each in later if self._frees(each, variable)]
+            own = [*frees, *(each for each in later if _only_sets(each, variable) and not self._is_gone(each.start))]
+            spans = [each.span for each in (statement, *own) if not self._is_gone(each.start)]
             is_plain = not any(isinstance(each, Record) for each in self._unit.symbols.named(variable.type.name))
-            is_idle = is_plain and (len(spans) == len(frees) + 1 if frees else _is_pure(variable.value))
-            is_unused = all(self._is_gone(at) or any(each.start <= at < each.end for each in frees) for at in uses)
+            is_idle = is_plain and (len(spans) == len(own) + 1 if frees else _is_pure(variable.value))
+            is_unused = all(self._is_gone(at) or any(each.start <= at < each.end for each in own) for at in uses)
             if is_idle and is_unused and all(own_lines(self._file, each) for each in spans):
                 self._removed += spans
 
@@ -101,6 +104,10 @@ class DeadCode:
                 yield Edit.replace(names, ", ".join(kept))
         for method in methods:
             self._remove_locals(method)
+            for statement, _ in _statements(method):
+                inside = arm.statements if (arm := _lone_arm(statement)) else ()
+                if inside and all(self._is_gone(each.start) for each in inside) and inside[0].span in self._removed:
+                    self._removed.append(statement.span)
 
     def _remove_set_up(self, buffer: syntax.Variable, methods: list[Function], is_member: bool) -> bool:
         """Whether nothing else is left of a buffer than its `InitBuffer` calls, which then go."""
@@ -129,9 +136,8 @@ class DeadCode:
         if any(each is not statement and not self._is_gone(each.start) for each in block.statements):
             return statement.span
         for outer, around in _statements(method):
-            if isinstance(outer, syntax.If) and outer.then is block and outer.kind in ("if", "constexpr"):
-                is_plain = outer.otherwise is None and b";" not in self._file.code[outer.start : block.start]
-                return self._with_its_branch(outer, around, method) if is_plain and _is_pure(outer.condition) else None
+            if _lone_arm(outer) is block:
+                return self._with_its_branch(outer, around, method)
         return None
 
     def _is_anothers(self, index: int) -> bool:
@@ -165,6 +171,24 @@ class DeadCode:
 def _statements(function: Function) -> list[tuple[syntax.Stmt, syntax.Block]]:
     blocks = (each for each in function.body.block.walk() if isinstance(each, syntax.Block) and has_braces(each))
     return [(statement, block) for block in blocks for statement in block.statements]
+
+
+def _lone_arm(statement: syntax.Stmt) -> syntax.Block | None:
+    """That of an `if` which does nothing else."""
+    if not isinstance(statement, syntax.If) or statement.kind not in ("if", "constexpr") or statement.otherwise:
+        return None
+    arm = statement.then
+    is_plain = b";" not in statement.file.code[statement.start : arm.start] and _is_pure(statement.condition)
+    return arm if is_plain and isinstance(arm, syntax.Block) else None
+
+
+def _only_sets(statement: syntax.Stmt, variable: syntax.Variable) -> bool:
+    """Such as `if (bytes < 32) { bytes = 32; }`."""
+    if arm := _lone_arm(statement):
+        return bool(arm.statements) and all(_only_sets(each, variable) for each in arm.statements)
+    expr = statement.expr if isinstance(statement, syntax.ExprStmt) else None
+    is_own = variable.type.name in ARITHMETIC and not variable.type.reference
+    return is_own and isinstance(expr, syntax.Assign) and expr.target.text == variable.name and _is_pure(expr.value)
 
 
 def _method(node: syntax.Node | None, kind: OpKind) -> tuple[str, list[str]] | None:

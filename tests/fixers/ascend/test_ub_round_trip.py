@@ -384,3 +384,80 @@ def test_only_chains_that_can_be_fixed_and_pay_are_reported_by_default(tmp_path)
 
     assert reported() == {"long", "950"}
     assert reported("--select", "ub-round-trip") == {*forms, "950"}
+
+
+def test_what_only_the_chain_used_goes_with_it(tmp_path):
+    sized = "uint32_t bytes = n * 8;\n        if (bytes < 64) {\n            bytes = 64;\n        }\n        "
+    text = program(SILU.replace("Exp(p, p", "Exp(q, p").replace("Adds(p, p", "Adds(p, q"))
+    text = text.replace("pipe.InitBuffer(first, 2048 * sizeof(float));", f"{sized}pipe.InitBuffer(first, bytes); // p")
+    after = rewritten(tmp_path, text)
+    assert not re.search(r"\b(first|second|bytes)\b|// p", after)
+    assert "    TBuf<TPosition::VECCALC> third;\n" in after
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "others"),
+    [
+        ("float gain_ = 1.5f;", "float gain_ = 1.5f;\n    __aicore__ inline auto& Spare() { return first; }", {}),
+        ("using namespace AscendC;", "using namespace AscendC;\n#define SPARE first", {}),
+        ("outQueue.EnQue(y);", "LocalTensor<T> at(TPosition::VECCALC, 0, 8); Abs(at, y, 8); outQueue.EnQue(y);", {}),
+        ("#include \"host.h\"", "#include \"peek.h\"", {"peek.h": "template <class K> auto& Of(K& k) { return k.first; }"}),
+    ],
+    ids=["another method", "macro", "fixed address", "another file"],
+)  # fmt: skip
+def test_a_buffer_stays_if_other_code_may_need_it(tmp_path, old, new, others):
+    text = program(f"{SILU} if (m) {{ m++; }}").replace(old, new)
+    assert "pipe.InitBuffer(first," in rewritten(tmp_path, text, others)
+
+
+@pytest.mark.parametrize(("position", "stays"), [("VECCALC", False), ("VECIN", False), ("VECOUT", True)])
+def test_a_queue_of_scratch_goes_unless_its_wait_may_order_stores(tmp_path, position, stays):
+    text = program(f"{SILU} spare.FreeTensor(p);").replace("first.Get", "spare.template AllocTensor")
+    text = text.replace("InitBuffer(first,", "InitBuffer(spare, 1,")
+    text = text.replace("TPipe pipe;", f"TPipe pipe;\n    TQue<TPosition::{position}, 1> spare;")
+    assert rewritten(tmp_path, text).count("spare") == 4 * stays
+
+
+@pytest.mark.parametrize("rest", ["if (n > 64) { Abs(y, y, n); }", "inQueue.FreeTensor(x);"])
+def test_a_helper_that_does_more_than_compute_has_a_chain_of_its_own(tmp_path, rest):
+    tensors = "LocalTensor<T> y, LocalTensor<float> x, LocalTensor<float> p"
+    helper = f"__aicore__ inline void Silu({tensors}, int n)\n{{\n{SILU}\n{rest}\n}}"
+    after = rewritten(tmp_path, program("Abs(q, x, n); Silu(y, q, p, n);", helper))
+    assert re.search(r"SiluVf<T>\(.*Abs\(q, x, n\);", after, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "alias",
+    [
+        "template <typename T> using Wide = typename std::conditional<sizeof(T) == 2, float, T>::type;",
+        "template <typename T> struct Of { using type = T; };\ntemplate <> struct Of<half> { using type = float; };\n"
+        "template <typename T> using Wide = typename Of<T>::type;",
+    ],
+)
+def test_an_operator_is_traced_for_each_type_that_it_declares(tmp_path, alias):
+    steps = """LocalTensor<W> w = first.Get<W>();
+if constexpr (std::is_same_v<T, W>) { Abs(w, x, n); } else { Cast(w, x, RoundMode::CAST_NONE, n); }
+Exp(w, w, n); Adds(w, w, (W)1, n);
+if constexpr (std::is_same_v<T, W>) { Ln(y, w, n); } else { Cast(y, w, RoundMode::CAST_RINT, n); }"""
+    text = with_outer(alias, steps).replace("public:", "using W = Wide<T>;\npublic:").partition('#include "host.h"')[0]
+    types = ".DataType({ge::DT_FLOAT, ge::DT_FLOAT16});"
+    host = {"op_host/op_def.cpp": f'void F() {{ Input("x"){types} Output("y"){types} }} OP_ADD(Kernel);'}
+    assert "Reg::Cast<W, T, castNone>" in rewritten(tmp_path, text, host, "op_kernel/arch35/op.cpp")
+    with pytest.raises(Refusal):
+        rewritten(tmp_path / "alone", text, name="op_kernel/arch35/op.cpp")
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_pedantic"),
+    [
+        (SILU, False),
+        (f"ArithProgression(q, 0.0f, 1.0f, n); if (m) {{ {SILU.replace('x', 'q').replace('Eqp', 'Exp')} }}", True),
+        (f"{SILU} for (uint32_t i = 0; i < m; i++) {{ for (int j = 0; j < 9; j++) {{ Abs(y, y, n); }} }}", True),
+        (f"{SILU} for (uint32_t i = 0; i < m; i++) {{ for (int j = 0; j < 9; j++) {{ Abs(y[i], y[j], 8); }} }}", False),
+        (f"{SILU} if (m) {{ for (uint32_t i = 0; i < 500; i++) {{ Abs(y, y, n); }} }}", False),
+        ("Abs(p, x, n); Exp(q, x, n); Ln(p, p, n); Ln(y, q, n);", True),
+    ],
+    ids=["plain", "table", "dwarfed", "beside a loop over parts", "beside another path", "two short chains"],
+)
+def test_a_chain_that_takes_little_of_the_time_is_pedantic(tmp_path, steps, is_pedantic):
+    assert [each.is_pedantic for each in check(unit_of(tmp_path, program(steps)))] == [is_pedantic]

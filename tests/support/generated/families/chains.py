@@ -4,7 +4,7 @@ from support.generated.kernel import Kernel, block, taken, wait
 
 _TWISTS = (
     "read later", "read later", "carried", "other count", "shifted", "slices", "one tensor twice", "changing scalar",
-    "longer reader",
+    "longer reader", "scratch queue", "scratch queue", "fetched again", "helper with a branch",
 )  # fmt: skip
 _SCRATCH = ("p", "q")
 
@@ -24,6 +24,15 @@ def generate(random):
         kernel.function(f"__aicore__ inline void Steps({tensors}, uint32_t n)", chain, kernel.chance(0.5))
         chain = [f"Steps({kernel.pick('a, a, p, q', 'a, b, p, p', 'b, b, p, q', 'a, b, a, q')}, n);"]
         chain += ("Muls(a[n / 64 * 64 + 64], b, (T)2, 8);", *block("if (n > 1)", ["Steps(a, b, p, q, n);"]))
+    elif twist == "helper with a branch":
+        last = random.randrange(2, len(steps.parts))
+        parameters = [*(f"LocalTensor<T> {name}" for name in ("a", "b", *_SCRATCH)), "uint32_t n"]
+        parameters += ("LocalTensor<uint8_t> bits", "LocalTensor<float> wide")
+        branch = block("if (n > 100)", [f"Muls({kernel.pick('a', *_SCRATCH)}, a, (T)2, n);"])
+        chain = [
+            *kernel.stage("First", parameters, [*_joined(steps.parts[:last]), *branch]),
+            *_joined(steps.parts[last:]),
+        ]
     elif not twist and kernel.has_methods and kernel.chance(0.6):
         first, last = sorted(random.sample(range(len(steps.parts) + 1), 2))
         parameters = [*(f"LocalTensor<T> {name}" for name in ("a", "b", *_SCRATCH)), "uint32_t n"]
@@ -35,6 +44,10 @@ def generate(random):
     if twist in ("read later", "longer reader"):
         again = [f"Duplicate({kernel.pick(*_SCRATCH)}, (T)1, n / 2);"] * (twist == "longer reader")
         chain += block("if (n > 2)", [*again, f"Add(b, b, {kernel.pick('a', *_SCRATCH)}, n);"])
+    if twist == "fetched again":
+        chain += block("if (n > 2)", [taken("again", kernel.pick("first", "second"), "Get"), "Add(b, b, again, n);"])
+    if twist == "scratch queue":
+        chain.append("spare.FreeTensor(q);")
     kernel.work_in_ub("room", [*lines, *chain])
     return kernel.program()
 
@@ -54,13 +67,17 @@ def _declarations(kernel, twist):
         kernel.host.field("gap", "uint32_t", "Smaller(blocks * 16, 128) + (blocks > 8) * RoundUp(n, 128)")
     if twist == "slices":
         lines[2] = f"LocalTensor<T> q = p[{kernel.pick('$gap', '$room', '(n + 15) / 16 * 16')}];"
+    if twist == "scratch queue":
+        kernel.members.append(f"TQue<TPosition::{kernel.pick('VECCALC', 'VECIN', 'VECOUT')}, 1> spare;")
+        kernel.set_up.append("pipe.InitBuffer(spare, 1, $room * sizeof(T));")
+        lines[2] = taken("q", "spare")
     if twist == "other count":
         kernel.host.setting("fewer", (0, -8, 1, 8))
         given = kernel.host.field("other", "uint32_t", "Larger(n - fewer, 0)")
         lines.append(f"const uint32_t m = {kernel.pick(given, '(n + 63) / 64 * 64', 'n / 8 * 8')};")
     if twist == "changing scalar":
         lines.append("float factor = 2;")
-    if twist:
+    if twist and twist != "scratch queue":
         lines += block("if (n > 0)", [f"Duplicate({name}, (T)4, n + 128);" for name in _SCRATCH])
     return lines
 

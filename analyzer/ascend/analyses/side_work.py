@@ -83,5 +83,6 @@ def _loops_in(region: Region, event: Event) -> list[Loop]:
 
 def _is_sure(op: Op, region: Region, beside: Op) -> bool:
     """A condition inside its loops is taken to hold often."""
-    outermost = (_loops_in(region, op) or [op])[-1]
+    loops = _loops_in(region, op)
+    outermost = loops[-1] if loops else op
     return all(map(beside.is_inside, outermost.guards))

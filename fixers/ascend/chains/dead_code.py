@@ -152,8 +152,10 @@ class DeadCode:
         return is_declared or any(symbols.owner(each) in others for each in functions)
 
     def _is_named_elsewhere(self, name: str) -> bool:
-        """By a base, or by any file that is compiled with this one and knows the class."""
+        """By a macro, a base, or by any file that is compiled with this one and knows the class."""
         assert self._record is not None
+        if name in named_by_macros(self._unit.symbols.macros, self._unit.symbols):
+            return True
         project, path, folders = self._unit.project, self._unit.source.path, self._unit.options.include_paths
         own = set(include_closure(project, path, folders))
         users = (

@@ -400,13 +400,13 @@ def test_what_only_the_chain_used_goes_with_it(tmp_path):
     [
         ("float gain_ = 1.5f;", "float gain_ = 1.5f;\n    __aicore__ inline auto& Spare() { return first; }", {}),
         ("using namespace AscendC;", "using namespace AscendC;\n#define SPARE first", {}),
-        ("outQueue.EnQue(y);", "LocalTensor<T> at(TPosition::VECCALC, 0, 8); Abs(at, y, 8); outQueue.EnQue(y);", {}),
-        ("#include \"host.h\"", "#include \"peek.h\"", {"peek.h": "template <class K> auto& Of(K& k) { return k.first; }"}),
+        ("outQueue.EnQue(y);", "outQueue.EnQue(y); LocalTensor<T> t(TPosition::VECCALC, 0, 8); t(0) = 1;", {}),
+        ("host.h", "peek.h", {"peek.h": "template <class K> auto& Of(K& k) { return k.first; }"}),
     ],
     ids=["another method", "macro", "fixed address", "another file"],
 )  # fmt: skip
 def test_a_buffer_stays_if_other_code_may_need_it(tmp_path, old, new, others):
-    text = program(f"{SILU} if (m) {{ m++; }}").replace(old, new)
+    text = program(SILU).replace(old, new)
     assert "pipe.InitBuffer(first," in rewritten(tmp_path, text, others)
 
 

@@ -47,8 +47,6 @@ class Candidate:
     static_evidence: Evidence | None = None
     """A verdict that needs no run; `verify` is then not called."""
     proofs: Sequence[Proof] = ()
-    open_claims: Sequence[str] = ()
-    """Preconditions that are neither proved nor false. With one, `verify` never says `verified`."""
     retired: Sequence[Span] = ()
     """Code that is deleted because nothing needs it any more. Only its comments may be lost."""
 

@@ -8,6 +8,8 @@ LAUNCH = re.compile(rb"\][ \t]*\(")
 LIBRARIES = ("triton.", "torch.", "math.", "numpy.")
 INFINITY = frozenset({"math.inf", "torch.inf", "numpy.inf"})
 TUNERS = ("autotune", "libtuner")
+PASS_ARGUMENTS_ON = (*TUNERS, "jit", "heuristics", "libentry")
+"""Decorators that hand a kernel the arguments of its launch."""
 
 REDUCTIONS = frozenset({"sum", "max", "min", "argmax", "argmin", "dot", "softmax", "prod"})
 HINTS = frozenset({"multiple_of", "max_contiguous", "max_constancy"})
@@ -17,6 +19,7 @@ CEILING_DIVISIONS = frozenset({"cdiv", "ceil_div", "ceildiv", "div_up"})
 """As libraries spell it. A function of the project counts by what it computes."""
 
 ALLOCATIONS = frozenset({"empty", "zeros", "ones", "full", "arange", "pad"})
+CHANGE_A_CONTAINER = frozenset({"append", "insert", "extend", "pop", "remove", "reverse", "sort", "clear", "update"})
 ELEMENT_COUNTS = ("numel", "nelement")
 KEEPS_DTYPE = frozenset({"contiguous", "view", "reshape", "flatten", "clone", "cuda", "npu", "squeeze", "unsqueeze"})
 DTYPE_METHODS = {

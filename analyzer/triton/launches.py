@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernlint.analyzer.source import Span
 from kernlint.analyzer.triton.api import LAUNCH
 from kernlint.analyzer.triton.imports import Resolver
 from kernlint.analyzer.triton.ir.values import CallSite, Trace, TritonOp, TritonValue, alternatives
@@ -78,7 +77,7 @@ class HostCode:
         for name, sites in self._sites_in(self._module).items():
             function = self._module.definitions.get(name)
             names = [argument.arg for argument, _ in signature(function)] if function else []
-            found += [_launch(site, name, names) for site in sites]
+            found += [launch_at(site, name, names) for site in sites]
         return found
 
     def release(self) -> None:
@@ -91,20 +90,7 @@ class HostCode:
     def launches_of(self, name: str, parameter_names: list[str], body: Trace) -> list[KernelLaunch]:
         """A kernel's launches in its own file, which is this one, or else those in the nearest file that has any."""
         sites = self._sites_in(self._module).get(name) or self._sites_elsewhere(name, body)
-        return [_launch(site, name, parameter_names) for site in sites]
-
-    def every_launch(self, name: str, parameter_names: list[str]) -> tuple[list[KernelLaunch], Span | None]:
-        """A kernel's launches here and in the files around, and a use of it that is none of them, if there is one."""
-        found = {self._module: self._sites_in(self._module).get(name, [])}
-        found |= dict(self._launchers_elsewhere(name))
-        found = {module: [site for site in sites if not _runs_later(site)] for module, sites in found.items()}
-        unseen = (use for module, sites in found.items() for use in _other_uses(module, name, sites))
-        launches = [_launch(site, name, parameter_names) for sites in found.values() for site in sites]
-        return launches, next(unseen, None)
-
-    def is_used_elsewhere(self, name: str) -> bool:
-        """Whether a file around, that launches something, imports this function."""
-        return next(self._launchers_elsewhere(name), None) is not None
+        return [launch_at(site, name, parameter_names) for site in sites]
 
     def passed_for(self, parameter: TritonValue) -> list[TritonValue]:
         """What callers in this file, or in the function's own, pass for a host function's parameter."""
@@ -174,12 +160,15 @@ class HostCode:
                 continue
             if (module, function) not in self._traces:
                 try:
-                    trace = trace_function(self._resolver, module, function, on_device=False)
+                    trace = self._trace(module, function)
                 except RecursionError:
                     trace = Trace(self._resolver)
                 self._traces[module, function] = trace
                 self._functions[trace] = module, function
             yield self._traces[module, function]
+
+    def _trace(self, module: Module, function: ast.FunctionDef | None) -> Trace:
+        return trace_function(self._resolver, module, function, on_device=False)
 
     def _launched_names(self, target: TritonValue) -> list[str]:
         if target.op is not TritonOp.ITEM:
@@ -199,43 +188,6 @@ def _bound(function: ast.FunctionDef, call: TritonValue) -> dict[str, TritonValu
     return bind_arguments(names, call, skip=int(call.op is TritonOp.CALL))
 
 
-def _runs_later(site: CallSite) -> bool:
-    """Whether a launch is in a local function that may run with other values than those it was defined with."""
-    call, module = site.call.node, site.call.module
-    [outer] = module.functions_at([site.call.span.start])
-    nodes = list(ast.walk(outer or module.tree))
-    for local in (each for each in nodes if isinstance(each, ast.FunctionDef | ast.Lambda) and each is not outer):
-        if call in (inside := set(ast.walk(local))):
-            read = {each.id for each in inside if isinstance(each, ast.Name)}
-            stored = (each for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store))
-            is_rebound = any(each.id in read and each.lineno > (local.end_lineno or 0) for each in stored)
-            is_shared = any(isinstance(each, ast.Nonlocal) for each in nodes)
-            if is_rebound or is_shared or any(default for _, default in signature(local)):
-                return True
-    return False
-
-
-def _other_uses(module: Module, kernel: str, sites: list[CallSite]) -> Iterator[Span]:
-    """Mentions of a kernel that may lead to a launch other than these, such as one in a comprehension."""
-    names = {kernel, *(local for local, origin in module.imports.items() if origin.endswith(f".{kernel}"))}
-    targets = [site.call.node.func for site in sites if isinstance(site.call.node, ast.Call)]
-    followed = {target.value for target in targets if isinstance(target, ast.Subscript)}
-
-    def is_kernel(node: ast.AST) -> bool:
-        return isinstance(node, ast.Name | ast.Attribute) and (dotted(node) or "").rpartition(".")[2] in names
-
-    # Where a launch goes through a variable, the mentions in that function are taken for its source.
-    indirect = (target for target in targets if not (isinstance(target, ast.Subscript) and is_kernel(target.value)))
-    aliasing = module.functions_at([module.span(target).start for target in indirect])
-    for node in ast.walk(module.tree):
-        if isinstance(node, ast.Attribute) and node.attr not in ("run", "fn", "__getitem__"):
-            followed.add(node.value)
-        if isinstance(node, ast.expr) and is_kernel(node) and node not in followed:
-            span = module.span(node)
-            if module.functions_at([span.start])[0] not in aliasing:
-                yield span
-
-
-def _launch(site: CallSite, name: str, parameter_names: list[str]) -> KernelLaunch:
+def launch_at(site: CallSite, name: str, parameter_names: list[str]) -> KernelLaunch:
     grid = site.call.args[0].args[1]
     return KernelLaunch(site, name.rpartition(".")[2], grid, bind_arguments(parameter_names, site.call, skip=1))

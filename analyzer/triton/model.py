@@ -182,7 +182,7 @@ class JitFunction:
 
     @cached_property
     def tuner(self) -> Decorator | None:
-        return self._decorator_named(TUNERS)
+        return self.decorator_named(TUNERS)
 
     @cached_property
     def configs(self) -> list[dict[str, TritonValue]] | None:
@@ -207,7 +207,7 @@ class JitFunction:
         functions = [self.module.definitions[name] for name in names if name in self.module.definitions]
         return any(isinstance(node, ast.Mod) for function in functions for node in ast.walk(function))
 
-    def _decorator_named(self, endings: tuple[str, ...]) -> Decorator | None:
+    def decorator_named(self, endings: tuple[str, ...]) -> Decorator | None:
         for node in self.node.decorator_list:
             if isinstance(node, ast.Call) and self.file.resolver.decorator_name(self.module, node).endswith(endings):
                 return self._decorator(node)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -29,22 +31,36 @@ _indexes: WeakKeyDictionary[Project, _ModuleIndex] = WeakKeyDictionary()
 def possible_launchers(project: Project, path: Path, name: str) -> Iterator[Path]:
     """Files near `path` that launch something and mention `name`."""
     index, word = _indexes.setdefault(project, _ModuleIndex()), name.encode()
-    for count, neighbour in enumerate(_nearest_files(project, index, path.parent)):
-        if count == MAX_FILES:
-            return
-        depend_on(neighbour)
+    for neighbour in _neighbours(project, path):
         if neighbour not in index.launchers:
-            index.launchers[neighbour] = _text_if_it_launches(project, neighbour)
-        if word in index.launchers[neighbour] and neighbour != path:
+            data = _text(project, neighbour)
+            index.launchers[neighbour] = data if LAUNCH.search(data) else b""
+        if word in index.launchers[neighbour]:
             yield neighbour
 
 
-def _text_if_it_launches(project: Project, path: Path) -> bytes:
+def files_that_mention(project: Project, path: Path, name: str) -> Iterator[Path]:
+    """Files near `path` with that word, less those that have a function of their own by it and do not name `path`."""
+    word, stem = (re.compile(rb"\b%b\b" % re.escape(each.encode())) for each in (name, path.stem))
+    for neighbour in _neighbours(project, path):
+        data = _text(project, neighbour)
+        if name.encode() in data and word.search(data) and (f"def {name}(".encode() not in data or stem.search(data)):
+            yield neighbour
+
+
+def _neighbours(project: Project, path: Path) -> Iterator[Path]:
+    nearest = _nearest_files(project, _indexes.setdefault(project, _ModuleIndex()), path.parent)
+    for neighbour in islice(nearest, MAX_FILES):
+        depend_on(neighbour)
+        if neighbour != path:
+            yield neighbour
+
+
+def _text(project: Project, path: Path) -> bytes:
     try:
-        data = project.source(path).data
+        return project.source(path).data
     except SourceError:
         return b""
-    return data if LAUNCH.search(data) else b""
 
 
 def _nearest_files(project: Project, index: _ModuleIndex, start: Path) -> Iterator[Path]:

@@ -39,8 +39,8 @@ launched; floats and literals; the stride of the innermost axis; arguments that 
 counts that also set a `tl.constexpr`, and so compile the kernel anyway.
 
 ## Fix
-Adds the names to `do_not_specialize`. Refused where the code relies on Triton making a 1 a constant, as in
-`(n - 2) // 2`. Otherwise no value can change, so it is verified without a run.
+Adds the names to `do_not_specialize`, less those where the code may rely on Triton making a 1 a constant, as in
+`(n - 2) // 2`. No value can change, so it is verified without a run.
 """
 
 from collections.abc import Iterator

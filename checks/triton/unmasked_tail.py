@@ -35,9 +35,9 @@ Indices that are wrapped or clamped; the even-size arm of an `if`; loops over wh
 that an assertion or every launch shows to be whole tiles; tensors that are allocated in whole tiles.
 
 ## Fix
-Adds the sibling's mask and, for a load, an `other` that is neutral for the reductions it reaches. Every launcher must
-tie the limit to that tensor, unless the lanes that a load loses never reach a result. Refused when siblings disagree
-on the limit, or a launcher sizes the tensor in another way. Verified through the launcher, on its real tensors.
+Adds the sibling's mask and, for a load, an `other` that is neutral for the reductions it reaches. Refused unless the
+lanes that a load loses never reach a result, or every launcher proves that a lane past the limit leaves the tensor.
+Verified through the launcher, on its real tensors.
 """
 
 from collections.abc import Iterator

@@ -30,7 +30,7 @@ Loops whose end depends on the program; starts that combine several ids; steps t
 relate to the grid, as in the triangular loops of attention.
 
 ## Fix
-Makes the step `tl.num_programs`. Refused if the loop's body uses the old step, which may then be a tile's size.
+Makes the step `tl.num_programs`. Refused unless each trip only fills its own item of a tensor that starts empty.
 Verified through the launcher, on a launch that had a fault.
 """
 

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.triton.analyses.bounds import bounds_in, conjuncts
+from kernlint.analyzer.triton.analyses.bounds import conjuncts
 from kernlint.analyzer.triton.analyses.padding import PaddedReduction, Padding, padded_reductions
-from kernlint.analyzer.triton.analyses.shapes import is_allocation
 from kernlint.analyzer.triton.analyses.tails import Overhang, Tail
-from kernlint.analyzer.triton.api import ELEMENT_COUNTS
+from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, alternatives, arithmetic_inputs
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, bare
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.fixers.triton.guards import guard_reductions
-from kernlint.fixers.triton.proving.discarding import is_discarded
+from kernlint.fixers.triton.guards import guard_reductions, keeps_infinity
+from kernlint.fixers.triton.proving.discarding import Reduced, is_discarded
+from kernlint.fixers.triton.proving.exactness import exact_bounds, is_uniform, require_joinable_mask
 from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.rewriting import as_operand, parse, quote_in, rewrite, with_argument
 from kernlint.fixers.triton.spelling import Speller, joined, names_at, number, require_one_context
@@ -39,8 +39,7 @@ def add_mask(finding: Finding[Tail], file: TritonFile) -> Sequence[Candidate]:
         raise Refusal("the kernel does not show which size bounds this tensor")
     if access.kind == "atomic_cas":
         raise Refusal("`atomic_cas` takes no mask")
-    if access.mask and any(each.is_none for each in alternatives(access.mask)):
-        raise Refusal(f"`{access.mask.label}` may be None, which cannot be joined with another mask")
+    require_joinable_mask(access)
     require_one_context(tail.kernel, access.call)
     # As a method, `pointer.store(value, mask)` has one argument fewer.
     shift = len(access.call.positional) - len(call.args)
@@ -68,8 +67,9 @@ def _mask(tail: Tail, written: ast.expr | None, file: TritonFile) -> str:
     if axes is None:
         raise Refusal("the shape of the pointers is not known")
     wanted = [(overhang.bound, overhang.axis) for overhang in tail.overhangs]
-    complete = [*wanted, *bounds_in(access.mask)]
-    if access.mask is None or all(bound for _, bound, _ in conjuncts(access.mask)):
+    present = list(exact_bounds(access.mask))
+    complete = [*wanted, *present]
+    if access.mask is None or len(present) == len(conjuncts(access.mask)):
         for name, value in names_at(access.site).items():
             parts = conjuncts(value)
             matches = [any(b and b.same_as(bound) and at == axis for _, b, at in parts) for bound, axis in complete]
@@ -80,34 +80,35 @@ def _mask(tail: Tail, written: ast.expr | None, file: TritonFile) -> str:
     return joined(conditions, as_operand(file.module, written, of_and=True) if written and access.mask else None)
 
 
+def _is_dropped(tail: Tail, neutral_in: Collection[Reduced] = ()) -> bool:
+    call = tail.access.call
+    return all(is_discarded(tail.kernel, call, each.bound, each.axis, neutral_in) for each in tail.overhangs)
+
+
 def _require_harmless(facts: Preconditions, tail: Tail, overhang: Overhang) -> None:
-    """The mask may only turn off lanes that no launch has a use for."""
+    """The mask may only turn off lanes that reach no result, or that no launch can have without a fault."""
     from kernlint.fixers.triton.proving.ties import is_tied
 
     access, bound, axis = tail.access, overhang.bound, overhang.axis
     claim = f"`{access.tensor_label}` ends at {overhang.limit}"
-    untied = [scene for scene in facts.scenes(access.site) if not is_tied(scene, access, bound, axis)]
-    if not untied:
-        facts.proved(f"at every launch {claim}", access.call.span, by_launchers=True)
-    elif access.kind == "load" and is_discarded(tail.kernel, access.call, bound, axis):
+    bounds = [*((each.bound, each.axis) for each in tail.overhangs), *exact_bounds(access.mask)]
+    others = [pair for pair in bounds if pair[1] != axis]
+    if not is_uniform(bound):
+        raise facts.refusal(claim)
+    if access.kind == "load" and is_discarded(tail.kernel, access.call, bound, axis):
         facts.proved(f"what is loaded past {overhang.limit} never reaches a result", access.call.span)
-    elif any(_is_sized(scene.arguments.get(name)) for scene in untied for name in access.tensors):
-        raise Refusal(f"a launcher sizes `{access.tensor_label}` in another way, so nothing proves that {claim}")
+    elif all(is_tied(facts.host, scene, access, bound, axis, others) for scene in facts.scenes(access.site)):
+        facts.proved(f"at every launch {claim}", access.call.span, by_launchers=True)
     else:
-        facts.leave_open(claim)
-
-
-def _is_sized(tensor: TritonValue | None) -> bool:
-    """Whether its launcher allocates a tensor, or asks how large it is."""
-    users = tensor.users if tensor else []
-    is_measured = any(user.callee in (*ELEMENT_COUNTS, "len") or user.data == "shape" for user in users)
-    return is_measured or (tensor is not None and is_allocation(tensor))
+        raise facts.refusal(claim)
 
 
 def _other(facts: Preconditions, tail: Tail) -> tuple[str | None, list[Edit]]:
     """The `other` to give a load, if it needs a new one, and guards for the reductions that no `other` suits."""
     access, kernel, load = tail.access, tail.kernel, tail.access.call
-    if access.kind != "load" or access.other:
+    if access.kind != "load":
+        if load.users and not _is_dropped(tail):
+            raise facts.refusal("what the atomic returns in the new spare lanes changes no result")
         return None, []
 
     def reached(fill: float) -> list[PaddedReduction]:
@@ -115,24 +116,35 @@ def _other(facts: Preconditions, tail: Tail) -> tuple[str | None, list[Edit]]:
         return list(padded_reductions(kernel, trial))
 
     def spoiled(fill: float) -> list[PaddedReduction]:
-        own = (found for found in reached(fill) if found.padding.source is load)
-        return [found for found in own if not found.is_neutral or found.padding.assumes_sign]
+        return [found for found in reached(fill) if found.padding.source is load and not found.is_surely_neutral]
 
+    def is_enough(fill: float, guarded: list[PaddedReduction]) -> bool:
+        neutral = [*guarded, *(found for found in reached(fill) if found.is_surely_neutral)]
+        return _is_dropped(tail, {(found.site.call, found.axis) for found in neutral})
+
+    fills = _fills(facts, access)
+    fill = next((fill for fill in fills if not spoiled(fill) and is_enough(fill, [])), fills[0])
+    guarded = [] if is_enough(fill, []) else spoiled(fill)
+    if not is_enough(fill, guarded):
+        raise facts.refusal(f"the lanes past {tail.overhangs[0].limit} change no result")
+    guards = guard_reductions(facts, guarded, is_unmasked=True)
+    return None if access.other else _spelled(facts, load, fill), guards
+
+
+def _fills(facts: Preconditions, access: PointerAccess) -> list[float]:
+    """The best first. The lanes that a mask turns off already must keep what they hold."""
+    if access.mask:
+        present = bare(access.other).number if access.other else 0
+        return [math.nan if present is None else float(present)]
+    load = access.call
     is_divisor = any(
         user.op in (TritonOp.DIV, TritonOp.FLOOR_DIV, TritonOp.MOD) and user.args[1] is load for user in load.users
     )
-    is_float = access.mask is None and facts.types.has_infinity(load)
-    # A reduction that an infinity is not followed to, as past a cast to integers, is not known to ignore it.
-    infinities = [fill for fill in (-math.inf, math.inf) if is_float and len(reached(fill)) >= len(reached(0.0))]
-    fills = (1.0 if is_divisor else 0.0, 0.0, *infinities, 1.0)
-    fill = next((fill for fill in fills if not spoiled(fill)), fills[0])
-    guards = guard_reductions(facts, spoiled(fill), is_unmasked=True)
-    neutral_in = {found.site.call for found in reached(fill) if found.padding.source is load or found.is_neutral}
-    for overhang in tail.overhangs:
-        if not is_discarded(kernel, load, overhang.bound, overhang.axis, neutral_in):
-            facts.leave_open(f"the lanes past {overhang.limit} change no result")
+    return [float(is_divisor), 0.0, *((-math.inf, math.inf) if keeps_infinity(facts, load) else ()), 1.0]
+
+
+def _spelled(facts: Preconditions, load: TritonValue, fill: float) -> str:
+    """Triton converts a float to any type, but no integer to a float of 8 bits."""
     if math.isinf(fill):
-        return number(fill, quote_in(kernel.module)), guards
-    is_index = load in arithmetic_inputs(*(other.pointer for other in kernel.accesses))
-    others = [other.other.data for other in kernel.accesses if other.other and other.other.op is TritonOp.CONST]
-    return repr(fill if not is_index and any(isinstance(value, float) for value in others) else int(fill)), guards
+        return number(fill, quote_in(load.module))
+    return repr(fill if any(kind.is_float for kind in facts.types.of(load)) else int(fill))

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.triton.analyses.padding import NEUTRAL, PaddedReduction
+from kernlint.analyzer.triton.api import REDUCTIONS
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, TritonValue, bare, reachable
+from kernlint.analyzer.triton.ir.values import COMPARISONS, CallSite, TritonOp, TritonValue, bare, reachable
 from kernlint.analyzer.triton.modules import Module, blocks_of
 from kernlint.fixers.registry import Refusal
 from kernlint.fixers.triton.proving.discarding import is_discarded
@@ -34,8 +35,12 @@ def guard_reductions(
     """`is_unmasked` says that the lanes are read out of bounds today, so no launch with an empty tile was right."""
     edits: list[Edit] = []
     new_names: set[str] = set()
-    for reduction in {found.site.call: found for found in reductions}.values():
+    guarded: set[ast.expr] = set()
+    for reduction in {(found.site.call, found.axis): found for found in reductions}.values():
         site, node, value = _place(reduction)
+        if node in guarded:
+            raise Refusal("the tile is padded along two axes of one reduction, or feeds two through an accumulator")
+        guarded.add(node)
         module, speller, axes = reduction.kernel.module, Speller(reduction.kernel, site), rank(value)
         if axes is None:
             raise Refusal("the shape of the reduced tile is not known")
@@ -56,6 +61,17 @@ def guard_reductions(
         for at, text in ((span.start, f"{speller.tl}.where({condition}, "), (span.end, f", {fill})")):
             edits.append(Edit(Span(span.source, at, at), text.encode(module.encoding)))
     return edits
+
+
+def keeps_infinity(facts: Preconditions, source: TritonValue) -> bool:
+    """Whether a value holds floats, as does each cast of it on the way to a reduction."""
+
+    def uses(value: TritonValue) -> list[TritonValue]:
+        users = (user for user in value.users if user.op not in COMPARISONS)
+        return [user for user in users if user.callee not in (*REDUCTIONS, "exp", "exp2", "store")]
+
+    casts = (each for each in reachable([source], uses) if each.op is TritonOp.CAST)
+    return all(map(facts.types.has_infinity, (source, *casts)))
 
 
 def keeps_empty_tiles(facts: Preconditions, reduction: PaddedReduction, changed: TritonValue) -> bool:
@@ -85,7 +101,7 @@ def _fill(facts: Preconditions, reduction: PaddedReduction, value: TritonValue, 
     is_float = facts.types.has_infinity(value)
     if math.isfinite(neutral):
         if not is_unmasked and _must_not_be_zero(reduction) and not keeps_empty_tiles(facts, reduction, call):
-            raise Refusal(f"nothing proves that no row is empty, where `{call.text}` would become a divisor of 0")
+            raise Refusal(f"nothing proves that no row is empty, where `{call.text}` would become 0 or 1")
         return repr(neutral if is_float else int(neutral))
     changed = call if value is reduction.operand else value
     if is_float and (is_unmasked or keeps_empty_tiles(facts, reduction, changed)):
@@ -108,7 +124,9 @@ def _named(module: Module, node: ast.expr, new_names: set[str]) -> tuple[str, Ed
     statement = [each for each in ast.walk(module.tree) if isinstance(each, ast.stmt) and node in ast.walk(each)][-1]
     span, line = module.span(statement), module.source.line_span(statement.lineno)
     indent = module.source.data[line.start : span.start]
-    is_conditional = blocks_of(statement) or any(isinstance(each, ast.IfExp) for each in ast.walk(statement))
+    is_conditional = blocks_of(statement) or any(
+        isinstance(each, ast.IfExp | ast.BoolOp) for each in ast.walk(statement)
+    )
     if indent.strip() or is_conditional or node.lineno != node.end_lineno:
         raise Refusal("the reduced tile needs a name, since it is not proved to hold floats and a live lane")
     taken = new_names | {each.id for each in ast.walk(module.tree) if isinstance(each, ast.Name)}
@@ -119,7 +137,9 @@ def _named(module: Module, node: ast.expr, new_names: set[str]) -> tuple[str, Ed
 
 
 def _must_not_be_zero(reduction: PaddedReduction) -> bool:
-    """Whether a sum becomes a divisor, in a kernel that does not divide by the row's length anyway."""
+    """A product, or a sum that becomes a divisor in a kernel that does not divide by the row's length anyway."""
+    if reduction.kind == "prod":
+        return True
     values, limit = reduction.kernel.trace.by_key, reduction.padding.bound.limit
     if any(value.op is TritonOp.DIV and polynomial(value.args[1]) == limit for value in values):
         return False
@@ -138,6 +158,9 @@ def _place(reduction: PaddedReduction) -> tuple[CallSite, ast.expr, TritonValue]
         term = next((part for part in update.args if part is not carried), None)
         if carried not in update.args or term is None or at_load is None:
             raise Refusal("the padding is accumulated over a loop in a way that cannot be guarded")
+        neutral_in = {(call, reduction.axis)}
+        if not is_discarded(kernel, update, reduction.padding.bound, reduction.axis, neutral_in):
+            raise Refusal(f"the accumulator `{carried.label}` has other uses, which a guard would change")
         user, site, node, value = update, at_load, _operand_node(update, term), term
     elif reduction.padding.folded_by:
         raise Refusal("the padding is accumulated over a loop in a way that cannot be guarded")

@@ -7,12 +7,28 @@ from collections.abc import Sequence
 from functools import partial
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.triton.analyses.repairs import GridLoop, GuardedLoad, StridedView, TurnedIndex, UnscaledStart
-from kernlint.analyzer.triton.ir.affine import polynomial
+from kernlint.analyzer.triton.analyses.shapes import stride_of
+from kernlint.analyzer.triton.ir.accesses import is_block_pointer
+from kernlint.analyzer.triton.ir.affine import atoms_of, polynomial
 from kernlint.analyzer.triton.ir.lanes import lanes, rank
-from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, parameters_in, reachable
-from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.ir.values import (
+    DependsOn,
+    TritonOp,
+    TritonValue,
+    arithmetic_inputs,
+    bare,
+    operands,
+    parameters_in,
+    reachable,
+)
+from kernlint.analyzer.triton.launches import KernelLaunch
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.triton.proving.exactness import exact_bounds, is_boolean, is_exact, require_joinable_mask
+from kernlint.fixers.triton.proving.preconditions import Preconditions
+from kernlint.fixers.triton.proving.tensors import VIEWS, is_fresh
 from kernlint.fixers.triton.rewriting import as_operand, parse, replacement, rewrite, with_argument
 from kernlint.fixers.triton.spelling import language_alias, names_at, require_one_context
 from kernlint.verifier.triton.repairs import verify_any_layout, verify_repair
@@ -30,11 +46,14 @@ def mask_guarded_load(finding: Finding[GuardedLoad], file: TritonFile) -> Sequen
     if not isinstance(where, ast.Call) or call not in ast.walk(where) or len(where.args) != 3:
         raise Refusal("the load is not written inside the `where`, so the condition may not be known there")
     test = found.where.args[0]
+    require_joinable_mask(access)
+    if is_block_pointer(access.pointer) or not is_boolean(test):
+        raise Refusal("the condition cannot be a mask of this load")
     if rank(test) not in (0, rank(access.pointer)) or not lanes(test) <= lanes(access.pointer):
         raise Refusal("the condition has another shape than the load")
     if any(isinstance(node, ast.Call) for node in ast.walk(where.args[0])) and test.origin & DependsOn.MEMORY:
         raise Refusal("the condition would read memory a second time")
-    condition = where.args[0] if found.is_kept_if else _negated(where.args[0], has_lanes=bool(lanes(test)))
+    condition = where.args[0] if found.is_kept_if else _negated(where.args[0], test)
     position = 1 - (len(access.call.positional) - len(call.args))
     written = next((each.value for each in call.keywords if each.arg == "mask"), None)
     written = written or (call.args[position] if position < len(call.args) else None)
@@ -46,10 +65,12 @@ def mask_guarded_load(finding: Finding[GuardedLoad], file: TritonFile) -> Sequen
     return [Candidate(title, [edit], partial(verify_repair, found.kernel, access.call))]
 
 
-def _negated(test: ast.expr, *, has_lanes: bool) -> ast.expr:
-    if isinstance(test, ast.Compare) and len(test.ops) == 1 and type(test.ops[0]) in _OPPOSITES:
+def _negated(test: ast.expr, value: TritonValue) -> ast.expr:
+    # A NaN fails both an ordering and its opposite.
+    is_total = value.op in (TritonOp.EQ, TritonOp.NE) or not value.origin & DependsOn.MEMORY
+    if isinstance(test, ast.Compare) and len(test.ops) == 1 and type(test.ops[0]) in _OPPOSITES and is_total:
         return ast.Compare(test.left, [_OPPOSITES[type(test.ops[0])]()], test.comparators)
-    if not has_lanes:
+    if not lanes(value) and not value.origin & DependsOn.MEMORY:
         raise Refusal("the condition may be a Python `bool`, which `~` does not negate")
     return ast.UnaryOp(ast.Invert(), test)
 
@@ -63,9 +84,27 @@ def step_by_programs(finding: Finding[GridLoop], file: TritonFile) -> Sequence[C
         raise Refusal("the step is not the third argument of a `range` in the loop's header")
     if any(user.operation not in (TritonOp.TRIP, "range") for user in step.users):
         raise Refusal(f"`{step.label}` has other uses, so it may be the size of a tile")
+    _require_each_item_once(Preconditions(found.kernel), found.trip)
     text = f"{language_alias(found.kernel)}.num_programs({found.axis})"
     edit = replacement(file.module, file.module.span(call.args[2]), text)
     return [Candidate(f"step by `{text}`", [edit], partial(verify_repair, found.kernel, found.trip))]
+
+
+def _require_each_item_once(facts: Preconditions, trip: TritonValue) -> None:
+    """A trip must only fill its own item of a new tensor. Then to repeat one is idle, and to skip one wrong."""
+    kernel, program = facts.kernel, bare(trip.args[0])
+    counters = [user for user in trip.users if user.op is TritonOp.COUNTER]
+    if any(user.op is TritonOp.CARRIED and user.users for user in trip.users):
+        raise Refusal("the loop carries a value from trip to trip, so which program takes an item may matter")
+    read = {name for access in kernel.accesses if access.kind == "load" for name in access.tensors}
+    for access in (each for each in kernel.accesses if each.stored):
+        parts = filter(None, (access.pointer, access.stored, access.mask, *(t for t, _ in access.site.conditions)))
+        used = set(reachable(parts, lambda value: () if value in counters else operands(value)))
+        is_own = access.kind == "store" and any(each in counters for each in arithmetic_inputs(access.pointer))
+        if not is_own or access.tensors & read or any(each.key == program.key for each in used):
+            raise Refusal(f"the {access.kind} of `{access.tensor_label}` depends on which program takes an item")
+        if not facts.always_passed(access.tensor_label, lambda each: is_fresh(each) and "empty" in each.callee):
+            raise facts.refusal(f"`{access.tensor_label}` starts empty, so that every item must be written")
 
 
 @fixer("mask-axis-mismatch")
@@ -81,6 +120,10 @@ def turn_index(finding: Finding[TurnedIndex], file: TritonFile) -> Sequence[Cand
     alike = {each.call for each in kernel.accesses if each.mask and mask and each.mask.key == mask.key}
     if other := next((use for use in uses - alike - set(views) if use.op not in sums), None):
         raise Refusal(f"the index also reaches `{other.text}`, which has no such mask")
+    turned = {key for view in views for key, _ in lanes(view)}
+    tiles = {key for key, _ in lanes(found.access.pointer)}
+    if len(turned) != 1 or len(tiles) != 2 or {key for key, _ in lanes(mask or found.access.pointer)} != tiles:
+        raise Refusal("both indices count the same lanes, or the mask bounds only one, so a diagonal may be meant")
     text = ", ".join(map(ast.unparse, reversed(axes.elts)))
     edit = replacement(file.module, file.module.span(axes), text)
     return [Candidate(f"index with `[{text}]`", [edit], partial(verify_repair, kernel, found.access.call))]
@@ -103,6 +146,17 @@ def scale_start(finding: Finding[UnscaledStart], file: TritonFile) -> Sequence[C
     name = next((name for name, value in names_at(access.site).items() if value is stride), None)
     if len(terms) != 1 or name is None:
         raise Refusal("the start is added outside the access, where other addresses may share it")
+    facts = Preconditions(found.kernel)
+    for launch in facts.launches:
+        place = stride_of(launch.arguments[stride.data]) if stride.data in launch.arguments else None
+        if not place or place[0] is not launch.arguments.get(access.tensor_label):
+            raise facts.refusal(f"`{name}` is a stride of `{access.tensor_label}`")
+    if facts.unseen or not facts.launches or not is_exact(access.pointer):
+        raise facts.refusal(f"`{name}` is a stride of `{access.tensor_label}`")
+    if not any(
+        found.start.divided_by(bound.extent) and bound.start == found.start for bound, _ in exact_bounds(access.mask)
+    ):
+        raise Refusal("the start is no whole number of tiles, so it may be an offset in memory already")
     tl = language_alias(found.kernel)
     text = f"{tl}.cast({file.module.text(terms[0])}, {tl}.int64) * {name}"
     edit = replacement(file.module, file.module.span(terms[0]), text)
@@ -125,8 +179,29 @@ def make_contiguous(finding: Finding[StridedView], file: TritonFile) -> Sequence
     uses = (use for use in view.users if use not in sites and use.data not in _MEASURES)
     if other := next((use for use in uses if not use.callee.startswith("new_")), None):
         raise Refusal(f"`{other.text}` also uses the view, and may rely on its memory or layout")
-    if any(use.callee == "stride" for use in view.args[0].users):
-        raise Refusal("the launcher reads strides of the tensor that is reshaped, and a copy has others")
+    for launch in launches:
+        _require_own_strides(kernel, launch, view, names)
     edit = replacement(file.module, view.span, f"{file.module.text(view.node)}.contiguous()")
     title = f"make `{view.label}` contiguous"
     return [Candidate(title, [edit], partial(verify_any_layout, kernel, found.access.call))]
+
+
+def _require_own_strides(kernel: JitFunction, launch: KernelLaunch, view: TritonValue, names: set[str]) -> None:
+    """A copy has other strides, so the kernel must find its rows, and no other tensor's, by those of the view."""
+    own = {name for name, value in launch.arguments.items() if (place := stride_of(value)) and place[0] is view}
+    sources = set(reachable([view], lambda each: each.args[:1] if each.callee in VIEWS else ()))
+    if any(value in sources and name not in names for name, value in launch.arguments.items()):
+        raise Refusal("the kernel is also given the tensor that is reshaped, and a copy would not follow its changes")
+    for access in kernel.accesses:
+        address = polynomial(access.pointer)
+        if not access.tensors & names:
+            if own & parameters_in(access.pointer):
+                raise Refusal(f"`{access.tensor_label}` is addressed by a stride of the view, and a copy has others")
+            continue
+        for term in (list(atoms_of(kernel.trace, Polynomial({term: 1}))) for term in address.terms):
+            scales = parameters_in(*(each for each in term if not each.origin & DependsOn.INDEX)) - names
+            tiles = parameters_in(*(each for each in arithmetic_inputs(access.pointer) if each.op is TritonOp.LANES))
+            if not is_exact(access.pointer) or (scales - tiles and not scales & own):
+                raise Refusal(f"`{access.tensor_label}` is addressed by more than the strides of the view")
+    if not own:
+        raise Refusal("the launcher does not read the strides from the view itself, and a copy has others")

@@ -12,7 +12,7 @@ from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, c
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, operands, reachable
 from kernlint.analyzer.triton.model import TritonFile
-from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.registry import Candidate, fixer
 from kernlint.fixers.triton.proving.constants import require_same_at_run_time
 from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.rewriting import without_annotation
@@ -24,8 +24,6 @@ def runtime_argument(finding: Finding[NeedlessConstant], file: TritonFile) -> Se
     found = finding.subject
     kernel, node = found.kernel, found.parameter.node
     assert isinstance(node, ast.arg)
-    if any(kernel.node in other.trace.helpers for other in file.kernels):
-        raise Refusal(f"`{kernel.name}` is also called by another kernel")
     facts = Preconditions(kernel)
     require_same_at_run_time(facts, found.parameter)
     edit = without_annotation(file.module, kernel.node, node)

@@ -6,17 +6,17 @@ import ast
 
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.triton.analyses.bounds import Bound, conjuncts
+from kernlint.analyzer.triton.every_launch import StrictHost
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.affine import Offset
 from kernlint.analyzer.triton.ir.constants import ARITHMETIC
 from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, TritonValue, bare, reachable
+from kernlint.analyzer.triton.ir.values import CallSite, TritonOp, TritonValue, bare
 from kernlint.analyzer.triton.model import JitFunction
-from kernlint.analyzer.triton.modules import blocks_of
+from kernlint.analyzer.triton.modules import Located, Module, blocks_of
 from kernlint.analyzer.triton.tracing.statements import signature
 from kernlint.fixers.registry import Refusal
-
-_LOOKED_THROUGH = (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.NEG, TritonOp.AND, TritonOp.VIEW, TritonOp.CAST)
+from kernlint.fixers.triton.proving.exactness import is_exact
 
 
 def language_alias(kernel: JitFunction) -> str:
@@ -35,31 +35,30 @@ def require_one_context(kernel: JitFunction, value: TritonValue) -> None:
     """Refuses an edit inside a helper that has several calls, since only one of them has been analysed."""
     if kernel.contains(value):
         return
-    helper = _function_around(value)
-    if value.module is not kernel.module or kernel.file.host.is_used_elsewhere(helper.name):
-        raise Refusal("the code is in a helper that another file uses")
-    traces = [other.trace for other in kernel.file.kernels]
-    if sum(other.node is value.node and other.op == value.op for trace in traces for other in trace.values) > 1:
-        raise Refusal("the code is in a helper with several callers")
+    host, helper = StrictHost(kernel.file.resolver, kernel.module), _function_around(value.module, value.node)
+    for _ in kernel.trace.helpers:
+        mentions = dict(host.mentions(helper.name))
+        if value.module is not kernel.module or set(mentions) != {kernel.module}:
+            raise Refusal("the code is in a helper that another file uses")
+        if len(mentions[kernel.module]) > 1:
+            break
+        if (helper := _function_around(kernel.module, mentions[kernel.module][0])) is kernel.node:
+            return
+    raise Refusal("the code is in a helper with several callers")
 
 
 def names_at(site: CallSite) -> dict[str, TritonValue]:
     """The names that have a value on every path to a call. Triton lets none out of the loop that first assigns it."""
-    function = _function_around(site.call)
+    function = _function_around(site.call.module, site.call.node)
     bound = {argument.arg for argument, _ in signature(function)} | _assigned(function.body, site.call.node.lineno)
-    return {name: value for name, value in site.scope.items() if name in bound and not _is_converted(value)}
+    return {name: value for name, value in site.scope.items() if name in bound and is_exact(value)}
 
 
-def _function_around(value: TritonValue) -> ast.FunctionDef:
-    return [each for each in value.module.functions if each.lineno <= value.node.lineno <= (each.end_lineno or 0)][-1]
-
-
-def _is_converted(value: TritonValue) -> bool:
-    """Whether a cast, which the model looks through, may round an index or make a number of a mask."""
-    is_mask = any(bound for _, bound, _ in conjuncts(value))
-    parts = reachable([value], lambda part: part.args if part.op in _LOOKED_THROUGH else ())
-    exact = ("int1",) if is_mask else ("int32", "int64")
-    return any(part.op is TritonOp.CAST and part.data not in exact for part in parts)
+def _function_around(module: Module, node: Located) -> ast.FunctionDef:
+    around = [each for each in module.functions if each.lineno <= node.lineno <= (each.end_lineno or 0)]
+    if not around:
+        raise Refusal("the code is a constant of the module, which other kernels may share")
+    return around[-1]
 
 
 def _assigned(block: list[ast.stmt], line: int) -> set[str]:

@@ -3,21 +3,35 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.scalars import INT32
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes
 from kernlint.analyzer.triton.analyses.offsets import NarrowProduct, factors_in, summands
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.constants import ARITHMETIC
-from kernlint.analyzer.triton.ir.lanes import rank
-from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, reachable
+from kernlint.analyzer.triton.ir.lanes import lanes, rank
+from kernlint.analyzer.triton.ir.values import (
+    COMPARISONS,
+    DependsOn,
+    TritonOp,
+    TritonValue,
+    arithmetic_inputs,
+    reachable,
+)
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.rewriting import parse, rewrite
 from kernlint.fixers.triton.spelling import language_alias, require_one_context
 from kernlint.verifier.triton.overflow import verify_widening
+
+if TYPE_CHECKING:
+    from kernlint.analyzer.symbolic.solver import Term
+    from kernlint.fixers.triton.proving.scene import Scene
 
 _TAKES_ANY_WIDTH = frozenset({
     TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.FLOOR_DIV, TritonOp.MOD, TritonOp.NEG, TritonOp.VIEW,
@@ -90,8 +104,8 @@ def _require_free_to_widen(found: NarrowProduct) -> None:
     def stays_narrow(value: TritonValue) -> list[TritonValue]:
         return [user for user in value.users if not (is_pointer(user) or _absorbs(user, types))]
 
+    _require_no_useful_wrap(found, types, is_pointer)
     for value in reachable([found.product], stays_narrow):
-        _require_no_useful_wrap(found, value, types)
         if value in value.trace.returned:
             raise Refusal("the offset is returned to callers that may depend on its width")
         if value.op is TritonOp.MUL and value is not found.product and value not in offsets:
@@ -102,19 +116,46 @@ def _require_free_to_widen(found: NarrowProduct) -> None:
             raise Refusal(f"the offset also reaches `{value.text}`, which may depend on its width")
 
 
-def _require_no_useful_wrap(found: NarrowProduct, value: TritonValue, types: IntegerTypes) -> None:
-    """Two products that wrap have the right difference, and an unsigned number below 0 fails a test of its range."""
-    if value.op is TritonOp.SUB:
-        scales = {scale.key for scale in found.scales}
-        added, taken = (list(reachable([side], summands)) for side in value.args)
-        for other in added if found.product in taken else taken:
-            factors = factors_in(other) if other.op is TritonOp.MUL and not types.is_wide(other) else []
-            indices = [each for each in factors if each.key not in scales]
-            if len(indices) < len(factors) and any(each.origin for each in indices):
-                raise Refusal(f"`{other.text}` may wrap too, and then `{value.text}` is right only in 32 bits")
-    kind, tests = types.of(value), [user for user in value.users if user.op in COMPARISONS]
-    if tests and kind and kind.is_unsigned and value is not found.product:
-        raise Refusal(f"`{tests[0].text}` compares an unsigned offset, which may be meant to wrap below 0")
+def _require_no_useful_wrap(
+    found: NarrowProduct, types: IntegerTypes, is_pointer: Callable[[TritonValue], bool]
+) -> None:
+    """A wrap must be a fault: the product is signed, steps from row to row, and no other product makes up for it."""
+    sums = set(reachable([found.product], lambda value: (each for each in value.users if value in summands(each))))
+    if any((kind := types.of(value)) and kind.is_unsigned and kind.bits > 1 for value in sums):
+        raise Refusal(f"`{found.product.text}` is part of an unsigned offset, which may be meant to wrap")
+    if found.type.bits < INT32.bits and not lanes(found.access.pointer) - lanes(found.product):
+        raise Refusal(f"`{found.product.text}` picks single elements, so it may be meant to wrap round a table")
+    narrow = [value for value in sums if not is_pointer(value) and not types.is_wide(value)]
+    scales = {scale.key for scale in found.scales}
+    taken = set(reachable((each.args[1] for each in reachable(narrow, summands) if each.op is TritonOp.SUB), summands))
+    for other in (each for each in reachable(narrow, summands) if each.op is TritonOp.MUL and each not in sums):
+        factors = factors_in(other)
+        may_cancel = other in taken or found.product in taken
+        if not may_cancel and any(each.key in scales for each in factors):
+            may_cancel = not Preconditions(found.kernel).holds(partial(_is_natural, other))
+        if may_cancel and any(each.origin for each in factors):
+            raise Refusal(f"`{other.text}` may wrap too, and then their sum is right only in 32 bits")
+    if found.loaded_index:
+        _require_only_addresses(found, is_pointer)
+
+
+def _require_only_addresses(found: NarrowProduct, is_pointer: Callable[[TritonValue], bool]) -> None:
+    """A loaded index may be a marker whose access is masked off, so that its product wraps with no fault."""
+    accesses = found.kernel.accesses
+    used = set(arithmetic_inputs(*(part for each in accesses for part in (each.pointer, each.mask) if part)))
+    stored = {each.stored for each in accesses}
+
+    def uses(value: TritonValue) -> list[TritonValue]:
+        calls = {each.call for each in accesses}
+        return [user for user in value.users if not (is_pointer(user) or user in calls or user.op in COMPARISONS)]
+
+    for value in reachable([found.product], uses):
+        if value in stored or (value not in used and value.users):
+            raise Refusal(f"the offset also reaches `{value.text}`, which is no address and may be meant to wrap")
+
+
+def _is_natural(value: TritonValue, scene: Scene) -> Term:
+    return scene.number(value) >= 0
 
 
 def _absorbs(user: TritonValue, types: IntegerTypes) -> bool:

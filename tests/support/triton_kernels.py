@@ -38,7 +38,7 @@ def write_tree(root, files):
 
 
 def outcome_for(path, rule):
-    """`no finding`, `refused: why`, `open: claim`, or the rewritten file."""
+    """`no finding`, `refused: why`, or the rewritten file."""
     checked = check_file(path, Project(path.parent), Options(), lambda each: each.name == rule)
     if not checked.findings:
         return "no finding"
@@ -46,6 +46,4 @@ def outcome_for(path, rule):
         [candidate] = fixer_for(rule, Language.TRITON)(checked.findings[0], checked.model)
     except Refusal as refusal:
         return f"refused: {refusal}"
-    if candidate.open_claims:
-        return f"open: {candidate.open_claims[0]}"
     return apply_edits(candidate.edits)[path].decode()

@@ -78,6 +78,10 @@ class PaddedReduction:
         return self.site.call.callee
 
     @property
+    def is_surely_neutral(self) -> bool:
+        return self.padding.fill == NEUTRAL[self.kind] and not self.padding.assumes_sign
+
+    @property
     def is_neutral(self) -> bool:
         """Whether the padding leaves the result as it would be without those lanes."""
         fill = self.padding.fill

@@ -71,15 +71,18 @@ def works_at_run_time(parameter: TritonValue) -> bool:
             return False
         for user in value.users:
             if value.op is TritonOp.TUPLE:
-                extents = [user.argument(*place) for place in _RUN_TIME_TUPLES.get(user.callee, ())]
-                if value not in extents:
+                if not is_size_of_a_window(user, value):
                     return False
-            elif not _takes_run_time_values(user):
+            elif not takes_run_time_values(user):
                 return False
     return True
 
 
-def _takes_run_time_values(user: TritonValue) -> bool:
+def is_size_of_a_window(call: TritonValue, extents: TritonValue) -> bool:
+    return extents in [call.argument(*place) for place in _RUN_TIME_TUPLES.get(call.callee, ())]
+
+
+def takes_run_time_values(user: TritonValue) -> bool:
     if user.op is TritonOp.CHOICE:
         return bool(user.args[0].origin)
     return user.operation in _RUN_TIME_OPS or user.op is TritonOp.TUPLE or user.callee.startswith("atomic_")

@@ -205,6 +205,7 @@ class Trace:
     assertions: list[TritonValue] = field(default_factory=list)
     tests: list[TritonValue] = field(default_factory=list)
     """The conditions of `if` statements and expressions."""
+    loop_tests: list[TritonValue] = field(default_factory=list)
     constants: list[TritonValue] = field(default_factory=list)
     """Values that an annotation requires to be known at compile time."""
     returned: list[TritonValue] = field(default_factory=list)

@@ -231,8 +231,9 @@ class Evaluator:
         return self.item(node, container, self.evaluate(node.slice))
 
     def _view(self, node: ast.expr, value: TritonValue, kept: list[bool]) -> TritonValue:
-        if not any(kept):
-            kept = kept + [True] * (rank(value) or 0)
+        # The axes that a subscript does not name stay at the end.
+        if value.op is not TritonOp.LANES or not any(kept):
+            kept = kept + [True] * ((rank(value) or 0) - sum(kept))
         places = tuple(place for place, keep in enumerate(reversed(kept)) if keep)
         return self.make(TritonOp.VIEW, node, (value,), (places, len(kept)))
 

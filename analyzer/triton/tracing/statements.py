@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from kernlint.analyzer.triton.api import CHANGE_A_CONTAINER
 from kernlint.analyzer.triton.imports import Resolver, Symbol
 from kernlint.analyzer.triton.ir.values import Check, Condition, DependsOn, Trace, TritonOp, TritonValue, alternatives
 from kernlint.analyzer.triton.modules import Module, blocks_of, dotted, statements_in
@@ -14,12 +15,11 @@ _MAX_INLINED_VALUES = 6000
 """Per function, so that time stays linear in the size of a file."""
 _RANGES = frozenset({"range", "static_range"})
 _MAX_CONDITIONS = 24
-_CHANGE_A_CONTAINER = frozenset({"append", "insert", "extend", "pop", "remove", "reverse", "sort", "clear", "update"})
 
 
 def trace_function(resolver: Resolver, module: Module, function: ast.FunctionDef | None, *, on_device: bool) -> Trace:
     """The trace of a function, or of a module's own statements."""
-    tracer = _StatementTracer(resolver, module, on_device=on_device)
+    tracer = StatementTracer(resolver, module, on_device=on_device)
     if function is None:
         tracer.run([node for node in module.tree.body if not isinstance(node, ast.FunctionDef)])
         return tracer.trace
@@ -31,14 +31,14 @@ def trace_function(resolver: Resolver, module: Module, function: ast.FunctionDef
 
 def trace_result(resolver: Resolver, module: Module, function: ast.FunctionDef) -> TritonValue:
     """What a host function returns, in terms of its parameters."""
-    tracer = _StatementTracer(resolver, module, on_device=False)
+    tracer = StatementTracer(resolver, module, on_device=False)
     tracer.declare_parameters(function)
     return tracer.result_of(function)
 
 
 def trace_expression(resolver: Resolver, module: Module, node: ast.expr) -> TritonValue:
     """The value of an expression at module level, such as a decorator."""
-    return _StatementTracer(resolver, module, on_device=False).evaluate(node)
+    return StatementTracer(resolver, module, on_device=False).evaluate(node)
 
 
 def signature(function: ast.FunctionDef | ast.Lambda) -> list[tuple[ast.arg, ast.expr | None]]:
@@ -72,7 +72,7 @@ def is_constexpr(resolver: Resolver, module: Module, annotation: ast.expr | None
     return name is not None and resolver.symbol(module, name, follow=False).name.endswith("constexpr")
 
 
-class _StatementTracer(Evaluator):
+class StatementTracer(Evaluator):
     def __init__(self, resolver: Resolver, module: Module, *, on_device: bool) -> None:
         super().__init__(resolver, module, on_device=on_device)
         self.returns: list[tuple[tuple[Condition, ...], TritonValue]] = []
@@ -178,7 +178,7 @@ class _StatementTracer(Evaluator):
             self.bind(container.id, self.opaque(node, old, *values))
 
     def method_called(self, method: ast.Attribute) -> None:
-        if method.attr in _CHANGE_A_CONTAINER and not self.on_device:
+        if method.attr in CHANGE_A_CONTAINER and not self.on_device:
             self._change(method.value, method)
 
     def _branch(self, node: ast.If) -> bool:
@@ -227,7 +227,8 @@ class _StatementTracer(Evaluator):
                 self.bind(name, carried[name])
         outer, checks, first = self.conditions, self.checks, len(self.trace.values)
         if isinstance(node, ast.While):
-            self.conditions = (*outer, (self.evaluate(node.test), True))
+            self.trace.loop_tests.append(self.evaluate(node.test))
+            self.conditions = (*outer, (self.trace.loop_tests[-1], True))
         else:
             self._assign(
                 node.target, self.make(TritonOp.COUNTER, node.target, (trip,)) if trip.op is TritonOp.TRIP else trip

@@ -11,8 +11,11 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.symbolic.scalars import INT32, PYTHON_INT, ScalarType
-from kernlint.analyzer.triton.analyses.specialization import compile_time_values
-from kernlint.analyzer.triton.ir.accesses import tensors_of
+from kernlint.analyzer.triton.analyses.dsa import copies_in
+from kernlint.analyzer.triton.analyses.shapes import dimension
+from kernlint.analyzer.triton.analyses.specialization import is_size_of_a_window, takes_run_time_values
+from kernlint.analyzer.triton.api import ELEMENT_COUNTS
+from kernlint.analyzer.triton.ir.accesses import accesses_in, tensors_of
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.constants import OPCODES
 from kernlint.analyzer.triton.ir.values import (
@@ -26,7 +29,9 @@ from kernlint.analyzer.triton.ir.values import (
 )
 from kernlint.fixers.registry import Refusal
 from kernlint.fixers.triton.proving.element_types import PYTHON_FLOAT, may_be_a_float, promoted
+from kernlint.fixers.triton.proving.exactness import is_boolean, is_exact
 from kernlint.fixers.triton.proving.preconditions import Preconditions
+from kernlint.fixers.triton.proving.tensors import is_tensor
 
 if TYPE_CHECKING:
     from kernlint.analyzer.symbolic.solver import Term
@@ -34,23 +39,25 @@ if TYPE_CHECKING:
 
 _ROUNDS = (TritonOp.FLOOR_DIV, TritonOp.MOD, "cdiv")
 _LARGEST_TILE = 1 << 24
-_LOGIC = (TritonOp.AND, TritonOp.OR, TritonOp.NOT)
-_IDENTITY = (TritonOp.IS, TritonOp.IS_NOT)
 _DIVIDES = (*_ROUNDS, TritonOp.DIV)
+_SAME_IN_32_BITS = frozenset({
+    TritonOp.ADD, TritonOp.SUB, TritonOp.NEG, TritonOp.SHR, TritonOp.AND, TritonOp.OR, *_ROUNDS, *COMPARISONS,
+    "minimum", "maximum", "range",
+})  # fmt: skip
 
 
 def require_same_at_run_time(facts: Preconditions, parameter: TritonValue) -> None:
-    values = sorted(compile_time_values(parameter), key=lambda value: value.key)
-    if any(may_be_a_float(launch.arguments.get(parameter.data, parameter)) for launch in facts.launches):
-        raise Refusal(f"a launcher passes a float for `{parameter.data}`, which has only 32 bits at run time")
-    _require_same_code(facts, values)
+    name = parameter.data
+    if not all(name in each.arguments and each.host.is_integer(each.arguments[name]) for each in facts.scenes()):
+        raise facts.refusal(f"`{name}` is always an integer")
+    values = _constants_from(parameter)
     for value in values:
-        _require_same_constant(facts, value)
-    for value in values:
-        for user in value.users:
-            if user not in values:
-                _require_same_use(facts, user, values)
-    facts.proved(f"every use of `{parameter.data}` keeps its value and type at run time", parameter.span)
+        _require_same_constant(facts, value, values, lambda scene: ~scene.true)
+    for user in (user for value in values for user in value.users if user not in values):
+        _require_same_use(facts, user, values)
+        if user.operation in _DIVIDES and user.args[-1] in values and _is_repeated(user):
+            raise Refusal(f"`{user.text}` would become a real division on every trip of its loop")
+    facts.proved(f"every use of `{name}` keeps its value and type at run time", parameter.span)
 
 
 def require_same_at_one(facts: Preconditions, parameter: TritonValue) -> None:
@@ -59,38 +66,45 @@ def require_same_at_one(facts: Preconditions, parameter: TritonValue) -> None:
     def is_not_one(scene: Scene) -> Term:
         return scene.number(parameter) != 1
 
-    values = list(compile_time_values(parameter))
-    _require_same_code(facts, values)
-    for value in values:
-        _require_same_logic(value)
-        if _subtracts(value) and _may_round_otherwise(facts, value, is_not_one):
-            raise Refusal(f"`{value.text}` is rounded down only while `{parameter.data}` is the constant 1")
-        if value.op is TritonOp.NEG and any(user.op is TritonOp.TRIP and user.args[2] is value for user in value.users):
-            raise Refusal(f"the step `{value.text}` can be negative only while `{parameter.data}` is the constant 1")
+    name = parameter.data
+    pointers = [access.pointer for access in facts.kernel.accesses]
+    pointers += (side for copy in copies_in(facts.kernel) for side in (copy.source, copy.destination))
+    is_pointer = any(name in tensors_of(each) and is_exact(each) for each in pointers)
+    if is_pointer or not parameter.users or facts.always_passed(name, is_tensor):
+        return
+    values = _constants_from(parameter)
+    try:
+        for value in values:
+            _require_same_constant(facts, value, values, is_not_one)
+        for user in (user for value in values for user in value.users if user not in values):
+            if not _takes_any_number(user, values):
+                raise Refusal(f"`{user.text}` may need `{name}` as the constant 1")
+            _require_same_use(facts, user, values, is_at_one=True)
+    except Refusal:
+        if not facts.holds(is_not_one):
+            raise
 
 
-def _require_same_code(facts: Preconditions, constants: Collection[TritonValue]) -> None:
-    """Triton leaves out the code that a constant rules out, and that code may be unfit to compile or to run."""
-    deciding = set(reachable(constants, lambda value: (user for user in value.users if _is_logic(user))))
-    for test in sorted(deciding, key=lambda value: value.key):
-        if isinstance(test.node, ast.BoolOp) and test.op in _LOGIC and test.args[0] in deciding:
-            inside = set(ast.walk(test.node))
-            if any(each.op is TritonOp.LOAD and each.node in inside for each in inputs(test.args[1])):
-                raise Refusal(f"`{test.text}` skips its load only while `{test.args[0].text}` is a constant")
-    for access in facts.kernel.accesses:
-        tests = [test for test, _ in access.site.conditions]
-        guard = next((test for test in tests if test in deciding), None)
-        # A flag, or a test for None, leaves the access out either way.
-        is_optional = any(not test.origin or test.op in _IDENTITY for test in tests if test is not guard)
-        for name in sorted(access.tensors) if guard and not is_optional else ():
-            if any(option.is_none for option in facts.passed(name)):
-                raise Refusal(
-                    f"`{name}` may be None, which compiles only while a constant decides line {access.call.span.line}"
-                )
+def _constants_from(parameter: TritonValue) -> list[TritonValue]:
+    """The parameter, and the Python numbers that are computed from it while it is one."""
+
+    pointers = {name for access in accesses_in(parameter.trace) for name in access.tensors}
+
+    def is_constant(value: TritonValue) -> bool:
+        is_no_number = value.op in (TritonOp.CAST, TritonOp.TUPLE) or value.callee in ("where", "full", "store")
+        is_of_the_grid = any(each.callee == "num_programs" for each in inputs(value))
+        return not (value.origin & ~parameter.origin or is_no_number or tensors_of(value) & pointers or is_of_the_grid)
+
+    return sorted(reachable([parameter], lambda value: filter(is_constant, value.users)), key=lambda value: value.key)
 
 
-def _is_logic(value: TritonValue) -> bool:
-    return value.op is TritonOp.NOT or (value.op in _LOGIC and isinstance(value.node, ast.BoolOp))
+def _takes_any_number(user: TritonValue, constants: Collection[TritonValue]) -> bool:
+    if user.op is TritonOp.TUPLE:
+        windows = (each for each in user.users if not is_size_of_a_window(each, user))
+        return all(each.callee in ("dsa.copy", "advance") or each.argument(2, "strides") is user for each in windows)
+    if user.callee == "full":
+        return user.argument(1, "value") in constants
+    return user.op is TritonOp.CAST or takes_run_time_values(user)
 
 
 def _may_round_otherwise(facts: Preconditions, value: TritonValue, unless: Callable[[Scene], Term]) -> bool:
@@ -105,48 +119,74 @@ def _may_round_otherwise(facts: Preconditions, value: TritonValue, unless: Calla
     return not facts.holds(is_natural)
 
 
-def _subtracts(value: TritonValue) -> bool:
-    return any(factor < 0 for part in value.args for factor in polynomial(part).terms.values())
-
-
-def _require_same_constant(facts: Preconditions, value: TritonValue) -> None:
-    operands = [each for part in value.args for each in _given(facts, part)] if value.op in OPCODES else []
-    is_large = value.op in (TritonOp.ADD, TritonOp.SUB) and any(
-        abs(part.number or 0) > _LARGEST_TILE for part in operands
-    )
-    if is_large or (value.op in (TritonOp.MUL, TritonOp.SHL) and not _is_rounding(value)):
+def _require_same_constant(
+    facts: Preconditions, value: TritonValue, constants: Collection[TritonValue], unless: Callable[[Scene], Term]
+) -> None:
+    """It must be small integer arithmetic, or a comparison that only masks."""
+    if value.op in (TritonOp.IS, TritonOp.IS_NOT):
+        return
+    trace, is_at_one = value.trace, bool(value.origin)
+    is_logic = isinstance(value.node, ast.BoolOp) or any(isinstance(each.node, ast.BoolOp) for each in value.users)
+    if is_logic or value in trace.tests or value in trace.loop_tests or value in trace.constants:
+        raise Refusal(f"`{value.label}` decides, while it is a constant, which code is compiled and run")
+    if value.op is TritonOp.PARAM:
+        return
+    others = [part for part in value.args if part not in constants]
+    # Beside another argument, a constant 1 is an `int32` already unless that is 1 too.
+    if may_be_a_float(value) or not all(_is_integer(facts, part) for part in others if not part.origin):
+        raise Refusal(f"`{value.text}` may be a Python float as a constant, and would be rounded to `float32`")
+    is_product = value.op is TritonOp.MUL and (is_at_one or _is_rounding(value))
+    is_large = value.operation in (
+        TritonOp.ADD,
+        TritonOp.SUB,
+        TritonOp.OR,
+        TritonOp.AND,
+        "minimum",
+        "maximum",
+    ) and not all(_is_a_size(facts, part) for part in others if not part.origin)
+    if is_large or not (value.operation in _SAME_IN_32_BITS or is_product):
         raise Refusal(f"`{value.text}` is exact as a constant, and could overflow 32 bits at run time")
-    if may_be_a_float(value) or any(map(may_be_a_float, operands)):
-        raise Refusal(f"`{value.text}` is a Python float as a constant, and would be rounded and typed as `float32`")
-    _require_same_logic(value)
-    claim = f"`{value.text}` never has a negative operand"
-    if not _may_round_otherwise(facts, value, lambda scene: ~scene.true):
-        if value.operation in _ROUNDS:
-            facts.proved(claim, value.span, by_launchers=True)
-    elif _subtracts(value):
-        raise Refusal(f"nothing proves that {claim}; a constant is rounded down, and a run-time value towards zero")
-    else:
-        facts.leave_open(claim)
-
-
-def _require_same_logic(value: TritonValue) -> None:
-    """Python's `and` and `or` give one of their operands, and its booleans add up as integers."""
-    is_a_number = value not in value.trace.tests and any(user.op not in _LOGIC for user in value.users)
-    if isinstance(value.node, ast.BoolOp) and is_a_number and not all(map(_is_boolean, value.args)):
-        raise Refusal(f"`{value.text}` picks one of its operands only if they are constants")
-    if value.op in (TritonOp.ADD, TritonOp.SUB, TritonOp.NEG) and all(map(_is_boolean, value.args)):
+    if value.op not in (TritonOp.AND, TritonOp.OR) and any(map(is_boolean, value.args)):
         raise Refusal(f"`{value.text}` would be computed in one bit at run time")
+    if value.operation in _ROUNDS:
+        claim = f"`{value.text}` never has a negative operand"
+        is_plain = is_at_one and all(factor > 0 for part in value.args for factor in polynomial(part).terms.values())
+        if not is_plain and _may_round_otherwise(facts, value, unless):
+            raise facts.refusal(f"{claim}, which a constant rounds down and a run-time value towards zero")
+        facts.proved(claim, value.span, by_launchers=True)
 
 
-def _is_boolean(value: TritonValue) -> bool:
-    return value.op in (*COMPARISONS, *_LOGIC)
+def _is_tile(value: TritonValue) -> bool:
+    return any(user.op is TritonOp.LANES for user in value.users)
 
 
-def _given(facts: Preconditions, operand: TritonValue) -> list[TritonValue]:
-    """What a parameter is seen to get, or a literal itself."""
-    if operand.op is TritonOp.PARAM:
-        return facts.passed(operand.data)
-    return [operand] if isinstance(operand.number, int) else []
+def _is_integer(facts: Preconditions, constant: TritonValue) -> bool:
+    def is_given_one(part: TritonValue) -> bool:
+        return all(scene.is_integer(part) for scene in facts.scenes())
+
+    leaves = (each for each in arithmetic_inputs(constant) if not each.args)
+    return all(isinstance(each.number, int) or _is_tile(each) or is_given_one(each) for each in leaves)
+
+
+def _is_a_size(facts: Preconditions, constant: TritonValue) -> bool:
+    """A tile, a small number, or one that the launchers compute from the sizes of tensors and small numbers."""
+
+    def is_small(value: TritonValue) -> bool:
+        if value.op is TritonOp.PARAM and value.trace is facts.kernel.trace:
+            return _is_tile(value) or facts.always_passed(value.data, is_small) or _is_tuned_small(facts, value)
+        if dimension(value) or value.callee in (*ELEMENT_COUNTS, "len"):
+            return True
+        if value.op is TritonOp.CONST:
+            return abs(value.number or 0) <= _LARGEST_TILE
+        is_bounded = value.operation in _SAME_IN_32_BITS or value.callee == "next_power_of_2"
+        return is_bounded and all(map(is_small, value.args))
+
+    return is_small(constant)
+
+
+def _is_tuned_small(facts: Preconditions, parameter: TritonValue) -> bool:
+    given = [config.get(parameter.data) for config in facts.kernel.configs or [{}]]
+    return all(each is not None and each.number is not None and abs(each.number) <= _LARGEST_TILE for each in given)
 
 
 def _is_rounding(product: TritonValue) -> bool:
@@ -155,39 +195,42 @@ def _is_rounding(product: TritonValue) -> bool:
     return any((a.op is TritonOp.FLOOR_DIV or a.callee == "cdiv") and a.args[-1].key == b.key for a, b in pairs)
 
 
-def _require_same_use(facts: Preconditions, user: TritonValue, constants: Collection[TritonValue]) -> None:
+def _require_same_use(
+    facts: Preconditions, user: TritonValue, constants: Collection[TritonValue], *, is_at_one: bool = False
+) -> None:
     op = user.operation
     if op is TritonOp.TRIP and user.args[2] in constants:
-        if not facts.holds(lambda scene: scene.number(user.args[2]) >= 0):
-            facts.leave_open(f"the step `{user.args[2].text}` is not negative, as one that is not constant must be")
-    elif op == "range" and any(value in constants for value in user.args[len(user.positional) :]):
-        raise Refusal(f"`{user.text}` may need its options as constants")
-    if op in _DIVIDES and user.args[-1] in constants and _is_repeated(user):
-        raise Refusal(f"`{user.text}` would become a real division on every trip of its loop")
+        if not facts.holds(lambda scene: scene.number(user.args[2]) >= 0) and not (
+            is_at_one and user.args[2].op is TritonOp.PARAM
+        ):
+            raise facts.refusal(f"the step `{user.args[2].text}` is not negative, as one that is not constant must be")
+    elif op in ("range", "load", "store") or user.callee.startswith("atomic_"):
+        options = dict(zip(user.keywords, user.args[len(user.positional) :], strict=True))
+        if any(value in constants and name not in ("value", "val", "other", "mask") for name, value in options.items()):
+            raise Refusal(f"`{user.text}` may need its options as constants")
     if op not in (*OPCODES, "minimum", "maximum", "cdiv", "where") or tensors_of(user):
         return
-    for other in user.positional[op == "where" :] if op != "where" or set(user.args[1:]) & set(constants) else ():
+    for other in user.args[op == "where" :] if op != "where" or set(user.args[1:]) & set(constants) else ():
         kinds = frozenset() if other in constants else facts.types.of(other)
-        is_narrow = all(kind.bits < INT32.bits for kind in kinds)
-        changed = sorted(kind.name for kind in kinds if _changes(facts, user, kind, is_narrow))
+        # An index that is scaled to a row, or that wraps only at a size of 1, does not wrap on purpose.
+        is_an_offset = (is_at_one or op is TritonOp.MUL) and _only_addresses(facts, user)
+        changed = sorted(kind.name for kind in kinds if _changes(user, kind) and (kind.is_float or not is_an_offset))
         if len(changed) == len(kinds) > 0:
             raise Refusal(f"`{other.label}` would be promoted to 32 bits in `{user.text}`")
         if changed:
             shown = "bfloat16" if "bfloat16_t" in changed else changed[0].removesuffix("_t")
-            facts.leave_open(f"`{other.label}` is never `{shown}`, whose type would change in `{user.text}`")
+            raise facts.refusal(f"`{other.label}` is never `{shown}`, whose type would change in `{user.text}`")
 
 
-def _changes(facts: Preconditions, user: TritonValue, kind: ScalarType, is_narrow: bool) -> bool:
+def _changes(user: TritonValue, kind: ScalarType) -> bool:
     """Whether a use means something else with an `int32` than with a Python integer, beside an operand of that type."""
     op = user.operation
     if kind in (PYTHON_INT, PYTHON_FLOAT):
         return False
     if op in _DIVIDES and kind.is_unsigned:
         return True  # Triton refuses to divide numbers of mixed signedness.
-    if promoted(op, kind, PYTHON_INT) is promoted(op, kind, INT32):
-        return False
-    # A wider integer changes no comparison, and no offset that did not wrap. One that is narrow on every launch may.
-    return kind.is_float or not (op in COMPARISONS or (not is_narrow and _only_addresses(facts, user)))
+    # A wider integer changes no comparison.
+    return promoted(op, kind, PYTHON_INT) is not promoted(op, kind, INT32) and (kind.is_float or op not in COMPARISONS)
 
 
 def _only_addresses(facts: Preconditions, value: TritonValue) -> bool:

@@ -6,7 +6,7 @@ Every Python object is a number. An integer is itself; a shape or an element typ
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from math import prod
 
 from kernlint.analyzer.symbolic.opcodes import FOLDS
@@ -15,19 +15,24 @@ from kernlint.analyzer.triton.analyses.divisions import ceiling_division
 from kernlint.analyzer.triton.analyses.shapes import dimension, is_stride_call
 from kernlint.analyzer.triton.api import DTYPE_METHODS, ELEMENT_COUNTS
 from kernlint.analyzer.triton.ir.constants import OPCODES
-from kernlint.analyzer.triton.ir.values import COMPARISONS, Check, TritonOp, TritonValue
+from kernlint.analyzer.triton.ir.values import COMPARISONS, Check, TritonOp, TritonValue, reachable
+from kernlint.analyzer.triton.launches import meta_key
 from kernlint.fixers.triton.proving.element_types import ELEMENT_TYPES, element_type_named, may_be_a_float
 from kernlint.fixers.triton.proving.identities import Identities
+from kernlint.fixers.triton.proving.tensors import (
+    CONVERTS,
+    COPIES,
+    FILLED,
+    REORDERS,
+    RESHAPES,
+    VIEWS,
+    is_fresh,
+    is_tensor,
+    may_reshape_in_place,
+)
 
-_FILLED = frozenset({"empty", "zeros", "ones", "full", "rand", "randn"})
-_COPIES = frozenset({"contiguous", "clone", "detach", "cuda", "npu", "cpu", "zero_", "fill_", "requires_grad_"})
-_CONVERTS = frozenset({"to", "type", "type_as", *DTYPE_METHODS})
-_RESHAPES = frozenset({"view", "reshape", "flatten", "ravel"})
-_REORDERS = frozenset({"t", "transpose", "permute", "movedim", "squeeze", "unsqueeze"})
-_RESHAPES_IN_PLACE = frozenset({"resize_", "resize_as_", "set_", "as_strided_", *(f"{name}_" for name in _REORDERS)})
-VIEWS = _RESHAPES | _REORDERS | {"view_as", "reshape_as", "detach"}
-_REPEATABLE = VIEWS | _COPIES | _CONVERTS | {*ELEMENT_COUNTS, "stride", "dim", "len", "cdiv", "next_power_of_2"}
-_REPEATABLE |= {"minimum", "maximum", "int", "prod", "element_size", "is_contiguous"}
+_REPEATABLE = VIEWS | COPIES | CONVERTS | {*ELEMENT_COUNTS, "stride", "dim", "cdiv", "next_power_of_2"}
+_REPEATABLE |= {"minimum", "maximum", "prod", "element_size", "is_contiguous"}
 _SAME = {TritonOp.IS: TritonOp.EQ, TritonOp.IS_NOT: TritonOp.NE}
 _EXACT = (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL)
 _LARGEST_POWER = 21
@@ -35,13 +40,13 @@ _HIGHEST_RANK = 4
 
 
 class HostTerms:
-    """`passed` is what a launch gives the kernel, and `on_device` gives a term for a grid function's `meta[...]`."""
+    """`sizes` are values that must be integers, and `on_device` gives a term for a grid function's `meta[...]`."""
 
     def __init__(
-        self, problem: Problem, passed: Collection[TritonValue], on_device: Callable[[TritonValue], Term | None]
+        self, problem: Problem, sizes: Iterable[TritonValue], on_device: Callable[[TritonValue], Term | None]
     ) -> None:
         self._problem = problem
-        self._passed = {value.key for value in passed}
+        self._sizes_given = {part.key for part in reachable(sizes, _integer_parts)}
         self._on_device = on_device
         self._numbers: dict[tuple[str, int], Term] = {}
         self._identities = Identities(_REPEATABLE)
@@ -62,9 +67,7 @@ class HostTerms:
         return self._once("number", value, self._number)
 
     def shape(self, tensor: TritonValue) -> Term:
-        if any(user.callee in _RESHAPES_IN_PLACE for user in tensor.users) or self._identities.is_stored(
-            "data", tensor
-        ):
+        if may_reshape_in_place(tensor):
             return self._problem.unknown()
         return self._once("shape", tensor, self._shape)
 
@@ -106,7 +109,9 @@ class HostTerms:
             return self.truth(args[0], holds=False)
         if op in (TritonOp.AND, TritonOp.OR) and isinstance(value.node, ast.BoolOp | ast.Compare):
             return (all_of if op is TritonOp.AND else any_of)(*map(self.truth, args))
-        if op in COMPARISONS and not any(map(may_be_a_float, args)):
+        # A float that is taken for an integer, as in `0 < p < 1`, would prove anything.
+        is_equality = op in (TritonOp.EQ, TritonOp.NE) and not any(map(may_be_a_float, args))
+        if is_equality or (op in COMPARISONS and all(map(self.is_integer, args))):
             # `is not` may hold between equal things.
             loose = [self._problem.unknown() != 0] if value.op is TritonOp.IS_NOT else []
             return any_of(FOLDS[OPCODES[op]](*map(self.number, args)), *loose)
@@ -117,7 +122,7 @@ class HostTerms:
             return self._is_float(self.dtype(args[0]))
         if op is TritonOp.ATTRIBUTE and value.data == "is_floating_point":
             return self._is_float(self.number(args[0]))
-        return (self.number(value) if self._is_integer(value) else self._problem.unknown()) != 0
+        return (self.number(value) if self.is_integer(value) else self._problem.unknown()) != 0
 
     def _is_float(self, dtype: Term) -> Term:
         return any_of(*(dtype == at for at, kind in enumerate(ELEMENT_TYPES.values()) if kind.is_float))
@@ -136,6 +141,9 @@ class HostTerms:
             return choice(self.truth(value), problem.one, problem.zero)
         if op is TritonOp.ATTRIBUTE and value.data in ("shape", "dtype"):
             return (self.shape if value.data == "shape" else self.dtype)(args[0])
+        if is_stride_call(value) and (value.op is TritonOp.ITEM or len(value.args) == 2):
+            problem.assume((stride := problem.unknown()) >= 0)
+            return stride
         if (measured := self._measured(value)) is not None:
             problem.assume(measured >= 0)
             return measured
@@ -144,22 +152,26 @@ class HostTerms:
 
     def _measured(self, value: TritonValue) -> Term | None:
         first = value.args[0] if value.args else None
-        if (place := dimension(value)) and place[1] is not None:
-            return self.extent(self.shape(place[0]), place[1])
+        if (place := dimension(value)) and not isinstance(value.args[1].node, ast.Slice):
+            return self._problem.unknown() if place[1] is None else self.extent(self.shape(place[0]), place[1])
         if first is None or value.op is TritonOp.EXTERN:
             return None
         is_shape = first.op is TritonOp.ATTRIBUTE and first.data == "shape"
         if value.callee in (*ELEMENT_COUNTS, "prod") and (is_shape or value.callee != "prod"):
             return self.count(self.number(first) if is_shape else self.shape(first))
+        if value.callee == "prod" and dimension(first):
+            return self._problem.unknown()
+        if value.callee == "len" and is_shape:
+            return self.rank(self.number(first))
         if value.callee == "len":
-            return self.rank(self.number(first)) if is_shape else self.extent(self.shape(first), 0)
+            return self.extent(self.shape(first), 0) if is_tensor(first) else self._problem.unknown()
         if value.callee in ("dim", "ndimension") or (value.op is TritonOp.ATTRIBUTE and value.data == "ndim"):
             return self.rank(self.shape(first))
         return None
 
     def _computed(self, value: TritonValue) -> Term | None:
         if division := ceiling_division(value):
-            if any(map(may_be_a_float, division)):
+            if not all(map(self.is_integer, division)):
                 return None
             size, tile = map(self.number, division)
             return choice(tile > 0, (size + tile - 1) / tile, self._problem.unknown())
@@ -167,12 +179,10 @@ class HostTerms:
             return None
         if value.callee == "next_power_of_2" and len(value.args) == 1:
             return self._rounded_up(self.number(value.args[0]))
-        if value.callee == "int" and len(value.args) == 1 and self._is_integer(value.args[0]):
+        if value.callee == "int" and len(value.args) == 1 and self.is_integer(value.args[0]):
             return self.number(value.args[0])
         # `+` and `*` also join shapes.
-        if any(part.op is TritonOp.TUPLE or part.data == "shape" for part in value.args):
-            return None
-        return arithmetic(value, self.number, self._problem)
+        return arithmetic(value, self.number, self._problem) if all(map(self.is_integer, value.args)) else None
 
     def _rounded_up(self, size: Term) -> Term:
         power = self._problem.unknown()
@@ -180,11 +190,19 @@ class HostTerms:
         self._problem.assume(choice(size > 0, all_of(exact, size <= power, power < 2 * size), power == 0))
         return power
 
-    def _is_integer(self, value: TritonValue) -> bool:
-        if value.op in (*_EXACT, TritonOp.FLOOR_DIV, TritonOp.MOD):
-            return all(map(self._is_integer, value.args))
-        is_measured = self._measured(value) is not None or is_stride_call(value)
-        return isinstance(value.number, int) or is_measured or value.callee in ("cdiv", "next_power_of_2", "int")
+    def is_integer(self, value: TritonValue) -> bool:
+        if may_be_a_float(value) or value.op is TritonOp.TUPLE:
+            return False
+        if value.op is TritonOp.CONST:
+            return isinstance(value.data, int)
+        if value.key in self._sizes_given or meta_key(value):
+            return True
+        if parts := _integer_parts(value) or (value.args[1:] if value.op is TritonOp.CHOICE else ()):
+            return all(map(self.is_integer, parts))
+        if value.operation in ("minimum", "maximum", "abs", TritonOp.SHL, TritonOp.SHR):
+            return all(map(self.is_integer, value.args))
+        is_measured = self._measured(value) is not None
+        return is_measured or is_stride_call(value) or value.callee in ("cdiv", "next_power_of_2", "int", "ceil")
 
     def _sizes(self, extents: list[Term]) -> Term:
         shape = self._problem.function(f"{len(extents)} sizes", *extents)
@@ -198,23 +216,23 @@ class HostTerms:
             return choice(self.truth(tensor.args[0]), self.shape(tensor.args[1]), self.shape(tensor.args[2]))
         if tensor.op is not TritonOp.CALL:
             return None
-        if callee.removeprefix("new_") in _FILLED:
+        if callee.removeprefix("new_") in FILLED and is_fresh(tensor):
             sizes = given[callee.startswith("new_") :] or tuple(filter(None, [tensor.argument(None, "size")]))
             return self._written_shape(sizes[:1] if callee.endswith("full") else sizes)
         if not given:
             return None
-        if callee.removesuffix("_like") in _FILLED or callee in _COPIES | _CONVERTS:
+        if is_fresh(tensor) or callee in COPIES | CONVERTS:
             return self.shape(given[0])
         if callee in ("view_as", "reshape_as", "expand_as") and len(given) == 2:
             return self.shape(given[1])
-        return self._reshaped(tensor) if callee in _RESHAPES | _REORDERS else None
+        return self._reshaped(tensor) if callee in RESHAPES | REORDERS else None
 
     def _written_shape(self, sizes: tuple[TritonValue, ...]) -> Term | None:
         starred = [size.node.value for size in sizes if isinstance(size.node, ast.Starred)]
         if starred:
             is_shape = len(sizes) == 1 and ast.unparse(starred[0]).partition(".")[2] == "shape" and sizes[0].args
             return self.shape(sizes[0].args[0]) if is_shape else None
-        if len(sizes) == 1 and not (self._is_integer(sizes[0]) or sizes[0].key in self._passed):
+        if len(sizes) == 1 and not self.is_integer(sizes[0]):
             return self.number(sizes[0])
         return self._sizes([self.number(size) for size in sizes])
 
@@ -225,13 +243,13 @@ class HostTerms:
             sizes = list(sizes[0].args) if len(sizes) == 1 and sizes[0].op is TritonOp.TUPLE else sizes
             if not sizes or any(isinstance(size.node, ast.Starred) for size in sizes):
                 return None
-            if len(sizes) == 1 and not self._is_integer(sizes[0]):
+            if len(sizes) == 1 and not self.is_integer(sizes[0]):
                 # A whole shape, or another element type.
                 return self.number(sizes[0]) if sizes[0].data == "shape" else None
             self._problem.assume(self.rank(shape) == len(sizes))
             for axis, size in enumerate(sizes):
                 self._problem.assume(any_of(self.number(size) < 0, self.extent(shape, axis) == self.number(size)))
-        elif tensor.callee in _RESHAPES and len(tensor.args) == 1:
+        elif tensor.callee in RESHAPES and len(tensor.args) == 1:
             return self._sizes([count])
         self._problem.assume(self.count(shape) == count)
         return shape
@@ -240,20 +258,26 @@ class HostTerms:
         callee, given = tensor.callee, tensor.positional
         if tensor.op is TritonOp.CHOICE:
             return choice(self.truth(tensor.args[0]), self.dtype(tensor.args[1]), self.dtype(tensor.args[2]))
-        if tensor.op is not TritonOp.CALL or "**" in tensor.keywords:
+        if tensor.op is not TritonOp.CALL or "**" in tensor.keywords or may_reshape_in_place(tensor):
             return None
         if callee in DTYPE_METHODS:
             return self._problem.constant(list(ELEMENT_TYPES).index(DTYPE_METHODS[callee]))
-        if dtype := tensor.argument(None, "dtype"):
+        if (is_fresh(tensor) or callee in CONVERTS) and (dtype := tensor.argument(None, "dtype")):
             return self.number(dtype)
         if callee in ("to", "type", "view") and len(given) > 1:
             named = [each for each in given[1:] if element_type_named(each) or each.data == "dtype"]
             if named:
                 return self.number(named[0])
-            is_reshape = len(given) > 2 or given[1].op is TritonOp.TUPLE or self._is_integer(given[1])
+            is_reshape = len(given) > 2 or given[1].op is TritonOp.TUPLE or self.is_integer(given[1])
             return self.dtype(given[0]) if callee == "view" and is_reshape else None
-        keeps = callee in _COPIES | _RESHAPES | _REORDERS or callee.startswith("new_") or callee.endswith("_like")
+        keeps = callee in COPIES | RESHAPES | REORDERS or callee.startswith("new_") or callee.endswith("_like")
         return self.dtype(given[0]) if keeps and given else None
+
+
+def _integer_parts(value: TritonValue) -> tuple[TritonValue, ...]:
+    """The operands of arithmetic that gives an integer if they are integers, and only then."""
+    is_exact = value.op in (*_EXACT, TritonOp.FLOOR_DIV, TritonOp.MOD, TritonOp.NEG) or value.callee == "cdiv"
+    return value.args if is_exact else ()
 
 
 def arithmetic(value: TritonValue, number: Callable[[TritonValue], Term], problem: Problem) -> Term | None:

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import prod
 
 from kernlint.analyzer.symbolic.opcodes import FOLDS
 from kernlint.analyzer.symbolic.polynomials import factors_of
 from kernlint.analyzer.symbolic.ranges import Ranges
-from kernlint.analyzer.symbolic.solver import Premises, Problem, Solver, Term, all_of, any_of, negation
+from kernlint.analyzer.symbolic.solver import Premises, Problem, Solver, Term, all_of, any_of, choice, negation
+from kernlint.analyzer.triton.analyses.bounds import bounds_in
 from kernlint.analyzer.triton.ir.affine import Offset
 from kernlint.analyzer.triton.ir.constants import OPCODES
-from kernlint.analyzer.triton.ir.values import COMPARISONS, CallSite, TritonOp, TritonValue, alternatives
+from kernlint.analyzer.triton.ir.values import COMPARISONS, CallSite, TritonOp, TritonValue, reachable
 from kernlint.analyzer.triton.launches import KernelLaunch, meta_key
 from kernlint.analyzer.triton.model import JitFunction
 from kernlint.fixers.triton.proving.element_types import ELEMENT_TYPES, Types, may_be_a_float
 from kernlint.fixers.triton.proving.host import HostTerms, arithmetic
+
+_KEEPS_INTEGERS = frozenset({
+    TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.FLOOR_DIV, TritonOp.MOD, TritonOp.VIEW, TritonOp.CARRIED,
+    TritonOp.TRIP, TritonOp.COUNTER, TritonOp.LANES, "cdiv", "minimum", "maximum",
+})  # fmt: skip
 
 
 class Scene:
@@ -27,14 +34,29 @@ class Scene:
         self.arguments = launch.arguments if launch else {}
         self._problem = Problem(solver, Premises(Ranges({})))
         self._numbers: dict[int, Term] = {}
-        self.host = HostTerms(self._problem, self.arguments.values(), self._tuned)
-        self.true = self._problem.zero == 0
+        self._grid: dict[object, Term] = {}
+        self.host = HostTerms(self._problem, self._sizes(), self._tuned)
+        self.zero = self._problem.zero
+        self.true = self.zero == 0
         facts = [self.host.truth(*each) for each in launch.site.conditions] if launch else []
         facts += map(self.host.check, launch.site.checks if launch else ())
         facts += [self._truth(*each) for each in site.conditions] if site else []
-        # A float that is taken for an integer, as in `0 < p < 1`, would prove anything.
+        # Facts that contradict each other would prove anything.
         is_consistent = not self.proves(negation(all_of(self.true, *facts)))
         self._problem.assume(*(fact for fact in facts if is_consistent))
+
+    def _sizes(self) -> Iterator[TritonValue]:
+        """What the launcher gives the grid, or the kernel for an address, a bound or a range."""
+        accesses = self.kernel.accesses
+        roots = [value for value in self.kernel.trace.by_key if value.op in (TritonOp.TRIP, TritonOp.LANES)]
+        roots += (access.pointer for access in accesses)
+        for bound, _ in (each for access in accesses for each in bounds_in(access.mask)):
+            roots += bound.values_in(bound.limit)
+        tensors = {name for access in accesses for name in access.tensors}
+        for part in reachable(roots, lambda value: value.args if value.operation in _KEEPS_INTEGERS else ()):
+            if part.op is TritonOp.PARAM and part.data in self.arguments and part.data not in tensors:
+                yield self.arguments[part.data]
+        yield from (axis for grid in (self.launch.grids if self.launch else ()) for axis in grid)
 
     def proves(self, goal: Term) -> bool:
         return self._problem.proves(goal)
@@ -72,7 +94,7 @@ class Scene:
                 assume((own if number is None else number) >= 0)
             return number
         if op is TritonOp.PROGRAM:
-            assume(own >= 0, self._is_in_grid(own, value.data))
+            assume(own >= 0, own < self.programs(value.data))
         elif op is TritonOp.LANES:
             assume(own >= self.number(args[0]), own < self.number(args[1]))
         elif op is TritonOp.TRIP:
@@ -82,8 +104,8 @@ class Scene:
             return self.number(args[0].args[0]) + self.number(args[0]) * self.number(args[0].args[2])
         elif op is TritonOp.VIEW or (op is TritonOp.CAST and value.data in ("int32", "int64")):
             return self.number(args[0])
-        elif value.callee == "num_programs":
-            assume(own > 0)
+        elif value.callee == "num_programs" and args:
+            assume(own > 0, own == self.programs(args[0].number))
         return None if op is TritonOp.EXTERN or may_be_a_float(value) else arithmetic(value, self.number, self._problem)
 
     def _parameter(self, name: str, own: Term) -> Term | None:
@@ -92,7 +114,8 @@ class Scene:
             return self.host.number(self.arguments[name])
         tuned = [config.get(name) for config in kernel.configs or [{}]]
         numbers = [each.number for each in tuned if each and isinstance(each.number, int)]
-        if self.launch and len(numbers) == len(tuned):
+        is_computed = kernel.decorator_named(("heuristics",)) is not None
+        if self.launch and len(numbers) == len(tuned) and not is_computed:
             self._problem.assume(any_of(*(own == number for number in numbers)))
         elif self.launch and self.launch.is_spelled_out and len(kernel.node.decorator_list) == 1:
             default = kernel.default(name)
@@ -103,23 +126,40 @@ class Scene:
         parameter = self.kernel.parameters.get(meta_key(value) or "")
         return self.number(parameter) if parameter else None
 
-    def _is_in_grid(self, program: Term, axis: object) -> Term:
-        if self.launch is None or not isinstance(axis, int):
-            return self.true
-        results = [grid.args[0] if grid.op is TritonOp.FUNCTION else grid for grid in alternatives(self.launch.grid)]
-        grids = [grid for result in results for grid in alternatives(result)]
-        if any(grid.op is not TritonOp.TUPLE for grid in grids):
-            return self.true
-        return any_of(
-            *(program < (self.host.number(grid.args[axis]) if axis < len(grid.args) else 1) for grid in grids)
-        )
+    def programs(self, axis: object) -> Term:
+        """The size of the grid along an axis."""
+        if axis not in self._grid:
+            self._grid[axis] = self._problem.unknown()
+            if self.launch and isinstance(axis, int):
+                self._problem.assume(self._grid[axis] == self._axis_of(self.launch.grid, axis))
+        return self._grid[axis]
+
+    def _axis_of(self, grid: TritonValue, axis: int) -> Term:
+        if grid.op is TritonOp.FUNCTION:
+            return self._axis_of(grid.args[0], axis)
+        if grid.op is TritonOp.CHOICE:
+            return choice(self.host.truth(grid.args[0]), *(self._axis_of(arm, axis) for arm in grid.args[1:]))
+        if grid.op is not TritonOp.TUPLE:
+            return self._problem.unknown()
+        return self.host.number(grid.args[axis]) if axis < len(grid.args) else self._problem.one
+
+    def is_integer(self, value: TritonValue) -> bool:
+        if value.op is TritonOp.PARAM:
+            if value.data in self.arguments:
+                return self.host.is_integer(self.arguments[value.data])
+            tuned = [config.get(value.data) for config in self.kernel.configs or [{}]]
+            return all(each is not None and isinstance(each.number, int) for each in tuned)
+        if value.operation in _KEEPS_INTEGERS:
+            return all(map(self.is_integer, value.args))
+        is_cast = value.op is TritonOp.CAST and value.data in ("int32", "int64") and self.is_integer(value.args[0])
+        return is_cast or value.op is TritonOp.PROGRAM or isinstance(value.number, int)
 
     def _truth(self, test: TritonValue, holds: bool) -> Term:
         if test.op is TritonOp.NOT:
             return self._truth(test.args[0], not holds)
         if test.op is (TritonOp.AND if holds else TritonOp.OR):
             return all_of(*(self._truth(part, holds) for part in test.args))
-        if test.op not in COMPARISONS or any(map(may_be_a_float, test.args)):
+        if test.op not in COMPARISONS or not all(map(self.is_integer, test.args)):
             return self.true
         truth = FOLDS[OPCODES[test.op]](*map(self.number, test.args))
         return truth if holds else negation(truth)

@@ -65,7 +65,7 @@ def test_encodings_and_line_ends_survive(tmp_path, header, encoding, name, newli
         text = f"{header}{IMPORTS}{kernel.replace('live', name)}\f\n# {name}"
         return text.replace("\n", newline).encode(encoding)
 
-    expected = UNMASKED.replace("y + i)", "y + i, mask=live, other=0)")
+    expected = UNMASKED.replace("y + i)", "y + i, mask=live, other=0.0)")
     assert rewritten(tmp_path, file(UNMASKED)) == file(expected)
 
 
@@ -85,7 +85,6 @@ def test_dsa_fixes_are_unverified_and_so_need_the_unsafe_flag():
 @pytest.mark.parametrize(
     ("rule", "reasons"),
     [
-        ("unmasked-tail", ["integers have no infinity", "`n` has no name at this point", "Gluon kernels"]),
         ("varying-constexpr", ["could overflow 32 bits at run time"]),
         ("int32-program-offset", ["32 bits wide on one path and 64 on another"]),
         ("masked-dsa-tail", ["padding may be read"]),
@@ -107,4 +106,4 @@ def test_a_mask_is_not_guessed_between_two_limits(tmp_path):
 
 def test_the_spare_lanes_of_a_divisor_are_one(tmp_path):
     kernel = UNMASKED.replace(") + tl.load", ") // tl.load")
-    assert b"// tl.load(y + i, mask=live, other=1)" in rewritten(tmp_path, IMPORTS + kernel)
+    assert b"// tl.load(y + i, mask=live, other=1.0)" in rewritten(tmp_path, IMPORTS + kernel)

@@ -16,28 +16,29 @@ from kernlint import fix
 from kernlint.analyzer.project import Project
 
 FOLDER = FIXTURES / "fixers/triton_traps"
-UNTIED, COUNTED = "open: nothing proves that `out` ends at `n`", "counts the masked-off lanes"
+UNTIED, COUNTED = "refused: nothing proves that `out` ends at `n`", "may count the masked-off lanes"
+NO_TENSOR = "nothing proves that `total` is a tensor"
 LEFT_ALONE = {
     "constexpr_byte_wraps": "would be promoted",
-    "constexpr_float_default": "is a Python float",
-    "constexpr_guards_none": "`last` may be None",
+    "constexpr_float_default": "may be a Python float",
+    "constexpr_guards_none": "which code is compiled",
     "constexpr_large_addend": "could overflow 32 bits",
-    "constexpr_short_circuit": "skips its load",
+    "constexpr_short_circuit": "which code is compiled",
     "mask_attribute_replaced": UNTIED,
-    "mask_byte_pointer": "refused: a launcher sizes",
+    "mask_byte_pointer": "`words` ends at `n`",
     "mask_closure_default": UNTIED,
     "mask_closure_rebound": UNTIED,
     "mask_keywords_updated": UNTIED,
     "mask_launch_from_table": UNTIED,
     "mask_may_be_none": "`rows` may be None",
-    "mask_returned_tile": "open: nothing proves that `table` ends",
-    "mask_shape_appended": "refused: a launcher sizes",
+    "mask_returned_tile": "refused: nothing proves that `table` ends",
+    "mask_shape_appended": UNTIED,
     "mask_shared_helper": "a helper that another file uses",
     "mask_two_pops": UNTIED,
-    "mask_view_of_padded_rows": "refused: a launcher sizes",
+    "mask_view_of_padded_rows": UNTIED,
     "mask_walrus": UNTIED,
     "offset_hashed_after_a_sum": "may be meant to wrap",
-    "offset_unsigned_range_check": "compares an unsigned offset",
+    "offset_unsigned_range_check": "an unsigned offset",
     "offset_wraps_cancel": "`first * stride` may wrap too",
     "padding_counted_by_remainder": COUNTED,
     "padding_counted_in_two_steps": COUNTED,
@@ -45,9 +46,10 @@ LEFT_ALONE = {
     "padding_mean_by_reciprocal": COUNTED,
     "padding_running_level": "no finding",
     "padding_sum_then_min": "no finding",
-    "specialize_guards_none": "`steps` may be None",
-    "tuner_input_as_placeholder": "may only stand in for `total`",
-    "tuner_number_as_placeholder": "may be a number",
+    "specialize_guards_none": "which code is compiled",
+    "tuner_input_as_placeholder": NO_TENSOR,
+    "tuner_launch_in_a_loop": NO_TENSOR,
+    "tuner_number_as_placeholder": NO_TENSOR,
 }
 REWRITTEN = sorted({path.stem.removesuffix("_caller") for path in FOLDER.glob("*.py")} - set(LEFT_ALONE))
 
@@ -61,7 +63,7 @@ def copied(name, folder):
 
 
 @pytest.mark.parametrize("name", LEFT_ALONE)
-def test_a_trap_is_refused_or_left_open(name, tmp_path):
+def test_a_trap_is_refused(name, tmp_path):
     path, rule, _ = copied(name, tmp_path)
     assert LEFT_ALONE[name] in outcome_for(path, rule)
 

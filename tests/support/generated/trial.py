@@ -113,8 +113,6 @@ def _proposed(rule, path, random):
         raise Refusal("the finding has no fix")
     proposer = Proposer(job, linted, project)
     proposal = random.choice(proposer.proposals(diagnostic, proposer.candidates(diagnostic)))
-    if proposal.candidate.open_claims:
-        raise Refusal("a precondition is open")
     return proposal.candidate.title, proposal.contents
 
 

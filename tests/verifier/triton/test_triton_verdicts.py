@@ -147,13 +147,8 @@ LAUNCH_ADD = "def launch(x, y):\n    add[(triton.cdiv(x.numel(), 64),)](x, y, x.
         (UNMASKED, "", "no launcher runs `add`"),
         (UNMASKED + "    vendor_barrier()\n" + LAUNCH_ADD, "verify-seconds = 1", "vendor_barrier"),
         (UNMASKED + LAUNCH_ADD, "verify-seconds = 0.001", "time"),
-        (
-            UNMASKED.replace("+ tl.load(y + i)", "+ tl.sum(tl.load(y + i))") + LAUNCH_ADD,
-            "",
-            "the runs pass, but nothing",
-        ),
     ],
-    ids=["no launcher", "cannot run", "budget", "open precondition"],
+    ids=["no launcher", "cannot run", "budget"],
 )
 def test_what_is_not_shown_is_unverified_with_the_cause(tmp_path, text, configuration, reason):
     status, said = only_fix(tmp_path, text, **{"kernlint.toml": configuration})

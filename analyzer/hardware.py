@@ -45,7 +45,7 @@ class CoreKind(NamedTuple):
     """What `g_coreType` is compared with."""
     code: int
     is_modelled: bool
-    """Whether the race analysis and the simulator follow its pipes and memories."""
+    """Whether the race analysis follows its pipes. The simulator follows them all."""
     pipes: Sequence[str]
     memories: Sequence[str]
 
@@ -135,7 +135,6 @@ CHIP_DATA: dict[str, Chip] = {name: Chip(**fields) for name, fields in _DATA["ch
 
 _MODELLED = [kind for kind in CORE_KINDS.values() if kind.is_modelled]
 MODELLED_PIPES = tuple(pipe for pipe in PIPES.values() if any(pipe in kind.pipes for kind in _MODELLED))
-MODELLED_MEMORIES = frozenset(memory for kind in _MODELLED for memory in kind.memories)
 
 
 def positions_in(memory: str) -> frozenset[str]:

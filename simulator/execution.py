@@ -22,6 +22,7 @@ from kernlint.launches.overrides import Alias, Cores, Override, Patch
 from kernlint.launches.scripts import Script
 from kernlint.simulator import timing
 from kernlint.simulator.building import calls
+from kernlint.simulator.building.program import Built
 from kernlint.simulator.building.store import digest, folder_stamps
 from kernlint.simulator.confine import MIB, Ending, ProcessResult, run_confined
 from kernlint.simulator.printed_failures import printed_failure
@@ -95,7 +96,7 @@ class Execution:
         self.folder = scratch / "project" / "build" / "out" / "tests" / "bin" / launch.folder
         self.report = scratch / "report"
 
-    def run(self, executable: Path, sources: list[Source]) -> Run:
+    def run(self, built: Built, sources: list[Source]) -> Run:
         started = time.monotonic()
         self._lay_out()
         for script in self.launch.before:
@@ -103,8 +104,8 @@ class Execution:
                 raise _script_error(script, "makes the program's data", prepared)
         # A data script writes to where its build would put the program.
         made = sorted(self.folder.rglob("*.bin")) if self.launch.before else []
-        program = Path(shutil.copy(executable, (made[0].parent if made else self.folder) / "kernlint-program"))
-        environment = self._runtime_environment()
+        program = Path(shutil.copy(built.executable, (made[0].parent if made else self.folder) / "kernlint-program"))
+        environment = {**self._runtime_environment(), **built.environment}
         if self.settings.timed:
             environment |= timing.prepare(
                 self.scratch,
@@ -117,6 +118,8 @@ class Execution:
         outcome = self._confined([program, *self.launch.args], environment)
         records = Records(self.report, timing.collect(self.scratch, self.machine) if self.settings.timed else [])
         status, reason = _status(outcome, records)
+        if built.cube_failure and "a cube core's code" in reason:
+            raise built.cube_failure
         depends_on_machine = status.is_machine_failure or self._machine_failed(outcome)
         can_be_checked = not (self.settings.changes_results or self.settings.max_kernels)
         if outcome.exit_code == 0 and status is Status.OK and can_be_checked:

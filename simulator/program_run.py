@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from pathlib import Path
 
 from kernlint.analyzer.build.auto_sync import is_auto_sync_off
 from kernlint.analyzer.build.chips import infer_target
@@ -12,7 +11,7 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError
 from kernlint.analyzer.targets import ASCEND950, CHIPS, Target, declared_target
 from kernlint.launches.model import Launch
-from kernlint.simulator.building.program import Program
+from kernlint.simulator.building.program import Built, Program
 from kernlint.simulator.building.store import digest
 from kernlint.simulator.confine import scratch_folder
 from kernlint.simulator.execution import Execution, execution_key
@@ -57,13 +56,13 @@ def choose_target(launch: Launch, sources: list[Source], project: Project, optio
 
 
 def _run(program: Program, target: Target, launch: Launch, options: Options, settings: RunSettings) -> Run:
-    def build() -> Path | Run:
+    def build() -> Built | Run:
         try:
             return program.build(target, settings.cancel, settings.on_progress or (lambda _: None))
         except SimulationError as error:
             return failed_run(error)
 
-    def execute(built: Path | Run) -> Run:
+    def execute(built: Built | Run) -> Run:
         if isinstance(built, Run):
             return built
         with scratch_folder() as scratch:
@@ -84,5 +83,5 @@ def _run(program: Program, target: Target, launch: Launch, options: Options, set
     return replace(run, target=run.target and target)  # Targets are compared by identity, which the cache loses.
 
 
-def _is_rejection(built: Path | Run) -> bool:
+def _is_rejection(built: Built | Run) -> bool:
     return isinstance(built, Run) and not built.depends_on_machine

@@ -44,9 +44,7 @@ _API_NAME = re.compile(r"[A-Z]\w*[a-z]\w*|acl\w+|ACL_\w+|asc_\w+|__\w+")
 _NOT_SIMULATED = (
     (
         "the cube unit",
-        re.compile(
-            r"[Mm]atmul\w*|Mmad\w*|Fixpipe\w*|LoadData\w*|Conv[23]D\w*|Gemm|TSCM|CubeFormat|TCubeTiling|Te|REGIST_MATMUL_OBJ"
-        ),
+        re.compile(r"[Mm]atmul\w*|Conv[23]D\w*|Gemm|TSCM|CubeFormat|TCubeTiling|Te|REGIST_MATMUL_OBJ"),
     ),
 )
 

@@ -42,10 +42,19 @@ constexpr int32_t {", ".join(f"{kind.constant} = {kind.code}" for kind in hardwa
 """
 
 
+def _has_pipes(kind: str) -> str:
+    return "{" + ", ".join(str(pipe in hardware.CORE_KINDS[kind].pipes).lower() for pipe in hardware.PIPES) + "}"
+
+
+def _capacities(chip: str) -> str:
+    kib = hardware.CHIP_DATA[chip].capacities_kib
+    return "{" + ", ".join(str(kib.get(memory, 0) * 1024) for memory in hardware.ALIGNMENTS) + "}"
+
+
 def _model() -> str:
-    pipes = hardware.MODELLED_PIPES
+    pipes = tuple(hardware.PIPES.values())
     names = {pipe: pipe.profiled_as.capitalize() for pipe in pipes}
-    positions = (name for name, place in hardware.POSITIONS.items() if place.memory in hardware.MODELLED_MEMORIES)
+    memories = (f"AscendC::Hardware::{place.memory or 'MAX'}" for place in hardware.POSITIONS.values())
     routes = (
         f"{{AscendC::TPosition::{route.source}, AscendC::TPosition::{route.destination}, "
         f"PIPE_{route.producer}, PIPE_{route.consumer}}}"
@@ -61,7 +70,6 @@ def _model() -> str:
     return f"""
 namespace kernlint::trace {{
 
-// The pipes that are simulated.
 enum class Pipe : uint8_t {{ {", ".join(names.values())} }};
 
 }}  // namespace kernlint::trace
@@ -74,7 +82,21 @@ constexpr const char* kPipeNames[kPipeCount] = {{{", ".join(f'"{pipe}"' for pipe
 // Those that the scalar pipe hands work to.
 constexpr trace::Pipe kQueuedPipes[] = {_braced(f"trace::Pipe::{names[pipe]}" for pipe in pipes if pipe is not Pipe.S)};
 
-constexpr AscendC::TPosition kSimulatedPositions[] = {_braced(f"AscendC::TPosition::{name}" for name in positions)};
+constexpr bool kOnCubeCore[kPipeCount] = {_has_pipes("cube")};
+constexpr bool kOnVectorCore[kPipeCount] = {_has_pipes("vector")};
+
+// By `TPosition`.
+constexpr AscendC::Hardware kMemoryOf[] = {_braced([*memories, "AscendC::Hardware::MAX"])};
+// By `Hardware`.
+constexpr int kMemoryCount = {len(hardware.ALIGNMENTS)};
+constexpr const char* kMemoryNames[] = {{{", ".join(f'"{name}"' for name in hardware.ALIGNMENTS)}}};
+constexpr uint32_t kAlignments[] = {{{", ".join(map(str, hardware.ALIGNMENTS.values()))}}};
+constexpr uint32_t CapacityOf(AscendC::Hardware memory, int architecture)
+{{
+    constexpr uint32_t bytes[][kMemoryCount] = {{{_capacities("ascend910b")},
+                                                {_capacities("ascend950")}}};
+    return bytes[architecture == {chips["ascend950"].architecture}][int(memory)];
+}}
 
 struct QueueRoute {{
     AscendC::TPosition from, to;

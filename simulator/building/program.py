@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 
@@ -18,10 +21,20 @@ from kernlint.simulator.building.diagnose import explain_failure
 from kernlint.simulator.building.launchers import with_launchers
 from kernlint.simulator.building.mend import mended
 from kernlint.simulator.building.mirror import Mirror
-from kernlint.simulator.building.runtime import prepare_runtime
+from kernlint.simulator.building.runtime import LINK_FLAGS, prepare_runtime
+from kernlint.simulator.building.sides import CUBE_MACROS, CUBE_USE_SYMBOL, Sides, sides_of
 from kernlint.simulator.building.simt import uses_simt
-from kernlint.simulator.building.store import cached, digest, folder_stamps
+from kernlint.simulator.building.store import cached, digest, folder_stamps, mark_used
 from kernlint.simulator.building.translate import DEVICE_SUFFIX, HOST_SUFFIX
+from kernlint.simulator.results import SimulationError, Status
+
+
+@dataclass(frozen=True)
+class Built:
+    executable: Path
+    environment: Mapping[str, str]
+    cube_failure: SimulationError | None
+    """Why there is no code for cube cores, should the program start any."""
 
 
 class Program:
@@ -50,19 +63,67 @@ class Program:
         files = (*self._files.items(), *((str(source.path), source.data) for source in self.sources))
         return digest(repr(toolchain), *(part for file in files for part in file))
 
-    def build(self, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Path:
+    @cached_property
+    def _sides(self) -> Sides:
+        return sides_of(self._files.values())
+
+    def build(self, target: Target, cancel: Event | None, notify: Callable[[str], None]) -> Built:
         """Raises `SimulationError`."""
         compiler = find_compiler()
         runtime = prepare_runtime(compiler, target, cancel, notify, uses_simt(self._files.values()))
-        arguments = [*runtime.flags, *linker_flags(compiler), "-pipe", *self._units, str(runtime.library)]
+        sides = self._sides if target.model.architecture == target.architecture else Sides()
 
-        def make(scratch: Path) -> Path:
-            notify("building")
-            _compile(compiler, [*arguments, "-o", "program"], self._files, scratch, cancel)
-            return scratch / "program"
+        def compiled(for_cubes: bool, *flags: str) -> Path:
+            arguments = [*runtime.flags, *flags, *linker_flags(compiler), "-pipe", *self._units, str(runtime.library)]
+            files = self._files | {name: CUBE_MACROS * for_cubes + data for name, data in self._units.items()}
 
-        contents = (part for file in self._files.items() for part in file)
-        return cached(f"program-{digest(*arguments, *contents)}", make, cancel)
+            def make(scratch: Path) -> Path:
+                notify("building")
+                _compile(compiler, [*arguments, "-o", "program"], files, scratch, cancel)
+                return scratch / "program"
+
+            contents = (part for file in files.items() for part in file)
+            return cached(f"program-{digest(*arguments, *contents)}", make, cancel)
+
+        executable = compiled(sides.main_is_for_cubes)
+        second = _attempt(lambda: compiled(True, *LINK_FLAGS), executable, cancel) if sides.has_second_build else None
+        return _with_cube_build(executable, second, sides)
+
+
+def _attempt(build: Callable[[], Path], executable: Path, cancel: Event | None) -> Path | SimulationError:
+    """A kernel that starts no cube core runs even if its code for them does not build. That failure is kept too."""
+    note = executable.with_name(f"{executable.name}-rejected")
+    if mark_used(note):
+        status, reason, details = json.loads(note.read_bytes())
+        return SimulationError(Status(status), reason, details)
+    try:
+        return build()
+    except SimulationError as error:
+        if error.depends_on_machine or error.status.is_machine_failure:
+            raise
+        failure = error
+
+    def make(scratch: Path) -> Path:
+        (scratch / "note").write_text(json.dumps([failure.status.value, str(failure), failure.details]))
+        return scratch / "note"
+
+    cached(note.name, make, cancel)
+    return failure
+
+
+def _with_cube_build(executable: Path, second: Path | SimulationError | None, sides: Sides) -> Built:
+    environment = {}
+    builds = [executable]
+    if isinstance(second, Path):
+        environment["KERNLINT_CUBE_BUILD"] = str(second)
+        builds.append(second)
+    elif second:
+        environment["KERNLINT_CUBE_BUILD_FAILED"] = "1"
+    failure = second if isinstance(second, SimulationError) else None
+    # As with the vendor, a product counts only if it is left in the code after dead branches have gone.
+    if sides.untyped_ratio is not None and (failure or any(CUBE_USE_SYMBOL in each.read_bytes() for each in builds)):
+        environment["KERNLINT_UNTYPED_RATIO"] = str(sides.untyped_ratio)
+    return Built(executable, environment, failure)
 
 
 def _compile(

@@ -20,7 +20,7 @@ _CHIP_MACROS = {
     3002: ("-D__CCE_AICORE__=300", "-D__DAV_M300__"),
     2002: ("-D__CCE_AICORE__=200", "-D__DAV_M200__"),
 }
-_LINK_FLAGS = ("-shared",) if sys.platform == "darwin" else ("-shared", "-Wl,-Bsymbolic-functions")
+LINK_FLAGS = ("-shared",) if sys.platform == "darwin" else ("-shared", "-Wl,-Bsymbolic-functions")
 _TREE = RuntimeTree(
     "the runtime",
     lambda path: not path.startswith("host/") or path.startswith("host/shared/"),
@@ -38,7 +38,7 @@ class Runtime:
 def prepare_runtime(
     compiler: Compiler, target: Target, cancel: Event | None, notify: Callable[[str], None], simt: bool = False
 ) -> Runtime:
-    macros = (f"-D__NPU_ARCH__={target.architecture}", *_CHIP_MACROS[target.architecture])
+    macros = ("-fPIC", f"-D__NPU_ARCH__={target.architecture}", *_CHIP_MACROS[target.architecture])
     with blaming(compiler):
         library = _library(compiler, cancel, notify)
         watching = watching_flags(compiler) if simt and target.architecture == 3510 else ()
@@ -57,7 +57,7 @@ def _library(compiler: Compiler, cancel: Event | None, notify: Callable[[str], N
     def link(scratch: Path) -> Path:
         objects = _TREE.objects(compiler, cancel, notify)
         own_name = ["-install_name", str(cache_folder() / name)] if sys.platform == "darwin" else []
-        compiler.run([*_LINK_FLAGS, *own_name, *objects, "-o", "library"], scratch, cancel)
+        compiler.run([*LINK_FLAGS, *own_name, *objects, "-ldl", "-o", "library"], scratch, cancel)
         return scratch / "library"
 
     return cached(name, link, cancel)

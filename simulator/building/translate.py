@@ -9,6 +9,7 @@ from kernlint.analyzer.cpp.directives import lex
 from kernlint.analyzer.cpp.lexer import previous_code
 from kernlint.analyzer.cpp.skimming import end_of_declaration
 from kernlint.analyzer.cpp.tokens import Splice, Tokens, spliced
+from kernlint.simulator.building.sides import kernel_openings
 from kernlint.simulator.building.simt import GRID_MARK, thread_marks
 from kernlint.simulator.building.ub_variables import ub_variables
 
@@ -31,6 +32,7 @@ def translate(source: bytes) -> tuple[bytes, bytes]:
         *ub_variables(tokens),
         *trait_uses(tokens, static_traits(tokens)),
         *_entries(tokens),
+        *kernel_openings(tokens),
     ]
     return _freed_type_macros(tokens) + _register_templates(tokens), spliced(source, splices)
 

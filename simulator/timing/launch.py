@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kernlint.analyzer.hardware import MODELLED_PIPES
+from kernlint.analyzer import hardware
 from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.simulator.timing.machine import Machine
 
-PIPES = tuple(ProfiledPipe(pipe.profiled_as) for pipe in MODELLED_PIPES)
+PIPES = tuple(ProfiledPipe(pipe.profiled_as) for pipe in hardware.PIPES.values())
 """In the runtime's order."""
 
 
@@ -79,6 +79,8 @@ class PipeSpan:
 @dataclass(frozen=True)
 class CoreUse:
     number: int
+    """Vector cores come first."""
+    is_cube: bool
     start: float
     """Later than 0 when there are more blocks than cores."""
     cycles: float
@@ -95,6 +97,11 @@ class CoreUse:
     spans: Sequence[PipeSpan]
     """Empty unless the run was asked for a timeline."""
     spans_dropped: bool
+
+    @property
+    def own_pipes(self) -> Sequence[ProfiledPipe]:
+        names = hardware.CORE_KINDS["cube" if self.is_cube else "vector"].pipes
+        return [ProfiledPipe(hardware.PIPES[name].profiled_as) for name in names]
 
     @property
     def worked(self) -> bool:
@@ -159,6 +166,20 @@ class LaunchTiming:
     @cached_property
     def working_cores(self) -> Sequence[CoreUse]:
         return [core for core in self.cores if core.worked] or self.cores
+
+    @cached_property
+    def cube_cores(self) -> int:
+        return sum(core.is_cube for core in self.cores)
+
+    @cached_property
+    def uses_cube_cores(self) -> bool:
+        return any(core.is_cube for core in self.working_cores)
+
+    def resident(self, core: CoreUse) -> tuple[int, int]:
+        """How many cores of this one's kind the launch has, and how many of them can run at once."""
+        cubes = self.cube_cores
+        count = cubes if core.is_cube else len(self.cores) - cubes
+        return count, (self.machine.cores + 1) // 2 * count // cubes if cubes else self.machine.cores
 
     def region(self, path: Path, first: int, last: int) -> RegionCost:
         """Lines `first` to `last` of a file, counted from 1."""
@@ -241,6 +262,7 @@ def _read_core(number: int, record: Mapping[str, Any], lines: Sequence[LineCost]
         "spans": [
             PipeSpan(PIPES[pipe], lines[line], start, end, size) for pipe, line, start, end, size in record["spans"]
         ],
+        "is_cube": bool(record["is_cube"]),
         "spans_dropped": bool(record["spans_dropped"]),
     }
     return CoreUse(number, **{**record, **converted})

@@ -97,7 +97,8 @@ def as_profile(launch: LaunchTiming) -> KernelProfile:
 
 def utilisation_of(launch: LaunchTiming, core: CoreUse, pipe: ProfiledPipe) -> float:
     """Blocks that take turns on a core each count against their own share of the launch."""
-    turns = -(-len(launch.cores) // launch.machine.cores)
+    count, at_once = launch.resident(core)
+    turns = -(-count // at_once)
     return min(core.pipes[pipe].busy * turns / launch.running_cycles, 1.0)
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from support.command import REPOSITORY
 
 RUNTIME = REPOSITORY / "simulator" / "runtime"
-SCALAR, VECTOR, MTE2, MTE3 = range(4)
+SCALAR, VECTOR, CUBE, MTE1, MTE2, MTE3, FIXPIPE = range(7)
 
 
 def _enumerators(name):

@@ -14,7 +14,7 @@ from kernlint.reports.profile.advice import advice_lines
 from kernlint.reports.profile.kernels import bar
 from kernlint.reports.sim.excerpts import Excerpts
 from kernlint.simulator.timing.floors import floors
-from kernlint.simulator.timing.launch import PIPES, LaunchTiming, LineCost
+from kernlint.simulator.timing.launch import PIPES, CoreUse, LaunchTiming, LineCost
 from kernlint.simulator.timing.summary import as_profile, overlap_with_vector, utilisation_of
 from kernlint.terminal import LineWriter, plural
 
@@ -28,6 +28,9 @@ _COLOURS = {
     ProfiledPipe.VECTOR: "green",
     ProfiledPipe.MTE2: "cyan",
     ProfiledPipe.MTE3: "blue",
+    ProfiledPipe.CUBE: "yellow",
+    ProfiledPipe.MTE1: "bright_cyan",
+    ProfiledPipe.FIXPIPE: "bright_blue",
 }
 
 
@@ -49,7 +52,9 @@ def print_launch(printer: LineWriter, launch: LaunchTiming, excerpts: Excerpts) 
     _print_ub(printer, launch)
     if launch.shared_evenly:
         printer.line(("Too long to record whole: each core was given an equal share of the bandwidth.", "dim"))
-    _print_pipes(printer, launch)
+    for is_cube in (True, False):
+        if cores := [core for core in launch.working_cores if core.is_cube == is_cube]:
+            _print_pipes(printer, launch, cores)
     _print_floors(printer, launch)
     _print_functions(printer, launch)
     _print_lines(printer, launch, excerpts)
@@ -81,10 +86,10 @@ def _print_ub(printer: LineWriter, launch: LaunchTiming) -> None:
     printer.line(f"UB: {used / KIB:,.1f} of {capacity // KIB} KiB allocated ({used / capacity:.0%}){note}")
 
 
-def _print_pipes(printer: LineWriter, launch: LaunchTiming) -> None:
-    cores = launch.working_cores
-    _heading(printer, "Pipes", f"{'utilisation':>{len(bar(0)) + 10}}  overlap with vector")
-    for pipe in PIPES:
+def _print_pipes(printer: LineWriter, launch: LaunchTiming, cores: Sequence[CoreUse]) -> None:
+    title, last_column = ("Cube pipes", "") if cores[0].is_cube else ("Pipes", "  overlap with vector")
+    _heading(printer, title, f"{'utilisation':>{len(bar(0)) + 15 - len(title)}}{last_column}")
+    for pipe in cores[0].own_pipes:
         share = fmean(utilisation_of(launch, core, pipe) for core in cores)
         overlap = None if pipe is ProfiledPipe.VECTOR else overlap_with_vector(cores, pipe)
         copies, moved = sum(core.pipes[pipe].copies for core in cores), sum(core.pipes[pipe].bytes for core in cores)
@@ -141,7 +146,7 @@ def _print_timeline(printer: LineWriter, launch: LaunchTiming) -> None:
     if not cycles:
         return
     _heading(printer, "Timeline", f" (core {timeline.core}, {cycles / _TIMELINE_COLUMNS:,.0f} cycles a column)")
-    for pipe in PIPES:
+    for pipe in launch.cores[timeline.core].own_pipes:
         shares = _resample(timeline.busy[pipe], timeline.bin_width, cycles)
         printer.line(f"  {pipe.value:<7}|", ("".join(map(_shade, shares)), _COLOURS[pipe]), "|")
 

@@ -6,6 +6,7 @@
 #include "core/core_state.h"
 #include "core/gm.h"
 #include "core/modes.h"
+#include "kernlint/cube/instructions.h"
 
 namespace kl {
 namespace {
@@ -25,9 +26,15 @@ uint8_t* GmAt(const CopyEnds& ends, int64_t offset)
     return reinterpret_cast<uint8_t*>(reinterpret_cast<uintptr_t>(ends.gm) + offset);
 }
 
+bool AreInUb(const UbRef& a, const UbRef& b) { return MemoryOf(a) == Hardware::UB && MemoryOf(b) == Hardware::UB; }
+
 void Begin(const CopyEnds& ends, const char* name)
 {
     BeginOperation(ends.toGm ? PIPE_MTE3 : PIPE_MTE2, name, ends.site);
+    // Each kind of core skips the other's copies. A vector core fills a TSCM buffer through its cube core.
+    const bool forCubeCore = MemoryOf(ends.ub) != Hardware::UB && ends.ub.position != uint8_t(TPosition::TSCM);
+    core().skipping = forCubeCore != core().isCube && (forCubeCore || MemoryOf(ends.ub) == Hardware::UB);
+    if (core().skipping) return;
     if (!ends.toGm) PollGm(ends.gm);
     const Modes& modes = PerCore<Modes>();
     if (ends.toGm && modes.atomic != AtomicOp::None) CheckAtomicType(ends.type, modes.atomicType);
@@ -36,6 +43,7 @@ void Begin(const CopyEnds& ends, const char* name)
 
 void Time(const CopyEnds& ends, const Rows& rows, int64_t gmOffset = 0)
 {
+    if (core().skipping) return;
     const trace::Transfer transfer{reinterpret_cast<uintptr_t>(GmAt(ends, gmOffset)), rows.bytes, rows.count,
                                    static_cast<uint64_t>(std::max<int64_t>(rows.gmPitch, 0)), ends.bypassesL2};
     trace::Copy(core().pipe, transfer, ends.site);
@@ -43,6 +51,7 @@ void Time(const CopyEnds& ends, const Rows& rows, int64_t gmOffset = 0)
 
 void MoveRun(const CopyEnds& ends, int64_t gmOffset, int64_t ubOffset, size_t bytes)
 {
+    if (core().skipping) return;
     if (!ends.toGm) {
         ReadGm(GmAt(ends, gmOffset), bytes, ends.type, WriteUb(ends.ub, ubOffset, bytes));
         return;
@@ -55,7 +64,7 @@ void MoveRun(const CopyEnds& ends, int64_t gmOffset, int64_t ubOffset, size_t by
 
 void FillUb(const CopyEnds& ends, int64_t offset, size_t bytes, std::optional<Scalar> value, uint8_t flags)
 {
-    if (bytes == 0) return;
+    if (bytes == 0 || core().skipping) return;
     const Bytes filler = WriteUb(ends.ub, offset, bytes);
     std::memset(filler.undefined, flags, bytes);
     if (!value) return Poison(filler.data, bytes);
@@ -86,7 +95,7 @@ bool HasWork(uint32_t rows, uint32_t rowBytes)
 
 void End(const CopyEnds& ends)
 {
-    if (ends.toGm) CountStore();
+    if (ends.toGm && !core().skipping) CountStore();
 }
 
 void CopyRows(const CopyEnds& ends, const Rows& rows)
@@ -240,6 +249,9 @@ void CopySlices(const CopyEnds& ends, const SliceInfo* to, const SliceInfo* from
 // Each 32-byte piece of a row goes to its own column of blocks.
 void CopyToFractal(const CopyEnds& ends, const Nd2NzParams& params)
 {
+    if (MemoryOf(ends.ub) != Hardware::UB) {
+        return cube::ToFractals({ends.type, ends.ub}, {ends.type, ends.gm, ends.bypassesL2}, params, false, ends.site);
+    }
     Begin(ends, "DataCopy");
     CheckLimits(ends, params);
     const int64_t size = size_of(ends.type), rowBytes = params.dValue * size;
@@ -283,6 +295,7 @@ void CopyFromFractal(const CopyEnds& ends, const Nz2NdParamsFull& params)
 void CopyDimensions(const CopyEnds& ends, const Dimensions& dims, const NdDmaConfig& config, Scalar filler)
 {
     BeginOperation(PIPE_MTE2, "DataCopy", ends.site);
+    if (core().isCube) return;
     CheckLimits(dims);
     uint32_t rows = 1;
     for (int d = 1; d < dims.count; d++) rows *= dims.sizes[d];
@@ -290,8 +303,15 @@ void CopyDimensions(const CopyEnds& ends, const Dimensions& dims, const NdDmaCon
     DimensionCopy(ends, dims, config, filler).Walk(dims.count - 1, 0, 0, false);
 }
 
-void CopyWithinUb(const UbRef& to, const UbRef& from, const DataCopyParams& params, Site site)
+void CopyLocal(const UbRef& to, const UbRef& from, Type type, uint64_t bytes, Site site)
 {
+    if (!AreInUb(to, from)) return cube::CopyBetween({type, to}, {type, from}, bytes, 0, site);
+    CopyLocal(to, from, type, DataCopyParams{1, static_cast<uint16_t>(bytes / kBlockBytes), 0, 0}, site);
+}
+
+void CopyLocal(const UbRef& to, const UbRef& from, Type type, const DataCopyParams& params, Site site)
+{
+    if (!AreInUb(to, from)) return cube::CopyBetween({type, to}, {type, from}, params, 0, site);
     BeginOperation(PIPE_V, "DataCopy", site);
     RequireAligned(to.address, "dst");
     RequireAligned(from.address, "src");
@@ -309,6 +329,7 @@ void CopyWithinUb(const UbRef& to, const UbRef& from, const DataCopyParams& para
 // The vendor's version fills spare UB and stores it, with its own synchronisation.
 void FillGm(void* address, uint64_t count, Type type, Scalar value, Site site)
 {
+    if (core().isCube) return;
     core().ordering.BarrierAll(site);
     BeginOperation(PIPE_MTE3, "InitGlobalMemory", site);
     constexpr uint64_t kPieceBytes = 16 * 1024;

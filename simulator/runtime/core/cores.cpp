@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/builds.h"
 #include "core/core_state.h"
 #include "core/data_cache.h"
 #include "core/excerpt.h"
@@ -36,7 +37,11 @@ constexpr size_t kStackGuardBytes = 64 << 10;
 constexpr uint32_t kMaxCores = 65535;
 
 struct Fiber {
-    Core core;
+    Fiber(std::shared_ptr<CoreGroup> group, Core& core) : group(std::move(group)), core(core) {}
+
+    std::shared_ptr<CoreGroup> group;
+    Core& core;
+    Core* acting = &core;
     Mapping stack{kStackBytes};
     ucontext_t context;
     const std::function<bool()>* ready = nullptr;
@@ -46,11 +51,14 @@ struct Fiber {
 
 class Scheduler {
 public:
-    Scheduler(void (*body)(void*), void* context) : body_(body), bodyContext_(context) {}
+    Scheduler(uint32_t entry, void* context) : entry_(entry), bodyContext_(context) {}
 
     void Run()
     {
-        for (uint32_t index = 0; index < launch.cores; index++) Start(index);
+        for (uint32_t block = 0; block < launch.cores;) {
+            StartGroup(block);
+            block = std::exchange(restarted, false) ? 0 : block + 1;
+        }
         while (!waiting_.empty()) {
             if (!ResumeReady()) BreakDeadlock();
         }
@@ -62,6 +70,7 @@ public:
         SettleLentElement();
         Fiber& fiber = *current_;
         fiber.ready = &ready;
+        fiber.acting = running;
         swapcontext(&fiber.context, &home_);
         return !fiber.deadlocked;
     }
@@ -75,20 +84,31 @@ public:
     }
 
     bool complete = true;
+    bool restarted = false;
     uint32_t ubBytes = 0;
     std::vector<UbRequest> ubRequests;
 
 private:
     static void Enter();
 
-    void Start(uint32_t index)
+    void StartGroup(uint32_t block)
     {
-        auto fiber = std::make_unique<Fiber>();
-        fiber->core.index = index;
+        const auto group = std::make_shared<CoreGroup>();
+        if (launch.shape.cubes) group->cube = std::make_unique<Core>(*group, true, block, 0);
+        for (uint32_t sub = 0; sub < launch.shape.vectors; sub++) {
+            group->vectors[sub] = std::make_unique<Core>(*group, false, block, sub);
+        }
+        for (Core* member : {group->cube.get(), group->vectors[0].get(), group->vectors[1].get()}) {
+            if (member) Start(std::make_unique<Fiber>(group, *member));
+        }
+    }
+
+    void Start(std::unique_ptr<Fiber> fiber)
+    {
         fiber->core.operationsLeft = settings().maxOperations.value_or(UINT64_MAX) / launch.cores;
         fiber->core.stack = fiber->stack.data();
         fiber->core.operation = launch.author;
-        fiber->core.visibleStores = storesAtStart_;
+        fiber->core.SeeStores(storesAtStart_);
         mprotect(fiber->stack.data(), kStackGuardBytes, PROT_NONE);
         getcontext(&fiber->context);
         fiber->context.uc_stack.ss_sp = fiber->stack.data();
@@ -100,7 +120,7 @@ private:
     void Resume(std::unique_ptr<Fiber> fiber)
     {
         current_ = fiber.get();
-        running = &fiber->core;
+        running = fiber->acting;
         launch.operations++;
         trace::SwitchCore(running->index);
         swapcontext(&home_, &fiber->context);
@@ -135,7 +155,7 @@ private:
         }
     }
 
-    void (*body_)(void*);
+    uint32_t entry_;
     void* bodyContext_;
     uint64_t storesAtStart_ = launch.stores;
     ucontext_t home_;
@@ -147,13 +167,21 @@ Scheduler* scheduler = nullptr;
 
 void Scheduler::Enter()
 {
-    scheduler->body_(scheduler->bodyContext_);
+    EntryOf(scheduler->entry_, running->isCube)(scheduler->bodyContext_);
+    running->skipping = false;
     CheckFlagsAtExit();
     CheckQueuesAtExit();
     CheckModesAtExit();
     FlushCache();  // the vendor's compiler ends every kernel so
     NoteExcerptCoreEnded();
     scheduler->End(true);
+}
+
+void Shape(GroupShape shape)
+{
+    launch.shape = shape;
+    launch.cubeCores = launch.cores * shape.cubes;
+    launch.vectorCores = launch.cores * shape.vectors;
 }
 
 void WriteSummary(const char* name, const Scheduler& finished)
@@ -180,7 +208,7 @@ static uint64_t HashOf(const Passed* arguments, size_t count)
     return std::hash<std::string>()(bytes);
 }
 
-void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count, void (*body)(void*), void* context,
+void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count, uint32_t entry, void* context,
                Site site)
 {
     if (running) NotSimulated("a launch from inside a kernel", site);
@@ -192,11 +220,13 @@ void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count
         const std::string message = Format("asks for %u cores; it must be 1 to %u", cores, kMaxCores);
         return ReportAt(launch.author, Fault::InvalidArgument, message, 0, launch.index);
     }
+    Shape({0, 1});
+    BeginShaping();
     ResetCrossCoreState();
     ResetCaches();
     BeginGmLaunch();
     trace::BeginLaunch(name, launch.cores, HashOf(arguments, count));
-    Scheduler fibers(body, context);
+    Scheduler fibers(entry, context);
     scheduler = &fibers;
     fibers.Run();
     scheduler = nullptr;
@@ -210,6 +240,14 @@ void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count
         std::fflush(nullptr);
         _exit(0);
     }
+}
+
+void Restart(GroupShape shape)
+{
+    Shape(shape);
+    trace::Regroup(launch.cores, shape.cubes, shape.vectors);
+    scheduler->restarted = true;
+    scheduler->End(true);
 }
 
 void OutsideKernel()
@@ -238,9 +276,10 @@ void BeginOperation(pipe_t pipe, const char* name, Site site)
     Core& self = core();
     if (self.operationsLeft-- == 0) StopCore();
     self.operation = InternAuthor(name, site);
-    author(self.operation).runs++;
     launch.operations++;
     self.pipe = ToPipe(pipe, site);
+    self.skipping = !self.Has(self.pipe);
+    author(self.operation).runs += !self.skipping;
     self.stamp = self.ordering.Issue(self.pipe);
     self.registers = {};
 }
@@ -271,6 +310,5 @@ void FailAssertion(const char* condition, Site site)
 
 }  // namespace kl
 
-int64_t AscendC::GetBlockIdx() { return kl::core().index; }
 int64_t AscendC::GetBlockNum() { return kl::launch.cores; }
 int64_t AscendC::GetSystemCycle() { return kl::core().ordering.Issue(kl::Pipe::Scalar); }

@@ -1,11 +1,11 @@
 // Synchronisation between the cores of a launch.
-#include <cstring>
 #include <deque>
 #include <map>
 
 #include "core/copy_limits.h"
 #include "core/core_state.h"
 #include "core/gm.h"
+#include "core/group_flags.h"
 #include "core/settings.h"
 #include "kernlint/sync.h"
 
@@ -20,10 +20,8 @@ struct Handover {
     uint64_t stores;
 };
 
-enum Channel { kSyncAll = -1, kAllCores = -2, kTurn = -3, kSoftSync = -4, kGroup = -5, kFirstPair = -6 };
+enum Channel { kFirstPair = -8, kSyncAll, kSyncKind, kAllCores, kAllCubes, kTurn, kSoftSync, kGroup };
 constexpr uint16_t kSyncAllFlag = 14;
-
-bool hasCubeCores = false;
 
 struct Meeting {
     std::vector<Handover> arrivals;
@@ -46,7 +44,7 @@ struct FlagUses {
 struct Uses {
     std::map<int32_t, FlagUses> flags;
     std::map<const void*, uint32_t> softSyncs;
-    uint32_t syncs = 0;
+    uint32_t syncs[2] = {};  // by whether they are among cores of one kind
 };
 
 Handover Hand(Pipe pipe, Site site) { return {trace::Signal(pipe, site), launch.stores}; }
@@ -54,7 +52,7 @@ Handover Hand(Pipe pipe, Site site) { return {trace::Signal(pipe, site), launch.
 void Take(const Handover& handover, Pipe pipe, Site site)
 {
     if (handover.token) trace::Wait(pipe, handover.token, site);
-    core().visibleStores = std::max(core().visibleStores, handover.stores);
+    core().SeeStores(handover.stores);
 }
 
 void Attend(const Meeting& meeting, uint32_t expected, Pipe pipe, Site site)
@@ -75,20 +73,36 @@ void Receive(std::deque<Handover>& mailbox, Site site)
     mailbox.pop_front();
 }
 
-// Mode 0 joins all vector cores, and mode 1 the two that share a cube core.
-int32_t ChannelOf(uint8_t mode) { return mode == 0 ? kAllCores : kFirstPair - static_cast<int32_t>(core().index / 2); }
+uint32_t CoresOfOwnKind() { return core().isCube ? launch.cubeCores : launch.vectorCores; }
+
+// Mode 0 joins all cores of a kind, and mode 1 the vector cores that share a cube core.
+int32_t ChannelOf(uint8_t mode)
+{
+    if (mode == 0) return core().isCube ? kAllCubes : kAllCores;
+    return kFirstPair - static_cast<int32_t>(launch.shape.cubes ? core().block : core().index / 2);
+}
+
+uint32_t CoresInMode(uint8_t mode)
+{
+    if (mode == 0) return CoresOfOwnKind();
+    return launch.shape.cubes ? launch.shape.vectors : std::min(2u, launch.cores - core().index / 2 * 2);
+}
 
 void RequireResident(uint32_t cores)
 {
-    if (cores <= settings().cores) return;
+    if (launch.shape.cubes && launch.cores > (settings().cores + 1) / 2) {
+        return Report(Fault::Deadlock, "needs %u cube cores running at once, but the chip has %u", launch.cores,
+                      (settings().cores + 1) / 2);
+    }
+    if (launch.shape.cubes || cores <= settings().cores) return;
     Report(Fault::Deadlock, "needs %u cores running at once, but the chip has %u", cores, settings().cores);
 }
 
-void MeetAll(Meeting& meeting, uint32_t expected, Site site)
+void MeetAll(Meeting& meeting, uint32_t expected, bool ownKindOnly, Site site)
 {
     RequireResident(expected);
     core().ordering.BarrierAll(site);
-    trace::SyncAll(site);
+    trace::SyncAll(site, ownKindOnly);
     meeting.arrivals.push_back({0, launch.stores});
     Attend(meeting, expected, Pipe::Scalar, site);
 }
@@ -131,8 +145,8 @@ void BeginSignal(const char* name, const SyncSpace& space, int32_t sender, int32
 {
     BeginOperation(PIPE_S, name, site);
     core().ordering.BarrierAll(site);
-    if (!RequireRange("blockIdx", sender, 0, launch.cores - 1) || !RequireRange("eventID", id, 0, INT32_MAX)) return;
-    const uint64_t block = uint64_t{launch.cores} * id + sender;
+    if (!RequireRange("blockIdx", sender, 0, CoresOfOwnKind() - 1) || !RequireRange("eventID", id, 0, INT32_MAX)) return;
+    const uint64_t block = uint64_t{CoresOfOwnKind()} * id + sender;
     if (RequireSpace(space, block + 1, 1)) RequireCleared(space, block);
 }
 
@@ -145,16 +159,18 @@ int32_t FlagId(uint16_t id)
 
 }  // namespace
 
-bool NoteTaskType(const char* name) { return hasCubeCores |= std::strstr(name, "MIX_AIC") != nullptr; }
-
-void ResetCrossCoreState() { shared = {}; }
+void ResetCrossCoreState()
+{
+    shared = {};
+    ResetGroupFlags();
+}
 
 void SyncCores(bool vectorCoresOnly, bool namesPipes, Site site)
 {
     BeginOperation(PIPE_S, "SyncAll", site);
     Uses& uses = PerCore<Uses>();
     if (namesPipes) Require950("a SyncAllConfig");
-    if (!vectorCoresOnly && !hasCubeCores) {
+    if (!vectorCoresOnly && !launch.shape.cubes && !BorrowsModel()) {
         Report(Fault::Deadlock,
                "waits for ever: with isAIVOnly false it waits for cube cores, and this kernel has none");
     }
@@ -162,26 +178,30 @@ void SyncCores(bool vectorCoresOnly, bool namesPipes, Site site)
         Report(Fault::UnpairedFlag, "uses cross-core flag %u, which the kernel has set and not waited for",
                kSyncAllFlag);
     }
-    MeetAll(shared.meetings[{kSyncAll, 0, uses.syncs++}], launch.cores, site);
+    const bool ownKindOnly = vectorCoresOnly || !launch.shape.cubes;
+    const uint32_t round = uses.syncs[ownKindOnly]++;
+    if (ownKindOnly) return MeetAll(shared.meetings[{kSyncKind, core().isCube, round}], CoresOfOwnKind(), true, site);
+    MeetAll(shared.meetings[{kSyncAll, 0, round}], launch.cubeCores + launch.vectorCores, false, site);
 }
 
 void SyncCores(const SyncSpace& space, int32_t cores, Site site)
 {
     BeginOperation(PIPE_S, "SyncAll", site);
-    const uint32_t expected = cores > 0 ? cores : launch.cores, round = PerCore<Uses>().softSyncs[space.gm]++;
+    if (core().isCube) return;
+    const uint32_t expected = cores > 0 ? cores : launch.vectorCores, round = PerCore<Uses>().softSyncs[space.gm]++;
     if (RequireSpace(space, expected, expected) && round == 0 && core().index < expected)
         RequireCleared(space, core().index);
-    MeetAll(shared.meetings[{kSoftSync, reinterpret_cast<intptr_t>(space.gm), round}], expected, site);
+    MeetAll(shared.meetings[{kSoftSync, reinterpret_cast<intptr_t>(space.gm), round}], expected, true, site);
 }
 
 void SetCrossCoreFlag(uint8_t mode, pipe_t pipe, uint16_t given, Site site)
 {
-    if (mode > 1) NotSimulated("the cube unit", site);
     BeginOperation(PIPE_S, "CrossCoreSetFlag", site);
-    if (pipe == PIPE_S || pipe == PIPE_ALL) {
+    if ((pipe == PIPE_S && mode != kOneVectorCore) || pipe == PIPE_ALL) {
         Report(Fault::InvalidArgument, "cannot be issued on PIPE_S or PIPE_ALL");
         pipe = PIPE_MTE3;
     }
+    if (mode > 1) return SetGroupFlag(mode, ToPipe(pipe, site), given, site);
     if (mode == 0) RequireResident(launch.cores);
     const int32_t id = FlagId(given);
     FlagUses& flag = PerCore<Uses>().flags[id];
@@ -200,18 +220,21 @@ void SetCrossCoreFlag(uint8_t mode, pipe_t pipe, uint16_t given, Site site)
     meeting.arrivals.push_back({signal.token, launch.stores});
 }
 
-void WaitCrossCoreFlag(pipe_t pipe, uint16_t given, Site site)
+void WaitCrossCoreFlag(uint8_t mode, pipe_t pipe, uint16_t given, Site site)
 {
     BeginOperation(PIPE_S, "CrossCoreWaitFlag", site);
     auto& flags = PerCore<Uses>().flags;
     const auto entry = flags.find(given % hardware::kCrossCoreFlags);
-    if (entry == flags.end()) NotSimulated("the cube unit", site);  // between vector cores, each waiter also sets
+    // The 910B holds every pipe.
+    const Pipe held = Architecture() == 3510 && pipe != PIPE_ALL ? ToPipe(pipe, site) : Pipe::Scalar;
+    // Among cores of a kind, each waiter also sets.
+    if (mode == kOneVectorCore || entry == flags.end() || (launch.shape.cubes && entry->second.pending.empty())) {
+        return WaitGroupFlag(mode, held, given, site);
+    }
     const int32_t id = FlagId(given);
     FlagUses& flag = entry->second;
-    const Pipe held = Architecture() == 3510 ? ToPipe(pipe, site) : Pipe::Scalar;  // the 910B holds every pipe
-    const uint32_t expected = flag.mode == 0 ? launch.cores : std::min(2u, launch.cores - core().index / 2 * 2);
     Meeting& meeting = shared.meetings[{ChannelOf(flag.mode), id, flag.sets - flag.pending.size()}];
-    Attend(meeting, expected, held, site);
+    Attend(meeting, CoresInMode(flag.mode), held, site);
     meeting.unawaited = 0;
     if (flag.pending.empty()) return;
     core().ordering.Wait(held, {flag.pending.front()}, site);
@@ -220,6 +243,7 @@ void WaitCrossCoreFlag(pipe_t pipe, uint16_t given, Site site)
 
 void CheckCrossCoreFlagsAtEnd()
 {
+    CheckGroupFlagsAtEnd();
     for (const auto& [key, meeting] : shared.meetings) {
         if (meeting.unawaited == 0) continue;
         const std::string message = Format("sets flag %d, and no core waits for it", int(std::get<1>(key)));

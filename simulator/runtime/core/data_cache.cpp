@@ -194,7 +194,7 @@ void CheckUnflushed(const GmBuffer& buffer, uint64_t start, uint64_t end, uint8_
         if (bytes == 0 || !MayStillHold(writer) || (own && throughCache)) return;
         if (!own && writer.stored > self.visibleStores) {
             // Not ordered at all: a race, or a hand-made flag, which can be seen only once it is written back.
-            if (self.pipe == Pipe::Scalar && writer.writtenBack != kNever) self.visibleStores = writer.writtenBack;
+            if (self.pipe == Pipe::Scalar && writer.writtenBack != kNever) self.SeeStores(writer.writtenBack);
             return;
         }
         self.stale = {self.operation,

@@ -28,6 +28,8 @@ struct Flag {
     };
     std::deque<Set> sets;
     std::deque<EarlyWait> waits;
+    bool preset = false;    // by the TPipe, which also waits for it at the end
+    bool presetTaken = false;
     AuthorId queueSet = 0;  // the queue call that has set it
 };
 
@@ -85,6 +87,7 @@ void SetFlag(uint8_t event, int32_t id, Site site)
     BeginOperation(PIPE_S, "SetFlag", site);
     Core& self = core();
     const Pipe from = From(event, site), to = To(event, site);
+    if (!self.Has(from) || !self.Has(to)) return;
     Flag& flag = FlagOf(event, id);
     const Event signal = self.ordering.Signal(from, site);
     if (flag.queueSet) {
@@ -111,7 +114,9 @@ void WaitFlag(uint8_t event, int32_t id, Site site)
     BeginOperation(PIPE_S, "WaitFlag", site);
     Core& self = core();
     const Pipe from = From(event, site), to = To(event, site);
+    if (!self.Has(from) || !self.Has(to)) return;
     Flag& flag = FlagOf(event, id);
+    if (flag.sets.empty() && flag.preset && !std::exchange(flag.presetTaken, true)) return;
     if (flag.sets.empty()) {
         flag.waits.push_back({self.ordering.Issue(to), self.operation});
         self.ordering.Assume(from, to);  // one missing flag is one fault, not a race as well
@@ -129,6 +134,7 @@ void CheckFlagsAtExit()
             ReportAt(wait.author, Fault::Deadlock, "waits for ever: no SetFlag is paired with this wait for " + name);
         }
         for (const Flag::Set& set : flag.sets) {
+            if (flag.presetTaken) break;
             ReportAt(set.author, Fault::UnpairedFlag, "sets " + name + ", and the kernel ends with no WaitFlag for it");
         }
     }
@@ -216,6 +222,16 @@ void QueueFlag::Release()
     Wait();
 }
 
+void PresetCubeFlags()
+{
+    if (Architecture() != 2201 || !OnCubeCore()) return;
+    constexpr uint8_t event = EventCode(PIPE_M, PIPE_MTE1);
+    for (int id = 0; id < 3; id++) {
+        PerCore<Flags>().reservedIds[event].set(id);
+        FlagOf(event, id).preset = true;
+    }
+}
+
 void TakeMutexIds(uint32_t count)
 {
     while (count--) {
@@ -234,6 +250,7 @@ void ReleaseAllIds()
 void LockMutex(pipe_t pipe, uint8_t id, Site site)
 {
     BeginMutexCall("Mutex::Lock", id, site);
+    if (!core().Has(ToPipe(pipe, site))) return;
     Flags& flags = PerCore<Flags>();
     const auto [lock, isNew] = flags.locks.try_emplace({id, ToPipe(pipe, site)}, core().operation);
     if (!isNew) {
@@ -246,6 +263,7 @@ void LockMutex(pipe_t pipe, uint8_t id, Site site)
 void UnlockMutex(pipe_t pipe, uint8_t id, Site site)
 {
     BeginMutexCall("Mutex::Unlock", id, site);
+    if (!core().Has(ToPipe(pipe, site))) return;
     Flags& flags = PerCore<Flags>();
     if (flags.locks.erase({id, ToPipe(pipe, site)}) == 0) {
         Report(Fault::UnpairedFlag, "unlocks mutex %u, which PIPE_%s has not locked", id, NameOf(ToPipe(pipe, site)));

@@ -22,6 +22,9 @@ private:
     bool reserved_ = false;
 };
 
+// On the 910B a cube core's TPipe starts with three M_MTE1 flags reserved and set.
+void PresetCubeFlags();
+
 // The 950's use a mutex for each buffer, until their TPipe is reset.
 void TakeMutexIds(uint32_t count);
 void ReleaseAllIds();

@@ -27,7 +27,10 @@ using Loads = std::deque<Load>;
 
 bool FromOtherCore(const Core& self, const Store& store)
 {
-    return store.core != self.index && store.number > self.visibleStores;
+    if (store.core == self.index || store.number <= self.syncedStores) return false;
+    const int member = store.pipe == Pipe::Scalar ? -1 : MemberOf(store.core);
+    if (member < 0) return store.number > self.visibleStores;
+    return !self.ordering.IsComplete(LaneOf(member, store.pipe), store.stamp, self.pipe);
 }
 
 bool MayOvertake(const Core& self, Pipe pipe, uint32_t stamp)
@@ -38,13 +41,19 @@ bool MayOvertake(const Core& self, Pipe pipe, uint32_t stamp)
 // SIMT threads store on the vector pipe, which keeps its own work in order.
 bool IsQueued(const Core& self, const Store& store)
 {
-    return store.pipe == Pipe::Mte3 || (store.pipe == Pipe::Vector && self.pipe != Pipe::Vector);
+    return store.pipe != Pipe::Scalar && (store.pipe != Pipe::Vector || self.pipe != Pipe::Vector);
 }
 
 bool StillInFlight(const Core& self, const Store& store)
 {
     return store.kernel == launch.index && store.core == self.index && IsQueued(self, store) &&
            MayOvertake(self, store.pipe, store.stamp);
+}
+
+std::string MissingSync(const Core& self, const Store& store)
+{
+    if (MemberOf(store.core) < 0 || !launch.shape.cubes) return "SyncAll";
+    return Format("cross-core flag from its PIPE_%s to PIPE_%s", NameOf(store.pipe), NameOf(self.pipe));
 }
 
 void SuspectRace(Core& self, const GmBuffer& buffer, const Store& store)
@@ -56,8 +65,8 @@ void SuspectRace(Core& self, const GmBuffer& buffer, const Store& store)
         store.core == self.index
             ? Format("reads %s while %s may still be writing it: no %s_%s event comes between them",
                      buffer.label.c_str(), writer.c_str(), NameOf(store.pipe), NameOf(self.pipe))
-            : Format("reads bytes of %s that core %u writes (%s), with no SyncAll between them", buffer.label.c_str(),
-                     store.core, writer.c_str());
+            : Format("reads bytes of %s that %s writes (%s), with no %s between them", buffer.label.c_str(),
+                     NameOfCore(store.core).c_str(), writer.c_str(), MissingSync(self, store).c_str());
 }
 
 void RememberLoad(const Core& self, const GmBuffer& buffer, uint64_t start, uint64_t end)
@@ -90,20 +99,21 @@ void ReportOverlap(const Core& self, const GmBuffer& buffer, uint64_t start, uin
 {
     const std::string other = Describe(earlier.author, self.operation);
     if (earlier.core != self.index) {
-        return Report(Fault::CoreOverlap,
-                      "on core %u writes bytes %llu to %llu of %s, which core %u also writes (%s)%s", self.index,
-                      ull(start), ull(end), buffer.label.c_str(), earlier.core, other.c_str(),
+        return Report(Fault::CoreOverlap, "on %s writes bytes %llu to %llu of %s, which %s also writes (%s)%s",
+                      NameOfCore(self.index).c_str(), ull(start), ull(end), buffer.label.c_str(),
+                      NameOfCore(earlier.core).c_str(), other.c_str(),
                       atomic != earlier.atomic ? "; only one of the two is atomic" : "");
     }
+    const std::string missing = self.pipe == earlier.pipe
+                                    ? Format("PipeBarrier<PIPE_%s>", NameOf(self.pipe))
+                                    : Format("%s_%s event", NameOf(earlier.pipe), NameOf(self.pipe));
     Report(Fault::Race, "writes bytes %llu to %llu of %s while %s may still be writing them: no %s comes between them",
-           ull(start), ull(end), buffer.label.c_str(), other.c_str(),
-           self.pipe == earlier.pipe ? "PipeBarrier<PIPE_MTE3>"
-                                     : Format("%s_%s event", NameOf(earlier.pipe), NameOf(self.pipe)).c_str());
+           ull(start), ull(end), buffer.label.c_str(), other.c_str(), missing.c_str());
 }
 
 bool IsUnordered(const Core& self, const Store& earlier)
 {
-    const bool sameCopy = self.pipe == Pipe::Mte3 && earlier.stamp == self.stamp;
+    const bool sameCopy = self.pipe == earlier.pipe && earlier.stamp == self.stamp;
     return FromOtherCore(self, earlier) || (StillInFlight(self, earlier) && !sameCopy);
 }
 
@@ -128,7 +138,7 @@ void OrderLoad(const GmBuffer& buffer, uint64_t start, uint64_t end, uint8_t* un
     buffer.stores.ForEach(start, end, [&](uint64_t from, uint64_t to, const Store& store) {
         uint8_t flags = store.undefined;
         if (FromOtherCore(self, store) && self.pipe == Pipe::Scalar) {
-            self.visibleStores = store.number;  // a hand-made flag
+            self.SeeStores(store.number);  // a hand-made flag
         } else if (FromOtherCore(self, store) || StillInFlight(self, store)) {
             flags |= kInFlight;
             SuspectRace(self, buffer, store);

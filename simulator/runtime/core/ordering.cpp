@@ -9,7 +9,7 @@ namespace trace = kernlint::trace;
 
 void Merge(Clock& into, const Clock& from)
 {
-    for (int pipe = 0; pipe < kPipes; pipe++) into[pipe] = std::max(into[pipe], from[pipe]);
+    for (size_t lane = 0; lane < into.size(); lane++) into[lane] = std::max(into[lane], from[lane]);
 }
 
 }  // namespace
@@ -19,7 +19,7 @@ Pipe ToPipe(pipe_t pipe, Site site)
     for (int index = 0; index < kPipes; index++) {
         if (hardware::kPipeCodes[index] == pipe) return static_cast<Pipe>(index);
     }
-    NotSimulated("the cube unit", site);
+    NotSimulated("this pipe", site);
 }
 
 const char* NameOf(Pipe pipe) { return hardware::kPipeNames[int(pipe)]; }
@@ -27,9 +27,17 @@ const char* NameOf(Pipe pipe) { return hardware::kPipeNames[int(pipe)]; }
 // The scalar unit issues everything, so what it has waited for is complete for all later work. Its own stores are not.
 void Ordering::InheritFromScalar(Pipe pipe)
 {
+    if (!(behindScalar_ >> int(pipe) & 1)) return;
+    behindScalar_ &= ~(1 << int(pipe));
     Clock known = clock(Pipe::Scalar);
-    known[int(Pipe::Scalar)] = 0;
+    known[lane(Pipe::Scalar)] = 0;
     Merge(clock(pipe), known);
+}
+
+void Ordering::Learn(Pipe pipe, const Clock& known)
+{
+    Merge(clock(pipe), known);
+    if (pipe == Pipe::Scalar) behindScalar_ = 0xff;
 }
 
 uint32_t Ordering::Issue(Pipe pipe)
@@ -42,17 +50,17 @@ Clock Ordering::Finished(Pipe pipe)
 {
     InheritFromScalar(pipe);
     Clock finished = clock(pipe);
-    finished[int(pipe)] = issued_[int(pipe)];
+    finished[lane(pipe)] = issued_[int(pipe)];
     return finished;
 }
 
-void Ordering::Assume(Pipe author, Pipe observer) { Merge(clock(observer), Finished(author)); }
+void Ordering::Assume(Pipe author, Pipe observer) { Learn(observer, Finished(author)); }
 
 Event Ordering::Signal(Pipe pipe, Site site) { return {Finished(pipe), trace::Signal(pipe, site)}; }
 
 void Ordering::Wait(Pipe pipe, const Event& event, Site site)
 {
-    Merge(clock(pipe), event.complete);
+    Learn(pipe, event.complete);
     if (event.token) trace::Wait(pipe, event.token, site);
 }
 
@@ -64,7 +72,10 @@ void Ordering::Barrier(Pipe pipe, Site site)
 
 void Ordering::BarrierAll(Site site)
 {
-    clocks_.fill(issued_);
+    Clock all{};
+    for (const Clock& each : clocks_) Merge(all, each);
+    std::copy(issued_.begin(), issued_.end(), all.begin() + lane(Pipe::Scalar));
+    clocks_.fill(all);
     trace::BarrierAll(site);
 }
 

@@ -13,11 +13,15 @@ namespace kl {
 using kernlint::trace::Pipe;
 constexpr int kPipes = hardware::kPipeCount;
 
-// Not simulated if the pipe belongs to the cube unit.
 Pipe ToPipe(pipe_t pipe, Site site);
 const char* NameOf(Pipe pipe);
 
-using Clock = std::array<uint32_t, kPipes>;
+// Clocks span a group, whose cores share memories and signal each other's pipes. A lane is one pipe of one core.
+constexpr int kGroupMembers = 3;
+using Lane = uint8_t;
+constexpr Lane LaneOf(int member, Pipe pipe) { return static_cast<Lane>(member * kPipes + int(pipe)); }
+constexpr Pipe PipeOf(Lane lane) { return static_cast<Pipe>(lane % kPipes); }
+using Clock = std::array<uint32_t, kGroupMembers * kPipes>;
 
 struct Event {
     Clock complete{};
@@ -26,9 +30,16 @@ struct Event {
 
 class Ordering {
 public:
+    explicit Ordering(int member) : member_(member) {}
+    Lane lane(Pipe pipe) const { return LaneOf(member_, pipe); }
+
     // Returns the new operation's stamp, which counts from 1 on each pipe.
     uint32_t Issue(Pipe pipe);
-    bool IsComplete(Pipe author, uint32_t stamp, Pipe observer) const { return stamp <= clock(observer)[int(author)]; }
+    bool IsComplete(Lane author, uint32_t stamp, Pipe observer) const { return stamp <= clock(observer)[author]; }
+    bool IsComplete(Pipe author, uint32_t stamp, Pipe observer) const
+    {
+        return IsComplete(lane(author), stamp, observer);
+    }
     // Makes `observer` see what `author` has done so far, at no cost in time.
     void Assume(Pipe author, Pipe observer);
 
@@ -43,7 +54,11 @@ private:
     Clock Finished(Pipe pipe);
     void InheritFromScalar(Pipe pipe);
 
-    Clock issued_{};
+    void Learn(Pipe pipe, const Clock& known);
+
+    int member_;
+    uint8_t behindScalar_ = 0;  // a bit for each pipe that has not inherited the scalar unit's latest waits
+    std::array<uint32_t, kPipes> issued_{};
     std::array<Clock, kPipes> clocks_{};
 };
 

@@ -1,6 +1,7 @@
 // Handing out UB, and the events behind AllocTensor, EnQue, DeQue and FreeTensor.
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "core/core_state.h"
 #include "core/flags.h"
@@ -12,6 +13,7 @@ namespace kl {
 namespace {
 
 namespace trace = kernlint::trace;
+using AscendC::Hardware;
 using AscendC::TPosition;
 
 constexpr size_t kMaxUbRequests = 4096;
@@ -113,12 +115,16 @@ Route UserRoute(TPosition from, TPosition to)
 Queue::Queue(TPosition from, TPosition to, int32_t depth)
     : route_(RouteOf(from, to)), position_(from == TPosition::GM ? to : from), depth_(depth)
 {
-    if (position_ == TPosition::VECOUT && to != TPosition::GM && to != TPosition::VECIN && to != TPosition::VECOUT)
-        position_ = to;
+    const bool endsInCube = MemoryOf(to) > Hardware::UB;
+    if (endsInCube || (position_ == TPosition::VECOUT && to == TPosition::VECCALC)) position_ = to;
 }
 
 // Kernels that pass on a device hold any number of buffers in VECCALC queues.
-bool Queue::UsesFlags() const { return Architecture() == 2201 && position_ != TPosition::VECCALC; }
+bool Queue::UsesFlags() const
+{
+    const bool isOwn = OnCubeCore() == (MemoryOf(position_) != Hardware::UB);
+    return Architecture() == 2201 && position_ != TPosition::VECCALC && isOwn;
+}
 
 int32_t Queue::GetTensorCountInQue() const
 {
@@ -260,11 +266,12 @@ UbRef Buffer::Part(uint32_t offset, uint64_t bytes, Site site) const
 }
 
 // Returns where the first of `count` buffers starts. `bytes` is already rounded.
-uint32_t Arena::Take(uint32_t count, uint64_t bytes, const char* operation, Site site)
+uint32_t Arena::Take(TPosition position, uint32_t count, uint64_t bytes, const char* operation, Site site)
 {
     BeginOperation(PIPE_S, operation, site);
     trace::Scalar(trace::ScalarOp::InitBuffer, site);
     Core& self = core();
+    const Hardware memory = RequireLocal(position, site);
     if (!isPool_) {
         if (state().owner && state().owner != this) {
             Report(Fault::QueueMisuse, "allocates from a second TPipe while another holds UB, since %s",
@@ -275,17 +282,21 @@ uint32_t Arena::Take(uint32_t count, uint64_t bytes, const char* operation, Site
         next_ = std::max(next_, self.ub.arraysEnd);
         end_ = settings().wholeUbBytes;
     }
-    const uint64_t end = next_ + count * bytes;
-    if (end > end_ && next_ <= end_) {
+    const bool inCube = !isPool_ && memory != Hardware::UB;
+    uint32_t& next = inCube ? nextInCube_[int(memory)] : next_;
+    const uint32_t most = inCube ? hardware::CapacityOf(memory, Architecture()) : end_;
+    const uint64_t end = next + count * bytes;
+    if (end > most && next <= most) {
         Report(Fault::UbOverflow, "brings the total to %llu bytes, but %s has %u",
-               static_cast<unsigned long long>(end - start_), isPool_ ? "the pool" : "UB", end_ - start_);
+               static_cast<unsigned long long>(end - start_),
+               isPool_ ? "the pool" : hardware::kMemoryNames[int(memory)], most - start_);
     }
     if (end > kNowhere) StopCore();
-    if (self.ubRequests.size() < kMaxUbRequests) self.ubRequests.push_back({site, count, bytes});
-    self.ub.NoteAllocated(end);
-    const uint32_t start = next_;
-    next_ = static_cast<uint32_t>(end);
-    return start;
+    if (memory == Hardware::UB) {
+        if (self.ubRequests.size() < kMaxUbRequests) self.ubRequests.push_back({site, count, bytes});
+        self.ub.NoteAllocated(end);
+    }
+    return std::exchange(next, static_cast<uint32_t>(end));
 }
 
 void Arena::CountBuffers(uint32_t count)
@@ -299,11 +310,11 @@ void Arena::CountBuffers(uint32_t count)
 
 bool Arena::InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, Site site)
 {
-    RequireVectorPosition(queue.position_, site);
-    const uint64_t size = AlignToBlock(bytes);
-    uint32_t address = Take(count, size, "InitBuffer", site);
+    const Hardware memory = RequireLocal(queue.position_, site);
+    const uint64_t size = AlignIn(memory, bytes);
+    uint32_t address = Take(queue.position_, count, size, "InitBuffer", site);
     CountBuffers(count);
-    if (Architecture() == 3510 && !isPool_) TakeMutexIds(count);
+    if (Architecture() == 3510 && !isPool_ && OnCubeCore() == (memory != Hardware::UB)) TakeMutexIds(count);
     auto& slots = state().slots;
     // A pool that is reset in a loop gives the same queue its buffers again and again.
     QueueState* existing = Find(queue.index_);
@@ -320,7 +331,7 @@ bool Arena::InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, Site site)
         slots[i].Abandon();
         slots[i] = {
             {address, uint32_t(address + size), uint32_t(size), int16_t(i), static_cast<uint8_t>(queue.position_)}};
-        core().ub.Claim(address, address + size);
+        if (memory == Hardware::UB) core().ub.Claim(address, address + size);
         if (queue.depth_ > 0 || !queue.UsesFlags()) continue;
         slots[i].filledFlag.Reserve(queue.route_.producer, queue.route_.consumer);
         slots[i].releasedFlag.Reserve(queue.route_.consumer, queue.route_.producer);
@@ -330,19 +341,20 @@ bool Arena::InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, Site site)
 
 bool Arena::InitBuffer(Buffer& buffer, uint32_t bytes, Site site)
 {
-    RequireVectorPosition(static_cast<TPosition>(buffer.whole_.position), site);
-    const uint64_t size = AlignToBlock(bytes);
-    const uint32_t address = Take(1, size, "InitBuffer", site);
+    const auto position = static_cast<TPosition>(buffer.whole_.position);
+    const Hardware memory = RequireLocal(position, site);
+    const uint64_t size = AlignIn(memory, bytes);
+    const uint32_t address = Take(position, 1, size, "InitBuffer", site), end = address + size;
     CountBuffers(1);
-    buffer.whole_ = {address, next_, uint32_t(size), UbRef::kUnmanaged, buffer.whole_.position};
-    core().ub.Claim(address, next_);
+    buffer.whole_ = {address, end, uint32_t(size), UbRef::kUnmanaged, buffer.whole_.position};
+    if (memory == Hardware::UB) core().ub.Claim(address, end);
     return true;
 }
 
 bool Arena::InitBufPool(Arena& pool, uint32_t bytes, Site site)
 {
-    pool.start_ = pool.next_ = Take(1, AlignToBlock(bytes), "InitBufPool", site);
-    pool.end_ = next_;
+    pool.start_ = pool.next_ = Take(pool.position_, 1, AlignToBlock(bytes), "InitBufPool", site);
+    pool.end_ = pool.start_ + AlignToBlock(bytes);
     if (Architecture() == 3510) isPool_ ? CountBuffers(pool.mostBuffers_) : TakeMutexIds(pool.mostBuffers_);
     return true;
 }
@@ -364,6 +376,7 @@ void Arena::Reset(Site site)
     trace::Scalar(isPool_ ? trace::ScalarOp::QueueCall : trace::ScalarOp::InitPipe, site);
     core().ordering.BarrierAll(site);
     for (Slot& slot : state().slots) {
+        if (MemoryOf(slot.memory) != MemoryOf(position_)) continue;
         if (slot.memory.address >= start_ && slot.memory.address < next_) slot.Abandon();
     }
     if (!isPool_) AscendC::InitSocState();
@@ -373,6 +386,7 @@ void Arena::Reset(Site site)
 void Arena::Empty()
 {
     next_ = start_;
+    std::fill_n(nextInCube_, hardware::kMemoryCount, 0);
     buffers_ = 0;
     if (isPool_ || running == nullptr || state().owner != this) return;
     state().owner = nullptr;
@@ -399,6 +413,7 @@ void TPipe::Init(kl::Site site)
     kl::BeginOperation(PIPE_S, "TPipe", site);
     kernlint::trace::Scalar(kernlint::trace::ScalarOp::InitPipe, site);
     kl::state().pipe = this;
+    kl::PresetCubeFlags();
 }
 
 TPipe::~TPipe()

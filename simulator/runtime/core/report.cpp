@@ -131,7 +131,7 @@ void ReportAt(AuthorId id, Fault kind, const std::string& message, uint32_t core
 
 void ReportAt(AuthorId id, Fault kind, const std::string& message)
 {
-    ReportAt(id, kind, message, core().index, launch.index);
+    if (!core().skipping) ReportAt(id, kind, message, core().index, launch.index);
 }
 
 void Report(Fault kind, const char* format, ...)

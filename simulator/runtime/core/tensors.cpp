@@ -26,6 +26,18 @@ void ReportUnbacked(Core& self, AuthorId get)
                  Describe(self.operation, get) + " uses it");
 }
 
+Ub& StorageFor(const UbRef& tensor)
+{
+    Core& self = core();
+    const AscendC::Hardware memory = MemoryOf(tensor);
+    if (memory == AscendC::Hardware::UB && !self.isCube) return self.ub;
+    if (memory != AscendC::Hardware::UB && self.pipe == Pipe::Vector) {
+        Report(Fault::InvalidArgument, "is given a tensor in %s; the vector unit reaches only UB",
+               hardware::kMemoryNames[int(memory)]);
+    }
+    return StorageOf(memory);
+}
+
 // Returns whether there is memory behind the range, even if it is another buffer's.
 bool CheckTensor(const UbRef& tensor, size_t offset, size_t bytes, const char* verb)
 {
@@ -36,8 +48,9 @@ bool CheckTensor(const UbRef& tensor, size_t offset, size_t bytes, const char* v
         return false;
     }
     if (end > tensor.limit && bytes) {
-        Report(Fault::OutOfBounds, "%s UB bytes %llu to %llu, but the tensor's buffer ends at %u", verb,
-               static_cast<unsigned long long>(start), static_cast<unsigned long long>(end), tensor.limit);
+        Report(Fault::OutOfBounds, "%s %s bytes %llu to %llu, but the tensor's buffer ends at %u", verb,
+               hardware::kMemoryNames[int(MemoryOf(tensor))], static_cast<unsigned long long>(start),
+               static_cast<unsigned long long>(end), tensor.limit);
         // One call with a wild count can walk for minutes, so a limit on operations must bound it too.
         const uint64_t cost = kOperationsAStrayAccess + bytes / kBlockBytes;
         if (self.operationsLeft < cost) StopCore();
@@ -96,14 +109,14 @@ uint8_t FlagsOfScalar(const void* value, size_t bytes)
 
 Bytes ReadUb(const UbRef& tensor, size_t offset, size_t bytes)
 {
-    Ub& ub = core().ub;
+    Ub& ub = StorageFor(tensor);
     return CheckTensor(tensor, offset, bytes, "reads") ? ub.Read(tensor.address + offset, bytes, false)
                                                        : ub.Scratch(bytes);
 }
 
 Bytes WriteUb(const UbRef& tensor, size_t offset, size_t bytes)
 {
-    Ub& ub = core().ub;
+    Ub& ub = StorageFor(tensor);
     return CheckTensor(tensor, offset, bytes, "writes") ? ub.Write(tensor.address + offset, bytes, false)
                                                         : ub.Scratch(bytes);
 }
@@ -145,6 +158,12 @@ void LoadUb(const void* pointer, size_t bytes, uint8_t* data, uint8_t* undefined
 }
 
 uint8_t* UbPointer(uint32_t address) { return core().ub.data() + address; }
+
+uint8_t* PointerTo(const UbRef& tensor)
+{
+    const AscendC::Hardware memory = MemoryOf(tensor);
+    return memory == AscendC::Hardware::UB ? UbPointer(tensor.address) : StorageOf(memory).data() + tensor.address;
+}
 
 void RequireAligned(uint32_t address, const char* operand, uint32_t alignment)
 {
@@ -196,18 +215,24 @@ bool WasWrittenAsOne(const UbRef& tensor, size_t bytes)
     return tensor.address + bytes <= tensor.limit && core().ub.WasWrittenAsOne(tensor.address, bytes);
 }
 
-void RequireVectorPosition(AscendC::TPosition position, Site site)
+AscendC::Hardware RequireLocal(AscendC::TPosition position, Site site)
 {
-    for (const AscendC::TPosition simulated : hardware::kSimulatedPositions) {
-        if (position == simulated) return;
-    }
-    NotSimulated("the cube unit", site);
+    using AscendC::Hardware;
+    const Hardware memory = MemoryOf(position);
+    if (memory == Hardware::GM || memory == Hardware::MAX) NotSimulated("a buffer in this position", site);
+    if (memory != Hardware::UB && BorrowsModel()) NotSimulated("this chip's cube unit", site);
+    return memory;
 }
 
 UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)
 {
-    RequireVectorPosition(static_cast<AscendC::TPosition>(position), site);
+    const AscendC::Hardware memory = RequireLocal(static_cast<AscendC::TPosition>(position), site);
     BeginOperation(PIPE_S, "LocalTensor", site);
+    if (memory != AscendC::Hardware::UB) {
+        // Cube code gives such tensors any length, and works out its own addresses within them.
+        const uint32_t capacity = hardware::CapacityOf(memory, Architecture());
+        return {address, capacity, uint32_t(bytes), UbRef::kUnmanaged, static_cast<uint8_t>(position)};
+    }
     const uint64_t end = AlignToBlock(address + bytes);
     if (end > PhysicalUb()) {
         Report(Fault::UbOverflow, "ends at byte %llu, but UB has %u", static_cast<unsigned long long>(end),
@@ -257,7 +282,7 @@ void GetUbValue(const UbRef& tensor, size_t offset, void* value, size_t bytes, S
     if (flags) core().heldUndefinedScalar = true;
     if (flags & kStale && core().stale.author) ReportAt(core().stale.author, Fault::StaleCache, core().stale.message);
     // Looking at what another core is writing is how hand-made barriers poll.
-    if (flags & kInFlight) core().visibleStores = launch.stores;
+    if (flags & kInFlight) core().SeeStores(launch.stores);
 }
 
 void SetUbValue(const UbRef& tensor, size_t offset, const void* value, size_t bytes, Site site)
@@ -317,7 +342,7 @@ void ScalarAtomic(AtomicOp op, Type type, void* address, void* value, Site site)
     trace::Scalar(trace::ScalarOp::GmLoad, site, reinterpret_cast<uintptr_t>(address));
     uint8_t old[sizeof(Scalar)], undefined[sizeof(Scalar)], defined[sizeof(Scalar)] = {};
     PollGm(address);
-    core().visibleStores = launch.stores;
+    core().SeeStores(launch.stores);
     ReadGm(address, size_of(type), type, {old, undefined});
     WriteGm(address, size_of(type), type, static_cast<uint8_t*>(value), defined, op);
     std::memcpy(value, old, size_of(type));

@@ -22,8 +22,12 @@ void ForEachBlock(uint32_t address, uint32_t bytes, Visit visit)
 }
 
 // Whether the hardware or the vendor's compiler orders an operation that no event orders.
-bool OrderedImplicitly(Core& self, Pipe earlier)
+bool OrderedImplicitly(Core& self, Lane lane)
 {
+    const Pipe earlier = PipeOf(lane);
+    if (lane != self.ordering.lane(earlier)) return false;
+    // The vendor's samples load over their own earlier loads. Mmad checks its one exception itself.
+    if (earlier == self.pipe && (earlier == Pipe::Mte1 || earlier == Pipe::Cube)) return true;
     if (earlier == Pipe::Scalar && self.pipe == Pipe::Scalar) return true;
     if (earlier == Pipe::Vector && self.pipe == Pipe::Vector) return Architecture() == 3510 || settings().autoSync;
     if (!settings().autoSync || (earlier != Pipe::Scalar && self.pipe != Pipe::Scalar)) return false;
@@ -31,6 +35,8 @@ bool OrderedImplicitly(Core& self, Pipe earlier)
     self.ordering.Wait(self.pipe, self.ordering.Signal(earlier, site), site);
     return true;
 }
+
+int ReaderSlot(Pipe pipe) { return pipe == Pipe::Mte3 ? 1 : pipe == Pipe::Fixpipe ? 2 : 0; }
 
 bool MayShareRegister(const Registers& a, const Registers& b)
 {
@@ -87,23 +93,26 @@ inline bool Ub::RacesWithWrite(const Block& block, uint32_t bytes, bool byRegist
     Core& self = *running;
     if (!(block.write.bytes & bytes) || self.ordering.IsComplete(block.writer, block.write.stamp, self.pipe))
         return false;
-    if (block.writer == self.pipe && block.write.stamp == self.stamp) return false;
+    if (block.writer == self.ordering.lane(self.pipe) && block.write.stamp == self.stamp) return false;
     // A chain of register dependences, which is not followed here, may order a store after other accesses.
     if (byRegister && block.writtenByRegister) return !writing && !MayShareRegister(block.storedFrom, self.registers);
     return !OrderedImplicitly(self, block.writer);
 }
 
-std::string Ub::DescribeRace(const char* verb, uint32_t index, const Access& other, Pipe pipe,
+std::string Ub::DescribeRace(const char* verb, uint32_t index, const Access& other, Lane lane,
                              const char* otherVerb) const
 {
     const Core& self = *running;
+    const Pipe pipe = PipeOf(lane);
     std::string missing = Format("%s_%s event", NameOf(pipe), NameOf(self.pipe));
-    if (pipe == self.pipe) {
+    if (lane != self.ordering.lane(pipe)) {
+        missing = Format("cross-core flag from the other core's PIPE_%s to PIPE_%s", NameOf(pipe), NameOf(self.pipe));
+    } else if (pipe == self.pipe) {
         const bool inFunction = pipe == Pipe::Vector && Architecture() == 3510;
         missing = inFunction ? "LocalMemBar" : Format("PipeBarrier<PIPE_%s>", NameOf(pipe));
     }
-    return Format("%s UB address %u while %s may still be %s it: no %s comes between them", verb, index * kBlockBytes,
-                  Describe(other.author, self.operation).c_str(), otherVerb, missing.c_str());
+    return Format("%s %s address %u while %s may still be %s it: no %s comes between them", verb, name(),
+                  index * kBlockBytes, Describe(other.author, self.operation).c_str(), otherVerb, missing.c_str());
 }
 
 Bytes Ub::Read(uint32_t address, uint32_t bytes, bool byRegister)
@@ -111,6 +120,10 @@ Bytes Ub::Read(uint32_t address, uint32_t bytes, bool byRegister)
     Core& self = *running;
     Reach(address + bytes);
     bool raced = false;
+    // The scalar unit has its value before it issues anything else, so its reads never race.
+    const bool remembered = self.pipe != Pipe::Scalar;
+    const int slot = ReaderSlot(self.pipe);
+    if (remembered) readers_[slot] = self.pipe;
     ForEachBlock(address, bytes, [&](uint32_t index, uint32_t mask) {
         Block& block = blocks_[index];
         if (block.poisoned & mask) {
@@ -120,7 +133,7 @@ Bytes Ub::Read(uint32_t address, uint32_t bytes, bool byRegister)
         if (!raced && (raced = RacesWithWrite(block, mask, byRegister, false))) {
             ReportAt(self.operation, Fault::Race, DescribeRace("reads", index, block.write, block.writer, "writing"));
         }
-        block.reads[int(self.pipe)] = {self.stamp, mask, self.operation};
+        if (remembered) block.reads[slot] = {self.stamp, mask, self.operation};
     });
     return {data() + address, undefined_ + address};
 }
@@ -130,13 +143,14 @@ Bytes Ub::Write(uint32_t address, uint32_t bytes, bool byRegister)
     Core& self = *running;
     Reach(address + bytes);
     bool raced = false;
+    const Lane own = self.ordering.lane(self.pipe);
     ForEachBlock(address, bytes, [&](uint32_t index, uint32_t mask) {
         Block& block = blocks_[index];
-        // The scalar unit has its value before it issues anything else, so its reads never race.
-        for (const Pipe reader : {Pipe::Vector, Pipe::Mte3}) {
-            const Access& read = block.reads[int(reader)];
+        for (int slot = 0; slot < kReaders; slot++) {
+            const Access& read = block.reads[slot];
+            const Lane reader = LaneOf(owner_, readers_[slot]);
             if (raced || !(read.bytes & mask) || self.ordering.IsComplete(reader, read.stamp, self.pipe)) continue;
-            if (reader == self.pipe && (read.stamp == self.stamp || Architecture() == 3510)) continue;
+            if (reader == own && (read.stamp == self.stamp || Architecture() == 3510)) continue;
             if ((raced = !OrderedImplicitly(self, reader))) {
                 ReportAt(self.operation, Fault::Race, DescribeRace("overwrites", index, read, reader, "reading"));
             }
@@ -144,9 +158,9 @@ Bytes Ub::Write(uint32_t address, uint32_t bytes, bool byRegister)
         if (!raced && (raced = RacesWithWrite(block, mask, byRegister, true))) {
             ReportAt(self.operation, Fault::Race, DescribeRace("writes", index, block.write, block.writer, "writing"));
         }
-        const bool sameOperation = block.writer == self.pipe && block.write.stamp == self.stamp;
+        const bool sameOperation = block.writer == own && block.write.stamp == self.stamp;
         block.write = {self.stamp, sameOperation ? mask | block.write.bytes : mask, self.operation};
-        block.writer = self.pipe;
+        block.writer = own;
         block.writtenByRegister = byRegister;
         block.storedFrom = self.registers;
         block.poisoned &= ~mask;
@@ -220,7 +234,7 @@ void Ub::NoteAllocated(uint32_t end)
     allocated_ = std::max(allocated_, end);
     if (end <= peak_) return;
     peak_ = end;
-    kernlint::trace::UbAllocated(end);
+    if (kind_ == AscendC::Hardware::UB) kernlint::trace::UbAllocated(end);
 }
 
 void Ub::ReleaseAll()

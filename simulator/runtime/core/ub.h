@@ -1,4 +1,4 @@
-// One core's unified buffer: its bytes, which of them are defined, and who last touched each block.
+// A core's unified buffer, or one of a cube core's memories: its bytes, which of them are defined, and who last touched each block.
 #pragma once
 #include <vector>
 
@@ -22,6 +22,9 @@ using Registers = std::array<uint32_t, 2>;
 
 class Ub {
 public:
+    explicit Ub(AscendC::Hardware kind = AscendC::Hardware::UB, int owner = 0) : kind_(kind), owner_(owner) {}
+
+    const char* name() const { return hardware::kMemoryNames[int(kind_)]; }
     uint8_t* data() const { return memory_.data(); }
 
     // The ranges must lie below kNowhere.
@@ -47,6 +50,9 @@ public:
     AuthorId unbackedGet = 0;  // the latest Get on a TBuf that has no memory
 
 private:
+    // Only its own core reads a memory, with at most this many pipes.
+    static constexpr int kReaders = 3;
+
     struct Access {
         uint32_t stamp = 0;
         uint32_t bytes = 0;  // one bit for each byte of the block
@@ -54,8 +60,8 @@ private:
     };
     struct Block {
         Access write;
-        Access reads[kPipes];
-        Pipe writer = Pipe::Scalar;
+        Access reads[kReaders];
+        Lane writer = 0;
         bool writtenByRegister = false;
         uint16_t spoiler = 0;
         uint32_t poisoned = ~0u;  // bytes that no operation has written
@@ -66,9 +72,12 @@ private:
     void Reach(uint32_t end);
     void NoticeRawStores(uint32_t index);
     bool RacesWithWrite(const Block& block, uint32_t bytes, bool byRegister, bool writing);
-    std::string DescribeRace(const char* verb, uint32_t index, const Access& other, Pipe pipe,
+    std::string DescribeRace(const char* verb, uint32_t index, const Access& other, Lane lane,
                              const char* otherVerb) const;
 
+    AscendC::Hardware kind_;
+    int owner_;  // its core's place in the group
+    Pipe readers_[kReaders] = {};
     // Aligned so that a pointer's low 32 bits are its UB address. Flags and scratch space follow the data.
     Mapping memory_{4 * size_t{kNowhere}, size_t{1} << 32};
     uint8_t* undefined_ = memory_.data() + 2 * kNowhere;

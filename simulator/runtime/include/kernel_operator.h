@@ -6,6 +6,7 @@
 #include "kernlint/builtins.h"
 #include "kernlint/constants.h"
 #include "kernlint/copy.h"
+#include "kernlint/cube.h"
 #include "kernlint/data_types.h"
 #include "kernlint/launch.h"
 #include "kernlint/pipe.h"

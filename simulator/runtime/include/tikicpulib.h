@@ -8,6 +8,9 @@ enum class KernelMode { MIX_MODE, AIC_MODE, AIV_MODE, MIX_AIC_1_1 };
 
 namespace kl {
 
+// For kernels that use the cube unit and name no type.
+void PreferShape(GroupShape shape);
+
 // An operator's last two arguments are its workspace and its tiling data: neither is an input or an output.
 void MarkInternal(const void* address);
 template <typename T>
@@ -29,7 +32,11 @@ namespace AscendC {
 
 void* GmAlloc(size_t bytes);
 void GmFree(void* address);
-inline void SetKernelMode(KernelMode) {}  // only vector cores run
+inline void SetKernelMode(KernelMode mode)
+{
+    constexpr kl::GroupShape shapes[] = {{1, 2}, {1, 0}, {0, 1}, {1, 1}};
+    kl::PreferShape(shapes[int(mode)]);
+}
 
 }  // namespace AscendC
 

@@ -77,7 +77,7 @@ void Memory::Admit(const Group& group)
     const Thread& first = group.first();
     const bool polls = first.stop == Stop::Read && first.MayPoll();
     if (polls || first.stop == Stop::Atomic) races.Acquire(first);
-    if (first.stop == Stop::Atomic && (first.locks || fenced_)) running->visibleStores = launch.stores;
+    if (first.stop == Stop::Atomic && (first.locks || fenced_)) running->SeeStores(launch.stores);
     if (first.stop == Stop::Atomic && first.locks) return races.Release(first);
     for (const Thread* thread : group) {
         if (first.stop == Stop::Atomic) races.Update(*thread);
@@ -121,7 +121,7 @@ void Memory::AdmitGm(const Thread& thread, uint32_t bytes)
     if (flags & kStale && self.stale.author == self.operation) ReportAt(self.operation, Fault::StaleCache, self.stale.message);
     if (!(flags & kInFlight) || self.inFlight.author != self.operation) return;
     if (thread.MayPoll() && IsOthers(buffer, start, end)) {
-        self.visibleStores = launch.stores;  // a hand-made flag
+        self.SeeStores(launch.stores);  // a hand-made flag
         self.inFlight = {};
     } else {
         ReportAt(self.operation, Fault::Race, self.inFlight.message);

@@ -28,9 +28,9 @@ bool Chip::PendingCopy::operator<(const PendingCopy& other) const
     return std::tie(start, core, pipe) > std::tie(other.start, other.core, other.pipe);
 }
 
-Chip::Chip(const Machine& machine, Lines& lines, Cache& l2, uint32_t cores)
-    : machine_(machine), lines_(lines), memory_(machine, l2, cores), cores_(cores), tokens_(1),
-      tokenCapacity_(2 * static_cast<size_t>(machine.eventLimit))
+Chip::Chip(const Machine& machine, Lines& lines, Cache& l2, Grouping grouping)
+    : machine_(machine), lines_(lines), grouping_(grouping), memory_(machine, l2, grouping), cores_(grouping.Cores()),
+      tokens_(1), tokenCapacity_(2 * static_cast<size_t>(machine.eventLimit))
 {}
 
 void Chip::Record(uint32_t core, const Event& event)
@@ -81,12 +81,17 @@ void Chip::Finish()
 {
     Play(true);
     // Blocks beyond the chip's cores wait their turn.
-    std::vector<Cycles> physical(std::min<size_t>(cores_.size(), machine_.cores));
-    for (Core& core : cores_) {
-        Cycles& earliest = *std::min_element(physical.begin(), physical.end());
-        core.start = earliest;
-        earliest += core.Finish();
+    std::vector<Cycles> lengths(grouping_.blocks), starts, physical(grouping_.Resident(machine_.cores));
+    for (uint32_t core = 0; core < cores_.size(); core++) {
+        Cycles& length = lengths[grouping_.BlockOf(core)];
+        length = std::max(length, cores_[core].Finish());
     }
+    for (const Cycles length : lengths) {
+        Cycles& earliest = *std::min_element(physical.begin(), physical.end());
+        starts.push_back(earliest);
+        earliest += length;
+    }
+    for (uint32_t core = 0; core < cores_.size(); core++) cores_[core].start = starts[grouping_.BlockOf(core)];
     elapsed_ = machine_.launch + *std::max_element(physical.begin(), physical.end());
 }
 
@@ -151,10 +156,10 @@ bool Chip::StepScalar(Core& core)
     } else if (event.kind == Kind::Wait) {
         if (Token(event.token).fired == kNotYet) return false;
         core.now = std::max(core.now, Token(event.token).fired);
-    } else if (event.kind == Kind::BarrierAll || event.kind == Kind::SyncAll) {
+    } else if (event.kind >= Kind::BarrierAll) {
         if (!Drained(core)) return false;
         core.now = core.Finish();
-        core.atSyncAll = event.kind == Kind::SyncAll;
+        core.atSyncAll = event.kind != Kind::BarrierAll;
         if (core.atSyncAll) return false;
     }
     core.program.pop_front();
@@ -174,10 +179,12 @@ bool Chip::StepPipe(uint32_t index, Pipe pipe)
         pending_.push({start, index, pipe});
         state.awaitsMemory = true;
         return false;
-    case Kind::Vector:
+    case Kind::Work:
         occupancy = event.cycles;
         state.done = std::max(state.done, start + event.cycles + event.tail);
-        Occupy(core, {pipe, event.line, start, state.done, 0});
+        if (const Cycles busy = Occupy(core, {pipe, event.line, start, state.done, 0}); pipe != Pipe::Vector) {
+            lines_[event.line].busy[Index(pipe)] += busy;  // the vector unit shares out its own
+        }
         break;
     case Kind::Signal:
         Fire(event.token, std::max(start, state.done));
@@ -239,16 +246,30 @@ void Chip::RunThreads(const PendingCopy& call)
     Depart(state, start);
 }
 
-// Until the record is complete, a core that has not arrived may still do so.
 bool Chip::ReleaseSyncAll(bool complete)
 {
-    Cycles last = kNotYet;
-    for (const Core& core : cores_) {
-        if (!core.atSyncAll && !complete) return false;
-        if (core.atSyncAll) last = std::max(last, core.now);
+    const size_t vectors = grouping_.blocks * grouping_.vectorsEach, all = cores_.size();
+    // Cores that have ended, or that wait for something else, are left behind only if nothing else can move.
+    for (const bool lenient : {false, complete}) {
+        if (Release(Kind::SyncKind, 0, vectors, lenient) || Release(Kind::SyncKind, vectors, all, lenient) ||
+            Release(Kind::SyncAll, 0, all, lenient))
+            return true;
     }
-    for (Core& core : cores_) {
-        if (!core.atSyncAll) continue;
+    return false;
+}
+
+// Until the record is complete, a core that has not arrived may still do so.
+bool Chip::Release(Kind kind, size_t first, size_t end, bool complete)
+{
+    const auto hasArrived = [&](const Core& core) { return core.atSyncAll && core.program.front().kind == kind; };
+    Cycles last = kNotYet;
+    for (size_t index = first; index < end; index++) {
+        if (!hasArrived(cores_[index]) && !complete) return false;
+        if (hasArrived(cores_[index])) last = std::max(last, cores_[index].now);
+    }
+    for (size_t index = first; index < end; index++) {
+        Core& core = cores_[index];
+        if (!hasArrived(core)) continue;
         core.synchronising += last + machine_.syncAll - core.now;
         core.now = last + machine_.syncAll;
         core.atSyncAll = false;

@@ -15,15 +15,15 @@
 namespace kernlint::timing {
 
 struct Event {
-    enum class Kind : uint8_t { Scalar, Vector, Copy, Signal, Wait, Barrier, BarrierAll, SyncAll };
+    enum class Kind : uint8_t { Scalar, Work, Copy, Signal, Wait, Barrier, BarrierAll, SyncAll, SyncKind };
 
     Kind kind = Kind::Scalar;
     Pipe pipe = Pipe::Scalar;
     LineId line = 0;
     trace::Token token = 0;
-    float tail = 0;     // Vector
+    float tail = 0;     // Work
     Cycles issue = 0;   // on the scalar unit, before it reaches its pipe
-    Cycles cycles = 0;  // Vector
+    Cycles cycles = 0;  // Work
 };
 
 struct Span {
@@ -70,7 +70,7 @@ struct Core {
 
 class Chip {
 public:
-    Chip(const Machine& machine, Lines& lines, Cache& l2, uint32_t cores);
+    Chip(const Machine& machine, Lines& lines, Cache& l2, Grouping grouping);
 
     void Record(uint32_t core, const Event& event);
     void RecordCopy(uint32_t core, const Event& event, const trace::Transfer& transfer);
@@ -109,10 +109,12 @@ private:
     void RunCopy(const PendingCopy& copy);
     void RunThreads(const PendingCopy& call);
     bool ReleaseSyncAll(bool complete);
+    bool Release(Event::Kind kind, size_t first, size_t end, bool complete);
     Cycles Occupy(Core& core, const Span& span);
 
     const Machine& machine_;
     Lines& lines_;
+    Grouping grouping_;
     MemorySystem memory_;
     std::vector<Core> cores_;
     std::priority_queue<PendingCopy> pending_;

@@ -19,13 +19,16 @@ struct CoreCounts {
 };
 
 struct Launch {
-    Launch(const Machine& machine, const char* kernel, Cache& l2, uint32_t cores, bool cold)
-        : machine(machine), kernel(kernel), coldStart(cold ? machine.coldStart : 0), lines(machine),
-          vector(machine, lines), chip(machine, lines, l2, cores), counts(cores, CoreCounts(machine))
+    Launch(const Machine& machine, const char* kernel, Cache& l2, Grouping grouping, bool cold)
+        : machine(machine), kernel(kernel), l2(l2), grouping(grouping), coldStart(cold ? machine.coldStart : 0),
+          lines(machine), vector(machine, lines), chip(machine, lines, l2, grouping),
+          counts(grouping.Cores(), CoreCounts(machine))
     {}
 
     const Machine& machine;
     std::string kernel;
+    Cache& l2;
+    Grouping grouping;
     Cycles coldStart;
     Lines lines;
     VectorUnit vector;

@@ -35,6 +35,8 @@ std::string Machine::ReadParameters(std::FILE* file)
 {
     using trace::ScalarOp;
     const auto cost = [this](ScalarOp op) { return &scalar.operation[static_cast<size_t>(op)]; };
+    using trace::CubeOp;
+    const auto rate = [this](CubeOp op) { return &cube.perCycle[static_cast<size_t>(op)]; };
     const struct {
         const char* name;
         double* value;
@@ -81,6 +83,20 @@ std::string Machine::ReadParameters(std::FILE* file)
         {"memory.write_cost", &memory.writeCost},
         {"memory.loaded_latency", &memory.loadedLatency},
         {"memory.same_line", &memory.sameLine},
+        {"cube.products", rate(CubeOp::Multiply)},
+        {"cube.float_products", rate(CubeOp::MultiplyFloat)},
+        {"cube.l0a_bytes", rate(CubeOp::LoadA)},
+        {"cube.l0b_bytes", rate(CubeOp::LoadB)},
+        {"cube.table_bytes", rate(CubeOp::LoadTable)},
+        {"cube.table_bytes", rate(CubeOp::LoadFactors)},
+        {"cube.drain_bytes", rate(CubeOp::Drain)},
+        {"cube.l1_bytes", rate(CubeOp::FillL1)},
+        {"cube.l1_bytes", rate(CubeOp::StoreToL1)},
+        {"cube.gm_bytes", &cube.gmBytesPerCycle},
+        {"cube.issue", &cube.issue},
+        {"cube.multiply_latency", &cube.multiplyLatency},
+        {"cube.move_interval", &cube.moveInterval},
+        {"cube.move_latency", &cube.moveLatency},
         {"banks.read", &banks.read},
         {"banks.write", &banks.write},
         {"banks.sources_always_collide", &banks.sourcesAlwaysCollide},

@@ -37,6 +37,27 @@ struct Memory {
     Cycles missLatency, loadedLatency, sameLine;
 };
 
+struct CubeUnit {
+    double perCycle[static_cast<size_t>(trace::CubeOp::Count)];  // fractal products, or bytes
+    Cycles issue, multiplyLatency, moveInterval, moveLatency;
+    double gmBytesPerCycle;  // of each of its copy engines
+};
+
+// The cores of a launch. Vector cores are numbered first.
+struct Grouping {
+    uint32_t blocks, cubesEach, vectorsEach;
+
+    uint32_t Cores() const { return blocks * (cubesEach + vectorsEach); }
+    bool IsCube(uint32_t core) const { return core >= blocks * vectorsEach; }
+    uint32_t BlockOf(uint32_t core) const { return IsCube(core) ? core - blocks * vectorsEach : core / vectorsEach; }
+    // How many run at once on a chip with so many vector cores.
+    uint32_t Resident(double vectorCores) const
+    {
+        const auto most = static_cast<uint32_t>(cubesEach ? (vectorCores + 1) / 2 : vectorCores);
+        return blocks < most ? blocks : most;
+    }
+};
+
 struct Banks {
     double read, write;
     double sourcesAlwaysCollide;
@@ -66,6 +87,7 @@ struct Machine {
     Memory memory;
     Banks banks;
     ThreadUnit threads;
+    CubeUnit cube;
     schedule::Description vector;
     uint32_t memoryBarrierKind, branchKind, loopEntryKind;
 

@@ -19,8 +19,9 @@ Cycles Link::Carry(Cycles start, Cycles length)
 
 double Link::Load(Cycles now) const { return now <= free_ ? load_ : load_ * std::exp((free_ - now) / kLoadMemory); }
 
-MemorySystem::MemorySystem(const Machine& machine, Cache& l2, uint32_t cores)
-    : machine_(machine), l2_(l2), cores_(cores), activeCores_(std::min<double>(cores, machine.cores)), ports_(cores)
+MemorySystem::MemorySystem(const Machine& machine, Cache& l2, Grouping grouping)
+    : machine_(machine), l2_(l2), grouping_(grouping), cores_(grouping.Cores()),
+      activeCores_(cores_ / grouping.blocks * grouping.Resident(machine.cores)), ports_(cores_)
 {}
 
 MemorySystem::Traffic MemorySystem::Route(const trace::Transfer& transfer, bool isLoad)
@@ -77,11 +78,12 @@ CopyTimes MemorySystem::Copy(uint32_t core, Pipe pipe, const trace::Transfer& tr
     const double share = cores_ / activeCores_ / links_.size();
     Links& links = links_[core % links_.size()];
     const double load = links.gm.Load(start);
-    const Cycles streaming = traffic.moved / memory.coreBytesPerCycle;
+    const bool isCube = grouping_.IsCube(core);
+    const Cycles streaming = traffic.moved / (isCube ? machine_.cube.gmBytesPerCycle : memory.coreBytesPerCycle);
     const Cycles inGm = (traffic.read + traffic.written * memory.writeCost) / memory.gmBytesPerCycle;
     const Cycles turn = TakeTurn(core, transfer.gmAddress, start);
     const Cycles delivered = std::max({turn + std::max(streaming, traffic.read / memory.missBytesPerCycle),
-                                       ports_[core].Carry(start, streaming),
+                                       ports_[core].Carry(start, isCube ? 0 : streaming),
                                        links.l2.Carry(start, traffic.moved / memory.l2BytesPerCycle / share),
                                        links.gm.Carry(start, inGm / share)});
     Cycles latency = engine.latency + engine.latencyPerCore * (activeCores_ - 1);

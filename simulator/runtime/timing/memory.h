@@ -31,7 +31,7 @@ struct CopyTimes {
 
 class MemorySystem {
 public:
-    MemorySystem(const Machine& machine, Cache& l2, uint32_t cores);
+    MemorySystem(const Machine& machine, Cache& l2, Grouping grouping);
 
     // Copies must be presented in the order of their start.
     CopyTimes Copy(uint32_t core, Pipe pipe, const trace::Transfer& transfer, Cycles start);
@@ -56,6 +56,7 @@ private:
 
     const Machine& machine_;
     Cache& l2_;
+    Grouping grouping_;
     uint32_t cores_;
     double activeCores_;
     std::vector<Links> links_{1};

@@ -71,9 +71,10 @@ private:
     bool first_ = true;
 };
 
-void WriteCore(JsonWriter& json, const Core& core, const CoreCounts& counts)
+void WriteCore(JsonWriter& json, const Core& core, const CoreCounts& counts, bool isCube)
 {
     json.Open(nullptr, '{');
+    json.Field("is_cube", isCube);
     json.Field("start", core.start);
     json.Field("cycles", core.Finish());
     json.Field("synchronising", core.synchronising);
@@ -160,7 +161,9 @@ void WriteReport(const Launch& launch, std::FILE* file)
     json.Field("gm_bytes", launch.chip.GmBytes());
     json.Field("shared_evenly", launch.chip.SharedEvenly());
     json.Open("cores", '[');
-    for (size_t core = 0; core < cores.size(); core++) WriteCore(json, cores[core], launch.counts[core]);
+    for (size_t core = 0; core < cores.size(); core++) {
+        WriteCore(json, cores[core], launch.counts[core], launch.grouping.IsCube(core));
+    }
     json.Close(']');
     json.Open("lines", '[');
     for (const Line& line : launch.lines.All()) WriteLine(json, line);

@@ -68,11 +68,13 @@ Event NewEvent(Kind kind, Pipe pipe, LineId line, Cycles issue)
     return event;
 }
 
+bool HasVectorUnit() { return launch != nullptr && !launch->grouping.IsCube(launch->core); }
+
 void RecordVector(const timing::VectorUnit::Call& call)
 {
     std::vector<uint64_t>& counts = launch->counts[launch->core].vector;
     for (size_t kind = 0; kind < counts.size(); kind++) counts[kind] += (*call.counts)[kind];
-    Event event = NewEvent(Kind::Vector, Pipe::Vector, call.line, call.issue);
+    Event event = NewEvent(Kind::Work, Pipe::Vector, call.line, call.issue);
     event.cycles = call.cycles;
     event.tail = static_cast<float>(call.tail);
     launch->counts[launch->core].mayBeBusy = true;
@@ -127,7 +129,14 @@ void BeginLaunch(const char* kernel, uint32_t cores, uint64_t arguments)
     static History& history = *new History{{machine->memory.l2Bytes, machine->memory.l2LineBytes}, {}};
     const bool cold = history.launches.emplace(kernel, cores, arguments).second;
     if (cold) history.l2.Clear();
-    launch = new Launch(*machine, kernel, history.l2, std::max(cores, 1u), cold);
+    launch = new Launch(*machine, kernel, history.l2, {std::max(cores, 1u), 0, 1}, cold);
+}
+
+void Regroup(uint32_t blocks, uint32_t cubesEach, uint32_t vectorsEach)
+{
+    if (launch == nullptr) return;
+    const std::unique_ptr<Launch> old(launch);
+    launch = new Launch(old->machine, old->kernel.c_str(), old->l2, {blocks, cubesEach, vectorsEach}, old->coldStart > 0);
 }
 
 void SwitchCore(uint32_t core)
@@ -205,6 +214,23 @@ void Threads(timing::ThreadWork work, uint32_t arguments, Site site)
     launch->chip.RecordThreads(launch->core, event, std::move(work));
 }
 
+void Cube(CubeOp op, uint64_t amount, Site site)
+{
+    if (launch == nullptr) return;
+    constexpr Pipe pipes[] = {Pipe::Cube,    Pipe::Cube,    Pipe::Mte1, Pipe::Mte1, Pipe::Mte1,
+                              Pipe::Fixpipe, Pipe::Fixpipe, Pipe::Mte2, Pipe::Mte3};
+    static_assert(std::size(pipes) == static_cast<size_t>(CubeOp::Count));
+    const timing::CubeUnit& unit = launch->machine.cube;
+    const auto index = static_cast<size_t>(op);
+    const bool multiplies = pipes[index] == Pipe::Cube;
+    Event event = Interrupt(Kind::Work, pipes[index], site, unit.issue);
+    event.cycles = std::max(amount / unit.perCycle[index], multiplies ? 0 : unit.moveInterval);
+    event.tail = static_cast<float>(multiplies ? unit.multiplyLatency : unit.moveLatency);
+    launch->lines[event.line].calls++;
+    launch->counts[launch->core].mayBeBusy = true;
+    launch->chip.Record(launch->core, event);
+}
+
 Token Signal(Pipe pipe, Site site)
 {
     if (launch == nullptr) return 0;
@@ -235,28 +261,28 @@ void BarrierAll(Site site)
     if (launch != nullptr) RecordBarrier(Kind::BarrierAll, Pipe::Scalar, site);
 }
 
-void SyncAll(Site site)
+void SyncAll(Site site, bool ownKindOnly)
 {
-    if (launch != nullptr) RecordBarrier(Kind::SyncAll, Pipe::Scalar, site);
+    if (launch != nullptr) RecordBarrier(ownKindOnly ? Kind::SyncKind : Kind::SyncAll, Pipe::Scalar, site);
 }
 
 void Tensor(Op op, Element element, uint32_t repeats, uint32_t sources, Site site, const Layout& layout)
 {
-    if (launch == nullptr) return;
+    if (!HasVectorUnit()) return;
     CloseFunction();
     RecordVector(launch->vector.Tensor(op, element, repeats, sources, layout, launch->lines.Find(site)));
 }
 
 void Steps(const Step* steps, uint32_t count, Element element, uint32_t repeats, uint32_t sources, Site site)
 {
-    if (launch == nullptr) return;
+    if (!HasVectorUnit()) return;
     CloseFunction();
     RecordVector(launch->vector.Steps({steps, steps + count}, element, repeats, sources, launch->lines.Find(site)));
 }
 
 void BeginVectorFunction(uint32_t arguments, Site site)
 {
-    if (launch == nullptr || launch->functionDepth++ > 0) return;
+    if (!HasVectorUnit() || launch->functionDepth++ > 0) return;
     CloseFunction();
     launch->vector.Begin(launch->lines.Find(site), arguments);
 }
@@ -270,7 +296,7 @@ void EndVectorFunction()
 
 Value Instruction(Op op, Element element, const Sources& sources, Site site)
 {
-    if (launch == nullptr) return 0;
+    if (!HasVectorUnit()) return 0;
     NoteProgress();
     return launch->vector.Instruction(op, element, sources, InsideFunction(site));
 }
@@ -286,7 +312,7 @@ Value Strided(Op op, const Sources& sources, uint32_t blocks, uint32_t blockStri
 
 void MemoryBarrier(Site site)
 {
-    if (launch != nullptr) launch->vector.MemoryBarrier(InsideFunction(site));
+    if (HasVectorUnit()) launch->vector.MemoryBarrier(InsideFunction(site));
 }
 
 }  // namespace kernlint::trace

@@ -1,4 +1,4 @@
-// The part of the pointer-based C API that goes with SIMT code: copies, synchronisation and basic register work.
+// The part of the pointer-based C API that goes with SIMT and cube code: copies, synchronisation and basic registers.
 #pragma once
 #include "kernel_operator.h"
 
@@ -24,7 +24,7 @@ inline void asc_unlock(pipe_t pipe, uint8_t id, KL_SITE) { kl::UnlockMutex(pipe,
 namespace kl {
 
 // Strides run from the start of one row to the next, in bytes.
-inline void CopyRows(bool toGm, const void* ub, const void* gm, Type type, uint16_t rows, uint32_t bytes,
+inline void CopyRows(bool toGm, const UbRef& tensor, const void* gm, Type type, uint16_t rows, uint32_t bytes,
                      int64_t gmStride, int64_t ubStride, uint8_t cacheMode, const Padding& padding, Site site)
 {
     constexpr uint8_t kUncached = 4;
@@ -32,7 +32,6 @@ inline void CopyRows(bool toGm, const void* ub, const void* gm, Type type, uint1
     const bool compact = rows > 1 && ubStride == bytes && bytes % kBlockBytes;
     const int64_t gmGap = rows > 1 ? gmStride - bytes : 0;
     const int64_t ubGap = rows > 1 && !compact ? ubStride / kBlockBytes - padded : 0;
-    const UbRef tensor = TensorAt(ub);
     CopyPadded({toGm, tensor, const_cast<void*>(gm), type, site, cacheMode == kUncached},
                AscendC::DataCopyExtParams{rows, bytes, toGm ? ubGap : gmGap, toGm ? gmGap : ubGap, 0},
                compact ? AscendC::PaddingMode::Compact : AscendC::PaddingMode::Normal, padding);
@@ -49,13 +48,13 @@ void asc_copy_gm2ub_align(T* dst, const T* src, uint16_t rows, uint32_t bytes, u
                           uint8_t cacheMode, uint64_t srcStride, uint32_t dstStride, KL_SITE)
 {
     const kl::Padding padding{pads, uint32_t(left * sizeof(T)), uint32_t(right * sizeof(T)), {}};
-    kl::CopyRows(false, dst, src, kl::type_of<T>, rows, bytes, srcStride, dstStride, cacheMode, padding, site);
+    kl::CopyRows(false, kl::TensorAt(dst), src, kl::type_of<T>, rows, bytes, srcStride, dstStride, cacheMode, padding, site);
 }
 template <class T>
 void asc_copy_ub2gm_align(T* dst, const T* src, uint16_t rows, uint32_t bytes, uint8_t cacheMode, uint64_t dstStride,
                           uint32_t srcStride, KL_SITE)
 {
-    kl::CopyRows(true, src, dst, kl::type_of<T>, rows, bytes, dstStride, srcStride, cacheMode, {}, site);
+    kl::CopyRows(true, kl::TensorAt(src), dst, kl::type_of<T>, rows, bytes, dstStride, srcStride, cacheMode, {}, site);
 }
 template <class T>
 void asc_copy_gm2ub_align(T* dst, const T* src, uint32_t bytes, KL_SITE)
@@ -74,6 +73,18 @@ using vector_int32_t = vector_s32;
 using vector_uint32_t = vector_u32;
 using vector_int16_t = vector_s16;
 using vector_uint16_t = vector_u16;
+using vector_uint8_t = AscendC::Reg::RegTensor<uint8_t>;
+using vector_int8_t = AscendC::Reg::RegTensor<int8_t>;
+using vector_uint64_t = AscendC::Reg::RegTensor<uint64_t>;
+using vector_int64_t = AscendC::Reg::RegTensor<int64_t>;
+using vector_bfloat16_t = AscendC::Reg::RegTensor<bfloat16_t>;
+using vector_hifloat8_t = AscendC::Reg::RegTensor<hifloat8_t>;
+using vector_fp8_e4m3fn_t = AscendC::Reg::RegTensor<fp8_e4m3fn_t>;
+using vector_fp8_e5m2_t = AscendC::Reg::RegTensor<fp8_e5m2_t>;
+using vector_fp8_e8m0_t = AscendC::Reg::RegTensor<fp8_e8m0_t>;
+using vector_int4x2_t = AscendC::Reg::RegTensor<int4x2_t>;
+using vector_fp4x2_e2m1_t = AscendC::Reg::RegTensor<fp4x2_e2m1_t>;
+using vector_fp4x2_e1m2_t = AscendC::Reg::RegTensor<fp4x2_e1m2_t>;
 
 constexpr int64_t asc_get_vf_len() { return AscendC::GetVecLen(); }
 inline vector_bool asc_update_mask_b16(uint32_t& remaining, KL_SITE) { return plt_b16(remaining, POST_UPDATE, site); }
@@ -130,3 +141,5 @@ KL_COMPARISON(asc_ge, GE)
 #undef KL_REGISTER
 
 #endif
+
+#include "kernlint/cube/pointers.h"

@@ -62,7 +62,8 @@ void CopySlices(const CopyEnds& ends, const AscendC::SliceInfo* to, const Ascend
 void CopyToFractal(const CopyEnds& ends, const AscendC::Nd2NzParams& params);
 void CopyFromFractal(const CopyEnds& ends, const AscendC::Nz2NdParamsFull& params);
 void CopyDimensions(const CopyEnds& ends, const Dimensions& dims, const AscendC::NdDmaConfig& config, Scalar filler);
-void CopyWithinUb(const UbRef& to, const UbRef& from, const AscendC::DataCopyParams& params, Site site);
+void CopyLocal(const UbRef& to, const UbRef& from, Type type, const AscendC::DataCopyParams& params, Site site);
+void CopyLocal(const UbRef& to, const UbRef& from, Type type, uint64_t bytes, Site site);
 void FillGm(void* address, uint64_t count, Type type, Scalar value, Site site);
 void SetPadValue(Scalar value);
 // With AtomicOp::None it sets only the type.
@@ -103,13 +104,12 @@ KL_COPIES(GlobalTensor, LocalTensor)
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params, KL_SITE)
 {
-    kl::CopyWithinUb(dst.ub, src.ub, params, site);
+    kl::CopyLocal(dst.ub, src.ub, kl::type_of<PrimT<T>>, params, site);
 }
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, KL_SITE)
 {
-    const auto blocks = static_cast<uint16_t>(uint64_t{count} * LocalTensor<T>::kBits / 8 / kl::kBlockBytes);
-    kl::CopyWithinUb(dst.ub, src.ub, {1, blocks, 0, 0}, site);
+    kl::CopyLocal(dst.ub, src.ub, kl::type_of<PrimT<T>>, uint64_t{count} * LocalTensor<T>::kBits / 8, site);
 }
 
 template <typename T>

@@ -44,7 +44,7 @@ enum class Fault : uint8_t {
     ModeLeftOn,
 };
 
-// The untyped part of a LocalTensor. Addresses are byte offsets into the running core's UB.
+// The untyped part of a LocalTensor. Addresses are byte offsets into the memory that its position stands for.
 struct UbRef {
     uint32_t address = 0;
     uint32_t limit = 0;  // the end of the buffer that the tensor was cut from
@@ -57,6 +57,13 @@ struct UbRef {
     static constexpr int16_t kUnmanaged = -2;  // placed by address, not by a TPipe
 };
 
+constexpr AscendC::Hardware MemoryOf(AscendC::TPosition position) { return hardware::kMemoryOf[int(position)]; }
+// A tensor that was made from a pointer, or was given no memory, has no position and counts as UB.
+constexpr AscendC::Hardware MemoryOf(const UbRef& tensor)
+{
+    return tensor.position ? hardware::kMemoryOf[tensor.position] : AscendC::Hardware::UB;
+}
+
 // A run of bytes and their flags. Both pointers are always safe to use for the length asked for, even after a fault.
 struct Bytes {
     uint8_t* data;
@@ -65,6 +72,7 @@ struct Bytes {
 
 // Starts an operation: counts a run of its line, and makes it the author of the accesses and faults that follow.
 // `name` must be a literal. Timing is separate: see trace.h.
+// A core skips work for a pipe that it lacks: that costs no time, causes no fault and must not reach GM.
 void BeginOperation(pipe_t pipe, const char* name, Site site);
 // The line of the last operation, for a call through a pointer, which has none of its own.
 Site LatestSite();
@@ -85,6 +93,7 @@ void LoadUb(const void* pointer, size_t bytes, uint8_t* data, uint8_t* undefined
 // A pointer's low 32 bits are its UB address, so code that truncates addresses works as on the device.
 inline uint32_t UbAddress(const void* pointer) { return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(pointer)); }
 uint8_t* UbPointer(uint32_t address);
+uint8_t* PointerTo(const UbRef& tensor);
 
 // Reports a Misaligned fault unless `address` is a multiple of `alignment`. `operand` is "dst", "src0", ...
 void RequireAligned(uint32_t address, const char* operand, uint32_t alignment = kBlockBytes);
@@ -110,8 +119,10 @@ bool WasWrittenAsOne(const UbRef& tensor, size_t bytes);
 // The message is prefixed with the operation's name, so start with a verb: "reads 64 bytes ...".
 void Report(Fault kind, const char* format, ...) __attribute__((format(printf, 2, 3)));
 
-// Ends the run with the status "not simulated". `what` is a noun phrase: "the cube unit".
+// Ends the run with the status "not simulated". `what` is a noun phrase: "a launch from inside a kernel".
 [[noreturn]] void NotSimulated(const char* what, Site site);
+
+bool OnCubeCore();
 
 // The running core's own T, such as its mask register. Each core of each launch starts with a new one.
 void* PerCore(void* (*create)(), void (*destroy)(void*));

@@ -55,28 +55,58 @@ constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 
 namespace kernlint::trace {
 
-// The pipes that are simulated.
-enum class Pipe : uint8_t { Scalar, Vector, Mte2, Mte3 };
+enum class Pipe : uint8_t { Scalar, Vector, Cube, Mte1, Mte2, Mte3, Fixpipe };
 
 }  // namespace kernlint::trace
 
 namespace kernlint::hardware {
 
-constexpr int kPipeCount = 4;
-constexpr pipe_t kPipeCodes[kPipeCount] = {PIPE_S, PIPE_V, PIPE_MTE2, PIPE_MTE3};
-constexpr const char* kPipeNames[kPipeCount] = {"S", "V", "MTE2", "MTE3"};
+constexpr int kPipeCount = 7;
+constexpr pipe_t kPipeCodes[kPipeCount] = {PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX};
+constexpr const char* kPipeNames[kPipeCount] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX"};
 // Those that the scalar pipe hands work to.
 constexpr trace::Pipe kQueuedPipes[] = {
     trace::Pipe::Vector,
+    trace::Pipe::Cube,
+    trace::Pipe::Mte1,
     trace::Pipe::Mte2,
     trace::Pipe::Mte3,
+    trace::Pipe::Fixpipe,
 };
 
-constexpr AscendC::TPosition kSimulatedPositions[] = {
-    AscendC::TPosition::VECIN,
-    AscendC::TPosition::VECOUT,
-    AscendC::TPosition::VECCALC,
+constexpr bool kOnCubeCore[kPipeCount] = {true, false, true, true, true, true, true};
+constexpr bool kOnVectorCore[kPipeCount] = {true, true, false, false, true, true, false};
+
+// By `TPosition`.
+constexpr AscendC::Hardware kMemoryOf[] = {
+    AscendC::Hardware::GM,
+    AscendC::Hardware::L1,
+    AscendC::Hardware::L0A,
+    AscendC::Hardware::L1,
+    AscendC::Hardware::L0B,
+    AscendC::Hardware::L1,
+    AscendC::Hardware::BIAS,
+    AscendC::Hardware::L0C,
+    AscendC::Hardware::GM,
+    AscendC::Hardware::UB,
+    AscendC::Hardware::UB,
+    AscendC::Hardware::UB,
+    AscendC::Hardware::GM,
+    AscendC::Hardware::L1,
+    AscendC::Hardware::FIXBUF,
+    AscendC::Hardware::MAX,
+    AscendC::Hardware::MAX,
 };
+// By `Hardware`.
+constexpr int kMemoryCount = 8;
+constexpr const char* kMemoryNames[] = {"GM", "UB", "L1", "L0A", "L0B", "L0C", "BIAS", "FIXBUF"};
+constexpr uint32_t kAlignments[] = {1, 32, 32, 512, 512, 64, 64, 64};
+constexpr uint32_t CapacityOf(AscendC::Hardware memory, int architecture)
+{
+    constexpr uint32_t bytes[][kMemoryCount] = {{0, 196608, 524288, 65536, 65536, 131072, 1024, 4096},
+                                                {0, 253952, 524288, 65536, 65536, 262144, 4096, 4096}};
+    return bytes[architecture == 3510][int(memory)];
+}
 
 struct QueueRoute {
     AscendC::TPosition from, to;

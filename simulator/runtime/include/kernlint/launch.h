@@ -15,7 +15,12 @@ struct Passed {
     bool isAddress;
 };
 
-void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count, void (*body)(void*), void* context,
+// Numbers the launches in a program's code, so that each can be found again in its build for cube cores.
+uint32_t NoteEntry(void (*enter)(void*));
+template <typename Body>
+inline const uint32_t kEntry = NoteEntry([](void* context) { (*static_cast<Body*>(context))(); });
+
+void RunKernel(const char* name, uint32_t cores, Passed* arguments, size_t count, uint32_t entry, void* context,
                Site site);
 // For a structure whose size is known only when the kernel takes its copy.
 void AmendCopy(const void* original, void* copy, size_t bytes);
@@ -100,8 +105,7 @@ struct Launcher {
     {
         Passed passed[] = {Pass(arguments)..., {}};
         auto body = [&] { call(AsArgument(arguments)...); };
-        const auto enter = [](void* context) { (*static_cast<decltype(body)*>(context))(); };
-        RunKernel(name, cores, passed, sizeof...(arguments), enter, &body, site);
+        RunKernel(name, cores, passed, sizeof...(arguments), kEntry<decltype(body)>, &body, site);
         return 0;
     }
 };

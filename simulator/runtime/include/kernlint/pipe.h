@@ -32,10 +32,29 @@ constexpr Route RouteOf(AscendC::TPosition from, AscendC::TPosition to)
     for (const hardware::QueueRoute& route : hardware::kRoutes) {
         if (route.from == from && route.to == to) return {route.producer, route.consumer};
     }
+    using AscendC::Hardware;
+    const Hardware source = MemoryOf(from), memory = MemoryOf(to);
+    if (source == Hardware::L0C || memory == Hardware::L0C) return {PIPE_M, PIPE_FIX};
+    if (memory == Hardware::L1) return {source == Hardware::UB ? PIPE_MTE3 : PIPE_MTE2, PIPE_MTE1};
+    if (memory == Hardware::FIXBUF) return {PIPE_FIX, PIPE_FIX};
+    if (memory > Hardware::L1) return {from == TPosition::GM ? PIPE_MTE2 : PIPE_MTE1, PIPE_M};
     // Any other pair is taken for a load, a store, or both.
     if (from == TPosition::GM) return RouteOf(from, TPosition::VECIN);
     if (to == TPosition::GM) return RouteOf(TPosition::VECOUT, to);
     return RouteOf(TPosition::VECIN, TPosition::VECOUT);
+}
+
+constexpr AscendC::TPosition PositionIn(AscendC::Hardware memory)
+{
+    int position = 0;
+    while (hardware::kMemoryOf[position] != memory) position++;
+    return memory == AscendC::Hardware::UB ? AscendC::TPosition::VECCALC : AscendC::TPosition(position);
+}
+
+constexpr uint64_t AlignIn(AscendC::Hardware memory, uint64_t bytes)
+{
+    const uint32_t unit = hardware::kAlignments[int(memory)];
+    return (bytes + unit - 1) / unit * unit;
 }
 
 // For the positions that one EnQue call names.
@@ -90,13 +109,17 @@ public:
     void Reset(KL_SITE);
 
 protected:
-    Arena(bool isPool, uint32_t mostBuffers) : isPool_(isPool), mostBuffers_(mostBuffers) {}
+    Arena(bool isPool, uint32_t mostBuffers, AscendC::TPosition position = AscendC::TPosition::VECCALC)
+        : isPool_(isPool), mostBuffers_(mostBuffers), position_(position)
+    {}
     void CountBuffers(uint32_t count);
-    uint32_t Take(uint32_t count, uint64_t bytes, const char* operation, Site site);
+    uint32_t Take(AscendC::TPosition position, uint32_t count, uint64_t bytes, const char* operation, Site site);
     void Empty();
 
     bool isPool_;
     uint32_t mostBuffers_;
+    AscendC::TPosition position_;
+    uint32_t nextInCube_[hardware::kMemoryCount] = {};  // a TPipe has the cube core's memories too
     uint32_t start_ = 0;
     uint32_t next_ = 0;
     uint32_t end_ = 0;
@@ -192,6 +215,9 @@ template <TPosition position, int32_t depth, auto config = 0>
 class TQue : public TQueBind<position == TPosition::VECIN ? TPosition::GM : position,
                              position == TPosition::VECOUT ? TPosition::GM : position, depth, config> {};
 
+template <TPosition from, int32_t depth = 1, auto config = 0>
+using TSCM = TQueBind<from, TPosition::TSCM, depth, config>;
+
 template <TPosition position = TPosition::LCM>
 class TBuf : public kl::Buffer {
 public:
@@ -237,7 +263,7 @@ public:
 template <TPosition position, uint32_t bufferIds = kl::hardware::kDefaultPoolBuffers>
 class TBufPool : public kl::Arena {
 public:
-    TBufPool() : Arena(true, bufferIds) {}
+    TBufPool() : Arena(true, bufferIds, position) {}
 };
 
 class TPipe : public kl::Arena {
@@ -277,7 +303,7 @@ private:
     kl::Site site_;
 };
 
-template <Hardware = Hardware::UB>
+template <Hardware memory = Hardware::UB>
 class LocalMemAllocator {
 public:
     uint32_t GetCurAddr() const { return next_; }
@@ -286,7 +312,7 @@ public:
     LocalTensor<T> Alloc(uint32_t count, KL_SITE)
     {
         const LocalTensor<T> tensor(position, next_, count, site);
-        next_ = tensor.ub.limit;
+        next_ = kl::AlignIn(memory, tensor.ub.address + tensor.ub.bytes);
         return tensor;
     }
     template <TPosition position, typename T, uint32_t count>
@@ -297,12 +323,12 @@ public:
     template <typename T>
     LocalTensor<T> Alloc(uint32_t count, KL_SITE)
     {
-        return Alloc<TPosition::VECCALC, T>(count, site);
+        return Alloc<kl::PositionIn(memory), T>(count, site);
     }
     template <typename T, uint32_t count>
     LocalTensor<T> Alloc(KL_SITE)
     {
-        return Alloc<TPosition::VECCALC, T>(count, site);
+        return Alloc<kl::PositionIn(memory), T>(count, site);
     }
 
 private:

@@ -29,24 +29,17 @@
 #define LAUNCH_BOUND(...)
 #define GM_ADDR uint8_t*
 
-// Calling such a function stops the build, with a message that the Python side recognises.
-#define KL_NOT_SIMULATED(what) __attribute__((error("not simulated: " what)))
-#define __cube__ KL_NOT_SIMULATED("the cube unit")
+#define __cube__
+#define __mix__(cubeCores, vectorCores)
+#define __fbuf__
+#define __biasbuf__
 #define __simt_vf__
 #define __simt_callee__
-#define __mix__(cube, vector) KL_MIX_##cube
-#define KL_MIX_0
-#define KL_MIX_1 __cube__
 
-#define ASCEND_IS_AIV constexpr(true)
-#define ASCEND_IS_AIC constexpr(false)
-#define ASCEND_IS_NOT_AIV constexpr(false)
-#define ASCEND_IS_NOT_AIC constexpr(true)
-
-#define KL_JOIN(a, b) a##b
-#define KL_TASK_TYPE(number, name) static const bool KL_JOIN(kl_task_type, number) = ::kl::NoteTaskType(name);
-#define KERNEL_TASK_TYPE_DEFAULT(type) KL_TASK_TYPE(__COUNTER__, #type)
-#define KERNEL_TASK_TYPE(key, type) KERNEL_TASK_TYPE_DEFAULT(type)
+#define ASCEND_IS_AIV constexpr(g_coreType == AscendC::AIV)
+#define ASCEND_IS_AIC constexpr(g_coreType == AscendC::AIC)
+#define ASCEND_IS_NOT_AIV constexpr(g_coreType != AscendC::AIV)
+#define ASCEND_IS_NOT_AIC constexpr(g_coreType != AscendC::AIC)
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)

@@ -21,12 +21,11 @@ struct SyncSpace {
     const UbRef& ub;
 };
 
-bool NoteTaskType(const char* name);
 void SyncCores(bool vectorCoresOnly, bool namesPipes, Site site);
 // `cores` is how many must arrive; 0 means all.
 void SyncCores(const SyncSpace& space, int32_t cores, Site site);
 void SetCrossCoreFlag(uint8_t mode, pipe_t pipe, uint16_t id, Site site);
-void WaitCrossCoreFlag(pipe_t pipe, uint16_t id, Site site);
+void WaitCrossCoreFlag(uint8_t mode, pipe_t pipe, uint16_t id, Site site);
 void PostToCore(const SyncSpace& space, int32_t core, int32_t id, Site site);
 void AwaitCore(const SyncSpace& space, int32_t core, int32_t id, Site site);
 
@@ -144,7 +143,7 @@ void CrossCoreSetFlag(uint16_t id, KL_SITE)
 template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
 void CrossCoreWaitFlag(uint16_t id, KL_SITE)
 {
-    kl::WaitCrossCoreFlag(pipe, id, site);
+    kl::WaitCrossCoreFlag(mode, pipe, id, site);
 }
 
 template <bool vectorCoresOnly = true>

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "kernlint/copy.h"
+#include "kernlint/core_kinds.h"
 
 namespace kl {
 
@@ -27,14 +28,12 @@ void FailAssertion(const char* condition, Site site);
 
 namespace AscendC {
 
-constexpr int32_t g_coreType = AIV;
-
 int64_t GetBlockIdx();
 int64_t GetBlockNum();
-inline int64_t GetSubBlockIdx() { return 0; }
-inline int64_t GetSubBlockNum() { return 1; }
-inline int64_t GetTaskRatio() { return 1; }
-inline int64_t GetTaskRation() { return 1; }
+int64_t GetSubBlockIdx();
+int64_t GetSubBlockNum();
+inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
+inline int64_t GetTaskRation() { return GetSubBlockNum(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return kl::kBlockBytes; }
 inline uint32_t GetRuntimeUBSize() { return kl::UbCapacity(); }
 // Counts the core's operations: time is modelled only after the launch.
@@ -117,7 +116,9 @@ inline void Trap(KL_SITE) { kl::FailAssertion("Trap()", site); }
 }  // namespace AscendC
 
 uint8_t* GetSysWorkSpacePtr();
-inline int64_t get_block_idx() { return AscendC::GetBlockIdx(); }
+inline int64_t get_block_idx() { return AscendC::GetBlockIdx() / AscendC::GetSubBlockNum(); }
+inline int64_t get_subblockid() { return AscendC::GetSubBlockIdx(); }
+inline int64_t get_subblockdim() { return AscendC::GetSubBlockNum(); }
 inline int64_t get_block_num() { return AscendC::GetBlockNum(); }
 
 inline void PRELOAD(int) {}
@@ -133,6 +134,5 @@ template <int64_t (*read)()>
 struct KlBuiltinVariable {
     operator int64_t() const { return read(); }
 };
-inline constexpr KlBuiltinVariable<AscendC::GetBlockIdx> block_idx;
+inline constexpr KlBuiltinVariable<get_block_idx> block_idx;
 inline constexpr KlBuiltinVariable<AscendC::GetBlockNum> block_num;
-using AscendC::g_coreType;

@@ -131,7 +131,7 @@ public:
 
     uint64_t GetPhyAddr(uint32_t offset = 0) const
     {
-        return reinterpret_cast<uint64_t>(kl::UbPointer(ub.address + offset * (kBits / 4) / 2));
+        return reinterpret_cast<uint64_t>(kl::PointerTo(kl::Advance(ub, offset, kBits)));
     }
     uint32_t GetSize() const { return static_cast<uint32_t>(uint64_t{ub.bytes} * 8 / kBits); }
     void SetSize(uint32_t count) { ub.bytes = static_cast<uint32_t>(uint64_t{count} * kBits / 8); }

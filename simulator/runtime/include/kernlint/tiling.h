@@ -4,7 +4,7 @@
 
 namespace kl {
 
-inline uint64_t tilingKey = 0;
+extern uint64_t tilingKey;
 
 template <typename Tiling>
 Tiling ReadTiling(const void* address)

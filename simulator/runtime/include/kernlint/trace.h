@@ -28,6 +28,8 @@ namespace trace {
 
 // `arguments` is a hash of the kernel's arguments. A launch that repeats an earlier one finds the caches warm.
 void BeginLaunch(const char* kernel, uint32_t cores, uint64_t arguments);
+// For a launch that is not of one vector core a block. Forgets what was recorded. Vector cores are numbered first.
+void Regroup(uint32_t blocks, uint32_t cubesEach, uint32_t vectorsEach);
 // Later calls belong to this core. Call it whenever another core starts or resumes.
 void SwitchCore(uint32_t core);
 // The running core has allocated this much UB so far. The largest figure is reported.
@@ -61,8 +63,25 @@ struct Transfer {
     bool bypassesL2 = false;
 };
 
-// Mte2 is GM to UB and Mte3 is UB to GM. A copy within UB is `Tensor(Op::Move, ...)`.
+// Mte2 loads from GM, and Mte3 and Fixpipe store to it. A copy within UB is `Tensor(Op::Move, ...)`.
 void Copy(Pipe pipe, const Transfer& transfer, Site site);
+
+// Cube work that does not reach GM. It is measured in bytes, or in products of one fractal with another.
+
+enum class CubeOp : uint8_t {
+    Multiply,
+    MultiplyFloat,
+    LoadA,          // from L1 into L0A, or into UB
+    LoadB,
+    LoadTable,      // biases and the scales of MX formats
+    LoadFactors,    // Fixpipe's own
+    Drain,          // from L0C into L1 or UB
+    FillL1,
+    StoreToL1,      // from UB
+    Count,
+};
+
+void Cube(CubeOp op, uint64_t amount, Site site);
 
 // Events. The caller pairs sets with waits: flags, queue slots and cross-core flags are all tokens here.
 
@@ -74,8 +93,8 @@ Token Signal(Pipe pipe, Site site);
 void Wait(Pipe pipe, Token token, Site site);
 void Barrier(Pipe pipe, Site site);
 void BarrierAll(Site site);
-// The n-th call on each core meets the n-th call on the others.
-void SyncAll(Site site);
+// The n-th call on each core meets the n-th call on the others: on all, or on those of its own kind.
+void SyncAll(Site site, bool ownKindOnly = false);
 
 // Vector work
 

@@ -40,8 +40,22 @@ template <class T> inline constexpr bool is_tuple_v = false;
 template <class... T> inline constexpr bool is_tuple_v<tuple<T...>> = true;
 template <class T> using is_tuple = bool_constant<is_tuple_v<T>>;
 
+// A size that is known at compile time, and stays so in arithmetic with another.
+template <size_t value>
+struct Int : integral_constant<size_t, value> {};
+#define KL_ON_INTS(op) template <size_t a, size_t b> constexpr Int<(a op b)> operator op(Int<a>, Int<b>) { return {}; }
+KL_ON_INTS(+) KL_ON_INTS(-) KL_ON_INTS(*) KL_ON_INTS(/) KL_ON_INTS(%)
+#undef KL_ON_INTS
+template <auto n, class T>
+using is_constant = bool_constant<is_base_of_v<integral_constant<size_t, n>, remove_cvref_t<T>> ||
+                                  is_same_v<integral_constant<decltype(n), n>, remove_cvref_t<T>>>;
+template <class T, T... values> using IntegerSequence = integer_sequence<T, values...>;
+template <class T, T value, T... options> using is_one_of_value = bool_constant<((value == options) || ...)>;
+struct ignore_t {};
+
 template <class T, class U> constexpr T min(T a, U b) { return b < a ? T(b) : a; }
 template <class T, class U> constexpr T max(T a, U b) { return a < b ? T(b) : a; }
+template <class T, class U> constexpr auto divide(T a, U b) { return a / b; }
 template <class T, class U> constexpr auto ceil_division(T a, U b) { return b ? (a + b - 1) / b : 0; }
 template <class T, class U> constexpr auto ceil_div(T a, U b) { return ceil_division(a, b); }
 template <class T, class U> constexpr auto ceil_align(T a, U b) { return ceil_division(a, b) * b; }

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
-from kernlint.analyzer.ascend.api import Trait, spellings_with
 from kernlint.analyzer.cpp.atvoss import HOW_TO_ADD, atvoss_name
-from kernlint.analyzer.cpp.skimming import skim
-from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.mirror import MISSING_MARK
 from kernlint.simulator.building.runtime_tree import STAND_IN_MARK
 from kernlint.simulator.results import SimulationError, Status
 
 _MAX_NAMES = 5
+_NO_TENSOR_LIBRARY = (
+    "the headers of the vendor's tensor library were not found: add the folders that hold `tensor_api/tensor.h` and "
+    "`impl/tensor_api` to `include-paths`"
+)
 
 _ERROR = re.compile(r"^(?:(.*?):(\d+):(?:\d+:)? )?(?:fatal )?error: (.*)$", re.MULTILINE)
 _USER_LINE = re.compile(r"^(/.*?):(\d+):\d+: +(?:required from|note: in (?:instantiation|expansion))", re.MULTILINE)
@@ -26,7 +25,6 @@ _MACHINE_TROUBLE = re.compile(
     r"internal compiler error|PLEASE submit a bug report|terminated program|out of memory|memory exhausted"
     r"|No space left|Disk quota|File too large|Permission denied|No such file|file not found|Input/output error"
 )
-_MARKED = re.compile(r"not simulated: ([\w ]+)")
 _UNKNOWN_NAME = [
     re.compile(pattern)
     for pattern in (
@@ -42,10 +40,8 @@ _NO_OVERLOAD = re.compile(r"no matching (?:member )?function for call to '(?:[\w
 _API_SCOPE = re.compile(r"AscendC|MicroAPI|Reg\b|platform_ascendc|kl\b")
 _API_NAME = re.compile(r"[A-Z]\w*[a-z]\w*|acl\w+|ACL_\w+|asc_\w+|__\w+")
 _NOT_SIMULATED = (
-    (
-        "the cube unit",
-        re.compile(r"[Mm]atmul\w*|Conv[23]D\w*|Gemm|TSCM|CubeFormat|TCubeTiling|Te|REGIST_MATMUL_OBJ"),
-    ),
+    ("the Matmul API", re.compile(r"[Mm]atmul\w*|CubeFormat|TCubeTiling|REGIST_MATMUL_OBJ")),
+    ("the convolution API", re.compile(r"Conv[23]D\w*|Gemm")),
 )
 
 
@@ -67,18 +63,18 @@ class Complaint:
         return (match["scope"] or "", match["name"]) if match else None
 
 
-def explain_failure(output: str, sources: Iterable[bytes]) -> SimulationError:
+def explain_failure(output: str) -> SimulationError:
     # g++ says this of a function whose parameter has an unknown type, and only then names the type.
     errors = [error for error in errors_in(output) if not error.message.endswith("declared void")] or errors_in(output)
     status, reason = (
         _not_simulated(errors) or _unknown_api(errors) or (Status.BUILD_ERROR, _first_error(errors, output))
     )
-    if status is Status.UNKNOWN_API and any(map(_uses_cube_unit, sources)):
-        status, reason = Status.NOT_SIMULATED, f"the cube unit is not simulated ({reason})"
     # Toolkit headers are expected to be missing. Any other may be the cause.
     missing = [name for name in dict.fromkeys(_MISSING.findall(output)) if not re.search(r"kernel_|_api/|^lib/", name)]
     if any(map(atvoss_name, missing)) and status is not Status.NOT_SIMULATED:
         status, reason = Status.NOT_SIMULATED, f"the `atvoss` headers were not found: {HOW_TO_ADD} ({reason})"
+    if re.search(rf"{MISSING_MARK}\S*tensor_api/", output) and status is not Status.NOT_SIMULATED:
+        status, reason = Status.NOT_SIMULATED, f"{_NO_TENSOR_LIBRARY} ({reason})"
     if missing and status is not Status.NOT_SIMULATED:
         reason += f" (not found: {', '.join(missing[:_MAX_NAMES])}; see `include-paths`)"
     details = "\n".join(line for line in output.splitlines() if MISSING_MARK not in line and not _is_ours(line))
@@ -106,19 +102,8 @@ def errors_in(output: str) -> list[Complaint]:
     return errors
 
 
-def _uses_cube_unit(source: bytes) -> bool:
-    tokens = Tokens(source)
-    multiplies = tokens.find(*spellings_with(Trait.TAKES_UNIT_FLAG), "MmadParams")
-    if any(tokens[index + 1] in ("(", "<", "{") for index in multiplies):
-        return True
-    heads = (entry.head for index in tokens.find("__global__") for entry in islice(skim(tokens, index), 1))
-    return any(tokens[at] == "__cube__" or tokens.reads(at, "__mix__", "(", "1") for head in heads for at in head)
-
-
 def _not_simulated(errors: list[Complaint]) -> tuple[Status, str] | None:
     for error in errors:
-        if marked := _MARKED.search(error.message):
-            return Status.NOT_SIMULATED, f"{error.place}{marked[1]} is not simulated"
         for what, names in _NOT_SIMULATED:
             if (unknown := error.unknown_name()) and any(map(names.fullmatch, (*unknown[0].split("::"), unknown[1]))):
                 return Status.NOT_SIMULATED, f"{error.place}{what} is not simulated (`{unknown[1]}`)"

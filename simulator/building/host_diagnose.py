@@ -14,7 +14,7 @@ _API_NAME = re.compile(r"[A-Z]\w+|\w+_s|acl\w+|rt[A-Z]\w+")
 
 def explain_host_failure(output: str) -> SimulationError:
     """As for a kernel, but for the names that belong to the toolkit's host side."""
-    general = explain_failure(output, ())
+    general = explain_failure(output)
     errors = errors_in(output)
     if general.status is not Status.BUILD_ERROR or not errors or _api_in(errors[0]) is None:
         return general

@@ -68,7 +68,7 @@ def link_host(host: HostCompiler, objects: Sequence[Path], main: str, unresolved
         except CompileError as error:
             symbols = sorted({plain or quoted for plain, quoted in _UNDEFINED.findall(str(error))})
             if not symbols:
-                raise explain_failure(str(error), ()) from None
+                raise explain_failure(str(error)) from None
             undefined = dict(zip(symbols, _tool(host, scratch, "c++filt", *symbols), strict=True))
         else:
             (product / "functions").write_text(_own_functions(_tool(host, scratch, "nm", "-n", "product/program")))

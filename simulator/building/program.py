@@ -138,7 +138,7 @@ def _compile(
             output = str(error).replace(DEVICE_SUFFIX, "").replace(HOST_SUFFIX, "")
         before, files = files, mended(files, output)
         if files == before:
-            raise explain_failure(output, files.values())
+            raise explain_failure(output)
 
 
 def define_lines(defines: Mapping[str, str]) -> bytes:

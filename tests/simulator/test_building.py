@@ -24,8 +24,11 @@ HEADER = '#include "kernel_operator.h"\nusing namespace AscendC;\n'
         ),
         ("void f(LocalTensor<float> x) { DataCopy(x, 1); }", Status.UNKNOWN_API, "this form of `DataCopy`"),
         ("void f(aclmdlRI model) {}", Status.UNKNOWN_API, "unknown to the simulator: `aclmdlRI`"),
-        ("void f() { MmadParams p; }", Status.NOT_SIMULATED, "k.asc:3: the cube unit is not simulated"),
-        ("__global__ __cube__ void f() {} void g() { f<<<1>>>(); }", Status.NOT_SIMULATED, "the cube unit is not"),
+        (
+            '#include "tensor_api/tensor.h"\nTe::MmadParams p;',
+            Status.NOT_SIMULATED,
+            "tensor library were not found: add",
+        ),
         ("void f() { Simt::Nod(); }", Status.UNKNOWN_API, "k.asc:3: unknown to the simulator: `AscendC::Simt::Nod`"),
         ("int f() { return lenght; }", Status.BUILD_ERROR, "k.asc:3: does not build: "),
         ('#include "ours/util.h"\nint n = kSize;', Status.BUILD_ERROR, "(not found: ours/util.h;"),

@@ -132,5 +132,5 @@ def test_a_queue_of_depth_zero_takes_only_the_calls_in_place(tmp_path):
 
 
 def test_a_kernel_with_cube_cores_may_wait_for_them(tmp_path):
-    statements = "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2); SyncAll<false>(); Muls("
+    statements = "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_1); SyncAll<false>(); Muls("
     assert run_kernel(tmp_path, KERNEL.replace("Muls(", statements)).clean

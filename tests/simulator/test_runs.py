@@ -32,7 +32,7 @@ def line_of(text):
         ("grow", Limits(memory_bytes=100 * MIB), Status.MEMORY, "the program used more than 100 MiB of memory"),
         ("shout", Limits(output_bytes=MIB), Status.CRASH, "the program printed more than 1 MiB"),
         ("crash", Limits(), Status.CRASH, "the kernel crashed: segmentation fault, on core 0 after limits.asc:15"),
-        ("cube", Limits(), Status.NOT_SIMULATED, "limits.asc:23: the cube unit is not simulated"),
+        ("spill", Limits(), Status.NOT_SIMULATED, "limits.asc:23: a buffer in this position is not simulated"),
     ],
 )
 def test_bad_endings(how, limits, status, reason):

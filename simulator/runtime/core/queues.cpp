@@ -5,6 +5,7 @@
 
 #include "core/core_state.h"
 #include "core/flags.h"
+#include "core/settings.h"
 #include "core/tensors.h"
 #include "kernlint/pipe.h"
 #include "kernlint/system.h"

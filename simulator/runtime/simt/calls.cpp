@@ -81,6 +81,7 @@ void RunThreads(const Start& start)
 {
     if (current) NotSimulated("a SIMT call from inside a thread", start.site);
     BeginOperation(PIPE_V, start.isKernel ? "the launch" : "the SIMT call", start.site);
+    if (OnCubeCore()) return;
     Require950("SIMT");
     const auto [x, y, z, site] = start.threads;
     if (x > kMostThreads || y > kMostThreads || z > kMostThreads || uint64_t{x} * y * z - 1 >= kMostThreads) {

@@ -216,7 +216,8 @@ void copy_ubuf_to_gm(T* dst, const void* src, KL_BURSTS)
 }
 inline void copy_ubuf_to_ubuf(void* dst, const void* src, KL_BURSTS)
 {
-    kl::CopyWithinUb(kl::TensorAt(dst), kl::TensorAt(src), {rows, blocks, srcGap, dstGap}, site);
+    const AscendC::DataCopyParams params{rows, blocks, srcGap, dstGap};
+    kl::CopyLocal(kl::TensorAt(dst), kl::TensorAt(src), kl::Type::U8, params, site);
 }
 
 #define KL_PADDED_BURSTS \

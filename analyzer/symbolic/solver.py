@@ -58,6 +58,8 @@ class Premises:
     definition: Callable[[Value], Value | None] = lambda _: None
     """Another value that a leaf is equal to, such as what the host stores in a field."""
     conditions: Mapping[Value, bool] = field(default_factory=dict)
+    consequence: Callable[[Value], Value | None] = lambda _: None
+    """A condition that holds wherever a symbol is true."""
 
 
 class Solver:
@@ -177,6 +179,8 @@ class Terms:
         if not value.is_float and (value.op not in OPERATORS or problem.premises.ranges.is_declared(value)):
             low, high = problem.premises.ranges.of(value)
             problem.assume(*(compare(found, int(end)) for compare, end in ((ge, low), (le, high)) if abs(end) < _HUGE))
+        if value.op is Opcode.SYMBOL and (follows := problem.premises.consequence(value)) is not None:
+            problem.assume(z3.Or(found == 0, self.truth(follows)))
         if value.op is Opcode.SYMBOL and value.args:
             problem.assume(z3.Or(*(found == self.number(each) for each in value.args)))
         if value.op is Opcode.SYMBOL and value.name.startswith("sizeof("):

@@ -7,7 +7,7 @@ from functools import partial
 
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.events import Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Arm, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
@@ -211,10 +211,23 @@ def _outlives_the_pass(op: Op, loop: Loop) -> bool:
     starts = [each for each in uses if each.is_inside(loop) and target not in map(_holder, each.inputs)]
 
     def is_fresh(reader: Op) -> bool:
-        return any(each.order < reader.order and all(map(reader.is_inside, each.guards)) for each in starts)
+        earlier = (each for each in starts if each.order < reader.order)
+        return _one_always_runs([[arm for arm in each.guards[::-1] if not reader.is_inside(arm)] for each in earlier])
 
     is_held = op.writes[0].memory.origin is None
     readers = [each for each in uses if each not in starts and each.is_inside(loop)]
     after = [each for each in uses if each.order > loop.order and not each.is_inside(loop)]
     is_kept = any(target in map(_holder, each.inputs) for each in (after if is_held else after[:1]))
     return is_kept or not all(is_fresh(each) for each in readers if is_held or each is op)
+
+
+def _one_always_runs(paths: Sequence[Sequence[Arm]]) -> bool:
+    """Whether every way through some branches takes one of these paths, each of which starts at its outermost arm."""
+    if not all(paths):
+        return True
+    covered = [
+        arm.parent
+        for arm in {path[0] for path in paths}
+        if _one_always_runs([path[1:] for path in paths if path[0] is arm])
+    ]
+    return len(set(covered)) < len(covered)

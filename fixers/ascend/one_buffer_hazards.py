@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import cast
 
 from kernlint.analyzer.ascend.analyses.streams import Stream
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Queue, exclusive
 from kernlint.analyzer.ascend.ir.events import Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
@@ -18,12 +20,25 @@ from kernlint.fixers.ascend.proving.prover import Obligation
 
 def reliance_on_one_buffer(stream: Stream) -> str | None:
     """Why more buffers could change what the kernel does; None if nothing says so."""
-    reasons = [*_fixed_layout(stream), *_same_buffer_expected(stream)]
+    return _first(stream.kernel, (Stream, stream.allocation), _reliances(stream))
+
+
+def _reliances(stream: Stream) -> Iterator[str]:
+    kernel = stream.kernel
+    yield from _fixed_layout(stream)
+    yield from _same_buffer_expected(stream)
     for refill in (stream.refill, *stream.queue.ops_of(OpKind.ALLOC)):
         loops = [loop for loop in refill.loops if loop.may_repeat and not stream.allocation.op.is_inside(loop)]
-        reasons += unordered_reuse(stream.kernel, loops[-1]) if loops else ()
-    reasons += unordered_across(stream.kernel, stream.queue.ops_of(OpKind.ALLOC))
-    return next(iter(reasons), None)
+        if loops and (reason := _first(kernel, (Stream, loops[-1]), unordered_reuse(kernel, loops[-1]))):
+            yield reason
+    yield from unordered_across(kernel, stream.queue.ops_of(OpKind.ALLOC))
+
+
+def _first(kernel: Kernel, key: object, reasons: Iterator[str]) -> str | None:
+    """Each choice of queues asks again, and so does each queue of a loop."""
+    if key not in kernel.answers:
+        kernel.answers[key] = next(reasons, None)
+    return cast("str | None", kernel.answers[key])
 
 
 def buffers_are_interchangeable(queue: Queue) -> Iterator[Obligation]:

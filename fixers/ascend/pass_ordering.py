@@ -17,7 +17,7 @@ from kernlint.fixers.ascend.buffer_reuse import is_same, lies_between, refills_o
 from kernlint.fixers.ascend.proving.overlap import GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.waiting import Waits, runs_with
-from kernlint.fixers.ascend.writing import qualifier
+from kernlint.fixers.ascend.writing import vendor_namespace
 from kernlint.fixers.registry import Refusal
 
 
@@ -85,7 +85,7 @@ def barriers_between_stores(unproved: Collection[Obligation], unit: TracedUnit) 
 
 
 def store_barrier(store: Event) -> str:
-    return f"{qualifier(store.node)}PipeBarrier<PIPE_MTE3>();  // Stores may overlap, so they keep their order."
+    return f"{vendor_namespace(store.node)}PipeBarrier<PIPE_MTE3>();  // Stores may overlap, so they keep their order."
 
 
 def _own_statement(event: Event, unit: TracedUnit) -> syntax.Stmt | None:

@@ -26,6 +26,7 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
 
 _MOST_FILES = 24
+_TYPE_TEST = re.compile(r"#(?:el)?if[\s(]*(ORIG_DTYPE_\w+)\s*==\s*(DT_\w+)[\s)]*")
 
 Place = tuple[Path, int]
 
@@ -189,6 +190,8 @@ def _choices(condition: Value) -> set[tuple[object, object]]:
     if test.op is Opcode.OR:
         sides = [_choices(side) for side in test.args]
         return sides[0] | sides[1] if all(sides) else set()
+    if typed := _TYPE_TEST.fullmatch(test.name):
+        return {(typed[1], typed[2])}
     if test.name == "TILING_KEY_IS" and test.args:
         return {(test.name, polynomial_of(test.args[0]))}
     return (

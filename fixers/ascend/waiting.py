@@ -95,10 +95,18 @@ class Waits:
         if not self._solves:
             return all(any(is_same_test(arm, other) for other in anchor.guards) for arm in arms)
         # Such as a wait under `if (i > 0)`.
-        scene = Scene(self._solver, Premises(Ranges(self._kernel.unit.options.bounds)))
-        now, later = scene.at(first), scene.in_later_pass(loop, last) if loop else scene.at(last)
-        terms = later if is_later_pass else now
-        return all(scene.problem.proves(terms.truth(arm.condition, arm.taken)) for arm in arms)
+        key, answers = (Waits, *arms, self._place(first), self._place(last), loop, is_later_pass), self._kernel.answers
+        if key not in answers:
+            scene = Scene(self._solver, Premises(Ranges(self._kernel.unit.options.bounds)))
+            now, later = scene.at(first), scene.in_later_pass(loop, last) if loop else scene.at(last)
+            terms = later if is_later_pass else now
+            answers[key] = all(scene.problem.proves(terms.truth(arm.condition, arm.taken)) for arm in arms)
+        return bool(answers[key])
+
+    def _place(self, op: Op) -> tuple[Event, ...]:
+        """All that decides what a scene knows where it runs."""
+        passed = (each for each in self._jumps if each.order < op.order and each.target and op.is_inside(each.target))
+        return *op.guards, *op.loops, *passed, *[op] * (op.copy is not None)
 
     def _is_in_step(self, op: Op) -> bool:
         """Whether a `DeQue` gives what the last `EnQue` got. With a prefetch, it gives an older buffer."""
@@ -122,14 +130,16 @@ class Waits:
 
 def ways_between(first: Event, last: Event) -> list[Loop | None]:
     """The loops in whose later passes `last` may follow `first`. None stands for the same pass."""
-    same_pass: list[Loop | None] = [None] * (first.order < last.order and not exclusive(first, last))
+    same_pass: list[Loop | None] = [None] * (first.order < last.order and _in_one_pass(first, last))
     return same_pass + [loop for loop in first.loops if last.is_inside(loop) and loop.may_repeat]
 
 
 def may_run_together(one: Event, other: Event) -> bool:
     """Whether one launch may run both."""
-    if any(map(other.is_inside, one.loops)):
-        return True
+    return any(map(other.is_inside, one.loops)) or _in_one_pass(one, other)
+
+
+def _in_one_pass(one: Event, other: Event) -> bool:
     return not exclusive(one, other) and not for_other_keys(one.guards, other.guards)
 
 

@@ -74,6 +74,11 @@ def qualifier(call: syntax.Node) -> str:
     return "".join(f"{scope.name}::" for scope in callee.scope) if isinstance(callee, syntax.Name) else ""
 
 
+def vendor_namespace(call: syntax.Node) -> str:
+    """The qualifier for another of the vendor's names beside a call, which a using-declaration may have brought in."""
+    return qualifier(call) or "AscendC::" * (b"namespace AscendC" not in call.file.code)
+
+
 def register_namespace(written: syntax.Node) -> str:
     """The qualifier for any name of the register API, going by a call or type as written.
 

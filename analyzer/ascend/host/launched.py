@@ -290,7 +290,9 @@ def _tilings(unit: TranslationUnit, entry: str, user: TranslationUnit) -> list[H
     if host is None or is_other or launches_directly(unit.project, unit.source.path):
         return []
     found = [tilings_of(host.parent, entry, chip, unit.project, unit.options) for chip in chips]
-    return [tiling for each in found for tiling in each] if all(found) else []
+    # Many hosts leave the data unset for an empty input, and launch no core.
+    launching = (tiling for each in found for tiling in each if tiling.structure or not tiling.cores.is_exactly(0))
+    return list(launching) if all(found) else []
 
 
 def launches_of(unit: TranslationUnit) -> list[LaunchedKernel]:

@@ -13,6 +13,7 @@ from kernlint.analyzer.cpp.declarations import Declared
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.symbolic.opcodes import FOLDS, Opcode, fold
 from kernlint.analyzer.symbolic.ranges import Range
+from kernlint.analyzer.symbolic.scalars import INT32, INT64
 from kernlint.analyzer.symbolic.values import Value, walk_all
 
 _ELEMENT_SIZES = Range(1, 8)
@@ -69,6 +70,13 @@ class ChipRanges(LaunchRanges):
         if is_element_size(value) and (size := super().of(value)).low != size.high:
             return self._open_size
         return super().of(value)
+
+    def _held_by(self, operator: Value, numbers: Range) -> Range:
+        """As for the solver, a wide sum or product does not grow so large that it turns negative."""
+        kind = operator.operand_type
+        if operator.op in (Opcode.ADD, Opcode.MUL) and kind in (INT32, INT64) and numbers.low < kind.high:
+            numbers = numbers.intersection(Range(high=kind.high))
+        return super()._held_by(operator, numbers)
 
     def before_wrapping(self, value: Value) -> Range:
         chip = self.tiling.chip

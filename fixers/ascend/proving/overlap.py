@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Held, Memory, Ref
+from kernlint.analyzer.ascend.ir.objects import Held, Memory, Object, Ref
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.types import size_of
@@ -92,7 +93,20 @@ class GmAccesses:
                 found.append(listed)
             elif self._is_operator:  # Elsewhere a table may hold any address.
                 found += _memories_given(op)
-        return found or list(ref.memory.candidates)
+        return found or [*self._buffers(ref)]
+
+    def _buffers(self, ref: Ref) -> Sequence[Memory]:
+        """A set-up that returns early leaves a tensor without an address, which a right launch then never uses."""
+        memories = ref.memory.candidates
+        return [each for each in memories if not each.is_unset or self._may_be_set_unseen(each)] or memories
+
+    def _may_be_set_unseen(self, memory: Memory) -> bool:
+        given = (each for op in self._kernel.ops(OpKind.UNKNOWN) for each in (op.receiver, *op.args))
+        return any(
+            memory in each.memory.candidates if isinstance(each, Ref) else each.kind not in ("params", "pipe")
+            for each in given
+            if isinstance(each, Ref | Object)
+        )
 
     @property
     def _is_operator(self) -> bool:
@@ -131,7 +145,7 @@ class GmAccesses:
         """Whether the two offsets may count from different places in one buffer."""
         if one.memory is other.memory:
             return False
-        positions = [{self._position(each) for each in ref.memory.candidates} for ref in (one, other)]
+        positions = [{self._position(each) for each in self._buffers(ref)} for ref in (one, other)]
         pairs = {(min(a, b), max(a, b)) for a in positions[0] for b in positions[1] if a is not None and b is not None}
         is_in_workspace = one.memory.is_workspace != other.memory.is_workspace
         is_from_anywhere = None in positions[0] | positions[1] and self._kernel.is_entry_point and not self._is_operator

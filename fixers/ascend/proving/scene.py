@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, Op
+from kernlint.analyzer.cpp.types import Type, size_of
+from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.solver import Premises, Problem, Solver, Term, Terms, all_of, negation
-from kernlint.analyzer.symbolic.values import Carried, walk_all
+from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 from kernlint.analyzer.targets import TARGETS
 
 LARGEST_UB = max(chip.whole_ub_bytes for chip in TARGETS.values() if chip.family == "ascend")
@@ -17,7 +21,7 @@ class Scene:
     """One launch on which the original is right. Each method that gives `Terms` assumes that its event runs."""
 
     def __init__(self, solver: Solver, premises: Premises) -> None:
-        self.problem = Problem(solver, premises)
+        self.problem = Problem(solver, replace(premises, consequence=_same_sizes))
 
     def at(self, event: Event) -> Terms:
         return self._running(event, self.problem.terms)
@@ -90,6 +94,12 @@ class Scene:
             self.problem.assume(first <= top, end <= later.offset(carried))
         if probe.problem.proves(step <= 0):
             self.problem.assume(first >= top, end >= later.offset(carried))
+
+
+def _same_sizes(test: Value) -> Value | None:
+    """What follows from a test that two types are the same."""
+    names = re.fullmatch(r"is_same<(\w+), (\w+)>", test.name)
+    return CPP.binary(Opcode.EQ, size_of(Type(names[1])), size_of(Type(names[2]))) if names else None
 
 
 def _conditions(event: Event, terms: Terms) -> Iterator[Term]:

@@ -17,10 +17,11 @@ from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
 from kernlint.fixers.ascend.tuning.settings import Setting, set_to
 from kernlint.fixers.ascend.tuning.shared_loop import dealt_out, passes_are_apart
+from kernlint.fixers.ascend.tuning.whole_shares import whole_shares
 from kernlint.fixers.ascend.writing import Names
 
 _PLATFORM_HEADER = "tiling/platform/platform_ascendc.h"
-_ELEMENTS_A_CORE = (2048, 8192)
+_ELEMENTS_A_CORE = (2048, 8192, 32768)
 """Below some size, starting more cores costs more than they save."""
 
 
@@ -28,6 +29,9 @@ def more_cores(unit: TracedUnit, waste: Waste) -> Iterator[Setting]:
     """Raises `Refusal`."""
     if waste.loop is None:
         yield from _counts(unit, waste)
+        if rounding := whole_shares(waste.tiled, waste.knobs[0]):
+            for each in _counts(unit, waste):
+                yield replace(each, title=f"{each.title}, with shares of whole blocks", edits=[*each.edits, rounding])
         return
     edits, proofs = dealt_out(waste.loop), passes_are_apart(waste.loop, unit)
     for each in _counts(unit, waste):

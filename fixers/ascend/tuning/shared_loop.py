@@ -15,7 +15,7 @@ from kernlint.fixers.ascend.fresh_contents import BufferUse
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
-from kernlint.fixers.ascend.writing import operand, qualifier, with_parentheses
+from kernlint.fixers.ascend.writing import operand, vendor_namespace, with_parentheses
 from kernlint.fixers.registry import Proof, Refusal
 
 
@@ -31,7 +31,7 @@ def dealt_out(loop: Loop) -> list[Edit]:
         raise Refusal(f"`{counter.name}` is too narrow to step by the cores, or is changed in the loop")
     if counter.type.name == "auto" or not isinstance(node.condition, syntax.Binary) or node.condition.op != "<":
         raise Refusal(f"the loop on line {line} does not run while `{counter.name}` is below a limit")
-    scope = qualifier(loop.ops(OpKind.STORE)[0].node) or "AscendC::" * (b"namespace AscendC" not in node.file.code)
+    scope = vendor_namespace(loop.ops(OpKind.STORE)[0].node)
     is_single = isinstance(update.value, syntax.Number) and update.value.value == 1
     times = "" if is_single else f" * {operand(node.file.span(*with_parentheses(update.value)).text)}"
     first = node.file.span(*with_parentheses(counter.value))

@@ -23,13 +23,17 @@ __simt_vf__ inline void Gather(__gm__ float* table, __gm__ int32_t* index, __gm_
 }
 ```
 
+## Fix
+On the 950, the loop's body moves into a SIMT function, and 512 threads share its passes. It is applied only where the
+model finds that faster. [Loops in threads](../threads.md) says what is proved, and what is refused.
+
 ## Not reported
 Loops that copy a whole row for each index, loops of at most 16 passes, and SIMT code.
 """
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
+from kernlint.analyzer.ascend.analyses.scalar_loops import ScalarLoop, scalar_loops
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
@@ -48,6 +52,7 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
                 f"`{table.memory.name}` is accessed one index at a time",
                 related=[(index.span, "the index is read here"), (loop.header, "in this loop")],
                 help="let SIMT threads read GM directly, or use `Gather` within UB",
+                subject=ScalarLoop(kernel, loop),
             )
 
 

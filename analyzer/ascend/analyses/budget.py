@@ -41,7 +41,7 @@ from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import KIB
 
 _LARGEST_ELEMENT = 8
-_SIMT_CACHE, _MATH_SCRATCH = 32 * KIB, 8 * KIB
+SIMT_CACHE, _MATH_SCRATCH = 32 * KIB, 8 * KIB
 _OWN_ADDRESSES = re.compile(
     rb"\b(?:%b)\b"
     % "|".join(sorted(spellings_with(Trait.PLACES_IN_UB))).encode()
@@ -135,7 +135,7 @@ class Budget:
         has_simt = any(op.kind is OpKind.THREADS or op.has(Trait.LAUNCHES) for op in self.kernel.ops(*OPAQUE_KINDS))
         has_math = any(op.has(Trait.SMALL_SCRATCH) and not _has_scratch(op) for op in self.kernel.ops(OpKind.COMPUTE))
         fills = any(name in code for _, code in self._code for name in _FILLS)
-        return _SIMT_CACHE * has_simt + _MATH_SCRATCH * (has_math or fills)
+        return SIMT_CACHE * has_simt + _MATH_SCRATCH * (has_math or fills)
 
     @cached_property
     def blind_spot(self) -> str | None:

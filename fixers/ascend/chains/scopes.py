@@ -85,6 +85,14 @@ class Scope:
             found = variable if variable.name == name else found
         return found
 
+    def variable(self, node: syntax.Node) -> syntax.Variable | None:
+        """The parameter, local or member of the function's own class that an expression names."""
+        if isinstance(node, syntax.Member) and node.base.text == "this":
+            return self._member(node.member.name)
+        if isinstance(node, syntax.Name) and not node.scope:
+            return self.declaration(node.name, node.start) or self._member(node.name)
+        return None
+
     def can_rename(self, assignment: syntax.Assign) -> bool:
         """Whether it is the one that gives a tensor its buffer, and only the chain names that tensor."""
         target = assignment.target
@@ -210,13 +218,7 @@ class Scope:
         if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Member):
             args = node.callee.member.template_args
             return self.text(args[-1]) if args else None
-        if isinstance(node, syntax.Member) and node.base.text == "this":
-            variable = self._member(node.member.name)
-        elif isinstance(node, syntax.Name):
-            variable = self.declaration(node.name, node.start) or self._member(node.name)
-        else:
-            return None
-        if variable is None:
+        if (variable := self.variable(node)) is None:
             return None
         if self.caller is not None and (given := self._argument(variable)) is not None:
             return self.caller._written_element(given)

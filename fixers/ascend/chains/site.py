@@ -65,7 +65,7 @@ def site_of(chain: Chain, unit: TracedUnit, prover: Prover) -> Site:
     """Another instance of a template may make the chain longer, and the site then grows to hold that too."""
     function, (first, last) = chain.home.function, chain.ends
     assert function is not None
-    _check_only_for_the_950(unit)
+    check_only_for_the_950(unit, "vector registers")
     launches = prover.launches_reaching(first)
     if not any(True for each in launches for _ in _calls(each, function)):
         launches = [LaunchedKernel(kernel, {}, unit) for kernel in unit.kernels]
@@ -89,12 +89,12 @@ def site_of(chain: Chain, unit: TracedUnit, prover: Prover) -> Site:
     return Site(function, statements, runs)
 
 
-def _check_only_for_the_950(unit: TracedUnit) -> None:
+def check_only_for_the_950(unit: TracedUnit, feature: str) -> None:
     """An entry point may serve several chips, and include a header from the 950's folder only for that one."""
     path, project = unit.source.path, unit.project
     for user in [path] if chip_of_folder(path, project) else files_using([path], unit):
         if other := other_chip(project.source(user), project, ASCEND950):
-            raise Refusal(f"{user.name} is also built for {other}, and only the 950 has vector registers")
+            raise Refusal(f"{user.name} is also built for {other}, and only the 950 has {feature}")
 
 
 def _is_same(one: Function | None, other: Function) -> bool:

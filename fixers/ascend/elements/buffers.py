@@ -174,6 +174,13 @@ class SetUp:
         members = [f"static {line}" if line.startswith("constexpr") else line for line in (*made, *declared)]
         return [after(self._statement, calls), after(self._last_member(self._record), members)]
 
+    def flag_edits(self, flag: str, test: Sequence[str]) -> list[Edit]:
+        """For a `room_test` that no new buffer depends on."""
+        declared = f"bool {flag} = false;"
+        if self._record is None:
+            return [after(self._statement, [*test[:-1], f"const bool {test[-1]}"])]
+        return [after(self._statement, test), after(self._last_member(self._record), [declared])]
+
     def _pipe(self, names: Names, prefix: str) -> tuple[str, list[str]]:
         """How to reach the kernel's pipe, and its declaration if the kernel has none."""
         node = self.anchor.node

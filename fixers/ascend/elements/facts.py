@@ -92,7 +92,7 @@ class Facts:
         for loop, launched in self.runs:
             if is_on_a_cube_core(loop, launched.kernel):
                 raise Refusal(f"`{launched.kernel.name}` runs the loop on a cube core, which has no vector unit")
-            if loop.trips is None or not only_hands_on_totals(loop) or _is_seen_through_a_reference(loop):
+            if loop.trips is None or not only_hands_on_totals(loop) or is_seen_through_a_reference(loop):
                 raise Refusal("in one of the loop's runs, a pass may read a variable that the one before has set")
         self.proofs += self._prover.require(self._loop, self._kernel, self._independent)
 
@@ -104,7 +104,7 @@ class Facts:
             one, other = self.stream_of(first, loop), self.stream_of(second, loop)
             if one != other and (first.writes or second.writes):
                 claim = f"no pass touches on line {second.span.line} what an earlier one did on line {first.span.line}"
-                yield from _apart(claim, first, second, loop, kernel, across=True)
+                yield from apart(claim, first, second, loop, kernel, across=True)
         for first, second in permutations(ops, 2):
             one, other = self.stream_of(first, loop), self.stream_of(second, loop)
             # A source may be the destination under another name, as long as it is read first.
@@ -112,14 +112,14 @@ class Facts:
             is_read_first &= address_of(first).element == address_of(second).element
             if first.writes and one != other and not is_read_first:
                 claim = f"line {second.span.line} misses what line {first.span.line} stores"
-                yield from _apart(claim, first, second, loop, kernel, across=False)
+                yield from apart(claim, first, second, loop, kernel, across=False)
         yield Obligation("no pass needs another's elements", [loop.ops()[0]], None)
 
     def may_be_same(self, one: Stream, other: Stream) -> bool:
         def state(loop: Loop, kernel: Kernel) -> Iterator[Obligation]:
             for first, second in zip(self._accesses(one, loop), self._accesses(other, loop), strict=False):
                 claim = f"`{one.at(False)}` is not `{other.at(False)}`"
-                yield from _apart(claim, first, second, loop, kernel, across=False)
+                yield from apart(claim, first, second, loop, kernel, across=False)
 
         return not self._holds(("apart", one, other), state)
 
@@ -226,7 +226,7 @@ class Facts:
         return most
 
 
-def _is_seen_through_a_reference(loop: Loop) -> bool:
+def is_seen_through_a_reference(loop: Loop) -> bool:
     """Whether a `const` reference is given a variable that the loop sets. The trace takes it for a copy."""
     names = {cell.name for cell, carried in loop.carried.items() if carried is not loop.counter}
     for call in (each for each in loop.ancestors() if isinstance(each, Call)):
@@ -263,7 +263,7 @@ def _extent(op: Op, loop: Loop, scene: Scene, skipped: int) -> Bytes:
     return Bytes(terms.offset(ref.offset) + skipped * size, (count - skipped) * size)
 
 
-def _apart(claim: str, first: Op, second: Op, loop: Loop, kernel: Kernel, *, across: bool) -> Sequence[Obligation]:
+def apart(claim: str, first: Op, second: Op, loop: Loop, kernel: Kernel, *, across: bool) -> Sequence[Obligation]:
     one, other = address_of(first), address_of(second)
     if one.memory.space != other.memory.space:
         return []
@@ -275,7 +275,8 @@ def _apart(claim: str, first: Op, second: Op, loop: Loop, kernel: Kernel, *, acr
         top = _in_a_pass(loop)
         now = scene.at(top)
         later = scene.in_later_pass(loop, top) if across else now
-        touched = (Bytes(t.offset(r.offset), t.number(size_of(r.element))) for t, r in ((now, one), (later, other)))
+        sizes = (op.copy.row_bytes if op.copy else size_of(address_of(op).element) for op in (first, second))
+        touched = (Bytes(t.offset(r.offset), t.number(next(sizes))) for t, r in ((now, one), (later, other)))
         if {*first.guards, *second.guards} <= set(loop.guards):
             # Past the end of its tensor, the original is wrong.
             ends = ((t, r, r.memory.end) for t, r in ((now, one), (later, other)))

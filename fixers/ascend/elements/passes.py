@@ -221,7 +221,7 @@ class Pass:
                 and carried in self.loop.following[carried].walk()
             ):
                 found[carried] = self._target(cell)
-            elif not self._is_temporary(cell):
+            elif not is_temporary(self._reading, cell):
                 raise Refusal(f"`{cell.name}` may be used after the loop")
         return found
 
@@ -231,20 +231,23 @@ class Pass:
         targets = {each.target.text for each in self.loop.node.walk() if isinstance(each, syntax.Assign)}
         return f"this->{name}" if f"this->{name}" in targets and name not in targets else name
 
-    def _is_temporary(self, cell: Cell) -> bool:
-        node, declared = self.loop.node, cell.declaration
-        function = self.loop.call.function if self.loop.call else None
-        if function is None or declared is None or declared not in function.body.locals or declared.static:
-            return False
-        if node.start <= declared.start < node.end:
-            return True
-        later = words(node.file, declared.end, function.extent.end)
-        symbols = self._reading.symbols
-        uses = [start for name, start, _ in later if cell.name in (name, *named_by_macros([name], symbols))]
-        is_kept = self.loop.carried.get(cell) is self.loop.counter and node.init is None
-        is_reused = is_kept and any(each.node.start > declared.start for each in self.loop.loops)
-        homes = [node, *(each for each in function.body.loops if _starts_afresh(each, cell.name, node))]
-        return not is_reused and all(any(each.start <= start < each.end for each in homes) for start in uses)
+
+def is_temporary(reading: Reading, cell: Cell) -> bool:
+    """Whether nothing after the loop reads a variable that it assigns."""
+    loop = reading.loop
+    node, declared = loop.node, cell.declaration
+    function = loop.call.function if loop.call else None
+    if function is None or declared is None or declared not in function.body.locals or declared.static:
+        return False
+    if node.start <= declared.start < node.end:
+        return True
+    later = words(node.file, declared.end, function.extent.end)
+    symbols = reading.symbols
+    uses = [start for name, start, _ in later if cell.name in (name, *named_by_macros([name], symbols))]
+    is_kept = loop.carried.get(cell) is loop.counter and node.init is None
+    is_reused = is_kept and any(each.node.start > declared.start for each in loop.loops)
+    homes = [node, *(each for each in function.body.loops if _starts_afresh(each, cell.name, node))]
+    return not is_reused and all(any(each.start <= start < each.end for each in homes) for start in uses)
 
 
 def _starts_afresh(loop: syntax.LoopStmt, name: str, beside: syntax.LoopStmt) -> bool:

@@ -39,7 +39,7 @@ def variants_of(runs: Sequence[tuple[Loop, LaunchedKernel]]) -> list[Variant]:
             bare = (each.name for each in elements if each.name in assumed and each not in parameters.values())
             types = {name: kind for name, kind in types.items() if kind in ARITHMETIC}
             types |= {name: assumed[name].name for name in bare}
-            if (key := (tuple(types.items()), _context(run, launched))) not in found:
+            if (key := (tuple(types.items()), context_of(run, launched))) not in found:
                 found[key] = _variant(types, run, launched, assumed)
             if not is_all:
                 guessed = tuple(name for name in types if parameters.get(name, Type(name)).name in assumed)
@@ -49,7 +49,7 @@ def variants_of(runs: Sequence[tuple[Loop, LaunchedKernel]]) -> list[Variant]:
     return [each for each in found.values() if each is not None]
 
 
-def _context(run: Loop, launched: LaunchedKernel) -> object:
+def context_of(run: Loop, launched: LaunchedKernel) -> object:
     """What else decides which code a name in the loop stands for: classes as arguments, and the including file."""
     call = run.call
     classes = call.this.classes if call and call.this else ()

@@ -48,7 +48,7 @@ class _Repair:
         if pipes in self._lines.get(where, ()):
             return
         for run, launched in self._prover.runs_of(place, self._kernel):
-            _require_no_deadlock(launched.kernel, run)
+            require_no_deadlock(launched.kernel, run)
         lines = (
             self._writer.lines(pipes, [(place, self._kernel)]) if pipes[0] == pipes[1] else self._event(pipes, place)
         )
@@ -119,7 +119,7 @@ def _lies_between(statement: syntax.Stmt, race: Race) -> bool:
     return not any(statement.span.contains(each.span) for each in held if each not in shared)
 
 
-def _require_no_deadlock(kernel: Kernel, at: Event) -> None:
+def require_no_deadlock(kernel: Kernel, at: Event) -> None:
     """A pipe that already waits for something later must not be waited for."""
     for op in kernel.ops(OpKind.SYNC_CORES):
         if not op.has(Trait.JOINS_CORES):

@@ -14,6 +14,7 @@ from support.generated.families import (
     row_copies,
     streams,
     tail_masks,
+    threads,
     tilings,
     vector_calls,
 )
@@ -30,6 +31,8 @@ FAMILIES = {
     "serial-accumulator": partial(reductions.generate, sums_lanes=False),
     "linear-sum-fold": partial(reductions.generate, sums_lanes=True),
     "scalar-element-loop": element_loops.generate,
+    "scalar-gather-loop": threads.gather,
+    "serial-scalar-scan": threads.scan,
     "core-guard-off-by-one": core_guards.generate,
     "narrow-gm-offset": offsets.generate,
     "zeroed-accumulator": tail_masks.generate,

@@ -103,7 +103,7 @@ def test_no_fixer_or_verifier_can_reach_a_guess():
     reached = [module for module in graph if module[0] in ("fixers", "verifier")]
     for module in reached:
         reached += graph[module].difference(reached)
-    guessing = {module for module in graph if module[0] == "analyzer" and module[-1] in ("heuristics", "guesses")}
+    guessing = {module for module in graph if module[0] == "analyzer" and {"heuristics", "guesses"} & set(module)}
     assert {("analyzer", "ascend", "heuristics"), ("analyzer", "symbolic", "guesses")} <= guessing
     assert {module: graph[module] & guessing for module in reached if graph[module] & guessing} == {}
 

@@ -43,7 +43,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.guards import is_guarded
 from kernlint.analyzer.triton.analyses.shapes import dimension
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
-from kernlint.analyzer.triton.heuristics import is_not_a_power_of_two
+from kernlint.analyzer.triton.heuristics.callers import is_not_a_power_of_two
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, inputs
 from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import JitFunction, TritonFile

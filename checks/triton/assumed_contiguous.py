@@ -52,7 +52,7 @@ from kernlint.analyzer.triton.analyses.guards import is_guarded
 from kernlint.analyzer.triton.analyses.repairs import StridedView
 from kernlint.analyzer.triton.analyses.shapes import stride_of
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
-from kernlint.analyzer.triton.heuristics import may_be_strided
+from kernlint.analyzer.triton.heuristics.callers import may_be_strided
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.affine import polynomial

@@ -44,7 +44,7 @@ from dataclasses import dataclass
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.dtypes import tensor_dtype
 from kernlint.analyzer.triton.analyses.guards import is_guarded
-from kernlint.analyzer.triton.heuristics import may_differ_in_type
+from kernlint.analyzer.triton.heuristics.callers import may_differ_in_type
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, arithmetic_inputs, dtype_name
 from kernlint.analyzer.triton.launches import KernelLaunch

@@ -51,7 +51,7 @@ from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.divisions import division_of
 from kernlint.analyzer.triton.analyses.guards import is_guarded
-from kernlint.analyzer.triton.heuristics import (
+from kernlint.analyzer.triton.heuristics.counts import (
     Count,
     CountKind,
     VaryingCounts,

@@ -39,7 +39,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.bounds import Bound, bounds_in
 from kernlint.analyzer.triton.analyses.repairs import UnscaledStart
-from kernlint.analyzer.triton.heuristics import is_stride
+from kernlint.analyzer.triton.heuristics.strides import is_stride
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer
 from kernlint.analyzer.triton.ir.affine import Atom, polynomial

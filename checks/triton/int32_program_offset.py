@@ -38,9 +38,9 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.offsets import narrow_products
+from kernlint.analyzer.triton.heuristics.offset_risks import Risk, assess
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.checks.registry import Group, rule
-from kernlint.checks.triton.int32_offset_overflow import Risk, assess
 
 
 @rule("int32-program-offset", Group.PEDANTIC)

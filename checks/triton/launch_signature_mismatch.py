@@ -43,7 +43,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.facts import Guessed
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.api import TUNERS
-from kernlint.analyzer.triton.heuristics import is_no_launch_option
+from kernlint.analyzer.triton.heuristics.callers import is_no_launch_option
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.modules import Module, dotted

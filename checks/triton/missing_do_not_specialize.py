@@ -50,7 +50,8 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.targets import CHIPS
 from kernlint.analyzer.triton.analyses.specialization import SpecializedArguments, specialized_arguments
-from kernlint.analyzer.triton.heuristics import CountKind, VaryingCounts, is_float, is_serving_count, may_be_a_count
+from kernlint.analyzer.triton.heuristics.callers import is_float
+from kernlint.analyzer.triton.heuristics.counts import CountKind, VaryingCounts, is_serving_count, may_be_a_count
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import tensors_of
 from kernlint.analyzer.triton.ir.values import (

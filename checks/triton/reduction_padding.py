@@ -54,7 +54,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.facts import Guessed
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.padding import NEUTRAL, PaddedReduction, spoiled_reductions
-from kernlint.analyzer.triton.heuristics import may_be_negative
+from kernlint.analyzer.triton.heuristics.callers import may_be_negative
 from kernlint.analyzer.triton.ir.lanes import WINDOW
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, bare, reachable
 from kernlint.analyzer.triton.model import TritonFile

@@ -46,7 +46,7 @@ from functools import partial
 
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.specialization import specialized_arguments
-from kernlint.analyzer.triton.heuristics import VaryingCounts
+from kernlint.analyzer.triton.heuristics.counts import VaryingCounts
 from kernlint.analyzer.triton.ir.lanes import rank
 from kernlint.analyzer.triton.ir.values import parameters_in
 from kernlint.analyzer.triton.model import JitFunction, TritonFile

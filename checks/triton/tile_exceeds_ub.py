@@ -42,7 +42,7 @@ from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.targets import CHIPS
 from kernlint.analyzer.triton.analyses.dtypes import tensor_dtype
 from kernlint.analyzer.triton.analyses.integers import LargestValues
-from kernlint.analyzer.triton.heuristics import usual_element_bytes
+from kernlint.analyzer.triton.heuristics.callers import usual_element_bytes
 from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.lanes import ANY_AXIS, WINDOW, lanes
 from kernlint.analyzer.triton.ir.values import TritonOp, dtype_name

@@ -40,7 +40,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.bounds import bounds_in, never_overhangs
 from kernlint.analyzer.triton.analyses.padding import padded_reductions
-from kernlint.analyzer.triton.heuristics import may_be_negative
+from kernlint.analyzer.triton.heuristics.callers import may_be_negative
 from kernlint.analyzer.triton.ir.lanes import WINDOW
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, bare
 from kernlint.analyzer.triton.model import JitFunction, TritonFile

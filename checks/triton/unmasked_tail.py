@@ -47,7 +47,7 @@ from operator import add
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.tails import Tail, unmasked_tails
-from kernlint.analyzer.triton.heuristics import leaves_no_room, leaves_tiles_ragged
+from kernlint.analyzer.triton.heuristics.callers import leaves_no_room, leaves_tiles_ragged
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue

@@ -51,7 +51,13 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.divisions import division_of
 from kernlint.analyzer.triton.analyses.specialization import NeedlessConstant, works_at_run_time
-from kernlint.analyzer.triton.heuristics import Count, CountKind, VaryingCounts, is_fixed_constexpr, is_serving_count
+from kernlint.analyzer.triton.heuristics.counts import (
+    Count,
+    CountKind,
+    VaryingCounts,
+    is_fixed_constexpr,
+    is_serving_count,
+)
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule

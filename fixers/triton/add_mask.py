@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.triton.analyses.bounds import conjuncts
-from kernlint.analyzer.triton.analyses.padding import PaddedReduction, Padding, padded_reductions
+from kernlint.analyzer.triton.analyses.padding import PaddedReduction, padded_reductions
+from kernlint.analyzer.triton.analyses.padding_flow import Padding
 from kernlint.analyzer.triton.analyses.tails import Overhang, Tail
 from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.lanes import rank

@@ -1,35 +1,21 @@
-"""Everything that is guessed about Triton code from names and habits.
-
-Each answer is a `Fact`, whose assumption describes the case in which a rule reports. Only rules can open a guess.
-"""
+"""Which sizes change from call to call, and how large they get."""
 
 from __future__ import annotations
 
-import builtins
-import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 
-from kernlint.analyzer.symbolic.facts import Fact, Guessed, Proved
+from kernlint.analyzer.symbolic.facts import Guessed
 from kernlint.analyzer.triton.analyses.divisions import division_of
-from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation, is_flat, is_piece, is_stride_call
+from kernlint.analyzer.triton.analyses.shapes import dimension, is_flat, is_piece
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
-from kernlint.analyzer.triton.ir.values import COMPARISONS, DependsOn, TritonOp, TritonValue, alternatives, bare, inputs
+from kernlint.analyzer.triton.heuristics.names import FIXED_WORDS, STRIDES, names_a_model_constant, words
+from kernlint.analyzer.triton.ir.values import COMPARISONS, TritonOp, TritonValue, inputs
 from kernlint.analyzer.triton.launches import HostCode
 from kernlint.analyzer.triton.model import JitFunction
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TOKEN_WORDS = frozenset({"token", "tokens", "ntokens", "seqlen", "seqlens"})
 _BATCH_WORDS = frozenset({"batch", "batches", "bs", "bsz", "req", "reqs", "requests", "seqs", "sequences"})
-_FIXED_WORDS = frozenset(
-    {"head", "heads", "dim", "dims", "ndim", "hidden", "vocab", "expert", "experts", "channel", "channels", "rank"}
-    | {"feature", "features", "group", "groups", "weight", "weights", "bias", "gamma", "beta", "cache", "table"}
-    | {"shape", "kernel", "filter", "classes", "topk", "max", "stride", "strides", "speculative", "spec", "pool"}
-    | {"layers", "bins", "embeddings", "block", "tile", "chunk", "page", "normalized", "boundaries", "lut"}
-    | {"draft", "lookahead", "mtp", "beam", "beams", "window"}
-)
 _NOT_A_COUNT = frozenset({"id", "ids", "idx", "index", "indices", "cu", "offset", "per", "ptr", "is", "has", "use"})
 _FIXED_LETTERS = frozenset("CDEHKVWcdehkvw")
 _PER_SEQUENCE = frozenset({"cu", "lens", "seqlens"})
@@ -40,25 +26,6 @@ _ACTIVATIONS = frozenset({"hidden", "feature", "features"})
 _SEQUENCE_AXES = frozenset({"T", "s", "seq"})
 _RESHAPES = frozenset({"flatten", "ravel", "view", "reshape", "contiguous"})
 _MAX_CALLER_DEPTH = 2
-
-_EVENNESS = frozenset(
-    {"even", "divisible", "aligned", "align", "full", "exact", "mask", "masked", "masking", "pad", "padded"}
-    | {"padding", "tail", "boundary", "bounds", "check", "remainder", "ragged", "uneven", "fast", "last"}
-)
-_PADDED = frozenset({"padded", "pad", "aligned"})
-_NEVER_NEGATIVE = frozenset(
-    {"count", "counts", "cnt", "len", "lens", "length", "lengths", "seqlens", "num", "size", "sizes", "flag", "flags"}
-    | {"mask", "norm", "norms", "abs", "amax", "absmax", "idx", "index", "indices", "ids", "id", "offsets", "prob"}
-    | {"probs", "hist", "scale", "scales", "pos", "positions", "tokens", "mid", "partial", "partials", "dist"}
-)
-_FLOAT_WORDS = frozenset({"eps", "epsilon", "scale", "alpha", "beta", "value", "val", "p", "fill"})
-_STRIDES = frozenset({"stride", "strides", "pitch"})
-_HEAD_COUNTS = frozenset({"h", "hg", "hv", "heads", "groups"})
-_SHORT_AXES = _HEAD_COUNTS | {"head", "nheads", "group", "c", "ic", "oc", "channel", "channels", "weight", "hdim"}
-_HEAD_STRIDE = re.compile(r"stride_[a-z]{1,3}h")
-_PAGES = frozenset({"block", "page"})
-_TABLES = frozenset({"table", "tables", "ids", "indices", "idx", "map"})
-_LONG_STEP = 4096
 
 
 class CountKind(StrEnum):
@@ -84,19 +51,10 @@ class Count:
     value: TritonValue
 
 
-@lru_cache(maxsize=4096)
-def _words(name: str) -> frozenset[str]:
-    return frozenset(word.lower() for word in _WORD.findall(name))
-
-
-def _names_a_model_constant(name: str) -> bool:
-    return bool(_words(name) & _FIXED_WORDS)
-
-
 def _kind_named(name: str) -> CountKind | None:
     """The kind of count that a name announces."""
-    parts = _words(name)
-    if parts & _FIXED_WORDS or parts & _NOT_A_COUNT:
+    parts = words(name)
+    if parts & FIXED_WORDS or parts & _NOT_A_COUNT:
         return None
     if parts & _TOKEN_WORDS or (parts & {"seq", "sequence"} and parts & {"len", "length"}):
         return CountKind.TOKENS
@@ -120,7 +78,7 @@ def own_count(value: TritonValue) -> Guessed[Count] | None:
 
 
 def _own_count(value: TritonValue) -> Count | None:
-    if value.op is TritonOp.CONST or value.name in _FIXED_LETTERS or _names_a_model_constant(value.name):
+    if value.op is TritonOp.CONST or value.name in _FIXED_LETTERS or names_a_model_constant(value.name):
         return None
     named = _kind_named(value.name)
     measured: CountKind | None = None
@@ -128,7 +86,7 @@ def _own_count(value: TritonValue) -> Count | None:
     if place := dimension(value):
         tensor, axis = place
         if axis == 0:
-            has_rows = is_flat(tensor) or "total" in _words(value.name) or value.name == "T"
+            has_rows = is_flat(tensor) or "total" in words(value.name) or value.name == "T"
             measured = CountKind.ROWS if has_rows and not _counts_sequences(value) else CountKind.BATCH
         else:
             measured = CountKind.TOKENS if value.name in _SEQUENCE_AXES else named
@@ -153,7 +111,7 @@ def _own_count(value: TritonValue) -> Count | None:
         measured = _kind_named(value.data)
     if measured is None or is_piece(tensor) or (not named and _belongs_to_the_model(tensor, measured)):
         return None
-    return Count(CountKind.BATCH if _words(tensor.name) & _PER_SEQUENCE else named or measured, value)
+    return Count(CountKind.BATCH if words(tensor.name) & _PER_SEQUENCE else named or measured, value)
 
 
 def _counts_sequences(first: TritonValue) -> bool:
@@ -172,20 +130,20 @@ def packed_sequences(value: TritonValue) -> Guessed[Count] | None:
     length = value.args[0]
     place = dimension(length)
     table = place[0] if place else length.args[0] if length.callee in ("len", *ELEMENT_COUNTS) and length.args else None
-    return _as_guess(Count(CountKind.BATCH, value)) if table and _words(table.label) & _OFFSET_TABLES else None
+    return _as_guess(Count(CountKind.BATCH, value)) if table and words(table.label) & _OFFSET_TABLES else None
 
 
 def _is_tensor(value: TritonValue) -> bool:
     """Whether the argument of `len` is a tensor, rather than a list or a shape."""
     if value.callee in _RESHAPES and value.args:
-        return not _names_a_model_constant(value.args[0].name)
+        return not names_a_model_constant(value.args[0].name)
     uses = (user.callee or user.data for user in value.users)
     return value.op is TritonOp.PARAM and any(use in ("()", "dtype", "device", "stride", "empty_like") for use in uses)
 
 
 def _belongs_to_the_model(tensor: TritonValue, measured: CountKind) -> bool:
     is_matrix_operand = tensor.name in _WEIGHTS and (measured != CountKind.ELEMENTS or tensor.name.lower() != "b")
-    return is_matrix_operand or bool((_words(tensor.name) - _ACTIVATIONS) & _FIXED_WORDS)
+    return is_matrix_operand or bool((words(tensor.name) - _ACTIVATIONS) & FIXED_WORDS)
 
 
 class VaryingCounts:
@@ -212,7 +170,7 @@ class VaryingCounts:
         if value.op is TritonOp.PARAM and depth < _MAX_CALLER_DEPTH and (passed := self._host.passed_for(value)):
             if all(argument.op is TritonOp.CONST for argument in passed):
                 return None
-            if not _names_a_model_constant(value.name) and (count := self._first(passed, depth + 1)):
+            if not names_a_model_constant(value.name) and (count := self._first(passed, depth + 1)):
                 return count
         if count := _own_count(value):
             return count
@@ -242,22 +200,16 @@ def is_cap(choice: TritonValue) -> bool:
 
 
 def is_fixed_constexpr(name: str) -> Guessed[bool]:
-    return Guessed(
-        _names_a_model_constant(name) or name in ("C", "D", "H", "K"), f"`{name}` is a constant of the model"
-    )
+    return Guessed(names_a_model_constant(name) or name in ("C", "D", "H", "K"), f"`{name}` is a constant of the model")
 
 
 def may_be_a_count(name: str) -> Guessed[bool]:
-    is_other = "ptr" in _words(name) or _words(name) & _STRIDES or _names_a_model_constant(name)
+    is_other = "ptr" in words(name) or words(name) & STRIDES or names_a_model_constant(name)
     return Guessed(not is_other, f"`{name}` is a count")
 
 
 def is_serving_count(name: str) -> Guessed[bool]:
     return Guessed(_kind_named(name) is not None, f"`{name}` counts tokens or requests")
-
-
-def is_float(name: str) -> Guessed[bool]:
-    return Guessed(bool(_words(name) & _FLOAT_WORDS), f"`{name}` is a float")
 
 
 def can_be_large(count: Count) -> Guessed[bool]:
@@ -271,7 +223,7 @@ def large_size(count: Count, on_ascend: bool) -> Guessed[int]:
 
 def _large_size(count: Count, on_ascend: bool) -> int:
     place = dimension(count.value)
-    if place and count.kind == CountKind.ROWS and _words(place[0].name) & {"ssm", "conv"}:
+    if place and count.kind == CountKind.ROWS and words(place[0].name) & {"ssm", "conv"}:
         # Recurrent state has a row for each request.
         return 1
     if count.kind == CountKind.ROWS and place and not is_flat(place[0]) and count.value.name != "T":
@@ -282,7 +234,7 @@ def _large_size(count: Count, on_ascend: bool) -> int:
         return _LARGE_BUT_ORDINARY[CountKind.ROWS]
     # Serving code flattens its requests, so the "batch" of a matrix may well be tokens.
     if is_batch and place and on_ascend and is_flat(place[0]):
-        return 1 if (_words(count.value.name) | _words(place[0].name)) & _REQUESTS else _FLATTENED_BATCH
+        return 1 if (words(count.value.name) | words(place[0].name)) & _REQUESTS else _FLATTENED_BATCH
     return 1 if is_batch else _LARGE_BUT_ORDINARY[count.kind]
 
 
@@ -293,112 +245,5 @@ def small_size(value: TritonValue) -> Guessed[int]:
 def fixed_size(value: TritonValue) -> Guessed[int]:
     """What a size is that does not grow with the input."""
     return (
-        Guessed(_VOCABULARY, f"`{value.name}` is a vocabulary") if "vocab" in _words(value.name) else small_size(value)
+        Guessed(_VOCABULARY, f"`{value.name}` is a vocabulary") if "vocab" in words(value.name) else small_size(value)
     )
-
-
-def leaves_tiles_ragged(flag: TritonValue) -> Guessed[bool]:
-    return Guessed(not _words(flag.name) & _EVENNESS, "no condition around it makes the tile whole")
-
-
-def leaves_no_room(size: TritonValue) -> Guessed[bool]:
-    return Guessed(not _words(size.name) & _PADDED, "the tensor is not allocated in whole tiles")
-
-
-def may_be_negative(kernel: JitFunction, tensor: str) -> Guessed[bool]:
-    passed = [option for value in kernel.arguments(tensor) for option in alternatives(value)]
-    # A scratch tensor holds what an earlier kernel left there, which is often a magnitude.
-    is_computed = any(is_allocation(value) or value.callee == "abs" for value in passed)
-    return Guessed(not is_computed and not _words(tensor) & _NEVER_NEGATIVE, f"`{tensor}` can hold negative values")
-
-
-def holds_int32(tensor: str, product_is_widened: bool) -> Guessed[bool]:
-    """Serving code keeps page tables in int32. Whoever casts a product to 64 bits takes its factors for narrower."""
-    is_page_table = bool(_words(tensor) & _PAGES and _words(tensor) & _TABLES)
-    return Guessed(is_page_table or product_is_widened, f"`{tensor}` holds 32-bit integers")
-
-
-def allows_large_tensors(call: TritonValue) -> Fact[bool]:
-    """For a call that was not followed, in a condition."""
-    if hasattr(builtins, call.callee):
-        return Proved(True)
-    return Guessed("int32" not in call.callee, "no function in an earlier condition rules out large tensors")
-
-
-def is_stride(value: TritonValue, passed: Sequence[TritonValue] = ()) -> Fact[bool]:
-    """`passed` is what the launches give for it, if it is a kernel's parameter."""
-    if is_stride_call(value) or (passed and all(map(is_stride_call, passed))):
-        return Proved(True)
-    return Guessed(_is_named_as_stride(value), f"`{value.label}` is a stride")
-
-
-def _is_named_as_stride(value: TritonValue) -> bool:
-    return bool(_words((value.args[0] if value.op is TritonOp.ITEM else value).name) & _STRIDES)
-
-
-def is_long_step(kernel: JitFunction, scale: TritonValue) -> Fact[bool]:
-    """Whether multiplying an index by `scale` skips many elements with each step."""
-    passed = kernel.options_for(scale)
-    if scale.op is not TritonOp.PARAM or (passed and all(value.number is not None for value in passed)):
-        return Proved(any((value.number or 0) >= _LONG_STEP for value in passed))
-    passed = [value for value in passed if value.number is None]
-    outer = [value for value in passed if not _is_along_inner_axis(value)]
-    if any(map(is_stride_call, outer)):
-        return Proved(True)
-    strides = [value for value in passed if is_stride_call(value) or _is_named_as_stride(value)]
-    parts = _words(scale.data)
-    is_row_length = not kernel.is_constexpr(scale.data) and not parts & _HEAD_COUNTS
-    is_long = bool(strides or is_row_length or parts & {*_STRIDES, "hidden", "vocab"})
-    is_inner_stride = bool(passed) and strides == passed and not outer
-    return Guessed(is_long and not is_inner_stride, f"`{scale.data}` is the length of a long row")
-
-
-def _is_along_inner_axis(stride: TritonValue) -> bool:
-    """As in `x.stride(1)` or `x.stride(-1)`: an index along that axis stays within one slice of the tensor."""
-    axis = stride.args[-1].number if stride.args else None
-    return axis is not None and (axis == -1 or axis > 0)
-
-
-def reaches_far(kernel: JitFunction, scales: Sequence[TritonValue]) -> Fact[bool]:
-    """In a kernel that is given strides, a product with one plain size tends to index small per-row statistics."""
-    if len(scales) != 1 or scales[0].origin != DependsOn.ARGUMENT:
-        return Proved(True)
-    [scale] = scales
-    if scale.op is TritonOp.PARAM and any(map(is_stride_call, kernel.arguments(scale.data))):
-        return Proved(True)
-    is_plain_size = not _is_named_as_stride(scale) and any(map(_is_named_as_stride, kernel.parameters.values()))
-    return Guessed(not is_plain_size, f"`{scale.label}` is the length of a long row")
-
-
-def is_no_launch_option(keyword: str) -> Guessed[bool]:
-    """Each backend has options of its own, and none is in capitals."""
-    return Guessed(keyword.isupper(), f"`{keyword}` is no option of the backend")
-
-
-def is_not_a_power_of_two(size: TritonValue) -> Guessed[bool]:
-    return Guessed(True, f"`{size.label}` can be any size, such as 96")
-
-
-def may_be_strided(tensor: TritonValue) -> Guessed[bool]:
-    return Guessed(True, f"callers can pass `{tensor.label}` in any layout")
-
-
-def may_differ_in_type(first: str, second: str) -> Guessed[bool]:
-    return Guessed(True, f"{first} and {second} can differ")
-
-
-def usual_element_bytes(tensor: str) -> Guessed[int]:
-    return Guessed(2, f"an element of `{tensor}` has at least 2 bytes")
-
-
-def runs_along_a_long_axis(factors: Sequence[TritonValue]) -> Guessed[bool]:
-    """For the factors of an offset. Heads, groups and channels are few, and lie within one token or one weight."""
-    # In an index, such as `pid_c`, the letter more often stands for a chunk.
-    words = [_words(bare(each).name) - ({"c"} if each.origin & DependsOn.INDEX else set()) for each in factors]
-    is_short = any(each & _SHORT_AXES for each in words) or any(_HEAD_STRIDE.fullmatch(each.name) for each in factors)
-    return Guessed(not is_short, "the chunks are of tokens or rows")
-
-
-def is_rarely_large(tensor: str) -> Guessed[bool]:
-    """For a product of several scales, whose names do not show a stride along tokens or rows."""
-    return Guessed(True, f"`{tensor}` is seldom that large")

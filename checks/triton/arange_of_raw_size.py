@@ -33,13 +33,14 @@ def launch(x):
 
 ## Not reported
 Sizes that the kernel, the launcher, a helper or every caller tests in any way; dimensions of a tensor that the launcher
-makes; the fourth dimension, which tends to be a head's size, and kernels with a `tl.dot`; Ascend and KL3, which take
-any length. `kernlint sim --sweep` tries other sizes on all of these.
+makes; the fourth dimension, kernels with a `tl.dot`, and kernels whose other names speak of heads or a KV cache, where
+the size tends to be a head's; Ascend and KL3, which take any length. `kernlint sim --sweep` tries other sizes on all.
 """
 
 from collections.abc import Iterator
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.guards import is_guarded
 from kernlint.analyzer.triton.analyses.shapes import dimension
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
@@ -70,13 +71,14 @@ def check(file: TritonFile) -> Iterator[Finding]:
             ):
                 continue
             seen.add(length.data)
-            if size := next(filter(None, (_raw_size(kernel, each, length.data) for each in kernel.launches)), None):
+            size = next(filter(None, (_raw_size(kernel, each, length.data) for each in kernel.launches)), None)
+            if size and assume(guess := is_not_a_power_of_two(kernel, length.data, size)):
                 yield Finding(
                     tile.span,
                     f"`{length.label}` is `{size.text}`, and `arange` compiles only if that is a power of two",
                     related=[(size.span, "it comes from here")],
                     help="round the length up with `triton.next_power_of_2`, and mask the spare lanes",
-                ).relevant_if(is_not_a_power_of_two(size))
+                ).relevant_if(guess)
 
 
 def _undivided(size: TritonValue) -> TritonValue:

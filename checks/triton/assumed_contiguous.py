@@ -56,7 +56,7 @@ from kernlint.analyzer.triton.heuristics.callers import may_be_strided
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.affine import polynomial
-from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, dtype_name, inputs, reachable
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, alternatives, dtype_name, inputs, reachable
 from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.modules import dotted
@@ -71,7 +71,8 @@ def check(file: TritonFile) -> Iterator[Finding]:
     reported: set[TritonValue] = set()
     for kernel in file.kernels:
         for launch in kernel.launches if kernel.is_launched_here else ():
-            for name, tensor in launch.arguments.items():
+            for name, passed in launch.arguments.items():
+                tensor = _unconverted(passed)
                 origin = _strided_origin(file, launch, tensor)
                 access = (
                     next((each for each in kernel.accesses if _has_unit_step(each, name)), None) if origin else None
@@ -85,6 +86,12 @@ def check(file: TritonFile) -> Iterator[Finding]:
                         help="call `.contiguous()` on it, or pass the stride",
                         subject=None if tensor is origin else StridedView(kernel, access, tensor, name),
                     ).relevant_if(may_be_strided(origin))
+
+
+def _unconverted(tensor: TritonValue) -> TritonValue:
+    """`x`, after `if ...: x = x.to(torch.int64)`."""
+    kept = [arm for arm in alternatives(tensor) if not (arm.callee == "to" and arm.args[0] in alternatives(tensor))]
+    return kept[0] if len(kept) == 1 else tensor
 
 
 def _has_unit_step(access: PointerAccess, name: str) -> bool:
@@ -130,5 +137,9 @@ def _may_be_prepared(file: TritonFile, parameter: TritonValue) -> bool:
     functions = [file.host.function_of(each.trace) for each in (parameter, *file.host.passed_for(parameter))]
     if any(each is None or any(dotted(node) != "staticmethod" for node in each.decorator_list) for each in functions):
         return True
-    passed = file.host.passed_for(parameter)
-    return any(each.op is not TritonOp.PARAM or b"contiguous" in file.source.data for each in passed)
+    passed = map(_unconverted, file.host.passed_for(parameter))
+    return any(each.op is not TritonOp.PARAM or _is_asked_for_its_layout(each) for each in passed)
+
+
+def _is_asked_for_its_layout(tensor: TritonValue) -> bool:
+    return any(_tests_layout(user, {tensor.key}) for user in tensor.users)

@@ -26,7 +26,8 @@ def clear(x, n, stride, BLOCK: tl.constexpr):
 ```
 
 ## Not reported
-Accesses whose mask does not join the two; a start that another axis of the tile shares; strides that are always 1.
+Accesses whose mask does not join the two; a start that another axis of the tile shares; strides that are always 1;
+the last of several strides, in a kernel that follows tables of offsets into packed or paged buffers.
 
 ## Fix
 Scales the start, in 64 bits, where it is a term of the address in the access itself. Verified through the launcher: a
@@ -39,6 +40,7 @@ from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.bounds import Bound, bounds_in
 from kernlint.analyzer.triton.analyses.repairs import UnscaledStart
+from kernlint.analyzer.triton.heuristics.callers import may_not_be_one
 from kernlint.analyzer.triton.heuristics.strides import is_stride
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer
@@ -73,6 +75,8 @@ def _half_applied(kernel: JitFunction, access: PointerAccess, bound: Bound, atom
     passed = kernel.options_for(stride)
     fact = is_stride(stride, passed)
     if not assume(fact) or (passed and all(each.number == 1 for each in passed)):
+        return None
+    if not assume(may_not_be_one(kernel, stride)):
         return None
     scaled, plain = ("start", "lanes") if of_lanes == 1 else ("lanes", "start")
     return Finding(

@@ -42,15 +42,13 @@ from collections.abc import Iterator
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.symbolic.facts import Guessed
 from kernlint.analyzer.symbolic.guesses import assume
-from kernlint.analyzer.triton.api import TUNERS
+from kernlint.analyzer.triton.api import PASS_ARGUMENTS_ON, TUNERS
 from kernlint.analyzer.triton.heuristics.callers import is_no_launch_option
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.modules import Module, dotted
 from kernlint.analyzer.triton.tracing.statements import is_constexpr, signature, trace_expression
 from kernlint.checks.registry import Group, rule
-
-_KEEP_THE_SIGNATURE = ("jit", "autotune", "libtuner", "heuristics", "libentry")
 
 
 @rule("launch-signature-mismatch", Group.CORRECTNESS)
@@ -81,7 +79,7 @@ def _kernel(file: TritonFile, call: ast.Call) -> tuple[Module, ast.FunctionDef] 
     if is_rebound or sum(other.name == function.name for other in module.functions) > 1:
         return None
     decorators = (file.resolver.decorator_name(module, each) for each in function.decorator_list)
-    is_plain = all(name.endswith(_KEEP_THE_SIGNATURE) for name in decorators)
+    is_plain = all(name.endswith(PASS_ARGUMENTS_ON) for name in decorators)
     return (module, function) if is_plain and not (function.args.vararg or function.args.kwarg) else None
 
 

@@ -32,7 +32,8 @@ def add(x, y, n, BLOCK: tl.constexpr):
 
 ## Not reported
 Indices that are wrapped or clamped; the even-size arm of an `if`; loops over whole tiles with a peeled tail; sizes
-that an assertion or every launch shows to be whole tiles; tensors that are allocated in whole tiles.
+that an assertion or every launch shows to be whole tiles; tensors that are allocated in whole tiles; sizes that a
+comment or docstring calls a multiple; the dimensions of the weights in a matrix product, other than a vocabulary.
 
 ## Fix
 Adds the sibling's mask and, for a load, an `other` that is neutral for the reductions it reaches. Refused unless the
@@ -45,9 +46,10 @@ from functools import reduce
 from operator import add
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.facts import Guessed
 from kernlint.analyzer.symbolic.guesses import assume
-from kernlint.analyzer.triton.analyses.tails import Tail, unmasked_tails
-from kernlint.analyzer.triton.heuristics.callers import leaves_no_room, leaves_tiles_ragged
+from kernlint.analyzer.triton.analyses.tails import Overhang, Tail, unmasked_tails
+from kernlint.analyzer.triton.heuristics.callers import leaves_no_room, leaves_tiles_ragged, may_be_ragged
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer
 from kernlint.analyzer.triton.ir.affine import polynomial
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue
@@ -71,10 +73,7 @@ def check(file: TritonFile) -> Iterator[Finding]:
 def _reported(tail: Tail) -> Finding | None:
     """None if names suggest that every overhanging tile is whole, or has room."""
     access = tail.access
-    guessed = [
-        (each, [*map(leaves_tiles_ragged, each.flags), *map(leaves_no_room, each.allocated_sizes)])
-        for each in tail.overhangs
-    ]
+    guessed = [(each, _guesses(tail.kernel, each)) for each in tail.overhangs]
     likely = [(overhang, guesses) for overhang, guesses in guessed if all(map(assume, guesses))]
     if not likely:
         return None
@@ -89,6 +88,12 @@ def _reported(tail: Tail) -> Finding | None:
         help="mask every axis whose size may not be a multiple of the tile",
         subject=tail,
     ).relevant_if(*guesses)
+
+
+def _guesses(kernel: JitFunction, overhang: Overhang) -> list[Guessed[bool]]:
+    limits = overhang.bound.values_in(overhang.bound.limit)
+    ragged = (guess for limit in limits for guess in may_be_ragged(kernel, limit))
+    return [*map(leaves_tiles_ragged, overhang.flags), *map(leaves_no_room, overhang.allocated_sizes), *ragged]
 
 
 def _unchecked_block_pointers(kernel: JitFunction) -> Iterator[tuple[PointerAccess, int, PointerAccess]]:

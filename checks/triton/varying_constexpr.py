@@ -33,9 +33,9 @@ def launch(x):
 
 ## Not reported
 Constants that set a shape or a branch; sizes of the model, such as heads, hidden size or a weight's dimensions; values
-that are capped, rounded to a power of two or divided into buckets of 1,024 tokens or more;
-kernels with no launch in sight. Keys that are the dimensions of
-a matrix, and those of a tuner with a `strategy` that buckets them.
+that are capped, rounded to a power of two or divided into buckets of 1,024 tokens or more; the length of a flat table
+that sizes neither the grid nor a result; kernels with no launch in sight. Keys that are the dimensions of a matrix, and
+those of a tuner with a `strategy` that buckets them.
 
 ## Fix
 Removes the annotation. Refused where a run-time `int32` would mean something else than Python's number: in a product
@@ -57,6 +57,7 @@ from kernlint.analyzer.triton.heuristics.counts import (
     VaryingCounts,
     is_fixed_constexpr,
     is_serving_count,
+    is_the_workload,
 )
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
@@ -94,7 +95,7 @@ def _varying_constants(kernel: JitFunction, counts: VaryingCounts) -> Iterator[F
 
 
 def _takes_few_values(kernel: JitFunction, name: str, count: Count) -> bool:
-    return _is_bucket(kernel, name, count) or _is_capped(kernel, count)
+    return _is_bucket(kernel, name, count) or _is_capped(kernel, count) or not assume(is_the_workload(kernel, count))
 
 
 def _is_bucket(kernel: JitFunction, name: str, count: Count) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.symbolic.scalars import INT32, ScalarType
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes, LargestValues
-from kernlint.analyzer.triton.analyses.shapes import merges_dimensions
+from kernlint.analyzer.triton.analyses.shapes import merges_dimensions, stride_of
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer, tensors_of
 from kernlint.analyzer.triton.ir.values import (
     DependsOn,
@@ -25,6 +25,7 @@ _GROWS_WITH_ALL = frozenset({TritonOp.ADD, TritonOp.MUL, TritonOp.VIEW, TritonOp
 _GROWS_WITH_FIRST = frozenset({TritonOp.SUB, TritonOp.FLOOR_DIV, TritonOp.CAST})
 _SELECTS = frozenset({TritonOp.CHOICE, "where"})
 _MAX_LAUNCHES = 4
+_SHORT_STRIDE = 64
 
 
 @dataclass(frozen=True)
@@ -205,3 +206,18 @@ def _unbounded_parts(index: TritonValue) -> Iterator[TritonValue]:
         return value.args[:1] if value.op in _GROWS_WITH_FIRST else ()
 
     return reachable([index], step)
+
+
+def is_innermost(kernel: JitFunction, stride: TritonValue) -> bool:
+    """Whether each launch passes a small literal for it, or the last of several strides of a tensor."""
+    given = [place for launch in kernel.launches for each in launch.arguments.values() if (place := stride_of(each))]
+
+    def is_last(value: TritonValue) -> bool:
+        tensor, axis = stride_of(value) or (None, None)
+        if axis is None:
+            return value.number is not None and value.number < _SHORT_STRIDE
+        return axis == -1 or 0 < axis == max((at or 0 for other, at in given if other is tensor), default=0)
+
+    passed = kernel.options_for(stride) if stride.op is TritonOp.PARAM else []
+    # Literals may stand in for the strides of an absent tensor.
+    return bool(passed) and all(map(is_last, [each for each in passed if each.number is None] or passed))

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from kernlint.analyzer.symbolic.facts import Guessed
 from kernlint.analyzer.triton.analyses.divisions import division_of
-from kernlint.analyzer.triton.analyses.shapes import dimension, is_flat, is_piece
+from kernlint.analyzer.triton.analyses.shapes import dimension, is_allocation, is_flat, is_piece, stride_of
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
 from kernlint.analyzer.triton.heuristics.names import FIXED_WORDS, STRIDES, names_a_model_constant, words
 from kernlint.analyzer.triton.ir.values import COMPARISONS, TritonOp, TritonValue, inputs
@@ -247,3 +247,17 @@ def fixed_size(value: TritonValue) -> Guessed[int]:
     return (
         Guessed(_VOCABULARY, f"`{value.name}` is a vocabulary") if "vocab" in words(value.name) else small_size(value)
     )
+
+
+def is_the_workload(kernel: JitFunction, count: Count) -> Guessed[bool]:
+    """Not the length of a flat table that sizes neither the grid nor a result, such as a list of stop tokens."""
+    value = count.value
+    place = dimension(value)
+    table = place[0] if place else value.args[0] if value.callee == "len" and value.args else None
+    is_work = table is None or count.kind != CountKind.ROWS or _kind_named(value.name) is not None
+    for launch in kernel.launches if table else ():
+        sizes = [launch.grid, *filter(is_allocation, launch.grid.trace.calls)]
+        is_work |= launch.grid.trace is not value.trace or table in inputs(*sizes)
+    axes = (place for each in value.trace.values if (place := dimension(each) or stride_of(each)))
+    is_work |= any(tensor is table and axis != 0 for tensor, axis in axes)
+    return Guessed(is_work, f"`{value.label}` changes from call to call")

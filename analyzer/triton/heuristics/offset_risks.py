@@ -13,12 +13,12 @@ from kernlint.analyzer.triton.analyses.offsets import (
     factors_in,
     grows_with,
     has_run_time_chunks,
+    is_innermost,
     is_scaled_twice,
     merged_extents,
     summands,
     tests_the_range,
 )
-from kernlint.analyzer.triton.analyses.shapes import stride_of
 from kernlint.analyzer.triton.heuristics.strides import (
     allows_large_tensors,
     holds_int32,
@@ -126,33 +126,19 @@ class _RiskAssessment:
         if not grows_with(found.product, (TritonOp.PROGRAM,)):
             return False
         strides = [each for each in found.scales if self._holds(is_stride(each, self._passed(each)))]
-        if len(strides) != 1 or self._is_innermost(strides[0]):
+        if len(strides) != 1 or is_innermost(self._kernel, strides[0]):
             return False
-        sizes = [
-            each
-            for each in found.scales
-            if each not in strides and (each.number is None or each.number >= _SMALLEST_TILE)
-        ]
+        sizes = [each for each in found.scales if each not in strides and self._may_be_a_chunk(each)]
         if not (sizes and not lanes(found.product)) and not has_run_time_chunks(found.growing):
             return False
-        return self._holds(runs_along_a_long_axis(factors_in(found.product)))
+        return self._holds(runs_along_a_long_axis(factors_in(found.product), found.access.tensor_label))
 
-    def _is_innermost(self, stride: TritonValue) -> bool:
-        """Whether it is passed as a small literal, or as the last of several strides of a tensor."""
-        given = [
-            place
-            for launch in self._kernel.launches
-            for each in launch.arguments.values()
-            if (place := stride_of(each))
-        ]
-
-        def is_last(value: TritonValue) -> bool:
-            tensor, axis = stride_of(value) or (None, None)
-            if axis is None:
-                return value.number is not None and value.number < _SMALLEST_TILE
-            return axis == -1 or 0 < axis == max((at or 0 for other, at in given if other is tensor), default=0)
-
-        return bool(self._passed(stride)) and all(map(is_last, self._passed(stride)))
+    def _may_be_a_chunk(self, size: TritonValue) -> bool:
+        """Not a flag, a small literal, or 1 at every launch."""
+        if size.number is not None:
+            return size.number >= _SMALLEST_TILE
+        passed = [each.number for each in self._kernel.options_for(size)]
+        return size not in self._kernel.trace.tests and set(passed) != {1}
 
     def _outgrows_its_type(self) -> bool:
         """Whether a modest index is enough. A scale that the launches do not show is taken for a row's length."""

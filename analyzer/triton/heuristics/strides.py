@@ -17,6 +17,7 @@ _SHORT_AXES = _HEAD_COUNTS | {"head", "nheads", "group", "c", "ic", "oc", "chann
 _HEAD_STRIDE = re.compile(r"stride_[a-z]{1,3}h")
 _PAGES = frozenset({"block", "page"})
 _TABLES = frozenset({"table", "tables", "ids", "indices", "idx", "map"})
+_ONE_FOR_EACH_ROW = frozenset({"idx", "ids", "indices", "lens", "lse", "mean", "rstd", "scale", "scales"})
 _LONG_STEP = 4096
 
 
@@ -78,12 +79,15 @@ def reaches_far(kernel: JitFunction, scales: Sequence[TritonValue]) -> Fact[bool
     return Guessed(not is_plain_size, f"`{scale.label}` is the length of a long row")
 
 
-def runs_along_a_long_axis(factors: Sequence[TritonValue]) -> Guessed[bool]:
-    """For the factors of an offset. Heads, groups and channels are few, and lie within one token or one weight."""
+def runs_along_a_long_axis(factors: Sequence[TritonValue], tensor: str) -> Guessed[bool]:
+    """For the factors of an offset. Heads, groups and channels are few, and lie within one token or one weight.
+
+    A tensor of indices or statistics has one element for each token.
+    """
     # In an index, such as `pid_c`, the letter more often stands for a chunk.
-    words = [words(bare(each).name) - ({"c"} if each.origin & DependsOn.INDEX else set()) for each in factors]
-    is_short = any(each & _SHORT_AXES for each in words) or any(_HEAD_STRIDE.fullmatch(each.name) for each in factors)
-    return Guessed(not is_short, "the chunks are of tokens or rows")
+    names = [words(bare(each).name) - ({"c"} if each.origin & DependsOn.INDEX else set()) for each in factors]
+    is_short = any(each & _SHORT_AXES for each in names) or any(_HEAD_STRIDE.fullmatch(each.name) for each in factors)
+    return Guessed(not is_short and not words(tensor) & _ONE_FOR_EACH_ROW, "the chunks are of tokens or rows")
 
 
 def is_rarely_large(tensor: str) -> Guessed[bool]:

@@ -21,8 +21,8 @@ from kernlint.fixers.ascend.tuning.whole_shares import whole_shares
 from kernlint.fixers.ascend.writing import Names
 
 _PLATFORM_HEADER = "tiling/platform/platform_ascendc.h"
-_ELEMENTS_A_CORE = (2048, 8192, 32768)
-"""Below some size, starting more cores costs more than they save."""
+_ELEMENTS_A_CORE = (2048, 8192)
+"""Below some size, starting more cores costs more than they save. `same_work` must try a shape above both."""
 
 
 def more_cores(unit: TracedUnit, waste: Waste) -> Iterator[Setting]:
@@ -31,7 +31,7 @@ def more_cores(unit: TracedUnit, waste: Waste) -> Iterator[Setting]:
         yield from _counts(unit, waste)
         if rounding := whole_shares(waste.tiled, waste.knobs[0]):
             for each in _counts(unit, waste):
-                yield replace(each, title=f"{each.title}, with shares of whole blocks", edits=[*each.edits, rounding])
+                yield replace(each, title=f"{each.title}, with shares of whole blocks", edits=[*each.edits, *rounding])
         return
     edits, proofs = dealt_out(waste.loop), passes_are_apart(waste.loop, unit)
     for each in _counts(unit, waste):

@@ -70,7 +70,7 @@ def _planes(tiled: Tiled) -> list[Shape]:
     if not is_bounded:  # A tile is then made of rows, and a long one may no longer fit.
         planes += [(cores, int(room // element) // parts // 64 * 64) for parts in (2, 3, 4, 6, 8, 12)]
     if cores < tiled.tiling.chip.cores:
-        tiles = _LARGE // (cores * tile) | 1
+        tiles = (_LARGE // (cores * tile) + 1) | 1
         planes += [(cores, tiles * tile), (cores * tiles, tile), (cores, tiles * tile + 1)]
     return list(dict.fromkeys(planes))
 

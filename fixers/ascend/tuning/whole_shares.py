@@ -19,8 +19,8 @@ from kernlint.fixers.ascend.writing import with_parentheses
 _ROUNDINGS = frozenset({*DIVISIONS, Opcode.BIT_AND, Opcode.SHR})
 
 
-def whole_shares(tiled: Tiled, knob: Knob) -> Edit | None:
-    """None unless the original loses elements wherever the rounding changes its share, with today's cores.
+def whole_shares(tiled: Tiled, knob: Knob) -> list[Edit]:
+    """Empty unless the original loses elements wherever the rounding changes its share, with today's cores.
 
     That holds if the share counts elements, is rounded up once, and is copied by `DataCopy` just as it is.
     """
@@ -40,9 +40,9 @@ def whole_shares(tiled: Tiled, knob: Knob) -> Edit | None:
         written = next(filter(None, (_definition(each, tiled) for each in reversed(steps))), None)
         (low, high), *more = sizes
         if written and not more and low == high and all(_counts_elements(start, each) for each in copies):
-            unit, place = BLOCK_BYTES // int(low), written.file.span(*with_parentheses(written))
-            return Edit.replace(place, f"({place.text} + {unit - 1}) / {unit} * {unit}")
-    return None
+            unit, source, (first, last) = BLOCK_BYTES // int(low), written.file.source, with_parentheses(written)
+            return [Edit.insert(source, first, "("), Edit.insert(source, last, f" + {unit - 1}) / {unit} * {unit}")]
+    return []
 
 
 def _starts(tiled: Tiled) -> Iterator[tuple[Value, Value]]:
@@ -64,14 +64,15 @@ def _copies_of(value: Value, tiled: Tiled) -> list[Value]:
 def _definition(value: Value, tiled: Tiled) -> syntax.Expr | None:
     """What is assigned to a variable, unless that code also runs for something else."""
     node = value.node
-    is_plain = isinstance(node, syntax.Variable) or (isinstance(node, syntax.Assign) and not node.op)
-    if value.op is not Opcode.VAR or not is_plain or sum(each.node is node for each in tiled.values) != 1:
+    if value.op is not Opcode.VAR or sum(each.op is Opcode.VAR and each.node is node for each in tiled.values) != 1:
         return None
-    assert isinstance(node, syntax.Variable | syntax.Assign)
-    is_tight = isinstance(node.value, syntax.CallExpr) or (
-        isinstance(node.value, syntax.Binary) and node.value.op == "/"
-    )
-    return node.value if is_tight else None
+    written = None
+    if isinstance(node, syntax.Variable) or (isinstance(node, syntax.Assign) and not node.op):
+        written = node.value
+    elif isinstance(node, syntax.CallExpr) and len(node.args) == 1 and value in tiled.tiling.fields.values():
+        written = node.args[0]
+    is_tight = isinstance(written, syntax.CallExpr) or (isinstance(written, syntax.Binary) and written.op == "/")
+    return written if is_tight else None
 
 
 def _counts_elements(start: Value, copy: Copy) -> bool:

@@ -122,6 +122,26 @@ def test_stores_that_may_overlap_keep_their_order(edit, tmp_path):
     assert re.search(rb"PipeBarrier<PIPE_MTE3>\(\);.*\n +DataCopyPad\(yGm_", fixed) or b"(outQueue_, 1," in fixed
 
 
+def test_a_barrier_is_qualified_where_only_single_names_are_brought_in(tmp_path):
+    text = edited(SCALE, OVERLAPPING_STORES["always"], ("using namespace AscendC;", "using AscendC::DataCopyPad;"))
+    assert "AscendC::PipeBarrier<PIPE_MTE3>();" in attempt(program(tmp_path, text))[1]
+
+
+@pytest.mark.parametrize(("other", "is_doubled"), [("Abs(s, x, TILE);", True), ("Add(s, s, x, TILE);", False)])
+def test_stale_lanes_may_pass_through_scratch_that_every_arm_overwrites(tmp_path, other, is_doubled):
+    arms = f"if (offset % 3) {{ Muls(s, x, 2.0f, TILE); }} else {{ {other} }}"
+    work = f"auto s = scratch_.Get<float>(); {arms} Muls(y, s, 4.0f, count);"
+    text = edited(SCALE, SCRATCH, after(OUT_BUFFER, "pipe_.InitBuffer(scratch_, 8192);"), (MULS, work))
+    assert ("(inQueue_, 2," in attempt(program(tmp_path, text))[1]) == is_doubled
+
+
+@pytest.mark.parametrize(("named", "is_doubled"), [("float", True), ("half", False)])
+def test_a_test_of_a_type_gives_its_size(tmp_path, named, is_doubled):
+    fill = "Duplicate(y.ReinterpretCast<DTYPE_Y>(), 1, count);"
+    text = edited(SCALE, (MULS, f"if constexpr (std::is_same_v<DTYPE_Y, {named}>) {{ {fill} }} else {{ {MULS} }}"))
+    assert ("(outQueue_, 2," in attempt(program(tmp_path, text))[1]) == is_doubled
+
+
 READS_BACK = r"stored in an earlier pass"
 SEVEN_MORE = [after(MEMBERS, "TQue<TPosition::VECIN, 1> more_;"), after(OUT_BUFFER, "pipe_.InitBuffer(more_, 7, 32);")]
 REFUSALS = {

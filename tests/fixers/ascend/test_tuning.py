@@ -12,6 +12,12 @@ OPERATORS = FIXTURES / "cases" / "operators"
 TILE, CORES, BUFFERS = "small-tile", "idle-cores", "single-buffered-queue"
 SHARE = "((total + BLOCK_DIM - 1) / BLOCK_DIM + 7) / 8 * 8"
 MULS = "Muls(y, x, static_cast<T>(3), count);"
+RAGGED = (SHARE, "(total + BLOCK_DIM - 1) / BLOCK_DIM")
+PADDED_STORE = "DataCopyPad(yGm_[offset], y, copy)"
+NO_CORES = """if (context->GetInputShape(0)->GetStorageShape().GetShapeSize() == 0) {
+    context->SetBlockDim(0);
+    return ge::GRAPH_SUCCESS;
+}"""
 DIVISION = "ubBytes / 2 / 256 * 256 / width"
 
 
@@ -30,6 +36,7 @@ def proposed(path, rule):
     ("rule", "host", "kernel", "written"),
     [
         (TILE, [], [], ["TILE_LENGTH = 2048;"]),
+        (CORES, [RAGGED], [(PADDED_STORE, "DataCopy(yGm_[offset], y, count)")], ["- 1) / coreLimit + 7) / 8 * 8);"]),
         (TILE, [("constexpr uint32_t TILE_LENGTH = 128;", "#define TILE_LENGTH 128U")], [], ["TILE_LENGTH 2048U"]),
         (TILE, [("tile(TILE_LENGTH)", "tile(total > 128 ? 128 : total)")], [], ["total > 2048 ? 2048 : total"]),
         (CORES, [], [], ["total < 98304 ? BLOCK_DIM : chip.GetCoreNumAiv();", "(total + coreLimit - 1) / coreLimit"]),
@@ -51,12 +58,7 @@ def test_the_number_is_found_however_it_is_spelled(tmp_path, rule, host, kernel,
     ("rule", "host", "kernel", "reason"),
     [
         (CORES, [(SHARE, "total / BLOCK_DIM")], [], "drops a remainder"),
-        (
-            CORES,
-            [(SHARE, "(total + BLOCK_DIM - 1) / BLOCK_DIM")],
-            [("DataCopyPad(yGm_[offset], y, copy)", "DataCopy(yGm_[offset], y, count)")],
-            "copies only whole blocks",
-        ),
+        (CORES, [RAGGED], [(PADDED_STORE, "DataCopy(yGm_[offset], y, (count + 7) / 8 * 8)")], "only whole blocks"),
         (TILE, [], [("(3), count)", "(3), static_cast<uint8_t>(count))")], "8 bits"),
         (TILE, [], [("outQueue_, 2, tile_", "outQueue_, 2, 128")], "whose size stays"),
         (TILE, [("namespace ge {", "namespace ge {\nint Pad() { return optiling::TILE_LENGTH; }")], [], "also used at"),
@@ -102,6 +104,21 @@ def test_a_second_buffer_comes_with_room_for_it(tmp_path, division, written):
     text = proposed(operator(tmp_path, "soft_gate", host, kernel), BUFFERS)[1]
     assert written in text
     assert "DEPTH = 2;" in text
+
+
+@pytest.mark.parametrize(
+    ("host", "kernel"),
+    [
+        ([("    SoftGateTiling tiling;", f"{NO_CORES}\n    SoftGateTiling tiling;")], []),
+        ([], [("        xGm_.SetGlobalBuffer", "        if (length_ == 0) return;\n        xGm_.SetGlobalBuffer")]),
+    ],
+    ids=["the host launches nothing", "an idle core sets nothing up"],
+)
+def test_a_way_out_for_no_work_costs_no_guard_or_barrier(tmp_path, host, kernel):
+    refusals, text = proposed(operator(tmp_path, "soft_gate", host, kernel), BUFFERS)
+    assert refusals == []
+    assert "Queue_, 2," in text
+    assert "PIPE_MTE3" not in text
 
 
 def test_a_tile_that_is_summed_keeps_its_length(tmp_path):

@@ -7,7 +7,7 @@ _UB_BYTES = 248 * 1024
 _OPERATIONS = ("Muls(b, a, (T)3, n);", "Adds(b, a, (T)1, n);", "Mul(b, a, a, n);", "Add(b, a, a, n);")
 _PLACES = ("int64_t i", "int64_t from", "int64_t to", "uint32_t n")
 _ON_COPIES = ("rare load", "short load", "rare store", "own pitch", "long store", "ring", "reads back")
-_ON_RESULTS = ("rare result", "running sum", "cleared once", "cached tensor", "side load")
+_ON_RESULTS = ("rare result", "running sum", "cleared once", "cached tensor", "side load", "spare lanes")
 
 
 def generate(random, buffers):
@@ -18,6 +18,7 @@ def generate(random, buffers):
     queues = {"two queues": ["in", "out"], "two inputs": ["in", "other", "out"], "bound queue": ["in"]}[shape]
     tile = _tiling(kernel, padded, len(queues), buffers)
     _allocate(kernel, queues, buffers, tile, twist)
+    returns_early = twist != "reads back" and kernel.chance(0.2)
     count = count_of(kernel, "tiles")
     head = _places(kernel, tile, count, padded, twist, buffers)
     size = f"(cores * Larger(tiles, 1) * {2 if twist == 'own pitch' else 1} + {6 * (twist == 'reads back')})"
@@ -34,6 +35,8 @@ def generate(random, buffers):
     kernel.body += loop(kernel, count, body)
     if kernel.chance(0.15):
         kernel.body = block("for (uint32_t sweep = 0; sweep < 2; sweep++)", [*kernel.body, "PipeBarrier<PIPE_ALL>();"])
+    if returns_early:
+        kernel.set_up[:0] = block(f"if ({count.text} <= 0)", ["return;"])
     return kernel.program()
 
 
@@ -71,8 +74,9 @@ def _allocate(kernel, queues, buffers, tile, twist):
     if twist == "long store" or (tile != "TILE" and kernel.chance(0.3)):
         tile = kernel.host.field("room", "uint32_t", "RoundUp(tile, 32)")
     calls = [f"pipe.InitBuffer({each}, {count}, {tile} * sizeof(T));" for each in queues]
-    if twist == "side load" or kernel.chance(0.5):
-        size = f"{tile} * sizeof(T)" if twist == "side load" else kernel.pick("100", "100", f"{tile} / 4 + 1", "$spare")
+    is_used = twist in ("side load", "spare lanes")
+    if is_used or kernel.chance(0.5):
+        size = f"{tile} * sizeof(T)" if is_used else kernel.pick("100", "100", f"{tile} / 4 + 1", "$spare")
         if size == "$spare":
             kernel.host.setting("spare", (64, 100), (200_000, 235_000))
             kernel.host.field("spare", "uint32_t")
@@ -156,12 +160,24 @@ def _compute(kernel, queues, twist, condition, buffers):
         lines = [*block("if (i == 0)", ["earliest = a;"]), f"Add(b, a, i % {buffers} ? a : earliest, n);"]
     elif twist == "side load":
         lines = ["Add(b, a, side.template Get<T>(), n);"]
+    elif twist == "spare lanes":
+        lines = _through_scratch(kernel)
     elif twist == "long store":
         lines = ["Duplicate(b, (T)0, $room);", *lines]
     takes, frees = [taken("a", "in", "DeQue")], ["in.FreeTensor(a);"]
     if "other" in queues:
         takes, frees = [*takes, taken("c", "other", "DeQue")], [*frees, "other.FreeTensor(c);"]
     return [*takes, taken("b", "out"), *lines, "out.EnQue(b);", *frees]
+
+
+def _through_scratch(kernel):
+    """Computes on whole blocks, and so on what an earlier tile left. One way lets that reach the next result."""
+    whole = "(n + 15) / 16 * 16"
+    test = kernel.pick("if constexpr (IsSameType<T, float>::value)", "if (i % 2 == 0)")
+    other = kernel.pick(f"Adds(s, a, (T)1, {whole});", f"Adds(s, a, (T)1, {whole});", f"Add(s, s, a, {whole});")
+    kernel.body += (taken("cleared", "side", "Get"), "Duplicate(cleared, (T)0, 16);")
+    arms = [*block(test, [f"Muls(s, a, (T)3, {whole});"]), *block("else", [other])]
+    return [taken("s", "side", "Get"), *arms, "PipeBarrier<PIPE_V>();", "Adds(b, s, (T)2, n);"]
 
 
 def _store(kernel, queue, padded, twist, condition):

@@ -4,14 +4,15 @@ from support.generated.kernel import Kernel, block, taken
 
 _ON_TILES = ("tile scale", "tile index", "running sum", "first tile", "fixed scratch", "short length", "whole tiles")
 _ON_CORES = ("even shares", "ragged blocks", "core result", "core index", "running sum", "fixed stride", "sizes data")
+_RAGGED = ("ragged blocks", "rounded copies")
 
 
 def generate(random, few):
     kernel = Kernel(random, ("float", "float", "int32_t", "half"))
-    host, twist = kernel.host, kernel.twist(0.4, *(_ON_TILES if few == "bytes" else _ON_CORES))
+    host, twist = kernel.host, kernel.twist(0.4, *(_ON_TILES if few == "bytes" else (*_ON_CORES, *_RAGGED)))
     tile = kernel.pick(64, 128, 256, 400) if few == "bytes" else kernel.pick(1024, 2048)
     cores = kernel.pick(2, 3, 4, 8)
-    padded = twist == "short length" or (twist != "ragged blocks" and kernel.chance(0.5))
+    padded = twist == "short length" or (twist not in _RAGGED and kernel.chance(0.5))
     unit = tile * cores
     host.setting("length", (20 * unit, 3 * unit, unit + 16, 48, 33 * tile, *((1, 777, 9001) if padded else ())), (0,))
     host.let("cores", cores)
@@ -23,8 +24,11 @@ def generate(random, few):
     kernel.set_up += (f"pipe.InitBuffer({queue}, 2, {size} * sizeof(T));" for queue in ("in", "out"))
     before, work = _work(kernel, twist, size, tile)
     count = "uint8_t" if twist == "short length" and tile <= 128 else "uint32_t"
+    length_of_tile = f"end - at < {size} ? end - at : {size}"
+    if twist == "rounded copies":
+        length_of_tile = f"(({length_of_tile}) + 15) / 16 * 16"
     body = [
-        f"const {count} n = end - at < {size} ? end - at : {size};",
+        f"const {count} n = {length_of_tile};",
         *(taken("a", "in"), kernel.copy("a", "xGm[at]", "n", padded), "in.EnQue(a);", "a = in.template DeQue<T>();"),
         *(taken("b", "out"), *work, "in.FreeTensor(a);", "out.EnQue(b);", "b = out.template DeQue<T>();"),
         kernel.copy("yGm[GetBlockIdx() * 2048]" if twist == "core result" else "yGm[at]", "b", "n", padded),
@@ -51,12 +55,12 @@ def _tile(kernel, tile):
 
 def _split(kernel, twist, length, size, cores, body):
     count = kernel.pick("GetBlockNum()", kernel.host.field("cores", "uint32_t"))
-    if twist == "fixed stride" or (twist not in ("even shares", "ragged blocks") and kernel.chance(0.4)):
+    if twist == "fixed stride" or (twist not in ("even shares", *_RAGGED) and kernel.chance(0.4)):
         end = f"{length} / {size} * {size}" if twist == "whole tiles" else length
         step = f"{cores if twist == 'fixed stride' else count} * {size}"
         head = f"for (int64_t start = GetBlockIdx() * {size}, at = start; at < end; at += {step})"
         return [f"const int64_t end = {end};", *block(head, body)]
-    share = {"even shares": f"{length} / {count}", "ragged blocks": f"({length} + {count} - 1) / {count}"}.get(
+    share = {"even shares": f"{length} / {count}", **dict.fromkeys(_RAGGED, f"({length} + {count} - 1) / {count}")}.get(
         twist, f"(({length} + {count} - 1) / {count} + 15) / 16 * 16"
     )
     lines = [f"const int64_t share = {share};", "const int64_t start = GetBlockIdx() * share;"]

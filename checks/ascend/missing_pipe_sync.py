@@ -49,7 +49,9 @@ refused in kernels with cross-core flags, or with a wait that comes before its f
 
 ## Not reported
 - Accesses that some path orders: in a helper, through a third pipe, by `PIPE_ALL`, or by a flag set a pass ahead.
-- Accesses whose addresses are not known to meet, or that lie under unrelated conditions.
+- Accesses whose addresses are not known to meet, or that lie under unrelated conditions. A condition does not count if
+  both its arms make the access. Halves of a buffer that take turns meet two passes apart.
+- Elements of an array of buffers that a run-time index picks.
 - Anything across a call that cannot be followed, and the results of routines such as `ReduceSum`, which wait for their
   own vector work on some chips.
 - `GetValue` and `SetValue`, for which the compiler adds the events, unless that is turned off: by `auto-sync = false`

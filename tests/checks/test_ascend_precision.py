@@ -224,3 +224,56 @@ def test_a_tile_length_that_differs_between_cores_still_counts_within_a_share(tm
     plan = "struct Plan { uint32_t formers, longer, shorter, share, tiles; };"
     assert messages("narrow-gm-offset", tmp_path, plan + text) == []
     assert messages("narrow-gm-offset", tmp_path, plan + text.replace(" + GetBlockIdx() * t.share", "")) != []
+
+
+PIPES = """template <HardEvent E> __aicore__ void Order() { SetFlag<E>(EVENT_ID0); WaitFlag<E>(EVENT_ID0); }
+__global__ __aicore__ void k(GM_ADDR x, GM_ADDR y, uint32_t n, uint32_t tile, bool ragged, bool scaled) {
+    TPipe pipe;
+    TBuf<TPosition::VECCALC> one, many[3];
+    pipe.InitBuffer(one, 8192);
+    for (int i = 0; i < 3; i++) pipe.InitBuffer(many[i], 1024);
+    GlobalTensor<float> xGm, yGm;
+    xGm.SetGlobalBuffer((__gm__ float*)x);
+    yGm.SetGlobalBuffer((__gm__ float*)y);
+    LocalTensor<float> a = one.Get<float>(), b = many[0].Get<float>(), c = many[1].Get<float>();
+    %s
+}"""
+BY_TURNS = """uint32_t side = 0;
+    for (uint64_t i = 0; i < n; i++) {
+        DataCopy(a[%s * 1024], xGm[i * 1024], 1024);
+        Order<HardEvent::MTE2_MTE3>();
+        DataCopy(yGm[i * 1024], a[%s * 1024], 1024);
+        side = %s;
+        ORDER(MTE3_MTE2)
+    }"""
+UNORDERED = {
+    "an array of buffers": "DataCopy(b, xGm, 64); Abs(c, c, 64); ORDER(MTE2_V) Abs(b, b, 64);",
+    "a load in both arms": """if (ragged) DataCopyPad(a, xGm, {1, n, 0, 0, 0}, {}); else DataCopy(a, xGm, 64);
+        ORDER(MTE2_V) if (scaled) Abs(a, a, 64);""",
+    "the second half of a copy": "DataCopy(a, xGm, 2 * n); ORDER(MTE2_V) Abs(a[n], a[n], n);",
+    "the second part in a vector function": """DataCopy(a[512], xGm, 64); ORDER(MTE2_V)
+        auto p = (__ubuf__ float*)a.GetPhyAddr();
+        __VEC_SCOPE__ { Reg::RegTensor<float> v; Reg::LoadAlign(v, p); Reg::LoadAlign(v, p + 512); }""",
+    "a load in the first pass only": """for (uint64_t at = 0; at < n; at += tile) {
+        if (at == 0) { DataCopy(a, xGm, 64); ORDER(MTE2_V) }
+        Abs(b, a, 64); }""",
+    "halves by parity": BY_TURNS % ("(i % 2)", "(i % 2)", "0"),
+    **{f"halves by {flip}": BY_TURNS % ("side", "side", flip) for flip in ("1 - side", "side ^ 1", "side ? 0 : 1")},
+}
+
+
+@pytest.mark.parametrize("kind", UNORDERED)
+def test_a_race_is_found_until_an_event_orders_it(kind, tmp_path):
+    def said(event):
+        return messages("missing-pipe-sync", tmp_path, PIPES % re.sub(r"ORDER\((\w+)\)", event, UNORDERED[kind]))
+
+    assert said("") != []
+    assert said(r"Order<HardEvent::\1>();") == []
+
+
+def test_halves_that_take_turns_may_be_ordered_a_pass_late(tmp_path):
+    loop = (BY_TURNS % ("side", "side", "1 - side")).replace("ORDER(MTE3_MTE2)", "")
+    late = loop.replace(
+        "Order<HardEvent::MTE2_MTE3>();", "Order<HardEvent::MTE2_MTE3>(); Order<HardEvent::MTE3_MTE2>();"
+    )
+    assert messages("missing-pipe-sync", tmp_path, PIPES % late) == []

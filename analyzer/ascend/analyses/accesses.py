@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.api import CUBE_SPACES, OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
+from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.hardware import ROUTES, Pipe
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
@@ -105,7 +106,21 @@ def overlap(first: Access, second: Access) -> bool:
         for access in (first, second):
             gap = _at_its_start(gap, access, {loop.iteration for loop in access.op.loops if loop not in shared})
     distance = gap.constant
-    return distance is not None and abs(distance) < _least_bytes(first if distance >= 0 else second)
+    if distance is None:
+        return _reaches(first, gap) or _reaches(second, gap * -1)
+    return abs(distance) < _least_bytes(first if distance >= 0 else second)
+
+
+def _reaches(access: Access, gap: Polynomial[Atom]) -> bool:
+    """Whether its length exceeds a distance term by term, as that of a copy of `2 * n` elements exceeds `n`."""
+    op = access.op
+    if op.copy is not None and op.copy.rows.is_exactly(1):
+        length = polynomial_of(op.copy.row_bytes)
+    elif (count := op.element_count) is not None and op.has(Trait.FILLS):
+        length = polynomial_of(count) * polynomial_of(size_of(access.ref.element))
+    else:
+        return False
+    return length != gap and all(factor > 0 for each in (gap, length - gap) for factor in each.terms.values())
 
 
 def _at_its_start(offset: Polynomial[Atom], access: Access, iterations: set[Value]) -> Polynomial[Atom]:

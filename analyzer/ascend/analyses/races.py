@@ -20,22 +20,25 @@ from kernlint.analyzer.ascend.analyses.accesses import (
     queue_pipes,
     resolved,
 )
+from kernlint.analyzer.ascend.analyses.conflicts import Conflicts, PassesApart
 from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot, joined
 from kernlint.analyzer.ascend.analyses.same_address import reads_back
 from kernlint.analyzer.ascend.api import QUEUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.api.cube_calls import UNIT_FLAG
 from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.conditions import Edge, Guards, edge_of, leaves_before
+from kernlint.analyzer.ascend.ir.conditions import Constraint, Edge, Guards, edge_of, leaves_before
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.hardware import CHIP_DATA, Pipe
-from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
+from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Carried
 
 _USUAL_BUFFER_COUNT = 2
 _REMEMBERED = 6
 """Accesses for each buffer and pipe."""
+_PARTS = 2
 _PASSES = 3
 """The third pass is the first to reuse one of two buffers."""
 
@@ -94,10 +97,11 @@ class _Replay:
         self.found: dict[Hashable, Race] = {}
         self._kernel = kernel
         self._guards = Guards()
+        self._conflicts = Conflicts(kernel, self._guards)
         self._now = 1
         self._passes: tuple[tuple[Loop, int], ...] = ()
         self._accesses: dict[Event, list[Access] | None] = {}
-        self._apart: set[tuple[Access, Access, Hashable, Loop | None]] = set()
+        self._apart: set[tuple[Access, Access, Hashable, PassesApart | None]] = set()
         self._first_pass_of: dict[Arm, Loop | None] = {}
         self._slots: dict[Memory, Slot | None] = {}
         self._held: dict[Memory, Memory] = {}
@@ -119,10 +123,6 @@ class _Replay:
 
         unit = self._kernel.unit
         return is_auto_sync_off(unit.source.path, unit.project, unit.options, unit.target)
-
-    @cached_property
-    def _has_atomics(self) -> bool:
-        return any(op.has(Trait.ATOMIC_MODE) for op in self._kernel.ops(OpKind.OTHER))
 
     @cached_property
     def _has_joint_cores(self) -> bool:
@@ -199,8 +199,8 @@ class _Replay:
         for loop, number in self._passes:
             if number and loop.changes(arm.condition):
                 if arm not in self._first_pass_of:
-                    edges = (edge_of(constraint, loop) for constraint in self._guards.of_arm(arm))
-                    self._first_pass_of[arm] = loop if _FIRST_PASS in edges else None
+                    is_first = any(_selects_the_first_pass(each, loop) for each in self._guards.of_arm(arm))
+                    self._first_pass_of[arm] = loop if is_first else None
                 return self._first_pass_of[arm] is loop
         return False
 
@@ -219,7 +219,7 @@ class _Replay:
             arrivals = self._arrivals.pop(loop, ())
             stopped += (arrival for jump, arrival in arrivals if jump.node.kind == "break")
             order = joined([end, *(each for jump, each in arrivals if jump.node.kind == "continue")], self._now)
-            if order is None or (number and order.rings == rings):
+            if order is None or (number and order.rings == rings and loop not in self._conflicts.alternating):
                 break
         self._passes = outer
         return [order, *stopped]
@@ -230,14 +230,17 @@ class _Replay:
         self._held |= {top: self._held.get(source, source) for top, source in sources.items()}
 
     def _vector_accesses(self, function: Region) -> list[Access]:
+        """The first read and write of each part of a buffer stand for the rest."""
         if function not in self._accesses:
-            first: dict[tuple[Memory, bool], Access] = {}
-            for event in function.walk():
-                if isinstance(event, Op) and event.kind is OpKind.REGISTER and (event.reads or event.writes):
-                    ref, writes = (event.reads or event.writes)[0], bool(event.writes)
-                    if (ref.memory, writes) not in first:
-                        first[ref.memory, writes] = Access(event, ref, Pipe.V, writes)
-            self._accesses[function] = list(first.values())
+            found: dict[tuple[Memory, bool], list[Access]] = {}
+            for op in function.ops(OpKind.REGISTER):
+                if refs := op.reads or op.writes:
+                    access = Access(op, refs[0], Pipe.V, bool(op.writes))
+                    known = found.setdefault((refs[0].memory, access.writes), [])
+                    is_new = len(known) < _PARTS and not any(_stands_for(each, access) for each in known)
+                    if is_new and (not op.guards or self._guards.is_live(op)):
+                        known.append(access)
+            self._accesses[function] = [access for known in found.values() for access in known]
         return self._accesses[function] or []
 
     def _operation(self, op: Op, order: PipeOrder) -> None:
@@ -285,7 +288,8 @@ class _Replay:
         source = load.reads[0]
         stores = self._history.get(self._held.get(source.memory, source.memory), {}).get(Pipe.MTE3, ())
         for past in stores:
-            store, across = past.access.op, self._loop_between(past)
+            store, apart = past.access.op, self._passes_since(past)
+            across = apart.loop if apart else None
             if past.time <= order.waited(Pipe.MTE2, Pipe.MTE3) or (store.node, load.node) in self.found:
                 continue
             is_on_a_path = self._guards.nested(store, load) and not leaves_before(store, load)
@@ -338,47 +342,38 @@ class _Replay:
 
     def _check_pair(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
         """Records a race, if it is one, for two unordered accesses to a buffer of which at least one writes."""
-        earlier, across = past.access, self._loop_between(past)
-        pair = (earlier, later, buffer, across)
+        earlier, apart = past.access, self._passes_since(past)
+        pair = (earlier, later, buffer, apart)
         if pair in self._apart:
             return
         if Pipe.S in (earlier.pipe, later.pipe) and not self._is_manual:
             order.order(earlier.pipe, later.pipe, self._now)
-        elif self._is_race(earlier, later, buffer, across):
-            self.found.setdefault((earlier.op.node, later.op.node), Race(earlier, later, across))
+        elif self._conflicts.can_meet(earlier, later, buffer, apart):
+            race = Race(earlier, later, apart.loop if apart else None)
+            self.found.setdefault((earlier.op.node, later.op.node), race)
             # One missing event is one finding: go on as if it were there.
             order.order(earlier.pipe, later.pipe, self._now)
         else:
             self._apart.add(pair)
 
-    def _loop_between(self, past: _Past) -> Loop | None:
+    def _passes_since(self, past: _Past) -> PassesApart | None:
         """The loop, if any, that has started another pass since an earlier access."""
         for (then, earlier), (now, later) in zip(past.passes, self._passes, strict=False):
             if then is not now or earlier != later:
-                return now if then is now else None
+                return PassesApart(now, later - earlier) if then is now else None
         return None
 
-    def _is_race(self, earlier: Access, later: Access, buffer: Slot | Memory, across: Loop | None) -> bool:
-        if earlier.pipe is later.pipe and (across is not None or not self._are_rival_copies(earlier, later)):
-            return False
-        if across is not None and not self._meets_next_pass(earlier, later, buffer, across):
-            return False
-        first, second = earlier.op, later.op
-        return overlap(earlier, later) and self._guards.nested(first, second) and not leaves_before(first, second)
 
-    def _are_rival_copies(self, earlier: Access, later: Access) -> bool:
-        if earlier.op.node is later.op.node or (later.pipe is Pipe.MTE3 and self._has_atomics):
-            return False
-        return earlier.writes and later.writes and earlier.op.guards == later.op.guards
+def _selects_the_first_pass(constraint: Constraint, loop: Loop) -> bool:
+    """Also `offset == start`, where each pass adds a tile to the offset."""
+    step = slope(constraint.difference, loop.iteration) if constraint.op is Opcode.EQ else None
+    if step is not None and step != 0 and constraint.difference == step * polynomial_of(loop.iteration):
+        return constraint.holds
+    return edge_of(constraint, loop) == _FIRST_PASS
 
-    def _meets_next_pass(self, earlier: Access, later: Access, buffer: Slot | Memory, loop: Loop) -> bool:
-        """Whether an address means the same in both passes, and the first access is made in most passes."""
-        if loop.changes(earlier.ref.offset) or not (isinstance(buffer, Slot) or _is_fixed(buffer)):
-            return False
-        for constraint in self._guards.of(earlier.op):
-            if constraint.varies_in(loop) and ((edge := edge_of(constraint, loop)) is None or edge.inside):
-                return False
-        return not _refills_a_constant(later, loop)
+
+def _stands_for(first: Access, second: Access) -> bool:
+    return not exclusive(first.op, second.op) and overlap(first, second)
 
 
 def _at_its_fixed_offset(access: Access) -> Access:
@@ -389,21 +384,3 @@ def _at_its_fixed_offset(access: Access) -> Access:
         if any(end.const == top.args[0].const for end in ends):
             return access._replace(ref=Ref(ref.memory, top.args[0], ref.element))
     return access
-
-
-def _is_fixed(memory: Memory) -> bool:
-    """Whether a tensor is the same memory in every pass, and not one of several that take turns."""
-    return memory.owner is not None and memory.origin is None
-
-
-def _refills_a_constant(access: Access, loop: Loop) -> bool:
-    """Whether a write only puts back the value that is there, which is harmless to a store still reading it."""
-    op, memory, offset = access.op, access.ref.memory, access.ref.offset
-    if not op.has(Trait.FILLS) or any(
-        loop.changes(value) for value in op.args[1:2] if not isinstance(value, Ref | Object)
-    ):
-        return False
-    writers = (
-        other for other in loop.ops() if any(ref.memory is memory and equal(ref.offset, offset) for ref in other.writes)
-    )
-    return all(other is op or exclusive(other, op) for other in writers)

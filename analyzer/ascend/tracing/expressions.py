@@ -145,7 +145,9 @@ class Expressions(NameLookup):
         if base.kind != "array":
             # It is new at each use. Were it as old as its pointer, a loop would try for ever to carry its members.
             return Object(base.kind, base.name, base.type, self.clock, classes=base.classes, memory=base.memory)
-        if index.const is not None and ANY_ELEMENT not in base.fields:
+        # A `TBuf` holds nothing that a call on an unknown element could change.
+        is_buffer = api.OBJECT_KINDS.get(base.type.name) == "buffer"
+        if index.const is not None and (is_buffer or ANY_ELEMENT not in base.fields):
             return self.member(base, f"[{index.const}]")
         # With a run-time index any element may be meant, so from here on none is followed.
         cell = self.member(base, ANY_ELEMENT)

@@ -35,12 +35,13 @@ finding, which lists the others. It stays silent on:
   neither the kernel nor the operator's `TILING_DATA_FIELD_DEF` lines give.
 - Products that the kernel itself bounds: a core's index times what fits UB, `total / tile` passes of `tile`
   elements, or one run-time value times a constant.
-- Offsets that the operator's host keeps small, by its checks or its arithmetic, and those into a tensor whose count of
-  elements the host itself keeps in 32 bits.
+- Offsets that the operator's host keeps small, by its checks, its arithmetic or a fixed shape, and those into a tensor
+  whose count of elements the host itself keeps in 32 bits.
 - A row's index where another address multiplies it by the row's length.
 - Offsets along an inner axis, and offsets into scratch memory: `GetUserWorkspace`, an argument that is divided into
   several tensors, or one that the kernel writes and then reads back.
-- In a class that is seen without its entry point, products of just two factors, and tensors that it does not bind.
+- In a class that is seen without its entry point, tensors that it does not bind, and products of just two factors. A
+  core's index times its share is reported there if the host shares out a 64-bit count of elements.
 
 Two kinds are pedantic: a place within one core's share, and a product that stays small if the numbers that are named
 like counts of cores, ranks or experts are at most 512.
@@ -79,17 +80,13 @@ class _Place(NamedTuple):
     offset: NarrowOffset
     causes: set[object]
     is_unlikely: bool
+    needs_host: bool
+    """Whether it counts only if the host is seen to allow a size that wraps."""
 
 
 @rule("narrow-gm-offset", Group.CORRECTNESS)
 def check(unit: TracedUnit) -> Iterator[Finding[list[NarrowOffset]]]:
-    places = list(_places(unit))
-    if host_folder(unit.source.path) and not all(place.is_unlikely for place in places):
-        from kernlint.analyzer.ascend.host.large_tensors import kept_small
-
-        small = kept_small(unit, _limit)
-        places = [place for place in places if place.span not in small]
-    for group in _by_cause(places):
+    for group in _by_cause(_allowed_places(unit)):
         first, *others = sorted(group, key=lambda place: (place.is_unlikely, place.span.start))
         offset, value = first.offset, first.offset.value
         related = [(offset.use.span, "it becomes a GM address here")]
@@ -121,18 +118,35 @@ def _limit_by_name(value: Value) -> int | None:
     return _limit(value) or (_MOST_OF_A_SMALL_COUNT if assume(heuristics.is_small_count(value)) else None)
 
 
-def _places(unit: TracedUnit) -> Iterator[_Place]:
+def _allowed_places(unit: TracedUnit) -> list[_Place]:
+    has_host = host_folder(unit.source.path) is not None
+    places = list(_places(unit, has_host))
+    if not has_host or all(place.is_unlikely for place in places):
+        return [place for place in places if not place.needs_host]
+    from kernlint.analyzer.ascend.host.large_tensors import Allowed, allowed_by_host
+
+    allowed = allowed_by_host(unit, _limit)
+    return [
+        place
+        for place in places
+        if allowed.get(place.span, Allowed.UNKNOWN) >= (Allowed.WRAP if place.needs_host else Allowed.UNKNOWN)
+    ]
+
+
+def _places(unit: TracedUnit, has_host: bool) -> Iterator[_Place]:
     for kernel in unit.kernels:
-        sizes, by_name = OffsetSizes(kernel, _limit), None
+        sizes, by_name, alone = OffsetSizes(kernel, _limit, asks_host=has_host), None, None
         for offset in sizes.narrow_offsets():
             span = offset.value.span
             if span is None or span.path != unit.source.path:
                 continue
-            by_name = by_name or OffsetSizes(kernel, _limit_by_name)
+            by_name = by_name or OffsetSizes(kernel, _limit_by_name, asks_host=has_host)
+            alone = alone or OffsetSizes(kernel, _limit)
+            needs_host = not alone.can_overflow(offset.value, offset.address)
             is_unlikely = sizes.is_within_a_share(offset) or not by_name.can_overflow(offset.value, offset.address)
             positions = sizes.positions_in(offset.value)
             causes = {kernel if each.op is Opcode.CORE else each.node for each in positions}
-            yield _Place(span, offset, {span, offset.address.memory, *causes}, is_unlikely)
+            yield _Place(span, offset, {span, offset.address.memory, *causes}, is_unlikely, needs_host)
 
 
 def _by_cause(places: list[_Place]) -> Iterator[list[_Place]]:

@@ -20,13 +20,14 @@ __aicore__ inline void Store(GlobalTensor<float> dst, LocalTensor<float> sums)
 ```
 
 ## Not reported
-Counts that come from the host, which may have aligned them, and counts that are right for some choice of an unbound
-element type. A share that the kernel works out for each core is reported only if the kernel expects the total not to
-divide evenly, and nothing rounds or tests it.
+Counts that come from the host, which may have aligned them, unless a test around the copy shows a remainder. Counts
+that are right for some choice of an unbound element type. A share that the kernel works out for each core is reported
+only if the kernel expects the total not to divide evenly, and nothing rounds or tests it.
 """
 
 from collections.abc import Iterator
 
+from kernlint.analyzer.ascend.analyses.ragged_lengths import is_ragged
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Returns, scalar_call_named
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
@@ -62,14 +63,24 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 
 def _truncated_copies(kernel: Kernel) -> Iterator[Op]:
     """Each `DataCopy(dst, src, count)` whose count comes to whole blocks never, or only by luck."""
+    guards = Guards()
     for op in kernel.ops(OpKind.LOAD, OpKind.STORE):
         count = op.copy.count if op.copy else None
         if op.copy is not None and count is not None:
             # For an unbound `T`, only a count that is wrong for every type.
             length = polynomial_of(count) * (op.copy.ub.element.size or _LARGEST_ELEMENT)
             rest = length - length.constant_term
-            if (length.constant_term % BLOCK_BYTES and rest.is_multiple_of(BLOCK_BYTES)) or _is_uneven_share(op):
+            is_never_whole = length.constant_term % BLOCK_BYTES and rest.is_multiple_of(BLOCK_BYTES)
+            if is_never_whole or _is_uneven_share(op) or _is_known_to_be_ragged(op, guards):
                 yield op
+
+
+def _is_known_to_be_ragged(op: Op, guards: Guards) -> bool:
+    """Unless another access in the same arm moves the rest, as a copy of the last block that overlaps this one does."""
+    if op.copy is None or not op.guards or not is_ragged(polynomial_of(op.copy.row_bytes), op, op.copy.ub, guards):
+        return False
+    others = (each for each in op.guards[0].ops() if each is not op)
+    return not any(ref.memory is op.copy.gm.memory for each in others for ref in each.reads + each.writes)
 
 
 def _is_uneven_share(op: Op) -> bool:

@@ -2,7 +2,8 @@
 
 ## Why it matters
 Copies, vector calls and aligned register accesses address UB in 32-byte blocks. Any other offset faults on the device.
-It typically comes from packing rows without padding, or from placing a second tensor by hand.
+It typically comes from packing rows without padding, from placing a second tensor by hand, or from filling the padding
+after a row with `Duplicate(row[n], 0, aligned - n)`.
 
 ## Example
 ```cpp
@@ -28,7 +29,8 @@ __global__ __aicore__ void halves()
 ```
 
 ## Not reported
-Offsets that depend on the host or on an unbound type, tensors whose own start is not known, and accesses that need no
+Offsets that depend on the host or on an unbound type, unless a vector call's count or a test around it shows a
+remainder; `kernlint sim --sweep` tries such shapes. Tensors whose own start is not known, and accesses that need no
 whole block: `GetValue`, `SetValue`, the results of reductions, and unaligned, broadcast or one-element register
 accesses.
 """
@@ -36,6 +38,7 @@ accesses.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kernlint.analyzer.ascend.analyses.ragged_lengths import is_ragged
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Trait
 from kernlint.analyzer.ascend.ir.conditions import Guards
 from kernlint.analyzer.ascend.ir.events import Op
@@ -47,12 +50,14 @@ from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.checks.registry import Group, rule
 
+_PADDING = "start at the block before it, under a mask, or let `DataCopyPad` write the padding"
+
 
 class _Misalignment(NamedTuple):
     op: Op
     ref: Ref
-    offset: int
-    """In bytes, or less a multiple of 32 that is not constant."""
+    offset: int | None
+    """In bytes, or less a multiple of 32 that is not constant. None if it is known only not to be such a multiple."""
     second_pass: bool
 
 
@@ -60,12 +65,12 @@ class _Misalignment(NamedTuple):
 def check(unit: TracedUnit) -> Iterator[Finding]:
     for op, ref, offset, second_pass in (found for kernel in unit.kernels for found in _misalignments(kernel)):
         if span := op.span_in(unit.source.path):
-            past = offset % BLOCK_BYTES
+            past = "partway" if offset is None else f"{offset % BLOCK_BYTES} bytes"
             when = " in the second pass" if second_pass else ""
             yield Finding(
                 span,
-                f"`{op.spelling}` starts {past} bytes into a 32-byte block of `{ref.memory.name}`{when}",
-                help="round the offset, or the pitch of the rows, up to 32 bytes",
+                f"`{op.spelling}` starts {past} into a 32-byte block of `{ref.memory.name}`{when}",
+                help=_PADDING if offset is None else "round the offset, or the pitch of the rows, up to 32 bytes",
                 origin=op.span,
             )
 
@@ -76,9 +81,13 @@ def _misalignments(kernel: Kernel) -> Iterator[_Misalignment]:
         for ref in op.writes + op.reads:
             if ref.offset.const == 0 or ref.memory.space != "ubuf" or ref.memory.owner is None:
                 continue
-            if (ref.element.size is None and ref.offset.const is None) or ref.offset.is_loaded:
+            if ref.offset.is_loaded or not _needs_whole_blocks(op):
                 continue
-            found = _misalignment(op, ref) if _needs_whole_blocks(op) else None
+            # The vendor's own code for chips without `DataCopyPad` copies a last block that ends with the row.
+            is_judged = op.kind is OpKind.COMPUTE and ref.offset.const is None
+            if is_judged and is_ragged(polynomial_of(ref.offset), op, ref, guards):
+                yield _Misalignment(op, ref, None, False)
+            found = _misalignment(op, ref) if ref.element.size or ref.offset.const is not None else None
             if found and not any(
                 constraint.varies_in(loop) for constraint in guards.of(op) for loop in op.loops if found.second_pass
             ):

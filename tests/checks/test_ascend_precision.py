@@ -112,6 +112,9 @@ def with_host(rule, folder, code):
         ("uint32_t total = shape.GetShapeSize();", False),
         ("uint32_t total = 1; for (int i = 0; i < shape.GetDimNum(); i++) total *= shape.GetDim(i);", False),
         ("int64_t total = shape.GetShapeSize(); if (total > 1 << 30) return ge::GRAPH_FAILED;", False),
+        ("uint32_t total = shape.GetDim(0) * shape.GetDim(1) * shape.GetDim(2);", False),
+        ("int64_t total = 1 << 24; cols = 1024;", False),
+        ("int64_t total = shape.GetDim(0); cols = context->GetInputShape(1)->GetStorageShape().GetShapeSize();", True),
         ("int64_t total = shape.GetDim(0); if (total > 4096 || cols > 4096) return ge::GRAPH_FAILED;", False),
     ],
 )
@@ -257,6 +260,12 @@ UNORDERED = {
     "a load in the first pass only": """for (uint64_t at = 0; at < n; at += tile) {
         if (at == 0) { DataCopy(a, xGm, 64); ORDER(MTE2_V) }
         Abs(b, a, 64); }""",
+    "a pass after a test for the end": """for (uint64_t i = 0; i < 64; i++) {
+        if (i * tile >= n) break;
+        DataCopy(a, xGm[i * tile], 64); Order<HardEvent::MTE2_V>(); Abs(b, a, 64); ORDER(V_MTE2) }""",
+    "a store that the data asks for": """for (uint64_t i = 0; i < n; i++) {
+        Abs(a, b, 64); Order<HardEvent::V_MTE3>();
+        if (xGm.GetValue(i) > 0) { DataCopy(yGm[i * 64], a, 64); ORDER(MTE3_V) } }""",
     "halves by parity": BY_TURNS % ("(i % 2)", "(i % 2)", "0"),
     **{f"halves by {flip}": BY_TURNS % ("side", "side", flip) for flip in ("1 - side", "side ^ 1", "side ? 0 : 1")},
 }
@@ -277,3 +286,52 @@ def test_halves_that_take_turns_may_be_ordered_a_pass_late(tmp_path):
         "Order<HardEvent::MTE2_MTE3>();", "Order<HardEvent::MTE2_MTE3>(); Order<HardEvent::MTE3_MTE2>();"
     )
     assert messages("missing-pipe-sync", tmp_path, PIPES % late) == []
+
+
+SHARES = """template <class T> class Shares {
+public:
+    __aicore__ void Init(GM_ADDR x, const Plan* plan) {
+        uint32_t core = GetBlockIdx();
+        xGm.SetGlobalBuffer((__gm__ T*)x + core * plan->cols);
+    }
+    GlobalTensor<T> xGm;
+};"""
+LAUNCHES_SHARES = """#include "shares.h"
+__global__ __aicore__ void rows(GM_ADDR x, GM_ADDR y, GM_ADDR tiling) {
+    GET_TILING_DATA(t, tiling);
+    Shares<float> op;
+    op.Init(x, &t);
+}
+void rows_do(uint32_t cores, uint8_t* x, uint8_t* y, uint8_t* t) { rows<<<cores, nullptr, nullptr>>>(x, y, t); }"""
+
+
+@pytest.mark.parametrize(
+    ("code", "wraps"),
+    [
+        ("int64_t total = shape.GetShapeSize(); cols = total / 40;", True),
+        ("uint32_t total = shape.GetShapeSize(); cols = total / 40;", False),
+        ("int64_t total = shape.GetDim(0); cols = total / 40;", False),
+    ],
+)
+def test_the_start_of_a_share_in_a_class_needs_a_host_that_counts_in_64_bits(code, wraps, tmp_path):
+    host = (HOST % f"{code} uint32_t last = 0;").replace("SetBlockDim(1)", "SetBlockDim(40)")
+    others = {"rows/op_host/plan.h": PLAN, "rows/op_host/rows.cpp": host, "rows/op_kernel/rows.cpp": LAUNCHES_SHARES}
+    assert len(messages("narrow-gm-offset", tmp_path, SHARES, others, "rows/op_kernel/shares.h")) == wraps
+
+
+@pytest.mark.parametrize(
+    ("rule", "code", "is_found"),
+    [
+        ("unaligned-ub-offset", "Duplicate(a[n], 0.0f, (n + 7) / 8 * 8 - n);", True),
+        ("unaligned-ub-offset", "if (n % 8) Duplicate(a[64 + n], 0.0f, 8 - n % 8);", True),
+        ("unaligned-ub-offset", "if (n < (n + 7) / 8 * 8) Abs(a, a[n], 8);", True),
+        ("unaligned-ub-offset", "Duplicate(a[n], 0.0f, (n + 63) / 64 * 64 - n);", False),
+        ("unaligned-ub-offset", "if (n % 8) Duplicate(a[n / 8 * 8], 0.0f, 8);", False),
+        ("unaligned-ub-offset", "if (n % 8 == 0) Duplicate(a[n], 0.0f, 8);", False),
+        ("truncated-copy", "if (n % 8 != 0) DataCopy(yGm, a, n);", True),
+        ("truncated-copy", "if (n % 8 == 0) DataCopy(yGm, a, n);", False),
+        ("truncated-copy", "if (n % 8 != 0) { DataCopy(yGm, a, n); DataCopy(yGm[n - 8], b, 8); }", False),
+    ],
+)
+def test_a_length_is_off_the_grid_where_the_kernel_shows_a_remainder(rule, code, is_found, tmp_path):
+    assert len(messages(rule, tmp_path, PIPES % code)) == is_found

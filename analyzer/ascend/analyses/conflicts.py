@@ -14,7 +14,7 @@ from kernlint.analyzer.ascend.ir.events import Arm, Loop
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.hardware import Pipe
-from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.values import Carried, Value
@@ -75,10 +75,25 @@ class Conflicts:
             self.alternating.add(loop)
             if apart.count != 2:
                 return False
-        for constraint in self._needed_for(earlier):
-            if constraint.varies_in(loop) and ((edge := edge_of(constraint, loop)) is None or edge.inside):
-                return False
-        return not _refills_a_constant(later, loop)
+        tested = frozenset[Constraint]().union(*map(self._guards.of_arm, earlier.op.guards))
+        varying = (each for each in self._needed_for(earlier) if each.varies_in(loop))
+        is_usual = all(_may_hold_before_the_last_pass(each, loop, is_an_exit=each not in tested) for each in varying)
+        return is_usual and not _refills_a_constant(later, loop)
+
+
+def _may_hold_before_the_last_pass(constraint: Constraint, loop: Loop, *, is_an_exit: bool) -> bool:
+    """`is_an_exit` is for what holds once a `break`, `continue` or `return` was not taken: the usual way on."""
+    if (edge := edge_of(constraint, loop)) is not None:
+        return not edge.inside
+    if constraint.is_about_state:
+        return False
+    if is_an_exit or all(atom.value.is_loaded for atom in constraint.difference.atoms() if loop.changes(atom.value)):
+        return True
+    if (growth := slope(constraint.difference, loop.iteration)) is None:
+        return False
+    if constraint.op is Opcode.EQ:
+        return not constraint.holds
+    return all((factor > 0) == constraint.holds for factor in growth.terms.values())
 
 
 def _other_arm_does_as_much(arm: Arm, access: Access) -> bool:

@@ -30,9 +30,12 @@ _QUOTIENTS = (Opcode.DIV, Opcode.CEIL_DIV)
 class OffsetSizes:
     """What a kernel's own code says about how large the factors of an offset get."""
 
-    def __init__(self, kernel: Kernel, limit_of: Callable[[Value], int | None]) -> None:
-        """`limit_of` gives what else is known of how large a value gets."""
-        self._kernel, self._limit_of = kernel, limit_of
+    def __init__(self, kernel: Kernel, limit_of: Callable[[Value], int | None], *, asks_host: bool = False) -> None:
+        """`limit_of` gives what else is known of how large a value gets.
+
+        With `asks_host`, a core's index times its share counts even in a class, where the share may be a small table's.
+        """
+        self._kernel, self._limit_of, self._asks_host = kernel, limit_of, asks_host
         self.addresses = [(op, ref) for op in kernel.ops(*_ADDRESSING) for ref in _gm_addresses(op)]
 
     def narrow_offsets(self) -> Iterator[NarrowOffset]:
@@ -126,7 +129,10 @@ class OffsetSizes:
             if factor * self._most_of(factors) <= _LIMIT or self._counts_rows(term) or _is_minor(term, address):
                 continue
             was_wide = value.op is not Opcode.MUL and not is_within_a_share and self._has_64_bit_extent(factors, factor)
-            if len(factors) + was_wide + any(map(_starts_a_share, factors)) >= least_factors:
+            is_a_start = any(map(_starts_a_share, factors))
+            if self._asks_host and not self._kernel.is_entry_point:
+                is_a_start |= any(atom.op is Opcode.CORE for atom in factors)
+            if len(factors) + was_wide + is_a_start >= least_factors:
                 return True
         return False
 

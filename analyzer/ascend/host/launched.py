@@ -200,11 +200,13 @@ class LaunchedKernel:
     """The file that is asked about, whose folder may narrow down the chips."""
     types: Mapping[str, str] = field(default_factory=dict)
     """What the trace takes some macros and template parameters for."""
+    ignores_direct_launches: bool = False
+    """A file that launches its kernel may pass other data than the host makes. Then nothing here is a proof."""
 
     @cached_property
     def tilings(self) -> list[HostTiling]:
         """Together they describe every launch. Empty if that cannot be said. Only this reads the host's code."""
-        return _tilings(self.kernel.unit, self.kernel.name, self.user)
+        return _tilings(self.kernel.unit, self.kernel.name, self.user, self.ignores_direct_launches)
 
     @cached_property
     def cases(self) -> list[LaunchRanges]:
@@ -282,12 +284,14 @@ def stored_in(tiling: HostTiling, fields: Fields, value: Value) -> Value | None:
     return stored if stored is not None and value.type in (stored.type, None) else None
 
 
-def _tilings(unit: TranslationUnit, entry: str, user: TranslationUnit) -> list[HostTiling]:
+def _tilings(
+    unit: TranslationUnit, entry: str, user: TranslationUnit, ignores_direct: bool = False
+) -> list[HostTiling]:
     host = host_folder(unit.source.path)
     chips = served_chips(unit.source.path, user.source.path, unit.project, unit.options.target)
     # The framework launches one entry point of a file. Who fills the data of another is not known.
     is_other = len({each.name for each in _entry_points(unit)}) > 1 and entry != unit.source.path.stem
-    if host is None or is_other or launches_directly(unit.project, unit.source.path):
+    if host is None or is_other or (not ignores_direct and launches_directly(unit.project, unit.source.path)):
         return []
     found = [tilings_of(host.parent, entry, chip, unit.project, unit.options) for chip in chips]
     # Many hosts leave the data unset for an empty input, and launch no core.

@@ -1,0 +1,1 @@
+"""Finds the calls on a queue that do not pair up."""

@@ -26,7 +26,8 @@ Writes the loop as calls that the chip has, with the same bits in every element,
 float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is covered, and what is proved first.
 
 ## Not reported
-- Loops of under 32 passes, the rest of an unrolled loop, a tile or whole blocks, and the window of a pooling.
+- Loops of under 32 passes, unrolled loops other than plain sums, the rest of a tile or whole blocks, and the
+  window of a pooling.
 - Copies and fills that may start inside a 32-byte block of UB, where no vector call can.
 - Strides, gathers and scans; see `scalar-gather-loop` and `serial-scalar-scan`.
 - Loops that end early, test their position, call other APIs, or index a C array.
@@ -59,7 +60,7 @@ def check(unit: TracedUnit) -> Iterator[Finding[ElementLoop]]:
         where = " and ".join(name for space, name in (("gm", "GM"), ("ubuf", "UB")) if space in spaces)
         count = f"{loop.trips.integer:,} " if loop.trips and loop.trips.integer else ""
         yield Finding(
-            loop.header,
+            (found.unrolled or loop).header,
             f"the scalar unit works through {count}consecutive elements of {where} one at a time",
             help="use vector calls" + ", and copies between GM and UB" * ("gm" in spaces),
             subject=found,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
+from kernlint.analyzer.ascend.analyses.unrolled_loops import unrolled_before
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Returns, call_named, scalar_call_named
 from kernlint.analyzer.ascend.api.scalar_forms import FUNCTION_FORMS
 from kernlint.analyzer.ascend.ir.cores import cores_passing
@@ -38,6 +39,8 @@ class ElementLoop:
     loop: Loop
     streams: list[Op]
     """The accesses that move on by one element in each pass."""
+    unrolled: Loop | None = None
+    """A loop before it that makes most of its passes, several at a time."""
 
 
 def element_loops(kernel: Kernel) -> Iterator[ElementLoop]:
@@ -48,8 +51,10 @@ def element_loops(kernel: Kernel) -> Iterator[ElementLoop]:
         streams = _streams(loop)
         if not streams or ends_early(loop) or not _is_long(loop, kernel) or not _is_lanewise(loop):
             continue
-        if not _is_an_edge(loop, streams) and not _is_fallback(loop, kernel) and not is_on_a_cube_core(loop, kernel):
-            yield ElementLoop(kernel, loop, streams)
+        unrolled = unrolled_before(loop)
+        is_meant = _is_fallback(loop, kernel) or (unrolled is None and _is_an_edge(loop, streams))
+        if not is_meant and not is_on_a_cube_core(loop, kernel):
+            yield ElementLoop(kernel, loop, streams, unrolled)
 
 
 def ends_early(loop: Loop) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, Queue, allocations_of, queues_of
 from kernlint.analyzer.ascend.ir.events import Branch, Event, Loop, Op, Region
-from kernlint.analyzer.ascend.ir.objects import Object
+from kernlint.analyzer.ascend.ir.objects import Memory, Object
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.symbolic.values import Value
@@ -85,6 +85,18 @@ class Kernel:
         for op in ops:
             by_kind[op.kind].append(op)
         return {(): ops} | {(kind,): found for kind, found in by_kind.items()}
+
+    def origins(self, memory: Memory) -> list[Memory]:
+        """What a tensor may be, also where the passes of a loop hand it on."""
+        found = list(memory.candidates)
+        for each in found:
+            earlier = (part for end in self._carried.get(each, ()) for part in end.candidates)
+            found += (part for part in dict.fromkeys(earlier) if part not in found)
+        return [each for each in found if each not in self._carried]
+
+    @cached_property
+    def _carried(self) -> dict[Memory, tuple[Memory, Memory]]:
+        return {memory: ends for loop in self.loops for memory, ends in loop.carried_memories.items()}
 
     def ops(self, *kinds: OpKind) -> list[Op]:
         """Operations of these kinds, or all, in program order."""

@@ -75,16 +75,8 @@ class Buffers:
 
     def _holders(self, ref: Ref) -> set[Holder]:
         """A tensor that has no buffer on some path is not used on that path."""
-        memories = list(ref.memory.candidates)
-        for memory in memories:
-            earlier = (part for each in self._carried.get(memory, ()) for part in each.candidates)
-            memories += (each for each in dict.fromkeys(earlier) if each not in memories)
-        real = (each for each in memories if each not in self._carried and not (each.is_unset and self._sees_setting))
+        real = (each for each in self._kernel.origins(ref.memory) if not (each.is_unset and self._sees_setting))
         return set(map(self._holder, real)) or {None}
-
-    @cached_property
-    def _carried(self) -> dict[Memory, tuple[Memory, Memory]]:
-        return {memory: ends for loop in self._kernel.loops for memory, ends in loop.carried_memories.items()}
 
     @cached_property
     def _sees_setting(self) -> bool:

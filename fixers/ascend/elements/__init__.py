@@ -4,9 +4,13 @@ from kernlint.analyzer.ascend.analyses.element_loops import ElementLoop
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.fixers.ascend.elements.rewrite import Rewrite
+from kernlint.fixers.ascend.elements.rolling import rolled
 from kernlint.fixers.registry import Candidate, fixer
 
 
 @fixer("scalar-element-loop")
 def fix(finding: Finding[ElementLoop], unit: TracedUnit) -> list[Candidate]:
-    return [Rewrite(unit, finding.subject.loop, finding.subject.kernel).candidate()]
+    found = finding.subject
+    if found.unrolled is not None:
+        return [rolled(unit, found.unrolled, found.loop, found.kernel)]
+    return [Rewrite(unit, found.loop, found.kernel).candidate()]

@@ -47,6 +47,11 @@ class Writer:
 
     def lines(self) -> list[str]:
         style, extent = self.style, self.style.extent
+        if self.version.renamed:
+            target, source = self.version.renamed
+            is_plain = self.declared_types.keys().isdisjoint((target.key, source.key))
+            view = "" if is_plain else f".{'template ' * style.is_template}ReinterpretCast<{self._type(target)}>()"
+            return [f"{self._name(target)} = {self._name(source)}{view};"]
         if not self.version.calls:
             return list(self._direct())
         scratch = [self._taken(each, "Get") for each in self.version.places if each.role in ("tmp", "mask")]
@@ -112,7 +117,7 @@ class Writer:
 
     def _stream(self, place: Place) -> str:
         assert isinstance(place.key, Stream)
-        return place.key.at(bool(self.style.chunk))
+        return place.key.at(bool(self.style.chunk and self.version.calls))
 
     def _type(self, place: Place) -> str:
         return self.declared_types.get(place.key, place.type.name) if isinstance(place.key, Stream) else place.type.name

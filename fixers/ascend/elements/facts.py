@@ -22,11 +22,14 @@ from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.source import Span
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.solver import Term, all_of, any_of
-from kernlint.analyzer.symbolic.values import Value
+from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.fixers.ascend.elements.passes import Pass, Stream
 from kernlint.fixers.ascend.elements.placing import Freedoms
+from kernlint.fixers.ascend.elements.renaming import may_rename
 from kernlint.fixers.ascend.one_buffer_hazards import buffers_are_interchangeable
 from kernlint.fixers.ascend.proving.overlap import Bytes, GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover, Statement
@@ -64,7 +67,7 @@ class Facts:
 
     @property
     def freedoms(self) -> Freedoms:
-        return Freedoms(self.may_be_same, self.is_dead, self.has_whole_repeats, self.has_whole_blocks)
+        return Freedoms(self.may_be_same, self.is_dead, self.has_whole_repeats, self.has_whole_blocks, self.may_rename)
 
     @property
     def open_types(self) -> dict[Stream, str]:
@@ -134,6 +137,15 @@ class Facts:
 
         return self._holds(("dead", stream), state)
 
+    def may_rename(self, target: Stream, source: Stream) -> bool:
+        def state(loop: Loop, kernel: Kernel) -> Iterator[Obligation]:
+            for store, load in zip(self._accesses(target, loop), self._accesses(source, loop), strict=False):
+                yield from may_rename(target.tensor, store, load, loop, kernel)
+
+        is_whole = target.tensor.isidentifier() and target.first == "0" and not (target.in_gm or source.in_gm)
+        is_plain = is_whole and all(isinstance(each, Op) for loop, _ in self.runs for each in loop.events)
+        return is_plain and self.is_aligned(source) and self.is_dead(source) and self._holds(("renamed", target), state)
+
     def _is_only_freed(self, memory: Memory, stream: Stream, loop: Loop, kernel: Kernel) -> bool:
         taken = next(
             op for op in kernel.ops(OpKind.DEQUEUE) if isinstance(op.result, Ref) and op.result.memory is memory
@@ -161,10 +173,10 @@ class Facts:
         return self._holds(claim, state)
 
     def is_aligned(self, stream: Stream) -> bool:
-        def goal(op: Op, loop: Loop, _: Kernel, scene: Scene) -> Term:
-            if not _starts_on_a_block(address_of(op).memory):
+        def goal(op: Op, loop: Loop, kernel: Kernel, scene: Scene) -> Term:
+            if not _starts_on_a_block(address_of(op).memory, kernel):
                 return scene.never()
-            if not self.skipped and first_offset(op, loop).is_multiple_of(BLOCK_BYTES):
+            if not self.skipped and _is_whole_blocks(first_offset(op, loop), kernel, set()):
                 return scene.always()
             return _extent(op, loop, scene, self.skipped).start % BLOCK_BYTES == 0
 
@@ -173,9 +185,9 @@ class Facts:
     def has_aligned_tensor(self, stream: Stream) -> bool:
         """Whether its index alone decides."""
 
-        def goal(op: Op, _: Loop, __: Kernel, scene: Scene) -> Term:
+        def goal(op: Op, _: Loop, kernel: Kernel, scene: Scene) -> Term:
             ref, terms, index = address_of(op), scene.at(op), op.args[0]
-            if not _starts_on_a_block(ref.memory) or not isinstance(index, Value):
+            if not _starts_on_a_block(ref.memory, kernel) or not isinstance(index, Value):
                 return scene.never()
             return (
                 terms.offset(ref.offset) - terms.offset(index) * terms.number(size_of(ref.element))
@@ -243,9 +255,23 @@ def touches(op: Op, memory: Memory) -> bool:
     return any(memory in ref.memory.candidates for ref in refs)
 
 
-def _starts_on_a_block(memory: Memory) -> bool:
+def _starts_on_a_block(memory: Memory, kernel: Kernel) -> bool:
     """A parameter of a function that nothing calls may start anywhere."""
-    return all(each.owner is not None or each.is_placed or each.is_unset for each in memory.candidates)
+    return all(each.owner is not None or each.is_placed or each.is_unset for each in kernel.origins(memory))
+
+
+def _is_whole_blocks(offset: Polynomial[Atom], kernel: Kernel, assumed: set[Value]) -> bool:
+    """By induction over the passes, for the offsets of tensors that a loop swaps."""
+    following = {carried: last for loop in kernel.loops for carried, last in loop.following.items()}
+    swapped = {atom.value for atom in offset.atoms() if atom.value in following}
+    if offset.is_multiple_of(BLOCK_BYTES):
+        return True
+    for each in swapped - assumed:
+        assumed.add(each)
+        assert isinstance(each, Carried)
+        if not all(_is_whole_blocks(polynomial_of(end), kernel, assumed) for end in (each.args[0], following[each])):
+            return False
+    return offset.without(lambda atom: atom.value in swapped).is_multiple_of(BLOCK_BYTES)
 
 
 def _in_a_pass(loop: Loop) -> Event:

@@ -44,6 +44,8 @@ class Version:
     copies: list[tuple[Place, Place]] = field(default_factory=list)
     """From the second to the first, straight between GM and a tensor of the kernel."""
     stored: Collection[Stream] = ()
+    renamed: tuple[Place, Place] | None = None
+    """In place of a copy, the first's variable is given the second's buffer."""
 
     @property
     def places(self) -> list[Place]:
@@ -63,6 +65,7 @@ class Freedoms:
     has_whole_repeats: Callable[[Stream], bool]
     """A comparison may read on to the next multiple of 256 bytes."""
     has_whole_blocks: Callable[[Stream], bool]
+    may_rename: Callable[[Stream, Stream], bool]
 
 
 def place(stores: Mapping[Stream, Lanes], sums: Sequence[Reduction], algebra: Algebra, free: Freedoms) -> Version:
@@ -70,6 +73,11 @@ def place(stores: Mapping[Stream, Lanes], sums: Sequence[Reduction], algebra: Al
     if stores and len(copies) == len(stores) and not sums and not any(v.stream in stores for v in copies.values()):
         pairs = [(Place("own", to, each.type), Place("own", each.stream, each.type)) for to, each in copies.items()]
         return Version(copies=pairs, stored=list(stores))
+    for target, value in stores.items() if len(stores) == 1 and not sums else ():
+        if isinstance(value, Elements) and free.may_rename(target, value.stream):
+            return Version(
+                stored=[target], renamed=(Place("own", target, value.type), Place("own", value.stream, value.type))
+            )
     return _Placer(stores, sums, algebra, free).version
 
 

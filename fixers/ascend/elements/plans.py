@@ -42,7 +42,7 @@ def plan(one: Pass, facts: Facts, chips: Sequence[Target]) -> Plan:
     if not all(each.in_gm or facts.is_aligned(each) for each in one.types) and (rest := one.peel()):
         one, facts = rest, facts.after(rest)
     tree = _tree(one, facts, chips, {})
-    if not any(version.calls or version.copies for version in _leaves(tree)):
+    if not any(version.calls or version.copies or version.renamed for version in _leaves(tree)):
         raise Refusal("the loop changes nothing")
     guards = []
     for stream, kind in one.types.items():

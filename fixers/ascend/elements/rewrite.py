@@ -63,8 +63,9 @@ class Rewrite:
             except Refusal as refusal:
                 variant.refusal = refusal
 
-    def candidate(self) -> Candidate:
-        unit, style = self._unit, self._style
+    def candidate(self, timed: Loop | None = None) -> Candidate:
+        """`timed` is the loop that does the work in the original, if that is another. The loop's own edit is last."""
+        unit, style, timed = self._unit, self._style, timed or self._loop
         scratch = Scratch(unit, self._prover, self._loop, self._kernel, self._versions, self._facts.most_elements)
         edits = scratch.edits(style)
         for _, chosen in self._plans if style.room_flag else ():
@@ -79,9 +80,9 @@ class Rewrite:
         ]
         notes += dict.fromkeys(f"some types keep the loop: {each.refusal}" for each in self._variants if each.refusal)
         verify = speed_verifier(
-            [self._node.span],
+            [timed.span],
             measure=Measure.KERNEL,
-            repeated=[CountedLoop(tuple(op.span for op in self._loop.ops()))],
+            repeated=[CountedLoop(tuple(op.span for op in timed.ops()))],
             reorders_sums=any(each.terms.type.is_float for each in sums),
             notes=notes,
             saves_each_element=True,
@@ -90,6 +91,7 @@ class Rewrite:
         has_gm = any(stream.in_gm for _, each in self._plans for stream in each.one.types)
         means = " and ".join(["copies"] * has_gm + ["vector calls"] * bool(calls))
         proofs = list(dict.fromkeys([*self._facts.proofs, *scratch.proofs]))
+        means = means or "an assignment"
         return Candidate(f"replace the loop over `{style.extent.counter}` with {means}", edits, verify, proofs=proofs)
 
     @cached_property
@@ -188,7 +190,8 @@ class Rewrite:
         """A call with a count of 0 is not harmless on every chip."""
         extent = self._style.extent
         is_looped = self._style.chunk and isinstance(chosen.tree, Version) and not chosen.tree.copies
-        tests = [] if is_looped or chosen.facts.is_never_empty else [extent.reaches(extent.start)]
+        is_renamed = all(version.renamed for version in chosen.versions)
+        tests = [] if is_looped or is_renamed or chosen.facts.is_never_empty else [extent.reaches(extent.start)]
         return " && ".join([*tests, *chosen.guards])
 
     def _guarded(self, head: str, chosen: Plan, lines: list[str]) -> list[str]:

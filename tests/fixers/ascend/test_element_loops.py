@@ -207,3 +207,104 @@ def test_an_operator_gains_and_is_then_left_alone(tmp_path):
     assert fix.status == "verified", fix
     assert fix.evidence.cycles_before > 8 * fix.evidence.cycles_after
     assert not result.remaining
+
+
+def findings_in(folder, **parts):
+    parts = {
+        "before": "",
+        "after": "",
+        "room": 4096,
+        "start": 0,
+        "runs": "Op<float> op; op.Run(a, b, n, shift, k);",
+        **parts,
+    }
+    return list(all_rules()[RULE].check(unit_of(folder, KERNEL % parts, options=Options(target=ASCEND910B))))
+
+
+SPARE = "TBuf<> spare; pipe.InitBuffer(spare, 4096); LocalTensor<T> w = spare.Get<T>();"
+
+
+@pytest.mark.parametrize(
+    ("after", "is_dropped"),
+    [
+        ("Exp(w, w, n); Abs(y, w, n);", True),
+        ("if (shift < n) { y(0) = w.GetValue(shift); }", True),
+        ("Abs(y, w, n + 8);", False),
+        ("Exp(w, w, n); Add(y, w, x, n);", False),
+        ("Abs(y, spare.Get<T>(), n);", False),
+        ("Abs(y, w, n); k = w.GetSize();", False),
+        ("PipeBarrier<PIPE_ALL>(); DataCopy(yGm, w, n);", False),
+    ],
+)
+def test_a_copy_is_dropped_if_its_source_can_stand_in(tmp_path, after, is_dropped):
+    assert ("w = x;" in rewritten(tmp_path, "w(i) = x(i);", before=SPARE, after=after)) == is_dropped
+
+
+@pytest.mark.parametrize(("other", "is_aligned"), [("w", True), ("w[8]", True), ("w[4]", False)])
+def test_tensors_that_a_loop_swaps_are_aligned_if_both_are(tmp_path, other, is_aligned):
+    before = f"{SPARE} auto p = x; auto q = {other}; for (uint32_t j = 0; j < shift; j++) {{"
+    with nullcontext() if is_aligned else pytest.raises(Refusal, match="32-byte boundary"):
+        text = rewritten(tmp_path, "k += p(i);", before=before, after="auto t = p; p = q; q = t; } y(0) = k;")
+        assert "ReduceSum(tmp, p[i]" in text
+
+
+UNROLLED = """__global__ __aicore__ void entry(GM_ADDR a, uint32_t n)
+{
+    GlobalTensor<float> x;
+    x.SetGlobalBuffer((__gm__ float*)a);
+    float sum = 0, last = 0;
+    uint32_t i = 0;
+    // Two at a time.
+    for (; i + 1 < n; i += 2) {
+        const float first = x.GetValue(i), second = x.GetValue(i + 1);
+        sum += first * 2.0f + second * 2.0f;
+    }
+    for (; i < n; i++) {
+        sum += x.GetValue(i) * 2.0f;
+    }
+    x.SetValue(n, sum + last);
+}
+"""
+
+
+def test_an_unrolled_sum_is_rewritten_with_its_rest(tmp_path):
+    unit = unit_of(tmp_path, UNROLLED)
+    (finding,) = all_rules()[RULE].check(unit)
+    (candidate,) = fixer_for(RULE, Language.ASCEND)(finding, unit)
+    text = apply_edits(candidate.edits)[unit.source.path].decode()
+    assert finding.span.line == 8
+    assert text.count("for (") == text.count("uint32_t i = 0;") == text.count("ReduceSum(") == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("second * 2.0f", "second * 3.0f"),
+        ("GetValue(i + 1)", "GetValue(i + 2)"),
+        ("i += 2", "i += 3"),
+        ("second * 2.0f;", "second * 2.0f; last = first;"),
+        ("GetValue(i) * 2.0f;", "GetValue(i) * 2.0f; x.SetValue(i, 0.0f);"),
+        ("    for (; i < n", "    sum *= 2;\n    for (; i < n"),
+        ("i + 1 < n", "i < n"),
+        ("i + 1 < n", "i < n - 1"),
+    ],
+)
+def test_an_unrolled_sum_that_differs_from_its_rest_is_left_alone(tmp_path, old, new):
+    unit = unit_of(tmp_path, UNROLLED.replace(old, new))
+    for finding in all_rules()[RULE].check(unit):
+        with pytest.raises(Refusal, match=r"takes only elements|stands between"):
+            fixer_for(RULE, Language.ASCEND)(finding, unit)
+
+
+@pytest.mark.parametrize(
+    ("body", "after", "is_pedantic"),
+    [
+        ("y(i) = x(i) * k;", "", False),
+        ("y(i) = k;", "", False),
+        ("y(i) = (float)i * k;", "", True),
+        ("y(i) = k;", "for (uint32_t j = 0; j < shift; j++) { y(0) = x(1); y(1) = y(0); }", True),
+    ],
+    ids=["data", "fill", "table", "dwarfed"],
+)
+def test_a_loop_that_takes_little_of_the_time_is_pedantic(tmp_path, body, after, is_pedantic):
+    assert [each.is_pedantic for each in findings_in(tmp_path, body=body, after=after)] == [is_pedantic]

@@ -15,7 +15,7 @@ from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
 from kernlint.simulator.triton.outcomes import RunOptions
 from kernlint.simulator.triton.runner import TritonRunner
-from kernlint.simulator.triton.sweeping import CHOSEN_STATEMENTS, Examination
+from kernlint.simulator.triton.sweeping import STARTING_STATEMENTS, Examination
 
 
 def is_held_out(path):
@@ -49,7 +49,7 @@ def measure(path, project, arguments, totals):
                 for fault in trial.outcome.faults:
                     facts = {"fault": fault.kind, "file": str(fault.path), "line": fault.line, "text": fault.message}
                     print(json.dumps({**facts, "in": str(path), "case": trial.case.flags, "doubt": trial.doubt}))
-        outcome = runner.run(case, RunOptions(most_statements=CHOSEN_STATEMENTS))
+        outcome = runner.run(case, RunOptions(most_statements=STARTING_STATEMENTS))
         for name in kernels:
             if outcome.is_clean and outcome.ran(name):
                 states[name] = "ran" if outcome.is_complete else "ran in part", case.flags

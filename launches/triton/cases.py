@@ -26,6 +26,7 @@ class Named(NamedTuple):
 
 Argument: TypeAlias = "Tensor | DType | Named | bool | int | float | str | tuple[Argument, ...] | None"
 
+CONSTRUCTOR_PREFIX = "init_"
 _WORDS: dict[str, Argument] = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -53,12 +54,15 @@ class Parameter:
     """It cannot be passed by name."""
     constants: tuple[int | float | str, ...] = ()
     """What the code compares it with."""
+    is_for_constructor: bool = False
 
 
 class LauncherKind(StrEnum):
     FUNCTION = "function"
     AUTOGRAD = "autograd"
     """A `torch.autograd.Function`."""
+    METHOD = "method"
+    """Of an object that is made first, such as an `nn.Module`."""
     KERNEL = "kernel"
     """The jit function itself, as a recording has it."""
 

@@ -166,7 +166,8 @@ class Choices:
     def _of_role(self, role: Role, parameter: Parameter) -> list[Any]:
         numbers = [each for each in parameter.constants if not isinstance(each, str)]
         if role is Role.INTEGER:
-            is_size = re.fullmatch(r"(?i)(n|num|block)_.*|.*_?(size|count|len|length)|[nmkc]", parameter.name)
+            is_named = re.fullmatch(r"(?i)(n|num|block)_.*|.*_?(size|count|len|length)|[nmkc]", parameter.name)
+            is_size = is_named or parameter.is_for_constructor
             return [
                 *_SIZES[: bool(is_size)],
                 1,

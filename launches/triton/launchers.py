@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.analyzer.triton.modules import Module, dotted, statements_in
 from kernlint.analyzer.triton.neighbours import possible_launchers
-from kernlint.launches.triton.cases import Launcher, LauncherKind
+from kernlint.launches.triton.cases import CONSTRUCTOR_PREFIX, Launcher, LauncherKind, Parameter
 from kernlint.launches.triton.parameters import parameters_of
 
 _FOLDING: dict[type, Any] = {ast.Mult: operator.mul, ast.LShift: operator.lshift, ast.Pow: operator.pow}
@@ -100,34 +101,69 @@ class _HostCode:
             texts = (each.value for each in nodes if isinstance(each, ast.Constant) and isinstance(each.value, str))
             words = tuple(dict.fromkeys(text for text in texts if text.isidentifier()))
             is_called = any(name in self.mentions[other] for other in self.hosts)
-            for path, function, kind in _callables(node):
+            for path, function, kind in _callables(node, own):
                 takes_context = kind is LauncherKind.AUTOGRAD and "setup_context" not in _methods(node)
+                parameters = parameters_of(function, self._module, skip=takes_context or kind is LauncherKind.METHOD)
+                is_inner = is_called and kind is not LauncherKind.AUTOGRAD
+                if kind is LauncherKind.METHOD:
+                    parameters += self._for_constructor(node, parameters)
+                    is_inner = any(function.name in _called_on_self(each) for each in _methods(node).values())
                 yield Launcher(
                     self._module.source.path,
                     path,
                     function.lineno,
                     kind,
-                    parameters_of(function, self._module, skip=takes_context),
+                    parameters,
                     own,
-                    is_called and kind is not LauncherKind.AUTOGRAD,
+                    is_inner,
                     tuple(sorted(numbers)),
                     words,
                 )
+
+    def _for_constructor(
+        self, node: ast.FunctionDef | ast.ClassDef, taken: Sequence[Parameter]
+    ) -> tuple[Parameter, ...]:
+        """One whose name the method has too gets `init_` before it."""
+        constructor, names = _methods(node).get("__init__"), {each.name for each in taken}
+        found = parameters_of(constructor, self._module, skip=True) if constructor else ()
+        return tuple(
+            replace(each, name=CONSTRUCTOR_PREFIX * (each.name in names) + each.name, is_for_constructor=True)
+            for each in found
+            if not each.is_positional
+        )
+
+
+def _called_on_self(method: ast.FunctionDef) -> set[str]:
+    return {each.attr for each in ast.walk(method) if isinstance(each, ast.Attribute) and dotted(each.value) == "self"}
 
 
 def _methods(node: ast.FunctionDef | ast.ClassDef) -> dict[str, ast.FunctionDef]:
     return {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
 
 
-def _callables(node: ast.FunctionDef | ast.ClassDef) -> Iterator[tuple[str, ast.FunctionDef, LauncherKind]]:
+def _callables(
+    node: ast.FunctionDef | ast.ClassDef, kernels: Sequence[str]
+) -> Iterator[tuple[str, ast.FunctionDef, LauncherKind]]:
     if isinstance(node, ast.FunctionDef):
         yield node.name, node, LauncherKind.FUNCTION
     elif "forward" in _methods(node) and any((dotted(base) or "").endswith("Function") for base in node.bases):
         yield node.name, _methods(node)["forward"], LauncherKind.AUTOGRAD
     else:
-        for name, method in _methods(node).items():
-            if "staticmethod" in map(dotted, method.decorator_list):
+        methods = _methods(node)
+        # A method that goes through a function needs no object: that function is a launcher.
+        launching = [
+            name for name, each in methods.items() if any(getattr(n, "id", "") in kernels for n in ast.walk(each))
+        ]
+        for name in launching:
+            launching += [
+                other for other, each in methods.items() if name in _called_on_self(each) and other not in launching
+            ]
+        for name, method in methods.items():
+            decorators = set(map(dotted, method.decorator_list))
+            if "staticmethod" in decorators:
                 yield f"{node.name}.{name}", method, LauncherKind.FUNCTION
+            elif name in launching and name != "__init__" and not decorators & {"classmethod", "property"}:
+                yield f"{node.name}.{name}", method, LauncherKind.METHOD
 
 
 def _number(node: ast.AST) -> int:

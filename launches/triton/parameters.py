@@ -34,7 +34,7 @@ _NAMES = (
      r"softcap|decay|maxnorm|multiplier)(_.*)?", Role.FLOAT),
     (r"(.*_)?(shape|sizes?|dims|padding|pad|strides?|dilation|section|repeats|shifts)", Role.INTEGERS),
     (r"(.*_)?(dim\d?|dimension|axis|index|idx|groups?|offset|diagonal|count|len|length|step|start|end|min|max|high|low|"
-     r"reduction|bins|size)|(n|num|block)_.*|[nk]|N|M|K|HxW", Role.INTEGER),
+     r"reduction|bins|size|features|channels|width)|(n|num|block)_.*|[nk]|N|M|K|HxW", Role.INTEGER),
     (r"tensors|params|.*_list", Role.TENSORS),
 )  # fmt: skip
 _BY_TYPE = {bool: Role.FLAG, int: Role.INTEGER, float: Role.FLOAT, str: Role.WORD}

@@ -110,6 +110,16 @@ def axis_groups(case: LauncherCase, axis: Axis) -> Iterator[list[Axis]]:
     return ([axis, *each] for each in dict.fromkeys(tuple(sorted(group)) for group in groups))
 
 
+def halved(case: LauncherCase) -> list[LauncherCase]:
+    """With one extent half as long, but at least 2: everywhere, or on one axis and those that may have to follow it."""
+    found = [resized(case, {extent: extent // 2}) for extent in extents(case) if extent >= _SMALLEST_SHARED]
+    for name, tensor in sorted(case.tensors.items(), key=lambda pair: -pair[1].count)[:1]:
+        for at, extent in enumerate(tensor.shape):
+            groups = islice(axis_groups(case, (name, at)), 2 if extent >= _SMALLEST_SHARED else 0)
+            found += (with_axes(case, dict.fromkeys(group, extent // 2)) for group in groups)
+    return list({each.key: each for each in found}.values())
+
+
 def retyped(case: LauncherCase, dtype: DType) -> LauncherCase:
     """Every tensor that has the type of the first tensor of floats."""
     first = next((tensor.dtype for tensor in case.tensors.values() if tensor.dtype.is_float), None)

@@ -25,6 +25,8 @@ from kernlint.simulator.triton.runner import TritonRunner
 
 CHOSEN_STATEMENTS = 2000
 """For a launch in a case that kernlint chose: a few tenths of a second."""
+STARTING_STATEMENTS = 16_000
+"""For one in the case that the others start from: enough for a short program on each of a GPU's multiprocessors."""
 _CHOSEN_LAUNCHES = 64
 _BATCH = 48
 _SWEPT_CONFIGS = 4
@@ -63,6 +65,10 @@ class Examination:
         if case.origin is Origin.TRIED:
             self._limit()
         base = self._with_tuning(VariationKind.BASE, case, 2)
+        if case.origin is Origin.TRIED and base.outcome.is_clean and not base.outcome.is_complete:
+            whole = checked(self.runner, case, replace(self.options, most_statements=STARTING_STATEMENTS))
+            if whole.ending is Ending.RAN and whole.is_complete:
+                base.outcome = whole
         if base.outcome.faults and case.tried:
             base.doubt = _doubt_in_tried(case, base.outcome)
         if base.outcome.is_clean and case.launcher.kind is not LauncherKind.KERNEL:
@@ -139,12 +145,23 @@ class Examination:
         trial = Trial(VariationKind.STRIDED, case, outcome)
         if case.launcher.is_inner and case.origin is Origin.TRIED:
             trial.doubt = _INNER
+        elif not is_wide and _stands_in(name, dense.outcome):
+            trial.doubt = f"the launcher passes `{name}` twice, so it may stand in for a tensor that was left out"
         elif not _is_told(outcome, dense):
             trial.doubt = f"the launcher passes no stride of `{name}`, so it may be meant for contiguous tensors"
         self.trials.append(trial)
 
 
 _INNER = "other host code calls this function, and may never pass such arguments"
+
+
+def _stands_in(name: str, outcome: Outcome) -> bool:
+    """Whether a launch gets an input that it only reads for several parameters."""
+    counts = (
+        sum(isinstance(each, PassedTensor) and each.source == name for each in launch.arguments.values())
+        for launch in outcome.launches
+    )
+    return name not in outcome.writers and any(count > 1 for count in counts)
 
 
 def _dense(case: LauncherCase) -> LauncherCase | None:

@@ -18,6 +18,8 @@ from typing import Any, NamedTuple
 from kernlint.simulator.confine import DEFAULT_LIMITS, Limits, ProcessResult, run_confined, scratch_folder
 from kernlint.simulator.scripts import script_environment
 
+_IDLE_SECONDS = 300
+"""The worker holds a gigabyte, and an editor's server lives for days."""
 _WAIT_SECONDS = 120
 _WAIT_FACTOR = 10
 """Wall time for each second of CPU time, on a busy machine."""
@@ -82,6 +84,7 @@ class _Worker:
         self._result: ProcessResult | None = None
         self._thread = threading.Thread(target=self._watch, args=(their_requests, their_answers), daemon=True)
         self._thread.start()
+        self._idling: threading.Timer | None = None
         atexit.register(self.stop)
         Finalize(None, self.stop, exitpriority=0)  # A process of a pool skips `atexit`.
 
@@ -97,7 +100,25 @@ class _Worker:
             for descriptor in descriptors:
                 os.close(descriptor)
 
+    def idle(self) -> None:
+        """It stops unless it is asked again in time."""
+
+        def retire() -> None:
+            with _lock:
+                if self._idling is timer and _workers.get(self.owner) is self:
+                    _workers.pop(self.owner).stop()
+
+        self._idling = timer = threading.Timer(_IDLE_SECONDS, retire)
+        timer.daemon = True
+        timer.start()
+
+    def _wake(self) -> None:
+        if self._idling:
+            self._idling.cancel()
+        self._idling = None
+
     def ask(self, job: Job) -> Answer:
+        self._wake()
         try:
             self._requests.send(job)
             if not self._answers.poll(_WAIT_SECONDS + _WAIT_FACTOR * job.seconds):
@@ -111,6 +132,7 @@ class _Worker:
 
     def stop(self) -> None:
         if self.owner == os.getpid() and not self._cancel.is_set():
+            self._wake()
             self._cancel.set()
             self._thread.join()
             self._requests.close()
@@ -137,6 +159,7 @@ def perform(job: Job, limits: Limits = DEFAULT_LIMITS) -> tuple[Any, float]:
                 return error, 0.0
             raise
         _workers[os.getpid()] = worker
+        worker.idle()
     try:
         result = WorkerFailure(answer.failure) if answer.failure else _DataUnpickler(io.BytesIO(answer.result)).load()
     except pickle.UnpicklingError as error:

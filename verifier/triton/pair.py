@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 
 from kernlint.analyzer.triton.model import JitFunction
-from kernlint.launches.model import LaunchError
+from kernlint.launches.model import LaunchError, Origin
+from kernlint.launches.triton import sweep
 from kernlint.launches.triton.cases import LauncherCase
 from kernlint.simulator.results import Fault, FaultKind, Line, UnusableReference
 from kernlint.simulator.triton.checking import checked, difference, is_comparable
@@ -20,6 +22,7 @@ from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 _SEARCH_SHARE, _RUN_SHARE = 0.3, 0.15
 """Of the budget: for finding inputs that a launcher accepts, and for any one run."""
 _MOST_PROGRAMS = 5000
+_SHORT_RUN, _MOST_HALVINGS = 2000, 10
 _ASK_FOR_INPUTS = "name inputs that its launcher accepts, with --input and --attr or a [[launch]] table"
 
 
@@ -104,13 +107,38 @@ class FilePair:
 
     def first_trial(self) -> Trial:
         """Of the first case on which the original runs the kernel to its end."""
-        trials = (self.compare(case, 2 * _RUN_SHARE) for case in self.cases())
+        trials = (self.compare(self._short(case), 2 * _RUN_SHARE) for case in self.cases())
         failure = "no given launch reaches it"
         for trial in trials:
             if trial.before.ending is Ending.RAN and trial.before.ran(self.kernel):
                 return trial
             failure = trial.before.reason or failure
         raise EarlyVerdict(Verdict.UNVERIFIED, f"no launcher runs `{self.kernel}`: {failure}", _ASK_FOR_INPUTS)
+
+    def _short(self, case: LauncherCase) -> LauncherCase:
+        """A case that was tried, with its extents halved for as long as it is a long run and stays a clean one."""
+        probe = replace(self.plain, compiles=Stage.NONE, most_statements=_SHORT_RUN)
+        if case.origin is not Origin.TRIED or is_comparable(self.run(self.before, case, probe)):
+            return case
+
+        def work(each: LauncherCase, outcome: Outcome) -> tuple[int, int]:
+            return sum(prod(launch.grid) for launch in outcome.launches), each.count
+
+        smaller = [case]
+        while len(smaller) <= _MOST_HALVINGS:
+            cases = [smaller[-1], *sweep.halved(smaller[-1])]
+            outcomes = self._outlines(self.before, cases)
+            now, *others = (work(*pair) for pair in zip(cases, outcomes, strict=True))
+            fitting = [
+                (cost, at)
+                for at, (cost, outcome) in enumerate(zip(others, outcomes[1:], strict=True), 1)
+                if cost < now and outcome.ending is Ending.RAN and self.launches(outcome)
+            ]
+            if not fitting:
+                break
+            smaller.append(cases[min(fitting)[1]])
+        tries = dict.fromkeys((len(smaller) - 1, len(smaller) // 2))
+        return next((smaller[at] for at in tries if at and self.run(self.before, smaller[at], probe).is_clean), case)
 
     def timed(self, options: RunOptions, share: float = _RUN_SHARE) -> RunOptions:
         if self.seconds_left <= 0 or self.change.cancelled.is_set():
@@ -122,8 +150,11 @@ class FilePair:
 
     def listed(self, runner: TritonRunner, cases: Sequence[LauncherCase]) -> list[list[LaunchRecord]]:
         """The kernel's launches for each case, with nothing run. A case that the launcher rejects has none."""
+        return [self.launches(outcome) for outcome in self._outlines(runner, cases)]
+
+    def _outlines(self, runner: TritonRunner, cases: Sequence[LauncherCase]) -> list[Outcome]:
         options = self.timed(RunOptions(compiles=Stage.NONE, executes=False), 2 * _RUN_SHARE / max(len(cases), 4))
-        return [self.launches(outcome) for outcome in runner.run_all(cases, options)]
+        return runner.run_all(cases, options)
 
     def launches(self, outcome: Outcome) -> list[LaunchRecord]:
         return [each for each in outcome.launches if self.kernel in ("", each.kernel) and all(each.grid)]

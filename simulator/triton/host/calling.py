@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,7 +21,7 @@ from triton.runtime.jit import JITFunction
 
 from kernlint.launches.cases import Tensor
 from kernlint.launches.dtypes import dtype_named
-from kernlint.launches.triton.cases import LauncherCase, LauncherKind
+from kernlint.launches.triton.cases import CONSTRUCTOR_PREFIX, LauncherCase, LauncherKind
 from kernlint.simulator.operators import reference_child
 from kernlint.simulator.results import Fault, FaultKind, Line
 from kernlint.simulator.triton.host import loading
@@ -113,6 +114,9 @@ class Caller:
             elif launcher.kind is LauncherKind.AUTOGRAD:
                 results |= _through_autograd(function, case, arguments, results)
             else:
+                if launcher.kind is LauncherKind.METHOD:
+                    owner = _constructed(getattr(self.module, launcher.name.partition(".")[0]), case, arguments)
+                    function = torch.no_grad()(partial(function, owner))
                 names = [each.name for each in launcher.parameters if each.is_positional and each.name in arguments]
                 results |= tensors_in("return", function(*map(arguments.pop, names), **arguments))
         finally:
@@ -148,6 +152,22 @@ def _suspect_unwritten(name: str, tensor: Any, data: TensorData) -> None:
     if data.dtype == "bool" or holds_garbage(np.frombuffer(data.data, f"u{min(tensor.element_size(), 8)}")):
         fault = Fault(FaultKind.UNWRITTEN_OUTPUT, "", *(region.last_store or region.first_launch))
         state.outcome.suspicions.append(Suspicion(fault, name))
+
+
+def _constructed(kind: Any, case: LauncherCase, arguments: dict[str, Any]) -> Any:
+    """Takes the constructor's arguments out of `arguments`. A module gets the type of its first input of floats."""
+    names = [each.name for each in case.launcher.parameters if each.is_for_constructor and each.name in arguments]
+    declared = inspect.signature(kind).parameters
+    owner = kind(**{n if n in declared else n.removeprefix(CONSTRUCTOR_PREFIX): arguments.pop(n) for n in names})
+    if isinstance(owner, torch.nn.Module):
+        inputs = (each for each in arguments.values() if isinstance(each, torch.Tensor) and each.is_floating_point())
+        if (first := next(inputs, None)) is not None:
+            owner.to(first.dtype)
+        # Weights are loaded later, over whatever the constructor left in them.
+        for name, weight in owner.named_parameters():
+            if dtype := dtype_named(type_name(weight.dtype)):
+                weight.data = realised(f"weight {name}", Tensor(dtype, tuple(weight.shape)))
+    return owner
 
 
 def _through_autograd(

@@ -16,6 +16,7 @@ from typing import Any
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
+from triton.language.extra import libdevice
 
 from kernlint.simulator.triton.host.tensors import note_allocation
 from kernlint.simulator.triton.interpreting.memory import regions
@@ -145,6 +146,9 @@ def _add_npu(ub_bytes: int) -> None:
     # torch's C++ side would ask a registered backend for streams, so it is only an attribute.
     vars(torch)["npu"] = npu
     sys.modules.update({"torch_npu": package, "torch_npu.npu": npu, "torch.npu": npu})
+    # Ascend's Triton keeps these in `tl.math`.
+    for name in ("tanh", "pow", "atan", "tan", "log1p", "expm1", "isnan", "isinf", "rint"):
+        vars(triton.language.math).setdefault(name, getattr(libdevice, name))
     # Projects also ask the vendor's toolkit, or transformers, which chip there is.
     figures = {"UB_SIZE": ub_bytes, "CORE_NUM": _CORES["npu"] // 2, "VECTOR_CORE_NUM": _CORES["npu"]}
     _add_module("tbe.common.platform", get_soc_spec=figures.__getitem__, set_current_compile_soc_info=lambda *_: None)

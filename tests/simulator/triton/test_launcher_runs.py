@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from support.launchers import kinds, needs_torch, sim, write
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.project import Project
+from kernlint.simulator.triton import worker
 from kernlint.simulator.triton.outcomes import Ending, RunOptions
 from kernlint.simulator.triton.runner import TritonRunner
 
@@ -201,3 +203,59 @@ def test_a_recording_that_cannot_be_read(tmp_path, capsys, text, message):
     (tmp_path / "kernlint-launches.json").write_text(text)
     code, _, errors = sim(capsys, write(tmp_path / "copying.py", COPY))
     assert code == 2 and "kernlint-launches.json" in errors and message in errors
+
+
+def test_a_method_runs_on_an_object_that_is_made_for_it(tmp_path, capsys):
+    text = """
+    @triton.jit
+    def scale_kernel(x, weight, y, count, SPAN: tl.constexpr):
+        at = tl.arange(0, SPAN)
+        tl.store(y + at, tl.load(x + at, mask=at < count) * tl.load(weight + at, mask=at < count), mask=at < count)
+
+    class Scale(torch.nn.Module):
+        def __init__(self, dim):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.empty(dim))
+
+        def _launch(self, x, y):
+            scale_kernel[(1,)](x, self.weight, y, x.shape[-1], 64)
+
+        def forward(self, x):
+            assert x.dtype == self.weight.dtype
+            y = torch.empty_like(x)
+            self._launch(x, y)
+            return y
+    """
+    path = write(tmp_path / "layer.py", text)
+    runner = runner_for(path, "x=float16[20]")
+    [case] = runner.cases().cases
+    assert case.flags == "--launch Scale.forward --input 'x=float16[20]' --attr dim=20" and runner.run(case).is_clean
+    code, report, _ = sim(capsys, path, "--input x=float16[20] --attr dim=12")
+    assert (code, kinds(report)) == (1, ["out-of-bounds"])
+
+
+def test_a_program_on_each_multiprocessor_runs_to_its_end(tmp_path, capsys):
+    text = """
+    @triton.jit
+    def kernel(x, y):
+        total = 0.0
+        for _ in range(20):
+            total += tl.load(x)
+        if tl.program_id(0) != 60:
+            tl.store(y + tl.program_id(0), total)
+
+    def run(x):
+        y = x.new_empty(torch.cuda.get_device_properties(0).multi_processor_count)
+        kernel[(len(y),)](x, y)
+        return y
+    """
+    assert kinds(sim(capsys, write(tmp_path / "kernel.py", text))[1]) == ["unwritten-output"]
+
+
+def test_the_worker_stops_when_it_is_idle(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "_IDLE_SECONDS", 0.2)
+    assert only_run(write(tmp_path / "kernel.py", COPY), "x=float32[8]").is_clean
+    deadline = time.monotonic() + 30
+    while worker._workers and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not worker._workers

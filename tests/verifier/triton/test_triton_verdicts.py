@@ -176,3 +176,21 @@ def test_without_a_supported_triton_a_fix_is_unverified(tmp_path, monkeypatch, v
     monkeypatch.setattr(runner, "_version", lambda _: version)
     status, said = only_fix(tmp_path, UNMASKED + LAUNCH_ADD)
     assert (status, reason in said) == ("unverified", True), said
+
+
+@needs_torch
+def test_a_tried_launch_that_runs_for_long_is_made_smaller(tmp_path):
+    text = """\
+@triton.jit
+def gather(x, ids, y, stride):
+    page = tl.load(ids).to(tl.int32)
+    tl.store(y + tl.program_id(0), tl.load(x + page * stride))
+
+def launch(x, ids):
+    y = x.new_empty(x.shape[0] ** 7)
+    gather[(len(y),)](x, ids, y, x.stride(0))
+    return y
+"""
+    write_tree(tmp_path, {"k.py": IMPORTS + text})
+    [fix] = kernlint.fix(tmp_path).fixes
+    assert fix.status == "verified" and "[2," in fix.evidence.launches[-1], fix.evidence

@@ -40,7 +40,7 @@ _NO_OVERLOAD = re.compile(r"no matching (?:member )?function for call to '(?:[\w
 _API_SCOPE = re.compile(r"AscendC|MicroAPI|Reg\b|platform_ascendc|kl\b")
 _API_NAME = re.compile(r"[A-Z]\w*[a-z]\w*|acl\w+|ACL_\w+|asc_\w+|__\w+")
 _NOT_SIMULATED = (
-    ("the Matmul API", re.compile(r"[Mm]atmul\w*|CubeFormat|TCubeTiling|REGIST_MATMUL_OBJ")),
+    ("the inside of the Matmul API", re.compile(r"MATMUL_\w*MODULE\w*|MatmulInput\w+Type|InputTypeTag")),
     ("the convolution API", re.compile(r"Conv[23]D\w*|Gemm")),
 )
 

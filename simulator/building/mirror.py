@@ -28,6 +28,8 @@ _ALIASES = (
     (re.compile(r"(?:.*/)?acl(?:_\w+)?\.h"), "acl/acl.h"),
     (re.compile(r"(?:.*/)?platform_ascendc\.h"), "platform/platform_ascendc.h"),
     (re.compile(r"(?:.*/)?tiling_api\.h|graph/tensor\.h"), "tiling/tiling_api.h"),
+    (re.compile(r"(?:.*/)?matmul/(?:bmm|matmul)_tiling\w*\.h"), "tiling/tiling_api.h"),
+    (re.compile(r"(?:lib|adv_api|.*/adv_api)/(?:matmul_intf\.h|matmul/\w+\.h)|matmul_intf\.h"), "kernlint/matmul.h"),
 )
 
 

@@ -149,6 +149,8 @@ class LaunchTiming:
     """What did not come from, or stay in, L2."""
     shared_evenly: bool
     """The record was too long to keep, so each core was given an equal share of the bandwidth."""
+    is_coarse: bool = False
+    """It uses the Matmul API, whose time is only sketched."""
 
     @property
     def duration_us(self) -> float:
@@ -235,6 +237,7 @@ def read_launch(record: Mapping[str, Any], machine: Machine) -> LaunchTiming:
         timeline=Timeline(timeline["core"], timeline["bin_width"], dict(zip(PIPES, timeline["busy"], strict=True))),
         gm_bytes=record["gm_bytes"],
         shared_evenly=bool(record["shared_evenly"]),
+        is_coarse=bool(record["coarse"]),
     )
 
 

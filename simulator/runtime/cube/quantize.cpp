@@ -68,6 +68,15 @@ uint8_t ToByte(float value, Factor factor)
 
 }  // namespace
 
+QuantMode_t ModeFor(Type from, Type to, bool isScaled)
+{
+    for (const Conversion& each : kConversions) {
+        const bool fits = each.from == from && each.to == (to == Type::U8 ? Type::I8 : to);
+        if (fits && isScaled == (each.withOneFactor != each.withColumnFactors)) return each.withColumnFactors;
+    }
+    return NoQuant;
+}
+
 bool TakesColumnFactors(QuantMode_t mode)
 {
     const Conversion* conversion = Find(mode);

@@ -4,6 +4,8 @@
 
 namespace kl::cube {
 
+// The mode that turns `from` into `to`, with a factor for each column or with none. NoQuant if there is no such mode.
+QuantMode_t ModeFor(Type from, Type to, bool isScaled);
 bool TakesColumnFactors(QuantMode_t mode);
 // Reports at the current operation, and returns false, unless the mode turns `from` into `to` on this chip.
 bool RequireConversion(QuantMode_t mode, Type from, Type to);

@@ -45,10 +45,7 @@ bool IsReady(State& state, const char* name, Site site)
     if (state.kind->store) NotSimulated("Matmul's DataCopyOut callback", site);
     if (state.config().intraBlockPartSum) NotSimulated("Matmul's intraBlockPartSum", site);
     if (is_float(state.kind->a.type) != is_float(state.kind->b.type)) NotSimulated("a Matmul of floats with integers", site);
-    if (state.role == Role::Client && !launch.shape.cubes) {
-        Report(Fault::Deadlock, "waits for a cube core, and this kernel's type gives it none");
-        StopCore();
-    }
+    if (state.role == Role::Client && !launch.shape.cubes) NotSimulated("Matmul in a kernel without cube cores", site);
     const char* problem = !state.isStarted                                  ? "comes before Init has given the object a tiling"
                           : !state[Input::A].isSet || !state[Input::B].isSet ? "comes before SetTensorA and SetTensorB"
                           : std::min({t.baseM, t.baseN, t.baseK}) <= 0       ? "has a tiling whose baseM, baseN or baseK is not positive"
@@ -100,7 +97,6 @@ void Compute(State& state, const char* name, Site site, const UbRef* sums = null
 }
 
 const UbRef* LocalOf(const Place& place) { return place.isLocal ? &place.local : nullptr; }
-bool IsIn(const Place& place, Hardware memory) { return place.isLocal && MemoryOf(place.local) == memory; }
 int64_t BlockArea(const State& state) { return int64_t{state.tiling.baseM} * state.tiling.baseN; }
 
 // Every block, on the cube core.

@@ -35,11 +35,6 @@ void WaitForPartner(const std::function<bool()>& isReady, const char* name, Site
     });
 }
 
-bool IsInUb(const Operand& operand)
-{
-    return operand.isSet && operand.place.isLocal && MemoryOf(operand.place.local) == Hardware::UB;
-}
-
 // Operands in UB travel on MTE3. Other sources for L1 are the program's own business.
 bool SendRest(State& state, const char* name, Site site)
 {
@@ -47,7 +42,7 @@ bool SendRest(State& state, const char* name, Site site)
     for (int input = 0; input < int(Input::Count); input++) {
         const Operand& operand = state.operands[input];
         follows |= operand.isSet && operand.place.isLocal;
-        if (IsInUb(operand) && !operand.sent) SendFromUb(state, Input(input), name, site);
+        if (!operand.sent) SendFromUb(state, Input(input), name, site);
     }
     return follows;
 }
@@ -92,7 +87,7 @@ bool HasDirectPaths() { return Architecture() == 3510 && launch.shape.vectors !=
 void SendFromUb(State& state, Input input, const char* name, Site site)
 {
     Operand& operand = state[input];
-    if (!IsInUb(operand)) return;
+    if (!IsIn(operand.place, Hardware::UB)) return;
     Ordering& ordering = core().ordering;
     if (!HasDirectPaths()) ordering.Wait(Pipe::Mte3, ordering.Signal(Pipe::Vector, site), site);
     BeginOperation(PIPE_MTE3, name, site);
@@ -128,6 +123,11 @@ void Ask(State& state, bool toUb, const char* name, Site site, const std::functi
     std::optional<Event> ubIsFree;
     if (state.role == Role::Client) {
         requests = {self.ordering.Signal(SendRest(state, name, site) ? Pipe::Mte3 : Pipe::Scalar, site)};
+        // A copy into L1 is itself a request, which the cube core takes first.
+        const auto isInL1 = [](const Operand& each) { return IsIn(each.place, Hardware::L1); };
+        if (std::any_of(std::begin(state.operands), std::end(state.operands), isInL1)) {
+            requests.push_back(self.ordering.Signal(Pipe::Mte2, site));
+        }
         if (toUb && HasDirectPaths()) ubIsFree = self.ordering.Signal(Pipe::Vector, site);
     }
     Meeting* meeting = state.sharesWork ? &MeetingOf(state) : nullptr;

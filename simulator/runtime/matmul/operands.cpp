@@ -13,11 +13,6 @@ using AscendC::Hardware;
 constexpr int64_t kScaledElements = 32, kSparseGroup = 4, kIndexStrip = 8, kTimedParts = 4;
 constexpr int64_t kProductsAnOperation = 4096;  // about as long to simulate as a short call
 
-bool IsIn(const Operand& operand, Hardware memory)
-{
-    return operand.place.isLocal && MemoryOf(operand.place.local) == memory;
-}
-
 void Fetch(State& state, const Operand& operand, Type type, int64_t offset, Data& to)
 {
     const int64_t bytes = to.bytes.size();
@@ -69,8 +64,8 @@ Layout Side::StoredLayout() const
     const TCubeTiling& t = state.tiling;
     const int64_t block = BlockElements(matrix.type);
     // What is in L1, or reaches it straight from UB, holds only this core's share.
-    const bool fromUb = IsIn(operand, Hardware::UB) && HasDirectPaths();
-    const bool inL1 = IsIn(operand, Hardware::L1);
+    const bool fromUb = IsIn(operand.place, Hardware::UB) && HasDirectPaths();
+    const bool inL1 = IsIn(operand.place, Hardware::L1);
     const bool keepsShape = inL1 && Architecture() == 3510 && state.config().doMultiDataLoad && !state[Input::ScaleA].isSet;
     const bool isShare = state.inBatch || fromUb || (inL1 && !keepsShape);
     const Window all = isShare ? Stored(0, single, 0, t.singleCoreK) : Stored(0, whole, 0, index ? t.Kb : t.Ka);
@@ -154,7 +149,7 @@ void Scale(const Side& side, const Operand& scales, int64_t first, int64_t depth
     const int64_t used = Parts(depth + panel.columns, 2 * kScaledElements);
     const auto read = [&](Layout layout, Window window) { return Read(state, scales, Type::E8M0, layout, window); };
     Block factors(panel.rows, 2 * used);
-    if (side.matrix.scaleFormat == CubeFormat::NZ || IsIn(scales, Hardware::L1)) {
+    if (side.matrix.scaleFormat == CubeFormat::NZ || IsIn(scales.place, Hardware::L1)) {
         for (int64_t row = 0; row < panel.rows; row += kFractalRows) {
             const int64_t rows = std::min(kFractalRows, panel.rows - row);
             Paste(read({(first + row) * 2 * pairs, kFractalRows, 2}, {0, rows, 0, 2 * used}), {0, rows, 0, 2 * used}, row, 0, factors);
@@ -188,14 +183,14 @@ Block ReadPanel(const Side& side, int64_t first, int64_t count, int64_t depth, i
     State& state = side.state;
     const Window window = side.Stored(first, count, depth, depths);
     const Operand& scales = state[side.index ? Input::ScaleB : Input::ScaleA];
-    BeginOperation(IsIn(side.operand, Hardware::L1) ? PIPE_MTE1 : PIPE_MTE2, name, site);
+    BeginOperation(IsIn(side.operand.place, Hardware::L1) ? PIPE_MTE1 : PIPE_MTE2, name, site);
     Block panel = side.load                                       ? ReadByCallback(side, window, name, site)
                   : side.index && state[Input::SparseIndex].isSet ? ReadSparse(side, window)
                                                                   : Read(state, side.operand, side.matrix.type, side.StoredLayout(), window);
     bool depthIsRows = side.depthIsRows;
     if (scales.isSet) {
         if (std::exchange(depthIsRows, false)) panel = panel.Transposed();
-        BeginOperation(IsIn(scales, Hardware::L1) ? PIPE_MTE1 : PIPE_MTE2, name, site);
+        BeginOperation(IsIn(scales.place, Hardware::L1) ? PIPE_MTE1 : PIPE_MTE2, name, site);
         Scale(side, scales, first, depth, panel);
     }
     if (depthIsRows != (side.index == 1)) panel = panel.Transposed();
@@ -280,7 +275,7 @@ Block Read(State& state, const Operand& operand, Type type, const Layout& layout
 // The window's columns of a vector such as the bias.
 Block ReadRow(State& state, Input input, Type type, const Window& window, const char* name, Site site)
 {
-    BeginOperation(IsIn(state[input], Hardware::L1) ? PIPE_MTE1 : PIPE_MTE2, name, site);
+    BeginOperation(IsIn(state[input].place, Hardware::L1) ? PIPE_MTE1 : PIPE_MTE2, name, site);
     return Read(state, state[input], type, {state[input].start}, {0, 1, window.column, window.columns});
 }
 

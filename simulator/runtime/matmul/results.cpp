@@ -1,6 +1,8 @@
 // Converts a block of sums to C's type, and writes it in C's format.
 #include <cstring>
 
+#include "core/elements.h"
+#include "cube/access.h"
 #include "cube/quantize.h"
 #include "matmul/state.h"
 
@@ -38,11 +40,17 @@ void Convert(const State& state, const std::vector<uint64_t>& words, Block& bloc
     // Sums of 16- and 32-bit floats are scaled only on their way to 8 bits.
     const bool isScaled = !words.empty() && (from == Type::I32 ? to != from : BitsOf(to) <= 8 || BitsOf(state.kind->a.type) <= 8);
     if (from == to && !isScaled && !state.config().enableRelu) return;
-    if (!isScaled && from != to && (from == Type::I32 || !is_float(to))) {
-        Report(Fault::InvalidArgument, "must quantise its sums to give C's type, but has had no SetQuantScalar or SetQuantVector");
+    const QuantMode_t mode = cube::ModeFor(from, to, isScaled);
+    if (mode == NoQuant && from != to) {
+        return Report(Fault::InvalidArgument, "cannot turn its %s sums into %s%s", NameOf(from), NameOf(to),
+                      isScaled ? "" : " without SetQuantScalar or SetQuantVector");
     }
-    for (size_t i = 0; i < block.words.size(); i++) {
-        block.words[i] = cube::Convert(from, block.words[i], to, isScaled ? &words[i % block.columns] : nullptr, state.config().enableRelu);
+    const int64_t size = size_of(to);
+    std::vector<uint8_t> defined(block.columns * sizeof(float)), row(defined.size()), unused(defined.size());
+    for (int64_t first = 0; first < block.rows * block.columns; first += block.columns) {
+        const Bytes sums{reinterpret_cast<uint8_t*>(&block.words[first]), defined.data()};
+        cube::Quantize(mode, state.config().enableRelu, words.data(), from, sums, block.columns, to, {row.data(), unused.data()});
+        for (int64_t i = 0; i < block.columns; i++) block.words[first + i] = *reinterpret_cast<uint32_t*>(&row[i * size]);
     }
 }
 
@@ -131,10 +139,10 @@ void Drain(State& state, const Output& output, int64_t start, const char* name, 
     if (output.atomic > uint8_t(AtomicOp::Min)) Report(Fault::InvalidArgument, "has enAtomic %u, which is not 0 to 3", output.atomic);
 
     // A cube core that drives itself names the vector core whose UB it means.
-    Core* const partner = self.partner;
-    if (toUb && !partner) {
-        if (Architecture() != 3510) return Report(Fault::InvalidArgument, "cannot reach UB from a cube core of this chip");
-        self.partner = self.group.vectors[state.sub % 2].get();
+    const Core* partner = self.partner;
+    std::optional<cube::Partner> named;
+    if (toUb && !partner && (Architecture() != 3510 || !named.emplace(state.sub % 2))) {
+        return Report(Fault::InvalidArgument, "writes C to UB, which this cube core cannot reach");
     }
     Block block = state.sums;
     if (toUb && state.kind->a.isShared && state.kind->b.isShared) {
@@ -166,7 +174,6 @@ void Drain(State& state, const Output& output, int64_t start, const char* name, 
     } else if (transfer.rowBytes) {
         trace::Copy(Pipe::Fixpipe, transfer, site);
     }
-    self.partner = partner;
     state.drained[1] = std::exchange(state.drained[0], self.ordering.Signal(Pipe::Fixpipe, site));
     if (!output.place.isLocal) CountStore();
 }

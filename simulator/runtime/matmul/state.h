@@ -1,6 +1,7 @@
 // What the runtime knows of one Matmul object on one core.
 #pragma once
 #include <deque>
+#include <utility>
 
 #include "core/core_state.h"
 #include "core/gm.h"
@@ -13,6 +14,7 @@ constexpr int64_t Parts(int64_t whole, int64_t part) { return (whole + part - 1)
 constexpr int64_t Up(int64_t value, int64_t unit) { return Parts(value, unit) * unit; }
 constexpr int64_t BitsOf(Type type) { return is_nibble(type) ? 4 : 8 * size_of(type); }
 constexpr int64_t BlockElements(Type type) { return 8 * kBlockBytes / BitsOf(type); }
+inline bool IsIn(const Place& place, AscendC::Hardware memory) { return place.isLocal && MemoryOf(place.local) == memory; }
 
 struct Window {
     int64_t row, rows, column, columns;

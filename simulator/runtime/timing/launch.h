@@ -35,6 +35,7 @@ struct Launch {
     Chip chip;
     std::vector<CoreCounts> counts;
     uint32_t core = 0;           // the one that is running
+    bool isCoarse = false;
     uint32_t functionDepth = 0;  // of BeginVectorFunction
 };
 

@@ -158,6 +158,7 @@ void WriteReport(const Launch& launch, std::FILE* file)
     json.Field("kernel", launch.kernel);
     json.Field("cycles", launch.coldStart + launch.chip.Elapsed());
     json.Field("cold_start", launch.coldStart);
+    json.Field("coarse", launch.isCoarse);
     json.Field("gm_bytes", launch.chip.GmBytes());
     json.Field("shared_evenly", launch.chip.SharedEvenly());
     json.Open("cores", '[');

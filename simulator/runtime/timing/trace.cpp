@@ -139,6 +139,11 @@ void Regroup(uint32_t blocks, uint32_t cubesEach, uint32_t vectorsEach)
     launch = new Launch(old->machine, old->kernel.c_str(), old->l2, {blocks, cubesEach, vectorsEach}, old->coldStart > 0);
 }
 
+void Coarse()
+{
+    if (launch) launch->isCoarse = true;
+}
+
 void SwitchCore(uint32_t core)
 {
     if (launch == nullptr || core >= launch->counts.size()) return;

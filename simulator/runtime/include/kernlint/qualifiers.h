@@ -32,6 +32,7 @@
 #define __cube__
 #define __mix__(cubeCores, vectorCores)
 #define __fbuf__
+#define __kfc_workspace__
 #define __biasbuf__
 #define __simt_vf__
 #define __simt_callee__

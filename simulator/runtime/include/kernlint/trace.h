@@ -82,6 +82,8 @@ enum class CubeOp : uint8_t {
 };
 
 void Cube(CubeOp op, uint64_t amount, Site site);
+// Some of the launch's work is only sketched, and its report says so.
+void Coarse();
 
 // Events. The caller pairs sets with waits: flags, queue slots and cross-core flags are all tokens here.
 

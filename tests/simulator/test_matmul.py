@@ -1,0 +1,29 @@
+"""The Matmul API and its host tiling."""
+
+import re
+
+import pytest
+from support.simulating import PROGRAMS, simulate
+
+from kernlint.analyzer.targets import ASCEND910B, ASCEND950
+from kernlint.simulator.results import Status
+
+PROGRAM = PROGRAMS / "matmul.asc"
+
+
+@pytest.fixture(scope="module", params=[ASCEND910B, ASCEND950], ids=lambda target: target.name)
+def run(request):
+    run = simulate(PROGRAM, target=request.param)
+    assert (run.status, run.exit_code) == (Status.OK, 0), run.reason + run.stderr
+    return run
+
+
+def test_results_equal_plain_loops(run):
+    wrong = [line.split() for line in run.stdout.splitlines()]
+    assert len(wrong) == PROGRAM.read_text().count('Check("') + 5
+    assert [name for name, count in wrong if count != "0"] == []
+
+
+def test_exactly_the_marked_lines_fault(run):
+    marks = enumerate((re.search(r"// fault: (\S+)$", line) for line in PROGRAM.read_text().splitlines()), 1)
+    assert {(fault.line, str(fault.kind)) for fault in run.faults} == {(line, mark[1]) for line, mark in marks if mark}

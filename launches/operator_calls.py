@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernlint.analyzer.build.operator_flags import plain_name
-from kernlint.analyzer.cpp.declarations import Function, Record, TypeAlias
+from kernlint.analyzer.cpp.declarations import Declared, Function, Record, TypeAlias
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.source import Span
 from kernlint.launches.calls import Argument, Buffer, Internal, KernelCall, SameAs, TensorList
@@ -53,9 +53,10 @@ def find_entry(symbols: Symbols, definition: Definition) -> Entry:
     # `#if` arms may define it several times. Template parameters count only if something declares their key.
     has_key = any(b"ASCENDC_TPL_ARGS_DECL" in outline.file.code for outline in symbols.outlines)
     function = max(named or kernels, key=lambda each: bool(each.template) == has_key)
-    defined = (
-        name for name in definition.structs if any(isinstance(d, Record | TypeAlias) for d in symbols.named(name))
+    types = (
+        each for name in definition.structs for each in symbols.named(name) if isinstance(each, Record | TypeAlias)
     )
+    defined = (each.name for each in types if not _is_for_tests(each, least_arms=1))
     return Entry(
         symbols.paths[0],
         "::".join((*function.namespace, function.name)),
@@ -145,10 +146,10 @@ def _with_parts(definition: Definition, name: str) -> Iterator[tuple[str, tuple[
         yield name, definition.structs[name]
 
 
-def _is_for_tests(function: Function) -> bool:
-    """Whether only the vendor's CPU build has it, and the device's build another."""
-    groups = (arms for arms in function.file.lexed.conditionals if len(arms) > 1)
-    arms = (arm for arms in groups for arm in arms if arm.start <= function.span.start < arm.end)
+def _is_for_tests(declared: Declared, least_arms: int = 2) -> bool:
+    """Whether only the vendor's CPU build has it. With two arms, the device's build has another."""
+    groups = (arms for arms in declared.file.lexed.conditionals if len(arms) >= least_arms)
+    arms = (arm for arms in groups for arm in arms if arm.start <= declared.span.start < arm.end)
     return any(arm.condition in ONLY_IN_TESTS for arm in arms)
 
 

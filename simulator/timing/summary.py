@@ -61,6 +61,7 @@ def summarise(launch: LaunchTiming) -> Tree:
             "frequency_ghz": launch.machine.frequency_ghz,
             "target": launch.machine.name,
             "modelled": True,
+            "coarse": launch.is_coarse,
             "launch_kind": launch.kind,
             "cold_start_clocks": launch.cold_start,
         },

@@ -53,7 +53,9 @@ def print_launch(printer: LineWriter, launch: LaunchTiming, excerpts: Excerpts) 
     if launch.shared_evenly:
         printer.line(("Too long to record whole: each core was given an equal share of the bandwidth.", "dim"))
     if launch.is_coarse:
-        printer.line(("Coarse: the Matmul API's time is only sketched, and has not been checked against a device.", "dim"))
+        printer.line(
+            ("Coarse: the Matmul API's time is only sketched, and has not been checked against a device.", "dim")
+        )
     for is_cube in (True, False):
         if cores := [core for core in launch.working_cores if core.is_cube == is_cube]:
             _print_pipes(printer, launch, cores)

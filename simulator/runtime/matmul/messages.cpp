@@ -38,7 +38,8 @@ void WaitForPartner(const std::function<bool()>& isReady, const char* name, Site
 // Operands in UB travel on MTE3. Other sources for L1 are the program's own business.
 bool SendRest(State& state, const char* name, Site site)
 {
-    bool follows = !HasDirectPaths() || state.kind->a.comesFromUb || state.kind->b.comesFromUb || state.kind->bias.comesFromUb;
+    bool follows =
+        !HasDirectPaths() || state.kind->a.comesFromUb || state.kind->b.comesFromUb || state.kind->bias.comesFromUb;
     for (int input = 0; input < int(Input::Count); input++) {
         const Operand& operand = state.operands[input];
         follows |= operand.isSet && operand.place.isLocal;
@@ -53,7 +54,8 @@ void CheckLoads(const Reply& reply, const char* name)
         load.buffer->stores.ForEach(load.start, load.end, [&](uint64_t from, uint64_t, const Store& store) {
             if (store.number <= load.stores || store.core != core().index) return;
             ReportAt(store.author, Fault::Race,
-                     Format("overwrites byte %llu of %s while the cube core may still be reading it for %s: %s comes only afterwards",
+                     Format("overwrites byte %llu of %s while the cube core may still be reading it for %s: %s comes "
+                            "only afterwards",
                             static_cast<unsigned long long>(from), load.buffer->label.c_str(),
                             Describe(load.author, store.author).c_str(), name));
         });
@@ -109,10 +111,7 @@ void SendFromUb(State& state, Input input, const char* name, Site site)
     if (bytes) trace::Copy(Pipe::Mte3, {kRelayAddress + core().index * kRelayBytes, bytes}, site);
 }
 
-Reply ReplySoFar(State& state)
-{
-    return {state.drained[0], state.sharedNumber, std::exchange(state.loads, {})};
-}
+Reply ReplySoFar(State& state) { return {state.drained[0], state.sharedNumber, std::exchange(state.loads, {})}; }
 
 void Ask(State& state, bool toUb, const char* name, Site site, const std::function<void()>& work)
 {

@@ -18,7 +18,8 @@ void Fetch(State& state, const Operand& operand, Type type, int64_t offset, Data
     const int64_t bytes = to.bytes.size();
     if (operand.sent) {
         const int64_t inside = std::clamp<int64_t>(operand.sent->bytes.size() - offset, 0, bytes);
-        if (inside < bytes) Report(Fault::OutOfBounds, "reads past the %zu bytes of a tensor in UB", operand.sent->bytes.size());
+        if (inside < bytes)
+            Report(Fault::OutOfBounds, "reads past the %zu bytes of a tensor in UB", operand.sent->bytes.size());
         if (inside == 0) return;
         std::memcpy(to.bytes.data(), operand.sent->bytes.data() + offset, inside);
         std::memcpy(to.undefined.data(), operand.sent->undefined.data() + offset, inside);
@@ -38,11 +39,16 @@ void Fetch(State& state, const Operand& operand, Type type, int64_t offset, Data
 // One side of the product, as it is stored.
 struct Side {
     Side(State& state, int index)
-        : state(state), index(index), operand(state.operands[index]), matrix(index ? state.kind->b : state.kind->a),
-          load(index ? state.kind->loadB : state.kind->loadA), whole(index ? state.tiling.N : state.tiling.M),
+        : state(state),
+          index(index),
+          operand(state.operands[index]),
+          matrix(index ? state.kind->b : state.kind->a),
+          load(index ? state.kind->loadB : state.kind->loadA),
+          whole(index ? state.tiling.N : state.tiling.M),
           single(index ? state.tiling.singleCoreN : state.tiling.singleCoreM),
           depthIsRows((index == 1) ^ operand.isTransposed ^ (matrix.format == CubeFormat::COLUMN_MAJOR))
-    {}
+    {
+    }
 
     Window Stored(int64_t first, int64_t count, int64_t depth, int64_t depths) const
     {
@@ -66,15 +72,18 @@ Layout Side::StoredLayout() const
     // What is in L1, or reaches it straight from UB, holds only this core's share.
     const bool fromUb = IsIn(operand.place, Hardware::UB) && HasDirectPaths();
     const bool inL1 = IsIn(operand.place, Hardware::L1);
-    const bool keepsShape = inL1 && Architecture() == 3510 && state.config().doMultiDataLoad && !state[Input::ScaleA].isSet;
+    const bool keepsShape =
+        inL1 && Architecture() == 3510 && state.config().doMultiDataLoad && !state[Input::ScaleA].isSet;
     const bool isShare = state.inBatch || fromUb || (inL1 && !keepsShape);
     const Window all = isShare ? Stored(0, single, 0, t.singleCoreK) : Stored(0, whole, 0, index ? t.Kb : t.Ka);
     if (matrix.format == CubeFormat::NZ || (inL1 && matrix.format != CubeFormat::VECTOR)) {
         return {operand.start, Up(all.rows, inL1 && depthIsRows ? std::max(block, kFractalRows) : kFractalRows), block};
     }
-    const int64_t row = index ? t.BLayoutInfoN * t.BLayoutInfoG * t.BLayoutInfoD : t.ALayoutInfoN * t.ALayoutInfoG * t.ALayoutInfoD;
+    const int64_t row =
+        index ? t.BLayoutInfoN * t.BLayoutInfoG * t.BLayoutInfoD : t.ALayoutInfoN * t.ALayoutInfoG * t.ALayoutInfoD;
     if (state.inBatch && matrix.layout == LayoutMode::BSNGD) return {operand.start, row};
-    if (state.inBatch && matrix.layout == LayoutMode::SBNGD) return {operand.start, row * (index ? t.BLayoutInfoB : t.ALayoutInfoB)};
+    if (state.inBatch && matrix.layout == LayoutMode::SBNGD)
+        return {operand.start, row * (index ? t.BLayoutInfoB : t.ALayoutInfoB)};
     return {operand.start, fromUb ? Up(all.columns, block) : all.columns};
 }
 
@@ -95,17 +104,22 @@ Block ReadByCallback(const Side& side, const Window& window, const char* name, S
     const int64_t across = side.index ? t.baseN * (inSteps ? t.stepN : 1) : t.baseM * (inSteps ? t.stepM : 1);
     const int64_t deep = t.baseK * (inSteps ? (side.index ? t.stepKb : t.stepKa) : 1);
     const Window tile = side.Stored(0, across, 0, deep), all = side.Stored(0, side.single, 0, t.singleCoreK);
-    const int64_t block = BlockElements(side.matrix.type), bytes = tile.rows * Up(tile.columns, block) * BitsOf(side.matrix.type) / 8;
+    const int64_t block = BlockElements(side.matrix.type),
+                  bytes = tile.rows * Up(tile.columns, block) * BitsOf(side.matrix.type) / 8;
     Operand l1;
-    l1.place = AscendC::LocalTensor<int8_t>(AscendC::TPosition::A1, hardware::CapacityOf(Hardware::L1, Architecture()) - bytes, bytes, site);
+    l1.place = AscendC::LocalTensor<int8_t>(AscendC::TPosition::A1,
+                                            hardware::CapacityOf(Hardware::L1, Architecture()) - bytes, bytes, site);
     Block result(window.rows, window.columns);
     for (int64_t row = window.row / tile.rows * tile.rows; row < window.row + window.rows; row += tile.rows) {
-        for (int64_t column = window.column / tile.columns * tile.columns; column < window.column + window.columns; column += tile.columns) {
-            const int rows = std::min(tile.rows, all.rows - row), columns = std::min(tile.columns, all.columns - column);
+        for (int64_t column = window.column / tile.columns * tile.columns; column < window.column + window.columns;
+             column += tile.columns) {
+            const int rows = std::min(tile.rows, all.rows - row),
+                      columns = std::min(tile.columns, all.columns - column);
             const int down = row / tile.rows, along = column / tile.columns;
             const bool flips = side.depthIsRows != (side.index == 1);
             side.load(AscendC::LocalTensor<int8_t>(l1.place.local), side.operand.place.gm, flips ? along : down,
-                      flips ? down : along, flips ? columns : rows, flips ? rows : columns, side.state.userInfo, side.state.userData);
+                      flips ? down : along, flips ? columns : rows, flips ? rows : columns, side.state.userInfo,
+                      side.state.userData);
             core().ordering.Assume(Pipe::Mte2, Pipe::Mte2);
             BeginOperation(PIPE_MTE2, name, site);
             const int64_t top = std::max(row, window.row), left = std::max(column, window.column);
@@ -124,13 +138,15 @@ Block ReadSparse(const Side& side, const Window& window)
 {
     State& state = side.state;
     const int64_t groups = Parts(window.columns, kSparseGroup), first = window.column / kSparseGroup;
-    const Block kept = Read(state, side.operand, side.matrix.type, {0, state.tiling.Kb / 2}, {window.row, window.rows, 2 * first, 2 * groups});
+    const Block kept = Read(state, side.operand, side.matrix.type, {0, state.tiling.Kb / 2},
+                            {window.row, window.rows, 2 * first, 2 * groups});
     const Block index = Read(state, state[Input::SparseIndex], Type::U8, {0, Up(side.whole, kFractalRows), kIndexStrip},
                              {window.row, window.rows, first / 2, Parts(groups, 2)});
     Block dense(window.rows, window.columns);
     for (int64_t row = 0; row < window.rows; row++) {
         for (int64_t i = 0; i < 2 * groups; i++) {
-            const int64_t column = i / 2 * kSparseGroup + i % 2 + (index.words[row * index.columns + i / 4] >> i % 4 * 2 & 3);
+            const int64_t column =
+                i / 2 * kSparseGroup + i % 2 + (index.words[row * index.columns + i / 4] >> i % 4 * 2 & 3);
             if (column >= window.columns) continue;
             dense.words[row * window.columns + column] += kept.words[row * kept.columns + i];
             dense.undefined[row * window.columns + column] |= kept.undefined[row * kept.columns + i];
@@ -152,7 +168,8 @@ void Scale(const Side& side, const Operand& scales, int64_t first, int64_t depth
     if (side.matrix.scaleFormat == CubeFormat::NZ || IsIn(scales.place, Hardware::L1)) {
         for (int64_t row = 0; row < panel.rows; row += kFractalRows) {
             const int64_t rows = std::min(kFractalRows, panel.rows - row);
-            Paste(read({(first + row) * 2 * pairs, kFractalRows, 2}, {0, rows, 0, 2 * used}), {0, rows, 0, 2 * used}, row, 0, factors);
+            Paste(read({(first + row) * 2 * pairs, kFractalRows, 2}, {0, rows, 0, 2 * used}), {0, rows, 0, 2 * used},
+                  row, 0, factors);
         }
     } else if (scales.isTransposed == (side.index == 1)) {
         factors = read({0, isLocal ? Up(2 * pairs, kBlockBytes) : 2 * pairs}, {first, panel.rows, 0, 2 * used});
@@ -178,15 +195,17 @@ void RoundToHf32(Block& panel, bool roundsAway)
 }
 
 // A's rows or B's columns from `first` on. Its flags are one for each of those.
-Block ReadPanel(const Side& side, int64_t first, int64_t count, int64_t depth, int64_t depths, const char* name, Site site)
+Block ReadPanel(const Side& side, int64_t first, int64_t count, int64_t depth, int64_t depths, const char* name,
+                Site site)
 {
     State& state = side.state;
     const Window window = side.Stored(first, count, depth, depths);
     const Operand& scales = state[side.index ? Input::ScaleB : Input::ScaleA];
     BeginOperation(IsIn(side.operand.place, Hardware::L1) ? PIPE_MTE1 : PIPE_MTE2, name, site);
-    Block panel = side.load                                       ? ReadByCallback(side, window, name, site)
-                  : side.index && state[Input::SparseIndex].isSet ? ReadSparse(side, window)
-                                                                  : Read(state, side.operand, side.matrix.type, side.StoredLayout(), window);
+    Block panel = side.load ? ReadByCallback(side, window, name, site)
+                  : side.index && state[Input::SparseIndex].isSet
+                      ? ReadSparse(side, window)
+                      : Read(state, side.operand, side.matrix.type, side.StoredLayout(), window);
     bool depthIsRows = side.depthIsRows;
     if (scales.isSet) {
         if (std::exchange(depthIsRows, false)) panel = panel.Transposed();
@@ -196,8 +215,10 @@ Block ReadPanel(const Side& side, int64_t first, int64_t count, int64_t depth, i
     if (depthIsRows != (side.index == 1)) panel = panel.Transposed();
     if (state.hf32RoundsAway && side.matrix.type == Type::F32) RoundToHf32(panel, *state.hf32RoundsAway);
     std::vector<uint8_t> lines(count);
-    for (int64_t row = 0, i = 0, any = CombinedFlags(panel.undefined.data(), panel.undefined.size()); any && row < panel.rows; row++) {
-        for (int64_t column = 0; column < panel.columns; column++) lines[side.index ? column : row] |= panel.undefined[i++];
+    for (int64_t row = 0, i = 0, any = CombinedFlags(panel.undefined.data(), panel.undefined.size());
+         any && row < panel.rows; row++) {
+        for (int64_t column = 0; column < panel.columns; column++)
+            lines[side.index ? column : row] |= panel.undefined[i++];
     }
     panel.undefined = std::move(lines);
     return panel;
@@ -210,10 +231,12 @@ void TimeLoad(const Side& side, const Window& window, int64_t part, int64_t part
     const int64_t bits = BitsOf(side.matrix.type), strips = layout.strip ? Parts(window.columns, layout.strip) : 0;
     const int64_t rows = strips ? strips : window.rows, first = rows * part / parts, end = rows * (part + 1) / parts;
     const int64_t pitch = (strips ? layout.pitch * layout.strip : layout.pitch) * bits / 8;
-    const int64_t start = layout.start + (strips ? window.column * layout.pitch + window.row * layout.strip : window.row * layout.pitch + window.column);
+    const int64_t start = layout.start + (strips ? window.column * layout.pitch + window.row * layout.strip
+                                                 : window.row * layout.pitch + window.column);
     const int64_t rowBytes = Parts((strips ? window.rows * layout.strip : window.columns) * bits, 8);
     const uint64_t address = reinterpret_cast<uintptr_t>(side.operand.place.gm) + start * bits / 8 + first * pitch;
-    if (end > first && rowBytes) trace::Copy(Pipe::Mte2, {address, uint32_t(rowBytes), uint32_t(end - first), uint64_t(pitch)}, site);
+    if (end > first && rowBytes)
+        trace::Copy(Pipe::Mte2, {address, uint32_t(rowBytes), uint32_t(end - first), uint64_t(pitch)}, site);
 }
 
 void StartFromBias(State& state, const Window& window, const char* name, Site site)
@@ -298,7 +321,8 @@ void Multiply(State& state, const char* name, Site site)
     const Block* panels[2];
     std::optional<Window> loads[2];
     for (const Side& side : sides) {
-        const int64_t first = side.index ? window.column : window.row, count = side.index ? window.columns : window.rows;
+        const int64_t first = side.index ? window.column : window.row,
+                      count = side.index ? window.columns : window.rows;
         const auto [entry, isNew] = state.panels[side.index].try_emplace({first, depth});
         if (isNew) entry->second = ReadPanel(side, first, count, depth, depths, name, site);
         panels[side.index] = &entry->second;
@@ -310,7 +334,8 @@ void Multiply(State& state, const char* name, Site site)
 
     const Type type = state.kind->a.type;
     const int64_t parts = std::clamp<int64_t>(Parts(depths, t.baseK), 1, kTimedParts);
-    const int64_t products = Parts(window.rows, kFractalRows) * Parts(window.columns, kFractalRows) * Parts(depths, BlockElements(type));
+    const int64_t products =
+        Parts(window.rows, kFractalRows) * Parts(window.columns, kFractalRows) * Parts(depths, BlockElements(type));
     ordering.Wait(Pipe::Cube, state.drained[t.dbL0C == 2], site);
     for (int64_t part = 0; part < parts; part++) {
         for (const Side& side : sides) {
@@ -332,7 +357,8 @@ void Multiply(State& state, const char* name, Site site)
         cube::MultiplyAdd(a.as<float>(), b.as<float>(), sums.as<float>(), window.rows, window.columns, depths);
     }
     if (CombinedFlags(a.undefined.data(), window.rows) | CombinedFlags(b.undefined.data(), window.columns)) {
-        for (size_t i = 0; i < sums.undefined.size(); i++) sums.undefined[i] |= a.undefined[i / sums.columns] | b.undefined[i % sums.columns];
+        for (size_t i = 0; i < sums.undefined.size(); i++)
+            sums.undefined[i] |= a.undefined[i / sums.columns] | b.undefined[i % sums.columns];
     }
     uint64_t& budget = core().operationsLeft;
     budget -= std::min<uint64_t>(budget, window.rows * window.columns * depths / kProductsAnOperation);

@@ -30,7 +30,8 @@ std::vector<uint64_t> QuantWords(State& state, const Window& window, const char*
 {
     if (state.quantWord) return std::vector<uint64_t>(window.columns, *state.quantWord);
     if (!state[Input::Quant].isSet) return {};
-    const Block halves = ReadRow(state, Input::Quant, Type::I32, {0, 1, 2 * window.column, 2 * window.columns}, name, site);
+    const Block halves =
+        ReadRow(state, Input::Quant, Type::I32, {0, 1, 2 * window.column, 2 * window.columns}, name, site);
     return {halves.as<uint64_t>(), halves.as<uint64_t>() + window.columns};
 }
 
@@ -38,7 +39,8 @@ void Convert(const State& state, const std::vector<uint64_t>& words, Block& bloc
 {
     const Type from = state.SumsIntegers() ? Type::I32 : Type::F32, to = state.kind->c.type;
     // Sums of 16- and 32-bit floats are scaled only on their way to 8 bits.
-    const bool isScaled = !words.empty() && (from == Type::I32 ? to != from : BitsOf(to) <= 8 || BitsOf(state.kind->a.type) <= 8);
+    const bool isScaled =
+        !words.empty() && (from == Type::I32 ? to != from : BitsOf(to) <= 8 || BitsOf(state.kind->a.type) <= 8);
     if (from == to && !isScaled && !state.config().enableRelu) return;
     const QuantMode_t mode = cube::ModeFor(from, to, isScaled);
     if (mode == NoQuant && from != to) {
@@ -49,8 +51,10 @@ void Convert(const State& state, const std::vector<uint64_t>& words, Block& bloc
     std::vector<uint8_t> defined(block.columns * sizeof(float)), row(defined.size()), unused(defined.size());
     for (int64_t first = 0; first < block.rows * block.columns; first += block.columns) {
         const Bytes sums{reinterpret_cast<uint8_t*>(&block.words[first]), defined.data()};
-        cube::Quantize(mode, state.config().enableRelu, words.data(), from, sums, block.columns, to, {row.data(), unused.data()});
-        for (int64_t i = 0; i < block.columns; i++) block.words[first + i] = *reinterpret_cast<uint32_t*>(&row[i * size]);
+        cube::Quantize(mode, state.config().enableRelu, words.data(), from, sums, block.columns, to,
+                       {row.data(), unused.data()});
+        for (int64_t i = 0; i < block.columns; i++)
+            block.words[first + i] = *reinterpret_cast<uint32_t*>(&row[i * size]);
     }
 }
 
@@ -82,7 +86,8 @@ Target TargetOf(const State& state, const Output& output, Window window)
 Data Pack(const Block& block, const Window& origin, const Window& part, Type type)
 {
     const int64_t size = size_of(type), left = part.column - origin.column;
-    Data data{std::vector<uint8_t>(part.rows * part.columns * size), std::vector<uint8_t>(part.rows * part.columns * size)};
+    Data data{std::vector<uint8_t>(part.rows * part.columns * size),
+              std::vector<uint8_t>(part.rows * part.columns * size)};
     const int64_t columns = std::min(part.columns, block.columns - left);
     for (int64_t row = 0; row < part.rows && part.row - origin.row + row < block.rows; row++) {
         const int64_t from = (part.row - origin.row + row) * block.columns + left, to = row * part.columns * size;
@@ -106,7 +111,8 @@ void WriteLocal(const UbRef& tensor, int64_t offset, const Data& data)
 bool IsOutsideTriangle(const State& state)
 {
     const Step& step = state.current;
-    return (state.kind->policy == Policy::Upper && step.m > step.n) || (state.kind->policy == Policy::Lower && step.m < step.n);
+    return (state.kind->policy == Policy::Upper && step.m > step.n) ||
+           (state.kind->policy == Policy::Lower && step.m < step.n);
 }
 
 }  // namespace
@@ -117,10 +123,13 @@ Layout BatchLayoutOfC(const State& state, int64_t batch, bool isLocal)
     const TCubeTiling& t = state.tiling;
     const bool interleaves = c.layout == LayoutMode::BSNGD || c.layout == LayoutMode::SBNGD;
     const bool isPadded = interleaves ? c.format == CubeFormat::ND_ALIGN : isLocal && HasDirectPaths();
-    const int64_t unit = c.format == CubeFormat::NZ ? kFractalRows : isPadded || c.format == CubeFormat::ND_ALIGN ? BlockElements(c.type) : 1;
+    const int64_t unit = c.format == CubeFormat::NZ                     ? kFractalRows
+                         : isPadded || c.format == CubeFormat::ND_ALIGN ? BlockElements(c.type)
+                                                                        : 1;
     const int64_t width = Up(t.singleCoreN, unit);
     if (!interleaves) return {batch * t.singleCoreM * width, width};
-    const int64_t heads = int64_t{t.CLayoutInfoN} * t.CLayoutInfoG * (c.layout == LayoutMode::SBNGD ? t.CLayoutInfoB : 1);
+    const int64_t heads =
+        int64_t{t.CLayoutInfoN} * t.CLayoutInfoG * (c.layout == LayoutMode::SBNGD ? t.CLayoutInfoB : 1);
     return {batch * width, heads * Up(t.CLayoutInfoS2, unit)};
 }
 
@@ -136,7 +145,8 @@ void Drain(State& state, const Output& output, int64_t start, const char* name, 
     self.ordering.Wait(Pipe::Fixpipe, state.multiplied[0], site);
     self.ordering.Assume(Pipe::Fixpipe, Pipe::Fixpipe);  // through the turns that they take in L0C
     BeginOperation(PIPE_FIX, name, site);
-    if (output.atomic > uint8_t(AtomicOp::Min)) Report(Fault::InvalidArgument, "has enAtomic %u, which is not 0 to 3", output.atomic);
+    if (output.atomic > uint8_t(AtomicOp::Min))
+        Report(Fault::InvalidArgument, "has enAtomic %u, which is not 0 to 3", output.atomic);
 
     // A cube core that drives itself names the vector core whose UB it means.
     const Core* partner = self.partner;
@@ -146,7 +156,8 @@ void Drain(State& state, const Output& output, int64_t start, const char* name, 
     }
     Block block = state.sums;
     if (toUb && state.kind->a.isShared && state.kind->b.isShared) {
-        if (!partner || state.kind->policy == Policy::SplitN) NotSimulated("this way of splitting C between two UBs", site);
+        if (!partner || state.kind->policy == Policy::SplitN)
+            NotSimulated("this way of splitting C between two UBs", site);
         const int64_t first = Parts(window.rows, 2);
         window = {window.row / 2, partner->sub ? window.rows - first : first, window.column, window.columns};
         block = Rows(block, partner->sub * first, window.rows);

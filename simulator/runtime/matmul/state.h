@@ -14,7 +14,10 @@ constexpr int64_t Parts(int64_t whole, int64_t part) { return (whole + part - 1)
 constexpr int64_t Up(int64_t value, int64_t unit) { return Parts(value, unit) * unit; }
 constexpr int64_t BitsOf(Type type) { return is_nibble(type) ? 4 : 8 * size_of(type); }
 constexpr int64_t BlockElements(Type type) { return 8 * kBlockBytes / BitsOf(type); }
-inline bool IsIn(const Place& place, AscendC::Hardware memory) { return place.isLocal && MemoryOf(place.local) == memory; }
+inline bool IsIn(const Place& place, AscendC::Hardware memory)
+{
+    return place.isLocal && MemoryOf(place.local) == memory;
+}
 
 struct Window {
     int64_t row, rows, column, columns;
@@ -45,7 +48,10 @@ struct Layout {
 
 // Dense rows of floats, or of int32_t for an integer type, with the Undefined flags of each.
 struct Block {
-    Block(int64_t rows = 0, int64_t columns = 0) : rows(rows), columns(columns), words(rows * columns), undefined(words.size()) {}
+    Block(int64_t rows = 0, int64_t columns = 0)
+        : rows(rows), columns(columns), words(rows * columns), undefined(words.size())
+    {
+    }
     template <typename T>
     T* as() const
     {
@@ -143,6 +149,22 @@ struct State {
 };
 
 State& StateOf(const Engine& engine);
+
+inline const UbRef* LocalOf(const Place& place) { return place.isLocal ? &place.local : nullptr; }
+inline int64_t BlockArea(const State& state) { return int64_t{state.tiling.baseM} * state.tiling.baseN; }
+
+// walk.cpp
+
+void Plan(State& state, const char* name, Site site);
+void ForgetOperands(State& state);
+// The current step, on the cube core. `sums` is the program's own L0C.
+void Compute(State& state, const char* name, Site site, const UbRef* sums = nullptr, int64_t start = 0);
+// Every step, on the cube core.
+void Sweep(State& state, const Output& output, int64_t start, const char* name, Site site);
+// Waits for the work that was just asked for, or keeps its reply for later.
+void Conclude(State& state, const Place& place, Waits waits, const char* name, Site site);
+bool HasWorkspace(const State& state, const char* name, Site site);
+std::optional<Reply> NextResult(State& state, const char* name, Site site);
 
 // operands.cpp. These and the next run on the cube core.
 

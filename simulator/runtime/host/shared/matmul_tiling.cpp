@@ -55,7 +55,8 @@ Grid BestGrid(const Axis& rows, const Axis& columns, int64_t cores, int64_t colu
     const auto rank = [&](const Grid& grid) {
         // Stated limits may ask for more shares than there are cores.
         const int64_t use = grid.cores <= cores ? grid.cores : -grid.cores;
-        return std::tuple(use, rows.IsEven(grid.m) && columns.IsEven(grid.n), isNarrow ? -grid.n : -grid.m - grid.n, -grid.m);
+        return std::tuple(use, rows.IsEven(grid.m) && columns.IsEven(grid.n), isNarrow ? -grid.n : -grid.m - grid.n,
+                          -grid.m);
     };
     Grid best;
     for (int64_t across = 1; across <= std::min(cores, mostColumns); across++) {
@@ -75,10 +76,16 @@ bool SplitAmongCores(const MatmulRequest& asked, Extents shape, int64_t depthUni
     const bool fractals = asked.a.format == CubeFormat::NZ || asked.b.format == CubeFormat::NZ ||
                           asked.c.format == CubeFormat::NZ || asked.c.format == CubeFormat::ND_ALIGN;
     const int64_t columnFractal = std::max(kFractal, depthUnit);
-    const Axis rows{shape.m, asked.single.m, asked.mostSingle.m, asked.leastSingle.m, asked.singleUnit.m, asked.base.m, fractals};
+    const Axis rows{shape.m,      asked.single.m, asked.mostSingle.m, asked.leastSingle.m, asked.singleUnit.m,
+                    asked.base.m, fractals};
     const int64_t columnUnit = Or(asked.singleUnit.n, fractals || BitsOf(asked.b.type) < 8 ? columnFractal : 1);
-    const Axis columns{shape.n, asked.single.n, asked.mostSingle.n, asked.leastSingle.n,
-                       shape.n > columnUnit && asked.cores > 1 ? columnUnit : asked.singleUnit.n, asked.base.n, fractals};
+    const Axis columns{shape.n,
+                       asked.single.n,
+                       asked.mostSingle.n,
+                       asked.leastSingle.n,
+                       shape.n > columnUnit && asked.cores > 1 ? columnUnit : asked.singleUnit.n,
+                       asked.base.n,
+                       fractals};
     const bool isTiny = shape.m * shape.n <= kTinyArea && shape.k <= kTinyDepth && asked.cores > 2;
     const int64_t cores = isTiny ? 1 : asked.cores;
     const Grid grid = BestGrid(rows, columns, cores, columnFractal, true);
@@ -100,7 +107,8 @@ bool SplitAmongCores(const MatmulRequest& asked, Extents shape, int64_t depthUni
 int64_t Block(int64_t stated, int64_t share, int64_t room, int64_t most, int64_t least, int64_t unit)
 {
     if (stated > 0) return stated;
-    return std::max(std::min({Up(share, unit), room / unit * unit, Up(Or(most, room), unit)}), Up(Or(least, unit), unit));
+    return std::max(std::min({Up(share, unit), room / unit * unit, Up(Or(most, room), unit)}),
+                    Up(Or(least, unit), unit));
 }
 
 bool SplitIntoBlocks(const MatmulRequest& asked, int64_t depthUnit, TCubeTiling& tiling)
@@ -115,8 +123,9 @@ bool SplitIntoBlocks(const MatmulRequest& asked, int64_t depthUnit, TCubeTiling&
     const int64_t m = Block(asked.base.m, tiling.singleCoreM, std::min(kBestWidth, area / n), asked.mostBase.m,
                             asked.leastBase.m, kFractal);
     const int64_t deepest = std::min<int64_t>(chip.l0ASize / m, chip.l0BSize / n) * 8 / bits;
-    const int64_t k = Block(asked.base.k <= deepest ? asked.base.k : -1, tiling.singleCoreK, deepest / 2, asked.mostBase.k,
-                            asked.leastBase.k, asked.hasScales ? kScaledDepth : std::max(kFractal, depthUnit));
+    const int64_t k =
+        Block(asked.base.k <= deepest ? asked.base.k : -1, tiling.singleCoreK, deepest / 2, asked.mostBase.k,
+              asked.leastBase.k, asked.hasScales ? kScaledDepth : std::max(kFractal, depthUnit));
     const int64_t biasBytes = tiling.isBias * n * kSumBytes, stepBytes = (m + n) * k * bits / 8;
     const int64_t stepsInL1 = (int64_t(chip.l1Size) - biasBytes) / stepBytes, steps = Parts(tiling.singleCoreK, k);
     if (m * n * kSumBytes > int64_t(chip.l0CSize) || k > deepest || stepsInL1 < 1) return false;
@@ -144,7 +153,8 @@ bool TileMatmul(const MatmulRequest& asked, TCubeTiling& tiling)
     tiling = asked.stated;
     const Extents shape{Or(asked.shape.m, tiling.M), Or(asked.shape.n, tiling.N), Or(asked.shape.k, tiling.Ka)};
     const int64_t bits = BitsOf(asked.a.type);
-    const bool isEmpty = !asked.shape.m || !asked.shape.n || !asked.shape.k || std::min({shape.m, shape.n, shape.k}) <= 0;
+    const bool isEmpty =
+        !asked.shape.m || !asked.shape.n || !asked.shape.k || std::min({shape.m, shape.n, shape.k}) <= 0;
     if (isEmpty || asked.cores < 1 || !bits || !BitsOf(asked.b.type)) return false;
     tiling.M = Or(tiling.M, shape.m);
     tiling.N = Or(tiling.N, shape.n);
@@ -158,7 +168,10 @@ bool TileMatmul(const MatmulRequest& asked, TCubeTiling& tiling)
 
 namespace matmul_tiling {
 
-MatmulApiTilingBase::MatmulApiTilingBase() : MatmulApiTilingBase(*platform_ascendc::PlatformAscendCManager::GetInstance()) {}
+MatmulApiTilingBase::MatmulApiTilingBase()
+    : MatmulApiTilingBase(*platform_ascendc::PlatformAscendCManager::GetInstance())
+{
+}
 
 MatmulApiTilingBase::MatmulApiTilingBase(const platform_ascendc::PlatformAscendC& platform)
 {
@@ -221,18 +234,11 @@ int32_t MatmulApiTilingBase::SetBufferSpace(int32_t l1, int32_t l0c, int32_t ub,
     return 0;
 }
 
-int64_t MatmulApiTilingBase::GetTiling(TCubeTiling& tiling)
+bool MatmulApiTilingBase::Compute()
 {
-    if (!kl::host::TileMatmul(request_, result_)) return Set(result_, {}) - 1;
-    return Set(tiling, result_);
-}
-
-int64_t MatmulApiTilingBase::GetTiling(optiling::TCubeTiling& tiling)
-{
-    TCubeTiling plain;
-    if (GetTiling(plain) != 0) return -1;
-    tiling.klStore(plain);
-    return 0;
+    if (kl::host::TileMatmul(request_, result_)) return true;
+    result_ = {};
+    return false;
 }
 
 int32_t MatmulApiTilingBase::CoresUsed(int32_t& cores, int32_t& alongM, int32_t& alongN) const

@@ -1,7 +1,7 @@
 // Stands in for the Matmul API. It is not precompiled: its global names exist only for programs that include it.
 #pragma once
-#include "kernel_operator.h"
 #include "kernlint/matmul/engine.h"
+#include "kernlint/matmul/helpers.h"
 
 namespace AscendC {
 
@@ -36,23 +36,12 @@ struct MatmulCallBackFunc {
     static constexpr kl::matmul::Loader CopyA1Ptr = loadA, CopyB1Ptr = loadB;
 };
 
-template <typename T>
-struct GetMmDstType {
-    using Type = std::conditional_t<kl::is_float(kl::type_of<T>), float, int32_t>;
-};
-
-template <typename T>
-constexpr T CeilAlign(T value, std::common_type_t<T> unit)
-{
-    return (value + unit - 1) / unit * unit;
-}
-
 namespace Impl::Detail {
 
-#define KL_POLICY(Name, policy)                                \
-    template <const auto& config, typename...>                 \
-    struct Name {                                              \
-        using KlSelf = Name;                                   \
+#define KL_POLICY(Name, policy) \
+    template <const auto& config, typename...> \
+    struct Name { \
+        using KlSelf = Name; \
         static constexpr auto kPolicy = kl::matmul::Policy::policy; \
     };
 KL_POLICY(MatmulPolicy, Plain)
@@ -73,8 +62,8 @@ KL_POLICY(SplitNMatmulPolicy, SplitN)
 namespace kl::matmul {
 
 template <class M>
-constexpr Matrix kMatrix = {M::pos,    M::format,  type_of<AscendC::PrimT<typename M::T>>,
-                            M::layout, M::ibShare, MemoryOf(M::srcPos) == AscendC::Hardware::UB,
+constexpr Matrix kMatrix = {M::pos,        M::format,  type_of<AscendC::PrimT<typename M::T>>,
+                            M::layout,     M::ibShare, MemoryOf(M::srcPos) == AscendC::Hardware::UB,
                             M::scaleFormat};
 
 constexpr MatmulApiStaticTiling Fixed(const MatmulApiStaticTiling& tiling) { return tiling; }
@@ -89,8 +78,8 @@ constexpr MatmulApiStaticTiling Fixed(const MatmulConfig& config)
 
 namespace AscendC {
 
-template <class A, class B, class C, class Bias = C, const auto& config = CFG_NORM, class Callbacks = MatmulCallBackFunc<>,
-          MATMUL_POLICY_DEFAULT_OF(MatmulPolicy)>
+template <class A, class B, class C, class Bias = C, const auto& config = CFG_NORM,
+          class Callbacks = MatmulCallBackFunc<>, MATMUL_POLICY_DEFAULT_OF(MatmulPolicy)>
 class MatmulImpl : public kl::matmul::Engine {
     using Input = kl::matmul::Input;
     using Place = kl::matmul::Place;
@@ -100,9 +89,12 @@ class MatmulImpl : public kl::matmul::Engine {
     static const kl::matmul::Kind& Describe()
     {
         using namespace kl::matmul;
-        constexpr auto policy = std::is_same_v<Policy, typename Policy::KlSelf> ? Policy::kPolicy : kl::matmul::Policy::Own;
-        static const Kind kind{kMatrix<A>, kMatrix<B>, kMatrix<C>, kMatrix<Bias>, Fixed(config), policy,
-                               Callbacks::CopyA1Ptr, Callbacks::CopyB1Ptr, Callbacks::DataCopyOutPtr, __NPU_ARCH__};
+        constexpr auto policy =
+            std::is_same_v<Policy, typename Policy::KlSelf> ? Policy::kPolicy : kl::matmul::Policy::Own;
+        static const Kind kind{kMatrix<A>,           kMatrix<B>,           kMatrix<C>,
+                               kMatrix<Bias>,        Fixed(config),        policy,
+                               Callbacks::CopyA1Ptr, Callbacks::CopyB1Ptr, Callbacks::DataCopyOutPtr,
+                               __NPU_ARCH__};
         return kind;
     }
     static GlobalTensor<Result> At(void* address)
@@ -122,14 +114,14 @@ public:
     MatmulImpl() : Engine(Describe()) {}
     void Init(const TCubeTiling* tiling, TPipe* = nullptr, KL_SITE) { kl::UsesCubeUnit(), Start(tiling, site); }
 
-#define KL_INPUT(Name, input, Element, transposed)                                                     \
-    void Name(const GlobalTensor<Element>& tensor, bool isTransposed = transposed, KL_SITE)            \
-    {                                                                                                  \
-        Set(Input::input, tensor, isTransposed, site);                                                 \
-    }                                                                                                  \
-    void Name(const LocalTensor<Element>& tensor, bool isTransposed = transposed, KL_SITE)             \
-    {                                                                                                  \
-        Set(Input::input, tensor, isTransposed, site);                                                 \
+#define KL_INPUT(Name, input, Element, transposed) \
+    void Name(const GlobalTensor<Element>& tensor, bool isTransposed = transposed, KL_SITE) \
+    { \
+        Set(Input::input, tensor, isTransposed, site); \
+    } \
+    void Name(const LocalTensor<Element>& tensor, bool isTransposed = transposed, KL_SITE) \
+    { \
+        Set(Input::input, tensor, isTransposed, site); \
     }
     KL_INPUT(SetTensorA, A, typename A::T, false)
     KL_INPUT(SetTensorB, B, typename B::T, false)
@@ -195,26 +187,26 @@ public:
     void IterateBatch(const Place& to, uint32_t second, uint32_t third, bool isSequential, uint32_t strideA = 0,
                       uint32_t strideB = 0, uint32_t = 0, bool accumulates = false, uint8_t atomic = 0, KL_SITE)
     {
-        Batch(to, kl::matmul::WaitsOf(sync, waitsLater), second, third, isSequential, {0, 0, strideA, strideB, accumulates},
-              atomic, site);
+        Batch(to, kl::matmul::WaitsOf(sync, waitsLater), second, third, isSequential,
+              {0, 0, strideA, strideB, accumulates}, atomic, site);
     }
     template <bool sync = true, bool waitsLater = false>
-    void IterateNBatch(uint32_t times, uint32_t batchA, uint32_t batchB, bool, uint32_t strideA = 0, uint32_t strideB = 0,
-                       uint32_t = 0, bool accumulates = false, uint8_t atomic = 0, KL_SITE)
+    void IterateNBatch(uint32_t times, uint32_t batchA, uint32_t batchB, bool, uint32_t strideA = 0,
+                       uint32_t strideB = 0, uint32_t = 0, bool accumulates = false, uint8_t atomic = 0, KL_SITE)
     {
-        RepeatBatches(times, {batchA, batchB, strideA, strideB, accumulates}, atomic, kl::matmul::WaitsOf(sync, waitsLater),
-                      site);
+        RepeatBatches(times, {batchA, batchB, strideA, strideB, accumulates}, atomic,
+                      kl::matmul::WaitsOf(sync, waitsLater), site);
     }
-#define KL_BATCH_RESULT(Name)                                                                       \
-    template <bool sync = true>                                                                     \
-    GlobalTensor<Result> Name(uint32_t, uint32_t, bool = false, KL_SITE)                            \
-    {                                                                                               \
-        return At(FetchBatches(nullptr, site));                                                     \
-    }                                                                                               \
-    template <bool sync = true>                                                                     \
-    void Name(const LocalTensor<Result>& to, uint32_t, uint32_t, bool = false, KL_SITE)             \
-    {                                                                                               \
-        FetchBatches(&to.ub, site);                                                                 \
+#define KL_BATCH_RESULT(Name) \
+    template <bool sync = true> \
+    GlobalTensor<Result> Name(uint32_t, uint32_t, bool = false, KL_SITE) \
+    { \
+        return At(FetchBatches(nullptr, site)); \
+    } \
+    template <bool sync = true> \
+    void Name(const LocalTensor<Result>& to, uint32_t, uint32_t, bool = false, KL_SITE) \
+    { \
+        FetchBatches(&to.ub, site); \
     }
     KL_BATCH_RESULT(GetBatchTensorC)
     KL_BATCH_RESULT(GetBatchC)
@@ -222,8 +214,8 @@ public:
 };
 
 // On a device this one sends its work to the cube core. Here either does, once it is registered on a vector core.
-template <class A, class B, class C, class Bias = C, const auto& config = CFG_NORM, class Callbacks = MatmulCallBackFunc<>,
-          MATMUL_POLICY_DEFAULT_OF(MatmulPolicy)>
+template <class A, class B, class C, class Bias = C, const auto& config = CFG_NORM,
+          class Callbacks = MatmulCallBackFunc<>, MATMUL_POLICY_DEFAULT_OF(MatmulPolicy)>
 using Matmul = MatmulImpl<A, B, C, Bias, config, Callbacks, MATMUL_POLICY>;
 
 }  // namespace AscendC
@@ -237,22 +229,23 @@ bool Register(bool isCubeOnly, int number, Site site, Object& object)
     return object.Enlist(isCubeOnly, number, site);
 }
 template <class Object, class... Rest>
-bool Register(bool isCubeOnly, int number, Site site, Object& object, const TCubeTiling* tiling, Rest&&... rest)
+bool Register(bool isCubeOnly, int number, Site site, Object& object, const void* tiling, Rest&&... rest)
 {
-    object.Init(tiling, nullptr, site);
+    object.Init(static_cast<const TCubeTiling*>(tiling), nullptr, site);
     if constexpr (sizeof...(rest) > 0) Register(isCubeOnly, number + 1, site, rest...);
     return Register(isCubeOnly, number, site, object);
 }
 
 }  // namespace kl::matmul
 
-// A program may define ASCENDC_CUBE_ONLY after another file has included this one, so it is looked for where it is used.
+// A program may define ASCENDC_CUBE_ONLY after another file has included this one, so it is looked for where it is
+// used.
 #define KL_SPELL(...) #__VA_ARGS__
 #define KL_SPELL_EXPANDED(...) KL_SPELL(__VA_ARGS__)
-#define REGIST_MATMUL_OBJ(pipe, workspace, ...)                                                               \
-    do {                                                                                                      \
+#define REGIST_MATMUL_OBJ(pipe, workspace, ...) \
+    do { \
         constexpr bool klIsCubeOnly = sizeof KL_SPELL_EXPANDED(ASCENDC_CUBE_ONLY) != sizeof "ASCENDC_CUBE_ONLY"; \
-        if (!::kl::matmul::Register(klIsCubeOnly, 0, ::kl::Site::Here(), __VA_ARGS__)) return;                \
+        if (!::kl::matmul::Register(klIsCubeOnly, 0, ::kl::Site::Here(), __VA_ARGS__)) return; \
     } while (0)
 #define REGIST_MATMUL_OBJ_STATIC REGIST_MATMUL_OBJ
 #define REGIST_CUBE_OBJ REGIST_MATMUL_OBJ

@@ -37,7 +37,8 @@ struct Place {
     explicit Place(const void* address) : gm(static_cast<uint8_t*>(const_cast<void*>(address))) {}
     template <typename T>
     Place(const AscendC::GlobalTensor<T>& tensor) : Place(tensor.GetPhyAddr())
-    {}
+    {
+    }
     Place(const AscendC::LocalTensorBase& tensor) : local(tensor.ub), isLocal(true) {}
 
     uint8_t* gm = nullptr;

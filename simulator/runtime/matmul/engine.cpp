@@ -58,7 +58,8 @@ void Engine::Start(const TCubeTiling* given, Site site)
     }
 #define KL_FIX_FIELD(name) \
     if (kind_->fixed.name != -1) t.name = kind_->fixed.name;
-    KL_FIELDS_TCubeTiling(KL_FIX_FIELD, KL_FIX_FIELD, ) state.batchA = state.batchB = std::max(t.BatchNum, 1);
+    KL_FIELDS_TCubeTiling(KL_FIX_FIELD, KL_FIX_FIELD, );
+    state.batchA = state.batchB = std::max(t.BatchNum, 1);
     if (kind_->a.layout == LayoutMode::NORMAL)
         std::tie(state.batchA, state.batchB) = std::tie(t.ALayoutInfoB, t.BLayoutInfoB);
     state.outputWidth = 0;

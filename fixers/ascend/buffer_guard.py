@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Branch, Jump, Op
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -81,7 +82,7 @@ class BufferGuard:
         what = "A second buffer lets" if self.more == 2 else "More buffers let"
         size = f"{limit // KIB} * 1024" if limit % KIB == 0 else str(limit)
         padded = self.padded
-        reserved = self.budget.reserved_bytes // KIB
+        reserved = reserved_bytes(self.budget) // KIB
         needed = f"{self.more} * {streams}" + f" + {others}" * bool(rest)
         return [
             f"// {what} copies overlap with compute, but only if everything still fits in UB.",

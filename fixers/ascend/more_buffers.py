@@ -11,6 +11,7 @@ from pathlib import Path
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.analyses.streams import Stream, streams_of
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
+from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive, whole_blocks
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -200,7 +201,7 @@ class _Deepening:
 
     @cached_property
     def _limit(self) -> int:
-        return self.users.ub_limit - max(budget.reserved_bytes for budget in self._budgets)
+        return self.users.ub_limit - max(reserved_bytes(budget) for budget in self._budgets)
 
     def _check(self, budget: Budget) -> None:
         kernel, bounds = budget.kernel, self.unit.options.bounds

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from kernlint.analyzer.ascend.api import ALLOCATING_METHODS, OpKind
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive
-from kernlint.analyzer.ascend.ir.events import Arm, Call, Event, Jump, Op
+from kernlint.analyzer.ascend.ir.conditions import for_other_keys
+from kernlint.analyzer.ascend.ir.events import Call, Event, Jump, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
 from kernlint.analyzer.ascend.tracing.calls import Tracer
@@ -21,12 +22,8 @@ from kernlint.analyzer.cpp.includes import includers, lexed
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError, Span
-from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.values import Value
 
 _MOST_FILES = 24
-_TYPE_TEST = re.compile(r"#(?:el)?if[\s(]*(ORIG_DTYPE_\w+)\s*==\s*(DT_\w+)[\s)]*")
 
 Place = tuple[Path, int]
 
@@ -175,27 +172,3 @@ def _together(one: Op, other: Op, kernel: Kernel) -> bool:
     between = (event for event in kernel.events if first.order < event.order < second.order)
     ends = (each for each in between if isinstance(each, Jump) or (isinstance(each, Op) and each.kind is OpKind.RESET))
     return not any(set(end.guards) <= {*first.guards, *second.guards} for end in ends)
-
-
-def for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
-    """`if (key == 1) ...` and a later `if (key == 2) ...` exclude each other."""
-
-    mine, theirs = ([_choices(arm.condition) for arm in arms if arm.taken] for arms in (some, others))
-    return any(a and b and len({subject for subject, _ in a | b}) == 1 and not a & b for a in mine for b in theirs)
-
-
-def _choices(condition: Value) -> set[tuple[object, object]]:
-    """What is compared and with which key, for each way in which a condition holds. Empty if it is of another form."""
-    test = condition.bare
-    if test.op is Opcode.OR:
-        sides = [_choices(side) for side in test.args]
-        return sides[0] | sides[1] if all(sides) else set()
-    if typed := _TYPE_TEST.fullmatch(test.name):
-        return {(typed[1], typed[2])}
-    if test.name == "TILING_KEY_IS" and test.args:
-        return {(test.name, polynomial_of(test.args[0]))}
-    return (
-        {(polynomial_of(test.args[0]), test.args[1].const)}
-        if test.op is Opcode.EQ and test.args[1].const is not None
-        else set()
-    )

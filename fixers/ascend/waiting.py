@@ -12,6 +12,7 @@ from functools import cached_property
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.api import SYNC_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
+from kernlint.analyzer.ascend.ir.conditions import for_other_keys
 from kernlint.analyzer.ascend.ir.events import Arm, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object
@@ -22,7 +23,6 @@ from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.solver import Premises, Solver
 from kernlint.analyzer.symbolic.values import Value, constant, same_expression
 from kernlint.fixers.ascend.proving.scene import Scene
-from kernlint.fixers.ascend.users import for_other_keys
 
 _ANSWERS = {OpKind.SET_FLAG: OpKind.WAIT_FLAG, OpKind.ENQUEUE: OpKind.DEQUEUE}
 _OWN_ID = constant(-1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from kernlint.analyzer.ascend import analyze
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import MAX_BUFFERS_PER_POSITION
+from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
 from kernlint.analyzer.ascend.ir.buffers import Allocation, whole_blocks
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.cpp.includes import includers
@@ -107,7 +108,7 @@ def _within(layout: _Layout, terms: Polynomial[str], originals: list[_Layout]) -
 
 def _doubt(layout: _Layout, originals: list[_Layout], bounds: Mapping[str, int]) -> str | None:
     budget = layout.budget
-    limit = layout.unit.ub.smallest - budget.reserved_bytes
+    limit = layout.unit.ub.smallest - reserved_bytes(budget)
     if budget.blind_spot:
         return f"and its fit cannot be proven: {budget.blind_spot}"
     for position, buffers in budget.buffers_by_position(bounds).most_common(1):

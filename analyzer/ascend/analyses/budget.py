@@ -14,7 +14,6 @@ from kernlint.analyzer.ascend.api import (
     MAX_BUFFERS,
     MAX_BUFFERS_PER_POSITION,
     OBJECT_KINDS,
-    OPAQUE_KINDS,
     OpKind,
     Returns,
     Role,
@@ -41,7 +40,7 @@ from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import KIB
 
 _LARGEST_ELEMENT = 8
-SIMT_CACHE, _MATH_SCRATCH = 32 * KIB, 8 * KIB
+_MATH_SCRATCH = 8 * KIB
 _OWN_ADDRESSES = re.compile(
     rb"\b(?:%b)\b"
     % "|".join(sorted(spellings_with(Trait.PLACES_IN_UB))).encode()
@@ -130,12 +129,11 @@ class Budget:
         )
 
     @cached_property
-    def reserved_bytes(self) -> int:
-        """What must stay unallocated: the cache of SIMT code, and scratch for the vendor's math functions."""
-        has_simt = any(op.kind is OpKind.THREADS or op.has(Trait.LAUNCHES) for op in self.kernel.ops(*OPAQUE_KINDS))
+    def scratch_bytes(self) -> int:
+        """What must stay unallocated for the vendor's math functions. `declared_ub` adds the cache of SIMT code."""
         has_math = any(op.has(Trait.SMALL_SCRATCH) and not _has_scratch(op) for op in self.kernel.ops(OpKind.COMPUTE))
         fills = any(name in code for _, code in self._code for name in _FILLS)
-        return SIMT_CACHE * has_simt + _MATH_SCRATCH * (has_math or fills)
+        return _MATH_SCRATCH * (has_math or fills)
 
     @cached_property
     def blind_spot(self) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from kernlint.analyzer.ascend.api import OpKind, Role
+from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Role
 from kernlint.analyzer.ascend.ir.events import Arm, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
@@ -35,7 +35,7 @@ def makes_a_table(ops: Sequence[Op], kernel: Kernel) -> bool:
             return False
         if not is_table and op.kind is OpKind.GET_VALUE and isinstance(op.result, Value):
             data.add(op.result)
-        given = op.args if op.kind is OpKind.UNKNOWN else op.writes
+        given = op.args if op.kind in OPAQUE_KINDS else op.writes
         written = {_start(ref, op) for ref in given if isinstance(ref, Ref)}
         tables.update(written) if is_table else tables.difference_update(written)
     return True

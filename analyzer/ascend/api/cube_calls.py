@@ -1,6 +1,6 @@
 """The calls that run on a cube core, and the methods of a `Matmul` object, which hands its work to one."""
 
-from kernlint.analyzer.ascend.api.entry import ApiCall, OpKind, Returns, Trait, roles
+from kernlint.analyzer.ascend.api.entry import ApiCall, OpKind, Trait, roles
 from kernlint.analyzer.hardware import PIPES, Pipe
 
 _M, _MTE1, _FIX = PIPES["M"], PIPES["MTE1"], PIPES["FIX"]
@@ -24,7 +24,6 @@ CUBE_CALLS = (
     *_each("SetHF32Mode SetHF32TransMode SetMMLayoutTransform SetMMColumnMajor SetMMRowMajor", OpKind.OTHER),
     *_each("SetFixpipeNz2ndFlag SetFixpipePreQuantFlag SetFixPipeConfig SetFixPipeClipRelu", OpKind.OTHER),
     *_each("REGIST_MATMUL_OBJ REGIST_MATMUL_OBJ_STATIC", OpKind.MATMUL, "", None, _RUNS),
-    ApiCall("GetSysWorkSpacePtr", OpKind.OTHER, returns=Returns.PURE),
 )
 
 MATMUL_METHODS = (

@@ -30,7 +30,7 @@ SCALAR_CALLS = (
     ApiCall("min", aliases=("Min",), formula=IntegerFormula(Opcode.MIN)),
     ApiCall("max", aliases=("Max",), formula=IntegerFormula(Opcode.MAX)),
     *_each("TILING_KEY_IS ToFloat ToBfloat16 ScalarCast sqrt abs fabsf expf dim3 Dim3", Returns.PURE),
-    *_each("ScalarCountLeadingZero ScalarGetCountOfValue ScalarGetSFFValue", Returns.PURE),
+    *_each("ScalarCountLeadingZero ScalarGetCountOfValue ScalarGetSFFValue GetSysWorkSpacePtr", Returns.PURE),
     # Those that the tracer sees through or skips
     *_each("likely unlikely __builtin_expect forward move", Returns.FIRST_ARGUMENT),
     *_each("ASSERT ASCENDC_ASSERT ascendc_assert assert printf PRINTF DumpTensor ASC_OP_LOGD", Returns.NOTHING),

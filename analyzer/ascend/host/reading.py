@@ -52,6 +52,8 @@ class HostTiling:
     """Conditions that hold whenever it succeeds."""
     problem: str = ""
     """Why nothing is known of it, if so."""
+    declared_ub: Value = field(default_factory=unknown)
+    """In bytes. SIMT threads take their cache from the rest."""
 
 
 def stores_of(value: Value) -> list[Span]:
@@ -165,12 +167,13 @@ class _TilingReader:
                 for condition, taken in _only_way(data, address):
                     tracer.assume(condition, taken)
             checks = tracer.assumptions
-            cores, key = (checks.settled(scalar(tracer.context.fields[each].value)) for each in ("cores", "key"))
+            given = (scalar(tracer.context.fields[each].value) for each in ("cores", "key", "ub"))
+            cores, key, ub = map(checks.settled, given)
             if isinstance(structure, Object) and not _has_one_layout(structure):
                 structure = None
             record = structure.type.record if isinstance(structure, Object) else None
             fields = dict(_fields(structure, checks)) if isinstance(structure, Object) else {}
-            yield HostTiling(name, self._chip, self._tensors, record, fields, cores, key, checks)
+            yield HostTiling(name, self._chip, self._tensors, record, fields, cores, key, checks, declared_ub=ub)
             tracer.undo(mark)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.ir.cores import ANY_CORE, Cores, cores_named
@@ -11,6 +12,8 @@ from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Carried, Value
+
+_TYPE_TEST = re.compile(r"#(?:el)?if[\s(]*(ORIG_DTYPE_\w+)\s*==\s*(DT_\w+)[\s)]*")
 
 
 class Constraint(NamedTuple):
@@ -196,3 +199,26 @@ def leaves_before(first: Event, second: Event) -> bool:
         if any(jump.target is None or second.is_inside(jump.target) for jump in jumps):
             return True
     return False
+
+
+def for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
+    """`if (key == 1) ...` and a later `if (key == 2) ...` exclude each other."""
+    mine, theirs = ([_choices(arm.condition) for arm in arms if arm.taken] for arms in (some, others))
+    return any(a and b and len({subject for subject, _ in a | b}) == 1 and not a & b for a in mine for b in theirs)
+
+
+def _choices(condition: Value) -> set[tuple[object, object]]:
+    """What is compared and with which key, for each way in which a condition holds. Empty if it is of another form."""
+    test = condition.bare
+    if test.op is Opcode.OR:
+        sides = [_choices(side) for side in test.args]
+        return sides[0] | sides[1] if all(sides) else set()
+    if typed := _TYPE_TEST.fullmatch(test.name):
+        return {(typed[1], typed[2])}
+    if test.name == "TILING_KEY_IS" and test.args:
+        return {(test.name, polynomial_of(test.args[0]))}
+    return (
+        {(polynomial_of(test.args[0]), test.args[1].const)}
+        if test.op is Opcode.EQ and test.args[1].const is not None
+        else set()
+    )

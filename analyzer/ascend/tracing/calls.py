@@ -123,7 +123,9 @@ class Tracer(Statements):
             functions = [each for each in found if isinstance(each, Function) and each.is_definition]
             if functions and all(not each.has_error and self._is_simt(each) for each in functions):
                 op.receiver = None
-                threads_call(op, callee.name, functions)
+                threads_call(op, functions)
+            if op.kind is OpKind.THREADS or not functions:
+                op.name = callee.name
             return finish(self, op)  # Vector functions take their scalars by value.
         declared = best_overloads(found, op.args, with_prototypes=True)
         if op.receiver or declared or not is_vendors:

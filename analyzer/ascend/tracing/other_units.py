@@ -56,12 +56,12 @@ def matmul_call(op: Op) -> None:
         op.kind, op.reads, op.writes = OpKind.MATMUL, tensors if is_read else (), () if is_read else tensors
 
 
-def threads_call(op: Op, launcher: str, functions: Sequence[Function]) -> None:
+def threads_call(op: Op, functions: Sequence[Function]) -> None:
     """It writes the pointers that its function is seen to store through, and is taken to read the others.
 
     The threads' own work is traced apart, since it has nothing to do with the scalar unit that starts them.
     """
-    op.kind, op.pipe, op.name = OpKind.THREADS, Pipe.V, launcher
+    op.kind, op.pipe = OpKind.THREADS, Pipe.V
     stored = set.intersection(*map(_stored_through, functions))
     pointers = [(at, arg) for at, arg in enumerate(op.args[1:]) if isinstance(arg, Ref)]
     op.reads = tuple(arg for at, arg in pointers if at not in stored)

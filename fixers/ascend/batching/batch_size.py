@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from kernlint.analyzer.ascend.analyses.budget import Budget, largest
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
+from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
 from kernlint.analyzer.ascend.ir.buffers import Allocation, whole_blocks
 from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.cpp import syntax
@@ -56,7 +57,7 @@ def batch_sizes(runs: Sequence[RowBuffer]) -> list[BatchSize]:
     budgets = [Budget(kernel, [anchor]) for kernel, anchor in anchors]
     if reason := next(filter(None, (budget.blind_spot for budget in budgets)), None) or other_ub_use(users):
         raise Refusal(f"the kernel's UB use cannot be added up: {reason}")
-    limit = users.ub_limit - max(budget.reserved_bytes for budget in budgets)
+    limit = users.ub_limit - max(reserved_bytes(budget) for budget in budgets)
     doubled = [replace(budget, counts=dict.fromkeys(budget.anchors, 2)) for budget in budgets]
     may_double = row_buffer.alloc is not None and not row_buffer.other_calls
     may_double = may_double and all(

@@ -8,6 +8,7 @@ from math import inf
 
 from kernlint.analyzer.ascend.analyses.budget import Budget, starts_a_pipe
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, MAX_BUFFERS, MAX_BUFFERS_PER_POSITION, OBJECT_KINDS, OpKind
+from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Event, Loop, Op
@@ -42,7 +43,7 @@ class Room:
                 raise Refusal("the kernel's UB use cannot be added up: no entry point is known to run this code")
             if budget.blind_spot:
                 raise Refusal(f"the kernel's UB use cannot be added up: {budget.blind_spot}")
-        self.limit = unit.ub.smallest - max(budget.reserved_bytes for budget, _ in self._budgets)
+        self.limit = unit.ub.smallest - max(reserved_bytes(budget) for budget, _ in self._budgets)
 
     @cached_property
     def _taken(self) -> float:

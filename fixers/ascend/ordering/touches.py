@@ -113,6 +113,8 @@ def _is_opaque(op: Op) -> bool:
         return not is_placed or accesses_of(op) is None or Role.SCALAR_RESULT in op.api.operands
     if op.kind is OpKind.OTHER:
         return not (op.event or op.has(Trait.SETS_MASK) or isinstance(op.receiver, Ref))
+    if op.kind is OpKind.MATMUL:
+        return op.has(Trait.RUNS_MATMUL) or any(ref.memory.space != "gm" for ref in op.reads + op.writes)
     if op.kind in OPAQUE_KINDS:
         return not (op.has(Trait.READS_TENSOR_LIST) or op.name.startswith("__builtin_"))
     return op.kind is OpKind.SYNC_CORES and not op.has(Trait.JOINS_CORES)

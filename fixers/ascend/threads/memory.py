@@ -7,6 +7,7 @@ from itertools import product
 
 from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES
 from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Trait
+from kernlint.analyzer.ascend.ir.conditions import for_other_keys
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
@@ -15,7 +16,6 @@ from kernlint.fixers.ascend.ordering.repair import require_no_deadlock
 from kernlint.fixers.ascend.proving.overlap import GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.threads.site import Access, Site
-from kernlint.fixers.ascend.users import for_other_keys
 from kernlint.fixers.registry import Proof, Refusal
 
 

@@ -1,8 +1,4 @@
-"""Leaves the threads the part of UB that they take for their cache.
-
-The cache gets what a launch does not declare as its own, from 32 KiB up to 128. So a kernel that declares nothing must
-stay below the largest cache, and one that is started with `<<<…>>>` can be made to declare more.
-"""
+"""Leaves the threads the part of UB that they take for their cache."""
 
 from __future__ import annotations
 
@@ -10,14 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from kernlint.analyzer.ascend.analyses.budget import SIMT_CACHE, Budget
+from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import OpKind
-from kernlint.analyzer.ascend.host.launched import launches_directly
+from kernlint.analyzer.ascend.host.declared_ub import SMALLEST_CACHE, cache_bytes, launch_sizes
 from kernlint.analyzer.ascend.ir.events import Event, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.includes import lexed
-from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.solver import Term, all_of, any_of, negation
@@ -27,12 +21,10 @@ from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.proving.ub_fit import fits
 from kernlint.fixers.ascend.threads.site import Site, spelled
-from kernlint.fixers.ascend.users import files_using
 from kernlint.fixers.ascend.waiting import may_run_together, runs_with
 from kernlint.fixers.ascend.writing import Names
 from kernlint.fixers.registry import Proof, Refusal
 
-_LARGEST_CACHE = 128 * KIB
 _NOTHING = ("nullptr", "NULL", "0")
 
 
@@ -51,14 +43,17 @@ def cache_room(site: Site) -> CacheRoom:
         return CacheRoom([Proof.of("the kernel already leaves UB for SIMT's cache", [site.node.header])])
     own = Room(site.unit, site.prover, site.loop, site.kernel)
     rooms = [own, *(Room(site.unit, site.prover, *each) for each in _other_pipes(site))]
-    whole = min(each.limit for each in rooms) + SIMT_CACHE * all(kernel.ops(OpKind.THREADS) for _, kernel in site.runs)
-    declared = f"{(site.unit.ub.smallest - SIMT_CACHE) // KIB} * 1024"
-    launches = _declared_sizes(site, declared)
-    for cache in (_LARGEST_CACHE, *[SIMT_CACHE] * bool(launches)):
+    whole = site.unit.ub.smallest - max(Budget(kernel, ()).scratch_bytes for _, kernel in site.runs)
+    now = max(cache_bytes(kernel, [run]) for run, kernel in site.runs)
+    # A launch that declares nothing can be made to declare all but the smallest cache.
+    launches = [launch_sizes(kernel) for kernel in dict.fromkeys(kernel for _, kernel in site.runs)]
+    is_open = all(sizes and all(each.text in _NOTHING for each in sizes) for sizes in launches)
+    declared = f"{(site.unit.ub.smallest - SMALLEST_CACHE) // KIB} * 1024"
+    for cache in (now, *[SMALLEST_CACHE] * is_open):
         for each in rooms:
             each.limit = whole - cache
         proofs = [each.proof(0, tries_hard=True) for each in rooms]
-        edits = [Edit.replace(each, declared) for each in launches if cache == SIMT_CACHE and each.text in _NOTHING]
+        edits = [Edit.replace(each, declared) for sizes in launches for each in sizes if cache != now]
         notes = ["the launch now declares its UB, so that the threads' cache takes only the rest"] * bool(edits)
         found = CacheRoom([proof for each in proofs for proof in each or ()], edits, notes, limit=own.limit)
         if None not in proofs:
@@ -131,22 +126,3 @@ def _other_pipes(site: Site) -> Iterator[tuple[Event, Kernel]]:
             if op.span not in seen:
                 seen.add(op.span)
                 yield op, kernel
-
-
-def _declared_sizes(site: Site, wanted: str) -> list[Span]:
-    """The middle of each `<<<cores, size, stream>>>`. Empty unless all of them declare nothing, or what is wanted."""
-    project, entries = site.unit.project, {kernel.name for _, kernel in site.runs}
-    found: dict[str, list[Span]] = {name: [] for name in entries}
-    for path in (each for each in files_using([site.node.span.path], site.unit) if launches_directly(project, each)):
-        tokens = Tokens(lexed(project, path).code)
-        for index in tokens.find(*entries):
-            opener = (tokens.template_partner(index + 1) or index) + 1 if tokens[index + 1] == "<" else index + 1
-            if tokens[opener] != "<<<":
-                continue
-            ends = (at for at in tokens.outermost(range(opener + 1, len(tokens))) if tokens[at] in (",", ";"))
-            first, last = next(ends, opener), next(ends, opener)
-            if tokens[first] != "," or tokens[last] != ",":
-                return []
-            found[tokens[index]].append(Span(project.source(path), tokens.start(first + 1), tokens.end(last - 1)))
-    sizes = [span for spans in found.values() for span in spans]
-    return sizes if all(found.values()) and all(each.text in (*_NOTHING, wanted) for each in sizes) else []

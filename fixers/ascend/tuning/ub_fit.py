@@ -8,6 +8,7 @@ from math import ceil, inf
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.ir.events import Arm
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
@@ -53,7 +54,8 @@ def most_bytes(tiled: Tiled, counts: Mapping[Place, int]) -> int | None:
 
 
 def _limit(tiled: Tiled) -> int:
-    return tiled.tiling.chip.ub_bytes - Budget(tiled.kernel, ()).reserved_bytes
+    reached = [each for each in tiled.kernel.allocations if any(case.may_reach(each.op) for case in tiled.cases)]
+    return tiled.tiling.chip.ub_bytes - reserved_bytes(Budget(tiled.kernel, reached))
 
 
 def _bytes(allocation: Allocation, case: ChipRanges, count: int | None) -> float:

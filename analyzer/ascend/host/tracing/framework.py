@@ -27,6 +27,7 @@ from kernlint.analyzer.targets import Target
 
 _POINTER = Type("void", pointer=1)
 _SETTERS = {"SetBlockDim": "cores", "SetSimdNumBlocks": "cores", "SetTilingKey": "key"}
+_SETTERS |= {"SetLocalMemorySize": "ub", "SetDynUBufSize": "ub"}
 _GETTERS = {"GetBlockDim": "cores", "GetTilingKey": "key"}
 _EXTREMES = {"min": Opcode.MIN, "max": Opcode.MAX, "__rounded_up_quotient": Opcode.CEIL_DIV}
 _TAKE_AN_INDEX = ("GetDim", "GetAttrPointer", *queries.POINTEES)
@@ -39,7 +40,7 @@ _READERS = (
     "GetSizeInBytes IsFloatEqual LastPow2 CheckLogLevel string vector set map unordered_map unordered_set array pair "
     "make_pair make_tuple Shape PlatformAscendC GetInstance "
     # Methods of the context.
-    "GetNodeName GetNodeType SetDataSize GetDataSize SetScheduleMode SetLocalMemorySize SetDynUBufSize SetNeedAtomic "
+    "GetNodeName GetNodeType SetDataSize GetDataSize SetScheduleMode SetNeedAtomic "
     "SetAicpuBlockDim GetCompiledJson GetData CalcTschBlockDim"
 )
 _OF_CONTAINERS = (
@@ -67,6 +68,7 @@ class HostTracer(HostMacros):
         self.context = self._framework_object(
             cores=Cell("cores", ARITHMETIC["uint32_t"], unknown(kind=UINT32), 1),
             key=Cell("key", ARITHMETIC["uint64_t"], unknown(kind=UINT64), 1),
+            ub=Cell("ub", ARITHMETIC["uint32_t"], constant(0, UINT32), 1),
             buffer=Cell("buffer", _POINTER, self.address_of(self._buffer), 1),
         )
 

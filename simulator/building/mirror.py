@@ -31,6 +31,8 @@ _ALIASES = (
     (re.compile(r"(?:.*/)?matmul/(?:bmm|matmul)_tiling\w*\.h"), "tiling/tiling_api.h"),
     (re.compile(r"(?:lib|adv_api|.*/adv_api)/(?:matmul_intf\.h|matmul/\w+\.h)|matmul_intf\.h"), "kernlint/matmul.h"),
 )
+_TOOLKIT_BASICS = re.compile(r"(?:impl/|include/)?utils/(?:std/.*|base/sys_\w+\.h|common_types\.h)")
+"""The vendor's tensor library is built from its own headers, but on the stand-ins for these."""
 
 
 def quoted(path: Path) -> bytes:
@@ -114,6 +116,8 @@ class Mirror:
             return self._name_for(beside)
         if is_stand_in(include.name):
             return None
+        if "tensor_api" in includer.parts and _TOOLKIT_BASICS.fullmatch(include.name):
+            return "kernel_operator.h"
         if header := resolve_include(self._project, includer, include, self._include_paths):
             return self._name_for(header)
         if alias := next((name for pattern, name in _ALIASES if pattern.fullmatch(include.name)), None):

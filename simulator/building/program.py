@@ -22,7 +22,7 @@ from kernlint.simulator.building.launchers import with_launchers
 from kernlint.simulator.building.mend import mended
 from kernlint.simulator.building.mirror import Mirror
 from kernlint.simulator.building.runtime import LINK_FLAGS, prepare_runtime
-from kernlint.simulator.building.sides import CUBE_MACROS, CUBE_USE_SYMBOL, Sides, sides_of
+from kernlint.simulator.building.sides import CUBE_USE_SYMBOL, Sides, sides_of
 from kernlint.simulator.building.simt import uses_simt
 from kernlint.simulator.building.store import cached, digest, folder_stamps, mark_used
 from kernlint.simulator.building.translate import DEVICE_SUFFIX, HOST_SUFFIX
@@ -75,7 +75,7 @@ class Program:
 
         def compiled(for_cubes: bool, *flags: str) -> Path:
             arguments = [*runtime.flags, *flags, *linker_flags(compiler), "-pipe", *self._units, str(runtime.library)]
-            files = self._files | {name: CUBE_MACROS * for_cubes + data for name, data in self._units.items()}
+            files = self._files | {name: sides.macros(for_cubes) + data for name, data in self._units.items()}
 
             def make(scratch: Path) -> Path:
                 notify("building")

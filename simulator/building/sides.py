@@ -44,6 +44,9 @@ class Sides:
     untyped_ratio: int | None = None
     """Vector cores for each cube core, in a kernel that names no type but multiplies. None if none can."""
 
+    def macros(self, for_cubes: bool) -> bytes:
+        return CUBE_MACROS * for_cubes + b"#define KL_MAY_MULTIPLY\n" * (self.untyped_ratio is not None)
+
 
 def sides_of(files: Iterable[bytes]) -> Sides:
     texts = list(files)

@@ -212,6 +212,18 @@ bool Ub::WasWrittenAsOne(uint32_t address, uint32_t bytes) const
     return isLikeFirst(last) && !isLikeFirst(last + 1);
 }
 
+bool Ub::HoldsFromOtherCore(uint32_t address, const uint8_t* wanted, uint32_t bytes) const
+{
+    if (size_t{address} + bytes > blocks_.size() * kBlockBytes) return false;
+    bool isOthers = true;
+    ForEachBlock(address, bytes, [&](uint32_t index, uint32_t) {
+        const Block& block = blocks_[index];
+        isOthers &= block.write.bytes && PipeOf(block.writer) == running->pipe &&
+                    block.writer != running->ordering.lane(running->pipe);
+    });
+    return isOthers && std::memcmp(data() + address, wanted, bytes) == 0;
+}
+
 Bytes Ub::Scratch(size_t bytes)
 {
     if (bytes > kNowhere) StopCore();

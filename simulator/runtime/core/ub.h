@@ -35,6 +35,8 @@ public:
     // Marks bytes that have just been written. `spoiler` counts from 1 in the core's `spoilers`.
     void Spoil(uint32_t address, uint32_t bytes, uint16_t spoiler);
     bool WasWrittenAsOne(uint32_t address, uint32_t bytes) const;
+    // Whether another core's latest store left just these bytes there.
+    bool HoldsFromOtherCore(uint32_t address, const uint8_t* wanted, uint32_t bytes) const;
     // Somewhere harmless for an access that has no memory behind it.
     Bytes Scratch(size_t bytes);
 

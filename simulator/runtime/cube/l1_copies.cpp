@@ -119,6 +119,8 @@ void CopyBetween(const Operand& to, const Operand& from, const DataCopyParams& p
                        !RequireIn(from, "src", {Hardware::L1}) ||
                        !RequireIn(to, "dst", {Hardware::BIAS, Hardware::FIXBUF, Hardware::UB}))
         return;
+    // The vendor's samples order this copy as if it ran on MTE1.
+    if (memory == Hardware::FIXBUF) core().ordering.Assume(Pipe::Mte1, Pipe::Fixpipe);
     std::optional<Partner> partner;
     if (isIntoUb) Require950("a copy from L1 to UB");
     if (isIntoUb && !partner.emplace(sub)) return;
@@ -137,6 +139,9 @@ void CopyBetween(const Operand& to, const Operand& from, const DataCopyParams& p
     trace::Cube(op, uint64_t{params.blockCount} * bytes, site);
     for (int64_t row = 0; row < params.blockCount && bytes; row++) {
         const Bytes source = Read(from, row * sourcePitch, bytes);
+        // Both vector cores of a block may store the same bytes.
+        if (isIntoL1 && StorageOf(memory).HoldsFromOtherCore(to.local.address + row * pitch, source.data, bytes))
+            continue;
         widens ? WriteAsFloats(to, row * pitch, from.type, source, bytes)
                : Write(to, row * pitch, source.data, source.undefined, bytes);
     }

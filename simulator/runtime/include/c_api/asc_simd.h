@@ -16,6 +16,15 @@ inline void asc_sync_notify(pipe_t from, pipe_t to, int32_t id, KL_SITE) { set_f
 inline void asc_sync_wait(pipe_t from, pipe_t to, int32_t id, KL_SITE) { wait_flag(from, to, id, site); }
 inline void asc_sync_data_barrier(mem_dsb_t, KL_SITE) { kl::ScalarBarrier(site); }
 
+#define KL_CROSS_CORE(name, mode) \
+    inline void name##_arrive(pipe_t pipe, uint16_t id, KL_SITE) { kl::SetCrossCoreFlag(mode, pipe, id, site); } \
+    inline void name##_wait(pipe_t pipe, uint16_t id, KL_SITE) { kl::WaitCrossCoreFlag(mode, pipe, id, site); }
+KL_CROSS_CORE(asc_sync_inter, 0)
+KL_CROSS_CORE(asc_sync_subblock, 1)
+KL_CROSS_CORE(asc_sync_block, 2)
+KL_CROSS_CORE(asc_sync_intra, 4)
+#undef KL_CROSS_CORE
+
 #if __NPU_ARCH__ == 3510
 
 inline void asc_lock(pipe_t pipe, uint8_t id, KL_SITE) { kl::LockMutex(pipe, id, site); }
@@ -143,3 +152,6 @@ KL_COMPARISON(asc_ge, GE)
 #endif
 
 #include "kernlint/cube/pointers.h"
+#if __NPU_ARCH__ == 2201
+#include "kernlint/cube/pointers_910b.h"
+#endif

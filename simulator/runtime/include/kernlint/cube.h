@@ -11,6 +11,7 @@ constexpr uint32_t TOTAL_L0B_SIZE = kl::hardware::CapacityOf(Hardware::L0B, __NP
 constexpr uint32_t TOTAL_L0C_SIZE = kl::hardware::CapacityOf(Hardware::L0C, __NPU_ARCH__);
 constexpr uint32_t CUBE_MAX_SIZE = 256;
 constexpr uint32_t BYTE_PER_FRACTAL = 512;
+constexpr uint8_t PAD_SIZE = 4;
 constexpr Hardware GetPhyType(TPosition position) { return kl::MemoryOf(position); }
 
 // Into L1, and from it into the bias table, Fixpipe's buffer or UB

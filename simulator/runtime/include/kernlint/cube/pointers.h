@@ -65,6 +65,18 @@ inline uint64_t asc_get_phy_buf_addr(uint64_t offset) { return offset; }
 inline int64_t asc_get_ctrl() { return get_ctrl(); }
 inline void asc_set_ctrl(uint64_t bits) { set_ctrl(bits); }
 
+// It serves for a factor, and for the address of the columns' factors in units of 128 bytes from bit 8.
+inline void asc_set_l0c_copy_prequant(uint64_t word)
+{
+    kl::cube::registers().factor = word;
+    kl::cube::registers().factorsAddress = (word >> 8 & 0xff) << 7;
+}
+inline void asc_set_l0c2gm_config(uint64_t, uint64_t factors, bool clearsUnitFlags)
+{
+    kl::cube::registers().factorsAddress = (factors & 0xff) << 7;
+    if (clearsUnitFlags) kl::cube::ClearUnitFlags();
+}
+
 #if __NPU_ARCH__ == 3510
 
 // Into L1, and out of it
@@ -151,12 +163,6 @@ inline void asc_set_l0c2gm_channel_para(uint64_t fields)
 {
     kl::cube::registers().matrices.srcNzC0Stride = fields >> 48;
 }
-// It serves for a factor, and for the address of the columns' factors in units of 128 bytes from bit 8.
-inline void asc_set_l0c_copy_prequant(uint64_t word)
-{
-    kl::cube::registers().factor = word;
-    kl::cube::registers().factorsAddress = (word >> 8 & 0xff) << 7;
-}
 
 #define KL_SIZES uint16_t n, uint16_t m, uint32_t dstStride, uint16_t srcStride
 #define KL_OPTIONS \
@@ -201,5 +207,6 @@ void asc_copy_l0c2ub(T* dst, U* src, KL_SIZES, uint8_t split, bool sub, KL_OPTIO
                              site); \
     }
 KL_PRODUCT(asc_mmad, Dense)
+KL_PRODUCT(asc_mmad_s4, Dense)
 KL_PRODUCT(asc_mmad_mx, Scaled)
 #undef KL_PRODUCT

@@ -15,8 +15,8 @@ namespace Std {
 using std::add_const, std::add_cv, std::add_pointer, std::bool_constant, std::conditional, std::conditional_t,
     std::decay, std::decay_t, std::declval, std::enable_if, std::enable_if_t, std::false_type, std::forward,
     std::index_sequence, std::integer_sequence, std::integral_constant, std::is_array, std::is_base_of,
-    std::is_base_of_v, std::is_class, std::is_const, std::is_convertible, std::is_convertible_v, std::is_integral,
-    std::is_integral_v, std::is_pointer, std::is_pointer_v, std::is_reference, std::is_same, std::is_same_v,
+    std::is_base_of_v, std::is_class, std::is_const, std::is_convertible, std::is_convertible_v,
+    std::is_pointer, std::is_pointer_v, std::is_reference, std::is_same, std::is_same_v,
     std::is_void, std::make_index_sequence, std::move, std::remove_const, std::remove_const_t, std::remove_cv,
     std::remove_cv_t, std::remove_pointer, std::remove_pointer_t, std::remove_reference, std::remove_reference_t,
     std::true_type;
@@ -46,6 +46,10 @@ struct Int : integral_constant<size_t, value> {};
 #define KL_ON_INTS(op) template <size_t a, size_t b> constexpr Int<(a op b)> operator op(Int<a>, Int<b>) { return {}; }
 KL_ON_INTS(+) KL_ON_INTS(-) KL_ON_INTS(*) KL_ON_INTS(/) KL_ON_INTS(%)
 #undef KL_ON_INTS
+template <class T> inline constexpr bool is_integral_v = std::is_integral_v<T>;
+template <class T, T value> inline constexpr bool is_integral_v<integral_constant<T, value>> = true;
+template <size_t value> inline constexpr bool is_integral_v<Int<value>> = true;
+template <class T> using is_integral = bool_constant<is_integral_v<T>>;
 template <auto n, class T>
 using is_constant = bool_constant<is_base_of_v<integral_constant<size_t, n>, remove_cvref_t<T>> ||
                                   is_same_v<integral_constant<decltype(n), n>, remove_cvref_t<T>>>;

@@ -5,8 +5,6 @@
 
 #include "kernlint/data_types.h"
 
-#define ASCENDC_TPL_SEL(...)
-
 #define ASCENDC_TPL_1_BW 1
 #define ASCENDC_TPL_2_BW 2
 #define ASCENDC_TPL_4_BW 4
@@ -49,6 +47,7 @@ namespace kl {
 
 struct KeyFields {
     uint64_t values[64] = {};
+    const char* names[64] = {};
     unsigned count = 0;
     uint64_t rest = TILING_KEY_VAR;
 
@@ -58,6 +57,7 @@ struct KeyFields {
         rest = bits < 64 ? rest >> bits : 0;
         return taken;
     }
+    constexpr KeyFields& Named(const char* name) { return names[count] = name, *this; }
     constexpr int Plain(unsigned bits) { return values[count++] = Take(bits), 0; }
 
     // The key holds a position among the allowed values: first those of each range, then the listed ones.
@@ -89,12 +89,12 @@ struct KeyDeclared {
 
 }  // namespace kl
 
-#define ASCENDC_TPL_UINT_DECL(name, bits, ...) kl_fields.Listed(bits, __VA_ARGS__)
-#define ASCENDC_TPL_BOOL_DECL(...) kl_fields.Plain(1)
-#define ASCENDC_TPL_DTYPE_DECL(...) kl_fields.Plain(8)
-#define ASCENDC_TPL_DATATYPE_DECL(...) kl_fields.Plain(8)
-#define ASCENDC_TPL_FORMAT_DECL(...) kl_fields.Plain(8)
-#define ASCENDC_TPL_KERNEL_TYPE_DECL(...) kl_fields.Plain(8)
+#define ASCENDC_TPL_UINT_DECL(name, bits, ...) kl_fields.Named(#name).Listed(bits, __VA_ARGS__)
+#define ASCENDC_TPL_BOOL_DECL(name, ...) kl_fields.Named(#name).Plain(1)
+#define ASCENDC_TPL_DTYPE_DECL(name, ...) kl_fields.Named(#name).Plain(8)
+#define ASCENDC_TPL_DATATYPE_DECL(name, ...) kl_fields.Named(#name).Plain(8)
+#define ASCENDC_TPL_FORMAT_DECL(name, ...) kl_fields.Named(#name).Plain(8)
+#define ASCENDC_TPL_KERNEL_TYPE_DECL(name, ...) kl_fields.Named(#name).Plain(8)
 // Such headers often have no include guard, since the vendor's kernel build expands this to nothing.
 #define ASCENDC_TPL_ARGS_DECL(op, ...)                  \
     _Pragma("once") struct KlKeyDeclaration {           \
@@ -108,4 +108,10 @@ struct KeyDeclared {
     static_assert(sizeof(::kl::KeyDeclared<KlKeyDeclaration>));
 #define KL_KEY_FIELD(index) DecodeKey(::kl::KeyTag{}).values[index]
 
+#endif
+
+#if defined(KL_DECODES_TILING_KEY) && defined(KL_MAY_MULTIPLY)
+#include "key_selections.h"
+#else
+#define ASCENDC_TPL_SEL(...)
 #endif

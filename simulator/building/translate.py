@@ -11,7 +11,7 @@ from kernlint.analyzer.cpp.skimming import end_of_declaration
 from kernlint.analyzer.cpp.tokens import Splice, Tokens, spliced
 from kernlint.simulator.building.sides import kernel_openings
 from kernlint.simulator.building.simt import GRID_MARK, thread_marks
-from kernlint.simulator.building.ub_variables import ub_variables
+from kernlint.simulator.building.ub_variables import pointer_locations, ub_variables
 
 DEVICE_SUFFIX, HOST_SUFFIX = "_kl_device", "_kl_host"
 
@@ -30,6 +30,7 @@ def translate(source: bytes) -> tuple[bytes, bytes]:
         *thread_marks(source),
         *_launches(tokens),
         *ub_variables(tokens),
+        *pointer_locations(tokens),
         *trait_uses(tokens, static_traits(tokens)),
         *_entries(tokens),
         *kernel_openings(tokens),

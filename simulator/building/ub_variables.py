@@ -1,15 +1,33 @@
-"""Moves variables that are declared `__ubuf__` into the running core's UB."""
+"""Moves variables that are declared `__ubuf__` into the running core's UB, and likewise for the cube's memories."""
 
 from collections.abc import Iterator
 
 from kernlint.analyzer.cpp.tokens import Splice, Tokens
 
 _ALIGNMENTS = ("__align__", "alignas")
+_CUBE_POSITIONS = {
+    "__cbuf__": "A1",
+    "__ca__": "A2",
+    "__cb__": "B2",
+    "__cc__": "CO1",
+    "__biasbuf__": "C2",
+    "__fbuf__": "C2PIPE2GM",
+}
+_LOCATIONS = {
+    "__gm__": "GM",
+    "__ubuf__": "UB",
+    "__cbuf__": "L1",
+    "__ca__": "L0A",
+    "__cb__": "L0B",
+    "__cc__": "L0C",
+    "__biasbuf__": "BIAS",
+    "__fbuf__": "FIXBUF",
+}
 
 
 def ub_variables(tokens: Tokens) -> Iterator[Splice]:
     """Those of the forms `T name[N];`, `T name;` and `extern T name[];`."""
-    for qualifier in tokens.find("__ubuf__"):
+    for qualifier in tokens.find("__ubuf__", *_CUBE_POSITIONS):
         first, name = qualifier, _last_name(tokens, qualifier + 1)
         while tokens[first - 1] in ("extern", "static", "volatile"):
             first -= 1
@@ -27,7 +45,9 @@ def ub_variables(tokens: Tokens) -> Iterator[Splice]:
             held = "auto*"
             place = f"static_cast<{kind} (*){tokens.spelling(range(name + 3, end))}>(::kl::simt::DynamicUb())"
         else:
-            held, place = "auto&", f"::kl::UbArray<{kind}{tokens.spelling(range(name + 1, end))}>([] {{}})"
+            position = _CUBE_POSITIONS.get(tokens[qualifier])
+            placer = f"cube::ArrayIn<::AscendC::TPosition::{position}, " if position else "UbArray<"
+            held, place = "auto&", f"::kl::{placer}{kind}{tokens.spelling(range(name + 1, end))}>([] {{}})"
         placed = f"{held} {tokens[name]} = {place};"
         if _is_global(tokens, first):
             # Each core has its own, so every use asks for it.
@@ -35,6 +55,25 @@ def ub_variables(tokens: Tokens) -> Iterator[Splice]:
             uses = (use for use in tokens.find(tokens[name]) if use > end and tokens[use - 1] not in (".", "->"))
             yield from ((tokens.end(use), tokens.end(use), b"()") for use in uses)
         yield tokens.start(first), tokens.end(end), placed.encode("latin-1")
+
+
+def pointer_locations(tokens: Tokens) -> Iterator[Splice]:
+    """Tells the tensor library's `MakeMemPtr(x)` which memory `x` was declared in, which its C++ type does not say."""
+    calls = tokens.invocations("MakeMemPtr")
+    declared = [(_declared_name(tokens, index), index) for index in tokens.find(*_LOCATIONS)] if calls else []
+    for call in calls:
+        before = {name: tokens[index] for name, index in declared if index < call.name}
+        words = tokens.within(range(call.name + 2, tokens.partner(call.name + 1) or 0))
+        qualifier = next(filter(_LOCATIONS.__contains__, (before.get(word, word) for word in words)), None)
+        if qualifier:
+            location = f"<::AscendC::Te::Location::{_LOCATIONS[qualifier]}>"
+            yield tokens.end(call.name), tokens.end(call.name), location.encode()
+
+
+def _declared_name(tokens: Tokens, qualifier: int) -> str:
+    last = _last_name(tokens, qualifier + 1)
+    name = _last_name(tokens, last + 2) if tokens[last + 1] == "*" else last
+    return tokens[name] if name > qualifier + 1 and tokens[name].isidentifier() else ""
 
 
 def _last_name(tokens: Tokens, index: int) -> int:

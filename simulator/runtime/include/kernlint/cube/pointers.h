@@ -1,6 +1,8 @@
 // The cube core's part of the pointer-based C API, on which the vendor's tensor library (`AscendC::Te`) is built.
 // A pointer into one of the core's memories is only its address there: the parameter says which memory is meant.
 #pragma once
+#include <utility>
+
 #include "kernlint/cube.h"
 
 namespace kl::cube {
@@ -19,6 +21,29 @@ template <typename T, typename Mode>
 Operand InGm(T* pointer, Mode cacheMode)
 {
     return {type_of<T>, pointer, static_cast<int>(cacheMode) >= 4};
+}
+
+// What the build turns `__cbuf__ half x[256];` into, as it does with kl::UbArray. Arrays lie one after another.
+template <AscendC::TPosition position>
+struct ArraysEnd {
+    uint32_t address = 0;
+};
+template <AscendC::TPosition position, typename Array, typename Unique>
+[[gnu::noinline]] Array& ArrayIn(Unique, KL_SITE)
+{
+    struct Place {
+        bool isTaken = false;
+        uintptr_t address = 0;
+    };
+    Place& place = PerCore<Place>();
+    if (!std::exchange(place.isTaken, true)) {
+        constexpr uint32_t alignment = hardware::kAlignments[int(kl::MemoryOf(position))];
+        uint32_t& end = PerCore<ArraysEnd<position>>().address;
+        place.address = (end + alignment - 1) / alignment * alignment;
+        end = place.address + sizeof(Array);
+        PlaceTensor(int(position), place.address, sizeof(Array), site);
+    }
+    return *reinterpret_cast<Array*>(place.address);
 }
 
 // The 950 takes the destination's strides from a register, and the source's in bytes.

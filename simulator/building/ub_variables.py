@@ -58,7 +58,10 @@ def ub_variables(tokens: Tokens) -> Iterator[Splice]:
 
 
 def pointer_locations(tokens: Tokens) -> Iterator[Splice]:
-    """Tells the tensor library's `MakeMemPtr(x)` which memory `x` was declared in, which its C++ type does not say."""
+    """Says which memory is meant where only a qualifier does: in a cast into SSBUF, and in `MakeMemPtr(x)`."""
+    for qualifier in tokens.find("__ssbuf__"):
+        if tokens.reads(qualifier - 2, "reinterpret_cast", "<"):
+            yield tokens.start(qualifier - 2), tokens.end(qualifier - 2), b"::kl::cube::InSsbuf"
     calls = tokens.invocations("MakeMemPtr")
     declared = [(_declared_name(tokens, index), index) for index in tokens.find(*_LOCATIONS)] if calls else []
     for call in calls:

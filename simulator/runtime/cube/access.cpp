@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "core/core_state.h"
 #include "core/gm.h"
@@ -15,6 +16,16 @@ UbRef At(TPosition position, uint64_t address)
 {
     const uint32_t capacity = hardware::CapacityOf(kl::MemoryOf(position), Architecture());
     return {static_cast<uint32_t>(address), capacity, 0, UbRef::kUnmanaged, static_cast<uint8_t>(position)};
+}
+
+uint8_t* SsbufAt(uint64_t address, Site site)
+{
+    struct alignas(uint64_t) Ssbuf : std::array<uint8_t, 3 << 10> {};
+    static std::map<uint32_t, Ssbuf> byBlock;
+    uint8_t* base = byBlock[core().block].data();
+    if (address - reinterpret_cast<uintptr_t>(base) < sizeof(Ssbuf)) return reinterpret_cast<uint8_t*>(address);
+    if (address >= sizeof(Ssbuf)) NotSimulated("an address past the end of SSBUF", site);
+    return base + address;
 }
 
 bool Begin(pipe_t pipe, const char* name, Site site, bool isForCubeCore)

@@ -196,6 +196,8 @@ void Fill(const Operand& to, uint16_t repeats, uint16_t blocks, uint16_t gap, Sc
         for (size_t at = 0; at < bytes; at += size) std::memcpy(out.data + at, &value.bits, size);
         std::memset(out.undefined, 0, bytes);
     }
+    // The vendor's samples copy over what they have just filled.
+    if (isInL1) core().ordering.Assume(Pipe::Mte2, Pipe::Mte2);
 }
 
 }  // namespace kl::cube

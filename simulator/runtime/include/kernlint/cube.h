@@ -13,6 +13,13 @@ constexpr uint32_t CUBE_MAX_SIZE = 256;
 constexpr uint32_t BYTE_PER_FRACTAL = 512;
 constexpr uint8_t PAD_SIZE = 4;
 constexpr Hardware GetPhyType(TPosition position) { return kl::MemoryOf(position); }
+template <typename T>
+constexpr int32_t AuxGetC0Size()
+{
+    return kl::is_nibble(kl::type_of<T>) ? 2 * kl::kBlockBytes : kl::kBlockBytes / sizeof(T);
+}
+inline void* GetSsbufBaseAddr() { return kl::cube::InSsbuf<void*>(0); }
+namespace Impl::Detail {}  // kernels name it in using-directives
 
 // Into L1, and from it into the bias table, Fixpipe's buffer or UB
 

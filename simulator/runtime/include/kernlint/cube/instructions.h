@@ -33,6 +33,19 @@ struct Operand {
 // From an address in a memory to the end of it.
 UbRef At(AscendC::TPosition position, uint64_t address);
 
+// SSBUF is shared by the scalar units of a block. Accesses to it are not checked.
+uint8_t* SsbufAt(uint64_t address, Site site);
+// What the build turns `reinterpret_cast<__ssbuf__ T*>(address)` into.
+template <typename Pointer, typename Address>
+Pointer InSsbuf(Address address, KL_SITE)
+{
+    if constexpr (std::is_pointer_v<Address>) {
+        return reinterpret_cast<Pointer>(address);
+    } else {
+        return reinterpret_cast<Pointer>(SsbufAt(uint64_t(address), site));
+    }
+}
+
 // Copies into L1 and out of it, other than into L0A and L0B.
 void CopyBetween(const Operand& to, const Operand& from, const AscendC::DataCopyParams& params, uint32_t sub,
                  Site site);

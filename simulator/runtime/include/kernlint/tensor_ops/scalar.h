@@ -66,6 +66,12 @@ template <class T, class U> constexpr auto ceil_align(T a, U b) { return ceil_di
 
 }  // namespace Std
 
+#define KL_TUPLE(Name) \
+    template <class... T> using Name = Std::tuple<T...>; \
+    template <class... T> constexpr Name<T...> Make##Name(const T&... values) { return {values...}; }
+KL_TUPLE(Shape) KL_TUPLE(Stride) KL_TUPLE(Coord)
+#undef KL_TUPLE
+
 template <class T, class U>
 struct IsSameType : std::is_same<T, U> {};
 template <bool condition, class T, class U>

@@ -40,10 +40,16 @@ class ErrorBar:
     kind: ChangeKind
     gain: float
     """The modelled share of the kernel's time that is saved."""
+    cube_share: float = 0
+    """As `cube_share` gives it."""
 
     @property
     def error(self) -> float:
-        return _ERRORS[self.kind]
+        return _ERRORS[self.kind] + self.cube_share
+
+    @property
+    def source(self) -> str:
+        return f"the model's error on changes to {self.kind}" + " plus all the cube's time" * (self.cube_share > 0)
 
     @property
     def is_cleared(self) -> bool:
@@ -78,6 +84,22 @@ def kind_of_change(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]
     in_all = sum(each.running_cycles for each in before) - sum(each.running_cycles for each in after)
     causes = [kind for kind, cycles in savings.items() if cycles > max(0, in_all / 2)]
     return max(causes, key=_ERRORS.__getitem__, default=ChangeKind.OVERLAP)
+
+
+def cube_share(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]) -> float:
+    """The cube cores' work as a share of the time before, in the version that has more. No device has checked a gain
+    there, so one must exceed it: then it is not the cube's own, and holds if the cube takes twice as long."""
+
+    def cube_cycles(launch: LaunchTiming) -> float:
+        cubes = [core for core in launch.working_cores if core.is_cube]
+        if len(cubes) in (0, len(launch.working_cores)):
+            return launch.running_cycles if cubes else 0
+        count, at_once = launch.resident(cubes[0])
+        each = (sum(use.busy for pipe, use in core.pipes.items() if pipe is not ProfiledPipe.SCALAR) for core in cubes)
+        return max(each) * -(-count // at_once)
+
+    most = max(sum(map(cube_cycles, version)) for version in (before, after))
+    return min(1.0, most / max(1, sum(launch.running_cycles for launch in before)))
 
 
 def _busy(launch: LaunchTiming, pipes: Sequence[ProfiledPipe]) -> float:

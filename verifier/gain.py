@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.simulator.results import Run
 from kernlint.simulator.timing import LaunchTiming
 from kernlint.verifier.claims import Measure
-from kernlint.verifier.error_bar import ChangeKind, ErrorBar, kind_of_change
+from kernlint.verifier.error_bar import ChangeKind, ErrorBar, cube_share, kind_of_change
 from kernlint.verifier.lines import Lines
 
 MINIMUM_GAIN = 0.05
@@ -35,6 +36,7 @@ class Gain:
     """Nothing is left of the rewritten lines' cycles, so the figures are those of something wider."""
     margin: float = 1
     """As in `Claim`."""
+    cube_share: float = 0
 
     @property
     def share(self) -> float:
@@ -46,7 +48,7 @@ class Gain:
 
     @property
     def error_bar(self) -> ErrorBar:
-        return ErrorBar(self.kind, self.kernel_share)
+        return ErrorBar(self.kind, self.kernel_share, self.cube_share)
 
     @property
     def expectation(self) -> str:
@@ -55,7 +57,7 @@ class Gain:
         cold = (self.kernel_before - self.kernel_after) / (self.kernel_before + self.cold_start)
         return (
             f"on a device, expect between {_change(least)} and {_change(most)} cycles in the whole kernel, "
-            f"given the model's error on changes to {self.kind}"
+            f"given {self.error_bar.source}"
         ) + f"; with its cold start, a single launch takes {_change(cold)}" * (abs(self.kernel_share - cold) >= 0.01)
 
     @property
@@ -79,7 +81,9 @@ class Gain:
         if self.helps_region and self.error_bar.is_cleared:
             return f"it takes {self.summary}, and so long a rewrite must gain {self.margin * self.error_bar.error:.0%}"
         if self.helps_region:
-            error = f"{self.error_bar.error:.0%}, the model's error on changes to {self.kind}"
+            if self.error_bar.error >= 1:
+                return f"it takes {self.summary}, and the model promises no gain where the cube sets the pace"
+            error = f"{self.error_bar.error:.0%}, {self.error_bar.source}"
             return f"it takes {self.summary}, which must gain more than {error}"
         if self.share < -TOLERATED_LOSS:
             return f"it takes {self.summary}"
@@ -92,12 +96,13 @@ def measure_gain(measure: Measure, before: Run, after: Run, old: Sequence[Lines]
     launches = _changed_launches(before, after)
     kernel = (_running_cycles(launches[0]), _running_cycles(launches[1]))
     kind, cold_start = kind_of_change(*launches), sum(timing.cold_start for timing in launches[0])
+    gain = partial(Gain, cube_share=cube_share(*launches))
     is_removed = False
     for cycles, saved in _yardsticks(measure, before, after, old, new, kernel[0] - kernel[1]):
         if cycles >= 1 and cycles - saved >= max(1, cycles * _LEAST_LEFT):
-            return Gain(measure, round(cycles), round(cycles - saved), *kernel, kind, cold_start, is_removed)
+            return gain(measure, round(cycles), round(cycles - saved), *kernel, kind, cold_start, is_removed)
         is_removed |= cycles >= 1
-    return Gain(Measure.KERNEL, *kernel, *kernel, kind, cold_start, is_removed)
+    return gain(Measure.KERNEL, *kernel, *kernel, kind, cold_start, is_removed)
 
 
 def vector_share(run: Run, region: Sequence[Lines]) -> float:

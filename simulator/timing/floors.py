@@ -17,14 +17,22 @@ def floors(launch: LaunchTiming) -> list[Floor]:
     """Each busy unit's floor, highest first, taken from the core that asks most of that unit."""
     highest: dict[str, float] = {GM_FLOOR: launch.gm_bytes / launch.machine.tables["memory"]["gm_bytes_per_cycle"]}
     by_core = [_core_floors(launch, core) for core in launch.cores]
-    for unit in by_core[0]:
-        demands = [core[unit] for core in by_core]
-        highest[unit] = max(*demands, sum(demands) / launch.machine.cores)
+    for core in {core.is_cube: core for core in launch.cores}.values():
+        for unit in _core_floors(launch, core):
+            demands = [each[unit] for each in by_core if unit in each]
+            highest[unit] = max(*demands, sum(demands) / launch.resident(core)[1])
     found = [Floor(unit, round(cycles)) for unit, cycles in highest.items() if round(cycles)]
     return sorted(found, key=lambda floor: -floor.cycles)
 
 
 def _core_floors(launch: LaunchTiming, core: CoreUse) -> dict[str, float]:
+    if core.is_cube:
+        return {
+            "cube": core.pipes[ProfiledPipe.CUBE].busy,
+            "mte1": core.pipes[ProfiledPipe.MTE1].busy,
+            "mte2 into L1": core.pipes[ProfiledPipe.MTE2].copy_floor,
+            "fixpipe": core.pipes[ProfiledPipe.FIXPIPE].copy_floor,
+        }
     vector = launch.machine.unit_floors(core.instructions)
     return {
         "scalar": core.pipes[ProfiledPipe.SCALAR].busy,

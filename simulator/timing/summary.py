@@ -18,8 +18,12 @@ _PIPE_NAMES = {
     ProfiledPipe.VECTOR: "SIMD",
     ProfiledPipe.MTE2: "MTE2",
     ProfiledPipe.MTE3: "MTE3",
+    ProfiledPipe.CUBE: "CUBE",
+    ProfiledPipe.MTE1: "MTE1",
+    ProfiledPipe.FIXPIPE: "FIXP",
 }
 _PATHS = {ProfiledPipe.MTE2: "MTE2_OUT_TO_UB", ProfiledPipe.MTE3: "MTE3_UB_TO_OUT"}
+_CUBE_PATHS = {ProfiledPipe.MTE2: "MTE2_OUT_TO_L1", ProfiledPipe.FIXPIPE: "FIXPIPE_L0C_TO_OUT"}
 _LOADS = ("load", "load_unaligned", "gather")
 _STORES = ("store", "store_unaligned", "scatter")
 _CONTROL = ("memory_barrier", "branch", "loop_entry")
@@ -38,8 +42,9 @@ _PATTERN_SIGNALS = {
 def summarise(launch: LaunchTiming) -> Tree:
     cores = launch.working_cores
     # Vector cores come in pairs, and the format reports each side of the pair by itself.
-    sides = {f"AIV{side}": [core for core in cores if core.number % 2 == side] for side in (0, 1)}
-    sides = {name: members for name, members in sides.items() if members}
+    sides: dict[str, list[CoreUse]] = {}
+    for core in cores:
+        sides.setdefault("AIC" if core.is_cube else f"AIV{core.number % 2}", []).append(core)
     utilisation = {
         f"{side}_{name}": _spread([utilisation_of(launch, core, pipe) for core in members])
         for side, members in sides.items()
@@ -76,13 +81,14 @@ def summarise(launch: LaunchTiming) -> Tree:
         "bandwidth": {
             f"{side}_{path}": _bandwidth(launch, members, pipe)
             for side, members in sides.items()
-            for pipe, path in _PATHS.items()
+            for pipe, path in (_CUBE_PATHS if side == "AIC" else _PATHS).items()
             if any(core.pipes[pipe].copies for core in members)
         },
         "pipeline_overlap": {
             f"{side}_{_PIPE_NAMES[pipe]}_vs_{side}_VEC": overlap_with_vector(members, pipe)
             for side, members in sides.items()
             for pipe in (ProfiledPipe.MTE2, ProfiledPipe.MTE3, ProfiledPipe.SCALAR)
+            if side != "AIC"
         },
         "simd_vf_metrics": _function_metrics(launch),
         "floor_clocks": {floor.unit: floor.cycles for floor in floors(launch)},

@@ -3,7 +3,8 @@
 python benchmarks/simulator.py [--rounds 7] [--large PROGRAM]
 
 Builds and runs a small kernel that is not in the cache, in turn with a plain C++ file that includes <iostream> and
-<vector>. `--large` also runs a big program once, for its time and memory. Exits 1 if a limit is missed.
+<vector>. Then runs cube_product.asc once, for its time and memory, and likewise the program given as `--large`.
+Exits 1 if a limit is missed.
 Limits apply to CPU time: each step uses one core, and wall time grows with whatever else the machine is doing.
 """
 
@@ -29,9 +30,11 @@ from kernlint.simulator.run import run_launch
 
 RATIO_LIMIT = 2
 LARGE_SECONDS_LIMIT = 60
+PRODUCT_SECONDS_LIMIT = 20
 LARGE_BYTES_LIMIT = 2e9
 
 _CASES = Path(__file__).resolve().parents[1] / "fixtures" / "cases" / "fixes"
+_PRODUCT = Path(__file__).resolve().with_name("cube_product.asc")
 PLAIN_PROGRAM = "#include <iostream>\n#include <vector>\nint main() { std::vector<int> v(3); std::cout << v.size(); }\n"
 
 
@@ -89,12 +92,12 @@ def small_kernel(rounds: int) -> bool:
     return all(cost.cpu <= RATIO_LIMIT * base.cpu for cost in medians.values())
 
 
-def large_program(path: Path) -> bool:
+def large_program(path: Path, seconds_limit: float) -> bool:
     runs: list[Run] = []
     cost = measure(lambda: runs.append(simulate(path)))
     peak, cores = runs[0].peak_memory_bytes, max(kernel.cores for kernel in runs[0].kernels)
     print(f"{path.name} on {cores} cores: {cost.wall:.1f} s wall, {cost.cpu:.1f} s CPU, {peak / 1e9:.2f} GB")
-    return cost.cpu < LARGE_SECONDS_LIMIT and peak < LARGE_BYTES_LIMIT
+    return cost.cpu < seconds_limit and peak < LARGE_BYTES_LIMIT
 
 
 def main() -> int:
@@ -102,9 +105,9 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--large", metavar="PROGRAM", type=Path)
     arguments = parser.parse_args()
-    met = [small_kernel(arguments.rounds)]
+    met = [small_kernel(arguments.rounds), large_program(_PRODUCT, PRODUCT_SECONDS_LIMIT)]
     if arguments.large:
-        met.append(large_program(arguments.large.resolve()))
+        met.append(large_program(arguments.large.resolve(), LARGE_SECONDS_LIMIT))
     return int(not all(met))
 
 

@@ -55,14 +55,16 @@ def summarise(launch: LaunchTiming) -> Tree:
         utilisation |= _threads_apart(launch, side, members)
     vector_count = sum(total_instructions(core.instructions for core in cores).values())
     scalar = {side: _scalar_instructions(launch, members) for side, members in sides.items()}
+    # Vector cores come with their cube core, so a mixed launch is counted in cube cores.
+    counted = sides.get("AIC", cores)
     misses = sum(core.cache_misses for core in cores)
     return {
         "kernel_info": {
             "kernel_name": launch.kernel,
             "kernel_total_clocks": launch.cycles,
             "kernel_instructions_executed": vector_count + sum(side["total_count"] for side in scalar.values()),
-            "ai_core_active": len(cores),
-            "ai_core_count": launch.machine.cores,
+            "ai_core_active": len(counted),
+            "ai_core_count": launch.resident(counted[0])[1],
             "frequency_ghz": launch.machine.frequency_ghz,
             "target": launch.machine.name,
             "modelled": True,
@@ -71,7 +73,7 @@ def summarise(launch: LaunchTiming) -> Tree:
             "cold_start_clocks": launch.cold_start,
         },
         "pipe_utilization": {"pipeline_util_summary": utilisation},
-        "top_level_diagnosis": _diagnosis(utilisation, cores),
+        "top_level_diagnosis": _diagnosis(utilisation, counted),
         "scalar_instructions": scalar,
         "aiv_vector_instructions": _vector_instructions(cores),
         "cache": {

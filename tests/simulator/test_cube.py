@@ -87,7 +87,9 @@ def test_no_gain_is_promised_that_the_cube_could_account_for(run):
     def gain(name, share):
         launches = [timing_of(run, name)]
         left = round(1000 * (1 - share))
-        return Gain(Measure.KERNEL, 1000, left, 1000, left, ChangeKind.VECTOR, cube_share=cube_share(launches, launches))
+        return Gain(
+            Measure.KERNEL, 1000, left, 1000, left, ChangeKind.VECTOR, cube_share=cube_share(launches, launches)
+        )
 
     assert not gain("Fractals", 0.9).suffices
     assert gain("Fractals", 0.9).shortfall.endswith("promises no gain where the cube sets the pace")

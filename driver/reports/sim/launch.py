@@ -49,7 +49,8 @@ def print_launch(printer: LineWriter, launch: LaunchTiming, excerpts: Excerpts) 
         printer.line(
             f"Cold start: {launch.cold_start:,} of those cycles. A repeat of the launch saves them, and finds L2 warm."
         )
-    _print_ub(printer, launch)
+    if launch.cube_cores < len(launch.cores):
+        _print_ub(printer, launch)
     if launch.shared_evenly:
         printer.line(("Too long to record whole: each core was given an equal share of the bandwidth.", "dim"))
     if launch.is_coarse:

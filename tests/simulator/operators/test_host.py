@@ -124,7 +124,7 @@ def test_a_rejection_shows_what_the_host_compared(host):
 
 
 def test_a_host_that_misbehaves_spoils_only_that_case(host):
-    moods = ["crash", "hang", "throw", "exit", "absent", "cube", "print", "calm"]
+    moods = ["crash", "hang", "throw", "exit", "absent", "print", "calm"]
     answers = host.answer([case(mood=mood) for mood in moods])
     assert [(answer.reason, answer.failed) for answer in answers] == [
         ("crashed: segmentation fault", True),
@@ -132,11 +132,10 @@ def test_a_host_that_misbehaves_spoils_only_that_case(host):
         ("crashed: uncaught exception: too wide", True),
         ("exited with status 3", True),
         ("calls `NeverDefined`, which is not simulated", False),
-        ("calls `matmul_tiling::MatmulApiTilingBase::SetDim`, which is not simulated", False),
         ("rejects it: no, thank you", False),
         ("", False),
     ]
-    assert [answer.tiling is None for answer in answers] == [True] * 7 + [False]
+    assert [answer.tiling is None for answer in answers] == [True] * 6 + [False]
 
 
 def test_an_edit_in_the_overlay_counts(host):

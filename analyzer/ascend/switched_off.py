@@ -65,7 +65,8 @@ class Switches:
         if isinstance(test, syntax.Binary) and test.op in ("&&", "||"):
             sides, deciding = {self._truth(each, function) for each in (test.left, test.right)}, test.op == "||"
             return deciding if deciding in sides else None if None in sides else not deciding
-        own = {each.name for each in (*function.parameters, *function.body.locals, *function.template)}
+        own = {each.name for each in (*function.parameters, *function.body.locals)}
+        own.update(each.name for each in function.template)
         parts = list(test.walk())
         if any(type(each) not in _PLAIN or (isinstance(each, syntax.Name) and each.name in own) for each in parts):
             return None

@@ -22,7 +22,7 @@ from kernlint.analyzer.symbolic.values import Carried, Value
 
 class PassesApart(NamedTuple):
     loop: Loop
-    count: int
+    passes: int
 
 
 class Conflicts:
@@ -73,7 +73,7 @@ class Conflicts:
             if not _alternates(earlier.ref.offset, loop, set()):
                 return False
             self.alternating.add(loop)
-            if apart.count != 2:
+            if apart.passes != 2:
                 return False
         tested = frozenset[Constraint]().union(*map(self._guards.of_arm, earlier.op.guards))
         varying = (each for each in self._needed_for(earlier) if each.varies_in(loop))

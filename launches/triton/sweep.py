@@ -110,14 +110,12 @@ def axis_groups(case: LauncherCase, axis: Axis) -> Iterator[list[Axis]]:
     return ([axis, *each] for each in dict.fromkeys(tuple(sorted(group)) for group in groups))
 
 
-def halved(case: LauncherCase) -> list[LauncherCase]:
-    """With one extent half as long, but at least 2: everywhere, or on one axis and those that may have to follow it."""
-    found = [resized(case, {extent: extent // 2}) for extent in extents(case) if extent >= _SMALLEST_SHARED]
-    for name, tensor in sorted(case.tensors.items(), key=lambda pair: -pair[1].count)[:1]:
-        for at, extent in enumerate(tensor.shape):
-            groups = islice(axis_groups(case, (name, at)), 2 if extent >= _SMALLEST_SHARED else 0)
-            found += (with_axes(case, dict.fromkeys(group, extent // 2)) for group in groups)
-    return list({each.key: each for each in found}.values())
+def shortened(case: LauncherCase, axis: Axis) -> list[LauncherCase]:
+    """With an axis shorter, and those that may have to follow it. The shortest come first."""
+    extent = case.tensors[axis[0]].shape[axis[1]]
+    sizes = sorted({size for size in (2, extent // 8, extent // 2) if 2 <= size < extent})
+    groups = list(islice(axis_groups(case, axis), 4))
+    return [with_axes(case, dict.fromkeys(group, size)) for size in sizes for group in groups]
 
 
 def retyped(case: LauncherCase, dtype: DType) -> LauncherCase:

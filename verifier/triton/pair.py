@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import prod
 from pathlib import Path
 
 from kernlint.analyzer.triton.model import JitFunction
@@ -22,7 +21,8 @@ from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 _SEARCH_SHARE, _RUN_SHARE = 0.3, 0.15
 """Of the budget: for finding inputs that a launcher accepts, and for any one run."""
 _MOST_PROGRAMS = 5000
-_SHORT_RUN, _MOST_HALVINGS = 2000, 10
+_SHORT_RUN = 2000
+"""In statements."""
 _ASK_FOR_INPUTS = "name inputs that its launcher accepts, with --input and --attr or a [[launch]] table"
 
 
@@ -116,29 +116,18 @@ class FilePair:
         raise EarlyVerdict(Verdict.UNVERIFIED, f"no launcher runs `{self.kernel}`: {failure}", _ASK_FOR_INPUTS)
 
     def _short(self, case: LauncherCase) -> LauncherCase:
-        """A case that was tried, with its extents halved for as long as it is a long run and stays a clean one."""
+        """A case that was tried and is a long run, with each axis as short as the launcher and compiler allow."""
         probe = replace(self.plain, compiles=Stage.NONE, most_statements=_SHORT_RUN)
-        if case.origin is not Origin.TRIED or is_comparable(self.run(self.before, case, probe)):
+        if case.origin is not Origin.TRIED or not case.tensors or is_comparable(self.run(self.before, case, probe)):
             return case
-
-        def work(each: LauncherCase, outcome: Outcome) -> tuple[int, int]:
-            return sum(prod(launch.grid) for launch in outcome.launches), each.count
-
-        smaller = [case]
-        while len(smaller) <= _MOST_HALVINGS:
-            cases = [smaller[-1], *sweep.halved(smaller[-1])]
-            outcomes = self._outlines(self.before, cases)
-            now, *others = (work(*pair) for pair in zip(cases, outcomes, strict=True))
-            fitting = [
-                (cost, at)
-                for at, (cost, outcome) in enumerate(zip(others, outcomes[1:], strict=True), 1)
-                if cost < now and outcome.ending is Ending.RAN and self.launches(outcome)
-            ]
-            if not fitting:
-                break
-            smaller.append(cases[min(fitting)[1]])
-        tries = dict.fromkeys((len(smaller) - 1, len(smaller) // 2))
-        return next((smaller[at] for at in tries if at and self.run(self.before, smaller[at], probe).is_clean), case)
+        name, main = max(case.tensors.items(), key=lambda pair: pair[1].count)
+        short, compiling = case, replace(self.plain, executes=False)
+        for at in range(len(main.shape)):
+            cases = sweep.shortened(short, (name, at))
+            outcomes = zip(cases, self._outlines(self.before, cases), strict=True)
+            fitting = [each for each, outcome in outcomes if outcome.ending is Ending.RAN and self.launches(outcome)]
+            short = next((each for each in fitting[:1] if self.run(self.before, each, compiling).is_clean), short)
+        return short if short is case or self.run(self.before, short, probe).is_clean else case
 
     def timed(self, options: RunOptions, share: float = _RUN_SHARE) -> RunOptions:
         if self.seconds_left <= 0 or self.change.cancelled.is_set():

@@ -38,7 +38,8 @@ Puts an `MTE3_MTE2` event in front of the load, in the way that `missing-pipe-sy
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.analyses.races import Race, reloads
+from kernlint.analyzer.ascend.analyses.access_history import Race
+from kernlint.analyzer.ascend.analyses.races import reloads
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.checks.registry import Group, rule

@@ -67,7 +67,8 @@ refused in kernels with cross-core flags, or with a wait that comes before its f
 import os
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.analyses.races import Race, races
+from kernlint.analyzer.ascend.analyses.access_history import Race
+from kernlint.analyzer.ascend.analyses.races import races
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding

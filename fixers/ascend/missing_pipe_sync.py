@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kernlint.fixers.registry import Candidate, fixer
 
 if TYPE_CHECKING:
-    from kernlint.analyzer.ascend.analyses.races import Race
+    from kernlint.analyzer.ascend.analyses.access_history import Race
     from kernlint.analyzer.ascend.unit import TracedUnit
     from kernlint.analyzer.findings import Finding
 

@@ -7,11 +7,10 @@ which conditions go together.
 from __future__ import annotations
 
 import sys
-from collections import deque
-from collections.abc import Hashable
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import cast
 
+from kernlint.analyzer.ascend.analyses.access_history import AccessHistory, Past, Race
 from kernlint.analyzer.ascend.analyses.accesses import (
     Access,
     accesses_of,
@@ -20,13 +19,11 @@ from kernlint.analyzer.ascend.analyses.accesses import (
     queue_pipes,
     resolved,
 )
-from kernlint.analyzer.ascend.analyses.conflicts import Conflicts, PassesApart
-from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot, joined
-from kernlint.analyzer.ascend.analyses.same_address import reads_back
+from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, joined
 from kernlint.analyzer.ascend.api import QUEUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.api.cube_calls import UNIT_FLAG
 from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.conditions import Constraint, Edge, Guards, edge_of, leaves_before
+from kernlint.analyzer.ascend.ir.conditions import Constraint, Edge, edge_of
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
@@ -36,30 +33,13 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Carried
 
 _USUAL_BUFFER_COUNT = 2
-_REMEMBERED = 6
-"""Accesses for each buffer and pipe."""
 _PARTS = 2
 _PASSES = 3
 """The third pass is the first to reuse one of two buffers."""
-
 _FIRST_PASS = Edge(at_start=True, inside=True, outermost=True)
-_COPYING = (Pipe.MTE2, Pipe.MTE3)
 _JOINT_EVENTS = (("M", "V"), ("V", "M"), ("MTE3", "MTE1"), ("MTE1", "MTE3"))
 _QUEUE_CALLS = frozenset(QUEUE_KINDS)
 _WITHOUT_EFFECT = frozenset({OpKind.GET, OpKind.BIND, OpKind.INIT_BUFFER})
-
-
-class Race(NamedTuple):
-    earlier: Access
-    later: Access
-    across: Loop | None
-    """The loop in an earlier pass of which the first access was made."""
-
-
-class _Past(NamedTuple):
-    access: Access
-    time: int
-    passes: tuple[tuple[Loop, int], ...]
 
 
 def races(kernel: Kernel) -> list[Race]:
@@ -92,23 +72,11 @@ def _replayed(kernel: Kernel) -> list[Race]:
     return list(replay.found.values())
 
 
-class _Replay:
+class _Replay(AccessHistory):
     def __init__(self, kernel: Kernel) -> None:
-        self.found: dict[Hashable, Race] = {}
-        self._kernel = kernel
-        self._guards = Guards()
-        self._conflicts = Conflicts(kernel, self._guards)
-        self._now = 1
-        self._passes: tuple[tuple[Loop, int], ...] = ()
+        super().__init__(kernel)
         self._accesses: dict[Event, list[Access] | None] = {}
-        self._apart: set[tuple[Access, Access, Hashable, PassesApart | None]] = set()
         self._first_pass_of: dict[Arm, Loop | None] = {}
-        self._slots: dict[Memory, Slot | None] = {}
-        self._held: dict[Memory, Memory] = {}
-        """What each tensor that a loop hands on is in the present pass."""
-        self._history: dict[Slot | Memory, dict[Pipe, deque[_Past]]] = {}
-        self._added_to: list[deque[_Past]] = []
-        """The history of each access that was noted, in order."""
         self._queue_pipes: dict[Op, tuple[str, str] | None] = {}
         self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
         self._recycled = {op.receiver for op in kernel.ops(OpKind.FREE)}
@@ -116,13 +84,6 @@ class _Replay:
         for allocation in kernel.allocations:
             count = allocation.count.integer or _USUAL_BUFFER_COUNT
             self._buffer_counts[allocation.buffer] = max(count, self._buffer_counts.get(allocation.buffer, 1))
-
-    @cached_property
-    def _is_manual(self) -> bool:
-        from kernlint.analyzer.build.auto_sync import is_auto_sync_off
-
-        unit = self._kernel.unit
-        return is_auto_sync_off(unit.source.path, unit.project, unit.options, unit.target)
 
     @cached_property
     def _has_joint_cores(self) -> bool:
@@ -184,13 +145,8 @@ class _Replay:
         # The second arm is replayed later, but its events do not order what the first arm left running.
         self._now += 1
         for history, past in unordered:
-            history.append(_Past(past.access, self._now, past.passes))
+            history.append(Past(past.access, self._now, past.passes))
         return [first, second]
-
-    def _unordered_since(self, start: int, noted: int, order: PipeOrder) -> list[tuple[deque[_Past], _Past]]:
-        histories = {id(history): history for history in self._added_to[noted:]}.values()
-        since = {pipe: max(start, time) for pipe, time in order.signalled()}
-        return [(history, past) for history in histories for past in history if past.time > since[past.access.pipe]]
 
     def _is_past_first_pass(self, arm: Arm) -> bool:
         """Whether an arm runs only in a loop's first pass, while a later pass is being replayed."""
@@ -223,11 +179,6 @@ class _Replay:
                 break
         self._passes = outer
         return [order, *stopped]
-
-    def _hand_on(self, loop: Loop, *, is_first: bool) -> None:
-        sources = {top: ends[not is_first] for top, ends in loop.carried_memories.items()}
-        self._slots |= {top: self._slots.get(source) for top, source in sources.items()}
-        self._held |= {top: self._held.get(source, source) for top, source in sources.items()}
 
     def _vector_accesses(self, function: Region) -> list[Access]:
         """The first read and write of each part of a buffer stand for the rest."""
@@ -284,18 +235,6 @@ class _Replay:
         if may_block_scalar_pipe(op):
             order.order(Pipe.V, Pipe.S, self._now)
 
-    def _check_reload(self, load: Op, order: PipeOrder) -> None:
-        source = load.reads[0]
-        stores = self._history.get(self._held.get(source.memory, source.memory), {}).get(Pipe.MTE3, ())
-        for past in stores:
-            store, apart = past.access.op, self._passes_since(past)
-            across = apart.loop if apart else None
-            if past.time <= order.waited(Pipe.MTE2, Pipe.MTE3) or (store.node, load.node) in self.found:
-                continue
-            is_on_a_path = self._guards.nested(store, load) and not leaves_before(store, load)
-            if is_on_a_path and reads_back(store, load, across):
-                self.found[store.node, load.node] = Race(past.access, Access(load, source, Pipe.MTE2, False), across)
-
     def _queue_call(self, op: Op, order: PipeOrder) -> None:
         queue = op.receiver
         assert isinstance(queue, Object)
@@ -317,51 +256,6 @@ class _Replay:
             count = self._buffer_counts.get(queue, _USUAL_BUFFER_COUNT) if queue in self._recycled else sys.maxsize
             self._slots[op.result.memory] = order.allocate(queue, count)
             order.wait(pipes[0], (queue, OpKind.FREE))
-
-    def _touch(self, accesses: list[Access], order: PipeOrder) -> None:
-        for access in accesses:
-            memory = access.ref.memory
-            buffer = self._slots.get(memory) or (self._held.get(memory, memory) if memory.space == "gm" else memory)
-            by_pipe = self._history.setdefault(buffer, {})
-            for pipe, earlier in by_pipe.items():
-                if pipe is access.pipe and pipe not in _COPYING:
-                    continue
-                waited = order.waited(access.pipe, pipe)
-                for past in reversed(earlier):
-                    if past.time <= waited:
-                        break
-                    if past.access.writes or access.writes:
-                        self._check_pair(past, access, buffer, order)
-                        waited = order.waited(access.pipe, pipe)
-            if access.writes or access.pipe is not Pipe.S:
-                self._now += 1
-                if access.pipe not in by_pipe:
-                    by_pipe[access.pipe] = deque(maxlen=_REMEMBERED)
-                by_pipe[access.pipe].append(_Past(access, self._now, self._passes))
-                self._added_to.append(by_pipe[access.pipe])
-
-    def _check_pair(self, past: _Past, later: Access, buffer: Slot | Memory, order: PipeOrder) -> None:
-        """Records a race, if it is one, for two unordered accesses to a buffer of which at least one writes."""
-        earlier, apart = past.access, self._passes_since(past)
-        pair = (earlier, later, buffer, apart)
-        if pair in self._apart:
-            return
-        if Pipe.S in (earlier.pipe, later.pipe) and not self._is_manual:
-            order.order(earlier.pipe, later.pipe, self._now)
-        elif self._conflicts.can_meet(earlier, later, buffer, apart):
-            race = Race(earlier, later, apart.loop if apart else None)
-            self.found.setdefault((earlier.op.node, later.op.node), race)
-            # One missing event is one finding: go on as if it were there.
-            order.order(earlier.pipe, later.pipe, self._now)
-        else:
-            self._apart.add(pair)
-
-    def _passes_since(self, past: _Past) -> PassesApart | None:
-        """The loop, if any, that has started another pass since an earlier access."""
-        for (then, earlier), (now, later) in zip(past.passes, self._passes, strict=False):
-            if then is not now or earlier != later:
-                return PassesApart(now, later - earlier) if then is now else None
-        return None
 
 
 def _selects_the_first_pass(constraint: Constraint, loop: Loop) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kernlint.analyzer.ascend.analyses.races import Race
+from kernlint.analyzer.ascend.analyses.access_history import Race
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.events import Call, Event, Loop, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from kernlint.analyzer.cpp.skimming import end_of_declaration
 from kernlint.analyzer.cpp.tokens import Splice, Tokens
@@ -78,7 +79,7 @@ def _telling_words(text: bytes) -> Counter[str]:
 
 def kernel_openings(tokens: Tokens) -> Iterator[Splice]:
     """Starts each kernel with a statement that tells the runtime which cores its qualifiers ask for."""
-    heads: dict[int, range] = {}
+    heads: dict[int, dict[int, range]] = {}
     for qualifier in tokens.find("__global__"):
         closer = end_of_declaration(tokens, qualifier)
         opener = tokens.partner(closer) if tokens[closer] == "}" else None
@@ -89,9 +90,37 @@ def kernel_openings(tokens: Tokens) -> Iterator[Splice]:
             first -= 1
         # A macro may stand for the qualifiers alone, and then the next braces are another declaration's.
         if "void" in tokens.within(range(first, opener)) and tokens[opener - 1] in (")", "endif", "\\"):
-            heads.setdefault(opener, range(first, opener))
-    for opener, head in heads.items():
-        yield tokens.end(opener), tokens.end(opener), f" KL_KERNEL({_marked(tokens, head)})".encode("latin-1")
+            heads.setdefault(opener, {})[first] = range(first, opener)
+    for opener, alternatives in heads.items():
+        if splices := _alternative_openings(tokens, list(alternatives), opener):
+            yield from splices
+        else:
+            marks = _marked(tokens, next(iter(alternatives.values())))
+            yield tokens.end(opener), tokens.end(opener), f" KL_KERNEL({marks})".encode("latin-1")
+
+
+def _alternative_openings(tokens: Tokens, starts: list[int], opener: int) -> list[Splice]:
+    """For a body with a head in each arm of an `#if`. Each head opens a block of its own around the body.
+
+    The braces are digraphs, so that those which later steps count stay balanced.
+    """
+    heads = [range(start, stop) for start, stop in pairwise([*starts, opener])]
+    marks = [_marked(tokens, head) for head in heads]
+    ends = [_end_of_parameters(tokens, head) for head in heads]
+    closer = tokens.partner(opener)
+    if len(set(marks)) < 2 or closer is None or None in ends:
+        return []
+    # The typed heads make the program count as typed, so one without a type must say that it multiplies.
+    untyped = "1, 2" if "REGIST_MATMUL_OBJ" in tokens.distinct else "0, 0"
+    texts = (f" <% KL_KERNEL({untyped if mark == '0, 0' else mark})".encode("latin-1") for mark in marks)
+    openings = [(tokens.end(end), tokens.end(end), text) for end, text in zip(ends, texts, strict=True) if end]
+    return [*openings, (tokens.end(closer), tokens.end(closer), b" %>")]
+
+
+def _end_of_parameters(tokens: Tokens, head: range) -> int | None:
+    """The last parenthesis before the directive that ends the head's arm."""
+    directive = next((index for index in head[1:] if tokens[index] == "#"), None)
+    return directive - 1 if directive and tokens[directive - 1] == ")" else None
 
 
 def _marked(tokens: Tokens, head: range) -> str:

@@ -7,6 +7,7 @@ from support.simulating import PROGRAMS, simulate
 
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950
 from kernlint.simulator.results import Status
+from kernlint.simulator.timing.summary import summarise
 
 PROGRAM = PROGRAMS / "matmul.asc"
 
@@ -27,3 +28,15 @@ def test_results_equal_plain_loops(run):
 def test_exactly_the_marked_lines_fault(run):
     marks = enumerate((re.search(r"// fault: (\S+)$", line) for line in PROGRAM.read_text().splitlines()), 1)
     assert {(fault.line, str(fault.kind)) for fault in run.faults} == {(line, mark[1]) for line, mark in marks if mark}
+
+
+def test_tiling_shares_a_product_evenly_and_refuses_what_cannot_be_split(run):
+    even, narrow, ragged, block_too_large, empty = (tuple(map(int, line.split())) for line in run.stderr.splitlines())
+    assert even == (0, 16, 256, 256, 128, 256, 32)
+    assert narrow[:4] == (0, 2, 512, 64)
+    assert ragged == (0, 1, 100, 1, 112, 16, 16)
+    assert block_too_large[0] == empty[0] == -1
+
+
+def test_the_summary_says_that_time_is_coarse(run):
+    assert all(summarise(kernel.timing)["kernel_info"]["coarse"] for kernel in run.kernels)

@@ -286,7 +286,9 @@ uint32_t Arena::Take(TPosition position, uint32_t count, uint64_t bytes, const c
     const bool inCube = !isPool_ && memory != Hardware::UB;
     uint32_t& next = inCube ? nextInCube_[int(memory)] : next_;
     const uint32_t most = inCube ? hardware::CapacityOf(memory, Architecture()) : end_;
-    const uint64_t end = next + count * bytes;
+    // The vector cores of a block share L1, so each TSCM buffer is there once for each of them.
+    const bool isPerCore = inCube && position == TPosition::TSCM && !self.isCube;
+    const uint64_t end = next + count * bytes * (isPerCore ? launch.shape.vectors : 1);
     if (end > most && next <= most) {
         Report(Fault::UbOverflow, "brings the total to %llu bytes, but %s has %u",
                static_cast<unsigned long long>(end - start_),
@@ -297,7 +299,7 @@ uint32_t Arena::Take(TPosition position, uint32_t count, uint64_t bytes, const c
         if (self.ubRequests.size() < kMaxUbRequests) self.ubRequests.push_back({site, count, bytes});
         self.ub.NoteAllocated(end);
     }
-    return std::exchange(next, static_cast<uint32_t>(end));
+    return std::exchange(next, static_cast<uint32_t>(end)) + (isPerCore ? self.sub * count * bytes : 0);
 }
 
 void Arena::CountBuffers(uint32_t count)

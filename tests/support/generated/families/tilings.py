@@ -15,6 +15,12 @@ def generate(random, few):
     padded = twist == "short length" or (twist not in _RAGGED and kernel.chance(0.5))
     unit = tile * cores
     host.setting("length", (20 * unit, 3 * unit, unit + 16, 48, 33 * tile, *((1, 777, 9001) if padded else ())), (0,))
+    if twist == "ragged blocks":
+        # At any other length, `DataCopy` drops the end of a share.
+        whole = 32 // kernel.size
+        host.check = [f"right = length % {whole} == 0 && (length + {cores - 1}) / {cores} % {whole} == 0;"]
+        for blocks in (1, 3, 101, 1237):
+            host.also(length=cores * blocks * whole)
     host.let("cores", cores)
     host.cores = "cores"
     host.tensors(f"length + {'cores * 4096' if twist == 'sizes data' else 4096}")

@@ -353,4 +353,8 @@ def _passes(stream: Stream) -> CountedLoop:
     refills = [op for op in stream.queue.ops_of(OpKind.ALLOC) if op.loops]
     alike = [op for op in stream.loop.ops(OpKind.ALLOC) if op.node is stream.refill.node]
     sharers = {op.receiver for op in alike if not exclusive(op, stream.refill)}
-    return CountedLoop(tuple(dict.fromkeys(op.span for op in refills)), len(sharers))
+    # A launch may run another class on the same base, which takes its buffers elsewhere but frees them here.
+    frees = stream.loop.ops(OpKind.FREE)
+    shared = {op.node for op in frees if op.receiver is not stream.queue.object}
+    own = [op for op in frees if op.node not in shared]
+    return CountedLoop(tuple(dict.fromkeys(op.span for op in (*refills, *own))), len(sharers))

@@ -45,7 +45,9 @@ def _candidate(chain: Chain, unit: TracedUnit, prover: Prover) -> Candidate:
     plan = Plan(site, prover)
     # Headers that do not see each other may be included together.
     owner = None if b"__global__" in unit.source.data else unit.symbols.owner(site.function)
-    name = Names(unit).fresh(*[owner.name] if owner else [], site.function.name, "vf")
+    names, words = Names(unit), [*([owner.name] if owner else []), site.function.name]
+    if (name := names.fresh(*words, "vf"))[-1].isdigit():
+        name = names.fresh(*words, plan.flows[0].writes[-1].tensor.stem, "vf")  # A function's second chain.
     region, measure = _timed(site, plan)
     edits, dead = _edits(name, site, plan, unit)
     edits += dead

@@ -132,12 +132,13 @@ class DeadCode:
         return True
 
     def _with_its_branch(self, statement: syntax.Stmt, block: syntax.Block, method: Function) -> Span | None:
-        """An `if` goes with its last statement. None if some other block would be left empty."""
-        if any(each is not statement and not self._is_gone(each.start) for each in block.statements):
+        """An `if` goes with its last statement. None if some other block may be left empty."""
+        others = [each for each in block.statements if each is not statement and not self._is_gone(each.start)]
+        if not all(isinstance(each, syntax.Declaration) for each in others):
             return statement.span
         for outer, around in _statements(method):
             if _lone_arm(outer) is block:
-                return self._with_its_branch(outer, around, method)
+                return statement.span if others else self._with_its_branch(outer, around, method)
         return None
 
     def _is_anothers(self, index: int) -> bool:

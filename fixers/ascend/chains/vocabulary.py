@@ -146,4 +146,4 @@ class Vocabulary:
             return False
         is_earlier = only.span.path != self._unit.source.path or only.span.start < self._position
         is_visible = home.namespace[: len(only.namespace)] == only.namespace
-        return is_earlier and is_visible and b"constexpr" in only.variable.head and not only.variable.dimensions
+        return is_earlier and is_visible and b"constexpr" in only.variable.head

@@ -104,18 +104,20 @@ class _Placer:
         self._made: Counter[str] = Counter()
         self._stored = stores
         roots = {stream: self._root(stream, value) for stream, value in stores.items()}
+        ends = [0]
         for each in sums:
             self._visit(each.terms)
-        marks = len(self._order)
+            ends.append(len(self._order))
+        marks = ends[-1]
         self._last_read |= {each.terms.stream: marks for each in sums if isinstance(each.terms, Elements)}
         for value in roots.values():
             self._visit(value)
         self._targets: dict[Step, Place] = {}
         late = [stream for stream, value in roots.items() if not self._aim(stream, value)]
         steps = list(self._order)
-        for step in steps[:marks]:
-            self._emit(step)
-        for each in sums:
+        for each, start, end in zip(sums, ends, ends[1:], strict=False):
+            for step in steps[start:end]:
+                self._emit(step)
             work = self._take(each.terms.type, is_whole=True)
             self.version.calls.append(Reduced(each, self._of(each.terms), work))
             self._spare.append(work)

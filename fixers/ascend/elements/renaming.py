@@ -51,7 +51,7 @@ def _uses(name: str, target: Memory, source: Memory, loop: Loop, kernel: Kernel)
     if any(outer.changes(arm.condition) for arm in loop.guards for outer in arm.loops):
         return None
     free = next(op for op in kernel.ops(OpKind.FREE) if op.order > loop.order and _holds(op, source))
-    found = []
+    found: list[tuple[Op, Ref]] = []
     for op in (each for each in kernel.ops() if _holds(each, target) and not each.is_inside(loop)):
         may_follow = op.order > loop.order or any(map(loop.is_inside, op.loops))
         if op.kind is OpKind.GET or exclusive(op, loop) or not may_follow:

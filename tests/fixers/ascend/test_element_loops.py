@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import pytest
 from support.ascend import unit_of
 from support.command import FIXTURES
+from support.generated.host import HEADER
 
 import kernlint
 from kernlint.analyzer.edits import apply_edits
@@ -308,3 +309,37 @@ def test_an_unrolled_sum_that_differs_from_its_rest_is_left_alone(tmp_path, old,
 )
 def test_a_loop_that_takes_little_of_the_time_is_pedantic(tmp_path, body, after, is_pedantic):
     assert [each.is_pedantic for each in findings_in(tmp_path, body=body, after=after)] == [is_pedantic]
+
+
+ASSIGNED = """// kernlint: target=ascend950
+#include "kernel_operator.h"
+#include "host.h"
+using namespace AscendC;
+__global__ __aicore__ __vector__ void Kernel(GM_ADDR in, GM_ADDR out)
+{
+    if (GetBlockIdx() > 0) return;
+    GlobalTensor<float> x, y;
+    x.SetGlobalBuffer((__gm__ float*)in);
+    y.SetGlobalBuffer((__gm__ float*)out);
+    for (uint32_t i = 0; i < 1000; i++) {
+        y(i) = x(i) * 2.0f;
+    }
+}
+int main()
+{
+    aclrtStream stream = nullptr;
+    aclInit(nullptr);
+    aclrtSetDevice(0);
+    aclrtCreateStream(&stream);
+    Device device;
+    Kernel<<<1, 0, stream>>>(device.Numbers<float>(1000, 1, 0), device.Numbers<float>(1100, 2, 0));
+    aclrtSynchronizeStream(stream);
+}
+"""
+
+
+def test_an_output_that_is_assigned_through_a_reference_is_not_taken_for_an_input(tmp_path):
+    shutil.copy(HEADER, tmp_path)
+    (tmp_path / "kernel.asc").write_text(ASSIGNED)
+    (fix,) = kernlint.fix(tmp_path / "kernel.asc", select=[RULE], isolated=True).fixes
+    assert fix.status == "verified", fix

@@ -461,3 +461,8 @@ if constexpr (std::is_same_v<T, W>) { Ln(y, w, n); } else { Cast(y, w, RoundMode
 )
 def test_a_chain_that_takes_little_of_the_time_is_pedantic(tmp_path, steps, is_pedantic):
     assert [each.is_pedantic for each in check(unit_of(tmp_path, program(steps)))] == [is_pedantic]
+
+
+def test_an_element_of_a_constant_table_stands_in_the_function(tmp_path):
+    text = with_outer("constexpr float TERMS[] = {0.5f, 2.0f};", SILU.replace("-1.0f", "TERMS[1]"))
+    assert re.search(r"Reg::Muls\(pReg, xReg, \S*TERMS\[1\]", rewritten(tmp_path, text))

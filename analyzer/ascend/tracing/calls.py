@@ -317,7 +317,7 @@ class Tracer(Statements):
         """The call's value, or None if it cannot be followed."""
         if not found or this in self._unfollowed or len(self._active) >= _MAX_CALL_DEPTH:
             return None
-        overloads = best_overloads(found, args[0])
+        overloads = self._on_the_callers_side(best_overloads(found, args[0]))
         if not overloads or overloads[0].has_error:
             return None
         function = overloads[0]
@@ -335,6 +335,14 @@ class Tracer(Statements):
         if not call.certain and isinstance(result, Value):
             return unknown(node, result.type, result.traits)
         return result
+
+    def _on_the_callers_side(self, overloads: list[Function]) -> list[Function]:
+        """Host and device may each have a function of one name and signature, and device code calls its own."""
+        if len(overloads) < 2:
+            return overloads
+        callers = [each for each in self._active if isinstance(each, Function)][-1:]
+        marked = [each for each in (*callers, *overloads) if api.DEVICE_SPECIFIERS & self.symbols.specifiers(each)]
+        return (marked[1:] if callers and marked[:1] == callers else []) or overloads
 
     def follow(
         self,

@@ -226,3 +226,9 @@ def test_a_returned_structure_keeps_what_each_path_gave_it(tmp_path):
         __aicore__ Pair Filled(int n) { Pair p{0, 0}; p.first = 5; if (n) return p; p.second = 6; return p; }"""
     kernel = trace(tmp_path, "Probe(Listed().second); Pair p = Filled(n); Probe(p.first); Probe(p.second);", before)
     assert [each.const for each in probes(kernel)] == [4, 5, None]
+
+
+def test_device_code_calls_its_own_twin_of_a_host_function(tmp_path):
+    before = "int Unit(int n) { return 3; } __aicore__ inline int Unit(int n) { return 5; }"
+    (unit,) = probes(trace(tmp_path, "Probe(Unit(1));", before))
+    assert unit.is_exactly(5)

@@ -86,7 +86,8 @@ half, and a core may get 32 KiB of one tensor. The rule stays silent on:
 
 ## Fix
 In a host, takes the count from the chip for large inputs, and leaves small ones as they are. In a program, changes the
-number, and the kernel's own copy of it. A kernel written for one core also gets its loop dealt out to the cores in
+number, and the kernel's own copy of it. Shares that `DataCopy` stores are rounded up to whole blocks.
+A kernel written for one core also gets its loop dealt out to the cores in
 turn, once it is proved that no pass touches what another stores. The alternatives are [timed](../tuning.md#the-search),
 and the smallest change that is near the best is verified.
 """

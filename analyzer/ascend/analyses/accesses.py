@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import CUBE_SPACES, OpKind, Trait
+from kernlint.analyzer.ascend.api.cube_calls import CUBE_QUEUE_PIPES
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.cpp.types import size_of
@@ -20,8 +21,7 @@ QUEUE_PIPES: dict[tuple[str, ...], tuple[str, str]] = {
     for route in ROUTES
     for positions in ((route.source, route.destination), (route.queue,))
 }
-QUEUE_PIPES |= {(name,): ("MTE2", "MTE1") for name in ("A1", "B1", "C1")}
-QUEUE_PIPES |= {(name,): ("MTE1", "M") for name in ("A2", "B2", "C2")} | {("CO1",): ("M", "FIX")}
+QUEUE_PIPES |= {(position,): pipes for position, pipes in CUBE_QUEUE_PIPES.items()}
 
 
 class Access(NamedTuple):

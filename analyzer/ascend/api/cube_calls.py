@@ -53,3 +53,9 @@ COPY_PIPES: dict[tuple[str | None, str | None], Pipe] = {
     ("cbuf", "gm"): Pipe.MTE3,
 }
 """By the spaces of source and destination. The pipe between UB and a cube core's memories depends on the chip."""
+CUBE_QUEUE_PIPES = {
+    **dict.fromkeys(("A1", "B1", "C1"), ("MTE2", "MTE1")),
+    **dict.fromkeys(("A2", "B2", "C2"), ("MTE1", "M")),
+    "CO1": ("M", "FIX"),
+}
+"""By a queue's position, the pipe that fills its buffers and the one that reads them."""

@@ -77,6 +77,13 @@ def test_the_simulator_declares_every_call_but_those_known_to_be_missing(headers
     assert api.spellings_where(lambda call: True, of_vector_cores) - set(re.findall(r"\w+", headers)) == NOT_SIMULATED
 
 
+def test_the_simulator_has_the_calls_of_the_other_units():
+    """Their headers are included only where a program needs them."""
+    words = {word for path in (RUNTIME / "include").rglob("*.h") for word in re.findall(r"\w+", path.read_text())}
+    listed = api.spellings_where(lambda call: True, (*CUBE_CALLS, *MATMUL_METHODS, *SIMT_CALLS))
+    assert listed - words <= {"SetFixPipeClipRelu", "SetAntiQuantVector", "SetAntiQuantScalar"}
+
+
 @pytest.mark.parametrize(
     ("calls", "patterns"),
     [(TENSOR_CALLS, TENSOR_PARAMETERS), (REGISTER_CALLS, REGISTER_PARAMETERS)],

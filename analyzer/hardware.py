@@ -44,8 +44,6 @@ class CoreKind(NamedTuple):
     constant: str
     """What `g_coreType` is compared with."""
     code: int
-    is_modelled: bool
-    """Whether the race analysis follows its pipes. The simulator follows them all."""
     pipes: Sequence[str]
     memories: Sequence[str]
 
@@ -132,9 +130,6 @@ ROUTES = tuple(Route(**fields) for fields in _DATA["routes"])
 CORE_KINDS: dict[str, CoreKind] = {name: CoreKind(**fields) for name, fields in _DATA["core_kinds"].items()}
 LIMITS = Limits(**_DATA["limits"])
 CHIP_DATA: dict[str, Chip] = {name: Chip(**fields) for name, fields in _DATA["chips"].items()}
-
-_MODELLED = [kind for kind in CORE_KINDS.values() if kind.is_modelled]
-MODELLED_PIPES = tuple(pipe for pipe in PIPES.values() if any(pipe in kind.pipes for kind in _MODELLED))
 
 
 def positions_in(memory: str) -> frozenset[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from kernlint.analyzer.ascend.api import OBJECT_KINDS, SAME_TYPE_TRAITS, OpKind, Returns, scalar_call_named
 from kernlint.analyzer.ascend.api.scalar_forms import CONVERTING_FUNCTIONS
+from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.printer import Printer
@@ -34,6 +35,7 @@ class Body:
         self._parameters, self._simt, self._printer = parameters, simt, Printer.following(site.unit.file.code)
         self.helpers = Helpers(site)
         self._atomic, self._element = "", ""
+        self._dropped: list[syntax.Variable] = []
         self._renames: Mapping[str, str] = {}
         self.locals: dict[str, tuple[str, syntax.Expr]] = {}
         """For each variable from outside that the loop assigns: its name in a thread, and a place that names it."""
@@ -61,8 +63,8 @@ class Body:
 
     def text(self, node: syntax.Expr, renames: Mapping[str, str] | None = None) -> str:
         """`renames` stand for variables of the loop."""
-        if isinstance(node, syntax.Number) and not node.text[:1].isalnum():
-            return "1"  # That of `i++`.
+        if node.text in ("++", "--"):
+            return "1"
         outer, self._renames = self._renames, self._renames if renames is None else renames
         changes = list(self._expression(node))
         self._renames = outer
@@ -71,6 +73,7 @@ class Body:
     def _statement(self, node: syntax.Stmt, block: tuple[syntax.Stmt, ...]) -> Iterator[Change]:
         addition = next((each for each in self._stores.additions if each.statement is node), None)
         if node in block and self._is_not_needed(node):
+            self._dropped += node.variables if isinstance(node, syntax.Declaration) else ()
             yield node.start, node.end, _GONE
         elif addition:
             yield node.start, node.end, self._added(addition)
@@ -78,6 +81,8 @@ class Body:
             yield from (change for each in node.statements for change in self._statement(each, node.statements))
         elif isinstance(node, syntax.If) and node.kind in ("if", "constexpr") and self._is_plain(node):
             yield from self._expression(node.condition)
+            if node.kind == "constexpr" and self._parameters.is_given_at_run_time(node.condition):
+                raise Refusal(f"the condition on line {node.span.line} would not be constant for a thread")
             yield from (change for each in (node.then, node.otherwise) if each for change in self._statement(each, ()))
         elif isinstance(node, syntax.Declaration):
             yield from (change for each in node.variables for change in self._variable(each))
@@ -160,9 +165,11 @@ class Body:
         pointer = self._parameters.pointer(access, self._kind(access))
         offsets = [self.text(each) for each in access.offsets]
         if not index:
-            index, given = self.text(access.call.args[0]), [op.args[0] for op in access.ops]
+            index, given = self.text(access.call.args[0]), [scalar(op.args[0]) for op in access.ops]
             index = self._renames.get(spelled(access.call.args[0]), index)
-            if any(isinstance(each, Value) and each.is_float for each in given):
+            # A tensor in UB takes only the low 32 bits of its index.
+            is_cut = not access.in_gm and any(each.bits == 64 and each.is_loaded for each in given)
+            if is_cut or any(each.is_float for each in given):
                 index = f"static_cast<{'uint64_t' if access.in_gm else 'uint32_t'}>({index})"
         if offsets and index == "0":
             index = offsets.pop()
@@ -216,6 +223,8 @@ class Body:
 
     def _name(self, node: syntax.Expr) -> str:
         text = spelled(node)
+        if isinstance(node, syntax.Name) and self._site.declaration(node) in self._dropped:
+            raise Refusal(f"threads cannot compute `{text}`")
         if self._is_own(node):
             renamed = self._renames.get(text)
             return operand(renamed) if renamed else self.locals.get(text.removeprefix("this->"), (text,))[0]
@@ -230,6 +239,8 @@ class Body:
         declared, call = self._site.unit.symbols.named(callee.name), scalar_call_named(callee.name)
         functions = [each for each in declared if isinstance(each, Function)]
         args = [self.text(each) for each in node.args]
+        if self._site.declaration(callee):
+            raise Refusal(f"threads cannot call `{callee.name}`")
         if functions:
             name = self.helpers.twin_of(functions, callee, self._parameters)
             yield *with_parentheses(node), f"{name}({', '.join(args)})"

@@ -5,16 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.api import OpKind
-from kernlint.analyzer.ascend.ir.events import Branch, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.objects import Cell
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
-from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
+from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.fixers.ascend.elements.facts import is_seen_through_a_reference
 from kernlint.fixers.ascend.elements.passes import is_temporary
 from kernlint.fixers.ascend.elements.reading import Reading
-from kernlint.fixers.ascend.statements import mentions
+from kernlint.fixers.ascend.statements import named_by_macros
 from kernlint.fixers.ascend.threads.header import Header, runs_in_every_pass
-from kernlint.fixers.ascend.threads.site import Access, Site, place_of
+from kernlint.fixers.ascend.threads.site import Access, Site, place_of, values_in
+from kernlint.fixers.ascend.writing import words
 from kernlint.fixers.registry import Refusal
 
 
@@ -41,7 +42,7 @@ def assigned_in(site: Site, header: Header) -> Assigned:
     found: list[Assigned] = []
     for reading in site.readings:
         found.append(Assigned())
-        loop, used = reading.loop, _used_in(reading.loop)
+        loop, used = reading.loop, values_in(reading.loop)
         for cell in sorted(reading.assigned, key=lambda each: (each.born, each.name)):
             carried, is_dead = loop.carried.get(cell), is_temporary(reading, cell)
             if cell.declaration and cell.declaration.type.reference:
@@ -55,17 +56,6 @@ def assigned_in(site: Site, header: Header) -> Assigned:
     if any(each != found[0] for each in found):
         raise Refusal("the loop runs with several types, which would each need another rewrite")
     return found[0]
-
-
-def _used_in(loop: Loop) -> set[Value]:
-    """All that a pass's addresses, stores and tests are made from, and what it hands on in other variables."""
-    ops = loop.ops()
-    values = [*(ref.offset for op in ops for ref in op.reads + op.writes), *(arg for op in ops for arg in op.args)]
-    values += (each.condition for each in loop.walk() if isinstance(each, Branch))
-    used = set(walk_all(each for each in values if isinstance(each, Value)))
-    for carried, last in loop.following.items():
-        used.update(each for each in last.walk() if each is not carried)
-    return used
 
 
 def _neighbour(site: Site, reading: Reading, cell: Cell) -> Neighbour:
@@ -117,6 +107,6 @@ def _is_used_later(site: Site, cell: Cell) -> bool:
     if own is None or own.static:
         return True
     is_kept = any(own.start < each.start < site.node.start < each.end for each in function.body.loops)
-    return is_kept or any(
-        at > own.end and not site.node.start <= at < site.node.end for at in mentions(function.body.block, own.name)
-    )
+    later = words(function.file, own.end, function.extent.end)
+    outside = [name for name, start, _ in later if not site.node.start <= start < site.node.end]
+    return is_kept or own.name in (*outside, *named_by_macros(outside, site.unit.symbols))

@@ -51,6 +51,13 @@ class Header:
         self.start = self._start() or update.target
         """If it is the counter itself, that has its first value before the loop."""
         self.has_start = self.start is not update.target
+        if test.op == "!=" and not site.everywhere(self._stops_before_it_wraps):
+            raise Refusal(f"`{self.name}` may wrap round on its way to the limit")
+
+    def _stops_before_it_wraps(self, run: Loop) -> bool:
+        kind = run.counter.type if run.counter else None
+        is_wide, is_from_zero = kind is not None and kind.bits >= 32, self.first_number == 0
+        return (is_wide and (is_from_zero or walks_through_ub(run))) or bool(is_from_zero and kind and kind.is_unsigned)
 
     def _start(self) -> syntax.Expr | None:
         init = self._site.node.init

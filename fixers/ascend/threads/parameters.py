@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from kernlint.analyzer.ascend.ir.objects import Held, Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Declared, Global, TypeAlias
 from kernlint.analyzer.cpp.types import ARITHMETIC, UNKNOWN_TYPE
+from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.chains.leftovers import place_for
 from kernlint.fixers.ascend.statements import named_by_macros
-from kernlint.fixers.ascend.threads.site import Access, Site, spelled
+from kernlint.fixers.ascend.threads.site import Access, Site, spelled, values_in
 from kernlint.fixers.ascend.writing import operand, words
 from kernlint.fixers.registry import Refusal
 
 _BUILT_IN = ("threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize")
+_KEYWORDS = (
+    "and auto bool break case char class const continue default delete do double else enum explicit export false float "
+    "for friend half if inline int long namespace new not operator or private public register return short signed "
+    "static struct switch template this true try type union unsigned using virtual void while xor"
+)
+_MAY_BE_NULL = rb"\b%b\s*(?:[=!]=\s*(?:nullptr|NULL)|=[^;]*\?)"
+_BRINGS_IN_NAMES = re.compile(r"\busing\s+(?!namespace\s+AscendC\b)[\w\s:]+;")
 
 
 class Parameters:
@@ -31,13 +41,26 @@ class Parameters:
             each.name for each in site.function.body.locals if each.name in _BUILT_IN and site.is_inside(each)
         ]:
             raise Refusal(f"`{hidden[0]}` means something else to a thread")
-        self._taken.update(_BUILT_IN)
+        self._check_names_mean_the_same()
+        self._taken.update(_BUILT_IN, _KEYWORDS.split())
         function, record = site.function, self._symbols.owner(site.function)
         if record and function.owner_args and function.owner_args != tuple(each.name for each in record.template):
             raise Refusal(f"`{function.name}` has other names for the template's parameters than its class")
         declared = (*function.template, *(record.template if record else ()))
         aliases = (each.name for each in function.body.aliases)
         self._of_templates = {*function.owner_args, *aliases, *(each.name for each in declared)}
+
+    def _check_names_mean_the_same(self) -> None:
+        """The function stands further up than the loop."""
+        site, file = self._site, self._site.node.file
+        between = file.directives_in(place_for(site.function, site.unit), site.node.start)
+        if any(each.keyword in ("define", "undef") for each in between) and self._taken & self._symbols.macros.keys():
+            raise Refusal("a macro in the loop may mean something else in front of its class or function")
+        if _BRINGS_IN_NAMES.search(file.code[site.function.extent.start : site.node.start].decode(errors="replace")):
+            raise Refusal(f"a `using` in `{site.function.name}` brings in names that threads would not see")
+
+    def is_given_at_run_time(self, node: syntax.Expr) -> bool:
+        return any(spelled(each) in self._names for each in node.walk())
 
     def fresh(self, stem: str, suffix: str = "") -> str:
         stem = stem.strip("_") or "value"
@@ -64,6 +87,8 @@ class Parameters:
             raise Refusal("threads have no `double`")
         found = self._symbols.named(name)
         is_alias = bool(found) and all(isinstance(each, TypeAlias) for each in found)
+        if any(each.parameters is not None for each in self._symbols.macros.get(name, ())):
+            raise Refusal(f"the macro `{name}` names what threads may not see")
         if name in self._of_templates or (is_alias and any(map(self._is_member, found))):
             self.templates[f"typename {name}"] = name
         elif not (is_alias or name in ARITHMETIC or name in self._symbols.macros or name.startswith("DTYPE_")):
@@ -95,6 +120,14 @@ class Parameters:
             if name.name in self._site.node.assigned or (variable and self._site.is_inside(variable)):
                 raise Refusal(f"`{spelled(node)}` may be another one in each pass")
 
+    def _require_an_object(self, node: syntax.Expr) -> None:
+        """The call reads it even where the loop would not have."""
+        pointers = re.findall(r"(\w+)\s*->", spelled(node).removeprefix("this->"))
+        unseen = (each for run, _ in self._site.runs for each in values_in(run) if each.op is Opcode.FIELD)
+        is_chosen = any(re.search(_MAY_BE_NULL % each.encode(), node.file.code) for each in pointers)
+        if is_chosen or (pointers and any(each.span == node.span for each in unseen)):
+            raise Refusal(f"`{spelled(node)}` would be read before the loop, and its pointer may be null")
+
     def scalar(self, node: syntax.Expr, first_value: bool = False) -> str:
         """Something that is the same in all passes, or the `first_value` of a variable that the loop assigns."""
         key = spelled(node) + " at first" * first_value
@@ -105,6 +138,7 @@ class Parameters:
                 name = self.fresh(f"first{(stem := self._site.scope.stem(node))[:1].upper()}{stem[1:]}")
             else:
                 self._require_fixed(node)
+                self._require_an_object(node)
                 name = self._named(node)
             self._names[key] = name
             self.scalars[f"{self.type_of(node)} {name}"] = spelled(node)

@@ -9,11 +9,13 @@ from functools import cached_property
 
 from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of, ends_early, is_on_a_cube_core
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
-from kernlint.analyzer.ascend.ir.events import Call, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Branch, Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.symbolic.scalars import DOUBLE
+from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.fixers.ascend.chains.scopes import Scope
 from kernlint.fixers.ascend.chains.site import check_only_for_the_950
@@ -91,6 +93,9 @@ class Site:
         self.runs = [(run, launched.kernel) for run, launched in whole_runs(self.prover, loop)]
         for run, each in self.runs:
             _check_work(run, each)
+        for member in (each for each in self.node.walk() if isinstance(each, syntax.Member)):
+            if member.base.text == "this" and self.scope.declaration(member.member.name, member.start):
+                raise Refusal(f"`{member.member.name}` means more than one thing in the loop")
 
     @cached_property
     def readings(self) -> list[Reading]:
@@ -151,6 +156,17 @@ class Site:
         return all(test(run) for run, _ in self.runs)
 
 
+def values_in(loop: Loop) -> set[Value]:
+    """All that a pass's addresses, stores and tests are made from, and what it hands on in other variables."""
+    ops = loop.ops()
+    values = [*(ref.offset for op in ops for ref in op.reads + op.writes), *(arg for op in ops for arg in op.args)]
+    values += (each.condition for each in loop.walk() if isinstance(each, Branch))
+    used = set(walk_all(each for each in values if isinstance(each, Value)))
+    for carried, last in loop.following.items():
+        used.update(each for each in last.walk() if each is not carried)
+    return used
+
+
 def only_waits(op: Op) -> bool:
     """A thread does one thing after another, and the barriers around the threads order the rest."""
     is_id = op.kind is OpKind.OTHER and op.event is not None and not op.api.traits
@@ -206,5 +222,7 @@ def _check_work(run: Loop, kernel: Kernel) -> None:
             raise Refusal(f"the copy on line {op.span.line} pads its row, or its length is not constant")
         if op.kind not in (*SCALAR_ACCESSES, *COPIES, OpKind.GET) and not only_waits(op):
             raise Refusal(f"threads cannot call `{op.spelling}`, as line {op.span.line} does")
+    if any(each.type is DOUBLE and run.changes(each) for each in values_in(run)):
+        raise Refusal("threads have no `double`")
     if flag := next((op for op in open_flags(kernel, run) if op.is_inside(run)), None):
         raise Refusal(f"the flag on line {flag.span.line} has its partner outside the pass")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,7 +12,8 @@ from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.symbolic.solver import Term
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.solver import Term, all_of
 from kernlint.analyzer.symbolic.values import Value, cast
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import LARGEST_UB, Scene
@@ -21,6 +23,7 @@ from kernlint.fixers.ascend.threads.site import Access, Site, spelled
 from kernlint.fixers.registry import Proof, Refusal
 
 Statements = tuple[syntax.Stmt, ...]
+_MAY_WRAP = {Opcode.ADD: operator.add, Opcode.SUB: operator.sub, Opcode.MUL: operator.mul}
 _MAY_CLASH = "nothing proves that no two passes store to one element of `{}`, where the last would have to win"
 
 
@@ -90,7 +93,10 @@ def _rises(site: Site, store: Access) -> list[Proof]:
         now, later, value = scene.at(op), scene.in_later_pass(run, op), compared_as(op)
         if walks_through_ub(run):
             scene.problem.assume(later.number(run.iteration) <= LARGEST_UB)
-        return later.number(value) >= now.number(value)
+        sums = (each for each in value.walk() if each.op in _MAY_WRAP and each.is_unsigned and run.changes(each))
+        exact = ((_MAY_WRAP[each.op](*map(later.number, each.args)), each.bits or 0) for each in sums)
+        fits = (all_of(number >= 0, number < 1 << bits) for number, bits in exact if bits < 64)
+        return all_of(later.number(value) >= now.number(value), *fits)
 
     def state(run: Loop, _: Kernel) -> Iterator[Obligation]:
         if op := store.op_in(run):

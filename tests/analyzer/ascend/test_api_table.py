@@ -23,7 +23,8 @@ from kernlint.analyzer.targets import ASCEND310B, ASCEND310P, ASCEND910_93, ASCE
 NOT_SIMULATED = {
     "=", "operator()", "assert", "expf", "fabsf",  # The language and its library have these.
     "ASC_OP_LOGD", "Aligned", "AtomicAnd", "AtomicOr", "AtomicSub", "AtomicXor", "CastDeq",
-    "SetSysWorkSpace", "dmb", "dsb", "get_imm", "get_subblockid",
+    "SetSysWorkSpace", "dmb", "dsb", "get_imm",
+    "dim3", "Dim3",  # They come with the SIMT headers, which a program gets only if it needs them.
 }  # fmt: skip
 TENSOR = r"LocalTensor|GlobalTensor|^const [A-Z]\w*& "
 NUMBER = r"^(?:const )?(?:u?int\d+_t|PrimT<\w+>|[A-Z]\w*)&?(?: |$)"

@@ -114,8 +114,8 @@ class _Marker:
             return tokens.spelling(bounds[0].arguments[0]) if len(bounds) == 1 else _NO_BOUND
         # It may be in a macro, or on an earlier declaration.
         specifiers = tokens.within(head)[: [*tokens.within(head), "void"].index("void")]
-        is_elsewhere = "inline" not in specifiers and not tokens.distinct.isdisjoint(_BOUNDS)
-        return _NO_BOUND if is_elsewhere or any(map(str.isupper, specifiers)) else _DEFAULT_BOUND
+        is_declared = any(tokens[end_of_declaration(tokens, at)] == ";" for at in tokens.find(*_BOUNDS))
+        return _NO_BOUND if is_declared or any(map(str.isupper, specifiers)) else _DEFAULT_BOUND
 
     def _block(self, opener: int) -> int:
         index, closer = opener + 1, self._closer(opener)

@@ -121,6 +121,7 @@ std::string Machine::ReadParameters(std::FILE* file)
         {"simt.slow_instructions", &threads.slowInstructions},
         {"simt.line_bytes", &threads.lineBytes},
         {"simt.overlap", &threads.overlap},
+        {"simt.shared_overlap", &threads.sharedOverlap},
         {"call.overhead", &callOverhead},
         {"call.wake_up", &wakeUp},
         {"call.minimum", &tensorMinimum},

@@ -68,7 +68,7 @@ struct ThreadUnit {
     Cycles start, startPerWarp, barrier, issue, dependent, exchange;
     Cycles ubAccess, ubConflict, ubAtomic, ubLatency;
     Cycles lineHit, lineLoad, lineStore, gmAtomic, hitLatency, l2Latency, missLatency, storeLatency;
-    double slowInstructions, lineBytes, overlap;
+    double slowInstructions, lineBytes, overlap, sharedOverlap;
 };
 
 // The lines of a loop in a vector function.

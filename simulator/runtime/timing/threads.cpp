@@ -11,6 +11,7 @@ namespace {
 using Does = WarpStep::Kind;
 
 constexpr uint64_t kSubbankBytes = 8, kSubbanks = 32;
+constexpr uint32_t kWidestBytes = 8;  // a wider element takes several instructions, each of which visits every line
 
 // The distinct units of `unitBytes` that a step touches.
 std::vector<uint64_t>& UnitsOf(const WarpStep& step, uint64_t unitBytes)
@@ -52,6 +53,14 @@ bool IsIndexed(const WarpStep& step)
     return 2 * breaks > step.lanes;
 }
 
+// Queues form before any one limit is reached.
+Cycles Blend(std::initializer_list<Cycles> limits, double norm)
+{
+    double sum = 0;
+    for (const Cycles limit : limits) sum += std::pow(limit, norm);
+    return std::pow(sum, 1 / norm);
+}
+
 }  // namespace
 
 ThreadMeter::ThreadMeter(const Machine& machine, uint32_t warps, uint32_t cacheBytes)
@@ -64,11 +73,11 @@ void ThreadMeter::Add(const WarpStep& step)
 {
     Chain& chain = chains_[step.warp];
     const double instructions = step.simple + step.slow * unit_.slowInstructions + (step.kind != Does::Compute);
-    work_.issue += instructions * unit_.issue;
+    issue_ += instructions * unit_.issue;
     chain.cycles += instructions * unit_.dependent;
     if (step.kind == Does::Compute) return;
     if (step.kind == Does::Exchange) {
-        work_.issue += unit_.exchange;
+        issue_ += unit_.exchange;
         chain.cycles += unit_.ubLatency;
         chain.overlapped = 0;
         return;
@@ -86,8 +95,8 @@ Cycles ThreadMeter::AddUb(const WarpStep& step)
     uint32_t uses[kSubbanks] = {}, ways = 0;
     for (const uint64_t word : UnitsOf(step, kSubbankBytes)) ways = std::max(ways, ++uses[word % kSubbanks]);
     Cycles cycles = unit_.ubAccess + (ways - 1) * unit_.ubConflict;
-    if (step.kind == Does::Atomic) cycles += Contention(step) * unit_.ubAtomic;
-    work_.path += cycles;
+    if (step.kind == Does::Atomic) cycles += step.lanes * unit_.ubAtomic;
+    path_ += cycles;
     return cycles + (step.kind == Does::Load ? unit_.ubLatency : 0);
 }
 
@@ -103,9 +112,10 @@ Cycles ThreadMeter::AddGm(const WarpStep& step, Chain& chain)
         misses |= !hits;
         if (!hits) work_.lines.push_back(line * lineBytes + !loads);
     }
+    cycles *= (step.bytes + kWidestBytes - 1) / kWidestBytes;
     if (step.kind == Does::Atomic) cycles += (Contention(step) - 1) * unit_.gmAtomic;
-    work_.path += cycles;
-    chain.storing |= !loads;
+    path_ += cycles;
+    if (!loads) chain.stored = chain.cycles + cycles + unit_.storeLatency;
     if (!loads) return cycles;
     chain.waits += misses && chain.overlapped < unit_.l2Latency;
     return cycles + (misses ? unit_.l2Latency : unit_.hitLatency);
@@ -113,18 +123,22 @@ Cycles ThreadMeter::AddGm(const WarpStep& step, Chain& chain)
 
 void ThreadMeter::EndPhase()
 {
-    const auto length = [&](const Chain& chain) { return chain.cycles + chain.storing * unit_.storeLatency; };
-    const Chain& longest = *std::max_element(chains_.begin(), chains_.end(),
-                                             [&](const Chain& a, const Chain& b) { return length(a) < length(b); });
-    work_.chain += length(longest);
-    work_.waits += longest.waits;
+    Cycles warm = 0, cold = 0;
+    for (const Chain& chain : chains_) {
+        const Cycles length = std::max(chain.cycles, chain.stored);
+        warm = std::max(warm, length);
+        cold = std::max(cold, length + chain.waits * unit_.missLatency);
+    }
+    work_.warm += Blend({warm, issue_, path_}, unit_.overlap);
+    work_.cold += Blend({cold, issue_, path_}, unit_.overlap);
+    issue_ = path_ = 0;
     std::fill(chains_.begin(), chains_.end(), Chain{});
 }
 
 void ThreadMeter::Barrier()
 {
     EndPhase();
-    work_.chain += unit_.barrier;
+    work_.start += unit_.barrier;
 }
 
 ThreadWork ThreadMeter::Finish()
@@ -151,12 +165,9 @@ CopyTimes MemorySystem::Threads(uint32_t core, const ThreadWork& work, Cycles st
     const Cycles inL2 = work.lines.size() * unit.lineBytes / memory.l2BytesPerCycle;
     const Cycles inGm = (read + written * memory.writeCost) / memory.gmBytesPerCycle;
     const Cycles shared = std::max(links.l2.Carry(start, inL2 / share), links.gm.Carry(start, inGm / share)) - start;
-    const Cycles chain = work.chain + (read > 0 ? work.waits * std::min(1.0, read / asked) * unit.missLatency : 0);
-    // Queues form before any one limit is reached, so the limits are blended.
-    double sum = 0;
-    for (const Cycles limit : {chain, work.issue, std::max(work.path, shared)}) sum += std::pow(limit, unit.overlap);
-    const Cycles done = start + work.start + std::pow(sum, 1 / unit.overlap);
-    return {done, done, std::max(work.issue, work.path)};
+    const Cycles alone = work.warm + (read > 0 ? std::min(1.0, read / asked) : 0) * (work.cold - work.warm);
+    const Cycles done = start + work.start + Blend({alone, shared}, unit.sharedOverlap);
+    return {done, done, 0};
 }
 
 }  // namespace kernlint::timing

@@ -1,7 +1,7 @@
 // What a block of SIMT threads costs.
 //
 // Four things can limit it: the longest chain of waits in one warp, the issue of instructions, the core's path to
-// memory, and the bandwidth that cores share. The first three are added up as the block runs.
+// memory, and the bandwidth that cores share. The first three are blended between barriers as it runs.
 #pragma once
 #include "cache.h"
 #include "machine.h"
@@ -21,8 +21,8 @@ struct WarpStep {
 };
 
 struct ThreadWork {
-    Cycles start = 0, chain = 0, issue = 0, path = 0;
-    double waits = 0;             // for L2, in that chain
+    Cycles start = 0;             // with its barriers
+    Cycles warm = 0, cold = 0;    // if L2 holds all that is read, and if none of it
     std::vector<uint64_t> lines;  // the address of each line asked of L2, plus 1 if it is written
 };
 
@@ -36,10 +36,10 @@ public:
 private:
     struct Chain {
         Cycles cycles = 0;
-        double waits = 0;
+        Cycles stored = 0;  // when its last store arrives
+        double waits = 0;   // for L2
         uint64_t pass = 0;
         Cycles overlapped = 0;  // the wait for a load that further loads can share
-        bool storing = false;
     };
 
     // Both return the latency.
@@ -50,6 +50,7 @@ private:
     const ThreadUnit& unit_;
     Cache cache_;
     std::vector<Chain> chains_;
+    Cycles issue_ = 0, path_ = 0;
     ThreadWork work_;
 };
 

@@ -55,6 +55,18 @@ struct Float16 {
     {
     }
 
+    // A built-in type can be volatile, as SIMT code's outputs often are. Templates keep this one trivial.
+    template <class T, std::enable_if_t<std::is_same_v<T, Float16>, int> = 0>
+    Float16(const volatile T& other) : val(other.val)
+    {
+    }
+    template <class = void> void operator=(Float16 other) volatile { val = other.val; }
+    template <class = void> void operator+=(float other) volatile { *this = Float16(*this + other); }
+    template <class = void> void operator-=(float other) volatile { *this = Float16(*this - other); }
+    template <class = void> void operator*=(float other) volatile { *this = Float16(*this * other); }
+    template <class = void> void operator/=(float other) volatile { *this = Float16(*this / other); }
+    operator float() const volatile { return Format::widen(val); }
+
     static constexpr Float16 from_bits(uint16_t bits) { return __builtin_bit_cast(Float16, bits); }
     constexpr operator float() const { return Format::widen(val); }
     constexpr float ToFloat() const { return *this; }

@@ -51,7 +51,12 @@ inline int32_t __mulhi(int32_t a, int32_t b) { return int64_t{a} * b >> 32; }
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t{a} * b >> 32; }
 inline int64_t __mul64hi(int64_t a, int64_t b) { return AscendC::Simt::MulHi(a, b); }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) { return AscendC::Simt::MulHi(a, b); }
-inline int64_t __mul_i32toi64(int32_t a, int32_t b) { return int64_t{a} * b; }
+template <class A, class B>
+auto __mul_i32toi64(A a, B b)
+{
+    using Narrow = decltype(a * b);
+    return std::conditional_t<std::is_signed_v<Narrow>, int64_t, uint64_t>(Narrow(a)) * Narrow(b);
+}
 inline int32_t __mul24(int32_t a, int32_t b) { return (a << 8 >> 8) * (b << 8 >> 8); }
 inline uint32_t __umul24(uint32_t a, uint32_t b) { return (a & 0xffffff) * (b & 0xffffff); }
 inline int32_t __hadd(int32_t a, int32_t b) { return (int64_t{a} + b) >> 1; }

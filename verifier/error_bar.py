@@ -21,6 +21,7 @@ class ChangeKind(StrEnum):
     VECTOR = "vector work"
     SCALAR = "scalar work"
     THREADS = "SIMT work"
+    UNCHECKED_THREADS = "SIMT math functions or atomics on GM, which no device timing bounds"
     OVERLAP = "the overlap of pipes"
 
 
@@ -30,6 +31,7 @@ _ERRORS = {
     ChangeKind.VECTOR: 0.04,
     ChangeKind.SCALAR: 0.04,
     ChangeKind.THREADS: 0.25,
+    ChangeKind.UNCHECKED_THREADS: 1.0,
     ChangeKind.OVERLAP: 0.08,
 }
 """The most by which the model overstated a gain, as a share of the kernel's time. See docs/measurements/timing.md."""
@@ -70,7 +72,8 @@ def kind_of_change(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]
         return sum(_busy(each, pipes) for each in before) - sum(_busy(each, pipes) for each in after)
 
     if differs(lambda launch: sum(core.in_threads for core in launch.cores)):
-        return ChangeKind.THREADS
+        is_unchecked = differs(lambda launch: sum(core.in_unchecked_threads for core in launch.cores))
+        return ChangeKind.UNCHECKED_THREADS if is_unchecked else ChangeKind.THREADS
     if differs(lambda launch: len(launch.working_cores)):
         return ChangeKind.CORES
     savings = {ChangeKind.VECTOR: saved(ProfiledPipe.VECTOR), ChangeKind.SCALAR: saved(ProfiledPipe.SCALAR)}

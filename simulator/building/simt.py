@@ -23,7 +23,9 @@ _DEFAULT_BOUND, _NO_BOUND = "1024", "::kl::simt::kMostThreads"
 _POLLING = re.compile(r"volatile|\w*[aA]tomic_?(?:cas|Cas|CAS)|\w*_ldcg")
 _DIVISIONS = ("/", "%", "/=", "%=")
 _SIMPLE = re.compile(r"[-+*&|^]=?|[<>]{1,2}=?|[=!]=|&&|\|\||\+\+|--|[?~\[]")
-_MATH = re.compile(r"(?i)_*(?:h2?)?(?:exp|log|pow|r?sqrt|r?cbrt|a?(?:sin|cos|tan)|erf|f?mod|[lt]gamma|fdivide)\w{0,4}")
+_MATH = re.compile(
+    r"(?i)_*(?:h2?)?(?:exp|log|pow|r?sqrt|r?cbrt|a?(?:sin|cos|tan)|erf|f?mod|[lt]gamma)(?:cos|pi|inv|m1|1p|10|[2chf])*"
+)
 _CONSTANT = re.compile(r"\d.*|[A-Z][A-Z_\d]+|warpSize|sizeof")
 
 
@@ -148,7 +150,7 @@ class _Marker:
         body = first + 1 if word == "do" else self._closer(opener) + 1
         work = self._work(range(opener, body) if tokens[first + 1] != "constexpr" else range(0), branches=True)
         is_loop = word in ("for", "while", "do")
-        self._insert(first, f"{macro}({first}, {'0, 0' if is_loop else work})")
+        self._insert(first, f"{macro}({first}, {0 if is_loop else work})")
         if is_loop:
             self._insert(body, f"KL_SIMT_PASS({work})")
         end = self._statement(body, "KL_SIMT_ARM")
@@ -169,7 +171,8 @@ class _Marker:
 
     def _work(self, extent: range, branches: bool = False) -> str:
         """A division by what looks like a constant becomes a multiplication."""
-        tokens, simple, slow, skipped = self._tokens, int(branches and bool(extent)), 0, 0
+        tokens, simple = self._tokens, int(branches and bool(extent))
+        divisions = functions = skipped = 0
         for index in extent:
             text = tokens[index]
             closer = tokens.template_partner(index) if text == "<" else None
@@ -177,12 +180,12 @@ class _Marker:
                 skipped = max(skipped, closer + 1)
             if index < skipped:
                 continue
-            is_division = text in _DIVISIONS
-            is_slow = is_division and not _CONSTANT.fullmatch(tokens[index + 1])
-            is_slow |= tokens[index + 1] == "(" and bool(_MATH.fullmatch(text))
-            slow += is_slow
-            simple += 2 * (is_division and not is_slow) + bool(_SIMPLE.fullmatch(text))
-        return f"{simple}, {slow}"
+            if text in _DIVISIONS and not _CONSTANT.fullmatch(tokens[index + 1]):
+                divisions += 1
+            else:
+                simple += 2 * (text in _DIVISIONS) + bool(_SIMPLE.fullmatch(text))
+                functions += tokens[index + 1] == "(" and bool(_MATH.fullmatch(text))
+        return f"{simple}, {divisions}, {functions}"
 
     def _insert(self, index: int, mark: str) -> None:
         start = self._tokens.start(index)

@@ -87,6 +87,8 @@ class CoreUse:
     synchronising: float
     in_threads: float
     """The part of the vector pipe's time that went to SIMT threads."""
+    in_unchecked_threads: float
+    """The part of that in calls with math functions or atomics on GM."""
     ub_bytes: int
     scalar_loads: int
     scalar_stores: int

@@ -9,7 +9,7 @@ from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.translate import translate
 from kernlint.simulator.results import Status
 from kernlint.simulator.timing.summary import summarise
-from kernlint.verifier.error_bar import ChangeKind, kind_of_change
+from kernlint.verifier.error_bar import ChangeKind, ErrorBar, kind_of_change
 
 SIMT = PROGRAMS / "simt"
 
@@ -111,6 +111,12 @@ def test_threads_have_their_own_pipe_in_the_profile_and_their_own_error(kernels)
     contiguous, scattered = kernels.timings[-5:-3]
     assert summarise(scattered)["top_level_diagnosis"]["dominant_pipeline"] == "AIV0_SIMT"
     assert kind_of_change([scattered], [contiguous]) is ChangeKind.THREADS
+
+
+@pytest.mark.parametrize("kernel", ["Atomics", "Numbers"])
+def test_no_gain_rests_on_atomics_or_math(kernels, kernel):
+    (timing,) = (timing for timing in kernels.timings if timing.kernel == kernel)
+    assert not ErrorBar(kind_of_change([timing], kernels.timings[:1]), 0.99).is_cleared
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <tuple>
 #include <vector>
 
 #include "core/core_state.h"
@@ -61,6 +62,25 @@ std::vector<double> SpecialValues(Type type)
         }
     }
     return values;
+}
+
+constexpr uint64_t kManyStores = 1 << 20;
+
+// Diverged SIMT threads leave a record for each element. To bound memory, neighbours from one call take one's line.
+void Join(std::map<uint64_t, Store>& stores)
+{
+    for (auto kept = stores.begin(), next = std::next(kept); next != stores.end();) {
+        Store &a = kept->second, &b = next->second;
+        if (a.end == next->first && a.pipe == Pipe::Vector &&
+            std::tie(a.pipe, a.stamp, a.core, a.kernel, a.atomic, a.taint) ==
+                std::tie(b.pipe, b.stamp, b.core, b.kernel, b.atomic, b.taint)) {
+            a.end = b.end;
+            a.number = std::max(a.number, b.number);
+            next = stores.erase(next);
+        } else {
+            kept = next++;
+        }
+    }
 }
 
 }  // namespace
@@ -161,6 +181,8 @@ void StoreMap::Remember(uint64_t start, const Store& store)
         }
     }
     stores_.emplace_hint(next, start, store);
+    static uint64_t threadStores = 0;
+    if (store.pipe == Pipe::Vector && ++threadStores % kManyStores == 0 && stores_.size() > kManyStores / 2) Join(stores_);
 }
 
 void GmBuffer::NoteHostWrite(uint64_t start, uint64_t end)

@@ -145,7 +145,8 @@ void Block::Time(const Group& group)
     step.pass = pass ? pass->hash : 0;
     for (Thread* thread : group) {
         step.simple = std::max(step.simple, thread->work.simple);
-        step.slow = std::max(step.slow, thread->work.slow);
+        step.slow = std::max(step.slow, thread->work.divisions + thread->work.functions);
+        step.hasMath |= thread->work.functions > 0;
         step.addresses[step.lanes++] = reinterpret_cast<uintptr_t>(thread->access.address);
         thread->work = {};
     }

@@ -68,7 +68,8 @@ void EndStatement(Thread& thread) { block->memory.Settle(thread, thread.written.
 void Charge(Thread& thread, Work work)
 {
     thread.work.simple += work.simple;
-    thread.work.slow += work.slow;
+    thread.work.divisions += work.divisions;
+    thread.work.functions += work.functions;
 }
 
 }  // namespace

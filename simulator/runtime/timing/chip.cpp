@@ -240,8 +240,9 @@ void Chip::RunThreads(const PendingCopy& call)
     const LineId line = state.queue.front().event.line;
     state.free = state.done = memory_.Threads(call.core, core.threads.front(), start).done;
     state.awaitsMemory = false;
-    core.threads.pop_front();
     core.inThreads += state.done - start;
+    if (core.threads.front().unchecked) core.inUncheckedThreads += state.done - start;
+    core.threads.pop_front();
     lines_[line].busy[Index(call.pipe)] += Occupy(core, {call.pipe, line, start, state.done, 0});
     Depart(state, start);
 }

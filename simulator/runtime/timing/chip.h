@@ -59,7 +59,7 @@ struct Core {
     Cycles now = 0;  // on the scalar unit
     Cycles start = 0;
     Cycles synchronising = 0;
-    Cycles inThreads = 0;  // of the vector pipe's time
+    Cycles inThreads = 0, inUncheckedThreads = 0;  // of the vector pipe's time
     bool atSyncAll = false;
     Activity activity;
     std::vector<Span> spans;

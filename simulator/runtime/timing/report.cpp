@@ -79,6 +79,7 @@ void WriteCore(JsonWriter& json, const Core& core, const CoreCounts& counts, boo
     json.Field("cycles", core.Finish());
     json.Field("synchronising", core.synchronising);
     json.Field("in_threads", core.inThreads);
+    json.Field("in_unchecked_threads", core.inUncheckedThreads);
     json.Field("ub_bytes", counts.ubBytes);
     json.Field("scalar_loads", counts.scalarLoads);
     json.Field("scalar_stores", counts.scalarStores);

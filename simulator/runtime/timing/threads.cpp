@@ -75,6 +75,7 @@ void ThreadMeter::Add(const WarpStep& step)
     const double instructions = step.simple + step.slow * unit_.slowInstructions + (step.kind != Does::Compute);
     issue_ += instructions * unit_.issue;
     chain.cycles += instructions * unit_.dependent;
+    work_.unchecked |= step.hasMath || (step.kind == Does::Atomic && !step.inUb);
     if (step.kind == Does::Compute) return;
     if (step.kind == Does::Exchange) {
         issue_ += unit_.exchange;

@@ -14,7 +14,7 @@ struct WarpStep {
 
     uint32_t warp = 0, simple = 0, slow = 0;
     Kind kind = Kind::Compute;
-    bool inUb = false;
+    bool inUb = false, hasMath = false;
     uint64_t pass = 0;  // differs from one pass of a loop to the next
     uint32_t bytes = 0, lanes = 0;
     uint64_t addresses[32];
@@ -23,6 +23,7 @@ struct WarpStep {
 struct ThreadWork {
     Cycles start = 0;             // with its barriers
     Cycles warm = 0, cold = 0;    // if L2 holds all that is read, and if none of it
+    bool unchecked = false;       // it has math functions or atomics on GM, whose costs are rough
     std::vector<uint64_t> lines;  // the address of each line asked of L2, plus 1 if it is written
 };
 

@@ -41,7 +41,9 @@ KL_C(fdividef, (float a, float b), a / b)
 KL_C(__fdividef, (float a, float b), a / b)
 KL_C(__saturatef, (float x), x > 0 ? fminf(x, 1) : 0)
 #undef KL_C
-template <class... None> void sincosf(float x, float* sine, float* cosine) { *sine = sinf(x), *cosine = cosf(x); }
+// The library's own would store where the runtime does not see it.
+inline void kl_sincosf(float x, float* sine, float* cosine) { *sine = sinf(x), *cosine = cosf(x); }
+#define sincosf kl_sincosf
 template <class... None> void sincospif(float x, float* sine, float* cosine) { *sine = sinpif(x), *cosine = cospif(x); }
 
 // The compiler's own. glibc declares functions of these names, and does not export them.

@@ -23,8 +23,7 @@ constexpr int32_t warpSize = 32;
 
 // What the text of a statement says that it computes.
 struct Work {
-    uint32_t simple = 0;
-    uint32_t slow = 0;  // divisions and math functions
+    uint32_t simple = 0, divisions = 0, functions = 0;
 };
 
 // A call of a function, or one pass of a loop. The chain of these says which of two threads is ahead.
@@ -63,10 +62,10 @@ using namespace kl::simt::variables;
 
 #define KL_SIMT_FUNCTION(polls) ::kl::simt::Scope kl_function{polls};
 #define KL_SIMT_THREAD(most) ::kl::simt::RequireThread(most);
-#define KL_SIMT_AT(statement, simple, slow) ::kl::simt::At(statement, {simple, slow});
+#define KL_SIMT_AT(statement, ...) ::kl::simt::At(statement, {__VA_ARGS__});
 // These two go before a statement that has no braces around it.
-#define KL_SIMT_ARM(statement, simple, slow) if (::kl::simt::At(statement, {simple, slow})); else
-#define KL_SIMT_PASS(simple, slow) if (::kl::simt::Scope kl_pass{::kl::simt::Work{simple, slow}}; false); else
+#define KL_SIMT_ARM(statement, ...) if (::kl::simt::At(statement, {__VA_ARGS__})); else
+#define KL_SIMT_PASS(...) if (::kl::simt::Scope kl_pass{::kl::simt::Work{__VA_ARGS__}}; false); else
 
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __callee__

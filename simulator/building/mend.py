@@ -30,6 +30,9 @@ _AMBIGUOUS = re.compile(r"call (?:of overloaded|to) '(\w+)[('].* ambiguous")
 _CANDIDATE = re.compile(r"^(.*?):(\d+):\d+: note: candidate", re.MULTILINE)
 _CLASH = re.compile(r"conflicting declaration|redefinition|redeclared as different|reference to .* is ambiguous")
 _DECLARED_NAME = re.compile(r"'(?:using (\w+) =|(?:[^'(]*[ *&])?(\w+)['(])")
+_MIXED_CHOICE = re.compile(
+    r"(?:operands to .\?:. have different types|conditional expression is ambiguous).*(?:Float16|half)"
+)
 _DEVICE_NAMES = ("__aicore__", "__global__", "AscendC")
 _DEVICE_HEADERS = ("kernel_operator", "tikicpulib")
 
@@ -115,6 +118,30 @@ def _drop_host_wrappers(files: dict[str, bytes], output: str) -> None:
                     files[copy] = kept
 
 
+def _widen_choices(files: dict[str, bytes], output: str) -> None:
+    """`c ? aHalf : aFloat` is a float on the device. A plus before each arm makes it one here."""
+    for error in errors_in(output):
+        for copy in _copies(files, error.file) if _MIXED_CHOICE.search(error.message) else ():
+            tokens = Tokens(lex(files[copy]).code)
+            marks = (
+                at for at in tokens.find("?") if error.line in _lines(files[copy], tokens.start(at), tokens.end(at))
+            )
+            arms = [arm for mark in marks for arm in _arms(tokens, mark) if not tokens.reads(arm.start, "+", "(")]
+            opened = [(tokens.start(arm.start), tokens.start(arm.start), b"+(") for arm in arms]
+            closed = [(tokens.end(arm.stop - 1), tokens.end(arm.stop - 1), b")") for arm in arms]
+            files[copy] = spliced(files[copy], opened + closed)
+
+
+def _arms(tokens: Tokens, question: int) -> list[range]:
+    nested, colon = 0, None
+    for index in tokens.outermost(range(question + 1, len(tokens))):
+        nested += (tokens[index] == "?") - (tokens[index] == ":")
+        if nested < -1 or tokens[index] in (";", ",", ")", "]", "}"):
+            return [range(question + 1, colon), range(colon + 1, index)] if colon else []
+        colon = index if nested < 0 and colon is None else colon
+    return []
+
+
 def _empty_simt_functions(files: dict[str, bytes], output: str) -> None:
     """One that does not build stops the run only if it is called, so an operator's other variants still run."""
     for error in errors_in(output):
@@ -137,6 +164,7 @@ _MENDS = (
     _hide_device_names,
     _announce_templates,
     _share_traits,
+    _widen_choices,
 )
 
 

@@ -103,6 +103,17 @@ def test_run_sh_gives_the_checker_its_arguments(project, folders):
     assert (done.returncode, done.stdout.splitlines()[0]) == (0, "test pass"), done.stderr
 
 
+def test_a_data_script_that_cmake_runs_gets_its_arguments(tmp_path):
+    lists = """project(demo)
+        set(DATA ${CMAKE_CURRENT_BINARY_DIR}/data)
+        add_custom_command(OUTPUT ${DATA}/x.bin COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/gen_data.py --to ${DATA}
+                           COMMENT "data")
+        add_executable(demo k.asc)"""
+    write(tmp_path, {LISTS: lists, "gen_data.py": "", "k.asc": "__global__ __aicore__ void k() {}\nint main() {}"})
+    (launch,) = find_launches(tmp_path / "k.asc", Project(tmp_path), Options())
+    assert [script.command((), {})[-3:] for script in launch.before] == [["gen_data.py", "--to", "./data"]]
+
+
 def test_a_failure_that_the_checker_only_prints(project):
     edit(project / "k.cpp", "0.5f", "0.25f")
     done = sim(project)

@@ -95,7 +95,7 @@ def test_a_thread_may_wait_for_a_later_block(printed):
 
 
 def test_short_vectors_and_math(printed):
-    assert (printed["halves"], printed["sums"]) == ([3, 8, 13, 22], [10, 26])
+    assert (printed["halves"], printed["sums"]) == ([3, 8, 13, 22], [10.5, 29])
     special = [0.5, 0.47693628, 1.959964, 0.17900115, 1, -1, 2.2795853, 1.5906369, 7, 2.71875]
     assert printed["numbers"] == pytest.approx([*special, 2048, 2050, 65504, -258, 3, 2, 2, 36, 7, 3], rel=1e-6)
 

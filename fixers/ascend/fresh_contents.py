@@ -13,6 +13,7 @@ from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.scalars import BOOL
 from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of, choice, negation
 from kernlint.analyzer.symbolic.values import Value, constant
@@ -211,7 +212,7 @@ def _outlives_the_pass(op: Op, loop: Loop) -> bool:
     starts = [each for each in uses if each.is_inside(loop) and target not in map(_holder, each.inputs)]
 
     def is_fresh(reader: Op) -> bool:
-        earlier = (each for each in starts if each.order < reader.order)
+        earlier = (each for each in starts if each.order < reader.order and _replaces(each, op, reader, loop))
         return _one_always_runs([[arm for arm in each.guards[::-1] if not reader.is_inside(arm)] for each in earlier])
 
     is_held = op.writes[0].memory.origin is None
@@ -219,6 +220,27 @@ def _outlives_the_pass(op: Op, loop: Loop) -> bool:
     after = [each for each in uses if each.order > loop.order and not each.is_inside(loop)]
     is_kept = any(target in map(_holder, each.inputs) for each in (after if is_held else after[:1]))
     return is_kept or not all(is_fresh(each) for each in readers if is_held or each is op)
+
+
+def _replaces(write: Op, stale: Op, reader: Op, loop: Loop) -> bool:
+    """Whether it covers what `stale` wrote, or what is read of that."""
+    target = _holder(stale.writes[0])
+    trips = (each.trips for each in write.loops if not reader.is_inside(each))
+    if any(each is not None and loop.changes(each) and not each.exceeds(0) for each in trips):
+        return False
+
+    def covers(own: Access, other: Access) -> bool:
+        long, short = length_of(own), length_of(other)
+        if long is None or short is None or not _is_measured(own, reader):
+            return True
+        is_longer = equal(long, short) or Ranges().of(long).low >= Ranges().of(short).high
+        return is_longer and equal(own[1].offset, other[1].offset)
+
+    reads = [(reader, ref) for ref in reader.inputs if _holder(ref) is target]
+    return any(
+        covers(own, (stale, stale.writes[0])) or all(covers(own, each) for each in reads)
+        for own in ((write, ref) for ref in write.writes if _holder(ref) is target)
+    )
 
 
 def _one_always_runs(paths: Sequence[Sequence[Arm]]) -> bool:

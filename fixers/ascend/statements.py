@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from kernlint.analyzer.ascend.ir.events import Event
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.directives import Macro
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.cpp.symbols import Symbols
@@ -64,6 +66,20 @@ def named_by_macros(spelled: Iterable[str], symbols: Symbols) -> set[str]:
             found |= fresh
             pending += fresh & symbols.macros.keys()
     return found
+
+
+def may_name(spelled: Iterable[str], name: str, symbols: Symbols) -> bool:
+    """Whether a macro among some words may bring in a name, whole or by pasting."""
+    words = set(spelled)
+    words |= (inner := named_by_macros(words, symbols))
+    macros = (each for word in words & symbols.macros.keys() for each in symbols.macros[word])
+    return name in inner or any(re.fullmatch(pattern, name) for each in macros for pattern in _pasted(each))
+
+
+def _pasted(macro: Macro) -> Iterator[str]:
+    """A pattern for each name that `##` makes."""
+    for joined in re.findall(r"\w+(?:\s*##\s*\w+)+", macro.body.decode(errors="replace")):
+        yield "".join(r"\w*" if part in (macro.parameters or ()) else part for part in re.findall(r"\w+", joined))
 
 
 def comments_between(file: ParsedFile, start: int, end: int) -> list[Span]:

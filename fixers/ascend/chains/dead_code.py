@@ -15,7 +15,7 @@ from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.chains.call_site import may_order_copies
 from kernlint.fixers.ascend.chains.site import Site
-from kernlint.fixers.ascend.statements import has_braces, named_by_macros, own_lines, removal
+from kernlint.fixers.ascend.statements import has_braces, may_name, named_by_macros, own_lines, removal
 from kernlint.fixers.ascend.writing import words
 
 
@@ -24,7 +24,7 @@ class DeadCode:
 
     def __init__(self, site: Site, gone: Collection[Span], needed: Collection[str], unit: TracedUnit) -> None:
         self._site, self._unit, self._file = site, unit, unit.file
-        self._gone, self._needed = list(gone), {*needed, *named_by_macros(unit.file.tokens.distinct, unit.symbols)}
+        self._gone, self._needed = list(gone), needed
         self._removed: list[Span] = []
         self._record = unit.symbols.owner(site.function)
 
@@ -38,6 +38,9 @@ class DeadCode:
     def _is_gone(self, offset: int) -> bool:
         return any(each.start <= offset < each.end for each in (*self._gone, *self._removed))
 
+    def _is_needed(self, variable: syntax.Variable) -> bool:
+        return variable.name in self._needed or may_name(self._file.tokens.distinct, variable.name, self._unit.symbols)
+
     def _remove_locals(self, function: Function) -> None:
         """The last first, since it may be all that names an earlier one."""
         for statement, block in sorted(_statements(function), key=lambda each: -each[0].start):
@@ -45,7 +48,7 @@ class DeadCode:
                 continue
             variable, *others = statement.variables
             uses = [at for name, at, _ in words(self._file, statement.end, block.end) if name == variable.name]
-            if others or variable.static or variable.name in self._needed or not any(map(self._is_gone, uses)):
+            if others or variable.static or self._is_needed(variable) or not any(map(self._is_gone, uses)):
                 continue
             later = [each for each in block.statements if each.start > statement.start]
             frees = [each for each in later if self._frees(each, variable)]
@@ -54,8 +57,14 @@ class DeadCode:
             is_plain = not any(isinstance(each, Record) for each in self._unit.symbols.named(variable.type.name))
             is_idle = is_plain and (len(spans) == len(own) + 1 if frees else _is_pure(variable.value))
             is_unused = all(self._is_gone(at) or any(each.start <= at < each.end for each in own) for at in uses)
-            if is_idle and is_unused and all(own_lines(self._file, each) for each in spans):
+            if is_idle and is_unused and all(map(self._can_go, spans)):
                 self._removed += spans
+
+    def _can_go(self, code: Span) -> bool:
+        """A function of the project may share its name with a harmless one of the vendor's, and do anything."""
+        tokens, symbols = self._file.tokens, self._unit.symbols
+        named = (each for index in tokens.between(code.start, code.end) for each in symbols.named(tokens[index]))
+        return bool(own_lines(self._file, code)) and not any(isinstance(each, Function) for each in named)
 
     def _frees(self, statement: syntax.Stmt, variable: syntax.Variable) -> bool:
         """Whether it gives a tensor back to a queue that it was taken from as scratch."""
@@ -106,7 +115,8 @@ class DeadCode:
             self._remove_locals(method)
             for statement, _ in _statements(method):
                 inside = arm.statements if (arm := _lone_arm(statement)) else ()
-                if inside and all(self._is_gone(each.start) for each in inside) and inside[0].span in self._removed:
+                is_empty = inside and all(self._is_gone(each.start) for each in inside)
+                if is_empty and inside[0].span in self._removed and self._can_go(statement.span):
                     self._removed.append(statement.span)
 
     def _remove_set_up(self, buffer: syntax.Variable, methods: list[Function], is_member: bool) -> bool:
@@ -115,7 +125,7 @@ class DeadCode:
         found = (at for at in tokens.find(buffer.name) if not (is_member and self._is_anothers(at)))
         uses = [at for at in map(tokens.start, found) if is_member or scope.start <= at < scope.end]
         left = [at for at in uses if at != buffer.start and not self._is_gone(at)]
-        if buffer.name in self._needed or len(left) + 1 == len(uses):
+        if self._is_needed(buffer) or len(left) + 1 == len(uses):
             return False
         calls = [
             (statement, block, method)
@@ -126,7 +136,7 @@ class DeadCode:
         if len(calls) != len(left) or (is_member and self._is_named_elsewhere(buffer.name)):
             return False
         spans = [self._with_its_branch(*each) for each in calls]
-        if not all(each and own_lines(self._file, each) for each in spans):
+        if not all(each and self._can_go(each) for each in spans):
             return False
         self._removed += filter(None, spans)
         return True

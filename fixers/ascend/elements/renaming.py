@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.analyses.element_loops import address_of
 from kernlint.analyzer.ascend.analyses.whole_kernels import is_whole
 from kernlint.analyzer.ascend.api import OpKind
@@ -14,11 +15,14 @@ from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.solver import Term, all_of
 from kernlint.analyzer.symbolic.values import ONE
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.statements import may_name, mentions
 from kernlint.fixers.ascend.writing import words
 
 
@@ -51,6 +55,9 @@ def _uses(name: str, target: Memory, source: Memory, loop: Loop, kernel: Kernel)
     if any(outer.changes(arm.condition) for arm in loop.guards for outer in arm.loops):
         return None
     free = next(op for op in kernel.ops(OpKind.FREE) if op.order > loop.order and _holds(op, source))
+    # Only the queue keeps the next tile's load behind the calls that now read the source.
+    if (pipes := queue_pipes(free)) is None or pipes[1] != Pipe.V or _has_another_name(variable, function, kernel):
+        return None
     found: list[tuple[Op, Ref]] = []
     for op in (each for each in kernel.ops() if _holds(each, target) and not each.is_inside(loop)):
         may_follow = op.order > loop.order or any(map(loop.is_inside, op.loops))
@@ -67,6 +74,17 @@ def _uses(name: str, target: Memory, source: Memory, loop: Loop, kernel: Kernel)
     # Any other use of the variable, as for its size, might tell the two apart.
     later = [at for word, at, _ in words(function.file, loop.node.end, function.extent.end) if word == name]
     return found if len(later) == len(found) else None
+
+
+def _has_another_name(variable: syntax.Variable, function: Function, kernel: Kernel) -> bool:
+    """Whether a reference, a pointer, a lambda or a macro may reach the variable itself."""
+    name, body = variable.name, function.body
+    holders = [each.value for each in body.locals if each.value and each.type.reference]
+    nodes = list(body.block.walk())
+    holders += (each for each in nodes if isinstance(each, syntax.Unary) and each.op == "&")
+    holders += (each for each in nodes if isinstance(each, syntax.Lambda))
+    spelled = (word for word, _, _ in words(function.file, variable.end, function.extent.end))
+    return any(mentions(each, name) for each in holders) or may_name(spelled, name, kernel.unit.symbols)
 
 
 def _tensors(op: Op) -> list[Ref]:

@@ -12,20 +12,22 @@ from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.solver import Term, all_of
 from kernlint.fixers.ascend.elements.rewrite import Rewrite
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
-from kernlint.fixers.ascend.statements import mentions, statement_around
+from kernlint.fixers.ascend.statements import may_name, statement_around
+from kernlint.fixers.ascend.writing import words
 from kernlint.fixers.registry import Candidate, Refusal
 
 
 def rolled(unit: TracedUnit, unrolled: Loop, rest: Loop, kernel: Kernel) -> Candidate:
     proofs = Prover(unit).require(rest, kernel, _makes_the_same_passes)
     file, source = unit.file, unit.source
-    start, setting = _start(unrolled, rest)
+    start, setting = _start(unrolled, rest, unit.symbols)
     if any(each.keyword != "pragma" for each in file.directives_in(start, rest.node.end)):
         raise Refusal("the loops hold preprocessor lines")
     # All that follows the header's start keeps its offset and its line.
@@ -67,7 +69,7 @@ def _makes_the_same_passes(rest: Loop, _: Kernel) -> Iterator[Obligation]:
     yield Obligation(claim, [unrolled, rest], goal)
 
 
-def _start(unrolled: Loop, rest: Loop) -> tuple[int, bytes]:
+def _start(unrolled: Loop, rest: Loop, symbols: Symbols) -> tuple[int, bytes]:
     """Where the code that goes begins, and what sets the counter. A declaration that only the loops need goes too."""
     node, file, found = unrolled.node, unrolled.node.file, statement_around(unrolled)
     statements = found[1].statements if found else ()
@@ -76,9 +78,12 @@ def _start(unrolled: Loop, rest: Loop) -> tuple[int, bytes]:
         raise Refusal("other code stands between the unrolled loop and its rest")
     first: syntax.Stmt = node
     setting, earlier = node.init, statements[at - 1] if at else None
+    if isinstance(setting, syntax.Declaration):
+        raise Refusal("the unrolled loop declares a variable that its rest does not see")
     if setting is None and isinstance(earlier, syntax.Declaration) and rest.counter:
         name = rest.counter.name
-        is_own = not any(mentions(each, name) for each in statements[at + 2 :])
+        later = {word for each in statements[at + 2 :] for word, _, _ in words(file, each.start, each.end)}
+        is_own = name not in later and not may_name(later, name, symbols)
         if [each.name for each in earlier.variables] == [name] and is_own:
             first = setting = earlier
     start = file.pragmas_start(first.start)

@@ -72,6 +72,7 @@ def _planes(tiled: Tiled) -> list[Shape]:
     if cores < tiled.tiling.chip.cores:
         tiles = (_LARGE // (cores * tile) + 1) | 1
         planes += [(cores, tiles * tile), (cores * tiles, tile), (cores, tiles * tile + 1)]
+        planes.append((cores, (tiles + 2) * tile))  # The chip's cores cannot divide both this and the first.
     return list(dict.fromkeys(planes))
 
 

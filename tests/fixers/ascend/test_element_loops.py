@@ -56,6 +56,12 @@ __global__ __aicore__ void entry(GM_ADDR a, GM_ADDR b, uint32_t n, uint32_t shif
 """
 
 
+def fixed(unit):
+    (finding,) = all_rules()[RULE].check(unit)
+    (candidate,) = fixer_for(RULE, Language.ASCEND)(finding, unit)
+    return apply_edits(candidate.edits)[unit.source.path].decode()
+
+
 def rewritten(folder, body, types=("float",), auto_sync=None, **parts):
     """The new text, without its line breaks."""
     runs = " else ".join(
@@ -63,9 +69,7 @@ def rewritten(folder, body, types=("float",), auto_sync=None, **parts):
     )
     text = KERNEL % {"body": body, "runs": runs, "before": "", "after": "", "room": 4096, "start": 0, **parts}
     unit = unit_of(folder, text, options=Options(target=ASCEND910B, auto_sync=auto_sync))
-    (finding,) = all_rules()[RULE].check(unit)
-    (candidate,) = fixer_for(RULE, Language.ASCEND)(finding, unit)
-    new = apply_edits(candidate.edits)[unit.source.path].decode()
+    new = fixed(unit)
     assert not list(all_rules()[RULE].check(unit_of(folder, new, name="new.cpp", options=unit.options)))
     return " ".join(new.split())
 
@@ -235,10 +239,25 @@ SPARE = "TBuf<> spare; pipe.InitBuffer(spare, 4096); LocalTensor<T> w = spare.Ge
         ("Abs(y, spare.Get<T>(), n);", False),
         ("Abs(y, w, n); k = w.GetSize();", False),
         ("PipeBarrier<PIPE_ALL>(); DataCopy(yGm, w, n);", False),
+        ("\n#define ROOM w.GetSize()\nAbs(y, w, n); k = ROOM;", False),
     ],
 )
 def test_a_copy_is_dropped_if_its_source_can_stand_in(tmp_path, after, is_dropped):
     assert ("w = x;" in rewritten(tmp_path, "w(i) = x(i);", before=SPARE, after=after)) == is_dropped
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("TQue<TPosition::VECIN, 1> in", "TQueBind<TPosition::VECIN, TPosition::VECOUT, 1> in"),
+        (SPARE, f"{SPARE} LocalTensor<T>& same = w;"),
+    ],
+    ids=["the queue does not wait for vector calls", "a reference"],
+)
+def test_a_copy_stays_if_more_than_its_readers_would_notice(tmp_path, old, new):
+    parts = {"body": "w(i) = x(i);", "before": SPARE, "after": "Abs(y, w, n);", "room": 4096, "start": 0}
+    text = KERNEL % {**parts, "runs": "Op<float> op; op.Run(a, b, n, shift, k);"}
+    assert "Adds(w" in fixed(unit_of(tmp_path, text.replace(old, new), options=Options(target=ASCEND910B)))
 
 
 @pytest.mark.parametrize(("other", "is_aligned"), [("w", True), ("w[8]", True), ("w[4]", False)])
@@ -288,12 +307,14 @@ def test_an_unrolled_sum_is_rewritten_with_its_rest(tmp_path):
         ("    for (; i < n", "    sum *= 2;\n    for (; i < n"),
         ("i + 1 < n", "i < n"),
         ("i + 1 < n", "i < n - 1"),
+        ("for (; i + 1 < n", "for (uint32_t m = n; i + 1 < m"),
+        ("    x.SetValue(n, sum + last);", "#define PUT() x.SetValue(i, sum)\n    PUT();"),
     ],
 )
 def test_an_unrolled_sum_that_differs_from_its_rest_is_left_alone(tmp_path, old, new):
     unit = unit_of(tmp_path, UNROLLED.replace(old, new))
     for finding in all_rules()[RULE].check(unit):
-        with pytest.raises(Refusal, match=r"takes only elements|stands between"):
+        with pytest.raises(Refusal, match=r"takes only elements|stands between|declares a|used after"):
             fixer_for(RULE, Language.ASCEND)(finding, unit)
 
 

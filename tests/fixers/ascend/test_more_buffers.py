@@ -127,9 +127,19 @@ def test_a_barrier_is_qualified_where_only_single_names_are_brought_in(tmp_path)
     assert "AscendC::PipeBarrier<PIPE_MTE3>();" in attempt(program(tmp_path, text))[1]
 
 
-@pytest.mark.parametrize(("other", "is_doubled"), [("Abs(s, x, TILE);", True), ("Add(s, s, x, TILE);", False)])
+@pytest.mark.parametrize(
+    ("other", "is_doubled"),
+    [
+        ("Abs(s, x, TILE);", True),
+        ("Abs(s, x, count);", True),
+        ("Add(s, s, x, TILE);", False),
+        ("Abs(s, x, 8);", False),
+        ("Abs(s[8], x, TILE);", False),
+        ("for (uint32_t j = 0; j < count % 2; j++) { Abs(s, x, TILE); }", False),
+    ],
+)
 def test_stale_lanes_may_pass_through_scratch_that_every_arm_overwrites(tmp_path, other, is_doubled):
-    arms = f"if (offset % 3) {{ Muls(s, x, 2.0f, TILE); }} else {{ {other} }}"
+    arms = f"if (count % 3) {{ Muls(s, x, 2.0f, TILE); }} else {{ {other} }}"
     work = f"auto s = scratch_.Get<float>(); {arms} Muls(y, s, 4.0f, count);"
     text = edited(SCALE, SCRATCH, after(OUT_BUFFER, "pipe_.InitBuffer(scratch_, 8192);"), (MULS, work))
     assert ("(inQueue_, 2," in attempt(program(tmp_path, text))[1]) == is_doubled

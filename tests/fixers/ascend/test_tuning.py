@@ -59,6 +59,12 @@ def test_the_number_is_found_however_it_is_spelled(tmp_path, rule, host, kernel,
     [
         (CORES, [(SHARE, "total / BLOCK_DIM")], [], "drops a remainder"),
         (CORES, [RAGGED], [(PADDED_STORE, "DataCopy(yGm_[offset], y, (count + 7) / 8 * 8)")], "only whole blocks"),
+        (
+            CORES,
+            [RAGGED],
+            [(PADDED_STORE, "DataCopy(yGm_[offset], y, count)"), ("left < tiling.share ? left : ", "")],
+            "only whole blocks",
+        ),
         (TILE, [], [("(3), count)", "(3), static_cast<uint8_t>(count))")], "8 bits"),
         (TILE, [], [("outQueue_, 2, tile_", "outQueue_, 2, 128")], "whose size stays"),
         (TILE, [("namespace ge {", "namespace ge {\nint Pad() { return optiling::TILE_LENGTH; }")], [], "also used at"),

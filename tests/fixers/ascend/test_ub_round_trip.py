@@ -402,8 +402,10 @@ def test_what_only_the_chain_used_goes_with_it(tmp_path):
         ("using namespace AscendC;", "using namespace AscendC;\n#define SPARE first", {}),
         ("outQueue.EnQue(y);", "outQueue.EnQue(y); LocalTensor<T> t(TPosition::VECCALC, 0, 8); t(0) = 1;", {}),
         ("host.h", "peek.h", {"peek.h": "template <class K> auto& Of(K& k) { return k.first; }"}),
+        ("float gain_ = 1.5f;", "#define BUFFER(end) fir##end\n    auto& Spare() { return BUFFER(st); }", {}),
+        ("(first, 2048 * sizeof(float))", "(first, Max(n, m))", {"host.h": "int Max(int a, int b);"}),
     ],
-    ids=["another method", "macro", "fixed address", "another file"],
+    ids=["another method", "macro", "fixed address", "another file", "pasted name", "the project's own function"],
 )  # fmt: skip
 def test_a_buffer_stays_if_other_code_may_need_it(tmp_path, old, new, others):
     text = program(SILU).replace(old, new)

@@ -104,7 +104,9 @@ class Execution:
                 raise _script_error(script, "makes the program's data", prepared)
         # A data script writes to where its build would put the program.
         made = sorted(self.folder.rglob("*.bin")) if self.launch.before else []
-        program = Path(shutil.copy(built.executable, (made[0].parent if made else self.folder) / "kernlint-program"))
+        home = made[0].parent if made else self.folder
+        home = home.parent if made and home.name in ("input", "output") else home
+        program = Path(shutil.copy(built.executable, home / "kernlint-program"))
         environment = {**self._runtime_environment(), **built.environment}
         if self.settings.timed:
             environment |= timing.prepare(

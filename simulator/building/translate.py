@@ -33,6 +33,7 @@ def translate(source: bytes) -> tuple[bytes, bytes]:
         *pointer_locations(tokens),
         *trait_uses(tokens, static_traits(tokens)),
         *_entries(tokens),
+        *_shared_overloads(tokens),
         *kernel_openings(tokens),
     ]
     return _freed_type_macros(tokens) + _register_templates(tokens), spliced(source, splices)
@@ -79,6 +80,20 @@ def _entries(tokens: Tokens) -> Iterator[Splice]:
         elif "__global__" in tokens.within(range(first, name)) and _starts_declaration(tokens, first):
             # It may be in an `extern "C"` block.
             yield tokens.start(first), tokens.start(first), b'extern "C++" '
+
+
+def _shared_overloads(tokens: Tokens) -> Iterator[Splice]:
+    """In a tie, a device function beats a `__host_aicore__` one. Here that becomes a template, which loses too."""
+
+    def name_of(qualifier: int) -> str:
+        end = next((index for index in range(qualifier, len(tokens)) if tokens[index] in ("(", ";", "{")), 0)
+        return tokens[end - 1] if tokens[end] == "(" and tokens[end - 2] != "::" else ""
+
+    shared = [index for index in tokens.find("__host_aicore__") if tokens[index - 1] in (";", "{", "}")]
+    on_device = set(map(name_of, tokens.find("__aicore__"))) if shared else set()
+    for qualifier in shared:
+        if name_of(qualifier) in on_device and name_of(qualifier).isidentifier():
+            yield tokens.start(qualifier), tokens.start(qualifier), b"template <int = 0> "
 
 
 def _is_qualifier(text: str) -> bool:

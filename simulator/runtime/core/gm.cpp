@@ -81,7 +81,8 @@ bool IsUnchecked(const void* address, bool reading)
 const Taint* TaintOf(const Core& self, uint8_t undefined)
 {
     if (undefined == 0) return nullptr;
-    Taint taint{Fault::Uninitialized, self.operation, "stores values that come from uninitialised UB to "};
+    Taint taint{Fault::Uninitialized, self.operation,
+                Format("stores values that come from uninitialised %s to ", self.isCube ? "cube memory" : "UB")};
     const auto blame = [&](Fault kind, const Suspicion& suspicion) {
         taint = {kind, suspicion.author,
                  suspicion.message + "; through " + Describe(self.operation, suspicion.author) + " they reach "};

@@ -233,6 +233,8 @@ UbRef PlaceTensor(int position, uint32_t address, uint64_t bytes, Site site)
         const uint32_t capacity = hardware::CapacityOf(memory, Architecture());
         return {address, capacity, uint32_t(bytes), UbRef::kUnmanaged, static_cast<uint8_t>(position)};
     }
+    // The vendor's samples give TOTAL_UB_SIZE as the length of a view of all of UB, whatever its element type.
+    if (address == 0 && bytes && bytes % settings().wholeUbBytes == 0) bytes = settings().wholeUbBytes;
     const uint64_t end = AlignToBlock(address + bytes);
     if (end > PhysicalUb()) {
         Report(Fault::UbOverflow, "ends at byte %llu, but UB has %u", static_cast<unsigned long long>(end),

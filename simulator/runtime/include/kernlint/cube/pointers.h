@@ -90,6 +90,13 @@ inline uint64_t asc_get_phy_buf_addr(uint64_t offset) { return offset; }
 inline int64_t asc_get_ctrl() { return get_ctrl(); }
 inline void asc_set_ctrl(uint64_t bits) { set_ctrl(bits); }
 
+// The compiler's own fill, with the repeats, blocks and gap in 16 bits each.
+template <typename T, typename Value>
+void create_cbuf_matrix(T* dst, uint64_t fields, Value value, KL_SITE)
+{
+    kl::cube::Fill(kl::cube::InL1(dst), fields, fields >> 16, fields >> 32, kl::Scalar::of(T(value)), site);
+}
+
 // It serves for a factor, and for the address of the columns' factors in units of 128 bytes from bit 8.
 inline void asc_set_l0c_copy_prequant(uint64_t word)
 {

@@ -6,6 +6,10 @@
 
 template <>
 inline constexpr uint32_t kl::kElementBits<AscendC::int4b_t> = 4;
+template <>
+inline constexpr uint32_t kl::kElementBits<fp4x2_e2m1_t> = 4;
+template <>
+inline constexpr uint32_t kl::kElementBits<fp4x2_e1m2_t> = 4;
 
 namespace AscendC {
 

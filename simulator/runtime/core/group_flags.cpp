@@ -91,6 +91,11 @@ void CheckGroupFlagsAtEnd()
     for (const auto& [key, counter] : counters) {
         if (counter.empty()) continue;
         const auto& [sender, receiver, isMode4, id] = key;
+        // A cube core cannot help signalling both its vector cores, of which one may have nothing to do.
+        const auto sibling = counters.find({sender, receiver ^ 1, false, id});
+        if (!isMode4 && launch.shape.vectors == 2 && sender >= launch.vectorCores && sibling != counters.end() &&
+            sibling->second.empty())
+            continue;
         const std::string message =
             Format("sets flag %u, and %s ends with no wait for it", id, NameOfCore(receiver).c_str());
         ReportAt(counter.front().author, Fault::UnpairedFlag, message, sender, launch.index);

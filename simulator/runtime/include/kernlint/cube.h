@@ -19,7 +19,8 @@ constexpr int32_t AuxGetC0Size()
     return kl::is_nibble(kl::type_of<T>) ? 2 * kl::kBlockBytes : kl::kBlockBytes / sizeof(T);
 }
 inline void* GetSsbufBaseAddr() { return kl::cube::InSsbuf<void*>(0); }
-namespace Impl::Detail {}  // kernels name it in using-directives
+namespace Impl::Detail {
+}  // namespace Impl::Detail
 
 // Into L1, and from it into the bias table, Fixpipe's buffer or UB
 
@@ -83,10 +84,20 @@ KL_LOAD(LoadDataWithTranspose, LocalTensor, LoadData2dTransposeParamsV2)
 // In L0A and L0B these stand for 8-bit floats that have scales.
 struct mx_fp8_e4m3_t : fp8_e4m3fn_t {};
 struct mx_fp8_e5m2_t : fp8_e5m2_t {};
+template <typename T, bool hasScales = false>
+struct GetL0DataType {
+    using Type = std::conditional_t<hasScales && std::is_same_v<T, fp8_e4m3fn_t>, mx_fp8_e4m3_t,
+                                    std::conditional_t<hasScales && std::is_same_v<T, fp8_e5m2_t>, mx_fp8_e5m2_t, T>>;
+};
 
 }  // namespace AscendC
 
 using AscendC::mx_fp8_e4m3_t, AscendC::mx_fp8_e5m2_t;
+// The compiler's own names.
+using __fp8e4m3 = fp8_e4m3fn_t;
+using __fp8e5m2 = fp8_e5m2_t;
+using __fp4e2m1x2 = fp4x2_e2m1_t;
+using __fp4e1m2x2 = fp4x2_e1m2_t;
 
 namespace kl {
 

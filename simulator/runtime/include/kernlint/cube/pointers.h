@@ -134,6 +134,14 @@ void asc_copy_gm2l1_align(T* dst, T* src, uint32_t rows, uint32_t bytes, uint8_t
     kl::CopyRows(false, kl::cube::InL1(dst).local, src, kl::type_of<T>, rows, bytes, srcStride, dstStride, cacheMode,
                  padding, site);
 }
+// Lengths and strides count blocks.
+inline void asc_copy_gm2l1(void* dst, void* src, uint32_t rows, uint32_t blocks, uint8_t padMode, uint64_t srcStride,
+                           uint32_t dstStride, KL_SITE)
+{
+    if (padMode) kl::NotSimulated("a copy that pads or strips channels", site);
+    asc_copy_gm2l1_align(static_cast<uint8_t*>(dst), static_cast<uint8_t*>(src), rows, blocks * kl::kBlockBytes, 0, 0,
+                         false, 0, srcStride * kl::kBlockBytes, dstStride * kl::kBlockBytes, site);
+}
 
 #define KL_BLOCKS(name, to, from) \
     template <typename T> \
@@ -184,6 +192,13 @@ KL_LOADS(asc_copy_l12l0a, A2)
 KL_LOADS(asc_copy_l12l0b, B2)
 #undef KL_LOADS
 #undef KL_FRACTALS
+template <typename T>
+void asc_copy_l12l0b_trans(T* dst, T* src, uint16_t first, uint8_t repeats, uint16_t srcStride, uint16_t dstGap,
+                           uint16_t dstFractalGap, uint16_t srcFractalGap, KL_SITE)
+{
+    const AscendC::LoadData2dTransposeParamsV2 params{first, repeats, srcStride, dstGap, dstFractalGap, srcFractalGap};
+    kl::cube::Load(kl::cube::In(AscendC::TPosition::B2, dst), kl::cube::InL1(src), params, site);
+}
 
 // Out of L0C. The operations that may follow the quantisation are not simulated.
 

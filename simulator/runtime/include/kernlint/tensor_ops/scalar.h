@@ -14,10 +14,10 @@ namespace Std {
 
 using std::add_const, std::add_cv, std::add_pointer, std::bool_constant, std::conditional, std::conditional_t,
     std::decay, std::decay_t, std::declval, std::enable_if, std::enable_if_t, std::false_type, std::forward,
-    std::index_sequence, std::integer_sequence, std::integral_constant, std::is_array, std::is_base_of,
+    std::integer_sequence, std::integral_constant, std::is_array, std::is_base_of,
     std::is_base_of_v, std::is_class, std::is_const, std::is_convertible, std::is_convertible_v,
     std::is_pointer, std::is_pointer_v, std::is_reference, std::is_same, std::is_same_v,
-    std::is_void, std::make_index_sequence, std::move, std::remove_const, std::remove_const_t, std::remove_cv,
+    std::is_void, std::move, std::remove_const, std::remove_const_t, std::remove_cv,
     std::remove_cv_t, std::remove_pointer, std::remove_pointer_t, std::remove_reference, std::remove_reference_t,
     std::true_type;
 using std::add_const_t, std::add_cv_t, std::add_lvalue_reference, std::add_lvalue_reference_t, std::add_pointer_t,
@@ -53,7 +53,13 @@ template <class T> using is_integral = bool_constant<is_integral_v<T>>;
 template <auto n, class T>
 using is_constant = bool_constant<is_base_of_v<integral_constant<size_t, n>, remove_cvref_t<T>> ||
                                   is_same_v<integral_constant<decltype(n), n>, remove_cvref_t<T>>>;
-template <class T, T... values> using IntegerSequence = integer_sequence<T, values...>;
+template <class T, T... values>
+struct IntegerSequence : integer_sequence<T, values...> {
+    using type = IntegerSequence;
+};
+template <size_t... values> using index_sequence = IntegerSequence<size_t, values...>;
+template <size_t... values> index_sequence<values...> OwnSequence(std::index_sequence<values...>);
+template <size_t count> using make_index_sequence = decltype(OwnSequence(std::make_index_sequence<count>{}));
 template <class T, T value, T... options> using is_one_of_value = bool_constant<((value == options) || ...)>;
 struct ignore_t {};
 

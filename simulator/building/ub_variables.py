@@ -67,9 +67,9 @@ def pointer_locations(tokens: Tokens) -> Iterator[Splice]:
     for call in calls:
         before = {name: tokens[index] for name, index in declared if index < call.name}
         words = tokens.within(range(call.name + 2, tokens.partner(call.name + 1) or 0))
-        qualifier = next(filter(_LOCATIONS.__contains__, (before.get(word, word) for word in words)), None)
-        if qualifier:
-            location = f"<::AscendC::Te::Location::{_LOCATIONS[qualifier]}>"
+        memory = next(filter(_LOCATIONS.__contains__, (before.get(word, word) for word in words)), None)
+        if memory:
+            location = f"<::AscendC::Te::Location::{_LOCATIONS[memory]}>"
             yield tokens.end(call.name), tokens.end(call.name), location.encode()
 
 

@@ -35,6 +35,8 @@ _ERRORS = {
     ChangeKind.OVERLAP: 0.08,
 }
 """The most by which the model overstated a gain, as a share of the kernel's time. See docs/measurements/timing.md."""
+_THREADS_FASTER, _THREADS_SLOWER = 0.37, 0.70
+"""The most by which a device differed on the SIMT kernels that were set aside, as shares of the modelled time."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ class ErrorBar:
     """The modelled share of the kernel's time that is saved."""
     cube_share: float = 0
     """As `cube_share` gives it."""
+    thread_error: float = 0
+    """As `thread_error` gives it."""
 
     @property
     def error(self) -> float:
-        return _ERRORS[self.kind] + self.cube_share
+        return max(_ERRORS[self.kind], self.thread_error) + self.cube_share
 
     @property
     def source(self) -> str:
@@ -87,6 +91,19 @@ def kind_of_change(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]
     in_all = sum(each.running_cycles for each in before) - sum(each.running_cycles for each in after)
     causes = [kind for kind, cycles in savings.items() if cycles > max(0, in_all / 2)]
     return max(causes, key=_ERRORS.__getitem__, default=ChangeKind.OVERLAP)
+
+
+def thread_error(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]) -> float:
+    """What is lost of a gain if SIMT calls take as little before, and as long after, as a device has shown."""
+
+    def cycles(launch: LaunchTiming) -> float:
+        each = [core.in_threads for core in launch.cores]
+        return max(*each, sum(each) / launch.machine.cores)
+
+    if kind_of_change(before, after) is not ChangeKind.THREADS:
+        return 0
+    lost = _THREADS_FASTER * sum(map(cycles, before)) + _THREADS_SLOWER * sum(map(cycles, after))
+    return lost / max(1, sum(launch.running_cycles for launch in before))
 
 
 def cube_share(before: Sequence[LaunchTiming], after: Sequence[LaunchTiming]) -> float:

@@ -10,7 +10,7 @@ from kernlint.analyzer.profile.model import ProfiledPipe
 from kernlint.simulator.results import Run
 from kernlint.simulator.timing import LaunchTiming
 from kernlint.verifier.claims import Measure
-from kernlint.verifier.error_bar import ChangeKind, ErrorBar, cube_share, kind_of_change
+from kernlint.verifier.error_bar import ChangeKind, ErrorBar, cube_share, kind_of_change, thread_error
 from kernlint.verifier.lines import Lines
 
 MINIMUM_GAIN = 0.05
@@ -37,6 +37,7 @@ class Gain:
     margin: float = 1
     """As in `Claim`."""
     cube_share: float = 0
+    thread_error: float = 0
 
     @property
     def share(self) -> float:
@@ -48,7 +49,7 @@ class Gain:
 
     @property
     def error_bar(self) -> ErrorBar:
-        return ErrorBar(self.kind, self.kernel_share, self.cube_share)
+        return ErrorBar(self.kind, self.kernel_share, self.cube_share, self.thread_error)
 
     @property
     def expectation(self) -> str:
@@ -96,7 +97,7 @@ def measure_gain(measure: Measure, before: Run, after: Run, old: Sequence[Lines]
     launches = _changed_launches(before, after)
     kernel = (_running_cycles(launches[0]), _running_cycles(launches[1]))
     kind, cold_start = kind_of_change(*launches), sum(timing.cold_start for timing in launches[0])
-    gain = partial(Gain, cube_share=cube_share(*launches))
+    gain = partial(Gain, cube_share=cube_share(*launches), thread_error=thread_error(*launches))
     is_removed = False
     for cycles, saved in _yardsticks(measure, before, after, old, new, kernel[0] - kernel[1]):
         if cycles >= 1 and cycles - saved >= max(1, cycles * _LEAST_LEFT):

@@ -17,7 +17,7 @@ from kernlint.simulator.building.compiler import Compiler
 GRID_MARK = b"/* KL_SIMT */"
 """Left in a launch that has the form of a SIMT kernel's."""
 
-_SIGNS = re.compile(rb"__simt_|\bthreadIdx\b|\bSimt::|\bdim3\b|KL_SIMT|simt_api/")
+_SIGNS = re.compile(rb"__simt_|\bthreadIdx\s*\.|\bSimt::|KL_SIMT|simt_api/")
 _BOUNDS = ("__launch_bounds__", "LAUNCH_BOUND")
 _DEFAULT_BOUND, _NO_BOUND = "1024", "::kl::simt::kMostThreads"
 _POLLING = re.compile(r"volatile|\w*[aA]tomic_?(?:cas|Cas|CAS)|\w*_ldcg")

@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.translate import translate
 from kernlint.simulator.results import Status
 from kernlint.simulator.timing.summary import summarise
-from kernlint.verifier.error_bar import ChangeKind, ErrorBar, kind_of_change
+from kernlint.verifier.error_bar import ChangeKind, ErrorBar, kind_of_change, thread_error
 
 SIMT = PROGRAMS / "simt"
 
@@ -111,6 +112,13 @@ def test_threads_have_their_own_pipe_in_the_profile_and_their_own_error(kernels)
     contiguous, scattered = kernels.timings[-5:-3]
     assert summarise(scattered)["top_level_diagnosis"]["dominant_pipeline"] == "AIV0_SIMT"
     assert kind_of_change([scattered], [contiguous]) is ChangeKind.THREADS
+
+
+def test_a_gain_between_two_simt_versions_must_be_large(kernels):
+    before, after = [kernels.timings[-3]], [kernels.timings[-5]]
+    bar = partial(ErrorBar, ChangeKind.THREADS, thread_error=thread_error(before, after))
+    assert bar(1 - after[0].running_cycles / before[0].running_cycles).is_cleared
+    assert not bar(0.35).is_cleared
 
 
 @pytest.mark.parametrize("kernel", ["Atomics", "Numbers"])

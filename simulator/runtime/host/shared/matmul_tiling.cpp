@@ -6,7 +6,6 @@
 
 #include "kernlint/tiling_api/matmul.h"
 
-using AscendC::tiling::TCubeTiling;
 using namespace matmul_tiling;
 
 namespace kl::host {
@@ -75,12 +74,15 @@ bool SplitAmongCores(const MatmulRequest& asked, Extents shape, int64_t depthUni
 {
     const bool fractals = asked.a.format == CubeFormat::NZ || asked.b.format == CubeFormat::NZ ||
                           asked.c.format == CubeFormat::NZ || asked.c.format == CubeFormat::ND_ALIGN;
+    // A matrix that the kernel puts in L1 is there whole.
+    const int64_t singleM = Or(asked.single.m, asked.a.position == TPosition::TSCM ? shape.m : -1);
+    const int64_t singleN = Or(asked.single.n, asked.b.position == TPosition::TSCM ? shape.n : -1);
     const int64_t columnFractal = std::max(kFractal, depthUnit);
-    const Axis rows{shape.m,      asked.single.m, asked.mostSingle.m, asked.leastSingle.m, asked.singleUnit.m,
+    const Axis rows{shape.m,      singleM, asked.mostSingle.m, asked.leastSingle.m, asked.singleUnit.m,
                     asked.base.m, fractals};
     const int64_t columnUnit = Or(asked.singleUnit.n, fractals || BitsOf(asked.b.type) < 8 ? columnFractal : 1);
     const Axis columns{shape.n,
-                       asked.single.n,
+                       singleN,
                        asked.mostSingle.n,
                        asked.leastSingle.n,
                        shape.n > columnUnit && asked.cores > 1 ? columnUnit : asked.singleUnit.n,

@@ -4,6 +4,8 @@
 // After the others, which restore the macros that this sets aside.
 #include "kernlint/type_names.h"
 
+using AscendC::tiling::TCubeTiling;
+
 namespace matmul_tiling {
 
 constexpr int32_t UINT8_BYTES = 1, INT8_BYTES = 1, FP16_BYTES = 2, FP32_BYTES = 4;

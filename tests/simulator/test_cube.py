@@ -67,6 +67,13 @@ def test_products_match_numpy(run, name):
     assert list(map(float, printed)) == EXPECTED[name].ravel().tolist()
 
 
+def test_the_c_api_multiplies_on_the_cores_that_the_tiling_key_names():
+    run = simulate(PROGRAMS / "cube_pointers.asc", target=ASCEND910B)
+    assert run.clean, (run.reason, run.faults)
+    assert list(map(float, run.stdout.split()[1:])) == PRODUCT.ravel().tolist()
+    assert [core.is_cube for core in run.timings[0].cores] == [False, True]
+
+
 def test_each_core_knows_its_kind_and_place(run):
     cores = sorted(line.removeprefix("core ") for line in run.stdout.splitlines() if line.startswith("core "))
     assert cores == [

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.triton.api import PASS_ARGUMENTS_ON
 from kernlint.analyzer.triton.imports import Resolver
-from kernlint.analyzer.triton.ir.values import CallSite, Trace, TritonOp
-from kernlint.analyzer.triton.launches import HostCode, KernelLaunch, launch_at
+from kernlint.analyzer.triton.ir.values import CallSite, Trace, TritonOp, TritonValue
+from kernlint.analyzer.triton.launches import HostCode, KernelLaunch, bound_arguments, launch_at
 from kernlint.analyzer.triton.model import JitFunction
 from kernlint.analyzer.triton.modules import Module, dotted
 from kernlint.analyzer.triton.neighbours import files_that_mention
@@ -55,6 +55,19 @@ class StrictHost(HostCode):
         for module in filter(None, (own, *map(resolver.module, paths))):
             if found := list(_mentions(resolver, module, own, name)):
                 yield module, found
+
+    def passed_for(self, parameter: TritonValue) -> list[TritonValue]:
+        """An autograd function's `forward` is also given the arguments of `apply`."""
+        module, function = self._functions.get(parameter.trace, (self._module, None))
+        calls = self._calls_of(module, "apply") if function and function.name == "forward" else []
+        applied = (bound_arguments(function, call).get(parameter.data) for call in calls if function)
+        return [*super().passed_for(parameter), *filter(None, applied)]
+
+    def is_handed_on(self, trace: Trace) -> bool:
+        """Whether a host function's own file gives it to another, such as `map`, which calls it unseen."""
+        module, function = self._functions.get(trace, (self._module, None))
+        calls = (node for node in ast.walk(module.tree) if isinstance(node, ast.Call))
+        return function is not None and any(dotted(each) == function.name for call in calls for each in call.args)
 
     def _trace(self, module: Module, function: ast.FunctionDef | None) -> Trace:
         return trace_strictly(self._resolver, module, function) if function else Trace(self._resolver)

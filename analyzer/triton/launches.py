@@ -106,7 +106,7 @@ class HostCode:
             return []
         callers = dict.fromkeys((module, self._module))
         calls = (call for caller in callers for call in self._calls_of(caller, function.name))
-        return [(call.trace, _bound(function, call)) for call in calls]
+        return [(call.trace, bound_arguments(function, call)) for call in calls]
 
     def helpers_of(self, trace: Trace) -> Iterator[tuple[TritonValue, Trace, dict[str, TritonValue]]]:
         """Each call that a host function makes of one of the project, the callee, and the arguments by name."""
@@ -115,7 +115,7 @@ class HostCode:
             _, module, function = self._resolver.symbol(call.module, name) if name else (None, None, None)
             if module and isinstance(function, ast.FunctionDef):
                 for helper in self._host_traces(module, [function]):
-                    yield call, helper, _bound(function, call)
+                    yield call, helper, bound_arguments(function, call)
 
     def _calls_of(self, module: Module, name: str) -> list[TritonValue]:
         if (module, name) not in self._callers:
@@ -183,7 +183,7 @@ class HostCode:
         return list(dict.fromkeys(kernel.data for kernel in kernels if kernel.op is TritonOp.GLOBAL))
 
 
-def _bound(function: ast.FunctionDef, call: TritonValue) -> dict[str, TritonValue]:
+def bound_arguments(function: ast.FunctionDef, call: TritonValue) -> dict[str, TritonValue]:
     names = [argument.arg for argument, _ in signature(function) if argument.arg not in ("self", "cls", "ctx")]
     return bind_arguments(names, call, skip=int(call.op is TritonOp.CALL))
 

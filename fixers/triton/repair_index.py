@@ -28,12 +28,11 @@ from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.fixers.triton.proving.exactness import exact_bounds, is_boolean, is_exact, require_joinable_mask
 from kernlint.fixers.triton.proving.preconditions import Preconditions
-from kernlint.fixers.triton.proving.tensors import VIEWS, is_fresh
+from kernlint.fixers.triton.proving.tensors import VIEWS, is_fresh, only_measures
 from kernlint.fixers.triton.rewriting import as_operand, parse, replacement, rewrite, with_argument
 from kernlint.fixers.triton.spelling import language_alias, names_at, require_one_context
 from kernlint.verifier.triton.repairs import verify_any_layout, verify_repair
 
-_MEASURES = ("shape", "stride", "numel", "dim", "ndim", "dtype", "device", "element_size")
 _OPPOSITES = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.Lt: ast.GtE, ast.GtE: ast.Lt, ast.Gt: ast.LtE, ast.LtE: ast.Gt}
 
 
@@ -103,8 +102,19 @@ def _require_each_item_once(facts: Preconditions, trip: TritonValue) -> None:
         is_own = access.kind == "store" and any(each in counters for each in arithmetic_inputs(access.pointer))
         if not is_own or access.tensors & read or any(each.key == program.key for each in used):
             raise Refusal(f"the {access.kind} of `{access.tensor_label}` depends on which program takes an item")
-        if not facts.always_passed(access.tensor_label, lambda each: is_fresh(each) and "empty" in each.callee):
+        parts = (each for each in arithmetic_inputs(access.pointer) if each.op in (TritonOp.FLOOR_DIV, TritonOp.MOD))
+        if any(each in counters for each in arithmetic_inputs(*parts)):
+            raise Refusal(f"the address in `{access.tensor_label}` divides the item, so not each may have a place")
+        if not facts.always_passed(access.tensor_label, partial(_starts_empty, facts.launches)):
             raise facts.refusal(f"`{access.tensor_label}` starts empty, so that every item must be written")
+
+
+def _starts_empty(launches: Sequence[KernelLaunch], tensor: TritonValue) -> bool:
+    """Whether one launch is the first to touch it."""
+    calls = [launch.site.call for launch in launches if launch.site.call.trace is tensor.trace]
+    last = max((call.span.end for call in calls), default=0)
+    uses = [use for use in tensor.users if use.span.start < last and not only_measures(use)]
+    return is_fresh(tensor) and "empty" in tensor.callee and len(uses) <= 1
 
 
 @fixer("mask-axis-mismatch")
@@ -176,14 +186,29 @@ def make_contiguous(finding: Finding[StridedView], file: TritonFile) -> Sequence
     if is_written or any(call.op is TritonOp.EXTERN and names & parameters_in(call) for call in kernel.trace.calls):
         raise Refusal(f"the kernel may write `{found.parameter}`, and a copy would lose that")
     sites = {launch.site.call for launch in launches}
-    uses = (use for use in view.users if use not in sites and use.data not in _MEASURES)
-    if other := next((use for use in uses if not use.callee.startswith("new_")), None):
+    # What is allocated like the view takes its strides.
+    uses = (use for use in view.users if use not in sites)
+    if other := next((use for use in uses if not only_measures(use) or use.callee.endswith("_like")), None):
         raise Refusal(f"`{other.text}` also uses the view, and may rely on its memory or layout")
     for launch in launches:
         _require_own_strides(kernel, launch, view, names)
+    _require_source_left_alone(view)
     edit = replacement(file.module, view.span, f"{file.module.text(view.node)}.contiguous()")
     title = f"make `{view.label}` contiguous"
     return [Candidate(title, [edit], partial(verify_any_layout, kernel, found.access.call))]
+
+
+def _require_source_left_alone(view: TritonValue) -> None:
+    """A copy does not follow later changes of what is reshaped, and its strides do not suit that."""
+
+    def aliases(tensor: TritonValue) -> list[TritonValue]:
+        views = (use for use in tensor.users if use.operation in (*VIEWS, TritonOp.ITEM) and use.args[0] is tensor)
+        return [each for each in (*views, *tensor.args[: tensor.callee in VIEWS]) if each is not view]
+
+    for tensor in reachable(view.args[:1], aliases):
+        for use in (each for each in tensor.users if each.span.end > view.span.end):
+            if not (only_measures(use) or use.callee in (*VIEWS, "save_for_backward")):
+                raise Refusal(f"`{use.text}` uses the tensor that is reshaped, and a copy would not follow it")
 
 
 def _require_own_strides(kernel: JitFunction, launch: KernelLaunch, view: TritonValue, names: set[str]) -> None:

@@ -13,6 +13,7 @@ from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import TritonFile
 from kernlint.checks.triton.autotune_mutates_input import UnprotectedTuning
 from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.triton.proving.exactness import trips_around
 from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.proving.tensors import is_fresh
 from kernlint.fixers.triton.rewriting import quote_in, rewrite, with_listed
@@ -56,6 +57,7 @@ def restore_tuned(finding: Finding[UnprotectedTuning], file: TritonFile) -> Sequ
 def _require_restorable(facts: Preconditions, name: str) -> None:
     """Where a flag turns the update off, a launcher may pass None, a number or one of its inputs in its place."""
     writes = [each for each in facts.kernel.accesses if each.stored and each.tensors == {name}]
+    writes = [each for each in writes if not any(map(_may_be_left_out, trips_around(each.call)))]
     parameter = facts.kernel.parameters[name]
     if any(user.callee == "advance" and user.args[0] is parameter for user in parameter.users):
         raise Refusal(f"`{name}` is a descriptor, and the tuner restores only tensors")
@@ -65,6 +67,11 @@ def _require_restorable(facts: Preconditions, name: str) -> None:
     is_cast = any(user.op is TritonOp.CAST for user in parameter.users)
     if (is_cast or not is_always_written) and not facts.always_passed(name, is_fresh):
         raise facts.refusal(f"`{name}` is a tensor that may be written at every launch, as the tuner would do")
+
+
+def _may_be_left_out(trip: TritonValue) -> bool:
+    """A loop that is unrolled no times is not compiled."""
+    return "static_range" in ast.unparse(trip.node) and not all(each.number is not None for each in trip.args)
 
 
 def _varies(test: TritonValue) -> bool:

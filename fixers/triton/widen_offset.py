@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.findings import Finding
-from kernlint.analyzer.symbolic.scalars import INT32
+from kernlint.analyzer.symbolic.scalars import INT32, UINT32
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes
 from kernlint.analyzer.triton.analyses.offsets import NarrowProduct, factors_in, summands
 from kernlint.analyzer.triton.ir.accesses import tensors_of
@@ -108,6 +108,8 @@ def _require_free_to_widen(found: NarrowProduct) -> None:
     for value in reachable([found.product], stays_narrow):
         if value in value.trace.returned:
             raise Refusal("the offset is returned to callers that may depend on its width")
+        if user := next((each for each in value.users if UINT32 in map(types.of, each.args)), None):
+            raise Refusal(f"`{user.text}` is unsigned in 32 bits, and would be signed in 64")
         if value.op is TritonOp.MUL and value is not found.product and value not in offsets:
             raise Refusal(f"the offset also reaches `{value.text}`, which is no address and may be meant to wrap")
         if value.op in (TritonOp.CARRIED, TritonOp.CHOICE) and (value.op is TritonOp.CARRIED or value.args[0].origin):

@@ -144,6 +144,9 @@ def _require_same_constant(
         "minimum",
         "maximum",
     ) and not all(_is_a_size(facts, part) for part in others if not part.origin)
+    is_large |= any(abs(part.number or 0) > INT32.high for part in others) and value.op not in COMPARISONS
+    if value.op is TritonOp.SHR and not facts.holds(lambda scene: unless(scene) | (scene.number(value.args[1]) < 32)):
+        raise facts.refusal(f"`{value.text}` shifts by fewer than 32 bits")
     if is_large or not (value.operation in _SAME_IN_32_BITS or is_product):
         raise Refusal(f"`{value.text}` is exact as a constant, and could overflow 32 bits at run time")
     if value.op not in (TritonOp.AND, TritonOp.OR) and any(map(is_boolean, value.args)):

@@ -49,6 +49,12 @@ def exact_bounds(mask: TritonValue | None) -> Iterator[tuple[Bound, int]]:
             yield bound, axis
 
 
+def trips_around(value: TritonValue) -> list[TritonValue]:
+    """Those of the loops over a range that compute it."""
+    bodies = (value.trace.values[body] for body in value.trace.loop_bodies)
+    return [body[0].args[0] for body in bodies if value in body and body[0].op is TritonOp.COUNTER]
+
+
 def is_boolean(value: TritonValue) -> bool:
     """Whether it is made of comparisons on every path, so that it can be a mask or be joined with one."""
     if value.op is TritonOp.CHOICE:

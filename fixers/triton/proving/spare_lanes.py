@@ -10,17 +10,31 @@ from kernlint.analyzer.triton.analyses.padding import PaddedReduction
 from kernlint.analyzer.triton.analyses.shapes import dimension
 from kernlint.analyzer.triton.api import ELEMENT_COUNTS
 from kernlint.analyzer.triton.ir.affine import is_multiple, polynomial
-from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, bare, inputs, operands, reachable
+from kernlint.analyzer.triton.ir.values import (
+    COMPARISONS,
+    DependsOn,
+    TritonOp,
+    TritonValue,
+    bare,
+    inputs,
+    operands,
+    reachable,
+)
 from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.tracing.statements import signature
 from kernlint.fixers.registry import Refusal
 from kernlint.fixers.triton.proving.discarding import holds_only_padding
 from kernlint.fixers.triton.proving.exactness import is_uniform
 from kernlint.fixers.triton.proving.preconditions import Preconditions
-from kernlint.fixers.triton.proving.tensors import CONVERTS, COPIES, VIEWS, is_fresh
+from kernlint.fixers.triton.proving.tensors import CONVERTS, COPIES, VIEWS, is_fresh, only_measures
 
 _MEASURES = (*ELEMENT_COUNTS, "stride", "len", "dim")
-_ONLY_PASS_ON = VIEWS | COPIES | CONVERTS | {"sum", "item", "save_for_backward", TritonOp.TUPLE, TritonOp.CHOICE}
+_ONLY_PASS_ON = (VIEWS | COPIES | CONVERTS | {"sum", "item", "save_for_backward"}) - {"fill_"}
+_SELECTS = (TritonOp.TUPLE, TritonOp.CHOICE, TritonOp.ITEM, TritonOp.ATTRIBUTE)
+_KEEP_A_TOTAL = frozenset({
+    TritonOp.ADD, TritonOp.SUB, TritonOp.MUL, TritonOp.NEG, TritonOp.CAST, TritonOp.VIEW, TritonOp.CARRIED,
+    TritonOp.RESULT, TritonOp.CHOICE, "sum",
+})  # fmt: skip
 _AS_DATA = "so they may be meant as data"
 
 
@@ -76,6 +90,9 @@ def _require_uncounted(facts: Preconditions, reduction: PaddedReduction) -> None
         return [user for user in value.users if user not in accesses and user.op is not TritonOp.ATTRIBUTE]
 
     data, results = (set(reachable([each], uses)) for each in (reduction.padding.source, reduction.site.call))
+    totals = set(
+        reachable([reduction.site.call], lambda value: (e for e in uses(value) if e.operation in _KEEP_A_TOTAL))
+    )
     tile = {each.key for each in bound.values_in(bound.extent)}
     limit = {each.key for each in bound.values_in(bound.limit)}
     for use in sorted(data - {reduction.padding.source}, key=lambda value: value.key):
@@ -87,15 +104,46 @@ def _require_uncounted(facts: Preconditions, reduction: PaddedReduction) -> None
             # The start of a tile is added to the index of a maximum.
             counts = is_the_tile and (is_a_sum or not side.origin & DependsOn.INDEX)
             if is_a_sum and use in results and not _is_length(use, side, bound):
-                counts |= any(each.key in limit or each.op is TritonOp.LANES for each in parts)
+                counts |= any(each.key in limit or each.op in (TritonOp.LANES, TritonOp.ATTRIBUTE) for each in parts)
                 counts |= any(_follows_a_size(facts, each) for each in parts)
-                counts |= use.op is TritonOp.SUB and bare(use.args[0]) is reduction.site.call and not side.origin
+                counts |= not totals.isdisjoint(use.args) and _may_correct(use, side)
             if counts:
                 raise Refusal(f"`{use.text}` may count the masked-off lanes, {_AS_DATA}")
-    written = {name for access in kernel.accesses if access.stored in results for name in access.tensors}
-    for launch in facts.launches if is_a_sum else ():
-        if correction := _correction(launch, written):
+    if is_a_sum:
+        _require_uncorrected(facts, results)
+
+
+def _may_correct(use: TritonValue, side: TritonValue) -> bool:
+    """Whether a total's other operand may be a count of lanes: it is subtracted, or is a number beyond 1."""
+    is_a_count = abs(bare(side).number or 0) > 1
+    return use.op is TritonOp.SUB or (is_a_count and (use.op is TritonOp.ADD or use.op in COMPARISONS))
+
+
+def _require_uncorrected(facts: Preconditions, results: set[TritonValue]) -> None:
+    """Nothing but the results goes into the tensors that hold them."""
+    writes = [access for access in facts.kernel.accesses if access.stored]
+    written = {name for access in writes if access.stored in results for name in access.tensors}
+    added_to = written & {name for access in writes if access.kind != "store" for name in access.tensors}
+    for access in writes:
+        if access.tensors & added_to and access.stored not in results:
+            raise Refusal(f"`{access.call.text}` may count the masked-off lanes, {_AS_DATA}")
+    for launch in facts.launches:
+        starts = (_viewed(launch.arguments[name])[-1] for name in sorted(added_to & launch.arguments.keys()))
+        filled = next((each for each in starts if each.op is not TritonOp.PARAM and not _is_blank(each)), None)
+        if correction := filled or _correction(launch, written):
             raise Refusal(f"a launcher may count the masked-off lanes in `{correction.text}`, {_AS_DATA}")
+
+
+def _is_blank(tensor: TritonValue) -> bool:
+    return tensor.callee == "zero_" or (is_fresh(tensor) and ("zeros" in tensor.callee or "empty" in tensor.callee))
+
+
+def _viewed(tensor: TritonValue) -> list[TritonValue]:
+    """A tensor, and in turn each that it is a view or a part of."""
+    found = [tensor]
+    while found[-1].args and found[-1].operation in (*VIEWS, "contiguous", TritonOp.ITEM, TritonOp.ATTRIBUTE):
+        found.append(found[-1].args[0])
+    return found
 
 
 def _numbers_in(value: TritonValue) -> tuple[TritonValue, ...]:
@@ -119,20 +167,19 @@ def _is_length(use: TritonValue, side: TritonValue, bound: Bound) -> bool:
 
 def _follows_a_size(facts: Preconditions, value: TritonValue) -> bool:
     passed = (each.arguments.get(value.data) for each in facts.launches if value.op is TritonOp.PARAM)
-    return any(map(_is_size, inputs(*filter(None, passed))))
+    return any(_is_size(each) or each.op in (TritonOp.SUB, TritonOp.MOD) for each in inputs(*filter(None, passed)))
 
 
 def _correction(launch: KernelLaunch, written: set[str]) -> TritonValue | None:
     """A use of the results that does more than to add them up, reshape them, divide them by a size or hand them on."""
 
     def uses(value: TritonValue) -> list[TritonValue]:
-        users = (user for user in value.users if user.op is not TritonOp.ATTRIBUTE and user is not launch.site.call)
-        return [user for user in users if user.callee not in _MEASURES and not is_fresh(user)]
+        return [user for user in value.users if user is not launch.site.call and not only_measures(user)]
 
-    results = [launch.arguments[name] for name in sorted(written) if name in launch.arguments]
+    results = [each for name in sorted(written & launch.arguments.keys()) for each in _viewed(launch.arguments[name])]
     for use in reachable(results, uses):
         is_mean = use.op is TritonOp.DIV and _is_size(use.args[1])
         is_function = use.op is TritonOp.CALL and len(use.args) == 1
-        if not (use in results or use.operation in _ONLY_PASS_ON or is_mean or is_function or use.op is TritonOp.ITEM):
+        if not (use in results or use.operation in _ONLY_PASS_ON or is_mean or is_function or use.op in _SELECTS):
             return use
     return None

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from kernlint.analyzer.triton.api import DTYPE_METHODS, ELEMENT_COUNTS
+from kernlint.analyzer.triton.every_launch import StrictHost
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
-from kernlint.analyzer.triton.launches import HostCode
 from kernlint.analyzer.triton.modules import Module, dotted
 
 FILLED = frozenset({"empty", "zeros", "ones", "full", "rand", "randn"})
@@ -19,6 +19,7 @@ VIEWS = RESHAPES | REORDERS | {"view_as", "reshape_as", "detach"}
 _CHANGE_THE_SHAPE = frozenset({"resize_", "resize_as_", "set_", "swap_tensors", *(f"{name}_" for name in REORDERS)})
 _REACH_THE_STORAGE = frozenset({"as_strided", "as_strided_", "_base", "storage", "untyped_storage"})
 _OF_A_TENSOR = frozenset({"shape", "dtype", "device", "stride", "empty_like", "zeros_like", *ELEMENT_COUNTS})
+_MEASURES = frozenset({"shape", "stride", "dim", "ndim", "dtype", "device", "element_size", "len", *ELEMENT_COUNTS})
 _MOST_FUNCTIONS = 40
 _MOST_CALLERS = 3
 
@@ -32,11 +33,16 @@ def is_fresh(tensor: TritonValue) -> bool:
     return (tensor.callee.startswith("new_") or name.startswith("torch.")) and not {"out", "**"} & set(tensor.keywords)
 
 
+def only_measures(use: TritonValue) -> bool:
+    """Whether a use of a tensor has nothing to do with its elements."""
+    return use.data in _MEASURES or is_fresh(use)
+
+
 def is_tensor(value: TritonValue) -> bool:
     return is_fresh(value) or any(user.data in _OF_A_TENSOR and user.args[0] is value for user in value.users)
 
 
-def is_whole(host: HostCode, tensor: TritonValue, callers: int = _MOST_CALLERS) -> bool:
+def is_whole(host: StrictHost, tensor: TritonValue, callers: int = _MOST_CALLERS) -> bool:
     """Whether it is an allocation or an argument, reshaped or copied at most, in its launcher and in the callers seen.
 
     What lies past the end of anything else, such as a slice, may be the launcher's to use.
@@ -45,7 +51,8 @@ def is_whole(host: HostCode, tensor: TritonValue, callers: int = _MOST_CALLERS) 
         return all(is_whole(host, arm, callers) for arm in tensor.args[1:])
     if tensor.op is TritonOp.PARAM:
         passed = host.passed_for(tensor)
-        return all(each.is_none or (callers > 0 and is_whole(host, each, callers - 1)) for each in passed)
+        are_whole = all(each.is_none or (callers > 0 and is_whole(host, each, callers - 1)) for each in passed)
+        return are_whole and not host.is_handed_on(tensor.trace)
     if tensor.op is TritonOp.CALL and tensor.callee in VIEWS | COPIES | CONVERTS and tensor.positional:
         return tensor.callee == "clone" or is_whole(host, tensor.args[0], callers)
     return is_fresh(tensor)

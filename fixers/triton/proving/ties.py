@@ -12,12 +12,12 @@ from kernlint.analyzer.symbolic.polynomials import Polynomial, factors_of
 from kernlint.analyzer.symbolic.solver import Term, all_of, any_of, choice
 from kernlint.analyzer.triton.analyses.bounds import Bound, conjuncts
 from kernlint.analyzer.triton.analyses.shapes import stride_of
+from kernlint.analyzer.triton.every_launch import StrictHost
 from kernlint.analyzer.triton.ir import affine
 from kernlint.analyzer.triton.ir.accesses import PointerAccess
 from kernlint.analyzer.triton.ir.affine import SCALAR, Atom, Offset, polynomial
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, inputs
-from kernlint.analyzer.triton.launches import HostCode
-from kernlint.fixers.triton.proving.exactness import is_exact, is_uniform
+from kernlint.fixers.triton.proving.exactness import is_exact, is_uniform, trips_around
 from kernlint.fixers.triton.proving.scene import Scene
 from kernlint.fixers.triton.proving.tensors import is_whole
 
@@ -25,7 +25,7 @@ _HIGHEST_RANK = 4
 
 
 def is_tied(
-    host: HostCode, scene: Scene, access: PointerAccess, bound: Bound, axis: int, others: Sequence[tuple[Bound, int]]
+    host: StrictHost, scene: Scene, access: PointerAccess, bound: Bound, axis: int, others: Sequence[tuple[Bound, int]]
 ) -> bool:
     """`others` are the bounds that the access will have along its other axes."""
     name = access.tensor_label
@@ -101,7 +101,7 @@ class _Layout:
             return None
         last = {atom: self._last(self._values[atom[0]]) for atom in free}
         loops = [self._values[key] for key, _ in used | free if self._values[key].op is TritonOp.TRIP]
-        programs = [each.key for each in inputs(*loops) if each.op is TritonOp.PROGRAM]
+        programs = [each.key for each in inputs(*loops, *trips_around(access.call)) if each.op is TritonOp.PROGRAM]
         if programs or any(each is None for each in last.values()):
             return None
         return reached + self.total(rest, last)

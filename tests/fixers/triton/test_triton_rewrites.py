@@ -70,7 +70,7 @@ def test_encodings_and_line_ends_survive(tmp_path, header, encoding, name, newli
 
 
 def test_a_count_on_ascend_leaves_constexpr_and_joins_do_not_specialize(tmp_path):
-    text = IMPORTS + CONSTANT_COUNT + LAUNCH_FILL.replace("numel()", "shape[0]")
+    text = IMPORTS + CONSTANT_COUNT + LAUNCH_FILL.replace("8,", "x.numel(),").replace("numel()", "shape[0]")
     result = rewritten(tmp_path, text, target="ascend910b").decode()
     assert '@triton.jit(do_not_specialize=["n"])\ndef fill(x, n, B: tl.constexpr):' in result
 

@@ -102,8 +102,8 @@ def _require_each_item_once(facts: Preconditions, trip: TritonValue) -> None:
         is_own = access.kind == "store" and any(each in counters for each in arithmetic_inputs(access.pointer))
         if not is_own or access.tensors & read or any(each.key == program.key for each in used):
             raise Refusal(f"the {access.kind} of `{access.tensor_label}` depends on which program takes an item")
-        parts = (each for each in arithmetic_inputs(access.pointer) if each.op in (TritonOp.FLOOR_DIV, TritonOp.MOD))
-        if any(each in counters for each in arithmetic_inputs(*parts)):
+        splits = (each for each in arithmetic_inputs(access.pointer) if each.op in (TritonOp.FLOOR_DIV, TritonOp.MOD))
+        if any(each in counters for each in arithmetic_inputs(*splits)):
             raise Refusal(f"the address in `{access.tensor_label}` divides the item, so not each may have a place")
         if not facts.always_passed(access.tensor_label, partial(_starts_empty, facts.launches)):
             raise facts.refusal(f"`{access.tensor_label}` starts empty, so that every item must be written")

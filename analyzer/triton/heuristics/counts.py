@@ -257,7 +257,7 @@ def is_the_workload(kernel: JitFunction, count: Count) -> Guessed[bool]:
     is_work = table is None or count.kind != CountKind.ROWS or _kind_named(value.name) is not None
     for launch in kernel.launches if table else ():
         sizes = [launch.grid, *filter(is_allocation, launch.grid.trace.calls)]
-        is_work |= launch.grid.trace is not value.trace or table in inputs(*sizes)
+        is_work |= launch.grid.trace is not value.trace or any(each is table for each in inputs(*sizes))
     axes = (place for each in value.trace.values if (place := dimension(each) or stride_of(each)))
     is_work |= any(tensor is table and axis != 0 for tensor, axis in axes)
     return Guessed(is_work, f"`{value.label}` changes from call to call")

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.command import kernlint
 from support.simulating import PROGRAMS, simulate
 
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950
@@ -40,3 +41,7 @@ def test_tiling_shares_a_product_evenly_and_refuses_what_cannot_be_split(run):
 
 def test_the_summary_says_that_time_is_coarse(run):
     assert all(summarise(kernel.timing)["kernel_info"]["coarse"] for kernel in run.kernels)
+
+
+def test_the_report_says_so_too():
+    assert "Coarse: the Matmul API's time" in kernlint("sim", PROGRAM, "--target", "ascend910b").stdout

@@ -163,7 +163,7 @@ def _key_parameters(function: Function, symbols: Symbols) -> Iterator[str | None
     """Each one's type, or None if it is a type itself. A macro may stand for several."""
     for each in function.template:
         if each.type and not each.name and (macros := symbols.macros.get(each.type.name)):
-            declared = (part.split()[:-1] for part in macros[0].body.decode().replace("\\", " ").split(","))
+            declared = (part.split()[:-1] for part in macros[0].body.decode("latin-1").replace("\\", " ").split(","))
             yield from (None if words in (["typename"], ["class"]) else " ".join(words) for words in declared)
         else:
             yield each.type.span.text if each.type else None

@@ -37,6 +37,7 @@ def run_kernel(folder, text, entry="halve"):
         pytest.param("halve", {USING: "", "Muls(": "Muls<float>("}, id="adl_template"),
         pytest.param("halve", {"0.5f, tile": "max(0.5f, 0.25f), min(tile, uint64_t{4096})"}, id="bare_min"),
         pytest.param("halve", {USING: USING + "using namespace std;", "0.5f": "min(0.5f, 1.0f)"}, id="std_min"),
+        pytest.param("halve", {"0.5f": "Std::IsSame<int, float>::value ? 1.0f : 0.5f"}, id="type_trait"),
         pytest.param("div", {"halve": "div"}, id="libc_name"),
         pytest.param(
             "exp", {"halve": "exp", '"C" ': '"C" {\n', "void start": "}\nvoid start"}, id="libc_name_in_block"

@@ -30,6 +30,7 @@ using std::forward_as_tuple, std::get, std::make_tuple, std::tie, std::tuple, st
     std::tuple_size_v;
 using std::abs, std::sqrt;
 
+template <class T, class U> using IsSame = bool_constant<is_same_v<T, U>>;
 template <class T> using remove_cvref_t = std::remove_cv_t<std::remove_reference_t<T>>;
 template <class T> inline constexpr bool is_floating_point_v = kl::is_float(kl::type_of<T>);
 template <class T> using is_floating_point = bool_constant<is_floating_point_v<T>>;

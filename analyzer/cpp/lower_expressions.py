@@ -27,6 +27,7 @@ _WITH_EFFECTS = frozenset(
     {"gnu_asm_expression", "new_expression", "delete_expression", "compound_statement", "fold_expression"}
 )
 _OPERATOR_WORDS = {"and": "&&", "or": "||", "not": "!"}
+_MULTIPLYING, _BRACKETS = ("*", "/", "%"), "parenthesized_expression"
 
 
 @lru_cache(maxsize=4096)
@@ -52,6 +53,20 @@ def parse_number(spelling: str) -> tuple[int | float, str] | None:
 def part(node: Node, field: str) -> Node:
     """A field that the grammar requires. Error recovery may leave it out; the node then stands in for it."""
     return node.child_by_field_name(field) or node.children[0]
+
+
+def _is_misread_sum(cast: Node) -> bool:
+    """The grammar reads `(T*)(p) + n` as `+n`, cast to a type `p`. Behind another operator it is left so."""
+    inner = cast.children[-1]
+    if inner.type != "cast_expression" or inner.child_count != 4:
+        return False
+    _, named, _, rest = inner.children
+    if [each.type for each in named.children] != ["type_identifier"] or rest.type != "unary_expression":
+        return False
+    while (outer := cast.parent) and outer.type == "binary_expression" and outer.children[0] == cast:
+        cast = outer
+    operators = ("binary_expression", "unary_expression", "pointer_expression", "cast_expression", "sizeof_expression")
+    return rest.children[0].type == "+" and (outer is None or outer.type not in operators)
 
 
 class ExpressionLowering:
@@ -209,6 +224,12 @@ class ExpressionLowering:
         children = node.children
         op = children[1].type
         left, right = self.expression(children[0]), self.expression(children[-1])
+        if op in _MULTIPLYING and isinstance(left, syntax.Binary) and left.op == "+" and children[0].type != _BRACKETS:
+            # Only `_pointer_sum` gives such a sum. The product belongs to its second operand.
+            after = self.text[self.text.index(b"+", left.left.end - self.shift) + 1 : node.end_byte].lstrip()
+            end = node.end_byte + self.shift
+            product = syntax.Binary(self.file, end - len(after), end, op, left.right, right)
+            return syntax.Binary(*self.at(node), "+", left.left, product)
         return syntax.Binary(*self.at(node), _OPERATOR_WORDS.get(op, op), left, right)
 
     _comma_expression = _binary_expression
@@ -237,9 +258,16 @@ class ExpressionLowering:
         return syntax.Conditional(*self.at(node), parts[0], parts[-2], parts[-1])
 
     def _cast_expression(self, node: Node) -> Expr:
-        return syntax.Cast(
-            *self.at(node), self._type_descriptor(part(node, "type")), self.expression(node.children[-1])
-        )
+        kind, operand = self._type_descriptor(part(node, "type")), node.children[-1]
+        if kind.pointer and _is_misread_sum(node):
+            return self._pointer_sum(node, kind)
+        return syntax.Cast(*self.at(node), kind, self.expression(operand))
+
+    def _pointer_sum(self, node: Node, kind: TypeName) -> Expr:
+        _, named, closer, rest = node.children[-1].children
+        start, end = node.start_byte + self.shift, closer.end_byte + self.shift
+        pointer = syntax.Cast(self.file, start, end, kind, self.name(named.children[0]))
+        return syntax.Binary(*self.at(node), "+", pointer, self.expression(rest.children[-1]))
 
     def _sizeof_expression(self, node: Node) -> Expr:
         return syntax.SizeOf(*self.at(node), self.expression(node.named_children[-1]))

@@ -28,7 +28,8 @@ __global__ __aicore__ void clear(__gm__ float* flags, uint32_t usedCoreNum)
 ## Not reported
 `>` against a last index, such as `n - 1` or `lastCore`; against `GetBlockNum()`, which no core's index reaches; and
 against a value that is not known to be a count. Nor is a guard reported if core `n` has a job of its own, or if the
-operator's host, or every `<<<...>>>` in the file, launches exactly `n` cores.
+operator's host, or every `<<<...>>>` in the file, launches exactly `n` cores. A stub that only passes on its caller's
+number of cores does not count against the host.
 
 It is an error if the limit is a quotient that rounds up, in the kernel or in the host's tiling, or is used like a count
 (`index == n - 1`). It is a warning if the limit only looks like a count: a tiling field that is named like one, or an
@@ -44,6 +45,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -51,6 +53,7 @@ from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.analyses.last_core import singles_out
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump
 from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp import syntax
@@ -86,9 +89,9 @@ def check(unit: TracedUnit) -> Iterator[Finding[tuple[syntax.Binary, bool] | Non
         for node, spelling, limit, gap in _loose_guards(kernel):
             if singles_out(kernel, gap) or _launches_exactly(kernel, limit):
                 continue
-            stored = host.stored_for(node)
-            if stored and all(each.is_core_count for each in stored):
+            if (usual := host.stored_for(node, for_a_fix=False)) and all(each.is_core_count for each in usual):
                 continue
+            stored = host.stored_for(node, for_a_fix=True)
             is_count = _rounds_up(limit) or singles_out(kernel, gap + 1)
             by_host = not is_count and bool(stored) and all(each.rounds_up for each in stored)
             stores = [span for each in stored for span in each.stores] if by_host else []
@@ -125,6 +128,24 @@ def _launches_exactly(kernel: Kernel, limit: Value) -> bool:
     return bool(answers) and all(answers)
 
 
+def _only_has_stubs(unit: TranslationUnit) -> bool:
+    """Whether each `<<<...>>>` passes on the core count of a function that its file never calls, as templates do."""
+    code = unit.file.code
+
+    def is_a_stub(launch: re.Match[bytes]) -> bool:
+        around = (
+            each for each in unit.symbols.outline.functions if each.extent.start <= launch.start() < each.extent.end
+        )
+        return any(
+            as_text(launch[1]).strip() in {parameter.name for parameter in each.parameters}
+            and len(re.findall(rb"\b%b\b" % re.escape(as_bytes(each.name)), code)) == 1
+            for each in around
+        )
+
+    launches = list(re.finditer(rb"<<<([^,>]*)", code))
+    return bool(launches) and all(map(is_a_stub, launches))
+
+
 def _uncast(text: str) -> str:
     return re.sub(r"static_cast<\w+>|\(u?int\w*\)|[\s()]", "", text)
 
@@ -135,10 +156,12 @@ class _HostLimits:
     def __init__(self, unit: TracedUnit) -> None:
         self._unit = unit
 
-    def stored_for(self, node: syntax.Binary) -> list[StoredField]:
+    def stored_for(self, node: syntax.Binary, *, for_a_fix: bool) -> list[StoredField]:
         """What each tiling stores in the field that a guard compares with. Empty unless all are known."""
         found = []
-        for launched in self._launched:
+        for traced in self._launched:
+            ignores = not for_a_fix and _only_has_stubs(traced.kernel.unit)
+            launched = replace(traced, ignores_direct_launches=True) if ignores else traced
             for guard in _loose_guards(launched.kernel):
                 if guard.node.span.contains(node.span) and node.span.contains(guard.node.span):
                     stored = launched.stored(guard.limit.bare)

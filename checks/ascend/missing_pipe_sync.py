@@ -49,6 +49,7 @@ refused in kernels with cross-core flags, or with a wait that comes before its f
 
 ## Not reported
 - Accesses that some path orders: in a helper, through a third pipe, by `PIPE_ALL`, or by a flag set a pass ahead.
+- An access that a loop's first pass cannot make, if that pass orders it.
 - Accesses whose addresses are not known to meet, or that lie under unrelated conditions. A condition does not count if
   both its arms make the access. Halves of a buffer that take turns meet two passes apart.
 - Elements of an array of buffers that a run-time index picks.

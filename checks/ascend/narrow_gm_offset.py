@@ -38,13 +38,14 @@ finding, which lists the others. It stays silent on:
 - Offsets that the operator's host keeps small, by its checks, its arithmetic or a fixed shape, and those into a tensor
   whose count of elements the host itself keeps in 32 bits.
 - A row's index where another address multiplies it by the row's length.
-- Offsets along an inner axis, and offsets into scratch memory: `GetUserWorkspace`, an argument that is divided into
-  several tensors, or one that the kernel writes and then reads back.
+- Offsets along an inner axis, such as a column where a loop over the rows spans the tensor's bound length.
+- Offsets into scratch memory: `GetUserWorkspace`, an argument that is divided into several tensors, or one that the
+  kernel writes and then reads back.
 - In a class that is seen without its entry point, tensors that it does not bind, and products of just two factors. A
   core's index times its share is reported there if the host shares out a 64-bit count of elements.
 
-Two kinds are pedantic: a place within one core's share, and a product that stays small if the numbers that are named
-like counts of cores, ranks or experts are at most 512.
+Three kinds are pedantic: a place within one core's share; a tile's number that its length multiplies in 64 bits; and a
+product that stays small if the numbers that are named like counts of cores, ranks or experts are at most 512.
 
 ## Fix
 Casts the first factor to 64 bits, and widens the local variables and parameters that carry the offset, in all the
@@ -59,6 +60,7 @@ from typing import NamedTuple
 from kernlint.analyzer.ascend import heuristics
 from kernlint.analyzer.ascend.analyses.offset_sizes import OffsetSizes
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset
+from kernlint.analyzer.ascend.ir.conditions import is_compile_time
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.types import size_of
@@ -144,9 +146,21 @@ def _places(unit: TracedUnit, has_host: bool) -> Iterator[_Place]:
             alone = alone or OffsetSizes(kernel, _limit)
             needs_host = not alone.can_overflow(offset.value, offset.address)
             is_unlikely = sizes.is_within_a_share(offset) or not by_name.can_overflow(offset.value, offset.address)
+            is_unlikely |= _numbers_tiles(offset)
             positions = sizes.positions_in(offset.value)
             causes = {kernel if each.op is Opcode.CORE else each.node for each in positions}
             yield _Place(span, offset, {span, offset.address.memory, *causes}, is_unlikely, needs_host)
+
+
+def _numbers_tiles(offset: NarrowOffset) -> bool:
+    """Whether it is multiplied by a run-time length in 64 bits, so that it takes 2^31 tiles or rows to wrap."""
+    value, whole = offset.value, offset.address.offset
+    step = _bytes_for_each(value, whole, set())
+    # One run-time number of bytes may be the size of an element.
+    if value.bits != 32 or step is None or step.atom is not None or all(map(is_compile_time, step.atoms())):
+        return False
+    products = (part for part in whole.walk() if part.op is Opcode.MUL and part is not value)
+    return all(part.bits == 64 for part in products if value in part.walk())
 
 
 def _by_cause(places: list[_Place]) -> Iterator[list[_Place]]:

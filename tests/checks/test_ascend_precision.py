@@ -335,3 +335,80 @@ def test_the_start_of_a_share_in_a_class_needs_a_host_that_counts_in_64_bits(cod
 )
 def test_a_length_is_off_the_grid_where_the_kernel_shows_a_remainder(rule, code, is_found, tmp_path):
     assert len(messages(rule, tmp_path, PIPES % code)) == is_found
+
+
+@pytest.mark.parametrize(
+    ("test", "after", "races"),
+    [
+        ("i >= tile + 16", "", False),
+        ("i != 0", "", False),
+        ("i >= tile", "", True),
+        ("i + 1 > tile", "", True),
+        ("i > 0", "PipeBarrier<PIPE_ALL>();", None),
+    ],
+)
+def test_a_store_that_the_first_pass_cannot_make_follows_that_pass(test, after, races, tmp_path):
+    code = f"""Duplicate(a, 1.0f, 64);
+        for (uint64_t i = 0; i < n; i++) {{
+            if ({test}) {{ DataCopy(yGm[i * 64], a, 64); {after} continue; }}
+            ORDER }}"""
+    ordered = PIPES % code.replace("ORDER", "Order<HardEvent::V_MTE3>();")
+    assert messages("missing-pipe-sync", tmp_path, PIPES % code.replace("ORDER", "")) != []
+    assert races is None or bool(messages("missing-pipe-sync", tmp_path, ordered)) is races
+
+
+OFFSETS = """__global__ __aicore__ void k(GM_ADDR x, uint32_t rows, uint32_t cols, uint32_t share, uint32_t tile) {
+    uint32_t core = GetBlockIdx();
+    GlobalTensor<float> xGm;
+    LocalTensor<float> row;
+    GM_ADDR scratch = GetUserWorkspace(x);
+    xGm.SetGlobalBuffer((__gm__ float*)%s);
+    for (uint64_t r = 0; r < rows; r++) DataCopy(row, xGm[%s], tile);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("bound", "offset", "count"),
+    [
+        ("x, uint64_t(rows) * cols", "r * cols + core * share", 0),
+        ("x, uint64_t(rows) * cols * 40", "r * cols + core * share", 1),
+        ("x", "(core * share + r) * tile", 0),
+        ("x", "core * share + r * tile", 1),
+        ("(scratch) + rows * cols", "core * share", 0),
+    ],
+)
+def test_a_column_and_a_tile_number_are_no_place_in_a_whole_tensor(bound, offset, count, tmp_path):
+    assert len(messages("narrow-gm-offset", tmp_path, OFFSETS % (bound, offset))) == count
+
+
+@pytest.mark.parametrize(("added", "elements"), [("3", 3), ("(1 + 2) * 5 / 2 + 1", 8), ("2 * 3 - 1", 5)])
+def test_a_sum_with_a_bracketed_pointer_is_no_cast(added, elements, tmp_path):
+    text = f"__aicore__ void f(GM_ADDR x, GlobalTensor<float> g) {{ g.SetGlobalBuffer((__gm__ float*)(x) + {added}); }}"
+    address = unit_of(tmp_path, text).kernels[0].ops()[-1].result
+    assert (address.memory.name, address.offset.const) == ("x", 4 * elements)
+
+
+GUARDED = """__global__ __aicore__ void rows(GM_ADDR x, GM_ADDR tiling) {
+    GET_TILING_DATA(t, tiling);
+    if (GetBlockIdx() > t.rows) return;
+    if (GetBlockIdx() == t.rows - 1) x += t.last;
+    ((__gm__ float*)x)[GetBlockIdx()] = 0;
+}
+void rows_do(uint32_t cores, uint8_t* x, uint8_t* t) { rows<<<%s, nullptr, nullptr>>>(x, t); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("by_host", "by_stub", "rest", "count"),
+    [
+        ("(total + cols - 1) / cols", "cores", "", 0),
+        ("40", "cores", "", 1),
+        ("(total + cols - 1) / cols", "40", "", 1),
+        ("(total + cols - 1) / cols", "cores", "int main() { rows_do(40, 0, 0); }", 1),
+    ],
+)
+def test_a_launching_stub_leaves_the_cores_to_the_host(by_host, by_stub, rest, count, tmp_path):
+    host = (HOST % "uint32_t total = shape.GetDim(0), last = 0;").replace("SetBlockDim(1)", f"SetBlockDim({by_host})")
+    others = {"rows/op_host/plan.h": PLAN, "rows/op_host/rows.cpp": host}
+    text = GUARDED % by_stub + rest
+    assert len(messages("core-guard-off-by-one", tmp_path, text, others, "rows/op_kernel/rows.cpp")) == count

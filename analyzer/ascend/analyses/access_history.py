@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Hashable
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.accesses import (
@@ -115,12 +116,18 @@ class AccessHistory:
         if Pipe.S in (earlier.pipe, later.pipe) and not self._is_manual:
             order.order(earlier.pipe, later.pipe, self._now)
         elif self._conflicts.can_meet(earlier, later, buffer, apart):
+            if self._is_too_early_for(later.op):
+                return  # The next pass asks again, with what this one has ordered.
             race = Race(earlier, later, apart.loop if apart else None)
             self.found.setdefault((earlier.op.node, later.op.node), race)
             # One missing event is one finding: go on as if it were there.
             order.order(earlier.pipe, later.pipe, self._now)
         else:
             self._apart.add(pair)
+
+    def _is_too_early_for(self, op: Op) -> bool:
+        first_passes = takewhile(lambda each: each[1] == 0, self._passes)
+        return any(self._conflicts.skips_the_first_pass(op, loop) for loop, _ in first_passes)
 
     def _passes_since(self, past: Past) -> PassesApart | None:
         """The loop, if any, that has started another pass since an earlier access."""

@@ -10,13 +10,14 @@ from kernlint.analyzer.ascend.analyses.pipe_order import Slot
 from kernlint.analyzer.ascend.api import OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import Constraint, Guards, constraint_of, contradict, edge_of, leaves_before
-from kernlint.analyzer.ascend.ir.events import Arm, Loop
+from kernlint.analyzer.ascend.ir.events import Arm, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.normal_form import polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
+from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.values import Carried, Value
 
 
@@ -41,6 +42,14 @@ class Conflicts:
         if not overlap(earlier, later) or (apart and not self._meets_a_later_pass(earlier, later, buffer, apart)):
             return False
         return self._share_a_path(earlier, later) and not leaves_before(earlier.op, later.op)
+
+    def skips_the_first_pass(self, op: Op, loop: Loop) -> bool:
+        """Only in an arm that orders nothing, since the replay takes every arm's events as made in every pass."""
+        return any(
+            all(each.kind in (OpKind.LOAD, OpKind.STORE) or each.has(Trait.VECTOR_ONLY) for each in arm.ops())
+            for arm in op.guards
+            if arm.is_inside(loop) and any(_fails_at_first(each, loop) for each in self._guards.of_arm(arm))
+        )
 
     def _share_a_path(self, earlier: Access, later: Access) -> bool:
         """Whether one is made whenever the other is. Unrelated conditions do not count: they may be exclusive."""
@@ -94,6 +103,18 @@ def _may_hold_before_the_last_pass(constraint: Constraint, loop: Loop, *, is_an_
     if constraint.op is Opcode.EQ:
         return not constraint.holds
     return all((factor > 0) == constraint.holds for factor in growth.terms.values())
+
+
+def _fails_at_first(constraint: Constraint, loop: Loop) -> bool:
+    """As `i > 0` does, and `i >= start + 16` with an unsigned `start`."""
+    if slope(constraint.difference, loop.iteration) in (None, 0):
+        return False
+    first = constraint.difference.without(lambda atom: atom.value is loop.iteration)
+    if constraint.op is Opcode.EQ:
+        return first.constant is not None and (first.constant == 0) != constraint.holds
+    never_negative = first if constraint.holds else first * -1 - 1
+    is_natural = all(Ranges().of(atom.value).low >= 0 for atom in first.atoms())
+    return is_natural and all(factor >= 0 for factor in never_negative.terms.values())
 
 
 def _other_arm_does_as_much(arm: Arm, access: Access) -> bool:

@@ -13,7 +13,8 @@ from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of, slope
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.polynomials import Monomial, Polynomial, factors_of
@@ -111,14 +112,15 @@ class OffsetSizes:
         """Whether some term of a value is a position within a whole tensor, with nothing to keep it small."""
         if address.memory in self._scratch or not self._sees_whole_address(address):
             return False
-        if value.op is Opcode.MUL and any(map(_is_a_remainder, value.args)):
+        if (value.op is Opcode.MUL and any(map(_is_a_remainder, value.args))) or self._is_a_column(value, address):
             return False
         # Tiling fields are sized by a host that may know them to be small; more factors make that unlikely.
         is_within_a_share = address.offset.is_per_core and not value.is_per_core
         least_factors = 2 if self._kernel.is_entry_point and not is_within_a_share else 3
         for term, factor in polynomial_of(value).terms.items():
             factors = self._without_divisors(_run_time_factors(term))
-            if factor <= 0 or any(atom.value.is_opaque for atom in factors):
+            # An index from data is one wherever it was read.
+            if factor <= 0 or any(atom.value.is_opaque and atom.op is not Opcode.LOAD for atom in factors):
                 continue
             if self._multiplies_arguments(factors):
                 return True
@@ -134,6 +136,20 @@ class OffsetSizes:
                 is_a_start |= any(atom.op is Opcode.CORE for atom in factors)
             if len(factors) + was_wide + is_a_start >= least_factors:
                 return True
+        return False
+
+    def _is_a_column(self, value: Value, address: Ref) -> bool:
+        """Whether a loop that leaves the value alone already steps through the whole length that was bound."""
+        lengths = [
+            polynomial_of(op.args[1]) * polynomial_of(size_of(bound.element))
+            for op, bound in self.addresses
+            if op.kind is OpKind.BIND and bound.memory is address.memory and not bound.offset.is_per_core
+            if len(op.args) > 1 and isinstance(op.args[1], Value)
+        ]
+        for row in self.positions_in(address.offset) - self.positions_in(value) if lengths else ():
+            rows, stride = self._trips.get(row), slope(polynomial_of(address.offset), row)
+            if rows and stride is not None and stride.constant is None and stride * polynomial_of(rows) in lengths:
+                return not rows.is_exactly(1)
         return False
 
     def _multiplies_arguments(self, factors: list[Atom]) -> bool:
@@ -231,7 +247,7 @@ def _is_64_bit_size(atom: Atom) -> bool:
 
 def _starts_a_share(atom: Atom) -> bool:
     """Whether every arm of a choice is the core's index times a share, as where the first cores get one more."""
-    arms = atom.operands[1:] if atom.op is Opcode.SELECT else ()
+    arms = atom.operands[1:] if atom.op is Opcode.SELECT else atom.operands if atom.op is Opcode.MIN else ()
     terms = ([_run_time_factors(term) for term, factor in arm.terms.items() if factor > 0] for arm in arms)
     return bool(arms) and all(
         any(len(term) > 1 and any(each.op is Opcode.CORE for each in term) for term in arm) for arm in terms

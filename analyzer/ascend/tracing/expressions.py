@@ -303,6 +303,11 @@ class Expressions(NameLookup):
                     source.last_read, given = self.clock, source.value
                 field = self.member(current, name)
                 self.store(field, self.coerce(given, field.type, name, node, field.value))
+        elif isinstance(current, Object) and _is_any_structure(cell, current):
+            # Were it replaced, a loop would find new members to carry each time that it is traced.
+            self.escape(value)
+            self.escape(current)
+            self.overwrite_members(current, node)
         else:
             self.store(cell, self.coerce(value, cell.type, cell.name, node, current))
 
@@ -426,6 +431,11 @@ class Expressions(NameLookup):
                 elif isinstance(cell.value, Object) and cell.value not in seen and not _is_constant(cell):
                     seen.add(cell.value)
                     pending.append(cell.value)
+
+
+def _is_any_structure(cell: Cell, held: Object) -> bool:
+    """Whether it stands for whichever element of an array of structures a run-time index picks."""
+    return held.kind == "record" and cell.name.endswith(ANY_ELEMENT) and not cell.type.pointer
 
 
 def _is_constant(cell: Cell) -> bool:

@@ -6,6 +6,7 @@ access lands far outside the tensor. These forms are reported:
 
 - A 32-bit index loaded from memory, times a stride. It counts as 32-bit when it is cast so, when the launcher gives
   its tensor that type, or when the tensor is named as a table of blocks or pages (`block_table`, `page_ids`).
+  It is reported once for each index that a kernel loads, and lists the other products.
 - An index of 8 or 16 bits times a constant, which keeps the narrow type: an `int16` slot times 512 wraps at slot 64.
 - A cast to 64 bits that comes after the multiplication.
 - Sizes that the launch or the configured `bounds` show to be too large.
@@ -47,6 +48,9 @@ number that is widened before the row's length scales it; kernels
 that are launched after a test against 2**31. The last two forms need a launch in the kernel's own file, and leave out
 an index that is a quotient. A program id times a stride, with nothing more to go on, is `int32-program-offset`.
 
+It is pedantic in a kernel whose every launch a module's constant turns off, in the launcher or as the argument of all
+its callers.
+
 ## Fix
 Casts the index to `tl.int64` before the multiplication. Refused where the wider type would reach a loop-carried
 variable, a block pointer's offsets, a bit cast, or a product that is no address, such as a hash. Verified through the
@@ -58,34 +62,57 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.symbolic.guesses import assume
 from kernlint.analyzer.triton.analyses.offsets import (
     NarrowProduct,
     factors_in,
     narrow_products,
 )
 from kernlint.analyzer.triton.heuristics.offset_risks import LIKELY, Risk, assess
+from kernlint.analyzer.triton.heuristics.switches import Switches
 from kernlint.analyzer.triton.ir.values import TritonOp, arithmetic_inputs
-from kernlint.analyzer.triton.model import TritonFile
+from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 
 @rule("int32-offset-overflow", Group.CORRECTNESS)
 def check(file: TritonFile) -> Iterator[Finding]:
+    switches = Switches(file)
+    findings: list[Finding] = []
     for kernel in file.kernels:
-        by_cause: dict[object, list[Finding]] = {}
-        for found in narrow_products(kernel, skip_small=True):
-            risk, guesses = assess(found, LIKELY)
-            if risk:
-                # One cast of the program id mends every chunk that it selects.
-                ids = frozenset(each.key for each in arithmetic_inputs(found.index) if each.op is TritonOp.PROGRAM)
-                cause = ids if risk is Risk.CHUNKED else found.product
-                by_cause.setdefault(cause, []).append(_finding(found, risk).relevant_if(*guesses))
-        for findings in by_cause.values():
-            first, *others = sorted(findings, key=lambda each: (each.span.source is not file.source, each.span.start))
-            yield replace(first, related=[*first.related, *((each.span, "this wraps too") for each in others)])
+        if own := list(_findings_in(kernel)):
+            is_off = bool(assume(switches.turn_off(kernel)))
+            findings += (replace(each, is_pedantic=is_off) for each in own)
+    # Of the kernels that share a helper, one that runs speaks for it.
+    yield from sorted(findings, key=lambda each: each.is_pedantic)
 
 
-def _finding(found: NarrowProduct, risk: Risk) -> Finding:
+def _findings_in(kernel: JitFunction) -> Iterator[Finding]:
+    by_cause: dict[object, list[Finding[NarrowProduct]]] = {}
+    for found in narrow_products(kernel, skip_small=True):
+        risk, guesses = assess(found, LIKELY)
+        if risk:
+            by_cause.setdefault(_cause(found, risk), []).append(_finding(found, risk).relevant_if(*guesses))
+    for findings in by_cause.values():
+        first, *others = sorted(
+            findings,
+            key=lambda each: (not _is_in(kernel, each), each.span.source is not kernel.file.source, each.span.start),
+        )
+        yield replace(first, related=[*first.related, *((each.span, "this wraps too") for each in others)])
+
+
+def _is_in(kernel: JitFunction, finding: Finding[NarrowProduct]) -> bool:
+    """A helper's line may be reported for another kernel, and would take this kernel's other lines with it."""
+    return kernel.contains(finding.subject.product)
+
+
+def _cause(found: NarrowProduct, risk: Risk) -> object:
+    """One cast of the program id, or of the loaded index, mends every product that grows with it."""
+    source = {Risk.CHUNKED: TritonOp.PROGRAM, Risk.LOADED_INDEX: TritonOp.LOAD}.get(risk)
+    return frozenset(each.key for each in arithmetic_inputs(found.index) if each.op is source) or found.product
+
+
+def _finding(found: NarrowProduct, risk: Risk) -> Finding[NarrowProduct]:
     related = [(found.access.call.span, f"it addresses `{found.access.tensor_label}` here")]
     wraps = f"wraps round {_wrapping_point(found)}"
     if risk is Risk.SHORT_INDEX:

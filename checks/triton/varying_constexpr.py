@@ -33,7 +33,8 @@ def launch(x):
 
 ## Not reported
 Constants that set a shape or a branch; sizes of the model, such as heads, hidden size or a weight's dimensions; values
-that are capped, rounded to a power of two or divided into buckets of 1,024 tokens or more; the length of a flat table
+that are capped, asserted to be one of a few,
+rounded to a power of two or divided into buckets of 1,024 tokens or more; the length of a flat table
 that sizes neither the grid nor a result; kernels with no launch in sight. Keys that are the dimensions of a matrix, and
 those of a tuner with a `strategy` that buckets them.
 
@@ -59,11 +60,12 @@ from kernlint.analyzer.triton.heuristics.counts import (
     is_serving_count,
     is_the_workload,
 )
-from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
+from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue, inputs
 from kernlint.analyzer.triton.model import JitFunction, TritonFile
 from kernlint.checks.registry import Group, rule
 
 _ROWS_IN_A_BUCKET, _ELEMENTS_IN_A_BUCKET = 2**10, 2**16
+_FEW = 64
 _AT_MOST = (TritonOp.LT, TritonOp.LE, TritonOp.EQ, TritonOp.IN)
 _MORE_THAN = (TritonOp.GT, TritonOp.GE, TritonOp.NE, TritonOp.NOT_IN)
 
@@ -84,7 +86,9 @@ def _varying_constants(kernel: JitFunction, counts: VaryingCounts) -> Iterator[F
         if not kernel.is_launched_here and not works_at_run_time(parameter):
             continue
         guess = counts.passed_for(kernel, name)
-        if (count := assume(guess)) and works_at_run_time(parameter) and not _takes_few_values(kernel, name, count):
+        if not (count := assume(guess)) or not works_at_run_time(parameter) or _is_pinned(kernel, name, counts):
+            continue
+        if not _takes_few_values(kernel, name, count):
             yield Finding(
                 parameter.span,
                 f"`{parameter.label}` follows {count.kind}, so each new value compiles `{kernel.name}` again",
@@ -96,6 +100,37 @@ def _varying_constants(kernel: JitFunction, counts: VaryingCounts) -> Iterator[F
 
 def _takes_few_values(kernel: JitFunction, name: str, count: Count) -> bool:
     return _is_bucket(kernel, name, count) or _is_capped(kernel, count) or not assume(is_the_workload(kernel, count))
+
+
+def _is_pinned(kernel: JitFunction, name: str, counts: VaryingCounts) -> bool:
+    """Whether each launcher asserts that the counts in the argument have one of a few values: `assert n == 1`."""
+
+    def varies(value: TritonValue, pinned: set[int]) -> bool:
+        if value.key in pinned or not assume(counts.count_in(value)):
+            return False
+        parts = value.args[value.op is TritonOp.CHOICE :]
+        return pinned.isdisjoint(each.key for each in inputs(*parts)) or any(varies(each, pinned) for each in parts)
+
+    for launch in (each for each in kernel.launches if name in each.arguments):
+        site = launch.site
+        asserted = (
+            each.asserted for each in site.checks if each.asserted and set(each.conditions) <= set(site.conditions)
+        )
+        if varies(launch.arguments[name], {value.key for test in asserted for value in _pinned_by(test)}):
+            return False
+    return True
+
+
+def _pinned_by(test: TritonValue) -> Iterator[TritonValue]:
+    if test.op is TritonOp.AND:
+        yield from (value for part in test.args for value in _pinned_by(part))
+    elif test.op is TritonOp.EQ:
+        yield from (value for value, other in (test.args, test.args[::-1]) if other.number is not None)
+    elif test.op in _AT_MOST:
+        value, limit = test.args
+        is_listed = limit.op is TritonOp.TUPLE and all(each.number is not None for each in limit.args)
+        if is_listed or (limit.number is not None and limit.number <= _FEW):
+            yield value
 
 
 def _is_bucket(kernel: JitFunction, name: str, count: Count) -> bool:
@@ -118,7 +153,7 @@ def _is_capped(kernel: JitFunction, count: Count) -> bool:
         if test.op == (TritonOp.AND if holds else TritonOp.OR):
             return any(narrows(part, holds) for part in test.args)
         small = _AT_MOST if holds else _MORE_THAN
-        return test.op in small and test.args[0].key == count.value.key and (test.args[1].number or 0) <= 64
+        return test.op in small and test.args[0].key == count.value.key and (test.args[1].number or 0) <= _FEW
 
     return all(any(narrows(*condition) for condition in launch.site.conditions) for launch in kernel.launches)
 
@@ -131,7 +166,7 @@ def _varying_tuning_keys(kernel: JitFunction, counts: VaryingCounts) -> Iterator
     for key in tuner.entries("key", 1) or ():
         name = key.name or ""
         guess = counts.passed_for(kernel, name)
-        if (count := assume(guess)) is None or _is_bucket(kernel, name, count):
+        if (count := assume(guess)) is None or _is_bucket(kernel, name, count) or _is_pinned(kernel, name, counts):
             continue
         # `key=["M", "N", "K"]` is how a matrix product is meant to be tuned.
         is_elements = count.kind == CountKind.ELEMENTS and count.value in kernel.arguments(name)

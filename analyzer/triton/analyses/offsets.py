@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kernlint.analyzer.symbolic.scalars import INT32, ScalarType
 from kernlint.analyzer.triton.analyses.integers import IntegerTypes, LargestValues
-from kernlint.analyzer.triton.analyses.shapes import merges_dimensions, stride_of
+from kernlint.analyzer.triton.analyses.shapes import merges_dimensions, rank_at, stride_of
 from kernlint.analyzer.triton.ir.accesses import PointerAccess, is_block_pointer, tensors_of
 from kernlint.analyzer.triton.ir.values import (
     DependsOn,
@@ -18,6 +20,7 @@ from kernlint.analyzer.triton.ir.values import (
     operands,
     reachable,
 )
+from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import JitFunction
 
 _ADDITIVE = frozenset({TritonOp.ADD, TritonOp.SUB, TritonOp.VIEW, TritonOp.CARRIED, TritonOp.RESULT})
@@ -26,6 +29,7 @@ _GROWS_WITH_FIRST = frozenset({TritonOp.SUB, TritonOp.FLOOR_DIV, TritonOp.CAST})
 _SELECTS = frozenset({TritonOp.CHOICE, "where"})
 _MAX_LAUNCHES = 4
 _SHORT_STRIDE = 64
+_STRIDES = re.compile(r"\w+\.stride\(\)")
 
 
 @dataclass(frozen=True)
@@ -219,5 +223,23 @@ def is_innermost(kernel: JitFunction, stride: TritonValue) -> bool:
         return axis == -1 or 0 < axis == max((at or 0 for other, at in given if other is tensor), default=0)
 
     passed = kernel.options_for(stride) if stride.op is TritonOp.PARAM else []
+    if not passed and stride.op is TritonOp.PARAM and kernel.launches:
+        return all(stride.data in _last_unpacked_strides(kernel, launch) for launch in kernel.launches)
     # Literals may stand in for the strides of an absent tensor.
     return bool(passed) and all(map(is_last, [each for each in passed if each.number is None] or passed))
+
+
+def _last_unpacked_strides(kernel: JitFunction, launch: KernelLaunch) -> Iterator[str]:
+    """The parameters that take the last of several strides in `*x.stride()`, for as long as the ranks are known."""
+    call, taken = launch.site.call, 0
+    assert isinstance(call.node, ast.Call)
+    for node, value in zip(call.node.args, call.positional[1:], strict=False):
+        rank: int | None = 1
+        if isinstance(node, ast.Starred):
+            is_strides = _STRIDES.fullmatch(ast.unparse(node.value))
+            rank = rank_at(launch.site, value.args[0]) if is_strides and value.args else None
+        if rank is None:
+            return
+        taken += rank
+        if rank > 1:
+            yield from kernel.parameter_names[taken - 1 : taken]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from kernlint.analyzer.triton.api import ALLOCATIONS, ELEMENT_COUNTS, KEEPS_DTYPE
-from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, inputs
+from kernlint.analyzer.triton.ir.values import CallSite, DependsOn, TritonOp, TritonValue, inputs
 
 
 def is_stride_call(value: TritonValue) -> bool:
@@ -23,6 +23,19 @@ def dimension(value: TritonValue) -> tuple[TritonValue, int | None] | None:
         return None
     index = value.args[1].number
     return value.args[0].args[0], index if isinstance(index, int) else None
+
+
+def rank_at(site: CallSite, tensor: TritonValue) -> int | None:
+    """From a shape that is written out in its allocation, or that was unpacked on the way to a launch."""
+    if is_allocation(tensor) and not tensor.callee.endswith(("_like", "arange", "pad")):
+        shape = tensor.argument(int(tensor.callee.startswith("new_")), "size")
+        if shape is not None and shape.op is TritonOp.TUPLE:
+            return len(shape.args)
+    for conditions, unpacked, length in site.checks:
+        is_its_shape = length and unpacked and unpacked.data == "shape" and unpacked.args[0] is tensor
+        if is_its_shape and set(conditions) <= set(site.conditions):
+            return length
+    return None
 
 
 def is_flat(tensor: TritonValue) -> bool:

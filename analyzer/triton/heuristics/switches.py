@@ -65,7 +65,7 @@ class Switches:
             return {}
         defaults = _parameters(function)
         given = dict(zip(defaults, call.args, strict=False)) | {each.arg or "": each.value for each in call.keywords}
-        found = {}
+        found: _Known = {}
         for name, node in (defaults | given).items():
             if isinstance(node, ast.Constant):
                 self._literals.add(found.setdefault(name, node))

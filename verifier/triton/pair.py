@@ -21,7 +21,7 @@ from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 _SEARCH_SHARE, _RUN_SHARE = 0.3, 0.15
 """Of the budget: for finding inputs that a launcher accepts, and for any one run."""
 _MOST_PROGRAMS = 5000
-_SHORT_RUN = 2000
+_SHORT_RUN = 8000
 """In statements."""
 _ASK_FOR_INPUTS = "name inputs that its launcher accepts, with --input and --attr or a [[launch]] table"
 

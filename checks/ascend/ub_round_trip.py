@@ -53,7 +53,9 @@ It is refused if a step has no register form (`Tanh`, a call with strides), if [
 steps have one count or that their operands are the same or apart, if a comparison's bits are needed in UB, or if the
 code is also built for another chip.
 
-The tensors, helpers and scratch buffers that only the chain used go with it. The host's tile sizes stay as they are.
+The tensors, constants, helpers and scratch buffers that only the chain used go with it, and so do their comments. If
+only the other arm of an `if constexpr` on a constant of the class still uses a buffer, its `InitBuffer` goes from the
+chain's arm. The host's tile sizes stay as they are, and so does a comment that also speaks of code that stays.
 
 ## Not reported
 Chains of fewer than three operations, and chips other than the 950, which have no vector registers. A loop, a branch

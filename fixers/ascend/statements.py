@@ -17,6 +17,8 @@ from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.fixers.registry import Refusal
 
+_ON_GETTING = re.compile(r"\s*//\s*(?:(?:get|allocate)\b|获取)[\w ]*(?:buffer|tensor)s?\W*$", re.IGNORECASE)
+
 
 def function_around(event: Event) -> Function | None:
     """The one that it is written in. None in a macro or lambda."""
@@ -133,7 +135,11 @@ def removal(file: ParsedFile, statements: Iterable[Span]) -> list[Edit]:
             line = source.line_span(first)
             start = with_comments(file, line.start + len(source.indent_at(line.start)))
             is_heading = file.code[:start].rstrip().endswith(b"{")  # It may be about the whole block.
-            gone.update(() if is_heading else range(source.line_number(start), first))
+            top = source.line_number(start)
+            if is_heading and top < first:
+                top = first - bool(_ON_GETTING.match(source.line_span(first - 1).text))
+                gone.update([last + 1] * (not following))  # What is left of it now heads the next paragraph.
+            gone.update(range(top, first))
     for first, last in _runs(gone):
         above, below = (source.line_span(each).text.strip() for each in (first - 1, last + 1))
         if not below and (not above or above.endswith(("{", ":"))):

@@ -55,7 +55,11 @@ def _candidate(chain: Chain, unit: TracedUnit, prover: Prover) -> Candidate:
         [region], measure=measure, reorders_sums=plan.reorders_sums, saves_each_element=True, margin=margin_for(edits)
     )
     title = f"keep the chain's values in registers, in `{name}`"
-    return Candidate(title, edits, verify, proofs=plan.proofs, retired=[each.span for each in dead])
+    return Candidate(title, edits, verify, proofs=plan.proofs, retired=[*(each.span for each in dead), *_spent(plan)])
+
+
+def _spent(plan: Plan) -> list[Span]:
+    return [each for flow in plan.flows for each in flow.path.spent]
 
 
 def _timed(site: Site, plan: Plan) -> tuple[Span, Measure]:
@@ -82,8 +86,8 @@ def _edits(name: str, site: Site, plan: Plan, unit: TracedUnit) -> tuple[list[Ed
 
     replaced = site.with_comments
     helpers = unused_helpers(site, (each for flow in plan.flows for each in flow.path.helpers), unit)
-    lines[:0] = comments_left([replaced], [*function, *lines], unit)
-    function[:0] = comments_left(helpers, function, unit)
+    lines[:0] = comments_left([replaced], [*function, *lines], _spent(plan), unit)
+    function[:0] = comments_left(helpers, function, _spent(plan), unit)
     place = next((each.end for each in helpers if each.start <= place < each.end), place)
     indent = source.indent_at(place)
     edits = [
@@ -91,7 +95,7 @@ def _edits(name: str, site: Site, plan: Plan, unit: TracedUnit) -> tuple[list[Ed
         Edit.replace(replaced, printer.render(lines, source.indent_at(replaced.start))),
         *(Edit.replace(each, "") for each in helpers),
     ]
-    return edits, DeadCode(site, [replaced, *helpers], mentioned(lines), unit).edits()
+    return edits, DeadCode(site, [replaced, *helpers], mentioned(lines), mentioned(function), unit).edits()
 
 
 def _ways(plan: Plan, lane: str, words: Vocabulary) -> dict[Truths, Sections]:

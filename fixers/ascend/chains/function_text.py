@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from kernlint.analyzer.ascend.api import Role, Trait
 from kernlint.analyzer.ascend.api.register_forms import REDUCING_WITH
@@ -216,13 +217,27 @@ class Statements:
 
 
 def _comments_of(steps: Sequence[Step], stages: Sequence[Stage]) -> dict[Step, list[str]]:
-    """Those above a step that is left out, or that fills a register before the loop, go on to the next step."""
+    """Those above a step that is left out, or that fills a register before the loop, go on to the next step.
+
+    A fill keeps them if that step has its own. Those above a row of like calls go to the one that now comes first.
+    """
     lines = (line for stage in stages for line in (*stage.before, *stage.loop))
-    computed = (line.result for line in lines if line.action in (Action.COMPUTE, Action.ACCUMULATE))
-    in_place = {each.step for each in computed if not each.has(Trait.FILLS)}
+    computed = [line.result for line in lines if line.action in (Action.COMPUTE, Action.ACCUMULATE)]
+    in_place = [each.step for each in computed if not each.has(Trait.FILLS)]
+    fills = {each.step for each in computed if each.has(Trait.FILLS)}
     found, waiting = dict[Step, list[str]](), list[str]()
-    for step in steps:
+    for index, step in enumerate(steps):
         waiting += step.comments
+        later = steps[index + 1 :]
         if step in in_place:
-            found[step], waiting = waiting, []
+            owner = min((each for each in (step, *_like_it(step, later)) if each in in_place), key=in_place.index)
+        elif step in fills and later and later[0].comments:
+            owner = step
+        else:
+            continue
+        found[owner], waiting = [*found.get(owner, ()), *waiting], []
     return found
+
+
+def _like_it(step: Step, later: Sequence[Step]) -> Iterator[Step]:
+    return takewhile(lambda each: not each.comments and each.op.spelling == step.op.spelling, later)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import zip_longest
 
 from kernlint.analyzer.ascend.analyses.chains import is_limit, is_scalar_wait
 from kernlint.analyzer.ascend.api import OpKind, Returns
@@ -18,10 +20,12 @@ from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.chains.scopes import Scope
 from kernlint.fixers.ascend.chains.site import Run, Site, own_events
-from kernlint.fixers.ascend.statements import comments_between, end_of_line
+from kernlint.fixers.ascend.statements import comments_between, end_of_line, mentions
 from kernlint.fixers.registry import Refusal
 
 _MOST_CONDITIONS = 3
+_OF_A_BARRIER = re.compile(r"barrier|\bsync|同步", re.IGNORECASE)
+_OF_A_STEP = re.compile(r"(?:\bstep|步骤)\s*\d", re.IGNORECASE)
 _TAKES, _GIVES_BACK = (OpKind.ALLOC, OpKind.DEQUEUE), (OpKind.ENQUEUE, OpKind.FREE)
 
 Truths = tuple[tuple[str, bool], ...]
@@ -72,6 +76,8 @@ class Path:
     """What the compiler has decided where it builds this path."""
     seen: set[tuple[object, int]] = field(default_factory=set)
     helpers: list[Function] = field(default_factory=list)
+    spent: list[Span] = field(default_factory=list)
+    """Comments that speak only of a tensor or barrier, and go if it does."""
 
 
 class _Fork(Exception):
@@ -129,13 +135,17 @@ class _Reader:
         self._path, self._waiting = path, list[str]()
 
     def read(self, statements: Sequence[syntax.Stmt], scope: Scope, start: int, *, is_top: bool = False) -> None:
-        for statement in statements:
+        for statement, following in zip_longest(statements, statements[1:]):
             file = statement.file
             own = comments_between(file, start, end_of_line(file, statement.end))
             if isinstance(statement, syntax.Block | syntax.If):
                 self._waiting += (each.text.rstrip() for each in own if each.start < statement.start)
                 self._compound(statement, scope)
             elif isinstance(statement, syntax.Declaration | syntax.ExprStmt):
+                above = [each for each in own if each.start < statement.start]
+                if _is_about(above, statement, following):
+                    self._waiting += (each.text.rstrip() for each in above)
+                    own = own[len(above) :]
                 self._simple(statement, scope, own, is_top)
             elif file.code[statement.start : statement.end].strip(b"; \t\r\n"):
                 raise _in_the_way(statement)
@@ -181,15 +191,18 @@ class _Reader:
         if expr is not None and main is None:
             raise _in_the_way(statement) if is_top or events else _NotTaken
         self._path.seen.add(_place(statement))
-        texts = [each.text.rstrip() for each in comments]
+        remarks = [each for each in comments if each.start >= statement.end]
         if any(op.kind is OpKind.COMPUTE for op in ops):
             self._reads(statement, [each for each in events if each is not main], scope)
             self._computes(statement, main, scope, comments)
         elif ops and all(op.kind is OpKind.BARRIER and op.barrier_pipe == "V" for op in ops):
-            self._waiting += texts  # It compiles to nothing on the 950.
+            # It compiles to nothing on the 950.
+            self._path.spent += (each for each in comments if each in remarks or _is_only_on_a_barrier(each, comments))
+            self._waiting += (each.text.rstrip() for each in comments if each not in self._path.spent)
         elif expr is None and not any(op.kind in _TAKES or op.api.returns is Returns.PURE for op in ops):
             self._reads(statement, events, scope)
-            self._waiting += () if is_top else texts
+            self._path.spent += remarks if ops and all(op.kind is OpKind.GET for op in ops) else ()
+            self._waiting += (each.text.rstrip() for each in comments if not is_top and each not in self._path.spent)
             self._path.others += [Other(statement, Kind.DECLARES, ops, comments)] * is_top
         elif (kind := _kind_of(ops, statement)) is Kind.WAITS_FOR_ALL or is_top:
             self._path.others.append(Other(statement, kind, ops, comments))
@@ -219,6 +232,20 @@ class _Reader:
             raise Refusal(f"`{helper.name}` holds a preprocessor line")
         self._path.helpers.append(helper)
         self.read([block], Scope(main, scope.symbols, caller=scope), block.start)
+
+
+def _is_only_on_a_barrier(comment: Span, comments: Sequence[Span]) -> bool:
+    return len(comments) == 1 and bool(_OF_A_BARRIER.search(comment.text)) and not _OF_A_STEP.search(comment.text)
+
+
+def _is_about(comments: Sequence[Span], statement: syntax.Stmt, following: syntax.Stmt | None) -> bool:
+    """Whether the comments above a declaration number the call that uses it next, or name that call's result."""
+    call = following.expr if isinstance(following, syntax.ExprStmt) else None
+    if not isinstance(statement, syntax.Declaration) or not isinstance(call, syntax.CallExpr) or not call.args:
+        return False
+    text = " ".join(each.text for each in comments)
+    is_used = any(mentions(call, each.name) for each in statement.variables)
+    return is_used and bool(_OF_A_STEP.search(text) or re.search(rf"\b{re.escape(call.args[0].text)} =", text))
 
 
 def _kind_of(ops: list[Op], statement: syntax.Stmt) -> Kind:

@@ -18,6 +18,7 @@ from kernlint.fixers.ascend.chains.lookup import argument_of_base, check_same_me
 from kernlint.fixers.ascend.writing import rewritten, with_parentheses, words
 from kernlint.fixers.registry import Refusal
 
+_SIGN_WORDS = {"-": "neg", "!": "not", "~": "not"}
 _TENSOR_SUFFIX = re.compile(r"(?<=[a-zA-Z0-9])_?(?:[lL]ocal)?_?(?:[tT]ensor|Buf|Ub)?_?$")
 
 
@@ -74,6 +75,8 @@ class Scope:
             return self.stem(node.callee.base)
         if isinstance(node, syntax.Member):
             return _as_word(node.member.name)
+        if isinstance(node, syntax.Unary) and node.op in _SIGN_WORDS and (stem := self.stem(node.operand)):
+            return _SIGN_WORDS[node.op] + (f"_{stem}" if "_" in stem else stem[0].upper() + stem[1:])
         if isinstance(node, syntax.Index | syntax.Cast | syntax.Unary):
             return self.stem(node.base if isinstance(node, syntax.Index) else node.operand)
         return ""

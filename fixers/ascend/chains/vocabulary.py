@@ -16,6 +16,7 @@ from kernlint.fixers.ascend.writing import Names, operand
 _TYPE_WORDS = {"float": "Fp32", "half": "Fp16", "bfloat16_t": "Bf16"}
 _VIEW = re.compile(r"\.(?:template )?ReinterpretCast<\w+>\(\)$")
 """It leaves the address as it is."""
+_STARTS_WITH_MASK = re.compile(r"mask_?[A-Z0-9]|mask_[a-z]")
 _IN_TYPE_TESTS = SAME_TYPE_TRAITS | {"std", "Std", "AscendC", "value", "sizeof"}
 
 
@@ -85,11 +86,8 @@ class Vocabulary:
         """Without a `kind`, it is a mask."""
         if (key, kind) not in self._named:
             plain = stem.removesuffix("Mask").removesuffix("_mask")
-            name = (
-                self._fresh(stem, kind, suffix)
-                if kind
-                else self._names.fresh("chosen" if stem == "mask" else plain, "mask")
-            )
+            words = [stem] if _STARTS_WITH_MASK.match(stem) else ["chosen" if stem == "mask" else plain, "mask"]
+            name = self._fresh(stem, kind, suffix) if kind else self._names.fresh(*words)
             self._named[key, kind] = name
             self.registers.setdefault(f"RegTensor<{self.type(kind)}>" if kind else "MaskReg", []).append(name)
         return self._named[key, kind]

@@ -147,13 +147,13 @@ def test_a_chain_is_written_as_its_author_would(tmp_path):
     assert (
         """
 template <typename T>
-__simd_vf__ inline void ComputeVf(__ubuf__ T* xAddr, __ubuf__ T* yAddr, float gain, uint32_t count)
+__simd_vf__ inline void ComputeVf(__ubuf__ T* xAddr, __ubuf__ T* yAddr, float negGain, uint32_t count)
 {
     constexpr uint32_t lanes = GetVecLen() / sizeof(float);
 """
         in after
     )
-    assert "        Reg::Muls(pReg, xReg, gain, mask);\n        Reg::Exp(pReg, pReg, mask);\n" in after
+    assert "        Reg::Muls(pReg, xReg, negGain, mask);\n        Reg::Exp(pReg, pReg, mask);\n" in after
     assert "ComputeVf<T>((__ubuf__ T*)x.GetPhyAddr(), (__ubuf__ T*)y.GetPhyAddr(), -gain_, n);" in after
 
 
@@ -468,3 +468,81 @@ def test_a_chain_that_takes_little_of_the_time_is_pedantic(tmp_path, steps, is_p
 def test_an_element_of_a_constant_table_stands_in_the_function(tmp_path):
     text = with_outer("constexpr float TERMS[] = {0.5f, 2.0f};", SILU.replace("-1.0f", "TERMS[1]"))
     assert re.search(r"Reg::Muls\(pReg, xReg, \S*TERMS\[1\]", rewritten(tmp_path, text))
+
+
+def test_comments_follow_their_steps_or_go_with_their_statements(tmp_path):
+    helper = NORMALISE.replace("second.Get<float>();", "second.Get<float>(); // spare room")
+    steps = """// Widen both.
+Cast(p, x, RoundMode::CAST_NONE, n); Cast(r, x[8], RoundMode::CAST_NONE, n); PipeBarrier<PIPE_V>(); // p is ready
+// Step 1: shift.
+float shift = gain_ * 2; Adds(r, r, shift, n);
+// Floor.
+Duplicate(q, 0.0f, n);
+// Clip.
+Max(r, r, q, n); Compares(maskLow, r, -gain_, CMPMODE::LT, n);
+Select(p, maskLow, p, r, SELMODE::VSEL_TENSOR_TENSOR_MODE, n); Normalise(p, n); Cast(y, p, RoundMode::CAST_RINT, n);"""
+    steps = f"LocalTensor<uint8_t> maskLow = second.Get<uint8_t>();\n{steps}"
+    after = rewritten(tmp_path, program(steps, helper, ("half",)))
+    assert not re.search("spare room|p is ready|maskLowMask", after)
+    for comment, code in {
+        "Widen both": r"Cast<.*>\(rReg",
+        "shift": "Adds",
+        "Floor": "Duplicate",
+        "Clip": "Max",
+    }.items():
+        assert re.search(rf"{comment}\.\s+Reg::{code}", after), after
+        assert after.count(f"{comment}.") == 1
+
+
+@pytest.mark.parametrize(
+    ("other", "stays"),
+    [("", False), ("int Room() { return ROOM; }", True), ("#define GLUE(a) RO##a\nint r = GLUE(OM);", True)],
+    ids=["unused", "used", "pasted"],
+)
+def test_a_size_goes_with_its_buffer(tmp_path, other, stays):
+    sized = "uint32_t bytes = ROOM;\n        if (bytes < 64)\n            bytes = 64;\n        "
+    constants = f"constexpr uint32_t ROOM = 8192;\nconstexpr float SIGN = -1.0f;\n{other}"
+    text = with_outer(constants, SILU.replace("-1.0f", "SIGN"))
+    text = text.replace("pipe.InitBuffer(first, 2048 * sizeof(float));", f"{sized}pipe.InitBuffer(first, bytes);")
+    after = rewritten(tmp_path, text)
+    assert "bytes" not in after
+    assert "SIGN = " in after
+    assert ("ROOM = " in after) == stays
+
+
+IN_ARMS = """if constexpr (NARROW) {
+// Widened.
+// Get the buffers
+LocalTensor<float> w = first.Get<float>();
+
+Cast(w, x, RoundMode::CAST_NONE, n); Exp(w, w, n); Abs(w, w, n); Cast(y, w, RoundMode::CAST_RINT, n);
+} else {
+if (m) { DataCopy(yGm, first.Get<T>(), 8); }
+}
+if (m) { Duplicate(y, T(1), 8); }"""
+SET_UP_IN_ARMS = """if constexpr (NARROW) {
+            // One wide buffer.
+            pipe.InitBuffer(first, 8192);
+        } else {
+            pipe.InitBuffer(first, 32);
+        }"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stays"),
+    [
+        ("", "", False),
+        ("if (m) { Duplicate(y, T(1), 8); }", "auto spare = first.Get<T>();", True),
+        ("xGm.SetGlobalBuffer", "constexpr bool NARROW = true;\n        xGm.SetGlobalBuffer", True),
+        ("float gain_ = 1.5f;", "#define BUFFER(end) fir##end\n    auto& Spare() { return BUFFER(st); }", True),
+    ],
+    ids=["other arm only", "outside the arms", "hidden flag", "pasted name"],
+)  # fmt: skip
+def test_a_buffer_that_only_the_other_arm_uses_is_set_up_only_there(tmp_path, old, new, stays):
+    text = program(IN_ARMS, types=("half",)).replace("        LocalTensor<float> p = first.Get<float>();\n", "")
+    text = text.replace("public:", "static constexpr bool NARROW = sizeof(T) == 2;\npublic:")
+    text = text.replace("pipe.InitBuffer(first, 2048 * sizeof(float));", SET_UP_IN_ARMS)
+    after = rewritten(tmp_path, text.replace(old, new))
+    assert (SET_UP_IN_ARMS in after) == stays
+    assert ("if constexpr (!NARROW) {\n            pipe.InitBuffer(first, 32);\n        }\n" in after) != stays
+    assert re.search(r"// Widened\.\n +ComputeVf", after)

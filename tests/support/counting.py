@@ -18,11 +18,11 @@ def counting():
     seen = SimpleNamespace(runs=[], builds=[])
     execute, ask, build = Execution.run, BuiltHost.run, program._compile
 
-    def counted_run(self, executable, sources):
+    def counted_run(self, built, sources):
         launch, settings = self.launch, self.settings
         inputs = (settings.inputs, settings.overrides, settings.timed, settings.capture_bytes, settings.max_operations)
-        seen.runs.append(repr((executable.name, launch.args, launch.call, inputs)))
-        return execute(self, executable, sources)
+        seen.runs.append(repr((built.executable.name, launch.args, launch.call, inputs)))
+        return execute(self, built, sources)
 
     def counted_host(self, linked, arguments, text="", **limits):
         if "answer" in arguments[:1]:

@@ -135,7 +135,10 @@ def test_a_hang_up_leaves_no_scratch_folder(project):
     write_tree(project, {"bump.asc": BUMP.replace("//HOST", 'for (;;) asm volatile("");')})
     scratch.mkdir()
     with subprocess.Popen(
-        [KERNLINT, "sim", "bump.asc"], cwd=project, env={**os.environ, "TMPDIR": str(scratch)}
+        [KERNLINT, "sim", "bump.asc"],
+        cwd=project,
+        env={**os.environ, "TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # The tests may run under nohup.
     ) as sim:
         while sim.poll() is None and not any(scratch.glob("*/project")):
             time.sleep(0.05)

@@ -114,9 +114,10 @@ class EditorSession:
         return self._outdate(on_disk)
 
     def _has_a_search_changed(self) -> bool:
-        """Whether a header has come or gone somewhere in the tree. A large tree is walked less often."""
+        """Whether a header has come or gone somewhere in the tree. It is walked in pauses, and less often if large."""
         started = time.monotonic()
-        if started < self._next_walk:
+        is_typing = self._edits != self._edits_when_asked
+        if is_typing or started < self._next_walk:
             return False
         searches = {str(path) for each in self._analyses.values() for path in each.reads if SEARCH in path.parts}
         has_changed = self._workspace.fingerprint(sorted(searches)) != Workspace().fingerprint(sorted(searches))

@@ -81,17 +81,6 @@ Range range_of(Type type)
     return {0, unused ? int64_t(UINT64_MAX >> unused) : INT64_MAX};
 }
 
-double round_to_integer(double value, RoundMode mode)
-{
-    switch (mode) {
-    case RoundMode::CAST_FLOOR: return std::floor(value);
-    case RoundMode::CAST_CEIL: return std::ceil(value);
-    case RoundMode::CAST_ROUND: return std::round(value);
-    case RoundMode::CAST_TRUNC: return std::trunc(value);
-    default: return std::rint(value);
-    }
-}
-
 template <class Real>
 void narrow_to_integers(Type type, uint8_t* out, const Real* in, size_t count, Rounding rounding)
 {

@@ -4,6 +4,7 @@
 
 #include "kernlint/numbers/operation.h"
 #include "kernlint/simt/conversions.h"
+#include "ops/rounding.h"
 
 namespace kl::simt {
 namespace {
@@ -23,22 +24,11 @@ Scalar FromFloat(Type type, float value)
     return {type == Type::F32 ? bits_of(value) : type == Type::F16 ? Binary16::narrow(value) : Brain16::narrow(value)};
 }
 
-float Whole(float value, RoundMode mode)
-{
-    switch (mode) {
-    case RoundMode::CAST_FLOOR: return std::floor(value);
-    case RoundMode::CAST_CEIL: return std::ceil(value);
-    case RoundMode::CAST_ROUND: return std::round(value);
-    case RoundMode::CAST_TRUNC: return std::trunc(value);
-    default: return std::rint(value);
-    }
-}
-
 }  // namespace
 
 Scalar Convert(Type to, Type from, Scalar value, RoundMode mode, bool saturates)
 {
-    if (to == from) return is_float(to) ? FromFloat(to, Whole(AsFloat(from, value), mode)) : value;
+    if (to == from) return is_float(to) ? FromFloat(to, float(round_to_integer(AsFloat(from, value), mode))) : value;
     const Scalar result = convert_scalar(to, from, value, mode);
     if (!saturates || (to != Type::F16 && to != Type::BF16)) return result;
     // The largest finite value lies just below infinity.

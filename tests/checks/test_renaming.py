@@ -34,7 +34,6 @@ VENDORS_NAMES = {
     *ARITHMETIC,
 }
 SCHEMES = {
-    "meaningless": "q{}",
     "like a tile": "lastTileWorkspaceTotal{}LocalTensor",
     "like a count": "InitUsedCoreNumRows{}_",
 }

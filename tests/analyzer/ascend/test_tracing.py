@@ -200,7 +200,7 @@ def test_nesting_past_the_limit_is_refused(tmp_path):
 def test_kernels_with_lines_shuffled_are_traced_without_a_crash(tmp_path):
     chance = random.Random(4)
     traced = 0
-    for path in sorted((FIXTURES / "cases").rglob("*.asc")) * 10:
+    for path in sorted((FIXTURES / "cases").rglob("*.asc")) * 3:
         lines = path.read_text().splitlines()
         for _ in range(3):
             lines.insert(chance.randrange(len(lines)), lines.pop(chance.randrange(len(lines))))

@@ -23,11 +23,15 @@ REASONS = {
 REWRITTEN = {"buffers_rows_overlap", "fold_negative_count", "merge_drops_conversion", "merge_zero_pitch"}
 
 
-@pytest.fixture
-def traps(tmp_path):
-    folder = shutil.copytree(FIXTURES / "cases/traps", tmp_path / "traps")
+def copy_of_traps(tmp_path, *left_out):
+    folder = shutil.copytree(FIXTURES / "cases/traps", tmp_path / "traps", ignore=lambda *_: left_out)
     (folder / "kernlint.toml").touch()
     return folder
+
+
+@pytest.fixture
+def traps(tmp_path):
+    return copy_of_traps(tmp_path)
 
 
 def fix_blindly(rule, path, folder):
@@ -36,7 +40,8 @@ def fix_blindly(rule, path, folder):
 
 
 @pytest.mark.parametrize("name", [each.stem for each in TRAPS])
-def test_the_other_launch_stays_right(name, traps):
+def test_the_other_launch_stays_right(name, tmp_path):
+    traps = copy_of_traps(tmp_path, *(each.name for each in TRAPS if each.stem != name))
     path = traps / f"{name}.asc"
     rule = re.match(r"// ([a-z-]+):", path.read_text())[1]
 

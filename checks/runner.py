@@ -101,6 +101,6 @@ def check_file(
         for finding in sorted(findings, key=lambda finding: bool(finding.assumption)):
             # A header's findings come from linting that header, so they do not depend on which files are named.
             if finding.span.path == path and (key := (finding.span.start, rule.name)) not in found:
-                is_idle = rule.group is Group.PERF and _never_runs(finding, model)
-                found[key] = replace(finding, rule=rule.name, is_pedantic=finding.is_pedantic or is_idle)
+                is_pedantic = finding.is_pedantic or (rule.group is Group.PERF and _never_runs(finding, model))
+                found[key] = replace(finding, rule=rule.name, is_pedantic=is_pedantic)
     return CheckedFile(model, [found[key] for key in sorted(found)], finished, crashes)

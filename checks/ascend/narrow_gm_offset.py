@@ -143,7 +143,7 @@ def _places(unit: TracedUnit, has_host: bool) -> Iterator[_Place]:
             if span is None or span.path != unit.source.path:
                 continue
             by_name = by_name or OffsetSizes(kernel, _limit_by_name, asks_host=has_host)
-            alone = alone or OffsetSizes(kernel, _limit)
+            alone = alone or (OffsetSizes(kernel, _limit) if has_host else sizes)
             needs_host = not alone.can_overflow(offset.value, offset.address)
             is_unlikely = sizes.is_within_a_share(offset) or not by_name.can_overflow(offset.value, offset.address)
             is_unlikely |= _numbers_tiles(offset)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from kernlint.analyzer.ascend.analyses.chains import Chain
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.printer import Printer
@@ -21,11 +19,10 @@ from kernlint.fixers.ascend.chains.plan import Plan
 from kernlint.fixers.ascend.chains.site import Site, site_of
 from kernlint.fixers.ascend.chains.vocabulary import Vocabulary
 from kernlint.fixers.ascend.proving.prover import Prover
-from kernlint.fixers.ascend.writing import Names, margin_for, operand, qualifier
+from kernlint.fixers.ascend.writing import Names, margin_for, operand, qualifier, uses_the_vendors_namespace
 from kernlint.fixers.registry import Candidate, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
 
-_USING_THE_VENDORS = re.compile(rb"^using namespace AscendC\s*;", re.MULTILINE)
 _LONGEST_CALL = 108
 
 
@@ -75,7 +72,7 @@ def _edits(name: str, site: Site, plan: Plan, unit: TracedUnit) -> tuple[list[Ed
     source, printer, place = unit.source, Printer.following(unit.file.code), place_for(site.function, unit)
     bindings = [each for found in plan.bindings.values() for each in found]
     is_qualified = any(qualifier(op.node) for op in plan.flows[0].forms)
-    is_qualified |= not _USING_THE_VENDORS.search(unit.file.code, 0, place)
+    is_qualified |= not uses_the_vendors_namespace(unit, place)
     words = Vocabulary(unit, site.function, place, {kind for each in bindings for kind in each}, is_qualified)
     for reserved in ("count", "lanes", "repeats", "mask", "all", "i"):
         words.name(reserved)

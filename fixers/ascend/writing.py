@@ -17,6 +17,7 @@ _COMMON_TYPES = frozenset({"auto", "float", *(f"{u}int{bits}_t" for u in ("", "u
 _CAMEL_CASE, _SNAKE_CASE = re.compile(r"[a-z]+[A-Z]"), re.compile(r"[a-z]+_[a-z]")
 _ACCESSORS = (".", "->", "::")
 _FEW_LINES = 15
+_USING_THE_VENDORS = re.compile(rb"^using namespace AscendC\s*;", re.MULTILINE)
 
 
 class Names:
@@ -212,3 +213,7 @@ def margin_for(edits: Sequence[Edit]) -> float:
     """How many times the model's error a rewrite must gain to be worth its lines."""
     added = sum(each.replacement.count(b"\n") - each.span.text.count("\n") for each in edits)
     return 2 if added > _FEW_LINES else 1
+
+
+def uses_the_vendors_namespace(unit: TracedUnit, before: int) -> bool:
+    return _USING_THE_VENDORS.search(unit.file.code, 0, before) is not None

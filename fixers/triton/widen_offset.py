@@ -146,9 +146,9 @@ def _require_only_addresses(found: NarrowProduct, is_pointer: Callable[[TritonVa
     accesses = found.kernel.accesses
     used = set(arithmetic_inputs(*(part for each in accesses for part in (each.pointer, each.mask) if part)))
     stored = {each.stored for each in accesses}
+    calls = {each.call for each in accesses}
 
     def uses(value: TritonValue) -> list[TritonValue]:
-        calls = {each.call for each in accesses}
         return [user for user in value.users if not (is_pointer(user) or user in calls or user.op in COMPARISONS)]
 
     for value in reachable([found.product], uses):

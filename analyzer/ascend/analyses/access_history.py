@@ -8,9 +8,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.analyses.accesses import (
-    Access,
-)
+from kernlint.analyzer.ascend.analyses.accesses import Access
 from kernlint.analyzer.ascend.analyses.conflicts import Conflicts, PassesApart
 from kernlint.analyzer.ascend.analyses.pipe_order import PipeOrder, Slot
 from kernlint.analyzer.ascend.analyses.same_address import reads_back

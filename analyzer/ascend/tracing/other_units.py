@@ -35,7 +35,7 @@ def cube_call(tracer: Expressions, op: Op, call: ApiCall) -> None:
     op.kind = OpKind.CUBE
     op.writes = tuple(arg for arg in op.args[:1] if isinstance(arg, Ref))
     op.reads = tuple(arg for arg in op.args[1:] if isinstance(arg, Ref))
-    if Trait.TAKES_UNIT_FLAG in call.traits and op.args and _may_set_unit_flag(tracer, op):
+    if Trait.TAKES_UNIT_FLAG in call.traits and _may_set_unit_flag(tracer, op):
         op.template_args += (Type(UNIT_FLAG),)
 
 

@@ -83,8 +83,7 @@ class EventWriter:
             if call := _helper_call(pipes, *runs[0]):
                 return [call]
             name = self._name(place, pipes)
-            pipe = "GetTPipePtr()"
-            lines.append(f"{space}TEventID {name} = {pipe}->FetchEventID({event});")
+            lines.append(f"{space}TEventID {name} = GetTPipePtr()->FetchEventID({event});")
         elif (number := _unused_id(pipes, (kernel for _, kernel in runs))) is not None:
             name = f"EVENT_ID{number}"
         else:

@@ -20,11 +20,18 @@ from kernlint.fixers.ascend.threads.parameters import Parameters
 from kernlint.fixers.ascend.threads.room import cache_room, require_guarded
 from kernlint.fixers.ascend.threads.site import Site, spelled
 from kernlint.fixers.ascend.threads.stores import shared_stores
-from kernlint.fixers.ascend.writing import Names, copied, in_place_of, operand, rewritten, with_parentheses
+from kernlint.fixers.ascend.writing import (
+    Names,
+    copied,
+    in_place_of,
+    operand,
+    rewritten,
+    uses_the_vendors_namespace,
+    with_parentheses,
+)
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import CountedLoop, Measure, speed_verifier
 
-_USING_THE_VENDORS = re.compile(rb"^using namespace AscendC\s*;", re.MULTILINE)
 _BARRIER = re.compile(r"(?:AscendC::)?PipeBarrier<PIPE_ALL>\(\);")
 Spell = Callable[[syntax.Expr, Mapping[str, str]], str]
 
@@ -75,7 +82,7 @@ class _Rewrite:
         if not any(each.writes for each in site.accesses):
             raise Refusal("the loop stores nothing, and threads cannot hand back a variable")
         self.place = place_for(site.function, unit)
-        is_open = _USING_THE_VENDORS.search(unit.file.code, 0, self.place) or "AscendC" in site.function.namespace[:1]
+        is_open = uses_the_vendors_namespace(unit, self.place) or "AscendC" in site.function.namespace[:1]
         self._prefix = "" if is_open else "AscendC::"
         self._simt = f"{self._prefix}Simt::"
         assigned, self.stores = assigned_in(site, self.header), shared_stores(site)

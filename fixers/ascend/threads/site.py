@@ -90,7 +90,8 @@ class Site:
         if any(each.keyword != "pragma" for each in unit.file.directives_in(loop.node.start, loop.node.end)):
             raise Refusal("the loop holds preprocessor lines")
         self.function, self.scope, self.prover = loop.call.function, Scope(loop.call, unit.symbols), Prover(unit)
-        self.runs = [(run, launched.kernel) for run, launched in whole_runs(self.prover, loop)]
+        self._launched = whole_runs(self.prover, loop)
+        self.runs = [(run, launched.kernel) for run, launched in self._launched]
         for run, each in self.runs:
             _check_work(run, each)
         for member in (each for each in self.node.walk() if isinstance(each, syntax.Member)):
@@ -100,7 +101,7 @@ class Site:
     @cached_property
     def readings(self) -> list[Reading]:
         """The loop for any arguments of its function, once for each combination of types."""
-        runs = {context_of(run, launched): (run, launched) for run, launched in whole_runs(self.prover, self.loop)}
+        runs = {context_of(run, launched): (run, launched) for run, launched in self._launched}
         found = [read(run, launched.kernel.unit.symbols, {}) for run, launched in runs.values()]
         if not any(found):
             raise Refusal("the loop is not compiled with any type that it may get")

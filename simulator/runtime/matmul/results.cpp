@@ -138,7 +138,7 @@ void Drain(State& state, const Output& output, int64_t start, const char* name, 
     if (IsOutsideTriangle(state)) return;
     const Type type = state.kind->c.type;
     Window window = state.WindowOf(state.current);
-    const bool toUb = output.place.isLocal && MemoryOf(output.place.local) == Hardware::UB;
+    const bool toUb = IsIn(output.place, Hardware::UB);
     Core& self = core();
     const std::vector<uint64_t> words = QuantWords(state, window, name, site);
     if (!words.empty()) self.ordering.Assume(Pipe::Mte2, Pipe::Fixpipe);

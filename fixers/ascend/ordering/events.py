@@ -83,7 +83,8 @@ class EventWriter:
             if call := _helper_call(pipes, *runs[0]):
                 return [call]
             name = self._name(place, pipes)
-            lines.append(f"{space}TEventID {name} = GetTPipePtr()->FetchEventID({event});")
+            pipe = "GetTPipePtr()"
+            lines.append(f"{space}TEventID {name} = {pipe}->FetchEventID({event});")
         elif (number := _unused_id(pipes, (kernel for _, kernel in runs))) is not None:
             name = f"EVENT_ID{number}"
         else:

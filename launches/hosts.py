@@ -80,6 +80,8 @@ class Tiling:
     workspace_bytes: int
     clears_outputs: bool = False
     """It called `SetNeedAtomic(true)`."""
+    key_arguments: tuple[int, ...] = ()
+    """Those of the kernel's template, if the key was made from any."""
 
 
 class Comparison(NamedTuple):
@@ -106,7 +108,9 @@ class Answer:
     progress: int = 0
     """How many distinct basic blocks of the operator's code ran."""
     comparisons: tuple[Comparison, ...] = ()
-    """The latest distinct ones before a rejection, latest first."""
+    """The latest distinct ones before a rejection, or before the end of a case that is explored, latest first."""
+    blocks: int = 0
+    """Of an accepted case that is explored: a bit for each basic block that ran. A few share one."""
 
     @property
     def unequal(self) -> list[Comparison]:
@@ -119,10 +123,10 @@ class Host(Protocol):
     @property
     def definition(self) -> Definition: ...
 
-    def answer(self, cases: Sequence[Case], *, infer: bool = True) -> list[Answer]:
+    def answer(self, cases: Sequence[Case], *, infer: bool = True, explore: bool = False) -> list[Answer]:
         """Each case has every port, and every attribute that lacks a default.
 
         With `infer`, the operator's shape inference runs first, if it has one, and the tiling sees those shapes in
-        place of the case's own outputs.
+        place of the case's own outputs. With `explore`, an accepted case too says how the host came to its tiling.
         """
         ...

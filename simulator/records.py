@@ -77,7 +77,8 @@ class Records:
                 self._buffers.append(self._buffer(record))
                 self._writes = []
             case "excerpt":
-                self._progress = Progress(record["core"], record["bytes"], record["work"], bool(record["ended"]))
+                ending = bool(record["ended"]), record["skipped"], bool(record["missed_an_end"])
+                self._progress = Progress(record["core"], record["bytes"], record["work"], *ending)
             case "argument":
                 contents = bytes.fromhex(record["contents"])
                 self._arguments.append(PassedArgument(record["type"], contents, record.get("buffer")))

@@ -194,12 +194,16 @@ class UbBuffer(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """How far the core of an excerpt got."""
+    """How far an excerpt got."""
 
     core: int
     stored: int
     work: int
     ended: bool
+    skipped: int
+    """Passes of loops."""
+    missed_an_end: bool
+    """The work of some loop may have ended among those."""
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,21 @@ from kernlint.simulator.results import Run
 from kernlint.simulator.run_cache import RunCache
 
 
+EVERY_CORE = -1
+
+
 class Excerpt(NamedTuple):
-    """The start of one core's work. It ends with the first store after both `least_bytes` and `least_work`."""
+    """Part of a launch. It ends with the first store after both `least_bytes` and `least_work`."""
 
     place: float
-    """Of the core among the launch's, from 0 to below 1. The others stop at their first access to GM."""
+    """Of the core among the launch's, from 0 to below 1, or `EVERY_CORE`. Others stop at their first access to GM."""
     least_bytes: int
     """Stored to outputs."""
     least_work: int
     most_work: int
     """Both count API operations, and long copies as several."""
+    skipping_depth: int = 0
+    """Up to this many loops within each other skip their middle passes, if their source holds a `kl::Passes`."""
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,11 @@ class LineMap:
             found += [(old[i:i_end], new[j:j_end]) for tag, i, i_end, j, j_end in blocks if tag != "equal"]
         return found
 
+    def new_line(self, number: int) -> int:
+        """Where a line is now, or 0 if it was changed."""
+        kept = (number + j - i for tag, i, i_end, j, _ in self._blocks if tag == "equal" and i < number <= i_end)
+        return next(kept, 0)
+
     def forward(self, lines: Lines) -> Lines:
         """The lines that some lines became, including whatever was inserted at their edges."""
         ends: list[int] = []

@@ -71,11 +71,12 @@ class BuiltHost:
         self.definition = read_definition(description, operator, chip)
         self._shape_leaders = {} if operator["infers"] else _shape_leaders(operator)
 
-    def answer(self, cases: Sequence[Case], *, infer: bool = True) -> list[Answer]:
+    def answer(self, cases: Sequence[Case], *, infer: bool = True, explore: bool = False) -> list[Answer]:
         leaders = self._shape_leaders if infer else {}
         cases = [_with_followed_shapes(case, leaders) for case in cases]
         lines = "".join(write_case(case, self.definition) for case in cases)
-        arguments = ["answer", self.definition.name, str(self._linked.functions), "input", str(int(infer))]
+        switches = (str(int(each)) for each in (infer, explore))
+        arguments = ["answer", self.definition.name, str(self._linked.functions), "input", *switches]
         results = self._results(arguments, lines) if cases else []
         if len(results) != len(cases):
             raise SimulationError(Status.CRASH, f"the host code gave {len(results)} answers to {len(cases)} cases")

@@ -38,7 +38,8 @@ def read_answer(result: Json, case: Case, definition: Definition) -> Answer:
         reason = f"rejects it: {logged}" if logged else "rejects it"
     else:
         data = bytes.fromhex(result["data"])
-        tiling = Tiling(result["key"], result["cores"], data, result["workspace"], result["clearsOutputs"])
+        rest = result["workspace"], result["clearsOutputs"], tuple(result["keyArguments"])
+        tiling = Tiling(result["key"], result["cores"], data, *rest)
     inferred: dict[str, tuple[Shape, ...]] = {}
     for index, name in enumerate(outputs):
         if (shape := result.get("inferred", {}).get(str(index))) is not None:
@@ -54,6 +55,7 @@ def read_answer(result: Json, case: Case, definition: Definition) -> Answer:
         ),
         values_read=frozenset(inputs[index] for index in result.get("valuesRead", ())),
         progress=result.get("progress", 0),
+        blocks=int(result.get("blocks", "0"), 16),
         comparisons=tuple(Comparison(*pair) for pair in result.get("comparisons", ())),
     )
 

@@ -31,7 +31,7 @@ def run_operator(launch: Launch, project: Project, options: Options, settings: R
     if run.stopped_at and run.stopped_at.path == tiled.source:
         # The kernel called no API, so the last known line is in the generated launch.
         run = replace(run, stopped_at=entry, reason=run.reason.partition(" after ")[0])
-    # Any other fault, or an output's address that was overridden, may be the reason why something is unwritten.
-    is_telling = run.has_only(*ORDERING_FAULTS) and not settings.overrides
+    # Any other fault, an overridden address or a skipped pass may be the reason why something is unwritten.
+    is_telling = run.has_only(*ORDERING_FAULTS) and not settings.overrides and not settings.excerpt
     unwritten = unwritten_outputs(tiled.call, run, entry) if is_telling else ()
     return replace(run, faults=(*run.faults, *unwritten), files_read=run.files_read | files)

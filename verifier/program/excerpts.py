@@ -1,4 +1,4 @@
-"""Verifies a rewrite on the start of single cores' work, where every launch is too long to simulate."""
+"""Verifies a rewrite on the start and the end of each core's work, where every launch is too long to simulate."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.values import ANY_BUT_LARGEST, ANY_SPECIAL, MIXED_SIGNS, NEGATIVE, POSITIVE
 from kernlint.simulator.results import FaultKind, Progress, Run
-from kernlint.simulator.settings import Excerpt
+from kernlint.simulator.settings import EVERY_CORE, Excerpt
 from kernlint.verifier.claims import Claim, Measure, Sums
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.gain import Gain, measure_gain
@@ -20,6 +20,7 @@ from kernlint.verifier.program.cost import LARGE_RUN_OPERATIONS
 from kernlint.verifier.program.coverage import ENOUGH_PASSES, fewest_passes, has_run, shows_results
 from kernlint.verifier.program.pair import VersionPair
 from kernlint.verifier.program.scenarios import PairedTrial, Scenario
+from kernlint.verifier.program.skipping import with_skips
 from kernlint.verifier.program.trials import Trials
 
 LEAST_GAIN = 0.25
@@ -30,12 +31,14 @@ _LEAST_STRETCH = 600_000
 _MIDDLE = 0.5
 _TO_THE_END = 1 << 62
 _TRIES = 3
+_SKIPPING_DEPTHS = (1, 2, 8)
 _SLACK_BYTES = 32
+_EVERY_END = "the first and last passes of every core"
 _WORK = (OpKind.LOAD, OpKind.STORE, OpKind.COMPUTE, OpKind.GET_VALUE, OpKind.SET_VALUE)
 
 
 class ExcerptVerification:
-    """Both versions run the host's own launch, and are stopped when they have stored the same bytes of output."""
+    """Both versions run the host's own launch: one core's start to time it, then every core without its middle."""
 
     def __init__(self, versions: VersionPair, claim: Claim, launch: Launch) -> None:
         self._versions, self._claim, self._launch = versions, claim, launch
@@ -56,6 +59,7 @@ class ExcerptVerification:
         gain = self._gain(long, None if _progress(long.before).ended else first)
         if gain.share >= LEAST_GAIN:
             self._check_stands_for_the_rest(short.before, long.before)
+            self._compare_ends(long.before)
             self._vary(long)
         return self._evidence(long, gain)
 
@@ -106,20 +110,50 @@ class ExcerptVerification:
     def _checked(self, scenario: Scenario, runs: dict[bool, Run]) -> PairedTrial:
         before, after = runs[False], runs[True]
         if _stored_ranges(before) != _stored_ranges(after):
-            if _progress(before).ended:
+            # With other tiles, the same passes are other parts of the output.
+            if _progress(before).ended and not (_progress(before).skipped and self._changes_the_host):
                 raise EarlyVerdict(Verdict.REFUTED, f"on {scenario.label} the rewritten code stores to other places")
-            raise _unverified("the two versions do not start with the same parts of their output")
+            raise _unverified("the two versions do not store the same parts of their output")
         for name in self._launch.unsized & before.tensors.keys() & after.tensors.keys():
             if after.tensors[name].reach > before.tensors[name].reach + _SLACK_BYTES:
                 raise _unverified(f"the rewritten code goes further in `{name}`, whose size nothing states")
         return PairedTrial(scenario, before, after)
 
+    @property
+    def _changes_the_host(self) -> bool:
+        return any("op_kernel" not in path.parts for path in self._versions.change.contents)
+
+    def _compare_ends(self, start: Run) -> None:
+        """Every core to its end, since tails and the edges of the data may fall to any of them."""
+        scenario, before = self._without_the_middle(start)
+        check_it_ran(self._versions, scenario, after := self._versions.candidate(scenario))
+        if after.kernels[0].progress is None:
+            raise _unverified("the rewritten code does not get to the end of each core's work")
+        self._trials.compared(self._checked(scenario, {False: before, True: after}))
+        if _progress(before).missed_an_end:
+            raise _unverified("the work of a loop ends before its last passes, so the end of that work was not run")
+
+    def _without_the_middle(self, start: Run) -> tuple[Scenario, Run]:
+        """The original's run that skips in as few loops as it must."""
+        versions = self._versions
+        skips = with_skips(versions, self._claim.region, self._launch.source)
+        missing = "too much is left of it after skipping ahead in its loops"
+        for depth in _SKIPPING_DEPTHS:
+            excerpt = Excerpt(EVERY_CORE, _TO_THE_END, 0, _MOST_WORK, depth)
+            scenario = Scenario(self._launch, MIXED_SIGNS, _EVERY_END, skips.applied, excerpt=excerpt)
+            run = versions.original(scenario)
+            if failure := versions.failure(scenario, run, rewritten=False):
+                missing = f"when passes are skipped, the original {failure}"
+                break
+            if run.kernels[0].progress is not None:
+                return scenario, run
+        else:
+            missing = skips.obstacle(start) or missing
+        raise _unverified(f"the end of each core's work cannot be run: {missing}")
+
     def _vary(self, given: PairedTrial) -> None:
-        """The first core, which has the edges of the data, and other inputs where a run is short."""
-        excerpt, work = given.scenario.excerpt, _progress(given.before).work
-        assert excerpt is not None
-        edge = Scenario(self._launch, MIXED_SIGNS, excerpt=excerpt._replace(place=0))
-        self._trials.compared(self._abreast(edge, rewritten_leads=True))
+        """Other inputs, where a run is short."""
+        work = _progress(given.before).work
         special = ANY_BUT_LARGEST if self._claim.sums is Sums.REORDERED else ANY_SPECIAL
         for inputs in (NEGATIVE, POSITIVE, special) if work < LARGE_RUN_OPERATIONS else ():
             self._trials.compared(self._abreast(replace(given.scenario, inputs=inputs)))
@@ -171,15 +205,12 @@ class ExcerptVerification:
         count, cores = len(self._trials.agreed), timed.before.kernels[0].cores
         same = f"the outputs match and nothing faults in {count} partial run{'s' * (count > 1)}"
         figure = gain.summary.replace(str(Measure.KERNEL), "in the part that was timed")
-        alone = f"the whole launch is too long to simulate, so one of its {cores:,} cores ran at a time"
-        notes = [
-            f"timed on {timed.scenario.label}",
-            alone + ", and not to its end" * (not _progress(timed.before).ended),
-        ]
+        notes = [f"timed on {timed.scenario.label}"]
         if gain.share < LEAST_GAIN:
             reason = f"{same}, but it takes {figure}, and such a part must gain {LEAST_GAIN:.0%}"
             return self._versions.evidence(Verdict.NO_GAIN, reason, (gain.before, gain.after), notes)
-        notes += self._claim.notes
+        ran = f"each of its {cores:,} cores ran to its end, but skipped the middle passes of its long loops"
+        notes += [f"the whole launch is too long to simulate: {ran}", *self._claim.notes]
         return self._versions.evidence(Verdict.VERIFIED, f"{same}, with {figure}", (gain.before, gain.after), notes)
 
 

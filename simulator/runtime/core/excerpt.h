@@ -1,4 +1,4 @@
-// Runs only the start of one core's work, for a launch that is too long to simulate. See `Excerpt` in settings.py.
+// Runs only parts of a launch that is too long to simulate. See `Excerpt` in settings.py.
 #pragma once
 #include <cstdint>
 

@@ -99,6 +99,13 @@ std::string Describe(AuthorId id, AuthorId reader)
     return Format("%s at %s:%u", other.name, slash ? slash + 1 : other.site.file, other.site.line);
 }
 
+std::vector<uint64_t> RunsOfAuthors()
+{
+    std::vector<uint64_t> runs;
+    for (const Author& entry : authors) runs.push_back(entry.runs);
+    return runs;
+}
+
 void WriteLineCounts()
 {
     for (Author& entry : authors) {

@@ -1,6 +1,7 @@
 // What the run tells the Python side: one JSON object a line, written at once so that a crash loses nothing.
 #pragma once
 #include <string>
+#include <vector>
 
 #include "kernlint/core.h"
 
@@ -30,6 +31,8 @@ AuthorId InternAuthor(const char* name, Site site);
 Author& author(AuthorId id);
 // "Add at line 12", with the file's name too unless it is that of `reader`.
 std::string Describe(AuthorId id, AuthorId reader);
+// By their ids.
+std::vector<uint64_t> RunsOfAuthors();
 void WriteLineCounts();
 
 std::string Format(const char* format, ...) __attribute__((format(printf, 1, 2)));

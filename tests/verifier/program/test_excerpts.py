@@ -17,11 +17,16 @@ ONE_SHAPE = """auto& shape = context->GetInputShape(0)->GetStorageShape();
 
 @pytest.fixture(scope="module")
 def judge(tmp_path_factory):
+    return judge_of(tmp_path_factory.mktemp("huge"))
+
+
+def judge_of(place, *changes):
     edits = [
+        *(("op_kernel/leak.cpp", *change) for change in changes),
         ("op_host/leak.cpp", "LeakTiling tiling;", ONE_SHAPE),
         ("op_kernel/leak.cpp", "value > 0 ? value + 1.0f : value * 0.25f", "value * 0.25f"),
     ]
-    folder = copied(FIXTURES / "cases" / "operators" / "leak", tmp_path_factory.mktemp("huge") / "leak", *edits)
+    folder = copied(FIXTURES / "cases" / "operators" / "leak", place / "leak", *edits)
     project = Project(folder)
     source = project.source(folder / "op_kernel" / "leak.cpp")
     loop = Span(source, source.data.index(b"for (uint32_t i"), source.data.index(b"\n        outQueue_.EnQue"))
@@ -38,7 +43,7 @@ def test_the_verdict_says_that_only_a_part_ran(judge):
     assert evidence.verdict == "verified"
     assert "5 partial runs" in evidence.reason
     assert "in the part that was timed" in evidence.reason
-    assert "one of its 48 cores ran at a time, and not to its end" in evidence.notes[1]
+    assert "each of its 48 cores ran to its end, but skipped the middle passes" in evidence.notes[1]
     assert evidence.gain_range is None
 
 
@@ -46,3 +51,27 @@ def test_a_wrong_rewrite_is_refuted_at_its_place_in_the_whole_output(judge):
     evidence = judge("Muls(y, x, 0.5f, count);")
     assert evidence.verdict == "refuted"
     assert f"element {24 * 2796208} of `y`" in evidence.reason
+
+
+@pytest.mark.parametrize(
+    ("condition", "element"),
+    [("count < tile_", 682 * 4096), ("GetBlockIdx() == 47 && count < tile_", 47 * 2796208 + 682 * 4096)],
+)
+def test_a_rewrite_that_is_wrong_only_in_a_last_tile_is_refuted(judge, condition, element):
+    evidence = judge(f"Muls(y, x, {condition} ? 0.5f : 0.25f, count);")
+    assert evidence.verdict == "refuted"
+    assert f"element {element} of `y`" in evidence.reason
+
+
+@pytest.mark.parametrize(
+    ("header", "missing"),
+    [
+        ("uint64_t done = -uint64_t(tile_); for (int i = 0; i < 683; i++) { done += tile_;", "hands `done` from"),
+        ("for (uint64_t done = 0; done < 2 * length_; done += tile_) { if (done >= length_) break;", "was not run"),
+    ],
+)
+def test_a_loop_that_hides_its_end_leaves_the_rewrite_unverified(tmp_path, header, missing):
+    judge = judge_of(tmp_path, ("for (uint64_t done = 0; done < length_; done += tile_) {", header))
+    evidence = judge("Muls(y, x, count < tile_ ? 0.5f : 0.25f, count);")
+    assert evidence.verdict == "unverified"
+    assert missing in evidence.reason

@@ -13,7 +13,7 @@
 namespace kl::host {
 namespace {
 
-constexpr size_t kTilingBytes = 256 << 10, kWorkspaces = 16, kComparisons = 24;
+constexpr size_t kTilingBytes = 256 << 10, kWorkspaces = 16, kComparisons = 24, kExploredComparisons = 128;
 
 using Dims = std::vector<int64_t>;
 
@@ -98,7 +98,7 @@ public:
         accepted_ = (!infer || !callbacks_.infer_shape || Infer()) && Parse() && Tile();
     }
 
-    void Finish(Object answer)
+    void Finish(Object answer, bool explore)
     {
         const Observations& seen = observed();
         answer.insert({{"inputShapesRead", Json(seen.inputShapesRead)},
@@ -108,6 +108,10 @@ public:
                        {"inferring", Json(seen.inferring)},
                        {"progress", Json(seen.blocks)}});
         answer.merge(accepted_ ? Tiling() : Rejection());
+        if (explore && accepted_) {
+            answer["blocks"] = Json(Hex(seen.blockBits.data(), seen.blockBits.size()));
+            answer["comparisons"] = Comparisons(kExploredComparisons);
+        }
         Emit(answer);
     }
 
@@ -194,18 +198,24 @@ private:
     {
         const size_t* sizes = static_cast<const size_t*>(node_.workspaces->GetData());
         return {{"key", Json(node_.key)},
+                {"keyArguments", Json(observed().keyArguments[node_.key])},
                 {"cores", Json(node_.cores)},
                 {"data", Json(Hex(node_.data->GetData(), std::min(node_.data->GetDataSize(), kTilingBytes)))},
                 {"workspace", Json(std::accumulate(sizes, sizes + node_.workspaces->GetSize(), size_t(0)))},
                 {"clearsOutputs", Json(node_.clearsOutputs)}};
     }
 
-    Object Rejection() const
+    static std::string Comparisons(size_t count)
     {
         std::vector<Dims> comparisons;
-        for (auto [left, right] : LatestComparisons(kComparisons)) comparisons.push_back({left, right});
+        for (auto [left, right] : LatestComparisons(count)) comparisons.push_back({left, right});
+        return Json(comparisons);
+    }
+
+    Object Rejection() const
+    {
         const std::string& logged = observed().firstError;
-        return {{"error", Json(logged.empty() ? LastPrinted() : logged)}, {"comparisons", Json(comparisons)}};
+        return {{"error", Json(logged.empty() ? LastPrinted() : logged)}, {"comparisons", Comparisons(kComparisons)}};
     }
 
     const Callbacks& callbacks_;
@@ -218,7 +228,7 @@ private:
 
 }  // namespace
 
-void AnswerCases(const std::string& op, const char* file, bool infer)
+void AnswerCases(const std::string& op, const char* file, bool infer, bool explore)
 {
     // Each child starts from its own copy of these.
     const auto data = gert::TilingData::CreateCap(kTilingBytes);
@@ -227,7 +237,7 @@ void AnswerCases(const std::string& op, const char* file, bool infer)
     std::stringstream lines;
     lines << std::ifstream(file).rdbuf();
     for (std::string line; std::getline(lines, line);) {
-        Isolated([&] { call.Run(line, infer); }, [&](Object ending) { call.Finish(ending); });
+        Isolated([&] { call.Run(line, infer); }, [&](Object ending) { call.Finish(ending, explore); });
     }
 }
 

@@ -3,7 +3,8 @@
 
 namespace kl::host {
 
-// Emits the operator's answer to the case on each line of the file.
-void AnswerCases(const std::string& op, const char* file, bool infer);
+// Emits the operator's answer to the case on each line of the file. With `explore`, an accepted case also says
+// which code it ran and what that compared.
+void AnswerCases(const std::string& op, const char* file, bool infer, bool explore);
 
 }  // namespace kl::host

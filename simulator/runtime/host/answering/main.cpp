@@ -1,7 +1,7 @@
 // The program that an operator's host code is linked into. It writes lines of JSON to the file `results`.
 //
 //   host describe
-//   host answer OPERATOR FUNCTIONS CASES INFER
+//   host answer OPERATOR FUNCTIONS CASES INFER EXPLORE
 #include <cstdlib>
 
 #include "host/api/definition.h"
@@ -16,7 +16,7 @@ int main(int, char** argv)
     if (command == "describe") Emit({{"description", description}});
     if (command == "answer") {
         WatchFunctions(argv[3], reinterpret_cast<const void*>(main));
-        AnswerCases(argv[2], argv[4], std::atoi(argv[5]));
+        AnswerCases(argv[2], argv[4], std::atoi(argv[5]), std::atoi(argv[6]));
     }
     std::_Exit(0);
 }

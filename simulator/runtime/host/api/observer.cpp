@@ -155,6 +155,8 @@ void __sanitizer_cov_trace_pc()
     if (!Watched(__builtin_return_address(0), grain) || (*wasReached)[grain]) return;
     (*wasReached)[grain] = true;
     observed().blocks++;
+    auto& bits = observed().blockBits;
+    bits[grain % bits.size()] |= 1 << grain / bits.size() % 8;
 }
 
 // `cases` holds their number, the value's width in bits, and then each case.

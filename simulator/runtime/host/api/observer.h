@@ -1,6 +1,8 @@
 // Records what an operator's code does with a case: which tensors it reads, how far it gets, and what it compares.
 #pragma once
+#include <array>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "host/api/node.h"
@@ -15,6 +17,10 @@ struct Observations {
     // Returns an input's values, which are laid out only if they are asked for.
     std::function<void*(int)> valuesOf;
     int blocks = 0;
+    // A bit for each of those, which a few may share.
+    std::array<uint8_t, 2039> blockBits = {};
+    // The template arguments that each key was made from.
+    std::map<uint64_t, std::vector<uint64_t>> keyArguments;
     std::string firstError;
 };
 

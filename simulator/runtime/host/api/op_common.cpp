@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ascendc/template_argument.h"
+#include "host/api/observer.h"
 #include "op_common/half_floats.h"
 #include "op_common/math_util.h"
 #include "op_common/shape_util.h"
@@ -248,6 +249,7 @@ uint64_t EncodeTilingKey(const TemplateParameter* parameters, size_t count, std:
         key |= (values.empty() ? argument : place - values.begin()) << shift;
         shift += bits;
     }
+    observed().keyArguments[key] = arguments;
     return key;
 }
 

@@ -12,6 +12,24 @@ void ReportArguments();
 // Neither an input nor an output. `contents` may be null.
 void* InternalBuffer(uint64_t bytes, const void* contents);
 
+// Lets an excerpt skip the middle passes of a loop, which verifier/program/skipping.py wraps in one of these.
+class Passes {
+public:
+    explicit Passes(uint64_t count);
+    Passes(const Passes&) = delete;
+    ~Passes();
+
+    // Call it at the top of each pass.
+    bool Skips() { return made_++, resumesAfter_ ? made_ <= resumesAfter_ : SkipsFirst(); }
+
+    bool isDone = false;
+
+private:
+    bool SkipsFirst();
+
+    uint64_t count_, made_ = 0, skipped_ = 0, resumesAfter_ = 0;
+};
+
 // Tiling data, for a kernel that takes it either by value or through GM.
 template <typename Tiling>
 struct TilingArgument {

@@ -12,7 +12,6 @@ from kernlint.simulator.confine import DEFAULT_LIMITS, Limits
 from kernlint.simulator.results import Run
 from kernlint.simulator.run_cache import RunCache
 
-
 EVERY_CORE = -1
 
 

@@ -12,6 +12,8 @@ demo: $(VENV)/has-kernlint
 	$(BIN)/kernlint examples/hard_swish --diff --input 'x=float32[512,2048]'; test $$? -eq 1
 
 test: $(VENV)/has-$(EXTRAS)
+	@# pip compiles no editable install, and under PYTHONDONTWRITEBYTECODE every command that a test starts would do it anew.
+	$(BIN)/python -m compileall -q driver analyzer checks launches simulator verifier fixers
 	$(BIN)/pytest -n auto $(ARGS)
 
 lint: $(VENV)/has-$(EXTRAS)

@@ -27,6 +27,7 @@ from kernlint.launches.find import find_launches
 from kernlint.simulator.building.compiler import find_compiler
 from kernlint.simulator.results import Run
 from kernlint.simulator.run import run_launch
+from kernlint.simulator.spawning import stop_server
 
 RATIO_LIMIT = 2
 LARGE_SECONDS_LIMIT = 60
@@ -44,6 +45,7 @@ class Cost(NamedTuple):
 
 
 def cpu_seconds() -> float:
+    stop_server()
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 

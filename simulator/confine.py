@@ -11,18 +11,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from threading import Event
-from typing import IO
+
+from kernlint.simulator.spawning import kill_group, spawned
 
 MIB = 1024 * 1024
 
-_LAUNCHER = Path(__file__).with_name("sandbox.py")
 _POLL_SECONDS = 0.1
 _TICK_SECONDS = 0.5
 
@@ -101,39 +101,33 @@ def run_confined(
         "PYTHONHASHSEED": "0",
         **(env or {}),
     }
-    status_read, status_write = os.pipe()
-    launcher = [sys.executable, "-I", "-S", str(_LAUNCHER), str(status_write), str(scratch), str(limits.file_bytes)]
-    with os.fdopen(status_read, "rb") as status:
+    with ExitStack() as stack:
         try:
-            process = subprocess.Popen(
-                [*launcher, *command],
-                cwd=cwd or scratch,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                pass_fds=(status_write, *pass_fds),
-                start_new_session=True,
-            )
+            with ExitStack() as their_ends:
+                streams, (stdout, stderr, status) = zip(*(_pipe(stack, their_ends) for _ in range(3)), strict=True)
+                descriptors = {1: stdout, 2: stderr, **{each: each for each in pass_fds}}
+                launch = spawned(command, scratch, cwd or scratch, environment, limits.file_bytes, status, descriptors)
+                pid = stack.enter_context(launch)
         except (OSError, ValueError) as error:
             return ProcessResult(Ending.NOT_STARTED, None, "", "", f"could not be started: {error}")
-        finally:
-            os.close(status_write)
-        with process:
-            try:
-                return _Watch(process, status, limits).until_done(cancel, on_tick)
-            finally:
-                _kill_group(process)
+        return _Watch(pid, streams, limits).until_done(cancel, on_tick)
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    ends = os.pipe()
+    reader.callback(os.close, ends[0])
+    writer.callback(os.close, ends[1])
+    return ends
 
 
 class _Watch:
     """Collects a running program's output and stops it at a limit."""
 
-    def __init__(self, process: subprocess.Popen[bytes], status: IO[bytes], limits: Limits) -> None:
-        self.process = process
+    def __init__(self, pid: int, streams: Sequence[int], limits: Limits) -> None:
+        self.pid = pid
         self.limits = limits
         self.stdout, self.stderr, self.status = bytearray(), bytearray(), bytearray()
-        self.streams = ((process.stdout, self.stdout), (process.stderr, self.stderr), (status, self.status))
+        self.streams = tuple(zip(streams, (self.stdout, self.stderr, self.status), strict=True))
         self.started = time.monotonic()
         self.peak_memory = 0
 
@@ -141,7 +135,6 @@ class _Watch:
         next_poll, next_tick = self.started + _POLL_SECONDS, self.started + _TICK_SECONDS
         with selectors.DefaultSelector() as selector:
             for stream, received in self.streams:
-                assert stream is not None
                 selector.register(stream, selectors.EVENT_READ, received)
             while selector.get_map():
                 for key, _ in selector.select(_POLL_SECONDS):
@@ -150,11 +143,11 @@ class _Watch:
                     if not chunk:
                         selector.unregister(key.fileobj)
                         if key.data is self.status:  # the program has ended; its children may hold the output open
-                            _kill_group(self.process)
+                            kill_group(self.pid)
                 now = time.monotonic()
                 if now >= next_poll:
                     next_poll = now + _POLL_SECONDS
-                    self.peak_memory = max(self.peak_memory, _resident_bytes(self.process.pid))
+                    self.peak_memory = max(self.peak_memory, _resident_bytes(self.pid))
                 if stop := self._reason_to_stop(cancel):
                     return self._outcome(*stop)
                 if on_tick and now >= next_tick:
@@ -219,12 +212,6 @@ def _warn_once_if_weakened(protections: tuple[str, ...]) -> None:
         logging.getLogger("kernlint").warning(
             "warning: this system does not let kernlint keep the code that it runs from %s", " or ".join(open_risks)
         )
-
-
-def _kill_group(process: subprocess.Popen[bytes]) -> None:
-    # The launcher is not reaped until the caller's `with` ends, so its id cannot have been reused.
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
 
 
 def _resident_bytes(pid: int) -> int:

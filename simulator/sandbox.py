@@ -1,26 +1,33 @@
-"""The launcher behind `confine`: gives up what the operating system lets it give up, then runs the program.
+"""Starts the programs of `confine`. For each it forks a launcher, which gives up what the operating system lets it.
 
-Usage: sandbox.py STATUS_FD SCRATCH FILE_BYTES PROGRAM [ARG...]. Facts go to STATUS_FD, one JSON object a line.
-It runs as a script before every build and every run, so it imports as little as it can.
+Its standard input is a socket, on which `spawning.py` sends requests; when that closes, everything ends. A launcher
+writes facts to its status descriptor, one JSON object a line. The less this script imports, the faster it forks.
 """
 
 import ctypes
+import fcntl
+import marshal
 import os
 import resource
+import socket
 import struct
 import sys
+import warnings  # noqa: F401 - or `execvpe` would load it for every program
 
 _CLONE_NEWNS, _CLONE_NEWIPC, _CLONE_NEWUSER = 0x20000, 0x8000000, 0x10000000
 _CLONE_NEWPID, _CLONE_NEWNET = 0x20000000, 0x40000000
 _PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_CAPBSET_DROP, _PR_SET_NO_NEW_PRIVS = 1, 22, 24, 38
 _MOUNT_SETATTR, _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 442, 444, 445, 446
 _IO_URING_SETUP = 425
+_MOST_DESCRIPTORS = 32
 _SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
 _ADDR_NO_RANDOMIZE = 0x40000
 _AUDIT_ARCH_AND_SOCKET_CALL = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
-_MACOS_SANDBOX = "/usr/bin/sandbox-exec"
-_MACOS_PROFILE = """(version 1) (allow default) (deny network*) (deny file-write*)
+_MACOS_SANDBOX = b"/usr/bin/sandbox-exec"
+_MACOS_PROFILE = b"""(version 1) (allow default) (deny network*) (deny file-write*)
 (allow file-write* (subpath (param "SCRATCH")) (literal "/dev/null"))"""
+
+_Request = tuple[list[bytes], bytes, bytes, dict[bytes, bytes], int, list[int]]
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -114,28 +121,50 @@ def _fork() -> int:
     return child
 
 
-def _become(command: list[str], status: int) -> None:
+def _fail(status: int, error: OSError | ValueError) -> None:
+    os.write(status, f'{{"error": "{getattr(error, "strerror", error)}"}}\n'.encode())
+    os._exit(127)
+
+
+def _become(command: list[bytes], environment: dict[bytes, bytes], status: int) -> None:
     for ignored_by_python in (_SIGPIPE, _SIGXFSZ):
         _call("signal", ignored_by_python, 0)
     try:
-        os.execvp(command[0], command)
-    except OSError as error:
-        os.write(status, f'{{"error": "{error.strerror}"}}\n'.encode())
-        os._exit(127)
+        os.execvpe(command[0], command, environment)
+    except (OSError, ValueError) as error:
+        _fail(status, error)
 
 
-def main() -> None:
-    status, scratch, file_bytes, command = int(sys.argv[1]), sys.argv[2], int(sys.argv[3]), sys.argv[4:]
-    os.set_inheritable(status, False)
+def _arrange(received: list[int], numbers: list[int]) -> int:
+    """Gives the program's descriptors their numbers, and returns that of the status, which it does not inherit."""
+    first_free = max(numbers) + 1
+    null = os.open(os.devnull, os.O_RDWR)
+    status, *moved = (fcntl.fcntl(each, fcntl.F_DUPFD_CLOEXEC, first_free) for each in (*received, null))
+    for each in (*received, null):
+        os.close(each)
+    for each, number in zip(moved, (*numbers, 0), strict=True):
+        os.dup2(each, number)
+        os.close(each)
+    return status
+
+
+def _launch(received: list[int], request: _Request) -> None:
+    command, scratch, cwd, environment, file_bytes, numbers = request
+    os.setsid()
+    status = _arrange(received, numbers)
+    try:
+        os.chdir(cwd)
+    except (OSError, ValueError) as error:
+        _fail(status, error)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if resource.getrlimit(resource.RLIMIT_FSIZE)[1] == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
     protections = set()
     if sys.platform == "linux":
-        protections = _confine_linux(os.fsencode(scratch))
+        protections = _confine_linux(scratch)
     elif os.access(_MACOS_SANDBOX, os.X_OK):
         protections = {"writes", "network"}
-        command = [_MACOS_SANDBOX, "-D", f"SCRATCH={scratch}", "-p", _MACOS_PROFILE, *command]
+        command = [_MACOS_SANDBOX, b"-D", b"SCRATCH=" + scratch, b"-p", _MACOS_PROFILE, *command]
     os.write(status, f'{{"protections": "{" ".join(sorted(protections))}"}}\n'.encode())
 
     # The first process of a namespace ignores most signals, so the program must be the second.
@@ -144,9 +173,50 @@ def main() -> None:
         os._exit(0)
     program = _fork()
     if program == 0:
-        _become(command, status)
+        _become(command, environment, status)
     code = os.waitstatus_to_exitcode(os.waitpid(program, 0)[1])
     os.write(status, f'{{"code": {code}}}\n'.encode())
+    os._exit(0)
+
+
+def _receive(requests: socket.socket) -> tuple[list[int], bytes]:
+    length, received, _, _ = socket.recv_fds(requests, 8, _MOST_DESCRIPTORS)
+    return received, requests.recv(int.from_bytes(length), socket.MSG_WAITALL) if length else b""
+
+
+def _serve(requests: socket.socket, launchers: set[int]) -> None:
+    while True:
+        received, message = _receive(requests)
+        if not message:
+            return
+        finished, request = marshal.loads(message)
+        try:
+            answer = _fork()
+        except OSError as error:
+            answer = -(error.errno or 1)
+        if answer == 0:
+            try:
+                _launch(received, request)
+            finally:
+                os._exit(1)
+        if answer > 0:
+            launchers.add(answer)
+        for each in received:
+            os.close(each)
+        requests.sendall(answer.to_bytes(8, signed=True))
+        for pid in finished:
+            launchers.remove(os.waitpid(pid, 0)[0])
+
+
+def main() -> None:
+    launchers: set[int] = set()
+    try:
+        _serve(socket.socket(fileno=0), launchers)
+    finally:
+        for pid in launchers:
+            _call("kill", pid, _SIGKILL)
+            _call("killpg", pid, _SIGKILL)
+            os.waitpid(pid, 0)
     os._exit(0)
 
 

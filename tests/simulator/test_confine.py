@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kernlint.simulator import confine
+from kernlint.simulator import confine, spawning
 from kernlint.simulator.confine import MIB, Ending, Limits, run_confined, scratch_folder
 
 
@@ -81,6 +81,24 @@ def test_missing_program():
     assert outcome.ending is Ending.NOT_STARTED
 
 
+def test_a_missing_folder_or_an_impossible_argument_starts_nothing(tmp_path):
+    assert run_confined(["true"], tmp_path, cwd=tmp_path / "gone").ending is Ending.NOT_STARTED
+    assert run_confined(["true", "\0"], tmp_path).ending is Ending.NOT_STARTED
+
+
+def test_a_program_has_only_the_descriptors_that_it_is_given():
+    ours, theirs = os.pipe()
+    code = f"import os; os.write({theirs}, b'x'); print(*(n for n in range(999) if os.path.exists(f'/dev/fd/{{n}}')))"
+    assert python(code, pass_fds=[theirs]).stdout == f"0 1 2 {theirs}\n"
+    assert os.read(ours, 1) == b"x"
+    os.close(ours), os.close(theirs)
+
+
+def test_a_program_ends_with_the_server_and_the_next_gets_a_new_one():
+    assert python("import time; time.sleep(60)", on_tick=spawning.stop_server).ending is Ending.KILLED
+    assert python("print(1)").stdout == "1\n"
+
+
 def test_cancel():
     cancel = threading.Event()
     assert python("import time; time.sleep(60)", cancel=cancel, on_tick=cancel.set).ending is Ending.CANCELLED
@@ -108,8 +126,9 @@ def test_leaves_no_process_and_no_file():
 
 def test_weakened_confinement_is_reported_once(tmp_path, monkeypatch, caplog):
     without_protections = tmp_path / "sandbox.py"
-    without_protections.write_text(confine._LAUNCHER.read_text().replace('"linux"', '"other"'))
-    monkeypatch.setattr(confine, "_LAUNCHER", without_protections)
+    without_protections.write_text(spawning._SCRIPT.read_text().replace('"linux"', '"other"'))
+    monkeypatch.setattr(spawning, "_SCRIPT", without_protections)
+    monkeypatch.setattr(spawning, "_server", None)
     confine._warn_once_if_weakened.cache_clear()
     assert [run_confined(["true"], tmp_path).exit_code for _ in range(2)] == [0, 0]
     [warning] = caplog.messages

@@ -80,12 +80,12 @@ class Recorded(Generic[_T]):
 
     def __init__(self, build: Callable[[], _T]) -> None:
         with recording_reads() as self._reads:
-            self._value = build()
+            self.value = build()
 
     def get(self) -> _T:
         for reads in _recordings.get():
             reads |= self._reads
-        return self._value
+        return self.value
 
     def has_read(self, path: Path) -> bool:
         return path in self._reads

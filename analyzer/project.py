@@ -89,9 +89,9 @@ class Project:
     def source(self, path: Path) -> Source:
         """Raises `SourceError` for a file that is unreadable, binary or too large."""
         depend_on(path)
-        if path not in self._sources:
-            self._sources[path] = Source(path, self.overlay[path] if path in self.overlay else _read(path))
-        return self._sources[path]
+        if (source := self._sources.get(path)) is None:
+            source = self._sources[path] = Source(path, self.overlay[path] if path in self.overlay else _read(path))
+        return source
 
     def loaded(self, path: Path) -> Source | None:
         """The file, if it has been read already."""
@@ -121,12 +121,13 @@ class Project:
             self._remembered[key] = Recorded(build)
         return cast(_T, self._remembered[key].get())
 
-    def forget(self, path: Path) -> None:
-        """Free what is held for a file, and what was worked out from it."""
-        if path in self._sources:
-            self._remembered = {key: each for key, each in self._remembered.items() if not each.has_read(path)}
-        self._sources.pop(path, None)
+    def forget(self, path: Path) -> list[object]:
+        """Free what is held for a file. Returns what was remembered from it, and is no longer."""
         self._derived.pop(path, None)
+        if self._sources.pop(path, None) is None:
+            return []
+        stale = [key for key, each in self._remembered.items() if each.has_read(path)]
+        return [self._remembered.pop(key).value for key in stale]
 
     def exists(self, path: Path) -> bool:
         depend_on(path)
@@ -140,7 +141,8 @@ class Project:
         for suffix in suffixes:
             depend_on_search(self.root, Search.ENDING, suffix)
         index = self._index()
-        return sorted(Path(folder, name) for name in index if name.endswith(suffixes) for folder in index[name])
+        found = (Path(folder, name) for name in index if name.endswith(suffixes) for folder in index[name])
+        return sorted(found, key=lambda path: path.parts)  # The same order as without, in a fraction of the time.
 
     def listing(self, folder: Path) -> Listing:
         depend_on(folder)

@@ -1,6 +1,7 @@
 """The tiling structures that the vendor's build generates for a kernel, out of macros in the host's headers."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,9 +37,12 @@ TilingStructs = Mapping[str, Mapping[str, TilingField]]
 def generated_structs(kernel: Path, project: Project) -> TilingStructs:
     """Those of the operator that a kernel file belongs to. A field whose definitions disagree is left out."""
     host = host_folder(kernel)
+    return project.remembered((TilingField, host), partial(_structs_under, host, project)) if host else {}
+
+
+def _structs_under(host: Path, project: Project) -> TilingStructs:
     seen: dict[str, dict[str, set[TilingField]]] = {}
-    files = project.files_under(host) if host else ()
-    for path in (path for path in files if path.name.endswith(".h")):
+    for path in (path for path in project.files_under(host) if path.name.endswith(".h")):
         try:
             fields = project.derived(path, "build.tiling_fields", _fields_in)
         except SourceError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from kernlint.analyzer.cpp.atvoss import atvoss_name, atvoss_places
@@ -41,7 +42,7 @@ def resolve_include(
     """Beside the includer, on the configured paths, or else the nearest file in the project whose path ends so."""
     name = include.name.replace("\\", "/")
     for folder in (includer.parent, *include_paths) if include.quoted else include_paths:
-        candidate = Path(os.path.normpath(os.path.join(folder, name)))  # noqa: PTH118 - pathlib is slow here
+        candidate = _joined(folder, name)
         if project.exists(candidate):
             return candidate
     if library_name := atvoss_name(name):
@@ -68,6 +69,12 @@ def resolve_include(
     if not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
         return None
     return ranked[0][1]
+
+
+@lru_cache(maxsize=8192)
+def _joined(folder: Path, name: str) -> Path:
+    """Building a path, and hashing it for the first time, takes longer than looking for the file."""
+    return Path(os.path.normpath(folder / name))
 
 
 def _shared_folders(first: Path, second: Path) -> int:

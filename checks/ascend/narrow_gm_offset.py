@@ -127,12 +127,11 @@ def _allowed_places(unit: TracedUnit) -> list[_Place]:
         return [place for place in places if not place.needs_host]
     from kernlint.analyzer.ascend.host.large_tensors import Allowed, allowed_by_host
 
-    allowed = allowed_by_host(unit, _limit)
-    return [
-        place
-        for place in places
-        if allowed.get(place.span, Allowed.UNKNOWN) >= (Allowed.WRAP if place.needs_host else Allowed.UNKNOWN)
-    ]
+    def needed(place: _Place) -> Allowed:
+        return Allowed.WRAP if place.needs_host else Allowed.UNKNOWN
+
+    allowed = allowed_by_host(unit, _limit, {place.span: needed(place) for place in sorted(places, key=needed)})
+    return [place for place in places if allowed.get(place.span, Allowed.UNKNOWN) >= needed(place)]
 
 
 def _places(unit: TracedUnit, has_host: bool) -> Iterator[_Place]:
@@ -142,8 +141,8 @@ def _places(unit: TracedUnit, has_host: bool) -> Iterator[_Place]:
             span = offset.value.span
             if span is None or span.path != unit.source.path:
                 continue
-            by_name = by_name or OffsetSizes(kernel, _limit_by_name, asks_host=has_host)
-            alone = alone or (OffsetSizes(kernel, _limit) if has_host else sizes)
+            by_name = by_name or sizes.with_limits(_limit_by_name, asks_host=has_host)
+            alone = alone or sizes.with_limits(_limit)
             needs_host = not alone.can_overflow(offset.value, offset.address)
             is_unlikely = sizes.is_within_a_share(offset) or not by_name.can_overflow(offset.value, offset.address)
             is_unlikely |= _numbers_tiles(offset)

@@ -34,8 +34,9 @@ that rounds down and is followed by a step for the tail.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS, OpKind
 from kernlint.analyzer.ascend.host.remainders import with_host_remainders
@@ -87,9 +88,17 @@ def check(unit: TracedUnit) -> Iterator[Finding]:
 
 def _given_lengths(unit: TracedUnit) -> set[str]:
     """The names of the fields and parameters that make a length zero when they are."""
-    ops = (op for kernel in unit.kernels if kernel.loops for op in kernel.ops(*_TAKES_A_LENGTH))
-    lengths = [length for op in ops for length in (*_lengths(op), *_trips_around(op))]
-    return {value.name for value, _, _ in _factors(lengths, set()) if value.op is Opcode.INPUT}
+    factors = (value for kernel in unit.kernels if kernel.loops for value in _all_factors(kernel))
+    return {value.name for value in factors if value.op is Opcode.INPUT}
+
+
+def _all_factors(kernel: Kernel) -> set[Value]:
+    if _all_factors not in kernel.answers:
+        ops = kernel.ops(*_TAKES_A_LENGTH)
+        one_for_each_region = {op.parent: op for op in ops}.values()
+        lengths = dict.fromkeys(chain(*map(_lengths, ops), *map(_trips_around, one_for_each_region)))
+        kernel.answers[_all_factors] = {value for value, _, _ in _factors(lengths, set())}
+    return cast(set[Value], kernel.answers[_all_factors])
 
 
 def _finding(tail: _ZeroTail, span: Span, evidence: tuple[Span | None, str]) -> Finding:
@@ -117,6 +126,8 @@ def _place_in_kernel(tail: _ZeroTail, path: Path) -> Span | None:
 
 
 def _zero_tails(kernel: Kernel, is_wanted: Callable[[Span], bool]) -> Iterator[_ZeroTail]:
+    if not any(each.op is not Opcode.INPUT and each.span and is_wanted(each.span) for each in _all_factors(kernel)):
+        return
     seen: set[Value] = set()
     tested: set[_Division | None] | None = None
     for op in kernel.ops(*_TAKES_A_LENGTH):

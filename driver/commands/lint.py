@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from kernlint.commands.lint_flags import configuration_table, parse
 from kernlint.errors import UsageError
+from kernlint.interpreter import tune_interpreter
 from kernlint.linting.baseline import Baseline
 from kernlint.linting.batch import available_cores
 from kernlint.linting.diagnostics import INTERNAL_ERROR, Diagnostic
@@ -36,7 +36,7 @@ def main(argv: list[str]) -> int:
     if arguments.version:
         print(f"kernlint {version()}")
         return 0
-    gc.set_threshold(1_000_000)  # The workspace collects between files.
+    tune_interpreter()
     measurements = _measurements(arguments.profile)
     configuration = Configuration(
         arguments.config,

@@ -65,6 +65,7 @@ def _lint_one(job: Job, workspace: Workspace) -> CacheEntry:
     linted, reads = workspace.lint(job, summarise=True)
     result, names = linted.result(), sorted(map(str, reads))
     linted.release()
+    workspace.release_forgotten()
     return CacheEntry(result, names, workspace.fingerprint(names) if workspace.cache_dir else "")
 
 

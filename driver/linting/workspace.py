@@ -34,6 +34,7 @@ class Workspace:
         self._states = {str(path): _hash(data) for path, data in self.overlay.items()}
         self._held: dict[Path, int] = {}
         self._held_bytes = 0
+        self._forgotten: list[object] = []
         self._young_objects = _YOUNG_OBJECTS
 
     @staticmethod
@@ -70,7 +71,7 @@ class Workspace:
 
     def hold(self, project: Project, reads: Iterable[Path]) -> None:
         """Note the bytes that were really read, and free the files that were used longest ago."""
-        fresh = 0
+        fresh, self._forgotten = 0, []
         for path in reads:
             if source := project.loaded(path):
                 self._held_bytes += len(source.data) - self._held.pop(path, 0)
@@ -82,7 +83,13 @@ class Workspace:
             oldest = next(iter(self._held))
             self._held_bytes -= self._held.pop(oldest)
             for other in self._projects.values():
-                other.forget(oldest)
+                self._forgotten += other.forget(oldest)
+
+    def release_forgotten(self) -> None:
+        """Takes apart the traces that the last file displaced. Only for a caller that keeps no model or finding."""
+        while self._forgotten:
+            if release := getattr(self._forgotten.pop(), "release", None):
+                release()
 
     def collect_garbage(self) -> None:
         """Call it between files. Released models leave no garbage, so it acts only once objects have piled up."""

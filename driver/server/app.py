@@ -15,6 +15,7 @@ from lsprotocol import types
 
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.fixing.verdicts import VERIFIER_THREADS
+from kernlint.interpreter import tune_interpreter
 from kernlint.server.actions import Actions
 from kernlint.server.connection import Connection, Document, path_of
 from kernlint.server.lifecycle import StrictProtocol
@@ -48,9 +49,8 @@ class Server(Connection):
     def serve(self) -> int:
         """Returns the exit code."""
         threading.stack_size(_THREAD_STACK_BYTES)
-        # The session collects garbage between analyses; a collection in the middle of one would double its time.
         gc.freeze()
-        gc.set_threshold(1_000_000)
+        tune_interpreter()
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, self._leave)
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
@@ -30,7 +31,8 @@ class Race(NamedTuple):
     """The loop in an earlier pass of which the first access was made."""
 
 
-class Past(NamedTuple):
+@dataclass(slots=True)
+class Past:
     access: Access
     time: int
     passes: tuple[tuple[Loop, int], ...]
@@ -87,7 +89,8 @@ class AccessHistory:
         for access in accesses:
             memory = access.ref.memory
             buffer = self._slots.get(memory) or (self._held.get(memory, memory) if memory.space == "gm" else memory)
-            by_pipe = self._history.setdefault(buffer, {})
+            if (by_pipe := self._history.get(buffer)) is None:
+                by_pipe = self._history[buffer] = {}
             for pipe, earlier in by_pipe.items():
                 if pipe is access.pipe and pipe not in _COPYING:
                     continue

@@ -17,8 +17,11 @@ def left_on(
     """Calls with `trait` switch the mode on, and those that `ends` accepts switch it off."""
     for kernel in unit.kernels:
         switches = [op for op in kernel.ops(OpKind.OTHER) if op.has(trait)]
-        for op in switches if switches and kernel.complete and is_whole(kernel) else ():
-            resets = _resets_after(kernel, op, ends)
+        if not (switches and kernel.complete and is_whole(kernel)):
+            continue
+        all_resets = _resets(kernel, ends)
+        for op in switches:
+            resets = [reset for reset in all_resets if reset.order > op.order]
             jump = _return_before(kernel, op, resets) if resets else None
             if (jump or not resets) and (span := op.span_in(unit.source.path)) and Guards().is_live(op):
                 related = [(jump.span, "this skips the reset")] if jump else []
@@ -26,11 +29,10 @@ def left_on(
                 yield Finding(span, message, related, remedy, subject=(kernel, op))
 
 
-def _resets_after(kernel: Kernel, switch: Op, ends: Callable[[Op], bool]) -> list[Op]:
+def _resets(kernel: Kernel, ends: Callable[[Op], bool]) -> list[Op]:
     """All that may switch the mode off."""
     unseen = set(unseen_code(kernel))
-    later = (op for op in kernel.ops() if op.order > switch.order)
-    return [op for op in later if op in unseen or op.kind is OpKind.RESET or ends(op)]
+    return [op for op in kernel.ops() if op in unseen or op.kind is OpKind.RESET or ends(op)]
 
 
 def _return_before(kernel: Kernel, switch: Op, resets: list[Op]) -> Jump | None:

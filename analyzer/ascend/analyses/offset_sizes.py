@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import cached_property
 from math import prod
 
@@ -38,6 +39,12 @@ class OffsetSizes:
         """
         self._kernel, self._limit_of, self._asks_host = kernel, limit_of, asks_host
         self.addresses = [(op, ref) for op in kernel.ops(*_ADDRESSING) for ref in _gm_addresses(op)]
+
+    def with_limits(self, limit_of: Callable[[Value], int | None], *, asks_host: bool = False) -> "OffsetSizes":
+        """It keeps what has been worked out, none of which depends on the limits."""
+        other = copy(self)
+        other._limit_of, other._asks_host = limit_of, asks_host
+        return other
 
     def narrow_offsets(self) -> Iterator[NarrowOffset]:
         return narrow_offsets(self._kernel, self.addresses, self.can_overflow)
@@ -140,17 +147,22 @@ class OffsetSizes:
 
     def _is_a_column(self, value: Value, address: Ref) -> bool:
         """Whether a loop that leaves the value alone already steps through the whole length that was bound."""
-        lengths = [
-            polynomial_of(op.args[1]) * polynomial_of(size_of(bound.element))
-            for op, bound in self.addresses
-            if op.kind is OpKind.BIND and bound.memory is address.memory and not bound.offset.is_per_core
-            if len(op.args) > 1 and isinstance(op.args[1], Value)
-        ]
-        for row in self.positions_in(address.offset) - self.positions_in(value) if lengths else ():
+        if not (lengths := self._bound_lengths.get(address.memory)):
+            return False
+        for row in self.positions_in(address.offset) - self.positions_in(value):
             rows, stride = self._trips.get(row), slope(polynomial_of(address.offset), row)
             if rows and stride is not None and stride.constant is None and stride * polynomial_of(rows) in lengths:
                 return not rows.is_exactly(1)
         return False
+
+    @cached_property
+    def _bound_lengths(self) -> dict[Memory, set[Polynomial[Atom]]]:
+        found: dict[Memory, set[Polynomial[Atom]]] = {}
+        for op, bound in self.addresses:
+            count = op.args[1] if op.kind is OpKind.BIND and len(op.args) > 1 else None
+            if isinstance(count, Value) and not bound.offset.is_per_core:
+                found.setdefault(bound.memory, set()).add(polynomial_of(count) * polynomial_of(size_of(bound.element)))
+        return found
 
     def _multiplies_arguments(self, factors: list[Atom]) -> bool:
         """Whether two factors are scalars that any caller may pass to the entry point, and that nothing bounds."""

@@ -36,7 +36,7 @@ _UNUSED = _Ring()
 
 
 def _later(first: Clock, second: Clock) -> Clock:
-    return first if first is second else tuple(map(max, first, second))
+    return first if first == second else tuple([a if a > b else b for a, b in zip(first, second, strict=True)])
 
 
 @dataclass(slots=True)

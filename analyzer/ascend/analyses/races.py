@@ -76,6 +76,7 @@ class _Replay(AccessHistory):
     def __init__(self, kernel: Kernel) -> None:
         super().__init__(kernel)
         self._accesses: dict[Event, list[Access] | None] = {}
+        self._steps: dict[Region, list[Event]] = {}
         self._first_pass_of: dict[Arm, Loop | None] = {}
         self._queue_pipes: dict[Op, tuple[str, str] | None] = {}
         self._arrivals: dict[Region | None, list[tuple[Jump, PipeOrder]]] = {}
@@ -106,7 +107,9 @@ class _Replay(AccessHistory):
 
     def _run(self, region: Region, order: PipeOrder | None) -> PipeOrder | None:
         """Replays a region, and returns the state at its end. None if no path reaches the end."""
-        for event in region.events:
+        if (steps := self._steps.get(region)) is None:
+            steps = self._steps[region] = [each for each in region.events if type(each) is not Op or _has_effect(each)]
+        for event in steps:
             if order is None:
                 break
             if isinstance(event, Op):
@@ -196,22 +199,18 @@ class _Replay(AccessHistory):
 
     def _operation(self, op: Op, order: PipeOrder) -> None:
         kind = op.kind
-        if kind in _WITHOUT_EFFECT:
-            return
-        if kind is OpKind.OTHER:
-            if (traits := op.api.traits) and not traits.isdisjoint((Trait.BARRIER, Trait.AWAITS_VECTOR_UNIT)):
-                order.order(Pipe.S if Trait.BARRIER in traits else Pipe.V, Pipe.S, self._now)
+        if accesses := self._accesses.get(op):
+            self._work(op, accesses, order)
         elif kind in _QUEUE_CALLS:
             self._queue_call(op, order)
-        elif accesses := self._accesses.get(op):
-            self._work(op, accesses, order)
+        elif kind is OpKind.OTHER:
+            order.order(Pipe.S if op.has(Trait.BARRIER) else Pipe.V, Pipe.S, self._now)
         elif kind is OpKind.SET_FLAG and (event := op.event):
             order.signal(event[0], event, self._now)
         elif kind is OpKind.WAIT_FLAG and (event := op.event):
             order.wait(event[1], event)
         elif kind is OpKind.BARRIER and (pipe := op.barrier_pipe) and pipe != "ALL":
-            if pipe != Pipe.V:
-                order.order(pipe, pipe, self._now)
+            order.order(pipe, pipe, self._now)
         else:
             if op not in self._accesses:
                 found = None if kind is OpKind.CUBE and self._has_joint_cores else accesses_of(op)
@@ -256,6 +255,12 @@ class _Replay(AccessHistory):
             count = self._buffer_counts.get(queue, _USUAL_BUFFER_COUNT) if queue in self._recycled else sys.maxsize
             self._slots[op.result.memory] = order.allocate(queue, count)
             order.wait(pipes[0], (queue, OpKind.FREE))
+
+
+def _has_effect(op: Op) -> bool:
+    if op.kind is OpKind.OTHER:
+        return op.has(Trait.BARRIER) or op.has(Trait.AWAITS_VECTOR_UNIT)
+    return op.barrier_pipe != Pipe.V if op.kind is OpKind.BARRIER else op.kind not in _WITHOUT_EFFECT
 
 
 def _selects_the_first_pass(constraint: Constraint, loop: Loop) -> bool:

@@ -41,10 +41,18 @@ class HostFile(ParsedFile):
         self.written = Tokens(lines.code)
         """With every macro's arguments."""
         self.generated = frozenset(self.written.first_arguments(BEGIN))
+        self.expansions: dict[tuple[int, bytes], syntax.Block | None] = {}
+        """The statements that the macro at an offset was parsed into, for each text that it stood for."""
+        self._readable: dict[tuple[int, int], bool] = {}
         super().__init__(source, replace(lines, code=spliced(lines.code, _respellings(self.written))))
 
     def is_readable(self, start: int, end: int, body: syntax.Node) -> bool:
         """Whether the syntax tree of a function holds all that it does."""
+        if (start, end) not in self._readable:
+            self._readable[start, end] = self._is_readable(start, end, body)
+        return self._readable[start, end]
+
+    def _is_readable(self, start: int, end: int, body: syntax.Node) -> bool:
         if self.hides_code_in(start, end) or self.text[start:end] != self._without_guesses[start:end]:
             return False
         if _LOGIC_IN_ANGLES.search(self.text, start, end) and any(map(_is_misread_comparison, body.walk())):
@@ -149,6 +157,9 @@ class HostSymbols(Symbols):
         self.paths = list(dict.fromkeys([VENDOR_HEADER, *(path for each in self._closures.values() for path in each)]))
         self.viewer = VENDOR_HEADER
         self._visible: dict[Path, set[Path]] = {VENDOR_HEADER: {VENDOR_HEADER}}
+        self._seen_macros: dict[tuple[str, Path], list[Macro]] = {}
+        self.expansions: dict[syntax.Name, syntax.Block | None] = {}
+        """What each use of a macro has been found to stand for."""
 
     @cached_property
     def outlines(self) -> list[Outline]:
@@ -208,6 +219,11 @@ class HostSymbols(Symbols):
         """The different definitions that a file can see."""
         if name not in self.macros or name in self.defines:
             return self.macros.get(name, [])
+        if (name, user) not in self._seen_macros:
+            self._seen_macros[name, user] = self._definitions(name, user)
+        return self._seen_macros[name, user]
+
+    def _definitions(self, name: str, user: Path) -> list[Macro]:
         own = self.visible_from(user) - {VENDOR_HEADER}
         found = [each for path in self.paths if path in own for each in lexed(self.project, path).macros.get(name, ())]
         found = found or lexed(self.project, VENDOR_HEADER).macros.get(name, [])

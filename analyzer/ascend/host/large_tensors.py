@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from enum import IntEnum, auto
 from functools import partial
 from math import inf
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from kernlint.analyzer.ascend.analyses.offset_sizes import OffsetSizes
 from kernlint.analyzer.ascend.analyses.offset_widths import NarrowOffset
-from kernlint.analyzer.ascend.host.launched import LaunchedKernel, LaunchRanges, launches_of, stored_in
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel, LaunchRanges, each_launch_of, stored_in
 from kernlint.analyzer.ascend.host.queries import Query
 from kernlint.analyzer.ascend.host.reading import HostTiling
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.source import Span
@@ -66,17 +67,31 @@ class Allowed(IntEnum):
     """Its sizes come from a tensor's count of elements, which the host keeps in 64 bits and does not limit."""
 
 
-def allowed_by_host(unit: TranslationUnit, own_limit: Limit) -> dict[Span, Allowed]:
-    """For the offsets in a file that could wrap going by the kernel alone."""
+def allowed_by_host(unit: TranslationUnit, own_limit: Limit, enough: Mapping[Span, Allowed]) -> dict[Span, Allowed]:
+    """For some offsets that could wrap going by the kernel alone. No more is read once each is allowed `enough`."""
     found: dict[Span, Allowed] = {}
-    for traced in launches_of(unit):
+    pending = set(enough)
+    for traced in each_launch_of(unit):
         launched = replace(traced, ignores_direct_launches=True)
-        sizes = OffsetSizes(launched.kernel, own_limit)
-        for offset in sizes.narrow_offsets():
-            if (span := offset.value.span) and span.path == unit.source.path:
+        sizes, offsets = _narrow_offsets(launched.shared or launched.kernel, own_limit)
+        for offset in offsets:
+            if (span := offset.value.span) and span in pending:
                 allowed = _allowed(offset, launched, sizes, own_limit) if launched.kernel.complete else Allowed.UNKNOWN
                 found[span] = max(allowed, found.get(span, allowed))
+                if allowed >= enough[span]:
+                    pending.remove(span)
+        if not pending:
+            break
     return found
+
+
+def _narrow_offsets(kernel: Kernel, own_limit: Limit) -> tuple[OffsetSizes, list[NarrowOffset]]:
+    """Those in all the files that an entry point runs through."""
+    key = NarrowOffset, own_limit
+    if key not in kernel.answers:
+        sizes = OffsetSizes(kernel, own_limit)
+        kernel.answers[key] = sizes, list(sizes.narrow_offsets())
+    return cast(tuple[OffsetSizes, list[NarrowOffset]], kernel.answers[key])
 
 
 def _allowed(offset: NarrowOffset, launched: LaunchedKernel, sizes: OffsetSizes, own_limit: Limit) -> Allowed:
@@ -96,7 +111,7 @@ def _allowed(offset: NarrowOffset, launched: LaunchedKernel, sizes: OffsetSizes,
         # An operator that is written for one shape has run with that shape.
         and not (fields and len(stored) == len(fields) and all(each.const is not None for each in stored))
     }
-    limited = OffsetSizes(launched.kernel, partial(_most, list(open_cases), own_limit))
+    limited = sizes.with_limits(partial(_most, list(open_cases), own_limit))
     if not open_cases or not limited.can_overflow(offset.value, offset.address):
         return Allowed.STAY_SMALL
     is_counted = any(_counted_tensor(part) for stored in open_cases.values() for part in walk_all(stored))

@@ -6,36 +6,31 @@ points are traced again here, into the classes of every file.
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
+from kernlint.analyzer.ascend.host.entry_tracing import EntryTraces, Fields, InstanceTracer, entry_points
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER, HostFile
 from kernlint.analyzer.ascend.host.instances import template_arguments
 from kernlint.analyzer.ascend.host.queries import DataType, element_type
 from kernlint.analyzer.ascend.host.ranges import TilingRanges, cases_of
 from kernlint.analyzer.ascend.host.reading import HostTiling, stores_of, tilings_of
 from kernlint.analyzer.ascend.host.registrations import DeclaredTensor, registered
-from kernlint.analyzer.ascend.ir.events import Event, Loop, Region
+from kernlint.analyzer.ascend.ir.events import Event, Loop
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Cell, Held, Object, Ref
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
-from kernlint.analyzer.ascend.tracing.assuming import AssumingTracer
-from kernlint.analyzer.ascend.tracing.calls import Tracer
-from kernlint.analyzer.ascend.tracing.roots import Trace, trace_alone
+from kernlint.analyzer.ascend.tracing.roots import trace_alone
 from kernlint.analyzer.build.chips import served_chips
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.build.host_sources import HostSources
 from kernlint.analyzer.build.tiling_structs import ANY_TILING
-from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import Declared, Function, TemplateParameter
+from kernlint.analyzer.cpp.declarations import Declared, Function
 from kernlint.analyzer.cpp.includes import include_closure, lexed
-from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import Type, is_element_size
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError, Span
@@ -51,9 +46,6 @@ _PLAIN_TYPES = frozenset(
     {"float", "half", "bfloat16_t", *(f"{sign}int{8 << n}_t" for sign in ("", "u") for n in range(4))}
 )
 """Those that have one name each."""
-
-Fields = Mapping[Value, tuple[Type, str]]
-"""For a value in a kernel's trace: the structure that the tiling data was read as, and the field."""
 
 
 class StoredField(NamedTuple):
@@ -86,66 +78,6 @@ def _rounds_up(value: Value) -> bool:
     if op is Opcode.MIN or (value.span is not None and value.span.path == VENDOR_HEADER):
         return any(map(_rounds_up, sides))
     return any(map(_rounds_up, sides)) and all(side.const == 1 or _rounds_up(side) for side in sides)
-
-
-class _EntryTracer(Tracer):
-    def __init__(self, symbols: Symbols, entry: Function, effort: int) -> None:
-        super().__init__(symbols)
-        self._effort = effort
-        self.enters_other_files, self.most_objects = True, sys.maxsize
-        self._argument_name = entry.parameters[-1].name if entry.parameters else None
-        self._structures: dict[Object, tuple[Type, str]] = {}
-        self.fields: dict[Value, tuple[Type, str]] = {}
-        self.is_reinterpreted = False
-        """Whether the data is also seen as plain numbers, through which a store would go unnoticed."""
-
-    def begin(self, node: syntax.Node, budget: int) -> Region:
-        return super().begin(node, budget * self._effort)
-
-    def _declare_tiling(self, node: syntax.CallExpr, macro: str) -> None:
-        super()._declare_tiling(node, macro)
-        if macro in ("GET_TILING_DATA", "GET_TILING_DATA_WITH_STRUCT") and len(node.args) > 1:
-            self._note(self.evaluate(node.args[-2]), self.evaluate(node.args[-1]))
-
-    def cast(self, held: Held, kind: Type, node: syntax.Expr) -> Held:
-        made = super().cast(held, kind, node)
-        if kind.pointer and kind.element.is_arithmetic:
-            self.is_reinterpreted |= self._is_argument(held) or (isinstance(held, Object) and held in self._structures)
-        self._note(made, held)
-        return made
-
-    def _is_argument(self, address: Held) -> bool:
-        return isinstance(address, Ref) and address.memory.name == self._argument_name
-
-    def _note(self, structure: Held, address: Held) -> None:
-        is_data = isinstance(address, Ref) and self._is_argument(address) and address.offset.const == 0
-        if is_data and isinstance(structure, Object):
-            self._structures[structure] = structure.type, ""
-
-    def member(self, owner: Object, name: str) -> Cell:
-        is_untouched = owner in self._structures and name not in owner.fields and owner.is_tracked
-        cell = super().member(owner, name)
-        if is_untouched:
-            kind, prefix = self._structures[owner]
-            if isinstance(cell.value, Object):
-                self._structures[cell.value] = kind, f"{prefix}{name}."
-            elif isinstance(cell.value, Value) and cell.value.op is Opcode.INPUT:
-                self.fields[cell.value] = kind, prefix + name
-        return cell
-
-
-class _InstanceTracer(_EntryTracer, AssumingTracer):
-    """With given types for the `DTYPE_` macros and the entry point's template."""
-
-    def __init__(self, symbols: Symbols, entry: Function, effort: int, types: Mapping[str, str]) -> None:
-        super().__init__(symbols, entry, effort)
-        self._template, self._types = entry.template, {name: Type(kind) for name, kind in types.items()}
-        self.assumed = {name: kind for name, kind in self._types.items() if name.startswith("DTYPE_")}
-
-    def bind_template(self, parameters: Sequence[TemplateParameter], args: Sequence[Type | Value] | None) -> None:
-        super().bind_template(parameters, args)
-        if parameters is self._template:
-            self.frame.names |= {each.name: self._types[each.name] for each in parameters if each.type is None}
 
 
 class LaunchRanges(TilingRanges):
@@ -202,6 +134,8 @@ class LaunchedKernel:
     """What the trace takes some macros and template parameters for."""
     ignores_direct_launches: bool = False
     """A file that launches its kernel may pass other data than the host makes. Then nothing here is a proof."""
+    shared: Kernel | None = None
+    """The same trace, as every file that asks has it. It keeps the answers that need no look at the project."""
 
     @cached_property
     def tilings(self) -> list[HostTiling]:
@@ -237,7 +171,7 @@ class LaunchedKernel:
             return [self]
         found = []
         for row in rows:
-            tracer = _InstanceTracer(unit.symbols, entry, effort, row)
+            tracer = InstanceTracer(unit.symbols, entry, effort, row)
             kernel = Kernel(unit, *trace_alone(tracer, entry))
             found.append(LaunchedKernel(kernel, {} if tracer.is_reinterpreted else tracer.fields, self.user, row))
         return found
@@ -290,7 +224,7 @@ def _tilings(
     host = host_folder(unit.source.path)
     chips = served_chips(unit.source.path, user.source.path, unit.project, unit.options.target)
     # The framework launches one entry point of a file. Who fills the data of another is not known.
-    is_other = len({each.name for each in _entry_points(unit)}) > 1 and entry != unit.source.path.stem
+    is_other = len({each.name for each in entry_points(unit)}) > 1 and entry != unit.source.path.stem
     if host is None or is_other or (not ignores_direct and launches_directly(unit.project, unit.source.path)):
         return []
     found = [tilings_of(host.parent, entry, chip, unit.project, unit.options) for chip in chips]
@@ -301,21 +235,29 @@ def _tilings(
 
 def launches_of(unit: TranslationUnit) -> list[LaunchedKernel]:
     """The entry points of a file's own operator that include the file, or stand in it."""
-    return [launched for each in _with_includers(unit) for launched in _traced_once(each, unit)]
+    return list(each_launch_of(unit))
 
 
-def _traced_once(unit: TranslationUnit, user: TranslationUnit) -> Iterator[LaunchedKernel]:
+def each_launch_of(unit: TranslationUnit) -> Iterator[LaunchedKernel]:
+    """Those of `launches_of`, traced only as they are asked for."""
+    return (launched for each in _with_includers(unit) for launched in _traced_once(each, unit))
+
+
+def _traced_once(unit: TranslationUnit, user: TranslationUnit) -> list[LaunchedKernel]:
     """An operator's headers share its entry points, and those have the longest traces."""
     if unit is user:
-        return launched_kernels(unit, user)
-    key = LaunchedKernel, unit.source.path, repr(unit.options)
-    traces = unit.project.remembered(key, lambda: list(_entry_traces(unit, 1)))
-    return (LaunchedKernel(Kernel(unit, *trace), fields, user) for trace, fields in traces)
+        traces = EntryTraces(unit)
+        unit.releases.append(traces.release)
+    else:
+        traces = unit.project.remembered((EntryTraces, unit.source.path, repr(unit.options)), lambda: EntryTraces(unit))
+    return [
+        LaunchedKernel(replace(kernel, unit=unit), fields, user, shared=kernel) for kernel, fields in traces.kernels
+    ]
 
 
 def tilings_for(unit: TranslationUnit) -> set[HostTiling]:
     """Those of `launches_of`, without the cost of tracing the entry points."""
-    entries = ((each, entry.name) for each in _with_includers(unit) for entry in _entry_points(each))
+    entries = ((each, entry.name) for each in _with_includers(unit) for entry in entry_points(each))
     return {tiling for each, name in entries for tiling in _tilings(each, name, unit)}
 
 
@@ -332,21 +274,10 @@ def _with_includers(unit: TranslationUnit) -> list[TranslationUnit]:
 
 def launched_kernels(unit: TranslationUnit, user: TranslationUnit, effort: int = 1) -> Iterator[LaunchedKernel]:
     """One for each entry point that `unit` defines. A trace may grow `effort` times as long as one for linting."""
-    return (LaunchedKernel(Kernel(unit, *trace), fields, user) for trace, fields in _entry_traces(unit, effort))
-
-
-def _entry_traces(unit: TranslationUnit, effort: int) -> Iterator[tuple[Trace, Fields]]:
-    for function in _entry_points(unit):
-        tracer = _EntryTracer(unit.symbols, function, effort)
-        trace = trace_alone(tracer, function)
-        yield trace, {} if tracer.is_reinterpreted else tracer.fields
+    return (LaunchedKernel(kernel, fields, user) for kernel, fields in EntryTraces(unit, effort).kernels)
 
 
 def launches_directly(project: Project, path: Path) -> bool:
     """Whether a file starts a kernel itself, with data that no tiling function made."""
     code = lexed(project, path).code
     return b"<<<" in code or b"ICPU_RUN_KF" in code or b"ACLRT_LAUNCH_KERNEL" in code
-
-
-def _entry_points(unit: TranslationUnit) -> list[Function]:
-    return [each for each in unit.functions if "__global__" in unit.symbols.specifiers(each)]

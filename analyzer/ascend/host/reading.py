@@ -131,7 +131,9 @@ class _TilingReader:
             tilings = list(self._outcomes(tracer, name))
         if not problem and not tracer.missing:
             self._finished[registration, template] = tilings, tracer.asked_for_template
-        return tilings, tracer.asked_for_template
+        uses_template = tracer.asked_for_template
+        tracer.release()
+        return tilings, uses_template
 
     def _meant(self, mention: Mention) -> list[Declared]:
         *scope, name = mention.spelling.removeprefix("&").removeprefix("::").split("::")

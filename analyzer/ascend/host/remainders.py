@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 from kernlint.analyzer.ascend.api import DEVICE_SPECIFIERS
 from kernlint.analyzer.ascend.ir.events import Call
@@ -20,6 +22,7 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import Type
 from kernlint.analyzer.languages import CPP_SUFFIXES
+from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, SourceError, as_bytes
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
@@ -61,14 +64,21 @@ def _remainder_names(source: Source) -> set[bytes]:
     return names
 
 
+def _remainders_under(host: Path, project: Project) -> set[bytes]:
+    names: set[bytes] = set()
+    for path in project.files_under(host):
+        if path.name.endswith(CPP_SUFFIXES) and "op_api" not in path.parts:
+            with suppress(SourceError):
+                names |= project.derived(path, "host.remainders", _remainder_names)
+    return names
+
+
 def _from_the_operator(
     unit: TranslationUnit, wanted: set[str], is_remainder: Callable[[Value], bool]
 ) -> Iterator[Stored]:
-    host, names = host_folder(unit.source.path), set[bytes]()
-    for path in unit.project.files_under(host) if host else ():
-        if path.name.endswith(CPP_SUFFIXES) and "op_api" not in path.parts:
-            with suppress(SourceError):
-                names |= unit.project.derived(path, "host.remainders", _remainder_names)
+    if (host := host_folder(unit.source.path)) is None:
+        return
+    names = unit.project.remembered((_remainders_under, host), partial(_remainders_under, host, unit.project))
     if names.isdisjoint(map(as_bytes, wanted)):
         return
     from kernlint.analyzer.ascend.host.launched import tilings_for

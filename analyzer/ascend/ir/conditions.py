@@ -151,26 +151,29 @@ class Guards:
     """What must hold for an event to run: the arms around it, and that no earlier jump skipped it."""
 
     def __init__(self) -> None:
-        self._arms: dict[Arm, frozenset[Constraint]] = {}
-        self._entries: dict[Region, frozenset[Constraint]] = {}
-        self._escapes: dict[Region, list[tuple[int, frozenset[Constraint]]]] = {}
+        self._stretches: dict[Region, list[tuple[int, frozenset[Constraint]]]] = {}
+        """What holds in a region after each point in its order, from the last point back."""
+        self._is_live: dict[frozenset[Constraint], bool] = {}
 
     def of_arm(self, arm: Arm) -> frozenset[Constraint]:
-        if arm not in self._arms:
-            self._arms[arm] = frozenset(implied_by(arm.condition, arm.taken))
-        return self._arms[arm]
+        known: frozenset[Constraint] | None = arm.constraints
+        if known is None:
+            known = arm.constraints = frozenset(implied_by(arm.condition, arm.taken))
+        return known
 
     def of(self, event: Event) -> frozenset[Constraint]:
         region = event.parent
         if region is None:
             return frozenset()
-        if region not in self._entries:
-            own = self.of_arm(region) if isinstance(region, Arm) else frozenset()
-            self._entries[region] = self.of(region) | own
-            self._escapes[region] = list(self._early_exits(region))
-        return self._entries[region].union(
-            *(constraints for order, constraints in self._escapes[region] if order < event.order)
-        )
+        if (stretches := self._stretches.get(region)) is None:
+            entry = self.of(region) | self.of_arm(region) if isinstance(region, Arm) else self.of(region)
+            stretches = self._stretches[region] = [(0, entry)]
+            for order, constraints in self._early_exits(region):
+                stretches.insert(0, (order, stretches[0][1] | constraints))
+        for order, constraints in stretches:
+            if order < event.order:
+                return constraints
+        return stretches[-1][1]
 
     def _early_exits(self, region: Region) -> Iterator[tuple[int, frozenset[Constraint]]]:
         for branch in region.events:
@@ -187,7 +190,9 @@ class Guards:
     def is_live(self, event: Event) -> bool:
         """False if the conditions around an event contradict each other."""
         constraints = self.of(event)
-        return not contradict(constraints, constraints)
+        if constraints not in self._is_live:
+            self._is_live[constraints] = not contradict(constraints, constraints)
+        return self._is_live[constraints]
 
 
 def leaves_before(first: Event, second: Event) -> bool:

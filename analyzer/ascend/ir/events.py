@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from kernlint.analyzer.ascend.api import (
     ApiCall,
@@ -193,12 +194,14 @@ class Call(Region):
 class Arm(Region):
     """The events that run when `condition` is `taken`."""
 
-    __slots__ = ("condition", "taken")
+    __slots__ = ("condition", "constraints", "taken")
 
     def __init__(self, node: syntax.Node, condition: Value, taken: bool) -> None:
         super().__init__(node)
         self.condition = condition
         self.taken = taken
+        self.constraints: Any = None
+        """A cache that belongs to `conditions.Guards`."""
 
 
 class Branch(Region):

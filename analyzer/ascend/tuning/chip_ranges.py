@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 
 from kernlint.analyzer.ascend.api import scalar_call_named
-from kernlint.analyzer.ascend.host.launched import Fields, LaunchRanges
+from kernlint.analyzer.ascend.host.entry_tracing import Fields
+from kernlint.analyzer.ascend.host.launched import LaunchRanges
 from kernlint.analyzer.ascend.host.queries import OF_CHIP, UB_SIZE, DataType, Query
 from kernlint.analyzer.ascend.host.reading import HostTiling
 from kernlint.analyzer.ascend.host.registrations import DeclaredTensor

@@ -9,7 +9,8 @@ from functools import cached_property
 from math import inf, prod
 
 from kernlint.analyzer.ascend.api import OpKind
-from kernlint.analyzer.ascend.host.launched import Fields, LaunchedKernel, launches_of, stored_in
+from kernlint.analyzer.ascend.host.entry_tracing import Fields
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel, launches_of, stored_in
 from kernlint.analyzer.ascend.host.ranges import cases_of
 from kernlint.analyzer.ascend.host.reading import HostTiling
 from kernlint.analyzer.ascend.ir.buffers import Allocation

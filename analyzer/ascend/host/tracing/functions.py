@@ -42,7 +42,6 @@ class HostFunctions(HostOperands):
         """Functions that are declared, and whose definitions were not among the files."""
         self._running: list[object] = []
         self._returns_object: set[object] = set()
-        self._readable: dict[Function, bool] = {}
         self._built_so_far: dict[Object, Classes] = {}
         """In a base's constructor, a virtual call does not reach the derived class."""
 
@@ -119,14 +118,11 @@ class HostFunctions(HostOperands):
                 self.frame.names[written.name] = ARITHMETIC[kind.name]
 
     def _can_follow(self, function: Function) -> bool:
-        if function not in self._readable:
-            file, extent = function.file, function.extent
-            self._readable[function] = (
-                isinstance(file, HostFile)
-                and not function.has_error
-                and file.is_readable(extent.start, extent.end, function.body.block)
-            )
-        return self._readable[function] and function not in self._running and len(self._running) < _DEEPEST_CALL
+        file, extent = function.file, function.extent
+        if not isinstance(file, HostFile) or function.has_error:
+            return False
+        is_readable = file.is_readable(extent.start, extent.end, function.body.block)
+        return is_readable and function not in self._running and len(self._running) < _DEEPEST_CALL
 
     def _result(self, call: Call, result: Held) -> Cell | Held:
         is_object = call in self._returns_object

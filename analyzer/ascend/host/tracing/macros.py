@@ -26,7 +26,6 @@ _BEFORE_WHOLE, _AFTER_WHOLE = ("(", ",", "=", "[", "{", "return"), (")", ",", ";
 class HostMacros(HostFunctions):
     def __init__(self, symbols: HostSymbols) -> None:
         super().__init__(symbols)
-        self._expansions_at: dict[Name, syntax.Block | None] = {}
         self._depth = 0
 
     def run(self, node: Stmt) -> bool:
@@ -99,7 +98,7 @@ class HostMacros(HostFunctions):
         """None unless the macro has one meaning in every build, and that parses."""
         if self._depth > _DEEPEST_EXPANSION:
             raise NotReadable(f"`{name.name}` expands without end")
-        if name not in self._expansions_at:
+        if name not in self.symbols.expansions:
             definitions, arguments = self.symbols.macro(name.name, name.file.source.path), self.written_arguments(name)
             text = None
             if LOGGING.fullmatch(name.name) and not any(b"return" in each.body for each in definitions):
@@ -109,8 +108,8 @@ class HostMacros(HostFunctions):
                 text = substituted(Tokens(body), parameters, arguments or []) if parameters else body
                 if parameters is None and arguments is not None:
                     text += f"({', '.join(arguments)})".encode("latin-1")
-            self._expansions_at[name] = None if text is None else parsed_at(name, text)
-        return self._expansions_at[name]
+            self.symbols.expansions[name] = None if text is None else parsed_at(name, text)
+        return self.symbols.expansions[name]
 
     def _may_assign(self, logged: Tokens) -> bool:
         """Whether a log's arguments, which the log level decides to evaluate or not, change a variable."""
@@ -137,6 +136,14 @@ def parsed_at(place: syntax.Node, text: bytes) -> syntax.Block | None:
     """Some statements, as if they stood on a node's line. Their offsets are not those of its file."""
     if not text.strip():
         return syntax.Block(place.file, place.start, place.end, ())
+    assert isinstance(place.file, HostFile)
+    known = place.file.expansions
+    if (place.start, text) not in known:
+        known[place.start, text] = _parsed(place, text)
+    return known[place.start, text]
+
+
+def _parsed(place: syntax.Node, text: bytes) -> syntax.Block | None:
     data = b"\n" * (place.span.line - 1) + b"void f(){" + b" ".join(text.splitlines()) + b";}"
     file = HostFile(Source(place.file.source.path, data))
     functions = [] if file.root.has_error else Outline(file).functions

@@ -9,6 +9,7 @@ import sys
 import tokenize
 import warnings
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from importlib.util import decode_source
@@ -47,6 +48,10 @@ def statements_in(block: list[ast.stmt]) -> Iterator[ast.stmt]:
         if isinstance(statement, _COMPOUND):
             for inner in reversed(blocks_of(statement)):
                 pending += inner[::-1]
+
+
+def stores_in(node: ast.AST) -> Iterator[ast.Name]:
+    return (each for each in ast.walk(node) if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load))
 
 
 def dotted(node: ast.expr) -> str | None:
@@ -110,6 +115,14 @@ class Module:
                 self.star_imports.append(origin)
             else:
                 self.imports.setdefault(alias.asname or alias.name, origin + alias.name)
+
+    @cached_property
+    def rebound(self) -> set[str]:
+        """The module's names that are given a value more than once."""
+        statements = [each for each in self.tree.body if not isinstance(each, ast.FunctionDef | ast.ClassDef)]
+        counts = Counter(name.id for statement in statements for name in stores_in(statement))
+        declared = {name for node in ast.walk(self.tree) if isinstance(node, ast.Global) for name in node.names}
+        return declared | {name for name, count in counts.items() if count > 1 and name in self.assignments}
 
     @cached_property
     def encoding(self) -> str:

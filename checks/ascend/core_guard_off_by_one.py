@@ -159,9 +159,7 @@ class _HostLimits:
     def stored_for(self, node: syntax.Binary, *, for_a_fix: bool) -> list[StoredField]:
         """What each tiling stores in the field that a guard compares with. Empty unless all are known."""
         found = []
-        for traced in self._launched:
-            ignores = not for_a_fix and _only_has_stubs(traced.kernel.unit)
-            launched = replace(traced, ignores_direct_launches=True) if ignores else traced
+        for launched in self._launched if for_a_fix else self._without_stubs:
             for guard in _loose_guards(launched.kernel):
                 if guard.node.span.contains(node.span) and node.span.contains(guard.node.span):
                     stored = launched.stored(guard.limit.bare)
@@ -169,6 +167,10 @@ class _HostLimits:
                         return []
                     found += stored
         return found
+
+    @cached_property
+    def _without_stubs(self) -> list[LaunchedKernel]:
+        return [replace(each, ignores_direct_launches=_only_has_stubs(each.kernel.unit)) for each in self._launched]
 
     @cached_property
     def _launched(self) -> list[LaunchedKernel]:

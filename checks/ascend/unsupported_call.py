@@ -64,11 +64,12 @@ def _source_type(op: Op) -> str:
 
 
 def _objection(op: Op, chip: Target) -> str | None:
-    call, element = op.api, _source_type(op)
+    call = op.api
     accepted = call.types.get(chip.architecture)
     if accepted is not None and not accepted:
         # The register API as a whole is the 950's, so a file that uses it is built for that chip.
         return f"there is no `{op.spelling}`" if op.kind is OpKind.COMPUTE else None
+    element = _source_type(op)
     if call.accepts(chip, element) is False:
         return f"`{op.spelling}` does not take `{element}`"
     types = element_types(op) if call.conversions and not op.has(Trait.CONVERTS) else []

@@ -63,12 +63,10 @@ def thread_marks(source: bytes) -> Iterator[Splice]:
 def thread_functions(tokens: Tokens) -> Iterator[tuple[range, int]]:
     """The head and the opening brace of each. In a file of whole SIMT kernels, they have no qualifier of their own."""
     qualifiers = tokens.find(*SIMT_SPECIFIERS)
-    if not qualifiers and "AscendC" not in tokens.distinct and any(_names_thread(tokens, range(len(tokens)))):
+    if not qualifiers and "AscendC" not in tokens.distinct and _names_thread(tokens, range(len(tokens))):
         qualifiers = tokens.find("__global__", "__aicore__")
     elif "__simt_vf__" not in tokens.distinct:
-        kernels = (
-            at for at in tokens.find("__global__", "__aicore__") if any(_names_thread(tokens, _rest(tokens, at)))
-        )
+        kernels = (at for at in tokens.find("__global__", "__aicore__") if _names_thread(tokens, _rest(tokens, at)))
         qualifiers = sorted([*qualifiers, *kernels])
     stop = 0
     for qualifier in qualifiers:
@@ -88,8 +86,8 @@ def _rest(tokens: Tokens, qualifier: int) -> range:
     return range(qualifier, end_of_declaration(tokens, qualifier))
 
 
-def _names_thread(tokens: Tokens, extent: range) -> Iterator[bool]:
-    return (index in extent and tokens[index + 1] == "." for index in tokens.find("threadIdx"))
+def _names_thread(tokens: Tokens, extent: range) -> bool:
+    return "threadIdx" in tokens.distinct and any(tokens.reads(index, "threadIdx", ".") for index in extent)
 
 
 class _Marker:
@@ -104,7 +102,7 @@ class _Marker:
         polls = any(map(_POLLING.fullmatch, set(tokens.within(range(head.start, body.stop)))))
         mark = f" KL_SIMT_FUNCTION({str(polls).lower()})"
         is_entry = "__simt_vf__" in tokens.within(head) or "__global__" in tokens.within(head)
-        if "__simt_vf__" in tokens.within(head) or any(_names_thread(tokens, body)):
+        if "__simt_vf__" in tokens.within(head) or _names_thread(tokens, body):
             mark += f" KL_SIMT_THREAD(({self._bound(head) if is_entry else _NO_BOUND}))"
         self.splices.append((tokens.end(body.start), tokens.end(body.start), f"{mark} ".encode("latin-1")))
         self._block(body.start)

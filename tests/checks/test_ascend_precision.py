@@ -1,5 +1,6 @@
 """Faults that a default run must find, look-alikes on which it must be silent, and what the messages name."""
 
+import gc
 import re
 from functools import cache
 
@@ -12,6 +13,10 @@ from kernlint.analyzer.project import Project
 from kernlint.checks.registry import Group, all_rules
 from kernlint.checks.runner import check_file
 from kernlint.fixers.registry import Refusal
+from kernlint.linting.batch import lint_all
+from kernlint.linting.discovery import job_for
+from kernlint.linting.workspace import Workspace
+from kernlint.settings.config import Configuration
 
 QUIET, FAULTS = FIXTURES / "quiet/ascend", FIXTURES / "faults/ascend"
 RULES = all_rules()
@@ -317,6 +322,29 @@ def test_the_start_of_a_share_in_a_class_needs_a_host_that_counts_in_64_bits(cod
     host = (HOST % f"{code} uint32_t last = 0;").replace("SetBlockDim(1)", "SetBlockDim(40)")
     others = {"rows/op_host/plan.h": PLAN, "rows/op_host/rows.cpp": host, "rows/op_kernel/rows.cpp": LAUNCHES_SHARES}
     assert len(messages("narrow-gm-offset", tmp_path, SHARES, others, "rows/op_kernel/shares.h")) == wraps
+
+
+def test_headers_share_their_entry_point_until_another_operator_displaces_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("kernlint.linting.workspace._SOURCE_BYTES_HELD", 0)
+    launches = '#include "twins.h"\n' + LAUNCHES_SHARES.replace("&t);", "&t); Twins<float> twin; twin.Init(y, &t);")
+    for total in ("int64_t", "uint32_t"):
+        code = f"{total} total = shape.GetShapeSize(); cols = total / 40; uint32_t last = 0;"
+        host = (HOST % code).replace("SetBlockDim(1)", "SetBlockDim(40)")
+        files = {"op_host/plan.h": PLAN, "op_host/rows.cpp": host}
+        files |= {"op_kernel/shares.h": SHARES, "op_kernel/twins.h": SHARES.replace("Shares", "Twins")}
+        unit_of(tmp_path / total, launches, files, "op_kernel/rows.cpp")
+    (tmp_path / ".git").mkdir()
+    configuration, workspace = Configuration(isolated=True, flags={"select": ["narrow-gm-offset"]}), Workspace()
+    jobs = [job_for(path, configuration) for path in sorted(tmp_path.glob("*/op_kernel/*.h"))]
+    lint_all(jobs, Workspace())  # Importing the rules leaves some garbage.
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(2):
+            assert [len(each.result.diagnostics) for each in lint_all(jobs, workspace)] == [1, 1, 0, 0]
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize(

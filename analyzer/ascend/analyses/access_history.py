@@ -64,7 +64,8 @@ class AccessHistory:
         return is_auto_sync_off(unit.source.path, unit.project, unit.options, unit.target)
 
     def _unordered_since(self, start: int, noted: int, order: PipeOrder) -> list[tuple[deque[Past], Past]]:
-        histories = {id(history): history for history in self._added_to[noted:]}.values()
+        added_to = self._added_to[noted:]
+        histories = dict(zip(map(id, added_to), added_to, strict=True)).values()
         since = {pipe: max(start, time) for pipe, time in order.signalled()}
         return [(history, past) for history in histories for past in history if past.time > since[past.access.pipe]]
 

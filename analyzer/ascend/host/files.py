@@ -157,6 +157,7 @@ class HostSymbols(Symbols):
         self.paths = list(dict.fromkeys([VENDOR_HEADER, *(path for each in self._closures.values() for path in each)]))
         self.viewer = VENDOR_HEADER
         self._visible: dict[Path, set[Path]] = {VENDOR_HEADER: {VENDOR_HEADER}}
+        self._seen: dict[tuple[Path, str, tuple[str, ...], tuple[str, ...]], list[Declared]] = {}
         self._seen_macros: dict[tuple[str, Path], list[Macro]] = {}
         self.expansions: dict[syntax.Name, syntax.Block | None] = {}
         """What each use of a macro has been found to stand for."""
@@ -186,6 +187,12 @@ class HostSymbols(Symbols):
         return self._visible[path]
 
     def find(self, name: str, qualifiers: tuple[str, ...], namespace: tuple[str, ...]) -> list[Declared]:
+        key = (self.viewer, name, qualifiers, namespace)
+        if (found := self._seen.get(key)) is None:
+            found = self._seen[key] = self._find_visible(name, qualifiers, namespace)
+        return found
+
+    def _find_visible(self, name: str, qualifiers: tuple[str, ...], namespace: tuple[str, ...]) -> list[Declared]:
         visible, everywhere = self.visible_from(self.viewer), self.named(name)
         found = self._innermost([item for item in everywhere if item.span.path in visible], qualifiers, namespace)
         found = [item for item in found if item.span.path != VENDOR_HEADER] or found

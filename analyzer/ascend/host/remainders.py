@@ -32,6 +32,7 @@ _REMAINDER = re.compile(
     rb"% [^;?=\"{}]*[;}]|%[\w(][^;?=\"{}]*[;}]| & \([^;?=]*- 1\)\)?;|- [^;?=\n]*/ [^;?=\n]*\* [^;?=\n]*;"
 )
 _TARGET = re.compile(rb"\bset_(\w+)\s*\([^=?]*\Z|(\w+)\s*=[^=?]*\Z")
+_COPY = re.compile(rb"\b(?:set_(\w+)\s*\(|(\w++)\s*=)\s*(?:static_cast<\w+>\(|\(\w+\))?(?:[\w.>-]+[.>])?(\w+)\)*;")
 
 Stored = Mapping[tuple[str, str], Value]
 """By structure and field, or by entry point and parameter."""
@@ -56,12 +57,8 @@ def _remainder_names(source: Source) -> set[bytes]:
         if target := _TARGET.search(data, start + 1, match.start()):
             names.add(target[1] or target[2])
     names = {name for name in names if not re.search(rb"%b\)? *(?:[=!]= *0|> *0|\?)" % name, data)}
-    for name in list(names):
-        copies = re.findall(
-            rb"(?:\bset_(\w+)\s*\(|(\w+)\s*=)\s*(?:static_cast<\w+>\(|\(\w+\))?(?:[\w.>-]+[.>])?%b\)*;" % name, data
-        )
-        names.update(setter or field for setter, field in copies)
-    return names
+    copies = _COPY.findall(data) if names else []
+    return names | {setter or field for setter, field, copied in copies if copied in names}
 
 
 def _remainders_under(host: Path, project: Project) -> set[bytes]:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 
 from kernlint.analyzer.triton.api import ALLOCATIONS, CHANGE_A_CONTAINER
 from kernlint.analyzer.triton.imports import Resolver
 from kernlint.analyzer.triton.ir.values import Trace, TritonOp, TritonValue, reachable
-from kernlint.analyzer.triton.modules import Located, Module, dotted
+from kernlint.analyzer.triton.modules import Located, Module, dotted, stores_in
 from kernlint.analyzer.triton.tracing.statements import StatementTracer, signature
 
 _TAKES_SIZES = ALLOCATIONS | {"view", "reshape", "prod", "len"}
@@ -59,35 +58,22 @@ class _StrictTracer(StatementTracer):
     def _global(self, node: Located, name: str) -> TritonValue:
         value = super()._global(node, name)
         is_fixed = all(part.op in _IMMUTABLE for part in reachable([value], lambda part: part.args))
-        return value if is_fixed and name.partition(".")[0] not in self._rebound else self.opaque(node, value)
-
-    @cached_property
-    def _rebound(self) -> set[str]:
-        """The module's names that are given a value more than once."""
-        tree = self.module.tree
-        statements = [each for each in tree.body if not isinstance(each, ast.FunctionDef | ast.ClassDef)]
-        counts = Counter(name.id for statement in statements for name in _stores(statement))
-        declared = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names}
-        return declared | {name for name, count in counts.items() if count > 1 and name in self.module.assignments}
-
-
-def _stores(node: ast.AST) -> Iterator[ast.Name]:
-    return (each for each in ast.walk(node) if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load))
+        return value if is_fixed and name.partition(".")[0] not in self.module.rebound else self.opaque(node, value)
 
 
 def _unfollowed_names(function: ast.FunctionDef) -> Iterator[str]:
     """All but those that only plain assignments and `if` decide."""
-    stores = list(_stores(function))
+    stores = list(stores_in(function))
     counts = Counter([*(name.id for name in stores), *(argument.arg for argument, _ in signature(function))])
     assigned: set[ast.Name] = set()
     for node in ast.walk(function):
         if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign):
-            assigned.update(*map(_stores, node.targets if isinstance(node, ast.Assign) else [node.target]))
+            assigned.update(*map(stores_in, node.targets if isinstance(node, ast.Assign) else [node.target]))
         elif isinstance(node, ast.For | ast.While):
-            yield from (name.id for name in _stores(node))
+            yield from (name.id for name in stores_in(node))
         elif isinstance(node, ast.With | ast.Try | ast.TryStar | ast.Match):
             # These can be left half way.
-            yield from (name.id for name in _stores(node) if counts[name.id] > 1)
+            yield from (name.id for name in stores_in(node) if counts[name.id] > 1)
         elif isinstance(node, ast.Global | ast.Nonlocal):
             yield from node.names
         elif isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar) and node.name:
@@ -99,7 +85,9 @@ def _unfollowed_names(function: ast.FunctionDef) -> Iterator[str]:
         elif isinstance(node, ast.FunctionDef | ast.Lambda) and node is not function:
             read = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
             yield from (name.id for name in stores if name.id in read and name.lineno > (node.end_lineno or 0))
-    own = {name for node in ast.walk(function) if isinstance(node, ast.comprehension) for name in _stores(node.target)}
+    own = {
+        name for node in ast.walk(function) if isinstance(node, ast.comprehension) for name in stores_in(node.target)
+    }
     yield from (name.id for name in stores if name not in assigned and name not in own)
 
 

@@ -23,6 +23,7 @@ from kernlint.fixers.triton.proving.tensors import (
     CONVERTS,
     COPIES,
     FILLED,
+    HIGHEST_RANK,
     REORDERS,
     RESHAPES,
     VIEWS,
@@ -36,7 +37,6 @@ _REPEATABLE |= {"minimum", "maximum", "prod", "element_size", "is_contiguous"}
 _SAME = {TritonOp.IS: TritonOp.EQ, TritonOp.IS_NOT: TritonOp.NE}
 _EXACT = (TritonOp.ADD, TritonOp.SUB, TritonOp.MUL)
 _LARGEST_POWER = 21
-_HIGHEST_RANK = 4
 
 
 class HostTerms:
@@ -90,7 +90,7 @@ class HostTerms:
     def measure(self, tensor: TritonValue) -> Term:
         """The shape of a tensor that is known to exist, with all that follows from that."""
         shape = self.shape(tensor)
-        for rank in range(1, _HIGHEST_RANK + 1):
+        for rank in range(1, HIGHEST_RANK + 1):
             extents = [self.extent(shape, axis) for axis in range(rank)]
             whole = all_of(self.count(shape) == prod(extents), *(extent >= 0 for extent in extents))
             self._problem.assume(any_of(self.rank(shape) != rank, whole))

@@ -9,6 +9,8 @@ from kernlint.analyzer.triton.every_launch import StrictHost
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.modules import Module, dotted
 
+HIGHEST_RANK = 4
+"""Up to this rank, a proof knows how counts and strides follow from extents."""
 FILLED = frozenset({"empty", "zeros", "ones", "full", "rand", "randn"})
 COPIES = frozenset({"contiguous", "clone", "detach", "cuda", "npu", "cpu", "zero_", "fill_", "requires_grad_"})
 CONVERTS = frozenset({"to", "type", "type_as", *DTYPE_METHODS})

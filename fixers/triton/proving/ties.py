@@ -19,9 +19,7 @@ from kernlint.analyzer.triton.ir.affine import SCALAR, Atom, Offset, polynomial
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue, inputs
 from kernlint.fixers.triton.proving.exactness import is_exact, is_uniform, trips_around
 from kernlint.fixers.triton.proving.scene import Scene
-from kernlint.fixers.triton.proving.tensors import is_whole
-
-_HIGHEST_RANK = 4
+from kernlint.fixers.triton.proving.tensors import HIGHEST_RANK, is_whole
 
 
 def is_tied(
@@ -74,7 +72,7 @@ class _Layout:
         tensor, axis = (stride_of(passed) if passed else None) or (None, None)
         stride = scene.number(value)
         if tensor and axis is not None and scene.proves(host.shape(tensor) == self.shape):
-            for rank in range(max(axis + 1, -axis), _HIGHEST_RANK + 1):
+            for rank in range(max(axis + 1, -axis), HIGHEST_RANK + 1):
                 inner = prod((host.extent(self.shape, at) for at in range(axis % rank + 1, rank)), start=scene.zero + 1)
                 stride = choice(host.rank(self.shape) == rank, inner, stride)
         return stride

@@ -13,7 +13,7 @@ from kernlint.analyzer.cpp.call_graph import assigns_outside
 from kernlint.analyzer.cpp.declarations import Function, Outline
 from kernlint.analyzer.cpp.expansion import substituted
 from kernlint.analyzer.cpp.syntax import Name, Stmt
-from kernlint.analyzer.cpp.tokens import Tokens
+from kernlint.analyzer.cpp.tokens import Invocation, Tokens
 from kernlint.analyzer.source import Source
 from kernlint.analyzer.symbolic.values import unknown
 
@@ -59,7 +59,7 @@ class HostMacros(HostFunctions):
         definitions = self.symbols.macro(name.name, name.file.source.path)
         if not definitions and not MACRO_NAME.fullmatch(name.name):
             return False
-        if self.written_arguments(name) is None:
+        if self._use(name)[1] is None:
             return any(each.parameters is None for each in definitions)
         return bool(definitions) or not self.symbols.named(name.name)
 
@@ -72,9 +72,9 @@ class HostMacros(HostFunctions):
             return unknown(node)
         if len(statements) != 1 or not isinstance(statements[0], syntax.ExprStmt):
             return self.unsupported(self._opaque(node))
-        expression, (tokens, arguments) = statements[0].expr, self._use(node)
+        expression, (tokens, use) = statements[0].expr, self._use(node)
         at = tokens.index_at(node.start)
-        after = tokens[(tokens.partner(at + 1) or at) + 1 if arguments is not None else at + 1]
+        after = tokens[(tokens.partner(at + 1) or at) + 1 if use is not None else at + 1]
         is_whole = tokens[at - 1] in _BEFORE_WHOLE and after in _AFTER_WHOLE
         is_bare = statements[0].start == expression.start and isinstance(expression, syntax.Binary | syntax.Conditional)
         if is_bare and not is_whole:
@@ -86,13 +86,13 @@ class HostMacros(HostFunctions):
 
     def written_arguments(self, name: Name) -> list[str] | None:
         """Those of a name in capitals may be missing from the syntax tree."""
-        return self._use(name)[1]
+        tokens, use = self._use(name)
+        return list(map(tokens.spelling, use.arguments)) if use else None
 
-    def _use(self, name: Name) -> tuple[Tokens, list[str] | None]:
+    def _use(self, name: Name) -> tuple[Tokens, Invocation | None]:
         assert isinstance(name.file, HostFile)
         tokens = name.file.written
-        use = tokens.invocation(tokens.index_at(name.start))
-        return tokens, list(map(tokens.spelling, use.arguments)) if use else None
+        return tokens, tokens.invocation(tokens.index_at(name.start))
 
     def _written_out(self, name: Name) -> syntax.Block | None:
         """None unless the macro has one meaning in every build, and that parses."""

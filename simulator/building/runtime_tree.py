@@ -27,6 +27,8 @@ COMMON_FLAGS = ("-std=gnu++17", "-fno-strict-aliasing", "-fwrapv", "-ffp-contrac
 
 _SOURCES = Path(__file__).resolve().parent.parent / "runtime"
 _MAX_JOBS = 8
+_STANDARD_HEADERS = "algorithm array cmath cstring deque functional map memory optional set string unordered_map vector"
+"""Precompiled for the runtime's own files, most of which take less time to compile than these do."""
 
 
 class RuntimeTree:
@@ -49,13 +51,21 @@ class RuntimeTree:
         files = self._files.items()
         return {name.removeprefix("include/"): data for name, data in files if name.startswith("include/")}
 
+    @cached_property
+    def _stand_ins_digest(self) -> str:
+        return digest(*self.stand_ins, *self.stand_ins.values())
+
     def identity(self, compiler: Compiler) -> str:
-        return digest(compiler.identity, *self._flags, *self._files, *self._files.values())
+        return digest(compiler.identity, self._digest)
+
+    @cached_property
+    def _digest(self) -> str:
+        return digest(*self._flags, *self._files, *self._files.values())
 
     def objects(
         self, compiler: Compiler, cancel: Event | None, notify: Callable[[str], None], under: str = ""
     ) -> list[Path]:
-        folder = _copy_of("sources", self._files, cancel)
+        folder = _copy_of("sources", self._files, cancel, self._digest)
         sources = [path for path in self._files if path.startswith(under) and path.endswith(".cpp")]
         objects: list[Path] = []
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_JOBS)) as pool:
@@ -69,21 +79,16 @@ class RuntimeTree:
         self, compiler: Compiler, prelude: str, extra: Sequence[str], cancel: Event | None
     ) -> tuple[str, ...]:
         """For compiling the user's code against the stand-ins, with the header `prelude` precompiled."""
-        stand_ins = _copy_of("stand-ins", self.stand_ins, cancel)
+        stand_ins = _copy_of("stand-ins", self.stand_ins, cancel, self._stand_ins_digest)
         flags = (*_lenient_flags(compiler), *extra, f"-I{stand_ins}")
-
-        def make(scratch: Path) -> Path:
-            compiler.run([*flags, "-c", "-x", "c++-header", stand_ins / prelude, "-o", "header"], scratch, cancel)
-            return scratch / "header"
-
-        header = cached(f"{Path(prelude).stem}-{digest(compiler.identity, *flags)}.h.gch", make, cancel)
-        # g++ looks for NAME.gch before NAME, and needs no more than that.
-        use_header = ("-include-pch", str(header)) if compiler.is_clang else ("-include", str(header.with_suffix("")))
-        return (*flags, *use_header)
+        return (*flags, *_precompiled(compiler, stand_ins / prelude, flags, cancel))
 
     def _object(self, compiler: Compiler, folder: Path, source: str, cancel: Event | None) -> Path:
         def make(scratch: Path) -> Path:
-            flags = (*self._flags, f"-I{folder / 'include'}", f"-I{folder}")
+            text = "".join(f"#include <{name}>\n" for name in _STANDARD_HEADERS.split()).encode()
+            header = _copy_of("standard", {"standard.h": text}, cancel, digest(text)) / "standard.h"
+            standard = _precompiled(compiler, header, self._flags, cancel)
+            flags = (*self._flags, *standard, f"-I{folder / 'include'}", f"-I{folder}")
             compiler.run([*flags, "-pipe", "-c", folder / source, "-o", "object"], scratch, cancel)
             return scratch / "object"
 
@@ -102,6 +107,19 @@ class RuntimeTree:
         folders = (posixpath.dirname(path), "include", "")
         places = (posixpath.normpath(posixpath.join(folder, name)) for name in names for folder in folders)
         return [place for place in dict.fromkeys(places) if place in self._files]
+
+
+def _precompiled(compiler: Compiler, header: Path, flags: Sequence[str], cancel: Event | None) -> tuple[str, ...]:
+    """The flags that include it in a file that is compiled with `flags`."""
+    ageless = ("-Xclang", "-fno-pch-timestamp") if compiler.is_clang else ()
+
+    def make(scratch: Path) -> Path:
+        compiler.run([*flags, *ageless, "-c", "-x", "c++-header", header, "-o", "header"], scratch, cancel)
+        return scratch / "header"
+
+    built = cached(f"{header.stem}-{digest(compiler.identity, str(header), *flags)}.h.gch", make, cancel)
+    # g++ looks for NAME.gch before NAME, and needs no more than that.
+    return ("-include-pch", str(built)) if compiler.is_clang else ("-include", str(built.with_suffix("")))
 
 
 @cache
@@ -123,7 +141,7 @@ def _lenient_flags(compiler: Compiler) -> list[str]:
     # The work is in the library, so a program builds fastest unoptimised.
     flags = [*COMMON_FLAGS, "-O0", "-pthread"]
     if compiler.is_clang:
-        flags += ["-Wno-everything", "-W#pragma-messages", "-fms-extensions", "-Xclang", "-fno-pch-timestamp"]
+        flags += ["-Wno-everything", "-W#pragma-messages", "-fms-extensions"]
     else:
         flags += ["-w", "-fpermissive", "-Wno-narrowing", "-fmax-errors=20", "-fno-diagnostics-show-caret"]
     if compiler.major_version >= (16 if compiler.is_clang else 12):
@@ -131,11 +149,13 @@ def _lenient_flags(compiler: Compiler) -> list[str]:
     return flags
 
 
-def _copy_of(label: str, files: Mapping[str, bytes], cancel: Event | None) -> Path:
+def _copy_of(label: str, files: Mapping[str, bytes], cancel: Event | None, key: str) -> Path:
+    """`key` changes with the files."""
+
     def make(scratch: Path) -> Path:
         for name, data in files.items():
             (scratch / label / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / label / name).write_bytes(data)
         return scratch / label
 
-    return cached(f"{label}-{digest(*files, *files.values())}", make, cancel)
+    return cached(f"{label}-{key}", make, cancel)

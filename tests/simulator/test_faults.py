@@ -1,13 +1,9 @@
-import re
-
 import pytest
-from support.simulating import PROGRAMS, simulate
+from support.simulating import PROGRAMS, faults_of, marked_faults, simulate
 
 from kernlint.analyzer.options import Options
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950
 from kernlint.simulator.results import Status
-
-MARK = re.compile(r"// fault: ([\w-]+)(?: on (\w+))?( without auto-sync)?$")
 
 
 @pytest.mark.parametrize("auto_sync", [None, False])
@@ -15,17 +11,11 @@ MARK = re.compile(r"// fault: ([\w-]+)(?: on (\w+))?( without auto-sync)?$")
 @pytest.mark.parametrize("name", sorted(path.name for path in PROGRAMS.glob("faults_*.asc")))
 def test_exactly_the_marked_lines_fault(name, target, auto_sync):
     path = PROGRAMS / name
-    marks = enumerate(map(MARK.search, path.read_text().splitlines()), 1)
-    expected = {
-        (path, line, mark[1])
-        for line, mark in marks
-        if mark and mark[2] in (None, target.name) and (auto_sync is False or not mark[3])
-    }
 
     run = simulate(path, Options(auto_sync=auto_sync), target=target)
 
     assert (run.status, run.exit_code) == (Status.OK, 0), run.reason
-    assert {(fault.path, fault.line, str(fault.kind)) for fault in run.faults} == expected
+    assert faults_of(run) == marked_faults(path, target, auto_sync)
     assert all(kernel.timing.cycles > 0 for kernel in run.kernels)
 
 

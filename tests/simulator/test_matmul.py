@@ -1,10 +1,8 @@
 """The Matmul API and its host tiling."""
 
-import re
-
 import pytest
 from support.command import kernlint
-from support.simulating import PROGRAMS, simulate
+from support.simulating import PROGRAMS, faults_of, marked_faults, simulate
 
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950
 from kernlint.simulator.results import Status
@@ -27,8 +25,7 @@ def test_results_equal_plain_loops(run):
 
 
 def test_exactly_the_marked_lines_fault(run):
-    marks = enumerate((re.search(r"// fault: (\S+)$", line) for line in PROGRAM.read_text().splitlines()), 1)
-    assert {(fault.line, str(fault.kind)) for fault in run.faults} == {(line, mark[1]) for line, mark in marks if mark}
+    assert faults_of(run) == marked_faults(PROGRAM)
 
 
 def test_tiling_shares_a_product_evenly_and_refuses_what_cannot_be_split(run):

@@ -4,7 +4,7 @@ from functools import partial
 import numpy as np
 import pytest
 from support.command import FIXTURES
-from support.simulating import PROGRAMS, simulate
+from support.simulating import PROGRAMS, faults_of, marked_faults, simulate
 
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.simulator.building.translate import translate
@@ -30,12 +30,20 @@ def test_a_permutation_is_right_and_a_clash_is_a_race():
 
 def test_exactly_the_marked_lines_fault():
     path = SIMT / "faults.asc"
-    marks = enumerate((re.search(r"// fault: ([\w-]+)$", line) for line in path.read_text().splitlines()), 1)
 
     run = simulate(path)
 
     assert (run.status, run.stdout) == (Status.OK, "3 5 35 37\n"), run.reason
-    assert {(fault.line, str(fault.kind)) for fault in run.faults} == {(line, mark[1]) for line, mark in marks if mark}
+    assert faults_of(run) == marked_faults(path)
+
+
+def test_a_launch_that_asks_for_no_ub_has_none(tmp_path):
+    (path := tmp_path / "none.asc").write_text(
+        """__global__ void Clear() { extern __ubuf__ int words[]; words[threadIdx.x] = 0; }
+        int main() { Clear<<<1, 8, 32, nullptr>>>(); Clear<<<1, 8, 0, nullptr>>>(); }"""
+    )
+    [fault] = simulate(path).faults
+    assert (fault.kernel_index, str(fault.kind)) == (1, "out-of-bounds") and "asks for 0 bytes" in fault.message
 
 
 def test_a_function_that_does_not_build_stops_the_run_only_when_reached():

@@ -1,5 +1,6 @@
 """Runs files in the simulator through its Python interface."""
 
+import re
 import tomllib
 from dataclasses import replace
 
@@ -12,6 +13,22 @@ from kernlint.simulator.run import run_launch
 from kernlint.simulator.settings import RunSettings
 
 PROGRAMS = FIXTURES / "simulator"
+
+_FAULT_MARK = re.compile(r"// fault: ([\w-]+)(?: on (\w+))?( without auto-sync)?$")
+
+
+def marked_faults(path, target=None, auto_sync=None):
+    """The `fault:` marks that hold for a chip and a setting, in the form of `faults_of`."""
+    marks = enumerate(map(_FAULT_MARK.search, path.read_text().splitlines()), 1)
+    return {
+        (path, line, mark[1])
+        for line, mark in marks
+        if mark and mark[2] in (None, target and target.name) and (auto_sync is False or not mark[3])
+    }
+
+
+def faults_of(run):
+    return {(fault.path, fault.line, str(fault.kind)) for fault in run.faults}
 
 
 def configured(text, folder):

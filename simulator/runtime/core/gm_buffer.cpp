@@ -25,13 +25,23 @@ uint64_t Mix(uint64_t value)  // the finaliser of SplitMix64
     return value ^ value >> 31;
 }
 
+// Keeps several chains, which the processor works on side by side.
 uint64_t Digest(uint64_t digest, const uint8_t* data, uint64_t bytes)
 {
-    for (uint64_t offset = 0; offset < bytes; offset += sizeof digest) {
-        uint64_t word = 0;
-        std::memcpy(&word, data + offset, std::min<uint64_t>(sizeof word, bytes - offset));
-        digest = Mix(digest + word + 0x9e3779b97f4a7c15);
+    const auto step = [](uint64_t chain, uint64_t word) { return Mix(chain + word + 0x9e3779b97f4a7c15); };
+    uint64_t chains[4] = {}, words[4];
+    const auto take = [&] {
+        chains[0] = step(chains[0], words[0]), chains[1] = step(chains[1], words[1]);
+        chains[2] = step(chains[2], words[2]), chains[3] = step(chains[3], words[3]);
+    };
+    for (; bytes >= sizeof words; data += sizeof words, bytes -= sizeof words) {
+        std::memcpy(words, data, sizeof words);
+        take();
     }
+    std::memset(words, 0, sizeof words);
+    std::memcpy(words, data, bytes);
+    take();
+    for (const uint64_t chain : chains) digest = step(digest, chain);
     return digest;
 }
 
@@ -114,15 +124,22 @@ void GmBuffer::Seed(uint64_t start, uint64_t end)
     const uint64_t stream = Mix(Mix(settings().seed) + index + 1), step = size_of(*type_);
     const double grid = is_float(*type_) ? settings().step : 0;
     const std::vector<double> special = SpecialValues(*type_);
+    const auto valueAt = [stream, low = seeded_->low, width = seeded_->high - seeded_->low](uint64_t offset) {
+        return low + static_cast<double>(static_cast<int64_t>(Mix(stream + offset) >> 11)) * 0x1p-53 * width;
+    };
+    const auto store = [bytes = data(), type = *type_](uint64_t offset, double value) {
+        // The commonest type is spared the way through `long double`.
+        if (const float narrow = value; type == Type::F32) return void(std::memcpy(bytes + offset, &narrow, sizeof narrow));
+        StoreElement(type, bytes + offset, value);
+    };
     for (uint64_t offset = start; offset + step <= end; offset += step) {
         const uint64_t lot = special.empty() ? 0 : Mix(~stream + offset);
         if (!special.empty() && (lot >> 11) * 0x1p-53 < settings().specialShare && offset / step != settings().spared) {
-            StoreElement(*type_, data() + offset, special[lot % special.size()]);
+            store(offset, special[lot % special.size()]);
             continue;
         }
-        const double fraction = static_cast<double>(Mix(stream + offset) >> 11) * 0x1p-53;
-        const double value = seeded_->low + fraction * (seeded_->high - seeded_->low);
-        StoreElement(*type_, data() + offset, grid > 0 ? std::round(value / grid) * grid + 0.0 : value);
+        const double value = valueAt(offset);
+        store(offset, grid > 0 ? std::round(value / grid) * grid + 0.0 : value);
     }
 }
 
@@ -218,10 +235,14 @@ std::string GmBuffer::Snapshot(const char* moment) const
     if (internal) return "";
     uint64_t digest = size;
     if (sparse()) {
-        // A sum over bytes, so that it does not depend on how the stores were split.
+        // Neighbours are joined, so that it does not depend on how the stores were split.
+        uint64_t first = 0, last = 0;
+        const auto take = [&] { digest = Digest(Mix(Mix(digest + first) + last), data() + first, last - first); };
         stores.ForEach(0, size, [&](uint64_t start, uint64_t end, const Store&) {
-            for (uint64_t offset = start; offset < end; offset++) digest += Mix(offset << 8 | data()[offset]);
+            if (start != last) take(), first = start;
+            last = end;
         });
+        take();
     } else {
         digest = Digest(digest, data(), size);
     }

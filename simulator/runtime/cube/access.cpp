@@ -76,7 +76,12 @@ void Write(const Operand& to, int64_t offset, const uint8_t* data, const uint8_t
         const Type type = modes.atomic == AtomicOp::None ? to.type : modes.atomicType;
         return WriteGm(to.gm + offset, bytes, type, data, undefined, modes.atomic);
     }
-    const Bytes written = WriteUb(to.local, offset, bytes);
+    WriteLocal(to.local, offset, data, undefined, bytes);
+}
+
+void WriteLocal(const UbRef& to, int64_t offset, const uint8_t* data, const uint8_t* undefined, size_t bytes)
+{
+    const Bytes written = WriteUb(to, offset, bytes);
     std::memmove(written.data, data, bytes);
     std::memmove(written.undefined, undefined, bytes);
 }

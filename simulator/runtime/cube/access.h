@@ -27,6 +27,7 @@ bool RequireIn(const Operand& operand, const char* role, std::initializer_list<H
 // What Read returns is good until the next read of GM.
 Bytes Read(const Operand& from, int64_t offset, size_t bytes);
 void Write(const Operand& to, int64_t offset, const uint8_t* data, const uint8_t* undefined, size_t bytes);
+void WriteLocal(const UbRef& to, int64_t offset, const uint8_t* data, const uint8_t* undefined, size_t bytes);
 
 // The scales or the sparse indices that go with a matrix in L0A or L0B, at 1/`ratio` of its address in a buffer of
 // their own. They are kept past the end of its memory, so that they are checked alike.

@@ -88,17 +88,6 @@ void Scale(Dense<float>& dense, const UbRef& matrix)
     }
 }
 
-void RoundToHf32(Dense<float>& dense)
-{
-    const uint32_t dropped = Architecture() == 3510 ? 13 : 12, half = 1u << (dropped - 1);
-    const bool toZero = registers().hf32TiesToZero;
-    for (float& value : dense.values) {
-        const uint32_t bits = bits_of(value);
-        if (value == value)
-            value = float_from((bits + half - 1 + (!toZero && bits >> dropped & 1)) >> dropped << dropped);
-    }
-}
-
 // Each pair of kept values came from a group of four. Two bits say where: from the group's first place, and its second.
 Dense<int32_t> Spread(const Dense<int32_t>& kept, const UbRef& matrix, uint32_t k)
 {
@@ -141,7 +130,9 @@ std::pair<Dense<T>, Dense<T>> ReadOperands(const Job& job)
                                  {1, job.strips()});
     if constexpr (std::is_same_v<T, float>) {
         if (job.kind == Product::Scaled) Scale(a, job.a.local), Scale(b, job.b.local);
-        if (job.a.type == Type::F32 && registers().roundsToHf32) RoundToHf32(a), RoundToHf32(b);
+        if (job.a.type == Type::F32 && registers().roundsToHf32) {
+            for (auto* each : {&a.values, &b.values}) RoundToHf32(each->data(), each->size(), registers().hf32TiesToZero);
+        }
     } else if (job.kind == Product::Sparse) {
         b = Spread(b, job.b.local, k);
     }

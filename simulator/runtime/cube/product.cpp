@@ -3,6 +3,9 @@
 #include <cstring>
 #include <vector>
 
+#include "kernlint/core.h"
+#include "kernlint/numbers/float16.h"
+
 namespace kl::cube {
 namespace {
 
@@ -112,6 +115,16 @@ void Widen(Type type, const uint8_t* from, size_t count, int32_t* to)
     if (size_of(type) == sizeof(int32_t)) return void(std::memcpy(to, from, count * sizeof(int32_t)));
     for (size_t i = 0; i < count; i++) {
         to[i] = type == Type::I4 ? (Nibble(from, i) ^ 8) - 8 : type == Type::I8 ? int8_t(from[i]) : from[i];
+    }
+}
+
+void RoundToHf32(float* values, size_t count, bool tiesToZero)
+{
+    const uint32_t dropped = Architecture() == 3510 ? 13 : 12, half = 1u << (dropped - 1);
+    for (float* value = values; value < values + count; value++) {
+        const uint32_t bits = bits_of(*value);
+        if (*value == *value)
+            *value = float_from((bits + half - 1 + (!tiesToZero && bits >> dropped & 1)) >> dropped << dropped);
     }
 }
 

@@ -14,4 +14,7 @@ void MultiplyAdd(const int32_t* a, const int32_t* b, int32_t* c, size_t m, size_
 void Widen(Type type, const uint8_t* from, size_t count, float* to);
 void Widen(Type type, const uint8_t* from, size_t count, int32_t* to);
 
+// To the nearest HF32, which has a float's exponent, and 11 bits of fraction on the 910B or 10 on the 950.
+void RoundToHf32(float* values, size_t count, bool tiesToZero);
+
 }  // namespace kl::cube

@@ -89,9 +89,9 @@ void Engine::SetBatchNum(int32_t a, int32_t b)
 }
 void Engine::DisableBias() { StateOf(*this)[Input::Bias] = {}; }
 void Engine::SetQuantScalar(uint64_t word) { StateOf(*this).quantWord = word; }
-void Engine::SetHF32(bool isOn, int32_t roundsAway)
+void Engine::SetHF32(bool isOn, int32_t tiesToZero)
 {
-    StateOf(*this).hf32RoundsAway = isOn ? std::optional<bool>(roundsAway) : std::nullopt;
+    StateOf(*this).hf32TiesToZero = isOn ? std::optional<bool>(tiesToZero == 1) : std::nullopt;
 }
 void Engine::SetSubBlockIdx(uint8_t sub) { StateOf(*this).sub = sub; }
 uint8_t Engine::GetSubBlockIdx() { return StateOf(*this).sub; }

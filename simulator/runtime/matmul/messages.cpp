@@ -69,10 +69,8 @@ void Deliver(State& state, const UbRef& tensor, const char* name, Site site)
     uint32_t bytes = 0;
     uint8_t flags = 0;
     for (const auto& [offset, data] : std::exchange(state.deliveries, {})) {
-        const Bytes to = WriteUb(tensor, offset, data.bytes.size());
-        std::memcpy(to.data, data.bytes.data(), data.bytes.size());
-        std::memcpy(to.undefined, data.undefined.data(), data.bytes.size());
-        flags |= CombinedFlags(to.undefined, data.bytes.size());
+        WriteLocal(tensor, offset, data);
+        flags |= CombinedFlags(data.undefined.data(), data.bytes.size());
         bytes += data.bytes.size();
     }
     if (flags & kInFlight) self.inFlight = cube.inFlight;

@@ -185,15 +185,6 @@ void Scale(const Side& side, const Operand& scales, int64_t first, int64_t depth
     }
 }
 
-// HF32 has the exponent of a float, and 11 bits of fraction on the 910B or 10 on the 950.
-void RoundToHf32(Block& panel, bool roundsAway)
-{
-    const uint32_t unit = Architecture() == 3510 ? 1 << 13 : 1 << 12, exponent = 0x7f800000;
-    for (uint32_t& word : panel.words) {
-        if ((word & exponent) != exponent) word = (word + unit / 2 - !(roundsAway || word & unit)) & ~(unit - 1);
-    }
-}
-
 // A's rows or B's columns from `first` on. Its flags are one for each of those.
 Block ReadPanel(const Side& side, int64_t first, int64_t count, int64_t depth, int64_t depths, const char* name,
                 Site site)
@@ -213,7 +204,8 @@ Block ReadPanel(const Side& side, int64_t first, int64_t count, int64_t depth, i
         Scale(side, scales, first, depth, panel);
     }
     if (depthIsRows != (side.index == 1)) panel = panel.Transposed();
-    if (state.hf32RoundsAway && side.matrix.type == Type::F32) RoundToHf32(panel, *state.hf32RoundsAway);
+    if (state.hf32TiesToZero && side.matrix.type == Type::F32)
+        cube::RoundToHf32(panel.as<float>(), panel.words.size(), *state.hf32TiesToZero);
     std::vector<uint8_t> lines(count);
     for (int64_t row = 0, i = 0, any = CombinedFlags(panel.undefined.data(), panel.undefined.size());
          any && row < panel.rows; row++) {
@@ -342,7 +334,7 @@ void Multiply(State& state, const char* name, Site site)
             if (loads[side.index]) TimeLoad(side, *loads[side.index], part, parts, site);
         }
         ordering.Wait(Pipe::Cube, ordering.Signal(Pipe::Mte2, site), site);
-        const bool isSlow = type == Type::F32 && !state.hf32RoundsAway;
+        const bool isSlow = type == Type::F32 && !state.hf32TiesToZero;
         trace::Cube(isSlow ? trace::CubeOp::MultiplyFloat : trace::CubeOp::Multiply, Parts(products, parts), site);
     }
     ordering.Assume(Pipe::Mte1, Pipe::Cube);

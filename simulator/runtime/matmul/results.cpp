@@ -2,7 +2,6 @@
 #include <cstring>
 
 #include "core/elements.h"
-#include "cube/access.h"
 #include "cube/quantize.h"
 #include "matmul/state.h"
 
@@ -99,13 +98,6 @@ Data Pack(const Block& block, const Window& origin, const Window& part, Type typ
         }
     }
     return data;
-}
-
-void WriteLocal(const UbRef& tensor, int64_t offset, const Data& data)
-{
-    const Bytes to = WriteUb(tensor, offset, data.bytes.size());
-    std::memcpy(to.data, data.bytes.data(), data.bytes.size());
-    std::memcpy(to.undefined, data.undefined.data(), data.bytes.size());
 }
 
 bool IsOutsideTriangle(const State& state)

@@ -5,15 +5,18 @@
 
 #include "core/core_state.h"
 #include "core/gm.h"
+#include "cube/access.h"
 #include "kernlint/matmul/engine.h"
 
 namespace kl::matmul {
 
-constexpr int64_t kFractalRows = 16;
+// The cube's sizes, signed and in 64 bits: a matrix in GM can be large, and a tiling's fields negative.
+constexpr int64_t kFractalRows = cube::kFractalRows;
+constexpr int64_t BitsOf(Type type) { return cube::BitsOf(type); }
+constexpr int64_t BlockElements(Type type) { return cube::RowLength(type); }
+
 constexpr int64_t Parts(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
 constexpr int64_t Up(int64_t value, int64_t unit) { return Parts(value, unit) * unit; }
-constexpr int64_t BitsOf(Type type) { return is_nibble(type) ? 4 : 8 * size_of(type); }
-constexpr int64_t BlockElements(Type type) { return 8 * kBlockBytes / BitsOf(type); }
 inline bool IsIn(const Place& place, AscendC::Hardware memory)
 {
     return place.isLocal && MemoryOf(place.local) == memory;
@@ -84,6 +87,11 @@ struct Load {
     AuthorId author;
 };
 
+inline void WriteLocal(const UbRef& tensor, int64_t offset, const Data& data)
+{
+    cube::WriteLocal(tensor, offset, data.bytes.data(), data.undefined.data(), data.bytes.size());
+}
+
 // Part of a result on its way to a vector core's UB.
 struct Delivery {
     int64_t offset;
@@ -127,7 +135,7 @@ struct State {
     bool inBatch = false, skipsBias = false;
     Operand operands[int(Input::Count)];
     std::optional<uint64_t> quantWord;
-    std::optional<bool> hf32RoundsAway;
+    std::optional<bool> hf32TiesToZero;  // set while HF32 is on
     uint64_t userInfo = 0, userData = 0;
     uint8_t* workspace = nullptr;
 

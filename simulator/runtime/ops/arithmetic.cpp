@@ -218,6 +218,17 @@ void compute_as(Op op, Type type, uint8_t* out, const Input& a, const Input& b, 
     }
 }
 
+// A carry only moves up, so the low bytes of a sum are defined if those of its terms are. Kernels add masks of bits so.
+void carry_flags(uint8_t* out, unsigned size, const Input& a, const Input& b, size_t count)
+{
+    const auto flagged = [&](const Input& in) { return any_set(in.undefined, (in.repeated ? 1 : count) * size); };
+    if (!flagged(a) && !flagged(b)) return void(std::memset(out, 0, count * size));
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *x = a.from(i).undefined, *y = b.from(i).undefined;
+        for (unsigned byte = 0, flags = 0; byte < size; byte++) out[i * size + byte] = flags |= x[byte] | y[byte];
+    }
+}
+
 // Works on bytes, so that masking an undefined byte with a constant defines it.
 void compute_bitwise(Op op, unsigned size, Bytes out, const Input& a, const Input& b, size_t count)
 {
@@ -336,7 +347,11 @@ void compute(Op op, Type type, Bytes out, const Input& a, const Input& b, const 
     } else if (op == Op::And || op == Op::Or || op == Op::Xor || op == Op::Not) {
         compute_bitwise(op, size, out, a, b, count);
     } else {
-        spread_flags(out.undefined, size, a, b, c, count);
+        const bool wraps = !is_float(type) && !is_complex(type) && !rounding.saturate;
+        if (wraps && (op == Op::Add || op == Op::Sub) && a.type == type && b.type == type)
+            carry_flags(out.undefined, size, a, b, count);
+        else
+            spread_flags(out.undefined, size, a, b, c, count);
         if (is_complex(a.type) || is_complex(type))
             compute_complex(op, type, out.data, a, b, count, rounding);
         else if (is_float(a.type) || is_float(type))

@@ -63,7 +63,14 @@ void Enter(Scope& scope, bool polls, bool isPass)
     scope.isPass = isPass;
 }
 
-void EndStatement(Thread& thread) { block->memory.Settle(thread, thread.written.address && thread.written.depth >= thread.depth()); }
+void EndStatement(Thread& thread)
+{
+    if (thread.scope && thread.scope->seal != thread.scope) {
+        ReportAt(block->Attribute(thread.site), Fault::OutOfBounds, "has written past the end of a local array");
+        StopCore();
+    }
+    block->memory.Settle(thread, thread.written.address && thread.written.depth >= thread.depth());
+}
 
 void Charge(Thread& thread, Work work)
 {
@@ -75,6 +82,8 @@ void Charge(Thread& thread, Work work)
 }  // namespace
 
 void SetDynamicUb(uint64_t bytes) { dynamicUbBytes = bytes; }
+
+uint64_t DynamicUbBytes() { return dynamicUbBytes; }
 
 void* DynamicUb(Site site) { return PlaceArray(&dynamicUbBytes, std::min<uint64_t>(dynamicUbBytes, kNowhere), site); }
 

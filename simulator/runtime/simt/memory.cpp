@@ -44,7 +44,7 @@ Space SpaceOf(const void* address)
     return Space::Private;
 }
 
-Memory::Memory(const Start& start)
+Memory::Memory(const Start& start) : isWholeKernel_(start.isKernel)
 {
     for (const Pointee* each = start.pointees; each < start.pointees + start.arguments; each++) {
         if (const GmBuffer* buffer = NearestGm(const_cast<const void*>(each->address))) types_.push_back({buffer, each->type});
@@ -93,6 +93,9 @@ void Memory::AdmitUb(const Thread& thread, uint32_t bytes)
         Report(Fault::OutOfBounds, "uses an address far outside UB");
         StopCore();
     }
+    // A vector core's call may use plain addresses, in UB that an operator's host has declared.
+    if (isWholeKernel_ && running->ub.allocated() == 0 && DynamicUbBytes() == 0)
+        Report(Fault::OutOfBounds, "uses UB, but the kernel has no array there and its launch asks for 0 bytes");
     const Bytes place = thread.stop == Stop::Read ? ReadUb(address, bytes) : WriteUb(address, bytes);
     toUbFlags_ = place.undefined - place.data;
     if (thread.stop != Stop::Write && CombinedFlags(place.undefined, bytes)) running->heldUndefinedScalar = true;

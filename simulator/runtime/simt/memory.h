@@ -59,6 +59,7 @@ private:
     std::vector<uint8_t> data_, undefined_;
     ptrdiff_t toUbFlags_ = 0;
     bool fenced_ = false;
+    bool isWholeKernel_;
 };
 
 }  // namespace kl::simt

@@ -66,26 +66,30 @@ Cycles MemorySystem::TakeTurn(uint32_t core, uint64_t address, Cycles start)
     return turn;
 }
 
+Cycles MemorySystem::Share(uint32_t core, const Traffic& traffic, Cycles start)
+{
+    const Memory& memory = machine_.memory;
+    gmBytes_ += traffic.read + traffic.written;
+    // All blocks are played at once, though only so many can be running: the links are widened to match.
+    const double share = cores_ / activeCores_ / links_.size();
+    const Cycles inL2 = traffic.moved / memory.l2BytesPerCycle;
+    const Cycles inGm = (traffic.read + traffic.written * memory.writeCost) / memory.gmBytesPerCycle;
+    return std::max(LinksOf(core).l2.Carry(start, inL2 / share), LinksOf(core).gm.Carry(start, inGm / share));
+}
+
 CopyTimes MemorySystem::Copy(uint32_t core, Pipe pipe, const trace::Transfer& transfer, Cycles start)
 {
     const Memory& memory = machine_.memory;
     const bool isLoad = pipe == Pipe::Mte2;
     const CopyEngine& engine = isLoad ? machine_.load : machine_.store;
     const Traffic traffic = Route(transfer, isLoad);
-    gmBytes_ += traffic.read + traffic.written;
-
-    // All blocks are played at once, though only so many can be running: the links are widened to match.
-    const double share = cores_ / activeCores_ / links_.size();
-    Links& links = links_[core % links_.size()];
-    const double load = links.gm.Load(start);
+    const double load = LinksOf(core).gm.Load(start);
     const bool isCube = grouping_.IsCube(core);
     const Cycles streaming = traffic.moved / (isCube ? machine_.cube.gmBytesPerCycle : memory.coreBytesPerCycle);
-    const Cycles inGm = (traffic.read + traffic.written * memory.writeCost) / memory.gmBytesPerCycle;
     const Cycles turn = TakeTurn(core, transfer.gmAddress, start);
     const Cycles delivered = std::max({turn + std::max(streaming, traffic.read / memory.missBytesPerCycle),
                                        ports_[core].Carry(start, isCube ? 0 : streaming),
-                                       links.l2.Carry(start, traffic.moved / memory.l2BytesPerCycle / share),
-                                       links.gm.Carry(start, inGm / share)});
+                                       Share(core, traffic, start)});
     Cycles latency = engine.latency + engine.latencyPerCore * (activeCores_ - 1);
     // Queues form well before GM is saturated, which is why a few large copies beat many small ones.
     if (traffic.read > 0) latency += memory.missLatency + memory.loadedLatency * load * load;

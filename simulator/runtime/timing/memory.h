@@ -52,6 +52,9 @@ private:
     };
 
     Traffic Route(const trace::Transfer& transfer, bool isLoad);
+    Links& LinksOf(uint32_t core) { return links_[core % links_.size()]; }
+    // Returns when the traffic is through the links to L2 and to GM, which the cores share.
+    Cycles Share(uint32_t core, const Traffic& traffic, Cycles start);
     Cycles TakeTurn(uint32_t core, uint64_t address, Cycles start);
 
     const Machine& machine_;

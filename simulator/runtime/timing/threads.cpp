@@ -150,7 +150,6 @@ ThreadWork ThreadMeter::Finish()
 
 CopyTimes MemorySystem::Threads(uint32_t core, const ThreadWork& work, Cycles start)
 {
-    const Memory& memory = machine_.memory;
     const ThreadUnit& unit = machine_.threads;
     double asked = 0, read = 0, written = 0;
     for (const uint64_t line : work.lines) {
@@ -159,13 +158,7 @@ CopyTimes MemorySystem::Threads(uint32_t core, const ThreadWork& work, Cycles st
         if (!writes) asked += unit.lineBytes, read += traffic.filled;
         written += traffic.writtenBack;
     }
-    gmBytes_ += read + written;
-
-    const double share = cores_ / activeCores_ / links_.size();
-    Links& links = links_[core % links_.size()];
-    const Cycles inL2 = work.lines.size() * unit.lineBytes / memory.l2BytesPerCycle;
-    const Cycles inGm = (read + written * memory.writeCost) / memory.gmBytesPerCycle;
-    const Cycles shared = std::max(links.l2.Carry(start, inL2 / share), links.gm.Carry(start, inGm / share)) - start;
+    const Cycles shared = Share(core, {double(work.lines.size()) * unit.lineBytes, read, written}, start) - start;
     const Cycles alone = work.warm + (read > 0 ? std::min(1.0, read / asked) : 0) * (work.cold - work.warm);
     const Cycles done = start + work.start + Blend({alone, shared}, unit.sharedOverlap);
     return {done, done, 0};

@@ -28,7 +28,7 @@ def launch(entry, cores, count, *scalars):
 
 SMALL_HALVE = launch("halve", 2, 32768, 4)
 ORIGINALS = {
-    NARROW: (case(NARROW), launch("halve", 33, 33 << 27, 32768) + SMALL_HALVE),
+    NARROW: (case(NARROW), launch("halve", 2, 2 << 32, 1 << 20) + SMALL_HALVE),
     GUARD: (
         edited(
             case(GUARD),

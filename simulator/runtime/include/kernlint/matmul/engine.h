@@ -78,7 +78,7 @@ public:
     void DisableBias();
     void ClearBias() { DisableBias(); }
     void SetQuantScalar(uint64_t word);
-    void SetHF32(bool isOn = false, int32_t roundsAway = 0);
+    void SetHF32(bool isOn = false, int32_t tiesToZero = 0);
     void SetSubBlockIdx(uint8_t sub);
     uint8_t GetSubBlockIdx();
     void SetUserDefInfo(uint64_t info);

@@ -35,6 +35,7 @@ struct Start {
 void RunThreads(const Start& start);
 // For the next launch.
 void SetDynamicUb(uint64_t bytes);
+uint64_t DynamicUbBytes();
 
 template <class Body, class... Arguments>
 void Run(dim3 grid, dim3 threads, Site site, bool isKernel, Body body, const Arguments&... arguments)

@@ -34,6 +34,7 @@ struct Scope {
     Scope(const Scope&) = delete;
     ~Scope();
 
+    const Scope* seal = this;  // first, so that a write past a local array just below it shows
     Scope* parent;
     Site site;  // this and the next two are the thread's place in the parent
     uint32_t statement, passes;

@@ -69,6 +69,10 @@ class Definition:
     runs_when_empty: bool = False
     """By default the framework runs neither the tiling nor the kernel if every output is empty."""
 
+    def struct_for(self, key: int) -> str:
+        """The name of the tiling structure that goes with a key, if any is registered."""
+        return self.registered_structs.get(f"{self.name}_{key}") or self.registered_structs.get(self.name, "")
+
 
 @dataclass(frozen=True)
 class Tiling:

@@ -91,7 +91,6 @@ def operator_call(
             f"{len(definition.inputs)} inputs and {len(definition.outputs)} outputs, besides workspace and tiling"
         )
     registered = definition.registered_structs
-    default = registered.get(f"{definition.name}_{tiling.key}") or registered.get(definition.name, "")
     structs = dict(
         each for name in (*registered.values(), *definition.structs) for each in _with_parts(definition, name)
     )
@@ -103,7 +102,7 @@ def operator_call(
         tiling.key,
         entry.key_parameters,
         {name: fields for name, fields in structs.items() if name not in entry.own_types},
-        default,
+        definition.struct_for(tiling.key),
     )
 
 

@@ -9,6 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from kernlint.analyzer.cpp.declarations import WORD
 from kernlint.analyzer.cpp.lexer import scan
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Span
@@ -44,6 +45,10 @@ def tokens_by_line(data: bytes) -> list[tuple[str, ...]]:
     for directive in scan(data).directives:
         lines[bisect_right(line_ends, directive.end)].append("\n")
     return [tuple(line) for line in lines]
+
+
+def words_in(code: bytes) -> set[str]:
+    return {word.decode() for word in WORD.findall(code)}
 
 
 def _tokens_on(lines: list[tuple[str, ...]], chosen: Lines) -> list[str]:

@@ -47,6 +47,12 @@ def prepare_runtime(
         return Runtime(library, flags + watching * (not compiler.is_clang) + ("-include", "kernlint/simt.h") * simt)
 
 
+def chip_macros(target: Target) -> dict[str, str]:
+    """Those by which a kernel tells what it is built for."""
+    flags = (flag.removeprefix("-D").partition("=") for flag in _CHIP_MACROS[target.architecture])
+    return {"__NPU_ARCH__": str(target.architecture), **{name: value or "1" for name, _, value in flags}}
+
+
 def is_stand_in(name: str) -> bool:
     return name in _TREE.stand_ins
 

@@ -129,6 +129,10 @@ class HostedOperator:
             self._answers.update(zip(fresh, self.host.answer(list(fresh.values()), infer=False), strict=True))
         return [self._answers[case.key] for case in cases]
 
+    def defines(self, case: Case) -> dict[str, str]:
+        """The macros with which the kernel is built for a case."""
+        return {**self._build_defines, **type_defines(self.definition, case), **self.options.defines}
+
     def tiled(self, launch: Launch) -> Launch:
         """The launch of a case, with the call that this host makes for it."""
         assert launch.case is not None
@@ -141,7 +145,7 @@ class HostedOperator:
             raise SimulationError(Status.BUILD_ERROR, str(error)) from None
         # Without the kernel's own name, which would make the file include itself.
         place = self.entry.file.with_name(f"{self.definition.name} launch")
-        defines = {**self._build_defines, **type_defines(self.definition, launch.case), **self.options.defines}
+        defines = self.defines(launch.case)
         return replace(launch, source=place, call=call, defines=defines, include_paths=self.include_paths)
 
 

@@ -45,6 +45,10 @@ class Plan:
     varied_from: Case | None = None
     """The case that a sweep made this one from."""
 
+    def with_case(self, case: Case, answer: Answer) -> Plan:
+        """Another case, whose outputs are settled in the same way."""
+        return replace(self, case=_with_inferred(case, answer, self.inferred), notes=())
+
 
 class Planner:
     """Its methods raise `SimulationError`."""
@@ -93,8 +97,7 @@ class Planner:
     def varied(self, plan: Plan, cases: Sequence[Case]) -> list[tuple[Plan, Answer]]:
         """Other cases, with their outputs settled as they were for `plan`."""
         answers = self.operator.host.answer(cases, infer=bool(plan.inferred))
-        settled = (_with_inferred(case, answer, plan.inferred) for case, answer in zip(cases, answers, strict=True))
-        return [(replace(plan, case=case, notes=()), answer) for case, answer in zip(settled, answers, strict=True)]
+        return [(plan.with_case(case, answer), answer) for case, answer in zip(cases, answers, strict=True)]
 
     def variable(self, plan: Plan) -> Plan:
         """Ready to be resized: an output that neither follows the inputs' extents nor is inferred must be measured."""

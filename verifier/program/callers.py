@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kernlint.analyzer.cpp.declarations import Function, Global, Outline, TypeAlias
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.source import Span
-from kernlint.verifier.program.dependence import words_in
+from kernlint.verifier.lines import words_in
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -28,7 +28,7 @@ def other_uses(
 ) -> list[Use]:
     """Where there are several: the statements of entry points that lead to the change, and those that give one
     template different arguments. `built` are the files that some launch includes."""
-    names = _leading_to(outlines, changed)
+    names = leading_to(outlines, changed)
     templates = {name for each in outlines for name in names if any(one.template for one in each.by_name.get(name, ()))}
     groups: dict[str, dict[str, list[Use]]] = defaultdict(lambda: defaultdict(list))
     for outline in outlines:
@@ -50,7 +50,7 @@ def other_uses(
     return [use for uses in kept for use in uses]
 
 
-def _leading_to(outlines: Sequence[Outline], changed: Mapping[Path, Collection[int]]) -> set[str]:
+def leading_to(outlines: Sequence[Outline], changed: Mapping[Path, Collection[int]]) -> set[str]:
     """The names of what the edit changes, and of all that uses those."""
     definitions = [each for outline in outlines for each in _definitions(outline, outlines)]
     found = {

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from kernlint.analyzer.ascend.api import CORE_FUNCTIONS, CORE_VARIABLES
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import WORD, Function, Global, Outline, TypeAlias
+from kernlint.analyzer.cpp.declarations import Function, Global, Outline, TypeAlias
 from kernlint.analyzer.cpp.symbols import outline
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.languages import CPP_SUFFIXES
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import SourceError
+from kernlint.verifier.lines import words_in
 from kernlint.verifier.program.adjustments import Adjustments
 from kernlint.verifier.program.arguments import Scalar
 from kernlint.verifier.program.extents import has_written
@@ -134,10 +135,6 @@ def outlines_of(project: Project, paths: Iterable[Path]) -> list[Outline]:
         except SourceError:
             continue
     return found
-
-
-def words_in(code: bytes) -> set[str]:
-    return {word.decode() for word in WORD.findall(code)}
 
 
 def code_of(node: syntax.Node) -> bytes:

@@ -7,7 +7,7 @@ from itertools import chain, islice, zip_longest
 from math import log
 
 from kernlint.launches.model import Launch, Origin
-from kernlint.simulator.results import Run, Status
+from kernlint.simulator.results import Run, SimulationError, Status
 from kernlint.verifier.claims import Claim
 from kernlint.verifier.evidence import EarlyVerdict, Verdict
 from kernlint.verifier.gain import vector_share
@@ -19,7 +19,8 @@ from kernlint.verifier.program.scenarios import Scenario
 MOST_LAUNCHES = 4
 
 _MOST_OPERATIONS = 40_000_000
-_MOST_OTHER_ATTRIBUTES = 8
+_MOST_BUILDS, _MOST_BLIND_BUILDS = 3, 10
+_SHAPES_AT_ONCE = 3
 _MOST_SHAPES = 10
 _MOST_TRIES = 3
 _FULL_ELEMENTS = 1 << 22
@@ -38,16 +39,20 @@ class GivenLaunches:
         self._regions = regions
         self._has_run = False
         """Whether some launch ran to its end, and missed the region."""
+        self._closed: list[str] = []
+        """What searches found to keep every case from a region."""
 
     def usable(self) -> list[tuple[Scenario, Run]]:
         """The user's launches on which the original runs cleanly through the region, the most telling first."""
         usable: list[tuple[Scenario, Run]] = []
         obstacles: list[str] = []
+        at_the_lines: list[str] = []
         for scenario, before in self._runs(usable):
             reached = self._reaches_region(before)
             failure = self._versions.failure(scenario, before, rewritten=False)
             if failure and (reached or before.status is not Status.OK or not before.kernels):
                 obstacles.append(f"on {scenario.label} the original {failure}")
+                at_the_lines += obstacles[-1:] * reached
                 # A test's own buffers or shapes are often at fault, and the other tests are no worse for that.
                 origin = scenario.launch.origin
                 is_meant = origin.is_stated or (self._claim.by_hand and origin is not Origin.UNIT_TEST and not usable)
@@ -59,12 +64,21 @@ class GivenLaunches:
                     break
         if not usable and not self._has_run:
             raise EarlyVerdict(Verdict.UNVERIFIED, obstacles[0])
+        if not usable and at_the_lines:
+            reason = f"no launch that reaches the rewritten lines runs cleanly: {at_the_lines[0]}"
+            raise EarlyVerdict(Verdict.UNVERIFIED, reason)
         if not usable:
             # The code may be dead, so a gain in the region harness alone would mean nothing.
-            reason = "no launch reaches the rewritten lines" + (f", and {obstacles[0]}" if obstacles else "")
+            reason = f"no launch reaches the rewritten lines{self.why_unreached}"
+            reason += f", and {obstacles[0]}" if obstacles and not self._closed else ""
             raise EarlyVerdict(Verdict.UNVERIFIED, reason, vetoes=not obstacles)
         self._versions.notes += [f"left out: {obstacle}" for obstacle in obstacles[:2]]
         return sorted(usable, key=lambda pair: (pair[0].launch.origin is Origin.UNIT_TEST, -self._interest(pair[1])))
+
+    @property
+    def why_unreached(self) -> str:
+        """To follow a statement that no launch reaches some lines."""
+        return "".join(f": {each}" for each in self._closed[:1])
 
     def _reaches_region(self, run: Run) -> bool:
         return self._claim.by_hand or any(region.ran_in([run]) for region in self._regions)
@@ -74,12 +88,12 @@ class GivenLaunches:
         launches = self._versions.launches
         tests = [each for each in launches if each.origin is Origin.UNIT_TEST]
         yield from (self._run(each) for each in launches if each not in tests)
-        others = self._other_cases()
-        in_kernels = [region for region in self._regions if "op_kernel" in region.lines.path.parts]
-        while not all(region.ran_in([run for _, run in usable]) for region in in_kernels):
-            if (pair := next(others, None)) is None:
+        for region in (each for each in self._regions if "op_kernel" in each.lines.path.parts):
+            others = self._searched(region)
+            while not region.ran_in([run for _, run in usable]) and (pair := next(others, None)):
+                yield pair
+            if not region.ran_in([run for _, run in usable]) and not self._claim.by_hand:
                 break
-            yield pair
         # Beside a host, a unit test times nothing. It can only refute a fix that would otherwise pass.
         if usable or self._claim.by_hand or not any(each.case for each in launches):
             yield from map(self._run, tests)
@@ -89,18 +103,40 @@ class GivenLaunches:
         self._has_run |= run.status is Status.OK and bool(run.kernels) and not self._reaches_region(run)
         return scenario, run
 
-    def _other_cases(self) -> Iterator[tuple[Scenario, Run]]:
-        operators, files = self._versions.operators, {region.lines.path.resolve() for region in self._regions}
-        promising = []
-        for launches in operators.by_key():
-            yield (first := self._run(next(launches)))
-            if any(line.path.resolve() in files for kernel in first[1].kernels for line in kernel.line_counts):
-                promising.append(launches)
-        in_turn = filter(None, chain.from_iterable(zip_longest(*promising)))
-        yield from map(self._run, islice(in_turn, _MOST_SHAPES))
-        for launch in [each for each in self._versions.launches if each.case and not each.origin.is_stated][:1]:
-            others = islice(operators.with_other_attributes(launch, thorough=True), _MOST_OTHER_ATTRIBUTES)
-            yield from map(self._run, chain(others, operators.swept(launch, thorough=False)))
+    def _searched(self, region: Region) -> Iterator[tuple[Scenario, Run]]:
+        """Runs of the cases that the host and the kernel's conditions suggest for a region, the likeliest first."""
+        operators, path = self._versions.operators, region.lines.path.resolve()
+        try:
+            for search in operators.searches(region.lines, self._claim.repeated):
+                promising = []
+                for number, launches in enumerate(operators.found_by(search)):
+                    if number >= (_MOST_BLIND_BUILDS if search.is_blind else _MOST_BUILDS):
+                        break
+                    yield (first := self._run_with_valid_indices(next(launches)))
+                    if any(line.path.resolve() == path for kernel in first[1].kernels for line in kernel.line_counts):
+                        promising.append(launches)
+                        yield from map(self._run_with_valid_indices, islice(launches, _SHAPES_AT_ONCE))
+                in_turn = filter(None, chain.from_iterable(zip_longest(*promising)))
+                yield from map(self._run, islice(in_turn, _MOST_SHAPES))
+                self._closed += filter(None, [search.obstacle()])
+        except SimulationError as error:
+            raise EarlyVerdict(Verdict.UNVERIFIED, str(error), cacheable=False) from None
+
+    def _run_with_valid_indices(self, launch: Launch) -> tuple[Scenario, Run]:
+        scenario, run = self._run(launch)
+        mended = self._versions.operators.with_valid_indices(launch, run) if run.faults else None
+        return self._run(mended) if mended else (scenario, run)
+
+    def with_more_passes(self) -> list[tuple[Scenario, Run]]:
+        """A case of any proportions, types and attributes on which the rewritten loops are long enough."""
+        for region in self._regions[:1]:
+            for scenario, run in islice(self._searched(region), _MOST_TRIES):
+                if self._is_usable(scenario, run) and self.is_long(run):
+                    return [(scenario, run)]
+        return []
+
+    def _is_usable(self, scenario: Scenario, run: Run) -> bool:
+        return self._reaches_region(run) and not self._versions.failure(scenario, run, rewritten=False)
 
     def heaviest(self, given: Sequence[tuple[Scenario, Run]]) -> list[tuple[Scenario, Run]]:
         """The case of an operator, among some of other proportions, whose time goes into the region the most."""
@@ -112,7 +148,7 @@ class GivenLaunches:
         found = []
         for launch in islice(self._versions.operators.alike(given[0][0].launch), _MOST_SHAPES):
             scenario, run = self._run(launch)
-            if self._reaches_region(run) and not self._versions.failure(scenario, run, rewritten=False):
+            if self._is_usable(scenario, run):
                 found.append((scenario, run))
         return found
 
@@ -130,8 +166,7 @@ class GivenLaunches:
 
     def _first_usable(self, launches: Iterable[Launch]) -> list[tuple[Scenario, Run]]:
         for scenario, run in map(self._run, launches):
-            is_clean = self._reaches_region(run) and not self._versions.failure(scenario, run, rewritten=False)
-            if is_clean and self.is_long(run):
+            if self._is_usable(scenario, run) and self.is_long(run):
                 return [(scenario, run)]
         return []
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -21,9 +21,12 @@ from kernlint.launches.values import other_attribute_values
 from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
 from kernlint.simulator.operators.planning import Plan, Planner
 from kernlint.simulator.operators.sweeping import swept_plans
-from kernlint.simulator.results import SimulationError, Status
+from kernlint.simulator.results import Run, SimulationError, Status
 from kernlint.verifier.change import Change
+from kernlint.verifier.claims import CountedLoop
 from kernlint.verifier.evidence import TimedCase
+from kernlint.verifier.lines import Lines
+from kernlint.verifier.program.reaching.cases import CaseSearch
 
 _MOST_BORROWED_OPERATORS = 2
 _MOST_KEYS = 12
@@ -71,12 +74,33 @@ class OperatorLaunches:
             for plans in islice(self._scattered(choice).values(), _MOST_KEYS):
                 yield (self._launch(choice, plan) for plan in plans)
 
+    def searches(self, lines: Lines, loops: Sequence[CountedLoop]) -> Iterator[CaseSearch]:
+        """For cases that reach some lines. A shape that the user gave is not varied."""
+        chosen = (choice for choice in list(self._choices.values()) if not choice.plans[0].origin.is_stated)
+        return (CaseSearch(choice, lines, loops) for choice in chosen if lines.path in choice.planner.operator.files)
+
+    def found_by(self, search: CaseSearch) -> Iterator[Iterator[Launch]]:
+        """For each build that may reach its lines, launches that share it."""
+        return ((self._launch(search.choice, plan) for plan in plans) for plans in search.builds())
+
+    def with_valid_indices(self, launch: Launch, run: Run) -> Launch | None:
+        """For a launch that faults: the same with other values where we chose indices, if it then does not."""
+        choice, plan = self._plans[launch.source, launch.name]
+        other, again = choice.planner.with_valid_indices(plan, run)
+        return self._launch(choice, other) if again.clean else None
+
     def alike(self, launch: Launch) -> Iterator[Launch]:
         """Launches of many proportions with the same tiling key."""
         if launch.case is not None:
             choice, plan = self._plans[launch.source, launch.name]
             (answer,) = choice.planner.operator.answers([plan.case])
-            plans = self._scattered(choice).get(answer.tiling.key, ()) if answer.tiling else ()
+            if answer.tiling is None or launch.origin.is_stated:
+                return
+            key, planner = answer.tiling.key, choice.planner
+            # A case that a search found may be the only one of its kind.
+            plans = self._scattered(choice).get(key, []) if plan in choice.plans else []
+            own = () if plans else planner.varied(planner.variable(plan), scattered_cases(plan.case, _SCATTERED))
+            plans = plans or [each for each, tiled in own if tiled.tiling and tiled.tiling.key == key]
             yield from (self._launch(choice, each) for each in plans)
 
     def _scattered(self, choice: Choice) -> dict[int, list[Plan]]:

@@ -58,6 +58,7 @@ class SpeedVerification:
         """Of a hand edit, once the versions are compared."""
         self._timed: list[PairedTrial] = []
         self._short: list[PairedTrial] = []
+        self._why_unreached = ""
 
     def compare_versions(self) -> None:
         versions, by_hand = self._versions, self._claim.by_hand
@@ -67,6 +68,7 @@ class SpeedVerification:
         check_dialect(versions)
         launches = GivenLaunches(versions, self._claim, self._regions)
         given = launches.usable()[: None if by_hand else MOST_LAUNCHES]
+        self._why_unreached = launches.why_unreached
         long = [pair for pair in given if by_hand or launches.is_long(pair[1])]
         if not by_hand and any(launch.case for launch in versions.launches):
             # A unit test fills in a tiling of its own, which the host may never produce.
@@ -74,6 +76,7 @@ class SpeedVerification:
         short = [pair for pair in given if not any(pair is each for each in long)]
         if by_hand or not long:
             long += launches.lengthened(given, fully=by_hand)
+        long = long or launches.with_more_passes()
         if not long and not any(scenario.launch.origin.is_stated for scenario, _ in short):
             raise self._too_short([before for _, before in short])  # Before the cost of a second build.
         self._timed, self._short = ([self.trials.run(*pair) for pair in side] for side in (long, short))
@@ -184,7 +187,7 @@ class SpeedVerification:
         originals = [trial.before for trial in self.trials.agreed if trial.scenario.adjustment is None]
         for region in () if self._claim.by_hand else self._regions:
             if not region.ran_in(originals):
-                reason = f"no launch reaches {region.lines.path.name}:{region.lines.first}"
+                reason = f"no launch reaches {region.lines.path.name}:{region.lines.first}{self._why_unreached}"
                 raise EarlyVerdict(Verdict.UNVERIFIED, reason)
         if not self._timed:
             raise self._too_short([trial.before for trial in self._short])

@@ -20,6 +20,8 @@ USUAL_SHAPES: dict[int, Shape] = {
 }
 """By rank, in the order to try. Rows are whole blocks, and extents differ, so that a comparison tells which it saw."""
 
+AXIS_NAMES = ("axis", "axes", "dim")
+
 _MOST_DIMENSIONS = 8
 LARGEST_EXTENT = 1 << 31
 _LONGEST_LIST = 16

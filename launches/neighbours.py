@@ -10,7 +10,7 @@ from random import Random
 
 from kernlint.launches.cases import AttributeValue, Case, Tensor
 from kernlint.launches.hosts import Answer, Definition, Presence
-from kernlint.launches.mutations import Mutations, related_shapes, with_extent
+from kernlint.launches.mutations import AXIS_NAMES, Mutations, related_shapes, with_extent
 from kernlint.launches.signatures import signatures, with_signature
 from kernlint.launches.sweep import extents, largest_tensor, resized
 from kernlint.launches.values import other_attribute_values
@@ -49,7 +49,7 @@ class Neighbours:
             for change in (_scaled, _across_a_comparison, _proportioned)
         )
         for other in chain.from_iterable(zip_longest(*listed, *drawn)):
-            if other is not None and 0 < largest_tensor(other) <= _MOST_ELEMENTS:
+            if other is not None and _is_sensible(other):
                 yield other
 
     def repaired(self, original: Case, case: Case, answer: Answer) -> Iterator[Case]:
@@ -62,7 +62,9 @@ class Neighbours:
         for name, value in case.attributes.items():
             if type(value) is int and value in old:
                 yield from (case.with_attribute(name, number) for number in sorted(numbers))
-        yield from (other for other in mutations.after(case, answer) if other.key != original.key)
+        yield from (
+            other for other in mutations.after(case, answer) if other.key != original.key and _is_sensible(other)
+        )
 
     def _other_types(self, case: Case, random: Random) -> list[Case]:
         rows = random.sample(self._signatures, min(len(self._signatures), _MOST_DRAWN // 16))
@@ -100,6 +102,14 @@ class Neighbours:
         for old in dict.fromkeys((*words, *(each.format for each in case.tensors))):
             if old in _OTHER_LAYOUT:
                 yield _relaid(case, old, _OTHER_LAYOUT[old])
+
+
+def _is_sensible(case: Case) -> bool:
+    """Many hosts take an axis that does not exist."""
+    rank = max((len(each.shape) for each in case.tensors), default=0)
+    named = (value for name, value in case.attributes.items() if name.lower() in AXIS_NAMES)
+    axes = (each for value in named for each in (value if isinstance(value, tuple) else (value,)))
+    return 0 < largest_tensor(case) <= _MOST_ELEMENTS and all(each in range(-rank, rank) for each in axes)
 
 
 def _relaid(case: Case, old: str, new: str) -> Case:

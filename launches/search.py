@@ -16,7 +16,7 @@ from itertools import count, islice
 from kernlint.launches.cases import AttributeValue, Case, Shape, Tensor
 from kernlint.launches.equalities import solve
 from kernlint.launches.hosts import Answer, Host, Port, Presence
-from kernlint.launches.mutations import USUAL_SHAPES, Mutations, related_shapes
+from kernlint.launches.mutations import AXIS_NAMES, USUAL_SHAPES, Mutations, related_shapes
 from kernlint.launches.signatures import signatures, with_signature
 
 _MOST_TRIES = 5000
@@ -24,7 +24,6 @@ _TRIES_WITHOUT_PROGRESS = 1500
 _BATCH = 160
 _SIGNATURES_TRIED = 24
 _LIST_LENGTH = 2
-_AXIS_NAMES = ("axis", "axes", "dim")
 _FIRST_GUESS: dict[str, AttributeValue] = {"bool": False, "int": 1, "float": 0.5, "string": ""}
 
 
@@ -127,7 +126,7 @@ class Search:
         def tensors(port: Port, shape: Shape, is_present: bool) -> tuple[Tensor, ...]:
             dtype = port.dtypes[row]
             assert dtype is not None
-            if dtype.is_integer and port.name.lower() in _AXIS_NAMES and port.presence is not Presence.LIST:
+            if dtype.is_integer and port.name.lower() in AXIS_NAMES and port.presence is not Presence.LIST:
                 return (Tensor(dtype, (1,), "", values=(int(len(lead) > 1),)),) * is_present
             is_small = port.host_reads_values or port.is_scalar
             tensor = Tensor(dtype, (1,) if is_small else shape, "", values=(1,) * port.host_reads_values)

@@ -11,6 +11,7 @@ from random import Random
 from kernlint.launches.cases import AttributeValue, Case, Tensor
 from kernlint.launches.hosts import Definition, Port
 
+_LARGEST_PLAIN = 100
 _DATA_RANGE = (1, 12)
 """Never a divisor of 0, and products of two still fit a byte."""
 _LONGEST_SEQUENCE = 1 << 16
@@ -161,6 +162,17 @@ def with_integer_ranges(definition: Definition, case: Case) -> Case:
         return replace(tensor, range=_DATA_RANGE) if name in data else tensor
 
     return case.mapped(ranged)
+
+
+def with_plain_floats(case: Case) -> Case:
+    """A test's own may be one number throughout, or so large that every result overflows."""
+
+    def plain(_: str, tensor: Tensor) -> Tensor:
+        given = tensor.values or tensor.range or ()
+        is_odd = not all(abs(each) <= _LARGEST_PLAIN for each in given) or len(set(given)) == 1 < tensor.count
+        return replace(tensor, range=None, values=()) if tensor.dtype.is_float and is_odd else tensor
+
+    return case.mapped(plain)
 
 
 def with_index_pattern(case: Case, names: Collection[str], pattern: IndexPattern) -> Case:

@@ -8,12 +8,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 from kernlint.launches.cases import Case
+from kernlint.launches.doubts import shape_doubts
 from kernlint.launches.hosts import Answer, Tiling
 from kernlint.launches.model import Origin
 from kernlint.launches.neighbours import Neighbours
+from kernlint.launches.values import with_plain_floats
 from kernlint.simulator.operators.choosing import Choice
 from kernlint.simulator.operators.host_tests import tested_cases
 from kernlint.simulator.operators.own_cases import distinct_plans
@@ -42,6 +45,13 @@ class Found:
     @property
     def blocks(self) -> int:
         return self.answer.blocks
+
+    @cached_property
+    def is_doubtful(self) -> bool:
+        """Whether it may be no valid call, though the host accepts it."""
+        plan = self.plan
+        derived = (plan.inferred - plan.case.inputs.keys()) | plan.measured
+        return any(shape_doubts(plan.varied_from or plan.case, plan.case, derived))
 
     @property
     def build(self) -> Hashable:
@@ -96,7 +106,8 @@ class Explorer:
     def _start_from(self, plans: Sequence[Plan]) -> None:
         for infers in (True, False):
             alike = (plan for plan in plans if bool(plan.inferred) == infers)
-            self._ask([(self._planner.variable(plan), plan.case) for plan in alike], infers)
+            bases = (replace(self._planner.variable(plan), varied_from=plan.case) for plan in alike)
+            self._ask([(base, with_plain_floats(base.case)) for base in bases], infers)
 
     def _vary(self, found: Found) -> None:
         plan, turn = found.plan, self._rounds[found]

@@ -19,7 +19,6 @@ from kernlint.verifier.program.scenarios import Scenario
 MOST_LAUNCHES = 4
 
 _MOST_OPERATIONS = 40_000_000
-_MOST_BUILDS, _MOST_BLIND_BUILDS = 3, 10
 _SHAPES_AT_ONCE = 3
 _MOST_SHAPES = 10
 _MOST_TRIES = 3
@@ -109,9 +108,7 @@ class GivenLaunches:
         try:
             for search in operators.searches(region.lines, self._claim.repeated):
                 promising = []
-                for number, launches in enumerate(operators.found_by(search)):
-                    if number >= (_MOST_BLIND_BUILDS if search.is_blind else _MOST_BUILDS):
-                        break
+                for launches in operators.found_by(search):
                     yield (first := self._run_with_valid_indices(next(launches)))
                     if any(line.path.resolve() == path for kernel in first[1].kernels for line in kernel.line_counts):
                         promising.append(launches)

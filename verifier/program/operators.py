@@ -17,7 +17,7 @@ from kernlint.launches.model import Launch, Origin
 from kernlint.launches.notation import flags
 from kernlint.launches.operators import Operator
 from kernlint.launches.sweep import CaseKind, cases_of_length, grown_cases, scattered_cases
-from kernlint.launches.values import other_attribute_values
+from kernlint.launches.values import other_attribute_values, with_plain_floats
 from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
 from kernlint.simulator.operators.planning import Plan, Planner
 from kernlint.simulator.operators.sweeping import swept_plans
@@ -88,6 +88,13 @@ class OperatorLaunches:
         choice, plan = self._plans[launch.source, launch.name]
         other, again = choice.planner.with_valid_indices(plan, run)
         return self._launch(choice, other) if again.clean else None
+
+    def with_plain_floats(self, launch: Launch) -> Iterator[Launch]:
+        """Without the odd values that the operator's own table or test gives its inputs, if it gives any."""
+        if launch.case is not None and not launch.origin.is_stated:
+            choice, plan = self._plans[launch.source, launch.name]
+            if (case := with_plain_floats(plan.case)).key != plan.case.key:
+                yield self._launch(choice, replace(plan, case=replace(case, name="")))
 
     def alike(self, launch: Launch) -> Iterator[Launch]:
         """Launches of many proportions with the same tiling key."""

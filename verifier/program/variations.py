@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from kernlint.launches.values import ANY_BUT_LARGEST, ANY_SPECIAL, EXACT, POSITIVE, SIGN_SETS, SPECIAL_SETS, WIDE
+from kernlint.launches.values import (
+    ANY_BUT_LARGEST,
+    ANY_SPECIAL,
+    EXACT,
+    MIXED_SIGNS,
+    POSITIVE,
+    SIGN_SETS,
+    SPECIAL_SETS,
+    WIDE,
+)
 from kernlint.simulator.results import Line
 from kernlint.verifier.claims import Claim
 from kernlint.verifier.program.adjustments import Adjustments, Shared
@@ -52,6 +61,9 @@ class Variations:
         runs = [each.before for each in self._trials.agreed if each.scenario.launch is trial.scenario.launch]
         if not shows_results(runs):
             self._trials.derived(replace(trial.scenario, inputs=POSITIVE), trial.before)
+            for launch in self._versions.operators.with_plain_floats(trial.scenario.launch):
+                for inputs in (MIXED_SIGNS, POSITIVE):
+                    self._trials.derived(Scenario(launch, inputs), trial.before)
 
     def of_shape(self, trial: PairedTrial) -> list[PairedTrial]:
         """The launches that the host itself can make. Returns those that count."""

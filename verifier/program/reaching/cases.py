@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain
 from math import log2
+from typing import TypeVar
 
 from kernlint.launches.sweep import largest_tensor
 from kernlint.simulator.operators.choosing import Choice
@@ -19,6 +20,11 @@ _BEST_BITS = 17
 """Of the largest tensor's elements: enough to time, and quick to run."""
 _FEWEST_BITS, _MOST_BITS = 12, 24
 _MOST_KEYS_NAMED = 6
+_FEW_BUILDS, _SOME_BUILDS, _MOST_BUILDS = 2, 4, 8
+_DOUBTFUL = 8
+"""As bad as a size that is off by so many bits."""
+
+_T = TypeVar("_T")
 
 
 class CaseSearch:
@@ -32,35 +38,28 @@ class CaseSearch:
         self._outlooks: dict[Found, Outlook] = {}
 
     def builds(self) -> Iterator[Iterator[Plan]]:
-        """For each tiling key and types that may get there, cases that differ from each other, the best first."""
-        if self._forecast.routes == []:
+        """For a few tiling keys and types that may get there, cases that differ from each other, the best first."""
+        if self._forecast.routes == [] or self._forecast.closed_on_the_chip:
             return
         self._explorer.search(self._cost, self._is_enough)
         by_build: dict[Hashable, list[Found]] = {}
         for found in sorted(self._explorer.found, key=self._cost):
             if not self._outlook(found).distance and _bits(found) <= _MOST_BITS:
                 by_build.setdefault(found.build, []).append(found)
-        by_key: dict[int, list[list[Found]]] = {}
-        for group in by_build.values():
-            by_key.setdefault(group[0].tiling.key, []).append(group)
-        # Another key is more likely to be another path than other types are.
-        for group in filter(None, chain.from_iterable(zip_longest(*by_key.values()))):
-            yield (each.plan for each in _unlike_first(group))
-
-    @property
-    def is_blind(self) -> bool:
-        """Whether the kernel's code says nothing of which cases get there."""
-        return not any(each.distance for each in self._outlooks.values()) and not self._is_certain
-
-    @property
-    def _is_certain(self) -> bool:
-        return any(not each.distance and not each.doubts for each in self._outlooks.values())
+        # Another key is the likeliest to be another path, and then elements of another size.
+        groups = _unlike_first([*by_build.values()], lambda each: each[0].tiling.key, lambda each: _width(each[0]))
+        is_blind = not any(each.distance for each in self._outlooks.values())
+        is_certain = bool(groups) and not self._outlook(groups[0][0]).doubts
+        for group in groups[: _FEW_BUILDS if is_certain else _MOST_BUILDS if is_blind else _SOME_BUILDS]:
+            yield (each.plan for each in _unlike_first(group, lambda each: each.blocks))
 
     def obstacle(self) -> str | None:
         """What keeps every case that was found from the lines, if the kernel's code shows it."""
         chip, found = self._operator.chip.name, self._explorer.found
         if self._forecast.routes == []:
             return "the kernel's entry point never calls them"
+        if closed := self._forecast.closed_on_the_chip:
+            return f"they are dead for {chip}, where no launch {closed}"
         nearest = min(found, key=self._cost, default=None)
         if nearest is None or (test := self._outlook(nearest).obstacle) is None:
             is_large = nearest is not None and _bits(nearest) > _MOST_BITS
@@ -75,8 +74,6 @@ class CaseSearch:
     def _is_dead(self) -> bool:
         """For every launch, and not only for those that were tried."""
         routes = self._forecast.routes or ()
-        if self._forecast.is_closed_on_the_chip:
-            return True
         cases = [case for kernel in self._forecast.trace.kernels for case in kernel.cases]
         return bool(cases) and not any(case.may_reach(route.event) for case in cases for route in routes)
 
@@ -90,18 +87,23 @@ class CaseSearch:
         lacking = 0 if outlook.passes is None else max(0, ENOUGH_PASSES - outlook.passes)
         # More passes take more work, though few steps towards that add a whole pass.
         size = -bits if lacking and bits <= _MOST_BITS else abs(bits - _BEST_BITS)
-        return round(outlook.distance, 2), max(0, bits - _MOST_BITS), lacking, size + outlook.doubts
+        doubtful = _DOUBTFUL * (not outlook.distance and found.is_doubtful)
+        return round(outlook.distance, 2), max(0, bits - _MOST_BITS), lacking, size + outlook.doubts + doubtful
 
     def _is_enough(self, found: Found) -> bool:
         is_sized = _FEWEST_BITS <= _bits(found) <= _BEST_BITS + 4
-        return not any(self._cost(found)[:3]) and is_sized and not self._outlook(found).doubts
+        return not any(self._cost(found)[:3]) and is_sized and not self._outlook(found).doubts and not found.is_doubtful
 
 
 def _bits(found: Found) -> float:
     return log2(max(1, largest_tensor(found.plan.case)))
 
 
-def _unlike_first(group: Sequence[Found]) -> Iterator[Found]:
-    """One for each path through the host, and then the rest."""
-    firsts = {each.blocks: each for each in reversed(group)}
-    return chain(*([each for each in group if (firsts[each.blocks] is each) == is_first] for is_first in (True, False)))
+def _width(found: Found) -> int:
+    return found.plan.case.tensors[0].dtype.bits
+
+
+def _unlike_first(items: Sequence[_T], *traits: Callable[[_T], Hashable]) -> list[_T]:
+    """The first item with each value of the first trait, then of the next, and then the rest."""
+    firsts = ({trait(item): at for at, item in reversed(list(enumerate(items)))}.values() for trait in traits)
+    return [items[at] for at in dict.fromkeys(chain(*map(sorted, firsts), range(len(items))))]

@@ -66,10 +66,11 @@ class Forecast:
         return best if best.distance else best._replace(passes=self._passes(build, cores[0], tiling))
 
     @property
-    def is_closed_on_the_chip(self) -> bool:
-        """Whatever the case."""
+    def closed_on_the_chip(self) -> Test | None:
+        """One that fails whatever the case, if every route has one."""
         chip = self._numbers.of_chip()
-        return bool(self.routes) and all(_along(route, chip).distance for route in self.routes or ())
+        obstacles = [_along(route, chip).obstacle for route in self.routes or ()]
+        return obstacles[0] if obstacles and all(obstacles) else None
 
     def _build(self, case: Case, tiling: Tiling) -> _Build:
         key = tiling.key, tuple((each.dtype, each.format) for each in case.tensors)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 from math import prod
 from random import Random
 
@@ -17,6 +17,7 @@ from kernlint.launches.values import other_attribute_values
 
 _MOST_ELEMENTS = 1 << 27
 _MOST_DRAWN = 400
+_MOST_MET = 12
 _FACTORS = (2, 4, 8, 16, 64, 256, 1024)
 _SIZES = (12, 22)
 """The bits of a drawn case's elements."""
@@ -39,7 +40,7 @@ class Neighbours:
         case = replace(case, attributes={**defaults, **case.attributes})
         listed = [
             [*self._other_inputs(case), *self._other_layouts(case)],
-            list(self._other_attributes(case)),
+            list(self._other_attributes(case, answer)),
             self._other_types(case, random),
         ]
         for each in listed[:2]:
@@ -70,10 +71,13 @@ class Neighbours:
         rows = random.sample(self._signatures, min(len(self._signatures), _MOST_DRAWN // 16))
         return [with_signature(self._definition, case, row) for row in rows]
 
-    def _other_attributes(self, case: Case) -> Iterator[Case]:
+    def _other_attributes(self, case: Case, answer: Answer) -> Iterator[Case]:
         for name, value in case.attributes.items():
-            if not isinstance(value, float):
-                yield from (case.with_attribute(name, each) for each in other_attribute_values(value, self._words))
+            others = [] if isinstance(value, float) else other_attribute_values(value, self._words)
+            # What the host may have compared it with.
+            met = (sum(pair) - value for pair in answer.unequal if type(value) is int and value in pair)
+            others += islice((each for each in met if abs(each) < _MOST_ELEMENTS), _MOST_MET)
+            yield from (case.with_attribute(name, each) for each in dict.fromkeys(others))
 
     def _other_inputs(self, case: Case) -> Iterator[Case]:
         """An optional input left out or put in, and a small one along another axis of the largest."""
@@ -171,9 +175,6 @@ def _across_a_comparison(case: Case, answer: Answer, random: Random) -> Case | N
         return None
     old, new = random.sample(random.choice(pairs), 2)
     numbers = [name for name, value in case.attributes.items() if type(value) is int or isinstance(value, tuple)]
-    equal = [name for name in numbers if case.attributes[name] == old]
-    if equal and random.random() < 0.5:
-        return case.with_attribute(random.choice(equal), new)
     factor = (new / old) * random.choice((1, 1.1, 2.1) if new > old else (1, 0.9, 0.45))
     if numbers and random.random() < 0.25:
         name = random.choice(numbers)

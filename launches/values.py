@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, Flag, auto
-from math import gcd
+from math import gcd, prod
 from random import Random
 
 from kernlint.launches.cases import AttributeValue, Case, Tensor
@@ -138,6 +138,7 @@ class IndexPattern(Enum):
     ONES = auto()
     RISING = auto()
     GROUP_ENDS = auto()
+    GROUP_SIZES = auto()
 
 
 def index_inputs(definition: Definition, case: Case, *, even_ranged: bool = False) -> list[str]:
@@ -178,10 +179,13 @@ def with_plain_floats(case: Case) -> Case:
 def with_index_pattern(case: Case, names: Collection[str], pattern: IndexPattern) -> Case:
     largest = max((tensor for group in case.inputs.values() for tensor in group), key=_count, default=None)
     rows = largest.shape[0] if largest and largest.shape else 1
+    all_rows = prod(largest.shape[:-1]) if largest else 1
 
     def values(length: int) -> Iterable[int]:
         if pattern is IndexPattern.GROUP_ENDS:
             return (rows * number // length for number in range(1, length + 1))
+        if pattern is IndexPattern.GROUP_SIZES:
+            return ((all_rows + number) // length for number in range(length))
         return range(length) if pattern is IndexPattern.RISING else [int(pattern is IndexPattern.ONES)]
 
     def filled(name: str, tensor: Tensor) -> Tensor:

@@ -86,7 +86,7 @@ class OperatorLaunches:
     def with_valid_indices(self, launch: Launch, run: Run) -> Launch | None:
         """For a launch that faults: the same with other values where we chose indices, if it then does not."""
         choice, plan = self._plans[launch.source, launch.name]
-        other, again = choice.planner.with_valid_indices(plan, run)
+        other, again = choice.planner.with_valid_indices(replace(plan, origin=choice.plans[0].origin), run)
         return self._launch(choice, other) if again.clean else None
 
     def with_plain_floats(self, launch: Launch) -> Iterator[Launch]:

@@ -9,6 +9,8 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Span
 from kernlint.verifier.ascend import Measure, speed_verifier
 from kernlint.verifier.change import Change
+from kernlint.verifier.program.pair import VersionPair
+from kernlint.verifier.program.skipping import with_skips
 
 ONE_SHAPE = """auto& shape = context->GetInputShape(0)->GetStorageShape();
     if (shape.GetDimNum() != 2 || shape.GetDim(0) != 8192 || shape.GetDim(1) != 16384) return ge::GRAPH_FAILED;
@@ -55,23 +57,38 @@ def test_a_wrong_rewrite_is_refuted_at_its_place_in_the_whole_output(judge):
 
 @pytest.mark.parametrize(
     ("condition", "element"),
-    [("count < tile_", 682 * 4096), ("GetBlockIdx() == 47 && count < tile_", 47 * 2796208 + 682 * 4096)],
+    [("count < tile_", 682 * 4096), ("GetBlockIdx() == 47", 47 * 2796208)],
 )
-def test_a_rewrite_that_is_wrong_only_in_a_last_tile_is_refuted(judge, condition, element):
+def test_a_rewrite_that_is_wrong_only_in_a_last_tile_or_on_the_last_core_is_refuted(judge, condition, element):
     evidence = judge(f"Muls(y, x, {condition} ? 0.5f : 0.25f, count);")
     assert evidence.verdict == "refuted"
     assert f"element {element} of `y`" in evidence.reason
 
 
+LOOP = "for (uint64_t done = 0; done < length_; done += tile_) {"
+
+
+def test_a_loop_whose_work_ends_among_the_skipped_passes_leaves_the_rewrite_unverified(tmp_path):
+    early_end = "for (uint64_t done = 0; done < 2 * length_; done += tile_) { if (done >= length_) break;"
+    evidence = judge_of(tmp_path, (LOOP, early_end))("Muls(y, x, count < tile_ ? 0.5f : 0.25f, count);")
+    assert evidence.verdict == "unverified"
+    assert "the end of that work was not run" in evidence.reason
+
+
 @pytest.mark.parametrize(
-    ("header", "missing"),
+    ("header", "skips"),
     [
-        ("uint64_t done = -uint64_t(tile_); for (int i = 0; i < 683; i++) { done += tile_;", "hands `done` from"),
-        ("for (uint64_t done = 0; done < 2 * length_; done += tile_) { if (done >= length_) break;", "was not run"),
+        (LOOP, True),
+        ("uint64_t done = -uint64_t(tile_); for (int i = 0; i < 683; i++) { done += tile_;", False),
+        ("uint64_t done = 0; for (; done < length_; done += tile_) {", False),
+        ("for (uint64_t done = 0; done < length_; done += tile_--) {", False),
     ],
 )
-def test_a_loop_that_hides_its_end_leaves_the_rewrite_unverified(tmp_path, header, missing):
-    judge = judge_of(tmp_path, ("for (uint64_t done = 0; done < length_; done += tile_) {", header))
-    evidence = judge("Muls(y, x, count < tile_ ? 0.5f : 0.25f, count);")
-    assert evidence.verdict == "unverified"
-    assert missing in evidence.reason
+def test_only_a_loop_whose_header_places_each_pass_skips(tmp_path, header, skips):
+    folder = copied(FIXTURES / "cases" / "operators" / "leak", tmp_path / "leak", ("op_kernel/leak.cpp", LOOP, header))
+    project = Project(folder)
+    source = project.source(folder / "op_kernel" / "leak.cpp")
+    at = source.data.index(b"for (uint32_t i")
+    versions = VersionPair(Change(project, {source.path: source.data.replace(b"0.25f", b".25f")}, Options()))
+    marked = with_skips(versions, [Span(source, at, at + 200)], source.path).applied(project)
+    assert marked.get(source.path, b"").count(b"Skips()") == skips

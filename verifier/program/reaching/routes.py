@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel, launched_kernels
-from kernlint.analyzer.ascend.ir.events import Arm, Event, Jump, Loop, Op
+from kernlint.analyzer.ascend.ir.events import Arm, Branch, Event, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.translation_unit import TranslationUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.expansion import with_macros_expanded
@@ -85,9 +85,10 @@ class EntryTrace:
         """Where the trace does not get there, to the calls that it could not follow. None if nothing can be said."""
         if not self.kernels or not all(each.kernel.complete for each in self.kernels) or self.unit.unparsed:
             return None
-        inside = {event for event in self._events_in(lines.path) if lines.first <= event.span.line <= lines.last}
+        events = (each for each in self._events_in(lines.path) if not isinstance(each, Arm | Branch))
+        inside = {event for event in events if lines.first <= event.span.line <= lines.last}
         names = leading_to(self.unit.symbols.outlines, {lines.path: range(lines.first, lines.last + 1)})
-        ends: list[Event] = [each for each in inside if each.parent not in inside]
+        ends: list[Event] = [each for each in inside if inside.isdisjoint(each.ancestors())]
         ends += (op for op in self._unfollowed if not names.isdisjoint(words_in(op.span.text.encode())))
         if not ends and names and self.kernels[0].kernel.name in names:
             ends += self._unfollowed

@@ -87,11 +87,13 @@ class GivenLaunches:
         launches = self._versions.launches
         tests = [each for each in launches if each.origin is Origin.UNIT_TEST]
         yield from (self._run(each) for each in launches if each not in tests)
+        # An edit may lie in no function, and then any key may depend on it.
+        other_keys = (self._run(next(each)) for each in self._versions.operators.by_key())
         for region in (each for each in self._regions if "op_kernel" in each.lines.path.parts):
-            others = self._searched(region)
+            others = chain(self._searched(region), other_keys if self._claim.by_hand else ())
             while not region.ran_in([run for _, run in usable]) and (pair := next(others, None)):
                 yield pair
-            if not region.ran_in([run for _, run in usable]) and not self._claim.by_hand:
+            if not region.ran_in([run for _, run in usable]):
                 break
         # Beside a host, a unit test times nothing. It can only refute a fix that would otherwise pass.
         if usable or self._claim.by_hand or not any(each.case for each in launches):

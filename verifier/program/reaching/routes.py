@@ -87,11 +87,15 @@ class EntryTrace:
             return None
         events = (each for each in self._events_in(lines.path) if not isinstance(each, Arm | Branch))
         inside = {event for event in events if lines.first <= event.span.line <= lines.last}
-        names = leading_to(self.unit.symbols.outlines, {lines.path: range(lines.first, lines.last + 1)})
+        symbols = self.unit.symbols
+        names = leading_to(symbols.outlines, {lines.path: range(lines.first, lines.last + 1)})
         ends: list[Event] = [each for each in inside if inside.isdisjoint(each.ancestors())]
-        ends += (op for op in self._unfollowed if not names.isdisjoint(words_in(op.span.text.encode())))
-        if not ends and names and self.kernels[0].kernel.name in names:
-            ends += self._unfollowed
+        unknown = [op for each in self.kernels for op in each.kernel.ops(OpKind.UNKNOWN)]
+        ends += (op for op in unknown if not names.isdisjoint(words_in(op.span.text.encode())))
+        if not ends and self.kernels[0].kernel.name in names:
+            ends += (op for op in unknown if op.name in symbols.macros or symbols.named(op.name))
+        if not ends and any(each.file.lexed.dropped or each.broken for each in symbols.outlines):
+            return None
         return [self._route(each) for each in sorted(ends, key=_order)] if len(ends) <= _MOST_ROUTES else None
 
     def routes_to_call(self, call: Span) -> list[Route]:
@@ -101,12 +105,6 @@ class EntryTrace:
     def _events_in(self, path: Path) -> Iterator[Event]:
         paths = {path, path.resolve()}
         return (event for each in self.kernels for event in each.kernel.events if event.node.file.source.path in paths)
-
-    @cached_property
-    def _unfollowed(self) -> list[Op]:
-        symbols = self.unit.symbols
-        unknown = (op for each in self.kernels for op in each.kernel.ops(OpKind.UNKNOWN))
-        return [op for op in unknown if op.name in symbols.macros or symbols.named(op.name)]
 
     @cached_property
     def _jumps_out_of(self) -> dict[Event, list[Jump]]:

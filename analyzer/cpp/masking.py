@@ -75,6 +75,7 @@ _RECOVERY_STEPS: list[_Step] = [
         lambda m: b"= 0" + blank(m[0][3:]) if m[0][1:3].strip(b" {}") == b"" else m[0],
     ),
     (re.compile(rb"template\s*<\s*>"), _spaces),
+    (re.compile(rb"(using(?<!\wusing)\s+\w*::[\w:]+)(?:\s*,\s*[\w:]+)+(?=\s*;)"), _keep_first_group),
     (re.compile(rb'(")\s*+%b(?=\s*+")' % _UPPER), _keep_first_group),
 ]
 _MACRO_STATEMENT = re.compile(rb"[\r\n;][ \t]*+%b ?(%b)" % (_UPPER, _PARENS))

@@ -83,13 +83,16 @@ Gives all of the kernel's streamed queues a second buffer as one change. The out
    configuration, or from what the operator's host can store in the tiling fields.
 2. If the host sizes tiles to fill UB, [its arithmetic changes too](../tuning.md), unless the result may depend on the
    tile. Only then is a constant such as `BUFFER_NUM` edited in place of the calls, and only if it does nothing else.
-3. Otherwise a guard takes the second buffers only when everything fits. Both arms are run, and the report says up to
-   which size the guard helps. If they never fit, the fix is refused, with the extra bytes and the host's line.
+3. Otherwise a guard takes the second buffers only when everything fits, and leaves free what the host does. Both arms
+   are run, and the report says up to which size the guard helps. If they never fit, the fix is refused, with the extra
+   bytes and the host's line.
+
+If not all the queues can have two, as many as can get them. A position's 8 buffers go to a pass's first loads.
 
 The budget is the smallest UB among the chips that the operator registers, or 118 KiB if nothing says. It must hold in
 every file that includes the kernel, every derived class and every `#if` arm. The fix is also refused when:
 
-- a position would have more than 8 buffers;
+- a position would have more than 8 buffers even so;
 - code expects the same buffer back: padding cleared once, a sum kept across `FreeTensor`, a cached tensor, a
   tile that is loaded in some passes only;
 - the single buffer is all that orders something else: a load that may read what an earlier pass stored, or a `TBuf`

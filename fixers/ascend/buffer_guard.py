@@ -40,6 +40,8 @@ class BufferGuard:
     more: int
     moves_calls: bool = False
     """Whether the guard and its calls go after the function's other allocations, whose sizes are known by then."""
+    host_reserve: int = 0
+    """The bytes that the host's tiling keeps free, if the limit leaves those."""
 
     def edits(self, limit: int) -> list[Edit]:
         """The first holds the guard. Raises `Refusal` if the sizes cannot be written down at its place."""
@@ -83,10 +85,13 @@ class BufferGuard:
         size = f"{limit // KIB} * 1024" if limit % KIB == 0 else str(limit)
         padded = self.padded
         reserved = reserved_bytes(self.budget) // KIB
+        why = f"{reserved} KiB for API scratch space and the SIMT cache"
+        if self.host_reserve:
+            why = f"the {self.host_reserve} bytes that the host's tiling keeps free"
         needed = f"{self.more} * {streams}" + f" + {others}" * bool(rest)
         return [
             f"// {what} copies overlap with compute, but only if everything still fits in UB.",
-            *[f"// The limit leaves {reserved} KiB for API scratch space and the SIMT cache."] * (reserved > 0),
+            *[f"// The limit leaves {why}."] * bool(reserved or self.host_reserve),
             f"constexpr uint64_t {room} = {size}"
             + (f" - {padded} * {BLOCK_BYTES};  // InitBuffer rounds each buffer up" if padded else ";"),
             f"const uint64_t {streams} = {self._sum(anchors, function, start, with_counts=False)};",

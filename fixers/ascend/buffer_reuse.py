@@ -8,7 +8,8 @@ from itertools import product
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.events import Loop, Op, Region
+from kernlint.analyzer.ascend.ir.conditions import Guards, contradict, for_other_keys
+from kernlint.analyzer.ascend.ir.events import Arm, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.hardware import Pipe
@@ -87,8 +88,22 @@ def _is_handed_over(copy: Op, loop: Loop) -> bool:
 
 def _is_used_after(free: Op, loop: Loop) -> bool:
     freed = [each.memory for each in free.args if isinstance(each, Ref)]
-    later = (op for op in loop.ops() if op.order > free.order and not exclusive(op, free))
-    return any(ref.memory in freed for op in later for ref in op.reads + op.writes)
+    users = (op for op in loop.ops() if any(ref.memory in freed for ref in op.reads + op.writes))
+    return any(_may_follow(free, op, loop) for op in users)
+
+
+def _may_follow(first: Op, op: Op, loop: Loop) -> bool:
+    """In one pass. Not if the two are for different types, or the first one's arm ends by jumping past the other."""
+    if op.order <= first.order or exclusive(op, first) or for_other_keys(first.guards, op.guards):
+        return False
+    guards = Guards()
+    if contradict((each for each in guards.of(first) if each.is_compile_time), guards.of(op)):
+        return False
+    arm = first.parent
+    if not isinstance(arm, Arm) or first.loops[0] is not loop or op.is_inside(arm):
+        return True
+    jumps = [each for each in arm.walk() if isinstance(each, Jump) and each.order > first.order]
+    return arm.events[-1] not in jumps or not all(each.target and op.is_inside(each.target) for each in jumps)
 
 
 def is_same(one: Memory, other: Memory) -> bool:

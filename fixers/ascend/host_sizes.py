@@ -9,14 +9,16 @@ from functools import cached_property
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel, stored_in
-from kernlint.analyzer.ascend.host.queries import UB_SIZE, Query
+from kernlint.analyzer.ascend.host.queries import UB_SIZE
 from kernlint.analyzer.ascend.host.reading import stores_of
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.facts import Proved
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.ranges import Range
 from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.analyzer.targets import KIB
 from kernlint.fixers.ascend.users import Place, place
 
 
@@ -52,6 +54,16 @@ class HostSizes:
         return next((found for side in sides if (found := _origin(*side))), None)
 
     @cached_property
+    def reserve(self) -> int:
+        """What the host takes off the size of UB before it shares that out, beyond the buffers of constant size."""
+        stored = (each for one in self.launched for tiling in one.tilings for each in tiling.fields.values())
+        differences = (polynomial_of(each) for each in walk_all(stored) if each.op is Opcode.SUB)
+        rests = ((each.constant_term, (each - each.constant_term).atom) for each in differences)
+        kept = max((-number for number, atom in rests if atom and _is_ub_size(atom.value)), default=0)
+        constant = min((budget.least_bytes for _, budget in self._budgets), default=0)
+        return max(0, kept - constant // KIB * KIB)
+
+    @cached_property
     def _budgets(self) -> list[tuple[LaunchedKernel, Budget]]:
         return [
             (launched, Budget(launched.kernel, anchors, dict.fromkeys(anchors, self.count)))
@@ -80,9 +92,12 @@ def _origin(launched: LaunchedKernel, allocations: Sequence[Allocation]) -> Host
     return HostSize(stores[0], divides_ub=False) if stores else None
 
 
+def _is_ub_size(value: Value) -> bool:
+    return value.op is Opcode.CALL and value.name == UB_SIZE
+
+
 def _divisions_of_ub(value: Value) -> Iterator[tuple[Value, Span]]:
     for part in value.walk():
         dividend = part.args[0].walk() if part.op is Opcode.DIV else ()
-        is_of_ub = any(isinstance(each, Query) and each.name == UB_SIZE for each in dividend)
-        if is_of_ub and part.span and part.span.path != VENDOR_HEADER:
+        if any(map(_is_ub_size, dividend)) and part.span and part.span.path != VENDOR_HEADER:
             yield part, part.span

@@ -20,7 +20,6 @@ from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.symbolic.facts import proved
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
-from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.ranges import Range
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.analyzer.targets import KIB
@@ -32,49 +31,17 @@ from kernlint.fixers.ascend.pass_ordering import barriers_between_stores
 from kernlint.fixers.ascend.proving.prover import Outcome, Prover
 from kernlint.fixers.ascend.tuning.room import counts_by_constant, room_for
 from kernlint.fixers.ascend.tuning.settings import Setting
-from kernlint.fixers.ascend.users import Users, other_ub_use, place, users_of
+from kernlint.fixers.ascend.users import Users, place, users_of
 from kernlint.fixers.registry import Candidate, Proof, Refusal
 from kernlint.verifier.ascend import CountedLoop, Fallback, Measure, speed_verifier, tuning_verifier
 
 _NAMES_SHOWN = 4
 
 
-def deepen(unit: TracedUnit, choices: Sequence[tuple[Sequence[Stream], int]], most: int) -> list[Candidate]:
-    """Candidates for the first `most` choices of streams and count that can be had. Raises the first `Refusal`."""
-    calls = {stream.allocation.op.span for streams, _ in choices for stream in streams}
-    users = users_of(unit, calls)
-    if reason := other_ub_use(users):
-        raise Refusal(f"the kernel's UB use cannot be added up: {reason}")
-    candidates: list[Candidate] = []
-    refusals: list[Refusal] = []
-    tried, prover = set(), Prover(unit)
-    obligations: dict[frozenset[Stream], QueueObligations] = {}
-    for streams, count in choices:
-        key = (frozenset(streams), count)
-        if streams and key not in tried and len(candidates) < most:
-            tried.add(key)
-            try:
-                own = obligations.setdefault(key[0], QueueObligations(prover, users, streams))
-                candidates += _Deepening(unit, users, own, streams, count).candidates()
-            except Refusal as refusal:
-                refusals.append(refusal)
-    if not candidates:
-        raise refusals[0]
-    return candidates
-
-
-def with_side_streams(main: Sequence[Stream]) -> list[Stream]:
-    """Copies on one pipe run in order, so a small queue with too few buffers holds up the tiles behind it."""
-    loops, count = {stream.loop for stream in main}, main[0].count
-    peers = {peer for stream in main for peer in stream.allocation.alongside}
-    beside = [each for each in streams_of(main[0].kernel) if each.loop in loops and each.allocation in peers]
-    known = {stream.allocation for stream in main}
-    extra = [each for each in beside if each.allocation not in known and equal(each.count, count)]
-    return sorted((*main, *extra), key=lambda stream: stream.allocation.op.order)
-
-
 @dataclass
-class _Deepening:
+class Deepening:
+    """Of one choice of streams, to one count."""
+
     unit: TracedUnit
     users: Users
     obligations: QueueObligations
@@ -118,7 +85,7 @@ class _Deepening:
         def fallback(limit: int) -> Mapping[Path, bytes]:
             return apply_edits([*guard.edits(limit), *self._barriers])
 
-        return self._judged(guard.edits(self._limit), " where they fit", list(self._reach()), fallback, fit)
+        return self._judged(guard.edits(self._guard_limit), " where they fit", list(self._reach()), fallback, fit)
 
     def _with_smaller_tiles(self) -> list[Candidate]:
         try:
@@ -170,11 +137,11 @@ class _Deepening:
         return self._judged(self._new_counts, "", [note], None, Outcome())
 
     def _guard(self) -> BufferGuard:
-        refusals = []
+        refusals, reserve = [], self._host.reserve * (self._guard_limit < self._limit)
         for moves_calls in (False, True):
-            guard = BufferGuard(self.unit, self._own_budget, self._fewer, self.count, moves_calls)
+            guard = BufferGuard(self.unit, self._own_budget, self._fewer, self.count, moves_calls, reserve)
             try:
-                self._prove(guard.edits(self._limit))
+                self._prove(guard.edits(self._guard_limit))
             except Refusal as refusal:
                 refusals.append(str(refusal))
             else:
@@ -202,6 +169,11 @@ class _Deepening:
     @cached_property
     def _limit(self) -> int:
         return self.users.ub_limit - max(reserved_bytes(budget) for budget in self._budgets)
+
+    @property
+    def _guard_limit(self) -> int:
+        """A second budget in the kernel must not spend what the host's keeps free."""
+        return min(self._limit, self.users.ub_limit - self._host.reserve)
 
     def _check(self, budget: Budget) -> None:
         kernel, bounds = budget.kernel, self.unit.options.bounds
@@ -282,7 +254,7 @@ class _Deepening:
         sizes = [each.size for each in budget.allocations]
         names = _input_names(sizes)
         elements = {part.name: 4 for size in sizes for part in size.walk() if is_element_size(part)}
-        room = self._limit - BLOCK_BYTES * budget.buffer_total({})
+        room = self._guard_limit - BLOCK_BYTES * budget.buffer_total({})
 
         def needed(size: int) -> int:
             return budget.most_bytes({**elements, **dict.fromkeys(names, size)}) or room + 1
@@ -294,7 +266,7 @@ class _Deepening:
             share = f"1/{self.count}" if self.count > 2 else "half"
             yield (
                 f"it helps while one buffer of each streamed queue takes at most {share} of what the other buffers "
-                f"leave of {self._limit:,} bytes; above that the kernel runs as before"
+                f"leave of {self._guard_limit:,} bytes; above that the kernel runs as before"
             )
         if self._tiles_stay:
             yield f"the tiles stay as they are, since {self._tiles_stay}"

@@ -16,7 +16,6 @@ _DEPTHS = (3, 4, 6, 8)
 
 @fixer("shallow-queue")
 def fix(finding: Finding[list[Stream]], unit: TracedUnit) -> list[Candidate]:
-    from kernlint.fixers.ascend.more_buffers import deepen, with_side_streams
+    from kernlint.fixers.ascend.queue_choices import QueueChoices
 
-    streams = with_side_streams(finding.subject)
-    return deepen(unit, [(streams, depth) for depth in _DEPTHS], most=len(_DEPTHS))
+    return QueueChoices(unit, finding.subject).deepened(_DEPTHS)

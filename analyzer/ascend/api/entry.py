@@ -144,6 +144,8 @@ class Trait(StrEnum):
     """It can form a sum, whose low bits depend on the order of the terms."""
     BASIC_ARITHMETIC = auto()
     """A common element-wise tensor call, which a vector function can do in registers."""
+    BITWISE = auto()
+    """Each bit of the result comes from the same bit of each source."""
     CONVERTS = auto()
     ROUNDS = auto()
     """To whole numbers of the same type."""

@@ -130,9 +130,9 @@ TENSOR_CALLS = (
         "MulAddRelu", _ACCUMULATING, on(t.FLOATS, t.FLOATS | t.INT64), Trait.ADDS, aliases=("FusedMulAddRelu",)
     ),
     # Bits
-    _elementwise("And", _BINARY, on(t.INT16 | t.INT32, t.INTEGERS), limits=_BITWISE),
-    _elementwise("Or", _BINARY, on(t.INT16 | t.INT32, t.INTEGERS), limits=_BITWISE),
-    _elementwise("Not", _UNARY, on(t.INT16, t.INTEGERS | t.FLOATS)),
+    _elementwise("And", _BINARY, on(t.INT16 | t.INT32, t.INTEGERS), Trait.BITWISE, limits=_BITWISE),
+    _elementwise("Or", _BINARY, on(t.INT16 | t.INT32, t.INTEGERS), Trait.BITWISE, limits=_BITWISE),
+    _elementwise("Not", _UNARY, on(t.INT16, t.INTEGERS | t.FLOATS), Trait.BITWISE),
     _with_scalar("Ands", _WITH_SCALAR, on(t.NONE, t.INT16 | t.INT64)),
     _with_scalar("Ors", _WITH_SCALAR, on(t.NONE, t.INT16 | t.INT64)),
     _with_scalar("ShiftLeft", _WITH_SCALAR, on(t.INT16 | t.INT32, t.INTEGERS)),

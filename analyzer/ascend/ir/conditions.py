@@ -14,6 +14,8 @@ from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Carried, Value
 
 _TYPE_TEST = re.compile(r"#(?:el)?if[\s(]*(ORIG_DTYPE_\w+)\s*==\s*(DT_\w+)[\s)]*")
+_PLAIN_TYPE = re.compile(r"float|half|bfloat16_t|u?int\d+_t")
+_SAME_TYPE = re.compile(r"is_same<(\w+), (\w+)>")
 
 
 class Constraint(NamedTuple):
@@ -207,7 +209,7 @@ def leaves_before(first: Event, second: Event) -> bool:
 
 
 def for_other_keys(some: Sequence[Arm], others: Sequence[Arm]) -> bool:
-    """`if (key == 1) ...` and a later `if (key == 2) ...` exclude each other."""
+    """`if (key == 1) ...` and a later `if (key == 2) ...` exclude each other, as do tests for different types."""
     mine, theirs = ([_choices(arm.condition) for arm in arms if arm.taken] for arms in (some, others))
     return any(a and b and len({subject for subject, _ in a | b}) == 1 and not a & b for a in mine for b in theirs)
 
@@ -220,6 +222,9 @@ def _choices(condition: Value) -> set[tuple[object, object]]:
         return sides[0] | sides[1] if all(sides) else set()
     if typed := _TYPE_TEST.fullmatch(test.name):
         return {(typed[1], typed[2])}
+    if pair := _SAME_TYPE.fullmatch(test.name):
+        plain = [each for each in pair.groups() if _PLAIN_TYPE.fullmatch(each)]
+        return {(each, plain[0]) for each in pair.groups() if each not in plain} if plain else set()
     if test.name == "TILING_KEY_IS" and test.args:
         return {(test.name, polynomial_of(test.args[0]))}
     return (

@@ -7,7 +7,7 @@ from kernlint.analyzer.ascend.ir.buffers import whole_blocks
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
-from kernlint.fixers.ascend.fresh_contents import Access, length_of
+from kernlint.fixers.ascend.footprints import Access, length_of
 
 _FEWEST_SLOTS = 16
 

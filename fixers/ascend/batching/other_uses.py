@@ -17,7 +17,7 @@ from kernlint.analyzer.symbolic.solver import Term
 from kernlint.fixers.ascend.batching.extents import extent_of
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer
 from kernlint.fixers.ascend.buffer_reuse import lies_between
-from kernlint.fixers.ascend.fresh_contents import Access, written_up_to
+from kernlint.fixers.ascend.footprints import Access, written_up_to
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.waiting import runs_with

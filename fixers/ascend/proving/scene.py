@@ -36,6 +36,11 @@ class Scene:
                 self._follow(carried, loop, later)
         return later
 
+    def in_any_pass(self, event: Event) -> Terms:
+        """Of all the loops around it, whichever passes `at` speaks of."""
+        traits = -event.loops[-1].iteration.traits if event.loops else 0
+        return self._running(event, self.problem.terms.later(traits))
+
     def surely_runs(self, event: Event, before: Event) -> Term:
         """The condition under which an event has run, in the same pass, when a later one does."""
         terms = self.problem.terms

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import gcd, inf
 from operator import itemgetter
 
 from kernlint.analyzer.ascend.analyses.streams import Stream
+from kernlint.analyzer.ascend.api import VECTOR_BYTES
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
 from kernlint.analyzer.ascend.host.queries import UB_SIZE, Query
 from kernlint.analyzer.ascend.tuning.knobs import Knob, knobs_among, supposing, tile_knobs
@@ -27,6 +29,7 @@ from kernlint.fixers.registry import Refusal
 _MOST_DIVISORS = 4
 _LARGEST_DIVISOR = 256
 _SMALLEST_UNIT = 8
+_MOST_STEPS = 6
 
 
 def room_for(unit: TracedUnit, counts: Mapping[Place, int]) -> list[Setting]:
@@ -86,6 +89,9 @@ class _Room:
             if (doubled := {each: 2 * each.number for each in tight}) != tight:
                 yield self._with_numbers(doubled)
         yield from self._halved_room()
+        steps = ({each: number + more for each, number in tight.items()} for more in range(1, _MOST_STEPS + 1))
+        if tight and (aligned := next(filter(self._keeps_alignment, steps), None)):
+            yield self._with_numbers(aligned)
         if not any(isinstance(each, Query) and each.name == UB_SIZE for each in self._origins):
             for knob in tile_knobs(self._tiled):
                 if not knob.divides and not knob.number % 2 and not self._shortage({knob: knob.number // 2}):
@@ -131,6 +137,12 @@ class _Room:
         best = self._shortage({**numbers, knob: values[-1]})
         index = bisect_left(values, True, key=lambda each: self._shortage({**numbers, knob: each}) <= best)
         return {**numbers, knob: values[index]}
+
+    def _keeps_alignment(self, numbers: Mapping[Knob, int]) -> bool:
+        """A kernel may rely on its tiles being whole vectors even where the host does not see to that."""
+        pairs = zip(self._tiled.cases, supposing(self._tiled, numbers), strict=True)
+        sizes = [(self._tiled.tile_bytes(old), self._tiled.tile_bytes(new)) for old, new in pairs]
+        return all(inf not in (old, new) and not new % gcd(int(old), VECTOR_BYTES) for old, new in sizes)
 
     def _tiles(self, numbers: Mapping[Knob, int]) -> float:
         return sum(map(self._tiled.tile_bytes, supposing(self._tiled, numbers)))

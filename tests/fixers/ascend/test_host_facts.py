@@ -71,6 +71,13 @@ def test_a_tile_that_may_be_too_large_is_made_smaller(tmp_path, files, tile):
     assert tile in attempt(tmp_path, files)[1]
 
 
+def test_a_guard_leaves_what_the_host_keeps_free(tmp_path):
+    files = generated("plan.set_tile(std::min<uint64_t>(n, (ub - 16 * 1024) / 2 / width));")
+    fixed = attempt(tmp_path, with_entry(files, "op.Process();", "op.Process(); SyncAll();"))[1]
+    assert "ubLimit = 168 * 1024" in fixed
+    assert "the 16384 bytes that the host's tiling keeps free" in fixed
+
+
 DIRECT_LAUNCH = "void Run(GM_ADDR x, GM_ADDR data) { twice<<<8, nullptr, nullptr>>>(x, x, x, data); }\n"
 OPEN = {
     "no bound": generated("plan.set_tile(n);"),

@@ -152,6 +152,42 @@ def test_a_test_of_a_type_gives_its_size(tmp_path, named, is_doubled):
     assert ("(outQueue_, 2," in attempt(program(tmp_path, text))[1]) == is_doubled
 
 
+FOR_HALVES = "if constexpr (std::is_same_v<DTYPE_X, half>) { {free} }"
+
+
+@pytest.mark.parametrize(
+    ("arm", "rest", "is_doubled"),
+    [
+        ("if (count % 3) { {free} return; }", "", True),
+        (FOR_HALVES, "if constexpr (std::is_same_v<DTYPE_X, float>)", True),
+        ("if constexpr (WIDE) { {free} }", "if constexpr (!WIDE)", True),
+        ("if (count % 3) { {free} if (count % 5) { return; } }", "", False),
+        (FOR_HALVES, "if constexpr (std::is_same_v<DTYPE_Y, float>)", False),
+    ],
+)
+def test_a_tensor_may_be_freed_early_on_a_way_that_uses_it_no_more(tmp_path, arm, rest, is_doubled):
+    early = arm.replace("{free}", "outQueue_.EnQue(y); inQueue_.FreeTensor(x);")
+    text = edited(SCALE, (MULS, f"{MULS} {early} {rest} {{ Add(y, y, x, count); }}"))
+    assert ("(inQueue_, 2," in attempt(program(tmp_path, text))[1]) == is_doubled
+
+
+@pytest.mark.parametrize(
+    ("place", "is_doubled"), [("inQueue_.EnQue(x);", True), ("inQueue_.AllocTensor<float>();", False)]
+)
+def test_the_events_that_are_left_go_to_the_loads_that_can_start_early(tmp_path, place, is_doubled):
+    use = "second_.EnQue(w); w = second_.DeQue<float>(); second_.FreeTensor(w);"
+    text = edited(
+        SCALE,
+        after(MEMBERS, "TQue<TPosition::VECIN, 1> second_, more_;"),
+        after(OUT_BUFFER, "pipe_.InitBuffer(second_, 1, 8192); pipe_.InitBuffer(more_, 5, 32);"),
+        after("inQueue_.EnQue(x);", f"DataCopy(w, xGm_[offset], TILE); {use}"),
+        after(place, "auto w = second_.AllocTensor<float>();"),
+    )
+    fix, fixed = attempt(program(tmp_path, text))
+    assert (fix.title == "give `inQueue_`, `outQueue_` 2 buffers") == is_doubled
+    assert "(second_, 2," not in fixed
+
+
 READS_BACK = r"stored in an earlier pass"
 SEVEN_MORE = [after(MEMBERS, "TQue<TPosition::VECIN, 1> more_;"), after(OUT_BUFFER, "pipe_.InitBuffer(more_, 7, 32);")]
 REFUSALS = {

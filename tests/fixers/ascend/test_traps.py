@@ -16,6 +16,8 @@ WITHOUT_A_FIX = {"atomic_store_in_destructor", "fold_cast_trait_merges", "guard_
 REASONS = {
     "batch_in_place": "never accesses what line 26 stored",
     "buffers_load_every_nth": "needs nothing that line 23 left in `in`",
+    "buffers_shifted_region": "left in `in` earlier",
+    "buffers_window_after_loop": "left in `in` earlier",
     "buffers_two_views": "never loads what line 23 stored in an earlier pass; it may fail at `period` =",
     "exchange_in_place": "line 37 never overwrites what line 31 is loading",
     "merging_keeps_lanes": "the lanes of `sum` that no pass fills",

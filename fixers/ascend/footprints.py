@@ -84,6 +84,12 @@ def written_up_to(
     return end
 
 
+def written_from(read: Access, writes: Sequence[Access], scene: Scene) -> Term:
+    """How many bytes the writes have filled, from where a read starts."""
+    start = scene.problem.terms.offset(read[1].offset)
+    return written_up_to(start, writes, read[0], scene) - start
+
+
 def lie_apart(one: Access, ones: Terms, other: Access, others: Terms, scene: Scene) -> Term:
     """In one buffer. Each access comes with the moment at which it runs."""
     long, short = length_of(one), length_of(other)

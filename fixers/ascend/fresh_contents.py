@@ -11,7 +11,7 @@ from kernlint.analyzer.ascend.ir.events import Jump, Op
 from kernlint.analyzer.ascend.ir.objects import Object, Ref
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of
-from kernlint.fixers.ascend.footprints import Access, count_of, covers, is_measured, length_of, updates, written_up_to
+from kernlint.fixers.ascend.footprints import Access, count_of, covers, is_measured, length_of, updates, written_from
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.stale_lanes import StaleLanes
@@ -90,15 +90,10 @@ class BufferUse:
         assert length is not None
         measured = [each for each in writes if is_measured(each, read[0])]
         unmeasured = [scene.surely_runs(each[0], read[0]) for each in writes if each not in measured]
-
-        def fresh(within: Scene) -> Term:
-            start = within.problem.terms.offset(read[1].offset)
-            return written_up_to(start, measured, read[0], within) - start
-
-        is_whole = any_of(*unmeasured, fresh(scene) >= terms.offset(length))
+        is_whole = any_of(*unmeasured, written_from(read, measured, scene) >= terms.offset(length))
         if scene.problem.proves(is_whole):
             return is_whole
-        return any_of(is_whole, StaleLanes(read, self._buffer, fresh).are_unused(scene))
+        return any_of(is_whole, StaleLanes(read, self._buffer, measured).are_unused(scene))
 
     def _at(self, read: Access, scene: Scene) -> Terms:
         scene.at(self._start)

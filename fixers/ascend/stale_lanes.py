@@ -6,7 +6,7 @@ do no harm if every other call stays below that end, and if no later pass or lat
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.api import OpKind, Role, Trait
@@ -17,7 +17,16 @@ from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.solver import Term, all_of, any_of, negation
 from kernlint.analyzer.symbolic.values import Value
-from kernlint.fixers.ascend.footprints import Access, count_of, covers, is_measured, length_of, lie_apart, updates
+from kernlint.fixers.ascend.footprints import (
+    Access,
+    count_of,
+    covers,
+    is_measured,
+    length_of,
+    lie_apart,
+    updates,
+    written_from,
+)
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.waiting import runs_with
 
@@ -37,10 +46,10 @@ class _Stain:
 
 
 class StaleLanes:
-    """Those that one operation reads from `buffer`. `fresh` gives the number of bytes before them."""
+    """Those that one operation reads from `buffer`. `writes` are the pass's, as far as their lengths are known."""
 
-    def __init__(self, read: Access, buffer: Object, fresh: Callable[[Scene], Term]) -> None:
-        self._read, self._buffer, self._fresh = read, buffer, fresh
+    def __init__(self, read: Access, buffer: Object, writes: Sequence[Access]) -> None:
+        self._read, self._buffer, self._writes = read, buffer, writes
         reader = read[0]
         self._loop = reader.loops[0] if reader.loops else None
         self._everything = list(reader.ancestors())[-1].ops()
@@ -67,6 +76,9 @@ class StaleLanes:
                 needs.append(any_of(*ways, negation(scene.may_run(op)), all_of(*map(is_clean.get, writers))))
         needs += (is_clean[op] for op in self._outliving(scene))
         return all_of(scene.always(), *needs)
+
+    def _fresh(self, scene: Scene) -> Term:
+        return written_from(self._read, self._writes, scene)
 
     def _spread(self) -> None:
         """An inner loop may bring them back to an earlier call, so this goes round until it finds no more."""
@@ -176,12 +188,17 @@ class StaleLanes:
 
     def _is_rewritten(self, access: Access, writes: list[Access], stained: list[Access], scene: Scene) -> bool:
         reader, ref = access
+        # What a store takes from a new tensor beyond its pass's writes is a question about that tensor's queue.
+        refills = (op for op in self._everything if op.kind is OpKind.ALLOC and op.receiver is ref.memory.owner)
+        is_result = reader.kind is OpKind.STORE and any(op.loops == reader.loops for op in refills)
 
         def is_enough(write: Access) -> bool:
             long, short, is_aligned = length_of(write), length_of(access), equal(write[1].offset, ref.offset)
             if long is None or short is None or not is_measured(write, reader):
                 return is_aligned or all(each.offset.is_exactly(0) for _, each in stained)
-            return is_aligned and equal(long, short)
+            if _is_mask(access) and write[0].has(Trait.WRITES_BITS):
+                long, short = count_of(write[0]) or long, count_of(reader) or short
+            return is_aligned and (is_result or equal(long, short))
 
         def goal(other: Scene) -> Iterator[Term]:
             for write in writes:
@@ -190,7 +207,7 @@ class StaleLanes:
                 yield all_of(other.surely_runs(write[0], reader), enough)
 
         is_plain = any(is_enough(each) and runs_with(each[0], reader) for each in writes)
-        return is_plain or (bool(writes) and _always(reader, goal, scene))
+        return is_plain or _always(reader, goal, scene)
 
     def _covers_the_fresh_lanes(self, write: Access, access: Access, scene: Scene) -> Iterator[Term]:
         """That is enough for a call whose other lanes count as stale in any case."""
@@ -216,7 +233,7 @@ def _always(op: Op, ways: Callable[[Scene], Iterator[Term]], scene: Scene) -> bo
     """Whether one of the ways holds in every run of an operation, and not only in the pass that `scene` speaks of."""
     other = Scene(scene.problem.solver, scene.problem.premises)
     other.at(op)
-    is_proved = other.problem.proves(any_of(*ways(other)))
+    is_proved = other.problem.proves(any_of(other.never(), *ways(other)))
     scene.problem.used |= other.problem.used  # They say whether the host can help, and where a proof comes from.
     return is_proved
 

@@ -1,4 +1,4 @@
-"""A scalar loop works through consecutive elements, which a few vector calls or a copy would do at once.
+"""A scalar loop works through evenly spaced elements, which a few vector calls or a copy would do at once.
 
 ## Why it matters
 `GetValue` and `SetValue` take tens of cycles for each element, while the vector unit handles 256 bytes in one.
@@ -29,9 +29,10 @@ float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is co
 - Loops of under 32 passes, unrolled loops other than plain sums, the rest of a tile or whole blocks, and the
   window of a pooling.
 - Copies and fills that may start inside a 32-byte block of UB, where no vector call can.
-- Strides, gathers and scans; see `scalar-gather-loop` and `serial-scalar-scan`.
+- Gathers and scans; see `scalar-gather-loop` and `serial-scalar-scan`.
+- Strided stores to UB, reads of one element from each block of UB, and loops with over three strided accesses.
 - Loops that end early, test their position, call other APIs, or index a C array.
-- 64-bit elements, integer division, and UB that is known not to start on a 32-byte boundary.
+- 64-bit elements, integer division, and stores to UB that are known not to start on a 32-byte boundary.
 - A loop that vector code falls back on for other types, unaligned addresses or a full UB, and code for a cube core.
 
 Some loops are reported only where pedantic rules are, or if the rule is selected by name: those that set up a table
@@ -40,7 +41,8 @@ from positions alone, and those beside which other scalar accesses run 20 times 
 
 from collections.abc import Iterator
 
-from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, ElementLoop, address_of, element_loops
+from kernlint.analyzer.ascend.analyses.element_loops import ElementLoop, element_loops
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of, is_consecutive
 from kernlint.analyzer.ascend.analyses.side_work import is_dwarfed, makes_a_table
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
@@ -59,9 +61,10 @@ def check(unit: TracedUnit) -> Iterator[Finding[ElementLoop]]:
         spaces = {address_of(op).memory.space for op in found.streams}
         where = " and ".join(name for space, name in (("gm", "GM"), ("ubuf", "UB")) if space in spaces)
         count = f"{loop.trips.integer:,} " if loop.trips and loop.trips.integer else ""
+        spaced = "consecutive" if all(is_consecutive(op, loop) for op in found.streams) else "evenly spaced"
         yield Finding(
             (found.unrolled or loop).header,
-            f"the scalar unit works through {count}consecutive elements of {where} one at a time",
+            f"the scalar unit works through {count}{spaced} elements of {where} one at a time",
             help="use vector calls" + ", and copies between GM and UB" * ("gm" in spaces),
             subject=found,
             is_pedantic=all(map(_is_minor, (found, *others))),

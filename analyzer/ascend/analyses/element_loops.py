@@ -1,11 +1,18 @@
-"""Finds scalar loops that do to consecutive elements what a few vector calls or a copy would."""
+"""Finds scalar loops that do to evenly spaced elements what a few vector calls or a copy would."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import permutations
 
+from kernlint.analyzer.ascend.analyses.element_streams import (
+    SCALAR_ACCESSES,
+    address_of,
+    first_offset,
+    is_consecutive,
+    is_on_a_block,
+    streams_of,
+)
 from kernlint.analyzer.ascend.analyses.scalar_loops import scalar_loops
 from kernlint.analyzer.ascend.analyses.unrolled_loops import unrolled_before
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind, Returns, call_named, scalar_call_named
@@ -13,12 +20,11 @@ from kernlint.analyzer.ascend.api.scalar_forms import FUNCTION_FORMS
 from kernlint.analyzer.ascend.ir.cores import cores_passing
 from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Jump, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.call_graph import definitions, names_called, reached_from
 from kernlint.analyzer.cpp.symbols import Symbols
-from kernlint.analyzer.cpp.types import is_element_size, size_of
-from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.polynomials import Polynomial
@@ -27,7 +33,6 @@ from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 
 FEWEST_ELEMENTS = 32
 """Below this, starting the vector calls and waiting for them takes about as long as the loop."""
-SCALAR_ACCESSES = (OpKind.GET_VALUE, OpKind.SET_VALUE)
 _QUOTIENTS = (Opcode.DIV, Opcode.CEIL_DIV)
 _SCALAR_ONLY = (Opcode.MOD, Opcode.BIT_XOR)
 _OF_A_RUNNING_RESULT = (Opcode.ADD, Opcode.SUB, Opcode.SELECT, Opcode.MIN, Opcode.MAX, *COMPARISONS, *CONVERSIONS)
@@ -38,7 +43,7 @@ class ElementLoop:
     kernel: Kernel
     loop: Loop
     streams: list[Op]
-    """The accesses that move on by one element in each pass."""
+    """The accesses that move on with each pass."""
     unrolled: Loop | None = None
     """A loop before it that makes most of its passes, several at a time."""
 
@@ -48,7 +53,7 @@ def element_loops(kernel: Kernel) -> Iterator[ElementLoop]:
         ops = loop.ops()
         if not ops or any(op.kind not in SCALAR_ACCESSES and op.name not in FUNCTION_FORMS for op in ops):
             continue
-        streams = _streams(loop)
+        streams = streams_of(loop)
         if not streams or ends_early(loop) or not _is_long(loop, kernel) or not _is_lanewise(loop):
             continue
         unrolled = unrolled_before(loop)
@@ -72,43 +77,6 @@ def is_on_a_cube_core(loop: Loop, kernel: Kernel) -> bool:
     return "vector" not in loop.cores.intersection(*(cores_passing(arm.condition, not arm.taken) for arm in left))
 
 
-def skipped_bytes(op: Op, loop: Loop) -> Polynomial[Atom]:
-    """Those before the first element, in a loop that starts from a number such as 1."""
-    start = loop.counter.args[0].integer if loop.counter else None
-    return polynomial_of(size_of(address_of(op).element)) * (start or 0)
-
-
-def address_of(op: Op) -> Ref:
-    return (op.writes or op.reads)[0]
-
-
-def first_offset(op: Op, loop: Loop) -> Polynomial[Atom]:
-    """In bytes, in the loop's first pass."""
-    return polynomial_of(address_of(op).offset).without(lambda atom: atom.value is loop.iteration)
-
-
-def _streams(loop: Loop) -> list[Op]:
-    """Empty unless every other access reads one fixed element."""
-    found = []
-    for op in loop.ops(*SCALAR_ACCESSES):
-        ref = address_of(op)
-        stride = loop.stride(ref.offset)
-        if stride == polynomial_of(size_of(ref.element)) and ref.element.size != 8 and ref.memory.space:
-            found.append(op)
-        elif stride != 0 or op.writes:
-            return []
-    for op in (each for each in found if address_of(each).memory.space == "ubuf"):
-        offset = first_offset(op, loop)
-        if offset.constant_term % BLOCK_BYTES and (offset - skipped_bytes(op, loop)).constant_term % BLOCK_BYTES:
-            return []
-    for store, other in permutations(found, 2):
-        is_same = store.writes and address_of(store).memory is address_of(other).memory
-        distance = (first_offset(store, loop) - first_offset(other, loop)).constant if is_same else None
-        if distance and abs(distance) < BLOCK_BYTES:
-            return []
-    return found
-
-
 def _is_long(loop: Loop, kernel: Kernel) -> bool:
     assert loop.trips is not None
     most = Ranges(kernel.unit.options.bounds).of(loop.trips).high if loop.most_trips is None else loop.most_trips
@@ -122,7 +90,8 @@ def _is_an_edge(loop: Loop, streams: list[Op]) -> bool:
     """Whether it is scalar on purpose: it takes the rest of something, a window, or elements off a block's boundary."""
     assert loop.counter is not None
     start = loop.counter.args[0]
-    offsets = [first_offset(op, loop) for op in streams if address_of(op).memory.space == "ubuf"]
+    in_ub = (op for op in streams if address_of(op).memory.space == "ubuf")
+    offsets = [first_offset(op, loop) for op in in_ub if is_consecutive(op, loop)]
     if start.const is None:
         outer = loop.loops[0].counter if loop.loops else None
         is_window = outer is not None and outer.args[0].const is None and not any(op.writes for op in streams)
@@ -130,7 +99,7 @@ def _is_an_edge(loop: Loop, streams: list[Op]) -> bool:
             return True
     stored = [arg for op in streams if op.writes for arg in op.args[-1:] if isinstance(arg, Value)]
     only_moves = bool(stored) and all(each.bare.op is Opcode.LOAD or not loop.changes(each) for each in stored)
-    return (only_moves and not all(map(_is_on_a_block, offsets))) or _takes_a_rest(loop)
+    return (only_moves and not all(map(is_on_a_block, offsets))) or _takes_a_rest(loop)
 
 
 def _takes_a_rest(loop: Loop) -> bool:
@@ -153,14 +122,6 @@ def _rounds(value: Value, total: Value) -> bool:
     rounded = ((quotient.bare, unit) for pair in products for quotient, unit in (pair, pair[::-1]))
     quotients = (each for each, unit in rounded if each.op in _QUOTIENTS and equal(each.args[1], unit))
     return any(equal(part, total) for part in walk_all(each.args[0] for each in quotients))
-
-
-def _is_on_a_block(offset: Polynomial[Atom]) -> bool:
-    """An element of a type that is not known is taken to have 4 bytes."""
-    sized = offset.substituted(
-        lambda each: Polynomial.number(4) if is_element_size(each.value) else Polynomial.of(each)
-    )
-    return sized.is_multiple_of(BLOCK_BYTES)
 
 
 def _is_padding(trips: Value) -> bool:
@@ -252,21 +213,26 @@ def _indexes_an_array(loop: Loop) -> bool:
 
 
 def _is_fallback(loop: Loop, kernel: Kernel) -> bool:
-    """Whether vector code falls back on it: for other types, unaligned addresses, special values, or a full UB."""
+    """Whether vector code falls back on it: for other types, addresses or strides, special values, or a full UB."""
     if loop.guards and loop.guards[0].condition.is_loaded and loop.guards[0].call is loop.call:
         test = loop.guards[0].condition
         if any(each.op is Opcode.NE and each.args[0].bare is each.args[1].bare for each in test.walk()):
             return True
     function = loop.call.function if loop.call else None
     rooms = {arm.condition.bare for each in kernel.allocations for arm in each.op.guards[:1] if arm.taken}
-    tests = (each for arm in loop.guards if not arm.taken for each in arm.condition.walk())
-    lacks_room = any(each.op is Opcode.LE and each in rooms for each in tests)
+    failed = (each for arm in loop.guards if not arm.taken for each in arm.condition.walk() if each.op is Opcode.LE)
+    exceeds_a_limit = any(each in rooms or _is_a_stride(each.args[0], loop) for each in failed)
     for node in function.body.block.walk() if function else ():
         if isinstance(node, syntax.If) and node.otherwise and node.otherwise.start <= loop.node.start < node.end:
-            is_guard = node.kind == "constexpr" or "%" in node.condition.text or lacks_room
+            is_guard = node.kind == "constexpr" or "%" in node.condition.text or exceeds_a_limit
             if is_guard and _makes_tensor_calls(node.then, kernel.unit.symbols):
                 return True
     return False
+
+
+def _is_a_stride(value: Value, loop: Loop) -> bool:
+    refs = map(address_of, loop.ops(*SCALAR_ACCESSES))
+    return any(loop.stride(ref.offset) == polynomial_of(value) * polynomial_of(size_of(ref.element)) for ref in refs)
 
 
 def _makes_tensor_calls(statement: syntax.Stmt, symbols: Symbols) -> bool:

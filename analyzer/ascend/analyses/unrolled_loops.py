@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.types import ARITHMETIC, size_of
-from kernlint.analyzer.symbolic.normal_form import polynomial_of
+from kernlint.analyzer.cpp.types import ARITHMETIC
+from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
-from kernlint.analyzer.symbolic.values import Value, without_copies
+from kernlint.analyzer.symbolic.polynomials import Polynomial
+from kernlint.analyzer.symbolic.values import Carried, Value, without_copies
 
 _MOST_PASSES = 16
 _OPERATORS = (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.DIV, Opcode.NEG, *CONVERSIONS)
@@ -22,23 +23,59 @@ class _Unlike(Exception):
 
 
 def unrolled_before(rest: Loop) -> Loop | None:
-    """The loop just before, if each of its passes adds to the same sums what several passes of `rest` would."""
+    """The loop just before, if each of its passes adds to the same sums what several passes of `rest` would.
+
+    It may keep a sum in parts, which are added up for `rest` to go on from.
+    """
     events = rest.parent.events if rest.parent and rest.node.init is None else []
     first = events[events.index(rest) - 1] if events and events[0] is not rest else None
-    if not isinstance(first, Loop) or first.carried.keys() != rest.carried.keys():
+    if (
+        not isinstance(first, Loop)
+        or rest.counter is None
+        or not (rest.counter.step and rest.counter.step.is_exactly(1))
+    ):
         return None
-    counters = [(each, first.carried[cell]) for cell, each in rest.carried.items() if each.step is not None]
-    if len(counters) != 1 or counters[0][0] is not rest.counter or (counters[0][0].bits or 0) < 32:
-        return None
-    step = counters[0][1].step
-    passes = step.integer or 0 if step and rest.counter.step and rest.counter.step.is_exactly(1) else 0
+    moving = {each: first.carried.get(cell) for cell, each in rest.carried.items() if each.step is not None}
+    counter = moving[rest.counter]
+    passes = counter.step.integer or 0 if counter and counter.step else 0
     if not 1 < passes <= _MOST_PASSES or not all(map(_only_sets_its_sums, (first, rest))):
         return None
+    # Where the rest would stand in the first of the passes that an unrolled one makes.
+    same = {rest.iteration: polynomial_of(first.iteration) * passes}
+    for own, other in moving.items():
+        if (
+            other is None
+            or other.step is None
+            or own.step is None
+            or (own.bits or 0) < 32
+            or _left_by(first, own.args[0]) is not other
+        ):
+            return None
+        if polynomial_of(other.step) != polynomial_of(own.step) * passes:
+            return None
+        same[own.args[0].bare] = polynomial_of(other.args[0])
+    totals: dict[Carried | None, Carried] = {each: each for each in rest.carried.values() if each not in moving}
+    parts = [(part, total) for total in totals.values() for part in parts_of(total, first)]
+    if Counter([*moving.values(), *(part for part, _ in parts)]) != Counter(first.carried.values()):
+        return None
     try:
-        one_by_one = sum((_terms(rest, counters[0][0], shift) for shift in range(passes)), Counter[Hashable]())
-        return first if _terms(first, counters[0][1], 0) == one_by_one else None
+        shifted = ({**same, rest.iteration: same[rest.iteration] + each} for each in range(passes))
+        one_by_one = sum((_terms(rest, totals, each) for each in shifted), Counter[Hashable]())
+        return first if _terms(first, dict(parts), {}) == one_by_one else None
     except _Unlike:
         return None
+
+
+def parts_of(total: Carried, unrolled: Loop) -> list[Carried | None]:
+    """The variables of the unrolled loop whose sum the rest starts from. None stands for any other term."""
+    return [_left_by(unrolled, each) for each in _addends(total.args[0], total)]
+
+
+def _left_by(loop: Loop, value: Value) -> Carried | None:
+    """The variable that a value is, as a loop has left it."""
+    value = without_copies(value)
+    ends = loop.following.items() if value.op is Opcode.AFTER else ()
+    return next((each for each, last in ends if last is value.args[1]), None)
 
 
 def _only_sets_its_sums(loop: Loop) -> bool:
@@ -58,21 +95,21 @@ def _only_sets_its_sums(loop: Loop) -> bool:
     return is_plain and targets <= names | own and all(each.callee.text in ARITHMETIC for each in calls)
 
 
-def _terms(loop: Loop, counter: Value, shift: int) -> Counter[Hashable]:
-    """What the pass `shift` after the one at some value of the counter adds to each sum."""
+def _terms(
+    loop: Loop, totals: Mapping[Carried | None, Carried], same: Mapping[Value, Polynomial[Atom]]
+) -> Counter[Hashable]:
+    """What a pass adds to the total that each variable is a part of, with some values in its addresses replaced."""
     reads = {op.result: op for op in loop.ops(OpKind.GET_VALUE)}
 
     def form(value: Value) -> Hashable:
         value = without_copies(value)
         if value in reads:
             ref = reads[value].reads[0]
-            if any((each.bits or 32) < 32 for each in ref.offset.walk() if each.op is Opcode.CAST):
+            moving = (each for each in ref.offset.walk() if each.op in CONVERSIONS and loop.changes(each))
+            if any((each.bits or 32) < 32 for each in moving) or loop.stride(ref.offset) is None:
                 raise _Unlike
-            size = polynomial_of(size_of(ref.element))
-            base = polynomial_of(ref.offset) - polynomial_of(counter) * size
-            if any(loop.changes(atom.value) for atom in base.atoms()):
-                raise _Unlike
-            return ref.memory, str(ref.element), base + size * shift
+            place = polynomial_of(ref.offset).substituted(lambda atom: same.get(atom.value, Polynomial.of(atom)))
+            return ref.memory, str(ref.element), place
         if value.op in _OPERATORS:
             return value.op, value.type, value.name * (value.type is None), *map(form, value.args)
         if loop.changes(value):
@@ -80,11 +117,11 @@ def _terms(loop: Loop, counter: Value, shift: int) -> Counter[Hashable]:
         return value if value.const is None else (repr(value.const), value.type)
 
     found = Counter[Hashable]()
-    for cell, carried in loop.carried.items():
-        addends = _addends(loop.following[carried], carried) if carried is not counter else [carried]
+    for carried in (each for each in loop.carried.values() if each.step is None):
+        addends = _addends(loop.following[carried], carried)
         if addends.count(carried) != 1:
             raise _Unlike
-        found.update((cell, form(each)) for each in addends if each is not carried)
+        found.update((totals[carried], form(each)) for each in addends if each is not carried)
     return found
 
 

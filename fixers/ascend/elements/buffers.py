@@ -13,6 +13,7 @@ from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Event, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
+from kernlint.analyzer.ascend.tuning.tiled import hosted
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Record
@@ -24,6 +25,7 @@ from kernlint.fixers.ascend.proving.prover import Obligation, Prover
 from kernlint.fixers.ascend.proving.scene import Scene
 from kernlint.fixers.ascend.proving.ub_fit import fits
 from kernlint.fixers.ascend.statements import after
+from kernlint.fixers.ascend.tuning.ub_fit import bytes_at_a_full_tile
 from kernlint.fixers.ascend.waiting import may_run_together
 from kernlint.fixers.ascend.writing import Names
 from kernlint.fixers.registry import Proof, Refusal
@@ -32,8 +34,12 @@ from kernlint.fixers.registry import Proof, Refusal
 class Room:
     """How much UB every kernel that runs some code leaves free."""
 
-    def __init__(self, unit: TracedUnit, prover: Prover, event: Event, kernel: Kernel) -> None:
+    def __init__(
+        self, unit: TracedUnit, prover: Prover, event: Event, kernel: Kernel, user: Event | None = None
+    ) -> None:
+        """`event` sets buffers up, and `user` needs the new ones."""
         self._unit, self._prover, self._event, self._kernel = unit, prover, event, kernel
+        self._users = prover.runs_of(user or event, kernel)
         runs = prover.runs_of(event, kernel)
         self._budgets = [(_budget(run, each.kernel), each) for run, each in runs]
         self._copies = max(sum(it is own and may_run_together(run, other) for other, it in runs) for run, own in runs)
@@ -71,7 +77,11 @@ class Room:
 
     def may_have(self, extra: int) -> bool:
         """Whether a test at run time could find that many more bytes."""
-        return self._copies == 1 and all(budget.least_bytes + extra <= self.limit for budget, _ in self._budgets)
+        if self._copies > 1 or any(budget.least_bytes + extra > self.limit for budget, _ in self._budgets):
+            return False
+        # One that the host's own full tile fails would leave all large inputs to the scalar loop.
+        tilings = ((tiled, run) for run, launched in self._users for tiled in hosted([launched]))
+        return all(bytes_at_a_full_tile(*each) + extra <= self.limit for each in tilings)
 
     def require_guarded(self, edits: Sequence[Edit], buffer: str) -> list[Proof]:
         """Traces the rewritten code: wherever a new buffer is set up, all buffers must fit."""

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from kernlint.analyzer.ascend.api import VECTOR_BYTES, Combine
 from kernlint.analyzer.ascend.api.scalar_forms import REDUCTION_FORMS
 from kernlint.analyzer.cpp.printer import Printer
-from kernlint.analyzer.symbolic.scalars import BOOL, FLOAT, UINT8, ScalarType
+from kernlint.analyzer.hardware import Pipe
+from kernlint.analyzer.symbolic.scalars import BOOL, FLOAT, UINT8, UINT32, ScalarType
 from kernlint.fixers.ascend.elements.lanes import BITS, Scalar
 from kernlint.fixers.ascend.elements.lifting import POSITION
-from kernlint.fixers.ascend.elements.passes import Extent, Stream
+from kernlint.fixers.ascend.elements.ordering import Wait
 from kernlint.fixers.ascend.elements.placing import Place, Placed, Reduced, Version
+from kernlint.fixers.ascend.elements.streams import Extent, Stream
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
@@ -28,6 +30,8 @@ class Style:
     qualified: Callable[[str], str]
     local: Callable[..., str]
     """A free name from some words; the same one for the same words."""
+    wait: Callable[[Collection[Wait], object], list[str]]
+    """The lines for some waits at one place."""
     extent: Extent
     is_manual: bool
     is_template: bool
@@ -46,6 +50,11 @@ class Writer:
     """For streams whose type is a macro. A branch for one type is then compiled for the others too."""
 
     def lines(self) -> list[str]:
+        extent = self.style.extent
+        walks = () if self.style.chunk and self.version.calls else extent.walks
+        return [*self._work(), *(each.after(extent.count) for each in walks if each.outlives_the_loop)]
+
+    def _work(self) -> list[str]:
         style, extent = self.style, self.style.extent
         if self.version.renamed:
             target, source = self.version.renamed
@@ -64,8 +73,9 @@ class Writer:
         start = "" if extent.start == counter else f"{kind} {counter} = {extent.start}"
         head = f"for ({start}; {extent.goes_on}; {counter} += {style.chunk})"
         left = extent.count_from(counter)
+        walks = (each.after(count) for each in extent.walks)
         size = f"const uint32_t {count} = {left} < {style.chunk} ? {left} : {style.chunk};"
-        return [*scratch, *style.printer.block(head, [size, *self._body(count)])]
+        return [*scratch, *style.printer.block(head, [size, *self._body(count), *walks])]
 
     def _body(self, count: str) -> Iterator[str]:
         style, places = self.style, self.version.places
@@ -99,17 +109,28 @@ class Writer:
 
     def _shapes(self, copied: list[Place], loads: list[Place], count: str) -> Iterator[str]:
         prefix = self.style.prefix
-        for name, kind in {self._about(each, "copy"): self._type(each) for each in copied}.items():
-            length = f"static_cast<uint32_t>({operand(count)} * sizeof({kind}))"
-            yield f"const {prefix}DataCopyExtParams {name}{{1, {length}, 0, 0, 0}};"
+        if any(each.is_spread for each in copied):
+            yield "// Each element is a row of the copy, and has a 32-byte block of UB to itself."
+        for name, place in {self._about(each, "copy"): each for each in copied}.items():
+            yield f"const {prefix}DataCopyExtParams {name}{{{self._rows(place, count)}, 0}};"
         for name, kind in {self._about(each, "pad"): self._type(each) for each in loads}.items():
             yield f"const {prefix}DataCopyPadExtParams<{kind}> {name}{{false, 0, 0, 0}};"
 
+    def _rows(self, place: Place, count: str) -> str:
+        """Their number and length, and the gaps in the source and the destination."""
+        size = f"sizeof({self._type(place)})"
+        if place.stride is None or not place.is_spread:
+            count = f"{operand(count + ' - 1')} * {place.spacing} + 1" if place.stride else count
+            return f"1, static_cast<uint32_t>({operand(count)} * {size}), 0, 0"
+        gap = f"static_cast<uint32_t>(({operand(place.stride.text)} - 1) * {size})"
+        return f"static_cast<uint16_t>({count}), {size}, " + (f"{gap}, 0" if place.role == "in" else f"0, {gap}")
+
     def _about(self, place: Place, what: str) -> str:
-        """Streams of one type share their parameters."""
+        """Streams of one type and shape share their parameters."""
         places = self.version.places or [target for target, _ in self.version.copies]
         kinds = list(dict.fromkeys(self._type(each) for each in places))
-        return self.style.local(what, "params", key=kinds.index(self._type(place)))
+        shape = (place.stride, place.role) if place.stride and what == "copy" else None
+        return self.style.local(what, "params", key=(kinds.index(self._type(place)), shape))
 
     def _copy(self, target: str, source: str, place: Place, *, is_load: bool) -> str:
         args = [target, source, self._about(place, "copy"), *([self._about(place, "pad")] if is_load else [])]
@@ -135,9 +156,9 @@ class Writer:
 
     def _operand(self, given: Place | Scalar, view: ScalarType | None = None) -> str:
         if isinstance(given, Scalar):
-            return given.text.replace(
-                POSITION, self.style.extent.counter if self.style.chunk else self.style.extent.start
-            )
+            extent, in_chunks = self.style.extent, bool(self.style.chunk)
+            text = given.in_chunks if in_chunks and given.in_chunks else given.text
+            return text.replace(POSITION, extent.counter if in_chunks else extent.start)
         if given.type is BOOL or (view is None and given.key in self.declared_types):
             view = UINT8 if given.type is BOOL else given.type
         if view is None or given.type is BITS:
@@ -153,6 +174,13 @@ class Writer:
                 str(-(-int(count) // lanes) * lanes) if is_number else f"({count} + {lanes - 1}) / {lanes} * {lanes}"
             )
         args = [self._operand(each, step.viewed_as) for each in (call.target, *call.args)]
+        if step.gathers:
+            source = call.args[0]
+            if isinstance(source, Place) and source.role == "own" and isinstance(source.key, Stream):
+                args[1] = source.key.tensor + args[1].removeprefix(self._name(source))
+            args[2] = self._operand(call.args[1], UINT32)
+        if step.spreads:
+            count = f"({count} + 7) / 8, {{1, 8}}"
         mode = [self.style.prefix + step.mode] if step.mode else []
         return f"{self.style.qualified(step.call)}({', '.join([*args, *mode, count])});"
 
@@ -161,7 +189,7 @@ class Writer:
         source, work, variable = self._operand(call.source), self._operand(call.work), reduction.variable
         yield f"{style.qualified(REDUCTION_FORMS[reduction.combine])}({work}, {source}, {work}, {count});"
         if style.is_manual:
-            yield f"{style.prefix}PipeBarrier<PIPE_ALL>();"
+            yield from style.wait([(Pipe.V, Pipe.S)], ("sum", variable))
         if reduction.combine is Combine.ADD:
             yield f"{variable} += {work}.GetValue(0);"
             return

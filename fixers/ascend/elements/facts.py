@@ -7,29 +7,25 @@ from functools import cached_property, partial
 from itertools import permutations
 from math import inf
 
-from kernlint.analyzer.ascend.analyses.element_loops import (
-    SCALAR_ACCESSES,
-    address_of,
-    first_offset,
-    is_on_a_cube_core,
-    only_hands_on_totals,
-)
+from kernlint.analyzer.ascend.analyses.element_loops import is_on_a_cube_core, only_hands_on_totals
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of, first_offset, is_on_a_block
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, VECTOR_BYTES, OpKind
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.events import Call, Event, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Ref
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.cpp.types import is_element_size, size_of
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.solver import Term, all_of, any_of
 from kernlint.analyzer.symbolic.values import Carried, Value
-from kernlint.fixers.ascend.elements.passes import Pass, Stream
+from kernlint.fixers.ascend.elements.passes import Pass
 from kernlint.fixers.ascend.elements.placing import Freedoms
 from kernlint.fixers.ascend.elements.renaming import may_rename
+from kernlint.fixers.ascend.elements.streams import Stream
 from kernlint.fixers.ascend.one_buffer_hazards import buffers_are_interchangeable
 from kernlint.fixers.ascend.proving.overlap import Bytes, GmAccesses
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover, Statement
@@ -182,6 +178,23 @@ class Facts:
 
         return self._about(stream, f"`{stream.at(False)}` starts on a 32-byte boundary", goal)
 
+    def is_mostly_unaligned(self, stream: Stream) -> bool:
+        """Whether numbers in the source put it off a block, so that a test at run time would seldom pass."""
+        accesses = ((op, loop) for loop, _ in self.runs for op in self._accesses(stream, loop))
+        return not all(is_on_a_block(_fixed_part(op, loop, self.skipped)) for op, loop in accesses)
+
+    def has_stride_up_to(self, stream: Stream, most: int) -> bool:
+        """A single element has no stride that matters."""
+
+        def goal(op: Op, loop: Loop, _: Kernel, scene: Scene) -> Term:
+            ref, top = address_of(op), _in_a_pass(loop)
+            now, later = scene.at(top), scene.in_later_pass(loop, top)
+            scene.problem.assume(now.number(loop.iteration) == 0, later.number(loop.iteration) == 1)
+            step, size = later.offset(ref.offset) - now.offset(ref.offset), now.number(size_of(ref.element))
+            return all_of(step >= size, step <= size * most)
+
+        return self._about(stream, f"a copy can step from `{stream.at(False)}` to the next element", goal)
+
     def has_aligned_tensor(self, stream: Stream) -> bool:
         """Whether its index alone decides."""
 
@@ -272,6 +285,13 @@ def _is_whole_blocks(offset: Polynomial[Atom], kernel: Kernel, assumed: set[Valu
         if not all(_is_whole_blocks(polynomial_of(end), kernel, assumed) for end in (each.args[0], following[each])):
             return False
     return offset.without(lambda atom: atom.value in swapped).is_multiple_of(BLOCK_BYTES)
+
+
+def _fixed_part(op: Op, loop: Loop, skipped: int) -> Polynomial[Atom]:
+    """Of the first offset, the terms that no argument or field has a part in."""
+    passes = {each.iteration for each in loop.loops}
+    offset = first_offset(op, loop) + polynomial_of(size_of(address_of(op).element)) * skipped
+    return offset.without(lambda atom: atom.value not in passes and not is_element_size(atom.value))
 
 
 def _in_a_pass(loop: Loop) -> Event:

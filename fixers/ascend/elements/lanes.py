@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import copysign, isfinite
 from struct import pack, unpack
 
-from kernlint.analyzer.ascend.api import NO_ROUNDING, TO_NEAREST, call_named
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, NO_ROUNDING, TO_NEAREST, Trait, call_named
 from kernlint.analyzer.ascend.api.scalar_forms import OPERATOR_FORMS
 from kernlint.analyzer.symbolic.opcodes import MIRRORED, SHIFTS, Opcode
 from kernlint.analyzer.symbolic.scalars import (
@@ -20,13 +20,14 @@ from kernlint.analyzer.symbolic.scalars import (
     INT16,
     INT32,
     UINT8,
+    UINT32,
     Number,
     ScalarType,
     convert,
 )
-from kernlint.analyzer.targets import Target
-from kernlint.fixers.ascend.elements.passes import Stream
+from kernlint.analyzer.targets import ASCEND910B, Target
 from kernlint.fixers.ascend.elements.spelling import converted
+from kernlint.fixers.ascend.elements.streams import Stream
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
@@ -51,6 +52,8 @@ class Scalar:
     const: Number | None = None
     origin: Scalar | None = None
     """What it was widened from."""
+    in_chunks: str = ""
+    """Its text in a loop over chunks, if that is another."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,15 @@ class Step:
     mode: str = ""
     viewed_as: ScalarType | None = None
     """The type of the same width as which it takes its tensors."""
+
+    @property
+    def gathers(self) -> bool:
+        return Trait.GATHERS in call_named(self.call).traits
+
+    @property
+    def spreads(self) -> bool:
+        """Whether it gives each element a block."""
+        return self.call == "Brcb"
 
 
 Lanes = Scalar | Elements | Widened | Step
@@ -153,6 +165,27 @@ class Algebra:
             return self.step("Muls", kind, value, number(1, kind))
         self.require("Adds", whole)
         return self.step("Adds", kind, value, number(0, whole), viewed_as=None if kind is whole else whole)
+
+    def gathered(self, source: Elements) -> Step:
+        """The elements side by side, from where a copy has put them or from anywhere in a tensor of UB."""
+        stream, kind, stride = source.stream, source.type, source.stream.stride
+        self.require("Gather", kind)
+        if kind.bits < (
+            16 if stream.in_gm or all(chip.architecture == ASCEND910B.architecture for chip in self._chips) else 32
+        ):
+            raise Refusal(f"`Gather` of `{kind}` may not reach all of `{stream.tensor}`")
+        size = f"sizeof({kind.name})"
+        step = converted(f"{operand(stride.text)} * {size}" if stride and stride.text != "1" else size, INT32)
+        step = str(BLOCK_BYTES) if stream.is_spread(is_load=True) else "-" * bool(stride and stride.is_backward) + step
+        positions = self.apply("CreateVecIndex", INT32, number(0, INT32))
+        offsets = self.apply("Muls", INT32, positions, Scalar(step, INT32))
+        indices = ("0", "0") if stream.in_gm else (stream.first, stream.current)
+        first, current = ("0" if each == "0" else f"{operand(each)} * {size}" for each in indices)
+        if not stream.in_gm and stride and (stride.is_backward or (stride.const or 0) <= 0):
+            # No offset may be negative.
+            start = Scalar(converted(first, INT32), INT32, in_chunks=converted(current, INT32))
+            offsets, first, current = self.apply("Adds", INT32, offsets, start), "0", "0"
+        return self.step("Gather", kind, source, offsets, Scalar(first, UINT32, in_chunks=current))
 
     def convert(self, value: Lanes, kind: ScalarType) -> Lanes:
         if (same := narrowed(value, kind)) is not None and (not isinstance(value, Scalar) or value.type is kind):

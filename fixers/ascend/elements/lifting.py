@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from kernlint.analyzer.ascend.api import Combine
@@ -18,7 +18,8 @@ from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, MIRRORE
 from kernlint.analyzer.symbolic.scalars import BOOL, DOUBLE, FLOAT, HALF, INT32, ScalarType
 from kernlint.analyzer.symbolic.values import Carried, Value, without_copies
 from kernlint.fixers.ascend.elements.lanes import Algebra, Elements, Lanes, Scalar, narrowed, number
-from kernlint.fixers.ascend.elements.passes import Pass, Stream
+from kernlint.fixers.ascend.elements.passes import Pass
+from kernlint.fixers.ascend.elements.streams import Stream
 from kernlint.fixers.registry import Refusal
 
 POSITION = "\1"
@@ -42,19 +43,23 @@ class Reduction:
 
 
 class Lifter:
-    def __init__(self, one: Pass, algebra: Algebra, decided: Mapping[str, bool]) -> None:
-        self._pass, self._algebra, self._decided = one, algebra, decided
+    def __init__(self, one: Pass, algebra: Algebra, decided: Mapping[str, bool], gathered: Collection[Stream]) -> None:
+        self._pass, self._algebra, self._decided, self._gathered = one, algebra, decided, gathered
         self._lifted: dict[Value, Lanes] = {}
 
     def stores(self) -> dict[Stream, Lanes]:
         found = {}
         for stream, value in self._pass.stores.items():
-            old = Elements(stream, self._pass.types[stream])
+            old = self._elements(stream)
             if (new := self.converted(value, old.type)) != old:
                 if stream.in_gm and self._may_skip(value, stream):
                     raise Refusal(f"only some elements of `{stream.tensor}` are stored, and a copy would store all")
                 found[stream] = new
         return found
+
+    def _elements(self, stream: Stream) -> Lanes:
+        elements = Elements(stream, self._pass.types[stream])
+        return self._algebra.gathered(elements) if stream in self._gathered else elements
 
     def _may_skip(self, value: Value, stream: Stream) -> bool:
         value = self._settled(value)
@@ -97,7 +102,7 @@ class Lifter:
         if value in one.forwarded:
             return self.lift(one.forwarded[value])
         if value in one.elements:
-            return Elements(one.elements[value], _type_of(value))
+            return self._elements(one.elements[value])
         if value is one.loop.counter and value.bits == INT32.bits:
             if value.type is not INT32 and not (value.args[0].is_exactly(0) and any(not s.in_gm for s in one.types)):
                 raise Refusal(f"`{value.name}` may not fit the `int32_t` in which the vector unit counts")

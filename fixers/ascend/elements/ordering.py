@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import permutations
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import permutations, product
 
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
-from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of
 from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.events import Loop, Op
@@ -17,52 +17,93 @@ from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.symbolic.scalars import BOOL
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.elements.facts import Facts, touches
-from kernlint.fixers.ascend.elements.passes import Stream
+from kernlint.fixers.ascend.elements.placing import Version
+from kernlint.fixers.ascend.elements.streams import Stream
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
 from kernlint.fixers.ascend.waiting import Waits, is_same_test, runs_with, stand_in, ways_between
 from kernlint.fixers.registry import Refusal
 
 _COPIES = (OpKind.LOAD, OpKind.STORE)
+_PIPES = {Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3}
+Wait = tuple[str, str] | None
+"""The pipe that signals and the one that waits. None stands for a barrier on all."""
 
 
 @dataclass
 class Ordering:
-    waits_before: bool = False
-    waits_after: bool = False
+    before: set[Wait] = field(default_factory=set)
+    after: set[Wait] = field(default_factory=set)
     flushed: Stream | None = None
     """One whose memory the data cache may hold. The whole cache is flushed."""
-    is_manual: bool = False
-    """Whether dependent vector calls need barriers, and the scalar unit events."""
 
-    def wait_for(self, other: Op, loop: Loop) -> None:
+    def wait_for(self, other: Op, loop: Loop, pipes: Collection[Pipe]) -> None:
+        """Between another operation and what the rewrite does on some pipes."""
         is_around = any(other.is_inside(each) for each in loop.loops)
-        if is_around or not exclusive(other, loop):
-            self.waits_before |= is_around or other.order < loop.order
-            self.waits_after |= is_around or other.order > loop.order
+        if is_around or (other.order < loop.order and not exclusive(other, loop)):
+            self.before.update(_wait(_pipe_of(other), each) for each in pipes)
+        if is_around or (other.order > loop.order and not exclusive(other, loop)):
+            self.after.update(_wait(each, _pipe_of(other)) for each in pipes)
 
 
-def ordering_of(facts: Facts, stored: Collection[Stream], *, is_manual: bool, keeps_loop: bool) -> Ordering:
+def _pipe_of(op: Op) -> Pipe | None:
+    return None if op.kind in (OpKind.SYNC_CORES, *OPAQUE_KINDS) else op.pipe
+
+
+def _wait(source: Pipe | None, destination: Pipe | None) -> Wait:
+    return (source, destination) if source and destination and {source, destination} <= _PIPES else None
+
+
+def ordering_of(facts: Facts, versions: Sequence[Version], *, is_manual: bool, keeps_loop: bool) -> Ordering:
     """`keeps_loop` says that the scalar loop may still run in place of the rewrite."""
-    found = Ordering(is_manual=is_manual)
+    found, stored = Ordering(), {stream for version in versions for stream in version.stored}
+    is_direct = any(version.copies for version in versions)
+    on_ub = {_pipe_on_ub(version) for version in versions}
     for loop, launched in facts.runs:
-        kernel = launched.kernel
+        kernel, waits = launched.kernel, Waits(launched.kernel)
         streams = {stream: op for op in loop.ops(*SCALAR_ACCESSES) if (stream := facts.stream_of(op, loop))}
         _check_modes(kernel, loop, streams, stored)
-        waits, calls = Waits(kernel), stand_in(loop, Pipe.V)
-        found.waits_after |= _orders_others(loop, kernel, waits)
+        if None in on_ub or (is_direct and (is_manual or not kernel.is_entry_point or not kernel.complete)):
+            found.before.add(None)
+            found.after.add(None)
+        if _orders_others(loop, kernel, waits):
+            found.after.add(None)
         for stream, op in streams.items():
             if stream.in_gm:
-                _in_gm(found, op, stream, stream in stored, loop, kernel)
+                own = (each for each in loop.ops(*SCALAR_ACCESSES) if facts.stream_of(each, loop) == stream)
+                pipes = {Pipe.MTE3 if each.writes else Pipe.MTE2 for each in own}
+                _in_gm(found, op, stream, pipes, loop, kernel)
                 is_cached = stream in stored and (facts.skipped or (keeps_loop and loop.loops))
                 found.flushed = found.flushed or (stream if is_cached else None)
+                found.after.update(_against_later_runs(op, facts, loop, kernel) if stream in stored else ())
                 continue
-            for memory in address_of(op).memory.candidates:
-                for other in _unordered(memory, kernel, is_manual):
+            for pipe, memory in product(filter(None, on_ub), address_of(op).memory.candidates):
+                calls = stand_in(loop, pipe)
+                for other in _unordered(memory, pipe, kernel, is_manual):
                     if other.is_inside(loop) or (stream not in stored and other.kind is OpKind.STORE):
                         continue
-                    found.waits_before |= not _is_ordered(other, calls, waits)
-                    found.waits_after |= not _is_ordered(calls, other, waits)
+                    found.before.update([] if _is_ordered(other, calls, waits) else [_wait(_pipe_of(other), pipe)])
+                    found.after.update([] if _is_ordered(calls, other, waits) else [_wait(pipe, _pipe_of(other))])
+                if (
+                    pipe is Pipe.MTE2
+                    and loop.loops
+                    and not (memory.origin and memory.owner and memory.owner.is_tracked)
+                ):
+                    found.after.add(_wait(pipe, pipe))
     return found
+
+
+def _pipe_on_ub(version: Version) -> Pipe | None:
+    """The one that works on the kernel's own tensors. None if copies go both ways."""
+    pipes = {Pipe.MTE3 if each.in_gm else Pipe.MTE2 for each in version.stored if version.copies}
+    return None if len(pipes) > 1 else next(iter(pipes), Pipe.V)
+
+
+def _against_later_runs(store: Op, facts: Facts, loop: Loop, kernel: Kernel) -> Iterator[Wait]:
+    """The next time round, the loop may read or store the same elements."""
+    for other in loop.ops(*SCALAR_ACCESSES) if loop.loops else ():
+        if gm_of(other) and GmAccesses(kernel).may_meet(store, other):
+            is_copied = facts.stream_of(other, loop) is not None
+            yield _wait(Pipe.MTE3, Pipe.MTE3 if other.writes else Pipe.MTE2) if is_copied else None
 
 
 def _orders_others(loop: Loop, kernel: Kernel, waits: Waits) -> bool:
@@ -125,35 +166,34 @@ def _surely_between(first: Op, op: Op, loop: Loop, way: Loop | None) -> bool:
     return (follows and is_alike) or (precedes and runs_with(op, loop))
 
 
-def _in_gm(found: Ordering, op: Op, stream: Stream, is_stored: bool, loop: Loop, kernel: Kernel) -> None:
-    accesses = GmAccesses(kernel)
-    if is_stored and loop.loops:
-        found.waits_after = True  # The next time round may read or store the same elements.
+def _in_gm(found: Ordering, op: Op, stream: Stream, pipes: set[Pipe], loop: Loop, kernel: Kernel) -> None:
+    accesses, is_stored = GmAccesses(kernel), Pipe.MTE3 in pipes
     for other in kernel.ops(*_COPIES, *SCALAR_ACCESSES):
         ref = gm_of(other)
         if ref is None or other.is_inside(loop) or not (is_stored or ref in other.writes):
             continue
         if accesses.may_meet(op, other) and (not exclusive(other, loop) or set(other.loops) & set(loop.loops)):
-            found.wait_for(other, loop)
+            found.wait_for(other, loop, pipes)
             found.flushed = found.flushed or (stream if other.kind in SCALAR_ACCESSES else None)
     # Another core may be told next that the elements are there, or no longer needed.
     telling = (each for each in kernel.ops() if each.has(Trait.FLUSHES_CACHE) or each.has(Trait.ATOMIC_UPDATE))
-    found.waits_after |= any(ways_between(loop, each) for each in telling)
+    found.after.update(None for each in telling if ways_between(loop, each))
     for other in kernel.ops(OpKind.SYNC_CORES, *OPAQUE_KINDS):
         if other.kind is OpKind.SYNC_CORES or touches(other, address_of(op).memory):
-            found.wait_for(other, loop)
+            found.wait_for(other, loop, pipes)
 
 
-def _unordered(memory: Memory, kernel: Kernel, is_manual: bool) -> Iterator[Op]:
-    """The other pipes' accesses to a tensor that no queue orders against vector calls on it."""
+def _unordered(memory: Memory, pipe: Pipe, kernel: Kernel, is_manual: bool) -> Iterator[Op]:
+    """The accesses to a tensor that no queue orders against one pipe's work on it. Vector calls keep their order."""
     owner = memory.owner
     kinds = (*_COPIES, *OPAQUE_KINDS, *(SCALAR_ACCESSES if is_manual else ()))
+    kinds += () if pipe is Pipe.V else (OpKind.COMPUTE, OpKind.REGISTER)
     taken = (op for op in kernel.ops(OpKind.ALLOC, OpKind.DEQUEUE) if isinstance(op.result, Ref))
     source = next((op for op in taken if isinstance(op.result, Ref) and op.result.memory is memory), None)
     pipes = queue_pipes(source) if source and owner and owner.is_tracked else None
-    # A queue hands its tensors between two pipes. On the vector pipe's side, the other pipe's work is ordered.
+    # A queue hands its tensors between two pipes. On one pipe's side, the other pipe's work is ordered.
     far = None
-    if pipes and pipes[memory.origin is OpKind.DEQUEUE] == Pipe.V:
+    if pipes and pipes[memory.origin is OpKind.DEQUEUE] == pipe:
         far = pipes[memory.origin is not OpKind.DEQUEUE]
     for op in kernel.ops(*kinds):
         refs = (each for each in (op.receiver, *op.args) if isinstance(each, Ref) and each.memory.space != "gm")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 
-from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of, ends_early, first_offset
+from kernlint.analyzer.ascend.analyses.element_loops import ends_early
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of, is_consecutive
 from kernlint.analyzer.ascend.analyses.row_copies import may_be_skipped
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import whole_blocks
@@ -13,62 +13,21 @@ from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, L
 from kernlint.analyzer.ascend.ir.objects import Cell
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.opcodes import MIRRORED, Opcode
+from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, MIRRORED, Opcode
 from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.scalars import ScalarType
-from kernlint.analyzer.symbolic.values import Carried, Value, cast, walk_all
+from kernlint.analyzer.symbolic.values import Carried, Value, cast, walk_all, without_copies
 from kernlint.fixers.ascend.conversions import start_as_held
 from kernlint.fixers.ascend.elements.reading import Reading
 from kernlint.fixers.ascend.elements.spelling import Spelling, converted
-from kernlint.fixers.ascend.formulas import formula, spelled
+from kernlint.fixers.ascend.elements.streams import Extent, Stream, Stride, Walk
 from kernlint.fixers.ascend.statements import named_by_macros
-from kernlint.fixers.ascend.writing import operand, uses_name, words
+from kernlint.fixers.ascend.writing import uses_name, words
 from kernlint.fixers.registry import Refusal
 
 _CHOICES = (Opcode.SELECT, Opcode.AND, Opcode.OR)
-
-
-@dataclass(frozen=True)
-class Stream:
-    """Consecutive elements of one tensor. It is the same object for every type that the loop is read with."""
-
-    tensor: str
-    first: str
-    """The index of the first."""
-    current: str = field(compare=False)
-    """The index in terms of the loop's counter."""
-    in_gm: bool = field(compare=False)
-
-    def at(self, in_chunks: bool) -> str:
-        index = self.current if in_chunks else self.first
-        return self.tensor if index == "0" else f"{self.tensor}[{index}]"
-
-
-@dataclass(frozen=True)
-class Extent:
-    """The counter goes from `start` up to `limit`, which it reaches only if `is_inclusive`."""
-
-    counter: str
-    kind: ScalarType
-    start: str
-    limit: str
-    is_inclusive: bool
-
-    @property
-    def count(self) -> str:
-        return self.count_from(self.start)
-
-    def count_from(self, first: str) -> str:
-        return spelled(formula(self.limit) + int(self.is_inclusive) - formula(first))
-
-    def reaches(self, first: str) -> str:
-        return f"{operand(self.limit)} {'>=' if self.is_inclusive else '>'} {operand(first)}"
-
-    @property
-    def goes_on(self) -> str:
-        return f"{self.counter} {'<=' if self.is_inclusive else '<'} {operand(self.limit)}"
+_OF_AN_INDEX = (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL, Opcode.NEG)
 
 
 class Pass:
@@ -78,6 +37,7 @@ class Pass:
         self.spelling = Spelling(reading)
         if ends_early(self.loop) or any(isinstance(each, Loop) for each in self.loop.walk()):
             raise Refusal("the loop may end early, or holds another loop")
+        self.spelling.walks = dict(self._walks())
         self.extent = self._extent()
         self.streams: dict[Op, Stream] = {}
         self.types: dict[Stream, ScalarType] = {}
@@ -115,7 +75,23 @@ class Pass:
             first = start_as_held(counter, self.spelling.of(start.args[0]), bound) if is_given else counter.name
         first = "0" if start.is_exactly(0) and first.rstrip("uUlL") == "0" else first
         first, end = str(self.peeled or first), self.spelling.of(bound)
-        return Extent(counter.name, counter.type, first, end, op is Opcode.LE)
+        return Extent(counter.name, counter.type, first, end, op is Opcode.LE, tuple(self.spelling.walks.values()))
+
+    def _walks(self) -> Iterator[tuple[Value, Walk]]:
+        loop = self.loop
+        for cell, carried in loop.carried.items():
+            is_index = isinstance(cell.value, Value) and (carried.bits or 0) >= 32 and carried is not loop.counter
+            last = loop.following[carried].bare
+            if not is_index or carried.step is None or last.op not in (Opcode.ADD, Opcode.SUB) or not carried.type:
+                continue
+            own, step = last.args if loop.changes(last.args[0]) else last.args[::-1]
+            if own.bare is carried and step.bits:
+                declared = cell.declaration.start if cell.declaration else 0
+                is_kept = not is_temporary(self._reading, cell) or any(
+                    each.node.start > declared for each in loop.loops
+                )
+                step_text = "1" if step.op is Opcode.CONST and step.is_exactly(1) else self.spelling.of(step)
+                yield carried, Walk(self._target(cell), carried.type, step_text, last.op is Opcode.SUB, is_kept)
 
     def _run(self, events: Sequence[Event], state: dict[Stream, Value]) -> dict[Stream, Value]:
         for index, event in enumerate(events):
@@ -153,32 +129,41 @@ class Pass:
             return
         if ref.element.scalar is None:
             raise Refusal(f"the type of `{tensor}`'s elements is not known")
-        if self.loop.stride(ref.offset) != polynomial_of(size_of(ref.element)):
-            raise Refusal(f"line {op.span.line} does not move through `{tensor}` one element at a time")
         index = scalar(op.args[0])
-        if any(
-            (each.bits or 32) < 32 for each in index.walk() if each.op is Opcode.CAST and self.spelling.varies(each)
-        ):
+        changed = (each for each in index.walk() if each.op in CONVERSIONS and without_copies(each) is each)
+        if any((each.bits or 32) < 32 and self.spelling.varies(each) for each in changed):
             raise Refusal(f"the index on line {op.span.line} is cut to under 32 bits")
         first, current = (self.spelling.index(index, each) for each in (self._start_in(index), self.extent.counter))
         if polynomial_of(index) == polynomial_of(self.loop.iteration) and not self.peeled:
             first = "0"
-        stream = Stream(tensor, first, current, ref.memory.space == "gm")
-        stream = self._by_address.setdefault((tensor, first_offset(op, self.loop)), stream)
+        stream = Stream(tensor, first, current, ref.memory.space == "gm", self._stride(op, index))
+        stream = self._by_address.setdefault((tensor, polynomial_of(ref.offset)), stream)
         self.streams[op], self.types[stream] = stream, ref.element.scalar
         if op.reads and isinstance(op.result, Value):
             self.forwarded[op.result] = state.get(stream) or self.unchanged(stream)
         if op.writes:
             state[stream] = cast(scalar(op.args[-1]), ref.element.scalar)
 
+    def _stride(self, op: Op, index: Value) -> Stride | None:
+        if is_consecutive(op, self.loop):
+            return None
+        in_gm, slope = address_of(op).memory.space == "gm", self.loop.stride(index)
+        stride = self.spelling.stride(index) if slope is not None and slope != 0 else None
+        if stride is None or (stride.is_backward if in_gm else op.writes):
+            raise Refusal(f"no call moves through `{self.spelling.tensor(op)}` as line {op.span.line} does")
+        return stride
+
     def _start_in(self, index: Value) -> str:
         """In an index of 64 bits, the counter's type decides which of its parts wrap at 32."""
         extent, counter = self.extent, self.loop.counter
         assert counter is not None
-        sums = [each for each in index.walk() if each.op in (Opcode.ADD, Opcode.SUB) and self.spelling.varies(each)]
+        sums = [each for each in index.walk() if each.op in _OF_AN_INDEX and self.spelling.varies(each)]
         given = counter.args[0].args[0] if counter.args[0].args and not extent.start.isdigit() else None
         is_alike = given.type is extent.kind if given else extent.kind.bits <= 32
-        only_adds_to_zero = extent.start == "0" and all(each.op is Opcode.ADD for each in sums)
+        only_adds_to_zero = extent.start == "0" and all(
+            each.op is Opcode.ADD or (each.op is Opcode.MUL and counter in (arg.bare for arg in each.args))
+            for each in sums
+        )
         is_cast = extent.start == extent.counter or extent.start.startswith(f"static_cast<{extent.kind}>")
         if is_alike or only_adds_to_zero or is_cast or all((each.bits or 64) <= 32 for each in sums):
             return extent.start
@@ -215,6 +200,8 @@ class Pass:
         found = {}
         for cell in sorted(self._reading.assigned, key=lambda each: (each.born, each.name)):
             carried = self.loop.carried.get(cell)
+            if carried in self.spelling.walks:
+                continue
             if (
                 carried is not None
                 and carried is not self.loop.counter

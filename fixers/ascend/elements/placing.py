@@ -10,7 +10,7 @@ from typing import Literal
 from kernlint.analyzer.symbolic.scalars import ScalarType
 from kernlint.fixers.ascend.elements.lanes import BITS, Algebra, Elements, Lanes, Scalar, Step
 from kernlint.fixers.ascend.elements.lifting import Reduction
-from kernlint.fixers.ascend.elements.passes import Stream
+from kernlint.fixers.ascend.elements.streams import Stream, Stride
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,20 @@ class Place:
     role: Literal["own", "in", "out", "tmp", "mask"]
     key: Stream | int
     type: ScalarType = field(compare=False)
+
+    @property
+    def stride(self) -> Stride | None:
+        """In GM."""
+        return self.key.stride if isinstance(self.key, Stream) and self.key.in_gm else None
+
+    @property
+    def is_spread(self) -> bool:
+        return isinstance(self.key, Stream) and self.key.is_spread(is_load=self.role == "in")
+
+    @property
+    def spacing(self) -> int:
+        """Of one that is not spread, the elements that it holds for each pass."""
+        return (self.stride and self.stride.const) or 1
 
 
 @dataclass(frozen=True)
@@ -85,9 +99,15 @@ def _is_fill(value: Lanes) -> bool:
     return isinstance(value, Step) and all(isinstance(each, Scalar) for each in value.args)
 
 
+def _moves_lanes(step: Step) -> bool:
+    """Such a call cannot work in place."""
+    return step.gathers or step.spreads
+
+
 def _is_direct(target: Stream, source: Elements, free: Freedoms) -> bool:
     """A load fills its last block."""
-    return target.in_gm != source.stream.in_gm and (target.in_gm or free.has_whole_blocks(target))
+    is_one_row = target.stride is None and target.in_gm != source.stream.in_gm
+    return is_one_row and (target.in_gm or free.has_whole_blocks(target))
 
 
 class _Placer:
@@ -128,6 +148,8 @@ class _Placer:
 
     def _root(self, stream: Stream, value: Lanes) -> Lanes:
         tensor = self._algebra.tensor(value)
+        if stream.stride is not None:
+            return replace(self._algebra.apply("Brcb", tensor.type, tensor))
         if isinstance(tensor, Step) and _is_fill(tensor):
             return replace(tensor)  # Each fill is a call of its own.
         is_within_ub = isinstance(value, Elements) and not stream.in_gm and not value.stream.in_gm
@@ -144,7 +166,8 @@ class _Placer:
             self._order[value] = len(self._order)
             for arg in value.args:
                 if isinstance(arg, Elements):
-                    self._last_read[arg.stream] = self._order[value]
+                    # A gather still reads after it has begun to write.
+                    self._last_read[arg.stream] = self._order[value] + value.gathers
 
     def _aim(self, stream: Stream, root: Lanes) -> bool:
         """Lets a result, and the steps that lead straight to it, go where it is stored. False if it cannot yet."""
@@ -158,7 +181,7 @@ class _Placer:
         while step is not None and self._order[step] >= busy_until:
             self._targets[step] = target
             feeders = (each for each in step.args if isinstance(each, Step) and each.type is root.type)
-            step = next((each for each in feeders if self._uses[each] == 1), None)
+            step = next((each for each in feeders if self._uses[each] == 1 and not _moves_lanes(step)), None)
         return True
 
     def _is_in(self, source: Elements, target: Place) -> bool:
@@ -182,9 +205,11 @@ class _Placer:
                 self._copy(step.args[index], arg, padded)
                 borrowed.append(padded)
         self._spare += borrowed
+        target = self._targets.get(step) or (self._take(step.type) if _moves_lanes(step) else None)
         for each in step.args:
-            self._release(each)
-        self._where[step] = target = self._targets.get(step) or self._take(step.type)
+            if not (step.gathers and isinstance(each, Elements) and not each.stream.in_gm):
+                self._release(each)
+        self._where[step] = target = target or self._take(step.type)
         self.version.calls.append(Placed(step, target, tuple(args)))
 
     def _copy(self, value: Lanes, source: Place, target: Place) -> None:

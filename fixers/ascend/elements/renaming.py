@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.accesses import queue_pipes
-from kernlint.analyzer.ascend.analyses.element_loops import address_of
+from kernlint.analyzer.ascend.analyses.element_streams import address_of
 from kernlint.analyzer.ascend.analyses.whole_kernels import is_whole
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.buffers import exclusive

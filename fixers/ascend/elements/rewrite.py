@@ -16,15 +16,17 @@ from kernlint.analyzer.build.auto_sync import is_auto_sync_off
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.printer import Printer
 from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.hardware import Pipe
 from kernlint.analyzer.targets import ASCEND910B, ASCEND950
 from kernlint.fixers.ascend.elements.code import Style, Writer
 from kernlint.fixers.ascend.elements.facts import Facts, key_of
 from kernlint.fixers.ascend.elements.ordering import ordering_of
-from kernlint.fixers.ascend.elements.passes import Stream
 from kernlint.fixers.ascend.elements.placing import Placed, Reduced, Version
 from kernlint.fixers.ascend.elements.plans import Fork, Plan, plan
 from kernlint.fixers.ascend.elements.scratch import Scratch
+from kernlint.fixers.ascend.elements.streams import Stream
 from kernlint.fixers.ascend.elements.variants import Variant, variants_of
+from kernlint.fixers.ascend.elements.waits import WaitWriter
 from kernlint.fixers.ascend.proving.prover import Prover
 from kernlint.fixers.ascend.statements import comments_in
 from kernlint.fixers.ascend.writing import Names, copied, in_place_of, margin_for
@@ -52,6 +54,7 @@ class Rewrite:
             raise next((each.refusal for each in self._variants if each.refusal), Refusal("no type runs the loop"))
         self._facts.require_independent_passes()
         self._versions = [version for _, each in self._plans for version in each.versions]
+        self._calls = [call for version in self._versions for call in version.calls]
         self._locals: dict[object, str] = {}
         self._names = Names(unit, self._function.extent)
 
@@ -72,27 +75,37 @@ class Rewrite:
             if any(place.role != "own" for version in chosen.versions for place in version.places):
                 chosen.guards.append(style.room_flag)
         edits.append(self._replacement([*self._first_passes(), *self._by_type()]))
-        calls = [call for version in self._versions for call in version.calls]
-        sums = [each.reduction for each in calls if isinstance(each, Reduced) and each.reduction.combine is Combine.ADD]
-        used = {each.step.call for each in calls if isinstance(each, Placed)}
-        notes = [
-            f"on a device, `{name}` may differ from scalar code in the last bit" for name in sorted(used & APPROXIMATED)
-        ]
-        notes += dict.fromkeys(f"some types keep the loop: {each.refusal}" for each in self._variants if each.refusal)
         verify = speed_verifier(
             [timed.span],
             measure=Measure.KERNEL,
             repeated=[CountedLoop(tuple(op.span for op in timed.ops()))],
-            reorders_sums=any(each.terms.type.is_float for each in sums),
-            notes=notes,
+            reorders_sums=self.reorders_sums,
+            notes=self.notes,
             saves_each_element=True,
             margin=margin_for(edits),
         )
         has_gm = any(stream.in_gm for _, each in self._plans for stream in each.one.types)
-        means = " and ".join(["copies"] * has_gm + ["vector calls"] * bool(calls))
+        means = " and ".join(["copies"] * has_gm + ["vector calls"] * bool(self._calls))
         proofs = list(dict.fromkeys([*self._facts.proofs, *scratch.proofs]))
         means = means or "an assignment"
         return Candidate(f"replace the loop over `{style.extent.counter}` with {means}", edits, verify, proofs=proofs)
+
+    @property
+    def reorders_sums(self) -> bool:
+        reductions = (each.reduction for each in self._calls if isinstance(each, Reduced))
+        return any(each.combine is Combine.ADD and each.terms.type.is_float for each in reductions)
+
+    @property
+    def tests_for_room(self) -> bool:
+        """Known once the `candidate` is made."""
+        return bool(self._style.room_flag)
+
+    @property
+    def notes(self) -> list[str]:
+        used = sorted({each.step.call for each in self._calls if isinstance(each, Placed)} & APPROXIMATED)
+        notes = [f"on a device, `{name}` may differ from scalar code in the last bit" for name in used]
+        kept = (f"some types keep the loop: {each.refusal}" for each in self._variants if each.refusal)
+        return [*notes, *dict.fromkeys(kept)]
 
     @cached_property
     def _style(self) -> Style:
@@ -109,6 +122,7 @@ class Rewrite:
             prefix,
             lambda call: ("AscendC::" if unit.symbols.named(call) else prefix) + call,
             self._local,
+            WaitWriter(unit, [(run, each.kernel) for run, each in self._facts.runs], self._versions, prefix).lines,
             extents.pop(),
             is_auto_sync_off(unit.source.path, unit.project, unit.options, unit.target),
             bool(self._function.template or (record and record.template)),
@@ -190,7 +204,7 @@ class Rewrite:
         """A call with a count of 0 is not harmless on every chip."""
         extent = self._style.extent
         is_looped = self._style.chunk and isinstance(chosen.tree, Version) and not chosen.tree.copies
-        is_renamed = all(version.renamed for version in chosen.versions)
+        is_renamed = all(version.renamed for version in chosen.versions) and not extent.walks
         tests = [] if is_looped or is_renamed or chosen.facts.is_never_empty else [extent.reaches(extent.start)]
         return " && ".join([*tests, *chosen.guards])
 
@@ -209,18 +223,16 @@ class Rewrite:
 
     def _lines(self, chosen: Plan, declared_types: Mapping[Stream, str]) -> list[str]:
         style = self._style
-        stored = {stream for version in chosen.versions for stream in version.stored}
-        order = ordering_of(chosen.facts, stored, is_manual=style.is_manual, keeps_loop=bool(chosen.guards))
-        is_direct = any(version.copies for version in chosen.versions)
-        everything = f"{style.prefix}PipeBarrier<PIPE_ALL>();"
-        vectors = [f"{style.prefix}PipeBarrier<PIPE_V>();"] * style.is_manual
-        lines = [everything] if order.waits_before or is_direct else vectors
+        order = ordering_of(chosen.facts, chosen.versions, is_manual=style.is_manual, keeps_loop=bool(chosen.guards))
+        before, after = ({*each, *[(Pipe.V, Pipe.V)] * style.is_manual} for each in (order.before, order.after))
+        lines = []
         if order.flushed is not None:
             kind = declared_types.get(order.flushed) or chosen.one.types[order.flushed].name
             whole = f"{style.prefix}CacheLine::ENTIRE_DATA_CACHE"
-            lines = [f"{style.prefix}DataCacheCleanAndInvalid<{kind}, {whole}>({order.flushed.tensor});", everything]
-        after = [everything] if order.waits_after or is_direct else vectors
-        return [*lines, *self._tree(chosen.tree, declared_types), *after]
+            lines = [f"{style.prefix}DataCacheCleanAndInvalid<{kind}, {whole}>({order.flushed.tensor});"]
+            before, after = {None}, {None} if order.after else after
+        lines += style.wait(before, "before")
+        return [*lines, *self._tree(chosen.tree, declared_types), *style.wait(after, "after")]
 
     def _tree(self, tree: Fork | Version, declared_types: Mapping[Stream, str]) -> list[str]:
         if isinstance(tree, Version):

@@ -8,9 +8,10 @@ from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Op
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, LOGICAL, SHIFTS, Opcode
-from kernlint.analyzer.symbolic.scalars import FLOAT, ScalarType
+from kernlint.analyzer.symbolic.scalars import FLOAT, INT64, ScalarType
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.elements.reading import Reading
+from kernlint.fixers.ascend.elements.streams import Stride, Walk
 from kernlint.fixers.ascend.formulas import formula, spelled
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
@@ -32,6 +33,8 @@ class Spelling:
         self._reading, self._loop = reading, reading.loop
         self._reads = {op.result: op for op in self._loop.ops(OpKind.GET_VALUE)}
         self._varies: dict[Value, bool] = {}
+        self.walks: dict[Value, Walk] = {}
+        """The rewrite keeps these up to date, so they go by their names."""
 
     def varies(self, value: Value) -> bool:
         """Unlike `Loop.changes`, it takes a fixed element for the same in every pass, which is proved later."""
@@ -52,6 +55,8 @@ class Spelling:
         """`counter` stands for the loop's own."""
         if counter and value is self._loop.counter:
             return counter
+        if counter and value in self.walks:
+            return self.walks[value].name
         if (text := self._reading.spellings.get(value)) is not None:
             return text
         if (op := self._reads.get(value)) is not None:
@@ -92,11 +97,37 @@ class Spelling:
             for side, other in (value.args, value.args[::-1]):
                 if self.varies(side) and self.index(side, counter) == "0":
                     return self.index(other, counter)
-        if value.op in CONVERSIONS and self.index(value.args[0], counter) == "0":
+        takes_away = value.op is Opcode.SUB and value.args[0].type is value.type and self.varies(value.args[1])
+        if takes_away and self.index(value.args[1], counter) == "0":
+            return self.index(value.args[0], counter)
+        factors = value.args if value.op in (Opcode.MUL, *CONVERSIONS) else ()
+        if any(self.varies(each) and self.index(each, counter) == "0" for each in factors):
             return "0"
         if value.op is Opcode.ADD:
             return spelled(sum((formula(self._term(each, value)) for each in value.args), formula(0)))
         return self.of(value, counter)
+
+    def stride(self, index: Value) -> Stride | None:
+        """For an index that grows evenly. None unless one product says by how much."""
+        factors, is_backward, value = list[str](), False, index.bare
+        while value is not self._loop.counter and value not in self.walks:
+            moving = [each for each in value.args if self.varies(each)]
+            if len(moving) != 1 or value.op not in (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL):
+                return None
+            other = value.args[value.args[0] is moving[0]]
+            if value.op is Opcode.SHL and other.op is not Opcode.CONST:
+                return None
+            if value.op in (Opcode.MUL, Opcode.SHL):
+                factors.insert(0, self.of(other) if value.op is Opcode.MUL else str(1 << (other.integer or 0)))
+            is_backward ^= value.op is Opcode.SUB and other is value.args[0]
+            value = moving[0].bare
+        if walk := self.walks.get(value):
+            factors, is_backward = [walk.step, *factors], is_backward ^ walk.is_backward
+        first, *rest = [each for each in factors if each != "1"] or ["1"]
+        text = " * ".join([converted(first, INT64), *map(operand, rest)]) if rest else first
+        slope = self._loop.stride(index)
+        const = slope.constant if slope is not None else None
+        return Stride(text, is_backward, const and (-const if is_backward else const))
 
     def _term(self, value: Value, total: Value) -> str:
         """One that has lost a wider part is widened again, since its sum may need that."""

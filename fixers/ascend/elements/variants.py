@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp.types import ARITHMETIC, Type

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.symbolic.ranges import Range, Ranges

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from itertools import product
 
-from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES
 from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Trait
 from kernlint.analyzer.ascend.ir.conditions import for_other_keys
 from kernlint.analyzer.ascend.ir.events import Loop, Op

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernlint.analyzer.ascend.analyses.element_loops import SCALAR_ACCESSES, address_of, ends_early, is_on_a_cube_core
+from kernlint.analyzer.ascend.analyses.element_loops import ends_early, is_on_a_cube_core
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of
 from kernlint.analyzer.ascend.api import BLOCK_BYTES, OpKind
 from kernlint.analyzer.ascend.ir.events import Branch, Call, Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel

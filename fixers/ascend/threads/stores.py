@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from kernlint.analyzer.ascend.analyses.element_loops import address_of
+from kernlint.analyzer.ascend.analyses.element_streams import address_of
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.tracing.expressions import scalar

@@ -9,8 +9,8 @@ from math import ceil, inf
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
-from kernlint.analyzer.ascend.ir.buffers import Allocation
-from kernlint.analyzer.ascend.ir.events import Arm
+from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive
+from kernlint.analyzer.ascend.ir.events import Arm, Event
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
 from kernlint.analyzer.ascend.tuning.tiled import Tiled
 from kernlint.fixers.ascend.users import Place, place
@@ -51,6 +51,19 @@ def most_bytes(tiled: Tiled, counts: Mapping[Place, int]) -> int | None:
     paths = ((case, path) for case in tiled.cases for path in _paths(tiled, case))
     most = max((sum(_bytes(each, case, counts.get(place(each))) for each in path) for case, path in paths), default=0)
     return int(most) if 0 < most <= _limit(tiled) else None
+
+
+def bytes_at_a_full_tile(tiled: Tiled, event: Event) -> float:
+    """The most that the launches which may reach an event take, without the buffers that grow with the input."""
+    sizes, whole = [each.size for each in tiled.kernel.allocations], tiled.tiling.chip.whole_ub_bytes
+    cases = (each for case in tiled.cases if case.may_reach(event) for each in case.for_each_size(sizes))
+    paths = (
+        [_bytes(each, case, None) for each in path if not exclusive(each.op, event)]
+        for case in cases
+        for path in _paths(tiled, case)
+    )
+    totals = (sum(each for each in path if each <= whole) for path in paths)
+    return max(totals, default=0)
 
 
 def _limit(tiled: Tiled) -> int:

@@ -99,7 +99,8 @@ def _is_an_edge(loop: Loop, streams: list[Op]) -> bool:
             return True
     stored = [arg for op in streams if op.writes for arg in op.args[-1:] if isinstance(arg, Value)]
     only_moves = bool(stored) and all(each.bare.op is Opcode.LOAD or not loop.changes(each) for each in stored)
-    return (only_moves and not all(map(is_on_a_block, offsets))) or _takes_a_rest(loop)
+    is_gathered = any(address_of(op).memory.space == "ubuf" and not is_consecutive(op, loop) for op in streams)
+    return ((only_moves or is_gathered) and not all(map(is_on_a_block, offsets))) or _takes_a_rest(loop)
 
 
 def _takes_a_rest(loop: Loop) -> bool:
@@ -213,7 +214,7 @@ def _indexes_an_array(loop: Loop) -> bool:
 
 
 def _is_fallback(loop: Loop, kernel: Kernel) -> bool:
-    """Whether vector code falls back on it: for other types, addresses or strides, special values, or a full UB."""
+    """Whether vector code falls back on it: for other types, chips, addresses or strides, special values, or a full UB."""
     if loop.guards and loop.guards[0].condition.is_loaded and loop.guards[0].call is loop.call:
         test = loop.guards[0].condition
         if any(each.op is Opcode.NE and each.args[0].bare is each.args[1].bare for each in test.walk()):
@@ -224,7 +225,7 @@ def _is_fallback(loop: Loop, kernel: Kernel) -> bool:
     exceeds_a_limit = any(each in rooms or _is_a_stride(each.args[0], loop) for each in failed)
     for node in function.body.block.walk() if function else ():
         if isinstance(node, syntax.If) and node.otherwise and node.otherwise.start <= loop.node.start < node.end:
-            is_guard = node.kind == "constexpr" or "%" in node.condition.text or exceeds_a_limit
+            is_guard = node.kind in ("constexpr", "directive") or "%" in node.condition.text or exceeds_a_limit
             if is_guard and _makes_tensor_calls(node.then, kernel.unit.symbols):
                 return True
     return False

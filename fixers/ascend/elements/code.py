@@ -63,7 +63,7 @@ class Writer:
             return [f"{self._name(target)} = {self._name(source)}{view};"]
         if not self.version.calls:
             return list(self._direct())
-        scratch = [self._taken(each, "Get") for each in self.version.places if each.role in ("tmp", "mask")]
+        scratch = [self._taken(each, "Get") for each in self.version.places if not isinstance(each.key, Stream)]
         if not style.chunk:
             return [*scratch, *self._body(extent.count)]
         counter, count = extent.counter, style.local("chunk", "count")

@@ -33,6 +33,8 @@ from kernlint.fixers.registry import Refusal
 
 BITS = ScalarType("uint8_t", 0)
 """The result of a comparison, with one bit for each element."""
+OFFSETS = ScalarType(INT32.name, INT32.bits)
+"""The distances in bytes at which a gather finds its elements."""
 _WHOLE_IN_A_FLOAT = 1 << 24
 _POWERS_OF_TWO = frozenset(2.0**exponent for exponent in range(-6, 7))
 _HOLDS = {
@@ -177,14 +179,14 @@ class Algebra:
         size = f"sizeof({kind.name})"
         step = converted(f"{operand(stride.text)} * {size}" if stride and stride.text != "1" else size, INT32)
         step = str(BLOCK_BYTES) if stream.is_spread(is_load=True) else "-" * bool(stride and stride.is_backward) + step
-        positions = self.apply("CreateVecIndex", INT32, number(0, INT32))
-        offsets = self.apply("Muls", INT32, positions, Scalar(step, INT32))
+        positions = self.apply("CreateVecIndex", OFFSETS, number(0, INT32))
+        offsets = self.apply("Muls", OFFSETS, positions, Scalar(step, INT32))
         indices = ("0", "0") if stream.in_gm else (stream.first, stream.current)
         first, current = ("0" if each == "0" else f"{operand(each)} * {size}" for each in indices)
         if not stream.in_gm and stride and (stride.is_backward or (stride.const or 0) <= 0):
             # No offset may be negative.
             start = Scalar(converted(first, INT32), INT32, in_chunks=converted(current, INT32))
-            offsets, first, current = self.apply("Adds", INT32, offsets, start), "0", "0"
+            offsets, first, current = self.apply("Adds", OFFSETS, offsets, start), "0", "0"
         return self.step("Gather", kind, source, offsets, Scalar(first, UINT32, in_chunks=current))
 
     def convert(self, value: Lanes, kind: ScalarType) -> Lanes:

@@ -8,16 +8,19 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kernlint.analyzer.symbolic.scalars import ScalarType
-from kernlint.fixers.ascend.elements.lanes import BITS, Algebra, Elements, Lanes, Scalar, Step
+from kernlint.fixers.ascend.elements.lanes import BITS, OFFSETS, Algebra, Elements, Lanes, Scalar, Step
 from kernlint.fixers.ascend.elements.lifting import Reduction
 from kernlint.fixers.ascend.elements.streams import Stream, Stride
+
+
+Role = Literal["own", "in", "out", "tmp", "mask", "offsets"]
 
 
 @dataclass(frozen=True)
 class Place:
     """`own` is a tensor of the kernel. `in` and `out` hold a stream of GM on its way; the others are scratch."""
 
-    role: Literal["own", "in", "out", "tmp", "mask"]
+    role: Role
     key: Stream | int
     type: ScalarType = field(compare=False)
 
@@ -243,7 +246,7 @@ class _Placer:
             if each.type is kind and (each.role != "own" or (not is_whole and self._is_dead(each.key))):
                 self._spare.remove(each)
                 return each
-        role: Literal["tmp", "mask"] = "mask" if kind is BITS else "tmp"
+        role: Role = "mask" if kind is BITS else "offsets" if kind is OFFSETS else "tmp"
         self._made[role] += 1
         return Place(role, self._made[role], kind)
 

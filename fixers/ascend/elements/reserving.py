@@ -29,7 +29,7 @@ def with_smaller_tiles(unit: TracedUnit, loop: Loop, lack: NoRoom) -> Candidate:
     rooms = sorted({room for each in launches for room in _rooms(each)}, key=lambda each: (each.path, each.start))
     if not rooms or any(each.path in (VENDOR_HEADER, unit.source.path) for each in rooms):
         raise lack
-    kibs = -(-(max(each.tiling.chip.host_ub_bytes for each in launches) - lack.limit + lack.wanted) // KIB)
+    kibs = -(-(max(each.tiling.chip.whole_ub_bytes for each in launches) - lack.limit + lack.wanted) // KIB)
     title = f"keep {kibs} KiB of UB out of the tiles at {rooms[0].path.name}:{rooms[0].line}"
     setting = Setting(
         unit, launches, title, [edit for each in rooms for edit in _reserving(each, kibs)], [], shrinks=True

@@ -33,6 +33,7 @@ from kernlint.fixers.ascend.writing import Names, copied, in_place_of, margin_fo
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import CountedLoop, Measure, speed_verifier
 
+_MOST_LINES = 100
 _NO_ONE_TEXT = "the loop runs with several types, which would each need another rewrite"
 
 
@@ -74,7 +75,10 @@ class Rewrite:
         for _, chosen in self._plans if style.room_flag else ():
             if any(place.role != "own" for version in chosen.versions for place in version.places):
                 chosen.guards.append(style.room_flag)
-        edits.append(self._replacement([*self._first_passes(), *self._by_type()]))
+        lines = [*self._first_passes(), *self._by_type()]
+        if len(lines) > _MOST_LINES + 2 * len(self._original):
+            raise Refusal(f"the calls would take {len(lines)} lines, which is too many to keep up by hand")
+        edits.append(self._replacement(lines))
         verify = speed_verifier(
             [timed.span],
             measure=Measure.KERNEL,

@@ -54,16 +54,17 @@ def most_bytes(tiled: Tiled, counts: Mapping[Place, int]) -> int | None:
 
 
 def bytes_at_a_full_tile(tiled: Tiled, event: Event) -> float:
-    """The most that the launches which may reach an event take, without the buffers that grow with the input."""
+    """An estimate for the launches that may reach an event, without the buffers that grow with the input."""
     sizes, whole = [each.size for each in tiled.kernel.allocations], tiled.tiling.chip.whole_ub_bytes
-    cases = (each for case in tiled.cases if case.may_reach(event) for each in case.for_each_size(sizes))
-    paths = (
-        [_bytes(each, case, None) for each in path if not exclusive(each.op, event)]
-        for case in cases
-        for path in _paths(tiled, case)
-    )
-    totals = (sum(each for each in path if each <= whole) for path in paths)
-    return max(totals, default=0)
+    totals = [0.0]
+    for case in (each for each in tiled.cases if each.may_reach(event)):
+        # A type that is not known is taken for that of the first tensor.
+        sized, own = case.for_each_size(sizes), next((each.size for each in case.types.values()), 0)
+        typed = sized[min(len(sized), max(1, own).bit_length()) - 1]
+        for path in _paths(tiled, typed):
+            taken = (_bytes(each, typed, None) for each in path if not exclusive(each.op, event))
+            totals.append(sum(each for each in taken if each <= whole))
+    return max(totals)
 
 
 def _limit(tiled: Tiled) -> int:

@@ -15,7 +15,7 @@ from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.targets import KIB
-from kernlint.fixers.ascend.elements.rewrite import Rewrite
+from kernlint.fixers.ascend.elements.rewrite import Rewrite, passes_of
 from kernlint.fixers.ascend.elements.scratch import NoRoom
 from kernlint.fixers.ascend.tuning.settings import Setting
 from kernlint.fixers.ascend.writing import operand, with_parentheses
@@ -49,7 +49,7 @@ def with_smaller_tiles(unit: TracedUnit, loop: Loop, lack: NoRoom) -> Candidate:
         raise Refusal(f"{lack}; the host's tiles cannot be made smaller: {refusal}") from None
     own = [Edit(unit.file.span(each.span.start, each.span.end), each.replacement) for each in candidate.edits]
     title, retiling = f"{candidate.title}, and {title}", setting.retiling(own)
-    verify = tuning_verifier([loop.span], [replace(retiling, title=title, notes=(*retiling.notes, *rewrite.notes))])
+    verify = tuning_verifier([loop.span], [replace(retiling, title=title, notes=(*retiling.notes, *rewrite.notes))], [passes_of(loop)])
     return Candidate(title, [*setting.edits, *own], verify, proofs=[*candidate.proofs, *proofs])
 
 

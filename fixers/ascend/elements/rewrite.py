@@ -82,7 +82,7 @@ class Rewrite:
         verify = speed_verifier(
             [timed.span],
             measure=Measure.KERNEL,
-            repeated=[CountedLoop(tuple(op.span for op in timed.ops()))],
+            repeated=[passes_of(timed)],
             reorders_sums=self.reorders_sums,
             notes=self.notes,
             saves_each_element=True,
@@ -254,6 +254,10 @@ class Rewrite:
         if not any(node in block.statements for block in blocks):
             lines = ["{", *printer.indented(lines), "}"]
         return in_place_of(node, node.end, printer.render(lines, file.source.indent_at(node.start)))
+
+
+def passes_of(loop: Loop) -> CountedLoop:
+    return CountedLoop(tuple(op.span for op in loop.ops()))
 
 
 def _generic(lines: list[str], variant: Variant, names: list[str]) -> list[str]:

@@ -64,7 +64,7 @@ def bytes_at_a_full_tile(tiled: Tiled, event: Event) -> float:
         for path in _paths(tiled, typed):
             taken = (_bytes(each, typed, None) for each in path if not exclusive(each.op, event))
             totals.append(sum(each for each in taken if each <= whole))
-    return max(totals)
+    return max(each for each in totals if each <= whole)  # More only shows that the ranges are loose.
 
 
 def _limit(tiled: Tiled) -> int:

@@ -26,14 +26,14 @@ Writes the loop as calls that the chip has, with the same bits in every element,
 float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is covered, and what is proved first.
 
 ## Not reported
-- Loops of under 32 passes, unrolled loops other than plain sums, the rest of a tile or whole blocks, and the
+- Loops of under 32 passes, unrolled loops other than plain sums and stores, the rest of a tile or whole blocks, and the
   window of a pooling.
 - Copies and fills that may start inside a 32-byte block of UB, where no vector call can.
 - Gathers and scans; see `scalar-gather-loop` and `serial-scalar-scan`.
 - Strided stores to UB, reads of one element from each block of UB, and loops with over three strided accesses.
 - Loops that end early, test their position, call other APIs, or index a C array.
 - 64-bit elements, integer division, and stores to UB that are known not to start on a 32-byte boundary.
-- A loop that vector code falls back on for other types, unaligned addresses or a full UB, and code for a cube core.
+- A loop that vector code falls back on for other types or chips, unaligned addresses or a full UB, and code for a cube core.
 
 Some loops are reported only where pedantic rules are, or if the rule is selected by name: those that set up a table
 from positions alone, and those beside which other scalar accesses run 20 times as often.

@@ -1,29 +1,41 @@
-"""Finds sums that are unrolled by hand, and that a plain loop then finishes."""
+"""Finds sums and stores that are unrolled by hand, and that a plain loop then finishes."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
 
+from kernlint.analyzer.ascend.analyses.element_streams import SCALAR_ACCESSES, address_of
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.ir.events import Loop, Op
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
-from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
+from kernlint.analyzer.symbolic.opcodes import COMPARISONS, CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Carried, Value, without_copies
 
 _MOST_PASSES = 16
-_OPERATORS = (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.DIV, Opcode.NEG, *CONVERSIONS)
+_OPERATORS = (
+    Opcode.ADD,
+    Opcode.SUB,
+    Opcode.MUL,
+    Opcode.DIV,
+    Opcode.NEG,
+    Opcode.SELECT,
+    Opcode.MIN,
+    Opcode.MAX,
+    *COMPARISONS,
+    *CONVERSIONS,
+)
 
 
 class _Unlike(Exception):
-    """A loop does more than add up terms of its elements."""
+    """A loop does more than store or add up terms of its elements."""
 
 
 def unrolled_before(rest: Loop) -> Loop | None:
-    """The loop just before, if each of its passes adds to the same sums what several passes of `rest` would.
+    """The loop just before, if each of its passes stores, or adds to the same sums, what several passes of `rest` would.
 
     It may keep a sum in parts, which are added up for `rest` to go on from.
     """
@@ -38,7 +50,7 @@ def unrolled_before(rest: Loop) -> Loop | None:
     moving = {each: first.carried.get(cell) for cell, each in rest.carried.items() if each.step is not None}
     counter = moving[rest.counter]
     passes = counter.step.integer or 0 if counter and counter.step else 0
-    if not 1 < passes <= _MOST_PASSES or not all(map(_only_sets_its_sums, (first, rest))):
+    if not 1 < passes <= _MOST_PASSES or not all(map(_only_sets_its_results, (first, rest))):
         return None
     # Where the rest would stand in the first of the passes that an unrolled one makes.
     same = {rest.iteration: polynomial_of(first.iteration) * passes}
@@ -55,6 +67,8 @@ def unrolled_before(rest: Loop) -> Loop | None:
             return None
         same[own.args[0].bare] = polynomial_of(other.args[0])
     totals: dict[Carried | None, Carried] = {each: each for each in rest.carried.values() if each not in moving}
+    if len(stores := rest.ops(OpKind.SET_VALUE)) > 1 or (stores and totals):
+        return None  # The order of the accesses within a pass could matter.
     parts = [(part, total) for total in totals.values() for part in parts_of(total, first)]
     if Counter([*moving.values(), *(part for part, _ in parts)]) != Counter(first.carried.values()):
         return None
@@ -78,8 +92,8 @@ def _left_by(loop: Loop, value: Value) -> Carried | None:
     return next((each for each, last in ends if last is value.args[1]), None)
 
 
-def _only_sets_its_sums(loop: Loop) -> bool:
-    if not all(isinstance(each, Op) and each.kind is OpKind.GET_VALUE for each in loop.walk()):
+def _only_sets_its_results(loop: Loop) -> bool:
+    if not all(isinstance(each, Op) and each.kind in SCALAR_ACCESSES for each in loop.walk()):
         return False
     nodes = list(loop.node.walk())
     if not loop.node.condition or any(isinstance(each, syntax.Assign) for each in loop.node.condition.walk()):
@@ -88,8 +102,8 @@ def _only_sets_its_sums(loop: Loop) -> bool:
     own = {
         each.name for each in nodes if isinstance(each, syntax.Variable) and not (each.static or each.type.reference)
     }
-    targets = {each.target.text for each in nodes if isinstance(each, syntax.Assign)}
     accesses = {op.node for op in loop.ops()}
+    targets = {each.target.text for each in nodes if isinstance(each, syntax.Assign) and each.target not in accesses}
     calls = (each for each in nodes if isinstance(each, syntax.CallExpr) and each not in accesses)
     is_plain = not any(type(each) in (syntax.Stmt, syntax.Unsupported, syntax.Lambda) for each in nodes)
     return is_plain and targets <= names | own and all(each.callee.text in ARITHMETIC for each in calls)
@@ -98,18 +112,21 @@ def _only_sets_its_sums(loop: Loop) -> bool:
 def _terms(
     loop: Loop, totals: Mapping[Carried | None, Carried], same: Mapping[Value, Polynomial[Atom]]
 ) -> Counter[Hashable]:
-    """What a pass adds to the total that each variable is a part of, with some values in its addresses replaced."""
+    """What a pass stores, and adds to each variable's total, with some values in its addresses replaced."""
     reads = {op.result: op for op in loop.ops(OpKind.GET_VALUE)}
+
+    def place(op: Op) -> Hashable:
+        ref = address_of(op)
+        moving = (each for each in ref.offset.walk() if each.op in CONVERSIONS and loop.changes(each))
+        if any((each.bits or 32) < 32 for each in moving) or loop.stride(ref.offset) is None:
+            raise _Unlike
+        offset = polynomial_of(ref.offset).substituted(lambda atom: same.get(atom.value, Polynomial.of(atom)))
+        return ref.memory, str(ref.element), offset
 
     def form(value: Value) -> Hashable:
         value = without_copies(value)
         if value in reads:
-            ref = reads[value].reads[0]
-            moving = (each for each in ref.offset.walk() if each.op in CONVERSIONS and loop.changes(each))
-            if any((each.bits or 32) < 32 for each in moving) or loop.stride(ref.offset) is None:
-                raise _Unlike
-            place = polynomial_of(ref.offset).substituted(lambda atom: same.get(atom.value, Polynomial.of(atom)))
-            return ref.memory, str(ref.element), place
+            return place(reads[value])
         if value.op in _OPERATORS:
             return value.op, value.type, value.name * (value.type is None), *map(form, value.args)
         if loop.changes(value):
@@ -117,6 +134,10 @@ def _terms(
         return value if value.const is None else (repr(value.const), value.type)
 
     found = Counter[Hashable]()
+    for op in loop.ops(OpKind.SET_VALUE):
+        if not isinstance(stored := op.args[-1], Value):
+            raise _Unlike
+        found[place(op), form(stored)] += 1
     for carried in (each for each in loop.carried.values() if each.step is None):
         addends = _addends(loop.following[carried], carried)
         if addends.count(carried) != 1:

@@ -29,6 +29,8 @@ FUNCTION_FORMS = {
 }
 CONVERTING_FUNCTIONS = {"ToFloat": "float", "ToBfloat16": "bfloat16_t"}
 """With the type that each gives."""
+FLOAT_CONSTANTS = frozenset({"INFINITY", "NAN", "FLT_MAX", "FLT_MIN", "FLT_EPSILON"})
+"""Macros of the C library, whose headers are not read."""
 REDUCTION_FORMS = {Combine.ADD: "ReduceSum", Combine.MAX: "ReduceMax", Combine.MIN: "ReduceMin"}
 APPROXIMATED = frozenset({"Div", "Sqrt", "Exp", "Ln"})
 """On a device, their last bit may differ from the scalar unit's."""

@@ -37,6 +37,8 @@ OFFSETS = ScalarType(INT32.name, INT32.bits)
 """The distances in bytes at which a gather finds its elements."""
 _WHOLE_IN_A_FLOAT = 1 << 24
 _POWERS_OF_TWO = frozenset(2.0**exponent for exponent in range(-6, 7))
+_MODULAR = (Opcode.ADD, Opcode.SUB, Opcode.MUL)
+"""The low bits of their result follow from those of their operands."""
 _HOLDS = {
     HALF: (BOOL, INT8, UINT8),
     INT16: (BOOL, INT8, UINT8),
@@ -126,6 +128,7 @@ class Algebra:
         self._chips = chips
         self._steps: dict[object, Step] = {}
         self._sources: dict[Step, tuple[Opcode, Lanes, Lanes]] = {}
+        self._halves: dict[Lanes, Lanes] = {}
 
     def has(self, call: str, kind: ScalarType) -> bool:
         return self._lacking(call, kind) is None
@@ -154,7 +157,7 @@ class Algebra:
 
     def tensor(self, value: Lanes) -> Lanes:
         if isinstance(value, Scalar) and value.type.bits == 8 and not self.has("Duplicate", value.type):
-            return self.small_integers(self.convert(self.convert(value, FLOAT), HALF), value.type)
+            return self.small_integers(self._as_half(value), value.type)
         return self.apply("Duplicate", value.type, value) if isinstance(value, Scalar) else self.made(value)
 
     def copy(self, value: Lanes) -> Step:
@@ -211,6 +214,8 @@ class Algebra:
             is_too_far = op in SHIFTS and (bits is None or bits >= kind.bits)
             if not is_too_far and (a := narrowed(left, kind)) and (b := narrowed(right, kind)):
                 return self.arithmetic(op, a, b)
+            if kind is INT16 and op in _MODULAR:
+                return self.arithmetic(op, self.convert(left, kind), self.convert(right, kind))
         if not kind.is_float:
             raise Refusal(f"`Cast` saturates where a scalar conversion of `{value.type}` to `{kind}` does not")
         return self._cast(value if value.type is FLOAT or kind is FLOAT else self.convert(value, FLOAT), kind)
@@ -234,7 +239,13 @@ class Algebra:
 
     def small_integers(self, halves: Lanes, kind: ScalarType) -> Step:
         """For numbers that are known to fit 8 bits."""
-        return self._cast(self.tensor(halves), kind)
+        made = self._cast(self.tensor(halves), kind)
+        self._halves[made] = halves
+        return made
+
+    def _as_half(self, value: Lanes) -> Lanes:
+        """For 8-bit integers. A scalar goes by way of `float`."""
+        return self._halves.get(value) or self.convert(self.convert(value, FLOAT), HALF)
 
     def arithmetic(self, op: Opcode, left: Lanes, right: Lanes) -> Lanes:
         kind = left.type
@@ -284,6 +295,9 @@ class Algebra:
         if op is not Opcode.EQ and (short := self._without_comparison(op, left, right, then, otherwise)):
             return short
         kind, bits = then.type, self._compare(op, left, right)
+        if kind in (INT8, UINT8) and not self.has("Select", kind):
+            halves = (self._as_half(each) for each in (then, otherwise))
+            return self.small_integers(self.choose(op, left, right, *halves), kind)
         if kind is BFLOAT16 and not self.has("Select", kind):
             return self.convert(
                 self.choose(op, left, right, *(self.convert(v, FLOAT) for v in (then, otherwise))), kind

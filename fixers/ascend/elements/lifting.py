@@ -9,6 +9,7 @@ from kernlint.analyzer.ascend.api import Combine
 from kernlint.analyzer.ascend.api.scalar_forms import (
     APPROXIMATED,
     CONVERTING_FUNCTIONS,
+    FLOAT_CONSTANTS,
     FUNCTION_FORMS,
     OPERATOR_FORMS,
     REDUCTION_FORMS,
@@ -160,6 +161,8 @@ class Lifter:
             if all(isinstance(each.const, int) and kind.low <= each.const <= kind.high for each in plain.args[1:]):
                 halves = (number(each.const or 0, HALF) for each in plain.args[1:])
                 return algebra.small_integers(self._chosen(plain.args[0], *halves), kind)
+        if plain.op is Opcode.SELECT and plain.type is INT32 and kind.wraps and kind.bits < INT32.bits:
+            return self._choice(plain.args[0], plain.args[1], plain.args[2], kind)
         if plain.type is DOUBLE and kind is FLOAT and (single := self._in_floats(plain)):
             return single
         return algebra.convert(self.lift(plain), kind)
@@ -271,6 +274,8 @@ def _type_of(value: Value) -> ScalarType:
         return SCALARS[CONVERTING_FUNCTIONS[value.name]]
     if value.type is not None:
         return value.type
+    if value.name in FLOAT_CONSTANTS and not value.args:
+        return FLOAT
     if value.op is Opcode.VAR or (value.op is Opcode.CALL and value.name in FUNCTION_FORMS):
         return _type_of(value.args[0])
     if value.op in (*OPERATOR_FORMS, Opcode.NEG, Opcode.SELECT):

@@ -13,12 +13,13 @@ from kernlint.analyzer.ascend.ir.events import Arm, Branch, Call, Event, Jump, L
 from kernlint.analyzer.ascend.ir.objects import Cell
 from kernlint.analyzer.ascend.tracing.expressions import scalar
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.symbolic.arithmetic import CPP
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, MIRRORED, Opcode
+from kernlint.analyzer.symbolic.opcodes import MIRRORED, Opcode
 from kernlint.analyzer.symbolic.ranges import Ranges
 from kernlint.analyzer.symbolic.scalars import ScalarType
-from kernlint.analyzer.symbolic.values import Carried, Value, cast, walk_all, without_copies
-from kernlint.fixers.ascend.conversions import start_as_held
+from kernlint.analyzer.symbolic.values import Carried, Value, cast, walk_all
+from kernlint.fixers.ascend.conversions import lossy_conversions, start_as_held
 from kernlint.fixers.ascend.elements.reading import Reading
 from kernlint.fixers.ascend.elements.spelling import Spelling, converted
 from kernlint.fixers.ascend.elements.streams import Extent, Stream, Stride, Walk
@@ -87,11 +88,25 @@ class Pass:
             own, step = last.args if loop.changes(last.args[0]) else last.args[::-1]
             if own.bare is carried and step.bits:
                 declared = cell.declaration.start if cell.declaration else 0
+                if loop.node.start < declared < loop.node.body.start:
+                    self._follow_the_counter(carried, step, last.op)
+                    continue
                 is_kept = not is_temporary(self._reading, cell) or any(
                     each.node.start > declared for each in loop.loops
                 )
                 step_text = "1" if step.op is Opcode.CONST and step.is_exactly(1) else self.spelling.of(step)
                 yield carried, Walk(self._target(cell), carried.type, step_text, last.op is Opcode.SUB, is_kept)
+
+    def _follow_the_counter(self, offset: Carried, step: Value, op: Opcode) -> None:
+        """A second variable of the header has no name in the rewrite."""
+        counter = self.loop.counter
+        if self.peeled or counter is None or not counter.args[0].is_exactly(0) or not offset.args[0].args:
+            raise Refusal(f"`{offset.name}` is declared in the header of a loop that does not start from 0")
+        assert offset.type is not None
+        passes = counter if counter.type is offset.type else cast(counter, offset.type)
+        is_one = step.op is Opcode.CONST and step.is_exactly(1)
+        distance = passes if is_one else CPP.binary(Opcode.MUL, passes, step)
+        self.spelling.equals[offset] = CPP.binary(op, offset.args[0], distance)
 
     def _run(self, events: Sequence[Event], state: dict[Stream, Value]) -> dict[Stream, Value]:
         for index, event in enumerate(events):
@@ -130,8 +145,7 @@ class Pass:
         if ref.element.scalar is None:
             raise Refusal(f"the type of `{tensor}`'s elements is not known")
         index = scalar(op.args[0])
-        changed = (each for each in index.walk() if each.op in CONVERSIONS and without_copies(each) is each)
-        if any((each.bits or 32) < 32 and self.spelling.varies(each) for each in changed):
+        if any(map(self.spelling.varies, lossy_conversions([index], {}))):
             raise Refusal(f"the index on line {op.span.line} is cut to under 32 bits")
         first, current = (self.spelling.index(index, each) for each in (self._start_in(index), self.extent.counter))
         if polynomial_of(index) == polynomial_of(self.loop.iteration) and not self.peeled:
@@ -157,7 +171,8 @@ class Pass:
         """In an index of 64 bits, the counter's type decides which of its parts wrap at 32."""
         extent, counter = self.extent, self.loop.counter
         assert counter is not None
-        sums = [each for each in index.walk() if each.op in _OF_AN_INDEX and self.spelling.varies(each)]
+        parts = walk_all([index, *self.spelling.equals.values()])
+        sums = [each for each in parts if each.op in _OF_AN_INDEX and self.spelling.varies(each)]
         given = counter.args[0].args[0] if counter.args[0].args and not extent.start.isdigit() else None
         is_alike = given.type is extent.kind if given else extent.kind.bits <= 32
         only_adds_to_zero = extent.start == "0" and all(
@@ -200,7 +215,7 @@ class Pass:
         found = {}
         for cell in sorted(self._reading.assigned, key=lambda each: (each.born, each.name)):
             carried = self.loop.carried.get(cell)
-            if carried in self.spelling.walks:
+            if carried in self.spelling.walks or carried in self.spelling.equals:
                 continue
             if (
                 carried is not None

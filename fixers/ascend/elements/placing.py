@@ -12,7 +12,6 @@ from kernlint.fixers.ascend.elements.lanes import BITS, OFFSETS, Algebra, Elemen
 from kernlint.fixers.ascend.elements.lifting import Reduction
 from kernlint.fixers.ascend.elements.streams import Stream, Stride
 
-
 Role = Literal["own", "in", "out", "tmp", "mask", "offsets"]
 
 

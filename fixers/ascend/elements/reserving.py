@@ -49,7 +49,9 @@ def with_smaller_tiles(unit: TracedUnit, loop: Loop, lack: NoRoom) -> Candidate:
         raise Refusal(f"{lack}; the host's tiles cannot be made smaller: {refusal}") from None
     own = [Edit(unit.file.span(each.span.start, each.span.end), each.replacement) for each in candidate.edits]
     title, retiling = f"{candidate.title}, and {title}", setting.retiling(own)
-    verify = tuning_verifier([loop.span], [replace(retiling, title=title, notes=(*retiling.notes, *rewrite.notes))], [passes_of(loop)])
+    verify = tuning_verifier(
+        [loop.span], [replace(retiling, title=title, notes=(*retiling.notes, *rewrite.notes))], [passes_of(loop)]
+    )
     return Candidate(title, [*setting.edits, *own], verify, proofs=[*candidate.proofs, *proofs])
 
 

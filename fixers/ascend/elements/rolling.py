@@ -1,4 +1,4 @@
-"""Rewrites an unrolled sum together with the loop that finishes it, as if that loop made all the passes."""
+"""Rewrites an unrolled loop together with the loop that finishes it, as if that loop made all the passes."""
 
 from __future__ import annotations
 

@@ -35,6 +35,8 @@ class Spelling:
         self._varies: dict[Value, bool] = {}
         self.walks: dict[Value, Walk] = {}
         """The rewrite keeps these up to date, so they go by their names."""
+        self.equals: dict[Value, Value] = {}
+        """Other offsets, in terms of the counter."""
 
     def varies(self, value: Value) -> bool:
         """Unlike `Loop.changes`, it takes a fixed element for the same in every pass, which is proved later."""
@@ -55,6 +57,8 @@ class Spelling:
         """`counter` stands for the loop's own."""
         if counter and value is self._loop.counter:
             return counter
+        if counter and value in self.equals:
+            return self.index(self.equals[value], counter)
         if counter and value in self.walks:
             return self.walks[value].name
         if (text := self._reading.spellings.get(value)) is not None:
@@ -111,6 +115,7 @@ class Spelling:
         """For an index that grows evenly. None unless one product says by how much."""
         factors, is_backward, value = list[str](), False, index.bare
         while value is not self._loop.counter and value not in self.walks:
+            value = self.equals.get(value, value)
             moving = [each for each in value.args if self.varies(each)]
             if len(moving) != 1 or value.op not in (Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.SHL):
                 return None

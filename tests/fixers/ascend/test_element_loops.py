@@ -141,7 +141,31 @@ def rewritten(folder, body, types=("float",), auto_sync=None, **parts):
             "TBuf",
         ),
         ("y(i) = x(i) * k + k;", {"auto_sync": False}, "Muls(y, x, k, n); PipeBarrier<PIPE_V>(); Adds(", "PIPE_ALL"),
-        ("y(i) += k;", {"before": "DataCopy(y, yGm, 1024);"}, "PipeBarrier<PIPE_ALL>(); Adds(y, y, k, n); }", "TBuf"),
+        ("y(i) += k;", {"before": "DataCopy(y, yGm, 1024);"}, "MTE2_V>(eventMte2ToV); Adds(y, y, k, n); }", "PIPE_ALL"),
+        ("s += x(i);", {"auto_sync": False, "before": "float s = 0;"}, "V_S>(eventVToS); s += ", "PIPE_ALL"),
+        (
+            "y(i) = x(i + 1) - x(i);",
+            {},
+            "Gather(y[i], x, offsets.template ReinterpretCast<uint32_t>(), (i + 1) *",
+            "else",
+        ),
+        ("y(i) = x(n - 1 - i);", {}, "Adds(offsets, offsets, static_cast<int32_t>(((n - 1) - i) * sizeof", "else"),
+        ("y(i) = xGm(2 * i);", {}, "{1, static_cast<uint32_t>(((chunkCount - 1) * 2 + 1) * sizeof(float))", "else"),
+        ("yGm(i * shift) = x(i);", {}, "if (shift > 0 && shift <= (1 << 30)) {", "Gather"),
+        (
+            "y(i) = xGm(at); at += 40;",
+            {"before": "int64_t at = 0;"},
+            "at += static_cast<int64_t>(chunkCount) * 40;",
+            "else",
+        ),
+        (
+            "y(i) = x(i) * 3 + 1;",
+            {"types": ("int16_t",)},
+            "Muls(y, x, static_cast<int16_t>(3), n); Adds(y, y,",
+            "Cast(",
+        ),
+        ("y(i) = x(i) > 0 ? x(i) : 0;", {"types": ("int8_t",)}, "Select(tmp, mask, tmp, static_cast<half>(", "else"),
+        ("y(i) = x(i) > k ? -INFINITY : x(i);", {}, "Duplicate(y[i], -INFINITY,", "else"),
         (
             "y(i) = yGm(i) * k;",
             {"before": "yGm.SetValue(0, k);"},
@@ -167,6 +191,10 @@ def test_what_is_written(tmp_path, body, parts, written, absent):
             "`last` may be used after",
         ),
         ("y(i) = x(i) > k ? k : x(i);", {"room": 184000}, "nothing proves that the kernel leaves them"),
+        ("y(i) = y(2 * i + 64);", {}, "nothing proves that no pass touches"),
+        ("uint16_t at = shift + i; yGm(at) = x(i);", {}, "cut to under 32 bits"),
+        ("y(i) = xGm(at); at += 3; at += shift;", {"before": "uint32_t at = 0;"}, "`at` cannot be written"),
+        ("y(i) = (x(i) + 1) >> 1;", {"types": ("int16_t",)}, "`Cast` saturates"),
         ("y(i) = (int32_t)x(i);", {}, "`Cast` saturates"),
         ("y(i) = x(i) * 0.1;", {}, "computed in `double`"),
         ("if (x(i) > k) yGm(i) = k;", {}, "a copy would store all"),
@@ -212,6 +240,30 @@ def test_an_operator_gains_and_is_then_left_alone(tmp_path):
     assert fix.status == "verified", fix
     assert fix.evidence.cycles_before > 8 * fix.evidence.cycles_after
     assert not result.remaining
+
+
+def filling_ub(folder, tile):
+    """The finding's fix in an operator whose host sizes its tiles from `ubSize`."""
+    folder = shutil.copytree(FIXTURES / "cases/operators/leak", folder / "leak")
+    host, asked = folder / "op_host/leak.cpp", "chip.GetCoreMemSize(platform_ascendc::CoreMemType::UB, ubSize);"
+    sized = f"uint64_t ubSize = 0;\n    {asked}\n    tiling.set_tile({tile});"
+    host.write_text(host.read_text().replace("tiling.set_tile(4096);", sized))
+    path = folder / "op_kernel/leak.cpp"
+    unit = unit_of(path.parent, path.read_text(), name=path.name)
+    (finding,) = all_rules()[RULE].check(unit)
+    (candidate,) = fixer_for(RULE, Language.ASCEND)(finding, unit)
+    return b"".join(apply_edits(candidate.edits).values()).decode()
+
+
+def test_a_host_that_fills_ub_leaves_room_for_the_scratch(tmp_path):
+    text = filling_ub(tmp_path, "ubSize / 1024 * 64")
+    assert "set_tile((ubSize - 13 * 1024) / 1024 * 64);" in text
+    assert "GetValue" not in text
+
+
+def test_no_guard_is_offered_that_a_full_tile_fails(tmp_path):
+    with pytest.raises(Refusal, match="nothing proves that the kernel leaves them"):
+        filling_ub(tmp_path, "std::min<uint64_t>(total, 12032)")
 
 
 def findings_in(folder, **parts):
@@ -316,6 +368,54 @@ def test_an_unrolled_sum_that_differs_from_its_rest_is_left_alone(tmp_path, old,
     for finding in all_rules()[RULE].check(unit):
         with pytest.raises(Refusal, match=r"takes only elements|stands between|declares a|used after"):
             fixer_for(RULE, Language.ASCEND)(finding, unit)
+
+
+IN_PARTS = """__global__ __aicore__ void entry(GM_ADDR a, uint32_t n)
+{
+    GlobalTensor<float> x;
+    x.SetGlobalBuffer((__gm__ float*)a);
+    uint64_t at = 3;
+    float even = 0.0f, odd = 0.0f;
+    uint32_t i = 0;
+    const uint32_t pairs = n / 2 * 2;
+    for (; i < pairs; i += 2) {
+        even += x.GetValue(at);
+        odd += x.GetValue(at + 50);
+        at += 100;
+    }
+    float sum = even + odd;
+    for (; i < n; i++) {
+        sum += x.GetValue(at);
+        at += 50;
+    }
+    x.SetValue(0, sum);
+}
+"""
+
+
+def test_a_column_that_is_summed_in_parts_loses_them(tmp_path):
+    text = fixed(unit_of(tmp_path, IN_PARTS))
+    assert "float sum = 0.0f;" in text
+    assert not any(name in text for name in ("even", "odd", "pairs"))
+    assert "float sum = odd;" in fixed(unit_of(tmp_path, IN_PARTS.replace("odd = 0.0f", "odd = 1.0f")))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("even + odd", "even - odd"), ("even + odd", "even"), ("at += 100", "at += 50"), ("(0, sum)", "(0, sum + odd)")],
+)
+def test_parts_that_are_more_than_a_sum_stay(tmp_path, old, new):
+    unit = unit_of(tmp_path, IN_PARTS.replace(old, new))
+    for finding in all_rules()[RULE].check(unit):
+        with pytest.raises(Refusal, match="used after"):
+            fixer_for(RULE, Language.ASCEND)(finding, unit)
+
+
+def test_unrolled_stores_are_rewritten_with_their_rest(tmp_path):
+    text = UNROLLED.replace("sum += first * 2.0f + second * 2.0f;", "x(i) = first * 2.0f; x(i + 1) = second * 2.0f;")
+    text = text.replace("sum += x.GetValue(i) * 2.0f;", "x(i) = x(i) * 2.0f;")
+    assert "second" not in fixed(unit_of(tmp_path, text))
+    assert not list(all_rules()[RULE].check(unit_of(tmp_path, text.replace("= second", "= first"))))
 
 
 @pytest.mark.parametrize(

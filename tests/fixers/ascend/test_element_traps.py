@@ -151,6 +151,15 @@ WRITTEN = {
         kernel("for (uint32_t i = 1; i < n; i++) zGm(a + i) = x(i) * 2.0f;"),
         "x(i) * 2.0f; DataCacheCleanAndInvalid<",
     ),
+    "a copy that a queue orders": (
+        kernel("in.FreeTensor(x); Abs(y, y, 8); out.EnQue(y); y = out.DeQue<float>();" + FOR + "zGm(i) = y(i);"),
+        "if (n > 0) { const DataCopyExtParams copyParams",
+    ),
+    "a copy of what a call has just made": (
+        kernel("Abs(y, x, n);" + FOR + "zGm(i) = y(i);"),
+        "WaitFlag<HardEvent::V_MTE3>(eventVToMte3); const DataCopyExtParams",
+    ),
+    "offset in the header": (kernel("for (uint32_t i = 0, p = a; i < n; i++, p++) zGm(p) = x(i);"), "(zGm[a], x,"),
     "another core is told": (
         kernel(TO_GM + " DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(zGm);"),
         "PipeBarrier<PIPE_ALL>(); DataCacheCleanAndInvalid<",

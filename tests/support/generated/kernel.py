@@ -7,7 +7,7 @@ import re
 
 from support.generated.host import Host, Program
 
-SIZES = {"float": 4, "int32_t": 4, "half": 2, "int16_t": 2}
+SIZES = {"float": 4, "int32_t": 4, "half": 2, "int16_t": 2, "int8_t": 1, "uint8_t": 1}
 HEAD = """// kernlint: target=ascend950
 #include "kernel_operator.h"
 #include "host.h"

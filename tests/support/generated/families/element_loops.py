@@ -16,8 +16,7 @@ def generate(random):
     if kernel.chance(0.3):
         return kernel.pick(element_shapes.unrolled, element_shapes.copied, element_shapes.swapped)(random)
     if kernel.chance(0.45):
-        kinds = (element_strides.columns, element_strides.gathers, element_strides.parts, element_strides.copies)
-        return kernel.pick(*kinds, *kinds[:2])(random)
+        return kernel.pick(*element_strides.KINDS)(random)
     host, in_gm = kernel.host, kernel.chance(0.35)
     twist = kernel.twist(0.35, *TWISTS)
     host.setting("count", (300, 64, 1, 37, 257, 640), (0, -3, *((4096, 4097, 9000) if in_gm else ())))

@@ -1,4 +1,4 @@
-"""Scalar loops that step over elements or keep an offset of their own, and plain copies between GM and UB."""
+"""Scalar loops that step over elements, are unrolled, work on small integers, or only copy between GM and UB."""
 
 from dataclasses import replace
 
@@ -50,6 +50,9 @@ def columns(random):
         target = f"xGm.SetValue({source}" if twist == "in place" else f"yGm.SetValue({pick('i', index('to'))}"
         body = [f"{target}, {pick(read, 'static_cast<T>(7)', _sum_of(kernel, read, pick('3', 'xGm.GetValue(i)')))});"]
     lines = loop(kernel, count_of(kernel, "count"), [*body, *steps], FORMS)
+    if len(before) == len(steps) == 1 and not after and lines[0].count(" i = 0;") and lines[0].startswith("for"):
+        name, _, start = before.pop().rstrip(";").split(maxsplit=3)[1:]
+        lines[0] = lines[0].replace(" i = 0;", f" i = 0, {name} = {start};")
     lines = block("for (int round = 0; round < 2; round++)", lines) if twist == "rounds" else lines
     kernel.body = [*before, *lines, *after]
     return _program(kernel)
@@ -102,6 +105,48 @@ def parts(random):
     return _program(kernel)
 
 
+def unrolled_stores(random):
+    kernel = Kernel(random, ("float", "half", "int32_t"))
+    host, pick = kernel.host, kernel.pick
+    twist = kernel.twist(0.5, "other value", "gap", "stored twice", "reads ahead", "in place")
+    host.setting("count", (300, 64, 1, 37, 258), (0, 2, 3, 4100))
+    host.tensors("Larger(count, 8) + 64", host.sharing())
+    count, lanes = host.field("count", "uint32_t"), range(pick(2, 4))
+    value = pick(_sum_of(kernel, "{0}", "3"), "static_cast<T>((float){0} > 0 ? (float){0} : 1.0f)", "{0}")
+    target, ahead = "xGm" if twist in ("reads ahead", "in place") else "yGm", " + 9" * (twist == "reads ahead")
+    places = [{"gap": 2 * each, "stored twice": each // 2}.get(twist, each) for each in lanes]
+    names = ["v0" if twist == "other value" else f"v{each}" for each in lanes]
+    body = [f"const T v{each} = xGm.GetValue(i + {each}{ahead});" for each in lanes]
+    body += (f"{target}.SetValue(i + {at}, {value.format(name)});" for at, name in zip(places, names, strict=True))
+    rest = [f"const T v = xGm.GetValue(i{ahead});", f"{target}.SetValue(i, {value.format('v')});"]
+    kernel.body = [
+        *("uint32_t i = 0;", *block(f"for (; i + {len(lanes)} <= {count}; i += {len(lanes)})", body)),
+        *block(f"for (; i < {count}; i++)", rest),
+    ]
+    return _program(kernel)
+
+
+def small_integers(random):
+    kernel = Kernel(random, ("int16_t", "int8_t", "uint8_t"))
+    pick = kernel.pick
+    kernel.host.setting("count", (300, 64, 1, 37), (0, 4100))
+    kernel.host.tensors("Larger(count, 8) + 64")
+    setting = kernel.host.field("gain", "int32_t", "middle * 3 + 5")
+
+    def value(depth):
+        leaf = pick("v", "v", "w", "w", "0", "100", "-3", "300", setting)
+        if not depth:
+            return leaf
+        choice = (
+            f"({pick('v', 'w')} {pick('<', '>=', '==')} {pick('w', '0', '20', '-5')} ? {value(depth - 1)} : {leaf})"
+        )
+        return pick(choice, f"({value(depth - 1)} {pick(*'+-*')} {leaf})") if kernel.element == "int16_t" else choice
+
+    body = ["T v = xGm.GetValue(i), w = yGm.GetValue(i);", f"yGm.SetValue(i, static_cast<T>({value(pick(1, 2, 3))}));"]
+    kernel.body = loop(kernel, count_of(kernel, "count"), body, FORMS)
+    return _program(kernel)
+
+
 def copies(random):
     """The kernel's own flags only serve its scalar loops."""
     kernel = Kernel(random, ("float", "half"))
@@ -133,3 +178,6 @@ def copies(random):
     kernel.body = block("for (int32_t round = 0; round < 3; round++)", each_round)
     program = kernel.program(floats="<f4" if kernel.element == "float" else "<f2")
     return replace(program, text=program.text.replace("ascend950", "ascend910b"))
+
+
+KINDS = (columns, columns, gathers, gathers, parts, unrolled_stores, small_integers, copies)

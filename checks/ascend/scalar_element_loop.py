@@ -33,7 +33,8 @@ float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is co
 - Strided stores to UB, reads of one element from each block of UB, and loops with over three strided accesses.
 - Loops that end early, test their position, call other APIs, or index a C array.
 - 64-bit elements, integer division, and stores to UB that are known not to start on a 32-byte boundary.
-- A loop that vector code falls back on for other types or chips, unaligned addresses or a full UB, and code for a cube core.
+- A loop that vector code falls back on for other types or chips, unaligned addresses or a full UB, and code for a
+  cube core.
 
 Some loops are reported only where pedantic rules are, or if the rule is selected by name: those that set up a table
 from positions alone, and those beside which other scalar accesses run 20 times as often.

@@ -214,7 +214,7 @@ def _indexes_an_array(loop: Loop) -> bool:
 
 
 def _is_fallback(loop: Loop, kernel: Kernel) -> bool:
-    """Whether vector code falls back on it: for other types, chips, addresses or strides, special values, or a full UB."""
+    """Whether vector code falls back on it: for other types, chips, addresses or strides, NaN, or a full UB."""
     if loop.guards and loop.guards[0].condition.is_loaded and loop.guards[0].call is loop.call:
         test = loop.guards[0].condition
         if any(each.op is Opcode.NE and each.args[0].bare is each.args[1].bare for each in test.walk()):

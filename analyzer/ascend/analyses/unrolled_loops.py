@@ -35,7 +35,7 @@ class _Unlike(Exception):
 
 
 def unrolled_before(rest: Loop) -> Loop | None:
-    """The loop just before, if each of its passes stores, or adds to the same sums, what several passes of `rest` would.
+    """The loop just before, if each pass stores, or adds to the same sums, what several passes of `rest` would.
 
     It may keep a sum in parts, which are added up for `rest` to go on from.
     """

@@ -162,6 +162,8 @@ class Trait(StrEnum):
     """Its operands in UB must start at a multiple of 32 bytes, unless a mode lifts that."""
     COPIES = auto()
     """Its kind and pipe depend on where its operands lie. The entry's are those of a copy within UB."""
+    SPREADS = auto()
+    """It fills a block with each element."""
     GATHERS = auto()
     """It may read its first source anywhere."""
     SCATTERS = auto()

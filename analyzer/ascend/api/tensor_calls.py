@@ -151,7 +151,7 @@ TENSOR_CALLS = (
     _with_scalar("Duplicate", "dst scalar count", on(t.B16_B32, t.FILLABLE), Trait.FILLS),
     _masked("CreateVecIndex", "dst scalar count", on(_SIGNED, _SIGNED | t.I8 | t.I64), limits=_LANEWISE),
     _routine("ArithProgression", "dst scalar scalar count", on(_SIGNED, _SIGNED | t.I64), aliases=("Arange",)),
-    _routine("Brcb", "dst src", _MOVED, _VECTOR_ONLY, limits=_REPEATS),
+    _routine("Brcb", "dst src", _MOVED, _VECTOR_ONLY, Trait.SPREADS, limits=_REPEATS),
     _routine(
         "Broadcast", "dst src", on(t.B16_B32 | t.INT8, t.DOCUMENTED), Trait.LARGE_SCRATCH, aliases=("BroadCast",),
         limits=limited(on_910b=Limit.BLOCK_ROWS | Limit.WRITES_SCRATCH),

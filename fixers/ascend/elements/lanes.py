@@ -91,8 +91,7 @@ class Step:
 
     @property
     def spreads(self) -> bool:
-        """Whether it gives each element a block."""
-        return self.call == "Brcb"
+        return Trait.SPREADS in call_named(self.call).traits
 
 
 Lanes = Scalar | Elements | Widened | Step

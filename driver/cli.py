@@ -21,6 +21,7 @@ def main(argv: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # Loading modules and reading code make many objects, and next to no garbage.
     atexit.register(gc.freeze)  # Collecting every model one last time would only delay the exit.
     if name != "server":
         # Unwinding stops child processes and removes scratch files; dying on the spot would not.

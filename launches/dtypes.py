@@ -80,6 +80,15 @@ def dtype_named(name: str) -> DType | None:
     return _BY_NAME.get(_OTHER_SPELLINGS.get(name, name)) or _BY_NAME.get(name.removesuffix("_t"))
 
 
+def load_into_numpy(name: str) -> bool:
+    """Whether numpy now knows a type by that name. ml_dtypes is slow to load, so it is asked only for what it adds."""
+    import numpy as np
+
+    if name not in np.sctypeDict:
+        import ml_dtypes  # noqa: F401 - gives numpy the names of bfloat16 and the 8-bit floats
+    return name in np.sctypeDict
+
+
 def dtype_numbered(number: int) -> DType | None:
     """None for a type that no kernel computes with, such as a string."""
     return _BY_NUMBER.get(number)

@@ -71,6 +71,13 @@ def end_of_declaration(tokens: Tokens, inside: int) -> int:
     return len(tokens) - 1
 
 
+def body_after(tokens: Tokens, inside: int) -> int | None:
+    """The opening brace of the definition whose head holds token `inside`."""
+    closer = end_of_declaration(tokens, inside)
+    opener = tokens.partner(closer) if tokens[closer] == "}" else None
+    return opener if opener is not None and opener >= inside else None
+
+
 def owner_of(tokens: Tokens, name: int) -> str:
     """The `A` of `A::name`, `A<T>::name` or `A::~name`. Empty if the name is not qualified."""
     colons = name - 1 - (tokens[name - 1] == "~")

@@ -21,6 +21,9 @@ CEILING_DIVISIONS = frozenset({"cdiv", "ceil_div", "ceildiv", "div_up"})
 ALLOCATIONS = frozenset({"empty", "zeros", "ones", "full", "arange", "pad"})
 CHANGE_A_CONTAINER = frozenset({"append", "insert", "extend", "pop", "remove", "reverse", "sort", "clear", "update"})
 ELEMENT_COUNTS = ("numel", "nelement")
+SIZE_CALLS = frozenset({*ELEMENT_COUNTS, "stride", "len", "dim"})
+MEASURES = SIZE_CALLS | {"shape", "size", "ndim", "dtype", "device", "element_size"}
+"""What can be asked of a tensor without touching its elements."""
 KEEPS_DTYPE = frozenset({"contiguous", "view", "reshape", "flatten", "clone", "cuda", "npu", "squeeze", "unsqueeze"})
 DTYPE_METHODS = {
     "bool": "bool", "byte": "uint8", "char": "int8", "short": "int16", "int": "int32", "long": "int64",

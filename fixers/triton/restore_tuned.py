@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from kernlint.analyzer.findings import Finding
+from kernlint.analyzer.triton.api import MEASURES
 from kernlint.analyzer.triton.ir.values import DependsOn, TritonOp, TritonValue
 from kernlint.analyzer.triton.launches import KernelLaunch
 from kernlint.analyzer.triton.model import TritonFile
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     import libcst as cst
 
 _ZEROS = frozenset({"zeros", "zeros_like", "new_zeros"})
-_MEASURES = frozenset({"shape", "size", "stride", "numel", "dim", "ndim", "dtype", "device", "element_size"})
 
 
 @fixer("autotune-mutates-input")
@@ -94,7 +94,7 @@ def _starts_at_zero(launch: KernelLaunch, name: str) -> bool:
     ]
     if len(targets) != 1 or not isinstance(targets[0], ast.Name):
         return False
-    measured = {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in _MEASURES}
+    measured = {node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in MEASURES}
     mentions = (node for node in nodes if isinstance(node, ast.Name) and node.id == targets[0].id)
     # Its assignment, and its place among the arguments.
     return sum(node not in measured and call.module.span(node).start < call.span.end for node in mentions) == 2

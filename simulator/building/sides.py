@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from kernlint.analyzer.cpp.skimming import end_of_declaration
+from kernlint.analyzer.cpp.skimming import body_after
 from kernlint.analyzer.cpp.tokens import Splice, Tokens
 
 CUBE_MACROS = b"""#define g_coreType kl_cubeCoreType
@@ -81,9 +81,8 @@ def kernel_openings(tokens: Tokens) -> Iterator[Splice]:
     """Starts each kernel with a statement that tells the runtime which cores its qualifiers ask for."""
     heads: dict[int, dict[int, range]] = {}
     for qualifier in tokens.find("__global__"):
-        closer = end_of_declaration(tokens, qualifier)
-        opener = tokens.partner(closer) if tokens[closer] == "}" else None
-        if opener is None or opener < qualifier or tokens[qualifier - 1] in ("define", "ifndef", "ifdef", "undef"):
+        opener = body_after(tokens, qualifier)
+        if opener is None or tokens[qualifier - 1] in ("define", "ifndef", "ifdef", "undef"):
             continue
         first = qualifier
         while tokens[first - 1] not in ("", ";", "{", "}", "#"):

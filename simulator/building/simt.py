@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from kernlint.analyzer.ascend.api import SIMT_SPECIFIERS
 from kernlint.analyzer.cpp.directives import lex
 from kernlint.analyzer.cpp.lexer import blank
-from kernlint.analyzer.cpp.skimming import end_of_declaration
+from kernlint.analyzer.cpp.skimming import body_after, end_of_declaration
 from kernlint.analyzer.cpp.tokens import Splice, Tokens
 from kernlint.simulator.building.compiler import Compiler
 
@@ -70,11 +70,10 @@ def thread_functions(tokens: Tokens) -> Iterator[tuple[range, int]]:
         qualifiers = sorted([*qualifiers, *kernels])
     stop = 0
     for qualifier in qualifiers:
-        closer = end_of_declaration(tokens, qualifier)
-        opener = tokens.partner(closer) if tokens[closer] == "}" else None
-        if qualifier < stop or opener is None or opener < qualifier:
+        opener = body_after(tokens, qualifier)
+        if qualifier < stop or opener is None:
             continue
-        first, stop = qualifier, closer
+        first, stop = qualifier, tokens.partner(opener) or opener
         while tokens[first - 1] not in ("", ";", "{", "}", ":", ">"):
             first -= 1
         # A constant function may size a buffer for the code around it.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kernlint.launches.cases import Case, Shape, Tensor, Tensors
-from kernlint.launches.dtypes import DType
+from kernlint.launches.dtypes import DType, load_into_numpy
 from kernlint.launches.hosts import Answer, Comparison, Definition, Port, Tiling
 from kernlint.simulator.operators.host_definition import Json
 from kernlint.simulator.results import SimulationError, Status
@@ -90,10 +90,7 @@ def values_in(data: bytes, dtype: DType) -> tuple[float, ...]:
 
 
 def _is_in_numpy(dtype: DType) -> bool:
-    import ml_dtypes  # noqa: F401 - it gives numpy the narrow floats
-    import numpy as np
-
-    return dtype.bits >= 8 and dtype.name in np.sctypeDict
+    return dtype.bits >= 8 and load_into_numpy(dtype.name)
 
 
 def _value(kind: str, value: Any) -> str:

@@ -9,11 +9,13 @@ import json
 import runpy
 import sys
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-import ml_dtypes  # noqa: F401 - gives numpy the names of bfloat16 and the 8-bit floats
 import numpy as np
+
+_T = TypeVar("_T")
 
 
 class _Reference(NamedTuple):
@@ -48,9 +50,20 @@ def _array(folder: Path, tensor: dict[str, Any], is_plain: bool) -> Any:
     return array.astype(np.float32) if is_plain and tensor["dtype"] == "bfloat16" else array
 
 
+def _with_narrow_types(work: Callable[..., _T], *arguments: Any) -> _T:
+    """ml_dtypes gives numpy the names of bfloat16 and its like. It is slow to load, so it waits until one is missed."""
+    try:
+        return work(*arguments)
+    except (TypeError, KeyError):
+        if "ml_dtypes" in sys.modules:
+            raise
+    import_module("ml_dtypes")
+    return work(*arguments)
+
+
 def _result(reference: _Reference, folder: Path, case: dict[str, Any]) -> Any:
     try:
-        return _call(reference, folder, case, is_plain=False)
+        return _with_narrow_types(_call, reference, folder, case, False)
     except TypeError:
         # torch takes no bfloat16 array from numpy, and numpy no array for an axis. The values stay the same.
         return _call(reference, folder, case, is_plain=True)
@@ -115,8 +128,10 @@ def cause(error: BaseException) -> str:
 def main() -> None:
     path, name, folder = Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3])
     cases = {file: json.loads(file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.json"))}
+    if any(kind not in np.sctypeDict for case in cases.values() for kind in case["types"]):
+        import_module("ml_dtypes")
     try:
-        reference = _find(path, name, next(iter(cases.values()))["operator"])
+        reference = _with_narrow_types(_find, path, name, next(iter(cases.values()))["operator"])
     except Exception as error:
         sys.exit(cause(error))
     if reference.expects_prepared_inputs:

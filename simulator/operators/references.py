@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401 - gives numpy the names of bfloat16 and the 8-bit floats
 import numpy as np
 from numpy.typing import NDArray
 
 from kernlint.analyzer.dependencies import depend_on, matching
 from kernlint.launches.cases import Case, Tensor, Tensors
+from kernlint.launches.dtypes import load_into_numpy
 from kernlint.launches.hosts import Definition, Port, Presence
 from kernlint.launches.model import Launch
 from kernlint.launches.operator_calls import buffer_names
@@ -109,7 +109,7 @@ def _lay_out(operator: HostedOperator, launch: Launch, run: Run, stem: Path) -> 
     assert case is not None
     if run.status is not Status.OK or not run.kernels or not run.kernels[0].complete or launch.unsized:
         return "the kernel did not run to its end"
-    if odd := next((each.dtype for each in case.tensors if each.dtype.name not in np.sctypeDict), None):
+    if odd := next((each.dtype for each in case.tensors if not load_into_numpy(each.dtype.name)), None):
         return f"numpy has no {odd.name} arrays"
     if any(_buffer(run, name).after is None for name in run.tensors):
         return "its tensors are too large"
@@ -129,6 +129,7 @@ def _lay_out(operator: HostedOperator, launch: Launch, run: Run, stem: Path) -> 
         "outputs": {port.name: buffer_names(port, len(tensors[port.name])) for port in ports},
         "attributes": dict(case.attributes),
         "context": _context(operator, case),
+        "types": [each.dtype.name for each in case.tensors],
     }
     stem.with_suffix(".json").write_text(json.dumps(description), encoding="utf-8")
     return ""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from kernlint.launches.dtypes import load_into_numpy
 from kernlint.launches.triton.cases import Argument
 from kernlint.simulator.results import Fault, Line
 
@@ -81,9 +82,9 @@ class TensorData(NamedTuple):
     """The elements in row-major order, whatever the strides."""
 
     def array(self) -> NDArray[Any]:
-        import ml_dtypes  # noqa: F401 - gives numpy the names of bfloat16 and the 8-bit floats
         import numpy as np
 
+        load_into_numpy(self.dtype)
         return np.frombuffer(self.data, np.dtype(self.dtype)).reshape(self.shape)
 
 

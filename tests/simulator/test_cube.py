@@ -110,8 +110,8 @@ def test_pointers_keep_the_memory_that_their_qualifier_names():
 
 
 def test_the_vector_code_of_a_mixed_kernel_gets_a_verified_fix(tmp_path):
-    for name in ("mixed_epilogue.asc", "rig.h"):
-        shutil.copy(UNITS / name, tmp_path)
+    shutil.copy(UNITS / "../traps/rig.h", tmp_path)
+    (tmp_path / "mixed_epilogue.asc").write_text((UNITS / "mixed_epilogue.asc").read_text().replace("../traps/", ""))
 
     done = kernlint("--fix", "mixed_epilogue.asc", cwd=tmp_path)
 

@@ -8,7 +8,7 @@ from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.triton.analyses.bounds import Bound
 from kernlint.analyzer.triton.analyses.padding import PaddedReduction
 from kernlint.analyzer.triton.analyses.shapes import dimension
-from kernlint.analyzer.triton.api import ELEMENT_COUNTS
+from kernlint.analyzer.triton.api import SIZE_CALLS
 from kernlint.analyzer.triton.ir.affine import is_multiple, polynomial
 from kernlint.analyzer.triton.ir.values import (
     COMPARISONS,
@@ -28,7 +28,6 @@ from kernlint.fixers.triton.proving.exactness import is_uniform
 from kernlint.fixers.triton.proving.preconditions import Preconditions
 from kernlint.fixers.triton.proving.tensors import CONVERTS, COPIES, VIEWS, is_fresh, only_measures
 
-_MEASURES = (*ELEMENT_COUNTS, "stride", "len", "dim")
 _ONLY_PASS_ON = (VIEWS | COPIES | CONVERTS | {"sum", "item", "save_for_backward"}) - {"fill_"}
 _SELECTS = (TritonOp.TUPLE, TritonOp.CHOICE, TritonOp.ITEM, TritonOp.ATTRIBUTE)
 _KEEP_A_TOTAL = frozenset({
@@ -77,7 +76,7 @@ def _is_free_choice(tile: TritonValue) -> bool:
 
 
 def _is_size(value: TritonValue) -> bool:
-    return dimension(value) is not None or value.callee in _MEASURES
+    return dimension(value) is not None or value.callee in SIZE_CALLS
 
 
 def _require_uncounted(facts: Preconditions, reduction: PaddedReduction) -> None:

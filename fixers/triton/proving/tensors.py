@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from kernlint.analyzer.triton.api import DTYPE_METHODS, ELEMENT_COUNTS
+from kernlint.analyzer.triton.api import DTYPE_METHODS, ELEMENT_COUNTS, MEASURES
 from kernlint.analyzer.triton.every_launch import StrictHost
 from kernlint.analyzer.triton.ir.values import TritonOp, TritonValue
 from kernlint.analyzer.triton.modules import Module, dotted
@@ -21,7 +21,6 @@ VIEWS = RESHAPES | REORDERS | {"view_as", "reshape_as", "detach"}
 _CHANGE_THE_SHAPE = frozenset({"resize_", "resize_as_", "set_", "swap_tensors", *(f"{name}_" for name in REORDERS)})
 _REACH_THE_STORAGE = frozenset({"as_strided", "as_strided_", "_base", "storage", "untyped_storage"})
 _OF_A_TENSOR = frozenset({"shape", "dtype", "device", "stride", "empty_like", "zeros_like", *ELEMENT_COUNTS})
-_MEASURES = frozenset({"shape", "stride", "dim", "ndim", "dtype", "device", "element_size", "len", *ELEMENT_COUNTS})
 _MOST_FUNCTIONS = 40
 _MOST_CALLERS = 3
 
@@ -37,7 +36,7 @@ def is_fresh(tensor: TritonValue) -> bool:
 
 def only_measures(use: TritonValue) -> bool:
     """Whether a use of a tensor has nothing to do with its elements."""
-    return use.data in _MEASURES or is_fresh(use)
+    return use.data in MEASURES or is_fresh(use)
 
 
 def is_tensor(value: TritonValue) -> bool:

@@ -95,6 +95,12 @@ def test_a_reference_that_cannot_be_used_is_no_pass(text, cause, tmp_path):
     assert cause in done.stderr
 
 
+def test_a_reference_may_name_a_narrow_type_that_the_case_does_not_have(tmp_path):
+    (tmp_path / "mine.py").write_text("def reference(x): return (x / (1 + abs(x))).astype('bfloat16')")
+    done = sim(SOFTSIGN, "--input", "x=float32[100]", "--reference", tmp_path / "mine.py", "--rtol", 0.01)
+    assert done.returncode == 0 and "outputs match" in done.stdout, done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.util import Finalize
 from pathlib import Path
+from typing import Any
 
 _SCRIPT = Path(__file__).with_name("sandbox.py")
 
@@ -25,10 +26,10 @@ class _Server:
         self.socket, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-I", "-S", _SCRIPT],
+                [sys.executable, "-I", "-S", str(_SCRIPT)],
                 cwd="/",
                 env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
@@ -37,7 +38,7 @@ class _Server:
         """Launchers that it may reap. Until then, no other process can get their ids."""
         Finalize(None, self.stop, exitpriority=-1)  # Unlike `atexit`, this also runs in a process of a pool.
 
-    def start(self, request: tuple[object, ...], descriptors: Sequence[int]) -> int:
+    def start(self, request: tuple[Any, ...], descriptors: Sequence[int]) -> int:
         finished, self.finished = self.finished, []
         message = marshal.dumps((finished, request))
         try:

@@ -6,3 +6,7 @@ gc.set_threshold(100_000)
 
 def pytest_collection_finish():
     gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # Or Triton's bindings report leaks.

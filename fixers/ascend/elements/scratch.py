@@ -108,6 +108,8 @@ class Scratch:
         size = names.constant("chunk" if self._size < self._most else "scratch", "length")
         style.chunk = size if self._size < self._most else ""
         declared, given = [f"constexpr uint32_t {size} = {self._size};"], []
+        if not style.chunk and not style.extent.count.isdigit():
+            declared[0] += f"  // `{style.extent.count}` must not exceed it."
         for place, kind in self._types.items():
             each = (
                 BLOCK_BYTES if place.is_spread else f"{place.spacing} * " * (place.spacing > 1) + f"sizeof({kind.name})"

@@ -30,7 +30,7 @@ float sum changes its order. [Scalar loops](../scalar-loops.md) lists what is co
   window of a pooling.
 - Copies and fills that may start inside a 32-byte block of UB, where no vector call can.
 - Gathers and scans; see `scalar-gather-loop` and `serial-scalar-scan`.
-- Strided stores to UB, reads of one element from each block of UB, and loops with over three strided accesses.
+- Strided stores and sums in UB, reads of one element from each of its blocks, and over three strided accesses.
 - Loops that end early, test their position, call other APIs, or index a C array.
 - 64-bit elements, integer division, and stores to UB that are known not to start on a 32-byte boundary.
 - A loop that vector code falls back on for other types or chips, unaligned addresses or a full UB, and code for a

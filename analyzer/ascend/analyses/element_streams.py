@@ -61,14 +61,14 @@ def streams_of(loop: Loop) -> list[Op]:
 
 
 def _has_a_stride(op: Op, loop: Loop) -> bool:
-    """A copy takes any step forward through GM. In UB, whole blocks are the slots of a few partial results."""
+    """A copy takes any step forward through GM. In UB, slots that are summed or fill a block hold a few results."""
     ref, counter = address_of(op), loop.counter
     stride = loop.stride(ref.offset)
     if stride is None or stride == 0 or counter is None or counter.step is None or not counter.step.is_exactly(1):
         return False
     if ref.memory.space == "gm":
         return ref.element.size != 1 and min(stride.terms.values()) > 0
-    return _can_be_gathered(op) and not is_on_a_block(stride)
+    return _can_be_gathered(op) and bool(loop.ops(OpKind.SET_VALUE)) and not is_on_a_block(stride)
 
 
 def _can_be_gathered(op: Op) -> bool:

@@ -49,6 +49,8 @@ class Rewrite:
         self._variants = variants_of(self._prover.runs_of(loop, kernel))
         passes = [each.one for each in self._variants if each.one]
         streams = {key_of(op, one.loop): stream for one in passes for op, stream in one.streams.items()}
+        if any(streams[key_of(op, one.loop)] != stream for one in passes for op, stream in one.streams.items()):
+            raise Refusal("the loop takes other elements for each type")
         self._facts = Facts(self._prover, loop, kernel, streams)
         self._plans = list(self._planned())
         if not self._plans:

@@ -110,20 +110,13 @@ class _Opening:
 
     def _starts_at_zero(self, part: str) -> bool:
         """Raises `Refusal` unless the part is of no use to other code."""
-        declared = (each for one in self._before if isinstance(one, syntax.Declaration) for each in one.variables)
+        declared = [each for one in self._before if isinstance(one, syntax.Declaration) for each in one.variables]
         own = next((each for each in declared if each.name == part and _is_plain(each)), None)
-        if own is None or self._is_named(part, [self._rest.node, *filter(None, [self._node.init]), *self._after]):
+        earlier = (each for each in (*self._before, *declared) if own and each.start > own.start)
+        users = [*earlier, *filter(None, [self._node.init]), self._rest.node, *self._after]
+        if own is None or self._is_named(part, users):
             raise Refusal(f"`{part}` may be used after the loop")
-        is_zero = isinstance(own.value, syntax.Number) and not own.value.value and own.type.name == "float"
-        later = [each for each in self._before if each.start > own.start]
-        siblings = [
-            each
-            for one in self._before
-            if isinstance(one, syntax.Declaration)
-            for each in one.variables
-            if each.start > own.start
-        ]
-        return is_zero and not self._is_named(part, [*later, *siblings])
+        return isinstance(own.value, syntax.Number) and not own.value.value and own.type.name == "float"
 
     def _earliest(self, counter: str) -> tuple[syntax.Stmt, syntax.Stmt | None]:
         first: syntax.Stmt = self._node

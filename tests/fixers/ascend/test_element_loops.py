@@ -402,7 +402,13 @@ def test_a_column_that_is_summed_in_parts_loses_them(tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("even + odd", "even - odd"), ("even + odd", "even"), ("at += 100", "at += 50"), ("(0, sum)", "(0, sum + odd)")],
+    [
+        ("even + odd", "even - odd"),
+        ("even + odd", "even"),
+        ("at += 100", "at += 50"),
+        ("(0, sum)", "(0, sum + odd)"),
+        ("uint32_t i = 0;", "float& same = odd; uint32_t i = 0;"),
+    ],
 )
 def test_parts_that_are_more_than_a_sum_stay(tmp_path, old, new):
     unit = unit_of(tmp_path, IN_PARTS.replace(old, new))

@@ -56,6 +56,7 @@ def policies(code, first, second):
 
 
 APPLY, FACTOR = "__aicore__ static float Apply(float v) { return %s; }", "static constexpr float FACTOR = %d;"
+STEP = "static constexpr int STEP = %d;"
 VIEWS = "auto p = x.template ReinterpretCast<%s>(); auto q = y.template ReinterpretCast<%s>();"
 TO_GM, CHOICE = FOR + "zGm(i) = x(i) * 2.0f;", FOR + "y(i) = x(i) > 1.0f ? x(i) * x(i) : 1.0f - x(i);"
 DOT = "float s, w; __aicore__ void Dot(LocalTensor<float> x, uint32_t n, float& sum, const float& by) { %s }"
@@ -82,6 +83,7 @@ REFUSED = {
     ),
     "two policies": (policies(FOR + "y(i) = P::Apply(x(i));", APPLY % "v * 2", APPLY % "v + 1"), "several types"),
     "two divisors": (policies(FOR + "y(i) = x(i) / P::FACTOR;", FACTOR % 4, FACTOR % 3), "several types"),
+    "two strides": (policies(FOR + "y(i) = x(i * P::STEP);", STEP % 2, STEP % 1), "other elements for each type"),
     "two element types": (
         policies(VIEWS % (("typename P::T",) * 2) + FOR + "q(i) = p(i) * 2;", "using T = float;", "using T = int;"),
         "several types",

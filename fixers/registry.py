@@ -49,6 +49,8 @@ class Candidate:
     proofs: Sequence[Proof] = ()
     retired: Sequence[Span] = ()
     """Code that is deleted because nothing needs it any more. Only its comments may be lost."""
+    is_fallback: bool = False
+    """It leaves something undone, so an alternative that is about as fast is preferred."""
 
 
 Fixer = Callable[[Finding[Any], Any], Sequence[Candidate]]

@@ -156,8 +156,9 @@ class Rounds:
 def _best(judged: Sequence[tuple[Proposal, Evidence]]) -> tuple[Proposal, Evidence]:
     """The fastest, or a shorter one that is about as fast."""
     verdict, share = min(map(_rank, judged))
-    close = (pair for pair in judged if _rank(pair) <= (verdict, share + _SAME_GAIN))
-    return min(close, key=lambda pair: (pair[0].added_lines if pair[1].cycles_before else 0, _rank(pair)))
+    close = [pair for pair in judged if _rank(pair) <= (verdict, share + _SAME_GAIN)]
+    whole = [pair for pair in close if not pair[0].candidate.is_fallback] or close
+    return min(whole, key=lambda pair: (pair[0].added_lines if pair[1].cycles_before else 0, _rank(pair)))
 
 
 def _rank(judged: tuple[Proposal, Evidence]) -> tuple[float, float]:

@@ -144,7 +144,8 @@ def removal(file: ParsedFile, statements: Iterable[Span]) -> list[Edit]:
         above, below = (source.line_span(each).text.strip() for each in (first - 1, last + 1))
         if not below and (not above or above.endswith(("{", ":"))):
             gone.add(last + 1)
-        elif not above and below.startswith("}"):
+    for first, last in _runs(gone):
+        if not source.line_span(first - 1).text.strip() and source.line_span(last + 1).text.lstrip().startswith("}"):
             gone.add(first - 1)
     starts = source.line_starts
     return [Edit(file.span(starts[first - 1], starts[last]), b"") for first, last in _runs(gone)]

@@ -2,120 +2,124 @@
 
 from __future__ import annotations
 
-from kernlint.analyzer.ascend.analyses.chains import Chain
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from kernlint.analyzer.ascend.analyses.chains import Chain, chains_of
 from kernlint.analyzer.ascend.unit import TracedUnit
-from kernlint.analyzer.cpp.printer import Printer
-from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import Span
-from kernlint.fixers.ascend.chains.call_site import Surroundings, mentioned
-from kernlint.fixers.ascend.chains.dead_code import DeadCode
-from kernlint.fixers.ascend.chains.definition import definition
-from kernlint.fixers.ascend.chains.element_types import widest
-from kernlint.fixers.ascend.chains.function_text import Sections, Statements
-from kernlint.fixers.ascend.chains.leftovers import comments_left, place_for, unused_helpers
-from kernlint.fixers.ascend.chains.paths import Truths
-from kernlint.fixers.ascend.chains.plan import Plan
-from kernlint.fixers.ascend.chains.site import Site, site_of
-from kernlint.fixers.ascend.chains.vocabulary import Vocabulary
+from kernlint.fixers.ascend.chains.comments import names_any
+from kernlint.fixers.ascend.chains.host_budget import HostBudget
+from kernlint.fixers.ascend.chains.rewrite import Rewrite
+from kernlint.fixers.ascend.chains.site import site_of
 from kernlint.fixers.ascend.proving.prover import Prover
-from kernlint.fixers.ascend.writing import Names, margin_for, operand, qualifier, uses_the_vendors_namespace
+from kernlint.fixers.ascend.tuning.settings import SEEN
+from kernlint.fixers.ascend.writing import margin_for
 from kernlint.fixers.registry import Candidate, Refusal, fixer
-from kernlint.verifier.ascend import Measure, speed_verifier
+from kernlint.verifier.ascend import Measure, speed_verifier, tuning_verifier
+from kernlint.verifier.change import Change
+from kernlint.verifier.evidence import Evidence, Verdict
 
-_LONGEST_CALL = 108
+_SHORTEST_FORMULA = 5
 
 
 @fixer("ub-round-trip")
 def fix(finding: Finding[Chain], unit: TracedUnit) -> list[Candidate]:
+    rewrite = _rewrite_for_any_types(finding.subject, unit)
+    for helper, steps in rewrite.repeated_steps.items():
+        if steps >= _SHORTEST_FORMULA:
+            raise Refusal(f"other code also needs `{helper}`, so its {steps} steps would be written twice")
+    if not (budget := HostBudget(rewrite, unit)).reserves:
+        return [_candidate(rewrite, rewrite.edits, [])]
     try:
-        return [_candidate(finding.subject, unit, prover := Prover(unit))]
+        retiled = _with_larger_tiles(rewrite, finding.subject, budget)
+    except Refusal as refusal:
+        return [_candidate(rewrite, rewrite.edits, [f"{budget.reserves}, since {refusal}"])]
+    return [retiled, replace(_candidate(rewrite, rewrite.edits, [budget.reserves]), is_fallback=True)]
+
+
+def _rewrite_for_any_types(chain: Chain, unit: TracedUnit) -> Rewrite:
+    try:
+        return _rewrite(chain, unit, prover := Prover(unit))
     except Refusal:
         # One trace for all types cannot tell which of them go together.
-        if not any(each.declared_types() for each in prover.launches_reaching(finding.subject.ends[0])):
+        if not any(each.declared_types() for each in prover.launches_reaching(chain.ends[0])):
             raise
-    return [_candidate(finding.subject, unit, Prover(unit, by_type=True))]
+    return _rewrite(chain, unit, Prover(unit, by_type=True))
 
 
-def _candidate(chain: Chain, unit: TracedUnit, prover: Prover) -> Candidate:
-    site = site_of(chain, unit, prover)
-    plan = Plan(site, prover)
-    # Headers that do not see each other may be included together.
-    owner = None if b"__global__" in unit.source.data else unit.symbols.owner(site.function)
-    names, words = Names(unit), [*([owner.name] if owner else []), site.function.name]
-    if (name := names.fresh(*words, "vf"))[-1].isdigit():
-        name = names.fresh(*words, plan.flows[0].writes[-1].tensor.stem, "vf")  # A function's second chain.
-    region, measure = _timed(site, plan)
-    edits, dead = _edits(name, site, plan, unit)
-    edits += dead
+def _rewrite(chain: Chain, unit: TracedUnit, prover: Prover) -> Rewrite:
+    """It takes in the code around the chain where that leaves less behind."""
+    best = Rewrite(site_of(chain, unit, prover), unit, prover)
+    for choice in best.site.choices if best.repeated_steps else ():
+        with suppress(Refusal):
+            wider = Rewrite(site_of(chain, unit, prover, choice.span), unit, prover)
+            if len(wider.repeated_steps) < len(best.repeated_steps):
+                best = wider
+                break
+    if (span := best.site.with_neighbours) != best.site.span:
+        with suppress(Refusal):
+            wider = Rewrite(site_of(chain, unit, prover, span), unit, prover)
+            best = best if wider.plan.needs_elements else wider
+    return best
+
+
+def _candidate(rewrite: Rewrite, edits: Sequence[Edit], notes: Sequence[str]) -> Candidate:
+    plan, (region, measure) = rewrite.plan, _timed(rewrite)
     verify = speed_verifier(
-        [region], measure=measure, reorders_sums=plan.reorders_sums, saves_each_element=True, margin=margin_for(edits)
+        [region],
+        measure=measure,
+        reorders_sums=plan.reorders_sums,
+        notes=[*notes, *_on_comments(rewrite)],
+        saves_each_element=True,
+        margin=margin_for(rewrite.edits),
     )
-    title = f"keep the chain's values in registers, in `{name}`"
-    return Candidate(title, edits, verify, proofs=plan.proofs, retired=[*(each.span for each in dead), *_spent(plan)])
+    title = f"keep the chain's values in registers, in `{rewrite.name}`"
+    return Candidate(title, edits, verify, proofs=plan.proofs, retired=[each.span for each in edits])
 
 
-def _spent(plan: Plan) -> list[Span]:
-    return [each for flow in plan.flows for each in flow.path.spent]
+def _on_comments(rewrite: Rewrite) -> list[str]:
+    lines = rewrite.comments.naming(rewrite.lost_names)
+    text = " ".join(each.text for each in lines)
+    names = ", ".join(f"`{name}`" for name in sorted(names_any(text, rewrite.lost_names)))
+    return [f"comments in {each.path.name} that also speak of other code still name {names}" for each in lines[:1]]
 
 
-def _timed(site: Site, plan: Plan) -> tuple[Span, Measure]:
+def _with_larger_tiles(rewrite: Rewrite, chain: Chain, budget: HostBudget) -> Candidate:
+    """What was proved from the host's tiling must hold for the new one. Raises `Refusal`."""
+    setting = budget.setting()
+    proofs, unit = setting.proofs, setting.rewritten
+    twins = (each for kernel in unit.kernels for each in chains_of(kernel) if _outline(each) == _outline(chain))
+    again = next((_rewrite_for_any_types(each, unit) for each in twins), None)
+    if again is None or apply_edits(again.edits) != apply_edits(rewrite.edits):
+        raise Refusal("with other tiles the chain would need another rewrite")
+    plain = _candidate(rewrite, [*rewrite.edits, *setting.edits], list(budget.notes_on_tests()))
+    sweep = tuning_verifier([_timed(rewrite)[0]], [replace(setting.retiling(rewrite.edits), notes=())])
+
+    def verify(change: Change) -> Evidence:
+        """It is timed like the plain rewrite, and then swept like any other tiling."""
+        if (timed := plain.verify(change)).verdict is not Verdict.VERIFIED:
+            return timed
+        if (swept := sweep(change)).verdict is not Verdict.VERIFIED:
+            return swept
+        return replace(timed, notes=(*timed.notes, f"over a sweep of shapes and types, {swept.reason}", SEEN))
+
+    title = f"{plain.title}, and {setting.title}"
+    return replace(plain, title=title, verify=verify, proofs=[*again.plan.proofs, *proofs])
+
+
+def _outline(chain: Chain) -> list[tuple[Path, int]]:
+    return [(each.span.path, each.span.start) for each in chain.steps]
+
+
+def _timed(rewrite: Rewrite) -> tuple[Span, Measure]:
     """A run counts a helper's steps on the helper's own lines, so no one region then holds the chain."""
-    if not any(flow.path.helpers for flow in plan.flows):
-        return site.span, Measure.ELAPSED
-    spans = [[op.span for op in flow.forms] for flow in plan.flows]
+    flows = rewrite.plan.flows
+    if not any(flow.path.helpers for flow in flows):
+        return rewrite.site.span, Measure.ELAPSED
+    spans = [[op.span for op in flow.forms] for flow in flows]
     return next((span for span in spans[0] if all(span in each for each in spans)), spans[0][0]), Measure.KERNEL
-
-
-def _edits(name: str, site: Site, plan: Plan, unit: TracedUnit) -> tuple[list[Edit], list[Edit]]:
-    """Those that move the chain, and those that remove what is then dead."""
-    source, printer, place = unit.source, Printer.following(unit.file.code), place_for(site.function, unit)
-    bindings = [each for found in plan.bindings.values() for each in found]
-    is_qualified = any(qualifier(op.node) for op in plan.flows[0].forms)
-    is_qualified |= not uses_the_vendors_namespace(unit, place)
-    words = Vocabulary(unit, site.function, place, {kind for each in bindings for kind in each}, is_qualified)
-    for reserved in ("count", "lanes", "repeats", "mask", "all", "i"):
-        words.name(reserved)
-    lane = widest(bindings)
-    function = definition(name, _ways(plan, lane, words), lane, words, printer)
-    call = _call(name, plan, words, printer, Names(unit, site.function.extent) if site.can_declare else None)
-    lines = Surroundings(site, plan.flows).lines(call, unit)
-
-    replaced = site.with_comments
-    helpers = unused_helpers(site, (each for flow in plan.flows for each in flow.path.helpers), unit)
-    lines[:0] = comments_left([replaced], [*function, *lines], _spent(plan), unit)
-    function[:0] = comments_left(helpers, function, _spent(plan), unit)
-    place = next((each.end for each in helpers if each.start <= place < each.end), place)
-    indent = source.indent_at(place)
-    edits = [
-        Edit.insert(source, place, f"{printer.render(function, indent)}\n\n{indent}"),
-        Edit.replace(replaced, printer.render(lines, source.indent_at(replaced.start))),
-        *(Edit.replace(each, "") for each in helpers),
-    ]
-    return edits, DeadCode(site, [replaced, *helpers], mentioned(lines), mentioned(function), unit).edits()
-
-
-def _ways(plan: Plan, lane: str, words: Vocabulary) -> dict[Truths, Sections]:
-    ways: dict[Truths, Sections] = {}
-    for flow in plan.flows:
-        truths = flow.path.truths
-        bindings = [each for other in plan.flows if other.path.truths == truths for each in plan.bindings[other]]
-        sections = Statements(plan.stages[flow], flow.path.steps, bindings, lane, words).sections()
-        if ways.setdefault(truths, sections) != sections:
-            raise Refusal("the chain runs with several types or operands, which would each need another rewrite")
-    return ways
-
-
-def _call(name: str, plan: Plan, words: Vocabulary, printer: Printer, names: Names | None) -> list[str]:
-    """With `names`, a call that would be hard to read gets its addresses from variables."""
-    shared = (text for text in plan.flows[0].count_texts if all(text in each.count_texts for each in plan.flows))
-    if (count := next(shared, None)) is None:
-        raise Refusal("the arms of an `if constexpr` in the chain spell their counts differently")
-    template = f"<{', '.join(words.templates.values())}>" * bool(words.templates)
-    addresses, call = list(words.pointers.values()), []
-    if names and len(name + template + ", ".join([*addresses, *words.scalars.values(), count])) > _LONGEST_CALL:
-        variables = [names.like(each.split()[-1]) for each in words.pointers]
-        call = [f"auto {variable} = {address};" for variable, address in zip(variables, addresses, strict=True)]
-        addresses = variables
-    call.append(f"{name}{template}({', '.join([*addresses, *words.scalars.values(), count])});")
-    return printer.block(f"if ({operand(count)} > 0)", call) if plan.needs_elements else call

@@ -1,58 +1,115 @@
-"""The arms of an `if constexpr` that tests one name, such as `NEED_CAST`."""
+"""The arms of an `if`: which of them are built together, and what becomes of those that have lost statements."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from kernlint.analyzer.ascend.api import SAME_TYPE_TRAITS
 from kernlint.analyzer.cpp import syntax
-from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.declarations import Function, Global
+from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.analyzer.edits import Edit
-from kernlint.fixers.ascend.statements import has_braces
+from kernlint.fixers.ascend.chains.removals import Removals, is_pure, lone_branch, statements_of
+from kernlint.fixers.ascend.statements import comments_between, has_braces
+from kernlint.fixers.ascend.writing import copied
+
+IN_TYPE_TESTS = SAME_TYPE_TRAITS | {"std", "Std", "AscendC", "value", "sizeof"}
+_ONE_TERM = re.compile(r"(!?)([\w:]+(?:<[\w:, ]+>(?:::value)?)?)")
+_EQUALITY = re.compile(r"([\w()]+) ?([=!])= ?(\w+)")
 
 
-@dataclass(frozen=True)
-class FlagTest:
-    statement: syntax.If
-    flag: str
-    truth: bool
-    """What the flag is in the first arm."""
-
-    @property
-    def blocks(self) -> tuple[syntax.Block, ...]:
-        """Both arms, or none unless both have braces and no directive stands in them."""
-        statement = self.statement
-        arms = (statement.then, statement.otherwise)
-        found = tuple(each for each in arms if isinstance(each, syntax.Block) and has_braces(each))
-        return found if len(found) == 2 and not statement.file.directives_in(statement.start, statement.end) else ()
-
-    def without(self, arm: syntax.Block) -> Edit:
-        """Leaves only the other of the `blocks`."""
-        (then, otherwise), file = self.blocks, self.statement.file
-        if arm is otherwise:
-            return Edit.replace(file.span(then.end, otherwise.end), "")
-        start, end = (file.code.index(each, self.statement.start) + 1 for each in (b"(", b")"))
-        condition = f"{'!' * self.truth}{self.flag})".encode()
-        return Edit(file.span(start, otherwise.start), condition + file.source.data[end : then.start])
-
-
-def flag_test(statement: syntax.Node) -> FlagTest | None:
-    if not isinstance(statement, syntax.If) or statement.kind != "constexpr":
-        return None
-    tokens = statement.file.tokens
-    match [tokens[index] for index in tokens.between(statement.start, statement.then.start)]:
-        case ["if", "constexpr", "(", *signs, flag, ")"] if flag.isidentifier() and signs in ([], ["!"]):
-            return FlagTest(statement, flag, not signs)
-    return None
-
-
-def flags_at(function: Function, offset: int) -> Iterator[tuple[str, bool]]:
-    """What some code is built under. A name that the function also spells elsewhere may be its own, so is left out."""
-    tests = list(filter(None, map(flag_test, function.body.block.walk())))
-    tokens, extent = function.file.tokens, function.extent
-    spelled = [tokens[index] for index in tokens.between(extent.start, extent.end)]
+def flags_at(dead: Removals, function: Function, offset: int) -> Iterator[tuple[str, bool]]:
+    """What some code is built under, of the conditions that are the same in all methods of the class."""
+    tests = [each for each in function.body.block.walk() if isinstance(each, syntax.If) and each.kind == "constexpr"]
     for test in tests:
-        if spelled.count(test.flag) == sum(each.flag == test.flag for each in tests):
-            for arm, truth in ((test.statement.then, test.truth), (test.statement.otherwise, not test.truth)):
-                if arm and arm.start <= offset < arm.end:
-                    yield test.flag, truth
+        for arm, is_first in ((test.then, True), (test.otherwise, False)):
+            if arm and arm.start <= offset < arm.end and _is_of_the_class(dead, function, test, tests):
+                flag, truth = _flag(test)
+                yield flag, truth == is_first
+
+
+def _head(test: syntax.If) -> list[str]:
+    """The tokens between its parentheses."""
+    tokens = test.file.tokens
+    spelled = [tokens[index] for index in tokens.between(test.start, test.then.start)]
+    return spelled[spelled.index("(") + 1 : -1] if "(" in spelled else [";"]
+
+
+def _flag(test: syntax.If) -> tuple[str, bool]:
+    """Its condition without a negation, and what that is in the first arm."""
+    text = " ".join(_head(test))
+    if term := _ONE_TERM.fullmatch(text.replace(" ", "")):
+        return term[2], not term[1]
+    if sides := _EQUALITY.fullmatch(text.replace(" ", "")):
+        return f"{sides[1]}=={sides[3]}", sides[2] == "="
+    return text, True
+
+
+def _is_of_the_class(dead: Removals, function: Function, test: syntax.If, tests: list[syntax.If]) -> bool:
+    """A constant that the function also spells elsewhere may be its own. A template parameter cannot be hidden."""
+    record, symbols, tokens = dead.record, dead.unit.symbols, function.file.tokens
+    parameters = tuple(each.name for each in record.template) if record else ()
+    if record is None or ";" in _head(test) or function.owner_args not in ((), parameters):
+        return False
+    spelled = [tokens[index] for index in tokens.between(function.extent.start, function.extent.end)]
+    for name in filter(str.isidentifier, _head(test)):
+        found = [each for each in symbols.named(name) if symbols.owner(each) in (None, record)]
+        is_constant = len(found) == 1 and isinstance(found[0], Global) and b"constexpr" in found[0].variable.head
+        is_constant &= spelled.count(name) == sum(_head(each).count(name) for each in tests)
+        if name in symbols.macros or not (is_constant or name in (*parameters, *IN_TYPE_TESTS, *ARITHMETIC)):
+            return False
+    return True
+
+
+def tidy_arms(dead: Removals, method: Function) -> None:
+    """An arm that is left empty goes, and two that are left alike become one. Inner ones first."""
+    for test, _ in sorted(statements_of(method), key=lambda each: -each[0].start):
+        if not isinstance(test, syntax.If) or test.file is not dead.file or dead.is_gone(test.start):
+            continue
+        arms = [each for each in (test.then, test.otherwise) if each]
+        blocks = [each for each in arms if isinstance(each, syntax.Block) and has_braces(each)]
+        is_plain = test.kind in ("if", "constexpr") and ";" not in _head(test) and is_pure(test.condition)
+        is_touched = any(each.span in dead.removed for block in blocks for each in block.statements)
+        holds_a_change = any(test.span.contains(each) for each in (*dead.gone, *(e.span for e in dead.changed)))
+        if len(blocks) < len(arms) or not is_plain or not is_touched or holds_a_change:
+            continue
+        left = [[each for each in block.statements if not dead.is_gone(each.start)] for block in blocks]
+        if not any(left):
+            dead.removed += [test.span] * dead.can_go(test.span)
+        elif test.file.directives_in(test.start, test.end) or lone_branch(test):
+            continue
+        elif not left[1]:
+            dead.changed.append(Edit.replace(test.file.span(blocks[0].end, blocks[1].end), ""))
+        elif not left[0]:
+            dead.changed.append(_without_its_first_arm(test, blocks[1]))
+        elif _are_alike(dead, *left) and dead.can_go(test.span):
+            lines = [line for each in left[0] for line in copied(each.file, each.start, each.end)]
+            texts = [{each.text.rstrip() for each in comments_between(test.file, b.start, b.end)} for b in blocks]
+            inner = comments_between(test.file, test.start, blocks[0].end)
+            shared = [each.text.rstrip() for each in inner if each.text.rstrip() in texts[1]]
+            dead.changed.append(_in_place_of(test, [*shared, *lines]))
+
+
+def _are_alike(dead: Removals, one: list[syntax.Stmt], other: list[syntax.Stmt]) -> bool:
+    """Only calls and assignments can leave their braces."""
+    tokens = dead.file.tokens
+    spelled = [[tokens.within(tokens.between(each.start, each.end)) for each in side] for side in (one, other)]
+    return spelled[0] == spelled[1] and all(isinstance(each, syntax.ExprStmt) for each in one)
+
+
+def _in_place_of(test: syntax.If, lines: list[str]) -> Edit:
+    return Edit.replace(test.span, f"\n{test.file.source.indent_at(test.start)}".join(lines))
+
+
+def _without_its_first_arm(test: syntax.If, second: syntax.Block) -> Edit:
+    file = test.file
+    start, end = file.code.index(b"(", test.start) + 1, file.code.rindex(b")", 0, test.then.start)
+    text = file.code[start:end].decode(errors="replace").strip()
+    if term := _ONE_TERM.fullmatch(text):
+        opposite = term[2] if term[1] else f"!{text}"
+    elif sides := _EQUALITY.fullmatch(text):
+        opposite = f"{sides[1]} {'!' if sides[2] == '=' else '='}= {sides[3]}"
+    else:
+        opposite = f"!({text})"
+    return Edit(file.span(start, second.start), opposite.encode() + file.source.data[end : test.then.start])

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
-
 from kernlint.analyzer.ascend.analyses.chains import count_of, mode_of, register_form
-from kernlint.analyzer.ascend.api import ApiCall, OpKind, Role, Trait, register_call_named
+from kernlint.analyzer.ascend.api import OpKind, Role, Trait, register_call_named
 from kernlint.analyzer.ascend.api.register_forms import (
-    COMPARISONS,
     SCALAR_ARITHMETIC,
     SHIFTS,
     TAKING_A_REGISTER,
@@ -26,95 +22,14 @@ from kernlint.analyzer.symbolic.scalars import FLOAT
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.chains.paths import Path, Step
 from kernlint.fixers.ascend.chains.scopes import Scope
+from kernlint.fixers.ascend.chains.values import Operand, Read, Result, Scalar, Write
 from kernlint.fixers.registry import Refusal
 
 _RESULTS = {
     Opcode.ADD: "total", Opcode.SUB: "difference", Opcode.MUL: "product", Opcode.DIV: "quotient",
     Opcode.NEG: "negated", Opcode.CALL: "root",
 }  # fmt: skip
-
-
-@dataclass(eq=False)
-class Operand:
-    """A tensor, where one step reads or writes it."""
-
-    op: Op
-    ref: Ref
-    text: str
-    kind: str
-    """Its element type. This and `text` are spelled for the place of the call."""
-    stem: str
-    count: Value | None
-    """None if only its first element is touched."""
-    holds_bits: bool = False
-    traced: Ref | None = None
-    """`ref` as the trace has it, where the arms of an `if constexpr` are merged."""
-    variable: Hashable = None
-    """For a tensor that each such arm gives another buffer, what identifies it in all of them."""
-
-    def starts_with(self, other: Operand) -> bool:
-        mine, theirs = self.ref, other.ref
-        placed = all(each.is_placed for ref in (mine, theirs) for each in ref.memory.candidates)
-        return (placed or mine.memory is theirs.memory) and equal(mine.offset, theirs.offset)
-
-
-@dataclass(frozen=True)
-class Scalar:
-    text: str
-    kind: str
-    """The type that it is converted to."""
-    stem: str = field(default="", compare=False)
-    has_that_type: bool = field(default=False, compare=False)
-
-
-@dataclass(eq=False)
-class Result:
-    """What a register holds. Without a `call`, it is loaded from `tensor`."""
-
-    call: ApiCall | None
-    args: Sequence[Result | Scalar]
-    kind: str
-    stem: str
-    position: tuple[int, ...]
-    is_uniform: bool
-    """Whether all lanes hold the same, so that it is computed outside the loops."""
-    tensor: Operand | None = None
-    """Where the original has it."""
-    mode: str = ""
-    source_kind: str = ""
-    """The type that the instruction takes its sources for."""
-    step: Step | None = None
-    """The step whose comments it carries."""
-
-    @property
-    def is_mask(self) -> bool:
-        return self.call is not None and self.call.name in COMPARISONS
-
-    def has(self, trait: Trait) -> bool:
-        return self.call is not None and trait in self.call.traits
-
-    def walk(self) -> Iterator[Result]:
-        pending, seen = [self], {self}
-        while pending:
-            yield (result := pending.pop())
-            fresh = [each for each in dict.fromkeys(result.args) if isinstance(each, Result) and each not in seen]
-            seen.update(fresh)
-            pending += fresh
-
-
-@dataclass(eq=False)
-class Write:
-    step: Step
-    tensor: Operand
-    result: Result
-
-
-@dataclass(eq=False)
-class Read:
-    tensor: Operand
-    producer: Write | None
-    passed: list[Write]
-    """The writes since the producer, or since the start of the chain, all of which must lie elsewhere."""
+_NUMBERS: dict[float, str] = {0: "zero", 0.5: "oneHalf", 1: "one", 2: "two", 3: "three", 4: "four", 6: "six"}
 
 
 class Dataflow:
@@ -151,6 +66,10 @@ class Dataflow:
         return [step.scope.text(step.op.argument(at)) for step, at in alike]
 
     @property
+    def every_count_text(self) -> list[str]:
+        return [each.op.argument(1 + self.forms[each.op].arguments.index(Argument.COUNT)).text for each in self.counted]
+
+    @property
     def operands(self) -> list[Operand]:
         return [each.tensor for side in (self.reads, self.writes) for each in side if each.tensor.op in self.forms]
 
@@ -166,7 +85,8 @@ class Dataflow:
         kind = "uint8_t" if holds_bits else scope.element(written, ref)
         stem = scope.stem(written) or "value"
         own = _in_one_arm(ref, scope.arm_of(written))
-        return Operand(step.op, own, scope.text(written), kind, stem, count, holds_bits, ref, scope.renamed(written))
+        names = scope.renamed(written), scope.name(written), scope.aliases(written)
+        return Operand(step.op, own, scope.text(written), kind, stem, count, holds_bits, ref, *names)
 
     def _add(self, step: Step) -> None:
         op, form, count = step.op, self.forms[step.op], self._count(step.op)
@@ -309,5 +229,17 @@ def _in_one_arm(ref: Ref, is_first: bool | None) -> Ref:
 
 def _given(value: Value, written: syntax.Node, scope: Scope, kind: str) -> Scalar:
     is_cast = isinstance(written, syntax.Cast) and written.type.text == kind
-    stem = scope.stem(written) or ("zero" if value.is_exactly(0) else "one" if value.is_exactly(1) else "constant")
+    is_infinite = written.text.endswith("infinity()")
+    stem = scope.stem(written) or ("negInf" if written.text[0] == "-" else "inf") * is_infinite
+    stem = stem or _number_word(written)
     return Scalar(scope.text(written), kind, stem, is_cast or (value.type is not None and value.type.name == kind))
+
+
+def _number_word(written: syntax.Node) -> str:
+    """`negOne`, for `T(-1)`."""
+    parts = list(written.walk())
+    numbers = [each.value for each in parts if isinstance(each, syntax.Number)]
+    if len(numbers) != 1 or numbers[0] not in _NUMBERS or any(isinstance(each, syntax.Binary) for each in parts):
+        return "constant"
+    is_negative = any(isinstance(each, syntax.Unary) and each.op == "-" for each in parts)
+    return f"neg{_NUMBERS[numbers[0]].capitalize()}" if is_negative else _NUMBERS[numbers[0]]

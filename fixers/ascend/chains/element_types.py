@@ -21,8 +21,9 @@ from kernlint.analyzer.cpp.types import ARITHMETIC, Type
 from kernlint.analyzer.symbolic.evaluation import Evaluation
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.analyzer.targets import ASCEND950
-from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand
+from kernlint.fixers.ascend.chains.dataflow import Dataflow
 from kernlint.fixers.ascend.chains.scopes import around
+from kernlint.fixers.ascend.chains.values import Operand
 from kernlint.fixers.registry import Refusal
 
 _MOST_COMBINATIONS = 1000

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 
 from kernlint.analyzer.ascend.api import Role, Trait
 from kernlint.analyzer.ascend.api.register_forms import REDUCING_WITH
 from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.fixers.ascend.chains.dataflow import Result, Scalar
 from kernlint.fixers.ascend.chains.element_types import Binding, size_of
 from kernlint.fixers.ascend.chains.paths import Step
 from kernlint.fixers.ascend.chains.schedule import Action, Line, Stage, meetings
+from kernlint.fixers.ascend.chains.sharing import Spelling
+from kernlint.fixers.ascend.chains.step_comments import comments_of
+from kernlint.fixers.ascend.chains.values import Result, Scalar
 from kernlint.fixers.ascend.chains.vocabulary import Vocabulary
 from kernlint.fixers.registry import Refusal
 
@@ -37,13 +38,15 @@ class Statements:
         bindings: Sequence[Binding],
         widest: str,
         words: Vocabulary,
+        spelling: Spelling,
     ) -> None:
+        self._spelling = spelling
         self._stages, self._bindings, self._widest, self._words = stages, bindings, widest, words
         self._space = words.space
         self._registers: dict[Line, str] = {}
         self._uses = Counter(arg for stage in stages for line in (*stage.before, *stage.loop) for arg in line.args)
         self._commented: set[Result] = set()
-        self._comments = _comments_of(steps, stages)
+        self._comments = comments_of(steps, stages)
         self._conflicts = [
             (earlier, later, together)
             for earlier, later, together in meetings(stages)
@@ -54,11 +57,11 @@ class Statements:
         held = {arg for stage in self._stages for line in stage.loop for arg in line.args if isinstance(arg, Line)}
         if sum(each.result.is_uniform for each in held) > _MOST_HELD:
             raise Refusal("the chain has more constants than the registers hold")
-        found = [list(self._assertions())]
+        found: Sections = [[]]
         for stage in self._stages:
-            found[-1] += (*self._barrier_before(stage), *(text for each in stage.before for text in self._line(each)))
+            found[-1] += (*self._barrier_before(stage), *self._lines(stage.before))
             if stage.loop:
-                found += ([text for each in stage.loop for text in self._line(each)], [])
+                found += (self._lines(self._spelling.in_order(stage.loop)), [])
         return found
 
     def _sizes(self, kind: str) -> set[tuple[int, int]]:
@@ -66,12 +69,11 @@ class Statements:
         sizes = ((each[kind], each.get(self._widest, self._widest)) for each in self._bindings if kind in each)
         return {(size_of(own), size_of(lane)) for own, lane in sizes}
 
-    def _assertions(self) -> Iterator[str]:
-        """Another instance than those in the project must not get the wrong loads."""
+    def sizes(self) -> dict[str, list[int]]:
+        """What the types' sizes must be. Another instance than those in the project must not get the wrong loads."""
         kinds = sorted({kind for each in self._bindings for kind in each})
-        for kind in (each for each in kinds if each not in ARITHMETIC and {each, self._widest} | set(kinds) != {each}):
-            sizes = sorted({own for own, _ in self._sizes(kind)})
-            yield f"static_assert({' || '.join(f'sizeof({self._words.type(kind)}) == {each}' for each in sizes)});"
+        unsure = (each for each in kinds if each not in ARITHMETIC and {self._widest, *kinds} != {each})
+        return {self._words.type(kind): sorted({own for own, _ in self._sizes(kind)}) for kind in unsure}
 
     def _barrier(self, first: str, second: str) -> str:
         return f"{self._space}LocalMemBar<{self._space}MemType::VEC_{first}, {self._space}MemType::VEC_{second}>();"
@@ -83,17 +85,30 @@ class Statements:
         elif waiting:
             yield self._barrier("STORE", "LOAD")
 
-    def _line(self, line: Line) -> Iterator[str]:
-        result = line.result
-        is_main = line.action in (Action.COMPUTE, Action.ACCUMULATE) and result not in self._commented
-        step = result.step if is_main else None
-        texts = list(self._instructions(line))
-        if step:
-            self._commented.add(result)
-            fits = step.remark and len(texts[-1] + step.remark) < LINE_LENGTH - 12
-            yield from (*self._comments.get(step, ()), *[step.remark] * (bool(step.remark) and not fits))
-            texts[-1] += f" {step.remark}" * bool(fits)
-        yield from texts
+    def _lines(self, lines: Sequence[Line]) -> list[str]:
+        """A step's comments stand above the loads of its operands."""
+        texts: list[str] = []
+        loads = 0
+        for line in lines:
+            own, result = list(self._instructions(line)), line.result
+            is_main = line.action in (Action.COMPUTE, Action.ACCUMULATE) and result not in self._commented
+            if is_main and (step := result.step):
+                self._commented.add(result)
+                if step.remark and not result.has(Trait.FILLS):
+                    fits = len(own[-1] + step.remark) < LINE_LENGTH - 12
+                    own[-1:] = [f"{own[-1]} {step.remark}"] if fits else [step.remark, own[-1]]
+            if is_main and (step := self._opened_by(line)):
+                texts[len(texts) - loads : len(texts) - loads] = self._comments.pop(step, ())
+            loads = loads + len(own) if line.action is Action.LOAD and not self._spelling.is_shared(line) else 0
+            texts += own
+        return texts
+
+    def _opened_by(self, line: Line) -> Step | None:
+        """A step may take several instructions."""
+        return next((each for each in self._comments if each.position == line.result.position), line.result.step)
+
+    def _type(self, kind: str) -> str:
+        return self._words.type(self._spelling.kind(kind))
 
     def _call(self, name: str, *args: str) -> str:
         return f"{self._space}{name}({', '.join(args)});"
@@ -107,7 +122,7 @@ class Statements:
             yield from self._computation(line, mask)
         elif line.action is Action.START:
             start = _IDENTITIES[result.mode]
-            start = start if result.kind == "float" else f"static_cast<{words.type(result.kind)}>({start})"
+            start = start if result.kind == "float" else f"static_cast<{self._type(result.kind)}>({start})"
             yield self._call("Duplicate", self._register(line), start)
         elif line.action is Action.ACCUMULATE:
             yield self._accumulation(line)
@@ -123,7 +138,7 @@ class Statements:
         is_computed = isinstance(term, Line) and term.action is Action.COMPUTE and not term.result.is_uniform
         if result.mode == "SUM" and isinstance(term, Line) and is_computed and not term.result.has(Trait.PASSES_ON):
             return self._call(name, *args, words.name("all"))  # Its other lanes are zero.
-        merging = f"<{words.type(result.kind)}, {self._space}MaskMergeMode::MERGING>"
+        merging = f"<{self._type(result.kind)}, {self._space}MaskMergeMode::MERGING>"
         return self._call(name + merging, *args, words.name("mask"))
 
     def _access(self, line: Line) -> Iterator[str]:
@@ -155,7 +170,7 @@ class Statements:
 
     def _computation(self, line: Line, mask: str) -> Iterator[str]:
         words, result = self._words, line.result
-        call, kind = result.call, words.type(result.kind)
+        call, kind = result.call, self._type(result.kind)
         assert call is not None
         args, target = [self._argument(each, result.source_kind) for each in line.args], self._register(line)
         name, last = call.name, [mask]
@@ -163,7 +178,9 @@ class Statements:
             if target != args[0] and any(
                 self._registers.get(each) == target for each in line.args if isinstance(each, Line)
             ):
-                target = self._registers[line] = words.register(result.position, result.stem, result.kind)
+                target = self._registers[line] = words.register(
+                    result.position, result.stem, self._spelling.kind(result.kind)
+                )
             yield from [self._call("Move", target, args[0])] * (target != args[0])
             args = args[1:]
         if result.has(Trait.FILLS) or result.has(Trait.PASSES_ON):
@@ -171,7 +188,7 @@ class Statements:
         elif result.is_mask:
             name += f"<{kind}, {words.vendor}CMPMODE::{result.mode}>"
         elif result.has(Trait.CONVERTS) and result.kind != result.source_kind:
-            name += f"<{kind}, {words.type(result.source_kind)}, {self._cast_trait(result.mode)}>"
+            name += f"<{kind}, {self._type(result.source_kind)}, {self._cast_trait(result.mode)}>"
         elif result.mode.startswith("CAST_"):
             name = f"Truncate<{kind}, {words.vendor}RoundMode::{result.mode}>"
         elif result.mode == "exact":
@@ -186,10 +203,10 @@ class Statements:
 
     def _argument(self, arg: Line | Scalar, kind: str) -> str:
         if isinstance(arg, Scalar):
-            return self._words.scalar(arg)
+            return self._words.scalar(self._spelling.scalar(arg))
         own = arg.result.kind
         is_other = not arg.result.is_mask and any(each.get(own, own) != each.get(kind, kind) for each in self._bindings)
-        return f"({self._space}RegTensor<{self._words.type(kind)}>&)" * is_other + self._register(arg)
+        return f"({self._space}RegTensor<{self._type(kind)}>&)" * is_other + self._register(arg)
 
     def _register(self, line: Line) -> str:
         if line not in self._registers:
@@ -199,45 +216,21 @@ class Statements:
     def _new_register(self, line: Line) -> str:
         """A tensor becomes one register. What stays the same in all passes needs one of its own."""
         words, result, tensor = self._words, line.result, line.result.tensor
+        kind = self._spelling.kind(result.kind)
         if not result.is_uniform:
             assert tensor is not None
-            return words.register(tensor.variable or tensor.text, tensor.stem, None if result.is_mask else result.kind)
+            return words.in_place_of(*self._spelling.tensor(tensor), None if result.is_mask else kind)
         if result.has(Trait.REDUCES):
-            return words.register(result.position, result.mode.lower(), result.kind)
+            return words.register(result.position, result.mode.lower(), kind)
         if result.has(Trait.FILLS):
-            return words.register(result.args[0], result.stem, result.kind)
+            filled = result.args[0]
+            scalar = self._spelling.scalar(filled) if isinstance(filled, Scalar) else filled
+            return words.register(scalar, result.stem, kind)
         if result.call is None and tensor is not None:
-            return words.register((tensor.text,), result.stem, result.kind, "scalar")
+            return words.register((tensor.text,), result.stem, kind, "scalar")
         for arg in (each for each in line.args if isinstance(each, Line) and each.action is Action.COMPUTE):
             is_spent = self._uses[arg] == 1 and not arg.result.has(Trait.FILLS)
             if is_spent and (arg.result.stem, arg.result.kind) == (result.stem, result.kind):
                 return self._register(arg)
         key = result.position, result.call and result.call.name
-        return words.register(key, result.stem, result.kind, "scalar" if tensor else "reg")
-
-
-def _comments_of(steps: Sequence[Step], stages: Sequence[Stage]) -> dict[Step, list[str]]:
-    """Those above a step that is left out, or that fills a register before the loop, go on to the next step.
-
-    A fill keeps them if that step has its own. Those above a row of like calls go to the one that now comes first.
-    """
-    lines = (line for stage in stages for line in (*stage.before, *stage.loop))
-    computed = [line.result for line in lines if line.action in (Action.COMPUTE, Action.ACCUMULATE)]
-    in_place = [each.step for each in computed if not each.has(Trait.FILLS)]
-    fills = {each.step for each in computed if each.has(Trait.FILLS)}
-    found, waiting = dict[Step, list[str]](), list[str]()
-    for index, step in enumerate(steps):
-        waiting += step.comments
-        later = steps[index + 1 :]
-        if step in in_place:
-            owner = min((each for each in (step, *_like_it(step, later)) if each in in_place), key=in_place.index)
-        elif step in fills and later and later[0].comments:
-            owner = step
-        else:
-            continue
-        found[owner], waiting = [*found.get(owner, ()), *waiting], []
-    return found
-
-
-def _like_it(step: Step, later: Sequence[Step]) -> Iterator[Step]:
-    return takewhile(lambda each: not each.comments and each.op.spelling == step.op.spelling, later)
+        return words.register(key, result.stem, kind, "scalar" if tensor else "reg")

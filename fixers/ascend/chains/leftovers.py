@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function, Record
@@ -59,12 +59,12 @@ def _with_blank_line(file: ParsedFile, lines: Span) -> Span:
     return file.span(lines.start, source.line_starts[lines.end_line + 1]) if is_set_off else lines
 
 
-def comments_left(removed: Sequence[Span], lines: Sequence[str], spent: Sequence[Span], unit: TracedUnit) -> list[str]:
+def comments_left(removed: Sequence[Span], lines: Sequence[str], spent: Collection[str], unit: TracedUnit) -> list[str]:
     """Those of code that leaves no line of its own, other than the `spent` ones."""
     text = " ".join(" ".join(lines).split())
     seen, left = Counter[str](), list[str]()
     for comment in (each for each in unit.comments if any(span.start <= each.start < span.end for span in removed)):
-        if any(each.contains(comment) for each in spent):
+        if comment.text.rstrip() in spent:
             continue
         words = " ".join(comment.text.split())
         seen[words] += 1

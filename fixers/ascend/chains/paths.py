@@ -18,6 +18,7 @@ from kernlint.analyzer.cpp.declarations import Function
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.chains.comments import NUMBERS_A_STEP
 from kernlint.fixers.ascend.chains.scopes import Scope
 from kernlint.fixers.ascend.chains.site import Run, Site, own_events
 from kernlint.fixers.ascend.statements import comments_between, end_of_line, mentions
@@ -25,7 +26,6 @@ from kernlint.fixers.registry import Refusal
 
 _MOST_CONDITIONS = 3
 _OF_A_BARRIER = re.compile(r"barrier|\bsync|同步", re.IGNORECASE)
-_OF_A_STEP = re.compile(r"(?:\bstep|步骤)\s*\d", re.IGNORECASE)
 _TAKES, _GIVES_BACK = (OpKind.ALLOC, OpKind.DEQUEUE), (OpKind.ENQUEUE, OpKind.FREE)
 
 Truths = tuple[tuple[str, bool], ...]
@@ -138,6 +138,9 @@ class _Reader:
         for statement, following in zip_longest(statements, statements[1:]):
             file = statement.file
             own = comments_between(file, start, end_of_line(file, statement.end))
+            first = min(each.start for each in (statement, *own))
+            if own and first < statement.start and file.source.data.count(b"\n", start, first) > 1:
+                self._waiting.append("")  # A paragraph stays one.
             if isinstance(statement, syntax.Block | syntax.If):
                 self._waiting += (each.text.rstrip() for each in own if each.start < statement.start)
                 self._compound(statement, scope)
@@ -235,17 +238,18 @@ class _Reader:
 
 
 def _is_only_on_a_barrier(comment: Span, comments: Sequence[Span]) -> bool:
-    return len(comments) == 1 and bool(_OF_A_BARRIER.search(comment.text)) and not _OF_A_STEP.search(comment.text)
+    return len(comments) == 1 and bool(_OF_A_BARRIER.search(comment.text)) and not NUMBERS_A_STEP.search(comment.text)
 
 
 def _is_about(comments: Sequence[Span], statement: syntax.Stmt, following: syntax.Stmt | None) -> bool:
-    """Whether the comments above a declaration number the call that uses it next, or name that call's result."""
+    """Whether the comments above a declaration number the call that uses it next, or define something else."""
     call = following.expr if isinstance(following, syntax.ExprStmt) else None
     if not isinstance(statement, syntax.Declaration) or not isinstance(call, syntax.CallExpr) or not call.args:
         return False
     text = " ".join(each.text for each in comments)
     is_used = any(mentions(call, each.name) for each in statement.variables)
-    return is_used and bool(_OF_A_STEP.search(text) or re.search(rf"\b{re.escape(call.args[0].text)} =", text))
+    defined = set(re.findall(r"(\w+) =", text)) - {each.name for each in statement.variables}
+    return is_used and bool(NUMBERS_A_STEP.search(text) or defined)
 
 
 def _kind_of(ops: list[Op], statement: syntax.Stmt) -> Kind:

@@ -20,7 +20,8 @@ from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.overflow import equal
 from kernlint.analyzer.symbolic.solver import Term, Terms, all_of, any_of
 from kernlint.analyzer.symbolic.values import ONE, Value
-from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Read, Write
+from kernlint.fixers.ascend.chains.dataflow import Dataflow
+from kernlint.fixers.ascend.chains.values import Operand, Read, Write
 from kernlint.fixers.ascend.footprints import Access, length_of
 from kernlint.fixers.ascend.proving.overlap import Bytes
 from kernlint.fixers.ascend.proving.prover import Obligation

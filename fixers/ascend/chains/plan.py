@@ -9,12 +9,13 @@ from kernlint.analyzer.ascend.api.register_forms import READERS_OF_LAST_REDUCTIO
 from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.analyzer.symbolic.overflow import equal
-from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Write
+from kernlint.fixers.ascend.chains.dataflow import Dataflow
 from kernlint.fixers.ascend.chains.element_types import bindings_of, size_of
 from kernlint.fixers.ascend.chains.paths import paths_of
 from kernlint.fixers.ascend.chains.placement import Buffers, counts, has_elements
 from kernlint.fixers.ascend.chains.schedule import Action, Stage, meetings, schedule
 from kernlint.fixers.ascend.chains.site import Site
+from kernlint.fixers.ascend.chains.values import Operand, Write
 from kernlint.fixers.ascend.proving.prover import Obligation, Outcome, Prover
 from kernlint.fixers.registry import Proof, Refusal
 

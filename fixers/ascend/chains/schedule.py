@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from kernlint.analyzer.ascend.api import Trait
-from kernlint.fixers.ascend.chains.dataflow import Dataflow, Operand, Result, Scalar, Write
+from kernlint.fixers.ascend.chains.dataflow import Dataflow
+from kernlint.fixers.ascend.chains.values import Operand, Result, Scalar, Write
 from kernlint.fixers.registry import Refusal
 
 
@@ -72,9 +73,10 @@ class _Scheduler:
         self._done: set[Result] = set()
         kept = [each for each in flow.writes if each in stored]
         needed = {result for write in kept for result in write.result.walk()}
+        has_one_loop = not any(each.has(Trait.REDUCES) for each in needed)
         for write in flow.writes:
             result = write.result
-            if result in needed and not self._is_cheap(result):
+            if result in needed and (has_one_loop or not self._is_cheap(result)):
                 self._place_uniform(result) if result.is_uniform else self._fetch(result)
             if write in stored and write.tensor.count is not None:
                 self._wait_for([result])

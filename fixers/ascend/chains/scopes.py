@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kernlint.analyzer.ascend.api import TENSOR_SPACES
 from kernlint.analyzer.ascend.ir.events import Call
@@ -13,6 +14,7 @@ from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Global
 from kernlint.analyzer.cpp.symbols import Symbols
 from kernlint.analyzer.cpp.types import ARITHMETIC, Type
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.chains.lookup import argument_of_base, check_same_member, hidden_by_macros, in_full
 from kernlint.fixers.ascend.writing import rewritten, with_parentheses, words
@@ -20,6 +22,14 @@ from kernlint.fixers.registry import Refusal
 
 _SIGN_WORDS = {"-": "neg", "!": "not", "~": "not"}
 _TENSOR_SUFFIX = re.compile(r"(?<=[a-zA-Z0-9])_?(?:[lL]ocal)?_?(?:[tT]ensor|Buf|Ub)?_?$")
+
+
+class Alias(NamedTuple):
+    """A helper's parameter or local."""
+
+    helper: Span
+    name: str
+    start: int
 
 
 @dataclass(eq=False)
@@ -70,7 +80,7 @@ class Scope:
             variable = self.declaration(node.name, node.start)
             given = self._argument(variable) if variable else None
             is_passed_on = self.caller is not None and given is not None and self.caller.stem(given)
-            return is_passed_on or _as_word(_TENSOR_SUFFIX.sub("", node.name))
+            return is_passed_on or stem_of(node.name)
         if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Member):
             return self.stem(node.callee.base)
         if isinstance(node, syntax.Member):
@@ -80,6 +90,21 @@ class Scope:
         if isinstance(node, syntax.Index | syntax.Cast | syntax.Unary):
             return self.stem(node.base if isinstance(node, syntax.Index) else node.operand)
         return ""
+
+    def name(self, node: syntax.Node) -> str:
+        """That of the variable behind `stem`. Empty if the argument is more than a variable."""
+        if not isinstance(node, syntax.Name):
+            return ""
+        variable = self.declaration(node.name, node.start)
+        given = self._argument(variable) if variable else None
+        return self.caller.name(given) if self.caller and given else node.name
+
+    def aliases(self, node: syntax.Node) -> tuple[Alias, ...]:
+        variable = self.declaration(node.name, node.start) if isinstance(node, syntax.Name) else None
+        if variable is None or self.caller is None:
+            return ()
+        outer = self.caller.aliases(given) if (given := self._argument(variable)) else ()
+        return (*outer, Alias(self.function.span, variable.name, variable.start))
 
     def declaration(self, name: str, offset: int) -> syntax.Variable | None:
         """The parameter or local that a name means at some place of the function."""
@@ -234,6 +259,11 @@ class Scope:
         owner = self.symbols.owner(self.function)
         members = self.symbols.members_named(name).get(owner, []) if owner else []
         return next((each.variable for each in members if isinstance(each, Global)), None)
+
+
+def stem_of(name: str) -> str:
+    """`x`, for `xLocal`."""
+    return _as_word(_TENSOR_SUFFIX.sub("", name))
 
 
 def _as_word(name: str) -> str:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from kernlint.analyzer.ascend.analyses.chains import Chain, chains_of
+from kernlint.analyzer.ascend.api import OpKind, Trait, call_named
+from kernlint.analyzer.ascend.api.register_forms import REGISTER_FORMS
 from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.ir.events import Call, Event, Op, Region
 from kernlint.analyzer.ascend.unit import TracedUnit
@@ -16,7 +19,7 @@ from kernlint.analyzer.source import Span
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.fixers.ascend.chains.scopes import around
 from kernlint.fixers.ascend.proving.prover import Prover
-from kernlint.fixers.ascend.statements import end_of_line, has_braces, with_comments
+from kernlint.fixers.ascend.statements import end_of_line, with_comments
 from kernlint.fixers.ascend.users import files_using
 from kernlint.fixers.registry import Refusal
 
@@ -49,8 +52,21 @@ class Site:
         return _block(self.function, self.span.start, self.span.end)
 
     @property
-    def can_declare(self) -> bool:
-        return has_braces(self.block)
+    def with_neighbours(self) -> Span:
+        """Also the element-wise calls next to it, such as a fill that the first step overwrites."""
+        statements, span = self.block.statements, self.span
+        earlier = [each for each in reversed(statements) if each.end <= span.start]
+        later = [each for each in statements if each.start >= span.end]
+        near = (each for side in (earlier, later) for each in takewhile(_is_step_or_barrier, side))
+        steps = [*self.statements, *(each for each in near if _called(each) in REGISTER_FORMS)]
+        return self.function.file.span(min(each.start for each in steps), max(each.end for each in steps))
+
+    @property
+    def choices(self) -> list[syntax.If]:
+        """The `if constexpr` with an `else` that the statements stand in, innermost first."""
+        outer = around(self.function.body.block, self.span.start, self.span.end)
+        tests = (each for each in outer if isinstance(each, syntax.If) and each not in self.statements)
+        return [each for each in tests if each.kind == "constexpr" and each.otherwise][::-1]
 
     @property
     def with_comments(self) -> Span:
@@ -61,8 +77,11 @@ class Site:
         return file.span(start, end_of_line(file, span.end))
 
 
-def site_of(chain: Chain, unit: TracedUnit, prover: Prover) -> Site:
-    """Another instance of a template may make the chain longer, and the site then grows to hold that too."""
+def site_of(chain: Chain, unit: TracedUnit, prover: Prover, least: Span | None = None) -> Site:
+    """Another instance of a template may make the chain longer, and the site then grows to hold that too.
+
+    `least` is code around the chain that it must hold.
+    """
     function, (first, last) = chain.home.function, chain.ends
     assert function is not None
     check_only_for_the_950(unit, "vector registers")
@@ -70,7 +89,7 @@ def site_of(chain: Chain, unit: TracedUnit, prover: Prover) -> Site:
     if not any(True for each in launches for _ in _calls(each, function)):
         launches = [LaunchedKernel(kernel, {}, unit) for kernel in unit.kernels]
     chains = [each for launched in launches for each in chains_of(launched.kernel)]
-    start, end = first.node.start, last.node.end
+    start, end = (least.start, least.end) if least else (first.node.start, last.node.end)
     while True:
         statements = _statements(function, start, end)
         start, end = statements[0].start, statements[-1].end
@@ -95,6 +114,16 @@ def check_only_for_the_950(unit: TracedUnit, feature: str) -> None:
     for user in [path] if chip_of_folder(path, project) else files_using([path], unit):
         if other := other_chip(project.source(user), project, ASCEND950):
             raise Refusal(f"{user.name} is also built for {other}, and only the 950 has {feature}")
+
+
+def _called(statement: syntax.Stmt) -> str:
+    call = statement.expr if isinstance(statement, syntax.ExprStmt) else None
+    return call.callee.name if isinstance(call, syntax.CallExpr) and isinstance(call.callee, syntax.Name) else ""
+
+
+def _is_step_or_barrier(statement: syntax.Stmt) -> bool:
+    call = call_named(name := _called(statement))
+    return call.kind is OpKind.BARRIER or (name in REGISTER_FORMS and Trait.REDUCES not in call.traits)
 
 
 def _is_same(one: Function | None, other: Function) -> bool:

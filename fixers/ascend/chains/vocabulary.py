@@ -5,23 +5,34 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Hashable
 
-from kernlint.analyzer.ascend.api import SAME_TYPE_TRAITS
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp.declarations import Function, Global
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC
-from kernlint.fixers.ascend.chains.dataflow import Operand, Scalar
+from kernlint.fixers.ascend.chains.arms import IN_TYPE_TESTS
+from kernlint.fixers.ascend.chains.values import Operand, Scalar
 from kernlint.fixers.ascend.writing import Names, operand
 
-_TYPE_WORDS = {"float": "Fp32", "half": "Fp16", "bfloat16_t": "Bf16"}
-_VIEW = re.compile(r"\.(?:template )?ReinterpretCast<\w+>\(\)$")
+TYPE_WORDS = {"float": "fp32", "half": "fp16", "bfloat16_t": "bf16"}
+_VIEW = re.compile(r"(\()?(.+)\.(?:template )?ReinterpretCast<\w+>\(\)(?(1)\))")
 """It leaves the address as it is."""
-_STARTS_WITH_MASK = re.compile(r"mask_?[A-Z0-9]|mask_[a-z]")
-_IN_TYPE_TESTS = SAME_TYPE_TRAITS | {"std", "Std", "AscendC", "value", "sizeof"}
+
+
+def capital(word: str) -> str:
+    return word[:1].upper() + word[1:]
 
 
 class _LocalNames(Names):
     """A free function may use the names of members and of other functions' locals."""
+
+    def joined(self, stem: str, *words: str) -> str:
+        """In the style of the stem, if that shows one, and else of the file."""
+        is_snake = "_" in stem or (self._snake_case and stem.islower())
+        return "_".join([stem, *words]) if is_snake else stem + "".join(map(capital, words))
+
+    def first_of(self, *names: str) -> str:
+        """The first that is free, or the last with a number."""
+        return next(filter(None, map(self._claim, filter(None, names))), None) or self.numbered(names[-1], 2)
 
     def _is_free(self, name: str) -> bool:
         hidden = (each for each in self._symbols.named(name) if not self._symbols.owner(each))
@@ -47,6 +58,9 @@ class Vocabulary:
         self.constants: dict[str, None] = {}
         self.registers: dict[str, list[str]] = {}
         """By their type."""
+        self.renames: dict[str, str] = {}
+        """The register that comments must name in place of a tensor."""
+        self._pointed: dict[str, str] = {}
 
     def name(self, *words: str) -> str:
         """The same for the same words."""
@@ -73,45 +87,60 @@ class Vocabulary:
         return self._named["type", kind]
 
     def pointer(self, tensor: Operand) -> str:
-        if ("pointer", tensor.text) not in self._named:
-            name = self._named["pointer", tensor.text] = self._fresh(tensor.stem, tensor.kind, "addr")
-            text = tensor.text if "?" in tensor.text else _VIEW.sub("", tensor.text)
+        """One parameter serves all views of a tensor."""
+        view = None if "?" in tensor.text else _VIEW.fullmatch(tensor.text)
+        text = view[2] if view and view[2].count("(") == view[2].count(")") else tensor.text
+        if text not in self._pointed:
+            name = self._named["pointer", text] = self._fresh(tensor.stem, tensor.kind, "addr")
             whole = text if "?" not in text and (text.endswith("]") or ".template " in text) else operand(text)
-            self.pointers[f"__ubuf__ {self.type(tensor.kind)}* {name}"] = (
-                f"(__ubuf__ {tensor.kind}*){whole}.GetPhyAddr()"
-            )
-        return self._named["pointer", tensor.text]
+            declaration, self._pointed[text] = f"__ubuf__ {self.type(tensor.kind)}* {name}", tensor.kind
+            self.pointers[declaration] = f"(__ubuf__ {tensor.kind}*){whole}.GetPhyAddr()"
+        cast = "" if self._pointed[text] == tensor.kind else f"(__ubuf__ {self.type(tensor.kind)}*)"
+        return cast + self._named["pointer", text]
 
-    def register(self, key: Hashable, stem: str, kind: str | None, suffix: str = "reg") -> str:
-        """Without a `kind`, it is a mask."""
+    def in_place_of(self, key: Hashable, stem: str, name: str, kind: str | None) -> str:
+        """The register for a tensor keeps the tensor's `name`, unless that speaks of memory. No `kind` is a mask."""
         if (key, kind) not in self._named:
-            plain = stem.removesuffix("Mask").removesuffix("_mask")
-            words = [stem] if _STARTS_WITH_MASK.match(stem) else ["chosen" if stem == "mask" else plain, "mask"]
-            name = self._fresh(stem, kind, suffix) if kind else self._names.fresh(*words)
-            self._named[key, kind] = name
-            self.registers.setdefault(f"RegTensor<{self.type(kind)}>" if kind else "MaskReg", []).append(name)
+            is_plain = name == stem and name not in self._kinds
+            if kind is None:
+                own = stem if "mask" in stem.lower() else self._names.joined(stem, "mask")
+                chosen = self._names.first_of(own, self._names.joined("cmp", "mask"))
+            else:
+                chosen = self._fresh(stem, kind, "reg", name * is_plain)
+            self._declare(key, kind, chosen)
+            if name:
+                self.renames.setdefault(name, chosen)
         return self._named[key, kind]
 
-    def _fresh(self, stem: str, kind: str, suffix: str) -> str:
+    def register(self, key: Hashable, stem: str, kind: str, suffix: str = "reg") -> str:
+        if (key, kind) not in self._named:
+            self._declare(key, kind, self._fresh(stem, kind, suffix))
+        return self._named[key, kind]
+
+    def _declare(self, key: Hashable, kind: str | None, name: str) -> None:
+        self._named[key, kind] = name
+        self.registers.setdefault(f"RegTensor<{self.type(kind)}>" if kind else "MaskReg", []).append(name)
+
+    def _fresh(self, stem: str, kind: str, suffix: str, plain: str = "") -> str:
         """One tensor may be seen with two types."""
         has_other_type = (
             any(each[:2] == (stem, suffix) for each in self._stems) and (stem, suffix, kind) not in self._stems
         )
         self._stems.add((stem, suffix, kind))
-        word = _TYPE_WORDS.get(kind, kind.removesuffix("_t") if kind in ARITHMETIC else "raw")
-        return self._names.fresh(stem, *[word] * has_other_type, suffix)
+        word = TYPE_WORDS.get(kind, kind.removesuffix("_t") if kind in ARITHMETIC else "raw")
+        return self._names.first_of(plain, self._names.joined(stem, *[word] * has_other_type, suffix))
 
     def scalar(self, scalar: Scalar) -> str:
         """A constant stands in the function, and anything else is passed to it."""
         if self._can_stand_inside(scalar.text, {"static_cast"}):
             return scalar.text if scalar.has_that_type else f"static_cast<{self.type(scalar.kind)}>({scalar.text})"
         if scalar not in self._named:
-            name = self._named[scalar] = self._names.fresh(scalar.stem)
+            name = self._named[scalar] = self._names.first_of(scalar.stem, self._names.joined(scalar.stem, "value"))
             self.scalars[f"{self.type(scalar.kind)} {name}"] = scalar.text
         return self._named[scalar]
 
     def condition(self, text: str) -> str:
-        if self._can_stand_inside(text, _IN_TYPE_TESTS):
+        if self._can_stand_inside(text, IN_TYPE_TESTS):
             return text
         if text.startswith("!") and text[1:].isidentifier():
             return f"!{self.condition(text[1:])}"

@@ -16,6 +16,7 @@ from kernlint.fixers.ascend.reduction.passes import Rewrite
 from kernlint.fixers.ascend.reduction.rows import fold_rows
 from kernlint.fixers.ascend.reduction.site import ReductionLoop
 from kernlint.fixers.ascend.reduction.unrolling import unroll
+from kernlint.fixers.ascend.writing import margin_for
 from kernlint.fixers.registry import Candidate, Refusal
 from kernlint.verifier.ascend import Measure, loop_verifier, speed_verifier
 from kernlint.verifier.change import Change
@@ -70,9 +71,12 @@ def candidates(chain: Accumulation, unit: TracedUnit) -> Sequence[Candidate]:
     trial = LoopRewrites(
         site.node.span, site.name, site.reorders_floats, site.most_trips, versions, rereading, site.types
     )
-    program = speed_verifier([site.node.span], measure=Measure.VECTOR, reorders_sums=site.reorders_floats)
 
     def verify(rewrite: Rewrite, change: Change) -> Evidence:
+        margin = margin_for(rewrite.edits)
+        program = speed_verifier(
+            [site.node.span], measure=Measure.VECTOR, reorders_sums=site.reorders_floats, margin=margin
+        )
         return worth_its_length(loop_verifier(trial, program)(change), rewrite)
 
     return [

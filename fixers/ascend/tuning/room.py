@@ -70,17 +70,27 @@ def counts_by_constant(streams: Sequence[Stream], count: int, unit: TracedUnit) 
     return [Edit.replace(span, str(count)) for span in written]
 
 
+def ub_divisors(unit: TracedUnit, launches: Sequence[Tiled], places: Iterable[Place]) -> tuple[list[Value], list[Knob]]:
+    """The divisions of UB from which some buffers' sizes come, and the numbers that do nothing but divide there."""
+    room = _Room(unit, launches, dict.fromkeys(places, 1))
+    return room.divisions, room.divisors(may_align=True)
+
+
 class _Room:
     def __init__(self, unit: TracedUnit, launches: Sequence[Tiled], counts: Mapping[Place, int]) -> None:
         self._unit, self._launches, self._counts = unit, launches, counts
         self._tiled = tiled = launches[0]
         sizes = [each.size for each in tiled.kernel.allocations if place(each) in counts]
         self._origins = tiled.origins(sizes)
-        self._divisions = [each for each in self._origins if each.op is Opcode.DIV and _is_room(each.args[0], tiled)]
+        self.divisions = [each for each in self._origins if each.op is Opcode.DIV and is_room(each.args[0], tiled)]
+
+    def divisors(self, *, may_align: bool = False) -> list[Knob]:
+        knobs = knobs_among(self._origins, self._unit.project)
+        return [each for each in knobs if self._counts_buffers(each, may_align)]
 
     def settings(self) -> Iterator[Setting]:
         """The most natural edit first."""
-        divisors = [each for each in knobs_among(self._origins, self._unit.project) if self._counts_buffers(each)]
+        divisors = self.divisors()
         factors = [each for each in divisors if each.number == 1 and each.name and not self._shortage({each: 2})]
         if factors:
             yield self._with_numbers({factors[0]: 2})
@@ -97,18 +107,18 @@ class _Room:
                 if not knob.divides and not knob.number % 2 and not self._shortage({knob: knob.number // 2}):
                     yield self._with_numbers({knob: knob.number // 2})
 
-    def _counts_buffers(self, knob: Knob) -> bool:
+    def _counts_buffers(self, knob: Knob, may_align: bool) -> bool:
         """Whether it does nothing but divide UB, and is not the size of an element or a block."""
         tiled, reached = self._tiled, knob.literals_in(self._tiled)
         for value in reached:
-            users = (each for each in tiled.users[value] if not (each in self._divisions and each.args[1] is value))
+            users = (each for each in tiled.users[value] if not (each in self.divisions and each.args[1] is value))
             reached += [each for each in users if each not in reached]
-        escapes = any(each in tiled.fields or each in self._divisions for each in reached)
+        escapes = any(each in tiled.fields or each in self.divisions for each in reached)
         later = tiled.results(reached)
         factors = (each for one in later if one.op is Opcode.MUL for each in one.args if each not in later)
         aligns = knob.number >= _SMALLEST_UNIT and any(each.const == knob.number for each in factors)
         is_size = any(map(self._is_element_size, reached))
-        return knob.number <= _LARGEST_DIVISOR and not escapes and not aligns and not is_size
+        return knob.number <= _LARGEST_DIVISOR and not escapes and (may_align or not aligns) and not is_size
 
     def _is_element_size(self, value: Value) -> bool:
         """Whether it is chosen by the type, and is that type's size."""
@@ -154,8 +164,8 @@ class _Room:
 
     def _halved_room(self) -> Iterator[Setting]:
         """For a host whose divisors are not plain numbers."""
-        divisions = set(self._divisions)
-        first = [each for each in self._divisions if divisions.isdisjoint(self._tiled.origins(each.args[:1]))]
+        divisions = set(self.divisions)
+        first = [each for each in self.divisions if divisions.isdisjoint(self._tiled.origins(each.args[:1]))]
         nodes = {each.node for each in first}
         written = [each for each in nodes if isinstance(each, syntax.Binary) and each.span.path != VENDOR_HEADER]
         if written and len(written) == len(nodes):
@@ -166,8 +176,8 @@ class _Room:
 
     def halved_results(self) -> Iterator[Setting]:
         """Two halves lie where the whole did. Any other tile moves the buffers into other banks of UB."""
-        inner = set(self._tiled.origins([each.args[0] for each in self._divisions]))
-        nodes = {each.node for each in self._divisions if each not in inner}
+        inner = set(self._tiled.origins([each.args[0] for each in self.divisions]))
+        nodes = {each.node for each in self.divisions if each not in inner}
         written = [each for each in nodes if isinstance(each, syntax.Binary) and each.span.path != VENDOR_HEADER]
         if written and len(written) == len(nodes):
             ends = sorted(((each.file.source, with_parentheses(each.right)[1]) for each in written), key=itemgetter(1))
@@ -176,7 +186,7 @@ class _Room:
             yield Setting(self._unit, self._launches, title, edits, [], shrinks=True, counts=self._counts)
 
 
-def _is_room(value: Value, tiled: Tiled) -> bool:
+def is_room(value: Value, tiled: Tiled) -> bool:
     """Whether it is the size of UB or a part of it: from the chip, or written as a number."""
     asked = (each for each in tiled.origins([value]) if isinstance(each, Query))
     return any(each.name == UB_SIZE for each in asked) or value.exceeds(tiled.tiling.chip.ub_bytes // 4)

@@ -23,7 +23,7 @@ from kernlint.fixers.registry import Candidate, Proof, Refusal
 from kernlint.verifier.ascend import Retiling, tuning_verifier
 
 _MOST_SETTINGS = 3
-_SEEN = "that the new split still covers every element was seen on these runs, not proved"
+SEEN = "that the new split still covers every element was seen on these runs, not proved"
 
 
 def set_to(knob: Knob, number: int) -> list[Edit]:
@@ -68,7 +68,7 @@ class Setting:
             if reason := dependence_on_split(influence):
                 raise Refusal(reason)
             Sizes(old, influence, shrinks=self.shrinks).check()
-            if reason := excess(old, new, new.cases, self.counts or {}):
+            if reason := self._excess(old, new):
                 raise Refusal(reason)
             check_same_work(old, new)
             loops = [loop.header for loop in influence.loops]
@@ -83,11 +83,14 @@ class Setting:
         both = (self.before[0], self.after[0])
         tiles = {int(size) for each in both for case in each.cases[:1] if 0 < (size := each.tile_bytes(case)) < 1 << 18}
         cores = {int(min(each.most_cores, each.tiling.chip.cores)) for each in both}
-        notes = [_SEEN]
+        notes = [SEEN]
         if any(most_bytes(each, self.counts or {}) is None for each in self.after):
             notes.append("the kernel's UB use is bounded by no more than it was before")
         contents = apply_edits([*self.edits, *more_edits])
         return Retiling(self.title, contents, tuple(sorted(tiles)), tuple(sorted(cores)), tuple(notes))
+
+    def _excess(self, old: Tiled, new: Tiled) -> str | None:
+        return excess(old, new, new.cases, self.counts or {})
 
     def _written(self, values: Sequence[Value]) -> Iterator[Value]:
         """Those that the new text computes, by itself or with an operand that stood there before."""

@@ -106,15 +106,20 @@ class Sizes:
         return False
 
     def _narrowed(self, case: ChipRanges) -> Iterator[str]:
-        lengths = {op.copy.row_bytes for op in self._new.tiles if op.copy}
         for value in self._in_order:
             if value.op not in CONVERSIONS or not 1 < (value.bits or 32) < 32 or case.fits(value.args[0], value.type):
                 continue
-            assert value.type is not None
             counts_pieces = any(each.op in _QUOTIENTS and self._divides_work(each) for each in _terms(value))
-            is_a_tile = not lengths.isdisjoint(self._new.results([value]))
-            if counts_pieces == self._shrinks and not (is_a_tile and self._new.tile_bytes(case) <= value.type.high):
+            if counts_pieces == self._shrinks and not self._is_within_a_tile(value, case):
                 yield f"a size would no longer fit the {value.bits} bits that it has at {_where(value)}"
+
+    def _is_within_a_tile(self, narrow: Value, case: ChipRanges) -> bool:
+        """A copy is no longer than its buffer. The range of its length says nothing, being already cut to size."""
+        assert narrow.type is not None
+        later = self._new.results([narrow])
+        copies = [op.copy for op in self._new.tiles if op.copy and op.copy.row_bytes in later]
+        rooms = (each for copy in copies for each in self._new.allocations_of(copy.ub) if case.may_reach(each.op))
+        return bool(copies) and (self._shrinks or all(case.of(each.size).high <= narrow.type.high for each in rooms))
 
     def _divides_work(self, quotient: Value) -> bool:
         return quotient.args[1] in self._changed and not self._is_capacity(quotient.args[0])
@@ -149,7 +154,7 @@ class Sizes:
             if is_long_form and not new.has(Trait.SMALL_SCRATCH) and max(grown) > _MOST_REPEATS:
                 yield f"`{new.name}` on line {new.span.line} may be given more than {_MOST_REPEATS} repeats"
             for ref in self._tensors(new):
-                rooms = [each.size for each in self._new.allocations_of(ref)]
+                rooms = [each.size for each in self._new.allocations_of(ref) if after.may_reach(each.op)]
                 needed = max(grown) * (1 if new.copy else after.of(size_of(ref.element)).high)
                 if not rooms or any(each not in self._changed and after.of(each).low < needed for each in rooms):
                     yield f"line {new.span.line} would need more of `{ref.memory.name}`, whose size stays"

@@ -133,7 +133,7 @@ def test_plain_fix_moves_a_chain_through_a_helper_a_sum_and_two_types_into_one_f
     path = tmp_path / "kernel.asc"
     path.write_text(program(IN_ANY_TYPE, NORMALISE, ("float", "half")))
     done = kernlint("--fix", "--isolated", "--ignore", "per-row-load,per-row-store", "kernel.asc", cwd=tmp_path)
-    assert "ub-round-trip: keep the chain's values in registers, in `ComputeVf`\n  verified" in done.stdout, done.stdout
+    assert "ub-round-trip: keep the chain's values in registers, in `ComputeVF`\n  verified" in done.stdout, done.stdout
     after = path.read_text()
     assert after.count("__simd_vf__") == 1
     assert "Normalise" not in after
@@ -147,14 +147,15 @@ def test_a_chain_is_written_as_its_author_would(tmp_path):
     assert (
         """
 template <typename T>
-__simd_vf__ inline void ComputeVf(__ubuf__ T* xAddr, __ubuf__ T* yAddr, float negGain, uint32_t count)
+__simd_vf__ inline void ComputeVF(__ubuf__ T* xAddr, __ubuf__ T* yAddr, float negGain, uint32_t count)
 {
+    static_assert(sizeof(T) == 4);
     constexpr uint32_t lanes = GetVecLen() / sizeof(float);
 """
         in after
     )
-    assert "        Reg::Muls(pReg, xReg, negGain, mask);\n        Reg::Exp(pReg, pReg, mask);\n" in after
-    assert "ComputeVf<T>((__ubuf__ T*)x.GetPhyAddr(), (__ubuf__ T*)y.GetPhyAddr(), -gain_, n);" in after
+    assert "        Reg::Muls(p, x, negGain, mask);\n        Reg::Exp(p, p, mask);\n" in after
+    assert "ComputeVF<T>((__ubuf__ T*)x.GetPhyAddr(), (__ubuf__ T*)y.GetPhyAddr(), -gain_, n);" in after
 
 
 @pytest.mark.parametrize(
@@ -222,7 +223,7 @@ def test_a_stored_reduction_keeps_its_wait_and_is_skipped_without_elements(tmp_p
     steps = "Abs(p, x, n); Exp(y, p, n); ReduceSum(r, y, q, n); if (m) { gain_ = r.GetValue(0); }"
     after = rewritten(tmp_path, program(steps))
     assert stores(after) == ["y", "r"]
-    assert re.search(r"if \(n > 0\) \{\s+ComputeVf.*?\}.*?WaitFlag<HardEvent::V_S>.*GetValue", after, re.DOTALL)
+    assert re.search(r"if \(n > 0\) \{\s+ComputeVF.*?\}.*?WaitFlag<HardEvent::V_S>.*GetValue", after, re.DOTALL)
 
 
 def test_with_exact_floats_a_sum_stays_a_tensor_call(tmp_path):
@@ -238,7 +239,7 @@ Exp(p, wide, n); Add(p, p, wide, n); Cast(y.template ReinterpretCast<half>(), p,
     after = rewritten(tmp_path, program(steps, types=("half", "float")))
     assert stores(after) == ["y"]
     assert "LocalTensor<float> wide" not in after
-    assert after.count("Reg::Exp(pReg, wideReg, mask);") >= 1
+    assert after.count("Reg::Exp(p, wide, mask);") >= 1
 
 
 def test_a_tile_that_passes_hand_on_is_known_to_lie_in_its_queue(tmp_path):
@@ -346,7 +347,7 @@ def test_a_scalar_wait_stays_where_it_keeps_the_next_load_back(tmp_path, reducti
     held = re.sub(r"inQueue\.template \w+<T>\(\)", "input.Get<T>()", queued).replace("first, ", "input, first, ")
     held = held.replace("InitBuffer(input, first,", "InitBuffer(first,").replace("(inQueue, 2,", "(input,")
     held = held.replace("inQueue.EnQue(tile);", V_S.replace("V_S", "MTE2_V")).replace("inQueue.FreeTensor(x);", "")
-    assert re.search(r"ComputeVf<T>\(.*WaitFlag<HardEvent::V_S>", rewritten(tmp_path, held), re.DOTALL)
+    assert re.search(r"ComputeVF<T>\(.*WaitFlag<HardEvent::V_S>", rewritten(tmp_path, held), re.DOTALL)
 
 
 def test_only_one_arm_counts_towards_the_length_of_a_chain(tmp_path):
@@ -425,7 +426,7 @@ def test_a_helper_that_does_more_than_compute_has_a_chain_of_its_own(tmp_path, r
     tensors = "LocalTensor<T> y, LocalTensor<float> x, LocalTensor<float> p"
     helper = f"__aicore__ inline void Silu({tensors}, int n)\n{{\n{SILU}\n{rest}\n}}"
     after = rewritten(tmp_path, program("Abs(q, x, n); Silu(y, q, p, n);", helper))
-    assert re.search(r"SiluVf<T>\(.*Abs\(q, x, n\);", after, re.DOTALL)
+    assert re.search(r"SiluVF<T>\(.*Abs\(q, x, n\);", after, re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -467,7 +468,7 @@ def test_a_chain_that_takes_little_of_the_time_is_pedantic(tmp_path, steps, is_p
 
 def test_an_element_of_a_constant_table_stands_in_the_function(tmp_path):
     text = with_outer("constexpr float TERMS[] = {0.5f, 2.0f};", SILU.replace("-1.0f", "TERMS[1]"))
-    assert re.search(r"Reg::Muls\(pReg, xReg, \S*TERMS\[1\]", rewritten(tmp_path, text))
+    assert re.search(r"Reg::Muls\(p, x, \S*TERMS\[1\]", rewritten(tmp_path, text))
 
 
 def test_comments_follow_their_steps_or_go_with_their_statements(tmp_path):
@@ -485,7 +486,7 @@ Select(p, maskLow, p, r, SELMODE::VSEL_TENSOR_TENSOR_MODE, n); Normalise(p, n); 
     after = rewritten(tmp_path, program(steps, helper, ("half",)))
     assert not re.search("spare room|p is ready|maskLowMask", after)
     for comment, code in {
-        "Widen both": r"Cast<.*>\(rReg",
+        "Widen both": r"LoadAlign.*\s+Reg::Cast<.*>\(r,",
         "shift": "Adds",
         "Floor": "Duplicate",
         "Clip": "Max",
@@ -545,4 +546,4 @@ def test_a_buffer_that_only_the_other_arm_uses_is_set_up_only_there(tmp_path, ol
     after = rewritten(tmp_path, text.replace(old, new))
     assert (SET_UP_IN_ARMS in after) == stays
     assert ("if constexpr (!NARROW) {\n            pipe.InitBuffer(first, 32);\n        }\n" in after) != stays
-    assert re.search(r"// Widened\.\n +ComputeVf", after)
+    assert re.search(r"// Widened\.\n +ComputeFp16VF", after)

@@ -1,0 +1,218 @@
+"""Takes the scratch buffers that a chain no longer needs out of the sum by which a host divides UB."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import floor, inf
+from typing import NamedTuple
+
+from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
+from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
+from kernlint.analyzer.ascend.host.launched import LaunchedKernel
+from kernlint.analyzer.ascend.host.queries import UB_SIZE
+from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
+from kernlint.analyzer.ascend.tuning.knobs import supposing
+from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.cpp.types import size_of
+from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.scalars import UINT16
+from kernlint.analyzer.symbolic.values import Value, walk_all
+from kernlint.fixers.ascend.chains.host_text import Lowering, lowered
+from kernlint.fixers.ascend.chains.rewrite import Rewrite
+from kernlint.fixers.ascend.host_sizes import by_pipe
+from kernlint.fixers.ascend.proving.prover import Prover
+from kernlint.fixers.ascend.proving.ub_fit import fits
+from kernlint.fixers.ascend.tuning.room import is_room, ub_divisors
+from kernlint.fixers.ascend.tuning.settings import Setting
+from kernlint.fixers.ascend.tuning.ub_fit import most_bytes
+from kernlint.fixers.ascend.users import place
+from kernlint.fixers.registry import Refusal
+
+_ROUNDING = 0.05
+_PINS_A_TILING = re.compile(rb"expect\w*Tiling_?Data\s*=\s*\"\d", re.IGNORECASE)
+
+
+class _Share(NamedTuple):
+    """One tile size of the host: for a combination of types, the smallest (0) or the largest (1)."""
+
+    case: int
+    end: int
+
+
+class HostBudget:
+    def __init__(self, rewrite: Rewrite, unit: TracedUnit) -> None:
+        self._rewrite, self._unit = rewrite, unit
+        launches = tiled_kernels(unit) if rewrite.dead.set_ups and host_folder(unit.source.path) else []
+        self._launches = sorted(launches, key=lambda each: not self._removed(each))
+        removed = self._removed(self._launches[0]) if launches else []
+        found = ub_divisors(unit, self._launches, map(place, removed)) if removed else ([], [])
+        self._divisions = self._before_aligning(found[0]) if removed else []
+        self._knobs = [each for each in found[1] if each.spans[0].path != unit.source.path]
+
+    @cached_property
+    def reserves(self) -> str:
+        """For the report. Empty if no host divides UB for the removed buffers."""
+        most = max(self._freed.values(), default=0) if self._divisions else 0
+        if most < 1:
+            return ""
+        spans = (each.span for each in self._launches[0].origins(self._divisions))
+        where = next((f" in {each.path.name}" for each in spans if each and each.path != VENDOR_HEADER), "")
+        return f"the host's tiling{where} still reserves {most:.0f} bytes an element for the removed buffers"
+
+    def setting(self) -> Setting:
+        """Raises `Refusal`."""
+        if not (changes := list(self._lowerings())):
+            raise Refusal("no number in its divisor stands for just those")
+        tiled, rewrite = self._launches[0], self._rewrite
+        knobs = [each.knob for each in changes]
+        title, edits = lowered(changes, tiled, self._unit, rewrite)
+        return _Larger(self._unit, self._launches, title, edits, knobs, kernel_edits=rewrite.edits)
+
+    def notes_on_tests(self) -> Iterator[str]:
+        host, project = host_folder(self._unit.source.path), self._unit.project
+        for path in sorted((host.parent / "tests").rglob("*tiling*.cpp")) if host else ():
+            if _PINS_A_TILING.search(project.source(path).data):
+                yield f"{path.name} pins the host's tiling data, and needs the new tile sizes"
+
+    def _before_aligning(self, divisions: Sequence[Value]) -> list[Value]:
+        tiled = self._launches[0]
+        products = (each for each in tiled.values if each.op is Opcode.MUL)
+        aligning = {part for each in products for arg in each.args if (part := arg.bare) in divisions}
+        later = tiled.results([*aligning, *tiled.fields])
+        found = [each for each in divisions if each not in later]
+        # A division of a number, beside one of the chip's size, is some other limit.
+        asking = [each for each in found if any(part.name == UB_SIZE for part in tiled.origins(each.args[:1]))]
+        return asking or found
+
+    def _removed(self, tiled: Tiled) -> list[Allocation]:
+        set_ups = [(each.path, each.start, each.end) for each in self._rewrite.dead.set_ups]
+        return [
+            each
+            for each in tiled.kernel.allocations
+            if any(path == each.op.span.path and start <= each.op.span.start < end for path, start, end in set_ups)
+        ]
+
+    @cached_property
+    def _freed(self) -> dict[_Share, float]:
+        """In bytes for each element of a tile. The smaller tile is the one with more buffers to a queue."""
+        tiled, sizes = self._launches[0], dict[_Share, dict[str, float]]()
+        most = 8 * tiled.tiling.chip.ub_bytes
+        for index, case in enumerate(tiled.cases):
+            for allocation in (each for each in self._removed(tiled) if case.may_reach(each.op)):
+                fields = (each for each in walk_all([allocation.size]) if each in tiled.fields)
+                tile = max((case.of(each).high for each in fields), default=0)
+                size, counts = case.of(allocation.size).high, case.of(allocation.count)
+                for end, count in enumerate((counts.high, counts.low)) if 0 < tile <= most >= size else ():
+                    own, name = sizes.setdefault(_Share(index, end), {}), allocation.buffer.name
+                    own[name] = min(own.get(name, inf), size / tile * min(max(1, count), 2))
+        return {share: sum(each.values()) for share, each in sizes.items()}
+
+    def _bytes(self, cases: Sequence[ChipRanges]) -> dict[_Share, float]:
+        """What the host takes an element to need."""
+        tiled = self._launches[0]
+        found = {}
+        for index, (case, reached) in enumerate(zip(cases, self._reached, strict=True)):
+            for last in reached[:1]:
+                first = next(each for each in reversed(tiled.origins([last])) if each in self._divisions)
+                room, tiles = case.of(first.args[0]).high, case.of(last)
+                room /= 8 if room > 2 * tiled.tiling.chip.ub_bytes else 1  # It counts bits.
+                found |= {_Share(index, end): room / tile for end, tile in enumerate(tiles) if 0 < tile < inf}
+        return found
+
+    @cached_property
+    def _reached(self) -> list[list[Value]]:
+        """For each combination of types, the divisions that give its tile."""
+        tiled, found = self._launches[0], []
+        for case in tiled.cases:
+            values = list(dict.fromkeys(each.size for each in self._removed(tiled)))
+            for value in (each for each in values if each not in self._divisions):
+                sources = tiled.sources(value)
+                if value.op is Opcode.SELECT and (test := case.of(value.args[0])).low == test.high:
+                    sources = [value.args[1 if test.low else 2]]
+                values += [each for each in dict.fromkeys(sources) if each not in values]
+            found.append([each for each in values if each in self._divisions])
+        return found
+
+    def _lowerings(self) -> Iterator[Lowering]:
+        """Each number is lowered by what was freed wherever it counts. The one that comes closest to that is meant."""
+        tiled = self._launches[0]
+        now, fitting = self._bytes(tiled.cases), []
+        for knob in self._knobs:
+            raised = self._bytes(supposing(tiled, {knob: knob.number + 1}))
+            weights = {each: raised[each] - now[each] for each in now if raised.get(each, 0) > now[each]}
+            units = [self._freed.get(each, 0) / weight for each, weight in weights.items()]
+            if units and 0 < (less := floor(min(units) * (1 + _ROUNDING / 5) + _ROUNDING)) <= knob.number:
+                fitting.append((round(max(units) - less, 1), -len(weights), knob, less, weights))
+        served, has_scratch = set[_Share](), any(each.buffer.kind != "queue" for each in self._left)
+        for miss, _, knob, less, weights in sorted(fitting, key=lambda each: each[:2]):
+            is_alone = sum(not weights.keys().isdisjoint(each[-1]) for each in fitting) == 1
+            if served.isdisjoint(weights) and (miss < 1 or is_alone):
+                served.update(weights)
+                terms = " + ".join(dict.fromkeys(_terms(self._left, tiled.cases[min(weights).case])))
+                most = floor(min((now[each] - self._least_bytes(each)) / weight for each, weight in weights.items()))
+                terms += " (and a margin, since a copy's length has 16 bits)" * (most < less)
+                yield from [Lowering(knob, knob.number - min(less, most), terms, has_scratch)] * (most > 0)
+
+    def _least_bytes(self, share: _Share) -> float:
+        """For an element, if a tile is to fit a length of 16 bits."""
+        tiled = self._launches[0]
+        case, copies = tiled.cases[share.case], [op.copy for op in tiled.tiles if op.copy]
+        narrow = (each for each in copies if any(part.bits == 16 for part in tiled.origins([each.row_bytes])))
+        sizes = [case.of(size_of(each.gm.element)).high for each in narrow]
+        return min(max(sizes, default=0), 8) * tiled.tiling.chip.host_ub_bytes / UINT16.high
+
+    @cached_property
+    def _left(self) -> list[Allocation]:
+        """The buffers that stay and grow with the tile."""
+        tiled = self._launches[0]
+        growing, removed = tiled.results(self._divisions), self._removed(tiled)
+        return [each for each in tiled.kernel.allocations if each.size in growing and each not in removed]
+
+
+def _terms(allocations: Sequence[Allocation], case: ChipRanges) -> Iterator[str]:
+    for each in (each for each in allocations if case.may_reach(each.op)):
+        count = each.op.argument(1).text if each.buffer.kind == "queue" else "1"
+        yield f"{count} * " * (count != "1") + each.buffer.name.rstrip("_")
+
+
+@dataclass
+class _Larger(Setting):
+    """It is checked with the kernel as it was, and only the use of UB with the new one."""
+
+    kernel_edits: Sequence[Edit] = ()
+
+    def _written(self, values: Sequence[Value]) -> Iterator[Value]:
+        """A term may be gone, so that no new text computes anything."""
+        divisions = (each for each in values if each.op is Opcode.DIV)
+        return (each for each in divisions if any(is_room(each.args[0], tiled) for tiled in self.after))
+
+    def _excess(self, old: Tiled, new: Tiled) -> str | None:
+        return None if self._fits else "nothing proves that larger tiles fit UB"
+
+    @cached_property
+    def _fits(self) -> bool:
+        project = self.unit.project.with_changes(apply_edits([*self.edits, *self.kernel_edits]))
+        unit = TracedUnit(project.source(self.unit.source.path), project, self.unit.options)
+        launches = tiled_kernels(unit)
+        return len(launches) == len(self.before) and all(_is_within_ub(each, unit) for each in launches)
+
+
+def _is_within_ub(tiled: Tiled, unit: TracedUnit) -> bool:
+    kernel = tiled.kernel
+    budgets = [Budget(kernel, anchors) for anchors in by_pipe(kernel.allocations)]
+    if any(each.blind_spot for each in budgets):
+        return False
+    if most_bytes(tiled, {}) is not None:
+        return True
+    # Ranges do not show that the smaller tile goes with the second buffer.
+    prover, launched = Prover(unit), LaunchedKernel(kernel, tiled.fields, unit)
+    claims = (claim for each in budgets for claim in fits(each, tiled.tiling.chip.ub_bytes - reserved_bytes(each)))
+    return all(prover.proof_in(launched, each) for each in claims)

@@ -1,0 +1,117 @@
+"""Brings the comments around a rewritten chain up to date, where that can be told from their place or their names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import count, groupby
+from textwrap import wrap
+
+from kernlint.analyzer.cpp.includes import lexed
+from kernlint.analyzer.cpp.printer import LINE_LENGTH
+from kernlint.analyzer.edits import Edit
+from kernlint.analyzer.project import Project
+from kernlint.analyzer.source import Source, Span
+from kernlint.fixers.ascend.chains.comments import ROW, names_any, pruned, without_clauses_on
+
+_ENDS = re.compile(r"/\*|\*/")
+_CONTINUES = re.compile(r"[\s*/]*(?:[=+][^=]|→)")
+_TOTAL = re.compile(r"[\s*/|=-]*(?:total\b|sum\b|合计|总计|共\s*\d)", re.IGNORECASE)
+
+
+class Comments:
+    """Of one file, as whole lines. Those that one of the `edits` touches are left to it."""
+
+    def __init__(self, source: Source, edits: Sequence[Edit], project: Project) -> None:
+        self._source, self._edits = source, [each for each in edits if each.span.path == source.path]
+        found = lexed(project, source.path)
+        self._code, self._spans = found.code, [Span(source, start, end) for start, end in found.comments]
+        self._edited = {line for each in self._edits for line in _lines_of(each.span)}
+        self._new: dict[int, list[str]] = {}
+
+    def edits(self) -> list[Edit]:
+        starts = self._source.line_starts
+        spans = {line: Span(self._source, starts[line - 1], starts[line]) for line in self._new}
+        return [Edit.replace(spans[line], "".join(f"{each}\n" for each in new)) for line, new in self._new.items()]
+
+    def naming(self, names: Collection[str]) -> list[Span]:
+        """The lines that will still name one of some things."""
+        lines = dict.fromkeys(line for each in self._spans for line in _lines_of(each) if line not in self._edited)
+        texts = ((line, " ".join(self._new.get(line, [self._text(line)]))) for line in lines)
+        return [self._source.line_span(line) for line, text in texts if names_any(text, names)]
+
+    def drop_rows(self, names: Collection[str]) -> None:
+        """In a table of buffers, the rows of some, the lines that continue those, and the total."""
+        for block in self._blocks():
+            indent, has_lost = None, False
+            for line in block:
+                text = self._text(line)
+                row, depth = ROW.match(text), self._depth(line)
+                is_dead = row is not None and all(names_any(each, names) for each in re.findall(r"\w+", row[1]))
+                goes_on = indent is not None and indent + 2 < depth and not row
+                indent = depth if is_dead else indent if goes_on else None
+                if (is_dead or goes_on or (has_lost and _TOTAL.match(text))) and not _ENDS.search(text):
+                    self._new[line], has_lost = [], True
+
+    def prune_around(self, replaced: Span, names: Collection[str], living: Collection[str]) -> None:
+        """Those that head nothing but deleted code or the chain, and those that end the chain's last paragraph."""
+        deleted = {line for each in self._edits if not each.replacement for line in _lines_of(each.span)}
+        for block in self._blocks():
+            following = next(line for line in count(block[-1] + 1) if line not in deleted)
+            ends_there = not self._holds_code(following) or self._text(following).lstrip().startswith("}")
+            has_lost = following > block[-1] + 1 and (ends_there or not self._holds_code(following - 1))
+            old = [self._text(line) for line in block]
+            is_alone = has_lost and not names_any(" ".join(old), living)
+            is_own = following == replaced.line or (block[0] == replaced.end_line + 1 and ends_there)
+            if (is_alone or is_own) and (new := pruned(old, names, {})) != old:
+                self._new |= {line: [] for line in block} | {block[0]: new}
+
+    def prune_remark(self, line: int, names: Collection[str]) -> None:
+        if line not in self._edited and (new := without_clauses_on(self._text(line), names)) != self._text(line):
+            self._new[line] = [new]
+
+    def redo_sum(self, is_stale: Callable[[str], bool], terms: str, above: Collection[int] | None = None) -> None:
+        """Drops the items that no longer add up, and puts `terms` in the place of a comment's last one."""
+        for block in (each for each in self._blocks() if above is None or each[-1] + 1 in above):
+            items = [self._item(line, block) for line in block if line not in self._new and is_stale(self._text(line))]
+            if not items or any(_ENDS.search(self._text(line)) for item in items for line in item):
+                continue
+            self._new |= {line: [] for item in items for line in item}
+            first = items[-1][0]
+            text, earlier = self._text(first), [self._text(each) for each in block if each < first]
+            kept = [each for line, each in zip(block, earlier, strict=False) if self._new.get(line) != []]
+            defined = re.match(r"\w+ = ", text[self._depth(first) :], re.ASCII)
+            head = defined[0] if defined else "" if kept and kept[-1].endswith(":") else "Per element: "
+            leader = text[: self._depth(first)]
+            self._new[first] = wrap(head + terms, LINE_LENGTH, initial_indent=leader, subsequent_indent=f"{leader}  ")
+
+    def _item(self, line: int, block: Sequence[int]) -> range:
+        """A line with the one that it continues, and those that continue it."""
+        while line > block[0] and _CONTINUES.match(self._text(line)):
+            line -= 1
+        end = line + 1
+        while end in block and (_CONTINUES.match(self._text(end)) or self._depth(end) > self._depth(line)):
+            end += 1
+        return range(line, end)
+
+    def _depth(self, line: int) -> int:
+        text = self._text(line)
+        return len(text) - len(rest) if (rest := text.lstrip(" \t*/")) else 0
+
+    def _blocks(self) -> Iterator[list[int]]:
+        lines = {line for each in self._spans for line in _lines_of(each)} - self._edited
+        own = sorted(line for line in lines if not self._holds_code(line) and line < len(self._source.line_starts))
+        for _, run in groupby(enumerate(own), lambda pair: pair[1] - pair[0]):
+            yield [line for _, line in run]
+
+    def _holds_code(self, line: int) -> bool:
+        """Or a directive, which is blanked too."""
+        span = self._source.line_span(min(line, len(self._source.line_starts)))
+        return bool(self._code[span.start : span.end].strip()) or span.text.lstrip().startswith("#")
+
+    def _text(self, line: int) -> str:
+        return self._source.line_span(min(line, len(self._source.line_starts))).text.rstrip()
+
+
+def _lines_of(span: Span) -> range:
+    return range(span.line, span.end_line + 1) if span.start < span.end else range(0)

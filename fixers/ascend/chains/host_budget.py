@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from math import floor, inf
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
-from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
+from kernlint.analyzer.ascend.host.assumptions import Assumptions, literal
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
-from kernlint.analyzer.ascend.host.launched import LaunchedKernel
 from kernlint.analyzer.ascend.host.queries import UB_SIZE
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
@@ -28,15 +28,14 @@ from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.chains.host_text import Lowering, lowered
 from kernlint.fixers.ascend.chains.rewrite import Rewrite
 from kernlint.fixers.ascend.host_sizes import by_pipe
-from kernlint.fixers.ascend.proving.prover import Prover
-from kernlint.fixers.ascend.proving.ub_fit import fits
 from kernlint.fixers.ascend.tuning.room import is_room, ub_divisors
 from kernlint.fixers.ascend.tuning.settings import Setting
-from kernlint.fixers.ascend.tuning.ub_fit import most_bytes
+from kernlint.fixers.ascend.tuning.ub_fit import always_fits
 from kernlint.fixers.ascend.users import place
 from kernlint.fixers.registry import Refusal
 
 _ROUNDING = 0.05
+_MOST_TESTS = 3
 _PINS_A_TILING = re.compile(rb"expect\w*Tiling_?Data\s*=\s*\"\d", re.IGNORECASE)
 
 
@@ -70,7 +69,7 @@ class HostBudget:
     def setting(self) -> Setting:
         """Raises `Refusal`."""
         if not (changes := list(self._lowerings())):
-            raise Refusal("no number in its divisor stands for just those")
+            raise Refusal("no number in its divisor stands for just those, or a copy's length would pass 16 bits")
         tiled, rewrite = self._launches[0], self._rewrite
         knobs = [each.knob for each in changes]
         title, edits = lowered(changes, tiled, self._unit, rewrite)
@@ -202,17 +201,22 @@ class _Larger(Setting):
         project = self.unit.project.with_changes(apply_edits([*self.edits, *self.kernel_edits]))
         unit = TracedUnit(project.source(self.unit.source.path), project, self.unit.options)
         launches = tiled_kernels(unit)
-        return len(launches) == len(self.before) and all(_is_within_ub(each, unit) for each in launches)
+        return len(launches) == len(self.before) and all(map(_is_within_ub, launches))
 
 
-def _is_within_ub(tiled: Tiled, unit: TracedUnit) -> bool:
+def _is_within_ub(tiled: Tiled) -> bool:
     kernel = tiled.kernel
-    budgets = [Budget(kernel, anchors) for anchors in by_pipe(kernel.allocations)]
-    if any(each.blind_spot for each in budgets):
+    if any(Budget(kernel, anchors).blind_spot for anchors in by_pipe(kernel.allocations)):
         return False
-    if most_bytes(tiled, {}) is not None:
-        return True
-    # Ranges do not show that the smaller tile goes with the second buffer.
-    prover, launched = Prover(unit), LaunchedKernel(kernel, tiled.fields, unit)
-    claims = (claim for each in budgets for claim in fits(each, tiled.tiling.chip.ub_bytes - reserved_bytes(each)))
-    return all(prover.proof_in(launched, each) for each in claims)
+    return all(map(always_fits, _by_key(tiled)))
+
+
+def _by_key(tiled: Tiled) -> Iterator[Tiled]:
+    """One for each outcome of the tests that choose the key. Ranges do not show that a tile goes with its mode."""
+    tiling = tiled.tiling
+    choices = (each for each in tiling.key.walk() if each.op is Opcode.SELECT)
+    tests = dict.fromkeys(literal(each.args[0])[0] for each in choices)
+    unknown = [each for each in tests if any(case.truth(each) is None for case in tiled.cases)][:_MOST_TESTS]
+    for outcome in product((True, False), repeat=len(unknown)):
+        known = {**dict(zip(unknown, outcome, strict=True)), **tiling.checks.known}
+        yield Tiled(tiled.kernel, replace(tiling, checks=Assumptions(known)), tiled.fields)

@@ -106,7 +106,10 @@ class Sizes:
         return False
 
     def _narrowed(self, case: ChipRanges) -> Iterator[str]:
-        for value in self._in_order:
+        # A vector function's loop goes through UB, which holds fewer registers than 16 bits count.
+        trips = (loop.trips for loop in self._new.kernel.loops if loop.vector_region and loop.trips)
+        repeats = {each for one in trips for each in one.walk() if each.bits == 16 and _counts_registers(each, case)}
+        for value in (each for each in self._in_order if each not in repeats):
             if value.op not in CONVERSIONS or not 1 < (value.bits or 32) < 32 or case.fits(value.args[0], value.type):
                 continue
             counts_pieces = any(each.op in _QUOTIENTS and self._divides_work(each) for each in _terms(value))
@@ -162,6 +165,11 @@ class Sizes:
     def _tensors(self, op: Op) -> list[Ref]:
         in_ub = [ref for ref in op.reads + op.writes if ref.memory.space == "ubuf"]
         return [ref for ref in in_ub if not (op.has(Trait.SMALL_SCRATCH) and ref.element.name == "uint8_t")]
+
+
+def _counts_registers(value: Value, case: ChipRanges) -> bool:
+    quotient = next((each for each in _terms(value) if each.op in _QUOTIENTS), None)
+    return quotient is not None and case.of(quotient.args[1]).low >= VECTOR_BYTES // 8
 
 
 def _terms(value: Value) -> Iterator[Value]:

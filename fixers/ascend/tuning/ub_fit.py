@@ -48,9 +48,16 @@ def excess(old: Tiled, new: Tiled, cases: Sequence[ChipRanges], counts: Mapping[
 
 def most_bytes(tiled: Tiled, counts: Mapping[Place, int]) -> int | None:
     """None unless it is within the limit."""
+    return int(most) if 0 < (most := _most(tiled, counts)) <= _limit(tiled) else None
+
+
+def always_fits(tiled: Tiled) -> bool:
+    return _most(tiled, {}) <= _limit(tiled)
+
+
+def _most(tiled: Tiled, counts: Mapping[Place, int]) -> float:
     paths = ((case, path) for case in tiled.cases for path in _paths(tiled, case))
-    most = max((sum(_bytes(each, case, counts.get(place(each))) for each in path) for case, path in paths), default=0)
-    return int(most) if 0 < most <= _limit(tiled) else None
+    return max((sum(_bytes(each, case, counts.get(place(each))) for each in path) for case, path in paths), default=0)
 
 
 def bytes_at_a_full_tile(tiled: Tiled, event: Event) -> float:

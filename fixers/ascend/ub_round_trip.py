@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
-from kernlint.analyzer.ascend.analyses.chains import Chain, chains_of
+from kernlint.analyzer.ascend.analyses.chains import Chain
 from kernlint.analyzer.ascend.unit import TracedUnit
-from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.chains.comments import names_any
@@ -36,7 +35,7 @@ def fix(finding: Finding[Chain], unit: TracedUnit) -> list[Candidate]:
     if not (budget := HostBudget(rewrite, unit)).reserves:
         return [_candidate(rewrite, rewrite.edits, [])]
     try:
-        retiled = _with_larger_tiles(rewrite, finding.subject, budget)
+        retiled = _with_larger_tiles(rewrite, budget)
     except Refusal as refusal:
         return [_candidate(rewrite, rewrite.edits, [f"{budget.reserves}, since {refusal}"])]
     return [retiled, replace(_candidate(rewrite, rewrite.edits, [budget.reserves]), is_fallback=True)]
@@ -89,14 +88,10 @@ def _on_comments(rewrite: Rewrite) -> list[str]:
     return [f"comments in {each.path.name} that also speak of other code still name {names}" for each in lines[:1]]
 
 
-def _with_larger_tiles(rewrite: Rewrite, chain: Chain, budget: HostBudget) -> Candidate:
-    """What was proved from the host's tiling must hold for the new one. Raises `Refusal`."""
+def _with_larger_tiles(rewrite: Rewrite, budget: HostBudget) -> Candidate:
+    """Raises `Refusal`."""
     setting = budget.setting()
-    proofs, unit = setting.proofs, setting.rewritten
-    twins = (each for kernel in unit.kernels for each in chains_of(kernel) if _outline(each) == _outline(chain))
-    again = next((_rewrite_for_any_types(each, unit) for each in twins), None)
-    if again is None or apply_edits(again.edits) != apply_edits(rewrite.edits):
-        raise Refusal("with other tiles the chain would need another rewrite")
+    proofs = [*rewrite.plan.proofs, *setting.proofs]
     plain = _candidate(rewrite, [*rewrite.edits, *setting.edits], list(budget.notes_on_tests()))
     sweep = tuning_verifier([_timed(rewrite)[0]], [replace(setting.retiling(rewrite.edits), notes=())])
 
@@ -109,11 +104,7 @@ def _with_larger_tiles(rewrite: Rewrite, chain: Chain, budget: HostBudget) -> Ca
         return replace(timed, notes=(*timed.notes, f"over a sweep of shapes and types, {swept.reason}", SEEN))
 
     title = f"{plain.title}, and {setting.title}"
-    return replace(plain, title=title, verify=verify, proofs=[*again.plan.proofs, *proofs])
-
-
-def _outline(chain: Chain) -> list[tuple[Path, int]]:
-    return [(each.span.path, each.span.start) for each in chain.steps]
+    return replace(plain, title=title, verify=verify, proofs=proofs)
 
 
 def _timed(rewrite: Rewrite) -> tuple[Span, Measure]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from math import floor, inf
@@ -21,7 +21,7 @@ from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.types import size_of
-from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.analyzer.edits import apply_edits
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value, walk_all
@@ -73,7 +73,11 @@ class HostBudget:
         tiled, rewrite = self._launches[0], self._rewrite
         knobs = [each.knob for each in changes]
         title, edits = lowered(changes, tiled, self._unit, rewrite)
-        return _Larger(self._unit, self._launches, title, edits, knobs, kernel_edits=rewrite.edits)
+        project = self._unit.project.with_changes(apply_edits(rewrite.edits))
+        unit = TracedUnit(project.source(self._unit.source.path), project, self._unit.options)
+        if not (launches := tiled_kernels(unit)):
+            raise Refusal("the rewritten kernel could not be traced with its host")
+        return _Larger(unit, launches, title, edits, knobs)
 
     def notes_on_tests(self) -> Iterator[str]:
         host, project = host_folder(self._unit.source.path), self._unit.project
@@ -182,11 +186,8 @@ def _terms(allocations: Sequence[Allocation], case: ChipRanges) -> Iterator[str]
         yield f"{count} * " * (count != "1") + each.buffer.name.rstrip("_")
 
 
-@dataclass
 class _Larger(Setting):
-    """It is checked with the kernel as it was, and only the use of UB with the new one."""
-
-    kernel_edits: Sequence[Edit] = ()
+    """A change on top of the rewritten kernel, so that the chain's own proofs need not hold for the new tiles."""
 
     def _written(self, values: Sequence[Value]) -> Iterator[Value]:
         """A term may be gone, so that no new text computes anything."""
@@ -194,14 +195,7 @@ class _Larger(Setting):
         return (each for each in divisions if any(is_room(each.args[0], tiled) for tiled in self.after))
 
     def _excess(self, old: Tiled, new: Tiled) -> str | None:
-        return None if self._fits else "nothing proves that larger tiles fit UB"
-
-    @cached_property
-    def _fits(self) -> bool:
-        project = self.unit.project.with_changes(apply_edits([*self.edits, *self.kernel_edits]))
-        unit = TracedUnit(project.source(self.unit.source.path), project, self.unit.options)
-        launches = tiled_kernels(unit)
-        return len(launches) == len(self.before) and all(map(_is_within_ub, launches))
+        return None if _is_within_ub(new) else "nothing proves that larger tiles fit UB"
 
 
 def _is_within_ub(tiled: Tiled) -> bool:

@@ -49,6 +49,8 @@ class Candidate:
     proofs: Sequence[Proof] = ()
     retired: Sequence[Span] = ()
     """Code that is deleted because nothing needs it any more. Only its comments may be lost."""
+    optional: Sequence[Edit] = ()
+    """Of comments in other files. They are left out where those may not be edited."""
     is_fallback: bool = False
     """It leaves something undone, so an alternative that is about as fast is preferred."""
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -91,6 +92,10 @@ class Proposer:
         return passed
 
     def _checked(self, diagnostic: Diagnostic, candidate: Candidate) -> Proposal:
+        if candidate.optional:
+            with suppress(Refusal):
+                whole = replace(candidate, edits=[*candidate.edits, *candidate.optional], optional=())
+                return self._checked(diagnostic, whole)
         try:
             contents = apply_edits(candidate.edits)
         except OverlappingEditsError as error:

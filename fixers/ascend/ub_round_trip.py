@@ -37,8 +37,13 @@ def fix(finding: Finding[Chain], unit: TracedUnit) -> list[Candidate]:
     try:
         retiled = _with_larger_tiles(rewrite, budget)
     except Refusal as refusal:
-        return [_candidate(rewrite, rewrite.edits, [f"{budget.reserves}, since {refusal}"])]
-    return [retiled, replace(_candidate(rewrite, rewrite.edits, [budget.reserves]), is_fallback=True)]
+        return [_with_the_same_tiles(rewrite, budget, f"{budget.reserves}, since {refusal}")]
+    return [retiled, replace(_with_the_same_tiles(rewrite, budget, budget.reserves), is_fallback=True)]
+
+
+def _with_the_same_tiles(rewrite: Rewrite, budget: HostBudget, note: str) -> Candidate:
+    plain, remarks = _candidate(rewrite, rewrite.edits, [note]), budget.remarks()
+    return replace(plain, optional=remarks, retired=[*plain.retired, *(each.span for each in remarks)])
 
 
 def _rewrite_for_any_types(chain: Chain, unit: TracedUnit) -> Rewrite:

@@ -54,7 +54,7 @@ class HostBudget:
         removed = self._removed(self._launches[0]) if launches else []
         found = ub_divisors(unit, self._launches, map(place, removed)) if removed else ([], [])
         self._divisions = self._before_aligning(found[0]) if removed else []
-        self._knobs = [each for each in found[1] if each.spans[0].path != unit.source.path]
+        self._knobs = [each for each in found[1] if all(at.path != unit.source.path for at in each.spans)]
 
     @cached_property
     def reserves(self) -> str:
@@ -68,8 +68,10 @@ class HostBudget:
 
     def setting(self) -> Setting:
         """Raises `Refusal`."""
-        if not (changes := list(self._lowerings())):
-            raise Refusal("no number in its divisor stands for just those, or a copy's length would pass 16 bits")
+        if not (changes := self._lowerings):
+            raise Refusal("no number in its divisor stands for just those")
+        if all(each.number == each.knob.number for each in changes):
+            raise Refusal("a longer copy would not fit the 16 bits of its length")
         tiled, rewrite = self._launches[0], self._rewrite
         knobs = [each.knob for each in changes]
         title, edits = lowered(changes, tiled, self._unit, rewrite)
@@ -78,6 +80,12 @@ class HostBudget:
         if not (launches := tiled_kernels(unit)):
             raise Refusal("the rewritten kernel could not be traced with its host")
         return _Larger(unit, launches, title, edits, knobs)
+
+    def remarks(self) -> list[Edit]:
+        """For a host that stays as it is: its comments then call the room spare."""
+        aside = "room that is spare, as the intermediate values stay in registers"
+        same = [each._replace(number=each.knob.number, aside=aside) for each in self._lowerings]
+        return lowered(same, self._launches[0], self._unit, self._rewrite)[1]
 
     def notes_on_tests(self) -> Iterator[str]:
         host, project = host_folder(self._unit.source.path), self._unit.project
@@ -144,7 +152,8 @@ class HostBudget:
             found.append([each for each in values if each in self._divisions])
         return found
 
-    def _lowerings(self) -> Iterator[Lowering]:
+    @cached_property
+    def _lowerings(self) -> list[Lowering]:
         """Each number is lowered by what was freed wherever it counts. The one that comes closest to that is meant."""
         tiled = self._launches[0]
         now, fitting = self._bytes(tiled.cases), []
@@ -154,6 +163,7 @@ class HostBudget:
             units = [self._freed.get(each, 0) / weight for each, weight in weights.items()]
             if units and 0 < (less := floor(min(units) * (1 + _ROUNDING / 5) + _ROUNDING)) <= knob.number:
                 fitting.append((round(max(units) - less, 1), -len(weights), knob, less, weights))
+        found: list[Lowering] = []
         served, has_scratch = set[_Share](), any(each.buffer.kind != "queue" for each in self._left)
         for miss, _, knob, less, weights in sorted(fitting, key=lambda each: each[:2]):
             is_alone = sum(not weights.keys().isdisjoint(each[-1]) for each in fitting) == 1
@@ -161,8 +171,9 @@ class HostBudget:
                 served.update(weights)
                 terms = " + ".join(dict.fromkeys(_terms(self._left, tiled.cases[min(weights).case])))
                 most = floor(min((now[each] - self._least_bytes(each)) / weight for each, weight in weights.items()))
-                terms += " (and a margin, since a copy's length has 16 bits)" * (most < less)
-                yield from [Lowering(knob, knob.number - min(less, most), terms, has_scratch)] * (most > 0)
+                aside = "a margin that keeps a copy's length within 16 bits" * (most < less)
+                found.append(Lowering(knob, knob.number - max(0, min(less, most)), terms, aside, has_scratch))
+        return found
 
     def _least_bytes(self, share: _Share) -> float:
         """For an element, if a tile is to fit a length of 16 bits."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ class Lowering(NamedTuple):
     number: int
     terms: str
     """The buffers that the number now stands for, or helps to add up."""
+    aside: str
+    """What else it holds, if anything."""
     leaves_scratch: bool
     """Whether the kernel still has any, for any type."""
 
@@ -42,19 +44,16 @@ class Lowering(NamedTuple):
 def lowered(changes: Sequence[Lowering], tiled: Tiled, unit: TracedUnit, rewrite: Rewrite) -> tuple[str, list[Edit]]:
     """A title and the edits. Raises `Refusal`."""
     edits: list[Edit] = []
-    for knob, number, *_ in changes:
+    for knob, number, *_ in (each for each in changes if each.number != each.knob.number):
         edits += _set_to(knob, number) if number else _without_its_term(knob, tiled, unit)
-    sources = {each.span.path: each.span.source for each in edits}
-    if unit.source.path in sources:
-        raise Refusal("the kernel's file has the number too")
+    sources = {span.path: span.source for each in changes for span in each.knob.spans[:1]}
     for path, source in sources.items():
         own = [each for each in changes if each.knob.spans[0].path == path]
-        edits += _stale_remarks(own, edits, unit, rewrite)
         comments = Comments(source, edits, unit.project)
-        _redo(comments, own, unit, rewrite)
-        edits += comments.edits()
+        explained = _redo(comments, own, unit, rewrite)
+        edits += (*_remarks(own, explained, edits, unit, rewrite), *comments.edits())
     parts = (f"{f'`{knob.name}`' if knob.name else knob.number} to {number}" for knob, number, *_ in changes)
-    return f"lower the host's budget in {edits[0].span.path.name} ({', '.join(parts)})", edits
+    return f"lower the host's budget in {' and '.join(each.name for each in sources)} ({', '.join(parts)})", edits
 
 
 def _set_to(knob: Knob, number: int) -> list[Edit]:
@@ -101,31 +100,42 @@ def _without_its_term(knob: Knob, tiled: Tiled, unit: TracedUnit) -> Iterator[Ed
             yield Edit(line, b"")
 
 
-def _stale_remarks(changes: Sequence[Lowering], edits: list[Edit], unit: TracedUnit, rewrite: Rewrite) -> list[Edit]:
-    """Those at the end of a number's line."""
-    found = []
-    for change in changes:
+def _remarks(
+    changes: Sequence[Lowering], explained: Collection[int], edits: list[Edit], unit: TracedUnit, rewrite: Rewrite
+) -> Iterator[Edit]:
+    """At the end of a number's line, a stale one goes. One is added for what no comment above explains."""
+    for number, change in {each.knob.spans[0].line: each for each in changes}.items():
         span = change.knob.spans[0]
-        line, code = span.source.line_span(span.line), lexed(unit.project, span.path).code
+        line, code = span.source.line_span(number), lexed(unit.project, span.path).code
         start, end = (line.start + len(text[line.start : line.end].rstrip()) for text in (code, span.source.data))
         remark = Span(span.source, start, end)
-        is_kept = start > span.start and not any(each.span.contains(remark) for each in edits)
-        if is_kept and remark.text.lstrip().startswith("//") and _is_stale([change], rewrite, remark.text):
-            found.append(Edit(remark, b""))
-    return found
+        if start <= span.start or any(each.span.start <= start < each.span.end for each in edits):
+            continue
+        if not remark.text or (remark.text.lstrip().startswith("//") and _is_stale([change], rewrite, remark.text)):
+            new = f" // includes {change.aside}" * (bool(change.aside) and number not in explained)
+            yield from [Edit.replace(remark, new)] * (new != remark.text)
 
 
-def _redo(comments: Comments, changes: Sequence[Lowering], unit: TracedUnit, rewrite: Rewrite) -> None:
-    """Numbers under one comment are redone together."""
+def _redo(comments: Comments, changes: Sequence[Lowering], unit: TracedUnit, rewrite: Rewrite) -> set[int]:
+    """Numbers under one comment are redone together. Gives the lines of those whose comment now adds them up."""
     comments.drop_rows(rewrite.lost_names)
     headed: dict[int, list[Lowering]] = {}
     for change in changes:
         for line in _headings(change.knob.spans[0], unit):
             headed.setdefault(line, []).append(change)
+    explained = set[int]()
     for line, own in headed.items():
-        comments.redo_sum(partial(_is_stale, own, rewrite), own[0].terms, [line])
+        if comments.redo_sum(partial(_is_stale, own, rewrite), _sum_of(own), [line]):
+            explained.update(each.knob.spans[0].line for each in own)
     for change in changes:
-        comments.redo_sum(partial(_defines, change, rewrite), change.terms)
+        comments.redo_sum(partial(_defines, change, rewrite), _sum_of([change]))
+    return explained
+
+
+def _sum_of(changes: Sequence[Lowering]) -> str:
+    """Where the types differ in their buffers, the longest list stands for all."""
+    terms, aside = (max(each, key=len) for each in zip(*((one.terms, one.aside) for one in changes), strict=True))
+    return terms + f", and {aside}" * bool(aside)
 
 
 def _is_stale(changes: Sequence[Lowering], rewrite: Rewrite, text: str) -> bool:

@@ -70,8 +70,9 @@ class Comments:
         if line not in self._edited and (new := without_clauses_on(self._text(line), names)) != self._text(line):
             self._new[line] = [new]
 
-    def redo_sum(self, is_stale: Callable[[str], bool], terms: str, above: Collection[int] | None = None) -> None:
-        """Drops the items that no longer add up, and puts `terms` in the place of a comment's last one."""
+    def redo_sum(self, is_stale: Callable[[str], bool], terms: str, above: Collection[int] | None = None) -> bool:
+        """Drops the items that no longer add up, and puts `terms` in the place of a comment's last one, if any."""
+        known = len(self._new)
         for block in (each for each in self._blocks() if above is None or each[-1] + 1 in above):
             items = [self._item(line, block) for line in block if line not in self._new and is_stale(self._text(line))]
             if not items or any(_ENDS.search(self._text(line)) for item in items for line in item):
@@ -84,6 +85,7 @@ class Comments:
             head = defined[0] if defined else "" if kept and kept[-1].endswith(":") else "Per element: "
             leader = text[: self._depth(first)]
             self._new[first] = wrap(head + terms, LINE_LENGTH, initial_indent=leader, subsequent_indent=f"{leader}  ")
+        return len(self._new) > known
 
     def _item(self, line: int, block: Sequence[int]) -> range:
         """A line with the one that it continues, and those that continue it."""

@@ -53,9 +53,17 @@ It is refused if a step has no register form (`Tanh`, a call with strides), if [
 steps have one count or that their operands are the same or apart, if a comparison's bits are needed in UB, or if the
 code is also built for another chip.
 
-The tensors, constants, helpers and scratch buffers that only the chain used go with it, and so do their comments. If
-only the other arm of an `if constexpr` on a constant of the class still uses a buffer, its `InitBuffer` goes from the
-chain's arm. The host's tile sizes stay as they are, and so does a comment that also speaks of code that stays.
+A formula that both arms of an `if constexpr` call is written once. If other code still needs a helper of five steps or
+more, the fix is refused, since the formula would then stand twice.
+
+| What only the chain needed | Becomes |
+|---|---|
+| Tensors, members, constants, helpers, scratch buffers | Deleted, with their comments and their rows in a comment's table |
+| Scratch that another arm of an `if constexpr` still uses | Set up and fetched only for that arm |
+| What a step's comment says of buffers, alignment or barriers | Deleted. The rest moves with the step |
+| The scratch's share in the host's divisor of UB | [Taken out](../tuning.md#after-a-chain), or else named in the report |
+
+The report lists the deleted names that comments on other code still have.
 
 ## Not reported
 Chains of fewer than three operations, and chips other than the 950, which have no vector registers. A loop, a branch

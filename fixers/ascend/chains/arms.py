@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import SAME_TYPE_TRAITS
 from kernlint.analyzer.cpp import syntax
@@ -16,24 +15,47 @@ from kernlint.fixers.ascend.writing import copied
 
 IN_TYPE_TESTS = SAME_TYPE_TRAITS | {"std", "Std", "AscendC", "value", "sizeof"}
 _ONE_TERM = re.compile(r"(!?)([\w:]+(?:<[\w:, ]+>(?:::value)?)?)")
-_EQUALITY = re.compile(r"([\w()]+) ?([=!])= ?(\w+)")
+_EQUALITY = re.compile(r"(\w+|sizeof\(\w+\)) ?([=!])= ?(\w+)")
+
+Flag = tuple[str, bool]
+"""A condition, and what it is."""
 
 
-def flags_at(dead: Removals, function: Function, offset: int) -> Iterator[tuple[str, bool]]:
+def flags_at(dead: Removals, function: Function, offset: int) -> dict[Flag, syntax.If]:
     """What some code is built under, of the conditions that are the same in all methods of the class."""
-    tests = [each for each in function.body.block.walk() if isinstance(each, syntax.If) and each.kind == "constexpr"]
-    for test in tests:
+    found = {}
+    for test in _tests(function):
         for arm, is_first in ((test.then, True), (test.otherwise, False)):
-            if arm and arm.start <= offset < arm.end and _is_of_the_class(dead, function, test, tests):
+            if arm and arm.start <= offset < arm.end and is_of_the_class(dead, function, test):
                 flag, truth = _flag(test)
-                yield flag, truth == is_first
+                found[flag, truth == is_first] = test
+    return found
+
+
+def spelled(test: syntax.If, flag: Flag) -> str:
+    """A test's condition, or its opposite, whichever says `flag`."""
+    text = test.file.code[test.file.code.index(b"(", test.start) + 1 : test.file.code.rindex(b")", 0, test.then.start)]
+    condition = " ".join(text.decode(errors="replace").split())
+    return condition if _flag(test) == flag else _opposite(condition)
+
+
+def _opposite(condition: str) -> str:
+    if term := _ONE_TERM.fullmatch(condition):
+        return term[2] if term[1] else f"!{condition}"
+    if sides := _EQUALITY.fullmatch(condition):
+        return f"{sides[1]} {'!' if sides[2] == '=' else '='}= {sides[3]}"
+    return f"!({condition})"
+
+
+def _tests(function: Function) -> list[syntax.If]:
+    return [each for each in function.body.block.walk() if isinstance(each, syntax.If) and each.kind == "constexpr"]
 
 
 def _head(test: syntax.If) -> list[str]:
     """The tokens between its parentheses."""
     tokens = test.file.tokens
-    spelled = [tokens[index] for index in tokens.between(test.start, test.then.start)]
-    return spelled[spelled.index("(") + 1 : -1] if "(" in spelled else [";"]
+    words = tokens.within(tokens.between(test.start, test.then.start))
+    return words[words.index("(") + 1 : -1] if "(" in words else [";"]
 
 
 def _flag(test: syntax.If) -> tuple[str, bool]:
@@ -46,17 +68,17 @@ def _flag(test: syntax.If) -> tuple[str, bool]:
     return text, True
 
 
-def _is_of_the_class(dead: Removals, function: Function, test: syntax.If, tests: list[syntax.If]) -> bool:
+def is_of_the_class(dead: Removals, function: Function, test: syntax.If) -> bool:
     """A constant that the function also spells elsewhere may be its own. A template parameter cannot be hidden."""
     record, symbols, tokens = dead.record, dead.unit.symbols, function.file.tokens
     parameters = tuple(each.name for each in record.template) if record else ()
     if record is None or ";" in _head(test) or function.owner_args not in ((), parameters):
         return False
-    spelled = [tokens[index] for index in tokens.between(function.extent.start, function.extent.end)]
+    own = [tokens[index] for index in tokens.between(function.extent.start, function.extent.end)]
     for name in filter(str.isidentifier, _head(test)):
         found = [each for each in symbols.named(name) if symbols.owner(each) in (None, record)]
         is_constant = len(found) == 1 and isinstance(found[0], Global) and b"constexpr" in found[0].variable.head
-        is_constant &= spelled.count(name) == sum(_head(each).count(name) for each in tests)
+        is_constant &= own.count(name) == sum(_head(each).count(name) for each in _tests(function))
         if name in symbols.macros or not (is_constant or name in (*parameters, *IN_TYPE_TESTS, *ARITHMETIC)):
             return False
     return True
@@ -94,8 +116,8 @@ def tidy_arms(dead: Removals, method: Function) -> None:
 def _are_alike(dead: Removals, one: list[syntax.Stmt], other: list[syntax.Stmt]) -> bool:
     """Only calls and assignments can leave their braces."""
     tokens = dead.file.tokens
-    spelled = [[tokens.within(tokens.between(each.start, each.end)) for each in side] for side in (one, other)]
-    return spelled[0] == spelled[1] and all(isinstance(each, syntax.ExprStmt) for each in one)
+    words = [[tokens.within(tokens.between(each.start, each.end)) for each in side] for side in (one, other)]
+    return words[0] == words[1] and all(isinstance(each, syntax.ExprStmt) for each in one)
 
 
 def _in_place_of(test: syntax.If, lines: list[str]) -> Edit:
@@ -105,11 +127,6 @@ def _in_place_of(test: syntax.If, lines: list[str]) -> Edit:
 def _without_its_first_arm(test: syntax.If, second: syntax.Block) -> Edit:
     file = test.file
     start, end = file.code.index(b"(", test.start) + 1, file.code.rindex(b")", 0, test.then.start)
-    text = file.code[start:end].decode(errors="replace").strip()
-    if term := _ONE_TERM.fullmatch(text):
-        opposite = term[2] if term[1] else f"!{text}"
-    elif sides := _EQUALITY.fullmatch(text):
-        opposite = f"{sides[1]} {'!' if sides[2] == '=' else '='}= {sides[3]}"
-    else:
-        opposite = f"!({text})"
+    flag, truth = _flag(test)
+    opposite = spelled(test, (flag, not truth))
     return Edit(file.span(start, second.start), opposite.encode() + file.source.data[end : test.then.start])

@@ -15,7 +15,7 @@ from kernlint.fixers.ascend.chains.dataflow import Dataflow
 from kernlint.fixers.ascend.chains.paths import Kind, Other
 from kernlint.fixers.ascend.chains.site import Run, Site
 from kernlint.fixers.ascend.ordering.events import EventWriter
-from kernlint.fixers.ascend.statements import end_of_line
+from kernlint.fixers.ascend.statements import end_of_line, has_braces
 from kernlint.fixers.ascend.writing import copied, uses_name, words
 from kernlint.fixers.registry import Refusal
 
@@ -70,7 +70,8 @@ class Surroundings:
 
     def _declarations(self, ending: list[str]) -> list[str]:
         site, file = self._site, self._file
-        later = {name for name, _, _ in words(file, site.span.end, site.function.extent.end)}
+        end = site.block.end if has_braces(site.block) else site.function.extent.end
+        later = {name for name, _, _ in words(file, site.span.end, end)}
         lines: list[str] = []
         for other in reversed(self._of(Kind.DECLARES, Kind.TAKES)):
             statement = other.statement

@@ -15,6 +15,7 @@ ROW = re.compile(
     r"[\s*/|+-]*(?:\d+[.)]\s*)?(\w+(?:\s*[,/]\s*\w+)*)(?:\(\w+\))?(?:\s*[:：=|(（]|\s{2}|\s[-x×]+\s)", re.ASCII
 )
 """Of a table. The group holds the names that it is about."""
+COLONS = (":", "：")
 _ON_MEMORY = re.compile(
     r"(?i:(?<!\w)(?:tmp|temp)?buf(?:fer)?s?\b|\balias|\bbarrier|\bstorage\b|\bworkspace\b|\balignment\b|^\W*layout:)"
     r"|(?<![A-Za-z])(?:TBuf|UB|WAR|WAW|RAW|VSEL_\w+|Select mode|PipeBarrier|EnQue)(?![A-Za-z])"
@@ -62,7 +63,8 @@ def _sentences(lines: Sequence[str]) -> Iterator[list[str]]:
     sentence: list[str] = []
     for line in lines:
         last = sentence[-1].rstrip() if sentence else ""
-        goes_on = _GOES_ON.match(line.lstrip()) and not _ENDS_SENTENCE.search(last)
+        is_labelled = any(each in line.lstrip()[:20] for each in COLONS)
+        goes_on = _GOES_ON.match(line.lstrip()) and not is_labelled and not _ENDS_SENTENCE.search(last)
         if sentence and not (goes_on or _IS_OPEN.search(last)):
             yield sentence
             sentence = []
@@ -87,6 +89,14 @@ def _kept(sentence: list[str], gone: Collection[str]) -> list[str]:
         return [code.rstrip()] * bool(code.strip())
     text = "".join([first, *(each for each in rest if "=" in each or not is_stale(each))])
     return [code + slashes + text.rstrip(" ;；，")]
+
+
+def without_sentences_on(lines: Sequence[str], names: Collection[str]) -> list[str]:
+    """For the heading of a paragraph that has lost some statements."""
+    if not all(line.lstrip().startswith("//") and "kernlint" not in line for line in lines):
+        return list(lines)
+    kept = (each for each in _sentences(lines) if len(each) > _LONGEST_DROPPED or not names_any(" ".join(each), names))
+    return [line for each in kept for line in each]
 
 
 def without_clauses_on(line: str, names: Collection[str]) -> str:

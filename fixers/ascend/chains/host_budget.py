@@ -11,17 +11,19 @@ from math import floor, inf
 from typing import NamedTuple
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
+from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.host.assumptions import Assumptions, literal
 from kernlint.analyzer.ascend.host.files import VENDOR_HEADER
 from kernlint.analyzer.ascend.host.queries import UB_SIZE
 from kernlint.analyzer.ascend.ir.buffers import Allocation
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
-from kernlint.analyzer.ascend.tuning.knobs import supposing
+from kernlint.analyzer.ascend.tuning.knobs import Knob, supposing
 from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
 from kernlint.analyzer.cpp.types import size_of
-from kernlint.analyzer.edits import apply_edits
+from kernlint.analyzer.edits import Edit, apply_edits
+from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value, walk_all
@@ -32,10 +34,12 @@ from kernlint.fixers.ascend.tuning.room import is_room, ub_divisors
 from kernlint.fixers.ascend.tuning.settings import Setting
 from kernlint.fixers.ascend.tuning.ub_fit import always_fits
 from kernlint.fixers.ascend.users import place
+from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
 _ROUNDING = 0.05
 _MOST_TESTS = 3
+_ELEMENT_SIZES = (1, 2, 4, 8)
 _PINS_A_TILING = re.compile(rb"expect\w*Tiling_?Data\s*=\s*\"\d", re.IGNORECASE)
 
 
@@ -83,7 +87,7 @@ class HostBudget:
 
     def remarks(self) -> list[Edit]:
         """For a host that stays as it is: its comments then call the room spare."""
-        aside = "room that is spare, as the intermediate values stay in registers"
+        aside = "spare room"
         same = [each._replace(number=each.knob.number, aside=aside) for each in self._lowerings]
         return lowered(same, self._launches[0], self._unit, self._rewrite)[1]
 
@@ -104,12 +108,14 @@ class HostBudget:
         return asking or found
 
     def _removed(self, tiled: Tiled) -> list[Allocation]:
-        set_ups = [(each.path, each.start, each.end) for each in self._rewrite.dead.set_ups]
-        return [
-            each
-            for each in tiled.kernel.allocations
-            if any(path == each.op.span.path and start <= each.op.span.start < end for path, start, end in set_ups)
-        ]
+        return [each for each in tiled.kernel.allocations if _is_in(each.op.span, self._rewrite.dead.set_ups)]
+
+    def _removed_in(self, case: ChipRanges) -> list[Allocation]:
+        tiled, rewrite = self._launches[0], self._rewrite
+        steps = [op.span for flow in rewrite.plan.flows for op in flow.forms]
+        has_chain = any(_is_in(op.span, steps) and case.may_reach(op) for op in tiled.kernel.ops(OpKind.COMPUTE))
+        reached = (each for each in self._removed(tiled) if case.may_reach(each.op))
+        return [each for each in reached if has_chain or not _is_in(each.op.span, rewrite.dead.narrowed)]
 
     @cached_property
     def _freed(self) -> dict[_Share, float]:
@@ -117,7 +123,7 @@ class HostBudget:
         tiled, sizes = self._launches[0], dict[_Share, dict[str, float]]()
         most = 8 * tiled.tiling.chip.ub_bytes
         for index, case in enumerate(tiled.cases):
-            for allocation in (each for each in self._removed(tiled) if case.may_reach(each.op)):
+            for allocation in self._removed_in(case):
                 fields = (each for each in walk_all([allocation.size]) if each in tiled.fields)
                 tile = max((case.of(each).high for each in fields), default=0)
                 size, counts = case.of(allocation.size).high, case.of(allocation.count)
@@ -157,23 +163,33 @@ class HostBudget:
         """Each number is lowered by what was freed wherever it counts. The one that comes closest to that is meant."""
         tiled = self._launches[0]
         now, fitting = self._bytes(tiled.cases), []
-        for knob in self._knobs:
+        for knob in (each for each in self._knobs if not self._is_an_elements_size(each)):
             raised = self._bytes(supposing(tiled, {knob: knob.number + 1}))
             weights = {each: raised[each] - now[each] for each in now if raised.get(each, 0) > now[each]}
             units = [self._freed.get(each, 0) / weight for each, weight in weights.items()]
             if units and 0 < (less := floor(min(units) * (1 + _ROUNDING / 5) + _ROUNDING)) <= knob.number:
-                fitting.append((round(max(units) - less, 1), -len(weights), knob, less, weights))
+                is_a_count = round(max(weights.values())) in _ELEMENT_SIZES[1:]
+                fitting.append((round(max(units) - less, 1), (not is_a_count, -len(weights)), knob, less, weights))
         found: list[Lowering] = []
-        served, has_scratch = set[_Share](), any(each.buffer.kind != "queue" for each in self._left)
+        served, has_scratch = (
+            set[_Share](),
+            any(each.buffer.kind != "queue" for case in tiled.cases for each in self._left(case)),
+        )
         for miss, _, knob, less, weights in sorted(fitting, key=lambda each: each[:2]):
             is_alone = sum(not weights.keys().isdisjoint(each[-1]) for each in fitting) == 1
             if served.isdisjoint(weights) and (miss < 1 or is_alone):
                 served.update(weights)
-                terms = " + ".join(dict.fromkeys(_terms(self._left, tiled.cases[min(weights).case])))
+                terms = _terms(self._left(tiled.cases[min(weights).case]))
                 most = floor(min((now[each] - self._least_bytes(each)) / weight for each, weight in weights.items()))
-                aside = "a margin that keeps a copy's length within 16 bits" * (most < less)
+                aside = "a margin for 16-bit copy lengths" * (most < less)
                 found.append(Lowering(knob, knob.number - max(0, min(less, most)), terms, aside, has_scratch))
         return found
+
+    def _is_an_elements_size(self, knob: Knob) -> bool:
+        """As in `ubSize / 4 / buffers`."""
+        tiled = self._launches[0]
+        inner = set(tiled.origins([each.args[0] for each in self._divisions]))
+        return knob.number in _ELEMENT_SIZES and not inner.isdisjoint(knob.literals_in(tiled))
 
     def _least_bytes(self, share: _Share) -> float:
         """For an element, if a tile is to fit a length of 16 bits."""
@@ -183,18 +199,26 @@ class HostBudget:
         sizes = [case.of(size_of(each.gm.element)).high for each in narrow]
         return min(max(sizes, default=0), 8) * tiled.tiling.chip.host_ub_bytes / UINT16.high
 
-    @cached_property
-    def _left(self) -> list[Allocation]:
+    def _left(self, case: ChipRanges) -> list[Allocation]:
         """The buffers that stay and grow with the tile."""
         tiled = self._launches[0]
-        growing, removed = tiled.results(self._divisions), self._removed(tiled)
-        return [each for each in tiled.kernel.allocations if each.size in growing and each not in removed]
+        growing, removed = tiled.results(self._divisions), self._removed_in(case)
+        reached = (each for each in tiled.kernel.allocations if case.may_reach(each.op))
+        return [each for each in reached if each.size in growing and each not in removed]
 
 
-def _terms(allocations: Sequence[Allocation], case: ChipRanges) -> Iterator[str]:
-    for each in (each for each in allocations if case.may_reach(each.op)):
+def _is_in(span: Span, others: Sequence[Span]) -> bool:
+    return any(each.path == span.path and each.start <= span.start < each.end for each in others)
+
+
+def _terms(allocations: Sequence[Allocation]) -> str:
+    """Such as `BUFFER_NUM * (inQueue + outQueue) + tmpBuf`."""
+    names: dict[str, dict[str, None]] = {}
+    for each in allocations:
         count = each.op.argument(1).text if each.buffer.kind == "queue" else "1"
-        yield f"{count} * " * (count != "1") + each.buffer.name.rstrip("_")
+        names.setdefault(count, {})[each.buffer.name.rstrip("_")] = None
+    sums = ((count, " + ".join(each)) for count, each in names.items())
+    return " + ".join(text if count == "1" else f"{operand(count)} * {operand(text)}" for count, text in sums)
 
 
 class _Larger(Setting):

@@ -135,7 +135,7 @@ def _redo(comments: Comments, changes: Sequence[Lowering], unit: TracedUnit, rew
 def _sum_of(changes: Sequence[Lowering]) -> str:
     """Where the types differ in their buffers, the longest list stands for all."""
     terms, aside = (max(each, key=len) for each in zip(*((one.terms, one.aside) for one in changes), strict=True))
-    return terms + f", and {aside}" * bool(aside)
+    return terms + f", plus {aside}" * bool(aside)
 
 
 def _is_stale(changes: Sequence[Lowering], rewrite: Rewrite, text: str) -> bool:

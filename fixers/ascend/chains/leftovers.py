@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
@@ -64,7 +65,7 @@ def comments_left(removed: Sequence[Span], lines: Sequence[str], spent: Collecti
     text = " ".join(" ".join(lines).split())
     seen, left = Counter[str](), list[str]()
     for comment in (each for each in unit.comments if any(span.start <= each.start < span.end for span in removed)):
-        if comment.text.rstrip() in spent:
+        if comment.text.rstrip() in spent or re.search(r"[@\\]param\b", comment.text):
             continue
         words = " ".join(comment.text.split())
         seen[words] += 1

@@ -21,7 +21,7 @@ from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.chains.comments import NUMBERS_A_STEP
 from kernlint.fixers.ascend.chains.scopes import Scope
 from kernlint.fixers.ascend.chains.site import Run, Site, own_events
-from kernlint.fixers.ascend.statements import comments_between, end_of_line, mentions
+from kernlint.fixers.ascend.statements import comments_between, end_of_line, mentions, with_comments
 from kernlint.fixers.registry import Refusal
 
 _MOST_CONDITIONS = 3
@@ -186,7 +186,7 @@ class _Reader:
                 raise _in_the_way(statement)
             self._reads(statement, events, scope)
             self._path.seen.add(_place(statement))
-            self._waiting += (each.text.rstrip() for each in comments)
+            self._path.spent += comments
             scope.rename(expr)
             return
         if _has_effects(statement, main, scope.symbols):
@@ -234,6 +234,11 @@ class _Reader:
         if helper.file.directives_in(block.start, block.end):
             raise Refusal(f"`{helper.name}` holds a preprocessor line")
         self._path.helpers.append(helper)
+        above = comments_between(helper.file, with_comments(helper.file, helper.extent.start), helper.extent.start)
+        if helper.file is statement.file and all(each.text.startswith("//") for each in above):
+            heading = [each.text.rstrip() for each in above if re.search(r"\w", each.text)]
+            self._path.spent += above
+            self._waiting += ["", *heading] if heading and not any(self._waiting) else ()
         self.read([block], Scope(main, scope.symbols, caller=scope), block.start)
 
 

@@ -31,7 +31,9 @@ class Removals:
         self.names: set[str] = set()
         """Those that the removed code declares."""
         self.set_ups: list[Span] = []
-        """The `InitBuffer` calls among it."""
+        """The `InitBuffer` calls that no longer run where the chain does."""
+        self.narrowed: list[Span] = []
+        """Those of them that still run elsewhere."""
 
     def edits(self) -> list[Edit]:
         changed = [each for each in self.changed if not any(span.contains(each.span) for span in self.removed)]

@@ -54,7 +54,7 @@ class Rewrite:
             if any(mentions(each.text.encode(), buffer.name) for each in dead.set_ups):
                 self.comments.prune_remark(buffer.span.line, dead.names)
         self.comments.drop_rows(self.lost_names)
-        self.comments.prune_around(site.with_comments, self.lost_names, [each.name for each in living])
+        self.comments.prune_around(site.with_comments, dead.names, self.lost_names, [each.name for each in living])
         self.edits = [*edits, *self.comments.edits()]
 
     @property
@@ -110,7 +110,8 @@ class Rewrite:
         counts = {name for flow in self.plan.flows for name in mentioned(flow.every_count_text)}
         gone, renames = self.lost_names | counts, self._words.renames
         left = comments_left([replaced], [*self._function, *self._lines], spent, unit)
-        heading = comments_left(helpers, self._function, spent, unit)
+        definitions = [each for each in helpers if b"{" in unit.file.code[each.start : each.end]]
+        heading = comments_left(definitions, self._function, spent, unit)
         function = spaced(pruned([*heading, *self._function], gone, renames))
         place = next((each.end for each in helpers if each.start <= self._place < each.end), self._place)
         indent = unit.source.indent_at(place)

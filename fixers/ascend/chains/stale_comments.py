@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import count, groupby
+from itertools import count, groupby, takewhile
 from textwrap import wrap
 
 from kernlint.analyzer.cpp.includes import lexed
@@ -12,10 +12,19 @@ from kernlint.analyzer.cpp.printer import LINE_LENGTH
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, Span
-from kernlint.fixers.ascend.chains.comments import ROW, names_any, pruned, without_clauses_on
+from kernlint.fixers.ascend.chains.comments import (
+    COLONS,
+    ROW,
+    names_any,
+    pruned,
+    without_clauses_on,
+    without_sentences_on,
+)
 
 _ENDS = re.compile(r"/\*|\*/")
 _CONTINUES = re.compile(r"[\s*/]*(?:[=+][^=]|→)")
+_SUM = re.compile(r"=.*(?:\d ?[\w /]{0,18}|[)])$", re.ASCII)
+_LONGEST_PARAGRAPH = 12
 _TOTAL = re.compile(r"[\s*/|=-]*(?:total\b|sum\b|合计|总计|共\s*\d)", re.IGNORECASE)
 
 
@@ -53,17 +62,27 @@ class Comments:
                 if (is_dead or goes_on or (has_lost and _TOTAL.match(text))) and not _ENDS.search(text):
                     self._new[line], has_lost = [], True
 
-    def prune_around(self, replaced: Span, names: Collection[str], living: Collection[str]) -> None:
-        """Those that head nothing but deleted code or the chain, and those that end the chain's last paragraph."""
+    def prune_around(
+        self, replaced: Span, dead: Collection[str], lost: Collection[str], living: Collection[str]
+    ) -> None:
+        """Those that head deleted code or the chain, and those that end the chain's last paragraph.
+
+        Of the `dead` variables, the `lost` ones do not live on as registers.
+        """
         deleted = {line for each in self._edits if not each.replacement for line in _lines_of(each.span)}
         for block in self._blocks():
             following = next(line for line in count(block[-1] + 1) if line not in deleted)
             ends_there = not self._holds_code(following) or self._text(following).lstrip().startswith("}")
             has_lost = following > block[-1] + 1 and (ends_there or not self._holds_code(following - 1))
-            old = [self._text(line) for line in block]
+            new = old = [self._text(line) for line in block]
             is_alone = has_lost and not names_any(" ".join(old), living)
-            is_own = following == replaced.line or (block[0] == replaced.end_line + 1 and ends_there)
-            if (is_alone or is_own) and (new := pruned(old, names, {})) != old:
+            if is_alone or following == replaced.line or (block[0] == replaced.end_line + 1 and ends_there):
+                new = pruned(old, lost, {})
+            elif not deleted.isdisjoint(
+                takewhile(self._holds_code, range(block[-1] + 1, block[-1] + _LONGEST_PARAGRAPH))
+            ):
+                new = without_sentences_on(old, dead)
+            if new != old:
                 self._new |= {line: [] for line in block} | {block[0]: new}
 
     def prune_remark(self, line: int, names: Collection[str]) -> None:
@@ -71,21 +90,38 @@ class Comments:
             self._new[line] = [new]
 
     def redo_sum(self, is_stale: Callable[[str], bool], terms: str, above: Collection[int] | None = None) -> bool:
-        """Drops the items that no longer add up, and puts `terms` in the place of a comment's last one, if any."""
+        """Puts `terms` in the place of what no longer adds up in a comment. Tells whether there was one."""
         known = len(self._new)
         for block in (each for each in self._blocks() if above is None or each[-1] + 1 in above):
             items = [self._item(line, block) for line in block if line not in self._new and is_stale(self._text(line))]
-            if not items or any(_ENDS.search(self._text(line)) for item in items for line in item):
+            if not items:
                 continue
-            self._new |= {line: [] for item in items for line in item}
-            first = items[-1][0]
-            text, earlier = self._text(first), [self._text(each) for each in block if each < first]
-            kept = [each for line, each in zip(block, earlier, strict=False) if self._new.get(line) != []]
-            defined = re.match(r"\w+ = ", text[self._depth(first) :], re.ASCII)
-            head = defined[0] if defined else "" if kept and kept[-1].endswith(":") else "Per element: "
-            leader = text[: self._depth(first)]
-            self._new[first] = wrap(head + terms, LINE_LENGTH, initial_indent=leader, subsequent_indent=f"{leader}  ")
+            lines = self._rows(items, block) if above is None or all(map(self._is_a_sum, items)) else self._prose(block)
+            if any(_ENDS.search(self._text(line)) for line in lines) or not self._depth(first := lines[0]):
+                continue
+            text, leader = self._text(first), self._text(first)[: self._depth(first)]
+            is_headed = first > block[0] and self._text(first - 1).endswith(COLONS)
+            defined = re.match(r"\w+ = ", text[len(leader) :], re.ASCII)
+            head = defined[0] if defined else "" if is_headed else "Per element: "
+            new = wrap(head + terms, LINE_LENGTH, initial_indent=leader, subsequent_indent=f"{leader}  ")
+            self._new |= {line: [] for line in lines} | {first: new}
         return len(self._new) > known
+
+    def _is_a_sum(self, item: range) -> bool:
+        return _SUM.search(self._text(item[-1])) is not None
+
+    def _rows(self, items: Sequence[range], block: Sequence[int]) -> range:
+        """From the first to the last. If a heading goes from between them, so does the first one's."""
+        lines = range(min(each[0] for each in items), max(each[-1] for each in items) + 1)
+        has_headings = any(self._text(line).endswith(COLONS) for line in lines if line - 1 in block)
+        is_headed = lines[0] > block[0] and self._text(lines[0] - 1).endswith(COLONS)
+        is_alike = is_headed and any(self._text(line)[-6:] == self._text(lines[0] - 1)[-6:] for line in lines)
+        return range(lines[0] - (has_headings and is_alike), lines.stop)
+
+    def _prose(self, block: Sequence[int]) -> Sequence[int]:
+        """Its sentences run over the ends of lines, so only a title stays."""
+        title = self._text(block[0])
+        return block[len(block) > 1 and title.endswith((".", "。", *COLONS)) and not re.search(r"\d", title) :]
 
     def _item(self, line: int, block: Sequence[int]) -> range:
         """A line with the one that it continues, and those that continue it."""

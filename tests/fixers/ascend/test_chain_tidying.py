@@ -1,0 +1,164 @@
+"""What a chain's rewrite leaves behind: in its kernel, in comments, and in the host's budget."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support.ascend import unit_of
+
+import kernlint
+from kernlint.analyzer.edits import apply_edits
+from kernlint.checks.ascend.ub_round_trip import check
+from kernlint.fixers.ascend.chains.comments import pruned
+from kernlint.fixers.ascend.ub_round_trip import fix
+from kernlint.fixers.registry import Refusal
+
+EXAMPLE = Path(__file__).parents[3] / "examples" / "hard_swish"
+KERNEL_NAME, HOST_NAME = "op_kernel/hard_swish.cpp", "op_host/hard_swish.cpp"
+FORMULA = """
+    // Ramps up, and scales the input by that.
+    template <typename U>
+    __aicore__ inline void Gate(LocalTensor<U> to, LocalTensor<U> from, uint32_t n)
+    {
+        LocalTensor<U> ramp = rampBuf_.template Get<U>();
+        Muls(ramp, from, static_cast<U>(0.25f), n);
+        Adds(ramp, ramp, static_cast<U>(0.5f), n);
+        Maxs(ramp, ramp, static_cast<U>(0), n);
+        Mins(ramp, ramp, static_cast<U>(1), n);
+        Mul(to, ramp, from, n);
+    }
+"""
+SHARED = """if constexpr (NARROW) {
+            LocalTensor<float> wide = wideBuf_.template Get<float>();
+            Cast(wide, x, RoundMode::CAST_NONE, count);
+            Gate<float>(wide, wide, count);
+            Cast(y, wide, RoundMode::CAST_RINT, count);
+        } else {
+            Gate<T>(y, x, count);
+        }"""
+ONE_ARM = """LocalTensor<float> ramp = rampBuf_.template Get<float>();
+        if constexpr (NARROW) {
+            LocalTensor<float> wide = wideBuf_.template Get<float>();
+            // Clear the buffer first.
+            Duplicate(wide, 0.0f, count);
+
+            Cast(wide, x, RoundMode::CAST_NONE, count);
+            Exp(ramp, wide, count);
+            Mul(wide, ramp, wide, count);
+            Cast(y, wide, RoundMode::CAST_RINT, count);
+        } else {
+            Tanh(ramp, x, count);
+            Mul(y, ramp, x, count);
+        }"""
+SET_UP = """wideBytes_ = tile_ * sizeof(float);
+        pipe_.InitBuffer(rampBuf_, tile_ * sizeof(float));
+        pipe_.InitBuffer(wideBuf_, wideBytes_);
+        pipe_.InitBuffer(inQueue_"""
+BUDGET = """uint64_t ub = 0;
+    platform_ascendc::PlatformAscendC(context->GetPlatformInfo()).GetCoreMemSize(platform_ascendc::CoreMemType::UB, ub);
+    uint64_t size = context->GetInputDesc(0)->GetDataType() == ge::DT_FLOAT ? 4 : 2;
+    // UB for an element:
+    //   two queues, rampBuf and wideBuf = 2 * size + 8
+    uint64_t bytes = DIVISOR;
+    tiling.set_tile(ub / bytes / 128 * 128);"""
+
+
+def operator(steps, helpers="", divisor="2 * size + 2 * sizeof(float)"):
+    files = {name: (EXAMPLE / name).read_text() for name in (KERNEL_NAME, HOST_NAME, "op_host/hard_swish_tiling.h")}
+    kernel = re.sub(r"Muls\(y, x.*Mul\(y, y, x, count\);", steps, files[KERNEL_NAME], flags=re.DOTALL)
+    kernel = kernel.replace("private:", f"private:\n    static constexpr bool NARROW = sizeof(T) == 2;\n{helpers}")
+    members = "    TBuf<TPosition::VECCALC> rampBuf_, wideBuf_;\n    uint32_t wideBytes_;\n    uint64_t length_;"
+    kernel = kernel.replace("pipe_.InitBuffer(inQueue_", SET_UP).replace("    uint64_t length_;", members)
+    table = "// UB:\n//   inQueue   a tile\n//   wideBuf   a tile of floats,\n//             for halves\n"
+    host = files[HOST_NAME].replace("tiling.set_tile(TILE);", BUDGET.replace("DIVISOR", divisor))
+    host = host.replace("{ge::DT_FLOAT}", "{ge::DT_FLOAT, ge::DT_FLOAT16}").replace("ascend910b", "ascend950")
+    host = host.replace("{ge::FORMAT_ND}", "{ge::FORMAT_ND, ge::FORMAT_ND}")
+    return files | {KERNEL_NAME: table + kernel, HOST_NAME: host}
+
+
+def versions(folder, files):
+    """The kernel and the host, for each candidate."""
+    unit = unit_of(folder, files[KERNEL_NAME], files, KERNEL_NAME)
+    found = []
+    for candidate in fix(next(check(unit)), unit):
+        contents = {path.parent.name: data.decode() for path, data in apply_edits(candidate.edits).items()}
+        found.append((contents["op_kernel"], contents.get("op_host")))
+    return found
+
+
+def test_a_formula_that_two_types_share_is_written_once_and_all_its_scratch_goes(tmp_path):
+    (kernel, host), (same_kernel, same_host) = versions(tmp_path, operator(SHARED, FORMULA))
+    assert (same_kernel, same_host) == (kernel, None)
+    assert [kernel.count(each) for each in ("__simd_vf__", "Muls(", "Mins(", "// Ramps up")] == [1, 1, 1, 1]
+    assert not re.search("rampBuf|wideBuf|wideBytes|Gate|for halves", kernel)
+    assert "//   inQueue   a tile\n" in kernel
+    assert "    // UB for an element:\n    //   inQueue + outQueue\n    uint64_t bytes = 2 * size;\n" in host
+
+
+def test_a_formula_that_other_code_needs_too_is_not_copied(tmp_path):
+    files = operator(f"{SHARED}\n        if (count > 9) {{ Gate<T>(y, y, count); }}", FORMULA)
+    with pytest.raises(Refusal, match="`Gate`, so its 5 steps would be written twice"):
+        versions(tmp_path, files)
+
+
+def test_scratch_that_another_type_needs_is_set_up_only_for_that_one(tmp_path):
+    kernel, _ = versions(tmp_path, operator(ONE_ARM))[-1]
+    assert "if constexpr (!NARROW) {\n            pipe_.InitBuffer(rampBuf_, tile_ * sizeof(float));\n" in kernel
+    assert "} else {\n            LocalTensor<float> ramp = rampBuf_.template Get<float>();\n\n" in kernel
+    assert not re.search("wideBuf|Duplicate|Clear the", kernel)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Mul(y, ramp, x, count);\n        }", "}\n        if (count > 9) { Abs(ramp, ramp, 8); }"),
+        ("tile_ = tiling.tile;", "tile_ = tiling.tile;\n        constexpr bool NARROW = true;"),
+        ("    TPipe pipe_;", "    TPipe pipe_;\n    auto Spare() { return rampBuf_.template Get<T>(); }"),
+    ],
+    ids=["used behind the arms", "flag hidden in the set-up", "another method"],
+)
+def test_scratch_that_the_chains_type_may_need_is_set_up_for_all(tmp_path, old, new):
+    files = operator(ONE_ARM)
+    kernel, _ = versions(tmp_path, files | {KERNEL_NAME: files[KERNEL_NAME].replace(old, new)})[-1]
+    assert "\n        pipe_.InitBuffer(rampBuf_" in kernel
+
+
+def test_tiles_grow_no_further_than_a_copys_16_bits_allow(tmp_path):
+    files = operator(SHARED, FORMULA, "size == 4 ? 16 : 12")
+    assert "size == 4 ? 8 : 4;" in versions(tmp_path / "wide", files)[0][1]
+    narrow = files[KERNEL_NAME].replace("<uint32_t>(count *", "<uint16_t>(count *")
+    assert "size == 4 ? 16 : 8;" in versions(tmp_path / "narrow", files | {KERNEL_NAME: narrow})[0][1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("outQueue_, 1,", "outQueue_, 2,"),
+        ("outQueue_.EnQue(y);", "if (count > 9) { Adds(y, y, T(count), count); }\noutQueue_.EnQue(y);"),
+    ],
+    ids=["the host counted too little", "the result depends on the tile"],
+)
+def test_a_host_that_must_stay_only_says_what_is_spare(tmp_path, old, new):
+    files = operator(SHARED, FORMULA)
+    unit_of(
+        tmp_path, files[KERNEL_NAME].replace(old, new), {k: v for k, v in files.items() if "host" in k}, KERNEL_NAME
+    )
+    result = kernlint.fix(tmp_path / KERNEL_NAME, select=["ub-round-trip"], isolated=True, verify=False, unsafe=True)
+    host = result.contents[tmp_path / HOST_NAME].decode()
+    assert "outQueue, plus spare room\n    uint64_t bytes = 2 * size + 2 * sizeof(float);" in host
+
+
+@pytest.mark.parametrize(
+    ("comment", "left"),
+    [
+        ("// mask = x > 0 (256B aligned count)", "// mask = x > 0"),
+        ("// Step 2: y = exp(x); reuse the buffer", "// Step 2: y = exp(x)"),
+        ("// Pass paddedCount, since\n// the call wants it.", ""),
+        ("Exp(y, x); // no barrier is needed", "Exp(y, x);"),
+        ("// xLocal is never negative", "// xReg is never negative"),
+        ("// Aligned with the reference: NaN stays NaN.", "// Aligned with the reference: NaN stays NaN."),
+        ("// kernlint: ignore[barrier-in-stream]", "// kernlint: ignore[barrier-in-stream]"),
+    ],
+)
+def test_a_comment_loses_only_what_it_says_of_memory(comment, left):
+    assert "\n".join(pruned(comment.splitlines(), ["paddedCount"], {"xLocal": "xReg"})) == left

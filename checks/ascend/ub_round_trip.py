@@ -58,10 +58,10 @@ more, the fix is refused, since the formula would then stand twice.
 
 | What only the chain needed | Becomes |
 |---|---|
-| Tensors, members, constants, helpers, scratch buffers | Deleted, with their comments and their rows in a comment's table |
+| Variables, constants, helpers, scratch buffers | Deleted, with their comments and their rows in a comment's table |
 | Scratch that another arm of an `if constexpr` still uses | Set up and fetched only for that arm |
 | What a step's comment says of buffers, alignment or barriers | Deleted. The rest moves with the step |
-| The scratch's share in the host's divisor of UB | [Taken out](../tuning.md#after-a-chain), or else named in the report |
+| Its share in the host's divisor of UB | [Taken out](../tuning.md#after-a-chain), or else named in the report |
 
 The report lists the deleted names that comments on other code still have.
 

@@ -135,7 +135,7 @@ class HostBudget:
     def _bytes(self, cases: Sequence[ChipRanges]) -> dict[_Share, float]:
         """What the host takes an element to need."""
         tiled = self._launches[0]
-        found = {}
+        found: dict[_Share, float] = {}
         for index, (case, reached) in enumerate(zip(cases, self._reached, strict=True)):
             for last in reached[:1]:
                 first = next(each for each in reversed(tiled.origins([last])) if each in self._divisions)

@@ -134,7 +134,7 @@ def _redo(comments: Comments, changes: Sequence[Lowering], unit: TracedUnit, rew
 
 def _sum_of(changes: Sequence[Lowering]) -> str:
     """Where the types differ in their buffers, the longest list stands for all."""
-    terms, aside = (max(each, key=len) for each in zip(*((one.terms, one.aside) for one in changes), strict=True))
+    terms, aside = max((each.terms for each in changes), key=len), max(each.aside for each in changes)
     return terms + f", plus {aside}" * bool(aside)
 
 

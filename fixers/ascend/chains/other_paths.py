@@ -103,7 +103,7 @@ class OtherPaths:
                 if not is_only_there or not has_braces(arm) or arm.span.contains(dead.site.span):
                     continue
                 # Nothing on the way may give a name of the declaration another meaning.
-                inner = (*function.body.locals, *function.body.aliases)
+                inner: list[syntax.Variable | syntax.Alias] = [*function.body.locals, *function.body.aliases]
                 between = (each for each in inner if statement.end <= each.start < arm.end)
                 is_hidden = any(mentions(statement, each.name) for each in between)
                 is_clear = not is_hidden and not self._file.directives_in(statement.start, arm.end)

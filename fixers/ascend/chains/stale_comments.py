@@ -78,12 +78,13 @@ class Comments:
             is_alone = has_lost and not names_any(" ".join(old), living)
             if is_alone or following == replaced.line or (block[0] == replaced.end_line + 1 and ends_there):
                 new = pruned(old, lost, {})
-            elif not deleted.isdisjoint(
-                takewhile(self._holds_code, range(block[-1] + 1, block[-1] + _LONGEST_PARAGRAPH))
-            ):
+            elif not deleted.isdisjoint(self._paragraph_below(block[-1])):
                 new = without_sentences_on(old, dead)
             if new != old:
                 self._new |= {line: [] for line in block} | {block[0]: new}
+
+    def _paragraph_below(self, line: int) -> Iterator[int]:
+        return takewhile(self._holds_code, range(line + 1, line + _LONGEST_PARAGRAPH))
 
     def prune_remark(self, line: int, names: Collection[str]) -> None:
         if line not in self._edited and (new := without_clauses_on(self._text(line), names)) != self._text(line):

@@ -168,6 +168,10 @@ class Terms:
             return problem.constant(value.integer)
         if (defined := problem.premises.definition(value)) is not None:
             return self.number(defined)
+        if value.op is Opcode.SYMBOL and value.name.startswith("sizeof("):
+            low, high = problem.premises.ranges.of(value)
+            if low == high:  # As a number, it keeps products and quotients linear.
+                return problem.constant(int(low))
         if _is_sum(value):
             found = _held(self._sum(value, value.bits or 64), value.type, problem)
         elif value.op in OPERATORS and not any(each.is_float for each in (value, *value.args)):

@@ -177,6 +177,9 @@ def _through_scratch(kernel):
     other = kernel.pick(f"Adds(s, a, (T)1, {whole});", f"Adds(s, a, (T)1, {whole});", f"Add(s, s, a, {whole});")
     kernel.body += (taken("cleared", "side", "Get"), "Duplicate(cleared, (T)0, 16);")
     arms = [*block(test, [f"Muls(s, a, (T)3, {whole});"]), *block("else", [other])]
+    if kernel.chance(0.5):
+        steps = (f"Adds(a, s, (T)1, {whole});", f"Add(s, a, a, static_cast<int32_t>({whole}));")
+        arms += (line for step in steps for line in ("PipeBarrier<PIPE_V>();", step))
     return [taken("s", "side", "Get"), *arms, "PipeBarrier<PIPE_V>();", "Adds(b, s, (T)2, n);"]
 
 

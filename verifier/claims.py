@@ -85,6 +85,23 @@ class Retiling:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Choice:
+    """A version among those that one search compares."""
+
+    setting: Retiling
+    claim: Claim
+    options: tuple[int, ...]
+    """Which value it takes for each thing that is tuned, from 1 for the smallest change. 0 leaves the thing alone."""
+
+    @property
+    def changes(self) -> int:
+        return sum(map(bool, self.options))
+
+    def is_next_to(self, other: Choice) -> bool:
+        return sum(mine != theirs for mine, theirs in zip(self.options, other.options, strict=True)) == 1
+
+
 @dataclass(frozen=True, eq=False)
 class LoopRewrites:
     """The alternative rewrites of one accumulating loop. They may edit any part of its vector function."""

@@ -44,6 +44,8 @@ class Evidence:
     gain_range: tuple[float, float] | None = None
     """The least and the most of the kernel's time that a device may be expected to save, as shares."""
     timed_case: TimedCase | None = None
+    searched: tuple[tuple[int, int], ...] = ()
+    """After a joint search, the index and the cycles of each version that was timed. The first is the verified one."""
 
     @property
     def outputs_match(self) -> bool:

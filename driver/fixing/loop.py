@@ -98,7 +98,7 @@ class _FixLoop:
                 dependencies = _Dependencies()
                 dependencies.add(file.reads, [file.job.path])
                 self._turns.append(_Turn((pass_number, 0, position), file, dependencies))
-                file.unfixed, file.reads = {}, ()
+                file.unfixed, file.reads, file.has_searched = {}, (), False
             while self._turns:
                 total = self._turns_taken + len(self._turns)
                 self._request.on_progress(self._turns_taken, total, relative(self._turns[0].file.job.path))
@@ -149,7 +149,7 @@ class _FixLoop:
             raise Cancelled
         self._turns = [other for other in self._turns if other is not turn]
         self._turns_taken += 1
-        if fix := self._rounds.settle(turn.file, plan):
+        for fix in self._rounds.settle(turn.file, plan):
             # It is listed at its own place, whenever its verdict came, but never before a fix that it builds on.
             builds_on = (place for place, other in self._applied if not fix.relies_on.isdisjoint(other.changes))
             self._applied.append((max((turn.place, *builds_on)), fix))

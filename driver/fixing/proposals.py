@@ -34,6 +34,8 @@ class Proposal:
     diagnostic: Diagnostic
     candidate: Candidate
     changes: dict[Path, tuple[bytes, bytes]]
+    among: tuple[str, ...] = ()
+    """For a search, the keys of the rewrites that it chooses from."""
 
     @property
     def contents(self) -> dict[Path, bytes]:
@@ -50,7 +52,8 @@ class Proposal:
         texts = (f"{path} {sha256(data).hexdigest()}" for path, pair in self.changes.items() for data in pair)
         options = repr(job.settings.options_for(job.path))
         tools = (os.environ.get(name, "") for name in ("CXX", "PYTHONPATH"))
-        return digest(str(job.path), str(job.root), self.diagnostic.rule, self.candidate.title, options, *tools, *texts)
+        rewrite = (self.diagnostic.rule, self.candidate.title, *self.among)
+        return digest(str(job.path), str(job.root), *rewrite, options, *tools, *texts)
 
 
 class Proposer:
@@ -61,9 +64,21 @@ class Proposer:
         self._linted = linted
         self._project = project
         self._own_file_only = own_file_only
+        self._candidates: dict[Diagnostic, Sequence[Candidate]] = {}
+        self._results: dict[Proposal, tuple[Linted, Project]] = {}
+
+    @property
+    def diagnostics(self) -> Sequence[Diagnostic]:
+        return self._linted.diagnostics
+
+    def on_top_of(self, proposal: Proposal) -> Proposer:
+        """For the code as one of this proposer's rewrites leaves it."""
+        return Proposer(self.job, *self._results[proposal], own_file_only=self._own_file_only)
 
     def candidates(self, diagnostic: Diagnostic) -> Sequence[Candidate]:
         """At least one. Raises `Refusal`."""
+        if diagnostic in self._candidates:
+            return self._candidates[diagnostic]
         try:
             fixer = fixer_for(diagnostic.rule, self._linted.rules[diagnostic.rule].language)
             candidates = list(fixer(self._linted.findings[diagnostic], self._linted.model)) if fixer else []
@@ -77,7 +92,7 @@ class Proposer:
             raise Refusal(f"the fixer crashed: {describe_crash(error)}") from error
         if not candidates:
             raise Refusal("there is no rewrite for this code")
-        return candidates
+        return self._candidates.setdefault(diagnostic, candidates)
 
     def proposals(self, diagnostic: Diagnostic, candidates: Sequence[Candidate]) -> list[Proposal]:
         """Those that pass. Raises the first `Refusal` if none does."""
@@ -106,7 +121,7 @@ class Proposer:
             raise Refusal("the rewrite changes nothing")
         for path in changes:
             self._check_may_edit(path, originals[path])
-        rewritten = self._project.with_changes(contents)
+        rewritten, proposal = self._project.with_changes(contents), Proposal(self.job, diagnostic, candidate, changes)
         for path in dict.fromkeys([self.job.path, *changes]):
             job = self.job._replace(path=path)
             before = self._linted if path == self.job.path else lint_file(job, self._project)
@@ -114,7 +129,8 @@ class Proposer:
             _check_nothing_broke(before, after, candidate.retired)
             if path == self.job.path:
                 _check_is_gone(before.findings[diagnostic], before, after, candidate.edits)
-        return Proposal(self.job, diagnostic, candidate, changes)
+                self._results[proposal] = after, rewritten
+        return proposal
 
     def _check_may_edit(self, path: Path, original: bytes) -> None:
         job = self.job

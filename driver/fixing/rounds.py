@@ -11,6 +11,7 @@ from pathlib import Path
 from kernlint.analyzer.dependencies import recording_reads
 from kernlint.checks.registry import Group
 from kernlint.fixers.registry import Candidate, Refusal
+from kernlint.fixing.joint import TUNED_TOGETHER, JointSearch
 from kernlint.fixing.outcomes import Fix, FixRequest
 from kernlint.fixing.proposals import Proposal, Proposer, compete
 from kernlint.fixing.verdicts import Verdicts
@@ -35,6 +36,8 @@ class FileState:
     """The files that its findings and their verdicts depend on."""
     unfixed: dict[_Identity, Fix] = field(default_factory=dict)
     """The findings that this pass could not fix."""
+    has_searched: bool = False
+    """Whether this pass has tried to tune several things together."""
     accepted: int = 0
 
     def depend_on(self, paths: Iterable[Path]) -> None:
@@ -55,9 +58,13 @@ class RoundPlan:
     """By the linter and the fixers together."""
     refused: dict[_Identity, Fix] = field(default_factory=dict)
     alternatives: dict[_Identity, list[Proposal]] = field(default_factory=dict)
+    search: JointSearch | None = None
+    """It takes the place of the alternatives."""
 
     @property
     def proposals(self) -> list[Proposal]:
+        if self.search:
+            return [self.search.proposal]
         return [proposal for proposals in self.alternatives.values() for proposal in proposals]
 
 
@@ -91,6 +98,8 @@ class Rounds:
                     plan.refused[key] = Fix(diagnostic, applied=False, refusal=str(refusal))
                 else:
                     self._add_rivals(plan, proposer, diagnostic, candidates, open_findings)
+                    if self._request.verify and not file.has_searched:
+                        plan.search = self._joint_search(plan, proposer, open_findings)
                     break
         plan.reads = reads | fixer_reads
         for proposal in plan.proposals:
@@ -122,11 +131,51 @@ class Rounds:
                     if compete(candidates, rivals):
                         plan.alternatives[key] = proposer.proposals(other, rivals)
 
-    def settle(self, file: FileState, plan: RoundPlan) -> Fix | None:
+    def _joint_search(
+        self, plan: RoundPlan, proposer: Proposer, open_findings: dict[_Identity, Diagnostic]
+    ) -> JointSearch | None:
+        """Among the plan's finding and others that tune the kernel. One that has a rival of another kind stays out."""
+        if any(rule not in TUNED_TOGETHER for rule, *_ in plan.alternatives):
+            return None
+        tuning: dict[str, list[Proposal]] = {}
+        rivals: list[Candidate] = []
+        perf = [(key, each) for key, each in open_findings.items() if each.group == Group.PERF]
+        perf = [pair for pair in perf if pair[0] not in plan.refused]
+        if len({each.rule for _, each in perf}.intersection(TUNED_TOGETHER)) < 2:
+            return None
+        for key, diagnostic in sorted(perf, key=lambda pair: pair[1].rule in TUNED_TOGETHER):
+            with suppress(Refusal):
+                candidates = self._candidates(proposer, diagnostic)
+                if diagnostic.rule not in TUNED_TOGETHER:
+                    rivals += candidates
+                elif diagnostic.rule not in tuning and not compete(candidates, rivals):
+                    tuning[diagnostic.rule] = plan.alternatives.get(key) or proposer.proposals(diagnostic, candidates)
+        return JointSearch.among(proposer, tuning)
+
+    def settle(self, file: FileState, plan: RoundPlan) -> list[Fix]:
         """Applies the best acceptable rewrite to the workspace, and returns it. The plan's verdicts must be in."""
         file.result = plan.result
         file.depend_on(plan.reads)
         file.unfixed |= plan.refused
+        fixes = self._searched(file, plan.search, plan) if plan.search else self._chosen(file, plan)
+        for fix in fixes:
+            # Fingerprinted now, so that an edit made before the fix is written is noticed.
+            self._workspace.fingerprint(map(str, fix.relies_on))
+            self._workspace.change({path: after for path, (_, after) in fix.changes.items()})
+        file.accepted += len(fixes)
+        return fixes
+
+    def _searched(self, file: FileState, search: JointSearch, plan: RoundPlan) -> list[Fix]:
+        """If the search verifies nothing, the findings stay open, and each gets a round and a verdict of its own."""
+        file.has_searched = True
+        try:
+            evidence = self._verdicts.evidence(search.proposal)
+        except Refusal:
+            return []
+        file.depend_on(evidence.inputs)
+        return search.fixes(evidence, plan.lint_reads)
+
+    def _chosen(self, file: FileState, plan: RoundPlan) -> list[Fix]:
         everything: list[tuple[Proposal, Evidence]] = []
         for key, proposals in plan.alternatives.items():
             try:
@@ -139,15 +188,7 @@ class Rounds:
             if not any(self._accepts(evidence) for _, evidence in judged):
                 file.unfixed[key] = _fix(min(judged, key=_rank), judged, plan, applied=False)
         acceptable = [pair for pair in everything if self._accepts(pair[1])]
-        if not acceptable:
-            return None
-        best = _best(acceptable)
-        fix = _fix(best, everything, plan, applied=True)
-        # Fingerprinted now, so that an edit made before the fix is written is noticed.
-        self._workspace.fingerprint(map(str, fix.relies_on))
-        self._workspace.change(best[0].contents)
-        file.accepted += 1
-        return fix
+        return [_fix(_best(acceptable), everything, plan, applied=True)] if acceptable else []
 
     def _accepts(self, evidence: Evidence) -> bool:
         return evidence.verdict is Verdict.VERIFIED or (evidence.verdict is Verdict.UNVERIFIED and self._request.unsafe)

@@ -1,63 +1,114 @@
-"""Searches among other tilings of one kernel: times each, and verifies the smallest change that is near the best."""
+"""Searches among other tilings of one kernel: times some, and verifies the smallest change that is near the best."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
-from statistics import geometric_mean
 
 from kernlint.launches.model import Origin
 from kernlint.launches.sweep import largest_tensor
-from kernlint.launches.values import ANY_SPECIAL
 from kernlint.simulator.results import Run
 from kernlint.verifier.change import Change
-from kernlint.verifier.claims import Claim, Measure, Retiling
+from kernlint.verifier.claims import Choice, Claim, Retiling
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
-from kernlint.verifier.gain import TOLERATED_LOSS, Gain, measure_gain
 from kernlint.verifier.lines import Lines
-from kernlint.verifier.program.cost import operation_limit, operations_of, run_size
-from kernlint.verifier.program.coverage import ENOUGH_PASSES, Region, fewest_passes, shows_results
-from kernlint.verifier.program.dialect import check_dialect
+from kernlint.verifier.program.cost import operations_of
+from kernlint.verifier.program.coverage import Region
 from kernlint.verifier.program.given import MOST_LAUNCHES, GivenLaunches
 from kernlint.verifier.program.pair import VersionPair
-from kernlint.verifier.program.scenarios import PairedTrial, Scenario
-from kernlint.verifier.program.trials import Trials
-from kernlint.verifier.program.variations import Variations
+from kernlint.verifier.program.scenarios import Scenario
+from kernlint.verifier.program.tuning_attempt import Attempt
 
 _NEAR_THE_BEST = 1.05
 _MOST_OPERATIONS = 10_000_000
 _LARGEST_TIMED = 1 << 22
-_EDGE_ELEMENTS = 1 << 21
-"""In all the lengths that are tried for one size of element."""
-_SMALL_RUN = 0.1
-_OURS = "a shape of the sweep"
+_MOST_TIMED, _MOST_SWEPT = 12, 3
+"""In a joint search."""
 
 
 def search(change: Change, claim: Claim, settings: Sequence[Retiling]) -> list[Evidence]:
-    """The verdict on each setting. At most one is `verified`."""
-    original = VersionPair(replace(change, contents=settings[0].contents))
+    """The verdict on each value of one number. At most one is `verified`."""
+    choices = [Choice(each, claim, (index,)) for index, each in enumerate(settings, 1)]
+    found = _Search(change, choices, len(choices), len(choices))
     try:
-        timed = _timed_launches(original, claim)
+        winner = found.winner()
     except EarlyVerdict as early:
-        return [original.early_evidence(early)] * len(settings)
-    attempts = [_Attempt(original.with_contents(each.contents), claim, each) for each in settings]
-    chosen = None
+        return [found.early_evidence(early)] * len(settings)
+    return [each.evidence(winner) for each in found.timed]
+
+
+def joint_search(change: Change, choices: Sequence[Choice]) -> Evidence:
+    """The verdict on the best of some combinations."""
+    found = _Search(change, choices, _MOST_TIMED, _MOST_SWEPT)
     try:
-        for chosen in attempts:
-            chosen.time(timed)
-        while waiting := [each for each in attempts if each.shortfall is None]:
-            best = min(each.share_left for each in waiting)
-            chosen = next(each for each in waiting if each.share_left <= best * _NEAR_THE_BEST)
-            chosen.sweep()
+        winner = found.winner()
+    except EarlyVerdict as early:
+        return found.early_evidence(early)
+    if winner is None:
+        return found.timed[0].evidence(None)
+    ranked = sorted(found.timed, key=lambda each: each is not winner)
+    searched = tuple((choices.index(each.choice), each.cycles_on(winner.headline)) for each in ranked)
+    return replace(winner.evidence(winner), searched=searched)
+
+
+class _Search:
+    """Starts with everything changed a little, and varies one thing at a time around the best so far."""
+
+    def __init__(self, change: Change, choices: Sequence[Choice], most_timed: int, most_swept: int) -> None:
+        self._choices, self._most_timed, self._sweeps_left = choices, most_timed, most_swept
+        self._start = min(choices, key=lambda each: (-each.changes, each.options))
+        self._original = VersionPair(replace(change, contents=self._start.setting.contents))
+        self._launches: list[tuple[Scenario, Run]] = []
+        self._current: Attempt | None = None
+        self.timed: list[Attempt] = []
+
+    def winner(self) -> Attempt | None:
+        """Raises `EarlyVerdict`."""
+        self._launches = _timed_launches(self._original, self._start.claim)
+        self._time(self._start)
+        losses: list[Scenario] = []
+        while self._sweeps_left:
+            while len(self.timed) < self._most_timed and (choice := self._next_to_time()):
+                self._time(choice)
+            self._current = chosen = self._smallest_near_the_best()
+            if chosen is None:
+                return None
+            # A shape that one version was slower on will often rule out the next, for the cost of one run.
+            chosen.compare(losses)
             if chosen.shortfall is None:
-                return [each.evidence(chosen) for each in attempts]
-    except EarlyVerdict as early:
-        # The outputs depend on the split after all, so no other number is to be trusted either.
-        assert chosen is not None
-        evidence = chosen.versions.early_evidence(early)
-        return [replace(evidence, reason=f"if you {chosen.setting.title}, {evidence.reason}")] * len(settings)
-    return [each.evidence(None) for each in attempts]
+                self._sweeps_left -= 1
+                losses += chosen.sweep()
+            if chosen.shortfall is None:
+                return chosen
+        return None
+
+    def early_evidence(self, early: EarlyVerdict) -> Evidence:
+        """For all versions: if the outputs depend on the split after all, no other number is to be trusted either."""
+        if self._current is None:
+            return self._original.early_evidence(early)
+        evidence = self._current.versions.early_evidence(early)
+        return replace(evidence, reason=f"if you {self._current.choice.setting.title}, {evidence.reason}")
+
+    def _time(self, choice: Choice) -> None:
+        self._current = attempt = Attempt(self._original.with_contents(choice.setting.contents), choice)
+        attempt.time(self._launches)
+        self.timed.append(attempt)
+
+    def _next_to_time(self) -> Choice | None:
+        """The neighbours of the one that would be taken show whether it needs each of its changes."""
+        best = min(self.timed, key=lambda each: (each.shortfall is not None, each.share_left))
+        done = {each.choice.options for each in self.timed}
+        for centre in (each.choice for each in (best, self._smallest_near_the_best()) if each):
+            if around := [each for each in self._choices if each.options not in done and each.is_next_to(centre)]:
+                # The last thing first, which is the tile: it matters most.
+                return min(around, key=lambda each: (each.options[-1] == centre.options[-1], -each.changes))
+        return None
+
+    def _smallest_near_the_best(self) -> Attempt | None:
+        gaining = [each for each in self.timed if each.shortfall is None]
+        limit = _NEAR_THE_BEST * min((each.share_left for each in gaining), default=0)
+        near = (each for each in gaining if each.share_left <= limit)
+        return min(near, key=lambda each: (each.choice.changes, each.choice.options), default=None)
 
 
 def _timed_launches(versions: VersionPair, claim: Claim) -> list[tuple[Scenario, Run]]:
@@ -81,116 +132,3 @@ def _timed_launches(versions: VersionPair, claim: Claim) -> list[tuple[Scenario,
                 sizes.add(size)
                 found.append((scenario, before))
     return found
-
-
-class _Attempt:
-    """One setting. Its methods raise `EarlyVerdict` where the versions disagree."""
-
-    def __init__(self, versions: VersionPair, claim: Claim, setting: Retiling) -> None:
-        self.versions, self.setting, self._claim = versions, setting, claim
-        self._trials = Trials(versions, claim)
-        self._timed: list[PairedTrial] = []
-        self._gains: dict[str, Gain] = {}
-        """On the timed launches, and then on those of the sweep."""
-
-    def time(self, launches: Sequence[tuple[Scenario, Run]]) -> None:
-        check_dialect(self.versions)
-        self._timed = [self._trials.run(*pair) for pair in launches]
-        for trial in self._timed:
-            self._measure(trial)
-
-    def sweep(self) -> None:
-        first = self._timed[0]
-        variations = Variations(self.versions, self._claim, self._trials, None)
-        variations.of_inputs(first, thorough=run_size(first.before) < _SMALL_RUN)
-        if run_size(first.before) < 1:
-            special = replace(first.scenario, inputs=ANY_SPECIAL, most_operations=4 * operation_limit(first.before))
-            self._trials.derived(special, first.before)
-        self._check_not_vacuous()
-        for trial in variations.of_shape(first) if first.scenario.launch.case is None else self._resized(first):
-            self._measure(trial)
-            if self.shortfall:
-                return
-
-    def _resized(self, first: PairedTrial) -> Iterator[PairedTrial]:
-        operators, launch = self.versions.operators, first.scenario.launch
-        others = [*operators.resized(launch, self._edges), *operators.with_other_attributes(launch, thorough=False)]
-        others += (next(launches) for launches in operators.by_key())
-        for other in {each.name: each for each in others if each.name not in self._gains}.values():
-            trial = self._trials.derived(Scenario(other, derived=_OURS), first.before)
-            if trial and self._trials.agreed[-1] is trial:
-                self._trials.agreed[-1] = first  # Only counted, so that its buffers need not be kept.
-                yield trial
-
-    def _edges(self, element_bytes: int) -> list[int]:
-        """Lengths that one split divides evenly and the other does not, and those that just spill over."""
-        tiles, cores = [max(1, each // element_bytes) for each in self.setting.tile_bytes], self.setting.cores
-        block = 32 // element_bytes
-        lengths = [length for tile in tiles for length in (tile, tile + block, 3 * tile + 1)]
-        for count in cores:
-            lengths += (count + 1, 3 * count * block, 257 * count * block)
-            lengths += (times * tile for tile in tiles for times in (count, count + 1, 3 * count))
-        ordered = sorted(set(lengths))
-        return [each for each, total in zip(ordered, accumulate(ordered), strict=True) if total <= _EDGE_ELEMENTS]
-
-    def _measure(self, trial: PairedTrial) -> None:
-        gain = measure_gain(Measure.KERNEL, trial.before, trial.after, (), ())
-        if gain.before and gain.after:
-            self._gains[trial.scenario.label] = gain
-        elif any(trial is each for each in self._timed):
-            reason = f"on {trial.scenario.label} a version could not be timed"
-            raise EarlyVerdict(Verdict.UNVERIFIED, reason, cacheable=False)
-
-    def _check_not_vacuous(self) -> None:
-        runs = [run for trial in self._timed for run in (trial.before, trial.after)]
-        if fewest_passes(runs, self._claim.repeated) < ENOUGH_PASSES:
-            reason = f"no launch gives the loop {ENOUGH_PASSES} passes on a core; give a larger shape with --input"
-            raise EarlyVerdict(Verdict.UNVERIFIED, reason)
-        if not shows_results([trial.before for trial in self._trials.agreed]):
-            raise EarlyVerdict(Verdict.UNVERIFIED, "the launches write no finite and varied output to compare")
-
-    @property
-    def _table(self) -> dict[str, Gain]:
-        return {trial.scenario.label: self._gains[trial.scenario.label] for trial in self._timed}
-
-    @property
-    def share_left(self) -> float:
-        return geometric_mean(gain.after / gain.before for gain in self._table.values())
-
-    @property
-    def _headline(self) -> tuple[str, Gain]:
-        """The longest launch that gains."""
-        return max(self._table.items(), key=lambda pair: (pair[1].suffices, pair[1].before))
-
-    @property
-    def shortfall(self) -> str | None:
-        if not (gain := self._headline[1]).suffices:
-            return gain.shortfall
-        for label, gain in self._gains.items():
-            if -gain.share > TOLERATED_LOSS:
-                return f"the kernel is {-gain.share:.1%} slower on {label}"
-        return None
-
-    def evidence(self, winner: _Attempt | None) -> Evidence:
-        (label, gain), count = self._headline, len(self._trials.agreed)
-        same = f"the outputs match and nothing faults in {count} run{'s' * (count > 1)}"
-        notes = [f"timed on {label}", *self._rows()]
-        if winner is self:
-            verdict, reason = Verdict.VERIFIED, f"{same}, with {gain.summary}"
-            lost = max(-each.share for each in self._gains.values())
-            worst = f"the worst takes {lost:.1%} more cycles" if lost >= 0.0005 else "none is slower"
-            notes += [f"of {len(self._gains)} shapes, {worst}"] * (len(self._gains) > 1)
-            notes += (gain.expectation, *self.setting.notes)
-        else:
-            rival = winner and f"it is better to {winner.setting.title}"
-            verdict, reason = Verdict.NO_GAIN, f"{same}, but {self.shortfall or rival}"
-        evidence = self.versions.evidence(verdict, reason, (gain.before, gain.after), notes)
-        launch = next(trial.scenario.launch for trial in self._timed if trial.scenario.label == label)
-        return replace(evidence, gain_range=gain.error_bar.range, timed_case=self.versions.operators.timed_case(launch))
-
-    def _rows(self) -> Iterator[str]:
-        rows = sorted(self._table.items(), key=lambda pair: pair[1].before)
-        width = max(len(f"{max(gain.before, gain.after):,}") for _, gain in rows)
-        for label, gain in rows if len(rows) > 1 else ():
-            change = gain.after / gain.before - 1
-            yield f"{gain.before:>{width},} -> {gain.after:>{width},} cycles ({change:+6.1%}) on {label}"

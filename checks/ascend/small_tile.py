@@ -76,7 +76,8 @@ int main()
 ```
 
 ## Not reported
-A tile is small if no launch gives it over 4 KiB, the kernel takes at most half of UB, and a core may make 4 passes.
+A tile is small if no launch gives it over 4 KiB (8 KiB if it has only one buffer), the kernel takes at most half of UB,
+and a core may make 4 passes.
 That is read from the operator's host code, or from the `main()` in the kernel's file. The rule stays silent on:
 
 - a kernel with neither, and on [hosts that are not read](../tuning.md#which-hosts-are-read);
@@ -85,7 +86,8 @@ That is read from the operator's host code, or from the `main()` in the kernel's
 
 ## Fix
 Multiplies the number by a power of two, or divides a count of tiles by one. Up to three values are
-[timed](../tuning.md#the-search), and the smallest change that is near the best is verified.
+[timed](../tuning.md#the-search), and the smallest change that is near the best is verified. Cores and buffers are
+[searched with it](../tuning.md#several-things-at-once).
 """
 
 from collections.abc import Iterator

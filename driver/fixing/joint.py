@@ -77,21 +77,23 @@ class JointSearch:
                     proposal.candidate.title,
                     own,
                     changes=proposal.changes,
-                    alternatives=tuple(self._alternatives(evidence, position, proposal.diagnostic.rule)),
+                    alternatives=tuple(self._alternatives(evidence, position)),
                     relies_on=relies_on,
                     proofs=proposal.candidate.proofs,
                 )
             )
         return fixes
 
-    def _alternatives(self, evidence: Evidence, position: int, rule: str) -> Iterator[tuple[str, Evidence]]:
-        """The timed combinations that differ from the verified one in just one step."""
-        (chosen, _), *others = ((self.combinations[index], cycles) for index, cycles in evidence.searched)
+    def _alternatives(self, evidence: Evidence, position: int) -> Iterator[tuple[str, Evidence]]:
+        """The timed combinations that take another option for just one step."""
+        ((own_options, own_steps), _), *others = ((self.combinations[at], cycles) for at, cycles in evidence.searched)
+        own_titles = {step.setting.title for step in own_steps}
         for (options, steps), cycles in others:
-            if [at for at, option in enumerate(options) if option != chosen[0][at]] == [position]:
-                titles = (step.setting.title for step in steps if step.proposal.diagnostic.rule == rule)
+            if [at for at, option in enumerate(options) if option != own_options[at]] == [position]:
+                # The same option of a later step may then be another number.
+                titles = [step.setting.title for step in steps if step.setting.title not in own_titles]
                 verdict = Evidence(Verdict.NO_GAIN, "another combination is better", (), evidence.cycles_before, cycles)
-                yield next(titles, "the other fixes without this one"), verdict
+                yield ", and ".join(["leave this fix out"] * (not options[position]) + titles), verdict
 
 
 def _steps(proposals: Sequence[Proposal]) -> list[_Step]:

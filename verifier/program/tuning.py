@@ -73,8 +73,12 @@ class _Search:
             self._current = chosen = self._smallest_near_the_best()
             if chosen is None:
                 return None
+            by_options = {each.choice.options: each for each in self.timed}
+            for other in self._choices:
+                if other.is_next_to(chosen.choice) and other.changes < chosen.choice.changes:
+                    chosen.must_beat(by_options.get(other.options))
             # A shape that one version was slower on will often rule out the next, for the cost of one run.
-            chosen.compare(losses)
+            chosen.compare([] if chosen.shortfall else losses)
             if chosen.shortfall is None:
                 self._sweeps_left -= 1
                 losses += chosen.sweep()

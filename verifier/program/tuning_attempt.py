@@ -35,7 +35,8 @@ class Attempt:
         self.versions, self.choice = versions, choice
         self._setting, self._claim = choice.setting, choice.claim
         self._trials = Trials(versions, choice.claim)
-        self._is_untested = False
+        self._objection = ""
+        """Why a joint search must not take it, whatever it gains."""
         self._timed: list[PairedTrial] = []
         self._gains: dict[str, Gain] = {}
         """On the timed launches, and then on those of the sweep."""
@@ -45,7 +46,15 @@ class Attempt:
         self._timed = [self._trials.run(*pair) for pair in launches]
         for trial in self._timed:
             self._measure(trial)
-        self._is_untested = len(self.choice.options) > 1 and not self._tests_each_change()
+        if len(self.choice.options) > 1 and not self._tests_each_change():
+            self._objection = "no timed shape puts each of its changes to work"
+        self._timed, self._trials.agreed = (list(map(_slim, each)) for each in (self._timed, self._trials.agreed))
+
+    def must_beat(self, shorter: Attempt | None) -> None:
+        """A change must gain beyond the model's error over a version without it. None is one that was not timed."""
+        pairs = zip(shorter._timed, self._timed, strict=True) if shorter else ()
+        if not any(measure_gain(Measure.KERNEL, old.after, new.after, (), ()).suffices for old, new in pairs):
+            self._objection = "one of its changes is not seen to add enough to the others"
 
     def _tests_each_change(self) -> bool:
         """One change must not hide another from the runs, as a large tile does a second buffer."""
@@ -141,8 +150,8 @@ class Attempt:
 
     @property
     def shortfall(self) -> str | None:
-        if self._is_untested:
-            return "no timed shape puts each of its changes to work"
+        if self._objection:
+            return self._objection
         if not (gain := self._gains[self.headline]).suffices:
             return gain.shortfall
         for label, gain in self._gains.items():
@@ -174,3 +183,9 @@ class Attempt:
         for label, gain in rows if len(rows) > 1 else ():
             change = gain.after / gain.before - 1
             yield f"{gain.before:>{width},} -> {gain.after:>{width},} cycles ({change:+6.1%}) on {label}"
+
+
+def _slim(trial: PairedTrial) -> PairedTrial:
+    """Without the new version's buffers, once they are compared: a search holds many versions."""
+    kernels = tuple(replace(each, buffers=()) for each in trial.after.kernels)
+    return trial._replace(after=replace(trial.after, kernels=kernels))

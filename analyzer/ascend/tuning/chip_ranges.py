@@ -60,7 +60,7 @@ class ChipRanges(LaunchRanges):
         return [ChipRanges(*known, Range(size, size)) for size in (1, 2, 4, 8)]
 
     def of(self, value: Value) -> Range:
-        if value.const is not None and value in self._changed:
+        if value in self._numbers or (value.const is not None and value in self._changed):
             if value not in self._estimates:
                 self._estimates[value] = self.before_wrapping(value)
             return self._estimates[value]

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from kernlint.analyzer.ascend.api import OPAQUE_KINDS, OpKind, Role, Trait
 from kernlint.analyzer.ascend.ir.buffers import exclusive
-from kernlint.analyzer.ascend.ir.events import Loop, Op
+from kernlint.analyzer.ascend.ir.events import Arm, Loop, Op
+from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.ascend.tuning.knobs import Influence
 from kernlint.analyzer.ascend.tuning.tiled import scalars_of
@@ -84,8 +85,15 @@ def _other_operands(op: Op, influence: Influence) -> Iterator[str]:
         kernel = influence.tiled.kernel
         own = {arm for arm in op.guards if arm.condition in influence.positional}
         twins = (each for each in kernel.ops(OpKind.COMPUTE) if each.name == op.name and exclusive(each, op))
-        if own and not any(own <= set(each.guards) for each in kernel.ops(OpKind.STORE)) and not any(twins):
+        if own and not any(_needs(each, own, kernel) for each in kernel.ops(OpKind.STORE)) and not any(twins):
             yield f"{where} runs only for some tiles"
+
+
+def _needs(store: Op, arms: set[Arm], kernel: Kernel) -> bool:
+    """Whether it stores only tiles that went through some arms. A pipeline by hand queues them for a later pass."""
+    queues = {ref.memory.owner for ref in store.reads if ref.memory.origin is OpKind.DEQUEUE}
+    fillers = [each for each in kernel.ops(OpKind.ENQUEUE) if each.receiver in queues]
+    return arms <= set(store.guards) or (bool(fillers) and all(arms <= set(each.guards) for each in fillers))
 
 
 def _fixed_sources(op: Op, influence: Influence) -> Iterator[str]:
@@ -126,7 +134,8 @@ def _parts_of_tiles(loop: Loop, influence: Influence) -> Iterator[str]:
         for ref in (*op.inputs, *op.writes):
             if ref.offset in influence.positional or not holds_a_tile(ref, op):
                 continue
-            if influence.changed.isdisjoint(each.size for each in tiled.allocations_of(ref)):
+            sizes = (each.size for each in tiled.allocations_of(ref))
+            if influence.changed.isdisjoint(sizes) and not ref.memory.is_placed:
                 continue
             is_read = ref in op.inputs
             is_fixed = op not in following and not varies(ref.offset) and (is_read or is_passed_on(ref, op))

@@ -43,6 +43,8 @@ class Knob:
     @property
     def label(self) -> str:
         span = self.spans[0]
+        if span.text.isidentifier():  # One use of a constant.
+            return f"`{span.text}` at {span.path.name}:{span.line}"
         return f"`{self.name}`" if self.name else f"the {span.text} at {span.path.name}:{span.line}"
 
     def literals_in(self, tiled: Tiled) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +24,10 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.targets import KIB
 
 SMALL_TILE = 4 * KIB
+"""Twice as much where nothing hides a copy's latency, since the tile has only one buffer."""
 FEWEST_PASSES = 4
 _PASSES_A_CORE = 4
+_FEW_CORES = 32
 _BYTES_WORTH_A_CORE = 32 * KIB
 _LONGEST_HOST, _LONGEST_KERNEL = 24 * KIB, 96 * KIB
 """Reading a longer operator would slow a plain lint down, and its tiling seldom comes down to one number."""
@@ -41,11 +43,24 @@ class Waste:
 
 
 def has_small_tiles(tiled: Tiled) -> bool:
-    if not tiled.tiles or not 0 < max(map(tiled.tile_bytes, tiled.cases)) <= SMALL_TILE:
+    size = max(map(tiled.tile_bytes, tiled.cases)) if tiled.tiles else 0
+    if not 0 < size <= 2 * SMALL_TILE or (size > SMALL_TILE and not _has_one_buffer(tiled)):
         return False
     budget = Budget(tiled.kernel, tiled.kernel.allocations)
     has_room = all(2 * budget.bytes_within(case).high <= tiled.tiling.chip.ub_bytes for case in tiled.cases)
     return has_room and max(map(tiled.passes, tiled.cases)) >= FEWEST_PASSES
+
+
+def _has_one_buffer(tiled: Tiled) -> bool:
+    """Whether all tiles do. Code that alternates between buffers by hand has more than one place for a copy."""
+    refs = [op.copy.ub for op in tiled.tiles if op.copy]
+    counts = (each.count for ref in refs for each in tiled.allocations_of(ref))
+    stays = not any(
+        op.copy and (op.copy.ub.memory.alternatives or loop.changes(op.copy.ub.offset))
+        for op in tiled.tiles
+        for loop in op.loops
+    )
+    return stays and all(each.is_exactly(1) for each in counts)
 
 
 def has_idle_cores(tiled: Tiled) -> bool:
@@ -116,11 +131,25 @@ def _worth_asking(unit: TracedUnit) -> list[Tiled]:
 
 def _follows_the_chip(host: Tokens) -> bool:
     """Whether a host uses the size of UB, asks for the cores, and launches no fixed number of them."""
-    fixed = {name for name, value in constants(host) if integer_value(host[value])}
+    fixed = {name: number for name, value in constants(host) if (number := integer_value(host[value]))}
     counts = [host.spelling(each) for call in host.invocations("SetBlockDim") for each in call.arguments]
     is_fixed = any(each in fixed or (integer_value(each) or 0) > 1 for each in counts)
     sizes = [host[each[-1]] for call in host.invocations(UB_SIZE) for each in call.arguments[1:] if each]
     # A size that is only declared and asked for is not used.
     is_unused = any(len(host.find(name)) <= 2 for name in sizes)
     asks = any(word.startswith("GetCoreNum") for word in host.distinct) or "GetCompileInfo" in host.distinct
-    return asks and not is_fixed and not is_unused and (bool(sizes) or "GetCompileInfo" in host.distinct)
+    follows = asks and not is_fixed and not is_unused and (bool(sizes) or "GetCompileInfo" in host.distinct)
+    return follows and not _caps_the_cores(host, fixed)
+
+
+def _caps_the_cores(host: Tokens, fixed: Mapping[str, int]) -> bool:
+    """Whether the chip's count is held to a few, as in `cores > 8` or `min(cores, 8)`."""
+
+    def is_few(word: str) -> bool:
+        return 1 < (fixed.get(word) or integer_value(word) or 0) <= _FEW_CORES
+
+    asked = host.find(*(word for word in host.distinct if word.startswith("GetCoreNum")))
+    for at in host.find(*{host[at - 4] for at in asked if host[at - 3] == "="}):
+        if (host[at + 1] == ">" or (host[at + 1] == "," and host[at + 3] == ")")) and is_few(host[at + 2]):
+            return True
+    return False

@@ -11,6 +11,7 @@ from kernlint.analyzer.ascend.tuning.knobs import Knob, constant_around
 from kernlint.analyzer.ascend.tuning.tiled import Tiled
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.folders import host_folder
+from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.includes import lexed
 from kernlint.analyzer.cpp.symbols import outline
 from kernlint.analyzer.cpp.tokens import Tokens
@@ -43,6 +44,24 @@ def check_other_users(knob: Knob, unit: TracedUnit, launches: Sequence[Tiled]) -
                     names += {receiver}.difference(names)
                 elif around and not _is_followed(use, around, traced, callers, unit):
                     raise Refusal(f"`{name}` is also used at {use.path.name}:{use.line}, for something else")
+
+
+def without_other_users(knob: Knob, unit: TracedUnit, launches: Sequence[Tiled]) -> Knob:
+    """Where a program's host code shares a constant with other code, the one use of it that reaches the launch."""
+    tiled = launches[0]
+    chain = knob.literals_in(tiled)
+    if len(chain) != 1 or not tiled.callers:
+        return knob
+    try:
+        check_other_users(knob, unit, launches)
+    except Refusal:
+        callers = [each.function.extent for each in tiled.callers if each.function]
+        for value in chain:
+            if value.integer == knob.number and value.span and any(each.contains(value.span) for each in callers):
+                if value.span.text == knob.name and isinstance(value.node, syntax.Name):
+                    return Knob((value.span,), knob.number, knob.divides)
+                chain += tiled.users[value] if len(tiled.users[value]) == 1 else ()
+    return knob
 
 
 def uses_of(name: str, path: Path, unit: TracedUnit) -> list[Span]:

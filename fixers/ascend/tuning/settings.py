@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from kernlint.analyzer.ascend.tuning.independence import dependence_on_split
@@ -15,6 +16,7 @@ from kernlint.analyzer.edits import Edit, apply_edits
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.values import Value
 from kernlint.fixers.ascend.tuning.other_users import check_other_users
+from kernlint.fixers.ascend.tuning.pinned import pinned_by_tests
 from kernlint.fixers.ascend.tuning.same_work import check_same_work
 from kernlint.fixers.ascend.tuning.sizes import Sizes
 from kernlint.fixers.ascend.tuning.ub_fit import excess, most_bytes
@@ -28,7 +30,8 @@ SEEN = "that the new split still covers every element was seen on these runs, no
 
 def set_to(knob: Knob, number: int) -> list[Edit]:
     """Each literal keeps its suffix."""
-    return [Edit.replace(span, str(number) + span.text[len(span.text.rstrip("uUlL")) :]) for span in knob.spans]
+    suffixes = (span.text[len(span.text.rstrip("uUlL")) :] * span.text[0].isdigit() for span in knob.spans)
+    return [Edit.replace(span, f"{number}{suffix}") for span, suffix in zip(knob.spans, suffixes, strict=True)]
 
 
 @dataclass
@@ -55,6 +58,10 @@ class Setting:
         return tiled_kernels(self.rewritten)
 
     @cached_property
+    def _influences(self) -> list[Influence]:
+        return [Influence(each, self._written(each.values)) for each in self.after]
+
+    @cached_property
     def proofs(self) -> list[Proof]:
         """Raises `Refusal`."""
         if [_outline(each) for each in self.before] != [_outline(each) for each in self.after]:
@@ -63,8 +70,7 @@ class Setting:
             check_other_users(knob, self.unit, self.before)
         places = [edit.span for edit in self.edits]
         proofs = list(self.proved)
-        for old, new in zip(self.before, self.after, strict=True):
-            influence = Influence(new, self._written(new.values))
+        for old, new, influence in zip(self.before, self.after, self._influences, strict=True):
             if reason := dependence_on_split(influence):
                 raise Refusal(reason)
             Sizes(old, influence, shrinks=self.shrinks).check()
@@ -86,6 +92,7 @@ class Setting:
         notes = [SEEN]
         if any(most_bytes(each, self.counts or {}) is None for each in self.after):
             notes.append("the kernel's UB use is bounded by no more than it was before")
+        notes += islice(filter(None, map(pinned_by_tests, self._influences)), 1)
         contents = apply_edits([*self.edits, *more_edits])
         return Retiling(self.title, contents, tuple(sorted(tiles)), tuple(sorted(cores)), tuple(notes))
 

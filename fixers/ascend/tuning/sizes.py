@@ -17,6 +17,7 @@ from kernlint.analyzer.cpp.types import is_element_size, size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, OPERATORS, ORDERINGS, Opcode
 from kernlint.analyzer.symbolic.values import Value
+from kernlint.fixers.ascend.tuning.ub_fit import placed_room
 from kernlint.fixers.registry import Refusal
 
 _MOST_REPEATS = 255
@@ -159,7 +160,8 @@ class Sizes:
             for ref in self._tensors(new):
                 rooms = [each.size for each in self._new.allocations_of(ref) if after.may_reach(each.op)]
                 needed = max(grown) * (1 if new.copy else after.of(size_of(ref.element)).high)
-                if not rooms or any(each not in self._changed and after.of(each).low < needed for each in rooms):
+                is_short = any(each not in self._changed and after.of(each).low < needed for each in rooms)
+                if is_short or (not rooms and placed_room(ref, self._new, after) < needed):
                     yield f"line {new.span.line} would need more of `{ref.memory.name}`, whose size stays"
 
     def _tensors(self, op: Op) -> list[Ref]:

@@ -7,12 +7,15 @@ from itertools import islice, product
 from math import ceil, inf
 
 from kernlint.analyzer.ascend.analyses.budget import Budget
-from kernlint.analyzer.ascend.api import BLOCK_BYTES
+from kernlint.analyzer.ascend.api import BLOCK_BYTES, OPAQUE_KINDS, Trait
 from kernlint.analyzer.ascend.host.declared_ub import reserved_bytes
 from kernlint.analyzer.ascend.ir.buffers import Allocation, exclusive
-from kernlint.analyzer.ascend.ir.events import Arm, Event
+from kernlint.analyzer.ascend.ir.events import Arm, Event, Op
+from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
 from kernlint.analyzer.ascend.tuning.tiled import Tiled
+from kernlint.analyzer.symbolic.opcodes import Opcode
+from kernlint.analyzer.symbolic.values import walk_all
 from kernlint.fixers.ascend.users import Place, place
 from kernlint.fixers.registry import Refusal
 
@@ -72,6 +75,33 @@ def bytes_at_a_full_tile(tiled: Tiled, event: Event) -> float:
             taken = (_bytes(each, typed, None) for each in path if not exclusive(each.op, event))
             totals.append(sum(each for each in taken if each <= whole))
     return max(each for each in totals if each <= whole)  # More only shows that the ranges are loose.
+
+
+def placed_room(ref: Ref, tiled: Tiled, case: ChipRanges) -> float:
+    """The bytes from a tensor that was given its address to its own end, or to the next place that a call uses.
+
+    0 unless all that the kernel has in UB lies at such addresses, and they are known in each arm of an `#if`.
+    """
+    ops, end = tiled.kernel.ops(), ref.memory.end
+    refs = [each for op in ops for each in (*op.reads, *op.writes) if each.memory.space != "gm"]
+    if end is None or tiled.kernel.allocations or not all(each.memory.is_placed for each in refs):
+        return 0
+    if any(map(_may_use_other_ub, ops)):
+        return 0
+    offsets = [each.offset for each in refs]
+    listed = [each for each in walk_all([*offsets, end]) if each.op is Opcode.SYMBOL and each.args]
+    rooms = []
+    for numbers in islice(product(*([arm.integer or 0 for arm in each.args] for each in listed)), _MOST_PATHS):
+        ranges = case.supposing(dict(zip(listed, numbers, strict=True)), ())
+        starts, start = [ranges.of(each) for each in offsets], ranges.of(ref.offset).low
+        ends = (ranges.of(end).low, tiled.tiling.chip.ub_bytes, *(low for low, _ in starts if low > start))
+        rooms.append(min(ends) - start if all(low == high for low, high in starts) else 0)
+    return min(rooms) if len(rooms) < _MOST_PATHS else 0
+
+
+def _may_use_other_ub(op: Op) -> bool:
+    """A call that cannot be followed is harmless only while no tile is in UB."""
+    return op.has(Trait.SMALL_SCRATCH) or op.has(Trait.LARGE_SCRATCH) or (op.kind in OPAQUE_KINDS and bool(op.loops))
 
 
 def _limit(tiled: Tiled) -> int:

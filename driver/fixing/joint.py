@@ -41,10 +41,11 @@ class JointSearch:
 
     @staticmethod
     def among(proposer: Proposer, proposals: Mapping[str, Sequence[Proposal]]) -> JointSearch | None:
-        """`proposals` are by rule, each for the code as it is. None unless some of them can be combined."""
+        """`proposals` are by rule, each for the code as it is. None unless two rules can take part."""
         alone = [steps for rule in TUNED_TOGETHER if (steps := _steps(proposals.get(rule, ())))]
-        found = [each for each in _combinations(proposer, alone, is_original=True) if each[1]] if alone[1:] else []
-        return JointSearch(found) if any(len(steps) > 1 for _, steps in found) else None
+        if len(alone) < 2:
+            return None
+        return JointSearch([each for each in _combinations(proposer, alone, is_original=True) if each[1]])
 
     @cached_property
     def proposal(self) -> Proposal:
@@ -65,7 +66,8 @@ class JointSearch:
         fixes = []
         for position, step in zip((at for at, option in enumerate(options) if option), steps, strict=True):
             proposal = step.proposal
-            # The runs are listed once, under the last.
+            # The runs are listed once, under the last, and so are the versions with a step that was not taken.
+            untaken = [at for at, option in enumerate(options) if not option and step is steps[-1]]
             own = evidence if step is steps[-1] else replace(evidence, launches=(), notes=())
             own = replace(own, notes=(*own.notes, *step.setting.notes))
             if others := " and ".join(f"`{each}`" for each in rules if each != proposal.diagnostic.rule):
@@ -77,7 +79,9 @@ class JointSearch:
                     proposal.candidate.title,
                     own,
                     changes=proposal.changes,
-                    alternatives=tuple(self._alternatives(evidence, position)),
+                    alternatives=tuple(
+                        each for at in (position, *untaken) for each in self._alternatives(evidence, at)
+                    ),
                     relies_on=relies_on,
                     proofs=proposal.candidate.proofs,
                 )

@@ -100,9 +100,9 @@ class _Search:
 
     def _next_to_time(self) -> Choice | None:
         """The neighbours of the one that would be taken show whether it needs each of its changes."""
-        best = min(self.timed, key=lambda each: (each.shortfall is not None, each.share_left))
+        fastest = min(self.timed, key=lambda each: each.share_left)
         done = {each.choice.options for each in self.timed}
-        for centre in (each.choice for each in (best, self._smallest_near_the_best()) if each):
+        for centre in (each.choice for each in (fastest, self._smallest_near_the_best()) if each):
             if around := [each for each in self._choices if each.options not in done and each.is_next_to(centre)]:
                 # The last thing first, which is the tile: it matters most.
                 return min(around, key=lambda each: (each.options[-1] == centre.options[-1], -each.changes))

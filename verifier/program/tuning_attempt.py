@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import accumulate
 from statistics import geometric_mean
 
 from kernlint.analyzer.source import Span
 from kernlint.launches.values import ANY_SPECIAL
 from kernlint.simulator.results import Run
-from kernlint.verifier.claims import Choice, Measure
+from kernlint.verifier.claims import Choice, CountedLoop, Measure
 from kernlint.verifier.evidence import EarlyVerdict, Evidence, Verdict
 from kernlint.verifier.gain import TOLERATED_LOSS, Gain, measure_gain
 from kernlint.verifier.lines import Lines
@@ -35,6 +36,9 @@ class Attempt:
         self.versions, self.choice = versions, choice
         self._setting, self._claim = choice.setting, choice.claim
         self._trials = Trials(versions, choice.claim)
+        self._is_joint = len(choice.options) > 1
+        self._goes_round = not self._is_joint
+        """Whether the new version's loops had enough passes. A large tile may hide a second buffer from the runs."""
         self._objection = ""
         """Why a joint search must not take it, whatever it gains."""
         self._timed: list[PairedTrial] = []
@@ -46,8 +50,9 @@ class Attempt:
         self._timed = [self._trials.run(*pair) for pair in launches]
         for trial in self._timed:
             self._measure(trial)
-        if len(self.choice.options) > 1 and not self._tests_each_change():
-            self._objection = "no timed shape puts each of its changes to work"
+        originals = [trial.before for trial in self._timed]
+        if self._is_joint and not all(has_run(originals, Lines.of(span)) for span in self._claim.region):
+            self._objection = "no timed shape reaches all that it changes"
         self._timed, self._trials.agreed = (list(map(_slim, each)) for each in (self._timed, self._trials.agreed))
 
     def must_beat(self, shorter: Attempt | None) -> None:
@@ -56,19 +61,15 @@ class Attempt:
         if not any(measure_gain(Measure.KERNEL, old.after, new.after, (), ()).suffices for old, new in pairs):
             self._objection = "one of its changes is not seen to add enough to the others"
 
-    def _tests_each_change(self) -> bool:
-        """One change must not hide another from the runs, as a large tile does a second buffer."""
-
+    @cached_property
+    def _new_loops(self) -> list[CountedLoop]:
         def moved(span: Span) -> Span:
             maps, lines = self.versions.maps, Lines.of(span)
             first = maps[span.path].forward(lines).first if span.path in maps else lines.first
             source = self.versions.rewritten.source(span.path)
             return Span(source, source.line_span(first).start, source.line_span(first + lines.last - lines.first).end)
 
-        before, after = [trial.before for trial in self._timed], [trial.after for trial in self._timed]
-        loops = [replace(each, calls=tuple(map(moved, each.calls))) for each in self._claim.repeated]
-        is_reached = all(has_run(before, Lines.of(span)) for span in self._claim.region)
-        return is_reached and fewest_passes(after, loops) >= ENOUGH_PASSES
+        return [replace(each, calls=tuple(map(moved, each.calls))) for each in self._claim.repeated]
 
     def compare(self, scenarios: Iterable[Scenario]) -> None:
         """On some shapes of the sweep."""
@@ -88,6 +89,8 @@ class Attempt:
             self._measure(trial)
             if self.shortfall:
                 return [trial.scenario]
+        if not self._goes_round:
+            self._objection = f"no shape gives its loop {ENOUGH_PASSES} passes on a core"
         return []
 
     def _resized(self, first: PairedTrial) -> Iterator[PairedTrial]:
@@ -114,9 +117,12 @@ class Attempt:
             lengths += (count + 1, 3 * count * block, 257 * count * block)
             lengths += (times * tile for tile in tiles for times in (count, count + 1, 3 * count))
         ordered = sorted(set(lengths))
-        return [each for each, total in zip(ordered, accumulate(ordered), strict=True) if total <= _EDGE_ELEMENTS]
+        kept = [each for each, total in zip(ordered, accumulate(ordered), strict=True) if total <= _EDGE_ELEMENTS]
+        longest = ENOUGH_PASSES * max(tiles, default=0) * max(cores, default=0)
+        return [*kept, longest] if not self._goes_round and 0 < longest <= _EDGE_ELEMENTS else kept
 
     def _measure(self, trial: PairedTrial) -> None:
+        self._goes_round = self._goes_round or fewest_passes([trial.after], self._new_loops) >= ENOUGH_PASSES
         gain = measure_gain(Measure.KERNEL, trial.before, trial.after, (), ())
         if gain.before and gain.after:
             self._gains[trial.scenario.label] = gain

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import OpKind
 from kernlint.analyzer.ascend.host.queries import UB_SIZE
 from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.ascend.tuning.chip_ranges import ChipRanges
 from kernlint.analyzer.ascend.tuning.independence import dependence_on_split
 from kernlint.analyzer.ascend.tuning.knobs import Influence, Knob, core_knobs, knobs_among, tile_knobs
 from kernlint.analyzer.ascend.tuning.tiled import Tiled, tiled_kernels
@@ -23,9 +24,9 @@ from kernlint.analyzer.source import Source
 from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.targets import KIB
 
-SMALL_TILE = 4 * KIB
+_SMALL_TILE = 4 * KIB
 """Twice as much where nothing hides a copy's latency, since the tile has only one buffer."""
-FEWEST_PASSES = 4
+_FEWEST_PASSES = 4
 _PASSES_A_CORE = 4
 _FEW_CORES = 32
 _BYTES_WORTH_A_CORE = 32 * KIB
@@ -42,13 +43,16 @@ class Waste:
     """In a kernel that is written for one core, the loop whose passes the cores could share."""
 
 
-def has_small_tiles(tiled: Tiled) -> bool:
-    size = max(map(tiled.tile_bytes, tiled.cases)) if tiled.tiles else 0
-    if not 0 < size <= 2 * SMALL_TILE or (size > SMALL_TILE and not _has_one_buffer(tiled)):
+def has_small_tiles(tiled: Tiled, supposed: Sequence[ChipRanges] = ()) -> bool:
+    """As it is, or with other numbers."""
+    if not tiled.tiles:
+        return False
+    size = max(map(tiled.tile_bytes, cases := supposed or tiled.cases))
+    if not 0 < size <= 2 * _SMALL_TILE or (size > _SMALL_TILE and not _has_one_buffer(tiled)):
         return False
     budget = Budget(tiled.kernel, tiled.kernel.allocations)
-    has_room = all(2 * budget.bytes_within(case).high <= tiled.tiling.chip.ub_bytes for case in tiled.cases)
-    return has_room and max(map(tiled.passes, tiled.cases)) >= FEWEST_PASSES
+    has_room = all(2 * budget.bytes_within(case).high <= tiled.tiling.chip.ub_bytes for case in cases)
+    return has_room and max(map(tiled.passes, cases)) >= _FEWEST_PASSES
 
 
 def _has_one_buffer(tiled: Tiled) -> bool:

@@ -7,6 +7,12 @@ from support.command import FIXTURES
 from support.operators import copied
 
 import kernlint
+from kernlint.analyzer.ascend.tuning.knobs import Influence, core_knobs, tile_knobs
+from kernlint.analyzer.ascend.tuning.tiled import tiled_kernels
+from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.options import Options
+from kernlint.analyzer.project import Project
+from kernlint.fixers.ascend.tuning.pinned import pinned_by_tests
 
 OPERATORS = FIXTURES / "cases" / "operators"
 TILE, CORES, BUFFERS = "small-tile", "idle-cores", "single-buffered-queue"
@@ -172,18 +178,97 @@ def test_passes_whose_stores_overlap_stay_on_one_core(tmp_path):
     assert "stores in another pass" in proposed(path, CORES)[0][0]
 
 
-def verified(folder, rule, shape):
+def placed(folder, *edits):
+    return copied(FIXTURES / "rules" / TILE, folder, *(("placed.asc", *each) for each in edits)) / "placed.asc"
+
+
+ARMS = "#if __NPU_ARCH__ == 3510\nconstexpr uint32_t ROOM = 8192;\n#else\nconstexpr uint32_t ROOM = 4096;\n#endif"
+
+
+@pytest.mark.parametrize(
+    ("edits", "tiles"),
+    [
+        ([], [4096, 8192]),
+        ([("constexpr uint32_t ROOM = 8192;", ARMS)], [4096]),
+        ([("4 * ROOM, ROOM", "16384, ROOM")], [4096]),
+        ([("4 * ROOM, ROOM", "8192, ROOM")], []),
+        ([("0, ROOM", "0, 2048")], []),
+        ([("4 * ROOM, ROOM", "180224, ROOM")], []),
+        ([("Muls(b, a, 2.0f, tile);", "Sigmoid(b, a, tile);")], []),
+        ([("Muls(b, a, 2.0f, tile);", "Muls(b, a, 2.0f, tile); Duplicate(b, 0.0f, 8);")], []),
+    ],
+)
+def test_a_tile_at_a_fixed_address_grows_only_into_free_room(tmp_path, edits, tiles):
+    fixes = kernlint.fix(placed(tmp_path, *edits), select=[TILE], verify=False, unsafe=True).fixes
+    titles = [title for fix in fixes if fix.applied for title in (fix.title, *dict(fix.alternatives))]
+    assert [each.split(",")[0] for each in titles] == [f"change `tile` to {each}" for each in tiles]
+
+
+def test_a_constant_that_main_shares_is_changed_only_where_the_launch_takes_it(tmp_path):
+    shared = "tile = 2048; Warm(tile);\nstruct Plan { uint32_t step; };\nconst Plan plan{tile};"
+    text = proposed(placed(tmp_path, ("tile = 2048;", shared), ("y, tile);", "y, plan.step);")), TILE)[1]
+    assert "tile = 2048;" in text
+    assert "plan{4096}" in text
+
+
+@pytest.mark.parametrize(("buffers", "findings"), [(1, 1), (2, 0)])
+def test_a_tile_of_8_kib_is_small_only_with_one_buffer(tmp_path, buffers, findings):
+    folder = operator(tmp_path, "triple", [("= 128;", "= 2048;")], [("Queue_, 2,", f"Queue_, {buffers},")])
+    assert len(kernlint.lint(folder, select=[TILE])) == findings
+
+
+def test_a_cap_on_the_chips_cores_is_raised(tmp_path):
+    capped = """uint32_t cores = chip.GetCoreNumAiv();
+    if (cores > BLOCK_DIM) cores = BLOCK_DIM;
+    uint64_t ub = 0;
+    chip.GetCoreMemSize(platform_ascendc::CoreMemType::UB, ub);
+    context->SetBlockDim(cores);"""
+    host = [("context->SetBlockDim(BLOCK_DIM);", capped), (SHARE, SHARE.replace("BLOCK_DIM", "cores"))]
+    host.append(("tile(TILE_LENGTH)", "tile(ub / 32)"))
+    assert "cores > coreLimit" in proposed(operator(tmp_path, "triple", host), CORES)[1]
+
+
+@pytest.mark.parametrize(("other_tiles", "findings"), [("", 1), ("else Pass();", 0)])
+def test_a_pipeline_by_hand_may_compute_under_a_condition(tmp_path, other_tiles, findings):
+    passing = "void Pass() { outQueue_.EnQue(outQueue_.template AllocTensor<T>()); }"
+    kernel = [
+        ("Compute(count);", f"if (done + 1 <= length_) Compute(count); {other_tiles}"),
+        ("private:", f"private: __aicore__ inline {passing}"),
+    ]
+    assert len(kernlint.lint(operator(tmp_path, "triple", kernel=kernel), select=[CORES])) == findings
+
+
+def verified(folder, shape, *rules):
     (folder / "kernlint.toml").write_text(f'[[launch]]\ninput = {{ x = "float32[{shape}]" }}\n')
-    return kernlint.fix(folder, select=[rule]).fixes[0]
+    return kernlint.fix(folder, select=rules, write=True).fixes
 
 
-def test_the_search_takes_the_smallest_tile_near_the_best(tmp_path):
-    fix = verified(operator(tmp_path, "triple"), TILE, 1 << 17)
-    assert (fix.applied, fix.status) == (True, "verified")
-    assert fix.evidence.cycles_before > 8 * fix.evidence.cycles_after
-    others = [evidence.cycles_after for _, evidence in fix.alternatives]
-    assert len(others) == 2
-    assert fix.evidence.cycles_after <= 1.05 * min(others)
+def test_cores_and_tile_are_verified_as_one_and_the_smallest_near_the_best_is_taken(tmp_path):
+    test = "TEST(Triple, Tiles) {\n  EXPECT_EQ(data.total, 64);\n  EXPECT_EQ(data.tile, 128U);\n}"
+    folder = operator(tmp_path, "triple")
+    (folder / "tests/ut/op_host").mkdir(parents=True)
+    (folder / "tests/ut/op_host/test_triple_tiling.cpp").write_text(test)
+    cores, tile = verified(folder, 1 << 17, TILE, CORES)
+    assert [(each.diagnostic.rule, each.applied) for each in (cores, tile)] == [(CORES, True), (TILE, True)]
+    assert tile.evidence.reason.startswith(f"together with `{CORES}`, the outputs match")
+    assert cores.evidence.cycles_after == tile.evidence.cycles_after < tile.evidence.cycles_before / 8
+    others = [evidence.cycles_after for _, evidence in tile.alternatives]
+    assert len(others) == 3
+    assert tile.evidence.cycles_after <= 1.05 * min(others)
+    assert "test_triple_tiling.cpp:3 expects exact values of `tile`" in tile.evidence.notes[-1]
+    assert not any("expects" in each for each in cores.evidence.notes)
+    assert kernlint.lint(folder / "op_kernel", select=[TILE, CORES]) == []
+
+
+def test_a_larger_tile_can_beat_the_second_buffer_that_would_take_its_room(tmp_path):
+    """The buffers are reported first, and gain. Made first, they would hold the tile to 1024."""
+    path = shutil.copy(FIXTURES / "tuning" / "series.asc", tmp_path)
+    tile, buffers = kernlint.fix(path, select=[BUFFERS, TILE]).fixes
+    assert (tile.status, tile.title) == ("verified", "change `TILE` to 2048, for tiles of 8,192 bytes")
+    assert (buffers.diagnostic.rule, buffers.status) == (BUFFERS, "refused")
+    others = {title: evidence.cycles_after for title, evidence in tile.alternatives}
+    both = others["give `in`, `out` 2 buffers, and change `TILE` to 1024, for tiles of 4,096 bytes"]
+    assert tile.evidence.cycles_after < 0.95 * both
 
 
 def test_a_split_that_only_the_sweep_shows_wrong_is_refuted(tmp_path):
@@ -195,6 +280,26 @@ def test_a_split_that_only_the_sweep_shows_wrong_is_refuted(tmp_path):
     product = f"1; for (size_t i = 0; i < {shape}.GetDimNum(); i++) total *= {shape}.GetDim(i)"
     host = [(SHARE, "((total + BLOCK_DIM - 1) / BLOCK_DIM + 4095) / 4096 * 4096"), (f"{shape}.GetShapeSize()", product)]
     kernel = [("start < tiling.total ? tiling.total - start : 0", "tiling.total - start")]
-    fix = verified(operator(tmp_path, "triple", host, kernel), CORES, 48 * 8192)
+    (fix,) = verified(operator(tmp_path, "triple", host, kernel), 48 * 8192, CORES)
     assert (fix.applied, fix.status) == (False, "refuted")
     assert "a shape of the sweep" in fix.evidence.reason
+
+
+@pytest.mark.parametrize(
+    ("rule", "test", "pinned"),
+    [
+        (TILE, 'string expected = "64 32 128 ";', "`tile`"),
+        (TILE, "ASSERT_EQ(128, tiling.get_tile());", "`tile`"),
+        (CORES, "EXPECT_EQ(info.blockNum, static_cast<size_t>(2));", "the number of cores"),
+        (TILE, "EXPECT_EQ(info.blockNum, 2); EXPECT_GT(data.tile, 0); EXPECT_EQ(data.tile, other.tile);", None),
+    ],
+)
+def test_a_tiling_test_that_pins_a_changed_value_is_named(tmp_path, rule, test, pinned):
+    folder = operator(tmp_path, "triple")
+    (folder / "tests/ut/op_host").mkdir(parents=True)
+    (folder / "tests/ut/op_host/test_triple_tiling.cpp").write_text(test)
+    project = Project(folder)
+    (tiled,) = tiled_kernels(TracedUnit(project.source(folder / "op_kernel/triple.cpp"), project, Options()))
+    (knob, *_) = (tile_knobs if rule == TILE else core_knobs)(tiled)
+    note = pinned_by_tests(Influence(tiled, knob.literals_in(tiled)))
+    assert f"exact values of {pinned}," in note if pinned else note is None

@@ -82,6 +82,7 @@ class Retiling:
     tile_bytes: tuple[int, ...]
     """Before and after, where they are known. With the `cores` they give the sizes at which a split may go wrong."""
     cores: tuple[int, ...]
+    """Empty only where just the buffers change."""
     notes: tuple[str, ...] = ()
 
 

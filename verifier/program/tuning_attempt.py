@@ -53,7 +53,8 @@ class Attempt:
         originals = [trial.before for trial in self._timed]
         if self._is_joint and not all(has_run(originals, Lines.of(span)) for span in self._claim.region):
             self._objection = "no timed shape reaches all that it changes"
-        self._timed, self._trials.agreed = (list(map(_slim, each)) for each in (self._timed, self._trials.agreed))
+        if self._setting.cores:
+            self._timed, self._trials.agreed = (list(map(_slim, each)) for each in (self._timed, self._trials.agreed))
 
     def must_beat(self, shorter: Attempt | None) -> None:
         """A change must gain beyond the model's error over a version without it. None is one that was not timed."""
@@ -81,7 +82,10 @@ class Attempt:
         first = self._timed[0]
         variations = Variations(self.versions, self._claim, self._trials, None)
         variations.of_inputs(first, thorough=run_size(first.before) < _SMALL_RUN)
-        if run_size(first.before) < 1:
+        if not self._setting.cores:
+            # The tiling stays, so both versions can be given other arguments alike.
+            variations.of_launch(first)
+        elif run_size(first.before) < 1:
             special = replace(first.scenario, inputs=ANY_SPECIAL, most_operations=4 * operation_limit(first.before))
             self._trials.derived(special, first.before)
         self._check_not_vacuous()

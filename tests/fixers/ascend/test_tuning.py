@@ -263,9 +263,8 @@ def test_cores_and_tile_are_verified_as_one_and_the_smallest_near_the_best_is_ta
 def test_a_larger_tile_can_beat_the_second_buffer_that_would_take_its_room(tmp_path):
     """The buffers are reported first, and gain. Made first, they would hold the tile to 1024."""
     path = shutil.copy(FIXTURES / "tuning" / "series.asc", tmp_path)
-    tile, buffers = kernlint.fix(path, select=[BUFFERS, TILE]).fixes
+    (tile,) = kernlint.fix(path, select=[BUFFERS, TILE]).fixes
     assert (tile.status, tile.title) == ("verified", "change `TILE` to 2048, for tiles of 8,192 bytes")
-    assert (buffers.diagnostic.rule, buffers.status) == (BUFFERS, "refused")
     others = {title: evidence.cycles_after for title, evidence in tile.alternatives}
     both = others["give `in`, `out` 2 buffers, and change `TILE` to 1024, for tiles of 4,096 bytes"]
     assert tile.evidence.cycles_after < 0.95 * both

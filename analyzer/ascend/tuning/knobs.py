@@ -143,15 +143,20 @@ def supposing(tiled: Tiled, numbers: Mapping[Knob, int]) -> list[ChipRanges]:
     return [case.supposing(new, changed) for case in tiled.cases]
 
 
-def tile_knobs(tiled: Tiled) -> list[Knob]:
-    """Those that make the tiles larger and the passes fewer, the likeliest first."""
+def tile_knobs(tiled: Tiled, *, by_type: bool = False) -> list[Knob]:
+    """Those that make the tiles larger and the passes fewer, the likeliest first. `by_type`, any one type's tiles."""
     copies = [op.copy for op in tiled.tiles if op.copy]
     sizes = [value for copy in copies for value in (copy.rows, copy.row_bytes)]
     sizes += (each.size for copy in copies for each in tiled.allocations_of(copy.ub))
     loops = {loop for op in tiled.tiles for loop in op.loops}
     knobs = knobs_among(tiled.origins(sizes, with_conditions=True), tiled.project)
     stepping = (each for each in knobs if not loops.isdisjoint(Influence(tiled, each.literals_in(tiled)).loops))
-    return _doubling(tiled, [each for each in stepping if each.number > 1], tiled.tile_bytes)
+
+    def measure(cases: Sequence[ChipRanges]) -> list[float]:
+        tiles = list(map(tiled.tile_bytes, cases))
+        return tiles if by_type else [max(tiles)]
+
+    return _doubling(tiled, [each for each in stepping if each.number > 1], measure)
 
 
 def core_knobs(tiled: Tiled) -> list[Knob]:
@@ -160,7 +165,7 @@ def core_knobs(tiled: Tiled) -> list[Knob]:
     knobs = knobs_among(tiled.origins([cores], with_conditions=True), tiled.project)
     stores = [ref.offset for op in tiled.kernel.ops(OpKind.STORE) for ref in op.writes]
     found = []
-    for knob in _doubling(tiled, knobs, lambda case: case.of(cores).high):
+    for knob in _doubling(tiled, knobs, lambda cases: [max(case.of(cores).high for case in cases)]):
         whole = Knob((*knob.spans, *_kernels_own(tiled, knob)), knob.number)
         if not knob.divides and not tiled.results(whole.literals_in(tiled)).isdisjoint(stores):
             found.append(whole)
@@ -178,12 +183,13 @@ def _kernels_own(tiled: Tiled, knob: Knob) -> Iterator[Span]:
         )
 
 
-def _doubling(tiled: Tiled, knobs: Sequence[Knob], measure: Callable[[ChipRanges], float]) -> list[Knob]:
+def _doubling(tiled: Tiled, knobs: Sequence[Knob], measure: Callable[[list[ChipRanges]], list[float]]) -> list[Knob]:
     """Those that make something much larger when they are doubled, or else when they are halved."""
-    now, found = max(map(measure, tiled.cases)), []
+    now, found = measure(tiled.cases), []
     for knob in sorted(knobs, key=lambda each: (_is_unit(each), -each.number))[:_MOST_TRIED]:
         for divides, number in ((False, knob.number * 2), (True, knob.number // 2)):
-            if number and 1.5 * now <= max(map(measure, supposing(tiled, {knob: number}))) <= 2.5 * now:
+            pairs = zip(now, measure(supposing(tiled, {knob: number})), strict=True) if number else ()
+            if any(old and 1.5 * old <= new <= 2.5 * old for old, new in pairs):
                 found.append(Knob(knob.spans, knob.number, divides))
                 break
     return sorted(found, key=lambda each: each.divides)

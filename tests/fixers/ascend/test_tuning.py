@@ -217,6 +217,11 @@ def test_a_tile_of_8_kib_is_small_only_with_one_buffer(tmp_path, buffers, findin
     assert len(kernlint.lint(folder, select=[TILE])) == findings
 
 
+def test_each_type_has_its_own_tile_raised(tmp_path):
+    folder = operator(tmp_path, "soft_gate", [(DIVISION, "width == 4 ? 128 : 64")], [("Queue_, 1,", "Queue_, 2,")])
+    assert "width == 4 ? 2048 : 1024" in proposed(folder, TILE)[1]
+
+
 def test_a_cap_on_the_chips_cores_is_raised(tmp_path):
     capped = """uint32_t cores = chip.GetCoreNumAiv();
     if (cores > BLOCK_DIM) cores = BLOCK_DIM;

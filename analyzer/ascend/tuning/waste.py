@@ -25,7 +25,7 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.targets import KIB
 
 _SMALL_TILE = 4 * KIB
-"""Twice as much where nothing hides a copy's latency, since the tile has only one buffer."""
+"""Twice as much where a tile has one place in UB, and no queue whose second buffer could hide a copy's latency."""
 _FEWEST_PASSES = 4
 _PASSES_A_CORE = 4
 _FEW_CORES = 32
@@ -48,23 +48,20 @@ def has_small_tiles(tiled: Tiled, supposed: Sequence[ChipRanges] = ()) -> bool:
     if not tiled.tiles:
         return False
     size = max(map(tiled.tile_bytes, cases := supposed or tiled.cases))
-    if not 0 < size <= 2 * _SMALL_TILE or (size > _SMALL_TILE and not _has_one_buffer(tiled)):
+    if not 0 < size <= 2 * _SMALL_TILE or (size > _SMALL_TILE and not _has_one_place(tiled)):
         return False
     budget = Budget(tiled.kernel, tiled.kernel.allocations)
     has_room = all(2 * budget.bytes_within(case).high <= tiled.tiling.chip.ub_bytes for case in cases)
     return has_room and max(map(tiled.passes, cases)) >= _FEWEST_PASSES
 
 
-def _has_one_buffer(tiled: Tiled) -> bool:
-    """Whether all tiles do. Code that alternates between buffers by hand has more than one place for a copy."""
-    refs = [op.copy.ub for op in tiled.tiles if op.copy]
-    counts = (each.count for ref in refs for each in tiled.allocations_of(ref))
-    stays = not any(
-        op.copy and (op.copy.ub.memory.alternatives or loop.changes(op.copy.ub.offset))
-        for op in tiled.tiles
-        for loop in op.loops
+def _has_one_place(tiled: Tiled) -> bool:
+    """Whether no tile comes from a queue, or from buffers that the code alternates between."""
+    refs = ((op.copy.ub, op.loops) for op in tiled.tiles if op.copy)
+    return not any(
+        ref.memory.origin or ref.memory.alternatives or any(loop.changes(ref.offset) for loop in loops)
+        for ref, loops in refs
     )
-    return stays and all(each.is_exactly(1) for each in counts)
 
 
 def has_idle_cores(tiled: Tiled) -> bool:

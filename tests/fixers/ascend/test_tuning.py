@@ -211,10 +211,10 @@ def test_a_constant_that_main_shares_is_changed_only_where_the_launch_takes_it(t
     assert "plan{4096}" in text
 
 
-@pytest.mark.parametrize(("buffers", "findings"), [(1, 1), (2, 0)])
-def test_a_tile_of_8_kib_is_small_only_with_one_buffer(tmp_path, buffers, findings):
-    folder = operator(tmp_path, "triple", [("= 128;", "= 2048;")], [("Queue_, 2,", f"Queue_, {buffers},")])
-    assert len(kernlint.lint(folder, select=[TILE])) == findings
+def test_a_tile_of_8_kib_is_not_small_where_a_second_buffer_is_the_remedy_or_is_there(tmp_path):
+    queued = operator(tmp_path, "triple", [("= 128;", "= 2048;")], [("Queue_, 2,", "Queue_, 1,")])
+    alternating = placed(tmp_path / "placed", ("DataCopy(a,", "DataCopy(a[at / tile % 2 * tile],"))
+    assert kernlint.lint(queued, alternating, select=[TILE]) == []
 
 
 def test_each_type_has_its_own_tile_raised(tmp_path):

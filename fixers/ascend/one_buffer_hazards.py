@@ -82,13 +82,12 @@ def _same_buffer_expected(stream: Stream) -> Iterator[str]:
 
 def _is_kept_from_earlier(ref: Ref, stream: Stream) -> bool:
     loop = stream.loop
-    kept = {
-        carried
-        for cell, carried in loop.carried.items()
-        if isinstance(cell.value, Ref)
-        and any(each.owner is stream.queue.object for each in cell.value.memory.candidates)
-        and any(each.owner is None and each.name == cell.name for each in ref.memory.candidates)
-    }
+    # A variable's own value is that at the end of the trace, which an early return may have put back.
+    held = [(cell.name, cell.value.memory) for cell in loop.carried if isinstance(cell.value, Ref)]
+    held += ((top.name, last) for top, (_, last) in loop.carried_memories.items())
+    names = {name for name, memory in held if any(each.owner is stream.queue.object for each in memory.candidates)}
+    names &= {each.name for each in ref.memory.candidates if each.owner is None}
+    kept = {carried for cell, carried in loop.carried.items() if cell.name in names}
     parts = list(ref.offset.walk()) if kept else []
     # What is assigned under a condition that never changes is assigned in every pass, or never used.
     settled = {

@@ -230,6 +230,15 @@ REFUSALS = {
         ],
         r"from an earlier pass",
     ),
+    "local tensor kept from the first pass, after an early return": (
+        [
+            before(LOOP, "LocalTensor<float> first; if (length_ == 0) { return; }"),
+            ("Compute(count);", "Compute(count, first);"),
+            ("Compute(uint32_t count)", "Compute(uint32_t count, LocalTensor<float>& first)"),
+            (MULS, "if (count == TILE) first = x; Muls(y, first, 4.0f, count);"),
+        ],
+        r"from an earlier pass",
+    ),
     "load of the last pass's store": ([("xGm_[offset]", "yGm_[offset - TILE]")], READS_BACK),
     "TBuf refilled behind the queue": (
         [

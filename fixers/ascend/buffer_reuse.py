@@ -11,21 +11,20 @@ from kernlint.analyzer.ascend.ir.buffers import exclusive
 from kernlint.analyzer.ascend.ir.conditions import Guards, contradict, for_other_keys
 from kernlint.analyzer.ascend.ir.events import Arm, Jump, Loop, Op, Region
 from kernlint.analyzer.ascend.ir.kernel import Kernel
-from kernlint.analyzer.ascend.ir.objects import Memory, Ref
+from kernlint.analyzer.ascend.ir.objects import Memory, Object, Ref
 from kernlint.analyzer.hardware import Pipe
 from kernlint.fixers.ascend.waiting import Waits
 
 _UNORDERED = "line {} copies `{}`, whose reuse only the wait for a queue's buffer orders"
 
 
-def unordered_reuse(kernel: Kernel, loop: Loop, batched: Op | None = None) -> Iterator[str]:
-    """The copies in a loop that nothing else orders. The caller answers for the buffer of the `batched` copy."""
-    own = ub_of(batched).owner if batched else None
-    waits = Waits(kernel, [own] if own else [])
+def unordered_reuse(kernel: Kernel, loop: Loop, batched: Collection[Object] = ()) -> Iterator[str]:
+    """The copies in a loop that nothing else orders. The caller answers for the `batched` buffers."""
+    waits = Waits(kernel, batched)
     for copy in loop.ops(OpKind.LOAD, OpKind.STORE):
         users = _users(copy, loop)
         reusing = next((each for each in copy.loops if any(op.is_inside(each) for op in users)), loop)
-        if (batched and ub_of(copy).owner is own) or _is_handed_over(copy, reusing):
+        if ub_of(copy).owner in batched or _is_handed_over(copy, reusing):
             continue
         pairs = ((user, copy) if copy.kind is OpKind.LOAD else (copy, user) for user in users)
         # Without a known user, the buffer's next copy stands for one.
@@ -47,9 +46,9 @@ def unordered_across(kernel: Kernel, refills: Sequence[Op]) -> Iterator[str]:
                 yield _UNORDERED.format(copy.span.line, ub_of(copy).name)
 
 
-def rides_on_hand_over(kernel: Kernel, copy: Op) -> Op | None:
-    """Another copy in the same direction that only this one's `EnQue` orders against the vector work."""
-    loop, waits = copy.loops[0], Waits(kernel, list(filter(None, [ub_of(copy).owner])))
+def rides_on_hand_over(kernel: Kernel, copy: Op, batched: Collection[Object]) -> Op | None:
+    """Another copy in the same direction that only the `EnQue` of a batched queue orders against the vector work."""
+    loop, waits = copy.loops[0], Waits(kernel, batched)
     for other in loop.ops(copy.kind):
         own = (op for op in loop.ops(OpKind.ENQUEUE) if uses(other, [op.receiver]))
         if not any(other.pipe in (queue_pipes(op) or ()) for op in own):

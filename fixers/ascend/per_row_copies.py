@@ -1,6 +1,7 @@
 """Batches the rows that a loop stores or loads one at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy, row_copies
@@ -11,10 +12,11 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.findings import Finding
 from kernlint.analyzer.source import SourceError, Span
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
-from kernlint.analyzer.symbolic.values import Carried, Value, walk_all
 from kernlint.fixers.ascend.batching.batch_size import batch_sizes
 from kernlint.fixers.ascend.batching.collapse import collapse
+from kernlint.fixers.ascend.batching.companions import check_in_step, loads_beside
 from kernlint.fixers.ascend.batching.contents import check_no_row_inherits
+from kernlint.fixers.ascend.batching.lengths import check_rows_adjoin, length_is_kept
 from kernlint.fixers.ascend.batching.other_uses import check_other_uses, nothing_is_inherited
 from kernlint.fixers.ascend.batching.reordering import (
     batch_misses_earlier_stores,
@@ -25,62 +27,88 @@ from kernlint.fixers.ascend.batching.reordering import (
 from kernlint.fixers.ascend.batching.row_buffer import RowBuffer, buffer_of
 from kernlint.fixers.ascend.batching.slots import in_slots
 from kernlint.fixers.ascend.batching.sole_use import SoleUse
-from kernlint.fixers.ascend.conversions import lossy_conversion_refusal, lossy_conversions
 from kernlint.fixers.ascend.every_run import agreed, every_run
 from kernlint.fixers.ascend.proving.overlap import gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation, Prover, Statement
-from kernlint.fixers.ascend.users import users_of
-from kernlint.fixers.registry import Candidate, Refusal, fixer
+from kernlint.fixers.ascend.users import Users, place, users_of
+from kernlint.fixers.registry import Candidate, Proof, Refusal, fixer
 from kernlint.verifier.ascend import Measure, speed_verifier
+from kernlint.verifier.change import Verifier
 
 
 @fixer("per-row-store")
 @fixer("per-row-load")
 def fix(finding: Finding[RowCopy], unit: TracedUnit) -> list[Candidate]:
     found = finding.subject
-    verb = "store" if found.op.kind is OpKind.STORE else "load"
-    prover = unit.shared(Prover)
-    verify = speed_verifier([found.op.span], measure=Measure.KERNEL, repeated=[found.op.span], saves_each_pass=True)
     if found.ub_stride != 0:
+        prover = unit.shared(Prover)
         reached = dict.fromkeys(launched.kernel for _, launched in prover.runs_of(found.loop, found.kernel))
         edits, proofs = collapse(_every_run(found, reached), unit, prover)
-        return [Candidate(f"{verb} the rows with one copy", edits, verify, proofs=proofs)]
-    _, allocation = buffer_of(found)
+        return [Candidate(f"{_verb(found)} the rows with one copy", edits, _verifier([found]), proofs=proofs)]
+    if len(loads := loads_beside(found)) > 1:
+        with suppress(Refusal):
+            return _in_batches(loads, unit)
+    return _in_batches([found], unit)
+
+
+def _verb(found: RowCopy) -> str:
+    return "store" if found.op.kind is OpKind.STORE else "load"
+
+
+def _verifier(copies: Sequence[RowCopy]) -> Verifier:
+    spans = [each.op.span for each in copies]
+    return speed_verifier(spans, measure=Measure.KERNEL, repeated=spans, saves_each_pass=True)
+
+
+def _in_batches(copies: Sequence[RowCopy], unit: TracedUnit) -> list[Candidate]:
+    """Each copy's rows take slots in its buffer. Several loads share their counters."""
+    prover, allocations = unit.shared(Prover), [buffer_of(each)[1] for each in copies]
     try:
-        users = users_of(unit, [allocation.op.span])
+        users = users_of(unit, [each.op.span for each in allocations])
     except SourceError as error:
         raise Refusal(str(error)) from None
+    by_copy = [_row_buffers(each, unit, users) for each in copies]
+    groups = list(zip(*by_copy, strict=True))
+    for group in groups:
+        check_in_step(group)
+
+    def stated(found: RowCopy, state: Statement[Op]) -> tuple[Op, Kernel, Statement[Op], Sequence[Kernel]]:
+        return found.op, found.kernel, partial(_in_the_loop, found, state), users.kernels
+
+    proofs, overlap = list[Proof](), partial(passes_may_overlap, [place(each) for each in allocations])
+    for found, row_buffers in zip(copies, by_copy, strict=True):
+        statements: list[Statement[Op]] = [partial(order_is_unobserved, found), rows_are_fresh, overlap]
+        if any(each.other_calls for each in row_buffers):
+            statements.append(partial(nothing_is_inherited, found))
+        proofs += (proof for state in statements for proof in prover.require(*stated(found, state)))
+    order, sizes = prover.decide(*stated(copies[0], batch_misses_earlier_stores)), batch_sizes(groups)
+    for found in (each for each in copies if not each.in_pieces):
+        is_kept = partial(length_is_kept, found, all(size.is_set_at_run_time for size in sizes))
+        proofs += prover.require(*stated(found, is_kept))
+    buffers = " and ".join(f"`{each.buffer.name}`" for each in allocations)
+    return [
+        Candidate(
+            f"{_verb(copies[0])} {size.describe()} at a time through {buffers}",
+            agreed(in_slots(group, size, may_overlap=bool(order.open)) for group in groups),
+            _verifier(copies),
+            proofs=[*proofs, *order.proofs, *size.proofs],
+        )
+        for size in sizes
+    ]
+
+
+def _row_buffers(found: RowCopy, unit: TracedUnit, users: Users) -> list[RowBuffer]:
+    """For each run of the loop."""
     runs = _every_run(found, users.kernels)
     # What is known of the sizes makes shorter code, but only where it is the same for every run.
-    is_general = (
-        len({(repr(polynomial_of(each.copy.row_bytes)), repr(polynomial_of(buffer_of(each)[1].size))) for each in runs})
-        > 1
-    )
-    row_buffers = [RowBuffer(each, unit, users, is_general=is_general) for each in runs]
+    sizes = {(repr(polynomial_of(each.copy.row_bytes)), repr(polynomial_of(buffer_of(each)[1].size))) for each in runs}
+    row_buffers = [RowBuffer(each, unit, users, is_general=len(sizes) > 1) for each in runs]
     for row_buffer in row_buffers:
         check_no_row_inherits(row_buffer)
         SoleUse(row_buffer).check(row_buffer.rewritten_calls)
         if row_buffer.other_calls:
             check_other_uses(row_buffer)
-    statements: list[Statement[Op]] = [partial(order_is_unobserved, found), rows_are_fresh, passes_may_overlap]
-    if any(each.other_calls for each in row_buffers):
-        statements.append(partial(nothing_is_inherited, found))
-    proofs = [
-        proof
-        for state in statements
-        for proof in prover.require(found.op, found.kernel, partial(_in_the_loop, found, state), users.kernels)
-    ]
-    apart = partial(_in_the_loop, found, batch_misses_earlier_stores)
-    order = prover.decide(found.op, found.kernel, apart, users.kernels)
-    return [
-        Candidate(
-            f"{verb} {size.describe()} at a time through `{allocation.buffer.name}`",
-            agreed(in_slots(row_buffer, size, may_overlap=bool(order.open)) for row_buffer in row_buffers),
-            verify,
-            proofs=proofs + order.proofs,
-        )
-        for size in batch_sizes(row_buffers)
-    ]
+    return row_buffers
 
 
 def _in_the_loop(found: RowCopy, state: Statement[Op], copy: Op, kernel: Kernel) -> Iterable[Obligation]:
@@ -95,7 +123,7 @@ def _every_run(found: RowCopy, kernels: Iterable[Kernel]) -> list[RowCopy]:
     runs = every_run(found.loop, kernels, cases)
     for each in runs:
         _check_nothing_observes(each)
-        _check_rows_adjoin(each)
+        check_rows_adjoin(each)
         if (each.ub_stride == 0) != (found.ub_stride == 0):
             raise Refusal("the rows pile up in UB for some arguments, and share a buffer for others")
     return runs
@@ -104,28 +132,6 @@ def _every_run(found: RowCopy, kernels: Iterable[Kernel]) -> list[RowCopy]:
 def _path(found: RowCopy) -> list[Span]:
     """The calls that lead from the loop to a copy. They tell copies apart where a helper is called several times."""
     return [each.span for each in (found.op, *found.op.ancestors()) if each.is_inside(found.loop)]
-
-
-def _check_rows_adjoin(found: RowCopy) -> None:
-    """Refuses if a conversion may cut a row's length or offset short, so that the rows may not be adjacent."""
-    copy, bounds = found.copy, found.kernel.unit.options.bounds
-    moving = [offset for offset in (copy.gm.offset, copy.ub.offset) if found.loop.changes(offset)]
-    for cursor in (each for each in walk_all(moving) if isinstance(each, Carried) and (each.bits or 32) < 32):
-        if not any(cursor is loop.counter for loop in found.op.loops):
-            raise Refusal(f"`{cursor.name}` has under 32 bits, and may wrap from row to row")
-    in_length, in_offsets = (set(lossy_conversions(values, bounds)) for values in ([copy.row_bytes], moving))
-    if found.ub_stride != 0 and found.op.parent is found.loop:
-        doubtful = set(filter(found.loop.changes, in_offsets))  # The gaps are worked out from the real length.
-    else:
-        # A conversion that both go through changes them alike, and one of the first row's place moves all rows.
-        doubtful = (in_length - in_offsets) | {each for each in in_offsets - in_length if _sets_step(each, found)}
-    if doubtful:
-        raise lossy_conversion_refusal(min(doubtful, key=lambda each: each.span.start if each.span else 0))
-
-
-def _sets_step(conversion: Value, found: RowCopy) -> bool:
-    length = set(polynomial_of(found.copy.row_bytes).atoms())
-    return found.loop.changes(conversion) or not length.isdisjoint(polynomial_of(conversion).atoms())
 
 
 def _check_nothing_observes(found: RowCopy) -> None:

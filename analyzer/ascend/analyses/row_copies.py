@@ -14,14 +14,14 @@ from kernlint.analyzer.ascend.ir.kernel import Kernel
 from kernlint.analyzer.cpp.types import is_element_size
 from kernlint.analyzer.source import Span
 from kernlint.analyzer.symbolic.normal_form import Atom, polynomial_of
-from kernlint.analyzer.symbolic.opcodes import DIVISIONS
+from kernlint.analyzer.symbolic.opcodes import DIVISIONS, Opcode
 from kernlint.analyzer.symbolic.polynomials import Polynomial
 from kernlint.analyzer.symbolic.values import Carried, Value
 
 TILE_BYTES = 4096
 """From this size on, a copy's fixed cost no longer dominates."""
 
-_FEWEST_ROWS = 8
+_FEWEST_ROWS, _MOST_CALLS = 8, 24
 _USUAL_TRIPS, _MANY_CALLS = 32, 1024
 
 
@@ -144,7 +144,7 @@ def _row_loop(kernel: Kernel, op: Op, copy: Copy) -> Loop | None:
     size = largest(length, kernel.unit.options.bounds) if contiguous or length.const else None
     if size is not None:
         return inner if contiguous and 0 < size < TILE_BYTES else None
-    if contiguous and (_has_an_index(inner, op) or _is_plain_argument(kernel, length, inner)):
+    if contiguous and (_has_an_index(inner, op) or _is_a_width(kernel, op, inner)):
         return inner
     # A long row may go in pieces, while the loop around still gathers one row for each index.
     gathers = op.kind is OpKind.STORE and outer and _has_an_index(outer[0], op) and not outer[0].changes(length)
@@ -169,13 +169,34 @@ def _walks_along(loop: Loop, offset: Value) -> bool:
     return loop.stride(offset) not in (None, 0) if offset.is_loaded else loop.changes(offset)
 
 
-def _is_plain_argument(kernel: Kernel, length: Value, loop: Loop) -> bool:
-    """Whether a length is an argument of the launch. One that the trip count is divided by is a tile's, and is not."""
-    atoms = [atom for atom in polynomial_of(length).atoms() if not is_element_size(atom.value)]
-    if len(atoms) != 1 or not kernel.is_launch_argument(atoms[0].value):
-        return False
+def _is_a_width(kernel: Kernel, op: Op, loop: Loop) -> bool:
+    """Whether a copy's length is the width of a tensor, which may be anything, rather than a tile that fills UB."""
+    assert op.copy is not None
+    length = polynomial_of(op.copy.row_bytes)
+    atoms = {atom for atom in length.atoms() if not is_element_size(atom.value)}
     divisions = (part for part in (loop.trips.walk() if loop.trips else ()) if part.op in DIVISIONS)
-    return not any(atoms[0] in polynomial_of(part.args[1]).atoms() for part in divisions)
+    if not atoms or any(atoms.intersection(polynomial_of(part.args[1]).atoms()) for part in divisions):
+        return False
+    if len(atoms) == 1 and all(kernel.is_launch_argument(atom.value) for atom in atoms):
+        return True
+    # A host aligns its tiles, and leaves a shorter last one. It seldom multiplies one up from several fields.
+    is_plain = all(not atom.operands and atom.op is not Opcode.SELECT for atom in atoms) and len(length.terms) == len(atoms)
+    is_plain = is_plain and loop.stride(op.copy.gm.offset) == length
+    return is_plain and op.api.extent is MemoryExtent.BYTES and not _has_a_tail(op, loop) and _is_light(loop)
+
+
+def _has_a_tail(op: Op, loop: Loop) -> bool:
+    """Whether the loop's function goes on with a copy of another length from or to the same tensor."""
+    assert op.copy is not None
+    after = (each for each in (loop.call.ops(op.kind) if loop.call else ()) if each.order > op.order)
+    others = (each.copy for each in after if each.copy and all(map(each.is_inside, loop.guards)))
+    length = polynomial_of(op.copy.row_bytes)
+    return any(each.gm.memory is op.copy.gm.memory and polynomial_of(each.row_bytes) != length for each in others)
+
+
+def _is_light(loop: Loop) -> bool:
+    """Whether a pass is short enough for its copies to show. Hosts send long rows to the kernels that do more."""
+    return len(loop.ops(OpKind.COMPUTE, OpKind.REGISTER, OpKind.LOAD, OpKind.STORE)) <= _MOST_CALLS
 
 
 def _is_atomic(found: RowCopy) -> bool:
@@ -201,7 +222,7 @@ def _is_dwarfed(found: RowCopy) -> bool:
             return True
         if other.kind is op.kind and other.copy and polynomial_of(other.copy.row_bytes) != polynomial_of(own):
             size = largest(other.copy.row_bytes, found.kernel.unit.options.bounds)
-            is_row = _is_plain_argument(found.kernel, other.copy.row_bytes, found.loop)
+            is_row = _is_a_width(found.kernel, other, found.loop)
             if size >= TILE_BYTES if size is not None else not is_row:
                 return True
     return False

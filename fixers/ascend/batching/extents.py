@@ -25,7 +25,7 @@ def narrow_slot(row_buffer: RowBuffer) -> int | None:
     """The bytes that a pass needs, if that is a constant and the buffer may hold many such slots as it is."""
     row, size = row_buffer.found.copy.row_bytes.integer, row_buffer.allocation.size.integer
     # Nothing orders the other users of a `TBuf` against the part that the loop did not touch.
-    if not row or (row_buffer.other_calls and row_buffer.alloc is None):
+    if not row or row_buffer.site.padded_sides or (row_buffer.other_calls and row_buffer.alloc is None):
         return None
     slot = whole_blocks(row)
     for op in row_buffer.accesses:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
-from kernlint.analyzer.ascend.ir.events import Loop
+from kernlint.analyzer.ascend.ir.events import Call, Loop
 from kernlint.analyzer.cpp import syntax
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import size_of
 from kernlint.analyzer.symbolic.normal_form import polynomial_of
 from kernlint.analyzer.symbolic.opcodes import Opcode
@@ -66,16 +67,22 @@ def holds_before(node: syntax.Node, loop: Loop) -> bool:
     return not any(isinstance(each, syntax.Assign) or _name(each) in own for each in node.walk())
 
 
-def _is_visible(node: syntax.Node, found: RowCopy) -> bool:
-    """Whether code means the same at the loop: it is written there, or in a sibling method and names no local."""
-    if found.loop.span.contains(node.span):
-        return True
-    home, call = found.loop.call, found.op.call
-    if not (home and home.function and call and call.function and call.this is home.this):
+def names_only_members(node: syntax.Node, loop: Loop) -> bool:
+    """Whether code in a sibling method that a loop calls means the same in the loop's own function."""
+    home, calls = loop.call, (each for each in loop.walk() if isinstance(each, Call))
+    call = next((each for each in calls if each.function and each.function.extent.contains(node.span)), None)
+    if not (home and home.function and call and call.function and call.certain and call.this is home.this):
         return False
-    local = {each.name for function in (home.function, call.function) for each in function.parameters}
-    local |= {each.name for function in (home.function, call.function) for each in function.body.locals}
-    return call.function.extent.contains(node.span) and not any(_name(each) in local for each in node.walk())
+    one, other = home.function, call.function
+    if (one.owner, one.namespace, one.owner_args) != (other.owner, other.namespace, other.owner_args):
+        return False
+    own = {each.name for it in (one, other) for each in (*it.parameters, *it.body.locals, *it.body.aliases)}
+    own |= {each.name for it in (one, other) for each in it.template} - set(one.owner_args)
+    return holds_before(node, loop) and own.isdisjoint(Tokens(node.text).distinct)
+
+
+def _is_visible(node: syntax.Node, found: RowCopy) -> bool:
+    return found.loop.span.contains(node.span) or names_only_members(node, found.loop)
 
 
 def _name(node: syntax.Node) -> str | None:

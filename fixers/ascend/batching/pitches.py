@@ -10,6 +10,7 @@ from kernlint.analyzer.symbolic.opcodes import CONVERSIONS, Opcode
 from kernlint.analyzer.symbolic.values import Carried, Value
 from kernlint.fixers.ascend.batching.call_site import flat
 from kernlint.fixers.ascend.batching.copy_loop import CopyLoop
+from kernlint.fixers.ascend.batching.passes import names_only_members
 from kernlint.fixers.ascend.formulas import Formula, formula, spelled
 from kernlint.fixers.ascend.writing import factor
 from kernlint.fixers.registry import Refusal
@@ -67,8 +68,10 @@ class _Slope:
     def _means_the_same(self, node: syntax.Node) -> bool:
         """Whether code has the value at the copy that it has where it stands."""
         rows = self._rows
+        if not rows.node.span.contains(node.span):
+            return names_only_members(node, self._loop)
         names = {each.name for each in node.walk() if isinstance(each, syntax.Name)}
         own = (rows.locals[name] for name in names & rows.locals.keys())
         is_settled = names.isdisjoint((rows.counter.name, *rows.assigned, *rows.steps))
         is_declared = all(each.end <= min(node.start, rows.site.statement.start) for each in own)
-        return rows.node.span.contains(node.span) and is_settled and is_declared
+        return is_settled and is_declared

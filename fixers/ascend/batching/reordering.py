@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
 from kernlint.analyzer.ascend.api import OpKind
@@ -14,6 +14,7 @@ from kernlint.fixers.ascend.pass_ordering import loads_miss_stores, stores_miss_
 from kernlint.fixers.ascend.proving.overlap import GmAccesses, gm_of
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import Scene
+from kernlint.fixers.ascend.users import Place, place
 
 
 def is_unbound(copy: Copy, kernel: Kernel) -> bool:
@@ -37,9 +38,9 @@ def order_is_unobserved(found: RowCopy, copy: Op, kernel: Kernel) -> Iterator[Ob
         yield from filter(None, (accesses.apart(claim, first, second, loop) for loop in ways))
 
 
-def passes_may_overlap(copy: Op, kernel: Kernel) -> Iterator[Obligation]:
+def passes_may_overlap(batched: Collection[Place], copy: Op, kernel: Kernel) -> Iterator[Obligation]:
     """A pass no longer waits for its row's buffer, which is as if the queue had more of them."""
-    owners = _owners(copy)
+    owners = _owners(copy) | {each.buffer for each in kernel.allocations if place(each) in batched}
     yield from loads_miss_stores(kernel, owners, batched=True)
     yield from (each for each in stores_stay_apart(kernel, owners, batched=True) if each.events[1] is not copy)
     yield from stores_miss_loads(kernel, owners, copy)

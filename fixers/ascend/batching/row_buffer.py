@@ -54,8 +54,8 @@ class RowBuffer:
         buffer, self.allocation = buffer_of(found)
         self.buffer, self.site = buffer, CopySite(found, unit, is_general=is_general)
         self.site.check_one_tensor()
-        if self.site.padded_sides:
-            raise Refusal("the copy pads each row")
+        if any(map(found.loop.changes, found.copy.padding.values())):
+            raise Refusal("the padding changes from row to row")
         self.accesses = [op for op in found.loop.ops() if any(map(self.owns, op.reads + op.writes))]
         self.alloc: Op | None = None
         self.free: Op | None = None
@@ -79,7 +79,7 @@ class RowBuffer:
             raise Refusal(f"`{buffer.name}` is used in another file, a macro or a lambda")
         self.element = self._element(self.rewritten_calls)
         self._check_accesses()
-        self._check_ordering()
+        self.check_ordering([self])
 
     @property
     def is_in_one_function(self) -> bool:
@@ -176,7 +176,7 @@ class RowBuffer:
         if any(mentions(span.text.encode(), *spellings_with(Trait.READS_SIZE)) for span in spans):
             raise Refusal("the code asks a tensor for its size, which a batch changes")
 
-    def _check_ordering(self) -> None:
+    def check_ordering(self, batched: Sequence[RowBuffer]) -> None:
         """Refuses unless each row's pipes are already ordered, since a batch keeps that ordering and adds none."""
         copy, storing = self.found.op, self.site.storing
         ordered = {queue_pipes(each.enqueue) for each in self.hand_overs}
@@ -188,9 +188,10 @@ class RowBuffer:
             is_automatic = op.pipe is Pipe.S and self.unit.options.auto_sync is not False
             if not (drains or is_automatic or ((op.pipe, copy.pipe) if storing else (copy.pipe, op.pipe)) in ordered):
                 raise Refusal(f"`{self.buffer.name}` does not order the pipes that use its tensor, nor does a flag")
-        if self.alloc and (reason := next(unordered_reuse(self.found.kernel, copy.loops[-1], copy), None)):
+        buffers, refills = [each.buffer for each in batched], [each.alloc for each in batched if each.alloc]
+        if self.alloc and (reason := next(unordered_reuse(self.found.kernel, copy.loops[-1], buffers), None)):
             raise Refusal(reason)
-        if self.alloc and (reason := next(unordered_across(self.found.kernel, [self.alloc]), None)):
+        if self.alloc and (reason := next(unordered_across(self.found.kernel, refills), None)):
             raise Refusal(reason)
-        if self.batched_hand_over and (other := rides_on_hand_over(self.found.kernel, copy)):
+        if self.batched_hand_over and (other := rides_on_hand_over(self.found.kernel, copy, buffers)):
             raise Refusal(f"the copy on line {other.span.line} relies on each row's `EnQue` too")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.lexer import previous_code
@@ -18,17 +20,19 @@ from kernlint.fixers.registry import Refusal
 class BatchVariables:
     """A batch's variables: locals if the loop's function does all the work, and otherwise members beside the buffer."""
 
-    def __init__(self, row_buffer: RowBuffer, size: BatchSize) -> None:
-        self._row_buffer, self._size = row_buffer, size
+    def __init__(self, group: Sequence[RowBuffer], size: BatchSize) -> None:
+        row_buffer = min(group, key=lambda each: each.allocation.op.order)
+        self._row_buffer, self._group, self.size = row_buffer, group, size
         self._source, self._names = row_buffer.unit.source, Names(row_buffer.unit)
         self._printer = Printer.following(row_buffer.unit.file.code)
         self._verb = "store" if row_buffer.site.storing else "load"
+        self.locals: list[str] = []
         self._members: list[str] = []
         self._before_loop: list[str] = []
         set_up, loop = row_buffer.allocation.op, row_buffer.found.loop
         is_in_scope = set_up.call is loop.call and set(set_up.guards) <= set(loop.guards)
         self._sizes_are_members = not (is_in_scope and row_buffer.is_in_one_function)
-        self._sizes_are_constant = size.others is None and _is_written_in_constants(row_buffer)
+        self._sizes_are_constant = not size.is_set_at_run_time and _is_written_in_constants(row_buffer)
         self.capacity, self.slot_bytes = (
             self._names.constant(self._verb, *words)
             if self._sizes_are_constant
@@ -37,11 +41,12 @@ class BatchVariables:
         )
 
     def local_name(self, *words: str) -> str:
-        return self._name(words, member=False)
+        self.locals.append(self._name(words, member=False))
+        return self.locals[-1]
 
-    def declare(self, kind: str, *words: str, first: str = "") -> str:
+    def declare(self, kind: str, *words: str, first: str = "", stem: str = "") -> str:
         """A variable that holds `first` when the loop starts. One that starts at 0 is 0 again when the loop ends."""
-        name = self._name(words, member=not self._row_buffer.is_in_one_function)
+        name = self._name(words, member=not self._row_buffer.is_in_one_function, stem=stem)
         if self._row_buffer.is_in_one_function:
             self._before_loop.append(f"{kind} {name}{f' = {first}' if first else ''};")
             return name
@@ -54,11 +59,11 @@ class BatchVariables:
         edits = [*self._set_up(), self._row_buffer.site.before_loop(self._before_loop)]
         return [*edits, self._declare_members()] if self._members else edits
 
-    def _name(self, words: tuple[str, ...], *, member: bool) -> str:
-        name = self._names.fresh(self._verb, *words)
+    def _name(self, words: tuple[str, ...], *, member: bool, stem: str = "") -> str:
+        name = self._names.fresh(stem or self._verb, *words)
         suffixed = member and self._row_buffer.buffer.name.endswith("_")
         while suffixed and self._row_buffer.unit.symbols.named(f"{name}_"):
-            name = self._names.fresh(self._verb, *words)
+            name = self._names.fresh(stem or self._verb, *words)
         return name + "_" * suffixed
 
     def _anchor(self) -> syntax.Node | None:
@@ -79,13 +84,16 @@ class BatchVariables:
         return Edit.insert(self._source, end, f"\n{indent}{self._printer.render(self._members, indent)}")
 
     def _set_up(self) -> list[Edit]:
-        allocation, size = self._row_buffer.allocation, self._size
+        allocation, size = self._row_buffer.allocation, self.size
         op, taken = allocation.op, f"{self.capacity} * {self.slot_bytes}"
         length = op.argument(len(op.args) - 1)
         written = flat(length)
         if self._row_buffer.is_general or not polynomial_of(allocation.size).is_multiple_of(BLOCK_BYTES):
             written = f"({operand(written) if set(written) & set('?<>&|^') else written} + 31) / 32 * 32"
         lines = [f"{self.slot_bytes} = {written};", f"{self.capacity} = {size.rows};"]
+        if size.longest:
+            choice = f"{self.slot_bytes} <= {size.longest} ? {size.rows} : 1"
+            lines[1] = f"{self.capacity} = {choice};  // Short rows leave room in UB for a batch."
         if size.slot:
             check_no_side_effects(length, self._row_buffer.unit)
             room = f"{factor(written)} / {self.slot_bytes}"
@@ -100,21 +108,23 @@ class BatchVariables:
         else:
             self._members[:0] = [f"uint32_t {name} = 0;" for name in (self.slot_bytes, self.capacity)]
         fitting, doubled = ([], "2") if size.others is None else self._fit_at_run_time(taken, size.others)
+        calls = [each.allocation.op for each in self._group]
         return [
             self._printer.insertion(self._source, self._row_buffer.statement(op).start, lines + fitting),
-            *[Edit.replace(op.argument(1).span, doubled)] * size.doubles,
-            *[Edit.replace(length.span, taken)] * (size.slot is None),
+            *(Edit.replace(each.argument(1).span, doubled) for each in calls if size.doubles),
+            *(Edit.replace(each.argument(len(each.args) - 1).span, taken) for each in calls if size.slot is None),
         ]
 
     def _fit_at_run_time(self, taken: str, others: str) -> tuple[list[str], str]:
         """Statements that shrink the batch, and the count for a queue that is doubled only where UB allows."""
-        allocation, size, lines = self._row_buffer.allocation, self._size, []
-        count = 2 if size.doubles else allocation.count.integer
-        always_fits = count and others.isdigit() and count * BATCH_BYTES + int(others) <= size.limit
+        allocation, size, lines = self._row_buffer.allocation, self.size, []
+        count, queues = 2 if size.doubles else allocation.count.integer, len(self._group)
+        always_fits = count and others.isdigit() and queues * count * BATCH_BYTES + int(others) <= size.limit
         if not others.isdigit():
             name = self._names.fresh("other", "bytes")
             lines, others = [f"const uint64_t {name} = {others};"], name
         total = taken if count == 1 else f"{2 if size.doubles else operand(flat(allocation.op.argument(1)))} * {taken}"
+        total = f"{queues} * {total}" if queues > 1 else total
         total += "" if others == "0" else f" + {others}"
         too_large = f"{taken} > {BATCH_BYTES}"
         if not always_fits:

@@ -32,6 +32,7 @@ _SCATTERED_BITS = (15, 21)
 _TRIES_A_CASE = 4
 _LANES = 128
 _MOST_ROWS, _LONGEST_ROW = 200, 1024
+_MANY_ROWS, _SHORT_ROWS = 4096, (64, 50)
 _SECTIONS = 24
 _MOST_EDGES = 4
 _MOST_TILES = 2
@@ -99,6 +100,16 @@ def grown_cases(case: Case) -> list[Case]:
     sizes, count = extents(case), largest_tensor(case)
     factors = [size // count for size in _GROWN_ELEMENTS if count and size >= 2 * count]
     return [resized(case, {each: each * by}) for by in factors for each in dict.fromkeys((*sizes[:1], *sizes[-1:]))]
+
+
+def short_row_cases(case: Case) -> list[Case]:
+    """Some thousands of short rows, as many as give each core several batches. Hosts treat whole blocks apart."""
+    sizes, count = extents(case), largest_tensor(case)
+    if len(sizes) < 2:
+        return [resized(case, {each: max(each, _MANY_ROWS)}) for each in sizes]
+    more = {sizes[0]: max(2, sizes[0] * _MANY_ROWS * sizes[-1] // count)}
+    widths = dict.fromkeys((sizes[-1], *_SHORT_ROWS) if sizes[-1] <= 2 * max(_SHORT_ROWS) else _SHORT_ROWS)
+    return [resized(case, more | {sizes[-1]: each}) for each in widths]
 
 
 def cases_of_length(case: Case, lengths: Iterable[int]) -> list[Case]:

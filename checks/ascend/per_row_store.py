@@ -26,6 +26,8 @@ __aicore__ inline void Write(GlobalTensor<float> gm, LocalTensor<float> ub, uint
 Rows of unknown length that adjoin in UB already; declare `bounds` if they are short. A loop that stands in for a
 strided copy in another arm of its function.
 Tiles of 4 KB or more, and lengths named like a tile or a model's width, unless each pass gathers one row by an index.
+A length from the tiling counts as a row's only if `DataCopyPad` copies it, no shorter copy follows the loop, and a pass
+makes at most 24 calls.
 Scatters; loops that skip rows, wait for other cores or make fewer than 8 passes; atomic stores; fills from one
 unchanging buffer; and copies that already move several rows. Nor a small store beside a tile-sized one, or in a pass
 that streams a long row in an inner loop or does nested scalar loops: batching it would not show.
@@ -39,7 +41,8 @@ wraps the copy stays as it is for its other callers.
 holds. This works through helper methods, for any row length, and in any loop that steps evenly towards a bound.
 
 - Rows of constant length share a buffer that is large enough already. Any other grows, as far as the UB that is left
-  allows, at run time if need be and down to one row.
+  allows, at run time if need be and down to one row. Where the other buffers' sizes are not known yet at that point,
+  rows of up to 1 KB go 16 at a time, if such a row proves that everything fits.
 - Other code may use the same buffer if it writes all that it reads, and leaves a queue empty. Without such code, a
   growing queue with one buffer gets a second where that fits.
 - The hand-over, flags and barriers that only the store needs run once a batch. All others stay in every pass.

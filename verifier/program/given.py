@@ -159,6 +159,10 @@ class GivenLaunches:
         nearest = sorted(sized, key=lambda pair: abs(log(pair[0] / _FULL_ELEMENTS)))
         return self._first_usable(launch for _, launch in nearest[:_MOST_TRIES])
 
+    def with_short_rows(self, scenario: Scenario) -> list[tuple[Scenario, Run]]:
+        """A case like this one with many short rows, if the host runs such rows through the region."""
+        return self._first_usable(self._versions.operators.with_short_rows(scenario.launch))
+
     def narrower(self, scenario: Scenario) -> list[tuple[Scenario, Run]]:
         """The same case with narrower floats, if the operator takes any and they run through the region."""
         return self._first_usable(islice(self._versions.operators.with_narrower_floats(scenario.launch), 1))

@@ -16,7 +16,7 @@ from kernlint.launches.hosts import Answer
 from kernlint.launches.model import Launch, Origin
 from kernlint.launches.notation import flags
 from kernlint.launches.operators import Operator
-from kernlint.launches.sweep import CaseKind, cases_of_length, grown_cases, scattered_cases
+from kernlint.launches.sweep import CaseKind, cases_of_length, grown_cases, scattered_cases, short_row_cases
 from kernlint.launches.values import other_attribute_values, with_plain_floats
 from kernlint.simulator.operators.choosing import Choice, NotInKernel, choose
 from kernlint.simulator.operators.planning import Plan, Planner
@@ -135,6 +135,13 @@ class OperatorLaunches:
         for other, answer in planner.varied(planner.variable(plan), grown_cases(plan.case)):
             if answer.tiling and original.tiling and (any_key or answer.tiling.key == original.tiling.key):
                 yield self._launch(choice, other)
+
+    def with_short_rows(self, launch: Launch) -> Iterator[Launch]:
+        """Under any tiling key. A shape that the user gave is not changed."""
+        if launch.case is not None and not launch.origin.is_stated:
+            choice, plan = self._plans[launch.source, launch.name]
+            varied = choice.planner.varied(choice.planner.variable(plan), short_row_cases(plan.case))
+            yield from (self._launch(choice, other) for other, answer in varied if answer.tiling)
 
     def with_narrower_floats(self, launch: Launch) -> Iterator[Launch]:
         """The same shapes, for each such type of the first input. A type that the user gave is not changed."""

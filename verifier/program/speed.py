@@ -95,7 +95,10 @@ class SpeedVerification:
         self._vary(compared, may_pass=by_hand or self._may_pass())
 
     def _time_more_passes(self, launches: GivenLaunches, given: Sequence[tuple[Scenario, Run]]) -> None:
-        """Enlarges the case that gains most. If none gains, other proportions may lead into the loop."""
+        """A batch gains most on many short rows. Where the host has no such case, the best one is enlarged."""
+        if short := launches.with_short_rows(self._timed[0].scenario):
+            self._timed.append(self.trials.run(*short[0]))
+            return
         if max(self._gain(trial).share for trial in self._timed) <= 0:
             self._timed += (self.trials.run(*pair) for pair in launches.reshaped(given) if launches.is_long(pair[1]))
         best = max(self._timed, key=lambda trial: self._gain(trial).share)

@@ -179,10 +179,10 @@ def _is_a_width(kernel: Kernel, op: Op, loop: Loop) -> bool:
         return False
     if len(atoms) == 1 and all(kernel.is_launch_argument(atom.value) for atom in atoms):
         return True
-    # A host aligns its tiles, and leaves a shorter last one. It seldom multiplies one up from several fields.
-    is_plain = all(not atom.operands and atom.op is not Opcode.SELECT for atom in atoms) and len(length.terms) == len(atoms)
-    is_plain = is_plain and loop.stride(op.copy.gm.offset) == length
-    return is_plain and op.api.extent is MemoryExtent.BYTES and not _has_a_tail(op, loop) and _is_light(loop)
+    # A host's tiles fill whole blocks, leave a shorter last one, or are a product of a count and a width.
+    is_a_sum = len(length.terms) == len(atoms) and not any(atom.operands or atom.op is Opcode.SELECT for atom in atoms)
+    is_exact = op.api.extent is MemoryExtent.BYTES and loop.stride(op.copy.gm.offset) == length
+    return is_a_sum and is_exact and not _has_a_tail(op, loop) and _is_light(loop)
 
 
 def _has_a_tail(op: Op, loop: Loop) -> bool:

@@ -39,7 +39,7 @@ def check_rows_adjoin(found: RowCopy) -> None:
 
 
 def length_is_kept(found: RowCopy, long_rows_go_alone: bool, op: Op, kernel: Kernel) -> Iterator[Obligation]:
-    """A length is often cut to the 16 bits of `blockLen`. A batch of one row reads that field, so it copies the same."""
+    """A length is often cut to the 16 bits of `blockLen`. A batch of one row reads it, so it copies the same."""
     assert op.copy is not None
     in_length, in_offsets = _conversions(op.copy, op.loops[0], kernel)
     is_read_back = found.copy.count is None and isinstance(found.op.argument(2), syntax.Name) and not wrapper_of(found)

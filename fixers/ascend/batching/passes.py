@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kernlint.analyzer.ascend.analyses.row_copies import RowCopy
-from kernlint.analyzer.ascend.ir.events import Call, Loop
+from kernlint.analyzer.ascend.ir.events import Loop
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import size_of
@@ -13,6 +13,7 @@ from kernlint.analyzer.symbolic.values import Carried
 from kernlint.fixers.ascend.batching.call_site import flat
 from kernlint.fixers.ascend.conversions import start_as_held
 from kernlint.fixers.ascend.formulas import formula, spelled
+from kernlint.fixers.ascend.hoisting.variables import callees
 from kernlint.fixers.ascend.writing import operand
 from kernlint.fixers.registry import Refusal
 
@@ -67,14 +68,19 @@ def holds_before(node: syntax.Node, loop: Loop) -> bool:
     return not any(isinstance(each, syntax.Assign) or _name(each) in own for each in node.walk())
 
 
-def names_only_members(node: syntax.Node, loop: Loop) -> bool:
-    """Whether code in a sibling method that a loop calls means the same in the loop's own function."""
-    home, calls = loop.call, (each for each in loop.walk() if isinstance(each, Call))
-    call = next((each for each in calls if each.function and each.function.extent.contains(node.span)), None)
-    if not (home and home.function and call and call.function and call.certain and call.this is home.this):
+def names_only_members(node: syntax.Node, found: RowCopy) -> bool:
+    """Whether code in a sibling method that the loop calls means the same in the loop's own function."""
+    loop, symbols = found.loop, found.kernel.unit.symbols
+    called, one = callees(loop.node, symbols), loop.call.function if loop.call else None
+    other = next((each for each in called if each.extent.contains(node.span)), None)
+    if one is None or other is None or symbols.owner(one) is not symbols.owner(other):
         return False
-    one, other = home.function, call.function
-    if (one.owner, one.namespace, one.owner_args) != (other.owner, other.namespace, other.owner_args):
+    # A helper that only computes leaves no call in the trace, so the text must show whose members it reads.
+    nodes = (each for code in (loop.node, *(it.body.block for it in called)) for each in code.walk())
+    receivers = (each.callee for each in nodes if isinstance(each, syntax.CallExpr))
+    through = {each.member.name for each in receivers if isinstance(each, syntax.Member) and flat(each.base) != "this"}
+    is_foreign = any(each.name in through and symbols.owner(each) is symbols.owner(one) for each in called)
+    if is_foreign or (one.namespace, one.owner_args) != (other.namespace, other.owner_args):
         return False
     own = {each.name for it in (one, other) for each in (*it.parameters, *it.body.locals, *it.body.aliases)}
     own |= {each.name for it in (one, other) for each in it.template} - set(one.owner_args)
@@ -82,7 +88,7 @@ def names_only_members(node: syntax.Node, loop: Loop) -> bool:
 
 
 def _is_visible(node: syntax.Node, found: RowCopy) -> bool:
-    return found.loop.span.contains(node.span) or names_only_members(node, found.loop)
+    return found.loop.span.contains(node.span) or names_only_members(node, found)
 
 
 def _name(node: syntax.Node) -> str | None:

@@ -69,7 +69,7 @@ class _Slope:
         """Whether code has the value at the copy that it has where it stands."""
         rows = self._rows
         if not rows.node.span.contains(node.span):
-            return names_only_members(node, self._loop)
+            return names_only_members(node, rows.found)
         names = {each.name for each in node.walk() if isinstance(each, syntax.Name)}
         own = (rows.locals[name] for name in names & rows.locals.keys())
         is_settled = names.isdisjoint((rows.counter.name, *rows.assigned, *rows.steps))

@@ -46,7 +46,9 @@ class _Counters(NamedTuple):
 def _declare_batch(row_buffer: RowBuffer, variables: BatchVariables, *, is_alone: bool) -> str:
     whole = _buffer_call(row_buffer.gets[0]) if row_buffer.gets else row_buffer.held
     stem = "" if is_alone else row_buffer.site.ub if row_buffer.site.ub.isidentifier() else row_buffer.buffer.name
-    return variables.declare(f"{row_buffer.site.space}LocalTensor<{row_buffer.element}>", "batch", first=whole, stem=stem)
+    return variables.declare(
+        f"{row_buffer.site.space}LocalTensor<{row_buffer.element}>", "batch", first=whole, stem=stem
+    )
 
 
 def _declare_counters(row_buffer: RowBuffer, variables: BatchVariables) -> _Counters:

@@ -55,6 +55,9 @@ def generate(random, batched):
     if kernel.chance(0.35):
         _rows_side_by_side(kernel, batched)
         return kernel.program()
+    if batched == "load" and kernel.chance(0.4):
+        _two_inputs(kernel)
+        return kernel.program()
     _row_at_a_time(kernel, batched)
     other_rule = "per-row-load" if batched == "store" else "per-row-store"
     return kernel.program(prepared_by=other_rule if kernel.chance(0.2) else "")
@@ -107,6 +110,50 @@ def _row_at_a_time(kernel, batched):
         kernel.body = block("for (uint32_t sweep = 0; sweep < 2; sweep++)", [*kernel.body, "PipeBarrier<PIPE_ALL>();"])
 
 
+def _two_inputs(kernel):
+    """Padded rows of two inputs, beside a buffer whose size is worked out after theirs."""
+    host, twist = kernel.host, kernel.twist(0.35, "moving filler", "large side", "rides along", "reads back")
+    host.setting("rows", (100, 9, 33, 64, 17), (0, 1, 2, -3))
+    host.setting("cols", (24, 5, 8, 21, 200), (1, 513))
+    host.also(cols=16_400, rows=3)
+    count, cols = count_of(kernel, "rows"), host.field("cols", kernel.pick("uint32_t", "int32_t", "int64_t"))
+    lanes, fills = 32 // kernel.size, kernel.chance(0.7)
+    host.tensors("(2 * Larger(rows, 1) + 4) * (cols + 16)", host.sharing(), unit="cols")
+    whole, buffers = f"(({cols} + {lanes - 1}) / {lanes} * {lanes})", kernel.pick(1, 1, 2)
+    kernel.members += (_INPUT, _INPUT.replace(" in;", " more;"), "TQue<TPosition::VECOUT, 1> out;", "TBuf<> side;")
+    kernel.set_up += (f"pipe.InitBuffer({name}, {buffers}, {whole} * sizeof(T));" for name in ("in", "more"))
+    side = kernel.pick(32, whole + " * 4", *[240_000] * 2 * (twist == "large side"))
+    kernel.set_up += (f"pipe.InitBuffer(out, 1, {whole} * sizeof(T));", f"const uint32_t sideBytes = {side};")
+    kernel.set_up.append(f"pipe.InitBuffer(side, {kernel.pick('sideBytes', side)});")
+    second = "yGm[i > 0 ? from - n : from]" if twist == "reads back" else "xGm[from + 3 * n]"
+    filler = "(T)(int32_t)(i % 5)" if twist == "moving filler" else "(T)2"
+    loads = ["DataCopyPad(a, xGm[from], row, pad);", f"DataCopyPad(b, {second}, row, pad);"]
+    if twist == "rides along":
+        loads.insert(0, "DataCopy(side.template Get<T>(), xGm[from], 32 / sizeof(T));")
+    first = [
+        *(taken("a", "in"), taken("b", "more")),
+        f"DataCopyExtParams row{{1, static_cast<{kernel.pick('uint32_t', 'uint16_t')}>(n * sizeof(T)), 0, 0, 0}};",
+        f"DataCopyPadExtParams<T> pad{{true, 0, static_cast<uint8_t>({f'{whole} - n' if fills else 0}), {filler}}};",
+        *kernel.pick([*loads, "in.EnQue(a);"], [*loads[:-1], "in.EnQue(a);", loads[-1]]),
+        "more.EnQue(b);",
+    ]
+    width = whole if fills else "n"
+    work = [taken("c", "out"), f"Sub(c, a, b, {width});", "PipeBarrier<PIPE_V>();", f"Add(c, c, a, {width});"]
+    work += ["PipeBarrier<PIPE_V>();", "Add(c, c, side.template Get<T>(), 1);"] * (twist == "rides along")
+    work += kernel.random.sample(["out.EnQue(c);", "in.FreeTensor(a);", "more.FreeTensor(b);"], 3)
+    work += ("c = out.template DeQue<T>();", kernel.copy("yGm[to]", "c", width, True), "out.FreeTensor(c);")
+    if kernel.chance(0.5):
+        body = kernel.stage(
+            "Row", _PLACES, [*first, "a = in.template DeQue<T>();", "b = more.template DeQue<T>();", *work]
+        )
+    else:
+        rest = [taken("a", "in", "DeQue"), taken("b", "more", "DeQue"), *work]
+        body = [*kernel.stage("Begin", _PLACES, first), *kernel.stage("End", _PLACES, rest)]
+    places = f"const int64_t from = static_cast<int64_t>(i) * n, to = static_cast<int64_t>(i) * {width};"
+    body = [f"const uint32_t n = {cols};", places, *body]
+    kernel.body += loop(kernel, count, body, [each for each in EVERY_FORM if each != "down"])
+
+
 def _other_use(kernel, holder, batched, place, cols):
     """Code beside the loop that takes the same buffer. Some of it stores what the buffer held before."""
     name, is_queue = "out" if holder == "two queues" and batched == "store" else "in", "TBuf" not in holder
@@ -133,8 +180,8 @@ def _row_length(kernel, indexed, in_pieces):
     host.also(cols=1712, rows=9)
     if not in_pieces:
         host.also(cols=kernel.pick(16_400, 30_000), rows=3, cores=1)
-    # Only an index or a plain argument tells the rule that a length is a row's and not a tile's.
-    kernel.takes_structure &= indexed
+    # A field that is copied in whole blocks may as well be a tile's length.
+    kernel.takes_structure &= indexed or padded
     return host.field("cols", kernel.pick("uint32_t", "uint32_t", "int32_t", "int64_t")), padded
 
 

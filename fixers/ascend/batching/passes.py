@@ -82,7 +82,8 @@ def names_only_members(node: syntax.Node, found: RowCopy) -> bool:
     is_foreign = any(each.name in through and symbols.owner(each) is symbols.owner(one) for each in called)
     if is_foreign or (one.namespace, one.owner_args) != (other.namespace, other.owner_args):
         return False
-    own = {each.name for it in (one, other) for each in (*it.parameters, *it.body.locals, *it.body.aliases)}
+    own = {each.name for it in (one, other) for each in (*it.parameters, *it.body.locals)}
+    own |= {each.name for it in (one, other) for each in it.body.aliases}
     own |= {each.name for it in (one, other) for each in it.template} - set(one.owner_args)
     return holds_before(node, loop) and own.isdisjoint(Tokens(node.text).distinct)
 

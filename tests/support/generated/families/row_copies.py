@@ -142,7 +142,7 @@ def _two_inputs(kernel):
     work += ["PipeBarrier<PIPE_V>();", "Add(c, c, side.template Get<T>(), 1);"] * (twist == "rides along")
     work += kernel.random.sample(["out.EnQue(c);", "in.FreeTensor(a);", "more.FreeTensor(b);"], 3)
     work += ("c = out.template DeQue<T>();", kernel.copy("yGm[to]", "c", width, True), "out.FreeTensor(c);")
-    if kernel.chance(0.5):
+    if not kernel.has_methods or kernel.chance(0.5):
         body = kernel.stage(
             "Row", _PLACES, [*first, "a = in.template DeQue<T>();", "b = more.template DeQue<T>();", *work]
         )

@@ -63,6 +63,7 @@ class Buffers:
         self._own = {(each.tensor.op, each.tensor.traced or each.tensor.ref) for each in reads}
         self._loads = [(each.tensor.op, each.tensor.ref) for each in reads if each.producer is None]
         self._owners = {each.buffer for each in kernel.allocations if not each.buffer.name.endswith("[?]")}
+        self._arrays = {each.buffer.name[:-3] for each in kernel.allocations if each.buffer.name.endswith("[?]")}
         self._has_pools = any(each.op.has(Trait.MAKES_POOL) for each in kernel.allocations)
         moving = (op for op in kernel.ops(OpKind.UNKNOWN) if op.has(Trait.PLACES_IN_UB) or _is_given_a_tensor(op))
         self._moved = {each for op in moving if isinstance(op.receiver, Ref) for each in op.receiver.memory.candidates}
@@ -71,8 +72,13 @@ class Buffers:
         if memory in self._moved:
             return None
         if memory.is_placed:
-            return None if self._owners else _PLACED
-        return memory.owner if memory.owner in self._owners and not self._has_pools else None
+            return None if self._owners or self._arrays else _PLACED
+        return memory.owner if self._is_set_up(memory.owner) and not self._has_pools else None
+
+    def _is_set_up(self, owner: Object | None) -> bool:
+        """A loop may set up an array of `TBuf`. Each element that a constant picks still has a place of its own."""
+        element = re.fullmatch(r"(.+)\[\d+\]", owner.name) if owner and owner.kind == "buffer" else None
+        return owner in self._owners or (element is not None and element[1] in self._arrays)
 
     def _holders(self, ref: Ref) -> set[Holder]:
         """A tensor that has no buffer on some path is not used on that path."""

@@ -15,7 +15,7 @@ from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.build.chips import chip_of_folder, other_chip
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function
-from kernlint.analyzer.source import Span
+from kernlint.analyzer.source import Source, Span
 from kernlint.analyzer.targets import ASCEND950
 from kernlint.fixers.ascend.chains.scopes import around
 from kernlint.fixers.ascend.proving.prover import Prover
@@ -111,9 +111,18 @@ def site_of(chain: Chain, unit: TracedUnit, prover: Prover, least: Span | None =
 def check_only_for_the_950(unit: TracedUnit, feature: str) -> None:
     """An entry point may serve several chips, and include a header from the 950's folder only for that one."""
     path, project = unit.source.path, unit.project
-    for user in [path] if chip_of_folder(path, project) else files_using([path], unit):
+    users = files_using([path], unit)
+    if chip_of_folder(path, project):
+        users = [path, *(each for each in users if _serves_all_chips(project.source(each)))]
+    for user in users:
         if other := other_chip(project.source(user), project, ASCEND950):
             raise Refusal(f"{user.name} is also built for {other}, and only the 950 has {feature}")
+
+
+def _serves_all_chips(source: Source) -> bool:
+    """Whether it is its operator's only entry point, and has no `#if` that could leave a header out."""
+    others = (each for each in source.path.parent.rglob("*.cpp") if each != source.path)
+    return b"__global__" in source.data and b"#if" not in source.data and next(others, None) is None
 
 
 def _called(statement: syntax.Stmt) -> str:

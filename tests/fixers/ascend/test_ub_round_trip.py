@@ -361,6 +361,19 @@ def test_code_that_is_also_built_for_the_910b_is_refused(tmp_path):
     with pytest.raises(Refusal, match="also built for ascend910b"):
         rewritten(tmp_path, program(SILU), host, "op_kernel/op.cpp")
     assert stores(rewritten(tmp_path, program(SILU), host, "op_kernel/arch35/op.cpp")) == ["y"]
+    kernel, opening, entry = program(SILU).partition("template <typename T>\n__global__")
+    host["op_kernel/op.cpp"] = f'#include "arch35/op.h"\n{opening}{entry}'
+    with pytest.raises(Refusal, match=r"op\.cpp is also built for ascend910b"):
+        rewritten(tmp_path / "one entry", kernel, host, "op_kernel/arch35/op.h")
+
+
+def test_elements_of_an_array_of_buffers_are_apart_where_constants_pick_them(tmp_path):
+    text = program(SILU.replace("Exp(p, p", "Exp(q, p").replace("Adds(p, p", "Adds(p, q"))
+    text = text.replace("first, second, third;", "slots[2], third;").replace("first.Get", "slots[0].Get")
+    text = re.sub(r"pipe.InitBuffer\(first.*\n.*", "for (int i = 0; i < 2; i++) pipe.InitBuffer(slots[i], 8192);", text)
+    assert stores(rewritten(tmp_path, text.replace("second.Get", "slots[1].Get")))[-1] == "y"
+    with pytest.raises(Refusal, match="is apart from"):
+        rewritten(tmp_path, text.replace("second.Get", "slots[m].Get"))
 
 
 def test_only_chains_that_can_be_fixed_and_pay_are_reported_by_default(tmp_path):

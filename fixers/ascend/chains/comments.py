@@ -25,7 +25,7 @@ _ASIDE = re.compile(r"\s+\([^()]*\)|（[^（）]*）|\s+\[[^\[\]]*\]")
 _CLAUSE = re.compile(r"(?:（[^（）]*）|\([^()]*\)|.)+?(?:[;；，。]\s*|\.\s+|$)")
 _ENDS_SENTENCE = re.compile(r"[.。;；]\s*$")
 _GOES_ON = re.compile(r"//\s*(?:[a-z(]\w*(?!\w|\s*[:=])|\s{2}\S)")
-_IS_OPEN = re.compile(r"(?:[,，、]|\b(?:because|the|of|to|and|is|that|so))$")
+_IS_OPEN = re.compile(r"(?:[,，、]|\b(?:because|the|an?|of|to|and|or|is|are|that|so|as|in|on|for|with|by|from|into))$")
 _LONGEST_DROPPED = 3
 
 
@@ -104,6 +104,18 @@ def without_clauses_on(line: str, names: Collection[str]) -> str:
     code, slashes, text = line.partition("//")
     kept = "".join(each for each in re.findall(r"[^;；]+[;；]?", text) if not names_any(each, names))
     return code + slashes + kept.rstrip(" ;；") if kept.strip() and kept != text else line
+
+
+def without_items(line: str, names: Collection[str]) -> str | None:
+    """For a list of buffers, such as `a(fp32) + b(fp32)`. None if only its label is left."""
+    if " = " in line:
+        return line  # Its total would be wrong.
+    new = line
+    for name in names_any(line, names):
+        item = rf"(?<![\w.]){re.escape(name.rstrip('_'))}_?(?!\w)(?:\([^()]*\))?"
+        shorter = re.sub(rf"\s*[+,、]\s*{item}(?=\s*(?:[+,、]|$))", "", new, count=1)
+        new = re.sub(rf"(?<=[:：])(\s*){item}(?:\s*[+,、]\s*|$)", r"\1", new).rstrip() if shorter == new else shorter
+    return None if new != line and new.endswith(COLONS) else new
 
 
 def spaced(lines: Sequence[str]) -> list[str]:

@@ -29,6 +29,7 @@ _RESULTS = {
     Opcode.ADD: "total", Opcode.SUB: "difference", Opcode.MUL: "product", Opcode.DIV: "quotient",
     Opcode.NEG: "negated", Opcode.CALL: "root",
 }  # fmt: skip
+_OUTCOMES = {"*": "product", "/": "quotient", "+": "total", "-": "difference"}
 _NUMBERS: dict[float, str] = {0: "zero", 0.5: "oneHalf", 1: "one", 2: "two", 3: "three", 4: "four", 6: "six"}
 
 
@@ -240,6 +241,6 @@ def _number_word(written: syntax.Node) -> str:
     parts = list(written.walk())
     numbers = [each.value for each in parts if isinstance(each, syntax.Number)]
     if len(numbers) != 1 or numbers[0] not in _NUMBERS or any(isinstance(each, syntax.Binary) for each in parts):
-        return "constant"
+        return _OUTCOMES.get(written.op, "constant") if isinstance(written, syntax.Binary) else "constant"
     is_negative = any(isinstance(each, syntax.Unary) and each.op == "-" for each in parts)
     return f"neg{_NUMBERS[numbers[0]].capitalize()}" if is_negative else _NUMBERS[numbers[0]]

@@ -13,7 +13,7 @@ from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.analyzer.source import Span
 from kernlint.fixers.ascend.chains.site import Site
-from kernlint.fixers.ascend.statements import own_lines, with_comments
+from kernlint.fixers.ascend.statements import comments_between, own_lines, with_comments
 
 
 def place_for(function: Function, unit: TracedUnit) -> int:
@@ -28,7 +28,12 @@ def place_for(function: Function, unit: TracedUnit) -> int:
         if file.directives_in(tokens.end(index - 1), tokens.start(index)):
             break
         index -= 1
-    return with_comments(file, tokens.start(index))
+    place = with_comments(file, tokens.start(index))
+    # A class's banner may stand apart from it.
+    above = comments_between(file, tokens.end(index - 1) if index else place, place)[-1:]
+    has_banner = start < function.extent.start and above and re.fullmatch(r"//\s*[=-]{8,}\s*", above[0].text)
+    is_free = has_banner and not file.directives_in(above[0].start, place)
+    return with_comments(file, above[0].start) if is_free else place
 
 
 def unused_helpers(site: Site, helpers: Iterable[Function], unit: TracedUnit) -> list[Span]:

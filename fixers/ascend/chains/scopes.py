@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kernlint.analyzer.ascend.api import TENSOR_SPACES
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, OpKind, call_named
 from kernlint.analyzer.ascend.ir.events import Call
 from kernlint.analyzer.ascend.ir.objects import Ref
 from kernlint.analyzer.cpp import syntax
@@ -82,7 +82,10 @@ class Scope:
             is_passed_on = self.caller is not None and given is not None and self.caller.stem(given)
             return is_passed_on or stem_of(node.name)
         if isinstance(node, syntax.CallExpr) and isinstance(node.callee, syntax.Member):
-            return self.stem(node.callee.base)
+            base = node.callee.base
+            if isinstance(base, syntax.Index) and call_named(node.callee.member.name).kind is OpKind.GET:
+                return self.stem(base.index) or self.stem(base) + base.index.text * base.index.text.isdigit()
+            return self.stem(base)
         if isinstance(node, syntax.Member):
             return _as_word(node.member.name)
         if isinstance(node, syntax.Unary) and node.op in _SIGN_WORDS and (stem := self.stem(node.operand)):

@@ -18,6 +18,7 @@ from kernlint.fixers.ascend.chains.comments import (
     names_any,
     pruned,
     without_clauses_on,
+    without_items,
     without_sentences_on,
 )
 
@@ -37,6 +38,7 @@ class Comments:
         self._code, self._spans = found.code, [Span(source, start, end) for start, end in found.comments]
         self._edited = {line for each in self._edits for line in _lines_of(each.span)}
         self._new: dict[int, list[str]] = {}
+        self._redone: set[int] = set()
 
     def edits(self) -> list[Edit]:
         starts = self._source.line_starts
@@ -61,6 +63,8 @@ class Comments:
                 indent = depth if is_dead else indent if goes_on else None
                 if (is_dead or goes_on or (has_lost and _TOTAL.match(text))) and not _ENDS.search(text):
                     self._new[line], has_lost = [], True
+                elif (shorter := without_items(text, names)) != text and not _ENDS.search(text):
+                    self._new[line] = [shorter] if shorter else []
 
     def prune_around(
         self, replaced: Span, dead: Collection[str], lost: Collection[str], living: Collection[str]
@@ -74,7 +78,7 @@ class Comments:
             following = next(line for line in count(block[-1] + 1) if line not in deleted)
             ends_there = not self._holds_code(following) or self._text(following).lstrip().startswith("}")
             has_lost = following > block[-1] + 1 and (ends_there or not self._holds_code(following - 1))
-            new = old = [self._text(line) for line in block]
+            new = old = [each for line in block for each in self._new.get(line, [self._text(line)])]
             is_alone = has_lost and not names_any(" ".join(old), living)
             if is_alone or following == replaced.line or (block[0] == replaced.end_line + 1 and ends_there):
                 new = pruned(old, lost, {})
@@ -92,10 +96,12 @@ class Comments:
 
     def redo_sum(self, is_stale: Callable[[str], bool], terms: str, above: Collection[int] | None = None) -> bool:
         """Puts `terms` in the place of what no longer adds up in a comment. Tells whether there was one."""
-        known = len(self._new)
+        is_redone = False
         for block in (each for each in self._blocks() if above is None or each[-1] + 1 in above):
-            items = [self._item(line, block) for line in block if line not in self._new and is_stale(self._text(line))]
-            if not items:
+            items = [
+                self._item(line, block) for line in block if self._new.get(line) != [] and is_stale(self._text(line))
+            ]
+            if not items or not self._redone.isdisjoint(block):
                 continue
             lines = self._rows(items, block) if above is None or all(map(self._is_a_sum, items)) else self._prose(block)
             if any(_ENDS.search(self._text(line)) for line in lines) or not self._depth(first := lines[0]):
@@ -106,7 +112,9 @@ class Comments:
             head = defined[0] if defined else "" if is_headed else "Per element: "
             new = wrap(head + terms, LINE_LENGTH, initial_indent=leader, subsequent_indent=f"{leader}  ")
             self._new |= {line: [] for line in lines} | {first: new}
-        return len(self._new) > known
+            self._redone.update(block)
+            is_redone = True
+        return is_redone
 
     def _is_a_sum(self, item: range) -> bool:
         return _SUM.search(self._text(item[-1])) is not None

@@ -70,6 +70,7 @@ def operator(steps, helpers="", divisor="2 * size + 2 * sizeof(float)"):
     members = "    TBuf<TPosition::VECCALC> rampBuf_, wideBuf_;\n    uint32_t wideBytes_;\n    uint64_t length_;"
     kernel = kernel.replace("pipe_.InitBuffer(inQueue_", SET_UP).replace("    uint64_t length_;", members)
     table = "// UB:\n//   inQueue   a tile\n//   wideBuf   a tile of floats,\n//             for halves\n"
+    table += "// Compute uses inQueue + rampBuf(fp32) + outQueue\n"
     host = files[HOST_NAME].replace("tiling.set_tile(TILE);", BUDGET.replace("DIVISOR", divisor))
     host = host.replace("{ge::DT_FLOAT}", "{ge::DT_FLOAT, ge::DT_FLOAT16}").replace("ascend910b", "ascend950")
     host = host.replace("{ge::FORMAT_ND}", "{ge::FORMAT_ND, ge::FORMAT_ND}")
@@ -91,7 +92,7 @@ def test_a_formula_that_two_types_share_is_written_once_and_all_its_scratch_goes
     assert (same_kernel, same_host) == (kernel, None)
     assert [kernel.count(each) for each in ("__simd_vf__", "Muls(", "Mins(", "// Ramps up")] == [1, 1, 1, 1]
     assert not re.search("rampBuf|wideBuf|wideBytes|Gate|for halves", kernel)
-    assert "//   inQueue   a tile\n" in kernel
+    assert "//   inQueue   a tile\n// Compute uses inQueue + outQueue\n" in kernel
     assert "    // UB for an element:\n    //   inQueue + outQueue\n    uint64_t bytes = 2 * size;\n" in host
 
 

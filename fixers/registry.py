@@ -48,7 +48,7 @@ class Candidate:
     """A verdict that needs no run; `verify` is then not called."""
     proofs: Sequence[Proof] = ()
     retired: Sequence[Span] = ()
-    """Code that is deleted because nothing needs it any more. Only its comments may be lost."""
+    """Code and lines of comments that go because nothing needs them any more. Only these comments may be lost."""
     optional: Sequence[Edit] = ()
     """Of comments in other files. They are left out where those may not be edited."""
     is_fallback: bool = False

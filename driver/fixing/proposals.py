@@ -190,7 +190,8 @@ def _check_is_gone(finding: Finding, before: Linted, after: Linted, edits: Seque
 
 
 def _comments(model: Model, outside: Sequence[Span] = ()) -> Counter[str]:
-    kept = (each for each in model.comments if not any(span.contains(each) for span in outside))
+    """A comment may also lose just some of its lines."""
+    kept = (each for each in model.comments if not any(span.contains(each) or each.contains(span) for span in outside))
     return Counter(" ".join(comment.text.split()) for comment in kept)
 
 

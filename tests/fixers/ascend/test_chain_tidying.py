@@ -141,10 +141,12 @@ def test_tiles_grow_no_further_than_a_copys_16_bits_allow(tmp_path):
 )
 def test_a_host_that_must_stay_only_says_what_is_spare(tmp_path, old, new):
     files = operator(SHARED, FORMULA)
+    files[KERNEL_NAME] += "/*\n * rampBuf: a tile\n */\n"
     unit_of(
         tmp_path, files[KERNEL_NAME].replace(old, new), {k: v for k, v in files.items() if "host" in k}, KERNEL_NAME
     )
     result = kernlint.fix(tmp_path / KERNEL_NAME, select=["ub-round-trip"], isolated=True, verify=False, unsafe=True)
+    assert b"rampBuf" not in result.contents[tmp_path / KERNEL_NAME]
     host = result.contents[tmp_path / HOST_NAME].decode()
     assert "outQueue, plus spare room\n    uint64_t bytes = 2 * size + 2 * sizeof(float);" in host
 

@@ -32,6 +32,8 @@ class HandOver(NamedTuple):
 def buffer_of(found: RowCopy) -> tuple[Object, Allocation]:
     buffer = found.copy.ub.memory.owner
     allocations = [each for each in found.kernel.allocations if each.buffer is buffer]
+    if buffer is not None and len(allocations) > 1:
+        raise Refusal(f"`{buffer.name}` is set up by several `InitBuffer` calls")
     if buffer is None or len(allocations) != 1 or not buffer.is_tracked:
         raise Refusal("the row does not lie in one queue or `TBuf` whose every use can be followed")
     if has_configuration(buffer):

@@ -77,6 +77,8 @@ class Neighbours:
             # What the host may have compared it with.
             met = (sum(pair) - value for pair in answer.unequal if type(value) is int and value in pair)
             others += islice((each for each in met if abs(each) < _MOST_ELEMENTS), _MOST_MET)
+            # Such as a group for each channel.
+            others += extents(case) if type(value) is int and value > 0 else ()
             yield from (case.with_attribute(name, each) for each in dict.fromkeys(others))
 
     def _other_inputs(self, case: Case) -> Iterator[Case]:

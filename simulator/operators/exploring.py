@@ -25,8 +25,8 @@ from kernlint.simulator.operators.planning import Plan
 Cost = Callable[["Found"], tuple[float, ...]]
 
 _BATCH = 64
-_MOST_ROUNDS = 40
-_PATIENCE = 10
+_MOST_ROUNDS = 60
+_PATIENCE = 14
 """Rounds without a better case. One that runs new code counts half."""
 _POLISHING_ROUNDS = 1
 _MOST_REPAIRED, _REPAIRS = 4, 8

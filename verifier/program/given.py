@@ -20,6 +20,7 @@ MOST_LAUNCHES = 4
 
 _MOST_OPERATIONS = 40_000_000
 _SHAPES_AT_ONCE = 3
+_MOST_VAIN_MENDS = 2
 _MOST_SHAPES = 10
 _MOST_TRIES = 3
 _FULL_ELEMENTS = 1 << 22
@@ -40,6 +41,7 @@ class GivenLaunches:
         """Whether some launch ran to its end, and missed the region."""
         self._closed: list[str] = []
         """What searches found to keep every case from a region."""
+        self._vain_mends = 0
 
     def usable(self) -> list[tuple[Scenario, Run]]:
         """The user's launches on which the original runs cleanly through the region, the most telling first."""
@@ -123,7 +125,10 @@ class GivenLaunches:
 
     def _run_with_valid_indices(self, launch: Launch) -> tuple[Scenario, Run]:
         scenario, run = self._run(launch)
-        mended = self._versions.operators.with_valid_indices(launch, run) if run.faults else None
+        if not run.faults or self._vain_mends >= _MOST_VAIN_MENDS:
+            return scenario, run
+        mended = self._versions.operators.with_valid_indices(launch, run)
+        self._vain_mends += mended is None
         return self._run(mended) if mended else (scenario, run)
 
     def with_more_passes(self) -> list[tuple[Scenario, Run]]:

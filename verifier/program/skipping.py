@@ -55,7 +55,7 @@ def with_skips(versions: VersionPair, region: Sequence[Span], entry: Path) -> Sk
     splices: dict[tuple[Path, bytes], set[tuple[int, int, bytes]]] = {}
     kept = []
     for place, visits in old.items():
-        if any(_is_within(loop, rewritten) for loop in visits):
+        if any(_is_within(loop, rewritten) for loop in visits) or all(_only_prepares(each, region) for each in visits):
             continue
         reasons = (reason for loop in (*visits, *new.get(place, ())) if (reason := _why_not(loop)))
         if reason := next(reasons, None if place in new else "the rewrite changes it"):
@@ -93,6 +93,13 @@ def _is_within(loop: Loop, rewritten: Sequence[Lines]) -> bool:
     """The rewritten code does such a loop's work in a way of its own."""
     events = (loop, *loop.ancestors())
     return any(lines.holds((each.span.path, each.span.line)) for each in events for lines in rewritten)
+
+
+def _only_prepares(loop: Loop, region: Sequence[Span]) -> bool:
+    """What it leaves in UB, such as a table of weights, the later passes need whole."""
+    ops, rewritten = loop.ops(), list(map(Lines.of, region))
+    stores = any(ref.memory.space == "gm" for op in ops for ref in op.writes)
+    return not stores and not any(lines.holds((op.span.path, op.span.line)) for op in ops for lines in rewritten)
 
 
 def _why_not(loop: Loop) -> str | None:

@@ -7,6 +7,7 @@ from itertools import chain
 from math import log2
 from typing import TypeVar
 
+from kernlint.analyzer.source import Source
 from kernlint.launches.sweep import largest_tensor
 from kernlint.simulator.operators.choosing import Choice
 from kernlint.simulator.operators.exploring import Explorer, Found
@@ -69,7 +70,13 @@ class CaseSearch:
         keys = sorted({each.tiling.key for each in found})
         listed = ", ".join(map(str, keys[:_MOST_KEYS_NAMED])) + ", ..." * (len(keys) > _MOST_KEYS_NAMED)
         given = f" (with the tiling key{'s' * (len(keys) > 1)} {listed})" * self._outlook(nearest).is_of_another_build
-        return f"none of the {len(found):,} cases that the host accepted for {chip}{given} {test}"
+        asks = any(b"GetDeterministic" in source.data for source in self._own_sources())
+        mode = "; the host also has a deterministic mode, which is not simulated" * asks
+        return f"none of the {len(found):,} cases that the host accepted for {chip}{given} {test}{mode}"
+
+    def _own_sources(self) -> Iterator[Source]:
+        folder = self._operator.operator.folder
+        return (source for source in self._operator.host.sources if source.path.is_relative_to(folder))
 
     def _is_dead(self) -> bool:
         """For every launch, and not only for those that were tried."""

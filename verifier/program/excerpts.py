@@ -126,6 +126,7 @@ class ExcerptVerification:
     def _compare_ends(self, start: Run) -> None:
         """Every core to its end, since tails and the edges of the data may fall to any of them."""
         scenario, before = self._without_the_middle(start)
+        self._check_reaches_region(before, f"a run of {_EVERY_END}")
         check_it_ran(self._versions, scenario, after := self._versions.candidate(scenario))
         if after.kernels[0].progress is None:
             raise _unverified("the rewritten code does not get to the end of each core's work")
@@ -162,10 +163,10 @@ class ExcerptVerification:
         if self._claim.fallback is not None and not self._trials.check_fallback(given):
             raise EarlyVerdict(Verdict.UNVERIFIED, "the guard finds no room in UB at this tiling")
 
-    def _check_reaches_region(self, run: Run) -> None:
+    def _check_reaches_region(self, run: Run, part: str = "the start of a core's work") -> None:
         for lines in self._regions:
             if not has_run([run], lines):
-                raise _unverified(f"the start of a core's work does not reach {lines.path.name}:{lines.first}")
+                raise _unverified(f"{part} does not reach {lines.path.name}:{lines.first}")
 
     def _check_stands_for_the_rest(self, short: Run, long: Run) -> None:
         if fewest_passes([long], self._claim.repeated) < ENOUGH_PASSES:

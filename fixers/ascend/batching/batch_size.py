@@ -114,7 +114,9 @@ def _for_short_rows(row_buffer: RowBuffer, places: Collection[Place], limit: int
             return
         budget = _budget(kernel, first, places)
         counts = dict.fromkeys(budget.anchors, rows * first.count.integer)
-        yield from fits(replace(budget, counts=counts), limit, where_at_most=_SHORT_ROW)
+        if not all(each.op.is_inside(arm) for each in budget.anchors for arm in op.guards):
+            yield Obligation("the buffers are set up together", [op], Scene.never)
+        yield from fits(replace(budget, counts=counts), limit, op, where_at_most=_SHORT_ROW)
 
     prover = Prover(row_buffer.unit, by_type=True)
     outcome = prover.decide(set_up, row_buffer.found.kernel, state, row_buffer.users.kernels)

@@ -71,7 +71,7 @@ class Room:
         if not tries_hard or not all(budget.anchors for budget, _ in self._budgets):
             return None
         outcome = self._prover.decide(
-            self._event, self._kernel, lambda run, kernel: fits(_budget(run, kernel), self.limit - extra)
+            self._event, self._kernel, lambda run, kernel: fits(_budget(run, kernel), self.limit - extra, run)
         )
         return None if outcome.open else outcome.proofs
 
@@ -90,7 +90,7 @@ class Room:
         found = [(each.op, k) for k in changed.kernels for each in k.allocations if each.buffer.name == buffer]
         if not found:
             raise Refusal("the test could not be checked")
-        return Prover(changed).require(*found[0], lambda run, kernel: fits(_budget_from(run, kernel), self.limit))
+        return Prover(changed).require(*found[0], lambda run, kernel: fits(_budget(run, kernel), self.limit, run))
 
     def has_events(self, loads: int, stores: int, others: int) -> bool:
         """Whether the pipe takes that many more buffers."""
@@ -108,11 +108,6 @@ def _budget(event: Event, kernel: Kernel) -> Budget:
     beside = [each for each in kernel.allocations if each.buffer.in_ub and not exclusive(each.op, event)]
     pipes = {id(each.peers) for each in beside if each.op.call and event.call and each.op.call.this is event.call.this}
     return Budget(kernel, [each for each in beside if id(each.peers) in pipes] or beside)
-
-
-def _budget_from(op: Op, kernel: Kernel) -> Budget:
-    """With an allocation as its first anchor, so that a proof may assume that it runs."""
-    return Budget(kernel, sorted(_budget(op, kernel).anchors, key=lambda each: each.op is not op))
 
 
 class SetUp:

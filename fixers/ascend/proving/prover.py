@@ -74,11 +74,16 @@ class Prover:
             self._reaching[event.span.path] = launches_reaching(self._unit, event, by_type=self._by_type)
         return self._reaching[event.span.path]
 
-    def decide(self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel] = ()) -> Outcome:
-        """For obligations that a guard can stand in for. `users` are further traces that hold the event."""
+    def decide(
+        self, event: E, kernel: Kernel, state: Statement[E], users: Sequence[Kernel] = (), also: Sequence[E] = ()
+    ) -> Outcome:
+        """For obligations that a guard can stand in for. `users` are further traces that hold the event.
+
+        They are decided only for the launches that reach `event`, or one of those in `also`.
+        """
         grounds: dict[str, list[Span]] = {}
         outcome, unproved, guarded = Outcome(), set[str](), set[tuple[Span, ...]]()
-        for obligation, attempt in self._obligations(event, kernel, state, users):
+        for obligation, attempt in self._obligations([event, *also], kernel, state, users):
             # A helper's line needs a guard at each of its calls.
             place = tuple(each.span for event in obligation.events for each in (event, *event.ancestors()))
             if place in guarded:
@@ -95,10 +100,12 @@ class Prover:
         outcome.proofs = [Proof.of(claim, spans) for claim, spans in grounds.items() if claim not in unproved]
         return outcome
 
-    def require(self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel] = ()) -> list[Proof]:
+    def require(
+        self, event: E, kernel: Kernel, state: Statement[E], users: Sequence[Kernel] = (), also: Sequence[E] = ()
+    ) -> list[Proof]:
         """Raises `Refusal` at the first obligation that stays open."""
         grounds: dict[str, list[Span]] = {}
-        for obligation, attempt in self._obligations(event, kernel, state, users):
+        for obligation, attempt in self._obligations([event, *also], kernel, state, users):
             if (found := attempt.grounds_for(obligation)) is None:
                 sizes = ", ".join(f"`{name}` = {size}" for name, size in attempt.counterexample(obligation).items())
                 raise Refusal(f"nothing proves that {obligation.claim}" + f"; it may fail at {sizes}" * bool(sizes))
@@ -111,9 +118,9 @@ class Prover:
         return None if grounds is None else Proof.of(obligation.claim, grounds)
 
     def _obligations(
-        self, event: E, kernel: Kernel, state: Statement[E], users: Iterable[Kernel]
+        self, events: Sequence[E], kernel: Kernel, state: Statement[E], users: Sequence[Kernel]
     ) -> Iterator[tuple[Obligation, _Attempt]]:
-        for run, launched in self.runs_of(event, kernel, users):
+        for run, launched in (each for event in events for each in self.runs_of(event, kernel, users)):
             attempt = _Attempt(self._solver, run, launched, self._unit)
             yield from ((obligation, attempt) for obligation in state(run, launched.kernel))
 

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping
 from kernlint.analyzer.ascend.analyses.budget import Budget
 from kernlint.analyzer.ascend.api import BLOCK_BYTES
 from kernlint.analyzer.ascend.ir.buffers import Allocation
+from kernlint.analyzer.ascend.ir.events import Event
 from kernlint.analyzer.symbolic.solver import Term, all_of, choice
 from kernlint.fixers.ascend.proving.prover import Obligation
 from kernlint.fixers.ascend.proving.scene import LARGEST_UB, Scene
 
 
-def fits(budget: Budget, limit: int, *, where_at_most: int | None = None) -> Iterator[Obligation]:
+def fits(budget: Budget, limit: int, event: Event, *, where_at_most: int | None = None) -> Iterator[Obligation]:
     """For sizes that fit only because they depend on each other, which ranges cannot show.
 
-    With `where_at_most`, it is claimed only for the launches whose anchors have no more bytes a buffer than that.
+    It is claimed for the launches that run `event`, which must be the one that the prover is asked about.
+    With `where_at_most`, only for those whose anchors have no more bytes a buffer than that.
     """
 
     def taken(scene: Scene, counts: Mapping[Allocation, int]) -> Term:
@@ -25,7 +27,7 @@ def fits(budget: Budget, limit: int, *, where_at_most: int | None = None) -> Ite
         return total
 
     def goal(scene: Scene) -> Term:
-        terms = scene.at(budget.anchors[0].op)
+        terms = scene.at(event)
         if where_at_most is not None:
             scene.problem.assume(taken(scene, {}) <= LARGEST_UB, terms.number(budget.anchors[0].size) <= where_at_most)
         return taken(scene, budget.counts) <= limit

@@ -82,7 +82,7 @@ def require_guarded(site: Site, edits: Sequence[Edit], function: str, limit: int
 
     def state(start: Op, kernel: Kernel) -> Iterator[Obligation]:
         budget = _budget(kernel, start)
-        for each in fits(budget, limit):
+        for each in fits(budget, limit, start):
             yield Obligation(f"with threads, {each.claim}", each.events, partial(goal, each, start, budget))
 
     unit = site.unit
@@ -95,10 +95,8 @@ def require_guarded(site: Site, edits: Sequence[Edit], function: str, limit: int
 
 
 def _budget(kernel: Kernel, event: Event) -> Budget:
-    """With an allocation first that surely runs, since a proof assumes that of it."""
     beside = [each for each in kernel.allocations if each.buffer.in_ub and may_run_together(each.op, event)]
-    beside.sort(key=lambda each: not set(each.op.guards) <= set(event.guards))
-    if not beside or not set(beside[0].op.guards) <= set(event.guards):
+    if not any(set(each.op.guards) <= set(event.guards) for each in beside):
         raise Refusal("every buffer of the kernel is allocated under a condition, so their sum cannot be tested")
     return Budget(kernel, beside)
 

@@ -310,3 +310,11 @@ def test_a_shared_header_must_fit_in_every_file_that_uses_it(user, tmp_path):
     fix, _ = attempt(path, target="ascend950")
     assert not fix.applied
     assert re.search("would take|same pipe", fix.refusal)
+
+
+def test_room_in_one_arm_of_the_set_up_says_nothing_of_the_other(tmp_path):
+    calls = f"{TILED_OUT_BUFFER.replace('outQ', 'inQ')}\n{TILED_OUT_BUFFER}\n"
+    arms = f"if (tile_ <= 1024) {{\n{calls}}} else {{\n{calls}}}\n"
+    text = re.sub(r"pipe_.InitBuffer\(inQueue_.*outQueue_, 1,[^\n]*\n", arms, HOST_TILED, count=1, flags=re.DOTALL)
+    assert text.count("Queue_, 1,") == 4
+    assert "Queue_, 2," not in attempt(program(tmp_path, text))[1].partition("} else {")[2]

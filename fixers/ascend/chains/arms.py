@@ -79,6 +79,10 @@ def is_of_the_class(dead: Removals, function: Function, test: syntax.If) -> bool
         found = [each for each in symbols.named(name) if symbols.owner(each) in (None, record)]
         is_constant = len(found) == 1 and isinstance(found[0], Global) and b"constexpr" in found[0].variable.head
         is_constant &= own.count(name) == sum(_head(each).count(name) for each in _tests(function))
+        # One of the file's may be declared below the function.
+        is_constant &= all(
+            symbols.owner(each) or each.file is not function.file or each.span.start < function.start for each in found
+        )
         if name in symbols.macros or not (is_constant or name in (*parameters, *IN_TYPE_TESTS, *ARITHMETIC)):
             return False
     return True
@@ -104,7 +108,7 @@ def tidy_arms(dead: Removals, method: Function) -> None:
         elif not left[1]:
             dead.changed.append(Edit.replace(test.file.span(blocks[0].end, blocks[1].end), ""))
         elif not left[0]:
-            dead.changed.append(_without_its_first_arm(test, blocks[1]))
+            dead.changed.append(_without_its_first_arm(dead, test, blocks[1]))
         elif _are_alike(dead, *left) and dead.can_go(test.span):
             lines = [line for each in left[0] for line in copied(each.file, each.start, each.end)]
             texts = [{each.text.rstrip() for each in comments_between(test.file, b.start, b.end)} for b in blocks]
@@ -124,9 +128,11 @@ def _in_place_of(test: syntax.If, lines: list[str]) -> Edit:
     return Edit.replace(test.span, f"\n{test.file.source.indent_at(test.start)}".join(lines))
 
 
-def _without_its_first_arm(test: syntax.If, second: syntax.Block) -> Edit:
+def _without_its_first_arm(dead: Removals, test: syntax.If, second: syntax.Block) -> Edit:
     file = test.file
     start, end = file.code.index(b"(", test.start) + 1, file.code.rindex(b")", 0, test.then.start)
     flag, truth = _flag(test)
-    opposite = spelled(test, (flag, not truth))
+    # A macro may stand for several terms.
+    has_macro = any(each in dead.unit.symbols.macros for each in _head(test))
+    opposite = f"!({spelled(test, (flag, truth))})" if has_macro else spelled(test, (flag, not truth))
     return Edit(file.span(start, second.start), opposite.encode() + file.source.data[end : test.then.start])

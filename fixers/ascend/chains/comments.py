@@ -20,13 +20,16 @@ _ON_MEMORY = re.compile(
     r"(?i:(?<!\w)(?:tmp|temp)?buf(?:fer)?s?\b|\balias|\bbarrier|\bstorage\b|\bworkspace\b|\balignment\b|^\W*layout:)"
     r"|(?<![A-Za-z])(?:TBuf|UB|WAR|WAW|RAW|VSEL_\w+|Select mode|PipeBarrier|EnQue)(?![A-Za-z])"
     r"|\d ?(?:B|[Bb]ytes?|字节)[ -]?(?:align|对齐)|缓冲|别名|非对齐|对齐尾区|fp\d+ 对齐|零填充|地址重叠"
+    r"|高阶 ?API|[Hh]igh-level API|\b[Ee]nsure .*\b(?:done|ready|complete\w*) before\b"
 )
 _ASIDE = re.compile(r"\s+\([^()]*\)|（[^（）]*）|\s+\[[^\[\]]*\]")
 _CLAUSE = re.compile(r"(?:（[^（）]*）|\([^()]*\)|.)+?(?:[;；，。]\s*|\.\s+|$)")
 _ENDS_SENTENCE = re.compile(r"[.。;；]\s*$")
-_GOES_ON = re.compile(r"//\s*(?:[a-z(]\w*(?!\w|\s*[:=])|\s{2}\S)")
+_GOES_ON = re.compile(r"//\s*(?:[a-z(]\w*(?!\w|\s*[:=])|\s{2}\S|（)")
 _IS_OPEN = re.compile(r"(?:[,，、]|\b(?:because|the|an?|of|to|and|or|is|are|that|so|as|in|on|for|with|by|from|into))$")
+_COUNTS_BUFFERS = re.compile(r"\d+ (?:\w+ )?[Bb]uffers|\d+ ?[个份块]")
 _LONGEST_DROPPED = 3
+_FULL_LINE = 68
 
 
 def holds_code(line: str) -> bool:
@@ -65,11 +68,17 @@ def _sentences(lines: Sequence[str]) -> Iterator[list[str]]:
         last = sentence[-1].rstrip() if sentence else ""
         is_labelled = any(each in line.lstrip()[:20] for each in COLONS)
         goes_on = _GOES_ON.match(line.lstrip()) and not is_labelled and not _ENDS_SENTENCE.search(last)
-        if sentence and not (goes_on or _IS_OPEN.search(last)):
+        if sentence and not (goes_on or _IS_OPEN.search(last) or _is_wrapped(last, line.lstrip())):
             yield sentence
             sentence = []
         sentence.append(line)
     yield sentence
+
+
+def _is_wrapped(last: str, line: str) -> bool:
+    """Whether a line seems to have ended only because it was full."""
+    is_full = len(last.lstrip().encode()) >= _FULL_LINE and not _ENDS_SENTENCE.search(last)
+    return is_full and not NUMBERS_A_STEP.search(line) and re.match(r"//\s*[^\W\dA-Z]", line) is not None
 
 
 def _kept(sentence: list[str], gone: Collection[str]) -> list[str]:
@@ -116,6 +125,11 @@ def without_items(line: str, names: Collection[str]) -> str | None:
         shorter = re.sub(rf"\s*[+,、]\s*{item}(?=\s*(?:[+,、]|$))", "", new, count=1)
         new = re.sub(rf"(?<=[:：])(\s*){item}(?:\s*[+,、]\s*|$)", r"\1", new).rstrip() if shorter == new else shorter
     return None if new != line and new.endswith(COLONS) else new
+
+
+def without_counts(line: str) -> str:
+    """For the heading of a table that has lost rows, such as `Plan (7 buffers):`."""
+    return _ASIDE.sub(lambda aside: "" if _COUNTS_BUFFERS.search(aside[0]) else aside[0], line)
 
 
 def spaced(lines: Sequence[str]) -> list[str]:

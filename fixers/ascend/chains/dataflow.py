@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from kernlint.analyzer.ascend.analyses.chains import count_of, mode_of, register_form
 from kernlint.analyzer.ascend.api import OpKind, Role, Trait, register_call_named
 from kernlint.analyzer.ascend.api.register_forms import (
@@ -237,7 +239,11 @@ def _given(value: Value, written: syntax.Node, scope: Scope, kind: str) -> Scala
 
 
 def _number_word(written: syntax.Node) -> str:
-    """`negOne`, for `T(-1)`."""
+    """`negOne` for `T(-1)`, and `upperBound` for `GetUpperBound<T>()`."""
+    while isinstance(written, syntax.Cast):
+        written = written.operand
+    if getter := re.fullmatch(r"(?:\w+::)*[Gg]et([A-Z])(\w+)(?:<[\w, ]*>)?\(\)", written.text):
+        return getter[1].lower() + getter[2]
     parts = list(written.walk())
     numbers = [each.value for each in parts if isinstance(each, syntax.Number)]
     if len(numbers) != 1 or numbers[0] not in _NUMBERS or any(isinstance(each, syntax.Binary) for each in parts):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
+from itertools import count
 
-from kernlint.analyzer.ascend.api import OBJECT_KINDS, TENSOR_SPACES, OpKind
+from kernlint.analyzer.ascend.api import TENSOR_SPACES, OpKind
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Global, Record
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.analyzer.cpp.types import ARITHMETIC
 from kernlint.fixers.ascend.chains.arms import tidy_arms
 from kernlint.fixers.ascend.chains.call_site import may_order_copies
@@ -24,14 +27,16 @@ def remove_dead_code(dead: Removals, inside: Collection[str]) -> None:
     _remove_variables(dead)
     for method in dead.methods:
         tidy_arms(dead, method)
+        _remove_last_return(dead, method)
     _remove_constants(dead, inside)
     _remove_usings(dead, inside)
+    _remove_labels(dead)
 
 
 def _remove_variables(dead: Removals) -> None:
     """One may be all that names another."""
-    count = -1
-    while count < (count := len(dead.removed)):
+    seen = -1
+    while seen < (seen := len(dead.removed)):
         for method in dict.fromkeys((dead.site.function, *dead.methods)):
             _remove_locals(dead, method)
         _remove_members(dead)
@@ -59,10 +64,8 @@ def _remove_locals(dead: Removals, function: Function) -> None:
 
 
 def _remove_members(dead: Removals) -> None:
-    """Those that are now only assigned. No one fills a class that has a queue or buffer from a list in braces."""
-    if not any(each.type.name in OBJECT_KINDS for each in dead.members):
-        return
-    for member in dead.members:
+    """Those that are now only assigned. A list in braces may fill public ones by their order."""
+    for member in (each for each in dead.members if not _is_public(dead, each)):
         uses = dead.uses_of(member)
         if member.name in dead.names or not any(map(dead.is_gone, uses)) or dead.may_be_named(member.name):
             continue
@@ -81,6 +84,36 @@ def _remove_members(dead: Removals) -> None:
         if _is_plain(member) and not dead.is_named_elsewhere(member.name, dead.record):
             dead.removed += (whole, *own)
             dead.names.add(member.name)
+
+
+def _labels(dead: Removals) -> list[int]:
+    """The tokens such as `private` in the chain's class."""
+    tokens, record = dead.file.tokens, dead.record
+    inside = tokens.between(record.extent.start, record.extent.end) if record and dead.members else ()
+    return [at for at in inside if tokens[at] in ("public", "protected", "private") and tokens[at + 1] == ":"]
+
+
+def _is_public(dead: Removals, member: syntax.Variable) -> bool:
+    tokens = dead.file.tokens
+    return [tokens[at] for at in _labels(dead) if tokens.start(at) < member.start][-1:] in ([], ["public"])
+
+
+def _remove_labels(dead: Removals) -> None:
+    """Those that now head nothing."""
+    tokens = dead.file.tokens
+    for at in _labels(dead):
+        following = next(each for each in count(at + 2) if not dead.is_gone(tokens.start(each)))
+        label = dead.file.span(tokens.start(at), tokens.end(at + 1))
+        dead.removed += [label] * (following > at + 2 and tokens[following] == "}" and dead.can_go(label))
+
+
+def _remove_last_return(dead: Removals, method: Function) -> None:
+    """An `if (idle) return;` that now skips nothing."""
+    statements = method.body.block.statements
+    for last in [each for each in statements if not dead.is_gone(each.start)][-1:]:
+        is_touched = last.file is dead.file and last is not statements[-1] and statements[-1].span in dead.removed
+        if is_touched and (arm := lone_branch(last)) and re.fullmatch(r"\{?\s*return;\s*\}?", arm.text):
+            dead.removed += [last.span] * dead.can_go(last.span)
 
 
 def _remove_constants(dead: Removals, inside: Collection[str]) -> None:
@@ -110,9 +143,14 @@ def _remove_usings(dead: Removals, inside: Collection[str]) -> None:
         match tokens.within(range(index + 1, index + 5)):
             case ["AscendC", "::", name, ";"] if name not in inside and not dead.may_be_named(name):
                 whole = file.span(tokens.start(index), tokens.end(index + 4))
-                uses = [tokens.start(at) for at in tokens.find(name) if tokens[at - 1] != "::"]
+                uses = [tokens.start(at) for at in tokens.find(name) if not _is_the_vendors(tokens, at)]
                 is_unused = uses and all(map(dead.is_gone, uses)) and dead.can_go(whole)
                 dead.removed += [whole] * bool(is_unused and not dead.is_named_elsewhere(name, None))
+
+
+def _is_the_vendors(tokens: Tokens, index: int) -> bool:
+    """Whether a name is qualified so. `ops::Muls` may rest on a `using` in `ops`."""
+    return tokens[index - 1] == "::" and tokens[index - 2] in ("AscendC", "Reg", "MicroAPI")
 
 
 def _frees(dead: Removals, statement: syntax.Stmt, variable: syntax.Variable) -> bool:

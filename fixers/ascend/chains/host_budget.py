@@ -28,6 +28,7 @@ from kernlint.analyzer.symbolic.opcodes import Opcode
 from kernlint.analyzer.symbolic.scalars import UINT16
 from kernlint.analyzer.symbolic.values import Value, walk_all
 from kernlint.fixers.ascend.chains.host_text import Lowering, lowered
+from kernlint.fixers.ascend.chains.host_users import check_other_entry_points, check_other_uses
 from kernlint.fixers.ascend.chains.rewrite import Rewrite
 from kernlint.fixers.ascend.host_sizes import by_pipe
 from kernlint.fixers.ascend.tuning.room import is_room, ub_divisors
@@ -78,6 +79,9 @@ class HostBudget:
             raise Refusal("a longer copy would not fit the 16 bits of its length")
         tiled, rewrite = self._launches[0], self._rewrite
         knobs = [each.knob for each in changes]
+        check_other_entry_points(knobs, self._launches, self._unit)
+        for knob in knobs:
+            check_other_uses(knob, self._divisions, tiled, self._unit)
         title, edits = lowered(changes, tiled, self._unit, rewrite)
         project = self._unit.project.with_changes(apply_edits(rewrite.edits))
         unit = TracedUnit(project.source(self._unit.source.path), project, self._unit.options)
@@ -169,7 +173,9 @@ class HostBudget:
             units = [self._freed.get(each, 0) / weight for each, weight in weights.items()]
             if units and 0 < (less := floor(min(units) * (1 + _ROUNDING / 5) + _ROUNDING)) <= knob.number:
                 is_a_count = round(max(weights.values())) in _ELEMENT_SIZES[1:]
-                fitting.append((round(max(units) - less, 1), (not is_a_count, -len(weights)), knob, less, weights))
+                # Of two terms that fit equally well, the scratch is the one behind the queues.
+                rank = not is_a_count, -len(weights), knob.spans[0].line, -knob.spans[0].start
+                fitting.append((round(max(units) - less, 1), rank, knob, less, weights))
         found: list[Lowering] = []
         served, has_scratch = (
             set[_Share](),
@@ -179,7 +185,7 @@ class HostBudget:
             is_alone = sum(not weights.keys().isdisjoint(each[-1]) for each in fitting) == 1
             if served.isdisjoint(weights) and (miss < 1 or is_alone):
                 served.update(weights)
-                terms = _terms(self._left(tiled.cases[min(weights).case]))
+                terms = _terms(self._left_with_the_chain(tiled.cases[min(weights).case]))
                 most = floor(min((now[each] - self._least_bytes(each)) / weight for each, weight in weights.items()))
                 aside = "a margin for 16-bit copy lengths" * (most < less)
                 found.append(Lowering(knob, knob.number - max(0, min(less, most)), terms, aside, has_scratch))
@@ -205,6 +211,11 @@ class HostBudget:
         growing, removed = tiled.results(self._divisions), self._removed_in(case)
         reached = (each for each in tiled.kernel.allocations if case.may_reach(each.op))
         return [each for each in reached if each.size in growing and each not in removed]
+
+    def _left_with_the_chain(self, case: ChipRanges) -> list[Allocation]:
+        """Ranges may not tell which of several kernel classes a type takes."""
+        pipes = {id(each.peers) for each in self._removed_in(case)}
+        return [each for each in self._left(case) if not pipes or id(each.peers) in pipes]
 
 
 def _is_in(span: Span, others: Sequence[Span]) -> bool:

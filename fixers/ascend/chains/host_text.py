@@ -153,10 +153,14 @@ def _defines(change: Lowering, rewrite: Rewrite, text: str) -> bool:
 
 
 def _headings(number: Span, unit: TracedUnit) -> Iterator[int]:
-    """The lines whose comments may explain a number: its own, the first of its paragraph, and its function's."""
-    code, source, line = lexed(unit.project, number.path).code, number.source, number.line
-    while line > 1 and code[source.line_starts[line - 2] : source.line_starts[line - 1]].strip():
-        line -= 1
-    yield line
-    functions = (each.extent for each in outline(unit.project, number.path).functions if each.is_definition)
-    yield from (each.line for each in functions if each.start <= number.start < each.end)
+    """The lines whose comments may explain a number: those that open its paragraph, its variable's and its function."""
+    code, source = lexed(unit.project, number.path).code, number.source
+    functions = [each for each in outline(unit.project, number.path).functions if each.extent.contains(number)]
+    assigned = _DEFINED.findall(source.line_span(number.line).text)[:1]
+    variables = (each for function in functions for each in function.body.locals if each.name in assigned)
+    for line in dict.fromkeys((number.line, *(each.span.line for each in variables if each.start < number.start))):
+        first = line
+        while first > 1 and code[source.line_starts[first - 2] : source.line_starts[first - 1]].strip():
+            first -= 1
+        yield first
+    yield from (each.extent.line for each in functions)

@@ -12,6 +12,7 @@ from kernlint.analyzer.cpp.includes import includers
 from kernlint.analyzer.cpp.parsing import ParsedFile
 from kernlint.analyzer.cpp.tokens import mentions
 from kernlint.analyzer.source import Span
+from kernlint.fixers.ascend.chains.removals import compiled_with, may_mean_anothers
 from kernlint.fixers.ascend.chains.site import Site
 from kernlint.fixers.ascend.statements import comments_between, own_lines, with_comments
 
@@ -51,6 +52,8 @@ def unused_helpers(site: Site, helpers: Iterable[Function], unit: TracedUnit) ->
             continue
         others = includers(unit.project, unit.source.path, unit.options.include_paths)
         macros = (macro.body for each in unit.symbols.macros.values() for macro in each)
+        if any(may_mean_anothers(name, path, unit) for path in compiled_with(unit)):
+            continue
         if not any(mentions(text, name) for text in (*macros, *(unit.project.source(path).data for path in others))):
             gone += (_with_blank_line(file, each) for each in parts)
     return gone[1:]

@@ -78,7 +78,15 @@ class Buffers:
     def _is_set_up(self, owner: Object | None) -> bool:
         """A loop may set up an array of `TBuf`. Each element that a constant picks still has a place of its own."""
         element = re.fullmatch(r"(.+)\[\d+\]", owner.name) if owner and owner.kind == "buffer" else None
-        return owner in self._owners or (element is not None and element[1] in self._arrays)
+        return owner in self._owners or (element is not None and element[1] in self._unassigned_arrays)
+
+    @cached_property
+    def _unassigned_arrays(self) -> set[str]:
+        """The trace does not follow one `TBuf` into another's element."""
+        unit = self._kernel.unit
+        texts = [unit.project.source(path).data for path in unit.symbols.paths]
+        stores = {name: re.compile(rb"\b%b\s*\[[^;=]*\]\s*=(?!=)" % re.escape(name).encode()) for name in self._arrays}
+        return {name for name, store in stores.items() if not any(map(store.search, texts))}
 
     def _holders(self, ref: Ref) -> set[Holder]:
         """A tensor that has no buffer on some path is not used on that path."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import cached_property
+from pathlib import Path
 
 from kernlint.analyzer.ascend.api import OpKind, Returns, call_named
 from kernlint.analyzer.ascend.unit import TracedUnit
 from kernlint.analyzer.cpp import syntax
 from kernlint.analyzer.cpp.declarations import Function, Record
 from kernlint.analyzer.cpp.includes import include_closure, includers
+from kernlint.analyzer.cpp.symbols import outline
 from kernlint.analyzer.cpp.tokens import Tokens, mentions
 from kernlint.analyzer.edits import Edit
 from kernlint.analyzer.source import Span
@@ -84,23 +86,37 @@ class Removals:
         return is_declared or any(symbols.owner(each) in others for each in functions)
 
     def is_named_elsewhere(self, name: str, record: Record | None) -> bool:
-        """By a macro, a base, or by any file that is compiled with this one and, for a buffer, knows its class."""
+        """By a macro, a base, or by any file that is compiled with this one and may mean this class's member."""
         if name in named_by_macros(self.unit.symbols.macros, self.unit.symbols):
             return True
-        project, path, folders = self.unit.project, self.unit.source.path, self.unit.options.include_paths
-        own = set(include_closure(project, path, folders))
-        users = (
-            each
-            for user in includers(project, path, folders)
-            for each in (user, *include_closure(project, user, folders))
-        )
-        for other in {*own, *users} - {path}:
+        project, path = self.unit.project, self.unit.source.path
+        own = set(include_closure(project, path, self.unit.options.include_paths))
+        for other in compiled_with(self.unit):
             data = project.source(other).data
             if record is None and b"##" in data:
                 return True
-            if mentions(data, name) and (other in own or record is None or mentions(data, record.name)):
+            is_in_sight = other in own or record is None or mentions(data, record.name)
+            if mentions(data, name) and (is_in_sight or may_mean_anothers(name, other, self.unit)):
                 return True
         return False
+
+
+def compiled_with(unit: TracedUnit) -> set[Path]:
+    project, path, folders = unit.project, unit.source.path, unit.options.include_paths
+    users = (path, *includers(project, path, folders))
+    return {each for user in users for each in (user, *include_closure(project, user, folders))} - {path}
+
+
+def may_mean_anothers(name: str, path: Path, unit: TracedUnit) -> bool:
+    """An alias or a template's parameter reaches a class without naming it. A file's own declaration hides it."""
+    if not mentions(unit.project.source(path).data, name):
+        return False
+    declared = outline(unit.project, path)
+    tokens, members = declared.file.tokens, (each.name for record in declared.records for each in record.members)
+    is_own = name in declared.by_name or name in members
+    # `Class<T>::name` heads a definition.
+    is_accessed = (tokens[at - 1] != "::" and not is_of_this(tokens, at) for at in tokens.find(name))
+    return any(is_accessed) or (not is_own and bool(tokens.find(name)))
 
 
 def is_of_this(tokens: Tokens, index: int) -> bool:

@@ -53,8 +53,10 @@ class Rewrite:
         for buffer in living:
             if any(mentions(each.text.encode(), buffer.name) for each in dead.set_ups):
                 self.comments.prune_remark(buffer.span.line, dead.names)
-        self.comments.drop_rows(self.lost_names)
+        self.comments.drop_rows(self.lost_names, dead.names)
         self.comments.prune_around(site.with_comments, dead.names, self.lost_names, [each.name for each in living])
+        buffers = [each.name for each in dead.members if each.type.name in OBJECT_KINDS and each not in living]
+        self.comments.drop_remarks(buffers, [each.name for each in living])
         self.edits = [*edits, *self.comments.edits()]
 
     @property

@@ -14,10 +14,12 @@ from kernlint.analyzer.project import Project
 from kernlint.analyzer.source import Source, Span
 from kernlint.fixers.ascend.chains.comments import (
     COLONS,
+    NUMBERS_A_STEP,
     ROW,
     names_any,
     pruned,
     without_clauses_on,
+    without_counts,
     without_items,
     without_sentences_on,
 )
@@ -25,6 +27,7 @@ from kernlint.fixers.ascend.chains.comments import (
 _ENDS = re.compile(r"/\*|\*/")
 _CONTINUES = re.compile(r"[\s*/]*(?:[=+][^=]|→)")
 _SUM = re.compile(r"=.*(?:\d ?[\w /]{0,18}|[)])$", re.ASCII)
+_LABEL = re.compile(r"[\s*/]*([\w/]+: )\S", re.ASCII)
 _LONGEST_PARAGRAPH = 12
 _TOTAL = re.compile(r"[\s*/|=-]*(?:total\b|sum\b|合计|总计|共\s*\d)", re.IGNORECASE)
 
@@ -51,8 +54,11 @@ class Comments:
         texts = ((line, " ".join(self._new.get(line, [self._text(line)]))) for line in lines)
         return [self._source.line_span(line) for line, text in texts if names_any(text, names)]
 
-    def drop_rows(self, names: Collection[str]) -> None:
-        """In a table of buffers, the rows of some, the lines that continue those, and the total."""
+    def drop_rows(self, names: Collection[str], registers: Collection[str] = ()) -> None:
+        """In a table of buffers, the rows of some, the lines that continue those, and the total.
+
+        A list that loses one of them also loses the tensors that are now `registers`.
+        """
         for block in self._blocks():
             indent, has_lost = None, False
             for line in block:
@@ -64,7 +70,25 @@ class Comments:
                 if (is_dead or goes_on or (has_lost and _TOTAL.match(text))) and not _ENDS.search(text):
                     self._new[line], has_lost = [], True
                 elif (shorter := without_items(text, names)) != text and not _ENDS.search(text):
+                    shorter = shorter and without_items(shorter, registers)
                     self._new[line] = [shorter] if shorter else []
+            self._uncount(block)
+
+    def _uncount(self, block: Sequence[int]) -> None:
+        heading = None
+        for line in block:
+            heading = line if self._text(line).endswith(COLONS) else heading if self._depth(line) else None
+            if heading and self._new.get(line) == [] and heading not in self._new:
+                text = self._text(heading)
+                self._new |= {heading: [new]} if (new := without_counts(text)) != text else {}
+
+    def drop_remarks(self, buffers: Collection[str], living: Collection[str]) -> None:
+        """A line that stands alone and speaks of removed `buffers`, wherever it is."""
+        for line in (block[0] for block in self._blocks() if len(block) == 1 and block[0] not in self._new):
+            text = self._text(line)
+            is_prose = text.lstrip().startswith("//") and "kernlint" not in text and not NUMBERS_A_STEP.search(text)
+            if is_prose and names_any(text, buffers) and not names_any(text, living):
+                self._new[line] = []
 
     def prune_around(
         self, replaced: Span, dead: Collection[str], lost: Collection[str], living: Collection[str]
@@ -103,18 +127,25 @@ class Comments:
             ]
             if not items or not self._redone.isdisjoint(block):
                 continue
-            lines = self._rows(items, block) if above is None or all(map(self._is_a_sum, items)) else self._prose(block)
+            label = self._label(items, block)
+            is_listed = above is None or label or all(map(self._is_a_sum, items))
+            lines = self._rows(items, block) if is_listed else self._prose(block)
             if any(_ENDS.search(self._text(line)) for line in lines) or not self._depth(first := lines[0]):
                 continue
             text, leader = self._text(first), self._text(first)[: self._depth(first)]
             is_headed = first > block[0] and self._text(first - 1).endswith(COLONS)
             defined = re.match(r"\w+ = ", text[len(leader) :], re.ASCII)
-            head = defined[0] if defined else "" if is_headed else "Per element: "
+            head = defined[0] if defined else label or ("" if is_headed else "Per element: ")
             new = wrap(head + terms, LINE_LENGTH, initial_indent=leader, subsequent_indent=f"{leader}  ")
             self._new |= {line: [] for line in lines} | {first: new}
             self._redone.update(block)
             is_redone = True
         return is_redone
+
+    def _label(self, items: Sequence[range], block: Sequence[int]) -> str:
+        """Of the one entry of a list, such as `bf16:` with the lines below it, that holds all that is stale."""
+        labels = {line: found[1] for line in block if (found := _LABEL.match(self._text(line)))}
+        return labels.get(items[0][0], "") if len(labels) > 1 and items[-1][-1] in items[0] else ""
 
     def _is_a_sum(self, item: range) -> bool:
         return _SUM.search(self._text(item[-1])) is not None
@@ -125,7 +156,9 @@ class Comments:
         has_headings = any(self._text(line).endswith(COLONS) for line in lines if line - 1 in block)
         is_headed = lines[0] > block[0] and self._text(lines[0] - 1).endswith(COLONS)
         is_alike = is_headed and any(self._text(line)[-6:] == self._text(lines[0] - 1)[-6:] for line in lines)
-        return range(lines[0] - (has_headings and is_alike), lines.stop)
+        # An entry does not leave the lines below it behind.
+        end = max(self._item(line, block).stop for line in lines)
+        return range(lines[0] - (has_headings and is_alike), end)
 
     def _prose(self, block: Sequence[int]) -> Sequence[int]:
         """Its sentences run over the ends of lines, so only a title stays."""

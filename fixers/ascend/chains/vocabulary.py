@@ -92,7 +92,8 @@ class Vocabulary:
         text = view[2] if view and view[2].count("(") == view[2].count(")") else tensor.text
         if text not in self._pointed:
             name = self._named["pointer", text] = self._fresh(tensor.stem, tensor.kind, "addr")
-            whole = text if "?" not in text and (text.endswith("]") or ".template " in text) else operand(text)
+            is_postfix = "?" not in text and text[0] != "*" and re.search(r"\]$|\]\.|\.template ", text)
+            whole = text if is_postfix else operand(text)
             declaration, self._pointed[text] = f"__ubuf__ {self.type(tensor.kind)}* {name}", tensor.kind
             self.pointers[declaration] = f"(__ubuf__ {tensor.kind}*){whole}.GetPhyAddr()"
         cast = "" if self._pointed[text] == tensor.kind else f"(__ubuf__ {self.type(tensor.kind)}*)"

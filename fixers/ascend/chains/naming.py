@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from kernlint.analyzer.ascend.api import Trait
 from kernlint.analyzer.ascend.unit import TracedUnit
+from kernlint.analyzer.cpp.declarations import Function
+from kernlint.analyzer.cpp.tokens import Tokens
 from kernlint.fixers.ascend.chains.plan import Plan
 from kernlint.fixers.ascend.chains.site import Site
 from kernlint.fixers.ascend.chains.vocabulary import TYPE_WORDS, capital
@@ -35,6 +37,25 @@ def function_name(site: Site, plan: Plan, unit: TracedUnit) -> str:
         return "_".join(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", each).lower() for each in (*parts, "vf"))
 
     return name if (name := names.like(spelled())) == spelled() else names.like(spelled(result))
+
+
+def twin_of(lines: Sequence[str], own: Collection[str], home: Function, place: int, unit: TracedUnit) -> str | None:
+    """A function above `place` that differs from a new one only in the names that it declares, which are `own`."""
+    if any("//" in line for line in lines):
+        return None
+    new, tokens = list(Tokens(" ".join(lines).replace("__simd_vf__", ""))), unit.file.tokens
+    for function in unit.functions:
+        start, end, space = function.extent.start, function.extent.end, function.namespace
+        is_in_sight = function.file is unit.file and end <= place and home.namespace[: len(space)] == space
+        if not is_in_sight or unit.symbols.owner(function) or unit.file.directives_in(start, place):
+            continue
+        old = [each for each in tokens.within(tokens.between(start, end)) if each != "__simd_vf__"]
+        pairs = set(zip(new, old, strict=False))
+        is_alike = len(new) == len(old) and all(ours == theirs or ours in own for ours, theirs in pairs)
+        is_only_one = len(unit.symbols.named(function.name)) == 1 and "__simd_vf__" in unit.symbols.specifiers(function)
+        if is_alike and is_only_one and len(pairs) == len(set(new)) == len(set(old)):
+            return function.name
+    return None
 
 
 def _types_word(plan: Plan) -> Iterator[str]:

@@ -16,7 +16,7 @@ from kernlint.fixers.ascend.chains.definition import Way, definition
 from kernlint.fixers.ascend.chains.element_types import widest
 from kernlint.fixers.ascend.chains.function_text import Statements
 from kernlint.fixers.ascend.chains.leftovers import comments_left, place_for, unused_helpers
-from kernlint.fixers.ascend.chains.naming import function_name
+from kernlint.fixers.ascend.chains.naming import function_name, twin_of
 from kernlint.fixers.ascend.chains.paths import Truths
 from kernlint.fixers.ascend.chains.plan import Plan
 from kernlint.fixers.ascend.chains.removals import Removals
@@ -39,6 +39,8 @@ class Rewrite:
         self._printer, self._place = Printer.following(unit.file.code), place_for(site.function, unit)
         self._words = self._vocabulary()
         self._function = self._definition()
+        self._twin = twin_of(self._function, {self.name, *self._words.declared}, site.function, self._place, unit)
+        self.name = self._twin or self.name
         self._lines = Surroundings(site, self.plan.flows).lines(self._call(), unit)
         self._helpers = unused_helpers(site, (each for flow in self.plan.flows for each in flow.path.helpers), unit)
 
@@ -117,7 +119,8 @@ class Rewrite:
         function = spaced(pruned([*heading, *self._function], gone, renames))
         place = next((each.end for each in helpers if each.start <= self._place < each.end), self._place)
         indent = unit.source.indent_at(place)
-        yield Edit.insert(unit.source, place, f"{printer.render(function, indent)}\n\n{indent}")
+        if not self._twin:
+            yield Edit.insert(unit.source, place, f"{printer.render(function, indent)}\n\n{indent}")
         lines = [*pruned(left, gone, {}), *self._lines]
         yield Edit.replace(replaced, printer.render(lines, unit.source.indent_at(replaced.start)))
         yield from (Edit.replace(each, "") for each in helpers)

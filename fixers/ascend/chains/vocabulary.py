@@ -62,6 +62,10 @@ class Vocabulary:
         """The register that comments must name in place of a tensor."""
         self._pointed: dict[str, str] = {}
 
+    @property
+    def declared(self) -> set[str]:
+        return set(self._named.values())
+
     def name(self, *words: str) -> str:
         """The same for the same words."""
         if words not in self._named:

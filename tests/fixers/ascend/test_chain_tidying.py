@@ -110,3 +110,13 @@ def test_no_line_goes_from_the_middle_of_a_sentence():
         "// rule: nothing reads the output until the division has overwritten it.",
     ]
     assert pruned([*lines, "// y = x / z"], [], {}) == ["// y = x / z"]
+
+
+@pytest.mark.parametrize(("second", "functions"), [("Mul(y, y, x", 1), ("Mul(y, x, y", 2), ("Add(y, y, x", 2)])
+def test_a_chain_that_stands_twice_gets_one_function(tmp_path, second, functions):
+    steps = "Sqrt(y, x, count);\nExp(y, y, count);\nLn(y, y, count);\nMul(y, y, x, count);\n"
+    files = operator(f"if (count > 9) {{\n{steps}}} else {{\n{steps.replace('Mul(y, y, x', second)}}}")
+    unit_of(tmp_path, files[KERNEL_NAME], files, KERNEL_NAME)
+    result = kernlint.fix(tmp_path / KERNEL_NAME, select=["ub-round-trip"], isolated=True, verify=False, unsafe=True)
+    kernel = result.contents[tmp_path / KERNEL_NAME].decode()
+    assert (kernel.count("__simd_vf__"), kernel.count("x.GetPhyAddr")) == (functions, 2)

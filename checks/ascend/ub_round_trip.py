@@ -54,7 +54,7 @@ steps have one count or that their operands are the same or apart, if a comparis
 code is also built for another chip.
 
 A formula that both arms of an `if constexpr` call is written once. If other code still needs a helper of five steps or
-more, the fix is refused, since the formula would then stand twice.
+more, the fix is refused, since the formula would then stand twice. Equal chains without comments share one function.
 
 | What only the chain needed | Becomes |
 |---|---|
